@@ -1,0 +1,51 @@
+# Programs that the build and the tests need are kept outside the checkout.
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tideway
+export TIDEWAY_CACHE := $(CACHE)
+
+CONTROLLER_GEN_VERSION := v0.21.0
+GOLANGCI_LINT_VERSION := v2.12.2
+CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
+GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+
+.PHONY: help build demo test bench generate lint verify
+
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z]+:.*## /{printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Write bin/tideway.
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/tideway ./cmd/tideway
+
+demo: ## Run a hub, two spokes and a Git server on loopback. ONCE=1 ends by itself.
+	@echo "Compiling the demo. The first run downloads and builds for about ten minutes; later ones take seconds."
+	@go build -o bin/demo ./test/demo
+	@exec bin/demo $(if $(ONCE),-once)
+
+test: ## Run every test, after setting up the programs they need. RACE=1 adds the race detector.
+	go run ./test/setup
+	go test $(if $(RACE),-race) -count=1 -timeout 25m -parallel 6 ./...
+
+bench: ## Time a first snapshot against kubectl and git.
+	go run ./test/bench
+
+generate: $(CONTROLLER_GEN) ## Write the CRDs and the deep-copy functions.
+	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=api/crds
+
+lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint.
+	go vet ./...
+	$(GOLANGCI_LINT) run
+
+verify: $(CONTROLLER_GEN) ## Check that generated files and go.mod are current.
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
+	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir="$$fresh/crds" output:object:dir="$$fresh" && \
+	diff -u -x crds.go api/crds "$$fresh/crds" && \
+	diff -u api/v1alpha1/zz_generated.deepcopy.go "$$fresh/zz_generated.deepcopy.go" || \
+	{ echo "Generated files are out of date: run make generate."; exit 1; }
+	go mod tidy -diff
+
+$(CONTROLLER_GEN):
+	GOBIN=$(@D) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)
+
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

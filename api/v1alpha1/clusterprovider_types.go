@@ -1,0 +1,166 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// DefaultClusterProvider is the cluster of a GitTarget that names none.
+const DefaultClusterProvider = "default"
+
+// Approval says whether a cluster may be dialled.
+// +kubebuilder:validation:Enum=Approved;Pending;Revoked
+type Approval string
+
+// The states of approval.
+const (
+	ApprovalApproved Approval = "Approved"
+	ApprovalPending  Approval = "Pending"
+	ApprovalRevoked  Approval = "Revoked"
+)
+
+// ClusterProviderSpec says how a cluster is reached and who may mirror it.
+// +kubebuilder:validation:XValidation:rule="!(has(self.kubeConfig) && has(self.inCluster))",message="set only one of kubeConfig and inCluster"
+// +kubebuilder:validation:XValidation:rule="has(self.kubeConfig) == has(oldSelf.kubeConfig)",message="the way a cluster is reached is immutable: create another ClusterProvider"
+// +kubebuilder:validation:XValidation:rule="has(self.approval) || !has(oldSelf.approval)",message="approval cannot be removed once it is set"
+type ClusterProviderSpec struct {
+	// KubeConfig reaches the cluster through a kubeconfig in a Secret.
+	// +optional
+	KubeConfig *KubeConfig `json:"kubeConfig,omitempty"`
+
+	// InCluster is the hub cluster itself, read with the hub's own credentials.
+	// +optional
+	InCluster *InCluster `json:"inCluster,omitempty"`
+
+	// AllowedNamespaces are the hub namespaces whose targets may mirror this cluster,
+	// sensitive and cluster-scoped types included. Omitted: none.
+	// +optional
+	AllowedNamespaces *NamespaceMatcher `json:"allowedNamespaces,omitempty"`
+
+	// AllowSourceNamespaceOverride lets every allowed namespace watch any namespace of the cluster,
+	// not only the one named like itself. On a shared cluster, use grants instead.
+	// +optional
+	AllowSourceNamespaceOverride bool `json:"allowSourceNamespaceOverride,omitempty"`
+
+	// Grants each let some hub namespaces watch some namespaces of the cluster. A grant admits by itself.
+	// +kubebuilder:validation:MaxItems=256
+	// +listType=atomic
+	// +optional
+	Grants []Grant `json:"grants,omitempty"`
+
+	// Approval decides whether the cluster is dialled. Omitted counts as Approved.
+	// +optional
+	Approval Approval `json:"approval,omitempty"`
+
+	// QPS limits the list requests per second to this cluster.
+	// +kubebuilder:default=50
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	QPS int32 `json:"qps,omitempty"`
+
+	// Burst is the number of requests that may exceed QPS at once.
+	// +kubebuilder:default=100
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	Burst int32 `json:"burst,omitempty"`
+
+	// Suspend disconnects the cluster and pauses its targets. Their files stay.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+}
+
+// KubeConfig locates a kubeconfig.
+type KubeConfig struct {
+	// SecretRef names a Secret in the hub's own namespace.
+	SecretRef KubeConfigSecretReference `json:"secretRef"`
+}
+
+// KubeConfigSecretReference names a Secret and the key that holds a kubeconfig.
+type KubeConfigSecretReference struct {
+	SecretReference `json:",inline"`
+
+	// Key holds the kubeconfig. Omitted: the first of value, value.yaml, kubeconfig and config.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	Key string `json:"key,omitempty"`
+}
+
+// InCluster marks a provider as the hub cluster itself.
+type InCluster struct{}
+
+// Grant is the most that some hub namespaces may see of a cluster.
+type Grant struct {
+	// Namespaces are the hub namespaces that hold the grant.
+	Namespaces NamespaceMatcher `json:"namespaces"`
+
+	// SourceNamespaces are the namespaces of the cluster that they may watch. Omitted: none.
+	// +optional
+	SourceNamespaces NamespaceMatcher `json:"sourceNamespaces,omitzero"`
+
+	// MatchLabelKeys are labels that the hub namespace and the source namespace must both carry, with equal values.
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=317
+	// +listType=set
+	// +optional
+	MatchLabelKeys []string `json:"matchLabelKeys,omitempty"`
+
+	// Secrets includes sensitive types.
+	// +optional
+	Secrets bool `json:"secrets,omitempty"`
+
+	// ClusterScoped includes cluster-scoped types.
+	// +optional
+	ClusterScoped bool `json:"clusterScoped,omitempty"`
+}
+
+// ClusterProviderStatus is what the hub knows of a cluster.
+type ClusterProviderStatus struct {
+	CommonStatus `json:",inline"`
+
+	// ClusterID is the UID of the namespace kube-system or, without the right to read it,
+	// a fingerprint of the server's address and CA.
+	// +optional
+	ClusterID string `json:"clusterID,omitempty"`
+
+	// KubernetesVersion is the version of the cluster's API server.
+	// +optional
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+}
+
+// ClusterProvider registers a cluster with the hub.
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=tideway
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="has(self.spec.kubeConfig) || has(self.spec.inCluster) || self.metadata.name == 'default'",message="set spec.kubeConfig or spec.inCluster: only the provider named default may omit both"
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.kubernetesVersion`
+// +kubebuilder:printcolumn:name="Cluster ID",type=string,JSONPath=`.status.clusterID`,priority=1
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type ClusterProvider struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +kubebuilder:default={}
+	// +optional
+	Spec ClusterProviderSpec `json:"spec"`
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status ClusterProviderStatus `json:"status,omitempty"`
+}
+
+// GetConditions returns the status conditions.
+func (in *ClusterProvider) GetConditions() []metav1.Condition { return in.Status.Conditions }
+
+// SetConditions replaces the status conditions.
+func (in *ClusterProvider) SetConditions(c []metav1.Condition) { in.Status.Conditions = c }
+
+// GetCommonStatus returns the part of the status that every kind has.
+func (in *ClusterProvider) GetCommonStatus() *CommonStatus { return &in.Status.CommonStatus }
+
+// ClusterProviderList is a list of ClusterProviders.
+// +kubebuilder:object:root=true
+type ClusterProviderList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []ClusterProvider `json:"items"`
+}

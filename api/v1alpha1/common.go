@@ -1,0 +1,84 @@
+package v1alpha1
+
+import (
+	"github.com/fluxcd/pkg/apis/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Annotations through which a person confirms a risky step.
+const (
+	// AcceptClusterIDAnnotation on a ClusterProvider names the id of the cluster that replaces the recorded one.
+	AcceptClusterIDAnnotation = "tideway.dev/accept-cluster-id"
+	// ApprovePruneAnnotation on a GitTarget releases held deletes. The PruneHeld condition names its value.
+	ApprovePruneAnnotation = "tideway.dev/approve-prune"
+)
+
+// Wildcard stands for every resource, group, version or admitted namespace in a rule.
+const Wildcard = "*"
+
+// NamespaceName is the name of a namespace.
+// +kubebuilder:validation:MaxLength=63
+// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+type NamespaceName string
+
+// ObjectName is the name of an object that another one refers to.
+// +kubebuilder:validation:MaxLength=253
+// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+type ObjectName string
+
+// NamespaceMatcher admits the namespaces that it names and those that its selector matches.
+// An empty matcher admits nothing; an empty selector admits everything.
+type NamespaceMatcher struct {
+	// Names lists admitted namespaces. They need not exist yet.
+	// +kubebuilder:validation:MaxItems=1000
+	// +listType=set
+	// +optional
+	Names []NamespaceName `json:"names,omitempty"`
+
+	// Selector admits namespaces by their labels.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+}
+
+// SecretReference names a Secret in the namespace of the referring object.
+type SecretReference struct {
+	// +kubebuilder:validation:Enum=""
+	// +optional
+	Group string `json:"group,omitempty"`
+
+	// +kubebuilder:validation:Enum=Secret
+	// +optional
+	Kind string `json:"kind,omitempty"`
+
+	// Name of the Secret.
+	Name ObjectName `json:"name"`
+}
+
+// CommonStatus is the part of the status that every kind has.
+type CommonStatus struct {
+	// ObservedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Conditions say whether the object works, and if not, why.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	meta.ReconcileRequestStatus `json:",inline"`
+}
+
+// StreamsStatus counts the watched types by their state.
+type StreamsStatus struct {
+	// Summary is "ready/total".
+	Summary string `json:"summary"`
+	// Total is the number of watched types.
+	Total int32 `json:"total"`
+	// Ready types are watched, and their first list is in Git.
+	Ready int32 `json:"ready"`
+	// Replaying types are being listed, or their list is on its way to Git.
+	Replaying int32 `json:"replaying"`
+	// Blocked types cannot be read in at least one selected namespace.
+	Blocked int32 `json:"blocked"`
+}

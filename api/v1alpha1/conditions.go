@@ -1,0 +1,108 @@
+package v1alpha1
+
+// Condition types, beside kstatus' Ready, Reconciling and Stalled.
+const (
+	// ValidatedCondition says that a ClusterProvider or a GitTarget may be acted on.
+	ValidatedCondition = "Validated"
+
+	// ApprovedCondition says that the cluster may be dialled.
+	ApprovedCondition = "Approved"
+	// ReachableCondition is the result of the latest probe.
+	ReachableCondition = "Reachable"
+	// RegisteredCondition says that the cluster has answered at least once.
+	RegisteredCondition = "Registered"
+	// PolicyValidCondition says that every selector in a ClusterProvider's policy parses.
+	PolicyValidCondition = "PolicyValid"
+
+	// WritableCondition says that the Git host lets a GitProvider's credentials push. An outage does not change it.
+	WritableCondition = "Writable"
+
+	// ClusterProviderReadyCondition repeats Ready of a GitTarget's ClusterProvider.
+	ClusterProviderReadyCondition = "ClusterProviderReady"
+	// GitProviderReadyCondition repeats Ready of a GitTarget's GitProvider.
+	GitProviderReadyCondition = "GitProviderReady"
+	// SourceClusterReachableCondition repeats Reachable of a GitTarget's ClusterProvider.
+	SourceClusterReachableCondition = "SourceClusterReachable"
+	// GitPathAcceptedCondition says that the target's folder can be written.
+	GitPathAcceptedCondition = "GitPathAccepted"
+	// StreamsRunningCondition says that every selected type is watched.
+	StreamsRunningCondition = "StreamsRunning"
+	// PushedCondition says that the latest exchange with the Git host succeeded.
+	PushedCondition = "Pushed"
+	// PruneHeldCondition is present, and true, while inferred deletes wait for approval.
+	PruneHeldCondition = "PruneHeld"
+	// CompleteCondition says that everything selected is in Git.
+	CompleteCondition = "Complete"
+
+	// GitTargetReadyCondition repeats Ready of a rule's GitTarget.
+	GitTargetReadyCondition = "GitTargetReady"
+	// ResourcesResolvedCondition says that the cluster serves every type that a rule names.
+	ResourcesResolvedCondition = "ResourcesResolved"
+	// SourceNamespaceAuthorizedCondition says that policy admits every namespace that a WatchRule names.
+	SourceNamespaceAuthorizedCondition = "SourceNamespaceAuthorized"
+)
+
+// Reasons of a ClusterProvider's conditions.
+const (
+	ValidatedReason                         = "Validated"
+	InClusterReason                         = "InCluster"
+	KubeConfigSecretNotFoundReason          = "KubeConfigSecretNotFound"
+	KubeConfigKeyNotFoundReason             = "KubeConfigKeyNotFound"
+	KubeConfigInvalidReason                 = "KubeConfigInvalid"
+	KubeConfigExecNotAllowedReason          = "KubeConfigExecNotAllowed"
+	KubeConfigInsecureTLSNotAllowedReason   = "KubeConfigInsecureTLSNotAllowed"
+	KubeConfigFileReferenceNotAllowedReason = "KubeConfigFileReferenceNotAllowed"
+	KubeConfigProxyNotAllowedReason         = "KubeConfigProxyNotAllowed"
+	ApprovedReason                          = "Approved"
+	ApprovalPendingReason                   = "ApprovalPending"
+	ApprovalRevokedReason                   = "ApprovalRevoked"
+	NotConnectedReason                      = "NotConnected"
+	ClusterUnreachableReason                = "ClusterUnreachable"
+	CredentialsRejectedReason               = "CredentialsRejected"
+	RegistrationFailedReason                = "RegistrationFailed"
+	CheckFailedReason                       = "CheckFailed"
+	ClusterIdentityChangedReason            = "ClusterIdentityChanged"
+	InvalidSelectorReason                   = "InvalidSelector"
+)
+
+// Reasons of a GitProvider's conditions.
+const (
+	SecretNotFoundReason      = "SecretNotFound"
+	SecretMalformedReason     = "SecretMalformed"
+	ConnectionFailedReason    = "ConnectionFailed"
+	CommitConfigInvalidReason = "CommitConfigInvalid"
+	InvalidURLReason          = "InvalidURL"
+)
+
+// Reasons of a GitTarget's conditions.
+const (
+	ProviderNotFoundReason        = "ProviderNotFound"
+	ClusterProviderNotFoundReason = "ClusterProviderNotFound"
+	NamespaceNotAuthorizedReason  = "NamespaceNotAuthorized"
+	BranchNotAllowedReason        = "BranchNotAllowed"
+	TargetConflictReason          = "TargetConflict"
+	UnsupportedContentReason      = "UnsupportedContent"
+	PushFailedReason              = "PushFailed"
+	StreamsReplayingReason        = "StreamsReplaying"
+	StreamsBlockedReason          = "StreamsBlocked"
+	NotMirroringReason            = "NotMirroring"
+	NothingSelectedReason         = "NothingSelected"
+	RulesRefusedReason            = "RulesRefused"
+	ObjectsSkippedReason          = "ObjectsSkipped"
+	ObjectsRefusedReason          = "ObjectsRefused"
+	PruneHeldReason               = "PruneHeld"
+)
+
+// Reasons of a rule's conditions.
+const (
+	GitTargetNotFoundReason                = "GitTargetNotFound"
+	ResolvedReason                         = "Resolved"
+	UnresolvedResourcesReason              = "UnresolvedResources"
+	LegacySourceNamespaceReason            = "LegacySourceNamespace"
+	SourceNamespaceAllowedReason           = "SourceNamespaceAllowed"
+	NoAdmittedSourceNamespacesReason       = "NoAdmittedSourceNamespaces"
+	SourceNamespaceNotAllowedReason        = "SourceNamespaceNotAllowed"
+	SourceNamespacePolicyUnavailableReason = "SourceNamespacePolicyUnavailable"
+	CheckingSourceNamespacePolicyReason    = "CheckingSourceNamespacePolicy"
+	GitTargetNamespaceNotAuthorizedReason  = "GitTargetNamespaceNotAuthorized"
+)

@@ -1,0 +1,23 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion identifies this API.
+var GroupVersion = schema.GroupVersion{Group: "tideway.dev", Version: "v1alpha1"}
+
+// AddToScheme registers the kinds of this API.
+func AddToScheme(s *runtime.Scheme) error {
+	s.AddKnownTypes(GroupVersion,
+		&ClusterProvider{}, &ClusterProviderList{},
+		&GitProvider{}, &GitProviderList{},
+		&GitTarget{}, &GitTargetList{},
+		&WatchRule{}, &WatchRuleList{},
+		&ClusterWatchRule{}, &ClusterWatchRuleList{},
+	)
+	metav1.AddToGroupVersion(s, GroupVersion)
+	return nil
+}

@@ -1,0 +1,89 @@
+package providers
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/providers/kubeconfig"
+)
+
+// revision is all that a connection is made from. While it stays the same, so does the connection.
+type revision struct {
+	provider   types.UID
+	kubeconfig [sha256.Size]byte
+	qps, burst int32
+}
+
+// open gives both the verdict on a provider and its connection, so that the two cannot disagree.
+func (p *Provider) open(ctx context.Context, provider *v1alpha1.ClusterProvider) (*rest.Config, revision, error) {
+	rev := revision{provider: provider.UID, qps: provider.Spec.QPS, burst: provider.Spec.Burst}
+	config := rest.CopyConfig(p.options.Hub)
+	if source := provider.Spec.KubeConfig; source != nil {
+		data, err := p.read(ctx, source.SecretRef)
+		if err != nil {
+			return nil, rev, err
+		}
+		if config, err = p.options.Gate.Open(data); err != nil {
+			return nil, rev, err
+		}
+		rev.kubeconfig = sha256.Sum256(data)
+	}
+	config.QPS, config.Burst, config.RateLimiter = float32(rev.qps), int(rev.burst), nil
+	config.UserAgent = p.options.Hub.UserAgent
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	return config, rev, nil
+}
+
+func (p *Provider) read(ctx context.Context, ref v1alpha1.KubeConfigSecretReference) ([]byte, error) {
+	key := types.NamespacedName{Namespace: p.options.Namespace, Name: string(ref.Name)}
+	var secret corev1.Secret
+	if err := p.options.Secrets.Get(ctx, key, &secret); apierrors.IsNotFound(err) {
+		return nil, problem.New(v1alpha1.KubeConfigSecretNotFoundReason,
+			"Secret %s does not exist: create it in the hub's own namespace, with the kubeconfig under the key value", key)
+	} else if err != nil {
+		return nil, fmt.Errorf("read Secret %s: %w", key, err)
+	}
+	return kubeconfig.FromSecret(&secret, ref.Key)
+}
+
+// start returns a cluster with connections of its own, all of which close when ctx ends.
+func start(ctx context.Context, config *rest.Config) (cluster.Cluster, error) {
+	dialer := connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext)
+	config.Dial = func(dialCtx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dialer.DialContext(dialCtx, network, address)
+		if ctx.Err() != nil {
+			dialer.CloseAll()
+		}
+		return conn, err
+	}
+	// client-go caches a transport for the whole process unless it has a proxy function.
+	if config.Proxy == nil {
+		config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
+	}
+	engaged, err := cluster.New(config)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		defer dialer.CloseAll()
+		if err := engaged.Start(ctx); err != nil {
+			log.FromContext(ctx).Error(err, "The cluster's cache stopped")
+		}
+	}()
+	return engaged, nil
+}

@@ -1,0 +1,97 @@
+package spoke
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+)
+
+// Fleet holds the engaged clusters. It is a multicluster.Aware that never blocks.
+type Fleet struct {
+	changed func(cluster string)
+
+	mu       sync.Mutex
+	clusters map[string]*Cluster
+	// readers maps each reader of namespace labels to its cluster.
+	readers map[string]*Cluster
+}
+
+// NewFleet returns an empty Fleet. It calls changed, which must not block, when a cluster comes or goes,
+// and when its state or its namespaces change.
+func NewFleet(changed func(cluster string)) *Fleet {
+	return &Fleet{changed: changed, clusters: map[string]*Cluster{}, readers: map[string]*Cluster{}}
+}
+
+// Start waits for ctx. The clusters end with the contexts that they were engaged with.
+func (f *Fleet) Start(ctx context.Context) error {
+	<-ctx.Done()
+	return nil
+}
+
+// Engage starts to probe a cluster, or gives a known one its new connection.
+func (f *Fleet) Engage(ctx context.Context, clusterName multicluster.ClusterName, engaged cluster.Cluster) error {
+	name := clusterName.String()
+	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("cluster", name))
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	c, known := f.clusters[name]
+	if known && c.connection().cluster == engaged {
+		return nil
+	}
+	conn, err := newConnection(ctx, engaged)
+	if err != nil {
+		return fmt.Errorf("connect to cluster %s: %w", name, err)
+	}
+	if !known {
+		c = newCluster(context.WithoutCancel(ctx), func() { f.changed(name) })
+		f.clusters[name] = c
+	}
+	c.connect(conn)
+	context.AfterFunc(ctx, func() { f.disengage(name, conn) })
+	return nil
+}
+
+// disengage ends a cluster, unless it has a newer connection.
+func (f *Fleet) disengage(name string, conn *connection) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if c, ok := f.clusters[name]; ok && c.connection() == conn {
+		c.stop()
+		delete(f.clusters, name)
+		f.changed(name)
+	}
+}
+
+// Get returns an engaged cluster.
+func (f *Fleet) Get(name string) (*Cluster, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	c, ok := f.clusters[name]
+	return c, ok
+}
+
+// WatchNamespaces keeps the namespaces of the cluster with this id known for as long as reader needs them.
+func (f *Fleet) WatchNamespaces(reader string, c *Cluster, id string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if previous, ok := f.readers[reader]; ok && previous != c {
+		previous.namespaces.release(reader)
+	}
+	f.readers[reader] = c
+	c.namespaces.acquire(reader, id)
+}
+
+// UnwatchNamespaces undoes WatchNamespaces.
+func (f *Fleet) UnwatchNamespaces(reader string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if c, ok := f.readers[reader]; ok {
+		c.namespaces.release(reader)
+		delete(f.readers, reader)
+	}
+}

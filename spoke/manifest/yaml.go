@@ -1,0 +1,211 @@
+package manifest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Marshal writes an object as one YAML document that kubectl reads back exactly.
+// Equal objects give equal bytes.
+//
+// The YAML libraries lose some strings on a round trip, and an upgrade that changed their layout would rewrite
+// every mirror. Objects hold only JSON values, which take little to write.
+func Marshal(object Fields) ([]byte, error) {
+	e := encoder{out: make([]byte, 0, 2048)}
+	e.mapping(object, keysOf(object, "apiVersion", "kind", "metadata"), 0, false)
+	return slices.Clone(e.out), e.err
+}
+
+const (
+	indentStep = 2
+	// A parser gives up on a key without "? " after 1024 characters.
+	maxSimpleKey = 1000
+)
+
+type encoder struct {
+	out []byte
+	err error
+}
+
+// keysOf returns the keys of m in order, after those named first.
+func keysOf(m Fields, first ...string) []string {
+	rank := func(key string) int {
+		if i := slices.Index(first, key); i >= 0 {
+			return i
+		}
+		return len(first)
+	}
+	return slices.SortedFunc(maps.Keys(m), func(a, b string) int {
+		if byRank := rank(a) - rank(b); byRank != 0 {
+			return byRank
+		}
+		return strings.Compare(a, b)
+	})
+}
+
+// mapping writes a map that is not empty. If inline, its first line has been started by a dash.
+func (e *encoder) mapping(m Fields, keys []string, indent int, inline bool) {
+	for i, key := range keys {
+		if i > 0 || !inline {
+			e.indent(indent)
+		}
+		e.key(key, indent)
+		switch value := m[key].(type) {
+		case Fields:
+			if len(value) == 0 {
+				e.out = append(e.out, " {}\n"...)
+				continue
+			}
+			e.out = append(e.out, '\n')
+			if key == "metadata" {
+				e.mapping(value, keysOf(value, "name", "namespace", "labels"), indent+indentStep, false)
+			} else {
+				e.mapping(value, keysOf(value), indent+indentStep, false)
+			}
+		case List:
+			if len(value) == 0 {
+				e.out = append(e.out, " []\n"...)
+				continue
+			}
+			e.out = append(e.out, '\n')
+			e.sequence(value, indent, false)
+		default:
+			e.out = append(e.out, ' ')
+			e.scalar(value, indent)
+		}
+	}
+}
+
+func (e *encoder) key(key string, indent int) {
+	start := len(e.out)
+	e.line(key)
+	if len(e.out)-start > maxSimpleKey {
+		e.out = append(slices.Insert(e.out, start, '?', ' '), '\n')
+		e.indent(indent)
+	}
+	e.out = append(e.out, ':')
+}
+
+func (e *encoder) sequence(list List, indent int, inline bool) {
+	for i, item := range list {
+		if i > 0 || !inline {
+			e.indent(indent)
+		}
+		e.out = append(e.out, "- "...)
+		switch value := item.(type) {
+		case Fields:
+			if len(value) == 0 {
+				e.out = append(e.out, "{}\n"...)
+			}
+			e.mapping(value, keysOf(value, "name"), indent+indentStep, true)
+		case List:
+			if len(value) == 0 {
+				e.out = append(e.out, "[]\n"...)
+			}
+			e.sequence(value, indent+indentStep, true)
+		default:
+			e.scalar(value, indent)
+		}
+	}
+}
+
+func (e *encoder) scalar(value Value, indent int) {
+	switch value := value.(type) {
+	case nil:
+		e.out = append(e.out, "null"...)
+	case bool:
+		e.out = strconv.AppendBool(e.out, value)
+	case int64:
+		e.out = strconv.AppendInt(e.out, value, 10)
+	case float64:
+		number := strconv.FormatFloat(value, 'g', -1, 64)
+		// YAML 1.1 takes an exponent for a float only after a decimal point.
+		if !strings.Contains(number, ".") {
+			number = strings.Replace(number, "e", ".0e", 1)
+		}
+		e.out = append(e.out, number...)
+	case string:
+		if fitsBlock(value) {
+			e.block(value, indent)
+			return
+		}
+		e.line(value)
+	default:
+		e.err = fmt.Errorf("write a %T as YAML: not a JSON value", value)
+	}
+	e.out = append(e.out, '\n')
+}
+
+func (e *encoder) line(s string) {
+	if fitsPlain(s) {
+		e.out = append(e.out, s...)
+		return
+	}
+	// For valid UTF-8, each escape that Go writes means the same in YAML.
+	e.out = strconv.AppendQuote(e.out, strings.ToValidUTF8(s, string(utf8.RuneError)))
+}
+
+func (e *encoder) block(s string, indent int) {
+	e.out = append(e.out, '|')
+	if strings.ContainsAny(s[:1], " \t\n") {
+		e.out = append(e.out, '0'+indentStep)
+	}
+	switch {
+	case !strings.HasSuffix(s, "\n"):
+		e.out = append(e.out, '-')
+	case strings.HasSuffix(s, "\n\n"):
+		e.out = append(e.out, '+')
+	}
+	e.out = append(e.out, '\n')
+	for line := range strings.SplitSeq(strings.TrimSuffix(s, "\n"), "\n") {
+		if line != "" {
+			e.indent(indent + indentStep)
+		}
+		e.out = append(append(e.out, line...), '\n')
+	}
+}
+
+func (e *encoder) indent(n int) {
+	for range n {
+		e.out = append(e.out, ' ')
+	}
+}
+
+func fitsBlock(s string) bool {
+	return strings.Contains(s, "\n") && strings.TrimSpace(s) != "" &&
+		!strings.ContainsFunc(s, func(r rune) bool { return r != '\n' && r != '\t' && !printable(r) })
+}
+
+func printable(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r >= ' ' && r <= '~'
+	}
+	return r != utf8.RuneError && unicode.IsGraphic(r)
+}
+
+// fitsPlain reports whether s is a string without quotes, in YAML 1.1 and 1.2 alike.
+func fitsPlain(s string) bool {
+	if s == "" || strings.ContainsFunc(s, func(r rune) bool { return !printable(r) }) ||
+		strings.ContainsAny(s[len(s)-1:], " :") || strings.Contains(s, ": ") || strings.Contains(s, " #") {
+		return false
+	}
+	first, _ := utf8.DecodeRuneInString(s)
+	switch {
+	case unicode.IsLetter(first):
+		return len(s) > len("false") || !slices.Contains(keywords, strings.ToLower(s))
+	case first >= '0' && first <= '9':
+		// 100m, 1Gi and 10.0.0.0/8 have a character that no number or date has.
+		return strings.Trim(s, "0123456789abcdefABCDEFoOxXtTZ_+-.:, ") != ""
+	case first == '-':
+		return len(s) > 2 && s[1] == '-' && unicode.IsLetter(rune(s[2]))
+	default:
+		return first == '/' || first == '$' || first == '('
+	}
+}
+
+var keywords = []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}

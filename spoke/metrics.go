@@ -1,0 +1,67 @@
+package spoke
+
+import (
+	"maps"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+var (
+	reachableMetric = prometheus.NewDesc("tideway_cluster_reachable",
+		"Whether the latest probe of a cluster succeeded.", []string{"cluster"}, nil)
+	streamsMetric = prometheus.NewDesc("tideway_streams",
+		"Watches on a cluster, by state.", []string{"cluster", "state"}, nil)
+	eventsMetric = prometheus.NewDesc("tideway_watch_events_total",
+		"Events received from a cluster for wanted namespaces.", []string{"cluster", "operation"}, nil)
+)
+
+// Describe implements prometheus.Collector.
+func (f *Fleet) Describe(out chan<- *prometheus.Desc) {
+	out <- reachableMetric
+	out <- streamsMetric
+	out <- eventsMetric
+}
+
+// Collect implements prometheus.Collector. A cluster's series end when it is disengaged.
+func (f *Fleet) Collect(out chan<- prometheus.Metric) {
+	f.mu.Lock()
+	clusters := maps.Clone(f.clusters)
+	f.mu.Unlock()
+	for name, c := range clusters {
+		reachable := 0.0
+		if state := c.State(); state.Probed && state.Err == nil {
+			reachable = 1
+		}
+		out <- prometheus.MustNewConstMetric(reachableMetric, prometheus.GaugeValue, reachable, name)
+		for state, count := range c.countStreams() {
+			out <- prometheus.MustNewConstMetric(streamsMetric, prometheus.GaugeValue, float64(count), name, state)
+		}
+		for i, operation := range operations {
+			out <- prometheus.MustNewConstMetric(eventsMetric, prometheus.CounterValue, float64(c.events[i].Load()), name, string(operation))
+		}
+	}
+}
+
+func (c *Cluster) countStreams() map[string]int {
+	counts := map[string]int{"ready": 0, "replaying": 0, "blocked": 0}
+	c.feedsMu.Lock()
+	defer c.feedsMu.Unlock()
+	for _, f := range c.feeds {
+		f.mu.Lock()
+		for _, s := range f.streams {
+			switch {
+			case s.err != nil:
+				counts["blocked"]++
+			case s.watching:
+				counts["ready"]++
+			default:
+				counts["replaying"]++
+			}
+		}
+		if f.denied != nil && len(f.streams) == 0 {
+			counts["blocked"]++
+		}
+		f.mu.Unlock()
+	}
+	return counts
+}

@@ -1,0 +1,69 @@
+package spoke
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+// Operation is what happened to an object.
+type Operation string
+
+// The operations, as rules and commit messages name them.
+const (
+	Create Operation = "CREATE"
+	Update Operation = "UPDATE"
+	Delete Operation = "DELETE"
+)
+
+var operations = [...]Operation{Create, Update, Delete}
+
+// Object is one state of an object. It is shared between subscribers, and never changed.
+type Object struct {
+	Namespace       string
+	Name            string
+	UID             types.UID
+	ResourceVersion string
+	Labels          labels.Set
+	// YAML is the sanitized manifest. It is nil on a stream of metadata only.
+	YAML []byte
+}
+
+// SameContent reports whether two states of an object would be mirrored alike.
+func (o *Object) SameContent(other *Object) bool {
+	return bytes.Equal(o.YAML, other.YAML) && maps.Equal(o.Labels, other.Labels)
+}
+
+// compact keeps what the mirror needs of a decoded object, which it uses up.
+func compact(key feedKey, fields manifest.Fields) (*Object, error) {
+	metadata := manifest.Get[manifest.Fields](fields, "metadata")
+	object := &Object{
+		Namespace:       manifest.Get[string](metadata, "namespace"),
+		Name:            manifest.Get[string](metadata, "name"),
+		UID:             types.UID(manifest.Get[string](metadata, "uid")),
+		ResourceVersion: manifest.Get[string](metadata, "resourceVersion"),
+	}
+	if object.Name == "" || key.Namespaced != (object.Namespace != "") {
+		return nil, errors.New("the server sent an object without a proper name and namespace")
+	}
+	if values := manifest.Get[manifest.Fields](metadata, "labels"); len(values) > 0 {
+		object.Labels = make(labels.Set, len(values))
+		for label, value := range values {
+			object.Labels[label], _ = value.(string)
+		}
+	}
+	if key.metadataOnly {
+		return object, nil
+	}
+	// The items of a list of built-in objects do not name their type.
+	fields["apiVersion"], fields["kind"] = key.APIVersion(), key.Kind
+	manifest.Sanitize(fields)
+	var err error
+	object.YAML, err = manifest.Marshal(fields)
+	return object, err
+}

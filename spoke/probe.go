@@ -1,0 +1,128 @@
+package spoke
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/backoff"
+	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/problem"
+)
+
+const (
+	probeInterval    = 10 * time.Second
+	probeTimeout     = 10 * time.Second
+	minProbeInterval = 250 * time.Millisecond
+	inspectInterval  = 5 * time.Minute
+	discoveryTimeout = 30 * time.Second
+)
+
+// probe keeps the state current for as long as conn lives. A healthy cluster costs one conditional request
+// for its list of APIs, which checks the credentials and notices new types at the same time.
+func (c *Cluster) probe(conn *connection) {
+	var (
+		known     string
+		inspected time.Time
+		failures  int
+	)
+	for {
+		tag, err := conn.discoveryTag(known)
+		if err == nil && (tag == "" || tag != known || time.Since(inspected) > inspectInterval) {
+			err = c.inspect(conn)
+			inspected = time.Now()
+		}
+		known = tag
+		pause := wait.Jitter(probeInterval, 0.1)
+		if err != nil {
+			known = ""
+			failures++
+			pause = min(backoff.After(failures), pause)
+			c.update(conn, func(s *State) { s.Probed, s.Err = true, conn.explain(err) })
+			conn.interruptWatches()
+		} else {
+			failures = 0
+		}
+		if !backoff.Sleep(conn.ctx, minProbeInterval, nil) || !backoff.Sleep(conn.ctx, pause, conn.probeNow) {
+			return
+		}
+	}
+}
+
+// inspect reads the cluster's identity, version and types.
+func (c *Cluster) inspect(conn *connection) error {
+	id, err := conn.readIdentity()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(conn.ctx, discoveryTimeout)
+	defer cancel()
+	body, err := conn.get("/version").DoRaw(ctx)
+	if err != nil {
+		return err
+	}
+	var info version.Info
+	if err := json.Unmarshal(body, &info); err != nil {
+		return fmt.Errorf("decode the server's version: %w", err)
+	}
+	catalog, err := conn.discover(ctx, c.State().Catalog)
+	if err != nil {
+		return err
+	}
+	c.update(conn, func(s *State) {
+		*s = State{Probed: true, ID: id, Version: phrase.Line(info.GitVersion), Catalog: catalog}
+	})
+	return nil
+}
+
+// discoveryTag returns the ETag of the cluster's list of APIs, which is empty on servers that give none.
+func (c *connection) discoveryTag(known string) (string, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, probeTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.get("/apis").URL().String(), nil)
+	if err != nil {
+		return "", err
+	}
+	request.Header.Set("Accept", discovery.AcceptV2+","+discovery.AcceptV1)
+	if known != "" {
+		request.Header.Set("If-None-Match", known)
+	}
+	response, err := c.cluster.GetHTTPClient().Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if _, err := io.Copy(io.Discard, response.Body); err != nil {
+		return "", err
+	}
+	switch response.StatusCode {
+	case http.StatusNotModified:
+		return known, nil
+	case http.StatusOK:
+		return response.Header.Get("ETag"), nil
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return "", apierrors.NewUnauthorized(http.StatusText(response.StatusCode))
+	default:
+		return "", fmt.Errorf("it answers HTTP %d for /apis", response.StatusCode)
+	}
+}
+
+func (c *connection) explain(err error) error {
+	host := c.cluster.GetConfig().Host
+	if apierrors.IsUnauthorized(err) {
+		return problem.New(v1alpha1.CredentialsRejectedReason,
+			"%s rejects the credentials: put a kubeconfig with valid ones in the Secret", host)
+	}
+	return problem.New(v1alpha1.ClusterUnreachableReason,
+		"cannot reach %s: %s; check the server's address and CA, and the network between it and the hub",
+		host, phrase.Cause(err))
+}

@@ -1,0 +1,206 @@
+package spoke
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+const (
+	pageSize    = 500
+	pageTimeout = 90 * time.Second
+	// A watch that the server has not ended this long after its timeout is dead.
+	watchGrace = 30 * time.Second
+	// A server answers 429 for a moment while it fills its cache of a new type.
+	maxRetries = 2
+)
+
+// source lists and watches one type in one namespace, or in all. Objects are compacted as they arrive.
+type source struct {
+	cluster   *Cluster
+	key       feedKey
+	namespace string
+}
+
+// objectList is a complete list of the namespaces in scope.
+type objectList struct {
+	scope    Scope
+	objects  []*Object
+	revision string
+}
+
+type page struct {
+	Metadata metav1.ListMeta   `json:"metadata"`
+	Items    []manifest.Fields `json:"items"`
+}
+
+func (s source) request(conn *connection, metadataKind string) *rest.Request {
+	prefix := "/apis"
+	if s.key.Group == "" {
+		prefix = "/api"
+	}
+	accept := runtime.ContentTypeJSON
+	if s.key.metadataOnly {
+		accept = fmt.Sprintf("%s;as=%s;g=meta.k8s.io;v=v1,%[1]s", accept, metadataKind)
+	}
+	return conn.rest.Get().AbsPath(prefix, s.key.Group, s.key.Version).
+		NamespaceIfScoped(s.namespace, s.namespace != clusterWide).Resource(s.key.Resource).
+		SetHeader("Accept", accept).MaxRetries(maxRetries)
+}
+
+// list returns the current objects in scope.
+func (s source) list(ctx context.Context, scope Scope) (*objectList, error) {
+	conn, err := s.cluster.reach(ctx, s.key.clusterID)
+	if err != nil {
+		return nil, err
+	}
+	list := &objectList{scope: scope}
+	for next := ""; ; {
+		page, err := s.page(ctx, conn, pageSize, next)
+		if err != nil {
+			return nil, err
+		}
+		for _, fields := range page.Items {
+			object, err := s.keep(fields, scope)
+			if err != nil {
+				return nil, err
+			}
+			if object != nil {
+				list.objects = append(list.objects, object)
+			}
+		}
+		if next = page.Metadata.Continue; next == "" {
+			list.revision = page.Metadata.ResourceVersion
+			return list, nil
+		}
+	}
+}
+
+func (s source) page(ctx context.Context, conn *connection, limit int, next string) (*page, error) {
+	ctx, release := both(ctx, conn.ctx)
+	defer release()
+	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	defer cancel()
+	request := s.request(conn, "PartialObjectMetadataList").Param("limit", strconv.Itoa(limit))
+	if next != "" {
+		request.Param("continue", next)
+	}
+	result := request.Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	body, _ := result.Raw()
+	var p page
+	// An answer that is no list must not pass for an empty one.
+	if err := utiljson.Unmarshal(body, &p); err != nil || p.Metadata.ResourceVersion == "" {
+		return nil, errors.New("the server's answer is not a list with a resourceVersion")
+	}
+	return &p, nil
+}
+
+// keep returns nil for an object outside scope.
+func (s source) keep(fields manifest.Fields, scope Scope) (*Object, error) {
+	if !scope.Has(manifest.Get[string](fields, "metadata", "namespace")) {
+		return nil, nil
+	}
+	return compact(s.key, fields)
+}
+
+// watch opens a watch. It asks wanted, at each event, which namespaces to keep.
+func (s source) watch(ctx context.Context, options metav1.ListOptions, wanted func() Scope) (*eventReader, error) {
+	conn, err := s.cluster.reach(ctx, s.key.clusterID)
+	if err != nil {
+		return nil, err
+	}
+	ctx, release := both(ctx, conn.watchContext())
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second+watchGrace)
+	body, err := s.request(conn, "PartialObjectMetadata").Throttle(nil).
+		Param("watch", "true").Param("allowWatchBookmarks", "true").
+		Param("resourceVersion", options.ResourceVersion).
+		Param("timeoutSeconds", strconv.FormatInt(*options.TimeoutSeconds, 10)).
+		Stream(ctx)
+	if err != nil {
+		cancel()
+		release()
+		return nil, err
+	}
+	return &eventReader{source: s, wanted: wanted, decoder: json.NewDecoder(body), close: func() {
+		cancel()
+		release()
+		_ = body.Close()
+	}}, nil
+}
+
+// checkAccess finds out cheaply whether a list and a watch would be allowed.
+func (s source) checkAccess(ctx context.Context) error {
+	conn, err := s.cluster.reach(ctx, s.key.clusterID)
+	if err != nil {
+		return err
+	}
+	first, err := s.page(ctx, conn, 1, "")
+	if err != nil {
+		return err
+	}
+	events, err := s.watch(ctx, metav1.ListOptions{ResourceVersion: first.Metadata.ResourceVersion, TimeoutSeconds: new(int64(1))}, nil)
+	if err != nil {
+		return err
+	}
+	events.Close()
+	return nil
+}
+
+// eventReader is a watch.Decoder of compacted objects.
+type eventReader struct {
+	source  source
+	wanted  func() Scope
+	decoder *json.Decoder
+	close   func()
+}
+
+func (r *eventReader) Close() { r.close() }
+
+func (r *eventReader) Decode() (watch.EventType, runtime.Object, error) {
+	var event struct {
+		Type   watch.EventType `json:"type"`
+		Object json.RawMessage `json:"object"`
+	}
+	// However the connection ends, the watch resumes from the last whole event.
+	if r.decoder.Decode(&event) != nil {
+		return "", nil, io.EOF
+	}
+	object, err := r.decode(event.Type, event.Object)
+	if err != nil {
+		return watch.Error, &apierrors.NewInternalError(err).ErrStatus, nil
+	}
+	return event.Type, object, nil
+}
+
+func (r *eventReader) decode(eventType watch.EventType, data []byte) (runtime.Object, error) {
+	if eventType == watch.Error {
+		status := &metav1.Status{}
+		return status, json.Unmarshal(data, status)
+	}
+	fields, err := manifest.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	event := &item{}
+	event.ResourceVersion = manifest.Get[string](fields, "metadata", "resourceVersion")
+	if eventType != watch.Bookmark {
+		event.object, err = r.source.keep(fields, r.wanted())
+	}
+	return event, err
+}

@@ -1,0 +1,214 @@
+package spoke
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"tideway.dev/tideway/internal/backoff"
+)
+
+const (
+	// A watch that lasts this long shows that the failures before it are over.
+	steadyAfter = time.Second
+	// A forbidden cluster-wide watch that nothing depends on is asked for this rarely.
+	deniedInterval = 5 * time.Minute
+)
+
+// stream is a reflector on one namespace, or on the whole cluster. It is the reflector's source and its store.
+type stream struct {
+	feed   *feed
+	source source
+	stop   context.CancelFunc
+
+	namespace string
+
+	// These belong to the feed's mutex.
+	listed   bool
+	watching bool
+	err      error
+	failures int
+}
+
+func startStream(f *feed, namespace string) *stream {
+	ctx, stop := context.WithCancel(f.cluster.ctx)
+	s := &stream{feed: f, source: source{cluster: f.cluster, key: f.key, namespace: namespace}, stop: stop, namespace: namespace}
+	go s.run(ctx)
+	return s
+}
+
+func (s *stream) run(ctx context.Context) {
+	// Failures are logged when they change, not by the reflector at every try.
+	quiet := logr.Discard()
+	reflector := cache.NewReflectorWithOptions(listWatch{
+		ListWatch: &cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch},
+	}, &item{}, s, cache.ReflectorOptions{Name: s.feed.key.String(), Logger: &quiet})
+
+	for {
+		retry := s.feed.cluster.retrySignal()
+		err := reflector.ListAndWatchWithContext(logr.NewContext(ctx, quiet))
+		if cause := errors.Unwrap(err); cause != nil {
+			err = cause
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if !backoff.Sleep(ctx, s.interrupted(err), retry) {
+			return
+		}
+	}
+}
+
+// interrupted records that the stream no longer follows the cluster, and returns how long to wait.
+// Without an error, a new list is all that it needs.
+func (s *stream) interrupted(err error) (pause time.Duration) {
+	f := s.feed
+	f.ifRunning(s, func() {
+		s.watching = false
+		s.failures++
+		pause = backoff.After(s.failures)
+		if s.namespace == clusterWide && f.key.Namespaced && apierrors.IsForbidden(err) {
+			f.deny(stable(err))
+			return
+		}
+		if err != nil && !sameError(s.err, stable(err)) {
+			s.err = stable(err)
+			log.FromContext(f.cluster.ctx).Info("Stream is blocked", "type", f.key.String(), "namespace", s.namespace, "cause", s.err.Error())
+		}
+		f.publish()
+	})
+	return pause
+}
+
+// following records that a watch is open. After a failure it has to last to be believed,
+// because some failures come as the first event of a watch.
+func (s *stream) following(steady bool) {
+	s.feed.ifRunning(s, func() {
+		if steady {
+			s.err, s.failures = nil, 0
+		}
+		if s.err == nil && !s.watching {
+			s.watching = true
+			s.feed.publish()
+		}
+	})
+}
+
+// list ignores the reflector's resourceVersion: an object missing from a stale list would count as deleted.
+func (s *stream) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	scope := Only(s.namespace)
+	if s.namespace == clusterWide {
+		scope = s.feed.wantedScope()
+	}
+	list, err := s.source.list(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	return &metainternalversion.List{
+		ListMeta: metav1.ListMeta{ResourceVersion: list.revision},
+		Items:    []runtime.Object{&item{list: list}},
+	}, nil
+}
+
+// watch waits out an outage itself, so that the reflector resumes afterwards instead of listing again.
+func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	for {
+		retry := s.feed.cluster.retrySignal()
+		events, err := s.source.watch(ctx, options, s.feed.wantedScope)
+		if err == nil {
+			s.following(false)
+			return watch.NewStreamWatcher(&monitoredEvents{
+				eventReader: events,
+				stream:      s,
+				steady:      time.AfterFunc(steadyAfter, func() { s.following(true) }),
+			}, apierrors.NewClientErrorReporter(0, "WATCH", "")), nil
+		}
+		if expired(err) {
+			return watch.NewEmptyWatch(), nil
+		}
+		if ctx.Err() != nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+			return nil, err
+		}
+		if errors.Is(err, context.Canceled) {
+			// The connection was replaced under the request.
+			backoff.Sleep(ctx, minProbeInterval, retry)
+			continue
+		}
+		backoff.Sleep(ctx, s.interrupted(err), retry)
+	}
+}
+
+func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
+
+// monitoredEvents reports the failures that arrive inside a watch, which the reflector keeps to itself.
+type monitoredEvents struct {
+	*eventReader
+	stream *stream
+	steady *time.Timer
+}
+
+func (m *monitoredEvents) Decode() (watch.EventType, runtime.Object, error) {
+	eventType, object, err := m.eventReader.Decode()
+	if eventType == watch.Error {
+		m.steady.Stop()
+		if failure := apierrors.FromObject(object); !expired(failure) {
+			m.stream.interrupted(failure)
+		}
+	}
+	return eventType, object, err
+}
+
+func (m *monitoredEvents) Close() {
+	m.steady.Stop()
+	m.eventReader.Close()
+}
+
+// deny falls back to a stream per namespace, and asks for the cluster-wide one again from time to time.
+func (f *feed) deny(cause error) {
+	ctx, stop := context.WithCancel(f.cluster.ctx)
+	d := &denial{cause: cause, stop: stop}
+	f.denied = d
+	f.rebalance()
+
+	go func() {
+		defer stop()
+		for failures := 1; ; failures++ {
+			pause := deniedInterval
+			if f.anyBlocked() || failures < 3 {
+				pause = backoff.After(failures)
+			}
+			if !backoff.Sleep(ctx, pause, f.cluster.retrySignal()) {
+				return
+			}
+			if (source{cluster: f.cluster, key: f.key}).checkAccess(ctx) == nil {
+				break
+			}
+		}
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if f.denied == d {
+			f.denied = nil
+			f.rebalance()
+		}
+	}()
+}
+
+func (f *feed) anyBlocked() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.stateOf(f.wanted).Blocked) > 0
+}
+
+// listWatch turns off streamed lists, whose failures the reflector retries without telling anyone.
+type listWatch struct{ *cache.ListWatch }
+
+func (listWatch) IsWatchListSemanticsUnSupported() bool { return true }
