@@ -74,8 +74,7 @@ func (p *Provider) Start(ctx context.Context, aware multicluster.Aware) error {
 // valid, approved and not suspended. A refusal is a *problem.Problem. Calls for one name must not overlap.
 func (p *Provider) Connect(ctx context.Context, provider *v1alpha1.ClusterProvider) error {
 	config, revision, err := p.open(ctx, provider)
-	approval := provider.Spec.Approval
-	if err != nil || provider.Spec.Suspend || approval != "" && approval != v1alpha1.ApprovalApproved {
+	if err != nil || provider.Spec.Suspend || !provider.Spec.Approved() {
 		p.Disconnect(provider.Name)
 		return err
 	}

@@ -21,7 +21,9 @@ type State struct {
 }
 
 // Is reports whether the cluster has answered, and is the one with this id.
-func (s State) Is(id string) bool { return id != "" && s.Catalog != nil && !DifferentClusters(id, s.ID) }
+func (s State) Is(id string) bool {
+	return id != "" && s.Catalog != nil && !DifferentClusters(id, s.ID)
+}
 
 // Cluster is one member cluster.
 type Cluster struct {

@@ -66,6 +66,11 @@ type ClusterProviderSpec struct {
 	Suspend bool `json:"suspend,omitempty"`
 }
 
+// Approved reports whether the cluster may be dialled.
+func (in *ClusterProviderSpec) Approved() bool {
+	return in.Approval == "" || in.Approval == ApprovalApproved
+}
+
 // KubeConfig locates a kubeconfig.
 type KubeConfig struct {
 	// SecretRef names a Secret in the hub's own namespace.

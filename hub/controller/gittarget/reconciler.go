@@ -1,0 +1,166 @@
+// Package gittarget runs a mirror for each GitTarget that policy admits, and reports how far Git is from the cluster.
+package gittarget
+
+import (
+	"context"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/controller/index"
+	"tideway.dev/tideway/hub/controller/source"
+	"tideway.dev/tideway/hub/controller/status"
+	"tideway.dev/tideway/hub/controller/wake"
+	"tideway.dev/tideway/hub/git"
+	"tideway.dev/tideway/hub/mirror"
+	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/remote"
+)
+
+// Reconciler reconciles GitTargets.
+type Reconciler struct {
+	Reader  client.Reader
+	Sources *source.Observer
+	Remotes *remote.Registry
+	Mirrors *mirror.Mirrors
+
+	// These are notified by the fleet, by Remotes and by Mirrors.
+	Clusters        *wake.Signal[string]
+	Checks, Targets *wake.Signal[client.ObjectKey]
+}
+
+// SetupWithManager adds the controller to mgr.
+func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
+	ofCluster := func(ctx context.Context, name string) []ctrl.Request { return r.targets(ctx, index.WithCluster(name)) }
+	ofProvider := func(ctx context.Context, name client.ObjectKey) []ctrl.Request {
+		return r.targets(ctx, index.WithGitProvider(name))
+	}
+	ofRule := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, rule client.Object) []ctrl.Request {
+		return index.Named(ctx, index.TargetOf(rule))
+	})
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.GitTarget{}).
+		Watches(&v1alpha1.GitTarget{}, handler.EnqueueRequestsFromMapFunc(r.overlapping), builder.WithPredicates(claimChanged)).
+		Watches(&v1alpha1.WatchRule{}, ofRule).
+		Watches(&v1alpha1.ClusterWatchRule{}, ofRule).
+		Watches(&v1alpha1.ClusterProvider{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, p client.Object) []ctrl.Request {
+			return ofCluster(ctx, p.GetName())
+		})).
+		Watches(&v1alpha1.GitProvider{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, p client.Object) []ctrl.Request {
+			return ofProvider(ctx, client.ObjectKeyFromObject(p))
+		})).
+		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, n client.Object) []ctrl.Request {
+			return r.targets(ctx, client.InNamespace(n.GetName()))
+		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		WatchesRawSource(r.Clusters.Source(ofCluster)).
+		WatchesRawSource(r.Checks.Source(ofProvider)).
+		WatchesRawSource(r.Targets.Source(index.Named)).
+		WithOptions(status.Options()).
+		Complete(status.NewLoop(mgr, r))
+}
+
+// claimChanged passes the updates that can change who owns a folder.
+var claimChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	before, after := e.ObjectOld.(*v1alpha1.GitTarget), e.ObjectNew.(*v1alpha1.GitTarget)
+	same := func(conditionType string) bool {
+		return equality.Semantic.DeepEqual(conditions.Get(before, conditionType), conditions.Get(after, conditionType))
+	}
+	return !same(v1alpha1.ValidatedCondition) || !same(v1alpha1.GitProviderReadyCondition) ||
+		before.Status.LastCommit == "" && after.Status.LastCommit != ""
+}}
+
+func (r *Reconciler) targets(ctx context.Context, option client.ListOption) []ctrl.Request {
+	return index.Requests(ctx, r.Reader, &v1alpha1.GitTargetList{}, option)
+}
+
+func (r *Reconciler) overlapping(ctx context.Context, target client.Object) []ctrl.Request {
+	others, err := index.Overlapping(ctx, r.Reader, target.(*v1alpha1.GitTarget))
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Cannot find the targets to wake")
+	}
+	requests := make([]ctrl.Request, len(others))
+	for i, other := range others {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(other)
+	}
+	return requests
+}
+
+// Reconcile implements status.Reconciler.
+func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) error {
+	seen, err := r.observe(ctx, target)
+	if err != nil {
+		return err
+	}
+	// At shutdown the clusters are disengaged, which must not pass for a change of policy and drop what is pending.
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+
+	name := client.ObjectKeyFromObject(target)
+	if cluster := seen.Cluster; cluster != nil && seen.readsNamespaces {
+		r.Sources.Fleet.WatchNamespaces(name.String(), cluster, seen.Provider.Status.ClusterID)
+	} else {
+		r.Sources.Fleet.UnwatchNamespaces(name.String())
+	}
+	if seen.Cluster != nil && status.Requested(target) {
+		seen.Cluster.Refresh()
+	}
+	if seen.invalid == nil && seen.remote != nil && seen.Provider.Spec.Approved() {
+		r.Mirrors.Apply(configOf(target, seen))
+	} else {
+		r.Mirrors.Remove(name)
+	}
+
+	running, ok := r.Mirrors.Status(name)
+	setStatus(target, seen, running, ok)
+	return nil
+}
+
+// Forget implements status.Reconciler.
+func (r *Reconciler) Forget(name client.ObjectKey) {
+	r.Mirrors.Remove(name)
+	r.Sources.Fleet.UnwatchNamespaces(name.String())
+}
+
+func configOf(target *v1alpha1.GitTarget, seen observation) mirror.Config {
+	provider := seen.gitProvider
+	config := mirror.Config{
+		Name:        client.ObjectKeyFromObject(target),
+		UID:         target.UID,
+		RequestedAt: target.Annotations[meta.ReconcileRequestAnnotation],
+		Source: mirror.Source{
+			ClusterName: seen.Provider.Name,
+			ClusterID:   seen.Provider.Status.ClusterID,
+			View:        seen.view,
+			Undecided:   seen.undecided,
+		},
+		Destination: mirror.Destination{
+			Remote:        seen.remote,
+			Branch:        target.Spec.Branch,
+			Path:          policy.Folder(target),
+			Paused:        seen.paused(target),
+			HostReady:     conditions.IsReady(provider),
+			CommitWindow:  provider.Spec.Push.CommitWindow.Duration,
+			MaxDelay:      provider.Spec.Push.MaxDelay.Duration,
+			Committer:     git.Person(provider.Spec.Commit.Committer),
+			Messages:      seen.messages,
+			Prune:         target.Spec.Prune.Mode,
+			ApprovedPrune: target.Annotations[v1alpha1.ApprovePruneAnnotation],
+			PruneHeld:     conditions.IsTrue(target, v1alpha1.PruneHeldCondition),
+		},
+	}
+	if seen.Catalog != nil && !target.Spec.Suspend {
+		config.Cluster, config.Routes = seen.Cluster, seen.view.Routes(seen.Catalog)
+	}
+	return config
+}

@@ -1,0 +1,166 @@
+package gittarget
+
+import (
+	"fmt"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/controller/status"
+	"tideway.dev/tideway/hub/mirror"
+	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/problem"
+)
+
+const maxRefusedListed = 20
+
+func setStatus(target *v1alpha1.GitTarget, seen observation, running mirror.Status, isRunning bool) {
+	setDependencies(target, seen)
+	setCounts(target, running)
+
+	idle := problem.New(v1alpha1.NotMirroringReason, "the target is not mirroring: its Ready condition says why")
+	if isRunning && seen.Catalog != nil && !target.Spec.Suspend {
+		target.Status.Streams = status.Streams(target, seen.view, seen.Catalog, running)
+	} else {
+		target.Status.Streams = nil
+		status.False(target, v1alpha1.StreamsRunningCondition, idle)
+	}
+	if isRunning && !seen.paused(target) {
+		setPushed(target, running)
+	} else {
+		status.False(target, v1alpha1.PushedCondition, idle)
+		conditions.Delete(target, v1alpha1.GitPathAcceptedCondition)
+	}
+	if isRunning {
+		setPruneHeld(target, running)
+	}
+	setReady(target, seen, running)
+	setComplete(target, seen, running)
+}
+
+func setDependencies(target *v1alpha1.GitTarget, seen observation) {
+	if seen.invalid != nil {
+		status.False(target, v1alpha1.ValidatedCondition, seen.invalid)
+	} else {
+		status.Set(target, v1alpha1.ValidatedCondition, metav1.ConditionTrue, v1alpha1.ValidatedReason,
+			"the target may use its cluster, its branch and its path")
+	}
+	if seen.gitProvider != nil {
+		status.Repeat(target, v1alpha1.GitProviderReadyCondition, seen.gitProvider, "GitProvider", meta.ReadyCondition)
+	} else {
+		status.False(target, v1alpha1.GitProviderReadyCondition, seen.invalid)
+	}
+	// A target that may not use a cluster learns nothing about it.
+	if seen.Denied != nil {
+		status.False(target, v1alpha1.ClusterProviderReadyCondition, seen.Denied)
+		conditions.Delete(target, v1alpha1.SourceClusterReachableCondition)
+		return
+	}
+	status.Repeat(target, v1alpha1.ClusterProviderReadyCondition, seen.Provider, "ClusterProvider", meta.ReadyCondition)
+	status.Repeat(target, v1alpha1.SourceClusterReachableCondition, seen.Provider, "ClusterProvider", v1alpha1.ReachableCondition)
+}
+
+func setCounts(target *v1alpha1.GitTarget, running mirror.Status) {
+	s := &target.Status
+	s.Objects, s.Pending, s.Skipped = status.Count(running.Objects), status.Count(running.Pending), status.Count(running.Skipped)
+	s.Refused, s.RefusedCount = running.Refused[:min(len(running.Refused), maxRefusedListed)], status.Count(len(running.Refused))
+	if running.LastCommit != "" && running.LastCommit != s.LastCommit {
+		s.LastCommit, s.LastPushTime = running.LastCommit, new(metav1.NewTime(running.LastPush))
+	}
+	mode, retained := target.Spec.Prune.Mode, status.Count(running.Retained)
+	if running.Surveyed && (s.Retention == nil || s.Retention.Mode != mode || s.Retention.RetainedDocuments != retained) {
+		s.Retention = &v1alpha1.RetentionStatus{Mode: mode, RetainedDocuments: retained, ObservedTime: metav1.Now()}
+	}
+}
+
+func setPushed(target *v1alpha1.GitTarget, running mirror.Status) {
+	switch {
+	case !running.Contacted:
+		status.Unknown(target, v1alpha1.PushedCondition, "reading branch "+target.Spec.Branch)
+	case running.Failure == nil:
+		status.True(target, v1alpha1.PushedCondition, "the host has accepted every commit")
+		status.True(target, v1alpha1.GitPathAcceptedCondition, "path "+policy.Folder(target)+" can be written")
+	case running.Failure.Reason == v1alpha1.UnsupportedContentReason:
+		status.False(target, v1alpha1.GitPathAcceptedCondition, running.Failure)
+		fallthrough
+	default:
+		status.False(target, v1alpha1.PushedCondition, running.Failure)
+	}
+}
+
+func setPruneHeld(target *v1alpha1.GitTarget, running mirror.Status) {
+	if hold := running.Hold; hold.Token != "" {
+		status.Set(target, v1alpha1.PruneHeldCondition, metav1.ConditionTrue, v1alpha1.PruneHeldReason, fmt.Sprintf(
+			"not removing %s without an object on the cluster, because %s; to remove them, run kubectl -n %s annotate --overwrite gittarget %s %s=%s",
+			phrase.Count(hold.Documents, "document"), hold.Cause, target.Namespace, target.Name, v1alpha1.ApprovePruneAnnotation, hold.Token))
+	} else if !running.WasHeld {
+		conditions.Delete(target, v1alpha1.PruneHeldCondition)
+	}
+}
+
+func setReady(target *v1alpha1.GitTarget, seen observation, running mirror.Status) {
+	streams := target.Status.Streams
+	switch {
+	case target.Spec.Suspend:
+		status.Suspended(target)
+	case seen.invalid != nil:
+		missing := seen.invalid.Reason == v1alpha1.ProviderNotFoundReason || seen.invalid.Reason == v1alpha1.ClusterProviderNotFoundReason
+		status.Blame(target, v1alpha1.ValidatedCondition, !missing)
+	case fails(seen.Provider, v1alpha1.InvalidSelectorReason):
+		status.Blame(target, v1alpha1.ClusterProviderReadyCondition, conditions.IsStalled(seen.Provider))
+	case fails(seen.gitProvider, v1alpha1.BranchNotAllowedReason):
+		status.Blame(target, v1alpha1.GitProviderReadyCondition, conditions.IsStalled(seen.gitProvider))
+	case seen.contested:
+		status.Progressing(target, "waiting to learn whether an older target on an overlapping path may push")
+	case running.Failure != nil && !seen.paused(target):
+		status.Blame(target, v1alpha1.PushedCondition, running.Failure.Reason == v1alpha1.UnsupportedContentReason)
+	case streams == nil || !running.Synced || !conditions.IsTrue(target, v1alpha1.PushedCondition):
+		status.Progressing(target, "taking the first snapshot")
+	case streams.Blocked > 0 && streams.Blocked == streams.Total && running.Objects == 0:
+		status.Blame(target, v1alpha1.StreamsRunningCondition, false)
+	case streams.Total == 0:
+		status.Ready(target, "no rule selects anything yet")
+	default:
+		status.Ready(target, fmt.Sprintf("mirroring cluster %s into %s on branch %s", seen.Provider.Name, policy.Folder(target), target.Spec.Branch))
+	}
+}
+
+// fails reports whether a provider is failing, for another reason than a bad entry that concerns other targets.
+func fails(provider status.Object, harmless string) bool {
+	return conditions.IsFalse(provider, meta.ReadyCondition) && conditions.GetReason(provider, meta.ReadyCondition) != harmless
+}
+
+// setComplete answers "could I restore from this?".
+func setComplete(target *v1alpha1.GitTarget, seen observation, running mirror.Status) {
+	because := func(conditionType string) *problem.Problem {
+		c := conditions.Get(target, conditionType)
+		return problem.New(c.Reason, "%s", c.Message)
+	}
+	var gap *problem.Problem
+	switch {
+	case !conditions.IsReady(target):
+		gap = because(meta.ReadyCondition)
+	case conditions.Has(target, v1alpha1.PruneHeldCondition):
+		gap = because(v1alpha1.PruneHeldCondition)
+	case !conditions.IsTrue(target, v1alpha1.StreamsRunningCondition):
+		gap = because(v1alpha1.StreamsRunningCondition)
+	case seen.undecided:
+		gap = problem.New(meta.ProgressingReason, "waiting for the labels of the cluster's namespaces")
+	case len(seen.refusedRules) > 0:
+		gap = problem.New(v1alpha1.RulesRefusedReason, "policy refuses %s: see the status there", phrase.List(seen.refusedRules, ", "))
+	case len(running.Refused) > 0:
+		gap = problem.New(v1alpha1.ObjectsRefusedReason, "%s cannot be written: see status.refused", phrase.Count(len(running.Refused), "object"))
+	case running.Skipped > 0:
+		gap = problem.New(v1alpha1.ObjectsSkippedReason,
+			"skipping %s of sensitive types, which are never written in the clear", phrase.Count(running.Skipped, "object"))
+	case target.Status.Streams.Total == 0:
+		gap = problem.New(v1alpha1.NothingSelectedReason, "no rule selects anything: create a WatchRule for this target")
+	default:
+		status.True(target, v1alpha1.CompleteCondition, "everything selected is in Git")
+		return
+	}
+	status.False(target, v1alpha1.CompleteCondition, gap)
+}

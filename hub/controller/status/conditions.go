@@ -1,0 +1,100 @@
+package status
+
+import (
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"tideway.dev/tideway/internal/problem"
+)
+
+// Set sets a condition. Its transition time moves only when its status does.
+func Set(object Object, conditionType string, status metav1.ConditionStatus, reason, message string) {
+	before := conditions.Get(object, conditionType)
+	conditions.Set(object, &metav1.Condition{Type: conditionType, Status: status, Reason: reason, Message: message})
+	if before == nil || before.Status != status {
+		return
+	}
+	all := object.GetConditions()
+	for i := range all {
+		if all[i].Type == conditionType {
+			all[i].LastTransitionTime = before.LastTransitionTime
+		}
+	}
+}
+
+// True sets a condition to True with the reason Succeeded.
+func True(object Object, conditionType, message string) {
+	Set(object, conditionType, metav1.ConditionTrue, meta.SucceededReason, message)
+}
+
+// False sets a condition to False because of a problem.
+func False(object Object, conditionType string, p *problem.Problem) {
+	Set(object, conditionType, metav1.ConditionFalse, p.Reason, p.Message)
+}
+
+// Unknown sets a condition to Unknown with the reason Progressing.
+func Unknown(object Object, conditionType, message string) {
+	Set(object, conditionType, metav1.ConditionUnknown, meta.ProgressingReason, message)
+}
+
+// Repeat copies a condition of another object, whose kind and name go before the message.
+func Repeat(object Object, conditionType string, from Object, kind, fromType string) {
+	prefix := kind + " " + from.GetName() + ": "
+	if c := conditions.Get(from, fromType); c != nil {
+		Set(object, conditionType, c.Status, c.Reason, prefix+c.Message)
+	} else {
+		Unknown(object, conditionType, prefix+"not checked yet")
+	}
+}
+
+// Ready says that an object works.
+func Ready(object Object, message string) {
+	conditions.Delete(object, meta.ReconcilingCondition)
+	conditions.Delete(object, meta.StalledCondition)
+	True(object, meta.ReadyCondition, message)
+}
+
+// Progressing says that an object is on its way, and nothing has failed.
+func Progressing(object Object, message string) {
+	reconciling(object, message)
+	Unknown(object, meta.ReadyCondition, message)
+}
+
+// Retrying says that an object has a problem that may pass by itself.
+func Retrying(object Object, p *problem.Problem) {
+	reconciling(object, p.Message)
+	False(object, meta.ReadyCondition, p)
+}
+
+// Stalled says that an object has a problem that only a person can solve.
+func Stalled(object Object, p *problem.Problem) {
+	conditions.Delete(object, meta.ReconcilingCondition)
+	Set(object, meta.StalledCondition, metav1.ConditionTrue, p.Reason, p.Message)
+	False(object, meta.ReadyCondition, p)
+}
+
+// Suspended says that an object was told not to work.
+func Suspended(object Object) {
+	conditions.Delete(object, meta.ReconcilingCondition)
+	conditions.Delete(object, meta.StalledCondition)
+	False(object, meta.ReadyCondition, problem.New(meta.SuspendedReason, "suspended: set spec.suspend to false to resume"))
+}
+
+// Blame takes Ready from one of the object's own conditions that is not True.
+func Blame(object Object, conditionType string, stalled bool) {
+	c := conditions.Get(object, conditionType)
+	switch p := problem.New(c.Reason, "%s", c.Message); {
+	case c.Status == metav1.ConditionUnknown && c.Reason == meta.ProgressingReason:
+		Progressing(object, c.Message)
+	case stalled:
+		Stalled(object, p)
+	default:
+		Retrying(object, p)
+	}
+}
+
+func reconciling(object Object, message string) {
+	conditions.Delete(object, meta.StalledCondition)
+	Set(object, meta.ReconcilingCondition, metav1.ConditionTrue, meta.ProgressingReason, message)
+}

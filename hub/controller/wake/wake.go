@@ -1,0 +1,47 @@
+// Package wake lets workers wake reconcilers without knowing them, and without ever waiting for them.
+package wake
+
+import (
+	"context"
+	"sync"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+)
+
+// Signal says that something named by a K has changed. The zero Signal has no listeners.
+type Signal[K comparable] struct {
+	mu        sync.Mutex
+	listeners []workqueue.TypedInterface[K]
+}
+
+// Notify never blocks. Notices for one key merge until they are read.
+func (s *Signal[K]) Notify(key K) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, keys := range s.listeners {
+		keys.Add(key)
+	}
+}
+
+// Source returns a source for a controller, which reconciles what affected returns for each notice.
+func (s *Signal[K]) Source(affected func(context.Context, K) []reconcile.Request) source.Source {
+	keys := workqueue.NewTyped[K]()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listeners = append(s.listeners, keys)
+
+	return source.Func(func(ctx context.Context, requests workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		context.AfterFunc(ctx, keys.ShutDown)
+		go func() {
+			for key, stopped := keys.Get(); !stopped; key, stopped = keys.Get() {
+				for _, request := range affected(ctx, key) {
+					requests.Add(request)
+				}
+				keys.Done(key)
+			}
+		}()
+		return nil
+	})
+}

@@ -1,0 +1,192 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+	gitobject "github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+)
+
+const (
+	maxFetchBytes = 1 << 30
+	// The store is compacted when it has grown past twice its last live size, plus this.
+	garbageAllowance = 32 << 20
+)
+
+// clone is a copy of one commit of a branch.
+type clone struct {
+	dir    string
+	branch plumbing.ReferenceName
+	store  *store
+	base   revision
+	// tip is base's commit, or zero while the branch is missing and base is the default branch.
+	tip      ID
+	liveSize int64
+}
+
+func newClone(dir, branch string) *clone {
+	return &clone{dir: dir, branch: plumbing.NewBranchReferenceName(branch), store: newStore(dir), base: revision{root: emptyTree}}
+}
+
+// reset forgets everything, so that the next fetch is a whole one.
+func (c *clone) reset() {
+	c.store.close()
+	*c = *newClone(c.dir, c.branch.Short())
+}
+
+// fetch moves the clone to the branch's tip or, while the branch is missing, to that of the default branch.
+func (c *clone) fetch(ctx context.Context, access Access) error {
+	incremental := !c.base.commit.IsZero()
+	listed, err := c.fetchOnce(ctx, access)
+	// Not every host can tell what a shallow client lacks.
+	if err != nil && listed && incremental && ctx.Err() == nil {
+		c.reset()
+		_, err = c.fetchOnce(ctx, access)
+	}
+	return err
+}
+
+func (c *clone) fetchOnce(ctx context.Context, access Access) (listed bool, err error) {
+	session, refs, err := access.openFetch(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer session.Close()
+
+	tip := refs.References[c.branch.String()]
+	want := tip
+	if want.IsZero() && refs.Head != nil {
+		want = *refs.Head
+	}
+	base := revision{root: emptyTree}
+	if want == c.base.commit {
+		base = c.base
+	} else if !want.IsZero() {
+		if err = c.download(ctx, session, refs.Capabilities, want); err == nil {
+			base, err = c.load(want)
+		}
+		if err != nil {
+			return true, access.explain("fetch from", err)
+		}
+	}
+	first := c.base.commit.IsZero()
+	c.base, c.tip = base, tip
+	if first {
+		c.liveSize = c.store.size
+	}
+	c.compact()
+	return true, nil
+}
+
+func (c *clone) download(ctx context.Context, session transport.UploadPackSession, offered *capability.List, want ID) error {
+	request := packp.NewUploadPackRequestFromCapabilities(offered)
+	request.Wants = []ID{want}
+	if offered.Supports(capability.Shallow) {
+		if err := request.Capabilities.Set(capability.Shallow); err != nil {
+			return err
+		}
+		request.Depth = packp.DepthCommits(1)
+		if !c.base.commit.IsZero() {
+			request.Shallows, request.Haves = []ID{c.base.commit}, []ID{c.base.commit}
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
+	defer cancel()
+	response, err := session.UploadPack(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer response.Close()
+
+	limited := &io.LimitedReader{R: response, N: maxFetchBytes}
+	var pack io.Reader = limited
+	switch {
+	case request.Capabilities.Supports(capability.Sideband64k):
+		pack = sideband.NewDemuxer(sideband.Sideband64k, pack)
+	case request.Capabilities.Supports(capability.Sideband):
+		pack = sideband.NewDemuxer(sideband.Sideband, pack)
+	}
+	parser, err := packfile.NewParserWithStorage(packfile.NewScanner(pack), packSink{store: c.store})
+	if err == nil {
+		_, err = parser.Parse()
+	}
+	if limited.N <= 0 {
+		return errors.New("the tip of the branch is larger than 1 GiB: use a branch or a repository with less on it")
+	}
+	return err
+}
+
+func (c *clone) load(id ID) (revision, error) {
+	o, err := c.store.get(id)
+	if err != nil {
+		return revision{}, err
+	}
+	var commit gitobject.Commit
+	if err := commit.Decode(o.encoded()); err != nil {
+		return revision{}, fmt.Errorf("decode commit %s: %w", id, err)
+	}
+	root, err := loader{store: c.store, loaded: map[ID]*tree{}}.load(commit.TreeHash, c.base.root, 0)
+	return revision{commit: id, root: root}, err
+}
+
+// advance moves the clone to a draft that the remote has accepted.
+func (c *clone) advance(draft *Draft) {
+	for _, o := range draft.objects {
+		c.store.put(o)
+	}
+	c.base, c.tip = draft.head, draft.head.commit
+	c.compact()
+}
+
+// compact drops what the tip no longer refers to.
+func (c *clone) compact() {
+	if c.store.size <= 2*c.liveSize+garbageAllowance {
+		return
+	}
+	fresh := newStore(c.dir)
+	err := errors.Join(c.copyObject(fresh, c.base.commit), c.copyTree(fresh, c.base.root))
+	c.store.close()
+	c.store, c.liveSize = fresh, fresh.size
+	if err != nil {
+		// Whatever is missing now is noticed when it is read, and fetched again.
+		c.liveSize = 0
+	}
+}
+
+func (c *clone) copyTree(to *store, t *tree) error {
+	if to.has(t.id) {
+		return nil
+	}
+	err := c.copyObject(to, t.id)
+	for _, e := range t.entries {
+		switch {
+		case err != nil:
+			return err
+		case e.sub != nil:
+			err = c.copyTree(to, e.sub)
+		case e.mode != filemode.Submodule:
+			err = c.copyObject(to, e.id)
+		}
+	}
+	return err
+}
+
+func (c *clone) copyObject(to *store, id ID) error {
+	if id.IsZero() {
+		return nil
+	}
+	o, err := c.store.get(id)
+	if err == nil {
+		to.put(o)
+	}
+	return err
+}

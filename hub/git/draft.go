@@ -1,0 +1,144 @@
+package git
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	gitobject "github.com/go-git/go-git/v5/plumbing/object"
+)
+
+// Edit writes a file, or removes it if Content is nil.
+type Edit struct {
+	Path    string
+	Content []byte
+}
+
+// Person is the author or the committer of a commit.
+type Person struct{ Name, Email string }
+
+// Commit describes a commit to make.
+type Commit struct {
+	// Dir is the directory that the paths of the edits are relative to.
+	Dir       string
+	Edits     []Edit
+	Message   string
+	Committer Person
+	// Seen is when the change was seen. It becomes the author date.
+	Seen time.Time
+}
+
+// revision is a commit and its tree.
+type revision struct {
+	commit ID
+	root   *tree
+}
+
+// Draft is the commits that one push will add to a branch.
+type Draft struct {
+	store   *store
+	head    revision
+	objects []object
+	index   map[ID]int
+	// wanted is true if a writer has files on the branch, so the branch should exist.
+	wanted bool
+}
+
+func newDraft(s *store, base revision) *Draft {
+	return &Draft{store: s, head: base, index: map[ID]int{}}
+}
+
+// NewDraft returns a draft on no branch at all, for planning without a remote.
+func NewDraft() *Draft { return newDraft(&store{}, revision{root: emptyTree}) }
+
+// Dir returns a directory as the commits so far leave it.
+func (d *Draft) Dir(dir string) (Dir, error) { return Dir{tree: d.head.root, draft: d}.Sub(dir) }
+
+// RequireBranch has the branch created even if no commit is made, because the default branch has the files already.
+func (d *Draft) RequireBranch() { d.wanted = true }
+
+// Commit adds a commit and returns its id.
+func (d *Draft) Commit(c Commit) (ID, error) {
+	edits := make([]leafEdit, len(c.Edits))
+	for i, edit := range c.Edits {
+		if edit.Path != path.Clean("/" + edit.Path)[1:] {
+			return ID{}, fmt.Errorf("write %q: the path leaves its folder", edit.Path)
+		}
+		edits[i].path = path.Join(c.Dir, edit.Path)
+		if edit.Content != nil {
+			blob := newObject(plumbing.BlobObject, edit.Content)
+			d.add(blob)
+			edits[i].id = blob.id
+		}
+	}
+	root, err := d.head.root.with(edits, d.add)
+	if err != nil {
+		return ID{}, err
+	}
+	treeID := root.id
+	if root == emptyTree {
+		empty := encodeTree(nil)
+		d.add(empty)
+		treeID = empty.id
+	}
+
+	commit := gitobject.Commit{
+		TreeHash:  treeID,
+		Author:    c.Committer.at(c.Seen),
+		Committer: c.Committer.at(time.Now()),
+		Message:   c.Message,
+	}
+	if !d.head.commit.IsZero() {
+		commit.ParentHashes = []ID{d.head.commit}
+	}
+	encoded := &plumbing.MemoryObject{}
+	if err := commit.Encode(encoded); err != nil {
+		return ID{}, fmt.Errorf("encode a commit: %w", err)
+	}
+	data, err := contentOf(encoded)
+	if err != nil {
+		return ID{}, fmt.Errorf("encode a commit: %w", err)
+	}
+	o := newObject(plumbing.CommitObject, data)
+	d.add(o)
+	d.head = revision{commit: o.id, root: root}
+	return o.id, nil
+}
+
+func (d *Draft) add(o object) {
+	if _, ok := d.index[o.id]; !ok {
+		d.index[o.id] = len(d.objects)
+		d.objects = append(d.objects, o)
+	}
+}
+
+// attempt calls plan, and takes back all that it added if it fails.
+func (d *Draft) attempt(plan func(*Draft) error) error {
+	head, count := d.head, len(d.objects)
+	err := plan(d)
+	if err != nil {
+		for _, o := range d.objects[count:] {
+			delete(d.index, o.id)
+		}
+		d.head, d.objects = head, d.objects[:count]
+	}
+	return err
+}
+
+func (p Person) at(when time.Time) gitobject.Signature {
+	return gitobject.Signature{Name: cmp.Or(identText(p.Name), "Tideway"), Email: identText(p.Email), When: when.UTC()}
+}
+
+// identText drops what would end a name or an address early, or forge a header.
+func identText(text string) string {
+	return strings.TrimSpace(strings.Map(func(r rune) rune {
+		if r == '<' || r == '>' || unicode.IsControl(r) {
+			return -1
+		}
+		return r
+	}, text))
+}

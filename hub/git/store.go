@@ -1,0 +1,137 @@
+package git
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/storer"
+)
+
+// ID names a Git object.
+type ID = plumbing.Hash
+
+// BlobID returns the id that a file with this content has.
+func BlobID(content []byte) ID { return plumbing.ComputeHash(plumbing.BlobObject, content) }
+
+var errCacheDamaged = errors.New("the local copy of the branch is damaged")
+
+type object struct {
+	id   ID
+	kind plumbing.ObjectType
+	data []byte
+}
+
+func newObject(kind plumbing.ObjectType, data []byte) object {
+	return object{id: plumbing.ComputeHash(kind, data), kind: kind, data: data}
+}
+
+// store keeps objects in one scratch file, so that file contents cost no memory. The file has no name once it is
+// open, and nothing outlives the process. What the disk cannot take stays in memory.
+type store struct {
+	file    *os.File
+	end     int64
+	size    int64
+	objects map[ID]stored
+}
+
+type stored struct {
+	kind           plumbing.ObjectType
+	offset, length int64
+	inMemory       []byte
+}
+
+func newStore(dir string) *store {
+	s := &store{objects: map[ID]stored{}}
+	if os.MkdirAll(dir, 0o700) != nil {
+		return s
+	}
+	if file, err := os.CreateTemp(dir, "objects-"); err == nil {
+		s.file = file
+		_ = os.Remove(file.Name())
+	}
+	return s
+}
+
+func (s *store) close() {
+	if s.file != nil {
+		_ = s.file.Close()
+		// Windows removes no open file.
+		_ = os.Remove(s.file.Name())
+	}
+}
+
+func (s *store) put(o object) {
+	if s.has(o.id) {
+		return
+	}
+	entry := stored{kind: o.kind, offset: s.end, length: int64(len(o.data))}
+	if _, err := s.file.WriteAt(o.data, s.end); err != nil {
+		entry.inMemory = append([]byte{}, o.data...)
+	} else {
+		s.end += entry.length
+	}
+	s.size += entry.length
+	s.objects[o.id] = entry
+}
+
+func (s *store) has(id ID) bool {
+	_, ok := s.objects[id]
+	return ok
+}
+
+func (s *store) get(id ID) (object, error) {
+	entry, ok := s.objects[id]
+	if !ok {
+		return object{}, fmt.Errorf("%w: %w", errCacheDamaged, plumbing.ErrObjectNotFound)
+	}
+	if entry.inMemory != nil {
+		return object{id: id, kind: entry.kind, data: entry.inMemory}, nil
+	}
+	data := make([]byte, entry.length)
+	if _, err := s.file.ReadAt(data, entry.offset); err != nil || plumbing.ComputeHash(entry.kind, data) != id {
+		return object{}, errCacheDamaged
+	}
+	return object{id: id, kind: entry.kind, data: data}, nil
+}
+
+// packSink is the part of a storer that go-git's pack parser uses.
+type packSink struct {
+	storer.EncodedObjectStorer
+	store *store
+}
+
+func (p packSink) SetEncodedObject(encoded plumbing.EncodedObject) (ID, error) {
+	data, err := contentOf(encoded)
+	if err != nil {
+		return ID{}, err
+	}
+	o := newObject(encoded.Type(), data)
+	p.store.put(o)
+	return o.id, nil
+}
+
+func (p packSink) EncodedObject(_ plumbing.ObjectType, id ID) (plumbing.EncodedObject, error) {
+	o, err := p.store.get(id)
+	return o.encoded(), err
+}
+
+func (o object) encoded() plumbing.EncodedObject {
+	encoded := &plumbing.MemoryObject{}
+	encoded.SetType(o.kind)
+	_, _ = encoded.Write(o.data)
+	return encoded
+}
+
+func contentOf(encoded plumbing.EncodedObject) ([]byte, error) {
+	reader, err := encoded.Reader()
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	data := make([]byte, encoded.Size())
+	_, err = io.ReadFull(reader, data)
+	return data, err
+}

@@ -1,0 +1,180 @@
+package git
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	gitobject "github.com/go-git/go-git/v5/plumbing/object"
+)
+
+// A few small trees that refer to each other can describe billions of files.
+const (
+	maxEntries = 5_000_000
+	maxDepth   = 200
+)
+
+// tree is a directory. It is never changed: an edit makes new trees along its path and shares the others.
+type tree struct {
+	id ID
+	// entries are sorted by name.
+	entries []entry
+	// size counts the entries at every depth.
+	size int
+}
+
+type entry struct {
+	name string
+	mode filemode.FileMode
+	id   ID
+	// sub is set for a directory.
+	sub *tree
+}
+
+var emptyTree = &tree{}
+
+func (e entry) isFile() bool { return e.mode == filemode.Regular || e.mode == filemode.Executable }
+
+func (t *tree) find(name string) (entry, bool) {
+	i, ok := slices.BinarySearchFunc(t.entries, name, func(e entry, name string) int { return strings.Compare(e.name, name) })
+	if !ok {
+		return entry{}, false
+	}
+	return t.entries[i], true
+}
+
+func newTree(id ID, entries []entry) *tree {
+	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
+	t := &tree{id: id, entries: entries, size: len(entries)}
+	for _, e := range entries {
+		if e.sub != nil {
+			t.size += e.sub.size
+		}
+	}
+	return t
+}
+
+// loader reads trees from a store, and checks that it has every file that they name.
+type loader struct {
+	store  *store
+	loaded map[ID]*tree
+}
+
+// load shares with previous whatever has not changed.
+func (l loader) load(id ID, previous *tree, depth int) (*tree, error) {
+	if previous.id == id {
+		return previous, nil
+	}
+	if t, ok := l.loaded[id]; ok {
+		return t, nil
+	}
+	o, err := l.store.get(id)
+	if err != nil {
+		return nil, err
+	}
+	var decoded gitobject.Tree
+	if err := decoded.Decode(o.encoded()); err != nil {
+		return nil, fmt.Errorf("decode tree %s: %w", id, err)
+	}
+	entries := make([]entry, len(decoded.Entries))
+	for i, e := range decoded.Entries {
+		entries[i] = entry{name: e.Name, mode: e.Mode, id: e.Hash}
+		switch {
+		case e.Mode == filemode.Dir && depth == maxDepth:
+			return nil, fmt.Errorf("the branch nests directories more than %d deep", maxDepth)
+		case e.Mode == filemode.Dir:
+			before, _ := previous.find(e.Name)
+			if entries[i].sub, err = l.load(e.Hash, cmp.Or(before.sub, emptyTree), depth+1); err != nil {
+				return nil, err
+			}
+		case e.Mode != filemode.Submodule && !l.store.has(e.Hash):
+			return nil, errCacheDamaged
+		}
+	}
+	t := newTree(id, entries)
+	if t.size > maxEntries {
+		return nil, fmt.Errorf("the branch has more than %d files", maxEntries)
+	}
+	l.loaded[id] = t
+	return t, nil
+}
+
+// leafEdit puts a blob at a path, or removes the file there if id is zero.
+type leafEdit struct {
+	path string
+	id   ID
+}
+
+// with returns the tree after the edits, and passes each new tree object to emit.
+func (t *tree) with(edits []leafEdit, emit func(object)) (*tree, error) {
+	changed := map[string]entry{}
+	below := map[string][]leafEdit{}
+	for _, edit := range edits {
+		name, rest, nested := strings.Cut(edit.path, "/")
+		existing, exists := t.find(name)
+		switch {
+		case !exists && !safeName(name):
+			return nil, fmt.Errorf("%q is not a name that Git accepts", name)
+		case exists && (nested && existing.sub == nil || !nested && !existing.isFile()):
+			return nil, &ObstructedError{Path: name}
+		case nested:
+			below[name] = append(below[name], leafEdit{path: rest, id: edit.id})
+		default:
+			changed[name] = entry{name: name, mode: cmp.Or(existing.mode, filemode.Regular), id: edit.id}
+		}
+	}
+	for name, edits := range below {
+		existing, _ := t.find(name)
+		sub, err := cmp.Or(existing.sub, emptyTree).with(edits, emit)
+		if err != nil {
+			return nil, err
+		}
+		changed[name] = entry{name: name, mode: filemode.Dir, id: sub.id, sub: sub}
+	}
+
+	entries := make([]entry, 0, len(t.entries)+len(changed))
+	for _, e := range t.entries {
+		if replacement, ok := changed[e.name]; ok {
+			e = replacement
+			delete(changed, e.name)
+		}
+		entries = append(entries, e)
+	}
+	entries = slices.DeleteFunc(slices.AppendSeq(entries, maps.Values(changed)), func(e entry) bool { return e.id.IsZero() })
+	if len(entries) == 0 {
+		return emptyTree, nil
+	}
+	o := encodeTree(entries)
+	emit(o)
+	return newTree(o.id, entries), nil
+}
+
+func encodeTree(entries []entry) object {
+	// Git sorts a directory as if its name ended in a slash.
+	key := func(e entry) string {
+		if e.sub != nil {
+			return e.name + "/"
+		}
+		return e.name
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(key(a), key(b)) })
+	var data []byte
+	for _, e := range entries {
+		data = append(strconv.AppendUint(data, uint64(e.mode), 8), ' ')
+		data = append(append(append(data, e.name...), 0), e.id[:]...)
+	}
+	return newObject(plumbing.TreeObject, data)
+}
+
+// unsafeName matches what fsck refuses: .git in any spelling that some file system takes for it.
+var unsafeName = regexp.MustCompile(`(?i)^(\.git(modules|attributes)?|git~1)[. ]*$|[\p{C}\\:]`)
+
+func safeName(name string) bool {
+	return name != "" && name != "." && name != ".." && !unsafeName.MatchString(name)
+}

@@ -1,0 +1,185 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"tideway.dev/tideway/internal/backoff"
+)
+
+// maxRaces is how often one turn starts again on a new tip before the lane backs off.
+const maxRaces = 5
+
+var (
+	errRecalled = errors.New("a writer recalled its plan")
+	errNoToken  = errors.New("the repository's push budget is used up")
+)
+
+// turn is one lane's try to get its writers' changes onto the branch.
+type turn struct {
+	*worker
+	lane   *lane
+	recall context.CancelCauseFunc
+	// taken are the seats that the turn answers for.
+	taken sets.Set[*Seat]
+	paid  bool
+}
+
+func (w *worker) serve(ctx context.Context, l *lane) {
+	turnCtx, recall := context.WithCancelCause(ctx)
+	defer recall(nil)
+	t := &turn{worker: w, lane: l, recall: recall, taken: sets.New[*Seat]()}
+
+	w.mu.Lock()
+	fresh := len(l.woken) > 0
+	w.mu.Unlock()
+	access, err := l.remote.Access(turnCtx, fresh)
+	if err == nil {
+		err = t.try(turnCtx, access)
+		for races := 1; races < maxRaces && (errors.Is(err, errLostRace) || errors.Is(err, errCacheDamaged)); races++ {
+			err = t.try(turnCtx, access)
+		}
+	}
+	switch {
+	case err == nil:
+		l.remote.Report(nil)
+		t.end(nil, func() { l.failures, l.nextPoll = 0, nextPoll() })
+	case errors.Is(err, errNoToken) || turnCtx.Err() != nil:
+		t.end(t.taken, func() {})
+	default:
+		t.fail(ctx, err)
+	}
+}
+
+// try plans on the current tip and pushes.
+func (t *turn) try(ctx context.Context, access Access) error {
+	exchange, err := t.clone.open(ctx, access)
+	if err != nil {
+		return err
+	}
+	defer exchange.close()
+
+	base := t.clone.base
+	draft := newDraft(t.clone.store, base)
+	var planned []*Seat
+	for seat := range t.take(base.commit != t.lane.seen || t.clone.tip.IsZero()) {
+		switch err := draft.attempt(seat.writer.Plan); {
+		case errors.Is(err, errCacheDamaged):
+			t.clone.reset()
+			return err
+		case err != nil:
+			seat.writer.Failed(err)
+		default:
+			planned = append(planned, seat)
+		}
+	}
+
+	if draft.head.commit != t.clone.tip && (draft.head != base || draft.wanted) {
+		if err := t.push(ctx, exchange, draft); err != nil {
+			return err
+		}
+	}
+	t.lane.seen = draft.head.commit
+	for _, seat := range planned {
+		seat.writer.Pushed()
+	}
+	return nil
+}
+
+func (t *turn) push(ctx context.Context, exchange *exchange, draft *Draft) error {
+	if !t.paid && !t.pay() {
+		return errNoToken
+	}
+	t.paid = true
+	err := exchange.push(ctx, draft)
+	switch {
+	case err == nil:
+		t.count("success")
+		t.clone.advance(draft)
+		t.budget.pushed(t.lane, t.lane.remote.PushesPerMinute())
+		log.FromContext(ctx).V(1).Info("Pushed", "commit", draft.head.commit.String())
+	case errors.Is(err, errLostRace):
+		t.count("conflict")
+	}
+	return err
+}
+
+// take adds the woken seats to the turn, or all of them if the branch has moved under them.
+func (t *turn) take(all bool) sets.Set[*Seat] {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.Copy(t.taken, t.lane.woken)
+	clear(t.lane.woken)
+	if all {
+		maps.Copy(t.taken, t.lane.seats)
+	}
+	for seat := range t.taken {
+		if t.lane.seats.Has(seat) {
+			seat.recall = t.recall
+		} else {
+			t.taken.Delete(seat)
+		}
+	}
+	return t.taken
+}
+
+// pay takes a token. If it is not due yet, the lane keeps it and comes back then, with whatever has gathered.
+func (t *turn) pay() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l := t.lane
+	if l.hasToken || t.draining {
+		l.hasToken = false
+		return true
+	}
+	l.notBefore = t.budget.reserve(l, l.remote.PushesPerMinute())
+	l.hasToken = time.Until(l.notBefore) > 0
+	if l.hasToken {
+		l.failures = 0
+	}
+	return !l.hasToken
+}
+
+func (t *turn) fail(ctx context.Context, err error) {
+	t.count("failure")
+	l := t.lane
+	l.remote.Report(err)
+	// Unless the host objected to this very push, the failure concerns the writers with nothing to push too.
+	failed := t.take(!AsHostError(err).Rejected)
+	for seat := range failed {
+		seat.writer.Failed(err)
+	}
+	t.end(failed, func() {
+		if l.failures++; l.failures == 1 {
+			log.FromContext(ctx).Error(err, "Cannot update the branch", "provider", l.remote.Name().String())
+		}
+		l.notBefore = time.Now().Add(max(backoff.After(l.failures), AsHostError(err).RetryAfter))
+		l.drained = t.draining
+	})
+}
+
+// end releases the seats, wakes those that need another turn, and updates the lane under the mutex.
+func (t *turn) end(again sets.Set[*Seat], update func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for seat := range t.taken {
+		seat.recall = nil
+		if again.Has(seat) && t.lane.seats.Has(seat) {
+			t.lane.woken.Insert(seat)
+		}
+	}
+	if len(t.lane.seats) == 0 {
+		t.budget.forget(t.lane)
+	}
+	update()
+}
+
+func (t *turn) count(result string) {
+	name := t.lane.remote.Name()
+	t.pushes.WithLabelValues(name.Namespace, name.Name, result).Inc()
+}

@@ -1,0 +1,145 @@
+// Package hub puts the hub together.
+//
+// Data goes one way: from the spokes' streams through policy to a target's mirror, and on to the worker of its
+// branch. Status comes back as copies, with a wake-up; no reconciler polls, or waits for a spoke or a Git host.
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
+	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/controller/clusterprovider"
+	"tideway.dev/tideway/hub/controller/gitprovider"
+	"tideway.dev/tideway/hub/controller/gittarget"
+	"tideway.dev/tideway/hub/controller/index"
+	"tideway.dev/tideway/hub/controller/rule"
+	"tideway.dev/tideway/hub/controller/source"
+	"tideway.dev/tideway/hub/controller/wake"
+	"tideway.dev/tideway/hub/git"
+	"tideway.dev/tideway/hub/mirror"
+	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/remote"
+	"tideway.dev/tideway/spoke"
+)
+
+// Options configure a hub.
+type Options struct {
+	// Namespace is the hub's own. It holds the spokes' kubeconfigs.
+	Namespace string
+	DataDir   string
+	// An address of "0" turns a listener off.
+	HealthProbeAddress, MetricsAddress string
+	SensitiveTypes                     policy.SensitiveTypes
+}
+
+// Provider finds and reaches the clusters.
+type Provider interface {
+	multicluster.Provider
+	clusterprovider.Connector
+}
+
+// NewManager returns a manager whose cache holds no Secrets but those of the hub's namespace.
+func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, fmt.Errorf("register the kinds: %w", err)
+	}
+	mgr, err := ctrl.NewManager(config, ctrl.Options{
+		Scheme: scheme,
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Namespaces: map[string]cache.Config{options.Namespace: {}}}},
+		},
+		Client:                  client.Options{FieldOwner: "tideway"},
+		Metrics:                 metricsserver.Options{BindAddress: options.MetricsAddress},
+		HealthProbeBindAddress:  options.HealthProbeAddress,
+		GracefulShutdownTimeout: new(mirror.DrainTimeout + 5*time.Second),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("connect to the hub cluster: %w", err)
+	}
+	return mgr, nil
+}
+
+// Run runs the hub until ctx ends, and then pushes what is pending.
+func Run(ctx context.Context, local ctrl.Manager, provider Provider, options Options) error {
+	var kubeSystem corev1.Namespace
+	if err := local.GetAPIReader().Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &kubeSystem); err != nil {
+		return fmt.Errorf("identify the hub cluster: %w", err)
+	}
+	if err := index.Setup(ctx, local.GetFieldIndexer()); apimeta.IsNoMatchError(err) {
+		return errors.New("the hub cluster lacks Tideway's kinds: run tideway crds | kubectl apply --server-side -f -")
+	} else if err != nil {
+		return err
+	}
+	mgr, err := mcmanager.WithMultiCluster(local, provider)
+	if err != nil {
+		return fmt.Errorf("create the multicluster manager: %w", err)
+	}
+
+	// The Git workers outlive ctx, to push what is pending.
+	workers, stopWorkers := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWorkers()
+	var (
+		clusters        wake.Signal[string]
+		checks, targets wake.Signal[client.ObjectKey]
+
+		fleet   = spoke.NewFleet(clusters.Notify)
+		remotes = remote.NewRegistry(ctx, local.GetAPIReader(), checks.Notify)
+		pool    = git.NewPool(workers, options.DataDir)
+		mirrors = mirror.New(pool, targets.Notify)
+		reader  = local.GetClient()
+		sources = &source.Observer{
+			Reader: reader, Fleet: fleet, Sensitive: options.SensitiveTypes,
+			Hub: source.Hub{ClusterID: string(kubeSystem.UID), Namespace: options.Namespace},
+		}
+	)
+	if err := errors.Join(
+		mgr.Add(fleet),
+		local.Add(mirrors),
+		(&clusterprovider.Reconciler{Connector: provider, Fleet: fleet, Clusters: &clusters}).SetupWithManager(local),
+		(&gitprovider.Reconciler{Remotes: remotes, Checks: &checks}).SetupWithManager(local),
+		(&gittarget.Reconciler{
+			Reader: reader, Sources: sources, Remotes: remotes, Mirrors: mirrors,
+			Clusters: &clusters, Checks: &checks, Targets: &targets,
+		}).SetupWithManager(local),
+		(&rule.Reconciler{Reader: reader, Sources: sources, Mirrors: mirrors, Clusters: &clusters, Targets: &targets}).SetupWithManager(local),
+		metrics.Registry.Register(fleet),
+		metrics.Registry.Register(mirrors),
+		metrics.Registry.Register(pool.Metrics()),
+		local.AddHealthzCheck("process", healthz.Ping),
+		local.AddReadyzCheck("cache", cacheSynced(local.GetCache())),
+	); err != nil {
+		return fmt.Errorf("set up the hub: %w", err)
+	}
+	return mgr.Start(ctx)
+}
+
+func cacheSynced(c cache.Cache) healthz.Checker {
+	return func(request *http.Request) error {
+		ctx, cancel := context.WithTimeout(request.Context(), 200*time.Millisecond)
+		defer cancel()
+		if !c.WaitForCacheSync(ctx) {
+			return errors.New("the hub's own objects have not been read yet")
+		}
+		return nil
+	}
+}

@@ -1,0 +1,241 @@
+package mirror
+
+import (
+	"sync"
+	"time"
+
+	"tideway.dev/tideway/hub/folder"
+	"tideway.dev/tideway/hub/git"
+	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/spoke"
+)
+
+const (
+	// A survey waits this long for lists that are still under way, so that one push carries them all.
+	surveyPatience = 2 * time.Second
+	// Counts that change with every event are published at most this often.
+	statusInterval = time.Second
+)
+
+// target is the mirror of one GitTarget.
+type target struct {
+	pool    *git.Pool
+	metrics *metrics
+	changed func()
+	// planning keeps the writer of a seat that was just left from planning beside its successor.
+	planning sync.Mutex
+
+	mu      sync.Mutex
+	config  Config
+	seat    *git.Seat
+	watches map[spoke.Request]*watch
+	queue   queue
+	// opened is when the open window got its first change.
+	opened  time.Time
+	surveys surveys
+	// unsurveyed counts the listed objects that have not been compared with the folder.
+	unsurveyed int
+	// gap is when the target stopped seeing some of what it selects.
+	gap    time.Time
+	ledger ledger
+
+	windowTimer, surveyTimer, statusTimer timer
+}
+
+// surveys numbers the requests for a survey: the latest one made, released to the worker, and fulfilled.
+type surveys struct{ wanted, due, done uint64 }
+
+func newTarget(config Config, pool *git.Pool, m *metrics, changed func()) *target {
+	t := &target{pool: pool, metrics: m, changed: changed, config: config, watches: map[spoke.Request]*watch{}, ledger: newLedger()}
+	t.ledger.wasHeld = config.PruneHeld
+	t.windowTimer = newTimer(&t.mu, t.closeWindow)
+	t.surveyTimer = newTimer(&t.mu, t.releaseSurvey)
+	t.statusTimer = newTimer(&t.mu, changed)
+	return t
+}
+
+// serves reports whether config describes this mirror, and not another one of the same name.
+func (t *target) serves(config Config) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.config.UID == config.UID && t.config.Remote == config.Remote
+}
+
+func (t *target) apply(config Config) {
+	// Subscriptions call back into the target, so they are changed outside its mutex.
+	watches, ended := t.reconfigure(config)
+	for i, w := range watches {
+		if w.subscription == nil {
+			w.subscription = config.Cluster.Subscribe(w.request, w)
+		}
+		w.subscription.SetScope(config.Routes[i].Scope)
+	}
+	for _, w := range ended {
+		w.subscription.Close()
+	}
+}
+
+// reconfigure returns a watch for each route, and the watches that are no longer needed.
+func (t *target) reconfigure(config Config) (watches, ended []*watch) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	old := t.config
+	t.config = config
+
+	narrowed := false
+	current := make(map[spoke.Request]*watch, len(config.Routes))
+	for _, route := range config.Routes {
+		request := spoke.Request{ClusterID: config.ClusterID, Type: route.Type, MetadataOnly: route.Sensitive}
+		w, ok := t.watches[request]
+		if !ok || old.Cluster != config.Cluster {
+			w = &watch{target: t, request: request, state: spoke.StreamState{Pending: true}, items: map[string]map[string]*folder.Item{}}
+		}
+		narrowed = w.narrow(route) || narrowed
+		current[request], watches = w, append(watches, w)
+	}
+	for request, w := range t.watches {
+		if current[request] != w {
+			w.narrow(policy.Route{})
+			ended, narrowed = append(ended, w), true
+		}
+	}
+	t.watches = current
+	if old.Cluster != config.Cluster && len(ended) > 0 {
+		t.noteGap(time.Now())
+	}
+
+	if t.dropDenied() || narrowed || old.Prune != config.Prune {
+		t.recall()
+		t.requestSurvey()
+	}
+	if old.ApprovedPrune != config.ApprovedPrune || old.RequestedAt != config.RequestedAt || old.Undecided != config.Undecided {
+		t.requestSurvey()
+	}
+	if old.CommitWindow != config.CommitWindow || old.MaxDelay != config.MaxDelay || old.RequestedAt != config.RequestedAt {
+		t.closeWindow()
+	}
+	t.takeSeat(old)
+	return watches, ended
+}
+
+// dropDenied drops the pending changes that policy no longer admits.
+func (t *target) dropDenied() bool {
+	routes := map[*spoke.Type]policy.Route{}
+	return t.queue.drop(func(c change) bool {
+		route, ok := routes[c.Type]
+		if !ok {
+			route = t.config.View.Route(*c.Type)
+			routes[c.Type] = route
+		}
+		return !route.Has(c.Object.Namespace)
+	})
+}
+
+func (t *target) takeSeat(old Config) {
+	switch config := t.config; {
+	case config.Paused && t.seat != nil:
+		t.seat.Leave()
+		t.seat = nil
+	case config.Paused:
+	case t.seat == nil:
+		t.seat = t.pool.Attach(config.Remote, config.Branch, &writer{target: t})
+		t.requestSurvey()
+		t.seat.Wake()
+	case config.HostReady && !old.HostReady || config.RequestedAt != old.RequestedAt:
+		t.seat.Retry()
+	}
+}
+
+func (t *target) stop() {
+	t.mu.Lock()
+	config := t.config
+	t.mu.Unlock()
+	config.Source, config.Paused = Source{}, true
+	t.apply(config)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.windowTimer.stop()
+	t.surveyTimer.stop()
+	t.statusTimer.stop()
+}
+
+// flush makes everything due.
+func (t *target) flush() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.closeWindow()
+	t.releaseSurvey()
+}
+
+// The methods below are called with the mutex held.
+
+func (t *target) enqueue(event folder.Change) {
+	now := time.Now()
+	if len(t.queue.open.changes) == 0 {
+		t.opened = now
+	}
+	t.queue.add(event, now)
+	if wait := min(t.config.CommitWindow, t.config.MaxDelay-now.Sub(t.opened)); wait > 0 {
+		t.windowTimer.reset(wait)
+	} else {
+		t.closeWindow()
+	}
+}
+
+func (t *target) closeWindow() {
+	t.windowTimer.stop()
+	if t.queue.close() {
+		t.wake()
+	}
+}
+
+// requestSurvey returns the number of the survey that will cover what is known now.
+func (t *target) requestSurvey() uint64 {
+	t.surveys.wanted++
+	t.scheduleSurvey()
+	return t.surveys.wanted
+}
+
+func (t *target) scheduleSurvey() {
+	if t.surveys.due == t.surveys.wanted {
+		return
+	}
+	listing := t.config.Undecided
+	for _, w := range t.watches {
+		listing = listing || w.state.Pending
+	}
+	if listing {
+		t.surveyTimer.start(surveyPatience)
+	} else {
+		t.releaseSurvey()
+	}
+}
+
+func (t *target) releaseSurvey() {
+	t.surveyTimer.stop()
+	if t.surveys.due != t.surveys.wanted {
+		t.surveys.due = t.surveys.wanted
+		t.wake()
+	}
+}
+
+func (t *target) noteGap(since time.Time) {
+	if t.gap.IsZero() {
+		t.gap = since
+	}
+}
+
+func (t *target) wake() {
+	if t.seat != nil {
+		t.seat.Wake()
+	}
+}
+
+func (t *target) recall() {
+	if t.seat != nil {
+		t.seat.Recall()
+	}
+}
+
+func (t *target) changedSoon() { t.statusTimer.start(statusInterval) }

@@ -1,0 +1,49 @@
+package mirror
+
+import (
+	"sync"
+	"time"
+)
+
+// timer calls a function with a mutex held. Its methods are called with that mutex held too,
+// so a timer that was stopped or moved never fires at its old time.
+type timer struct {
+	mu      *sync.Mutex
+	fire    func()
+	pending *time.Timer
+	due     time.Time
+}
+
+func newTimer(mu *sync.Mutex, fire func()) timer { return timer{mu: mu, fire: fire} }
+
+// start sets the timer, unless it is set already.
+func (t *timer) start(d time.Duration) {
+	if t.due.IsZero() {
+		t.reset(d)
+	}
+}
+
+func (t *timer) reset(d time.Duration) {
+	t.due = time.Now().Add(d)
+	if t.pending == nil {
+		t.pending = time.AfterFunc(d, t.expire)
+	} else {
+		t.pending.Reset(d)
+	}
+}
+
+func (t *timer) stop() {
+	if !t.due.IsZero() {
+		t.due = time.Time{}
+		t.pending.Stop()
+	}
+}
+
+func (t *timer) expire() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.due.IsZero() && !time.Now().Before(t.due) {
+		t.due = time.Time{}
+		t.fire()
+	}
+}

@@ -1,0 +1,121 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/spoke"
+)
+
+// Tenant is the hub namespace that a target lives in.
+type Tenant struct {
+	Name   string
+	Labels labels.Set
+}
+
+// Access is what a ClusterProvider gives one tenant.
+type Access struct {
+	tenant   Tenant
+	cluster  string
+	allowed  bool
+	override bool
+	grants   []v1alpha1.Grant
+}
+
+// Admit returns what provider gives tenant, or a *problem.Problem if that is nothing.
+func Admit(provider *v1alpha1.ClusterProvider, tenant Tenant) (Access, error) {
+	access := Access{tenant: tenant, cluster: provider.Name, allowed: admits(provider.Spec.AllowedNamespaces, tenant)}
+	access.override = access.allowed && provider.Spec.AllowSourceNamespaceOverride
+	for _, grant := range provider.Spec.Grants {
+		unlabelled := slices.ContainsFunc(grant.MatchLabelKeys, func(key string) bool { return !tenant.Labels.Has(key) })
+		if admits(&grant.Namespaces, tenant) && !unlabelled {
+			access.grants = append(access.grants, grant)
+		}
+	}
+	if !access.allowed && len(access.grants) == 0 {
+		return Access{}, problem.New(v1alpha1.NamespaceNotAuthorizedReason,
+			"namespace %s may not use cluster %s: add it to that ClusterProvider's spec.allowedNamespaces, or to one of its spec.grants",
+			tenant.Name, provider.Name)
+	}
+	return access, nil
+}
+
+// ceiling returns the spoke namespaces in which the tenant may watch ordinary types, and sensitive ones.
+func (a Access) ceiling(namespaces spoke.Namespaces) (ordinary, sensitive bounds) {
+	switch {
+	case a.override:
+		return exactly(everything), exactly(everything)
+	case a.allowed:
+		ordinary = exactly(spoke.Only(a.tenant.Name))
+		sensitive = ordinary
+	}
+	for _, grant := range a.grants {
+		shared := labels.Set{}
+		for _, key := range grant.MatchLabelKeys {
+			shared[key] = a.tenant.Labels[key]
+		}
+		granted := matching(&grant.SourceNamespaces, namespaces).intersection(selecting(labels.SelectorFromValidatedSet(shared), namespaces))
+		ordinary = ordinary.union(granted)
+		if grant.Secrets {
+			sensitive = sensitive.union(granted)
+		}
+	}
+	return ordinary, sensitive
+}
+
+// AllowBranch returns a *problem.Problem unless provider lets targets write to branch.
+func AllowBranch(provider *v1alpha1.GitProvider, branch string) error {
+	for _, glob := range provider.Spec.AllowedBranches {
+		if matched, _ := path.Match(glob, branch); matched || glob == v1alpha1.Wildcard {
+			return nil
+		}
+	}
+	return problem.New(v1alpha1.BranchNotAllowedReason,
+		"branch %s matches none of %q: add it to spec.allowedBranches of GitProvider %s",
+		branch, provider.Spec.AllowedBranches, provider.Name)
+}
+
+// Folder returns a target's path in its one spelling; the root is ".".
+func Folder(target *v1alpha1.GitTarget) string { return path.Clean(target.Spec.Path) }
+
+// Ancestors returns a folder and every folder above it, up to ".".
+func Ancestors(folder string) []string {
+	ancestors := []string{folder}
+	for folder != "." && folder != "/" {
+		folder = path.Dir(folder)
+		ancestors = append(ancestors, folder)
+	}
+	return ancestors
+}
+
+// Conflict returns a *problem.Problem if one of rivals is older than target. Rivals are the targets whose folders
+// overlap with its own on the same branch, that are authorized, and whose provider has proved that it may write.
+func Conflict(target *v1alpha1.GitTarget, rivals []*v1alpha1.GitTarget) error {
+	oldest := slices.MinFunc(append(slices.Clone(rivals), target), Seniority)
+	if oldest == target {
+		return nil
+	}
+	return problem.New(v1alpha1.TargetConflictReason,
+		"path %s overlaps with path %s of the older %s on branch %s: choose another path, or delete that target",
+		Folder(target), Folder(oldest), describe("GitTarget", oldest.Namespace, oldest.Name), target.Spec.Branch)
+}
+
+// Seniority orders targets from the oldest. Of two created in the same second, one that has pushed comes first,
+// and then the name decides.
+func Seniority(a, b *v1alpha1.GitTarget) int {
+	if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
+		return order
+	}
+	if pushed := a.Status.LastCommit != ""; pushed != (b.Status.LastCommit != "") {
+		if pushed {
+			return -1
+		}
+		return 1
+	}
+	return strings.Compare(a.Namespace+"/"+a.Name, b.Namespace+"/"+b.Name)
+}

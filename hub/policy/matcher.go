@@ -1,0 +1,128 @@
+package policy
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/spoke"
+)
+
+// ValidateProvider names the first selector of a provider that does not parse. Such a selector matches nothing.
+func ValidateProvider(provider *v1alpha1.ClusterProvider) error {
+	spec := field.NewPath("spec")
+	errs := validateMatcher(provider.Spec.AllowedNamespaces, spec.Child("allowedNamespaces"))
+	for i, grant := range provider.Spec.Grants {
+		path := spec.Child("grants").Index(i)
+		errs = append(errs, validateMatcher(&grant.Namespaces, path.Child("namespaces"))...)
+		errs = append(errs, validateMatcher(&grant.SourceNamespaces, path.Child("sourceNamespaces"))...)
+		for j, key := range grant.MatchLabelKeys {
+			errs = append(errs, metav1validation.ValidateLabelName(key, path.Child("matchLabelKeys").Index(j))...)
+		}
+	}
+	return invalidSelector(errs)
+}
+
+// ValidateTarget names the selector of a target that does not parse.
+func ValidateTarget(target *v1alpha1.GitTarget) error {
+	return invalidSelector(validateMatcher(target.Spec.AllowedSourceNamespaces, field.NewPath("spec", "allowedSourceNamespaces")))
+}
+
+func validateMatcher(matcher *v1alpha1.NamespaceMatcher, path *field.Path) field.ErrorList {
+	if matcher == nil {
+		return nil
+	}
+	return metav1validation.ValidateLabelSelector(matcher.Selector, metav1validation.LabelSelectorValidationOptions{}, path.Child("selector"))
+}
+
+func invalidSelector(errs field.ErrorList) error {
+	if len(errs) == 0 {
+		return nil
+	}
+	// Labels are validated in map order, and the message must not change with it.
+	messages := sets.New[string]()
+	for _, err := range errs {
+		messages.Insert(err.Error())
+	}
+	return problem.New(v1alpha1.InvalidSelectorReason, "%s; this selector matches nothing until it is corrected",
+		phrase.Line(sets.List(messages)[0]))
+}
+
+func selectorOf(matcher *v1alpha1.NamespaceMatcher) labels.Selector {
+	selector, err := metav1.LabelSelectorAsSelector(matcher.Selector)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return selector
+}
+
+// admits evaluates a matcher on a namespace of the hub, whose labels are always known.
+func admits(matcher *v1alpha1.NamespaceMatcher, tenant Tenant) bool {
+	return matcher != nil && (namesOf(matcher).Has(tenant.Name) || selectorOf(matcher).Matches(tenant.Labels))
+}
+
+func namesOf(matcher *v1alpha1.NamespaceMatcher) sets.Set[string] {
+	names := make(sets.Set[string], len(matcher.Names))
+	for _, name := range matcher.Names {
+		names.Insert(string(name))
+	}
+	return names
+}
+
+// bounds is a set of spoke namespaces that may depend on their labels.
+type bounds struct {
+	// known is the set, as far as the labels at hand tell.
+	known spoke.Scope
+	// least and most are what it covers for certain, and at most, whatever the labels are.
+	least, most spoke.Scope
+}
+
+func exactly(scope spoke.Scope) bounds { return bounds{known: scope, least: scope, most: scope} }
+
+var everything = spoke.Scope{All: true}
+
+func matching(matcher *v1alpha1.NamespaceMatcher, namespaces spoke.Namespaces) bounds {
+	named := exactly(spoke.Scope{Names: namesOf(matcher)})
+	if matcher.Selector == nil {
+		return named
+	}
+	return named.union(selecting(selectorOf(matcher), namespaces))
+}
+
+func selecting(selector labels.Selector, namespaces spoke.Namespaces) bounds {
+	if selector.Empty() {
+		return exactly(everything)
+	}
+	selected := spoke.Only()
+	for name, set := range namespaces.Labels {
+		if selector.Matches(set) {
+			selected.Names.Insert(name)
+		}
+	}
+	return bounds{known: selected, most: everything}
+}
+
+func (b bounds) union(other bounds) bounds {
+	return bounds{known: b.known.Union(other.known), least: b.least.Union(other.least), most: b.most.Union(other.most)}
+}
+
+func (b bounds) intersection(other bounds) bounds {
+	return bounds{
+		known: b.known.Intersection(other.known),
+		least: b.least.Intersection(other.least),
+		most:  b.most.Intersection(other.most),
+	}
+}
+
+func (b bounds) needsLabels() bool { return !b.most.Without(b.least).Empty() }
+
+func describe(kind, namespace, name string) string {
+	return fmt.Sprintf("%s %s/%s", kind, namespace, name)
+}

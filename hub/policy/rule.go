@@ -1,0 +1,210 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/spoke"
+)
+
+// Decision is the verdict on one rule.
+type Decision struct {
+	// Status, Reason and Message are those of the condition SourceNamespaceAuthorized.
+	Status  metav1.ConditionStatus
+	Reason  string
+	Message string
+	// Selections are what may be mirrored for the rule. A refused rule has none.
+	Selections []Selection
+	// ReadsNamespaces is true if the verdict has to be made again when the cluster's namespaces change.
+	ReadsNamespaces bool
+}
+
+// Facts is what a decision rests on, beside the provider.
+type Facts struct {
+	Target     *v1alpha1.GitTarget
+	Namespaces spoke.Namespaces
+	Sensitive  SensitiveTypes
+}
+
+// WatchRule decides on a rule for namespaced types. One denied item refuses all of it.
+func (a Access) WatchRule(rule *v1alpha1.WatchRule, facts Facts) Decision {
+	j := judge{Access: a, facts: facts, admitted: exactly(spoke.Only(a.tenant.Name))}
+	j.ordinary, j.sensitive = a.ceiling(facts.Namespaces)
+	if matcher := facts.Target.Spec.AllowedSourceNamespaces; matcher != nil {
+		j.admitted = matching(matcher, facts.Namespaces)
+	}
+
+	var (
+		decision    Decision
+		needsLabels bool
+		selected    spoke.Scope
+	)
+	for i, item := range rule.Spec.Rules {
+		verdict := j.item(item)
+		if verdict.denial != "" {
+			return Decision{
+				Status:          metav1.ConditionFalse,
+				Reason:          v1alpha1.SourceNamespaceNotAllowedReason,
+				Message:         fmt.Sprintf("spec.rules[%d]: %s", i, verdict.denial),
+				ReadsNamespaces: verdict.needsLabels,
+			}
+		}
+		needsLabels = needsLabels || verdict.needsLabels
+		selected = selected.Union(verdict.selection.Namespaces)
+		decision.Selections = append(decision.Selections, verdict.selection)
+	}
+	decision.ReadsNamespaces = needsLabels || selected.All
+
+	if needsLabels && (facts.Namespaces.Labels == nil || facts.Namespaces.Err != nil) {
+		return a.withoutLabels(decision, rule, facts.Namespaces)
+	}
+	decision.Status = metav1.ConditionTrue
+	existing := selected.Without(spoke.Scope{Names: facts.Namespaces.Deleted})
+	switch {
+	case facts.Target.Spec.AllowedSourceNamespaces == nil:
+		decision.Reason = v1alpha1.LegacySourceNamespaceReason
+		decision.Message = fmt.Sprintf("watches its own namespace %s", a.tenant.Name)
+	case existing.All:
+		decision.Reason, decision.Message = v1alpha1.SourceNamespaceAllowedReason, "watches every namespace"
+	case existing.Empty() && slices.ContainsFunc(rule.Spec.Rules, watchesAll):
+		decision.Reason = v1alpha1.NoAdmittedSourceNamespacesReason
+		decision.Message = "no namespace is admitted by both the target and the cluster's provider at present"
+	case existing.Empty():
+		existing = selected
+		fallthrough
+	default:
+		decision.Reason = v1alpha1.SourceNamespaceAllowedReason
+		decision.Message = "watches " + phrase.List(sets.List(existing.Names), ", ")
+	}
+	return decision
+}
+
+func watchesAll(item v1alpha1.NamespacedResourceRule) bool {
+	return item.SourceNamespace == v1alpha1.Wildcard
+}
+
+// withoutLabels decides on a rule that depends on labels which cannot be read now.
+func (a Access) withoutLabels(lastKnown Decision, rule *v1alpha1.WatchRule, namespaces spoke.Namespaces) Decision {
+	if namespaces.Err == nil {
+		return Decision{
+			Status:          metav1.ConditionUnknown,
+			Reason:          v1alpha1.CheckingSourceNamespacePolicyReason,
+			Message:         fmt.Sprintf("waiting for the namespaces of cluster %s, whose labels decide", a.cluster),
+			ReadsNamespaces: true,
+		}
+	}
+	decision := Decision{
+		Status: metav1.ConditionFalse,
+		Reason: v1alpha1.SourceNamespacePolicyUnavailableReason,
+		Message: fmt.Sprintf("the labels of the namespaces of cluster %s cannot be read (%s): "+
+			"let its credentials list and watch namespaces, or admit namespaces by name", a.cluster, namespaces.Err),
+		ReadsNamespaces: true,
+	}
+	if namespaces.Labels != nil && hadScope(rule) {
+		decision.Status, decision.Selections = metav1.ConditionUnknown, lastKnown.Selections
+		decision.Message += "; the last known labels apply meanwhile"
+	}
+	return decision
+}
+
+// hadScope reports whether the rule, as it is now, was admitted while labels could still be read.
+func hadScope(rule *v1alpha1.WatchRule) bool {
+	last := meta.FindStatusCondition(rule.Status.Conditions, v1alpha1.SourceNamespaceAuthorizedCondition)
+	return last != nil && last.ObservedGeneration == rule.Generation && (last.Status == metav1.ConditionTrue ||
+		last.Status == metav1.ConditionUnknown && last.Reason == v1alpha1.SourceNamespacePolicyUnavailableReason)
+}
+
+// judge holds the three limits on a WatchRule: the target's, and the provider's for ordinary and sensitive types.
+type judge struct {
+	Access
+	facts                         Facts
+	admitted, ordinary, sensitive bounds
+}
+
+type verdict struct {
+	selection   Selection
+	denial      string
+	needsLabels bool
+}
+
+func (j judge) item(item v1alpha1.NamespacedResourceRule) verdict {
+	namespace, asked := item.SourceNamespace, everything
+	if namespace == "" {
+		namespace = j.tenant.Name
+	}
+	if !watchesAll(item) {
+		asked = spoke.Only(namespace)
+	}
+	admitted := exactly(asked).intersection(j.admitted)
+	ordinary, sensitive := admitted.intersection(j.ordinary), admitted.intersection(j.sensitive)
+	named, namesSensitive := j.facts.Sensitive.namedBy(item.ResourceRule)
+
+	v := verdict{
+		selection:   Selection{Rule: item.ResourceRule, Namespaces: j.existing(ordinary.known), Sensitive: j.existing(sensitive.known)},
+		needsLabels: ordinary.needsLabels() || sensitive.needsLabels() && j.facts.Sensitive.matchedBy(item.ResourceRule),
+	}
+	// Without labels, only what no labels could admit is refused.
+	excludes := func(b bounds) bool {
+		return !watchesAll(item) && (b.most.Empty() || j.facts.Namespaces.Labels != nil && b.known.Empty())
+	}
+	target := j.facts.Target
+	switch {
+	case target.Spec.AllowedSourceNamespaces == nil && namespace != j.tenant.Name:
+		v.denial = fmt.Sprintf("GitTarget %s admits only a rule's own namespace, not %s: set its spec.allowedSourceNamespaces",
+			target.Name, namespace)
+	case excludes(admitted):
+		v.denial = fmt.Sprintf("GitTarget %s does not admit namespace %s: add it to its spec.allowedSourceNamespaces",
+			target.Name, namespace)
+	case excludes(ordinary) || watchesAll(item) && !j.override && len(j.grants) == 0:
+		v.denial = fmt.Sprintf("namespace %s may not watch namespace %s of cluster %s: grant it in that ClusterProvider's spec.grants",
+			j.tenant.Name, namespace, j.cluster)
+	case namesSensitive && (excludes(sensitive) || j.sensitive.most.Empty()):
+		v.denial = j.sensitiveDenial(named)
+	}
+	return v
+}
+
+// existing adds the names that a cluster-wide scope falls back on.
+func (j judge) existing(scope spoke.Scope) spoke.Scope {
+	if scope.All {
+		return spoke.Scope{All: true, Names: sets.KeySet(j.facts.Namespaces.Labels).Difference(j.facts.Namespaces.Deleted)}
+	}
+	return scope
+}
+
+func (a Access) sensitiveDenial(resource string) string {
+	return fmt.Sprintf("namespace %s may not watch %s there: set secrets on its grant in ClusterProvider %s",
+		a.tenant.Name, resource, a.cluster)
+}
+
+// ClusterWatchRule decides on a rule for cluster-scoped types.
+func (a Access) ClusterWatchRule(rule *v1alpha1.ClusterWatchRule, facts Facts) Decision {
+	refuse := func(message string) Decision {
+		return Decision{Status: metav1.ConditionFalse, Reason: v1alpha1.GitTargetNamespaceNotAuthorizedReason, Message: message}
+	}
+	if !a.allowed && !slices.ContainsFunc(a.grants, func(g v1alpha1.Grant) bool { return g.ClusterScoped }) {
+		return refuse(fmt.Sprintf("namespace %s may not watch cluster-scoped types of cluster %s: "+
+			"set clusterScoped on its grant in that ClusterProvider", a.tenant.Name, a.cluster))
+	}
+	var sensitive spoke.Scope
+	if a.allowed || slices.ContainsFunc(a.grants, func(g v1alpha1.Grant) bool { return g.ClusterScoped && g.Secrets }) {
+		sensitive = everything
+	}
+	decision := Decision{
+		Status: metav1.ConditionTrue, Reason: v1alpha1.SourceNamespaceAllowedReason, Message: "watches cluster-scoped types",
+	}
+	for i, item := range rule.Spec.Rules {
+		if named, ok := facts.Sensitive.namedBy(item.ResourceRule); ok && sensitive.Empty() {
+			return refuse(fmt.Sprintf("spec.rules[%d]: %s", i, a.sensitiveDenial(named)))
+		}
+		decision.Selections = append(decision.Selections,
+			Selection{Rule: item.ResourceRule, ClusterScoped: true, Namespaces: everything, Sensitive: sensitive})
+	}
+	return decision
+}
