@@ -1,0 +1,75 @@
+// Package e2e tests the binary against real API servers and a real Git server.
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/fluxcd/pkg/runtime/conditions"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"tideway.dev/tideway/test/fleet"
+)
+
+func TestMain(m *testing.M) { fleet.Main(m) }
+
+// conditioned is any of Tideway's kinds.
+type conditioned = conditions.Getter
+
+func setValue(site fleet.Site, configMap *corev1.ConfigMap, value string) {
+	site.Update(configMap, func() { configMap.Data["value"] = value })
+}
+
+// settle changes a ConfigMap and waits for the change to reach Git. Whatever the hub would do about earlier
+// changes of ConfigMaps in that namespace, it has done by then.
+func settle(f *fleet.Fleet, configMap *corev1.ConfigMap) {
+	value := "settled-" + rand.String(8)
+	setValue(f.Spoke, configMap, value)
+	f.Repo.WaitForText(fleet.File(configMap.Namespace, configMap.Name), value)
+}
+
+// configMaps creates n ConfigMaps in the test's namespace, and returns them and their files.
+func configMaps(f *fleet.Fleet, n int) (objects []*corev1.ConfigMap, files []string) {
+	for i := range n {
+		object := f.ConfigMap(fmt.Sprintf("item-%02d", i), "first")
+		f.Spoke.Create(object)
+		objects, files = append(objects, object), append(files, f.File(object.Name))
+	}
+	return objects, files
+}
+
+func widgetGroup(f *fleet.Fleet) string { return f.Name + ".example.com" }
+
+// widgetCRD defines a type in a group of the test's own. The first version is the stored one.
+func widgetCRD(f *fleet.Fleet, versions ...string) *apiextensionsv1.CustomResourceDefinition {
+	crd := &apiextensionsv1.CustomResourceDefinition{
+		ObjectMeta: metav1.ObjectMeta{Name: "widgets." + widgetGroup(f)},
+		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
+			Group: widgetGroup(f), Scope: apiextensionsv1.NamespaceScoped,
+			Names: apiextensionsv1.CustomResourceDefinitionNames{Plural: "widgets", Kind: "Widget"},
+		},
+	}
+	for i, version := range versions {
+		crd.Spec.Versions = append(crd.Spec.Versions, apiextensionsv1.CustomResourceDefinitionVersion{
+			Name: version, Served: true, Storage: i == 0,
+			Schema: &apiextensionsv1.CustomResourceValidation{
+				OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)},
+			},
+		})
+	}
+	return crd
+}
+
+// applyWidget waits for the type to be served, and returns the widget's file.
+func applyWidget(t *testing.T, f *fleet.Fleet, version, name, body string) string {
+	t.Helper()
+	manifest := fmt.Sprintf("apiVersion: %s/%s\nkind: Widget\nmetadata: {namespace: %s, name: %s}\n%s\n", widgetGroup(f), version, f.Name, name, body)
+	fleet.Eventually(t, func() error {
+		_, err := f.Spoke.Kubectl(t.Context(), manifest, "apply", "--validate=false", "-f", "-")
+		return err
+	})
+	return fmt.Sprintf("east/%s/%s/widgets/%s.yaml", f.Name, widgetGroup(f), name)
+}

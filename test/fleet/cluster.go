@@ -1,0 +1,174 @@
+package fleet
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"tideway.dev/tideway/api/crds"
+	"tideway.dev/tideway/api/v1alpha1"
+)
+
+// HubNamespace is the hub's own namespace.
+const HubNamespace = "tideway-system"
+
+// adminToken is good on every cluster of this process, so that a test can put one cluster in another's place.
+var adminToken = rand.Text()
+
+func init() { log.SetLogger(logr.Discard()) }
+
+// Cluster is a kube-apiserver and its etcd.
+type Cluster struct {
+	Config *rest.Config
+	Client client.Client
+	// KubeconfigPath holds an admin's kubeconfig.
+	KubeconfigPath string
+
+	dir, kubectl string
+	plane        *envtest.ControlPlane
+}
+
+// StartCluster starts a cluster that keeps its files in dir. Flags of the API server are given as name=value.
+func StartCluster(ctx context.Context, dir string, flags ...string) (_ *Cluster, err error) {
+	c := &Cluster{dir: dir, KubeconfigPath: filepath.Join(dir, "kubeconfig")}
+	if c.plane, err = controlPlane(ctx, dir, flags); err != nil {
+		return nil, err
+	}
+	if c.kubectl, err = Program(ctx, "kubectl"); err != nil {
+		return nil, err
+	}
+	if err := c.plane.Start(); err != nil {
+		return nil, fmt.Errorf("start an API server: %w", err)
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, c.Stop())
+		}
+	}()
+
+	server := c.plane.APIServer.SecureServing
+	c.Config = &rest.Config{
+		Host: strings.TrimSuffix(server.URL("https", "").String(), "/"), BearerToken: adminToken, QPS: -1,
+		TLSClientConfig: rest.TLSClientConfig{CAData: server.CA}, WarningHandler: rest.NoWarnings{},
+	}
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	if c.Client, err = client.New(c.Config, client.Options{Scheme: scheme}); err != nil {
+		return nil, err
+	}
+	return c, clientcmd.WriteToFile(*c.Kubeconfig(), c.KubeconfigPath)
+}
+
+func controlPlane(ctx context.Context, dir string, flags []string) (*envtest.ControlPlane, error) {
+	const patience = 2 * time.Minute
+	etcd := &envtest.Etcd{DataDir: filepath.Join(dir, "etcd"), StartTimeout: patience, StopTimeout: patience}
+	server := &envtest.APIServer{CertDir: dir, StartTimeout: patience, StopTimeout: patience}
+	var err error
+	if etcd.Path, err = Program(ctx, "etcd"); err != nil {
+		return nil, err
+	}
+	if server.Path, err = Program(ctx, "kube-apiserver"); err != nil {
+		return nil, err
+	}
+	tokens := filepath.Join(dir, "tokens.csv")
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(tokens, []byte(adminToken+",admin,1,system:masters\n"), 0o600)); err != nil {
+		return nil, err
+	}
+	// The server needs no network but loopback, and does not wait for open watches when it stops.
+	defaults := []string{
+		"token-auth-file=" + tokens, "advertise-address=127.0.0.1", "endpoint-reconciler-type=none", "shutdown-watch-termination-grace-period=1s",
+	}
+	for _, flag := range append(defaults, flags...) {
+		name, value, _ := strings.Cut(flag, "=")
+		server.Configure().Set(name, value)
+	}
+	return &envtest.ControlPlane{Etcd: etcd, APIServer: server}, nil
+}
+
+// StartHubCluster starts a cluster with Tideway's kinds and namespace.
+func StartHubCluster(ctx context.Context, dir string) (*Cluster, error) {
+	c, err := StartCluster(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	manifests := bytes.NewBufferString("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: " + HubNamespace + "\n")
+	if err = crds.Write(manifests); err == nil {
+		_, err = c.Kubectl(ctx, manifests.String(), "apply", "--server-side", "-f", "-")
+	}
+	if err == nil {
+		err = Poll(ctx, func() error {
+			_, err := c.Kubectl(ctx, "", "get", "clusterproviders,gitproviders,gittargets,watchrules,clusterwatchrules")
+			return err
+		})
+	}
+	if err != nil {
+		return nil, errors.Join(err, c.Stop())
+	}
+	return c, nil
+}
+
+// Stop stops the servers.
+func (c *Cluster) Stop() error { return c.plane.Stop() }
+
+// Kubeconfig returns an admin's kubeconfig, whose entries are all named "default".
+func (c *Cluster) Kubeconfig() *clientcmdapi.Config {
+	return &clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"default": {Server: c.Config.Host, CertificateAuthorityData: c.Config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"default": {Token: adminToken}},
+		Contexts:       map[string]*clientcmdapi.Context{"default": {Cluster: "default", AuthInfo: "default"}},
+		CurrentContext: "default",
+	}
+}
+
+// Kubectl runs kubectl as an admin, and returns its output.
+func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, c.kubectl,
+		append([]string{"--kubeconfig", c.KubeconfigPath, "--cache-dir", filepath.Join(c.dir, "cache")}, args...)...)
+	cmd.Stdin = strings.NewReader(stdin)
+	return output(cmd)
+}
+
+func output(cmd *exec.Cmd) (string, error) {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return string(out), fmt.Errorf("%s: %w: %s", filepath.Base(cmd.Path), err, strings.TrimSpace(stderr.String()))
+	}
+	return string(out), nil
+}
+
+// Patience is how long Poll waits. It is far more than anything should take: tests do not measure speed.
+const Patience = 90 * time.Second
+
+// Poll calls check until it returns nil, and returns its last error if that takes too long.
+func Poll(ctx context.Context, check func() error) error {
+	deadline := time.Now().Add(Patience)
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		err := check()
+		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(pause)
+	}
+}

@@ -1,0 +1,228 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/rand"
+)
+
+// shared is what the tests of one package have in common.
+var shared struct {
+	dir, binary string
+	hub, spoke  *Cluster
+	operator    *Operator
+
+	mu       sync.Mutex
+	stoppers []func() error
+	// idleHubs are hub clusters with no operator, for tests that run their own.
+	idleHubs []*Cluster
+}
+
+// Main runs the tests of a package that calls For or Alone.
+func Main(m *testing.M) {
+	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	result := make(chan error, 1)
+	go func() {
+		err := startShared(interrupted)
+		if err == nil && m.Run() != 0 {
+			err = errors.New("tests failed")
+		}
+		result <- err
+	}()
+	var err error
+	select {
+	case err = <-result:
+	case <-interrupted.Done():
+		err = interrupted.Err()
+	}
+	stop()
+	if err = errors.Join(err, stopShared()); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func startShared(ctx context.Context) (err error) {
+	if shared.dir, err = os.MkdirTemp("", "tideway-test-"); err != nil {
+		return err
+	}
+	if shared.binary, err = BuildTideway(ctx, shared.dir); err != nil {
+		return err
+	}
+	if shared.hub, err = keep(StartHubCluster(ctx, sharedDir())); err != nil {
+		return err
+	}
+	if shared.spoke, err = keep(StartCluster(ctx, sharedDir())); err != nil {
+		return err
+	}
+	if shared.operator, err = StartOperator(ctx, shared.binary, shared.hub, sharedDir(), nil); err != nil {
+		return err
+	}
+	atExit(func() error { return stopOperator(shared.operator) })
+	return nil
+}
+
+func sharedDir() string { return filepath.Join(shared.dir, rand.String(8)) }
+
+func keep(c *Cluster, err error) (*Cluster, error) {
+	if err == nil {
+		atExit(c.Stop)
+	}
+	return c, err
+}
+
+func atExit(stop func() error) {
+	shared.mu.Lock()
+	defer shared.mu.Unlock()
+	shared.stoppers = append(shared.stoppers, stop)
+}
+
+func stopShared() (err error) {
+	shared.mu.Lock()
+	defer shared.mu.Unlock()
+	for _, stop := range slices.Backward(shared.stoppers) {
+		err = errors.Join(err, stop())
+	}
+	return errors.Join(err, os.RemoveAll(shared.dir))
+}
+
+// stopOperator fails if the hub met a data race or a panic at any time.
+func stopOperator(o *Operator) error {
+	err := o.Stop()
+	for _, sign := range []string{"WARNING: DATA RACE", "panic"} {
+		if _, rest, found := strings.Cut(o.Log(), sign); found {
+			return fmt.Errorf("the hub's log has: %s%.6000s", sign, rest)
+		}
+	}
+	return err
+}
+
+var otherSpoke = sync.OnceValues(func() (*Cluster, error) {
+	return keep(StartCluster(context.Background(), sharedDir(), "service-cluster-ip-range=10.99.0.0/24"))
+})
+
+// Fleet is one test's hub, spoke and repository.
+type Fleet struct {
+	// Name is unique to the test. It names a namespace on the hub and on the spoke, and the ClusterProvider.
+	Name       string
+	Hub, Spoke Site
+	Link       *Link
+	Repo       *Repo
+	Operator   *Operator
+
+	t   *testing.T
+	dir string
+}
+
+// For returns a fleet on the shared hub, and makes the test parallel.
+func For(t *testing.T) *Fleet {
+	t.Helper()
+	t.Parallel()
+	f := newFleet(t, shared.hub)
+	f.Operator = shared.operator
+	return f
+}
+
+// Alone returns a fleet with a hub of its own, which the test starts and may stop. It makes the test parallel.
+func Alone(t *testing.T) *Fleet {
+	t.Helper()
+	t.Parallel()
+	f := newFleet(t, borrowHub(t))
+	f.dir = t.TempDir()
+	return f
+}
+
+func borrowHub(t *testing.T) (hub *Cluster) {
+	t.Helper()
+	shared.mu.Lock()
+	if n := len(shared.idleHubs); n > 0 {
+		hub, shared.idleHubs = shared.idleHubs[n-1], shared.idleHubs[:n-1]
+	}
+	shared.mu.Unlock()
+	if hub == nil {
+		var err error
+		hub, err = keep(StartHubCluster(t.Context(), sharedDir()))
+		require.NoError(t, err)
+	}
+	t.Cleanup(func() {
+		shared.mu.Lock()
+		defer shared.mu.Unlock()
+		shared.idleHubs = append(shared.idleHubs, hub)
+	})
+	return hub
+}
+
+func newFleet(t *testing.T, hub *Cluster) *Fleet {
+	t.Helper()
+	f := &Fleet{
+		Name: "t" + rand.String(7), t: t,
+		Hub: Site{Cluster: hub, t: t}, Spoke: Site{Cluster: shared.spoke, t: t},
+		Link: NewLink(t, shared.spoke), Repo: NewRepo(t),
+	}
+	f.Hub.Namespace(f.Name, nil)
+	f.Spoke.Namespace(f.Name, nil)
+	t.Cleanup(func() {
+		if t.Failed() && f.Operator != nil {
+			for line := range strings.Lines(f.Operator.Log()) {
+				if strings.Contains(line, f.Name) {
+					t.Log(strings.TrimSpace(line))
+				}
+			}
+		}
+	})
+	return f
+}
+
+// OtherSpoke returns a second spoke, with another service range.
+func (f *Fleet) OtherSpoke() Site {
+	f.t.Helper()
+	cluster, err := otherSpoke()
+	require.NoError(f.t, err)
+	return Site{Cluster: cluster, t: f.t}
+}
+
+// Start starts the hub of a fleet from Alone. Arguments that do not start with a dash are environment variables.
+func (f *Fleet) Start(args ...string) {
+	f.t.Helper()
+	var env, flags []string
+	for _, arg := range args {
+		if strings.HasPrefix(arg, "-") {
+			flags = append(flags, arg)
+		} else {
+			env = append(env, arg)
+		}
+	}
+	operator, err := StartOperator(f.t.Context(), shared.binary, f.Hub.Cluster, f.dir, env, flags...)
+	require.NoError(f.t, err)
+	f.Operator = operator
+	f.t.Cleanup(func() {
+		select {
+		case <-operator.ended:
+		default:
+			require.NoError(f.t, stopOperator(operator))
+		}
+	})
+}
+
+// Stop stops the hub of a fleet from Alone with SIGTERM.
+func (f *Fleet) Stop() {
+	f.t.Helper()
+	require.NoError(f.t, stopOperator(f.Operator))
+}
+
+// Tideway runs the binary and returns its output.
+func (f *Fleet) Tideway(args ...string) (string, error) {
+	return output(exec.CommandContext(f.t.Context(), shared.binary, args...))
+}

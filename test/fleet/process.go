@@ -1,0 +1,136 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// Process is a program that runs in the background, with its output in a file.
+type Process struct {
+	cmd     *exec.Cmd
+	logPath string
+	ended   chan struct{}
+	err     error
+}
+
+func startProcess(logPath string, env []string, program string, args ...string) (*Process, error) {
+	if err := os.MkdirAll(filepath.Dir(logPath), 0o700); err != nil {
+		return nil, err
+	}
+	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	p := &Process{cmd: exec.CommandContext(context.Background(), program, args...), logPath: logPath, ended: make(chan struct{})}
+	p.cmd.Stdout, p.cmd.Stderr, p.cmd.Env = log, log, append(os.Environ(), env...)
+	// Ctrl-C goes to the parent alone, which stops things in order.
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		defer close(p.ended)
+		p.err = p.cmd.Wait()
+	}()
+	return p, nil
+}
+
+// Stop sends SIGTERM, and returns an error unless the process then ends with status 0.
+func (p *Process) Stop() error {
+	_ = p.cmd.Process.Signal(syscall.SIGTERM)
+	select {
+	case <-p.ended:
+		return p.err
+	case <-time.After(Patience):
+		p.Kill()
+		return errors.New("the process did not end after SIGTERM")
+	}
+}
+
+// Kill ends the process without warning.
+func (p *Process) Kill() {
+	_ = p.cmd.Process.Kill()
+	<-p.ended
+}
+
+// Usage returns what a process that has ended used.
+func (p *Process) Usage() *os.ProcessState { return p.cmd.ProcessState }
+
+// Log returns what the process, and those before it in the same place, have printed.
+func (p *Process) Log() string {
+	log, _ := os.ReadFile(p.logPath)
+	return string(log)
+}
+
+// Operator is a running tideway hub.
+type Operator struct {
+	*Process
+	DataDir               string
+	HealthURL, MetricsURL string
+}
+
+// StartOperator runs tideway hub against a cluster, and waits until it is ready. It keeps its files in dir.
+func StartOperator(ctx context.Context, binary string, hub *Cluster, dir string, env []string, flags ...string) (*Operator, error) {
+	health, healthErr := freeAddress(ctx)
+	metrics, metricsErr := freeAddress(ctx)
+	if err := errors.Join(healthErr, metricsErr); err != nil {
+		return nil, err
+	}
+	o := &Operator{DataDir: filepath.Join(dir, "data"), HealthURL: "http://" + health, MetricsURL: "http://" + metrics + "/metrics"}
+	var err error
+	o.Process, err = startProcess(filepath.Join(dir, "tideway.log"), env, binary, append([]string{
+		"hub", "--kubeconfig", hub.KubeconfigPath, "--namespace", HubNamespace, "--data-dir", o.DataDir,
+		"--health-probe-bind-address", health, "--metrics-bind-address", metrics,
+	}, flags...)...)
+	if err != nil {
+		return nil, err
+	}
+	if err := Poll(ctx, func() error {
+		_, err := Fetch(ctx, o.HealthURL+"/readyz")
+		return err
+	}); err != nil {
+		o.Kill()
+		return nil, fmt.Errorf("start the hub: %w\n%s", err, o.Log())
+	}
+	return o, nil
+}
+
+// Fetch returns the body of a page, or an error for any status but 200.
+func Fetch(ctx context.Context, url string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("get %s: %s", url, response.Status)
+	}
+	return string(body), err
+}
+
+func listen(ctx context.Context) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+}
+
+func freeAddress(ctx context.Context) (string, error) {
+	listener, err := listen(ctx)
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}
