@@ -90,15 +90,15 @@ var everything = spoke.Scope{All: true}
 
 func matching(matcher *v1alpha1.NamespaceMatcher, namespaces spoke.Namespaces) bounds {
 	named := exactly(spoke.Scope{Names: namesOf(matcher)})
-	if matcher.Selector == nil {
-		return named
-	}
 	return named.union(selecting(selectorOf(matcher), namespaces))
 }
 
 func selecting(selector labels.Selector, namespaces spoke.Namespaces) bounds {
 	if selector.Empty() {
 		return exactly(everything)
+	}
+	if labels.MatchesNothing(selector) {
+		return bounds{}
 	}
 	selected := spoke.Only()
 	for name, set := range namespaces.Labels {

@@ -3,9 +3,11 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/fluxcd/pkg/runtime/conditions"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -72,4 +74,18 @@ func applyWidget(t *testing.T, f *fleet.Fleet, version, name, body string) strin
 		return err
 	})
 	return fmt.Sprintf("east/%s/%s/widgets/%s.yaml", f.Name, widgetGroup(f), name)
+}
+
+func message(object conditioned, conditionType string) string {
+	return conditions.GetMessage(object, conditionType)
+}
+
+// pruneToken returns the annotation's value from the message of PruneHeld.
+func pruneToken(message string) string { return message[strings.LastIndex(message, "=")+1:] }
+
+func metrics(t *testing.T, f *fleet.Fleet) string {
+	t.Helper()
+	page, err := fleet.Fetch(t.Context(), f.Operator.MetricsURL)
+	require.NoError(t, err)
+	return page
 }

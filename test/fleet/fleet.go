@@ -226,3 +226,14 @@ func (f *Fleet) Stop() {
 func (f *Fleet) Tideway(args ...string) (string, error) {
 	return output(exec.CommandContext(f.t.Context(), shared.binary, args...))
 }
+
+// UsePrivateSpoke replaces the shared spoke by one for this test alone. Flags of its API server are given as name=value.
+func (f *Fleet) UsePrivateSpoke(flags ...string) {
+	f.t.Helper()
+	cluster, err := StartCluster(f.t.Context(), f.t.TempDir(), flags...)
+	require.NoError(f.t, err)
+	f.t.Cleanup(func() { require.NoError(f.t, cluster.Stop()) })
+	f.Spoke = Site{Cluster: cluster, t: f.t}
+	f.Spoke.Namespace(f.Name, nil)
+	f.Link.Redirect(cluster)
+}

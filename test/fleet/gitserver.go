@@ -24,10 +24,13 @@ var gitEnv = []string{
 	"GIT_COMMITTER_NAME=Another writer", "GIT_COMMITTER_EMAIL=writer@example.com",
 }
 
+// GitEnv returns the environment to run git in.
+func GitEnv() []string { return append(os.Environ(), gitEnv...) }
+
 // Git runs git in dir and returns its output.
 func Git(ctx context.Context, dir string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "git", args...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), gitEnv...)
+	cmd.Dir, cmd.Env = dir, GitEnv()
 	return output(cmd)
 }
 

@@ -177,3 +177,14 @@ func SilentAddress(t *testing.T) string {
 	}()
 	return listener.Addr().String()
 }
+
+// WaitForNoConnections waits until the hub has closed every connection.
+func (l *Link) WaitForNoConnections() {
+	l.t.Helper()
+	Eventually(l.t, func() error {
+		if n := l.Connections(); n > 0 {
+			return fmt.Errorf("%d connections are still open", n)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,75 @@
+version: "2"
+
+run:
+  timeout: 20m
+
+linters:
+  default: standard
+  enable:
+  - bodyclose
+  - copyloopvar
+  - depguard
+  - errorlint
+  - gocritic
+  - gosec
+  - misspell
+  - modernize
+  - noctx
+  - nolintlint
+  - revive
+  - testifylint
+  - thelper
+  - unconvert
+  - unparam
+  - usetesting
+  settings:
+    # Imports go one way: cmd → hub → spoke → api, and cmd → providers → api.
+    depguard:
+      rules:
+        api:
+          files: ["${base-path}/api/**"]
+          deny:
+          - {pkg: tideway.dev/tideway/hub, desc: api imports nothing of Tideway}
+          - {pkg: tideway.dev/tideway/spoke, desc: api imports nothing of Tideway}
+          - {pkg: tideway.dev/tideway/providers, desc: api imports nothing of Tideway}
+          - {pkg: tideway.dev/tideway/internal, desc: api imports nothing of Tideway}
+        internal:
+          files: ["${base-path}/internal/**"]
+          deny:
+          - {pkg: tideway.dev/tideway/hub, desc: internal is below every layer}
+          - {pkg: tideway.dev/tideway/spoke, desc: internal is below every layer}
+          - {pkg: tideway.dev/tideway/providers, desc: internal is below every layer}
+        spoke:
+          files: ["${base-path}/spoke/**"]
+          deny:
+          - {pkg: tideway.dev/tideway/hub, desc: the hub imports spoke}
+          - {pkg: tideway.dev/tideway/providers, desc: only cmd imports providers}
+        providers:
+          files: ["${base-path}/providers/**"]
+          deny:
+          - {pkg: tideway.dev/tideway/hub, desc: providers import only api}
+          - {pkg: tideway.dev/tideway/spoke, desc: providers import only api}
+        hub:
+          files: ["${base-path}/hub/**"]
+          deny:
+          - {pkg: tideway.dev/tideway/providers, desc: only cmd imports providers}
+        product:
+          files: ["!$test", "!${base-path}/test/**"]
+          deny:
+          - {pkg: tideway.dev/tideway/test, desc: the product has no test hooks}
+          - {pkg: os/exec, desc: the hub runs no programs}
+    errcheck:
+      exclude-functions: [os.Remove, os.RemoveAll]
+  exclusions:
+    presets: [comments, std-error-handling]
+    rules:
+    # The harness exists to run programs and read files that the tests name.
+    - path: ^test/
+      linters: [gosec]
+      text: "G(204|304|70\\d)"
+
+formatters:
+  enable: [gofumpt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [tideway.dev/tideway]

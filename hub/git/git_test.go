@@ -1,0 +1,126 @@
+package git
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/stretchr/testify/require"
+)
+
+func runGit(t *testing.T, dir string, stdin []byte, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "git", args...) //nolint:gosec // The test's own arguments.
+	cmd.Dir, cmd.Stdin, cmd.Env = dir, bytes.NewReader(stdin), append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return strings.TrimSpace(string(out))
+}
+
+func TestDraftsBuildTheTreesThatGitBuilds(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4)) //nolint:gosec // Seeded, so that a failure repeats.
+	// These names sort differently as files and as directories.
+	dirs, names := []string{"", "a/", "a-b/", "a/a/", "a0/"}, []string{"a.yaml", "a-", "a_", "b"}
+	work, draft := t.TempDir(), NewDraft()
+	runGit(t, work, nil, "init")
+
+	for range 30 {
+		edits := map[string][]byte{}
+		for range 1 + r.IntN(12) {
+			path := dirs[r.IntN(len(dirs))] + names[r.IntN(len(names))]
+			edits[path] = [][]byte{nil, nil, {}, bytes.Repeat([]byte("x"), r.IntN(5000))}[r.IntN(4)]
+		}
+		commit := Commit{Dir: ".", Message: "edit\n", Committer: Person{Name: "<>", Email: "a>\nb"}, Seen: time.Now()}
+		for path, content := range edits {
+			commit.Edits = append(commit.Edits, Edit{Path: path, Content: content})
+			path = filepath.Join(work, path)
+			require.NoError(t, os.RemoveAll(path))
+			if content != nil {
+				require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+				require.NoError(t, os.WriteFile(path, content, 0o600))
+			}
+		}
+		id, err := draft.Commit(commit)
+		require.NoError(t, err)
+
+		runGit(t, work, encodePack(draft.objects).Bytes(), "unpack-objects", "--strict")
+		runGit(t, work, nil, "add", "--all")
+		require.Equal(t, runGit(t, work, nil, "write-tree"), runGit(t, work, nil, "rev-parse", id.String()+"^{tree}"))
+	}
+}
+
+func TestADraftRefusesPathsThatLeaveTheFolderOrFailFsck(t *testing.T) {
+	for _, path := range []string{"../x", "a/../../x", "/x", "a//x", ".git/x", ".GIT./x", ".git:x", "git~1/x", ".g\u200cit/x", `a\b`} {
+		_, err := NewDraft().Commit(Commit{Dir: "east", Edits: []Edit{{Path: path, Content: []byte("x")}}})
+		require.Error(t, err, path)
+	}
+}
+
+func TestSpellingsOfOneRepository(t *testing.T) {
+	for _, raw := range []string{
+		"https://git.example.com/org/fleet.git", "https://GIT.example.com:443/Org/fleet/", "http://token@git.example.com//org/fleet.git/",
+	} {
+		u, err := ParseURL(raw)
+		require.NoError(t, err, raw)
+		require.Equal(t, "git.example.com/org/fleet", u.Repository(), raw)
+		require.NotContains(t, u.String(), "token")
+	}
+	for _, raw := range []string{"/srv/fleet.git", "file:///srv/fleet.git", "https://bot:hunter2@host/a", "https://bot:hunter2@host:port/a"} {
+		_, err := ParseURL(raw)
+		require.Error(t, err, raw)
+		require.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestTheStoreNoticesDamageAndDropsGarbage(t *testing.T) {
+	c := newClone(t.TempDir(), "main")
+	defer func() { c.store.close() }()
+	for i := range 100 {
+		draft := newDraft(c.store, c.base)
+		_, err := draft.Commit(Commit{Dir: ".", Edits: []Edit{{Path: "big", Content: fmt.Appendf(make([]byte, 1<<20), "%d", i)}}})
+		require.NoError(t, err)
+		c.advance(draft)
+		require.Less(t, c.store.size, int64(garbageAllowance+4<<20))
+	}
+	big, _ := c.base.root.find("big")
+	o, err := c.store.get(big.id)
+	require.NoError(t, err)
+	require.Equal(t, plumbing.BlobObject, o.kind)
+
+	_, err = c.store.file.WriteAt([]byte("damage"), c.store.objects[big.id].offset)
+	require.NoError(t, err)
+	_, err = c.store.get(big.id)
+	require.ErrorIs(t, err, errCacheDamaged)
+}
+
+func TestTheBudgetStartsFullAndTheLowestPusherWins(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, fast, slow := newBudget(), &lane{}, &lane{}
+		wait := func(l *lane, perMinute int) time.Duration {
+			return time.Until(b.reserve(l, perMinute)).Round(time.Millisecond)
+		}
+		for range 60 {
+			require.Zero(t, wait(fast, 60))
+			b.pushed(fast, 60)
+		}
+		require.Equal(t, time.Second, wait(fast, 60))
+		require.Equal(t, 2*time.Second, wait(slow, 2), "a provider that has not pushed slows nobody, and is served in turn")
+
+		time.Sleep(time.Hour)
+		b.pushed(slow, 2)
+		require.Zero(t, wait(fast, 60))
+		require.Zero(t, wait(fast, 60))
+		require.Equal(t, 30*time.Second, wait(fast, 60))
+
+		b.forget(slow)
+		require.Equal(t, 2*time.Second, wait(fast, 60))
+	})
+}

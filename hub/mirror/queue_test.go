@@ -1,0 +1,104 @@
+package mirror
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"tideway.dev/tideway/hub/folder"
+	"tideway.dev/tideway/spoke"
+)
+
+func event(operation spoke.Operation, name, content string) folder.Change {
+	return folder.Change{
+		Item:      &folder.Item{Type: &spoke.Type{Kind: "Thing"}, Object: &spoke.Object{Name: name, YAML: []byte(content)}},
+		Operation: operation,
+	}
+}
+
+func TestAWindowClosesAfterSilenceOrAtTheLongestDelay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := Config{Destination: Destination{CommitWindow: 5 * time.Second, MaxDelay: time.Minute}}
+		target := newTarget(config, nil, newMetrics(), func() {})
+		editThenWait := func(d time.Duration) (closed int) {
+			target.mu.Lock()
+			target.enqueue(event(spoke.Update, "a", ""))
+			target.mu.Unlock()
+			time.Sleep(d)
+			synctest.Wait()
+			target.mu.Lock()
+			defer target.mu.Unlock()
+			return len(target.queue.closed)
+		}
+
+		require.Equal(t, 0, editThenWait(4*time.Second))
+		require.Equal(t, 0, editThenWait(4*time.Second), "an edit starts the silence again")
+		require.Equal(t, 1, editThenWait(5*time.Second))
+		for range 14 {
+			require.Equal(t, 1, editThenWait(4*time.Second))
+		}
+		require.Equal(t, 2, editThenWait(4*time.Second), "a minute after its first edit")
+	})
+}
+
+// However windows, collapses, failed pushes and lost replies fall, the remote ends with the cluster's state,
+// and the queue stays within its budget.
+func TestTheQueueDropsNothing(t *testing.T) {
+	for seed := range uint64(20) {
+		r := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // Seeded, so that a failure repeats.
+		var (
+			q               queue
+			cluster, remote = map[string]string{}, map[string]string{}
+			inFlight        uint64
+		)
+		push := func() (last uint64) {
+			batches, last := q.due()
+			for _, b := range batches {
+				for _, c := range b.changes {
+					if remote[c.Object.Name] = string(c.Object.YAML); c.Operation == spoke.Delete {
+						delete(remote, c.Object.Name)
+					}
+				}
+			}
+			return last
+		}
+		for step := range 6000 {
+			name, operation := fmt.Sprint("object-", r.IntN(300)), spoke.Create
+			if _, exists := cluster[name]; exists {
+				operation = []spoke.Operation{spoke.Update, spoke.Delete}[r.IntN(2)]
+			}
+			if cluster[name] = strconv.Itoa(step); operation == spoke.Delete {
+				delete(cluster, name)
+			}
+			q.add(event(operation, name, cluster[name]), time.Time{})
+			switch dice := r.IntN(2000); {
+			case dice == 0:
+				inFlight = push()
+			case dice == 1:
+				q.drop(func(c change) bool { return c.last <= inFlight })
+			case dice < 1500:
+				q.close()
+			}
+			require.LessOrEqual(t, len(q.closed), maxWaitingCommits)
+		}
+		q.close()
+		push()
+		require.Equal(t, cluster, remote, "seed %d", seed)
+	}
+}
+
+func TestShortLivedObjectsDoNotPileUpDuringAnOutage(t *testing.T) {
+	var q queue
+	for i := range 10 * maxWaitingCommits {
+		for _, operation := range []spoke.Operation{spoke.Create, spoke.Delete} {
+			q.add(event(operation, strconv.Itoa(i), ""), time.Time{})
+			q.close()
+		}
+	}
+	require.LessOrEqual(t, q.len(), maxWaitingCommits+1)
+}

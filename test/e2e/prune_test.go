@@ -1,0 +1,159 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/fluxcd/pkg/runtime/conditions"
+	"github.com/stretchr/testify/require"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/test/fleet"
+)
+
+func TestPruneModesWithADeleteWhileTheHubWasDown(t *testing.T) {
+	f := fleet.Alone(t)
+	f.Start()
+	objects, _ := configMaps(f, 3)
+	const kept, seen, missed = "item-00", "item-01", "item-02"
+	handWritten := fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {namespace: %s, name: by-hand}\n", f.Name)
+	const unwatched = "---\n# not watched\napiVersion: v1\nkind: Service\nmetadata: {namespace: elsewhere, name: web}\n"
+	file := func(mode v1alpha1.PruneMode, name string) string {
+		return fmt.Sprintf("%s/%s/configmaps/%s.yaml", mode, f.Name, name)
+	}
+
+	m := f.NewMirror("configmaps")
+	f.Hub.Create(m.Kubeconfig, m.Credentials, m.Cluster, m.Git)
+	targets := map[v1alpha1.PruneMode]*v1alpha1.GitTarget{}
+	modes := []v1alpha1.PruneMode{v1alpha1.PruneNever, v1alpha1.PruneOnEvent, v1alpha1.PruneAlways}
+	for _, mode := range modes {
+		f.Repo.Commit(string(mode)+"/mine.yaml", handWritten, string(mode)+"/mixed.yaml", handWritten+unwatched)
+	}
+	for i, mode := range modes {
+		target, rule := m.Sibling(fmt.Sprint("target-", i), string(mode))
+		target.Spec.Prune.Mode, targets[mode] = mode, target
+		f.Hub.Create(rule, target)
+		f.Hub.WaitForReady(rule)
+	}
+	f.Spoke.Delete(objects[1])
+	f.Hub.WaitUntil(targets["Never"], func() bool { return targets["Never"].Status.Retention.RetainedDocuments == 2 })
+
+	f.Stop()
+	f.Spoke.Delete(objects[2])
+	f.Start()
+
+	f.Repo.WaitForFiles(
+		file("Never", kept), file("Never", seen), file("Never", missed), "Never/mine.yaml", "Never/mixed.yaml",
+		file("OnEvent", kept), "OnEvent/mine.yaml", "OnEvent/mixed.yaml",
+		file("Always", kept), "Always/mixed.yaml")
+	require.Equal(t, unwatched, f.Repo.Read("Always/mixed.yaml"))
+	for mode, retained := range map[v1alpha1.PruneMode]int32{"Never": 3, "OnEvent": 1, "Always": 0} {
+		target := targets[mode]
+		f.Hub.WaitUntil(target, func() bool { return target.Status.Retention.RetainedDocuments == retained })
+		require.Equal(t, mode, target.Status.Retention.Mode)
+	}
+}
+
+func TestLosingMostOfAFolderIsHeldUntilApproved(t *testing.T) {
+	f := fleet.Alone(t)
+	f.Start()
+	objects, files := configMaps(f, 24)
+	m := f.Mirror("configmaps")
+	loseMost := func() {
+		f.Stop()
+		for _, object := range objects[2:] {
+			f.Spoke.Delete(object)
+		}
+		f.Start()
+	}
+
+	loseMost()
+	held := f.Hub.WaitFor(m.Target, "PruneHeld", "True")
+	require.Contains(t, held, "22 documents")
+	f.Hub.WaitFor(m.Target, "Complete", "False/PruneHeld")
+	f.Hub.Annotate(m.Target, v1alpha1.ApprovePruneAnnotation, "yes")
+	f.Stop()
+	f.Start()
+	settle(f, objects[0])
+	require.Equal(t, files, f.Repo.Files(), "the hold outlives a restart and a wrong value, and edits still flow")
+
+	f.Hub.Annotate(m.Target, v1alpha1.ApprovePruneAnnotation, pruneToken(held))
+	f.Repo.WaitForFiles(files[:2]...)
+	f.Hub.WaitFor(m.Target, "Complete", "True")
+	require.False(t, conditions.Has(m.Target, "PruneHeld"))
+
+	for _, object := range objects[2:] {
+		f.Spoke.Create(f.ConfigMap(object.Name, "first"))
+	}
+	f.Repo.WaitForFiles(files...)
+	loseMost()
+	require.NotEqual(t, held, f.Hub.WaitFor(m.Target, "PruneHeld", "True"), "the old approval does not cover the same loss again")
+	require.Equal(t, files, f.Repo.Files())
+}
+
+func TestDeletesThatWereSeenAreNeverHeld(t *testing.T) {
+	f := fleet.For(t)
+	configMaps(f, 24)
+	f.Mirror("configmaps")
+	f.Spoke.Run("delete", "configmaps", "--all", "--wait=false", "-n", f.Name)
+	f.Repo.WaitForFiles()
+}
+
+func TestASuccessorHoldsItsInferredDeletes(t *testing.T) {
+	f := fleet.For(t)
+	objects, files := configMaps(f, 2)
+	m := f.Mirror("configmaps")
+	f.Hub.Delete(m.Target)
+	f.Link.WaitForWatches()
+	f.Spoke.Delete(objects[1])
+
+	successor, rule := m.Sibling("successor", "east")
+	f.Hub.Create(successor, rule)
+	require.Contains(t, f.Hub.WaitFor(successor, "PruneHeld", "True"), "written by the GitTarget "+f.Name+"/main")
+	require.Equal(t, files, f.Repo.Files())
+
+	// Restoring what was missing ends the hold, and the folder then changes hands.
+	f.Spoke.Create(f.ConfigMap(objects[1].Name, "first"))
+	f.Hub.WaitFor(successor, "Complete", "True")
+	settle(f, objects[0])
+	require.Contains(t, f.Repo.Read("east/.tideway"), f.Name+"/successor")
+}
+
+func TestARestartMakesNoCommitAndNeedsNoDataDirectory(t *testing.T) {
+	f := fleet.Alone(t)
+	f.Start()
+	objects, files := configMaps(f, 3)
+	m := f.Mirror("configmaps")
+
+	f.Operator.Kill()
+	require.NoError(t, os.RemoveAll(f.Operator.DataDir))
+	// A file in its place makes the directory unusable, as a full disk would.
+	require.NoError(t, os.WriteFile(f.Operator.DataDir, nil, 0o600))
+	f.Start()
+	f.Link.WaitForWatches(configMapsOf(f.Name))
+	f.Request(m.Target)
+	f.Hub.WaitFor(m.Target, "Complete", "True")
+	settle(f, objects[0])
+
+	require.Equal(t, []string{"snapshot", "event"}, f.Repo.Trailers("Tideway-Origin"))
+	require.Equal(t, files, f.Repo.Files())
+}
+
+func TestSIGTERMPushesWhatIsPending(t *testing.T) {
+	f := fleet.Alone(t)
+	f.Start()
+	objects, files := configMaps(f, 1)
+	label(f.Spoke, f.Name, map[string]string{"test": f.Name})
+	m := f.NewMirror("configmaps")
+	m.WatchAll(fleet.Labelled(map[string]string{"test": f.Name}))
+	m.Window(time.Hour)
+	m.Git.Spec.Push.MaxPerMinute = 1
+	m.Start()
+	setValue(f.Spoke, objects[0], "second")
+	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 1 })
+
+	f.Stop()
+	require.Contains(t, f.Repo.Read(files[0]), "second")
+}

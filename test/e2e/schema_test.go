@@ -1,0 +1,90 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/test/fleet"
+)
+
+func TestTheSchemaRefusesBadInput(t *testing.T) {
+	f := fleet.For(t)
+	create := func(kind, spec string) error {
+		object := &unstructured.Unstructured{}
+		manifest := fmt.Sprintf("{apiVersion: tideway.dev/v1alpha1, kind: %s, metadata: {namespace: %s, name: %[2]s}, spec: {%s}}", kind, f.Name, spec)
+		require.NoError(t, yaml.Unmarshal([]byte(manifest), object))
+		return f.Hub.Client.Create(t.Context(), object, client.DryRunAll, client.FieldValidation("Strict"))
+	}
+	path := func(p string) string { return fmt.Sprintf("providerRef: {name: a}, branch: main, path: %q", p) }
+	branch := func(b string) string { return fmt.Sprintf("providerRef: {name: a}, path: a, branch: %q", b) }
+	url := func(u string) string { return fmt.Sprintf("allowedBranches: [main], url: %q", u) }
+
+	for _, c := range []struct{ kind, spec, refusal string }{
+		{"GitTarget", path("../up"), "must not contain '..'"},
+		{"GitTarget", path("a/../../up"), "must not contain '..'"},
+		{"GitTarget", path("/absolute"), "leading slash"},
+		{"GitTarget", path("a/.git/hooks"), ".git"},
+		{"GitTarget", path(".GIT."), ".git"},
+		{"GitTarget", path("git~1"), ".git"},
+		{"GitTarget", path(".git:x"), "none of"},
+		{"GitTarget", path(".g\u200cit"), "control characters"},
+		{"GitTarget", path(`clusters\east`), "forward slashes"},
+		{"GitTarget", path("."), ""},
+		{"GitTarget", path("./.gitops/prod eu/"), ""},
+		{"GitTarget", branch("a..b"), "valid Git branch name"},
+		{"GitTarget", branch("refs/heads/main"), "without refs/heads/"},
+		{"GitTarget", branch("a b"), "valid Git branch name"},
+		{"GitTarget", branch("release/v1.2"), ""},
+		{"GitTarget", "providerRef: {group: tideway.dev, kind: GitProvider, name: a}, branch: main, path: a", ""},
+		{"GitTarget", "providerRef: {kind: GitRepository, name: a}, branch: main, path: a", "Unsupported value"},
+		{"GitProvider", url("/srv/git/repo.git"), "url must look like"},
+		{"GitProvider", url("file:///srv/git/repo.git"), "url must look like"},
+		{"GitProvider", url("https://bot:hunter2@git.example.com/a.git"), "must not hold a password"},
+		{"GitProvider", url("https://git.example.com:8443/a@b.git"), ""},
+		{"GitProvider", "url: 'https://git.example.com/a.git'", "allowedBranches"},
+		{"GitProvider", url("https://git.example.com/a.git") + ", push: {commitWindow: 5 seconds}", "commitWindow"},
+		{"GitProvider", url("https://git.example.com/a.git") + ", push: {maxPerMinute: 0}", "maxPerMinute"},
+		{"ClusterProvider", "", "only the provider named default"},
+		{"ClusterProvider", "inCluster: {}, kubeConfig: {secretRef: {name: a}}", "only one of"},
+		{"WatchRule", "targetRef: {name: a}, rules: [{resources: [pods/log]}]", "subresources"},
+		{"WatchRule", "targetRef: {name: a}, rules: [{resources: [ConfigMap]}]", "lowercase plural"},
+		{"WatchRule", "targetRef: {name: a}, rules: [{resources: [deployments.apps]}]", "apiGroups"},
+		{"WatchRule", "targetRef: {name: a}, rules: [{resources: ['*'], sourceNamespace: 'team-*'}]", "sourceNamespace"},
+		{"ClusterWatchRule", "targetRef: {name: a, namespace: b}, rules: [{resources: [nodes], scope: Cluster}]", ""},
+		{"ClusterWatchRule", "targetRef: {name: a, namespace: b}, rules: [{resources: [pods], scope: Namespaced}]", "Unsupported value"},
+	} {
+		err := create(c.kind, c.spec)
+		if c.refusal == "" {
+			require.NoError(t, err, c.spec)
+		} else {
+			require.ErrorContains(t, err, c.refusal, c.spec)
+			require.NotContains(t, err.Error(), "hunter2")
+		}
+	}
+}
+
+func TestWhatIdentifiesAMirrorIsImmutable(t *testing.T) {
+	f := fleet.For(t)
+	m := f.NewMirror("configmaps")
+	m.Cluster.Spec.Approval = v1alpha1.ApprovalPending
+	m.Create()
+	for refusal, err := range map[string]error{
+		"url is immutable":                f.Hub.TryUpdate(m.Git, func() { m.Git.Spec.URL += "2" }),
+		"path is immutable":               f.Hub.TryUpdate(m.Target, func() { m.Target.Spec.Path = "west" }),
+		"branch is immutable":             f.Hub.TryUpdate(m.Target, func() { m.Target.Spec.Branch = "other" }),
+		"providerRef is immutable":        f.Hub.TryUpdate(m.Target, func() { m.Target.Spec.ProviderRef.Name = "other" }),
+		"clusterProviderRef is immutable": f.Hub.TryUpdate(m.Target, func() { m.Target.Spec.ClusterProviderRef.Name = "other" }),
+		"approval cannot be removed":      f.Hub.TryUpdate(m.Cluster, func() { m.Cluster.Spec.Approval = "" }),
+		"is reached is immutable": f.Hub.TryUpdate(m.Cluster, func() {
+			m.Cluster.Spec.KubeConfig, m.Cluster.Spec.InCluster = nil, &v1alpha1.InCluster{}
+		}),
+	} {
+		require.ErrorContains(t, err, refusal)
+	}
+}

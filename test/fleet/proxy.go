@@ -1,0 +1,47 @@
+package fleet
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+)
+
+// Proxy is an HTTP proxy for CONNECT. Whatever host is asked for, it connects to that port on loopback.
+type Proxy struct {
+	URL     string
+	Tunnels atomic.Int64
+}
+
+// NewProxy starts a proxy for a test.
+func NewProxy(t *testing.T) *Proxy {
+	t.Helper()
+	p := &Proxy{}
+	server := httptest.NewServer(p)
+	t.Cleanup(server.Close)
+	p.URL = server.URL
+	return p
+}
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	upstream, err := new(net.Dialer).DialContext(r.Context(), "tcp", "127.0.0.1:"+r.URL.Port())
+	if err != nil {
+		w.WriteHeader(http.StatusBadGateway)
+		return
+	}
+	defer upstream.Close()
+	downstream, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer downstream.Close()
+	p.Tunnels.Add(1)
+	_, _ = io.WriteString(downstream, "HTTP/1.1 200 OK\r\n\r\n")
+	go func() {
+		_, _ = io.Copy(upstream, downstream)
+		_ = upstream.Close()
+	}()
+	_, _ = io.Copy(downstream, upstream)
+}
