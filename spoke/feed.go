@@ -215,14 +215,15 @@ func (f *feed) observe(operation Operation, object *Object) {
 	if previous != nil && older(object, previous) {
 		return
 	}
-	if operation == Delete {
+	switch {
+	case operation == Delete:
 		delete(f.objects[object.Namespace], object.Name)
 		if len(f.objects[object.Namespace]) == 0 {
 			delete(f.objects, object.Namespace)
 		}
-	} else if previous != nil && previous.UID == object.UID && previous.SameContent(object) {
+	case previous != nil && previous.UID == object.UID && previous.SameContent(object):
 		return
-	} else {
+	default:
 		f.store(object)
 	}
 	for s := range f.subscribers {

@@ -23,8 +23,8 @@ func text(namespace, name string) string {
 	return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: %s\n  namespace: %s\n", name, namespace)
 }
 
-func item(namespace, name string) *Item {
-	return &Item{Type: &configMaps, Object: &spoke.Object{Namespace: namespace, Name: name, YAML: []byte(text(namespace, name))}}
+func item(name string) *Item {
+	return &Item{Type: &configMaps, Object: &spoke.Object{Namespace: "shop", Name: name, YAML: []byte(text("shop", name))}}
 }
 
 func folderOf(t *testing.T, mode v1alpha1.PruneMode, pairs ...string) Folder {
@@ -68,7 +68,7 @@ func TestAHandWrittenFileThatSaysTheSameIsLeftAlone(t *testing.T) {
 		"# mine\n---\n{kind: ConfigMap, apiVersion: v1, metadata: {namespace: shop, name: a}}",
 		"\ufeff" + strings.ReplaceAll(text("shop", "a"), "\n", "\r\n") + "---\r\n",
 	} {
-		outcome, err := Plan(folderOf(t, "", path, content), []Change{{Item: item("shop", "a"), Operation: spoke.Update}})
+		outcome, err := Plan(folderOf(t, "", path, content), []Change{{Item: item("a"), Operation: spoke.Update}})
 		require.NoError(t, err)
 		require.Zero(t, outcome, content)
 	}
@@ -79,12 +79,12 @@ func TestAFileWithOtherDocumentsIsNeverOverwritten(t *testing.T) {
 	neighbour := "---\n" + text("shop", "b")
 	f := folderOf(t, "", path, Mark+text("shop", "a")+"data: {k: v}\n"+neighbour)
 
-	outcome, err := Plan(f, []Change{{Item: item("shop", "a"), Operation: spoke.Update}})
+	outcome, err := Plan(f, []Change{{Item: item("a"), Operation: spoke.Update}})
 	require.NoError(t, err)
 	require.Empty(t, outcome.Edits)
 	require.Len(t, outcome.Refused, 1)
 
-	outcome, err = Plan(f, []Change{{Item: item("shop", "a"), Operation: spoke.Delete}})
+	outcome, err = Plan(f, []Change{{Item: item("a"), Operation: spoke.Delete}})
 	require.NoError(t, err)
 	require.Equal(t, neighbour, string(outcome.Edits[0].Content))
 }
@@ -103,8 +103,8 @@ func TestSurveyInfersOnlyFromCompleteLists(t *testing.T) {
 		"README.md", text("shop", "example"),
 	}
 	inventory := Inventory{
-		Items:    []*Item{item("shop", "live")},
-		Busy:     sets.New(item("shop", "busy").Identity()),
+		Items:    []*Item{item("live")},
+		Busy:     sets.New(item("busy").Identity()),
 		Coverage: []Coverage{{Route: policy.Route{Type: configMaps, Scope: spoke.Only("shop", "blocked")}, Complete: spoke.Only("shop")}},
 	}
 	for mode, want := range map[v1alpha1.PruneMode][]string{

@@ -190,11 +190,9 @@ func (t *target) closeWindow() {
 	}
 }
 
-// requestSurvey returns the number of the survey that will cover what is known now.
-func (t *target) requestSurvey() uint64 {
+func (t *target) requestSurvey() {
 	t.surveys.wanted++
 	t.scheduleSurvey()
-	return t.surveys.wanted
 }
 
 func (t *target) scheduleSurvey() {
@@ -203,7 +201,8 @@ func (t *target) scheduleSurvey() {
 	}
 	listing := t.config.Undecided
 	for _, w := range t.watches {
-		listing = listing || w.state.Pending
+		// A blocked stream that has just been listed is about to recover.
+		listing = listing || w.state.Pending || len(w.state.Blocked) > 0 && w.listed > t.surveys.done
 	}
 	if listing {
 		t.surveyTimer.start(surveyPatience)

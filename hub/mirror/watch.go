@@ -48,7 +48,8 @@ func (w *watch) Listed(scope spoke.Scope, objects []*spoke.Object, revision stri
 	}
 	// The open window is older than the list, so it has to be committed before the survey.
 	t.closeWindow()
-	w.revision, w.listed = revision, t.requestSurvey()
+	w.revision, w.listed = revision, t.surveys.wanted+1
+	t.requestSurvey()
 }
 
 // Changed implements spoke.Handler.

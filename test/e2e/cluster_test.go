@@ -225,7 +225,7 @@ func TestSilentSpokesAndGitHostsDelayNoOther(t *testing.T) {
 	bad.UseKubeconfig(config)
 	bad.Kubeconfig.Name += "-silent"
 	f.Hub.Create(bad.Kubeconfig)
-	for _, suffix := range strings.Split("abcdefgh", "") {
+	for suffix := range strings.SplitSeq("abcdefgh", "") {
 		cluster, git := bad.Cluster.DeepCopy(), bad.Git.DeepCopy()
 		cluster.Name, cluster.Spec.KubeConfig.SecretRef.Name = f.Name+"-"+suffix, v1alpha1.ObjectName(bad.Kubeconfig.Name)
 		git.Name, git.Spec.URL, git.Spec.SecretRef = suffix, "http://"+address+"/"+suffix+".git", nil

@@ -232,8 +232,8 @@ func TestATemplateThatDoesNotParseHoldsChangesBack(t *testing.T) {
 	m.Git.Spec.Commit.Message.ReconcileTemplate = "{{.Cluster}} has {{.Count}} {{.APIVersion}} {{.Resource}} at {{.Revision}}"
 	m.Start()
 
-	f.Hub.Update(m.Git, func() { m.Git.Spec.Commit.Message.EventTemplate = "{{.Nmae}}" })
-	require.Regexp(t, "eventTemplate.*Nmae", f.Hub.WaitFor(m.Git, "Stalled", "True/CommitConfigInvalid"))
+	f.Hub.Update(m.Git, func() { m.Git.Spec.Commit.Message.EventTemplate = "{{.Title}}" })
+	require.Regexp(t, "eventTemplate.*Title", f.Hub.WaitFor(m.Git, "Stalled", "True/CommitConfigInvalid"))
 	f.Hub.WaitFor(m.Target, "Ready", "False/CommitConfigInvalid")
 	setValue(f.Spoke, objects[0], "second")
 

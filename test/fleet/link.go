@@ -125,9 +125,10 @@ func (l *Link) serve(w http.ResponseWriter, r *http.Request) {
 func (l *Link) countConnection(_ net.Conn, state http.ConnState) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if state == http.StateNew {
+	switch state {
+	case http.StateNew:
 		l.connections++
-	} else if state == http.StateClosed {
+	case http.StateClosed:
 		l.connections--
 	}
 }
