@@ -27,11 +27,10 @@ func (s State) Is(id string) bool {
 
 // Cluster is one member cluster.
 type Cluster struct {
-	ctx        context.Context
-	stop       context.CancelFunc
-	changed    func()
-	namespaces *namespaceCache
-	events     [len(operations)]atomic.Uint64
+	ctx     context.Context
+	stop    context.CancelFunc
+	changed func()
+	events  [len(operations)]atomic.Uint64
 
 	mu    sync.Mutex
 	conn  *connection
@@ -46,7 +45,6 @@ type Cluster struct {
 func newCluster(ctx context.Context, changed func()) *Cluster {
 	c := &Cluster{changed: changed, retry: make(chan struct{}), feeds: map[feedKey]*feed{}}
 	c.ctx, c.stop = context.WithCancel(ctx)
-	c.namespaces = newNamespaceCache(c)
 	return c
 }
 
@@ -56,9 +54,6 @@ func (c *Cluster) State() State {
 	defer c.mu.Unlock()
 	return c.state
 }
-
-// Namespaces returns the cluster's namespaces, which are known while someone has called WatchNamespaces.
-func (c *Cluster) Namespaces() Namespaces { return c.namespaces.snapshot() }
 
 // Refresh probes the cluster and retries its blocked streams now.
 func (c *Cluster) Refresh() {

@@ -257,9 +257,10 @@ func (f *feed) stateOf(scope Scope) StreamState {
 		state.Blocked[clusterWide] = wide.err.Error()
 	case wide != nil && scope.All:
 		state.Live.All, state.Pending = wide.watching, !wide.watching
-	case f.denied != nil && scope.All && len(scope.Names) == 0:
-		state.Blocked[clusterWide] = f.denied.cause.Error()
 	default:
+		if f.denied != nil && scope.All && !scope.Exhaustive {
+			state.Blocked[clusterWide] = f.denied.cause.Error()
+		}
 		for namespace := range scope.Names {
 			s, b := f.streams[namespace], f.backfills[namespace]
 			if wide != nil {

@@ -16,14 +16,20 @@ type Fleet struct {
 
 	mu       sync.Mutex
 	clusters map[string]*Cluster
-	// readers maps each reader of namespace labels to its cluster.
-	readers map[string]*Cluster
+	// namespaces outlive a cluster's engagement, for as long as they have readers. Both are by name.
+	namespaces map[string]*namespaceCache
+	readers    map[string]*namespaceCache
 }
 
 // NewFleet returns an empty Fleet. It calls changed, which must not block, when a cluster comes or goes,
 // and when its state or its namespaces change.
 func NewFleet(changed func(cluster string)) *Fleet {
-	return &Fleet{changed: changed, clusters: map[string]*Cluster{}, readers: map[string]*Cluster{}}
+	return &Fleet{
+		changed:    changed,
+		clusters:   map[string]*Cluster{},
+		namespaces: map[string]*namespaceCache{},
+		readers:    map[string]*namespaceCache{},
+	}
 }
 
 // Start waits for ctx. The clusters end with the contexts that they were engaged with.
@@ -52,6 +58,9 @@ func (f *Fleet) Engage(ctx context.Context, clusterName multicluster.ClusterName
 		f.clusters[name] = c
 	}
 	c.connect(conn)
+	if n, ok := f.namespaces[name]; ok && !known {
+		n.follow(c)
+	}
 	context.AfterFunc(ctx, func() { f.disengage(name, conn) })
 	return nil
 }
@@ -63,6 +72,9 @@ func (f *Fleet) disengage(name string, conn *connection) {
 	if c, ok := f.clusters[name]; ok && c.connection() == conn {
 		c.stop()
 		delete(f.clusters, name)
+		if n, ok := f.namespaces[name]; ok {
+			n.disconnect()
+		}
 		f.changed(name)
 	}
 }
@@ -75,23 +87,53 @@ func (f *Fleet) Get(name string) (*Cluster, bool) {
 	return c, ok
 }
 
-// WatchNamespaces keeps the namespaces of the cluster with this id known for as long as reader needs them.
-func (f *Fleet) WatchNamespaces(reader string, c *Cluster, id string) {
+// Namespaces returns a cluster's namespaces, which are known while someone has called WatchNamespaces.
+func (f *Fleet) Namespaces(name string) Namespaces {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if previous, ok := f.readers[reader]; ok && previous != c {
-		previous.namespaces.release(reader)
+	if n, ok := f.namespaces[name]; ok {
+		return n.snapshot()
 	}
-	f.readers[reader] = c
-	c.namespaces.acquire(reader, id)
+	return Namespaces{}
+}
+
+// WatchNamespaces keeps the namespaces of the cluster with this name and id known for as long as reader needs them.
+func (f *Fleet) WatchNamespaces(reader, name, id string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if n, ok := f.readers[reader]; ok && n.name != name {
+		f.release(reader)
+	}
+	n, ok := f.namespaces[name]
+	if !ok {
+		n = newNamespaceCache(name, func() { f.changed(name) })
+		f.namespaces[name] = n
+	}
+	f.readers[reader] = n
+	n.readers.Insert(reader)
+	if n.clusterID != id {
+		n.identify(id)
+		if c, ok := f.clusters[name]; ok {
+			n.follow(c)
+		}
+	}
 }
 
 // UnwatchNamespaces undoes WatchNamespaces.
 func (f *Fleet) UnwatchNamespaces(reader string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if c, ok := f.readers[reader]; ok {
-		c.namespaces.release(reader)
-		delete(f.readers, reader)
+	f.release(reader)
+}
+
+func (f *Fleet) release(reader string) {
+	n, ok := f.readers[reader]
+	if !ok {
+		return
+	}
+	delete(f.readers, reader)
+	if n.readers.Delete(reader).Len() == 0 {
+		n.identify("")
+		delete(f.namespaces, n.name)
 	}
 }

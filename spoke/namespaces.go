@@ -15,6 +15,9 @@ import (
 // and wait for a commit window, are not taken for changes in a namespace that policy no longer admits.
 const tombstoneLifetime = 10 * time.Minute
 
+// ErrNotConnected says that a cluster is not engaged.
+var ErrNotConnected = errors.New("the cluster is not connected")
+
 // NamespaceType is the type of Namespace objects.
 var NamespaceType = Type{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("namespaces"), Kind: "Namespace"}
 
@@ -30,7 +33,8 @@ type Namespaces struct {
 
 // namespaceCache follows the labels of a cluster's namespaces while anybody reads them.
 type namespaceCache struct {
-	cluster *Cluster
+	name    string
+	changed func()
 
 	// These belong to the Fleet's mutex.
 	readers      sets.Set[string]
@@ -44,33 +48,30 @@ type namespaceCache struct {
 	current *Namespaces
 }
 
-func newNamespaceCache(c *Cluster) *namespaceCache {
-	return &namespaceCache{cluster: c, readers: sets.New[string](), deleted: map[string]*time.Timer{}}
+func newNamespaceCache(name string, changed func()) *namespaceCache {
+	return &namespaceCache{name: name, changed: changed, readers: sets.New[string](), deleted: map[string]*time.Timer{}}
 }
 
-func (n *namespaceCache) acquire(reader, clusterID string) {
-	n.readers.Insert(reader)
-	if n.subscription != nil && n.clusterID == clusterID {
-		return
-	}
+func (n *namespaceCache) follow(c *Cluster) {
 	n.unsubscribe()
-	n.clusterID = clusterID
-	n.subscription = n.cluster.Subscribe(Request{ClusterID: clusterID, Type: NamespaceType, MetadataOnly: true}, n)
+	n.subscription = c.Subscribe(Request{ClusterID: n.clusterID, Type: NamespaceType, MetadataOnly: true}, n)
 	n.subscription.SetScope(Scope{All: true})
 }
 
-func (n *namespaceCache) release(reader string) {
-	if n.readers.Delete(reader).Len() == 0 {
-		n.unsubscribe()
-	}
+// disconnect keeps the labels: a lost cluster is no change of policy.
+func (n *namespaceCache) disconnect() {
+	n.unsubscribe()
+	n.change(func() { n.err = ErrNotConnected })
 }
 
-func (n *namespaceCache) unsubscribe() {
-	if n.subscription == nil {
+// identify forgets what was known of another cluster.
+func (n *namespaceCache) identify(clusterID string) {
+	n.unsubscribe()
+	previous := n.clusterID
+	n.clusterID = clusterID
+	if clusterID != "" && !DifferentClusters(previous, clusterID) {
 		return
 	}
-	n.subscription.Close()
-	n.subscription = nil
 	n.change(func() {
 		for _, expiry := range n.deleted {
 			expiry.Stop()
@@ -78,6 +79,13 @@ func (n *namespaceCache) unsubscribe() {
 		clear(n.deleted)
 		n.labels, n.err = nil, nil
 	})
+}
+
+func (n *namespaceCache) unsubscribe() {
+	if n.subscription != nil {
+		n.subscription.Close()
+		n.subscription = nil
+	}
 }
 
 func (n *namespaceCache) snapshot() Namespaces {
@@ -94,7 +102,7 @@ func (n *namespaceCache) change(do func()) {
 	defer n.mu.Unlock()
 	do()
 	n.current = nil
-	n.cluster.changed()
+	n.changed()
 }
 
 func (n *namespaceCache) Listed(_ Scope, objects []*Object, _ string) {
@@ -125,9 +133,10 @@ func (n *namespaceCache) Changed(operation Operation, object *Object) {
 
 func (n *namespaceCache) StateChanged(state StreamState) {
 	n.change(func() {
-		n.err = nil
 		if cause, blocked := state.Blocked[clusterWide]; blocked {
 			n.err = errors.New(cause)
+		} else if state.Live.All {
+			n.err = nil
 		}
 	})
 }

@@ -9,6 +9,8 @@ type Scope struct {
 	// Names are the namespaces in the scope. Beside All, they are those known to exist,
 	// which are watched one by one where a cluster-wide watch is forbidden.
 	Names sets.Set[string]
+	// Exhaustive says, beside All, that no other namespace exists at present.
+	Exhaustive bool
 }
 
 // Only returns the scope of the named namespaces.
@@ -21,11 +23,13 @@ func (s Scope) Has(namespace string) bool { return s.All || s.Names.Has(namespac
 func (s Scope) Empty() bool { return !s.All && len(s.Names) == 0 }
 
 // Equal reports whether two scopes are the same.
-func (s Scope) Equal(other Scope) bool { return s.All == other.All && s.Names.Equal(other.Names) }
+func (s Scope) Equal(other Scope) bool {
+	return s.All == other.All && s.Exhaustive == other.Exhaustive && s.Names.Equal(other.Names)
+}
 
 // Union returns what is in either scope.
 func (s Scope) Union(other Scope) Scope {
-	return Scope{All: s.All || other.All, Names: s.Names.Union(other.Names)}
+	return Scope{All: s.All || other.All, Names: s.Names.Union(other.Names), Exhaustive: s.Exhaustive || other.Exhaustive}
 }
 
 // Intersection returns what is in both scopes.

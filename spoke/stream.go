@@ -205,7 +205,12 @@ func (f *feed) deny(cause error) {
 func (f *feed) anyBlocked() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return len(f.stateOf(f.wanted).Blocked) > 0
+	for s := range f.subscribers {
+		if len(s.state.Blocked) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // listWatch turns off streamed lists, whose failures the reflector retries without telling anyone.

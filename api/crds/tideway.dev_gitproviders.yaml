@@ -234,6 +234,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              everWritable:
+                description: |-
+                  EverWritable is true once the host has let this provider push. From then on, a target that has pushed
+                  keeps its folder even while the credentials are refused.
+                type: boolean
               lastHandledReconcileAt:
                 description: |-
                   LastHandledReconcileAt holds the value of the most recent

@@ -108,6 +108,11 @@ type MessageTemplates struct {
 // GitProviderStatus is what the hub knows of a repository.
 type GitProviderStatus struct {
 	CommonStatus `json:",inline"`
+
+	// EverWritable is true once the host has let this provider push. From then on, a target that has pushed
+	// keeps its folder even while the credentials are refused.
+	// +optional
+	EverWritable bool `json:"everWritable,omitempty"`
 }
 
 // GitProvider lets the targets in its namespace write to one Git repository.

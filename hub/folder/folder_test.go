@@ -100,6 +100,8 @@ func TestSurveyInfersOnlyFromCompleteLists(t *testing.T) {
 		"mine.YML", text("shop", "mine"),
 		"also-live.yaml", text("shop", "live"),
 		"broken.yaml", "{{ .Values }}",
+		"west/.tideway", "",
+		"west/shop/configmaps/theirs.yaml", Mark + text("shop", "theirs"),
 		"README.md", text("shop", "example"),
 	}
 	inventory := Inventory{

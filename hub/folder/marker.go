@@ -102,7 +102,7 @@ func HoldOn(findings Findings, marker Marker, owner Owner, wasHeld bool) Hold {
 		return Hold{}
 	}
 	digest := sha256.New()
-	fmt.Fprintln(digest, marker.id, owner)
+	fmt.Fprintln(digest, marker.ApprovedPrune, owner)
 	for _, edit := range findings.Inferred {
 		fmt.Fprintln(digest, edit.Path, git.BlobID(edit.Content))
 	}

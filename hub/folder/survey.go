@@ -2,6 +2,7 @@ package folder
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -60,9 +61,16 @@ func Survey(f Folder, inventory Inventory) (Findings, error) {
 		}
 	}
 
+	// A subdirectory with a marker of its own is, or was, another target's folder.
+	var foreign []string
+	for file := range f.Dir.Files() {
+		if dir, ok := strings.CutSuffix(file.Path, "/"+markerPath); ok {
+			foreign = append(foreign, dir+"/")
+		}
+	}
 	for file := range f.Dir.Files() {
 		switch {
-		case !isManifest(file.Path):
+		case !isManifest(file.Path) || slices.ContainsFunc(foreign, func(dir string) bool { return strings.HasPrefix(file.Path, dir) }):
 		case occupied.Has(file.Path):
 			s.Documents++
 		case inventory.Undecided || s.unlisted(file):

@@ -38,6 +38,8 @@ type Pool struct {
 
 	mu           sync.Mutex
 	repositories map[string]*repository
+	// seats counts each provider's writers, so that its metrics end with the last.
+	seats map[types.NamespacedName]int
 }
 
 type repository struct {
@@ -55,6 +57,7 @@ func NewPool(ctx context.Context, dataDir string) *Pool {
 			Help: "Tries to bring a branch up to date, by GitProvider and result: success, conflict or failure.",
 		}, []string{"namespace", "provider", "result"}),
 		repositories: map[string]*repository{},
+		seats:        map[types.NamespacedName]int{},
 	}
 }
 
@@ -78,7 +81,8 @@ func (p *Pool) Attach(remote Remote, branch string, writer Writer) *Seat {
 		w = startWorker(ctx, p.dataDir, branch, repo.budget, p.pushes)
 		repo.workers[branch] = w
 	}
-	seat := w.seat(remote, writer)
+	seat, provider := w.seat(remote, writer), remote.Name()
+	p.seats[provider]++
 	seat.leave = sync.OnceFunc(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -88,6 +92,10 @@ func (p *Pool) Attach(remote Remote, branch string, writer Writer) *Seat {
 		}
 		if len(repo.workers) == 0 {
 			delete(p.repositories, name)
+		}
+		if p.seats[provider]--; p.seats[provider] == 0 {
+			delete(p.seats, provider)
+			p.pushes.DeletePartialMatch(prometheus.Labels{"namespace": provider.Namespace, "provider": provider.Name})
 		}
 	})
 	return seat

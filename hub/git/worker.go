@@ -160,7 +160,6 @@ func (w *worker) unseat(seat *Seat) bool {
 	if l.seats.Delete(seat).Len() == 0 {
 		w.lanes = slices.DeleteFunc(w.lanes, func(other *lane) bool { return other == l })
 		w.budget.forget(l)
-		w.pushes.DeletePartialMatch(prometheus.Labels{"namespace": l.remote.Name().Namespace, "provider": l.remote.Name().Name})
 	}
 	return len(w.lanes) == 0
 }

@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -11,6 +10,7 @@ import (
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/spoke"
 )
 
 // ledger is what is known of a target's folder on the remote.
@@ -90,8 +90,12 @@ func (t *target) settleSurvey(r *receipt) {
 	t.unsurveyed = max(t.unsurveyed-r.survey.unsurveyed, 0)
 	// A snapshot of nothing does not count as the first.
 	l.synced = len(r.survey.Items) > 0 && (l.synced || t.caughtUp())
-	whole := !slices.ContainsFunc(r.survey.Coverage, func(c folder.Coverage) bool { return !c.Scope.Without(c.Complete).Empty() })
-	if whole && t.gap.Equal(r.survey.gap) {
-		t.gap = time.Time{}
+	if t.surveys.done < t.surveys.wanted {
+		return
+	}
+	for _, w := range t.watches {
+		if w.lost.Intersection(w.route.Scope).Without(w.state.Live).Empty() || !w.state.Pending && len(w.state.Blocked) == 0 {
+			w.lost, w.gap = spoke.Scope{}, time.Time{}
+		}
 	}
 }

@@ -126,7 +126,7 @@ func (p *planner) planSurvey() error {
 	}
 	for _, t := range slices.SortedFunc(maps.Keys(byType), func(a, b spoke.Type) int { return cmp.Compare(a.String(), b.String()) }) {
 		text := p.config.Messages.Reconcile.Render(message.Reconcile{
-			Source: p.source(), Count: len(byType[t]), Revision: phrase.Line(p.survey.revisions[t.GroupResource()]),
+			Source: p.source(), Count: len(byType[t]), Revision: phrase.Line(p.survey.lists[t.GroupResource()].revision),
 			Group: t.Group, Version: t.Version, Resource: t.Resource, APIVersion: t.APIVersion(),
 		})
 		if err := p.commit(plannedCommit{origin: message.OriginSnapshot}, byType[t], text, time.Now()); err != nil {
@@ -141,7 +141,7 @@ func (p *planner) commit(planned plannedCommit, edits []folder.Edit, text string
 		Cluster: p.config.ClusterName, ClusterID: p.config.ClusterID, Target: p.config.Name.String(), Origin: planned.origin,
 	}
 	if planned.origin == message.OriginSnapshot {
-		trailers.UnobservedSince = p.survey.gap
+		trailers.UnobservedSince = p.survey.lists[edits[0].Type.GroupResource()].unobservedSince
 	}
 	commit := git.Commit{Dir: p.config.Path, Message: trailers.Compose(text), Committer: p.config.Committer, Seen: seen}
 	for _, edit := range edits {

@@ -35,9 +35,9 @@ type target struct {
 	surveys surveys
 	// unsurveyed counts the listed objects that have not been compared with the folder.
 	unsurveyed int
-	// gap is when the target stopped seeing some of what it selects.
-	gap    time.Time
-	ledger ledger
+	// disconnected is when the target last lost its cluster, until it has one again.
+	disconnected time.Time
+	ledger       ledger
 
 	windowTimer, surveyTimer, statusTimer timer
 }
@@ -89,6 +89,7 @@ func (t *target) reconfigure(config Config) (watches, ended []*watch) {
 		w, ok := t.watches[request]
 		if !ok || old.Cluster != config.Cluster {
 			w = &watch{target: t, request: request, state: spoke.StreamState{Pending: true}, items: map[string]map[string]*folder.Item{}}
+			w.gap, w.lost = t.disconnected, route.Scope
 		}
 		narrowed = w.narrow(route) || narrowed
 		current[request], watches = w, append(watches, w)
@@ -100,15 +101,17 @@ func (t *target) reconfigure(config Config) (watches, ended []*watch) {
 		}
 	}
 	t.watches = current
-	if old.Cluster != config.Cluster && len(ended) > 0 {
-		t.noteGap(time.Now())
+	if config.Cluster != nil {
+		t.disconnected = time.Time{}
+	} else if old.Cluster != nil {
+		t.disconnected = time.Now()
 	}
 
 	if t.dropDenied() || narrowed || old.Prune != config.Prune {
 		t.recall()
 		t.requestSurvey()
 	}
-	if old.ApprovedPrune != config.ApprovedPrune || old.RequestedAt != config.RequestedAt || old.Undecided != config.Undecided {
+	if old.Cluster != config.Cluster || old.ApprovedPrune != config.ApprovedPrune || old.RequestedAt != config.RequestedAt || old.Undecided != config.Undecided {
 		t.requestSurvey()
 	}
 	if old.CommitWindow != config.CommitWindow || old.MaxDelay != config.MaxDelay || old.RequestedAt != config.RequestedAt {
@@ -216,12 +219,6 @@ func (t *target) releaseSurvey() {
 	if t.surveys.due != t.surveys.wanted {
 		t.surveys.due = t.surveys.wanted
 		t.wake()
-	}
-}
-
-func (t *target) noteGap(since time.Time) {
-	if t.gap.IsZero() {
-		t.gap = since
 	}
 }
 

@@ -25,6 +25,9 @@ type watch struct {
 	revision string
 	// listed is the survey that covers the latest list.
 	listed uint64
+	// lost is what the watch has stopped seeing, since gap. Both last until a survey has seen it all again.
+	lost spoke.Scope
+	gap  time.Time
 }
 
 // Listed implements spoke.Handler.
@@ -80,9 +83,10 @@ func (w *watch) StateChanged(state spoke.StreamState) {
 	t := w.target
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	stillWanted := w.state.Live.Intersection(w.route.Scope)
-	if !stillWanted.Without(state.Live).Empty() {
-		t.noteGap(time.Now())
+	if lost := w.state.Live.Intersection(w.route.Scope).Without(state.Live); !lost.Empty() {
+		if w.lost = w.lost.Union(lost); w.gap.IsZero() {
+			w.gap = time.Now()
+		}
 	}
 	// Deletes can be inferred only where the stream is live.
 	gained := !state.Live.Without(w.state.Live).Empty()

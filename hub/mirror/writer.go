@@ -40,8 +40,13 @@ type surveyWork struct {
 	folder.Inventory
 	number     uint64
 	unsurveyed int
-	revisions  map[schema.GroupResource]string
-	gap        time.Time
+	lists      map[schema.GroupResource]listing
+}
+
+// listing is what a snapshot commit says about a type's list.
+type listing struct {
+	revision        string
+	unobservedSince time.Time
 }
 
 // Plan implements git.Writer.
@@ -110,12 +115,11 @@ func (t *target) take(folderChanged bool) work {
 		Inventory:  folder.Inventory{Busy: t.queue.busy(), Undecided: t.config.Undecided},
 		number:     t.surveys.wanted,
 		unsurveyed: t.unsurveyed,
-		revisions:  map[schema.GroupResource]string{},
-		gap:        t.gap,
+		lists:      map[schema.GroupResource]listing{},
 	}
 	for _, watch := range t.watches {
 		w.survey.Coverage = append(w.survey.Coverage, folder.Coverage{Route: watch.route, Complete: watch.state.Live})
-		w.survey.revisions[watch.route.Type.GroupResource()] = watch.revision
+		w.survey.lists[watch.route.Type.GroupResource()] = listing{revision: watch.revision, unobservedSince: watch.gap}
 		for _, names := range watch.items {
 			w.survey.Items = slices.AppendSeq(w.survey.Items, maps.Values(names))
 		}

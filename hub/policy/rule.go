@@ -173,7 +173,8 @@ func (j judge) item(item v1alpha1.NamespacedResourceRule) verdict {
 // existing adds the names that a cluster-wide scope falls back on.
 func (j judge) existing(scope spoke.Scope) spoke.Scope {
 	if scope.All {
-		return spoke.Scope{All: true, Names: sets.KeySet(j.facts.Namespaces.Labels).Difference(j.facts.Namespaces.Deleted)}
+		known := j.facts.Namespaces
+		scope.Names, scope.Exhaustive = sets.KeySet(known.Labels).Difference(known.Deleted), known.Labels != nil && known.Err == nil
 	}
 	return scope
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -215,7 +216,7 @@ func TestTheDefaultProviderIsTheHubLessItsOwnSecrets(t *testing.T) {
 
 func TestSilentSpokesAndGitHostsDelayNoOther(t *testing.T) {
 	f := fleet.For(t)
-	// There are more of each than a controller has workers.
+	// There are so many that a controller which waited for each in turn would outlast the test's patience.
 	var silent []*v1alpha1.ClusterProvider
 	m := f.NewMirror("configmaps")
 	address := fleet.SilentAddress(t)
@@ -225,7 +226,8 @@ func TestSilentSpokesAndGitHostsDelayNoOther(t *testing.T) {
 	bad.UseKubeconfig(config)
 	bad.Kubeconfig.Name += "-silent"
 	f.Hub.Create(bad.Kubeconfig)
-	for suffix := range strings.SplitSeq("abcdefgh", "") {
+	for i := range 48 {
+		suffix := fmt.Sprint("silent-", i)
 		cluster, git := bad.Cluster.DeepCopy(), bad.Git.DeepCopy()
 		cluster.Name, cluster.Spec.KubeConfig.SecretRef.Name = f.Name+"-"+suffix, v1alpha1.ObjectName(bad.Kubeconfig.Name)
 		git.Name, git.Spec.URL, git.Spec.SecretRef = suffix, "http://"+address+"/"+suffix+".git", nil

@@ -3,12 +3,15 @@ package e2e
 import (
 	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"tideway.dev/tideway/test/fleet"
 )
@@ -46,15 +49,34 @@ func TestEveryExampleInTheDocsApplies(t *testing.T) {
 func TestGettingStartedLeadsToACommit(t *testing.T) {
 	f := fleet.For(t)
 	f.Spoke.Create(f.ConfigMap("prices", "one"))
-	f.Hub.Run("-n", fleet.HubNamespace, "create", "secret", "generic", "east", "--from-file=value="+f.Spoke.KubeconfigPath)
-	f.Hub.Run("-n", f.Name, "create", "secret", "generic", "git", "--from-literal=password="+f.Repo.Password)
+	contexts := f.Hub.Kubeconfig()
+	contexts.Clusters["east"] = f.Spoke.Kubeconfig().Clusters["default"]
+	contexts.Contexts["east"] = &clientcmdapi.Context{Cluster: "east", AuthInfo: "default"}
+	dir := t.TempDir()
+	require.NoError(t, clientcmd.WriteToFile(*contexts, filepath.Join(dir, "kubeconfig")))
+	kubectl, err := fleet.Program(t.Context(), "kubectl")
+	require.NoError(t, err)
 	t.Cleanup(func() {
 		_, err := f.Hub.Kubectl(context.Background(), "", "delete", "-n", fleet.HubNamespace, "clusterprovider/east", "secret/east")
 		require.NoError(t, err)
 	})
-	guide := examples(t, "../../docs/getting-started.md")
-	f.Hub.Apply(strings.NewReplacer("shop", f.Name, "https://git.example.com/platform/fleet.git", f.Repo.URL).Replace(guide))
+	text, err := os.ReadFile("../../docs/getting-started.md")
+	require.NoError(t, err)
+	// The hub runs already, and the namespace exists.
+	_, guide, _ := strings.Cut(string(text), "## 2.")
+	guide = strings.NewReplacer("kubectl create namespace shop", "", "shop", f.Name,
+		"https://git.example.com/platform/fleet.git", f.Repo.URL, "condition=Complete", "condition=Complete --timeout=90s").Replace(guide)
 
-	f.Hub.Run("-n", f.Name, "wait", "gittarget", "east", "--for=condition=Complete", "--timeout="+fleet.Patience.String())
+	for _, block := range regexp.MustCompile("(?s)```(sh|yaml)\n(.*?)```").FindAllStringSubmatch(guide, -1) {
+		if block[1] == "yaml" {
+			f.Hub.Apply(block[2])
+			continue
+		}
+		shell := exec.CommandContext(t.Context(), "sh", "-ec", block[2])
+		shell.Env = append(os.Environ(), "TOKEN="+f.Repo.Password, "KUBECONFIG="+filepath.Join(dir, "kubeconfig"),
+			"KUBECACHEDIR="+dir, "PATH="+filepath.Dir(kubectl)+":"+os.Getenv("PATH"))
+		out, err := shell.CombinedOutput()
+		require.NoError(t, err, "%s", out)
+	}
 	require.Equal(t, []string{"clusters/" + f.File("prices")}, f.Repo.Files())
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -265,4 +266,75 @@ func TestOnlyAllowedBranchesAreWritten(t *testing.T) {
 
 	f.Hub.Update(m.Git, func() { m.Git.Spec.AllowedBranches = []string{"mirror/*"} })
 	f.Repo.On("mirror/east").WaitForFiles(files...)
+}
+
+func TestAnExpiredTokenKeepsTheFolderAndALoserBlocksNobody(t *testing.T) {
+	f := fleet.For(t)
+	objects, files := configMaps(f, 1)
+	m := f.Mirror("configmaps")
+	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.LastCommit != "" })
+	other := f.NewMirror()
+	other.Credentials.Name, other.Git.Name, other.Git.Spec.SecretRef.Name = "other", "other", "other"
+	root, _ := m.Sibling("root", ".")
+	west, rule := m.Sibling("west", "west")
+	root.Spec.ProviderRef.Name, west.Spec.ProviderRef.Name = "other", "other"
+	f.Hub.Create(other.Credentials, other.Git, root)
+	f.Hub.WaitFor(root, "Ready", "False/TargetConflict")
+	f.Hub.Create(west, rule)
+	f.Repo.WaitForFiles(files[0], strings.Replace(files[0], "east", "west", 1))
+
+	f.Hub.Update(m.Credentials, func() { m.Credentials.Data["password"] = []byte("expired") })
+	setValue(f.Spoke, objects[0], "second")
+	f.Hub.WaitFor(m.Git, "Writable", "False")
+	f.Hub.WaitFor(m.Target, "Ready", "False/ConnectionFailed")
+	f.Request(root)
+	require.Equal(t, "TargetConflict", conditions.GetReason(root, "Validated"))
+}
+
+func TestADisconnectIsNoRevocation(t *testing.T) {
+	f := fleet.For(t)
+	names, files := namespaces(f, 1)
+	m := f.NewMirror("configmaps")
+	m.Window(time.Hour)
+	m.WatchAll(fleet.Labelled(map[string]string{"test": f.Name}))
+	m.Start()
+	setValue(f.Spoke, fleet.ConfigMap(names[0], "prices", ""), "second")
+	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 1 })
+
+	f.Hub.Update(m.Cluster, func() { m.Cluster.Spec.Suspend = true })
+	f.Hub.WaitFor(m.Rule, authorized, "Unknown/SourceNamespacePolicyUnavailable")
+	f.Hub.WaitFor(m.Target, "Ready", "False/Suspended")
+	f.Hub.Update(m.Cluster, func() { m.Cluster.Spec.Suspend = false })
+
+	f.Repo.WaitForText(files[0], "second")
+	require.Equal(t, []string{"snapshot", "event"}, f.Repo.Trailers("Tideway-Origin"))
+}
+
+func TestARevocationRecallsAPushThatTheHostHasNotTaken(t *testing.T) {
+	f := fleet.For(t)
+	objects, _ := configMaps(f, 1)
+	m := f.Mirror("configmaps")
+	var arrived, abandoned atomic.Bool
+	f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+		if !fleet.IsPush(r) {
+			backend.ServeHTTP(w, r)
+			return
+		}
+		arrived.Store(true)
+		select {
+		case <-r.Context().Done():
+			abandoned.Store(true)
+		case <-time.After(fleet.Patience / 2):
+			backend.ServeHTTP(w, r)
+		}
+	})
+	setValue(f.Spoke, objects[0], "revoked")
+	require.Eventually(t, arrived.Load, fleet.Patience, 10*time.Millisecond)
+
+	f.Hub.Update(m.Target, func() { m.Target.Spec.AllowedSourceNamespaces = fleet.Names("another") })
+	require.Eventually(t, abandoned.Load, fleet.Patience, 10*time.Millisecond)
+	f.Repo.Up()
+	f.Request(m.Target)
+	require.Zero(t, m.Target.Status.Pending)
+	require.NotContains(t, f.Repo.History(), "revoked")
 }

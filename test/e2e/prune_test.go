@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -156,4 +157,20 @@ func TestSIGTERMPushesWhatIsPending(t *testing.T) {
 
 	f.Stop()
 	require.Contains(t, f.Repo.Read(files[0]), "second")
+}
+
+func TestTheFirstHoldOfAFolderCanBeApproved(t *testing.T) {
+	f := fleet.For(t)
+	_, files := configMaps(f, 1)
+	var stale strings.Builder
+	for i := range 25 {
+		fmt.Fprintf(&stale, "---\n{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: stale-%d}}\n", f.Name, i)
+	}
+	f.Repo.Commit("east/stale.yaml", stale.String())
+	m := f.NewMirror("configmaps")
+	m.Target.Spec.Prune.Mode = v1alpha1.PruneAlways
+	m.Create()
+
+	f.Hub.Annotate(m.Target, v1alpha1.ApprovePruneAnnotation, pruneToken(f.Hub.WaitFor(m.Target, "PruneHeld", "True")))
+	f.Repo.WaitForFiles(files...)
 }

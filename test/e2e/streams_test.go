@@ -214,6 +214,7 @@ func TestAMisspeltTypeIsNamedWithItsFix(t *testing.T) {
 	require.Contains(t, unresolved, "did you mean deployments?")
 	require.Contains(t, unresolved, "nodes is cluster-scoped: select it in a ClusterWatchRule")
 	f.Hub.WaitFor(m.Rule, "StreamsRunning", "True")
+	f.Hub.WaitFor(m.Target, "Complete", "False/UnresolvedResources")
 }
 
 func TestADeadAggregatedAPICostsOnlyItsOwnTypes(t *testing.T) {
@@ -263,4 +264,31 @@ func TestADeadConversionWebhookCostsOnlyItsOwnType(t *testing.T) {
 
 	f.Spoke.Update(crd, func() { crd.Spec.Conversion = nil })
 	f.Hub.WaitFor(m.Target, "Complete", "True")
+}
+
+func TestEveryNamespaceIsNotCompleteWhenOnlySomeCanBeNamed(t *testing.T) {
+	f := fleet.For(t)
+	_, files := configMaps(f, 1)
+	f.Spoke.Allow(f.Name, f.Name, "configmaps")
+	m := f.NewMirror("configmaps")
+	m.ActAs(f.Name)
+	m.Rule.Spec.Rules = append(m.Rule.Spec.Rules, m.Rule.Spec.Rules[0])
+	m.WatchAll(fleet.Labelled(nil))
+	m.Create()
+
+	f.Repo.WaitForFiles(files...)
+	require.Contains(t, f.Hub.WaitFor(m.Target, "Complete", "False/StreamsBlocked"), "at the cluster scope")
+}
+
+func TestATargetReportsWhenGitAnswersFirstAndNoListSucceeds(t *testing.T) {
+	f := fleet.For(t)
+	f.Repo.Commit("README.md", "by hand")
+	m := f.NewMirror("configmaps")
+	m.ActAs(f.Name)
+	f.Link.Cut()
+	m.Create()
+	f.Hub.WaitFor(m.Target, "Pushed", "True")
+
+	f.Link.Restore()
+	require.Contains(t, f.Hub.WaitFor(m.Target, "Ready", "False/StreamsBlocked"), "forbidden")
 }

@@ -82,6 +82,7 @@ func validate(provider *v1alpha1.GitProvider) *problem.Problem {
 func setWritable(provider *v1alpha1.GitProvider, check remote.Status) {
 	switch last := conditions.Get(provider, v1alpha1.WritableCondition); {
 	case check.Checked && check.Failure == nil:
+		provider.Status.EverWritable = true
 		status.True(provider, v1alpha1.WritableCondition, "the host lets these credentials push")
 	case check.Denied:
 		status.False(provider, v1alpha1.WritableCondition, check.Failure)

@@ -9,12 +9,12 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/controller/index"
 	"tideway.dev/tideway/hub/controller/source"
-	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/hub/message"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/remote"
@@ -70,9 +70,14 @@ func (r *Reconciler) observe(ctx context.Context, target *v1alpha1.GitTarget) (s
 	}
 	// The GitProvider's own status says what is wrong with a template.
 	seen.messages, _ = message.Parse(seen.gitProvider.Spec.Commit.Message)
-	if seen.writable() {
-		err = r.observeRivals(ctx, target, &seen)
+	if !seen.claims(target) {
+		return seen, nil
 	}
+	contest := contest{Reconciler: r, repository: repositoryOf(seen.gitProvider), wins: map[types.UID]bool{}}
+	rivals, err := contest.rivals(ctx, target)
+	seen.invalid = problem.From(policy.Conflict(target, rivals), v1alpha1.TargetConflictReason)
+	// An unproven claim can make a new target wait for one check, but never stop a running one.
+	seen.contested = contest.undecided && target.Status.LastCommit == ""
 	return seen, err
 }
 
@@ -128,38 +133,4 @@ func (r *Reconciler) observeRules(ctx context.Context, target *v1alpha1.GitTarge
 	slices.Sort(seen.refusedRules)
 	seen.view = seen.View(selections)
 	return nil
-}
-
-// observeRivals counts only targets that are authorized and may push, so nobody can squat on another's repository.
-func (r *Reconciler) observeRivals(ctx context.Context, target *v1alpha1.GitTarget, seen *observation) error {
-	others, err := index.Overlapping(ctx, r.Reader, target)
-	if err != nil {
-		return err
-	}
-	repository := repositoryOf(seen.gitProvider)
-	var rivals []*v1alpha1.GitTarget
-	for _, other := range others {
-		if policy.Seniority(other, target) > 0 {
-			continue
-		}
-		theirs, err := r.standingOf(ctx, other)
-		switch {
-		case err != nil:
-			return err
-		case theirs.invalid != nil || repositoryOf(theirs.gitProvider) != repository:
-		case theirs.writable():
-			rivals = append(rivals, other)
-		case !conditions.Has(theirs.gitProvider, v1alpha1.WritableCondition) && !theirs.gitProvider.Spec.Suspend:
-			// An unproven claim can make a new target wait for one check, but never stop a running one.
-			seen.contested = target.Status.LastCommit == ""
-		}
-	}
-	seen.invalid = problem.From(policy.Conflict(target, rivals), v1alpha1.TargetConflictReason)
-	return nil
-}
-
-func repositoryOf(provider *v1alpha1.GitProvider) string {
-	// A URL that does not parse gives no repository, and so no rival.
-	url, _ := git.ParseURL(provider.Spec.URL)
-	return url.Repository()
 }

@@ -107,8 +107,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 	}
 
 	name := client.ObjectKeyFromObject(target)
-	if cluster := seen.Cluster; cluster != nil && seen.readsNamespaces {
-		r.Sources.Fleet.WatchNamespaces(name.String(), cluster, seen.Provider.Status.ClusterID)
+	if seen.readsNamespaces && seen.Provider.Status.ClusterID != "" {
+		r.Sources.Fleet.WatchNamespaces(name.String(), seen.Provider.Name, seen.Provider.Status.ClusterID)
 	} else {
 		r.Sources.Fleet.UnwatchNamespaces(name.String())
 	}

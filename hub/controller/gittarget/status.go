@@ -151,6 +151,8 @@ func setComplete(target *v1alpha1.GitTarget, seen observation, running mirror.St
 		gap = problem.New(meta.ProgressingReason, "waiting for the labels of the cluster's namespaces")
 	case len(seen.refusedRules) > 0:
 		gap = problem.New(v1alpha1.RulesRefusedReason, "policy refuses %s: see the status there", phrase.List(seen.refusedRules, ", "))
+	case len(seen.view.Unresolved(seen.Catalog)) > 0:
+		gap = problem.New(v1alpha1.UnresolvedResourcesReason, "%s", phrase.List(seen.view.Unresolved(seen.Catalog), "; "))
 	case len(running.Refused) > 0:
 		gap = problem.New(v1alpha1.ObjectsRefusedReason, "%s cannot be written: see status.refused", phrase.Count(len(running.Refused), "object"))
 	case running.Skipped > 0:

@@ -42,7 +42,11 @@ func (r rule) setStatus(target *v1alpha1.GitTarget, seen source.Source, running 
 		} else {
 			status.Set(r, v1alpha1.ResourcesResolvedCondition, metav1.ConditionTrue, v1alpha1.ResolvedReason, "the cluster serves every resource")
 		}
-		r.status.Streams = status.Streams(r, view, seen.Catalog, running)
+		if conditions.GetReason(target, v1alpha1.StreamsRunningCondition) == v1alpha1.NotMirroringReason {
+			r.setNoStreams()
+		} else {
+			r.status.Streams = status.Streams(r, view, seen.Catalog, running)
+		}
 	} else {
 		r.setIdle()
 	}
@@ -95,9 +99,14 @@ func (r rule) setAuthorized(decision policy.Decision) {
 	}
 }
 
+const notInEffect = "the rule is not in effect: its Ready condition says why"
+
 func (r rule) setIdle() {
-	const message = "the rule is not in effect: its Ready condition says why"
+	status.Set(r, v1alpha1.ResourcesResolvedCondition, metav1.ConditionUnknown, v1alpha1.NotMirroringReason, notInEffect)
+	r.setNoStreams()
+}
+
+func (r rule) setNoStreams() {
 	r.status.Streams = nil
-	status.Set(r, v1alpha1.ResourcesResolvedCondition, metav1.ConditionUnknown, v1alpha1.NotMirroringReason, message)
-	status.False(r, v1alpha1.StreamsRunningCondition, problem.New(v1alpha1.NotMirroringReason, message))
+	status.False(r, v1alpha1.StreamsRunningCondition, problem.New(v1alpha1.NotMirroringReason, notInEffect))
 }

@@ -4,7 +4,6 @@ package source
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -67,7 +66,7 @@ func (o *Observer) Observe(ctx context.Context, target *v1alpha1.GitTarget) (Sou
 	s := Source{
 		Provider: provider,
 		access:   access,
-		facts:    policy.Facts{Target: target, Sensitive: o.Sensitive},
+		facts:    policy.Facts{Target: target, Sensitive: o.Sensitive, Namespaces: o.Fleet.Namespaces(name)},
 		view:     policy.View{Sensitive: o.Sensitive},
 	}
 	id := provider.Status.ClusterID
@@ -75,12 +74,12 @@ func (o *Observer) Observe(ctx context.Context, target *v1alpha1.GitTarget) (Sou
 		s.view.HubNamespace = o.Hub.Namespace
 	}
 	if cluster, ok := o.Fleet.Get(name); ok && id != "" && provider.Spec.Approved() && !provider.Spec.Suspend {
-		s.Cluster, s.facts.Namespaces = cluster, cluster.Namespaces()
+		s.Cluster = cluster
 		if state := cluster.State(); state.Is(id) {
 			s.Catalog = state.Catalog
 		}
 	} else if ready := conditions.Get(provider, meta.ReadyCondition); ready != nil && ready.Status == metav1.ConditionFalse {
-		s.facts.Namespaces.Err = errors.New("the cluster is not connected")
+		s.facts.Namespaces.Err = spoke.ErrNotConnected
 	}
 	return s, nil
 }
