@@ -10,6 +10,7 @@ linters:
   - copyloopvar
   - depguard
   - errorlint
+  - forbidigo
   - gocritic
   - gosec
   - misspell
@@ -58,6 +59,9 @@ linters:
           deny:
           - {pkg: tideway.dev/tideway/test, desc: the product has no test hooks}
           - {pkg: os/exec, desc: the hub runs no programs}
+    forbidigo:
+      forbid:
+      - {pattern: '\.Skip(f|Now)?$', msg: 'only fleet.Require skips a test, and in CI it fails instead'}
     errcheck:
       exclude-functions: [os.Remove, os.RemoveAll]
   exclusions:

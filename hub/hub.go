@@ -37,6 +37,8 @@ import (
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/remote"
+	"tideway.dev/tideway/hub/seal"
+	"tideway.dev/tideway/hub/secrets"
 	"tideway.dev/tideway/spoke"
 )
 
@@ -48,6 +50,8 @@ type Options struct {
 	// An address of "0" turns a listener off.
 	HealthProbeAddress, MetricsAddress string
 	SensitiveTypes                     policy.SensitiveTypes
+	// DefaultKnownHosts names a ConfigMap in Namespace, or is empty.
+	DefaultKnownHosts string
 }
 
 // Provider finds and reaches the clusters.
@@ -103,7 +107,12 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, options Opt
 		checks, targets wake.Signal[client.ObjectKey]
 
 		fleet   = spoke.NewFleet(clusters.Notify)
-		remotes = remote.NewRegistry(ctx, local.GetAPIReader(), checks.Notify)
+		store   = secrets.Store{Reader: local.GetAPIReader(), Writer: local.GetClient()}
+		keys    = seal.NewKeyring(store, options.Namespace, local.GetEventRecorder("tideway"), targets.Notify)
+		remotes = remote.NewRegistry(ctx, remote.Options{
+			Secrets: store, ScratchDir: options.DataDir,
+			DefaultKnownHosts: client.ObjectKey{Namespace: options.Namespace, Name: options.DefaultKnownHosts},
+		}, checks.Notify)
 		pool    = git.NewPool(workers, options.DataDir)
 		mirrors = mirror.New(pool, targets.Notify)
 		reader  = local.GetClient()
@@ -118,7 +127,7 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, options Opt
 		(&clusterprovider.Reconciler{Connector: provider, Fleet: fleet, Clusters: &clusters}).SetupWithManager(local),
 		(&gitprovider.Reconciler{Remotes: remotes, Checks: &checks}).SetupWithManager(local),
 		(&gittarget.Reconciler{
-			Reader: reader, Sources: sources, Remotes: remotes, Mirrors: mirrors,
+			Reader: reader, Sources: sources, Remotes: remotes, Keys: keys, Mirrors: mirrors,
 			Clusters: &clusters, Checks: &checks, Targets: &targets,
 		}).SetupWithManager(local),
 		(&rule.Reconciler{Reader: reader, Sources: sources, Mirrors: mirrors, Clusters: &clusters, Targets: &targets}).SetupWithManager(local),

@@ -30,39 +30,37 @@ type Object struct {
 	UID             types.UID
 	ResourceVersion string
 	Labels          labels.Set
+	// Generated is true for an object that the cluster or a controller has made.
+	Generated bool
 	// YAML is the sanitized manifest. It is nil on a stream of metadata only.
 	YAML []byte
 }
 
 // SameContent reports whether two states of an object would be mirrored alike.
 func (o *Object) SameContent(other *Object) bool {
-	return bytes.Equal(o.YAML, other.YAML) && maps.Equal(o.Labels, other.Labels)
+	return bytes.Equal(o.YAML, other.YAML) && maps.Equal(o.Labels, other.Labels) && o.Generated == other.Generated
 }
 
 // compact keeps what the mirror needs of a decoded object, which it uses up.
-func compact(key feedKey, fields manifest.Fields) (*Object, error) {
+func compact(key feedKey, schema *manifest.Schema, fields manifest.Fields) (*Object, error) {
+	// The items of a list of built-in objects do not name their type.
+	fields["apiVersion"], fields["kind"] = key.APIVersion(), key.Kind
 	metadata := manifest.Get[manifest.Fields](fields, "metadata")
 	object := &Object{
 		Namespace:       manifest.Get[string](metadata, "namespace"),
 		Name:            manifest.Get[string](metadata, "name"),
 		UID:             types.UID(manifest.Get[string](metadata, "uid")),
 		ResourceVersion: manifest.Get[string](metadata, "resourceVersion"),
+		Labels:          manifest.Labels(fields),
+		Generated:       manifest.Generated(fields),
 	}
 	if object.Name == "" || key.Namespaced != (object.Namespace != "") {
 		return nil, errors.New("the server sent an object without a proper name and namespace")
 	}
-	if values := manifest.Get[manifest.Fields](metadata, "labels"); len(values) > 0 {
-		object.Labels = make(labels.Set, len(values))
-		for label, value := range values {
-			object.Labels[label], _ = value.(string)
-		}
-	}
 	if key.metadataOnly {
 		return object, nil
 	}
-	// The items of a list of built-in objects do not name their type.
-	fields["apiVersion"], fields["kind"] = key.APIVersion(), key.Kind
-	manifest.Sanitize(fields)
+	manifest.Sanitize(fields, schema)
 	var err error
 	object.YAML, err = manifest.Marshal(fields)
 	return object, err

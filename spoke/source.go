@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"tideway.dev/tideway/spoke/manifest"
@@ -40,6 +42,8 @@ type objectList struct {
 	scope    Scope
 	objects  []*Object
 	revision string
+	// schema gave the defaults that the objects lack.
+	schema *manifest.Schema
 }
 
 type page struct {
@@ -68,13 +72,16 @@ func (s source) list(ctx context.Context, scope Scope) (*objectList, error) {
 		return nil, err
 	}
 	list := &objectList{scope: scope}
+	if list.schema, err = s.schema(ctx, conn); err != nil {
+		return nil, err
+	}
 	for next := ""; ; {
 		page, err := s.page(ctx, conn, pageSize, next)
 		if err != nil {
 			return nil, err
 		}
 		for _, fields := range page.Items {
-			object, err := s.keep(fields, scope)
+			object, err := s.keep(fields, scope, list.schema)
 			if err != nil {
 				return nil, err
 			}
@@ -112,16 +119,38 @@ func (s source) page(ctx context.Context, conn *connection, limit int, next stri
 }
 
 // keep returns nil for an object outside scope.
-func (s source) keep(fields manifest.Fields, scope Scope) (*Object, error) {
+func (s source) keep(fields manifest.Fields, scope Scope, schema *manifest.Schema) (*Object, error) {
 	if !scope.Has(manifest.Get[string](fields, "metadata", "namespace")) {
 		return nil, nil
 	}
-	return compact(s.key, fields)
+	return compact(s.key, schema, fields)
+}
+
+// schema returns the defaults of a custom type. Without the right to read its definition, objects keep them.
+func (s source) schema(ctx context.Context, conn *connection) (*manifest.Schema, error) {
+	if s.key.metadataOnly || !strings.Contains(s.key.Group, ".") || scheme.Scheme.IsGroupRegistered(s.key.Group) {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	defer cancel()
+	body, err := conn.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", s.key.String()).DoRaw(ctx)
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	definition, err := manifest.Decode(body)
+	return manifest.SchemaOf(definition, s.key.Version), err
 }
 
 // watch opens a watch. It asks wanted, at each event, which namespaces to keep.
 func (s source) watch(ctx context.Context, options metav1.ListOptions, wanted func() Scope) (*eventReader, error) {
 	conn, err := s.cluster.reach(ctx, s.key.clusterID)
+	if err != nil {
+		return nil, err
+	}
+	// The server ends the watches of a type whose definition changes, so this is where new defaults show.
+	schema, err := s.schema(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +166,7 @@ func (s source) watch(ctx context.Context, options metav1.ListOptions, wanted fu
 		release()
 		return nil, err
 	}
-	return &eventReader{source: s, wanted: wanted, decoder: json.NewDecoder(body), close: func() {
+	return &eventReader{source: s, schema: schema, wanted: wanted, decoder: json.NewDecoder(body), close: func() {
 		cancel()
 		release()
 		_ = body.Close()
@@ -165,6 +194,7 @@ func (s source) checkAccess(ctx context.Context) error {
 // eventReader is a watch.Decoder of compacted objects.
 type eventReader struct {
 	source  source
+	schema  *manifest.Schema
 	wanted  func() Scope
 	decoder *json.Decoder
 	close   func()
@@ -200,7 +230,7 @@ func (r *eventReader) decode(eventType watch.EventType, data []byte) (runtime.Ob
 	event := &item{}
 	event.ResourceVersion = manifest.Get[string](fields, "metadata", "resourceVersion")
 	if eventType != watch.Bookmark {
-		event.object, err = r.source.keep(fields, r.wanted())
+		event.object, err = r.source.keep(fields, r.wanted(), r.schema)
 	}
 	return event, err
 }

@@ -26,6 +26,7 @@ func (s *stream) Resync() error        { return nil }
 
 func (s *stream) Replace(items []any, _ string) error {
 	list := items[0].(*item).list
+	s.schema = list.schema
 	s.feed.ifRunning(s, func() { s.feed.replace(s, list.scope, list.objects, list.revision) })
 	return nil
 }

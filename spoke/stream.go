@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"tideway.dev/tideway/internal/backoff"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 const (
@@ -24,6 +25,8 @@ const (
 	deniedInterval = 5 * time.Minute
 )
 
+var errListAgain = errors.New("the watch cannot go on from the last list")
+
 // stream is a reflector on one namespace, or on the whole cluster. It is the reflector's source and its store.
 type stream struct {
 	feed   *feed
@@ -31,6 +34,8 @@ type stream struct {
 	stop   context.CancelFunc
 
 	namespace string
+	// schema is that of the latest list. It belongs to the reflector's goroutine.
+	schema *manifest.Schema
 
 	// These belong to the feed's mutex.
 	listed   bool
@@ -61,6 +66,9 @@ func (s *stream) run(ctx context.Context) {
 		}
 		if ctx.Err() != nil {
 			return
+		}
+		if errors.Is(err, errListAgain) {
+			err = nil
 		}
 		if !backoff.Sleep(ctx, s.interrupted(err), retry) {
 			return
@@ -124,6 +132,11 @@ func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 	for {
 		retry := s.feed.cluster.retrySignal()
 		events, err := s.source.watch(ctx, options, s.feed.wantedScope)
+		if err == nil && !events.schema.Equal(s.schema) {
+			// A field that was left out as a default may now have to be written.
+			events.Close()
+			return nil, errListAgain
+		}
 		if err == nil {
 			s.following(false)
 			return watch.NewStreamWatcher(&monitoredEvents{
@@ -133,7 +146,7 @@ func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 			}, apierrors.NewClientErrorReporter(0, "WATCH", "")), nil
 		}
 		if expired(err) {
-			return watch.NewEmptyWatch(), nil
+			return nil, errListAgain
 		}
 		if ctx.Err() != nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 			return nil, err

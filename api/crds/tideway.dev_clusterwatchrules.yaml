@@ -87,9 +87,28 @@ spec:
                       maxItems: 20
                       type: array
                       x-kubernetes-list-type: atomic
+                    includeGenerated:
+                      description: IncludeGenerated also mirrors the objects that
+                        controllers and the cluster itself have made.
+                      type: boolean
+                    operations:
+                      description: 'Operations are the changes that reach Git. Omitted:
+                        all.'
+                      items:
+                        description: Operation is a sort of change, or "*" for all.
+                        enum:
+                        - CREATE
+                        - UPDATE
+                        - DELETE
+                        - '*'
+                        type: string
+                      maxItems: 4
+                      type: array
+                      x-kubernetes-list-type: atomic
                     resources:
-                      description: Resources are lowercase plurals such as "deployments",
-                        or "*". Subresources cannot be watched.
+                      description: |-
+                        Resources are lowercase plurals such as "deployments", or "*" for the types that people author.
+                        Subresources cannot be watched.
                       items:
                         maxLength: 63
                         type: string
@@ -108,6 +127,53 @@ spec:
                       enum:
                       - Cluster
                       type: string
+                    selector:
+                      description: Selector narrows the objects by their labels. One
+                        that stops matching keeps its file.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
                   required:
                   - resources
                   type: object

@@ -103,6 +103,59 @@ spec:
                         maxLength: 4096
                         type: string
                     type: object
+                  signing:
+                    description: Signing signs every commit with an SSH key. While
+                      the key cannot be used, nothing is pushed.
+                    properties:
+                      generateWhenMissing:
+                        description: GenerateWhenMissing puts a new Ed25519 key in
+                          the Secret if it has none.
+                        type: boolean
+                      secretRef:
+                        description: SecretRef names a Secret with signing.key and,
+                          if that is encrypted, passphrase.
+                        properties:
+                          group:
+                            enum:
+                            - ""
+                            type: string
+                          kind:
+                            enum:
+                            - Secret
+                            type: string
+                          name:
+                            description: Name of the Secret.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
+                type: object
+              knownHostsRef:
+                description: KnownHostsRef names the SSH host keys, for a Secret that
+                  has none.
+                properties:
+                  group:
+                    enum:
+                    - ""
+                    type: string
+                  kind:
+                    default: ConfigMap
+                    enum:
+                    - ConfigMap
+                    - Secret
+                    type: string
+                  name:
+                    description: Name of the ConfigMap or the Secret.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
                 type: object
               push:
                 default: {}
@@ -128,8 +181,8 @@ spec:
                     type: integer
                 type: object
               secretRef:
-                description: 'SecretRef names the Secret with the credentials: password
-                  with an optional username, or bearerToken.'
+                description: 'SecretRef names the Secret with the credentials: a password,
+                  a token, an SSH key or a GitHub App.'
                 properties:
                   group:
                     enum:
@@ -152,12 +205,15 @@ spec:
                   wait until it is lifted.
                 type: boolean
               url:
-                description: URL of the repository, over https or http.
+                description: 'URL of the repository: https://, http://, ssh://, or
+                  user@host:path.'
                 maxLength: 2048
                 type: string
                 x-kubernetes-validations:
-                - message: url must look like https://host/path
-                  rule: self.matches('^https?://[^/?#[:space:]]+/[^?#[:space:]]+$')
+                - message: url must look like https://host/path, ssh://user@host/path
+                    or user@host:path
+                  rule: self.matches('^(https?|ssh)://[^/?#[:space:]]+/[^?#[:space:]]+$')
+                    || !self.contains('://') && self.matches('^([^@:/[:space:]]+@)?[A-Za-z0-9][A-Za-z0-9.-]+:[^:@[:space:]]+$')
                 - message: url is immutable
                   rule: self == oldSelf
             required:
@@ -250,6 +306,10 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              signingPublicKey:
+                description: SigningPublicKey verifies the commits. It is in the format
+                  of authorized_keys.
+                type: string
             type: object
         required:
         - spec

@@ -174,6 +174,118 @@ spec:
                 x-kubernetes-validations:
                 - message: clusterProviderRef is immutable
                   rule: self.name == oldSelf.name
+              encryption:
+                description: Encryption lets sensitive objects be mirrored. Without
+                  it they are skipped.
+                properties:
+                  age:
+                    default: {}
+                    description: Age says who can decrypt.
+                    properties:
+                      enabled:
+                        default: true
+                        description: Enabled can be set to false to skip sensitive
+                          objects again.
+                        type: boolean
+                      recipients:
+                        description: Recipients can decrypt the files.
+                        properties:
+                          extractFromSecret:
+                            description: ExtractFromSecret adds the public keys of
+                              the identities in the Secret.
+                            type: boolean
+                          generateWhenMissing:
+                            description: |-
+                              GenerateWhenMissing puts a new identity in the Secret if it has none, and implies ExtractFromSecret.
+                              Back that Secret up: without it, the files cannot be decrypted.
+                            type: boolean
+                          publicKeys:
+                            description: PublicKeys are X25519 recipients, which start
+                              with age1.
+                            items:
+                              maxLength: 256
+                              type: string
+                            maxItems: 64
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        type: object
+                    type: object
+                  provider:
+                    default: sops
+                    description: Provider can only be sops.
+                    enum:
+                    - sops
+                    type: string
+                  secretRef:
+                    description: SecretRef names a Secret with age identities under
+                      keys that end in .agekey.
+                    properties:
+                      group:
+                        enum:
+                        - ""
+                        type: string
+                      kind:
+                        enum:
+                        - Secret
+                        type: string
+                      name:
+                        description: Name of the Secret.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: extractFromSecret and generateWhenMissing need secretRef
+                  rule: has(self.secretRef) || !has(self.age) || !has(self.age.recipients)
+                    || !(self.age.recipients.?extractFromSecret.orValue(false) ||
+                    self.age.recipients.?generateWhenMissing.orValue(false))
+              ignoreFields:
+                description: IgnoreFields are left out of Git.
+                items:
+                  description: IgnoredFields names fields of one kind.
+                  properties:
+                    group:
+                      description: 'Group of the kind, or "*" for any. Omitted: the
+                        core group.'
+                      maxLength: 253
+                      pattern: ^(\*|[a-z0-9.-]*)$
+                      type: string
+                    kind:
+                      description: Kind, such as Deployment, or "*" for any.
+                      maxLength: 63
+                      pattern: ^(\*|[A-Za-z][A-Za-z0-9-]*)$
+                      type: string
+                    paths:
+                      description: Paths are JSON pointers, such as /spec/replicas.
+                        Within a key, "/" is written "~1" and "~" is written "~0".
+                      items:
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: a path is a JSON pointer such as /spec/replicas,
+                            with ~1 for a slash in a key
+                          rule: self.matches('^(/([^~/]|~[01])*)+$')
+                        - message: what identifies an object cannot be ignored
+                          rule: '!(self in [''/apiVersion'', ''/kind'', ''/metadata'',
+                            ''/metadata/name'', ''/metadata/namespace''])'
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - kind
+                  - paths
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+              includeNamespaces:
+                description: IncludeNamespaces also mirrors the Namespace object of
+                  each watched namespace, where it can be read.
+                type: boolean
               path:
                 description: Path is the folder in the repository; "." is its root.
                 maxLength: 255
@@ -393,8 +505,9 @@ spec:
                 type: object
               skipped:
                 default: 0
-                description: Skipped is the number of sensitive objects that are left
-                  out because they cannot be encrypted.
+                description: |-
+                  Skipped is the number of selected objects whose state is not in Git: sensitive ones without a key,
+                  and those whose last change the rules' operations leave out.
                 format: int32
                 type: integer
               streams:

@@ -25,6 +25,8 @@ const (
 	SourceClusterReachableCondition = "SourceClusterReachable"
 	// GitPathAcceptedCondition says that the target's folder can be written.
 	GitPathAcceptedCondition = "GitPathAccepted"
+	// EncryptionConfiguredCondition says that the target has the keys that its spec asks for.
+	EncryptionConfiguredCondition = "EncryptionConfigured"
 	// StreamsRunningCondition says that every selected type is watched.
 	StreamsRunningCondition = "StreamsRunning"
 	// PushedCondition says that the latest exchange with the Git host succeeded.
@@ -82,6 +84,10 @@ const (
 	BranchNotAllowedReason        = "BranchNotAllowed"
 	TargetConflictReason          = "TargetConflict"
 	UnsupportedContentReason      = "UnsupportedContent"
+	NotRequiredReason             = "NotRequired"
+	MissingSecretReason           = "MissingSecret"
+	InvalidConfigReason           = "InvalidConfig"
+	BranchProtectedReason         = "BranchProtected"
 	PushFailedReason              = "PushFailed"
 	StreamsReplayingReason        = "StreamsReplaying"
 	StreamsBlockedReason          = "StreamsBlocked"
@@ -106,3 +112,6 @@ const (
 	CheckingSourceNamespacePolicyReason    = "CheckingSourceNamespacePolicy"
 	GitTargetNamespaceNotAuthorizedReason  = "GitTargetNamespaceNotAuthorized"
 )
+
+// KeyGeneratedReason is that of the warning Event about a new age identity.
+const KeyGeneratedReason = "KeyGenerated"

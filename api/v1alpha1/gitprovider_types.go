@@ -5,15 +5,19 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // GitProviderSpec says how a repository is reached and how commits are made there.
 // +kubebuilder:validation:XValidation:rule="!self.url.matches('^[a-z]+://[^/@]*:[^/]*@')",message="url must not hold a password: put it in the Secret that secretRef names"
 type GitProviderSpec struct {
-	// URL of the repository, over https or http.
+	// URL of the repository: https://, http://, ssh://, or user@host:path.
 	// +kubebuilder:validation:MaxLength=2048
-	// +kubebuilder:validation:XValidation:rule="self.matches('^https?://[^/?#[:space:]]+/[^?#[:space:]]+$')",message="url must look like https://host/path"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(https?|ssh)://[^/?#[:space:]]+/[^?#[:space:]]+$') || !self.contains('://') && self.matches('^([^@:/[:space:]]+@)?[A-Za-z0-9][A-Za-z0-9.-]+:[^:@[:space:]]+$')",message="url must look like https://host/path, ssh://user@host/path or user@host:path"
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="url is immutable"
 	URL string `json:"url"`
 
-	// SecretRef names the Secret with the credentials: password with an optional username, or bearerToken.
+	// SecretRef names the Secret with the credentials: a password, a token, an SSH key or a GitHub App.
 	// +optional
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
+
+	// KnownHostsRef names the SSH host keys, for a Secret that has none.
+	// +optional
+	KnownHostsRef *KnownHostsReference `json:"knownHostsRef,omitempty"`
 
 	// AllowedBranches are globs for the branches that targets may write.
 	// An asterisk matches within one path segment; alone, it matches every branch.
@@ -37,6 +41,21 @@ type GitProviderSpec struct {
 	// Suspend stops all contact with the Git host. Changes wait until it is lifted.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
+}
+
+// KnownHostsReference names an object in this namespace with the key known_hosts or ssh_known_hosts.
+type KnownHostsReference struct {
+	// +kubebuilder:validation:Enum=""
+	// +optional
+	Group string `json:"group,omitempty"`
+
+	// +kubebuilder:validation:Enum=ConfigMap;Secret
+	// +kubebuilder:default=ConfigMap
+	// +optional
+	Kind string `json:"kind,omitempty"`
+
+	// Name of the ConfigMap or the Secret.
+	Name ObjectName `json:"name"`
 }
 
 // PushSpec says when changes are committed and pushed.
@@ -72,6 +91,20 @@ type CommitSpec struct {
 	// Message holds Go templates for commit messages.
 	// +optional
 	Message MessageTemplates `json:"message,omitzero"`
+
+	// Signing signs every commit with an SSH key. While the key cannot be used, nothing is pushed.
+	// +optional
+	Signing *Signing `json:"signing,omitempty"`
+}
+
+// Signing locates the key that signs commits.
+type Signing struct {
+	// SecretRef names a Secret with signing.key and, if that is encrypted, passphrase.
+	SecretRef SecretReference `json:"secretRef"`
+
+	// GenerateWhenMissing puts a new Ed25519 key in the Secret if it has none.
+	// +optional
+	GenerateWhenMissing bool `json:"generateWhenMissing,omitempty"`
 }
 
 // Committer is a name and an address in a commit.
@@ -113,6 +146,10 @@ type GitProviderStatus struct {
 	// keeps its folder even while the credentials are refused.
 	// +optional
 	EverWritable bool `json:"everWritable,omitempty"`
+
+	// SigningPublicKey verifies the commits. It is in the format of authorized_keys.
+	// +optional
+	SigningPublicKey string `json:"signingPublicKey,omitempty"`
 }
 
 // GitProvider lets the targets in its namespace write to one Git repository.

@@ -56,9 +56,96 @@ type GitTargetSpec struct {
 	// +optional
 	Prune PruneSpec `json:"prune,omitzero"`
 
+	// Encryption lets sensitive objects be mirrored. Without it they are skipped.
+	// +optional
+	Encryption *Encryption `json:"encryption,omitempty"`
+
+	// IncludeNamespaces also mirrors the Namespace object of each watched namespace, where it can be read.
+	// +optional
+	IncludeNamespaces bool `json:"includeNamespaces,omitempty"`
+
+	// IgnoreFields are left out of Git.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	IgnoreFields []IgnoredFields `json:"ignoreFields,omitempty"`
+
 	// Suspend stops watching and writing. The target keeps its folder, and catches up when it resumes.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
+}
+
+// IgnoredFields names fields of one kind.
+type IgnoredFields struct {
+	// Group of the kind, or "*" for any. Omitted: the core group.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^(\*|[a-z0-9.-]*)$`
+	// +optional
+	Group string `json:"group,omitempty"`
+
+	// Kind, such as Deployment, or "*" for any.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^(\*|[A-Za-z][A-Za-z0-9-]*)$`
+	Kind string `json:"kind"`
+
+	// Paths are JSON pointers, such as /spec/replicas. Within a key, "/" is written "~1" and "~" is written "~0".
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=512
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^(/([^~/]|~[01])*)+$')",message="a path is a JSON pointer such as /spec/replicas, with ~1 for a slash in a key"
+	// +kubebuilder:validation:items:XValidation:rule="!(self in ['/apiVersion', '/kind', '/metadata', '/metadata/name', '/metadata/namespace'])",message="what identifies an object cannot be ignored"
+	// +listType=atomic
+	Paths []string `json:"paths"`
+}
+
+// Encryption says how sensitive objects are encrypted.
+// +kubebuilder:validation:XValidation:rule="has(self.secretRef) || !has(self.age) || !has(self.age.recipients) || !(self.age.recipients.?extractFromSecret.orValue(false) || self.age.recipients.?generateWhenMissing.orValue(false))",message="extractFromSecret and generateWhenMissing need secretRef"
+type Encryption struct {
+	// Provider can only be sops.
+	// +kubebuilder:validation:Enum=sops
+	// +kubebuilder:default=sops
+	// +optional
+	Provider string `json:"provider,omitempty"`
+
+	// SecretRef names a Secret with age identities under keys that end in .agekey.
+	// +optional
+	SecretRef *SecretReference `json:"secretRef,omitempty"`
+
+	// Age says who can decrypt.
+	// +kubebuilder:default={}
+	// +optional
+	Age Age `json:"age,omitzero"`
+}
+
+// Age configures encryption with age.
+type Age struct {
+	// Enabled can be set to false to skip sensitive objects again.
+	// +kubebuilder:default=true
+	// +optional
+	Enabled *bool `json:"enabled,omitempty"`
+
+	// Recipients can decrypt the files.
+	// +optional
+	Recipients Recipients `json:"recipients,omitzero"`
+}
+
+// Recipients are the sum of the listed keys and those from the Secret.
+type Recipients struct {
+	// PublicKeys are X25519 recipients, which start with age1.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=256
+	// +listType=atomic
+	// +optional
+	PublicKeys []string `json:"publicKeys,omitempty"`
+
+	// ExtractFromSecret adds the public keys of the identities in the Secret.
+	// +optional
+	ExtractFromSecret bool `json:"extractFromSecret,omitempty"`
+
+	// GenerateWhenMissing puts a new identity in the Secret if it has none, and implies ExtractFromSecret.
+	// Back that Secret up: without it, the files cannot be decrypted.
+	// +optional
+	GenerateWhenMissing bool `json:"generateWhenMissing,omitempty"`
 }
 
 // PruneSpec says what happens to a document when its object is gone.
@@ -90,7 +177,8 @@ type GitTargetStatus struct {
 	// +optional
 	Pending int32 `json:"pending"`
 
-	// Skipped is the number of sensitive objects that are left out because they cannot be encrypted.
+	// Skipped is the number of selected objects whose state is not in Git: sensitive ones without a key,
+	// and those whose last change the rules' operations leave out.
 	// +kubebuilder:default=0
 	// +optional
 	Skipped int32 `json:"skipped"`

@@ -20,7 +20,8 @@ type WatchRuleSpec struct {
 
 // ResourceRule selects objects by type.
 type ResourceRule struct {
-	// Resources are lowercase plurals such as "deployments", or "*". Subresources cannot be watched.
+	// Resources are lowercase plurals such as "deployments", or "*" for the types that people author.
+	// Subresources cannot be watched.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
 	// +kubebuilder:validation:items:MaxLength=63
@@ -43,7 +44,25 @@ type ResourceRule struct {
 	// +listType=atomic
 	// +optional
 	APIVersions []string `json:"apiVersions,omitempty"`
+
+	// Operations are the changes that reach Git. Omitted: all.
+	// +kubebuilder:validation:MaxItems=4
+	// +listType=atomic
+	// +optional
+	Operations []Operation `json:"operations,omitempty"`
+
+	// Selector narrows the objects by their labels. One that stops matching keeps its file.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+
+	// IncludeGenerated also mirrors the objects that controllers and the cluster itself have made.
+	// +optional
+	IncludeGenerated bool `json:"includeGenerated,omitempty"`
 }
+
+// Operation is a sort of change, or "*" for all.
+// +kubebuilder:validation:Enum=CREATE;UPDATE;DELETE;"*"
+type Operation string
 
 // NamespacedResourceRule selects objects by type and namespace.
 type NamespacedResourceRule struct {

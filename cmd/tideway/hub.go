@@ -16,6 +16,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"tideway.dev/tideway/hub"
+	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/providers"
 	"tideway.dev/tideway/providers/kubeconfig"
 )
@@ -25,6 +26,7 @@ type hubFlags struct {
 	gate       kubeconfig.Gate
 	kubeconfig string
 	logLevel   string
+	sensitive  []string
 }
 
 func hubCommand() *cobra.Command {
@@ -42,6 +44,9 @@ func hubCommand() *cobra.Command {
 	flags.StringVar(&f.DataDir, "data-dir", filepath.Join(os.TempDir(), "tideway"), "scratch space for Git objects; it may vanish at any time")
 	flags.StringVar(&f.HealthProbeAddress, "health-probe-bind-address", ":8081", "address of /healthz and /readyz; 0 turns them off")
 	flags.StringVar(&f.MetricsAddress, "metrics-bind-address", ":8080", "address of /metrics; 0 turns it off")
+	flags.StringSliceVar(&f.sensitive, "additional-sensitive-resources", nil, "types to treat like Secrets, as [group/]resource")
+	flags.StringVar(&f.DefaultKnownHosts, "default-known-hosts-configmap", "",
+		"ConfigMap in the hub's namespace with SSH host keys, for GitProviders that give none")
 	flags.BoolVar(&f.gate.AllowExec, "insecure-kubeconfig-exec", false, "let a spoke's kubeconfig run exec and auth-provider plugins on the hub")
 	flags.BoolVar(&f.gate.AllowInsecureTLS, "insecure-kubeconfig-tls", false, "let a spoke's kubeconfig skip TLS verification or use plain http")
 	flags.BoolVar(&f.gate.AllowProxy, "insecure-kubeconfig-proxy", false, "let a spoke's kubeconfig name a proxy")
@@ -49,7 +54,10 @@ func hubCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *hubFlags) run(ctx context.Context) error {
+func (f *hubFlags) run(ctx context.Context) (err error) {
+	if f.SensitiveTypes, err = policy.ParseSensitiveTypes(f.sensitive); err != nil {
+		return fmt.Errorf("--additional-sensitive-resources: %w", err)
+	}
 	var level slog.Level
 	if level.UnmarshalText([]byte(f.logLevel)) != nil {
 		return fmt.Errorf("--log-level is %q: use debug, info or error", f.logLevel)

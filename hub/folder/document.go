@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/yaml"
 
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/spoke/manifest"
@@ -20,6 +19,9 @@ const maxFileSize = 16 << 20
 // document is one YAML document of a file. Its identity is zero if it is not a Kubernetes object.
 type document struct {
 	Identity
+	labels map[string]string
+	// digest is set for a document that Tideway encrypted.
+	digest     string
 	start, end int
 }
 
@@ -66,8 +68,12 @@ func parseOutline(content []byte) outline {
 	start := 0
 	for _, match := range append(separator.FindAllIndex(content, -1), []int{len(content)}) {
 		end := match[0]
-		if fields, err := parseDocument(content[start:end]); err != nil || fields != nil {
-			o.documents = append(o.documents, document{Identity: identityOf(fields), start: start, end: end})
+		if fields, err := manifest.Parse(content[start:end]); err != nil || fields != nil {
+			doc := document{Identity: identityOf(fields), labels: manifest.Labels(fields), start: start, end: end}
+			if fields["sops"] != nil {
+				doc.digest = manifest.Get[string](fields, "metadata", "annotations", manifest.DigestAnnotation)
+			}
+			o.documents, o.marked = append(o.documents, doc), o.marked || doc.digest != ""
 		}
 		start = end
 	}
@@ -78,15 +84,6 @@ func parseOutline(content []byte) outline {
 func isMarked(content []byte) bool {
 	line, _, _ := bytes.Cut(bytes.TrimPrefix(content, []byte("\ufeff")), []byte("\n"))
 	return string(bytes.TrimSpace(line)) == strings.TrimSpace(Mark)
-}
-
-// parseDocument returns nil for a document that holds only comments.
-func parseDocument(text []byte) (manifest.Fields, error) {
-	data, err := yaml.YAMLToJSON(text)
-	if err != nil {
-		return nil, err
-	}
-	return manifest.Decode(data)
 }
 
 func identityOf(fields manifest.Fields) Identity {

@@ -24,7 +24,7 @@ func text(namespace, name string) string {
 }
 
 func item(name string) *Item {
-	return &Item{Type: &configMaps, Object: &spoke.Object{Namespace: "shop", Name: name, YAML: []byte(text("shop", name))}}
+	return &Item{Type: &configMaps, Operations: policy.AllOperations, Object: &spoke.Object{Namespace: "shop", Name: name, YAML: []byte(text("shop", name))}}
 }
 
 func folderOf(t *testing.T, mode v1alpha1.PruneMode, pairs ...string) Folder {
@@ -37,14 +37,14 @@ func folderOf(t *testing.T, mode v1alpha1.PruneMode, pairs ...string) Folder {
 	require.NoError(t, err)
 	dir, err := draft.Dir(".")
 	require.NoError(t, err)
-	return Folder{Dir: dir, Memo: &Memo{}, Prune: mode}
+	return Folder{Dir: dir, Memo: &Memo{}, Style: &Style{}, Prune: mode}
 }
 
 func TestPath(t *testing.T) {
 	roles := schema.GroupResource{Group: "rbac.authorization.k8s.io", Resource: "roles"}
-	require.Equal(t, "shop/configmaps/web.v1-a_b.yaml", Path(configMaps.GroupResource(), "shop", "web.v1-a_b"))
-	require.Equal(t, "_cluster/rbac.authorization.k8s.io/roles/a.yaml", Path(roles, "", "a"))
-	require.Equal(t, "%61ux/configmaps/a.yaml", Path(configMaps.GroupResource(), "aux", "a"))
+	require.Equal(t, "shop/configmaps/web.v1-a_b.yaml", Path(configMaps.GroupResource(), "shop", "web.v1-a_b", false))
+	require.Equal(t, "_cluster/rbac.authorization.k8s.io/roles/a.sops.yaml", Path(roles, "", "a", true))
+	require.Equal(t, "%61ux/configmaps/a.yaml", Path(configMaps.GroupResource(), "aux", "a", false))
 
 	seen := sets.New[string]()
 	for name, want := range map[string]string{
@@ -52,7 +52,7 @@ func TestPath(t *testing.T) {
 		".git": "%2Egit", "kustomization": "%6Bustomization", "db.sops": "db%2Esops", "a b\n": "a%20b%0A", `a\é`: "a%5C%C3%A9",
 		strings.Repeat("a", 252) + "b": "", strings.Repeat("a", 252) + "c": "", strings.Repeat(":", 253): "",
 	} {
-		file := strings.TrimPrefix(Path(roles, "a", name), "a/rbac.authorization.k8s.io/roles/")
+		file := strings.TrimPrefix(Path(roles, "a", name, false), "a/rbac.authorization.k8s.io/roles/")
 		if want != "" {
 			require.Equal(t, want+".yaml", file)
 		}
@@ -104,10 +104,11 @@ func TestSurveyInfersOnlyFromCompleteLists(t *testing.T) {
 		"west/shop/configmaps/theirs.yaml", Mark + text("shop", "theirs"),
 		"README.md", text("shop", "example"),
 	}
+	view := policy.View{Selections: []policy.Selection{{Namespaces: spoke.Only("shop", "blocked")}}}
 	inventory := Inventory{
 		Items:    []*Item{item("live")},
 		Busy:     sets.New(item("busy").Identity()),
-		Coverage: []Coverage{{Route: policy.Route{Type: configMaps, Scope: spoke.Only("shop", "blocked")}, Complete: spoke.Only("shop")}},
+		Coverage: []Coverage{{Route: view.Route(configMaps), Complete: spoke.Only("shop")}},
 	}
 	for mode, want := range map[v1alpha1.PruneMode][]string{
 		v1alpha1.PruneNever:   nil,

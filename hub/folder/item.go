@@ -1,11 +1,9 @@
 package folder
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"tideway.dev/tideway/hub/git"
+	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/spoke"
 )
 
@@ -20,12 +18,16 @@ type Identity struct {
 
 // Item is one state of an object, as one folder sees it. It must not be planned on from two goroutines at once.
 type Item struct {
-	Type   *spoke.Type
-	Object *spoke.Object
+	Type      *spoke.Type
+	Object    *spoke.Object
+	Sensitive bool
+	// Operations are those that the rules mirror for the object.
+	Operations policy.Operations
 
-	// path and id are worked out when they are first needed.
-	path string
-	id   git.ID
+	// These are worked out when they are first needed, and version again for another style.
+	path    string
+	style   *Style
+	version string
 }
 
 // Identity says which object the item is.
@@ -36,19 +38,10 @@ func (i *Item) Identity() Identity {
 // Path is where the item's document goes.
 func (i *Item) Path() string {
 	if i.path == "" {
-		i.path = Path(i.Type.GroupResource(), i.Object.Namespace, i.Object.Name)
+		i.path = Path(i.Type.GroupResource(), i.Object.Namespace, i.Object.Name, i.Sensitive)
 	}
 	return i.path
 }
 
 // Writable is false for an object of which only the name is known.
 func (i *Item) Writable() bool { return i.Object.YAML != nil }
-
-func (i *Item) content() []byte { return slices.Concat([]byte(Mark), i.Object.YAML) }
-
-func (i *Item) blobID() git.ID {
-	if i.id.IsZero() {
-		i.id = git.BlobID(i.content())
-	}
-	return i.id
-}

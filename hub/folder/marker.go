@@ -2,14 +2,13 @@ package folder
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 
 	"sigs.k8s.io/yaml"
 
-	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/internal/phrase"
-	"tideway.dev/tideway/internal/problem"
 )
 
 const (
@@ -18,6 +17,9 @@ const (
 	// Any share of a folder of up to smallFolder documents may go without approval.
 	smallFolder = 20
 )
+
+// ErrNewerFormat says that a folder must be left alone.
+var ErrNewerFormat = errors.New(markerPath + " has a format version that this hub does not know: upgrade Tideway")
 
 // Owner is the target and the cluster that a folder mirrors.
 type Owner struct {
@@ -53,8 +55,7 @@ func ReadMarker(dir git.Dir) (Marker, error) {
 		}
 	}
 	if marker.FormatVersion > formatVersion {
-		return Marker{}, problem.New(v1alpha1.UnsupportedContentReason,
-			"%s has format version %d, and this hub knows only %d: upgrade Tideway", markerPath, marker.FormatVersion, formatVersion)
+		return Marker{}, ErrNewerFormat
 	}
 	marker.id = file.ID
 	return marker, nil

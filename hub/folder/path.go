@@ -11,15 +11,17 @@ import (
 
 const (
 	clusterDir = "_cluster"
-	extension  = ".yaml"
 	// File systems take 255 bytes in a name. The rest is for the extension.
 	maxName = 240
 )
 
 // Path returns where an object's document goes, relative to the folder. No two objects share a path,
 // even where case is ignored, and every path checks out on Linux, macOS and Windows.
-func Path(resource schema.GroupResource, namespace, name string) string {
-	dir := clusterDir
+func Path(resource schema.GroupResource, namespace, name string, sensitive bool) string {
+	dir, extension := clusterDir, ".yaml"
+	if sensitive {
+		extension = ".sops.yaml"
+	}
 	if namespace != "" {
 		dir = escape(namespace)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/git"
+	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -16,6 +17,7 @@ import (
 type Folder struct {
 	Dir   git.Dir
 	Memo  *Memo
+	Style *Style
 	Prune v1alpha1.PruneMode
 }
 
@@ -31,12 +33,17 @@ type Edit struct {
 	Type      *spoke.Type
 	Object    Identity
 	Operation spoke.Operation
+	// Version is the same whenever this state of the object is written, which its encrypted content is not.
+	Version string
+	// Encrypted is true if the edit writes a SOPS file.
+	Encrypted bool
 }
 
 // Refusal is an object that cannot be written.
 type Refusal struct {
-	*Item
-	Cause string
+	Type   *spoke.Type
+	Object Identity
+	Cause  string
 }
 
 // Outcome is what a plan comes to.
@@ -45,82 +52,130 @@ type Outcome struct {
 	Refused []Refusal
 	// Retained are the objects whose documents stay although they are gone, or no longer selected.
 	Retained []Identity
+	// Skipped are the objects whose state stays out of Git because of the rules' operations.
+	Skipped []Identity
 }
 
 // Plan returns the edits that make the folder describe the changes, which are of different objects.
 func Plan(f Folder, changes []Change) (Outcome, error) {
 	var outcome Outcome
 	for _, change := range changes {
-		plan := f.write
+		var err error
 		if change.Operation == spoke.Delete {
-			plan = f.remove
+			err = f.remove(&outcome, change)
+		} else {
+			err = f.write(&outcome, change, policy.AllOperations)
 		}
-		if err := plan(&outcome, change); err != nil {
+		if err != nil {
 			return Outcome{}, err
 		}
 	}
 	return outcome, nil
 }
 
-func (o *Outcome) edit(change Change, content []byte) {
+func (o *Outcome) edit(change Change, content []byte, version string) {
 	o.Edits = append(o.Edits, Edit{
 		Edit: git.Edit{Path: change.Path(), Content: content},
 		Type: change.Type, Object: change.Identity(), Operation: change.Operation,
+		Version: version, Encrypted: change.Sensitive && change.Operation != spoke.Delete,
 	})
 }
 
-func (o *Outcome) refuse(item *Item, format string, args ...any) {
-	o.Refused = append(o.Refused, Refusal{Item: item, Cause: fmt.Sprintf(format, args...)})
+func (o *Outcome) refuse(item *Item, cause error) {
+	o.Refused = append(o.Refused, Refusal{Type: item.Type, Object: item.Identity(), Cause: cause.Error()})
 }
 
-func (f Folder) write(outcome *Outcome, change Change) error {
+// write creates or updates an object's file, as far as allowed lets it. Only a failure to read the folder is an error.
+func (f Folder) write(outcome *Outcome, change Change, allowed policy.Operations) error {
+	if !change.Writable() || change.Sensitive && !f.Style.Sealer.Usable() {
+		return nil
+	}
 	file, err := f.Dir.File(change.Path())
-	switch {
-	case err != nil:
-		outcome.refuse(change.Item, "%v; move it away", err)
+	if err != nil {
+		outcome.refuse(change.Item, err)
 		return nil
-	case file.ID.IsZero():
-		outcome.edit(change, change.content())
-		return nil
-	case file.ID == change.blobID():
+	}
+	version, err := f.Style.version(change.Item)
+	if err != nil {
+		outcome.refuse(change.Item, err)
 		return nil
 	}
 
-	var existing []byte
-	if f.Dir.Size(file) <= maxFileSize {
-		if existing, err = f.Dir.Read(file); err != nil {
+	state, operation := ours, spoke.Create
+	if !file.ID.IsZero() {
+		if state, err = f.inspect(file, change.Item, version); err != nil {
 			return err
 		}
+		operation = spoke.Update
 	}
-	if isMarked(existing) && !bytes.Contains(existing, []byte("\n---")) {
-		outcome.edit(change, change.content())
-		return nil
-	}
-	found, err := f.Memo.outline(f.Dir, file)
 	switch {
-	case err != nil:
-		return err
-	case !found.describesOnly(change.Identity()):
-		outcome.refuse(change.Item, "%s holds something other than this object alone: move that to another file", file.Path)
-	case describes(existing[found.documents[0].start:found.documents[0].end], change.Item):
-	case found.marked:
-		outcome.edit(change, change.content())
+	case state == current:
+	case state == occupied:
+		outcome.refuse(change.Item, fmt.Errorf("%s holds something other than this object alone: move that to another file", file.Path))
+	case !allowed.Has(operation):
+		outcome.Skipped = append(outcome.Skipped, change.Identity())
 	default:
-		// The file stays its author's, so it gets no mark.
-		outcome.edit(change, change.Object.YAML)
+		// A hand-written file stays its author's, so it gets no mark.
+		if content, err := f.Style.content(change.Item, state == ours); err != nil {
+			outcome.refuse(change.Item, err)
+		} else {
+			outcome.edit(change, content, version)
+		}
 	}
 	return nil
 }
 
+// fileState is how the file at an object's path stands to the object.
+type fileState int
+
+const (
+	// current says the same as the object.
+	current fileState = iota
+	// ours and handWritten describe another state of the object.
+	ours
+	handWritten
+	// occupied holds something else, or more.
+	occupied
+)
+
+func (f Folder) inspect(file git.File, item *Item, version string) (fileState, error) {
+	if file.ID.String() == version {
+		return current, nil
+	}
+	var existing []byte
+	if !item.Sensitive && f.Dir.Size(file) <= maxFileSize {
+		var err error
+		if existing, err = f.Dir.Read(file); err != nil {
+			return 0, err
+		}
+		if isMarked(existing) && !bytes.Contains(existing, []byte("\n---")) {
+			return ours, nil
+		}
+	}
+	found, err := f.Memo.outline(f.Dir, file)
+	if err != nil || !found.describesOnly(item.Identity()) {
+		return occupied, err
+	}
+	switch doc := found.documents[0]; {
+	case item.Sensitive && doc.digest == version, !item.Sensitive && f.describes(existing[doc.start:doc.end], item):
+		return current, nil
+	case found.marked:
+		return ours, nil
+	default:
+		return handWritten, nil
+	}
+}
+
 // describes reports whether a hand-written document says the same as the object.
-func describes(text []byte, item *Item) bool {
-	fields, err := parseDocument(text)
+func (f Folder) describes(text []byte, item *Item) bool {
+	fields, err := manifest.Parse(text)
 	if err != nil {
 		return false
 	}
-	manifest.Sanitize(fields)
-	rendered, err := manifest.Marshal(fields)
-	return err == nil && bytes.Equal(rendered, item.Object.YAML)
+	manifest.DropDefaults(fields)
+	written, writeErr := manifest.Marshal(fields)
+	live, liveErr := f.Style.manifest(item)
+	return writeErr == nil && liveErr == nil && bytes.Equal(written, live)
 }
 
 func (f Folder) remove(outcome *Outcome, change Change) error {
@@ -129,7 +184,7 @@ func (f Folder) remove(outcome *Outcome, change Change) error {
 		return nil
 	}
 	var rest []byte
-	if file.ID != change.blobID() {
+	if version, _ := f.Style.version(change.Item); file.ID.String() != version {
 		found, err := f.Memo.outline(f.Dir, file)
 		if err != nil {
 			return err
@@ -144,7 +199,7 @@ func (f Folder) remove(outcome *Outcome, change Change) error {
 	if f.Prune == v1alpha1.PruneNever {
 		outcome.Retained = append(outcome.Retained, change.Identity())
 	} else {
-		outcome.edit(change, rest)
+		outcome.edit(change, rest, "")
 	}
 	return nil
 }

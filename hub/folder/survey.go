@@ -17,6 +17,8 @@ import (
 // Inventory is what is known to be on the cluster.
 type Inventory struct {
 	Items []*Item
+	// Unselected are the objects that exist and that no rule selects.
+	Unselected sets.Set[Identity]
 	// Busy are the objects with a change that a later commit will bring. Their documents are left as they are.
 	Busy     sets.Set[Identity]
 	Coverage []Coverage
@@ -53,10 +55,10 @@ func Survey(f Folder, inventory Inventory) (Findings, error) {
 	occupied := make(sets.Set[string], len(inventory.Items))
 	for _, item := range inventory.Items {
 		occupied.Insert(item.Path())
-		if !item.Writable() || inventory.Busy.Has(item.Identity()) {
+		if inventory.Busy.Has(item.Identity()) {
 			continue
 		}
-		if err := f.write(&s.Outcome, Change{Item: item, Operation: spoke.Update}); err != nil {
+		if err := f.write(&s.Outcome, Change{Item: item, Operation: spoke.Update}, item.Operations); err != nil {
 			return Findings{}, err
 		}
 	}
@@ -91,8 +93,8 @@ type surveyor struct {
 	inventory Inventory
 	byKind    map[schema.GroupKind]*Coverage
 	byDir     map[string]*Coverage
-	// present is built when it is first needed: in a folder that matches the cluster, it never is.
-	present sets.Set[Identity]
+	// items is built when it is first needed: in a folder that matches the cluster, it never is.
+	items map[Identity]*Item
 }
 
 // unlisted tells from the path alone that a file's type has not been listed, which spares reading it.
@@ -121,17 +123,23 @@ func (s *surveyor) examine(file git.File) error {
 		}
 		s.Documents++
 		c := s.byKind[doc.GroupKind]
-		switch {
-		case s.exists(doc.Identity):
-		case c == nil || !c.Has(doc.Namespace) || c.Type.Namespaced != (doc.Namespace != ""):
+		var selected policy.Operations
+		if c != nil && c.Type.Namespaced == (doc.Namespace != "") {
+			selected = c.Selects(&spoke.Object{Namespace: doc.Namespace, Name: doc.Name, Labels: doc.labels})
+		}
+		// A copy that someone made of our file has the mark too, but is theirs.
+		own := found.marked && c != nil && file.Path == Path(c.Type.GroupResource(), doc.Namespace, doc.Name, doc.digest != "")
+		switch item := s.item(doc.Identity); {
+		case item != nil && own && len(found.documents) == 1:
+			s.replaced(file, item)
+		case item != nil || s.inventory.Busy.Has(doc.Identity):
+		case selected == 0 || s.inventory.Unselected.Has(doc.Identity):
 			if found.marked {
 				s.Retained = append(s.Retained, doc.Identity)
 			}
 		case !c.Complete.Has(doc.Namespace):
 			s.Unknown = true
-		case s.Prune == v1alpha1.PruneAlways,
-			// A copy that someone made of our file has the mark too, but is theirs.
-			s.Prune != v1alpha1.PruneNever && found.marked && file.Path == Path(c.Type.GroupResource(), doc.Namespace, doc.Name):
+		case selected.Has(spoke.Delete) && (s.Prune == v1alpha1.PruneAlways || s.Prune != v1alpha1.PruneNever && own):
 			gone, last = append(gone, doc.Identity), c
 		default:
 			s.Retained = append(s.Retained, doc.Identity)
@@ -148,12 +156,21 @@ func (s *surveyor) examine(file git.File) error {
 	return err
 }
 
-func (s *surveyor) exists(id Identity) bool {
-	if s.present == nil {
-		s.present = make(sets.Set[Identity], len(s.inventory.Items))
+// replaced removes our file of an object whose type has become sensitive, or stopped being so,
+// once its successor is written.
+func (s *surveyor) replaced(file git.File, item *Item) {
+	successor, _ := s.Dir.File(item.Path())
+	if !successor.ID.IsZero() || slices.ContainsFunc(s.Edits, func(e Edit) bool { return e.Path == item.Path() }) {
+		s.Edits = append(s.Edits, Edit{Edit: git.Edit{Path: file.Path}, Type: item.Type, Object: item.Identity(), Operation: spoke.Delete})
+	}
+}
+
+func (s *surveyor) item(id Identity) *Item {
+	if s.items == nil {
+		s.items = make(map[Identity]*Item, len(s.inventory.Items))
 		for _, item := range s.inventory.Items {
-			s.present.Insert(item.Identity())
+			s.items[item.Identity()] = item
 		}
 	}
-	return s.present.Has(id) || s.inventory.Busy.Has(id)
+	return s.items[id]
 }

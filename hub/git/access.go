@@ -1,16 +1,17 @@
 package git
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
+	"net/http"
 	"slices"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/transport"
-	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+	"github.com/skeema/knownhosts"
+	"golang.org/x/crypto/ssh"
 )
 
 const (
@@ -30,6 +31,11 @@ func init() {
 type Credentials struct {
 	Username, Password string
 	BearerToken        string
+	// HTTP makes the requests. If it is nil, a client with the system's CAs does.
+	HTTP *http.Client
+
+	SSHKey     ssh.Signer
+	KnownHosts *knownhosts.HostKeyDB
 }
 
 // secrets returns what must not appear in a message. Replacing a very short one would only garble it.
@@ -42,6 +48,8 @@ func (c Credentials) secrets() []string {
 type Access struct {
 	URL         URL
 	Credentials Credentials
+	// Signer signs the commits, if it is set.
+	Signer ssh.Signer
 }
 
 // Check proves that the credentials may read and push, without doing either.
@@ -59,27 +67,31 @@ func (a Access) Check(ctx context.Context) error {
 	return nil
 }
 
-func (a Access) openPush(ctx context.Context) (transport.ReceivePackSession, *packp.AdvRefs, error) {
+func (a Access) openPush(ctx context.Context) (session transport.ReceivePackSession, refs *packp.AdvRefs, err error) {
 	// go-git rewrites the endpoint on a redirect, so each session gets a copy.
-	endpoint := a.URL.endpoint
-	session, err := httpTransport().NewReceivePackSession(&endpoint, a.httpAuth())
-	if err != nil {
-		return nil, nil, a.explain("push to", err)
+	if endpoint := a.URL.endpoint; a.URL.IsSSH() {
+		session = &sshSession{access: a, service: transport.ReceivePackServiceName}
+	} else {
+		session, err = a.httpTransport().NewReceivePackSession(&endpoint, a.httpAuth())
 	}
-	refs, err := listRefs(ctx, session)
+	if err == nil {
+		refs, err = listRefs(ctx, session)
+	}
 	if err != nil {
 		return nil, nil, a.explain("push to", err)
 	}
 	return session, refs, nil
 }
 
-func (a Access) openFetch(ctx context.Context) (transport.UploadPackSession, *packp.AdvRefs, error) {
-	endpoint := a.URL.endpoint
-	session, err := httpTransport().NewUploadPackSession(&endpoint, a.httpAuth())
-	if err != nil {
-		return nil, nil, a.explain("fetch from", err)
+func (a Access) openFetch(ctx context.Context) (session transport.UploadPackSession, refs *packp.AdvRefs, err error) {
+	if endpoint := a.URL.endpoint; a.URL.IsSSH() {
+		session = &sshSession{access: a, service: transport.UploadPackServiceName}
+	} else {
+		session, err = a.httpTransport().NewUploadPackSession(&endpoint, a.httpAuth())
 	}
-	refs, err := listRefs(ctx, session)
+	if err == nil {
+		refs, err = listRefs(ctx, session)
+	}
 	if err != nil {
 		return nil, nil, a.explain("fetch from", err)
 	}
@@ -98,16 +110,4 @@ func listRefs(ctx context.Context, session transport.Session) (*packp.AdvRefs, e
 		_ = session.Close()
 	}
 	return refs, err
-}
-
-func (a Access) httpAuth() transport.AuthMethod {
-	switch c := a.Credentials; {
-	case c.BearerToken != "":
-		return &githttp.TokenAuth{Token: c.BearerToken}
-	case c.Password != "":
-		// Hosts that take a token as the password accept any user name, but not none.
-		return &githttp.BasicAuth{Username: cmp.Or(c.Username, a.URL.user, "git"), Password: c.Password}
-	default:
-		return nil
-	}
 }

@@ -12,7 +12,7 @@ import (
 type ObstructedError struct{ Path string }
 
 func (e *ObstructedError) Error() string {
-	return fmt.Sprintf("%s is in the way: it is a symlink, a submodule, or a file where a directory belongs or the reverse", e.Path)
+	return fmt.Sprintf("%s is in the way: it is a symlink, a submodule, or a file where a directory belongs or the reverse; move it away", e.Path)
 }
 
 // File is a regular file.

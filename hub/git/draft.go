@@ -1,6 +1,7 @@
 package git
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"path"
@@ -10,6 +11,9 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	gitobject "github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/hiddeco/sshsig"
+	"golang.org/x/crypto/ssh"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Edit writes a file, or removes it if Content is nil.
@@ -46,6 +50,31 @@ type Draft struct {
 	index   map[ID]int
 	// wanted is true if a writer has files on the branch, so the branch should exist.
 	wanted bool
+	// signer is nil if commits are not signed.
+	signer ssh.Signer
+
+	// planning is the seat whose writer is adding commits.
+	planning *Seat
+	changes  []suspect
+	// trial is nil unless a search limits the changes that may be in this push.
+	trial sets.Set[Change]
+}
+
+// Change names one state of one file, in a way that does not depend on the commit that carries it.
+type Change struct {
+	// Path is relative to the repository's root.
+	Path    string
+	Version string
+}
+
+// Admit has to be asked before a change is committed. It says no while the worker pushes a part of the changes,
+// to find one that the host refuses; the writer then keeps that change for a later push.
+func (d *Draft) Admit(change Change) bool {
+	if d.trial != nil && !d.trial.Has(change) {
+		return false
+	}
+	d.changes = append(d.changes, suspect{Change: change, seat: d.planning})
+	return true
 }
 
 func newDraft(s *store, base revision) *Draft {
@@ -95,11 +124,7 @@ func (d *Draft) Commit(c Commit) (ID, error) {
 	if !d.head.commit.IsZero() {
 		commit.ParentHashes = []ID{d.head.commit}
 	}
-	encoded := &plumbing.MemoryObject{}
-	if err := commit.Encode(encoded); err != nil {
-		return ID{}, fmt.Errorf("encode a commit: %w", err)
-	}
-	data, err := contentOf(encoded)
+	data, err := d.encode(&commit)
 	if err != nil {
 		return ID{}, fmt.Errorf("encode a commit: %w", err)
 	}
@@ -109,6 +134,23 @@ func (d *Draft) Commit(c Commit) (ID, error) {
 	return o.id, nil
 }
 
+func (d *Draft) encode(commit *gitobject.Commit) ([]byte, error) {
+	encoded := &plumbing.MemoryObject{}
+	if err := commit.Encode(encoded); err != nil {
+		return nil, err
+	}
+	data, err := contentOf(encoded)
+	if err != nil || d.signer == nil || commit.PGPSignature != "" {
+		return data, err
+	}
+	signature, err := sshsig.Sign(bytes.NewReader(data), d.signer, sshsig.HashSHA512, "git")
+	if err != nil {
+		return nil, err
+	}
+	commit.PGPSignature = string(sshsig.Armor(signature))
+	return d.encode(commit)
+}
+
 func (d *Draft) add(o object) {
 	if _, ok := d.index[o.id]; !ok {
 		d.index[o.id] = len(d.objects)
@@ -116,15 +158,16 @@ func (d *Draft) add(o object) {
 	}
 }
 
-// attempt calls plan, and takes back all that it added if it fails.
-func (d *Draft) attempt(plan func(*Draft) error) error {
-	head, count := d.head, len(d.objects)
-	err := plan(d)
+// plan has a seat's writer add its commits, and takes them all back if it fails.
+func (d *Draft) plan(seat *Seat) error {
+	head, count, changes := d.head, len(d.objects), len(d.changes)
+	d.planning = seat
+	err := seat.writer.Plan(d)
 	if err != nil {
 		for _, o := range d.objects[count:] {
 			delete(d.index, o.id)
 		}
-		d.head, d.objects = head, d.objects[:count]
+		d.head, d.objects, d.changes = head, d.objects[:count], d.changes[:changes]
 	}
 	return err
 }

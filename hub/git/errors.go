@@ -17,6 +17,10 @@ type HostError struct {
 	Denied bool
 	// Rejected is true if the host received a push and turned it down.
 	Rejected bool
+	// Protected is true if it seems to turn down every push to the branch.
+	Protected bool
+	// words is what the host printed, whole.
+	words string
 	// RetryAfter is how long the host asks to be left alone.
 	RetryAfter time.Duration
 }

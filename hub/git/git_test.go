@@ -67,6 +67,7 @@ func TestADraftRefusesPathsThatLeaveTheFolderOrFailFsck(t *testing.T) {
 func TestSpellingsOfOneRepository(t *testing.T) {
 	for _, raw := range []string{
 		"https://git.example.com/org/fleet.git", "https://GIT.example.com:443/Org/fleet/", "http://token@git.example.com//org/fleet.git/",
+		"git@git.example.com:org/fleet.git", "ssh://git@git.example.com:22/org/fleet",
 	} {
 		u, err := ParseURL(raw)
 		require.NoError(t, err, raw)

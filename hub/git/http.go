@@ -1,7 +1,9 @@
 package git
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -22,14 +24,34 @@ const (
 	maxRetryAfter = time.Hour
 )
 
-var httpTransport = sync.OnceValue(func() transport.Transport {
-	return githttp.NewClient(&http.Client{Transport: checkedTransport{&http.Transport{
+var defaultHTTPClient = sync.OnceValue(func() *http.Client { return NewHTTPClient(nil) })
+
+// NewHTTPClient returns a client that follows $HTTPS_PROXY, and gives up on a silent connection.
+func NewHTTPClient(config *tls.Config) *http.Client {
+	return &http.Client{Transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         dial,
+		TLSClientConfig:     config,
 		TLSHandshakeTimeout: listTimeout,
 		IdleConnTimeout:     stallTimeout * 3 / 4,
-	}}})
-})
+	}}
+}
+
+func (a Access) httpTransport() transport.Transport {
+	return githttp.NewClient(&http.Client{Transport: checkedTransport{cmp.Or(a.Credentials.HTTP, defaultHTTPClient()).Transport}})
+}
+
+func (a Access) httpAuth() transport.AuthMethod {
+	switch c := a.Credentials; {
+	case c.BearerToken != "":
+		return &githttp.TokenAuth{Token: c.BearerToken}
+	case c.Password != "":
+		// Hosts that take a token as the password accept any user name, but not none.
+		return &githttp.BasicAuth{Username: cmp.Or(c.Username, a.URL.user, "git"), Password: c.Password}
+	default:
+		return nil
+	}
+}
 
 func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: listTimeout}).DialContext(ctx, network, address)
@@ -71,7 +93,7 @@ func (t checkedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 
 func failure(response *http.Response) *HostError {
 	status := response.StatusCode
-	e := &HostError{Message: fmt.Sprintf("the host answers HTTP %d %s", status, http.StatusText(status)), RetryAfter: retryAfter(response)}
+	e := &HostError{Message: fmt.Sprintf("the host answers HTTP %d %s", status, http.StatusText(status)), RetryAfter: RetryAfter(response)}
 	if status == http.StatusForbidden && strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain") {
 		words, _ := io.ReadAll(io.LimitReader(response.Body, maxHostWords))
 		if text := phrase.Line(string(words)); text != "" {
@@ -95,13 +117,21 @@ func failure(response *http.Response) *HostError {
 	return e
 }
 
-func retryAfter(response *http.Response) time.Duration {
+// RetryAfter returns how long a response asks to wait, through Retry-After or an exhausted rate limit.
+func RetryAfter(response *http.Response) time.Duration {
 	value := response.Header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
 		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
 	}
 	if until, err := http.ParseTime(value); err == nil {
 		return min(max(time.Until(until), 0), maxRetryAfter)
+	}
+	// GitHub and GitLab name the time at which a limit resets.
+	for _, prefix := range []string{"X-Ratelimit-", "Ratelimit-"} {
+		reset, err := strconv.ParseInt(response.Header.Get(prefix+"Reset"), 10, 64)
+		if err == nil && response.Header.Get(prefix+"Remaining") == "0" {
+			return min(max(time.Until(time.Unix(reset, 0)), time.Second), maxRetryAfter)
+		}
 	}
 	return 0
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -67,6 +68,20 @@ func (e *exchange) push(ctx context.Context, draft *Draft) error {
 	}
 }
 
+// refusesEmptyPush reports whether the host turns down even a push that changes nothing.
+func (c *clone) refusesEmptyPush(ctx context.Context, access Access) bool {
+	if c.base.commit.IsZero() {
+		return false
+	}
+	session, refs, err := access.openPush(ctx)
+	if err != nil {
+		return false
+	}
+	e := &exchange{access: access, clone: c, session: session, offered: refs.Capabilities}
+	defer e.close()
+	return refs.References[c.branch.String()] == c.tip && AsHostError(e.send(ctx, newDraft(c.store, c.base))).Rejected
+}
+
 func (e *exchange) send(ctx context.Context, draft *Draft) error {
 	request := packp.NewReferenceUpdateRequestFromCapabilities(e.offered)
 	// Old is the commit that the draft was built on, never the advertised tip: the host then refuses the push
@@ -103,16 +118,19 @@ func (e *exchange) send(ctx context.Context, draft *Draft) error {
 	}
 }
 
+var decoration = regexp.MustCompile(`[-=*_—─]{4,}|\x1b\[[0-9;]*[A-Za-z]`)
+
 func rejected(status string, words hostWords) error {
 	said := strings.TrimSuffix(status+": "+strings.TrimSpace(string(words)), ": ")
-	return &HostError{Message: "the host refuses the push: " + phrase.Line(said), Rejected: true}
+	// GitHub draws boxes around what it says.
+	return &HostError{Message: "the host refuses the push: " + phrase.Line(decoration.ReplaceAllString(said, " ")), Rejected: true, words: said}
 }
 
 // hostWords keeps the start of what the host's hooks print.
 type hostWords []byte
 
 func (w *hostWords) Write(p []byte) (int, error) {
-	const limit = 4096
+	const limit = 16 << 10
 	*w = append(*w, p[:min(len(p), limit-len(*w))]...)
 	return len(p), nil
 }

@@ -16,8 +16,9 @@ import (
 const maxRaces = 5
 
 var (
-	errRecalled = errors.New("a writer recalled its plan")
-	errNoToken  = errors.New("the repository's push budget is used up")
+	errRecalled  = errors.New("a writer recalled its plan")
+	errSearching = errors.New("the host refuses a part of the push")
+	errNoToken   = errors.New("the repository's push budget is used up")
 )
 
 // turn is one lane's try to get its writers' changes onto the branch.
@@ -49,7 +50,7 @@ func (w *worker) serve(ctx context.Context, l *lane) {
 	case err == nil:
 		l.remote.Report(nil)
 		t.end(nil, func() { l.failures, l.nextPoll = 0, nextPoll() })
-	case errors.Is(err, errNoToken) || turnCtx.Err() != nil:
+	case errors.Is(err, errNoToken) || errors.Is(err, errSearching) || turnCtx.Err() != nil:
 		t.end(t.taken, func() {})
 	default:
 		t.fail(ctx, err)
@@ -66,9 +67,10 @@ func (t *turn) try(ctx context.Context, access Access) error {
 
 	base := t.clone.base
 	draft := newDraft(t.clone.store, base)
+	draft.signer, draft.trial = access.Signer, t.lane.search.admitted()
 	var planned []*Seat
 	for seat := range t.take(base.commit != t.lane.seen || t.clone.tip.IsZero()) {
-		switch err := draft.attempt(seat.writer.Plan); {
+		switch err := draft.plan(seat); {
 		case errors.Is(err, errCacheDamaged):
 			t.clone.reset()
 			return err
@@ -80,10 +82,13 @@ func (t *turn) try(ctx context.Context, access Access) error {
 	}
 
 	if draft.head.commit != t.clone.tip && (draft.head != base || draft.wanted) {
-		if err := t.push(ctx, exchange, draft); err != nil {
+		if err := t.push(ctx, exchange, draft); AsHostError(err).Rejected {
+			return t.investigate(ctx, access, draft, AsHostError(err))
+		} else if err != nil {
 			return err
 		}
 	}
+	t.lane.search.accepted(draft.changes)
 	t.lane.seen = draft.head.commit
 	for _, seat := range planned {
 		seat.writer.Pushed()
@@ -107,6 +112,22 @@ func (t *turn) push(ctx context.Context, exchange *exchange, draft *Draft) error
 		t.count("conflict")
 	}
 	return err
+}
+
+// investigate takes a refused push one step closer to the change that caused it.
+func (t *turn) investigate(ctx context.Context, access Access, draft *Draft, refusal HostError) error {
+	verdict := t.lane.search.refused(draft.changes, refusal.words, func() bool { return t.clone.refusesEmptyPush(ctx, access) })
+	if verdict.protected {
+		refusal.Protected = true
+		refusal.Message += "; it takes no push to this branch: let these credentials push there, or mirror to another branch"
+		return &refusal
+	}
+	t.count("failure")
+	if culprit := verdict.culprit; culprit != nil {
+		log.FromContext(ctx).Info("The host refuses a file, which is set aside", "path", culprit.Path)
+		culprit.seat.writer.Refused(culprit.Change, refusal.Message)
+	}
+	return errSearching
 }
 
 // take adds the woken seats to the turn, or all of them if the branch has moved under them.
@@ -149,8 +170,8 @@ func (t *turn) fail(ctx context.Context, err error) {
 	t.count("failure")
 	l := t.lane
 	l.remote.Report(err)
-	// Unless the host objected to this very push, the failure concerns the writers with nothing to push too.
-	failed := t.take(!AsHostError(err).Rejected)
+	// The failure concerns the writers with nothing to push too.
+	failed := t.take(true)
 	for seat := range failed {
 		seat.writer.Failed(err)
 	}

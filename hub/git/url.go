@@ -5,6 +5,8 @@ import (
 	"net"
 	"net/url"
 	"path"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
@@ -18,34 +20,61 @@ type URL struct {
 	repository string
 }
 
+var scpForm = regexp.MustCompile(`^(?:([^@:/]+)@)?([^@:/]{2,}):([^:@]+)$`)
+
 // ParseURL accepts network URLs only: given a local path, go-git would run programs on the hub.
 func ParseURL(raw string) (URL, error) {
-	errSyntax := errors.New("the URL must look like https://host/path")
+	errSyntax := errors.New("the URL must look like https://host/path, ssh://user@host/path or user@host:path")
 	u, err := url.Parse(raw)
-	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
+	scp := scpForm.FindStringSubmatch(raw)
+	if scp != nil && !strings.Contains(raw, "://") {
+		u, err = &url.URL{Scheme: "ssh", User: url.User(scp[1]), Host: scp[2], Path: scp[3]}, nil
+	} else {
+		scp = nil
+	}
+	if err != nil || u.Hostname() == "" || defaultPorts[u.Scheme] == 0 || strings.HasPrefix(u.Path, "-") {
 		return URL{}, errSyntax
 	}
 	if _, ok := u.User.Password(); ok {
 		return URL{}, errors.New("the URL must not hold a password")
 	}
 	// A user name can be a token, so it is kept apart from all that is shown.
-	user := u.User.Username()
+	parsed := URL{user: u.User.Username()}
 	u.User, u.Path, u.RawPath = nil, strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/")
-	endpoint, err := transport.NewEndpoint(u.String())
-	if err != nil {
-		return URL{}, errSyntax
+	parsed.display = u.String()
+	parsed.endpoint = transport.Endpoint{Protocol: u.Scheme, Host: u.Hostname(), Port: defaultPorts[u.Scheme], Path: u.EscapedPath()}
+	switch {
+	case scp != nil:
+		parsed.display, parsed.endpoint.Path = u.Host+":"+u.Path, u.Path
+	case parsed.IsSSH():
+		// As in Git, ssh://host/~user/path is relative to a home directory.
+		if parsed.endpoint.Path = u.Path; strings.HasPrefix(u.Path, "/~") {
+			parsed.endpoint.Path = u.Path[1:]
+		}
+	case strings.Contains(u.Hostname(), ":"):
+		parsed.endpoint.Host = "[" + u.Hostname() + "]"
 	}
-	endpoint.Path = u.EscapedPath()
 
 	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
-	if port := u.Port(); port != "" && port != defaultPorts[u.Scheme] {
-		host = net.JoinHostPort(host, port)
+	if u.Port() != "" {
+		if parsed.endpoint.Port, err = strconv.Atoi(u.Port()); err != nil {
+			return URL{}, errSyntax
+		}
+		if parsed.endpoint.Port != defaultPorts[u.Scheme] {
+			host = net.JoinHostPort(host, u.Port())
+		}
 	}
-	name := strings.TrimSuffix(strings.ToLower(path.Clean("/"+u.Path)), ".git")
-	return URL{endpoint: *endpoint, user: user, display: u.String(), repository: host + name}, nil
+	parsed.repository = host + strings.TrimSuffix(strings.ToLower(path.Clean("/"+u.Path)), ".git")
+	return parsed, nil
 }
 
-var defaultPorts = map[string]string{"http": "80", "https": "443"}
+var defaultPorts = map[string]int{"http": 80, "https": 443, "ssh": 22}
+
+// IsSSH reports whether the repository is reached over SSH.
+func (u URL) IsSSH() bool { return u.endpoint.Protocol == "ssh" }
+
+// Host is the name of the repository's host.
+func (u URL) Host() string { return u.endpoint.Host }
 
 // Repository is the same for every spelling of one repository's URL.
 // It ignores case, as the big hosts do.

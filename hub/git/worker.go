@@ -45,8 +45,10 @@ type lane struct {
 	// drained is true once the lane has failed during a drain.
 	drained bool
 
-	// seen is the last commit that all the lane's writers are known to agree with. It belongs to the goroutine.
-	seen ID
+	// The rest belongs to the goroutine.
+	// seen is the last commit that all the lane's writers are known to agree with.
+	seen   ID
+	search search
 }
 
 // Seat is a writer's place at a branch.

@@ -21,9 +21,9 @@ type ledger struct {
 	lastCommit git.ID
 	lastPush   time.Time
 
-	refused  map[folder.Identity]v1alpha1.RefusedObject
-	retained sets.Set[folder.Identity]
-	hold     folder.Hold
+	refused           map[folder.Identity]v1alpha1.RefusedObject
+	retained, skipped sets.Set[folder.Identity]
+	hold              folder.Hold
 	// wasHeld outlives a survey that could not see the held documents' objects.
 	wasHeld   bool
 	accounted bool
@@ -32,13 +32,16 @@ type ledger struct {
 }
 
 func newLedger() ledger {
-	return ledger{refused: map[folder.Identity]v1alpha1.RefusedObject{}, retained: sets.New[folder.Identity]()}
+	return ledger{
+		refused: map[folder.Identity]v1alpha1.RefusedObject{}, retained: sets.New[folder.Identity](), skipped: sets.New[folder.Identity](),
+	}
 }
 
 func (l *ledger) record(outcome folder.Outcome) {
 	l.retained.Insert(outcome.Retained...)
+	l.skipped.Insert(outcome.Skipped...)
 	for _, r := range outcome.Refused {
-		l.refused[r.Identity()] = v1alpha1.RefusedObject{
+		l.refused[r.Object] = v1alpha1.RefusedObject{
 			Group: r.Type.Group, Resource: r.Type.Resource,
 			Namespace: phrase.Line(r.Object.Namespace), Name: phrase.Line(r.Object.Name), Message: phrase.Line(r.Cause),
 		}
@@ -53,17 +56,24 @@ func (t *target) settle(r *receipt) {
 	news := !l.contacted || l.failure != nil || len(r.batches) > 0 || r.survey != nil
 	l.contacted, l.failure = true, nil
 
-	t.queue.drop(func(c change) bool { return c.last <= r.lastEvent })
+	t.queue.drop(func(c change) bool {
+		from, waits := r.postponed[c.Identity()]
+		return c.last <= r.lastEvent && (!waits || c.last < from)
+	})
 	for i, b := range r.batches {
 		for _, c := range b.changes {
 			delete(l.refused, c.Identity())
 			l.retained.Delete(c.Identity())
+			l.skipped.Delete(c.Identity())
 		}
 		l.record(r.outcomes[i])
 	}
-	if r.survey != nil {
+	switch {
+	case len(r.postponed) > 0:
+		t.wake()
+	case r.survey != nil:
 		t.settleSurvey(r)
-	} else if l.hold.Token != "" && len(r.batches) > 0 {
+	case l.hold.Token != "" && len(r.batches) > 0:
 		// An object that has come back is one held delete less.
 		t.requestSurvey()
 	}
@@ -80,6 +90,7 @@ func (t *target) settleSurvey(r *receipt) {
 	l := &t.ledger
 	clear(l.refused)
 	clear(l.retained)
+	clear(l.skipped)
 	l.record(r.findings.Outcome)
 	l.accounted = r.accounted
 	l.wasHeld = r.hold.Token != "" || l.wasHeld && r.findings.Unknown && r.findings.InferredCount == 0

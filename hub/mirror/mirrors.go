@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/folder"
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/hub/message"
 	"tideway.dev/tideway/hub/policy"
@@ -52,6 +53,8 @@ type Destination struct {
 	CommitWindow, MaxDelay time.Duration
 	Committer              git.Person
 	Messages               *message.Templates
+
+	Style *folder.Style
 
 	Prune         v1alpha1.PruneMode
 	ApprovedPrune string

@@ -3,6 +3,7 @@ package mirror
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -20,6 +21,7 @@ type planner struct {
 	draft   *git.Draft
 	memo    *folder.Memo
 	marker  folder.Marker
+	aside   map[git.Change]string
 	receipt receipt
 	// approval is an approval of held deletes that the marker has to record.
 	approval string
@@ -33,6 +35,11 @@ type receipt struct {
 	outcomes []folder.Outcome
 	findings folder.Findings
 	hold     folder.Hold
+	// postponed are the objects whose changes were left for a later push. Each has the number
+	// from which on its events stay in the queue.
+	postponed map[folder.Identity]uint64
+	// latest is the last version that was planned for each path, while anything is set aside.
+	latest map[string]string
 	// after is the folder with the commits made.
 	after git.ID
 }
@@ -45,6 +52,7 @@ type plannedCommit struct {
 }
 
 func (p *planner) plan() (*receipt, error) {
+	p.receipt.postponed, p.receipt.latest = map[folder.Identity]uint64{}, map[string]string{}
 	for _, b := range p.batches {
 		if err := p.planBatch(b); err != nil {
 			return nil, err
@@ -68,7 +76,7 @@ func (p *planner) plan() (*receipt, error) {
 
 func (p *planner) folder() (folder.Folder, error) {
 	dir, err := p.draft.Dir(p.config.Path)
-	return folder.Folder{Dir: dir, Memo: p.memo, Prune: p.config.Prune}, err
+	return folder.Folder{Dir: dir, Memo: p.memo, Style: p.config.Style, Prune: p.config.Prune}, err
 }
 
 func (p *planner) planBatch(b batch) error {
@@ -82,6 +90,7 @@ func (p *planner) planBatch(b batch) error {
 		changes[i], commit.seen = c.Change, append(commit.seen, c.firstSeen)
 	}
 	outcome, err := folder.Plan(f, changes)
+	p.sift(&outcome, b.changes[0].last)
 	p.receipt.outcomes = append(p.receipt.outcomes, outcome)
 	if err != nil || len(outcome.Edits) == 0 {
 		return err
@@ -108,20 +117,20 @@ func (p *planner) planSurvey() error {
 	if err != nil {
 		return err
 	}
-	edits := findings.Edits
 	switch hold := folder.HoldOn(findings, p.marker, p.owner(), p.wasHeld); hold.Token {
 	case "":
-		edits = append(edits, findings.Inferred...)
+		findings.Edits = append(findings.Edits, findings.Inferred...)
 	case p.config.ApprovedPrune:
-		edits, p.approval = append(edits, findings.Inferred...), hold.Token
+		findings.Edits, p.approval = append(findings.Edits, findings.Inferred...), hold.Token
 	default:
 		p.receipt.hold = hold
 	}
+	p.sift(&findings.Outcome, math.MaxUint64)
 	p.receipt.findings = findings
 	p.accounted = !findings.Unknown && len(findings.Retained) == 0 && p.receipt.hold.Token == ""
 
 	byType := map[spoke.Type][]folder.Edit{}
-	for _, edit := range edits {
+	for _, edit := range findings.Edits {
 		byType[*edit.Type] = append(byType[*edit.Type], edit)
 	}
 	for _, t := range slices.SortedFunc(maps.Keys(byType), func(a, b spoke.Type) int { return cmp.Compare(a.String(), b.String()) }) {
@@ -146,6 +155,17 @@ func (p *planner) commit(planned plannedCommit, edits []folder.Edit, text string
 	commit := git.Commit{Dir: p.config.Path, Message: trailers.Compose(text), Committer: p.config.Committer, Seen: seen}
 	for _, edit := range edits {
 		commit.Edits = append(commit.Edits, edit.Edit)
+	}
+	if slices.ContainsFunc(edits, func(e folder.Edit) bool { return e.Encrypted }) {
+		root, err := p.draft.Dir(".")
+		if err != nil {
+			return err
+		}
+		config, err := folder.SOPSConfig(root, p.config.Path, p.config.Style.Sealer)
+		if err != nil {
+			return err
+		}
+		commit.Edits = append(commit.Edits, config...)
 	}
 	// Another owner's marker is what holds deletes back, so it stays for as long as it protects a file.
 	rewrite := !p.marker.Exists() || p.approval != "" || p.marker.Owner != p.owner() && p.accounted

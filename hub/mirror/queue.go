@@ -144,5 +144,10 @@ func (q *queue) len() int {
 	return n
 }
 
+func (q *queue) isOpen(id folder.Identity) bool {
+	_, ok := q.open.changes[id]
+	return ok
+}
+
 // busy returns the objects in the open window.
 func (q *queue) busy() sets.Set[folder.Identity] { return sets.KeySet(q.open.changes) }

@@ -55,6 +55,7 @@ func (t *target) status() Status {
 		Surveyed:  t.surveys.done > 0,
 		Synced:    l.synced || t.caughtUp(),
 		Pending:   t.queue.len() + t.unsurveyed,
+		Skipped:   len(l.skipped),
 		Retained:  len(l.retained),
 		Hold:      l.hold,
 		WasHeld:   l.wasHeld,
@@ -70,9 +71,9 @@ func (t *target) status() Status {
 	for _, w := range t.watches {
 		s.Streams[w.request.Type.GroupResource()] = Stream{Scope: w.route.Scope, Replaying: w.replaying(), Blocked: w.state.Blocked}
 		if w.request.MetadataOnly {
-			s.Skipped += w.count
+			s.Skipped += w.selected
 		} else {
-			s.Objects += w.count
+			s.Objects += w.selected
 		}
 	}
 	s.Objects = max(s.Objects-len(s.Refused), 0)

@@ -80,24 +80,28 @@ func (t *target) reconfigure(config Config) (watches, ended []*watch) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	old := t.config
+	if old.Style.Equal(config.Style) {
+		// Items remember their versions by the style that they were made in.
+		config.Style = old.Style
+	}
 	t.config = config
 
-	narrowed := false
+	rerouted := false
 	current := make(map[spoke.Request]*watch, len(config.Routes))
 	for _, route := range config.Routes {
-		request := spoke.Request{ClusterID: config.ClusterID, Type: route.Type, MetadataOnly: route.Sensitive}
+		request := spoke.Request{ClusterID: config.ClusterID, Type: route.Type, MetadataOnly: route.Sensitive && !config.Style.Sealer.Usable()}
 		w, ok := t.watches[request]
 		if !ok || old.Cluster != config.Cluster {
 			w = &watch{target: t, request: request, state: spoke.StreamState{Pending: true}, items: map[string]map[string]*folder.Item{}}
 			w.gap, w.lost = t.disconnected, route.Scope
 		}
-		narrowed = w.narrow(route) || narrowed
+		rerouted = w.reroute(route) || rerouted
 		current[request], watches = w, append(watches, w)
 	}
 	for request, w := range t.watches {
 		if current[request] != w {
-			w.narrow(policy.Route{})
-			ended, narrowed = append(ended, w), true
+			w.reroute(policy.Route{})
+			ended, rerouted = append(ended, w), true
 		}
 	}
 	t.watches = current
@@ -107,7 +111,7 @@ func (t *target) reconfigure(config Config) (watches, ended []*watch) {
 		t.disconnected = time.Now()
 	}
 
-	if t.dropDenied() || narrowed || old.Prune != config.Prune {
+	if t.dropDenied() || rerouted || old.Prune != config.Prune || old.Style != config.Style {
 		t.recall()
 		t.requestSurvey()
 	}
@@ -130,7 +134,10 @@ func (t *target) dropDenied() bool {
 			route = t.config.View.Route(*c.Type)
 			routes[c.Type] = route
 		}
-		return !route.Has(c.Object.Namespace)
+		if c.Operation == spoke.Delete {
+			return !route.MayDelete(c.Object)
+		}
+		return route.Selects(c.Object) == 0
 	})
 }
 
@@ -196,6 +203,12 @@ func (t *target) closeWindow() {
 func (t *target) requestSurvey() {
 	t.surveys.wanted++
 	t.scheduleSurvey()
+}
+
+// requestSurveySoon is for a survey that only updates counts.
+func (t *target) requestSurveySoon() {
+	t.surveys.wanted++
+	t.surveyTimer.start(surveyPatience)
 }
 
 func (t *target) scheduleSurvey() {

@@ -20,8 +20,9 @@ type watch struct {
 	route policy.Route
 	state spoke.StreamState
 	// items are by namespace and name.
-	items    map[string]map[string]*folder.Item
-	count    int
+	items map[string]map[string]*folder.Item
+	// selected counts the items that a rule selects.
+	selected int
 	revision string
 	// listed is the survey that covers the latest list.
 	listed uint64
@@ -42,8 +43,7 @@ func (w *watch) Listed(scope spoke.Scope, objects []*spoke.Object, revision stri
 		}
 		item := before[object.Namespace][object.Name]
 		if item == nil || !item.Object.SameContent(object) {
-			item = &folder.Item{Type: &w.request.Type, Object: object}
-			if item.Writable() {
+			if item = w.newItem(object); item.Writable() && item.Operations != 0 {
 				t.unsurveyed++
 			}
 		}
@@ -63,17 +63,26 @@ func (w *watch) Changed(operation spoke.Operation, object *spoke.Object) {
 	if !w.route.Has(object.Namespace) {
 		return
 	}
-	item := &folder.Item{Type: &w.request.Type, Object: object}
+	item, previous := w.newItem(object), w.take(object)
 	if operation != spoke.Delete {
 		w.put(item)
-	} else if names := w.items[object.Namespace]; names[object.Name] != nil {
-		w.count--
-		if delete(names, object.Name); len(names) == 0 {
-			delete(w.items, object.Namespace)
-		}
 	}
-	if item.Writable() || operation == spoke.Delete {
+	id, wasSelected := item.Identity(), previous != nil && previous.Operations != 0
+	switch {
+	case operation == spoke.Delete && w.route.MayDelete(object) && (item.Operations.Has(operation) || t.ledger.retained.Has(id)):
 		t.enqueue(folder.Change{Item: item, Operation: operation})
+	case item.Operations == 0 && !wasSelected:
+		return
+	case item.Operations.Has(operation), operation == spoke.Update && !wasSelected && item.Operations.Has(spoke.Create):
+		if item.Writable() {
+			t.enqueue(folder.Change{Item: item, Operation: operation})
+		}
+	default:
+		// Git keeps what it has, and a survey counts the difference.
+		if t.queue.isOpen(id) {
+			t.closeWindow()
+		}
+		t.requestSurveySoon()
 	}
 	t.changedSoon()
 }
@@ -98,16 +107,38 @@ func (w *watch) StateChanged(state spoke.StreamState) {
 	t.changed()
 }
 
+func (w *watch) newItem(object *spoke.Object) *folder.Item {
+	return &folder.Item{Type: &w.request.Type, Object: object, Sensitive: w.route.Sensitive, Operations: w.route.Selects(object)}
+}
+
+// put adds an item that the watch does not have.
 func (w *watch) put(item *folder.Item) {
 	names, ok := w.items[item.Object.Namespace]
 	if !ok {
 		names = map[string]*folder.Item{}
 		w.items[item.Object.Namespace] = names
 	}
-	if names[item.Object.Name] == nil {
-		w.count++
-	}
 	names[item.Object.Name] = item
+	w.count(item, 1)
+}
+
+// take removes and returns the item of an object, if there is one.
+func (w *watch) take(object *spoke.Object) *folder.Item {
+	names := w.items[object.Namespace]
+	item, ok := names[object.Name]
+	if ok {
+		w.count(item, -1)
+		if delete(names, object.Name); len(names) == 0 {
+			delete(w.items, object.Namespace)
+		}
+	}
+	return item
+}
+
+func (w *watch) count(item *folder.Item, n int) {
+	if item.Operations != 0 {
+		w.selected += n
+	}
 }
 
 // remove forgets the namespaces that match, and returns their items.
@@ -116,15 +147,31 @@ func (w *watch) remove(match func(namespace string) bool) map[string]map[string]
 	maps.DeleteFunc(w.items, func(namespace string, names map[string]*folder.Item) bool {
 		if match(namespace) {
 			removed[namespace] = names
-			w.count -= len(names)
+			for _, item := range names {
+				w.count(item, -1)
+			}
 		}
 		return match(namespace)
 	})
 	return removed
 }
 
-// narrow forgets what a new route does not cover, and reports whether there was any.
-func (w *watch) narrow(route policy.Route) bool {
+// reroute makes the items follow a new route, and reports whether that has changed any.
+func (w *watch) reroute(route policy.Route) bool {
+	alike := w.route.SelectsAlike(route)
 	w.route = route
-	return len(w.remove(func(namespace string) bool { return !route.Has(namespace) })) > 0
+	changed := len(w.remove(func(namespace string) bool { return !route.Has(namespace) })) > 0
+	if alike {
+		return changed
+	}
+	for _, names := range w.items {
+		for name, item := range names {
+			if route.Selects(item.Object) != item.Operations {
+				names[name], changed = w.newItem(item.Object), true
+				w.count(item, -1)
+				w.count(names[name], 1)
+			}
+		}
+	}
+	return changed
 }

@@ -2,11 +2,10 @@ package mirror
 
 import (
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/folder"
@@ -22,6 +21,7 @@ type writer struct {
 	known git.ID
 	// unconfirmed is the last plan, until the worker says that it was pushed.
 	unconfirmed *receipt
+	aside       setAside
 }
 
 // work is a copy of what is due.
@@ -30,8 +30,10 @@ type work struct {
 	batches []batch
 	// lastEvent numbers the last event in the batches.
 	lastEvent uint64
-	survey    *surveyWork
-	wasHeld   bool
+	// plannedBefore is what the queue goes back to if the host certainly did not take this work.
+	plannedBefore uint64
+	survey        *surveyWork
+	wasHeld       bool
 	// accounted says that the last survey found an object for every file of ours.
 	accounted bool
 }
@@ -73,6 +75,7 @@ func (w *writer) Plan(draft *git.Draft) error {
 		return err
 	}
 	p := planner{draft: draft, memo: &w.memo, marker: marker, work: t.take(dir.ID() != w.known)}
+	p.aside = w.aside.since(p.config.RequestedAt)
 	w.unconfirmed, err = p.plan()
 	return err
 }
@@ -80,19 +83,29 @@ func (w *writer) Plan(draft *git.Draft) error {
 // Pushed implements git.Writer.
 func (w *writer) Pushed() {
 	w.known = w.unconfirmed.after
+	w.aside.prune(w.unconfirmed)
 	w.target.settle(w.unconfirmed)
 	w.unconfirmed = nil
 }
+
+// Refused implements git.Writer.
+func (w *writer) Refused(change git.Change, words string) { w.aside.add(change, words) }
 
 // Failed implements git.Writer.
 func (w *writer) Failed(err error) {
 	t := w.target
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if obstacle, ok := errors.AsType[*git.ObstructedError](err); ok {
-		err = problem.New(v1alpha1.UnsupportedContentReason, "%v; move it away, or choose another path", obstacle)
+	if git.AsHostError(err).Rejected && w.unconfirmed != nil {
+		t.queue.planned = w.unconfirmed.plannedBefore
 	}
-	t.ledger.contacted, t.ledger.failure = true, problem.From(err, v1alpha1.PushFailedReason)
+	failure := &problem.Problem{Reason: v1alpha1.PushFailedReason, Message: err.Error()}
+	if git.AsHostError(err).Protected {
+		failure.Reason = v1alpha1.BranchProtectedReason
+	} else if _, obstructed := errors.AsType[*git.ObstructedError](err); obstructed || errors.Is(err, folder.ErrNewerFormat) {
+		failure = problem.New(v1alpha1.UnsupportedContentReason, "%v, or choose another path", err)
+	}
+	t.ledger.contacted, t.ledger.failure = true, failure
 	t.changed()
 }
 
@@ -107,12 +120,13 @@ func (t *target) take(folderChanged bool) work {
 	if t.config.Paused {
 		return w
 	}
+	w.plannedBefore = t.queue.planned
 	w.batches, w.lastEvent = t.queue.due()
 	if t.surveys.due == t.surveys.done || t.config.Cluster == nil {
 		return w
 	}
 	w.survey = &surveyWork{
-		Inventory:  folder.Inventory{Busy: t.queue.busy(), Undecided: t.config.Undecided},
+		Inventory:  folder.Inventory{Busy: t.queue.busy(), Unselected: sets.New[folder.Identity](), Undecided: t.config.Undecided},
 		number:     t.surveys.wanted,
 		unsurveyed: t.unsurveyed,
 		lists:      map[schema.GroupResource]listing{},
@@ -121,7 +135,13 @@ func (t *target) take(folderChanged bool) work {
 		w.survey.Coverage = append(w.survey.Coverage, folder.Coverage{Route: watch.route, Complete: watch.state.Live})
 		w.survey.lists[watch.route.Type.GroupResource()] = listing{revision: watch.revision, unobservedSince: watch.gap}
 		for _, names := range watch.items {
-			w.survey.Items = slices.AppendSeq(w.survey.Items, maps.Values(names))
+			for _, item := range names {
+				if item.Operations != 0 {
+					w.survey.Items = append(w.survey.Items, item)
+				} else {
+					w.survey.Unselected.Insert(item.Identity())
+				}
+			}
 		}
 	}
 	return w

@@ -35,6 +35,11 @@ func ValidateTarget(target *v1alpha1.GitTarget) error {
 	return invalidSelector(validateMatcher(target.Spec.AllowedSourceNamespaces, field.NewPath("spec", "allowedSourceNamespaces")))
 }
 
+// validateItem names the selector of an item of a rule that does not parse.
+func validateItem(i int, item v1alpha1.ResourceRule) error {
+	return invalidSelector(validateMatcher(&v1alpha1.NamespaceMatcher{Selector: item.Selector}, field.NewPath("spec", "rules").Index(i)))
+}
+
 func validateMatcher(matcher *v1alpha1.NamespaceMatcher, path *field.Path) field.ErrorList {
 	if matcher == nil {
 		return nil

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -21,6 +22,8 @@ type Decision struct {
 	Message string
 	// Selections are what may be mirrored for the rule. A refused rule has none.
 	Selections []Selection
+	// Invalid names a selector that does not parse. Its item selects nothing.
+	Invalid error
 	// ReadsNamespaces is true if the verdict has to be made again when the cluster's namespaces change.
 	ReadsNamespaces bool
 }
@@ -55,6 +58,7 @@ func (a Access) WatchRule(rule *v1alpha1.WatchRule, facts Facts) Decision {
 				ReadsNamespaces: verdict.needsLabels,
 			}
 		}
+		decision.Invalid = cmp.Or(decision.Invalid, validateItem(i, item.ResourceRule))
 		needsLabels = needsLabels || verdict.needsLabels
 		selected = selected.Union(verdict.selection.Namespaces)
 		decision.Selections = append(decision.Selections, verdict.selection)
@@ -204,6 +208,7 @@ func (a Access) ClusterWatchRule(rule *v1alpha1.ClusterWatchRule, facts Facts) D
 		if named, ok := facts.Sensitive.namedBy(item.ResourceRule); ok && sensitive.Empty() {
 			return refuse(fmt.Sprintf("spec.rules[%d]: %s", i, a.sensitiveDenial(named)))
 		}
+		decision.Invalid = cmp.Or(decision.Invalid, validateItem(i, item.ResourceRule))
 		decision.Selections = append(decision.Selections,
 			Selection{Rule: item.ResourceRule, ClusterScoped: true, Namespaces: everything, Sensitive: sensitive})
 	}

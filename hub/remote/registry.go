@@ -20,17 +20,17 @@ import (
 // Registry holds a Remote for each GitProvider.
 type Registry struct {
 	ctx     context.Context
-	reader  client.Reader
+	options Options
 	changed func(types.NamespacedName)
 
 	mu      sync.Mutex
 	remotes map[types.NamespacedName]*Remote
 }
 
-// NewRegistry returns a Registry whose checks end with ctx. It reads Secrets through reader, and calls changed,
+// NewRegistry returns a Registry whose checks end with ctx. It calls changed,
 // which must not block, when a provider's Remote is new or its Status has changed.
-func NewRegistry(ctx context.Context, reader client.Reader, changed func(provider types.NamespacedName)) *Registry {
-	return &Registry{ctx: ctx, reader: reader, changed: changed, remotes: map[types.NamespacedName]*Remote{}}
+func NewRegistry(ctx context.Context, options Options, changed func(provider types.NamespacedName)) *Registry {
+	return &Registry{ctx: ctx, options: options, changed: changed, remotes: map[types.NamespacedName]*Remote{}}
 }
 
 // Apply returns the provider's Remote, which it starts or updates as needed.
@@ -54,7 +54,7 @@ func (r *Registry) Apply(provider *v1alpha1.GitProvider) (*Remote, error) {
 	}
 	ctx, stop := context.WithCancel(r.ctx)
 	remote = &Remote{
-		name: name, uid: provider.UID, url: url, reader: r.reader, stop: stop,
+		name: name, uid: provider.UID, url: url, options: r.options, stop: stop,
 		changed: func() { r.changed(name) }, checkNow: backoff.NewNudge(), provider: provider.DeepCopy(),
 	}
 	r.remotes[name] = remote

@@ -3,13 +3,14 @@ package remote
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
+	"golang.org/x/crypto/ssh"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/git"
@@ -31,6 +32,8 @@ type Status struct {
 	Failure *problem.Problem
 	// Denied is true if the host itself turned the credentials down.
 	Denied bool
+	// SigningPublicKey is empty unless commits are signed.
+	SigningPublicKey string
 }
 
 // Remote is a git.Remote for one GitProvider.
@@ -38,15 +41,19 @@ type Remote struct {
 	name     types.NamespacedName
 	uid      types.UID
 	url      git.URL
-	reader   client.Reader
+	options  Options
 	changed  func()
 	stop     context.CancelFunc
 	checkNow backoff.Nudge
 
-	mu          sync.Mutex
-	provider    *v1alpha1.GitProvider
-	credentials *git.Credentials
-	status      Status
+	mu       sync.Mutex
+	provider *v1alpha1.GitProvider
+	// keyring is nil until the credentials have been read, and while they cannot be.
+	keyring *keyring
+	// limit is the host's last request to wait, which lasts until limitedUntil.
+	limit        git.HostError
+	limitedUntil time.Time
+	status       Status
 }
 
 // Name implements git.Remote.
@@ -58,34 +65,68 @@ func (r *Remote) URL() git.URL { return r.url }
 // PushesPerMinute implements git.Remote.
 func (r *Remote) PushesPerMinute() int { return max(int(r.current().Spec.Push.MaxPerMinute), 1) }
 
-// Access implements git.Remote.
+// Access implements git.Remote. It fails for as long as the host has asked to be left alone.
 func (r *Remote) Access(ctx context.Context, fresh bool) (git.Access, error) {
 	r.mu.Lock()
-	provider, last := r.provider, r.credentials
+	keys, limit := r.keyring, r.limit
+	limit.RetryAfter = time.Until(r.limitedUntil)
 	r.mu.Unlock()
-	if last != nil && !fresh {
-		return git.Access{URL: r.url, Credentials: *last}, nil
+	if limit.RetryAfter > 0 {
+		return git.Access{}, &limit
 	}
+	var err error
+	if keys == nil || fresh {
+		if keys, err = r.reload(ctx, keys); err != nil {
+			return git.Access{}, err
+		}
+	}
+	access := keys.access
+	if keys.app != nil {
+		access.Credentials.Username = githubAppUser
+		access.Credentials.Password, err = keys.app.password(ctx)
+	}
+	return access, err
+}
 
+func (r *Remote) reload(ctx context.Context, last *keyring) (*keyring, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	credentials, err := readCredentials(ctx, r.reader, provider)
+	provider := r.current()
+	keys, err := r.options.load(ctx, provider, r.url, last)
 	// An outage of the hub's own API server stops no push.
 	if _, definite := errors.AsType[*problem.Problem](err); err != nil && !definite && last != nil {
-		return git.Access{URL: r.url, Credentials: *last}, nil
+		return last, nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.credentials = nil; err == nil && r.provider == provider {
-		r.credentials = &credentials
+	if r.provider == provider {
+		r.keyring = keys
 	}
-	return git.Access{URL: r.url, Credentials: credentials}, err
+	// New credentials may not work, and a new signing key belongs in the status.
+	if last != nil && keys != last {
+		r.checkNow.Send()
+	}
+	return keys, err
 }
 
 // Report implements git.Remote. An exchange that contradicts the status brings the next check forward.
 func (r *Remote) Report(err error) {
-	if healthy := r.Status().Failure == nil; healthy != (err == nil) && git.AsHostError(err).RetryAfter == 0 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.heed(err)
+	if healthy := r.status.Failure == nil; healthy != (err == nil) && !git.AsHostError(err).Rejected {
 		r.checkNow.Send()
+	}
+}
+
+// heed takes what a failure says about the next tries.
+func (r *Remote) heed(err error) {
+	failure := git.AsHostError(err)
+	if failure.RetryAfter > 0 {
+		r.limit, r.limitedUntil = failure, time.Now().Add(failure.RetryAfter)
+	}
+	if failure.Denied && r.keyring != nil && r.keyring.app != nil {
+		r.keyring.app.forget()
 	}
 }
 
@@ -107,7 +148,7 @@ func (r *Remote) update(provider *v1alpha1.GitProvider) {
 	defer r.mu.Unlock()
 	const request = meta.ReconcileRequestAnnotation
 	if r.provider.Generation != provider.Generation || r.provider.Annotations[request] != provider.Annotations[request] {
-		r.provider, r.credentials, r.status = provider.DeepCopy(), nil, Status{}
+		r.provider, r.keyring, r.status = provider.DeepCopy(), nil, Status{}
 		r.checkNow.Send()
 	}
 }
@@ -137,8 +178,12 @@ func (r *Remote) monitor(ctx context.Context) {
 func (r *Remote) record(checked *v1alpha1.GitProvider, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.provider == checked {
-		r.status = Status{Checked: true, Failure: problem.From(err, v1alpha1.ConnectionFailedReason), Denied: git.AsHostError(err).Denied}
-		r.changed()
+	if r.heed(err); r.provider != checked {
+		return
 	}
+	r.status = Status{Checked: true, Failure: problem.From(err, v1alpha1.ConnectionFailedReason), Denied: git.AsHostError(err).Denied}
+	if r.keyring != nil && r.keyring.access.Signer != nil {
+		r.status.SigningPublicKey = strings.TrimSpace(string(ssh.MarshalAuthorizedKey(r.keyring.access.Signer.PublicKey())))
+	}
+	r.changed()
 }

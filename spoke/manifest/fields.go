@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
 )
 
 // Value is nil, a bool, an int64, a float64, a string, a List or Fields.
@@ -24,6 +25,37 @@ func Decode(data []byte) (Fields, error) {
 		return nil, fmt.Errorf("decode an object: %w", err)
 	}
 	return object, nil
+}
+
+// Parse reads an object from one YAML document. It returns nil for one that holds only comments.
+func Parse(text []byte) (Fields, error) {
+	data, err := yaml.YAMLToJSON(text)
+	if err != nil {
+		return nil, fmt.Errorf("parse a document: %w", err)
+	}
+	return Decode(data)
+}
+
+// Annotate sets an annotation on an object that has metadata.
+func Annotate(object Fields, key, value string) {
+	metadata := Get[Fields](object, "metadata")
+	if Get[Fields](metadata, "annotations") == nil {
+		metadata["annotations"] = Fields{}
+	}
+	Get[Fields](metadata, "annotations")[key] = value
+}
+
+// Labels returns an object's labels, or nil if it has none.
+func Labels(object Fields) map[string]string {
+	values := Get[Fields](object, "metadata", "labels")
+	if len(values) == 0 {
+		return nil
+	}
+	labels := make(map[string]string, len(values))
+	for key, value := range values {
+		labels[key], _ = value.(string)
+	}
+	return labels
 }
 
 // Get returns the value at path if there is one of type T, and else T's zero value.

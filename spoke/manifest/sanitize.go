@@ -1,18 +1,128 @@
 package manifest
 
-// Sanitize removes the status and the metadata that the server set. It changes object in place.
-func Sanitize(object Fields) {
-	delete(object, "status")
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// DigestAnnotation marks an encrypted file as Tideway's. A restore brings it to the cluster, where it means nothing.
+const DigestAnnotation = "tideway.dev/digest"
+
+// Sanitize leaves of a live object what its authors wrote, less what holds its default. It changes object in place.
+// The schema is that of a custom type, where it is known.
+func Sanitize(object Fields, schema *Schema) {
+	owners := ownersOf(object)
 	metadata := Get[Fields](object, "metadata")
+
+	delete(object, "status")
 	for _, key := range []string{
 		"uid", "resourceVersion", "generation", "selfLink", "managedFields", "ownerReferences",
 		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
 	} {
 		delete(metadata, key)
 	}
-	annotations := Get[Fields](metadata, "annotations")
-	delete(annotations, "kubectl.kubernetes.io/last-applied-configuration")
-	if len(annotations) == 0 {
-		delete(metadata, "annotations")
+	if drop, ok := assigned[kindOf(object)]; ok {
+		drop(object, owners)
+	}
+	dropBookkeeping(metadata, owners)
+	owners.dropAutoscaled(object)
+
+	// A person who scales to the default has still made a change.
+	spec := Get[Fields](object, "spec")
+	replicas, scaled := spec["replicas"], owners.scaledByHand()
+	DropDefaults(object)
+	schema.dropDefaults(object)
+	if scaled && replicas != nil {
+		spec["replicas"], object["spec"] = replicas, spec
+	}
+	dropEmptyMetadata(metadata)
+}
+
+// DropDefaults removes the fields of a built-in kind that hold the server's default.
+func DropDefaults(object Fields) {
+	for _, d := range defaults[kindOf(object)] {
+		d.drop(object)
+	}
+}
+
+// kindOf returns a key of the tables, such as "apps/v1/Deployment".
+func kindOf(object Fields) string {
+	return Get[string](object, "apiVersion") + "/" + Get[string](object, "kind")
+}
+
+// bookkeeping are annotations that tools and controllers keep for themselves.
+var bookkeeping = []string{
+	DigestAnnotation,
+	// These hold a copy of the object.
+	"kubectl.kubernetes.io/last-applied-configuration",
+	"kapp.k14s.io/original", "kapp.k14s.io/original-diff-md5", "objectset.rio.cattle.io/applied", "banzaicloud.com/last-applied",
+
+	"deployment.kubernetes.io/revision", "deployment.kubernetes.io/revision-history",
+	"deployment.kubernetes.io/desired-replicas", "deployment.kubernetes.io/max-replicas",
+	"deprecated.daemonset.template.generation", "batch.kubernetes.io/job-tracking",
+	"autoscaling.alpha.kubernetes.io/conditions", "autoscaling.alpha.kubernetes.io/current-metrics",
+	"control-plane.alpha.kubernetes.io/leader", "endpoints.kubernetes.io/last-change-trigger-time",
+	"kubernetes.io/service-account.uid",
+	"pv.kubernetes.io/bind-completed", boundByController, "pv.kubernetes.io/migrated-to",
+	"volume.kubernetes.io/selected-node", "volume.kubernetes.io/storage-provisioner",
+	"volume.beta.kubernetes.io/storage-provisioner", "volume.kubernetes.io/storage-resizer",
+	"cni.projectcalico.org/containerID", "cni.projectcalico.org/podIP", "cni.projectcalico.org/podIPs",
+	"k8s.v1.cni.cncf.io/network-status", "cloud.google.com/neg-status",
+}
+
+func dropBookkeeping(metadata Fields, owners owners) {
+	maps.DeleteFunc(Get[Fields](metadata, "annotations"), func(key string, _ Value) bool {
+		return slices.Contains(bookkeeping, key) || owners.onlyControlPlane("f:metadata", "f:annotations", "f:"+key)
+	})
+	filter(metadata, "finalizers", func(finalizer string) bool {
+		if finalizer == "orphan" || finalizer == "foregroundDeletion" {
+			return false
+		}
+		if len(owners) > 0 {
+			return owners.wroteFinalizer(finalizer)
+		}
+		domain, _, _ := strings.Cut(finalizer, "/")
+		return !slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "fluxcd.io"}, func(known string) bool {
+			return strings.HasSuffix("."+domain, "."+known)
+		})
+	})
+}
+
+func dropEmptyMetadata(metadata Fields) {
+	for _, key := range []string{"annotations", "labels"} {
+		if len(Get[Fields](metadata, key)) == 0 {
+			delete(metadata, key)
+		}
+	}
+}
+
+// filter keeps the items of a list that keep accepts, and removes the list if that empties it.
+func filter[T any](parent Fields, key string, keep func(T) bool) {
+	list := Get[List](parent, key)
+	if len(list) == 0 {
+		return
+	}
+	list = slices.DeleteFunc(list, func(item Value) bool {
+		typed, ok := item.(T)
+		return ok && !keep(typed)
+	})
+	if parent[key] = list; len(list) == 0 {
+		delete(parent, key)
+	}
+}
+
+// each calls visit for every map at a path, in which "*" stands for the items of a list.
+func each(value Value, path []string, visit func(Fields)) {
+	switch fields, isMap := value.(Fields); {
+	case len(path) > 0 && path[0] == "*":
+		list, _ := value.(List)
+		for _, item := range list {
+			each(item, path[1:], visit)
+		}
+	case isMap && len(path) > 0:
+		each(fields[path[0]], path[1:], visit)
+	case isMap:
+		visit(fields)
 	}
 }

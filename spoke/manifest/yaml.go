@@ -17,7 +17,7 @@ import (
 // every mirror. Objects hold only JSON values, which take little to write.
 func Marshal(object Fields) ([]byte, error) {
 	e := encoder{out: make([]byte, 0, 2048)}
-	e.mapping(object, keysOf(object, "apiVersion", "kind", "metadata"), 0, false)
+	e.mapping(object, Root.Keys(object), 0, false)
 	return slices.Clone(e.out), e.err
 }
 
@@ -32,8 +32,25 @@ type encoder struct {
 	err error
 }
 
-// keysOf returns the keys of m in order, after those named first.
-func keysOf(m Fields, first ...string) []string {
+// Position is where a map is in a document. It names the keys that are written first there.
+type Position []string
+
+// The positions that do not depend on a key.
+var (
+	Root   = Position{"apiVersion", "kind", "metadata"}
+	InList = Position{"name"}
+)
+
+// Under returns the position of the value of a key.
+func Under(key string) Position {
+	if key == "metadata" {
+		return Position{"name", "namespace", "labels"}
+	}
+	return nil
+}
+
+// Keys returns the keys of m in the order that Marshal writes them.
+func (first Position) Keys(m Fields) []string {
 	rank := func(key string) int {
 		if i := slices.Index(first, key); i >= 0 {
 			return i
@@ -62,11 +79,7 @@ func (e *encoder) mapping(m Fields, keys []string, indent int, inline bool) {
 				continue
 			}
 			e.out = append(e.out, '\n')
-			if key == "metadata" {
-				e.mapping(value, keysOf(value, "name", "namespace", "labels"), indent+indentStep, false)
-			} else {
-				e.mapping(value, keysOf(value), indent+indentStep, false)
-			}
+			e.mapping(value, Under(key).Keys(value), indent+indentStep, false)
 		case List:
 			if len(value) == 0 {
 				e.out = append(e.out, " []\n"...)
@@ -102,7 +115,7 @@ func (e *encoder) sequence(list List, indent int, inline bool) {
 			if len(value) == 0 {
 				e.out = append(e.out, "{}\n"...)
 			}
-			e.mapping(value, keysOf(value, "name"), indent+indentStep, true)
+			e.mapping(value, InList.Keys(value), indent+indentStep, true)
 		case List:
 			if len(value) == 0 {
 				e.out = append(e.out, "[]\n"...)

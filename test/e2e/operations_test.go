@@ -54,4 +54,6 @@ func TestTheCommandLine(t *testing.T) {
 
 	_, err = f.Tideway("hub", "--kubeconfig", f.Spoke.KubeconfigPath, "--metrics-bind-address=0", "--health-probe-bind-address=0")
 	require.ErrorContains(t, err, "run tideway crds")
+	_, err = f.Tideway("hub", "--kubeconfig", f.Spoke.KubeconfigPath, "--additional-sensitive-resources=widgets.example.com")
+	require.ErrorContains(t, err, "[group/]resource")
 }

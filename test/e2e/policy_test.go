@@ -182,6 +182,7 @@ func TestOneGrantServesEveryTeamAndIsItsCeiling(t *testing.T) {
 	require.Empty(t, f.Link.Lists("secrets"))
 
 	clusterRule := m.ClusterRule("priorityclasses")
+	clusterRule.Spec.Rules[0].IncludeGenerated = true
 	_, secretsRule := m.Sibling("secrets", "")
 	secretsRule.Spec.TargetRef.Name, secretsRule.Spec.Rules[0].Resources = "main", []string{"secrets"}
 	f.Hub.Create(clusterRule, secretsRule)

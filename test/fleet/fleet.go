@@ -227,13 +227,19 @@ func (f *Fleet) Tideway(args ...string) (string, error) {
 	return output(exec.CommandContext(f.t.Context(), shared.binary, args...))
 }
 
-// UsePrivateSpoke replaces the shared spoke by one for this test alone. Flags of its API server are given as name=value.
-func (f *Fleet) UsePrivateSpoke(flags ...string) {
+// NewSpoke starts a cluster for this test alone. Flags of its API server are given as name=value.
+func (f *Fleet) NewSpoke(flags ...string) Site {
 	f.t.Helper()
 	cluster, err := StartCluster(f.t.Context(), f.t.TempDir(), flags...)
 	require.NoError(f.t, err)
 	f.t.Cleanup(func() { require.NoError(f.t, cluster.Stop()) })
-	f.Spoke = Site{Cluster: cluster, t: f.t}
+	return Site{Cluster: cluster, t: f.t}
+}
+
+// UsePrivateSpoke replaces the shared spoke by one from NewSpoke.
+func (f *Fleet) UsePrivateSpoke(flags ...string) {
+	f.t.Helper()
+	f.Spoke = f.NewSpoke(flags...)
 	f.Spoke.Namespace(f.Name, nil)
-	f.Link.Redirect(cluster)
+	f.Link.Redirect(f.Spoke.Cluster)
 }

@@ -134,3 +134,6 @@ func freeAddress(ctx context.Context) (string, error) {
 	}
 	return listener.Addr().String(), listener.Close()
 }
+
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }

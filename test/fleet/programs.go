@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,9 +17,10 @@ const kubernetesVersion = "v1.36.3"
 
 // goPrograms are built from the module in test/tools.
 var goPrograms = map[string]string{
-	"etcd":           "go.etcd.io/etcd/server/v3",
-	"kube-apiserver": "k8s.io/kubernetes/cmd/kube-apiserver",
-	"kubectl":        "k8s.io/kubernetes/cmd/kubectl",
+	"etcd":                    "go.etcd.io/etcd/server/v3",
+	"kube-apiserver":          "k8s.io/kubernetes/cmd/kube-apiserver",
+	"kube-controller-manager": "k8s.io/kubernetes/cmd/kube-controller-manager",
+	"kubectl":                 "k8s.io/kubernetes/cmd/kubectl",
 }
 
 // Root returns the root of the checkout.
@@ -73,6 +75,13 @@ func Program(ctx context.Context, name string) (string, error) {
 func Setup(ctx context.Context) error {
 	for name := range goPrograms {
 		if _, err := Program(ctx, name); err != nil {
+			return err
+		}
+	}
+	for name := range packages {
+		if _, err := install(ctx, name); errors.Is(err, errNoWay) && !noSkip() {
+			fmt.Fprintf(os.Stderr, "\nWARNING: the tests that need %s will be SKIPPED: %v\n\n", name, err)
+		} else if err != nil {
 			return err
 		}
 	}

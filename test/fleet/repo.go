@@ -149,3 +149,11 @@ func Eventually(t *testing.T, check func() error) {
 	t.Helper()
 	require.NoError(t, Poll(t.Context(), check))
 }
+
+// Clone returns a work tree of the branch.
+func (r *Repo) Clone() string {
+	r.t.Helper()
+	dir := r.t.TempDir()
+	r.Git("clone", "--branch", r.Branch, r.Dir, dir)
+	return dir
+}

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"testing"
 	"time"
@@ -152,5 +153,26 @@ func (s Site) WaitUntil(object client.Object, done func() bool) {
 		shown.SetManagedFields(nil)
 		text, _ := yaml.Marshal(shown)
 		return fmt.Errorf("the object is still:\n%s", text)
+	})
+}
+
+// WithAdmission is the flag for a spoke that runs every default admission plugin, which needs RunControllers.
+const WithAdmission = "disable-admission-plugins="
+
+// RunControllers runs kube-controller-manager against a spoke of the test's own.
+func (s Site) RunControllers() {
+	s.t.Helper()
+	program, err := Program(s.t.Context(), "kube-controller-manager")
+	require.NoError(s.t, err)
+	process, err := startProcess(filepath.Join(s.dir, "controllers.log"), nil, program,
+		"--kubeconfig", s.KubeconfigPath, "--leader-elect=false", "--secure-port=0", "--flex-volume-plugin-dir", s.dir,
+		"--root-ca-file", filepath.Join(s.dir, "apiserver.crt"), "--service-account-private-key-file", filepath.Join(s.dir, "sa-signer.key"))
+	require.NoError(s.t, err)
+	s.t.Cleanup(process.Kill)
+	Eventually(s.t, func() error {
+		if err := s.get(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "default"}}); err != nil {
+			return fmt.Errorf("%w\n%s", err, process.Log())
+		}
+		return nil
 	})
 }

@@ -44,6 +44,9 @@ func (r *Reconciler) Reconcile(_ context.Context, provider *v1alpha1.GitProvider
 	}
 	check := host.Status()
 	setWritable(provider, check)
+	if check.Checked {
+		provider.Status.SigningPublicKey = check.SigningPublicKey
+	}
 
 	switch invalid := validate(provider); {
 	case provider.Spec.Suspend:

@@ -18,6 +18,7 @@ import (
 	"tideway.dev/tideway/hub/message"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/remote"
+	"tideway.dev/tideway/hub/seal"
 	"tideway.dev/tideway/internal/problem"
 )
 
@@ -27,6 +28,9 @@ type observation struct {
 	// remote and messages are nil while the GitProvider cannot give them.
 	remote   *remote.Remote
 	messages *message.Templates
+	// sealer is unusable if the target does not encrypt, or because of noKeys.
+	sealer seal.Sealer
+	noKeys *problem.Problem
 	// contested is true while an older target on the same folder waits for its provider's first check.
 	contested bool
 
@@ -57,6 +61,9 @@ func (r *Reconciler) observe(ctx context.Context, target *v1alpha1.GitTarget) (s
 	if seen.standing, err = r.standingOf(ctx, target); err != nil {
 		return seen, err
 	}
+	var keysErr error
+	seen.sealer, keysErr = r.Keys.Sealer(ctx, target)
+	seen.noKeys = problem.From(keysErr, v1alpha1.MissingSecretReason)
 	if seen.Denied == nil {
 		if err := r.observeRules(ctx, target, &seen); err != nil {
 			return seen, err
@@ -116,7 +123,7 @@ func (r *Reconciler) observeRules(ctx context.Context, target *v1alpha1.GitTarge
 		selections = append(selections, decision.Selections...)
 		seen.readsNamespaces = seen.readsNamespaces || decision.ReadsNamespaces
 		seen.undecided = seen.undecided || decision.Reason == v1alpha1.CheckingSourceNamespacePolicyReason
-		if decision.Status == metav1.ConditionFalse {
+		if decision.Status == metav1.ConditionFalse || decision.Invalid != nil {
 			seen.refusedRules = append(seen.refusedRules, kind+" "+rule.GetName())
 		}
 	}
@@ -132,5 +139,6 @@ func (r *Reconciler) observeRules(ctx context.Context, target *v1alpha1.GitTarge
 	}
 	slices.Sort(seen.refusedRules)
 	seen.view = seen.View(selections)
+	seen.view.IncludeNamespaces = target.Spec.IncludeNamespaces
 	return nil
 }

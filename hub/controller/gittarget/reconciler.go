@@ -21,10 +21,12 @@ import (
 	"tideway.dev/tideway/hub/controller/source"
 	"tideway.dev/tideway/hub/controller/status"
 	"tideway.dev/tideway/hub/controller/wake"
+	"tideway.dev/tideway/hub/folder"
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/remote"
+	"tideway.dev/tideway/hub/seal"
 )
 
 // Reconciler reconciles GitTargets.
@@ -32,9 +34,10 @@ type Reconciler struct {
 	Reader  client.Reader
 	Sources *source.Observer
 	Remotes *remote.Registry
+	Keys    *seal.Keyring
 	Mirrors *mirror.Mirrors
 
-	// These are notified by the fleet, by Remotes and by Mirrors.
+	// These are notified by the fleet, by Remotes, and by Keys and Mirrors.
 	Clusters        *wake.Signal[string]
 	Checks, Targets *wake.Signal[client.ObjectKey]
 }
@@ -129,6 +132,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 // Forget implements status.Reconciler.
 func (r *Reconciler) Forget(name client.ObjectKey) {
 	r.Mirrors.Remove(name)
+	r.Keys.Forget(name)
 	r.Sources.Fleet.UnwatchNamespaces(name.String())
 }
 
@@ -154,6 +158,7 @@ func configOf(target *v1alpha1.GitTarget, seen observation) mirror.Config {
 			MaxDelay:      provider.Spec.Push.MaxDelay.Duration,
 			Committer:     git.Person(provider.Spec.Commit.Committer),
 			Messages:      seen.messages,
+			Style:         &folder.Style{Ignore: target.Spec.IgnoreFields, Sealer: seen.sealer},
 			Prune:         target.Spec.Prune.Mode,
 			ApprovedPrune: target.Annotations[v1alpha1.ApprovePruneAnnotation],
 			PruneHeld:     conditions.IsTrue(target, v1alpha1.PruneHeldCondition),

@@ -2,6 +2,7 @@ package gittarget
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
@@ -19,6 +20,7 @@ const maxRefusedListed = 20
 
 func setStatus(target *v1alpha1.GitTarget, seen observation, running mirror.Status, isRunning bool) {
 	setDependencies(target, seen)
+	setEncryption(target, seen)
 	setCounts(target, running)
 
 	idle := problem.New(v1alpha1.NotMirroringReason, "the target is not mirroring: its Ready condition says why")
@@ -61,6 +63,18 @@ func setDependencies(target *v1alpha1.GitTarget, seen observation) {
 	}
 	status.Repeat(target, v1alpha1.ClusterProviderReadyCondition, seen.Provider, "ClusterProvider", meta.ReadyCondition)
 	status.Repeat(target, v1alpha1.SourceClusterReachableCondition, seen.Provider, "ClusterProvider", v1alpha1.ReachableCondition)
+}
+
+func setEncryption(target *v1alpha1.GitTarget, seen observation) {
+	switch {
+	case seen.noKeys != nil:
+		status.False(target, v1alpha1.EncryptionConfiguredCondition, seen.noKeys)
+	case seen.sealer.Usable():
+		status.True(target, v1alpha1.EncryptionConfiguredCondition, "encrypting for "+phrase.List(strings.Split(seen.sealer.Recipients(), ","), ", "))
+	default:
+		status.Set(target, v1alpha1.EncryptionConfiguredCondition, metav1.ConditionTrue, v1alpha1.NotRequiredReason,
+			"spec.encryption is not in use, so sensitive objects are skipped")
+	}
 }
 
 func setCounts(target *v1alpha1.GitTarget, running mirror.Status) {
@@ -116,7 +130,7 @@ func setReady(target *v1alpha1.GitTarget, seen observation, running mirror.Statu
 	case seen.contested:
 		status.Progressing(target, "waiting to learn whether an older target on an overlapping path may push")
 	case running.Failure != nil && !seen.paused(target):
-		status.Blame(target, v1alpha1.PushedCondition, running.Failure.Reason == v1alpha1.UnsupportedContentReason)
+		status.Blame(target, v1alpha1.PushedCondition, running.Failure.Reason != v1alpha1.PushFailedReason)
 	case streams == nil || !running.Synced || !conditions.IsTrue(target, v1alpha1.PushedCondition):
 		status.Progressing(target, "taking the first snapshot")
 	case streams.Blocked > 0 && streams.Blocked == streams.Total && running.Objects == 0:
@@ -150,14 +164,14 @@ func setComplete(target *v1alpha1.GitTarget, seen observation, running mirror.St
 	case seen.undecided:
 		gap = problem.New(meta.ProgressingReason, "waiting for the labels of the cluster's namespaces")
 	case len(seen.refusedRules) > 0:
-		gap = problem.New(v1alpha1.RulesRefusedReason, "policy refuses %s: see the status there", phrase.List(seen.refusedRules, ", "))
+		gap = problem.New(v1alpha1.RulesRefusedReason, "%s cannot be followed: see the status there", phrase.List(seen.refusedRules, ", "))
 	case len(seen.view.Unresolved(seen.Catalog)) > 0:
 		gap = problem.New(v1alpha1.UnresolvedResourcesReason, "%s", phrase.List(seen.view.Unresolved(seen.Catalog), "; "))
 	case len(running.Refused) > 0:
 		gap = problem.New(v1alpha1.ObjectsRefusedReason, "%s cannot be written: see status.refused", phrase.Count(len(running.Refused), "object"))
 	case running.Skipped > 0:
 		gap = problem.New(v1alpha1.ObjectsSkippedReason,
-			"skipping %s of sensitive types, which are never written in the clear", phrase.Count(running.Skipped, "object"))
+			"skipping %s: sensitive ones need a key in spec.encryption, and others a rule whose operations cover their last change", phrase.Count(running.Skipped, "object"))
 	case target.Status.Streams.Total == 0:
 		gap = problem.New(v1alpha1.NothingSelectedReason, "no rule selects anything: create a WatchRule for this target")
 	default:

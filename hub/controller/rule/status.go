@@ -58,6 +58,8 @@ func (r rule) setStatus(target *v1alpha1.GitTarget, seen source.Source, running 
 		status.Retrying(r, refusal)
 	case decision.Status == metav1.ConditionFalse:
 		status.Stalled(r, refusal)
+	case decision.Invalid != nil:
+		status.Stalled(r, problem.From(decision.Invalid, v1alpha1.InvalidSelectorReason))
 	case len(unresolved) > 0:
 		status.Blame(r, v1alpha1.ResourcesResolvedCondition, false)
 	case !conditions.IsReady(target):

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/mirror"
@@ -22,6 +23,7 @@ func Streams(object Object, view policy.View, catalog *spoke.Catalog, running mi
 	for _, route := range view.Routes(catalog) {
 		stream := running.Streams[route.Type.GroupResource()]
 		switch cause := blockage(route, stream); {
+		case route.Optional && strings.Contains(cause, "forbidden"):
 		case cause != "":
 			blocked = append(blocked, cause)
 		case stream.Replaying || !route.Scope.Without(stream.Scope).Empty():

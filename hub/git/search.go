@@ -1,0 +1,143 @@
+package git
+
+import (
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// maxSamples is how many changes are refused one by one before the branch counts as refusing everything.
+const maxSamples = 3
+
+// protection matches how hosts say that a branch takes no direct push.
+var protection = regexp.MustCompile(`(?i)protected branch|branch \S* ?is protected|through a pull request|GH006|TF402455`)
+
+// suspect is a change in a push that the host refused.
+type suspect struct {
+	Change
+	seat *Seat
+}
+
+// search finds the change that makes a host refuse a push, by pushing parts of it. Each part that passes stays
+// pushed. The zero search is not under way.
+//
+// Halving alone would blame every change in turn on a branch that takes none. So single changes are tried first,
+// until one shows that the host takes something.
+type search struct {
+	// suspects are in the order of their commits.
+	suspects []suspect
+	trial    []suspect
+	sampled  sets.Set[string]
+	proven   bool
+}
+
+// verdict is what a refusal has shown. With neither field set, the search goes on.
+type verdict struct {
+	culprit   *suspect
+	protected bool
+}
+
+// admitted returns the changes of the next push, or nil for all.
+func (s *search) admitted() sets.Set[Change] {
+	if len(s.trial) == 0 {
+		return nil
+	}
+	changes := sets.New[Change]()
+	for _, c := range s.trial {
+		changes.Insert(c.Change)
+	}
+	return changes
+}
+
+// refused takes a push that the host refused. refusesEmptyPush asks the host, and is called at most once in a search.
+func (s *search) refused(pushed []suspect, words string, refusesEmptyPush func() bool) (v verdict) {
+	defer func() {
+		if v != (verdict{}) {
+			*s = search{}
+		}
+	}()
+	starting := len(s.trial) == 0
+	// A file that went back and forth has one change several times.
+	seen := sets.New[Change]()
+	pushed = slices.DeleteFunc(pushed, func(c suspect) bool {
+		defer seen.Insert(c.Change)
+		return seen.Has(c.Change)
+	})
+	named := firstOfEachPath(pushed, func(c suspect) bool { return names(words, c.Path) })
+	switch {
+	case len(named) == 1:
+		return verdict{culprit: &named[0]}
+	case len(pushed) == 0 || starting && len(named) == 0 && (protection.MatchString(words) || refusesEmptyPush()):
+		return verdict{protected: true}
+	case len(pushed) == 1 && (starting || s.proven):
+		return verdict{culprit: &pushed[0]}
+	case s.proven:
+		s.halve(pushed)
+		return verdict{}
+	case starting:
+		s.suspects, s.sampled = pushed, sets.New[string]()
+	}
+	return s.sample(named)
+}
+
+// sample picks the next single change to try: one that the host has named, else the newest, else any.
+func (s *search) sample(named []suspect) verdict {
+	candidates := firstOfEachPath(s.suspects, func(c suspect) bool { return !s.sampled.Has(c.Path) })
+	if len(candidates) == 0 && len(s.sampled) == 1 {
+		// All changes are of one file, and its oldest was refused alone.
+		return verdict{culprit: &s.suspects[0]}
+	}
+	if len(candidates) == 0 || len(s.sampled) == maxSamples {
+		return verdict{protected: true}
+	}
+	next := candidates[len(candidates)-1]
+	if len(named) > 0 {
+		next = named[0]
+	} else if len(s.sampled) > 0 {
+		next = candidates[rand.IntN(len(candidates))] //nolint:gosec // Nothing secret.
+	}
+	s.trial = []suspect{next}
+	s.sampled.Insert(next.Path)
+	return verdict{}
+}
+
+// accepted takes a push that passed, or that had nothing left in it.
+func (s *search) accepted(pushed []suspect) {
+	if len(s.trial) == 0 {
+		return
+	}
+	if len(pushed) == 0 {
+		*s = search{}
+		return
+	}
+	tried := s.admitted()
+	s.proven = true
+	s.halve(slices.DeleteFunc(s.suspects, func(c suspect) bool { return tried.Has(c.Change) }))
+}
+
+// halve tries the older half, so that the changes of one file keep their order.
+func (s *search) halve(suspects []suspect) {
+	s.suspects, s.trial = suspects, slices.Clone(suspects[:(len(suspects)+1)/2])
+}
+
+func firstOfEachPath(changes []suspect, match func(suspect) bool) []suspect {
+	var first []suspect
+	seen := sets.New[string]()
+	for _, c := range changes {
+		if !seen.Has(c.Path) && match(c) {
+			first = append(first, c)
+		}
+		seen.Insert(c.Path)
+	}
+	return first
+}
+
+// names reports whether words name a path, and not a longer one that ends in it.
+func names(words, path string) bool {
+	before, _, found := strings.Cut(words, path)
+	return found && (before == "" || strings.ContainsAny(before[len(before)-1:], " \t\n:=\"'`([") ||
+		strings.HasSuffix(before, " a/") || strings.HasSuffix(before, " b/"))
+}

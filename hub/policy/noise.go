@@ -1,0 +1,43 @@
+package policy
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// noise lists, by group, the types that record what the cluster is doing. "*" leaves them out; the docs have the same table.
+var noise = map[string][]string{
+	"":                          {"events", "endpoints", "nodes"},
+	"apps":                      {"controllerrevisions"},
+	"certificates.k8s.io":       {"certificatesigningrequests", "podcertificaterequests"},
+	"coordination.k8s.io":       {"leases", "leasecandidates"},
+	"discovery.k8s.io":          {"endpointslices"},
+	"events.k8s.io":             {"events"},
+	"internal.apiserver.k8s.io": {"storageversions"},
+	"networking.k8s.io":         {"ipaddresses"},
+	"resource.k8s.io":           {"resourceslices"},
+	"storage.k8s.io":            {"csinodes", "csistoragecapacities", "volumeattachments"},
+
+	"cilium.io":             {"ciliumendpoints", "ciliumendpointslices", "ciliumidentities", "ciliumnodes"},
+	"crd.projectcalico.org": {"blockaffinities", "ipamblocks", "ipamhandles"},
+	"wgpolicyk8s.io":        {"policyreports", "clusterpolicyreports"},
+}
+
+func isNoise(resource schema.GroupResource) bool {
+	return slices.Contains(noise[resource.Group], resource.Resource)
+}
+
+// originalOf returns the type that serves the same objects as a second one does. Discovery does not tell.
+func originalOf(alias schema.GroupResource) (schema.GroupResource, bool) {
+	if alias.Group == "project.openshift.io" && alias.Resource == "projects" {
+		return schema.GroupResource{Resource: "namespaces"}, true
+	}
+	group, ok := map[string]string{
+		"events.k8s.io":              "",
+		"extensions":                 "networking.k8s.io",
+		"authorization.openshift.io": "rbac.authorization.k8s.io",
+		"crd.projectcalico.org":      "projectcalico.org",
+	}[alias.Group]
+	return schema.GroupResource{Group: group, Resource: alias.Resource}, ok
+}

@@ -1,0 +1,120 @@
+package policy
+
+import (
+	"reflect"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/spoke"
+)
+
+// Operations is a set of operations. An object for which it is empty is not selected.
+type Operations uint8
+
+// AllOperations has every operation.
+const AllOperations Operations = 1<<len(operations) - 1
+
+var operations = [...]spoke.Operation{spoke.Create, spoke.Update, spoke.Delete}
+
+// Has reports whether the set has an operation.
+func (o Operations) Has(operation spoke.Operation) bool {
+	return o&(1<<slices.Index(operations[:], operation)) != 0
+}
+
+func operationsOf(rule v1alpha1.ResourceRule) Operations {
+	if len(rule.Operations) == 0 || slices.Contains(rule.Operations, v1alpha1.Wildcard) {
+		return AllOperations
+	}
+	var set Operations
+	for i, operation := range operations {
+		if slices.Contains(rule.Operations, v1alpha1.Operation(operation)) {
+			set |= 1 << i
+		}
+	}
+	return set
+}
+
+// Route is what a view sees of one type.
+type Route struct {
+	Type spoke.Type
+	// Scope is where the type is watched.
+	Scope     spoke.Scope
+	Sensitive bool
+	// Optional is true if the type is wanted only where it can be read.
+	Optional bool
+
+	// hidden is a namespace that is left out even of a scope of All.
+	hidden  string
+	filters []filter
+}
+
+// filter is what one item of a rule selects among the watched objects.
+type filter struct {
+	namespaces, names spoke.Scope
+	// selector is nil if labels do not matter.
+	selector   labels.Selector
+	operations Operations
+	generated  bool
+}
+
+func (r *Route) add(s Selection) {
+	scope := s.Namespaces
+	if r.Sensitive {
+		scope = s.Sensitive
+	}
+	f := filter{
+		namespaces: bare(scope), names: everything, operations: operationsOf(s.Rule),
+		// Whoever names a type that only controllers write wants what they write.
+		generated: s.Rule.IncludeGenerated || isNoise(r.Type.GroupResource()),
+	}
+	if s.Rule.Selector != nil {
+		var err error
+		if f.selector, err = metav1.LabelSelectorAsSelector(s.Rule.Selector); err != nil {
+			return
+		}
+	}
+	r.Scope, r.filters = r.Scope.Union(scope), append(r.filters, f)
+}
+
+// bare drops the names beside All, which do not change what is selected.
+func bare(scope spoke.Scope) spoke.Scope {
+	if scope.All {
+		return everything
+	}
+	return scope
+}
+
+// Has reports whether the route covers a namespace.
+func (r Route) Has(namespace string) bool {
+	return r.Scope.Has(namespace) && (r.hidden == "" || namespace != r.hidden)
+}
+
+// Selects returns the operations that are mirrored for an object.
+func (r Route) Selects(object *spoke.Object) Operations {
+	return r.operations(object, func(f filter) bool {
+		return (f.generated || !object.Generated) && (f.selector == nil || f.selector.Matches(object.Labels))
+	})
+}
+
+// MayDelete reports whether the delete of an object is mirrored, even if it had stopped matching before.
+func (r Route) MayDelete(object *spoke.Object) bool {
+	return r.operations(object, func(filter) bool { return true }).Has(spoke.Delete)
+}
+
+func (r Route) operations(object *spoke.Object, matches func(filter) bool) (set Operations) {
+	if !r.Has(object.Namespace) {
+		return 0
+	}
+	for _, f := range r.filters {
+		if f.namespaces.Has(object.Namespace) && f.names.Has(object.Name) && matches(f) {
+			set |= f.operations
+		}
+	}
+	return set
+}
+
+// SelectsAlike reports whether two routes select the same among the objects that both cover.
+func (r Route) SelectsAlike(other Route) bool { return reflect.DeepEqual(r.filters, other.filters) }

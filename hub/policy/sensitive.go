@@ -1,0 +1,68 @@
+package policy
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"tideway.dev/tideway/api/v1alpha1"
+)
+
+var secrets = schema.GroupResource{Resource: "secrets"}
+
+// SensitiveTypes are the types whose content is as secret as a Secret's, beside Secrets themselves.
+// A group of "*" stands for any.
+type SensitiveTypes []schema.GroupResource
+
+var typeName = regexp.MustCompile(`^(?:([a-z0-9.-]*)/)?([a-z0-9-]+)$`)
+
+// ParseSensitiveTypes reads names of the form [group/]resource. Without a group, a name covers the resource in
+// every group: encrypting too much is the safe mistake.
+func ParseSensitiveTypes(names []string) (SensitiveTypes, error) {
+	var types SensitiveTypes
+	for _, name := range names {
+		match := typeName.FindStringSubmatch(strings.TrimSpace(name))
+		// A version or "core" in the place of the group would match nothing, and leave the type in the clear.
+		if match == nil || match[1] == "core" || match[1] == "v1" {
+			return nil, fmt.Errorf("%q is not of the form [group/]resource, with a lowercase plural such as example.com/credentials", name)
+		}
+		if !strings.Contains(name, "/") {
+			match[1] = v1alpha1.Wildcard
+		}
+		types = append(types, schema.GroupResource{Group: match[1], Resource: match[2]})
+	}
+	return types, nil
+}
+
+// Has reports whether a type is sensitive.
+func (s SensitiveTypes) Has(resource schema.GroupResource) bool {
+	return resource == secrets || slices.Contains(s, resource) ||
+		slices.Contains(s, schema.GroupResource{Group: v1alpha1.Wildcard, Resource: resource.Resource})
+}
+
+// in returns the sensitive resources that may be in the groups of a rule.
+func (s SensitiveTypes) in(rule v1alpha1.ResourceRule) []string {
+	var resources []string
+	for _, t := range append(SensitiveTypes{secrets}, s...) {
+		if t.Group == v1alpha1.Wildcard || listed(rule.APIGroups, t.Group) {
+			resources = append(resources, t.Resource)
+		}
+	}
+	return resources
+}
+
+func (s SensitiveTypes) namedBy(rule v1alpha1.ResourceRule) (string, bool) {
+	for _, resource := range s.in(rule) {
+		if slices.Contains(rule.Resources, resource) {
+			return resource, true
+		}
+	}
+	return "", false
+}
+
+func (s SensitiveTypes) matchedBy(rule v1alpha1.ResourceRule) bool {
+	return slices.ContainsFunc(s.in(rule), func(resource string) bool { return listed(rule.Resources, resource) })
+}

@@ -1,0 +1,107 @@
+package manifest
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// controlPlane are the field managers that act for the cluster and never for a person.
+var controlPlane = []string{
+	"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "cloud-controller-manager", "k3s",
+	"clusterrole-aggregation-controller", "api-priority-and-fairness-config-producer-v1", "api-priority-and-fairness-config-consumer-v1",
+	"cainjector", "cert-manager-cainjector",
+}
+
+// autoscalers are the field managers, beside the control plane, that scale by themselves.
+var autoscalers = []string{"keda", "keda-operator", "horizontal-pod-autoscaler", "cluster-autoscaler", "cluster-proportional-autoscaler"}
+
+// tools are the prefixes of the field managers that write what a person has written.
+var tools = []string{"kubectl", "helm", "kustomize-controller", "argocd-controller", "Terraform", "pulumi"}
+
+// owner is an entry of managedFields.
+type owner struct {
+	manager, subresource string
+	fields               Fields
+}
+
+// owners is empty for an object without managedFields.
+type owners []owner
+
+func ownersOf(object Fields) owners {
+	var all owners
+	each(object, []string{"metadata", "managedFields", "*"}, func(entry Fields) {
+		all = append(all, owner{Get[string](entry, "manager"), Get[string](entry, "subresource"), Get[Fields](entry, "fieldsV1")})
+	})
+	return all
+}
+
+func (o owner) owns(path ...string) bool { return Get[Fields](o.fields, path...) != nil }
+
+func (o owner) isControlPlane() bool { return slices.Contains(controlPlane, o.manager) }
+
+func (o owner) isAutoscaler() bool {
+	return o.subresource == "scale" && (o.isControlPlane() || slices.Contains(autoscalers, o.manager))
+}
+
+// chose reports whether someone other than the control plane set a field. What the API server allocates has no owner.
+func (all owners) chose(path ...string) bool {
+	return slices.ContainsFunc(all, func(o owner) bool { return o.owns(path...) && !o.isControlPlane() })
+}
+
+func (all owners) onlyControlPlane(path ...string) bool {
+	return slices.ContainsFunc(all, func(o owner) bool { return o.owns(path...) }) && !all.chose(path...)
+}
+
+// wroteFinalizer tells an author's finalizer from a controller's: an author writes content, and no status.
+func (all owners) wroteFinalizer(finalizer string) bool {
+	return slices.ContainsFunc(all, func(o owner) bool {
+		if !o.owns("f:metadata", "f:finalizers", "v:"+compactJSON(finalizer)) || o.isControlPlane() {
+			return false
+		}
+		// Flux's controllers apply manifests, and put finalizers on their own kinds.
+		if slices.ContainsFunc(tools, func(tool string) bool { return strings.HasPrefix(o.manager, tool) }) {
+			return !strings.HasSuffix(finalizer, "fluxcd.io")
+		}
+		reports := slices.ContainsFunc(all, func(other owner) bool { return other.manager == o.manager && other.owns("f:status") })
+		return !reports && (len(o.fields) > 1 || len(all) == 1)
+	})
+}
+
+// dropAutoscaled removes the replica count, wherever the type keeps it, if an autoscaler set it last.
+func (all owners) dropAutoscaled(object Fields) {
+	for _, o := range all {
+		if o.isAutoscaler() {
+			dropOwned(object, o.fields)
+		}
+	}
+}
+
+func dropOwned(object, owned Fields) {
+	for key, value := range owned {
+		name, isField := strings.CutPrefix(key, "f:")
+		if below, _ := value.(Fields); isField && len(below) > 0 {
+			dropOwned(Get[Fields](object, name), below)
+		} else if isField {
+			delete(object, name)
+		}
+	}
+}
+
+func (all owners) scaledByHand() bool {
+	return slices.ContainsFunc(all, func(o owner) bool { return o.subresource == "scale" && !o.isAutoscaler() })
+}
+
+// itemKey returns how managedFields names the item of a list that has these key fields.
+func itemKey(item Fields, keys ...string) string {
+	key := Fields{}
+	for _, name := range keys {
+		key[name] = item[name]
+	}
+	return "k:" + compactJSON(key)
+}
+
+func compactJSON(value Value) string {
+	text, _ := json.Marshal(value)
+	return string(text)
+}

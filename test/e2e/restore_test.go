@@ -1,0 +1,176 @@
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"filippo.io/age"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/yaml"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/test/fleet"
+)
+
+// objects are by kind, namespace and name.
+type objects map[string]*unstructured.Unstructured
+
+func (o objects) add(t *testing.T, documents string) {
+	t.Helper()
+	for document := range strings.SplitSeq(documents, "\n---\n") {
+		object := &unstructured.Unstructured{}
+		data, err := yaml.YAMLToJSON([]byte(document))
+		require.NoError(t, err)
+		require.NoError(t, object.UnmarshalJSON(data))
+		o[fmt.Sprintf("%s %s/%s", object.GetKind(), object.GetNamespace(), object.GetName())] = object
+	}
+}
+
+func requireSame(t *testing.T, want, got objects) {
+	t.Helper()
+	require.Equal(t, sets.List(sets.KeySet(want)), sets.List(sets.KeySet(got)))
+	for name := range want {
+		assert.Equal(t, want[name].Object, got[name].Object, name)
+	}
+}
+
+// decrypt follows the guide to restoring, and returns the objects in a folder.
+func decrypt(t *testing.T, dir string, identity *age.X25519Identity) objects {
+	t.Helper()
+	require.NoError(t, os.Remove(filepath.Join(dir, ".sops.yaml")))
+	found := objects{}
+	require.NoError(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".sops.yaml") {
+			fleet.Run(t, "sops", "SOPS_AGE_KEY="+identity.String(), "decrypt", "--in-place", path)
+		}
+		if strings.HasSuffix(path, ".yaml") {
+			found.add(t, fleet.ReadFile(t, path))
+		}
+		return err
+	}))
+	for _, object := range found {
+		if annotations := object.GetAnnotations(); annotations["tideway.dev/digest"] != "" {
+			if delete(annotations, "tideway.dev/digest"); len(annotations) == 0 {
+				annotations = nil
+			}
+			object.SetAnnotations(annotations)
+		}
+	}
+	return found
+}
+
+func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
+	f := fleet.Alone(t)
+	fleet.Require(t, "sops")
+	f.Start("--additional-sensitive-resources=example.com/credentials")
+	f.UsePrivateSpoke(fleet.WithAdmission)
+	f.Spoke.RunControllers()
+	second := f.NewSpoke(fleet.WithAdmission, "service-cluster-ip-range=10.77.0.0/24")
+	second.RunControllers()
+	// Definitions take a moment to be served, and Pods wait for their ServiceAccounts.
+	applyUntilDone := func(site fleet.Site, path string) {
+		fleet.Eventually(t, func() error {
+			_, err := site.Kubectl(t.Context(), "", "apply", "--recursive", "--filename", path)
+			return err
+		})
+		site.Run("wait", "-n", "shop", "pvc/bound", "pvc/chosen", "--for=jsonpath={.status.phase}=Bound", "--timeout=90s")
+	}
+
+	authored := objects{}
+	authored.add(t, fleet.ReadFile(t, "testdata/definitions.yaml"))
+	authored.add(t, fleet.ReadFile(t, "testdata/objects.yaml"))
+	kinds := sets.New[string]()
+	for _, object := range authored {
+		kinds.Insert(object.GetKind())
+	}
+	require.GreaterOrEqual(t, len(kinds), 40)
+	applyUntilDone(f.Spoke, "testdata")
+	f.Spoke.Run("wait", "-n", "shop", "deployment/web", "--for=condition=Progressing", "--timeout=90s")
+
+	identity := newIdentity(t)
+	m := f.NewMirror("*")
+	m.WatchAll(fleet.Names("shop", "aux"))
+	m.Rule.Spec.Rules = append(m.Rule.Spec.Rules, v1alpha1.NamespacedResourceRule{
+		ResourceRule: v1alpha1.ResourceRule{Resources: []string{"endpoints"}}, SourceNamespace: "aux",
+	})
+	encryptFor(m, identity)
+	clusterRule := m.ClusterRule("*")
+	f.Hub.Create(clusterRule)
+	m.Start()
+	f.Hub.WaitFor(m.Target, "Complete", "True")
+
+	folder := filepath.Join(f.Repo.Clone(), "east")
+	mirrored := decrypt(t, folder, identity)
+	delete(mirrored, "Namespace /"+f.Name)
+	requireSame(t, authored, mirrored)
+	paths := sets.New[string]()
+	for _, path := range f.Repo.Files() {
+		require.NotRegexp(t, `[<>:"|?*\\ ]|/(aux|con|nul|kustomization)[./]`, path)
+		paths.Insert(strings.ToLower(path))
+	}
+	require.Len(t, paths, len(f.Repo.Files()), "no two paths differ only in case")
+
+	applyUntilDone(second, folder)
+	west := f.NewMirror()
+	west.Kubeconfig.Name, west.Cluster.Name, west.Cluster.Spec = f.Name+"-west", f.Name+"-west", *m.Cluster.Spec.DeepCopy()
+	west.Cluster.Spec.KubeConfig.SecretRef.Name = v1alpha1.ObjectName(west.Kubeconfig.Name)
+	west.UseKubeconfig(second.Kubeconfig())
+	target, rule := m.Sibling("west", "west")
+	target.Spec.ClusterProviderRef.Name = v1alpha1.ObjectName(west.Cluster.Name)
+	clusterRule = m.ClusterRule("*")
+	clusterRule.Name, clusterRule.Spec.TargetRef.Name = west.Cluster.Name, "west"
+	f.Hub.Create(west.Kubeconfig, west.Cluster, rule, clusterRule, target)
+	f.Hub.WaitForReady(rule, clusterRule)
+	f.Hub.WaitFor(target, "Complete", "True")
+
+	restored := decrypt(t, filepath.Join(f.Repo.Clone(), "west"), identity)
+	delete(restored, "Namespace /"+f.Name)
+	requireSame(t, authored, restored)
+	differing := f.Repo.Git("diff", "--name-only", "main:east", "main:west")
+	require.Regexp(t, `^\.tideway\n(.*\.sops\.yaml\n){3}$`, differing, "all else is the same to the byte")
+}
+
+func TestAChosenAddressIsKeptAndAnAllocatedOneIsNot(t *testing.T) {
+	f := fleet.For(t)
+	f.Spoke.Apply(fmt.Sprintf(`
+apiVersion: v1
+kind: Service
+metadata: {namespace: %s, name: chosen}
+spec: {clusterIP: 10.0.0.9, type: NodePort, ports: [{port: 80}]}`, f.Name))
+	f.Mirror("services")
+	file := "east/" + f.Name + "/services/chosen.yaml"
+	require.Contains(t, f.Repo.Read(file), "spec:\n  clusterIP: \"10.0.0.9\"\n  ports:\n  - port: 80\n  type: NodePort\n")
+
+	// Without managedFields nobody can tell, and the address that another cluster may refuse is left out.
+	f.Spoke.Run("patch", "service", "chosen", "-n", f.Name, "--type=merge", "-p", `{"metadata":{"managedFields":[{}]}}`)
+	f.Repo.WaitForText(file, "spec:\n  ports:\n  - port: 80\n  type: NodePort\n")
+}
+
+func TestADefaultThatChangesIsWrittenOut(t *testing.T) {
+	f := fleet.For(t)
+	crd := widgetCRD(f, "v1")
+	setDefault := func(teeth string) {
+		crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties = map[string]apiextensionsv1.JSONSchemaProps{
+			"teeth": {Type: "integer", Default: &apiextensionsv1.JSON{Raw: []byte(teeth)}},
+		}
+	}
+	setDefault("12")
+	f.Spoke.Create(crd)
+	file := applyWidget(t, f, "v1", "gear", "teeth: 12")
+	m := f.NewMirror("widgets")
+	m.Rule.Spec.Rules[0].APIGroups = []string{widgetGroup(f)}
+	m.Start()
+	require.Contains(t, f.Repo.Read(file), "kind: Widget")
+	require.NotContains(t, f.Repo.Read(file), "teeth")
+
+	f.Spoke.Update(crd, func() { setDefault("20") })
+	f.Repo.WaitForText(file, "teeth: 12")
+}
