@@ -18,7 +18,7 @@ build: ## Write bin/tideway.
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/tideway ./cmd/tideway
 
 demo: ## Run a hub, two spokes and a Git server on loopback. ONCE=1 ends by itself.
-	@echo "Compiling the demo. The first run downloads and builds for about ten minutes; later ones take seconds."
+	@echo "Compiling the demo. The first run downloads and builds for 10 to 15 minutes; later ones take seconds."
 	@go build -o bin/demo ./test/demo
 	@exec bin/demo $(if $(ONCE),-once)
 

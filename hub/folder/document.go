@@ -61,10 +61,18 @@ func (m *Memo) outline(dir git.Dir, file git.File) (outline, error) {
 	return o, nil
 }
 
-var separator = regexp.MustCompile(`(?m)^---([ \t\r]|$)`)
+var (
+	separator = regexp.MustCompile(`(?m)^---([ \t\r]|$)`)
+	// unsplittable matches where documents could be divided in a way that separator misses: by old line endings,
+	// in UTF-16, or after an end marker.
+	unsplittable = regexp.MustCompile(`[\r\x{85}\x{2028}\x{2029}](---|\.\.\.)|\x00|(?m)^\.\.\.\s+[^\s-]`)
+)
 
 func parseOutline(content []byte) outline {
 	o := outline{marked: isMarked(content)}
+	if unsplittable.Match(content) {
+		return o
+	}
 	start := 0
 	for _, match := range append(separator.FindAllIndex(content, -1), []int{len(content)}) {
 		end := match[0]

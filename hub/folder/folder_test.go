@@ -89,6 +89,17 @@ func TestAFileWithOtherDocumentsIsNeverOverwritten(t *testing.T) {
 	require.Equal(t, neighbour, string(outcome.Edits[0].Content))
 }
 
+func TestAFileThatCannotBeSplitIsLeftAlone(t *testing.T) {
+	for _, content := range []string{
+		strings.ReplaceAll(text("shop", "a")+"---\n"+text("shop", "b"), "\n", "\r"),
+		text("shop", "a") + "...\n" + text("shop", "b"),
+	} {
+		outcome, err := Plan(folderOf(t, "", "shop/configmaps/a.yaml", content), []Change{{Item: item("a"), Operation: spoke.Delete}})
+		require.NoError(t, err)
+		require.Empty(t, outcome.Edits)
+	}
+}
+
 func TestSurveyInfersOnlyFromCompleteLists(t *testing.T) {
 	files := []string{
 		"shop/configmaps/live.yaml", Mark + text("shop", "live"),

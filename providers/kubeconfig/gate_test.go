@@ -72,6 +72,7 @@ func TestOpenNamesTheCauseAndQuotesNoValue(t *testing.T) {
 		{relaxed, user("client-certificate: /crt"), "FileReferenceNotAllowed", "client-certificate"},
 		{relaxed, edit("server:", "certificate-authority: /ca\n    server:"), "FileReferenceNotAllowed", "certificate-authority"},
 		{relaxed, user("auth-provider: {name: oidc, config: {idp-certificate-authority: /ca}}"), "FileReferenceNotAllowed", "idp-"},
+		{Gate{}, edit("kind: Config", "kind: config"), "Invalid", "kind: Config"},
 		{Gate{}, "", "Invalid", "no context"},
 		{Gate{}, "token-marker", "Invalid", "of kind Config"},
 		{Gate{}, base64.StdEncoding.EncodeToString([]byte(sample)), "Invalid", "base64-encoded twice"},

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -69,6 +70,8 @@ func describe(err error, text []byte) string {
 		return "a field ending in -data is not base64: export it with kubectl config view --minify --flatten"
 	case errorField.MatchString(message):
 		return "the field " + errorField.FindStringSubmatch(message)[1] + " has the wrong type"
+	case runtime.IsNotRegisteredError(err):
+		return "it needs apiVersion: v1 and kind: Config"
 	default:
 		return "it is not a YAML or JSON document of kind Config"
 	}
@@ -84,7 +87,7 @@ func current(config *clientcmdapi.Config) (*clientcmdapi.Cluster, *clientcmdapi.
 	case name == "" && len(names) == 1:
 		name = names[0]
 	case config.Contexts[name] == nil:
-		return nil, nil, invalid("set current-context to one of %s", phrase.List(names, ", "))
+		return nil, nil, invalid("current-context names none of its contexts: set it to one of %s", phrase.List(names, ", "))
 	}
 	context := config.Contexts[name]
 	cluster, ok := config.Clusters[context.Cluster]

@@ -122,6 +122,40 @@ stringData: {password: %[2]s, token_unencrypted: %[2]s, metadata: x%[2]s, sops: 
 	f.Repo.WaitForFiles(f.File("item-00"), widget, "east/.sops.yaml")
 }
 
+func TestFluxOpensTheEncryptedFiles(t *testing.T) {
+	f := fleet.For(t)
+	db, _ := secret(f, "db", "hunter2")
+	db.Labels, db.Annotations = map[string]string{"data": "yes"}, map[string]string{"example.com/owner": "payments", "count": "3"}
+	db.Data["binary"], db.Data["empty"] = []byte{0, 1, 255}, []byte{}
+	f.Spoke.Create(db)
+	identity := newIdentity(t)
+	m := f.NewMirror("secrets")
+	m.Target.Spec.IncludeNamespaces = true
+	encryptFor(m, identity)
+	m.Start()
+
+	rebuilt := f.NewSpoke()
+	rebuilt.RunFlux(f.Repo)
+	rebuilt.Run("create", "secret", "generic", "keys", "--from-literal=mirror.agekey="+identity.String())
+	rebuilt.Apply(`
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {name: restore}
+spec:
+  interval: 1h
+  path: east
+  prune: false
+  sourceRef: {kind: GitRepository, name: mirror}
+  decryption: {provider: sops, secretRef: {name: keys}}`)
+	rebuilt.Run("wait", "kustomization/restore", "--for=condition=Ready", "--timeout="+fleet.Patience.String())
+
+	restored := db.DeepCopy()
+	rebuilt.Get(restored)
+	require.Equal(t, db.Data, restored.Data)
+	require.Subset(t, restored.Labels, db.Labels)
+	require.Subset(t, restored.Annotations, db.Annotations)
+}
+
 func TestATypeThatBecomesSensitiveLosesItsClearFile(t *testing.T) {
 	f := fleet.Alone(t)
 	f.Start()

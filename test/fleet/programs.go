@@ -15,13 +15,18 @@ import (
 
 const kubernetesVersion = "v1.36.3"
 
-// goPrograms are built from the module in test/tools.
-var goPrograms = map[string]string{
-	"etcd":                    "go.etcd.io/etcd/server/v3",
-	"kube-apiserver":          "k8s.io/kubernetes/cmd/kube-apiserver",
-	"kube-controller-manager": "k8s.io/kubernetes/cmd/kube-controller-manager",
-	"kubectl":                 "k8s.io/kubernetes/cmd/kubectl",
+// goProgram is built from a module under test/tools.
+type goProgram struct{ module, pkg string }
+
+var goPrograms = map[string]goProgram{
+	"etcd":                    {".", "go.etcd.io/etcd/server/v3"},
+	"kube-apiserver":          {".", "k8s.io/kubernetes/cmd/kube-apiserver"},
+	"kube-controller-manager": {".", "k8s.io/kubernetes/cmd/kube-controller-manager"},
+	"kubectl":                 {".", "k8s.io/kubernetes/cmd/kubectl"},
+	"kustomize-controller":    {"kustomize-controller", "github.com/fluxcd/kustomize-controller"},
 }
+
+func (p goProgram) dir() string { return filepath.Join(Root(), "test", "tools", p.module) }
 
 // Root returns the root of the checkout.
 func Root() string {
@@ -45,8 +50,8 @@ func Program(ctx context.Context, name string) (string, error) {
 			return path, nil
 		}
 	}
-	tools := filepath.Join(Root(), "test", "tools")
-	module, err := os.ReadFile(filepath.Join(tools, "go.mod"))
+	program := goPrograms[name]
+	module, err := os.ReadFile(filepath.Join(program.dir(), "go.mod"))
 	if err != nil {
 		return "", err
 	}
@@ -55,7 +60,7 @@ func Program(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	sum := sha256.Sum256(module)
-	path := filepath.Join(cache, fmt.Sprintf("kubernetes-%s-%x", kubernetesVersion, sum[:4]), name)
+	path := filepath.Join(cache, fmt.Sprintf("tools-%x", sum[:4]), name)
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
@@ -65,7 +70,7 @@ func Program(ctx context.Context, name string) (string, error) {
 	flags := "-s -w -X k8s.io/component-base/version.gitVersion=" + kubernetesVersion
 	partial := fmt.Sprintf("%s.%d", path, os.Getpid())
 	defer os.Remove(partial)
-	if err := goBuild(ctx, tools, "-ldflags", flags, "-o", partial, goPrograms[name]); err != nil {
+	if err := goBuild(ctx, program.dir(), "-ldflags", flags, "-o", partial, program.pkg); err != nil {
 		return "", fmt.Errorf("build %s: %w", name, err)
 	}
 	return path, os.Rename(partial, path)
