@@ -26,7 +26,7 @@ import (
 
 const (
 	// HubKeysSecret holds the hub's own keys, in its own namespace.
-	HubKeysSecret = "tideway-keys" //nolint:gosec // A name.
+	HubKeysSecret = "tideway-keys"
 	digestKeyName = "digest.key"
 	digestKeySize = 32
 

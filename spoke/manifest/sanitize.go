@@ -114,15 +114,19 @@ func filter[T any](parent Fields, key string, keep func(T) bool) {
 
 // each calls visit for every map at a path, in which "*" stands for the items of a list.
 func each(value Value, path []string, visit func(Fields)) {
-	switch fields, isMap := value.(Fields); {
-	case len(path) > 0 && path[0] == "*":
-		list, _ := value.(List)
-		for _, item := range list {
-			each(item, path[1:], visit)
+	fields, isMap := value.(Fields)
+	if len(path) == 0 {
+		if isMap {
+			visit(fields)
 		}
-	case isMap && len(path) > 0:
+		return
+	}
+	if path[0] != "*" {
 		each(fields[path[0]], path[1:], visit)
-	case isMap:
-		visit(fields)
+		return
+	}
+	list, _ := value.(List)
+	for _, item := range list {
+		each(item, path[1:], visit)
 	}
 }

@@ -18,7 +18,8 @@ func parse(t *testing.T, text string) Fields {
 // or an object without managedFields, to cause.
 func TestSanitize(t *testing.T) {
 	for why, c := range map[string]struct{ kind, live, want string }{
-		"a controller's finalizer goes and an author's stays": {"x/v1 Thing", `
+		"a controller's finalizer goes and an author's stays": {
+			"x/v1 Thing", `
 metadata:
   finalizers: [a.io/mine, a.io/patched, a.io/operator, finalizers.fluxcd.io, unowned]
   managedFields:
@@ -27,30 +28,47 @@ metadata:
   - {manager: operator, fieldsV1: {"f:spec": {}, "f:metadata": {"f:finalizers": {'v:"a.io/operator"': {}}}}}
   - {manager: operator, subresource: status, fieldsV1: {"f:status": {}}}
   - {manager: helm-controller, fieldsV1: {"f:metadata": {"f:finalizers": {'v:"finalizers.fluxcd.io"': {}}}}}`,
-			"metadata: {finalizers: [a.io/mine]}"},
-		"without managedFields only known finalizers go": {"v1 PersistentVolumeClaim",
+			"metadata: {finalizers: [a.io/mine]}",
+		},
+		"without managedFields only known finalizers go": {
+			"v1 PersistentVolumeClaim",
 			"metadata: {finalizers: [kubernetes.io/pvc-protection, notkubernetes.io/x]}\nspec: {storageClassName: a, volumeName: b}",
-			"metadata: {finalizers: [notkubernetes.io/x]}\nspec: {storageClassName: a, volumeName: b}"},
-		"without managedFields a Service stays headless and dual-stack": {"v1 Service",
+			"metadata: {finalizers: [notkubernetes.io/x]}\nspec: {storageClassName: a, volumeName: b}",
+		},
+		"without managedFields a Service stays headless and dual-stack": {
+			"v1 Service",
 			"metadata: {}\nspec: {clusterIP: None, clusterIPs: [None], ipFamilies: [IPv4], ipFamilyPolicy: RequireDualStack}",
-			"metadata: {}\nspec: {clusterIP: None, ipFamilyPolicy: RequireDualStack}"},
-		"without managedFields a token's name gives it away": {"v1 ServiceAccount",
-			"metadata: {}\nsecrets: [{name: web-token-x7k2p}, {name: mine}]", "metadata: {}\nsecrets: [{name: mine}]"},
-		"the scheduler's node is not the author's": {"v1 Pod",
+			"metadata: {}\nspec: {clusterIP: None, ipFamilyPolicy: RequireDualStack}",
+		},
+		"without managedFields a token's name gives it away": {
+			"v1 ServiceAccount",
+			"metadata: {}\nsecrets: [{name: web-token-x7k2p}, {name: mine}]", "metadata: {}\nsecrets: [{name: mine}]",
+		},
+		"the scheduler's node is not the author's": {
+			"v1 Pod",
 			"metadata: {managedFields: [{manager: kubectl, fieldsV1: {'f:spec': {}}}]}\nspec: {nodeName: a, ephemeralContainers: [{}]}",
-			"metadata: {}\nspec: {}"},
-		"a token is the cluster's": {"v1 Secret",
+			"metadata: {}\nspec: {}",
+		},
+		"a token is the cluster's": {
+			"v1 Secret",
 			"metadata: {}\ntype: kubernetes.io/service-account-token\ndata: {token: YQ==, ca.crt: YQ==}",
-			"metadata: {}\ntype: kubernetes.io/service-account-token"},
-		"an autoscaler's count goes, wherever the type keeps it": {"x/v1 Pool",
+			"metadata: {}\ntype: kubernetes.io/service-account-token",
+		},
+		"an autoscaler's count goes, wherever the type keeps it": {
+			"x/v1 Pool",
 			"metadata: {managedFields: [{manager: keda, subresource: scale, fieldsV1: {'f:spec': {'f:workers': {'f:count': {}}}}}]}\nspec: {workers: {count: 3, size: a}}",
-			"metadata: {}\nspec: {workers: {size: a}}"},
-		"an injected CA goes": {"apiregistration.k8s.io/v1 APIService",
+			"metadata: {}\nspec: {workers: {size: a}}",
+		},
+		"an injected CA goes": {
+			"apiregistration.k8s.io/v1 APIService",
 			"metadata: {managedFields: [{manager: cert-manager-cainjector, fieldsV1: {'f:spec': {'f:caBundle': {}}}}]}\nspec: {caBundle: YQ==, group: a}",
-			"metadata: {}\nspec: {group: a}"},
-		"a name that the server cannot parse does not default to Always": {"v1 Pod",
+			"metadata: {}\nspec: {group: a}",
+		},
+		"a name that the server cannot parse does not default to Always": {
+			"v1 Pod",
 			"metadata: {}\nspec: {containers: [{image: Shop/Web, imagePullPolicy: Always}]}",
-			"metadata: {}\nspec: {containers: [{image: Shop/Web, imagePullPolicy: Always}]}"},
+			"metadata: {}\nspec: {containers: [{image: Shop/Web, imagePullPolicy: Always}]}",
+		},
 	} {
 		apiVersion, kind, _ := strings.Cut(c.kind, " ")
 		header := "apiVersion: " + apiVersion + "\nkind: " + kind + "\n"

@@ -13,6 +13,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,8 +32,8 @@ import (
 
 func data(pairs ...string) map[string][]byte {
 	values := map[string][]byte{}
-	for i := 0; i < len(pairs); i += 2 {
-		values[pairs[i]] = []byte(pairs[i+1])
+	for pair := range slices.Chunk(pairs, 2) {
+		values[pair[0]] = []byte(pair[1])
 	}
 	return values
 }

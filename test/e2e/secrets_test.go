@@ -48,7 +48,7 @@ func requireNoTrace(t *testing.T, value string, places map[string]string) {
 	for place, text := range places {
 		require.NotEmpty(t, text, place)
 		for _, form := range []string{value, encoded(value[:15]), encoded(value[1:16]), encoded(value[2:17])} {
-			require.False(t, strings.Contains(text, form), "%s has %s", place, form)
+			require.NotContains(t, text, form, place)
 		}
 	}
 }
@@ -58,12 +58,13 @@ func scratch(t *testing.T, f *fleet.Fleet) string {
 	t.Helper()
 	named, _ := filepath.Glob(filepath.Join(f.Operator.DataDir, "*"))
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", f.Operator.PID()))
-	all := "scratch:"
+	contents := []string{"scratch"}
 	for _, path := range append(named, descriptors...) {
 		if target, err := os.Readlink(path); strings.HasPrefix(target, f.Operator.DataDir) || err != nil && !strings.HasPrefix(path, "/proc") {
-			all += fleet.ReadFile(t, path)
+			contents = append(contents, fleet.ReadFile(t, path))
 		}
 	}
+	all := strings.Join(contents, "\n")
 	if len(descriptors) > 0 {
 		require.Contains(t, all, "ENC[AES256_GCM", "the scratch file was read")
 	}

@@ -62,17 +62,17 @@ func NewSSHServer(t *testing.T, authorized ...SSHKey) *SSHServer {
 	s := &SSHServer{URL: "ssh://" + account.Username + "@" + address, HostKeys: map[string]SSHKey{}}
 	_, s.port, _ = net.SplitHostPort(address)
 
-	var keys strings.Builder
+	var keys, config strings.Builder
 	for _, key := range authorized {
 		keys.WriteString("restrict " + key.Public + "\n")
 	}
-	config := fmt.Sprintf("ListenAddress %s\nAuthorizedKeysFile %s\nPidFile none\nStrictModes no\nAuthenticationMethods publickey\nSetEnv %s\n",
+	fmt.Fprintf(&config, "ListenAddress %s\nAuthorizedKeysFile %s\nPidFile none\nStrictModes no\nAuthenticationMethods publickey\nSetEnv %s\n",
 		address, WriteFile(t, keys.String()), gitEnv[0])
 	for _, keyType := range []string{"ed25519", "ecdsa", "rsa"} {
 		s.HostKeys[keyType] = NewSSHKey(t, keyType, "")
-		config += "HostKey " + s.HostKeys[keyType].Path + "\n"
+		fmt.Fprintln(&config, "HostKey", s.HostKeys[keyType].Path)
 	}
-	process, err := startProcess(filepath.Join(t.TempDir(), "sshd.log"), nil, program, "-D", "-e", "-f", WriteFile(t, config))
+	process, err := startProcess(filepath.Join(t.TempDir(), "sshd.log"), nil, program, "-D", "-e", "-f", WriteFile(t, config.String()))
 	require.NoError(t, err)
 	t.Cleanup(process.Kill)
 	Eventually(t, func() error {
