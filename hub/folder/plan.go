@@ -37,6 +37,8 @@ type Edit struct {
 	Version string
 	// Encrypted is true if the edit writes a SOPS file.
 	Encrypted bool
+	// Follows is true if the edit may only be made together with the one before it for the same object.
+	Follows bool
 }
 
 // Refusal is an object that cannot be written.

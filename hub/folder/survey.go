@@ -123,12 +123,16 @@ func (s *surveyor) examine(file git.File) error {
 		}
 		s.Documents++
 		c := s.byKind[doc.GroupKind]
-		var selected policy.Operations
-		if c != nil && c.Type.Namespaced == (doc.Namespace != "") {
-			selected = c.Selects(&spoke.Object{Namespace: doc.Namespace, Name: doc.Name, Labels: doc.labels})
-		}
 		// A copy that someone made of our file has the mark too, but is theirs.
 		own := found.marked && c != nil && file.Path == Path(c.Type.GroupResource(), doc.Namespace, doc.Name, doc.digest != "")
+		var selected policy.Operations
+		if c != nil && c.Type.Namespaced == (doc.Namespace != "") {
+			// Our own document may lack labels that its object had: they can be defaults, ignored or encrypted.
+			described := &spoke.Object{Namespace: doc.Namespace, Name: doc.Name, Labels: doc.labels}
+			if selected = c.Selects(described); selected == 0 && own {
+				selected = c.Tracks(described)
+			}
+		}
 		switch item := s.item(doc.Identity); {
 		case item != nil && own && len(found.documents) == 1:
 			s.replaced(file, item)
@@ -160,8 +164,11 @@ func (s *surveyor) examine(file git.File) error {
 // once its successor is written.
 func (s *surveyor) replaced(file git.File, item *Item) {
 	successor, _ := s.Dir.File(item.Path())
-	if !successor.ID.IsZero() || slices.ContainsFunc(s.Edits, func(e Edit) bool { return e.Path == item.Path() }) {
-		s.Edits = append(s.Edits, Edit{Edit: git.Edit{Path: file.Path}, Type: item.Type, Object: item.Identity(), Operation: spoke.Delete})
+	follows := slices.ContainsFunc(s.Edits, func(e Edit) bool { return e.Path == item.Path() })
+	if follows || !successor.ID.IsZero() {
+		s.Edits = append(s.Edits, Edit{
+			Edit: git.Edit{Path: file.Path}, Type: item.Type, Object: item.Identity(), Operation: spoke.Delete, Follows: follows,
+		})
 	}
 }
 

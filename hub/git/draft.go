@@ -69,11 +69,12 @@ type Change struct {
 
 // Admit has to be asked before a change is committed. It says no while the worker pushes a part of the changes,
 // to find one that the host refuses; the writer then keeps that change for a later push.
-func (d *Draft) Admit(change Change) bool {
+// A change that was set aside before is offered with again.
+func (d *Draft) Admit(change Change, again bool) bool {
 	if d.trial != nil && !d.trial.Has(change) {
 		return false
 	}
-	d.changes = append(d.changes, suspect{Change: change, seat: d.planning})
+	d.changes = append(d.changes, suspect{Change: change, seat: d.planning, again: again})
 	return true
 }
 

@@ -26,8 +26,9 @@ type Writer interface {
 	Plan(draft *Draft) error
 	// Pushed says that what Plan last added, if anything, is on the remote.
 	Pushed()
-	// Refused says that the host does not take one of the writer's changes. Plan has to leave it out from now on.
-	Refused(change Change, words string)
+	// Refused says that the host does not take one of the writer's changes. Plan has to leave it out.
+	// Unless the host named it, the cause may lie elsewhere and pass.
+	Refused(change Change, words string, named bool)
 	// Failed says that the branch could not be read or written. The worker tries again by itself.
 	Failed(err error)
 }

@@ -9,8 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// maxSamples is how many changes are refused one by one before the branch counts as refusing everything.
-const maxSamples = 3
+const (
+	// maxSamples is how many single changes are refused in a row before the branch counts as refusing everything,
+	// and maxCulprits how many if it has just been seen to take some.
+	maxSamples  = 3
+	maxCulprits = 20
+)
 
 // protection matches how hosts say that a branch takes no direct push.
 var protection = regexp.MustCompile(`(?i)protected branch|branch \S* ?is protected|through a pull request|GH006|TF402455`)
@@ -19,10 +23,12 @@ var protection = regexp.MustCompile(`(?i)protected branch|branch \S* ?is protect
 type suspect struct {
 	Change
 	seat *Seat
+	// again is true if the change was set aside before.
+	again bool
 }
 
 // search finds the change that makes a host refuse a push, by pushing parts of it. Each part that passes stays
-// pushed. The zero search is not under way.
+// pushed. A search without a trial is not under way.
 //
 // Halving alone would blame every change in turn on a branch that takes none. So single changes are tried first,
 // until one shows that the host takes something.
@@ -31,12 +37,17 @@ type search struct {
 	suspects []suspect
 	trial    []suspect
 	sampled  sets.Set[string]
-	proven   bool
+	// proven is true from an accepted trial until everything else is pushed or set aside.
+	proven bool
+	// blamed counts the changes that were blamed on a guess since the host last took one.
+	blamed int
 }
 
 // verdict is what a refusal has shown. With neither field set, the search goes on.
 type verdict struct {
-	culprit   *suspect
+	culprit *suspect
+	// named is true if the host itself pointed at the culprit.
+	named     bool
 	protected bool
 }
 
@@ -53,39 +64,54 @@ func (s *search) admitted() sets.Set[Change] {
 }
 
 // refused takes a push that the host refused. refusesEmptyPush asks the host, and is called at most once in a search.
-func (s *search) refused(pushed []suspect, words string, refusesEmptyPush func() bool) (v verdict) {
-	defer func() {
-		if v != (verdict{}) {
-			*s = search{}
-		}
-	}()
-	starting := len(s.trial) == 0
+func (s *search) refused(pushed []suspect, words string, refusesEmptyPush func() bool) verdict {
 	// A file that went back and forth has one change several times.
 	seen := sets.New[Change]()
-	pushed = slices.DeleteFunc(pushed, func(c suspect) bool {
+	v := s.narrow(slices.DeleteFunc(pushed, func(c suspect) bool {
 		defer seen.Insert(c.Change)
 		return seen.Has(c.Change)
-	})
-	named := firstOfEachPath(pushed, func(c suspect) bool { return names(words, c.Path) })
+	}), words, refusesEmptyPush)
+
+	// Edits that come one at a time leave nothing to sample, so they show a closed branch only by adding up.
+	if v.culprit != nil && !v.named && !v.culprit.again {
+		if s.blamed++; s.blamed >= maxCulprits || s.blamed >= maxSamples && !s.proven {
+			v = verdict{protected: true}
+		}
+	}
+	if v != (verdict{}) {
+		*s = search{proven: s.proven && !v.protected, blamed: s.blamed}
+	}
+	return v
+}
+
+func (s *search) narrow(pushed []suspect, words string, refusesEmptyPush func() bool) verdict {
+	starting := len(s.trial) == 0
+	named := slices.DeleteFunc(slices.Clone(pushed), func(c suspect) bool { return !names(words, c.Path) })
 	switch {
 	case len(named) == 1:
-		return verdict{culprit: &named[0]}
-	case len(pushed) == 0 || starting && len(named) == 0 && (protection.MatchString(words) || refusesEmptyPush()):
+		return verdict{culprit: &named[0], named: true}
+	case len(pushed) == 0 || starting && len(named) == 0 && (protection.MatchString(words) || !s.proven && refusesEmptyPush()):
 		return verdict{protected: true}
 	case len(pushed) == 1 && (starting || s.proven):
 		return verdict{culprit: &pushed[0]}
-	case s.proven:
+	case s.proven || len(named) > 0 || starting && !slices.ContainsFunc(pushed, func(c suspect) bool { return !c.again }):
+		// A host that names files objects to their content, and changes that were set aside tell nothing new.
+		s.proven = true
 		s.halve(pushed)
 		return verdict{}
 	case starting:
 		s.suspects, s.sampled = pushed, sets.New[string]()
 	}
-	return s.sample(named)
+	return s.sample()
 }
 
-// sample picks the next single change to try: one that the host has named, else the newest, else any.
-func (s *search) sample(named []suspect) verdict {
-	candidates := firstOfEachPath(s.suspects, func(c suspect) bool { return !s.sampled.Has(c.Path) })
+// sample picks the next single change to try: first the newest, then any. Only a file's oldest can go alone.
+func (s *search) sample() verdict {
+	seen := s.sampled.Clone()
+	candidates := slices.DeleteFunc(slices.Clone(s.suspects), func(c suspect) bool {
+		defer seen.Insert(c.Path)
+		return seen.Has(c.Path)
+	})
 	if len(candidates) == 0 && len(s.sampled) == 1 {
 		// All changes are of one file, and its oldest was refused alone.
 		return verdict{culprit: &s.suspects[0]}
@@ -94,9 +120,7 @@ func (s *search) sample(named []suspect) verdict {
 		return verdict{protected: true}
 	}
 	next := candidates[len(candidates)-1]
-	if len(named) > 0 {
-		next = named[0]
-	} else if len(s.sampled) > 0 {
+	if len(s.sampled) > 0 {
 		next = candidates[rand.IntN(len(candidates))] //nolint:gosec // Nothing secret.
 	}
 	s.trial = []suspect{next}
@@ -106,11 +130,11 @@ func (s *search) sample(named []suspect) verdict {
 
 // accepted takes a push that passed, or that had nothing left in it.
 func (s *search) accepted(pushed []suspect) {
-	if len(s.trial) == 0 {
-		return
+	if len(pushed) > 0 {
+		s.blamed = 0
 	}
-	if len(pushed) == 0 {
-		*s = search{}
+	if len(s.trial) == 0 || len(pushed) == 0 {
+		*s = search{blamed: s.blamed}
 		return
 	}
 	tried := s.admitted()
@@ -121,18 +145,6 @@ func (s *search) accepted(pushed []suspect) {
 // halve tries the older half, so that the changes of one file keep their order.
 func (s *search) halve(suspects []suspect) {
 	s.suspects, s.trial = suspects, slices.Clone(suspects[:(len(suspects)+1)/2])
-}
-
-func firstOfEachPath(changes []suspect, match func(suspect) bool) []suspect {
-	var first []suspect
-	seen := sets.New[string]()
-	for _, c := range changes {
-		if !seen.Has(c.Path) && match(c) {
-			first = append(first, c)
-		}
-		seen.Insert(c.Path)
-	}
-	return first
 }
 
 // names reports whether words name a path, and not a longer one that ends in it.

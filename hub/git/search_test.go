@@ -13,6 +13,7 @@ import (
 // pushAll plays a worker against a host that silently refuses the bad changes.
 func pushAll(pending []suspect, bad sets.Set[Change]) (pushed, blamed []suspect, pushes int) {
 	var s search
+	pending = slices.Clone(pending)
 	for len(pending) > 0 && pushes < 1000 {
 		pushes++
 		trial := s.admitted()
@@ -37,7 +38,7 @@ func TestASearchBlamesExactlyTheBadChangesAndKeepsEachFilesOrder(t *testing.T) {
 			pending = append(pending, suspect{Change: Change{Path: fmt.Sprint("file-", r.IntN(60)), Version: fmt.Sprintf("%04d", i)}})
 		}
 		bad := sets.New[Change]()
-		for range 1 + r.IntN(2) {
+		for range 1 + r.IntN(6) {
 			bad.Insert(pending[r.IntN(len(pending))].Change)
 		}
 		total := len(pending)
@@ -48,13 +49,23 @@ func TestASearchBlamesExactlyTheBadChangesAndKeepsEachFilesOrder(t *testing.T) {
 			require.True(t, bad.Has(c.Change), "seed %d", seed)
 		}
 		require.Len(t, pushed, total-len(bad))
-		require.LessOrEqual(t, pushes, 14*len(bad)+1)
+		require.LessOrEqual(t, pushes, 16*len(bad)+1)
 		latest := map[string]string{}
 		for _, c := range pushed {
 			require.Greater(t, c.Version, latest[c.Path], "seed %d", seed)
 			latest[c.Path] = c.Version
 		}
 	}
+}
+
+func TestANamedFileWithSeveralVersionsIsNotBlamedByGuess(t *testing.T) {
+	var s search
+	version := func(v string) suspect { return suspect{Change: Change{Path: "a.yaml", Version: v}} }
+	closed := func() bool { return false }
+	require.Zero(t, s.refused([]suspect{version("good"), version("leak"), version("good")}, "found in a.yaml", closed))
+	require.Equal(t, sets.New(version("good").Change), s.admitted())
+	s.accepted([]suspect{version("good")})
+	require.Equal(t, "leak", s.refused([]suspect{version("leak")}, "found in a.yaml", closed).culprit.Version)
 }
 
 func TestAHostNamesAPathOnlyAsAWhole(t *testing.T) {

@@ -125,7 +125,7 @@ func (t *turn) investigate(ctx context.Context, access Access, draft *Draft, ref
 	t.count("failure")
 	if culprit := verdict.culprit; culprit != nil {
 		log.FromContext(ctx).Info("The host refuses a file, which is set aside", "path", culprit.Path)
-		culprit.seat.writer.Refused(culprit.Change, refusal.Message)
+		culprit.seat.writer.Refused(culprit.Change, refusal.Message, verdict.named)
 	}
 	return errSearching
 }

@@ -21,7 +21,7 @@ type planner struct {
 	draft   *git.Draft
 	memo    *folder.Memo
 	marker  folder.Marker
-	aside   map[git.Change]string
+	aside   map[git.Change]refusal
 	receipt receipt
 	// approval is an approval of held deletes that the marker has to record.
 	approval string
@@ -35,6 +35,7 @@ type receipt struct {
 	outcomes []folder.Outcome
 	findings folder.Findings
 	hold     folder.Hold
+	planned  time.Time
 	// postponed are the objects whose changes were left for a later push. Each has the number
 	// from which on its events stay in the queue.
 	postponed map[folder.Identity]uint64
@@ -52,6 +53,7 @@ type plannedCommit struct {
 }
 
 func (p *planner) plan() (*receipt, error) {
+	p.receipt.planned = time.Now()
 	p.receipt.postponed, p.receipt.latest = map[folder.Identity]uint64{}, map[string]string{}
 	for _, b := range p.batches {
 		if err := p.planBatch(b); err != nil {

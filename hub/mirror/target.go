@@ -39,7 +39,7 @@ type target struct {
 	disconnected time.Time
 	ledger       ledger
 
-	windowTimer, surveyTimer, statusTimer timer
+	windowTimer, surveyTimer, retryTimer, statusTimer timer
 }
 
 // surveys numbers the requests for a survey: the latest one made, released to the worker, and fulfilled.
@@ -50,6 +50,7 @@ func newTarget(config Config, pool *git.Pool, m *metrics, changed func()) *targe
 	t.ledger.wasHeld = config.PruneHeld
 	t.windowTimer = newTimer(&t.mu, t.closeWindow)
 	t.surveyTimer = newTimer(&t.mu, t.releaseSurvey)
+	t.retryTimer = newTimer(&t.mu, t.requestSurvey)
 	t.statusTimer = newTimer(&t.mu, changed)
 	return t
 }
@@ -134,10 +135,7 @@ func (t *target) dropDenied() bool {
 			route = t.config.View.Route(*c.Type)
 			routes[c.Type] = route
 		}
-		if c.Operation == spoke.Delete {
-			return !route.MayDelete(c.Object)
-		}
-		return route.Selects(c.Object) == 0
+		return route.Selects(c.Object) == 0 && (c.Operation != spoke.Delete || !route.Tracks(c.Object).Has(spoke.Delete))
 	})
 }
 
@@ -167,6 +165,7 @@ func (t *target) stop() {
 	defer t.mu.Unlock()
 	t.windowTimer.stop()
 	t.surveyTimer.stop()
+	t.retryTimer.stop()
 	t.statusTimer.stop()
 }
 

@@ -69,14 +69,15 @@ func (w *watch) Changed(operation spoke.Operation, object *spoke.Object) {
 	}
 	id, wasSelected := item.Identity(), previous != nil && previous.Operations != 0
 	switch {
-	case operation == spoke.Delete && w.route.MayDelete(object) && (item.Operations.Has(operation) || t.ledger.retained.Has(id)):
+	case operation == spoke.Delete && t.ledger.retained.Has(id) && w.route.Tracks(object).Has(operation):
 		t.enqueue(folder.Change{Item: item, Operation: operation})
 	case item.Operations == 0 && !wasSelected:
 		return
 	case item.Operations.Has(operation), operation == spoke.Update && !wasSelected && item.Operations.Has(spoke.Create):
-		if item.Writable() {
+		if item.Writable() || operation == spoke.Delete {
 			t.enqueue(folder.Change{Item: item, Operation: operation})
 		}
+	case operation == spoke.Update && item.Operations != 0 && t.ledger.skipped.Has(id):
 	default:
 		// Git keeps what it has, and a survey counts the difference.
 		if t.queue.isOpen(id) {

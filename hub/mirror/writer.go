@@ -86,10 +86,17 @@ func (w *writer) Pushed() {
 	w.aside.prune(w.unconfirmed)
 	w.target.settle(w.unconfirmed)
 	w.unconfirmed = nil
+	if due, ok := w.aside.nextRetry(); ok {
+		w.target.mu.Lock()
+		defer w.target.mu.Unlock()
+		w.target.retryTimer.reset(max(time.Until(due), surveyPatience))
+	}
 }
 
 // Refused implements git.Writer.
-func (w *writer) Refused(change git.Change, words string) { w.aside.add(change, words) }
+func (w *writer) Refused(change git.Change, words string, named bool) {
+	w.aside.add(change, words, named)
+}
 
 // Failed implements git.Writer.
 func (w *writer) Failed(err error) {
@@ -102,6 +109,9 @@ func (w *writer) Failed(err error) {
 	failure := &problem.Problem{Reason: v1alpha1.PushFailedReason, Message: err.Error()}
 	if git.AsHostError(err).Protected {
 		failure.Reason = v1alpha1.BranchProtectedReason
+		if w.aside.pardon() {
+			t.requestSurvey()
+		}
 	} else if _, obstructed := errors.AsType[*git.ObstructedError](err); obstructed || errors.Is(err, folder.ErrNewerFormat) {
 		failure = problem.New(v1alpha1.UnsupportedContentReason, "%v, or choose another path", err)
 	}

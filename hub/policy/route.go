@@ -93,27 +93,32 @@ func (r Route) Has(namespace string) bool {
 }
 
 // Selects returns the operations that are mirrored for an object.
-func (r Route) Selects(object *spoke.Object) Operations {
-	return r.operations(object, func(f filter) bool {
-		return (f.generated || !object.Generated) && (f.selector == nil || f.selector.Matches(object.Labels))
-	})
-}
-
-// MayDelete reports whether the delete of an object is mirrored, even if it had stopped matching before.
-func (r Route) MayDelete(object *spoke.Object) bool {
-	return r.operations(object, func(filter) bool { return true }).Has(spoke.Delete)
-}
-
-func (r Route) operations(object *spoke.Object, matches func(filter) bool) (set Operations) {
-	if !r.Has(object.Namespace) {
-		return 0
-	}
+func (r Route) Selects(object *spoke.Object) (set Operations) {
 	for _, f := range r.filters {
-		if f.namespaces.Has(object.Namespace) && f.names.Has(object.Name) && matches(f) {
+		if r.covers(f, object) && (f.generated || !object.Generated) && (f.selector == nil || f.selector.Matches(object.Labels)) {
 			set |= f.operations
 		}
 	}
 	return set
+}
+
+// Tracks returns the operations for an object that Tideway has written and no item selects now.
+// Any item of its namespace may have been the one, so only what all of them allow counts.
+func (r Route) Tracks(object *spoke.Object) Operations {
+	set, covered := AllOperations, false
+	for _, f := range r.filters {
+		if r.covers(f, object) {
+			set, covered = set&f.operations, true
+		}
+	}
+	if !covered {
+		return 0
+	}
+	return set
+}
+
+func (r Route) covers(f filter, object *spoke.Object) bool {
+	return r.Has(object.Namespace) && f.namespaces.Has(object.Namespace) && f.names.Has(object.Name)
 }
 
 // SelectsAlike reports whether two routes select the same among the objects that both cover.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/spoke"
 )
 
 var secrets = schema.GroupResource{Resource: "secrets"}
@@ -65,4 +66,17 @@ func (s SensitiveTypes) namedBy(rule v1alpha1.ResourceRule) (string, bool) {
 
 func (s SensitiveTypes) matchedBy(rule v1alpha1.ResourceRule) bool {
 	return slices.ContainsFunc(s.in(rule), func(resource string) bool { return listed(rule.Resources, resource) })
+}
+
+// Unserved returns the additional types that match nothing on a cluster. If one is misspelt, its objects are not protected.
+func (s SensitiveTypes) Unserved(catalog *spoke.Catalog) []string {
+	var names []string
+	for _, sensitive := range s {
+		if !slices.ContainsFunc(catalog.Types, func(t spoke.Type) bool {
+			return t.Resource == sensitive.Resource && listed([]string{sensitive.Group}, t.Group)
+		}) {
+			names = append(names, strings.TrimPrefix(sensitive.Group+"/"+sensitive.Resource, v1alpha1.Wildcard+"/"))
+		}
+	}
+	return names
 }

@@ -76,17 +76,19 @@ func (a *githubApp) password(ctx context.Context) (string, error) {
 		return token.Token, nil
 	}
 	fresh, err := a.request(ctx)
-	if err != nil {
-		if time.Now().Before(token.ExpiresAt) {
-			return token.Token, nil
-		}
+	switch {
+	case err == nil:
+		token = fresh
+	case !time.Now().Before(token.ExpiresAt):
 		return "", err
 	}
-	fresh.renewAt = time.Now().Add(time.Until(fresh.ExpiresAt) / 2)
+	// A failed renewal is tried again halfway through what is left, or when GitHub says, but never after the end.
+	left := time.Until(token.ExpiresAt)
+	token.renewAt = time.Now().Add(min(max(left/2, git.AsHostError(err).RetryAfter), left))
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.token = fresh
-	return fresh.Token, nil
+	a.token = token
+	return token.Token, nil
 }
 
 // forget drops a token that the host has turned down.

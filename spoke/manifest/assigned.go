@@ -74,7 +74,9 @@ func pod(object Fields, by owners) {
 		by.dropUnchosen(object, "serviceAccountName", "serviceAccount")
 	}
 
-	isOwn := func(volume Fields) bool { return !tokenVolume.MatchString(Get[string](volume, "name")) }
+	isOwn := func(volume Fields) bool {
+		return !tokenVolume.MatchString(Get[string](volume, "name")) || by.chose("f:spec", "f:volumes", itemKey(volume, "name"))
+	}
 	filter(spec, "volumes", isOwn)
 	for _, containers := range []string{"containers", "initContainers"} {
 		each(spec, []string{containers, "*"}, func(container Fields) { filter(container, "volumeMounts", isOwn) })

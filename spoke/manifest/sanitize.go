@@ -121,12 +121,13 @@ func each(value Value, path []string, visit func(Fields)) {
 		}
 		return
 	}
-	if path[0] != "*" {
-		each(fields[path[0]], path[1:], visit)
+	key, rest := path[0], path[1:]
+	if key != "*" {
+		each(fields[key], rest, visit)
 		return
 	}
 	list, _ := value.(List)
 	for _, item := range list {
-		each(item, path[1:], visit)
+		each(item, rest, visit)
 	}
 }

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -44,11 +46,12 @@ func TestAnObjectThatTheHostRefusesIsSetAside(t *testing.T) {
 
 			// One state of an object is refused, and the next is not.
 			f.Repo.Down()
+			setValue(f.Spoke, objects[1], "mended")
 			setValue(f.Spoke, objects[1], "leak")
 			setValue(f.Spoke, objects[1], "mended")
 			setValue(f.Spoke, objects[5], "mended")
 			f.Spoke.Delete(objects[15])
-			f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 4 })
+			f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 5 })
 			f.Repo.Up()
 			f.Hub.WaitFor(m.Target, "Complete", "True")
 			require.Equal(t, files[:15], f.Repo.Files())
@@ -77,6 +80,60 @@ func TestALoneRefusedEditHoldsUpNoOtherTarget(t *testing.T) {
 	f.Repo.Hook("exit 0")
 	f.Request(m.Target)
 	f.Repo.WaitForText(files[0], "leak")
+}
+
+func TestAPassingRefusalKeepsNothingOutOfGit(t *testing.T) {
+	f := fleet.For(t)
+	objects, files := configMaps(f, 1)
+	m := f.Mirror("configmaps")
+	f.Repo.Hook(newCommits + `test -z "$commits" || { echo 'internal API unreachable' >&2; exit 1; }`)
+	setValue(f.Spoke, objects[0], "second")
+	f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsRefused")
+
+	f.Repo.Hook("exit 0")
+	f.Repo.WaitForText(files[0], "second")
+	f.Hub.WaitFor(m.Target, "Complete", "True")
+}
+
+func TestLoneEditsThatAreAllRefusedShowAClosedBranch(t *testing.T) {
+	f := fleet.For(t)
+	objects, files := configMaps(f, 3)
+	m := f.Mirror("configmaps")
+	f.Repo.Hook(newCommits + `test -z "$commits" || { echo 'commits must be signed' >&2; exit 1; }`)
+	for i, object := range objects[:2] {
+		setValue(f.Spoke, object, "second")
+		f.Hub.WaitUntil(m.Target, func() bool { return len(m.Target.Status.Refused) == i+1 })
+	}
+	setValue(f.Spoke, objects[2], "second")
+	require.Contains(t, f.Hub.WaitFor(m.Target, "Ready", "False/BranchProtected"), "commits must be signed")
+
+	f.Repo.Hook("exit 0")
+	for _, file := range files {
+		f.Repo.WaitForText(file, "second")
+	}
+	f.Hub.WaitFor(m.Target, "Complete", "True")
+}
+
+func TestAPushThatIsTooLargeForTheHostGoesInParts(t *testing.T) {
+	f := fleet.For(t)
+	objects, files := configMaps(f, 8)
+	for i, object := range objects {
+		var noise strings.Builder
+		for range map[bool]int{false: 400, true: 4000}[i == 3] {
+			noise.WriteString(rand.Text())
+		}
+		setValue(f.Spoke, object, noise.String())
+	}
+	f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+		if r.ContentLength > 20_000 {
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+			return
+		}
+		backend.ServeHTTP(w, r)
+	})
+	m := f.Mirror("configmaps")
+	f.Repo.WaitForFiles(slices.Delete(files, 3, 4)...)
+	require.Contains(t, m.Target.Status.Refused[0].Message, "HTTP 413")
 }
 
 func TestABranchThatRefusesEverythingIsNotSearched(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/test/fleet"
@@ -27,7 +27,7 @@ func (o objects) add(t *testing.T, documents string) {
 	t.Helper()
 	for document := range strings.SplitSeq(documents, "\n---\n") {
 		object := &unstructured.Unstructured{}
-		data, err := yaml.YAMLToJSON([]byte(document))
+		data, err := yaml.ToJSON([]byte(document))
 		require.NoError(t, err)
 		require.NoError(t, object.UnmarshalJSON(data))
 		o[fmt.Sprintf("%s %s/%s", object.GetKind(), object.GetNamespace(), object.GetName())] = object
@@ -49,7 +49,7 @@ func decrypt(t *testing.T, dir string, identity *age.X25519Identity) objects {
 	found := objects{}
 	require.NoError(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		if strings.HasSuffix(path, ".sops.yaml") {
-			fleet.Run(t, "sops", "SOPS_AGE_KEY="+identity.String(), "decrypt", "--in-place", path)
+			fleet.Run(t, "sops", "SOPS_AGE_KEY="+identity.String(), "decrypt", "--output-type", "json", "--in-place", path)
 		}
 		if strings.HasSuffix(path, ".yaml") {
 			found.add(t, fleet.ReadFile(t, path))
@@ -93,6 +93,10 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	}
 	require.GreaterOrEqual(t, len(kinds), 40)
 	applyUntilDone(f.Spoke, "testdata")
+	// This is too large for a client-side apply.
+	large := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: large}, data: {text: " + strings.Repeat("x", 300_000) + "}}"
+	authored.add(t, large)
+	f.Spoke.Apply(large, "--server-side")
 	f.Spoke.Run("wait", "-n", "shop", "deployment/web", "--for=condition=Progressing", "--timeout=90s")
 
 	identity := newIdentity(t)
@@ -118,7 +122,10 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	}
 	require.Len(t, paths, len(f.Repo.Files()), "no two paths differ only in case")
 
+	largeFile := filepath.Join(t.TempDir(), "large.yaml")
+	require.NoError(t, os.Rename(filepath.Join(folder, "shop/configmaps/large.yaml"), largeFile))
 	applyUntilDone(second, folder)
+	second.Run("apply", "--server-side", "--filename", largeFile)
 	west := f.NewMirror()
 	west.Kubeconfig.Name, west.Cluster.Name, west.Cluster.Spec = f.Name+"-west", f.Name+"-west", *m.Cluster.Spec.DeepCopy()
 	west.Cluster.Spec.KubeConfig.SecretRef.Name = v1alpha1.ObjectName(west.Kubeconfig.Name)

@@ -165,8 +165,11 @@ func TestATypeThatBecomesSensitiveLosesItsClearFile(t *testing.T) {
 	encryptFor(m, newIdentity(t))
 	m.Start()
 	f.Stop()
-	f.Start("--additional-sensitive-resources=configmaps")
+	f.Start("--additional-sensitive-resources=configmaps,example.com/credential")
 	f.Repo.WaitForFiles(strings.Replace(files[0], ".yaml", ".sops.yaml", 1), "east/.sops.yaml")
+	f.Hub.WaitUntil(m.Target, func() bool {
+		return strings.Contains(message(m.Target, "EncryptionConfigured"), "serves no example.com/credential:")
+	})
 }
 
 func TestWithoutAUsableKeySecretsWaitAndTheRestFlows(t *testing.T) {

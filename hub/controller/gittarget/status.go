@@ -66,14 +66,20 @@ func setDependencies(target *v1alpha1.GitTarget, seen observation) {
 }
 
 func setEncryption(target *v1alpha1.GitTarget, seen observation) {
+	var warning string
+	if seen.Catalog != nil {
+		if unserved := seen.view.Sensitive.Unserved(seen.Catalog); len(unserved) > 0 {
+			warning = "; this cluster serves no " + phrase.List(unserved, ", ") + ": if it should, correct the hub's --additional-sensitive-resources"
+		}
+	}
 	switch {
 	case seen.noKeys != nil:
 		status.False(target, v1alpha1.EncryptionConfiguredCondition, seen.noKeys)
 	case seen.sealer.Usable():
-		status.True(target, v1alpha1.EncryptionConfiguredCondition, "encrypting for "+phrase.List(strings.Split(seen.sealer.Recipients(), ","), ", "))
+		status.True(target, v1alpha1.EncryptionConfiguredCondition, "encrypting for "+phrase.List(strings.Split(seen.sealer.Recipients(), ","), ", ")+warning)
 	default:
 		status.Set(target, v1alpha1.EncryptionConfiguredCondition, metav1.ConditionTrue, v1alpha1.NotRequiredReason,
-			"spec.encryption is not in use, so sensitive objects are skipped")
+			"spec.encryption is not in use, so sensitive objects are skipped"+warning)
 	}
 }
 

@@ -36,7 +36,7 @@ kind: Secret
 metadata:
   name: db
   namespace: shop
-  annotations: {owner: payments}
+  annotations: {owner: payments, tab: "\ta\nb"}
 data: {password_unencrypted: aHVudGVyMg==, name: AAEC/w==, empty: ""}
 ---
 apiVersion: v1
@@ -103,7 +103,8 @@ spec:
   serviceAccountName: web
   priorityClassName: urgent
   enableServiceLinks: false
-  containers: [{name: main, image: shop/tool}]
+  volumes: [{name: kube-api-access-token, emptyDir: {}}]
+  containers: [{name: main, image: shop/tool, volumeMounts: [{name: kube-api-access-token, mountPath: /token}]}]
 ---
 apiVersion: v1
 kind: PodTemplate
@@ -464,5 +465,5 @@ spec: {size: 4, limits: {cpu: "2"}}
 apiVersion: example.com/v1
 kind: Credential
 metadata: {name: vault, namespace: shop}
-spec: {pin: 1234, ratio: 0.5, enabled: true, words: [one, {name: two}], none: {}, text: "a\nb\n"}
+spec: {pin: 1234, ratio: 0.5, enabled: true, words: [one, {name: two}], none: {}, text: "  a\nb\n", big: 9007199254740993, odd: ["\0\x7f\N", "on", "010", ""]}
 extra: hidden
