@@ -19,8 +19,8 @@ build: ## Write bin/tideway.
 
 demo: ## Run a hub, two spokes and a Git server on loopback. ONCE=1 ends by itself.
 	@echo "Compiling the demo. The first run downloads and builds for 10 to 15 minutes; later ones take seconds."
-	@go build -o bin/demo ./test/demo
-	@exec bin/demo $(if $(ONCE),-once)
+	@go build -o $(CACHE)/demo ./test/demo
+	@exec $(CACHE)/demo $(if $(ONCE),-once)
 
 test: ## Run every test, after setting up the programs they need. RACE=1 adds the race detector.
 	go run ./test/setup
@@ -32,9 +32,10 @@ bench: ## Time a first snapshot against kubectl and git.
 generate: $(CONTROLLER_GEN) ## Write the CRDs and the deep-copy functions.
 	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=api/crds
 
+# A shared cache would answer with the paths of another checkout.
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint.
 	go vet ./...
-	$(GOLANGCI_LINT) run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache $(GOLANGCI_LINT) run
 
 verify: $(CONTROLLER_GEN) ## Check that generated files and go.mod are current.
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
