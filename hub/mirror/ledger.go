@@ -56,12 +56,12 @@ func (t *target) settle(r *receipt) {
 	news := !l.contacted || l.failure != nil || len(r.batches) > 0 || r.survey != nil
 	l.contacted, l.failure = true, nil
 
-	t.queue.drop(func(c change) bool {
-		from, waits := r.postponed[c.Identity()]
-		return c.last <= r.lastEvent && (!waits || c.last < from)
-	})
+	t.queue.drop(r.carried)
 	for i, b := range r.batches {
 		for _, c := range b.changes {
+			if !r.carried(c) {
+				continue
+			}
 			delete(l.refused, c.Identity())
 			l.retained.Delete(c.Identity())
 			l.skipped.Delete(c.Identity())

@@ -45,6 +45,12 @@ type receipt struct {
 	after git.ID
 }
 
+// carried reports whether the plan has dealt with a change.
+func (r *receipt) carried(c change) bool {
+	from, waits := r.postponed[c.Identity()]
+	return c.last <= r.lastEvent && (!waits || c.last < from)
+}
+
 type plannedCommit struct {
 	id     git.ID
 	origin message.Origin

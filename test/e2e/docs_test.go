@@ -42,6 +42,7 @@ func TestEveryExampleInTheDocsApplies(t *testing.T) {
 		all.WriteString(examples(t, page))
 	}
 	manifests := regexp.MustCompile(`(?m)^  namespace: .*`).ReplaceAllString(all.String(), "  namespace: "+f.Name)
+	manifests = strings.ReplaceAll(manifests, "\n  name: ", "\n  name: "+f.Name+"-")
 	require.Greater(t, strings.Count(manifests, "\nkind: "), 10)
 	f.Hub.Apply(manifests, "--dry-run=server", "--validate=strict")
 }

@@ -55,6 +55,7 @@ func TestAnObjectThatTheHostRefusesIsSetAside(t *testing.T) {
 			f.Repo.Up()
 			f.Hub.WaitFor(m.Target, "Complete", "True")
 			require.Equal(t, files[:15], f.Repo.Files())
+			f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 0 })
 			require.Contains(t, f.Repo.Read(files[1]), "mended")
 			require.NotContains(t, f.Repo.History(), "leak")
 		})

@@ -166,6 +166,8 @@ func (s Site) RunControllers() {
 	require.NoError(s.t, err)
 	process, err := startProcess(filepath.Join(s.dir, "controllers.log"), nil, program,
 		"--kubeconfig", s.KubeconfigPath, "--leader-elect=false", "--secure-port=0", "--flex-volume-plugin-dir", s.dir,
+		// There are no nodes, so this one would delete every Pod that names one.
+		"--controllers=*,-pod-garbage-collector-controller",
 		"--root-ca-file", filepath.Join(s.dir, "apiserver.crt"), "--service-account-private-key-file", filepath.Join(s.dir, "sa-signer.key"))
 	require.NoError(s.t, err)
 	s.t.Cleanup(process.Kill)
