@@ -148,7 +148,7 @@ func TestALongOutageCollapsesHistoryToTheLatestState(t *testing.T) {
 	}
 	f.Spoke.Create(f.ConfigMap("last", "one"))
 	f.Hub.WaitUntil(m.Target, func() bool {
-		return strings.Contains(message(m.Target, "Pushed"), "503") && m.Target.Status.Pending == 6
+		return m.Target.Status.Objects == 2 && m.Target.Status.Pending == 6
 	})
 
 	f.Repo.Up()

@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -175,8 +176,8 @@ func TestAGitHubAppsTokenIsRenewedBeforeItExpires(t *testing.T) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	require.NoError(t, err)
 	var (
-		expiries        sync.Map
-		issued, expired atomic.Int64
+		expiries                sync.Map
+		issued, served, expired atomic.Int64
 	)
 	f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 		if r.URL.Path == "/api/v3/app/installations/42/access_tokens" {
@@ -185,7 +186,7 @@ func TestAGitHubAppsTokenIsRenewedBeforeItExpires(t *testing.T) {
 				w.WriteHeader(http.StatusUnauthorized)
 				return
 			}
-			token, expiry := fmt.Sprint("token-", issued.Add(1)), time.Now().Add(20*time.Second)
+			token, expiry := fmt.Sprint("token-", issued.Add(1)), time.Now().Add(40*time.Second)
 			expiries.Store(token, expiry)
 			w.WriteHeader(http.StatusCreated)
 			_ = json.NewEncoder(w).Encode(map[string]string{"token": token, "expires_at": expiry.Format(time.RFC3339)})
@@ -193,6 +194,7 @@ func TestAGitHubAppsTokenIsRenewedBeforeItExpires(t *testing.T) {
 		}
 		user, token, _ := r.BasicAuth()
 		if expiry, ok := expiries.Load(token); ok && user == "x-access-token" && time.Now().Before(expiry.(time.Time)) {
+			served.Add(1)
 			r.SetBasicAuth(user, f.Repo.Password)
 		} else {
 			expired.Add(1)
@@ -212,12 +214,14 @@ func TestAGitHubAppsTokenIsRenewedBeforeItExpires(t *testing.T) {
 
 	rotate(f, m, app("7")...)
 	f.Hub.WaitForReady(m.Target)
-	first, pushes := issued.Load(), 0
-	for ; issued.Load() == first; pushes++ {
-		settle(f, objects[0])
-		time.Sleep(500 * time.Millisecond)
-	}
-	require.Greater(t, pushes, 1, "a token serves more than one push")
+	first := issued.Load()
+	fleet.Eventually(t, func() error {
+		if settle(f, objects[0]); issued.Load() == first {
+			return errors.New("the token has not been renewed")
+		}
+		return nil
+	})
+	require.Greater(t, served.Load(), 3*issued.Load(), "a token is kept between exchanges")
 	require.Zero(t, expired.Load())
 }
 

@@ -159,6 +159,7 @@ spec: {clusterIP: 10.0.0.9, type: NodePort, ports: [{port: 80}]}`, f.Name))
 	// Without managedFields nobody can tell, and the address that another cluster may refuse is left out.
 	f.Spoke.Run("patch", "service", "chosen", "-n", f.Name, "--type=merge", "-p", `{"metadata":{"managedFields":[{}]}}`)
 	f.Repo.WaitForText(file, "spec:\n  ports:\n  - port: 80\n  type: NodePort\n")
+	f.Spoke.Run("delete", "service", "chosen", "-n", f.Name)
 }
 
 func TestADefaultThatChangesIsWrittenOut(t *testing.T) {

@@ -106,7 +106,10 @@ func stopOperator(o *Operator) error {
 			return fmt.Errorf("the hub's log has: %s%.6000s", sign, rest)
 		}
 	}
-	return err
+	if log := o.Log(); err != nil {
+		return fmt.Errorf("stop the hub: %w; its log ends in:\n%s", err, log[max(len(log)-3000, 0):])
+	}
+	return nil
 }
 
 var otherSpoke = sync.OnceValues(func() (*Cluster, error) {

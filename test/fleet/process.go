@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -127,12 +128,20 @@ func listen(ctx context.Context) (net.Listener, error) {
 	return new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 }
 
-func freeAddress(ctx context.Context) (string, error) {
-	listener, err := listen(ctx)
-	if err != nil {
-		return "", err
+// nextPort counts through ports below the range that the system hands out, where nothing takes one between
+// our look and the start of the program that it is for.
+var nextPort atomic.Int64
+
+func freeAddress(ctx context.Context) (address string, err error) {
+	const first, count = 20_000, 10_000
+	for range 100 {
+		address = fmt.Sprint("127.0.0.1:", first+(int64(os.Getpid())*500+nextPort.Add(1))%count)
+		var listener net.Listener
+		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address); err == nil {
+			return address, listener.Close()
+		}
 	}
-	return listener.Addr().String(), listener.Close()
+	return "", err
 }
 
 // PID returns the process's id.
