@@ -159,6 +159,20 @@ func TestSIGTERMPushesWhatIsPending(t *testing.T) {
 	require.Contains(t, f.Repo.Read(files[0]), "second")
 }
 
+func TestSIGTERMEndsAHubWhoseControllersAreBusy(t *testing.T) {
+	f := fleet.Alone(t)
+	m := f.NewMirror("configmaps").Create()
+	for i := range 8 {
+		f.Hub.Create(m.Sibling(fmt.Sprint("copy-", i), fmt.Sprint("copy-", i)))
+	}
+	// A hub is busiest just after its start. Stop fails unless it ends with status 0.
+	for i := range 6 {
+		f.Start()
+		time.Sleep(time.Duration(i) * 80 * time.Millisecond)
+		f.Stop()
+	}
+}
+
 func TestTheFirstHoldOfAFolderCanBeApproved(t *testing.T) {
 	f := fleet.For(t)
 	_, files := configMaps(f, 1)

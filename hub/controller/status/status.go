@@ -45,7 +45,9 @@ type Reconciler[T Object] interface {
 func Options() controller.Options {
 	return controller.Options{
 		MaxConcurrentReconciles: 4,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](backoff.After(1), backoff.Max),
+		// In controller-runtime v0.24 the priority queue can deadlock at shutdown, which then lasts until its timeout.
+		UsePriorityQueue: new(false),
+		RateLimiter:      workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](backoff.After(1), backoff.Max),
 	}
 }
 
