@@ -43,7 +43,7 @@ type search struct {
 	blamed int
 }
 
-// verdict is what a refusal has shown. With neither field set, the search goes on.
+// verdict is what a refusal has shown. The zero verdict lets the search go on.
 type verdict struct {
 	culprit *suspect
 	// named is true if the host itself pointed at the culprit.
@@ -66,11 +66,7 @@ func (s *search) admitted() sets.Set[Change] {
 // refused takes a push that the host refused. refusesEmptyPush asks the host, and is called at most once in a search.
 func (s *search) refused(pushed []suspect, words string, refusesEmptyPush func() bool) verdict {
 	// A file that went back and forth has one change several times.
-	seen := sets.New[Change]()
-	v := s.narrow(slices.DeleteFunc(pushed, func(c suspect) bool {
-		defer seen.Insert(c.Change)
-		return seen.Has(c.Change)
-	}), words, refusesEmptyPush)
+	v := s.narrow(firstOfEach(pushed, sets.New[Change](), func(c suspect) Change { return c.Change }), words, refusesEmptyPush)
 
 	// Edits that come one at a time leave nothing to sample, so they show a closed branch only by adding up.
 	if v.culprit != nil && !v.named && !v.culprit.again {
@@ -107,11 +103,7 @@ func (s *search) narrow(pushed []suspect, words string, refusesEmptyPush func() 
 
 // sample picks the next single change to try: first the newest, then any. Only a file's oldest can go alone.
 func (s *search) sample() verdict {
-	seen := s.sampled.Clone()
-	candidates := slices.DeleteFunc(slices.Clone(s.suspects), func(c suspect) bool {
-		defer seen.Insert(c.Path)
-		return seen.Has(c.Path)
-	})
+	candidates := firstOfEach(s.suspects, s.sampled.Clone(), func(c suspect) string { return c.Path })
 	if len(candidates) == 0 && len(s.sampled) == 1 {
 		// All changes are of one file, and its oldest was refused alone.
 		return verdict{culprit: &s.suspects[0]}
@@ -145,6 +137,17 @@ func (s *search) accepted(pushed []suspect) {
 // halve tries the older half, so that the changes of one file keep their order.
 func (s *search) halve(suspects []suspect) {
 	s.suspects, s.trial = suspects, slices.Clone(suspects[:(len(suspects)+1)/2])
+}
+
+// firstOfEach returns the first change for each key that is not in seen, which it adds to.
+func firstOfEach[K comparable](changes []suspect, seen sets.Set[K], key func(suspect) K) (first []suspect) {
+	for _, c := range changes {
+		if !seen.Has(key(c)) {
+			seen.Insert(key(c))
+			first = append(first, c)
+		}
+	}
+	return first
 }
 
 // names reports whether words name a path, and not a longer one that ends in it.

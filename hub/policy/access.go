@@ -101,8 +101,8 @@ func Conflict(target *v1alpha1.GitTarget, rivals []*v1alpha1.GitTarget) error {
 		return nil
 	}
 	return problem.New(v1alpha1.TargetConflictReason,
-		"path %s overlaps with path %s of the older %s on branch %s: choose another path, or delete that target",
-		Folder(target), Folder(oldest), describe("GitTarget", oldest.Namespace, oldest.Name), target.Spec.Branch)
+		"path %s overlaps with path %s of the older GitTarget %s/%s on branch %s: choose another path, or delete that target",
+		Folder(target), Folder(oldest), oldest.Namespace, oldest.Name, target.Spec.Branch)
 }
 
 // Seniority orders targets from the oldest. Of two created in the same second, one that has pushed comes first,

@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"fmt"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
@@ -127,7 +125,3 @@ func (b bounds) intersection(other bounds) bounds {
 }
 
 func (b bounds) needsLabels() bool { return !b.most.Without(b.least).Empty() }
-
-func describe(kind, namespace, name string) string {
-	return fmt.Sprintf("%s %s/%s", kind, namespace, name)
-}

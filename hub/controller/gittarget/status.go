@@ -155,24 +155,24 @@ func fails(provider status.Object, harmless string) bool {
 
 // setComplete answers "could I restore from this?".
 func setComplete(target *v1alpha1.GitTarget, seen observation, running mirror.Status) {
-	because := func(conditionType string) *problem.Problem {
-		c := conditions.Get(target, conditionType)
-		return problem.New(c.Reason, "%s", c.Message)
+	var unresolved []string
+	if seen.Catalog != nil {
+		unresolved = seen.view.Unresolved(seen.Catalog)
 	}
 	var gap *problem.Problem
 	switch {
 	case !conditions.IsReady(target):
-		gap = because(meta.ReadyCondition)
+		gap = status.Cause(target, meta.ReadyCondition)
 	case conditions.Has(target, v1alpha1.PruneHeldCondition):
-		gap = because(v1alpha1.PruneHeldCondition)
+		gap = status.Cause(target, v1alpha1.PruneHeldCondition)
 	case !conditions.IsTrue(target, v1alpha1.StreamsRunningCondition):
-		gap = because(v1alpha1.StreamsRunningCondition)
+		gap = status.Cause(target, v1alpha1.StreamsRunningCondition)
 	case seen.undecided:
 		gap = problem.New(meta.ProgressingReason, "waiting for the labels of the cluster's namespaces")
 	case len(seen.refusedRules) > 0:
 		gap = problem.New(v1alpha1.RulesRefusedReason, "%s cannot be followed: see the status there", phrase.List(seen.refusedRules, ", "))
-	case len(seen.view.Unresolved(seen.Catalog)) > 0:
-		gap = problem.New(v1alpha1.UnresolvedResourcesReason, "%s", phrase.List(seen.view.Unresolved(seen.Catalog), "; "))
+	case len(unresolved) > 0:
+		gap = problem.New(v1alpha1.UnresolvedResourcesReason, "%s", phrase.List(unresolved, "; "))
 	case len(running.Refused) > 0:
 		gap = problem.New(v1alpha1.ObjectsRefusedReason, "%s cannot be written: see status.refused", phrase.Count(len(running.Refused), "object"))
 	case running.Skipped > 0:

@@ -81,12 +81,17 @@ func Suspended(object Object) {
 	False(object, meta.ReadyCondition, problem.New(meta.SuspendedReason, "suspended: set spec.suspend to false to resume"))
 }
 
+// Cause returns the reason and the message of a condition that the object has.
+func Cause(object Object, conditionType string) *problem.Problem {
+	c := conditions.Get(object, conditionType)
+	return &problem.Problem{Reason: c.Reason, Message: c.Message}
+}
+
 // Blame takes Ready from one of the object's own conditions that is not True.
 func Blame(object Object, conditionType string, stalled bool) {
-	c := conditions.Get(object, conditionType)
-	switch p := problem.New(c.Reason, "%s", c.Message); {
-	case c.Status == metav1.ConditionUnknown && c.Reason == meta.ProgressingReason:
-		Progressing(object, c.Message)
+	switch p := Cause(object, conditionType); {
+	case conditions.IsUnknown(object, conditionType) && p.Reason == meta.ProgressingReason:
+		Progressing(object, p.Message)
 	case stalled:
 		Stalled(object, p)
 	default:
