@@ -34,6 +34,7 @@ type Object struct {
 	Generated bool
 	// YAML is the sanitized manifest. It is nil on a stream of metadata only.
 	YAML []byte
+	manifest.Facts
 }
 
 // SameContent reports whether two states of an object would be mirrored alike.
@@ -60,7 +61,7 @@ func compact(key feedKey, schema *manifest.Schema, fields manifest.Fields) (*Obj
 	if key.metadataOnly {
 		return object, nil
 	}
-	manifest.Sanitize(fields, schema)
+	object.Facts = manifest.Sanitize(fields, schema)
 	var err error
 	object.YAML, err = manifest.Marshal(fields)
 	return object, err

@@ -35,6 +35,8 @@ type source struct {
 	cluster   *Cluster
 	key       feedKey
 	namespace string
+	// selector is a field selector for lists.
+	selector string
 }
 
 // objectList is a complete list of the namespaces in scope.
@@ -104,6 +106,9 @@ func (s source) page(ctx context.Context, conn *connection, limit int, next stri
 	request := s.request(conn, "PartialObjectMetadataList").Param("limit", strconv.Itoa(limit))
 	if next != "" {
 		request.Param("continue", next)
+	}
+	if s.selector != "" {
+		request.Param("fieldSelector", s.selector)
 	}
 	result := request.Do(ctx)
 	if err := result.Error(); err != nil {

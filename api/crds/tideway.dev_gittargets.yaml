@@ -35,6 +35,10 @@ spec:
       name: Pending
       priority: 1
       type: integer
+    - jsonPath: .status.diverged
+      name: Diverged
+      priority: 1
+      type: integer
     - jsonPath: .status.streams.summary
       name: Streams
       type: string
@@ -242,6 +246,15 @@ spec:
                   rule: has(self.secretRef) || !has(self.age) || !has(self.age.recipients)
                     || !(self.age.recipients.?extractFromSecret.orValue(false) ||
                     self.age.recipients.?generateWhenMissing.orValue(false))
+              gitEdits:
+                default: Keep
+                description: |-
+                  GitEdits says what happens when someone else changes a document in Git. With Keep, the edit stands until
+                  its object next changes in the cluster. With Revert, the cluster's state is written back.
+                enum:
+                - Keep
+                - Revert
+                type: string
               ignoreFields:
                 description: IgnoreFields are left out of Git.
                 items:
@@ -306,6 +319,25 @@ spec:
                   rule: '!self.matches(r''[\p{C}\\<>:"|?*]'')'
                 - message: path is immutable
                   rule: self == oldSelf
+              placement:
+                description: Placement says where new documents go. A document that
+                  exists stays where it is.
+                properties:
+                  byType:
+                    additionalProperties:
+                      description: PathTemplate is a path with variables in braces.
+                        Empty segments drop out.
+                      maxLength: 512
+                      type: string
+                    description: ByType is keyed by [group/]version/resource, such
+                      as v1/configmaps or apps/v1/deployments.
+                    maxProperties: 256
+                    type: object
+                  default:
+                    description: Default is for the other types.
+                    maxLength: 512
+                    type: string
+                type: object
               providerRef:
                 description: ProviderRef names the repository, through a GitProvider
                   in this namespace.
@@ -419,6 +451,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              diverged:
+                default: 0
+                description: Diverged is the number of objects whose document someone
+                  has changed in Git, and that gitEdits keeps so.
+                format: int32
+                type: integer
               lastCommit:
                 description: LastCommit is the id of that commit.
                 type: string
@@ -463,6 +501,10 @@ spec:
                     name:
                       type: string
                     namespace:
+                      type: string
+                    reason:
+                      description: Reason is the kind of cause, as the conditions
+                        name it.
                       type: string
                     resource:
                       type: string

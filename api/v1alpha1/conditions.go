@@ -23,8 +23,10 @@ const (
 	GitProviderReadyCondition = "GitProviderReady"
 	// SourceClusterReachableCondition repeats Reachable of a GitTarget's ClusterProvider.
 	SourceClusterReachableCondition = "SourceClusterReachable"
-	// GitPathAcceptedCondition says that the target's folder can be written.
+	// GitPathAcceptedCondition says that all of the target's folder can be read, and written where it has to be.
 	GitPathAcceptedCondition = "GitPathAccepted"
+	// RenderMatchesLiveCondition says that no change is refused because kustomize would render something else.
+	RenderMatchesLiveCondition = "RenderMatchesLive"
 	// EncryptionConfiguredCondition says that the target has the keys that its spec asks for.
 	EncryptionConfiguredCondition = "EncryptionConfigured"
 	// StreamsRunningCondition says that every selected type is watched.
@@ -78,25 +80,30 @@ const (
 
 // Reasons of a GitTarget's conditions.
 const (
-	ProviderNotFoundReason        = "ProviderNotFound"
-	ClusterProviderNotFoundReason = "ClusterProviderNotFound"
-	NamespaceNotAuthorizedReason  = "NamespaceNotAuthorized"
-	BranchNotAllowedReason        = "BranchNotAllowed"
-	TargetConflictReason          = "TargetConflict"
-	UnsupportedContentReason      = "UnsupportedContent"
-	NotRequiredReason             = "NotRequired"
-	MissingSecretReason           = "MissingSecret"
-	InvalidConfigReason           = "InvalidConfig"
-	BranchProtectedReason         = "BranchProtected"
-	PushFailedReason              = "PushFailed"
-	StreamsReplayingReason        = "StreamsReplaying"
-	StreamsBlockedReason          = "StreamsBlocked"
-	NotMirroringReason            = "NotMirroring"
-	NothingSelectedReason         = "NothingSelected"
-	RulesRefusedReason            = "RulesRefused"
-	ObjectsSkippedReason          = "ObjectsSkipped"
-	ObjectsRefusedReason          = "ObjectsRefused"
-	PruneHeldReason               = "PruneHeld"
+	ProviderNotFoundReason         = "ProviderNotFound"
+	ClusterProviderNotFoundReason  = "ClusterProviderNotFound"
+	NamespaceNotAuthorizedReason   = "NamespaceNotAuthorized"
+	BranchNotAllowedReason         = "BranchNotAllowed"
+	TargetConflictReason           = "TargetConflict"
+	UnsupportedContentReason       = "UnsupportedContent"
+	InvalidPlacementReason         = "InvalidPlacement"
+	IgnoreShadowsManagedPathReason = "IgnoreShadowsManagedPath"
+	WriteBoundaryRefusedReason     = "WriteBoundaryRefused"
+	RenderDoesNotMatchLiveReason   = "RenderDoesNotMatchLive"
+	ObjectsDivergedReason          = "ObjectsDiverged"
+	NotRequiredReason              = "NotRequired"
+	MissingSecretReason            = "MissingSecret"
+	InvalidConfigReason            = "InvalidConfig"
+	BranchProtectedReason          = "BranchProtected"
+	PushFailedReason               = "PushFailed"
+	StreamsReplayingReason         = "StreamsReplaying"
+	StreamsBlockedReason           = "StreamsBlocked"
+	NotMirroringReason             = "NotMirroring"
+	NothingSelectedReason          = "NothingSelected"
+	RulesRefusedReason             = "RulesRefused"
+	ObjectsSkippedReason           = "ObjectsSkipped"
+	ObjectsRefusedReason           = "ObjectsRefused"
+	PruneHeldReason                = "PruneHeld"
 )
 
 // Reasons of a rule's conditions.

@@ -17,6 +17,18 @@ const (
 	PruneAlways PruneMode = "Always"
 )
 
+// GitEditsMode says what happens to a document that someone else has changed in Git.
+// +kubebuilder:validation:Enum=Keep;Revert
+type GitEditsMode string
+
+// The modes for edits in Git.
+const (
+	// GitEditsKeep lets the edit stand until its object next changes in the cluster.
+	GitEditsKeep GitEditsMode = "Keep"
+	// GitEditsRevert writes the cluster's state back.
+	GitEditsRevert GitEditsMode = "Revert"
+)
+
 // GitTargetSpec ties a cluster to a folder on a branch.
 type GitTargetSpec struct {
 	// ProviderRef names the repository, through a GitProvider in this namespace.
@@ -56,6 +68,16 @@ type GitTargetSpec struct {
 	// +optional
 	Prune PruneSpec `json:"prune,omitzero"`
 
+	// GitEdits says what happens when someone else changes a document in Git. With Keep, the edit stands until
+	// its object next changes in the cluster. With Revert, the cluster's state is written back.
+	// +kubebuilder:default=Keep
+	// +optional
+	GitEdits GitEditsMode `json:"gitEdits,omitempty"`
+
+	// Placement says where new documents go. A document that exists stays where it is.
+	// +optional
+	Placement Placement `json:"placement,omitzero"`
+
 	// Encryption lets sensitive objects be mirrored. Without it they are skipped.
 	// +optional
 	Encryption *Encryption `json:"encryption,omitempty"`
@@ -74,6 +96,23 @@ type GitTargetSpec struct {
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }
+
+// Placement holds templates of paths within the folder, such as {namespace}/{kind}-{name}.yaml. The variables are name,
+// namespace, namespaceOrCluster, resource, group, groupPath, version, apiVersion, kind, scope and sensitiveSuffix.
+type Placement struct {
+	// ByType is keyed by [group/]version/resource, such as v1/configmaps or apps/v1/deployments.
+	// +kubebuilder:validation:MaxProperties=256
+	// +optional
+	ByType map[string]PathTemplate `json:"byType,omitempty"`
+
+	// Default is for the other types.
+	// +optional
+	Default PathTemplate `json:"default,omitempty"`
+}
+
+// PathTemplate is a path with variables in braces. Empty segments drop out.
+// +kubebuilder:validation:MaxLength=512
+type PathTemplate string
 
 // IgnoredFields names fields of one kind.
 type IgnoredFields struct {
@@ -183,6 +222,11 @@ type GitTargetStatus struct {
 	// +optional
 	Skipped int32 `json:"skipped"`
 
+	// Diverged is the number of objects whose document someone has changed in Git, and that gitEdits keeps so.
+	// +kubebuilder:default=0
+	// +optional
+	Diverged int32 `json:"diverged"`
+
 	// Refused lists the first 20 objects that could not be written.
 	// +kubebuilder:validation:MaxItems=20
 	// +listType=atomic
@@ -210,6 +254,9 @@ type RefusedObject struct {
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
+	// Reason is the kind of cause, as the conditions name it.
+	// +optional
+	Reason string `json:"reason,omitempty"`
 	// Message gives the cause.
 	Message string `json:"message"`
 }
@@ -233,6 +280,7 @@ type RetentionStatus struct {
 // +kubebuilder:printcolumn:name="Path",type=string,JSONPath=`.spec.path`,priority=1
 // +kubebuilder:printcolumn:name="Objects",type=integer,JSONPath=`.status.objects`
 // +kubebuilder:printcolumn:name="Pending",type=integer,JSONPath=`.status.pending`,priority=1
+// +kubebuilder:printcolumn:name="Diverged",type=integer,JSONPath=`.status.diverged`,priority=1
 // +kubebuilder:printcolumn:name="Streams",type=string,JSONPath=`.status.streams.summary`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Complete",type=string,JSONPath=`.status.conditions[?(@.type=="Complete")].status`

@@ -2,12 +2,18 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 	ctrl "sigs.k8s.io/controller-runtime"
 )
+
+// A command with this annotation ends with status 1 for errFindings, and with 2 if it fails, as diff does.
+const reportsFindings = "reports-findings"
+
+var errFindings = errors.New("there are findings")
 
 func main() {
 	root := &cobra.Command{
@@ -16,9 +22,17 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(hubCommand(), crdsCommand(), versionCommand())
-	if err := root.ExecuteContext(ctrl.SetupSignalHandler()); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
+	root.AddCommand(hubCommand(), checkCommand(), crdsCommand(), versionCommand())
+	cmd, err := root.ExecuteContextC(ctrl.SetupSignalHandler())
+	if err == nil {
+		return
+	}
+	if errors.Is(err, errFindings) {
 		os.Exit(1)
 	}
+	fmt.Fprintln(os.Stderr, "error:", err)
+	if _, ok := cmd.Annotations[reportsFindings]; ok {
+		os.Exit(2)
+	}
+	os.Exit(1)
 }

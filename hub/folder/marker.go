@@ -4,10 +4,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"path"
 
 	"sigs.k8s.io/yaml"
 
 	"tideway.dev/tideway/hub/git"
+	"tideway.dev/tideway/hub/yamledit"
 	"tideway.dev/tideway/internal/phrase"
 )
 
@@ -18,8 +20,8 @@ const (
 	smallFolder = 20
 )
 
-// ErrNewerFormat says that a folder must be left alone.
-var ErrNewerFormat = errors.New(markerPath + " has a format version that this hub does not know: upgrade Tideway")
+// ErrUnusable says that a folder must be left alone as a whole.
+var ErrUnusable = errors.New("the folder is left alone")
 
 // Owner is the target and the cluster that a folder mirrors.
 type Owner struct {
@@ -45,7 +47,7 @@ func ReadMarker(dir git.Dir) (Marker, error) {
 		return Marker{}, err
 	}
 	var marker Marker
-	if dir.Size(file) <= maxFileSize {
+	if dir.Size(file) <= yamledit.MaxFileSize {
 		content, err := dir.Read(file)
 		if err != nil {
 			return Marker{}, err
@@ -55,7 +57,7 @@ func ReadMarker(dir git.Dir) (Marker, error) {
 		}
 	}
 	if marker.FormatVersion > formatVersion {
-		return Marker{}, ErrNewerFormat
+		return Marker{}, fmt.Errorf("%w: %s has a format version that this hub does not know: upgrade Tideway", ErrUnusable, markerPath)
 	}
 	marker.id = file.ID
 	return marker, nil
@@ -64,14 +66,14 @@ func ReadMarker(dir git.Dir) (Marker, error) {
 // Exists reports whether the folder has a marker.
 func (m Marker) Exists() bool { return !m.id.IsZero() }
 
-// Edit returns the edit that writes the marker.
-func (m Marker) Edit() git.Edit {
+// Edit returns the edit that writes the marker of a folder.
+func (m Marker) Edit(dir string) git.Edit {
 	content := fmt.Sprintf("# Tideway mirrors a cluster into this folder.\nformatVersion: %d\ntarget: %q\nclusterID: %q\n",
 		formatVersion, m.Target, m.ClusterID)
 	if m.ApprovedPrune != "" {
 		content += fmt.Sprintf("approvedPrune: %q\n", m.ApprovedPrune)
 	}
-	return git.Edit{Path: markerPath, Content: []byte(content)}
+	return git.Edit{Path: path.Join(dir, markerPath), Content: []byte(content)}
 }
 
 // Hold keeps inferred deletes from being made until a person approves them. The zero Hold holds nothing.
@@ -85,9 +87,9 @@ type Hold struct {
 // HoldOn decides whether inferred deletes look like a loss. Deletes that were held stay held,
 // even when the folder has grown since.
 func HoldOn(findings Findings, marker Marker, owner Owner, wasHeld bool) Hold {
-	hold := Hold{Documents: findings.InferredCount}
+	hold := Hold{Documents: len(findings.Inferred)}
 	switch {
-	case findings.InferredCount == 0:
+	case len(findings.Inferred) == 0:
 		return Hold{}
 	case marker.Exists() && marker.Owner == Owner{}:
 		hold.Cause = markerPath + " does not say who wrote the folder"
@@ -95,7 +97,7 @@ func HoldOn(findings Findings, marker Marker, owner Owner, wasHeld bool) Hold {
 		hold.Cause = "the folder was written from the cluster " + phrase.Line(marker.ClusterID)
 	case marker.Exists() && marker.Target != owner.Target:
 		hold.Cause = "the folder was written by the GitTarget " + phrase.Line(marker.Target)
-	case findings.Documents > smallFolder && 2*findings.InferredCount > findings.Documents:
+	case findings.Documents > smallFolder && 2*len(findings.Inferred) > findings.Documents:
 		hold.Cause = "that is more than half of the folder"
 	case wasHeld:
 		hold.Cause = "the deletes were held before, and have not been approved"
@@ -104,8 +106,8 @@ func HoldOn(findings Findings, marker Marker, owner Owner, wasHeld bool) Hold {
 	}
 	digest := sha256.New()
 	fmt.Fprintln(digest, marker.ApprovedPrune, owner)
-	for _, edit := range findings.Inferred {
-		fmt.Fprintln(digest, edit.Path, git.BlobID(edit.Content))
+	for _, change := range findings.Inferred {
+		fmt.Fprintln(digest, change.Type.Group, change.Identity())
 	}
 	hold.Token = fmt.Sprintf("prune-%x", digest.Sum(nil)[:6])
 	return hold

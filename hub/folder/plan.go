@@ -1,215 +1,171 @@
 package folder
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/git"
-	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/kustomize"
+	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
 // Folder is a target's directory at one commit.
 type Folder struct {
-	Dir   git.Dir
-	Memo  *Memo
-	Style *Style
-	Prune v1alpha1.PruneMode
+	// Repo is the whole repository, which Index has been moved to.
+	Repo      git.Dir
+	Index     *Index
+	Live      Live
+	Style     *Style
+	Placement v1alpha1.Placement
+	Prune     v1alpha1.PruneMode
 }
 
-// Change is an object that was seen to change. For a delete, Item is its last state.
+// Change is an object that has to be written or removed. For a delete, Item is its last state.
 type Change struct {
 	*Item
 	Operation spoke.Operation
 }
 
-// Edit is a change to a file, and the object that it is for.
+// Edit is a change that the plan makes.
 type Edit struct {
-	git.Edit
-	Type      *spoke.Type
-	Object    Identity
-	Operation spoke.Operation
+	Change
+	// Path is the first file that it touches.
+	Path string
 	// Version is the same whenever this state of the object is written, which its encrypted content is not.
 	Version string
-	// Encrypted is true if the edit writes a SOPS file.
-	Encrypted bool
-	// Follows is true if the edit may only be made together with the one before it for the same object.
-	Follows bool
 }
 
-// Refusal is an object that cannot be written.
+// Encrypted reports whether the edit writes a SOPS file.
+func (e Edit) Encrypted() bool { return e.Sensitive && e.Operation != spoke.Delete }
+
+// Refusal is a change that cannot be made.
 type Refusal struct {
-	Type   *spoke.Type
-	Object Identity
-	Cause  string
+	Change
+	Cause *problem.Problem
+}
+
+// Request is a change that can only be judged with the object in another version.
+type Request struct {
+	Change
+	APIVersion string
 }
 
 // Outcome is what a plan comes to.
 type Outcome struct {
-	Edits   []Edit
+	Edits []Edit
+	// Files make all the edits. Their paths are relative to the repository's root.
+	Files   []git.Edit
 	Refused []Refusal
+	// Requests have to be planned again once their items are converted.
+	Requests []Request
+	// Settled are further objects that the edits bring in line, as one entry of images can.
+	Settled []manifest.Identity
 	// Retained are the objects whose documents stay although they are gone, or no longer selected.
-	Retained []Identity
+	Retained []manifest.Identity
 	// Skipped are the objects whose state stays out of Git because of the rules' operations.
-	Skipped []Identity
+	Skipped []manifest.Identity
+}
+
+// refuse records err if it refuses one object, and returns any other error.
+func (o *Outcome) refuse(change Change, err error) error {
+	if cause, ok := errors.AsType[*problem.Problem](err); ok {
+		o.Refused = append(o.Refused, Refusal{Change: change, Cause: cause})
+		return nil
+	}
+	return err
+}
+
+// planning is a plan under way.
+type planning struct {
+	Folder
+	Outcome
+	// files are the accepted edits. Folder.Repo has all but those in unapplied.
+	files     map[string][]byte
+	unapplied []git.Edit
+	// builds are what the roots render with the accepted edits.
+	builds map[string]*kustomize.Build
+	// claimed are the paths that new documents have got, and whether more may join them.
+	claimed map[string]bool
 }
 
 // Plan returns the edits that make the folder describe the changes, which are of different objects.
+// Only a failure to read the repository is an error.
 func Plan(f Folder, changes []Change) (Outcome, error) {
-	var outcome Outcome
+	p := planning{Folder: f, files: map[string][]byte{}, claimed: map[string]bool{}}
+	var plain, rendered []*step
 	for _, change := range changes {
-		var err error
-		if change.Operation == spoke.Delete {
-			err = f.remove(&outcome, change)
-		} else {
-			err = f.write(&outcome, change, policy.AllOperations)
-		}
-		if err != nil {
-			return Outcome{}, err
+		switch s, err := p.prepare(change); {
+		case err != nil:
+			if err := p.refuse(change, err); err != nil {
+				return Outcome{}, err
+			}
+		case s == nil:
+		case s.build == nil:
+			plain = append(plain, s)
+		default:
+			rendered = append(rendered, s)
 		}
 	}
-	return outcome, nil
+	if err := errors.Join(p.take(plain), p.take(rendered)); err != nil {
+		return Outcome{}, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.files)) {
+		p.Files = append(p.Files, git.Edit{Path: name, Content: p.files[name]})
+	}
+	return p.Outcome, nil
 }
 
-func (o *Outcome) edit(change Change, content []byte, version string) {
-	o.Edits = append(o.Edits, Edit{
-		Edit: git.Edit{Path: change.Path(), Content: content},
-		Type: change.Type, Object: change.Identity(), Operation: change.Operation,
-		Version: version, Encrypted: change.Sensitive && change.Operation != spoke.Delete,
-	})
-}
-
-func (o *Outcome) refuse(item *Item, cause error) {
-	o.Refused = append(o.Refused, Refusal{Type: item.Type, Object: item.Identity(), Cause: cause.Error()})
-}
-
-// write creates or updates an object's file, as far as allowed lets it. Only a failure to read the folder is an error.
-func (f Folder) write(outcome *Outcome, change Change, allowed policy.Operations) error {
-	if !change.Writable() || change.Sensitive && !f.Style.Sealer.Usable() {
-		return nil
+// prepare returns nil for a change that needs no edit now.
+func (p *planning) prepare(change Change) (*step, error) {
+	if change.Operation == spoke.Delete {
+		return p.prepareDelete(change)
 	}
-	file, err := f.Dir.File(change.Path())
-	if err != nil {
-		outcome.refuse(change.Item, err)
-		return nil
-	}
-	version, err := f.Style.version(change.Item)
-	if err != nil {
-		outcome.refuse(change.Item, err)
-		return nil
-	}
-
-	state, operation := ours, spoke.Create
-	if !file.ID.IsZero() {
-		if state, err = f.inspect(file, change.Item, version); err != nil {
-			return err
-		}
-		operation = spoke.Update
-	}
-	switch {
-	case state == current:
-	case state == occupied:
-		outcome.refuse(change.Item, fmt.Errorf("%s holds something other than this object alone: move that to another file", file.Path))
-	case !allowed.Has(operation):
-		outcome.Skipped = append(outcome.Skipped, change.Identity())
-	default:
-		// A hand-written file stays its author's, so it gets no mark.
-		if content, err := f.Style.content(change.Item, state == ours); err != nil {
-			outcome.refuse(change.Item, err)
-		} else {
-			outcome.edit(change, content, version)
-		}
-	}
-	return nil
-}
-
-// fileState is how the file at an object's path stands to the object.
-type fileState int
-
-const (
-	// current says the same as the object.
-	current fileState = iota
-	// ours and handWritten describe another state of the object.
-	ours
-	handWritten
-	// occupied holds something else, or more.
-	occupied
-)
-
-func (f Folder) inspect(file git.File, item *Item, version string) (fileState, error) {
-	if file.ID.String() == version {
-		return current, nil
-	}
-	var existing []byte
-	if !item.Sensitive && f.Dir.Size(file) <= maxFileSize {
-		var err error
-		if existing, err = f.Dir.Read(file); err != nil {
-			return 0, err
-		}
-		if isMarked(existing) && !bytes.Contains(existing, []byte("\n---")) {
-			return ours, nil
-		}
-	}
-	found, err := f.Memo.outline(f.Dir, file)
-	if err != nil || !found.describesOnly(item.Identity()) {
-		return occupied, err
-	}
-	switch doc := found.documents[0]; {
-	case item.Sensitive && doc.digest == version, !item.Sensitive && f.describes(existing[doc.start:doc.end], item):
-		return current, nil
-	case found.marked:
-		return ours, nil
-	default:
-		return handWritten, nil
-	}
-}
-
-// describes reports whether a hand-written document says the same as the object.
-func (f Folder) describes(text []byte, item *Item) bool {
-	fields, err := manifest.Parse(text)
-	if err != nil {
-		return false
-	}
-	manifest.DropDefaults(fields)
-	written, writeErr := manifest.Marshal(fields)
-	live, liveErr := f.Style.manifest(item)
-	return writeErr == nil && liveErr == nil && bytes.Equal(written, live)
-}
-
-func (f Folder) remove(outcome *Outcome, change Change) error {
-	file, err := f.Dir.File(change.Path())
-	if _, obstructed := errors.AsType[*git.ObstructedError](err); obstructed || file.ID.IsZero() {
-		return nil
-	}
-	var rest []byte
-	if version, _ := f.Style.version(change.Item); file.ID.String() != version {
-		found, err := f.Memo.outline(f.Dir, file)
-		if err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(found.documents, func(d document) bool { return d.Identity == change.Identity() }) {
-			return nil
-		}
-		if rest, err = f.without(file, found, []Identity{change.Identity()}); err != nil {
-			return err
-		}
-	}
-	if f.Prune == v1alpha1.PruneNever {
-		outcome.Retained = append(outcome.Retained, change.Identity())
-	} else {
-		outcome.edit(change, rest, "")
-	}
-	return nil
-}
-
-func (f Folder) without(file git.File, found outline, gone []Identity) ([]byte, error) {
-	if len(found.documents) == 1 {
+	if !change.Writable() || change.Sensitive && !p.Style.Sealer.Usable() {
 		return nil, nil
 	}
-	content, err := f.Dir.Read(file)
-	return found.without(content, gone), err
+	c, err := p.compare(change.Item)
+	if err == nil {
+		err = p.refuse(change, c.stuck())
+	}
+	s := &step{Edit: Edit{Change: change, Version: change.version}, comparison: c}
+	switch {
+	case err != nil || c.standing == same:
+		return nil, err
+	case c.standing == unconverted:
+		p.Requests = append(p.Requests, Request{Change: change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
+		return nil, nil
+	case c.standing == missing:
+		return s, p.place(s)
+	}
+	if c.doc.rendered != nil && c.doc.rendered.Stem != "" {
+		return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason, "it comes from the generator in %s, and its name has a hash of its content: change it there", c.doc.Place)
+	}
+	if s.build = c.doc.build; c.standing == edited {
+		return s, nil
+	}
+	// A file that is written from scratch has to be the object's alone, and its name should say whether it is encrypted.
+	if c.doc.rendered != nil && c.doc.rendered.Generated {
+		return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason, "it comes from the generator in %s, and secret values are not written there", c.doc.Place)
+	}
+	if !c.doc.alone || isJSON(c.doc.File) || c.doc.sealed != change.Sensitive && p.isOwn(c.doc, change.Type) {
+		err = p.place(s)
+	}
+	return s, cmp.Or(p.Index.writable(c.doc.File, c.doc.build), err)
+}
+
+func (p *planning) prepareDelete(change Change) (*step, error) {
+	d, err := p.locate(change.Identity())
+	if err != nil || d == nil || p.rival(d, change.Identity()) != nil {
+		return nil, err
+	}
+	if p.Prune == v1alpha1.PruneNever {
+		p.Retained = append(p.Retained, change.Identity())
+		return nil, nil
+	}
+	return &step{Edit: Edit{Change: change}, comparison: comparison{doc: d}, build: d.build}, nil
 }

@@ -9,9 +9,11 @@ import (
 	"slices"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/document"
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/seal"
+	"tideway.dev/tideway/hub/yamledit"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -31,25 +33,34 @@ type Style struct {
 // Equal reports whether two styles give the same documents.
 func (s *Style) Equal(other *Style) bool { return reflect.DeepEqual(s, other) }
 
-// manifest returns an item's YAML in the clear, less the ignored fields.
-func (s *Style) manifest(item *Item) ([]byte, error) {
-	var pointers []string
+// ignored returns pointers to the fields of an item that are left out.
+func (s *Style) ignored(item *Item) (pointers []string) {
 	for _, ignored := range s.Ignore {
 		if (ignored.Group == item.Type.Group || ignored.Group == v1alpha1.Wildcard) &&
 			(ignored.Kind == item.Type.Kind || ignored.Kind == v1alpha1.Wildcard) {
 			pointers = append(pointers, ignored.Paths...)
 		}
 	}
+	return pointers
+}
+
+// manifest returns an item's YAML in the clear, less the ignored fields, and with a name and a namespace.
+func (s *Style) manifest(item *Item, as manifest.Identity) ([]byte, error) {
+	pointers := s.ignored(item)
 	text := item.Object.YAML
-	if len(pointers) > 0 {
+	if len(pointers) > 0 || as != item.Identity() {
 		object, err := manifest.Parse(text)
 		if err == nil {
+			metadata := manifest.Get[manifest.Fields](object, "metadata")
+			if metadata["name"], metadata["namespace"] = as.Name, as.Namespace; as.Namespace == "" {
+				delete(metadata, "namespace")
+			}
 			manifest.Remove(object, pointers)
 			text, err = manifest.Marshal(object)
 		}
 		if err != nil {
 			// The parser's words could quote a secret.
-			return nil, errors.New("its ignored fields cannot be removed")
+			return nil, errors.New("its manifest cannot be read back")
 		}
 	}
 	if len(text) > maxDocumentSize {
@@ -64,31 +75,33 @@ func (s *Style) version(item *Item) (string, error) {
 	if item.style == s {
 		return item.version, nil
 	}
-	text, err := s.manifest(item)
+	text, err := s.manifest(item, item.Identity())
 	if err != nil {
 		return "", err
 	}
-	if item.style = s; item.Sensitive {
+	if item.style, item.agrees = s, (git.ID{}); item.Sensitive {
 		item.version = s.Sealer.Digest(text)
 	} else {
-		item.version = git.BlobID(slices.Concat([]byte(Mark), text)).String()
+		item.version = git.BlobID(slices.Concat([]byte(document.Mark), text)).String()
 	}
 	return item.version, nil
 }
 
-// content returns an item's file. This is the only way from an object to a file, and it has none in the clear
-// for a sensitive one.
-func (s *Style) content(item *Item, marked bool) ([]byte, error) {
-	switch text, err := s.manifest(item); {
-	case err != nil:
+// content returns an item's document under a name and a namespace. It has none in the clear for a sensitive item,
+// and the only other way from an object to a file is closed to those.
+func (s *Style) content(item *Item, as manifest.Identity) ([]byte, error) {
+	text, err := s.manifest(item, as)
+	if err != nil {
 		return nil, err
-	case item.Sensitive:
-		return s.Sealer.Seal(text)
-	case marked:
-		return slices.Concat([]byte(Mark), text), nil
-	default:
-		return text, nil
 	}
+	if !item.Sensitive {
+		return slices.Concat([]byte(document.Mark), text), nil
+	}
+	version, err := s.version(item)
+	if err != nil {
+		return nil, err
+	}
+	return s.Sealer.Seal(text, version)
 }
 
 // SOPSConfig returns the edit that gives people's own sops the folder's recipients, unless the folder has
@@ -99,15 +112,15 @@ func SOPSConfig(root git.Dir, dir string, sealer seal.Sealer) ([]git.Edit, error
 	for _, ancestor := range policy.Ancestors(dir) {
 		file, err := root.File(path.Join(ancestor, sopsConfigPath))
 		switch {
-		case err != nil || file.ID == git.BlobID(content) || !file.ID.IsZero() && (ancestor != dir || root.Size(file) > maxFileSize):
+		case err != nil || file.ID == git.BlobID(content) || !file.ID.IsZero() && (ancestor != dir || root.Size(file) > yamledit.MaxFileSize):
 			return nil, nil //nolint:nilerr // Whatever is in the way is someone else's.
 		case !file.ID.IsZero():
 			existing, err := root.Read(file)
 			if err != nil || !bytes.HasPrefix(existing, []byte(sopsConfigMark)) {
 				return nil, err
 			}
-			return []git.Edit{{Path: sopsConfigPath, Content: content}}, nil
+			return []git.Edit{{Path: path.Join(dir, sopsConfigPath), Content: content}}, nil
 		}
 	}
-	return []git.Edit{{Path: sopsConfigPath, Content: content}}, nil
+	return []git.Edit{{Path: path.Join(dir, sopsConfigPath), Content: content}}, nil
 }

@@ -1,7 +1,8 @@
 package folder
 
 import (
-	"path"
+	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,15 +13,18 @@ import (
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 // Inventory is what is known to be on the cluster.
 type Inventory struct {
 	Items []*Item
+	// Deleted are the objects that were seen to be deleted, and whose documents could not be removed then.
+	Deleted []*Item
 	// Unselected are the objects that exist and that no rule selects.
-	Unselected sets.Set[Identity]
+	Unselected sets.Set[manifest.Identity]
 	// Busy are the objects with a change that a later commit will bring. Their documents are left as they are.
-	Busy     sets.Set[Identity]
+	Busy     sets.Set[manifest.Identity]
 	Coverage []Coverage
 	// Undecided is true while policy may yet select more, so that nothing can be called unselected.
 	Undecided bool
@@ -32,58 +36,64 @@ type Coverage struct {
 	Complete spoke.Scope
 }
 
-// Findings is the comparison of a whole folder with an Inventory.
+// Difference is a change that would bring the folder in line.
+type Difference struct {
+	Change
+	// HandWritten is true if the object has a document that Tideway has not created.
+	HandWritten bool
+	// Cosmetic is true if its document says the same, though not as Tideway would write it.
+	Cosmetic bool
+}
+
+// Findings is the comparison of a whole folder with an Inventory. Its Outcome has no edits.
 type Findings struct {
 	Outcome
-	// Inferred are the deletes of documents whose objects are missing. A Hold decides whether they are made.
-	Inferred []Edit
-	// InferredCount is the number of documents that they remove, and Documents the number in the folder.
-	InferredCount, Documents int
+	Differences []Difference
+	// Inferred are the deletes of documents whose objects are missing, sorted. A Hold decides whether they are made.
+	Inferred []Change
+	// Documents is the number in the folder.
+	Documents int
 	// Unknown is true if some document's object may or may not exist.
 	Unknown bool
 }
 
 // Survey compares the whole folder with the cluster.
 func Survey(f Folder, inventory Inventory) (Findings, error) {
-	f.Memo.age()
-	s := surveyor{Folder: f, inventory: inventory, byKind: map[schema.GroupKind]*Coverage{}, byDir: map[string]*Coverage{}}
-	for i := range inventory.Coverage {
-		c := &inventory.Coverage[i]
-		s.byKind[c.Type.GroupKind()], s.byDir[typeDir(c.Type.GroupResource())] = c, c
+	s := surveyor{Folder: f, inventory: inventory, coverage: map[schema.GroupKind]*Coverage{}}
+	for i, c := range inventory.Coverage {
+		s.coverage[c.Type.GroupKind()] = &inventory.Coverage[i]
 	}
 
-	occupied := make(sets.Set[string], len(inventory.Items))
-	for _, item := range inventory.Items {
-		occupied.Insert(item.Path())
-		if inventory.Busy.Has(item.Identity()) {
-			continue
+	// In the order of their files, so that each is parsed once.
+	type filed struct {
+		*Item
+		file string
+	}
+	accounted, items := make(sets.Set[manifest.Identity], len(inventory.Items)), make([]filed, 0, len(inventory.Items))
+	for _, item := range slices.Concat(inventory.Items, inventory.Deleted) {
+		key, described := f.Index.lookUp(item.Identity())
+		accounted.Insert(key)
+		if items = append(items, filed{Item: item}); described {
+			items[len(items)-1].file = f.Index.all[key][0].File
 		}
-		if err := f.write(&s.Outcome, Change{Item: item, Operation: spoke.Update}, item.Operations); err != nil {
+	}
+	items = items[:len(inventory.Items)]
+	slices.SortFunc(items, func(a, b filed) int { return strings.Compare(a.file, b.file) })
+	for _, item := range items {
+		if err := s.refuse(Change{Item: item.Item, Operation: spoke.Update}, s.compareItem(item.Item)); err != nil {
 			return Findings{}, err
 		}
 	}
 
-	// A subdirectory with a marker of its own is, or was, another target's folder.
-	var foreign []string
-	for file := range f.Dir.Files() {
-		if dir, ok := strings.CutSuffix(file.Path, "/"+markerPath); ok {
-			foreign = append(foreign, dir+"/")
+	s.Documents = len(f.Index.all)
+	orphans := slices.DeleteFunc(slices.Collect(maps.Keys(f.Index.all)), accounted.Has)
+	slices.SortFunc(orphans, func(a, b manifest.Identity) int { return f.Index.all[a][0].Place.Compare(f.Index.all[b][0].Place) })
+	for _, id := range orphans {
+		if err := s.examine(id); err != nil {
+			return Findings{}, err
 		}
 	}
-	for file := range f.Dir.Files() {
-		switch {
-		case !isManifest(file.Path) || slices.ContainsFunc(foreign, func(dir string) bool { return strings.HasPrefix(file.Path, dir) }):
-		case occupied.Has(file.Path):
-			s.Documents++
-		case inventory.Undecided || s.unlisted(file):
-			s.Documents++
-			s.Unknown = true
-		default:
-			if err := s.examine(file); err != nil {
-				return Findings{}, err
-			}
-		}
-	}
+	slices.SortFunc(s.Differences, func(a, b Difference) int { return a.Identity().Compare(b.Identity()) })
 	return s.Findings, nil
 }
 
@@ -91,93 +101,73 @@ type surveyor struct {
 	Folder
 	Findings
 	inventory Inventory
-	byKind    map[schema.GroupKind]*Coverage
-	byDir     map[string]*Coverage
-	// items is built when it is first needed: in a folder that matches the cluster, it never is.
-	items map[Identity]*Item
+	coverage  map[schema.GroupKind]*Coverage
 }
 
-// unlisted tells from the path alone that a file's type has not been listed, which spares reading it.
-func (s *surveyor) unlisted(file git.File) bool {
-	namespace, dir, _ := strings.Cut(path.Dir(file.Path), "/")
-	if namespace == clusterDir {
-		namespace = ""
-	}
-	c, ok := s.byDir[dir]
-	return ok && c.Has(namespace) && !c.Complete.Has(namespace)
-}
-
-// examine decides on a file that is not at the path of a live object.
-func (s *surveyor) examine(file git.File) error {
-	found, err := s.Memo.outline(s.Dir, file)
-	if err != nil {
-		return err
-	}
-	var (
-		gone []Identity
-		last *Coverage
-	)
-	for _, doc := range found.documents {
-		if doc.Identity == (Identity{}) {
-			continue
-		}
-		s.Documents++
-		c := s.byKind[doc.GroupKind]
-		// A copy that someone made of our file has the mark too, but is theirs.
-		own := found.marked && c != nil && file.Path == Path(c.Type.GroupResource(), doc.Namespace, doc.Name, doc.digest != "")
-		var selected policy.Operations
-		if c != nil && c.Type.Namespaced == (doc.Namespace != "") {
-			// Our own document may lack labels that its object had: they can be defaults, ignored or encrypted.
-			described := &spoke.Object{Namespace: doc.Namespace, Name: doc.Name, Labels: doc.labels}
-			if selected = c.Selects(described); selected == 0 && own {
-				selected = c.Tracks(described)
-			}
-		}
-		switch item := s.item(doc.Identity); {
-		case item != nil && own && len(found.documents) == 1:
-			s.replaced(file, item)
-		case item != nil || s.inventory.Busy.Has(doc.Identity):
-		case selected == 0 || s.inventory.Unselected.Has(doc.Identity):
-			if found.marked {
-				s.Retained = append(s.Retained, doc.Identity)
-			}
-		case !c.Complete.Has(doc.Namespace):
-			s.Unknown = true
-		case selected.Has(spoke.Delete) && (s.Prune == v1alpha1.PruneAlways || s.Prune != v1alpha1.PruneNever && own):
-			gone, last = append(gone, doc.Identity), c
-		default:
-			s.Retained = append(s.Retained, doc.Identity)
-		}
-	}
-	if len(gone) == 0 {
+func (s *surveyor) compareItem(item *Item) error {
+	if s.inventory.Busy.Has(item.Identity()) || !item.Writable() || item.Sensitive && !s.Style.Sealer.Usable() {
 		return nil
 	}
-	rest, err := s.without(file, found, gone)
-	s.InferredCount += len(gone)
-	s.Inferred = append(s.Inferred, Edit{
-		Edit: git.Edit{Path: file.Path, Content: rest}, Type: &last.Type, Object: gone[len(gone)-1], Operation: spoke.Delete,
-	})
-	return err
-}
-
-// replaced removes our file of an object whose type has become sensitive, or stopped being so,
-// once its successor is written.
-func (s *surveyor) replaced(file git.File, item *Item) {
-	successor, _ := s.Dir.File(item.Path())
-	follows := slices.ContainsFunc(s.Edits, func(e Edit) bool { return e.Path == item.Path() })
-	if follows || !successor.ID.IsZero() {
-		s.Edits = append(s.Edits, Edit{
-			Edit: git.Edit{Path: file.Path}, Type: item.Type, Object: item.Identity(), Operation: spoke.Delete, Follows: follows,
-		})
+	c, err := s.compare(item)
+	difference := Difference{Change: Change{Item: item, Operation: spoke.Update}, HandWritten: c.doc != nil && !c.doc.marked}
+	if c.standing == missing {
+		difference.Operation = spoke.Create
 	}
+	switch {
+	case err != nil:
+		return err
+	case c.standing == same:
+		return c.stuck()
+	case c.standing == unconverted:
+		s.Requests = append(s.Requests, Request{Change: difference.Change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
+	case !item.Operations.Has(difference.Operation):
+		s.Skipped = append(s.Skipped, item.Identity())
+	default:
+		if c.standing == outdated && c.written != nil && !c.Changed {
+			adapted, _, err := s.adapt(c.written, item)
+			difference.Cosmetic = err == nil && !adapted.Changed
+		}
+		s.Differences = append(s.Differences, difference)
+	}
+	return nil
 }
 
-func (s *surveyor) item(id Identity) *Item {
-	if s.items == nil {
-		s.items = make(map[Identity]*Item, len(s.inventory.Items))
-		for _, item := range s.inventory.Items {
-			s.items[item.Identity()] = item
+// examine decides on a description that no selected object answers to.
+func (s *surveyor) examine(id manifest.Identity) error {
+	d, twins := s.Index.described(id)
+	c := s.coverage[id.GroupKind]
+	if c != nil && !c.Type.Namespaced && d.build != nil {
+		id.Namespace = ""
+	}
+	if s.inventory.Busy.Has(id) {
+		return nil
+	}
+	// Without a namespace, or with variables, it is not known which object is missing.
+	known := c != nil && c.Type.Namespaced == (id.Namespace != "") && !id.IsPattern() && c.Has(id.Namespace)
+	if s.inventory.Undecided || known && !c.Complete.Has(id.Namespace) {
+		s.Unknown = true
+		return nil
+	}
+
+	var selected policy.Operations
+	object, own := &spoke.Object{Namespace: id.Namespace, Name: id.Name}, known && s.isOwn(d, &c.Type)
+	if known && !s.inventory.Unselected.Has(id) {
+		fields, _, err := s.read(d)
+		if errors.Is(err, git.ErrUnreadable) {
+			return err
+		}
+		// Our own document may lack labels that its object had: they can be defaults, ignored or encrypted.
+		object.Labels = manifest.Labels(fields)
+		if selected = c.Selects(object); selected == 0 && own {
+			selected = c.Tracks(object)
 		}
 	}
-	return s.items[id]
+	prunable := twins == nil && (d.rendered == nil || !d.rendered.Generated) &&
+		(s.Prune == v1alpha1.PruneAlways || s.Prune != v1alpha1.PruneNever && own)
+	if selected.Has(spoke.Delete) && prunable {
+		s.Inferred = append(s.Inferred, Change{Item: &Item{Type: &c.Type, Object: object}, Operation: spoke.Delete})
+	} else if selected != 0 || d.marked {
+		s.Retained = append(s.Retained, id)
+	}
+	return nil
 }

@@ -3,13 +3,11 @@ package git
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
-	gitobject "github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
@@ -21,6 +19,8 @@ const (
 	// The store is compacted when it has grown past twice its last live size, plus this.
 	garbageAllowance = 32 << 20
 )
+
+var errTooLarge = errors.New("the tip of the branch is larger than 1 GiB: use a branch or a repository with less on it")
 
 // clone is a copy of one commit of a branch.
 type clone struct {
@@ -62,16 +62,12 @@ func (c *clone) fetchOnce(ctx context.Context, access Access) (listed bool, err 
 	}
 	defer session.Close()
 
-	tip := refs.References[c.branch.String()]
-	want := tip
-	if want.IsZero() && refs.Head != nil {
-		want = *refs.Head
-	}
+	tip, want := refs.References[c.branch.String()], c.wanted(refs)
 	base := revision{root: emptyTree}
 	if want == c.base.commit {
 		base = c.base
 	} else if !want.IsZero() {
-		if err = c.download(ctx, session, refs.Capabilities, want); err == nil {
+		if err = c.download(ctx, session, refs.Capabilities, want, 1); err == nil {
 			base, err = c.load(want)
 		}
 		if err != nil {
@@ -81,20 +77,42 @@ func (c *clone) fetchOnce(ctx context.Context, access Access) (listed bool, err 
 	first := c.base.commit.IsZero()
 	c.base, c.tip = base, tip
 	if first {
-		c.liveSize = c.store.size
+		c.liveSize = c.store.bytes
 	}
 	c.compact()
 	return true, nil
 }
 
-func (c *clone) download(ctx context.Context, session transport.UploadPackSession, offered *capability.List, want ID) error {
+func (c *clone) wanted(refs *packp.AdvRefs) ID {
+	if tip := refs.References[c.branch.String()]; !tip.IsZero() || refs.Head == nil {
+		return tip
+	}
+	return *refs.Head
+}
+
+// deepen fetches the commits before the clone's own, up to a depth.
+func (c *clone) deepen(ctx context.Context, access Access, depth int) error {
+	session, refs, err := access.openFetch(ctx)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	// Hosts only send what a ref points to, and the branch may have moved on.
+	want := c.wanted(refs)
+	if want != c.base.commit {
+		return errLostRace
+	}
+	return c.download(ctx, session, refs.Capabilities, want, depth)
+}
+
+func (c *clone) download(ctx context.Context, session transport.UploadPackSession, offered *capability.List, want ID, depth int) error {
 	request := packp.NewUploadPackRequestFromCapabilities(offered)
 	request.Wants = []ID{want}
 	if offered.Supports(capability.Shallow) {
 		if err := request.Capabilities.Set(capability.Shallow); err != nil {
 			return err
 		}
-		request.Depth = packp.DepthCommits(1)
+		request.Depth = packp.DepthCommits(depth)
 		if !c.base.commit.IsZero() {
 			request.Shallows, request.Haves = []ID{c.base.commit}, []ID{c.base.commit}
 		}
@@ -120,19 +138,15 @@ func (c *clone) download(ctx context.Context, session transport.UploadPackSessio
 		_, err = parser.Parse()
 	}
 	if limited.N <= 0 {
-		return errors.New("the tip of the branch is larger than 1 GiB: use a branch or a repository with less on it")
+		return errTooLarge
 	}
 	return err
 }
 
 func (c *clone) load(id ID) (revision, error) {
-	o, err := c.store.get(id)
+	commit, err := c.store.commit(id)
 	if err != nil {
 		return revision{}, err
-	}
-	var commit gitobject.Commit
-	if err := commit.Decode(o.encoded()); err != nil {
-		return revision{}, fmt.Errorf("decode commit %s: %w", id, err)
 	}
 	root, err := loader{store: c.store, loaded: map[ID]*tree{}}.load(commit.TreeHash, c.base.root, 0)
 	return revision{commit: id, root: root}, err
@@ -149,13 +163,13 @@ func (c *clone) advance(draft *Draft) {
 
 // compact drops what the tip no longer refers to.
 func (c *clone) compact() {
-	if c.store.size <= 2*c.liveSize+garbageAllowance {
+	if c.store.bytes <= 2*c.liveSize+garbageAllowance {
 		return
 	}
 	fresh := newStore(c.dir)
 	err := errors.Join(c.copyObject(fresh, c.base.commit), c.copyTree(fresh, c.base.root))
 	c.store.close()
-	c.store, c.liveSize = fresh, fresh.size
+	c.store, c.liveSize = fresh, fresh.bytes
 	if err != nil {
 		// Whatever is missing now is noticed when it is read, and fetched again.
 		c.liveSize = 0

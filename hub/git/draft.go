@@ -27,7 +27,7 @@ type Person struct{ Name, Email string }
 
 // Commit describes a commit to make.
 type Commit struct {
-	// Dir is the directory that the paths of the edits are relative to.
+	// Dir is the directory that the edits must stay in. Their paths are relative to the repository's root.
 	Dir       string
 	Edits     []Edit
 	Message   string
@@ -44,7 +44,9 @@ type revision struct {
 
 // Draft is the commits that one push will add to a branch.
 type Draft struct {
-	store   *store
+	// under has the files that the draft's own objects do not.
+	under   blobs
+	past    *history
 	head    revision
 	objects []object
 	index   map[ID]int
@@ -60,11 +62,11 @@ type Draft struct {
 	trial sets.Set[Change]
 }
 
-// Change names one state of one file, in a way that does not depend on the commit that carries it.
+// Change names one state of one document, in a way that does not depend on the commit that carries it.
 type Change struct {
-	// Path is relative to the repository's root.
-	Path    string
-	Version string
+	// Path is relative to the repository's root, and Part tells the documents of that file apart.
+	Path, Part string
+	Version    string
 }
 
 // Admit has to be asked before a change is committed. It says no while the worker pushes a part of the changes,
@@ -79,33 +81,58 @@ func (d *Draft) Admit(change Change, again bool) bool {
 }
 
 func newDraft(s *store, base revision) *Draft {
-	return &Draft{store: s, head: base, index: map[ID]int{}}
+	return &Draft{under: s, head: base, past: &history{store: s, tip: base}, index: map[ID]int{}}
 }
 
 // NewDraft returns a draft on no branch at all, for planning without a remote.
 func NewDraft() *Draft { return newDraft(&store{}, revision{root: emptyTree}) }
 
 // Dir returns a directory as the commits so far leave it.
-func (d *Draft) Dir(dir string) (Dir, error) { return Dir{tree: d.head.root, draft: d}.Sub(dir) }
+func (d *Draft) Dir(dir string) (Dir, error) { return Dir{tree: d.head.root, blobs: d}.Sub(dir) }
+
+func (d *Draft) size(id ID) int64 {
+	if i, ok := d.index[id]; ok {
+		return int64(len(d.objects[i].data))
+	}
+	return d.under.size(id)
+}
+
+func (d *Draft) read(id ID, limit int64) ([]byte, error) {
+	if i, ok := d.index[id]; ok {
+		return d.objects[i].data[:min(d.size(id), limit)], nil
+	}
+	return d.under.read(id, limit)
+}
+
+// Base returns the commit that the draft starts from, which is zero if there is none.
+func (d *Draft) Base() ID { return d.past.tip.commit }
+
+// Head returns the latest commit, which is zero if there is none.
+func (d *Draft) Head() ID { return d.head.commit }
 
 // RequireBranch has the branch created even if no commit is made, because the default branch has the files already.
 func (d *Draft) RequireBranch() { d.wanted = true }
 
-// Commit adds a commit and returns its id.
-func (d *Draft) Commit(c Commit) (ID, error) {
-	edits := make([]leafEdit, len(c.Edits))
-	for i, edit := range c.Edits {
-		if edit.Path != path.Clean("/" + edit.Path)[1:] {
-			return ID{}, fmt.Errorf("write %q: the path leaves its folder", edit.Path)
+// apply adds the objects of the tree that edits lead to.
+func (d *Draft) apply(dir string, edits []Edit) (*tree, error) {
+	leaves := make([]leafEdit, len(edits))
+	for i, edit := range edits {
+		if edit.Path != path.Clean("/" + edit.Path)[1:] || dir != "." && !strings.HasPrefix(edit.Path, dir+"/") {
+			return nil, fmt.Errorf("write %q: the path leaves its folder", edit.Path)
 		}
-		edits[i].path = path.Join(c.Dir, edit.Path)
+		leaves[i].path = edit.Path
 		if edit.Content != nil {
 			blob := newObject(plumbing.BlobObject, edit.Content)
 			d.add(blob)
-			edits[i].id = blob.id
+			leaves[i].id = blob.id
 		}
 	}
-	root, err := d.head.root.with(edits, d.add)
+	return d.head.root.with(leaves, d.add)
+}
+
+// Commit adds a commit and returns its id.
+func (d *Draft) Commit(c Commit) (ID, error) {
+	root, err := d.apply(c.Dir, c.Edits)
 	if err != nil {
 		return ID{}, err
 	}

@@ -89,7 +89,7 @@ func TestTheStoreNoticesDamageAndDropsGarbage(t *testing.T) {
 		_, err := draft.Commit(Commit{Dir: ".", Edits: []Edit{{Path: "big", Content: fmt.Appendf(make([]byte, 1<<20), "%d", i)}}})
 		require.NoError(t, err)
 		c.advance(draft)
-		require.Less(t, c.store.size, int64(garbageAllowance+4<<20))
+		require.Less(t, c.store.bytes, int64(garbageAllowance+4<<20))
 	}
 	big, _ := c.base.root.find("big")
 	o, err := c.store.get(big.id)

@@ -33,7 +33,7 @@ func newObject(kind plumbing.ObjectType, data []byte) object {
 type store struct {
 	file    *os.File
 	end     int64
-	size    int64
+	bytes   int64
 	objects map[ID]stored
 }
 
@@ -73,7 +73,7 @@ func (s *store) put(o object) {
 	} else {
 		s.end += entry.length
 	}
-	s.size += entry.length
+	s.bytes += entry.length
 	s.objects[o.id] = entry
 }
 
@@ -95,6 +95,21 @@ func (s *store) get(id ID) (object, error) {
 		return object{}, errCacheDamaged
 	}
 	return object{id: id, kind: entry.kind, data: data}, nil
+}
+
+func (s *store) size(id ID) int64 { return s.objects[id].length }
+
+func (s *store) read(id ID, limit int64) ([]byte, error) {
+	entry := s.objects[id]
+	if entry.length <= limit || entry.inMemory != nil {
+		o, err := s.get(id)
+		return o.data[:min(int64(len(o.data)), limit)], err
+	}
+	data := make([]byte, limit)
+	if _, err := s.file.ReadAt(data, entry.offset); err != nil {
+		return nil, errCacheDamaged
+	}
+	return data, nil
 }
 
 // packSink is the part of a storer that go-git's pack parser uses.

@@ -68,11 +68,14 @@ func (t *turn) try(ctx context.Context, access Access) error {
 	base := t.clone.base
 	draft := newDraft(t.clone.store, base)
 	draft.signer, draft.trial = access.Signer, t.lane.search.admitted()
+	draft.past.deepen = func(depth int) error { return t.clone.deepen(ctx, access, depth) }
 	var planned []*Seat
 	for seat := range t.take(base.commit != t.lane.seen || t.clone.tip.IsZero()) {
 		switch err := draft.plan(seat); {
 		case errors.Is(err, errCacheDamaged):
 			t.clone.reset()
+			return err
+		case errors.Is(err, errLostRace), err != nil && errors.Is(err, draft.past.failure):
 			return err
 		case err != nil:
 			seat.writer.Failed(err)

@@ -126,3 +126,10 @@ func (t Trailers) Compose(text string) string {
 	}
 	return message
 }
+
+// IsOurs reports whether Tideway has written a commit message. One that only quotes such messages, as a squashed
+// merge does, has further text after their trailers or indents them.
+func IsOurs(message string) bool {
+	message = strings.TrimSpace(message)
+	return strings.HasPrefix(message[strings.LastIndex(message, "\n\n")+1:], "\nTideway-Cluster: ")
+}

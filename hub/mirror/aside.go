@@ -2,14 +2,15 @@ package mirror
 
 import (
 	"maps"
-	"path"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/folder"
 	"tideway.dev/tideway/hub/git"
+	"tideway.dev/tideway/internal/problem"
 )
 
 // A change that the host refused without naming it is tried again after these waits, doubling from one to the other.
@@ -68,7 +69,7 @@ func (s *setAside) prune(r *receipt) {
 		return
 	}
 	maps.DeleteFunc(s.refusals, func(change git.Change, refused refusal) bool {
-		latest, planned := r.latest[change.Path]
+		latest, planned := r.latest[git.Change{Path: change.Path, Part: change.Part}]
 		return planned && latest != change.Version || (planned || r.survey != nil) && refused.over(r.planned)
 	})
 }
@@ -83,30 +84,39 @@ func (s *setAside) nextRetry() (due time.Time, ok bool) {
 	return due, ok
 }
 
-// sift takes out of an outcome the edits that the host has refused, and those that have to wait while the worker
+// planAdmitted plans changes, less those that the host has refused, and those that have to wait while the worker
 // looks for one that it refuses. Once an object waits, so do its later changes.
-func (p *planner) sift(outcome *folder.Outcome, firstEvent uint64) {
-	refused := sets.New[folder.Identity]()
-	outcome.Edits = slices.DeleteFunc(outcome.Edits, func(edit folder.Edit) bool {
-		_, waits := p.receipt.postponed[edit.Object]
-		if edit.Follows {
-			return waits || refused.Has(edit.Object)
-		}
-		change := git.Change{Path: path.Join(p.config.Path, edit.Path), Version: edit.Version}
+func (p *planner) planAdmitted(changes []folder.Change, firstEvent uint64) (folder.Outcome, error) {
+	f, err := p.folder()
+	if err != nil {
+		return folder.Outcome{}, err
+	}
+	outcome, err := folder.Plan(f, changes)
+	var refused []folder.Refusal
+	excluded := sets.New[*folder.Item]()
+	for _, edit := range outcome.Edits {
+		id := edit.Identity()
+		change := git.Change{Path: edit.Path, Part: id.Group + " " + id.String()}
 		if len(p.aside) > 0 {
-			p.receipt.latest[change.Path] = change.Version
+			p.receipt.latest[change] = edit.Version
 		}
-		before, again := p.aside[change]
-		switch {
+		change.Version = edit.Version
+		_, waits := p.receipt.postponed[id]
+		switch before, again := p.aside[change]; {
 		case again && !before.over(p.receipt.planned):
-			refused.Insert(edit.Object)
-			outcome.Refused = append(outcome.Refused, folder.Refusal{Type: edit.Type, Object: edit.Object, Cause: before.words})
+			refused = append(refused, folder.Refusal{Change: edit.Change, Cause: problem.New(v1alpha1.ObjectsRefusedReason, "%s", before.words)})
 		case waits:
 		case p.draft.Admit(change, again):
-			return false
+			continue
 		default:
-			p.receipt.postponed[edit.Object] = firstEvent
+			p.receipt.postponed[id] = firstEvent
 		}
-		return true
-	})
+		excluded.Insert(edit.Item)
+	}
+	if len(excluded) > 0 {
+		// Edits share files, so the others have to be planned without these.
+		outcome, err = folder.Plan(f, slices.DeleteFunc(slices.Clone(changes), func(c folder.Change) bool { return excluded.Has(c.Item) }))
+	}
+	outcome.Refused = append(outcome.Refused, refused...)
+	return outcome, err
 }

@@ -1,16 +1,19 @@
 package mirror
 
 import (
+	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/document"
 	"tideway.dev/tideway/hub/folder"
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 // ledger is what is known of a target's folder on the remote.
@@ -21,9 +24,10 @@ type ledger struct {
 	lastCommit git.ID
 	lastPush   time.Time
 
-	refused           map[folder.Identity]v1alpha1.RefusedObject
-	retained, skipped sets.Set[folder.Identity]
-	hold              folder.Hold
+	refused                     map[manifest.Identity]refusedObject
+	retained, skipped, diverged sets.Set[manifest.Identity]
+	problems                    []document.Problem
+	hold                        folder.Hold
 	// wasHeld outlives a survey that could not see the held documents' objects.
 	wasHeld   bool
 	accounted bool
@@ -31,9 +35,16 @@ type ledger struct {
 	synced bool
 }
 
+type refusedObject struct {
+	v1alpha1.RefusedObject
+	// deleted is set if the object was seen to be deleted. No list could tell that again.
+	deleted *folder.Item
+}
+
 func newLedger() ledger {
 	return ledger{
-		refused: map[folder.Identity]v1alpha1.RefusedObject{}, retained: sets.New[folder.Identity](), skipped: sets.New[folder.Identity](),
+		refused:  map[manifest.Identity]refusedObject{},
+		retained: sets.New[manifest.Identity](), skipped: sets.New[manifest.Identity](), diverged: sets.New[manifest.Identity](),
 	}
 }
 
@@ -41,11 +52,27 @@ func (l *ledger) record(outcome folder.Outcome) {
 	l.retained.Insert(outcome.Retained...)
 	l.skipped.Insert(outcome.Skipped...)
 	for _, r := range outcome.Refused {
-		l.refused[r.Object] = v1alpha1.RefusedObject{
-			Group: r.Type.Group, Resource: r.Type.Resource,
-			Namespace: phrase.Line(r.Object.Namespace), Name: phrase.Line(r.Object.Name), Message: phrase.Line(r.Cause),
+		refused := refusedObject{RefusedObject: v1alpha1.RefusedObject{
+			Group: r.Type.Group, Resource: r.Type.Resource, Namespace: phrase.Line(r.Object.Namespace), Name: phrase.Line(r.Object.Name),
+			Reason: r.Cause.Reason, Message: phrase.Line(r.Cause.Message),
+		}}
+		// The item of an inferred delete has no UID.
+		if r.Operation == spoke.Delete && r.Object.UID != "" {
+			refused.deleted = r.Item
 		}
+		l.refused[r.Identity()] = refused
 	}
+	for _, id := range outcome.Settled {
+		l.forget(id)
+	}
+}
+
+// forget records that Git is in line with an object, unless something else is recorded afterwards.
+func (l *ledger) forget(id manifest.Identity) {
+	delete(l.refused, id)
+	l.retained.Delete(id)
+	l.skipped.Delete(id)
+	l.diverged.Delete(id)
 }
 
 // settle records that a plan is on the remote.
@@ -54,26 +81,24 @@ func (t *target) settle(r *receipt) {
 	defer t.mu.Unlock()
 	l := &t.ledger
 	news := !l.contacted || l.failure != nil || len(r.batches) > 0 || r.survey != nil
-	l.contacted, l.failure = true, nil
+	l.contacted, l.failure, l.problems = true, nil, r.problems
 
 	t.queue.drop(r.carried)
 	for i, b := range r.batches {
 		for _, c := range b.changes {
-			if !r.carried(c) {
-				continue
+			if r.carried(c) {
+				l.forget(c.Identity())
 			}
-			delete(l.refused, c.Identity())
-			l.retained.Delete(c.Identity())
-			l.skipped.Delete(c.Identity())
 		}
 		l.record(r.outcomes[i])
+		t.askFor(r.outcomes[i].Requests, true)
 	}
 	switch {
 	case len(r.postponed) > 0:
 		t.wake()
 	case r.survey != nil:
 		t.settleSurvey(r)
-	case l.hold.Token != "" && len(r.batches) > 0:
+	case r.recount, l.hold.Token != "" && len(r.batches) > 0:
 		// An object that has come back is one held delete less.
 		t.requestSurvey()
 	}
@@ -88,12 +113,22 @@ func (t *target) settle(r *receipt) {
 
 func (t *target) settleSurvey(r *receipt) {
 	l := &t.ledger
-	clear(l.refused)
+	// A refused delete that the survey could not try again is still due.
+	for _, item := range r.survey.Deleted {
+		delete(l.refused, item.Identity())
+	}
+	maps.DeleteFunc(l.refused, func(_ manifest.Identity, refused refusedObject) bool {
+		return refused.deleted == nil || !t.awaits(refused.deleted)
+	})
 	clear(l.retained)
 	clear(l.skipped)
-	l.record(r.findings.Outcome)
+	l.diverged = sets.New(r.diverged...)
+	for _, outcome := range append(r.surveyed, r.findings.Outcome) {
+		l.record(outcome)
+		t.askFor(outcome.Requests, false)
+	}
 	l.accounted = r.accounted
-	l.wasHeld = r.hold.Token != "" || l.wasHeld && r.findings.Unknown && r.findings.InferredCount == 0
+	l.wasHeld = r.hold.Token != "" || l.wasHeld && r.findings.Unknown && len(r.findings.Inferred) == 0
 	l.hold = r.hold
 
 	t.surveys.done = max(t.surveys.done, r.survey.number)

@@ -54,7 +54,11 @@ type Destination struct {
 	Committer              git.Person
 	Messages               *message.Templates
 
-	Style *folder.Style
+	Style     *folder.Style
+	Placement v1alpha1.Placement
+	GitEdits  v1alpha1.GitEditsMode
+	// HasPushed says that the target has written to the folder before.
+	HasPushed bool
 
 	Prune         v1alpha1.PruneMode
 	ApprovedPrune string

@@ -7,11 +7,13 @@ import (
 	"slices"
 	"time"
 
+	"tideway.dev/tideway/hub/document"
 	"tideway.dev/tideway/hub/folder"
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/hub/message"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 // planner adds one target's work to a draft: a commit for each window, and then one for each type
@@ -19,7 +21,9 @@ import (
 type planner struct {
 	work
 	draft   *git.Draft
-	memo    *folder.Memo
+	index   *folder.Index
+	live    folder.Live
+	edits   *gitEdits
 	marker  folder.Marker
 	aside   map[git.Change]refusal
 	receipt receipt
@@ -33,16 +37,22 @@ type receipt struct {
 	commits []plannedCommit
 	// outcomes are those of the batches, in order.
 	outcomes []folder.Outcome
+	// findings are those of the survey, and surveyed what came of its differences.
 	findings folder.Findings
-	hold     folder.Hold
-	planned  time.Time
+	surveyed []folder.Outcome
+	diverged []manifest.Identity
+	problems []document.Problem
+	// recount is true if the plan has left something out that only a survey counts.
+	recount bool
+	hold    folder.Hold
+	planned time.Time
 	// postponed are the objects whose changes were left for a later push. Each has the number
 	// from which on its events stay in the queue.
-	postponed map[folder.Identity]uint64
-	// latest is the last version that was planned for each path, while anything is set aside.
-	latest map[string]string
-	// after is the folder with the commits made.
-	after git.ID
+	postponed map[manifest.Identity]uint64
+	// latest is the last version that was planned for each document, while anything is set aside.
+	latest map[git.Change]string
+	// after is the folder with the commits made, and head the last of them.
+	after, head git.ID
 }
 
 // carried reports whether the plan has dealt with a change.
@@ -60,7 +70,7 @@ type plannedCommit struct {
 
 func (p *planner) plan() (*receipt, error) {
 	p.receipt.planned = time.Now()
-	p.receipt.postponed, p.receipt.latest = map[folder.Identity]uint64{}, map[string]string{}
+	p.receipt.postponed, p.receipt.latest = map[manifest.Identity]uint64{}, map[git.Change]string{}
 	for _, b := range p.batches {
 		if err := p.planBatch(b); err != nil {
 			return nil, err
@@ -71,100 +81,130 @@ func (p *planner) plan() (*receipt, error) {
 			return nil, err
 		}
 	}
-	f, err := p.folder()
-	if err != nil {
+	if _, err := p.folder(); err != nil {
 		return nil, err
 	}
 	if p.marker.Exists() {
 		p.draft.RequireBranch()
 	}
-	p.receipt.work, p.receipt.after = p.work, f.Dir.ID()
-	return &p.receipt, nil
+	dir, err := p.draft.Dir(p.config.Path)
+	p.receipt.work, p.receipt.after, p.receipt.head, p.receipt.problems = p.work, dir.ID(), p.draft.Head(), p.index.Problems()
+	return &p.receipt, err
 }
 
+// folder returns the folder as the commits so far leave it.
 func (p *planner) folder() (folder.Folder, error) {
-	dir, err := p.draft.Dir(p.config.Path)
-	return folder.Folder{Dir: dir, Memo: p.memo, Style: p.config.Style, Prune: p.config.Prune}, err
+	repo, err := p.draft.Dir(".")
+	if err == nil {
+		_, err = p.index.Move(repo)
+	}
+	return folder.Folder{Repo: repo, Index: p.index, Live: p.live, Style: p.config.Style, Placement: p.config.Placement, Prune: p.config.Prune}, err
 }
 
 func (p *planner) planBatch(b batch) error {
-	f, err := p.folder()
+	changes, err := p.overtaken(b.changes)
 	if err != nil {
 		return err
 	}
-	changes := make([]folder.Change, len(b.changes))
-	commit := plannedCommit{origin: message.OriginEvent}
-	for i, c := range b.changes {
-		changes[i], commit.seen = c.Change, append(commit.seen, c.firstSeen)
-	}
-	outcome, err := folder.Plan(f, changes)
-	p.sift(&outcome, b.changes[0].last)
+	outcome, err := p.planAdmitted(changes, b.changes[0].last)
 	p.receipt.outcomes = append(p.receipt.outcomes, outcome)
-	if err != nil || len(outcome.Edits) == 0 {
+	if err != nil || len(outcome.Files) == 0 {
 		return err
 	}
 
-	var text string
+	commit := plannedCommit{origin: message.OriginEvent}
+	for _, c := range b.changes {
+		commit.seen = append(commit.seen, c.firstSeen)
+	}
 	if b.coalesced {
 		commit.origin = message.OriginCoalesced
 	}
+	var text string
 	if p.config.CommitWindow == 0 && !b.coalesced && len(outcome.Edits) == 1 {
 		text = p.config.Messages.Event.Render(p.eventOf(outcome.Edits[0]))
 	} else {
 		text = p.config.Messages.Group.Render(p.groupOf(outcome.Edits))
 	}
-	return p.commit(commit, outcome.Edits, text, b.changes[len(b.changes)-1].lastSeen)
+	return p.commit(commit, outcome, text, b.changes[len(b.changes)-1].lastSeen)
 }
 
 func (p *planner) planSurvey() error {
-	f, err := p.folder()
+	changes, err := p.surveyChanges()
 	if err != nil {
 		return err
 	}
-	findings, err := folder.Survey(f, p.survey.Inventory)
-	if err != nil {
-		return err
-	}
-	switch hold := folder.HoldOn(findings, p.marker, p.owner(), p.wasHeld); hold.Token {
-	case "":
-		findings.Edits = append(findings.Edits, findings.Inferred...)
-	case p.config.ApprovedPrune:
-		findings.Edits, p.approval = append(findings.Edits, findings.Inferred...), hold.Token
-	default:
-		p.receipt.hold = hold
-	}
-	p.sift(&findings.Outcome, math.MaxUint64)
-	p.receipt.findings = findings
-	p.accounted = !findings.Unknown && len(findings.Retained) == 0 && p.receipt.hold.Token == ""
-
-	byType := map[spoke.Type][]folder.Edit{}
-	for _, edit := range findings.Edits {
-		byType[*edit.Type] = append(byType[*edit.Type], edit)
+	byType := map[spoke.Type][]folder.Change{}
+	for _, change := range changes {
+		byType[*change.Type] = append(byType[*change.Type], change)
 	}
 	for _, t := range slices.SortedFunc(maps.Keys(byType), func(a, b spoke.Type) int { return cmp.Compare(a.String(), b.String()) }) {
+		outcome, err := p.planAdmitted(byType[t], math.MaxUint64)
+		if err != nil {
+			return err
+		}
+		if p.receipt.surveyed = append(p.receipt.surveyed, outcome); len(outcome.Files) == 0 {
+			continue
+		}
 		text := p.config.Messages.Reconcile.Render(message.Reconcile{
-			Source: p.source(), Count: len(byType[t]), Revision: phrase.Line(p.survey.lists[t.GroupResource()].revision),
+			Source: p.source(), Count: len(outcome.Edits), Revision: phrase.Line(p.survey.lists[t.GroupResource()].revision),
 			Group: t.Group, Version: t.Version, Resource: t.Resource, APIVersion: t.APIVersion(),
 		})
-		if err := p.commit(plannedCommit{origin: message.OriginSnapshot}, byType[t], text, time.Now()); err != nil {
+		if err := p.commit(plannedCommit{origin: message.OriginSnapshot}, outcome, text, time.Now()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *planner) commit(planned plannedCommit, edits []folder.Edit, text string, seen time.Time) error {
+// surveyChanges returns the differences between the folder and the cluster that policy lets be written.
+func (p *planner) surveyChanges() (changes []folder.Change, _ error) {
+	f, err := p.folder()
+	if err != nil {
+		return nil, err
+	}
+	findings, err := folder.Survey(f, p.survey.Inventory)
+	if err != nil {
+		return nil, err
+	}
+	stands, err := p.standing(findings)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range findings.Differences {
+		if !stands.Has(d.Identity()) {
+			changes = append(changes, d.Change)
+		} else if d.Cosmetic {
+			stands.Delete(d.Identity())
+		}
+	}
+	for _, item := range p.survey.Deleted {
+		changes = append(changes, folder.Change{Item: item, Operation: spoke.Delete})
+	}
+	findings.Inferred = slices.DeleteFunc(findings.Inferred, func(c folder.Change) bool { return stands.Has(c.Identity()) })
+
+	switch hold := folder.HoldOn(findings, p.marker, p.owner(), p.wasHeld); hold.Token {
+	case "":
+		changes = append(changes, findings.Inferred...)
+	case p.config.ApprovedPrune:
+		changes, p.approval = append(changes, findings.Inferred...), hold.Token
+	default:
+		p.receipt.hold = hold
+	}
+	p.receipt.findings, p.receipt.diverged = findings, stands.UnsortedList()
+	p.accounted = !findings.Unknown && len(findings.Retained) == 0 && p.receipt.hold.Token == ""
+	return changes, nil
+}
+
+func (p *planner) commit(planned plannedCommit, outcome folder.Outcome, text string, seen time.Time) error {
+	edits := outcome.Edits
 	trailers := message.Trailers{
 		Cluster: p.config.ClusterName, ClusterID: p.config.ClusterID, Target: p.config.Name.String(), Origin: planned.origin,
 	}
 	if planned.origin == message.OriginSnapshot {
 		trailers.UnobservedSince = p.survey.lists[edits[0].Type.GroupResource()].unobservedSince
 	}
-	commit := git.Commit{Dir: p.config.Path, Message: trailers.Compose(text), Committer: p.config.Committer, Seen: seen}
-	for _, edit := range edits {
-		commit.Edits = append(commit.Edits, edit.Edit)
-	}
-	if slices.ContainsFunc(edits, func(e folder.Edit) bool { return e.Encrypted }) {
+	commit := git.Commit{Dir: p.config.Path, Edits: outcome.Files, Message: trailers.Compose(text), Committer: p.config.Committer, Seen: seen}
+	if slices.ContainsFunc(edits, folder.Edit.Encrypted) {
 		root, err := p.draft.Dir(".")
 		if err != nil {
 			return err
@@ -179,7 +219,7 @@ func (p *planner) commit(planned plannedCommit, edits []folder.Edit, text string
 	rewrite := !p.marker.Exists() || p.approval != "" || p.marker.Owner != p.owner() && p.accounted
 	if rewrite {
 		marker := folder.Marker{Owner: p.owner(), ApprovedPrune: cmp.Or(p.approval, p.marker.ApprovedPrune)}
-		commit.Edits, p.approval = append(commit.Edits, marker.Edit()), ""
+		commit.Edits, p.approval = append(commit.Edits, marker.Edit(p.config.Path)), ""
 	}
 
 	var err error
@@ -190,9 +230,9 @@ func (p *planner) commit(planned plannedCommit, edits []folder.Edit, text string
 	if !rewrite {
 		return nil
 	}
-	f, err := p.folder()
+	dir, err := p.draft.Dir(p.config.Path)
 	if err == nil {
-		p.marker, err = folder.ReadMarker(f.Dir)
+		p.marker, err = folder.ReadMarker(dir)
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"tideway.dev/tideway/hub/folder"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 // Past either limit, a target's waiting commits collapse into one with the latest state of each object.
@@ -31,7 +32,7 @@ type change struct {
 
 // window is the changes of one commit.
 type window struct {
-	changes   map[folder.Identity]change
+	changes   map[manifest.Identity]change
 	coalesced bool
 }
 
@@ -53,7 +54,7 @@ func (q *queue) add(event folder.Change, now time.Time) {
 func (q *queue) merge(w *window, next change) {
 	id := next.Identity()
 	if w.changes == nil {
-		w.changes = map[folder.Identity]change{}
+		w.changes = map[manifest.Identity]change{}
 	}
 	if earlier, ok := w.changes[id]; ok {
 		created := earlier.Operation == spoke.Create
@@ -125,7 +126,7 @@ func (q *queue) drop(match func(change) bool) bool {
 	before := q.len()
 	q.bytes = 0
 	for _, w := range append(slices.Clip(q.closed), q.open) {
-		maps.DeleteFunc(w.changes, func(_ folder.Identity, c change) bool { return match(c) })
+		maps.DeleteFunc(w.changes, func(_ manifest.Identity, c change) bool { return match(c) })
 	}
 	q.closed = slices.DeleteFunc(q.closed, func(w window) bool { return len(w.changes) == 0 })
 	for _, w := range q.closed {
@@ -144,10 +145,10 @@ func (q *queue) len() int {
 	return n
 }
 
-func (q *queue) isOpen(id folder.Identity) bool {
+func (q *queue) isOpen(id manifest.Identity) bool {
 	_, ok := q.open.changes[id]
 	return ok
 }
 
 // busy returns the objects in the open window.
-func (q *queue) busy() sets.Set[folder.Identity] { return sets.KeySet(q.open.changes) }
+func (q *queue) busy() sets.Set[manifest.Identity] { return sets.KeySet(q.open.changes) }

@@ -2,13 +2,13 @@ package mirror
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/document"
 	"tideway.dev/tideway/hub/folder"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
@@ -27,7 +27,9 @@ type Status struct {
 	LastCommit string
 	LastPush   time.Time
 
-	Objects, Pending, Skipped, Retained int
+	Objects, Pending, Skipped, Retained, Diverged int
+	// Problems are what cannot be used in the folder, sorted.
+	Problems []document.Problem
 	// Refused is sorted.
 	Refused []v1alpha1.RefusedObject
 	Hold    folder.Hold
@@ -54,17 +56,24 @@ func (t *target) status() Status {
 		Failure:   l.failure,
 		Surveyed:  t.surveys.done > 0,
 		Synced:    l.synced || t.caughtUp(),
-		Pending:   t.queue.len() + t.unsurveyed,
+		Pending:   t.queue.len() + t.unsurveyed + len(t.conversions),
+		Diverged:  len(l.diverged),
+		Problems:  l.problems,
 		Skipped:   len(l.skipped),
 		Retained:  len(l.retained),
 		Hold:      l.hold,
 		WasHeld:   l.wasHeld,
 		Streams:   make(map[schema.GroupResource]Stream, len(t.watches)),
-		Refused: slices.SortedFunc(maps.Values(l.refused), func(a, b v1alpha1.RefusedObject) int {
-			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Group, b.Group),
-				cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Name, b.Name))
-		}),
 	}
+	for _, refused := range l.refused {
+		if s.Refused = append(s.Refused, refused.RefusedObject); refused.deleted == nil {
+			s.Objects--
+		}
+	}
+	slices.SortFunc(s.Refused, func(a, b v1alpha1.RefusedObject) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Group, b.Group),
+			cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Name, b.Name))
+	})
 	if !l.lastCommit.IsZero() {
 		s.LastCommit, s.LastPush = l.lastCommit.String(), l.lastPush
 	}
@@ -76,7 +85,7 @@ func (t *target) status() Status {
 			s.Objects += w.selected
 		}
 	}
-	s.Objects = max(s.Objects-len(s.Refused), 0)
+	s.Objects = max(s.Objects, 0)
 	return s
 }
 
@@ -87,7 +96,7 @@ func (t *target) caughtUp() bool {
 			return false
 		}
 	}
-	return t.surveys.done > 0 && !t.config.Undecided
+	return t.surveys.done > 0 && !t.config.Undecided && len(t.conversions) == 0
 }
 
 func (w *watch) replaying() bool { return w.state.Pending || w.listed > w.target.surveys.done }

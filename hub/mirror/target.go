@@ -1,8 +1,13 @@
 package mirror
 
 import (
+	"maps"
+	"reflect"
+	"slices"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"tideway.dev/tideway/hub/folder"
 	"tideway.dev/tideway/hub/git"
@@ -38,6 +43,7 @@ type target struct {
 	// disconnected is when the target last lost its cluster, until it has one again.
 	disconnected time.Time
 	ledger       ledger
+	conversions  map[*folder.Item]conversion
 
 	windowTimer, surveyTimer, retryTimer, statusTimer timer
 }
@@ -47,7 +53,7 @@ type surveys struct{ wanted, due, done uint64 }
 
 func newTarget(config Config, pool *git.Pool, m *metrics, changed func()) *target {
 	t := &target{pool: pool, metrics: m, changed: changed, config: config, watches: map[spoke.Request]*watch{}, ledger: newLedger()}
-	t.ledger.wasHeld = config.PruneHeld
+	t.ledger.wasHeld, t.conversions = config.PruneHeld, map[*folder.Item]conversion{}
 	t.windowTimer = newTimer(&t.mu, t.closeWindow)
 	t.surveyTimer = newTimer(&t.mu, t.releaseSurvey)
 	t.retryTimer = newTimer(&t.mu, t.requestSurvey)
@@ -112,7 +118,8 @@ func (t *target) reconfigure(config Config) (watches, ended []*watch) {
 		t.disconnected = time.Now()
 	}
 
-	if t.dropDenied() || rerouted || old.Prune != config.Prune || old.Style != config.Style {
+	if t.dropDenied() || rerouted || old.Prune != config.Prune || old.Style != config.Style ||
+		old.GitEdits != config.GitEdits || !reflect.DeepEqual(old.Placement, config.Placement) {
 		t.recall()
 		t.requestSurvey()
 	}
@@ -146,7 +153,7 @@ func (t *target) takeSeat(old Config) {
 		t.seat = nil
 	case config.Paused:
 	case t.seat == nil:
-		t.seat = t.pool.Attach(config.Remote, config.Branch, &writer{target: t})
+		t.seat = t.pool.Attach(config.Remote, config.Branch, &writer{target: t, path: config.Path, index: folder.NewIndex(config.Path)})
 		t.requestSurvey()
 		t.seat.Wake()
 	case config.HostReady && !old.HostReady || config.RequestedAt != old.RequestedAt:
@@ -169,6 +176,24 @@ func (t *target) stop() {
 	t.statusTimer.stop()
 }
 
+// live implements folder.Live.
+func (t *target) live(kind schema.GroupKind, name string) (items []*folder.Item) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	w := t.watchOfKind(kind)
+	if w == nil {
+		return nil
+	}
+	for _, names := range w.items {
+		if name == "" {
+			items = slices.AppendSeq(items, maps.Values(names))
+		} else if item, ok := names[name]; ok {
+			items = append(items, item)
+		}
+	}
+	return slices.DeleteFunc(items, func(item *folder.Item) bool { return item.Operations == 0 })
+}
+
 // flush makes everything due.
 func (t *target) flush() {
 	t.mu.Lock()
@@ -178,6 +203,15 @@ func (t *target) flush() {
 }
 
 // The methods below are called with the mutex held.
+
+func (t *target) watchOfKind(kind schema.GroupKind) *watch {
+	for request, w := range t.watches {
+		if request.Type.GroupKind() == kind {
+			return w
+		}
+	}
+	return nil
+}
 
 func (t *target) enqueue(event folder.Change) {
 	now := time.Now()

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"bytes"
 	"maps"
 	"time"
 
@@ -43,7 +44,7 @@ func (w *watch) Listed(scope spoke.Scope, objects []*spoke.Object, revision stri
 		}
 		item := before[object.Namespace][object.Name]
 		if item == nil || !item.Object.SameContent(object) {
-			if item = w.newItem(object); item.Writable() && item.Operations != 0 {
+			if item = w.successor(item, object); item.Writable() && item.Operations != 0 {
 				t.unsurveyed++
 			}
 		}
@@ -63,7 +64,11 @@ func (w *watch) Changed(operation spoke.Operation, object *spoke.Object) {
 	if !w.route.Has(object.Namespace) {
 		return
 	}
-	item, previous := w.newItem(object), w.take(object)
+	previous := w.take(object)
+	item := w.successor(previous, object)
+	if previous == nil {
+		item.Seen, item.SeenAt = spoke.Create, time.Now()
+	}
 	if operation != spoke.Delete {
 		w.put(item)
 	}
@@ -72,6 +77,9 @@ func (w *watch) Changed(operation spoke.Operation, object *spoke.Object) {
 	case operation == spoke.Delete && t.ledger.retained.Has(id) && w.route.Tracks(object).Has(operation):
 		t.enqueue(folder.Change{Item: item, Operation: operation})
 	case item.Operations == 0 && !wasSelected:
+		return
+	case operation == spoke.Update && wasSelected && item.Operations == previous.Operations && bytes.Equal(object.YAML, previous.Object.YAML):
+		// Only a tracking label has changed.
 		return
 	case item.Operations.Has(operation), operation == spoke.Update && !wasSelected && item.Operations.Has(spoke.Create):
 		if item.Writable() || operation == spoke.Delete {
@@ -110,6 +118,17 @@ func (w *watch) StateChanged(state spoke.StreamState) {
 
 func (w *watch) newItem(object *spoke.Object) *folder.Item {
 	return &folder.Item{Type: &w.request.Type, Object: object, Sensitive: w.route.Sensitive, Operations: w.route.Selects(object)}
+}
+
+// successor returns the item for a state of an object. previous is nil if none was known.
+func (w *watch) successor(previous *folder.Item, object *spoke.Object) *folder.Item {
+	item := w.newItem(object)
+	if previous != nil && bytes.Equal(previous.Object.YAML, object.YAML) {
+		item.Seen, item.SeenAt = previous.Seen, previous.SeenAt
+	} else if previous != nil {
+		item.Seen, item.SeenAt = spoke.Update, time.Now()
+	}
+	return item
 }
 
 // put adds an item that the watch does not have.
@@ -168,7 +187,7 @@ func (w *watch) reroute(route policy.Route) bool {
 	for _, names := range w.items {
 		for name, item := range names {
 			if route.Selects(item.Object) != item.Operations {
-				names[name], changed = w.newItem(item.Object), true
+				names[name], changed = w.successor(item, item.Object), true
 				w.count(item, -1)
 				w.count(names[name], 1)
 			}

@@ -11,12 +11,16 @@ import (
 	"tideway.dev/tideway/hub/folder"
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 // writer is a target's git.Writer. It turns a copy of what is due into commits, outside the target's mutex.
 type writer struct {
 	target *target
-	memo   folder.Memo
+	path   string
+	index  *folder.Index
+	edits  gitEdits
 	// known is the folder as the last push left it. Any other has been changed by someone else.
 	known git.ID
 	// unconfirmed is the last plan, until the worker says that it was pushed.
@@ -57,10 +61,7 @@ func (w *writer) Plan(draft *git.Draft) error {
 	t.planning.Lock()
 	defer t.planning.Unlock()
 
-	t.mu.Lock()
-	path := t.config.Path
-	t.mu.Unlock()
-	dir, err := draft.Dir(path)
+	dir, err := draft.Dir(w.path)
 	if err != nil {
 		return err
 	}
@@ -74,15 +75,35 @@ func (w *writer) Plan(draft *git.Draft) error {
 	if err != nil {
 		return err
 	}
-	p := planner{draft: draft, memo: &w.memo, marker: marker, work: t.take(dir.ID() != w.known)}
+	repo, err := draft.Dir(".")
+	if err != nil {
+		return err
+	}
+	defer w.index.Rest()
+	if _, err := w.index.Move(repo); err != nil {
+		return err
+	}
+	changed, rebuilt := w.index.Changed()
+	p := planner{draft: draft, index: w.index, live: t.live, edits: &w.edits, marker: marker, work: t.take(dir.ID() != w.known || rebuilt)}
+	if err := p.notice(changed); err != nil {
+		return err
+	}
+	w.index.Checkpoint()
 	p.aside = w.aside.since(p.config.RequestedAt)
 	w.unconfirmed, err = p.plan()
 	return err
 }
 
+// isUnusable reports whether an error is about the folder as a whole, and only a person can help.
+func isUnusable(err error) bool {
+	_, obstructed := errors.AsType[*git.ObstructedError](err)
+	return obstructed || errors.Is(err, folder.ErrUnusable)
+}
+
 // Pushed implements git.Writer.
 func (w *writer) Pushed() {
-	w.known = w.unconfirmed.after
+	w.known, w.edits.commit = w.unconfirmed.after, w.unconfirmed.head
+	w.index.Checkpoint()
 	w.aside.prune(w.unconfirmed)
 	w.target.settle(w.unconfirmed)
 	w.unconfirmed = nil
@@ -112,7 +133,7 @@ func (w *writer) Failed(err error) {
 		if w.aside.pardon() {
 			t.requestSurvey()
 		}
-	} else if _, obstructed := errors.AsType[*git.ObstructedError](err); obstructed || errors.Is(err, folder.ErrNewerFormat) {
+	} else if isUnusable(err) {
 		failure = problem.New(v1alpha1.UnsupportedContentReason, "%v, or choose another path", err)
 	}
 	t.ledger.contacted, t.ledger.failure = true, failure
@@ -127,6 +148,7 @@ func (t *target) take(folderChanged bool) work {
 		t.requestSurvey()
 	}
 	w := work{config: t.config, wasHeld: t.ledger.wasHeld, accounted: t.ledger.accounted && t.surveys.done == t.surveys.wanted}
+	w.config.HasPushed = w.config.HasPushed || !t.ledger.lastCommit.IsZero()
 	if t.config.Paused {
 		return w
 	}
@@ -136,7 +158,7 @@ func (t *target) take(folderChanged bool) work {
 		return w
 	}
 	w.survey = &surveyWork{
-		Inventory:  folder.Inventory{Busy: t.queue.busy(), Unselected: sets.New[folder.Identity](), Undecided: t.config.Undecided},
+		Inventory:  folder.Inventory{Busy: t.queue.busy(), Unselected: sets.New[manifest.Identity](), Undecided: t.config.Undecided},
 		number:     t.surveys.wanted,
 		unsurveyed: t.unsurveyed,
 		lists:      map[schema.GroupResource]listing{},
@@ -154,5 +176,25 @@ func (t *target) take(folderChanged bool) work {
 			}
 		}
 	}
+	w.survey.Deleted = t.undeleted()
 	return w
+}
+
+// undeleted returns the deletes that were seen and refused, where the object is known to be still gone.
+func (t *target) undeleted() (items []*folder.Item) {
+	for id, refused := range t.ledger.refused {
+		if item := refused.deleted; item != nil && t.awaits(item) && !t.queue.isOpen(id) {
+			if w := t.watchOfKind(id.GroupKind); w != nil && w.state.Live.Has(id.Namespace) {
+				items = append(items, item)
+			}
+		}
+	}
+	return items
+}
+
+// awaits reports whether the delete of an object is still to be mirrored.
+func (t *target) awaits(deleted *folder.Item) bool {
+	w, route := t.watchOfKind(deleted.Type.GroupKind()), t.config.View.Route(*deleted.Type)
+	return (w == nil || w.items[deleted.Object.Namespace][deleted.Object.Name] == nil) &&
+		(route.Selects(deleted.Object) | route.Tracks(deleted.Object)).Has(spoke.Delete)
 }

@@ -56,8 +56,8 @@ func keyed(key, data []byte) []byte {
 	return mac.Sum(nil)
 }
 
-// Seal returns the encrypted file for a manifest. No error quotes a value.
-func (s Sealer) Seal(plain []byte) ([]byte, error) {
+// Seal returns the encrypted file for a manifest, which carries a digest. No error quotes a value.
+func (s Sealer) Seal(plain []byte, digest string) ([]byte, error) {
 	if !s.Usable() {
 		return nil, errors.New("there is no key to encrypt for")
 	}
@@ -69,7 +69,7 @@ func (s Sealer) Seal(plain []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	manifest.Annotate(object, manifest.DigestAnnotation, s.Digest(plain))
+	manifest.Annotate(object, manifest.DigestAnnotation, digest)
 
 	dataKey := make([]byte, 32)
 	_, _ = rand.Read(dataKey)

@@ -1,10 +1,13 @@
 // Package manifest turns a live object into the YAML that its author would apply.
 // It drops only what the cluster set, and what it writes reads back exactly.
+// It also knows which differences between a hand-written document and a live object are none.
 package manifest
 
 import (
 	"fmt"
+	"reflect"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 )
@@ -34,6 +37,32 @@ func Parse(text []byte) (Fields, error) {
 		return nil, fmt.Errorf("parse a document: %w", err)
 	}
 	return Decode(data)
+}
+
+// ParseValue is Parse for a document that need not be a map.
+func ParseValue(text []byte) (value Value, err error) {
+	data, err := yaml.YAMLToJSON(text)
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	return value, err
+}
+
+// Copy returns a value that shares nothing with its original.
+func Copy[T Value](value T) T {
+	copied, _ := runtime.DeepCopyJSONValue(value).(T)
+	return copied
+}
+
+// Equal reports whether two values are the same JSON.
+func Equal(a, b Value) bool { return reflect.DeepEqual(a, b) }
+
+// At returns an item of a list, or nil for an index outside it.
+func At(list List, i int) Value {
+	if i < 0 || i >= len(list) {
+		return nil
+	}
+	return list[i]
 }
 
 // Annotate sets an annotation on an object that has metadata.

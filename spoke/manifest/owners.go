@@ -17,12 +17,15 @@ var controlPlane = []string{
 var autoscalers = []string{"keda", "keda-operator", "horizontal-pod-autoscaler", "cluster-autoscaler", "cluster-proportional-autoscaler"}
 
 // tools are the prefixes of the field managers that write what a person has written.
-var tools = []string{"kubectl", "helm", "kustomize-controller", "argocd-controller", "Terraform", "pulumi"}
+var tools = []string{"kubectl", "helm", fluxManager, "argocd-controller", "Terraform", "pulumi"}
 
 // owner is an entry of managedFields.
 type owner struct {
 	manager, subresource string
+	apiVersion, time     string
 	fields               Fields
+	// everything stands for fields that cover the whole object.
+	everything bool
 }
 
 // owners is empty for an object without managedFields.
@@ -31,12 +34,17 @@ type owners []owner
 func ownersOf(object Fields) owners {
 	var all owners
 	each(object, []string{"metadata", "managedFields", "*"}, func(entry Fields) {
-		all = append(all, owner{Get[string](entry, "manager"), Get[string](entry, "subresource"), Get[Fields](entry, "fieldsV1")})
+		all = append(all, owner{
+			manager: Get[string](entry, "manager"), subresource: Get[string](entry, "subresource"),
+			apiVersion: Get[string](entry, "apiVersion"), time: Get[string](entry, "time"), fields: Get[Fields](entry, "fieldsV1"),
+		})
 	})
 	return all
 }
 
-func (o owner) owns(path ...string) bool { return Get[Fields](o.fields, path...) != nil }
+func (o owner) owns(path ...string) bool {
+	return o.everything || Get[Fields](o.fields, path...) != nil
+}
 
 func (o owner) isControlPlane() bool { return slices.Contains(controlPlane, o.manager) }
 
@@ -69,23 +77,28 @@ func (all owners) wroteFinalizer(finalizer string) bool {
 }
 
 // dropAutoscaled removes the replica count, wherever the type keeps it, if an autoscaler set it last.
-func (all owners) dropAutoscaled(object Fields) {
+// It returns pointers to what it has removed.
+func (all owners) dropAutoscaled(object Fields) (pointers []string) {
 	for _, o := range all {
 		if o.isAutoscaler() {
-			dropOwned(object, o.fields)
+			pointers = append(pointers, dropOwned(object, o.fields, "")...)
 		}
 	}
+	return pointers
 }
 
-func dropOwned(object, owned Fields) {
+func dropOwned(object, owned Fields, at string) (pointers []string) {
 	for key, value := range owned {
 		name, isField := strings.CutPrefix(key, "f:")
-		if below, _ := value.(Fields); isField && len(below) > 0 {
-			dropOwned(Get[Fields](object, name), below)
+		pointer := Child(at, name)
+		if inside, _ := value.(Fields); isField && len(inside) > 0 {
+			pointers = append(pointers, dropOwned(Get[Fields](object, name), inside, pointer)...)
 		} else if isField {
 			delete(object, name)
+			pointers = append(pointers, pointer)
 		}
 	}
+	return pointers
 }
 
 func (all owners) scaledByHand() bool {

@@ -9,12 +9,27 @@ import (
 // removed stands in for the items of a list until all pointers are resolved, so that indexes do not shift.
 type removed struct{}
 
-var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
+var (
+	escapePointer   = strings.NewReplacer("~", "~0", "/", "~1")
+	unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
+)
+
+// Tokens returns the keys and indexes of a JSON pointer.
+func Tokens(pointer string) []string {
+	tokens := strings.Split(pointer, "/")[1:]
+	for i, token := range tokens {
+		tokens[i] = unescapePointer.Replace(token)
+	}
+	return tokens
+}
+
+// Child returns the pointer to a key or an index below another pointer.
+func Child(pointer, token string) string { return pointer + "/" + escapePointer.Replace(token) }
 
 // Remove deletes what JSON pointers (RFC 6901) point to. A pointer to nothing is no error.
 func Remove(object Fields, pointers []string) {
 	for _, pointer := range pointers {
-		mark(object, strings.Split(pointer, "/")[1:])
+		mark(object, Tokens(pointer))
 	}
 	sweep(object)
 	dropEmptyMetadata(Get[Fields](object, "metadata"))
@@ -26,18 +41,72 @@ func Remove(object Fields, pointers []string) {
 	})
 }
 
+// borrow makes object agree with source wherever the pointers point.
+func borrow(object, source Fields, pointers []string) {
+	var lacking []string
+	for _, pointer := range pointers {
+		if value := lookUp(source, Tokens(pointer)); value != nil {
+			put(object, Tokens(pointer), Copy(value))
+		} else {
+			lacking = append(lacking, pointer)
+		}
+	}
+	Remove(object, lacking)
+}
+
+func lookUp(value Value, tokens []string) Value {
+	for _, token := range tokens {
+		if list, ok := value.(List); ok {
+			value = At(list, index(token))
+		} else {
+			fields, _ := value.(Fields)
+			value = fields[token]
+		}
+	}
+	return value
+}
+
+// put creates the maps on the way, but no items of lists.
+func put(parent Value, tokens []string, value Value) Value {
+	if len(tokens) == 0 {
+		return value
+	}
+	switch parent := parent.(type) {
+	case nil:
+		if index(tokens[0]) < 0 {
+			return put(Fields{}, tokens, value)
+		}
+	case Fields:
+		if field := put(parent[tokens[0]], tokens[1:], value); field != nil {
+			parent[tokens[0]] = field
+		}
+	case List:
+		if i := index(tokens[0]); At(parent, i) != nil {
+			parent[i] = put(parent[i], tokens[1:], value)
+		}
+	}
+	return parent
+}
+
+// index returns -1 for a token that is no number.
+func index(token string) int {
+	if i, err := strconv.Atoi(token); err == nil {
+		return i
+	}
+	return -1
+}
+
 func mark(value Value, tokens []string) Value {
 	if len(tokens) == 0 {
 		return removed{}
 	}
 	switch value := value.(type) {
 	case Fields:
-		key := unescapePointer.Replace(tokens[0])
-		if field, ok := value[key]; ok {
-			value[key] = mark(field, tokens[1:])
+		if field, ok := value[tokens[0]]; ok {
+			value[tokens[0]] = mark(field, tokens[1:])
 		}
 	case List:
-		if i, err := strconv.Atoi(tokens[0]); err == nil && i >= 0 && i < len(value) {
+		if i := index(tokens[0]); i >= 0 && i < len(value) {
 			value[i] = mark(value[i], tokens[1:])
 		}
 	}

@@ -11,36 +11,44 @@ const DigestAnnotation = "tideway.dev/digest"
 
 // Sanitize leaves of a live object what its authors wrote, less what holds its default. It changes object in place.
 // The schema is that of a custom type, where it is known.
-func Sanitize(object Fields, schema *Schema) {
+func Sanitize(object Fields, schema *Schema) Facts {
 	owners := ownersOf(object)
 	metadata := Get[Fields](object, "metadata")
+	facts := Facts{Schema: schema, Flux: Get[string](metadata, "labels", fluxLabel) != ""}
+	facts.Changed, facts.Manager = owners.lastChange(metadata)
 
-	delete(object, "status")
-	for _, key := range []string{
-		"uid", "resourceVersion", "generation", "selfLink", "managedFields", "ownerReferences",
-		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
-	} {
-		delete(metadata, key)
-	}
+	dropServerFields(object)
 	if drop, ok := assigned[kindOf(object)]; ok {
 		drop(object, owners)
 	}
+	facts.Withheld = append(owners.dropArgoInstance(object), owners.dropAutoscaled(object)...)
 	dropBookkeeping(metadata, owners)
-	owners.dropAutoscaled(object)
 
 	// A person who scales to the default has still made a change.
 	spec := Get[Fields](object, "spec")
 	replicas, scaled := spec["replicas"], owners.scaledByHand()
-	DropDefaults(object)
+	dropDefaults(object)
 	schema.dropDefaults(object)
 	if scaled && replicas != nil {
 		spec["replicas"], object["spec"] = replicas, spec
 	}
 	dropEmptyMetadata(metadata)
+	facts.Unowned = owners.unowned(object)
+	return facts
 }
 
-// DropDefaults removes the fields of a built-in kind that hold the server's default.
-func DropDefaults(object Fields) {
+func dropServerFields(object Fields) {
+	delete(object, "status")
+	for _, key := range []string{
+		"uid", "resourceVersion", "generation", "selfLink", "managedFields", "ownerReferences",
+		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+	} {
+		delete(Get[Fields](object, "metadata"), key)
+	}
+}
+
+// dropDefaults removes the fields of a built-in kind that hold the server's default.
+func dropDefaults(object Fields) {
 	for _, d := range defaults[kindOf(object)] {
 		d.drop(object)
 	}
@@ -58,6 +66,8 @@ var bookkeeping = []string{
 	"kubectl.kubernetes.io/last-applied-configuration",
 	"kapp.k14s.io/original", "kapp.k14s.io/original-diff-md5", "objectset.rio.cattle.io/applied", "banzaicloud.com/last-applied",
 
+	argoTracking, "argocd.argoproj.io/installation-id", "argocd.argoproj.io/refresh",
+	"kustomize.toolkit.fluxcd.io/checksum", "reconcile.fluxcd.io/requestedAt",
 	"deployment.kubernetes.io/revision", "deployment.kubernetes.io/revision-history",
 	"deployment.kubernetes.io/desired-replicas", "deployment.kubernetes.io/max-replicas",
 	"deprecated.daemonset.template.generation", "batch.kubernetes.io/job-tracking",
@@ -72,6 +82,7 @@ var bookkeeping = []string{
 }
 
 func dropBookkeeping(metadata Fields, owners owners) {
+	dropTrackingLabels(metadata)
 	maps.DeleteFunc(Get[Fields](metadata, "annotations"), func(key string, _ Value) bool {
 		return slices.Contains(bookkeeping, key) || owners.onlyControlPlane("f:metadata", "f:annotations", "f:"+key)
 	})

@@ -16,18 +16,45 @@ import (
 // The YAML libraries lose some strings on a round trip, and an upgrade that changed their layout would rewrite
 // every mirror. Objects hold only JSON values, which take little to write.
 func Marshal(object Fields) ([]byte, error) {
-	e := encoder{out: make([]byte, 0, 2048)}
+	e := encoder{Layout: Compact, out: make([]byte, 0, 2048)}
 	e.mapping(object, Root.Keys(object), 0, false)
 	return slices.Clone(e.out), e.err
 }
 
-const (
-	indentStep = 2
-	// A parser gives up on a key without "? " after 1024 characters.
-	maxSimpleKey = 1000
-)
+// A parser gives up on a key without "? " after 1024 characters.
+const maxSimpleKey = 1000
+
+// Layout is how a document is indented.
+type Layout struct {
+	// Step is how far a map is indented under its key, from 1 to 9, and ListStep how far a list is.
+	Step, ListStep int
+	// Quoted keeps text of several lines on one.
+	Quoted bool
+}
+
+// Compact is the layout of Marshal, and of kubectl.
+var Compact = Layout{Step: 2}
+
+// Block returns the lines of a map or a list that is not empty, starting at a column.
+func (l Layout) Block(value Value, column int) []byte {
+	e := encoder{Layout: l}
+	switch value := value.(type) {
+	case Fields:
+		e.mapping(value, Root.Keys(value), column, false)
+	case List:
+		e.sequence(value, column, false)
+	}
+	return e.out
+}
+
+// Inline returns a scalar, or an empty map or list, on one line.
+func Inline(value Value) string {
+	item := Layout{Quoted: true}.Block(List{value}, 0)
+	return string(item[len("- ") : len(item)-1])
+}
 
 type encoder struct {
+	Layout
 	out []byte
 	err error
 }
@@ -79,14 +106,14 @@ func (e *encoder) mapping(m Fields, keys []string, indent int, inline bool) {
 				continue
 			}
 			e.out = append(e.out, '\n')
-			e.mapping(value, Under(key).Keys(value), indent+indentStep, false)
+			e.mapping(value, Under(key).Keys(value), indent+e.Step, false)
 		case List:
 			if len(value) == 0 {
 				e.out = append(e.out, " []\n"...)
 				continue
 			}
 			e.out = append(e.out, '\n')
-			e.sequence(value, indent, false)
+			e.sequence(value, indent+e.ListStep, false)
 		default:
 			e.out = append(e.out, ' ')
 			e.scalar(value, indent)
@@ -115,12 +142,12 @@ func (e *encoder) sequence(list List, indent int, inline bool) {
 			if len(value) == 0 {
 				e.out = append(e.out, "{}\n"...)
 			}
-			e.mapping(value, InList.Keys(value), indent+indentStep, true)
+			e.mapping(value, InList.Keys(value), indent+len("- "), true)
 		case List:
 			if len(value) == 0 {
 				e.out = append(e.out, "[]\n"...)
 			}
-			e.sequence(value, indent+indentStep, true)
+			e.sequence(value, indent+len("- "), true)
 		default:
 			e.scalar(value, indent)
 		}
@@ -143,7 +170,7 @@ func (e *encoder) scalar(value Value, indent int) {
 		}
 		e.out = append(e.out, number...)
 	case string:
-		if fitsBlock(value) {
+		if !e.Quoted && fitsBlock(value) {
 			e.block(value, indent)
 			return
 		}
@@ -166,7 +193,7 @@ func (e *encoder) line(s string) {
 func (e *encoder) block(s string, indent int) {
 	e.out = append(e.out, '|')
 	if strings.ContainsAny(s[:1], " \t\n") {
-		e.out = append(e.out, '0'+indentStep)
+		e.out = append(e.out, strconv.Itoa(e.Step)...)
 	}
 	switch {
 	case !strings.HasSuffix(s, "\n"):
@@ -177,7 +204,7 @@ func (e *encoder) block(s string, indent int) {
 	e.out = append(e.out, '\n')
 	for line := range strings.SplitSeq(strings.TrimSuffix(s, "\n"), "\n") {
 		if line != "" {
-			e.indent(indent + indentStep)
+			e.indent(indent + e.Step)
 		}
 		e.out = append(append(e.out, line...), '\n')
 	}

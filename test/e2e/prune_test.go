@@ -30,7 +30,7 @@ func TestPruneModesWithADeleteWhileTheHubWasDown(t *testing.T) {
 	targets := map[v1alpha1.PruneMode]*v1alpha1.GitTarget{}
 	modes := []v1alpha1.PruneMode{v1alpha1.PruneNever, v1alpha1.PruneOnEvent, v1alpha1.PruneAlways}
 	for _, mode := range modes {
-		f.Repo.Commit(string(mode)+"/mine.yaml", handWritten, string(mode)+"/mixed.yaml", handWritten+unwatched)
+		f.Repo.Commit(string(mode)+"/mine.yaml", handWritten, string(mode)+"/mixed.yaml", strings.Replace(handWritten, "by-hand", "mixed", 1)+unwatched)
 	}
 	for i, mode := range modes {
 		target, rule := m.Sibling(fmt.Sprint("target-", i), string(mode))
@@ -39,7 +39,7 @@ func TestPruneModesWithADeleteWhileTheHubWasDown(t *testing.T) {
 		f.Hub.WaitForReady(rule)
 	}
 	f.Spoke.Delete(objects[1])
-	f.Hub.WaitUntil(targets["Never"], func() bool { return targets["Never"].Status.Retention.RetainedDocuments == 2 })
+	f.Hub.WaitUntil(targets["Never"], func() bool { return targets["Never"].Status.Retention.RetainedDocuments == 3 })
 
 	f.Stop()
 	f.Spoke.Delete(objects[2])
@@ -49,8 +49,8 @@ func TestPruneModesWithADeleteWhileTheHubWasDown(t *testing.T) {
 		file("Never", kept), file("Never", seen), file("Never", missed), "Never/mine.yaml", "Never/mixed.yaml",
 		file("OnEvent", kept), "OnEvent/mine.yaml", "OnEvent/mixed.yaml",
 		file("Always", kept), "Always/mixed.yaml")
-	require.Equal(t, unwatched, f.Repo.Read("Always/mixed.yaml"))
-	for mode, retained := range map[v1alpha1.PruneMode]int32{"Never": 3, "OnEvent": 1, "Always": 0} {
+	require.Equal(t, strings.TrimPrefix(unwatched, "---\n"), f.Repo.Read("Always/mixed.yaml"))
+	for mode, retained := range map[v1alpha1.PruneMode]int32{"Never": 4, "OnEvent": 2, "Always": 0} {
 		target := targets[mode]
 		f.Hub.WaitUntil(target, func() bool { return target.Status.Retention.RetainedDocuments == retained })
 		require.Equal(t, mode, target.Status.Retention.Mode)

@@ -15,6 +15,7 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/controller/index"
 	"tideway.dev/tideway/hub/controller/source"
+	"tideway.dev/tideway/hub/folder"
 	"tideway.dev/tideway/hub/message"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/remote"
@@ -103,6 +104,7 @@ func (r *Reconciler) standingOf(ctx context.Context, target *v1alpha1.GitTarget)
 	s.gitProvider = provider
 	s.invalid = cmp.Or(s.Denied,
 		problem.From(policy.ValidateTarget(target), v1alpha1.InvalidSelectorReason),
+		problem.From(folder.ValidatePlacement(target.Spec.Placement), v1alpha1.InvalidPlacementReason),
 		problem.From(policy.AllowBranch(provider, target.Spec.Branch), v1alpha1.BranchNotAllowedReason))
 	return s, nil
 }

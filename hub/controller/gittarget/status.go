@@ -1,7 +1,10 @@
 package gittarget
 
 import (
+	"cmp"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -35,6 +38,7 @@ func setStatus(target *v1alpha1.GitTarget, seen observation, running mirror.Stat
 	} else {
 		status.False(target, v1alpha1.PushedCondition, idle)
 		conditions.Delete(target, v1alpha1.GitPathAcceptedCondition)
+		conditions.Delete(target, v1alpha1.RenderMatchesLiveCondition)
 	}
 	if isRunning {
 		setPruneHeld(target, running)
@@ -86,6 +90,7 @@ func setEncryption(target *v1alpha1.GitTarget, seen observation) {
 func setCounts(target *v1alpha1.GitTarget, running mirror.Status) {
 	s := &target.Status
 	s.Objects, s.Pending, s.Skipped = status.Count(running.Objects), status.Count(running.Pending), status.Count(running.Skipped)
+	s.Diverged = status.Count(running.Diverged)
 	s.Refused, s.RefusedCount = running.Refused[:min(len(running.Refused), maxRefusedListed)], status.Count(len(running.Refused))
 	if running.LastCommit != "" && running.LastCommit != s.LastCommit {
 		s.LastCommit, s.LastPushTime = running.LastCommit, new(metav1.NewTime(running.LastPush))
@@ -102,12 +107,43 @@ func setPushed(target *v1alpha1.GitTarget, running mirror.Status) {
 		status.Unknown(target, v1alpha1.PushedCondition, "reading branch "+target.Spec.Branch)
 	case running.Failure == nil:
 		status.True(target, v1alpha1.PushedCondition, "the host has accepted every commit")
-		status.True(target, v1alpha1.GitPathAcceptedCondition, "path "+policy.Folder(target)+" can be written")
+		setFolder(target, running)
 	case running.Failure.Reason == v1alpha1.UnsupportedContentReason:
 		status.False(target, v1alpha1.GitPathAcceptedCondition, running.Failure)
 		fallthrough
 	default:
 		status.False(target, v1alpha1.PushedCondition, running.Failure)
+	}
+}
+
+// setFolder reports what holds up some of the folder. The rest of it flows, so the target stays Ready.
+func setFolder(target *v1alpha1.GitTarget, running mirror.Status) {
+	refusal := func(reasons ...string) *problem.Problem {
+		for _, reason := range reasons {
+			if i := slices.IndexFunc(running.Refused, func(r v1alpha1.RefusedObject) bool { return r.Reason == reason }); i >= 0 {
+				r := running.Refused[i]
+				return problem.New(reason, "cannot write %s %s: %s", r.Resource, path.Join(r.Namespace, r.Name), r.Message)
+			}
+		}
+		return nil
+	}
+	unusable := refusal(v1alpha1.UnsupportedContentReason)
+	if len(running.Problems) > 0 {
+		problems := make([]string, len(running.Problems))
+		for i, p := range running.Problems {
+			problems[i] = p.Error()
+		}
+		unusable = problem.New(v1alpha1.UnsupportedContentReason, "%s", phrase.List(problems, "; "))
+	}
+	if cause := cmp.Or(refusal(v1alpha1.IgnoreShadowsManagedPathReason, v1alpha1.WriteBoundaryRefusedReason), unusable); cause != nil {
+		status.False(target, v1alpha1.GitPathAcceptedCondition, cause)
+	} else {
+		status.True(target, v1alpha1.GitPathAcceptedCondition, "path "+policy.Folder(target)+" can be written")
+	}
+	if cause := refusal(v1alpha1.RenderDoesNotMatchLiveReason); cause != nil {
+		status.False(target, v1alpha1.RenderMatchesLiveCondition, cause)
+	} else {
+		status.True(target, v1alpha1.RenderMatchesLiveCondition, "every edit renders as the cluster has it")
 	}
 }
 
@@ -175,6 +211,9 @@ func setComplete(target *v1alpha1.GitTarget, seen observation, running mirror.St
 		gap = problem.New(v1alpha1.UnresolvedResourcesReason, "%s", phrase.List(unresolved, "; "))
 	case len(running.Refused) > 0:
 		gap = problem.New(v1alpha1.ObjectsRefusedReason, "%s cannot be written: see status.refused", phrase.Count(len(running.Refused), "object"))
+	case running.Diverged > 0:
+		gap = problem.New(v1alpha1.ObjectsDivergedReason,
+			"Git keeps someone's edit to %s: apply the folder, or set spec.gitEdits to Revert", phrase.Count(running.Diverged, "object"))
 	case running.Skipped > 0:
 		gap = problem.New(v1alpha1.ObjectsSkippedReason,
 			"skipping %s: sensitive ones need a key in spec.encryption, and others a rule whose operations cover their last change", phrase.Count(running.Skipped, "object"))

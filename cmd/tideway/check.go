@@ -1,0 +1,77 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"path"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"tideway.dev/tideway/hub/folder"
+	"tideway.dev/tideway/internal/phrase"
+)
+
+func checkCommand() *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use:   "check DIR",
+		Short: "Show what a GitTarget would make of a folder",
+		Long: "Check runs the hub's analysis on a local folder, with no cluster, and changes nothing.\n" +
+			"The exit status is 0 if all of the folder can be used, 1 if it has problems, and 2 if it cannot be checked.",
+		Example:     "  tideway check clusters/prod-eu\n  tideway check . -o json",
+		Args:        cobra.ExactArgs(1),
+		Annotations: map[string]string{reportsFindings: ""},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			write, ok := map[string]func(io.Writer, folder.Report) error{"table": writeReport, "json": writeReportJSON}[output]
+			if !ok {
+				return fmt.Errorf("--output is table or json, not %q", output)
+			}
+			report, err := folder.CheckLocal(args[0])
+			if err != nil {
+				return err
+			}
+			if err := write(cmd.OutOrStdout(), report); err != nil || len(report.Problems) == 0 {
+				return err
+			}
+			return errFindings
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "table", "table or json")
+	return cmd
+}
+
+func writeReportJSON(out io.Writer, report folder.Report) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(report)
+}
+
+func writeReport(out io.Writer, report folder.Report) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	if len(report.Objects) > 0 {
+		fmt.Fprintln(table, "KIND\tNAME\tFILE\tHANDLING")
+	}
+	for _, o := range report.Objects {
+		handling := string(o.Handling)
+		if o.Reason != "" {
+			handling += ": " + o.Reason
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", phrase.Line(o.Kind), phrase.Line(path.Join(o.Namespace, o.Name)), phrase.Line(o.String()), phrase.Line(handling))
+	}
+	if len(report.LeftAlone) > 0 {
+		fmt.Fprintln(table, "\nLeft alone:")
+	}
+	for _, file := range report.LeftAlone {
+		fmt.Fprintf(table, "  %s: %s\n", phrase.Line(file.File), file.Reason)
+	}
+	if len(report.Problems) > 0 {
+		fmt.Fprintln(table, "\nProblems:")
+	}
+	for _, problem := range report.Problems {
+		fmt.Fprintf(table, "  %v\n", problem)
+	}
+	fmt.Fprintf(table, "\n%s, %s\n", phrase.Count(len(report.Objects), "object"), phrase.Count(len(report.Problems), "problem"))
+	return table.Flush()
+}

@@ -1,0 +1,81 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"maps"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/folder"
+	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/spoke"
+)
+
+// conversion is a request for an object in the version that its document is written in. Only the cluster can convert,
+// and the branch's worker must not wait for a cluster.
+type conversion struct {
+	folder.Request
+	// event is false if a survey has asked.
+	event bool
+}
+
+// askFor is called with the mutex held.
+func (t *target) askFor(requests []folder.Request, event bool) {
+	idle := len(t.conversions) == 0
+	for _, request := range requests {
+		t.conversions[request.Item] = conversion{Request: request, event: event || t.conversions[request.Item].event}
+	}
+	if idle && len(requests) > 0 {
+		go t.convert()
+	}
+}
+
+// convert runs for as long as there are requests.
+func (t *target) convert() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for len(t.conversions) > 0 {
+		for item, c := range maps.Clone(t.conversions) {
+			if cluster, w := t.config.Cluster, t.watchOf(item); w != nil {
+				request := w.request
+				request.Type.Version = schema.FromAPIVersionAndKind(c.APIVersion, "").Version
+				t.mu.Unlock()
+				object, err := cluster.Read(context.Background(), request, item.Object.Namespace, item.Object.Name)
+				t.mu.Lock()
+				t.converted(c, object, err)
+			}
+			delete(t.conversions, item)
+		}
+	}
+	t.scheduleSurvey()
+	t.changed()
+}
+
+func (t *target) converted(c conversion, object *spoke.Object, err error) {
+	w := t.watchOf(c.Item)
+	switch {
+	case w == nil || object == nil && err == nil:
+		// A later event is on its way.
+	case err != nil && !errors.Is(err, spoke.ErrNotServed):
+		t.ledger.record(folder.Outcome{Refused: []folder.Refusal{{Change: c.Change, Cause: problem.New(v1alpha1.ObjectsRefusedReason,
+			"its document is in %s, in which it cannot be read: %v", c.APIVersion, err)}}})
+		t.retryTimer.start(firstRetry)
+	case c.event:
+		c.Converted.Store(&folder.Conversion{APIVersion: c.APIVersion, Object: object})
+		t.enqueue(c.Change)
+	default:
+		c.Converted.Store(&folder.Conversion{APIVersion: c.APIVersion, Object: object})
+		t.surveys.wanted++
+		w.listed = t.surveys.wanted
+	}
+}
+
+// watchOf returns the watch for which an item is the latest state of its object, or nil.
+func (t *target) watchOf(item *folder.Item) *watch {
+	if w := t.watchOfKind(item.Type.GroupKind()); w != nil && w.items[item.Object.Namespace][item.Object.Name] == item {
+		return w
+	}
+	return nil
+}

@@ -1,0 +1,248 @@
+package yamledit
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+func parse(t *testing.T, name, text string) *File {
+	t.Helper()
+	f, err := Parse(name, []byte(text))
+	require.Nil(t, err)
+	return f
+}
+
+// Each case is a diff. The editor gets the old text and the value of the new one, and has to come up with the new text.
+var diffs = map[string]string{
+	"a value keeps its quotes, its spacing and its comment": `
+ # head
+-a:   'x'   # why
++a:   'it''s'   # why
+ 
+-b: "1"
++b: "2"
+-c: 1.2.3
++c: 1.2.4
+-mode: 0644
++mode: 0400
+-é€: x # wide
++é€: "true" # wide`,
+	"a removed key takes its own lines": `
+ a: 1
+ # about b
+-b:
+-  c: 1 # gone
+ d: 2`,
+	"new keys keep a sorted map sorted": `
+ m:
++    a: 1
+     b: 1
++    c:
++        d: 1
+     e: 1`,
+	"new keys go last in any other, with its indentation": `
+ z:
+   - x
+ a: 1
++l:
++  - name: m
++    v: 1
+ # tail`,
+	"items are matched by name": `
+ env:
++- name: NEW
++  value: new
+ # about A
+ - name: A
+   value: a # kept
+-- name: B
+-  value: b
+ - value: c # kept
+   name: C`,
+	"items move with their comments": `
+ l:
+-  # one
+-  - name: a
+   # two
+   - name: b
++  # one
++  - name: a
++    v: 1`,
+	"a port that changes its merge key stays in its place": `
+ ports:
+-- port: 80 # web
++- port: 81 # web
+ - port: 90`,
+	"the key beside a dash can go": `
+ l:
+-- args: [a]
+-  name: x
++- name: x
+   v: 1`,
+	"a key is added after the one beside a dash": `
+ l:
+ - image: a
++  args: b
+   name: x`,
+	"a block of text keeps its indentation": `
+ a: | # conf
+      one
+-     two
++     2
+ 
+      three
+ 
+ b: |-
+-  x
++  y`,
+	"folded text changes in its line": `
+ a: >
+   one two
+-  three four
++  three 4
+ b: one
+-  two
++  2nd`,
+	"values change their type": `
+-a: x # why
++a: | # why
++  one
++  two
+-b: {} # empty
++b: # empty
++  c: 1
+-d: # full
+-- 1
++d: [] # full
+-e:
++e: 1
+-f: |
+-  text
++f: 2`,
+	"flow style stays": `
+-a: {x: 1, z: [p, q]}
++a: {x: 2, z: [q, "r,s"], zz: {k: v}}
+-b: [ "x", "y" ]
++b: [ "x", "y", "z" ]
+ c: [
+   p, # first
+-  q # second
++  q, # second
++  r
+ ]`,
+	"an alias is replaced, and a merged key overridden": `
+ base: &base
+   a: 1
+-copy: *base
++copy:
++  a: 2
+ merged:
+   <<: *base
++  a: 3`,
+	"an anchor without an alias stays": `
+-a: &x 1
++a: &x 2`,
+	"a key that YAML reads as a boolean": `
+-on: 1
++on: 2`,
+	"lists in lists": `
+ - - a
+-  - b
++  - c
++  - d`,
+	"JSON": `
+ {
+ 	"a": "\ud83d\ude00\/",
+-	"b": 1,
+-	"c": 2
++	"b": "<x>",
++	"d": {
++		"e": [
++			1
++		]
++	}
+ }`,
+}
+
+func sides(diff string) (before, after string) {
+	for line := range strings.Lines(diff[1:] + "\n") {
+		if line[0] != '+' {
+			before += line[1:]
+		}
+		if line[0] != '-' {
+			after += line[1:]
+		}
+	}
+	return before, after
+}
+
+func TestOnlyWhatDiffersGetsNewBytes(t *testing.T) {
+	saved := map[string]func(string) string{
+		"clean":            func(s string) string { return s },
+		"CRLF and BOM":     func(s string) string { return bom + strings.ReplaceAll(s, "\n", "\r\n") },
+		"no final newline": func(s string) string { return strings.TrimSuffix(s, "\n") },
+		"among others":     func(s string) string { return "---\n--- # first\n" + s + "---\nbroken: [\n--- \nlast:   1" },
+	}
+	for why, diff := range diffs {
+		for how, save := range saved {
+			name, index := "a.yaml", 0
+			if why == "JSON" {
+				name = "a.JSON"
+			}
+			if how == "among others" {
+				if index = 1; why == "JSON" {
+					continue
+				}
+			}
+			t.Run(why+"/"+how, func(t *testing.T) {
+				before, after := sides(diff)
+				want := parse(t, name, save(after)).Documents[index]
+				require.Nil(t, want.Err)
+				got, err := parse(t, name, save(before)).Revise(Revision{Set: map[int]manifest.Value{index: want.Value}})
+				require.NoError(t, err)
+				require.Equal(t, save(after), string(got))
+			})
+		}
+	}
+}
+
+func TestADocumentThatCannotBeEditedExactlyIsWrittenAnew(t *testing.T) {
+	f := parse(t, "a.yaml", "keep:   1\n---\n# head\na: &x {k: 1}\nb: *x\n---\nkeep:   2\n")
+	got, err := f.Revise(Revision{Set: map[int]manifest.Value{1: manifest.Fields{
+		"a": manifest.Fields{"k": int64(2)}, "b": manifest.Fields{"k": int64(1)},
+	}}})
+	require.NoError(t, err)
+	require.Equal(t, "keep:   1\n---\n# head\na:\n  k: 2\nb:\n  k: 1\n---\nkeep:   2\n", string(got))
+}
+
+func TestRemovingAndAddingDocuments(t *testing.T) {
+	for _, c := range []struct {
+		before string
+		remove int
+		add    string
+		after  string
+	}{
+		{"a: 1\n---\nb: 1\n", 0, "", "b: 1\n"},
+		{"---\na: 1\n---\nb: 1\n", 0, "", "---\nb: 1\n"},
+		{bom + "a: 1\r\n---\r\nb: 1\r\n", 0, "", bom + "b: 1\r\n"},
+		{"a: 1\n---\nb: 1\n", 1, "", "a: 1\n"},
+		{"# licence\n---\na: 1\n---\n", 1, "", ""},
+		{"a: 1\n---\nbroken: [\n", 0, "", "broken: [\n"},
+		{"a: 1\r\nb: 1", -1, "c: 1\n", "a: 1\r\nb: 1\r\n---\r\nc: 1\r\n"},
+		{"a: 1\n---\n", -1, "c: 1\n", "a: 1\n---\nc: 1\n"},
+	} {
+		revision := Revision{Set: map[int]manifest.Value{c.remove: nil}}
+		if c.add != "" {
+			revision.Append = [][]byte{[]byte(c.add)}
+		}
+		got, err := parse(t, "a.yaml", c.before).Revise(revision)
+		require.NoError(t, err)
+		require.Equal(t, c.after, string(got), c.before)
+	}
+	_, err := parse(t, "a.yaml", "a: |\n  text").Revise(Revision{Append: [][]byte{[]byte("b: 1\n")}})
+	require.ErrorContains(t, err, "no line break")
+}

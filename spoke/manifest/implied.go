@@ -1,0 +1,92 @@
+package manifest
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+const rbacGroup = "rbac.authorization.k8s.io"
+
+var binding = slices.Concat(fixed(`"roleRef.apiGroup": "`+rbacGroup+`"`),
+	derived("subjects.*.apiGroup", func(subject, _ Fields) (Value, bool) { return rbacGroup, subject["kind"] != "ServiceAccount" }))
+
+// implied are further defaults. Tideway's own documents keep them, because readers expect to see them,
+// but a hand-written document may do without.
+var implied = map[string]table{
+	rbacGroup + "/v1/RoleBinding":        binding,
+	rbacGroup + "/v1/ClusterRoleBinding": binding,
+	"networking.k8s.io/v1/NetworkPolicy": derived("spec.policyTypes", func(spec, _ Fields) (Value, bool) {
+		if len(Get[List](spec, "egress")) > 0 {
+			return List{"Ingress", "Egress"}, true
+		}
+		return List{"Ingress"}, true
+	}),
+	"apps/v1/StatefulSet": under("spec", fixed(`"updateStrategy": {}, "volumeClaimTemplates.*.status": {},
+		"updateStrategy.rollingUpdate.partition": 0, "updateStrategy.rollingUpdate.maxUnavailable": 1,
+		"updateStrategy.rollingUpdate": {}, "updateStrategy.type": "RollingUpdate"`)),
+	"autoscaling/v1/HorizontalPodAutoscaler": fixed(`"spec.targetCPUUtilizationPercentage": 80`),
+	"autoscaling/v2/HorizontalPodAutoscaler": under("spec", fixed(`
+		"metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}],
+		"behavior.scaleUp.stabilizationWindowSeconds": 0, "behavior.scaleUp.selectPolicy": "Max", "behavior.scaleUp": {},
+		"behavior.scaleUp.policies": [{"type": "Pods", "value": 4, "periodSeconds": 15}, {"type": "Percent", "value": 100, "periodSeconds": 15}],
+		"behavior.scaleDown.selectPolicy": "Max", "behavior.scaleDown": {},
+		"behavior.scaleDown.policies": [{"type": "Percent", "value": 100, "periodSeconds": 15}]`)),
+	"v1/LimitRange": under("spec.limits.*", inherited("defaultRequest", "default", "min"), inherited("default", "max")),
+	"v1/Pod": under("spec", under("containers.*.resources", inherited("requests", "limits")),
+		under("initContainers.*.resources", inherited("requests", "limits"))),
+	"batch/v1/Job": fixed(`"spec.podFailurePolicy.rules.*.onPodConditions.*.status": "True"`),
+}
+
+// inherited is a map of quantities that takes each from the first of its siblings that has it.
+func inherited(key string, siblings ...string) table {
+	return derived(key, func(parent, _ Fields) (Value, bool) {
+		quantities := Fields{}
+		for _, sibling := range slices.Backward(siblings) {
+			maps.Copy(quantities, Get[Fields](parent, sibling))
+		}
+		return quantities, parent["type"] == nil || parent["type"] == "Container"
+	})
+}
+
+// dropImplied removes every default that is known.
+func dropImplied(object Fields, s *Schema) {
+	for _, d := range slices.Concat(defaults[kindOf(object)], implied[kindOf(object)]) {
+		d.drop(object)
+	}
+	s.dropDefaults(object)
+}
+
+// stored returns a document of a built-in kind as a server would hold it before defaulting: with quantities in their
+// canonical spelling, and without empty optional fields. Any other document is returned as it is.
+func stored(document Fields) Fields {
+	kind := schema.FromAPIVersionAndKind(Get[string](document, "apiVersion"), Get[string](document, "kind"))
+	var typed runtime.Object = &apiextensionsv1.CustomResourceDefinition{}
+	var err error
+	if kind != apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition") {
+		typed, err = scheme.Scheme.New(kind)
+	}
+	if err != nil || utiljson.Unmarshal([]byte(compactJSON(document)), typed) != nil {
+		return document
+	}
+	text, err := json.Marshal(typed)
+	if err != nil {
+		return document
+	}
+	object, err := Decode(text)
+	if err != nil {
+		return document
+	}
+	for _, path := range [][]string{{"spec"}, {"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}} {
+		if spec := Get[Fields](object, path...); spec["serviceAccount"] != nil && spec["serviceAccountName"] == nil {
+			spec["serviceAccountName"] = spec["serviceAccount"]
+		}
+	}
+	return object
+}

@@ -1,0 +1,77 @@
+package manifest
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// variable matches what Flux substitutes after a build, such as ${region:=eu}, and its escape $${region}.
+var variable = regexp.MustCompile(`\$?\$\{[#_a-zA-Z](?:[^{}]|\{[^{}]*\})*\}`)
+
+// variableName leaves out a default, which could be secret.
+var variableName = regexp.MustCompile(`\$\{[#\w]+`)
+
+// HasVariable reports whether text holds a Flux variable.
+func HasVariable(text string) bool { return strings.Contains(text, "${") && variable.MatchString(text) }
+
+// CanBecome reports whether some values of its variables turn template into text.
+func CanBecome(template, text string) bool {
+	if !HasVariable(template) {
+		return template == text
+	}
+	fixed := variable.Split(template, -1)
+	rest, ok := strings.CutPrefix(text, fixed[0])
+	for _, part := range fixed[1 : len(fixed)-1] {
+		if ok {
+			_, rest, ok = strings.Cut(rest, part)
+		}
+	}
+	return ok && strings.HasSuffix(rest, fixed[len(fixed)-1])
+}
+
+// substituted reports whether a document's value has variables that were replaced on its way to the cluster.
+// A script that has its ${HOME} on the cluster too is plain text.
+func substituted(written, live Value) bool {
+	template, _ := written.(string)
+	if !HasVariable(template) {
+		return false
+	}
+	text, _ := live.(string)
+	return !slices.ContainsFunc(variable.FindAllString(template, -1), func(v string) bool { return strings.Contains(text, v) })
+}
+
+func canBecomeValue(written, live Value) bool {
+	template, _ := written.(string)
+	return HasVariable(template) && CanBecome(template, fmt.Sprint(live))
+}
+
+// resolved returns a copy of a document with the live values in the place of its variables.
+func resolved(field string, written, live Value) Value {
+	switch written := written.(type) {
+	case Fields:
+		others, _ := live.(Fields)
+		fields := make(Fields, len(written))
+		for key, value := range written {
+			if other, ok := others[key]; ok || !substituted(value, nil) {
+				fields[key] = resolved(key, value, other)
+			}
+		}
+		return fields
+	case List:
+		others, _ := live.(List)
+		list := make(List, len(written))
+		for i, j := range Align(field, others, written) {
+			list[i] = resolved("", written[i], At(others, j))
+		}
+		return list
+	}
+	if live != nil && substituted(written, live) {
+		return Copy(live)
+	}
+	return written
+}
+
+// FixedLength returns how much of a template is not variables.
+func FixedLength(template string) int { return len(variable.ReplaceAllString(template, "")) }
