@@ -85,14 +85,14 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	}
 
 	authored := objects{}
-	authored.add(t, fleet.ReadFile(t, "testdata/definitions.yaml"))
-	authored.add(t, fleet.ReadFile(t, "testdata/objects.yaml"))
+	authored.add(t, fleet.ReadFile(t, "testdata/restore/definitions.yaml"))
+	authored.add(t, fleet.ReadFile(t, "testdata/restore/objects.yaml"))
 	kinds := sets.New[string]()
 	for _, object := range authored {
 		kinds.Insert(object.GetKind())
 	}
 	require.GreaterOrEqual(t, len(kinds), 40)
-	applyUntilDone(f.Spoke, "testdata")
+	applyUntilDone(f.Spoke, "testdata/restore")
 	// This is too large for a client-side apply.
 	large := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: large}, data: {text: " + strings.Repeat("x", 300_000) + "}}"
 	authored.add(t, large)
@@ -121,6 +121,20 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 		paths.Insert(strings.ToLower(path))
 	}
 	require.Len(t, paths, len(f.Repo.Files()), "no two paths differ only in case")
+
+	// The files that were applied describe the cluster as they are, with all that the server has made of them.
+	adopted := f.Repo.On("adopted")
+	adopted.Commit("definitions.yaml", fleet.ReadFile(t, "testdata/restore/definitions.yaml"),
+		"objects.yaml", fleet.ReadFile(t, "testdata/restore/objects.yaml"))
+	adopter, adopterRule := m.Sibling("adopter", ".")
+	adopter.Spec.Branch, adopter.Spec.GitEdits = adopted.Branch, v1alpha1.GitEditsRevert
+	adopterClusterRule := m.ClusterRule("*")
+	adopterClusterRule.Name, adopterClusterRule.Spec.TargetRef.Name = "adopter", "adopter"
+	f.Hub.Create(adopterClusterRule, adopterRule, adopter)
+	f.Hub.WaitFor(adopter, "Complete", "True")
+	require.ElementsMatch(t, []string{"definitions.yaml", "objects.yaml", "shop/configmaps/large.yaml", "_cluster/namespaces/" + f.Name + ".yaml"}, adopted.Files())
+	require.Empty(t, f.Repo.Git("diff", adopted.Log("%H")[0], adopted.Branch, "--", "definitions.yaml", "objects.yaml"))
+	f.Hub.Delete(adopter)
 
 	largeFile := filepath.Join(t.TempDir(), "large.yaml")
 	require.NoError(t, os.Rename(filepath.Join(folder, "shop/configmaps/large.yaml"), largeFile))

@@ -24,6 +24,7 @@ var goPrograms = map[string]goProgram{
 	"kube-controller-manager": {".", "k8s.io/kubernetes/cmd/kube-controller-manager"},
 	"kubectl":                 {".", "k8s.io/kubernetes/cmd/kubectl"},
 	"kustomize-controller":    {"kustomize-controller", "github.com/fluxcd/kustomize-controller"},
+	"source-controller":       {"source-controller", "github.com/fluxcd/source-controller"},
 }
 
 func (p goProgram) dir() string { return filepath.Join(Root(), "test", "tools", p.module) }
