@@ -71,6 +71,10 @@ linters:
     - path: ^test/
       linters: [gosec]
       text: "G(204|304|70\\d)"
+    # People's kustomizations still have the deprecated fields.
+    - path: ^hub/kustomize/
+      linters: [staticcheck]
+      text: SA1019
 
 formatters:
   enable: [gofumpt, goimports]

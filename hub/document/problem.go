@@ -30,7 +30,7 @@ type Problem struct {
 // NewProblem returns a Problem that hides no object.
 func NewProblem(at Place, cause string) Problem { return Problem{Place: at, Cause: phrase.Line(cause)} }
 
-func (p Problem) Error() string { return phrase.Line(p.Place.String()) + ": " + p.Cause }
+func (p Problem) Error() string { return phrase.Line(p.String()) + ": " + p.Cause }
 
 // Compare orders problems by their place.
 func (p Problem) Compare(other Problem) int {
@@ -42,12 +42,17 @@ var hint = regexp.MustCompile(`\b(kind|name)["']?[ \t]*:?[ \t]*["']?([\w.@-]+(?:
 func problemIn(path string, text []byte, err *yamledit.Error) Problem {
 	p := Problem{Place: Place{File: path, Line: err.Line}, Cause: err.Cause, Limit: err.Limit}
 	// Without its zero bytes, the ASCII in UTF-16 is plain.
-	for _, match := range hint.FindAllSubmatch(bytes.ReplaceAll(text[:min(len(text), hintedBytes)], []byte{0}, nil), -1) {
+	text = bytes.ReplaceAll(text[:min(len(text), hintedBytes)], []byte{0}, nil)
+	for _, match := range hint.FindAllSubmatch(text, -1) {
 		if string(match[1]) == "kind" {
 			p.kinds = append(p.kinds, string(match[2]))
 		} else {
 			p.names = append(p.names, string(match[2]))
 		}
+	}
+	// Other tools' files have names too.
+	if len(p.kinds) == 0 && !bytes.Contains(text, []byte("apiVersion")) {
+		p.names = nil
 	}
 	slices.Sort(p.kinds)
 	slices.Sort(p.names)

@@ -103,7 +103,8 @@ func (c *catalog) set(id manifest.Identity, descriptions []*description) {
 }
 
 // lookUp returns the identity under which an object is described: its own, or else the closest that covers it.
-func (c *catalog) lookUp(object manifest.Identity) (manifest.Identity, bool) {
+func (c *catalog) lookUp(item *Item) (manifest.Identity, bool) {
+	object := item.Identity()
 	if _, ok := c.all[object]; ok {
 		return object, true
 	}
@@ -120,7 +121,8 @@ func (c *catalog) lookUp(object manifest.Identity) (manifest.Identity, bool) {
 	}
 	var covering []manifest.Identity
 	for id := range c.patterns {
-		if id.Covers(object) {
+		// A name that is all variable fits anything, and may be a script's template.
+		if id.Covers(object) && (item.Object.Flux || manifest.FixedLength(id.Name) > 0) {
 			covering = append(covering, id)
 		}
 	}

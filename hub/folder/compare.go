@@ -9,6 +9,7 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/document"
 	"tideway.dev/tideway/hub/git"
+	"tideway.dev/tideway/hub/kustomize"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
@@ -45,15 +46,15 @@ func refusal(reason, format string, args ...any) error { return problem.New(reas
 func unsupported(cause error) error { return refusal(v1alpha1.UnsupportedContentReason, "%v", cause) }
 
 // locate returns the description of an object, or nil if it is certain that there is none.
-func (f Folder) locate(id manifest.Identity) (*description, error) {
-	if key, ok := f.Index.lookUp(id); ok {
+func (f Folder) locate(item *Item) (*description, error) {
+	if key, ok := f.Index.lookUp(item); ok {
 		d, twins := f.Index.described(key)
 		if twins != nil {
 			return nil, unsupported(twins)
 		}
 		return d, nil
 	}
-	if p := f.Index.obscured(id); p != nil {
+	if p := f.Index.obscured(item.Identity()); p != nil {
 		return nil, unsupported(fmt.Errorf("it may be described in %w", p))
 	}
 	return nil, nil
@@ -66,7 +67,7 @@ func (f Folder) rival(d *description, id manifest.Identity) error {
 	}
 	var rivals []manifest.Identity
 	for _, item := range f.Live.CoveredBy(d.Identity) {
-		if key, _ := f.Index.lookUp(item.Identity()); key == d.Identity && item.Identity() != id {
+		if key, _ := f.Index.lookUp(item); key == d.Identity && item.Identity() != id {
 			rivals = append(rivals, item.Identity())
 		}
 	}
@@ -77,7 +78,7 @@ func (f Folder) rival(d *description, id manifest.Identity) error {
 }
 
 func (f Folder) compare(item *Item) (c comparison, err error) {
-	if c.doc, err = f.locate(item.Identity()); err != nil {
+	if c.doc, err = f.locate(item); err != nil {
 		return c, err
 	}
 	if c.doc == nil && f.Index.generatorOf(item.Identity()) != nil {
@@ -139,10 +140,12 @@ func (f Folder) compareContent(item *Item, c *comparison) error {
 		}
 	}
 	var converted bool
-	switch c.Adaptation, converted, err = f.adapt(c.written, item); {
+	switch c.Adaptation, converted, err = f.adapt(c.written, item, d.build); {
 	case err != nil || !c.Changed:
 	case !converted:
 		c.standing = unconverted
+	case item.Sensitive && manifest.HoldsVariable(c.written):
+		return refusal(v1alpha1.RenderDoesNotMatchLiveReason, "%s holds variables, which encrypting it would replace: change it in Git", d.Place)
 	case item.Sensitive:
 		c.standing = outdated
 	default:
@@ -176,7 +179,7 @@ func misread(content *document.Content, d *description) error {
 
 // adapt brings a document in line with an object. If it has another version and the cluster has not been asked for
 // that yet, the result is not converted, and can only show that there is no difference.
-func (f Folder) adapt(written manifest.Fields, item *Item) (_ manifest.Adaptation, converted bool, _ error) {
+func (f Folder) adapt(written manifest.Fields, item *Item, b *kustomize.Build) (_ manifest.Adaptation, converted bool, _ error) {
 	object, version := item.Object, manifest.Get[string](written, "apiVersion")
 	conversion := item.Converted.Load()
 	known := version == item.Type.APIVersion() || conversion != nil && conversion.APIVersion == version
@@ -188,7 +191,7 @@ func (f Folder) adapt(written manifest.Fields, item *Item) (_ manifest.Adaptatio
 		// The parser's words could quote a secret.
 		return manifest.Adaptation{}, false, unsupported(errors.New("its manifest cannot be read back"))
 	}
-	if !known {
+	if b.Rehash(live, object.Namespace); !known {
 		live["apiVersion"] = version
 	}
 	return manifest.Adapt(written, live, object.Facts, f.Style.ignored(item)), known, nil

@@ -44,7 +44,7 @@ spec:
       - name: proxy
         image: shop/proxy:1.0
 `
-	secretText = "apiVersion: v1\nkind: Secret\nmetadata: {name: db, namespace: shop}\ndata: {password: aHVudGVyMg==}\n"
+	secretText = "apiVersion: v1\nkind: Secret\nmetadata: {name: db, namespace: shop}\ndata: {password: aHVudGVyMg==}\n" //nolint:gosec // An example.
 )
 
 func text(namespace, name string) string {

@@ -42,8 +42,8 @@ func readScreen(dir git.Dir) (screen, error) {
 			if err != nil {
 				return s, err
 			}
-			if bytes.ContainsRune(content, 0) {
-				return s, fmt.Errorf("%w: %s is UTF-16 or binary: save it as UTF-8", ErrUnusable, ignoreFile)
+			if bytes.ContainsAny(bytes.ReplaceAll(content, []byte("\r\n"), nil), "\x00\r") {
+				return s, fmt.Errorf("%w: %s is UTF-16, or has CR line endings: save it as UTF-8 with LF or CRLF", ErrUnusable, ignoreFile)
 			}
 			s.ignored = gitignore.NewMatcher(git.Patterns(content, nil))
 		case file.Path == chartFile:

@@ -113,6 +113,8 @@ prod/kustomization.yaml
 `, b.write(with(deployment, "web:1.0", "web:2.0")))
 		require.Equal(t, "prod/deployment-web.patch.yaml\n-        image: shop/web:2.0\n+        image: shop/web:3.0\n", b.write(with(deployment, "web:1.0", "web:3.0")))
 
+		b.write(with(deployment, "proxy:1.0", "proxy:3.0"))
+		require.Contains(t, b.read("prod/deployment-web.patch.yaml"), "      - name: web\n      - name: proxy\n        image: shop/proxy:3.0\n", "no index")
 		b.write(with(deployment, "proxy:1.0", "proxy:2.0", "        env:\n        - {name: MODE, value: fast}\n", ""))
 		b.remove(deployment)
 		require.Contains(t, b.read("prod/deployment-web.patch.yaml"), "$patch")
@@ -240,10 +242,11 @@ func TestBuildsPastALimitAreRefusedByName(t *testing.T) {
 	for i := range 30 {
 		wide[fmt.Sprintf("%d/kustomization.yaml", i)] = fmt.Sprintf("resources: [../%d, ../%[1]d/.]", i+1)
 	}
-	laughs := "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\na0: &a0 [x, x]\n"
+	lines := []string{"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\na0: &a0 [x, x]"}
 	for i := range 40 {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		lines = append(lines, fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]", i+1, i))
 	}
+	laughs := strings.Join(lines, "\n")
 	for want, content := range map[string]files{
 		"32/kustomization.yaml:1: kustomizations are nested more than 32 deep": deep,
 		"the build has more than":   wide,
@@ -252,6 +255,7 @@ func TestBuildsPastALimitAreRefusedByName(t *testing.T) {
 		"0/p.yaml:21: the document": {"0/kustomization.yaml": "patches: [{path: p.yaml}]", "0/p.yaml": laughs},
 		"past a limit":              {"0/kustomization.yaml": fmt.Sprintf("patches: [{patch: %q}]", laughs)},
 		"crashes":                   {"0/kustomization.yaml": "resources: [a.yaml]\nimages: [{name: '(', newTag: a}]", "0/a.yaml": bare},
+		"a file of secretGenerator": {"0/kustomization.yaml": "secretGenerator: [{name: a, files: [k=hunter2]}]"},
 		"kustomize fails":           {"0/kustomization.yaml": "secretGenerator: [{name: a, literals: [hunter2]}]"},
 	} {
 		problems := newBench(t, "0", content).Index.Problems()
@@ -271,4 +275,45 @@ func TestOnlyTheRootsThatAChangeReachesAreRendered(t *testing.T) {
 
 	b.commit(files{"base/web.yaml": with(bare, "replicas: 2", "replicas: 3")})
 	require.NotSame(t, test, b.Index.builds["test/kustomization.yaml"].Build)
+}
+
+func TestNoGeneratedHashIsWritten(t *testing.T) {
+	const stale, env = "cfg-2222222222", "        env:\n"
+	uses := func(text string, names ...string) string {
+		return with(text, env, "        envFrom: [{configMapRef: {name: "+strings.Join(names, "}}, {configMapRef: {name: ")+"}}]\n"+env)
+	}
+	b := overlayBench(t, "prod", "configMapGenerator: [{name: cfg, literals: [k=v]}]\n", files{"base/web.yaml": uses(bare, "cfg")})
+	require.Empty(t, b.write(uses(deployment, stale)))
+	changes := b.write(uses(deployment, stale, "other")) + b.write(uses(with(deployment, "name: web", "name: new"), stale))
+	require.Equal(t, 2, strings.Count(changes, "name: cfg\n"), changes)
+	require.NotContains(t, changes, "cfg-")
+}
+
+func TestKustomizationsOutsideThePathAreRespected(t *testing.T) {
+	changed := with(deployment, "fast", "slow")
+	b := newBench(t, "common", files{"common/web.yaml": bare, "prod/kustomization.yaml": "namespace: shop\nresources: [../common/web.yaml]"})
+	require.NotEmpty(t, b.write(changed))
+	require.Contains(t, b.plan(spoke.Delete, changed).Refused[0].Cause.Message, "prod/kustomization.yaml needs common/web.yaml")
+	b.commit(files{"test/kustomization.yaml": "resources: [../common/web.yaml]"})
+	b.refuses(deployment, boundary, "is shared with prod and test")
+
+	b = overlayBench(t, "base", "replicas: [{name: web, count: 9}]", files{"test/kustomization.yaml": ""})
+	b.refuses(with(deployment, "replicas: 2", "replicas: 9"), boundary, "point the target at prod")
+}
+
+func TestAnUnlistedLeftoverDoesNotTakeANewObject(t *testing.T) {
+	b := newBench(t, ".", files{"kustomization.yaml": "namespace: shop\nresources: []\n", "web-old.yaml": bare})
+	b.make(spoke.Create, with(deployment, "fast", "slow"))
+	require.Equal(t, bare, b.read("web-old.yaml"))
+	require.Contains(t, b.read("kustomization.yaml"), "deployment-web.yaml")
+}
+
+func TestTwinsInDifferentLayersHoldUpOnlyTheirObject(t *testing.T) {
+	b := newBench(t, ".", files{
+		"kustomization.yaml":   "resources: [a, b]",
+		"a/kustomization.yaml": "resources: [twin.yaml, web.yaml]", "a/twin.yaml": text("shop", "twin"), "a/web.yaml": deployment,
+		"b/kustomization.yaml": "resources: [twin.yaml]", "b/twin.yaml": text("shop", "twin"),
+	})
+	b.refuses(text("shop", "twin"), unsupportedContent, "b/twin.yaml:1: ConfigMap shop/twin is described in a/twin.yaml:1 too")
+	require.NotEmpty(t, b.write(with(deployment, "fast", "slow")))
 }

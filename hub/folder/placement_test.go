@@ -53,7 +53,7 @@ func TestTemplates(t *testing.T) {
 	}
 
 	for template, want := range map[v1alpha1.PathTemplate]string{
-		"{nmae}.yaml": "{nmae} is no variable", "../{name}.yaml": `".."`, "/{name}.yaml": "relative", ".git/{name}.yaml": `".git"`,
+		"{title}.yaml": "{title} is no variable", "../{name}.yaml": `".."`, "/{name}.yaml": "relative", ".git/{name}.yaml": `".git"`,
 		"{name}": "must end in", "{name}.json": "must end in", "a\\{name}.yaml": "holds only", "{name.yaml": "holds only",
 		"{namespace}/kustomization.yaml": "kustomization.yaml", "nul/{name}.yaml": "reserved",
 	} {

@@ -3,6 +3,7 @@ package folder
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -99,7 +100,11 @@ func Plan(f Folder, changes []Change) (Outcome, error) {
 	p := planning{Folder: f, files: map[string][]byte{}, claimed: map[string]bool{}}
 	var plain, rendered []*step
 	for _, change := range changes {
-		switch s, err := p.prepare(change); {
+		s, err := p.prepare(change)
+		if err == nil && s != nil {
+			err = cmp.Or(s.doc.indivisible(), p.respectOutsiders(s))
+		}
+		switch {
 		case err != nil:
 			if err := p.refuse(change, err); err != nil {
 				return Outcome{}, err
@@ -141,6 +146,9 @@ func (p *planning) prepare(change Change) (*step, error) {
 		return nil, nil
 	case c.standing == missing:
 		return s, p.place(s)
+	case c.standing == edited && change.Operation == spoke.Create && p.isLeftover(c.doc, change.Item):
+		s.comparison = comparison{standing: missing}
+		return s, p.place(s)
 	}
 	if c.doc.rendered != nil && c.doc.rendered.Stem != "" {
 		return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason, "it comes from the generator in %s, and its name has a hash of its content: change it there", c.doc.Place)
@@ -158,8 +166,22 @@ func (p *planning) prepare(change Change) (*step, error) {
 	return s, cmp.Or(p.Index.writable(c.doc.File, c.doc.build), err)
 }
 
+// isLeftover reports whether a document lies unlisted beside the kustomization that a new one would join.
+func (p *planning) isLeftover(d *description, item *Item) bool {
+	root := p.Index.onlyRoot(item.Object.Namespace)
+	return d.build == nil && root != nil && isUnder(d.File, root.Dir())
+}
+
+// indivisible refuses to take a document out of a SOPS file that has more: one MAC covers them all. d may be nil.
+func (d *description) indivisible() error {
+	if d == nil || !d.sealed || d.alone || d.rendered != nil && d.rendered.Generated {
+		return nil
+	}
+	return unsupported(fmt.Errorf("%s is encrypted together with other documents: give each a file of its own", d.Place))
+}
+
 func (p *planning) prepareDelete(change Change) (*step, error) {
-	d, err := p.locate(change.Identity())
+	d, err := p.locate(change.Item)
 	if err != nil || d == nil || p.rival(d, change.Identity()) != nil {
 		return nil, err
 	}

@@ -58,13 +58,16 @@ func TestAProblemHoldsUpOnlyWhatItMightDescribe(t *testing.T) {
 		"tsconfig.json":          "{ // comment\n}",
 		"chart/Chart.yaml":       "name: x",
 		"chart/templates/a.yaml": text("shop", "new") + "{{ end }}",
+		"play.yml":               "name: new\nx: {{ y }}",
+		"template.yaml":          text("shop", "${NAME}"),
+		"nameless.yaml":          with(text("shop", "a"), "name: a", "name: 1"),
 		".github/ci.yml":         "on: push",
 	})
 	var problems []string
 	for _, p := range b.Index.Problems() {
-		problems = append(problems, p.Place.String())
+		problems = append(problems, p.String())
 	}
-	require.Equal(t, []string{"huge.yaml:1", "mixed.yaml:12", "old-mac.yaml:1", "two.yaml:2"}, problems)
+	require.Equal(t, []string{"huge.yaml:1", "mixed.yaml:12", "nameless.yaml:1", "old-mac.yaml:1", "play.yml:2", "two.yaml:2"}, problems)
 
 	b.refuses(text("shop", "broken"), unsupportedContent, "mixed.yaml:12: this is not valid YAML")
 	b.refuses(text("shop", "twice"), unsupportedContent, "two.yaml:2: ConfigMap shop/twice is described in one.yaml:1 too")
@@ -73,7 +76,7 @@ func TestAProblemHoldsUpOnlyWhatItMightDescribe(t *testing.T) {
 	require.Len(t, b.plan(spoke.Delete, text("shop", "twice"), text("shop", "mac")).Refused, 2)
 
 	require.Equal(t, "mixed.yaml\n+data:\n+  k: v\n", b.write(text("shop", "good")+"data: {k: v}"))
-	require.NotEmpty(t, b.write(text("shop", "new")))
+	require.Contains(t, b.write(text("shop", "new")), "shop/configmaps/new.yaml")
 	require.NotEmpty(t, b.write(with(deployment, "name: web", "name: broken")))
 }
 
@@ -115,6 +118,12 @@ func TestASecretIsNeverWrittenInTheClearAndHasAFileToItself(t *testing.T) {
 	b.write(changed)
 	require.Equal(t, []string{"db.enc.yaml"}, b.paths())
 	require.Contains(t, b.read("db.enc.yaml"), "password: ENC[AES256_GCM")
+
+	b = newBench(t, ".", files{"all.enc.yaml": theirs + "---\n" + with(theirs, "name: db", "name: other")})
+	b.refuses(changed, unsupportedContent, "encrypted together")
+	b = newBench(t, ".", files{"db.yaml": with(plain, "hunter2", "'${PW}'")})
+	require.Empty(t, b.write(changed))
+	b.refuses(changed+"type: example.com/x", v1alpha1.RenderDoesNotMatchLiveReason, "holds variables")
 }
 
 func TestADocumentInAnotherVersionWaitsForTheCluster(t *testing.T) {

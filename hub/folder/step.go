@@ -137,7 +137,7 @@ func (p *planning) stage(stage *document.Stage, s *step, reach kustomize.Reach) 
 	case s.Operation == spoke.Delete:
 		return editor.Remove(rendered, reach)
 	}
-	adapted, _, err := p.adapt(rendered.Fields(), s.Item)
+	adapted, _, err := p.adapt(rendered.Fields(), s.Item, editor.Build)
 	if err != nil {
 		return err
 	}
@@ -185,7 +185,7 @@ func (p *planning) rewrite(stage *document.Stage, s *step, rendered *kustomize.O
 	if rendered != nil {
 		as = rendered.Source
 	}
-	if s.text, err = p.Style.content(s.Item, as); err != nil {
+	if s.text, err = p.Style.content(s.Item, as, nil); err != nil {
 		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	}
 	return stage.Write(s.doc.File, s.text)
@@ -198,7 +198,7 @@ func (p *planning) create(stage *document.Stage, s *step, editor kustomize.Edito
 	} else if s.build != nil {
 		as = kustomize.Bare(as, p.Index.layersOver(s.build, s.site.path)...)
 	}
-	if s.text, err = p.Style.content(s.Item, as); err != nil {
+	if s.text, err = p.Style.content(s.Item, as, editor.Build); err != nil {
 		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	}
 	if s.site.joinable {

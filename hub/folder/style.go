@@ -11,6 +11,7 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/document"
 	"tideway.dev/tideway/hub/git"
+	"tideway.dev/tideway/hub/kustomize"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/seal"
 	"tideway.dev/tideway/hub/yamledit"
@@ -45,10 +46,11 @@ func (s *Style) ignored(item *Item) (pointers []string) {
 }
 
 // manifest returns an item's YAML in the clear, less the ignored fields, and with a name and a namespace.
-func (s *Style) manifest(item *Item, as manifest.Identity) ([]byte, error) {
+// b is the build that is to render it, or nil.
+func (s *Style) manifest(item *Item, as manifest.Identity, b *kustomize.Build) ([]byte, error) {
 	pointers := s.ignored(item)
 	text := item.Object.YAML
-	if len(pointers) > 0 || as != item.Identity() {
+	if len(pointers) > 0 || as != item.Identity() || b != nil {
 		object, err := manifest.Parse(text)
 		if err == nil {
 			metadata := manifest.Get[manifest.Fields](object, "metadata")
@@ -56,6 +58,7 @@ func (s *Style) manifest(item *Item, as manifest.Identity) ([]byte, error) {
 				delete(metadata, "namespace")
 			}
 			manifest.Remove(object, pointers)
+			b.Unhash(object, item.Object.Namespace)
 			text, err = manifest.Marshal(object)
 		}
 		if err != nil {
@@ -75,7 +78,7 @@ func (s *Style) version(item *Item) (string, error) {
 	if item.style == s {
 		return item.version, nil
 	}
-	text, err := s.manifest(item, item.Identity())
+	text, err := s.manifest(item, item.Identity(), nil)
 	if err != nil {
 		return "", err
 	}
@@ -89,8 +92,12 @@ func (s *Style) version(item *Item) (string, error) {
 
 // content returns an item's document under a name and a namespace. It has none in the clear for a sensitive item,
 // and the only other way from an object to a file is closed to those.
-func (s *Style) content(item *Item, as manifest.Identity) ([]byte, error) {
-	text, err := s.manifest(item, as)
+func (s *Style) content(item *Item, as manifest.Identity, b *kustomize.Build) ([]byte, error) {
+	if item.Sensitive {
+		// Kustomize cannot follow a reference that is encrypted.
+		b = nil
+	}
+	text, err := s.manifest(item, as, b)
 	if err != nil {
 		return nil, err
 	}

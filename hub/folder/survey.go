@@ -71,7 +71,7 @@ func Survey(f Folder, inventory Inventory) (Findings, error) {
 	}
 	accounted, items := make(sets.Set[manifest.Identity], len(inventory.Items)), make([]filed, 0, len(inventory.Items))
 	for _, item := range slices.Concat(inventory.Items, inventory.Deleted) {
-		key, described := f.Index.lookUp(item.Identity())
+		key, described := f.Index.lookUp(item)
 		accounted.Insert(key)
 		if items = append(items, filed{Item: item}); described {
 			items[len(items)-1].file = f.Index.all[key][0].File
@@ -124,7 +124,7 @@ func (s *surveyor) compareItem(item *Item) error {
 		s.Skipped = append(s.Skipped, item.Identity())
 	default:
 		if c.standing == outdated && c.written != nil && !c.Changed {
-			adapted, _, err := s.adapt(c.written, item)
+			adapted, _, err := s.adapt(c.written, item, c.doc.build)
 			difference.Cosmetic = err == nil && !adapted.Changed
 		}
 		s.Differences = append(s.Differences, difference)

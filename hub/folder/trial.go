@@ -121,7 +121,7 @@ func (p *planning) patch(t trial, s *step) (trial, error) {
 	}
 	var want manifest.Fields
 	if s.Operation != spoke.Delete {
-		adapted, _, err := p.adapt(s.in(editor.Build).Fields(), s.Item)
+		adapted, _, err := p.adapt(s.in(editor.Build).Fields(), s.Item, editor.Build)
 		if err != nil {
 			return t, err
 		}
@@ -202,7 +202,7 @@ func (p *planning) judge(stage *document.Stage, earlier []git.Edit, steps []*ste
 		}
 	}
 	for _, s := range steps {
-		if cause := p.mismatch(s, s.in(t.builds[s.build.Root.File])); cause != "" {
+		if cause := p.mismatch(s, t.builds[s.build.Root.File]); cause != "" {
 			t.astray[s] = refusal(v1alpha1.RenderDoesNotMatchLiveReason, "after the edit, %s would %s", s.build.Root.File, cause)
 		}
 	}
@@ -225,7 +225,7 @@ func (p *planning) judgeOthers(t *trial, before, after *kustomize.Build, steps [
 	slices.SortFunc(ids, manifest.Identity.Compare)
 	for _, id := range slices.Compact(ids) {
 		items := p.Live.CoveredBy(id)
-		if len(items) != 1 || !items[0].Writable() || before.Objects[id] == nil || p.differs(after.Objects[id], items[0]) != "" {
+		if len(items) != 1 || !items[0].Writable() || before.Objects[id] == nil || p.differs(after, after.Objects[id], items[0]) != "" {
 			return refusal(v1alpha1.RenderDoesNotMatchLiveReason, "in %s, the edit would change %s too", after.Root.File, id)
 		}
 		t.settled = append(t.settled, items[0].Identity())
@@ -234,25 +234,26 @@ func (p *planning) judgeOthers(t *trial, before, after *kustomize.Build, steps [
 }
 
 // mismatch says what a build does wrong with a step's object, or returns "".
-func (p *planning) mismatch(s *step, o *kustomize.Object) string {
+func (p *planning) mismatch(s *step, b *kustomize.Build) string {
+	o := s.in(b)
 	switch {
 	case s.Operation == spoke.Delete && o != nil:
 		return "still render it"
 	case s.Operation == spoke.Delete:
 		return ""
 	case o == nil || s.text == nil || !s.Sensitive:
-		return p.differs(o, s.Item)
+		return p.differs(b, o, s.Item)
 	}
 	// What is encrypted cannot be compared with the cluster, so it has to come out as it went in.
 	written, _ := manifest.Parse(s.text)
 	return differenceOf(o.Fields(), manifest.Adapt(o.Fields(), written, manifest.Facts{}, nil))
 }
 
-func (p *planning) differs(o *kustomize.Object, item *Item) string {
+func (p *planning) differs(b *kustomize.Build, o *kustomize.Object, item *Item) string {
 	if o == nil {
 		return "not render it under this name"
 	}
-	adapted, _, err := p.adapt(o.Fields(), item)
+	adapted, _, err := p.adapt(o.Fields(), item, b)
 	if err != nil {
 		return "render what cannot be compared"
 	}

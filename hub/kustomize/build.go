@@ -1,10 +1,8 @@
 package kustomize
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"iter"
 	"maps"
 	"path"
@@ -45,6 +43,8 @@ type Build struct {
 
 	// inputs are the paths that it asked for, with a zero id where there was no file.
 	inputs map[string]git.ID
+	// hashed are the generated objects by their stems.
+	hashed map[string][]*Object
 }
 
 // Object is one object of a build.
@@ -105,8 +105,21 @@ var rendering sync.Mutex
 
 // Render builds a kustomization file. It fails only if the repository cannot be read.
 func Render(repo git.Dir, reader *document.Reader, file string) (*Build, error) {
-	b := &Build{Root: &Kustomization{File: file}, Objects: map[manifest.Identity]*Object{}, inputs: map[string]git.ID{}}
+	b, err := render(repo, reader, file, nil)
+	if err == nil && b.Failed && strings.Contains(b.Gap.Cause, "already registered id") {
+		// Layers may rename, so only the failure shows that documents of different layers meet.
+		if second, err := render(repo, reader, file, map[manifest.Identity]*source{}); err != nil || !second.Failed {
+			return second, err
+		}
+	}
+	return b, err
+}
+
+// render finds twins within each kustomization or, with seen, across them.
+func render(repo git.Dir, reader *document.Reader, file string, seen map[manifest.Identity]*source) (*Build, error) {
+	b := &Build{Root: &Kustomization{File: file}, Objects: map[manifest.Identity]*Object{}, inputs: map[string]git.ID{}, hashed: map[string][]*Object{}}
 	files := newFiles(repo, reader, b)
+	files.seen = seen
 	resources, err := files.run()
 	for i := 0; err == nil && i < len(resources); i++ {
 		err = files.add(resources[i])
@@ -121,7 +134,6 @@ func Render(repo git.Dir, reader *document.Reader, file string) (*Build, error) 
 		b.Objects, b.Failed, b.Gap, b.Problems = nil, true, files.fatal, append(b.Problems, *files.fatal)
 		return b, nil
 	}
-	b.blurHashes()
 	return b, nil
 }
 
@@ -147,7 +159,7 @@ func (f *files) run() (resources []*resource.Resource, err error) {
 }
 
 var (
-	wrapping = regexp.MustCompile(`accumulating (resources|components): |accumulation err='.*?': |recursed \w+ (of|from) path '[^']*': `)
+	wrapping = regexp.MustCompile(`accumulating (resources|components): |accumulation err='accumulating resources from '[^']*': [^']*does not exist': |recursed \w+ (of|from) path '[^']*': `)
 	// quoting matches from where kustomize's messages go on to quote the input, which may hold secrets.
 	quoting = regexp.MustCompile("(?s)(\n|`| in object| with config|\\[patch:|literal source|\\{|map\\[|\\[\\d|illegal|invalid (utf|key)).*")
 )
@@ -155,16 +167,6 @@ var (
 func explain(err error) string {
 	text := strings.ReplaceAll(wrapping.ReplaceAllString(err.Error(), ""), mount+"/", "")
 	return strings.TrimRight(quoting.ReplaceAllString(text, ""), ": ")
-}
-
-var hashed = regexp.MustCompile(`^(.+-)[2456789bcdfghkmt]{10}$`)
-
-// StemOf returns a name less the hash that a generator may have added, or "".
-func StemOf(name string) string {
-	if match := hashed.FindStringSubmatch(name); match != nil {
-		return match[1]
-	}
-	return ""
 }
 
 // add finds out where a rendered object comes from.
@@ -196,7 +198,9 @@ func (f *files) add(r *resource.Resource) error {
 	switch {
 	case origin != nil && origin.ConfiguredIn != "":
 		o.File, o.Generated, o.Stem = path.Join(f.build.Root.Dir(), filepath.ToSlash(origin.ConfiguredIn)), true, StemOf(o.Name)
-		f.traceGenerator(o)
+		if f.traceGenerator(o); o.Stem != "" {
+			f.build.hashed[o.Stem] = append(f.build.hashed[o.Stem], o)
+		}
 	case origin != nil:
 		f.trace(o, path.Join(f.build.Root.Dir(), filepath.ToSlash(origin.Path)))
 	}
@@ -234,20 +238,6 @@ func (f *files) traceGenerator(o *Object) {
 			})
 			if o.Source = (manifest.Identity{GroupKind: o.GroupKind, Name: g.Name}); k.File == o.File {
 				o.Line = k.problem("name: "+g.Name, "").Line
-			}
-		}
-	}
-}
-
-// blurHashes puts a variable in the place of each hash that Flux works out from the decrypted files.
-func (b *Build) blurHashes() {
-	for _, generated := range b.Objects {
-		if !generated.Opaque || generated.Stem == "" {
-			continue
-		}
-		for _, o := range b.Objects {
-			if o != generated {
-				o.JSON = bytes.ReplaceAll(o.JSON, fmt.Appendf(nil, "%q", generated.Name), fmt.Appendf(nil, "%q", generated.Stem+"${hash}"))
 			}
 		}
 	}

@@ -37,10 +37,10 @@ type Editor struct {
 // Change puts each difference between an object and want into the file that the field comes from,
 // as far as that can be written. It leaves the patch at the path own alone.
 func (e Editor) Change(o *Object, want manifest.Fields, reach Reach, own string) error {
-	from := o.Fields()
 	if reach == Nowhere {
 		return nil
 	}
+	from, want := e.ends(o, want)
 	err := e.eachLayer(func(_ *Kustomization, fields manifest.Fields) error {
 		setImages(fields, from, want)
 		setReplicas(fields, o, from, want)
@@ -74,6 +74,14 @@ func (e Editor) Change(o *Object, want manifest.Fields, reach Reach, own string)
 		file.Set(source, changed.(manifest.Fields))
 	}
 	return nil
+}
+
+// ends returns the two ends of a change as documents would have them.
+func (b *Build) ends(o *Object, want manifest.Fields) (from, to manifest.Fields) {
+	from, to = o.Fields(), manifest.Copy(want)
+	b.Unhash(from, o.Namespace)
+	b.Unhash(to, o.Namespace)
+	return from, to
 }
 
 // Remove takes out an object's document, if that can be written, and what only serves that object.

@@ -15,6 +15,7 @@ import (
 	"tideway.dev/tideway/hub/document"
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/hub/yamledit"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 // The limits of one build. Bases that are used twice count twice.
@@ -23,7 +24,7 @@ const (
 	maxObjects = 5000
 	// Each use of a kustomization costs far more than that of another file.
 	maxLayers = 1000
-	maxBytes   = 64 << 20
+	maxBytes  = 64 << 20
 )
 
 // mount is where kustomize sees the repository, so that a path that leaves it finds nothing.
@@ -41,9 +42,10 @@ type files struct {
 	served  map[string][]byte
 	sources map[string][]*source
 	depths  map[string]int
+	seen    map[manifest.Identity]*source
 	// data are the files that generators read, which need not be YAML.
-	data, encrypted       sets.Set[string]
-	keepsOrigins          bool
+	data, encrypted        sets.Set[string]
+	keepsOrigins           bool
 	layers, bytes, objects int
 
 	// fatal is why the build fails, and broken why the repository cannot be read.

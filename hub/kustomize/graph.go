@@ -114,6 +114,14 @@ func (g *Graph) SharedWith(root, file string) string {
 	return ""
 }
 
+// Users returns the outermost kustomizations that reach a path, sorted.
+func (g *Graph) Users(name string) (users []*Kustomization) {
+	for _, dir := range g.tops(name, "") {
+		users = append(users, g.In(dir))
+	}
+	return users
+}
+
 // tops returns the directories of the outermost kustomizations that reach a path other than through skip.
 func (g *Graph) tops(start, skip string) []string {
 	seen, tops := sets.New(skip), sets.New[string]()

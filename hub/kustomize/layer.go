@@ -73,8 +73,11 @@ func (f *files) leaveOut(p document.Problem) {
 	}
 }
 
-// shown keeps the credentials in a URL out of a message.
-func shown(reference string) string {
+// shown keeps out of a message the credentials in a URL, and a secret value that was listed as a file by mistake.
+func (k *Kustomization) shown(reference string) string {
+	if slices.ContainsFunc(k.SecretGenerator, func(g types.SecretArgs) bool { return slices.Contains(dataOf(g.GeneratorArgs), reference) }) {
+		return "a file of secretGenerator"
+	}
 	reference, _, _ = strings.Cut(reference, "?")
 	return reference[strings.LastIndex(reference, "@")+1:]
 }
@@ -82,12 +85,12 @@ func shown(reference string) string {
 func (f *files) checkSettings(k *Kustomization) error {
 	for _, reference := range slices.Concat(k.Components, k.settings()) {
 		if _, ok := k.resolve(reference); !ok {
-			return k.problem(reference, shown(reference)+" is outside the repository, and is not read")
+			return k.problem(reference, k.shown(reference)+" is outside the repository, and is not read")
 		}
 	}
 	for _, reference := range k.settings() {
 		if name, _ := k.resolve(reference); f.find(name).ID.IsZero() && !f.isDir(name) {
-			return k.problem(reference, reference+" does not exist, or is a symlink")
+			return k.problem(reference, k.shown(reference)+" does not exist, or is a symlink")
 		}
 	}
 	for _, component := range k.Components {
@@ -127,11 +130,14 @@ func (f *files) enter(from *Kustomization, dir string) (found bool) {
 
 // resources returns the entries that can be built, and reports the others.
 func (f *files) resources(k *Kustomization) (usable []string, _ error) {
-	seen := map[manifest.Identity]*source{}
+	seen := f.seen
+	if seen == nil {
+		seen = map[manifest.Identity]*source{}
+	}
 	for _, reference := range k.Resources {
 		name, inside := k.resolve(reference)
 		if !inside {
-			f.leaveOut(k.problem(reference, shown(reference)+" is outside the repository, and is not read"))
+			f.leaveOut(k.problem(reference, k.shown(reference)+" is outside the repository, and is not read"))
 			continue
 		}
 		_, err := f.repo.Sub(name)

@@ -22,7 +22,7 @@ import (
 // Patches returns the patches that may turn an object into want, or delete it if want is nil: the one that is
 // easiest to read first. There is none if the two are equal.
 func (b *Build) Patches(o *Object, want manifest.Fields) []manifest.Value {
-	from := o.Fields()
+	from, want := b.ends(o, want)
 	if manifest.Equal(from, want) {
 		return nil
 	}
@@ -36,12 +36,48 @@ func (b *Build) Patches(o *Object, want manifest.Fields) []manifest.Value {
 	if want == nil {
 		return []manifest.Value{named(manifest.Fields{"$patch": "delete"})}
 	}
-	// A merge patch cannot order a list, and kustomize moves the items that it names to the front.
-	patches := []manifest.Value{operations("", from, want)}
+	var patches []manifest.Value
 	if merge, err := mergePatch(from, want); err == nil {
-		patches = slices.Insert(patches, 0, named(merge))
+		short, ordered := withoutDirectives(merge), withoutDirectives(keepingOrder(merge))
+		patches = slices.CompactFunc([]manifest.Value{named(short), named(ordered)}, manifest.Equal)
 	}
-	return patches
+	return append(patches, operations("", from, want))
+}
+
+// keepingOrder names the items that come before a patched one, since kustomize moves those that a patch names to the front.
+func keepingOrder(patch manifest.Fields) manifest.Fields {
+	patch = manifest.Copy(patch)
+	eachPair("", patch, patch, func(fields, _ manifest.Fields) {
+		for key := range fields {
+			patched, order := manifest.Get[manifest.List](fields, key), manifest.Get[manifest.List](fields, "$setElementOrder/"+key)
+			name := manifest.MergeKey(key, patched, order)
+			if name == "" || len(patched) == 0 {
+				continue
+			}
+			var items manifest.List
+			for _, stub := range order {
+				i := slices.IndexFunc(patched, func(item manifest.Value) bool {
+					return manifest.Equal(item.(manifest.Fields)[name], stub.(manifest.Fields)[name])
+				})
+				if i >= 0 {
+					items, patched = append(items, patched[i]), slices.Concat(patched[:i], patched[i+1:])
+				} else if len(patched) > 0 {
+					items = append(items, stub)
+				}
+			}
+			fields[key] = append(items, patched...)
+		}
+	})
+	return patch
+}
+
+// withoutDirectives keeps only $patch, which is the one that kustomize knows.
+func withoutDirectives(patch manifest.Fields) manifest.Fields {
+	patch = manifest.Copy(patch)
+	eachPair("", patch, patch, func(fields, _ manifest.Fields) {
+		maps.DeleteFunc(fields, func(key string, _ manifest.Value) bool { return strings.HasPrefix(key, "$") && key != "$patch" })
+	})
+	return patch
 }
 
 func mergePatch(from, want manifest.Fields) (manifest.Fields, error) {
@@ -60,12 +96,7 @@ func mergePatch(from, want manifest.Fields) (manifest.Fields, error) {
 	if err != nil {
 		return nil, err
 	}
-	patch, err := manifest.Decode(text)
-	// Kustomize knows no directive but $patch.
-	eachPair("", patch, patch, func(fields, _ manifest.Fields) {
-		maps.DeleteFunc(fields, func(key string, _ manifest.Value) bool { return strings.HasPrefix(key, "$") && key != "$patch" })
-	})
-	return patch, err
+	return manifest.Decode(text)
 }
 
 // operations returns a JSON patch that is the same for the same values.
@@ -86,13 +117,22 @@ func operations(at string, from, to manifest.Value) (ops manifest.List) {
 	} else if _, f, t, ok := allOf[manifest.List](from, from, to); ok && startsAlike(f, t) {
 		for i, item := range t {
 			if i < len(f) {
-				ops = append(ops, operations(manifest.Child(at, strconv.Itoa(i)), f[i], item)...)
+				ops = append(ops, itemOperations(manifest.Child(at, strconv.Itoa(i)), f[i], item)...)
 			} else {
 				ops = append(ops, manifest.Fields{"op": "add", "path": at + "/-", "value": item})
 			}
 		}
 	} else if !manifest.Equal(from, to) {
 		ops = append(ops, manifest.Fields{"op": "replace", "path": at, "value": to})
+	}
+	return ops
+}
+
+// itemOperations has a build fail, and not patch the wrong item, once the base has put another at this index.
+func itemOperations(at string, from, to manifest.Value) manifest.List {
+	ops := operations(at, from, to)
+	if fields, _ := from.(manifest.Fields); len(ops) > 0 && fields["name"] != nil {
+		return slices.Insert(ops, 0, manifest.Value(manifest.Fields{"op": "test", "path": at + "/name", "value": fields["name"]}))
 	}
 	return ops
 }
@@ -157,6 +197,10 @@ func (e Editor) targetOf(id manifest.Identity) manifest.Fields {
 
 // FirstDifference returns a pointer to a field in which two objects differ.
 func FirstDifference(a, b manifest.Fields) string {
-	first, _ := manifest.At(operations("", a, b), 0).(manifest.Fields)
-	return manifest.Get[string](first, "path")
+	for _, op := range operations("", a, b) {
+		if fields := op.(manifest.Fields); fields["op"] != "test" {
+			return manifest.Get[string](fields, "path")
+		}
+	}
+	return ""
 }

@@ -26,7 +26,7 @@ func TestSealRefusesWhatItCannotHide(t *testing.T) {
 	require.NoError(t, err)
 	sealer := New([]string{identity.Recipient().String()}, []byte("key"), "")
 	for _, copied := range []string{"hunter2", "aHVudGVyMg=="} {
-		_, err := sealer.Seal([]byte("apiVersion: v1\nkind: Secret\nmetadata: {annotations: {name: was " + copied + "}}\ndata: {a: aHVudGVyMg==}"), "")
+		_, err := sealer.Seal([]byte("apiVersion: v1\nkind: Secret\nmetadata: {annotations: {name: was "+copied+"}}\ndata: {a: aHVudGVyMg==}"), "")
 		require.ErrorContains(t, err, "annotation name repeats a value")
 	}
 	_, err = sealer.Seal([]byte("apiVersion: a/v1\nkind: Token\nmetadata: {}\nname: hunter2"), "")

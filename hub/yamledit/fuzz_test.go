@@ -14,7 +14,10 @@ import (
 var awkward = manifest.List{
 	"", " ", "x", "a: b", "# no", "yes", "0123", "1.5", "it's", `"`, "one\ntwo\n", "one\n\n", " indented\nline", "\n---\n", "a,b", "[", "\t",
 	"\x7f\u0085\u2028", "é😀", "${x}", "*a", nil, true, int64(7), int64(1<<62 + 1), 0.5,
-	manifest.Fields{}, manifest.List{}, manifest.Fields{"name": "n", "v": manifest.List{"x", manifest.List{nil}}}, manifest.List{"x", "y"},
+	manifest.Fields{},
+	manifest.List{},
+	manifest.Fields{"name": "n", "v": manifest.List{"x", manifest.List{nil}}},
+	manifest.List{"x", "y"},
 }
 
 // mutate changes one place of a value.

@@ -38,16 +38,16 @@ func TestWhatCannotBeReadIsNamedWithItsLineAndNotQuoted(t *testing.T) {
 }
 
 func TestAFilePastALimitIsRefusedAsAWhole(t *testing.T) {
-	laughs := "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
+	laughs := []byte("a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n")
 	for i := 1; i < 30; i++ {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 10))
+		laughs = fmt.Appendf(laughs, "a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 10))
 	}
 	for want, text := range map[string]string{
 		"larger than 16 MiB":                                strings.Repeat("#", MaxFileSize+1),
 		"more than 10000 documents":                         strings.Repeat("---\n", MaxDocuments+1),
 		"more than 200 deep":                                strings.Repeat("[", MaxNesting+1) + strings.Repeat("]", MaxNesting+1),
 		"nested too deep":                                   strings.Repeat("[", 100_000),
-		"line 8: the document has more than 1000000 values": "good: 1\n---\n" + laughs,
+		"line 8: the document has more than 1000000 values": "good: 1\n---\n" + string(laughs),
 		"line 1: the document has more than 1000000 values": "[" + strings.Repeat("0,", 7<<20) + "]",
 		"expand to more than 16 MiB":                        "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 20) + "]",
 	} {

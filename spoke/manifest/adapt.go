@@ -121,7 +121,7 @@ func (a *adapter) adapt(field string, written, live side) Value {
 	case string:
 		if substituted(value, live.value) {
 			if !canBecomeValue(value, live.value) {
-				a.Stuck = variableName.FindString(value) + "}"
+				a.Stuck = firstVariable(value)
 			}
 			return value
 		}
@@ -173,7 +173,15 @@ func isKept(value Value) bool { return !isRemoved(value) }
 func (a *adapter) adaptList(field string, written, live side) List {
 	mine, theirs := written.items(field), live.items(field)
 	list, used := make(List, len(theirs)), make([]bool, len(mine))
-	for j, i := range Align(field, essences(mine), essences(theirs)) {
+	origins := Align(field, essences(mine), essences(theirs))
+	// An item that has been renamed, or has moved too far to be known again, would come back with its variable filled in.
+	for i := 0; i < len(mine) && slices.Contains(origins, -1); i++ {
+		if name := firstVariable(mine[i].value); name != "" && !slices.Contains(origins, i) {
+			a.Stuck = name
+			return Copy(written.value).(List)
+		}
+	}
+	for j, i := range origins {
 		if i < 0 {
 			list[j] = Copy(theirs[j].value)
 		} else {

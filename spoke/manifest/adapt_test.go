@@ -57,6 +57,12 @@ func TestAdapt(t *testing.T) {
 			why: "a script is no variable", kind: widget,
 			written: "run: cd ${HOME}", live: "run: ls ${HOME}", want: "run: ls ${HOME}",
 		},
+		{why: "a variable beside its own escape", kind: widget, written: "run: ${PW} $${PW}", live: "run: hunter2 ${PW}"},
+		{
+			why: "a renamed item does not give its variable's value away", kind: deployment,
+			written: containers("[{name: a, env: [{name: PW, value: '${PW}'}]}]"), live: containers("[{name: a, env: [{name: PASS, value: hunter2}]}]"),
+		},
+		{why: "nor does one that has moved", kind: widget, written: "args: ['--pw=${PW}', -v]", live: "args: [-v, --password=hunter2]"},
 		{why: "an escape is none of the cluster's business", kind: widget, written: "run: cd $${HOME}", live: "run: cd ${HOME}"},
 		{
 			why: "ignored fields are neither written nor removed", kind: widget, ignored: []string{"/a", "/b", "/metadata/annotations/c", "/l/1"},

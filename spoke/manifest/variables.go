@@ -21,7 +21,10 @@ func CanBecome(template, text string) bool {
 	if !HasVariable(template) {
 		return template == text
 	}
-	fixed := variable.Split(template, -1)
+	fixed := fixedParts(template)
+	if len(fixed) == 1 {
+		return fixed[0] == text
+	}
 	rest, ok := strings.CutPrefix(text, fixed[0])
 	for _, part := range fixed[1 : len(fixed)-1] {
 		if ok {
@@ -29,6 +32,33 @@ func CanBecome(template, text string) bool {
 		}
 	}
 	return ok && strings.HasSuffix(rest, fixed[len(fixed)-1])
+}
+
+// fixedParts returns the text around a template's variables, with each escape as what it stands for.
+func fixedParts(template string) []string {
+	parts, from := []string{""}, 0
+	for _, at := range variable.FindAllStringIndex(template, -1) {
+		if parts[len(parts)-1] += template[from:at[0]]; isEscape(template[at[0]:]) {
+			parts[len(parts)-1] += template[at[0]+1 : at[1]]
+		} else {
+			parts = append(parts, "")
+		}
+		from = at[1]
+	}
+	parts[len(parts)-1] += template[from:]
+	return parts
+}
+
+func isEscape(match string) bool { return strings.HasPrefix(match, "$$") }
+
+// HoldsVariable reports whether some text in a value has a Flux variable.
+func HoldsVariable(value Value) bool { return firstVariable(value) != "" }
+
+func firstVariable(value Value) string {
+	if text := compactJSON(value); HasVariable(text) {
+		return variableName.FindString(text) + "}"
+	}
+	return ""
 }
 
 // substituted reports whether a document's value has variables that were replaced on its way to the cluster.
@@ -39,7 +69,8 @@ func substituted(written, live Value) bool {
 		return false
 	}
 	text, _ := live.(string)
-	return !slices.ContainsFunc(variable.FindAllString(template, -1), func(v string) bool { return strings.Contains(text, v) })
+	variables, remains := variable.FindAllString(template, -1), func(v string) bool { return strings.Contains(text, v) }
+	return !slices.ContainsFunc(variables, remains) || slices.ContainsFunc(variables, func(v string) bool { return isEscape(v) && !remains(v) })
 }
 
 func canBecomeValue(written, live Value) bool {
