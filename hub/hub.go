@@ -20,25 +20,32 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/controller/clusterpolicy"
 	"tideway.dev/tideway/hub/controller/clusterprovider"
+	"tideway.dev/tideway/hub/controller/fleettarget"
 	"tideway.dev/tideway/hub/controller/gitprovider"
 	"tideway.dev/tideway/hub/controller/gittarget"
 	"tideway.dev/tideway/hub/controller/index"
 	"tideway.dev/tideway/hub/controller/rule"
 	"tideway.dev/tideway/hub/controller/source"
+	"tideway.dev/tideway/hub/controller/token"
 	"tideway.dev/tideway/hub/controller/wake"
 	"tideway.dev/tideway/hub/git"
+	"tideway.dev/tideway/hub/ingress"
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/remote"
 	"tideway.dev/tideway/hub/seal"
 	"tideway.dev/tideway/hub/secrets"
+	"tideway.dev/tideway/hub/shard"
+	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/spoke"
 )
 
@@ -52,6 +59,11 @@ type Options struct {
 	SensitiveTypes                     policy.SensitiveTypes
 	// DefaultKnownHosts names a ConfigMap in Namespace, or is empty.
 	DefaultKnownHosts string
+
+	Shard shard.Name
+	// Lease is nil without leader election.
+	Lease   *shard.Lease
+	Ingress ingress.Options
 }
 
 // Provider finds and reaches the clusters.
@@ -60,13 +72,15 @@ type Provider interface {
 	clusterprovider.Connector
 }
 
+func (o Options) leads() bool { return o.Lease == nil || o.Lease.Held() }
+
 // NewManager returns a manager whose cache holds no Secrets but those of the hub's namespace.
 func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, fmt.Errorf("register the kinds: %w", err)
 	}
-	mgr, err := ctrl.NewManager(config, ctrl.Options{
+	managing := ctrl.Options{
 		Scheme: scheme,
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
@@ -76,7 +90,13 @@ func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
 		Metrics:                 metricsserver.Options{BindAddress: options.MetricsAddress},
 		HealthProbeBindAddress:  options.HealthProbeAddress,
 		GracefulShutdownTimeout: new(mirror.DrainTimeout + 5*time.Second),
-	})
+	}
+	if options.Lease != nil {
+		managing.LeaderElection, managing.LeaderElectionResourceLockInterface = true, options.Lease
+		managing.LeaderElectionID, managing.LeaderElectionReleaseOnCancel = string(options.Shard), true
+		managing.LeaseDuration, managing.RenewDeadline, managing.RetryPeriod = new(shard.LeaseDuration), new(shard.RenewDeadline), new(shard.RetryPeriod)
+	}
+	mgr, err := ctrl.NewManager(config, managing)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the hub cluster: %w", err)
 	}
@@ -84,7 +104,7 @@ func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
 }
 
 // Run runs the hub until ctx ends, and then pushes what is pending.
-func Run(ctx context.Context, local ctrl.Manager, provider Provider, options Options) error {
+func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ingress.Tunnels, options Options) error {
 	var kubeSystem corev1.Namespace
 	if err := local.GetAPIReader().Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &kubeSystem); err != nil {
 		return fmt.Errorf("identify the hub cluster: %w", err)
@@ -113,19 +133,27 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, options Opt
 			Secrets: store, ScratchDir: options.DataDir,
 			DefaultKnownHosts: client.ObjectKey{Namespace: options.Namespace, Name: options.DefaultKnownHosts},
 		}, checks.Notify)
-		pool    = git.NewPool(workers, options.DataDir)
+		pool    = git.NewPool(workers, options.DataDir, options.leads)
 		mirrors = mirror.New(pool, targets.Notify)
 		reader  = local.GetClient()
 		sources = &source.Observer{
-			Reader: reader, Fleet: fleet, Sensitive: options.SensitiveTypes,
+			Reader: reader, Fleet: fleet, Sensitive: options.SensitiveTypes, Shard: options.Shard,
 			Hub: source.Hub{ClusterID: string(kubeSystem.UID), Namespace: options.Namespace},
 		}
 	)
 	if err := errors.Join(
 		mgr.Add(fleet),
 		local.Add(mirrors),
-		(&clusterprovider.Reconciler{Connector: provider, Fleet: fleet, Clusters: &clusters}).SetupWithManager(local),
-		(&gitprovider.Reconciler{Remotes: remotes, Checks: &checks}).SetupWithManager(local),
+		(&clusterprovider.Reconciler{
+			Reader: reader, Connector: provider, Fleet: fleet, Shard: options.Shard, Flush: mirrors.Flush, Clusters: &clusters,
+		}).SetupWithManager(local),
+		(&token.Reconciler{Client: reader, Recorder: local.GetEventRecorder("tideway"), Namespace: options.Namespace, Clusters: provider}).SetupWithManager(local),
+		setupFleetWide(local, options.Shard),
+		setupIngress(ctx, local, options, ingress.Hub{
+			Namespace: options.Namespace, Cache: reader, Secrets: store, Tunnels: tunnels, Shard: options.Shard, Lease: options.Lease,
+			Changed: func(name string) { fleet.Refresh(name); clusters.Notify(name) },
+		}),
+		(&gitprovider.Reconciler{Remotes: remotes, Shard: options.Shard, Checks: &checks}).SetupWithManager(local),
 		(&gittarget.Reconciler{
 			Reader: reader, Sources: sources, Remotes: remotes, Keys: keys, Mirrors: mirrors,
 			Clusters: &clusters, Checks: &checks, Targets: &targets,
@@ -140,6 +168,38 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, options Opt
 		return fmt.Errorf("set up the hub: %w", err)
 	}
 	return mgr.Start(ctx)
+}
+
+// setupFleetWide adds the kinds that the default shard runs for all.
+func setupFleetWide(mgr ctrl.Manager, own shard.Name) error {
+	if own != shard.Default {
+		return nil
+	}
+	return errors.Join(
+		(&clusterpolicy.Reconciler{Reader: mgr.GetClient()}).SetupWithManager(mgr),
+		(&fleettarget.Reconciler{Client: mgr.GetClient()}).SetupWithManager(mgr),
+	)
+}
+
+func setupIngress(ctx context.Context, mgr ctrl.Manager, options Options, hub ingress.Hub) (err error) {
+	var server *ingress.Server
+	if options.Ingress.On() {
+		if server, err = ingress.New(ctx, options.Ingress, hub); err == nil {
+			err = mgr.Add(server)
+		}
+	}
+	if err != nil || options.Shard != shard.Default {
+		return err
+	}
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		for failures := 1; ; failures++ {
+			err := server.Publish(ctx, mgr.GetClient(), options.Namespace)
+			if err == nil || !backoff.Sleep(ctx, backoff.After(failures), nil) {
+				return nil
+			}
+			mgr.GetLogger().Error(err, "Cannot publish the ingress")
+		}
+	}))
 }
 
 func cacheSynced(c cache.Cache) healthz.Checker {

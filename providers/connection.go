@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,10 +15,13 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/agentapi"
+	"tideway.dev/tideway/internal/credential"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/providers/kubeconfig"
 )
@@ -26,6 +30,7 @@ import (
 type revision struct {
 	provider   types.UID
 	kubeconfig [sha256.Size]byte
+	agentKey   string
 	qps, burst int32
 }
 
@@ -33,7 +38,8 @@ type revision struct {
 func (p *Provider) open(ctx context.Context, provider *v1alpha1.ClusterProvider) (*rest.Config, revision, error) {
 	rev := revision{provider: provider.UID, qps: provider.Spec.QPS, burst: provider.Spec.Burst}
 	config := rest.CopyConfig(p.options.Hub)
-	if source := provider.Spec.KubeConfig; source != nil {
+	switch source := provider.Spec.KubeConfig; {
+	case source != nil:
 		data, err := p.read(ctx, source.SecretRef)
 		if err != nil {
 			return nil, rev, err
@@ -42,11 +48,28 @@ func (p *Provider) open(ctx context.Context, provider *v1alpha1.ClusterProvider)
 			return nil, rev, err
 		}
 		rev.kubeconfig = sha256.Sum256(data)
+	case provider.Spec.Agent != nil:
+		var secret corev1.Secret
+		key := types.NamespacedName{Namespace: p.options.Namespace, Name: agentapi.SecretName(provider.Name)}
+		if err := p.options.Secrets.Get(ctx, key, &secret); client.IgnoreNotFound(err) != nil {
+			return nil, rev, fmt.Errorf("read Secret %s: %w", key, err)
+		}
+		// The tunnel is encrypted, and the agent adds its own credentials.
+		config = &rest.Config{Host: "http://" + provider.Name + agentapi.HostSuffix, Proxy: func(*http.Request) (*url.URL, error) { return nil, nil }}
+		rev.agentKey = string(secret.Data[agentapi.AgentKeyKey])
 	}
 	config.QPS, config.Burst, config.RateLimiter = float32(rev.qps), int(rev.burst), nil
 	config.UserAgent = p.options.Hub.UserAgent
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 	return config, rev, nil
+}
+
+// validityOf returns that of a kubeconfig's credential.
+func validityOf(config *rest.Config) credential.Validity {
+	if len(config.CertData) > 0 {
+		return credential.OfPEM(config.CertData)
+	}
+	return credential.OfToken(config.BearerToken)
 }
 
 func (p *Provider) read(ctx context.Context, ref v1alpha1.KubeConfigSecretReference) ([]byte, error) {
@@ -63,7 +86,10 @@ func (p *Provider) read(ctx context.Context, ref v1alpha1.KubeConfigSecretRefere
 
 // start returns a cluster with connections of its own, all of which close when ctx ends.
 func start(ctx context.Context, config *rest.Config) (cluster.Cluster, error) {
-	dialer := connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext)
+	if config.Dial == nil {
+		config.Dial = (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext
+	}
+	dialer := connrotation.NewDialer(config.Dial)
 	config.Dial = func(dialCtx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dialer.DialContext(dialCtx, network, address)
 		if ctx.Err() != nil {

@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/credential"
+	"tideway.dev/tideway/providers/agent"
 	"tideway.dev/tideway/providers/kubeconfig"
 )
 
@@ -27,6 +29,7 @@ type Options struct {
 	Secrets   client.Reader
 	Namespace string
 	Gate      kubeconfig.Gate
+	Tunnels   *agent.Tunnels
 }
 
 // Provider is a multicluster.Provider of the clusters that ClusterProviders describe.
@@ -43,6 +46,8 @@ type Provider struct {
 type engagement struct {
 	cluster  cluster.Cluster
 	revision revision
+	// validity is that of the credential at present.
+	validity func() credential.Validity
 	stop     context.CancelFunc
 }
 
@@ -93,6 +98,15 @@ func (p *Provider) Connect(ctx context.Context, provider *v1alpha1.ClusterProvid
 	}
 
 	lifetime, stop := context.WithCancel(parent)
+	validity := func() credential.Validity { return credential.Validity{} }
+	switch {
+	case provider.Spec.Agent != nil:
+		slot := p.options.Tunnels.Expect(lifetime, provider.Name, revision.agentKey)
+		config.Dial, validity = slot.Dial, func() credential.Validity { return credential.OfCertificate(slot.Certificate()) }
+	case provider.Spec.KubeConfig != nil:
+		fixed := validityOf(config)
+		validity = func() credential.Validity { return fixed }
+	}
 	engaged, err := start(lifetime, config)
 	if err == nil {
 		err = aware.Engage(lifetime, name, engaged)
@@ -103,7 +117,7 @@ func (p *Provider) Connect(ctx context.Context, provider *v1alpha1.ClusterProvid
 		return fmt.Errorf("engage cluster %s: %w", name, err)
 	}
 	p.mu.Lock()
-	p.clusters[name] = &engagement{cluster: engaged, revision: revision, stop: stop}
+	p.clusters[name] = &engagement{cluster: engaged, revision: revision, validity: validity, stop: stop}
 	p.mu.Unlock()
 	// The new connection is engaged before the old one ends, so that rotation does not look like removal.
 	if previous != nil {
@@ -120,6 +134,16 @@ func (p *Provider) Disconnect(name string) {
 		engaged.stop()
 		delete(p.clusters, multicluster.ClusterName(name))
 	}
+}
+
+// Validity returns that of an engaged cluster's credential.
+func (p *Provider) Validity(name string) credential.Validity {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if engaged, ok := p.clusters[multicluster.ClusterName(name)]; ok {
+		return engaged.validity()
+	}
+	return credential.Validity{}
 }
 
 // Get returns an engaged cluster.

@@ -48,8 +48,11 @@ func (f *feed) runBackfill(ctx context.Context, namespace string, b *backfill) {
 	source := source{cluster: f.cluster, key: f.key, namespace: namespace}
 	for failures := 1; ; failures++ {
 		retry := f.cluster.retrySignal()
-		list, err := source.list(ctx, Only(namespace))
-		f.endBackfill(namespace, b, list, err)
+		_ = f.cluster.Guard("listing "+f.key.String(), func() error {
+			list, err := source.list(ctx, Only(namespace))
+			f.endBackfill(namespace, b, list, err)
+			return nil
+		})
 		if !backoff.Sleep(ctx, backoff.After(failures), retry) {
 			return
 		}

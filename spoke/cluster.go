@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // State is what the latest probe found. What a failed probe could not read stays as it was.
@@ -18,6 +19,9 @@ type State struct {
 	Version string
 	// Catalog is nil until the first discovery.
 	Catalog *Catalog
+	Nodes   NodeCount
+	// Panicked names the work that has panicked lately, if any.
+	Panicked string
 }
 
 // Is reports whether the cluster has answered, and is the one with this id.
@@ -37,6 +41,8 @@ type Cluster struct {
 	state State
 	// retry is closed, and replaced, whenever a failed request deserves another try at once.
 	retry chan struct{}
+	// calm ends State.Panicked.
+	calm *time.Timer
 
 	feedsMu sync.Mutex
 	feeds   map[feedKey]*feed
@@ -66,7 +72,7 @@ func (c *Cluster) Refresh() {
 func (c *Cluster) connect(conn *connection) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.conn = conn
+	c.conn, conn.guard = conn, c.Guard
 	c.retryNow()
 	go c.probe(conn)
 }

@@ -23,6 +23,8 @@ type connection struct {
 	rest     *rest.RESTClient
 	probeNow backoff.Nudge
 	identity singleflight.Group
+	// guard is that of the Cluster, once the connection has one.
+	guard func(work string, do func() error) error
 
 	mu sync.Mutex
 	// watches ends when the probe fails: a watch on a silent connection would wait forever.

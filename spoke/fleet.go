@@ -87,6 +87,13 @@ func (f *Fleet) Get(name string) (*Cluster, bool) {
 	return c, ok
 }
 
+// Refresh probes a cluster now, if it is engaged.
+func (f *Fleet) Refresh(name string) {
+	if c, ok := f.Get(name); ok {
+		c.Refresh()
+	}
+}
+
 // Namespaces returns a cluster's namespaces, which are known while someone has called WatchNamespaces.
 func (f *Fleet) Namespaces(name string) Namespaces {
 	f.mu.Lock()

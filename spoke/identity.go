@@ -34,7 +34,11 @@ func (c *connection) identify(ctx context.Context) (string, error) {
 		return c.fingerprint(), nil
 	}
 	select {
-	case result := <-c.identity.DoChan("", func() (any, error) { return c.readIdentity() }):
+	case result := <-c.identity.DoChan("", func() (id any, err error) {
+		// singleflight would raise a panic again where nothing can recover it.
+		err = c.guard("identifying it", func() error { id, err = c.readIdentity(); return err })
+		return id, err
+	}):
 		id, _ := result.Val.(string)
 		return id, result.Err
 	case <-ctx.Done():

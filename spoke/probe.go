@@ -3,9 +3,11 @@ package spoke
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +16,7 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/agentapi"
 	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
@@ -36,12 +39,17 @@ func (c *Cluster) probe(conn *connection) {
 		failures  int
 	)
 	for {
-		tag, err := conn.discoveryTag(known)
-		if err == nil && (tag == "" || tag != known || time.Since(inspected) > inspectInterval) {
-			err = c.inspect(conn)
-			inspected = time.Now()
-		}
-		known = tag
+		err := c.Guard("probing", func() error {
+			tag, err := conn.discoveryTag(known)
+			if due := failures > 0 || time.Since(inspected) > inspectInterval; err == nil && (due || tag == "" || tag != known) {
+				if err = c.inspect(conn); err == nil && due {
+					inspected = time.Now()
+					c.countNodes(conn)
+				}
+			}
+			known = tag
+			return err
+		})
 		pause := wait.Jitter(probeInterval, 0.1)
 		if err != nil {
 			known = ""
@@ -79,7 +87,7 @@ func (c *Cluster) inspect(conn *connection) error {
 		return err
 	}
 	c.update(conn, func(s *State) {
-		*s = State{Probed: true, ID: id, Version: phrase.Line(info.GitVersion), Catalog: catalog}
+		s.Probed, s.Err, s.ID, s.Version, s.Catalog = true, nil, id, phrase.Line(info.GitVersion), catalog
 	})
 	return nil
 }
@@ -118,9 +126,15 @@ func (c *connection) discoveryTag(known string) (string, error) {
 
 func (c *connection) explain(err error) error {
 	host := c.cluster.GetConfig().Host
-	if apierrors.IsUnauthorized(err) {
+	known, explained := errors.AsType[*problem.Problem](err)
+	switch {
+	case explained:
+		return known
+	case strings.HasSuffix(host, agentapi.HostSuffix):
+		return problem.New(v1alpha1.ClusterUnreachableReason, "cannot reach the API server through the agent: %s; see the agent's log", phrase.Cause(err))
+	case apierrors.IsUnauthorized(err):
 		return problem.New(v1alpha1.CredentialsRejectedReason,
-			"%s rejects the credentials: put a kubeconfig with valid ones in the Secret", host)
+			"%s rejects the credentials: put a kubeconfig with valid ones in the Secret, as tideway rotate does", host)
 	}
 	return problem.New(v1alpha1.ClusterUnreachableReason,
 		"cannot reach %s: %s; check the server's address and CA, and the network between it and the hub",

@@ -24,7 +24,8 @@ func (c *Cluster) Read(ctx context.Context, request Request, namespace, name str
 		cluster: c, key: feedKey{Type: request.Type, clusterID: request.ClusterID}, namespace: namespace,
 		selector: fields.OneTermEqualSelector("metadata.name", name).String(),
 	}
-	list, err := s.list(ctx, Only(namespace))
+	var list *objectList
+	err := c.Guard("reading "+request.Type.String(), func() (err error) { list, err = s.list(ctx, Only(namespace)); return err })
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, ErrNotServed

@@ -60,7 +60,7 @@ func (s *stream) run(ctx context.Context) {
 
 	for {
 		retry := s.feed.cluster.retrySignal()
-		err := reflector.ListAndWatchWithContext(logr.NewContext(ctx, quiet))
+		err := s.guard(func() error { return reflector.ListAndWatchWithContext(logr.NewContext(ctx, quiet)) })
 		if cause := errors.Unwrap(err); cause != nil {
 			err = cause
 		}
@@ -74,6 +74,10 @@ func (s *stream) run(ctx context.Context) {
 			return
 		}
 	}
+}
+
+func (s *stream) guard(work func() error) error {
+	return s.feed.cluster.Guard("watching "+s.feed.key.String(), work)
 }
 
 // interrupted records that the stream no longer follows the cluster, and returns how long to wait.
@@ -117,8 +121,9 @@ func (s *stream) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object
 	if s.namespace == clusterWide {
 		scope = s.feed.wantedScope()
 	}
-	list, err := s.source.list(ctx, scope)
-	if err != nil {
+	// The reflector lists in a goroutine of its own, and would lose the stack of a panic there.
+	var list *objectList
+	if err := s.guard(func() (err error) { list, err = s.source.list(ctx, scope); return err }); err != nil {
 		return nil, err
 	}
 	return &metainternalversion.List{
@@ -142,7 +147,7 @@ func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 			return watch.NewStreamWatcher(&monitoredEvents{
 				eventReader: events,
 				stream:      s,
-				steady:      time.AfterFunc(steadyAfter, func() { s.following(true) }),
+				steady:      time.AfterFunc(steadyAfter, func() { _ = s.guard(func() error { s.following(true); return nil }) }),
 			}, apierrors.NewClientErrorReporter(0, "WATCH", "")), nil
 		}
 		if expired(err) {
@@ -169,8 +174,10 @@ type monitoredEvents struct {
 	steady *time.Timer
 }
 
-func (m *monitoredEvents) Decode() (watch.EventType, runtime.Object, error) {
-	eventType, object, err := m.eventReader.Decode()
+func (m *monitoredEvents) Decode() (eventType watch.EventType, object runtime.Object, err error) {
+	if panicked := m.stream.guard(func() error { eventType, object, err = m.eventReader.Decode(); return nil }); panicked != nil {
+		eventType, object = watch.Error, &apierrors.NewInternalError(panicked).ErrStatus
+	}
 	if eventType == watch.Error {
 		m.steady.Stop()
 		if failure := apierrors.FromObject(object); !expired(failure) {
@@ -202,7 +209,7 @@ func (f *feed) deny(cause error) {
 			if !backoff.Sleep(ctx, pause, f.cluster.retrySignal()) {
 				return
 			}
-			if (source{cluster: f.cluster, key: f.key}).checkAccess(ctx) == nil {
+			if f.cluster.Guard("checking its rights", func() error { return source{cluster: f.cluster, key: f.key}.checkAccess(ctx) }) == nil {
 				break
 			}
 		}

@@ -24,6 +24,10 @@ spec:
       name: Cluster ID
       priority: 1
       type: string
+    - jsonPath: .status.shard
+      name: Shard
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -60,6 +64,10 @@ spec:
             description: ClusterProviderSpec says how a cluster is reached and who
               may mirror it.
             properties:
+              agent:
+                description: Agent reaches the cluster through an agent that runs
+                  there and dials the hub.
+                type: object
               allowSourceNamespaceOverride:
                 description: |-
                   AllowSourceNamespaceOverride lets every allowed namespace watch any namespace of the cluster,
@@ -343,11 +351,13 @@ spec:
                 type: boolean
             type: object
             x-kubernetes-validations:
-            - message: set only one of kubeConfig and inCluster
-              rule: '!(has(self.kubeConfig) && has(self.inCluster))'
+            - message: set only one of kubeConfig, agent and inCluster
+              rule: '[has(self.kubeConfig), has(self.agent), has(self.inCluster)].filter(x,
+                x).size() <= 1'
             - message: 'the way a cluster is reached is immutable: create another
                 ClusterProvider'
-              rule: has(self.kubeConfig) == has(oldSelf.kubeConfig)
+              rule: has(self.kubeConfig) == has(oldSelf.kubeConfig) && has(self.agent)
+                == has(oldSelf.agent)
             - message: approval cannot be removed once it is set
               rule: has(self.approval) || !has(oldSelf.approval)
           status:
@@ -421,6 +431,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              credentialExpiresAt:
+                description: CredentialExpiresAt is when the token or the certificate
+                  for the cluster ends, where that is known.
+                format: date-time
+                type: string
               kubernetesVersion:
                 description: KubernetesVersion is the version of the cluster's API
                   server.
@@ -431,18 +446,48 @@ spec:
                   reconcile request value, so a change of the annotation value
                   can be detected.
                 type: string
+              nodes:
+                description: Nodes counts the cluster's nodes, where they may be listed.
+                properties:
+                  ready:
+                    format: int32
+                    type: integer
+                  total:
+                    format: int32
+                    type: integer
+                required:
+                - ready
+                - total
+                type: object
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.
                 format: int64
                 type: integer
+              policies:
+                description: Policies names the first 20 ClusterPolicies that apply
+                  to the cluster.
+                items:
+                  type: string
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              policyCount:
+                description: PolicyCount is the number of ClusterPolicies that apply
+                  to the cluster.
+                format: int32
+                type: integer
+              shard:
+                description: Shard is the one that runs the cluster. It follows the
+                  label tideway.dev/shard once the last has let go.
+                type: string
             type: object
         type: object
         x-kubernetes-validations:
-        - message: 'set spec.kubeConfig or spec.inCluster: only the provider named
-            default may omit both'
-          rule: has(self.spec.kubeConfig) || has(self.spec.inCluster) || self.metadata.name
-            == 'default'
+        - message: 'set spec.kubeConfig, spec.agent or spec.inCluster: only the provider
+            named default may omit all'
+          rule: has(self.spec.kubeConfig) || has(self.spec.agent) || has(self.spec.inCluster)
+            || self.metadata.name == 'default'
     served: true
     storage: true
     subresources:

@@ -457,6 +457,34 @@ spec:
                   has changed in Git, and that gitEdits keeps so.
                 format: int32
                 type: integer
+              heldDeletes:
+                description: HeldDeletes is present while inferred deletes wait for
+                  approval.
+                properties:
+                  approval:
+                    description: Approval is the value of the annotation tideway.dev/approve-prune
+                      that releases exactly these.
+                    type: string
+                  cause:
+                    description: Cause says why they are held.
+                    type: string
+                  documents:
+                    description: Documents is their number.
+                    format: int32
+                    type: integer
+                  objects:
+                    description: Objects names the first 20.
+                    items:
+                      type: string
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - approval
+                - cause
+                - documents
+                - objects
+                type: object
               lastCommit:
                 description: LastCommit is the id of that commit.
                 type: string

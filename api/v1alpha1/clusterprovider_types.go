@@ -17,13 +17,17 @@ const (
 )
 
 // ClusterProviderSpec says how a cluster is reached and who may mirror it.
-// +kubebuilder:validation:XValidation:rule="!(has(self.kubeConfig) && has(self.inCluster))",message="set only one of kubeConfig and inCluster"
-// +kubebuilder:validation:XValidation:rule="has(self.kubeConfig) == has(oldSelf.kubeConfig)",message="the way a cluster is reached is immutable: create another ClusterProvider"
+// +kubebuilder:validation:XValidation:rule="[has(self.kubeConfig), has(self.agent), has(self.inCluster)].filter(x, x).size() <= 1",message="set only one of kubeConfig, agent and inCluster"
+// +kubebuilder:validation:XValidation:rule="has(self.kubeConfig) == has(oldSelf.kubeConfig) && has(self.agent) == has(oldSelf.agent)",message="the way a cluster is reached is immutable: create another ClusterProvider"
 // +kubebuilder:validation:XValidation:rule="has(self.approval) || !has(oldSelf.approval)",message="approval cannot be removed once it is set"
 type ClusterProviderSpec struct {
 	// KubeConfig reaches the cluster through a kubeconfig in a Secret.
 	// +optional
 	KubeConfig *KubeConfig `json:"kubeConfig,omitempty"`
+
+	// Agent reaches the cluster through an agent that runs there and dials the hub.
+	// +optional
+	Agent *Agent `json:"agent,omitempty"`
 
 	// InCluster is the hub cluster itself, read with the hub's own credentials.
 	// +optional
@@ -71,6 +75,9 @@ func (in *ClusterProviderSpec) Approved() bool {
 	return in.Approval == "" || in.Approval == ApprovalApproved
 }
 
+// IsHub reports whether the provider stands for the hub cluster itself.
+func (in *ClusterProviderSpec) IsHub() bool { return in.KubeConfig == nil && in.Agent == nil }
+
 // KubeConfig locates a kubeconfig.
 type KubeConfig struct {
 	// SecretRef names a Secret in the hub's own namespace.
@@ -86,6 +93,9 @@ type KubeConfigSecretReference struct {
 	// +optional
 	Key string `json:"key,omitempty"`
 }
+
+// Agent marks a provider as a cluster that dials in.
+type Agent struct{}
 
 // InCluster marks a provider as the hub cluster itself.
 type InCluster struct{}
@@ -128,15 +138,44 @@ type ClusterProviderStatus struct {
 	// KubernetesVersion is the version of the cluster's API server.
 	// +optional
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+
+	// CredentialExpiresAt is when the token or the certificate for the cluster ends, where that is known.
+	// +optional
+	CredentialExpiresAt *metav1.Time `json:"credentialExpiresAt,omitempty"`
+
+	// Nodes counts the cluster's nodes, where they may be listed.
+	// +optional
+	Nodes *NodeCount `json:"nodes,omitempty"`
+
+	// Policies names the first 20 ClusterPolicies that apply to the cluster.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	// +optional
+	Policies []string `json:"policies,omitempty"`
+
+	// PolicyCount is the number of ClusterPolicies that apply to the cluster.
+	// +optional
+	PolicyCount int32 `json:"policyCount,omitempty"`
+
+	// Shard is the one that runs the cluster. It follows the label tideway.dev/shard once the last has let go.
+	// +optional
+	Shard string `json:"shard,omitempty"`
+}
+
+// NodeCount counts the nodes of a cluster.
+type NodeCount struct {
+	Ready int32 `json:"ready"`
+	Total int32 `json:"total"`
 }
 
 // ClusterProvider registers a cluster with the hub.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=tideway
 // +kubebuilder:subresource:status
-// +kubebuilder:validation:XValidation:rule="has(self.spec.kubeConfig) || has(self.spec.inCluster) || self.metadata.name == 'default'",message="set spec.kubeConfig or spec.inCluster: only the provider named default may omit both"
+// +kubebuilder:validation:XValidation:rule="has(self.spec.kubeConfig) || has(self.spec.agent) || has(self.spec.inCluster) || self.metadata.name == 'default'",message="set spec.kubeConfig, spec.agent or spec.inCluster: only the provider named default may omit all"
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.kubernetesVersion`
 // +kubebuilder:printcolumn:name="Cluster ID",type=string,JSONPath=`.status.clusterID`,priority=1
+// +kubebuilder:printcolumn:name="Shard",type=string,JSONPath=`.status.shard`,priority=1
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`

@@ -13,6 +13,19 @@ const (
 	ApprovePruneAnnotation = "tideway.dev/approve-prune"
 )
 
+// Labels that Tideway reads or sets.
+const (
+	// ShardLabel on a ClusterProvider names the shard that runs it and its targets.
+	ShardLabel = "tideway.dev/shard"
+	// DiscoveredByLabel is on the ClusterProviders that the hub has created, and says from which sort of object.
+	DiscoveredByLabel = "tideway.dev/discovered-by"
+	// FleetTargetLabel is on what a FleetTarget keeps, and holds its name.
+	FleetTargetLabel = "tideway.dev/fleet-target"
+)
+
+// DefaultShard runs the clusters without a ShardLabel, and the kinds that concern the whole fleet.
+const DefaultShard = "default"
+
 // Wildcard stands for every resource, group, version or admitted namespace in a rule.
 const Wildcard = "*"
 

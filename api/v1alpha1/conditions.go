@@ -13,6 +13,12 @@ const (
 	RegisteredCondition = "Registered"
 	// PolicyValidCondition says that every selector in a ClusterProvider's policy parses.
 	PolicyValidCondition = "PolicyValid"
+	// DegradedCondition is present, and true, for a minute after the hub's own work on a cluster has panicked.
+	DegradedCondition = "Degraded"
+	// CredentialExpiringCondition is present, and true, while a cluster's credential is near its end or past it.
+	CredentialExpiringCondition = "CredentialExpiring"
+	// DuplicateClusterCondition is present, and true, while another ClusterProvider reaches the same cluster.
+	DuplicateClusterCondition = "DuplicateCluster"
 
 	// WritableCondition says that the Git host lets a GitProvider's credentials push. An outage does not change it.
 	WritableCondition = "Writable"
@@ -66,6 +72,11 @@ const (
 	RegistrationFailedReason                = "RegistrationFailed"
 	CheckFailedReason                       = "CheckFailed"
 	ClusterIdentityChangedReason            = "ClusterIdentityChanged"
+	AgentNotConnectedReason                 = "AgentNotConnected"
+	RenewalFailedReason                     = "RenewalFailed"
+	PanickedReason                          = "Panicked"
+	CredentialExpiringReason                = "CredentialExpiring"
+	DuplicateClusterReason                  = "DuplicateCluster"
 	InvalidSelectorReason                   = "InvalidSelector"
 )
 
@@ -118,6 +129,13 @@ const (
 	SourceNamespacePolicyUnavailableReason = "SourceNamespacePolicyUnavailable"
 	CheckingSourceNamespacePolicyReason    = "CheckingSourceNamespacePolicy"
 	GitTargetNamespaceNotAuthorizedReason  = "GitTargetNamespaceNotAuthorized"
+)
+
+// Reasons of a FleetTarget's conditions.
+const (
+	ClusterScopeNotGrantedReason = "ClusterScopeNotGranted"
+	NameTakenReason              = "NameTaken"
+	TargetInvalidReason          = "TargetInvalid"
 )
 
 // KeyGeneratedReason is that of the warning Event about a new age identity.

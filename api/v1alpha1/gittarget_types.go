@@ -241,9 +241,27 @@ type GitTargetStatus struct {
 	// +optional
 	Streams *StreamsStatus `json:"streams,omitempty"`
 
+	// HeldDeletes is present while inferred deletes wait for approval.
+	// +optional
+	HeldDeletes *HeldDeletes `json:"heldDeletes,omitempty"`
+
 	// Retention counts the documents that outlive their objects.
 	// +optional
 	Retention *RetentionStatus `json:"retention,omitempty"`
+}
+
+// HeldDeletes are inferred deletes that wait for approval.
+type HeldDeletes struct {
+	// Documents is their number.
+	Documents int32 `json:"documents"`
+	// Objects names the first 20.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	Objects []string `json:"objects"`
+	// Cause says why they are held.
+	Cause string `json:"cause"`
+	// Approval is the value of the annotation tideway.dev/approve-prune that releases exactly these.
+	Approval string `json:"approval"`
 }
 
 // RefusedObject is an object that could not be written.

@@ -13,6 +13,8 @@ var GroupVersion = schema.GroupVersion{Group: "tideway.dev", Version: "v1alpha1"
 func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion,
 		&ClusterProvider{}, &ClusterProviderList{},
+		&ClusterPolicy{}, &ClusterPolicyList{},
+		&FleetTarget{}, &FleetTargetList{},
 		&GitProvider{}, &GitProviderList{},
 		&GitTarget{}, &GitTargetList{},
 		&WatchRule{}, &WatchRuleList{},

@@ -5,28 +5,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
+	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"tideway.dev/tideway/hub"
+	"tideway.dev/tideway/hub/controller/status"
 	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/providers"
+	"tideway.dev/tideway/providers/agent"
+	"tideway.dev/tideway/providers/clusterapi"
+	"tideway.dev/tideway/providers/clusterprofile"
+	"tideway.dev/tideway/providers/discovery"
 	"tideway.dev/tideway/providers/kubeconfig"
 )
 
 type hubFlags struct {
 	hub.Options
-	gate       kubeconfig.Gate
-	kubeconfig string
-	logLevel   string
-	sensitive  []string
+	gate                       kubeconfig.Gate
+	cluster                    kubeconfigFlags
+	logLevel, shard, replicaIP string
+	leaderElect                bool
+	sensitive                  []string
+	clusterAPI, clusterProfile string
 }
 
 func hubCommand() *cobra.Command {
@@ -38,12 +44,21 @@ func hubCommand() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig of the hub cluster (default: $KUBECONFIG, ~/.kube/config, or the Pod's ServiceAccount)")
-	flags.StringVar(&f.Namespace, "namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "tideway-system"),
+	flags.StringVar(&f.cluster.path, "kubeconfig", "", "kubeconfig of the hub cluster (default: $KUBECONFIG, ~/.kube/config, or the Pod's ServiceAccount)")
+	flags.StringVar(&f.Namespace, "namespace", podNamespace(),
 		"the hub's own namespace, which holds the spokes' kubeconfigs; $POD_NAMESPACE sets the default")
 	flags.StringVar(&f.DataDir, "data-dir", filepath.Join(os.TempDir(), "tideway"), "scratch space for Git objects; it may vanish at any time")
 	flags.StringVar(&f.HealthProbeAddress, "health-probe-bind-address", ":8081", "address of /healthz and /readyz; 0 turns them off")
 	flags.StringVar(&f.MetricsAddress, "metrics-bind-address", ":8080", "address of /metrics; 0 turns it off")
+	flags.BoolVar(&f.leaderElect, "leader-elect", false, "run as one of several replicas, of which one leads")
+	flags.StringVar(&f.shard, "shard", "", "run only the clusters whose label tideway.dev/shard has this value (default: those without one)")
+	flags.StringVar(&f.replicaIP, "replica-ip", os.Getenv("POD_IP"), "address under which the other replicas reach this one's ingress; $POD_IP sets the default")
+	flags.StringVar(&f.Ingress.BindAddress, "ingress-bind-address", "0", "address that agents connect to; 0 turns it off")
+	flags.StringVar(&f.Ingress.URL, "ingress-url", "", "URL under which the spokes reach the ingress")
+	flags.StringVar(&f.Ingress.CertificateDir, "ingress-cert-dir", "", "directory with tls.crt, tls.key and perhaps ca.crt (default: the hub's own CA signs)")
+	flags.DurationVar(&f.Ingress.AgentLifetime, "agent-certificate-lifetime", 90*24*time.Hour, "lifetime of an agent's certificate, which it renews after a third")
+	flags.StringVar(&f.clusterAPI, "cluster-api", "", "register the clusters of Cluster API, with this configuration in YAML or JSON; {} takes all")
+	flags.StringVar(&f.clusterProfile, "cluster-profile", "", "the same for ClusterProfiles")
 	flags.StringSliceVar(&f.sensitive, "additional-sensitive-resources", nil, "types to treat like Secrets, as [group/]resource")
 	flags.StringVar(&f.DefaultKnownHosts, "default-known-hosts-configmap", "",
 		"ConfigMap in the hub's namespace with SSH host keys, for GitProviders that give none")
@@ -58,31 +73,59 @@ func (f *hubFlags) run(ctx context.Context) (err error) {
 	if f.SensitiveTypes, err = policy.ParseSensitiveTypes(f.sensitive); err != nil {
 		return fmt.Errorf("--additional-sensitive-resources: %w", err)
 	}
-	var level slog.Level
-	if level.UnmarshalText([]byte(f.logLevel)) != nil {
-		return fmt.Errorf("--log-level is %q: use debug, info or error", f.logLevel)
+	if f.Shard, err = shard.Parse(f.shard); err != nil {
+		return fmt.Errorf("--shard: %w", err)
 	}
-	// At higher verbosity client-go would log request bodies, Secrets among them.
-	logger := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: max(level, slog.LevelInfo-1)}))
-	ctrl.SetLogger(logger)
-	klog.SetLogger(logger)
-
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = f.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return errors.New("no hub cluster is configured: pass --kubeconfig")
-	} else if err != nil {
-		return fmt.Errorf("load the hub's kubeconfig: %w", err)
+	if err := f.Ingress.Validate(); err != nil {
+		return err
 	}
-	// The API server's priority and fairness does the limiting.
-	config.QPS, config.UserAgent = -1, "tideway/"+currentVersion()
+	logger, err := setUpLog(f.logLevel)
+	if err != nil {
+		return err
+	}
+	config, err := f.cluster.load("")
+	if err != nil {
+		return err
+	}
+	if f.leaderElect {
+		if f.Lease, err = shard.NewLease(config, f.Namespace, f.Shard, f.replicaAddress()); err != nil {
+			return err
+		}
+	}
 
 	mgr, err := hub.NewManager(config, f.Options)
 	if err != nil {
 		return err
 	}
-	logger.Info("Starting the hub", "version", currentVersion(), "namespace", f.Namespace)
-	provider := providers.New(providers.Options{Hub: config, Secrets: mgr.GetClient(), Namespace: f.Namespace, Gate: f.gate})
-	return hub.Run(ctx, mgr, provider, f.Options)
+	if err := errors.Join(f.discover(mgr, clusterapi.Source(), f.clusterAPI), f.discover(mgr, clusterprofile.Source(), f.clusterProfile)); err != nil {
+		return err
+	}
+	logger.Info("Starting the hub", "version", currentVersion(), "namespace", f.Namespace, "shard", f.Shard)
+	tunnels := &agent.Tunnels{}
+	provider := providers.New(providers.Options{Hub: config, Secrets: mgr.GetClient(), Namespace: f.Namespace, Gate: f.gate, Tunnels: tunnels})
+	return hub.Run(ctx, mgr, provider, tunnels, f.Options)
+}
+
+// replicaAddress is empty if the other replicas have no way to this one.
+func (f *hubFlags) replicaAddress() string {
+	host, port, err := net.SplitHostPort(f.Ingress.BindAddress)
+	if host = cmp.Or(f.replicaIP, host); err != nil || host == "" {
+		return ""
+	}
+	return net.JoinHostPort(host, port)
+}
+
+// discover takes the value of the flag that is named like the source.
+func (f *hubFlags) discover(mgr ctrl.Manager, source discovery.Source, flag string) error {
+	if flag == "" {
+		return nil
+	}
+	config, err := discovery.ParseConfig(flag)
+	if err != nil {
+		return fmt.Errorf("--%s: %w", source.Name, err)
+	}
+	if f.Shard != shard.Default {
+		return nil
+	}
+	return discovery.Setup(mgr, status.Options(), f.Namespace, source, config)
 }

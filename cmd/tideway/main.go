@@ -22,7 +22,9 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(hubCommand(), checkCommand(), crdsCommand(), versionCommand())
+	root.AddCommand(hubCommand(), agentCommand(), checkCommand(), crdsCommand(), versionCommand(),
+		joinCommand(), inviteCommand(), rotateCommand(), leaveCommand(), approvePruneCommand())
+	root.AddCommand(switchCommands()...)
 	cmd, err := root.ExecuteContextC(ctrl.SetupSignalHandler())
 	if err == nil {
 		return

@@ -18,6 +18,7 @@ const (
 	formatVersion = 1
 	// Any share of a folder of up to smallFolder documents may go without approval.
 	smallFolder = 20
+	maxExamples = 20
 )
 
 // ErrUnusable says that a folder must be left alone as a whole.
@@ -79,7 +80,9 @@ func (m Marker) Edit(dir string) git.Edit {
 // Hold keeps inferred deletes from being made until a person approves them. The zero Hold holds nothing.
 type Hold struct {
 	Documents int
-	Cause     string
+	// Examples name the first few objects.
+	Examples []string
+	Cause    string
 	// Token is the value that approves exactly these deletes.
 	Token string
 }
@@ -108,6 +111,9 @@ func HoldOn(findings Findings, marker Marker, owner Owner, wasHeld bool) Hold {
 	fmt.Fprintln(digest, marker.ApprovedPrune, owner)
 	for _, change := range findings.Inferred {
 		fmt.Fprintln(digest, change.Type.Group, change.Identity())
+		if len(hold.Examples) < maxExamples {
+			hold.Examples = append(hold.Examples, phrase.Line(change.Identity().String()))
+		}
 	}
 	hold.Token = fmt.Sprintf("prune-%x", digest.Sum(nil)[:6])
 	return hold

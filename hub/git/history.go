@@ -53,6 +53,7 @@ func (s *store) commit(id ID) (*gitobject.Commit, error) {
 
 // Past is a commit of the branch.
 type Past struct {
+	ID      ID
 	Message string
 	// Time is when it was committed. For a merged pull request, that is the merge.
 	Time time.Time
@@ -77,7 +78,7 @@ func (d *Draft) History() iter.Seq2[Past, error] {
 			if id = (ID{}); len(commit.ParentHashes) > 0 {
 				id = commit.ParentHashes[0]
 			}
-			if !yield(Past{Message: commit.Message, Time: commit.Committer.When, parent: id, past: d.past}, nil) {
+			if !yield(Past{ID: commit.Hash, Message: commit.Message, Time: commit.Committer.When, parent: id, past: d.past}, nil) {
 				return
 			}
 		}

@@ -37,6 +37,7 @@ type Writer interface {
 type Pool struct {
 	ctx     context.Context
 	dataDir string
+	leads   func() bool
 	pushes  *prometheus.CounterVec
 
 	mu           sync.Mutex
@@ -51,10 +52,12 @@ type repository struct {
 }
 
 // NewPool returns a Pool whose workers keep their scratch files in dataDir, and end with ctx.
-func NewPool(ctx context.Context, dataDir string) *Pool {
+// They push only while leads returns true.
+func NewPool(ctx context.Context, dataDir string, leads func() bool) *Pool {
 	return &Pool{
 		ctx:     ctx,
 		dataDir: dataDir,
+		leads:   leads,
 		pushes: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "tideway_pushes_total",
 			Help: "Tries to bring a branch up to date, by GitProvider and result: success, conflict or failure.",
@@ -81,7 +84,7 @@ func (p *Pool) Attach(remote Remote, branch string, writer Writer) *Seat {
 	w, ok := repo.workers[branch]
 	if !ok {
 		ctx := log.IntoContext(p.ctx, log.FromContext(p.ctx).WithValues("repository", name, "branch", branch))
-		w = startWorker(ctx, p.dataDir, branch, repo.budget, p.pushes)
+		w = p.startWorker(ctx, branch, repo.budget)
 		repo.workers[branch] = w
 	}
 	seat, provider := w.seat(remote, writer), remote.Name()

@@ -16,9 +16,10 @@ import (
 const maxRaces = 5
 
 var (
-	errRecalled  = errors.New("a writer recalled its plan")
-	errSearching = errors.New("the host refuses a part of the push")
-	errNoToken   = errors.New("the repository's push budget is used up")
+	errRecalled   = errors.New("a writer recalled its plan")
+	errSearching  = errors.New("the host refuses a part of the push")
+	errNotLeading = errors.New("this replica has not renewed its lease, so it does not push")
+	errNoToken    = errors.New("the repository's push budget is used up")
 )
 
 // turn is one lane's try to get its writers' changes onto the branch.
@@ -100,6 +101,9 @@ func (t *turn) try(ctx context.Context, access Access) error {
 }
 
 func (t *turn) push(ctx context.Context, exchange *exchange, draft *Draft) error {
+	if !t.leads() {
+		return errNotLeading
+	}
 	if !t.paid && !t.pay() {
 		return errNoToken
 	}

@@ -20,6 +20,7 @@ const pollInterval = 30 * time.Second
 type worker struct {
 	budget *budget
 	pushes *prometheus.CounterVec
+	leads  func() bool
 	nudge  backoff.Nudge
 	stop   context.CancelFunc
 	done   chan struct{}
@@ -96,12 +97,12 @@ func (s *Seat) Leave() {
 	s.Recall()
 }
 
-func startWorker(ctx context.Context, dataDir, branch string, b *budget, pushes *prometheus.CounterVec) *worker {
-	w := &worker{budget: b, pushes: pushes, nudge: backoff.NewNudge(), done: make(chan struct{})}
+func (p *Pool) startWorker(ctx context.Context, branch string, b *budget) *worker {
+	w := &worker{budget: b, pushes: p.pushes, leads: p.leads, nudge: backoff.NewNudge(), done: make(chan struct{})}
 	ctx, w.stop = context.WithCancel(ctx)
 	go func() {
 		defer close(w.done)
-		w.clone = newClone(dataDir, branch)
+		w.clone = newClone(p.dataDir, branch)
 		defer func() { w.clone.store.close() }()
 		w.run(ctx)
 	}()

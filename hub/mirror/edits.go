@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -58,7 +59,7 @@ func (p *planner) notice(changed []manifest.Identity) error {
 	grown := true
 	if len(changed) > 0 && p.keeps() && !g.commit.IsZero() {
 		var err error
-		if grown, err = p.draft.Follows(g.commit); err != nil {
+		if grown, err = p.grownByOthers(); err != nil {
 			return err
 		}
 	}
@@ -75,6 +76,23 @@ func (p *planner) notice(changed []manifest.Identity) error {
 		}
 	}
 	return nil
+}
+
+// grownByOthers reports whether the branch has only gained commits, and none that another replica has made for this
+// target just before it let go.
+func (p *planner) grownByOthers() (bool, error) {
+	if grown, err := p.draft.Follows(p.edits.commit); err != nil || !grown {
+		return false, err
+	}
+	for commit, err := range p.draft.History() {
+		if err != nil || commit.ID == p.edits.commit || commit.Time.Before(p.edits.started.Add(-applyLag)) {
+			return true, err
+		}
+		if message.IsOurs(commit.Message) && strings.Contains(commit.Message, "\nTideway-Target: "+p.config.Name.String()+"\n") {
+			return false, nil
+		}
+	}
+	return true, nil
 }
 
 // overtaken returns a window's changes less those that someone's edit in Git is newer than.

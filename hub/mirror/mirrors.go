@@ -121,6 +121,20 @@ func (m *Mirrors) Status(name types.NamespacedName) (Status, bool) {
 	return t.status(), true
 }
 
+// Flush makes all that the mirrors of a cluster have due, and reports whether that is nothing.
+func (m *Mirrors) Flush(cluster string) (empty bool) {
+	empty = true
+	for _, t := range m.all() {
+		t.mu.Lock()
+		if t.config.ClusterName == cluster && !t.config.Paused {
+			t.closeWindow()
+			empty = empty && t.queue.len() == 0
+		}
+		t.mu.Unlock()
+	}
+	return empty
+}
+
 // Start waits for ctx to end, and then pushes what is pending.
 func (m *Mirrors) Start(ctx context.Context) error {
 	<-ctx.Done()

@@ -60,7 +60,23 @@ func (w *writer) Plan(draft *git.Draft) error {
 	t := w.target
 	t.planning.Lock()
 	defer t.planning.Unlock()
+	t.mu.Lock()
+	cluster := t.config.Cluster
+	t.mu.Unlock()
 
+	err := cluster.Guard("planning a commit", func() error { return w.plan(draft) })
+	if errors.Is(err, spoke.ErrPanicked) {
+		// What the plan was working on may be half changed.
+		w.index, w.edits, w.unconfirmed = folder.NewIndex(w.path), gitEdits{}, nil
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.retryTimer.start(firstRetry)
+	}
+	return err
+}
+
+func (w *writer) plan(draft *git.Draft) error {
+	t := w.target
 	dir, err := draft.Dir(w.path)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"tideway.dev/tideway/api/v1alpha1"
@@ -27,11 +28,27 @@ type Access struct {
 	grants   []v1alpha1.Grant
 }
 
-// Admit returns what provider gives tenant, or a *problem.Problem if that is nothing.
-func Admit(provider *v1alpha1.ClusterProvider, tenant Tenant) (Access, error) {
+// SelectsCluster reports whether a selector matches a provider. One that does not parse matches none.
+func SelectsCluster(selector metav1.LabelSelector, provider *v1alpha1.ClusterProvider) bool {
+	return selectorOf(&v1alpha1.NamespaceMatcher{Selector: &selector}).Matches(labels.Set(provider.Labels))
+}
+
+// Applies reports whether a policy adds its grants to a provider.
+func Applies(policy *v1alpha1.ClusterPolicy, provider *v1alpha1.ClusterProvider) bool {
+	return !policy.Spec.Suspend && SelectsCluster(policy.Spec.ClusterSelector, provider)
+}
+
+// Admit returns what provider and the policies that apply to it give tenant, or a *problem.Problem if that is nothing.
+func Admit(provider *v1alpha1.ClusterProvider, tenant Tenant, policies ...v1alpha1.ClusterPolicy) (Access, error) {
+	grants := slices.Clip(provider.Spec.Grants)
+	for i := range policies {
+		if Applies(&policies[i], provider) {
+			grants = append(grants, policies[i].Spec.Grants...)
+		}
+	}
 	access := Access{tenant: tenant, cluster: provider.Name, allowed: admits(provider.Spec.AllowedNamespaces, tenant)}
 	access.override = access.allowed && provider.Spec.AllowSourceNamespaceOverride
-	for _, grant := range provider.Spec.Grants {
+	for _, grant := range grants {
 		unlabelled := slices.ContainsFunc(grant.MatchLabelKeys, func(key string) bool { return !tenant.Labels.Has(key) })
 		if admits(&grant.Namespaces, tenant) && !unlabelled {
 			access.grants = append(access.grants, grant)
@@ -39,10 +56,18 @@ func Admit(provider *v1alpha1.ClusterProvider, tenant Tenant) (Access, error) {
 	}
 	if !access.allowed && len(access.grants) == 0 {
 		return Access{}, problem.New(v1alpha1.NamespaceNotAuthorizedReason,
-			"namespace %s may not use cluster %s: add it to that ClusterProvider's spec.allowedNamespaces, or to one of its spec.grants",
+			"namespace %s may not use cluster %s: add it to that ClusterProvider's spec.allowedNamespaces, or to a grant there or in a ClusterPolicy",
 			tenant.Name, provider.Name)
 	}
 	return access, nil
+}
+
+// Granted reports whether the tenant holds a grant.
+func (a Access) Granted() bool { return len(a.grants) > 0 }
+
+// GrantedClusterScope reports whether one of its grants includes cluster-scoped types.
+func (a Access) GrantedClusterScope() bool {
+	return slices.ContainsFunc(a.grants, func(g v1alpha1.Grant) bool { return g.ClusterScoped })
 }
 
 // ceiling returns the spoke namespaces in which the tenant may watch ordinary types, and sensitive ones.

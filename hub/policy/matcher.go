@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
@@ -16,16 +18,29 @@ import (
 // ValidateProvider names the first selector of a provider that does not parse. Such a selector matches nothing.
 func ValidateProvider(provider *v1alpha1.ClusterProvider) error {
 	spec := field.NewPath("spec")
-	errs := validateMatcher(provider.Spec.AllowedNamespaces, spec.Child("allowedNamespaces"))
-	for i, grant := range provider.Spec.Grants {
-		path := spec.Child("grants").Index(i)
+	return invalidSelector(append(validateMatcher(provider.Spec.AllowedNamespaces, spec.Child("allowedNamespaces")), validateGrants(provider.Spec.Grants)...))
+}
+
+// ValidatePolicy is ValidateProvider for a ClusterPolicy.
+func ValidatePolicy(policy *v1alpha1.ClusterPolicy) error {
+	return cmp.Or(ValidateClusterSelector(policy.Spec.ClusterSelector), invalidSelector(validateGrants(policy.Spec.Grants)))
+}
+
+// ValidateClusterSelector says why the selector in spec.clusterSelector does not parse.
+func ValidateClusterSelector(selector metav1.LabelSelector) error {
+	return invalidSelector(metav1validation.ValidateLabelSelector(&selector, metav1validation.LabelSelectorValidationOptions{}, field.NewPath("spec", "clusterSelector")))
+}
+
+func validateGrants(grants []v1alpha1.Grant) (errs field.ErrorList) {
+	for i, grant := range grants {
+		path := field.NewPath("spec", "grants").Index(i)
 		errs = append(errs, validateMatcher(&grant.Namespaces, path.Child("namespaces"))...)
 		errs = append(errs, validateMatcher(&grant.SourceNamespaces, path.Child("sourceNamespaces"))...)
 		for j, key := range grant.MatchLabelKeys {
 			errs = append(errs, metav1validation.ValidateLabelName(key, path.Child("matchLabelKeys").Index(j))...)
 		}
 	}
-	return invalidSelector(errs)
+	return errs
 }
 
 // ValidateTarget names the selector of a target that does not parse.

@@ -193,7 +193,7 @@ func (a Access) ClusterWatchRule(rule *v1alpha1.ClusterWatchRule, facts Facts) D
 	refuse := func(message string) Decision {
 		return Decision{Status: metav1.ConditionFalse, Reason: v1alpha1.GitTargetNamespaceNotAuthorizedReason, Message: message}
 	}
-	if !a.allowed && !slices.ContainsFunc(a.grants, func(g v1alpha1.Grant) bool { return g.ClusterScoped }) {
+	if !a.allowed && !a.GrantedClusterScope() {
 		return refuse(fmt.Sprintf("namespace %s may not watch cluster-scoped types of cluster %s: "+
 			"set clusterScoped on its grant in that ClusterProvider", a.tenant.Name, a.cluster))
 	}

@@ -25,8 +25,6 @@ import (
 )
 
 const (
-	// HubKeysSecret holds the hub's own keys, in its own namespace.
-	HubKeysSecret = "tideway-keys"
 	digestKeyName = "digest.key"
 	digestKeySize = 32
 
@@ -202,7 +200,7 @@ func (k *Keyring) digestKey(ctx context.Context) ([]byte, error) {
 	if key != nil {
 		return key, nil
 	}
-	name := client.ObjectKey{Namespace: k.namespace, Name: HubKeysSecret}
+	name := client.ObjectKey{Namespace: k.namespace, Name: secrets.HubKeys}
 	data, _, err := k.secrets.Ensure(ctx, name, func(key string) bool { return key == digestKeyName }, func() (map[string][]byte, error) {
 		key := make([]byte, digestKeySize)
 		_, err := rand.Read(key)

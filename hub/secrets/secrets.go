@@ -17,6 +17,9 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
+// HubKeys holds the hub's own keys, in its own namespace.
+const HubKeys = "tideway-keys"
+
 // Store reaches the hub's API server. Its Reader must not be a cache.
 type Store struct {
 	Reader client.Reader

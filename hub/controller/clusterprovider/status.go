@@ -52,6 +52,8 @@ func setValidated(provider *v1alpha1.ClusterProvider, refusal *problem.Problem) 
 	switch {
 	case refusal != nil:
 		status.False(provider, v1alpha1.ValidatedCondition, refusal)
+	case provider.Spec.Agent != nil:
+		status.Set(provider, v1alpha1.ValidatedCondition, metav1.ConditionTrue, v1alpha1.ValidatedReason, "the cluster dials in through its agent")
 	case provider.Spec.KubeConfig == nil:
 		status.Set(provider, v1alpha1.ValidatedCondition, metav1.ConditionTrue, v1alpha1.InClusterReason, "this is the hub cluster itself")
 	default:
@@ -60,12 +62,12 @@ func setValidated(provider *v1alpha1.ClusterProvider, refusal *problem.Problem) 
 }
 
 func setApproved(provider *v1alpha1.ClusterProvider) {
-	const fix = "set spec.approval to Approved to connect"
+	fix := "run tideway approve " + provider.Name + ", or set spec.approval to Approved, to connect"
 	switch provider.Spec.Approval {
 	case v1alpha1.ApprovalPending:
-		status.False(provider, v1alpha1.ApprovedCondition, problem.New(v1alpha1.ApprovalPendingReason, "waiting for approval: "+fix))
+		status.False(provider, v1alpha1.ApprovedCondition, problem.New(v1alpha1.ApprovalPendingReason, "waiting for approval: %s", fix))
 	case v1alpha1.ApprovalRevoked:
-		status.False(provider, v1alpha1.ApprovedCondition, problem.New(v1alpha1.ApprovalRevokedReason, "the approval was revoked: "+fix))
+		status.False(provider, v1alpha1.ApprovedCondition, problem.New(v1alpha1.ApprovalRevokedReason, "the approval was revoked: %s", fix))
 	default:
 		status.Set(provider, v1alpha1.ApprovedCondition, metav1.ConditionTrue, v1alpha1.ApprovedReason, "the cluster may be dialled")
 	}
@@ -110,6 +112,9 @@ func recordIdentity(provider *v1alpha1.ClusterProvider, state spoke.State) *prob
 		// A UID is never given up for a fingerprint.
 		provider.Status.ClusterID = state.ID
 	}
-	provider.Status.KubernetesVersion = state.Version
+	provider.Status.KubernetesVersion, provider.Status.Nodes = state.Version, nil
+	if state.Nodes.Known {
+		provider.Status.Nodes = &v1alpha1.NodeCount{Ready: status.Count(state.Nodes.Ready), Total: status.Count(state.Nodes.Total)}
+	}
 	return nil
 }

@@ -16,12 +16,15 @@ import (
 	"tideway.dev/tideway/hub/controller/wake"
 	"tideway.dev/tideway/hub/message"
 	"tideway.dev/tideway/hub/remote"
+	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/problem"
 )
 
 // Reconciler reconciles GitProviders.
 type Reconciler struct {
 	Remotes *remote.Registry
+	// Every shard needs the credentials, and the default one reports on them.
+	Shard shard.Name
 	// Checks is notified by Remotes.
 	Checks *wake.Signal[client.ObjectKey]
 }
@@ -38,6 +41,9 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 // Reconcile implements status.Reconciler.
 func (r *Reconciler) Reconcile(_ context.Context, provider *v1alpha1.GitProvider) error {
 	host, err := r.Remotes.Apply(provider)
+	if r.Shard != shard.Default {
+		return status.ErrOtherShard
+	}
 	if invalid := problem.From(err, v1alpha1.InvalidURLReason); invalid != nil {
 		status.Stalled(provider, invalid)
 		return nil

@@ -3,6 +3,7 @@ package gittarget
 
 import (
 	"context"
+	"errors"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
@@ -59,6 +60,9 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		Watches(&v1alpha1.ClusterProvider{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, p client.Object) []ctrl.Request {
 			return ofCluster(ctx, p.GetName())
 		})).
+		Watches(&v1alpha1.ClusterPolicy{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
+			return r.targets(ctx, index.Everything)
+		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.GitProvider{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, p client.Object) []ctrl.Request {
 			return ofProvider(ctx, client.ObjectKeyFromObject(p))
 		})).
@@ -100,6 +104,12 @@ func (r *Reconciler) overlapping(ctx context.Context, target client.Object) []ct
 
 // Reconcile implements status.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) error {
+	if err := r.Sources.Claim(ctx, target); err != nil {
+		if errors.Is(err, status.ErrOtherShard) {
+			r.Forget(client.ObjectKeyFromObject(target))
+		}
+		return err
+	}
 	seen, err := r.observe(ctx, target)
 	if err != nil {
 		return err

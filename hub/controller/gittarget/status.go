@@ -148,7 +148,9 @@ func setFolder(target *v1alpha1.GitTarget, running mirror.Status) {
 }
 
 func setPruneHeld(target *v1alpha1.GitTarget, running mirror.Status) {
+	target.Status.HeldDeletes = nil
 	if hold := running.Hold; hold.Token != "" {
+		target.Status.HeldDeletes = &v1alpha1.HeldDeletes{Documents: status.Count(hold.Documents), Objects: hold.Examples, Cause: hold.Cause, Approval: hold.Token}
 		status.Set(target, v1alpha1.PruneHeldCondition, metav1.ConditionTrue, v1alpha1.PruneHeldReason, fmt.Sprintf(
 			"not removing %s without an object on the cluster, because %s; to remove them, run kubectl -n %s annotate --overwrite gittarget %s %s=%s",
 			phrase.Count(hold.Documents, "document"), hold.Cause, target.Namespace, target.Name, v1alpha1.ApprovePruneAnnotation, hold.Token))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,11 +15,14 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/internal/agentapi"
 )
 
 const (
 	kubeConfigSecret = "kubeConfigSecret"
 	clusterProvider  = "clusterProvider"
+	clusterID        = "clusterID"
+	fleetTarget      = "fleetTarget"
 	gitProvider      = "gitProvider"
 	gitTarget        = "gitTarget"
 	folderAt         = "folderAt"
@@ -30,10 +34,16 @@ func Setup(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
 		add(ctx, indexer, &v1alpha1.ClusterProvider{}, kubeConfigSecret, func(p *v1alpha1.ClusterProvider) []string {
 			if p.Spec.KubeConfig == nil {
-				return nil
+				return []string{agentapi.SecretName(p.Name)}
 			}
 			return []string{string(p.Spec.KubeConfig.SecretRef.Name)}
 		}),
+		add(ctx, indexer, &v1alpha1.ClusterProvider{}, clusterID, func(p *v1alpha1.ClusterProvider) []string {
+			return slices.DeleteFunc([]string{p.Status.ClusterID}, func(id string) bool { return id == "" })
+		}),
+		add(ctx, indexer, &v1alpha1.GitTarget{}, fleetTarget, keeperOf),
+		add(ctx, indexer, &v1alpha1.WatchRule{}, fleetTarget, keeperOf),
+		add(ctx, indexer, &v1alpha1.ClusterWatchRule{}, fleetTarget, keeperOf),
 		add(ctx, indexer, &v1alpha1.GitTarget{}, clusterProvider, func(t *v1alpha1.GitTarget) []string {
 			return []string{string(t.Spec.ClusterProviderRef.Name)}
 		}),
@@ -58,6 +68,33 @@ func add[T client.Object](ctx context.Context, indexer client.FieldIndexer, kind
 	return nil
 }
 
+func keeperOf[T client.Object](object T) []string {
+	if keeper, ok := KeeperOf(object); ok {
+		return []string{keeper.String()}
+	}
+	return nil
+}
+
+// KeeperOf returns the FleetTarget that keeps a GitTarget or a rule. An object cannot claim one of another namespace.
+func KeeperOf(object client.Object) (client.ObjectKey, bool) {
+	keeper := client.ObjectKey{Namespace: object.GetNamespace(), Name: object.GetLabels()[v1alpha1.FleetTargetLabel]}
+	if rule, ok := object.(*v1alpha1.ClusterWatchRule); ok {
+		keeper.Namespace = TargetOf(rule).Namespace
+	}
+	return keeper, keeper.Name != ""
+}
+
+// KeptBy selects the GitTargets or rules of a FleetTarget.
+func KeptBy(name client.ObjectKey) client.ListOption {
+	return client.MatchingFields{fleetTarget: name.String()}
+}
+
+// WithClusterID selects the ClusterProviders that reach one cluster.
+func WithClusterID(id string) client.ListOption { return client.MatchingFields{clusterID: id} }
+
+// Everything selects every object.
+var Everything = client.InNamespace("")
+
 // folders returns the target's folder and those above it, each with the branch.
 func folders(target *v1alpha1.GitTarget) []string {
 	keys := policy.Ancestors(policy.Folder(target))
@@ -80,7 +117,7 @@ func TargetOf(rule client.Object) client.ObjectKey {
 	return client.ObjectKey{Namespace: rule.GetNamespace(), Name: string(rule.(*v1alpha1.WatchRule).Spec.TargetRef.Name)}
 }
 
-// WithSecret selects the ClusterProviders whose kubeconfig is in this Secret.
+// WithSecret selects the ClusterProviders whose kubeconfig or agent is in this Secret.
 func WithSecret(name string) client.ListOption { return client.MatchingFields{kubeConfigSecret: name} }
 
 // WithCluster selects the GitTargets of a ClusterProvider.

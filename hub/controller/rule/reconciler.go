@@ -20,6 +20,7 @@ import (
 	"tideway.dev/tideway/hub/controller/status"
 	"tideway.dev/tideway/hub/controller/wake"
 	"tideway.dev/tideway/hub/mirror"
+	"tideway.dev/tideway/hub/shard"
 )
 
 // Reconciler reconciles both kinds of rule.
@@ -60,6 +61,9 @@ func (r *Reconciler) controller(mgr ctrl.Manager, kind client.Object, emptyList 
 		Watches(&v1alpha1.ClusterProvider{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, p client.Object) []ctrl.Request {
 			return ofCluster(ctx, p.GetName())
 		})).
+		Watches(&v1alpha1.ClusterPolicy{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
+			return ofTargets(ctx, index.Everything)
+		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, n client.Object) []ctrl.Request {
 			return ofTargets(ctx, client.InNamespace(n.GetName()))
 		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
@@ -92,11 +96,17 @@ type rule struct {
 
 func (r *Reconciler) reconcile(ctx context.Context, rule rule) error {
 	target, name := &v1alpha1.GitTarget{}, index.TargetOf(rule.Object)
-	if err := r.Reader.Get(ctx, name, target); apierrors.IsNotFound(err) {
+	switch err := r.Reader.Get(ctx, name, target); {
+	case apierrors.IsNotFound(err) && r.Sources.Shard != shard.Default:
+		return status.ErrOtherShard
+	case apierrors.IsNotFound(err):
 		rule.setOrphaned(name)
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return fmt.Errorf("get GitTarget %s: %w", name, err)
+	}
+	if err := r.Sources.Claim(ctx, target); err != nil {
+		return err
 	}
 	seen, err := r.Sources.Observe(ctx, target)
 	if err != nil {

@@ -14,7 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/controller/status"
 	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
 )
@@ -28,6 +30,7 @@ type Observer struct {
 	Fleet     *spoke.Fleet
 	Hub       Hub
 	Sensitive policy.SensitiveTypes
+	Shard     shard.Name
 }
 
 // Source is a target's cluster, as far as the target may know it.
@@ -44,6 +47,35 @@ type Source struct {
 	view   policy.View
 }
 
+// Policies returns the cache's own copies of the ClusterPolicies, which must not be changed.
+func Policies(ctx context.Context, reader client.Reader) ([]v1alpha1.ClusterPolicy, error) {
+	var policies v1alpha1.ClusterPolicyList
+	if err := reader.List(ctx, &policies, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list the ClusterPolicies: %w", err)
+	}
+	return policies.Items, nil
+}
+
+// Standing returns what policy.Admit needs to know of a namespace of the hub.
+func Standing(ctx context.Context, reader client.Reader, name string) (policy.Tenant, []v1alpha1.ClusterPolicy, error) {
+	var namespace corev1.Namespace
+	if err := reader.Get(ctx, client.ObjectKey{Name: name}, &namespace); err != nil {
+		return policy.Tenant{}, nil, fmt.Errorf("get namespace %s: %w", name, err)
+	}
+	policies, err := Policies(ctx, reader)
+	return policy.Tenant{Name: name, Labels: namespace.Labels}, policies, err
+}
+
+// Claim returns status.ErrOtherShard unless this shard runs a target.
+func (o *Observer) Claim(ctx context.Context, target *v1alpha1.GitTarget) error {
+	provider := &v1alpha1.ClusterProvider{}
+	err := o.Reader.Get(ctx, client.ObjectKey{Name: string(target.Spec.ClusterProviderRef.Name)}, provider, client.UnsafeDisableDeepCopy)
+	if client.IgnoreNotFound(err) == nil && shard.Of(provider) != o.Shard {
+		return status.ErrOtherShard
+	}
+	return client.IgnoreNotFound(err)
+}
+
 // Observe returns the source of a target.
 func (o *Observer) Observe(ctx context.Context, target *v1alpha1.GitTarget) (Source, error) {
 	name := string(target.Spec.ClusterProviderRef.Name)
@@ -54,11 +86,11 @@ func (o *Observer) Observe(ctx context.Context, target *v1alpha1.GitTarget) (Sou
 	} else if err != nil {
 		return Source{}, fmt.Errorf("get ClusterProvider %s: %w", name, err)
 	}
-	var namespace corev1.Namespace
-	if err := o.Reader.Get(ctx, client.ObjectKey{Name: target.Namespace}, &namespace); err != nil {
-		return Source{}, fmt.Errorf("get namespace %s: %w", target.Namespace, err)
+	tenant, policies, err := Standing(ctx, o.Reader, target.Namespace)
+	if err != nil {
+		return Source{}, err
 	}
-	access, err := policy.Admit(provider, policy.Tenant{Name: namespace.Name, Labels: namespace.Labels})
+	access, err := policy.Admit(provider, tenant, policies...)
 	if denied := problem.From(err, v1alpha1.NamespaceNotAuthorizedReason); denied != nil {
 		return Source{Denied: denied}, nil
 	}
@@ -70,7 +102,7 @@ func (o *Observer) Observe(ctx context.Context, target *v1alpha1.GitTarget) (Sou
 		view:     policy.View{Sensitive: o.Sensitive},
 	}
 	id := provider.Status.ClusterID
-	if provider.Spec.KubeConfig == nil || id == o.Hub.ClusterID {
+	if provider.Spec.IsHub() || id == o.Hub.ClusterID {
 		s.view.HubNamespace = o.Hub.Namespace
 	}
 	if cluster, ok := o.Fleet.Get(name); ok && id != "" && provider.Spec.Approved() && !provider.Spec.Suspend {

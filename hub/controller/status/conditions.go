@@ -38,6 +38,15 @@ func Unknown(object Object, conditionType, message string) {
 	Set(object, conditionType, metav1.ConditionUnknown, meta.ProgressingReason, message)
 }
 
+// Warn sets a condition that is present only while there is a problem, which may be nil.
+func Warn(object Object, conditionType string, p *problem.Problem) {
+	if p == nil {
+		conditions.Delete(object, conditionType)
+	} else {
+		Set(object, conditionType, metav1.ConditionTrue, p.Reason, p.Message)
+	}
+}
+
 // Repeat copies a condition of another object, whose kind and name go before the message.
 func Repeat(object Object, conditionType string, from Object, kind, fromType string) {
 	prefix := kind + " " + from.GetName() + ": "

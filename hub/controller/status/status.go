@@ -4,6 +4,7 @@ package status
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -26,6 +27,12 @@ import (
 
 // maxEventNote is the API server's limit.
 const maxEventNote = 1024
+
+// warnings are the conditions that do not affect Ready, and get an Event of their own when they appear.
+var warnings = []string{v1alpha1.DegradedCondition, v1alpha1.CredentialExpiringCondition, v1alpha1.DuplicateClusterCondition}
+
+// ErrOtherShard is what a Reconciler returns for an object whose status is another shard's to write.
+var ErrOtherShard = errors.New("another shard runs this object")
 
 // Object is any of Tideway's kinds.
 type Object interface {
@@ -84,7 +91,7 @@ func (l *Loop[K, T]) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 			err = l.patch(ctx, before, object)
 		}
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || errors.Is(err, ErrOtherShard) {
 		return ctrl.Result{}, nil
 	}
 	return ctrl.Result{}, err
@@ -116,6 +123,11 @@ func (l *Loop[K, T]) patch(ctx context.Context, before, object T) error {
 		}
 		l.recorder.Eventf(object, nil, eventType, is.Reason, "Reconcile", "%s", phrase.Cut(is.Message, maxEventNote))
 		log.FromContext(ctx).Info("Readiness changed", "ready", is.Status, "reason", is.Reason, "message", is.Message)
+	}
+	for _, warning := range warnings {
+		if is := conditions.Get(object, warning); is != nil && !conditions.Has(before, warning) {
+			l.recorder.Eventf(object, nil, corev1.EventTypeWarning, is.Reason, "Reconcile", "%s", phrase.Cut(is.Message, maxEventNote))
+		}
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ package wake
 import (
 	"context"
 	"sync"
+	"time"
 
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -44,4 +45,26 @@ func (s *Signal[K]) Source(affected func(context.Context, K) []reconcile.Request
 		}()
 		return nil
 	})
+}
+
+// Alarms notify a Signal later, at most once for each key. The zero value has none set.
+type Alarms[K comparable] struct {
+	mu     sync.Mutex
+	timers map[K]*time.Timer
+}
+
+// Set replaces a key's alarm. One for the past is none.
+func (a *Alarms[K]) Set(signal *Signal[K], key K, when time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if timer, ok := a.timers[key]; ok {
+		timer.Stop()
+		delete(a.timers, key)
+	}
+	if a.timers == nil {
+		a.timers = map[K]*time.Timer{}
+	}
+	if wait := time.Until(when); wait > 0 {
+		a.timers[key] = time.AfterFunc(wait, func() { signal.Notify(key) })
+	}
 }

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"tideway.dev/tideway/providers/register"
+)
+
+const defaultNamespace = "tideway-system"
+
+func podNamespace() string { return cmp.Or(os.Getenv("POD_NAMESPACE"), defaultNamespace) }
+
+// kubeconfigFlags name a cluster as kubectl's flags do.
+type kubeconfigFlags struct{ path, context string }
+
+// load takes the prefix of the flags, for its messages.
+func (f kubeconfigFlags) load(prefix string) (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.path
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context}).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, fmt.Errorf("no cluster is configured: pass --%skubeconfig", prefix)
+	} else if err != nil {
+		return nil, fmt.Errorf("check --%skubeconfig and --%[1]scontext: %w", prefix, err)
+	}
+	// The API server's priority and fairness does the limiting.
+	config.QPS, config.UserAgent = -1, "tideway/"+currentVersion()
+	return config, nil
+}
+
+func setUpLog(name string) (logr.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(name)) != nil {
+		return logr.Logger{}, fmt.Errorf("--log-level is %q: use debug, info or error", name)
+	}
+	// At higher verbosity client-go would log request bodies, Secrets among them.
+	logger := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: max(level, slog.LevelInfo-1)}))
+	ctrl.SetLogger(logger)
+	klog.SetLogger(logger)
+	return logger, nil
+}
+
+// onHub gives a command the flags that name the hub, and has it run against that.
+func onHub(cmd *cobra.Command, run func(hub *register.Hub, args []string) error) *cobra.Command {
+	var (
+		cluster   kubeconfigFlags
+		namespace string
+	)
+	cmd.Flags().StringVar(&cluster.path, "kubeconfig", "", "kubeconfig of the hub cluster (default: as for kubectl)")
+	cmd.Flags().StringVar(&cluster.context, "context", "", "context of the hub cluster (default: the current one)")
+	cmd.Flags().StringVarP(&namespace, "namespace", "n", defaultNamespace, "the hub's own namespace")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctrl.SetLogger(logr.Discard())
+		klog.SetLogger(logr.Discard())
+		config, err := cluster.load("")
+		if err != nil {
+			return err
+		}
+		hub, err := register.NewHub(config, namespace, cmd.OutOrStdout())
+		if err != nil {
+			return err
+		}
+		return run(hub, args)
+	}
+	return cmd
+}
+
+// spokeFlags gives a command the flags that name a spoke. The function that it returns gives nil for an optional one that is not named.
+func spokeFlags(cmd *cobra.Command, required bool) func() (*register.Spoke, error) {
+	var cluster kubeconfigFlags
+	cmd.Flags().StringVar(&cluster.path, "spoke-kubeconfig", "", "an admin's kubeconfig of the spoke; its credential stays on this machine")
+	cmd.Flags().StringVar(&cluster.context, "spoke-context", "", "context of the spoke, in that kubeconfig or in your own")
+	return func() (*register.Spoke, error) {
+		if cluster == (kubeconfigFlags{}) && required {
+			return nil, errors.New("name the spoke with --spoke-kubeconfig or --spoke-context")
+		} else if cluster == (kubeconfigFlags{}) {
+			return nil, nil
+		}
+		config, err := cluster.load("spoke-")
+		if err != nil {
+			return nil, err
+		}
+		return register.OpenSpoke(cmd.Context(), config)
+	}
+}
+
+// confirmation gives a command the flag --yes, and returns the function that asks without it.
+func confirmation(cmd *cobra.Command) func(question string) error {
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask for confirmation")
+	return func(question string) error {
+		if *yes {
+			return nil
+		}
+		cmd.PrintErr(question, " [y/N] ")
+		answers := make(chan string, 1)
+		go func() {
+			answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
+			answers <- strings.ToLower(strings.TrimSpace(answer))
+		}()
+		select {
+		case answer := <-answers:
+			if answer == "y" || answer == "yes" {
+				return nil
+			}
+		case <-cmd.Context().Done():
+		}
+		return errors.New("not confirmed, so nothing was changed: answer y, or pass --yes")
+	}
+}
+
+func registrationFlags(cmd *cobra.Command, policy *register.Policy, access *register.Access) {
+	flags := cmd.Flags()
+	flags.StringToStringVarP(&policy.Labels, "label", "l", nil, "labels for the ClusterProvider, as key=value")
+	flags.StringSliceVar(&policy.AllowedNamespaces, "allowed-namespaces", nil, "hub namespaces that may each mirror the spoke namespace of their own name")
+	flags.StringSliceVar(&policy.Granted, "grant", nil, "hub namespaces that may mirror all that the hub can read there")
+	flags.StringSliceVar(&access.Namespaces, "only-namespaces", nil, "the only spoke namespaces that the hub gets rights in")
+	flags.BoolVar(&access.Secrets, "secrets", false, "let the hub read Secrets")
+	flags.BoolVar(&access.Write, "write", false, "let the hub write what it may read")
+}

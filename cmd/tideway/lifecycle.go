@@ -1,0 +1,64 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/providers/register"
+)
+
+// switchCommands each set one field of a ClusterProvider.
+func switchCommands() []*cobra.Command {
+	type spec = v1alpha1.ClusterProviderSpec
+	command := func(verb, state, short string, edit func(*spec)) *cobra.Command {
+		cmd := &cobra.Command{Use: verb + " NAME...", Short: short, Args: cobra.MinimumNArgs(1)}
+		return onHub(cmd, func(hub *register.Hub, names []string) error {
+			for _, name := range names {
+				if err := hub.Change(cmd.Context(), name, state, edit); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return []*cobra.Command{
+		command("approve", "approved", "Let the hub connect to a cluster", func(s *spec) { s.Approval = v1alpha1.ApprovalApproved }),
+		command("revoke", "revoked", "Cut a cluster off, and drop its pending changes", func(s *spec) { s.Approval = v1alpha1.ApprovalRevoked }),
+		command("suspend", "suspended", "Disconnect a cluster and pause its targets", func(s *spec) { s.Suspend = true }),
+		command("resume", "resumed", "Undo suspend", func(s *spec) { s.Suspend = false }),
+	}
+}
+
+func rotateCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "rotate NAME --spoke-kubeconfig FILE", Short: "End every token for a joined cluster, and give the hub a new one", Args: cobra.ExactArgs(1)}
+	openSpoke := spokeFlags(cmd, true)
+	timeout := cmd.Flags().Duration("timeout", time.Minute, "how long to wait for Ready; 0 does not wait")
+	return onHub(cmd, func(hub *register.Hub, args []string) error {
+		spoke, err := openSpoke()
+		if err != nil {
+			return err
+		}
+		return hub.Rotate(cmd.Context(), spoke, args[0], *timeout)
+	})
+}
+
+func leaveCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "leave NAME [--spoke-kubeconfig FILE]", Short: "Remove a cluster, and the hub's account there; its files stay in Git", Args: cobra.ExactArgs(1)}
+	openSpoke, confirm := spokeFlags(cmd, false), confirmation(cmd)
+	return onHub(cmd, func(hub *register.Hub, args []string) error {
+		spoke, err := openSpoke()
+		if err != nil {
+			return err
+		}
+		return hub.Leave(cmd.Context(), spoke, args[0], confirm)
+	})
+}
+
+func approvePruneCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "approve-prune --cluster NAME", Short: "Show and release the held deletes of a cluster's targets", Args: cobra.NoArgs}
+	cluster, confirm := cmd.Flags().String("cluster", "", "name of the ClusterProvider"), confirmation(cmd)
+	cobra.CheckErr(cmd.MarkFlagRequired("cluster"))
+	return onHub(cmd, func(hub *register.Hub, _ []string) error { return hub.ApprovePrune(cmd.Context(), *cluster, confirm) })
+}

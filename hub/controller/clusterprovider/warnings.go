@@ -1,0 +1,73 @@
+package clusterprovider
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/controller/status"
+	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/internal/credential"
+	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/spoke"
+)
+
+const maxPoliciesListed = 20
+
+func setPolicies(provider *v1alpha1.ClusterProvider, policies []v1alpha1.ClusterPolicy) {
+	var names []string
+	for i := range policies {
+		if policy.Applies(&policies[i], provider) {
+			names = append(names, policies[i].Name)
+		}
+	}
+	slices.Sort(names)
+	provider.Status.Policies, provider.Status.PolicyCount = names[:min(len(names), maxPoliciesListed)], status.Count(len(names))
+}
+
+func warnOfPanic(provider *v1alpha1.ClusterProvider, state spoke.State) {
+	var warning *problem.Problem
+	if state.Panicked != "" {
+		warning = problem.New(v1alpha1.PanickedReason, "the hub has panicked while %s, and tries again: please report the stack in its log", state.Panicked)
+	}
+	status.Warn(provider, v1alpha1.DegradedCondition, warning)
+}
+
+func warnOfTwin(provider *v1alpha1.ClusterProvider, sameCluster []v1alpha1.ClusterProvider) {
+	var others []string
+	for _, other := range sameCluster {
+		if other.Name != provider.Name {
+			others = append(others, other.Name)
+		}
+	}
+	var warning *problem.Problem
+	if len(others) > 0 {
+		warning = problem.New(v1alpha1.DuplicateClusterReason,
+			"ClusterProvider %s reaches the same cluster, so it is watched twice and the policies of both apply: remove one, unless that is meant", slices.Min(others))
+	}
+	status.Warn(provider, v1alpha1.DuplicateClusterCondition, warning)
+}
+
+// warnOfExpiry returns when it will have a warning. While a credential is out of sight, its last known end counts.
+func warnOfExpiry(provider *v1alpha1.ClusterProvider, validity credential.Validity, now time.Time) time.Time {
+	switch last := provider.Status.CredentialExpiresAt; {
+	case validity.Known():
+		provider.Status.CredentialExpiresAt = new(metav1.NewTime(validity.Until))
+	case last != nil && (provider.Spec.Agent != nil || provider.Spec.Suspend || !provider.Spec.Approved()):
+		validity.Until = last.Time
+	default:
+		provider.Status.CredentialExpiresAt = nil
+	}
+	var warning *problem.Problem
+	if validity.Known() && !now.Before(validity.WarnAt()) {
+		fix := "put a new one in the kubeconfig's Secret, as tideway rotate does"
+		if provider.Spec.Agent != nil {
+			fix = "the agent renews it while it can reach the hub, and needs tideway invite --replace afterwards"
+		}
+		warning = problem.New(v1alpha1.CredentialExpiringReason, "the credential ends at %s: %s", validity.Until.UTC().Format(time.RFC3339), fix)
+	}
+	status.Warn(provider, v1alpha1.CredentialExpiringCondition, warning)
+	return validity.WarnAt()
+}

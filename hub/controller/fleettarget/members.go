@@ -1,0 +1,98 @@
+package fleettarget
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/internal/problem"
+)
+
+// member is what a FleetTarget wants for one cluster.
+type member struct {
+	cluster string
+	// objects are its GitTarget, followed by its rules.
+	objects []client.Object
+	// denied says why something was left out.
+	denied *problem.Problem
+}
+
+// membersOf returns a member for each selected cluster that admits the tenant, sorted.
+func membersOf(fleet *v1alpha1.FleetTarget, providers []v1alpha1.ClusterProvider, tenant policy.Tenant, policies []v1alpha1.ClusterPolicy) (members []member) {
+	for i := range providers {
+		if provider := &providers[i]; policy.SelectsCluster(fleet.Spec.ClusterSelector, provider) {
+			if access, err := policy.Admit(provider, tenant, policies...); err == nil {
+				members = append(members, memberOf(fleet, provider.Name, access))
+			}
+		}
+	}
+	slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.cluster, b.cluster) })
+	return members
+}
+
+func memberOf(fleet *v1alpha1.FleetTarget, cluster string, access policy.Access) member {
+	spec := fleet.Spec.DeepCopy()
+	template, name := spec.Template, shortened(fleet.Name+"-"+cluster)
+	target := &v1alpha1.GitTarget{ObjectMeta: metadataOf(fleet, fleet.Namespace, name), Spec: v1alpha1.GitTargetSpec{
+		ProviderRef: template.ProviderRef, ClusterProviderRef: v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(cluster)},
+		Branch: template.Branch, Path: strings.ReplaceAll(template.Path, "{cluster}", cluster),
+		AllowedSourceNamespaces: template.AllowedSourceNamespaces, Prune: template.Prune, GitEdits: template.GitEdits,
+		Placement: template.Placement, Encryption: template.Encryption, IgnoreFields: template.IgnoreFields,
+		IncludeNamespaces: template.IncludeNamespaces == nil || *template.IncludeNamespaces, Suspend: spec.Suspend,
+	}}
+	if token, ok := meta.ReconcileAnnotationValue(fleet.Annotations); ok {
+		target.Annotations = map[string]string{meta.ReconcileRequestAnnotation: token}
+	}
+	if access.Granted() && target.Spec.AllowedSourceNamespaces == nil {
+		target.Spec.AllowedSourceNamespaces = &v1alpha1.NamespaceMatcher{Selector: &metav1.LabelSelector{}}
+	}
+	for i, rule := range spec.Rules {
+		if access.Granted() && rule.SourceNamespace == "" {
+			spec.Rules[i].SourceNamespace = v1alpha1.Wildcard
+		}
+	}
+
+	m, ref := member{cluster: cluster, objects: []client.Object{target}}, v1alpha1.GitTargetReference{Name: v1alpha1.ObjectName(name)}
+	if len(spec.Rules) > 0 {
+		m.objects = append(m.objects, &v1alpha1.WatchRule{
+			ObjectMeta: metadataOf(fleet, fleet.Namespace, name), Spec: v1alpha1.WatchRuleSpec{TargetRef: ref, Rules: spec.Rules},
+		})
+	}
+	switch {
+	case len(spec.ClusterRules) == 0:
+	case access.GrantedClusterScope():
+		m.objects = append(m.objects, &v1alpha1.ClusterWatchRule{
+			ObjectMeta: metadataOf(fleet, "", shortened(fleet.Namespace+"."+name)),
+			Spec: v1alpha1.ClusterWatchRuleSpec{
+				TargetRef: v1alpha1.NamespacedGitTargetReference{GitTargetReference: ref, Namespace: v1alpha1.NamespaceName(fleet.Namespace)},
+				Rules:     spec.ClusterRules,
+			},
+		})
+	default:
+		// By hand, only a cluster admin could create the ClusterWatchRule. allowedNamespaces does not stand in for that.
+		m.denied = problem.New(v1alpha1.ClusterScopeNotGrantedReason,
+			"spec.clusterRules need a grant with clusterScoped for namespace %s: add one to the ClusterProvider or to a ClusterPolicy", fleet.Namespace)
+	}
+	return m
+}
+
+// metadataOf gives no owner: a restored FleetTarget has another UID, and a ClusterWatchRule cannot have a namespaced one.
+func metadataOf(fleet *v1alpha1.FleetTarget, namespace, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{v1alpha1.FleetTargetLabel: fleet.Name}}
+}
+
+func shortened(name string) string {
+	if len(name) <= validation.DNS1123SubdomainMaxLength {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%s-%x", strings.TrimRight(name[:validation.DNS1123SubdomainMaxLength-17], ".-"), sum[:8])
+}

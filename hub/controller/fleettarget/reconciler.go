@@ -1,0 +1,184 @@
+// Package fleettarget keeps a GitTarget and its rules for each cluster of a FleetTarget.
+// They are ordinary objects under the same policy as any other, so a FleetTarget grants nothing by itself.
+package fleettarget
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/controller/index"
+	"tideway.dev/tideway/hub/controller/source"
+	"tideway.dev/tideway/hub/controller/status"
+	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/problem"
+)
+
+// Reconciler reconciles FleetTargets.
+type Reconciler struct{ Client client.Client }
+
+// SetupWithManager adds the controller to mgr.
+func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
+	in := func(namespace func(client.Object) string) handler.EventHandler {
+		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
+			return index.Requests(ctx, r.Client, &v1alpha1.FleetTargetList{}, client.InNamespace(namespace(object)))
+		})
+	}
+	all := in(func(client.Object) string { return "" })
+	// An object that no FleetTarget keeps may still have, or give up, a name that one of them needs.
+	keeper := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
+		if name, kept := index.KeeperOf(object); kept {
+			return index.Named(ctx, name)
+		}
+		return nil
+	})
+	gone := builder.WithPredicates(predicate.Funcs{
+		CreateFunc: func(event.CreateEvent) bool { return false }, UpdateFunc: func(event.UpdateEvent) bool { return false },
+	})
+	changed := builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))
+	b := ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.FleetTarget{}).
+		Watches(&v1alpha1.ClusterProvider{}, all, changed).
+		Watches(&v1alpha1.ClusterPolicy{}, all, changed).
+		Watches(&corev1.Namespace{}, in(client.Object.GetName), changed)
+	for _, kind := range []client.Object{&v1alpha1.GitTarget{}, &v1alpha1.WatchRule{}, &v1alpha1.ClusterWatchRule{}} {
+		b = b.Watches(kind, keeper).Watches(kind, in(client.Object.GetNamespace), gone)
+	}
+	loop := status.NewLoop(mgr, r)
+	return b.WithOptions(status.Options()).Complete(reconcile.Func(func(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+		if apierrors.IsNotFound(r.Client.Get(ctx, request.NamespacedName, &v1alpha1.FleetTarget{})) {
+			return ctrl.Result{}, r.prune(ctx, request.NamespacedName, nil)
+		}
+		return loop.Reconcile(ctx, request)
+	}))
+}
+
+// Forget implements status.Reconciler.
+func (r *Reconciler) Forget(client.ObjectKey) {}
+
+// Reconcile implements status.Reconciler.
+func (r *Reconciler) Reconcile(ctx context.Context, fleet *v1alpha1.FleetTarget) error {
+	// A slip in the selector must not look as if every cluster had left.
+	if invalid := problem.From(policy.ValidateClusterSelector(fleet.Spec.ClusterSelector), v1alpha1.InvalidSelectorReason); invalid != nil {
+		status.Stalled(fleet, invalid)
+		status.False(fleet, v1alpha1.CompleteCondition, invalid)
+		return nil
+	}
+	var providers v1alpha1.ClusterProviderList
+	if err := r.Client.List(ctx, &providers, client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("list the ClusterProviders: %w", err)
+	}
+	tenant, policies, err := source.Standing(ctx, r.Client, fleet.Namespace)
+	if err != nil {
+		return err
+	}
+	name, members := client.ObjectKeyFromObject(fleet), membersOf(fleet, providers.Items, tenant, policies)
+	errs := []error{r.prune(ctx, name, members)}
+	for i := range members {
+		errs = append(errs, r.keep(ctx, name, &members[i]))
+	}
+	setStatus(fleet, members)
+	return errors.Join(errs...)
+}
+
+type objectID struct {
+	kind reflect.Type
+	name string
+}
+
+func idOf(object client.Object) objectID { return objectID{reflect.TypeOf(object), object.GetName()} }
+
+// prune deletes what a FleetTarget has kept and no member wants. The files stay.
+func (r *Reconciler) prune(ctx context.Context, fleet client.ObjectKey, members []member) error {
+	wanted := sets.New[objectID]()
+	for _, m := range members {
+		for _, object := range m.objects {
+			wanted.Insert(idOf(object))
+		}
+	}
+	for _, list := range []client.ObjectList{&v1alpha1.ClusterWatchRuleList{}, &v1alpha1.WatchRuleList{}, &v1alpha1.GitTargetList{}} {
+		err := r.Client.List(ctx, list, index.KeptBy(fleet), client.UnsafeDisableDeepCopy)
+		if err == nil {
+			err = apimeta.EachListItem(list, func(item runtime.Object) error {
+				if wanted.Has(idOf(item.(client.Object))) {
+					return nil
+				}
+				return client.IgnoreNotFound(r.Client.Delete(ctx, item.DeepCopyObject().(client.Object)))
+			})
+		}
+		if err != nil {
+			return fmt.Errorf("delete what the FleetTarget no longer wants: %w", err)
+		}
+	}
+	return nil
+}
+
+// keep creates or updates a member's objects, and replaces them by what is stored. It takes over nobody else's.
+func (r *Reconciler) keep(ctx context.Context, fleet client.ObjectKey, m *member) error {
+	for i, want := range m.objects {
+		stored := reflect.New(reflect.TypeOf(want).Elem()).Interface().(client.Object)
+		err := r.Client.Get(ctx, client.ObjectKeyFromObject(want), stored)
+		switch keeper, _ := index.KeeperOf(stored); {
+		case apierrors.IsNotFound(err):
+			stored, err = want, r.Client.Create(ctx, want)
+		case err != nil:
+		case keeper != fleet:
+			m.denied = problem.New(v1alpha1.NameTakenReason, "%s %s is not this FleetTarget's: delete it, or name the FleetTarget otherwise",
+				reflect.TypeOf(want).Elem().Name(), want.GetName())
+			return nil
+		default:
+			if before := stored.DeepCopyObject(); !equality.Semantic.DeepEqual(before, follow(stored, want)) {
+				err = r.Client.Update(ctx, stored)
+			}
+		}
+		switch {
+		case apierrors.IsInvalid(err) || apierrors.IsForbidden(err):
+			m.denied = problem.New(v1alpha1.TargetInvalidReason, "%s", phrase.Cause(err))
+			return nil
+		case apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err):
+			// The cache is behind, and wakes the FleetTarget when it has caught up.
+			return nil
+		case err != nil:
+			return fmt.Errorf("keep the objects of cluster %s: %w", m.cluster, err)
+		}
+		m.objects[i] = stored
+	}
+	return nil
+}
+
+// follow gives a stored object the spec that is wanted. Other annotations, such as an approval to prune, stay.
+func follow(stored, want client.Object) client.Object {
+	switch want := want.(type) {
+	case *v1alpha1.GitTarget:
+		stored.(*v1alpha1.GitTarget).Spec = want.Spec
+	case *v1alpha1.WatchRule:
+		stored.(*v1alpha1.WatchRule).Spec = want.Spec
+	case *v1alpha1.ClusterWatchRule:
+		stored.(*v1alpha1.ClusterWatchRule).Spec = want.Spec
+	}
+	if len(want.GetAnnotations()) > 0 {
+		annotations := map[string]string{}
+		maps.Copy(annotations, stored.GetAnnotations())
+		maps.Copy(annotations, want.GetAnnotations())
+		stored.SetAnnotations(annotations)
+	}
+	return stored
+}

@@ -1,0 +1,99 @@
+package fleettarget
+
+import (
+	"fmt"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/controller/status"
+	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/problem"
+)
+
+const maxIncompleteListed = 20
+
+// health is how one cluster's mirror does, from good to bad.
+type health int
+
+const (
+	complete health = iota
+	incomplete
+	progressing
+	failing
+	stalled
+)
+
+// health returns the worst of a member's objects, and its cause.
+func (m member) health() (health, *problem.Problem) {
+	if m.denied != nil {
+		return stalled, m.denied
+	}
+	worst, cause := complete, (*problem.Problem)(nil)
+	for _, o := range m.objects {
+		object, h := o.(status.Object), complete
+		var p *problem.Problem
+		switch {
+		case object.GetCommonStatus().ObservedGeneration != object.GetGeneration() || !conditions.Has(object, meta.ReadyCondition):
+			h, p = progressing, problem.New(meta.ProgressingReason, "starting")
+		case conditions.IsStalled(object):
+			h, p = stalled, status.Cause(object, meta.ReadyCondition)
+		case conditions.IsFalse(object, meta.ReadyCondition):
+			h, p = failing, status.Cause(object, meta.ReadyCondition)
+		case !conditions.IsReady(object):
+			h, p = progressing, status.Cause(object, meta.ReadyCondition)
+		case conditions.IsFalse(object, v1alpha1.CompleteCondition):
+			h, p = incomplete, status.Cause(object, v1alpha1.CompleteCondition)
+		}
+		if h > worst {
+			worst, cause = h, p
+		}
+	}
+	return worst, cause
+}
+
+func setStatus(fleet *v1alpha1.FleetTarget, members []member) {
+	s := &fleet.Status
+	*s = v1alpha1.FleetTargetStatus{CommonStatus: s.CommonStatus, Clusters: status.Count(len(members))}
+	worst, cause, objects := complete, (*problem.Problem)(nil), 0
+	for _, m := range members {
+		h, p := m.health()
+		objects += int(m.objects[0].(*v1alpha1.GitTarget).Status.Objects)
+		if h <= incomplete {
+			s.ReadyClusters++
+		}
+		if h == complete {
+			s.CompleteClusters++
+		} else if len(s.Incomplete) < maxIncompleteListed {
+			s.Incomplete = append(s.Incomplete, v1alpha1.ClusterProblem{Cluster: m.cluster, Reason: p.Reason, Message: phrase.Line(p.Message)})
+		}
+		if h > worst {
+			worst, cause = h, problem.New(p.Reason, "cluster %s: %s", m.cluster, p.Message)
+		}
+	}
+	s.Objects = status.Count(objects)
+
+	summary := fmt.Sprintf("%d of %s ready", s.ReadyClusters, phrase.Count(len(members), "cluster"))
+	switch {
+	case fleet.Spec.Suspend:
+		status.Suspended(fleet)
+		cause = status.Cause(fleet, meta.ReadyCondition)
+	case len(members) == 0:
+		cause = problem.New(v1alpha1.NothingSelectedReason, "no cluster both matches spec.clusterSelector and admits namespace %s", fleet.Namespace)
+		status.Ready(fleet, cause.Message)
+	case worst == stalled:
+		status.Stalled(fleet, problem.New(cause.Reason, "%s; %s", summary, cause.Message))
+	case worst == failing:
+		status.Retrying(fleet, problem.New(cause.Reason, "%s; %s", summary, cause.Message))
+	case worst == progressing:
+		status.Progressing(fleet, summary+"; "+cause.Message)
+	default:
+		status.Ready(fleet, summary)
+	}
+	if cause != nil {
+		status.False(fleet, v1alpha1.CompleteCondition, cause)
+	} else {
+		status.True(fleet, v1alpha1.CompleteCondition, "everything selected is in Git, for every cluster")
+	}
+}

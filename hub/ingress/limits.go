@@ -1,0 +1,80 @@
+package ingress
+
+import (
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// The limits on peers that have no tunnel yet, for each replica. Behind a load balancer all may share one source.
+const (
+	maxStrangers          = 1024
+	maxStrangersPerSource = 128
+	connectionsPerSecond  = 200
+	enrolmentsPerSecond   = 10
+
+	minAgentLifetime = 5 * time.Second
+)
+
+// doorkeeper closes the connections that are past the limits, before their handshake.
+type doorkeeper struct {
+	net.Listener
+	rate *rate.Limiter
+
+	mu       sync.Mutex
+	admitted map[net.Conn]netip.Prefix
+	sources  map[netip.Prefix]int
+}
+
+func newDoorkeeper(listener net.Listener) *doorkeeper {
+	return &doorkeeper{
+		Listener: listener, rate: rate.NewLimiter(connectionsPerSecond, 2*connectionsPerSecond),
+		admitted: map[net.Conn]netip.Prefix{}, sources: map[netip.Prefix]int{},
+	}
+}
+
+// Accept implements net.Listener.
+func (d *doorkeeper) Accept() (net.Conn, error) {
+	for {
+		conn, err := d.Listener.Accept()
+		if err != nil || d.admit(conn) {
+			return conn, err
+		}
+		_ = conn.Close()
+	}
+}
+
+func (d *doorkeeper) admit(conn net.Conn) bool {
+	// One machine has a whole IPv6 network.
+	address := conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
+	source, _ := address.Prefix(min(address.BitLen(), 64))
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.admitted) >= maxStrangers || d.sources[source] >= maxStrangersPerSource || !d.rate.Allow() {
+		return false
+	}
+	d.admitted[conn] = source
+	d.sources[source]++
+	return true
+}
+
+// observe stops counting a connection when it has closed, or has become a tunnel.
+func (d *doorkeeper) observe(conn net.Conn, state http.ConnState) {
+	if state != http.StateClosed && state != http.StateHijacked {
+		return
+	}
+	conn = conn.(*tls.Conn).NetConn()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if source, ok := d.admitted[conn]; ok {
+		delete(d.admitted, conn)
+		if d.sources[source]--; d.sources[source] == 0 {
+			delete(d.sources, source)
+		}
+	}
+}

@@ -1,0 +1,168 @@
+// Package ingress is where the spokes reach the hub.
+//
+// Every replica serves it. A peer is nobody until it has shown an invite or a certificate of the hub's CA, and until
+// then its connections, requests and bytes are limited. What belongs to another replica is passed on to that one.
+package ingress
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	stdlog "log"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"golang.org/x/time/rate"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"tideway.dev/tideway/hub/secrets"
+	"tideway.dev/tideway/hub/shard"
+	"tideway.dev/tideway/internal/agentapi"
+	"tideway.dev/tideway/internal/pki"
+)
+
+const (
+	requestTimeout = 10 * time.Second
+	maxHeaderBytes = 8 << 10
+)
+
+// Options configure the ingress.
+type Options struct {
+	// BindAddress is "0" to turn it off.
+	BindAddress string
+	// URL is how the spokes reach it.
+	URL string
+	// CertificateDir has tls.crt, tls.key and perhaps ca.crt. If it is empty, the hub's own CA signs for the ingress.
+	CertificateDir string
+	// AgentLifetime is that of an agent's certificate.
+	AgentLifetime time.Duration
+}
+
+// On reports whether the ingress listens.
+func (o Options) On() bool { return o.BindAddress != "0" }
+
+// Validate names the flag that is wrong.
+func (o Options) Validate() error {
+	if !o.On() {
+		return nil
+	}
+	if u, err := url.Parse(o.URL); err != nil || u.Scheme != "https" || u.Hostname() == "" || o.URL != "https://"+u.Host {
+		return errors.New("--ingress-url must say how the spokes reach the ingress, as https://host or https://host:port")
+	}
+	if o.AgentLifetime < minAgentLifetime {
+		return fmt.Errorf("--agent-certificate-lifetime must be at least %s", minAgentLifetime)
+	}
+	return nil
+}
+
+// Hub is what the ingress needs of the replica that runs it.
+type Hub struct {
+	Namespace string
+	// Cache reads ClusterProviders, and the Secrets in Namespace.
+	Cache   client.Reader
+	Secrets secrets.Store
+	Tunnels Tunnels
+	// Changed says that a cluster's agent has connected, or has a new certificate.
+	Changed func(cluster string)
+	Shard   shard.Name
+	// Lease is nil without leader election.
+	Lease *shard.Lease
+}
+
+// Server is the ingress of one replica.
+type Server struct {
+	Options
+	hub       Hub
+	authority *pki.Authority
+	own       *ownCertificate
+	given     *givenCertificate
+	// enrolments limits the requests that come with no certificate.
+	enrolments *rate.Limiter
+	listener   net.Listener
+}
+
+// New listens, and creates the hub's CA if there is none yet.
+func New(ctx context.Context, options Options, hub Hub) (*Server, error) {
+	authority, err := loadAuthority(ctx, hub.Secrets, hub.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	address, _ := url.Parse(options.URL)
+	s := &Server{
+		Options: options, hub: hub, authority: authority, enrolments: rate.NewLimiter(enrolmentsPerSecond, 2*enrolmentsPerSecond),
+		own: &ownCertificate{authority: authority, hosts: []string{address.Hostname(), replicaHost}},
+	}
+	if options.CertificateDir != "" {
+		if s.given, err = watchCertificate(options.CertificateDir); err != nil {
+			return nil, err
+		}
+	}
+	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", options.BindAddress); err != nil {
+		return nil, fmt.Errorf("open the ingress: %w", err)
+	}
+	return s, nil
+}
+
+// NeedLeaderElection implements manager.LeaderElectionRunnable.
+func (s *Server) NeedLeaderElection() bool { return false }
+
+// Start serves until ctx ends.
+func (s *Server) Start(ctx context.Context) error {
+	if s.given != nil {
+		go func() { _ = s.given.Start(ctx) }()
+	}
+	routes := http.NewServeMux()
+	routes.Handle("POST "+agentapi.EnrollPath+"{cluster}", handler(s.enroll))
+	routes.Handle("POST "+agentapi.RenewPath, s.forAgent(s.renew))
+	routes.Handle("GET "+agentapi.TunnelPath, s.forAgent(s.tunnel))
+
+	strangers := newDoorkeeper(s.listener)
+	server := &http.Server{
+		Handler:     http.MaxBytesHandler(routes, agentapi.MaxMessage),
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ConnState:   strangers.observe,
+		// These end with the upgrade to a tunnel.
+		ReadHeaderTimeout: requestTimeout, ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, MaxHeaderBytes: maxHeaderBytes,
+		// Anyone can fail a handshake as often as they like.
+		ErrorLog: stdlog.New(io.Discard, "", 0),
+	}
+	server.SetKeepAlivesEnabled(false)
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	err := server.Serve(tls.NewListener(strangers, &tls.Config{
+		MinVersion: tls.VersionTLS13, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: s.authority.Pool, GetCertificate: s.certificate,
+	}))
+	if ctx.Err() != nil {
+		return nil
+	}
+	return fmt.Errorf("serve the ingress: %w", err)
+}
+
+// refusal is an answer for the peer to read.
+type refusal struct {
+	status  int
+	message string
+}
+
+func refuse(status int, format string, args ...any) error {
+	return &refusal{status: status, message: fmt.Sprintf(format, args...)}
+}
+
+func (r *refusal) Error() string { return r.message }
+
+// handler tells a peer nothing of an error that is no refusal.
+type handler func(http.ResponseWriter, *http.Request) error
+
+func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	err := h(w, r)
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		http.Error(w, refused.message, refused.status)
+	} else if err != nil {
+		log.FromContext(r.Context()).Error(err, "Cannot answer an agent")
+		http.Error(w, "the hub cannot answer at present: see its log", http.StatusServiceUnavailable)
+	}
+}

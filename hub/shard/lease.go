@@ -1,0 +1,97 @@
+package shard
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+)
+
+// A standby sees the last renewal, and later its expiry, each up to 2.2 retry periods late.
+// So it takes over within 17 seconds.
+const (
+	LeaseDuration = 12 * time.Second
+	RenewDeadline = 8 * time.Second
+	RetryPeriod   = time.Second
+)
+
+// Lease is a shard's lock for leader election, which remembers when this replica last renewed it.
+type Lease struct {
+	*resourcelock.LeaseLock
+	renewed atomic.Pointer[time.Time]
+}
+
+func leaseName(shard Name) string { return "tideway-" + string(shard) }
+
+// NewLease returns the lease of a shard. The other replicas reach this one's ingress at address, which may be empty.
+func NewLease(config *rest.Config, namespace string, shard Name, address string) (*Lease, error) {
+	config = rest.CopyConfig(config)
+	config.Timeout = RenewDeadline / 2
+	client, err := coordinationv1.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("create a client for the lease: %w", err)
+	}
+	host, _ := os.Hostname()
+	return &Lease{LeaseLock: &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: leaseName(shard)},
+		Client:     client,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: strings.TrimSuffix(host+"_"+rand.String(8)+"@"+address, "@")},
+	}}, nil
+}
+
+// Create implements resourcelock.Interface.
+func (l *Lease) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.write(ctx, record, l.LeaseLock.Create)
+}
+
+// Update implements resourcelock.Interface.
+func (l *Lease) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.write(ctx, record, l.LeaseLock.Update)
+}
+
+func (l *Lease) write(ctx context.Context, record resourcelock.LeaderElectionRecord, store func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	started := time.Now()
+	if record.HolderIdentity != l.Identity() {
+		l.renewed.Store(nil)
+		return store(ctx, record)
+	}
+	err := store(ctx, record)
+	if err == nil {
+		l.renewed.Store(&started)
+	}
+	return err
+}
+
+// Get implements resourcelock.Interface.
+func (l *Lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.LeaseLock.Get(ctx)
+	if err == nil && record.HolderIdentity != l.Identity() {
+		l.renewed.Store(nil)
+	}
+	return record, raw, err
+}
+
+// Held reports whether no other replica can have taken over. Leader election itself notices a loss late:
+// after a pause of the process, or while it tries to release the lease.
+func (l *Lease) Held() bool {
+	renewed := l.renewed.Load()
+	return renewed != nil && time.Since(*renewed) < RenewDeadline
+}
+
+// LeaderAddress returns where the leader of a shard has its ingress, or "" if that is not known.
+func (l *Lease) LeaderAddress(ctx context.Context, shard Name) (string, error) {
+	lease, err := l.Client.Leases(l.LeaseMeta.Namespace).Get(ctx, leaseName(shard), metav1.GetOptions{})
+	if err != nil || lease.Spec.HolderIdentity == nil {
+		return "", err
+	}
+	_, address, _ := strings.Cut(*lease.Spec.HolderIdentity, "@")
+	return address, nil
+}

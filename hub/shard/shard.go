@@ -1,0 +1,36 @@
+// Package shard says which replica runs what. A cluster belongs to one shard at a time, and a shard to the one replica
+// that holds its lease.
+package shard
+
+import (
+	"cmp"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"tideway.dev/tideway/api/v1alpha1"
+)
+
+// Name names a shard.
+type Name string
+
+// Default runs the clusters that name no shard, and the kinds that concern the whole fleet.
+const Default Name = v1alpha1.DefaultShard
+
+// Parse takes "" for the default shard.
+func Parse(name string) (Name, error) {
+	if name = cmp.Or(name, string(Default)); len(validation.IsDNS1123Label(name)) > 0 {
+		return "", fmt.Errorf("%q is not a name of up to 63 lowercase letters, digits and dashes", name)
+	}
+	return Name(name), nil
+}
+
+// Wanted returns the shard that a provider's label names.
+func Wanted(provider *v1alpha1.ClusterProvider) Name {
+	return cmp.Or(Name(provider.Labels[v1alpha1.ShardLabel]), Default)
+}
+
+// Of returns the shard that runs a provider now.
+func Of(provider *v1alpha1.ClusterProvider) Name {
+	return cmp.Or(Name(provider.Status.Shard), Wanted(provider))
+}

@@ -1,0 +1,89 @@
+package register
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// accountLabel is on what tideway join has made on a spoke, and names the ServiceAccount that it serves.
+const accountLabel = "tideway.dev/account"
+
+// Access is what the hub may do on a spoke.
+type Access struct {
+	// Namespaces are the only ones that it may read. Without any, it may read the whole cluster.
+	Namespaces []string
+	Secrets    bool
+	Write      bool
+}
+
+// coreResources are all of the core group that can be listed, but Secrets. RBAC cannot say "all but".
+var coreResources = []string{
+	"configmaps", "endpoints", "events", "limitranges", "namespaces", "nodes", "persistentvolumeclaims", "persistentvolumes", "pods",
+	"podtemplates", "replicationcontrollers", "resourcequotas", "serviceaccounts", "services",
+}
+
+// rules leaves out "get" for reading: a mirror needs none, and it would open subresources such as nodes/proxy.
+// groups are the cluster's other API groups.
+func (a Access) rules(groups []string) []rbacv1.PolicyRule {
+	verbs := []string{"list", "watch"}
+	if a.Write {
+		verbs = append(verbs, "get", "create", "update", "patch", "delete")
+	}
+	if a.Secrets {
+		return []rbacv1.PolicyRule{{APIGroups: []string{rbacv1.APIGroupAll}, Resources: []string{rbacv1.ResourceAll}, Verbs: verbs}}
+	}
+	return []rbacv1.PolicyRule{
+		{APIGroups: []string{corev1.GroupName}, Resources: coreResources, Verbs: verbs},
+		{APIGroups: groups, Resources: []string{rbacv1.ResourceAll}, Verbs: verbs},
+	}
+}
+
+// objects returns the roles and the bindings of an account, each role before its bindings.
+func (a Access) objects(account client.ObjectKey, groups []string) []client.Object {
+	named := func(namespace, name string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{accountLabel: account.Name}}
+	}
+	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}}
+	ref := func(kind, name string) rbacv1.RoleRef {
+		return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: name}
+	}
+	get := []string{"get"}
+	identity, renewal := account.Name+":identity", account.Name+":renewal"
+	objects := []client.Object{
+		&rbacv1.Role{ObjectMeta: named(account.Namespace, renewal), Rules: []rbacv1.PolicyRule{
+			{APIGroups: []string{""}, Resources: []string{"serviceaccounts/token"}, ResourceNames: []string{account.Name}, Verbs: []string{"create"}},
+		}},
+		&rbacv1.RoleBinding{ObjectMeta: named(account.Namespace, renewal), Subjects: subjects, RoleRef: ref("Role", renewal)},
+		&rbacv1.ClusterRole{ObjectMeta: named("", identity), Rules: []rbacv1.PolicyRule{
+			{APIGroups: []string{""}, Resources: []string{"namespaces"}, ResourceNames: []string{metav1.NamespaceSystem}, Verbs: get},
+			{APIGroups: []string{"apiextensions.k8s.io"}, Resources: []string{"customresourcedefinitions"}, Verbs: get},
+		}},
+		&rbacv1.ClusterRoleBinding{ObjectMeta: named("", identity), Subjects: subjects, RoleRef: ref("ClusterRole", identity)},
+		&rbacv1.ClusterRole{ObjectMeta: named("", account.Name), Rules: a.rules(groups)},
+	}
+	if len(a.Namespaces) == 0 {
+		return append(objects, &rbacv1.ClusterRoleBinding{ObjectMeta: named("", account.Name), Subjects: subjects, RoleRef: ref("ClusterRole", account.Name)})
+	}
+	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(a.Namespaces))) {
+		objects = append(objects, &rbacv1.RoleBinding{ObjectMeta: named(namespace, account.Name), Subjects: subjects, RoleRef: ref("ClusterRole", account.Name)})
+	}
+	return objects
+}
+
+// follow gives a stored role or binding the content that is wanted.
+func follow(stored, want client.Object) {
+	switch want := want.(type) {
+	case *rbacv1.Role:
+		stored.(*rbacv1.Role).Rules = want.Rules
+	case *rbacv1.ClusterRole:
+		stored.(*rbacv1.ClusterRole).Rules = want.Rules
+	case *rbacv1.RoleBinding:
+		stored.(*rbacv1.RoleBinding).Subjects = want.Subjects
+	case *rbacv1.ClusterRoleBinding:
+		stored.(*rbacv1.ClusterRoleBinding).Subjects = want.Subjects
+	}
+}

@@ -1,0 +1,147 @@
+package register
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/agentapi"
+)
+
+// Invite says how a cluster is invited.
+type Invite struct {
+	Name string
+	Policy
+	Access
+	// TTL is how long the token lasts.
+	TTL time.Duration
+	// Approve skips the wait for tideway approve.
+	Approve bool
+	// Replace shuts out the agent that has enrolled, for that of a rebuilt cluster.
+	Replace bool
+	// Chart is where Helm finds the agent's chart.
+	Chart string
+}
+
+// Invite registers a cluster that is to dial in, and returns the command that installs its agent.
+func (h *Hub) Invite(ctx context.Context, invite Invite) (_ string, err error) {
+	ingress, err := h.checkInvite(ctx, invite)
+	if err != nil {
+		return "", err
+	}
+	var changes journal
+	defer changes.settle(ctx, &err)
+	provider := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: invite.Name}}
+	err = changes.ensure(ctx, h.client, provider, func() error {
+		if !exists(provider) {
+			provider.Spec.Agent, provider.Spec.Approval = &v1alpha1.Agent{}, v1alpha1.ApprovalPending
+		}
+		if invite.Approve {
+			provider.Spec.Approval = v1alpha1.ApprovalApproved
+		}
+		provider.Spec.Suspend = provider.Spec.Suspend || invite.Replace
+		invite.applyTo(provider, invite.Access)
+		return nil
+	})
+	token, expiry := rand.Text(), time.Now().Add(invite.TTL).UTC().Format(time.RFC3339)
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.namespace, Name: agentapi.SecretName(invite.Name)}}
+	if err == nil {
+		err = changes.ensure(ctx, h.client, secret, func() error {
+			secret.Data = map[string][]byte{agentapi.TokenHashKey: agentapi.HashToken(token), agentapi.ExpiresAtKey: []byte(expiry)}
+			return nil
+		})
+	}
+	if err == nil && invite.Replace {
+		// Nobody knows the new cluster's id yet, so the first that answers is recorded.
+		err = h.client.Status().Patch(ctx, provider, client.RawPatch(types.MergePatchType, []byte(`{"status": {"clusterID": null, "credentialExpiresAt": null}}`)))
+	}
+	if err != nil {
+		return "", h.explain(err)
+	}
+
+	h.say("Run this against cluster %s before %s. The token works once.\n", invite.Name, expiry)
+	return invite.command(ingress, token), nil
+}
+
+// Next returns what is left to do once the agent of an invited cluster runs.
+func (i Invite) Next() string {
+	switch {
+	case i.Replace:
+		return "Once the cluster holds what it should, run: tideway resume " + i.Name
+	case i.Approve:
+		return "The cluster is Ready once the agent has connected."
+	default:
+		return "Then run: tideway approve " + i.Name
+	}
+}
+
+// checkInvite returns what the hub has published of its ingress.
+func (h *Hub) checkInvite(ctx context.Context, invite Invite) (map[string]string, error) {
+	if invite.TTL <= 0 {
+		return nil, errors.New("--ttl must be positive")
+	}
+	provider, err := h.find(ctx, invite.Name)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := h.findSecret(ctx, agentapi.SecretName(invite.Name))
+	if err != nil {
+		return nil, err
+	}
+	var ingress corev1.ConfigMap
+	if err := h.client.Get(ctx, client.ObjectKey{Namespace: h.namespace, Name: agentapi.IngressConfigMap}, &ingress); client.IgnoreNotFound(err) != nil {
+		return nil, h.explain(err)
+	}
+	switch {
+	case ingress.Data[agentapi.URLKey] == "":
+		return nil, fmt.Errorf("the hub in namespace %s has its ingress off, so no agent could reach it: set the chart's ingress.enabled and ingress.url", h.namespace)
+	case invite.Replace && !exists(provider):
+		return nil, fmt.Errorf("there is no cluster %s to replace: leave out --replace", invite.Name)
+	case exists(provider) && provider.Spec.Agent == nil:
+		return nil, fmt.Errorf("the name %s is taken by a cluster that is registered in another way: choose another, or run tideway leave %[1]s first", invite.Name)
+	case exists(secret) && secret.Data[agentapi.TokenHashKey] == nil:
+		return nil, fmt.Errorf("the Secret %s/%s exists, and tideway invite has not made it: choose another name for the cluster", h.namespace, secret.Name)
+	case exists(provider) && secret.Data[agentapi.AgentKeyKey] != nil && !invite.Replace:
+		return nil, fmt.Errorf("the name %s is taken by a cluster whose agent has enrolled: choose another, or add --replace to shut that agent out", invite.Name)
+	}
+	return ingress.Data, nil
+}
+
+func (i Invite) command(ingress map[string]string, token string) string {
+	lines := []string{"helm upgrade --install tideway-agent " + quoted(i.Chart) + " --namespace tideway-system --create-namespace"}
+	set := func(flag, value string) { lines = append(lines, flag+" "+quoted(value)) }
+	set("--set-string", "clusterName="+i.Name)
+	set("--set-string", "hub.url="+ingress[agentapi.URLKey])
+	set("--set-string", "hub.caPin="+ingress[agentapi.PinKey])
+	set("--set-string", "token="+token)
+	if len(i.Namespaces) > 0 {
+		set("--set-string", "access.namespaces={"+strings.Join(i.Namespaces, ",")+"}")
+	}
+	if i.Secrets {
+		set("--set", "access.secrets=true")
+	}
+	if i.Write {
+		set("--set", "access.write=true")
+	}
+	return strings.Join(lines, " \\\n  ")
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:=@-]+$`)
+
+// quoted makes text one word for a shell.
+func quoted(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,181 @@
+package register
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/agentapi"
+	"tideway.dev/tideway/internal/credential"
+	"tideway.dev/tideway/internal/phrase"
+)
+
+// Change edits the spec of a cluster's provider, and says that it is now in a state.
+func (h *Hub) Change(ctx context.Context, name, state string, edit func(*v1alpha1.ClusterProviderSpec)) error {
+	provider, err := h.get(ctx, name)
+	if err != nil {
+		return err
+	}
+	patch := client.MergeFrom(provider.DeepCopy())
+	edit(&provider.Spec)
+	if err := h.client.Patch(ctx, provider, patch); err != nil {
+		return h.explain(err)
+	}
+	h.say("Cluster %s is %s.", name, state)
+	return nil
+}
+
+// joinedAccount returns the Secret and the ServiceAccount of a cluster that tideway join has registered.
+// If spoke is not nil, it has to be that cluster.
+func (h *Hub) joinedAccount(ctx context.Context, provider *v1alpha1.ClusterProvider, spoke *Spoke) (*corev1.Secret, client.ObjectKey, error) {
+	secret, err := h.findSecret(ctx, secretNameOf(provider.Name))
+	if err != nil || secret.Annotations[clusterAnnotation] == "" || provider.Spec.KubeConfig == nil || string(provider.Spec.KubeConfig.SecretRef.Name) != secret.Name {
+		return nil, client.ObjectKey{}, err
+	}
+	if spoke != nil && spoke.id != secret.Annotations[clusterAnnotation] {
+		return nil, client.ObjectKey{}, fmt.Errorf("the cluster at %s is not the one that has joined as %s: check the spoke's context", spoke.config.Host, provider.Name)
+	}
+	namespace, name, _ := strings.Cut(secret.Annotations[credential.ServiceAccountAnnotation], "/")
+	return secret, client.ObjectKey{Namespace: namespace, Name: name}, nil
+}
+
+// Rotate ends every token that the hub, or a thief, has for a cluster, and gives the hub a new one.
+// Only a new ServiceAccount does that: a token can ask for more tokens.
+func (h *Hub) Rotate(ctx context.Context, spoke *Spoke, name string, timeout time.Duration) error {
+	provider, err := h.get(ctx, name)
+	if err != nil {
+		return err
+	}
+	secret, account, err := h.joinedAccount(ctx, provider, spoke)
+	if err != nil {
+		return err
+	} else if secret == nil {
+		return fmt.Errorf("tideway join has not registered cluster %s: give an agent a new key with tideway invite --replace, and any other cluster a new kubeconfig", name)
+	}
+	stored, err := clientcmd.Load(secret.Data[kubeconfigKey])
+	lifetime, lifetimeErr := time.ParseDuration(secret.Annotations[credential.LifetimeAnnotation])
+	if err != nil || lifetimeErr != nil || stored.Clusters[name] == nil {
+		return fmt.Errorf("the Secret %s/%s is no longer as tideway join wrote it: run that again", h.namespace, secret.Name)
+	}
+	// The old tokens cannot be brought back, so what can be tried beforehand is.
+	if err := h.client.Update(ctx, secret, client.DryRunAll); err != nil {
+		return h.explain(err)
+	}
+	if err := client.IgnoreAlreadyExists(spoke.client.Create(ctx, serviceAccount(account), client.DryRunAll)); err != nil {
+		return spoke.explain(err)
+	}
+	if err := client.IgnoreNotFound(spoke.client.Delete(ctx, serviceAccount(account))); err != nil {
+		return spoke.explain(err)
+	}
+
+	var token string
+	if err = spoke.explain(spoke.client.Create(ctx, serviceAccount(account))); err == nil {
+		token, err = spoke.token(ctx, account, lifetime)
+	}
+	if err == nil {
+		j := Join{Name: name, AccountNamespace: account.Namespace, TokenLifetime: lifetime}
+		err = h.explain(h.storeKubeconfig(ctx, &journal{}, spoke, j, stored.Clusters[name], token))
+	}
+	if err != nil {
+		return fmt.Errorf("the old tokens have ended, and the hub has no new one: %w; run tideway rotate again", err)
+	}
+	ready, err := h.await(ctx, provider, credential.OfToken(token), timeout)
+	if err == nil {
+		h.say("The old tokens have ended.")
+		h.report(provider, ready)
+	}
+	return err
+}
+
+// Leave takes a cluster out of the hub and, unless spoke is nil, the hub's account off the cluster. The files in Git stay.
+func (h *Hub) Leave(ctx context.Context, spoke *Spoke, name string, confirm func(question string) error) error {
+	provider, err := h.get(ctx, name)
+	if err != nil {
+		return err
+	}
+	if source := provider.Labels[v1alpha1.DiscoveredByLabel]; source != "" && provider.Spec.Approval != v1alpha1.ApprovalRevoked {
+		return fmt.Errorf("cluster %s was discovered through %s, and would come back: remove it there, or run tideway revoke %[1]s", name, source)
+	}
+	secret, account, err := h.joinedAccount(ctx, provider, spoke)
+	if err != nil {
+		return err
+	}
+	if err := confirm(fmt.Sprintf("Remove cluster %s, with its labels and policy?", name)); err != nil {
+		return err
+	}
+	if err := h.client.Delete(ctx, provider, client.DryRunAll); err != nil {
+		return h.explain(err)
+	}
+	left := ""
+	switch {
+	case provider.Spec.Agent != nil:
+		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.namespace, Name: agentapi.SecretName(name)}}
+		left = " To remove its agent, run there: helm uninstall tideway-agent --namespace tideway-system"
+	case secret != nil && spoke == nil:
+		left = fmt.Sprintf(" Its account is still there; to remove that, run against it: "+
+			"kubectl delete serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings -A -l %s=%s", accountLabel, account.Name)
+	case secret != nil:
+		if err := spoke.prune(ctx, account, nil); err != nil {
+			return err
+		}
+	}
+	// The provider goes last, so that this can be run again.
+	if secret != nil {
+		err = client.IgnoreNotFound(h.client.Delete(ctx, secret))
+	}
+	if err == nil {
+		err = client.IgnoreNotFound(h.client.Delete(ctx, provider))
+	}
+	if err == nil {
+		h.say("Cluster %s has left, and its files stay in Git.%s", name, left)
+	}
+	return h.explain(err)
+}
+
+// ApprovePrune shows the held deletes of a cluster's targets, and releases exactly those.
+func (h *Hub) ApprovePrune(ctx context.Context, cluster string, confirm func(question string) error) error {
+	if _, err := h.get(ctx, cluster); err != nil {
+		return err
+	}
+	var targets v1alpha1.GitTargetList
+	if err := h.client.List(ctx, &targets); err != nil {
+		return h.explain(err)
+	}
+	held := slices.DeleteFunc(targets.Items, func(t v1alpha1.GitTarget) bool {
+		return string(t.Spec.ClusterProviderRef.Name) != cluster || t.Status.HeldDeletes == nil
+	})
+	if len(held) == 0 {
+		h.say("No target of cluster %s holds deletes.", cluster)
+		return nil
+	}
+	for _, target := range held {
+		deletes := target.Status.HeldDeletes
+		h.say("%s/%s would remove %s from %s, because %s:", target.Namespace, target.Name, phrase.Count(int(deletes.Documents), "document"), target.Spec.Path, deletes.Cause)
+		for _, object := range deletes.Objects {
+			h.say("  %s", object)
+		}
+		if more := int(deletes.Documents) - len(deletes.Objects); more > 0 {
+			h.say("  and %d more", more)
+		}
+	}
+	if err := confirm("Remove them?"); err != nil {
+		return err
+	}
+	for _, target := range held {
+		patch := client.MergeFrom(target.DeepCopy())
+		metav1.SetMetaDataAnnotation(&target.ObjectMeta, v1alpha1.ApprovePruneAnnotation, target.Status.HeldDeletes.Approval)
+		if err := h.client.Patch(ctx, &target, patch); err != nil {
+			return h.explain(err)
+		}
+	}
+	h.say("Released the deletes of %s.", phrase.Count(len(held), "target"))
+	return nil
+}
