@@ -9,13 +9,38 @@ GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
-.PHONY: help build demo test bench generate lint verify
+# A chart's version is a semantic one, which a commit without a tag lacks.
+CHART_VERSION = $(if $(filter v%,$(VERSION)),$(VERSION:v%=%),0.0.0-g$(VERSION))
+IMAGE ?= tideway
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
+
+.PHONY: help build dist demo kind-up kind-down test test-dist bench generate lint verify
 
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z]+:.*## /{printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Write bin/tideway.
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/tideway ./cmd/tideway
+
+dist: ## Write binaries, chart packages, a plain manifest and checksums to dist/. IMAGE is the image's repository.
+	rm -rf dist && mkdir dist && cp -R charts dist/charts
+	for platform in $(PLATFORMS); do \
+		export GOOS=$${platform%-*} GOARCH=$${platform#*-} CGO_ENABLED=0; \
+		go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o dist/tideway-$$platform$$(go env GOEXE) ./cmd/tideway || exit; \
+	done
+	for chart in dist/charts/*; do sed 's|^  repository: .*|  repository: $(IMAGE)|' $${chart#dist/}/values.yaml > $$chart/values.yaml; done
+	helm=$$(go run ./test/setup helm) && \
+	$$helm package dist/charts/* --version $(CHART_VERSION) --app-version $(VERSION) --destination dist && \
+	printf 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: tideway-system\n' > dist/tideway-hub.yaml && \
+	$$helm template tideway dist/tideway-hub-*.tgz --namespace tideway-system >> dist/tideway-hub.yaml
+	rm -r dist/charts
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) tideway-* > checksums.txt
+
+kind-up: build ## Start a hub and two spokes in kind. It needs Docker, kind and Helm.
+	kind-configs/up.sh
+
+kind-down: ## Delete those clusters.
+	kind delete clusters hub east west
 
 demo: ## Run a hub, two spokes and a Git server on loopback. ONCE=1 ends by itself.
 	@echo "Compiling the demo. The first run downloads and builds for 10 to 15 minutes; later ones take seconds."
@@ -26,11 +51,16 @@ test: ## Run every test, after setting up the programs they need. RACE=1 adds th
 	go run ./test/setup
 	go test $(if $(RACE),-race) -count=1 -timeout 25m -parallel 6 ./...
 
+test-dist: dist ## Mirror a cluster with the binary in dist/, and with one installed from a clone.
+	test/dist.sh
+
 bench: ## Time a first snapshot against kubectl and git.
 	go run ./test/bench
 
-generate: $(CONTROLLER_GEN) ## Write the CRDs and the deep-copy functions.
+generate: $(CONTROLLER_GEN) ## Write the CRDs, the deep-copy functions, and the copies in the charts.
 	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=api/crds
+	cp api/crds/*.yaml charts/tideway-hub/definitions/
+	cp charts/tideway-hub/templates/_common.tpl charts/tideway-agent/templates/
 
 # A shared cache would answer with the paths of another checkout.
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint.
@@ -41,6 +71,8 @@ verify: $(CONTROLLER_GEN) ## Check that generated files and go.mod are current.
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
 	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir="$$fresh/crds" output:object:dir="$$fresh" && \
 	diff -u -x crds.go api/crds "$$fresh/crds" && \
+	diff -u -x crds.go api/crds charts/tideway-hub/definitions && \
+	diff -u charts/tideway-hub/templates/_common.tpl charts/tideway-agent/templates/_common.tpl && \
 	diff -u api/v1alpha1/zz_generated.deepcopy.go "$$fresh/zz_generated.deepcopy.go" || \
 	{ echo "Generated files are out of date: run make generate."; exit 1; }
 	go mod tidy -diff

@@ -201,6 +201,8 @@ func TestWithoutKubeSystemAClusterIsKnownByItsFingerprint(t *testing.T) {
 
 func TestTheDefaultProviderIsTheHubLessItsOwnSecrets(t *testing.T) {
 	f := fleet.Alone(t)
+	f.Upgrade("hubCluster: {enabled: true, secrets: true}")
+	f.Hub.Run("delete", "clusterprovider", v1alpha1.DefaultClusterProvider)
 	f.Start()
 	f.Hub.Create(f.ConfigMap("prices", "one"))
 	m := f.NewMirror("configmaps", "secrets")

@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"context"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -48,36 +46,37 @@ func TestEveryExampleInTheDocsApplies(t *testing.T) {
 }
 
 func TestGettingStartedLeadsToACommit(t *testing.T) {
-	f := fleet.For(t)
+	f := fleet.Alone(t)
+	f.Upgrade("")
+	f.Start()
+	f.UsePrivateSpoke()
 	f.Spoke.Create(f.ConfigMap("prices", "one"))
 	contexts := f.Hub.Kubeconfig()
 	contexts.Clusters["east"] = f.Spoke.Kubeconfig().Clusters["default"]
 	contexts.Contexts["east"] = &clientcmdapi.Context{Cluster: "east", AuthInfo: "default"}
-	dir := t.TempDir()
-	require.NoError(t, clientcmd.WriteToFile(*contexts, filepath.Join(dir, "kubeconfig")))
-	kubectl, err := fleet.Program(t.Context(), "kubectl")
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		_, err := f.Hub.Kubectl(context.Background(), "", "delete", "-n", fleet.HubNamespace, "clusterprovider/east", "secret/east")
-		require.NoError(t, err)
-	})
-	text, err := os.ReadFile("../../docs/getting-started.md")
-	require.NoError(t, err)
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, clientcmd.WriteToFile(*contexts, kubeconfig))
 	// The hub runs already, and the namespace exists.
-	_, guide, _ := strings.Cut(string(text), "## 2.")
-	guide = strings.NewReplacer("kubectl create namespace shop", "", "shop", f.Name,
-		"https://git.example.com/platform/fleet.git", f.Repo.URL, "condition=Complete", "condition=Complete --timeout=90s").Replace(guide)
+	_, guide, _ := strings.Cut(fleet.ReadFile(t, "../../docs/getting-started.md"), "## 2.")
+	guide = strings.NewReplacer("kubectl create namespace platform", "", "https://git.example.com/platform/fleet.git", f.Repo.URL,
+		"platform", f.Name, "condition=Complete", "condition=Complete --timeout=90s").Replace(guide)
 
 	for _, block := range regexp.MustCompile("(?s)```(sh|yaml)\n(.*?)```").FindAllStringSubmatch(guide, -1) {
 		if block[1] == "yaml" {
 			f.Hub.Apply(block[2])
-			continue
+		} else {
+			f.Hub.Sh(block[2], "TOKEN="+f.Repo.Password, "KUBECONFIG="+kubeconfig)
 		}
-		shell := exec.CommandContext(t.Context(), "sh", "-ec", block[2])
-		shell.Env = append(os.Environ(), "TOKEN="+f.Repo.Password, "KUBECONFIG="+filepath.Join(dir, "kubeconfig"),
-			"KUBECACHEDIR="+dir, "PATH="+filepath.Dir(kubectl)+":"+os.Getenv("PATH"))
-		out, err := shell.CombinedOutput()
-		require.NoError(t, err, "%s", out)
 	}
-	require.Equal(t, []string{"clusters/" + f.File("prices")}, f.Repo.Files())
+	require.Subset(t, f.Repo.Files(), []string{"clusters/" + f.File("prices"), "clusters/east/_cluster/namespaces/" + f.Name + ".yaml"})
+}
+
+func TestEveryExampleOfValuesInTheDocsInstalls(t *testing.T) {
+	f := fleet.For(t)
+	blocks := regexp.MustCompile("(?s)```yml\n(.*?)```").FindAllStringSubmatch(fleet.ReadFile(t, "../../docs/install.md")+fleet.ReadFile(t, "../../docs/registering.md"), -1)
+	require.Len(t, blocks, 4)
+	for _, block := range blocks {
+		f.Hub.Sh(`manifests=$(printf %s "$VALUES" | helm template tideway charts/tideway-hub -n tideway-system --set crds.install=false --values -)
+			printf %s "$manifests" | kubectl apply --dry-run=server --validate=strict -f -`, "VALUES="+block[1])
+	}
 }

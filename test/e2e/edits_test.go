@@ -36,7 +36,9 @@ func waitForDiverged(f *fleet.Fleet, target *v1alpha1.GitTarget, n int32) {
 }
 
 // nextSecond lets what follows be later than what has happened, for Git and managedFields, which count in seconds.
-func nextSecond() { time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(1050 * time.Millisecond))) }
+func nextSecond() {
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(1050 * time.Millisecond)))
+}
 
 func TestKeepLetsAnEditStandUntilItsObjectChanges(t *testing.T) {
 	f := fleet.For(t)

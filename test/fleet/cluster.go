@@ -23,7 +23,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"tideway.dev/tideway/api/crds"
 	"tideway.dev/tideway/api/v1alpha1"
 )
 
@@ -105,19 +104,15 @@ func controlPlane(ctx context.Context, dir string, flags []string) (*envtest.Con
 	return &envtest.ControlPlane{Etcd: etcd, APIServer: server}, nil
 }
 
-// StartHubCluster starts a cluster with Tideway's kinds and namespace.
+// StartHubCluster starts a cluster and installs the hub's chart, with its default values.
 func StartHubCluster(ctx context.Context, dir string) (*Cluster, error) {
 	c, err := StartCluster(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	manifests := bytes.NewBufferString("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: " + HubNamespace + "\n")
-	if err = crds.Write(manifests); err == nil {
-		_, err = c.Kubectl(ctx, manifests.String(), "apply", "--server-side", "-f", "-")
-	}
-	if err == nil {
+	if _, err = c.InstallHub(ctx, ""); err == nil {
 		err = Poll(ctx, func() error {
-			_, err := c.Kubectl(ctx, "", "get", "clusterproviders,gitproviders,gittargets,watchrules,clusterwatchrules")
+			_, err := c.Kubectl(ctx, "", "get", "clusterproviders,clusterpolicies,gitproviders,gittargets,fleettargets,watchrules,clusterwatchrules")
 			return err
 		})
 	}

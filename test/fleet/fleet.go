@@ -199,6 +199,30 @@ func (f *Fleet) OtherSpoke() Site {
 // Start starts the hub of a fleet from Alone. Arguments that do not start with a dash are environment variables.
 func (f *Fleet) Start(args ...string) {
 	f.t.Helper()
+	f.Operator = f.start(f.dir, args)
+}
+
+// StartReplica starts a further process of the hub. With --shard=NAME, it is that of the shard's Deployment.
+func (f *Fleet) StartReplica(args ...string) *Operator {
+	f.t.Helper()
+	return f.start(f.t.TempDir(), args)
+}
+
+// Upgrade gives the chart of a fleet from Alone values in YAML, until the test ends.
+func (f *Fleet) Upgrade(values string) {
+	f.t.Helper()
+	_, err := f.Hub.InstallHub(f.t.Context(), values)
+	require.NoError(f.t, err)
+	f.t.Cleanup(func() {
+		_, err := f.Hub.InstallHub(context.Background(), "")
+		require.NoError(f.t, err)
+		_, err = f.Hub.Kubectl(context.Background(), "", "delete", "tideway", "--all", "--all-namespaces")
+		require.NoError(f.t, err)
+	})
+}
+
+func (f *Fleet) start(dir string, args []string) *Operator {
+	f.t.Helper()
 	var env, flags []string
 	for _, arg := range args {
 		if strings.HasPrefix(arg, "-") {
@@ -207,16 +231,14 @@ func (f *Fleet) Start(args ...string) {
 			env = append(env, arg)
 		}
 	}
-	operator, err := StartOperator(f.t.Context(), shared.binary, f.Hub.Cluster, f.dir, env, flags...)
+	operator, err := StartOperator(f.t.Context(), shared.binary, f.Hub.Cluster, dir, env, flags...)
 	require.NoError(f.t, err)
-	f.Operator = operator
 	f.t.Cleanup(func() {
-		select {
-		case <-operator.ended:
-		default:
+		if !operator.Ended() {
 			require.NoError(f.t, stopOperator(operator))
 		}
 	})
+	return operator
 }
 
 // Stop stops the hub of a fleet from Alone with SIGTERM.
@@ -225,9 +247,19 @@ func (f *Fleet) Stop() {
 	require.NoError(f.t, stopOperator(f.Operator))
 }
 
-// Tideway runs the binary and returns its output.
+// Tideway runs the binary as an admin of the hub, and returns its output.
 func (f *Fleet) Tideway(args ...string) (string, error) {
-	return output(exec.CommandContext(f.t.Context(), shared.binary, args...))
+	cmd := exec.CommandContext(f.t.Context(), shared.binary, args...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+f.Hub.KubeconfigPath)
+	return output(cmd)
+}
+
+// Must is Tideway that has to succeed.
+func (f *Fleet) Must(args ...string) string {
+	f.t.Helper()
+	out, err := f.Tideway(args...)
+	require.NoError(f.t, err)
+	return out
 }
 
 // NewSpoke starts a cluster for this test alone. Flags of its API server are given as name=value.

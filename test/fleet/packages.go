@@ -19,6 +19,7 @@ type source struct{ debian, conda, module string }
 
 var packages = map[string]source{
 	"gitea":      {conda: "gitea"},
+	"helm": {conda: "kubernetes-helm", module: "helm.sh/helm/v4/cmd/helm@v4.2.0"},
 	"sops":       {conda: "go-sops", module: "github.com/getsops/sops/v3/cmd/sops@v3.13.3"},
 	"ssh-keygen": {debian: "openssh-client", conda: "openssh"},
 	// Run as root, sshd needs the account that only the system's package creates.
@@ -36,7 +37,7 @@ func noSkip() bool { return os.Getenv("TIDEWAY_NO_SKIP") != "" }
 // unless $TIDEWAY_NO_SKIP is set.
 func Require(t *testing.T, name string) string {
 	t.Helper()
-	path, err := install(t.Context(), name)
+	path, err := Install(t.Context(), name)
 	if errors.Is(err, errNoWay) && !noSkip() {
 		t.Skipf("SKIPPED: %v", err) //nolint:forbidigo // This is the one place.
 	}
@@ -44,7 +45,8 @@ func Require(t *testing.T, name string) string {
 	return path
 }
 
-func install(ctx context.Context, name string) (string, error) {
+// Install returns the path of a program, which it installs if need be.
+func Install(ctx context.Context, name string) (string, error) {
 	installing.Lock()
 	defer installing.Unlock()
 	cache, err := cacheDir()

@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -64,6 +66,19 @@ func (p *Process) Kill() {
 	<-p.ended
 }
 
+// Signal sends a signal.
+func (p *Process) Signal(signal os.Signal) { _ = p.cmd.Process.Signal(signal) }
+
+// Ended reports whether the process has ended.
+func (p *Process) Ended() bool {
+	select {
+	case <-p.ended:
+		return true
+	default:
+		return false
+	}
+}
+
 // Usage returns what a process that has ended used.
 func (p *Process) Usage() *os.ProcessState { return p.cmd.ProcessState }
 
@@ -78,21 +93,31 @@ type Operator struct {
 	*Process
 	DataDir               string
 	HealthURL, MetricsURL string
+	// IngressAddress is where it listens, if the chart has the ingress on.
+	IngressAddress string
 }
 
-// StartOperator runs tideway hub against a cluster, and waits until it is ready. It keeps its files in dir.
+// StartOperator runs tideway hub with the arguments and the ServiceAccount of the chart that the cluster has,
+// and waits until it is ready. It listens on loopback, and keeps its files in dir.
 func StartOperator(ctx context.Context, binary string, hub *Cluster, dir string, env []string, flags ...string) (*Operator, error) {
+	deployment := "tideway-hub"
+	if i := slices.IndexFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "--shard=") }); i >= 0 {
+		deployment, flags = deployment+"-"+strings.TrimPrefix(flags[i], "--shard="), slices.Delete(slices.Clone(flags), i, i+1)
+	}
+	pod, podErr := hub.podOf(ctx, deployment, dir)
 	health, healthErr := freeAddress(ctx)
 	metrics, metricsErr := freeAddress(ctx)
-	if err := errors.Join(healthErr, metricsErr); err != nil {
+	ingress, ingressErr := freeAddress(ctx)
+	if err := errors.Join(podErr, healthErr, metricsErr, ingressErr); err != nil {
 		return nil, err
 	}
 	o := &Operator{DataDir: filepath.Join(dir, "data"), HealthURL: "http://" + health, MetricsURL: "http://" + metrics + "/metrics"}
+	args := append(pod.args, "--data-dir", o.DataDir, "--health-probe-bind-address", health, "--metrics-bind-address", metrics) //nolint:gocritic // pod is not used again.
+	if slices.Contains(args, "--ingress-bind-address=:9443") {
+		o.IngressAddress, args = ingress, append(args, "--ingress-bind-address", ingress)
+	}
 	var err error
-	o.Process, err = startProcess(filepath.Join(dir, "tideway.log"), env, binary, append([]string{
-		"hub", "--kubeconfig", hub.KubeconfigPath, "--namespace", HubNamespace, "--data-dir", o.DataDir,
-		"--health-probe-bind-address", health, "--metrics-bind-address", metrics,
-	}, flags...)...)
+	o.Process, err = startProcess(filepath.Join(dir, "tideway.log"), append(pod.env, env...), binary, append(args, flags...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -85,7 +85,7 @@ func Setup(ctx context.Context) error {
 		}
 	}
 	for name := range packages {
-		if _, err := install(ctx, name); errors.Is(err, errNoWay) && !noSkip() {
+		if _, err := Install(ctx, name); errors.Is(err, errNoWay) && !noSkip() {
 			fmt.Fprintf(os.Stderr, "\nWARNING: the tests that need %s will be SKIPPED: %v\n\n", name, err)
 		} else if err != nil {
 			return err
@@ -95,7 +95,11 @@ func Setup(ctx context.Context) error {
 }
 
 // BuildTideway builds the binary into dir, with the race detector if the caller has it.
+// $TIDEWAY_BINARY names one to use instead.
 func BuildTideway(ctx context.Context, dir string) (string, error) {
+	if given := os.Getenv("TIDEWAY_BINARY"); given != "" {
+		return given, nil
+	}
 	path := filepath.Join(dir, "tideway")
 	args := []string{"-o", path, "./cmd/tideway"}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"sync/atomic"
 	"testing"
 )
@@ -13,6 +14,8 @@ import (
 type Proxy struct {
 	URL     string
 	Tunnels atomic.Int64
+
+	open sync.Map
 }
 
 // NewProxy starts a proxy for a test.
@@ -38,10 +41,19 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer downstream.Close()
 	p.Tunnels.Add(1)
+	p.open.Store(downstream, nil)
+	defer p.open.Delete(downstream)
 	_, _ = io.WriteString(downstream, "HTTP/1.1 200 OK\r\n\r\n")
 	go func() {
 		_, _ = io.Copy(upstream, downstream)
 		_ = upstream.Close()
 	}()
 	_, _ = io.Copy(downstream, upstream)
+}
+
+// Cut drops the open connections.
+func (p *Proxy) Cut() {
+	for conn := range p.open.Range {
+		_ = conn.(net.Conn).Close()
+	}
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"crypto/ecdsa"
 	"fmt"
 	"path/filepath"
 	"reflect"
@@ -15,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/keyutil"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -177,4 +179,13 @@ func (s Site) RunControllers() {
 		}
 		return nil
 	})
+}
+
+// SigningKey returns the key with which the cluster signs its ServiceAccount tokens.
+func (s Site) SigningKey() *ecdsa.PrivateKey {
+	s.t.Helper()
+	key, err := keyutil.PrivateKeyFromFile(filepath.Join(s.dir, "sa-signer.key"))
+	require.NoError(s.t, err)
+	require.IsType(s.t, &ecdsa.PrivateKey{}, key)
+	return key.(*ecdsa.PrivateKey)
 }

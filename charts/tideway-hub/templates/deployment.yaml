@@ -1,0 +1,100 @@
+{{- range $shard := prepend .Values.shards "default" | uniq }}
+{{- $name := printf "tideway-hub-%s" $shard | trimSuffix "-default" }}
+{{- with $ }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- include "tideway.labels" . | nindent 6 }}
+      tideway.dev/shard: {{ quote $shard }}
+  template:
+    metadata:
+      annotations: {{ toJson .Values.podAnnotations }}
+      labels: {{- include "tideway.labels" . | nindent 8 }}
+        tideway.dev/shard: {{ quote $shard }}
+        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      {{- include "tideway.pod" . | nindent 6 }}
+      # A hub that stops pushes for up to 20 seconds.
+      terminationGracePeriodSeconds: 40
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels: {tideway.dev/shard: {{ quote $shard }}}
+      containers:
+      - name: hub
+        {{- include "tideway.container" . | nindent 8 }}
+        args:
+        - hub
+        - --leader-elect
+        - --shard={{ $shard }}
+        - --data-dir=/data
+        - --log-level={{ .Values.logLevel }}
+        {{- with .Values.additionalSensitiveResources }}
+        - {{ printf "--additional-sensitive-resources=%s" (join "," .) | quote }}
+        {{- end }}
+        {{- with .Values.defaultKnownHostsConfigMap }}
+        - {{ printf "--default-known-hosts-configmap=%s" . | quote }}
+        {{- end }}
+        {{- if .Values.ingress.enabled }}
+        - --ingress-bind-address=:9443
+        - {{ printf "--ingress-url=%s" (required "ingress.url must say how the spokes reach the ingress" .Values.ingress.url) | quote }}
+        {{- if .Values.ingress.certificateSecret }}
+        - --ingress-cert-dir=/certificate
+        {{- end }}
+        {{- end }}
+        {{- range $flag, $config := dict "cluster-api" .Values.clusterAPI "cluster-profile" .Values.clusterProfile }}
+        {{- if $config.enabled }}
+        - {{ printf "--%s=%s" $flag (omit $config "enabled" | toJson) | quote }}
+        {{- end }}
+        {{- end }}
+        {{- range .Values.extraArgs }}
+        - {{ quote . }}
+        {{- end }}
+        env:
+        - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+        - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+        {{- range .Values.extraEnv }}
+        - {{ toJson . }}
+        {{- end }}
+        ports:
+        - {name: metrics, containerPort: 8080}
+        - {name: health, containerPort: 8081}
+        {{- if .Values.ingress.enabled }}
+        - {name: ingress, containerPort: 9443}
+        {{- end }}
+        volumeMounts:
+        - {name: data, mountPath: /data}
+        {{- if .Values.ingress.certificateSecret }}
+        - {name: certificate, mountPath: /certificate, readOnly: true}
+        {{- end }}
+      volumes:
+      - {name: data, emptyDir: {}}
+      {{- with .Values.ingress.certificateSecret }}
+      - {name: certificate, secret: {secretName: {{ quote . }}}}
+      {{- end }}
+{{- if .Values.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "tideway.labels" . | nindent 6 }}
+      tideway.dev/shard: {{ quote $shard }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,61 @@
+{{- $kinds := list "clusterproviders" "clusterpolicies" "gitproviders" "gittargets" "fleettargets" "watchrules" "clusterwatchrules" }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: tideway-hub
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tideway-hub
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+rules:
+- {apiGroups: [tideway.dev], resources: {{ toJson $kinds }}, verbs: [get, list, watch]}
+- {apiGroups: [tideway.dev], resources: [{{ join "/status, " $kinds }}/status], verbs: [patch]}
+# What a FleetTarget keeps.
+- {apiGroups: [tideway.dev], resources: [gittargets, watchrules, clusterwatchrules], verbs: [create, update, delete]}
+- {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+{{- if or .Values.clusterAPI.enabled .Values.clusterProfile.enabled }}
+- {apiGroups: [tideway.dev], resources: [clusterproviders], verbs: [create, update, delete]}
+{{- end }}
+{{- if .Values.clusterAPI.enabled }}
+- {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [list, watch]}
+{{- end }}
+{{- if .Values.clusterProfile.enabled }}
+- {apiGroups: [multicluster.x-k8s.io], resources: [clusterprofiles], verbs: [list, watch]}
+{{- end }}
+{{- if .Values.hubCluster.enabled }}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
+{{- include "tideway.accessRules" (list . .Values.hubCluster) }}
+{{- end }}
+{{- include "tideway.binding" (list . "" "ClusterRole" "tideway-hub") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tideway-hub-tenants
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+rules:
+- {apiGroups: [""], resources: [secrets, configmaps], verbs: [get]}
+{{- if .Values.rbac.generateKeys }}
+- {apiGroups: [""], resources: [secrets], verbs: [create]}
+{{- end }}
+{{- range .Values.rbac.tenantNamespaces | default (list "") }}
+{{- include "tideway.binding" (list $ . "ClusterRole" "tideway-hub-tenants") }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tideway-hub
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+rules:
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update{{ if or .Values.clusterAPI.enabled .Values.clusterProfile.enabled }}, delete{{ end }}]}
+- {apiGroups: [""], resources: [configmaps], verbs: [get, create]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [tideway-ingress], verbs: [update]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+{{- include "tideway.binding" (list . .Release.Namespace "Role" "tideway-hub") }}

@@ -1,0 +1,28 @@
+{{- /* No role here can write a ClusterProvider, a ClusterPolicy or a ClusterWatchRule: approval and policy stay with cluster admins. */}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tideway-view
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: {{ quote .Values.rbac.aggregate }}
+rules:
+- {apiGroups: [tideway.dev], resources: [gitproviders, gittargets, fleettargets, watchrules], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tideway-edit
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: {{ quote .Values.rbac.aggregate }}
+rules:
+- apiGroups: [tideway.dev]
+  resources: [gitproviders, gittargets, fleettargets, watchrules]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tideway-fleet-view
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+rules:
+- {apiGroups: [tideway.dev], resources: ["*"], verbs: [get, list, watch]}

@@ -1,0 +1,92 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/test/fleet"
+)
+
+func TestKillingTheLeaderAmidEditsEndsWithGitEqualToTheCluster(t *testing.T) {
+	f := fleet.Alone(t)
+	f.Start()
+	objects, files := configMaps(f, 6)
+	m := f.Mirror("configmaps")
+	f.StartReplica()
+
+	for i := range 100 {
+		if setValue(f.Spoke, objects[i%5], fmt.Sprint("edit-", i)); i == 50 {
+			f.Operator.Kill()
+			f.Spoke.Delete(objects[5])
+		}
+	}
+	for i, file := range files[:5] {
+		f.Repo.WaitForText(file, fmt.Sprint("edit-", 95+i))
+	}
+	f.Repo.WaitForFiles(files[:5]...)
+	f.Hub.WaitFor(m.Target, "Complete", "True")
+}
+
+func TestALeaderThatHasLostItsLeasePushesNothing(t *testing.T) {
+	f := fleet.Alone(t)
+	f.Start()
+	objects, files := configMaps(f, 1)
+	m := f.NewMirror("configmaps")
+	m.Window(3 * time.Second)
+	m.Start()
+	f.StartReplica()
+
+	// It wakes up with a change that is overdue, and that its successor has overtaken.
+	setValue(f.Spoke, objects[0], "stale")
+	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 1 || strings.Contains(f.Repo.Read(files[0]), "stale") })
+	f.Operator.Signal(syscall.SIGSTOP)
+	settle(f, objects[0])
+	tip := f.Repo.Tip()
+	f.Operator.Signal(syscall.SIGCONT)
+	waitForLog(t, f.Operator.Process, "leader election lost")
+	f.Operator.Kill()
+	require.Equal(t, tip, f.Repo.Tip())
+}
+
+func TestShardsShareABranchAndAMoveLosesNothing(t *testing.T) {
+	f := fleet.Alone(t)
+	f.Upgrade("shards: [eu]")
+	f.Start()
+	objects, files := configMaps(f, 2)
+	f.Repo.Commit("east/mine.yaml", handWritten(f, "item-01", "first"))
+	m := f.NewMirror("configmaps")
+	m.Window(time.Hour)
+	m.Start()
+	west := &v1alpha1.ClusterProvider{Spec: *m.Cluster.Spec.DeepCopy()}
+	west.Name, west.Labels = f.Name+"-west", map[string]string{v1alpha1.ShardLabel: "eu"}
+	target, rule := m.Sibling("west", "west")
+	target.Spec.ClusterProviderRef.Name = v1alpha1.ObjectName(west.Name)
+	f.Hub.Create(west, rule, target)
+	require.Contains(t, f.Hub.WaitFor(west, "Ready", "Unknown"), "--shard=eu")
+	eu := f.StartReplica("--shard=eu")
+	f.Hub.WaitForReady(target, rule)
+	require.NotContains(t, metrics(t, f), west.Name)
+
+	// Only the shard that has seen this delete knows of it: a hand-written document is never pruned by inference.
+	f.Spoke.Delete(objects[1])
+	setValue(f.Spoke, objects[0], "second")
+	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 2 })
+	f.Hub.Update(m.Cluster, func() { m.Cluster.Labels = west.Labels })
+	f.Hub.WaitUntil(m.Cluster, func() bool { return m.Cluster.Status.Shard == "eu" })
+	require.Contains(t, f.Repo.Read(files[0]), "second")
+	require.Empty(t, f.Repo.Read("east/mine.yaml"))
+	f.Hub.Update(m.Git, func() { m.Git.Spec.Push.CommitWindow.Duration = 0 })
+	settle(f, objects[0])
+
+	// A shard that is dead cannot let go.
+	eu.Kill()
+	f.Hub.Update(m.Cluster, func() { m.Cluster.Labels = nil })
+	settle(f, objects[0])
+	f.Hub.WaitFor(m.Target, "Complete", "True")
+}

@@ -1,0 +1,88 @@
+package e2e
+
+import (
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+
+	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/test/fleet"
+)
+
+// tripwire is a subscriber that panics at its first list, or its first event. Nothing from outside makes the hub do that.
+type tripwire struct {
+	onList, onEvent atomic.Bool
+	names           chan string
+}
+
+func (w *tripwire) StateChanged(spoke.StreamState) {}
+
+func (w *tripwire) Listed(_ spoke.Scope, objects []*spoke.Object, _ string) {
+	if w.onList.Swap(false) {
+		panic("in a list")
+	}
+	for _, object := range objects {
+		w.names <- object.Name
+	}
+}
+
+func (w *tripwire) Changed(_ spoke.Operation, object *spoke.Object) {
+	if w.onEvent.Swap(false) {
+		panic("in an event")
+	}
+	w.names <- object.Name
+}
+
+func (w *tripwire) await(t *testing.T, name string) {
+	t.Helper()
+	for {
+		select {
+		case got := <-w.names:
+			if got == name {
+				return
+			}
+		case <-time.After(fleet.Patience):
+			t.Fatal(name, "has not arrived")
+		}
+	}
+}
+
+func TestAPanicDegradesOneClusterAndIsRetried(t *testing.T) {
+	f := fleet.For(t)
+	var logged atomic.Value
+	ctx := logr.NewContext(t.Context(), funcr.New(func(_, line string) {
+		if strings.Contains(line, "stack") {
+			logged.Store(line)
+		}
+	}, funcr.Options{}))
+	f.Spoke.Create(f.ConfigMap("listed", "one"))
+	clusters := spoke.NewFleet(func(string) {})
+	wires := map[string]*tripwire{"faulty": {names: make(chan string, 100)}, "sound": {names: make(chan string, 100)}}
+	wires["faulty"].onList.Store(true)
+	for name, wire := range wires {
+		engaged, err := cluster.New(f.Spoke.Config)
+		require.NoError(t, err)
+		require.NoError(t, clusters.Engage(ctx, multicluster.ClusterName(name), engaged))
+		c, _ := clusters.Get(name)
+		configMaps := spoke.Type{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("configmaps"), Kind: "ConfigMap", Namespaced: true}
+		c.Subscribe(spoke.Request{Type: configMaps}, wire).SetScope(spoke.Only(f.Name))
+		wire.await(t, "listed")
+	}
+	wires["faulty"].onEvent.Store(true)
+	f.Spoke.Create(f.ConfigMap("watched", "one"))
+
+	for name, want := range map[string]string{"faulty": "watching configmaps", "sound": ""} {
+		wires[name].await(t, "watched")
+		c, _ := clusters.Get(name)
+		require.Equal(t, want, c.State().Panicked)
+	}
+	require.Regexp(t, `"cluster"="faulty".*in an event.*tripwire\)\.Changed`, logged.Load())
+}

@@ -1,0 +1,69 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Shell runs a script in the root of the checkout, with kubectl and helm pointing at the cluster, and tideway if binary is set.
+func (c *Cluster) Shell(ctx context.Context, binary, script string, env ...string) (string, error) {
+	helm, err := Install(ctx, "helm")
+	if err != nil {
+		return "", err
+	}
+	cmd := exec.CommandContext(ctx, "sh", "-ec", `tideway() { "$TIDEWAY" "$@"; }`+"\n"+script)
+	cmd.Dir, cmd.Env = Root(), append(append(os.Environ(),
+		"TIDEWAY="+binary, "KUBECONFIG="+c.KubeconfigPath, "KUBECACHEDIR="+filepath.Join(c.dir, "cache"), "XDG_CACHE_HOME="+c.dir, "XDG_CONFIG_HOME="+c.dir,
+		"PATH="+strings.Join([]string{filepath.Dir(helm), filepath.Dir(c.kubectl), os.Getenv("PATH")}, string(os.PathListSeparator))), env...)
+	return output(cmd)
+}
+
+// InstallHub installs or upgrades the hub's chart, with values in YAML.
+func (c *Cluster) InstallHub(ctx context.Context, values string) (string, error) {
+	return c.Shell(ctx, "", `printf %s "$VALUES" | helm upgrade --install tideway charts/tideway-hub --namespace `+HubNamespace+
+		` --create-namespace --reset-values --values -`, "VALUES="+values)
+}
+
+// pod is what a kubelet would start for a Deployment of one of the charts.
+type pod struct{ args, env []string }
+
+// podOf gives the Deployment's own arguments and environment, and a kubeconfig in dir for its ServiceAccount.
+func (c *Cluster) podOf(ctx context.Context, name, dir string) (p pod, _ error) {
+	var deployment appsv1.Deployment
+	if err := c.Client.Get(ctx, client.ObjectKey{Namespace: HubNamespace, Name: name}, &deployment); err != nil {
+		return p, err
+	}
+	spec := deployment.Spec.Template.Spec
+	token, err := c.Kubectl(ctx, "", "create", "token", spec.ServiceAccountName, "--namespace", HubNamespace, "--duration=24h")
+	if err != nil {
+		return p, err
+	}
+	kubeconfig, path := c.Kubeconfig(), filepath.Join(dir, name+".kubeconfig")
+	kubeconfig.AuthInfos["default"].Token = strings.TrimSpace(token)
+	p.args, p.env = spec.Containers[0].Args, []string{"KUBECONFIG=" + path}
+
+	for _, variable := range spec.Containers[0].Env {
+		switch from := variable.ValueFrom; {
+		case from == nil:
+		case from.FieldRef != nil:
+			variable.Value = map[string]string{"metadata.namespace": HubNamespace, "status.podIP": "127.0.0.1"}[from.FieldRef.FieldPath]
+		case from.SecretKeyRef != nil:
+			var secret corev1.Secret
+			if err := c.Client.Get(ctx, client.ObjectKey{Namespace: HubNamespace, Name: from.SecretKeyRef.Name}, &secret); client.IgnoreNotFound(err) != nil {
+				return p, err
+			}
+			variable.Value = string(secret.Data[from.SecretKeyRef.Key])
+		}
+		p.env = append(p.env, fmt.Sprint(variable.Name, "=", variable.Value))
+	}
+	return p, clientcmd.WriteToFile(*kubeconfig, path)
+}
