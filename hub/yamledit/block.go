@@ -42,7 +42,18 @@ func (e *editor) valueEnd(s slot) int {
 	return max(e.end(s.node), s.after)
 }
 
-// blockMap reports false if no entry stays.
+// inOrder reports whether each slot ends before the next starts. An explicit key ("? key") may have no colon, and
+// its slot then reaches into the next.
+func inOrder(slots []slot) bool {
+	for i, s := range slots[1:] {
+		if s.start < slots[i].end {
+			return false
+		}
+	}
+	return true
+}
+
+// blockMap reports false if no entry stays, or if the entries cannot be told apart.
 func (e *editor) blockMap(field string, node *yaml.Node, old, want manifest.Fields) (splices []splice, ok bool) {
 	var (
 		keys  []string
@@ -59,7 +70,7 @@ func (e *editor) blockMap(field string, node *yaml.Node, old, want manifest.Fiel
 		keys, slots, goes = append(keys, key), append(slots, s), append(goes, known && !stays)
 	}
 	first := slices.Index(goes, false)
-	if first < 0 && !e.leads(slots[0].start) {
+	if !inOrder(slots) || first < 0 && !e.leads(slots[0].start) {
 		return nil, false
 	}
 	splices = append(splices, e.removals(slots, goes)...)
@@ -107,16 +118,19 @@ func (e *editor) removals(slots []slot, goes []bool) (splices []splice) {
 	return splices
 }
 
-func (e *editor) blockList(field string, node *yaml.Node, old, want manifest.List) []splice {
+// blockList reports false if the items cannot be told apart.
+func (e *editor) blockList(field string, node *yaml.Node, old, want manifest.List) (splices []splice, ok bool) {
 	slots := e.items(node)
+	if !inOrder(slots) {
+		return nil, false
+	}
 	column, from := e.column(slots[0].start), manifest.Align(field, old, want)
 	fresh := func(j int) string { return e.file.lines(string(e.style.Block(want[j:j+1], column))) }
 	kept := slices.DeleteFunc(slices.Clone(from), func(i int) bool { return i < 0 })
 	if !slices.IsSorted(kept) || !e.leads(slots[0].start) {
-		return e.reorder(slots, from, fresh, func(i, j int) []splice { return e.change("", slots[i], old[i], want[j]) })
+		return e.reorder(slots, from, fresh, func(i, j int) []splice { return e.change("", slots[i], old[i], want[j]) }), true
 	}
 
-	var splices []splice
 	goes, at := slices.Repeat([]bool{true}, len(slots)), e.lineStart(slots[0].start)
 	for e.commented(at) {
 		at = e.lineStart(at - 1)
@@ -128,7 +142,7 @@ func (e *editor) blockList(field string, node *yaml.Node, old, want manifest.Lis
 			splices, goes[i], at = append(splices, e.change("", slots[i], old[i], want[j])...), false, slots[i].end
 		}
 	}
-	return append(splices, e.removals(slots, goes)...)
+	return append(splices, e.removals(slots, goes)...), true
 }
 
 // reorder writes the items in their new order, each with the comments above it.

@@ -116,7 +116,7 @@ func (e *editor) descend(field string, node *yaml.Node, old, want manifest.Value
 	case isFlow(node):
 		return e.flowList(field, node, oldList, newList), true
 	default:
-		return e.blockList(field, node, oldList, newList), true
+		return e.blockList(field, node, oldList, newList)
 	}
 	return nil, false
 }

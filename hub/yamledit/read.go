@@ -21,6 +21,9 @@ func (f *File) read(text []byte, line int) Document {
 	if err == nil && root != nil {
 		doc.Line += root.Line - 1
 		doc.Value, err = f.value(text)
+		if err == nil && hasTypedKey(root) {
+			err = checkSpellings(text, doc.Value)
+		}
 		for i := 0; root.Kind == yaml.MappingNode && i < len(root.Content); i += 2 {
 			for _, item := range root.Content[i+1].Content {
 				if root.Content[i].Value == "items" {
@@ -153,23 +156,4 @@ func (m meter) measure(node *yaml.Node, depth int) (extent, *Error) {
 		m[node] = size
 	}
 	return size, nil
-}
-
-// checkKeys refuses a repeated key, because tools disagree on which value counts.
-func checkKeys(node *yaml.Node) *Error {
-	if node.Kind != yaml.MappingNode {
-		return nil
-	}
-	seen := make(map[string]bool, len(node.Content)/2)
-	for i := 0; i < len(node.Content); i += 2 {
-		switch key := node.Content[i]; {
-		case key.Kind == yaml.MappingNode || key.Kind == yaml.SequenceNode:
-			return &Error{Line: key.Line, Cause: "a key is a map or a list, as in a {{ template }}"}
-		case seen[key.Value] && key.Kind == yaml.ScalarNode && key.Tag != "!!merge":
-			return &Error{Line: key.Line, Cause: "a key occurs twice in one map"}
-		default:
-			seen[key.Value] = true
-		}
-	}
-	return nil
 }

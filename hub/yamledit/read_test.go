@@ -13,6 +13,8 @@ func TestWhatCannotBeReadIsNamedWithItsLineAndNotQuoted(t *testing.T) {
 		"a: 1\n---\nb: 1\nc: hunter2: x\n":    "line 4: this is not valid YAML: mapping values are not allowed",
 		"a: 1\n---\nhunter2: 1\nhunter2: 2\n": "line 4: a key occurs twice",
 		"a: 1\nb: {{ .Values.hunter2 }}\n":    "line 2: a key is a map or a list",
+		"0x1: a\n\"1\": hunter2\n":            "line 1: a key occurs in two spellings",
+		"on: a\n\"true\": hunter2\n":          "line 1: a key occurs in two spellings",
 		"a: !!int hunter2\n":                  "line 1: the document is not YAML that Kubernetes can read",
 		"a: *hunter2\n":                       "unknown alias",
 		"a: &a [*a]\n":                        "refers to the value that it is in",
