@@ -71,6 +71,10 @@ linters:
     - path: ^test/
       linters: [gosec]
       text: "G(204|304|70\\d)"
+    # These are names of conditions and Secrets.
+    - path: ^(api|providers/clusterapi)/
+      linters: [gosec]
+      text: G101
     # People's kustomizations still have the deprecated fields.
     - path: ^hub/kustomize/
       linters: [staticcheck]

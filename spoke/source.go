@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
+	"tideway.dev/tideway/internal/agentapi"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -123,9 +124,10 @@ func (s source) page(ctx context.Context, conn *connection, limit int, next stri
 	return &p, nil
 }
 
-// keep returns nil for an object outside scope.
+// keep returns nil for an object outside scope, and for the key with which an agent speaks for the cluster.
 func (s source) keep(fields manifest.Fields, scope Scope, schema *manifest.Schema) (*Object, error) {
-	if !scope.Has(manifest.Get[string](fields, "metadata", "namespace")) {
+	if !scope.Has(manifest.Get[string](fields, "metadata", "namespace")) ||
+		s.key.Kind == "Secret" && manifest.Get[string](fields, "metadata", "labels", agentapi.OwnLabel) == "true" {
 		return nil, nil
 	}
 	return compact(s.key, schema, fields)

@@ -127,6 +127,13 @@ func registrationFlags(cmd *cobra.Command, policy *register.Policy, access *regi
 	flags.StringSliceVar(&policy.AllowedNamespaces, "allowed-namespaces", nil, "hub namespaces that may each mirror the spoke namespace of their own name")
 	flags.StringSliceVar(&policy.Granted, "grant", nil, "hub namespaces that may mirror all that the hub can read there")
 	flags.StringSliceVar(&access.Namespaces, "only-namespaces", nil, "the only spoke namespaces that the hub gets rights in")
-	flags.BoolVar(&access.Secrets, "secrets", false, "let the hub read Secrets")
-	flags.BoolVar(&access.Write, "write", false, "let the hub write what it may read")
+	secrets, write := flags.Bool("secrets", false, "let the hub read Secrets"), flags.Bool("write", false, "let the hub write what it may read")
+	cmd.PreRun = func(*cobra.Command, []string) {
+		if flags.Changed("secrets") {
+			access.Secrets = secrets
+		}
+		if flags.Changed("write") {
+			access.Write = write
+		}
+	}
 }

@@ -57,6 +57,7 @@ func hubCommand() *cobra.Command {
 	flags.StringVar(&f.Ingress.URL, "ingress-url", "", "URL under which the spokes reach the ingress")
 	flags.StringVar(&f.Ingress.CertificateDir, "ingress-cert-dir", "", "directory with tls.crt, tls.key and perhaps ca.crt (default: the hub's own CA signs)")
 	flags.DurationVar(&f.Ingress.AgentLifetime, "agent-certificate-lifetime", 90*24*time.Hour, "lifetime of an agent's certificate, which it renews after a third")
+	flags.StringVar(&f.Ingress.AgentImage, "agent-image", "", "image, as repository:tag, for tideway invite to name")
 	flags.StringVar(&f.clusterAPI, "cluster-api", "", "register the clusters of Cluster API, with this configuration in YAML or JSON; {} takes all")
 	flags.StringVar(&f.clusterProfile, "cluster-profile", "", "the same for ClusterProfiles")
 	flags.StringSliceVar(&f.sensitive, "additional-sensitive-resources", nil, "types to treat like Secrets, as [group/]resource")

@@ -14,7 +14,7 @@ func joinCommand() *cobra.Command {
 		Use:   "join NAME --spoke-kubeconfig FILE",
 		Short: "Register a cluster that the hub can dial",
 		Long: "Join makes a ServiceAccount on the spoke, stores a kubeconfig for it on the hub, and waits until the cluster is Ready.\n" +
-			"If it fails, it takes back what it has changed. Running it again sets the rights to what the flags say then.",
+			"If it fails, it takes back what it has changed. Running it again changes only what its flags mention.",
 		Example: "  tideway join east --spoke-context east --label env=prod --grant platform",
 		Args:    cobra.ExactArgs(1),
 	}

@@ -117,6 +117,9 @@ func (s *Server) Publish(ctx context.Context, writer client.Writer, namespace st
 	default:
 		published.Data = map[string]string{agentapi.URLKey: s.URL}
 	}
+	if s != nil {
+		published.Data[agentapi.ImageKey] = s.AgentImage
+	}
 	err := writer.Update(ctx, published)
 	switch {
 	case s == nil && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)):

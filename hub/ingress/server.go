@@ -41,6 +41,7 @@ type Options struct {
 	CertificateDir string
 	// AgentLifetime is that of an agent's certificate.
 	AgentLifetime time.Duration
+	AgentImage    string
 }
 
 // On reports whether the ingress listens.

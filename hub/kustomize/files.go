@@ -21,7 +21,7 @@ import (
 // The limits of one build. Bases that are used twice count twice.
 const (
 	maxDepth   = 32
-	maxObjects = 5000
+	maxObjects = 2000
 	// Each use of a kustomization costs far more than that of another file.
 	maxLayers = 1000
 	maxBytes  = 64 << 20

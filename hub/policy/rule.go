@@ -193,6 +193,10 @@ func (a Access) ClusterWatchRule(rule *v1alpha1.ClusterWatchRule, facts Facts) D
 	refuse := func(message string) Decision {
 		return Decision{Status: metav1.ConditionFalse, Reason: v1alpha1.GitTargetNamespaceNotAuthorizedReason, Message: message}
 	}
+	// No admin has written the rule of a FleetTarget, and its tenant can put any target under that name.
+	if rule.Labels[v1alpha1.FleetTargetLabel] != "" {
+		a.allowed = false
+	}
 	if !a.allowed && !a.GrantedClusterScope() {
 		return refuse(fmt.Sprintf("namespace %s may not watch cluster-scoped types of cluster %s: "+
 			"set clusterScoped on its grant in that ClusterProvider", a.tenant.Name, a.cluster))

@@ -51,10 +51,14 @@ const IngressConfigMap = "tideway-ingress"
 
 // The keys of that ConfigMap.
 const (
-	URLKey = "url"
+	URLKey   = "url"
+	ImageKey = "image"
 	// PinKey is empty if the system's CAs vouch for the ingress.
 	PinKey = "caPin"
 )
+
+// OwnLabel marks the Secrets of the agent itself, with the value "true". They are never mirrored.
+const OwnLabel = "tideway.dev/agent"
 
 // SessionConfig returns the settings of both ends of a tunnel. Pings keep proxies from closing it, and find a dead one.
 func SessionConfig() *yamux.Config {

@@ -138,14 +138,14 @@ func (r *registrar) copyFor(provider *v1alpha1.ClusterProvider) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: r.Name + "-" + provider.Name}}
 }
 
-// withdraw keeps a revoked provider, or creating its object anew would undo the revocation.
+// withdraw keeps a provider that is revoked or suspended, or creating its object anew would undo that.
 func (r *registrar) withdraw(ctx context.Context, provider *v1alpha1.ClusterProvider) error {
 	secret := r.copyFor(provider)
 	err := r.client.Get(ctx, client.ObjectKeyFromObject(secret), secret)
 	if err == nil && r.owns(secret) {
 		err = r.client.Delete(ctx, secret)
 	}
-	if client.IgnoreNotFound(err) == nil && r.owns(provider) && provider.Spec.Approval != v1alpha1.ApprovalRevoked {
+	if client.IgnoreNotFound(err) == nil && r.owns(provider) && provider.Spec.Approval != v1alpha1.ApprovalRevoked && !provider.Spec.Suspend {
 		err = r.client.Delete(ctx, provider, client.Preconditions{ResourceVersion: &provider.ResourceVersion})
 	}
 	return client.IgnoreNotFound(err)

@@ -1,7 +1,11 @@
 package register
 
 import (
+	"cmp"
+	"encoding/json"
+	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -12,12 +16,45 @@ import (
 // accountLabel is on what tideway join has made on a spoke, and names the ServiceAccount that it serves.
 const accountLabel = "tideway.dev/account"
 
-// Access is what the hub may do on a spoke.
+// accessAnnotation on a cluster's Secret remembers its Access.
+const accessAnnotation = "tideway.dev/access"
+
+// Access is what the hub may do on a spoke. What is nil stays as it was last said, so that joining again widens nothing.
 type Access struct {
 	// Namespaces are the only ones that it may read. Without any, it may read the whole cluster.
-	Namespaces []string
-	Secrets    bool
-	Write      bool
+	Namespaces []string `json:"namespaces"`
+	Secrets    *bool    `json:"secrets"`
+	Write      *bool    `json:"write"`
+}
+
+// or fills in what an earlier registration has stored, and else the defaults.
+func (a Access) or(secret *corev1.Secret) Access {
+	var earlier Access
+	_ = json.Unmarshal([]byte(secret.Annotations[accessAnnotation]), &earlier)
+	if a.Namespaces == nil {
+		a.Namespaces = earlier.Namespaces
+	}
+	a.Secrets, a.Write = cmp.Or(a.Secrets, earlier.Secrets, new(false)), cmp.Or(a.Write, earlier.Write, new(false))
+	return a
+}
+
+func (a Access) storeIn(secret *corev1.Secret) {
+	text, _ := json.Marshal(a)
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, accessAnnotation, string(text))
+}
+
+func (a Access) String() string {
+	verb, where, what := "read", "the whole cluster", "but for Secrets"
+	if *a.Write {
+		verb = "read and write"
+	}
+	if len(a.Namespaces) > 0 {
+		where = strings.Join(a.Namespaces, ", ")
+	}
+	if *a.Secrets {
+		what = "Secrets included"
+	}
+	return fmt.Sprintf("The hub may %s %s, %s.", verb, where, what)
 }
 
 // coreResources are all of the core group that can be listed, but Secrets. RBAC cannot say "all but".
@@ -30,10 +67,10 @@ var coreResources = []string{
 // groups are the cluster's other API groups.
 func (a Access) rules(groups []string) []rbacv1.PolicyRule {
 	verbs := []string{"list", "watch"}
-	if a.Write {
+	if *a.Write {
 		verbs = append(verbs, "get", "create", "update", "patch", "delete")
 	}
-	if a.Secrets {
+	if *a.Secrets {
 		return []rbacv1.PolicyRule{{APIGroups: []string{rbacv1.APIGroupAll}, Resources: []string{rbacv1.ResourceAll}, Verbs: verbs}}
 	}
 	return []rbacv1.PolicyRule{

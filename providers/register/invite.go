@@ -3,6 +3,7 @@ package register
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -35,7 +36,7 @@ type Invite struct {
 
 // Invite registers a cluster that is to dial in, and returns the command that installs its agent.
 func (h *Hub) Invite(ctx context.Context, invite Invite) (_ string, err error) {
-	ingress, err := h.checkInvite(ctx, invite)
+	ingress, err := h.checkInvite(ctx, &invite)
 	if err != nil {
 		return "", err
 	}
@@ -58,6 +59,7 @@ func (h *Hub) Invite(ctx context.Context, invite Invite) (_ string, err error) {
 	if err == nil {
 		err = changes.ensure(ctx, h.client, secret, func() error {
 			secret.Data = map[string][]byte{agentapi.TokenHashKey: agentapi.HashToken(token), agentapi.ExpiresAtKey: []byte(expiry)}
+			invite.storeIn(secret)
 			return nil
 		})
 	}
@@ -85,8 +87,8 @@ func (i Invite) Next() string {
 	}
 }
 
-// checkInvite returns what the hub has published of its ingress.
-func (h *Hub) checkInvite(ctx context.Context, invite Invite) (map[string]string, error) {
+// checkInvite returns what the hub has published of its ingress, and completes the invite's access.
+func (h *Hub) checkInvite(ctx context.Context, invite *Invite) (map[string]string, error) {
 	if invite.TTL <= 0 {
 		return nil, errors.New("--ttl must be positive")
 	}
@@ -114,25 +116,23 @@ func (h *Hub) checkInvite(ctx context.Context, invite Invite) (map[string]string
 	case exists(provider) && secret.Data[agentapi.AgentKeyKey] != nil && !invite.Replace:
 		return nil, fmt.Errorf("the name %s is taken by a cluster whose agent has enrolled: choose another, or add --replace to shut that agent out", invite.Name)
 	}
+	invite.Access = invite.or(secret)
 	return ingress.Data, nil
 }
 
 func (i Invite) command(ingress map[string]string, token string) string {
-	lines := []string{"helm upgrade --install tideway-agent " + quoted(i.Chart) + " --namespace tideway-system --create-namespace"}
+	lines := []string{"helm upgrade --install tideway-agent " + quoted(i.Chart) + " --namespace tideway-system --create-namespace --reset-then-reuse-values"}
 	set := func(flag, value string) { lines = append(lines, flag+" "+quoted(value)) }
 	set("--set-string", "clusterName="+i.Name)
 	set("--set-string", "hub.url="+ingress[agentapi.URLKey])
 	set("--set-string", "hub.caPin="+ingress[agentapi.PinKey])
 	set("--set-string", "token="+token)
-	if len(i.Namespaces) > 0 {
-		set("--set-string", "access.namespaces={"+strings.Join(i.Namespaces, ",")+"}")
+	if image := ingress[agentapi.ImageKey]; strings.Contains(image, ":") {
+		colon := strings.LastIndex(image, ":")
+		set("--set-string", "image.repository="+image[:colon]+",image.tag="+image[colon+1:])
 	}
-	if i.Secrets {
-		set("--set", "access.secrets=true")
-	}
-	if i.Write {
-		set("--set", "access.write=true")
-	}
+	access, _ := json.Marshal(Access{Namespaces: append([]string{}, i.Namespaces...), Secrets: i.Secrets, Write: i.Write})
+	set("--set-json", "access="+string(access))
 	return strings.Join(lines, " \\\n  ")
 }
 

@@ -79,9 +79,11 @@ func (j Join) shape(provider *v1alpha1.ClusterProvider, spoke *Spoke) {
 
 // PrintJoin writes the manifests that Join would apply, less the Secret, and changes nothing.
 func (h *Hub) PrintJoin(ctx context.Context, spoke *Spoke, j Join, out io.Writer) error {
-	if _, err := h.checkJoin(ctx, spoke, j); err != nil {
+	previous, err := h.checkJoin(ctx, spoke, j)
+	if err != nil {
 		return err
 	}
+	j.Access = j.or(previous)
 	objects, err := j.spokeObjects(spoke)
 	if err != nil {
 		return err
@@ -141,6 +143,7 @@ func (h *Hub) Join(ctx context.Context, spoke *Spoke, j Join) (err error) {
 	if err != nil {
 		return err
 	}
+	j.Access = j.or(previous)
 	server, err := spoke.server(j.Server)
 	if err != nil {
 		return err
@@ -186,6 +189,7 @@ func (h *Hub) Join(ctx context.Context, spoke *Spoke, j Join) (err error) {
 	if err := spoke.prune(ctx, j.account(), objects); err != nil {
 		return fmt.Errorf("cluster %s has joined, but rights from an earlier join may remain: %w", j.Name, err)
 	}
+	h.say("%s", j.Access)
 	h.report(provider, ready)
 	return nil
 }
@@ -198,6 +202,7 @@ func (h *Hub) storeKubeconfig(ctx context.Context, changes *journal, spoke *Spok
 			Contexts: map[string]*clientcmdapi.Context{j.Name: {Cluster: j.Name, AuthInfo: j.Name}}, CurrentContext: j.Name,
 		})
 		secret.Data = map[string][]byte{kubeconfigKey: text}
+		j.storeIn(secret)
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, clusterAnnotation, spoke.id)
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, credential.ServiceAccountAnnotation, j.account().String())
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, credential.LifetimeAnnotation, j.TokenLifetime.String())

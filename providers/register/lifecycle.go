@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fluxcd/pkg/runtime/conditions"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -81,7 +82,7 @@ func (h *Hub) Rotate(ctx context.Context, spoke *Spoke, name string, timeout tim
 		token, err = spoke.token(ctx, account, lifetime)
 	}
 	if err == nil {
-		j := Join{Name: name, AccountNamespace: account.Namespace, TokenLifetime: lifetime}
+		j := Join{Name: name, Access: Access{}.or(secret), AccountNamespace: account.Namespace, TokenLifetime: lifetime}
 		err = h.explain(h.storeKubeconfig(ctx, &journal{}, spoke, j, stored.Clusters[name], token))
 	}
 	if err != nil {
@@ -101,12 +102,18 @@ func (h *Hub) Leave(ctx context.Context, spoke *Spoke, name string, confirm func
 	if err != nil {
 		return err
 	}
-	if source := provider.Labels[v1alpha1.DiscoveredByLabel]; source != "" && provider.Spec.Approval != v1alpha1.ApprovalRevoked {
-		return fmt.Errorf("cluster %s was discovered through %s, and would come back: remove it there, or run tideway revoke %[1]s", name, source)
+	lacksSecret := conditions.GetReason(provider, v1alpha1.ValidatedCondition) == v1alpha1.KubeConfigSecretNotFoundReason
+	if source := provider.Labels[v1alpha1.DiscoveredByLabel]; source != "" && !lacksSecret {
+		return fmt.Errorf("cluster %s was discovered through %s, and would come back: remove it there, or keep it out with tideway revoke %[1]s", name, source)
 	}
 	secret, account, err := h.joinedAccount(ctx, provider, spoke)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case secret == nil && !lacksSecret && provider.Spec.KubeConfig != nil && string(provider.Spec.KubeConfig.SecretRef.Name) == secretNameOf(name):
+		return fmt.Errorf("namespace %s has no Secret %s from tideway join: --namespace must be the hub's", h.namespace, secretNameOf(name))
+	case secret == nil && spoke != nil:
+		return fmt.Errorf("the hub knows of no account that tideway join has made for cluster %s: leave out the spoke", name)
 	}
 	if err := confirm(fmt.Sprintf("Remove cluster %s, with its labels and policy?", name)); err != nil {
 		return err

@@ -177,7 +177,7 @@ func (p Policy) applyTo(provider *v1alpha1.ClusterProvider, access Access) {
 	if len(p.Granted) == 0 {
 		return
 	}
-	grant := v1alpha1.Grant{Namespaces: matcherOf(p.Granted), SourceNamespaces: matcherOf(access.Namespaces), Secrets: access.Secrets}
+	grant := v1alpha1.Grant{Namespaces: matcherOf(p.Granted), SourceNamespaces: matcherOf(access.Namespaces), Secrets: *access.Secrets}
 	if len(access.Namespaces) == 0 {
 		grant.SourceNamespaces.Selector, grant.ClusterScoped = &metav1.LabelSelector{}, true
 	}

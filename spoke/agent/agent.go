@@ -11,7 +11,9 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"regexp"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -97,6 +99,15 @@ func New(config *rest.Config, options Options) (*Agent, error) {
 	}}, nil
 }
 
+// serve keeps from the hub the one right that the agent has for its own sake.
+func (a *Agent) serve(w http.ResponseWriter, r *http.Request) {
+	if strings.Contains(path.Clean(r.URL.Path)+"/", "/namespaces/"+a.Namespace+"/secrets/"+a.Secret+"/") {
+		http.Error(w, "this is the agent's own Secret", http.StatusForbidden)
+		return
+	}
+	a.relay.ServeHTTP(w, r)
+}
+
 // Enrolled reports whether the agent has a certificate.
 func (a *Agent) Enrolled() bool { return a.identity.Load() != nil }
 
@@ -162,7 +173,7 @@ func (a *Agent) tunnel(ctx context.Context) error {
 	}
 	log.FromContext(ctx).Info("Connected to the hub")
 	opened := time.Now()
-	server := &http.Server{Handler: a.relay, ReadHeaderTimeout: time.Minute, ErrorLog: stdlog.New(io.Discard, "", 0)}
+	server := &http.Server{Handler: http.HandlerFunc(a.serve), ReadHeaderTimeout: time.Minute, ErrorLog: stdlog.New(io.Discard, "", 0)}
 	_ = server.Serve(session)
 	_ = server.Close()
 	if time.Since(opened) < steadyAfter {

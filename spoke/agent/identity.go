@@ -41,9 +41,13 @@ func (a *Agent) enroll(ctx context.Context) error {
 	if err := a.change(ctx, func(stored map[string][]byte) { data = stored }); err != nil {
 		return err
 	}
+	var known *identity
 	pair, err := tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey])
-	if invite := data[agentapi.TokenHashKey]; err == nil && (a.Token == "" || bytes.Equal(invite, agentapi.HashToken(a.Token))) {
-		a.identity.Store(&identity{key: pair.PrivateKey.(crypto.Signer), keyPEM: data[corev1.TLSPrivateKeyKey], certificate: pair.Leaf, invite: invite})
+	if err == nil {
+		known = &identity{key: pair.PrivateKey.(crypto.Signer), keyPEM: data[corev1.TLSPrivateKeyKey], certificate: pair.Leaf, invite: data[agentapi.TokenHashKey]}
+	}
+	if known != nil && (a.Token == "" || bytes.Equal(known.invite, agentapi.HashToken(a.Token))) {
+		a.identity.Store(known)
 		return nil
 	}
 	if a.Token == "" {
@@ -63,7 +67,14 @@ func (a *Agent) enroll(ctx context.Context) error {
 	next.certificate, err = a.certify(ctx, agentapi.EnrollPath+url.PathEscape(a.Cluster), next)
 	refused, answered := errors.AsType[answer](err)
 	if errors.Is(err, errUntrusted) || answered && refused.status < http.StatusInternalServerError && refused.status != http.StatusTooManyRequests {
-		return permanent{errors.Join(err, a.change(ctx, func(data map[string][]byte) { delete(data, nextKeyKey) }))}
+		err = errors.Join(err, a.change(ctx, func(data map[string][]byte) { delete(data, nextKeyKey) }))
+		if known == nil {
+			return permanent{err}
+		}
+		// A rollback of the chart brings an old invite back.
+		log.FromContext(ctx).Info("Keeping the stored identity, since the invite is of no use", "cause", err.Error())
+		a.identity.Store(known)
+		return nil
 	} else if err != nil {
 		return err
 	}

@@ -74,6 +74,7 @@ func TestAnAgentDialsInAndCanBeCutAndRevoked(t *testing.T) {
 	objects, files := configMaps(f, 1)
 	proxy := fleet.NewProxy(t)
 	f.Spoke.InstallAgent(invite(t, f, f.Name, "--allowed-namespaces", f.Name), proxy)
+	require.Equal(t, "true", identityOf(f.Spoke).Labels[agentapi.OwnLabel])
 	requireRestricted(t, f.Spoke)
 	require.False(t, can(t, f.Spoke, "system:serviceaccount:tideway-system:tideway-agent", "list secrets"))
 	m, provider := mirrorOf(f, f.Name)
@@ -92,11 +93,11 @@ func TestAnAgentDialsInAndCanBeCutAndRevoked(t *testing.T) {
 	settle(f, objects[0])
 	require.Greater(t, proxy.Tunnels.Load(), tunnels)
 
-	// A restart needs no new invite, and an upgrade keeps the identity.
+	// An upgrade keeps the identity, even with an invite that is of no use.
 	agent.Kill()
 	f.Hub.WaitFor(provider, "Reachable", "False/AgentNotConnected")
 	f.Hub.WaitFor(provider, "Registered", "True/CheckFailed")
-	f.Spoke.Sh("helm upgrade tideway-agent charts/tideway-agent -n tideway-system --reuse-values --set token=")
+	f.Spoke.Sh("helm upgrade tideway-agent charts/tideway-agent -n tideway-system --reuse-values --set token=stale")
 	agent = f.Spoke.StartAgent()
 	settle(f, objects[0])
 

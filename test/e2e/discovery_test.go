@@ -94,14 +94,15 @@ func TestAClusterProfileIsRegisteredAndARevocationOutlastsIt(t *testing.T) {
 		f.Spoke.Config.Host, base64.StdEncoding.EncodeToString(f.Spoke.Config.CAData)))
 	f.Repo.WaitForFiles(files...)
 
+	f.Must("revoke", provider.Name)
 	_, err := f.Tideway("leave", provider.Name, "--yes")
 	require.ErrorContains(t, err, "would come back")
-	f.Must("revoke", provider.Name)
 	f.Hub.WaitFor(provider, "Approved", "False/ApprovalRevoked")
 	f.Hub.Run("delete", "-n", f.Name, "clusterprofile/web")
 	waitForNo(t, f.Hub, "secret/cluster-profile-"+provider.Name)
 	f.Hub.WaitFor(provider, "Validated", "False/KubeConfigSecretNotFound")
 	require.Equal(t, v1alpha1.ApprovalRevoked, provider.Spec.Approval)
+	f.Must("leave", provider.Name, "--yes")
 
 	_, err = f.Tideway("hub", "--cluster-api", "selecter: {}", "--metrics-bind-address=0", "--health-probe-bind-address=0")
 	require.ErrorContains(t, err, `unknown field "selecter"`)

@@ -82,9 +82,19 @@ func TestAFleetTargetGrantsNothingAndTakesOverNothing(t *testing.T) {
 	own := strings.Replace(files[0], "east", f.Name, 1)
 	f.Repo.WaitForFiles(own)
 
-	f.Hub.Update(m.Cluster, func() { m.Cluster.Spec.Grants = []v1alpha1.Grant{{Namespaces: *fleet.Names(f.Name), ClusterScoped: true}} })
+	f.Hub.Update(m.Cluster, func() {
+		m.Cluster.Spec.Grants = []v1alpha1.Grant{{Namespaces: *fleet.Names(f.Name), ClusterScoped: true}}
+	})
 	f.Repo.WaitForFiles(own, f.Name+"/_cluster/namespaces/"+f.Name+".yaml")
 	f.Hub.WaitFor(all, "Complete", "True")
+
+	// Policy takes the cluster scope away by itself, even from a FleetTarget that its author has frozen.
+	f.Hub.Update(all, func() {
+		all.Spec.ClusterSelector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "a", Operator: "In"}}
+	})
+	f.Hub.WaitFor(all, "Stalled", "True/InvalidSelector")
+	f.Hub.Update(m.Cluster, func() { m.Cluster.Spec.Grants = nil })
+	f.Hub.WaitFor(&v1alpha1.ClusterWatchRule{ObjectMeta: metav1.ObjectMeta{Name: f.Name + ".all-" + f.Name}}, "Stalled", "True/GitTargetNamespaceNotAuthorized")
 
 	f.Hub.Delete(all)
 	f.Hub.Run("wait", "--for=delete", "-n", f.Name, "--timeout="+fleet.Patience.String(),

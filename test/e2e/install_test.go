@@ -67,6 +67,9 @@ func TestHelmInstallsUpgradesUninstallsAndInstallsAgain(t *testing.T) {
 	requireRestricted(t, f.Hub)
 	const hub = "system:serviceaccount:tideway-system:tideway-hub"
 	require.True(t, can(t, f.Hub, hub, "get secrets -n "+f.Name))
+	_, err := f.Hub.Kubectl(t.Context(), "{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, "+
+		"metadata: {name: a, annotations: {kubernetes.io/service-account.name: a}}}", "create", "--as", hub, "--validate=false", "-n", f.Name, "-f", "-")
+	require.ErrorContains(t, err, "creates only Opaque Secrets")
 	for _, question := range []string{"get secrets -n default", "list secrets -n " + f.Name, "update clusterproviders", "create clusterpolicies"} {
 		require.False(t, can(t, f.Hub, hub, question), question)
 	}
@@ -81,7 +84,7 @@ func TestHelmInstallsUpgradesUninstallsAndInstallsAgain(t *testing.T) {
 	setValue(f.Hub, f.ConfigMap("on-the-hub", ""), "second")
 	f.Repo.WaitForText(file, "second")
 
-	_, err := f.Hub.InstallHub(t.Context(), "ingres: {enabled: true}")
+	_, err = f.Hub.InstallHub(t.Context(), "ingres: {enabled: true}")
 	require.ErrorContains(t, err, "ingres")
 	_, err = f.Hub.InstallHub(t.Context(), "ingress: {enabled: true}")
 	require.ErrorContains(t, err, "ingress.url must say")

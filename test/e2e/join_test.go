@@ -80,8 +80,9 @@ func TestJoinRotateAndLeave(t *testing.T) {
 		require.False(t, can(t, f.Spoke, account, question), question)
 	}
 
-	// A second join sets the rights anew, and keeps what it is not told.
-	f.Must(append(join, "--only-namespaces", f.Name, "--secrets")...)
+	// Another join keeps what it is not told.
+	f.Must(append(join, "--only-namespaces", f.Name)...)
+	require.Contains(t, f.Must(append(join, "--secrets")...), "may read "+f.Name+", Secrets included")
 	require.True(t, can(t, f.Spoke, account, "list secrets -n "+f.Name))
 	require.False(t, can(t, f.Spoke, account, "list configmaps -n default"))
 	f.Hub.Get(provider)
@@ -99,6 +100,8 @@ func TestJoinRotateAndLeave(t *testing.T) {
 
 	_, err := f.Tideway("leave", f.Name)
 	require.ErrorContains(t, err, "not confirmed")
+	_, err = f.Tideway("leave", f.Name, "--namespace", f.Name, "--yes")
+	require.ErrorContains(t, err, "--namespace must be the hub's")
 	f.Must("leave", f.Name, "--spoke-kubeconfig", f.Spoke.KubeconfigPath, "--yes")
 	require.Empty(t, leftovers(f))
 	f.Hub.WaitFor(m.Target, "Ready", "False/ClusterProviderNotFound")

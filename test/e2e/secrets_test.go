@@ -128,12 +128,15 @@ func TestFluxOpensTheEncryptedFiles(t *testing.T) {
 	db, _ := secret(f, "db", "hunter2")
 	db.Labels, db.Annotations = map[string]string{"data": "yes"}, map[string]string{"example.com/owner": "payments", "count": "3"}
 	db.Data["binary"], db.Data["empty"] = []byte{0, 1, 255}, []byte{}
-	f.Spoke.Create(db)
+	agents, agentsFile := secret(f, "agent", "key")
+	agents.Labels = map[string]string{"tideway.dev/agent": "true"}
+	f.Spoke.Create(db, agents)
 	identity := newIdentity(t)
 	m := f.NewMirror("secrets")
 	m.Target.Spec.IncludeNamespaces = true
 	encryptFor(m, identity)
 	m.Start()
+	require.NotContains(t, f.Repo.Files(), agentsFile)
 
 	rebuilt := f.NewSpoke()
 	rebuilt.RunFlux(f.Repo)

@@ -19,7 +19,7 @@ type source struct{ debian, conda, module string }
 
 var packages = map[string]source{
 	"gitea":      {conda: "gitea"},
-	"helm": {conda: "kubernetes-helm", module: "helm.sh/helm/v4/cmd/helm@v4.2.0"},
+	"helm":       {conda: "kubernetes-helm", module: "helm.sh/helm/v4/cmd/helm@v4.2.0"},
 	"sops":       {conda: "go-sops", module: "github.com/getsops/sops/v3/cmd/sops@v3.13.3"},
 	"ssh-keygen": {debian: "openssh-client", conda: "openssh"},
 	// Run as root, sshd needs the account that only the system's package creates.

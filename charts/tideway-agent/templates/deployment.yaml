@@ -5,6 +5,7 @@ metadata:
   name: tideway-agent-invite
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "tideway.labels" . | nindent 4 }}
+    tideway.dev/agent: "true"
 data:
   token: {{ b64enc .Values.token }}
 {{- end }}
@@ -16,6 +17,7 @@ metadata:
   name: tideway-agent-identity
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "tideway.labels" . | nindent 4 }}
+    tideway.dev/agent: "true"
 ---
 apiVersion: apps/v1
 kind: Deployment

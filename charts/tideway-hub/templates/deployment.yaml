@@ -1,5 +1,5 @@
 {{- range $shard := prepend .Values.shards "default" | uniq }}
-{{- $name := printf "tideway-hub-%s" $shard | trimSuffix "-default" }}
+{{- $name := eq $shard "default" | ternary "tideway-hub" (printf "tideway-hub-%s" $shard) }}
 {{- with $ }}
 ---
 apiVersion: apps/v1
@@ -47,6 +47,7 @@ spec:
         {{- if .Values.ingress.enabled }}
         - --ingress-bind-address=:9443
         - {{ printf "--ingress-url=%s" (required "ingress.url must say how the spokes reach the ingress" .Values.ingress.url) | quote }}
+        - {{ printf "--agent-image=%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
         {{- if .Values.ingress.certificateSecret }}
         - --ingress-cert-dir=/certificate
         {{- end }}

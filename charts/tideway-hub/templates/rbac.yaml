@@ -59,3 +59,31 @@ rules:
 - {apiGroups: [""], resources: [configmaps], resourceNames: [tideway-ingress], verbs: [update]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
 {{- include "tideway.binding" (list . .Release.Namespace "Role" "tideway-hub") }}
+{{- if .Values.rbac.generateKeys }}
+---
+# Whoever may create and get a Secret of any type can have the token of any ServiceAccount beside it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tideway-hub
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE]}
+  matchConditions:
+  - name: by-the-hub
+    expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:tideway-hub"
+  validations:
+  - expression: object.type == "Opaque"
+    message: Tideway's hub creates only Opaque Secrets
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tideway-hub
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+spec:
+  policyName: tideway-hub
+  validationActions: [Deny]
+{{- end }}

@@ -91,12 +91,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, fleet *v1alpha1.FleetTarget)
 		return err
 	}
 	name, members := client.ObjectKeyFromObject(fleet), membersOf(fleet, providers.Items, tenant, policies)
-	errs := []error{r.prune(ctx, name, members)}
+	var errs []error
 	for i := range members {
 		errs = append(errs, r.keep(ctx, name, &members[i]))
 	}
 	setStatus(fleet, members)
-	return errors.Join(errs...)
+	return errors.Join(append(errs, r.prune(ctx, name, members))...)
 }
 
 type objectID struct {
@@ -143,6 +143,8 @@ func (r *Reconciler) keep(ctx context.Context, fleet client.ObjectKey, m *member
 		case keeper != fleet:
 			m.denied = problem.New(v1alpha1.NameTakenReason, "%s %s is not this FleetTarget's: delete it, or name the FleetTarget otherwise",
 				reflect.TypeOf(want).Elem().Name(), want.GetName())
+			// Its rules must not act on someone else's target.
+			m.objects = m.objects[:i]
 			return nil
 		default:
 			if before := stored.DeepCopyObject(); !equality.Semantic.DeepEqual(before, follow(stored, want)) {

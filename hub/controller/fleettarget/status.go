@@ -59,7 +59,9 @@ func setStatus(fleet *v1alpha1.FleetTarget, members []member) {
 	worst, cause, objects := complete, (*problem.Problem)(nil), 0
 	for _, m := range members {
 		h, p := m.health()
-		objects += int(m.objects[0].(*v1alpha1.GitTarget).Status.Objects)
+		if len(m.objects) > 0 {
+			objects += int(m.objects[0].(*v1alpha1.GitTarget).Status.Objects)
+		}
 		if h <= incomplete {
 			s.ReadyClusters++
 		}
