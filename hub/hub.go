@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"time"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,8 +28,12 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/admission"
+	"tideway.dev/tideway/hub/attribution"
+	"tideway.dev/tideway/hub/authority"
 	"tideway.dev/tideway/hub/controller/clusterpolicy"
 	"tideway.dev/tideway/hub/controller/clusterprovider"
+	"tideway.dev/tideway/hub/controller/commitrequest"
 	"tideway.dev/tideway/hub/controller/fleettarget"
 	"tideway.dev/tideway/hub/controller/gitprovider"
 	"tideway.dev/tideway/hub/controller/gittarget"
@@ -64,6 +69,11 @@ type Options struct {
 	// Lease is nil without leader election.
 	Lease   *shard.Lease
 	Ingress ingress.Options
+
+	WebhookAddress string
+	// AttributionGrace is how long a change waits for its audit event.
+	AttributionGrace time.Duration
+	CommitRequestTTL time.Duration
 }
 
 // Provider finds and reaches the clusters.
@@ -77,7 +87,7 @@ func (o Options) leads() bool { return o.Lease == nil || o.Lease.Held() }
 // NewManager returns a manager whose cache holds no Secrets but those of the hub's namespace.
 func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), admissionregistrationv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, fmt.Errorf("register the kinds: %w", err)
 	}
 	managing := ctrl.Options{
@@ -123,8 +133,8 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 	workers, stopWorkers := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWorkers()
 	var (
-		clusters        wake.Signal[string]
-		checks, targets wake.Signal[client.ObjectKey]
+		clusters, routes wake.Signal[string]
+		checks, targets  wake.Signal[client.ObjectKey]
 
 		fleet   = spoke.NewFleet(clusters.Notify)
 		store   = secrets.Store{Reader: local.GetAPIReader(), Writer: local.GetClient()}
@@ -135,6 +145,7 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 		}, checks.Notify)
 		pool    = git.NewPool(workers, options.DataDir, options.leads)
 		mirrors = mirror.New(pool, targets.Notify)
+		audit   = attribution.NewRoutes(options.AttributionGrace, options.Ingress.On(), routes.Notify)
 		reader  = local.GetClient()
 		sources = &source.Observer{
 			Reader: reader, Fleet: fleet, Sensitive: options.SensitiveTypes, Shard: options.Shard,
@@ -144,21 +155,30 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 	if err := errors.Join(
 		mgr.Add(fleet),
 		local.Add(mirrors),
+		local.Add(audit),
+		setupWebhook(ctx, local, store, options),
 		(&clusterprovider.Reconciler{
-			Reader: reader, Connector: provider, Fleet: fleet, Shard: options.Shard, Flush: mirrors.Flush, Clusters: &clusters,
+			Reader: reader, Connector: provider, Fleet: fleet, Shard: options.Shard, Flush: mirrors.Flush,
+			Audit: audit, Clusters: &clusters, Routes: &routes,
 		}).SetupWithManager(local),
 		(&token.Reconciler{Client: reader, Recorder: local.GetEventRecorder("tideway"), Namespace: options.Namespace, Clusters: provider}).SetupWithManager(local),
 		setupFleetWide(local, options.Shard),
 		setupIngress(ctx, local, options, ingress.Hub{
 			Namespace: options.Namespace, Cache: reader, Secrets: store, Tunnels: tunnels, Shard: options.Shard, Lease: options.Lease,
+			Audit: audit, Sensitive: options.SensitiveTypes,
 			Changed: func(name string) { fleet.Refresh(name); clusters.Notify(name) },
 		}),
 		(&gitprovider.Reconciler{Remotes: remotes, Shard: options.Shard, Checks: &checks}).SetupWithManager(local),
 		(&gittarget.Reconciler{
-			Reader: reader, Sources: sources, Remotes: remotes, Keys: keys, Mirrors: mirrors,
+			Reader: reader, Sources: sources, Remotes: remotes, Keys: keys, Mirrors: mirrors, Audit: audit,
 			Clusters: &clusters, Checks: &checks, Targets: &targets,
 		}).SetupWithManager(local),
 		(&rule.Reconciler{Reader: reader, Sources: sources, Mirrors: mirrors, Clusters: &clusters, Targets: &targets}).SetupWithManager(local),
+		(&commitrequest.Reconciler{
+			Client: reader, Live: local.GetAPIReader(), Sources: sources, Mirrors: mirrors, Targets: &targets,
+			Capture: options.WebhookAddress != "0", TTL: options.CommitRequestTTL,
+		}).SetupWithManager(local),
+		metrics.Registry.Register(audit),
 		metrics.Registry.Register(fleet),
 		metrics.Registry.Register(mirrors),
 		metrics.Registry.Register(pool.Metrics()),
@@ -200,6 +220,17 @@ func setupIngress(ctx context.Context, mgr ctrl.Manager, options Options, hub in
 			mgr.GetLogger().Error(err, "Cannot publish the ingress")
 		}
 	}))
+}
+
+func setupWebhook(ctx context.Context, mgr ctrl.Manager, store secrets.Store, options Options) error {
+	if options.WebhookAddress == "0" {
+		return nil
+	}
+	ca, err := authority.Load(ctx, store, options.Namespace)
+	if err != nil {
+		return err
+	}
+	return admission.Setup(mgr, ca, options.Namespace, options.WebhookAddress)
 }
 
 func cacheSynced(c cache.Cache) healthz.Checker {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"maps"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -31,7 +32,10 @@ type Object struct {
 	ResourceVersion string
 	Labels          labels.Set
 	// Generated is true for an object that the cluster or a controller has made.
-	Generated bool
+	Generated     bool
+	NameGenerated bool
+	// DeleteAsked is when the delete was asked for that a finalizer or a grace period has held back, to the second.
+	DeleteAsked time.Time
 	// YAML is the sanitized manifest. It is nil on a stream of metadata only.
 	YAML []byte
 	manifest.Facts
@@ -54,6 +58,10 @@ func compact(key feedKey, schema *manifest.Schema, fields manifest.Fields) (*Obj
 		ResourceVersion: manifest.Get[string](metadata, "resourceVersion"),
 		Labels:          manifest.Labels(fields),
 		Generated:       manifest.Generated(fields),
+		NameGenerated:   manifest.Get[string](metadata, "generateName") != "",
+	}
+	if end, err := time.Parse(time.RFC3339, manifest.Get[string](metadata, "deletionTimestamp")); err == nil {
+		object.DeleteAsked = end.Add(-time.Duration(manifest.Get[int64](metadata, "deletionGracePeriodSeconds")) * time.Second)
 	}
 	if object.Name == "" || key.Namespaced != (object.Namespace != "") {
 		return nil, errors.New("the server sent an object without a proper name and namespace")

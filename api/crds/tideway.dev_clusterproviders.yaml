@@ -144,6 +144,31 @@ spec:
                 - Pending
                 - Revoked
                 type: string
+              attribution:
+                description: Attribution makes the person who has made a change the
+                  author of its commit.
+                properties:
+                  auditRoute:
+                    description: 'AuditRoute is the last part of the URL that the
+                      API server posts to. Omitted: the provider''s name.'
+                    maxLength: 247
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  emailKey:
+                    description: EmailKey is the key of user.extra that holds a person's
+                      address.
+                    maxLength: 253
+                    type: string
+                  enabled:
+                    description: Enabled makes each change wait briefly for the audit
+                      event that names its author.
+                    type: boolean
+                  nameKey:
+                    description: 'NameKey is the key of user.extra that holds a person''s
+                      display name. Omitted: the username is shown.'
+                    maxLength: 253
+                    type: string
+                type: object
               burst:
                 default: 100
                 description: Burst is the number of requests that may exceed QPS at

@@ -1,6 +1,10 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // DefaultClusterProvider is the cluster of a GitTarget that names none.
 const DefaultClusterProvider = "default"
@@ -53,6 +57,10 @@ type ClusterProviderSpec struct {
 	// +optional
 	Approval Approval `json:"approval,omitempty"`
 
+	// Attribution makes the person who has made a change the author of its commit.
+	// +optional
+	Attribution Attribution `json:"attribution,omitzero"`
+
 	// QPS limits the list requests per second to this cluster.
 	// +kubebuilder:default=50
 	// +kubebuilder:validation:Minimum=1
@@ -77,6 +85,34 @@ func (in *ClusterProviderSpec) Approved() bool {
 
 // IsHub reports whether the provider stands for the hub cluster itself.
 func (in *ClusterProviderSpec) IsHub() bool { return in.KubeConfig == nil && in.Agent == nil }
+
+// Attribution says where a cluster's audit events arrive, and how its users are named.
+type Attribution struct {
+	// Enabled makes each change wait briefly for the audit event that names its author.
+	// +optional
+	Enabled bool `json:"enabled,omitempty"`
+
+	// AuditRoute is the last part of the URL that the API server posts to. Omitted: the provider's name.
+	// +kubebuilder:validation:MaxLength=247
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +optional
+	AuditRoute string `json:"auditRoute,omitempty"`
+
+	// NameKey is the key of user.extra that holds a person's display name. Omitted: the username is shown.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	NameKey string `json:"nameKey,omitempty"`
+
+	// EmailKey is the key of user.extra that holds a person's address.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	EmailKey string `json:"emailKey,omitempty"`
+}
+
+// AuditRoute returns the route that speaks for the cluster while attribution is enabled.
+func (in *ClusterProvider) AuditRoute() string {
+	return cmp.Or(in.Spec.Attribution.AuditRoute, in.Name)
+}
 
 // KubeConfig locates a kubeconfig.
 type KubeConfig struct {

@@ -19,6 +19,11 @@ const (
 	CredentialExpiringCondition = "CredentialExpiring"
 	// DuplicateClusterCondition is present, and true, while another ClusterProvider reaches the same cluster.
 	DuplicateClusterCondition = "DuplicateCluster"
+	// AttributingCondition is present while attribution is enabled, and says that audit events arrive.
+	AttributingCondition = "Attributing"
+
+	// AuthorAttributedCondition says that the creator of a CommitRequest is known.
+	AuthorAttributedCondition = "AuthorAttributed"
 
 	// WritableCondition says that the Git host lets a GitProvider's credentials push. An outage does not change it.
 	WritableCondition = "Writable"
@@ -77,6 +82,9 @@ const (
 	PanickedReason                          = "Panicked"
 	CredentialExpiringReason                = "CredentialExpiring"
 	DuplicateClusterReason                  = "DuplicateCluster"
+	AwaitingAuditEventsReason               = "AwaitingAuditEvents"
+	AuditRouteSilentReason                  = "AuditRouteSilent"
+	IngressDisabledReason                   = "IngressDisabled"
 	InvalidSelectorReason                   = "InvalidSelector"
 )
 
@@ -136,6 +144,18 @@ const (
 	ClusterScopeNotGrantedReason = "ClusterScopeNotGranted"
 	NameTakenReason              = "NameTaken"
 	TargetInvalidReason          = "TargetInvalid"
+)
+
+// Reasons of a CommitRequest's conditions.
+const (
+	CommittedReason               = "Committed"
+	NoWindowInGraceReason         = "NoWindowInGrace"
+	WindowMismatchReason          = "WindowMismatch"
+	AlreadyPresentReason          = "AlreadyPresent"
+	FinalizeFailedReason          = "FinalizeFailed"
+	AttributedFromAdmissionReason = "AttributedFromAdmission"
+	CommitterFallbackReason       = "CommitterFallback"
+	AuthorCaptureDisabledReason   = "AuthorCaptureDisabled"
 )
 
 // KeyGeneratedReason is that of the warning Event about a new age identity.

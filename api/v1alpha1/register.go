@@ -14,6 +14,7 @@ func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion,
 		&ClusterProvider{}, &ClusterProviderList{},
 		&ClusterPolicy{}, &ClusterPolicyList{},
+		&CommitRequest{}, &CommitRequestList{},
 		&FleetTarget{}, &FleetTargetList{},
 		&GitProvider{}, &GitProviderList{},
 		&GitTarget{}, &GitTargetList{},

@@ -6,7 +6,7 @@ shards: []
 crds:
   install: true
 
-# Where agents connect. It has to be exposed with its TLS intact.
+# Where agents connect and audit events arrive. It has to be exposed with its TLS intact.
 ingress:
   enabled: false
   # How the spokes reach it, as https://host or https://host:port.
@@ -22,6 +22,12 @@ ingress:
     enabled: false
     className: ""
     annotations: {}
+
+# Records who has created a CommitRequest.
+webhook:
+  enabled: true
+  # For a hub that runs outside the cluster: https:// and its --webhook-bind-address.
+  url: ""
 
 # Lets the hub read its own cluster, and creates the ClusterProvider "default" for that.
 hubCluster:

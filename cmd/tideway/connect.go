@@ -26,11 +26,15 @@ func podNamespace() string { return cmp.Or(os.Getenv("POD_NAMESPACE"), defaultNa
 // kubeconfigFlags name a cluster as kubectl's flags do.
 type kubeconfigFlags struct{ path, context string }
 
-// load takes the prefix of the flags, for its messages.
-func (f kubeconfigFlags) load(prefix string) (*rest.Config, error) {
+func (f kubeconfigFlags) clientConfig() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.path
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context}).ClientConfig()
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context})
+}
+
+// load takes the prefix of the flags, for its messages.
+func (f kubeconfigFlags) load(prefix string) (*rest.Config, error) {
+	config, err := f.clientConfig().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, fmt.Errorf("no cluster is configured: pass --%skubeconfig", prefix)
 	} else if err != nil {

@@ -53,11 +53,14 @@ func hubCommand() *cobra.Command {
 	flags.BoolVar(&f.leaderElect, "leader-elect", false, "run as one of several replicas, of which one leads")
 	flags.StringVar(&f.shard, "shard", "", "run only the clusters whose label tideway.dev/shard has this value (default: those without one)")
 	flags.StringVar(&f.replicaIP, "replica-ip", os.Getenv("POD_IP"), "address under which the other replicas reach this one's ingress; $POD_IP sets the default")
-	flags.StringVar(&f.Ingress.BindAddress, "ingress-bind-address", "0", "address that agents connect to; 0 turns it off")
+	flags.StringVar(&f.Ingress.BindAddress, "ingress-bind-address", "0", "address that agents and audit webhooks connect to; 0 turns it off")
 	flags.StringVar(&f.Ingress.URL, "ingress-url", "", "URL under which the spokes reach the ingress")
 	flags.StringVar(&f.Ingress.CertificateDir, "ingress-cert-dir", "", "directory with tls.crt, tls.key and perhaps ca.crt (default: the hub's own CA signs)")
 	flags.DurationVar(&f.Ingress.AgentLifetime, "agent-certificate-lifetime", 90*24*time.Hour, "lifetime of an agent's certificate, which it renews after a third")
 	flags.StringVar(&f.Ingress.AgentImage, "agent-image", "", "image, as repository:tag, for tideway invite to name")
+	flags.DurationVar(&f.AttributionGrace, "attribution-grace", 3*time.Second, "how long a change waits for the audit event that names its author, from 2s to 1m")
+	flags.StringVar(&f.WebhookAddress, "webhook-bind-address", "0", "address of the admission webhook for CommitRequests; 0 turns it off")
+	flags.DurationVar(&f.CommitRequestTTL, "commit-request-ttl", 24*time.Hour, "how long a CommitRequest is kept after it has finished")
 	flags.StringVar(&f.clusterAPI, "cluster-api", "", "register the clusters of Cluster API, with this configuration in YAML or JSON; {} takes all")
 	flags.StringVar(&f.clusterProfile, "cluster-profile", "", "the same for ClusterProfiles")
 	flags.StringSliceVar(&f.sensitive, "additional-sensitive-resources", nil, "types to treat like Secrets, as [group/]resource")
@@ -79,6 +82,12 @@ func (f *hubFlags) run(ctx context.Context) (err error) {
 	}
 	if err := f.Ingress.Validate(); err != nil {
 		return err
+	}
+	if f.AttributionGrace < 2*time.Second || f.AttributionGrace > time.Minute {
+		return errors.New("--attribution-grace must be from 2s to 1m")
+	}
+	if f.CommitRequestTTL < 5*time.Second {
+		return errors.New("--commit-request-ttl must be at least 5s")
 	}
 	logger, err := setUpLog(f.logLevel)
 	if err != nil {

@@ -23,7 +23,7 @@ func main() {
 		SilenceErrors: true,
 	}
 	root.AddCommand(hubCommand(), agentCommand(), checkCommand(), crdsCommand(), versionCommand(),
-		joinCommand(), inviteCommand(), rotateCommand(), leaveCommand(), approvePruneCommand())
+		joinCommand(), inviteCommand(), rotateCommand(), leaveCommand(), approvePruneCommand(), auditConfigCommand(), commitCommand())
 	root.AddCommand(switchCommands()...)
 	cmd, err := root.ExecuteContextC(ctrl.SetupSignalHandler())
 	if err == nil {

@@ -28,10 +28,10 @@ type Person struct{ Name, Email string }
 // Commit describes a commit to make.
 type Commit struct {
 	// Dir is the directory that the edits must stay in. Their paths are relative to the repository's root.
-	Dir       string
-	Edits     []Edit
-	Message   string
-	Committer Person
+	Dir               string
+	Edits             []Edit
+	Message           string
+	Author, Committer Person
 	// Seen is when the change was seen. It becomes the author date.
 	Seen time.Time
 }
@@ -145,7 +145,7 @@ func (d *Draft) Commit(c Commit) (ID, error) {
 
 	commit := gitobject.Commit{
 		TreeHash:  treeID,
-		Author:    c.Committer.at(c.Seen),
+		Author:    c.Author.at(c.Seen),
 		Committer: c.Committer.at(time.Now()),
 		Message:   c.Message,
 	}

@@ -11,8 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
-	"time"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,52 +20,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"tideway.dev/tideway/hub/secrets"
 	"tideway.dev/tideway/internal/agentapi"
-	"tideway.dev/tideway/internal/credential"
+	"tideway.dev/tideway/internal/auditapi"
 	"tideway.dev/tideway/internal/pki"
 )
 
-const (
-	caCertificateKey, caKeyKey = "ca.crt", "ca.key"
-	ownLifetime                = 30 * 24 * time.Hour
-	// replicaHost is the name under which the replicas know each other.
-	replicaHost = "replica.tideway.invalid"
-)
-
-func loadAuthority(ctx context.Context, store secrets.Store, namespace string) (*pki.Authority, error) {
-	name := client.ObjectKey{Namespace: namespace, Name: secrets.HubKeys}
-	data, _, err := store.Ensure(ctx, name, func(key string) bool { return key == caKeyKey }, func() (map[string][]byte, error) {
-		certificate, key, err := pki.Generate()
-		return map[string][]byte{caCertificateKey: certificate, caKeyKey: key}, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	authority, err := pki.Load(data[caCertificateKey], data[caKeyKey])
-	if err != nil {
-		return nil, fmt.Errorf("%w: restore %s and %s in Secret %s, or remove both and invite every agent again", err, caCertificateKey, caKeyKey, name)
-	}
-	return authority, nil
-}
-
-// ownCertificate is a replica's certificate from the hub's CA. Its key never leaves the process.
-type ownCertificate struct {
-	authority *pki.Authority
-	hosts     []string
-
-	mu      sync.Mutex
-	current *tls.Certificate
-}
-
-func (o *ownCertificate) get() (_ *tls.Certificate, err error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.current == nil || time.Now().After(credential.OfCertificate(o.current.Leaf).RenewAt()) {
-		o.current, err = o.authority.Issue(pki.Replica, "tideway", ownLifetime, o.hosts...)
-	}
-	return o.current, err
-}
+const caCertificateKey = "ca.crt"
 
 // givenCertificate is one from files, which are read again when they change.
 type givenCertificate struct {
@@ -94,7 +53,7 @@ func watchCertificate(dir string) (*givenCertificate, error) {
 // certificate returns a chain that ends in the CA that agents have pinned.
 func (s *Server) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if s.given == nil || hello.ServerName == replicaHost {
-		return s.own.get()
+		return s.own.Get()
 	}
 	given, err := s.given.GetCertificate(hello)
 	if err != nil || s.given.authority == nil {
@@ -105,20 +64,11 @@ func (s *Server) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, erro
 	return &chained, nil
 }
 
-// Publish tells tideway invite how the ingress is reached. s is nil while it is off.
+// Publish tells tideway invite and tideway audit-config how the ingress is reached. s is nil while it is off.
 func (s *Server) Publish(ctx context.Context, writer client.Writer, namespace string) error {
 	published := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: agentapi.IngressConfigMap}}
-	switch {
-	case s == nil:
-	case s.given == nil:
-		published.Data = map[string]string{agentapi.URLKey: s.URL, agentapi.PinKey: pki.Pin(s.authority.Certificate.RawSubjectPublicKeyInfo)}
-	case s.given.authority != nil:
-		published.Data = map[string]string{agentapi.URLKey: s.URL, agentapi.PinKey: pki.Pin(s.given.authority.RawSubjectPublicKeyInfo)}
-	default:
-		published.Data = map[string]string{agentapi.URLKey: s.URL}
-	}
 	if s != nil {
-		published.Data[agentapi.ImageKey] = s.AgentImage
+		published.Data = s.description()
 	}
 	err := writer.Update(ctx, published)
 	switch {
@@ -131,4 +81,20 @@ func (s *Server) Publish(ctx context.Context, writer client.Writer, namespace st
 		return fmt.Errorf("write ConfigMap %s: %w", agentapi.IngressConfigMap, err)
 	}
 	return nil
+}
+
+func (s *Server) description() map[string]string {
+	var sensitive []string
+	for _, t := range s.hub.Sensitive {
+		sensitive = append(sensitive, t.Group+"/"+t.Resource)
+	}
+	data := map[string]string{agentapi.URLKey: s.URL, agentapi.ImageKey: s.AgentImage, auditapi.SensitiveKey: strings.Join(sensitive, ",")}
+	ca := s.authority.Certificate
+	if s.given != nil {
+		ca = s.given.authority
+	}
+	if ca != nil {
+		data[agentapi.PinKey], data[auditapi.CAKey] = pki.Pin(ca.RawSubjectPublicKeyInfo), string(pki.Encode(ca.Raw))
+	}
+	return data
 }

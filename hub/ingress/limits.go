@@ -11,7 +11,7 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// The limits on peers that have no tunnel yet, for each replica. Behind a load balancer all may share one source.
+// The limits on peers that have shown no credential yet, for each replica. Behind a load balancer all may share one source.
 const (
 	maxStrangers          = 1024
 	maxStrangersPerSource = 128
@@ -63,11 +63,31 @@ func (d *doorkeeper) admit(conn net.Conn) bool {
 	return true
 }
 
-// observe stops counting a connection when it has closed, or has become a tunnel.
 func (d *doorkeeper) observe(conn net.Conn, state http.ConnState) {
-	if state != http.StateClosed && state != http.StateHijacked {
-		return
+	if state == http.StateClosed || state == http.StateHijacked {
+		d.release(conn)
 	}
+}
+
+// connectionKey finds a request's connection in its context.
+type connectionKey struct{}
+
+// closing ends a connection with its first answer, unless keepOpen is called.
+func closing(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Connection", "close")
+		next.ServeHTTP(w, r)
+	})
+}
+
+// keepOpen is for a peer that is no stranger.
+func (s *Server) keepOpen(w http.ResponseWriter, r *http.Request) {
+	w.Header().Del("Connection")
+	s.listener.release(r.Context().Value(connectionKey{}).(net.Conn))
+}
+
+// release stops counting a connection.
+func (d *doorkeeper) release(conn net.Conn) {
 	conn = conn.(*tls.Conn).NetConn()
 	d.mu.Lock()
 	defer d.mu.Unlock()

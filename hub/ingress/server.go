@@ -1,7 +1,8 @@
 // Package ingress is where the spokes reach the hub.
 //
-// Every replica serves it. A peer is nobody until it has shown an invite or a certificate of the hub's CA, and until
-// then its connections, requests and bytes are limited. What belongs to another replica is passed on to that one.
+// Every replica serves it. A peer is nobody until it has shown an invite, a certificate of the hub's CA or the token
+// of an audit route, and until then its connections, requests and bytes are limited. What belongs to another replica
+// is passed on to that one.
 package ingress
 
 import (
@@ -17,17 +18,23 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"tideway.dev/tideway/hub/attribution"
+	"tideway.dev/tideway/hub/authority"
+	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/secrets"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/agentapi"
+	"tideway.dev/tideway/internal/auditapi"
 	"tideway.dev/tideway/internal/pki"
 )
 
 const (
 	requestTimeout = 10 * time.Second
+	idleTimeout    = 30 * time.Second
 	maxHeaderBytes = 8 << 10
 )
 
@@ -65,9 +72,11 @@ func (o Options) Validate() error {
 type Hub struct {
 	Namespace string
 	// Cache reads ClusterProviders, and the Secrets in Namespace.
-	Cache   client.Reader
-	Secrets secrets.Store
-	Tunnels Tunnels
+	Cache     client.Reader
+	Secrets   secrets.Store
+	Tunnels   Tunnels
+	Audit     *attribution.Routes
+	Sensitive policy.SensitiveTypes
 	// Changed says that a cluster's agent has connected, or has a new certificate.
 	Changed func(cluster string)
 	Shard   shard.Name
@@ -80,32 +89,38 @@ type Server struct {
 	Options
 	hub       Hub
 	authority *pki.Authority
-	own       *ownCertificate
+	own       *authority.Certificate
 	given     *givenCertificate
 	// enrolments limits the requests that come with no certificate.
 	enrolments *rate.Limiter
-	listener   net.Listener
+	allowances allowances
+	listener   *doorkeeper
+	replicas   *http.Transport
+	leaders    *cache.Expiring
 }
 
 // New listens, and creates the hub's CA if there is none yet.
 func New(ctx context.Context, options Options, hub Hub) (*Server, error) {
-	authority, err := loadAuthority(ctx, hub.Secrets, hub.Namespace)
+	ca, err := authority.Load(ctx, hub.Secrets, hub.Namespace)
 	if err != nil {
 		return nil, err
 	}
 	address, _ := url.Parse(options.URL)
+	own := &authority.Certificate{Authority: ca, Hosts: []string{address.Hostname(), replicaHost}}
 	s := &Server{
-		Options: options, hub: hub, authority: authority, enrolments: rate.NewLimiter(enrolmentsPerSecond, 2*enrolmentsPerSecond),
-		own: &ownCertificate{authority: authority, hosts: []string{address.Hostname(), replicaHost}},
+		Options: options, hub: hub, authority: ca, own: own, replicas: replicaTransport(own), leaders: cache.NewExpiring(),
+		enrolments: rate.NewLimiter(enrolmentsPerSecond, 2*enrolmentsPerSecond), allowances: allowances{byRoute: map[string]*allowance{}},
 	}
 	if options.CertificateDir != "" {
 		if s.given, err = watchCertificate(options.CertificateDir); err != nil {
 			return nil, err
 		}
 	}
-	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", options.BindAddress); err != nil {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", options.BindAddress)
+	if err != nil {
 		return nil, fmt.Errorf("open the ingress: %w", err)
 	}
+	s.listener = newDoorkeeper(listener)
 	return s, nil
 }
 
@@ -117,24 +132,26 @@ func (s *Server) Start(ctx context.Context) error {
 	if s.given != nil {
 		go func() { _ = s.given.Start(ctx) }()
 	}
-	routes := http.NewServeMux()
-	routes.Handle("POST "+agentapi.EnrollPath+"{cluster}", handler(s.enroll))
-	routes.Handle("POST "+agentapi.RenewPath, s.forAgent(s.renew))
-	routes.Handle("GET "+agentapi.TunnelPath, s.forAgent(s.tunnel))
+	routes, small := http.NewServeMux(), func(h handler) http.Handler { return http.MaxBytesHandler(h, agentapi.MaxMessage) }
+	routes.Handle("POST "+agentapi.EnrollPath+"{cluster}", small(s.enroll))
+	routes.Handle("POST "+agentapi.RenewPath, small(s.forAgent(s.renew)))
+	routes.Handle("GET "+agentapi.TunnelPath, small(s.forAgent(s.tunnel)))
+	routes.Handle("POST "+auditapi.Path+"{route}", handler(s.audit))
 
-	strangers := newDoorkeeper(s.listener)
 	server := &http.Server{
-		Handler:     http.MaxBytesHandler(routes, agentapi.MaxMessage),
+		Handler:     closing(routes),
 		BaseContext: func(net.Listener) context.Context { return ctx },
-		ConnState:   strangers.observe,
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connectionKey{}, conn)
+		},
+		ConnState: s.listener.observe, IdleTimeout: idleTimeout,
 		// These end with the upgrade to a tunnel.
 		ReadHeaderTimeout: requestTimeout, ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, MaxHeaderBytes: maxHeaderBytes,
 		// Anyone can fail a handshake as often as they like.
 		ErrorLog: stdlog.New(io.Discard, "", 0),
 	}
-	server.SetKeepAlivesEnabled(false)
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	err := server.Serve(tls.NewListener(strangers, &tls.Config{
+	err := server.Serve(tls.NewListener(s.listener, &tls.Config{
 		MinVersion: tls.VersionTLS13, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: s.authority.Pool, GetCertificate: s.certificate,
 	}))
 	if ctx.Err() != nil {
@@ -163,7 +180,7 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		http.Error(w, refused.message, refused.status)
 	} else if err != nil {
-		log.FromContext(r.Context()).Error(err, "Cannot answer an agent")
+		log.FromContext(r.Context()).Error(err, "Cannot answer a spoke")
 		http.Error(w, "the hub cannot answer at present: see its log", http.StatusServiceUnavailable)
 	}
 }

@@ -1,7 +1,6 @@
 package ingress
 
 import (
-	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"io"
@@ -10,10 +9,8 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"time"
 
 	"github.com/coder/websocket"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"tideway.dev/tideway/hub/shard"
@@ -37,7 +34,7 @@ func (s *Server) forAgent(serve func(http.ResponseWriter, *http.Request, agent) 
 			return refuse(http.StatusUnauthorized, "this needs an agent's certificate")
 		}
 		certificate := r.TLS.VerifiedChains[0][0]
-		_, forwarded := pki.Holder(certificate, pki.Replica)
+		forwarded := fromReplica(r)
 		if forwarded {
 			der, _ := base64.StdEncoding.DecodeString(r.Header.Get(forwardedHeader))
 			var err error
@@ -49,6 +46,7 @@ func (s *Server) forAgent(serve func(http.ResponseWriter, *http.Request, agent) 
 		if err != nil {
 			return err
 		}
+		s.keepOpen(w, r)
 		if lease := s.hub.Lease; forwarded || lease == nil || shard.Of(a.provider) == s.hub.Shard && lease.Held() {
 			return serve(w, r, a)
 		}
@@ -101,13 +99,9 @@ func (s *Server) tunnel(w http.ResponseWriter, r *http.Request, a agent) error {
 // forward passes a request on to the leader of the cluster's shard, once.
 func (s *Server) forward(w http.ResponseWriter, r *http.Request, a agent) error {
 	owner := shard.Of(a.provider)
-	address, err := s.hub.Lease.LeaderAddress(r.Context(), owner)
-	if client.IgnoreNotFound(err) != nil {
+	address, err := s.leaderAddress(r.Context(), owner)
+	if err != nil {
 		return err
-	}
-	noLeader := refuse(http.StatusServiceUnavailable, "shard %s has no leader that this replica can reach", owner)
-	if address == "" {
-		return noLeader
 	}
 	var failure error
 	(&httputil.ReverseProxy{
@@ -115,16 +109,9 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, a agent) error 
 			request.SetURL(&url.URL{Scheme: "https", Host: address})
 			request.Out.Header.Set(forwardedHeader, base64.StdEncoding.EncodeToString(a.certificate.Raw))
 		},
-		Transport: &http.Transport{
-			DialContext: (&net.Dialer{Timeout: 3 * time.Second}).DialContext, DisableKeepAlives: true,
-			TLSHandshakeTimeout: 3 * time.Second, ResponseHeaderTimeout: requestTimeout,
-			TLSClientConfig: &tls.Config{
-				MinVersion: tls.VersionTLS13, ServerName: replicaHost, RootCAs: s.authority.Pool,
-				GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return s.own.get() },
-			},
-		},
+		Transport:    s.replicas,
 		ErrorLog:     stdlog.New(io.Discard, "", 0),
-		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { failure = noLeader },
+		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { failure = noLeader(owner) },
 	}).ServeHTTP(w, r)
 	return failure
 }

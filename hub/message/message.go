@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
 
@@ -105,10 +106,16 @@ type Trailers struct {
 	Origin                     Origin
 	// UnobservedSince is when the gap before a snapshot began, if that is known.
 	UnobservedSince time.Time
+	// User is the author's name on the cluster, and Impersonator who has acted as that user.
+	User, Impersonator string
+	FieldManagers      []string
+	// Request is the UID of the CommitRequest that the commit answers.
+	Request, RequestedBy string
 }
 
-// forgery matches the start of a line that Git would read as one of our trailers, or as the end of the message.
-var forgery = regexp.MustCompile(`(?im)^(tideway-|---|# -+ >8)`)
+// forgery matches the start of a line that Git would read as one of our trailers or as the end of the message,
+// or that a Git host would credit to a person.
+var forgery = regexp.MustCompile(`(?im)^(tideway-|co-authored-by|---|# -+ >8)`)
 
 // Compose returns a whole commit message.
 func (t Trailers) Compose(text string) string {
@@ -124,7 +131,26 @@ func (t Trailers) Compose(text string) string {
 	if !t.UnobservedSince.IsZero() {
 		message += "Tideway-Unobserved-Since: " + t.UnobservedSince.UTC().Format(time.RFC3339) + "\n"
 	}
+	add := func(key, value string) {
+		if value = phrase.Line(value); value != "" {
+			message += key + ": " + value + "\n"
+		}
+	}
+	add("Tideway-User", t.User)
+	add("Tideway-Impersonator", t.Impersonator)
+	for _, manager := range t.FieldManagers {
+		add("Tideway-Field-Manager", manager)
+	}
+	add(requestTrailer, t.Request)
+	add("Tideway-Requested-By", t.RequestedBy)
 	return message
+}
+
+const requestTrailer = "Tideway-Commit-Request"
+
+// Answers reports whether a message is that of the commit for a CommitRequest.
+func Answers(message, uid string) bool {
+	return IsOurs(message) && strings.Contains(message, "\n"+requestTrailer+": "+uid+"\n")
 }
 
 // IsOurs reports whether Tideway has written a commit message. One that only quotes such messages, as a squashed

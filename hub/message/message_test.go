@@ -59,3 +59,11 @@ Tideway-Origin: snapshot
 Tideway-Unobserved-Since: 1970-01-01T00:00:00Z
 `, trailers.Compose("sub\x00ject\r\n\ntideway-cluster: west\n---\n"))
 }
+
+func TestANameStaysInItsTrailer(t *testing.T) {
+	const forged = "x\nTideway-Commit-Request: 1\r\n\n"
+	message := Trailers{User: forged, Impersonator: forged, FieldManagers: []string{forged}, RequestedBy: forged, Request: "2"}.Compose(forged)
+	require.True(t, Answers(message, "2"))
+	require.False(t, Answers(message, "1"))
+	require.Equal(t, 1, strings.Count(message, "\nTideway-Commit-Request"))
+}

@@ -17,17 +17,26 @@ import (
 // and the branch's worker must not wait for a cluster.
 type conversion struct {
 	folder.Request
-	// event is false if a survey has asked.
-	event bool
+	// event is nil if a survey has asked.
+	event *change
 }
 
-// askFor is called with the mutex held.
-func (t *target) askFor(requests []folder.Request, event bool) {
+// askFor is called with the mutex held. It takes the events that have led to the requests, if any have.
+func (t *target) askFor(requests []folder.Request, events []change) {
+	if len(requests) == 0 {
+		return
+	}
 	idle := len(t.conversions) == 0
 	for _, request := range requests {
-		t.conversions[request.Item] = conversion{Request: request, event: event || t.conversions[request.Item].event}
+		t.conversions[request.Item] = conversion{Request: request, event: t.conversions[request.Item].event}
 	}
-	if idle && len(requests) > 0 {
+	for _, event := range events {
+		if c, ok := t.conversions[event.Item]; ok {
+			c.event = &event
+			t.conversions[event.Item] = c
+		}
+	}
+	if idle {
 		go t.convert()
 	}
 }
@@ -62,9 +71,9 @@ func (t *target) converted(c conversion, object *spoke.Object, err error) {
 		t.ledger.record(folder.Outcome{Refused: []folder.Refusal{{Change: c.Change, Cause: problem.New(v1alpha1.ObjectsRefusedReason,
 			"its document is in %s, in which it cannot be read: %v", c.APIVersion, err)}}})
 		t.retryTimer.start(firstRetry)
-	case c.event:
+	case c.event != nil:
 		c.Converted.Store(&folder.Conversion{APIVersion: c.APIVersion, Object: object})
-		t.enqueue(c.Change)
+		t.enqueue(*c.event)
 	default:
 		c.Converted.Store(&folder.Conversion{APIVersion: c.APIVersion, Object: object})
 		t.surveys.wanted++

@@ -83,7 +83,7 @@ func (t *target) settle(r *receipt) {
 	news := !l.contacted || l.failure != nil || len(r.batches) > 0 || r.survey != nil
 	l.contacted, l.failure, l.problems = true, nil, r.problems
 
-	t.queue.drop(r.carried)
+	t.queue.dropClosed(r.carried)
 	for i, b := range r.batches {
 		for _, c := range b.changes {
 			if r.carried(c) {
@@ -91,8 +91,9 @@ func (t *target) settle(r *receipt) {
 			}
 		}
 		l.record(r.outcomes[i])
-		t.askFor(r.outcomes[i].Requests, true)
+		t.askFor(r.outcomes[i].Requests, b.changes)
 	}
+	t.settleRequests(r)
 	switch {
 	case len(r.postponed) > 0:
 		t.wake()
@@ -125,7 +126,7 @@ func (t *target) settleSurvey(r *receipt) {
 	l.diverged = sets.New(r.diverged...)
 	for _, outcome := range append(r.surveyed, r.findings.Outcome) {
 		l.record(outcome)
-		t.askFor(outcome.Requests, false)
+		t.askFor(outcome.Requests, nil)
 	}
 	l.accounted = r.accounted
 	l.wasHeld = r.hold.Token != "" || l.wasHeld && r.findings.Unknown && len(r.findings.Inferred) == 0

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/attribution"
 	"tideway.dev/tideway/hub/folder"
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/hub/message"
@@ -39,6 +40,9 @@ type Source struct {
 	// Routes are watched on Cluster. While the cluster is not connected, both are empty.
 	Cluster *spoke.Cluster
 	Routes  []policy.Route
+	// Audit says who has made a change. It is nil without attribution.
+	Audit      *attribution.Route
+	AuthorKeys attribution.Keys
 }
 
 // Destination is where and how a target writes.
@@ -127,8 +131,8 @@ func (m *Mirrors) Flush(cluster string) (empty bool) {
 	for _, t := range m.all() {
 		t.mu.Lock()
 		if t.config.ClusterName == cluster && !t.config.Paused {
-			t.closeWindow()
-			empty = empty && t.queue.len() == 0
+			t.closeWindows()
+			empty = empty && t.queue.len()+t.unattributed.count == 0
 		}
 		t.mu.Unlock()
 	}

@@ -51,6 +51,8 @@ type receipt struct {
 	postponed map[manifest.Identity]uint64
 	// latest is the last version that was planned for each document, while anything is set aside.
 	latest map[git.Change]string
+	// served has the commit of each request that has one.
+	served map[*request]git.ID
 	// after is the folder with the commits made, and head the last of them.
 	after, head git.ID
 }
@@ -71,6 +73,10 @@ type plannedCommit struct {
 func (p *planner) plan() (*receipt, error) {
 	p.receipt.planned = time.Now()
 	p.receipt.postponed, p.receipt.latest = map[manifest.Identity]uint64{}, map[git.Change]string{}
+	p.receipt.served = map[*request]git.ID{}
+	if err := p.findServed(); err != nil {
+		return nil, err
+	}
 	for _, b := range p.batches {
 		if err := p.planBatch(b); err != nil {
 			return nil, err
@@ -112,20 +118,20 @@ func (p *planner) planBatch(b batch) error {
 		return err
 	}
 
-	commit := plannedCommit{origin: message.OriginEvent}
+	commit, seen := plannedCommit{origin: message.OriginEvent}, b.changes[len(b.changes)-1].lastSeen
 	for _, c := range b.changes {
 		commit.seen = append(commit.seen, c.firstSeen)
 	}
 	if b.coalesced {
 		commit.origin = message.OriginCoalesced
+	} else if b.found {
+		commit.origin = message.OriginSnapshot
 	}
-	var text string
-	if p.config.CommitWindow == 0 && !b.coalesced && len(outcome.Edits) == 1 {
-		text = p.config.Messages.Event.Render(p.eventOf(outcome.Edits[0]))
-	} else {
-		text = p.config.Messages.Group.Render(p.groupOf(outcome.Edits))
+	if err := p.commit(commit, outcome, p.creditOf(b, outcome.Edits), seen); err != nil || b.request == nil {
+		return err
 	}
-	return p.commit(commit, outcome, text, b.changes[len(b.changes)-1].lastSeen)
+	p.receipt.served[b.request] = p.draft.Head()
+	return nil
 }
 
 func (p *planner) planSurvey() error {
@@ -145,11 +151,12 @@ func (p *planner) planSurvey() error {
 		if p.receipt.surveyed = append(p.receipt.surveyed, outcome); len(outcome.Files) == 0 {
 			continue
 		}
+		list := p.survey.lists[t.GroupResource()]
 		text := p.config.Messages.Reconcile.Render(message.Reconcile{
-			Source: p.source(), Count: len(outcome.Edits), Revision: phrase.Line(p.survey.lists[t.GroupResource()].revision),
+			Source: p.source(), Count: len(outcome.Edits), Revision: phrase.Line(list.revision),
 			Group: t.Group, Version: t.Version, Resource: t.Resource, APIVersion: t.APIVersion(),
 		})
-		if err := p.commit(plannedCommit{origin: message.OriginSnapshot}, outcome, text, time.Now()); err != nil {
+		if err := p.commit(plannedCommit{origin: message.OriginSnapshot}, outcome, credit{text: text, trailers: message.Trailers{UnobservedSince: list.unobservedSince}}, time.Now()); err != nil {
 			return err
 		}
 	}
@@ -195,15 +202,13 @@ func (p *planner) surveyChanges() (changes []folder.Change, _ error) {
 	return changes, nil
 }
 
-func (p *planner) commit(planned plannedCommit, outcome folder.Outcome, text string, seen time.Time) error {
-	edits := outcome.Edits
-	trailers := message.Trailers{
-		Cluster: p.config.ClusterName, ClusterID: p.config.ClusterID, Target: p.config.Name.String(), Origin: planned.origin,
+func (p *planner) commit(planned plannedCommit, outcome folder.Outcome, c credit, seen time.Time) error {
+	edits, trailers := outcome.Edits, c.trailers
+	trailers.Cluster, trailers.ClusterID, trailers.Target, trailers.Origin = p.config.ClusterName, p.config.ClusterID, p.config.Name.String(), planned.origin
+	commit := git.Commit{
+		Dir: p.config.Path, Edits: outcome.Files, Message: trailers.Compose(c.text),
+		Author: cmp.Or(c.author, p.config.Committer), Committer: p.config.Committer, Seen: seen,
 	}
-	if planned.origin == message.OriginSnapshot {
-		trailers.UnobservedSince = p.survey.lists[edits[0].Type.GroupResource()].unobservedSince
-	}
-	commit := git.Commit{Dir: p.config.Path, Edits: outcome.Files, Message: trailers.Compose(text), Committer: p.config.Committer, Seen: seen}
 	if slices.ContainsFunc(edits, folder.Edit.Encrypted) {
 		root, err := p.draft.Dir(".")
 		if err != nil {
@@ -239,32 +244,4 @@ func (p *planner) commit(planned plannedCommit, outcome folder.Outcome, text str
 
 func (p *planner) owner() folder.Owner {
 	return folder.Owner{Target: p.config.Name.String(), ClusterID: p.config.ClusterID}
-}
-
-func (p *planner) source() message.Source {
-	return message.Source{Cluster: p.config.ClusterName, GitTarget: p.config.Name.Name}
-}
-
-func resourceOf(edit folder.Edit) message.Resource {
-	return message.Resource{
-		Group: edit.Type.Group, Version: edit.Type.Version, Resource: edit.Type.Resource,
-		Namespace: phrase.Line(edit.Object.Namespace), Name: phrase.Line(edit.Object.Name),
-	}
-}
-
-func (p *planner) eventOf(edit folder.Edit) message.Event {
-	r := resourceOf(edit)
-	return message.Event{
-		Source: p.source(), Operation: string(edit.Operation), APIVersion: edit.Type.APIVersion(),
-		Group: r.Group, Version: r.Version, Resource: r.Resource, Namespace: r.Namespace, Name: r.Name,
-	}
-}
-
-func (p *planner) groupOf(edits []folder.Edit) message.Group {
-	group := message.Group{Source: p.source(), Count: len(edits), Operations: map[string]int{}}
-	for _, edit := range edits {
-		group.Operations[string(edit.Operation)]++
-		group.Resources = append(group.Resources, resourceOf(edit))
-	}
-	return group
 }

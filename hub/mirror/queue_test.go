@@ -14,11 +14,11 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-func event(operation spoke.Operation, name, content string) folder.Change {
-	return folder.Change{
+func event(operation spoke.Operation, name, content string) change {
+	return change{Change: folder.Change{
 		Item:      &folder.Item{Type: &spoke.Type{Kind: "Thing"}, Object: &spoke.Object{Name: name, YAML: []byte(content)}},
 		Operation: operation,
-	}
+	}}
 }
 
 func TestAWindowClosesAfterSilenceOrAtTheLongestDelay(t *testing.T) {
@@ -75,18 +75,24 @@ func TestTheQueueDropsNothing(t *testing.T) {
 			if cluster[name] = strconv.Itoa(step); operation == spoke.Delete {
 				delete(cluster, name)
 			}
-			q.add(event(operation, name, cluster[name]), time.Time{})
+			c := event(operation, name, cluster[name])
+			if c.author.Username = fmt.Sprint("user-", r.IntN(3)); q.windowOf(c.Identity()) != nil && q.windowOf(c.Identity()).maker != c.maker {
+				q.close(q.windowOf(c.Identity()))
+			}
+			w := q.add(c, time.Time{})
 			switch dice := r.IntN(2000); {
 			case dice == 0:
 				inFlight = push()
 			case dice == 1:
-				q.drop(func(c change) bool { return c.last <= inFlight })
+				q.dropClosed(func(c change) bool { return c.last <= inFlight })
 			case dice < 1500:
-				q.close()
+				q.close(w)
 			}
 			require.LessOrEqual(t, len(q.closed), maxWaitingCommits)
 		}
-		q.close()
+		for len(q.open) > 0 {
+			q.close(q.open[0])
+		}
 		push()
 		require.Equal(t, cluster, remote, "seed %d", seed)
 	}
@@ -96,8 +102,7 @@ func TestShortLivedObjectsDoNotPileUpDuringAnOutage(t *testing.T) {
 	var q queue
 	for i := range 10 * maxWaitingCommits {
 		for _, operation := range []spoke.Operation{spoke.Create, spoke.Delete} {
-			q.add(event(operation, strconv.Itoa(i), ""), time.Time{})
-			q.close()
+			q.close(q.add(event(operation, strconv.Itoa(i), ""), time.Time{}))
 		}
 	}
 	require.LessOrEqual(t, q.len(), maxWaitingCommits+1)

@@ -56,7 +56,7 @@ func (t *target) status() Status {
 		Failure:   l.failure,
 		Surveyed:  t.surveys.done > 0,
 		Synced:    l.synced || t.caughtUp(),
-		Pending:   t.queue.len() + t.unsurveyed + len(t.conversions),
+		Pending:   t.queue.len() + t.unattributed.count + t.unsurveyed + len(t.conversions),
 		Diverged:  len(l.diverged),
 		Problems:  l.problems,
 		Skipped:   len(l.skipped),
@@ -104,5 +104,5 @@ func (w *watch) replaying() bool { return w.state.Pending || w.listed > w.target
 func (t *target) pending() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.queue.len() + t.unsurveyed
+	return t.queue.len() + t.unattributed.count + t.unsurveyed
 }

@@ -27,17 +27,18 @@ type target struct {
 	pool    *git.Pool
 	metrics *metrics
 	changed func()
+	started time.Time
 	// planning keeps the writer of a seat that was just left from planning beside its successor.
 	planning sync.Mutex
 
-	mu      sync.Mutex
-	config  Config
-	seat    *git.Seat
-	watches map[spoke.Request]*watch
-	queue   queue
-	// opened is when the open window got its first change.
-	opened  time.Time
-	surveys surveys
+	mu           sync.Mutex
+	config       Config
+	seat         *git.Seat
+	watches      map[spoke.Request]*watch
+	queue        queue
+	unattributed unattributed
+	requests     []*request
+	surveys      surveys
 	// unsurveyed counts the listed objects that have not been compared with the folder.
 	unsurveyed int
 	// disconnected is when the target last lost its cluster, until it has one again.
@@ -45,16 +46,17 @@ type target struct {
 	ledger       ledger
 	conversions  map[*folder.Item]conversion
 
-	windowTimer, surveyTimer, retryTimer, statusTimer timer
+	inquiryTimer, windowTimer, surveyTimer, retryTimer, statusTimer timer
 }
 
 // surveys numbers the requests for a survey: the latest one made, released to the worker, and fulfilled.
 type surveys struct{ wanted, due, done uint64 }
 
 func newTarget(config Config, pool *git.Pool, m *metrics, changed func()) *target {
-	t := &target{pool: pool, metrics: m, changed: changed, config: config, watches: map[spoke.Request]*watch{}, ledger: newLedger()}
+	t := &target{pool: pool, metrics: m, changed: changed, started: time.Now(), config: config, watches: map[spoke.Request]*watch{}, ledger: newLedger()}
 	t.ledger.wasHeld, t.conversions = config.PruneHeld, map[*folder.Item]conversion{}
-	t.windowTimer = newTimer(&t.mu, t.closeWindow)
+	t.inquiryTimer = newTimer(&t.mu, func() { t.attribute(false) })
+	t.windowTimer = newTimer(&t.mu, t.closeDueWindows)
 	t.surveyTimer = newTimer(&t.mu, t.releaseSurvey)
 	t.retryTimer = newTimer(&t.mu, t.requestSurvey)
 	t.statusTimer = newTimer(&t.mu, changed)
@@ -126,8 +128,11 @@ func (t *target) reconfigure(config Config) (watches, ended []*watch) {
 	if old.Cluster != config.Cluster || old.ApprovedPrune != config.ApprovedPrune || old.RequestedAt != config.RequestedAt || old.Undecided != config.Undecided {
 		t.requestSurvey()
 	}
+	if old.Audit != config.Audit {
+		t.attribute(true)
+	}
 	if old.CommitWindow != config.CommitWindow || old.MaxDelay != config.MaxDelay || old.RequestedAt != config.RequestedAt {
-		t.closeWindow()
+		t.closeWindows()
 	}
 	t.takeSeat(old)
 	return watches, ended
@@ -136,14 +141,16 @@ func (t *target) reconfigure(config Config) (watches, ended []*watch) {
 // dropDenied drops the pending changes that policy no longer admits.
 func (t *target) dropDenied() bool {
 	routes := map[*spoke.Type]policy.Route{}
-	return t.queue.drop(func(c change) bool {
+	denied := func(c change) bool {
 		route, ok := routes[c.Type]
 		if !ok {
 			route = t.config.View.Route(*c.Type)
 			routes[c.Type] = route
 		}
 		return route.Selects(c.Object) == 0 && (c.Operation != spoke.Delete || !route.Tracks(c.Object).Has(spoke.Delete))
-	})
+	}
+	waiting := t.unattributed.remove(func(i *inquiry, _ bool) bool { return denied(i.change) })
+	return t.queue.drop(denied) || len(waiting) > 0
 }
 
 func (t *target) takeSeat(old Config) {
@@ -170,6 +177,8 @@ func (t *target) stop() {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.requests = nil
+	t.inquiryTimer.stop()
 	t.windowTimer.stop()
 	t.surveyTimer.stop()
 	t.retryTimer.stop()
@@ -198,7 +207,8 @@ func (t *target) live(kind schema.GroupKind, name string) (items []*folder.Item)
 func (t *target) flush() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.closeWindow()
+	t.attribute(true)
+	t.closeWindows()
 	t.releaseSurvey()
 }
 
@@ -211,26 +221,6 @@ func (t *target) watchOfKind(kind schema.GroupKind) *watch {
 		}
 	}
 	return nil
-}
-
-func (t *target) enqueue(event folder.Change) {
-	now := time.Now()
-	if len(t.queue.open.changes) == 0 {
-		t.opened = now
-	}
-	t.queue.add(event, now)
-	if wait := min(t.config.CommitWindow, t.config.MaxDelay-now.Sub(t.opened)); wait > 0 {
-		t.windowTimer.reset(wait)
-	} else {
-		t.closeWindow()
-	}
-}
-
-func (t *target) closeWindow() {
-	t.windowTimer.stop()
-	if t.queue.close() {
-		t.wake()
-	}
 }
 
 func (t *target) requestSurvey() {

@@ -23,6 +23,13 @@ func (t *timer) start(d time.Duration) {
 	}
 }
 
+// before makes the timer fire at due, unless it is set to fire earlier.
+func (t *timer) before(due time.Time) {
+	if t.due.IsZero() || due.Before(t.due) {
+		t.reset(time.Until(due))
+	}
+}
+
 func (t *timer) reset(d time.Duration) {
 	t.due = time.Now().Add(d)
 	if t.pending == nil {

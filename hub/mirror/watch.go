@@ -47,11 +47,15 @@ func (w *watch) Listed(scope spoke.Scope, objects []*spoke.Object, revision stri
 			if item = w.successor(item, object); item.Writable() && item.Operations != 0 {
 				t.unsurveyed++
 			}
+			item.Listed = true
 		}
 		w.put(item)
 	}
-	// The open window is older than the list, so it has to be committed before the survey.
-	t.closeWindow()
+	// What is pending is older than the list, so it has to be committed before a survey.
+	t.closeWindows()
+	for _, i := range t.unattributed.all() {
+		i.overtaken = i.overtaken || *i.Type == w.request.Type && scope.Has(i.Object.Namespace)
+	}
 	w.revision, w.listed = revision, t.surveys.wanted+1
 	t.requestSurvey()
 }
@@ -75,7 +79,7 @@ func (w *watch) Changed(operation spoke.Operation, object *spoke.Object) {
 	id, wasSelected := item.Identity(), previous != nil && previous.Operations != 0
 	switch {
 	case operation == spoke.Delete && t.ledger.retained.Has(id) && w.route.Tracks(object).Has(operation):
-		t.enqueue(folder.Change{Item: item, Operation: operation})
+		t.observed(folder.Change{Item: item, Operation: operation}, previous)
 	case item.Operations == 0 && !wasSelected:
 		return
 	case operation == spoke.Update && wasSelected && item.Operations == previous.Operations && bytes.Equal(object.YAML, previous.Object.YAML):
@@ -83,13 +87,14 @@ func (w *watch) Changed(operation spoke.Operation, object *spoke.Object) {
 		return
 	case item.Operations.Has(operation), operation == spoke.Update && !wasSelected && item.Operations.Has(spoke.Create):
 		if item.Writable() || operation == spoke.Delete {
-			t.enqueue(folder.Change{Item: item, Operation: operation})
+			t.observed(folder.Change{Item: item, Operation: operation}, previous)
 		}
 	case operation == spoke.Update && item.Operations != 0 && t.ledger.skipped.Has(id):
 	default:
 		// Git keeps what it has, and a survey counts the difference.
-		if t.queue.isOpen(id) {
-			t.closeWindow()
+		t.closeWindowOf(id)
+		for _, i := range t.unattributed.lines[id] {
+			i.overtaken = true
 		}
 		t.requestSurveySoon()
 	}

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"errors"
+	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -30,8 +31,9 @@ type writer struct {
 
 // work is a copy of what is due.
 type work struct {
-	config  Config
-	batches []batch
+	config    Config
+	batches   []batch
+	unchecked []*request
 	// lastEvent numbers the last event in the batches.
 	lastEvent uint64
 	// plannedBefore is what the queue goes back to if the host certainly did not take this work.
@@ -170,14 +172,22 @@ func (t *target) take(folderChanged bool) work {
 	}
 	w.plannedBefore = t.queue.planned
 	w.batches, w.lastEvent = t.queue.due()
+	for _, r := range t.requests {
+		if r.stage == unchecked {
+			w.unchecked = append(w.unchecked, r)
+		}
+	}
 	if t.surveys.due == t.surveys.done || t.config.Cluster == nil {
 		return w
 	}
 	w.survey = &surveyWork{
-		Inventory:  folder.Inventory{Busy: t.queue.busy(), Unselected: sets.New[manifest.Identity](), Undecided: t.config.Undecided},
+		Inventory:  folder.Inventory{Busy: sets.KeySet(t.unattributed.lines), Unselected: sets.New[manifest.Identity](), Undecided: t.config.Undecided},
 		number:     t.surveys.wanted,
 		unsurveyed: t.unsurveyed,
 		lists:      map[schema.GroupResource]listing{},
+	}
+	for _, open := range t.queue.open {
+		maps.Copy(w.survey.Busy, sets.KeySet(open.changes))
 	}
 	for _, watch := range t.watches {
 		w.survey.Coverage = append(w.survey.Coverage, folder.Coverage{Route: watch.route, Complete: watch.state.Live})
@@ -199,7 +209,7 @@ func (t *target) take(folderChanged bool) work {
 // undeleted returns the deletes that were seen and refused, where the object is known to be still gone.
 func (t *target) undeleted() (items []*folder.Item) {
 	for id, refused := range t.ledger.refused {
-		if item := refused.deleted; item != nil && t.awaits(item) && !t.queue.isOpen(id) {
+		if item := refused.deleted; item != nil && t.awaits(item) && !t.busy(id) {
 			if w := t.watchOfKind(id.GroupKind); w != nil && w.state.Live.Has(id.Namespace) {
 				items = append(items, item)
 			}

@@ -135,7 +135,7 @@ func (h *Hub) Leave(ctx context.Context, spoke *Spoke, name string, confirm func
 		}
 	}
 	// The provider goes last, so that this can be run again.
-	if secret != nil {
+	if err = h.endAuditRoute(ctx, provider); err == nil && secret != nil {
 		err = client.IgnoreNotFound(h.client.Delete(ctx, secret))
 	}
 	if err == nil {

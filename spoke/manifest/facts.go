@@ -14,6 +14,10 @@ type Facts struct {
 	// Changed is when a field outside the status was last set, to the second, and Manager is the field manager that did it.
 	Changed time.Time
 	Manager string
+	// Peers are the other managers that have set a field in the same second.
+	Peers []string
+	// Scaled is nil unless the scale subresource has set the replicas. managedFields has no time for that.
+	Scaled *Scaled
 	// Flux is true if a Flux Kustomization applies the object, and so may have substituted variables in it.
 	Flux bool
 	// Withheld points to the fields that the manifest lacks because an autoscaler or Argo CD governs them.
@@ -24,18 +28,6 @@ type Facts struct {
 
 // FromGit reports whether the last change was a GitOps controller applying a commit.
 func (f Facts) FromGit() bool { return f.Manager == fluxManager || isArgo(f.Manager) }
-
-// lastChange falls back on the creation time for an object without managedFields.
-func (all owners) lastChange(metadata Fields) (when time.Time, manager string) {
-	latest := Get[string](metadata, "creationTimestamp")
-	for _, o := range all {
-		if o.subresource != "status" && o.time >= latest {
-			latest, manager = o.time, o.manager
-		}
-	}
-	when, _ = time.Parse(time.RFC3339, latest)
-	return when, manager
-}
 
 // unowned returns pointers to the fields of a sanitized object that managedFields credits to nobody.
 func (all owners) unowned(object Fields) (pointers []string) {

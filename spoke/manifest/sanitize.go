@@ -15,7 +15,7 @@ func Sanitize(object Fields, schema *Schema) Facts {
 	owners := ownersOf(object)
 	metadata := Get[Fields](object, "metadata")
 	facts := Facts{Schema: schema, Flux: Get[string](metadata, "labels", fluxLabel) != ""}
-	facts.Changed, facts.Manager = owners.lastChange(metadata)
+	owners.recordChange(&facts, object)
 
 	dropServerFields(object)
 	if drop, ok := assigned[kindOf(object)]; ok {

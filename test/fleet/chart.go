@@ -29,6 +29,10 @@ func (c *Cluster) Shell(ctx context.Context, binary, script string, env ...strin
 
 // InstallHub installs or upgrades the hub's chart, with values in YAML.
 func (c *Cluster) InstallHub(ctx context.Context, values string) (string, error) {
+	// The webhook's Service has no address on loopback.
+	if !strings.Contains(values, "webhook:") {
+		values += "\nwebhook: {enabled: false}"
+	}
 	return c.Shell(ctx, "", `printf %s "$VALUES" | helm upgrade --install tideway charts/tideway-hub --namespace `+HubNamespace+
 		` --create-namespace --reset-values --values -`, "VALUES="+values)
 }

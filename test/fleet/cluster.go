@@ -90,7 +90,7 @@ func controlPlane(ctx context.Context, dir string, flags []string) (*envtest.Con
 		return nil, err
 	}
 	tokens := filepath.Join(dir, "tokens.csv")
-	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(tokens, []byte(adminToken+",admin,1,system:masters\n"), 0o600)); err != nil {
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(tokens, []byte(adminToken+",admin,1,system:masters\n"+peopleTokens()), 0o600)); err != nil {
 		return nil, err
 	}
 	// The server needs no network but loopback, and does not wait for open watches when it stops.
@@ -112,7 +112,7 @@ func StartHubCluster(ctx context.Context, dir string) (*Cluster, error) {
 	}
 	if _, err = c.InstallHub(ctx, ""); err == nil {
 		err = Poll(ctx, func() error {
-			_, err := c.Kubectl(ctx, "", "get", "clusterproviders,clusterpolicies,gitproviders,gittargets,fleettargets,watchrules,clusterwatchrules")
+			_, err := c.Kubectl(ctx, "", "get", "clusterproviders,clusterpolicies,gitproviders,gittargets,fleettargets,watchrules,clusterwatchrules,commitrequests")
 			return err
 		})
 	}

@@ -116,6 +116,13 @@ func StartOperator(ctx context.Context, binary string, hub *Cluster, dir string,
 	if slices.Contains(args, "--ingress-bind-address=:9443") {
 		o.IngressAddress, args = ingress, append(args, "--ingress-bind-address", ingress)
 	}
+	if slices.Contains(args, "--webhook-bind-address=:9444") {
+		webhook, err := freeAddress(ctx)
+		if err != nil {
+			return nil, err
+		}
+		args = append(args, "--webhook-bind-address", webhook)
+	}
 	var err error
 	o.Process, err = startProcess(filepath.Join(dir, "tideway.log"), append(pod.env, env...), binary, append(args, flags...)...)
 	if err != nil {

@@ -52,6 +52,9 @@ spec:
         - --ingress-cert-dir=/certificate
         {{- end }}
         {{- end }}
+        {{- if .Values.webhook.enabled }}
+        - --webhook-bind-address=:9444
+        {{- end }}
         {{- range $flag, $config := dict "cluster-api" .Values.clusterAPI "cluster-profile" .Values.clusterProfile }}
         {{- if $config.enabled }}
         - {{ printf "--%s=%s" $flag (omit $config "enabled" | toJson) | quote }}
@@ -71,6 +74,9 @@ spec:
         - {name: health, containerPort: 8081}
         {{- if .Values.ingress.enabled }}
         - {name: ingress, containerPort: 9443}
+        {{- end }}
+        {{- if .Values.webhook.enabled }}
+        - {name: webhook, containerPort: 9444}
         {{- end }}
         volumeMounts:
         - {name: data, mountPath: /data}

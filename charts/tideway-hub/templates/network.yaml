@@ -57,7 +57,7 @@ spec:
     matchLabels: {{- include "tideway.labels" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-  - ports: [{port: health}{{ if .Values.ingress.enabled }}, {port: ingress}{{ end }}]
+  - ports: [{port: health}{{ if .Values.ingress.enabled }}, {port: ingress}{{ end }}{{ if .Values.webhook.enabled }}, {port: webhook}{{ end }}]
   {{- with .Values.networkPolicy.metricsFrom }}
   - {ports: [{port: metrics}], from: {{ toJson . }}}
   {{- end }}

@@ -1,4 +1,4 @@
-{{- $kinds := list "clusterproviders" "clusterpolicies" "gitproviders" "gittargets" "fleettargets" "watchrules" "clusterwatchrules" }}
+{{- $kinds := list "clusterproviders" "clusterpolicies" "gitproviders" "gittargets" "fleettargets" "watchrules" "clusterwatchrules" "commitrequests" }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -18,6 +18,14 @@ rules:
 - {apiGroups: [tideway.dev], resources: [gittargets, watchrules, clusterwatchrules], verbs: [create, update, delete]}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+- {apiGroups: [tideway.dev], resources: [commitrequests], verbs: [delete]}
+{{- if .Values.webhook.enabled }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  resourceNames: [tideway-commit-requests]
+  verbs: [get]
+- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [tideway-commit-requests], verbs: [get, update]}
+{{- end }}
 {{- if or .Values.clusterAPI.enabled .Values.clusterProfile.enabled }}
 - {apiGroups: [tideway.dev], resources: [clusterproviders], verbs: [create, update, delete]}
 {{- end }}

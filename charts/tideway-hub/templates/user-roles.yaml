@@ -6,7 +6,7 @@ metadata:
   labels: {{- include "tideway.labels" . | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-view: {{ quote .Values.rbac.aggregate }}
 rules:
-- {apiGroups: [tideway.dev], resources: [gitproviders, gittargets, fleettargets, watchrules], verbs: [get, list, watch]}
+- {apiGroups: [tideway.dev], resources: [gitproviders, gittargets, fleettargets, watchrules, commitrequests], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -16,7 +16,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: {{ quote .Values.rbac.aggregate }}
 rules:
 - apiGroups: [tideway.dev]
-  resources: [gitproviders, gittargets, fleettargets, watchrules]
+  resources: [gitproviders, gittargets, fleettargets, watchrules, commitrequests]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/attribution"
 	"tideway.dev/tideway/hub/controller/index"
 	"tideway.dev/tideway/hub/controller/source"
 	"tideway.dev/tideway/hub/controller/status"
@@ -42,8 +43,9 @@ type Reconciler struct {
 	Shard     shard.Name
 	// Flush makes a cluster's pending changes due, and reports whether there are none.
 	Flush func(cluster string) bool
-	// Clusters is notified by Fleet.
-	Clusters *wake.Signal[string]
+	Audit *attribution.Routes
+	// Clusters is notified by Fleet, and Routes by Audit.
+	Clusters, Routes *wake.Signal[string]
 
 	due    wake.Signal[string]
 	alarms wake.Alarms[string]
@@ -69,6 +71,9 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		Watches(&v1alpha1.ClusterProvider{}, providers(func(other client.Object) client.ListOption { return index.WithClusterID(idOf(other)) }),
 			builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return idOf(e.ObjectOld) != idOf(e.ObjectNew) }})).
 		WatchesRawSource(r.Clusters.Source(named)).
+		WatchesRawSource(r.Routes.Source(func(ctx context.Context, route string) []ctrl.Request {
+			return index.Requests(ctx, r.Reader, &v1alpha1.ClusterProviderList{}, index.WithAuditRoute(route))
+		})).
 		WatchesRawSource(r.due.Source(named)).
 		WithOptions(status.Options()).
 		Complete(status.NewLoop(mgr, r))
@@ -102,6 +107,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, provider *v1alpha1.ClusterPr
 		return fmt.Errorf("list the providers of the same cluster: %w", err)
 	}
 	setPolicies(provider, policies)
+	setAttributing(provider, r.Audit)
 	warnOfPanic(provider, state)
 	warnOfTwin(provider, twins.Items)
 	r.alarms.Set(&r.due, provider.Name, warnOfExpiry(provider, r.Connector.Validity(provider.Name), time.Now()))

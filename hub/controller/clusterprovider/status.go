@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/attribution"
 	"tideway.dev/tideway/hub/controller/status"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/internal/problem"
@@ -117,4 +118,24 @@ func recordIdentity(provider *v1alpha1.ClusterProvider, state spoke.State) *prob
 		provider.Status.Nodes = &v1alpha1.NodeCount{Ready: status.Count(state.Nodes.Ready), Total: status.Count(state.Nodes.Total)}
 	}
 	return nil
+}
+
+// setAttributing does not affect Ready: the mirror is whole without authors.
+func setAttributing(provider *v1alpha1.ClusterProvider, routes *attribution.Routes) {
+	const condition = v1alpha1.AttributingCondition
+	if !provider.Spec.Attribution.Enabled {
+		conditions.Delete(provider, condition)
+		return
+	}
+	switch route := provider.AuditRoute(); routes.Get(route).State() {
+	case attribution.Awaiting:
+		status.Set(provider, condition, metav1.ConditionUnknown, v1alpha1.AwaitingAuditEventsReason, "no audit event has arrived on route "+route+" yet")
+	case attribution.Receiving:
+		status.True(provider, condition, "audit events arrive on route "+route)
+	case attribution.Silent:
+		status.False(provider, condition, problem.New(v1alpha1.AuditRouteSilentReason,
+			"changes come without audit events on route %s, so their authors are unknown: check the API server's log and the files from tideway audit-config %s", route, provider.Name))
+	case attribution.Closed:
+		status.False(provider, condition, problem.New(v1alpha1.IngressDisabledReason, "the hub's ingress is off, so no audit event can arrive: set the chart's ingress.enabled"))
+	}
 }

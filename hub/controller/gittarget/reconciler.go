@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/attribution"
 	"tideway.dev/tideway/hub/controller/index"
 	"tideway.dev/tideway/hub/controller/source"
 	"tideway.dev/tideway/hub/controller/status"
@@ -37,6 +38,7 @@ type Reconciler struct {
 	Remotes *remote.Registry
 	Keys    *seal.Keyring
 	Mirrors *mirror.Mirrors
+	Audit   *attribution.Routes
 
 	// These are notified by the fleet, by Remotes, and by Keys and Mirrors.
 	Clusters        *wake.Signal[string]
@@ -129,7 +131,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 		seen.Cluster.Refresh()
 	}
 	if seen.invalid == nil && seen.remote != nil && seen.Provider.Spec.Approved() {
-		r.Mirrors.Apply(configOf(target, seen))
+		r.Mirrors.Apply(r.configOf(target, seen))
 	} else {
 		r.Mirrors.Remove(name)
 	}
@@ -146,7 +148,7 @@ func (r *Reconciler) Forget(name client.ObjectKey) {
 	r.Sources.Fleet.UnwatchNamespaces(name.String())
 }
 
-func configOf(target *v1alpha1.GitTarget, seen observation) mirror.Config {
+func (r *Reconciler) configOf(target *v1alpha1.GitTarget, seen observation) mirror.Config {
 	provider := seen.gitProvider
 	config := mirror.Config{
 		Name:        client.ObjectKeyFromObject(target),
@@ -176,6 +178,9 @@ func configOf(target *v1alpha1.GitTarget, seen observation) mirror.Config {
 			ApprovedPrune: target.Annotations[v1alpha1.ApprovePruneAnnotation],
 			PruneHeld:     conditions.IsTrue(target, v1alpha1.PruneHeldCondition),
 		},
+	}
+	if wanted := seen.Provider.Spec.Attribution; wanted.Enabled {
+		config.Audit, config.AuthorKeys = r.Audit.Get(seen.Provider.AuditRoute()), attribution.Keys{Name: wanted.NameKey, Email: wanted.EmailKey}
 	}
 	if seen.Catalog != nil && !target.Spec.Suspend {
 		config.Cluster, config.Routes = seen.Cluster, seen.view.Routes(seen.Catalog)

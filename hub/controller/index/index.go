@@ -21,6 +21,7 @@ import (
 const (
 	kubeConfigSecret = "kubeConfigSecret"
 	clusterProvider  = "clusterProvider"
+	auditRoute       = "auditRoute"
 	clusterID        = "clusterID"
 	fleetTarget      = "fleetTarget"
 	gitProvider      = "gitProvider"
@@ -40,6 +41,18 @@ func Setup(ctx context.Context, indexer client.FieldIndexer) error {
 		}),
 		add(ctx, indexer, &v1alpha1.ClusterProvider{}, clusterID, func(p *v1alpha1.ClusterProvider) []string {
 			return slices.DeleteFunc([]string{p.Status.ClusterID}, func(id string) bool { return id == "" })
+		}),
+		add(ctx, indexer, &v1alpha1.ClusterProvider{}, auditRoute, func(p *v1alpha1.ClusterProvider) []string {
+			if !p.Spec.Attribution.Enabled {
+				return nil
+			}
+			return []string{p.AuditRoute()}
+		}),
+		add(ctx, indexer, &v1alpha1.CommitRequest{}, gitTarget, func(r *v1alpha1.CommitRequest) []string {
+			if r.Finished() {
+				return nil
+			}
+			return []string{client.ObjectKey{Namespace: r.Namespace, Name: string(r.Spec.TargetRef.Name)}.String()}
 		}),
 		add(ctx, indexer, &v1alpha1.GitTarget{}, fleetTarget, keeperOf),
 		add(ctx, indexer, &v1alpha1.WatchRule{}, fleetTarget, keeperOf),
@@ -92,6 +105,9 @@ func KeptBy(name client.ObjectKey) client.ListOption {
 // WithClusterID selects the ClusterProviders that reach one cluster.
 func WithClusterID(id string) client.ListOption { return client.MatchingFields{clusterID: id} }
 
+// WithAuditRoute selects the ClusterProviders that have attribution enabled on a route.
+func WithAuditRoute(route string) client.ListOption { return client.MatchingFields{auditRoute: route} }
+
 // Everything selects every object.
 var Everything = client.InNamespace("")
 
@@ -128,7 +144,7 @@ func WithGitProvider(name client.ObjectKey) client.ListOption {
 	return client.MatchingFields{gitProvider: name.String()}
 }
 
-// WithTarget selects the rules of a GitTarget.
+// WithTarget selects the rules of a GitTarget, or its unfinished CommitRequests.
 func WithTarget(name client.ObjectKey) client.ListOption {
 	return client.MatchingFields{gitTarget: name.String()}
 }

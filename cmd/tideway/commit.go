@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/api/v1alpha1"
+)
+
+func commitCommand() *cobra.Command {
+	var (
+		cluster        kubeconfigFlags
+		request        = &v1alpha1.CommitRequest{ObjectMeta: metav1.ObjectMeta{GenerateName: "commit-"}}
+		delay, timeout time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:     "commit TARGET -m MESSAGE",
+		Short:   "Commit your pending changes on a GitTarget with a message, and print the commit",
+		Example: `  tideway commit east -n shop -m "Raise the price of coffee"`,
+		Args:    cobra.ExactArgs(1),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&cluster.path, "kubeconfig", "", "kubeconfig of the hub cluster (default: as for kubectl)")
+	flags.StringVar(&cluster.context, "context", "", "context of the hub cluster (default: the current one)")
+	flags.StringVarP(&request.Namespace, "namespace", "n", "", "namespace of the GitTarget (default: that of the context)")
+	flags.StringVarP(&request.Spec.Message, "message", "m", "", "the commit's message, of up to 1,024 characters")
+	flags.DurationVar(&delay, "delay", 0, "keep the window open this long for further changes, up to 5m")
+	flags.DurationVar(&timeout, "timeout", 2*time.Minute, "how long to wait after the delay")
+	cobra.CheckErr(cmd.MarkFlagRequired("message"))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if delay < 0 || delay > 5*time.Minute {
+			return errors.New("--delay must be from 0 to 5m")
+		}
+		ctrl.SetLogger(logr.Discard())
+		config, err := cluster.load("")
+		if err != nil {
+			return err
+		}
+		if request.Namespace == "" {
+			request.Namespace, _, _ = cluster.clientConfig().Namespace()
+		}
+		scheme := runtime.NewScheme()
+		_ = v1alpha1.AddToScheme(scheme)
+		hub, err := client.New(config, client.Options{Scheme: scheme})
+		if err != nil {
+			return err
+		}
+		request.Spec.TargetRef.Name, request.Spec.CloseDelaySeconds = v1alpha1.ObjectName(args[0]), int32(delay.Seconds())
+		ctx, cancel := context.WithTimeout(cmd.Context(), delay+timeout)
+		defer cancel()
+		if err := commit(ctx, hub, request); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), request.Status.SHA)
+		return err
+	}
+	return cmd
+}
+
+// commit fails unless the request leads to a commit.
+func commit(ctx context.Context, hub client.Client, request *v1alpha1.CommitRequest) error {
+	if err := hub.Create(ctx, request); err != nil {
+		return fmt.Errorf("create a CommitRequest in namespace %s: %w", request.Namespace, err)
+	}
+	name, state := client.ObjectKeyFromObject(request), "the hub has not taken it up"
+	err := wait.PollUntilContextCancel(ctx, 200*time.Millisecond, false, func(ctx context.Context) (bool, error) {
+		err := hub.Get(ctx, name, request)
+		if conditions.Has(request, meta.ReadyCondition) {
+			state = conditions.GetMessage(request, meta.ReadyCondition)
+		}
+		return request.Finished(), err
+	})
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return fmt.Errorf("CommitRequest %s has not finished, and stays in force: %s", name, state)
+	case err != nil:
+		return fmt.Errorf("read CommitRequest %s: %w", name, err)
+	case request.Status.SHA == "":
+		return fmt.Errorf("%s: %s", conditions.GetReason(request, meta.ReadyCondition), state)
+	}
+	return nil
+}

@@ -1,0 +1,227 @@
+package attribution
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+	kjson "sigs.k8s.io/json"
+
+	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/spoke"
+)
+
+// maxText bounds each string of a fact. An event with a longer one counts for nothing.
+const maxText = 512
+
+// place is where an object is. The name is empty for a request that does not give one.
+type place struct {
+	schema.GroupResource
+	namespace, name string
+}
+
+// Fact is what is kept of a request that has succeeded in writing.
+type Fact struct {
+	place
+	operation spoke.Operation
+	// uid is empty if the event had no body. The fact is then matched by its place and time.
+	uid             types.UID
+	resourceVersion string
+	// effective is true if the request certainly changed the object. Others may have repeated the state that they found.
+	effective bool
+	// held is true for a delete that may take effect much later.
+	held bool
+	// selector is that of a deletecollection without a body, and narrowed says that it had a field selector too.
+	selector string
+	narrowed bool
+	// began and ended are by the API server's clock.
+	began, ended time.Time
+	user         user
+}
+
+// event is an audit event less its bodies.
+type event struct {
+	auditv1.Event
+	RequestObject  body `json:"requestObject"`
+	ResponseObject body `json:"responseObject"`
+}
+
+type identity struct {
+	Namespace                  string       `json:"namespace"`
+	Name                       string       `json:"name"`
+	UID                        types.UID    `json:"uid"`
+	ResourceVersion            string       `json:"resourceVersion"`
+	DeletionTimestamp          *metav1.Time `json:"deletionTimestamp"`
+	DeletionGracePeriodSeconds int64        `json:"deletionGracePeriodSeconds"`
+}
+
+// body is what matters of an object, a list, a Status or DeleteOptions.
+type body struct {
+	metav1.TypeMeta
+	Metadata identity `json:"metadata"`
+	Details  identity `json:"details"`
+	DryRun   []string `json:"dryRun"`
+	Items    []struct {
+		Metadata identity `json:"metadata"`
+	} `json:"items"`
+}
+
+// UnmarshalJSON takes what fits: a patch may be a list, and a custom resource may have any field.
+func (b *body) UnmarshalJSON(data []byte) error {
+	type fields body
+	_ = json.Unmarshal(data, (*fields)(b))
+	return nil
+}
+
+// maxEvents bounds a batch. An API server sends up to 400 by default.
+const maxEvents = 10_000
+
+// ErrTooManyEvents is returned for a batch that is past that limit.
+var ErrTooManyEvents = fmt.Errorf("the batch has more than %d events", maxEvents)
+
+// eventList reduces each event to its facts as it is decoded.
+type eventList struct {
+	keys  []Keys
+	facts []Fact
+}
+
+func (l *eventList) UnmarshalJSON(data []byte) error {
+	decoder := kjson.NewDecoderCaseSensitivePreserveInts(bytes.NewReader(data))
+	if opening, err := decoder.Token(); err != nil || opening != nil && data[0] != '[' {
+		return errMalformed
+	}
+	for n := 0; decoder.More(); n++ {
+		var e event
+		if n == maxEvents {
+			return ErrTooManyEvents
+		} else if err := decoder.Decode(&e); err != nil {
+			return err
+		}
+		l.facts = append(l.facts, slices.DeleteFunc(e.facts(l.keys), func(f Fact) bool { return !f.small() })...)
+	}
+	return nil
+}
+
+// The decoder's own message might quote a body.
+var errMalformed = errors.New("the body is not an EventList of audit.k8s.io/v1 in JSON")
+
+// Decode returns the facts in a batch of audit events. Of user.extra, it keeps what the keys name.
+func Decode(batch []byte, keys []Keys) ([]Fact, error) {
+	list := struct {
+		metav1.TypeMeta
+		Items eventList `json:"items"`
+	}{Items: eventList{keys: keys}}
+	switch err := json.Unmarshal(batch, &list); {
+	case errors.Is(err, ErrTooManyEvents):
+		return nil, ErrTooManyEvents
+	case err != nil || list.GroupVersionKind() != auditv1.SchemeGroupVersion.WithKind("EventList"):
+		return nil, errMalformed
+	}
+	return list.Items.facts, nil
+}
+
+func (f Fact) small() bool {
+	return !slices.ContainsFunc([]string{f.Group, f.Resource, f.namespace, f.name, string(f.uid), f.resourceVersion, f.selector, f.user.name, f.user.impersonator},
+		func(text string) bool { return len(text) > maxText })
+}
+
+var operations = map[string]spoke.Operation{
+	"create": spoke.Create, "update": spoke.Update, "patch": spoke.Update, "delete": spoke.Delete, "deletecollection": spoke.Delete,
+}
+
+func (e *event) facts(keys []Keys) []Fact {
+	uri, err := url.ParseRequestURI(e.RequestURI)
+	operation, ref := operations[e.Verb], e.ObjectRef
+	if err != nil || operation == "" || ref == nil || e.Stage != auditv1.StageResponseComplete || e.ResponseStatus == nil || e.ResponseStatus.Code/100 != 2 ||
+		ref.Subresource != "" && operation != spoke.Update || ref.Subresource == "status" ||
+		uri.Query().Has("dryRun") || operation == spoke.Delete && len(e.RequestObject.DryRun) > 0 {
+		return nil
+	}
+	fact := Fact{
+		place:     place{GroupResource: schema.GroupResource{Group: ref.APIGroup, Resource: ref.Resource}, namespace: ref.Namespace, name: ref.Name},
+		operation: operation, began: e.RequestReceivedTimestamp.Time, ended: e.StageTimestamp.Time, user: e.user(keys),
+	}
+	if fact.user.name == "" {
+		return nil
+	}
+	// The API server takes a Namespace to be in itself.
+	if fact.GroupResource == (schema.GroupResource{Resource: "namespaces"}) {
+		fact.namespace = ""
+	}
+	if operation == spoke.Delete {
+		return e.deletes(fact, uri.Query())
+	}
+	if e.ResponseStatus.Code == http.StatusCreated {
+		fact.operation = spoke.Create
+	}
+	result, basis := e.ResponseObject.Metadata, ""
+	if e.Verb == "update" {
+		basis = e.RequestObject.Metadata.ResourceVersion
+	}
+	if basis != "" && basis == result.ResourceVersion {
+		return nil
+	}
+	fact.name, fact.uid, fact.resourceVersion = cmp.Or(result.Name, fact.name), result.UID, result.ResourceVersion
+	fact.effective = fact.operation == spoke.Create || basis != "" && basis != "0"
+	return []Fact{fact}
+}
+
+func (e *event) deletes(fact Fact, query url.Values) (facts []Fact) {
+	switch result := e.ResponseObject; {
+	case result.APIVersion == "v1" && result.Kind == "Status" && result.Details.UID != "":
+		fact.uid, fact.effective = result.Details.UID, true
+	case e.Verb == "delete" && result.Metadata.UID != "":
+		marked := result.Metadata.DeletionTimestamp
+		fact.uid, fact.effective, fact.held = result.Metadata.UID, marked == nil, marked != nil
+		if fact.held && marked.Add(-time.Duration(result.Metadata.DeletionGracePeriodSeconds)*time.Second).Before(fact.began.Truncate(time.Second)) {
+			// Someone had asked before.
+			return nil
+		}
+	case e.Verb == "deletecollection" && result.Kind != "" && result.Kind != "Status":
+		// The items are as the request has found them.
+		for _, item := range result.Items {
+			if found := item.Metadata; found.UID != "" && found.DeletionTimestamp == nil {
+				fact.namespace, fact.name, fact.uid, fact.held = found.Namespace, found.Name, found.UID, true
+				facts = append(facts, fact)
+			}
+		}
+		return facts
+	case e.Verb == "deletecollection":
+		fact.name, fact.held, fact.selector, fact.narrowed = "", true, query.Get("labelSelector"), query.Has("fieldSelector")
+	default:
+		fact.held = true
+	}
+	return []Fact{fact}
+}
+
+func (f *Fact) selects(set labels.Set) bool {
+	selector, err := labels.Parse(f.selector)
+	return err == nil && selector.Matches(set)
+}
+
+func (e *event) user(keys []Keys) user {
+	u, info := user{extra: map[string]string{}}, e.User
+	if e.ImpersonatedUser != nil {
+		u.impersonator, info = e.User.Username, *e.ImpersonatedUser
+	}
+	u.name = info.Username
+	for _, k := range keys {
+		for _, key := range []string{k.Name, k.Email} {
+			if values := info.Extra[key]; key != "" && len(values) > 0 {
+				u.extra[key] = phrase.Line(values[0])
+			}
+		}
+	}
+	return u
+}

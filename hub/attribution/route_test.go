@@ -1,0 +1,198 @@
+package attribution
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"tideway.dev/tideway/spoke"
+)
+
+const grace = 3 * time.Second
+
+var things = schema.GroupResource{Resource: "things"}
+
+// request is an audit event for the thing "a". Its times are in milliseconds from when the hub sees the change.
+type request struct {
+	user, verb     string
+	began, arrives int
+	// more are further fields of the event, which replace the usual ones.
+	more string
+}
+
+const version7 = `"responseObject": {"metadata": {"name": "a", "uid": "u", "resourceVersion": "7"}}`
+
+func (r request) batch(seen time.Time) []byte {
+	at := func(ms int) string {
+		return seen.Add(time.Duration(ms) * time.Millisecond).UTC().Format("2006-01-02T15:04:05.000000Z")
+	}
+	return fmt.Appendf(nil, `{"apiVersion": "audit.k8s.io/v1", "kind": "EventList", "items": [{%s}]}`, strings.TrimSuffix(fmt.Sprintf(
+		`"stage": "ResponseComplete", "requestURI": "/a", "verb": %q, "user": {"username": %q}, "responseStatus": {"code": 200},
+		"objectRef": {"resource": "things", "name": "a"}, "requestReceivedTimestamp": %q, "stageTimestamp": %q, %s`,
+		r.verb, r.user, at(r.began), at(r.began+10), r.more), ", "))
+}
+
+func TestOnlyTheOneWhoHasMadeAChangeIsNamed(t *testing.T) {
+	const (
+		gone   = `"responseObject": {"apiVersion": "v1", "kind": "Status", "details": {"uid": "u"}}`
+		marked = `"responseObject": {"metadata": {"uid": "u", "deletionTimestamp": "2000-01-01T01:00:00Z"}}`
+		hour   = 3_600_000
+	)
+	for why, c := range map[string]struct {
+		deleted, held bool
+		requests      []request
+		want          string
+	}{
+		"the event comes first":    {requests: []request{{"alice", "patch", -20, -1, version7}}, want: "alice"},
+		"the change comes first":   {requests: []request{{"alice", "patch", -5, 2000, version7}}, want: "alice"},
+		"the event comes too late": {requests: []request{{"alice", "patch", -5, 3500, version7}}},
+		"a batch comes twice":      {requests: []request{{"alice", "patch", -5, 100, ""}, {"alice", "patch", -5, 200, ""}}, want: "alice"},
+		"a repetition overtakes the write": {
+			requests: []request{{"bob", "patch", 50, 100, version7}, {"alice", "patch", -5, 500, version7}}, want: "alice",
+		},
+		"the write is lost, and repeated later": {requests: []request{{"bob", "patch", 1500, 1600, version7}}},
+		"the write is lost, and an update repeats its version": {
+			requests: []request{{"bob", "update", 50, 100, version7 + `, "requestObject": {"metadata": {"resourceVersion": "7"}}`}},
+		},
+		"two patches overlap": {requests: []request{{"alice", "patch", -5, 100, version7}, {"bob", "patch", -4, 100, version7}}},
+		"another version":     {requests: []request{{"bob", "patch", -5, 100, strings.Replace(version7, "7", "6", 1)}}},
+		"another object":      {requests: []request{{"bob", "patch", -5, 100, strings.Replace(version7, `"u"`, `"v"`, 1)}}},
+		"a field poses as the metadata": {
+			requests: []request{{"bob", "patch", -5, 100, `"responseObject": {"metadata": {"uid": "u", "resourceVersion": "6"}, "Metadata": {"resourceVersion": "7"}}`}},
+		},
+		"a failure":                   {requests: []request{{"bob", "patch", -5, 100, `"responseStatus": {"code": 409}`}}},
+		"a dry run":                   {requests: []request{{"bob", "patch", -5, 100, version7 + `, "requestURI": "/a?dryRun=All"`}}},
+		"a dry run of a delete":       {deleted: true, requests: []request{{"bob", "delete", -5, 100, gone + `, "requestObject": {"dryRun": ["All"]}`}}},
+		"a delete":                    {deleted: true, requests: []request{{"alice", "delete", -5, 100, gone}}, want: "alice"},
+		"no body, and one fits":       {requests: []request{{"bob", "patch", -9000, -8000, ""}, {"alice", "patch", -5, 100, ""}}, want: "alice"},
+		"no body, and the watch lags": {requests: []request{{"alice", "patch", -2500, -2000, ""}}, want: "alice"},
+		"no body, and long ago":       {requests: []request{{"alice", "patch", -3500, -3000, ""}}},
+		"no body, and two fit":        {requests: []request{{"alice", "patch", -5, 100, ""}, {"bob", "patch", 700, 1200, ""}}},
+		"no body, and the wrong verb": {requests: []request{{"bob", "delete", -5, 100, ""}}},
+		"a held delete": {
+			deleted: true, held: true, want: "alice",
+			requests: []request{{"alice", "delete", -hour, -hour + 100, marked}, {"controller", "delete", -5, 100, gone}},
+		},
+		"a held delete whose first request is lost": {deleted: true, held: true, requests: []request{{"controller", "delete", -5, 100, marked}}},
+		"a held delete without a body": {
+			deleted: true, held: true, want: "alice",
+			requests: []request{{"alice", "delete", -hour, -hour + 100, ""}, {"controller", "delete", -5, 100, ""}},
+		},
+	} {
+		t.Run(why, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				route, seen := NewRoutes(grace, true, func(string) {}).Get("east"), time.Now().Add(2*time.Hour)
+				for _, r := range c.requests {
+					facts, err := Decode(r.batch(seen), nil)
+					require.NoError(t, err)
+					defer time.AfterFunc(time.Until(seen)+time.Duration(r.arrives)*time.Millisecond, func() { route.Record(facts) }).Stop()
+				}
+				time.Sleep(time.Until(seen))
+				object, operation := &spoke.Object{Name: "a", UID: "u", ResourceVersion: "7"}, spoke.Update
+				if c.deleted {
+					operation = spoke.Delete
+				}
+				if c.held {
+					object.DeleteAsked = seen.Add(-time.Hour)
+				}
+				require.Equal(t, c.want, await(route.Ask(things, operation, object, Keys{})).Username)
+			})
+		})
+	}
+}
+
+func await(i Inquiry) Author {
+	for {
+		if author, ok := i.Answer(false); ok {
+			return author
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func TestAFactThatFitsTwoChangesNamesNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		route := NewRoutes(grace, true, func(string) {}).Get("east")
+		facts, err := Decode(request{user: "alice", verb: "patch"}.batch(time.Now()), nil)
+		require.NoError(t, err)
+		route.Record(facts)
+		first := route.Ask(things, spoke.Update, &spoke.Object{Name: "a", ResourceVersion: "7"}, Keys{})
+		second := route.Ask(things, spoke.Update, &spoke.Object{Name: "a", ResourceVersion: "8"}, Keys{})
+		require.Equal(t, []Author{Unresolved, Unresolved}, []Author{await(first), await(second)})
+	})
+}
+
+func TestASilentRouteCostsNoWaitUntilItSpeaks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		route, version := NewRoutes(grace, true, func(string) {}).Get("east"), 0
+		wait := func() time.Duration {
+			start := time.Now()
+			version++
+			await(route.Ask(things, spoke.Update, &spoke.Object{Name: "a", ResourceVersion: fmt.Sprint(version)}, Keys{}))
+			return time.Since(start)
+		}
+		require.Equal(t, []time.Duration{grace, grace, grace, 0}, []time.Duration{wait(), wait(), wait(), wait()})
+		require.Equal(t, Silent, route.State())
+		route.Record(nil)
+		require.Equal(t, grace, wait())
+	})
+}
+
+func TestARouteForgets(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		route := NewRoutes(grace, true, func(string) {}).Get("east")
+		for i := range 2 * maxFacts {
+			route.Record([]Fact{{place: place{name: fmt.Sprint(i)}}})
+		}
+		require.Len(t, route.facts.byKey, maxFacts)
+		time.Sleep(grace + factAge + time.Second)
+		route.expire()
+		require.Empty(t, route.facts.byKey)
+	})
+}
+
+func TestAnAuthorsNameAndAddress(t *testing.T) {
+	extra := map[string]string{"name": "Alice A", "email": "alice@example.com", "bad": "a> <b@c"}
+	for want, got := range map[string]Author{
+		"Alice A <alice@example.com>":                                                 user{name: "1234", extra: extra}.author(Keys{"name", "email"}),
+		"oidc:alice <oidc.alice@users.tideway.invalid>":                               user{name: "oidc:alice", extra: extra}.author(Keys{"missing", "bad"}),
+		"bob@example.com <bob@example.com>":                                           user{name: "bob@example.com"}.author(Keys{}),
+		"system:serviceaccount:a:b <system.serviceaccount.a.b@users.tideway.invalid>": user{name: "system:serviceaccount:a:b", extra: extra}.author(Keys{"name", "email"}),
+	} {
+		require.Equal(t, want, got.Name+" <"+got.Email+">")
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, r := range []request{
+		{verb: "patch", more: version7 + `, "requestObject": [{"op": "add"}]`},
+		{verb: "create", more: `"impersonatedUser": {"username": "bob", "extra": {"name": ["B\nb"]}}`},
+		{verb: "delete", more: `"responseObject": {"metadata": {"uid": "u", "deletionTimestamp": "2000-01-01T00:00:00Z"}}`},
+		{verb: "deletecollection", more: `"responseObject": {"kind": "ThingList", "items": [{"metadata": {"name": "a", "uid": "u"}}]}`},
+		{verb: "deletecollection", more: `"requestURI": "/things?labelSelector=a%3Db"`},
+	} {
+		r.user = "alice"
+		f.Add(r.batch(time.Unix(0, 0)))
+	}
+	f.Fuzz(func(t *testing.T, batch []byte) {
+		facts, err := Decode(batch, []Keys{{Name: "name"}})
+		if err != nil {
+			require.True(t, slices.Contains([]error{errMalformed, ErrTooManyEvents}, err), "an error quotes nothing: %v", err)
+		}
+		route := NewRoutes(0, true, func(string) {}).Get("east")
+		route.Record(facts)
+		for _, fact := range facts {
+			require.True(t, fact.small())
+			object := &spoke.Object{Namespace: fact.namespace, Name: fact.name, UID: fact.uid, ResourceVersion: fact.resourceVersion}
+			author := await(route.Ask(fact.GroupResource, fact.operation, object, Keys{Name: "name"}))
+			require.NotEmpty(t, author.Name)
+			require.Regexp(t, address, author.Email)
+		}
+	})
+}

@@ -1,0 +1,118 @@
+package mirror
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"tideway.dev/tideway/hub/attribution"
+	"tideway.dev/tideway/hub/folder"
+	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+const (
+	// inquiryInterval is how often the changes that wait for their authors are looked at.
+	inquiryInterval = 50 * time.Millisecond
+	// Past this many, or past maxWaitingBytes, they go on with what is known.
+	maxUnattributed = 10_000
+)
+
+// unattributed is the changes that wait for their authors. Each object has a line of its own, so it delays no other.
+type unattributed struct {
+	lines        map[manifest.Identity][]*inquiry
+	count, bytes int
+	sequence     uint64
+}
+
+type inquiry struct {
+	change
+	attribution.Inquiry
+	// overtaken is true if a survey has to look at the object again afterwards.
+	overtaken bool
+}
+
+func (u *unattributed) add(i *inquiry) {
+	if u.lines == nil {
+		u.lines = map[manifest.Identity][]*inquiry{}
+	}
+	u.sequence++
+	i.last, u.lines[i.Identity()] = u.sequence, append(u.lines[i.Identity()], i)
+	u.count, u.bytes = u.count+1, u.bytes+len(i.Object.YAML)
+}
+
+// remove takes out what matches, and returns it in the order of the events. match sees each line from its start.
+func (u *unattributed) remove(match func(i *inquiry, first bool) bool) (removed []*inquiry) {
+	for id, line := range u.lines {
+		var kept []*inquiry
+		for _, i := range line {
+			if match(i, len(kept) == 0) {
+				removed, u.count, u.bytes = append(removed, i), u.count-1, u.bytes-len(i.Object.YAML)
+			} else {
+				kept = append(kept, i)
+			}
+		}
+		if u.lines[id] = kept; len(kept) == 0 {
+			delete(u.lines, id)
+		}
+	}
+	slices.SortFunc(removed, func(a, b *inquiry) int { return cmp.Compare(a.last, b.last) })
+	return removed
+}
+
+func (u *unattributed) all() []*inquiry {
+	return slices.Concat(slices.Collect(maps.Values(u.lines))...)
+}
+
+// The methods below are called with the mutex held.
+
+// observed takes an event. previous is nil for an object that was not known.
+func (t *target) observed(event folder.Change, previous *folder.Item) {
+	now := time.Now()
+	c := change{Change: event, firstSeen: now, lastSeen: now}
+	var before manifest.Facts
+	if previous != nil {
+		before = previous.Object.Facts
+	}
+	if manager := event.Object.ManagerSince(before, now); manager != "" && event.Operation != spoke.Delete {
+		c.managers = []string{manager}
+	}
+	if t.config.Audit == nil {
+		t.enqueue(c)
+		return
+	}
+	// What a list has found, and no survey has written yet, is not this author's work.
+	if w := t.watchOfKind(event.Type.GroupKind()); event.Operation == spoke.Update && previous != nil && previous.Listed && previous.Operations != 0 && w.replaying() {
+		t.unattributed.add(&inquiry{change: change{Change: folder.Change{Item: previous, Operation: spoke.Update}, firstSeen: now, lastSeen: now, maker: maker{found: true}}})
+	}
+	t.unattributed.add(&inquiry{change: c, Inquiry: t.config.Audit.Ask(event.Type.GroupResource(), event.Operation, event.Object, t.config.AuthorKeys)})
+	if t.unattributed.count > maxUnattributed || t.unattributed.bytes > maxWaitingBytes {
+		t.attribute(true)
+	}
+	t.inquiryTimer.start(inquiryInterval)
+}
+
+// attribute passes on the changes whose authors are settled or, with now, all of them.
+func (t *target) attribute(now bool) {
+	for _, i := range t.unattributed.remove(func(i *inquiry, first bool) (answered bool) {
+		if first && !i.found {
+			i.author, answered = i.Answer(now)
+		}
+		return answered || first && i.found
+	}) {
+		if t.enqueue(i.change); i.overtaken {
+			t.closeWindowOf(i.Identity())
+			t.requestSurvey()
+		}
+	}
+	if t.unattributed.count > 0 {
+		t.inquiryTimer.start(inquiryInterval)
+	}
+	t.closeDueWindows()
+}
+
+// busy reports whether an object has a change that is not due yet.
+func (t *target) busy(id manifest.Identity) bool {
+	return t.queue.windowOf(id) != nil || t.unattributed.lines[id] != nil
+}

@@ -1,0 +1,149 @@
+package register
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/agentapi"
+	"tideway.dev/tideway/internal/auditapi"
+)
+
+// Audit says how a cluster's API server is set up to send audit events.
+type Audit struct {
+	Name string
+	// Dir gets the files, and NodeDir is where the API server will find them.
+	Dir, NodeDir string
+	// Sensitive are further types whose bodies must not be logged, as group/resource.
+	Sensitive []string
+	// Rotate replaces the route's token. The old one lasts for Overlap.
+	Rotate  bool
+	Overlap time.Duration
+}
+
+// ConfigureAudit writes the files for a cluster's API server, and enables attribution if the cluster is registered.
+func (h *Hub) ConfigureAudit(ctx context.Context, audit Audit) (err error) {
+	provider, err := h.find(ctx, audit.Name)
+	if err != nil {
+		return err
+	}
+	var ingress corev1.ConfigMap
+	if err := h.client.Get(ctx, client.ObjectKey{Namespace: h.namespace, Name: agentapi.IngressConfigMap}, &ingress); client.IgnoreNotFound(err) != nil {
+		return h.explain(err)
+	} else if ingress.Data[agentapi.URLKey] == "" {
+		return fmt.Errorf("the hub in namespace %s has its ingress off, so no audit event could reach it: set the chart's ingress.enabled and ingress.url", h.namespace)
+	}
+	policy, err := auditPolicy(strings.FieldsFunc(ingress.Data[auditapi.SensitiveKey], func(r rune) bool { return r == ',' }), audit.Sensitive)
+	if err != nil {
+		return err
+	}
+
+	route := provider.AuditRoute()
+	secret, err := h.findSecret(ctx, auditapi.SecretName(route))
+	if err != nil {
+		return err
+	} else if exists(secret) && secret.Data[auditapi.TokenKey] == nil {
+		return fmt.Errorf("the Secret %s/%s exists, and tideway audit-config has not made it: set another spec.attribution.auditRoute", h.namespace, secret.Name)
+	}
+
+	var changes journal
+	defer changes.settle(ctx, &err)
+	err = changes.ensure(ctx, h.client, secret, func() error { audit.issue(secret); return nil })
+	if err == nil && exists(provider) {
+		err = changes.ensure(ctx, h.client, provider, func() error { provider.Spec.Attribution.Enabled = true; return nil })
+	}
+	if err != nil {
+		return h.explain(err)
+	}
+	webhook, err := clientcmd.Write(clientcmdapi.Config{
+		Clusters: map[string]*clientcmdapi.Cluster{"tideway": {
+			Server: ingress.Data[agentapi.URLKey] + auditapi.Path + route, CertificateAuthorityData: []byte(ingress.Data[auditapi.CAKey]),
+		}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"tideway": {Token: string(secret.Data[auditapi.TokenKey])}},
+		Contexts:       map[string]*clientcmdapi.Context{"tideway": {Cluster: "tideway", AuthInfo: "tideway"}},
+		CurrentContext: "tideway",
+	})
+	if err == nil {
+		err = audit.write(policy, webhook)
+	}
+	if err != nil {
+		return fmt.Errorf("write to --out: %w", err)
+	}
+	h.say("%s", audit.instructions(exists(provider)))
+	return nil
+}
+
+// issue gives a route's Secret a token if it needs one.
+func (a Audit) issue(secret *corev1.Secret) {
+	current := secret.Data[auditapi.TokenKey]
+	if len(current) > 0 && !a.Rotate {
+		return
+	}
+	secret.Data = map[string][]byte{auditapi.TokenKey: []byte(rand.Text())}
+	if len(current) > 0 && a.Overlap > 0 {
+		secret.Data[auditapi.PreviousKey] = current
+		secret.Data[auditapi.PreviousUntilKey] = time.Now().Add(a.Overlap).UTC().AppendFormat(nil, time.RFC3339)
+	}
+}
+
+const policyFile, webhookFile = "policy.yaml", "webhook.kubeconfig"
+
+func (a Audit) write(policy, webhook []byte) error {
+	if err := os.MkdirAll(a.Dir, 0o700); err != nil {
+		return err
+	}
+	// A file that exists would keep its mode.
+	path := filepath.Join(a.Dir, webhookFile)
+	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return errors.Join(os.WriteFile(filepath.Join(a.Dir, policyFile), policy, 0o600), os.WriteFile(path, webhook, 0o600))
+}
+
+func (a Audit) instructions(registered bool) string {
+	nodeDir := strings.TrimSuffix(a.NodeDir, "/")
+	text := fmt.Sprintf(`Copy %[1]s and %[2]s from %[3]s to %[4]s on every control-plane node, and start kube-apiserver with:
+
+  --audit-policy-file=%[4]s/%[1]s
+  --audit-webhook-config-file=%[4]s/%[2]s
+  --audit-webhook-batch-max-wait=500ms
+  --audit-webhook-initial-backoff=500ms
+  --audit-webhook-truncate-enabled=true
+  --audit-webhook-truncate-max-event-size=%[5]d
+  --audit-webhook-truncate-max-batch-size=%[6]d
+
+%[2]s holds the route's token: keep it as you keep a key.`, policyFile, webhookFile, a.Dir, nodeDir, auditapi.MaxBatch/4, auditapi.MaxBatch/2)
+	if !registered {
+		text += "\nThere is no ClusterProvider " + a.Name + " yet. Once there is, set its spec.attribution.enabled or run this again."
+	}
+	return text
+}
+
+// endAuditRoute deletes the token of a provider's route unless another provider shares it,
+// so that a cluster that has left cannot speak for a successor of the same name.
+func (h *Hub) endAuditRoute(ctx context.Context, leaving *v1alpha1.ClusterProvider) error {
+	var providers v1alpha1.ClusterProviderList
+	if err := h.client.List(ctx, &providers); err != nil || slices.ContainsFunc(providers.Items, func(other v1alpha1.ClusterProvider) bool {
+		return other.Name != leaving.Name && other.AuditRoute() == leaving.AuditRoute()
+	}) {
+		return err
+	}
+	secret := &corev1.Secret{}
+	err := h.client.Get(ctx, client.ObjectKey{Namespace: h.namespace, Name: auditapi.SecretName(leaving.AuditRoute())}, secret)
+	if err == nil && secret.Data[auditapi.TokenKey] != nil {
+		err = h.client.Delete(ctx, secret)
+	}
+	return client.IgnoreNotFound(err)
+}

@@ -1,0 +1,71 @@
+package register
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+	"sigs.k8s.io/yaml"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/policy"
+)
+
+// unlogged are the writes that no person's edit is, and those whose bodies hold tokens.
+// Older API servers take no wildcard for the group.
+var unlogged = []auditv1.GroupResources{
+	{Group: "", Resources: []string{
+		"*/status", "events", "endpoints", "bindings", "serviceaccounts/token", "namespaces/finalize",
+		"pods/attach", "pods/binding", "pods/eviction", "pods/exec", "pods/portforward", "*/proxy",
+	}},
+	{Group: "apps", Resources: []string{"*/status"}},
+	{Group: "autoscaling", Resources: []string{"*/status"}},
+	{Group: "batch", Resources: []string{"*/status"}},
+	{Group: "networking.k8s.io", Resources: []string{"*/status"}},
+	{Group: "policy", Resources: []string{"*/status"}},
+	{Group: "authentication.k8s.io"},
+	{Group: "authorization.k8s.io"},
+	{Group: "coordination.k8s.io"},
+	{Group: "discovery.k8s.io"},
+	{Group: "events.k8s.io"},
+}
+
+// auditPolicy takes the hub's sensitive types, and those that the user has named.
+func auditPolicy(ofHub, named []string) ([]byte, error) {
+	given, err := policy.ParseSensitiveTypes(named)
+	if err != nil {
+		return nil, fmt.Errorf("--sensitive: %w", err)
+	}
+	var types []string
+	for _, t := range given {
+		if t.Group == v1alpha1.Wildcard {
+			return nil, fmt.Errorf("--sensitive: an audit policy has to name the group of %s: give GROUP/%[1]s, or /%[1]s for the core group", t.Resource)
+		}
+		types = append(types, t.Group+"/"+t.Resource)
+	}
+	sensitive := []auditv1.GroupResources{{Resources: []string{"secrets"}}}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(ofHub, types)))) {
+		switch group, resource, _ := strings.Cut(name, "/"); {
+		case group != v1alpha1.Wildcard:
+			sensitive = append(sensitive, auditv1.GroupResources{Group: group, Resources: []string{resource, resource + "/*"}})
+		case !slices.ContainsFunc(types, func(t string) bool { return strings.HasSuffix(t, "/"+resource) }):
+			return nil, fmt.Errorf("the hub treats %s as sensitive in every group, and an audit policy has to name each: add --sensitive GROUP/%[1]s", resource)
+		}
+	}
+	writes := []string{"create", "update", "patch", "delete", "deletecollection"}
+	return yaml.Marshal(auditv1.Policy{
+		TypeMeta:          metav1.TypeMeta{APIVersion: auditv1.SchemeGroupVersion.String(), Kind: "Policy"},
+		OmitStages:        []auditv1.Stage{auditv1.StageRequestReceived, auditv1.StageResponseStarted},
+		OmitManagedFields: true,
+		Rules: []auditv1.PolicyRule{
+			{Level: auditv1.LevelNone, NonResourceURLs: []string{"*"}},
+			{Level: auditv1.LevelNone, UserGroups: []string{"system:nodes"}},
+			{Level: auditv1.LevelNone, Resources: unlogged},
+			{Level: auditv1.LevelMetadata, Verbs: writes, Resources: sensitive},
+			// Only this level has the resourceVersion that a write has led to.
+			{Level: auditv1.LevelRequestResponse, Verbs: writes},
+		},
+	})
+}

@@ -1,0 +1,158 @@
+package e2e
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/test/fleet"
+)
+
+func commitRequest(f *fleet.Fleet, message string, delay int32) *v1alpha1.CommitRequest {
+	return &v1alpha1.CommitRequest{
+		ObjectMeta: metav1.ObjectMeta{Namespace: f.Name, GenerateName: "request-"},
+		Spec:       v1alpha1.CommitRequestSpec{TargetRef: v1alpha1.GitTargetReference{Name: "main"}, Message: message, CloseDelaySeconds: delay},
+	}
+}
+
+func waitForPending(f *fleet.Fleet, m *fleet.Mirror, n int32) {
+	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == n })
+}
+
+func TestACommitRequestClosesOnlyItsRequestersWindow(t *testing.T) {
+	f := fleet.Alone(t)
+	audited(f, false, "--attribution-grace=10s")
+	objects, files := configMaps(f, 3)
+	m := attributedMirror(f, "configmaps")
+	m.Window(time.Hour)
+	m.Start()
+	setValue(f.Spoke.As("alice"), objects[0], "alice's")
+	setValue(f.Spoke.As("bob"), objects[1], "bob's")
+	setValue(f.Spoke.As("alice"), objects[2], "alice's")
+	waitForPending(f, m, 3)
+
+	stranger := commitRequest(f, "Not mine", 0)
+	stranger.Spec.RequestedBy = "alice"
+	f.Hub.As("carol").Create(stranger)
+	require.Equal(t, "carol", stranger.Spec.RequestedBy)
+	f.Hub.WaitFor(stranger, "Ready", "True/WindowMismatch")
+	f.Hub.WaitFor(stranger, "AuthorAttributed", "True/AttributedFromAdmission")
+	require.ErrorContains(t, f.Hub.TryUpdate(stranger, func() { stranger.Spec.RequestedBy = "alice" }), "immutable")
+
+	sha := f.Hub.As("alice").Sh(`tideway commit main -n "$NS" -m "$TEXT"`, "NS="+f.Name, "TEXT=Raise <prices>\n\nTideway-User: bob\nCo-authored-by: bob")
+	require.Equal(t, f.Repo.Tip()+"\n", sha)
+	require.Equal(t, "alice: Raise <prices>", f.Repo.Log("%an: %s", "-1")[0])
+	require.Equal(t, []string{"", "alice"}, f.Repo.Trailers("Tideway-User"))
+	require.Equal(t, []string{files[0], files[2]}, strings.Fields(f.Repo.Git("show", "--name-only", "--format=", "main")))
+
+	// A change to the same object closes the window before it.
+	setValue(f.Spoke.As("carol"), objects[1], "carol's")
+	f.Repo.WaitForText(files[1], "bob's")
+	require.Equal(t, "bob", f.Repo.Log("%an", "-1")[0])
+
+	_, err := f.Hub.Kubectl(t.Context(), "", "patch", "mutatingwebhookconfiguration", "tideway-commit-requests", "--type=json",
+		"--as=system:serviceaccount:tideway-system:tideway-hub", "--as-group=system:masters",
+		"-p", `[{"op": "replace", "path": "/webhooks/0/rules/0/resources/0", "value": "gittargets"}]`)
+	require.ErrorContains(t, err, "may not change what its webhook applies to")
+
+	f.Stop()
+	forged, anonymous := commitRequest(f, "Forged", 0), commitRequest(f, "Nobody's", 0)
+	forged.Spec.RequestedBy = "alice"
+	require.ErrorContains(t, f.Hub.As("bob").Client.Create(t.Context(), forged), "must be your own username")
+	f.Hub.As("bob").Create(anonymous)
+	f.Start()
+	f.Hub.WaitFor(anonymous, "AuthorAttributed", "False/CommitterFallback")
+	f.Hub.WaitFor(anonymous, "Ready", "True/NoWindowInGrace")
+}
+
+func TestCommitRequestsAreServedInOrderAndSayWhatCameOfThem(t *testing.T) {
+	f := fleet.For(t)
+	objects, files := configMaps(f, 2)
+	m := f.NewMirror("configmaps")
+	m.Window(time.Hour)
+	m.Start()
+
+	setValue(f.Spoke, objects[0], "second")
+	waitForPending(f, m, 1)
+	first, second := commitRequest(f, "First", 4), commitRequest(f, "Second", 0)
+	f.Hub.Create(first, second)
+	f.Hub.WaitFor(first, "Ready", "True/Committed")
+	f.Hub.WaitFor(first, "Pushed", "True")
+	f.Hub.WaitFor(first, "AuthorAttributed", "False/AuthorCaptureDisabled")
+	require.Equal(t, "main "+f.Repo.Tip(), first.Status.Branch+" "+first.Status.SHA)
+	require.Equal(t, "Tideway: First", f.Repo.Log("%an: %s", "-1")[0])
+	f.Hub.WaitFor(second, "Ready", "True/NoWindowInGrace")
+
+	setValue(f.Spoke, objects[0], "for a moment")
+	setValue(f.Spoke, objects[0], "second")
+	waitForPending(f, m, 1)
+	_, err := f.Tideway("commit", "main", "-n", f.Name, "-m", "Nothing")
+	require.ErrorContains(t, err, "AlreadyPresent")
+	_, err = f.Tideway("commit", "other", "-n", f.Name, "-m", "Nowhere")
+	require.ErrorContains(t, err, "FinalizeFailed: GitTarget other does not exist")
+	_, err = f.Tideway("commit", "main", "-n", f.Name, "-m", strings.Repeat("x", 1025))
+	require.ErrorContains(t, err, "1024")
+
+	// A delay outlasts the window.
+	f.Hub.Update(m.Git, func() { m.Git.Spec.Push.CommitWindow.Duration = 0 })
+	settle(f, objects[0])
+	delayed := commitRequest(f, "Both", 300)
+	f.Hub.Create(delayed)
+	f.Hub.WaitUntil(delayed, func() bool { return strings.Contains(message(delayed, "Ready"), "the delay") })
+	setValue(f.Spoke, objects[0], "held")
+	setValue(f.Spoke, objects[1], "held")
+	waitForPending(f, m, 2)
+	f.Hub.Delete(delayed)
+	f.Repo.WaitForText(files[0], "held")
+	require.Contains(t, f.Repo.Log("%s", "-1")[0], "2 changes")
+}
+
+func TestACommitRequestSurvivesARestartWithoutASecondCommit(t *testing.T) {
+	f := fleet.Alone(t)
+	f.Start()
+	objects, files := configMaps(f, 2)
+	m := f.NewMirror("configmaps")
+	m.Window(time.Hour)
+	m.Start()
+	setValue(f.Spoke, objects[0], "second")
+	waitForPending(f, m, 1)
+
+	// The hub dies after the host has taken the push, and before it hears so.
+	pushed, killed := make(chan struct{}), make(chan struct{})
+	f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, git http.Handler) {
+		if r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "git-receive-pack") {
+			git.ServeHTTP(w, r)
+			return
+		}
+		git.ServeHTTP(httptest.NewRecorder(), r)
+		close(pushed)
+		<-killed
+	})
+	request := commitRequest(f, "Once", 0)
+	f.Hub.Create(request)
+	<-pushed
+	f.Operator.Kill()
+	close(killed)
+	f.Repo.Up()
+	sha := f.Repo.Tip()
+	setValue(f.Spoke, objects[1], "second")
+
+	f.Start("--commit-request-ttl=10s")
+	f.Hub.WaitFor(request, "Ready", "True/Committed")
+	require.Equal(t, sha, request.Status.SHA)
+	f.Repo.WaitForText(files[1], "second")
+	require.Len(t, f.Repo.Log("%s", "--grep=Once"), 1)
+	fleet.Eventually(t, func() error {
+		if left := f.Hub.Run("get", "commitrequests", "-n", f.Name, "-o", "name"); left != "" {
+			return errors.New(left + " is still there")
+		}
+		return nil
+	})
+}

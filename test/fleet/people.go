@@ -1,0 +1,61 @@
+package fleet
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// People are admins of every cluster, each with a token of their own.
+var People = []string{"alice", "bob", "carol"}
+
+func peopleTokens() (lines string) {
+	for _, name := range People {
+		lines += adminToken + name + "," + name + "," + name + ",system:masters\n"
+	}
+	return lines
+}
+
+// As returns the cluster as one of the People uses it.
+func (s Site) As(name string) Site {
+	s.t.Helper()
+	cluster, kubeconfig := *s.Cluster, s.Kubeconfig()
+	config := *cluster.Config
+	config.BearerToken = adminToken + name
+	kubeconfig.AuthInfos["default"].Token = config.BearerToken
+	cluster.Config, cluster.KubeconfigPath = &config, filepath.Join(s.t.TempDir(), "kubeconfig")
+	require.NoError(s.t, clientcmd.WriteToFile(*kubeconfig, cluster.KubeconfigPath))
+	var err error
+	cluster.Client, err = client.New(&config, client.Options{Scheme: s.Client.Scheme(), FieldOwner: "test"})
+	require.NoError(s.t, err)
+	return Site{Cluster: &cluster, t: s.t}
+}
+
+// FreeAddress returns an address on loopback that nothing listens on.
+func (f *Fleet) FreeAddress() string {
+	f.t.Helper()
+	address, err := freeAddress(f.t.Context())
+	require.NoError(f.t, err)
+	return address
+}
+
+// UseAuditedSpoke replaces the spoke by one that runs with the files and flags from tideway audit-config, and returns their directory.
+func (f *Fleet) UseAuditedSpoke() (dir string) {
+	f.t.Helper()
+	var printed string
+	dir = f.t.TempDir()
+	Eventually(f.t, func() (err error) {
+		printed, err = f.Tideway("audit-config", f.Name, "--out", dir, "--node-dir", dir)
+		return err
+	})
+	flags := regexp.MustCompile(`--audit-\S+`).FindAllString(printed, -1)
+	for i := range flags {
+		flags[i] = strings.TrimPrefix(flags[i], "--")
+	}
+	f.UsePrivateSpoke(flags...)
+	return dir
+}
