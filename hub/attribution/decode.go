@@ -3,8 +3,10 @@ package attribution
 import (
 	"bytes"
 	"cmp"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"net/http"
 	"net/url"
 	"slices"
@@ -72,9 +74,8 @@ type body struct {
 	Metadata identity `json:"metadata"`
 	Details  identity `json:"details"`
 	DryRun   []string `json:"dryRun"`
-	Items    []struct {
-		Metadata identity `json:"metadata"`
-	} `json:"items"`
+	// Items are decoded only for a deletecollection.
+	Items stdjson.RawMessage `json:"items"`
 }
 
 // UnmarshalJSON takes what fits: a patch may be a list, and a custom resource may have any field.
@@ -97,20 +98,35 @@ type eventList struct {
 }
 
 func (l *eventList) UnmarshalJSON(data []byte) error {
-	decoder := kjson.NewDecoderCaseSensitivePreserveInts(bytes.NewReader(data))
-	if opening, err := decoder.Token(); err != nil || opening != nil && data[0] != '[' {
+	if data[0] != '[' && data[0] != 'n' {
 		return errMalformed
 	}
-	for n := 0; decoder.More(); n++ {
-		var e event
-		if n == maxEvents {
+	n := 0
+	for e, err := range elements[event](data) {
+		if n++; n > maxEvents {
 			return ErrTooManyEvents
-		} else if err := decoder.Decode(&e); err != nil {
+		} else if err != nil {
 			return err
 		}
-		l.facts = append(l.facts, slices.DeleteFunc(e.facts(l.keys), func(f Fact) bool { return !f.small() })...)
+		// A route would not remember more.
+		if len(l.facts) < maxFacts {
+			l.facts = append(l.facts, slices.DeleteFunc(e.facts(l.keys), func(f Fact) bool { return !f.small() })...)
+		}
 	}
 	return nil
+}
+
+// elements yields the items of a JSON list one by one, up to the first that has an error.
+func elements[T any](list []byte) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
+		decoder := kjson.NewDecoderCaseSensitivePreserveInts(bytes.NewReader(list))
+		for _, err := decoder.Token(); err == nil && decoder.More(); {
+			item := new(T)
+			if err = decoder.Decode(item); !yield(item, err) {
+				return
+			}
+		}
+	}
 }
 
 // The decoder's own message might quote a body.
@@ -190,7 +206,10 @@ func (e *event) deletes(fact Fact, query url.Values) (facts []Fact) {
 		}
 	case e.Verb == "deletecollection" && result.Kind != "" && result.Kind != "Status":
 		// The items are as the request has found them.
-		for _, item := range result.Items {
+		for item, err := range elements[body](result.Items) {
+			if err != nil || len(facts) == maxHeldDeletes {
+				break
+			}
 			if found := item.Metadata; found.UID != "" && found.DeletionTimestamp == nil {
 				fact.namespace, fact.name, fact.uid, fact.held = found.Namespace, found.Name, found.UID, true
 				facts = append(facts, fact)

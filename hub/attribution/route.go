@@ -132,7 +132,7 @@ func (r *Route) decide(s *sighting, now bool) bool {
 	case overdue:
 		// Only now can no second fact be on its way.
 		s.maker, s.decided = byTime(s, at(s.place), at(s.nameless()), r.sightings.latest, r.routes.grace), true
-		if s.maker == nil && r.heard.Before(s.seen.Add(-tolerance)) && r.state != Closed {
+		if s.maker == nil && s.logged() && r.heard.Before(s.seen.Add(-tolerance)) && r.state != Closed {
 			if r.missed++; r.missed >= silentAfter {
 				r.enter(Silent)
 			}
@@ -149,6 +149,11 @@ func (r *Route) decide(s *sighting, now bool) bool {
 	}
 	r.routes.changes.WithLabelValues(r.name, result).Inc()
 	return true
+}
+
+// logged reports whether the audit policy certainly covers a change, so that its event is missed.
+func (s *sighting) logged() bool {
+	return s.object.Manager != "kubelet" && !slices.Contains([]string{"pods", "events", "endpoints", "endpointslices", "leases"}, s.Resource)
 }
 
 func (r *Route) expire() {

@@ -23,7 +23,7 @@ type Item struct {
 	// Seen is how the object was seen to get into this state, and SeenAt when. They are zero if it was found so.
 	Seen   spoke.Operation
 	SeenAt time.Time
-	// Listed is true if a list has brought this state, and no event.
+	// Listed is true if a list or a rule has brought this state to the folder, and no event.
 	Listed bool
 
 	// Converted is the object in the version of its document, once that has been asked for.

@@ -103,6 +103,9 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request, route string) e
 	}
 
 	var failed error
+	if fromReplica(r) && (!shards.Has(s.hub.Shard) || s.hub.Lease != nil && !s.hub.Lease.Held()) {
+		return noLeader(s.hub.Shard)
+	}
 	for owner := range shards {
 		switch {
 		case s.hub.Lease == nil || owner == s.hub.Shard && s.hub.Lease.Held():

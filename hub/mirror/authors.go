@@ -83,7 +83,8 @@ func (t *target) observed(event folder.Change, previous *folder.Item) {
 		return
 	}
 	// What a list has found, and no survey has written yet, is not this author's work.
-	if w := t.watchOfKind(event.Type.GroupKind()); event.Operation == spoke.Update && previous != nil && previous.Listed && previous.Operations != 0 && w.replaying() {
+	unsurveyed := t.surveys.done < t.surveys.wanted || slices.ContainsFunc(t.unattributed.lines[event.Identity()], func(i *inquiry) bool { return i.overtaken })
+	if unsurveyed && event.Operation == spoke.Update && previous != nil && previous.Listed && previous.Operations != 0 {
 		t.unattributed.add(&inquiry{change: change{Change: folder.Change{Item: previous, Operation: spoke.Update}, firstSeen: now, lastSeen: now, maker: maker{found: true}}})
 	}
 	t.unattributed.add(&inquiry{change: c, Inquiry: t.config.Audit.Ask(event.Type.GroupResource(), event.Operation, event.Object, t.config.AuthorKeys)})

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/attribution"
 	"tideway.dev/tideway/hub/folder"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
@@ -32,7 +33,11 @@ func (t *target) askFor(requests []folder.Request, events []change) {
 	}
 	for _, event := range events {
 		if c, ok := t.conversions[event.Item]; ok {
-			c.event = &event
+			// Only the latest state can be converted, so it takes in the changes that it has overtaken.
+			if earlier, ok := t.unconverted[event.Identity()]; ok && earlier != event.maker {
+				event.maker = maker{author: attribution.Unresolved}
+			}
+			c.event, t.unconverted[event.Identity()] = &event, event.maker
 			t.conversions[event.Item] = c
 		}
 	}
@@ -73,6 +78,7 @@ func (t *target) converted(c conversion, object *spoke.Object, err error) {
 		t.retryTimer.start(firstRetry)
 	case c.event != nil:
 		c.Converted.Store(&folder.Conversion{APIVersion: c.APIVersion, Object: object})
+		delete(t.unconverted, c.Identity())
 		t.enqueue(*c.event)
 	default:
 		c.Converted.Store(&folder.Conversion{APIVersion: c.APIVersion, Object: object})

@@ -89,6 +89,9 @@ func (t *target) settle(r *receipt) {
 			if r.carried(c) {
 				l.forget(c.Identity())
 			}
+			if c.Operation == spoke.Delete {
+				delete(t.unconverted, c.Identity())
+			}
 		}
 		l.record(r.outcomes[i])
 		t.askFor(r.outcomes[i].Requests, b.changes)

@@ -108,6 +108,11 @@ func (p *planner) folder() (folder.Folder, error) {
 }
 
 func (p *planner) planBatch(b batch) error {
+	if _, served := p.receipt.served[b.request]; served {
+		// A survey writes whatever that commit has left out.
+		p.receipt.outcomes, p.receipt.recount = append(p.receipt.outcomes, folder.Outcome{}), true
+		return nil
+	}
 	changes, err := p.overtaken(b.changes)
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -34,7 +33,11 @@ type Request struct {
 }
 
 // Outcome is what has come of a Request. Its Reason is empty until the request has finished.
-type Outcome struct{ Reason, Message, SHA string }
+type Outcome struct {
+	Reason, Message, SHA string
+	// Paused says that the mirror cannot take the request up at present.
+	Paused bool
+}
 
 type stage int
 
@@ -172,6 +175,8 @@ func (t *target) outcomeOf(r *request) Outcome {
 	switch {
 	case r.stage == finished:
 		return r.outcome
+	case t.config.Paused:
+		return Outcome{Message: "waiting for the target, which does not push at present", Paused: r.stage < closed}
 	case r.stage == waiting:
 		return Outcome{Message: "waiting for the requester's window, the delay or an earlier request"}
 	case t.ledger.failure != nil:
@@ -210,17 +215,23 @@ func (t *target) settleRequests(r *receipt) {
 	}
 }
 
-// findServed looks for the commits that an earlier mirror has made for the unchecked requests.
+// findServed looks for the commits that an earlier mirror, or a push whose reply was lost, has made for requests.
 func (p *planner) findServed() error {
-	if len(p.unchecked) == 0 {
+	doubtful := slices.Clone(p.unchecked)
+	for _, b := range p.batches {
+		if b.request != nil && b.changes[0].last <= p.plannedBefore {
+			doubtful = append(doubtful, b.request)
+		}
+	}
+	if len(doubtful) == 0 {
 		return nil
 	}
-	oldest := slices.MinFunc(p.unchecked, func(a, b *request) int { return cmp.Compare(a.Created.Unix(), b.Created.Unix()) })
+	oldest := slices.MinFunc(doubtful, func(a, b *request) int { return a.Created.Compare(b.Created) })
 	for past, err := range p.draft.History() {
 		if err != nil || message.IsOurs(past.Message) && past.Time.Before(oldest.Created.Add(-clockMargin)) {
 			return err
 		}
-		for _, r := range p.unchecked {
+		for _, r := range doubtful {
 			if message.Answers(past.Message, string(r.UID)) {
 				p.receipt.served[r] = past.ID
 			}

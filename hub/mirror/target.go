@@ -13,6 +13,7 @@ import (
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 const (
@@ -45,6 +46,8 @@ type target struct {
 	disconnected time.Time
 	ledger       ledger
 	conversions  map[*folder.Item]conversion
+	// unconverted says whose changes of an object wait for a conversion.
+	unconverted map[manifest.Identity]maker
 
 	inquiryTimer, windowTimer, surveyTimer, retryTimer, statusTimer timer
 }
@@ -54,7 +57,7 @@ type surveys struct{ wanted, due, done uint64 }
 
 func newTarget(config Config, pool *git.Pool, m *metrics, changed func()) *target {
 	t := &target{pool: pool, metrics: m, changed: changed, started: time.Now(), config: config, watches: map[spoke.Request]*watch{}, ledger: newLedger()}
-	t.ledger.wasHeld, t.conversions = config.PruneHeld, map[*folder.Item]conversion{}
+	t.ledger.wasHeld, t.conversions, t.unconverted = config.PruneHeld, map[*folder.Item]conversion{}, map[manifest.Identity]maker{}
 	t.inquiryTimer = newTimer(&t.mu, func() { t.attribute(false) })
 	t.windowTimer = newTimer(&t.mu, t.closeDueWindows)
 	t.surveyTimer = newTimer(&t.mu, t.releaseSurvey)

@@ -3,6 +3,7 @@ package mirror
 import (
 	"bytes"
 	"maps"
+	"slices"
 	"time"
 
 	"tideway.dev/tideway/hub/folder"
@@ -52,9 +53,14 @@ func (w *watch) Listed(scope spoke.Scope, objects []*spoke.Object, revision stri
 		w.put(item)
 	}
 	// What is pending is older than the list, so it has to be committed before a survey.
-	t.closeWindows()
+	covered := func(c change) bool { return *c.Type == w.request.Type && scope.Has(c.Object.Namespace) }
+	for _, open := range slices.Clone(t.queue.open) {
+		if t.requestFor(open) == nil || slices.ContainsFunc(open.inOrder(), covered) {
+			t.closeWindow(open)
+		}
+	}
 	for _, i := range t.unattributed.all() {
-		i.overtaken = i.overtaken || *i.Type == w.request.Type && scope.Has(i.Object.Namespace)
+		i.overtaken = i.overtaken || covered(i.change)
 	}
 	w.revision, w.listed = revision, t.surveys.wanted+1
 	t.requestSurvey()
@@ -129,7 +135,7 @@ func (w *watch) newItem(object *spoke.Object) *folder.Item {
 func (w *watch) successor(previous *folder.Item, object *spoke.Object) *folder.Item {
 	item := w.newItem(object)
 	if previous != nil && bytes.Equal(previous.Object.YAML, object.YAML) {
-		item.Seen, item.SeenAt = previous.Seen, previous.SeenAt
+		item.Seen, item.SeenAt, item.Listed = previous.Seen, previous.SeenAt, previous.Listed
 	} else if previous != nil {
 		item.Seen, item.SeenAt = spoke.Update, time.Now()
 	}
@@ -193,6 +199,7 @@ func (w *watch) reroute(route policy.Route) bool {
 		for name, item := range names {
 			if route.Selects(item.Object) != item.Operations {
 				names[name], changed = w.successor(item, item.Object), true
+				names[name].Listed = true
 				w.count(item, -1)
 				w.count(names[name], 1)
 			}

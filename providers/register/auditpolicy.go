@@ -2,6 +2,7 @@ package register
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,7 +11,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/policy"
 )
 
 // unlogged are the writes that no person's edit is, and those whose bodies hold tokens.
@@ -32,25 +32,21 @@ var unlogged = []auditv1.GroupResources{
 	{Group: "events.k8s.io"},
 }
 
+var qualifiedType = regexp.MustCompile(`^[a-z0-9.-]*/[a-z0-9-]+$`)
+
 // auditPolicy takes the hub's sensitive types, and those that the user has named.
 func auditPolicy(ofHub, named []string) ([]byte, error) {
-	given, err := policy.ParseSensitiveTypes(named)
-	if err != nil {
-		return nil, fmt.Errorf("--sensitive: %w", err)
-	}
-	var types []string
-	for _, t := range given {
-		if t.Group == v1alpha1.Wildcard {
-			return nil, fmt.Errorf("--sensitive: an audit policy has to name the group of %s: give GROUP/%[1]s, or /%[1]s for the core group", t.Resource)
+	for _, name := range named {
+		if !qualifiedType.MatchString(name) {
+			return nil, fmt.Errorf("--sensitive is %q: give GROUP/RESOURCE, or /RESOURCE for the core group, with a lowercase plural", name)
 		}
-		types = append(types, t.Group+"/"+t.Resource)
 	}
 	sensitive := []auditv1.GroupResources{{Resources: []string{"secrets"}}}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(ofHub, types)))) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(ofHub, named)))) {
 		switch group, resource, _ := strings.Cut(name, "/"); {
 		case group != v1alpha1.Wildcard:
 			sensitive = append(sensitive, auditv1.GroupResources{Group: group, Resources: []string{resource, resource + "/*"}})
-		case !slices.ContainsFunc(types, func(t string) bool { return strings.HasSuffix(t, "/"+resource) }):
+		case !slices.ContainsFunc(named, func(t string) bool { return strings.HasSuffix(t, "/"+resource) }):
 			return nil, fmt.Errorf("the hub treats %s as sensitive in every group, and an audit policy has to name each: add --sensitive GROUP/%[1]s", resource)
 		}
 	}

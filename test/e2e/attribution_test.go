@@ -16,6 +16,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/rest"
@@ -29,8 +30,8 @@ import (
 const unresolved = "unknown (attribution unresolved)"
 
 // audited starts a hub with its ingress and its webhook, and a spoke that posts audit events to it.
-// With standby, those reach a replica that does not lead. It returns the directory of the spoke's files.
-func audited(f *fleet.Fleet, standby bool, flags ...string) string {
+// With standby, those reach a replica that does not lead.
+func audited(f *fleet.Fleet, standby bool, flags ...string) {
 	ingress, webhook := f.FreeAddress(), f.FreeAddress()
 	f.Upgrade(fmt.Sprintf("ingress: {enabled: true, url: 'https://%s'}\nwebhook: {url: 'https://%s'}", ingress, webhook))
 	listen := []string{"--ingress-bind-address=" + ingress, "--webhook-bind-address=" + webhook}
@@ -38,11 +39,10 @@ func audited(f *fleet.Fleet, standby bool, flags ...string) string {
 		flags = append(flags, listen...)
 	}
 	f.Start(flags...)
-	dir := f.UseAuditedSpoke()
+	f.UseAuditedSpoke()
 	if standby {
 		f.StartReplica(listen...)
 	}
-	return dir
 }
 
 func attributedMirror(f *fleet.Fleet, resources ...string) *fleet.Mirror {
@@ -67,15 +67,18 @@ func authorsByFile(f *fleet.Fleet) map[string][]string {
 
 // story makes 20 changes of every kind, with the people taking turns, and returns who has changed each object.
 func story(t *testing.T, f *fleet.Fleet, people []fleet.Site, n int) map[string][]string {
+	t.Helper()
+	// This runs beside the test's goroutine, so it must not end the test.
+	check := func(err error) { assert.NoError(t, err) }
 	ctx, turn, authors := t.Context(), n, map[string][]string{}
 	// Each change is followed by a request of the next person that must take no credit.
 	change := func(do, nothing func(client.Client) error, objects ...client.Object) {
-		assert.NoError(t, do(people[turn%3].Client))
+		check(do(people[turn%3].Client))
 		for _, object := range objects {
 			authors[object.GetName()] = append(authors[object.GetName()], fleet.People[turn%3])
 		}
 		if turn++; nothing != nil {
-			assert.NoError(t, nothing(people[turn%3].Client))
+			check(nothing(people[turn%3].Client))
 		}
 	}
 	create := func(object client.Object) {
@@ -108,7 +111,7 @@ func story(t *testing.T, f *fleet.Fleet, people []fleet.Site, n int) map[string]
 	held.Finalizers = []string{"example.com/hold"}
 	create(held)
 	change(remove(held), remove(held), held)
-	assert.NoError(t, patch(held, `{"metadata": {"finalizers": null}}`)(people[(turn+1)%3].Client))
+	check(patch(held, `{"metadata": {"finalizers": null}}`)(people[(turn+1)%3].Client))
 
 	var group []client.Object
 	for range 2 {
@@ -123,7 +126,7 @@ func story(t *testing.T, f *fleet.Fleet, people []fleet.Site, n int) map[string]
 
 	web := &appsv1.Deployment{}
 	web.Namespace, web.Name = f.Name, name("web")
-	assert.NoError(t, json.Unmarshal([]byte(`{"selector": {"matchLabels": {"a": "b"}},
+	check(json.Unmarshal([]byte(`{"selector": {"matchLabels": {"a": "b"}},
 		"template": {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "web", "image": "web"}]}}}`), &web.Spec))
 	create(web)
 	for _, replicas := range []int32{3, 5, 4} {
@@ -326,4 +329,23 @@ func TestWithoutAuditEventsACommitNamesTheTool(t *testing.T) {
 		f.Repo.WaitForText(file, step.text)
 		require.Equal(t, "Tideway "+step.manager, f.Repo.Log("%an %(trailers:valueonly,key=Tideway-Field-Manager)", "-1")[0], step.command)
 	}
+}
+
+func TestWhatNoEventHasBroughtIsNotCreditedToTheNextAuthor(t *testing.T) {
+	f := fleet.Alone(t)
+	audited(f, false, "--attribution-grace=10s")
+	objects, files := configMaps(f, 2)
+	f.Spoke.Update(objects[0], func() { objects[0].Labels = map[string]string{"mirrored": "yes"} })
+	m := attributedMirror(f, "configmaps")
+	m.Rule.Spec.Rules[0].Selector = &metav1.LabelSelector{MatchLabels: objects[0].Labels}
+	m.Start()
+
+	f.Repo.Down()
+	f.Hub.Update(m.Rule, func() { m.Rule.Spec.Rules[0].Selector = nil })
+	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Objects == 2 })
+	setValue(f.Spoke.As("alice"), objects[1], "edited")
+	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending >= 2 })
+	f.Repo.Up()
+	f.Repo.WaitForText(files[1], "edited")
+	require.Equal(t, []string{"Tideway", "alice"}, f.Repo.Log("%an", "--", files[1]))
 }

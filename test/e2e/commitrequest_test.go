@@ -112,6 +112,10 @@ func TestCommitRequestsAreServedInOrderAndSayWhatCameOfThem(t *testing.T) {
 	f.Hub.Delete(delayed)
 	f.Repo.WaitForText(files[0], "held")
 	require.Contains(t, f.Repo.Log("%s", "-1")[0], "2 changes")
+
+	f.Must("suspend", f.Name)
+	_, err = f.Tideway("commit", "main", "-n", f.Name, "-m", "Paused")
+	require.ErrorContains(t, err, "FinalizeFailed: GitTarget main is not mirroring")
 }
 
 func TestACommitRequestSurvivesARestartWithoutASecondCommit(t *testing.T) {

@@ -43,11 +43,11 @@ func (f *Fleet) FreeAddress() string {
 	return address
 }
 
-// UseAuditedSpoke replaces the spoke by one that runs with the files and flags from tideway audit-config, and returns their directory.
-func (f *Fleet) UseAuditedSpoke() (dir string) {
+// UseAuditedSpoke replaces the spoke by one that runs with the files and flags from tideway audit-config.
+func (f *Fleet) UseAuditedSpoke() {
 	f.t.Helper()
 	var printed string
-	dir = f.t.TempDir()
+	dir := f.t.TempDir()
 	Eventually(f.t, func() (err error) {
 		printed, err = f.Tideway("audit-config", f.Name, "--out", dir, "--node-dir", dir)
 		return err
@@ -57,5 +57,4 @@ func (f *Fleet) UseAuditedSpoke() (dir string) {
 		flags[i] = strings.TrimPrefix(flags[i], "--")
 	}
 	f.UsePrivateSpoke(flags...)
-	return dir
 }

@@ -98,7 +98,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request *v1alpha1.CommitRequ
 		setOutcome(request, outcome)
 	case missing:
 		fail(request, "GitTarget %s does not exist in this namespace", name.Name)
-	case target.Spec.Suspend, !running && conditions.IsStalled(target):
+	case outcome.Paused && conditions.IsFalse(target, meta.ReadyCondition), !running && conditions.IsStalled(target):
 		fail(request, "GitTarget %s is not mirroring: %s", name.Name, conditions.GetMessage(target, meta.ReadyCondition))
 	default:
 		setOutcome(request, outcome)
