@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,8 +31,8 @@ import (
 const unresolved = "unknown (attribution unresolved)"
 
 // audited starts a hub with its ingress and its webhook, and a spoke that posts audit events to it.
-// With standby, those reach a replica that does not lead.
-func audited(f *fleet.Fleet, standby bool, flags ...string) {
+// With standby, those reach a replica that does not lead. It returns the path of the spoke's audit log.
+func audited(f *fleet.Fleet, standby bool, flags ...string) string {
 	ingress, webhook := f.FreeAddress(), f.FreeAddress()
 	f.Upgrade(fmt.Sprintf("ingress: {enabled: true, url: 'https://%s'}\nwebhook: {url: 'https://%s'}", ingress, webhook))
 	listen := []string{"--ingress-bind-address=" + ingress, "--webhook-bind-address=" + webhook}
@@ -39,10 +40,11 @@ func audited(f *fleet.Fleet, standby bool, flags ...string) {
 		flags = append(flags, listen...)
 	}
 	f.Start(flags...)
-	f.UseAuditedSpoke()
+	log := f.UseAuditedSpoke()
 	if standby {
 		f.StartReplica(listen...)
 	}
+	return log
 }
 
 func attributedMirror(f *fleet.Fleet, resources ...string) *fleet.Mirror {
@@ -348,4 +350,43 @@ func TestWhatNoEventHasBroughtIsNotCreditedToTheNextAuthor(t *testing.T) {
 	f.Repo.Up()
 	f.Repo.WaitForText(files[1], "edited")
 	require.Equal(t, []string{"Tideway", "alice"}, f.Repo.Log("%an", "--", files[1]))
+}
+
+func TestSecretsHaveAuthorsThoughTheirBodiesAreNeverLogged(t *testing.T) {
+	f := fleet.Alone(t)
+	log := audited(f, false, "--attribution-grace=5s")
+	m := attributedMirror(f, "secrets")
+	encryptFor(m, newIdentity(t))
+	m.Start()
+	alice, bob := f.Spoke.As("alice"), f.Spoke.As("bob")
+
+	generated, _ := secret(f, "", "hunter2")
+	generated.GenerateName, generated.Labels = "generated-", map[string]string{"group": "a"}
+	held, _ := secret(f, "held", "hunter2")
+	held.Finalizers = []string{"example.com/hold"}
+	alice.Create(generated)
+	bob.Create(held)
+	alice.Delete(held)
+	commits := func(n int) {
+		fleet.Eventually(t, func() error {
+			if f.Repo.Tip() == "" || len(f.Repo.Log("%an")) < n {
+				return fmt.Errorf("there are fewer than %d commits", n)
+			}
+			return nil
+		})
+	}
+	commits(2)
+	bob.Update(held, func() { held.Finalizers = nil })
+	require.NoError(t, bob.Client.DeleteAllOf(t.Context(), &corev1.Secret{}, client.InNamespace(f.Name), client.MatchingLabels(generated.Labels)))
+	commits(4)
+	require.Equal(t, map[string][]string{generated.Name: {"alice", "bob"}, "held": {"bob", "alice"}}, authorsByFile(f))
+
+	alice.Run("create", "serviceaccount", "robot", "-n", f.Name)
+	token := strings.TrimSpace(alice.Run("create", "token", "robot", "-n", f.Name))
+	require.NoError(t, alice.Client.Create(t.Context(), &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}))
+	events := fleet.ReadFile(t, log)
+	require.Contains(t, events, `"name":"held"`)
+	for _, value := range []string{"hunter2", encoded("hunter2"), token} {
+		require.NotContains(t, events, value)
+	}
 }

@@ -44,7 +44,8 @@ func (f *Fleet) FreeAddress() string {
 }
 
 // UseAuditedSpoke replaces the spoke by one that runs with the files and flags from tideway audit-config.
-func (f *Fleet) UseAuditedSpoke() {
+// It returns the path of a log that has the same events.
+func (f *Fleet) UseAuditedSpoke() (log string) {
 	f.t.Helper()
 	var printed string
 	dir := f.t.TempDir()
@@ -56,5 +57,7 @@ func (f *Fleet) UseAuditedSpoke() {
 	for i := range flags {
 		flags[i] = strings.TrimPrefix(flags[i], "--")
 	}
-	f.UsePrivateSpoke(flags...)
+	log = filepath.Join(dir, "audit.log")
+	f.UsePrivateSpoke(append(flags, "audit-log-path="+log)...)
+	return log
 }
