@@ -97,6 +97,10 @@ func (s *Spoke) admit(ctx context.Context, j *journal, objects []client.Object) 
 			follow(object, want.DeepCopyObject().(client.Object))
 			return nil
 		})
+		if isNamespace {
+			// Another join may have created it meanwhile.
+			err = client.IgnoreAlreadyExists(err)
+		}
 		if taken {
 			return fmt.Errorf("%s %s exists on the spoke, and tideway join has not made it: choose another name for the cluster", kindOf(want), want.GetName())
 		} else if err != nil {

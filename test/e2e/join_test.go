@@ -11,10 +11,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/fluxcd/pkg/runtime/conditions"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -239,4 +241,18 @@ func TestAProviderCountsNodesAndWarnsOfATwin(t *testing.T) {
 	f.Hub.WaitForReady(m.Cluster, twin)
 	f.Hub.Delete(twin)
 	f.Hub.WaitUntil(m.Cluster, func() bool { return !conditions.Has(m.Cluster, "DuplicateCluster") })
+}
+
+func TestJoinsAtOnceShareTheSpokesNamespace(t *testing.T) {
+	f := fleet.For(t)
+	var joins sync.WaitGroup
+	for i := range 4 {
+		name := fmt.Sprint(f.Name, "-", i)
+		joins.Go(func() {
+			_, err := f.Tideway("join", name, "--spoke-kubeconfig", f.Spoke.KubeconfigPath, "--spoke-namespace", f.Name+"-shared", "--timeout=0")
+			assert.NoError(t, err)
+		})
+		t.Cleanup(func() { f.Must("leave", name, "--yes", "--spoke-kubeconfig", f.Spoke.KubeconfigPath) })
+	}
+	joins.Wait()
 }
