@@ -252,7 +252,9 @@ func TestJoinsAtOnceShareTheSpokesNamespace(t *testing.T) {
 			_, err := f.Tideway("join", name, "--spoke-kubeconfig", f.Spoke.KubeconfigPath, "--spoke-namespace", f.Name+"-shared", "--timeout=0")
 			assert.NoError(t, err)
 		})
-		t.Cleanup(func() { f.Must("leave", name, "--yes", "--spoke-kubeconfig", f.Spoke.KubeconfigPath) })
 	}
 	joins.Wait()
+	for i := range 4 {
+		f.Must("leave", fmt.Sprint(f.Name, "-", i), "--yes", "--spoke-kubeconfig", f.Spoke.KubeconfigPath)
+	}
 }
