@@ -11,11 +11,12 @@ import (
 	"net/http"
 	"time"
 
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -42,9 +43,11 @@ import (
 	"tideway.dev/tideway/hub/controller/source"
 	"tideway.dev/tideway/hub/controller/token"
 	"tideway.dev/tideway/hub/controller/wake"
+	"tideway.dev/tideway/hub/dashboard"
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/hub/ingress"
 	"tideway.dev/tideway/hub/mirror"
+	"tideway.dev/tideway/hub/overview"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/remote"
 	"tideway.dev/tideway/hub/seal"
@@ -69,6 +72,7 @@ type Options struct {
 	// Lease is nil without leader election.
 	Lease   *shard.Lease
 	Ingress ingress.Options
+	Dashboard dashboard.Options
 
 	WebhookAddress string
 	// AttributionGrace is how long a change waits for its audit event.
@@ -84,14 +88,17 @@ type Provider interface {
 
 func (o Options) leads() bool { return o.Lease == nil || o.Lease.Held() }
 
+// NewScheme returns Tideway's kinds and the built-in ones.
+func NewScheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)))
+	return scheme
+}
+
 // NewManager returns a manager whose cache holds no Secrets but those of the hub's namespace.
 func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
-	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), admissionregistrationv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
-		return nil, fmt.Errorf("register the kinds: %w", err)
-	}
 	managing := ctrl.Options{
-		Scheme: scheme,
+		Scheme: NewScheme(),
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Namespaces: map[string]cache.Config{options.Namespace: {}}}},
@@ -139,10 +146,11 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 		fleet   = spoke.NewFleet(clusters.Notify)
 		store   = secrets.Store{Reader: local.GetAPIReader(), Writer: local.GetClient()}
 		keys    = seal.NewKeyring(store, options.Namespace, local.GetEventRecorder("tideway"), targets.Notify)
-		remotes = remote.NewRegistry(ctx, remote.Options{
+		hosts = remote.Options{
 			Secrets: store, ScratchDir: options.DataDir,
 			DefaultKnownHosts: client.ObjectKey{Namespace: options.Namespace, Name: options.DefaultKnownHosts},
-		}, checks.Notify)
+		}
+		remotes = remote.NewRegistry(ctx, hosts, checks.Notify)
 		pool    = git.NewPool(workers, options.DataDir, options.leads)
 		mirrors = mirror.New(pool, targets.Notify)
 		audit   = attribution.NewRoutes(options.AttributionGrace, options.Ingress.On(), routes.Notify)
@@ -168,6 +176,7 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 			Audit: audit, Sensitive: options.SensitiveTypes,
 			Changed: func(name string) { fleet.Refresh(name); clusters.Notify(name) },
 		}),
+		setupDashboard(ctx, local, hosts, options),
 		(&gitprovider.Reconciler{Remotes: remotes, Shard: options.Shard, Checks: &checks}).SetupWithManager(local),
 		(&gittarget.Reconciler{
 			Reader: reader, Sources: sources, Remotes: remotes, Keys: keys, Mirrors: mirrors, Audit: audit,
@@ -178,6 +187,7 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 			Client: reader, Live: local.GetAPIReader(), Sources: sources, Mirrors: mirrors, Targets: &targets,
 			Capture: options.WebhookAddress != "0", TTL: options.CommitRequestTTL,
 		}).SetupWithManager(local),
+		metrics.Registry.Register(overview.Metrics{Cache: reader, Shard: options.Shard, Leads: options.leads}),
 		metrics.Registry.Register(audit),
 		metrics.Registry.Register(fleet),
 		metrics.Registry.Register(mirrors),
@@ -220,6 +230,19 @@ func setupIngress(ctx context.Context, mgr ctrl.Manager, options Options, hub in
 			mgr.GetLogger().Error(err, "Cannot publish the ingress")
 		}
 	}))
+}
+
+func setupDashboard(ctx context.Context, mgr ctrl.Manager, hosts remote.Options, options Options) error {
+	if !options.Dashboard.On() {
+		return nil
+	}
+	server, err := dashboard.New(ctx, options.Dashboard, dashboard.Hub{
+		Namespace: options.Namespace, Shard: options.Shard, Leads: options.leads, Cache: mgr.GetCache(), Remotes: hosts, Sensitive: options.SensitiveTypes,
+	})
+	if err != nil {
+		return err
+	}
+	return mgr.Add(server)
 }
 
 func setupWebhook(ctx context.Context, mgr ctrl.Manager, store secrets.Store, options Options) error {

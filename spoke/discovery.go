@@ -40,6 +40,16 @@ type Catalog struct {
 	FailedGroups []string
 }
 
+// Find returns a kind in a version or, if the cluster does not serve that, in the one that it prefers.
+func (c *Catalog) Find(kind schema.GroupVersionKind) (found Type, ok bool) {
+	for _, t := range c.Types {
+		if t.GroupKind() == kind.GroupKind() && (!ok || t.Version == kind.Version) {
+			found, ok = t, true
+		}
+	}
+	return found, ok
+}
+
 // discover returns previous itself if nothing has changed.
 func (c *connection) discover(ctx context.Context, previous *Catalog) (*Catalog, error) {
 	// The deadline goes on a client of its own: on the shared one it would cut the watches.

@@ -1,7 +1,7 @@
 // Package spoke holds all that touches one member cluster: its probe, its discovery and its streams.
 //
-// Every cluster has goroutines of its own, and no exported method waits for the network, so a silent cluster
-// delays no other. What cannot be read is reported as unknown, never as absent.
+// Every cluster has goroutines of its own, and only a method that takes a context waits for the network, so a silent
+// cluster delays no other. What cannot be read is reported as unknown, never as absent.
 //
 // A Cluster outlives its connection: after a credential is rotated, the watches resume where they were.
 // The price is that the other end may have become another cluster, so its identity is confirmed before every

@@ -54,18 +54,21 @@ type page struct {
 	Items    []manifest.Fields `json:"items"`
 }
 
-func (s source) request(conn *connection, metadataKind string) *rest.Request {
+// at points a request to a type in a namespace.
+func at(request *rest.Request, t Type, namespace string) *rest.Request {
 	prefix := "/apis"
-	if s.key.Group == "" {
+	if t.Group == "" {
 		prefix = "/api"
 	}
+	return request.AbsPath(prefix, t.Group, t.Version).NamespaceIfScoped(namespace, namespace != clusterWide).Resource(t.Resource)
+}
+
+func (s source) request(conn *connection, metadataKind string) *rest.Request {
 	accept := runtime.ContentTypeJSON
 	if s.key.metadataOnly {
 		accept = fmt.Sprintf("%s;as=%s;g=meta.k8s.io;v=v1,%[1]s", accept, metadataKind)
 	}
-	return conn.rest.Get().AbsPath(prefix, s.key.Group, s.key.Version).
-		NamespaceIfScoped(s.namespace, s.namespace != clusterWide).Resource(s.key.Resource).
-		SetHeader("Accept", accept).MaxRetries(maxRetries)
+	return at(conn.rest.Get(), s.key.Type, s.namespace).SetHeader("Accept", accept).MaxRetries(maxRetries)
 }
 
 // list returns the current objects in scope.

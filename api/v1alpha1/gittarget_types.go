@@ -216,16 +216,36 @@ type GitTargetStatus struct {
 	// +optional
 	Pending int32 `json:"pending"`
 
+	// PendingSince is when the hub saw the oldest of those changes.
+	// +optional
+	PendingSince *metav1.Time `json:"pendingSince,omitempty"`
+
+	// LastDelay is how long the oldest change of the last push took from being seen to being accepted.
+	// +optional
+	LastDelay *metav1.Duration `json:"lastDelay,omitempty"`
+
 	// Skipped is the number of selected objects whose state is not in Git: sensitive ones without a key,
 	// and those whose last change the rules' operations leave out.
 	// +kubebuilder:default=0
 	// +optional
 	Skipped int32 `json:"skipped"`
 
+	// SkippedObjects names the first 20 of them.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	// +optional
+	SkippedObjects []string `json:"skippedObjects,omitempty"`
+
 	// Diverged is the number of objects whose document someone has changed in Git, and that gitEdits keeps so.
 	// +kubebuilder:default=0
 	// +optional
 	Diverged int32 `json:"diverged"`
+
+	// DivergedObjects names the first 20 of them.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	// +optional
+	DivergedObjects []string `json:"divergedObjects,omitempty"`
 
 	// Refused lists the first 20 objects that could not be written.
 	// +kubebuilder:validation:MaxItems=20

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"path"
@@ -11,10 +10,10 @@ import (
 
 	"tideway.dev/tideway/hub/folder"
 	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/terminal"
 )
 
 func checkCommand() *cobra.Command {
-	var output string
 	cmd := &cobra.Command{
 		Use:   "check DIR",
 		Short: "Show what a GitTarget would make of a folder",
@@ -23,32 +22,23 @@ func checkCommand() *cobra.Command {
 		Example:     "  tideway check clusters/prod-eu\n  tideway check . -o json",
 		Args:        cobra.ExactArgs(1),
 		Annotations: map[string]string{reportsFindings: ""},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			write, ok := map[string]func(io.Writer, folder.Report) error{"table": writeReport, "json": writeReportJSON}[output]
-			if !ok {
-				return fmt.Errorf("--output is table or json, not %q", output)
-			}
-			report, err := folder.CheckLocal(args[0])
-			if err != nil {
-				return err
-			}
-			if err := write(cmd.OutOrStdout(), report); err != nil || len(report.Problems) == 0 {
-				return err
-			}
-			return errFindings
-		},
+		ValidArgsFunction: completeFolders(1),
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "table", "table or json")
+	output := outputFlag(cmd, "table")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		report, err := folder.CheckLocal(args[0])
+		if err != nil {
+			return err
+		}
+		if err := printAs(output, cmd.OutOrStdout(), report, func(out terminal.Output) { writeReport(out, report) }); err != nil || len(report.Problems) == 0 {
+			return err
+		}
+		return errFindings
+	}
 	return cmd
 }
 
-func writeReportJSON(out io.Writer, report folder.Report) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(report)
-}
-
-func writeReport(out io.Writer, report folder.Report) error {
+func writeReport(out io.Writer, report folder.Report) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	if len(report.Objects) > 0 {
 		fmt.Fprintln(table, "KIND\tNAME\tFILE\tHANDLING")
@@ -73,5 +63,5 @@ func writeReport(out io.Writer, report folder.Report) error {
 		fmt.Fprintf(table, "  %v\n", problem)
 	}
 	fmt.Fprintf(table, "\n%s, %s\n", phrase.Count(len(report.Objects), "object"), phrase.Count(len(report.Problems), "problem"))
-	return table.Flush()
+	_ = table.Flush()
 }

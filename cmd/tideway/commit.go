@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,12 +9,9 @@ import (
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
@@ -32,8 +30,7 @@ func commitCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&cluster.path, "kubeconfig", "", "kubeconfig of the hub cluster (default: as for kubectl)")
-	flags.StringVar(&cluster.context, "context", "", "context of the hub cluster (default: the current one)")
+	cluster.addTo(cmd, "the hub cluster")
 	flags.StringVarP(&request.Namespace, "namespace", "n", "", "namespace of the GitTarget (default: that of the context)")
 	flags.StringVarP(&request.Spec.Message, "message", "m", "", "the commit's message, of up to 1,024 characters")
 	flags.DurationVar(&delay, "delay", 0, "keep the window open this long for further changes, up to 5m")
@@ -43,20 +40,11 @@ func commitCommand() *cobra.Command {
 		if delay < 0 || delay > 5*time.Minute {
 			return errors.New("--delay must be from 0 to 5m")
 		}
-		ctrl.SetLogger(logr.Discard())
-		config, err := cluster.load("")
+		hub, err := cluster.client(requestTimeout)
 		if err != nil {
 			return err
 		}
-		if request.Namespace == "" {
-			request.Namespace, _, _ = cluster.clientConfig().Namespace()
-		}
-		scheme := runtime.NewScheme()
-		_ = v1alpha1.AddToScheme(scheme)
-		hub, err := client.New(config, client.Options{Scheme: scheme})
-		if err != nil {
-			return err
-		}
+		request.Namespace = cmp.Or(request.Namespace, cluster.namespace())
 		request.Spec.TargetRef.Name, request.Spec.CloseDelaySeconds = v1alpha1.ObjectName(args[0]), int32(delay.Seconds())
 		ctx, cancel := context.WithTimeout(cmd.Context(), delay+timeout)
 		defer cancel()

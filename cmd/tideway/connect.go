@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -15,16 +18,30 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"tideway.dev/tideway/hub"
 	"tideway.dev/tideway/providers/register"
 )
 
-const defaultNamespace = "tideway-system"
+const (
+	defaultNamespace = "tideway-system"
+	requestTimeout = 20 * time.Second
+)
 
 func podNamespace() string { return cmp.Or(os.Getenv("POD_NAMESPACE"), defaultNamespace) }
 
 // kubeconfigFlags name a cluster as kubectl's flags do.
 type kubeconfigFlags struct{ path, context string }
+
+func (f *kubeconfigFlags) addTo(cmd *cobra.Command, cluster string) {
+	cmd.Flags().StringVar(&f.path, "kubeconfig", "", "kubeconfig of "+cluster+" (default: as for kubectl)")
+	cmd.Flags().StringVar(&f.context, "context", "", "context of "+cluster+" (default: the current one)")
+	complete(cmd, "context", func() []string {
+		config, _ := f.clientConfig().RawConfig()
+		return slices.Sorted(maps.Keys(config.Contexts))
+	})
+}
 
 func (f kubeconfigFlags) clientConfig() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
@@ -45,6 +62,33 @@ func (f kubeconfigFlags) load(prefix string) (*rest.Config, error) {
 	return config, nil
 }
 
+// client returns one for Tideway's kinds and the built-in ones.
+func (f kubeconfigFlags) client(timeout time.Duration) (client.Client, error) {
+	config, err := f.load("")
+	if err != nil {
+		return nil, err
+	}
+	config.Timeout = timeout
+	return client.New(config, client.Options{Scheme: hub.NewScheme()})
+}
+
+// namespace returns that of the context.
+func (f kubeconfigFlags) namespace() string {
+	namespace, _, _ := f.clientConfig().Namespace()
+	return namespace
+}
+
+func (f kubeconfigFlags) contextName() string {
+	config, _ := f.clientConfig().RawConfig()
+	return cmp.Or(f.context, config.CurrentContext)
+}
+
+// silenceLog is for the commands that talk to a person.
+func silenceLog() {
+	ctrl.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+}
+
 func setUpLog(name string) (logr.Logger, error) {
 	var level slog.Level
 	if level.UnmarshalText([]byte(name)) != nil {
@@ -63,12 +107,10 @@ func onHub(cmd *cobra.Command, run func(hub *register.Hub, args []string) error)
 		cluster   kubeconfigFlags
 		namespace string
 	)
-	cmd.Flags().StringVar(&cluster.path, "kubeconfig", "", "kubeconfig of the hub cluster (default: as for kubectl)")
-	cmd.Flags().StringVar(&cluster.context, "context", "", "context of the hub cluster (default: the current one)")
+	cluster.addTo(cmd, "the hub cluster")
 	cmd.Flags().StringVarP(&namespace, "namespace", "n", defaultNamespace, "the hub's own namespace")
+	cmd.ValidArgsFunction = cluster.completeClusters
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctrl.SetLogger(logr.Discard())
-		klog.SetLogger(logr.Discard())
 		config, err := cluster.load("")
 		if err != nil {
 			return err

@@ -8,14 +8,16 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"tideway.dev/tideway/hub"
 	"tideway.dev/tideway/hub/controller/status"
-	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/dashboard"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/providers"
 	"tideway.dev/tideway/providers/agent"
@@ -63,24 +65,41 @@ func hubCommand() *cobra.Command {
 	flags.DurationVar(&f.CommitRequestTTL, "commit-request-ttl", 24*time.Hour, "how long a CommitRequest is kept after it has finished")
 	flags.StringVar(&f.clusterAPI, "cluster-api", "", "register the clusters of Cluster API, with this configuration in YAML or JSON; {} takes all")
 	flags.StringVar(&f.clusterProfile, "cluster-profile", "", "the same for ClusterProfiles")
-	flags.StringSliceVar(&f.sensitive, "additional-sensitive-resources", nil, "types to treat like Secrets, as [group/]resource")
+	addSensitiveFlag(cmd, &f.sensitive)
 	flags.StringVar(&f.DefaultKnownHosts, "default-known-hosts-configmap", "",
 		"ConfigMap in the hub's namespace with SSH host keys, for GitProviders that give none")
 	flags.BoolVar(&f.gate.AllowExec, "insecure-kubeconfig-exec", false, "let a spoke's kubeconfig run exec and auth-provider plugins on the hub")
 	flags.BoolVar(&f.gate.AllowInsecureTLS, "insecure-kubeconfig-tls", false, "let a spoke's kubeconfig skip TLS verification or use plain http")
 	flags.BoolVar(&f.gate.AllowProxy, "insecure-kubeconfig-proxy", false, "let a spoke's kubeconfig name a proxy")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info or error")
+	addDashboardFlags(flags, &f.Dashboard)
 	return cmd
 }
 
+func addDashboardFlags(flags *pflag.FlagSet, o *dashboard.Options) {
+	flags.StringVar(&o.BindAddress, "dashboard-bind-address", "0", "address of the dashboard and its API; 0 turns them off")
+	flags.StringVar(&o.CertificateDir, "dashboard-cert-dir", "", "directory with tls.crt and tls.key (default: plain HTTP)")
+	flags.StringVar(&o.URL, "dashboard-url", "", "URL under which browsers reach the dashboard; OIDC needs it")
+	flags.DurationVar(&o.SessionLifetime, "dashboard-session-lifetime", 12*time.Hour, "how long a browser stays signed in")
+	flags.StringVar(&o.OIDC.Issuer, "oidc-issuer-url", "", "identity provider of the dashboard (default: tokens only)")
+	flags.StringVar(&o.OIDC.ClientID, "oidc-client-id", "", "the dashboard's client there; $OIDC_CLIENT_SECRET has its secret, if it has one")
+	flags.StringVar(&o.OIDC.CAFile, "oidc-ca-file", "", "CA of the identity provider (default: the system's)")
+	flags.StringSliceVar(&o.OIDC.Scopes, "oidc-scopes", []string{"email", "profile"}, "scopes to ask for beside openid")
+	flags.StringVar(&o.OIDC.UsernameClaim, "oidc-username-claim", "email", "claim with the user's name")
+	flags.StringVar(&o.OIDC.UsernamePrefix, "oidc-username-prefix", "oidc:", "put before that name, for RBAC")
+	flags.StringVar(&o.OIDC.GroupsClaim, "oidc-groups-claim", "groups", "claim with the user's groups")
+	flags.StringVar(&o.OIDC.GroupsPrefix, "oidc-groups-prefix", "oidc:", "put before each group, for RBAC")
+	o.OIDC.ClientSecret = strings.TrimSpace(os.Getenv("OIDC_CLIENT_SECRET"))
+}
+
 func (f *hubFlags) run(ctx context.Context) (err error) {
-	if f.SensitiveTypes, err = policy.ParseSensitiveTypes(f.sensitive); err != nil {
-		return fmt.Errorf("--additional-sensitive-resources: %w", err)
+	if f.SensitiveTypes, err = parseSensitive(f.sensitive); err != nil {
+		return err
 	}
 	if f.Shard, err = shard.Parse(f.shard); err != nil {
 		return fmt.Errorf("--shard: %w", err)
 	}
-	if err := f.Ingress.Validate(); err != nil {
+	if err := cmp.Or(f.Ingress.Validate(), f.Dashboard.Validate()); err != nil {
 		return err
 	}
 	if f.AttributionGrace < 2*time.Second || f.AttributionGrace > time.Minute {

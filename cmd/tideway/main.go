@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -21,10 +23,27 @@ func main() {
 		Short:         "Mirror a fleet of Kubernetes clusters into Git",
 		SilenceUsage:  true,
 		SilenceErrors: true,
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) {
+			if cmd.Flags().Lookup("log-level") == nil {
+				silenceLog()
+			}
+		},
 	}
-	root.AddCommand(hubCommand(), agentCommand(), checkCommand(), crdsCommand(), versionCommand(),
-		joinCommand(), inviteCommand(), rotateCommand(), leaveCommand(), approvePruneCommand(), auditConfigCommand(), commitCommand())
-	root.AddCommand(switchCommands()...)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Daily work", statusCommand(), historyCommand(), diffCommand(), exportCommand(), restoreCommand(), commitCommand(), checkCommand())
+	group("Registering clusters", append(switchCommands(),
+		joinCommand(), inviteCommand(), rotateCommand(), leaveCommand(), approvePruneCommand(), auditConfigCommand())...)
+	group("Running", hubCommand(), agentCommand(), crdsCommand(), versionCommand())
+	// kubectl completes a plugin's arguments by running a program of this name.
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
+	}
 	cmd, err := root.ExecuteContextC(ctrl.SetupSignalHandler())
 	if err == nil {
 		return

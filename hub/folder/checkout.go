@@ -3,6 +3,7 @@ package folder
 import (
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -12,58 +13,55 @@ import (
 )
 
 // CheckLocal is Check for a directory on this machine.
-func CheckLocal(dir string) (Report, error) {
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if err != nil {
-		return Report{}, err
-	}
+func CheckLocal(dir string) (report Report, err error) {
+	err = InWorkTree(dir, func(repo git.Dir, path string) error {
+		report, err = Check(repo, path)
+		return err
+	})
+	return report, err
+}
+
+// InWorkTree calls use with the repository around a directory on this machine, and the directory's path in it.
+// Outside a checkout, the repository is as wide as the directory's kustomizations need.
+func InWorkTree(dir string, use func(repo git.Dir, path string) error) error {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return Report{}, fmt.Errorf("%s is not a directory", dir)
+		return fmt.Errorf("%s is not a directory", dir)
 	}
-	top, isCheckout := dir, false
-	for at := dir; !isCheckout; at = filepath.Dir(at) {
-		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
-			top, isCheckout = at, true
-		} else if at == filepath.Dir(at) {
-			break
-		}
+	at, err := git.Locate(dir)
+	if err != nil {
+		return err
 	}
 	for {
-		report, wider, err := checkWithin(top, dir, !isCheckout)
+		wider, err := within(at, use)
 		if err != nil || !wider {
-			return report, err
+			return err
 		}
-		top = filepath.Dir(top)
+		at.Top, at.Path = filepath.Dir(at.Top), path.Join(filepath.Base(at.Top), at.Path)
 	}
 }
 
-// checkWithin takes top for the repository's root. Outside a checkout, it asks for a wider one if a base lies beyond.
-func checkWithin(top, dir string, mayWiden bool) (_ Report, wider bool, _ error) {
-	root, err := os.OpenRoot(top)
+// within asks for a wider repository if a base lies beyond one that is no checkout.
+func within(at git.Location, use func(repo git.Dir, path string) error) (wider bool, _ error) {
+	root, err := os.OpenRoot(at.Top)
 	if err != nil {
-		return Report{}, false, err
+		return false, err
 	}
 	defer root.Close()
-	relative, _ := filepath.Rel(top, dir)
-	repo, err := git.ReadWorkTree(root.FS(), filepath.ToSlash(relative))
+	repo, err := git.ReadWorkTree(root.FS(), at.Path)
 	if err != nil {
-		return Report{}, false, err
+		return false, err
 	}
-	if mayWiden && top != filepath.Dir(top) {
+	if !at.IsCheckout && at.Top != filepath.Dir(at.Top) {
 		var graph kustomize.Graph
 		if _, _, err := graph.Move(repo, &document.Reader{}); err != nil {
-			return Report{}, false, err
+			return false, err
 		}
-		if slices.ContainsFunc(graph.Beyond(filepath.ToSlash(relative)), func(base string) bool {
-			entries, _ := os.ReadDir(filepath.Join(top, base))
+		if slices.ContainsFunc(graph.Beyond(at.Path), func(base string) bool {
+			entries, _ := os.ReadDir(filepath.Join(at.Top, base))
 			return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return kustomize.IsName(e.Name()) })
 		}) {
-			return Report{}, true, nil
+			return true, nil
 		}
 	}
-	report, err := Check(repo, filepath.ToSlash(relative))
-	return report, false, err
+	return false, use(repo, at.Path)
 }

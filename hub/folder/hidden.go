@@ -27,7 +27,7 @@ type screen struct {
 
 // altersScreen reports whether a change to a file can hide or reveal others.
 func altersScreen(name string) bool {
-	return name == ignoreFile || path.Base(name) == chartFile || path.Base(name) == markerPath && name != markerPath
+	return name == ignoreFile || path.Base(name) == chartFile || path.Base(name) == MarkerFile && name != MarkerFile
 }
 
 func readScreen(dir git.Dir) (screen, error) {

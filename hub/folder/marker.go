@@ -13,8 +13,10 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
+// MarkerFile is the name of a folder's Marker.
+const MarkerFile = ".tideway"
+
 const (
-	markerPath    = ".tideway"
 	formatVersion = 1
 	// Any share of a folder of up to smallFolder documents may go without approval.
 	smallFolder = 20
@@ -23,6 +25,12 @@ const (
 
 // ErrUnusable says that a folder must be left alone as a whole.
 var ErrUnusable = errors.New("the folder is left alone")
+
+// IsUnusable reports whether an error is about the folder as a whole, and only a person can help.
+func IsUnusable(err error) bool {
+	_, obstructed := errors.AsType[*git.ObstructedError](err)
+	return obstructed || errors.Is(err, ErrUnusable)
+}
 
 // Owner is the target and the cluster that a folder mirrors.
 type Owner struct {
@@ -43,7 +51,7 @@ type Marker struct {
 
 // ReadMarker returns the folder's marker. One that does not parse names no owner.
 func ReadMarker(dir git.Dir) (Marker, error) {
-	file, err := dir.File(markerPath)
+	file, err := dir.File(MarkerFile)
 	if err != nil || file.ID.IsZero() {
 		return Marker{}, err
 	}
@@ -58,7 +66,7 @@ func ReadMarker(dir git.Dir) (Marker, error) {
 		}
 	}
 	if marker.FormatVersion > formatVersion {
-		return Marker{}, fmt.Errorf("%w: %s has a format version that this hub does not know: upgrade Tideway", ErrUnusable, markerPath)
+		return Marker{}, fmt.Errorf("%w: %s has a format version that this hub does not know: upgrade Tideway", ErrUnusable, MarkerFile)
 	}
 	marker.id = file.ID
 	return marker, nil
@@ -74,7 +82,7 @@ func (m Marker) Edit(dir string) git.Edit {
 	if m.ApprovedPrune != "" {
 		content += fmt.Sprintf("approvedPrune: %q\n", m.ApprovedPrune)
 	}
-	return git.Edit{Path: path.Join(dir, markerPath), Content: []byte(content)}
+	return git.Edit{Path: path.Join(dir, MarkerFile), Content: []byte(content)}
 }
 
 // Hold keeps inferred deletes from being made until a person approves them. The zero Hold holds nothing.
@@ -95,7 +103,7 @@ func HoldOn(findings Findings, marker Marker, owner Owner, wasHeld bool) Hold {
 	case len(findings.Inferred) == 0:
 		return Hold{}
 	case marker.Exists() && marker.Owner == Owner{}:
-		hold.Cause = markerPath + " does not say who wrote the folder"
+		hold.Cause = MarkerFile + " does not say who wrote the folder"
 	case marker.Exists() && marker.ClusterID != owner.ClusterID:
 		hold.Cause = "the folder was written from the cluster " + phrase.Line(marker.ClusterID)
 	case marker.Exists() && marker.Target != owner.Target:

@@ -57,7 +57,7 @@ func TestSurveyInfersOnlyFromCompleteLists(t *testing.T) {
 func TestHoldOn(t *testing.T) {
 	owner := Owner{Target: "a/b", ClusterID: "one"}
 	marker := func(content string) Marker {
-		m, err := ReadMarker(newBench(t, ".", files{markerPath: content}).Repo)
+		m, err := ReadMarker(newBench(t, ".", files{MarkerFile: content}).Repo)
 		require.NoError(t, err)
 		return m
 	}

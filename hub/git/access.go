@@ -83,7 +83,15 @@ func (a Access) openPush(ctx context.Context) (session transport.ReceivePackSess
 	return session, refs, nil
 }
 
-func (a Access) openFetch(ctx context.Context) (session transport.UploadPackSession, refs *packp.AdvRefs, err error) {
+func (a Access) openFetch(ctx context.Context) (transport.UploadPackSession, *packp.AdvRefs, error) {
+	session, refs, err := a.listForFetch(ctx)
+	if err != nil {
+		return nil, nil, a.explain("fetch from", err)
+	}
+	return session, refs, nil
+}
+
+func (a Access) listForFetch(ctx context.Context) (session transport.UploadPackSession, refs *packp.AdvRefs, err error) {
 	if endpoint := a.URL.endpoint; a.URL.IsSSH() {
 		session = &sshSession{access: a, service: transport.UploadPackServiceName}
 	} else {
@@ -92,10 +100,7 @@ func (a Access) openFetch(ctx context.Context) (session transport.UploadPackSess
 	if err == nil {
 		refs, err = listRefs(ctx, session)
 	}
-	if err != nil {
-		return nil, nil, a.explain("fetch from", err)
-	}
-	return session, refs, nil
+	return session, refs, err
 }
 
 // listRefs closes the session if it fails.

@@ -3,24 +3,16 @@ package git
 import (
 	"context"
 	"errors"
-	"io"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
-	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 )
 
-const (
-	maxFetchBytes = 1 << 30
-	// The store is compacted when it has grown past twice its last live size, plus this.
-	garbageAllowance = 32 << 20
-)
-
-var errTooLarge = errors.New("the tip of the branch is larger than 1 GiB: use a branch or a repository with less on it")
+// The store is compacted when it has grown past twice its last live size, plus this.
+const garbageAllowance = 32 << 20
 
 // clone is a copy of one commit of a branch.
 type clone struct {
@@ -106,45 +98,11 @@ func (c *clone) deepen(ctx context.Context, access Access, depth int) error {
 }
 
 func (c *clone) download(ctx context.Context, session transport.UploadPackSession, offered *capability.List, want ID, depth int) error {
-	request := packp.NewUploadPackRequestFromCapabilities(offered)
-	request.Wants = []ID{want}
-	if offered.Supports(capability.Shallow) {
-		if err := request.Capabilities.Set(capability.Shallow); err != nil {
-			return err
-		}
-		request.Depth = packp.DepthCommits(depth)
-		if !c.base.commit.IsZero() {
-			request.Shallows, request.Haves = []ID{c.base.commit}, []ID{c.base.commit}
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
-	defer cancel()
-	response, err := session.UploadPack(ctx, request)
-	if err != nil {
-		return err
-	}
-	defer response.Close()
-
-	limited := &io.LimitedReader{R: response, N: maxFetchBytes}
-	var pack io.Reader = limited
-	switch {
-	case request.Capabilities.Supports(capability.Sideband64k):
-		pack = sideband.NewDemuxer(sideband.Sideband64k, pack)
-	case request.Capabilities.Supports(capability.Sideband):
-		pack = sideband.NewDemuxer(sideband.Sideband, pack)
-	}
-	parser, err := packfile.NewParserWithStorage(packfile.NewScanner(pack), packSink{store: c.store})
-	if err == nil {
-		_, err = parser.Parse()
-	}
-	if limited.N <= 0 {
-		return errTooLarge
-	}
-	return err
+	return fetch{want: want, depth: depth, have: c.base.commit, shallow: []ID{c.base.commit}}.into(ctx, c.store, session, offered)
 }
 
 func (c *clone) load(id ID) (revision, error) {
-	commit, err := c.store.commit(id)
+	commit, err := readCommit(c.store, id)
 	if err != nil {
 		return revision{}, err
 	}

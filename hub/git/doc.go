@@ -6,4 +6,6 @@
 //
 // The providers of one branch share the worker's copy of the tip. Each turn starts by asking the host for the tip
 // with that provider's own credentials, so a writer only ever plans on a commit that the host has offered to it.
+//
+// History is for readers, who have a Log of their own: an Archive fetches one, and a checkout has one.
 package git

@@ -36,11 +36,11 @@ func (h *history) find(id ID) (*gitobject.Commit, error) {
 			h.failure, h.deepen = nil, nil
 		}
 	}
-	return h.store.commit(id)
+	return readCommit(h.store, id)
 }
 
-func (s *store) commit(id ID) (*gitobject.Commit, error) {
-	o, err := s.get(id)
+func readCommit(from objects, id ID) (*gitobject.Commit, error) {
+	o, err := from.get(id)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/storer"
@@ -30,11 +31,21 @@ func newObject(kind plumbing.ObjectType, data []byte) object {
 
 // store keeps objects in one scratch file, so that file contents cost no memory. The file has no name once it is
 // open, and nothing outlives the process. What the disk cannot take stays in memory.
+// One goroutine writes, and any may read.
 type store struct {
-	file    *os.File
-	end     int64
-	bytes   int64
+	file  *os.File
+	end   int64
+	bytes int64
+
+	mu      sync.RWMutex
 	objects map[ID]stored
+}
+
+// objects is where commits, trees and files are read from.
+type objects interface {
+	blobs
+	has(id ID) bool
+	get(id ID) (object, error)
 }
 
 type stored struct {
@@ -74,16 +85,25 @@ func (s *store) put(o object) {
 		s.end += entry.length
 	}
 	s.bytes += entry.length
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.objects[o.id] = entry
 }
 
+func (s *store) find(id ID) (stored, bool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	entry, ok := s.objects[id]
+	return entry, ok
+}
+
 func (s *store) has(id ID) bool {
-	_, ok := s.objects[id]
+	_, ok := s.find(id)
 	return ok
 }
 
 func (s *store) get(id ID) (object, error) {
-	entry, ok := s.objects[id]
+	entry, ok := s.find(id)
 	if !ok {
 		return object{}, fmt.Errorf("%w: %w", errCacheDamaged, plumbing.ErrObjectNotFound)
 	}
@@ -97,10 +117,13 @@ func (s *store) get(id ID) (object, error) {
 	return object{id: id, kind: entry.kind, data: data}, nil
 }
 
-func (s *store) size(id ID) int64 { return s.objects[id].length }
+func (s *store) size(id ID) int64 {
+	entry, _ := s.find(id)
+	return entry.length
+}
 
 func (s *store) read(id ID, limit int64) ([]byte, error) {
-	entry := s.objects[id]
+	entry, _ := s.find(id)
 	if entry.length <= limit || entry.inMemory != nil {
 		o, err := s.get(id)
 		return o.data[:min(int64(len(o.data)), limit)], err

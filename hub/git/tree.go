@@ -62,7 +62,7 @@ func newTree(id ID, entries []entry) *tree {
 
 // loader reads trees from a store, and checks that it has every file that they name.
 type loader struct {
-	store  *store
+	store  objects
 	loaded map[ID]*tree
 }
 

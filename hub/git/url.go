@@ -82,3 +82,23 @@ func (u URL) Repository() string { return u.repository }
 
 // String is safe to show.
 func (u URL) String() string { return u.display }
+
+// CommitPage returns where the big hosts, and those that follow them, show a commit. A host that is reached over SSH
+// is taken to serve its pages over HTTPS.
+func (u URL) CommitPage(id ID) string {
+	page := url.URL{Scheme: "https", Host: u.Host(), Path: path.Join("/", u.endpoint.Path)}
+	if parsed, err := url.Parse(u.display); !u.IsSSH() && err == nil {
+		page = url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path}
+	}
+	section := "/commit/"
+	switch parts := strings.Split(page.Path, "/"); {
+	case page.Host == "ssh.dev.azure.com" && len(parts) == 5:
+		page.Host, page.Path = "dev.azure.com", path.Join("/", parts[2], parts[3], "_git", parts[4])
+	case page.Host == "ssh.github.com" || page.Host == "altssh.gitlab.com":
+		_, page.Host, _ = strings.Cut(page.Host, ".")
+	case page.Host == "bitbucket.org":
+		section = "/commits/"
+	}
+	page.Path = strings.TrimSuffix(page.Path, ".git") + section + id.String()
+	return page.String()
+}

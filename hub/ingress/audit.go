@@ -81,16 +81,12 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request, route string) e
 	if err != nil {
 		return err
 	}
-	limits, flood := s.allowances.of(route), refuse(http.StatusTooManyRequests, "this route sends too much at once")
-	select {
-	case limits.reading <- struct{}{}:
-		defer func() { <-limits.reading }()
-	default:
-		return flood
+	limits := s.allowances.of(route)
+	release, ok := limits.admit()
+	if !ok {
+		return refuse(http.StatusTooManyRequests, "this route sends too much at once")
 	}
-	if !limits.batches.Allow() || limits.bytes.Tokens() <= 0 {
-		return flood
-	}
+	defer release()
 	batch, err := readBatch(w, r)
 	if limits.spend(len(batch)); err != nil {
 		return err
@@ -118,6 +114,20 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request, route string) e
 		s.keepOpen(w, r)
 	}
 	return failed
+}
+
+// admit takes one batch's place among those that are being read.
+func (a *allowance) admit() (release func(), ok bool) {
+	select {
+	case a.reading <- struct{}{}:
+	default:
+		return nil, false
+	}
+	release = func() { <-a.reading }
+	if ok = a.batches.Allow() && a.bytes.Tokens() > 0; !ok {
+		release()
+	}
+	return release, ok
 }
 
 func (a *allowance) spend(size int) { a.bytes.ReserveN(time.Now(), size) }

@@ -159,3 +159,26 @@ func IsOurs(message string) bool {
 	message = strings.TrimSpace(message)
 	return strings.HasPrefix(message[strings.LastIndex(message, "\n\n")+1:], "\nTideway-Cluster: ")
 }
+
+// Split returns the text of a message, and its trailers if Tideway has written it.
+func Split(message string) (text string, t Trailers) {
+	if message = strings.TrimSpace(message); !IsOurs(message) {
+		return message, t
+	}
+	end := strings.LastIndex(message, "\n\n")
+	fields := map[string]*string{
+		"Tideway-Cluster": &t.Cluster, "Tideway-Cluster-ID": &t.ClusterID, "Tideway-Target": &t.Target, "Tideway-Origin": (*string)(&t.Origin),
+		"Tideway-User": &t.User, "Tideway-Impersonator": &t.Impersonator, requestTrailer: &t.Request, "Tideway-Requested-By": &t.RequestedBy,
+	}
+	for line := range strings.Lines(message[end+2:]) {
+		switch key, value, _ := strings.Cut(strings.TrimSpace(line), ": "); {
+		case fields[key] != nil:
+			*fields[key] = value
+		case key == "Tideway-Field-Manager":
+			t.FieldManagers = append(t.FieldManagers, value)
+		case key == "Tideway-Unobserved-Since":
+			t.UnobservedSince, _ = time.Parse(time.RFC3339, value)
+		}
+	}
+	return message[:end], t
+}

@@ -2,7 +2,7 @@ package mirror
 
 import (
 	"cmp"
-	"maps"
+	"iter"
 	"slices"
 	"time"
 
@@ -61,8 +61,25 @@ func (u *unattributed) remove(match func(i *inquiry, first bool) bool) (removed 
 	return removed
 }
 
-func (u *unattributed) all() []*inquiry {
-	return slices.Concat(slices.Collect(maps.Values(u.lines))...)
+func (u *unattributed) all() iter.Seq[*inquiry] {
+	return func(yield func(*inquiry) bool) {
+		for _, line := range u.lines {
+			for _, i := range line {
+				if !yield(i) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (u *unattributed) has(match func(*inquiry) bool) bool {
+	for i := range u.all() {
+		if match(i) {
+			return true
+		}
+	}
+	return false
 }
 
 // The methods below are called with the mutex held.

@@ -220,7 +220,7 @@ func (p *planner) editedSince(since map[manifest.Identity]time.Time) (edited set
 		}
 	}
 	// A past in which the folder could not be used is no part of the search.
-	if isUnusable(err) {
+	if folder.IsUnusable(err) {
 		err = nil
 	}
 	_, restoreErr := p.folder()

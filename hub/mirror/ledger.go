@@ -23,6 +23,7 @@ type ledger struct {
 
 	lastCommit git.ID
 	lastPush   time.Time
+	lastDelay time.Duration
 
 	refused                     map[manifest.Identity]refusedObject
 	retained, skipped, diverged sets.Set[manifest.Identity]
@@ -83,11 +84,16 @@ func (t *target) settle(r *receipt) {
 	news := !l.contacted || l.failure != nil || len(r.batches) > 0 || r.survey != nil
 	l.contacted, l.failure, l.problems = true, nil, r.problems
 
+	oldest := r.planned
+	if r.survey != nil && r.survey.unsurveyed > 0 {
+		oldest = t.unsurveyedSince
+	}
 	t.queue.dropClosed(r.carried)
 	for i, b := range r.batches {
 		for _, c := range b.changes {
 			if r.carried(c) {
 				l.forget(c.Identity())
+				oldest = earlier(oldest, c.firstSeen)
 			}
 			if c.Operation == spoke.Delete {
 				delete(t.unconverted, c.Identity())
@@ -107,7 +113,7 @@ func (t *target) settle(r *receipt) {
 		t.requestSurvey()
 	}
 	if len(r.commits) > 0 {
-		l.lastCommit, l.lastPush = r.commits[len(r.commits)-1].id, time.Now()
+		l.lastCommit, l.lastPush, l.lastDelay = r.commits[len(r.commits)-1].id, time.Now(), time.Since(oldest)
 		t.metrics.pushed(t.config.Name, r.commits)
 	}
 	if news {
@@ -137,7 +143,7 @@ func (t *target) settleSurvey(r *receipt) {
 
 	t.surveys.done = max(t.surveys.done, r.survey.number)
 	t.surveys.due = max(t.surveys.due, t.surveys.done)
-	t.unsurveyed = max(t.unsurveyed-r.survey.unsurveyed, 0)
+	t.unsurveyed, t.unsurveyedSince = max(t.unsurveyed-r.survey.unsurveyed, 0), r.planned
 	// A snapshot of nothing does not count as the first.
 	l.synced = len(r.survey.Items) > 0 && (l.synced || t.caughtUp())
 	if t.surveys.done < t.surveys.wanted {

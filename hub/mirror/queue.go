@@ -46,6 +46,8 @@ type window struct {
 	maker
 	changes         map[manifest.Identity]change
 	opened, changed time.Time
+	// firstSeen is when its oldest change was, which may have waited for its author before.
+	firstSeen time.Time
 	coalesced       bool
 	// request is the one that has closed it, if any.
 	request *request
@@ -78,10 +80,11 @@ func (q *queue) add(c change, now time.Time) *window {
 
 func (q *queue) merge(w *window, next change) {
 	id := next.Identity()
-	if earlier, ok := w.changes[id]; ok {
-		created := earlier.Operation == spoke.Create
+	w.firstSeen = earlier(w.firstSeen, next.firstSeen)
+	if before, ok := w.changes[id]; ok {
+		created := before.Operation == spoke.Create
 		switch {
-		case created && next.Operation == spoke.Delete && earlier.first > q.planned:
+		case created && next.Operation == spoke.Delete && before.first > q.planned:
 			delete(w.changes, id)
 			return
 		case created && next.Operation == spoke.Update:
@@ -89,7 +92,7 @@ func (q *queue) merge(w *window, next change) {
 		case !created && next.Operation == spoke.Create:
 			next.Operation = spoke.Update
 		}
-		next.first, next.firstSeen, next.managers = earlier.first, earlier.firstSeen, joinManagers(earlier.managers, next.managers)
+		next.first, next.firstSeen, next.managers = before.first, before.firstSeen, joinManagers(before.managers, next.managers)
 	}
 	w.changes[id] = next
 }

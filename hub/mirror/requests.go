@@ -138,7 +138,7 @@ func (t *target) serveRequests() {
 		case time.Now().Before(r.due):
 			t.windowTimer.before(r.due)
 			return
-		case slices.ContainsFunc(t.unattributed.all(), func(i *inquiry) bool { return i.firstSeen.Before(r.due) || own < 0 && i.firstSeen.Before(end) }):
+		case t.unattributed.has(func(i *inquiry) bool { return i.firstSeen.Before(r.due) || own < 0 && i.firstSeen.Before(end) }):
 			// It may be the requester's.
 			return
 		case own >= 0:

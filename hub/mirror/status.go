@@ -2,6 +2,8 @@ package mirror
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,9 +12,14 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/document"
 	"tideway.dev/tideway/hub/folder"
+	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
+
+// maxExamples is how many objects a status names.
+const maxExamples = 20
 
 // Status is a copy of a mirror's state.
 type Status struct {
@@ -26,8 +33,14 @@ type Status struct {
 	// LastCommit is empty until this process has pushed a commit.
 	LastCommit string
 	LastPush   time.Time
+	// LastDelay is how long the oldest change of that push had waited.
+	LastDelay time.Duration
+	// PendingSince is zero while nothing is pending.
+	PendingSince time.Time
 
 	Objects, Pending, Skipped, Retained, Diverged int
+	// SkippedObjects and DivergedObjects name the first few.
+	SkippedObjects, DivergedObjects []string
 	// Problems are what cannot be used in the folder, sorted.
 	Problems []document.Problem
 	// Refused is sorted.
@@ -75,18 +88,74 @@ func (t *target) status() Status {
 			cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Name, b.Name))
 	})
 	if !l.lastCommit.IsZero() {
-		s.LastCommit, s.LastPush = l.lastCommit.String(), l.lastPush
+		s.LastCommit, s.LastPush, s.LastDelay = l.lastCommit.String(), l.lastPush, l.lastDelay
 	}
+	skipped := examples(maps.Keys(l.skipped))
 	for _, w := range t.watches {
 		s.Streams[w.request.Type.GroupResource()] = Stream{Scope: w.route.Scope, Replaying: w.replaying(), Blocked: w.state.Blocked}
 		if w.request.MetadataOnly {
-			s.Skipped += w.selected
+			s.Skipped, skipped = s.Skipped+w.selected, append(skipped, w.examples()...)
 		} else {
 			s.Objects += w.selected
 		}
 	}
-	s.Objects = max(s.Objects, 0)
+	s.Objects, s.PendingSince = max(s.Objects, 0), t.pendingSince()
+	s.SkippedObjects, s.DivergedObjects = names(examples(slices.Values(skipped))), names(examples(maps.Keys(l.diverged)))
 	return s
+}
+
+func (t *target) pendingSince() (since time.Time) {
+	if t.unsurveyed > 0 {
+		since = t.unsurveyedSince
+	}
+	for _, w := range slices.Concat(t.queue.closed, t.queue.open) {
+		since = earlier(since, w.firstSeen)
+	}
+	for i := range t.unattributed.all() {
+		since = earlier(since, i.firstSeen)
+	}
+	return since
+}
+
+// earlier takes the zero time for none.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// examples returns the first few in their order, without sorting them all.
+func examples(all iter.Seq[manifest.Identity]) (first []manifest.Identity) {
+	for id := range all {
+		if i, _ := slices.BinarySearchFunc(first, id, manifest.Identity.Compare); i < maxExamples {
+			first = slices.Insert(first[:min(len(first), maxExamples-1)], i, id)
+		}
+	}
+	return first
+}
+
+// examples returns the first few selected objects. They are looked for again only after a change.
+func (w *watch) examples() []manifest.Identity {
+	if w.first == nil {
+		w.first = examples(func(yield func(manifest.Identity) bool) {
+			for _, names := range w.items {
+				for _, item := range names {
+					if item.Operations != 0 && !yield(item.Identity()) {
+						return
+					}
+				}
+			}
+		})
+	}
+	return w.first
+}
+
+func names(ids []manifest.Identity) (names []string) {
+	for _, id := range ids {
+		names = append(names, phrase.Line(id.String()))
+	}
+	return names
 }
 
 // caughtUp reports whether every list so far is in Git, and none is under way.

@@ -41,7 +41,8 @@ type target struct {
 	requests     []*request
 	surveys      surveys
 	// unsurveyed counts the listed objects that have not been compared with the folder.
-	unsurveyed int
+	unsurveyed      int
+	unsurveyedSince time.Time
 	// disconnected is when the target last lost its cluster, until it has one again.
 	disconnected time.Time
 	ledger       ledger

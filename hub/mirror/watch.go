@@ -9,6 +9,7 @@ import (
 	"tideway.dev/tideway/hub/folder"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 // watch is a target's subscription to one type, and its copy of what that has delivered.
@@ -25,6 +26,8 @@ type watch struct {
 	items map[string]map[string]*folder.Item
 	// selected counts the items that a rule selects.
 	selected int
+	// first are the first few of those, or nil if that is not known.
+	first []manifest.Identity
 	revision string
 	// listed is the survey that covers the latest list.
 	listed uint64
@@ -46,7 +49,9 @@ func (w *watch) Listed(scope spoke.Scope, objects []*spoke.Object, revision stri
 		item := before[object.Namespace][object.Name]
 		if item == nil || !item.Object.SameContent(object) {
 			if item = w.successor(item, object); item.Writable() && item.Operations != 0 {
-				t.unsurveyed++
+				if t.unsurveyed++; t.unsurveyed == 1 {
+					t.unsurveyedSince = time.Now()
+				}
 			}
 			item.Listed = true
 		}
@@ -59,7 +64,7 @@ func (w *watch) Listed(scope spoke.Scope, objects []*spoke.Object, revision stri
 			t.closeWindow(open)
 		}
 	}
-	for _, i := range t.unattributed.all() {
+	for i := range t.unattributed.all() {
 		i.overtaken = i.overtaken || covered(i.change)
 	}
 	w.revision, w.listed = revision, t.surveys.wanted+1
@@ -168,7 +173,7 @@ func (w *watch) take(object *spoke.Object) *folder.Item {
 
 func (w *watch) count(item *folder.Item, n int) {
 	if item.Operations != 0 {
-		w.selected += n
+		w.selected, w.first = w.selected+n, nil
 	}
 }
 

@@ -112,12 +112,6 @@ func (w *writer) plan(draft *git.Draft) error {
 	return err
 }
 
-// isUnusable reports whether an error is about the folder as a whole, and only a person can help.
-func isUnusable(err error) bool {
-	_, obstructed := errors.AsType[*git.ObstructedError](err)
-	return obstructed || errors.Is(err, folder.ErrUnusable)
-}
-
 // Pushed implements git.Writer.
 func (w *writer) Pushed() {
 	w.known, w.edits.commit = w.unconfirmed.after, w.unconfirmed.head
@@ -151,7 +145,7 @@ func (w *writer) Failed(err error) {
 		if w.aside.pardon() {
 			t.requestSurvey()
 		}
-	} else if isUnusable(err) {
+	} else if folder.IsUnusable(err) {
 		failure = problem.New(v1alpha1.UnsupportedContentReason, "%v, or choose another path", err)
 	}
 	t.ledger.contacted, t.ledger.failure = true, failure

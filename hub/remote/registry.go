@@ -39,7 +39,7 @@ func (r *Registry) Apply(provider *v1alpha1.GitProvider) (*Remote, error) {
 	url, err := git.ParseURL(provider.Spec.URL)
 	if err != nil {
 		r.Remove(name)
-		return nil, problem.New(v1alpha1.InvalidURLReason, "%v: create the GitProvider again with another spec.url", err)
+		return nil, invalidURL(err)
 	}
 
 	r.mu.Lock()
@@ -79,4 +79,19 @@ func (r *Registry) Remove(name types.NamespacedName) {
 		remote.stop()
 		delete(r.remotes, name)
 	}
+}
+
+func invalidURL(err error) error {
+	return problem.New(v1alpha1.InvalidURLReason, "%v: create the GitProvider again with another spec.url", err)
+}
+
+// Reader returns a Remote for reading, which any replica may have. It is never checked, and generates no key.
+func (o Options) Reader(provider *v1alpha1.GitProvider) (*Remote, error) {
+	url, err := git.ParseURL(provider.Spec.URL)
+	if err != nil {
+		return nil, invalidURL(err)
+	}
+	provider = provider.DeepCopy()
+	provider.Spec.Commit.Signing = nil
+	return &Remote{name: client.ObjectKeyFromObject(provider), url: url, options: o, checkNow: backoff.NewNudge(), provider: provider}, nil
 }

@@ -111,15 +111,9 @@ func (k *Keyring) Forget(name client.ObjectKey) {
 
 func (k *Keyring) find(ctx context.Context, target *v1alpha1.GitTarget) (Sealer, error) {
 	spec := target.Spec.Encryption.Age.Recipients
-	var recipients []string
-	for i, text := range spec.PublicKeys {
-		// Any other sort of recipient is a plugin, which sops would run. The text is not quoted: it may be a private key.
-		recipient, err := age.ParseX25519Recipient(strings.TrimSpace(text))
-		if err != nil {
-			return Sealer{}, problem.New(v1alpha1.InvalidConfigReason,
-				"spec.encryption.age.recipients.publicKeys[%d] is not an X25519 public key: give what age-keygen -y prints", i)
-		}
-		recipients = append(recipients, recipient.String())
+	recipients, err := ParseRecipients(spec.PublicKeys)
+	if err != nil {
+		return Sealer{}, problem.New(v1alpha1.InvalidConfigReason, "spec.encryption.age.recipients.publicKeys%v", err)
 	}
 	if spec.ExtractFromSecret || spec.GenerateWhenMissing {
 		extracted, err := k.extract(ctx, target)
@@ -136,8 +130,7 @@ func (k *Keyring) find(ctx context.Context, target *v1alpha1.GitTarget) (Sealer,
 	if err != nil {
 		return Sealer{}, err
 	}
-	slices.Sort(recipients)
-	return New(slices.Compact(recipients), hubKey, target.Namespace+"/"+string(target.Spec.ClusterProviderRef.Name)), nil
+	return New(recipients, hubKey, target.Namespace+"/"+string(target.Spec.ClusterProviderRef.Name)), nil
 }
 
 func (k *Keyring) extract(ctx context.Context, target *v1alpha1.GitTarget) ([]string, error) {

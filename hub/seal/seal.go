@@ -11,9 +11,11 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"filippo.io/age"
 	"github.com/getsops/sops/v3"
 	sopsaes "github.com/getsops/sops/v3/aes"
 	sopsage "github.com/getsops/sops/v3/age"
@@ -31,10 +33,23 @@ type Sealer struct {
 	digestKey  [sha256.Size]byte
 }
 
-// New returns a Sealer for sorted X25519 recipients. Digests are bound to scope, so that one tenant cannot learn
+// ParseRecipients accepts X25519 keys only: any other sort is a plugin, which sops would run.
+// Its error starts with the index in brackets, and does not quote the text, which may be a private key.
+func ParseRecipients(texts []string) (recipients []string, _ error) {
+	for i, text := range texts {
+		recipient, err := age.ParseX25519Recipient(strings.TrimSpace(text))
+		if err != nil {
+			return nil, fmt.Errorf("[%d] is not an X25519 public key: give what age-keygen -y prints", i)
+		}
+		recipients = append(recipients, recipient.String())
+	}
+	return recipients, nil
+}
+
+// New returns a Sealer for X25519 recipients. Digests are bound to scope, so that one tenant cannot learn
 // another's values by having its own guesses digested, and to the recipients, so that changing them rewrites every file.
 func New(recipients []string, hubKey []byte, scope string) Sealer {
-	s := Sealer{recipients: strings.Join(recipients, ",")}
+	s := Sealer{recipients: strings.Join(slices.Compact(slices.Sorted(slices.Values(recipients))), ",")}
 	copy(s.digestKey[:], keyed(hubKey, []byte(scope+"\n"+s.recipients)))
 	return s
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	coordinationapi "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -29,7 +30,8 @@ type Lease struct {
 	renewed atomic.Pointer[time.Time]
 }
 
-func leaseName(shard Name) string { return "tideway-" + string(shard) }
+// LeaseName returns the name of the shard's lease, in the hub's namespace.
+func (n Name) LeaseName() string { return "tideway-" + string(n) }
 
 // NewLease returns the lease of a shard. The other replicas reach this one's ingress at address, which may be empty.
 func NewLease(config *rest.Config, namespace string, shard Name, address string) (*Lease, error) {
@@ -41,7 +43,7 @@ func NewLease(config *rest.Config, namespace string, shard Name, address string)
 	}
 	host, _ := os.Hostname()
 	return &Lease{LeaseLock: &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: leaseName(shard)},
+		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: shard.LeaseName()},
 		Client:     client,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: strings.TrimSuffix(host+"_"+rand.String(8)+"@"+address, "@")},
 	}}, nil
@@ -88,10 +90,18 @@ func (l *Lease) Held() bool {
 
 // LeaderAddress returns where the leader of a shard has its ingress, or "" if that is not known.
 func (l *Lease) LeaderAddress(ctx context.Context, shard Name) (string, error) {
-	lease, err := l.Client.Leases(l.LeaseMeta.Namespace).Get(ctx, leaseName(shard), metav1.GetOptions{})
+	lease, err := l.Client.Leases(l.LeaseMeta.Namespace).Get(ctx, shard.LeaseName(), metav1.GetOptions{})
 	if err != nil || lease.Spec.HolderIdentity == nil {
 		return "", err
 	}
 	_, address, _ := strings.Cut(*lease.Spec.HolderIdentity, "@")
 	return address, nil
+}
+
+// A lease that has not been renewed for this long has no standby either, even on a clock that is a little off.
+const abandonedAfter = time.Minute
+
+// Abandoned reports whether nobody runs the shard whose lease this is.
+func Abandoned(lease *coordinationapi.Lease) bool {
+	return lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) > abandonedAfter
 }

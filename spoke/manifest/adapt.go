@@ -47,7 +47,7 @@ func essenceOf(document, live Fields, schema *Schema) Fields {
 	object := stored(resolved("", document, live).(Fields))
 	schema.fill(object)
 	metadata := Get[Fields](object, "metadata")
-	dropServerFields(object)
+	DropServerFields(object)
 	// What a Service may have allocated depends on its type.
 	sameType := Get[string](document, "spec", "type") == Get[string](live, "spec", "type") || Get[string](document, "spec", "type") == "ClusterIP"
 	if drop, ok := assigned[kindOf(object)]; ok && (kindOf(object) != "v1/Service" || sameType) {

@@ -16,8 +16,11 @@ var controlPlane = []string{
 // autoscalers are the field managers, beside the control plane, that scale by themselves.
 var autoscalers = []string{"keda", "keda-operator", "horizontal-pod-autoscaler", "cluster-autoscaler", "cluster-proportional-autoscaler"}
 
+// RestoreManager is the field manager of tideway restore.
+const RestoreManager = "tideway-restore"
+
 // tools are the prefixes of the field managers that write what a person has written.
-var tools = []string{"kubectl", "helm", fluxManager, "argocd-controller", "Terraform", "pulumi"}
+var tools = []string{"kubectl", "helm", fluxManager, "argocd-controller", "Terraform", "pulumi", RestoreManager}
 
 // owner is an entry of managedFields.
 type owner struct {

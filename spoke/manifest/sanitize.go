@@ -17,7 +17,7 @@ func Sanitize(object Fields, schema *Schema) Facts {
 	facts := Facts{Schema: schema, Flux: Get[string](metadata, "labels", fluxLabel) != ""}
 	owners.recordChange(&facts, object)
 
-	dropServerFields(object)
+	DropServerFields(object)
 	if drop, ok := assigned[kindOf(object)]; ok {
 		drop(object, owners)
 	}
@@ -37,7 +37,8 @@ func Sanitize(object Fields, schema *Schema) Facts {
 	return facts
 }
 
-func dropServerFields(object Fields) {
+// DropServerFields removes the status, and the metadata that belongs to one cluster's copy of an object.
+func DropServerFields(object Fields) {
 	delete(object, "status")
 	for _, key := range []string{
 		"uid", "resourceVersion", "generation", "selfLink", "managedFields", "ownerReferences",

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
@@ -90,10 +91,15 @@ func setEncryption(target *v1alpha1.GitTarget, seen observation) {
 func setCounts(target *v1alpha1.GitTarget, running mirror.Status) {
 	s := &target.Status
 	s.Objects, s.Pending, s.Skipped = status.Count(running.Objects), status.Count(running.Pending), status.Count(running.Skipped)
-	s.Diverged = status.Count(running.Diverged)
+	s.Diverged, s.DivergedObjects, s.SkippedObjects = status.Count(running.Diverged), running.DivergedObjects, running.SkippedObjects
+	if s.PendingSince = nil; !running.PendingSince.IsZero() {
+		// The API server keeps seconds, and a status must equal its stored copy.
+		s.PendingSince = new(metav1.NewTime(running.PendingSince.Truncate(time.Second)))
+	}
 	s.Refused, s.RefusedCount = running.Refused[:min(len(running.Refused), maxRefusedListed)], status.Count(len(running.Refused))
 	if running.LastCommit != "" && running.LastCommit != s.LastCommit {
 		s.LastCommit, s.LastPushTime = running.LastCommit, new(metav1.NewTime(running.LastPush))
+		s.LastDelay = &metav1.Duration{Duration: running.LastDelay.Round(time.Millisecond)}
 	}
 	mode, retained := target.Spec.Prune.Mode, status.Count(running.Retained)
 	if running.Surveyed && (s.Retention == nil || s.Retention.Mode != mode || s.Retention.RetainedDocuments != retained) {

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tideway.dev/tideway/hub/content"
+	"tideway.dev/tideway/hub/snapshot"
+	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/terminal"
+)
+
+type diffFlags struct {
+	selectionFlags
+	otherAt string
+	ignored []string
+}
+
+func diffCommand() *cobra.Command {
+	var f diffFlags
+	cmd := &cobra.Command{
+		Use:   "diff DIR [OTHER]",
+		Short: "Compare a folder with the cluster at hand, or with another folder",
+		Long: "Diff compares the types and the namespaces that the folder has. It shows no value of a Secret.\n" +
+			"The exit status is 0 if nothing differs, 1 if something does, and 2 if not all could be compared.",
+		Example: "  tideway diff clusters/east                         # with the cluster\n" +
+			"  tideway diff clusters/east --at 2h -n shop         # what has changed there in two hours\n" +
+			"  tideway diff clusters/east clusters/west",
+		Args:              cobra.RangeArgs(1, 2),
+		Annotations:       map[string]string{reportsFindings: ""},
+		ValidArgsFunction: completeFolders(2),
+	}
+	f.addTo(cmd, "also find the cluster's objects of types and namespaces that the folder does not have")
+	f.addReadingTo(cmd)
+	output := outputFlag(cmd, "name")
+	cmd.Flags().StringVar(&f.otherAt, "other-at", "", "--at for the other folder")
+	cmd.Flags().StringArrayVar(&f.ignored, "ignore", nil, "a field that makes no difference, as a JSON pointer such as /spec/replicas")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := f.compare(cmd, args)
+		if err != nil {
+			return err
+		}
+		if err := printAs(output, cmd.OutOrStdout(), c, func(out terminal.Output) { printComparison(out, c, output.name == "name") }); err != nil {
+			return err
+		}
+		warn(cmd, c.Problems)
+		if c.Unverified > 0 {
+			warn(cmd, []string{"the values of " + phrase.Count(c.Unverified, "encrypted object") + " were not compared: pass --age-key-file"})
+		}
+		stderr(cmd).Line(terminal.Faint, "%s, %d the same.", phrase.Count(len(c.Differences), "difference"), c.Same)
+		if len(c.Problems) > 0 {
+			return errors.New("not all could be compared")
+		} else if len(c.Differences) > 0 {
+			return errFindings
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c snapshot.Comparison, err error) {
+	for _, pointer := range f.ignored {
+		if !strings.HasPrefix(pointer, "/") {
+			return c, fmt.Errorf("--ignore: %q is not a JSON pointer such as /spec/replicas", pointer)
+		}
+	}
+	differ := snapshot.Differ{Everything: f.all, Ignored: f.ignored, Progress: stderr(cmd).Progress()}
+	if differ.Selection, err = f.selection(); err != nil {
+		return c, err
+	}
+	if len(dirs) == 1 && f.otherAt != "" {
+		return c, errors.New("--other-at needs a second folder, which may be the same one")
+	} else if len(dirs) == 1 {
+		folder, cluster, err := f.folderFor(cmd, differ.Selection, dirs[0])
+		if err != nil {
+			return c, err
+		}
+		return differ.Cluster(cmd.Context(), folder, cluster)
+	}
+	loader, err := f.loader(cmd, differ.Selection)
+	if err != nil {
+		return c, err
+	}
+	left, leftErr := loader.Load(dirs[0], f.at)
+	right, rightErr := loader.Load(dirs[1], f.otherAt)
+	if err := cmp.Or(leftErr, rightErr); err != nil {
+		return c, err
+	}
+	return differ.Folders(left, right)
+}
+
+func printComparison(out terminal.Output, c snapshot.Comparison, namesOnly bool) {
+	for _, d := range c.Differences {
+		if namesOnly {
+			out.Line(terminal.Plain, "%s %s", map[content.State]string{content.Differs: "~", content.OnlyLeft: "-", content.OnlyRight: "+"}[d.State], d.Ref)
+			continue
+		}
+		left, right := "in", "in"
+		if d.State == content.OnlyRight {
+			left = "is not in"
+		} else if d.State == content.OnlyLeft {
+			right = "is not in"
+		}
+		out.Line(terminal.Bold, "--- %s %s %s", d.Ref, left, c.Left)
+		out.Line(terminal.Bold, "+++ %s %s %s", d.Ref, right, c.Right)
+		out.Diff(d.Diff)
+	}
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tideway.dev/tideway/hub/snapshot"
+	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/terminal"
+)
+
+func exportCommand() *cobra.Command {
+	var (
+		f        selectionFlags
+		exporter snapshot.Exporter
+	)
+	cmd := &cobra.Command{
+		Use:   "export DIR",
+		Short: "Write a cluster into a folder, with no hub",
+		Long: "Export writes what a hub would mirror of the cluster at hand into a new folder, or brings an earlier export up to date.\n" +
+			"The exit status is 0 if all that is selected was written, 1 if a part was not, and 2 if nothing could be.",
+		Example:           "  tideway export ./east\n  tideway export ./shop -n shop --age-recipient age1...",
+		Args:              cobra.ExactArgs(1),
+		Annotations:       map[string]string{reportsFindings: ""},
+		ValidArgsFunction: completeFolders(1),
+	}
+	f.addTo(cmd, "all namespaces, as is the default")
+	output := outputFlag(cmd)
+	cmd.Flags().StringSliceVar(&exporter.Recipients, "age-recipient", nil, "public keys to encrypt Secrets for (default: Secrets are left out)")
+	cmd.Flags().BoolVar(&exporter.Prune, "prune", false, "remove the files of objects that are gone, even if that is more than half of the folder")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if exporter.Selection, err = f.selection(); err != nil {
+			return err
+		}
+		cluster, err := f.dial(cmd)
+		if err != nil {
+			return err
+		}
+		exporter.Progress = stderr(cmd).Progress()
+		export, err := exporter.Export(cmd.Context(), cluster, args[0])
+		if err != nil {
+			return err
+		}
+		err = printAs(output, cmd.OutOrStdout(), export, func(out terminal.Output) {
+			warn(cmd, export.Problems)
+			out.Line(terminal.Plain, "Exported %s from %s to %s: %s written, %d removed.",
+				phrase.Count(export.Objects, "object"), cluster.Server, args[0], phrase.Count(export.Written, "file"), export.Removed)
+			if len(export.LeftOut) > 0 {
+				out.Line(terminal.Plain, "Left out: %s. Pass --age-recipient to have them encrypted.", strings.Join(export.LeftOut, ", "))
+			}
+		})
+		if err == nil && len(export.Problems) > 0 {
+			return errFindings
+		}
+		return err
+	}
+	return cmd
+}

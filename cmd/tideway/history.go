@@ -1,0 +1,180 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"tideway.dev/tideway/hub/content"
+	"tideway.dev/tideway/hub/dashboard"
+	"tideway.dev/tideway/hub/history"
+	"tideway.dev/tideway/internal/moment"
+	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/terminal"
+	"tideway.dev/tideway/spoke"
+)
+
+// A table has this many changes of one commit, unless it is wide.
+const maxChangesListed = 10
+
+type historyFlags struct {
+	history.Query
+	hub                                   kubeconfigFlags
+	cluster, selector, since, until, from string
+	dashboard, caFile                     string
+	sensitive                             []string
+}
+
+func historyCommand() *cobra.Command {
+	var f historyFlags
+	cmd := &cobra.Command{
+		Use:   "history [TYPE[/NAME]]",
+		Short: "Show who has changed what, and when",
+		Long: "History reads the clone that you are in or, with --dashboard, asks the hub with $TIDEWAY_TOKEN or your kubeconfig's token.\n" +
+			"The exit status is 0 if all could be read, 1 if a part could not, and 2 if nothing could.",
+		Example: "  tideway history --since 1h\n  tideway history deploy/web -n shop --cluster east --patch\n" +
+			"  tideway history -l env=prod --dashboard https://tideway.example.com",
+		Args:              cobra.MaximumNArgs(1),
+		Annotations:       map[string]string{reportsFindings: ""},
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	f.hub.addTo(cmd, "the hub cluster")
+	output, flags := outputFlag(cmd, "wide"), cmd.Flags()
+	flags.StringVar(&f.cluster, "cluster", "", "only this cluster")
+	flags.StringVarP(&f.selector, "selector", "l", "", "only the clusters with these labels; it needs --dashboard")
+	flags.StringSliceVarP(&f.Namespaces, "namespace", "n", nil, "only these namespaces of the clusters")
+	flags.BoolP("all-namespaces", "A", false, "all namespaces, as is the default")
+	flags.StringVar(&f.Author, "author", "", "only the authors whose name or address holds this")
+	flags.StringVar(&f.since, "since", "", "only from this time on, such as 1h, 2d or 2026-03-01T14:30:00Z")
+	flags.StringVar(&f.until, "until", "", "only up to this time")
+	flags.IntVar(&f.Limit, "limit", 100, "the most commits to show; 0 shows all")
+	flags.BoolVarP(&f.Diffs, "patch", "p", false, "show the diffs")
+	flags.StringVar(&f.from, "from", "", "a clone, or a folder in one (default: the current directory)")
+	flags.StringVar(&f.dashboard, "dashboard", os.Getenv("TIDEWAY_DASHBOARD"), "URL of the hub's dashboard; $TIDEWAY_DASHBOARD sets the default")
+	flags.StringVar(&f.caFile, "dashboard-ca-file", "", "CA of the dashboard (default: the system's)")
+	addSensitiveFlag(cmd, &f.sensitive)
+	complete(cmd, "cluster", f.hub.clusters)
+	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
+	cmd.MarkFlagsMutuallyExclusive("from", "dashboard")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if f.MaxChanges = math.MaxInt; output.name == "" && !f.Diffs {
+			f.MaxChanges = maxChangesListed
+		}
+		f.Patterns = []content.Pattern{content.ParsePattern(cmp.Or(args...))}
+		page, err := f.search(cmd.Context())
+		if err != nil {
+			return err
+		}
+		more := page.Continue != ""
+		page.Continue = ""
+		if err := printAs(output, cmd.OutOrStdout(), page, func(out terminal.Output) { printHistory(out, page.Items, f.Diffs, output.name == "wide") }); err != nil {
+			return err
+		}
+		if len(page.Items) == 0 {
+			cmd.PrintErrln("No changes found.")
+		} else if more {
+			cmd.PrintErrf("These are the last %d commits: --limit shows more.\n", len(page.Items))
+		}
+		if warn(cmd, page.Warnings); len(page.Warnings) > 0 {
+			return errFindings
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (f *historyFlags) search(ctx context.Context) (page history.Page, err error) {
+	if f.Limit < 0 {
+		return page, errors.New("--limit must not be negative")
+	}
+	f.Limit = cmp.Or(f.Limit, math.MaxInt)
+	if f.Since, err = parseTime("--since", f.since); err != nil {
+		return page, err
+	}
+	if f.Until, err = parseTime("--until", f.until); err != nil {
+		return page, err
+	}
+	if f.dashboard == "" || f.from != "" {
+		return f.searchClone(ctx)
+	}
+	credentials := &rest.Config{BearerToken: strings.TrimSpace(os.Getenv("TIDEWAY_TOKEN"))}
+	if credentials.BearerToken == "" {
+		if credentials, err = f.hub.load(""); err != nil {
+			return page, err
+		}
+	}
+	hub, err := dashboard.NewClient(f.dashboard, f.caFile, credentials)
+	if err != nil {
+		return page, err
+	}
+	return hub.History(ctx, f.cluster, f.selector, f.Query)
+}
+
+func parseTime(flag, text string) (time.Time, error) {
+	t, err := moment.Parse(text, time.Now())
+	if err != nil && text != "" {
+		return t, fmt.Errorf("%s: %w", flag, err)
+	}
+	return t, nil
+}
+
+func (f *historyFlags) searchClone(ctx context.Context) (page history.Page, _ error) {
+	if f.selector != "" {
+		return page, errors.New("a clone does not have the clusters' labels: use --selector with --dashboard")
+	}
+	sensitive, err := parseSensitive(f.sensitive)
+	if err != nil {
+		return page, err
+	}
+	branch, err := history.OfClone(cmp.Or(f.from, "."), sensitive)
+	if err != nil {
+		return page, fmt.Errorf("%w; or ask the hub with --dashboard", err)
+	}
+	if maps.DeleteFunc(branch.Folders, func(_ string, folder history.Folder) bool { return f.cluster != "" && folder.Cluster != f.cluster }); len(branch.Folders) == 0 {
+		return page, fmt.Errorf("no folder here is of cluster %q", f.cluster)
+	}
+	if page, err = history.Search(ctx, []history.Branch{branch}, f.Query); len(page.Shallow) > 0 {
+		page.Warnings = append(page.Warnings, "the clone lacks the earlier commits: run git fetch --unshallow")
+	}
+	return page, err
+}
+
+func printHistory(out terminal.Output, entries []history.Entry, diffs, wide bool) {
+	rows := [][]terminal.Cell{terminal.Cells("TIME", "CLUSTER", "AUTHOR", "CHANGE", "OBJECT", "COMMIT")}
+	if wide {
+		rows[0] = append(rows[0], terminal.Cells("TARGET", "ORIGIN", "MANAGER", "MESSAGE")...)
+	}
+	for _, e := range entries {
+		when, commit := e.Time.Local().Format(time.RFC3339), fmt.Sprintf("%.7s", e.Commit)
+		subject, _, _ := strings.Cut(e.Message, "\n")
+		for _, change := range e.Changes {
+			if diffs {
+				out.Line(terminal.Bold, "%s %s on %s, by %s at %s (%s)", change.Operation, change.Ref, e.Cluster, e.Author, when, commit)
+				out.Diff(change.Diff)
+				fmt.Fprintln(out)
+			}
+			row := terminal.Cells(when, e.Cluster, e.Author, string(change.Operation), change.String(), commit)
+			if row[3].Colour = operationColours[change.Operation]; wide {
+				row = append(row, terminal.Cells(cmp.Or(e.Target, none), cmp.Or(string(e.Origin), none), cmp.Or(strings.Join(e.FieldManagers, ","), none), subject)...)
+			}
+			rows = append(rows, row)
+		}
+		if rest := e.ChangeCount - len(e.Changes); rest > 0 {
+			rows = append(rows, terminal.Cells(when, e.Cluster, e.Author, none, "("+phrase.Count(rest, "more object")+")", commit))
+		}
+	}
+	if !diffs && len(entries) > 0 {
+		out.Table(rows)
+	}
+}
+
+var operationColours = map[spoke.Operation]terminal.Colour{spoke.Create: terminal.Green, spoke.Update: terminal.Yellow, spoke.Delete: terminal.Red}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"tideway.dev/tideway/internal/terminal"
+)
+
+// format is the value of --output. The zero format is the usual one for people.
+type format struct {
+	name    string
+	choices []string
+}
+
+// outputFlag gives a command --output, with json, yaml and some formats of its own.
+func outputFlag(cmd *cobra.Command, own ...string) *format {
+	f := &format{choices: append(own, "json", "yaml")}
+	cmd.Flags().VarP(f, "output", "o", "one of "+strings.Join(f.choices, ", "))
+	complete(cmd, "output", func() []string { return f.choices })
+	return f
+}
+
+func (f *format) String() string { return f.name }
+
+func (f *format) Type() string { return "format" }
+
+func (f *format) Set(name string) error {
+	if !slices.Contains(f.choices, name) {
+		return fmt.Errorf("use one of %s", strings.Join(f.choices, ", "))
+	}
+	f.name = name
+	return nil
+}
+
+func (f *format) forPrograms() bool { return f.name == "json" || f.name == "yaml" }
+
+// printAs writes a result for a program, or else has forPeople write it.
+func printAs[T any](f *format, w io.Writer, result T, forPeople func(terminal.Output)) error {
+	switch f.name {
+	case "json":
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(result)
+	case "yaml":
+		text, err := yaml.Marshal(result)
+		if err == nil {
+			_, err = w.Write(text)
+		}
+		return err
+	default:
+		forPeople(terminal.Of(w))
+		return nil
+	}
+}
+
+func stderr(cmd *cobra.Command) terminal.Output { return terminal.Of(cmd.ErrOrStderr()) }
+
+// warn lists problems on standard error.
+func warn(cmd *cobra.Command, problems []string) {
+	for _, problem := range problems {
+		stderr(cmd).Line(terminal.Yellow, "warning: %s", problem)
+	}
+}

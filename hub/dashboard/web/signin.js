@@ -1,0 +1,33 @@
+import { address } from "./address.js";
+import { post } from "./api.js";
+import { arrange, h } from "./dom.js";
+import { input, notice } from "./parts.js";
+
+const loginProblems = new Map([
+  ["expired", "the login took too long, or was begun in another browser: try again"],
+  ["failed", "the login has failed: the hub's log says why"],
+]);
+
+// useLink signs in with the token of a link, which no server's log sees. It returns what went wrong, if anything.
+export async function useLink() {
+  const fragment = new URLSearchParams(location.hash.slice(1));
+  history.replaceState(null, "", location.pathname + location.search);
+  if (!fragment.has("token")) return loginProblems.get(fragment.get("login"));
+  return post("token", { token: fragment.get("token") }).catch((error) => error.message);
+}
+
+export function signInView(session, problem, done) {
+  const answer = h("div", { role: "alert" }, problem && notice("Failing", problem));
+  const onsubmit = (event) => {
+    event.preventDefault();
+    post("token", new FormData(event.target)).then(done, (error) => arrange(answer, notice("Failing", error.message)));
+  };
+  return h("form.card.sign-in", { onsubmit },
+    h("h1", "Sign in"),
+    h("p.faint", "You see what your roles on the hub cluster let you see."),
+    answer,
+    session.oidc && h("a.button.primary", { href: address(["auth", "login"], { next: location.pathname + location.search }) }, "Sign in with single sign-on"),
+    input("A token of the hub cluster", "token", {}, { type: "password", required: true }),
+    h(session.oidc ? "button" : "button.primary", "Sign in with the token"),
+    h("p.faint", "For a ServiceAccount: ", h("code", "kubectl create token NAME")));
+}

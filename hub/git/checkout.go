@@ -1,0 +1,117 @@
+package git
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	gogit "github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/storer"
+)
+
+// Location is a directory on this machine.
+type Location struct {
+	// Top is the root of its checkout or, outside one, the directory itself.
+	Top        string
+	IsCheckout bool
+	// Path leads from Top to it, with forward slashes.
+	Path string
+}
+
+// Locate finds the checkout that a directory is in. The directory need not exist, since it may have in the past.
+func Locate(dir string) (Location, error) {
+	dir, err := resolve(dir)
+	if err != nil {
+		return Location{}, err
+	}
+	for top := dir; ; top = filepath.Dir(top) {
+		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
+			path, err := filepath.Rel(top, dir)
+			return Location{Top: top, IsCheckout: true, Path: filepath.ToSlash(path)}, err
+		} else if top == filepath.Dir(top) {
+			return Location{Top: dir, Path: "."}, nil
+		}
+	}
+}
+
+// resolve follows the symlinks in as much of a path as exists.
+func resolve(dir string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	resolved, err := filepath.EvalSymlinks(dir)
+	if errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
+		resolved, err = resolve(filepath.Dir(dir))
+		resolved = filepath.Join(resolved, filepath.Base(dir))
+	}
+	return resolved, err
+}
+
+// Log returns the history of the checkout as of a revision, such as HEAD~2, a tag or a commit.
+// It is not safe for concurrent use.
+func (l Location) Log(revision string) (Log, error) {
+	if !l.IsCheckout {
+		return Log{}, fmt.Errorf("%s is not in a Git checkout, so it has no history: clone the repository", l.Top)
+	}
+	repository, err := gogit.PlainOpenWithOptions(l.Top, &gogit.PlainOpenOptions{EnableDotGitCommonDir: true})
+	if err != nil {
+		return Log{}, fmt.Errorf("open the checkout %s: %w; a plain git clone can be read", l.Top, err)
+	}
+	tip, err := repository.ResolveRevision(plumbing.Revision(revision))
+	if err != nil {
+		return Log{}, fmt.Errorf("the checkout %s has no commit %q: see git log, or fetch it", l.Top, revision)
+	}
+	local := onDisk{repository.Storer}
+	return Log{tip: *tip, objects: local, revision: func(id ID) (Revision, error) {
+		if local.HasEncodedObject(id) != nil {
+			return Revision{}, ErrBeyondReach
+		}
+		return readRevision(local, id)
+	}}, nil
+}
+
+// onDisk is the objects of a checkout.
+type onDisk struct{ storer.EncodedObjectStorer }
+
+// has leaves a missing file to be noticed when it is read.
+func (onDisk) has(ID) bool { return true }
+
+func (d onDisk) open(id ID) (plumbing.EncodedObject, error) {
+	encoded, err := d.EncodedObject(plumbing.AnyObject, id)
+	if errors.Is(err, plumbing.ErrObjectNotFound) {
+		err = fmt.Errorf("the checkout lacks the object %s: clone the repository without --filter", id)
+	}
+	return encoded, err
+}
+
+func (d onDisk) get(id ID) (object, error) {
+	encoded, err := d.open(id)
+	if err != nil {
+		return object{}, err
+	}
+	data, err := contentOf(encoded)
+	return object{id: id, kind: encoded.Type(), data: data}, err
+}
+
+func (d onDisk) size(id ID) int64 {
+	size, _ := d.EncodedObjectSize(id)
+	return size
+}
+
+func (d onDisk) read(id ID, limit int64) ([]byte, error) {
+	encoded, err := d.open(id)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := encoded.Reader()
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	return io.ReadAll(io.LimitReader(reader, limit))
+}

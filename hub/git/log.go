@@ -1,0 +1,83 @@
+package git
+
+import (
+	"cmp"
+	"errors"
+	"iter"
+	"time"
+)
+
+// ErrBeyondReach says that a commit lies before those that have been fetched.
+var ErrBeyondReach = errors.New("the earlier history has not been fetched")
+
+// Revision is a commit in a Log.
+type Revision struct {
+	ID      ID
+	Message string
+	Author  Person
+	// Authored is when the change was seen, if Tideway has made the commit.
+	Authored, Committed time.Time
+
+	tree    ID
+	parents []ID
+}
+
+// Parent returns the first parent, which is zero for a root commit.
+func (r Revision) Parent() ID {
+	if len(r.parents) == 0 {
+		return ID{}
+	}
+	return r.parents[0]
+}
+
+func readRevision(from objects, id ID) (Revision, error) {
+	if !from.has(id) {
+		return Revision{}, ErrBeyondReach
+	}
+	c, err := readCommit(from, id)
+	if err != nil {
+		return Revision{}, err
+	}
+	return Revision{
+		ID: id, Message: c.Message, Author: Person{Name: c.Author.Name, Email: c.Author.Email},
+		Authored: c.Author.When.UTC(), Committed: c.Committer.When.UTC(), tree: c.TreeHash, parents: c.ParentHashes,
+	}, nil
+}
+
+// Log is the history of a branch as of one commit. The zero Log has no commits.
+type Log struct {
+	tip      ID
+	objects  objects
+	revision func(ID) (Revision, error)
+}
+
+// Tip returns the newest commit, which is zero if there is none.
+func (l Log) Tip() ID { return l.tip }
+
+// Revisions yields the commits from the newest, following first parents. Unless it gets to the first of all,
+// it ends with an error.
+func (l Log) Revisions() iter.Seq2[Revision, error] {
+	return func(yield func(Revision, error) bool) {
+		for id := l.tip; !id.IsZero(); {
+			r, err := l.revision(id)
+			if !yield(r, err) || err != nil {
+				return
+			}
+			id = r.Parent()
+		}
+	}
+}
+
+// Dir returns the repository at a commit, which is empty for the zero ID.
+// It costs what the difference to near costs, which may be the zero Dir.
+func (l Log) Dir(id ID, near Dir) (Dir, error) {
+	if id.IsZero() {
+		return Dir{tree: emptyTree, blobs: l.objects}, nil
+	}
+	r, err := l.revision(id)
+	if err != nil {
+		return Dir{}, err
+	}
+	root, err := loader{store: l.objects, loaded: map[ID]*tree{}}.load(r.tree, cmp.Or(near.tree, emptyTree), 0)
+	return Dir{tree: root, blobs: l.objects}, err
+}

@@ -1,0 +1,99 @@
+package overview
+
+import (
+	"context"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+	"github.com/prometheus/client_golang/prometheus"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/shard"
+)
+
+var (
+	leadingMetric = prometheus.NewDesc("tideway_leading", "Whether this replica runs its shard.", []string{"shard"}, nil)
+
+	expiryMetric = prometheus.NewDesc("tideway_cluster_credential_expiry_timestamp_seconds",
+		"When the credential for a cluster ends, where that is known.", []string{"cluster"}, nil)
+	expiringMetric = prometheus.NewDesc("tideway_cluster_credential_expiring",
+		"Whether the credential for a cluster is near its end or past it.", []string{"cluster"}, nil)
+
+	targetLabels   = []string{"namespace", "target", "cluster"}
+	readyMetric    = prometheus.NewDesc("tideway_target_ready", "Whether a GitTarget is Ready.", targetLabels, nil)
+	completeMetric = prometheus.NewDesc("tideway_target_complete", "Whether everything that a GitTarget selects is in Git.", targetLabels, nil)
+	objectsMetric  = prometheus.NewDesc("tideway_target_objects", "Objects that a GitTarget mirrors.", targetLabels, nil)
+	behindMetric   = prometheus.NewDesc("tideway_target_behind_seconds", "Age of the oldest change of a GitTarget that is not on the remote.", targetLabels, nil)
+	failingMetric  = prometheus.NewDesc("tideway_target_push_failing", "Whether the Git host fails a GitTarget, or turns it down.", targetLabels, nil)
+	heldMetric     = prometheus.NewDesc("tideway_target_held_deletes", "Deletes of a GitTarget that wait for approval.", targetLabels, nil)
+)
+
+// Metrics exports the statuses of one shard's clusters and targets, while this replica leads it.
+// What is suspended has no series, so that it raises no alert.
+type Metrics struct {
+	// Cache is the manager's.
+	Cache client.Reader
+	Shard shard.Name
+	Leads func() bool
+}
+
+// Describe implements prometheus.Collector.
+func (m Metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{
+		leadingMetric, expiryMetric, expiringMetric, readyMetric, completeMetric, objectsMetric, behindMetric, failingMetric, heldMetric,
+	} {
+		out <- desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (m Metrics) Collect(out chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	leads := m.Leads()
+	gauge(leadingMetric, oneIf(leads), string(m.Shard))
+	// The cache only makes a list wait while it starts.
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	fleet, err := Read(ctx, m.Cache, client.UnsafeDisableDeepCopy)
+	if !leads || err != nil {
+		return
+	}
+
+	for name, provider := range fleet.Providers {
+		if expiry := provider.Status.CredentialExpiresAt; expiry != nil && shard.Of(provider) == m.Shard && !provider.Spec.Suspend {
+			gauge(expiryMetric, float64(expiry.Unix()), name)
+			gauge(expiringMetric, oneIf(conditions.IsTrue(provider, v1alpha1.CredentialExpiringCondition)), name)
+		}
+	}
+	for _, target := range fleet.Targets {
+		t := fleet.target(target)
+		owner := shard.Default
+		if provider, ok := fleet.Providers[t.Cluster]; ok {
+			owner = shard.Of(provider)
+		}
+		if owner != m.Shard || conditions.GetReason(target, meta.ReadyCondition) == meta.SuspendedReason {
+			continue
+		}
+		labels, behind := []string{t.Namespace, t.Name, t.Cluster}, 0.0
+		if t.PendingSince != nil {
+			behind = max(fleet.Now.Sub(t.PendingSince.Time).Seconds(), 0)
+		}
+		gauge(readyMetric, oneIf(conditions.IsReady(target)), labels...)
+		gauge(completeMetric, oneIf(conditions.IsTrue(target, v1alpha1.CompleteCondition)), labels...)
+		gauge(objectsMetric, float64(t.Objects), labels...)
+		gauge(behindMetric, behind, labels...)
+		gauge(failingMetric, oneIf(t.Steps[len(t.Steps)-1].Health == Failing), labels...)
+		gauge(heldMetric, float64(t.Held.Count), labels...)
+	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

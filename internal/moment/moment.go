@@ -1,0 +1,36 @@
+// Package moment reads the times that people type.
+package moment
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"tideway.dev/tideway/internal/phrase"
+)
+
+// Three digits keep a number of days from passing for a commit of the usual length.
+var ago = regexp.MustCompile(`^(?:(\d{1,3})d)?((?:\d{1,6}(?:\.\d+)?[hms])*)$`)
+
+var layouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05 MST", "2006-01-02T15:04:05 -0700", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
+
+// Parse takes a time before now, such as 90m or 2d, or a date and perhaps a time. Without a zone, it is in that of now.
+func Parse(text string, now time.Time) (time.Time, error) {
+	if match := ago.FindStringSubmatch(text); match != nil && text != "" {
+		days, _ := strconv.Atoi(match[1])
+		rest, _ := time.ParseDuration(match[2])
+		return now.Add(-time.Duration(days)*24*time.Hour - rest), nil
+	}
+	for _, layout := range layouts {
+		// Go takes any other abbreviation for a zone with no offset.
+		if strings.HasSuffix(layout, "MST") && !strings.HasSuffix(text, " UTC") {
+			continue
+		}
+		if t, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), now.Location()); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%q is neither like 90m or 2d, nor like 2026-03-01 or 2026-03-01T14:30:00Z", phrase.Line(text))
+}
