@@ -14,10 +14,10 @@ CHART_VERSION = $(if $(filter v%,$(VERSION)),$(VERSION:v%=%),0.0.0-g$(VERSION))
 IMAGE ?= tideway
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 
-.PHONY: help build dist demo kind-up kind-down test test-dist bench generate lint verify
+.PHONY: help build dist demo kind-up kind-down test test-dist bench bench-dashboard screenshot generate lint verify
 
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Write bin/tideway.
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/tideway ./cmd/tideway
@@ -56,6 +56,12 @@ test-dist: dist ## Mirror a cluster with the binary in dist/, and with one insta
 
 bench: ## Time a first snapshot against kubectl and git.
 	go run ./test/bench
+
+bench-dashboard: ## Time the fleet view with 1,000 clusters. SCREENSHOTS=DIR also writes a picture of every view.
+	go run ./test/dashboard -screenshots '$(SCREENSHOTS)'
+
+screenshot: ## Write the README's picture of the dashboard.
+	go run ./test/dashboard -clusters 240 -cover docs/dashboard.png
 
 generate: $(CONTROLLER_GEN) ## Write the CRDs, the deep-copy functions, and the copies in the charts.
 	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=api/crds

@@ -941,6 +941,25 @@ func (in *GitTargetStatus) DeepCopyInto(out *GitTargetStatus) {
 		in, out := &in.LastPushTime, &out.LastPushTime
 		*out = (*in).DeepCopy()
 	}
+	if in.PendingSince != nil {
+		in, out := &in.PendingSince, &out.PendingSince
+		*out = (*in).DeepCopy()
+	}
+	if in.LastDelay != nil {
+		in, out := &in.LastDelay, &out.LastDelay
+		*out = new(v1.Duration)
+		**out = **in
+	}
+	if in.SkippedObjects != nil {
+		in, out := &in.SkippedObjects, &out.SkippedObjects
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
+	if in.DivergedObjects != nil {
+		in, out := &in.DivergedObjects, &out.DivergedObjects
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Refused != nil {
 		in, out := &in.Refused, &out.Refused
 		*out = make([]RefusedObject, len(*in))

@@ -23,6 +23,34 @@ ingress:
     className: ""
     annotations: {}
 
+# The read-only dashboard and its API. Nothing is shown without a login.
+dashboard:
+  enabled: true
+  # How browsers reach it, as https://host or https://host:port. OIDC and the Ingress need it.
+  url: ""
+  # A Secret with tls.crt and tls.key. Without one, the Pods serve plain HTTP.
+  certificateSecret: ""
+  sessionLifetime: 12h
+  # An Ingress for the host in url.
+  ingress:
+    enabled: false
+    className: ""
+    annotations: {}
+    tlsSecret: ""
+  oidc:
+    # Empty: people sign in with a token.
+    issuerURL: ""
+    clientID: ""
+    # A Secret with the key clientSecret. A public client has none.
+    secretName: ""
+    # A Secret with ca.crt. Without one, the system's CAs are trusted.
+    caSecret: ""
+    scopes: [email, profile]
+    usernameClaim: email
+    usernamePrefix: "oidc:"
+    groupsClaim: groups
+    groupsPrefix: "oidc:"
+
 # Records who has created a CommitRequest.
 webhook:
   enabled: true
@@ -66,10 +94,21 @@ defaultKnownHostsConfigMap: ""
 serviceMonitor:
   enabled: false
   labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Where you publish docs/alerts.md. Each alert then links to its entry.
+  runbookURL: ""
+# A ConfigMap for Grafana's sidecar.
+grafanaDashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
 networkPolicy:
   enabled: false
   # Peers that may scrape the metrics. Empty: none.
   metricsFrom: []
+  # Peers that may reach the dashboard. Empty: only a port-forward does.
+  dashboardFrom: []
 podDisruptionBudget:
   enabled: false
 

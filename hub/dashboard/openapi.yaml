@@ -1,0 +1,476 @@
+openapi: 3.0.3
+info:
+  title: Tideway
+  version: v1
+  description: |
+    The state and the history of a fleet, read-only. Any replica answers for all shards.
+
+    An answer holds only what the caller's RBAC on the hub allows. A target is seen with `list` on `gittargets`, and what it has
+    mirrored with `get` on `gittargets/content` too. What may not be seen is answered like what does not exist.
+
+    A list that has more pages has `continue`: repeat the request with that value. A parameter that a route does not have is refused.
+    Later releases may add fields and values.
+servers:
+- url: /api/v1
+security:
+- token: []
+- session: []
+paths:
+  /session:
+    get:
+      operationId: getSession
+      summary: Who is asking. It needs no login.
+      security: []
+      responses:
+        "200":
+          description: The caller.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [user, oidc]
+                properties:
+                  user: {type: string, description: Empty for someone who is not signed in.}
+                  oidc: {type: boolean, description: Whether there is an identity provider.}
+        default: {$ref: "#/components/responses/Refusal"}
+  /clusters:
+    get:
+      operationId: listClusters
+      summary: The clusters, with the worst first and then by name.
+      parameters:
+      - {name: search, in: query, schema: {type: string}, description: "Words that are all in the name, version, health, reason or labels."}
+      - {name: health, in: query, schema: {$ref: "#/components/schemas/Health"}}
+      - $ref: "#/components/parameters/labelSelector"
+      - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 5000, default: 500}}
+      - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: A page, and the totals of all that the filters select.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, totals]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Cluster"}}
+                  continue: {type: string}
+                  totals: {$ref: "#/components/schemas/Totals"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /clusters/{name}:
+    get:
+      operationId: getCluster
+      summary: One cluster.
+      parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The cluster, and what concerns its provider.
+          content:
+            application/json:
+              schema:
+                allOf:
+                - $ref: "#/components/schemas/Cluster"
+                - type: object
+                  required: [findings, conditions]
+                  properties:
+                    findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+                    conditions: {type: array, items: {$ref: "#/components/schemas/Condition"}}
+                    clusterID: {type: string}
+                    credentialExpiresAt: {type: string, format: date-time}
+        default: {$ref: "#/components/responses/Refusal"}
+  /targets:
+    get:
+      operationId: listTargets
+      summary: The GitTargets, with the worst first.
+      parameters:
+      - $ref: "#/components/parameters/cluster"
+      - {name: namespace, in: query, schema: {type: string}, description: A namespace of the hub.}
+      - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Target"}}
+                  continue: {type: string}
+        default: {$ref: "#/components/responses/Refusal"}
+  /targets/{targetNamespace}/{targetName}:
+    get:
+      operationId: getTarget
+      summary: One GitTarget.
+      parameters:
+      - $ref: "#/components/parameters/targetNamespace"
+      - $ref: "#/components/parameters/targetName"
+      responses:
+        "200":
+          description: The target. Its repository and its rules are there for those who may list their kinds.
+          content:
+            application/json:
+              schema:
+                allOf:
+                - $ref: "#/components/schemas/Target"
+                - type: object
+                  required: [conditions, rules]
+                  properties:
+                    conditions: {type: array, items: {$ref: "#/components/schemas/Condition"}}
+                    repository: {type: string}
+                    rules:
+                      type: array
+                      items:
+                        type: object
+                        required: [kind, name]
+                        properties:
+                          kind: {type: string}
+                          name: {type: string}
+                          finding: {$ref: "#/components/schemas/Finding"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /targets/{targetNamespace}/{targetName}/commits/{commit}:
+    get:
+      operationId: getCommit
+      summary: What a commit has done to a target's folder, with the diffs.
+      parameters:
+      - $ref: "#/components/parameters/targetNamespace"
+      - $ref: "#/components/parameters/targetName"
+      - {name: commit, in: path, required: true, schema: {type: string, minLength: 7}}
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/kind"
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/diffLimit"
+      - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: The commit, with a page of its changes.
+          content:
+            application/json:
+              schema:
+                allOf:
+                - $ref: "#/components/schemas/Entry"
+                - {type: object, properties: {continue: {type: string}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /changes:
+    get:
+      operationId: listChanges
+      summary: Who has changed what, with the newest first.
+      description: A search ends its page after five seconds, so a page that is short or empty may have `continue`.
+      parameters:
+      - $ref: "#/components/parameters/cluster"
+      - $ref: "#/components/parameters/target"
+      - $ref: "#/components/parameters/labelSelector"
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/kind"
+      - $ref: "#/components/parameters/name"
+      - {name: author, in: query, schema: {type: string}, description: "A part of the name, the address or the user name, in any case."}
+      - $ref: "#/components/parameters/since"
+      - {name: until, in: query, schema: {type: string}, description: A time as for since.}
+      - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
+      - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: A page. Each entry has its first 20 changes, without diffs.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, warnings]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+                  continue: {type: string}
+                  warnings: {$ref: "#/components/schemas/Warnings"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /activity:
+    get:
+      operationId: getActivity
+      summary: Changes and delay over time, by default for 24 hours.
+      parameters:
+      - $ref: "#/components/parameters/cluster"
+      - $ref: "#/components/parameters/target"
+      - $ref: "#/components/parameters/labelSelector"
+      - $ref: "#/components/parameters/since"
+      responses:
+        "200":
+          description: 48 buckets, of which the last holds the present.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [buckets, bucketSeconds, warnings]
+                properties:
+                  buckets:
+                    type: array
+                    items:
+                      type: object
+                      required: [start, changes, delaySeconds]
+                      properties:
+                        start: {type: string, format: date-time}
+                        changes: {type: integer}
+                        delaySeconds: {type: number, description: The longest time from a commit's last change being seen to the commit.}
+                  bucketSeconds: {type: number}
+                  warnings: {$ref: "#/components/schemas/Warnings"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /compare/clusters:
+    get:
+      operationId: compareClusters
+      summary: The objects on which the mirrors of two clusters differ.
+      parameters:
+      - {name: left, in: query, required: true, schema: {type: string}}
+      - {name: right, in: query, required: true, schema: {type: string}}
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/kind"
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/diffLimit"
+      - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: A page, and the counts of all.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, same, hidden, differs, onlyLeft, onlyRight, warnings]
+                properties:
+                  items:
+                    type: array
+                    items:
+                      allOf:
+                      - $ref: "#/components/schemas/Ref"
+                      - type: object
+                        required: [state, diff]
+                        properties:
+                          state: {type: string, enum: [Differs, OnlyLeft, OnlyRight]}
+                          diff: {$ref: "#/components/schemas/Diff"}
+                  continue: {type: string}
+                  same: {type: integer}
+                  hidden: {type: integer, description: Sensitive objects with the same keys. Their values are not compared.}
+                  differs: {type: integer}
+                  onlyLeft: {type: integer}
+                  onlyRight: {type: integer}
+                  warnings: {$ref: "#/components/schemas/Warnings"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /compare/object:
+    get:
+      operationId: compareObject
+      summary: The clusters, grouped by what they have of one object.
+      parameters:
+      - {name: kind, in: query, required: true, schema: {type: string}}
+      - {name: name, in: query, required: true, schema: {type: string}}
+      - {name: namespace, in: query, schema: {type: string}, description: Left out for a cluster-scoped object.}
+      - $ref: "#/components/parameters/labelSelector"
+      - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
+      - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: A page of variants, with the most common first. Each diff starts from that one.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, hidden, variantCount, missing, warnings]
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required: [clusters, manifest, diff]
+                      properties:
+                        clusters: {type: array, items: {type: string}}
+                        manifest: {type: string}
+                        diff: {$ref: "#/components/schemas/Diff"}
+                  continue: {type: string}
+                  object: {$ref: "#/components/schemas/Ref"}
+                  hidden: {type: boolean, description: Whether only its keys and labels are compared.}
+                  variantCount: {type: integer}
+                  missing: {type: array, items: {type: string}, description: The clusters whose mirrors do not have it.}
+                  warnings: {$ref: "#/components/schemas/Warnings"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /events:
+    get:
+      operationId: watchFleet
+      summary: The clusters as they change, as server-sent events.
+      description: |
+        The event `fleet` holds an Update. The first has every cluster, and one comes at least every five seconds.
+        The event `refused` holds a Refusal, and ends the stream.
+      responses:
+        "200":
+          description: The stream.
+          content:
+            text/event-stream:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Refusal"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: A token that the hub's API server accepts.}
+    session: {type: apiKey, in: cookie, name: tideway-session-0, description: What a browser has after signing in.}
+  parameters:
+    continue: {name: continue, in: query, schema: {type: string}}
+    diffLimit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200, default: 50}}
+    cluster: {name: cluster, in: query, schema: {type: string}}
+    target: {name: target, in: query, schema: {type: string}, description: A GitTarget as namespace/name.}
+    labelSelector: {name: labelSelector, in: query, schema: {type: string}, description: Selects clusters as kubectl's --selector does.}
+    namespace: {name: namespace, in: query, schema: {type: array, items: {type: string}}, description: Namespaces of the clusters.}
+    kind: {name: kind, in: query, schema: {type: string}, description: "A kind, its plural or its short name, and perhaps .group."}
+    name: {name: name, in: query, schema: {type: string}, description: The name of an object.}
+    since: {name: since, in: query, schema: {type: string}, description: "90m, 2d, a date, or a time of RFC 3339. Without a zone it is in UTC."}
+    targetNamespace: {name: targetNamespace, in: path, required: true, schema: {type: string}}
+    targetName: {name: targetName, in: path, required: true, schema: {type: string}}
+  responses:
+    Refusal:
+      description: 400 for a bad parameter, 401, 403 without the right to content, 404, 429 for too many streams, 502 for the Git host, 503 or 504.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Refusal"}
+  schemas:
+    Refusal:
+      type: object
+      required: [status, message]
+      properties:
+        status: {type: integer}
+        message: {type: string}
+    Warnings: {type: array, items: {type: string}, description: What the answer lacks.}
+    Diff: {type: string, description: "The hunks of a unified diff, cut at 64 KiB."}
+    Health: {type: string, enum: [Failing, Warning, Progressing, Unmirrored, Suspended, Healthy]}
+    StepName: {type: string, enum: [Cluster, Streams, Policy, Git]}
+    Finding:
+      type: object
+      required: [health, object, reason, cause]
+      properties:
+        health: {$ref: "#/components/schemas/Health"}
+        step: {$ref: "#/components/schemas/StepName"}
+        object: {type: string, description: The object on the hub that it is about.}
+        reason: {type: string}
+        cause: {type: string}
+        fix: {type: string}
+        since: {type: string, format: date-time}
+    Condition:
+      type: object
+      required: [type, status, reason, message, lastTransitionTime]
+      properties:
+        type: {type: string}
+        status: {type: string}
+        reason: {type: string}
+        message: {type: string}
+        lastTransitionTime: {type: string, format: date-time}
+        observedGeneration: {type: integer}
+    Progress:
+      type: object
+      required: [objects, pending]
+      properties:
+        objects: {type: integer}
+        pending: {type: integer, description: Changes that are not on the remote yet.}
+        pendingSince: {type: string, format: date-time}
+        lastPush:
+          type: object
+          required: [target, commit, time, delaySeconds]
+          properties:
+            target: {type: string}
+            commit: {type: string}
+            time: {type: string, format: date-time}
+            delaySeconds: {type: number, description: How long its oldest change took from being seen to being accepted.}
+    Cluster:
+      allOf:
+      - $ref: "#/components/schemas/Progress"
+      - type: object
+        required: [name, health, targetCount, revision]
+        properties:
+          name: {type: string}
+          health: {$ref: "#/components/schemas/Health"}
+          finding: {$ref: "#/components/schemas/Finding"}
+          version: {type: string}
+          labels: {type: object, additionalProperties: {type: string}}
+          shard: {type: string}
+          nodes: {type: object, required: [ready, total], properties: {ready: {type: integer}, total: {type: integer}}}
+          targetCount: {type: integer}
+          revision: {type: string, description: Changes with the provider and with each of the targets.}
+    Totals:
+      type: object
+      required: [clusters, byHealth, targets, objects, pending]
+      properties:
+        clusters: {type: integer}
+        byHealth: {type: object, additionalProperties: {type: integer}}
+        targets: {type: integer}
+        objects: {type: integer}
+        pending: {type: integer}
+    Update:
+      type: object
+      required: [time, changed, removed, totals]
+      properties:
+        time: {type: string, format: date-time}
+        changed: {type: array, items: {$ref: "#/components/schemas/Cluster"}}
+        removed: {type: array, items: {type: string}}
+        totals: {$ref: "#/components/schemas/Totals"}
+    Target:
+      allOf:
+      - $ref: "#/components/schemas/Progress"
+      - type: object
+        required: [namespace, name, cluster, branch, path, health, findings, steps, refused, skipped, diverged, held]
+        properties:
+          namespace: {type: string}
+          name: {type: string}
+          cluster: {type: string}
+          branch: {type: string}
+          path: {type: string}
+          health: {$ref: "#/components/schemas/Health"}
+          finding: {$ref: "#/components/schemas/Finding"}
+          findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+          steps:
+            type: array
+            items:
+              type: object
+              required: [name, health, summary]
+              properties:
+                name: {$ref: "#/components/schemas/StepName"}
+                health: {type: string, description: "A Health, or Waiting for a step that another holds up."}
+                summary: {type: string}
+          refused: {$ref: "#/components/schemas/Objects"}
+          skipped: {$ref: "#/components/schemas/Objects"}
+          diverged: {$ref: "#/components/schemas/Objects"}
+          held: {$ref: "#/components/schemas/Objects"}
+    Objects:
+      type: object
+      required: [count, first]
+      properties:
+        count: {type: integer}
+        first: {type: array, items: {type: object, required: [name], properties: {name: {type: string}, cause: {type: string}}}}
+    Ref:
+      type: object
+      required: [kind, name]
+      properties:
+        group: {type: string}
+        kind: {type: string}
+        namespace: {type: string}
+        name: {type: string}
+    Entry:
+      type: object
+      description: What one commit has done to one folder.
+      required: [commit, cluster, target, path, time, seen, author, email, message, changeCount, changes]
+      properties:
+        commit: {type: string}
+        url: {type: string, description: The commit on its host.}
+        cluster: {type: string}
+        target: {type: string}
+        path: {type: string}
+        time: {type: string, format: date-time, description: When it was committed.}
+        seen: {type: string, format: date-time, description: When its last change was seen.}
+        author: {type: string}
+        email: {type: string}
+        user: {type: string, description: "The user of the cluster, where that is known."}
+        impersonator: {type: string}
+        fieldManagers: {type: array, items: {type: string}}
+        origin: {type: string, description: "event, snapshot or coalesced. Someone else's commit has none."}
+        message: {type: string}
+        changeCount: {type: integer}
+        changes:
+          type: array
+          items:
+            allOf:
+            - $ref: "#/components/schemas/Ref"
+            - type: object
+              required: [operation]
+              properties:
+                operation: {type: string, enum: [CREATE, UPDATE, DELETE]}
+                diff: {$ref: "#/components/schemas/Diff"}
+                hidden: {type: boolean, description: Whether the diff has keys and no values.}

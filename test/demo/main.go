@@ -28,7 +28,7 @@ func main() {
 }
 
 type demo struct {
-	dir      string
+	dir, binary, token string
 	hub      *fleet.Cluster
 	spokes   map[string]*fleet.Cluster
 	git      *fleet.GitServer
@@ -66,10 +66,9 @@ func run(ctx context.Context, once bool) (err error) {
 	return nil
 }
 
-func (d *demo) start(ctx context.Context) error {
+func (d *demo) start(ctx context.Context) (err error) {
 	step("Building Tideway, and the Kubernetes servers if they are not cached")
-	binary, err := fleet.BuildTideway(ctx, d.dir)
-	if err != nil {
+	if d.binary, err = fleet.BuildTideway(ctx, d.dir); err != nil {
 		return err
 	}
 
@@ -90,11 +89,12 @@ func (d *demo) start(ctx context.Context) error {
 	d.stoppers = append(d.stoppers, func() error { d.git.Stop(); return nil })
 
 	step("Starting tideway hub")
-	if d.operator, err = fleet.StartOperator(ctx, binary, d.hub, d.dir, nil); err != nil {
+	if d.operator, err = fleet.StartOperator(ctx, d.binary, d.hub, d.dir, nil); err != nil {
 		return err
 	}
 	d.stoppers = append(d.stoppers, d.operator.Stop)
-	return nil
+	d.token, err = d.hub.NewViewer(ctx)
+	return err
 }
 
 func (d *demo) invite(ctx context.Context) error {
@@ -102,10 +102,12 @@ func (d *demo) invite(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	step("The dashboard, already signed in:")
+	fmt.Printf("\n  %s/#token=%s\n", d.operator.DashboardURL, d.token)
 	step("Your turn. In another terminal:")
 	fmt.Printf(`
   alias kubectl=%[1]s    # if you have none
-  kubectl --kubeconfig %[2]s get tideway -A
+  %[8]s status --kubeconfig %[2]s
   kubectl --kubeconfig %[3]s -n shop create configmap hello --from-literal=from=east
   kubectl --kubeconfig %[4]s -n shop scale deployment web --replicas=5
   git -C %[5]s log --patch
@@ -113,7 +115,7 @@ func (d *demo) invite(ctx context.Context) error {
 Metrics are at %[6]s, and the hub's log is %[7]s.
 Ctrl-C stops and removes everything.
 `, kubectl, d.hub.KubeconfigPath, d.spokes["east"].KubeconfigPath, d.spokes["west"].KubeconfigPath,
-		d.git.Dir, d.operator.MetricsURL, filepath.Join(d.dir, "tideway.log"))
+		d.git.Dir, d.operator.MetricsURL, filepath.Join(d.dir, "tideway.log"), d.binary)
 	return nil
 }
 

@@ -76,8 +76,13 @@ func (d *demo) show(ctx context.Context) error {
 	if err := d.print(ctx, "ls-tree", "-r", "--name-only", "main"); err != nil {
 		return err
 	}
-	step("On the hub: kubectl get clusterproviders,gittargets -A")
-	table, err := d.hub.Kubectl(ctx, "", "get", "clusterproviders,gittargets", "-A")
+	step("On the hub: tideway status")
+	var table string
+	// Its exit status is 1 until the statuses have caught up.
+	err := fleet.Poll(ctx, func() (err error) {
+		table, err = d.hub.Shell(ctx, d.binary, "tideway status")
+		return err
+	})
 	fmt.Print(table)
 	return err
 }

@@ -73,8 +73,12 @@ func TestGettingStartedLeadsToACommit(t *testing.T) {
 
 func TestEveryExampleOfValuesInTheDocsInstalls(t *testing.T) {
 	f := fleet.For(t)
-	blocks := regexp.MustCompile("(?s)```yml\n(.*?)```").FindAllStringSubmatch(fleet.ReadFile(t, "../../docs/install.md")+fleet.ReadFile(t, "../../docs/registering.md"), -1)
-	require.Len(t, blocks, 4)
+	var pages strings.Builder
+	for _, name := range []string{"install", "registering", "dashboard"} {
+		pages.WriteString(fleet.ReadFile(t, "../../docs/"+name+".md"))
+	}
+	blocks := regexp.MustCompile("(?s)```yml\n(.*?)```").FindAllStringSubmatch(pages.String(), -1)
+	require.Len(t, blocks, 5)
 	for _, block := range blocks {
 		f.Hub.Sh(`manifests=$(printf %s "$VALUES" | helm template tideway charts/tideway-hub -n tideway-system --set crds.install=false --values -)
 			printf %s "$manifests" | kubectl apply --dry-run=server --validate=strict -f -`, "VALUES="+block[1])

@@ -67,6 +67,16 @@ func decrypt(t *testing.T, dir string, identity *age.X25519Identity) objects {
 	return found
 }
 
+// applyUntilDone tries again, since definitions take a moment to be served, and Pods wait for their ServiceAccounts.
+func applyUntilDone(t *testing.T, site fleet.Site, path string) {
+	t.Helper()
+	fleet.Eventually(t, func() error {
+		_, err := site.Kubectl(t.Context(), "", "apply", "--recursive", "--filename", path)
+		return err
+	})
+	site.Run("wait", "-n", "shop", "pvc/bound", "pvc/chosen", "--for=jsonpath={.status.phase}=Bound", "--timeout=90s")
+}
+
 func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	f := fleet.Alone(t)
 	fleet.Require(t, "sops")
@@ -75,14 +85,6 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	f.Spoke.RunControllers()
 	second := f.NewSpoke(fleet.WithAdmission, "service-cluster-ip-range=10.77.0.0/24")
 	second.RunControllers()
-	// Definitions take a moment to be served, and Pods wait for their ServiceAccounts.
-	applyUntilDone := func(site fleet.Site, path string) {
-		fleet.Eventually(t, func() error {
-			_, err := site.Kubectl(t.Context(), "", "apply", "--recursive", "--filename", path)
-			return err
-		})
-		site.Run("wait", "-n", "shop", "pvc/bound", "pvc/chosen", "--for=jsonpath={.status.phase}=Bound", "--timeout=90s")
-	}
 
 	authored := objects{}
 	authored.add(t, fleet.ReadFile(t, "testdata/restore/definitions.yaml"))
@@ -92,7 +94,7 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 		kinds.Insert(object.GetKind())
 	}
 	require.GreaterOrEqual(t, len(kinds), 40)
-	applyUntilDone(f.Spoke, "testdata/restore")
+	applyUntilDone(t, f.Spoke, "testdata/restore")
 	// This is too large for a client-side apply.
 	large := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: large}, data: {text: " + strings.Repeat("x", 300_000) + "}}"
 	authored.add(t, large)
@@ -138,19 +140,14 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 
 	largeFile := filepath.Join(t.TempDir(), "large.yaml")
 	require.NoError(t, os.Rename(filepath.Join(folder, "shop/configmaps/large.yaml"), largeFile))
-	applyUntilDone(second, folder)
+	applyUntilDone(t, second, folder)
 	second.Run("apply", "--server-side", "--filename", largeFile)
-	west := f.NewMirror()
-	west.Kubeconfig.Name, west.Cluster.Name, west.Cluster.Spec = f.Name+"-west", f.Name+"-west", *m.Cluster.Spec.DeepCopy()
-	west.Cluster.Spec.KubeConfig.SecretRef.Name = v1alpha1.ObjectName(west.Kubeconfig.Name)
-	west.UseKubeconfig(second.Kubeconfig())
-	target, rule := m.Sibling("west", "west")
-	target.Spec.ClusterProviderRef.Name = v1alpha1.ObjectName(west.Cluster.Name)
 	clusterRule = m.ClusterRule("*")
-	clusterRule.Name, clusterRule.Spec.TargetRef.Name = west.Cluster.Name, "west"
-	f.Hub.Create(west.Kubeconfig, west.Cluster, rule, clusterRule, target)
-	f.Hub.WaitForReady(rule, clusterRule)
-	f.Hub.WaitFor(target, "Complete", "True")
+	clusterRule.Name, clusterRule.Spec.TargetRef.Name = f.Name+"-west", "west"
+	f.Hub.Create(clusterRule)
+	west := addWest(f, m, second)
+	f.Hub.WaitForReady(clusterRule)
+	f.Hub.WaitFor(west.Target, "Complete", "True")
 
 	restored := decrypt(t, filepath.Join(f.Repo.Clone(), "west"), identity)
 	delete(restored, "Namespace /"+f.Name)

@@ -37,6 +37,23 @@ func (c *Cluster) InstallHub(ctx context.Context, values string) (string, error)
 		` --create-namespace --reset-values --values -`, "VALUES="+values)
 }
 
+// Token returns a token of a ServiceAccount.
+func (c *Cluster) Token(ctx context.Context, namespace, account string) (string, error) {
+	token, err := c.Kubectl(ctx, "", "create", "token", account, "--namespace", namespace, "--duration=24h")
+	return strings.TrimSpace(token), err
+}
+
+// NewViewer creates the ServiceAccount of the dashboard's guide, which may see the whole fleet, and returns its token.
+func (c *Cluster) NewViewer(ctx context.Context) (string, error) {
+	if _, err := c.Shell(ctx, "", `kubectl -n tideway-system create serviceaccount viewer
+		for role in tideway-fleet-view tideway-content; do
+			kubectl create clusterrolebinding viewer-$role --clusterrole=$role --serviceaccount=tideway-system:viewer
+		done`); err != nil {
+		return "", err
+	}
+	return c.Token(ctx, HubNamespace, "viewer")
+}
+
 // pod is what a kubelet would start for a Deployment of one of the charts.
 type pod struct{ args, env []string }
 
@@ -47,12 +64,12 @@ func (c *Cluster) podOf(ctx context.Context, name, dir string) (p pod, _ error) 
 		return p, err
 	}
 	spec := deployment.Spec.Template.Spec
-	token, err := c.Kubectl(ctx, "", "create", "token", spec.ServiceAccountName, "--namespace", HubNamespace, "--duration=24h")
+	token, err := c.Token(ctx, HubNamespace, spec.ServiceAccountName)
 	if err != nil {
 		return p, err
 	}
 	kubeconfig, path := c.Kubeconfig(), filepath.Join(dir, name+".kubeconfig")
-	kubeconfig.AuthInfos["default"].Token = strings.TrimSpace(token)
+	kubeconfig.AuthInfos["default"].Token = token
 	p.args, p.env = spec.Containers[0].Args, []string{"KUBECONFIG=" + path}
 
 	for _, variable := range spec.Containers[0].Env {

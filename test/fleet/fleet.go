@@ -262,6 +262,15 @@ func (f *Fleet) Must(args ...string) string {
 	return out
 }
 
+// Background is Tideway that runs until it is stopped.
+func (f *Fleet) Background(args ...string) *Process {
+	f.t.Helper()
+	process, err := startProcess(filepath.Join(f.t.TempDir(), "output"), []string{"KUBECONFIG=" + f.Hub.KubeconfigPath}, shared.binary, args...)
+	require.NoError(f.t, err)
+	f.t.Cleanup(process.Kill)
+	return process
+}
+
 // NewSpoke starts a cluster for this test alone. Flags of its API server are given as name=value.
 func (f *Fleet) NewSpoke(flags ...string) Site {
 	f.t.Helper()

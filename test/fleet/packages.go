@@ -15,9 +15,15 @@ import (
 )
 
 // source says where a program that is not a Kubernetes server can be had.
-type source struct{ debian, conda, module string }
+type source struct {
+	debian, conda, module string
+	// unpacked is a Debian package that is not installed, since that would start a server.
+	unpacked string
+}
 
 var packages = map[string]source{
+	"chromium": {debian: "chromium"},
+	"promtool": {unpacked: "prometheus"},
 	"gitea":      {conda: "gitea"},
 	"helm":       {conda: "kubernetes-helm", module: "helm.sh/helm/v4/cmd/helm@v4.2.0"},
 	"sops":       {conda: "go-sops", module: "github.com/getsops/sops/v3/cmd/sops@v3.13.3"},
@@ -27,7 +33,7 @@ var packages = map[string]source{
 }
 
 var (
-	errNoWay   = errors.New("this system offers no way to install it; install it yourself, or install micromamba")
+	errNoWay   = errors.New("this system offers no way to install it; install it yourself")
 	installing sync.Mutex
 )
 
@@ -55,6 +61,9 @@ func Install(ctx context.Context, name string) (string, error) {
 	}
 	from := packages[name]
 	prefix := filepath.Join(cache, "conda-"+from.conda)
+	if from.unpacked != "" {
+		prefix = filepath.Join(cache, "debian-"+from.unpacked, "usr")
+	}
 	find := func() (string, error) {
 		for _, candidate := range []string{name, "/usr/sbin/" + name, filepath.Join(prefix, "bin", name)} {
 			if path, err := exec.LookPath(candidate); err == nil {
@@ -76,7 +85,10 @@ func Install(ctx context.Context, name string) (string, error) {
 	switch {
 	case from.debian != "" && os.Geteuid() == 0 && has("apt-get"):
 		cmd = exec.CommandContext(ctx, "sh", "-ec", "apt-get update -qq; apt-get install -qq --no-install-recommends "+from.debian)
-	case has("micromamba"):
+	case from.unpacked != "" && has("apt-get"):
+		cmd = exec.CommandContext(ctx, "sh", "-ec", `mkdir -p "$1"; cd "$1"; apt-get update -qq || true; apt-get download -qq "$2"; dpkg -x "$2"_*.deb .`,
+			"sh", filepath.Dir(prefix), from.unpacked)
+	case from.conda != "" && has("micromamba"):
 		cmd = exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge", from.conda)
 	case from.module != "":
 		cmd = exec.CommandContext(ctx, "go", "install", from.module)

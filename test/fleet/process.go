@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+	"testing"
 	"time"
 )
 
@@ -88,6 +89,17 @@ func (p *Process) Log() string {
 	return string(log)
 }
 
+// WaitForOutput waits until the process has printed a text.
+func (p *Process) WaitForOutput(t *testing.T, text string) {
+	t.Helper()
+	Eventually(t, func() error {
+		if log := p.Log(); !strings.Contains(log, text) {
+			return fmt.Errorf("the output lacks %q: %s", text, log)
+		}
+		return nil
+	})
+}
+
 // Operator is a running tideway hub.
 type Operator struct {
 	*Process
@@ -95,6 +107,7 @@ type Operator struct {
 	HealthURL, MetricsURL string
 	// IngressAddress is where it listens, if the chart has the ingress on.
 	IngressAddress string
+	DashboardURL   string
 }
 
 // StartOperator runs tideway hub with the arguments and the ServiceAccount of the chart that the cluster has,
@@ -104,26 +117,24 @@ func StartOperator(ctx context.Context, binary string, hub *Cluster, dir string,
 	if i := slices.IndexFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "--shard=") }); i >= 0 {
 		deployment, flags = deployment+"-"+strings.TrimPrefix(flags[i], "--shard="), slices.Delete(slices.Clone(flags), i, i+1)
 	}
-	pod, podErr := hub.podOf(ctx, deployment, dir)
-	health, healthErr := freeAddress(ctx)
-	metrics, metricsErr := freeAddress(ctx)
-	ingress, ingressErr := freeAddress(ctx)
-	if err := errors.Join(podErr, healthErr, metricsErr, ingressErr); err != nil {
+	pod, err := hub.podOf(ctx, deployment, dir)
+	if err != nil {
 		return nil, err
 	}
-	o := &Operator{DataDir: filepath.Join(dir, "data"), HealthURL: "http://" + health, MetricsURL: "http://" + metrics + "/metrics"}
-	args := append(pod.args, "--data-dir", o.DataDir, "--health-probe-bind-address", health, "--metrics-bind-address", metrics) //nolint:gocritic // pod is not used again.
-	if slices.Contains(args, "--ingress-bind-address=:9443") {
-		o.IngressAddress, args = ingress, append(args, "--ingress-bind-address", ingress)
-	}
-	if slices.Contains(args, "--webhook-bind-address=:9444") {
-		webhook, err := freeAddress(ctx)
-		if err != nil {
+	o := &Operator{DataDir: filepath.Join(dir, "data")}
+	args, addresses := append(pod.args, "--data-dir", o.DataDir), map[string]string{} //nolint:gocritic // pod is not used again.
+	for _, listener := range []string{"health-probe", "metrics", "ingress", "webhook", "dashboard"} {
+		flag := "--" + listener + "-bind-address="
+		if listener != "health-probe" && listener != "metrics" && !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, flag) }) {
+			continue
+		}
+		if addresses[listener], err = freeAddress(ctx); err != nil {
 			return nil, err
 		}
-		args = append(args, "--webhook-bind-address", webhook)
+		args = append(args, flag+addresses[listener])
 	}
-	var err error
+	o.HealthURL, o.MetricsURL = "http://"+addresses["health-probe"], "http://"+addresses["metrics"]+"/metrics"
+	o.IngressAddress, o.DashboardURL = addresses["ingress"], "http://"+addresses["dashboard"]
 	o.Process, err = startProcess(filepath.Join(dir, "tideway.log"), append(pod.env, env...), binary, append(args, flags...)...)
 	if err != nil {
 		return nil, err

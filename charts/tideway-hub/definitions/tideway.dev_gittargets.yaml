@@ -457,6 +457,13 @@ spec:
                   has changed in Git, and that gitEdits keeps so.
                 format: int32
                 type: integer
+              divergedObjects:
+                description: DivergedObjects names the first 20 of them.
+                items:
+                  type: string
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
               heldDeletes:
                 description: HeldDeletes is present while inferred deletes wait for
                   approval.
@@ -488,6 +495,10 @@ spec:
               lastCommit:
                 description: LastCommit is the id of that commit.
                 type: string
+              lastDelay:
+                description: LastDelay is how long the oldest change of the last push
+                  took from being seen to being accepted.
+                type: string
               lastHandledReconcileAt:
                 description: |-
                   LastHandledReconcileAt holds the value of the most recent
@@ -515,6 +526,11 @@ spec:
                   remote yet.
                 format: int32
                 type: integer
+              pendingSince:
+                description: PendingSince is when the hub saw the oldest of those
+                  changes.
+                format: date-time
+                type: string
               refused:
                 description: Refused lists the first 20 objects that could not be
                   written.
@@ -580,6 +596,13 @@ spec:
                   and those whose last change the rules' operations leave out.
                 format: int32
                 type: integer
+              skippedObjects:
+                description: SkippedObjects names the first 20 of them.
+                items:
+                  type: string
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
               streams:
                 description: Streams counts the watched types.
                 properties:

@@ -1,3 +1,4 @@
+{{- $secrets := dict "certificate" .Values.ingress.certificateSecret "dashboard-certificate" .Values.dashboard.certificateSecret "oidc-ca" .Values.dashboard.oidc.caSecret }}
 {{- range $shard := prepend .Values.shards "default" | uniq }}
 {{- $name := eq $shard "default" | ternary "tideway-hub" (printf "tideway-hub-%s" $shard) }}
 {{- with $ }}
@@ -55,6 +56,9 @@ spec:
         {{- if .Values.webhook.enabled }}
         - --webhook-bind-address=:9444
         {{- end }}
+        {{- if .Values.dashboard.enabled }}
+        {{- include "tideway.dashboardArgs" .Values.dashboard | trim | nindent 8 }}
+        {{- end }}
         {{- range $flag, $config := dict "cluster-api" .Values.clusterAPI "cluster-profile" .Values.clusterProfile }}
         {{- if $config.enabled }}
         - {{ printf "--%s=%s" $flag (omit $config "enabled" | toJson) | quote }}
@@ -66,6 +70,9 @@ spec:
         env:
         - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
         - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+        {{- with .Values.dashboard.oidc.secretName }}
+        - {name: OIDC_CLIENT_SECRET, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: clientSecret}}}
+        {{- end }}
         {{- range .Values.extraEnv }}
         - {{ toJson . }}
         {{- end }}
@@ -78,15 +85,22 @@ spec:
         {{- if .Values.webhook.enabled }}
         - {name: webhook, containerPort: 9444}
         {{- end }}
+        {{- if .Values.dashboard.enabled }}
+        - {name: dashboard, containerPort: 8082}
+        {{- end }}
         volumeMounts:
         - {name: data, mountPath: /data}
-        {{- if .Values.ingress.certificateSecret }}
-        - {name: certificate, mountPath: /certificate, readOnly: true}
+        {{- range $name, $secret := $secrets }}
+        {{- if $secret }}
+        - {name: {{ $name }}, mountPath: /{{ $name }}, readOnly: true}
+        {{- end }}
         {{- end }}
       volumes:
       - {name: data, emptyDir: {}}
-      {{- with .Values.ingress.certificateSecret }}
-      - {name: certificate, secret: {secretName: {{ quote . }}}}
+      {{- range $name, $secret := $secrets }}
+      {{- if $secret }}
+      - {name: {{ $name }}, secret: {secretName: {{ quote $secret }}}}
+      {{- end }}
       {{- end }}
 {{- if .Values.podDisruptionBudget.enabled }}
 ---

@@ -61,21 +61,7 @@ spec:
   {{- with .Values.networkPolicy.metricsFrom }}
   - {ports: [{port: metrics}], from: {{ toJson . }}}
   {{- end }}
-{{- end }}
-{{- if .Values.serviceMonitor.enabled }}
----
-apiVersion: monitoring.coreos.com/v1
-kind: ServiceMonitor
-metadata:
-  name: tideway-hub
-  namespace: {{ quote .Release.Namespace }}
-  labels: {{- include "tideway.labels" . | nindent 4 }}
-    {{- with .Values.serviceMonitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
-spec:
-  selector:
-    matchLabels: {{- include "tideway.labels" . | nindent 6 }}
-      app.kubernetes.io/component: metrics
-  endpoints:
-  # The metrics have a label "namespace" of their own.
-  - {port: metrics, honorLabels: true}
+  {{- with .Values.networkPolicy.dashboardFrom }}
+  - {ports: [{port: dashboard}], from: {{ toJson . }}}
+  {{- end }}
 {{- end }}

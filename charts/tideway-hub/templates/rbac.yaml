@@ -1,4 +1,5 @@
-{{- $kinds := list "clusterproviders" "clusterpolicies" "gitproviders" "gittargets" "fleettargets" "watchrules" "clusterwatchrules" "commitrequests" }}
+{{- define "tideway.kinds" }}clusterproviders clusterpolicies gitproviders gittargets fleettargets watchrules clusterwatchrules commitrequests{{ end }}
+{{- $kinds := include "tideway.kinds" . | splitList " " }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -19,6 +20,10 @@ rules:
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 - {apiGroups: [tideway.dev], resources: [commitrequests], verbs: [delete]}
+{{- if .Values.dashboard.enabled }}
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- end }}
 {{- if .Values.webhook.enabled }}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]

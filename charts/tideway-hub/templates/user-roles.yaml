@@ -25,4 +25,15 @@ metadata:
   name: tideway-fleet-view
   labels: {{- include "tideway.labels" . | nindent 4 }}
 rules:
-- {apiGroups: [tideway.dev], resources: ["*"], verbs: [get, list, watch]}
+{{- /* A wildcard would take in gittargets/content. */}}
+{{- range include "tideway.kinds" . | splitList " " }}
+- {apiGroups: [tideway.dev], resources: [{{ . }}, {{ . }}/status], verbs: [get, list, watch]}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tideway-content
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+rules:
+- {apiGroups: [tideway.dev], resources: [gittargets/content], verbs: [get]}

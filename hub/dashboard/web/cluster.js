@@ -4,13 +4,13 @@ import { get } from "./api.js";
 import { activity } from "./chart.js";
 import { h } from "./dom.js";
 import { feed } from "./feed.js";
-import { age, moment, number, sentence } from "./format.js";
+import { age, moment, number } from "./format.js";
 import { badge, delay, empty, facts, following, heading, labels, lastCommit, mark, paged, panel, section } from "./parts.js";
 
 function finding(f) {
   return h(`div.finding.${f.health}`,
     h("p", mark(f.health), h("strong", f.reason), h("span.faint", f.step && `at ${f.step}`, f.since && [f.step && ", ", "for ", age(f.since, "")])),
-    h("dl", h("dt", "Cause"), h("dd", f.cause), f.fix && [h("dt", "Fix"), h("dd", sentence(f.fix))]));
+    h("dl", h("dt", "Cause"), h("dd", f.cause), f.fix && [h("dt", "Fix"), h("dd", f.fix)]));
 }
 
 // path is the picture of a target: its four steps, and below them what is wrong.

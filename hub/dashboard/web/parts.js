@@ -19,8 +19,9 @@ export function heading(trail, title, ...rest) {
   return h("div.heading", h("nav.trail", { "aria-label": "Breadcrumbs" }, trail.map(([name, href]) => h("a", { href }, name))), h("h1", title), rest);
 }
 
+// The shard is a fact of its own.
 export function labels(set = {}) {
-  return Object.entries(set).map(([key, value]) =>
+  return Object.entries(set).filter(([key]) => key !== "tideway.dev/shard").map(([key, value]) =>
     h("a.label", { href: address([], { q: `${key}=${value}` }), tabindex: -1 }, h("span", key + "="), value));
 }
 

@@ -1,0 +1,93 @@
+// Command dashboard times the fleet view in a real browser, and takes pictures of the dashboard.
+// The hub and its API server are real. The clusters are not: a fixture writes their statuses and their history.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"tideway.dev/tideway/test/browser"
+	"tideway.dev/tideway/test/fleet"
+)
+
+func main() {
+	clusters := flag.Int("clusters", 1000, "number of ClusterProviders, each with a GitTarget; at least 3")
+	screenshots := flag.String("screenshots", "", "directory for a picture of every view: wide and narrow, light and dark")
+	cover := flag.String("cover", "", "file for one picture of the fleet view")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := withFleet(ctx, max(*clusters, 3), func(s stage) error {
+		if *cover != "" {
+			return s.capture(1360, 760, "light", *cover)
+		} else if err := s.time(); err != nil || *screenshots == "" {
+			return err
+		}
+		return s.shootAll(*screenshots)
+	})
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+// stage is a browser that is signed in.
+type stage struct {
+	*browser.Browser
+	url      string
+	clusters int
+}
+
+func withFleet(ctx context.Context, clusters int, use func(stage) error) (err error) {
+	dir, err := os.MkdirTemp("", "tideway-dashboard-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	binary, buildErr := fleet.BuildTideway(ctx, dir)
+	chromium, installErr := fleet.Install(ctx, "chromium")
+	if err := errors.Join(buildErr, installErr); err != nil {
+		return err
+	}
+	hub, err := fleet.StartHubCluster(ctx, filepath.Join(dir, "hub"))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, hub.Stop()) }()
+	git, err := fleet.StartGitServer(ctx, dir)
+	if err != nil {
+		return err
+	}
+	defer git.Stop()
+
+	token, err := hub.NewViewer(ctx)
+	f := fixture{hub: hub, git: git, size: clusters, random: rand.New(rand.NewPCG(1, 1))} //nolint:gosec // The same fleet every time.
+	if err := errors.Join(err, f.write(ctx)); err != nil {
+		return err
+	}
+	operator, err := fleet.StartOperator(ctx, binary, hub, dir, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, operator.Stop()) }()
+	b, err := browser.Start(chromium)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	defer context.AfterFunc(ctx, b.Close)()
+	if err := errors.Join(b.Open(operator.DashboardURL+"/#token="+token), b.WaitFor(".verdict")); err != nil {
+		return err
+	}
+	if err := use(stage{Browser: b, url: operator.DashboardURL, clusters: clusters}); err != nil || len(b.Problems()) == 0 {
+		return err
+	}
+	return fmt.Errorf("the browser reports %q", b.Problems())
+}

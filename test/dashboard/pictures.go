@@ -1,0 +1,66 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"tideway.dev/tideway/test/browser"
+)
+
+// view is a page, an element that it has once it is loaded, and perhaps something to click on first.
+type view struct{ name, path, loaded, click string }
+
+func views(clusters int) []view {
+	return []view{
+		{"fleet", "/", ".row .name", ""},
+		{"grouped", "/?group=env", ".group", ""},
+		{"cluster", "/clusters/" + clusterName(unreachable), ".history:has(.entry):has(.chart)", ""},
+		{"target", "/targets/platform/" + clusterName(incomplete), ".history:has(.entry):has(.chart)", ""},
+		{"changes", "/changes", ".diff", ".change summary"},
+		{"commit", "/changes", ".message", ".entry .sha"},
+		{"compare", "/compare?left=" + clusterName(clusters-1) + "&right=" + clusterName(unreachable), ".diff", ""},
+		{"object", "/compare/object?kind=deploy&namespace=shop&name=web", ".diff", ""},
+		{"empty", "/compare", ".empty", ""},
+	}
+}
+
+func (s stage) shootAll(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	for _, v := range append(views(s.clusters), view{"sign-in", "/", ".sign-in", "#sign-out"}) {
+		if err := s.show(v); err != nil {
+			return err
+		}
+		for size, width := range map[string]int64{"wide": 1440, "narrow": 390} {
+			for _, scheme := range []string{"light", "dark"} {
+				if err := s.capture(width, 1000, scheme, filepath.Join(dir, fmt.Sprintf("%s-%s-%s.png", v.name, size, scheme))); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (s stage) show(v view) error {
+	err := s.Open(s.url + v.path)
+	if err == nil && v.click != "" {
+		err = errors.Join(s.WaitFor("#pulse", "Live"), s.Click(v.click, ""))
+	}
+	return errors.Join(err, s.WaitFor(v.loaded))
+}
+
+// capture fails for a page that is wider than its window.
+func (s stage) capture(width, height int64, scheme, path string) error {
+	if err := s.Emulate(width, height, scheme); err != nil {
+		return err
+	}
+	needed, err := browser.Evaluate[int64](s.Browser, "scrollTo(0, 0), document.documentElement.scrollWidth")
+	if needed > width {
+		err = fmt.Errorf("%s needs %d pixels, and has %d", path, needed, width)
+	}
+	return errors.Join(s.Screenshot(path), err)
+}

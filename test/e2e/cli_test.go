@@ -1,0 +1,182 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/yaml"
+
+	"tideway.dev/tideway/hub/history"
+	"tideway.dev/tideway/hub/overview"
+	"tideway.dev/tideway/test/fleet"
+)
+
+// exits runs the binary, requires an exit status, and returns what it has printed: after a failure, standard error too.
+func exits(t *testing.T, f *fleet.Fleet, status int, args ...string) string {
+	t.Helper()
+	out, err := f.Tideway(args...)
+	got := 0
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		got, out = exit.ExitCode(), out+err.Error()
+	}
+	require.Equal(t, status, got, "%s: %s", args, out)
+	require.NotContains(t, out, "\x1b", "colour is for terminals")
+	return out
+}
+
+// kubeconfigOf returns the flag for a kubeconfig of a site whose user has only the rights that the test gives it.
+func kubeconfigOf(t *testing.T, f *fleet.Fleet, site fleet.Site, user string) string {
+	t.Helper()
+	config, path := site.Kubeconfig(), filepath.Join(t.TempDir(), "kubeconfig")
+	config.AuthInfos["default"].Impersonate, config.Contexts["default"].Namespace = user, f.Name
+	require.NoError(t, clientcmd.WriteToFile(*config, path))
+	return "--kubeconfig=" + path
+}
+
+func TestStatusGivesTheReasonAndTheFix(t *testing.T) {
+	f := fleet.For(t)
+	prices := f.ConfigMap("prices", "one")
+	f.Spoke.Create(prices)
+	m := f.NewMirror("configmaps")
+	m.Cluster.Labels = map[string]string{"test": f.Name}
+	m.Start()
+	f.Hub.WaitFor(m.Target, "Complete", "True")
+	tenantOf(t, f)
+	asTenant := kubeconfigOf(t, f, f.Hub, "system:serviceaccount:"+f.Name+":tenant")
+
+	require.Regexp(t, f.Name+` +Healthy +v1\.36\S* +1 +1 +0 .* test=`+f.Name+"\n\n1 cluster: 1 Healthy\n", exits(t, f, 0, "status", "-l", "test="+f.Name, "-o", "wide"))
+	require.Contains(t, exits(t, f, 0, "status", asTenant), "1 cluster: 1 Healthy")
+	var report overview.Report
+	require.NoError(t, yaml.UnmarshalStrict([]byte(exits(t, f, 0, "status", "-n", f.Name, "-o", "yaml")), &report))
+	require.Equal(t, "east", report.Targets[0].Path)
+	require.Contains(t, exits(t, f, 2, "status", "-A", asTenant), "name a namespace of yours")
+	require.Contains(t, exits(t, f, 2, "status", "nowhere"), `no cluster "nowhere"`)
+	require.Contains(t, exits(t, f, 2, "status", "-o", "xml"), "use one of wide, json, yaml")
+	require.Contains(t, exits(t, f, 2, "status", "--kubeconfig", f.Spoke.KubeconfigPath), "no Tideway hub")
+	require.Contains(t, exits(t, f, 0, "__complete", "status", ""), f.Name+"\n")
+
+	watch := f.Background("status", f.Name, "--watch")
+	watch.WaitForOutput(t, "Healthy")
+	f.Repo.Down()
+	setValue(f.Spoke, prices, "two")
+	f.Hub.WaitFor(m.Target, "Ready", "False")
+	require.Regexp(t, `Failing: GitTarget `+f.Name+`/main\n  Reason: \w+\n  Cause: .*503.*\n  Fix: +check the Git host`, exits(t, f, 1, "status", f.Name))
+	watch.WaitForOutput(t, "503")
+	require.NoError(t, watch.Stop())
+
+	f.Repo.Up()
+	f.Hub.WaitForReady(m.Target)
+	f.Link.Cut()
+	f.Hub.WaitFor(m.Target, "SourceClusterReachable", "False")
+	f.Hub.WaitFor(m.Cluster, "Ready", "False")
+	out := exits(t, f, 1, "status", f.Name)
+	require.Contains(t, out, "Failing: ClusterProvider "+f.Name+"\n  Reason: ClusterUnreachable")
+	require.Equal(t, 1, strings.Count(out, "Fix:"), "one cause is told once: %s", out)
+}
+
+func TestHistoryIsTheSameFromTheHubAndFromAClone(t *testing.T) {
+	f := fleet.For(t)
+	objects, _ := configMaps(f, 25)
+	f.Mirror("configmaps")
+	setValue(f.Spoke, objects[3], "\x1b[2Jsecond")
+	f.Repo.WaitForText(f.File("item-03"), "second")
+	tenant := tenantOf(t, f)
+	tenant.waitFor("changes", "UPDATE")
+	hub, clone := "--dashboard="+tenant.url, "--from="+f.Repo.Clone()
+
+	for _, args := range [][]string{{"--since=1h", "-o", "wide"}, {"cm/item-03", "-n", f.Name, "--patch"}, {"-A"}} {
+		args = append([]string{"history", "--cluster", f.Name}, args...)
+		require.Equal(t, exits(t, f, 0, append(args, clone)...), exits(t, f, 0, append(args, hub)...), args)
+	}
+	require.Regexp(t, `UPDATE +ConfigMap `+f.Name+`/item-03(?s:.*)\(15 more objects\)`, exits(t, f, 0, "history", clone))
+	require.Contains(t, exits(t, f, 0, "history", clone, "cm/item-03", "-p", "--limit=1"), "-  value: first\n+  value: \"\\")
+	page := decode[history.Page](t, exits(t, f, 0, "history", hub, "--cluster", f.Name, "-o", "json"))
+	require.Len(t, page.Items[1].Changes, 25)
+	require.Empty(t, exits(t, f, 0, "history", clone, "--until=1h"))
+	require.Contains(t, exits(t, f, 2, "history", clone, "--since=noon"), "--since")
+	require.Contains(t, exits(t, f, 2, "history", "--from", t.TempDir()), "--dashboard")
+	require.Contains(t, exits(t, f, 2, "history", "--dashboard=http://hub.test"), "must start with https://")
+}
+
+func filesIn(t *testing.T, dir string) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	require.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && path != ".tideway" {
+			files[path] = fleet.ReadFile(t, filepath.Join(dir, path))
+		}
+		return err
+	}))
+	return files
+}
+
+func TestExportWritesWhatAHubWouldAndDiffSeesWhatChanges(t *testing.T) {
+	f := fleet.For(t)
+	objects, _ := configMaps(f, 3)
+	stored, _ := secret(f, "database", "correct-horse")
+	f.Spoke.Create(stored)
+	m := f.NewMirror("configmaps")
+	m.Target.Spec.IncludeNamespaces = true
+	m.Start()
+	dir, spoke, identity := filepath.Join(t.TempDir(), "new"), "--kubeconfig="+f.Spoke.KubeconfigPath, newIdentity(t)
+	// Other tests' types come and go on this cluster.
+	export := []string{"export", dir, spoke, "-n", f.Name, "--only=cm,secrets,deploy"}
+
+	require.Contains(t, exits(t, f, 0, export...), "Left out: secrets")
+	require.Equal(t, filesIn(t, filepath.Join(f.Repo.Clone(), "east")), filesIn(t, dir))
+	require.Contains(t, filesIn(t, dir), "_cluster/namespaces/"+f.Name+".yaml")
+	require.Contains(t, exits(t, f, 0, export...), "0 files written, 0 removed")
+	exits(t, f, 0, append(export, "--age-recipient", identity.Recipient().String())...)
+	sealed := filepath.Join(dir, f.Name, "secrets/database.sops.yaml")
+	require.Contains(t, fleet.Run(t, "sops", "SOPS_AGE_KEY="+identity.String(), "decrypt", "--extract", `["data"]["value"]`, sealed), "Y29ycmVjdC1ob3JzZQ==")
+	key := keyFlag(t, identity.String())
+	require.Empty(t, exits(t, f, 0, "diff", dir, spoke, key))
+
+	setValue(f.Spoke, objects[0], "second")
+	f.Spoke.Delete(objects[1])
+	f.Spoke.Create(f.ConfigMap("added", "first"))
+	f.Spoke.Update(stored, func() { stored.Data["value"] = []byte("battery-staple") })
+	names := fmt.Sprintf("+ ConfigMap %s/added\n~ ConfigMap %[1]s/item-00\n- ConfigMap %[1]s/item-01\n", f.Name)
+	require.Contains(t, exits(t, f, 1, "diff", dir, spoke, key, "-o", "name"), names+"~ Secret "+f.Name+"/database\n")
+	out := exits(t, f, 1, "diff", dir, spoke, key)
+	require.Contains(t, out, "-  value: first\n+  value: second\n")
+	require.Contains(t, out, "+  value: (hidden, changed)\n")
+	require.NotRegexp(t, "Y29ycmVj|YmF0dGVy|correct|battery", out)
+	require.Contains(t, exits(t, f, 1, "diff", dir, spoke), "were not compared: pass --age-key-file")
+
+	settle(f, objects[0])
+	clone := filepath.Join(f.Repo.Clone(), "east")
+	require.Contains(t, exits(t, f, 1, "diff", dir, clone, "--only=cm", "-o", "name"), names)
+	exits(t, f, 0, "diff", clone, dir, "--only=cm", "--at", f.Repo.Log("%h")[0])
+	exits(t, f, 0, "diff", clone, spoke, "--at=0s")
+	require.Contains(t, exits(t, f, 2, "diff", clone, spoke, "--at=2d"), "the first commit is of")
+	require.Contains(t, exits(t, f, 2, "diff", filepath.Dir(clone), spoke), "name one of them")
+
+	// What may not be listed is unknown, and not absent.
+	powerless, before := kubeconfigOf(t, f, f.Spoke, f.Name), filesIn(t, dir)
+	require.Contains(t, exits(t, f, 1, append(export, powerless)...), "cannot list configmaps")
+	require.Equal(t, before, filesIn(t, dir))
+	require.NotContains(t, exits(t, f, 2, "diff", dir, powerless), "is not in")
+	require.Contains(t, exits(t, f, 0, export...), "2 files written, 1 removed")
+	require.FileExists(t, sealed, "a Secret that is not read is not removed")
+
+	require.Contains(t, exits(t, f, 2, "export", clone, spoke), "is the folder of the GitTarget")
+	require.Contains(t, exits(t, f, 2, "export", filepath.Dir(dir), spoke), "neither empty nor an earlier export")
+	require.Contains(t, exits(t, f, 2, "export", dir, "--kubeconfig", f.Hub.KubeconfigPath), "another cluster")
+	require.Contains(t, exits(t, f, 2, "export", t.TempDir(), spoke, "-n", "misspelt", "--only=cm"), `no namespace "misspelt"`)
+}
+
+func keyFlag(t *testing.T, identity string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "keys.txt")
+	require.NoError(t, os.WriteFile(path, []byte(identity+"\n"), 0o600))
+	return "--age-key-file=" + path
+}

@@ -1,0 +1,101 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"tideway.dev/tideway/hub/restore"
+	"tideway.dev/tideway/test/fleet"
+)
+
+func TestALostSpokeIsRestoredFromAnEarlierCommit(t *testing.T) {
+	f := fleet.Alone(t)
+	f.Start("--additional-sensitive-resources=example.com/credentials")
+	f.UsePrivateSpoke(fleet.WithAdmission)
+	f.Spoke.RunControllers()
+	applyUntilDone(t, f.Spoke, "testdata/restore")
+	f.Spoke.Run("-n", "shop", "create", "secret", "generic", "database", "--from-literal=password=before-the-incident")
+	identity := newIdentity(t)
+	m := f.NewMirror("*")
+	m.WatchAll(fleet.Names("shop", "aux"))
+	encryptFor(m, identity)
+	clusterRule := m.ClusterRule("*")
+	f.Hub.Create(clusterRule)
+	m.Start()
+	f.Hub.WaitForReady(clusterRule)
+	f.Hub.WaitFor(m.Target, "Complete", "True")
+	good := "--at=" + f.Repo.Tip()
+
+	f.Spoke.Run("-n", "shop", "delete", "secret", "database")
+	f.Spoke.Run("-n", "shop", "scale", "deployment/web", "--replicas=77")
+	f.Repo.WaitForText("east/shop/apps/deployments/web.yaml", "replicas: 77")
+	f.Link.Cut()
+	rebuilt := f.NewSpoke(fleet.WithAdmission, "service-cluster-ip-range=10.77.0.0/24")
+	rebuilt.RunControllers()
+	flags := []string{filepath.Join(f.Repo.Clone(), "east"), "--kubeconfig", rebuilt.KubeconfigPath, keyFlag(t, identity.String())}
+	run := func(status int, command string, more ...string) string {
+		return exits(t, f, status, slices.Concat([]string{command}, flags, more)...)
+	}
+
+	plan := run(0, "restore", good, "--dry-run")
+	require.Contains(t, plan, "To:   "+rebuilt.Config.Host)
+	require.Regexp(t, `(?s)CustomResourceDefinition.*Namespace.*PersistentVolumeClaim [^\n]*EMPTY.*Secret.*Deployment.*ValidatingWebhookConfiguration`, plan)
+	require.Regexp(t, `Skip +Job +shop/\S+ +it would run again`, plan)
+	require.Contains(t, run(2, "restore", good), "--yes")
+	require.NotContains(t, rebuilt.Run("get", "namespaces"), "shop")
+
+	run(0, "restore", good, "--yes")
+	require.Empty(t, rebuilt.Run("get", "jobs", "-A", "-o", "name"))
+	require.Regexp(t, `^(- (Job|Pod)\S* \S+\n)+tideway: `, run(1, "diff", good, "-o", "name"))
+	run(0, "restore", good, "--yes", "--include-jobs")
+	require.Empty(t, run(0, "diff", good))
+	require.Equal(t, "before-the-incident", rebuilt.Run("-n", "shop", "get", "secret/database", "-o", "go-template={{base64decode .data.password}}"))
+	require.NotEmpty(t, rebuilt.Run("get", "credentials.example.com", "-A", "-o", "name"))
+	require.Regexp(t, `Plan: 0 to create, \d+ unchanged\.`, run(0, "restore", good, "--include-jobs"))
+	require.Contains(t, run(1, "diff"), "-  replicas: 77")
+}
+
+func TestRestoreGoesOnPastAFailureAndLeavesWhatExists(t *testing.T) {
+	f := fleet.For(t)
+	const value = "correct-horse"
+	dir, missing := t.TempDir(), f.Name+"-missing"
+	existing, stranger := f.ConfigMap("existing", "on the cluster"), f.ConfigMap("stranger", "stays")
+	f.Spoke.Create(existing, stranger)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "objects.yaml"), fmt.Appendf(nil, `
+{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %[1]s, name: existing}, data: {value: from the folder}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %[1]s, name: invalid}, data: {"no spaces": x}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %[2]s, name: fresh, labels: {app: web}}}
+---
+{apiVersion: v1, kind: Secret, metadata: {namespace: %[1]s, name: invalid}, data: {value: [%[3]s]}}
+---
+{apiVersion: nowhere.example.com/v1, kind: Gadget, metadata: {namespace: %[1]s, name: unserved}}
+`, f.Name, missing, value), 0o600))
+	run := func(status int, more ...string) string {
+		return exits(t, f, status, append([]string{"restore", dir, "--kubeconfig", f.Spoke.KubeconfigPath, "--yes"}, more...)...)
+	}
+
+	planned := decode[restore.Plan](t, run(0, "-l", "app=web", "--dry-run", "-o", "json"))
+	require.Equal(t, []string{missing, "fresh"}, []string{planned.Steps[0].Name, planned.Steps[1].Name})
+	require.Len(t, planned.Steps, 2)
+
+	out := run(1)
+	require.Contains(t, out, "Done: 2 created, 1 left as they are, 3 failed.")
+	require.Regexp(t, `Failed: ConfigMap \S+/invalid: .*no spaces.*\nFailed: Secret \S+/invalid: .*\nFailed: Gadget\S* \S+/unserved: the cluster has no kind`, out)
+	require.NotContains(t, out, value)
+	f.Spoke.Get(fleet.ConfigMap(missing, "fresh", ""))
+	f.Spoke.Get(existing)
+	require.Equal(t, "on the cluster", existing.Data["value"])
+
+	require.Contains(t, run(0, "--only", "cm/existing", "--existing=update"), "Done: 0 created, 1 updated.")
+	f.Spoke.Get(existing)
+	require.Equal(t, "from the folder", existing.Data["value"])
+	f.Spoke.Get(stranger)
+	require.Contains(t, run(2, "-n", "misspelt"), "is selected")
+}

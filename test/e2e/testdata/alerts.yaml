@@ -1,0 +1,48 @@
+# Cases for promtool. Each cluster is named after its fault, and raises one alert.
+rule_files: [../../../charts/tideway-hub/monitoring/alerts.yaml]
+tests:
+- interval: 1m
+  input_series:
+  - {series: 'tideway_leading{shard="default",instance="a"}', values: 1+0x70}
+  - {series: 'tideway_leading{shard="default",instance="b"}', values: 0+0x70}
+  - {series: 'tideway_leading{shard="gone",instance="c"}', values: 1+0x30}
+  - {series: 'tideway_cluster_reachable{cluster="fine"}', values: 1+0x70}
+  - {series: 'tideway_cluster_credential_expiring{cluster="fine"}', values: 0+0x70}
+  - {series: 'tideway_cluster_credential_expiry_timestamp_seconds{cluster="fine"}', values: 9000000+0x70}
+  - {series: 'tideway_target_ready{cluster="fine",namespace="n",target="fine"}', values: 1+0x70}
+  - {series: 'tideway_target_behind_seconds{cluster="fine",namespace="n",target="fine"}', values: 60+0x70}
+  - {series: 'tideway_target_push_failing{cluster="fine",namespace="n",target="fine"}', values: 0+0x70}
+  - {series: 'tideway_target_held_deletes{cluster="fine",namespace="n",target="fine"}', values: 0+0x70}
+  - {series: 'tideway_cluster_reachable{cluster="down"}', values: 0+0x70}
+  - {series: 'tideway_target_ready{cluster="down",namespace="n",target="down"}', values: 0+0x70}
+  - {series: 'tideway_target_behind_seconds{cluster="slow",namespace="n",target="slow"}', values: 0+60x70}
+  - {series: 'tideway_target_push_failing{cluster="refused",namespace="n",target="refused"}', values: 1+0x70}
+  - {series: 'tideway_target_behind_seconds{cluster="refused",namespace="n",target="refused"}', values: 0+60x70}
+  - {series: 'tideway_target_ready{cluster="refused",namespace="n",target="refused"}', values: 0+0x70}
+  - {series: 'tideway_cluster_credential_expiring{cluster="old"}', values: 1+0x70}
+  - {series: 'tideway_cluster_credential_expiry_timestamp_seconds{cluster="old"}', values: 90000+0x70}
+  - {series: 'tideway_target_held_deletes{cluster="held",namespace="n",target="held"}', values: 30+0x70}
+  - {series: 'tideway_target_ready{cluster="denied",namespace="n",target="denied"}', values: 0+0x70}
+  promql_expr_test:
+  - expr: ALERTS{alertstate="firing"}
+    eval_time: 4m
+    exp_samples: []
+  - expr: count by (alertname, cluster, shard) (ALERTS{alertstate="firing"})
+    eval_time: 65m
+    exp_samples:
+    - {labels: '{alertname="TidewayHubDown",shard="gone"}', value: 1}
+    - {labels: '{alertname="TidewayClusterUnreachable",cluster="down"}', value: 1}
+    - {labels: '{alertname="TidewayMirrorBehind",cluster="slow"}', value: 1}
+    - {labels: '{alertname="TidewayPushesFailing",cluster="refused"}', value: 1}
+    - {labels: '{alertname="TidewayCredentialExpiring",cluster="old"}', value: 1}
+    - {labels: '{alertname="TidewayDeletesHeld",cluster="held"}', value: 1}
+    - {labels: '{alertname="TidewayTargetNotReady",cluster="denied"}', value: 1}
+- interval: 1m
+  alert_rule_test:
+  - alertname: TidewayHubDown
+    eval_time: 10m
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations:
+        summary: No replica of Tideway's hub is running.
+        description: Its clusters are not being recorded. Check the hub's Pods and their logs.
