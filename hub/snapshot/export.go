@@ -194,8 +194,11 @@ func (e Exporter) plan(out destination, style *folder.Style, owner folder.Owner,
 	for _, refused := range slices.Concat(findings.Refused, outcome.Refused) {
 		result.Problems = append(result.Problems, phrase.Line(fmt.Sprintf("cannot write %s: %s", refused.Identity(), refused.Cause.Message)))
 	}
-	// The marker comes first, so that an export that is interrupted can be run again.
-	edits := append([]git.Edit{folder.Marker{Owner: owner}.Edit(".")}, outcome.Files...)
+	// The marker comes first, so that an export that is interrupted can be run again. Changing it would release a hold.
+	edits := outcome.Files
+	if !out.marker.Exists() || e.Prune {
+		edits = slices.Insert(edits, 0, folder.Marker{Owner: owner}.Edit("."))
+	}
 	if !slices.ContainsFunc(outcome.Edits, folder.Edit.Encrypted) {
 		return edits, nil
 	}

@@ -76,7 +76,8 @@ func TestTheDashboardShowsAClusterGoDownAndWhatHasChanged(t *testing.T) {
 	w.see(".row", f.Name, west, "v1.36", "env=prod")
 	w.value("window.firstLoad = true")
 
-	w.press("/env=prod")
+	// The driver types a key even if the page has taken it.
+	w.press("/\benv=prod")
 	w.see("[role=search]", "1 of 2 clusters")
 	require.Equal(t, "?q=env%3Dprod", w.value("location.search"))
 	w.click(".bar nav a", "Fleet")

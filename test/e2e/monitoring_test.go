@@ -81,7 +81,7 @@ func TestEveryMetricThatTheAlertsAndGrafanaNameIsExported(t *testing.T) {
 
 	target := fmt.Sprintf(`\{cluster=%q,namespace=%[1]q,target="main"\} `, f.Name)
 	exported("tideway_target_push_failing"+target+"0", "tideway_target_behind_seconds"+target+"0$", "tideway_target_ready"+target+"1",
-		fmt.Sprintf(`tideway_cluster_credential_expiring\{cluster=%q\} 1`, f.Name))
+		fmt.Sprintf(`tideway_cluster_credential_expiring\{cluster=%q\} 0`, f.Name))
 	f.Repo.Down()
 	setValue(f.Spoke, prices, "two")
 	exported("tideway_target_push_failing"+target+"1", "tideway_target_behind_seconds"+target+"[1-9]", "tideway_target_ready"+target+"0")

@@ -1,0 +1,69 @@
+package access
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestACookieIsGoodOnlyUnchangedForItsPurposeAndItsLifetime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sessions := cookie[session]{name: "session", key: make([]byte, keySize), lifetime: time.Hour}
+		written, answer := session{User: "alice", Groups: slices.Repeat([]string{"a-group-with-a-long-name"}, 300)}, httptest.NewRecorder()
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
+		require.NoError(t, sessions.write(answer, request, written))
+		for _, c := range answer.Result().Cookies() {
+			require.Less(t, len(c.String()), 4096)
+			request.AddCookie(c)
+		}
+		header := request.Header.Get("Cookie")
+		accepts := func(c cookie[session], header string) bool {
+			request.Header.Set("Cookie", header)
+			got, ok := c.read(request)
+			return ok && slices.Equal(got.Groups, written.Groups)
+		}
+		require.True(t, accepts(sessions, header))
+		require.False(t, accepts(sessions, header[:500]+strings.Repeat("A", 10)+header[510:]))
+		require.False(t, accepts(cookie[session]{name: "login", key: sessions.key}, strings.ReplaceAll(header, "session-", "login-")))
+		require.False(t, accepts(cookie[session]{name: "session", key: []byte(rand.Text() + "123456")}, header))
+		time.Sleep(time.Hour + time.Second)
+		require.False(t, accepts(sessions, header))
+
+		require.ErrorIs(t, sessions.write(answer, request, session{Token: strings.Repeat("x", 15<<10)}), errTooLarge)
+	})
+}
+
+func TestClaimsNeverGiveANameOfKubernetesOwn(t *testing.T) {
+	options := OIDCOptions{UsernameClaim: "email", GroupsClaim: "groups"}
+	for text, want := range map[string]session{
+		`{"email": "a@example.com", "groups": ["dev", "system:masters"]}`:    {User: "a@example.com", Groups: []string{"dev"}},
+		`{"email": "a@example.com", "email_verified": true, "groups": "dev"}`: {User: "a@example.com", Groups: []string{"dev"}},
+		`{"email": "a@example.com", "email_verified": false}`:                {},
+		`{"email": "system:admin"}`:                                          {},
+		`{"sub": "1"}`:                                                       {},
+	} {
+		var claims map[string]json.RawMessage
+		require.NoError(t, json.Unmarshal([]byte(text), &claims))
+		if got, err := options.sessionOf(claims); want.User == "" {
+			require.Error(t, err, text)
+		} else {
+			require.NoError(t, err)
+			require.Equal(t, want, got)
+		}
+	}
+}
+
+func TestALoginLeadsToNoOtherSite(t *testing.T) {
+	for _, next := range []string{"//example.com", `/\example.com`, "https://example.com", "/\t/example.com", "/../..//example.com", ""} {
+		require.False(t, localPath.MatchString(next), next)
+	}
+	require.True(t, localPath.MatchString("/targets/shop/a.b?q=env%3Dprod&since=1h"))
+}
