@@ -70,8 +70,8 @@ type Options struct {
 
 	Shard shard.Name
 	// Lease is nil without leader election.
-	Lease   *shard.Lease
-	Ingress ingress.Options
+	Lease     *shard.Lease
+	Ingress   ingress.Options
 	Dashboard dashboard.Options
 
 	WebhookAddress string
@@ -143,9 +143,9 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 		clusters, routes wake.Signal[string]
 		checks, targets  wake.Signal[client.ObjectKey]
 
-		fleet   = spoke.NewFleet(clusters.Notify)
-		store   = secrets.Store{Reader: local.GetAPIReader(), Writer: local.GetClient()}
-		keys    = seal.NewKeyring(store, options.Namespace, local.GetEventRecorder("tideway"), targets.Notify)
+		fleet = spoke.NewFleet(clusters.Notify)
+		store = secrets.Store{Reader: local.GetAPIReader(), Writer: local.GetClient()}
+		keys  = seal.NewKeyring(store, options.Namespace, local.GetEventRecorder("tideway"), targets.Notify)
 		hosts = remote.Options{
 			Secrets: store, ScratchDir: options.DataDir,
 			DefaultKnownHosts: client.ObjectKey{Namespace: options.Namespace, Name: options.DefaultKnownHosts},

@@ -19,9 +19,9 @@ func checkCommand() *cobra.Command {
 		Short: "Show what a GitTarget would make of a folder",
 		Long: "Check runs the hub's analysis on a local folder, with no cluster, and changes nothing.\n" +
 			"The exit status is 0 if all of the folder can be used, 1 if it has problems, and 2 if it cannot be checked.",
-		Example:     "  tideway check clusters/prod-eu\n  tideway check . -o json",
-		Args:        cobra.ExactArgs(1),
-		Annotations: map[string]string{reportsFindings: ""},
+		Example:           "  tideway check clusters/prod-eu\n  tideway check . -o json",
+		Args:              cobra.ExactArgs(1),
+		Annotations:       map[string]string{reportsFindings: ""},
 		ValidArgsFunction: completeFolders(1),
 	}
 	output := outputFlag(cmd, "table")

@@ -26,7 +26,7 @@ import (
 
 const (
 	defaultNamespace = "tideway-system"
-	requestTimeout = 20 * time.Second
+	requestTimeout   = 20 * time.Second
 )
 
 func podNamespace() string { return cmp.Or(os.Getenv("POD_NAMESPACE"), defaultNamespace) }

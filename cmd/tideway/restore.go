@@ -147,8 +147,12 @@ func tally(plan *restore.Plan, create, update, fail string) string {
 		action restore.Action
 		words  string
 	}{
-		{restore.Create, create}, {restore.Update, update}, {restore.Unchanged, "unchanged"},
-		{restore.Keep, "left as they are"}, {restore.Skip, "skipped"}, {restore.Fail, fail},
+		{restore.Create, create},
+		{restore.Update, update},
+		{restore.Unchanged, "unchanged"},
+		{restore.Keep, "left as they are"},
+		{restore.Skip, "skipped"},
+		{restore.Fail, fail},
 	} {
 		if n := plan.Count(part.action); n > 0 || part.action == restore.Create {
 			counts = append(counts, fmt.Sprint(n, " ", part.words))

@@ -106,7 +106,9 @@ func (c *Census) Variants() []Variant {
 	for text, names := range clusters {
 		variants = append(variants, Variant{Clusters: slices.Sorted(slices.Values(names)), Manifest: text})
 	}
-	slices.SortFunc(variants, func(a, b Variant) int { return cmp.Or(len(b.Clusters)-len(a.Clusters), cmp.Compare(a.Clusters[0], b.Clusters[0])) })
+	slices.SortFunc(variants, func(a, b Variant) int {
+		return cmp.Or(len(b.Clusters)-len(a.Clusters), cmp.Compare(a.Clusters[0], b.Clusters[0]))
+	})
 	return variants
 }
 

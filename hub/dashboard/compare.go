@@ -123,7 +123,9 @@ func compareObject(ctx context.Context, v *view, p *params) (result objectCompar
 	}
 	variants := census.Variants()
 	result = objectComparison{
-		page:   pageOf(variants, paging, func(v content.Variant) string { return fmt.Sprintf("%09d%s", 999_999_999-len(v.Clusters), v.Clusters[0]) }),
+		page: pageOf(variants, paging, func(v content.Variant) string {
+			return fmt.Sprintf("%09d%s", 999_999_999-len(v.Clusters), v.Clusters[0])
+		}),
 		Object: census.Object, Hidden: census.Hidden, VariantCount: len(variants), Missing: census.Missing(), Warnings: s.gaps(),
 	}
 	for i, variant := range result.Items {

@@ -128,4 +128,6 @@ func pageOf[T any](items []T, p paging, key func(T) string) page[T] {
 }
 
 // keyOf sorts as manifest.Identity does.
-func keyOf(r content.Ref) string { return r.Namespace + "\x00" + r.Group + "\x00" + r.Kind + "\x00" + r.Name }
+func keyOf(r content.Ref) string {
+	return r.Namespace + "\x00" + r.Group + "\x00" + r.Kind + "\x00" + r.Name
+}

@@ -70,7 +70,7 @@ type Server struct {
 	certificate *certwatcher.CertWatcher
 	reading     *semaphore.Weighted
 	streams     streams
-	shards *overview.Shards
+	shards      *overview.Shards
 	// changes counts the changes to providers and targets.
 	changes atomic.Uint64
 }

@@ -23,7 +23,7 @@ type ledger struct {
 
 	lastCommit git.ID
 	lastPush   time.Time
-	lastDelay time.Duration
+	lastDelay  time.Duration
 
 	refused                     map[manifest.Identity]refusedObject
 	retained, skipped, diverged sets.Set[manifest.Identity]

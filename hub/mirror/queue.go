@@ -48,7 +48,7 @@ type window struct {
 	opened, changed time.Time
 	// firstSeen is when its oldest change was, which may have waited for its author before.
 	firstSeen time.Time
-	coalesced       bool
+	coalesced bool
 	// request is the one that has closed it, if any.
 	request *request
 }

@@ -27,7 +27,7 @@ type watch struct {
 	// selected counts the items that a rule selects.
 	selected int
 	// first are the first few of those, or nil if that is not known.
-	first []manifest.Identity
+	first    []manifest.Identity
 	revision string
 	// listed is the survey that covers the latest list.
 	listed uint64

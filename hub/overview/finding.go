@@ -36,7 +36,9 @@ const (
 var States = []Health{Failing, Warning, Progressing, Unmirrored, Suspended, Healthy}
 
 // Compare orders states with the worst first.
-func (h Health) Compare(other Health) int { return slices.Index(States, h) - slices.Index(States, other) }
+func (h Health) Compare(other Health) int {
+	return slices.Index(States, h) - slices.Index(States, other)
+}
 
 // Finding is something that is not as it should be.
 type Finding struct {
@@ -63,17 +65,17 @@ var advice = regexp.MustCompile(`[:;] (add|apply|change|check|choose|close|corre
 
 // fixes are for the messages that have none, because they end in the words of a server.
 var fixes = map[string]string{
-	v1alpha1.ConnectionFailedReason:        "check the Git host, and the network between it and the hub; changes wait, and are pushed when it answers",
-	v1alpha1.PushFailedReason:              "check the Git host, and the network between it and the hub; changes wait, and are pushed when it answers",
-	v1alpha1.UnsupportedContentReason:      "correct the file in Git, or hide it in .gittargetignore; tideway check shows each problem",
-	v1alpha1.WriteBoundaryRefusedReason:    "make the change in Git, or give the target a path that holds the file",
-	v1alpha1.RenderDoesNotMatchLiveReason:  "make the change in Git",
-	v1alpha1.UnresolvedResourcesReason:     "correct the rule, or install the type on the cluster",
-	v1alpha1.InvalidSelectorReason:         "correct the selector",
-	v1alpha1.KubeConfigInvalidReason:       "put a valid kubeconfig in the Secret",
-	v1alpha1.AgentNotConnectedReason:       "see the agent's log on the cluster",
-	v1alpha1.SecretMalformedReason:         "correct the Secret",
-	v1alpha1.ClusterUnreachableReason:      "check the cluster, and the network between it and the hub",
+	v1alpha1.ConnectionFailedReason:          "check the Git host, and the network between it and the hub; changes wait, and are pushed when it answers",
+	v1alpha1.PushFailedReason:                "check the Git host, and the network between it and the hub; changes wait, and are pushed when it answers",
+	v1alpha1.UnsupportedContentReason:        "correct the file in Git, or hide it in .gittargetignore; tideway check shows each problem",
+	v1alpha1.WriteBoundaryRefusedReason:      "make the change in Git, or give the target a path that holds the file",
+	v1alpha1.RenderDoesNotMatchLiveReason:    "make the change in Git",
+	v1alpha1.UnresolvedResourcesReason:       "correct the rule, or install the type on the cluster",
+	v1alpha1.InvalidSelectorReason:           "correct the selector",
+	v1alpha1.KubeConfigInvalidReason:         "put a valid kubeconfig in the Secret",
+	v1alpha1.AgentNotConnectedReason:         "see the agent's log on the cluster",
+	v1alpha1.SecretMalformedReason:           "correct the Secret",
+	v1alpha1.ClusterUnreachableReason:        "check the cluster, and the network between it and the hub",
 	v1alpha1.SourceNamespaceNotAllowedReason: "correct the rule, or have a hub admin widen the policy",
 }
 

@@ -41,7 +41,9 @@ type Report struct {
 }
 
 // Settled reports whether nothing fails, warns or is still on its way.
-func (r Report) Settled() bool { return len(r.Findings) == 0 || r.Findings[0].Health.Compare(Progressing) > 0 }
+func (r Report) Settled() bool {
+	return len(r.Findings) == 0 || r.Findings[0].Health.Compare(Progressing) > 0
+}
 
 // Revision changes when the report does.
 func (r Report) Revision() string {

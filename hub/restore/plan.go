@@ -139,7 +139,9 @@ func (p *Plan) prerequisites(f snapshot.Folder, selected []snapshot.Object) (nee
 	return needed
 }
 
-func (p *Plan) skips(o snapshot.Object) bool { return runsOnce.Has(o.GroupKind) && !p.options.IncludeJobs }
+func (p *Plan) skips(o snapshot.Object) bool {
+	return runsOnce.Has(o.GroupKind) && !p.options.IncludeJobs
+}
 
 func (p *Plan) decide(o snapshot.Object, live snapshot.Live, defined sets.Set[schema.GroupKind]) (_ Action, note string) {
 	object, _ := live.Find(o.Identity)

@@ -29,7 +29,7 @@ var (
 )
 
 func clusterName(i int) string {
-	return fmt.Sprintf("%s-%s-%d", environments[i%len(environments)], regions[i%len(regions)], i/20+1)
+	return fmt.Sprintf("%s-%s-%d", environments[i%len(environments)], regions[i%len(regions)], i+1)
 }
 
 const gitProvider = `
@@ -142,4 +142,3 @@ func addFault(i int, provider *v1alpha1.ClusterProvider, target *v1alpha1.GitTar
 		s.Pending, s.PendingSince = 14, new(metav1.NewTime(time.Now().Add(-7*time.Minute)))
 	}
 }
-

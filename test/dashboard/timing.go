@@ -22,9 +22,9 @@ const (
 			await painted();
 			return performance.now() - start;
 		};`
-	load   = `while (rows() < %d) await painted(); await painted(); return performance.now();`
-	search = `const took = await enter("q", "prod"); if (rows() === 0 || rows() === %d) throw new Error("nothing was filtered"); return took;`
-	reset  = `const took = await enter("q", ""); if (rows() !== %d) throw new Error("rows are missing"); return took;`
+	load    = `while (rows() < %d) await painted(); await painted(); return performance.now();`
+	search  = `const took = await enter("q", "prod"); if (rows() === 0 || rows() === %d) throw new Error("nothing was filtered"); return took;`
+	reset   = `const took = await enter("q", ""); if (rows() !== %d) throw new Error("rows are missing"); return took;`
 	regroup = `const took = await enter("group", "region"); if (rows() !== %d) throw new Error("rows are missing"); return took;`
 )
 

@@ -29,11 +29,11 @@ func main() {
 
 type demo struct {
 	dir, binary, token string
-	hub      *fleet.Cluster
-	spokes   map[string]*fleet.Cluster
-	git      *fleet.GitServer
-	operator *fleet.Operator
-	stoppers []func() error
+	hub                *fleet.Cluster
+	spokes             map[string]*fleet.Cluster
+	git                *fleet.GitServer
+	operator           *fleet.Operator
+	stoppers           []func() error
 }
 
 func run(ctx context.Context, once bool) (err error) {

@@ -57,7 +57,7 @@ func (w window) value(expression string) string {
 
 func TestTheDashboardShowsAClusterGoDownAndWhatHasChanged(t *testing.T) {
 	f := fleet.For(t)
-	const markup = `<img id=injected src=x onerror="window.injected = 1"><script>window.injected = 1</script>`
+	const markup = `<img id=injected src=x onerror=window.injected=1><script>window.injected = 1</script>`
 	prices, other := f.ConfigMap("prices", "one"), f.OtherSpoke()
 	other.Namespace(f.Name, nil)
 	other.Create(f.ConfigMap("prices", "one"), f.ConfigMap("only-west", "one"))

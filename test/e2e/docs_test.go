@@ -71,6 +71,15 @@ func TestGettingStartedLeadsToACommit(t *testing.T) {
 	require.Subset(t, f.Repo.Files(), []string{"clusters/" + f.File("prices"), "clusters/east/_cluster/namespaces/" + f.Name + ".yaml"})
 }
 
+func TestTheGuideToTheDashboardGivesATokenThatSeesEverything(t *testing.T) {
+	f := fleet.For(t)
+	f.Spoke.Create(f.ConfigMap("prices", "one"))
+	f.Mirror("configmaps")
+	script := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(fleet.ReadFile(t, "../../docs/dashboard.md"))[1]
+	words := strings.Fields(f.Hub.Sh(strings.ReplaceAll(script, "viewer", f.Name)))
+	viewer{t: t, url: f.Operator.DashboardURL, token: words[len(words)-1]}.waitFor("changes?cluster="+f.Name, "prices")
+}
+
 func TestEveryExampleOfValuesInTheDocsInstalls(t *testing.T) {
 	f := fleet.For(t)
 	var pages strings.Builder

@@ -29,7 +29,9 @@ func monitoring(t *testing.T, f *fleet.Fleet) (alerts []alert, queries []string)
 		require.NoError(t, yaml.Unmarshal([]byte(text), into))
 	}
 	var (
-		rule      struct{ Spec struct{ Groups []struct{ Rules []alert } } }
+		rule struct {
+			Spec struct{ Groups []struct{ Rules []alert } }
+		}
 		configMap corev1.ConfigMap
 	)
 	render("prometheusRule.enabled=true,prometheusRule.runbookURL=https://example.com/alerts", &rule)

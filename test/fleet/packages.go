@@ -22,8 +22,8 @@ type source struct {
 }
 
 var packages = map[string]source{
-	"chromium": {debian: "chromium"},
-	"promtool": {unpacked: "prometheus"},
+	"chromium":   {debian: "chromium"},
+	"promtool":   {unpacked: "prometheus"},
 	"gitea":      {conda: "gitea"},
 	"helm":       {conda: "kubernetes-helm", module: "helm.sh/helm/v4/cmd/helm@v4.2.0"},
 	"sops":       {conda: "go-sops", module: "github.com/getsops/sops/v3/cmd/sops@v3.13.3"},

@@ -44,11 +44,11 @@ func TestACookieIsGoodOnlyUnchangedForItsPurposeAndItsLifetime(t *testing.T) {
 func TestClaimsNeverGiveANameOfKubernetesOwn(t *testing.T) {
 	options := OIDCOptions{UsernameClaim: "email", GroupsClaim: "groups"}
 	for text, want := range map[string]session{
-		`{"email": "a@example.com", "groups": ["dev", "system:masters"]}`:    {User: "a@example.com", Groups: []string{"dev"}},
+		`{"email": "a@example.com", "groups": ["dev", "system:masters"]}`:     {User: "a@example.com", Groups: []string{"dev"}},
 		`{"email": "a@example.com", "email_verified": true, "groups": "dev"}`: {User: "a@example.com", Groups: []string{"dev"}},
-		`{"email": "a@example.com", "email_verified": false}`:                {},
-		`{"email": "system:admin"}`:                                          {},
-		`{"sub": "1"}`:                                                       {},
+		`{"email": "a@example.com", "email_verified": false}`:                 {},
+		`{"email": "system:admin"}`:                                           {},
+		`{"sub": "1"}`:                                                        {},
 	} {
 		var claims map[string]json.RawMessage
 		require.NoError(t, json.Unmarshal([]byte(text), &claims))
