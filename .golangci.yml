@@ -61,7 +61,7 @@ linters:
           - {pkg: os/exec, desc: the hub runs no programs}
     forbidigo:
       forbid:
-      - {pattern: '\.Skip(f|Now)?$', msg: 'only fleet.Require skips a test, and in CI it fails instead'}
+      - {pattern: '\b[tbf]\.Skip(f|Now)?$', msg: 'only fleet.Require skips a test, and in CI it fails instead'}
     errcheck:
       exclude-functions: [os.Remove, os.RemoveAll]
   exclusions:

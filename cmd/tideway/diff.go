@@ -100,9 +100,10 @@ func printComparison(out terminal.Output, c snapshot.Comparison, namesOnly bool)
 			continue
 		}
 		left, right := "in", "in"
-		if d.State == content.OnlyRight {
+		switch d.State {
+		case content.OnlyRight:
 			left = "is not in"
-		} else if d.State == content.OnlyLeft {
+		case content.OnlyLeft:
 			right = "is not in"
 		}
 		out.Line(terminal.Bold, "--- %s %s %s", d.Ref, left, c.Left)

@@ -82,10 +82,19 @@ func (f *statusFlags) run(cmd *cobra.Command) (err error) {
 		return fmt.Errorf("%w; name a namespace of yours with -n", err)
 	case err != nil:
 		return fmt.Errorf("read the hub: %s", phrase.Cause(err))
-	case f.watch:
-		return f.follow(cmd, hub, shards)
-	case f.Cluster != "" && len(report.Clusters) == 0:
+	case f.watch || len(report.Clusters) > 0:
+	case f.Cluster != "":
 		return fmt.Errorf("there is no cluster %q that you can see", f.Cluster)
+	case f.selector != "":
+		return fmt.Errorf("no cluster that you can see matches %q", f.selector)
+	case f.Namespace != "" && len(report.Findings) == 0:
+		return fmt.Errorf("there is no GitTarget in the namespace %q", f.Namespace)
+	}
+	if !report.HubChecked {
+		warn(cmd, []string{"this is what the hub last reported; whether it still runs cannot be told without its leases in " + f.hubNamespace})
+	}
+	if f.watch {
+		return f.follow(cmd, hub, shards)
 	}
 	if err := f.print(cmd, report); err != nil || report.Settled() {
 		return err

@@ -111,11 +111,12 @@ func getCommit(ctx context.Context, v *view, p *params) (result commit, _ error)
 // so that has to be within reach too.
 func find(log git.Log, prefix string) (found git.Revision, _ error) {
 	for revision, err := range log.Revisions() {
-		if err != nil {
+		switch {
+		case err != nil:
 			return git.Revision{}, err
-		} else if !found.ID.IsZero() {
-			break
-		} else if strings.HasPrefix(revision.ID.String(), prefix) {
+		case !found.ID.IsZero():
+			return found, nil
+		case strings.HasPrefix(revision.ID.String(), prefix):
 			found = revision
 		}
 	}

@@ -38,7 +38,7 @@ paths:
       operationId: listClusters
       summary: The clusters, with the worst first and then by name.
       parameters:
-      - {name: search, in: query, schema: {type: string}, description: "Words that are all in the name, version, health, reason or labels."}
+      - {name: search, in: query, schema: {type: string}, description: "Words that are all in the name, version, health, reason or labels; or env=prod, or env!=prod."}
       - {name: health, in: query, schema: {$ref: "#/components/schemas/Health"}}
       - $ref: "#/components/parameters/labelSelector"
       - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 5000, default: 500}}

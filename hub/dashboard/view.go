@@ -46,7 +46,7 @@ func (s *Server) viewOf(r *http.Request) (*view, error) {
 	if v.Providers, err = v.providers(ctx, all.Providers); err != nil {
 		return nil, err
 	}
-	if v.Abandoned = s.shards.Abandoned(ctx, v.Fleet); s.hub.Leads() {
+	if v.Abandoned, _ = s.shards.Abandoned(ctx, v.Fleet); s.hub.Leads() {
 		// It may run without leader election, beside a lease from earlier.
 		v.Abandoned.Delete(s.hub.Shard)
 	}

@@ -142,12 +142,20 @@ func ofProvider(provider *v1alpha1.ClusterProvider, attended bool) (findings []F
 	return findings
 }
 
-// Matches reports whether every word of a search is in the cluster's name, version, health, reason or labels.
+var labelWord = regexp.MustCompile(`^([^!=]+)(!?)=(.+)$`)
+
+// Matches reports whether every word of a search holds, as on the dashboard's page. One with = or != is about a label,
+// and any other is looked for in the name, the version, the health, the reason and the labels.
 func (c Cluster) Matches(search string) bool {
 	parts := []string{c.Name, c.Version, string(c.Health), cmp.Or(c.Finding, &Finding{}).Reason}
 	for key, value := range c.Labels {
 		parts = append(parts, key+"="+value)
 	}
 	text := strings.ToLower(strings.Join(parts, " "))
-	return !slices.ContainsFunc(strings.Fields(strings.ToLower(search)), func(word string) bool { return !strings.Contains(text, word) })
+	return !slices.ContainsFunc(strings.Fields(strings.ReplaceAll(search, ",", " ")), func(word string) bool {
+		if label := labelWord.FindStringSubmatch(word); label != nil {
+			return (c.Labels[label[1]] == label[3]) == (label[2] == "!")
+		}
+		return !strings.Contains(text, strings.ToLower(word))
+	})
 }

@@ -38,6 +38,8 @@ type Report struct {
 	Targets  []Target  `json:"targets"`
 	// Findings are those of every kind, with the worst first. What only repeats another is left out.
 	Findings []Finding `json:"findings"`
+	// HubChecked is false if the report would be the same with a hub that has stopped.
+	HubChecked bool `json:"hubChecked"`
 }
 
 // Settled reports whether nothing fails, warns or is still on its way.
@@ -73,9 +75,10 @@ func (q *Inquiry) Ask(ctx context.Context, reader client.Reader, shards *Shards)
 		return Report{}, errors.New("a selector needs the right to list ClusterProviders")
 	}
 	fleet := FleetOf(providers.Items, targets.Items)
-	fleet.Abandoned = shards.Abandoned(ctx, fleet)
+	abandoned, checked := shards.Abandoned(ctx, fleet)
+	fleet.Abandoned = abandoned
 
-	r := Report{Targets: []Target{}, Findings: []Finding{}, Clusters: slices.DeleteFunc(fleet.Clusters(), func(c Cluster) bool {
+	r := Report{HubChecked: checked, Targets: []Target{}, Findings: []Finding{}, Clusters: slices.DeleteFunc(fleet.Clusters(), func(c Cluster) bool {
 		return q.Cluster != "" && c.Name != q.Cluster || q.Namespace != "" && c.TargetCount == 0 || !q.Selector.Matches(labels.Set(c.Labels))
 	})}
 	shown := sets.New[client.ObjectKey]()

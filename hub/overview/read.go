@@ -39,35 +39,47 @@ func FleetOf(providers []v1alpha1.ClusterProvider, targets []v1alpha1.GitTarget)
 	return f
 }
 
-// Shards tells from their leases which shards nobody runs. Without leader election, or the right to read the leases,
-// that cannot be told.
+// Shards tells from their leases which shards nobody runs.
 type Shards struct {
 	reader    client.Reader
 	namespace string
-	abandoned *cache.Expiring
+	leases *cache.Expiring
 }
 
 // NewShards returns the shards of the hub in a namespace. It reads each lease at most every ten seconds.
 func NewShards(reader client.Reader, namespace string) *Shards {
-	return &Shards{reader: reader, namespace: namespace, abandoned: cache.NewExpiring()}
+	return &Shards{reader: reader, namespace: namespace, leases: cache.NewExpiring()}
 }
 
-// Abandoned returns those among the shards of a fleet's providers.
-func (s *Shards) Abandoned(ctx context.Context, f Fleet) sets.Set[shard.Name] {
+// Abandoned returns those among the shards of a fleet's providers. Without leader election, or the right to read
+// the leases, that is not known.
+func (s *Shards) Abandoned(ctx context.Context, f Fleet) (abandoned sets.Set[shard.Name], known bool) {
 	shards := sets.New[shard.Name]()
 	for _, provider := range f.Providers {
 		shards.Insert(shard.Of(provider))
 	}
+	if abandoned, known = sets.New[shard.Name](), true; len(shards) == 0 {
+		shards.Insert(shard.Default)
+	}
 	for name := range shards {
-		abandoned, known := s.abandoned.Get(name)
-		if !known {
-			var lease coordinationv1.Lease
-			abandoned = s.reader.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: name.LeaseName()}, &lease) == nil && shard.Abandoned(&lease)
-			s.abandoned.Set(name, abandoned, 10*time.Second)
-		}
-		if !abandoned.(bool) {
-			shards.Delete(name)
+		if lease := s.lease(ctx, name); lease == nil {
+			known = false
+		} else if shard.Abandoned(lease) {
+			abandoned.Insert(name)
 		}
 	}
-	return shards
+	return abandoned, known
+}
+
+// lease returns nil if it cannot be read.
+func (s *Shards) lease(ctx context.Context, name shard.Name) *coordinationv1.Lease {
+	if lease, ok := s.leases.Get(name); ok {
+		return lease.(*coordinationv1.Lease)
+	}
+	lease := &coordinationv1.Lease{}
+	if s.reader.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: name.LeaseName()}, lease) != nil {
+		lease = nil
+	}
+	s.leases.Set(name, lease, 10*time.Second)
+	return lease
 }

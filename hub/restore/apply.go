@@ -142,6 +142,8 @@ func (a *applier) take(ctx context.Context, s *Step) error {
 	case live == nil:
 		s.Action = Create
 		return errors.New("it has been deleted meanwhile")
+	case !live.DeleteAsked.IsZero():
+		return errBeingDeleted
 	default:
 		return a.update(ctx, s, t, live)
 	}
@@ -169,6 +171,14 @@ func (a *applier) update(ctx context.Context, s *Step, t spoke.Type, live *spoke
 	metadata, _ := patch["metadata"].(manifest.Fields)
 	if metadata == nil {
 		metadata = manifest.Fields{}
+	}
+	// A finalizer is its controller's to remove.
+	delete(metadata, "finalizers")
+	for _, name := range []string{"strategy", "updateStrategy"} {
+		// The old type's defaults are not in current, and the new type may forbid them.
+		if strategy := manifest.Get[manifest.Fields](patch, "spec", name); strategy["type"] != nil && strategy["rollingUpdate"] == nil {
+			strategy["rollingUpdate"] = nil
+		}
 	}
 	metadata["resourceVersion"], patch["metadata"] = live.ResourceVersion, metadata
 	return a.cluster.Patch(ctx, t, s.Namespace, s.Name, patch)

@@ -7,8 +7,10 @@ package restore
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -70,6 +72,8 @@ type Plan struct {
 const keptNote = "it exists and differs: --existing=update changes it"
 
 var (
+	errBeingDeleted = errors.New("it is being deleted: restore again once it is gone")
+
 	namespaceKind = spoke.NamespaceType.GroupKind()
 	runsOnce      = sets.New(schema.GroupKind{Group: "batch", Kind: "Job"}, schema.GroupKind{Kind: "Pod"})
 )
@@ -78,8 +82,8 @@ var (
 func NewPlan(ctx context.Context, f snapshot.Folder, cluster *spoke.Visit, options Options) (*Plan, error) {
 	p := &Plan{Source: f.String(), Server: cluster.Server, ClusterID: cluster.ID, Problems: append([]string{}, f.Problems...), options: options, cluster: cluster}
 	selected := f.Selected(options.Selection)
-	if len(selected) == 0 && len(f.Problems) == 0 {
-		return nil, fmt.Errorf("nothing in %s is selected", f)
+	if err := options.Check(f.String(), selected); err != nil && len(f.Problems) == 0 {
+		return nil, err
 	}
 	needed := p.prerequisites(f, selected)
 	live, err := snapshot.ReadLike(ctx, cluster, slices.Concat(selected, needed), options.Progress)
@@ -144,9 +148,11 @@ func (p *Plan) skips(o snapshot.Object) bool {
 }
 
 func (p *Plan) decide(o snapshot.Object, live snapshot.Live, defined sets.Set[schema.GroupKind]) (_ Action, note string) {
-	object, _ := live.Find(o.Identity)
+	object, known := live.Find(o.Identity)
 	_, unserved := p.typeOf(o)
 	switch {
+	case object != nil && !object.DeleteAsked.IsZero():
+		return Fail, errBeingDeleted.Error()
 	case object != nil && o.Locked != nil && !p.options.UpdateExisting:
 		return Keep, "it exists; its values were not compared, since " + o.Locked.Error()
 	case o.Locked != nil:
@@ -164,6 +170,8 @@ func (p *Plan) decide(o snapshot.Object, live snapshot.Live, defined sets.Set[sc
 		return Skip, "it would run again: --include-jobs creates it"
 	case unserved != nil && !defined.Has(o.GroupKind):
 		return Fail, unserved.Error()
+	case !known:
+		return Create, strings.TrimSuffix("unless it exists, which cannot be told, since its type cannot be listed; "+caveat(o), "; ")
 	default:
 		return Create, caveat(o)
 	}

@@ -29,7 +29,11 @@ type Opener struct{ identities []age.Identity }
 
 // NewOpener takes what age-keygen writes.
 func NewOpener(keys []byte) (Opener, error) {
-	identities, err := age.ParseIdentities(bytes.NewReader(bytes.TrimPrefix(keys, []byte("\ufeff"))))
+	var trimmed bytes.Buffer
+	for line := range bytes.Lines(bytes.TrimPrefix(keys, []byte("\ufeff"))) {
+		fmt.Fprintf(&trimmed, "%s\n", bytes.TrimSpace(line))
+	}
+	identities, err := age.ParseIdentities(&trimmed)
 	if err != nil {
 		return Opener{}, errors.New("it is not a list of age identities: give the file that age-keygen writes, as UTF-8")
 	}

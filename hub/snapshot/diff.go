@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -42,8 +43,8 @@ type Differ struct {
 func (d Differ) Cluster(ctx context.Context, f Folder, cluster *spoke.Visit) (Comparison, error) {
 	c := Comparison{Left: f.String(), Right: cluster.Server, Differences: []content.Difference{}, Problems: append([]string{}, f.Problems...)}
 	objects := f.Selected(d.Selection)
-	if len(objects) == 0 && !d.Everything {
-		return c, fmt.Errorf("nothing in %s is selected", f)
+	if err := d.Check(f.String(), objects); err != nil && !d.Everything {
+		return c, err
 	}
 	live, err := ReadLike(ctx, cluster, objects, d.Progress)
 	if err == nil && d.Everything {
@@ -65,6 +66,10 @@ func (d Differ) Cluster(ctx context.Context, f Folder, cluster *spoke.Visit) (Co
 		case !known:
 		case object == nil:
 			c.add(o.Identity, side{o.Fields(), o.Sensitive, o.Locked}, side{})
+		case !object.DeleteAsked.IsZero():
+			deleted := o.Fields()
+			manifest.Get[manifest.Fields](deleted, "metadata")["deletionTimestamp"] = object.DeleteAsked.Format(time.RFC3339)
+			c.add(o.Identity, side{fields: o.Fields(), sensitive: o.Sensitive}, side{fields: deleted})
 		case o.Locked != nil:
 			fields, _ := manifest.Parse(object.YAML)
 			c.add(o.Identity, side{d.less(o.Fields()), true, o.Locked}, side{fields: d.less(fields)})
@@ -115,8 +120,8 @@ func (d Differ) Folders(left, right Folder) (Comparison, error) {
 			}
 		}
 	}
-	if len(selected) == 0 {
-		return c, fmt.Errorf("nothing in %s or %s is selected", left, right)
+	if err := d.Check(c.Left+" or "+c.Right, slices.Concat(left.Selected(d.Selection), right.Selected(d.Selection))); err != nil {
+		return c, err
 	}
 	sideOf := func(o *Object) side {
 		if o == nil {

@@ -125,6 +125,9 @@ func (e Exporter) take(ctx context.Context, cluster *spoke.Visit, routes []polic
 	if err := list(ctx, cluster, all, e.Progress); err != nil {
 		return inventory, err
 	}
+	if len(all) > 0 && !slices.ContainsFunc(all, func(l listing) bool { return l.err == nil }) {
+		return inventory, fmt.Errorf("%s, nor anything else; if your rights are for some namespaces, name those with -n", all[0].failure())
+	}
 	if len(e.Patterns) == 0 {
 		for _, group := range cluster.Catalog().FailedGroups {
 			result.Problems = append(result.Problems, "cannot discover the types of the API group "+phrase.Line(group))
@@ -144,6 +147,11 @@ func (e Exporter) take(ctx context.Context, cluster *spoke.Visit, routes []polic
 			} else {
 				inventory.Unselected.Insert(item.Identity())
 			}
+		}
+	}
+	for _, pattern := range e.Patterns {
+		if pattern.Name != "" && !slices.ContainsFunc(inventory.Items, func(item *folder.Item) bool { return pattern.Matches(item.Identity()) }) {
+			result.Problems = append(result.Problems, fmt.Sprintf("nothing is selected by %q", pattern))
 		}
 	}
 	return inventory, e.checkNamespaces(inventory)

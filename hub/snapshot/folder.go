@@ -39,6 +39,27 @@ func (s Selection) Selects(id manifest.Identity, set labels.Set) bool {
 	return s.Matches(id) && s.Labels.Matches(set)
 }
 
+// Check refuses a selection with a part that selects none of the objects, since that is likely to be misspelt.
+func (s Selection) Check(where string, selected []Object) error {
+	selects := func(part content.Filter) bool {
+		return slices.ContainsFunc(selected, func(o Object) bool { return part.Matches(o.Identity) })
+	}
+	for _, name := range s.Namespaces {
+		if !selects(content.Filter{Namespaces: []string{name}}) {
+			return fmt.Errorf("nothing in %s is selected in the namespace %q", where, name)
+		}
+	}
+	for _, pattern := range s.Patterns {
+		if !selects(content.Filter{Patterns: []content.Pattern{pattern}}) {
+			return fmt.Errorf("nothing in %s is selected by %q", where, pattern)
+		}
+	}
+	if len(selected) == 0 {
+		return fmt.Errorf("nothing in %s is selected", where)
+	}
+	return nil
+}
+
 // Folder is the objects that a folder describes.
 type Folder struct {
 	Dir string

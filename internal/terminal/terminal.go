@@ -38,7 +38,7 @@ type Output struct {
 // Of finds out what a writer is.
 func Of(w io.Writer) Output {
 	file, ok := w.(*os.File)
-	return Output{Writer: w, IsTerminal: ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"} //nolint:gosec // A descriptor is small.
+	return Output{Writer: w, IsTerminal: ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"}
 }
 
 // Paint returns one line of text, safe to print.

@@ -47,7 +47,7 @@ func (s stage) time() error {
 			if err != nil {
 				return fmt.Errorf("%s: %w", step.name, err)
 			}
-			steps[i].took = append(step.took, took)
+			steps[i].took = append(steps[i].took, took)
 		}
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)

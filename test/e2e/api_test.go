@@ -81,6 +81,8 @@ func TestATenantReachesNothingOfAnotherByAnyRoute(t *testing.T) {
 	for _, route := range slices.Concat(lists, []string{onShared[0], onShared[3], onShared[7], "clusters?labelSelector=owner", "changes?labelSelector=owner"}) {
 		require.NotContains(t, tenant.get(route), "rival", route)
 	}
+	require.Contains(t, admin.get("clusters?search="+url.QueryEscape("RIVAL owner=rival env!=prod")), other)
+	require.NotContains(t, admin.get("clusters?search="+url.QueryEscape("owner!=rival")), `"name":"`+other)
 	totals := overview.Totals{Clusters: 1, ByHealth: map[overview.Health]int{overview.Healthy: 1}, Targets: 1, Objects: 1}
 	require.Equal(t, totals, decode[struct{ Totals overview.Totals }](t, tenant.get("clusters")).Totals)
 	status, _ := tenant.ask("targets/" + f.Name + "/main/commits/" + shared.Status.LastCommit)
@@ -127,9 +129,8 @@ func TestContentIsARightOfItsOwnAndHasNoSecretValue(t *testing.T) {
 
 	tenant, commits := tenantOf(t, f), "targets/"+f.Name+"/main/commits/"
 	shown := tenant.waitFor(commits+byHand, "password: (hidden)") + tenant.waitFor(commits+snapshot, "value: (hidden)") + tenant.get("changes")
-	for _, name := range []string{"database", "plain"} {
-		shown += tenant.waitFor("compare/object?kind=secret&namespace="+f.Name+"&name="+name, `"hidden":true`)
-	}
+	compare := "compare/object?kind=secret&namespace=" + f.Name + "&name="
+	shown += tenant.waitFor(compare+"database", `"hidden":true`) + tenant.waitFor(compare+"plain", `"hidden":true`)
 	for _, leak := range []string{value, base64.StdEncoding.EncodeToString([]byte(value)), "ENC[", "tideway.dev/digest"} {
 		require.NotContains(t, shown, leak)
 	}

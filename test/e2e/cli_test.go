@@ -59,6 +59,8 @@ func TestStatusGivesTheReasonAndTheFix(t *testing.T) {
 	require.Equal(t, "east", report.Targets[0].Path)
 	require.Contains(t, exits(t, f, 2, "status", "-A", asTenant), "name a namespace of yours")
 	require.Contains(t, exits(t, f, 2, "status", "nowhere"), `no cluster "nowhere"`)
+	require.Contains(t, exits(t, f, 2, "status", "-l", "env=misspelt"), "no cluster that you can see matches")
+	require.Contains(t, exits(t, f, 2, "status", "-n", "misspelt"), "no GitTarget")
 	require.Contains(t, exits(t, f, 2, "status", "-o", "xml"), "use one of wide, json, yaml")
 	require.Contains(t, exits(t, f, 2, "status", "--kubeconfig", f.Spoke.KubeconfigPath), "no Tideway hub")
 	require.Contains(t, exits(t, f, 0, "__complete", "status", ""), f.Name+"\n")
@@ -80,6 +82,18 @@ func TestStatusGivesTheReasonAndTheFix(t *testing.T) {
 	out := exits(t, f, 1, "status", f.Name)
 	require.Contains(t, out, "Failing: ClusterProvider "+f.Name+"\n  Reason: ClusterUnreachable")
 	require.Equal(t, 1, strings.Count(out, "Fix:"), "one cause is told once: %s", out)
+}
+
+func TestStatusDoesNotTakeADeadHubsWordForIt(t *testing.T) {
+	f := fleet.Alone(t)
+	f.Start()
+	f.Mirror("configmaps")
+	f.Hub.Run("create", "clusterrolebinding", f.Name, "--clusterrole=tideway-fleet-view", "--user", f.Name)
+	tenantOf(t, f)
+	f.Stop()
+	f.Hub.Run("-n", fleet.HubNamespace, "patch", "lease/tideway-default", "-p", `{"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}`)
+	require.Contains(t, exits(t, f, 1, "status", f.Name, kubeconfigOf(t, f, f.Hub, f.Name)), "HubNotRunning")
+	f.Background("status", kubeconfigOf(t, f, f.Hub, "system:serviceaccount:"+f.Name+":tenant")).WaitForOutput(t, "whether it still runs cannot be told")
 }
 
 func TestHistoryIsTheSameFromTheHubAndFromAClone(t *testing.T) {
@@ -104,6 +118,12 @@ func TestHistoryIsTheSameFromTheHubAndFromAClone(t *testing.T) {
 	require.Contains(t, exits(t, f, 2, "history", clone, "--since=noon"), "--since")
 	require.Contains(t, exits(t, f, 2, "history", "--from", t.TempDir()), "--dashboard")
 	require.Contains(t, exits(t, f, 2, "history", "--dashboard=http://hub.test"), "must start with https://")
+	require.Contains(t, exits(t, f, 2, "history", clone+"/misspelt"), "no cluster was mirrored there")
+	require.Contains(t, exits(t, f, 0, "history", clone+"/east/"+f.Name, "--cluster", f.Name), "UPDATE")
+
+	f.Repo.Git("-C", clone[len("--from="):], "rm", "-r", "east")
+	f.Repo.Git("-C", clone[len("--from="):], "commit", "--message", "Retire the cluster")
+	require.Regexp(t, `(?s)DELETE.*UPDATE`, exits(t, f, 0, "history", clone, "--cluster", f.Name))
 }
 
 func filesIn(t *testing.T, dir string) map[string]string {
@@ -162,6 +182,12 @@ func TestExportWritesWhatAHubWouldAndDiffSeesWhatChanges(t *testing.T) {
 
 	// What may not be listed is unknown, and not absent.
 	powerless, before := kubeconfigOf(t, f, f.Spoke, f.Name), filesIn(t, dir)
+	require.Contains(t, exits(t, f, 2, append(export, powerless)...), "name those with -n")
+	f.Spoke.Allow(f.Name, f.Name, "deployments")
+	fleet.Eventually(t, func() error {
+		_, err := f.Spoke.Kubectl(t.Context(), "", "--as", f.Name, "-n", f.Name, "get", "deployments")
+		return err
+	})
 	require.Contains(t, exits(t, f, 1, append(export, powerless)...), "cannot list configmaps")
 	require.Equal(t, before, filesIn(t, dir))
 	require.NotContains(t, exits(t, f, 2, "diff", dir, powerless), "is not in")
@@ -177,6 +203,6 @@ func TestExportWritesWhatAHubWouldAndDiffSeesWhatChanges(t *testing.T) {
 func keyFlag(t *testing.T, identity string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "keys.txt")
-	require.NoError(t, os.WriteFile(path, []byte(identity+"\n"), 0o600))
+	require.NoError(t, os.WriteFile(path, []byte("# A key.\r\n \r\n"+identity+" \r\n"), 0o600))
 	return "--age-key-file=" + path
 }

@@ -97,5 +97,28 @@ func TestRestoreGoesOnPastAFailureAndLeavesWhatExists(t *testing.T) {
 	f.Spoke.Get(existing)
 	require.Equal(t, "from the folder", existing.Data["value"])
 	f.Spoke.Get(stranger)
-	require.Contains(t, run(2, "-n", "misspelt"), "is selected")
+	require.Contains(t, run(2, "-n", f.Name+",misspelt"), `in the namespace "misspelt"`)
+	require.Contains(t, run(2, "--only", "cm,deplyo"), `by "deplyo"`)
+	require.Contains(t, run(0, "--only", "cm/existing", "--dry-run", kubeconfigOf(t, f, f.Spoke, f.Name)), "unless it exists")
+
+	f.Spoke.Update(existing, func() { existing.Finalizers, existing.Data["value"] = []string{"example.com/hold"}, "changed" })
+	run(0, "--only", "cm/existing", "--existing=update")
+	f.Spoke.Delete(existing)
+	require.Contains(t, run(1, "--only", "cm/existing", "--existing=update"), "it is being deleted")
+	require.Contains(t, exits(t, f, 1, "diff", dir, "--kubeconfig", f.Spoke.KubeconfigPath, "--only", "cm/existing"), "+  deletionTimestamp")
+	f.Spoke.Update(existing, func() { existing.Finalizers = nil })
+
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "typo.yaml"), []byte("{apiVersion: v1, Kind: ConfigMap, metadata: {namespace: a, name: b}}"), 0o600))
+	require.Contains(t, run(1, "-l", "app=web"), "lacks a kind")
+}
+
+func TestRestoreTakesADeploymentBackToAnotherStrategy(t *testing.T) {
+	f := fleet.For(t)
+	dir, flags := t.TempDir(), []string{"--kubeconfig", f.Spoke.KubeconfigPath, "-n", f.Name, "--only=deploy"}
+	f.Spoke.Run("-n", f.Name, "create", "deployment", "web", "--image=web")
+	f.Spoke.Run("-n", f.Name, "patch", "deployment", "web", "-p", `{"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}`)
+	exits(t, f, 0, append([]string{"export", dir}, flags...)...)
+	f.Spoke.Run("-n", f.Name, "patch", "deployment", "web", "-p", `{"spec": {"strategy": {"type": "RollingUpdate"}}}`)
+	require.Contains(t, exits(t, f, 0, append([]string{"restore", dir, "--yes", "--existing=update"}, flags...)...), "1 updated")
+	exits(t, f, 0, append([]string{"diff", dir}, flags...)...)
 }

@@ -120,7 +120,7 @@ func (v viewer) waitFor(route, text string) (body string) {
 // events returns a function that reads the stream up to an event that has a text, and returns all that it has read.
 func (v viewer) events() (until func(text string) string) {
 	v.t.Helper()
-	response := v.open("events") //nolint:bodyclose // It is closed with the test.
+	response := v.open("events")
 	v.t.Cleanup(func() { _ = response.Body.Close() })
 	document, err := openAPI()
 	require.NoError(v.t, err)

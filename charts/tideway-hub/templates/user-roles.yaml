@@ -29,6 +29,11 @@ rules:
 {{- range include "tideway.kinds" . | splitList " " }}
 - {apiGroups: [tideway.dev], resources: [{{ . }}, {{ . }}/status], verbs: [get, list, watch]}
 {{- end }}
+# These tell whether the hub still runs.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [tideway-default{{ range .Values.shards }}, tideway-{{ . }}{{ end }}]
+  verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -35,7 +35,9 @@ export function clustersView(signal) {
   const render = (page, load) => [
     h("div.totals", total("Differ", page.differs), total(states.OnlyLeft, page.onlyLeft), total(states.OnlyRight, page.onlyRight), total("The same", page.same),
       page.hidden > 0 && total("Same keys, values hidden", page.hidden)),
-    page.items.length ? paged(page, ({ items }) => items.map(difference), load) : empty("No differences", `What is mirrored of ${left} and ${right} is the same.`),
+    page.items.length ? paged(page, ({ items }) => items.map(difference), load)
+      : page.same + page.hidden ? empty("No differences", `What is mirrored of ${left} and ${right} is the same.`)
+      : empty("Nothing to compare", "Neither mirror has an object of that kind in that namespace."),
   ];
   return [
     top("/compare"),
