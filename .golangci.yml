@@ -54,6 +54,10 @@ linters:
           files: ["${base-path}/hub/**"]
           deny:
           - {pkg: tideway.dev/tideway/providers, desc: only cmd imports providers}
+        checker:
+          files: ["${base-path}/test/chaos/check/**"]
+          deny:
+          - {pkg: tideway.dev/tideway, desc: the checker shares no code with the mirror}
         product:
           files: ["!$test", "!${base-path}/test/**"]
           deny:

@@ -14,7 +14,11 @@ CHART_VERSION = $(if $(filter v%,$(VERSION)),$(VERSION:v%=%),0.0.0-g$(VERSION))
 IMAGE ?= tideway
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 
-.PHONY: help build dist demo kind-up kind-down test test-dist bench bench-dashboard screenshot generate lint verify
+SEEDS ?= 20
+SEED ?= 1
+ARENAS ?= 2
+
+.PHONY: help build dist demo kind-up kind-down test test-dist bench soak chaos chaos-broken bench-dashboard screenshot generate lint verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -54,8 +58,17 @@ test: ## Run every test, after setting up the programs they need. RACE=1 adds th
 test-dist: dist ## Mirror a cluster with the binary in dist/, and with one installed from a clone.
 	test/dist.sh
 
-bench: ## Time a first snapshot against kubectl and git.
-	go run ./test/bench
+bench: ## Measure speed and memory against their targets, in about 20 minutes. PARTS=small takes three.
+	go run ./test/bench $(if $(PARTS),-parts $(PARTS))
+
+soak: ## Have clusters join and leave for 20 minutes, and check that the hub does not grow.
+	go run ./test/bench -parts soak
+
+chaos: ## Run SEEDS random workloads under faults, from SEED on and ARENAS at a time.
+	go test ./test/chaos -v -count=1 -timeout 0 -run UnderFaults -seeds $(SEEDS) -seed $(SEED) -arenas $(ARENAS)
+
+chaos-broken: ## Break the product in six ways, and check that the chaos test notices each.
+	go test ./test/chaos -v -count=1 -timeout 0 -run BrokenProduct -broken
 
 bench-dashboard: ## Time the fleet view with 1,000 clusters. SCREENSHOTS=DIR also writes a picture of every view.
 	go run ./test/dashboard -screenshots '$(SCREENSHOTS)'

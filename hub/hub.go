@@ -63,7 +63,7 @@ type Options struct {
 	Namespace string
 	DataDir   string
 	// An address of "0" turns a listener off.
-	HealthProbeAddress, MetricsAddress string
+	HealthProbeAddress, MetricsAddress, PprofAddress string
 	SensitiveTypes                     policy.SensitiveTypes
 	// DefaultKnownHosts names a ConfigMap in Namespace, or is empty.
 	DefaultKnownHosts string
@@ -106,6 +106,7 @@ func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
 		Client:                  client.Options{FieldOwner: "tideway"},
 		Metrics:                 metricsserver.Options{BindAddress: options.MetricsAddress},
 		HealthProbeBindAddress:  options.HealthProbeAddress,
+		PprofBindAddress: options.PprofAddress,
 		GracefulShutdownTimeout: new(mirror.DrainTimeout + 5*time.Second),
 	}
 	if options.Lease != nil {

@@ -212,7 +212,8 @@ func (f *feed) observe(operation Operation, object *Object) {
 		b.seen.Insert(object.Name)
 	}
 	previous := f.objects[object.Namespace][object.Name]
-	if previous != nil && older(object, previous) {
+	// A watch that lags behind a backfill brings states from the past.
+	if previous != nil && older(object.ResourceVersion, previous.ResourceVersion) {
 		return
 	}
 	switch {
@@ -233,9 +234,9 @@ func (f *feed) observe(operation Operation, object *Object) {
 	}
 }
 
-// older reports whether a watch that lags behind a backfill has brought a state from the past.
-func older(a, b *Object) bool {
-	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
+// older is false for resourceVersions that cannot be compared.
+func older(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
 	return err == nil && order < 0
 }
 

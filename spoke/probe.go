@@ -23,7 +23,9 @@ import (
 )
 
 const (
-	probeInterval    = 10 * time.Second
+	probeInterval    = 15 * time.Second
+	// A cluster that fails is probed at least this often.
+	retryInterval = 10 * time.Second
 	probeTimeout     = 10 * time.Second
 	minProbeInterval = 250 * time.Millisecond
 	inspectInterval  = 5 * time.Minute
@@ -42,7 +44,7 @@ func (c *Cluster) probe(conn *connection) {
 		err := c.Guard("probing", func() error {
 			tag, err := conn.discoveryTag(known)
 			if due := failures > 0 || time.Since(inspected) > inspectInterval; err == nil && (due || tag == "" || tag != known) {
-				if err = c.inspect(conn); err == nil && due {
+				if err = c.inspect(conn, tag != "" && tag == known); err == nil && due {
 					inspected = time.Now()
 					c.countNodes(conn)
 				}
@@ -50,11 +52,12 @@ func (c *Cluster) probe(conn *connection) {
 			known = tag
 			return err
 		})
-		pause := wait.Jitter(probeInterval, 0.1)
+		// Probes that start on the same second share a wake-up, which costs more than a request does.
+		pause := time.Until(time.Now().Add(wait.Jitter(probeInterval, 0.1)).Truncate(time.Second)) - minProbeInterval
 		if err != nil {
 			known = ""
 			failures++
-			pause = min(backoff.After(failures), pause)
+			pause = min(backoff.After(failures), wait.Jitter(retryInterval, 0.1))
 			c.update(conn, func(s *State) { s.Probed, s.Err = true, conn.explain(err) })
 			conn.interruptWatches()
 		} else {
@@ -66,8 +69,8 @@ func (c *Cluster) probe(conn *connection) {
 	}
 }
 
-// inspect reads the cluster's identity, version and types.
-func (c *Cluster) inspect(conn *connection) error {
+// inspect reads the cluster's identity, version and types. With sameTag, only an upgrade can have changed the types.
+func (c *Cluster) inspect(conn *connection, sameTag bool) error {
 	id, err := conn.readIdentity()
 	if err != nil {
 		return err
@@ -82,9 +85,12 @@ func (c *Cluster) inspect(conn *connection) error {
 	if err := json.Unmarshal(body, &info); err != nil {
 		return fmt.Errorf("decode the server's version: %w", err)
 	}
-	catalog, err := conn.discover(ctx, c.State().Catalog)
-	if err != nil {
-		return err
+	before := c.State()
+	catalog := before.Catalog
+	if !sameTag || before.Version != phrase.Line(info.GitVersion) {
+		if catalog, err = conn.discover(ctx, catalog); err != nil {
+			return err
+		}
 	}
 	c.update(conn, func(s *State) {
 		s.Probed, s.Err, s.ID, s.Version, s.Catalog = true, nil, id, phrase.Line(info.GitVersion), catalog

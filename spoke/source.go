@@ -183,17 +183,29 @@ func (s source) watch(ctx context.Context, options metav1.ListOptions, wanted fu
 	}}, nil
 }
 
-// checkAccess finds out cheaply whether a list and a watch would be allowed.
-func (s source) checkAccess(ctx context.Context) error {
+// revision returns the resourceVersion that a list would have now.
+func (s source) revision(ctx context.Context) (string, error) {
 	conn, err := s.cluster.reach(ctx, s.key.clusterID)
 	if err != nil {
-		return err
+		return "", err
 	}
+	ctx, release := both(ctx, conn.watchContext())
+	defer release()
+	s.key.metadataOnly = true
 	first, err := s.page(ctx, conn, 1, "")
+	if err != nil {
+		return "", err
+	}
+	return first.Metadata.ResourceVersion, nil
+}
+
+// checkAccess finds out cheaply whether a list and a watch would be allowed.
+func (s source) checkAccess(ctx context.Context) error {
+	revision, err := s.revision(ctx)
 	if err != nil {
 		return err
 	}
-	events, err := s.watch(ctx, metav1.ListOptions{ResourceVersion: first.Metadata.ResourceVersion, TimeoutSeconds: new(int64(1))}, nil)
+	events, err := s.watch(ctx, metav1.ListOptions{ResourceVersion: revision, TimeoutSeconds: new(int64(1))}, nil)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package spoke
 
 import (
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -27,6 +29,7 @@ func (s *stream) Resync() error        { return nil }
 func (s *stream) Replace(items []any, _ string) error {
 	list := items[0].(*item).list
 	s.schema = list.schema
+	s.doubt.listed(time.Now())
 	s.feed.ifRunning(s, func() { s.feed.replace(s, list.scope, list.objects, list.revision) })
 	return nil
 }

@@ -25,7 +25,10 @@ const (
 	deniedInterval = 5 * time.Minute
 )
 
-var errListAgain = errors.New("the watch cannot go on from the last list")
+var (
+	errListAgain = errors.New("the watch cannot go on from the last list")
+	errDoubted   = errors.New("a list has to confirm what the watch has brought")
+)
 
 // stream is a reflector on one namespace, or on the whole cluster. It is the reflector's source and its store.
 type stream struct {
@@ -34,8 +37,9 @@ type stream struct {
 	stop   context.CancelFunc
 
 	namespace string
-	// schema is that of the latest list. It belongs to the reflector's goroutine.
+	// schema is that of the latest list. It belongs to the reflector's goroutine, as doubt does.
 	schema *manifest.Schema
+	doubt doubt
 
 	// These belong to the feed's mutex.
 	listed   bool
@@ -67,7 +71,9 @@ func (s *stream) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if errors.Is(err, errListAgain) {
+		if errors.Is(err, errDoubted) {
+			continue
+		} else if errors.Is(err, errListAgain) {
 			err = nil
 		}
 		if !backoff.Sleep(ctx, s.interrupted(err), retry) {
@@ -134,9 +140,13 @@ func (s *stream) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object
 
 // watch waits out an outage itself, so that the reflector resumes afterwards instead of listing again.
 func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	for {
+	broken := s.doubt.broken(time.Now())
+	if !broken && s.doubt.isDue(time.Now()) {
+		return nil, errDoubted
+	}
+	for ; ; broken = true {
 		retry := s.feed.cluster.retrySignal()
-		events, err := s.source.watch(ctx, options, s.feed.wantedScope)
+		events, err := s.open(ctx, options, broken)
 		if err == nil && !events.schema.Equal(s.schema) {
 			// A field that was left out as a default may now have to be written.
 			events.Close()
@@ -153,7 +163,7 @@ func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 		if expired(err) {
 			return nil, errListAgain
 		}
-		if ctx.Err() != nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		if ctx.Err() != nil || errors.Is(err, errListAgain) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 			return nil, err
 		}
 		if errors.Is(err, context.Canceled) {
@@ -163,6 +173,20 @@ func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 		}
 		backoff.Sleep(ctx, s.interrupted(err), retry)
 	}
+}
+
+// open starts a watch, unless the cluster has gone back in time during a break.
+func (s *stream) open(ctx context.Context, options metav1.ListOptions, broken bool) (*eventReader, error) {
+	if broken {
+		if revision, err := s.source.revision(ctx); err != nil {
+			return nil, err
+		} else if older(revision, options.ResourceVersion) {
+			return nil, errListAgain
+		}
+	}
+	timeout := s.doubt.watching(time.Now(), broken, time.Duration(*options.TimeoutSeconds)*time.Second)
+	options.TimeoutSeconds = new(int64(timeout / time.Second))
+	return s.source.watch(ctx, options, s.feed.wantedScope)
 }
 
 func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }

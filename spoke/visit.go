@@ -42,7 +42,7 @@ func Dial(ctx context.Context, config *rest.Config) (*Visit, error) {
 
 // Discover reads the cluster's types again.
 func (v *Visit) Discover() error {
-	if err := v.cluster.inspect(v.cluster.connection()); err != nil {
+	if err := v.cluster.inspect(v.cluster.connection(), false); err != nil {
 		return fmt.Errorf("cannot read the cluster at %s: %s", v.Server, phrase.Cause(err))
 	}
 	return nil

@@ -71,6 +71,7 @@ func hubCommand() *cobra.Command {
 	flags.BoolVar(&f.gate.AllowExec, "insecure-kubeconfig-exec", false, "let a spoke's kubeconfig run exec and auth-provider plugins on the hub")
 	flags.BoolVar(&f.gate.AllowInsecureTLS, "insecure-kubeconfig-tls", false, "let a spoke's kubeconfig skip TLS verification or use plain http")
 	flags.BoolVar(&f.gate.AllowProxy, "insecure-kubeconfig-proxy", false, "let a spoke's kubeconfig name a proxy")
+	flags.StringVar(&f.PprofAddress, "pprof-bind-address", "0", "address of /debug/pprof, which has no login; 0 turns it off")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info or error")
 	addDashboardFlags(flags, &f.Dashboard)
 	return cmd

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -82,6 +83,16 @@ type Templates struct {
 
 // Parse parses the templates and tries each on a sample. It returns a *problem.Problem for one that fails.
 func Parse(spec v1alpha1.MessageTemplates) (*Templates, error) {
+	if spec == (v1alpha1.MessageTemplates{}) {
+		return defaults()
+	}
+	return parseAll(spec)
+}
+
+// defaults are shared, since a fleet has a target for each cluster.
+var defaults = sync.OnceValues(func() (*Templates, error) { return parseAll(v1alpha1.MessageTemplates{}) })
+
+func parseAll(spec v1alpha1.MessageTemplates) (*Templates, error) {
 	source := Source{Cluster: "east", GitTarget: "shop"}
 	sample := Resource{Group: "apps", Version: "v1", Resource: "deployments", Namespace: "shop", Name: "web"}
 	event, eventErr := parse("eventTemplate", spec.EventTemplate, defaultEvent, Event{

@@ -14,6 +14,7 @@ import (
 )
 
 // A change that the host refused without naming it is tried again after these waits, doubling from one to the other.
+// One that it named is tried again after the last, since its rules may change.
 const (
 	firstRetry = 30 * time.Second
 	lastRetry  = time.Hour
@@ -29,22 +30,23 @@ type setAside struct {
 
 type refusal struct {
 	words string
-	// until is when the change is tried again, after wait. It is zero if the host named the change.
+	named bool
+	// until is when the change is tried again, after wait.
 	until time.Time
 	wait  time.Duration
 }
 
-func (r refusal) over(now time.Time) bool { return !r.until.IsZero() && !now.Before(r.until) }
+func (r refusal) over(now time.Time) bool { return !now.Before(r.until) }
 
 func (s *setAside) add(change git.Change, words string, named bool) {
 	if s.refusals == nil {
 		s.refusals = map[git.Change]refusal{}
 	}
-	r := refusal{words: words}
+	r := refusal{words: words, named: named, wait: lastRetry}
 	if !named {
 		r.wait = min(max(2*s.refusals[change].wait, firstRetry), lastRetry)
-		r.until = time.Now().Add(r.wait)
 	}
+	r.until = time.Now().Add(r.wait)
 	s.refusals[change] = r
 }
 
@@ -59,7 +61,7 @@ func (s *setAside) since(requestedAt string) map[git.Change]refusal {
 // pardon forgets the changes that were blamed on a guess, and reports whether there were any.
 func (s *setAside) pardon() bool {
 	before := len(s.refusals)
-	maps.DeleteFunc(s.refusals, func(_ git.Change, r refusal) bool { return !r.until.IsZero() })
+	maps.DeleteFunc(s.refusals, func(_ git.Change, r refusal) bool { return !r.named })
 	return len(s.refusals) < before
 }
 
@@ -77,7 +79,7 @@ func (s *setAside) prune(r *receipt) {
 // nextRetry returns when the first change is due for another try.
 func (s *setAside) nextRetry() (due time.Time, ok bool) {
 	for _, r := range s.refusals {
-		if !r.until.IsZero() && (!ok || r.until.Before(due)) {
+		if !ok || r.until.Before(due) {
 			due, ok = r.until, true
 		}
 	}

@@ -24,12 +24,17 @@ func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := withFleet(ctx, max(*clusters, 3), func(s stage) error {
-		if *cover != "" {
-			return s.capture(1360, 760, "light", *cover)
-		} else if err := s.time(); err != nil || *screenshots == "" {
-			return err
+		timings, err := s.TimeFleetView(s.url, s.token, s.clusters)
+		for _, timing := range timings {
+			fmt.Printf("%d clusters, %s: %s\n", s.clusters, timing.Name, timing)
 		}
-		return s.shootAll(*screenshots)
+		if err == nil && *cover != "" {
+			err = errors.Join(s.show(views(s.clusters)[0]), s.capture(1360, 760, "light", *cover))
+		}
+		if err == nil && *screenshots != "" {
+			err = s.shootAll(*screenshots)
+		}
+		return err
 	})
 	stop()
 	if err != nil {
@@ -38,10 +43,10 @@ func main() {
 	}
 }
 
-// stage is a browser that is signed in.
+// stage is a browser, and a hub for it to sign in to.
 type stage struct {
 	*browser.Browser
-	url      string
+	url, token string
 	clusters int
 }
 
@@ -83,10 +88,7 @@ func withFleet(ctx context.Context, clusters int, use func(stage) error) (err er
 	}
 	defer b.Close()
 	defer context.AfterFunc(ctx, b.Close)()
-	if err := errors.Join(b.Open(operator.DashboardURL+"/#token="+token), b.WaitFor(".verdict")); err != nil {
-		return err
-	}
-	if err := use(stage{Browser: b, url: operator.DashboardURL, clusters: clusters}); err != nil || len(b.Problems()) == 0 {
+	if err := use(stage{Browser: b, url: operator.DashboardURL, token: token, clusters: clusters}); err != nil || len(b.Problems()) == 0 {
 		return err
 	}
 	return fmt.Errorf("the browser reports %q", b.Problems())

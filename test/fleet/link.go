@@ -106,7 +106,7 @@ func (l *Link) serve(w http.ResponseWriter, r *http.Request) {
 	backend, interceptor := l.backend, l.interceptor
 	if IsWatch(r) {
 		l.watches[r] = r.URL.Path
-	} else if r.URL.Query().Has("limit") {
+	} else if limit := r.URL.Query().Get("limit"); limit != "" && limit != "1" {
 		l.lists = append(l.lists, r.URL.Path)
 	}
 	l.mu.Unlock()
@@ -140,7 +140,7 @@ func (l *Link) Connections() int {
 	return l.connections
 }
 
-// Lists returns the path of every request so far for a list of a resource.
+// Lists returns the path of every request so far for a list of a resource, other than for one item.
 func (l *Link) Lists(resource string) []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -20,6 +20,7 @@ import (
 
 // Process is a program that runs in the background, with its output in a file.
 type Process struct {
+	Started time.Time
 	cmd     *exec.Cmd
 	logPath string
 	ended   chan struct{}
@@ -35,7 +36,7 @@ func startProcess(logPath string, env []string, program string, args ...string) 
 		return nil, err
 	}
 	defer log.Close()
-	p := &Process{cmd: exec.CommandContext(context.Background(), program, args...), logPath: logPath, ended: make(chan struct{})}
+	p := &Process{Started: time.Now(), cmd: exec.CommandContext(context.Background(), program, args...), logPath: logPath, ended: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.Env = log, log, append(os.Environ(), env...)
 	// Ctrl-C goes to the parent alone, which stops things in order.
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -107,7 +108,7 @@ type Operator struct {
 	HealthURL, MetricsURL string
 	// IngressAddress is where it listens, if the chart has the ingress on.
 	IngressAddress string
-	DashboardURL   string
+	DashboardURL, ProfileURL   string
 }
 
 // StartOperator runs tideway hub with the arguments and the ServiceAccount of the chart that the cluster has,
@@ -123,9 +124,9 @@ func StartOperator(ctx context.Context, binary string, hub *Cluster, dir string,
 	}
 	o := &Operator{DataDir: filepath.Join(dir, "data")}
 	args, addresses := append(pod.args, "--data-dir", o.DataDir), map[string]string{} //nolint:gocritic // pod is not used again.
-	for _, listener := range []string{"health-probe", "metrics", "ingress", "webhook", "dashboard"} {
+	for _, listener := range []string{"health-probe", "metrics", "ingress", "webhook", "dashboard", "pprof"} {
 		flag := "--" + listener + "-bind-address="
-		if listener != "health-probe" && listener != "metrics" && !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, flag) }) {
+		if !slices.Contains([]string{"health-probe", "metrics", "pprof"}, listener) && !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, flag) }) {
 			continue
 		}
 		if addresses[listener], err = freeAddress(ctx); err != nil {
@@ -134,6 +135,7 @@ func StartOperator(ctx context.Context, binary string, hub *Cluster, dir string,
 		args = append(args, flag+addresses[listener])
 	}
 	o.HealthURL, o.MetricsURL = "http://"+addresses["health-probe"], "http://"+addresses["metrics"]+"/metrics"
+	o.ProfileURL = "http://" + addresses["pprof"] + "/debug/pprof"
 	o.IngressAddress, o.DashboardURL = addresses["ingress"], "http://"+addresses["dashboard"]
 	o.Process, err = startProcess(filepath.Join(dir, "tideway.log"), append(pod.env, env...), binary, append(args, flags...)...)
 	if err != nil {
@@ -155,14 +157,18 @@ func Fetch(ctx context.Context, url string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	response, err := http.DefaultClient.Do(request)
+	return send(http.DefaultClient, request)
+}
+
+func send(client *http.Client, request *http.Request) (string, error) {
+	response, err := client.Do(request)
 	if err != nil {
 		return "", err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("get %s: %s", url, response.Status)
+		err = fmt.Errorf("%s: %s", request.URL, response.Status)
 	}
 	return string(body), err
 }

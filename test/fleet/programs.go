@@ -96,12 +96,12 @@ func Setup(ctx context.Context) error {
 
 // BuildTideway builds the binary into dir, with the race detector if the caller has it.
 // $TIDEWAY_BINARY names one to use instead.
-func BuildTideway(ctx context.Context, dir string) (string, error) {
-	if given := os.Getenv("TIDEWAY_BINARY"); given != "" {
+func BuildTideway(ctx context.Context, dir string, flags ...string) (string, error) {
+	if given := os.Getenv("TIDEWAY_BINARY"); given != "" && len(flags) == 0 {
 		return given, nil
 	}
 	path := filepath.Join(dir, "tideway")
-	args := []string{"-o", path, "./cmd/tideway"}
+	args := slices.Concat(flags, []string{"-o", path, "./cmd/tideway"})
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = slices.Insert(args, 0, "-race")
 	}

@@ -23,14 +23,28 @@ type Repo struct {
 // NewRepo starts a Git server for a test. The repository has to pass git fsck --strict at the end.
 func NewRepo(t *testing.T) *Repo {
 	t.Helper()
-	server, err := StartGitServer(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	r := &Repo{GitServer: server, Branch: "main", t: t}
+	r := startRepo(t)
 	t.Cleanup(func() {
-		server.Stop()
+		r.Stop()
 		r.Git("fsck", "--strict")
 	})
 	return r
+}
+
+// NewLenientRepo starts one that takes any object, and is not checked.
+func NewLenientRepo(t *testing.T) *Repo {
+	t.Helper()
+	r := startRepo(t)
+	r.Git("config", "receive.fsckObjects", "false")
+	t.Cleanup(r.Stop)
+	return r
+}
+
+func startRepo(t *testing.T) *Repo {
+	t.Helper()
+	server, err := StartGitServer(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	return &Repo{GitServer: server, Branch: "main", t: t}
 }
 
 // On returns the view of another branch.

@@ -37,8 +37,10 @@ func (r *Reconciler) claim(provider *v1alpha1.ClusterProvider) (bool, error) {
 	name, has, wanted := provider.Name, shard.Of(provider), shard.Wanted(provider)
 	switch {
 	case wanted == r.Shard && (has == r.Shard || time.Since(r.moves.since(name)) >= takeoverAfter):
-		r.moves.end(name)
-		provider.Status.Shard = string(r.Shard)
+		// A move lasts until its end has been stored.
+		if provider.Status.Shard = string(r.Shard); has == r.Shard {
+			r.moves.end(name)
+		}
 		return true, nil
 	case wanted == r.Shard:
 		r.alarms.Set(&r.due, name, r.moves.since(name).Add(takeoverAfter))
@@ -49,7 +51,6 @@ func (r *Reconciler) claim(provider *v1alpha1.ClusterProvider) (bool, error) {
 			r.alarms.Set(&r.due, name, time.Now().Add(flushInterval))
 			break
 		}
-		r.moves.end(name)
 		provider.Status.Shard = string(wanted)
 		awaitShard(provider)
 		return false, nil

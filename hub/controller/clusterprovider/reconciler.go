@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -63,12 +64,20 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		return index.Named(ctx, client.ObjectKey{Name: name})
 	}
 	idOf := func(provider client.Object) string { return provider.(*v1alpha1.ClusterProvider).Status.ClusterID }
+	// A warning names the first of the other twins, so only the first two concern the rest.
+	twins := func(ctx context.Context, changed client.Object) []ctrl.Request {
+		all := index.Requests(ctx, r.Reader, &v1alpha1.ClusterProviderList{}, index.WithClusterID(idOf(changed)))
+		if earlier := slices.DeleteFunc(slices.Clone(all), func(twin ctrl.Request) bool { return twin.Name >= changed.GetName() }); len(earlier) >= 2 {
+			return nil
+		}
+		return all
+	}
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ClusterProvider{}).
 		Watches(&corev1.Secret{}, providers(func(secret client.Object) client.ListOption { return index.WithSecret(secret.GetName()) })).
 		Watches(&v1alpha1.ClusterPolicy{}, providers(func(client.Object) client.ListOption { return index.Everything }),
 			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1alpha1.ClusterProvider{}, providers(func(other client.Object) client.ListOption { return index.WithClusterID(idOf(other)) }),
+		Watches(&v1alpha1.ClusterProvider{}, handler.EnqueueRequestsFromMapFunc(twins),
 			builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return idOf(e.ObjectOld) != idOf(e.ObjectNew) }})).
 		WatchesRawSource(r.Clusters.Source(named)).
 		WatchesRawSource(r.Routes.Source(func(ctx context.Context, route string) []ctrl.Request {

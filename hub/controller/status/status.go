@@ -5,15 +5,12 @@ package status
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/events"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,14 +19,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/internal/backoff"
-	"tideway.dev/tideway/internal/phrase"
 )
-
-// maxEventNote is the API server's limit.
-const maxEventNote = 1024
-
-// warnings are the conditions that do not affect Ready, and get an Event of their own when they appear.
-var warnings = []string{v1alpha1.DegradedCondition, v1alpha1.CredentialExpiringCondition, v1alpha1.DuplicateClusterCondition}
 
 // ErrOtherShard is what a Reconciler returns for an object whose status is another shard's to write.
 var ErrOtherShard = errors.New("another shard runs this object")
@@ -65,7 +55,7 @@ type Loop[K any, T interface {
 	Object
 }] struct {
 	client     client.Client
-	recorder   events.EventRecorder
+	outbox *outbox
 	reconciler Reconciler[T]
 }
 
@@ -74,62 +64,45 @@ func NewLoop[K any, T interface {
 	*K
 	Object
 }](mgr ctrl.Manager, reconciler Reconciler[T]) *Loop[K, T] {
-	return &Loop[K, T]{client: mgr.GetClient(), recorder: mgr.GetEventRecorder("tideway"), reconciler: reconciler}
+	outbox := newOutbox(mgr.GetClient(), mgr.GetEventRecorder("tideway"))
+	// Only a manager that has stopped refuses.
+	utilruntime.Must(mgr.Add(outbox))
+	return &Loop[K, T]{client: mgr.GetClient(), outbox: outbox, reconciler: reconciler}
 }
 
 // Reconcile implements reconcile.Reconciler.
 func (l *Loop[K, T]) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	object := T(new(K))
-	err := l.client.Get(ctx, request.NamespacedName, object)
-	if apierrors.IsNotFound(err) {
-		l.reconciler.Forget(request.NamespacedName)
-		return ctrl.Result{}, nil
-	}
-	if err == nil {
-		before := object.DeepCopyObject().(T)
-		if err = l.reconciler.Reconcile(ctx, object); err == nil {
-			err = l.patch(ctx, before, object)
-		}
-	}
+	change, err := l.reconcile(ctx, request.NamespacedName)
+	l.outbox.put(request.NamespacedName, change)
 	if ctx.Err() != nil || errors.Is(err, ErrOtherShard) {
 		return ctrl.Result{}, nil
 	}
 	return ctrl.Result{}, err
 }
 
-// patch stores the whole status at once, and only over the version that it was derived from.
-func (l *Loop[K, T]) patch(ctx context.Context, before, object T) error {
+// reconcile returns nil if there is nothing to store.
+func (l *Loop[K, T]) reconcile(ctx context.Context, name client.ObjectKey) (*change, error) {
+	object := T(new(K))
+	if err := l.client.Get(ctx, name, object); apierrors.IsNotFound(err) {
+		l.reconciler.Forget(name)
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	before := object.DeepCopyObject().(T)
+	if err := l.reconciler.Reconcile(ctx, object); err != nil {
+		return nil, err
+	}
 	common := object.GetCommonStatus()
 	common.ObservedGeneration = object.GetGeneration()
 	if token, ok := meta.ReconcileAnnotationValue(object.GetAnnotations()); ok {
 		common.SetLastHandledReconcileRequest(token)
 	}
 	if equality.Semantic.DeepEqual(before, object) {
-		return nil
+		return nil, nil
 	}
-	err := l.client.Status().Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		// The newer version is on its way, and brings its own reconcile.
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("patch the status: %w", err)
-	}
-
-	was, is := conditions.Get(before, meta.ReadyCondition), conditions.Get(object, meta.ReadyCondition)
-	if is != nil && (was == nil || was.Status != is.Status || was.Reason != is.Reason) {
-		eventType := corev1.EventTypeNormal
-		if is.Status == metav1.ConditionFalse && is.Reason != meta.SuspendedReason {
-			eventType = corev1.EventTypeWarning
-		}
-		l.recorder.Eventf(object, nil, eventType, is.Reason, "Reconcile", "%s", phrase.Cut(is.Message, maxEventNote))
-		log.FromContext(ctx).Info("Readiness changed", "ready", is.Status, "reason", is.Reason, "message", is.Message)
-	}
-	for _, warning := range warnings {
-		if is := conditions.Get(object, warning); is != nil && !conditions.Has(before, warning) {
-			l.recorder.Eventf(object, nil, corev1.EventTypeWarning, is.Reason, "Reconcile", "%s", phrase.Cut(is.Message, maxEventNote))
-		}
-	}
-	return nil
+	// Decoding the answer must not write into anything that the status shares with a worker.
+	return &change{before: before, after: object.DeepCopyObject().(T), log: log.FromContext(ctx)}, nil
 }
 
 // Pending reports whether an object has a generation or a request that its status does not answer yet.

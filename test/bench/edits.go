@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"tideway.dev/tideway/test/fleet"
+)
+
+func (b *bench) edits(ctx context.Context, spoke *fleet.Cluster) error {
+	if err := b.try(ctx, spoke, func(t *trial) (err error) {
+		b.oneEdit, err = t.timeEdits(ctx, "1,000 objects", 1000)
+		b.table.judge("0.15 s", err == nil && b.oneEdit <= 150*time.Millisecond)
+		return err
+	}); err != nil {
+		return err
+	}
+	return b.try(ctx, spoke, func(t *trial) error {
+		if err := t.writeHistory(ctx, 100_000); err != nil {
+			return err
+		}
+		took, err := t.timeEdits(ctx, "behind 100,000 commits", 1000)
+		b.table.judge("2 × that", err == nil && took <= 2*b.oneEdit)
+		return err
+	})
+}
+
+func (t *trial) writeHistory(ctx context.Context, commits int) error {
+	var stream strings.Builder
+	for i := range commits {
+		fmt.Fprintf(&stream, "commit refs/heads/main\ncommitter A <a@example.com> %d +0000\ndata 4\nEdit\nM 644 inline notes.txt\ndata 6\n%06d\n", 1_700_000_000+i, i)
+	}
+	cmd := exec.CommandContext(ctx, "git", "-C", t.git.Dir, "fast-import", "--quiet")
+	cmd.Env, cmd.Stdin = fleet.GitEnv(), strings.NewReader(stream.String())
+	return cmd.Run()
+}
+
+// timeEdits returns the median time from the start of a request to the spoke until the end of its push.
+func (t *trial) timeEdits(ctx context.Context, name string, objects int) (time.Duration, error) {
+	const edits = 21
+	if _, err := t.mirror(ctx, configMaps, objects, 0); err != nil {
+		return 0, err
+	}
+	defer t.profile(ctx, fmt.Sprint("edits-", objects), 5)()
+	before, err := t.usage(ctx, false)
+	var took []time.Duration
+	for i := 0; i < edits && err == nil; i++ {
+		time.Sleep(200 * time.Millisecond)
+		started := time.Now()
+		file, text, editErr := edit(ctx, t.spoke, i*(objects/edits), perNamespace)
+		pushed, waitErr := t.waitFor(ctx, started, t.has(ctx, "bench/"+file, text))
+		took, err = append(took, pushed.Sub(started)), errors.Join(editErr, waitErr)
+	}
+	after, usageErr := t.usage(ctx, false)
+	if err := errors.Join(err, usageErr); err != nil {
+		return 0, err
+	}
+	slices.Sort(took)
+	t.table.note("One edit, "+name, "%.3f s (%.3f to %.3f), %.3f s CPU", took[edits/2].Seconds(), took[0].Seconds(), took[edits-1].Seconds(), (after.cpu-before.cpu).Seconds()/edits)
+	return took[edits/2], nil
+}
+
+func (t *trial) underLoad(ctx context.Context, objects int) error {
+	watches := func() (float64, error) {
+		page, err := t.spoke.Raw(ctx, "/metrics")
+		return fleet.Sum(page, "apiserver_longrunning_requests", `resource="configmaps"`, `verb="WATCH"`), err
+	}
+	before, beforeErr := watches()
+	_, err := t.mirror(ctx, configMaps, objects, time.Second)
+	after, afterErr := watches()
+	if err := errors.Join(beforeErr, err, afterErr); err != nil {
+		return err
+	}
+	t.table.note("Watches for one type in 100 namespaces", "%.0f", after-before)
+	t.table.judge("1", after-before == 1)
+	if err := t.burst(ctx); err != nil {
+		return err
+	}
+	return t.outage(ctx)
+}
+
+// editMany returns a test for the last of the edits, which is made after all others.
+func (t *trial) editMany(ctx context.Context, edits, objects int) (done func() bool, _ error) {
+	err := each(ctx, 1, edits, func(ctx context.Context, i int) error {
+		_, _, err := edit(ctx, t.spoke, i%objects, perNamespace)
+		return err
+	})
+	file, text, lastErr := edit(ctx, t.spoke, 0, perNamespace)
+	return t.has(ctx, "bench/"+file, text), errors.Join(err, lastErr)
+}
+
+func (t *trial) burst(ctx context.Context) error {
+	const edits = 5000
+	tip, tipErr := fleet.Git(ctx, t.git.Dir, "rev-parse", "main")
+	before, usageErr := t.usage(ctx, false)
+	done, err := t.editMany(ctx, edits, edits)
+	if err := errors.Join(tipErr, usageErr, err); err != nil {
+		return err
+	}
+	last := time.Now()
+	pushed, err := t.waitFor(ctx, last, done)
+	after, usageErr := t.usage(ctx, false)
+	changed, diffErr := fleet.Git(ctx, t.git.Dir, "diff", "--name-only", strings.TrimSpace(tip), "main")
+	t.table.note("A burst of 5,000 edits, after the last", "%.2f s, %.2f s CPU", pushed.Sub(last).Seconds(), (after.cpu - before.cpu).Seconds())
+	t.table.judge("3 s", pushed.Sub(last) <= 3*time.Second && strings.Count(changed, "\n") == edits)
+	return errors.Join(err, usageErr, diffErr)
+}
+
+// outage makes each edit a commit of its own, and all of them together several times what the hub may keep.
+func (t *trial) outage(ctx context.Context) error {
+	const rounds, edits = 10, 4000
+	if _, err := t.hub.Kubectl(ctx, "", "-n", fleet.HubNamespace, "patch", "gitprovider/bench", "--type=merge", "-p", `{"spec": {"push": {"commitWindow": "0s"}}}`); err != nil {
+		return err
+	}
+	t.git.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusServiceUnavailable) })
+	before, err := t.usage(ctx, true)
+	var (
+		done func() bool
+		most float64
+	)
+	for i := 0; i < rounds && err == nil; i++ {
+		var now usage
+		if done, err = t.editMany(ctx, edits, 2000); err == nil {
+			now, err = t.usage(ctx, true)
+			most = max(most, now.heap-before.heap)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	t.timePushes()
+	_, err = t.waitFor(ctx, time.Time{}, done)
+	t.table.note("40,000 edits while Git is down", "the heap grows by %.1f MiB at most", most)
+	t.table.judge("16 MiB", most <= 16)
+	return err
+}

@@ -1,0 +1,177 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/fluxcd/pkg/runtime/conditions"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/test/fleet"
+)
+
+var configMaps = []string{"configmaps"}
+
+func (b *bench) small(ctx context.Context, spoke *fleet.Cluster) error {
+	if err := populate(ctx, spoke, 0, 1000, perNamespace, configMap); err != nil {
+		return err
+	}
+	s, err := b.snapshots(ctx, spoke, "1,000 ConfigMaps", configMaps, 1000, true)
+	if err != nil {
+		return err
+	}
+	b.table.judge("no slower than the script", s.first.wall <= s.script.wall)
+	if err := b.edits(ctx, spoke); err != nil {
+		return err
+	}
+	if err := populate(ctx, spoke, 1000, 10_000, perNamespace, configMap); err != nil {
+		return err
+	}
+	if s, err = b.snapshots(ctx, spoke, "10,000", configMaps, 10_000, true); err != nil {
+		return err
+	}
+	b.table.judge("half the script's time; 200 MiB", s.first.wall <= s.script.wall/2 && s.first.peak <= 200*mebibyte)
+	b.noteRestart("10,000", s)
+	b.tenThousand = s.first
+	return b.try(ctx, spoke, func(t *trial) error { return t.underLoad(ctx, 10_000) })
+}
+
+func (b *bench) large(ctx context.Context, spoke *fleet.Cluster) error {
+	const objects = 100_000
+	if err := populate(ctx, spoke, 0, objects, perNamespace, configMap); err != nil {
+		return err
+	}
+	s, err := b.snapshots(ctx, spoke, "100,000", configMaps, objects, false)
+	if err != nil {
+		return err
+	}
+	// Without the part small, there is nothing to hold it against.
+	relative := b.oneEdit > 0
+	if relative {
+		b.table.judge("12 × the time for 10,000; 700 MiB", s.first.wall <= 12*b.tenThousand.wall && s.first.peak <= 700*mebibyte)
+	}
+	b.noteRestart("100,000", s)
+	return b.try(ctx, spoke, func(t *trial) error {
+		took, err := t.timeEdits(ctx, "100,000 objects", objects)
+		if relative && err == nil {
+			b.table.judge("2 × that at 1,000", took <= 2*b.oneEdit)
+		}
+		return err
+	})
+}
+
+func (b *bench) mix(ctx context.Context, spoke *fleet.Cluster) error {
+	if _, err := spoke.Shell(ctx, "", `echo "$CRD" | kubectl create -f -; sleep 1; kubectl wait crd --all --for=condition=Established`, "CRD="+routeDefinition); err != nil {
+		return err
+	} else if err := populate(ctx, spoke, 0, 5000, perNamespace, mixed); err != nil {
+		return err
+	}
+	s, err := b.snapshots(ctx, spoke, "5,000 of five kinds", mixedTypes, 5000, true)
+	if err == nil {
+		b.noteRestart("5,000 of five kinds", s)
+	}
+	return err
+}
+
+// snapshot is the median runs of one size. first ends with the last push, and restart when the target is Ready.
+type snapshot struct {
+	script, first, restart cost
+	commits                int64
+}
+
+func (b *bench) snapshots(ctx context.Context, spoke *fleet.Cluster, name string, types []string, objects int, withScript bool) (s snapshot, _ error) {
+	var scripts, firsts, restarts []cost
+	for range b.runs {
+		if err := b.try(ctx, spoke, func(t *trial) error {
+			first, err := t.firstSnapshot(ctx, types, objects)
+			if err != nil {
+				return err
+			}
+			pushes := t.git.Pushes.Load()
+			restart, err := t.restart(ctx, objects)
+			firsts, restarts, s.commits = append(firsts, first), append(restarts, restart), s.commits+t.git.Pushes.Load()-pushes
+			return err
+		}); err != nil {
+			return s, err
+		}
+		if !withScript {
+			continue
+		}
+		if err := b.try(ctx, spoke, func(t *trial) error {
+			took, err := t.script(ctx, types)
+			if scripts = append(scripts, took); err == nil && !t.holds(ctx, objects)() {
+				err = errors.New("the script has left objects out")
+			}
+			return err
+		}); err != nil {
+			return s, err
+		}
+	}
+	if s.first, s.restart = median(firsts), median(restarts); withScript {
+		s.script = median(scripts)
+		b.table.note("The script, "+name, "%s", s.script)
+	}
+	b.table.note("First snapshot, "+name, "%s", s.first)
+	return s, nil
+}
+
+func (b *bench) noteRestart(name string, s snapshot) {
+	b.table.note("Restart, "+name, "%s, %d commits", s.restart, s.commits)
+	b.table.judge("no commit; no slower than the first", s.commits == 0 && s.restart.wall <= s.first.wall)
+}
+
+// mirror starts a hub that knows nothing yet, and returns when everything is pushed.
+func (t *trial) mirror(ctx context.Context, types []string, objects int, window time.Duration) (time.Time, error) {
+	if err := t.register(ctx, types, window); err != nil {
+		return time.Time{}, err
+	} else if err := t.start(ctx); err != nil {
+		return time.Time{}, err
+	}
+	defer t.profile(ctx, fmt.Sprint("snapshot-", objects), objects/5000+1)()
+	pushed, err := t.waitFor(ctx, time.Time{}, t.holds(ctx, objects))
+	if err == nil {
+		_, err = t.ready(ctx)
+	}
+	return pushed, err
+}
+
+func (t *trial) firstSnapshot(ctx context.Context, types []string, objects int) (cost, error) {
+	pushed, err := t.mirror(ctx, types, objects, 0)
+	if err != nil {
+		return cost{}, err
+	}
+	return t.stop(pushed)
+}
+
+func benchTarget() *v1alpha1.GitTarget {
+	return &v1alpha1.GitTarget{ObjectMeta: metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: "bench"}}
+}
+
+// restart first takes the target's conditions away, so that Ready says that the folder has been compared again.
+func (t *trial) restart(ctx context.Context, objects int) (cost, error) {
+	if err := t.hub.Client.Status().Patch(ctx, benchTarget(), client.RawPatch(types.MergePatchType, []byte(`{"status": {"conditions": null}}`))); err != nil {
+		return cost{}, err
+	} else if err := t.start(ctx); err != nil {
+		return cost{}, err
+	}
+	wait := t.profile(ctx, fmt.Sprint("restart-", objects), objects/5000+1)
+	ready, err := t.ready(ctx)
+	if wait(); err != nil {
+		return cost{}, err
+	}
+	return t.stop(ready)
+}
+
+func (t *trial) ready(ctx context.Context) (time.Time, error) {
+	for target, deadline := benchTarget(), time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(25 * time.Millisecond) {
+		if err := t.hub.Client.Get(ctx, client.ObjectKeyFromObject(target), target); err != nil || conditions.IsTrue(target, v1alpha1.CompleteCondition) {
+			return time.Now(), err
+		}
+	}
+	return time.Time{}, errors.New("the target has not become Complete")
+}

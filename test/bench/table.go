@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"runtime"
+	"slices"
+	"syscall"
+	"text/tabwriter"
+	"time"
+)
+
+const mebibyte = 1 << 20
+
+// cost is what one run took. CPU and memory are those of the contender's own processes, not of the servers.
+type cost struct {
+	wall, cpu time.Duration
+	peak      int64
+}
+
+func costOf(wall time.Duration, process *os.ProcessState) cost {
+	peak := process.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS != "darwin" {
+		peak <<= 10
+	}
+	return cost{wall: wall, cpu: process.UserTime() + process.SystemTime(), peak: peak}
+}
+
+func (c cost) String() string {
+	return fmt.Sprintf("%.2f s, %.2f s CPU, %d MiB", c.wall.Seconds(), c.cpu.Seconds(), c.peak/mebibyte)
+}
+
+func median(costs []cost) cost {
+	return slices.SortedFunc(slices.Values(costs), func(a, b cost) int { return cmp.Compare(a.wall, b.wall) })[len(costs)/2]
+}
+
+type row struct{ work, measured, target, verdict string }
+
+type table []row
+
+// note adds a row that has no target.
+func (t *table) note(work, format string, args ...any) {
+	*t = append(*t, row{work: work, measured: fmt.Sprintf(format, args...)})
+	log.Printf("%s: "+format, append([]any{work}, args...)...)
+}
+
+// judge gives the last row a target.
+func (t table) judge(target string, holds bool) {
+	t[len(t)-1].target, t[len(t)-1].verdict = target, map[bool]string{true: "holds", false: "MISSED"}[holds]
+}
+
+// print returns an error if a target is missed.
+func (t table) print() error {
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	for _, r := range append(table{{"WORK", "MEASURED", "TARGET", ""}}, t...) {
+		fmt.Fprintf(out, "%s\t%s\t%s\t%s\n", r.work, r.measured, r.target, r.verdict)
+	}
+	if err := out.Flush(); err != nil || !slices.ContainsFunc(t, func(r row) bool { return r.verdict == "MISSED" }) {
+		return err
+	}
+	return errors.New("a target is missed")
+}

@@ -1,0 +1,186 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"filippo.io/age"
+
+	"tideway.dev/tideway/test/fleet"
+)
+
+const patience = 10 * time.Minute
+
+// trial is one measurement, on a repository of its own.
+type trial struct {
+	*bench
+	dir      string
+	spoke    *fleet.Cluster
+	git      *fleet.GitServer
+	operator *fleet.Operator
+	// pushed is when the Git server last finished with a push.
+	pushed atomic.Pointer[time.Time]
+}
+
+func (b *bench) try(ctx context.Context, spoke *fleet.Cluster, measure func(*trial) error) (err error) {
+	t := &trial{bench: b, spoke: spoke}
+	if t.dir, err = os.MkdirTemp(b.dir, "trial-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(t.dir)
+	if t.git, err = fleet.StartGitServer(ctx, t.dir); err != nil {
+		return err
+	}
+	defer t.git.Stop()
+	t.timePushes()
+	if err = measure(t); t.operator == nil {
+		return err
+	}
+	if log := t.operator.Log(); err != nil {
+		t.operator.Kill()
+		return fmt.Errorf("%w; the hub's log ends in:\n%s", err, log[max(len(log)-3000, 0):])
+	}
+	return t.operator.Stop()
+}
+
+func (t *trial) timePushes() {
+	t.pushed.Store(&time.Time{})
+	t.git.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+		if backend.ServeHTTP(w, r); fleet.IsPush(r) {
+			t.pushed.Store(new(time.Now()))
+		}
+	})
+}
+
+func (t *trial) start(ctx context.Context) (err error) {
+	operator, err := fleet.StartOperator(ctx, t.binary, t.hub, t.dir, nil)
+	if err == nil {
+		t.operator = operator
+	}
+	return err
+}
+
+// stop returns what the hub has cost from its start until a time.
+func (t *trial) stop(until time.Time) (cost, error) {
+	err := t.operator.Stop()
+	return costOf(until.Sub(t.operator.Started), t.operator.Usage()), err
+}
+
+// waitFor returns the end of the first push since a time after which the repository is as wanted.
+func (t *trial) waitFor(ctx context.Context, since time.Time, done func() bool) (time.Time, error) {
+	for deadline := time.Now().Add(patience); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+		if pushed := *t.pushed.Load(); pushed.After(since) {
+			// The look may have seen a later push.
+			if since = pushed; done() {
+				return *t.pushed.Load(), nil
+			}
+		}
+	}
+	return since, errors.Join(ctx.Err(), errors.New("the push has not come"))
+}
+
+func (t *trial) holds(ctx context.Context, objects int) func() bool {
+	return func() bool {
+		files, _ := fleet.Git(ctx, t.git.Dir, "ls-tree", "-r", "--name-only", "main")
+		return strings.Count(files, "/item-") == objects
+	}
+}
+
+func (t *trial) has(ctx context.Context, file, text string) func() bool {
+	return func() bool {
+		content, _ := fleet.Git(ctx, t.git.Dir, "cat-file", "blob", "main:"+file)
+		return strings.Contains(content, text)
+	}
+}
+
+const gitProvider = `---
+{apiVersion: v1, kind: Secret, metadata: {namespace: tideway-system, name: git}, stringData: {password: %q}}
+---
+apiVersion: tideway.dev/v1alpha1
+kind: GitProvider
+metadata: {namespace: tideway-system, name: bench}
+spec: {url: %q, secretRef: {name: git}, allowedBranches: ["*"], push: {maxPerMinute: 60, commitWindow: %s}}
+`
+
+const mirror = `---
+{apiVersion: v1, kind: Secret, metadata: {namespace: tideway-system, name: bench}, stringData: {value: %q}}
+---
+apiVersion: tideway.dev/v1alpha1
+kind: ClusterProvider
+metadata: {name: bench}
+spec:
+  kubeConfig: {secretRef: {name: bench}}
+  allowedNamespaces: {names: [tideway-system]}
+  allowSourceNamespaceOverride: true
+---
+apiVersion: tideway.dev/v1alpha1
+kind: GitTarget
+metadata: {namespace: tideway-system, name: bench}
+spec:
+  providerRef: {name: bench}
+  clusterProviderRef: {name: bench}
+  branch: main
+  path: bench
+  allowedSourceNamespaces: {selector: {matchLabels: {bench: "true"}}}
+  encryption: {age: {recipients: {publicKeys: [%s]}}}
+---
+apiVersion: tideway.dev/v1alpha1
+kind: WatchRule
+metadata: {namespace: tideway-system, name: bench}
+spec: {targetRef: {name: bench}, rules: [{resources: [%s], sourceNamespace: "*"}]}
+`
+
+// register replaces the hub's objects by new ones that mirror the spoke.
+func (t *trial) register(ctx context.Context, types []string, window time.Duration) error {
+	kubeconfig, readErr := os.ReadFile(t.spoke.KubeconfigPath)
+	identity, keyErr := age.GenerateX25519Identity()
+	if err := errors.Join(readErr, keyErr); err != nil {
+		return err
+	}
+	_, err := t.hub.Kubectl(ctx, fmt.Sprintf(gitProvider, t.git.Password, t.git.URL, window)+
+		fmt.Sprintf(mirror, kubeconfig, identity.Recipient(), strings.Join(types, ",")), "replace", "--force", "-f", "-")
+	return err
+}
+
+// usage is what the running hub says of itself.
+type usage struct {
+	cpu                               time.Duration
+	resident, heap, goroutines, files float64
+}
+
+// usage with collected counts only the heap that is live.
+func (t *trial) usage(ctx context.Context, collected bool) (usage, error) {
+	if collected {
+		if _, err := fleet.Fetch(ctx, t.operator.ProfileURL+"/heap?gc=1"); err != nil {
+			return usage{}, err
+		}
+	}
+	page, err := fleet.Fetch(ctx, t.operator.MetricsURL)
+	return usage{
+		cpu:      time.Duration(fleet.Sum(page, "process_cpu_seconds_total") * float64(time.Second)),
+		resident: fleet.Sum(page, "process_resident_memory_bytes") / mebibyte, heap: fleet.Sum(page, "go_gc_heap_live_bytes") / mebibyte,
+		goroutines: fleet.Sum(page, "go_goroutines"), files: fleet.Sum(page, "process_open_fds"),
+	}, err
+}
+
+// profile takes a CPU profile and then one of the heap, if that was asked for. It returns a function that waits for them.
+func (t *trial) profile(ctx context.Context, name string, seconds int) (wait func()) {
+	var taking sync.WaitGroup
+	if t.profiles != "" {
+		taking.Go(func() {
+			for _, kind := range []string{fmt.Sprint("profile?seconds=", seconds), "heap?gc=1"} {
+				profile, _ := fleet.Fetch(ctx, t.operator.ProfileURL+"/"+kind)
+				_ = os.WriteFile(filepath.Join(t.profiles, name+"."+kind[:strings.Index(kind, "?")]), []byte(profile), 0o600)
+			}
+		})
+	}
+	return taking.Wait
+}

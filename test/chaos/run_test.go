@@ -1,0 +1,225 @@
+//go:build linux
+
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"filippo.io/age"
+	"github.com/fluxcd/pkg/runtime/conditions"
+	"github.com/stretchr/testify/require"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/test/chaos/check"
+	"tideway.dev/tideway/test/fleet"
+)
+
+const steps, faultsInARun = 80, 5
+
+// run is one seed. What it draws from random never depends on what the hub has done.
+type run struct {
+	t      *testing.T
+	ctx    context.Context
+	seed   uint64
+	random *rand.Rand
+	faults []fault
+
+	binary   string
+	cluster  *fleet.Cluster
+	spokes   []*spoke
+	repo     *fleet.Repo
+	identity *age.X25519Identity
+	// hubs are all the processes so far. The last is the one that ought to run.
+	hubs []*fleet.Operator
+	// active are the faults that have not ended, by what they act on.
+	active map[string]active
+	serial int
+
+	// mu is for the Git server's handlers.
+	mu     sync.Mutex
+	ledger check.Ledger
+	diary  strings.Builder
+}
+
+type active struct {
+	until int
+	name  string
+	heal  func()
+}
+
+func (a *arena) newRun(t *testing.T, binary string, seed uint64, faults []fault) *run {
+	t.Helper()
+	r := &run{
+		t: t, ctx: context.WithoutCancel(t.Context()), seed: seed, random: rand.New(rand.NewPCG(seed, 0)), faults: faults, //nolint:gosec // It is seeded.
+		binary: binary, cluster: a.hub, active: map[string]active{}, ledger: check.Ledger{Ended: map[string]time.Time{}, Foreign: map[string]string{}},
+	}
+	var err error
+	r.identity, err = age.GenerateX25519Identity()
+	r.must(err)
+	r.repo = fleet.NewLenientRepo(t)
+	t.Cleanup(r.end)
+
+	own := metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: "git"}
+	r.replace(r.cluster, &corev1.Secret{ObjectMeta: own, StringData: map[string]string{"password": r.repo.Password}})
+	r.replace(r.cluster, &v1alpha1.GitProvider{ObjectMeta: own, Spec: v1alpha1.GitProviderSpec{
+		URL: r.repo.URL, SecretRef: &v1alpha1.SecretReference{Name: "git"}, AllowedBranches: []string{"main"},
+		Push: v1alpha1.PushSpec{CommitWindow: &metav1.Duration{Duration: pick(r, 0, 0, 300*time.Millisecond)}, MaxPerMinute: pick[int32](r, 60, 600)},
+	}})
+	for _, name := range slices.Sorted(maps.Keys(a.spokes)) {
+		r.spokes = append(r.spokes, r.newSpoke(name, a.spokes[name]))
+	}
+	return r
+}
+
+func pick[T any](r *run, choices ...T) T { return choices[r.random.IntN(len(choices))] }
+
+func (r *run) must(err error) {
+	r.t.Helper()
+	require.NoError(r.t, err)
+}
+
+func (r *run) note(format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	fmt.Fprintln(&r.diary, time.Now().Format("15:04:05.000"), fmt.Sprintf(format, args...))
+}
+
+// replace creates an object, in the place of one that an earlier run has left.
+func (r *run) replace(on *fleet.Cluster, object client.Object) {
+	r.t.Helper()
+	r.must(client.IgnoreNotFound(on.Client.Delete(r.ctx, object)))
+	r.must(on.Client.Create(r.ctx, object))
+}
+
+func (r *run) hub() *fleet.Operator { return r.hubs[len(r.hubs)-1] }
+
+func (r *run) startHub() {
+	hub, err := fleet.StartOperator(r.ctx, r.binary, r.cluster, r.t.TempDir(), nil)
+	r.must(err)
+	r.hubs = append(r.hubs, hub)
+}
+
+// revive plays the kubelet. It spares the run the wait for a dead hub's lease.
+func (r *run) revive() {
+	if _, faulted := r.active[theHub]; !faulted && (len(r.hubs) == 0 || r.hub().Ended()) {
+		r.note("the hub starts")
+		r.must(r.cluster.Client.DeleteAllOf(r.ctx, &coordinationv1.Lease{}, client.InNamespace(fleet.HubNamespace)))
+		r.startHub()
+	}
+}
+
+// play returns the promises that were broken.
+func (r *run) play(patience time.Duration) error {
+	for range 20 {
+		r.put(pick(r, r.spokes...))
+	}
+	// Most runs start from a mirror, and some meet their faults during the first snapshot.
+	if r.revive(); r.random.IntN(5) > 0 {
+		r.must(fleet.Poll(r.ctx, r.ready))
+	}
+	starts := r.random.Perm(steps - 5)[:faultsInARun]
+	for step := 0; step < steps || len(r.active) > 0; step++ {
+		if slices.Contains(starts, step) {
+			r.inject(step)
+		}
+		pick(r, workload...)(r, pick(r, r.spokes...))
+		time.Sleep(pick(r, 0, 0, 20*time.Millisecond, 100*time.Millisecond, 200*time.Millisecond))
+		for _, subject := range slices.Sorted(maps.Keys(r.active)) {
+			if f, ok := r.active[subject]; ok && f.until <= step {
+				f.heal()
+				r.note("END of %s: %s", subject, f.name)
+				delete(r.active, subject)
+			}
+		}
+		r.revive()
+	}
+	return r.judge(patience)
+}
+
+func (r *run) inject(step int) {
+	for range 10 {
+		f, s := pick(r, r.faults...), pick(r, r.spokes...)
+		subject := strings.ReplaceAll(f.subject, "$SPOKE", s.name)
+		if _, taken := r.active[subject]; !taken {
+			r.note("FAULT of %s: %s", subject, f.name)
+			r.active[subject] = active{until: step + 2 + r.random.IntN(30), name: f.name, heal: f.start(r, s)}
+			return
+		}
+	}
+}
+
+func (r *run) ready() error {
+	for _, s := range r.spokes {
+		target := s.target()
+		if err := r.cluster.Client.Get(r.ctx, client.ObjectKeyFromObject(target), target); err != nil {
+			return err
+		} else if !conditions.IsReady(target) || target.Status.ObservedGeneration != target.Generation || target.Status.Pending > 0 {
+			return fmt.Errorf("the target %s is not Ready, or has changes pending: %s", s.name, conditions.GetMessage(target, "Ready"))
+		}
+	}
+	return nil
+}
+
+// judge waits for the hub to catch up unaided, stops it, and checks once more.
+func (r *run) judge(patience time.Duration) error {
+	checker := &check.Checker{Dir: r.repo.Dir, Sops: fleet.Require(r.t, "sops"), AgeKey: r.identity.String()}
+	tips := func() (err error) {
+		for _, s := range r.spokes {
+			err = errors.Join(err, checker.Tip(r.ctx, r.expected(s)))
+		}
+		return err
+	}
+	r.note("the faults are over")
+	began := time.Now()
+	for pause := 300 * time.Millisecond; time.Since(began) < patience && (r.ready() != nil || tips() != nil); pause = min(2*pause, 2*time.Second) {
+		time.Sleep(pause)
+		r.revive()
+	}
+	r.t.Logf("Caught up in %.0f s", time.Since(began).Seconds())
+	errs := []error{r.ready()}
+	if !r.hub().Ended() {
+		// It ends with an error if it has just lost its lease.
+		_ = r.hub().Stop()
+	}
+	for _, hub := range r.hubs {
+		errs = append(errs, check.NoSecret("the hub's log", hub.Log()))
+		for _, sign := range []string{"panic", "DATA RACE", "fatal error"} {
+			if _, rest, found := strings.Cut(hub.Log(), sign); found {
+				errs = append(errs, fmt.Errorf("the hub's log has: %s%.3000s", sign, rest))
+			}
+		}
+	}
+	for _, kind := range []string{"tideway.dev/v1alpha1/gittargets", "tideway.dev/v1alpha1/watchrules", "events.k8s.io/v1/events"} {
+		text, err := r.cluster.Raw(r.ctx, "/apis/"+kind)
+		errs = append(errs, err, check.NoSecret(kind, text))
+	}
+	return errors.Join(append(errs, tips(), checker.History(r.ctx, r.ledger))...)
+}
+
+func (r *run) end() {
+	for _, hub := range r.hubs {
+		hub.Kill()
+	}
+	if r.t.Failed() {
+		status, _ := r.cluster.Kubectl(r.ctx, "", "get", "tideway", "-A", "-o", "wide")
+		commits, _ := fleet.Git(r.ctx, r.repo.Dir, "log", "--reverse", "--name-status", "--date=format:%T", "--format=%h %cd %s")
+		r.t.Logf("Repeat this run with: make chaos SEED=%d SEEDS=1\n\n%s\n%s\n%s", r.seed, &r.diary, status, commits)
+		for _, hub := range r.hubs {
+			r.t.Log(hub.Log())
+		}
+	}
+	r.must(r.cluster.Client.DeleteAllOf(r.ctx, &corev1.Event{}, client.InNamespace(fleet.HubNamespace)))
+}

@@ -1,0 +1,149 @@
+//go:build linux
+
+package chaos
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/test/chaos/check"
+	"tideway.dev/tideway/test/fleet"
+)
+
+// Policy admits open throughout, moving while it has a label, closing until it is taken away for good, and denied never.
+const open, moving, closing, denied = "open", "moving", "closing", "denied"
+
+type kind struct {
+	schema.GroupVersionResource
+	name string
+	// names is how many objects a namespace can have. A folder stays too small for its deletes to be held.
+	names int
+}
+
+var (
+	configMaps = kind{corev1.SchemeGroupVersion.WithResource("configmaps"), "ConfigMap", 3}
+	secrets    = kind{corev1.SchemeGroupVersion.WithResource("secrets"), "Secret", 2}
+	widgets    = kind{schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}, "Widget", 1}
+	kinds      = []kind{configMaps, secrets, widgets}
+)
+
+// spoke is a cluster, and the way to it, in one run.
+type spoke struct {
+	*fleet.Cluster
+	name    string
+	dynamic dynamic.Interface
+	wire    *wire
+	// selected are the kinds of its rule.
+	selected []kind
+	// closedAt is the generation of its target that has taken the namespace closing away, or 0.
+	closedAt int64
+}
+
+func (s *spoke) id() metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: s.name} }
+
+func (s *spoke) target() *v1alpha1.GitTarget { return &v1alpha1.GitTarget{ObjectMeta: s.id()} }
+
+func (r *run) newSpoke(name string, cluster *fleet.Cluster) *spoke {
+	s := &spoke{Cluster: cluster, name: name, dynamic: dynamic.NewForConfigOrDie(cluster.Config), wire: newWire(r.t, strings.TrimPrefix(cluster.Config.Host, "https://"))}
+	// With many namespaces, the hub watches the whole cluster.
+	many := pick(r, true, false)
+	for _, namespace := range []string{open, moving, closing, denied, "empty-1", "empty-2", "empty-3"} {
+		r.must(client.IgnoreAlreadyExists(s.Client.Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})))
+		r.label(s, namespace, namespace != denied && (many || !strings.HasPrefix(namespace, "empty")))
+	}
+	r.each(s, kinds, func(k kind, object metav1.Object) {
+		r.must(s.dynamic.Resource(k.GroupVersionResource).Namespace(object.GetNamespace()).Delete(r.ctx, object.GetName(), metav1.DeleteOptions{}))
+	})
+	r.define(s, true)
+	r.grant(s, "*")
+	r.replace(s.Cluster, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: "hub"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "hub"},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: "default", Name: "hub"}},
+	})
+	r.issueToken(s)
+
+	provider := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.ClusterProviderSpec{
+		KubeConfig: &v1alpha1.KubeConfig{}, AllowedNamespaces: fleet.Names(fleet.HubNamespace), AllowSourceNamespaceOverride: true,
+	}}
+	provider.Spec.KubeConfig.SecretRef.Name = v1alpha1.ObjectName(name)
+	r.replace(r.cluster, provider)
+	r.replace(r.cluster, &v1alpha1.GitTarget{ObjectMeta: s.id(), Spec: v1alpha1.GitTargetSpec{
+		ProviderRef: v1alpha1.GitProviderReference{Name: "git"}, ClusterProviderRef: v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(name)},
+		Branch: "main", Path: name, GitEdits: pick(r, v1alpha1.GitEditsKeep, v1alpha1.GitEditsRevert),
+		AllowedSourceNamespaces: fleet.Labelled(map[string]string{"mirror": "true"}),
+		Encryption:              &v1alpha1.Encryption{Age: v1alpha1.Age{Recipients: v1alpha1.Recipients{PublicKeys: []string{r.identity.Recipient().String()}}}},
+	}})
+	r.selectKinds(s, kinds)
+	return s
+}
+
+func (r *run) patch(on *fleet.Cluster, object client.Object, format string, args ...any) {
+	r.t.Helper()
+	r.must(on.Client.Patch(r.ctx, object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))))
+}
+
+func (r *run) label(s *spoke, namespace string, mirror bool) {
+	r.patch(s.Cluster, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, `{"metadata": {"labels": {"mirror": "%t"}}}`, mirror)
+}
+
+// selectKinds leaves the target without a rule for a moment.
+func (r *run) selectKinds(s *spoke, selected []kind) {
+	rule := &v1alpha1.WatchRule{ObjectMeta: s.id(), Spec: v1alpha1.WatchRuleSpec{TargetRef: v1alpha1.GitTargetReference{Name: v1alpha1.ObjectName(s.name)}}}
+	for _, k := range selected {
+		rule.Spec.Rules = append(rule.Spec.Rules, v1alpha1.NamespacedResourceRule{
+			ResourceRule: v1alpha1.ResourceRule{Resources: []string{k.Resource}}, SourceNamespace: v1alpha1.Wildcard,
+		})
+	}
+	r.replace(r.cluster, rule)
+	s.selected = selected
+}
+
+// grant lets the hub read only these resources.
+func (r *run) grant(s *spoke, resources ...string) {
+	r.replace(s.Cluster, &rbacv1.ClusterRole{
+		ObjectMeta: metav1.ObjectMeta{Name: "hub"},
+		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: resources, Verbs: []string{"get", "list", "watch"}}},
+	})
+}
+
+func account() *corev1.ServiceAccount {
+	return &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "hub"}}
+}
+
+func (r *run) issueToken(s *spoke) {
+	request, config := &authenticationv1.TokenRequest{}, s.Kubeconfig()
+	r.replace(s.Cluster, account())
+	r.must(s.Client.SubResource("token").Create(r.ctx, account(), request))
+	config.Clusters["default"].Server, config.AuthInfos["default"].Token = "https://"+s.wire.Addr().String(), request.Status.Token
+	text, err := clientcmd.Write(*config)
+	r.must(err)
+	r.replace(r.cluster, &corev1.Secret{ObjectMeta: s.id(), Data: map[string][]byte{"value": text}})
+}
+
+// expected follows from the cluster's labels, since a restore takes those back too.
+func (r *run) expected(s *spoke) check.Mirror {
+	m := check.Mirror{Folder: s.name, Cluster: s.dynamic}
+	var namespaces corev1.NamespaceList
+	r.must(s.Client.List(r.ctx, &namespaces, client.MatchingLabels{"mirror": "true"}))
+	for _, namespace := range namespaces.Items {
+		if slices.Contains([]string{open, moving}, namespace.Name) || namespace.Name == closing && s.closedAt == 0 {
+			m.Namespaces = append(m.Namespaces, namespace.Name)
+		}
+	}
+	for _, k := range s.selected {
+		m.Resources = append(m.Resources, k.GroupVersionResource)
+	}
+	return m
+}

@@ -1,0 +1,103 @@
+//go:build linux
+
+package chaos
+
+import (
+	"context"
+	"io"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// wire carries TCP between the hub and a spoke.
+type wire struct {
+	net.Listener
+	to string
+
+	mu sync.Mutex
+	// passing is closed while bytes pass, and the connections end with current.
+	passing chan struct{}
+	current context.Context
+	end     context.CancelFunc
+}
+
+func newWire(t *testing.T, to string) *wire {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	w := &wire{Listener: listener, to: to, passing: make(chan struct{}), end: func() {}}
+	close(w.passing)
+	w.drop()
+	t.Cleanup(func() {
+		_ = listener.Close()
+		w.drop()
+	})
+	go func() {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			go w.carry(near)
+		}
+	}()
+	return w
+}
+
+// drop ends the open connections.
+func (w *wire) drop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.end()
+	w.current, w.end = context.WithCancel(context.Background())
+}
+
+// stall lets nothing pass, not even the end of a connection, until the function that it returns is called.
+func (w *wire) stall() (release func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	passing := make(chan struct{})
+	w.passing = passing
+	return func() { close(passing) }
+}
+
+func (w *wire) state() (context.Context, chan struct{}) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.current, w.passing
+}
+
+func (w *wire) carry(near net.Conn) {
+	defer near.Close()
+	ctx, _ := w.state()
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	far, err := new(net.Dialer).DialContext(ctx, "tcp", w.to)
+	if err != nil {
+		w.pass(ctx)
+		return
+	}
+	defer far.Close()
+	pump := func(to io.Writer, from io.Reader) {
+		defer end()
+		for buffer := make([]byte, 32<<10); ; {
+			n, err := from.Read(buffer)
+			if !w.pass(ctx) || err != nil {
+				return
+			} else if _, err := to.Write(buffer[:n]); err != nil {
+				return
+			}
+		}
+	}
+	go pump(far, near)
+	go pump(near, far)
+	<-ctx.Done()
+}
+
+func (w *wire) pass(ctx context.Context) bool {
+	_, passing := w.state()
+	select {
+	case <-passing:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,51 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/client-go/rest"
+)
+
+// Raw returns a page of the API server.
+func (c *Cluster) Raw(ctx context.Context, path string) (string, error) {
+	client, err := rest.HTTPClientFor(c.Config)
+	if err != nil {
+		return "", err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.Config.Host+path, nil)
+	if err != nil {
+		return "", err
+	}
+	return send(client, request)
+}
+
+// Sum adds up the series of a metric that have all of some labels, given as name="value".
+func Sum(page, metric string, labels ...string) (sum float64) {
+	for line := range strings.Lines(page) {
+		rest, ok := strings.CutPrefix(strings.TrimSpace(line), metric)
+		if ok && strings.IndexAny(rest, "{ ") == 0 && !slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(rest, label) }) {
+			value, _ := strconv.ParseFloat(rest[strings.LastIndex(rest, " ")+1:], 64)
+			sum += value
+		}
+	}
+	return sum
+}
+
+// ScratchFiles returns paths under which the hub's files in its data directory can be opened. It needs Linux,
+// since they have no names of their own.
+func (o *Operator) ScratchFiles() (paths []string) {
+	open, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", o.PID()))
+	for _, path := range open {
+		if name, _ := os.Readlink(path); strings.HasPrefix(name, o.DataDir+"/") {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
