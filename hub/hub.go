@@ -64,7 +64,7 @@ type Options struct {
 	DataDir   string
 	// An address of "0" turns a listener off.
 	HealthProbeAddress, MetricsAddress, PprofAddress string
-	SensitiveTypes                     policy.SensitiveTypes
+	SensitiveTypes                                   policy.SensitiveTypes
 	// DefaultKnownHosts names a ConfigMap in Namespace, or is empty.
 	DefaultKnownHosts string
 
@@ -106,10 +106,12 @@ func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
 		Client:                  client.Options{FieldOwner: "tideway"},
 		Metrics:                 metricsserver.Options{BindAddress: options.MetricsAddress},
 		HealthProbeBindAddress:  options.HealthProbeAddress,
-		PprofBindAddress: options.PprofAddress,
+		PprofBindAddress:        options.PprofAddress,
 		GracefulShutdownTimeout: new(mirror.DrainTimeout + 5*time.Second),
 	}
 	if options.Lease != nil {
+		config = rest.CopyConfig(config)
+		config.Wrap(options.Lease.Fence)
 		managing.LeaderElection, managing.LeaderElectionResourceLockInterface = true, options.Lease
 		managing.LeaderElectionID, managing.LeaderElectionReleaseOnCancel = string(options.Shard), true
 		managing.LeaseDuration, managing.RenewDeadline, managing.RetryPeriod = new(shard.LeaseDuration), new(shard.RenewDeadline), new(shard.RetryPeriod)

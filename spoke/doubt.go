@@ -8,7 +8,7 @@ import (
 
 const (
 	// The first list comes this long after a break. The wait doubles while breaks keep coming.
-	firstCheck, lastCheck = time.Minute, time.Hour
+	firstCheck, lastCheck = 45 * time.Second, time.Hour
 	// A watch gets this long to bring what it has missed, with each step and its author.
 	catchUp = 5 * time.Second
 	// A watch that follows another within this time has left no gap in which a cluster could be restored.
@@ -29,7 +29,9 @@ type doubt struct {
 func (d *doubt) listed(now time.Time) { d.ends, d.due = now, time.Time{} }
 
 // broken reports whether a watch that starts now does not simply carry on.
-func (d *doubt) broken(now time.Time) bool { return now.Before(d.ends) || now.After(d.ends.Add(seamless)) }
+func (d *doubt) broken(now time.Time) bool {
+	return now.Before(d.ends) || now.After(d.ends.Add(seamless))
+}
 
 func (d *doubt) isDue(now time.Time) bool { return !d.due.IsZero() && !now.Before(d.due) }
 

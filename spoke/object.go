@@ -38,6 +38,8 @@ type Object struct {
 	DeleteAsked time.Time
 	// YAML is the sanitized manifest. It is nil on a stream of metadata only.
 	YAML []byte
+	// Marked is manifest.Mark and then YAML, in the same memory, so that a snapshot needs no copy of the cluster.
+	Marked []byte
 	manifest.Facts
 }
 
@@ -71,6 +73,7 @@ func compact(key feedKey, schema *manifest.Schema, fields manifest.Fields) (*Obj
 	}
 	object.Facts = manifest.Sanitize(fields, schema)
 	var err error
-	object.YAML, err = manifest.Marshal(fields)
+	object.Marked, err = manifest.MarshalAfter(manifest.Mark, fields)
+	object.YAML = object.Marked[len(manifest.Mark):]
 	return object, err
 }

@@ -23,9 +23,9 @@ import (
 )
 
 const (
-	probeInterval    = 15 * time.Second
+	probeInterval = 15 * time.Second
 	// A cluster that fails is probed at least this often.
-	retryInterval = 10 * time.Second
+	retryInterval    = 10 * time.Second
 	probeTimeout     = 10 * time.Second
 	minProbeInterval = 250 * time.Millisecond
 	inspectInterval  = 5 * time.Minute

@@ -39,7 +39,7 @@ type stream struct {
 	namespace string
 	// schema is that of the latest list. It belongs to the reflector's goroutine, as doubt does.
 	schema *manifest.Schema
-	doubt doubt
+	doubt  doubt
 
 	// These belong to the feed's mutex.
 	listed   bool

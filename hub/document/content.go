@@ -13,9 +13,6 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Mark starts every document that Tideway creates. It is how a hub with no memory knows its own.
-const Mark = "# Mirrored by Tideway.\n"
-
 // Place is a line of a file. The path is relative to the repository's root.
 type Place struct {
 	File string `json:"file"`
@@ -47,7 +44,7 @@ func (o Object) Marked() bool {
 	if string(bytes.TrimSpace(line)) == "---" {
 		line, _, _ = bytes.Cut(rest, []byte("\n"))
 	}
-	return string(bytes.TrimSpace(line)) == strings.TrimSpace(Mark)
+	return string(bytes.TrimSpace(line)) == strings.TrimSpace(manifest.Mark)
 }
 
 // Content is what a file holds. It is not changed once it is made.

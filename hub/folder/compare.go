@@ -134,7 +134,7 @@ func (f Folder) compareContent(item *Item, c *comparison) error {
 	}
 	// In a mirror that nothing applies, ${x} is just what the cluster had.
 	if d.marked && d.alone && d.build == nil && (!item.Object.Flux || !manifest.HasVariable(string(text))) {
-		if canonical, _ := manifest.Marshal(c.written); bytes.Equal(text, append([]byte(document.Mark), canonical...)) {
+		if canonical, _ := manifest.Marshal(c.written); bytes.Equal(text, append([]byte(manifest.Mark), canonical...)) {
 			c.standing = outdated
 			return nil
 		}

@@ -84,7 +84,7 @@ var ownHeader = regexp.MustCompile(`^apiVersion: ([\w./-]+)\nkind: (\w+)\nmetada
 // glance describes a file that starts as Tideway's own do, without parsing it. It returns nil for any other.
 // If the rest does not parse, that shows when it is compared with its object.
 func glance(file git.File, text []byte) *description {
-	rest, marked := bytes.CutPrefix(text, []byte(document.Mark))
+	rest, marked := bytes.CutPrefix(text, []byte(manifest.Mark))
 	if !marked || bytes.Contains(rest, []byte("\n---")) || bytes.Contains(rest, []byte("\nsops:")) {
 		return nil
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"tideway.dev/tideway/hub/document"
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/seal"
@@ -21,7 +20,7 @@ import (
 )
 
 const (
-	mark = document.Mark
+	mark = manifest.Mark
 
 	deployment = `apiVersion: apps/v1
 kind: Deployment

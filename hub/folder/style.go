@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/document"
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/hub/kustomize"
 	"tideway.dev/tideway/hub/policy"
@@ -85,7 +84,7 @@ func (s *Style) version(item *Item) (string, error) {
 	if item.style, item.agrees = s, (git.ID{}); item.Sensitive {
 		item.version = s.Sealer.Digest(text)
 	} else {
-		item.version = git.BlobID(slices.Concat([]byte(document.Mark), text)).String()
+		item.version = git.BlobID(marked(item, text)).String()
 	}
 	return item.version, nil
 }
@@ -102,13 +101,20 @@ func (s *Style) content(item *Item, as manifest.Identity, b *kustomize.Build) ([
 		return nil, err
 	}
 	if !item.Sensitive {
-		return slices.Concat([]byte(document.Mark), text), nil
+		return marked(item, text), nil
 	}
 	version, err := s.version(item)
 	if err != nil {
 		return nil, err
 	}
 	return s.Sealer.Seal(text, version)
+}
+
+func marked(item *Item, text []byte) []byte {
+	if own, ok := bytes.CutPrefix(item.Object.Marked, []byte(manifest.Mark)); ok && bytes.Equal(own, text) {
+		return item.Object.Marked
+	}
+	return slices.Concat([]byte(manifest.Mark), text)
 }
 
 // SOPSConfig returns the edit that gives people's own sops the folder's recipients, unless the folder has

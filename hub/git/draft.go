@@ -55,6 +55,9 @@ type Draft struct {
 	// signer is nil if commits are not signed.
 	signer ssh.Signer
 
+	// landed are the commits since a push that had no answer.
+	landed sets.Set[ID]
+
 	// planning is the seat whose writer is adding commits.
 	planning *Seat
 	changes  []suspect

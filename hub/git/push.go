@@ -23,6 +23,8 @@ type exchange struct {
 	clone   *clone
 	session transport.ReceivePackSession
 	offered *capability.List
+	// unanswered is true once a push has ended without the host's verdict.
+	unanswered bool
 }
 
 // open brings the clone up to date.
@@ -87,7 +89,7 @@ func (e *exchange) send(ctx context.Context, draft *Draft) error {
 	// Old is the commit that the draft was built on, never the advertised tip: the host then refuses the push
 	// instead of dropping a commit that came in between.
 	request.Commands = []*packp.Command{{Name: e.clone.branch, Old: e.clone.tip, New: draft.head.commit}}
-	request.Packfile = io.NopCloser(encodePack(draft.objects))
+	request.Packfile = io.NopCloser(pack{draft.objects})
 	var words hostWords
 	if e.offered.Supports(capability.Sideband64k) {
 		if err := request.Capabilities.Set(capability.Sideband64k); err != nil {
@@ -99,7 +101,7 @@ func (e *exchange) send(ctx context.Context, draft *Draft) error {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	report, err := e.session.ReceivePack(ctx, request)
-	if report == nil {
+	if e.unanswered = report == nil; e.unanswered {
 		if err == nil {
 			err = errors.New("the host did not say whether it accepted the push")
 		}

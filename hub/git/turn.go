@@ -70,6 +70,14 @@ func (t *turn) try(ctx context.Context, access Access) error {
 	draft := newDraft(t.clone.store, base)
 	draft.signer, draft.trial = access.Signer, t.lane.search.admitted()
 	draft.past.deepen = func(depth int) error { return t.clone.deepen(ctx, access, depth) }
+	if t.lane.doubted {
+		if err := draft.lookBack(t.lane.seen); errors.Is(err, errCacheDamaged) {
+			t.clone.reset()
+			return err
+		} else if err != nil {
+			return err
+		}
+	}
 	var planned []*Seat
 	for seat := range t.take(base.commit != t.lane.seen || t.clone.tip.IsZero()) {
 		switch err := draft.plan(seat); {
@@ -93,7 +101,7 @@ func (t *turn) try(ctx context.Context, access Access) error {
 		}
 	}
 	t.lane.search.accepted(draft.changes)
-	t.lane.seen = draft.head.commit
+	t.lane.seen, t.lane.doubted = draft.head.commit, false
 	for _, seat := range planned {
 		seat.writer.Pushed()
 	}
@@ -109,6 +117,7 @@ func (t *turn) push(ctx context.Context, exchange *exchange, draft *Draft) error
 	}
 	t.paid = true
 	err := exchange.push(ctx, draft)
+	t.lane.doubted = t.lane.doubted || exchange.unanswered
 	switch {
 	case err == nil:
 		t.count("success")

@@ -48,8 +48,10 @@ type lane struct {
 
 	// The rest belongs to the goroutine.
 	// seen is the last commit that all the lane's writers are known to agree with.
-	seen   ID
-	search search
+	seen ID
+	// doubted is true if a push since then has had no answer, and so may have landed, or may yet.
+	doubted bool
+	search  search
 }
 
 // Seat is a writer's place at a branch.

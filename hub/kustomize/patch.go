@@ -167,7 +167,7 @@ func (e Editor) SetPatch(name string, id manifest.Identity, patch manifest.Value
 	case old != nil:
 		file.SetDocument(index, patch)
 	default:
-		err = e.Stage.Write(name, append([]byte(document.Mark), manifest.Compact.Block(patch, 0)...))
+		err = e.Stage.Write(name, append([]byte(manifest.Mark), manifest.Compact.Block(patch, 0)...))
 	}
 	if err != nil {
 		return err

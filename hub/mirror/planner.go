@@ -63,6 +63,15 @@ func (r *receipt) carried(c change) bool {
 	return c.last <= r.lastEvent && (!waits || c.last < from)
 }
 
+// windowsOnly lets go of the survey and of the files, which may be as large as the folder.
+func (r *receipt) windowsOnly() *receipt {
+	r.survey, r.findings, r.surveyed, r.recount = nil, folder.Findings{}, nil, true
+	for i := range r.outcomes {
+		r.outcomes[i].Files = nil
+	}
+	return r
+}
+
 type plannedCommit struct {
 	id     git.ID
 	origin message.Origin

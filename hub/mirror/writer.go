@@ -3,6 +3,7 @@ package mirror
 import (
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,6 +17,8 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
+const maxSuperseded = 4
+
 // writer is a target's git.Writer. It turns a copy of what is due into commits, outside the target's mutex.
 type writer struct {
 	target *target
@@ -26,7 +29,9 @@ type writer struct {
 	known git.ID
 	// unconfirmed is the last plan, until the worker says that it was pushed.
 	unconfirmed *receipt
-	aside       setAside
+	// superseded are the windows of the plans before it, of which a slow host may still take one.
+	superseded []*receipt
+	aside      setAside
 }
 
 // work is a copy of what is due.
@@ -69,7 +74,7 @@ func (w *writer) Plan(draft *git.Draft) error {
 	err := cluster.Guard("planning a commit", func() error { return w.plan(draft) })
 	if errors.Is(err, spoke.ErrPanicked) {
 		// What the plan was working on may be half changed.
-		w.index, w.edits, w.unconfirmed = folder.NewIndex(w.path), gitEdits{}, nil
+		w.index, w.edits, w.unconfirmed, w.superseded = folder.NewIndex(w.path), gitEdits{}, nil, nil
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.retryTimer.start(firstRetry)
@@ -83,11 +88,7 @@ func (w *writer) plan(draft *git.Draft) error {
 	if err != nil {
 		return err
 	}
-	// A push whose reply was lost shows in the folder. Planning it again would replay its history.
-	if last := w.unconfirmed; last != nil && len(last.commits) > 0 && last.after == dir.ID() && last.after != w.known {
-		w.Pushed()
-	}
-	w.unconfirmed = nil
+	w.confirm(draft)
 
 	marker, err := folder.ReadMarker(dir)
 	if err != nil {
@@ -112,13 +113,28 @@ func (w *writer) plan(draft *git.Draft) error {
 	return err
 }
 
+// confirm looks for a push whose reply was lost. Planning it again would replay its history, deletes included.
+func (w *writer) confirm(draft *git.Draft) {
+	// A push lands whole. If the rest has been rewound since, a survey repairs that.
+	landed := func(r *receipt) bool { return r != nil && len(r.commits) > 0 && draft.Landed(r.commits[0].id) }
+	if i := slices.IndexFunc(w.superseded, landed); i >= 0 && !landed(w.unconfirmed) {
+		w.unconfirmed = w.superseded[i]
+	}
+	if last := w.unconfirmed; landed(last) {
+		w.Pushed()
+	} else if last != nil && len(last.commits) > 0 && len(last.batches) > 0 {
+		w.superseded = slices.Insert(w.superseded[:min(len(w.superseded), maxSuperseded-1)], 0, last.windowsOnly())
+	}
+	w.unconfirmed = nil
+}
+
 // Pushed implements git.Writer.
 func (w *writer) Pushed() {
 	w.known, w.edits.commit = w.unconfirmed.after, w.unconfirmed.head
 	w.index.Checkpoint()
 	w.aside.prune(w.unconfirmed)
 	w.target.settle(w.unconfirmed)
-	w.unconfirmed = nil
+	w.unconfirmed, w.superseded = nil, nil
 	if due, ok := w.aside.nextRetry(); ok {
 		w.target.mu.Lock()
 		defer w.target.mu.Unlock()

@@ -43,7 +43,7 @@ func FleetOf(providers []v1alpha1.ClusterProvider, targets []v1alpha1.GitTarget)
 type Shards struct {
 	reader    client.Reader
 	namespace string
-	leases *cache.Expiring
+	leases    *cache.Expiring
 }
 
 // NewShards returns the shards of the hub in a namespace. It reads each lease at most every ten seconds.

@@ -16,9 +16,17 @@ import (
 // The YAML libraries lose some strings on a round trip, and an upgrade that changed their layout would rewrite
 // every mirror. Objects hold only JSON values, which take little to write.
 func Marshal(object Fields) ([]byte, error) {
-	e := encoder{Layout: Compact, out: make([]byte, 0, 2048)}
+	return MarshalAfter("", object)
+}
+
+// Mark starts every document that Tideway creates. It is how a hub with no memory knows its own.
+const Mark = "# Mirrored by Tideway.\n"
+
+// MarshalAfter is Marshal behind some text.
+func MarshalAfter(text string, object Fields) ([]byte, error) {
+	e := encoder{Layout: Compact, out: append(make([]byte, 0, 2048), text...)}
 	e.mapping(object, Root.Keys(object), 0, false)
-	return slices.Clone(e.out), e.err
+	return slices.Clip(slices.Clone(e.out)), e.err
 }
 
 // A parser gives up on a key without "? " after 1024 characters.

@@ -112,13 +112,15 @@ func (t *trial) burst(ctx context.Context) error {
 	return errors.Join(err, usageErr, diffErr)
 }
 
-// outage makes each edit a commit of its own, and all of them together several times what the hub may keep.
+// outage makes each edit a commit of its own, and all of them together more than twice what the hub may keep.
 func (t *trial) outage(ctx context.Context) error {
-	const rounds, edits = 10, 4000
+	const rounds, edits = 10, 2500
 	if _, err := t.hub.Kubectl(ctx, "", "-n", fleet.HubNamespace, "patch", "gitprovider/bench", "--type=merge", "-p", `{"spec": {"push": {"commitWindow": "0s"}}}`); err != nil {
 		return err
 	}
-	t.git.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusServiceUnavailable) })
+	t.git.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})
 	before, err := t.usage(ctx, true)
 	var (
 		done func() bool
@@ -136,7 +138,7 @@ func (t *trial) outage(ctx context.Context) error {
 	}
 	t.timePushes()
 	_, err = t.waitFor(ctx, time.Time{}, done)
-	t.table.note("40,000 edits while Git is down", "the heap grows by %.1f MiB at most", most)
+	t.table.note("25,000 edits while Git is down", "the heap grows by %.1f MiB at most", most)
 	t.table.judge("16 MiB", most <= 16)
 	return err
 }

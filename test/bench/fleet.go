@@ -49,7 +49,9 @@ func newMember(name string, slot int, kubeconfig []byte) member {
 	return m
 }
 
-func (m member) objects() []client.Object { return []client.Object{m.secret, m.cluster, m.target, m.rule} }
+func (m member) objects() []client.Object {
+	return []client.Object{m.secret, m.cluster, m.target, m.rule}
+}
 
 func (t *trial) join(ctx context.Context, m member) error {
 	for _, object := range m.objects() {

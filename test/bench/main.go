@@ -25,7 +25,7 @@ type bench struct {
 	table       table
 	// The targets for 100,000 objects follow from these.
 	tenThousand cost
-	oneEdit time.Duration
+	oneEdit     time.Duration
 
 	runs, clusters int
 	soakFor        time.Duration

@@ -74,7 +74,8 @@ spec:
 var mixedTypes = []string{"deployments", "services", "routes", "secrets", "configmaps"}
 
 // application has the objects of one application, other than its ConfigMap.
-var application = []string{`
+var application = []string{
+	`
 apiVersion: apps/v1
 kind: Deployment
 spec:

@@ -46,7 +46,9 @@ func (b *bench) soak(ctx context.Context, spoke *fleet.Cluster) error {
 		// The first quarter is a warm-up. Garbage in the data directory is dropped in steps, so the highest values are compared.
 		const quarter = soakSamples / 4
 		for i, name := range []string{"goroutines", "file descriptors", "MiB of heap", "MiB of data"} {
-			highest := func(some []sample) float64 { return slices.MaxFunc(some, func(a, b sample) int { return int(1000 * (a[i] - b[i])) })[i] }
+			highest := func(some []sample) float64 {
+				return slices.MaxFunc(some, func(a, b sample) int { return int(1000 * (a[i] - b[i])) })[i]
+			}
 			early, late := highest(samples[quarter:2*quarter]), highest(samples[3*quarter:])
 			b.table.note(fmt.Sprintf("Soak of %s, %d joins: %s", b.soakFor, joined, name), "%.1f in the second quarter, %.1f in the last", early, late)
 			b.table.judge("flat within 10%", late <= 1.1*early)

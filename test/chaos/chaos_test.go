@@ -23,7 +23,7 @@ var (
 	seeds  = flag.Int("seeds", 3, "number of runs")
 	first  = flag.Uint64("seed", 1, "seed of the first run; the others follow it")
 	arenas = flag.Int("arenas", 1, "runs at once, each with three API servers")
-	// A hub may wait for two minutes before it finds out that a cluster was restored.
+	// A hub may wait for minutes before it finds out that a cluster was restored.
 	patience = flag.Duration("patience", 4*time.Minute, "how long the hub gets to catch up")
 )
 

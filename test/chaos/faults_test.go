@@ -90,7 +90,9 @@ var faults = []fault{
 	{theHost, "loses its replies", func(r *run, s *spoke) func() {
 		// Then the hub's next look fails too, or someone else's commit hides what has happened.
 		after := pick(r, nothing, r.repo.Down, func() { r.commit("") }, func() { r.commit(s.name + "/") })
-		return r.onPushes(func(_ http.ResponseWriter, request *http.Request, backend http.Handler) { loseReply(request, backend, after) })
+		return r.onPushes(func(_ http.ResponseWriter, request *http.Request, backend http.Handler) {
+			loseReply(request, backend, after)
+		})
 	}},
 	{theHost, "takes a push as the hub is killed", func(r *run, _ *spoke) func() {
 		hub := r.hub()
@@ -107,7 +109,9 @@ var faults = []fault{
 		})
 	}},
 
-	{theBranch, "rewound", func(r *run, _ *spoke) func() { return r.moveBranch("refs/heads/main", fmt.Sprint("main~", 1+r.random.IntN(8))) }},
+	{theBranch, "rewound", func(r *run, _ *spoke) func() {
+		return r.moveBranch("refs/heads/main", fmt.Sprint("main~", 1+r.random.IntN(8)))
+	}},
 	{theBranch, "deleted", func(r *run, _ *spoke) func() { return r.moveBranch("-d", "refs/heads/main") }},
 	{theBranch, "a hook refuses one object", (*run).refuseOne},
 }

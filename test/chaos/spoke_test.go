@@ -51,7 +51,9 @@ type spoke struct {
 	closedAt int64
 }
 
-func (s *spoke) id() metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: s.name} }
+func (s *spoke) id() metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: s.name}
+}
 
 func (s *spoke) target() *v1alpha1.GitTarget { return &v1alpha1.GitTarget{ObjectMeta: s.id()} }
 

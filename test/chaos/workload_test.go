@@ -36,7 +36,9 @@ type place struct {
 	namespace, name string
 }
 
-func (p place) String() string { return strings.Join([]string{p.spoke.name, p.namespace, p.kind.Resource, p.name}, "/") }
+func (p place) String() string {
+	return strings.Join([]string{p.spoke.name, p.namespace, p.kind.Resource, p.name}, "/")
+}
 
 func (p place) client() dynamic.ResourceInterface {
 	return p.dynamic.Resource(p.kind.GroupVersionResource).Namespace(p.namespace)

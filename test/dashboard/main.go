@@ -47,7 +47,7 @@ func main() {
 type stage struct {
 	*browser.Browser
 	url, token string
-	clusters int
+	clusters   int
 }
 
 func withFleet(ctx context.Context, clusters int, use func(stage) error) (err error) {

@@ -33,7 +33,7 @@ func TestKillingTheLeaderAmidEditsEndsWithGitEqualToTheCluster(t *testing.T) {
 	f.Hub.WaitFor(m.Target, "Complete", "True")
 }
 
-func TestALeaderThatHasLostItsLeasePushesNothing(t *testing.T) {
+func TestALeaderThatHasLostItsLeaseWritesNothing(t *testing.T) {
 	f := fleet.Alone(t)
 	f.Start()
 	objects, files := configMaps(f, 1)
@@ -47,11 +47,12 @@ func TestALeaderThatHasLostItsLeasePushesNothing(t *testing.T) {
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 1 || strings.Contains(f.Repo.Read(files[0]), "stale") })
 	f.Operator.Signal(syscall.SIGSTOP)
 	settle(f, objects[0])
-	tip := f.Repo.Tip()
+	tip, logged := f.Repo.Tip(), len(f.Operator.Log())
 	f.Operator.Signal(syscall.SIGCONT)
 	waitForLog(t, f.Operator.Process, "leader election lost")
 	f.Operator.Kill()
 	require.Equal(t, tip, f.Repo.Tip())
+	require.NotContains(t, f.Operator.Log()[logged:], "Readiness changed")
 }
 
 func TestShardsShareABranchAndAMoveLosesNothing(t *testing.T) {

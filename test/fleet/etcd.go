@@ -14,7 +14,9 @@ import (
 )
 
 // Restart stops the API server and etcd, and starts them again.
-func (c *Cluster) Restart(ctx context.Context) error { return c.whileStopped(ctx, func() error { return nil }) }
+func (c *Cluster) Restart(ctx context.Context) error {
+	return c.whileStopped(ctx, func() error { return nil })
+}
 
 // BackUp keeps a copy of etcd's files, for which etcd stops for a moment.
 func (c *Cluster) BackUp(ctx context.Context) error {

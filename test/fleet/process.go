@@ -107,8 +107,8 @@ type Operator struct {
 	DataDir               string
 	HealthURL, MetricsURL string
 	// IngressAddress is where it listens, if the chart has the ingress on.
-	IngressAddress string
-	DashboardURL, ProfileURL   string
+	IngressAddress           string
+	DashboardURL, ProfileURL string
 }
 
 // StartOperator runs tideway hub with the arguments and the ServiceAccount of the chart that the cluster has,

@@ -55,7 +55,7 @@ type Loop[K any, T interface {
 	Object
 }] struct {
 	client     client.Client
-	outbox *outbox
+	outbox     *outbox
 	reconciler Reconciler[T]
 }
 

@@ -1,0 +1,79 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"tideway.dev/tideway/test/fleet"
+)
+
+func TestAPushThatLandsLateAndUnansweredIsNotReplayed(t *testing.T) {
+	f := fleet.For(t)
+	objects, files := configMaps(f, 2)
+	m := f.Mirror("configmaps")
+	f.Repo.Down()
+	f.Spoke.Delete(objects[0])
+	f.Spoke.Create(f.ConfigMap(objects[0].Name, "made again"))
+	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 2 })
+
+	// The host keeps each push, and says nothing.
+	kept := make(chan func(), 100)
+	f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+		if !fleet.IsPush(r) {
+			backend.ServeHTTP(w, r)
+			return
+		}
+		body, _ := io.ReadAll(r.Body)
+		later := r.Clone(context.WithoutCancel(r.Context()))
+		later.Body = io.NopCloser(bytes.NewReader(body))
+		kept <- func() { backend.ServeHTTP(httptest.NewRecorder(), later) }
+		panic(http.ErrAbortHandler)
+	})
+	first := <-kept
+	setValue(f.Spoke, objects[1], "second")
+	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 3 })
+	<-kept
+	f.Repo.Down()
+	first()
+	f.Repo.Commit("east/NOTES.md", "by hand")
+	f.Repo.Up()
+
+	f.Repo.WaitForText(files[1], "second")
+	require.Equal(t, []string{"snapshot", "event", "event", "", "event"}, f.Repo.Trailers("Tideway-Origin"))
+}
+
+func TestASpokeThatIsRestoredFromABackupIsFollowed(t *testing.T) {
+	// With enough writes, the cluster is past the hub's resourceVersion again before the hub sees it.
+	for _, unseenWrites := range []int{0, 200} {
+		t.Run(fmt.Sprint(unseenWrites, " writes unseen"), func(t *testing.T) {
+			f := fleet.For(t)
+			f.UsePrivateSpoke()
+			objects, files := configMaps(f, 2)
+			m := f.Mirror("configmaps")
+			require.NoError(t, f.Spoke.BackUp(t.Context()))
+			f.Spoke.Delete(objects[0])
+			for i := range 50 {
+				setValue(f.Spoke, objects[1], fmt.Sprint(i))
+			}
+			settle(f, objects[1])
+
+			f.Link.Cut()
+			f.Hub.WaitFor(m.Target, "Complete", "False")
+			require.NoError(t, f.Spoke.RestoreBackup(t.Context()))
+			for i := range unseenWrites {
+				f.Spoke.Create(fleet.ConfigMap("default", fmt.Sprint("unwatched-", i), ""))
+			}
+			f.Link.Restore()
+			f.Hub.WaitFor(m.Target, "Complete", "True")
+			f.Repo.WaitForText(files[1], "first")
+			f.Repo.WaitForFiles(files...)
+		})
+	}
+}
