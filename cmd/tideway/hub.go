@@ -97,7 +97,7 @@ func addDashboardFlags(flags *pflag.FlagSet, o *dashboard.Options) {
 func (f *hubFlags) run(ctx context.Context) (err error) {
 	// Most of the heap is manifests, which the collector need not scan, so collecting sooner costs little.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(40)
 	}
 	if f.SensitiveTypes, err = parseSensitive(f.sensitive); err != nil {
 		return err

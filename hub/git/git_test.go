@@ -54,7 +54,7 @@ func TestDraftsBuildTheTreesThatGitBuilds(t *testing.T) {
 		var encoded bytes.Buffer
 		_, packErr := pack{draft.objects}.WriteTo(&encoded)
 		require.NoError(t, packErr)
-		runGit(t, work, &encoded.Bytes(), "unpack-objects", "--strict")
+		runGit(t, work, encoded.Bytes(), "unpack-objects", "--strict")
 		runGit(t, work, nil, "add", "--all")
 		require.Equal(t, runGit(t, work, nil, "write-tree"), runGit(t, work, nil, "rev-parse", id.String()+"^{tree}"))
 	}

@@ -49,20 +49,22 @@ func (t *trial) timeEdits(ctx context.Context, name string, objects int) (time.D
 	}
 	defer t.profile(ctx, fmt.Sprint("edits-", objects), 5)()
 	before, err := t.usage(ctx, false)
-	var took []time.Duration
+	var took, served []time.Duration
 	for i := 0; i < edits && err == nil; i++ {
 		time.Sleep(200 * time.Millisecond)
 		started := time.Now()
+		t.serving.Store(0)
 		file, text, editErr := edit(ctx, t.spoke, i*(objects/edits), perNamespace)
 		pushed, waitErr := t.waitFor(ctx, started, t.has(ctx, "bench/"+file, text))
-		took, err = append(took, pushed.Sub(started)), errors.Join(editErr, waitErr)
+		took, served, err = append(took, pushed.Sub(started)), append(served, time.Duration(t.serving.Load())), errors.Join(editErr, waitErr)
 	}
 	after, usageErr := t.usage(ctx, false)
 	if err := errors.Join(err, usageErr); err != nil {
 		return 0, err
 	}
 	slices.Sort(took)
-	t.table.note("One edit, "+name, "%.3f s (%.3f to %.3f), %.3f s CPU", took[edits/2].Seconds(), took[0].Seconds(), took[edits-1].Seconds(), (after.cpu-before.cpu).Seconds()/edits)
+	slices.Sort(served)
+	t.table.note("One edit, "+name, "%.3f s, %.3f s of it in the Git server, %.3f s CPU", took[edits/2].Seconds(), served[edits/2].Seconds(), (after.cpu-before.cpu).Seconds()/edits)
 	return took[edits/2], nil
 }
 

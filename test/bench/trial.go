@@ -28,6 +28,8 @@ type trial struct {
 	operator *fleet.Operator
 	// pushed is when the Git server last finished with a push.
 	pushed atomic.Pointer[time.Time]
+	// serving is the nanoseconds that it has taken for all requests.
+	serving atomic.Int64
 }
 
 func (b *bench) try(ctx context.Context, spoke *fleet.Cluster, measure func(*trial) error) (err error) {
@@ -54,7 +56,9 @@ func (b *bench) try(ctx context.Context, spoke *fleet.Cluster, measure func(*tri
 func (t *trial) timePushes() {
 	t.pushed.Store(&time.Time{})
 	t.git.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
-		if backend.ServeHTTP(w, r); fleet.IsPush(r) {
+		started := time.Now()
+		backend.ServeHTTP(w, r)
+		if t.serving.Add(int64(time.Since(started))); fleet.IsPush(r) {
 			t.pushed.Store(new(time.Now()))
 		}
 	})
