@@ -53,12 +53,13 @@ demo: ## Run a hub, two spokes and a Git server on loopback. ONCE=1 ends by itse
 
 test: ## Run every test, after setting up the programs they need. RACE=1 adds the race detector.
 	go run ./test/setup
-	go test $(if $(RACE),-race) -count=1 -timeout 25m -parallel 6 ./...
+	go test $(if $(RACE),-race) -count=1 -timeout 40m -parallel 8 $$(go list ./... | grep -v /test/chaos)
+	go test $(if $(RACE),-race) -count=1 -timeout 20m ./test/chaos/...
 
 test-dist: dist ## Mirror a cluster with the binary in dist/, and with one installed from a clone.
 	test/dist.sh
 
-bench: ## Measure speed and memory against their targets, in about 20 minutes. PARTS=small takes three.
+bench: ## Measure speed and memory against their targets, in about 17 minutes. PARTS=small takes four.
 	go run ./test/bench $(if $(PARTS),-parts $(PARTS))
 
 soak: ## Have clusters join and leave for 20 minutes, and check that the hub does not grow.

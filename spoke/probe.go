@@ -48,6 +48,12 @@ func (c *Cluster) probe(conn *connection) {
 					inspected = time.Now()
 					c.countNodes(conn)
 				}
+				// Types that changed during discovery may change back, and the tag with them.
+				if err == nil && tag != "" && tag != known {
+					if again, _ := conn.discoveryTag(tag); again != tag {
+						tag = ""
+					}
+				}
 			}
 			known = tag
 			return err

@@ -100,7 +100,7 @@ func (r *Route) Ask(resource schema.GroupResource, operation spoke.Operation, ob
 		}
 	}
 	s := &sighting{place: at, operation: operation, object: *object, seen: time.Now()}
-	s.object.YAML = nil
+	s.object.YAML, s.object.Marked = nil, nil
 	if r.sightings.add(at, s); operation == spoke.Create && object.NameGenerated {
 		r.sightings.add(at.nameless(), s)
 	}

@@ -88,7 +88,7 @@ func (w *writer) plan(draft *git.Draft) error {
 	if err != nil {
 		return err
 	}
-	w.confirm(draft)
+	w.confirm(draft, dir.ID())
 
 	marker, err := folder.ReadMarker(dir)
 	if err != nil {
@@ -114,13 +114,18 @@ func (w *writer) plan(draft *git.Draft) error {
 }
 
 // confirm looks for a push whose reply was lost. Planning it again would replay its history, deletes included.
-func (w *writer) confirm(draft *git.Draft) {
-	// A push lands whole. If the rest has been rewound since, a survey repairs that.
-	landed := func(r *receipt) bool { return r != nil && len(r.commits) > 0 && draft.Landed(r.commits[0].id) }
-	if i := slices.IndexFunc(w.superseded, landed); i >= 0 && !landed(w.unconfirmed) {
-		w.unconfirmed = w.superseded[i]
+func (w *writer) confirm(draft *git.Draft, dir git.ID) {
+	plans := slices.DeleteFunc(append([]*receipt{w.unconfirmed}, w.superseded...), func(r *receipt) bool { return r == nil || len(r.commits) == 0 })
+	// A long push is beyond the reach of the history, and shows in the folder.
+	i := slices.IndexFunc(plans, func(r *receipt) bool { return draft.Landed(r.head) || r.after == dir && dir != w.known })
+	// If its end has been rewound since, a survey repairs that. Plans can start alike, and the oldest claims the least.
+	for j := len(plans) - 1; i < 0 && j >= 0; j-- {
+		if draft.Landed(plans[j].commits[0].id) {
+			i = j
+		}
 	}
-	if last := w.unconfirmed; landed(last) {
+	if last := w.unconfirmed; i >= 0 {
+		w.unconfirmed = plans[i]
 		w.Pushed()
 	} else if last != nil && len(last.commits) > 0 && len(last.batches) > 0 {
 		w.superseded = slices.Insert(w.superseded[:min(len(w.superseded), maxSuperseded-1)], 0, last.windowsOnly())

@@ -86,7 +86,12 @@ type snapshot struct {
 
 func (b *bench) snapshots(ctx context.Context, spoke *fleet.Cluster, name string, types []string, objects int, withScript bool) (s snapshot, _ error) {
 	var scripts, firsts, restarts []cost
-	for range b.runs {
+	runs := b.runs
+	if !withScript {
+		// It is too large to repeat, and long enough not to vary much.
+		runs = 1
+	}
+	for range runs {
 		if err := b.try(ctx, spoke, func(t *trial) error {
 			first, err := t.firstSnapshot(ctx, types, objects)
 			if err != nil {

@@ -57,8 +57,8 @@ var faults = []fault{
 		return func() { <-forgotten; s.wire.drop(); r.put(s); time.Sleep(time.Second); r.issueToken(s) }
 	}},
 	{theNetwork, "black-holed", func(r *run, s *spoke) func() {
-		// A probe gives up after ten seconds.
-		release, over, reset := s.wire.stall(), time.After(pick(r, 0, 0, 22*time.Second)), pick(r, true, false)
+		// The long one outlasts the wait for a probe, and the probe.
+		release, over, reset := s.wire.stall(), time.After(pick(r, 0, 0, 0, 28*time.Second)), pick(r, true, false)
 		return func() {
 			if <-over; reset {
 				s.wire.drop()
@@ -238,12 +238,12 @@ func (r *run) moveBranch(args ...string) func() {
 func (r *run) refuseOne(s *spoke) func() {
 	// A restore could bring the value back.
 	_, restorable := r.active[s.name]
-	names := pick(r, true, false) && !restorable
+	names, marker := pick(r, true, false) && !restorable, fmt.Sprint("refused", r.serial, "x")
 	r.repo.Hook(fmt.Sprintf(`read old new ref
-		file=$(git log --format= --name-only --diff-filter=AM -G refused $new --not --all | head -1)
-		[ -z "$file" ] || { %t && echo "$file is not allowed"; exit 1; }`, names))
+		file=$(git log --format= --name-only --diff-filter=AM -G %s $new --not --all | head -1)
+		[ -z "$file" ] || { %t && echo "$file is not allowed"; exit 1; }`, marker, names))
 	p := place{s, configMaps, open, "object-0"}
-	if r.write(p, "-refused"); !names {
+	if r.write(p, "-"+marker); !names {
 		return func() { r.repo.Hook("") }
 	}
 	r.active[s.name] = active{until: math.MaxInt, name: "is kept from being restored", heal: nothing}

@@ -136,7 +136,9 @@ func (r *run) issueToken(s *spoke) {
 
 // expected follows from the cluster's labels, since a restore takes those back too.
 func (r *run) expected(s *spoke) check.Mirror {
-	m := check.Mirror{Folder: s.name, Cluster: s.dynamic}
+	target := s.target()
+	r.must(r.cluster.Client.Get(r.ctx, client.ObjectKeyFromObject(target), target))
+	m := check.Mirror{Folder: s.name, Cluster: s.dynamic, Followed: int(target.Status.Objects)}
 	var namespaces corev1.NamespaceList
 	r.must(s.Client.List(r.ctx, &namespaces, client.MatchingLabels{"mirror": "true"}))
 	for _, namespace := range namespaces.Items {

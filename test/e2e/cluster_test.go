@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -127,7 +128,8 @@ func TestARemovedClusterLeavesNothingRunningAndKeepsItsFiles(t *testing.T) {
 	f.Hub.Delete(m.Cluster)
 	f.Link.WaitForNoConnections()
 	f.Hub.WaitFor(m.Target, "Validated", "False/ClusterProviderNotFound")
-	require.NotContains(t, metrics(t, f), f.Name)
+	// The target is still there, and not Ready.
+	require.NotContains(t, regexp.MustCompile(`tideway_target_.*`).ReplaceAllString(metrics(t, f), ""), f.Name)
 	require.Equal(t, files, f.Repo.Files())
 }
 

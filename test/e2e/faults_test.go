@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/test/fleet"
 )
 
@@ -47,6 +48,37 @@ func TestAPushThatLandsLateAndUnansweredIsNotReplayed(t *testing.T) {
 
 	f.Repo.WaitForText(files[1], "second")
 	require.Equal(t, []string{"snapshot", "event", "event", "", "event"}, f.Repo.Trailers("Tideway-Origin"))
+}
+
+func TestALongPushWhoseReplyIsLostIsNotReplayed(t *testing.T) {
+	f := fleet.For(t)
+	objects, files := configMaps(f, 1)
+	m := f.Mirror("configmaps")
+	f.Repo.Down()
+	const edits = git.MaxHistory + 10
+	for i := range edits {
+		setValue(f.Spoke, objects[0], fmt.Sprint("edit-", i))
+	}
+	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == edits })
+	loseTheNextReply(f)
+	f.Repo.WaitForText(files[0], fmt.Sprint("edit-", edits-1))
+	f.Repo.Commit("NOTES.md", "by hand")
+	f.Repo.Up()
+	settle(f, objects[0])
+	require.Len(t, f.Repo.Log("%H"), edits+3)
+}
+
+// loseTheNextReply has the host take a push and then go down, so that the hub cannot even ask.
+func loseTheNextReply(f *fleet.Fleet) {
+	f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+		if !fleet.IsPush(r) {
+			backend.ServeHTTP(w, r)
+			return
+		}
+		f.Repo.Down()
+		backend.ServeHTTP(httptest.NewRecorder(), r)
+		panic(http.ErrAbortHandler)
+	})
 }
 
 func TestASpokeThatIsRestoredFromABackupIsFollowed(t *testing.T) {

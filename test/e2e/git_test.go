@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -166,16 +165,7 @@ func TestAPushWhoseReplyIsLostIsNotMadeTwice(t *testing.T) {
 	setValue(f.Spoke, objects[0], "third")
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 2 })
 
-	// The host takes the push and then goes down again, so the hub cannot even ask.
-	f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
-		if !fleet.IsPush(r) {
-			backend.ServeHTTP(w, r)
-			return
-		}
-		backend.ServeHTTP(httptest.NewRecorder(), r)
-		f.Repo.Down()
-		panic(http.ErrAbortHandler)
-	})
+	loseTheNextReply(f)
 	f.Repo.WaitForText(files[0], "third")
 	f.Repo.Commit("NOTES.md", "by hand")
 	f.Repo.Up()

@@ -35,17 +35,22 @@ func startProcess(logPath string, env []string, program string, args ...string) 
 	if err != nil {
 		return nil, err
 	}
-	defer log.Close()
 	p := &Process{Started: time.Now(), cmd: exec.CommandContext(context.Background(), program, args...), logPath: logPath, ended: make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr, p.cmd.Env = log, log, append(os.Environ(), env...)
+	// Through a pipe, a limit on the process's files does not cut its log.
+	piped := &struct{ io.Writer }{log}
+	p.cmd.Stdout, p.cmd.Stderr, p.cmd.Env, p.cmd.WaitDelay = piped, piped, append(os.Environ(), env...), time.Second
 	// Ctrl-C goes to the parent alone, which stops things in order.
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := p.cmd.Start(); err != nil {
-		return nil, err
+		return nil, errors.Join(err, log.Close())
 	}
 	go func() {
 		defer close(p.ended)
-		p.err = p.cmd.Wait()
+		defer log.Close()
+		// A child of the process may keep the pipe open.
+		if p.err = p.cmd.Wait(); errors.Is(p.err, exec.ErrWaitDelay) {
+			p.err = nil
+		}
 	}()
 	return p, nil
 }

@@ -22,6 +22,8 @@ type Mirror struct {
 	Cluster    dynamic.Interface
 	Namespaces []string
 	Resources  []schema.GroupVersionResource
+	// Followed is how many objects the hub says that it mirrors. More than these would be some that it must leave alone.
+	Followed int
 }
 
 // Tip checks that the branch has a file for each object and an object for each file, and that they say the same.
@@ -46,6 +48,7 @@ func (c *Checker) Tip(ctx context.Context, m Mirror) error {
 			if resource.Resource == "secrets" {
 				suffix = ".sops.yaml"
 			}
+			m.Followed -= len(list.Items)
 			for _, object := range list.Items {
 				file := path.Join(dir, object.GetName()+suffix)
 				errs = append(errs, c.compare(ctx, file, blobs[file], object))
@@ -57,6 +60,9 @@ func (c *Checker) Tip(ctx context.Context, m Mirror) error {
 				}
 			}
 		}
+	}
+	if m.Followed != 0 {
+		errs = append(errs, broken(Converges, "the hub's count of the objects in %s is off by %d", m.Folder, m.Followed))
 	}
 	return errors.Join(errs...)
 }
