@@ -12,7 +12,7 @@ import (
 )
 
 // The store is compacted when it has grown past twice its last live size, plus this.
-const garbageAllowance = 32 << 20
+const garbageAllowance = 1 << 20
 
 // clone is a copy of one commit of a branch.
 type clone struct {
@@ -114,6 +114,9 @@ func (c *clone) load(id ID) (revision, error) {
 func (c *clone) advance(draft *Draft) {
 	for _, o := range draft.objects {
 		c.store.put(o)
+	}
+	if c.base.commit.IsZero() {
+		c.liveSize = c.store.bytes
 	}
 	c.base, c.tip = draft.head, draft.head.commit
 	c.compact()

@@ -25,6 +25,7 @@ func (b *bench) soak(ctx context.Context, spoke *fleet.Cluster) error {
 			members [soakClusters]member
 			samples []sample
 			joined  int
+			data    float64
 		)
 		for started := time.Now(); err == nil && len(samples) < soakSamples; joined++ {
 			next := time.After(time.Second)
@@ -32,10 +33,11 @@ func (b *bench) soak(ctx context.Context, spoke *fleet.Cluster) error {
 			for i := 0; i < perCluster && err == nil; i++ {
 				_, _, err = edit(ctx, spoke, (joined*7+i)%soakClusters*perCluster+i, perCluster)
 			}
+			data = max(data, t.dataSize())
 			if <-next; err == nil && time.Since(started) > b.soakFor*time.Duration(len(samples)+1)/soakSamples {
 				var s sample
-				s, err = t.sample(ctx)
-				samples = append(samples, s)
+				s, err = t.sample(ctx, data)
+				samples, data = append(samples, s), 0
 				log.Printf("%d have joined: %.0f goroutines, %.0f files, %.1f MiB of heap, %.1f MiB of data", joined+1, s[0], s[1], s[2], s[3])
 			}
 		}
@@ -71,24 +73,27 @@ func (t *trial) replace(ctx context.Context, m *member, n int, kubeconfig []byte
 	return errors.Join(err, t.join(ctx, *m))
 }
 
-// sample is goroutines, file descriptors, and MiB of heap and of the data directory.
+// sample is goroutines, file descriptors, and MiB of heap and, at its highest since the last, of the data directory.
 type sample [4]float64
 
 // sample fails unless every cluster comes to be in Git.
-func (t *trial) sample(ctx context.Context) (sample, error) {
+func (t *trial) sample(ctx context.Context, data float64) (sample, error) {
 	if err := t.waitForTargets(ctx); err != nil {
 		return sample{}, err
 	}
 	time.Sleep(2 * time.Second)
 	u, err := t.usage(ctx, true)
-	var data int64
+	if left, _ := os.ReadDir(t.operator.DataDir); len(left) > 0 || data == 0 {
+		err = errors.Join(err, fmt.Errorf("the data directory has %d files left behind, and %.1f MiB in use", len(left), data))
+	}
+	return sample{u.goroutines, u.files, u.heap, data}, err
+}
+
+func (t *trial) dataSize() (size float64) {
 	for _, path := range t.operator.ScratchFiles() {
 		if info, err := os.Stat(path); err == nil {
-			data += info.Size()
+			size += float64(info.Size()) / mebibyte
 		}
 	}
-	if left, _ := os.ReadDir(t.operator.DataDir); len(left) > 0 || data == 0 {
-		err = errors.Join(err, fmt.Errorf("the data directory has %d files left behind, and %d bytes in use", len(left), data))
-	}
-	return sample{u.goroutines, u.files, u.heap, float64(data) / mebibyte}, err
+	return size
 }
