@@ -180,9 +180,9 @@ func (t *trial) profile(ctx context.Context, name string, seconds int) (wait fun
 	var taking sync.WaitGroup
 	if t.profiles != "" {
 		taking.Go(func() {
-			for _, kind := range []string{fmt.Sprint("profile?seconds=", seconds), "heap?gc=1"} {
-				profile, _ := fleet.Fetch(ctx, t.operator.ProfileURL+"/"+kind)
-				_ = os.WriteFile(filepath.Join(t.profiles, name+"."+kind[:strings.Index(kind, "?")]), []byte(profile), 0o600)
+			for _, kind := range [][2]string{{"profile", fmt.Sprint("seconds=", seconds)}, {"heap", "gc=1"}} {
+				profile, _ := fleet.Fetch(ctx, t.operator.ProfileURL+"/"+kind[0]+"?"+kind[1])
+				_ = os.WriteFile(filepath.Join(t.profiles, name+"."+kind[0]), []byte(profile), 0o600)
 			}
 		})
 	}
