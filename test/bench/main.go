@@ -35,7 +35,8 @@ type bench struct {
 
 func main() {
 	var b bench
-	parts := flag.String("parts", "small,large,mix,fleet", "small (1,000 and 10,000 objects), large (100,000), mix, fleet and soak")
+	// Linux counts this process's peak memory into that of its children, and the part large raises it.
+	parts := flag.String("parts", "small,mix,large,fleet", "small (1,000 and 10,000 objects), large (100,000), mix, fleet and soak")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each snapshot but the largest; the one with the median time is reported")
 	flag.IntVar(&b.clusters, "clusters", 1000, "size of the fleet")
 	flag.DurationVar(&b.soakFor, "soak", 20*time.Minute, "length of the soak")
