@@ -62,7 +62,7 @@ spec:
           spec:
             default: {}
             description: ClusterProviderSpec says how a cluster is reached and who
-              may mirror it.
+              may mirror it or write to it.
             properties:
               agent:
                 description: Agent reaches the cluster through an agent that runs
@@ -176,6 +176,142 @@ spec:
                 format: int32
                 minimum: 1
                 type: integer
+              delivery:
+                description: 'Delivery says who may write to the cluster. Omitted:
+                  nobody.'
+                properties:
+                  allowWavefront:
+                    description: AllowWavefront lets Wavefronts read Flux's objects
+                      on the cluster, and pin its GitRepositories, with the provider's
+                      own rights.
+                    type: boolean
+                  allowedNamespaces:
+                    description: |-
+                      AllowedNamespaces are the hub namespaces whose releases may write to the cluster, each as a ServiceAccount in the
+                      cluster's namespace of the same name. Omitted: none.
+                    properties:
+                      names:
+                        description: Names lists admitted namespaces. They need not
+                          exist yet.
+                        items:
+                          description: NamespaceName is the name of a namespace.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        maxItems: 1000
+                        type: array
+                        x-kubernetes-list-type: set
+                      selector:
+                        description: Selector admits namespaces by their labels.
+                        properties:
+                          matchExpressions:
+                            description: matchExpressions is a list of label selector
+                              requirements. The requirements are ANDed.
+                            items:
+                              description: |-
+                                A label selector requirement is a selector that contains values, a key, and an operator that
+                                relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector
+                                    applies to.
+                                  type: string
+                                operator:
+                                  description: |-
+                                    operator represents a key's relationship to a set of values.
+                                    Valid operators are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: |-
+                                    values is an array of string values. If the operator is In or NotIn,
+                                    the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                    the values array must be empty. This array is replaced during a strategic
+                                    merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: |-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                              map is equivalent to an element of matchExpressions, whose key field is "key", the
+                              operator is "In", and the values array contains only "value". The requirements are ANDed.
+                            type: object
+                        type: object
+                        x-kubernetes-map-type: atomic
+                    type: object
+                  providerIdentityNamespaces:
+                    description: |-
+                      ProviderIdentityNamespaces are those of them whose releases may name no ServiceAccount, and so write with the
+                      provider's own rights. Omitted: none.
+                    properties:
+                      names:
+                        description: Names lists admitted namespaces. They need not
+                          exist yet.
+                        items:
+                          description: NamespaceName is the name of a namespace.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        maxItems: 1000
+                        type: array
+                        x-kubernetes-list-type: set
+                      selector:
+                        description: Selector admits namespaces by their labels.
+                        properties:
+                          matchExpressions:
+                            description: matchExpressions is a list of label selector
+                              requirements. The requirements are ANDed.
+                            items:
+                              description: |-
+                                A label selector requirement is a selector that contains values, a key, and an operator that
+                                relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector
+                                    applies to.
+                                  type: string
+                                operator:
+                                  description: |-
+                                    operator represents a key's relationship to a set of values.
+                                    Valid operators are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: |-
+                                    values is an array of string values. If the operator is In or NotIn,
+                                    the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                    the values array must be empty. This array is replaced during a strategic
+                                    merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: |-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                              map is equivalent to an element of matchExpressions, whose key field is "key", the
+                              operator is "In", and the values array contains only "value". The requirements are ANDed.
+                            type: object
+                        type: object
+                        x-kubernetes-map-type: atomic
+                    type: object
+                type: object
               grants:
                 description: Grants each let some hub namespaces watch some namespaces
                   of the cluster. A grant admits by itself.

@@ -13,7 +13,11 @@ type ClusterPolicySpec struct {
 	// +optional
 	Grants []Grant `json:"grants,omitempty"`
 
-	// Suspend withdraws the grants.
+	// Delivery is added to that of each selected provider.
+	// +optional
+	Delivery Delivery `json:"delivery,omitzero"`
+
+	// Suspend withdraws the grants and the delivery.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }

@@ -20,7 +20,7 @@ const (
 	ApprovalRevoked  Approval = "Revoked"
 )
 
-// ClusterProviderSpec says how a cluster is reached and who may mirror it.
+// ClusterProviderSpec says how a cluster is reached and who may mirror it or write to it.
 // +kubebuilder:validation:XValidation:rule="[has(self.kubeConfig), has(self.agent), has(self.inCluster)].filter(x, x).size() <= 1",message="set only one of kubeConfig, agent and inCluster"
 // +kubebuilder:validation:XValidation:rule="has(self.kubeConfig) == has(oldSelf.kubeConfig) && has(self.agent) == has(oldSelf.agent)",message="the way a cluster is reached is immutable: create another ClusterProvider"
 // +kubebuilder:validation:XValidation:rule="has(self.approval) || !has(oldSelf.approval)",message="approval cannot be removed once it is set"
@@ -52,6 +52,10 @@ type ClusterProviderSpec struct {
 	// +listType=atomic
 	// +optional
 	Grants []Grant `json:"grants,omitempty"`
+
+	// Delivery says who may write to the cluster. Omitted: nobody.
+	// +optional
+	Delivery Delivery `json:"delivery,omitzero"`
 
 	// Approval decides whether the cluster is dialled. Omitted counts as Approved.
 	// +optional

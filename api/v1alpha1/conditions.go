@@ -57,6 +57,9 @@ const (
 	SourceNamespaceAuthorizedCondition = "SourceNamespaceAuthorized"
 )
 
+// DriftedCondition says whether the objects of a release differ from it. It does not affect Ready.
+const DriftedCondition = "Drifted"
+
 // Reasons of a ClusterProvider's conditions.
 const (
 	ValidatedReason                         = "Validated"
@@ -156,6 +159,75 @@ const (
 	AttributedFromAdmissionReason = "AttributedFromAdmission"
 	CommitterFallbackReason       = "CommitterFallback"
 	AuthorCaptureDisabledReason   = "AuthorCaptureDisabled"
+)
+
+// Reasons of a release's conditions.
+const (
+	ProviderIdentityNotAllowedReason = "ProviderIdentityNotAllowed"
+	ClusterNotReadyReason            = "ClusterNotReady"
+	DependencyNotReadyReason         = "DependencyNotReady"
+	DependencyCycleReason            = "DependencyCycle"
+	SourceNotReadyReason             = "SourceNotReady"
+	FluxNotInstalledReason           = "FluxNotInstalled"
+	FetchFailedReason                = "FetchFailed"
+	VersionNotFoundReason            = "VersionNotFound"
+	DigestMismatchReason             = "DigestMismatch"
+	ValuesNotFoundReason             = "ValuesNotFound"
+	InvalidValuesReason              = "InvalidValues"
+	InvalidModuleReason              = "InvalidModule"
+	RenderFailedReason               = "RenderFailed"
+	LimitExceededReason              = "LimitExceeded"
+	ContentsChangedReason            = "ContentsChanged"
+	InvalidDeclarationReason         = "InvalidDeclaration"
+	ServiceAccountNotFoundReason     = "ServiceAccountNotFound"
+	InventoryFailedReason            = "InventoryFailed"
+	OwnershipConflictReason          = "OwnershipConflict"
+	ApplyFailedReason                = "ApplyFailed"
+	HealthCheckFailedReason          = "HealthCheckFailed"
+	PruneFailedReason                = "PruneFailed"
+	DeletionSAMissingReason          = "DeletionSAMissing"
+	RolloutHaltedReason              = "RolloutHalted"
+
+	NoDriftReason        = "NoDrift"
+	DriftDetectedReason  = "DriftDetected"
+	DriftCorrectedReason = "DriftCorrected"
+)
+
+// Further reasons of a Blueprint's conditions.
+const (
+	ApprovalRequiredReason = "ApprovalRequired"
+	MarkerUnreadableReason = "MarkerUnreadable"
+	LayerFailedReason      = "LayerFailed"
+	LayerSuspendedReason   = "LayerSuspended"
+	DeadlineExceededReason = "DeadlineExceeded"
+	DeletionStuckReason    = "DeletionStuck"
+)
+
+// The conditions of a Wavefront.
+const (
+	// GraphValidCondition is False while a cluster has a cycle, or a source that two Wavefronts claim.
+	GraphValidCondition = "GraphValid"
+	// HeldCondition is present while someone else has pinned or suspended a source.
+	HeldCondition = "Held"
+)
+
+// Further reasons of a Wavefront's conditions, blockages and Events.
+const (
+	SourceConflictReason = "SourceConflict"
+	NodeFailedReason     = "NodeFailed"
+	NodeSuspendedReason  = "NodeSuspended"
+	NodeOverdueReason    = "NodeOverdue"
+	HeldReason           = "Held"
+	ListingFailedReason  = "ListingFailed"
+	PinFailedReason      = "PinFailed"
+	AheadOfWaveReason    = "AheadOfWave"
+	EmptyWaveReason      = "EmptyWave"
+	WaveStoppedReason    = "WaveStopped"
+	TipRewoundReason     = "TipRewound"
+	NotInFirstWaveReason = "NotInFirstWave"
+	NotInAWaveReason     = "NotInAWave"
+	PinnedReason         = "Pinned"
+	UnpinnedReason       = "Unpinned"
 )
 
 // KeyGeneratedReason is that of the warning Event about a new age identity.

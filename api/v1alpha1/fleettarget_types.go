@@ -121,7 +121,7 @@ type FleetTargetStatus struct {
 	Incomplete []ClusterProblem `json:"incomplete,omitempty"`
 }
 
-// ClusterProblem says what is wrong with one cluster's mirror.
+// ClusterProblem says what is wrong on one cluster.
 type ClusterProblem struct {
 	Cluster string `json:"cluster"`
 	Reason  string `json:"reason"`

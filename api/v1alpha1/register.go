@@ -12,12 +12,18 @@ var GroupVersion = schema.GroupVersion{Group: "tideway.dev", Version: "v1alpha1"
 // AddToScheme registers the kinds of this API.
 func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion,
+		&Wavefront{}, &WavefrontList{},
+		&RolloutApproval{}, &RolloutApprovalList{},
+		&Blueprint{}, &BlueprintList{},
+		&BundleRelease{}, &BundleReleaseList{},
 		&ClusterProvider{}, &ClusterProviderList{},
 		&ClusterPolicy{}, &ClusterPolicyList{},
 		&CommitRequest{}, &CommitRequestList{},
 		&FleetTarget{}, &FleetTargetList{},
 		&GitProvider{}, &GitProviderList{},
 		&GitTarget{}, &GitTargetList{},
+		&ModuleRelease{}, &ModuleReleaseList{},
+		&Release{}, &ReleaseList{},
 		&WatchRule{}, &WatchRuleList{},
 		&ClusterWatchRule{}, &ClusterWatchRuleList{},
 	)

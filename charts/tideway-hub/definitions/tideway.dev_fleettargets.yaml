@@ -727,8 +727,7 @@ spec:
                 description: Incomplete lists the first 20 clusters that are not Ready
                   or not Complete, with the cause.
                 items:
-                  description: ClusterProblem says what is wrong with one cluster's
-                    mirror.
+                  description: ClusterProblem says what is wrong on one cluster.
                   properties:
                     cluster:
                       type: string

@@ -1,0 +1,579 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: bundlereleases.tideway.dev
+spec:
+  group: tideway.dev
+  names:
+    categories:
+    - tideway
+    kind: BundleRelease
+    listKind: BundleReleaseList
+    plural: bundlereleases
+    singular: bundlerelease
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.clusters
+      name: Clusters
+      type: integer
+    - jsonPath: .status.updatedClusters
+      name: Updated
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: BundleRelease keeps a ModuleRelease for each of its modules on
+          every cluster that it selects.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: BundleReleaseSpec says which modules go to which clusters.
+            properties:
+              clusterSelector:
+                description: ClusterSelector selects ClusterProviders by their labels,
+                  among those that this namespace may deliver to. {} selects them
+                  all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              deletionPolicy:
+                default: Delete
+                description: DeletionPolicy is Orphan to leave the objects of every
+                  module behind, whatever its own says.
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              maxConcurrent:
+                anyOf:
+                - type: integer
+                - type: string
+                default: 10%
+                description: 'MaxConcurrent is how many clusters may change at a time:
+                  a number, or a percentage that is rounded up.'
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: maxConcurrent must be a number from 1, or from 1% to 100%
+                  rule: 'type(self) == int ? self > 0 : self.matches(''^([1-9][0-9]?|100)%$'')'
+              modules:
+                description: Modules are released to each cluster.
+                items:
+                  description: |-
+                    BundleModule is a ModuleReleaseSpec less the cluster. In the strings of its values, ${cluster.name} and
+                    ${cluster.labels.KEY} stand for those of the ClusterProvider.
+                  properties:
+                    deletionPolicy:
+                      default: Delete
+                      description: DeletionPolicy says whether deleting the release
+                        deletes its objects.
+                      enum:
+                      - Delete
+                      - Orphan
+                      type: string
+                    dependsOn:
+                      description: DependsOn are releases in this namespace that have
+                        to be Ready first.
+                      items:
+                        description: ReleaseReference names a release in the same
+                          namespace or, in a BundleRelease, another of its modules.
+                        properties:
+                          kind:
+                            description: 'Kind of the release. Omitted: that of the
+                              one that refers to it.'
+                            enum:
+                            - ModuleRelease
+                            - Release
+                            type: string
+                          name:
+                            description: Name of the release.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    driftPolicy:
+                      default: Warn
+                      description: DriftPolicy says whether changes on the spoke are
+                        reported or corrected.
+                      enum:
+                      - Warn
+                      - Correct
+                      type: string
+                    interval:
+                      default: 5m
+                      description: Interval is how often the version, the values,
+                        drift and health are looked at.
+                      maxLength: 32
+                      pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be at least 1s
+                        rule: duration(self) >= duration('1s')
+                    module:
+                      description: Module says where the module is.
+                      properties:
+                        digest:
+                          description: Digest is the one that the module must have.
+                          pattern: ^sha256:[0-9a-f]{64}$
+                          type: string
+                        insecure:
+                          description: Insecure uses plain HTTP.
+                          type: boolean
+                        path:
+                          description: Path is that of a module in the hub's CUE registry,
+                            as example.com/shop or example.com/shop@v1.
+                          maxLength: 512
+                          pattern: ^[a-z0-9][a-z0-9._/-]*(@v[0-9]+)?$
+                          type: string
+                        secretRef:
+                          description: 'SecretRef names the registry''s credentials:
+                            .dockerconfigjson, or username and password; and perhaps
+                            ca.crt.'
+                          properties:
+                            group:
+                              enum:
+                              - ""
+                              type: string
+                            kind:
+                              enum:
+                              - Secret
+                              type: string
+                            name:
+                              description: Name of the Secret.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        url:
+                          description: URL is that of an OCI repository, as oci://host/repository.
+                          maxLength: 512
+                          type: string
+                        version:
+                          description: 'Version is a semantic version, a range of
+                            them, or a tag. Omitted: the digest, or else the highest
+                            release.'
+                          maxLength: 128
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either url or path
+                        rule: has(self.url) != has(self.path)
+                      - message: 'insecure goes with url: for a path, the hub''s --cue-registry
+                          decides'
+                        rule: '!has(self.path) || !has(self.insecure) || !self.insecure'
+                      - message: url must be oci://host/repository; a tag goes in
+                          version, and credentials in secretRef
+                        rule: '!has(self.url) || self.url.matches(''^oci://[^/@ ]+/[a-z0-9._/-]+$'')'
+                    name:
+                      description: Name is what the module gets as its name, and what
+                        dependsOn refers to.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    overrides:
+                      description: Overrides are merged in order over the values,
+                        for the clusters that they select.
+                      items:
+                        description: ValuesOverride is values for some clusters.
+                        properties:
+                          clusterSelector:
+                            description: ClusterSelector selects ClusterProviders
+                              by their labels.
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector
+                                  requirements. The requirements are ANDed.
+                                items:
+                                  description: |-
+                                    A label selector requirement is a selector that contains values, a key, and an operator that
+                                    relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector
+                                        applies to.
+                                      type: string
+                                    operator:
+                                      description: |-
+                                        operator represents a key's relationship to a set of values.
+                                        Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: |-
+                                        values is an array of string values. If the operator is In or NotIn,
+                                        the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                        the values array must be empty. This array is replaced during a strategic
+                                        merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: |-
+                                  matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                  map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                  operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                          values:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - clusterSelector
+                        - values
+                        type: object
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    prune:
+                      default: true
+                      description: Prune deletes the objects that the module no longer
+                        has.
+                      type: boolean
+                    releaseName:
+                      description: 'ReleaseName is what the module gets as its name.
+                        Omitted: the name of the release.'
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    serviceAccountName:
+                      description: ServiceAccountName is the account that acts on
+                        the spoke, in the namespace there that is named like the release's
+                        own.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    suspend:
+                      description: Suspend stops every write to the spoke.
+                      type: boolean
+                    targetNamespace:
+                      description: 'TargetNamespace is what the module gets as its
+                        namespace. Omitted: the namespace of the release.'
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    timeout:
+                      default: 5m
+                      description: Timeout is how long the objects may take to become
+                        ready, or to go.
+                      maxLength: 32
+                      pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be at least 1s
+                        rule: duration(self) >= duration('1s')
+                    values:
+                      description: Values are merged last.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    valuesFrom:
+                      description: ValuesFrom are merged in order over the module's
+                        defaults.
+                      items:
+                        description: ValuesReference names a key of a ConfigMap or
+                          a Secret beside the release.
+                        properties:
+                          kind:
+                            enum:
+                            - ConfigMap
+                            - Secret
+                            type: string
+                          name:
+                            description: Name of the object.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          optional:
+                            description: Optional lets the object or the key be missing.
+                            type: boolean
+                          targetPath:
+                            description: TargetPath takes the key's content as one
+                              string, for the value at this path, such as database.password.
+                            maxLength: 253
+                            pattern: ^[^.]+(\.[^.]+)*$
+                            type: string
+                          valuesKey:
+                            default: values.yaml
+                            description: ValuesKey holds the values, as YAML or JSON.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                      maxItems: 16
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    wait:
+                      default: true
+                      description: Wait has each step of the module become ready before
+                        the next.
+                      type: boolean
+                  required:
+                  - module
+                  - name
+                  type: object
+                maxItems: 32
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              serviceAccountName:
+                description: ServiceAccountName is that of the modules that name none.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              suspend:
+                description: Suspend stops the rollout, and suspends every ModuleRelease.
+                type: boolean
+            required:
+            - clusterSelector
+            - modules
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: BundleReleaseStatus sums up the ModuleReleases.
+            properties:
+              clusters:
+                default: 0
+                description: Clusters is the number of clusters that are selected.
+                format: int32
+                type: integer
+              conditions:
+                description: Conditions say whether the object works, and if not,
+                  why.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failed:
+                description: Failed lists the first 20 of them, with the cause.
+                items:
+                  description: ClusterProblem says what is wrong on one cluster.
+                  properties:
+                    cluster:
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                  required:
+                  - cluster
+                  - message
+                  - reason
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              failedClusters:
+                default: 0
+                description: FailedClusters is the number of clusters that fail, or
+                  cannot be started.
+                format: int32
+                type: integer
+              lastHandledReconcileAt:
+                description: |-
+                  LastHandledReconcileAt holds the value of the most recent
+                  reconcile request value, so a change of the annotation value
+                  can be detected.
+                type: string
+              modules:
+                description: Modules has the version that each module is being rolled
+                  out in.
+                items:
+                  description: ResolvedModule is the version that a module's reference
+                    has led to.
+                  properties:
+                    digest:
+                      type: string
+                    name:
+                      type: string
+                    version:
+                      type: string
+                  required:
+                  - digest
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              orphaned:
+                description: Orphaned names up to 1,000 clusters that are no longer
+                  selected, and keep what they were given.
+                items:
+                  type: string
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
+              orphanedClusters:
+                description: OrphanedClusters is the number of names in Orphaned.
+                format: int32
+                type: integer
+              readyClusters:
+                default: 0
+                description: ReadyClusters is the number of those that are Ready too.
+                format: int32
+                type: integer
+              updatedClusters:
+                default: 0
+                description: UpdatedClusters is the number of those that the rollout
+                  has reached.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name must have at most 63 characters
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

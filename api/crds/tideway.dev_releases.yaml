@@ -1,0 +1,421 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: releases.tideway.dev
+spec:
+  group: tideway.dev
+  names:
+    categories:
+    - tideway
+    kind: Release
+    listKind: ReleaseList
+    plural: releases
+    shortNames:
+    - twr
+    singular: release
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterProviderRef.name
+      name: Cluster
+      type: string
+    - jsonPath: .status.contents
+      name: Contents
+      type: string
+    - jsonPath: .status.lastAppliedVersion
+      name: Revision
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Drifted")].status
+      name: Drifted
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Release delivers what it finds in a source of Flux on the hub.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ReleaseSpec says which folder of a Flux source is released.
+            properties:
+              clusterProviderRef:
+                description: ClusterProviderRef names the cluster. A module needs
+                  it, and for a declared ModuleRelease it is the default.
+                properties:
+                  group:
+                    enum:
+                    - tideway.dev
+                    type: string
+                  kind:
+                    enum:
+                    - ClusterProvider
+                    type: string
+                  name:
+                    description: Name of the ClusterProvider.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
+              deletionPolicy:
+                default: Delete
+                description: DeletionPolicy says whether deleting the release deletes
+                  its objects.
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              dependsOn:
+                description: DependsOn are releases in this namespace that have to
+                  be Ready first.
+                items:
+                  description: ReleaseReference names a release in the same namespace
+                    or, in a BundleRelease, another of its modules.
+                  properties:
+                    kind:
+                      description: 'Kind of the release. Omitted: that of the one
+                        that refers to it.'
+                      enum:
+                      - ModuleRelease
+                      - Release
+                      type: string
+                    name:
+                      description: Name of the release.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+              driftPolicy:
+                default: Warn
+                description: DriftPolicy says whether changes on the spoke are reported
+                  or corrected.
+                enum:
+                - Warn
+                - Correct
+                type: string
+              interval:
+                default: 5m
+                description: Interval is how often the version, the values, drift
+                  and health are looked at.
+                maxLength: 32
+                pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                type: string
+                x-kubernetes-validations:
+                - message: must be at least 1s
+                  rule: duration(self) >= duration('1s')
+              path:
+                description: 'Path is the folder in the source. Omitted: its root.'
+                maxLength: 255
+                type: string
+                x-kubernetes-validations:
+                - message: path must not contain '..'
+                  rule: '!self.matches(r''(^|/)\.\.(/|$)'')'
+              prune:
+                default: true
+                description: Prune deletes the objects that the module no longer has.
+                type: boolean
+              releaseName:
+                description: 'ReleaseName is what the module gets as its name. Omitted:
+                  the name of the release.'
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              serviceAccountName:
+                description: ServiceAccountName is the account that acts on the spoke,
+                  in the namespace there that is named like the release's own.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              sourceRef:
+                description: SourceRef names a source of Flux in this namespace.
+                properties:
+                  apiVersion:
+                    enum:
+                    - source.toolkit.fluxcd.io/v1
+                    type: string
+                  kind:
+                    enum:
+                    - GitRepository
+                    - OCIRepository
+                    - Bucket
+                    type: string
+                  name:
+                    description: Name of the source.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              suspend:
+                description: Suspend stops every write to the spoke.
+                type: boolean
+              targetNamespace:
+                description: 'TargetNamespace is what the module gets as its namespace.
+                  Omitted: the namespace of the release.'
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              timeout:
+                default: 5m
+                description: Timeout is how long the objects may take to become ready,
+                  or to go.
+                maxLength: 32
+                pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                type: string
+                x-kubernetes-validations:
+                - message: must be at least 1s
+                  rule: duration(self) >= duration('1s')
+              values:
+                description: Values are merged last.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              valuesFrom:
+                description: ValuesFrom are merged in order over the module's defaults.
+                items:
+                  description: ValuesReference names a key of a ConfigMap or a Secret
+                    beside the release.
+                  properties:
+                    kind:
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      type: string
+                    name:
+                      description: Name of the object.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    optional:
+                      description: Optional lets the object or the key be missing.
+                      type: boolean
+                    targetPath:
+                      description: TargetPath takes the key's content as one string,
+                        for the value at this path, such as database.password.
+                      maxLength: 253
+                      pattern: ^[^.]+(\.[^.]+)*$
+                      type: string
+                    valuesKey:
+                      default: values.yaml
+                      description: ValuesKey holds the values, as YAML or JSON.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+              wait:
+                default: true
+                description: Wait has each step of the module become ready before
+                  the next.
+                type: boolean
+            required:
+            - sourceRef
+            type: object
+            x-kubernetes-validations:
+            - message: clusterProviderRef is immutable once it is set
+              rule: '!has(oldSelf.clusterProviderRef) || has(self.clusterProviderRef)
+                && self.clusterProviderRef.name == oldSelf.clusterProviderRef.name'
+          status:
+            default:
+              observedGeneration: -1
+            description: ReleaseStatus says what a Release has found, and made of
+              it.
+            properties:
+              children:
+                description: Children names what is declared, as kind/name.
+                items:
+                  type: string
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: Conditions say whether the object works, and if not,
+                  why.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              contents:
+                description: Contents is Module, or Declarations for a package that
+                  declares ModuleReleases or BundleReleases.
+                enum:
+                - Module
+                - Declarations
+                type: string
+              history:
+                description: History has the last 10 attempts that differed, the newest
+                  first.
+                items:
+                  description: Attempt is one try to bring a cluster to a version
+                    and its values.
+                  properties:
+                    digest:
+                      type: string
+                    fingerprint:
+                      description: Fingerprint is a keyed digest of the rendered objects.
+                        A failed render has none.
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      description: Reason is Succeeded, or that of the failure.
+                      type: string
+                    time:
+                      format: date-time
+                      type: string
+                    version:
+                      type: string
+                  required:
+                  - digest
+                  - reason
+                  - time
+                  - version
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
+              inventory:
+                description: Inventory sums up the list on the spoke.
+                properties:
+                  configMap:
+                    description: ConfigMap lists them all. It is on the spoke, in
+                      the namespace tideway-system.
+                    type: string
+                  count:
+                    description: Count is their number.
+                    format: int32
+                    type: integer
+                  objects:
+                    description: Objects names the first 100, as kind/namespace/name.
+                    items:
+                      type: string
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - configMap
+                - count
+                type: object
+              lastAppliedDigest:
+                description: LastAppliedDigest is its digest.
+                type: string
+              lastAppliedVersion:
+                description: LastAppliedVersion is the version of the module, or the
+                  revision of the source, that last succeeded.
+                type: string
+              lastHandledReconcileAt:
+                description: |-
+                  LastHandledReconcileAt holds the value of the most recent
+                  reconcile request value, so a change of the annotation value
+                  can be detected.
+                type: string
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name must have at most 63 characters
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

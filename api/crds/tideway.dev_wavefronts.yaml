@@ -1,0 +1,675 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: wavefronts.tideway.dev
+spec:
+  group: tideway.dev
+  names:
+    categories:
+    - tideway
+    kind: Wavefront
+    listKind: WavefrontList
+    plural: wavefronts
+    singular: wavefront
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.counts.clusters
+      name: Clusters
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: 'Wavefront holds Flux''s GitRepositories on commits, and moves
+          those forward in order: within a cluster, and in waves of clusters.'
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: WavefrontSpec says which of Flux's Kustomizations follow
+              their commits in order, and in which waves of clusters.
+            properties:
+              deletionPolicy:
+                default: Unpin
+                description: DeletionPolicy says how the pins are given back.
+                enum:
+                - Unpin
+                - UnpinNow
+                - Orphan
+                type: string
+              kustomizationSelector:
+                description: KustomizationSelector selects them on each cluster that
+                  allows it. All that they depend on comes with them. {} selects them
+                  all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              mode:
+                default: Shadow
+                description: Mode is Shadow to report what would be admitted, and
+                  write nothing.
+                enum:
+                - Shadow
+                - Enforce
+                type: string
+              poll:
+                default: {}
+                description: Poll says how new commits are found.
+                properties:
+                  credentials:
+                    description: Credentials are chosen by the longest prefix. A repository
+                      without any is listed anonymously.
+                    items:
+                      description: PollCredentials are for the repositories at or
+                        under a URL.
+                      properties:
+                        secretRef:
+                          description: SecretRef names a Secret in the hub's own namespace,
+                            with the keys of a GitProvider's.
+                          properties:
+                            group:
+                              enum:
+                              - ""
+                              type: string
+                            kind:
+                              enum:
+                              - Secret
+                              type: string
+                            name:
+                              description: Name of the Secret.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        urlPrefix:
+                          description: URLPrefix is a host, and perhaps whole segments
+                            of a path.
+                          maxLength: 512
+                          type: string
+                      required:
+                      - secretRef
+                      - urlPrefix
+                      type: object
+                      x-kubernetes-validations:
+                      - message: urlPrefix must be https://, http:// or ssh:// with
+                          a host; a password goes in secretRef
+                        rule: 'self.urlPrefix.matches(''^(https?://|ssh://([^/@: ]+@)?)[^/@
+                          ]+(/[^ ]*)?$'')'
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - urlPrefix
+                    x-kubernetes-list-type: map
+                  interval:
+                    default: 1m
+                    description: Interval is how often each repository is listed.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at least 1s
+                      rule: duration(self) >= duration('1s')
+                  perHostConcurrency:
+                    default: 4
+                    description: PerHostConcurrency bounds the listings that one host
+                      serves at a time.
+                    format: int32
+                    maximum: 64
+                    minimum: 1
+                    type: integer
+                type: object
+              suspend:
+                description: Suspend freezes the pins. The status is still kept.
+                type: boolean
+              waves:
+                description: 'Waves follow each other. A cluster belongs to the first
+                  that selects it. Omitted: each cluster goes at its own pace.'
+                items:
+                  description: Wave is clusters that get a commit together.
+                  properties:
+                    clusterSelector:
+                      description: ClusterSelector selects ClusterProviders by their
+                        labels. {} selects them all.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    maxConcurrent:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: 'MaxConcurrent is how many of them may be in motion:
+                        a number, or a percentage that is rounded up. Omitted: 10%.'
+                      pattern: ^([1-9][0-9]?|100)%$
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: maxConcurrent must be a number from 1, or from 1%
+                          to 100%
+                        rule: type(self) != int || self > 0
+                    maxUnavailable:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: 'MaxUnavailable is how many may be unreachable
+                        without stopping later waves: a number, or a percentage that
+                        is rounded down. Omitted: none.'
+                      pattern: ^([1-9]?[0-9]|100)%$
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: maxUnavailable must be a number from 0, or from 0%
+                          to 100%
+                        rule: type(self) != int || self >= 0
+                    name:
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    requireApproval:
+                      description: RequireApproval has the wave take only a commit
+                        that a RolloutApproval names.
+                      type: boolean
+                    soak:
+                      description: 'Soak is how long all its clusters have to run
+                        a commit, healthy, before the next wave is offered that. Omitted:
+                        no time.'
+                      maxLength: 32
+                      pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be at least 1s
+                        rule: duration(self) >= duration('1s')
+                  required:
+                  - clusterSelector
+                  - name
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+            required:
+            - kustomizationSelector
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: WavefrontStatus says where each commit is, and what holds
+              it up. Of all this, only the commits and the waves' soak in Refs are
+              read again.
+            properties:
+              blocked:
+                description: Blocked has the first 100 things that stand still until
+                  someone acts, by wave, cluster and source.
+                items:
+                  description: Blockage is something that stands still.
+                  properties:
+                    cluster:
+                      type: string
+                    fix:
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    source:
+                      description: Source is a GitRepository, as namespace/name.
+                      type: string
+                    via:
+                      description: Via leads by dependsOn from a Kustomization of
+                        that source to the one that is the cause.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    wave:
+                      type: string
+                  required:
+                  - fix
+                  - message
+                  - reason
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: Conditions say whether the object works, and if not,
+                  why.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              counts:
+                description: WavefrontCounts are for the whole fleet.
+                properties:
+                  blocked:
+                    format: int32
+                    type: integer
+                  clusters:
+                    description: Clusters allow a Wavefront. Of those, Unassigned
+                      are in no wave.
+                    format: int32
+                    type: integer
+                  gates:
+                    format: int32
+                    type: integer
+                  held:
+                    format: int32
+                    type: integer
+                  nodes:
+                    description: Nodes are Kustomizations. Of those, Gates have no
+                      pinned source.
+                    format: int32
+                    type: integer
+                  pending:
+                    description: Pending sources are behind their wave.
+                    format: int32
+                    type: integer
+                  pinned:
+                    format: int32
+                    type: integer
+                  shadowAdmitted:
+                    format: int32
+                    type: integer
+                  unassigned:
+                    format: int32
+                    type: integer
+                  unreachable:
+                    format: int32
+                    type: integer
+                required:
+                - blocked
+                - clusters
+                - gates
+                - held
+                - nodes
+                - pending
+                - pinned
+                - shadowAdmitted
+                - unassigned
+                - unreachable
+                type: object
+              held:
+                description: Held has the first 100 sources that someone else has
+                  pinned or suspended.
+                items:
+                  description: Hold is a source that a Wavefront leaves alone.
+                  properties:
+                    cluster:
+                      type: string
+                    commit:
+                      type: string
+                    owner:
+                      description: Owner is the field manager of the pin, or of the
+                        suspension.
+                      type: string
+                    source:
+                      type: string
+                    suspended:
+                      type: boolean
+                  required:
+                  - cluster
+                  - owner
+                  - source
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              lastHandledReconcileAt:
+                description: |-
+                  LastHandledReconcileAt holds the value of the most recent
+                  reconcile request value, so a change of the annotation value
+                  can be detected.
+                type: string
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              phase:
+                description: WavefrontPhase sums up a rollout.
+                type: string
+              pinned:
+                description: Pinned has the first 100 of the Wavefront's own pins.
+                  Those that are not Settled come first.
+                items:
+                  description: Pin is the commit of one source.
+                  properties:
+                    cluster:
+                      type: string
+                    commit:
+                      type: string
+                    previous:
+                      type: string
+                    source:
+                      type: string
+                    state:
+                      description: PinState is how a pin stands to its wave.
+                      type: string
+                  required:
+                  - cluster
+                  - commit
+                  - source
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              refs:
+                description: Refs are the branches and tags that pinned sources follow.
+                items:
+                  description: RefStatus is one ref of one repository.
+                  properties:
+                    commits:
+                      description: Commits are the last 50, and those that a wave
+                        still needs, in the order in which they were first seen.
+                      items:
+                        description: SeenCommit is one that has been the tip.
+                        properties:
+                          commit:
+                            type: string
+                          dropped:
+                            description: Dropped is true if the ref has gone back
+                              to before it, and has not been at it since.
+                            type: boolean
+                          firstSeen:
+                            format: date-time
+                            type: string
+                        required:
+                        - commit
+                        - firstSeen
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    failure:
+                      type: string
+                    ref:
+                      type: string
+                    tip:
+                      description: Tip is the commit that it was last seen at. Failure
+                        is set while it cannot be listed.
+                      type: string
+                    url:
+                      type: string
+                    waves:
+                      items:
+                        description: RefWave is where one wave is with one ref.
+                        properties:
+                          awaitingApproval:
+                            description: AwaitingApproval is the newest commit that
+                              it is offered, while that has none.
+                            type: string
+                          commit:
+                            description: Commit is the one that its sources are moved
+                              to.
+                            type: string
+                          name:
+                            type: string
+                          passed:
+                            description: Passed are the last 10 commits that have
+                              soaked here, the newest last.
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          running:
+                            description: Running has its clusters by the oldest commit
+                              that a Kustomization there has last applied.
+                            items:
+                              description: CommitClusters are those that run one commit.
+                                A status names up to 5,000 in all.
+                              properties:
+                                clusters:
+                                  items:
+                                    type: string
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                commit:
+                                  type: string
+                                count:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - count
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          soakingSince:
+                            description: SoakingSince is when all its clusters began
+                              to run that, healthy.
+                            format: date-time
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - ref
+                  - url
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              shadowAdmitted:
+                description: ShadowAdmitted has the first 100 pins that the mode Enforce
+                  would write now.
+                items:
+                  description: Pin is the commit of one source.
+                  properties:
+                    cluster:
+                      type: string
+                    commit:
+                      type: string
+                    previous:
+                      type: string
+                    source:
+                      type: string
+                    state:
+                      description: PinState is how a pin stands to its wave.
+                      type: string
+                  required:
+                  - cluster
+                  - commit
+                  - source
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              waves:
+                items:
+                  description: WaveStatus counts the clusters of a wave.
+                  properties:
+                    clusters:
+                      format: int32
+                      type: integer
+                    inMotion:
+                      format: int32
+                      type: integer
+                    name:
+                      type: string
+                    unhealthy:
+                      format: int32
+                      type: integer
+                    unreachable:
+                      format: int32
+                      type: integer
+                  required:
+                  - clusters
+                  - inMotion
+                  - name
+                  - unhealthy
+                  - unreachable
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name must have at most 63 characters
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,341 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// BlueprintKind is the kind of a Blueprint.
+const BlueprintKind = "Blueprint"
+
+// The labels of all that a Blueprint makes on a spoke, directly or through Flux. The first is also on the Blueprints that one keeps for its clusters.
+const (
+	BlueprintLabel          = "tideway.dev/blueprint"
+	BlueprintNamespaceLabel = "tideway.dev/blueprint-namespace"
+)
+
+// BlueprintSpec declares the layers of a platform, and the clusters that get it.
+// +kubebuilder:validation:XValidation:rule="has(self.clusterProviderRef) != has(self.clusterSelector)",message="set either clusterProviderRef or clusterSelector"
+// +kubebuilder:validation:XValidation:rule="has(self.clusterProviderRef) == has(oldSelf.clusterProviderRef)",message="a Blueprint cannot change between clusterProviderRef and clusterSelector"
+// +kubebuilder:validation:XValidation:rule="has(self.__namespace__) == has(oldSelf.__namespace__)",message="namespace is immutable"
+type BlueprintSpec struct {
+	// ClusterProviderRef names the one cluster.
+	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name",message="clusterProviderRef is immutable"
+	// +optional
+	ClusterProviderRef *ClusterProviderReference `json:"clusterProviderRef,omitempty"`
+
+	// ClusterSelector selects ClusterProviders by their labels, among those that this namespace may deliver to. {} selects them all.
+	// +optional
+	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
+
+	// MaxConcurrent is how many of those may change at a time: a number, or a percentage that is rounded up. Omitted: 10%.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self > 0 : self.matches('^([1-9][0-9]?|100)%$')",message="maxConcurrent must be a number from 1, or from 1% to 100%"
+	// +optional
+	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
+
+	// Namespace on the spoke holds Flux's objects. Omitted: the Blueprint's own. Another one needs the provider's identity.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="namespace is immutable"
+	// +optional
+	Namespace NamespaceName `json:"namespace,omitempty"`
+
+	// ServiceAccountName is the account that the hub and Flux act as, in the spoke's namespace that is named like the Blueprint's own.
+	// +optional
+	ServiceAccountName ObjectName `json:"serviceAccountName,omitempty"`
+
+	// WaitForNodes have to be Ready before the first install.
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=set
+	// +optional
+	WaitForNodes []ObjectName `json:"waitForNodes,omitempty"`
+
+	// Sources hold the layers' manifests. A change of their names, URLs, refs or CRDs is an upgrade.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=name
+	Sources []BlueprintSource `json:"sources"`
+
+	// Kustomizations are the layers.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=map
+	// +listMapKey=name
+	Kustomizations []Layer `json:"kustomizations"`
+
+	// ConfigMaps has the data of each, by its name. In the values, ${cluster.name} and ${cluster.labels.KEY} stand for those of the ClusterProvider.
+	// +kubebuilder:validation:MaxProperties=32
+	// +optional
+	ConfigMaps map[string]map[string]string `json:"configMaps,omitempty"`
+
+	// Secrets are copied to the spoke.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Secrets []PlacedSecret `json:"secrets,omitempty"`
+
+	// ApprovedUpgrade lets an upgrade prune, if it has the value in status.upgrade.approval.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	ApprovedUpgrade string `json:"approvedUpgrade,omitempty"`
+
+	// Interval is how often the Secrets and the layers' health are looked at, while all is Ready.
+	// +kubebuilder:default="1m"
+	// +optional
+	Interval Period `json:"interval,omitempty"`
+
+	// DeletionPolicy is Delete to take the platform down with the Blueprint.
+	// +kubebuilder:default=Orphan
+	// +optional
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// Suspend stops every write of the hub to the spoke. Flux goes on.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+}
+
+// LayerName is the name of a layer, which Flux also puts into a label.
+// +kubebuilder:validation:MaxLength=63
+// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+type LayerName string
+
+// SourcePath is a folder in a source.
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=512
+type SourcePath string
+
+// BlueprintSource becomes a GitRepository or, with an oci:// URL, an OCIRepository.
+// +kubebuilder:validation:XValidation:rule="!has(self.ref) || (self.url.startsWith('oci://') ? !has(self.ref.branch) && !has(self.ref.commit) && !has(self.ref.name) : !has(self.ref.digest))",message="branch, commit and name are refs of Git, and digest is one of OCI"
+// +kubebuilder:validation:XValidation:rule="!has(self.insecure) || !self.insecure || self.url.startsWith('oci://')",message="insecure goes with an oci:// URL"
+// +kubebuilder:validation:XValidation:rule="self.url.matches('^((https?|oci)://|ssh://([^/@: ]+@)?)[^/@ ]+/[^ ]+$')",message="url must be https://, http://, ssh:// or oci:// with a host and a path; credentials go in secretRef"
+type BlueprintSource struct {
+	// +kubebuilder:validation:MaxLength=55
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Name string `json:"name"`
+
+	// URL starts with https://, http://, ssh:// or oci://.
+	// +kubebuilder:validation:MaxLength=512
+	URL string `json:"url"`
+
+	// Ref is as in Flux. Omitted: the branch master, or the tag latest.
+	// +optional
+	Ref SourceRef `json:"ref,omitzero"`
+
+	// SecretRef names credentials beside the Blueprint, with the keys that Flux takes.
+	// +optional
+	SecretRef *SecretReference `json:"secretRef,omitempty"`
+
+	// Insecure uses plain HTTP for a registry.
+	// +optional
+	Insecure bool `json:"insecure,omitempty"`
+
+	// Interval is how often Flux fetches it.
+	// +kubebuilder:default="1m"
+	// +optional
+	Interval Period `json:"interval,omitempty"`
+
+	// Labels go on Flux's object.
+	// +kubebuilder:validation:MaxProperties=32
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// CRDs are folders that are applied before all layers, and whose objects are never deleted.
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=set
+	// +optional
+	CRDs []SourcePath `json:"crds,omitempty"`
+}
+
+// SourceRef picks a revision, with Flux's order of precedence.
+type SourceRef struct {
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	Branch string `json:"branch,omitempty"`
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	Tag string `json:"tag,omitempty"`
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	SemVer string `json:"semver,omitempty"`
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	Name string `json:"name,omitempty"`
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	Commit string `json:"commit,omitempty"`
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	Digest string `json:"digest,omitempty"`
+}
+
+// Layer becomes a Kustomization of Flux.
+// +kubebuilder:validation:XValidation:rule="!has(self.destroyOnly) || !self.destroyOnly || !has(self.destroy) || self.destroy",message="a destroyOnly layer cannot have destroy: false"
+type Layer struct {
+	Name LayerName `json:"name"`
+
+	// Source is the name of one of the sources.
+	Source LayerName `json:"source"`
+
+	// Path is its folder there. Omitted: the root.
+	// +optional
+	Path SourcePath `json:"path,omitempty"`
+
+	// DependsOn are layers that come up before it, and go down after it.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=set
+	// +optional
+	DependsOn []LayerName `json:"dependsOn,omitempty"`
+
+	// Substitutions are Flux's variables. In the values, ${cluster.name} and ${cluster.labels.KEY} stand for those of the ClusterProvider.
+	// +kubebuilder:validation:MaxProperties=100
+	// +optional
+	Substitutions map[string]string `json:"substitutions,omitempty"`
+
+	// SubstituteFrom are ConfigMaps and Secrets on the spoke with more variables, such as the Blueprint's own.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=atomic
+	// +optional
+	SubstituteFrom []SubstituteReference `json:"substituteFrom,omitempty"`
+
+	// Components are those of kustomize, relative to Path.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	Components []SourcePath `json:"components,omitempty"`
+
+	// Patches are strategic merge or JSON patches.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	Patches []LayerPatch `json:"patches,omitempty"`
+
+	// TargetNamespace is set on all its objects.
+	// +optional
+	TargetNamespace NamespaceName `json:"targetNamespace,omitempty"`
+
+	// Labels go on the Kustomization.
+	// +kubebuilder:validation:MaxProperties=32
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// Timeout is how long its objects may take to become ready, or to go. Flux takes at least 30s.
+	// +kubebuilder:default="5m"
+	// +optional
+	Timeout Period `json:"timeout,omitempty"`
+
+	// Interval is how often Flux corrects drift.
+	// +kubebuilder:default="10m"
+	// +optional
+	Interval Period `json:"interval,omitempty"`
+
+	// Wait has it count as Ready only once its objects are.
+	// +kubebuilder:default=true
+	// +optional
+	Wait *bool `json:"wait,omitempty"`
+
+	// Force has Flux replace an object whose immutable field changes.
+	// +optional
+	Force bool `json:"force,omitempty"`
+
+	// Destroy is false to leave it, and all that it depends on, when the Blueprint is deleted.
+	// +kubebuilder:default=true
+	// +optional
+	Destroy *bool `json:"destroy,omitempty"`
+
+	// DestroyOnly applies it only when the Blueprint is deleted, before anything goes.
+	// +optional
+	DestroyOnly bool `json:"destroyOnly,omitempty"`
+}
+
+// SubstituteReference names a ConfigMap or a Secret beside the Kustomization.
+type SubstituteReference struct {
+	// +kubebuilder:validation:Enum=ConfigMap;Secret
+	Kind string     `json:"kind"`
+	Name ObjectName `json:"name"`
+	// +optional
+	Optional bool `json:"optional,omitempty"`
+}
+
+// LayerPatch is a patch of kustomize.
+type LayerPatch struct {
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=32768
+	Patch string `json:"patch"`
+	// +optional
+	Target *PatchTarget `json:"target,omitempty"`
+}
+
+// PatchTarget selects objects as kustomize does.
+type PatchTarget struct {
+	Group              string `json:"group,omitempty"`
+	Version            string `json:"version,omitempty"`
+	Kind               string `json:"kind,omitempty"`
+	Namespace          string `json:"namespace,omitempty"`
+	Name               string `json:"name,omitempty"`
+	AnnotationSelector string `json:"annotationSelector,omitempty"`
+	LabelSelector      string `json:"labelSelector,omitempty"`
+}
+
+// PlacedSecret is a copy of a Secret beside the Blueprint.
+type PlacedSecret struct {
+	// Name of the copies.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	Name string `json:"name"`
+
+	// SecretRef names the original. Omitted: the Secret with the same name.
+	// +optional
+	SecretRef *SecretReference `json:"secretRef,omitempty"`
+
+	// Namespaces on the spoke get a copy as soon as they exist. Omitted: the Blueprint's.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=set
+	// +optional
+	Namespaces []NamespaceName `json:"namespaces,omitempty"`
+}
+
+// Blueprint brings a cluster's platform up in order through Flux, upgrades it, and takes it down.
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=tideway
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63",message="the name must have at most 63 characters"
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.clusterProviderRef.name`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type Blueprint struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec BlueprintSpec `json:"spec"`
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status BlueprintStatus `json:"status,omitempty"`
+}
+
+// GetClusterName returns the name of its ClusterProvider. It is empty for one with a selector.
+func (in *Blueprint) GetClusterName() string {
+	if in.Spec.ClusterProviderRef == nil {
+		return ""
+	}
+	return string(in.Spec.ClusterProviderRef.Name)
+}
+
+// GetConditions returns the status conditions.
+func (in *Blueprint) GetConditions() []metav1.Condition { return in.Status.Conditions }
+
+// SetConditions replaces the status conditions.
+func (in *Blueprint) SetConditions(c []metav1.Condition) { in.Status.Conditions = c }
+
+// GetCommonStatus returns the part of the status that every kind has.
+func (in *Blueprint) GetCommonStatus() *CommonStatus { return &in.Status.CommonStatus }
+
+// BlueprintList is a list of Blueprints.
+// +kubebuilder:object:root=true
+type BlueprintList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Blueprint `json:"items"`
+}

@@ -1,0 +1,97 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// ModuleReleaseSpec says which module goes to which cluster.
+type ModuleReleaseSpec struct {
+	// ClusterProviderRef names the cluster.
+	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name",message="clusterProviderRef is immutable"
+	ClusterProviderRef ClusterProviderReference `json:"clusterProviderRef"`
+
+	// Module says where the module is.
+	Module ModuleReference `json:"module"`
+
+	ReleaseSettings `json:",inline"`
+}
+
+// ModuleReference locates a module in a registry.
+// +kubebuilder:validation:XValidation:rule="has(self.url) != has(self.path)",message="set either url or path"
+// +kubebuilder:validation:XValidation:rule="!has(self.path) || !has(self.insecure) || !self.insecure",message="insecure goes with url: for a path, the hub's --cue-registry decides"
+// +kubebuilder:validation:XValidation:rule="!has(self.url) || self.url.matches('^oci://[^/@ ]+/[a-z0-9._/-]+$')",message="url must be oci://host/repository; a tag goes in version, and credentials in secretRef"
+type ModuleReference struct {
+	// URL is that of an OCI repository, as oci://host/repository.
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	URL string `json:"url,omitempty"`
+
+	// Path is that of a module in the hub's CUE registry, as example.com/shop or example.com/shop@v1.
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[a-z0-9][a-z0-9._/-]*(@v[0-9]+)?$`
+	// +optional
+	Path string `json:"path,omitempty"`
+
+	// Version is a semantic version, a range of them, or a tag. Omitted: the digest, or else the highest release.
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	Version string `json:"version,omitempty"`
+
+	// Digest is the one that the module must have.
+	// +kubebuilder:validation:Pattern=`^sha256:[0-9a-f]{64}$`
+	// +optional
+	Digest string `json:"digest,omitempty"`
+
+	// SecretRef names the registry's credentials: .dockerconfigjson, or username and password; and perhaps ca.crt.
+	// +optional
+	SecretRef *SecretReference `json:"secretRef,omitempty"`
+
+	// Insecure uses plain HTTP.
+	// +optional
+	Insecure bool `json:"insecure,omitempty"`
+}
+
+// ModuleRelease installs a CUE module from a registry on one cluster.
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=tideway
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.clusterProviderRef.name`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.lastAppliedVersion`
+// +kubebuilder:printcolumn:name="Drifted",type=string,JSONPath=`.status.conditions[?(@.type=="Drifted")].status`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type ModuleRelease struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec ModuleReleaseSpec `json:"spec"`
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status DeliveryStatus `json:"status,omitempty"`
+}
+
+// GetConditions returns the status conditions.
+func (in *ModuleRelease) GetConditions() []metav1.Condition { return in.Status.Conditions }
+
+// SetConditions replaces the status conditions.
+func (in *ModuleRelease) SetConditions(c []metav1.Condition) { in.Status.Conditions = c }
+
+// GetCommonStatus returns the part of the status that every kind has.
+func (in *ModuleRelease) GetCommonStatus() *CommonStatus { return &in.Status.CommonStatus }
+
+// GetSettings returns the part of the spec that ModuleRelease and Release share.
+func (in *ModuleRelease) GetSettings() *ReleaseSettings { return &in.Spec.ReleaseSettings }
+
+// GetDeliveryStatus returns the part of the status that they share.
+func (in *ModuleRelease) GetDeliveryStatus() *DeliveryStatus { return &in.Status }
+
+// GetClusterName returns the name of the ClusterProvider.
+func (in *ModuleRelease) GetClusterName() string { return string(in.Spec.ClusterProviderRef.Name) }
+
+// ModuleReleaseList is a list of ModuleReleases.
+// +kubebuilder:object:root=true
+type ModuleReleaseList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []ModuleRelease `json:"items"`
+}
