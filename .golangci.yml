@@ -62,7 +62,10 @@ linters:
           files: ["!$test", "!${base-path}/test/**"]
           deny:
           - {pkg: tideway.dev/tideway/test, desc: the product has no test hooks}
-          - {pkg: os/exec, desc: the hub runs no programs}
+        programs:
+          files: ["!$test", "!${base-path}/test/**", "!${base-path}/hub/render/process.go"]
+          deny:
+          - {pkg: os/exec, desc: the hub runs no program but itself}
     forbidigo:
       forbid:
       - {pattern: '\b[tbf]\.Skip(f|Now)?$', msg: 'only fleet.Require skips a test, and in CI it fails instead'}

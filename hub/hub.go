@@ -32,9 +32,12 @@ import (
 	"tideway.dev/tideway/hub/admission"
 	"tideway.dev/tideway/hub/attribution"
 	"tideway.dev/tideway/hub/authority"
+	"tideway.dev/tideway/hub/controller/blueprint"
+	"tideway.dev/tideway/hub/controller/bundlerelease"
 	"tideway.dev/tideway/hub/controller/clusterpolicy"
 	"tideway.dev/tideway/hub/controller/clusterprovider"
 	"tideway.dev/tideway/hub/controller/commitrequest"
+	"tideway.dev/tideway/hub/controller/delivery"
 	"tideway.dev/tideway/hub/controller/fleettarget"
 	"tideway.dev/tideway/hub/controller/gitprovider"
 	"tideway.dev/tideway/hub/controller/gittarget"
@@ -43,13 +46,17 @@ import (
 	"tideway.dev/tideway/hub/controller/source"
 	"tideway.dev/tideway/hub/controller/token"
 	"tideway.dev/tideway/hub/controller/wake"
+	"tideway.dev/tideway/hub/controller/wavefront"
 	"tideway.dev/tideway/hub/dashboard"
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/hub/ingress"
 	"tideway.dev/tideway/hub/mirror"
+	"tideway.dev/tideway/hub/module"
 	"tideway.dev/tideway/hub/overview"
 	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/release"
 	"tideway.dev/tideway/hub/remote"
+	"tideway.dev/tideway/hub/render"
 	"tideway.dev/tideway/hub/seal"
 	"tideway.dev/tideway/hub/secrets"
 	"tideway.dev/tideway/hub/shard"
@@ -78,6 +85,11 @@ type Options struct {
 	// AttributionGrace is how long a change waits for its audit event.
 	AttributionGrace time.Duration
 	CommitRequestTTL time.Duration
+
+	// DefaultServiceAccount is that of the releases that name none. It may be empty.
+	DefaultServiceAccount string
+	Registries            module.Registries
+	RenderLimits          render.Limits
 }
 
 // Provider finds and reaches the clusters.
@@ -158,11 +170,16 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 		mirrors = mirror.New(pool, targets.Notify)
 		audit   = attribution.NewRoutes(options.AttributionGrace, options.Ingress.On(), routes.Notify)
 		reader  = local.GetClient()
+		modules = release.NewBuilder(local.GetAPIReader(), options.Registries, options.RenderLimits)
 		sources = &source.Observer{
 			Reader: reader, Fleet: fleet, Sensitive: options.SensitiveTypes, Shard: options.Shard,
 			Hub: source.Hub{ClusterID: string(kubeSystem.UID), Namespace: options.Namespace},
 		}
 	)
+	deliveries := delivery.Hub{
+		Client: reader, Fleet: fleet, Shard: options.Shard, DefaultServiceAccount: options.DefaultServiceAccount, Clusters: &clusters,
+		Courier: &release.Courier{Builder: modules, DigestKey: keys.DigestKey, Leads: options.leads},
+	}
 	if err := errors.Join(
 		mgr.Add(fleet),
 		local.Add(mirrors),
@@ -173,7 +190,7 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 			Audit: audit, Clusters: &clusters, Routes: &routes,
 		}).SetupWithManager(local),
 		(&token.Reconciler{Client: reader, Recorder: local.GetEventRecorder("tideway"), Namespace: options.Namespace, Clusters: provider}).SetupWithManager(local),
-		setupFleetWide(local, options.Shard),
+		setupFleetWide(ctx, local, modules, options.Shard),
 		setupIngress(ctx, local, options, ingress.Hub{
 			Namespace: options.Namespace, Cache: reader, Secrets: store, Tunnels: tunnels, Shard: options.Shard, Lease: options.Lease,
 			Audit: audit, Sensitive: options.SensitiveTypes,
@@ -190,6 +207,10 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 			Client: reader, Live: local.GetAPIReader(), Sources: sources, Mirrors: mirrors, Targets: &targets,
 			Capture: options.WebhookAddress != "0", TTL: options.CommitRequestTTL,
 		}).SetupWithManager(local),
+		delivery.Setup(ctx, local, deliveries),
+		blueprint.Setup(ctx, local, deliveries),
+		wavefront.Setup(ctx, local, deliveries, hosts, options.Namespace),
+		metrics.Registry.Register(modules.Metrics()),
 		metrics.Registry.Register(overview.Metrics{Cache: reader, Shard: options.Shard, Leads: options.leads}),
 		metrics.Registry.Register(audit),
 		metrics.Registry.Register(fleet),
@@ -204,13 +225,14 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 }
 
 // setupFleetWide adds the kinds that the default shard runs for all.
-func setupFleetWide(mgr ctrl.Manager, own shard.Name) error {
+func setupFleetWide(ctx context.Context, mgr ctrl.Manager, modules *release.Builder, own shard.Name) error {
 	if own != shard.Default {
 		return nil
 	}
 	return errors.Join(
 		(&clusterpolicy.Reconciler{Reader: mgr.GetClient()}).SetupWithManager(mgr),
 		(&fleettarget.Reconciler{Client: mgr.GetClient()}).SetupWithManager(mgr),
+		bundlerelease.Setup(ctx, mgr, modules),
 	)
 }
 

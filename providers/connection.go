@@ -64,6 +64,18 @@ func (p *Provider) open(ctx context.Context, provider *v1alpha1.ClusterProvider)
 	return config, rev, nil
 }
 
+// Config returns the way to a cluster as a hub with these options would take it, for a command that runs elsewhere.
+func Config(ctx context.Context, options Options, provider *v1alpha1.ClusterProvider) (*rest.Config, error) {
+	switch {
+	case provider.Spec.Agent != nil:
+		return nil, fmt.Errorf("cluster %s dials in, so only the hub has a way to it", provider.Name)
+	case !provider.Spec.Approved():
+		return nil, fmt.Errorf("cluster %s is not approved", provider.Name)
+	}
+	config, _, err := New(options).open(ctx, provider)
+	return config, err
+}
+
 // validityOf returns that of a kubeconfig's credential.
 func validityOf(config *rest.Config) credential.Validity {
 	if len(config.CertData) > 0 {

@@ -35,33 +35,16 @@ const (
 // probe keeps the state current for as long as conn lives. A healthy cluster costs one conditional request
 // for its list of APIs, which checks the credentials and notices new types at the same time.
 func (c *Cluster) probe(conn *connection) {
-	var (
-		known     string
-		inspected time.Time
-		failures  int
-	)
-	for {
-		err := c.Guard("probing", func() error {
-			tag, err := conn.discoveryTag(known)
-			if due := failures > 0 || time.Since(inspected) > inspectInterval; err == nil && (due || tag == "" || tag != known) {
-				if err = c.inspect(conn, tag != "" && tag == known); err == nil && due {
-					inspected = time.Now()
-					c.countNodes(conn)
-				}
-				// Types that changed during discovery may change back, and the tag with them.
-				if err == nil && tag != "" && tag != known {
-					if again, _ := conn.discoveryTag(tag); again != tag {
-						tag = ""
-					}
-				}
-			}
-			known = tag
+	var last probed
+	for failures := 0; ; {
+		err := c.Guard("probing", func() (err error) {
+			last, err = c.probeOnce(conn, last)
 			return err
 		})
 		// Probes that start on the same second share a wake-up, which costs more than a request does.
 		pause := time.Until(time.Now().Add(wait.Jitter(probeInterval, 0.1)).Truncate(time.Second)) - minProbeInterval
 		if err != nil {
-			known = ""
+			last = probed{}
 			failures++
 			pause = min(backoff.After(failures), wait.Jitter(retryInterval, 0.1))
 			c.update(conn, func(s *State) { s.Probed, s.Err = true, conn.explain(err) })
@@ -73,6 +56,34 @@ func (c *Cluster) probe(conn *connection) {
 			return
 		}
 	}
+}
+
+// probed is what a successful probe leaves for the next.
+type probed struct {
+	tag       string
+	inspected time.Time
+}
+
+func (c *Cluster) probeOnce(conn *connection, last probed) (probed, error) {
+	tag, err := conn.discoveryTag(last.tag)
+	due, sameTag := time.Since(last.inspected) > inspectInterval, tag != "" && tag == last.tag
+	if err != nil || sameTag && !due {
+		return last, err
+	}
+	if err := c.inspect(conn, sameTag); err != nil {
+		return last, err
+	}
+	if due {
+		last.inspected = time.Now()
+		c.countNodes(conn)
+	}
+	// Types that changed during discovery may change back, and the tag with them.
+	if last.tag = tag; tag != "" && !sameTag {
+		if again, _ := conn.discoveryTag(tag); again != tag {
+			last.tag = ""
+		}
+	}
+	return last, nil
 }
 
 // inspect reads the cluster's identity, version and types. With sameTag, only an upgrade can have changed the types.

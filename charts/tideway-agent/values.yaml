@@ -13,6 +13,10 @@ access:
   namespaces: []
   secrets: false
   write: false
+  # The namespaces whose ServiceAccounts it may act as, to deliver releases. They have to exist.
+  deliver: []
+  # Whether it may follow Flux, and pin its GitRepositories.
+  wavefront: false
   # API groups to add to those that the cluster serves when Helm runs.
   extraGroups: []
 

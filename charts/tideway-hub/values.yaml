@@ -91,6 +91,12 @@ rbac:
 additionalSensitiveResources: []
 defaultKnownHostsConfigMap: ""
 
+delivery:
+  # The ServiceAccount of a release that names none.
+  defaultServiceAccount: ""
+  # Where modules with a path, and dependencies, come from; as CUE_REGISTRY. Empty: the central registry.
+  cueRegistry: ""
+
 serviceMonitor:
   enabled: false
   labels: {}

@@ -173,8 +173,14 @@ func registrationFlags(cmd *cobra.Command, policy *register.Policy, access *regi
 	flags.StringSliceVar(&policy.AllowedNamespaces, "allowed-namespaces", nil, "hub namespaces that may each mirror the spoke namespace of their own name")
 	flags.StringSliceVar(&policy.Granted, "grant", nil, "hub namespaces that may mirror all that the hub can read there")
 	flags.StringSliceVar(&access.Namespaces, "only-namespaces", nil, "the only spoke namespaces that the hub gets rights in")
+	flags.StringSliceVar(&access.Deliver, "deliver", nil, "hub namespaces that may release as the ServiceAccounts in the spoke namespace of their own name")
 	secrets, write := flags.Bool("secrets", false, "let the hub read Secrets"), flags.Bool("write", false, "let the hub write what it may read")
+	pins := flags.Bool("wavefront", false, "let Wavefronts pin the GitRepositories of Flux")
 	cmd.PreRun = func(*cobra.Command, []string) {
+		policy.Delivering = access.Deliver
+		if flags.Changed("wavefront") {
+			access.Wavefront, policy.AllowWavefront = pins, pins
+		}
 		if flags.Changed("secrets") {
 			access.Secrets = secrets
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"tideway.dev/tideway/hub"
@@ -36,6 +37,7 @@ type hubFlags struct {
 	leaderElect                bool
 	sensitive                  []string
 	clusterAPI, clusterProfile string
+	modules                    moduleFlags
 }
 
 func hubCommand() *cobra.Command {
@@ -66,6 +68,8 @@ func hubCommand() *cobra.Command {
 	flags.DurationVar(&f.CommitRequestTTL, "commit-request-ttl", 24*time.Hour, "how long a CommitRequest is kept after it has finished")
 	flags.StringVar(&f.clusterAPI, "cluster-api", "", "register the clusters of Cluster API, with this configuration in YAML or JSON; {} takes all")
 	flags.StringVar(&f.clusterProfile, "cluster-profile", "", "the same for ClusterProfiles")
+	addAccountFlag(cmd, &f.DefaultServiceAccount)
+	f.modules.addTo(cmd)
 	addSensitiveFlag(cmd, &f.sensitive)
 	flags.StringVar(&f.DefaultKnownHosts, "default-known-hosts-configmap", "",
 		"ConfigMap in the hub's namespace with SSH host keys, for GitProviders that give none")
@@ -101,6 +105,12 @@ func (f *hubFlags) run(ctx context.Context) (err error) {
 	}
 	if f.SensitiveTypes, err = parseSensitive(f.sensitive); err != nil {
 		return err
+	}
+	if f.Registries, f.RenderLimits, err = f.modules.parse(); err != nil {
+		return err
+	}
+	if f.DefaultServiceAccount != "" && len(validation.IsDNS1123Subdomain(f.DefaultServiceAccount)) > 0 {
+		return errors.New("--default-service-account must be the name of a ServiceAccount, without a namespace")
 	}
 	if f.Shard, err = shard.Parse(f.shard); err != nil {
 		return fmt.Errorf("--shard: %w", err)

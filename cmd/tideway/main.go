@@ -1,4 +1,4 @@
-// Command tideway mirrors a fleet of Kubernetes clusters into Git.
+// Command tideway mirrors a fleet of Kubernetes clusters into Git, and delivers releases to it.
 package main
 
 import (
@@ -20,7 +20,7 @@ var errFindings = errors.New("there are findings")
 func main() {
 	root := &cobra.Command{
 		Use:           "tideway",
-		Short:         "Mirror a fleet of Kubernetes clusters into Git",
+		Short:         "Mirror a fleet of Kubernetes clusters into Git, and deliver releases to it",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		PersistentPreRun: func(cmd *cobra.Command, _ []string) {
@@ -37,9 +37,11 @@ func main() {
 		}
 	}
 	group("Daily work", statusCommand(), historyCommand(), diffCommand(), exportCommand(), restoreCommand(), commitCommand(), checkCommand())
+	group("Delivery", renderCommand(), planCommand(), rolloutCommand())
 	group("Registering clusters", append(switchCommands(),
 		joinCommand(), inviteCommand(), rotateCommand(), leaveCommand(), approvePruneCommand(), auditConfigCommand())...)
 	group("Running", hubCommand(), agentCommand(), crdsCommand(), versionCommand())
+	root.AddCommand(evaluateCommand())
 	// kubectl completes a plugin's arguments by running a program of this name.
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
 		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
@@ -50,6 +52,8 @@ func main() {
 	}
 	if errors.Is(err, errFindings) {
 		os.Exit(1)
+	} else if errors.Is(err, errBlocked) {
+		os.Exit(2)
 	}
 	fmt.Fprintln(os.Stderr, "error:", err)
 	if _, ok := cmd.Annotations[reportsFindings]; ok {

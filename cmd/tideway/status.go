@@ -36,7 +36,7 @@ func statusCommand() *cobra.Command {
 	var f statusFlags
 	cmd := &cobra.Command{
 		Use:   "status [CLUSTER]",
-		Short: "Show whether every cluster is recorded, and if not, why",
+		Short: "Show whether every cluster is recorded and every release is Ready, and if not, why",
 		Long: "Status needs only the hub's API server. It covers all namespaces or, without the right to, that of the context.\n" +
 			"The exit status is 0 if all is well, 1 if anything fails, warns or is not Ready yet, and 2 if that cannot be told.",
 		Example:           "  tideway status\n  tideway status prod-eu\n  tideway status -l env=prod --watch",
@@ -51,7 +51,7 @@ func statusCommand() *cobra.Command {
 	f.cluster.addTo(cmd, "the hub cluster")
 	f.output = outputFlag(cmd, "wide")
 	flags := cmd.Flags()
-	flags.StringVarP(&f.Namespace, "namespace", "n", "", "show only the targets in this hub namespace, and their clusters")
+	flags.StringVarP(&f.Namespace, "namespace", "n", "", "show only the targets and releases in this hub namespace, and their clusters")
 	flags.BoolVarP(&f.all, "all-namespaces", "A", false, "fail without the right to list targets in all namespaces")
 	flags.StringVarP(&f.selector, "selector", "l", "", "show only the clusters with these labels, as env=prod")
 	flags.BoolVarP(&f.watch, "watch", "w", false, "keep showing it as it changes")
@@ -82,7 +82,7 @@ func (f *statusFlags) run(cmd *cobra.Command) (err error) {
 		return fmt.Errorf("%w; name a namespace of yours with -n", err)
 	case err != nil:
 		return fmt.Errorf("read the hub: %s", phrase.Cause(err))
-	case f.watch || len(report.Clusters) > 0:
+	case f.watch || len(report.Clusters)+len(report.Releases) > 0:
 	case f.Cluster != "":
 		return fmt.Errorf("there is no cluster %q that you can see", f.Cluster)
 	case f.selector != "":

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -26,14 +27,18 @@ func healthCell(health overview.Health) terminal.Cell {
 }
 
 func printStatus(out terminal.Output, report overview.Report, withTargets, wide bool) {
-	if len(report.Clusters) == 0 {
+	if len(report.Clusters)+len(report.Releases) == 0 {
 		out.Line(terminal.Plain, "No clusters found. Register one with tideway join.")
-	} else {
+	} else if len(report.Clusters) > 0 {
 		out.Table(clusterRows(report.Clusters, wide))
 	}
 	if withTargets && len(report.Targets) > 0 {
 		fmt.Fprintln(out)
 		out.Table(targetRows(report.Targets))
+	}
+	if len(report.Releases) > 0 {
+		fmt.Fprintln(out)
+		out.Table(releaseRows(report.Releases))
 	}
 	printFindings(out, report.Findings)
 	if withTargets {
@@ -72,6 +77,29 @@ func targetRows(targets []overview.Target) [][]terminal.Cell {
 	rows := [][]terminal.Cell{terminal.Cells("TARGET", "HEALTH", "BRANCH", "PATH", "OBJECTS", "PENDING", "DELAY", "LAST COMMIT")}
 	for _, t := range targets {
 		rows = append(rows, append([]terminal.Cell{{Text: t.Namespace + "/" + t.Name}, healthCell(t.Health), {Text: t.Branch}, {Text: t.Path}}, progressCells(t.Progress)...))
+	}
+	return rows
+}
+
+var wholeHash = regexp.MustCompile(`([0-9a-f]{8})[0-9a-f]{32,}$`)
+
+// releaseRows has one for all the clusters on which an application has the same version and health.
+func releaseRows(releases []overview.Release) [][]terminal.Cell {
+	type standing struct {
+		application, version string
+		health               overview.Health
+	}
+	var order []standing
+	clusters := map[standing][]string{}
+	for _, r := range releases {
+		s := standing{r.Application, wholeHash.ReplaceAllString(cmp.Or(r.Version, r.Digest, none), "$1"), r.Health}
+		if clusters[s] = append(clusters[s], r.Cluster); len(clusters[s]) == 1 {
+			order = append(order, s)
+		}
+	}
+	rows := [][]terminal.Cell{terminal.Cells("RELEASE", "HEALTH", "VERSION", "CLUSTERS")}
+	for _, s := range order {
+		rows = append(rows, []terminal.Cell{{Text: s.application}, healthCell(s.health), {Text: s.version}, {Text: phrase.List(clusters[s], ", ")}})
 	}
 	return rows
 }

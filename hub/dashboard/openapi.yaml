@@ -152,6 +152,46 @@ paths:
                 - $ref: "#/components/schemas/Entry"
                 - {type: object, properties: {continue: {type: string}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /releases:
+    get:
+      operationId: listReleases
+      summary: Each module and Blueprint on each cluster, by application and then by cluster. It takes `list` on `modulereleases`, `releases` or `blueprints`.
+      parameters:
+      - $ref: "#/components/parameters/cluster"
+      - {name: namespace, in: query, schema: {type: string}, description: A namespace of the hub.}
+      - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 5000, default: 1000}}
+      - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Release"}}
+                  continue: {type: string}
+        default: {$ref: "#/components/responses/Refusal"}
+  /rollouts:
+    get:
+      operationId: listRollouts
+      summary: Each Wavefront, by name. It takes `list` on `wavefronts`.
+      parameters:
+      - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
+      - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Rollout"}}
+                  continue: {type: string}
+        default: {$ref: "#/components/responses/Refusal"}
   /changes:
     get:
       operationId: listChanges
@@ -429,6 +469,44 @@ components:
           skipped: {$ref: "#/components/schemas/Objects"}
           diverged: {$ref: "#/components/schemas/Objects"}
           held: {$ref: "#/components/schemas/Objects"}
+    Release:
+      type: object
+      required: [kind, namespace, name, cluster, application, source, objects, health]
+      properties:
+        kind: {type: string, enum: [ModuleRelease, Release, Blueprint]}
+        namespace: {type: string}
+        name: {type: string}
+        cluster: {type: string}
+        application: {type: string, description: "The same on every cluster: the namespace, the bundle if there is one, and the module's name."}
+        source: {type: string}
+        version: {type: string, description: The one that last succeeded.}
+        digest: {type: string}
+        objects: {type: integer}
+        health: {$ref: "#/components/schemas/Health"}
+        finding: {$ref: "#/components/schemas/Finding"}
+        layers:
+          type: array
+          description: Those of a Blueprint, in their order, if a cluster is named.
+          items:
+            type: object
+            required: [name, state]
+            properties:
+              name: {type: string}
+              dependsOn: {type: array, items: {type: string}}
+              state: {type: string, enum: [Waiting, Progressing, Ready, Failed, Suspended, Retired, Deleting, Kept]}
+              message: {type: string}
+              revision: {type: string}
+              objects: {type: integer}
+    Rollout:
+      type: object
+      required: [name, mode, health, soakSeconds, status]
+      properties:
+        name: {type: string}
+        mode: {type: string, enum: [Shadow, Enforce]}
+        health: {$ref: "#/components/schemas/Health"}
+        finding: {$ref: "#/components/schemas/Finding"}
+        soakSeconds: {type: array, items: {type: number}, description: That of each wave.}
+        status: {type: object, additionalProperties: {}, description: "The Wavefront's, as its CRD describes it, less the conditions."}
     Objects:
       type: object
       required: [count, first]

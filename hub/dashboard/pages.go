@@ -28,7 +28,7 @@ func registerPages(routes *http.ServeMux) {
 		routes.Handle("GET /assets/"+path.Base(name), file(name))
 	}
 	for _, view := range []string{
-		"{$}", "clusters/{name}", "targets/{namespace}/{name}", "targets/{namespace}/{name}/commits/{commit}", "changes", "compare", "compare/object",
+		"{$}", "clusters/{name}", "targets/{namespace}/{name}", "targets/{namespace}/{name}/commits/{commit}", "changes", "releases", "rollouts", "compare", "compare/object",
 	} {
 		routes.Handle("GET /"+view, file("web/index.html"))
 	}

@@ -146,6 +146,8 @@ func (s *Server) routes() http.Handler {
 	routes.Handle(api+"targets", answer(s, listTargets))
 	routes.Handle(api+"targets/{namespace}/{name}", answer(s, getTarget))
 	routes.Handle(api+"targets/{namespace}/{name}/commits/{commit}", answer(s, getCommit))
+	routes.Handle(api+"releases", answer(s, listReleases))
+	routes.Handle(api+"rollouts", answer(s, listRollouts))
 	routes.Handle(api+"changes", answer(s, listChanges))
 	routes.Handle(api+"activity", answer(s, getActivity))
 	routes.Handle(api+"compare/clusters", answer(s, compareClusters))

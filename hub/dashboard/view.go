@@ -57,33 +57,36 @@ func (v *view) may(ctx context.Context, right access.Right) (bool, error) {
 	return v.server.gate.Allows(ctx, v.person, right)
 }
 
-// permitted returns the targets for which the person has a right: everywhere, in their namespace, or by their name.
-func (v *view) permitted(ctx context.Context, targets []*v1alpha1.GitTarget, right func(namespace, name string) access.Right) ([]*v1alpha1.GitTarget, error) {
-	var allowed []*v1alpha1.GitTarget
-	for _, rightOf := range []func(*v1alpha1.GitTarget) access.Right{
-		func(*v1alpha1.GitTarget) access.Right { return right("", "") },
-		func(t *v1alpha1.GitTarget) access.Right { return right(t.Namespace, "") },
-		func(t *v1alpha1.GitTarget) access.Right { return right(t.Namespace, t.Name) },
+// permitted returns the objects for which the person has a right: everywhere, in their namespace, or by their name.
+func permitted[T client.Object](ctx context.Context, v *view, objects []T, right func(object T, namespace, name string) access.Right) (allowed []T, _ error) {
+	for _, rightOf := range []func(T) access.Right{
+		func(o T) access.Right { return right(o, "", "") },
+		func(o T) access.Right { return right(o, o.GetNamespace(), "") },
+		func(o T) access.Right { return right(o, o.GetNamespace(), o.GetName()) },
 	} {
 		asked := sets.New[access.Right]()
-		for _, target := range targets {
-			asked.Insert(rightOf(target))
+		for _, object := range objects {
+			asked.Insert(rightOf(object))
 		}
 		held, err := v.held(ctx, asked)
 		if err != nil {
 			return nil, err
 		}
-		var rest []*v1alpha1.GitTarget
-		for _, target := range targets {
-			if held.Has(rightOf(target)) {
-				allowed = append(allowed, target)
+		var rest []T
+		for _, object := range objects {
+			if held.Has(rightOf(object)) {
+				allowed = append(allowed, object)
 			} else {
-				rest = append(rest, target)
+				rest = append(rest, object)
 			}
 		}
-		targets = rest
+		objects = rest
 	}
 	return allowed, nil
+}
+
+func (v *view) permitted(ctx context.Context, targets []*v1alpha1.GitTarget, right func(namespace, name string) access.Right) ([]*v1alpha1.GitTarget, error) {
+	return permitted(ctx, v, targets, func(_ *v1alpha1.GitTarget, namespace, name string) access.Right { return right(namespace, name) })
 }
 
 func (v *view) held(ctx context.Context, rights sets.Set[access.Right]) (sets.Set[access.Right], error) {

@@ -98,7 +98,8 @@ func (c *Content) add(o Object) {
 	if o.Identity, ok = manifest.IdentityOf(o.Fields); ok {
 		c.byIdentity[o.Identity] = len(c.Objects)
 		c.Objects = append(c.Objects, o)
-	} else if metadata := manifest.Get[manifest.Fields](o.Fields, "metadata"); o.Kind != "" && metadata["namespace"] != nil && metadata["generateName"] == nil && o.Group != "kustomize.config.k8s.io" {
+	} else if metadata := manifest.Get[manifest.Fields](o.Fields, "metadata"); o.Kind != "" && metadata["namespace"] != nil &&
+		metadata["generateName"] == nil && o.Group != "kustomize.config.k8s.io" {
 		c.Problems = append(c.Problems, NewProblem(o.Place, "the document lacks an apiVersion, or a metadata.name that is a string"))
 	} else if o.Fields["kind"] == nil && o.Fields["apiVersion"] != nil && metadata["namespace"] != nil {
 		c.Problems = append(c.Problems, NewProblem(o.Place, "the document lacks a kind"))

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -65,6 +66,20 @@ func (a Access) Check(ctx context.Context) error {
 	}
 	_ = fetch.Close()
 	return nil
+}
+
+// Refs returns the commit of each ref, and fetches nothing. An annotated tag stands for what it points to.
+func (a Access) Refs(ctx context.Context) (map[string]string, error) {
+	session, listed, err := a.listForFetch(ctx)
+	if err != nil {
+		return nil, a.explain("list the refs of", err)
+	}
+	_ = session.Close()
+	refs := make(map[string]string, len(listed.References))
+	for name, id := range listed.References {
+		refs[name] = cmp.Or(listed.Peeled[name], id).String()
+	}
+	return refs, nil
 }
 
 func (a Access) openPush(ctx context.Context) (session transport.ReceivePackSession, refs *packp.AdvRefs, err error) {

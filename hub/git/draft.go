@@ -54,8 +54,6 @@ type Draft struct {
 	wanted bool
 	// signer is nil if commits are not signed.
 	signer ssh.Signer
-
-	// landed are the commits since a push that had no answer.
 	landed sets.Set[ID]
 
 	// planning is the seat whose writer is adding commits.
@@ -187,6 +185,15 @@ func (d *Draft) add(o object) {
 		d.index[o.id] = len(d.objects)
 		d.objects = append(d.objects, o)
 	}
+}
+
+func (d *Draft) commits() (ids []ID) {
+	for _, o := range d.objects {
+		if o.kind == plumbing.CommitObject {
+			ids = append(ids, o.id)
+		}
+	}
+	return ids
 }
 
 // plan has a seat's writer add its commits, and takes them all back if it fails.

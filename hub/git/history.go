@@ -7,7 +7,6 @@ import (
 	"time"
 
 	gitobject "github.com/go-git/go-git/v5/plumbing/object"
-	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // MaxHistory is how many commits a look into the past covers.
@@ -85,22 +84,6 @@ func (d *Draft) History() iter.Seq2[Past, error] {
 		}
 	}
 }
-
-func (d *Draft) lookBack(until ID) error {
-	d.landed = sets.New[ID]()
-	if d.Base() == until {
-		return nil
-	}
-	for commit, err := range d.History() {
-		if d.landed.Insert(commit.ID); err != nil || commit.parent == until {
-			return err
-		}
-	}
-	return nil
-}
-
-// Landed reports whether a commit of an earlier draft is on the branch, although its push had no answer.
-func (d *Draft) Landed(commit ID) bool { return d.landed.Has(commit) }
 
 // Tip returns the repository as it was before the draft.
 func (d *Draft) Tip() Dir { return Dir{tree: d.past.tip.root, blobs: d.past.store} }

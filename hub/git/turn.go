@@ -59,7 +59,12 @@ func (w *worker) serve(ctx context.Context, l *lane) {
 }
 
 // try plans on the current tip and pushes.
-func (t *turn) try(ctx context.Context, access Access) error {
+func (t *turn) try(ctx context.Context, access Access) (err error) {
+	defer func() {
+		if errors.Is(err, errCacheDamaged) {
+			t.clone.reset()
+		}
+	}()
 	exchange, err := t.clone.open(ctx, access)
 	if err != nil {
 		return err
@@ -70,21 +75,13 @@ func (t *turn) try(ctx context.Context, access Access) error {
 	draft := newDraft(t.clone.store, base)
 	draft.signer, draft.trial = access.Signer, t.lane.search.admitted()
 	draft.past.deepen = func(depth int) error { return t.clone.deepen(ctx, access, depth) }
-	if t.lane.doubted {
-		if err := draft.lookBack(t.lane.seen); errors.Is(err, errCacheDamaged) {
-			t.clone.reset()
-			return err
-		} else if err != nil {
-			return err
-		}
+	if draft.landed, err = t.lane.unanswered.landed(draft, t.lane.seen); err != nil {
+		return err
 	}
 	var planned []*Seat
 	for seat := range t.take(base.commit != t.lane.seen || t.clone.tip.IsZero()) {
 		switch err := draft.plan(seat); {
-		case errors.Is(err, errCacheDamaged):
-			t.clone.reset()
-			return err
-		case errors.Is(err, errLostRace), err != nil && errors.Is(err, draft.past.failure):
+		case errors.Is(err, errCacheDamaged), errors.Is(err, errLostRace), err != nil && errors.Is(err, draft.past.failure):
 			return err
 		case err != nil:
 			seat.writer.Failed(err)
@@ -101,7 +98,7 @@ func (t *turn) try(ctx context.Context, access Access) error {
 		}
 	}
 	t.lane.search.accepted(draft.changes)
-	t.lane.seen, t.lane.doubted = draft.head.commit, false
+	t.lane.seen, t.lane.unanswered = draft.head.commit, nil
 	for _, seat := range planned {
 		seat.writer.Pushed()
 	}
@@ -117,7 +114,9 @@ func (t *turn) push(ctx context.Context, exchange *exchange, draft *Draft) error
 	}
 	t.paid = true
 	err := exchange.push(ctx, draft)
-	t.lane.doubted = t.lane.doubted || exchange.unanswered
+	if exchange.unanswered {
+		t.lane.unanswered = t.lane.unanswered.with(draft)
+	}
 	switch {
 	case err == nil:
 		t.count("success")

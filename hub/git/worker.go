@@ -49,9 +49,9 @@ type lane struct {
 	// The rest belongs to the goroutine.
 	// seen is the last commit that all the lane's writers are known to agree with.
 	seen ID
-	// doubted is true if a push since then has had no answer, and so may have landed, or may yet.
-	doubted bool
-	search  search
+	// unanswered are the pushes since then that have had no answer, and so may have landed, or may yet.
+	unanswered unanswered
+	search     search
 }
 
 // Seat is a writer's place at a branch.

@@ -170,7 +170,8 @@ func (p *planner) planSurvey() error {
 			Source: p.source(), Count: len(outcome.Edits), Revision: phrase.Line(list.revision),
 			Group: t.Group, Version: t.Version, Resource: t.Resource, APIVersion: t.APIVersion(),
 		})
-		if err := p.commit(plannedCommit{origin: message.OriginSnapshot}, outcome, credit{text: text, trailers: message.Trailers{UnobservedSince: list.unobservedSince}}, time.Now()); err != nil {
+		by := credit{text: text, trailers: message.Trailers{UnobservedSince: list.unobservedSince}}
+		if err := p.commit(plannedCommit{origin: message.OriginSnapshot}, outcome, by, time.Now()); err != nil {
 			return err
 		}
 	}

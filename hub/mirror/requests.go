@@ -193,6 +193,7 @@ func (t *target) settleRequests(r *receipt) {
 			t.finish(asked, committed(id))
 		} else if asked.stage == unchecked {
 			asked.stage = waiting
+			t.changed()
 		}
 	}
 	for i, b := range r.batches {

@@ -17,8 +17,6 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-const maxSuperseded = 4
-
 // writer is a target's git.Writer. It turns a copy of what is due into commits, outside the target's mutex.
 type writer struct {
 	target *target
@@ -116,7 +114,7 @@ func (w *writer) plan(draft *git.Draft) error {
 // confirm looks for a push whose reply was lost. Planning it again would replay its history, deletes included.
 func (w *writer) confirm(draft *git.Draft, dir git.ID) {
 	plans := slices.DeleteFunc(append([]*receipt{w.unconfirmed}, w.superseded...), func(r *receipt) bool { return r == nil || len(r.commits) == 0 })
-	// A long push is beyond the reach of the history, and shows in the folder.
+	// Behind very many commits of others, a push shows only in the folder.
 	i := slices.IndexFunc(plans, func(r *receipt) bool { return draft.Landed(r.head) || r.after == dir && dir != w.known })
 	// If its end has been rewound since, a survey repairs that. Plans can start alike, and the oldest claims the least.
 	for j := len(plans) - 1; i < 0 && j >= 0; j-- {
@@ -128,7 +126,7 @@ func (w *writer) confirm(draft *git.Draft, dir git.ID) {
 		w.unconfirmed = plans[i]
 		w.Pushed()
 	} else if last != nil && len(last.commits) > 0 && len(last.batches) > 0 {
-		w.superseded = slices.Insert(w.superseded[:min(len(w.superseded), maxSuperseded-1)], 0, last.windowsOnly())
+		w.superseded = slices.Insert(w.superseded[:min(len(w.superseded), git.MaxUnanswered-2)], 0, last.windowsOnly())
 	}
 	w.unconfirmed = nil
 }

@@ -19,7 +19,7 @@ type Health string
 
 // The states.
 const (
-	// Failing is not being recorded.
+	// Failing is not being recorded, or not delivered.
 	Failing Health = "Failing"
 	// Warning is being recorded, but not all of it, or not for long.
 	Warning     Health = "Warning"
@@ -74,6 +74,8 @@ var fixes = map[string]string{
 	v1alpha1.InvalidSelectorReason:           "correct the selector",
 	v1alpha1.KubeConfigInvalidReason:         "put a valid kubeconfig in the Secret",
 	v1alpha1.AgentNotConnectedReason:         "see the agent's log on the cluster",
+	v1alpha1.InvalidValuesReason:             "correct the values; tideway render shows the same without a cluster",
+	v1alpha1.HealthCheckFailedReason:         "check the object on the cluster",
 	v1alpha1.SecretMalformedReason:           "correct the Secret",
 	v1alpha1.ClusterUnreachableReason:        "check the cluster, and the network between it and the hub",
 	v1alpha1.SourceNamespaceNotAllowedReason: "correct the rule, or have a hub admin widen the policy",
@@ -94,7 +96,7 @@ func healthOf(c *metav1.Condition) Health {
 	switch {
 	case c.Reason == meta.SuspendedReason:
 		return Suspended
-	case c.Status == metav1.ConditionUnknown:
+	case c.Status == metav1.ConditionUnknown || c.Reason == v1alpha1.DependencyNotReadyReason:
 		return Progressing
 	default:
 		return Failing

@@ -1,6 +1,7 @@
 package overview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +37,7 @@ type Report struct {
 	Totals   Totals    `json:"totals"`
 	Clusters []Cluster `json:"clusters"`
 	Targets  []Target  `json:"targets"`
+	Releases []Release `json:"releases"`
 	// Findings are those of every kind, with the worst first. What only repeats another is left out.
 	Findings []Finding `json:"findings"`
 	// HubChecked is false if the report would be the same with a hub that has stopped.
@@ -52,6 +54,9 @@ func (r Report) Revision() string {
 	var text strings.Builder
 	for _, c := range r.Clusters {
 		text.WriteString(c.Revision)
+	}
+	for _, release := range r.Releases {
+		text.WriteString(release.Key() + release.Version + release.Digest)
 	}
 	for _, f := range r.Findings {
 		text.WriteString(f.Object + f.Cause)
@@ -78,8 +83,16 @@ func (q *Inquiry) Ask(ctx context.Context, reader client.Reader, shards *Shards)
 	abandoned, checked := shards.Abandoned(ctx, fleet)
 	fleet.Abandoned = abandoned
 
-	r := Report{HubChecked: checked, Targets: []Target{}, Findings: []Finding{}, Clusters: slices.DeleteFunc(fleet.Clusters(), func(c Cluster) bool {
-		return q.Cluster != "" && c.Name != q.Cluster || q.Namespace != "" && c.TargetCount == 0 || !q.Selector.Matches(labels.Set(c.Labels))
+	releases, err := q.releases(ctx, reader, fleet)
+	if err != nil {
+		return Report{}, err
+	}
+	delivered := sets.New[string]()
+	for _, release := range releases {
+		delivered.Insert(release.Cluster)
+	}
+	r := Report{Releases: releases, HubChecked: checked, Targets: []Target{}, Findings: []Finding{}, Clusters: slices.DeleteFunc(fleet.Clusters(), func(c Cluster) bool {
+		return q.Cluster != "" && c.Name != q.Cluster || q.Namespace != "" && c.TargetCount == 0 && !delivered.Has(c.Name) || !q.Selector.Matches(labels.Set(c.Labels))
 	})}
 	shown := sets.New[client.ObjectKey]()
 	for _, c := range r.Clusters {
@@ -88,10 +101,24 @@ func (q *Inquiry) Ask(ctx context.Context, reader client.Reader, shards *Shards)
 			shown.Insert(client.ObjectKey{Namespace: t.Namespace, Name: t.Name})
 		}
 	}
+	for _, release := range releases {
+		if release.Finding != nil {
+			r.Findings = append(r.Findings, *release.Finding)
+		}
+	}
 	others, err := q.others(ctx, reader, slices.DeleteFunc(fleet.Targets, func(t *v1alpha1.GitTarget) bool { return !shown.Has(client.ObjectKeyFromObject(t)) }))
 	r.Totals, r.Findings = Sum(r.Clusters), append(r.Findings, others...)
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return a.Health.Compare(b.Health) })
 	return r, err
+}
+
+func (q *Inquiry) releases(ctx context.Context, reader client.Reader, fleet Fleet) ([]Release, error) {
+	all, err := readReleases(func(kind string, list client.ObjectList) error {
+		return q.list(ctx, reader, kind, list, client.InNamespace(q.Namespace))
+	})
+	return slices.DeleteFunc(Releases(all), func(r Release) bool {
+		return q.Cluster != "" && r.Cluster != q.Cluster || !q.Selector.Matches(labels.Set(cmp.Or(fleet.Providers[r.Cluster], &v1alpha1.ClusterProvider{}).Labels))
+	}), err
 }
 
 // Findings returns those of a cluster and its targets, less those in which a target repeats its provider.
@@ -115,7 +142,8 @@ func (q *Inquiry) list(ctx context.Context, reader client.Reader, kind string, l
 		return nil
 	}
 	err := reader.List(ctx, list, options...)
-	if apierrors.IsForbidden(err) {
+	// An earlier hub lacks some kinds.
+	if apierrors.IsForbidden(err) || apimeta.IsNoMatchError(err) {
 		q.forbidden = q.forbidden.Union(sets.New(kind))
 	} else if err != nil {
 		return fmt.Errorf("list the objects of kind %s: %w", kind, err)
@@ -132,7 +160,11 @@ func (q *Inquiry) others(ctx context.Context, reader client.Reader, targets []*v
 	}
 	everything, inNamespace := q.Cluster == "" && q.Selector.Empty(), client.InNamespace(q.Namespace)
 	concerns := func(object conditions.Getter) bool {
-		switch object.(type) {
+		switch o := object.(type) {
+		case *v1alpha1.Release:
+			return everything && !holdsModule(o)
+		case *v1alpha1.Blueprint:
+			return everything && o.GetClusterName() == ""
 		case *v1alpha1.WatchRule, *v1alpha1.ClusterWatchRule:
 			reason, shown := ready[index.TargetOf(object)]
 			return (shown || everything && (q.Namespace == "" || object.GetNamespace() != "")) && reason != conditions.GetReason(object, meta.ReadyCondition)
@@ -151,7 +183,11 @@ func (q *Inquiry) others(ctx context.Context, reader client.Reader, targets []*v
 	}{
 		{"GitProvider", &v1alpha1.GitProviderList{}, inNamespace},
 		{"FleetTarget", &v1alpha1.FleetTargetList{}, inNamespace},
+		{v1alpha1.BundleReleaseKind, &v1alpha1.BundleReleaseList{}, inNamespace},
+		{v1alpha1.ReleaseKind, &v1alpha1.ReleaseList{}, inNamespace},
+		{v1alpha1.BlueprintKind, &v1alpha1.BlueprintList{}, inNamespace},
 		{"ClusterPolicy", &v1alpha1.ClusterPolicyList{}, index.Everything},
+		{"Wavefront", &v1alpha1.WavefrontList{}, index.Everything},
 		{"WatchRule", &v1alpha1.WatchRuleList{}, inNamespace},
 		{"ClusterWatchRule", &v1alpha1.ClusterWatchRuleList{}, index.Everything},
 	} {

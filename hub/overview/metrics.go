@@ -30,7 +30,7 @@ var (
 	heldMetric     = prometheus.NewDesc("tideway_target_held_deletes", "Deletes of a GitTarget that wait for approval.", targetLabels, nil)
 )
 
-// Metrics exports the statuses of one shard's clusters and targets, while this replica leads it.
+// Metrics exports the statuses of one shard's clusters, targets and releases, while this replica leads it.
 // What is suspended has no series, so that it raises no alert.
 type Metrics struct {
 	// Cache is the manager's.
@@ -43,6 +43,7 @@ type Metrics struct {
 func (m Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		leadingMetric, expiryMetric, expiringMetric, readyMetric, completeMetric, objectsMetric, behindMetric, failingMetric, heldMetric,
+		releaseReadyMetric, releaseDriftedMetric, releaseInfoMetric, bundleMetric,
 	} {
 		out <- desc
 	}
@@ -63,6 +64,7 @@ func (m Metrics) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 
+	m.collectReleases(ctx, fleet, gauge)
 	for name, provider := range fleet.Providers {
 		if expiry := provider.Status.CredentialExpiresAt; expiry != nil && shard.Of(provider) == m.Shard && !provider.Spec.Suspend {
 			gauge(expiryMetric, float64(expiry.Unix()), name)
@@ -71,11 +73,7 @@ func (m Metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, target := range fleet.Targets {
 		t := fleet.target(target)
-		owner := shard.Default
-		if provider, ok := fleet.Providers[t.Cluster]; ok {
-			owner = shard.Of(provider)
-		}
-		if owner != m.Shard || conditions.GetReason(target, meta.ReadyCondition) == meta.SuspendedReason {
+		if fleet.shardOf(t.Cluster) != m.Shard || conditions.GetReason(target, meta.ReadyCondition) == meta.SuspendedReason {
 			continue
 		}
 		labels, behind := []string{t.Namespace, t.Name, t.Cluster}, 0.0

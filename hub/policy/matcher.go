@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -18,17 +19,22 @@ import (
 // ValidateProvider names the first selector of a provider that does not parse. Such a selector matches nothing.
 func ValidateProvider(provider *v1alpha1.ClusterProvider) error {
 	spec := field.NewPath("spec")
-	return invalidSelector(append(validateMatcher(provider.Spec.AllowedNamespaces, spec.Child("allowedNamespaces")), validateGrants(provider.Spec.Grants)...))
+	return invalidSelector(slices.Concat(
+		validateMatcher(provider.Spec.AllowedNamespaces, spec.Child("allowedNamespaces")), validateGrants(provider.Spec.Grants), validateDelivery(provider.Spec.Delivery)))
 }
 
 // ValidatePolicy is ValidateProvider for a ClusterPolicy.
 func ValidatePolicy(policy *v1alpha1.ClusterPolicy) error {
-	return cmp.Or(ValidateClusterSelector(policy.Spec.ClusterSelector), invalidSelector(validateGrants(policy.Spec.Grants)))
+	return cmp.Or(ValidateClusterSelector(policy.Spec.ClusterSelector), invalidSelector(append(validateGrants(policy.Spec.Grants), validateDelivery(policy.Spec.Delivery)...)))
 }
 
 // ValidateClusterSelector says why the selector in spec.clusterSelector does not parse.
 func ValidateClusterSelector(selector metav1.LabelSelector) error {
-	return invalidSelector(metav1validation.ValidateLabelSelector(&selector, metav1validation.LabelSelectorValidationOptions{}, field.NewPath("spec", "clusterSelector")))
+	return invalidSelector(validateSelector(selector, field.NewPath("spec")))
+}
+
+func validateSelector(clusters metav1.LabelSelector, parent *field.Path) field.ErrorList {
+	return metav1validation.ValidateLabelSelector(&clusters, metav1validation.LabelSelectorValidationOptions{}, parent.Child("clusterSelector"))
 }
 
 func validateGrants(grants []v1alpha1.Grant) (errs field.ErrorList) {

@@ -126,7 +126,7 @@ func (k *Keyring) find(ctx context.Context, target *v1alpha1.GitTarget) (Sealer,
 		return Sealer{}, problem.New(v1alpha1.InvalidConfigReason,
 			"nobody could decrypt: set publicKeys, extractFromSecret or generateWhenMissing in spec.encryption.age.recipients")
 	}
-	hubKey, err := k.digestKey(ctx)
+	hubKey, err := k.DigestKey(ctx)
 	if err != nil {
 		return Sealer{}, err
 	}
@@ -185,8 +185,8 @@ func (k *Keyring) identities(ctx context.Context, target *v1alpha1.GitTarget, na
 	return secret.Data, nil
 }
 
-// digestKey creates the hub's key on first use.
-func (k *Keyring) digestKey(ctx context.Context) ([]byte, error) {
+// DigestKey returns the hub's key for digests of secret content, which it creates on first use.
+func (k *Keyring) DigestKey(ctx context.Context) ([]byte, error) {
 	k.mu.Lock()
 	key := k.hubKey
 	k.mu.Unlock()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	coordinationapi "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -30,6 +31,8 @@ const (
 type Lease struct {
 	*resourcelock.LeaseLock
 	renewed atomic.Pointer[time.Time]
+	// deposed is final. Were it to lead again, this replica would push what it saw before its successor did.
+	deposed atomic.Bool
 }
 
 // LeaseName returns the name of the shard's lease, in the hub's namespace.
@@ -66,6 +69,8 @@ func (l *Lease) write(ctx context.Context, record resourcelock.LeaderElectionRec
 	if record.HolderIdentity != l.Identity() {
 		l.renewed.Store(nil)
 		return store(ctx, record)
+	} else if l.deposed.Load() {
+		return errors.New("another replica has led since this one did")
 	}
 	err := store(ctx, record)
 	if err == nil {
@@ -77,8 +82,10 @@ func (l *Lease) write(ctx context.Context, record resourcelock.LeaderElectionRec
 // Get implements resourcelock.Interface.
 func (l *Lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.LeaseLock.Get(ctx)
-	if err == nil && record.HolderIdentity != l.Identity() {
-		l.renewed.Store(nil)
+	// A lease that is gone does not tell whether someone had taken over.
+	lost := err == nil && record.HolderIdentity != l.Identity() || apierrors.IsNotFound(err) && !l.Held()
+	if lost && l.renewed.Swap(nil) != nil {
+		l.deposed.Store(true)
 	}
 	return record, raw, err
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"tideway.dev/tideway/api/v1alpha1"
@@ -25,9 +26,9 @@ func Parse(name string) (Name, error) {
 	return Name(name), nil
 }
 
-// Wanted returns the shard that a provider's label names.
-func Wanted(provider *v1alpha1.ClusterProvider) Name {
-	return cmp.Or(Name(provider.Labels[v1alpha1.ShardLabel]), Default)
+// Wanted returns the shard that the label of a provider, or of a Wavefront, names.
+func Wanted(object metav1.Object) Name {
+	return cmp.Or(Name(object.GetLabels()[v1alpha1.ShardLabel]), Default)
 }
 
 // Of returns the shard that runs a provider now.

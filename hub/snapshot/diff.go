@@ -109,7 +109,10 @@ func (d Differ) readRest(ctx context.Context, cluster *spoke.Visit, live Live, w
 
 // Folders compares two folders.
 func (d Differ) Folders(left, right Folder) (Comparison, error) {
-	c := Comparison{Left: left.String(), Right: right.String(), Differences: []content.Difference{}, Problems: append(append([]string{}, left.Problems...), right.Problems...)}
+	c := Comparison{
+		Left: left.String(), Right: right.String(), Differences: []content.Difference{},
+		Problems: append(append([]string{}, left.Problems...), right.Problems...),
+	}
 	sides, selected := map[manifest.Identity][2]*Object{}, sets.New[manifest.Identity]()
 	for i, f := range []Folder{left, right} {
 		for _, o := range f.Objects {

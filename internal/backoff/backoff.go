@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
 )
 
 // Max is the longest wait between two tries.
@@ -46,4 +47,9 @@ func (n Nudge) Send() {
 	case n <- struct{}{}:
 	default:
 	}
+}
+
+// Limiter paces the retries of a work queue in the same way.
+func Limiter[T comparable]() workqueue.TypedRateLimiter[T] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[T](After(1), Max)
 }

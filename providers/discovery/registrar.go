@@ -33,6 +33,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/latewatch"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
@@ -79,7 +80,7 @@ func Setup(mgr ctrl.Manager, options controller.Options, namespace string, from 
 	if r.selector, err = metav1.LabelSelectorAsSelector(&config.Selector); err != nil {
 		return err
 	}
-	if r.informer, err = newInformer(mgr.GetConfig(), from.Resource); err != nil {
+	if r.informer, err = latewatch.NewInformer(mgr.GetConfig(), from.Resource, func(error) {}); err != nil {
 		return err
 	}
 	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { r.informer.RunWithContext(ctx); return nil })); err != nil {
@@ -100,7 +101,7 @@ func Setup(mgr ctrl.Manager, options controller.Options, namespace string, from 
 // Reconcile implements reconcile.Reconciler. A namespace has no dot, so no two objects come to one provider's name.
 func (r *registrar) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	if !r.informer.HasSynced() {
-		return ctrl.Result{RequeueAfter: definitionInterval}, nil
+		return ctrl.Result{RequeueAfter: latewatch.Interval}, nil
 	}
 	provider := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: request.Name + "." + request.Namespace}}
 	if err := r.client.Get(ctx, client.ObjectKeyFromObject(provider), provider); client.IgnoreNotFound(err) != nil {

@@ -10,7 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/api/v1alpha1"
 )
 
 // accountLabel is on what tideway join has made on a spoke, and names the ServiceAccount that it serves.
@@ -25,6 +28,10 @@ type Access struct {
 	Namespaces []string `json:"namespaces"`
 	Secrets    *bool    `json:"secrets"`
 	Write      *bool    `json:"write"`
+	// Deliver are the namespaces whose ServiceAccounts it may act as.
+	Deliver []string `json:"deliver"`
+	// Wavefront lets it follow Flux, and pin its GitRepositories.
+	Wavefront *bool `json:"wavefront"`
 }
 
 // or fills in what an earlier registration has stored, and else the defaults.
@@ -34,7 +41,11 @@ func (a Access) or(secret *corev1.Secret) Access {
 	if a.Namespaces == nil {
 		a.Namespaces = earlier.Namespaces
 	}
+	if a.Deliver == nil {
+		a.Deliver = earlier.Deliver
+	}
 	a.Secrets, a.Write = cmp.Or(a.Secrets, earlier.Secrets, new(false)), cmp.Or(a.Write, earlier.Write, new(false))
+	a.Wavefront = cmp.Or(a.Wavefront, earlier.Wavefront, new(false))
 	return a
 }
 
@@ -54,7 +65,14 @@ func (a Access) String() string {
 	if *a.Secrets {
 		what = "Secrets included"
 	}
-	return fmt.Sprintf("The hub may %s %s, %s.", verb, where, what)
+	text := fmt.Sprintf("The hub may %s %s, %s.", verb, where, what)
+	if len(a.Deliver) > 0 {
+		text += fmt.Sprintf(" It may deliver as the ServiceAccounts in %s.", strings.Join(a.Deliver, ", "))
+	}
+	if *a.Wavefront {
+		text += " It may change the GitRepositories of Flux."
+	}
+	return text
 }
 
 // coreResources are all of the core group that can be listed, but Secrets. RBAC cannot say "all but".
@@ -101,6 +119,28 @@ func (a Access) objects(account client.ObjectKey, groups []string) []client.Obje
 		}},
 		&rbacv1.ClusterRoleBinding{ObjectMeta: named("", identity), Subjects: subjects, RoleRef: ref("ClusterRole", identity)},
 		&rbacv1.ClusterRole{ObjectMeta: named("", account.Name), Rules: a.rules(groups)},
+	}
+	if len(a.Deliver) > 0 {
+		deliver, inventory := account.Name+":deliver", named(v1alpha1.InventoryNamespace, account.Name+":inventory")
+		objects = append(objects,
+			&rbacv1.Role{ObjectMeta: inventory, Rules: []rbacv1.PolicyRule{
+				{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get", "create", "update", "delete"}},
+			}},
+			&rbacv1.RoleBinding{ObjectMeta: inventory, Subjects: subjects, RoleRef: ref("Role", inventory.Name)},
+			&rbacv1.ClusterRole{ObjectMeta: named("", deliver), Rules: []rbacv1.PolicyRule{
+				{APIGroups: []string{""}, Resources: []string{"serviceaccounts"}, Verbs: []string{"get", "impersonate"}},
+			}})
+		for _, namespace := range sets.List(sets.New(a.Deliver...)) {
+			objects = append(objects, &rbacv1.RoleBinding{ObjectMeta: named(namespace, deliver), Subjects: subjects, RoleRef: ref("ClusterRole", deliver)})
+		}
+	}
+	if name := account.Name + ":wavefront"; *a.Wavefront {
+		objects = append(objects,
+			&rbacv1.ClusterRole{ObjectMeta: named("", name), Rules: []rbacv1.PolicyRule{
+				{APIGroups: []string{"kustomize.toolkit.fluxcd.io"}, Resources: []string{"kustomizations"}, Verbs: []string{"list", "watch"}},
+				{APIGroups: []string{"source.toolkit.fluxcd.io"}, Resources: []string{"gitrepositories"}, Verbs: []string{"get", "list", "watch", "patch"}},
+			}},
+			&rbacv1.ClusterRoleBinding{ObjectMeta: named("", name), Subjects: subjects, RoleRef: ref("ClusterRole", name)})
 	}
 	if len(a.Namespaces) == 0 {
 		return append(objects, &rbacv1.ClusterRoleBinding{ObjectMeta: named("", account.Name), Subjects: subjects, RoleRef: ref("ClusterRole", account.Name)})

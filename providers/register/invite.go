@@ -131,7 +131,9 @@ func (i Invite) command(ingress map[string]string, token string) string {
 		colon := strings.LastIndex(image, ":")
 		set("--set-string", "image.repository="+image[:colon]+",image.tag="+image[colon+1:])
 	}
-	access, _ := json.Marshal(Access{Namespaces: append([]string{}, i.Namespaces...), Secrets: i.Secrets, Write: i.Write})
+	access, _ := json.Marshal(Access{
+		Namespaces: append([]string{}, i.Namespaces...), Secrets: i.Secrets, Write: i.Write, Deliver: append([]string{}, i.Deliver...), Wavefront: i.Wavefront,
+	})
 	set("--set-json", "access="+string(access))
 	return strings.Join(lines, " \\\n  ")
 }

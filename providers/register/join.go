@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -63,9 +64,16 @@ func (j Join) account() client.ObjectKey {
 func secretNameOf(cluster string) string { return "kubeconfig-" + cluster }
 
 func (j Join) spokeObjects(spoke *Spoke) ([]client.Object, error) {
+	namespaces := sets.New(j.Deliver...).Insert(j.AccountNamespace)
+	if len(j.Deliver) > 0 {
+		namespaces.Insert(v1alpha1.InventoryNamespace)
+	}
+	var objects []client.Object
+	for _, name := range sets.List(namespaces) {
+		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	}
 	groups, err := spoke.groups()
-	return append([]client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: j.AccountNamespace}}, serviceAccount(j.account())},
-		j.objects(j.account(), groups)...), err
+	return append(append(objects, serviceAccount(j.account())), j.objects(j.account(), groups)...), err
 }
 
 func (j Join) shape(provider *v1alpha1.ClusterProvider, spoke *Spoke) {
@@ -149,7 +157,8 @@ func (h *Hub) Join(ctx context.Context, spoke *Spoke, j Join) (err error) {
 		return err
 	}
 	// Joining again keeps the address that the hub was given.
-	if stored, err := clientcmd.Load(previous.Data[kubeconfigKey]); err == nil && j.Server == "" && previous.Annotations[clusterAnnotation] == spoke.id && stored.Clusters[j.Name] != nil {
+	if stored, err := clientcmd.Load(previous.Data[kubeconfigKey]); err == nil && j.Server == "" &&
+		previous.Annotations[clusterAnnotation] == spoke.id && stored.Clusters[j.Name] != nil {
 		server.Server = stored.Clusters[j.Name].Server
 	}
 	objects, err := j.spokeObjects(spoke)

@@ -156,6 +156,10 @@ type Policy struct {
 	AllowedNamespaces []string
 	// Granted are the hub namespaces that get a grant for the whole cluster.
 	Granted []string
+	// Delivering become spec.delivery.allowedNamespaces, unless they are nil.
+	Delivering []string
+	// AllowWavefront becomes spec.delivery.allowWavefront, unless it is nil.
+	AllowWavefront *bool
 }
 
 func matcherOf(namespaces []string) v1alpha1.NamespaceMatcher {
@@ -173,6 +177,14 @@ func (p Policy) applyTo(provider *v1alpha1.ClusterProvider, access Access) {
 	}
 	if len(p.AllowedNamespaces) > 0 {
 		provider.Spec.AllowedNamespaces = new(matcherOf(p.AllowedNamespaces))
+	}
+	if len(p.Delivering) > 0 {
+		provider.Spec.Delivery.AllowedNamespaces = new(matcherOf(p.Delivering))
+	} else if p.Delivering != nil {
+		provider.Spec.Delivery.AllowedNamespaces = nil
+	}
+	if p.AllowWavefront != nil {
+		provider.Spec.Delivery.AllowWavefront = *p.AllowWavefront
 	}
 	if len(p.Granted) == 0 {
 		return

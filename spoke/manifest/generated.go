@@ -3,6 +3,8 @@ package manifest
 import (
 	"slices"
 	"strings"
+
+	"tideway.dev/tideway/api/v1alpha1"
 )
 
 // Generated reports whether a live object was made by the cluster or by a controller, and not by a person.
@@ -19,7 +21,8 @@ func Generated(object Fields) bool {
 	helmRelease := strings.HasPrefix(name, "sh.helm.release.") && Get[string](metadata, "labels", "owner") == "helm"
 	switch kindOf(object) {
 	case "v1/ConfigMap":
-		return helmRelease || slices.Contains([]string{"kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"}, name)
+		return helmRelease || Get[string](metadata, "labels", v1alpha1.InventoryLabel) != "" ||
+			slices.Contains([]string{"kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"}, name)
 	case "v1/Secret":
 		return helmRelease || object["type"] == "helm.sh/release.v1" || Get[string](metadata, "annotations", "kubernetes.io/service-account.name") != ""
 	case "v1/ServiceAccount":

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"tideway.dev/tideway/api/v1alpha1"
 )
 
 // controlPlane are the field managers that act for the cluster and never for a person.
@@ -43,6 +45,33 @@ func ownersOf(object Fields) owners {
 		})
 	})
 	return all
+}
+
+// Managers returns those that own the field at a path, sorted. Without a path, that is all of them.
+func Managers(object Fields, path ...string) (managers []string) {
+	keys := make([]string, len(path))
+	for i, name := range path {
+		keys[i] = "f:" + name
+	}
+	for _, o := range ownersOf(object) {
+		if o.owns(keys...) {
+			managers = append(managers, o.manager)
+		}
+	}
+	slices.Sort(managers)
+	return slices.Compact(managers)
+}
+
+// dropPin removes what only a Wavefront has set on a source of Flux. In Git it would come back as someone's own pin.
+func (all owners) dropPin(object Fields) {
+	if !slices.ContainsFunc(all, func(o owner) bool { return o.manager == v1alpha1.PinManager }) {
+		return
+	}
+	if ref := Get[Fields](object, "spec", "ref"); !slices.ContainsFunc(all, func(o owner) bool { return o.manager != v1alpha1.PinManager && o.owns("f:spec", "f:ref", "f:commit") }) {
+		if delete(ref, "commit"); len(ref) == 0 {
+			delete(Get[Fields](object, "spec"), "ref")
+		}
+	}
 }
 
 func (o owner) owns(path ...string) bool {

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"tideway.dev/tideway/api/v1alpha1"
 )
 
 // DigestAnnotation marks an encrypted file as Tideway's. A restore brings it to the cluster, where it means nothing.
@@ -22,6 +24,7 @@ func Sanitize(object Fields, schema *Schema) Facts {
 		drop(object, owners)
 	}
 	facts.Withheld = append(owners.dropArgoInstance(object), owners.dropAutoscaled(object)...)
+	owners.dropPin(object)
 	dropBookkeeping(metadata, owners)
 
 	// A person who scales to the default has still made a change.
@@ -67,6 +70,7 @@ var bookkeeping = []string{
 	"kubectl.kubernetes.io/last-applied-configuration",
 	"kapp.k14s.io/original", "kapp.k14s.io/original-diff-md5", "objectset.rio.cattle.io/applied", "banzaicloud.com/last-applied",
 
+	v1alpha1.ReleaseAnnotation, v1alpha1.AppliedAnnotation, v1alpha1.WavefrontAnnotation, v1alpha1.PreviousCommitAnnotation, v1alpha1.PinnedAtAnnotation,
 	argoTracking, "argocd.argoproj.io/installation-id", "argocd.argoproj.io/refresh",
 	"kustomize.toolkit.fluxcd.io/checksum", "reconcile.fluxcd.io/requestedAt",
 	"deployment.kubernetes.io/revision", "deployment.kubernetes.io/revision-history",

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"tideway.dev/tideway/api/v1alpha1"
 )
 
 const (
@@ -16,7 +18,7 @@ const (
 // trackingLabels are how the tools that apply a folder find their objects again.
 var trackingLabels = []string{
 	fluxLabel, "kustomize.toolkit.fluxcd.io/namespace", "helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace",
-	"argocd.argoproj.io/instance", "applyset.kubernetes.io/part-of",
+	"argocd.argoproj.io/instance", "applyset.kubernetes.io/part-of", v1alpha1.BlueprintLabel, v1alpha1.BlueprintNamespaceLabel,
 }
 
 func isArgo(manager string) bool { return strings.HasPrefix(manager, "argocd") }

@@ -60,3 +60,19 @@ groups:
     annotations:
       summary: GitTarget {{ $labels.namespace }}/{{ $labels.target }} is not Ready.
       description: See the cause with tideway status {{ $labels.cluster }}.
+  - alert: TidewayReleaseNotReady
+    expr: |
+      max by (kind, namespace, release, cluster) (tideway_release_ready) == 0
+      unless on (cluster) tideway_cluster_reachable == 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: The {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.release }} is not Ready.
+      description: See the cause with tideway status -n {{ $labels.namespace }}.
+  - alert: TidewayRolloutBlocked
+    expr: max by (wavefront) (tideway_wavefront_blocked) > 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: The Wavefront {{ $labels.wavefront }} is blocked.
+      description: See the cause with tideway rollout explain {{ $labels.wavefront }}.

@@ -45,6 +45,12 @@ spec:
         {{- with .Values.defaultKnownHostsConfigMap }}
         - {{ printf "--default-known-hosts-configmap=%s" . | quote }}
         {{- end }}
+        {{- with .Values.delivery.defaultServiceAccount }}
+        - {{ printf "--default-service-account=%s" . | quote }}
+        {{- end }}
+        {{- with .Values.delivery.cueRegistry }}
+        - {{ printf "--cue-registry=%s" . | quote }}
+        {{- end }}
         {{- if .Values.ingress.enabled }}
         - --ingress-bind-address=:9443
         - {{ printf "--ingress-url=%s" (required "ingress.url must say how the spokes reach the ingress" .Values.ingress.url) | quote }}

@@ -1,4 +1,4 @@
-{{- define "tideway.kinds" }}clusterproviders clusterpolicies gitproviders gittargets fleettargets watchrules clusterwatchrules commitrequests{{ end }}
+{{- define "tideway.kinds" }}clusterproviders clusterpolicies gitproviders gittargets fleettargets watchrules clusterwatchrules commitrequests modulereleases releases bundlereleases blueprints wavefronts rolloutapprovals{{ end }}
 {{- $kinds := include "tideway.kinds" . | splitList " " }}
 apiVersion: v1
 kind: ServiceAccount
@@ -17,6 +17,10 @@ rules:
 - {apiGroups: [tideway.dev], resources: [{{ join "/status, " $kinds }}/status], verbs: [patch]}
 # What a FleetTarget keeps.
 - {apiGroups: [tideway.dev], resources: [gittargets, watchrules, clusterwatchrules], verbs: [create, update, delete]}
+# Finalizers, and what a BundleRelease, a Release or a Blueprint keeps.
+- {apiGroups: [tideway.dev], resources: [modulereleases, bundlereleases, blueprints], verbs: [create, update, patch, delete]}
+- {apiGroups: [tideway.dev], resources: [releases, wavefronts], verbs: [patch]}
+- {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, ocirepositories, buckets], verbs: [list, watch]}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 - {apiGroups: [tideway.dev], resources: [commitrequests], verbs: [delete]}

@@ -1,4 +1,4 @@
-{{- /* No role here can write a ClusterProvider, a ClusterPolicy or a ClusterWatchRule: approval and policy stay with cluster admins. */}}
+{{- /* No role here can write a ClusterProvider, a ClusterPolicy, a ClusterWatchRule or a Wavefront: approval and policy stay with cluster admins. */}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -6,7 +6,7 @@ metadata:
   labels: {{- include "tideway.labels" . | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-view: {{ quote .Values.rbac.aggregate }}
 rules:
-- {apiGroups: [tideway.dev], resources: [gitproviders, gittargets, fleettargets, watchrules, commitrequests], verbs: [get, list, watch]}
+- {apiGroups: [tideway.dev], resources: [gitproviders, gittargets, fleettargets, watchrules, commitrequests, modulereleases, releases, bundlereleases, blueprints], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -16,7 +16,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: {{ quote .Values.rbac.aggregate }}
 rules:
 - apiGroups: [tideway.dev]
-  resources: [gitproviders, gittargets, fleettargets, watchrules, commitrequests]
+  resources: [gitproviders, gittargets, fleettargets, watchrules, commitrequests, modulereleases, releases, bundlereleases, blueprints]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -42,3 +42,12 @@ metadata:
   labels: {{- include "tideway.labels" . | nindent 4 }}
 rules:
 - {apiGroups: [tideway.dev], resources: [gittargets/content], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tideway-approver
+  labels: {{- include "tideway.labels" . | nindent 4 }}
+rules:
+- {apiGroups: [tideway.dev], resources: [wavefronts, rolloutapprovals], verbs: [get, list, watch]}
+- {apiGroups: [tideway.dev], resources: [rolloutapprovals], verbs: [create]}

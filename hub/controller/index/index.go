@@ -33,6 +33,7 @@ const (
 // Setup registers the indexes.
 func Setup(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
+		setupDelivery(ctx, indexer),
 		add(ctx, indexer, &v1alpha1.ClusterProvider{}, kubeConfigSecret, func(p *v1alpha1.ClusterProvider) []string {
 			if p.Spec.KubeConfig == nil {
 				return []string{agentapi.SecretName(p.Name)}
@@ -136,7 +137,7 @@ func TargetOf(rule client.Object) client.ObjectKey {
 // WithSecret selects the ClusterProviders whose kubeconfig or agent is in this Secret.
 func WithSecret(name string) client.ListOption { return client.MatchingFields{kubeConfigSecret: name} }
 
-// WithCluster selects the GitTargets of a ClusterProvider.
+// WithCluster selects the GitTargets, ModuleReleases or Releases of a ClusterProvider.
 func WithCluster(name string) client.ListOption { return client.MatchingFields{clusterProvider: name} }
 
 // WithGitProvider selects the GitTargets of a GitProvider.

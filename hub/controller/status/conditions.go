@@ -70,6 +70,16 @@ func Progressing(object Object, message string) {
 	Unknown(object, meta.ReadyCondition, message)
 }
 
+// AwaitNews leaves the status of a generation alone, so that neither a restart nor a second look unsettles Ready.
+// A request counts as handled once it has an answer.
+func AwaitNews(object Object, message string) error {
+	if object.GetCommonStatus().ObservedGeneration == object.GetGeneration() && conditions.Has(object, meta.ReadyCondition) {
+		return ErrNoNews
+	}
+	Progressing(object, message)
+	return nil
+}
+
 // Retrying says that an object has a problem that may pass by itself.
 func Retrying(object Object, p *problem.Problem) {
 	reconciling(object, p.Message)

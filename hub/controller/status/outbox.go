@@ -26,7 +26,7 @@ const (
 )
 
 // warnings are the conditions that do not affect Ready, and get an Event of their own when they appear.
-var warnings = []string{v1alpha1.DegradedCondition, v1alpha1.CredentialExpiringCondition, v1alpha1.DuplicateClusterCondition}
+var warnings = []string{v1alpha1.DegradedCondition, v1alpha1.CredentialExpiringCondition, v1alpha1.DuplicateClusterCondition, v1alpha1.HeldCondition}
 
 // outbox stores the statuses of one kind, so that no reconciler waits for the API server. While a status waits for
 // its turn, a newer one replaces it: a fleet that changes all at once costs about one patch for each object.
@@ -46,8 +46,8 @@ type change struct {
 }
 
 func newOutbox(c client.Client, recorder events.EventRecorder) *outbox {
-	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[client.ObjectKey](backoff.After(1), backoff.Max)
-	return &outbox{client: c, recorder: recorder, queue: workqueue.NewTypedRateLimitingQueue(limiter), waiting: map[client.ObjectKey]*change{}}
+	queue := workqueue.NewTypedRateLimitingQueue(backoff.Limiter[client.ObjectKey]())
+	return &outbox{client: c, recorder: recorder, queue: queue, waiting: map[client.ObjectKey]*change{}}
 }
 
 // put with nil withdraws what is waiting.
@@ -113,6 +113,9 @@ func (o *outbox) announce(c *change) {
 		}
 		o.recorder.Eventf(c.after, nil, eventType, is.Reason, "Reconcile", "%s", phrase.Cut(is.Message, maxEventNote))
 		c.log.Info("Readiness changed", "ready", is.Status, "reason", is.Reason, "message", is.Message)
+	}
+	if is := conditions.Get(c.after, v1alpha1.DriftedCondition); is != nil && is.Reason != v1alpha1.NoDriftReason && is.Message != conditions.GetMessage(c.before, is.Type) {
+		o.recorder.Eventf(c.after, nil, corev1.EventTypeWarning, is.Reason, "Reconcile", "%s", phrase.Cut(is.Message, maxEventNote))
 	}
 	for _, warning := range warnings {
 		if is := conditions.Get(c.after, warning); is != nil && !conditions.Has(c.before, warning) {

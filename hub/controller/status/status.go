@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -23,6 +22,9 @@ import (
 
 // ErrOtherShard is what a Reconciler returns for an object whose status is another shard's to write.
 var ErrOtherShard = errors.New("another shard runs this object")
+
+// ErrNoNews is what it returns to leave the stored status as it is, until something wakes it.
+var ErrNoNews = errors.New("there is nothing to report yet")
 
 // Object is any of Tideway's kinds.
 type Object interface {
@@ -44,7 +46,7 @@ func Options() controller.Options {
 		MaxConcurrentReconciles: 4,
 		// In controller-runtime v0.24 the priority queue can deadlock at shutdown, which then lasts until its timeout.
 		UsePriorityQueue: new(false),
-		RateLimiter:      workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](backoff.After(1), backoff.Max),
+		RateLimiter:      backoff.Limiter[ctrl.Request](),
 	}
 }
 
@@ -74,7 +76,7 @@ func NewLoop[K any, T interface {
 func (l *Loop[K, T]) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	change, err := l.reconcile(ctx, request.NamespacedName)
 	l.outbox.put(request.NamespacedName, change)
-	if ctx.Err() != nil || errors.Is(err, ErrOtherShard) {
+	if ctx.Err() != nil || errors.Is(err, ErrOtherShard) || errors.Is(err, ErrNoNews) {
 		return ctrl.Result{}, nil
 	}
 	return ctrl.Result{}, err

@@ -5,13 +5,8 @@ import { activity } from "./chart.js";
 import { h } from "./dom.js";
 import { feed } from "./feed.js";
 import { age, moment, number } from "./format.js";
-import { badge, delay, empty, facts, following, heading, labels, lastCommit, mark, paged, panel, section } from "./parts.js";
-
-function finding(f) {
-  return h(`div.finding.${f.health}`,
-    h("p", mark(f.health), h("strong", f.reason), h("span.faint", f.step && `at ${f.step}`, f.since && [f.step && ", ", "for ", age(f.since, "")])),
-    h("dl", h("dt", "Cause"), h("dd", f.cause), f.fix && [h("dt", "Fix"), h("dd", f.fix)]));
-}
+import { badge, delay, empty, facts, finding, following, heading, labels, lastCommit, paged, panel, section } from "./parts.js";
+import { releasesOn } from "./releases.js";
 
 // path is the picture of a target: its four steps, and below them what is wrong.
 function path(target, told = []) {
@@ -51,7 +46,7 @@ function history(signal, choice, concerns) {
 }
 
 export function clusterView(signal, name) {
-  const concerns = (names) => names.has(name), past = history(signal, { cluster: name }, concerns);
+  const concerns = (names) => names.has(name), past = history(signal, { cluster: name }, concerns), releases = releasesOn(signal, name);
   const targets = (token) => get(["targets"], { cluster: name, limit: 20, continue: token }, signal);
   return following(signal, concerns, panel(signal, async () => {
     const [c, page] = await Promise.all([get(["clusters", name], {}, signal), targets()]);
@@ -65,6 +60,7 @@ export function clusterView(signal, name) {
       ])),
       c.findings.map(finding),
       paged(page, ({ items }) => items.map((t) => target(t)), targets),
+      releases,
       page.items.length ? past : empty("No GitTarget that you can see mirrors this cluster", "Create one for it, or a FleetTarget that selects it."),
       conditions(c.conditions),
     ];

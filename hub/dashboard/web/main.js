@@ -9,6 +9,8 @@ import { fleetView } from "./fleet.js";
 import { age } from "./format.js";
 import { connect, disconnect, fleet, onLiveness } from "./live.js";
 import { empty, mark } from "./parts.js";
+import { releasesView } from "./releases.js";
+import { rolloutsView } from "./rollouts.js";
 import { signInView, useLink } from "./signin.js";
 
 // Each has the tab that it is under, and takes a signal that ends when it is left.
@@ -18,6 +20,8 @@ const routes = [
   [/^\/targets\/([^/]+)\/([^/]+)$/, "/", targetView],
   [/^\/targets\/([^/]+)\/([^/]+)\/commits\/([^/]+)$/, "/changes", commitView],
   [/^\/changes$/, "/changes", changesView],
+  [/^\/releases$/, "/releases", releasesView],
+  [/^\/rollouts$/, "/rollouts", rolloutsView],
   [/^\/compare$/, "/compare", clustersView],
   [/^\/compare\/object$/, "/compare", objectView],
 ];

@@ -19,6 +19,12 @@ export function heading(trail, title, ...rest) {
   return h("div.heading", h("nav.trail", { "aria-label": "Breadcrumbs" }, trail.map(([name, href]) => h("a", { href }, name))), h("h1", title), rest);
 }
 
+export function finding(f) {
+  return h(`div.finding.${f.health}`,
+    h("p", mark(f.health), h("strong", f.reason), h("span.faint", f.step && `at ${f.step}`, f.since && [f.step && ", ", "for ", age(f.since, "")])),
+    h("dl", h("dt", "Cause"), h("dd", f.cause), f.fix && [h("dt", "Fix"), h("dd", f.fix)]));
+}
+
 // The shard is a fact of its own.
 export function labels(set = {}) {
   return Object.entries(set).filter(([key]) => key !== "tideway.dev/shard").map(([key, value]) =>
@@ -66,6 +72,16 @@ export function following(signal, concerns, element) {
   signal.addEventListener("abort", () => clearInterval(timer));
   return element;
 }
+
+// polled is a panel for what the event stream, which is about the mirror, does not tell.
+export function polled(signal, load) {
+  const element = panel(signal, load), timer = setInterval(() => document.hidden || element.refresh(), 5000);
+  signal.addEventListener("abort", () => clearInterval(timer));
+  return element;
+}
+
+export const table = (names, rows) => h("div.scroll", h("table",
+  h("thead", h("tr", names.map((name) => h("th", name)))), h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", cell)))))));
 
 export const field = (label, control) => h("label.field", h("span", label), control);
 

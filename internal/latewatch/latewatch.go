@@ -1,7 +1,9 @@
-package discovery
+// Package latewatch follows a resource whose definition may come later, go away, or change its versions.
+package latewatch
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -13,39 +15,49 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	kubediscovery "k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 )
 
-const definitionInterval = 5 * time.Second
+// Interval is how often a missing definition is looked for.
+const Interval = 5 * time.Second
 
-// newInformer follows a resource whose definition may come later, go away, or change its versions.
-// Until it is served, the informer has not synced.
-func newInformer(config *rest.Config, resource schema.GroupResource) (cache.SharedIndexInformer, error) {
+// ErrNotServed says that the definition is missing.
+var ErrNotServed = errors.New("the resource is not served")
+
+// NewInformer returns one that has not synced until the resource is served. It tells listed the result of each try to list it.
+func NewInformer(config *rest.Config, resource schema.GroupResource, listed func(error)) (cache.SharedIndexInformer, error) {
 	objects, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
 	config.Timeout = 30 * time.Second
-	types, err := kubediscovery.NewDiscoveryClientForConfig(config)
+	types, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return nil, err
 	}
 	var version atomic.Pointer[string]
 	return cache.NewSharedIndexInformer(listWatch{&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (list runtime.Object, _ error) {
-			err := wait.PollUntilContextCancel(ctx, definitionInterval, true, func(ctx context.Context) (bool, error) {
-				for _, served := range versionsOf(ctx, types, resource.Group) {
+			err := wait.PollUntilContextCancel(ctx, Interval, true, func(ctx context.Context) (bool, error) {
+				versions, err := versionsOf(ctx, types, resource.Group)
+				if err != nil {
+					listed(err)
+					return false, nil
+				}
+				for _, served := range versions {
 					found, err := objects.Resource(resource.WithVersion(served)).List(ctx, options)
 					if !apierrors.IsNotFound(err) {
 						list = found
 						version.Store(&served)
+						listed(err)
 						return true, err
 					}
 				}
+				listed(ErrNotServed)
 				return false, nil
 			})
 			return list, err
@@ -56,11 +68,13 @@ func newInformer(config *rest.Config, resource schema.GroupResource) (cache.Shar
 	}}, &unstructured.Unstructured{}, 0, cache.Indexers{}), nil
 }
 
-// versionsOf returns a group's versions, the preferred one first, or none if they cannot be read.
-func versionsOf(ctx context.Context, types *kubediscovery.DiscoveryClient, name string) []string {
+// versionsOf returns a group's versions, the preferred one first.
+func versionsOf(ctx context.Context, types *discovery.DiscoveryClient, name string) ([]string, error) {
 	var group metav1.APIGroup
-	if types.RESTClient().Get().AbsPath("/apis", name).Do(ctx).Into(&group) != nil {
-		return nil
+	if err := types.RESTClient().Get().AbsPath("/apis", name).Do(ctx).Into(&group); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
 	versions := []string{group.PreferredVersion.Version}
 	for _, version := range group.Versions {
@@ -68,7 +82,7 @@ func versionsOf(ctx context.Context, types *kubediscovery.DiscoveryClient, name 
 			versions = append(versions, version.Version)
 		}
 	}
-	return versions
+	return versions, nil
 }
 
 // listWatch turns off streamed lists, which would ask for a watch before the version is known.

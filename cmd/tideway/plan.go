@@ -1,0 +1,147 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/hub/plan"
+	"tideway.dev/tideway/internal/terminal"
+	"tideway.dev/tideway/spoke/apply"
+)
+
+type planFlags struct {
+	plan.Planner
+	spokeWay
+	modules         moduleFlags
+	file, namespace string
+	output          *format
+}
+
+func planCommand() *cobra.Command {
+	var f planFlags
+	cmd := &cobra.Command{
+		Use:   "plan [KIND/]NAME | -f FILE",
+		Short: "Show what a release or a Blueprint would change",
+		Long: "Plan renders a ModuleRelease, a Release, a BundleRelease or a Blueprint, and has each cluster try it as a dry run. It changes nothing.\n" +
+			"It reaches a cluster with the hub's kubeconfig for it, if you may read that, or with --spoke-context.\n" +
+			"The exit status is 0 if nothing would change, 1 if something would, and 2 if that cannot be told.",
+		Example:     "  tideway plan shop -n shop\n  tideway plan -f shop.yaml --spoke-context east\n  tideway plan bundlerelease/platform --cluster east\n  tideway plan blueprint/platform --destroy",
+		Args:        cobra.MaximumNArgs(1),
+		Annotations: map[string]string{reportsFindings: ""},
+		RunE:        func(cmd *cobra.Command, args []string) error { return f.run(cmd, cmp.Or(args...)) },
+	}
+	f.addTo(cmd)
+	f.modules.addTo(cmd)
+	f.output = outputFlag(cmd)
+	addAccountFlag(cmd, &f.DefaultAccount)
+	flags := cmd.Flags()
+	flags.StringVarP(&f.file, "filename", "f", "", "file with releases as you would apply them; - is standard input")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace of the release (default: that of the context)")
+	flags.StringVar(&f.Cluster, "cluster", "", "plan only for this cluster")
+	flags.BoolVar(&f.Destroy, "destroy", false, "list what deleting a Blueprint with deletionPolicy: Delete would remove")
+	flags.StringVar(&f.Source, "source", "", "folder to use in the place of a Release's source")
+	complete(cmd, "namespace", f.hub.namespaces)
+	return cmd
+}
+
+func (f *planFlags) run(cmd *cobra.Command, name string) (err error) {
+	if (name == "") == (f.file == "") {
+		return errors.New("name a release, or a file with -f")
+	}
+	if f.Hub, err = f.hub.client(requestTimeout); err != nil {
+		return err
+	}
+	if f.Builder, err = f.modules.builder(f.Hub); err != nil {
+		return err
+	}
+	f.Reach = f.reach(f.Hub)
+	releases, err := f.releases(cmd, name)
+	if err != nil {
+		return err
+	}
+	plans := []plan.Plan{}
+	for _, object := range releases {
+		more, err := f.Of(cmd.Context(), object)
+		if plans = append(plans, more...); err != nil {
+			return fmt.Errorf("%s: %w", object.GetName(), err)
+		}
+	}
+	if len(plans) == 0 {
+		return errors.New("nothing would be released: check --cluster, the selector and the clusters' delivery.allowedNamespaces")
+	}
+	switch err := printAs(f.output, cmd.OutOrStdout(), plans, func(out terminal.Output) { printPlans(out, plans) }); {
+	case err != nil:
+		return err
+	case slices.ContainsFunc(plans, func(p plan.Plan) bool { return p.Error != "" }):
+		return errors.New("not every release could be planned")
+	case slices.ContainsFunc(plans, func(p plan.Plan) bool { return len(p.Changes) > 0 }):
+		return errFindings
+	}
+	return nil
+}
+
+func (f *planFlags) releases(cmd *cobra.Command, name string) (_ []client.Object, err error) {
+	namespace := cmp.Or(f.namespace, f.hub.namespace())
+	if name != "" {
+		found, err := plan.Find(cmd.Context(), f.Hub, namespace, name)
+		return []client.Object{found}, err
+	}
+	var text []byte
+	if f.file == "-" {
+		text, err = io.ReadAll(cmd.InOrStdin())
+	} else {
+		text, err = os.ReadFile(f.file)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return plan.Read(cmd.Context(), f.Hub, namespace, text)
+}
+
+var changeColours = map[apply.Action]terminal.Colour{apply.Create: terminal.Green, apply.Update: terminal.Yellow, apply.Replace: terminal.Red, apply.Prune: terminal.Red}
+
+func printPlans(out terminal.Output, plans []plan.Plan) {
+	for i, p := range plans {
+		if i > 0 {
+			fmt.Fprintln(out)
+		}
+		out.Line(terminal.Bold, "%s", strings.TrimSuffix(fmt.Sprintf("%s on %s: %s", p.Release, cmp.Or(p.Cluster, none), cmp.Or(p.Version, p.Digest)), ": "))
+		if p.Error != "" {
+			out.Line(terminal.Red, "  %s", p.Error)
+		} else if len(p.Changes) == 0 {
+			out.Line(terminal.Plain, "  Nothing would change.")
+		}
+		printLayers(out, p.Layers)
+		for _, change := range p.Changes {
+			if change.Layer != "" {
+				out.Line(changeColours[change.Action], "  %-7s   %s", change.Action, change.Object)
+				continue
+			}
+			out.Line(changeColours[change.Action], "  %-7s %s", change.Action, change.Object)
+			if out.Diff(change.Diff); change.Diff == "" && len(change.Fields) > 0 {
+				out.Line(terminal.Plain, "          %s (values are hidden)", strings.Join(change.Fields, ", "))
+			}
+		}
+		if p.Approval != "" {
+			out.Line(terminal.Bold, "  This upgrade waits for spec.approvedUpgrade: %q", p.Approval)
+		}
+	}
+}
+
+func printLayers(out terminal.Output, layers []plan.Layer) {
+	for i, l := range layers {
+		after := ""
+		if len(l.DependsOn) > 0 {
+			after = ", on " + strings.Join(l.DependsOn, ", ")
+		}
+		out.Line(changeColours[l.Action], "  %2d. %s%s: %s", i+1, l.Name, after, cmp.Or(l.Action, "stays"))
+	}
+}

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/hub/content"
+	"tideway.dev/tideway/hub/module"
+	"tideway.dev/tideway/hub/release"
+	"tideway.dev/tideway/hub/render"
+	"tideway.dev/tideway/hub/values"
+	"tideway.dev/tideway/internal/terminal"
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+// moduleFlags are those of every command that evaluates a module.
+type moduleFlags struct {
+	registry string
+	timeout  time.Duration
+	memory   resource.QuantityValue
+}
+
+func (f *moduleFlags) addTo(cmd *cobra.Command) {
+	f.memory.Quantity = *resource.NewQuantity(render.DefaultLimits.Memory, resource.BinarySI)
+	cmd.Flags().StringVar(&f.registry, "cue-registry", os.Getenv("CUE_REGISTRY"), "where CUE modules and dependencies come from; $CUE_REGISTRY sets the default (default: the central registry)")
+	cmd.Flags().DurationVar(&f.timeout, "render-timeout", render.DefaultLimits.Time, "how long one evaluation of a module may take")
+	cmd.Flags().Var(&f.memory, "render-memory", "how much memory it may take")
+}
+
+func (f *moduleFlags) parse() (module.Registries, render.Limits, error) {
+	limits := render.Limits{Time: f.timeout, Memory: f.memory.Value()}
+	registries, err := module.NewRegistries(f.registry)
+	switch {
+	case err != nil:
+		err = fmt.Errorf("--cue-registry: %w", err)
+	case limits.Time < time.Second:
+		err = errors.New("--render-timeout must be at least 1s")
+	case limits.Memory < 64<<20:
+		err = errors.New("--render-memory must be at least 64Mi")
+	}
+	return registries, limits, err
+}
+
+// builder returns one for a person. hub may be nil where no Secret and no ConfigMap is named.
+func (f *moduleFlags) builder(hub client.Reader) (*release.Builder, error) {
+	registries, limits, err := f.parse()
+	if err == nil {
+		registries, err = registries.WithOwnLogins()
+	}
+	return release.NewBuilder(hub, registries, limits), err
+}
+
+func addAccountFlag(cmd *cobra.Command, account *string) {
+	cmd.Flags().StringVar(account, "default-service-account", "", "ServiceAccount of the releases that name none")
+}
+
+func evaluateCommand() *cobra.Command {
+	return &cobra.Command{Use: render.Command, Hidden: true, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		return render.Serve(cmd.InOrStdin(), cmd.OutOrStdout())
+	}}
+}
+
+type renderFlags struct {
+	release.Spec
+	modules moduleFlags
+	files   []string
+	output  *format
+}
+
+func renderCommand() *cobra.Command {
+	var f renderFlags
+	cmd := &cobra.Command{
+		Use:   "render DIR",
+		Short: "Print the objects of a CUE module",
+		Long: "Render needs no cluster, and a registry only for the dependencies in cue.mod/module.cue.\n" +
+			"For a package that declares releases, it prints those.",
+		Example: "  tideway render ./shop\n  tideway render ./shop -f prod.yaml --name shop --namespace shop",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.files, "values", "f", nil, "file of values in YAML or JSON, or in CUE under the field values; a later one wins")
+	flags.StringVar(&f.Owner.Name, "name", "", "name of the release (default: that of the folder)")
+	flags.StringVarP(&f.Owner.Namespace, "namespace", "n", "default", "its namespace")
+	flags.StringVar(&f.KubeVersion, "kube-version", release.DefaultKubeVersion, "version of Kubernetes")
+	f.modules.addTo(cmd)
+	f.output = outputFlag(cmd)
+	return cmd
+}
+
+func (f *renderFlags) run(cmd *cobra.Command, dir string) error {
+	if _, err := utilversion.ParseGeneric(f.KubeVersion); err != nil {
+		return fmt.Errorf("--kube-version: %w", err)
+	}
+	builder, err := f.modules.builder(nil)
+	if err != nil {
+		return err
+	}
+	folder, path, err := module.Folder(dir)
+	if err != nil {
+		return err
+	}
+	if f.Source, f.Path = &folder, path; f.Owner.Name == "" {
+		f.Owner.Name = filepath.Base(filepath.Join(folder.Origin, path))
+	}
+	f.Settings.Values = &apiextensionsv1.JSON{}
+	for _, file := range f.files {
+		layer, err := values.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		f.Settings.Values.Raw = values.Merge(f.Settings.Values.Raw, layer)
+	}
+	build, err := builder.BuildEither(cmd.Context(), f.Spec)
+	if build.Close(); err != nil {
+		return err
+	}
+	objects := build.Declared
+	for _, step := range build.Steps {
+		objects = append(objects, step.Objects...)
+	}
+	if f.output.name == "json" {
+		return printAs(f.output, cmd.OutOrStdout(), objectList{APIVersion: "v1", Kind: "List", Items: objects}, func(terminal.Output) {})
+	}
+	for _, object := range objects {
+		fields, err := manifest.Decode(object)
+		if err != nil {
+			return err
+		}
+		fmt.Fprint(cmd.OutOrStdout(), "---\n", content.YAML(fields))
+	}
+	return nil
+}
+
+type objectList struct {
+	APIVersion string            `json:"apiVersion"`
+	Kind       string            `json:"kind"`
+	Items      []json.RawMessage `json:"items"`
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/internal/terminal"
+	"tideway.dev/tideway/spoke/flux"
+)
+
+var commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
+
+// onSource has a command change the GitRepository that its first two arguments name. change returns what to tell.
+func onSource(cmd *cobra.Command, change func(hub client.Reader, pins flux.Pins, s *flux.Source, args []string) (string, error)) *cobra.Command {
+	var way spokeWay
+	way.addTo(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if namespace, name, _ := strings.Cut(args[1], "/"); namespace == "" || name == "" {
+			return errors.New("name the GitRepository as NAMESPACE/NAME")
+		}
+		hub, err := way.hub.client(requestTimeout)
+		if err != nil {
+			return err
+		}
+		config, err := way.reach(hub)(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		var pins flux.Pins
+		if pins.Client, err = dynamic.NewForConfig(config); err != nil {
+			return err
+		}
+		return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			source, err := pins.Get(cmd.Context(), args[1])
+			if err != nil {
+				return err
+			}
+			result, err := change(hub, pins, source, append(args[2:], ""))
+			if err == nil {
+				terminal.Of(cmd.OutOrStdout()).Line(terminal.Plain, "On %s, GitRepository %s %s.", args[0], source.Name, result)
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+func hold(cmd *cobra.Command, pins flux.Pins, s *flux.Source, commit string) (string, error) {
+	if !commitHash.MatchString(commit) {
+		return "", fmt.Errorf("%q is not the whole hash of a commit", commit)
+	}
+	return "is held at " + commit + " until tideway rollout release", pins.Hold(cmd.Context(), s, commit)
+}
+
+func pinCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "pin CLUSTER NAMESPACE/SOURCE [COMMIT]", Short: "Hold a GitRepository at a commit, or where it stands", Args: cobra.RangeArgs(2, 3)}
+	return onSource(cmd, func(_ client.Reader, pins flux.Pins, s *flux.Source, args []string) (string, error) {
+		if commit := cmp.Or(args[0], s.Pin, s.Fetched); commit != "" {
+			return hold(cmd, pins, s, commit)
+		}
+		return "", errors.New("it has fetched nothing yet: name a commit")
+	})
+}
+
+func undoCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "undo CLUSTER NAMESPACE/SOURCE", Short: "Hold a GitRepository at its previous commit", Args: cobra.ExactArgs(2)}
+	return onSource(cmd, func(_ client.Reader, pins flux.Pins, s *flux.Source, _ []string) (string, error) {
+		if s.Previous == "" {
+			return "", errors.New("no Wavefront has moved it: name a commit with tideway rollout pin")
+		} else if !s.Ours && s.Pin != s.Previous {
+			return "", fmt.Errorf("it is held by %s: name a commit with tideway rollout pin", cmp.Or(s.Holder, "nobody"))
+		}
+		return hold(cmd, pins, s, s.Previous)
+	})
+}
+
+func releaseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "release CLUSTER NAMESPACE/SOURCE", Short: "Hand a held pin back to its Wavefront", Args: cobra.ExactArgs(2),
+		Long: "The source stays at its commit, until the Wavefront moves it to that of its wave.\n" +
+			"From a commit that the Wavefront has never seen, that is only one that is pushed later.",
+	}
+	name := cmd.Flags().String("wavefront", "", "the one that gets the pin (default: the one that has had it, or the only one)")
+	return onSource(cmd, func(hub client.Reader, pins flux.Pins, s *flux.Source, _ []string) (string, error) {
+		if s.Pin == "" || s.Ours {
+			return "", errors.New("nobody else has pinned it; if it is suspended, resume it on the cluster")
+		}
+		w, err := findWavefront(cmd.Context(), hub, cmp.Or(*name, s.Wavefront))
+		if err != nil {
+			return "", fmt.Errorf("%w (see --wavefront)", err)
+		}
+		return "is the Wavefront " + w.Name + "'s again", pins.Release(cmd.Context(), s, w.Name)
+	})
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/wavefront"
+	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/terminal"
+)
+
+var phaseColours = map[v1alpha1.WavefrontPhase]terminal.Colour{
+	v1alpha1.PhaseQuiescent: terminal.Green, v1alpha1.PhaseAdvancing: terminal.Yellow, v1alpha1.PhaseBlocked: terminal.Red,
+}
+
+func printRollout(out terminal.Output, w *v1alpha1.Wavefront) {
+	s, c := w.Status, w.Status.Counts
+	out.Line(phaseColours[s.Phase], "%s (%s): %s", w.Name, w.Spec.Mode, cmp.Or(string(s.Phase), "the hub has not looked at it yet"))
+	if len(s.Blocked) == 0 || w.Spec.Suspend || w.DeletionTimestamp != nil || conditions.IsStalled(w) {
+		out.Line(terminal.Plain, "%s", conditions.GetMessage(w, meta.ReadyCondition))
+	}
+	out.Line(terminal.Plain, "%s (%d in no wave, %d unreachable), %s (%s); %d pinned, %d pending, %d held",
+		phrase.Count(int(c.Clusters), "cluster"), c.Unassigned, c.Unreachable,
+		phrase.Count(int(c.Nodes), "node"), phrase.Count(int(c.Gates), "gate"), c.Pinned, c.Pending, c.Held)
+	for _, r := range s.Refs {
+		fmt.Fprintln(out)
+		out.Line(terminal.Bold, "%s %s, at %s", r.URL, r.Ref, cmp.Or(wavefront.Short(r.Tip), none))
+		rows := [][]terminal.Cell{terminal.Cells("WAVE", "COMMIT", "STATE", "RUNNING")}
+		for _, at := range r.Waves {
+			var running []string
+			for _, group := range at.Running {
+				running = append(running, fmt.Sprintf("%s on %s", cmp.Or(wavefront.Short(group.Commit), "nothing"), cmp.Or(phrase.List(group.Clusters, ", "), fmt.Sprint(group.Count))))
+			}
+			rows = append(rows, terminal.Cells(at.Name, cmp.Or(wavefront.Short(at.Commit), none), waveState(at), cmp.Or(strings.Join(running, "; "), none)))
+		}
+		out.Table(rows)
+	}
+	notes := [][]terminal.Cell{terminal.Cells("CLUSTER", "SOURCE", "COMMIT", "NOTE")}
+	for _, h := range s.Held {
+		notes = append(notes, terminal.Cells(h.Cluster, h.Source, cmp.Or(wavefront.Short(h.Commit), none), "held by "+h.Owner))
+	}
+	for _, p := range s.Pinned {
+		if p.State != v1alpha1.PinSettled {
+			notes = append(notes, terminal.Cells(p.Cluster, p.Source, wavefront.Short(p.Commit), string(p.State)))
+		}
+	}
+	for _, p := range s.ShadowAdmitted {
+		notes = append(notes, terminal.Cells(p.Cluster, p.Source, wavefront.Short(p.Commit), "would be pinned"))
+	}
+	if len(notes) > 1 {
+		fmt.Fprintln(out)
+		out.Table(notes)
+	}
+	if len(s.Blocked) > 0 {
+		fmt.Fprintln(out)
+		printChain(out, w, s.Blocked)
+	}
+}
+
+func waveState(at v1alpha1.RefWave) string {
+	switch {
+	case at.AwaitingApproval != "":
+		return wavefront.Short(at.AwaitingApproval) + " needs approval"
+	case at.Commit == "":
+		return "offered nothing"
+	case slices.Contains(at.Passed, at.Commit):
+		return "passed"
+	case at.SoakingSince != nil:
+		return "soaking for " + time.Since(at.SoakingSince.Time).Truncate(time.Second).String()
+	default:
+		return "rolling out"
+	}
+}
+
+func printChain(out terminal.Output, w *v1alpha1.Wavefront, chain []v1alpha1.Blockage) {
+	if len(chain) == 0 {
+		out.Line(terminal.Plain, "Nothing is known to block that. The phase is %s.", cmp.Or(string(w.Status.Phase), "not known yet"))
+	}
+	for _, b := range chain {
+		out.Line(terminal.Red, "%s", strings.TrimSuffix(b.Reason+" at "+wavefront.Place(b), " at "))
+		if len(b.Via) > 1 {
+			out.Line(terminal.Plain, "  Via:   %s", strings.Join(b.Via, " -> "))
+		}
+		out.Line(terminal.Plain, "  Cause: %s", b.Message)
+		out.Line(terminal.Plain, "  Fix:   %s", b.Fix)
+	}
+	if more := int(w.Status.Counts.Blocked) - len(w.Status.Blocked); more > 0 {
+		out.Line(terminal.Plain, "The status has no room for %d more.", more)
+	}
+}

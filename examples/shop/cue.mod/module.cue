@@ -1,0 +1,2 @@
+module: "tideway.dev/examples/shop"
+language: version: "v0.17.0"

@@ -1,0 +1,18 @@
+package mirror
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestARequestThatNoEarlierMirrorHasServedIsReportedAsWaiting(t *testing.T) {
+	var reported bool
+	mirror := newTarget(Config{}, nil, nil, func() { reported = true })
+	mirror.ledger.contacted = true
+	asked := &request{stage: unchecked}
+
+	mirror.settle(&receipt{work: work{unchecked: []*request{asked}}})
+	require.Contains(t, mirror.outcomeOf(asked).Message, "the delay")
+	require.True(t, reported)
+}

@@ -1,0 +1,150 @@
+package wavefront
+
+import (
+	"slices"
+	"strings"
+
+	"tideway.dev/tideway/internal/graph"
+	"tideway.dev/tideway/spoke/flux"
+)
+
+// node is a Kustomization of the graph.
+type node struct {
+	*flux.Node
+	needs, neededBy []*node
+	// missing is a dependency that does not exist. That is the node's own failure, since its own source may bring the fix.
+	missing string
+	// source is nil for a gate.
+	source *source
+	// walk is the last one that has come by.
+	walk *walk
+}
+
+// walk visits each node once.
+type walk struct{ visited []*node }
+
+func (w *walk) enter(n *node) bool {
+	if n.walk == w {
+		return false
+	}
+	n.walk, w.visited = w, append(w.visited, n)
+	return true
+}
+
+// nodesOf returns those that match and all that they depend on, each after its dependencies. With a cycle they are in no order.
+func nodesOf(snapshot flux.Snapshot, matches func(*flux.Node) bool) (nodes []*node, cycle string) {
+	all, w := make(map[string]*node, len(snapshot.Nodes)), &walk{}
+	for _, n := range snapshot.Nodes {
+		all[n.Name] = &node{Node: n}
+	}
+	for _, n := range snapshot.Nodes {
+		if matches(n) {
+			w.enter(all[n.Name])
+		}
+	}
+	for i := 0; i < len(w.visited); i++ {
+		n := w.visited[i]
+		for _, name := range n.DependsOn {
+			if dependency := all[name]; dependency == nil {
+				n.missing = name
+			} else {
+				n.needs, dependency.neededBy = append(n.needs, dependency), append(dependency.neededBy, n)
+				w.enter(dependency)
+			}
+		}
+	}
+	order, circle := graph.Sort(w.visited, func(n *node) []*node { return n.needs })
+	if circle == nil {
+		return order, ""
+	}
+	return w.visited, strings.Join(namesOf(circle), " -> ")
+}
+
+func namesOf(nodes []*node) (names []string) {
+	for _, n := range nodes {
+		names = append(names, n.Name)
+	}
+	return names
+}
+
+// reach returns the nodes that a source leads to along some edges, where the nodes of one source count as one.
+func reach(s *source, edges func(*node) []*node) []*node {
+	w := &walk{}
+	for _, n := range s.nodes {
+		w.enter(n)
+	}
+	for i := 0; i < len(w.visited); i++ {
+		for _, next := range edges(w.visited[i]) {
+			if w.enter(next) && next.source != nil {
+				for _, sibling := range next.source.nodes {
+					w.enter(sibling)
+				}
+			}
+		}
+	}
+	return w.visited
+}
+
+// knot is sources that each lead to the other, with the gates between them. Mostly it is one source. Within it nothing
+// waits, so neither a monorepo nor sources whose nodes interleave can deadlock, and no failure blocks its own fix.
+type knot struct {
+	sources []*source
+	// ancestors are all other nodes that these depend on, each after its own dependencies.
+	ancestors []*node
+	members   []*node
+}
+
+// knot is worked out when it is first needed, which in a quiet fleet is never.
+func (s *source) knot() *knot {
+	if s.tied != nil {
+		return s.tied
+	}
+	above := reach(s, func(n *node) []*node { return n.neededBy })
+	below := reach(s, func(n *node) []*node { return n.needs })
+	k := &knot{sources: []*source{s}, members: slices.DeleteFunc(below, func(n *node) bool { return !slices.Contains(above, n) })}
+	s.tied = k
+	w := &walk{}
+	for _, n := range k.members {
+		if w.enter(n); n.source != nil && n.source.tied == nil {
+			n.source.tied, k.sources = k, append(k.sources, n.source)
+		}
+	}
+	var visit func(*node)
+	visit = func(n *node) {
+		for _, dependency := range n.needs {
+			if w.enter(dependency) {
+				visit(dependency)
+				k.ancestors = append(k.ancestors, dependency)
+			}
+		}
+	}
+	for _, n := range k.members {
+		visit(n)
+	}
+	return k
+}
+
+// pathTo returns a shortest way by dependsOn from a node of the source, or else of its knot, to another node.
+func (s *source) pathTo(target *node) []string {
+	for _, starts := range [][]*node{s.nodes, s.knot().members} {
+		w, from := &walk{}, map[*node]*node{}
+		for _, n := range starts {
+			w.enter(n)
+		}
+		for i := 0; i < len(w.visited) && target.walk != w; i++ {
+			for _, next := range w.visited[i].needs {
+				if w.enter(next) {
+					from[next] = w.visited[i]
+				}
+			}
+		}
+		var path []*node
+		for n := target; n != nil && target.walk == w; n = from[n] {
+			path = append(path, n)
+		}
+		if slices.Reverse(path); path != nil {
+			return namesOf(path)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,264 @@
+package wavefront
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/spoke/flux"
+)
+
+// referee judges each pass by the world alone. It reads no status, and shares no code with Decide.
+type referee struct {
+	*world
+	// since is when a wave began to run a commit, healthy, and soaked says that this has lasted. Both are by "wave commit".
+	since    map[string]time.Time
+	soaked   map[string]bool
+	advances int
+}
+
+func (r *referee) members(wave v1alpha1.Wave) (reached []Cluster, down int) {
+	for _, c := range r.Clusters {
+		if c.Labels["wave"] == wave.Name && r.down[c.Name] {
+			down++
+		} else if c.Labels["wave"] == wave.Name {
+			reached = append(reached, c)
+		}
+	}
+	return reached, down
+}
+
+func (r *referee) sound(wave v1alpha1.Wave) bool {
+	reached, down := r.members(wave)
+	return len(reached) > 0 && down <= wave.MaxUnavailable.IntValue() && !slices.ContainsFunc(reached, func(c Cluster) bool {
+		return slices.ContainsFunc(c.Snapshot.Nodes, func(n *flux.Node) bool { return n.Failure != "" })
+	})
+}
+
+func (r *referee) watchSoaks() {
+	running := map[string]time.Time{}
+	for _, wave := range r.Spec.Waves {
+		reached, _ := r.members(wave)
+		applied := map[string][]string{}
+		for _, c := range reached {
+			for _, n := range c.Snapshot.Nodes {
+				if s := sourceNamed(c, n.Source); s != nil {
+					applied[s.URL] = append(applied[s.URL], n.Applied)
+				}
+			}
+		}
+		for _, commits := range applied {
+			if key := wave.Name + " " + commits[0]; r.sound(wave) && len(slices.Compact(commits)) == 1 {
+				running[key] = cmp.Or(r.since[key], r.Now)
+				r.soaked[key] = r.soaked[key] || r.Now.Sub(running[key]) >= wave.Soak.Duration()
+			}
+		}
+	}
+	r.since = running
+}
+
+// leads reports whether one unit depends on another, where a unit is a source with all its nodes, or a gate.
+func leads(c Cluster, from, to string, seen map[string]bool) bool {
+	seen[from] = true
+	return from == to || slices.ContainsFunc(c.Snapshot.Nodes, func(n *flux.Node) bool {
+		return cmp.Or(n.Source, n.Name) == from && slices.ContainsFunc(n.DependsOn, func(name string) bool {
+			next := cmp.Or(nodeNamed(c, name).Source, name)
+			return !seen[next] && leads(c, next, to, seen)
+		})
+	})
+}
+
+func (r *referee) checkAncestors(c Cluster, n *flux.Node, source string) {
+	for _, name := range n.DependsOn {
+		ancestor := nodeNamed(c, name)
+		s := sourceNamed(c, ancestor.Source)
+		if r.checkAncestors(c, ancestor, source); s != nil {
+			require.False(r.t, s.Holder != "" || r.down[s.URL], "%s depends on %s, which is held or unknown", source, s.Name)
+		}
+		if leads(c, cmp.Or(ancestor.Source, name), source, map[string]bool{}) {
+			continue
+		}
+		require.True(r.t, ancestor.Ready, "%s depends on %s, which is not Ready", source, name)
+		if s != nil {
+			require.Equal(r.t, cmp.Or(s.Pin, s.Fetched), ancestor.Applied, "%s depends on %s, which is not at its pin", source, name)
+			require.False(r.t, slices.ContainsFunc(r.last.Moves[c.Name], func(m flux.Move) bool { return m.Source == s.Name && m.Previous != "" }), "%s moves together with %s", source, s.Name)
+		}
+	}
+}
+
+func (r *referee) checkWaves(c Cluster, s *flux.Source, commit string) {
+	index := slices.IndexFunc(r.Spec.Waves, func(w v1alpha1.Wave) bool { return w.Name == c.Labels["wave"] })
+	if len(r.Spec.Waves) == 0 {
+		return
+	}
+	for _, earlier := range r.Spec.Waves[:index] {
+		require.True(r.t, r.sound(earlier), "wave %s is not sound", earlier.Name)
+		require.True(r.t, r.soaked[earlier.Name+" "+commit], "%s has not soaked in wave %s", commit, earlier.Name)
+	}
+	// A wave that stood at a commit by itself needs no approval for it.
+	if wave := r.Spec.Waves[index]; wave.RequireApproval && !r.soaked["stood "+wave.Name+" "+commit] {
+		require.Contains(r.t, r.Approvals, approvalOf(wave.Name, s.URL, commit))
+	}
+}
+
+func approvalOf(wave, url, commit string) v1alpha1.RolloutApproval {
+	return v1alpha1.RolloutApproval{Spec: v1alpha1.RolloutApprovalSpec{WavefrontRef: v1alpha1.WavefrontReference{Name: "test"}, Wave: wave, URL: url + ".git", Commit: commit}}
+}
+
+func (r *referee) check() {
+	r.watchSoaks()
+	moving, started := map[string]int{}, map[string]bool{}
+	for _, c := range r.Clusters {
+		wave, advances := c.Labels["wave"], false
+		for _, s := range c.Snapshot.Sources {
+			if !s.Ours {
+				r.soaked["stood "+wave+" "+s.Fetched] = true
+			}
+		}
+		for _, m := range r.last.Moves[c.Name] {
+			s := sourceNamed(c, m.Source)
+			if m.Commit == "" {
+				require.True(r.t, !s.Ours || s.Pin == r.tips[s.URL], "%s is given back before the tip", s.Name)
+				continue
+			}
+			if require.Empty(r.t, s.Holder, "a hold is overwritten"); !s.Ours {
+				require.Equal(r.t, s.Fetched, m.Commit, "a source is first pinned where it stands")
+				continue
+			}
+			r.advances, advances = r.advances+1, true
+			require.Greater(r.t, m.Commit, s.Pin, "it moves backwards")
+			require.False(r.t, r.down[s.URL])
+			r.checkWaves(c, s, m.Commit)
+			for _, n := range c.Snapshot.Nodes {
+				if n.Source == s.Name {
+					r.checkAncestors(c, n, s.Name)
+				}
+			}
+		}
+		busy := !r.down[c.Name] && slices.ContainsFunc(c.Snapshot.Nodes, func(n *flux.Node) bool {
+			s := sourceNamed(c, n.Source)
+			return s != nil && s.Ours && n.Applied != s.Pin
+		})
+		fetching := slices.ContainsFunc(c.Snapshot.Sources, func(s *flux.Source) bool { return s.Ours && s.Fetched != s.Pin })
+		if started[wave] = started[wave] || advances && !busy && !fetching; busy || advances {
+			moving[wave]++
+		}
+	}
+	for _, wave := range r.Spec.Waves {
+		if started[wave.Name] {
+			require.LessOrEqual(r.t, moving[wave.Name], wave.MaxConcurrent.IntValue(), "too many clusters of wave %s are in motion", wave.Name)
+		}
+	}
+}
+
+// approve gives every approval that is asked for.
+func (w *world) approve() {
+	for _, r := range w.Status.Refs {
+		for _, at := range r.Waves {
+			if a := approvalOf(at.Name, r.URL, at.AwaitingApproval); at.AwaitingApproval != "" {
+				w.Approvals = append(w.Approvals, a)
+			}
+		}
+	}
+}
+
+func randomWorld(t *testing.T, random *rand.Rand, repositories int) *world {
+	t.Helper()
+	w, nodes := newWorld(t), randomLayout(random, repositories)
+	for i := range random.IntN(4) {
+		wave := testWave(fmt.Sprint("w", i), v1alpha1.Period(fmt.Sprintf("%ds", random.IntN(6))))
+		wave.MaxConcurrent, wave.MaxUnavailable, wave.RequireApproval = new(intstr.FromInt(1+random.IntN(3))), new(intstr.FromInt(random.IntN(2))), random.IntN(4) == 0
+		w.Spec.Waves = append(w.Spec.Waves, wave)
+	}
+	for i := range max(len(w.Spec.Waves), 1) {
+		for j := range 1 + random.IntN(3) {
+			w.add(fmt.Sprint("c", i, j), fmt.Sprint("w", i), nodes...)
+		}
+	}
+	return w
+}
+
+func (w *world) disturb(random *rand.Rand, repositories int) {
+	c, repository := w.Clusters[random.IntN(len(w.Clusters))], fmt.Sprint("r", random.IntN(repositories))
+	switch roll := random.IntN(40); {
+	case roll < 5:
+		w.bad[w.push(repository)] = roll == 0
+	case roll < 10:
+		w.approve()
+	case roll == 10:
+		w.down[c.Name] = true
+	case roll == 11:
+		w.down[urlOf(repository)] = true
+	case roll == 12:
+		w.broken[c.Name+" "+c.Snapshot.Nodes[random.IntN(len(c.Snapshot.Nodes))].Name] = true
+	case roll == 13 && len(c.Snapshot.Sources) > 0:
+		s := c.Snapshot.Sources[random.IntN(len(c.Snapshot.Sources))]
+		s.Pin, s.Holder, s.Ours = cmp.Or(s.Previous, s.Fetched), "someone", false
+	case roll < 18:
+		w.heal()
+	}
+}
+
+func (w *world) heal() {
+	clear(w.down)
+	clear(w.broken)
+	for _, c := range w.Clusters {
+		for _, s := range c.Snapshot.Sources {
+			if s.Holder != "" {
+				s.Holder, s.Ours, s.Marked, s.Wavefront, s.PinnedAt = "", true, true, w.Name, w.Now
+			}
+		}
+	}
+}
+
+func TestNothingIsAdmittedEarlyAndAHealthyFleetArrivesAtTheTip(t *testing.T) {
+	advances := 0
+	for seed := range uint64(60) {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // It has to repeat.
+			repositories := 1 + random.IntN(3)
+			r := &referee{world: randomWorld(t, random, repositories), soaked: map[string]bool{}}
+			step := func(now func() bool) { r.decide(); r.check(); r.act(now) }
+			for range 100 {
+				r.disturb(random, repositories)
+				step(func() bool { return random.IntN(4) > 0 })
+			}
+			advances += r.advances
+
+			r.heal()
+			step(always)
+			for i := range repositories {
+				r.push(fmt.Sprint("r", i))
+			}
+			if seed%3 == 0 {
+				r.DeletionTimestamp = &metav1.Time{Time: r.Now}
+			}
+			for step(always); r.Status.Phase != v1alpha1.PhaseQuiescent || r.DeletionTimestamp != nil && r.last.Owned > 0; step(always) {
+				r.approve()
+				require.Less(t, r.Now.Unix(), int64(1e9+500), "it does not arrive: %+v", r.Status)
+			}
+			for _, c := range r.Clusters {
+				for _, n := range c.Snapshot.Nodes {
+					if s := sourceNamed(c, n.Source); s != nil {
+						require.Equal(t, r.tips[s.URL], n.Applied)
+						require.Equal(t, r.DeletionTimestamp == nil, s.Ours)
+					}
+				}
+			}
+			r.run(10)
+			before := r.Status
+			r.run(1)
+			require.Equal(t, before, r.Status, "a quiet fleet causes no writes")
+			require.Empty(t, r.last.Moves)
+		})
+	}
+	require.Greater(t, advances, 600, "the referee has had little to judge")
+}

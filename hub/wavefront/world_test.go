@@ -1,0 +1,186 @@
+package wavefront
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/spoke/flux"
+)
+
+const testRef = "refs/heads/main"
+
+// world plays Git, Flux and the clock. A commit is named by its number, which is higher for a later one.
+type world struct {
+	t *testing.T
+	Input
+	// tips are by URL. A commit in bad fails wherever it is applied.
+	tips    map[string]string
+	bad     map[string]bool
+	commits int
+	// down has the clusters and the URLs that do not answer, and broken the nodes that fail, as "cluster node".
+	down, broken map[string]bool
+	last         Decision
+}
+
+func newWorld(t *testing.T, waves ...v1alpha1.Wave) *world {
+	t.Helper()
+	w := &world{t: t, tips: map[string]string{}, bad: map[string]bool{}, down: map[string]bool{}, broken: map[string]bool{}}
+	w.Now, w.Wavefront = time.Unix(1e9, 0), &v1alpha1.Wavefront{ObjectMeta: metav1.ObjectMeta{Name: "test"}, Spec: v1alpha1.WavefrontSpec{Mode: v1alpha1.WavefrontModeEnforce, Waves: waves}}
+	return w
+}
+
+func testWave(name string, soak v1alpha1.Period) v1alpha1.Wave {
+	return v1alpha1.Wave{Name: name, Soak: soak, ClusterSelector: metav1.LabelSelector{MatchLabels: map[string]string{"wave": name}}}
+}
+
+func urlOf(repository string) string { return "https://git.example.com/" + repository }
+
+func (w *world) push(repository string) string {
+	w.commits++
+	w.tips[urlOf(repository)] = fmt.Sprintf("%07d", w.commits)
+	return w.tips[urlOf(repository)]
+}
+
+// layout is a node, its source unless it is a gate, and the repository of that.
+type layout struct {
+	node, source, repository string
+	needs                    []string
+}
+
+// add takes clusters in the order of their names. They stand at the tips, and have applied those.
+func (w *world) add(name, wave string, nodes ...layout) {
+	c := Cluster{Name: name, Labels: map[string]string{"wave": wave}}
+	for _, l := range nodes {
+		n := &flux.Node{Name: l.node, Source: l.source, DependsOn: l.needs, Current: true, Ready: true}
+		if c.Snapshot.Nodes = append(c.Snapshot.Nodes, n); l.source == "" {
+			continue
+		}
+		if n.Applied = w.tips[urlOf(l.repository)]; n.Applied == "" {
+			n.Applied = w.push(l.repository)
+		}
+		if sourceNamed(c, l.source) == nil {
+			c.Snapshot.Sources = append(c.Snapshot.Sources, &flux.Source{Name: l.source, URL: urlOf(l.repository), Ref: testRef, Labelled: true, Fetched: n.Applied})
+		}
+	}
+	w.Clusters = append(w.Clusters, c)
+}
+
+func sourceNamed(c Cluster, name string) *flux.Source {
+	if i := slices.IndexFunc(c.Snapshot.Sources, func(s *flux.Source) bool { return s.Name == name }); i >= 0 {
+		return c.Snapshot.Sources[i]
+	}
+	return nil
+}
+
+func nodeNamed(c Cluster, name string) *flux.Node {
+	return c.Snapshot.Nodes[slices.IndexFunc(c.Snapshot.Nodes, func(n *flux.Node) bool { return n.Name == name })]
+}
+
+// decide is a pass, a second later, by a hub that has only the stored status.
+func (w *world) decide() {
+	w.t.Helper()
+	w.Now = w.Now.Add(time.Second)
+	in := w.Input
+	in.Clusters, in.Listings = slices.Clone(w.Clusters), map[string]Listing{}
+	for i, c := range in.Clusters {
+		if w.down[c.Name] {
+			in.Clusters[i].Unreachable, in.Clusters[i].Snapshot = "down", flux.Snapshot{}
+		}
+	}
+	for url, tip := range w.tips {
+		listing := Listing{Began: w.Now, Refs: map[string]string{testRef: tip}}
+		if w.down[url] {
+			listing = Listing{Failure: "down"}
+		}
+		in.Listings[url[len("https://"):]] = listing
+	}
+	var err error
+	w.last, err = Decide(in)
+	require.NoError(w.t, err)
+	stored, err := json.Marshal(w.last.Status)
+	require.NoError(w.t, err)
+	w.Status = v1alpha1.WavefrontStatus{}
+	require.NoError(w.t, json.Unmarshal(stored, &w.Status))
+}
+
+// act writes the moves, and has Flux take each of its steps for which now says so.
+func (w *world) act(now func() bool) {
+	for _, c := range w.Clusters {
+		for _, m := range w.last.Moves[c.Name] {
+			s := sourceNamed(c, m.Source)
+			if s.Marked, s.Wavefront, s.Previous, s.PinnedAt = m.Commit != "", m.Wavefront, m.Previous, cmp.Or(m.PinnedAt, w.Now); s.Holder == "" {
+				s.Pin, s.Ours = m.Commit, m.Commit != ""
+			}
+		}
+		for _, s := range c.Snapshot.Sources {
+			if now() {
+				s.Fetched = cmp.Or(s.Pin, w.tips[s.URL])
+			}
+		}
+		for _, n := range c.Snapshot.Nodes {
+			commit := cmp.Or(sourceNamed(c, n.Source), &flux.Source{}).Fetched
+			switch {
+			case !now():
+			case slices.ContainsFunc(n.DependsOn, func(name string) bool { return !nodeNamed(c, name).Ready }):
+				n.Ready = false
+			case w.bad[commit] || w.broken[c.Name+" "+n.Name]:
+				n.Ready, n.Failure = false, "broken"
+			default:
+				n.Ready, n.Failure, n.Applied = true, "", commit
+			}
+		}
+	}
+}
+
+func always() bool { return true }
+
+func (w *world) run(seconds int) {
+	w.t.Helper()
+	for range seconds {
+		w.decide()
+		w.act(always)
+	}
+}
+
+// pins returns them all, by cluster and source.
+func (w *world) pins() (pins []string) {
+	for _, c := range w.Clusters {
+		for _, s := range c.Snapshot.Sources {
+			pins = append(pins, s.Pin)
+		}
+	}
+	return pins
+}
+
+func (w *world) reasons() (reasons []string) {
+	for _, b := range w.Status.Blocked {
+		reasons = append(reasons, b.Reason)
+	}
+	return reasons
+}
+
+// randomLayout has monorepos, gates and sources whose nodes interleave.
+func randomLayout(random *rand.Rand, repositories int) (nodes []layout) {
+	for i := range 2 + random.IntN(6) {
+		l := layout{node: fmt.Sprint("n", i)}
+		if source := random.IntN(5); source < 4 {
+			l.source, l.repository = fmt.Sprint("s", source), fmt.Sprint("r", source%repositories)
+		}
+		for _, earlier := range nodes {
+			if random.IntN(3) == 0 {
+				l.needs = append(l.needs, earlier.node)
+			}
+		}
+		nodes = append(nodes, l)
+	}
+	return nodes
+}
