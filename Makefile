@@ -18,7 +18,7 @@ SEEDS ?= 20
 SEED ?= 1
 ARENAS ?= 2
 
-.PHONY: help build dist demo kind-up kind-down test test-dist bench soak chaos chaos-broken bench-dashboard screenshot generate lint verify
+.PHONY: help build dist demo kind-up kind-down setup test test-dist bench soak chaos chaos-broken bench-dashboard screenshot generate lint verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -51,15 +51,19 @@ demo: ## Run a hub, two spokes and a Git server on loopback. ONCE=1 ends by itse
 	@go build -o $(CACHE)/demo ./test/demo
 	@exec $(CACHE)/demo $(if $(ONCE),-once)
 
-test: ## Run every test, after setting up the programs they need. RACE=1 adds the race detector.
-	go run ./test/setup
+# Building the servers would leave 9 GB in Go's caches that nothing else needs.
+setup: ## Build or install the programs that the tests need.
+	@scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && trap exit INT TERM && go build -o "$$scratch/setup" ./test/setup && \
+	GOCACHE="$$scratch/build" GOMODCACHE="$$scratch/modules" GOFLAGS="$$(go env GOFLAGS) -modcacherw" "$$scratch/setup"
+
+test: setup ## Run every test, after setting up the programs they need. RACE=1 adds the race detector.
 	go test $(if $(RACE),-race) -count=1 -timeout 40m -parallel 8 $$(go list ./... | grep -v /test/chaos)
 	go test $(if $(RACE),-race) -count=1 -timeout 20m ./test/chaos/...
 
 test-dist: dist ## Mirror a cluster with the binary in dist/, and with one installed from a clone.
 	test/dist.sh
 
-bench: ## Measure speed and memory against their targets, in about 17 minutes. PARTS=small takes four.
+bench: ## Measure speed and memory against their targets, in about 18 minutes. PARTS=small takes four.
 	go run ./test/bench $(if $(PARTS),-parts $(PARTS))
 
 soak: ## Have clusters join and leave for 20 minutes, and check that the hub does not grow.

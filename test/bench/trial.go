@@ -74,8 +74,15 @@ func (t *trial) start(ctx context.Context) (err error) {
 
 // stop returns what the hub has cost from its start until a time.
 func (t *trial) stop(until time.Time) (cost, error) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", t.operator.PID()))
 	err := t.operator.Stop()
-	return costOf(until.Sub(t.operator.Started), t.operator.Usage()), err
+	c := costOf(until.Sub(t.operator.Started), t.operator.Usage())
+	// On Linux, the usage of a child counts the peak of its parent too.
+	if _, rest, found := strings.Cut(string(status), "VmHWM:"); found && err == nil {
+		_, err = fmt.Sscan(rest, &c.peak)
+		c.peak <<= 10
+	}
+	return c, err
 }
 
 // waitFor returns the end of the first push since a time after which the repository is as wanted.

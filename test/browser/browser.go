@@ -107,12 +107,15 @@ func (b *Browser) Click(selector, text string) error {
 		return err
 	}
 	// An update may move the element between the look and the click, so a click on anything else is stopped and repeated.
+	// One that replaces it under the pressed button causes no click at all, and leaves a guard that would stop the next.
 	return fleet.Poll(b.ctx, func() error {
 		point, err := Evaluate[[2]float64](b, fmt.Sprintf(`(() => {
 			const e = [...document.querySelectorAll(%q)].find((e) => e.textContent.includes(%q));
 			e.scrollIntoView({block: "center"});
 			window.missed = true;
-			addEventListener("click", (click) => (window.missed = !e.contains(click.target)) && (click.preventDefault(), click.stopPropagation()), {capture: true, once: true});
+			removeEventListener("click", window.guard, true);
+			window.guard = (click) => (window.missed = !e.contains(click.target)) && (click.preventDefault(), click.stopPropagation());
+			addEventListener("click", window.guard, {capture: true, once: true});
 			const box = e.getClientRects()[0];
 			return [box.x + box.width / 2, box.y + box.height / 2];
 		})()`, selector, text))
@@ -127,9 +130,22 @@ func (b *Browser) Click(selector, text string) error {
 	})
 }
 
-// Type puts the focus in a field, and presses keys.
+// Type puts the focus in a field, once it can take it, and presses keys. chromedp.SendKeys would race with the page's changes to the field.
 func (b *Browser) Type(selector, keys string) error {
-	return b.Do(chromedp.SendKeys(chromedp.CSS(selector), keys))
+	if err := fleet.Poll(b.ctx, func() error {
+		focused, err := Evaluate[bool](b, fmt.Sprintf(`(() => {
+			const e = document.querySelector(%q);
+			e?.focus();
+			return e !== null && e === document.activeElement;
+		})()`, selector))
+		if err == nil && !focused {
+			return fmt.Errorf("%s does not take the focus", selector)
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	return b.Do(chromedp.KeyEvent(keys))
 }
 
 // Emulate sets the size of the window, and the colour scheme of the system.

@@ -1,4 +1,4 @@
-// Command demo runs a hub, two spokes, a Git server and Tideway on loopback, and mirrors a small shop.
+// Command demo runs a hub, two spokes, a Git server and Tideway on loopback, mirrors a small shop, and delivers another.
 package main
 
 import (
@@ -49,7 +49,7 @@ func run(ctx context.Context, once bool) (err error) {
 		err = errors.Join(err, os.RemoveAll(d.dir))
 	}()
 
-	for _, act := range []func(context.Context) error{d.start, d.register, d.edit, d.show} {
+	for _, act := range []func(context.Context) error{d.start, d.register, d.edit, d.deliver, d.show} {
 		if err := act(ctx); ctx.Err() != nil {
 			return errors.New("interrupted")
 		} else if err != nil {
@@ -110,6 +110,7 @@ func (d *demo) invite(ctx context.Context) error {
   %[8]s status --kubeconfig %[2]s
   kubectl --kubeconfig %[3]s -n shop create configmap hello --from-literal=from=east
   kubectl --kubeconfig %[4]s -n shop scale deployment web --replicas=5
+  kubectl --kubeconfig %[2]s -n shop edit bundlerelease stores
   git -C %[5]s log --patch
 
 Metrics are at %[6]s, and the hub's log is %[7]s.

@@ -8,6 +8,9 @@ spec:
       name: $CLUSTER
   allowedNamespaces:
     names: [shop]
+  delivery:
+    allowedNamespaces:
+      names: [shop]
 ---
 apiVersion: v1
 kind: Namespace

@@ -51,13 +51,7 @@ func (d *demo) edit(ctx context.Context) error {
 		if _, err := d.spokes[change.spoke].Kubectl(ctx, "", append(strings.Fields(change.command), "-n", "shop")...); err != nil {
 			return err
 		}
-		if err := fleet.Poll(ctx, func() error {
-			subjects, err := fleet.Git(ctx, d.git.Dir, "log", "--format=%s")
-			if err == nil && !slices.Contains(strings.Split(subjects, "\n"), change.commit) {
-				err = fmt.Errorf("the commit %q did not reach the repository", change.commit)
-			}
-			return err
-		}); err != nil {
+		if err := d.await(ctx, change.commit, "log", "--format=%s"); err != nil {
 			return err
 		}
 		if err := d.print(ctx, "show", "--unified=1", "--irreversible-delete", "--format=%h %s"); err != nil {
@@ -65,6 +59,17 @@ func (d *demo) edit(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// await returns once Git prints a line.
+func (d *demo) await(ctx context.Context, line string, gitArgs ...string) error {
+	return fleet.Poll(ctx, func() error {
+		out, err := fleet.Git(ctx, d.git.Dir, gitArgs...)
+		if err == nil && !slices.Contains(strings.Split(out, "\n"), line) {
+			err = fmt.Errorf("%q did not reach the repository", line)
+		}
+		return err
+	})
 }
 
 func (d *demo) show(ctx context.Context) error {

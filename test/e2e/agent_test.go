@@ -48,10 +48,11 @@ func requireRefusal(t *testing.T, agent *fleet.Process, text string) {
 
 func invite(t *testing.T, f *fleet.Fleet, args ...string) (out string) {
 	t.Helper()
+	flags := f.Hub.Run("get", "-n", fleet.HubNamespace, "deployment/tideway-hub", "-o", "jsonpath={.spec.template.spec.containers[0].args[*]}")
+	_, flags, _ = strings.Cut(flags, "--ingress-url=")
 	// A hub publishes its ingress once it leads.
 	fleet.Eventually(t, func() (err error) {
-		if out, err = f.Tideway(append([]string{"invite"}, args...)...); err == nil && !strings.Contains(out, f.Hub.Run("get", "-n", fleet.HubNamespace,
-			"deployment/tideway-hub", "-o", "jsonpath={.spec.template.spec.containers[0].args[6]}")[len("--ingress-url="):]) {
+		if out, err = f.Tideway(append([]string{"invite"}, args...)...); err == nil && !strings.Contains(out, strings.Fields(flags)[0]) {
 			return errors.New("this is the ingress of an earlier test")
 		}
 		return err

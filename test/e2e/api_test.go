@@ -24,7 +24,7 @@ func routesTo(target *v1alpha1.GitTarget, namespace string) (lists, named []stri
 	cluster, key := string(target.Spec.ClusterProviderRef.Name), target.Namespace+"/"+target.Name
 	lists = []string{
 		"session", "clusters", "clusters?search=" + cluster, "targets", "targets?cluster=" + cluster, "targets?namespace=" + target.Namespace,
-		"changes", "changes?namespace=" + namespace, "activity", "compare/object?kind=cm&name=prices&namespace=" + namespace,
+		"changes", "changes?namespace=" + namespace, "activity", "compare/object?kind=cm&name=prices&namespace=" + namespace, "releases", "rollouts",
 	}
 	return lists, []string{
 		"clusters/" + cluster, "targets/" + key, "targets/" + key + "/commits/" + target.Status.LastCommit, "changes?cluster=" + cluster,

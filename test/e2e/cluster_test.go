@@ -202,7 +202,8 @@ func TestWithoutKubeSystemAClusterIsKnownByItsFingerprint(t *testing.T) {
 }
 
 func TestTheDefaultProviderIsTheHubLessItsOwnSecrets(t *testing.T) {
-	f := fleet.Alone(t)
+	// It mirrors the hub's own namespace, in which other tests leave objects.
+	f := fleet.Fresh(t)
 	f.Upgrade("hubCluster: {enabled: true, secrets: true}")
 	f.Hub.Run("delete", "clusterprovider", v1alpha1.DefaultClusterProvider)
 	f.Start()

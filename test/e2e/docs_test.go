@@ -45,30 +45,82 @@ func TestEveryExampleInTheDocsApplies(t *testing.T) {
 	f.Hub.Apply(manifests, "--dry-run=server", "--validate=strict")
 }
 
+// bothContexts returns the path of a kubeconfig for the hub, in which the spoke is east.
+func bothContexts(t *testing.T, f *fleet.Fleet) string {
+	t.Helper()
+	contexts := f.Hub.Kubeconfig()
+	contexts.Clusters["east"] = f.Spoke.Kubeconfig().Clusters["default"]
+	contexts.Contexts["east"] = &clientcmdapi.Context{Cluster: "east", AuthInfo: "default"}
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, clientcmd.WriteToFile(*contexts, kubeconfig))
+	return kubeconfig
+}
+
+var guideStep = regexp.MustCompile("(?s)```(sh|yaml)\n(.*?)```")
+
+// follow applies the manifests of a guide to the hub, calls applied after each, runs its commands, and returns what those print.
+func follow(t *testing.T, f *fleet.Fleet, guide, token string, applied func()) string {
+	t.Helper()
+	var out strings.Builder
+	for _, block := range guideStep.FindAllStringSubmatch(guide, -1) {
+		if block[1] == "yaml" {
+			f.Hub.Apply(block[2])
+			applied()
+		} else {
+			out.WriteString(f.Hub.Sh(block[2], "TOKEN="+token, "KUBECONFIG="+bothContexts(t, f)))
+		}
+	}
+	return out.String()
+}
+
 func TestGettingStartedLeadsToACommit(t *testing.T) {
 	f := fleet.Alone(t)
 	f.Upgrade("")
 	f.Start()
 	f.UsePrivateSpoke()
 	f.Spoke.Create(f.ConfigMap("prices", "one"))
-	contexts := f.Hub.Kubeconfig()
-	contexts.Clusters["east"] = f.Spoke.Kubeconfig().Clusters["default"]
-	contexts.Contexts["east"] = &clientcmdapi.Context{Cluster: "east", AuthInfo: "default"}
-	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, clientcmd.WriteToFile(*contexts, kubeconfig))
 	// The hub runs already, and the namespace exists.
 	_, guide, _ := strings.Cut(fleet.ReadFile(t, "../../docs/getting-started.md"), "## 2.")
 	guide = strings.NewReplacer("kubectl create namespace platform", "", "https://git.example.com/platform/fleet.git", f.Repo.URL,
 		"platform", f.Name, "condition=Complete", "condition=Complete --timeout=90s").Replace(guide)
 
-	for _, block := range regexp.MustCompile("(?s)```(sh|yaml)\n(.*?)```").FindAllStringSubmatch(guide, -1) {
-		if block[1] == "yaml" {
-			f.Hub.Apply(block[2])
-		} else {
-			f.Hub.Sh(block[2], "TOKEN="+f.Repo.Password, "KUBECONFIG="+kubeconfig)
-		}
-	}
+	follow(t, f, guide, f.Repo.Password, func() {})
 	require.Subset(t, f.Repo.Files(), []string{"clusters/" + f.File("prices"), "clusters/east/_cluster/namespaces/" + f.Name + ".yaml"})
+}
+
+func TestTheGuideToDeliveringLeadsToARelease(t *testing.T) {
+	f := fleet.For(t)
+	f.UsePrivateSpoke()
+	d := delivery{Fleet: f, t: t, registry: fleet.NewRegistry(t, false)}
+	d.push("shop", "1.0.0", shopModule(t))
+	// The namespace exists, and no controller fills the role admin here.
+	guide := strings.NewReplacer("kubectl create namespace shop", "", "examples/shop", "examples/shop", "oci://registry.example.com/modules/shop", d.registry.URL("shop")+"\n    insecure: true",
+		"--clusterrole=admin", "--clusterrole=cluster-admin", "shop", f.Name, "env=prod", "test="+f.Name, "join east", "join "+f.Name, "name: east", "name: "+f.Name,
+		"replicas: 2", "replicas: 1", "condition=Ready", "condition=Ready --timeout=90s").Replace(fleet.ReadFile(t, "../../docs/delivering.md"))
+	out := follow(t, f, guide, "", func() { rolledOut(t, f.Spoke, f.Name, f.Name, "shop/web:1.0") })
+	require.Regexp(t, f.Name+" +Healthy +1.0.0", out)
+}
+
+func TestTheGuideToPlatformsLeadsToAPlatform(t *testing.T) {
+	f := fleet.For(t)
+	f.UsePrivateSpoke()
+	f.Spoke.RunFluxControllers()
+	f.Repo.Edit(func(dir string) { require.NoError(t, os.CopyFS(dir, os.DirFS("../../examples/platform"))) })
+	f.Repo.Git("tag", "v1", f.Repo.Tip())
+	guide := strings.NewReplacer("kubectl create namespace infra", "", "https://git.example.com/infra/edge.git", f.Repo.URL, "infra", f.Name,
+		"env=prod", "test="+f.Name, "env: prod", "test: "+f.Name, "join east", "join "+f.Name, "10m", "90s").Replace(fleet.ReadFile(t, "../../docs/platforms.md"))
+	out := follow(t, f, guide, f.Repo.ReadOnlyPassword, func() {
+		f.Spoke.Run("wait", "--for=create", "namespace/ingress", "--timeout=90s")
+		rolledOut(t, f.Spoke, "ingress", "controller", "busybox:1.37")
+	})
+	require.Regexp(t, "(?s)edge +Healthy +edge@v1.*run +Kustomization.*Gateway/ingress/public.*Deployment/ingress/controller.*Namespace/ingress.*Secret/ingress/cloud", out)
+	require.Equal(t, f.Name+".example.com", f.Spoke.Run("-n", "ingress", "get", "gateway/public", "-o", "jsonpath={.spec.hostname}"))
+
+	module := fleet.Files{
+		"cue.mod/module.cue": `module: "cue.example"` + "\nlanguage: version: \"v0.17.0\"", "flux.cue": regexp.MustCompile("(?s)```cue\n(.*?)```").FindStringSubmatch(guide)[1],
+		"flux.yaml": "---\n# Flux\n---\n" + f.Spoke.Run("get", "crd/kustomizations.kustomize.toolkit.fluxcd.io", "-o", "yaml") + "\n---\n" + cm("last", "1"),
+	}
+	require.Equal(t, 2, strings.Count(f.Must("render", module.Write(t)), "---\napiVersion"))
 }
 
 func TestTheGuideToTheDashboardGivesATokenThatSeesEverything(t *testing.T) {

@@ -34,25 +34,38 @@ func TestKillingTheLeaderAmidEditsEndsWithGitEqualToTheCluster(t *testing.T) {
 }
 
 func TestALeaderThatHasLostItsLeaseWritesNothing(t *testing.T) {
-	f := fleet.Alone(t)
-	f.Start()
-	objects, files := configMaps(f, 1)
-	m := f.NewMirror("configmaps")
-	m.Window(3 * time.Second)
-	m.Start()
-	f.StartReplica()
+	t.Parallel()
+	for name, meanwhile := range map[string]func(*fleet.Fleet, *fleet.Operator){
+		"its successor leads":   func(*fleet.Fleet, *fleet.Operator) {},
+		"the lease is released": func(_ *fleet.Fleet, successor *fleet.Operator) { _ = successor.Stop() },
+		"the lease is deleted": func(f *fleet.Fleet, successor *fleet.Operator) {
+			successor.Kill()
+			f.Hub.Run("delete", "lease", "tideway-default", "--namespace", fleet.HubNamespace)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := fleet.Alone(t)
+			f.Start()
+			objects, files := configMaps(f, 1)
+			m := f.NewMirror("configmaps")
+			m.Window(3 * time.Second)
+			m.Start()
+			successor := f.StartReplica()
 
-	// It wakes up with a change that is overdue, and that its successor has overtaken.
-	setValue(f.Spoke, objects[0], "stale")
-	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 1 || strings.Contains(f.Repo.Read(files[0]), "stale") })
-	f.Operator.Signal(syscall.SIGSTOP)
-	settle(f, objects[0])
-	tip, logged := f.Repo.Tip(), len(f.Operator.Log())
-	f.Operator.Signal(syscall.SIGCONT)
-	waitForLog(t, f.Operator.Process, "leader election lost")
-	f.Operator.Kill()
-	require.Equal(t, tip, f.Repo.Tip())
-	require.NotContains(t, f.Operator.Log()[logged:], "Readiness changed")
+			// It wakes up with a change that is overdue, and that its successor has overtaken.
+			setValue(f.Spoke, objects[0], "stale")
+			f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 1 || strings.Contains(f.Repo.Read(files[0]), "stale") })
+			f.Operator.Signal(syscall.SIGSTOP)
+			settle(f, objects[0])
+			meanwhile(f, successor)
+			tip, logged := f.Repo.Tip(), len(f.Operator.Log())
+			f.Operator.Signal(syscall.SIGCONT)
+			waitForLog(t, f.Operator.Process, "leader election lost")
+			f.Operator.Kill()
+			require.Equal(t, tip, f.Repo.Tip())
+			require.NotContains(t, f.Operator.Log()[logged:], "Readiness changed")
+		})
+	}
 }
 
 func TestShardsShareABranchAndAMoveLosesNothing(t *testing.T) {

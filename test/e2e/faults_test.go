@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/git"
 	"tideway.dev/tideway/test/fleet"
 )
@@ -53,19 +54,29 @@ func TestAPushThatLandsLateAndUnansweredIsNotReplayed(t *testing.T) {
 func TestALongPushWhoseReplyIsLostIsNotReplayed(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 1)
+	// The commits of one target bury those of the other.
 	m := f.Mirror("configmaps")
+	sibling, rule := m.Sibling("west", "west")
+	f.Hub.Create(sibling, rule)
+	f.Hub.WaitForReady(rule, sibling)
 	f.Repo.Down()
 	const edits = git.MaxHistory + 10
 	for i := range edits {
 		setValue(f.Spoke, objects[0], fmt.Sprint("edit-", i))
 	}
-	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == edits })
+	for _, target := range []*v1alpha1.GitTarget{m.Target, sibling} {
+		f.Hub.WaitUntil(target, func() bool { return target.Status.Pending == edits })
+	}
+	before := len(f.Repo.Log("%H"))
 	loseTheNextReply(f)
 	f.Repo.WaitForText(files[0], fmt.Sprint("edit-", edits-1))
-	f.Repo.Commit("NOTES.md", "by hand")
+	f.Repo.Commit("east/NOTES.md", "by hand")
+	f.Repo.Commit("west/NOTES.md", "by hand")
 	f.Repo.Up()
-	settle(f, objects[0])
-	require.Len(t, f.Repo.Log("%H"), edits+3)
+	for _, target := range []*v1alpha1.GitTarget{m.Target, sibling} {
+		f.Hub.WaitUntil(target, func() bool { return target.Status.Pending == 0 })
+	}
+	require.Len(t, f.Repo.Log("%H"), before+2*edits+2)
 }
 
 // loseTheNextReply has the host take a push and then go down, so that the hub cannot even ask.

@@ -42,12 +42,15 @@ func TestHelmInstallsUpgradesUninstallsAndInstallsAgain(t *testing.T) {
 	f.Hub.Create(f.ConfigMap("on-the-hub", "first"))
 	ingress, bind := f.IngressValues()
 	values := ingress + "hubCluster: {enabled: true}\nquickstart: {enabled: true, url: '" + f.Repo.URL + "'}\n"
-	install := func(values string) string {
-		notes, err := f.Hub.InstallHub(t.Context(), values)
+	install := func(values string, flags ...string) string {
+		notes, err := f.Hub.InstallHub(t.Context(), values, flags...)
 		require.NoError(t, err)
 		return notes
 	}
-	require.Contains(t, install(values), "tideway join NAME --spoke-kubeconfig FILE\n")
+	ready := make(chan error, 1)
+	go func() { ready <- f.Hub.ReportHubReady(t.Context()) }()
+	require.Contains(t, install(values, "--wait"), "tideway join NAME --spoke-kubeconfig FILE\n")
+	require.NoError(t, <-ready)
 	f.Hub.Run("-n", fleet.HubNamespace, "create", "secret", "generic", "git", "--from-literal=password="+f.Repo.Password)
 	f.Start(bind)
 	file := "clusters/default/" + f.Name + "/configmaps/on-the-hub.yaml"

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/test/fleet"
 )
 
@@ -58,6 +59,8 @@ func TestEveryMetricThatTheAlertsAndGrafanaNameIsExported(t *testing.T) {
 	m.UseKubeconfig(config)
 	m.Start()
 	settle(f, prices)
+	f.Hub.Apply("{apiVersion: tideway.dev/v1alpha1, kind: ModuleRelease, metadata: {name: denied}, spec: {clusterProviderRef: {name: "+f.Name+"}, module: {path: example.com/a}}}", "-n", f.Name)
+	f.Hub.Create(&v1alpha1.Wavefront{ObjectMeta: metav1.ObjectMeta{Name: f.Name}})
 	exported := func(patterns ...string) {
 		fleet.Eventually(t, func() error {
 			page := metrics(t, f)

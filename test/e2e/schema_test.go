@@ -24,6 +24,11 @@ func TestTheSchemaRefusesBadInput(t *testing.T) {
 	path := func(p string) string { return fmt.Sprintf("providerRef: {name: a}, branch: main, path: %q", p) }
 	branch := func(b string) string { return fmt.Sprintf("providerRef: {name: a}, path: a, branch: %q", b) }
 	url := func(u string) string { return fmt.Sprintf("allowedBranches: [main], url: %q", u) }
+	module := func(m string) string { return "clusterProviderRef: {name: a}, module: {" + m + "}" }
+	layered := func(source, layers string) string {
+		return "clusterSelector: {}, sources: [{name: a, " + source + "}], kustomizations: [" + layers + "]"
+	}
+	const bundle = "clusterSelector: {}, modules: [{name: a, module: {path: example.com/a}}]"
 
 	for _, c := range []struct{ kind, spec, refusal string }{
 		{"GitTarget", path("../up"), "must not contain '..'"},
@@ -67,6 +72,32 @@ func TestTheSchemaRefusesBadInput(t *testing.T) {
 		{"WatchRule", "targetRef: {name: a}, rules: [{resources: ['*'], sourceNamespace: 'team-*'}]", "sourceNamespace"},
 		{"ClusterWatchRule", "targetRef: {name: a, namespace: b}, rules: [{resources: [nodes], scope: Cluster}]", ""},
 		{"ClusterWatchRule", "targetRef: {name: a, namespace: b}, rules: [{resources: [pods], scope: Namespaced}]", "Unsupported value"},
+		{"ModuleRelease", module(""), "either url or path"},
+		{"ModuleRelease", module("url: 'oci://example.com/a', path: example.com/a"), "either url or path"},
+		{"ModuleRelease", module("url: 'oci://example.com/a:1.0.0'"), "a tag goes in version"},
+		{"ModuleRelease", module("url: 'oci://bot:hunter2@example.com/a'"), "credentials in secretRef"},
+		{"ModuleRelease", module("url: 'oci://localhost:5000/a/b', version: '>=1.0.0 <2'"), ""},
+		{"ModuleRelease", module("path: example.com/a, digest: abc"), "digest"},
+		{"ModuleRelease", module("path: example.com/a") + ", interval: 0s", "at least 1s"},
+		{"ModuleRelease", module("path: example.com/a") + ", values: [1]", "must be of type object"},
+		{"ModuleRelease", "module: {path: example.com/a}", "clusterProviderRef"},
+		{"Release", "sourceRef: {kind: GitRepository, name: a}, path: a/../..", "must not contain '..'"},
+		{"Release", "sourceRef: {kind: HelmChart, name: a}", "Unsupported value"},
+		{"Blueprint", layered(`url: "ssh://git@h/a"`, "{name: a, source: a}"), ""},
+		{"Blueprint", layered(`url: "https://bot:hunter2@h/a"`, "{name: a, source: a}"), "credentials go in secretRef"},
+		{"Blueprint", layered(`url: "oci://h/a", ref: {branch: main}`, "{name: a, source: a}"), "refs of Git"},
+		{"Blueprint", layered(`url: "oci://h/a"`, "{name: a, source: a}, {name: a, source: a}"), "Duplicate value"},
+		{"Blueprint", layered(`url: "oci://h/a"`, "{name: a, source: a, timeout: 0s}"), "at least 1s"},
+		{"Blueprint", layered(`url: "oci://h/a"`, "{name: a, source: a, destroyOnly: true, destroy: false}"), "cannot have destroy"},
+		{"Blueprint", layered(`url: "oci://h/a"`, "{name: a, source: a}") + ", clusterProviderRef: {name: a}", "set either"},
+		{"Wavefront", "kustomizationSelector: {}, waves: [{name: a, clusterSelector: {}, maxUnavailable: 0, soak: 1s}]", ""},
+		{"Wavefront", "kustomizationSelector: {}, waves: [{name: a, clusterSelector: {}, soak: 1ms}]", "at least 1s"},
+		{"Wavefront", "kustomizationSelector: {}, waves: [{name: a, clusterSelector: {}, maxUnavailable: -1}]", "a number from 0"},
+		{"Wavefront", `kustomizationSelector: {}, poll: {credentials: [{urlPrefix: "git.example.com", secretRef: {name: a}}]}`, "urlPrefix must be"},
+		{"RolloutApproval", `wavefrontRef: {name: a}, wave: a, url: "https://h/a", commit: 3f2a9c1`, "spec.commit"},
+		{"BundleRelease", bundle + ", maxConcurrent: 0", "a number from 1"},
+		{"BundleRelease", bundle + ", maxConcurrent: 101%", "a number from 1"},
+		{"BundleRelease", bundle + ", maxConcurrent: 25%", ""},
 	} {
 		err := create(c.kind, c.spec)
 		if c.refusal == "" {

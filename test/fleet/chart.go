@@ -28,13 +28,40 @@ func (c *Cluster) Shell(ctx context.Context, binary, script string, env ...strin
 }
 
 // InstallHub installs or upgrades the hub's chart, with values in YAML.
-func (c *Cluster) InstallHub(ctx context.Context, values string) (string, error) {
+func (c *Cluster) InstallHub(ctx context.Context, values string, flags ...string) (string, error) {
 	// The webhook's Service has no address on loopback.
 	if !strings.Contains(values, "webhook:") {
 		values += "\nwebhook: {enabled: false}"
 	}
 	return c.Shell(ctx, "", `printf %s "$VALUES" | helm upgrade --install tideway charts/tideway-hub --namespace `+HubNamespace+
-		` --create-namespace --reset-values --values -`, "VALUES="+values)
+		` --create-namespace --reset-values --values - `+strings.Join(flags, " "), "VALUES="+values)
+}
+
+// ReportHubReady does for the hub's Deployment what a kubelet would, once the hub could start: when its kinds are served.
+func (c *Cluster) ReportHubReady(ctx context.Context) error {
+	return Poll(ctx, func() error {
+		if _, err := c.Kubectl(ctx, "", "get", "clusterproviders,clusterpolicies,gitproviders,fleettargets"); err != nil {
+			return err
+		}
+		return c.ReportRolledOut(ctx, HubNamespace, "tideway-hub")
+	})
+}
+
+// ReportRolledOut plays the controller and the kubelet for a Deployment: all of its replicas are current and available.
+func (c *Cluster) ReportRolledOut(ctx context.Context, namespace, name string) error {
+	var d appsv1.Deployment
+	if err := c.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &d); err != nil {
+		return err
+	}
+	patch, n := client.MergeFrom(d.DeepCopy()), *d.Spec.Replicas
+	d.Status = appsv1.DeploymentStatus{
+		ObservedGeneration: d.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n,
+		Conditions: []appsv1.DeploymentCondition{
+			{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue},
+			{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "NewReplicaSetAvailable"},
+		},
+	}
+	return c.Client.Status().Patch(ctx, &d, patch)
 }
 
 // Token returns a token of a ServiceAccount.

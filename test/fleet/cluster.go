@@ -112,7 +112,8 @@ func StartHubCluster(ctx context.Context, dir string) (*Cluster, error) {
 	}
 	if _, err = c.InstallHub(ctx, ""); err == nil {
 		err = Poll(ctx, func() error {
-			_, err := c.Kubectl(ctx, "", "get", "clusterproviders,clusterpolicies,gitproviders,gittargets,fleettargets,watchrules,clusterwatchrules,commitrequests")
+			_, err := c.Kubectl(ctx, "", "get", "clusterproviders,clusterpolicies,gitproviders,gittargets,fleettargets,watchrules,clusterwatchrules,commitrequests,"+
+				"modulereleases,releases,bundlereleases,blueprints,wavefronts,rolloutapprovals")
 			return err
 		})
 	}

@@ -147,6 +147,18 @@ func Alone(t *testing.T) *Fleet {
 	return f
 }
 
+// Fresh is Alone on a hub cluster that no other test has used, or will.
+func Fresh(t *testing.T) *Fleet {
+	t.Helper()
+	t.Parallel()
+	hub, err := StartHubCluster(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, hub.Stop()) })
+	f := newFleet(t, hub)
+	f.dir = t.TempDir()
+	return f
+}
+
 func borrowHub(t *testing.T) (hub *Cluster) {
 	t.Helper()
 	shared.mu.Lock()

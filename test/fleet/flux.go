@@ -2,10 +2,10 @@ package fleet
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/stretchr/testify/require"
 )
@@ -14,11 +14,7 @@ import (
 // with the repository as the GitRepository default/mirror.
 func (s Site) RunFlux(repo *Repo) {
 	s.t.Helper()
-	storage := filepath.Join(s.dir, "artifacts")
-	require.NoError(s.t, os.Mkdir(storage, 0o700))
-	address, err := freeAddress(s.t.Context())
-	require.NoError(s.t, err)
-	s.runFluxController("source-controller", "--storage-path", storage, "--storage-addr", address, "--storage-adv-addr", address)
+	s.RunSourceController()
 	s.runFluxController("kustomize-controller", "--requeue-dependency=1s")
 
 	s.Run("create", "secret", "generic", "git", "--from-literal=username=flux", "--from-literal=password="+repo.ReadOnlyPassword)
@@ -29,21 +25,51 @@ metadata: {namespace: default, name: mirror}
 spec: {url: %q, ref: {branch: %q}, secretRef: {name: git}, interval: 1s}`, repo.URL, repo.Branch))
 }
 
-func (s Site) runFluxController(name string, args ...string) {
+// RunFluxControllers runs the same two. A Kustomization that has found a dependency not Ready looks again only when it is asked to.
+func (s Site) RunFluxControllers() {
 	s.t.Helper()
-	program, err := Program(s.t.Context(), name)
+	s.RunSourceController()
+	s.runFluxController("kustomize-controller", "--requeue-dependency=1h")
+}
+
+// RunSourceController runs that of Flux, and installs its kinds.
+func (s Site) RunSourceController() {
+	s.t.Helper()
+	address, err := freeAddress(s.t.Context())
 	require.NoError(s.t, err)
+	s.runFluxController("source-controller", "--storage-path", s.t.TempDir(), "--storage-addr", address, "--storage-adv-addr", address)
+}
+
+// InstallFluxKinds installs those of one of its controllers.
+func (s Site) InstallFluxKinds(name string) {
+	s.t.Helper()
 	module, err := output(exec.CommandContext(s.t.Context(), "go", "-C", goPrograms[name].dir(), "list", "-f", "{{.Dir}}", "-find", goPrograms[name].pkg))
 	require.NoError(s.t, err)
 	s.Run("apply", "--server-side", "-f", filepath.Join(strings.TrimSpace(module), "config", "crd", "bases"))
 	s.Run("wait", "crd", "--all", "--for=condition=Established")
+}
 
-	process, err := startProcess(filepath.Join(s.dir, name+".log"), []string{"KUBECONFIG=" + s.KubeconfigPath, "TMPDIR=" + s.dir, "HOME=" + s.dir},
-		program, append(args, "--metrics-addr=0", "--health-addr=0")...)
+// runFluxController returns once its workers run. On a busy machine, one may hang before that without a word:
+// it then prints its goroutines, and is started once more.
+func (s Site) runFluxController(name string, args ...string) {
+	s.t.Helper()
+	program, err := Program(s.t.Context(), name)
 	require.NoError(s.t, err)
-	s.t.Cleanup(func() {
-		if process.Kill(); s.t.Failed() {
-			s.t.Log(process.Log())
+	s.InstallFluxKinds(name)
+	// A streamed list tries again in silence for as long as the API server's cache of a new kind is behind.
+	env := []string{"KUBECONFIG=" + s.KubeconfigPath, "TMPDIR=" + s.dir, "HOME=" + s.dir, "KUBE_FEATURE_WatchListClient=false"}
+	for range 2 {
+		process, err := startProcess(filepath.Join(s.t.TempDir(), name+".log"), env, program, append(args, "--metrics-addr=0", "--health-addr=0")...)
+		require.NoError(s.t, err)
+		s.t.Cleanup(func() {
+			if process.Kill(); s.t.Failed() {
+				s.t.Log(process.Log())
+			}
+		})
+		if Poll(s.t.Context(), process.printed("Starting workers")) == nil {
+			return
 		}
-	})
+		process.Signal(syscall.SIGQUIT)
+	}
+	s.t.Fatal(name, "does not start")
 }

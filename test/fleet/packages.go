@@ -22,12 +22,13 @@ type source struct {
 }
 
 var packages = map[string]source{
-	"chromium":   {debian: "chromium"},
-	"promtool":   {unpacked: "prometheus"},
-	"gitea":      {conda: "gitea"},
-	"helm":       {conda: "kubernetes-helm", module: "helm.sh/helm/v4/cmd/helm@v4.2.0"},
-	"sops":       {conda: "go-sops", module: "github.com/getsops/sops/v3/cmd/sops@v3.13.3"},
-	"ssh-keygen": {debian: "openssh-client", conda: "openssh"},
+	"chromium":        {debian: "chromium"},
+	"promtool":        {unpacked: "prometheus"},
+	"docker-registry": {unpacked: "docker-registry"},
+	"gitea":           {conda: "gitea"},
+	"helm":            {conda: "kubernetes-helm", module: "helm.sh/helm/v4/cmd/helm@v4.2.0"},
+	"sops":            {conda: "go-sops", module: "github.com/getsops/sops/v3/cmd/sops@v3.13.3"},
+	"ssh-keygen":      {debian: "openssh-client", conda: "openssh"},
 	// Run as root, sshd needs the account that only the system's package creates.
 	"sshd": {debian: "openssh-server", conda: "openssh"},
 }

@@ -98,12 +98,16 @@ func (p *Process) Log() string {
 // WaitForOutput waits until the process has printed a text.
 func (p *Process) WaitForOutput(t *testing.T, text string) {
 	t.Helper()
-	Eventually(t, func() error {
+	Eventually(t, p.printed(text))
+}
+
+func (p *Process) printed(text string) func() error {
+	return func() error {
 		if log := p.Log(); !strings.Contains(log, text) {
 			return fmt.Errorf("the output lacks %q: %s", text, log)
 		}
 		return nil
-	})
+	}
 }
 
 // Operator is a running tideway hub.

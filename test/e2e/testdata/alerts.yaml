@@ -23,6 +23,10 @@ tests:
   - {series: 'tideway_cluster_credential_expiry_timestamp_seconds{cluster="old"}', values: 90000+0x70}
   - {series: 'tideway_target_held_deletes{cluster="held",namespace="n",target="held"}', values: 30+0x70}
   - {series: 'tideway_target_ready{cluster="denied",namespace="n",target="denied"}', values: 0+0x70}
+  - {series: 'tideway_release_ready{cluster="denied",kind="Release",namespace="n",release="a"}', values: 0+0x70}
+  - {series: 'tideway_release_ready{cluster="down",kind="Release",namespace="n",release="b"}', values: 0+0x70}
+  - {series: 'tideway_wavefront_blocked{wavefront="blocked"}', values: 2+0x70}
+  - {series: 'tideway_wavefront_blocked{wavefront="fine"}', values: 0+0x70}
   promql_expr_test:
   - expr: ALERTS{alertstate="firing"}
     eval_time: 4m
@@ -37,6 +41,8 @@ tests:
     - {labels: '{alertname="TidewayCredentialExpiring",cluster="old"}', value: 1}
     - {labels: '{alertname="TidewayDeletesHeld",cluster="held"}', value: 1}
     - {labels: '{alertname="TidewayTargetNotReady",cluster="denied"}', value: 1}
+    - {labels: '{alertname="TidewayReleaseNotReady",cluster="denied"}', value: 1}
+    - {labels: '{alertname="TidewayRolloutBlocked"}', value: 1}
 - interval: 1m
   alert_rule_test:
   - alertname: TidewayHubDown

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"bytes"
+	"encoding/pem"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/transport"
+
+	"tideway.dev/tideway/test/fleet"
+)
+
+// sliceNamespace is as long as a namespaceName, so that one can replace the other in protobuf.
+const sliceNamespace = "bench-this"
+
+// slicer makes one API server look like many, which can all have the same objects. Under the path /NAME,
+// the namespace NAME goes by sliceNamespace.
+type slicer struct {
+	*httptest.Server
+	spoke *fleet.Cluster
+}
+
+func sliceUp(spoke *fleet.Cluster) (*slicer, error) {
+	upstream, urlErr := url.Parse(spoke.Config.Host)
+	next, err := rest.TransportFor(rest.AnonymousClientConfig(spoke.Config))
+	if err := errors.Join(urlErr, err); err != nil {
+		return nil, err
+	}
+	server := httptest.NewUnstartedServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(upstream) }, Transport: renamer{next}})
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	return &slicer{Server: server, spoke: spoke}, nil
+}
+
+func (s *slicer) kubeconfig(slice int) ([]byte, error) {
+	config := s.spoke.Kubeconfig()
+	cluster := config.Clusters["default"]
+	cluster.Server = s.URL + "/" + namespaceName(slice)
+	cluster.CertificateAuthorityData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})
+	return clientcmd.Write(*config)
+}
+
+// renamer reads whole bodies, so it serves no watch.
+type renamer struct{ next http.RoundTripper }
+
+func (r renamer) RoundTrip(request *http.Request) (_ *http.Response, err error) {
+	name, path, _ := strings.Cut(strings.TrimPrefix(request.URL.Path, "/"), "/")
+	request.URL.Path = "/" + strings.ReplaceAll(path, sliceNamespace, name)
+	request.Header.Set("Accept-Encoding", "identity")
+	if user := request.Header.Get(transport.ImpersonateUserHeader); user != "" {
+		request.Header.Set(transport.ImpersonateUserHeader, strings.ReplaceAll(user, sliceNamespace, name))
+	}
+	if request.Body != nil {
+		if request.Body, err = replaceIn(request.Body, sliceNamespace, name); err != nil {
+			return nil, err
+		}
+	}
+	response, err := r.next.RoundTrip(request)
+	if err == nil {
+		response.Body, err = replaceIn(response.Body, name, sliceNamespace)
+	}
+	return response, err
+}
+
+func replaceIn(body io.ReadCloser, from, to string) (io.ReadCloser, error) {
+	defer body.Close()
+	data, err := io.ReadAll(body)
+	return io.NopCloser(bytes.NewReader(bytes.ReplaceAll(data, []byte(from), []byte(to)))), err
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net/http/httptest"
+	"strings"
+
+	"cuelabs.dev/go/oci/ociregistry/ocimem"
+	"cuelabs.dev/go/oci/ociregistry/ociserver"
+
+	"tideway.dev/tideway/test/fleet"
+)
+
+//go:embed release.yaml
+var release string
+
+// deliver releases the example module to both spokes, and fails unless it shows in their mirrors.
+func (d *demo) deliver(ctx context.Context) error {
+	step("Pushing examples/shop to a registry, and releasing it to one spoke after the other")
+	server := httptest.NewServer(ociserver.New(ocimem.New(), nil))
+	d.stoppers = append(d.stoppers, func() error { server.Close(); return nil })
+	registry, err := fleet.RegistryAt(server.Listener.Addr().String())
+	module, readErr := fleet.ExampleModule()
+	if err := errors.Join(err, readErr); err != nil {
+		return err
+	}
+	if _, err := registry.PushModule(ctx, "shop", "1.0.0", module); err != nil {
+		return err
+	}
+	for _, name := range spokes {
+		if _, err := d.spokes[name].Shell(ctx, "", `kubectl -n shop create serviceaccount deployer
+			kubectl -n shop create rolebinding deployer --clusterrole=cluster-admin --serviceaccount=shop:deployer`); err != nil {
+			return err
+		}
+	}
+	manifest := strings.ReplaceAll(release, "$URL", registry.URL("shop"))
+	fmt.Print("\n", manifest)
+	if _, err := d.hub.Kubectl(ctx, manifest, "apply", "-f", "-"); err != nil {
+		return err
+	}
+	for _, name := range spokes {
+		if err := d.await(ctx, name+"/shop/services/outlet.yaml", "ls-tree", "-r", "--name-only", "main"); err != nil {
+			return err
+		}
+	}
+	return nil
+}

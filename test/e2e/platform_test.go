@@ -1,0 +1,112 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/blueprint"
+	"tideway.dev/tideway/test/fleet"
+)
+
+// platform is a delivery to a spoke of the test's own, on which the deployer may do anything. Flux is yet to be started.
+type platform struct{ delivery }
+
+func newPlatform(t *testing.T, f *fleet.Fleet) platform {
+	t.Helper()
+	f.UsePrivateSpoke()
+	p := platform{newDelivery(t, f)}
+	p.empower(p.Spoke)
+	p.Hub.Run("-n", p.Name, "create", "secret", "generic", "git", "--from-literal=username=flux", "--from-literal=password="+p.Repo.ReadOnlyPassword)
+	return p
+}
+
+func (p platform) empower(site fleet.Site) {
+	site.Run("create", "clusterrolebinding", p.Name, "--clusterrole=cluster-admin", "--serviceaccount="+p.Name+":deployer")
+}
+
+// folders commits one for each name, with these objects, and tags that unless tag is empty.
+func (p platform) folders(tag string, objects map[string][]string) {
+	var pairs []string
+	for name, list := range objects {
+		pairs = append(pairs, name+"/all.yaml", strings.Join(list, "\n---\n"))
+	}
+	if p.Repo.Commit(pairs...); tag != "" {
+		p.Repo.Git("tag", tag, p.Repo.Tip())
+	}
+}
+
+// maps commits a folder for each name, with a ConfigMap of that name.
+func (p platform) maps(tag, value string, names ...string) {
+	objects := map[string][]string{}
+	for _, name := range names {
+		objects[name] = []string{cm(name, value)}
+	}
+	p.folders(tag, objects)
+}
+
+// layers takes each as its name, which is also its folder, and perhaps more fields in YAML's flow style.
+func (p platform) layers(all ...string) (layers []v1alpha1.Layer) {
+	p.t.Helper()
+	for _, text := range all {
+		name, more, _ := strings.Cut(text, " ")
+		l := v1alpha1.Layer{Name: v1alpha1.LayerName(name), Source: "main", Path: v1alpha1.SourcePath(name), TargetNamespace: v1alpha1.NamespaceName(p.Name), Timeout: "30s"}
+		require.NoError(p.t, yaml.UnmarshalStrict([]byte("{"+more+"}"), &l))
+		layers = append(layers, l)
+	}
+	return layers
+}
+
+// blueprint returns one that follows the branch, and is not created yet.
+func (p platform) blueprint(name string, layers ...string) *v1alpha1.Blueprint {
+	return &v1alpha1.Blueprint{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: name}, Spec: v1alpha1.BlueprintSpec{
+		ClusterProviderRef: &v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(p.Name)}, ServiceAccountName: "deployer",
+		Sources: []v1alpha1.BlueprintSource{{
+			Name: "main", URL: p.Repo.URL, Ref: v1alpha1.SourceRef{Branch: "main"}, SecretRef: &v1alpha1.SecretReference{Name: "git"}, Interval: "1s",
+		}},
+		Kustomizations: p.layers(layers...), Interval: "1s", DeletionPolicy: v1alpha1.DeletionPolicyDelete,
+	}}
+}
+
+func (p platform) names(kinds string) string {
+	return p.Spoke.Run("-n", p.Name, "get", kinds, "-o", "jsonpath={.items[*].metadata.name}")
+}
+
+func (p platform) marker(b *v1alpha1.Blueprint) *corev1.ConfigMap {
+	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.InventoryNamespace, Name: blueprint.OwnerOf(b).InventoryName()}}
+	p.Spoke.Get(marker)
+	return marker
+}
+
+func (p platform) waitForMessage(b *v1alpha1.Blueprint, text string) string {
+	p.t.Helper()
+	p.Hub.WaitUntil(b, func() bool {
+		return b.Status.ObservedGeneration == b.Generation && strings.Contains(message(b, "Ready"), text)
+	})
+	return message(b, "Ready")
+}
+
+func (p platform) plan(status int, args ...string) string {
+	p.t.Helper()
+	return strings.Join(strings.Fields(strings.ReplaceAll(exits(p.t, p.Fleet, status, append([]string{"plan", "-n", p.Name}, args...)...), p.Name+"/", "")), " ")
+}
+
+func states(b *v1alpha1.Blueprint) string {
+	var all []string
+	for _, l := range b.Status.Layers {
+		all = append(all, l.Name+"="+string(l.State))
+	}
+	return strings.Join(all, " ")
+}
+
+// testCRD has objects that are ready when their condition says so.
+func testCRD(group, kind string) string {
+	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]ss.%[2]s}, spec: {group: %[2]s, scope: Namespaced, names: {plural: %[1]ss, kind: %[3]s},
+		versions: [{name: v2, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, strings.ToLower(kind), group, kind)
+}

@@ -1,0 +1,303 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/test/fleet"
+)
+
+// stages is a hub of the test's own, and spokes whose Flux follows one monorepo: apps depends on infra.
+type stages struct {
+	*fleet.Fleet
+	t *testing.T
+}
+
+func newStages(t *testing.T) stages {
+	t.Helper()
+	s := stages{Fleet: fleet.Alone(t), t: t}
+	s.Start()
+	s.UsePrivateSpoke()
+	s.Hub.Run("-n", fleet.HubNamespace, "create", "secret", "generic", s.Name+"-git", "--from-literal=username=hub", "--from-literal=password="+s.Repo.ReadOnlyPassword)
+	return s
+}
+
+func (s stages) commit(value string) string {
+	s.Repo.Commit("infra/all.yaml", cm("infra", value), "apps/all.yaml", cm("apps", value))
+	return s.Repo.Tip()
+}
+
+// runFlux returns once both Kustomizations are Ready.
+func (s stages) runFlux(site fleet.Site) {
+	site.RunFlux(s.Repo)
+	site.Apply(`
+{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: infra}, spec: {sourceRef: {kind: GitRepository, name: mirror}, path: infra, targetNamespace: default, prune: true, interval: 1h}}
+---
+{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: apps, labels: {rollout: "true"}},
+  spec: {sourceRef: {kind: GitRepository, name: mirror}, path: apps, targetNamespace: default, prune: true, interval: 1h, dependsOn: [{name: infra}]}}`)
+	site.Run("wait", "kustomizations", "--all", "--for=condition=Ready", "--timeout=90s")
+}
+
+// register returns the provider of a site, which has a label for its wave.
+func (s stages) register(wave string, link *fleet.Link) *fleet.Mirror {
+	m := s.NewMirror("gitrepositories")
+	m.UseKubeconfig(link.Kubeconfig())
+	m.Kubeconfig.Name, m.Cluster.Name, m.Cluster.Labels = s.Name+"-"+wave, s.Name+"-"+wave, map[string]string{"env": wave}
+	m.Cluster.Spec.KubeConfig.SecretRef.Name, m.Cluster.Spec.Delivery.AllowWavefront = v1alpha1.ObjectName(m.Kubeconfig.Name), true
+	s.Hub.Create(m.Kubeconfig, m.Cluster)
+	s.Hub.WaitForReady(m.Cluster)
+	return m
+}
+
+func (s stages) wavefront(waves ...string) *v1alpha1.Wavefront {
+	w := &v1alpha1.Wavefront{ObjectMeta: metav1.ObjectMeta{Name: s.Name}, Spec: v1alpha1.WavefrontSpec{
+		KustomizationSelector: metav1.LabelSelector{MatchLabels: map[string]string{"rollout": "true"}},
+		Poll:                  v1alpha1.Poll{Interval: "1s", Credentials: []v1alpha1.PollCredentials{{URLPrefix: s.Repo.URL, SecretRef: v1alpha1.SecretReference{Name: v1alpha1.ObjectName(s.Name + "-git")}}}},
+	}}
+	for _, name := range waves {
+		w.Spec.Waves = append(w.Spec.Waves, v1alpha1.Wave{Name: name, ClusterSelector: metav1.LabelSelector{MatchLabels: map[string]string{"env": name}}})
+	}
+	return w
+}
+
+func pinOf(site fleet.Site) string {
+	return site.Run("get", "gitrepository/mirror", "-o", "jsonpath={.spec.ref.commit}")
+}
+
+func waitForPin(t *testing.T, site fleet.Site, commit string) {
+	t.Helper()
+	fleet.Eventually(t, func() error {
+		if pin := pinOf(site); pin != commit {
+			return fmt.Errorf("the pin is %q, not %q", pin, commit)
+		}
+		return nil
+	})
+}
+
+func (s stages) waitUntilQuiet(w *v1alpha1.Wavefront, tip string) {
+	s.t.Helper()
+	s.Hub.WaitUntil(w, func() bool {
+		return w.Status.ObservedGeneration == w.Generation && w.Status.Phase == v1alpha1.PhaseQuiescent && len(w.Status.Refs) == 1 && w.Status.Refs[0].Tip == tip
+	})
+}
+
+func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
+	s := newStages(t)
+	staging, prod, first := s.Spoke, s.NewSpoke(), s.commit("1")
+	prodLink := fleet.NewLink(t, prod.Cluster)
+	for _, site := range []fleet.Site{staging, prod} {
+		s.runFlux(site)
+		site.Run("label", "gitrepository/mirror", v1alpha1.PinnedLabel+"=true")
+	}
+	s.register("staging", s.Link)
+	prodName := s.register("prod", prodLink).Cluster.Name
+	w := s.wavefront("staging", "prod")
+	w.Spec.Waves[0].Soak = "2s"
+	writes := delivery{Fleet: s.Fleet}.writes()
+	s.Hub.Create(w)
+	require.Contains(t, s.Hub.WaitFor(w, "Ready", "True"), "would write 2 pins")
+	require.Empty(t, writes())
+	s.Hub.Update(w, func() { w.Spec.Mode = v1alpha1.WavefrontModeEnforce })
+	require.Contains(t, s.Hub.WaitFor(w, "Ready", "True"), "2 pins on 2 clusters")
+	require.Equal(t, []string{first, first}, []string{pinOf(staging), pinOf(prod)})
+
+	good := s.commit("2")
+	s.waitUntilQuiet(w, good)
+	require.Equal(t, "apps=2 infra=2", configMapsIn(prod, "default"))
+	pinnedAt := func(site fleet.Site) time.Time {
+		at, err := time.Parse(time.RFC3339, site.Run("get", "gitrepository/mirror", "-o", `jsonpath={.metadata.annotations.tideway\.dev/pinned-at}`))
+		require.NoError(t, err)
+		return at
+	}
+	require.Greater(t, pinnedAt(prod).Sub(pinnedAt(staging)), 2*time.Second)
+	fleet.Eventually(t, func() error {
+		if told := s.Hub.Run("get", "events", "--field-selector=reason=Pinned", "-o", "jsonpath={.items[*].message}"); strings.Count(told, "default/mirror is pinned at "+good) != 2 {
+			return fmt.Errorf("the Events are not one for each cluster: %s", told)
+		}
+		return nil
+	})
+
+	s.Repo.Commit("infra/all.yaml", cm("not a name", "3"))
+	bad := s.Repo.Tip()
+	require.Contains(t, s.Hub.WaitFor(w, "Ready", "False/NodeFailed"), "Kustomization default/infra at "+bad[:7])
+	require.Regexp(t, `(?s)staging +`+bad[:7]+` +rolling out .*prod +`+good[:7]+` +passed`, exits(t, s.Fleet, 2, "rollout", "status"))
+	require.Regexp(t, "(?s)WaveStopped at wave prod.*NodeFailed at wave staging.*not a name.*Fix: +push a fix", s.Must("rollout", "explain", s.Name, "apps", "--cluster", prodName))
+	require.Positive(t, fleet.Sum(metrics(t, s.Fleet), "tideway_wavefront_pin_lag_seconds", `wave="prod"`))
+	admin := adminOf(t, s.Fleet)
+	window := newWindow(t, admin.url+"/rollouts#token="+admin.token)
+	window.see("li.wave.Failing", "staging", bad[:7], "1 unhealthy")
+	window.see("li.wave.Healthy", "prod", good[:7], prodName)
+	require.Contains(t, admin.get("rollouts"), bad)
+	require.NotContains(t, tenantOf(t, s.Fleet).get("rollouts"), bad)
+
+	// The fix gets in, and the hub is killed while it soaks.
+	s.Hub.Update(w, func() { w.Spec.Waves[0].Soak, w.Spec.Waves[1].RequireApproval = "1h", true })
+	fix := s.commit("4")
+	s.Hub.WaitUntil(w, func() bool { at := w.Status.Refs[0].Waves[0]; return at.Commit == fix && at.SoakingSince != nil })
+	s.Operator.Kill()
+	before, events := w.DeepCopy(), func() string {
+		return s.Hub.Run("get", "events", "--field-selector=involvedObject.name="+s.Name, "-o", "name")
+	}
+	told := events()
+	s.Hub.Run("delete", "lease", "--all", "-n", fleet.HubNamespace)
+	writes()
+	s.Start()
+	s.Request(w)
+	require.Equal(t, before.Status.Refs, w.Status.Refs, "a restart loses nothing")
+	require.Equal(t, told, events())
+	require.Empty(t, writes())
+	s.Hub.Update(w, func() { w.Spec.Waves[0].Soak = "1s" })
+	s.Hub.WaitFor(w, "Ready", "False/ApprovalRequired")
+	require.Equal(t, good, pinOf(prod))
+	require.Contains(t, exits(t, s.Fleet, 1, "rollout", "approve", s.Name, "prod", "abcdef0123"), "has seen no commit")
+	require.Contains(t, s.Must("rollout", "approve", s.Name, "prod", "--yes"), fix)
+	s.waitUntilQuiet(w, fix)
+	require.Equal(t, "apps=4 infra=4", configMapsIn(prod, "default"))
+	s.Hub.Run("delete", "rolloutapprovals", "--all")
+
+	// A hold stays, until it is handed back.
+	s.Hub.Update(w, func() { w.Spec.Waves[1].RequireApproval = false })
+	s.Must("rollout", "undo", prodName, "default/mirror")
+	later := s.commit("5")
+	s.Hub.WaitUntil(w, func() bool { return w.Status.Refs[0].Waves[1].Commit == later })
+	require.Equal(t, []v1alpha1.Hold{{Cluster: prodName, Source: "default/mirror", Owner: "tideway-rollout", Commit: good}}, w.Status.Held)
+	prod.Run("patch", "gitrepository/mirror", "--type=merge", "-p", `{"spec": {"ref": {"commit": "`+first+`"}}}`)
+	s.Hub.WaitUntil(w, func() bool { return strings.Contains(message(w, "Held"), "by kubectl-patch") })
+	s.Must("rollout", "suspend")
+	s.Hub.WaitFor(w, "Ready", "False/Suspended")
+	s.Must("rollout", "release", prodName, "default/mirror")
+	s.Hub.WaitUntil(w, func() bool { return len(w.Status.Held) == 0 && w.Status.Counts.Pending == 1 })
+	require.Equal(t, first, pinOf(prod), "it does not jump to the tip")
+	s.Must("rollout", "resume")
+	waitForPin(t, prod, later)
+
+	// Its deletion waits for a cluster that is away, and leaves a pin by hand.
+	s.Must("rollout", "pin", s.Name+"-staging", "default/mirror")
+	prodLink.Cut()
+	s.Hub.WaitFor(w, "Ready", "False/ClusterNotReady")
+	s.Hub.Delete(w)
+	require.Regexp(t, prodName+".*Orphan.*UnpinNow", s.Hub.WaitFor(w, "Ready", "False/ClusterNotReady"))
+	prodLink.Restore()
+	s.Hub.Run("wait", "--for=delete", "wavefront/"+s.Name, "--timeout=90s")
+	require.Equal(t, []string{later, ""}, []string{pinOf(staging), pinOf(prod)})
+	for _, site := range []fleet.Site{staging, prod} {
+		require.NotContains(t, site.Run("get", "gitrepository/mirror", "-o", "jsonpath={.metadata.annotations}"), "tideway.dev")
+	}
+}
+
+func TestAWavefrontListsTagsLeavesNoTraceInTheMirrorAndHandsOver(t *testing.T) {
+	s := newStages(t)
+	first := s.commit("1")
+	tag := func() {
+		s.Repo.Git("-c", "user.name=a", "-c", "user.email=a@example.com", "tag", "--force", "-a", "-m", "stable", "stable", s.Repo.Tip())
+	}
+	tag()
+	s.runFlux(s.Spoke)
+	s.Spoke.Run("patch", "gitrepository/mirror", "--type=merge", "-p", `{"metadata": {"labels": {"`+v1alpha1.PinnedLabel+`": "true"}}, "spec": {"ref": {"branch": null, "tag": "stable"}}}`)
+	m := s.register("only", s.Link)
+	m.Target.Spec.ClusterProviderRef.Name, m.Rule.Spec.Rules[0].APIGroups = v1alpha1.ObjectName(m.Cluster.Name), []string{"source.toolkit.fluxcd.io"}
+	s.Hub.Update(m.Cluster, func() { m.WatchAll(fleet.Names("default")); m.Cluster.Spec.Delivery.AllowWavefront = false })
+	mirrored := s.Repo.On("mirror")
+	m.Git.Spec.AllowedBranches, m.Target.Spec.Branch = []string{"mirror"}, "mirror"
+	s.Hub.Create(m.Credentials, m.Git, m.Rule, m.Target)
+	s.Hub.WaitForReady(m.Cluster, m.Target)
+
+	w := s.wavefront()
+	credentials := w.Spec.Poll.Credentials
+	w.Spec.Mode, w.Spec.Poll.Credentials, w.Spec.DeletionPolicy = v1alpha1.WavefrontModeEnforce, nil, v1alpha1.UnpinPolicyOrphan
+	s.Hub.Create(w)
+	require.Contains(t, s.Hub.WaitFor(w, "Ready", "True"), "0 clusters", "it has to be allowed")
+	var refuse atomic.Bool
+	refuse.Store(true)
+	s.Link.Intercept(func(out http.ResponseWriter, r *http.Request, backend http.Handler) {
+		if r.Method == http.MethodPatch && refuse.Load() {
+			http.Error(out, "no", http.StatusForbidden)
+		} else {
+			backend.ServeHTTP(out, r)
+		}
+	})
+	s.Hub.Create(&v1alpha1.ClusterPolicy{ObjectMeta: metav1.ObjectMeta{Name: s.Name}, Spec: v1alpha1.ClusterPolicySpec{Delivery: v1alpha1.Delivery{AllowWavefront: true}}})
+	s.Hub.WaitFor(w, "Ready", "False/ListingFailed")
+	require.Positive(t, fleet.Sum(metrics(t, s.Fleet), "tideway_wavefront_listing_failures_total"))
+	s.Hub.Update(w, func() { w.Spec.Poll.Credentials = credentials })
+	s.Hub.WaitFor(w, "Ready", "False/PinFailed")
+	refuse.Store(false)
+	waitForPin(t, s.Spoke, first)
+	second := s.commit("2")
+	tag()
+	s.waitUntilQuiet(w, second)
+	require.Equal(t, "apps=2 infra=2", configMapsIn(s.Spoke, "default"))
+
+	successor := s.wavefront()
+	successor.Name, successor.Spec.Mode, successor.Spec.DeletionPolicy = s.Name+"-next", v1alpha1.WavefrontModeEnforce, v1alpha1.UnpinPolicyUnpinNow
+	s.Hub.Create(successor)
+	s.Hub.WaitFor(w, "GraphValid", "False/SourceConflict")
+	s.Hub.WaitFor(successor, "GraphValid", "False/SourceConflict")
+	s.Hub.Delete(w)
+	require.Contains(t, s.Hub.WaitFor(successor, "Ready", "True"), "1 pin on")
+	s.Spoke.Run("annotate", "gitrepository/mirror", "seen=while-pinned")
+	fleet.Eventually(t, func() error {
+		if history := mirrored.History(); !strings.Contains(history, "while-pinned") {
+			return fmt.Errorf("the mirror has only:\n%s", history)
+		}
+		return nil
+	})
+	require.NotRegexp(t, "commit: |tideway.dev/(wavefront|pinned-at|previous)", mirrored.History())
+
+	s.Spoke.Run("label", "gitrepository/mirror", v1alpha1.PinnedLabel+"-")
+	waitForPin(t, s.Spoke, "")
+	s.Hub.Delete(successor)
+	s.Hub.Run("wait", "--for=delete", "wavefront/"+successor.Name, "--timeout=90s")
+}
+
+func TestAWavefrontListsOverSSHAndFollowsItsSecret(t *testing.T) {
+	s := newStages(t)
+	tip, key := s.commit("1"), fleet.NewSSHKey(t, "ed25519", "open sesame")
+	server := fleet.NewSSHServer(t, key)
+	s.Spoke.InstallFluxKinds("source-controller")
+	s.Spoke.InstallFluxKinds("kustomize-controller")
+	s.Spoke.Apply(fmt.Sprintf(`
+{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: apps, labels: {%s: "true"}}, spec: {url: %q, ref: {branch: %q}, interval: 1h}}
+---
+{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: apps, labels: {rollout: "true"}},
+  spec: {sourceRef: {kind: GitRepository, name: apps}, prune: true, interval: 1h}}`, v1alpha1.PinnedLabel, server.URL+s.Repo.Dir, s.Repo.Branch))
+	s.register("only", s.Link)
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: s.Name + "-ssh"},
+		Data:       data("identity", key.Private, "password", "open sesame", "known_hosts", server.KnownHosts(key)),
+	}
+	w := s.wavefront()
+	w.Spec.Poll.Credentials = append(w.Spec.Poll.Credentials, v1alpha1.PollCredentials{URLPrefix: server.URL, SecretRef: v1alpha1.SecretReference{Name: v1alpha1.ObjectName(secret.Name)}})
+	s.Hub.Create(secret, w)
+	s.Hub.WaitUntil(w, func() bool {
+		return len(w.Status.Refs) == 1 && strings.Contains(w.Status.Refs[0].Failure, "known_hosts does not allow")
+	})
+
+	s.Hub.Update(secret, func() { secret.Data["known_hosts"] = []byte(server.KnownHosts(server.HostKeys["ed25519"])) })
+	s.Hub.WaitUntil(w, func() bool { return w.Status.Refs[0].Failure == "" && w.Status.Refs[0].Tip == tip })
+}
+
+func TestTheGuideToRolloutsLeadsToOne(t *testing.T) {
+	s := newStages(t)
+	s.commit("1")
+	s.runFlux(s.Spoke)
+	guide := strings.NewReplacer("https://git.example.com/platform", s.Repo.URL, "join east", "join "+s.Name, "-n flux-system", "-n default", "gitrepository/flux-system", "gitrepository/mirror",
+		"generic git ", "generic "+s.Name+" ", "{name: git}", "{name: "+s.Name+"}", "1m", "1s", "30m", "1s").Replace(fleet.ReadFile(t, "../../docs/rollouts.md"))
+	out := follow(t, s.Fleet, guide, s.Repo.ReadOnlyPassword, func() {})
+	require.Contains(t, out, "would be pinned")
+	waitForPin(t, s.Spoke, s.Repo.Tip())
+	waitForPin(t, s.Spoke, s.commit("2"))
+	require.False(t, can(t, s.Spoke, "system:serviceaccount:tideway-system:tideway-"+s.Name, "patch kustomizations"))
+	s.Hub.Run("patch", "wavefront/fleet", "--type=merge", "-p", `{"spec": {"deletionPolicy": "UnpinNow"}}`)
+	s.Hub.Run("delete", "wavefront/fleet", "--timeout=90s")
+	s.Hub.Run("delete", "clusterprovider", s.Name)
+}
