@@ -21,7 +21,6 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke/apply"
-	"tideway.dev/tideway/spoke/manifest"
 )
 
 const (
@@ -157,16 +156,6 @@ func (v *visit) placeSecrets(ctx context.Context) (failure error) {
 	return cmp.Or(v.record(ctx), failure, wait)
 }
 
-// requireCredentials keeps a source at its URL until its credentials are placed: Flux would else show the old ones to the new host.
-func (v *visit) requireCredentials(source v1alpha1.BlueprintSource) error {
-	ref := refTo(secretKind, v.namespace, credentialsName(source))
-	i := slices.IndexFunc(v.copies, func(c *secretCopy) bool { return c.ref == ref })
-	if live := v.sources[source.Name].Live(); i < 0 || v.copies[i].written || live == nil || manifest.Get[string](live.Object, "spec", "url") == source.URL {
-		return nil
-	}
-	return v.copies[i].obstacle
-}
-
 // place writes a Secret, and rolls its users if they have last been rolled for another content.
 func (v *visit) place(ctx context.Context, c *secretCopy) (err error) {
 	name, sum, live := c.ref.String(), v.keyed(c.want), c.want
@@ -182,6 +171,9 @@ func (v *visit) place(ctx context.Context, c *secretCopy) (err error) {
 		if err := v.record(ctx); err != nil {
 			return err
 		}
+	}
+	if err := v.withdrawCredentials(ctx, c); err != nil {
+		return err
 	}
 	if v.hasToReplace(c) {
 		err = v.ledger.Replace(ctx, c.claim)

@@ -170,7 +170,7 @@ func (v *visit) raise(ctx context.Context, layers, goal []layer) error {
 	return cmp.Or(placing, raising)
 }
 
-// applySources tries them all, since each may have new credentials by now, which are not for its old host.
+// applySources tries them all, since each may have had its credentials withdrawn by now.
 func (v *visit) applySources(ctx context.Context) (failure error) {
 	for _, source := range v.spec.Sources {
 		err := v.requireCredentials(source)

@@ -1,0 +1,58 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/test/fleet"
+)
+
+func TestASourceThatMovesNeverHasTheCredentialsOfAnotherURL(t *testing.T) {
+	p := newPlatform(t, fleet.For(t))
+	p.Spoke.RunFluxControllers()
+	p.Spoke.Apply(`
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: stay}, spec: {
+  validations: [{expression: "!object.spec.url.endsWith('-moved')", message: not there}],
+  matchConstraints: {resourceRules: [{apiGroups: [source.toolkit.fluxcd.io], apiVersions: [v1], resources: [gitrepositories], operations: [UPDATE]}]}}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: stay}, spec: {policyName: stay, validationActions: [Deny]}}`)
+	p.Hub.Run("-n", p.Name, "create", "secret", "generic", "next", "--from-literal=username=next", "--from-literal=password=for-another-host")
+	p.maps("", "1", "network")
+	b := p.blueprint("base", "network")
+	p.Hub.Create(b)
+	p.Hub.WaitFor(b, "Ready", "True")
+	sources := func() string {
+		return p.Spoke.Run("-n", p.Name, "get", "gitrepositories,ocirepositories", "-o", "jsonpath={range .items[*]}{.kind}:{.spec.secretRef.name};{end}")
+	}
+	move := func(url, secret string) {
+		p.Hub.Update(b, func() {
+			source := &b.Spec.Sources[0]
+			source.URL, source.SecretRef.Name, source.Ref = url, v1alpha1.ObjectName(secret), v1alpha1.SourceRef{}
+			if url == p.Repo.URL {
+				source.Ref.Branch = "main"
+			}
+		})
+	}
+
+	move(p.Repo.URL+"-moved", "next")
+	p.waitForMessage(b, "not there")
+	require.Equal(t, "GitRepository:;", sources(), "the spoke has the next credentials, and still the old URL")
+	move(p.Repo.URL, "absent")
+	p.Hub.WaitFor(b, "Ready", "False/SecretNotFound")
+	require.Equal(t, "GitRepository:;", sources())
+	move(p.Repo.URL, "git")
+	p.Hub.WaitFor(b, "Ready", "True")
+	require.Equal(t, "GitRepository:main-credentials;", sources())
+
+	// A source of the other kind is another object, and the old one stays until the upgrade is done.
+	_, address, _ := strings.Cut(p.Repo.URL, "://")
+	move("oci://"+address, "absent")
+	p.Hub.WaitFor(b, "Ready", "False/SecretNotFound")
+	require.Equal(t, "GitRepository:main-credentials;", sources())
+	move("oci://"+address, "next")
+	p.Hub.WaitUntil(b, func() bool { return p.names("ocirepositories") == "main" })
+	require.Equal(t, "GitRepository:;OCIRepository:main-credentials;", sources())
+}
