@@ -14,10 +14,10 @@ import (
 // A source's URL and its credentials are in two objects, which cannot change at once. So that Flux shows neither host the
 // other's credentials, the old URL loses them first, then the Secret is written, and last the new URL gets them.
 
-// withdrawCredentials takes a Secret that is about to change from its source, if that is still at another URL.
+// withdrawCredentials takes a Secret that is about to change from its source, if an upgrade has yet to move that.
 func (v *visit) withdrawCredentials(ctx context.Context, c *secretCopy) error {
 	i := slices.IndexFunc(v.spec.Sources, func(s v1alpha1.BlueprintSource) bool { return v.credentialsOf(s) == c.ref })
-	if i < 0 || !c.claim.Due() {
+	if i < 0 || v.marker.Target == nil || !c.claim.Due() {
 		return nil
 	}
 	source := v.spec.Sources[i]
@@ -40,15 +40,21 @@ func (v *visit) withdrawCredentials(ctx context.Context, c *secretCopy) error {
 	return nil
 }
 
-// requireCredentials keeps a source as it is until its credentials are placed, unless those on the spoke cannot be another URL's.
-func (v *visit) requireCredentials(source v1alpha1.BlueprintSource) error {
-	i := slices.IndexFunc(v.copies, func(c *secretCopy) bool { return c.ref == v.credentialsOf(source) })
-	live := v.sources[source.Name].Live()
-	isNew := live == nil && !v.isListed(v.predecessorOf(source))
-	if i < 0 || v.copies[i].written || isNew || authenticatedURL(live) == source.URL {
+// requireCredentials keeps a source as it is until its credentials are placed, if it would move or get earlier ones.
+func (v *visit) requireCredentials(ctx context.Context, source v1alpha1.BlueprintSource) error {
+	ref, live := v.credentialsOf(source), v.sources[source.Name].Live()
+	i := slices.IndexFunc(v.copies, func(c *secretCopy) bool { return c.ref == ref })
+	if i < 0 || v.copies[i].written || authenticatedURL(live) == source.URL {
 		return nil
 	}
-	return v.copies[i].obstacle
+	moves := v.isListed(v.predecessorOf(source))
+	if live != nil {
+		moves = manifest.Get[string](live.Object, "spec", "url") != source.URL
+	}
+	if earlier, err := v.ledger.Get(ctx, ref); moves || earlier != nil || err != nil && v.isListed(ref) {
+		return v.copies[i].obstacle
+	}
+	return nil
 }
 
 func (v *visit) credentialsOf(source v1alpha1.BlueprintSource) apply.Ref {

@@ -173,7 +173,7 @@ func (v *visit) raise(ctx context.Context, layers, goal []layer) error {
 // applySources tries them all, since each may have had its credentials withdrawn by now.
 func (v *visit) applySources(ctx context.Context) (failure error) {
 	for _, source := range v.spec.Sources {
-		err := v.requireCredentials(source)
+		err := v.requireCredentials(ctx, source)
 		if err == nil {
 			err = v.ledger.Apply(ctx, v.sources[source.Name])
 		}

@@ -56,3 +56,29 @@ func TestASourceThatMovesNeverHasTheCredentialsOfAnotherURL(t *testing.T) {
 	p.Hub.WaitUntil(b, func() bool { return p.names("ocirepositories") == "main" })
 	require.Equal(t, "GitRepository:;OCIRepository:main-credentials;", sources())
 }
+
+func TestASourceWaitsForItsSecretOnlyIfEarlierCredentialsAreThere(t *testing.T) {
+	p := newPlatform(t, fleet.For(t))
+	p.Spoke.RunFluxControllers()
+	p.maps("", "1", "network", "storage")
+	b := p.blueprint("base", "network")
+	b.Spec.Sources = append(b.Spec.Sources, v1alpha1.BlueprintSource{Name: "public", URL: p.Repo.URL, Ref: v1alpha1.SourceRef{Branch: "main"}, Interval: "1s"})
+	p.Hub.Create(b)
+	p.Hub.WaitUntil(b, func() bool { return p.names("kustomizations") == "network" })
+
+	p.Hub.Update(b, func() {
+		b.Spec.Sources[1].SecretRef = &v1alpha1.SecretReference{Name: "absent"}
+		b.Spec.Kustomizations = p.layers("network", "storage")
+	})
+	p.Hub.WaitUntil(b, func() bool { return p.names("kustomizations") == "network storage" })
+
+	p.Hub.Update(b, func() {
+		b.Spec.Sources[0].URL += "-moved"
+		b.Spec.Sources[0].SecretRef.Name = "next"
+	})
+	p.waitForMessage(b, "/next does not exist")
+	p.Spoke.Run("-n", p.Name, "delete", "gitrepository", "main")
+	p.Hub.Update(b, func() { b.Spec.Sources[0].SecretRef.Name = "later" })
+	p.waitForMessage(b, "/later does not exist")
+	require.Equal(t, "public", p.names("gitrepositories"), "main-credentials is still for the old URL")
+}
