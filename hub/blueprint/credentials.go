@@ -51,7 +51,11 @@ func (v *visit) requireCredentials(ctx context.Context, source v1alpha1.Blueprin
 	if live != nil {
 		moves = manifest.Get[string](live.Object, "spec", "url") != source.URL
 	}
-	if earlier, err := v.ledger.Get(ctx, ref); moves || earlier != nil || err != nil && v.isListed(ref) {
+	if moves {
+		return v.copies[i].obstacle
+	}
+	// A Secret that is listed and cannot be read counts as there.
+	if earlier, err := v.ledger.Get(ctx, ref); earlier != nil || err != nil && v.isListed(ref) {
 		return v.copies[i].obstacle
 	}
 	return nil
