@@ -114,6 +114,7 @@ func TestCommitRequestsAreServedInOrderAndSayWhatCameOfThem(t *testing.T) {
 	require.Contains(t, f.Repo.Log("%s", "-1")[0], "2 changes")
 
 	f.Must("suspend", f.Name)
+	f.Hub.WaitFor(m.Target, "Ready", "False/Suspended")
 	_, err = f.Tideway("commit", "main", "-n", f.Name, "-m", "Paused")
 	require.ErrorContains(t, err, "FinalizeFailed: GitTarget main is not mirroring")
 }
