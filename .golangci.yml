@@ -63,7 +63,7 @@ linters:
           deny:
           - {pkg: tideway.dev/tideway/test, desc: the product has no test hooks}
         programs:
-          files: ["!$test", "!${base-path}/test/**", "!${base-path}/hub/render/process.go"]
+          files: ["!$test", "!${base-path}/test/**", "!${base-path}/hub/delivery/cue/process.go"]
           deny:
           - {pkg: os/exec, desc: the hub runs no program but itself}
     forbidigo:
@@ -83,7 +83,7 @@ linters:
       linters: [gosec]
       text: G101
     # People's kustomizations still have the deprecated fields.
-    - path: ^hub/kustomize/
+    - path: ^hub/repo/kustomize/
       linters: [staticcheck]
       text: SA1019
 

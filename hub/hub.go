@@ -21,6 +21,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -29,36 +30,37 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/admission"
-	"tideway.dev/tideway/hub/attribution"
-	"tideway.dev/tideway/hub/authority"
 	"tideway.dev/tideway/hub/controller/blueprint"
 	"tideway.dev/tideway/hub/controller/bundlerelease"
 	"tideway.dev/tideway/hub/controller/clusterpolicy"
 	"tideway.dev/tideway/hub/controller/clusterprovider"
+	"tideway.dev/tideway/hub/controller/clusterprovider/token"
 	"tideway.dev/tideway/hub/controller/commitrequest"
-	"tideway.dev/tideway/hub/controller/delivery"
 	"tideway.dev/tideway/hub/controller/fleettarget"
 	"tideway.dev/tideway/hub/controller/gitprovider"
 	"tideway.dev/tideway/hub/controller/gittarget"
-	"tideway.dev/tideway/hub/controller/index"
-	"tideway.dev/tideway/hub/controller/rule"
-	"tideway.dev/tideway/hub/controller/source"
-	"tideway.dev/tideway/hub/controller/token"
-	"tideway.dev/tideway/hub/controller/wake"
+	releasecontroller "tideway.dev/tideway/hub/controller/release"
+	"tideway.dev/tideway/hub/controller/watchrule"
 	"tideway.dev/tideway/hub/controller/wavefront"
-	"tideway.dev/tideway/hub/dashboard"
-	"tideway.dev/tideway/hub/git"
-	"tideway.dev/tideway/hub/ingress"
+	"tideway.dev/tideway/hub/delivery/cue"
+	"tideway.dev/tideway/hub/delivery/module"
+	"tideway.dev/tideway/hub/delivery/release"
+	"tideway.dev/tideway/hub/internal/authority"
+	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/secrets"
+	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/mirror"
-	"tideway.dev/tideway/hub/module"
-	"tideway.dev/tideway/hub/overview"
+	"tideway.dev/tideway/hub/mirror/attribution"
+	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
-	"tideway.dev/tideway/hub/release"
-	"tideway.dev/tideway/hub/remote"
-	"tideway.dev/tideway/hub/render"
-	"tideway.dev/tideway/hub/seal"
-	"tideway.dev/tideway/hub/secrets"
+	"tideway.dev/tideway/hub/repo/auth"
+	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/hub/repo/sops"
+	"tideway.dev/tideway/hub/server/dashboard"
+	"tideway.dev/tideway/hub/server/gateway"
+	"tideway.dev/tideway/hub/server/overview"
+	"tideway.dev/tideway/hub/server/webhook"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/spoke"
@@ -78,7 +80,7 @@ type Options struct {
 	Shard shard.Name
 	// Lease is nil without leader election.
 	Lease     *shard.Lease
-	Ingress   ingress.Options
+	Ingress   gateway.Options
 	Dashboard dashboard.Options
 
 	WebhookAddress string
@@ -89,7 +91,7 @@ type Options struct {
 	// DefaultServiceAccount is that of the releases that name none. It may be empty.
 	DefaultServiceAccount string
 	Registries            module.Registries
-	RenderLimits          render.Limits
+	RenderLimits          cue.Limits
 }
 
 // Provider finds and reaches the clusters.
@@ -106,6 +108,9 @@ func NewScheme() *runtime.Scheme {
 	utilruntime.Must(errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)))
 	return scheme
 }
+
+// ControllerOptions returns the options of every controller, for the providers that add controllers of their own.
+func ControllerOptions() controller.Options { return status.Options() }
 
 // NewManager returns a manager whose cache holds no Secrets but those of the hub's namespace.
 func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
@@ -136,7 +141,7 @@ func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
 }
 
 // Run runs the hub until ctx ends, and then pushes what is pending.
-func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ingress.Tunnels, options Options) error {
+func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels gateway.Tunnels, options Options) error {
 	var kubeSystem corev1.Namespace
 	if err := local.GetAPIReader().Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &kubeSystem); err != nil {
 		return fmt.Errorf("identify the hub cluster: %w", err)
@@ -160,12 +165,12 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 
 		fleet = spoke.NewFleet(clusters.Notify)
 		store = secrets.Store{Reader: local.GetAPIReader(), Writer: local.GetClient()}
-		keys  = seal.NewKeyring(store, options.Namespace, local.GetEventRecorder("tideway"), targets.Notify)
-		hosts = remote.Options{
+		keys  = sops.NewKeyring(store, options.Namespace, local.GetEventRecorder("tideway"), targets.Notify)
+		hosts = auth.Options{
 			Secrets: store, ScratchDir: options.DataDir,
 			DefaultKnownHosts: client.ObjectKey{Namespace: options.Namespace, Name: options.DefaultKnownHosts},
 		}
-		remotes = remote.NewRegistry(ctx, hosts, checks.Notify)
+		remotes = auth.NewRegistry(ctx, hosts, checks.Notify)
 		pool    = git.NewPool(workers, options.DataDir, options.leads)
 		mirrors = mirror.New(pool, targets.Notify)
 		audit   = attribution.NewRoutes(options.AttributionGrace, options.Ingress.On(), routes.Notify)
@@ -176,7 +181,7 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 			Hub: source.Hub{ClusterID: string(kubeSystem.UID), Namespace: options.Namespace},
 		}
 	)
-	deliveries := delivery.Hub{
+	deliveries := releasecontroller.Hub{
 		Client: reader, Fleet: fleet, Shard: options.Shard, DefaultServiceAccount: options.DefaultServiceAccount, Clusters: &clusters,
 		Courier: &release.Courier{Builder: modules, DigestKey: keys.DigestKey, Leads: options.leads},
 	}
@@ -191,7 +196,7 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 		}).SetupWithManager(local),
 		(&token.Reconciler{Client: reader, Recorder: local.GetEventRecorder("tideway"), Namespace: options.Namespace, Clusters: provider}).SetupWithManager(local),
 		setupFleetWide(ctx, local, modules, options.Shard),
-		setupIngress(ctx, local, options, ingress.Hub{
+		setupIngress(ctx, local, options, gateway.Hub{
 			Namespace: options.Namespace, Cache: reader, Secrets: store, Tunnels: tunnels, Shard: options.Shard, Lease: options.Lease,
 			Audit: audit, Sensitive: options.SensitiveTypes,
 			Changed: func(name string) { fleet.Refresh(name); clusters.Notify(name) },
@@ -202,12 +207,12 @@ func Run(ctx context.Context, local ctrl.Manager, provider Provider, tunnels ing
 			Reader: reader, Sources: sources, Remotes: remotes, Keys: keys, Mirrors: mirrors, Audit: audit,
 			Clusters: &clusters, Checks: &checks, Targets: &targets,
 		}).SetupWithManager(local),
-		(&rule.Reconciler{Reader: reader, Sources: sources, Mirrors: mirrors, Clusters: &clusters, Targets: &targets}).SetupWithManager(local),
+		(&watchrule.Reconciler{Reader: reader, Sources: sources, Mirrors: mirrors, Clusters: &clusters, Targets: &targets}).SetupWithManager(local),
 		(&commitrequest.Reconciler{
 			Client: reader, Live: local.GetAPIReader(), Sources: sources, Mirrors: mirrors, Targets: &targets,
 			Capture: options.WebhookAddress != "0", TTL: options.CommitRequestTTL,
 		}).SetupWithManager(local),
-		delivery.Setup(ctx, local, deliveries),
+		releasecontroller.Setup(ctx, local, deliveries),
 		blueprint.Setup(ctx, local, deliveries),
 		wavefront.Setup(ctx, local, deliveries, hosts, options.Namespace),
 		metrics.Registry.Register(modules.Metrics()),
@@ -236,10 +241,10 @@ func setupFleetWide(ctx context.Context, mgr ctrl.Manager, modules *release.Buil
 	)
 }
 
-func setupIngress(ctx context.Context, mgr ctrl.Manager, options Options, hub ingress.Hub) (err error) {
-	var server *ingress.Server
+func setupIngress(ctx context.Context, mgr ctrl.Manager, options Options, hub gateway.Hub) (err error) {
+	var server *gateway.Server
 	if options.Ingress.On() {
-		if server, err = ingress.New(ctx, options.Ingress, hub); err == nil {
+		if server, err = gateway.New(ctx, options.Ingress, hub); err == nil {
 			err = mgr.Add(server)
 		}
 	}
@@ -257,7 +262,7 @@ func setupIngress(ctx context.Context, mgr ctrl.Manager, options Options, hub in
 	}))
 }
 
-func setupDashboard(ctx context.Context, mgr ctrl.Manager, hosts remote.Options, options Options) error {
+func setupDashboard(ctx context.Context, mgr ctrl.Manager, hosts auth.Options, options Options) error {
 	if !options.Dashboard.On() {
 		return nil
 	}
@@ -278,7 +283,7 @@ func setupWebhook(ctx context.Context, mgr ctrl.Manager, store secrets.Store, op
 	if err != nil {
 		return err
 	}
-	return admission.Setup(mgr, ca, options.Namespace, options.WebhookAddress)
+	return webhook.Setup(mgr, ca, options.Namespace, options.WebhookAddress)
 }
 
 func cacheSynced(c cache.Cache) healthz.Checker {

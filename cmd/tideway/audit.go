@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tideway.dev/tideway/providers/register"
+	"tideway.dev/tideway/cmd/tideway/internal/register"
 )
 
 func auditConfigCommand() *cobra.Command {

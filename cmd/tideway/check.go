@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tideway.dev/tideway/hub/folder"
+	"tideway.dev/tideway/cmd/tideway/internal/terminal"
+	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/internal/phrase"
-	"tideway.dev/tideway/internal/terminal"
 )
 
 func checkCommand() *cobra.Command {

@@ -20,8 +20,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"tideway.dev/tideway/cmd/tideway/internal/register"
 	"tideway.dev/tideway/hub"
-	"tideway.dev/tideway/providers/register"
 )
 
 const (

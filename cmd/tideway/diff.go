@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tideway.dev/tideway/hub/content"
-	"tideway.dev/tideway/hub/snapshot"
+	"tideway.dev/tideway/cmd/tideway/internal/export"
+	"tideway.dev/tideway/cmd/tideway/internal/terminal"
+	"tideway.dev/tideway/hub/repo/diff"
 	"tideway.dev/tideway/internal/phrase"
-	"tideway.dev/tideway/internal/terminal"
 )
 
 type diffFlags struct {
@@ -62,13 +62,13 @@ func diffCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c snapshot.Comparison, err error) {
+func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c export.Comparison, err error) {
 	for _, pointer := range f.ignored {
 		if !strings.HasPrefix(pointer, "/") {
 			return c, fmt.Errorf("--ignore: %q is not a JSON pointer such as /spec/replicas", pointer)
 		}
 	}
-	differ := snapshot.Differ{Everything: f.all, Ignored: f.ignored, Progress: stderr(cmd).Progress()}
+	differ := export.Differ{Everything: f.all, Ignored: f.ignored, Progress: stderr(cmd).Progress()}
 	if differ.Selection, err = f.selection(); err != nil {
 		return c, err
 	}
@@ -93,17 +93,17 @@ func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c snapshot.Compa
 	return differ.Folders(left, right)
 }
 
-func printComparison(out terminal.Output, c snapshot.Comparison, namesOnly bool) {
+func printComparison(out terminal.Output, c export.Comparison, namesOnly bool) {
 	for _, d := range c.Differences {
 		if namesOnly {
-			out.Line(terminal.Plain, "%s %s", map[content.State]string{content.Differs: "~", content.OnlyLeft: "-", content.OnlyRight: "+"}[d.State], d.Ref)
+			out.Line(terminal.Plain, "%s %s", map[diff.State]string{diff.Differs: "~", diff.OnlyLeft: "-", diff.OnlyRight: "+"}[d.State], d.Ref)
 			continue
 		}
 		left, right := "in", "in"
 		switch d.State {
-		case content.OnlyRight:
+		case diff.OnlyRight:
 			left = "is not in"
-		case content.OnlyLeft:
+		case diff.OnlyLeft:
 			right = "is not in"
 		}
 		out.Line(terminal.Bold, "--- %s %s %s", d.Ref, left, c.Left)

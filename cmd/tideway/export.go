@@ -5,15 +5,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tideway.dev/tideway/hub/snapshot"
+	"tideway.dev/tideway/cmd/tideway/internal/export"
+	"tideway.dev/tideway/cmd/tideway/internal/terminal"
 	"tideway.dev/tideway/internal/phrase"
-	"tideway.dev/tideway/internal/terminal"
 )
 
 func exportCommand() *cobra.Command {
 	var (
 		f        selectionFlags
-		exporter snapshot.Exporter
+		exporter export.Exporter
 	)
 	cmd := &cobra.Command{
 		Use:   "export DIR",

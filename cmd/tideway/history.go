@@ -14,12 +14,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
-	"tideway.dev/tideway/hub/content"
-	"tideway.dev/tideway/hub/dashboard"
-	"tideway.dev/tideway/hub/history"
+	"tideway.dev/tideway/cmd/tideway/internal/terminal"
+	"tideway.dev/tideway/hub/repo/diff"
+	"tideway.dev/tideway/hub/repo/history"
+	"tideway.dev/tideway/hub/server/dashboard"
 	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/internal/phrase"
-	"tideway.dev/tideway/internal/terminal"
 	"tideway.dev/tideway/spoke"
 )
 
@@ -69,7 +69,7 @@ func historyCommand() *cobra.Command {
 		if f.MaxChanges = math.MaxInt; output.name == "" && !f.Diffs {
 			f.MaxChanges = maxChangesListed
 		}
-		f.Patterns = []content.Pattern{content.ParsePattern(cmp.Or(args...))}
+		f.Patterns = []diff.Pattern{diff.ParsePattern(cmp.Or(args...))}
 		page, err := f.search(cmd.Context())
 		if err != nil {
 			return err

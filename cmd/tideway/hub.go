@@ -18,8 +18,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"tideway.dev/tideway/hub"
-	"tideway.dev/tideway/hub/controller/status"
-	"tideway.dev/tideway/hub/dashboard"
+	"tideway.dev/tideway/hub/server/dashboard"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/providers"
 	"tideway.dev/tideway/providers/agent"
@@ -172,5 +171,5 @@ func (f *hubFlags) discover(mgr ctrl.Manager, source discovery.Source, flag stri
 	if f.Shard != shard.Default {
 		return nil
 	}
-	return discovery.Setup(mgr, status.Options(), f.Namespace, source, config)
+	return discovery.Setup(mgr, hub.ControllerOptions(), f.Namespace, source, config)
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tideway.dev/tideway/providers/register"
+	"tideway.dev/tideway/cmd/tideway/internal/register"
 )
 
 func inviteCommand() *cobra.Command {

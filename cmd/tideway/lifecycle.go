@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/providers/register"
+	"tideway.dev/tideway/cmd/tideway/internal/register"
 )
 
 // switchCommands each set one field of a ClusterProvider.

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"tideway.dev/tideway/internal/terminal"
+	"tideway.dev/tideway/cmd/tideway/internal/terminal"
 )
 
 // format is the value of --output. The zero format is the usual one for people.

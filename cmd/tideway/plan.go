@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"tideway.dev/tideway/hub/plan"
-	"tideway.dev/tideway/internal/terminal"
+	"tideway.dev/tideway/cmd/tideway/internal/plan"
+	"tideway.dev/tideway/cmd/tideway/internal/terminal"
 	"tideway.dev/tideway/spoke/apply"
 )
 

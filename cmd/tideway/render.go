@@ -14,12 +14,12 @@ import (
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"tideway.dev/tideway/hub/content"
-	"tideway.dev/tideway/hub/module"
-	"tideway.dev/tideway/hub/release"
-	"tideway.dev/tideway/hub/render"
-	"tideway.dev/tideway/hub/values"
-	"tideway.dev/tideway/internal/terminal"
+	"tideway.dev/tideway/cmd/tideway/internal/terminal"
+	"tideway.dev/tideway/hub/delivery/cue"
+	"tideway.dev/tideway/hub/delivery/module"
+	"tideway.dev/tideway/hub/delivery/release"
+	"tideway.dev/tideway/hub/delivery/values"
+	"tideway.dev/tideway/hub/repo/diff"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -31,14 +31,14 @@ type moduleFlags struct {
 }
 
 func (f *moduleFlags) addTo(cmd *cobra.Command) {
-	f.memory.Quantity = *resource.NewQuantity(render.DefaultLimits.Memory, resource.BinarySI)
+	f.memory.Quantity = *resource.NewQuantity(cue.DefaultLimits.Memory, resource.BinarySI)
 	cmd.Flags().StringVar(&f.registry, "cue-registry", os.Getenv("CUE_REGISTRY"), "where CUE modules and dependencies come from; $CUE_REGISTRY sets the default (default: the central registry)")
-	cmd.Flags().DurationVar(&f.timeout, "render-timeout", render.DefaultLimits.Time, "how long one evaluation of a module may take")
+	cmd.Flags().DurationVar(&f.timeout, "render-timeout", cue.DefaultLimits.Time, "how long one evaluation of a module may take")
 	cmd.Flags().Var(&f.memory, "render-memory", "how much memory it may take")
 }
 
-func (f *moduleFlags) parse() (module.Registries, render.Limits, error) {
-	limits := render.Limits{Time: f.timeout, Memory: f.memory.Value()}
+func (f *moduleFlags) parse() (module.Registries, cue.Limits, error) {
+	limits := cue.Limits{Time: f.timeout, Memory: f.memory.Value()}
 	registries, err := module.NewRegistries(f.registry)
 	switch {
 	case err != nil:
@@ -65,8 +65,8 @@ func addAccountFlag(cmd *cobra.Command, account *string) {
 }
 
 func evaluateCommand() *cobra.Command {
-	return &cobra.Command{Use: render.Command, Hidden: true, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		return render.Serve(cmd.InOrStdin(), cmd.OutOrStdout())
+	return &cobra.Command{Use: cue.Command, Hidden: true, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		return cue.Serve(cmd.InOrStdin(), cmd.OutOrStdout())
 	}}
 }
 
@@ -137,7 +137,7 @@ func (f *renderFlags) run(cmd *cobra.Command, dir string) error {
 		if err != nil {
 			return err
 		}
-		fmt.Fprint(cmd.OutOrStdout(), "---\n", content.YAML(fields))
+		fmt.Fprint(cmd.OutOrStdout(), "---\n", diff.YAML(fields))
 	}
 	return nil
 }

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tideway.dev/tideway/hub/restore"
+	"tideway.dev/tideway/cmd/tideway/internal/restore"
+	"tideway.dev/tideway/cmd/tideway/internal/terminal"
 	"tideway.dev/tideway/internal/phrase"
-	"tideway.dev/tideway/internal/terminal"
 )
 
 // A plan of up to this many steps is shown whole.

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/wavefront"
-	"tideway.dev/tideway/internal/terminal"
+	"tideway.dev/tideway/cmd/tideway/internal/terminal"
+	"tideway.dev/tideway/hub/delivery/wavefront"
 )
 
 var errBlocked = errors.New("the rollout is blocked")

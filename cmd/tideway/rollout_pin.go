@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"tideway.dev/tideway/internal/terminal"
+	"tideway.dev/tideway/cmd/tideway/internal/terminal"
 	"tideway.dev/tideway/spoke/flux"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/wavefront"
+	"tideway.dev/tideway/cmd/tideway/internal/terminal"
+	"tideway.dev/tideway/hub/delivery/wavefront"
 	"tideway.dev/tideway/internal/phrase"
-	"tideway.dev/tideway/internal/terminal"
 )
 
 var phaseColours = map[v1alpha1.WavefrontPhase]terminal.Colour{

@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"tideway.dev/tideway/hub/content"
+	"tideway.dev/tideway/cmd/tideway/internal/export"
 	"tideway.dev/tideway/hub/policy"
-	"tideway.dev/tideway/hub/seal"
-	"tideway.dev/tideway/hub/snapshot"
+	"tideway.dev/tideway/hub/repo/diff"
+	"tideway.dev/tideway/hub/repo/sops"
 	"tideway.dev/tideway/spoke"
 )
 
@@ -59,7 +59,7 @@ func (f *selectionFlags) addReadingTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.keyFile, "age-key-file", "", "age identities that decrypt the Secrets (default: as for sops)")
 }
 
-func (f *selectionFlags) selection() (s snapshot.Selection, err error) {
+func (f *selectionFlags) selection() (s export.Selection, err error) {
 	for _, name := range f.namespaces {
 		if len(validation.IsDNS1123Label(name)) > 0 {
 			return s, fmt.Errorf("--namespace: %q is not the name of a namespace", name)
@@ -70,7 +70,7 @@ func (f *selectionFlags) selection() (s snapshot.Selection, err error) {
 	}
 	s.Namespaces = f.namespaces
 	for _, text := range f.only {
-		if s.Patterns = append(s.Patterns, content.ParsePattern(strings.TrimSpace(text))); s.Patterns[len(s.Patterns)-1].Kind == "" {
+		if s.Patterns = append(s.Patterns, diff.ParsePattern(strings.TrimSpace(text))); s.Patterns[len(s.Patterns)-1].Kind == "" {
 			return s, fmt.Errorf("--only: %q is neither TYPE nor TYPE/NAME", text)
 		}
 	}
@@ -86,16 +86,16 @@ func (f *selectionFlags) dial(cmd *cobra.Command) (*spoke.Visit, error) {
 	return spoke.Dial(cmd.Context(), config)
 }
 
-func (f *selectionFlags) loader(cmd *cobra.Command, s snapshot.Selection) (snapshot.Loader, error) {
+func (f *selectionFlags) loader(cmd *cobra.Command, s export.Selection) (export.Loader, error) {
 	opener, err := f.opener()
-	return snapshot.Loader{Opener: opener, Sensitive: s.Sensitive, Progress: stderr(cmd).Progress()}, err
+	return export.Loader{Opener: opener, Sensitive: s.Sensitive, Progress: stderr(cmd).Progress()}, err
 }
 
 // folderFor reads a folder as it would land on the cluster.
-func (f *selectionFlags) folderFor(cmd *cobra.Command, s snapshot.Selection, dir string) (snapshot.Folder, *spoke.Visit, error) {
+func (f *selectionFlags) folderFor(cmd *cobra.Command, s export.Selection, dir string) (export.Folder, *spoke.Visit, error) {
 	loader, err := f.loader(cmd, s)
 	if err != nil {
-		return snapshot.Folder{}, nil, err
+		return export.Folder{}, nil, err
 	}
 	folder, err := loader.Load(dir, f.at)
 	if err != nil {
@@ -114,7 +114,7 @@ func (f *selectionFlags) folderFor(cmd *cobra.Command, s snapshot.Selection, dir
 }
 
 // opener looks where sops does. Only a key that was asked for has to be there, and to be one that can be used.
-func (f *selectionFlags) opener() (seal.Opener, error) {
+func (f *selectionFlags) opener() (sops.Opener, error) {
 	source, file := "--age-key-file", f.keyFile
 	if keys := os.Getenv("SOPS_AGE_KEY"); file == "" && keys != "" {
 		return parseKeys("$SOPS_AGE_KEY", []byte(keys))
@@ -124,19 +124,19 @@ func (f *selectionFlags) opener() (seal.Opener, error) {
 	if file == "" {
 		config, _ := os.UserConfigDir()
 		keys, _ := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), config), "sops", "age", "keys.txt")) //nolint:gosec // The user's own.
-		opener, _ := seal.NewOpener(keys)
+		opener, _ := sops.NewOpener(keys)
 		return opener, nil
 	}
 	keys, err := os.ReadFile(file) //nolint:gosec // The user names it.
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		// What was taken for a path may be the key itself.
-		return seal.Opener{}, fmt.Errorf("%s must name a file: %w", source, failure.Err)
+		return sops.Opener{}, fmt.Errorf("%s must name a file: %w", source, failure.Err)
 	}
 	return parseKeys(source, keys)
 }
 
-func parseKeys(source string, keys []byte) (seal.Opener, error) {
-	opener, err := seal.NewOpener(keys)
+func parseKeys(source string, keys []byte) (sops.Opener, error) {
+	opener, err := sops.NewOpener(keys)
 	if err != nil {
 		return opener, fmt.Errorf("%s: %w", source, err)
 	}

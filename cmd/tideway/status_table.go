@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"tideway.dev/tideway/hub/overview"
+	"tideway.dev/tideway/cmd/tideway/internal/terminal"
+	"tideway.dev/tideway/hub/server/overview"
 	"tideway.dev/tideway/internal/phrase"
-	"tideway.dev/tideway/internal/terminal"
 )
 
 const none = "-"

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"tideway.dev/tideway/hub/git"
+	"tideway.dev/tideway/hub/repo/git"
 )
 
 func TestAChangeThatTheHostHasNamedIsTriedAgainInTheEnd(t *testing.T) {

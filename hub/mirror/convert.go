@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/attribution"
-	"tideway.dev/tideway/hub/folder"
+	"tideway.dev/tideway/hub/mirror/attribution"
+	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
 )

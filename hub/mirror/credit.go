@@ -5,16 +5,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"tideway.dev/tideway/hub/folder"
-	"tideway.dev/tideway/hub/git"
-	"tideway.dev/tideway/hub/message"
+	"tideway.dev/tideway/hub/repo/commitmsg"
+	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/internal/phrase"
 )
 
 // credit is what a commit says of what was done, and by whom.
 type credit struct {
 	text     string
-	trailers message.Trailers
+	trailers commitmsg.Trailers
 	// author is zero if the committer is the author.
 	author git.Person
 }
@@ -22,7 +22,7 @@ type credit struct {
 func (p *planner) creditOf(b batch, edits []folder.Edit) credit {
 	c := credit{
 		author:   git.Person{Name: b.author.Name, Email: b.author.Email},
-		trailers: message.Trailers{User: b.author.Username, Impersonator: b.author.Impersonator},
+		trailers: commitmsg.Trailers{User: b.author.Username, Impersonator: b.author.Impersonator},
 	}
 	written := sets.New[*folder.Item]()
 	for _, edit := range edits {
@@ -46,27 +46,27 @@ func (p *planner) creditOf(b batch, edits []folder.Edit) credit {
 	return c
 }
 
-func (p *planner) source() message.Source {
-	return message.Source{Cluster: p.config.ClusterName, GitTarget: p.config.Name.Name}
+func (p *planner) source() commitmsg.Source {
+	return commitmsg.Source{Cluster: p.config.ClusterName, GitTarget: p.config.Name.Name}
 }
 
-func resourceOf(edit folder.Edit) message.Resource {
-	return message.Resource{
+func resourceOf(edit folder.Edit) commitmsg.Resource {
+	return commitmsg.Resource{
 		Group: edit.Type.Group, Version: edit.Type.Version, Resource: edit.Type.Resource,
 		Namespace: phrase.Line(edit.Object.Namespace), Name: phrase.Line(edit.Object.Name),
 	}
 }
 
-func (p *planner) eventOf(edit folder.Edit, username string) message.Event {
+func (p *planner) eventOf(edit folder.Edit, username string) commitmsg.Event {
 	r := resourceOf(edit)
-	return message.Event{
+	return commitmsg.Event{
 		Source: p.source(), Username: username, Operation: string(edit.Operation), APIVersion: edit.Type.APIVersion(),
 		Group: r.Group, Version: r.Version, Resource: r.Resource, Namespace: r.Namespace, Name: r.Name,
 	}
 }
 
-func (p *planner) groupOf(edits []folder.Edit, username string) message.Group {
-	group := message.Group{Source: p.source(), Author: username, Count: len(edits), Operations: map[string]int{}}
+func (p *planner) groupOf(edits []folder.Edit, username string) commitmsg.Group {
+	group := commitmsg.Group{Source: p.source(), Author: username, Count: len(edits), Operations: map[string]int{}}
 	for _, edit := range edits {
 		group.Operations[string(edit.Operation)]++
 		group.Resources = append(group.Resources, resourceOf(edit))

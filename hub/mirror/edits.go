@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/folder"
-	"tideway.dev/tideway/hub/git"
-	"tideway.dev/tideway/hub/message"
+	"tideway.dev/tideway/hub/repo/commitmsg"
+	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -88,7 +88,7 @@ func (p *planner) grownByOthers() (bool, error) {
 		if err != nil || commit.ID == p.edits.commit || commit.Time.Before(p.edits.started.Add(-applyLag)) {
 			return true, err
 		}
-		if message.IsOurs(commit.Message) && strings.Contains(commit.Message, "\nTideway-Target: "+p.config.Name.String()+"\n") {
+		if commitmsg.IsOurs(commit.Message) && strings.Contains(commit.Message, "\nTideway-Target: "+p.config.Name.String()+"\n") {
 			return false, nil
 		}
 	}
@@ -213,7 +213,7 @@ func (p *planner) editedSince(since map[manifest.Identity]time.Time) (edited set
 		}
 		touched, err = p.index.Move(repo)
 		for _, id := range covered(touched, open) {
-			if !message.IsOurs(commits[i].Message) && commits[i].Time.After(open[id]) {
+			if !commitmsg.IsOurs(commits[i].Message) && commits[i].Time.After(open[id]) {
 				edited.Insert(id)
 			}
 			delete(open, id)
@@ -237,7 +237,7 @@ func foreignPast(draft *git.Draft, after time.Time) (commits []git.Past, _ error
 		if !commit.Time.After(after) {
 			break
 		}
-		if commits = append(commits, commit); !message.IsOurs(commit.Message) {
+		if commits = append(commits, commit); !commitmsg.IsOurs(commit.Message) {
 			foreign = len(commits)
 		}
 	}

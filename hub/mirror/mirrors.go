@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/attribution"
-	"tideway.dev/tideway/hub/folder"
-	"tideway.dev/tideway/hub/git"
-	"tideway.dev/tideway/hub/message"
+	"tideway.dev/tideway/hub/mirror/attribution"
 	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/repo/commitmsg"
+	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/spoke"
 )
 
@@ -56,7 +56,7 @@ type Destination struct {
 
 	CommitWindow, MaxDelay time.Duration
 	Committer              git.Person
-	Messages               *message.Templates
+	Messages               *commitmsg.Templates
 
 	Style     *folder.Style
 	Placement v1alpha1.Placement

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"tideway.dev/tideway/hub/document"
-	"tideway.dev/tideway/hub/folder"
-	"tideway.dev/tideway/hub/git"
-	"tideway.dev/tideway/hub/message"
+	"tideway.dev/tideway/hub/repo/commitmsg"
+	"tideway.dev/tideway/hub/repo/document"
+	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
@@ -74,7 +74,7 @@ func (r *receipt) windowsOnly() *receipt {
 
 type plannedCommit struct {
 	id     git.ID
-	origin message.Origin
+	origin commitmsg.Origin
 	// seen is when each of its changes was first seen.
 	seen []time.Time
 }
@@ -132,14 +132,14 @@ func (p *planner) planBatch(b batch) error {
 		return err
 	}
 
-	commit, seen := plannedCommit{origin: message.OriginEvent}, b.changes[len(b.changes)-1].lastSeen
+	commit, seen := plannedCommit{origin: commitmsg.OriginEvent}, b.changes[len(b.changes)-1].lastSeen
 	for _, c := range b.changes {
 		commit.seen = append(commit.seen, c.firstSeen)
 	}
 	if b.coalesced {
-		commit.origin = message.OriginCoalesced
+		commit.origin = commitmsg.OriginCoalesced
 	} else if b.found {
-		commit.origin = message.OriginSnapshot
+		commit.origin = commitmsg.OriginSnapshot
 	}
 	if err := p.commit(commit, outcome, p.creditOf(b, outcome.Edits), seen); err != nil || b.request == nil {
 		return err
@@ -166,12 +166,12 @@ func (p *planner) planSurvey() error {
 			continue
 		}
 		list := p.survey.lists[t.GroupResource()]
-		text := p.config.Messages.Reconcile.Render(message.Reconcile{
+		text := p.config.Messages.Reconcile.Render(commitmsg.Reconcile{
 			Source: p.source(), Count: len(outcome.Edits), Revision: phrase.Line(list.revision),
 			Group: t.Group, Version: t.Version, Resource: t.Resource, APIVersion: t.APIVersion(),
 		})
-		by := credit{text: text, trailers: message.Trailers{UnobservedSince: list.unobservedSince}}
-		if err := p.commit(plannedCommit{origin: message.OriginSnapshot}, outcome, by, time.Now()); err != nil {
+		by := credit{text: text, trailers: commitmsg.Trailers{UnobservedSince: list.unobservedSince}}
+		if err := p.commit(plannedCommit{origin: commitmsg.OriginSnapshot}, outcome, by, time.Now()); err != nil {
 			return err
 		}
 	}

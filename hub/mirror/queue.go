@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"tideway.dev/tideway/hub/attribution"
-	"tideway.dev/tideway/hub/folder"
+	"tideway.dev/tideway/hub/mirror/attribution"
+	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )

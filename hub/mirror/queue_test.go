@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"tideway.dev/tideway/hub/folder"
+	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/spoke"
 )
 

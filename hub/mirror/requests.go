@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/attribution"
-	"tideway.dev/tideway/hub/git"
-	"tideway.dev/tideway/hub/message"
+	"tideway.dev/tideway/hub/mirror/attribution"
+	"tideway.dev/tideway/hub/repo/commitmsg"
+	"tideway.dev/tideway/hub/repo/git"
 )
 
 const (
@@ -229,11 +229,11 @@ func (p *planner) findServed() error {
 	}
 	oldest := slices.MinFunc(doubtful, func(a, b *request) int { return a.Created.Compare(b.Created) })
 	for past, err := range p.draft.History() {
-		if err != nil || message.IsOurs(past.Message) && past.Time.Before(oldest.Created.Add(-clockMargin)) {
+		if err != nil || commitmsg.IsOurs(past.Message) && past.Time.Before(oldest.Created.Add(-clockMargin)) {
 			return err
 		}
 		for _, r := range doubtful {
-			if message.Answers(past.Message, string(r.UID)) {
+			if commitmsg.Answers(past.Message, string(r.UID)) {
 				p.receipt.served[r] = past.ID
 			}
 		}

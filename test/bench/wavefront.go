@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/wavefront"
+	"tideway.dev/tideway/hub/delivery/wavefront"
 	"tideway.dev/tideway/spoke/flux"
 	"tideway.dev/tideway/test/fleet"
 )

@@ -29,12 +29,12 @@ var mistakes = []struct {
 	fault      string
 	breaks     check.Promise
 }{
-	{"leaves data in the clear", "hub/seal/keys.go", []string{`{"data", "stringData"}`, `{"stringData"}`}, "slow", check.KeepsSecrets},
+	{"leaves data in the clear", "hub/repo/sops/keys.go", []string{`{"data", "stringData"}`, `{"stringData"}`}, "slow", check.KeepsSecrets},
 	{"takes a page for the whole list", "spoke/source.go", []string{"pageSize    = 500", "pageSize = 1", `Continue; next == ""`, `Continue; true`}, "killed", check.KeepsObjects},
 	{"drops edits", "spoke/feed.go", []string{" && previous.SameContent(object)", ""}, "slow", check.Converges},
 	{"ignores namespaces", "spoke/scope.go", []string{"return s.All || s.Names.Has(namespace)", "return true"}, "slow", check.KeepsPolicy},
-	{"pushes over others", "hub/git/push.go", []string{"tip.IsZero() || tip != c.tip {", "!c.tip.IsZero() {\nc.tip = tip\n} else {"}, "slow", check.KeepsOthers},
-	{"pads modes", "hub/git/tree.go", []string{"strconv.AppendUint(data,", "strconv.AppendUint(append(data, '0'),"}, "slow", check.KeepsGitValid},
+	{"pushes over others", "hub/repo/git/push.go", []string{"tip.IsZero() || tip != c.tip {", "!c.tip.IsZero() {\nc.tip = tip\n} else {"}, "slow", check.KeepsOthers},
+	{"pads modes", "hub/repo/git/tree.go", []string{"strconv.AppendUint(data,", "strconv.AppendUint(append(data, '0'),"}, "slow", check.KeepsGitValid},
 }
 
 func TestTheCheckerCatchesABrokenProduct(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/folder"
+	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/test/fleet"
 )
 

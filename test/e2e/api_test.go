@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/history"
-	"tideway.dev/tideway/hub/overview"
+	"tideway.dev/tideway/hub/repo/history"
+	"tideway.dev/tideway/hub/server/overview"
 	"tideway.dev/tideway/test/fleet"
 )
 

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 
-	"tideway.dev/tideway/hub/history"
-	"tideway.dev/tideway/hub/overview"
+	"tideway.dev/tideway/hub/repo/history"
+	"tideway.dev/tideway/hub/server/overview"
 	"tideway.dev/tideway/test/fleet"
 )
 

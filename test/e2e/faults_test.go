@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/git"
+	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/test/fleet"
 )
 

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/blueprint"
+	"tideway.dev/tideway/hub/delivery/blueprint"
 	"tideway.dev/tideway/test/fleet"
 )
 

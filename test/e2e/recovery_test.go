@@ -9,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"tideway.dev/tideway/hub/restore"
 	"tideway.dev/tideway/test/fleet"
 )
 
@@ -81,7 +80,7 @@ func TestRestoreGoesOnPastAFailureAndLeavesWhatExists(t *testing.T) {
 		return exits(t, f, status, append([]string{"restore", dir, "--kubeconfig", f.Spoke.KubeconfigPath, "--yes"}, more...)...)
 	}
 
-	planned := decode[restore.Plan](t, run(0, "-l", "app=web", "--dry-run", "-o", "json"))
+	planned := decode[struct{ Steps []struct{ Name string } }](t, run(0, "-l", "app=web", "--dry-run", "-o", "json"))
 	require.Equal(t, []string{missing, "fresh"}, []string{planned.Steps[0].Name, planned.Steps[1].Name})
 	require.Len(t, planned.Steps, 2)
 

@@ -22,7 +22,7 @@ import (
 )
 
 var openAPI = sync.OnceValues(func() (*openapi3.T, error) {
-	return openapi3.NewLoader().LoadFromFile("../../hub/dashboard/openapi.yaml")
+	return openapi3.NewLoader().LoadFromFile("../../hub/server/dashboard/openapi.yaml")
 })
 
 // viewer uses the dashboard's API. Every answer has to be as the OpenAPI document says.

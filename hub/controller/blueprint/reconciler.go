@@ -16,14 +16,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/blueprint"
-	"tideway.dev/tideway/hub/controller/children"
-	"tideway.dev/tideway/hub/controller/delivery"
-	"tideway.dev/tideway/hub/controller/index"
-	"tideway.dev/tideway/hub/controller/status"
-	"tideway.dev/tideway/hub/controller/wake"
-	"tideway.dev/tideway/hub/job"
-	"tideway.dev/tideway/hub/release"
+	delivery "tideway.dev/tideway/hub/controller/release"
+	"tideway.dev/tideway/hub/delivery/blueprint"
+	"tideway.dev/tideway/hub/delivery/release"
+	"tideway.dev/tideway/hub/delivery/rollout"
+	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/job"
+	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
@@ -53,9 +53,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, hub delivery.Hub) error {
 		return index.Requests(ctx, r.Client, &v1alpha1.BlueprintList{}, index.WithCluster(""))
 	})
 	return hub.Watch(mgr, &v1alpha1.Blueprint{}, &v1alpha1.BlueprintList{}).
-		Watches(&v1alpha1.Blueprint{}, children.WakeParent(v1alpha1.BlueprintLabel)).
-		Watches(&v1alpha1.Blueprint{}, selecting, builder.WithPredicates(children.NameFreed)).
-		Watches(&v1alpha1.ClusterProvider{}, selecting, builder.WithPredicates(children.ClusterChanged)).
+		Watches(&v1alpha1.Blueprint{}, rollout.WakeParent(v1alpha1.BlueprintLabel)).
+		Watches(&v1alpha1.Blueprint{}, selecting, builder.WithPredicates(rollout.NameFreed)).
+		Watches(&v1alpha1.ClusterProvider{}, selecting, builder.WithPredicates(rollout.ClusterChanged)).
 		WatchesRawSource(r.reports.Source(index.Named)).
 		Complete(status.NewLoop(mgr, r))
 }
@@ -110,7 +110,7 @@ func (r *reconciler) deliver(ctx context.Context, b *v1alpha1.Blueprint, provide
 	if err != nil {
 		return err
 	}
-	if err := children.Hold(ctx, r.Client, b); err != nil {
+	if err := rollout.Hold(ctx, r.Client, b); err != nil {
 		return err
 	}
 	state, reported := r.jobs.Ensure(r.lifetime, client.ObjectKeyFromObject(b), o, work.Up())
@@ -126,7 +126,7 @@ func (r *reconciler) finalize(ctx context.Context, b *v1alpha1.Blueprint, provid
 	name := client.ObjectKeyFromObject(b)
 	if !controllerutil.ContainsFinalizer(b, v1alpha1.DeliveryFinalizer) || provider == nil {
 		r.jobs.Forget(name)
-		return children.LetGo(ctx, r.Client, b)
+		return rollout.LetGo(ctx, r.Client, b)
 	}
 	if b.Spec.DeletionPolicy != v1alpha1.DeletionPolicyDelete {
 		to, _, err := r.Destination(ctx, b, b.Spec.ServiceAccountName, provider)
@@ -137,7 +137,7 @@ func (r *reconciler) finalize(ctx context.Context, b *v1alpha1.Blueprint, provid
 			}
 		}
 		r.jobs.Pause(name)
-		return children.LetGo(ctx, r.Client, b)
+		return rollout.LetGo(ctx, r.Client, b)
 	}
 	o, work, err := r.orderOf(ctx, b, provider)
 	if err != nil {
@@ -147,7 +147,7 @@ func (r *reconciler) finalize(ctx context.Context, b *v1alpha1.Blueprint, provid
 	case !reported:
 		return status.AwaitNews(b, "deleting")
 	case state.Problem == nil:
-		return children.LetGo(ctx, r.Client, b)
+		return rollout.LetGo(ctx, r.Client, b)
 	default:
 		setStatus(b, state)
 		return nil

@@ -13,12 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/blueprint"
-	"tideway.dev/tideway/hub/controller/children"
-	"tideway.dev/tideway/hub/controller/delivery"
-	"tideway.dev/tideway/hub/controller/index"
-	"tideway.dev/tideway/hub/controller/source"
-	"tideway.dev/tideway/hub/controller/status"
+	delivery "tideway.dev/tideway/hub/controller/release"
+	"tideway.dev/tideway/hub/delivery/blueprint"
+	"tideway.dev/tideway/hub/delivery/rollout"
+	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/phrase"
@@ -46,9 +46,9 @@ func (r *reconciler) spread(ctx context.Context, b *v1alpha1.Blueprint) error {
 	deleting := b.DeletionTimestamp != nil
 	switch {
 	case !deleting:
-		err = children.Hold(ctx, r.Client, b)
+		err = rollout.Hold(ctx, r.Client, b)
 	case len(ro.stored) == 0:
-		return children.LetGo(ctx, r.Client, b)
+		return rollout.LetGo(ctx, r.Client, b)
 	case b.Spec.DeletionPolicy != v1alpha1.DeletionPolicyDelete:
 		status.Progressing(b, "deleting")
 		return ro.abandon(ctx, sets.KeySet(ro.stored))
@@ -72,8 +72,8 @@ func (r *reconciler) spread(ctx context.Context, b *v1alpha1.Blueprint) error {
 	if b.Status.Rollout == nil {
 		b.Status.Rollout = &v1alpha1.RolloutStatus{}
 	}
-	errs = append(errs, ro.abandon(ctx, children.ListOrphans(b.Status.Rollout, sets.KeySet(ro.stored), ro.selected)))
-	children.Summarize(b, b.Status.Rollout, members)
+	errs = append(errs, ro.abandon(ctx, rollout.ListOrphans(b.Status.Rollout, sets.KeySet(ro.stored), ro.selected)))
+	rollout.Summarize(b, b.Status.Rollout, members)
 	b.Status.Upgrade = nil
 	for _, m := range members {
 		if !m.Behind && m.Cause != nil && m.Cause.Reason == v1alpha1.ApprovalRequiredReason && b.Status.Upgrade == nil {
@@ -98,7 +98,7 @@ func (r *reconciler) observe(ctx context.Context, b *v1alpha1.Blueprint) (*rollo
 		stored: map[string]*v1alpha1.Blueprint{},
 	}
 	for i := range kept.Items {
-		if child := &kept.Items[i]; child.Name == blueprint.ChildName(b.Name, child.GetClusterName()) && (b.DeletionTimestamp == nil || children.GoesWith(child, b)) {
+		if child := &kept.Items[i]; child.Name == blueprint.ChildName(b.Name, child.GetClusterName()) && (b.DeletionTimestamp == nil || rollout.GoesWith(child, b)) {
 			ro.stored[child.GetClusterName()] = child
 		}
 	}
@@ -130,7 +130,7 @@ func (ro *rollout) steer(ctx context.Context) (err error) {
 			child.Spec = ro.wanted(provider.Name)
 		}
 		child.Spec.Suspend, child.Spec.ApprovedUpgrade = b.Spec.Suspend, b.Spec.ApprovedUpgrade
-		if children.Adopt(b, v1alpha1.BlueprintKind, child); equality.Semantic.DeepEqual(stored, child) {
+		if rollout.Adopt(b, v1alpha1.BlueprintKind, child); equality.Semantic.DeepEqual(stored, child) {
 			continue
 		}
 		if err := client.IgnoreNotFound(ro.client.Patch(ctx, child, client.MergeFrom(stored))); err != nil {
@@ -141,22 +141,22 @@ func (ro *rollout) steer(ctx context.Context) (err error) {
 	return err
 }
 
-func (ro *rollout) members() (members []*children.Member) {
+func (ro *rollout) members() (members []*rollout.Member) {
 	deleting := ro.parent.DeletionTimestamp != nil
 	for _, provider := range ro.selected {
-		m, child := children.MemberOf(provider), ro.stored[provider.Name]
+		m, child := rollout.MemberOf(provider), ro.stored[provider.Name]
 		if m.Behind = child == nil; m.Behind && deleting {
 			continue
 		} else if members = append(members, m); m.Behind {
 			continue
 		}
 		leaving := child.DeletionTimestamp != nil
-		m.Health, m.Cause = children.HealthOf(child)
-		if leaving && m.Health <= children.Suspended {
-			m.Health, m.Cause = children.Progressing, problem.New(meta.ProgressingReason, "deleting")
+		m.Health, m.Cause = rollout.HealthOf(child)
+		if leaving && m.Health <= rollout.Suspended {
+			m.Health, m.Cause = rollout.Progressing, problem.New(meta.ProgressingReason, "deleting")
 		}
 		m.Behind = !leaving && (deleting || !equality.Semantic.DeepEqual(child.Spec, ro.wanted(provider.Name)))
-		m.Troubled = m.Health >= children.Failing || m.Health == children.Progressing && child.Status.LastFailure != ""
+		m.Troubled = m.Health >= rollout.Failing || m.Health == rollout.Progressing && child.Status.LastFailure != ""
 		m.Broken = !deleting && (child.Status.LastFailure != "" || child.Status.Deadline != nil)
 		if deleting && m.Obstacle != nil {
 			m.Obstacle = delivery.WithWayOut(m.Obstacle)
@@ -166,14 +166,14 @@ func (ro *rollout) members() (members []*children.Member) {
 }
 
 // advance gives the clusters that are due their turn.
-func (ro *rollout) advance(ctx context.Context, members []*children.Member) error {
-	for _, m := range children.Next(members, ro.parent.Spec.MaxConcurrent) {
+func (ro *rollout) advance(ctx context.Context, members []*rollout.Member) error {
+	for _, m := range rollout.Next(members, ro.parent.Spec.MaxConcurrent) {
 		m.Start()
 		switch err := ro.write(ctx, m.Cluster); {
 		case apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err):
 			// The cache is behind, and wakes the parent when it has caught up.
 		case apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || errors.Is(err, errNameTaken):
-			m.Health, m.Cause = children.Stalled, problem.New(v1alpha1.InvalidDeclarationReason, "Blueprint %s: %s", blueprint.ChildName(ro.parent.Name, m.Cluster), phrase.Cause(err))
+			m.Health, m.Cause = rollout.Stalled, problem.New(v1alpha1.InvalidDeclarationReason, "Blueprint %s: %s", blueprint.ChildName(ro.parent.Name, m.Cluster), phrase.Cause(err))
 		case err != nil:
 			return fmt.Errorf("write the Blueprint for cluster %s: %w", m.Cluster, err)
 		}
@@ -193,7 +193,7 @@ func (ro *rollout) write(ctx context.Context, cluster string) error {
 		if ro.client.Get(ctx, client.ObjectKeyFromObject(child), &other) == nil && other.Labels[v1alpha1.BlueprintLabel] != b.Name {
 			return errNameTaken
 		}
-		children.Adopt(b, v1alpha1.BlueprintKind, child)
+		rollout.Adopt(b, v1alpha1.BlueprintKind, child)
 		return ro.client.Create(ctx, child)
 	}
 	// It goes down by the newest spec, but must not come up by it first. Steering resumes it.
@@ -202,13 +202,13 @@ func (ro *rollout) write(ctx context.Context, cluster string) error {
 	if err := ro.client.Update(ctx, child); err != nil || b.DeletionTimestamp == nil {
 		return err
 	}
-	return children.Delete(ctx, ro.client, child)
+	return rollout.Delete(ctx, ro.client, child)
 }
 
 func (ro *rollout) abandon(ctx context.Context, clusters sets.Set[string]) error {
 	for cluster := range clusters {
 		child := ro.stored[cluster]
-		if err := children.Abandon(ctx, ro.client, child, child.Spec.DeletionPolicy); err != nil {
+		if err := rollout.Abandon(ctx, ro.client, child, child.Spec.DeletionPolicy); err != nil {
 			return fmt.Errorf("orphan Blueprint %s: %w", child.Name, err)
 		}
 	}

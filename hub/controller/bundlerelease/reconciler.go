@@ -16,15 +16,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/bundle"
-	"tideway.dev/tideway/hub/controller/children"
-	"tideway.dev/tideway/hub/controller/index"
-	"tideway.dev/tideway/hub/controller/source"
-	"tideway.dev/tideway/hub/controller/status"
-	"tideway.dev/tideway/hub/controller/wake"
-	"tideway.dev/tideway/hub/job"
+	"tideway.dev/tideway/hub/delivery/bundle"
+	"tideway.dev/tideway/hub/delivery/release"
+	"tideway.dev/tideway/hub/delivery/rollout"
+	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/job"
+	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/internal/wake"
+	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
-	"tideway.dev/tideway/hub/release"
 	"tideway.dev/tideway/internal/problem"
 )
 
@@ -49,9 +49,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, modules *release.Builder) erro
 	all, changed := in(func(client.Object) string { return "" }), predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{})
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.BundleRelease{}).
-		Watches(&v1alpha1.ModuleRelease{}, children.WakeParent(v1alpha1.BundleLabel)).
-		Watches(&v1alpha1.ModuleRelease{}, in(client.Object.GetNamespace), builder.WithPredicates(children.NameFreed)).
-		Watches(&v1alpha1.ClusterProvider{}, all, builder.WithPredicates(children.ClusterChanged)).
+		Watches(&v1alpha1.ModuleRelease{}, rollout.WakeParent(v1alpha1.BundleLabel)).
+		Watches(&v1alpha1.ModuleRelease{}, in(client.Object.GetNamespace), builder.WithPredicates(rollout.NameFreed)).
+		Watches(&v1alpha1.ClusterProvider{}, all, builder.WithPredicates(rollout.ClusterChanged)).
 		Watches(&v1alpha1.ClusterPolicy{}, all, builder.WithPredicates(changed)).
 		Watches(&corev1.Namespace{}, in(client.Object.GetName), builder.WithPredicates(changed)).
 		WatchesRawSource(r.reports.Source(index.Named)).
@@ -72,7 +72,7 @@ func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.BundleRelease) e
 		r.jobs.Forget(client.ObjectKeyFromObject(b))
 		return r.finalize(ctx, b, seen)
 	}
-	if err := children.Hold(ctx, r.client, b); err != nil {
+	if err := rollout.Hold(ctx, r.client, b); err != nil {
 		return err
 	}
 	modules, invalid := bundle.Order(b)
@@ -95,19 +95,19 @@ func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.BundleRelease) e
 	}
 	var (
 		members []*member
-		rollout []*children.Member
+		rollout []*rollout.Member
 		errs    []error
 	)
 	for _, provider := range seen.selected {
 		m := memberOf(b, modules, provider, seen.releases[provider.Name])
 		members, rollout = append(members, m), append(rollout, m.Member)
 	}
-	due := children.Next(rollout, b.Spec.MaxConcurrent)
+	due := rollout.Next(rollout, b.Spec.MaxConcurrent)
 	for _, m := range members {
 		errs = append(errs, r.advance(ctx, m, due))
 	}
-	errs = append(errs, r.abandon(ctx, seen, children.ListOrphans(&b.Status.RolloutStatus, sets.KeySet(seen.releases), seen.selected)))
-	children.Summarize(b, &b.Status.RolloutStatus, rollout)
+	errs = append(errs, r.abandon(ctx, seen, rollout.ListOrphans(&b.Status.RolloutStatus, sets.KeySet(seen.releases), seen.selected)))
+	rollout.Summarize(b, &b.Status.RolloutStatus, rollout)
 	return errors.Join(errs...)
 }
 

@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/bundle"
-	"tideway.dev/tideway/hub/controller/children"
-	"tideway.dev/tideway/hub/controller/status"
-	"tideway.dev/tideway/hub/release"
+	"tideway.dev/tideway/hub/delivery/bundle"
+	"tideway.dev/tideway/hub/delivery/release"
+	"tideway.dev/tideway/hub/delivery/rollout"
+	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
@@ -30,7 +30,7 @@ func (r *reconciler) steer(ctx context.Context, b *v1alpha1.BundleRelease, seen 
 		for _, stored := range seen.releases[provider.Name] {
 			child := stored.DeepCopy()
 			bundle.Steer(b, child)
-			if children.Adopt(b, v1alpha1.BundleReleaseKind, child); equality.Semantic.DeepEqual(stored, child) {
+			if rollout.Adopt(b, v1alpha1.BundleReleaseKind, child); equality.Semantic.DeepEqual(stored, child) {
 				continue
 			}
 			if err := client.IgnoreNotFound(r.client.Patch(ctx, child, client.MergeFrom(stored))); err != nil {
@@ -43,7 +43,7 @@ func (r *reconciler) steer(ctx context.Context, b *v1alpha1.BundleRelease, seen 
 }
 
 // advance gives a cluster its turn if it is due, and goes on with a removal that has begun there.
-func (r *reconciler) advance(ctx context.Context, m *member, due []*children.Member) error {
+func (r *reconciler) advance(ctx context.Context, m *member, due []*rollout.Member) error {
 	unwanted := m.unwanted()
 	if !slices.Contains(due, m.Member) {
 		if slices.ContainsFunc(unwanted, isLeaving) {
@@ -64,7 +64,7 @@ func (r *reconciler) advance(ctx context.Context, m *member, due []*children.Mem
 			// The cache is behind, and wakes the bundle when it has caught up.
 			return nil
 		case apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || errors.Is(err, errNameTaken):
-			m.Health, m.Cause = children.Stalled, problem.New(v1alpha1.InvalidDeclarationReason, "ModuleRelease %s: %s", want.Name, phrase.Cause(err))
+			m.Health, m.Cause = rollout.Stalled, problem.New(v1alpha1.InvalidDeclarationReason, "ModuleRelease %s: %s", want.Name, phrase.Cause(err))
 			return nil
 		case err != nil:
 			return fmt.Errorf("write ModuleRelease %s: %w", want.Name, err)
@@ -98,7 +98,7 @@ func (r *reconciler) remove(ctx context.Context, releases []*v1alpha1.ModuleRele
 		if needed.Has(child.Name) {
 			continue
 		}
-		if err := children.Delete(ctx, r.client, child); err != nil {
+		if err := rollout.Delete(ctx, r.client, child); err != nil {
 			return fmt.Errorf("delete ModuleRelease %s: %w", child.Name, err)
 		}
 	}
@@ -108,7 +108,7 @@ func (r *reconciler) remove(ctx context.Context, releases []*v1alpha1.ModuleRele
 func (r *reconciler) abandon(ctx context.Context, seen observation, clusters sets.Set[string]) error {
 	for cluster := range clusters {
 		for _, child := range seen.releases[cluster] {
-			if err := children.Abandon(ctx, r.client, child, child.Spec.DeletionPolicy); err != nil {
+			if err := rollout.Abandon(ctx, r.client, child, child.Spec.DeletionPolicy); err != nil {
 				return fmt.Errorf("orphan ModuleRelease %s: %w", child.Name, err)
 			}
 		}
@@ -119,37 +119,37 @@ func (r *reconciler) abandon(ctx context.Context, seen observation, clusters set
 // finalize empties all selected clusters at once, each in the reverse order of its modules.
 func (r *reconciler) finalize(ctx context.Context, b *v1alpha1.BundleRelease, seen observation) error {
 	for cluster, releases := range seen.releases {
-		if maps.DeleteFunc(releases, func(_ string, child *v1alpha1.ModuleRelease) bool { return !children.GoesWith(child, b) }); len(releases) == 0 {
+		if maps.DeleteFunc(releases, func(_ string, child *v1alpha1.ModuleRelease) bool { return !rollout.GoesWith(child, b) }); len(releases) == 0 {
 			delete(seen.releases, cluster)
 		}
 	}
 	if len(seen.releases) == 0 {
-		return children.LetGo(ctx, r.client, b)
+		return rollout.LetGo(ctx, r.client, b)
 	}
 	// A slip in the selector must not look as if every cluster had left.
 	if _, err := metav1.LabelSelectorAsSelector(&b.Spec.ClusterSelector); err != nil && b.Spec.DeletionPolicy != v1alpha1.DeletionPolicyOrphan {
 		status.Stalled(b, problem.New(v1alpha1.InvalidSelectorReason, "spec.clusterSelector: %s: correct it, or set spec.deletionPolicy to Orphan", phrase.Cause(err)))
 		return nil
 	}
-	if err := cmp.Or(r.steer(ctx, b, seen), r.abandon(ctx, seen, children.Departed(sets.KeySet(seen.releases), seen.selected))); err != nil {
+	if err := cmp.Or(r.steer(ctx, b, seen), r.abandon(ctx, seen, rollout.Departed(sets.KeySet(seen.releases), seen.selected))); err != nil {
 		return err
 	}
-	worst, cause := children.Progressing, problem.New(meta.ProgressingReason, "deleting from %s", phrase.Count(len(seen.releases), "cluster"))
+	worst, cause := rollout.Progressing, problem.New(meta.ProgressingReason, "deleting from %s", phrase.Count(len(seen.releases), "cluster"))
 	for _, provider := range seen.selected {
 		releases := slices.SortedFunc(maps.Values(seen.releases[provider.Name]), func(a, b *v1alpha1.ModuleRelease) int { return cmp.Compare(a.Name, b.Name) })
 		if err := r.remove(ctx, releases); err != nil {
 			return err
 		}
 		for _, child := range releases {
-			health, p := children.HealthOf(child)
-			if health == children.Suspended {
-				health = children.Failing
+			health, p := rollout.HealthOf(child)
+			if health == rollout.Suspended {
+				health = rollout.Failing
 			}
 			if isLeaving(child) && health > worst {
 				worst, cause = health, problem.New(p.Reason, "cluster %s: module %s: %s", provider.Name, child.Spec.ReleaseName, p.Message)
 			}
 		}
 	}
-	children.Report(b, worst, cause)
+	rollout.Report(b, worst, cause)
 	return nil
 }

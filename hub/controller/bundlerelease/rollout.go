@@ -9,15 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/bundle"
-	"tideway.dev/tideway/hub/controller/children"
-	"tideway.dev/tideway/hub/values"
+	"tideway.dev/tideway/hub/delivery/bundle"
+	"tideway.dev/tideway/hub/delivery/rollout"
+	"tideway.dev/tideway/hub/delivery/values"
 	"tideway.dev/tideway/internal/problem"
 )
 
 // member is one selected cluster.
 type member struct {
-	*children.Member
+	*rollout.Member
 	// wanted are in the order of their dependencies. stored has the cache's own copies, by name.
 	wanted []*v1alpha1.ModuleRelease
 	stored map[string]*v1alpha1.ModuleRelease
@@ -25,7 +25,7 @@ type member struct {
 
 func memberOf(b *v1alpha1.BundleRelease, modules []v1alpha1.BundleModule, provider *v1alpha1.ClusterProvider, stored map[string]*v1alpha1.ModuleRelease) *member {
 	wanted, err := bundle.Releases(b, modules, provider)
-	m := &member{Member: children.MemberOf(provider), wanted: wanted, stored: stored}
+	m := &member{Member: rollout.MemberOf(provider), wanted: wanted, stored: stored}
 	if err != nil {
 		m.Obstacle, m.Behind = problem.From(err, ""), true
 	}
@@ -38,7 +38,7 @@ func memberOf(b *v1alpha1.BundleRelease, modules []v1alpha1.BundleModule, provid
 		for _, r := range unwanted {
 			m.observe(r, string(r.Spec.ReleaseName))
 		}
-	} else if len(unwanted) > 0 && m.Health == children.Ready {
+	} else if len(unwanted) > 0 && m.Health == rollout.Ready {
 		m.Behind = true
 	}
 	return m
@@ -56,19 +56,19 @@ func (m *member) observe(r *v1alpha1.ModuleRelease, module string) {
 	if r == nil {
 		return
 	}
-	health, cause := children.HealthOf(r)
-	if health <= children.Suspended && isLeaving(r) {
-		health, cause = children.Progressing, problem.New(meta.ProgressingReason, "deleting")
+	health, cause := rollout.HealthOf(r)
+	if health <= rollout.Suspended && isLeaving(r) {
+		health, cause = rollout.Progressing, problem.New(meta.ProgressingReason, "deleting")
 	}
 	// One that is suspended is meant to be left out.
-	if health > m.Health && health != children.Suspended {
+	if health > m.Health && health != rollout.Suspended {
 		m.Health, m.Cause = health, problem.New(cause.Reason, "module %s: %s", module, cause.Message)
 	}
 	if h := r.Status.History; len(h) > 0 && h[0].Reason != meta.SucceededReason && h[0].Reason != v1alpha1.ClusterNotReadyReason {
 		m.Broken = true
 	}
-	m.Troubled = m.Troubled || health >= children.Failing ||
-		health == children.Progressing && len(r.Status.History) > 0 && r.Status.History[0].Reason != meta.SucceededReason
+	m.Troubled = m.Troubled || health >= rollout.Failing ||
+		health == rollout.Progressing && len(r.Status.History) > 0 && r.Status.History[0].Reason != meta.SucceededReason
 }
 
 // unwanted leaves out a release that has been renamed to a suspended one, which cannot take its objects over.

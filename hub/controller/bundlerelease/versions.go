@@ -9,9 +9,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/controller/status"
-	"tideway.dev/tideway/hub/job"
-	"tideway.dev/tideway/hub/release"
+	"tideway.dev/tideway/hub/delivery/release"
+	"tideway.dev/tideway/hub/internal/job"
+	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/internal/problem"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/controller/status"
+	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/shard"
 )

@@ -5,8 +5,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/attribution"
-	"tideway.dev/tideway/hub/controller/status"
+	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/mirror/attribution"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"

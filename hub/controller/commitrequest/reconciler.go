@@ -18,12 +18,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/admission"
-	"tideway.dev/tideway/hub/controller/index"
-	"tideway.dev/tideway/hub/controller/source"
-	"tideway.dev/tideway/hub/controller/status"
-	"tideway.dev/tideway/hub/controller/wake"
+	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/mirror"
+	"tideway.dev/tideway/hub/mirror/source"
+	"tideway.dev/tideway/hub/server/webhook"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/problem"
 )
@@ -120,7 +120,7 @@ func (r *Reconciler) attribute(ctx context.Context, request *v1alpha1.CommitRequ
 		status.False(request, condition, problem.New(v1alpha1.AuthorCaptureDisabledReason, "the hub's admission webhook is off, so the requester is not known"))
 		return nil
 	}
-	requester, err := admission.Requester(ctx, r.Live, request)
+	requester, err := webhook.Requester(ctx, r.Live, request)
 	switch {
 	case err != nil:
 		return fmt.Errorf("look for the admission policy: %w", err)

@@ -24,9 +24,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/controller/index"
-	"tideway.dev/tideway/hub/controller/source"
-	"tideway.dev/tideway/hub/controller/status"
+	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"

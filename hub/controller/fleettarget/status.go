@@ -7,7 +7,7 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/controller/status"
+	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )

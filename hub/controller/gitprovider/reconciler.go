@@ -11,18 +11,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/controller/index"
-	"tideway.dev/tideway/hub/controller/status"
-	"tideway.dev/tideway/hub/controller/wake"
-	"tideway.dev/tideway/hub/message"
-	"tideway.dev/tideway/hub/remote"
+	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/internal/wake"
+	"tideway.dev/tideway/hub/repo/auth"
+	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/problem"
 )
 
 // Reconciler reconciles GitProviders.
 type Reconciler struct {
-	Remotes *remote.Registry
+	Remotes *auth.Registry
 	// Every shard needs the credentials, and the default one reports on them.
 	Shard shard.Name
 	// Checks is notified by Remotes.
@@ -83,12 +83,12 @@ func validate(provider *v1alpha1.GitProvider) *problem.Problem {
 				"%q in spec.allowedBranches is not a glob, so it allows nothing: close its brackets", glob)
 		}
 	}
-	_, err := message.Parse(provider.Spec.Commit.Message)
+	_, err := commitmsg.Parse(provider.Spec.Commit.Message)
 	return problem.From(err, v1alpha1.CommitConfigInvalidReason)
 }
 
 // setWritable keeps the last verdict through an outage, so that the provider's targets keep their folders.
-func setWritable(provider *v1alpha1.GitProvider, check remote.Status) {
+func setWritable(provider *v1alpha1.GitProvider, check auth.Status) {
 	switch last := conditions.Get(provider, v1alpha1.WritableCondition); {
 	case check.Checked && check.Failure == nil:
 		provider.Status.EverWritable = true

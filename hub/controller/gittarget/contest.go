@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/controller/index"
-	"tideway.dev/tideway/hub/git"
+	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/repo/git"
 )
 
 // claims reports whether a target counts in a conflict. It has to be authorized and have proved that it may push,

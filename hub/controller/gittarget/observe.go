@@ -13,13 +13,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/controller/index"
-	"tideway.dev/tideway/hub/controller/source"
-	"tideway.dev/tideway/hub/folder"
-	"tideway.dev/tideway/hub/message"
+	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
-	"tideway.dev/tideway/hub/remote"
-	"tideway.dev/tideway/hub/seal"
+	"tideway.dev/tideway/hub/repo/auth"
+	"tideway.dev/tideway/hub/repo/commitmsg"
+	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/hub/repo/sops"
 	"tideway.dev/tideway/internal/problem"
 )
 
@@ -27,10 +27,10 @@ import (
 type observation struct {
 	standing
 	// remote and messages are nil while the GitProvider cannot give them.
-	remote   *remote.Remote
-	messages *message.Templates
+	remote   *auth.Remote
+	messages *commitmsg.Templates
 	// sealer is unusable if the target does not encrypt, or because of noKeys.
-	sealer seal.Sealer
+	sealer sops.Sealer
 	noKeys *problem.Problem
 	// contested is true while an older target on the same folder waits for its provider's first check.
 	contested bool
@@ -77,7 +77,7 @@ func (r *Reconciler) observe(ctx context.Context, target *v1alpha1.GitTarget) (s
 		seen.remote = host
 	}
 	// The GitProvider's own status says what is wrong with a template.
-	seen.messages, _ = message.Parse(seen.gitProvider.Spec.Commit.Message)
+	seen.messages, _ = commitmsg.Parse(seen.gitProvider.Spec.Commit.Message)
 	if !seen.claims(target) {
 		return seen, nil
 	}

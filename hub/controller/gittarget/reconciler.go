@@ -18,25 +18,25 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/attribution"
-	"tideway.dev/tideway/hub/controller/index"
-	"tideway.dev/tideway/hub/controller/source"
-	"tideway.dev/tideway/hub/controller/status"
-	"tideway.dev/tideway/hub/controller/wake"
-	"tideway.dev/tideway/hub/folder"
-	"tideway.dev/tideway/hub/git"
+	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/mirror"
+	"tideway.dev/tideway/hub/mirror/attribution"
+	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
-	"tideway.dev/tideway/hub/remote"
-	"tideway.dev/tideway/hub/seal"
+	"tideway.dev/tideway/hub/repo/auth"
+	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/hub/repo/sops"
 )
 
 // Reconciler reconciles GitTargets.
 type Reconciler struct {
 	Reader  client.Reader
 	Sources *source.Observer
-	Remotes *remote.Registry
-	Keys    *seal.Keyring
+	Remotes *auth.Registry
+	Keys    *sops.Keyring
 	Mirrors *mirror.Mirrors
 	Audit   *attribution.Routes
 

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/controller/status"
+	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/internal/phrase"

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"tideway.dev/tideway/hub/release"
+	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke/flux"

@@ -7,7 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/wavefront"
+	"tideway.dev/tideway/hub/delivery/wavefront"
 )
 
 var (

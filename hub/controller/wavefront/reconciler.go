@@ -25,17 +25,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/controller/children"
-	"tideway.dev/tideway/hub/controller/delivery"
-	"tideway.dev/tideway/hub/controller/index"
-	"tideway.dev/tideway/hub/controller/source"
-	"tideway.dev/tideway/hub/controller/status"
-	"tideway.dev/tideway/hub/controller/wake"
+	delivery "tideway.dev/tideway/hub/controller/release"
+	"tideway.dev/tideway/hub/delivery/release"
+	"tideway.dev/tideway/hub/delivery/rollout"
+	"tideway.dev/tideway/hub/delivery/wavefront"
+	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/internal/wake"
+	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
-	"tideway.dev/tideway/hub/release"
-	"tideway.dev/tideway/hub/remote"
+	"tideway.dev/tideway/hub/repo/auth"
 	"tideway.dev/tideway/hub/shard"
-	"tideway.dev/tideway/hub/wavefront"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke/flux"
@@ -52,7 +52,7 @@ const (
 type reconciler struct {
 	delivery.Hub
 	lifetime  context.Context
-	hosts     remote.Options
+	hosts     auth.Options
 	namespace string
 	recorder  events.EventRecorder
 	watches   *watches
@@ -83,7 +83,7 @@ type order struct {
 }
 
 // Setup adds the controller to mgr. Its watches and listings end with ctx. The credentials are in namespace.
-func Setup(ctx context.Context, mgr ctrl.Manager, hub delivery.Hub, hosts remote.Options, namespace string) error {
+func Setup(ctx context.Context, mgr ctrl.Manager, hub delivery.Hub, hosts auth.Options, namespace string) error {
 	r := &reconciler{
 		Hub: hub, lifetime: ctx, hosts: hosts, namespace: namespace,
 		recorder: mgr.GetEventRecorder("tideway"), metrics: newCollector(), runs: map[string]*run{},
@@ -161,9 +161,9 @@ func (r *reconciler) Reconcile(ctx context.Context, w *v1alpha1.Wavefront) error
 		return status.ErrOtherShard
 	case deleting && (w.Spec.DeletionPolicy == v1alpha1.UnpinPolicyOrphan || !controllerutil.ContainsFinalizer(w, v1alpha1.DeliveryFinalizer)):
 		r.Forget(name)
-		return children.LetGo(ctx, r.Client, w)
+		return rollout.LetGo(ctx, r.Client, w)
 	case !deleting && w.Spec.Mode == v1alpha1.WavefrontModeEnforce:
-		if err := children.Hold(ctx, r.Client, w); err != nil {
+		if err := rollout.Hold(ctx, r.Client, w); err != nil {
 			return err
 		}
 	}
@@ -193,7 +193,7 @@ func (r *reconciler) Reconcile(ctx context.Context, w *v1alpha1.Wavefront) error
 		return status.AwaitNews(w, "reading the clusters and the repositories")
 	}
 	if run.patience = patience; deleting && decision.Owned == 0 && decision.Status.Counts.Unreachable == 0 {
-		return children.LetGo(ctx, r.Client, w)
+		return rollout.LetGo(ctx, r.Client, w)
 	}
 	if r.submit(w.DeepCopy(), decision.Moves); len(decision.Moves) > 0 && (decision.Wake.IsZero() || time.Until(decision.Wake) > flux.RetryPause) {
 		decision.Wake = in.Now.Add(flux.RetryPause)

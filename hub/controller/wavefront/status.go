@@ -7,8 +7,8 @@ import (
 	"github.com/fluxcd/pkg/apis/meta"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/controller/status"
-	"tideway.dev/tideway/hub/wavefront"
+	"tideway.dev/tideway/hub/delivery/wavefront"
+	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )

@@ -1,0 +1,76 @@
+package cue
+
+import (
+	"fmt"
+	"slices"
+
+	"cuelang.org/go/cue"
+	cuejson "cuelang.org/go/encoding/json"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"tideway.dev/tideway/api/v1alpha1"
+)
+
+var (
+	checksPath = cue.ParsePath("timoni.healthChecks")
+	objectPath = cue.MakePath(cue.Def("object"))
+)
+
+type check struct {
+	schema.GroupKind
+	value cue.Value
+}
+
+// checks returns the entries of timoni.healthChecks, which is a struct or a list.
+func (e *evaluation) checks(root cue.Value) (checks []check, _ error) {
+	all := root.LookupPath(checksPath)
+	if !all.Exists() {
+		return nil, nil
+	}
+	entries, err := all.Fields()
+	if list, listErr := all.List(); listErr == nil {
+		entries, err = &list, nil
+	}
+	for err == nil && entries.Next() {
+		entry := entries.Value()
+		if _, missing := entry.LookupPath(cue.ParsePath("group")).String(); missing != nil {
+			err = fmt.Errorf("%s has no group", entry.Path())
+		}
+		checks = append(checks, check{GroupKind: schema.GroupKind{Group: text(entry, "group"), Kind: text(entry, "kind")}, value: entry})
+	}
+	return checks, e.explain(v1alpha1.InvalidModuleReason, err)
+}
+
+func (e *evaluation) judge(root cue.Value) error {
+	checks, err := e.checks(root)
+	if err != nil {
+		return err
+	}
+	for _, live := range e.Live {
+		expression, err := cuejson.Extract("object", live)
+		if err != nil {
+			return e.explain(v1alpha1.HealthCheckFailedReason, err)
+		}
+		e.result.Verdicts = append(e.result.Verdicts, verdictOn(e.cue.BuildExpr(expression), checks))
+	}
+	return nil
+}
+
+// verdictOn prefers a check for the kind to one for its group. What cannot be evaluated is false.
+func verdictOn(object cue.Value, checks []check) Verdict {
+	kind := schema.FromAPIVersionAndKind(text(object, "apiVersion"), text(object, "kind")).GroupKind()
+	for _, wanted := range []schema.GroupKind{kind, {Group: kind.Group}} {
+		i := slices.IndexFunc(checks, func(c check) bool { return c.GroupKind == wanted })
+		if i < 0 {
+			continue
+		}
+		filled := checks[i].value.FillPath(objectPath, object)
+		for _, verdict := range []Verdict{InProgress, Failed, Current} {
+			if holds, _ := filled.LookupPath(cue.MakePath(cue.Str(string(verdict)))).Bool(); holds {
+				return verdict
+			}
+		}
+		break
+	}
+	return InProgress
+}

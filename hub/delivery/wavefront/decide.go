@@ -1,0 +1,186 @@
+package wavefront
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/spoke/flux"
+)
+
+// Cluster is one that allows a Wavefront.
+type Cluster struct {
+	Name   string
+	Labels map[string]string
+	// Unreachable says why there is no Snapshot.
+	Unreachable string
+	// Foreign is true for one of another shard, which counts only if a wave selects it.
+	Foreign  bool
+	Snapshot flux.Snapshot
+}
+
+// Listing is the last one of a repository.
+type Listing struct {
+	Began time.Time
+	// Refs has the commit of each, unless there is a Failure.
+	Refs    map[string]string
+	Failure string
+}
+
+// Input is all that a decision depends on. Decide changes none of it.
+type Input struct {
+	*v1alpha1.Wavefront
+	// Wavefronts are those of its shard, and may have this one too.
+	Wavefronts []v1alpha1.Wavefront
+	Approvals  []v1alpha1.RolloutApproval
+	// Clusters are sorted by name, and Listings by git.URL.Repository.
+	Clusters []Cluster
+	Listings map[string]Listing
+	Now      time.Time
+}
+
+// Decision is what one pass has come to.
+type Decision struct {
+	// Status is without its common part.
+	Status v1alpha1.WavefrontStatus
+	// Moves are by cluster.
+	Moves map[string][]flux.Move
+	// Repositories has the spellings of each that has to be listed.
+	Repositories map[string][]git.URL
+	// Invalid is the first fault in a graph, or nil.
+	Invalid *problem.Problem
+	// Owned counts the sources that still have something of this Wavefront's, or are about to.
+	Owned int
+	// Wake is when the next soak ends or a pin is overdue, or zero.
+	Wake time.Time
+	// Delays are by wave.
+	Delays map[string]Delay
+}
+
+// Delay is how far the sources of a wave are behind. A time is zero if none is.
+type Delay struct {
+	// Tip is when the oldest commit was first seen that one of them lacks, and Wave when the oldest was that the wave has taken and one lacks.
+	Tip, Wave time.Time
+}
+
+type pass struct {
+	Input
+	selection selection
+	rivals    []selection
+	waves     []*wave
+	clusters  []*cluster
+	// refs are by their repository, and spellings by a source's own URL.
+	refs, spellings map[refKey]*ref
+	sorted          []*ref
+
+	decision Decision
+	status   *v1alpha1.WavefrontStatus
+}
+
+func selectionOf(w *v1alpha1.Wavefront) (s selection, err error) {
+	s.Wavefront = w
+	if s.nodes, err = metav1.LabelSelectorAsSelector(&w.Spec.KustomizationSelector); err != nil {
+		return s, problem.New(v1alpha1.InvalidSelectorReason, "spec.kustomizationSelector: %s", phrase.Cause(err))
+	}
+	for _, wave := range w.Spec.Waves {
+		selector, err := metav1.LabelSelectorAsSelector(&wave.ClusterSelector)
+		if s.waves = append(s.waves, selector); err != nil {
+			return s, problem.New(v1alpha1.InvalidSelectorReason, "the clusterSelector of wave %s: %s", wave.Name, phrase.Cause(err))
+		}
+	}
+	return s, nil
+}
+
+// Decide returns a *problem.Problem if a selector does not parse.
+func Decide(in Input) (Decision, error) {
+	own, err := selectionOf(in.Wavefront)
+	if err != nil {
+		return Decision{}, err
+	}
+	p := &pass{Input: in, selection: own, refs: map[refKey]*ref{}, spellings: map[refKey]*ref{}}
+	p.decision, p.status = Decision{Moves: map[string][]flux.Move{}, Repositories: map[string][]git.URL{}, Delays: map[string]Delay{}}, &p.decision.Status
+	p.survey()
+	stop := ""
+	for _, w := range p.waves {
+		w.stop = stop
+		p.assess(w)
+		for _, r := range p.sorted {
+			p.soak(w, r)
+		}
+		free := p.free(w)
+		for _, r := range p.sorted {
+			p.take(w, r, free.Has(r))
+		}
+		p.admitWave(w)
+		if p.reportWave(w); stop == "" {
+			stop = w.trouble
+		}
+	}
+	for _, c := range p.clusters {
+		if c.Unreachable != "" && p.deleting() {
+			p.block(c, nil, nil, unreached(c, "bring it back, since it may have pins"))
+		}
+		for _, s := range c.sources {
+			if c.wave == nil {
+				p.tend(s, false)
+			}
+		}
+	}
+	p.sumUp()
+	return p.decision, nil
+}
+
+// survey finds the graphs and the refs.
+func (p *pass) survey() {
+	for i := range p.Wavefronts {
+		if rival, err := selectionOf(&p.Wavefronts[i]); err == nil && rival.Name != p.Name && rival.DeletionTimestamp == nil {
+			p.rivals = append(p.rivals, rival)
+		}
+	}
+	for i, w := range p.Spec.Waves {
+		p.waves = append(p.waves, &wave{Wave: w, index: i})
+	}
+	if !p.paced() {
+		p.waves = []*wave{{Wave: v1alpha1.Wave{Name: soleWave, MaxConcurrent: new(intstr.FromString("100%"))}}}
+	}
+	p.recall()
+	for _, given := range p.Clusters {
+		if given.Foreign && (!p.paced() || p.selection.waveOf(given) < 0) {
+			continue
+		}
+		c := p.clusterOf(given)
+		for _, s := range c.sources {
+			if s.ref != nil && c.wave != nil {
+				s.ref.sources[c.wave.index] = append(s.ref.sources[c.wave.index], s)
+			}
+		}
+		p.clusters = append(p.clusters, c)
+	}
+	p.sortRefs()
+	for _, r := range p.sorted {
+		listing, listed := p.Listings[r.repository]
+		if r.observe(listing, listed); len(r.urls) > 0 && !r.excess {
+			p.decision.Repositories[r.repository] = append(p.decision.Repositories[r.repository], r.urls...)
+		}
+	}
+}
+
+func (p *pass) deleting() bool { return p.DeletionTimestamp != nil }
+
+// writes is true on deletion whatever the mode: pins from before the mode Shadow must not stay frozen.
+func (p *pass) writes() bool { return p.Spec.Mode == v1alpha1.WavefrontModeEnforce || p.deleting() }
+
+func (p *pass) wakeAt(t time.Time) { p.decision.Wake = earliest(p.decision.Wake, t) }
+
+// earliest takes zero for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,52 @@
+package auth
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"regexp"
+
+	"github.com/skeema/knownhosts"
+)
+
+var (
+	knownHostsKeys = []string{"known_hosts", "ssh_known_hosts"}
+	lineNumber     = regexp.MustCompile(`line \d+`)
+)
+
+// parseKnownHosts goes through a file, which is the only input that the library takes.
+func parseKnownHosts(hosts values, scratchDir string) (*knownhosts.HostKeyDB, error) {
+	text := hosts.get(knownHostsKeys...)
+	if text == "" {
+		return nil, hosts.lacks("the host's keys under known_hosts or ssh_known_hosts")
+	}
+	name, err := writeTemp(scratchDir, text)
+	if err != nil {
+		if name, err = writeTemp(os.TempDir(), text); err != nil {
+			return nil, errors.New("known_hosts cannot be checked: neither the hub's --data-dir nor its temporary directory can be written")
+		}
+	}
+	defer os.Remove(name)
+	db, err := knownhosts.NewDB(name)
+	if err == nil {
+		return db, nil
+	}
+	// As in OpenSSH, a bad line is passed over if another is good.
+	return nil, hosts.malformed("has no host key in known_hosts: see %s, and use the output of ssh-keyscan",
+		cmp.Or(lineNumber.FindString(err.Error()), "its lines"))
+}
+
+func writeTemp(dir, text string) (string, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	file, err := os.CreateTemp(dir, "known_hosts-")
+	if err != nil {
+		return "", err
+	}
+	_, err = file.WriteString(text + "\n")
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = os.Remove(file.Name())
+	}
+	return file.Name(), err
+}

@@ -1,0 +1,30 @@
+package auth
+
+import (
+	"context"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/repo/git"
+)
+
+// Lister lists the refs of a repository, with any of the credentials that a GitProvider takes.
+type Lister struct{ remote *Remote }
+
+// NewLister returns one that reads a Secret anew for each listing. Without a name, it is anonymous.
+func (o Options) NewLister(url git.URL, namespace string, secret v1alpha1.ObjectName) Lister {
+	provider := &v1alpha1.GitProvider{}
+	if provider.Namespace = namespace; secret != "" {
+		provider.Spec.SecretRef = &v1alpha1.SecretReference{Name: secret}
+	}
+	return Lister{remote: &Remote{url: url, options: o, provider: provider}}
+}
+
+// List returns the commit of each ref.
+func (l Lister) List(ctx context.Context) (refs map[string]string, _ error) {
+	access, err := l.remote.Access(ctx, true)
+	if err == nil {
+		refs, err = access.Refs(ctx)
+	}
+	l.remote.Report(err)
+	return refs, err
+}

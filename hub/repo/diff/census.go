@@ -1,0 +1,121 @@
+package diff
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+// Census groups the clusters of a fleet by what they have of one object.
+type Census struct {
+	// Object is nil until a folder has one that matches.
+	Object *Ref
+	// Hidden is true if it is sensitive anywhere.
+	Hidden bool
+
+	pattern   Pattern
+	namespace string
+	sensitive policy.SensitiveTypes
+	// file is where the last folder had it. The next is likely to have it there too.
+	file             string
+	texts            map[string]string
+	counted, unknown sets.Set[string]
+}
+
+// Variant is one content of an object.
+type Variant struct {
+	// Clusters are sorted.
+	Clusters []string `json:"clusters"`
+	Manifest string   `json:"manifest"`
+	// Diff leads to it from the most common variant.
+	Diff string `json:"diff"`
+}
+
+// NewCensus returns a Census of the first object that matches a pattern in a namespace, which is "" for a cluster-scoped one.
+func NewCensus(pattern Pattern, namespace string, sensitive policy.SensitiveTypes) *Census {
+	return &Census{pattern: pattern, namespace: namespace, sensitive: sensitive, texts: map[string]string{}, counted: sets.New[string](), unknown: sets.New[string]()}
+}
+
+// Count looks into one folder of a cluster.
+func (c *Census) Count(cluster string, repo git.Dir, dir string) error {
+	if c.counted.Insert(cluster); c.texts[cluster] != "" {
+		return nil
+	}
+	h, err := c.look(repo, dir)
+	if folder.IsUnusable(err) {
+		h, err = holding{unknown: true}, nil
+	}
+	if err != nil {
+		return err
+	}
+	c.Hidden = c.Hidden || h.hidden
+	text, err := h.show()
+	if h.unknown {
+		c.unknown.Insert(cluster)
+	} else if h.exists {
+		c.texts[cluster], c.file = text, strings.TrimPrefix(h.File, dir+"/")
+	}
+	return err
+}
+
+func (c *Census) look(repo git.Dir, dir string) (holding, error) {
+	find := func(contents folder.Contents) holding {
+		return Mirror{Folders: []folder.Contents{contents}, Sensitive: c.sensitive}.find(c.Object.Identity())
+	}
+	if c.file != "" {
+		if contents, own, err := folder.ReadOwn(repo, dir, []string{c.file}); err != nil {
+			return holding{}, err
+		} else if own && find(contents).exists {
+			return find(contents), nil
+		}
+	}
+	contents, err := folder.Read(repo, dir)
+	if err != nil {
+		return holding{}, err
+	}
+	for _, id := range contents.Identities() {
+		if c.Object == nil && id.Namespace == c.namespace && c.pattern.Matches(id) {
+			c.Object = new(RefOf(id))
+		}
+	}
+	if c.Object == nil {
+		return holding{}, nil
+	}
+	return find(contents), nil
+}
+
+// Variants returns the contents, with the most common first and without their diffs.
+func (c *Census) Variants() []Variant {
+	clusters := map[string][]string{}
+	for cluster, text := range c.texts {
+		if c.Hidden {
+			// It may have been counted before it was known to be sensitive.
+			fields, _ := manifest.Parse([]byte(text))
+			text = YAML(Hide(fields, nil))
+		}
+		clusters[text] = append(clusters[text], cluster)
+	}
+	var variants []Variant
+	for text, names := range clusters {
+		variants = append(variants, Variant{Clusters: slices.Sorted(slices.Values(names)), Manifest: text})
+	}
+	slices.SortFunc(variants, func(a, b Variant) int {
+		return cmp.Or(len(b.Clusters)-len(a.Clusters), cmp.Compare(a.Clusters[0], b.Clusters[0]))
+	})
+	return variants
+}
+
+// Missing returns the clusters whose folders do not have it.
+func (c *Census) Missing() []string {
+	return sets.List(c.counted.Difference(sets.KeySet(c.texts)).Difference(c.unknown))
+}
+
+// Unknown returns the clusters of which that cannot be told.
+func (c *Census) Unknown() []string { return sets.List(c.unknown.Difference(sets.KeySet(c.texts))) }

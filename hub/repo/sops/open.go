@@ -1,0 +1,142 @@
+package sops
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"filippo.io/age"
+	"filippo.io/age/armor"
+	"github.com/getsops/sops/v3"
+	sopsaes "github.com/getsops/sops/v3/aes"
+	sopsage "github.com/getsops/sops/v3/age"
+	sopsyaml "github.com/getsops/sops/v3/stores/yaml"
+
+	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+// ErrNoKey says that an Opener has no key at all.
+var ErrNoKey = errors.New("it is encrypted: pass --age-key-file")
+
+// Opener decrypts with a person's age identities. It runs no plugin, and asks no key service. No error quotes a value.
+type Opener struct{ identities []age.Identity }
+
+// NewOpener takes what age-keygen writes.
+func NewOpener(keys []byte) (Opener, error) {
+	var trimmed bytes.Buffer
+	for line := range bytes.Lines(bytes.TrimPrefix(keys, []byte("\ufeff"))) {
+		fmt.Fprintf(&trimmed, "%s\n", bytes.TrimSpace(line))
+	}
+	identities, err := age.ParseIdentities(&trimmed)
+	if err != nil {
+		return Opener{}, errors.New("it is not a list of age identities: give the file that age-keygen writes, as UTF-8")
+	}
+	return Opener{identities: identities}, nil
+}
+
+// Open returns an object of a SOPS file, which must be as it was encrypted.
+func (o Opener) Open(file []byte, id manifest.Identity) (manifest.Fields, error) {
+	documents, intact, err := o.open(file)
+	if err != nil {
+		return nil, err
+	} else if !intact {
+		return nil, errors.New("its file has been changed without sops, so its MAC is wrong: take an earlier commit")
+	}
+	for _, fields := range documents {
+		if found, _ := manifest.IdentityOf(fields); found == id {
+			return fields, nil
+		}
+	}
+	return nil, errors.New("its name is encrypted too: decrypt it with sops")
+}
+
+// OpenRendered decrypts what kustomize has made of a SOPS file. As in Flux, the MAC cannot be checked then.
+func (o Opener) OpenRendered(object manifest.Fields) (manifest.Fields, error) {
+	text, err := manifest.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	documents, _, err := o.open(text)
+	if err != nil {
+		return nil, err
+	}
+	return documents[0], nil
+}
+
+func (o Opener) open(file []byte) (documents []manifest.Fields, intact bool, _ error) {
+	if len(o.identities) == 0 {
+		return nil, false, ErrNoKey
+	}
+	tree, err := new(sopsyaml.Store).LoadEncryptedFile(file)
+	if err != nil {
+		return nil, false, errors.New("it is not a file that sops can read")
+	}
+	key, err := o.dataKey(slices.Concat(tree.Metadata.KeyGroups...))
+	if err != nil {
+		return nil, false, err
+	}
+	cipher := sopsaes.NewCipher()
+	mac, err := tree.Decrypt(key, cipher)
+	if err != nil {
+		return nil, false, errors.New("one of its values cannot be decrypted: take an earlier commit")
+	}
+	for _, branch := range tree.Branches {
+		text, err := json.Marshal(withoutComments(branch))
+		fields, decodeErr := manifest.Decode(text)
+		if err != nil || decodeErr != nil {
+			return nil, false, errors.New("it is no Kubernetes object once it is decrypted")
+		}
+		annotations := manifest.Get[manifest.Fields](fields, "metadata", "annotations")
+		if delete(annotations, manifest.DigestAnnotation); len(annotations) == 0 {
+			delete(manifest.Get[manifest.Fields](fields, "metadata"), "annotations")
+		}
+		documents = append(documents, fields)
+	}
+	recorded, err := cipher.Decrypt(tree.Metadata.MessageAuthenticationCode, key, tree.Metadata.LastModified.Format(time.RFC3339))
+	return documents, err == nil && recorded == mac, nil
+}
+
+func (o Opener) dataKey(keys sops.KeyGroup) ([]byte, error) {
+	var recipients []string
+	for _, key := range keys {
+		if key, ok := key.(*sopsage.MasterKey); ok {
+			if plain, err := age.Decrypt(armor.NewReader(strings.NewReader(key.EncryptedKey)), o.identities...); err == nil {
+				return io.ReadAll(plain)
+			}
+			recipients = append(recipients, phrase.Line(key.Recipient))
+		}
+	}
+	if len(recipients) == 0 {
+		return nil, errors.New("it is not encrypted with age: decrypt it with sops")
+	}
+	return nil, fmt.Errorf("it is encrypted for %s: pass that key in --age-key-file", phrase.List(recipients, ", "))
+}
+
+func withoutComments(value manifest.Value) manifest.Value {
+	switch value := value.(type) {
+	case sops.TreeBranch:
+		fields := manifest.Fields{}
+		for _, item := range value {
+			if _, isComment := item.Key.(sops.Comment); !isComment {
+				fields[fmt.Sprint(item.Key)] = withoutComments(item.Value)
+			}
+		}
+		return fields
+	case manifest.List:
+		list := manifest.List{}
+		for _, item := range value {
+			if _, isComment := item.(sops.Comment); !isComment {
+				list = append(list, withoutComments(item))
+			}
+		}
+		return list
+	default:
+		return value
+	}
+}

@@ -1,0 +1,51 @@
+package dashboard
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/server/dashboard/access"
+	"tideway.dev/tideway/hub/server/overview"
+)
+
+// rollout is a Wavefront.
+type rollout struct {
+	Name        string                   `json:"name"`
+	Mode        v1alpha1.WavefrontMode   `json:"mode"`
+	Health      overview.Health          `json:"health"`
+	Finding     *overview.Finding        `json:"finding,omitempty"`
+	SoakSeconds []float64                `json:"soakSeconds"`
+	Status      v1alpha1.WavefrontStatus `json:"status"`
+}
+
+func listRollouts(ctx context.Context, v *view, p *params) (none page[rollout], _ error) {
+	paging := p.paging(20, 100)
+	if err := p.done(); err != nil {
+		return none, err
+	}
+	var all v1alpha1.WavefrontList
+	may, err := v.may(ctx, access.List("wavefronts", ""))
+	if may {
+		err = v.server.hub.Cache.List(ctx, &all, client.UnsafeDisableDeepCopy)
+	}
+	rollouts := []rollout{}
+	for _, w := range all.Items {
+		r := rollout{
+			Name: w.Name, Mode: w.Spec.Mode, Health: overview.Healthy,
+			Finding: overview.OfReady("Wavefront "+w.Name, w.Status.Conditions), SoakSeconds: []float64{}, Status: w.Status,
+		}
+		if r.Status.CommonStatus = (v1alpha1.CommonStatus{}); r.Finding != nil {
+			r.Health = r.Finding.Health
+		}
+		for _, wave := range w.Spec.Waves {
+			r.SoakSeconds = append(r.SoakSeconds, wave.Soak.Duration().Seconds())
+		}
+		rollouts = append(rollouts, r)
+	}
+	slices.SortFunc(rollouts, func(a, b rollout) int { return strings.Compare(a.Name, b.Name) })
+	return pageOf(rollouts, paging, func(r rollout) string { return r.Name }), err
+}

@@ -1,0 +1,99 @@
+// Package webhook records who has created a CommitRequest.
+//
+// The webhook only fills in a field, so nothing is gained by calling it, and nothing is blocked while it is down.
+// It is the API server that vouches for the field, through the chart's ValidatingAdmissionPolicy.
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"gomodules.xyz/jsonpatch/v2"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/internal/authority"
+	"tideway.dev/tideway/internal/pki"
+)
+
+// The names that the chart uses.
+const (
+	objectName  = "tideway-commit-requests"
+	serviceName = "tideway-hub-webhook"
+	path        = "/requester"
+)
+
+// Setup has every replica serve the webhook, and the leader tell the API server of the CA.
+func Setup(mgr manager.Manager, ca *pki.Authority, namespace, bindAddress string) error {
+	host, portText, _ := net.SplitHostPort(bindAddress)
+	port, err := strconv.Atoi(portText)
+	if err != nil || port <= 0 {
+		return fmt.Errorf("--webhook-bind-address is %q: give host:port, :port or 0", bindAddress)
+	}
+	own := &authority.Certificate{Authority: ca, Hosts: []string{serviceName + "." + namespace + ".svc"}}
+	if host != "" {
+		own.Hosts = append(own.Hosts, host)
+	}
+	server := webhook.NewServer(webhook.Options{Host: host, Port: port, TLSOpts: []func(*tls.Config){func(config *tls.Config) {
+		config.NextProtos = []string{"http/1.1"}
+		config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return own.Get() }
+	}}})
+	server.Register(path, http.MaxBytesHandler(&webhook.Admission{Handler: requester{}}, 1<<20))
+	if err := mgr.Add(server); err != nil {
+		return err
+	}
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			if err := publish(ctx, mgr, pki.Encode(ca.Certificate.Raw)); err != nil && ctx.Err() == nil {
+				mgr.GetLogger().Error(err, "Cannot give the webhook its CA, so CommitRequests lack their requester")
+			}
+		}, 30*time.Second)
+		return nil
+	}))
+}
+
+type requester struct{}
+
+func (requester) Handle(_ context.Context, request webhook.AdmissionRequest) webhook.AdmissionResponse {
+	return webhook.Patched("", jsonpatch.NewOperation("add", "/spec/requestedBy", request.UserInfo.Username))
+}
+
+func publish(ctx context.Context, mgr manager.Manager, bundle []byte) error {
+	config := &admissionregistrationv1.MutatingWebhookConfiguration{}
+	if err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Name: objectName}, config); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(config.Webhooks, func(w admissionregistrationv1.MutatingWebhook) bool {
+		return !bytes.Equal(w.ClientConfig.CABundle, bundle)
+	}) {
+		return nil
+	}
+	for i := range config.Webhooks {
+		config.Webhooks[i].ClientConfig.CABundle = bundle
+	}
+	return client.IgnoreNotFound(mgr.GetClient().Update(ctx, config))
+}
+
+// Requester returns who has created a request, or "" if the API server has not vouched for that.
+func Requester(ctx context.Context, live client.Reader, request *v1alpha1.CommitRequest) (string, error) {
+	for _, guard := range []client.Object{&admissionregistrationv1.ValidatingAdmissionPolicy{}, &admissionregistrationv1.ValidatingAdmissionPolicyBinding{}} {
+		if err := live.Get(ctx, client.ObjectKey{Name: objectName}, guard); err != nil {
+			return "", client.IgnoreNotFound(err)
+		}
+		if !guard.GetCreationTimestamp().Time.Before(request.CreationTimestamp.Time) {
+			return "", nil
+		}
+	}
+	return request.Spec.RequestedBy, nil
+}
