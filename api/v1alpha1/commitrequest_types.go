@@ -6,6 +6,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// RequesterAdmissionName is the name of the chart's MutatingWebhookConfiguration, which sets spec.requestedBy of a
+// CommitRequest, and of the ValidatingAdmissionPolicy and its binding, which accept no other name than the creator's.
+const RequesterAdmissionName = "tideway-commit-requests"
+
 // CommitRequestSpec says whose window is closed, when, and with which message.
 // +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a CommitRequest is immutable: create another"
 type CommitRequestSpec struct {

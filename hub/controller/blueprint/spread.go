@@ -18,7 +18,6 @@ import (
 	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/status"
-	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/phrase"
@@ -88,7 +87,7 @@ func (r *reconciler) observe(ctx context.Context, b *v1alpha1.Blueprint) (*rollo
 		providers v1alpha1.ClusterProviderList
 		kept      v1alpha1.BlueprintList
 	)
-	tenant, policies, err := source.Standing(ctx, r.Client, b.Namespace)
+	tenant, policies, err := policy.LookupTenant(ctx, r.Client, b.Namespace)
 	if err := errors.Join(err, r.Client.List(ctx, &providers, client.UnsafeDisableDeepCopy),
 		r.Client.List(ctx, &kept, index.ChildrenOf(v1alpha1.BlueprintLabel, b), client.UnsafeDisableDeepCopy)); err != nil {
 		return nil, fmt.Errorf("list the clusters and their Blueprints: %w", err)

@@ -23,7 +23,6 @@ import (
 	"tideway.dev/tideway/hub/internal/job"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
-	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/internal/problem"
 )
@@ -123,7 +122,7 @@ func (r *reconciler) observe(ctx context.Context, b *v1alpha1.BundleRelease) (ob
 		providers v1alpha1.ClusterProviderList
 		releases  v1alpha1.ModuleReleaseList
 	)
-	tenant, policies, err := source.Standing(ctx, r.client, b.Namespace)
+	tenant, policies, err := policy.LookupTenant(ctx, r.client, b.Namespace)
 	if err := errors.Join(err, r.client.List(ctx, &providers, client.UnsafeDisableDeepCopy),
 		r.client.List(ctx, &releases, index.ChildrenOf(v1alpha1.BundleLabel, b), client.UnsafeDisableDeepCopy)); err != nil {
 		return observation{}, fmt.Errorf("list the clusters and the bundle's releases: %w", err)

@@ -21,7 +21,7 @@ import (
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/mirror/attribution"
-	"tideway.dev/tideway/hub/mirror/source"
+	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/credential"
 	"tideway.dev/tideway/internal/problem"
@@ -107,7 +107,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, provider *v1alpha1.ClusterPr
 	}
 	setStatus(provider, refusal, state)
 
-	policies, err := source.Policies(ctx, r.Reader)
+	policies, err := policy.ListPolicies(ctx, r.Reader)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/mirror/attribution"
 	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/internal/clamp"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
 )
@@ -115,7 +116,7 @@ func recordIdentity(provider *v1alpha1.ClusterProvider, state spoke.State) *prob
 	}
 	provider.Status.KubernetesVersion, provider.Status.Nodes = state.Version, nil
 	if state.Nodes.Known {
-		provider.Status.Nodes = &v1alpha1.NodeCount{Ready: status.Count(state.Nodes.Ready), Total: status.Count(state.Nodes.Total)}
+		provider.Status.Nodes = &v1alpha1.NodeCount{Ready: clamp.Int32(state.Nodes.Ready), Total: clamp.Int32(state.Nodes.Total)}
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/internal/clamp"
 	"tideway.dev/tideway/internal/credential"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
@@ -24,7 +25,7 @@ func setPolicies(provider *v1alpha1.ClusterProvider, policies []v1alpha1.Cluster
 		}
 	}
 	slices.Sort(names)
-	provider.Status.Policies, provider.Status.PolicyCount = names[:min(len(names), maxPoliciesListed)], status.Count(len(names))
+	provider.Status.Policies, provider.Status.PolicyCount = names[:min(len(names), maxPoliciesListed)], clamp.Int32(len(names))
 }
 
 func warnOfPanic(provider *v1alpha1.ClusterProvider, state spoke.State) {

@@ -23,7 +23,6 @@ import (
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/mirror/source"
-	"tideway.dev/tideway/hub/server/webhook"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/problem"
 )
@@ -120,7 +119,7 @@ func (r *Reconciler) attribute(ctx context.Context, request *v1alpha1.CommitRequ
 		status.False(request, condition, problem.New(v1alpha1.AuthorCaptureDisabledReason, "the hub's admission webhook is off, so the requester is not known"))
 		return nil
 	}
-	requester, err := webhook.Requester(ctx, r.Live, request)
+	requester, err := requesterOf(ctx, r.Live, request)
 	switch {
 	case err != nil:
 		return fmt.Errorf("look for the admission policy: %w", err)

@@ -26,7 +26,6 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/status"
-	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
@@ -86,7 +85,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, fleet *v1alpha1.FleetTarget)
 	if err := r.Client.List(ctx, &providers, client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("list the ClusterProviders: %w", err)
 	}
-	tenant, policies, err := source.Standing(ctx, r.Client, fleet.Namespace)
+	tenant, policies, err := policy.LookupTenant(ctx, r.Client, fleet.Namespace)
 	if err != nil {
 		return err
 	}

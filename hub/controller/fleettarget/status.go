@@ -8,6 +8,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/internal/clamp"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
@@ -55,7 +56,7 @@ func (m member) health() (health, *problem.Problem) {
 
 func setStatus(fleet *v1alpha1.FleetTarget, members []member) {
 	s := &fleet.Status
-	*s = v1alpha1.FleetTargetStatus{CommonStatus: s.CommonStatus, Clusters: status.Count(len(members))}
+	*s = v1alpha1.FleetTargetStatus{CommonStatus: s.CommonStatus, Clusters: clamp.Int32(len(members))}
 	worst, cause, objects := complete, (*problem.Problem)(nil), 0
 	for _, m := range members {
 		h, p := m.health()
@@ -74,7 +75,7 @@ func setStatus(fleet *v1alpha1.FleetTarget, members []member) {
 			worst, cause = h, problem.New(p.Reason, "cluster %s: %s", m.cluster, p.Message)
 		}
 	}
-	s.Objects = status.Count(objects)
+	s.Objects = clamp.Int32(objects)
 
 	summary := fmt.Sprintf("%d of %s ready", s.ReadyClusters, phrase.Count(len(members), "cluster"))
 	switch {

@@ -15,7 +15,9 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/mirror"
+	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/internal/clamp"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
@@ -29,7 +31,7 @@ func setStatus(target *v1alpha1.GitTarget, seen observation, running mirror.Stat
 
 	idle := problem.New(v1alpha1.NotMirroringReason, "the target is not mirroring: its Ready condition says why")
 	if isRunning && seen.Catalog != nil && !target.Spec.Suspend {
-		target.Status.Streams = status.Streams(target, seen.view, seen.Catalog, running)
+		target.Status.Streams = source.SetStreams(target, seen.view, seen.Catalog, running)
 	} else {
 		target.Status.Streams = nil
 		status.False(target, v1alpha1.StreamsRunningCondition, idle)
@@ -90,18 +92,18 @@ func setEncryption(target *v1alpha1.GitTarget, seen observation) {
 
 func setCounts(target *v1alpha1.GitTarget, running mirror.Status) {
 	s := &target.Status
-	s.Objects, s.Pending, s.Skipped = status.Count(running.Objects), status.Count(running.Pending), status.Count(running.Skipped)
-	s.Diverged, s.DivergedObjects, s.SkippedObjects = status.Count(running.Diverged), running.DivergedObjects, running.SkippedObjects
+	s.Objects, s.Pending, s.Skipped = clamp.Int32(running.Objects), clamp.Int32(running.Pending), clamp.Int32(running.Skipped)
+	s.Diverged, s.DivergedObjects, s.SkippedObjects = clamp.Int32(running.Diverged), running.DivergedObjects, running.SkippedObjects
 	if s.PendingSince = nil; !running.PendingSince.IsZero() {
 		// The API server keeps seconds, and a status must equal its stored copy.
 		s.PendingSince = new(metav1.NewTime(running.PendingSince.Truncate(time.Second)))
 	}
-	s.Refused, s.RefusedCount = running.Refused[:min(len(running.Refused), maxRefusedListed)], status.Count(len(running.Refused))
+	s.Refused, s.RefusedCount = running.Refused[:min(len(running.Refused), maxRefusedListed)], clamp.Int32(len(running.Refused))
 	if running.LastCommit != "" && running.LastCommit != s.LastCommit {
 		s.LastCommit, s.LastPushTime = running.LastCommit, new(metav1.NewTime(running.LastPush))
 		s.LastDelay = &metav1.Duration{Duration: running.LastDelay.Round(time.Millisecond)}
 	}
-	mode, retained := target.Spec.Prune.Mode, status.Count(running.Retained)
+	mode, retained := target.Spec.Prune.Mode, clamp.Int32(running.Retained)
 	if running.Surveyed && (s.Retention == nil || s.Retention.Mode != mode || s.Retention.RetainedDocuments != retained) {
 		s.Retention = &v1alpha1.RetentionStatus{Mode: mode, RetainedDocuments: retained, ObservedTime: metav1.Now()}
 	}
@@ -156,7 +158,7 @@ func setFolder(target *v1alpha1.GitTarget, running mirror.Status) {
 func setPruneHeld(target *v1alpha1.GitTarget, running mirror.Status) {
 	target.Status.HeldDeletes = nil
 	if hold := running.Hold; hold.Token != "" {
-		target.Status.HeldDeletes = &v1alpha1.HeldDeletes{Documents: status.Count(hold.Documents), Objects: hold.Examples, Cause: hold.Cause, Approval: hold.Token}
+		target.Status.HeldDeletes = &v1alpha1.HeldDeletes{Documents: clamp.Int32(hold.Documents), Objects: hold.Examples, Cause: hold.Cause, Approval: hold.Token}
 		status.Set(target, v1alpha1.PruneHeldCondition, metav1.ConditionTrue, v1alpha1.PruneHeldReason, fmt.Sprintf(
 			"not removing %s without an object on the cluster, because %s; to remove them, run kubectl -n %s annotate --overwrite gittarget %s %s=%s",
 			phrase.Count(hold.Documents, "document"), hold.Cause, target.Namespace, target.Name, v1alpha1.ApprovePruneAnnotation, hold.Token))

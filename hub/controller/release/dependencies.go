@@ -2,6 +2,7 @@ package release
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -15,6 +16,27 @@ import (
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke/apply"
 )
+
+// dependsOnIndex lists each release under the releases that it depends on.
+const dependsOnIndex = "dependsOn"
+
+func indexDependencies(ctx context.Context, indexer client.FieldIndexer) error {
+	dependencies := func(object client.Object) (names []string) {
+		for _, dependency := range release.Dependencies(object.(release.Object)) {
+			names = append(names, dependency.String())
+		}
+		return names
+	}
+	return errors.Join(
+		indexer.IndexField(ctx, &v1alpha1.ModuleRelease{}, dependsOnIndex, dependencies),
+		indexer.IndexField(ctx, &v1alpha1.Release{}, dependsOnIndex, dependencies),
+	)
+}
+
+// dependingOn selects the ModuleReleases or Releases that depend on the given release.
+func dependingOn(dependency release.Object) client.ListOption {
+	return client.MatchingFields{dependsOnIndex: release.OwnerOf(dependency).String()}
+}
 
 func keyOf(owner apply.Owner) client.ObjectKey {
 	return client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}
@@ -76,7 +98,7 @@ func (h Hub) leavingDependent(ctx context.Context, object release.Object) (apply
 		list client.ObjectList
 	}{{v1alpha1.ModuleReleaseKind, &v1alpha1.ModuleReleaseList{}}, {v1alpha1.ReleaseKind, &v1alpha1.ReleaseList{}}} {
 		var leaving []string
-		for _, request := range index.Requests(ctx, h.Client, of.list, index.DependingOn(object)) {
+		for _, request := range index.Requests(ctx, h.Client, of.list, dependingOn(object)) {
 			dependent := h.find(ctx, apply.Owner{Kind: of.kind, Namespace: request.Namespace, Name: request.Name})
 			if dependent != nil && dependent.GetDeletionTimestamp() != nil && h.cycleFrom(ctx, dependent) == nil {
 				leaving = append(leaving, request.Name)

@@ -19,7 +19,6 @@ import (
 	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/status"
-	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/problem"
@@ -58,7 +57,7 @@ func (h Hub) Destination(
 		return to, "", problem.New(v1alpha1.ClusterProviderNotFoundReason,
 			"ClusterProvider %s does not exist, and whatever was delivered to its cluster stays there: have a cluster admin create it, or delete this object", name)
 	}
-	tenant, policies, err := source.Standing(ctx, h.Client, object.GetNamespace())
+	tenant, policies, err := policy.LookupTenant(ctx, h.Client, object.GetNamespace())
 	if err != nil {
 		return to, "", err
 	}

@@ -74,6 +74,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, hub Hub) error {
 	releases := &reconciler[*v1alpha1.Release]{Hub: hub, lifetime: ctx, sources: sources}
 	modules.jobs, releases.jobs = job.NewPool[order, release.State](modules.reports.Notify), job.NewPool[order, release.State](releases.reports.Notify)
 	return errors.Join(
+		indexDependencies(ctx, mgr.GetFieldIndexer()),
 		modules.watch(mgr, &v1alpha1.ModuleRelease{}, &v1alpha1.ModuleReleaseList{}).Complete(status.NewLoop(mgr, modules)),
 		releases.watch(mgr, &v1alpha1.Release{}, &v1alpha1.ReleaseList{}).
 			Watches(&v1alpha1.ModuleRelease{}, rollout.WakeParent(v1alpha1.DeclaredByLabel)).
@@ -88,7 +89,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, hub Hub) error {
 func (r *reconciler[T]) watch(mgr ctrl.Manager, kind T, list client.ObjectList) *builder.Builder {
 	// A dependent waits for its dependency to be Ready, and a dependency for its dependents to be gone.
 	neighbours := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
-		requests := index.Requests(ctx, r.Client, list.DeepCopyObject().(client.ObjectList), index.DependingOn(object.(release.Object)))
+		requests := index.Requests(ctx, r.Client, list.DeepCopyObject().(client.ObjectList), dependingOn(object.(release.Object)))
 		for _, dependency := range release.Dependencies(object.(release.Object)) {
 			if dependency.Kind == release.OwnerOf(kind).Kind {
 				requests = append(requests, index.Named(ctx, keyOf(dependency))...)

@@ -45,7 +45,7 @@ func (r rule) setStatus(target *v1alpha1.GitTarget, seen source.Source, running 
 		if conditions.GetReason(target, v1alpha1.StreamsRunningCondition) == v1alpha1.NotMirroringReason {
 			r.setNoStreams()
 		} else {
-			r.status.Streams = status.Streams(r, view, seen.Catalog, running)
+			r.status.Streams = source.SetStreams(r, view, seen.Catalog, running)
 		}
 	} else {
 		r.setIdle()

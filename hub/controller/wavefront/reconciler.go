@@ -32,7 +32,6 @@ import (
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
-	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/auth"
 	"tideway.dev/tideway/hub/shard"
@@ -213,7 +212,7 @@ func (r *reconciler) observe(ctx context.Context, w *v1alpha1.Wavefront) (in wav
 		wavefronts v1alpha1.WavefrontList
 		approvals  v1alpha1.RolloutApprovalList
 	)
-	policies, err := source.Policies(ctx, r.Client)
+	policies, err := policy.ListPolicies(ctx, r.Client)
 	if err := errors.Join(err, r.Client.List(ctx, &providers, client.UnsafeDisableDeepCopy),
 		r.Client.List(ctx, &wavefronts, client.UnsafeDisableDeepCopy), r.Client.List(ctx, &approvals, client.UnsafeDisableDeepCopy)); err != nil {
 		return in, false, fmt.Errorf("list the clusters, the Wavefronts and the approvals: %w", err)

@@ -8,6 +8,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/internal/clamp"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
@@ -30,7 +31,7 @@ func (m *Member) standing() (Health, *problem.Problem) {
 
 // Summarize counts the clusters of a rollout, and gives the parent the health of the worst.
 func Summarize(parent status.Object, s *v1alpha1.RolloutStatus, members []*Member) {
-	s.Clusters, s.UpdatedClusters, s.ReadyClusters, s.FailedClusters, s.Failed = status.Count(len(members)), 0, 0, 0, nil
+	s.Clusters, s.UpdatedClusters, s.ReadyClusters, s.FailedClusters, s.Failed = clamp.Int32(len(members)), 0, 0, 0, nil
 	var (
 		worst          = Ready
 		blamed         *Member
@@ -84,7 +85,7 @@ func ListOrphans(s *v1alpha1.RolloutStatus, had sets.Set[string], selected []*v1
 	listed, departed := sets.New(s.Orphaned...), Departed(had, selected)
 	all := Departed(listed.Union(departed), selected)
 	s.Orphaned = sets.List(all)[:min(len(all), maxOrphaned)]
-	if s.OrphanedClusters = status.Count(len(s.Orphaned)); len(listed) < maxOrphaned {
+	if s.OrphanedClusters = clamp.Int32(len(s.Orphaned)); len(listed) < maxOrphaned {
 		return departed.Intersection(listed)
 	}
 	return departed

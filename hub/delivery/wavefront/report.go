@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/internal/clamp"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
@@ -87,7 +87,7 @@ func (p *pass) sumUp() {
 func limit[T any](list *[]T) int32 {
 	n := len(*list)
 	*list = slices.Clone((*list)[:min(n, maxListed)])
-	return status.Count(n)
+	return clamp.Int32(n)
 }
 
 func (p *pass) count(c *cluster) {

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/internal/clamp"
 	"tideway.dev/tideway/internal/phrase"
 )
 
@@ -35,7 +35,7 @@ func (p *pass) isLast(w *wave) bool { return w.index == len(p.waves)-1 }
 // assess counts a wave's clusters, and reports what is wrong with them.
 func (p *pass) assess(w *wave) {
 	var unhealthy, unreachable []string
-	w.counts = v1alpha1.WaveStatus{Name: w.Name, Clusters: status.Count(len(w.clusters))}
+	w.counts = v1alpha1.WaveStatus{Name: w.Name, Clusters: clamp.Int32(len(w.clusters))}
 	for _, c := range w.clusters {
 		if c.Unreachable != "" {
 			unreachable = append(unreachable, c.Name)
@@ -47,7 +47,7 @@ func (p *pass) assess(w *wave) {
 			w.counts.InMotion++
 		}
 	}
-	w.counts.Unhealthy, w.counts.Unreachable = status.Count(len(unhealthy)), status.Count(len(unreachable))
+	w.counts.Unhealthy, w.counts.Unreachable = clamp.Int32(len(unhealthy)), clamp.Int32(len(unreachable))
 	allowed, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(w.MaxUnavailable, new(intstr.FromInt32(0))), len(w.clusters), false)
 	tooFew := len(unreachable) > min(allowed, len(w.clusters)-1)
 	if p.paced() {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -47,25 +46,6 @@ type Source struct {
 	view   policy.View
 }
 
-// Policies returns the cache's own copies of the ClusterPolicies, which must not be changed.
-func Policies(ctx context.Context, reader client.Reader) ([]v1alpha1.ClusterPolicy, error) {
-	var policies v1alpha1.ClusterPolicyList
-	if err := reader.List(ctx, &policies, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("list the ClusterPolicies: %w", err)
-	}
-	return policies.Items, nil
-}
-
-// Standing returns what policy.Admit needs to know of a namespace of the hub.
-func Standing(ctx context.Context, reader client.Reader, name string) (policy.Tenant, []v1alpha1.ClusterPolicy, error) {
-	var namespace corev1.Namespace
-	if err := reader.Get(ctx, client.ObjectKey{Name: name}, &namespace); err != nil {
-		return policy.Tenant{}, nil, fmt.Errorf("get namespace %s: %w", name, err)
-	}
-	policies, err := Policies(ctx, reader)
-	return policy.Tenant{Name: name, Labels: namespace.Labels}, policies, err
-}
-
 // Claim returns status.ErrOtherShard unless this shard runs a target.
 func (o *Observer) Claim(ctx context.Context, target *v1alpha1.GitTarget) error {
 	provider := &v1alpha1.ClusterProvider{}
@@ -86,7 +66,7 @@ func (o *Observer) Observe(ctx context.Context, target *v1alpha1.GitTarget) (Sou
 	} else if err != nil {
 		return Source{}, fmt.Errorf("get ClusterProvider %s: %w", name, err)
 	}
-	tenant, policies, err := Standing(ctx, o.Reader, target.Namespace)
+	tenant, policies, err := policy.LookupTenant(ctx, o.Reader, target.Namespace)
 	if err != nil {
 		return Source{}, err
 	}

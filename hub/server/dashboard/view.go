@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/server/dashboard/access"
 	"tideway.dev/tideway/hub/server/overview"
@@ -120,7 +119,7 @@ func (v *view) providers(ctx context.Context, all map[string]*v1alpha1.ClusterPr
 		if provider == nil || used[provider.Name] != nil {
 			continue
 		}
-		tenant, policies, err := source.Standing(ctx, v.server.hub.Cache, target.Namespace)
+		tenant, policies, err := policy.LookupTenant(ctx, v.server.hub.Cache, target.Namespace)
 		if client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}

@@ -29,7 +29,6 @@ import (
 
 // The names that the chart uses.
 const (
-	objectName  = "tideway-commit-requests"
 	serviceName = "tideway-hub-webhook"
 	path        = "/requester"
 )
@@ -71,7 +70,7 @@ func (requester) Handle(_ context.Context, request webhook.AdmissionRequest) web
 
 func publish(ctx context.Context, mgr manager.Manager, bundle []byte) error {
 	config := &admissionregistrationv1.MutatingWebhookConfiguration{}
-	if err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Name: objectName}, config); err != nil {
+	if err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Name: v1alpha1.RequesterAdmissionName}, config); err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(config.Webhooks, func(w admissionregistrationv1.MutatingWebhook) bool {
@@ -83,17 +82,4 @@ func publish(ctx context.Context, mgr manager.Manager, bundle []byte) error {
 		config.Webhooks[i].ClientConfig.CABundle = bundle
 	}
 	return client.IgnoreNotFound(mgr.GetClient().Update(ctx, config))
-}
-
-// Requester returns who has created a request, or "" if the API server has not vouched for that.
-func Requester(ctx context.Context, live client.Reader, request *v1alpha1.CommitRequest) (string, error) {
-	for _, guard := range []client.Object{&admissionregistrationv1.ValidatingAdmissionPolicy{}, &admissionregistrationv1.ValidatingAdmissionPolicyBinding{}} {
-		if err := live.Get(ctx, client.ObjectKey{Name: objectName}, guard); err != nil {
-			return "", client.IgnoreNotFound(err)
-		}
-		if !guard.GetCreationTimestamp().Time.Before(request.CreationTimestamp.Time) {
-			return "", nil
-		}
-	}
-	return request.Spec.RequestedBy, nil
 }

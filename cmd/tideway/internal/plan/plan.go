@@ -20,7 +20,6 @@ import (
 	"tideway.dev/tideway/hub/delivery/bundle"
 	"tideway.dev/tideway/hub/delivery/module"
 	"tideway.dev/tideway/hub/delivery/release"
-	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke/apply"
@@ -114,7 +113,7 @@ func (p Planner) releasesOf(ctx context.Context, b *v1alpha1.BundleRelease) (par
 
 func (p Planner) selected(ctx context.Context, namespace string, selector metav1.LabelSelector) ([]*v1alpha1.ClusterProvider, error) {
 	var providers v1alpha1.ClusterProviderList
-	tenant, policies, err := source.Standing(ctx, p.Hub, namespace)
+	tenant, policies, err := policy.LookupTenant(ctx, p.Hub, namespace)
 	if err := cmp.Or(err, p.Hub.List(ctx, &providers)); err != nil {
 		return nil, fmt.Errorf("find the clusters: %w", err)
 	}
@@ -221,7 +220,7 @@ func (p Planner) open(ctx context.Context, cluster string, owner apply.Owner, ac
 // checkPolicy says what the hub would refuse.
 func (p Planner) checkPolicy(ctx context.Context, cluster, namespace, account string) error {
 	provider := &v1alpha1.ClusterProvider{}
-	tenant, policies, err := source.Standing(ctx, p.Hub, namespace)
+	tenant, policies, err := policy.LookupTenant(ctx, p.Hub, namespace)
 	if err := cmp.Or(err, p.Hub.Get(ctx, client.ObjectKey{Name: cluster}, provider)); err != nil {
 		return err
 	}

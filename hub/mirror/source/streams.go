@@ -1,4 +1,4 @@
-package status
+package source
 
 import (
 	"fmt"
@@ -7,15 +7,17 @@ import (
 	"strings"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/internal/clamp"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
 )
 
-// Streams sets StreamsRunning for the part of a mirror that a view selects, and returns the counts.
-func Streams(object Object, view policy.View, catalog *spoke.Catalog, running mirror.Status) *v1alpha1.StreamsStatus {
+// SetStreams sets StreamsRunning for the part of a mirror that a view selects, and returns the counts.
+func SetStreams(object status.Object, view policy.View, catalog *spoke.Catalog, running mirror.Status) *v1alpha1.StreamsStatus {
 	var (
 		counts             v1alpha1.StreamsStatus
 		blocked, replaying []string
@@ -35,19 +37,19 @@ func Streams(object Object, view policy.View, catalog *spoke.Catalog, running mi
 	for _, group := range view.Undiscovered(catalog) {
 		blocked = append(blocked, fmt.Sprintf("API group %s: its discovery fails", phrase.Line(group)))
 	}
-	counts.Blocked, counts.Replaying = Count(len(blocked)), Count(len(replaying))
+	counts.Blocked, counts.Replaying = clamp.Int32(len(blocked)), clamp.Int32(len(replaying))
 	counts.Total = counts.Ready + counts.Blocked + counts.Replaying
 	counts.Summary = fmt.Sprintf("%d/%d", counts.Ready, counts.Total)
 
 	switch {
 	case len(blocked) > 0:
-		False(object, v1alpha1.StreamsRunningCondition, problem.New(v1alpha1.StreamsBlockedReason,
+		status.False(object, v1alpha1.StreamsRunningCondition, problem.New(v1alpha1.StreamsBlockedReason,
 			"cannot read %s; the cluster must serve each type, and let the hub's credentials list and watch it", phrase.List(blocked, "; ")))
 	case len(replaying) > 0:
-		False(object, v1alpha1.StreamsRunningCondition, problem.New(v1alpha1.StreamsReplayingReason,
+		status.False(object, v1alpha1.StreamsRunningCondition, problem.New(v1alpha1.StreamsReplayingReason,
 			"taking a snapshot of %s", phrase.List(replaying, ", ")))
 	default:
-		True(object, v1alpha1.StreamsRunningCondition, "watching "+phrase.Count(int(counts.Ready), "type"))
+		status.True(object, v1alpha1.StreamsRunningCondition, "watching "+phrase.Count(int(counts.Ready), "type"))
 	}
 	return &counts
 }
@@ -65,6 +67,3 @@ func blockage(route policy.Route, stream mirror.Stream) string {
 		return fmt.Sprintf("%s in %s: %s", route.Type, phrase.List(namespaces, ", "), stream.Blocked[namespaces[0]])
 	}
 }
-
-// Count converts a count for a status.
-func Count(n int) int32 { return int32(min(n, 1<<31-1)) } //nolint:gosec // Clamped.
