@@ -128,7 +128,9 @@ func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
 	}
 	if options.Lease != nil {
 		config = rest.CopyConfig(config)
-		config.Wrap(options.Lease.Fence)
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return shard.Fence(next, options.Lease.Held, shard.StatusPatches)
+		})
 		managing.LeaderElection, managing.LeaderElectionResourceLockInterface = true, options.Lease
 		managing.LeaderElectionID, managing.LeaderElectionReleaseOnCancel = string(options.Shard), true
 		managing.LeaseDuration, managing.RenewDeadline, managing.RetryPeriod = new(shard.LeaseDuration), new(shard.RenewDeadline), new(shard.RetryPeriod)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -95,22 +94,6 @@ func (l *Lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []
 func (l *Lease) Held() bool {
 	renewed := l.renewed.Load()
 	return renewed != nil && time.Since(*renewed) < RenewDeadline
-}
-
-// Fence refuses to patch a status unless the lease is held. For the seconds that it takes to end, a leader that wakes
-// up deposed would undo each status of its successor.
-func (l *Lease) Fence(next http.RoundTripper) http.RoundTripper { return fenced{l, next} }
-
-type fenced struct {
-	lease *Lease
-	next  http.RoundTripper
-}
-
-func (f fenced) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method == http.MethodPatch && strings.HasSuffix(request.URL.Path, "/status") && !f.lease.Held() {
-		return nil, errors.Join(errors.New("this replica has not renewed its lease"), request.Body.Close())
-	}
-	return f.next.RoundTrip(request)
 }
 
 // LeaderAddress returns where the leader of a shard has its ingress, or "" if that is not known.

@@ -1,55 +1,47 @@
-// Package backoff holds the one retry schedule of the hub.
+// Package backoff computes every pause between two attempts. Each pause is twice the one before it, up to a limit.
 package backoff
 
 import (
-	"context"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 )
 
-// Max is the longest wait between two tries.
+// Max is the longest pause of the default schedule.
 const Max = 30 * time.Second
 
+// The default schedule is for calls to a server that has failed.
 const (
 	first  = 500 * time.Millisecond
 	jitter = 0.2
 )
 
-// After returns how long to wait after this many failures in a row.
+// Schedule is a series of pauses that double from First to Max.
+type Schedule struct {
+	First, Max time.Duration
+	// Jitter lengthens each pause at random by up to this fraction, but never beyond Max.
+	Jitter float64
+}
+
+// After returns the pause after this many attempts in a row.
+func (s Schedule) After(attempts int) time.Duration {
+	pause := s.First
+	for ; attempts > 1 && pause < s.Max; attempts-- {
+		pause *= 2
+	}
+	if s.Jitter > 0 {
+		pause = wait.Jitter(pause, s.Jitter)
+	}
+	return min(pause, s.Max)
+}
+
+// After returns the pause of the default schedule after this many failures in a row.
 func After(failures int) time.Duration {
-	doublings := min(max(failures-1, 0), 16)
-	return min(wait.Jitter(first<<doublings, jitter), Max)
+	return Schedule{First: first, Max: Max, Jitter: jitter}.After(failures)
 }
 
-// Sleep waits for d, or less if interrupt fires. It reports whether ctx is still live.
-func Sleep(ctx context.Context, d time.Duration, interrupt <-chan struct{}) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-interrupt:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
-// Nudge is a wake-up that merges with one that is already waiting.
-type Nudge chan struct{}
-
-// NewNudge returns a Nudge with nothing waiting.
-func NewNudge() Nudge { return make(Nudge, 1) }
-
-// Send never blocks.
-func (n Nudge) Send() {
-	select {
-	case n <- struct{}{}:
-	default:
-	}
-}
-
-// Limiter paces the retries of a work queue in the same way.
+// Limiter paces the retries of a work queue within the bounds of the default schedule.
 func Limiter[T comparable]() workqueue.TypedRateLimiter[T] {
 	return workqueue.NewTypedItemExponentialFailureRateLimiter[T](After(1), Max)
 }

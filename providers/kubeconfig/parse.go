@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/clientcmd"
@@ -18,6 +16,7 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/internal/textfile"
 )
 
 // FromSecret returns the kubeconfig under key or, without one, under the first of the usual keys.
@@ -38,11 +37,7 @@ func FromSecret(secret *corev1.Secret, key string) ([]byte, error) {
 }
 
 func parse(data []byte) (*clientcmdapi.Config, error) {
-	// Windows tools write a byte order mark, and PowerShell writes UTF-16.
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, invalid("it is neither UTF-8 nor UTF-16")
-	}
+	text := textfile.Decode(data)
 	config, err := clientcmd.Load(text)
 	if err != nil {
 		return nil, invalid("%s", describe(err, text))

@@ -2,7 +2,6 @@ package module
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
@@ -12,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/pki"
 	"tideway.dev/tideway/internal/problem"
 )
 
@@ -65,11 +65,8 @@ func transportFor(secret *corev1.Secret) (*http.Transport, error) {
 	if !ok {
 		return transport, nil
 	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	if !roots.AppendCertsFromPEM(ca) {
+	roots := pki.SystemRoots()
+	if !pki.AddRoots(roots, ca) {
 		return nil, problem.New(v1alpha1.SecretMalformedReason, "ca.crt in Secret %s holds no certificate in PEM", secret.Name)
 	}
 	transport.TLSClientConfig = &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}

@@ -2,7 +2,6 @@ package release
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 	"time"
@@ -11,6 +10,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/job"
+	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
@@ -127,20 +127,5 @@ func (c *Courier) Open(ctx context.Context, owner apply.Owner, to Destination) (
 
 // Fence keeps a leader that wakes up deposed from writing an old decision over its successor's.
 func (c *Courier) Fence(next http.RoundTripper) http.RoundTripper {
-	return fenced{leads: c.Leads, next: next}
-}
-
-type fenced struct {
-	leads func() bool
-	next  http.RoundTripper
-}
-
-func (f fenced) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method == http.MethodGet || f.leads() {
-		return f.next.RoundTrip(request)
-	}
-	if request.Body != nil {
-		_ = request.Body.Close()
-	}
-	return nil, errors.New("this replica has not renewed its lease")
+	return shard.Fence(next, c.Leads, shard.Writes)
 }

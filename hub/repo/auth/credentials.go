@@ -2,7 +2,6 @@ package auth
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,7 +14,9 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/pki"
 	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/internal/textfile"
 )
 
 // values is the data of a Secret or a ConfigMap. The zero values stands for one that is not referred to.
@@ -29,7 +30,7 @@ type values struct {
 // a byte order mark; neither is ever part of a credential.
 func (v values) get(keys ...string) string {
 	for _, key := range keys {
-		text := strings.ReplaceAll(strings.TrimPrefix(string(v.data[key]), "\ufeff"), "\r\n", "\n")
+		text := strings.ReplaceAll(string(textfile.Decode(v.data[key])), "\r\n", "\n")
 		if text = strings.TrimRight(text, "\r\n"); text != "" {
 			return text
 		}
@@ -81,11 +82,8 @@ func tlsConfig(secret values) (*tls.Config, error) {
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if authority != "" {
-		var err error
-		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
-			config.RootCAs = x509.NewCertPool()
-		}
-		if !config.RootCAs.AppendCertsFromPEM([]byte(authority)) {
+		config.RootCAs = pki.SystemRoots()
+		if !pki.AddRoots(config.RootCAs, []byte(authority)) {
 			return nil, secret.malformed("has no PEM certificate under ca.crt or caFile")
 		}
 	}

@@ -11,11 +11,13 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
+
+	"tideway.dev/tideway/internal/textfile"
 )
 
 // Patterns returns the patterns in a file of gitignore syntax that lies in a directory.
 func Patterns(content []byte, dir []string) (patterns []gitignore.Pattern) {
-	for line := range strings.Lines(strings.TrimPrefix(string(content), "\ufeff")) {
+	for line := range strings.Lines(string(textfile.Decode(content))) {
 		if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && line[0] != '#' {
 			patterns = append(patterns, gitignore.ParsePattern(line, dir))
 		}

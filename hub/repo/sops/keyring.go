@@ -22,6 +22,7 @@ import (
 	"tideway.dev/tideway/hub/internal/secrets"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/internal/textfile"
 )
 
 const (
@@ -141,7 +142,7 @@ func (k *Keyring) extract(ctx context.Context, target *v1alpha1.GitTarget) ([]st
 	}
 	var recipients []string
 	for _, key := range slices.DeleteFunc(slices.Sorted(maps.Keys(data)), func(key string) bool { return !isIdentity(key) }) {
-		identities, err := age.ParseIdentities(bytes.NewReader(bytes.TrimPrefix(data[key], []byte("\ufeff"))))
+		identities, err := age.ParseIdentities(bytes.NewReader(textfile.Decode(data[key])))
 		for _, identity := range identities {
 			if x25519, ok := identity.(*age.X25519Identity); ok {
 				recipients = append(recipients, x25519.Recipient().String())

@@ -18,6 +18,7 @@ import (
 	sopsyaml "github.com/getsops/sops/v3/stores/yaml"
 
 	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/textfile"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -30,7 +31,7 @@ type Opener struct{ identities []age.Identity }
 // NewOpener takes what age-keygen writes.
 func NewOpener(keys []byte) (Opener, error) {
 	var trimmed bytes.Buffer
-	for line := range bytes.Lines(bytes.TrimPrefix(keys, []byte("\ufeff"))) {
+	for line := range bytes.Lines(textfile.Decode(keys)) {
 		fmt.Fprintf(&trimmed, "%s\n", bytes.TrimSpace(line))
 	}
 	identities, err := age.ParseIdentities(&trimmed)

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/pki"
 )
 
 const (
@@ -76,7 +77,7 @@ func newIssuer(options Options) (*issuer, error) {
 			return nil, fmt.Errorf("--oidc-ca-file: %w", err)
 		}
 		transport.TLSClientConfig = &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: x509.NewCertPool()}
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(text) {
+		if !pki.AddRoots(transport.TLSClientConfig.RootCAs, text) {
 			return nil, fmt.Errorf("--oidc-ca-file: %s holds no PEM certificate", file)
 		}
 	}
