@@ -246,7 +246,8 @@ func setupFleetWide(ctx context.Context, mgr ctrl.Manager, modules *release.Buil
 func setupIngress(ctx context.Context, mgr ctrl.Manager, options Options, hub gateway.Hub) (err error) {
 	var server *gateway.Server
 	if options.Ingress.On() {
-		if server, err = gateway.New(ctx, options.Ingress, hub); err == nil {
+		server, err = gateway.New(ctx, options.Ingress, hub)
+		if err == nil {
 			err = mgr.Add(server)
 		}
 	}

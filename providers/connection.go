@@ -44,7 +44,8 @@ func (p *Provider) open(ctx context.Context, provider *v1alpha1.ClusterProvider)
 		if err != nil {
 			return nil, rev, err
 		}
-		if config, err = p.options.Gate.Open(data); err != nil {
+		config, err = p.options.Gate.Open(data)
+		if err != nil {
 			return nil, rev, err
 		}
 		rev.kubeconfig = sha256.Sum256(data)

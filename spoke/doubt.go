@@ -38,7 +38,8 @@ func (d *doubt) isDue(now time.Time) bool { return !d.due.IsZero() && !now.Befor
 // watching returns the timeout of a watch that starts now, cut so that it ends when a list is due.
 func (d *doubt) watching(now time.Time, broken bool, timeout time.Duration) time.Duration {
 	if broken && d.due.IsZero() {
-		if d.wait = min(max(2*d.wait, firstCheck), lastCheck); now.Sub(d.last) > lastCheck {
+		d.wait = min(max(2*d.wait, firstCheck), lastCheck)
+		if now.Sub(d.last) > lastCheck {
 			d.wait = firstCheck
 		}
 		// A fleet that comes back at once does not list at once.

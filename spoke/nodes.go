@@ -36,7 +36,8 @@ func (c *Cluster) countNodes(conn *connection) {
 		}
 		column := slices.IndexFunc(table.ColumnDefinitions, func(c metav1.TableColumnDefinition) bool { return c.Name == "Status" })
 		for _, row := range table.Rows {
-			if count.Total++; column >= 0 && column < len(row.Cells) {
+			count.Total++
+			if column >= 0 && column < len(row.Cells) {
 				if status, _ := row.Cells[column].(string); strings.HasPrefix(status, "Ready") {
 					count.Ready++
 				}

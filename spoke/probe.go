@@ -78,7 +78,8 @@ func (c *Cluster) probeOnce(conn *connection, last probed) (probed, error) {
 		c.countNodes(conn)
 	}
 	// Types that changed during discovery may change back, and the tag with them.
-	if last.tag = tag; tag != "" && !sameTag {
+	last.tag = tag
+	if tag != "" && !sameTag {
 		if again, _ := conn.discoveryTag(tag); again != tag {
 			last.tag = ""
 		}
@@ -105,7 +106,8 @@ func (c *Cluster) inspect(conn *connection, sameTag bool) error {
 	before := c.State()
 	catalog := before.Catalog
 	if !sameTag || before.Version != phrase.Line(info.GitVersion) {
-		if catalog, err = conn.discover(ctx, catalog); err != nil {
+		catalog, err = conn.discover(ctx, catalog)
+		if err != nil {
 			return err
 		}
 	}

@@ -78,7 +78,8 @@ func (s source) list(ctx context.Context, scope Scope) (*objectList, error) {
 		return nil, err
 	}
 	list := &objectList{scope: scope}
-	if list.schema, err = s.schema(ctx, conn); err != nil {
+	list.schema, err = s.schema(ctx, conn)
+	if err != nil {
 		return nil, err
 	}
 	for next := ""; ; {
@@ -95,7 +96,8 @@ func (s source) list(ctx context.Context, scope Scope) (*objectList, error) {
 				list.objects = append(list.objects, object)
 			}
 		}
-		if next = page.Metadata.Continue; next == "" {
+		next = page.Metadata.Continue
+		if next == "" {
 			list.revision = page.Metadata.ResourceVersion
 			return list, nil
 		}

@@ -30,7 +30,8 @@ func Dial(ctx context.Context, config *rest.Config) (*Visit, error) {
 		return nil, err
 	}
 	c := newCluster(ctx, func() {})
-	if c.conn, err = newConnection(ctx, engaged); err != nil {
+	c.conn, err = newConnection(ctx, engaged)
+	if err != nil {
 		return nil, err
 	}
 	c.conn.guard = c.Guard

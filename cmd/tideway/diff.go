@@ -69,7 +69,8 @@ func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c export.Compari
 		}
 	}
 	differ := export.Differ{Everything: f.all, Ignored: f.ignored, Progress: stderr(cmd).Progress()}
-	if differ.Selection, err = f.selection(); err != nil {
+	differ.Selection, err = f.selection()
+	if err != nil {
 		return c, err
 	}
 	if len(dirs) == 1 && f.otherAt != "" {

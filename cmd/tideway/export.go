@@ -30,7 +30,8 @@ func exportCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&exporter.Recipients, "age-recipient", nil, "public keys to encrypt Secrets for (default: Secrets are left out)")
 	cmd.Flags().BoolVar(&exporter.Prune, "prune", false, "remove the files of objects that are gone, even if that is more than half of the folder")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if exporter.Selection, err = f.selection(); err != nil {
+		exporter.Selection, err = f.selection()
+		if err != nil {
 			return err
 		}
 		cluster, err := f.dial(cmd)

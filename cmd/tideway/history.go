@@ -66,7 +66,8 @@ func historyCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
 	cmd.MarkFlagsMutuallyExclusive("from", "dashboard")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if f.MaxChanges = math.MaxInt; output.name == "" && !f.Diffs {
+		f.MaxChanges = math.MaxInt
+		if output.name == "" && !f.Diffs {
 			f.MaxChanges = maxChangesListed
 		}
 		f.Patterns = []diff.Pattern{diff.ParsePattern(cmp.Or(args...))}
@@ -84,7 +85,8 @@ func historyCommand() *cobra.Command {
 		} else if more {
 			cmd.PrintErrf("These are the last %d commits: --limit shows more.\n", len(page.Items))
 		}
-		if warn(cmd, page.Warnings); len(page.Warnings) > 0 {
+		warn(cmd, page.Warnings)
+		if len(page.Warnings) > 0 {
 			return errFindings
 		}
 		return nil
@@ -97,10 +99,12 @@ func (f *historyFlags) search(ctx context.Context) (page history.Page, err error
 		return page, errors.New("--limit must not be negative")
 	}
 	f.Limit = cmp.Or(f.Limit, math.MaxInt)
-	if f.Since, err = parseTime("--since", f.since); err != nil {
+	f.Since, err = parseTime("--since", f.since)
+	if err != nil {
 		return page, err
 	}
-	if f.Until, err = parseTime("--until", f.until); err != nil {
+	f.Until, err = parseTime("--until", f.until)
+	if err != nil {
 		return page, err
 	}
 	if f.dashboard == "" || f.from != "" {
@@ -108,7 +112,8 @@ func (f *historyFlags) search(ctx context.Context) (page history.Page, err error
 	}
 	credentials := &rest.Config{BearerToken: strings.TrimSpace(os.Getenv("TIDEWAY_TOKEN"))}
 	if credentials.BearerToken == "" {
-		if credentials, err = f.hub.load(""); err != nil {
+		credentials, err = f.hub.load("")
+		if err != nil {
 			return page, err
 		}
 	}
@@ -139,10 +144,12 @@ func (f *historyFlags) searchClone(ctx context.Context) (page history.Page, _ er
 	if err != nil {
 		return page, fmt.Errorf("%w; or ask the hub with --dashboard", err)
 	}
-	if maps.DeleteFunc(branch.Folders, func(_ string, folder history.Folder) bool { return f.cluster != "" && folder.Cluster != f.cluster }); len(branch.Folders) == 0 {
+	maps.DeleteFunc(branch.Folders, func(_ string, folder history.Folder) bool { return f.cluster != "" && folder.Cluster != f.cluster })
+	if len(branch.Folders) == 0 {
 		return page, fmt.Errorf("no folder here is of cluster %q", f.cluster)
 	}
-	if page, err = history.Search(ctx, []history.Branch{branch}, f.Query); len(page.Shallow) > 0 {
+	page, err = history.Search(ctx, []history.Branch{branch}, f.Query)
+	if len(page.Shallow) > 0 {
 		page.Warnings = append(page.Warnings, "the clone lacks the earlier commits: run git fetch --unshallow")
 	}
 	return page, err
@@ -163,7 +170,8 @@ func printHistory(out terminal.Output, entries []history.Entry, diffs, wide bool
 				fmt.Fprintln(out)
 			}
 			row := terminal.Cells(when, e.Cluster, e.Author, string(change.Operation), change.String(), commit)
-			if row[3].Colour = operationColours[change.Operation]; wide {
+			row[3].Colour = operationColours[change.Operation]
+			if wide {
 				row = append(row, terminal.Cells(cmp.Or(e.Target, none), cmp.Or(string(e.Origin), none), cmp.Or(strings.Join(e.FieldManagers, ","), none), subject)...)
 			}
 			rows = append(rows, row)

@@ -102,16 +102,19 @@ func (f *hubFlags) run(ctx context.Context) (err error) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(40)
 	}
-	if f.SensitiveTypes, err = parseSensitive(f.sensitive); err != nil {
+	f.SensitiveTypes, err = parseSensitive(f.sensitive)
+	if err != nil {
 		return err
 	}
-	if f.Registries, f.RenderLimits, err = f.modules.parse(); err != nil {
+	f.Registries, f.RenderLimits, err = f.modules.parse()
+	if err != nil {
 		return err
 	}
 	if f.DefaultServiceAccount != "" && len(validation.IsDNS1123Subdomain(f.DefaultServiceAccount)) > 0 {
 		return errors.New("--default-service-account must be the name of a ServiceAccount, without a namespace")
 	}
-	if f.Shard, err = shard.Parse(f.shard); err != nil {
+	f.Shard, err = shard.Parse(f.shard)
+	if err != nil {
 		return fmt.Errorf("--shard: %w", err)
 	}
 	if err := cmp.Or(f.Ingress.Validate(), f.Dashboard.Validate()); err != nil {
@@ -132,7 +135,8 @@ func (f *hubFlags) run(ctx context.Context) (err error) {
 		return err
 	}
 	if f.leaderElect {
-		if f.Lease, err = shard.NewLease(config, f.Namespace, f.Shard, f.replicaAddress()); err != nil {
+		f.Lease, err = shard.NewLease(config, f.Namespace, f.Shard, f.replicaAddress())
+		if err != nil {
 			return err
 		}
 	}
@@ -153,7 +157,8 @@ func (f *hubFlags) run(ctx context.Context) (err error) {
 // replicaAddress is empty if the other replicas have no way to this one.
 func (f *hubFlags) replicaAddress() string {
 	host, port, err := net.SplitHostPort(f.Ingress.BindAddress)
-	if host = cmp.Or(f.replicaIP, host); err != nil || host == "" {
+	host = cmp.Or(f.replicaIP, host)
+	if err != nil || host == "" {
 		return ""
 	}
 	return net.JoinHostPort(host, port)

@@ -32,7 +32,8 @@ func joinCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if j.Name = args[0]; *dryRun {
+		j.Name = args[0]
+		if *dryRun {
 			return hub.PrintJoin(cmd.Context(), spoke, j, cmd.OutOrStdout())
 		}
 		return hub.Join(cmd.Context(), spoke, j)

@@ -56,10 +56,12 @@ func (f *planFlags) run(cmd *cobra.Command, name string) (err error) {
 	if (name == "") == (f.file == "") {
 		return errors.New("name a release, or a file with -f")
 	}
-	if f.Hub, err = f.hub.client(requestTimeout); err != nil {
+	f.Hub, err = f.hub.client(requestTimeout)
+	if err != nil {
 		return err
 	}
-	if f.Builder, err = f.modules.builder(f.Hub); err != nil {
+	f.Builder, err = f.modules.builder(f.Hub)
+	if err != nil {
 		return err
 	}
 	f.Reach = f.reach(f.Hub)
@@ -70,7 +72,8 @@ func (f *planFlags) run(cmd *cobra.Command, name string) (err error) {
 	plans := []plan.Plan{}
 	for _, object := range releases {
 		more, err := f.Of(cmd.Context(), object)
-		if plans = append(plans, more...); err != nil {
+		plans = append(plans, more...)
+		if err != nil {
 			return fmt.Errorf("%s: %w", object.GetName(), err)
 		}
 	}
@@ -126,7 +129,8 @@ func printPlans(out terminal.Output, plans []plan.Plan) {
 				continue
 			}
 			out.Line(changeColours[change.Action], "  %-7s %s", change.Action, change.Object)
-			if out.Diff(change.Diff); change.Diff == "" && len(change.Fields) > 0 {
+			out.Diff(change.Diff)
+			if change.Diff == "" && len(change.Fields) > 0 {
 				out.Line(terminal.Plain, "          %s (values are hidden)", strings.Join(change.Fields, ", "))
 			}
 		}

@@ -110,7 +110,8 @@ func (f *renderFlags) run(cmd *cobra.Command, dir string) error {
 	if err != nil {
 		return err
 	}
-	if f.Source, f.Path = &folder, path; f.Owner.Name == "" {
+	f.Source, f.Path = &folder, path
+	if f.Owner.Name == "" {
 		f.Owner.Name = filepath.Base(filepath.Join(folder.Origin, path))
 	}
 	f.Settings.Values = &apiextensionsv1.JSON{}
@@ -122,7 +123,8 @@ func (f *renderFlags) run(cmd *cobra.Command, dir string) error {
 		f.Settings.Values.Raw = values.Merge(f.Settings.Values.Raw, layer)
 	}
 	build, err := builder.BuildEither(cmd.Context(), f.Spec)
-	if build.Close(); err != nil {
+	build.Close()
+	if err != nil {
 		return err
 	}
 	objects := build.Declared

@@ -81,7 +81,8 @@ func (f *restoreFlags) plan(cmd *cobra.Command, dir string) (_ *restore.Plan, er
 		return nil, errors.New("--existing is keep or update")
 	}
 	options := restore.Options{UpdateExisting: f.existing == "update", IncludeJobs: f.includeJobs, Progress: stderr(cmd).Progress()}
-	if options.Selection, err = f.selection(); err != nil {
+	options.Selection, err = f.selection()
+	if err != nil {
 		return nil, err
 	}
 	folder, cluster, err := f.folderFor(cmd, options.Selection, dir)

@@ -35,7 +35,8 @@ func onSource(cmd *cobra.Command, change func(hub client.Reader, pins flux.Pins,
 			return err
 		}
 		var pins flux.Pins
-		if pins.Client, err = dynamic.NewForConfig(config); err != nil {
+		pins.Client, err = dynamic.NewForConfig(config)
+		if err != nil {
 			return err
 		}
 		return retry.RetryOnConflict(retry.DefaultRetry, func() error {

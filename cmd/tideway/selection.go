@@ -65,12 +65,14 @@ func (f *selectionFlags) selection() (s export.Selection, err error) {
 			return s, fmt.Errorf("--namespace: %q is not the name of a namespace", name)
 		}
 	}
-	if s.Labels, err = labels.Parse(f.selector); err != nil {
+	s.Labels, err = labels.Parse(f.selector)
+	if err != nil {
 		return s, fmt.Errorf("--selector: %w", err)
 	}
 	s.Namespaces = f.namespaces
 	for _, text := range f.only {
-		if s.Patterns = append(s.Patterns, diff.ParsePattern(strings.TrimSpace(text))); s.Patterns[len(s.Patterns)-1].Kind == "" {
+		s.Patterns = append(s.Patterns, diff.ParsePattern(strings.TrimSpace(text)))
+		if s.Patterns[len(s.Patterns)-1].Kind == "" {
 			return s, fmt.Errorf("--only: %q is neither TYPE nor TYPE/NAME", text)
 		}
 	}

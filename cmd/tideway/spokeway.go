@@ -33,7 +33,8 @@ func (f *spokeWay) addTo(cmd *cobra.Command) {
 func (f *spokeWay) reach(hub client.Client) func(context.Context, string) (*rest.Config, error) {
 	first := ""
 	return func(ctx context.Context, cluster string) (config *rest.Config, err error) {
-		switch first = cmp.Or(first, cluster); {
+		first = cmp.Or(first, cluster)
+		switch {
 		case f.spoke == kubeconfigFlags{}:
 			config, err = f.asTheHub(ctx, hub, cluster)
 		case cluster != first:
@@ -51,7 +52,8 @@ func (f *spokeWay) reach(hub client.Client) func(context.Context, string) (*rest
 
 func (f *spokeWay) asTheHub(ctx context.Context, hub client.Client, cluster string) (config *rest.Config, err error) {
 	var provider v1alpha1.ClusterProvider
-	if config, err = f.hub.load(""); err == nil {
+	config, err = f.hub.load("")
+	if err == nil {
 		err = hub.Get(ctx, client.ObjectKey{Name: cluster}, &provider)
 	}
 	if err == nil {

@@ -62,7 +62,8 @@ func statusCommand() *cobra.Command {
 }
 
 func (f *statusFlags) run(cmd *cobra.Command) (err error) {
-	if f.Selector, err = labels.Parse(f.selector); err != nil {
+	f.Selector, err = labels.Parse(f.selector)
+	if err != nil {
 		return fmt.Errorf("--selector: %w", err)
 	}
 	hub, err := f.cluster.client(requestTimeout)
@@ -136,7 +137,8 @@ func (f *statusFlags) follow(cmd *cobra.Command, hub client.Client, shards *over
 			} else if redraw || shown != "" && !f.output.forPrograms() {
 				out.Clear()
 			}
-			if shown, err = state, f.print(cmd, report); err != nil {
+			shown, err = state, f.print(cmd, report)
+			if err != nil {
 				return err
 			}
 		}

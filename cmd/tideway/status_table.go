@@ -93,7 +93,8 @@ func releaseRows(releases []overview.Release) [][]terminal.Cell {
 	clusters := map[standing][]string{}
 	for _, r := range releases {
 		s := standing{r.Application, wholeHash.ReplaceAllString(cmp.Or(r.Version, r.Digest, none), "$1"), r.Health}
-		if clusters[s] = append(clusters[s], r.Cluster); len(clusters[s]) == 1 {
+		clusters[s] = append(clusters[s], r.Cluster)
+		if len(clusters[s]) == 1 {
 			order = append(order, s)
 		}
 	}
@@ -131,7 +132,8 @@ func printFindings(out terminal.Output, findings []overview.Finding) {
 		fmt.Fprintf(out, "\n%s %s\n", out.Paint(healthColours[f.Health], string(f.Health)+":"), out.Paint(terminal.Bold, phrase.List(objects[key], ", ")))
 		out.Line(terminal.Plain, "  Reason: %s", f.Reason)
 		out.Line(terminal.Plain, "  Cause:  %s", f.Cause)
-		if delete(objects, key); f.Fix != "" {
+		delete(objects, key)
+		if f.Fix != "" {
 			out.Line(terminal.Plain, "  Fix:    %s", f.Fix)
 		}
 	}

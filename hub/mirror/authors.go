@@ -53,7 +53,8 @@ func (u *unattributed) remove(match func(i *inquiry, first bool) bool) (removed 
 				kept = append(kept, i)
 			}
 		}
-		if u.lines[id] = kept; len(kept) == 0 {
+		u.lines[id] = kept
+		if len(kept) == 0 {
 			delete(u.lines, id)
 		}
 	}
@@ -119,7 +120,8 @@ func (t *target) attribute(now bool) {
 		}
 		return answered || first && i.found
 	}) {
-		if t.enqueue(i.change); i.overtaken {
+		t.enqueue(i.change)
+		if i.overtaken {
 			t.closeWindowOf(i.Identity())
 			t.requestSurvey()
 		}

@@ -59,7 +59,8 @@ func (p *planner) notice(changed []manifest.Identity) error {
 	grown := true
 	if len(changed) > 0 && p.keeps() && !g.commit.IsZero() {
 		var err error
-		if grown, err = p.grownByOthers(); err != nil {
+		grown, err = p.grownByOthers()
+		if err != nil {
 			return err
 		}
 	}
@@ -70,7 +71,8 @@ func (p *planner) notice(changed []manifest.Identity) error {
 			objects[item.Identity()] = item.Object
 		}
 		for id, object := range objects {
-			if g.verdicts[id] = (verdict{object: object, stands: true, noticed: now}); !grown || !p.keeps() {
+			g.verdicts[id] = (verdict{object: object, stands: true, noticed: now})
+			if !grown || !p.keeps() {
 				delete(g.verdicts, id)
 			}
 		}
@@ -116,7 +118,8 @@ func (p *planner) overtaken(changes []change) ([]folder.Change, error) {
 			continue
 		}
 		v := p.edits.verdicts[c.Identity()]
-		if v.object = c.Object; c.Operation == spoke.Delete {
+		v.object = c.Object
+		if c.Operation == spoke.Delete {
 			v.object = nil
 		}
 		p.edits.verdicts[c.Identity()], p.receipt.recount = v, true
@@ -208,7 +211,8 @@ func (p *planner) editedSince(since map[manifest.Identity]time.Time) (edited set
 			reached bool
 			touched []manifest.Identity
 		)
-		if repo, reached, err = commits[i].Before(repo); !reached {
+		repo, reached, err = commits[i].Before(repo)
+		if !reached {
 			break
 		}
 		touched, err = p.index.Move(repo)
@@ -237,7 +241,8 @@ func foreignPast(draft *git.Draft, after time.Time) (commits []git.Past, _ error
 		if !commit.Time.After(after) {
 			break
 		}
-		if commits = append(commits, commit); !commitmsg.IsOurs(commit.Message) {
+		commits = append(commits, commit)
+		if !commitmsg.IsOurs(commit.Message) {
 			foreign = len(commits)
 		}
 	}

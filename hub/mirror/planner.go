@@ -162,7 +162,8 @@ func (p *planner) planSurvey() error {
 		if err != nil {
 			return err
 		}
-		if p.receipt.surveyed = append(p.receipt.surveyed, outcome); len(outcome.Files) == 0 {
+		p.receipt.surveyed = append(p.receipt.surveyed, outcome)
+		if len(outcome.Files) == 0 {
 			continue
 		}
 		list := p.survey.lists[t.GroupResource()]
@@ -243,7 +244,8 @@ func (p *planner) commit(planned plannedCommit, outcome folder.Outcome, c credit
 	}
 
 	var err error
-	if planned.id, err = p.draft.Commit(commit); err != nil {
+	planned.id, err = p.draft.Commit(commit)
+	if err != nil {
 		return err
 	}
 	p.receipt.commits = append(p.receipt.commits, planned)

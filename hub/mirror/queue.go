@@ -72,7 +72,8 @@ func (q *queue) add(c change, now time.Time) *window {
 	w := q.open[i]
 	q.sequence++
 	c.first, c.last, w.changed = q.sequence, q.sequence, now
-	if q.merge(w, c); len(w.changes) == 0 {
+	q.merge(w, c)
+	if len(w.changes) == 0 {
 		q.open = slices.Delete(q.open, i, i+1)
 	}
 	return w

@@ -60,7 +60,8 @@ func TestTheQueueDropsNothing(t *testing.T) {
 			batches, last := q.due()
 			for _, b := range batches {
 				for _, c := range b.changes {
-					if remote[c.Object.Name] = string(c.Object.YAML); c.Operation == spoke.Delete {
+					remote[c.Object.Name] = string(c.Object.YAML)
+					if c.Operation == spoke.Delete {
 						delete(remote, c.Object.Name)
 					}
 				}
@@ -72,11 +73,13 @@ func TestTheQueueDropsNothing(t *testing.T) {
 			if _, exists := cluster[name]; exists {
 				operation = []spoke.Operation{spoke.Update, spoke.Delete}[r.IntN(2)]
 			}
-			if cluster[name] = strconv.Itoa(step); operation == spoke.Delete {
+			cluster[name] = strconv.Itoa(step)
+			if operation == spoke.Delete {
 				delete(cluster, name)
 			}
 			c := event(operation, name, cluster[name])
-			if c.author.Username = fmt.Sprint("user-", r.IntN(3)); q.windowOf(c.Identity()) != nil && q.windowOf(c.Identity()).maker != c.maker {
+			c.author.Username = fmt.Sprint("user-", r.IntN(3))
+			if q.windowOf(c.Identity()) != nil && q.windowOf(c.Identity()).maker != c.maker {
 				q.close(q.windowOf(c.Identity()))
 			}
 			w := q.add(c, time.Time{})

@@ -79,7 +79,8 @@ func (t *target) status() Status {
 		Streams:   make(map[schema.GroupResource]Stream, len(t.watches)),
 	}
 	for _, refused := range l.refused {
-		if s.Refused = append(s.Refused, refused.RefusedObject); refused.deleted == nil {
+		s.Refused = append(s.Refused, refused.RefusedObject)
+		if refused.deleted == nil {
 			s.Objects--
 		}
 	}

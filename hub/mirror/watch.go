@@ -48,8 +48,10 @@ func (w *watch) Listed(scope spoke.Scope, objects []*spoke.Object, revision stri
 		}
 		item := before[object.Namespace][object.Name]
 		if item == nil || !item.Object.SameContent(object) {
-			if item = w.successor(item, object); item.Writable() && item.Operations != 0 {
-				if t.unsurveyed++; t.unsurveyed == 1 {
+			item = w.successor(item, object)
+			if item.Writable() && item.Operations != 0 {
+				t.unsurveyed++
+				if t.unsurveyed == 1 {
 					t.unsurveyedSince = time.Now()
 				}
 			}
@@ -118,13 +120,15 @@ func (w *watch) StateChanged(state spoke.StreamState) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if lost := w.state.Live.Intersection(w.route.Scope).Without(state.Live); !lost.Empty() {
-		if w.lost = w.lost.Union(lost); w.gap.IsZero() {
+		w.lost = w.lost.Union(lost)
+		if w.gap.IsZero() {
 			w.gap = time.Now()
 		}
 	}
 	// Deletes can be inferred only where the stream is live.
 	gained := !state.Live.Without(w.state.Live).Empty()
-	if w.state = state; gained {
+	w.state = state
+	if gained {
 		t.requestSurvey()
 	} else {
 		t.scheduleSurvey()
@@ -164,7 +168,8 @@ func (w *watch) take(object *spoke.Object) *folder.Item {
 	item, ok := names[object.Name]
 	if ok {
 		w.count(item, -1)
-		if delete(names, object.Name); len(names) == 0 {
+		delete(names, object.Name)
+		if len(names) == 0 {
 			delete(w.items, object.Namespace)
 		}
 	}

@@ -72,7 +72,8 @@ func (r *Route) add(s Selection) {
 	}
 	if s.Rule.Selector != nil {
 		var err error
-		if f.selector, err = metav1.LabelSelectorAsSelector(s.Rule.Selector); err != nil {
+		f.selector, err = metav1.LabelSelectorAsSelector(s.Rule.Selector)
+		if err != nil {
 			return
 		}
 	}

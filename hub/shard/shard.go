@@ -20,7 +20,8 @@ const Default Name = v1alpha1.DefaultShard
 
 // Parse takes "" for the default shard.
 func Parse(name string) (Name, error) {
-	if name = cmp.Or(name, string(Default)); len(validation.IsDNS1123Label(name)) > 0 {
+	name = cmp.Or(name, string(Default))
+	if len(validation.IsDNS1123Label(name)) > 0 {
 		return "", fmt.Errorf("%q is not a name of up to 63 lowercase letters, digits and dashes", name)
 	}
 	return Name(name), nil

@@ -18,7 +18,8 @@ func Sort[N comparable](roots []N, dependencies func(N) []N) (order, cycle []N) 
 			cycle = append(path[i:], node) //nolint:gocritic // The walk ends here.
 			return true
 		}
-		if path = append(path, node); slices.ContainsFunc(dependencies(node), visit) {
+		path = append(path, node)
+		if slices.ContainsFunc(dependencies(node), visit) {
 			return true
 		}
 		path, done[node], order = path[:len(path)-1], true, append(order, node)

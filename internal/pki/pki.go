@@ -106,7 +106,8 @@ func Load(certificate, key []byte) (*Authority, error) {
 func (a *Authority) Sign(key crypto.PublicKey, role Role, name string, lifetime time.Duration, hosts ...string) ([]byte, error) {
 	template := valid(lifetime)
 	template.Subject = pkix.Name{CommonName: name, OrganizationalUnit: []string{string(role)}}
-	if template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}; len(hosts) > 0 {
+	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
+	if len(hosts) > 0 {
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 	}
 	for _, host := range hosts {

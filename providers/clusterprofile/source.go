@@ -53,7 +53,8 @@ func kubeconfigOf(object *unstructured.Unstructured, secret *corev1.Secret) ([]b
 		return nil, problem.New(v1alpha1.KubeConfigInvalidReason, "status.accessProviders does not say where the cluster is")
 	}
 	cluster := ways[0].Cluster
-	if cluster.Extensions = nil; len(cluster.CertificateAuthorityData) == 0 && !cluster.InsecureSkipTLSVerify {
+	cluster.Extensions = nil
+	if len(cluster.CertificateAuthorityData) == 0 && !cluster.InsecureSkipTLSVerify {
 		cluster.CertificateAuthorityData = secret.Data[corev1.ServiceAccountRootCAKey]
 	}
 	const name = "profile"

@@ -77,10 +77,12 @@ func Setup(mgr ctrl.Manager, options controller.Options, namespace string, from 
 		client: mgr.GetClient(), uncached: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("tideway"),
 	}
 	var err error
-	if r.selector, err = metav1.LabelSelectorAsSelector(&config.Selector); err != nil {
+	r.selector, err = metav1.LabelSelectorAsSelector(&config.Selector)
+	if err != nil {
 		return err
 	}
-	if r.informer, err = latewatch.NewInformer(mgr.GetConfig(), from.Resource, func(error) {}); err != nil {
+	r.informer, err = latewatch.NewInformer(mgr.GetConfig(), from.Resource, func(error) {})
+	if err != nil {
 		return err
 	}
 	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { r.informer.RunWithContext(ctx); return nil })); err != nil {
@@ -175,7 +177,8 @@ func (r *registrar) register(ctx context.Context, object *unstructured.Unstructu
 	if apierrors.IsInvalid(err) {
 		return problem.New(v1alpha1.RegistrationFailedReason, "%s", phrase.Cause(err))
 	}
-	if err = cmp.Or(err, missing); err != nil {
+	err = cmp.Or(err, missing)
+	if err != nil {
 		return err
 	}
 	return r.store(ctx, r.copyFor(provider), kubeconfig)

@@ -75,7 +75,8 @@ func New(config *rest.Config, options Options) (*Agent, error) {
 		return nil, err
 	}
 	// A proxy in the environment is for the way out.
-	if config = rest.CopyConfig(config); config.Proxy == nil {
+	config = rest.CopyConfig(config)
+	if config.Proxy == nil {
 		config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 	}
 	core, clientErr := corev1client.NewForConfig(config)
@@ -195,7 +196,8 @@ func (a *Agent) renewIfDue(ctx context.Context) (time.Duration, error) {
 	}
 	renewed := *current
 	var err error
-	if renewed.certificate, err = a.certify(ctx, agentapi.RenewPath, current); err == nil {
+	renewed.certificate, err = a.certify(ctx, agentapi.RenewPath, current)
+	if err == nil {
 		err = a.store(ctx, &renewed)
 	}
 	return time.Second, err

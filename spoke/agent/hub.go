@@ -54,7 +54,8 @@ func verify(chain []*x509.Certificate, pin, host string) error {
 		options.Roots = x509.NewCertPool()
 	}
 	for _, certificate := range chain[1:] {
-		if options.Intermediates.AddCert(certificate); pki.Pin(certificate.RawSubjectPublicKeyInfo) == pin {
+		options.Intermediates.AddCert(certificate)
+		if pki.Pin(certificate.RawSubjectPublicKeyInfo) == pin {
 			options.Roots.AddCert(certificate)
 		}
 	}

@@ -56,8 +56,10 @@ func (a *Agent) enroll(ctx context.Context) error {
 
 	next := &identity{keyPEM: data[nextKeyKey], invite: agentapi.HashToken(a.Token)}
 	stored, _ := keyutil.ParsePrivateKeyPEM(next.keyPEM)
-	if next.key, _ = stored.(crypto.Signer); next.key == nil {
-		if next.key, next.keyPEM, err = pki.NewKey(); err == nil {
+	next.key, _ = stored.(crypto.Signer)
+	if next.key == nil {
+		next.key, next.keyPEM, err = pki.NewKey()
+		if err == nil {
 			err = a.change(ctx, func(data map[string][]byte) { data[nextKeyKey] = next.keyPEM })
 		}
 		if err != nil {

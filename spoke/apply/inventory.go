@@ -142,11 +142,14 @@ func (s *Site) store(ctx context.Context, inv *inventory) error {
 		return nil
 	}
 	metav1.SetMetaDataLabel(&inv.stored.ObjectMeta, v1alpha1.InventoryLabel, "true")
-	if inv.stored.Data = data; inv.exists() {
+	inv.stored.Data = data
+	if inv.exists() {
 		return inventoryProblem("write", s.provider.Update(ctx, inv.stored))
 	}
-	if err = s.provider.Create(ctx, inv.stored); apierrors.IsNotFound(err) {
-		if err = client.IgnoreAlreadyExists(s.provider.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: inv.stored.Namespace}})); err == nil {
+	err = s.provider.Create(ctx, inv.stored)
+	if apierrors.IsNotFound(err) {
+		err = client.IgnoreAlreadyExists(s.provider.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: inv.stored.Namespace}}))
+		if err == nil {
 			err = s.provider.Create(ctx, inv.stored)
 		}
 	}

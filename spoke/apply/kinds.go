@@ -45,7 +45,8 @@ func (k *kinds) serves(ctx context.Context, kind schema.GroupVersionKind) (bool,
 			continue
 		}
 		found, plural, scope := kind.GroupVersion().WithKind(resource.Kind), kind.GroupVersion().WithResource(resource.Name), apimeta.RESTScopeRoot
-		if k.namespaced[found] = resource.Namespaced; resource.Namespaced {
+		k.namespaced[found] = resource.Namespaced
+		if resource.Namespaced {
 			scope = apimeta.RESTScopeNamespace
 		}
 		k.mapper.AddSpecific(found, plural, plural, scope)
@@ -56,13 +57,15 @@ func (k *kinds) serves(ctx context.Context, kind schema.GroupVersionKind) (bool,
 
 // anyVersion returns a kind in its own version or, if that is no longer served, in another.
 func (k *kinds) anyVersion(ctx context.Context, kind schema.GroupVersionKind) (_ schema.GroupVersionKind, served bool, err error) {
-	if served, err = k.serves(ctx, kind); served || err != nil || kind.Group == "" {
+	served, err = k.serves(ctx, kind)
+	if served || err != nil || kind.Group == "" {
 		return kind, served, err
 	}
 	group, err := discover[metav1.APIGroup](ctx, k, schema.GroupVersion{Group: kind.Group})
 	for _, version := range group.Versions {
 		kind.Version = version.Version
-		if served, err = k.serves(ctx, kind); served || err != nil {
+		served, err = k.serves(ctx, kind)
+		if served || err != nil {
 			break
 		}
 	}

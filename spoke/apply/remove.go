@@ -22,7 +22,8 @@ import (
 // Uninstall deletes the objects in the inventory, and then the inventory. Of release, it takes Wait, Timeout and Retired.
 func (s *Site) Uninstall(ctx context.Context, release Release) (err error) {
 	p := &pass{Site: s, Release: release}
-	if p.inventory, err = s.load(ctx, s.owner.String()); err != nil || !p.inventory.exists() || p.inventory.orphaned {
+	p.inventory, err = s.load(ctx, s.owner.String())
+	if err != nil || !p.inventory.exists() || p.inventory.orphaned {
 		return err
 	}
 	if err := s.RequireAccount(ctx, true); err != nil {
@@ -83,7 +84,8 @@ func (p *pass) remove(ctx context.Context, entries []entry, deadline time.Time) 
 	for i, e := range entries {
 		live, err := p.removable(ctx, e)
 		if err == nil && live != nil {
-			if going[e.ID] = live; live.GetDeletionTimestamp() == nil {
+			going[e.ID] = live
+			if live.GetDeletionTimestamp() == nil {
 				err = p.delete(ctx, live)
 			}
 		}

@@ -41,7 +41,8 @@ func Open(config *rest.Config, own http.RoundTripper, owner Owner, account strin
 	}
 	ownClient := &http.Client{Transport: own, Timeout: requestTimeout}
 	var err, providerErr, actorErr error
-	if s.kinds, err = newKinds(config, ownClient); err != nil {
+	s.kinds, err = newKinds(config, ownClient)
+	if err != nil {
 		return nil, err
 	}
 	builtIn := apimeta.NewDefaultRESTMapper(nil)

@@ -35,14 +35,16 @@ type pass struct {
 // begin reads all that can be known before anything is written.
 func (s *Site) begin(ctx context.Context, release Release) (_ *pass, err error) {
 	p := &pass{Site: s, Release: release, byID: map[ID]*item{}, rivals: map[string]*inventory{}}
-	if p.steps, err = itemsOf(release, s.owner); err != nil {
+	p.steps, err = itemsOf(release, s.owner)
+	if err != nil {
 		return nil, err
 	}
 	p.hidden = secretsOf(release, p.items())
 	if err := s.RequireAccount(ctx, false); err != nil {
 		return nil, err
 	}
-	if p.inventory, err = s.load(ctx, s.owner.String()); err != nil {
+	p.inventory, err = s.load(ctx, s.owner.String())
+	if err != nil {
 		return nil, err
 	}
 	return p, p.survey(ctx, p.items())
@@ -64,7 +66,8 @@ func (p *pass) survey(ctx context.Context, items []*item) error {
 			continue
 		}
 		served, err := p.kinds.serves(ctx, kind)
-		if unserved[kind] = !served; err != nil {
+		unserved[kind] = !served
+		if err != nil {
 			return err
 		} else if !served {
 			continue
@@ -74,11 +77,13 @@ func (p *pass) survey(ctx context.Context, items []*item) error {
 		} else if it.Namespace == "" {
 			it.Namespace = p.Namespace
 		}
-		if it.want.SetNamespace(it.Namespace); p.byID[it.ID] != nil {
+		it.want.SetNamespace(it.Namespace)
+		if p.byID[it.ID] != nil {
 			return problem.New(v1alpha1.InvalidModuleReason, "the module renders %s twice", it)
 		}
 		it.surveyed, p.byID[it.ID] = true, it
-		if it.live, err = p.get(ctx, kind, it.ID); err != nil {
+		it.live, err = p.get(ctx, kind, it.ID)
+		if err != nil {
 			return p.refusal(v1alpha1.ApplyFailedReason, "read", it.ID, err)
 		}
 		if err := p.checkOwner(ctx, it); err != nil {
@@ -112,7 +117,8 @@ func (p *pass) checkOwner(ctx context.Context, it *item) (err error) {
 		return nil
 	}
 	if p.rivals[rival] == nil {
-		if p.rivals[rival], err = p.load(ctx, rival); err != nil {
+		p.rivals[rival], err = p.load(ctx, rival)
+		if err != nil {
 			return err
 		}
 	}

@@ -126,7 +126,8 @@ func (r *syncing) findDrift(ctx context.Context) error {
 			if err != nil && !apierrors.IsInvalid(err) {
 				return r.refusal(v1alpha1.ApplyFailedReason, "compare", it.ID, err)
 			}
-			if drifted = is != nil || err != nil; !drifted {
+			drifted = is != nil || err != nil
+			if !drifted {
 				r.memory.matches[it.ID] = it.live.GetResourceVersion()
 			}
 		}
@@ -155,7 +156,8 @@ func (r *syncing) applyDue(ctx context.Context, items []*item) error {
 	}
 	for _, it := range due {
 		do := r.apply
-		if it.due = false; it.live != nil && it.action(oneOffAction) == enabled {
+		it.due = false
+		if it.live != nil && it.action(oneOffAction) == enabled {
 			do = r.inherit
 		}
 		if err := do(ctx, it); err != nil {
@@ -224,7 +226,8 @@ func (r *syncing) apply(ctx context.Context, it *item) error {
 func (r *syncing) write(ctx context.Context, it *item) error {
 	object, options := it.want.DeepCopy(), []client.ApplyOption{client.FieldOwner(r.owner.InventoryName())}
 	if it.live != nil {
-		if options = append(options, client.ForceOwnership); ownerOf(it.live) != r.owner.String() {
+		options = append(options, client.ForceOwnership)
+		if ownerOf(it.live) != r.owner.String() {
 			if err := r.succeed(ctx, it); err != nil {
 				return err
 			}
@@ -249,7 +252,8 @@ func (r *syncing) succeed(ctx context.Context, it *item) error {
 	}
 	changed := it.live.DeepCopy()
 	changed.SetManagedFields(patches[0].Value)
-	if err = r.actor.Patch(ctx, changed, client.MergeFromWithOptions(it.live, client.MergeFromWithOptimisticLock{})); err == nil {
+	err = r.actor.Patch(ctx, changed, client.MergeFromWithOptions(it.live, client.MergeFromWithOptimisticLock{}))
+	if err == nil {
 		it.live = changed
 	}
 	return err

@@ -89,7 +89,8 @@ func nodeOf(object *unstructured.Unstructured) *Node {
 	}
 	ready := Ready(k.Status.Conditions, k.Generation)
 	n.Suspended, n.Applied, n.Current = k.Spec.Suspend, commitOf(k.Status.LastAppliedRevision), k.Status.ObservedGeneration == k.Generation
-	switch n.Ready = n.Current && ready.Status == metav1.ConditionTrue; {
+	n.Ready = n.Current && ready.Status == metav1.ConditionTrue
+	switch {
 	case Failed(ready) || ready.Status == metav1.ConditionFalse && ready.Reason == meta.ArtifactFailedReason:
 		n.Failure = causeOf(ready)
 	case ready.Status != metav1.ConditionTrue && LastRunFailed(&k):
@@ -110,7 +111,8 @@ func SourceOf(object *unstructured.Unstructured) *Source {
 		return s
 	}
 	ref := cmp.Or(g.Spec.Reference, &sourcev1.GitRepositoryRef{})
-	switch s.URL, s.Pin, s.Suspended = g.Spec.URL, ref.Commit, g.Spec.Suspend; {
+	s.URL, s.Pin, s.Suspended = g.Spec.URL, ref.Commit, g.Spec.Suspend
+	switch {
 	case ref.Name != "":
 		s.Ref = strings.TrimSuffix(ref.Name, "^{}")
 	case ref.SemVer != "":
@@ -126,13 +128,15 @@ func SourceOf(object *unstructured.Unstructured) *Source {
 		s.Failure = causeOf(ready)
 	}
 	pinners := manifest.Managers(object.Object, "spec", "ref", "commit")
-	switch s.Ours = s.Pin != "" && slices.Equal(pinners, []string{v1alpha1.PinManager}); {
+	s.Ours = s.Pin != "" && slices.Equal(pinners, []string{v1alpha1.PinManager})
+	switch {
 	case s.Pin != "" && !s.Ours:
 		s.Holder = cmp.Or(strings.Join(slices.DeleteFunc(pinners, func(manager string) bool { return manager == v1alpha1.PinManager }), ", "), "unknown")
 	case s.Suspended:
 		s.Holder = cmp.Or(strings.Join(manifest.Managers(object.Object, "spec", "suspend"), ", "), "unknown")
 	}
-	if s.Marked = slices.Contains(manifest.Managers(object.Object), v1alpha1.PinManager); s.Marked {
+	s.Marked = slices.Contains(manifest.Managers(object.Object), v1alpha1.PinManager)
+	if s.Marked {
 		s.Wavefront, s.Previous = g.Annotations[v1alpha1.WavefrontAnnotation], g.Annotations[v1alpha1.PreviousCommitAnnotation]
 		s.PinnedAt, _ = time.Parse(time.RFC3339Nano, g.Annotations[v1alpha1.PinnedAtAnnotation])
 	}

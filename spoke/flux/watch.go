@@ -72,10 +72,12 @@ type entry struct {
 func NewWatch(ctx context.Context, host string, transport http.RoundTripper, changed func()) (_ *Watch, err error) {
 	config := &rest.Config{Host: host, Transport: transport, QPS: -1, WarningHandlerWithContext: rest.NoWarnings{}}
 	w := &Watch{lifetime: ctx, changed: changed, attempts: map[string]attempt{}}
-	if w.pins.Client, err = dynamic.NewForConfig(config); err != nil {
+	w.pins.Client, err = dynamic.NewForConfig(config)
+	if err != nil {
 		return nil, err
 	}
-	if w.nodes, err = w.follow(config, kustomizev1.GroupVersion.WithResource("kustomizations"), func(e *entry, o *unstructured.Unstructured) { e.node = nodeOf(o) }); err != nil {
+	w.nodes, err = w.follow(config, kustomizev1.GroupVersion.WithResource("kustomizations"), func(e *entry, o *unstructured.Unstructured) { e.node = nodeOf(o) })
+	if err != nil {
 		return nil, err
 	}
 	w.sources, err = w.follow(config, sources, func(e *entry, o *unstructured.Unstructured) { e.source = SourceOf(o) })
@@ -85,11 +87,12 @@ func NewWatch(ctx context.Context, host string, transport http.RoundTripper, cha
 func (w *Watch) follow(config *rest.Config, resource schema.GroupVersionResource, fill func(*entry, *unstructured.Unstructured)) (_ *kind, err error) {
 	k := &kind{}
 	k.listed.Store(new(error))
-	if k.informer, err = latewatch.NewInformer(config, resource.GroupResource(), func(err error) {
+	k.informer, err = latewatch.NewInformer(config, resource.GroupResource(), func(err error) {
 		if before := k.listed.Swap(&err); fmt.Sprint(*before) != fmt.Sprint(err) {
 			w.changed()
 		}
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
 	_, err = k.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{

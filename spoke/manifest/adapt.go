@@ -34,7 +34,8 @@ func Adapt(document, live Fields, facts Facts, ignored []string) Adaptation {
 	for range maxPasses {
 		written := side{value: a.Document, essence: essenceOf(a.Document, live, facts.Schema)}
 		next := a.adapt("", written, side{value: live, essence: essence}).(Fields)
-		if restoreDefaults(next, facts.Schema); Equal(next, a.Document) {
+		restoreDefaults(next, facts.Schema)
+		if Equal(next, a.Document) {
 			break
 		}
 		a.Document, a.Changed = next, true
@@ -72,7 +73,8 @@ func asStringData(secret, stringData Fields) {
 			delete(data, key)
 		}
 	}
-	if secret["stringData"] = moved; len(data) == 0 {
+	secret["stringData"] = moved
+	if len(data) == 0 {
 		delete(secret, "data")
 	}
 }
@@ -96,7 +98,8 @@ func (s side) items(field string) []side {
 	}
 	items := make([]side, len(values))
 	for i, value := range values {
-		if items[i] = (side{value: value, essence: At(essences, i)}); from != nil {
+		items[i] = (side{value: value, essence: At(essences, i)})
+		if from != nil {
 			items[i].essence = At(essences, from[i])
 		}
 	}
@@ -199,7 +202,8 @@ func (a *adapter) adaptList(field string, written, live side) List {
 func essences(items []side) List {
 	list := make(List, len(items))
 	for i, item := range items {
-		if list[i] = item.essence; item.essence == nil {
+		list[i] = item.essence
+		if item.essence == nil {
 			list[i] = item.value
 		}
 	}

@@ -68,7 +68,8 @@ func (all owners) dropPin(object Fields) {
 		return
 	}
 	if ref := Get[Fields](object, "spec", "ref"); !slices.ContainsFunc(all, func(o owner) bool { return o.manager != v1alpha1.PinManager && o.owns("f:spec", "f:ref", "f:commit") }) {
-		if delete(ref, "commit"); len(ref) == 0 {
+		delete(ref, "commit")
+		if len(ref) == 0 {
 			delete(Get[Fields](object, "spec"), "ref")
 		}
 	}

@@ -122,7 +122,8 @@ func sweep(value Value) Value {
 	switch value := value.(type) {
 	case Fields:
 		for key, field := range value {
-			if value[key] = sweep(field); isRemoved(field) {
+			value[key] = sweep(field)
+			if isRemoved(field) {
 				delete(value, key)
 			}
 		}

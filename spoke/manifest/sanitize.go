@@ -123,7 +123,8 @@ func filter[T any](parent Fields, key string, keep func(T) bool) {
 		typed, ok := item.(T)
 		return ok && !keep(typed)
 	})
-	if parent[key] = list; len(list) == 0 {
+	parent[key] = list
+	if len(list) == 0 {
 		delete(parent, key)
 	}
 }

@@ -47,7 +47,8 @@ func newSchema(node Fields) *Schema {
 			s.properties[name] = property
 		}
 	}
-	if s.value = node["default"]; s.value == nil && s.elements == nil && len(s.properties) == 0 {
+	s.value = node["default"]
+	if s.value == nil && s.elements == nil && len(s.properties) == 0 {
 		return nil
 	}
 	s.fill(s.value)

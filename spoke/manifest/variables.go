@@ -38,7 +38,8 @@ func CanBecome(template, text string) bool {
 func fixedParts(template string) []string {
 	parts, from := []string{""}, 0
 	for _, at := range variable.FindAllStringIndex(template, -1) {
-		if parts[len(parts)-1] += template[from:at[0]]; isEscape(template[at[0]:]) {
+		parts[len(parts)-1] += template[from:at[0]]
+		if isEscape(template[at[0]:]) {
 			parts[len(parts)-1] += template[at[0]+1 : at[1]]
 		} else {
 			parts = append(parts, "")

@@ -130,7 +130,8 @@ func (t *trial) outage(ctx context.Context) error {
 	)
 	for i := 0; i < rounds && err == nil; i++ {
 		var now usage
-		if done, err = t.editMany(ctx, edits, 2000); err == nil {
+		done, err = t.editMany(ctx, edits, 2000)
+		if err == nil {
 			now, err = t.usage(ctx, true)
 			most = max(most, now.heap-before.heap)
 		}

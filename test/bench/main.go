@@ -45,7 +45,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := b.run(ctx, strings.Split(*parts, ","))
 	stop()
-	if err = errors.Join(err, b.table.print()); err != nil {
+	err = errors.Join(err, b.table.print())
+	if err != nil {
 		log.Fatal(err)
 	}
 }
@@ -57,11 +58,13 @@ func (b *bench) run(ctx context.Context, chosen []string) (err error) {
 	if i := slices.IndexFunc(chosen, func(name string) bool { return parts[name] == nil }); i >= 0 || b.runs < 1 || b.clusters < 2 {
 		return errors.New("see -help for the values of the flags")
 	}
-	if b.dir, err = os.MkdirTemp("", "tideway-bench-"); err != nil {
+	b.dir, err = os.MkdirTemp("", "tideway-bench-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.dir)
-	if b.binary, err = fleet.BuildTideway(ctx, b.dir); err != nil {
+	b.binary, err = fleet.BuildTideway(ctx, b.dir)
+	if err != nil {
 		return err
 	}
 	for _, name := range chosen {
@@ -74,7 +77,8 @@ func (b *bench) run(ctx context.Context, chosen []string) (err error) {
 }
 
 func (b *bench) onNewServers(ctx context.Context, dir string, part func(context.Context, *fleet.Cluster) error) (err error) {
-	if b.hub, err = fleet.StartHubCluster(ctx, filepath.Join(dir, "hub")); err != nil {
+	b.hub, err = fleet.StartHubCluster(ctx, filepath.Join(dir, "hub"))
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.hub.Stop()) }()

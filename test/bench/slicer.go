@@ -59,7 +59,8 @@ func (r renamer) RoundTrip(request *http.Request) (_ *http.Response, err error) 
 		request.Header.Set(transport.ImpersonateUserHeader, strings.ReplaceAll(user, sliceNamespace, name))
 	}
 	if request.Body != nil {
-		if request.Body, err = replaceIn(request.Body, sliceNamespace, name); err != nil {
+		request.Body, err = replaceIn(request.Body, sliceNamespace, name)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -32,7 +32,8 @@ func (b *bench) small(ctx context.Context, spoke *fleet.Cluster) error {
 	if err := populate(ctx, spoke, 1000, 10_000, perNamespace, configMap); err != nil {
 		return err
 	}
-	if s, err = b.snapshots(ctx, spoke, "10,000", configMaps, 10_000, true); err != nil {
+	s, err = b.snapshots(ctx, spoke, "10,000", configMaps, 10_000, true)
+	if err != nil {
 		return err
 	}
 	b.table.judge("half the script's time; 200 MiB", s.first.wall <= s.script.wall/2 && s.first.peak <= 200*mebibyte)
@@ -109,7 +110,8 @@ func (b *bench) snapshots(ctx context.Context, spoke *fleet.Cluster, name string
 		}
 		if err := b.try(ctx, spoke, func(t *trial) error {
 			took, err := t.script(ctx, types)
-			if scripts = append(scripts, took); err == nil && !t.holds(ctx, objects)() {
+			scripts = append(scripts, took)
+			if err == nil && !t.holds(ctx, objects)() {
 				err = errors.New("the script has left objects out")
 			}
 			return err
@@ -117,7 +119,8 @@ func (b *bench) snapshots(ctx context.Context, spoke *fleet.Cluster, name string
 			return s, err
 		}
 	}
-	if s.first, s.restart = median(firsts), median(restarts); withScript {
+	s.first, s.restart = median(firsts), median(restarts)
+	if withScript {
 		s.script = median(scripts)
 		b.table.note("The script, "+name, "%s", s.script)
 	}
@@ -166,7 +169,8 @@ func (t *trial) restart(ctx context.Context, objects int) (cost, error) {
 	}
 	wait := t.profile(ctx, fmt.Sprint("restart-", objects), objects/5000+1)
 	ready, err := t.ready(ctx)
-	if wait(); err != nil {
+	wait()
+	if err != nil {
 		return cost{}, err
 	}
 	return t.stop(ready)

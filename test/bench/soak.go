@@ -34,7 +34,8 @@ func (b *bench) soak(ctx context.Context, spoke *fleet.Cluster) error {
 				_, _, err = edit(ctx, spoke, (joined*7+i)%soakClusters*perCluster+i, perCluster)
 			}
 			data = max(data, t.dataSize())
-			if <-next; err == nil && time.Since(started) > b.soakFor*time.Duration(len(samples)+1)/soakSamples {
+			<-next
+			if err == nil && time.Since(started) > b.soakFor*time.Duration(len(samples)+1)/soakSamples {
 				var s sample
 				s, err = t.sample(ctx, data)
 				samples, data = append(samples, s), 0
@@ -67,7 +68,8 @@ func (t *trial) replace(ctx context.Context, m *member, n int, kubeconfig []byte
 		}
 	}
 	slot := n % soakClusters
-	if *m = newMember(fmt.Sprint("cluster-", n), slot, kubeconfig); slot%10 == 0 {
+	*m = newMember(fmt.Sprint("cluster-", n), slot, kubeconfig)
+	if slot%10 == 0 {
 		m.target.Spec.Branch = fmt.Sprint("own-", slot)
 	}
 	return errors.Join(err, t.join(ctx, *m))

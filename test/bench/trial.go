@@ -34,16 +34,19 @@ type trial struct {
 
 func (b *bench) try(ctx context.Context, spoke *fleet.Cluster, measure func(*trial) error) (err error) {
 	t := &trial{bench: b, spoke: spoke}
-	if t.dir, err = os.MkdirTemp(b.dir, "trial-"); err != nil {
+	t.dir, err = os.MkdirTemp(b.dir, "trial-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(t.dir)
-	if t.git, err = fleet.StartGitServer(ctx, t.dir); err != nil {
+	t.git, err = fleet.StartGitServer(ctx, t.dir)
+	if err != nil {
 		return err
 	}
 	defer t.git.Stop()
 	t.timePushes()
-	if err = measure(t); t.operator == nil {
+	err = measure(t)
+	if t.operator == nil {
 		return err
 	}
 	if log := t.operator.Log(); err != nil {
@@ -58,7 +61,8 @@ func (t *trial) timePushes() {
 	t.git.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 		started := time.Now()
 		backend.ServeHTTP(w, r)
-		if t.serving.Add(int64(time.Since(started))); fleet.IsPush(r) {
+		t.serving.Add(int64(time.Since(started)))
+		if fleet.IsPush(r) {
 			t.pushed.Store(new(time.Now()))
 		}
 	})
@@ -90,7 +94,8 @@ func (t *trial) waitFor(ctx context.Context, since time.Time, done func() bool) 
 	for deadline := time.Now().Add(patience); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		if pushed := *t.pushed.Load(); pushed.After(since) {
 			// The look may have seen a later push.
-			if since = pushed; done() {
+			since = pushed
+			if done() {
 				return *t.pushed.Load(), nil
 			}
 		}

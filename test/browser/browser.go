@@ -119,7 +119,8 @@ func (b *Browser) Click(selector, text string) error {
 			const box = e.getClientRects()[0];
 			return [box.x + box.width / 2, box.y + box.height / 2];
 		})()`, selector, text))
-		if err = errors.Join(err, b.Do(chromedp.MouseClickXY(point[0], point[1]))); err != nil {
+		err = errors.Join(err, b.Do(chromedp.MouseClickXY(point[0], point[1])))
+		if err != nil {
 			return err
 		}
 		// After a click that leads to another page, the question has no answer.

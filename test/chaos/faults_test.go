@@ -60,7 +60,8 @@ var faults = []fault{
 		// The long one outlasts the wait for a probe, and the probe.
 		release, over, reset := s.wire.stall(), time.After(pick(r, 0, 0, 0, 28*time.Second)), pick(r, true, false)
 		return func() {
-			if <-over; reset {
+			<-over
+			if reset {
 				s.wire.drop()
 			}
 			release()
@@ -243,7 +244,8 @@ func (r *run) refuseOne(s *spoke) func() {
 		file=$(git log --format= --name-only --diff-filter=AM -G %s $new --not --all | head -1)
 		[ -z "$file" ] || { %t && echo "$file is not allowed"; exit 1; }`, marker, names))
 	p := place{s, configMaps, open, "object-0"}
-	if r.write(p, "-"+marker); !names {
+	r.write(p, "-"+marker)
+	if !names {
 		return func() { r.repo.Hook("") }
 	}
 	r.active[s.name] = active{until: math.MaxInt, name: "is kept from being restored", heal: nothing}

@@ -127,7 +127,8 @@ func (r *run) play(patience time.Duration) error {
 		r.put(pick(r, r.spokes...))
 	}
 	// Most runs start from a mirror, and some meet their faults during the first snapshot.
-	if r.revive(); r.random.IntN(5) > 0 {
+	r.revive()
+	if r.random.IntN(5) > 0 {
 		r.must(fleet.Poll(r.ctx, r.ready))
 	}
 	starts := r.random.Perm(steps - 5)[:faultsInARun]

@@ -87,14 +87,16 @@ func (r *run) write(p place, suffix string) {
 	} else {
 		_, err = p.client().Update(r.ctx, object, metav1.UpdateOptions{})
 	}
-	if r.must(client.IgnoreNotFound(err)); err == nil {
+	r.must(client.IgnoreNotFound(err))
+	if err == nil {
 		r.note("write %s: %s, %s", p, object.GetLabels()[check.Life], value)
 	}
 }
 
 func (r *run) remove(p place) {
 	object, err := p.client().Get(r.ctx, p.name, metav1.GetOptions{})
-	if r.must(client.IgnoreNotFound(err)); err == nil {
+	r.must(client.IgnoreNotFound(err))
+	if err == nil {
 		r.ends(object.GetLabels()[check.Life], time.Now())
 		r.must(p.client().Delete(r.ctx, p.name, metav1.DeleteOptions{}))
 		r.note("delete %s", p)

@@ -38,7 +38,8 @@ type demo struct {
 
 func run(ctx context.Context, once bool) (err error) {
 	d := &demo{spokes: map[string]*fleet.Cluster{}}
-	if d.dir, err = os.MkdirTemp("", "tideway-demo-"); err != nil {
+	d.dir, err = os.MkdirTemp("", "tideway-demo-")
+	if err != nil {
 		return err
 	}
 	defer func() {
@@ -68,28 +69,33 @@ func run(ctx context.Context, once bool) (err error) {
 
 func (d *demo) start(ctx context.Context) (err error) {
 	step("Building Tideway, and the Kubernetes servers if they are not cached")
-	if d.binary, err = fleet.BuildTideway(ctx, d.dir); err != nil {
+	d.binary, err = fleet.BuildTideway(ctx, d.dir)
+	if err != nil {
 		return err
 	}
 
 	step("Starting the hub cluster, the spokes east and west, and a Git server")
-	if d.hub, err = fleet.StartHubCluster(ctx, filepath.Join(d.dir, "hub")); err != nil {
+	d.hub, err = fleet.StartHubCluster(ctx, filepath.Join(d.dir, "hub"))
+	if err != nil {
 		return err
 	}
 	d.stoppers = append(d.stoppers, d.hub.Stop)
 	for _, name := range spokes {
-		if d.spokes[name], err = fleet.StartCluster(ctx, filepath.Join(d.dir, name)); err != nil {
+		d.spokes[name], err = fleet.StartCluster(ctx, filepath.Join(d.dir, name))
+		if err != nil {
 			return err
 		}
 		d.stoppers = append(d.stoppers, d.spokes[name].Stop)
 	}
-	if d.git, err = fleet.StartGitServer(ctx, d.dir); err != nil {
+	d.git, err = fleet.StartGitServer(ctx, d.dir)
+	if err != nil {
 		return err
 	}
 	d.stoppers = append(d.stoppers, func() error { d.git.Stop(); return nil })
 
 	step("Starting tideway hub")
-	if d.operator, err = fleet.StartOperator(ctx, d.binary, d.hub, d.dir, nil); err != nil {
+	d.operator, err = fleet.StartOperator(ctx, d.binary, d.hub, d.dir, nil)
+	if err != nil {
 		return err
 	}
 	d.stoppers = append(d.stoppers, d.operator.Stop)

@@ -52,7 +52,8 @@ func invite(t *testing.T, f *fleet.Fleet, args ...string) (out string) {
 	_, flags, _ = strings.Cut(flags, "--ingress-url=")
 	// A hub publishes its ingress once it leads.
 	fleet.Eventually(t, func() (err error) {
-		if out, err = f.Tideway(append([]string{"invite"}, args...)...); err == nil && !strings.Contains(out, strings.Fields(flags)[0]) {
+		out, err = f.Tideway(append([]string{"invite"}, args...)...)
+		if err == nil && !strings.Contains(out, strings.Fields(flags)[0]) {
 			return errors.New("this is the ingress of an earlier test")
 		}
 		return err

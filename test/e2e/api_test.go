@@ -167,7 +167,8 @@ func TestTheFeedIsFilteredAndPaged(t *testing.T) {
 					changes = append(changes, string(change.Operation)+" "+change.Name)
 				}
 			}
-			if token = page.Continue; token == "" {
+			token = page.Continue
+			if token == "" {
 				return changes
 			}
 		}

@@ -79,7 +79,8 @@ func story(t *testing.T, f *fleet.Fleet, people []fleet.Site, n int) map[string]
 		for _, object := range objects {
 			authors[object.GetName()] = append(authors[object.GetName()], fleet.People[turn%3])
 		}
-		if turn++; nothing != nil {
+		turn++
+		if nothing != nil {
 			check(nothing(people[turn%3].Client))
 		}
 	}
@@ -223,7 +224,8 @@ func TestEventsCountAtAStandbyAndTheMirrorOutlastsTheirLoss(t *testing.T) {
 	// The API server has the old token.
 	f.Must("audit-config", f.Name, "--out", t.TempDir(), "--rotate", "--overlap=0")
 	fleet.Eventually(t, func() error {
-		if settle(f, objects[0]); last("%an") != unresolved {
+		settle(f, objects[0])
+		if last("%an") != unresolved {
 			return fmt.Errorf("the author is %s", last("%an"))
 		}
 		return nil

@@ -126,7 +126,8 @@ func TestAnUpgradePrunesOnlyWithApprovalAndOutlivesTheHub(t *testing.T) {
 	var crash sync.Once
 	crashed := make(chan struct{})
 	p.Link.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
-		if backend.ServeHTTP(w, r); r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, "/gitrepositories/main") {
+		backend.ServeHTTP(w, r)
+		if r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, "/gitrepositories/main") {
 			crash.Do(func() { f.Operator.Kill(); close(crashed) })
 		}
 	})

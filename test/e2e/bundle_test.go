@@ -67,7 +67,8 @@ func (s spread) bundle(modules ...string) *v1alpha1.BundleRelease {
 	for i, name := range modules {
 		s.push(name, "1.0.0", oneMap)
 		m := v1alpha1.BundleModule{Name: name, Module: v1alpha1.ModuleReference{URL: s.registry.URL(name), Insecure: true}}
-		if m.Interval, m.Timeout = aSecond(), aSecond(); i+1 < len(modules) {
+		m.Interval, m.Timeout = aSecond(), aSecond()
+		if i+1 < len(modules) {
 			m.DependsOn = []v1alpha1.ReleaseReference{{Name: v1alpha1.ObjectName(modules[i+1])}}
 		}
 		b.Spec.Modules = append(b.Spec.Modules, m)

@@ -216,7 +216,8 @@ func TestAGitHubAppsTokenIsRenewedBeforeItExpires(t *testing.T) {
 	f.Hub.WaitForReady(m.Target)
 	first := issued.Load()
 	fleet.Eventually(t, func() error {
-		if settle(f, objects[0]); issued.Load() == first {
+		settle(f, objects[0])
+		if issued.Load() == first {
 			return errors.New("the token has not been renewed")
 		}
 		return nil

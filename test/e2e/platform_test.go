@@ -37,7 +37,8 @@ func (p platform) folders(tag string, objects map[string][]string) {
 	for name, list := range objects {
 		pairs = append(pairs, name+"/all.yaml", strings.Join(list, "\n---\n"))
 	}
-	if p.Repo.Commit(pairs...); tag != "" {
+	p.Repo.Commit(pairs...)
+	if tag != "" {
 		p.Repo.Git("tag", tag, p.Repo.Tip())
 	}
 }

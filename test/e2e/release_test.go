@@ -256,7 +256,8 @@ func TestACrashDuringApplyLeaksNothing(t *testing.T) {
 	var crash sync.Once
 	crashed := make(chan struct{})
 	d.Link.Intercept(func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
-		if backend.ServeHTTP(w, request); request.Method == http.MethodPatch && strings.HasSuffix(request.URL.Path, "/half") {
+		backend.ServeHTTP(w, request)
+		if request.Method == http.MethodPatch && strings.HasSuffix(request.URL.Path, "/half") {
 			crash.Do(func() { f.Operator.Kill(); close(crashed) })
 		}
 	})

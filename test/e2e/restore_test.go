@@ -58,7 +58,8 @@ func decrypt(t *testing.T, dir string, identity *age.X25519Identity) objects {
 	}))
 	for _, object := range found {
 		if annotations := object.GetAnnotations(); annotations["tideway.dev/digest"] != "" {
-			if delete(annotations, "tideway.dev/digest"); len(annotations) == 0 {
+			delete(annotations, "tideway.dev/digest")
+			if len(annotations) == 0 {
 				annotations = nil
 			}
 			object.SetAnnotations(annotations)

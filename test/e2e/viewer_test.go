@@ -109,7 +109,8 @@ func (v viewer) get(route string) string {
 func (v viewer) waitFor(route, text string) (body string) {
 	v.t.Helper()
 	fleet.Eventually(v.t, func() error {
-		if _, body = v.ask(route); !strings.Contains(body, text) {
+		_, body = v.ask(route)
+		if !strings.Contains(body, text) {
 			return fmt.Errorf("%s lacks %s: %s", route, text, body)
 		}
 		return nil

@@ -36,7 +36,8 @@ func (s Site) StartAgent(flags ...string) *Process {
 		append(append(pod.args, "--health-probe-bind-address=0"), flags...)...)
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() {
-		if process.Kill(); s.t.Failed() {
+		process.Kill()
+		if s.t.Failed() {
 			s.t.Log(process.Log())
 		}
 		require.NotContains(s.t, process.Log(), "DATA RACE")

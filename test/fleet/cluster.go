@@ -48,10 +48,12 @@ type Cluster struct {
 // StartCluster starts a cluster that keeps its files in dir. Flags of the API server are given as name=value.
 func StartCluster(ctx context.Context, dir string, flags ...string) (_ *Cluster, err error) {
 	c := &Cluster{dir: dir, KubeconfigPath: filepath.Join(dir, "kubeconfig")}
-	if c.plane, err = controlPlane(ctx, dir, flags); err != nil {
+	c.plane, err = controlPlane(ctx, dir, flags)
+	if err != nil {
 		return nil, err
 	}
-	if c.kubectl, err = Program(ctx, "kubectl"); err != nil {
+	c.kubectl, err = Program(ctx, "kubectl")
+	if err != nil {
 		return nil, err
 	}
 	if err := c.plane.Start(); err != nil {
@@ -72,7 +74,8 @@ func StartCluster(ctx context.Context, dir string, flags ...string) (_ *Cluster,
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	if c.Client, err = client.New(c.Config, client.Options{Scheme: scheme}); err != nil {
+	c.Client, err = client.New(c.Config, client.Options{Scheme: scheme})
+	if err != nil {
 		return nil, err
 	}
 	return c, clientcmd.WriteToFile(*c.Kubeconfig(), c.KubeconfigPath)
@@ -83,10 +86,12 @@ func controlPlane(ctx context.Context, dir string, flags []string) (*envtest.Con
 	etcd := &envtest.Etcd{DataDir: filepath.Join(dir, "etcd"), StartTimeout: patience, StopTimeout: patience}
 	server := &envtest.APIServer{CertDir: dir, StartTimeout: patience, StopTimeout: patience}
 	var err error
-	if etcd.Path, err = Program(ctx, "etcd"); err != nil {
+	etcd.Path, err = Program(ctx, "etcd")
+	if err != nil {
 		return nil, err
 	}
-	if server.Path, err = Program(ctx, "kube-apiserver"); err != nil {
+	server.Path, err = Program(ctx, "kube-apiserver")
+	if err != nil {
 		return nil, err
 	}
 	tokens := filepath.Join(dir, "tokens.csv")
@@ -110,7 +115,8 @@ func StartHubCluster(ctx context.Context, dir string) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err = c.InstallHub(ctx, ""); err == nil {
+	_, err = c.InstallHub(ctx, "")
+	if err == nil {
 		err = Poll(ctx, func() error {
 			_, err := c.Kubectl(ctx, "", "get", "clusterproviders,clusterpolicies,gitproviders,gittargets,fleettargets,watchrules,clusterwatchrules,commitrequests,"+
 				"modulereleases,releases,bundlereleases,blueprints,wavefronts,rolloutapprovals")

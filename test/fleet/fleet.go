@@ -48,26 +48,32 @@ func Main(m *testing.M) {
 		err = interrupted.Err()
 	}
 	stop()
-	if err = errors.Join(err, stopShared()); err != nil {
+	err = errors.Join(err, stopShared())
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
 func startShared(ctx context.Context) (err error) {
-	if shared.dir, err = os.MkdirTemp("", "tideway-test-"); err != nil {
+	shared.dir, err = os.MkdirTemp("", "tideway-test-")
+	if err != nil {
 		return err
 	}
-	if shared.binary, err = BuildTideway(ctx, shared.dir); err != nil {
+	shared.binary, err = BuildTideway(ctx, shared.dir)
+	if err != nil {
 		return err
 	}
-	if shared.hub, err = keep(StartHubCluster(ctx, sharedDir())); err != nil {
+	shared.hub, err = keep(StartHubCluster(ctx, sharedDir()))
+	if err != nil {
 		return err
 	}
-	if shared.spoke, err = keep(StartCluster(ctx, sharedDir())); err != nil {
+	shared.spoke, err = keep(StartCluster(ctx, sharedDir()))
+	if err != nil {
 		return err
 	}
-	if shared.operator, err = StartOperator(ctx, shared.binary, shared.hub, sharedDir(), nil); err != nil {
+	shared.operator, err = StartOperator(ctx, shared.binary, shared.hub, sharedDir(), nil)
+	if err != nil {
 		return err
 	}
 	atExit(func() error { return stopOperator(shared.operator) })

@@ -62,7 +62,8 @@ func (s Site) runFluxController(name string, args ...string) {
 		process, err := startProcess(filepath.Join(s.t.TempDir(), name+".log"), env, program, append(args, "--metrics-addr=0", "--health-addr=0")...)
 		require.NoError(s.t, err)
 		s.t.Cleanup(func() {
-			if process.Kill(); s.t.Failed() {
+			process.Kill()
+			if s.t.Failed() {
 				s.t.Log(process.Log())
 			}
 		})

@@ -158,7 +158,8 @@ func (l *Link) WaitForWatches(paths ...string) {
 		for _, p := range l.watches {
 			open = append(open, p)
 		}
-		if slices.Sort(open); !slices.Equal(open, paths) {
+		slices.Sort(open)
+		if !slices.Equal(open, paths) {
 			return fmt.Errorf("the open watches are %q, want %q", open, paths)
 		}
 		return nil

@@ -48,7 +48,8 @@ func startProcess(logPath string, env []string, program string, args ...string) 
 		defer close(p.ended)
 		defer log.Close()
 		// A child of the process may keep the pipe open.
-		if p.err = p.cmd.Wait(); errors.Is(p.err, exec.ErrWaitDelay) {
+		p.err = p.cmd.Wait()
+		if errors.Is(p.err, exec.ErrWaitDelay) {
 			p.err = nil
 		}
 	}()
@@ -138,7 +139,8 @@ func StartOperator(ctx context.Context, binary string, hub *Cluster, dir string,
 		if !slices.Contains([]string{"health-probe", "metrics", "pprof"}, listener) && !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, flag) }) {
 			continue
 		}
-		if addresses[listener], err = freeAddress(ctx); err != nil {
+		addresses[listener], err = freeAddress(ctx)
+		if err != nil {
 			return nil, err
 		}
 		args = append(args, flag+addresses[listener])
@@ -195,7 +197,8 @@ func freeAddress(ctx context.Context) (address string, err error) {
 	for range 100 {
 		address = fmt.Sprint("127.0.0.1:", first+(int64(os.Getpid())*500+nextPort.Add(1))%count)
 		var listener net.Listener
-		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address); err == nil {
+		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address)
+		if err == nil {
 			return address, listener.Close()
 		}
 	}

@@ -63,7 +63,8 @@ func StartRegistry(ctx context.Context, dir string, private bool) (_ *Registry, 
 	if err := errors.Join(r.connect(), os.WriteFile(filepath.Join(dir, "config.yml"), []byte(config), 0o600)); err != nil {
 		return nil, err
 	}
-	if r.Process, err = startProcess(filepath.Join(dir, "registry.log"), nil, program, "serve", filepath.Join(dir, "config.yml")); err != nil {
+	r.Process, err = startProcess(filepath.Join(dir, "registry.log"), nil, program, "serve", filepath.Join(dir, "config.yml"))
+	if err != nil {
 		return nil, err
 	}
 	if err := Poll(ctx, func() error { _, err := Fetch(ctx, "http://"+r.Host); return err }); err != nil {

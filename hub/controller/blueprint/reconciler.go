@@ -95,7 +95,8 @@ func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.Blueprint) error
 	if !blocked {
 		return err
 	}
-	if r.jobs.Pause(name); obstacle.Reason == meta.ProgressingReason {
+	r.jobs.Pause(name)
+	if obstacle.Reason == meta.ProgressingReason {
 		return status.AwaitNews(b, obstacle.Message)
 	}
 	setProblem(b, obstacle)
@@ -161,7 +162,8 @@ func (r *reconciler) orderOf(ctx context.Context, b *v1alpha1.Blueprint, provide
 		return o, work, err
 	}
 	work = blueprint.Order{Courier: r.Courier, Secrets: r.secrets, Stored: *b.Status.DeepCopy()}
-	if work.To, _, err = r.Destination(ctx, b, b.Spec.ServiceAccountName, provider); err != nil {
+	work.To, _, err = r.Destination(ctx, b, b.Spec.ServiceAccountName, provider)
+	if err != nil {
 		return o, work, err
 	}
 	work.Request, _ = meta.ReconcileAnnotationValue(b.Annotations)
@@ -172,7 +174,8 @@ func (r *reconciler) orderOf(ctx context.Context, b *v1alpha1.Blueprint, provide
 func setStatus(b *v1alpha1.Blueprint, state blueprint.State) {
 	common := b.Status.CommonStatus
 	state.Status.DeepCopyInto(&b.Status)
-	switch b.Status.CommonStatus = common; {
+	b.Status.CommonStatus = common
+	switch {
 	case state.Problem == nil:
 		status.Ready(b, phrase.Count(len(b.Status.Layers), "layer")+" ready, from "+phrase.Line(b.Status.LastAppliedVersion))
 	case state.Problem.Reason == meta.ProgressingReason:

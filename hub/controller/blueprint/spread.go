@@ -129,7 +129,8 @@ func (ro *rollout) steer(ctx context.Context) (err error) {
 			child.Spec = ro.wanted(provider.Name)
 		}
 		child.Spec.Suspend, child.Spec.ApprovedUpgrade = b.Spec.Suspend, b.Spec.ApprovedUpgrade
-		if rollout.Adopt(b, v1alpha1.BlueprintKind, child); equality.Semantic.DeepEqual(stored, child) {
+		rollout.Adopt(b, v1alpha1.BlueprintKind, child)
+		if equality.Semantic.DeepEqual(stored, child) {
 			continue
 		}
 		if err := client.IgnoreNotFound(ro.client.Patch(ctx, child, client.MergeFrom(stored))); err != nil {
@@ -144,7 +145,8 @@ func (ro *rollout) members() (members []*rollout.Member) {
 	deleting := ro.parent.DeletionTimestamp != nil
 	for _, provider := range ro.selected {
 		m, child := rollout.MemberOf(provider), ro.stored[provider.Name]
-		if m.Behind = child == nil; m.Behind && deleting {
+		m.Behind = child == nil
+		if m.Behind && deleting {
 			continue
 		} else if members = append(members, m); m.Behind {
 			continue

@@ -30,7 +30,8 @@ func (r *reconciler) steer(ctx context.Context, b *v1alpha1.BundleRelease, seen 
 		for _, stored := range seen.releases[provider.Name] {
 			child := stored.DeepCopy()
 			bundle.Steer(b, child)
-			if rollout.Adopt(b, v1alpha1.BundleReleaseKind, child); equality.Semantic.DeepEqual(stored, child) {
+			rollout.Adopt(b, v1alpha1.BundleReleaseKind, child)
+			if equality.Semantic.DeepEqual(stored, child) {
 				continue
 			}
 			if err := client.IgnoreNotFound(r.client.Patch(ctx, child, client.MergeFrom(stored))); err != nil {
@@ -119,7 +120,8 @@ func (r *reconciler) abandon(ctx context.Context, seen observation, clusters set
 // finalize empties all selected clusters at once, each in the reverse order of its modules.
 func (r *reconciler) finalize(ctx context.Context, b *v1alpha1.BundleRelease, seen observation) error {
 	for cluster, releases := range seen.releases {
-		if maps.DeleteFunc(releases, func(_ string, child *v1alpha1.ModuleRelease) bool { return !rollout.GoesWith(child, b) }); len(releases) == 0 {
+		maps.DeleteFunc(releases, func(_ string, child *v1alpha1.ModuleRelease) bool { return !rollout.GoesWith(child, b) })
+		if len(releases) == 0 {
 			delete(seen.releases, cluster)
 		}
 	}

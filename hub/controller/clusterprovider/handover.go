@@ -38,7 +38,8 @@ func (r *Reconciler) claim(provider *v1alpha1.ClusterProvider) (bool, error) {
 	switch {
 	case wanted == r.Shard && (has == r.Shard || time.Since(r.moves.since(name)) >= takeoverAfter):
 		// A move lasts until its end has been stored.
-		if provider.Status.Shard = string(r.Shard); has == r.Shard {
+		provider.Status.Shard = string(r.Shard)
+		if has == r.Shard {
 			r.moves.end(name)
 		}
 		return true, nil

@@ -160,7 +160,8 @@ func (r *Reconciler) line(ctx context.Context, target client.ObjectKey) (line []
 func (r *Reconciler) cleanUp(ctx context.Context, request *v1alpha1.CommitRequest) error {
 	name, end := client.ObjectKeyFromObject(request), conditions.GetLastTransitionTime(request, meta.ReadyCondition).Add(r.TTL)
 	r.Mirrors.Withdraw(name)
-	if r.alarms.Set(&r.due, name, end); time.Now().Before(end) {
+	r.alarms.Set(&r.due, name, end)
+	if time.Now().Before(end) {
 		return nil
 	}
 	return client.IgnoreNotFound(r.Client.Delete(ctx, request, client.Preconditions{UID: &request.UID}))

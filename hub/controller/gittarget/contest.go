@@ -41,7 +41,8 @@ func (c *contest) rivals(ctx context.Context, target *v1alpha1.GitTarget) ([]*v1
 		if _, known := c.wins[other.UID]; !known {
 			// The cache may change meanwhile, and with it who is older. This entry ends any cycle.
 			c.wins[other.UID] = false
-			if c.wins[other.UID], err = c.holds(ctx, other); err != nil {
+			c.wins[other.UID], err = c.holds(ctx, other)
+			if err != nil {
 				return nil, err
 			}
 		}

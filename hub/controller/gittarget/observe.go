@@ -59,7 +59,8 @@ func (o observation) paused(target *v1alpha1.GitTarget) bool {
 }
 
 func (r *Reconciler) observe(ctx context.Context, target *v1alpha1.GitTarget) (seen observation, err error) {
-	if seen.standing, err = r.standingOf(ctx, target); err != nil {
+	seen.standing, err = r.standingOf(ctx, target)
+	if err != nil {
 		return seen, err
 	}
 	var keysErr error
@@ -90,7 +91,8 @@ func (r *Reconciler) observe(ctx context.Context, target *v1alpha1.GitTarget) (s
 }
 
 func (r *Reconciler) standingOf(ctx context.Context, target *v1alpha1.GitTarget) (s standing, err error) {
-	if s.Source, err = r.Sources.Observe(ctx, target); err != nil {
+	s.Source, err = r.Sources.Observe(ctx, target)
+	if err != nil {
 		return s, err
 	}
 	provider, name := &v1alpha1.GitProvider{}, index.ProviderOf(target)

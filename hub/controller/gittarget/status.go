@@ -94,7 +94,8 @@ func setCounts(target *v1alpha1.GitTarget, running mirror.Status) {
 	s := &target.Status
 	s.Objects, s.Pending, s.Skipped = clamp.Int32(running.Objects), clamp.Int32(running.Pending), clamp.Int32(running.Skipped)
 	s.Diverged, s.DivergedObjects, s.SkippedObjects = clamp.Int32(running.Diverged), running.DivergedObjects, running.SkippedObjects
-	if s.PendingSince = nil; !running.PendingSince.IsZero() {
+	s.PendingSince = nil
+	if !running.PendingSince.IsZero() {
 		// The API server keeps seconds, and a status must equal its stored copy.
 		s.PendingSince = new(metav1.NewTime(running.PendingSince.Truncate(time.Second)))
 	}

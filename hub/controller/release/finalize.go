@@ -48,7 +48,8 @@ func (r *reconciler[T]) finalize(ctx context.Context, object release.Object, pro
 		return err
 	}
 	o, work := orderOf(object), r.Courier.Uninstall(spec, to)
-	if o.to = to; orphan {
+	o.to = to
+	if orphan {
 		work = release.Orphan[release.State](r.Courier, spec.Owner, to)
 	}
 	switch state, reported := r.jobs.Ensure(r.lifetime, name, o, work); {

@@ -142,13 +142,16 @@ func (r *reconciler[T]) deliver(ctx context.Context, object release.Object, prov
 		return cmp.Or[error](r.suspendChildren(ctx, sourced), errSuspended)
 	}
 	// What a Release needs of a cluster depends on what it finds.
-	if o.survey = hasSource && sourced.Status.Contents != v1alpha1.ContentsModule; !o.survey {
-		if o.to, o.kubeVersion, err = r.Destination(ctx, object, spec.Settings.ServiceAccountName, provider); err != nil {
+	o.survey = hasSource && sourced.Status.Contents != v1alpha1.ContentsModule
+	if !o.survey {
+		o.to, o.kubeVersion, err = r.Destination(ctx, object, spec.Settings.ServiceAccountName, provider)
+		if err != nil {
 			return err
 		}
 	}
 	if hasSource {
-		if o.artifact, err = r.sources.artifact(sourced); err != nil {
+		o.artifact, err = r.sources.artifact(sourced)
+		if err != nil {
 			return err
 		}
 		spec.Source = new(o.artifact.Module())

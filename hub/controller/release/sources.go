@@ -55,11 +55,12 @@ func (s *sources) follow(kind string) (_ *sourceKind, err error) {
 	}
 	k := &sourceKind{}
 	k.listed.Store(new(error))
-	if k.informer, err = latewatch.NewInformer(s.config, module.SourceResource(kind).GroupResource(), func(err error) {
+	k.informer, err = latewatch.NewInformer(s.config, module.SourceResource(kind).GroupResource(), func(err error) {
 		if before := k.listed.Swap(&err); fmt.Sprint(*before) != fmt.Sprint(err) {
 			s.changes.Notify(sourceName{kind: kind})
 		}
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
 	changed := func(object any) {

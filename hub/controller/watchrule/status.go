@@ -37,7 +37,8 @@ func (r rule) setStatus(target *v1alpha1.GitTarget, seen source.Source, running 
 
 	var unresolved []string
 	if view := seen.View(decision.Selections); seen.Catalog != nil && len(decision.Selections) > 0 && !r.suspended {
-		if unresolved = view.Unresolved(seen.Catalog); len(unresolved) > 0 {
+		unresolved = view.Unresolved(seen.Catalog)
+		if len(unresolved) > 0 {
 			status.False(r, v1alpha1.ResourcesResolvedCondition, problem.New(v1alpha1.UnresolvedResourcesReason, "%s", phrase.List(unresolved, "; ")))
 		} else {
 			status.Set(r, v1alpha1.ResourcesResolvedCondition, metav1.ConditionTrue, v1alpha1.ResolvedReason, "the cluster serves every resource")

@@ -67,7 +67,8 @@ func (w *watches) run(ctx context.Context, c *watched) {
 		end()
 		config, transport, err := c.to.Cluster.Reach(ctx, c.to.ClusterID)
 		var watch *flux.Watch
-		if current = nil; err == nil {
+		current = nil
+		if err == nil {
 			connected, cancel := context.WithCancel(ctx)
 			current, end = config, cancel
 			watch, err = flux.NewWatch(connected, config.Host, w.courier.Fence(transport), w.changed)

@@ -144,7 +144,8 @@ func (r *reconciler) runOf(w *v1alpha1.Wavefront) *run {
 	}
 	ctx, stop := context.WithCancel(r.lifetime)
 	r.runs[name] = &run{order: o, stop: stop, patience: firstPatience, poller: wavefront.NewPoller(ctx, w.Spec.Poll, r.hosts, r.namespace, func(host string, failed, changed bool) {
-		if r.metrics.listed(name, host, failed); changed {
+		r.metrics.listed(name, host, failed)
+		if changed {
 			r.passes.Notify(client.ObjectKey{Name: name})
 		}
 	})}
@@ -191,13 +192,16 @@ func (r *reconciler) Reconcile(ctx context.Context, w *v1alpha1.Wavefront) error
 		r.alarms.Set(&r.passes, name, end)
 		return status.AwaitNews(w, "reading the clusters and the repositories")
 	}
-	if run.patience = patience; deleting && decision.Owned == 0 && decision.Status.Counts.Unreachable == 0 {
+	run.patience = patience
+	if deleting && decision.Owned == 0 && decision.Status.Counts.Unreachable == 0 {
 		return rollout.LetGo(ctx, r.Client, w)
 	}
-	if r.submit(w.DeepCopy(), decision.Moves); len(decision.Moves) > 0 && (decision.Wake.IsZero() || time.Until(decision.Wake) > flux.RetryPause) {
+	r.submit(w.DeepCopy(), decision.Moves)
+	if len(decision.Moves) > 0 && (decision.Wake.IsZero() || time.Until(decision.Wake) > flux.RetryPause) {
 		decision.Wake = in.Now.Add(flux.RetryPause)
 	}
-	if r.alarms.Set(&r.passes, name, decision.Wake); !decision.Wake.IsZero() && time.Until(decision.Wake) <= 0 {
+	r.alarms.Set(&r.passes, name, decision.Wake)
+	if !decision.Wake.IsZero() && time.Until(decision.Wake) <= 0 {
 		r.changed()
 	}
 	r.metrics.record(w.Name, decision)

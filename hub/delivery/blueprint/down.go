@@ -65,7 +65,8 @@ func (v *visit) down(ctx context.Context) error {
 // findRemains reads the layers, and reports whether there is anything to take down. If the marker is lost, it starts one
 // from all that is declared: each of those is deleted only if it is marked as the Blueprint's.
 func (v *visit) findRemains(ctx context.Context) (bool, error) {
-	if v.deleting = true; v.inherited() {
+	v.deleting = true
+	if v.inherited() {
 		return false, nil
 	}
 	if err := v.readLayers(ctx); v.ledger.Exists() || passes(err) {

@@ -48,7 +48,8 @@ func (v *visit) raiseLayers(ctx context.Context, layers, goal []layer) error {
 		}
 		unready := slices.DeleteFunc(l.dependencies(), func(name string) bool { return states[name] == v1alpha1.LayerReady })
 		state := v.judge(ctx, l, source, unready, held.Has(l.name()))
-		if all, states[l.name()] = append(all, state), state.State; needed.Has(l.name()) && !held.Has(l.name()) && len(unready) == 0 && state.State != v1alpha1.LayerSuspended {
+		all, states[l.name()] = append(all, state), state.State
+		if needed.Has(l.name()) && !held.Has(l.name()) && len(unready) == 0 && state.State != v1alpha1.LayerSuspended {
 			if err := v.retry(ctx, l, source); err != nil {
 				return err
 			}

@@ -82,7 +82,8 @@ func (v *visit) planUp(ctx context.Context) (steps []Step, _ error) {
 	}
 	for _, l := range v.standing() {
 		change, err := v.ledger.Plan(ctx, v.declared[l.name()])
-		if steps = append(steps, Step{Change: change, Layer: true, DependsOn: l.dependencies()}); err != nil {
+		steps = append(steps, Step{Change: change, Layer: true, DependsOn: l.dependencies()})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -105,7 +106,8 @@ func (v *visit) planDown(ctx context.Context) (steps []Step, _ error) {
 		return nil, err
 	}
 	removed, err := v.planRemoval(ctx, going, leftovers)
-	if steps = append(steps, removed...); err != nil {
+	steps = append(steps, removed...)
+	if err != nil {
 		return nil, err
 	}
 	for _, name := range sets.List(kept) {

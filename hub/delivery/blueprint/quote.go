@@ -27,7 +27,8 @@ type formerValue struct {
 // valuesOf also has the strings inside a value in JSON, such as the password of a registry.
 func valuesOf(secret *corev1.Secret) (all []string) {
 	for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
-		if all = append(all, string(secret.Data[key])); bytes.HasPrefix(secret.Data[key], []byte("{")) {
+		all = append(all, string(secret.Data[key]))
+		if bytes.HasPrefix(secret.Data[key], []byte("{")) {
 			all = append(all, values.Leaves(secret.Data[key])...)
 		}
 	}

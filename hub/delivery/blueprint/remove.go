@@ -123,7 +123,8 @@ func (v *visit) removeLayers(ctx context.Context, names []string) error {
 	}
 	for {
 		if v.marker.Removing == nil {
-			if names = v.existing(names); len(names) == 0 {
+			names = v.existing(names)
+			if len(names) == 0 {
 				return nil
 			}
 			v.marker.Removing = &removal{Layer: names[0], Since: metav1.Now()}
@@ -177,11 +178,13 @@ func (v *visit) goOnRemoving(ctx context.Context) error {
 				return err
 			}
 		}
-		if remaining = append(remaining, ref); first == nil || len(first.GetFinalizers()) == 0 && len(live.GetFinalizers()) > 0 {
+		remaining = append(remaining, ref)
+		if first == nil || len(first.GetFinalizers()) == 0 && len(live.GetFinalizers()) > 0 {
 			first = live
 		}
 	}
-	if r.Objects = remaining; !exists && first == nil {
+	r.Objects = remaining
+	if !exists && first == nil {
 		v.marker.Removing = nil
 	}
 	if err := v.record(ctx); err != nil || v.marker.Removing == nil {

@@ -127,7 +127,8 @@ func (v *visit) claimSecrets(ctx context.Context) error {
 			v.hide(live)
 			continue
 		}
-		if c.claim, c.obstacle = v.claim(ctx, v.object(secretKind, c.ref.Namespace, c.ref.Name, c.want)); c.obstacle != nil && !apierrors.IsForbidden(c.obstacle) {
+		c.claim, c.obstacle = v.claim(ctx, v.object(secretKind, c.ref.Namespace, c.ref.Name, c.want))
+		if c.obstacle != nil && !apierrors.IsForbidden(c.obstacle) {
 			return c.obstacle
 		}
 		v.hide(c.claim.Live())
@@ -160,7 +161,8 @@ func (v *visit) placeSecrets(ctx context.Context) (failure error) {
 func (v *visit) place(ctx context.Context, c *secretCopy) (err error) {
 	name, sum, live := c.ref.String(), v.keyed(c.want), c.want
 	if c.claim.Live() != nil {
-		if live, err = decode[corev1.Secret](c.claim.Live()); err != nil {
+		live, err = decode[corev1.Secret](c.claim.Live())
+		if err != nil {
 			return err
 		}
 	}
@@ -180,7 +182,8 @@ func (v *visit) place(ctx context.Context, c *secretCopy) (err error) {
 	} else {
 		err = v.ledger.Apply(ctx, c.claim)
 	}
-	if c.written = err == nil; c.written && changed {
+	c.written = err == nil
+	if c.written && changed {
 		err = v.roll(ctx, c.ref.ID, sum)
 	}
 	if err == nil {

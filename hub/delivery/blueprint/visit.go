@@ -79,7 +79,8 @@ func (d *Design) open(ctx context.Context, hub client.Reader, site *apply.Site, 
 	if err := v.readSecrets(ctx, hub); err != nil {
 		return nil, err
 	}
-	if v.ledger, err = site.Ledger(ctx, v.hidden); err != nil {
+	v.ledger, err = site.Ledger(ctx, v.hidden)
+	if err != nil {
 		return nil, err
 	}
 	v.marker, err = readMarker(v.ledger, d.owner)
@@ -146,18 +147,21 @@ func (v *visit) existing(layers []string) []string {
 // survey reads all that is declared, with these of the layers, and refuses what is someone else's. It writes nothing.
 func (v *visit) survey(ctx context.Context, layers []layer) (err error) {
 	for _, source := range v.spec.Sources {
-		if v.sources[source.Name], err = v.claim(ctx, v.sourceObject(source)); err != nil {
+		v.sources[source.Name], err = v.claim(ctx, v.sourceObject(source))
+		if err != nil {
 			return err
 		}
 	}
 	for _, l := range layers {
-		if v.declared[l.name()], err = v.claim(ctx, v.layerObject(l)); err != nil {
+		v.declared[l.name()], err = v.claim(ctx, v.layerObject(l))
+		if err != nil {
 			return err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.spec.ConfigMaps)) {
 		claim, err := v.claim(ctx, v.object(configMapKind, v.namespace, name, &corev1.ConfigMap{Data: v.spec.ConfigMaps[name]}))
-		if v.configMaps = append(v.configMaps, claim); err != nil {
+		v.configMaps = append(v.configMaps, claim)
+		if err != nil {
 			return err
 		}
 	}

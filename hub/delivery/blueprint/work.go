@@ -60,7 +60,8 @@ func (o Order) repeat(doing string, work func(*visit, context.Context) error) jo
 		for pause := firstPause; ctx.Err() == nil; backoff.Sleep(ctx, pause, nil) {
 			status := last.Status.DeepCopy()
 			err := o.To.Cluster.Guard(doing, func() error { return o.visit(ctx, status, work) })
-			if pause = min(2*pause, slowestPause); !passes(err) {
+			pause = min(2*pause, slowestPause)
+			if !passes(err) {
 				troubled = time.Time{}
 			} else if troubled = cmp.Or(troubled, time.Now()); time.Since(troubled) < tolerance {
 				continue

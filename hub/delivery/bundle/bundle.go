@@ -86,7 +86,8 @@ func Steer(b *v1alpha1.BundleRelease, r *v1alpha1.ModuleRelease) {
 		}
 		release.SetRetired(r, release.IsRetired(b))
 		// One that is being orphaned, because its cluster had dropped out, must not be emptied if that comes back.
-		if r.Spec.Suspend = r.Spec.Suspend || m.Suspend; r.DeletionTimestamp == nil || m.DeletionPolicy == v1alpha1.DeletionPolicyOrphan {
+		r.Spec.Suspend = r.Spec.Suspend || m.Suspend
+		if r.DeletionTimestamp == nil || m.DeletionPolicy == v1alpha1.DeletionPolicyOrphan {
 			r.Spec.DeletionPolicy = m.DeletionPolicy
 		}
 	}
@@ -107,7 +108,8 @@ func valuesFor(m v1alpha1.BundleModule, provider *v1alpha1.ClusterProvider) (val
 		}
 	}
 	cluster := values.Cluster{Name: provider.Name, Labels: provider.Labels}
-	if merged = values.ReplaceStrings(merged, cluster.Expand); cluster.Missing != "" {
+	merged = values.ReplaceStrings(merged, cluster.Expand)
+	if cluster.Missing != "" {
 		return nil, problem.New(v1alpha1.InvalidValuesReason,
 			"the values of module %s use %s, which is neither the cluster's name nor one of its labels: add the label, or correct the values", m.Name, phrase.Line(cluster.Missing))
 	}

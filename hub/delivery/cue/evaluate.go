@@ -58,10 +58,12 @@ func (e *evaluation) run(request Request) (err error) {
 	if !e.Survey && !e.result.IsModule {
 		return problem.New(v1alpha1.InvalidModuleReason, "package %s is no module: it has to be named main, and to have the field timoni.apply", e.pkg)
 	}
-	if e.dependencies, err = unpackDependencies(e.files, request.Dependencies); err != nil {
+	e.dependencies, err = unpackDependencies(e.files, request.Dependencies)
+	if err != nil {
 		return err
 	}
-	if e.result.Needs, err = e.dependencies.missing(e.root()); err != nil || len(e.result.Needs) > 0 {
+	e.result.Needs, err = e.dependencies.missing(e.root())
+	if err != nil || len(e.result.Needs) > 0 {
 		return e.explain(v1alpha1.InvalidModuleReason, err)
 	}
 	if err := e.modernize(); err != nil {

@@ -84,7 +84,8 @@ func (e *evaluation) wordsOf(format string, args int) []string {
 // censor hides the secrets. A module may have derived anything from them, so while there are any, it also hides
 // each word that is not in the module's files, or a key of the values.
 func (e *evaluation) censor(text string, known ...string) string {
-	if text = strings.ReplaceAll(text, mount(moduleDir)+string(filepath.Separator), ""); len(e.Secrets) == 0 {
+	text = strings.ReplaceAll(text, mount(moduleDir)+string(filepath.Separator), "")
+	if len(e.Secrets) == 0 {
 		return text
 	}
 	if e.public == nil {

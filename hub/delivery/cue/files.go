@@ -84,7 +84,8 @@ func (f *files) unzip(layer []byte, dir string) error {
 }
 
 func (f *files) add(dir, name string, mode fs.FileMode, size int64, content io.Reader) error {
-	switch f.entries++; {
+	f.entries++
+	switch {
 	case f.entries > MaxFiles || size < 0 || size > MaxUnpacked-f.size:
 		return errTooLarge
 	case !fs.ValidPath(path.Clean(name)):

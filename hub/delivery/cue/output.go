@@ -37,7 +37,8 @@ func (e *evaluation) steps(root cue.Value) error {
 			if err != nil {
 				return e.explain(v1alpha1.InvalidModuleReason, err)
 			}
-			if count, size = count+1, size+len(object); count > MaxObjects || size > maxOutput {
+			count, size = count+1, size+len(object)
+			if count > MaxObjects || size > maxOutput {
 				return problem.New(v1alpha1.LimitExceededReason, "the module renders more than %d objects or %d MiB: split it", MaxObjects, maxOutput>>20)
 			}
 			step.Objects = append(step.Objects, object)
@@ -168,7 +169,8 @@ func (e *evaluation) declarations(root cue.Value) error {
 		if err != nil {
 			return e.explain(v1alpha1.RenderFailedReason, err)
 		}
-		if size += len(object); size > maxOutput {
+		size += len(object)
+		if size > maxOutput {
 			return problem.New(v1alpha1.LimitExceededReason, "the package declares more than %d MiB: split it", maxOutput>>20)
 		}
 		e.result.Declared = append(e.result.Declared, object)

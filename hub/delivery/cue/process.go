@@ -92,7 +92,8 @@ func Serve(in io.Reader, out io.Writer) error {
 func (l Limits) enforce() {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for deadline := time.Now().Add(l.Time); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if metrics.Read(samples); float64(samples[0].Value.Uint64()-samples[1].Value.Uint64()) > float64(l.Memory) {
+		metrics.Read(samples)
+		if float64(samples[0].Value.Uint64()-samples[1].Value.Uint64()) > float64(l.Memory) {
 			os.Exit(outOfMemory)
 		}
 	}

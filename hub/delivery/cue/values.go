@@ -73,7 +73,8 @@ func (e *evaluation) takeDefaults() (defaults cue.Value, _ error) {
 func overlay(base, over cue.Value) ast.Expr {
 	isStruct := func(v cue.Value) bool { return v.Exists() && v.IncompleteKind() == cue.StructKind }
 	top, _ := base.Default()
-	if base = top; over.Exists() {
+	base = top
+	if over.Exists() {
 		top = over
 	}
 	if !isStruct(top) {

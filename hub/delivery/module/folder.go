@@ -17,14 +17,16 @@ import (
 
 // Folder packs the CUE module that a folder is in, and returns the folder's path in it. A link may not leave the module.
 func Folder(dir string) (_ Module, path string, err error) {
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return Module{}, "", err
 	}
 	if _, err := os.ReadDir(dir); err != nil {
 		return Module{}, "", err
 	}
 	top := moduleRoot(dir)
-	if path, err = filepath.Rel(top, dir); err != nil {
+	path, err = filepath.Rel(top, dir)
+	if err != nil {
 		return Module{}, "", err
 	}
 	m, err := Tree(top)
@@ -77,7 +79,8 @@ func (p *packer) add(name string, entry fs.DirEntry, err error) error {
 	if err != nil {
 		return err
 	}
-	switch p.entries, p.size = p.entries+1, p.size+info.Size(); {
+	p.entries, p.size = p.entries+1, p.size+info.Size()
+	switch {
 	case p.entries > cue.MaxFiles || p.size > cue.MaxUnpacked:
 		return fmt.Errorf("it has more than %d files or %d MiB", cue.MaxFiles, cue.MaxUnpacked>>20)
 	case info.IsDir():

@@ -38,7 +38,8 @@ func NewRegistries(config string) (Registries, error) {
 
 // WithOwnLogins uses those of docker login where no Secret is named.
 func (r Registries) WithOwnLogins() (_ Registries, err error) {
-	if r.own, err = ociauth.Load(nil); err != nil {
+	r.own, err = ociauth.Load(nil)
+	if err != nil {
 		return r, fmt.Errorf("read the Docker configuration: %w", err)
 	}
 	return r, nil
@@ -114,13 +115,15 @@ func (s *Session) Recall(ctx context.Context, ref v1alpha1.ModuleReference, know
 	if err != nil {
 		return Module{}, err
 	}
-	if repo.client, err = ociclient.New(repo.host, &ociclient.Options{Transport: s.transport, Insecure: repo.insecure}); err != nil {
+	repo.client, err = ociclient.New(repo.host, &ociclient.Options{Transport: s.transport, Insecure: repo.insecure})
+	if err != nil {
 		return Module{}, problem.New(v1alpha1.InvalidModuleReason, "%s: %s", repo.origin, phrase.Cause(err))
 	}
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	m := known
-	if m.Origin = repo.origin; m.Digest == "" {
+	m.Origin = repo.origin
+	if m.Digest == "" {
 		m.Version, m.Digest, err = repo.resolve(ctx, ref)
 	}
 	if err == nil && m.ModuleVersion == "" {

@@ -29,12 +29,14 @@ func (r repository) resolve(ctx context.Context, ref v1alpha1.ModuleReference) (
 	if ref.Version == "" && ref.Digest != "" {
 		return "", ref.Digest, nil
 	}
-	if tag, err = r.chooseTag(ctx, cmp.Or(ref.Version, "*")); err != nil {
+	tag, err = r.chooseTag(ctx, cmp.Or(ref.Version, "*"))
+	if err != nil {
 		return "", "", err
 	}
 	// A request for the headers alone does not count as a pull.
 	found, err := r.client.ResolveTag(ctx, r.name, r.tagPrefix+tag)
-	if sum = found.Digest.String(); err == nil && ref.Digest != "" && sum != ref.Digest {
+	sum = found.Digest.String()
+	if err == nil && ref.Digest != "" && sum != ref.Digest {
 		err = problem.New(v1alpha1.DigestMismatchReason,
 			"version %s of %s has the digest %s, not that in module.digest: check whether the tag was meant to move", tag, r.origin, sum)
 	}
@@ -48,7 +50,8 @@ func (r repository) moduleVersion(ctx context.Context, m Module) (string, error)
 		if err != nil {
 			return "", err
 		}
-		if version = parseVersion(manifest.Annotations[ocispec.AnnotationVersion]); version == nil {
+		version = parseVersion(manifest.Annotations[ocispec.AnnotationVersion])
+		if version == nil {
 			return cue.DevelVersion, nil
 		}
 	}

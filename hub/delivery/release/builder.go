@@ -86,7 +86,8 @@ func (b *Builder) open(ctx context.Context, namespace string, ref v1alpha1.Modul
 // Build renders a release. Even with an error, it returns as much as it has found out. That has to be closed.
 func (b *Builder) Build(ctx context.Context, spec Spec) (_ *Build, err error) {
 	build := &Build{builder: b, spec: spec}
-	if build.session, build.tenant, err = b.open(ctx, spec.Owner.Namespace, spec.Reference); err != nil {
+	build.session, build.tenant, err = b.open(ctx, spec.Owner.Namespace, spec.Reference)
+	if err != nil {
 		return build, err
 	}
 	resolved, err := build.resolve(ctx)
@@ -98,7 +99,8 @@ func (b *Builder) Build(ctx context.Context, spec Spec) (_ *Build, err error) {
 		Path: spec.Path, Name: cmp.Or(string(spec.Settings.ReleaseName), spec.Owner.Name), Namespace: cmp.Or(string(spec.Settings.TargetNamespace), spec.Owner.Namespace),
 		KubeVersion: plainVersion(spec.KubeVersion), ModuleVersion: build.ModuleVersion, Survey: spec.Survey,
 	}
-	if build.input.Values, build.input.Secrets, err = b.values(ctx, spec.Owner.Namespace, spec.Settings); err != nil {
+	build.input.Values, build.input.Secrets, err = b.values(ctx, spec.Owner.Namespace, spec.Settings)
+	if err != nil {
 		return build, err
 	}
 	build.kept = b.renders.get(keyOf(build.keyOf(build.Module), build.input), newOnce)
@@ -106,7 +108,8 @@ func (b *Builder) Build(ctx context.Context, spec Spec) (_ *Build, err error) {
 	if err != nil {
 		return build, err
 	}
-	if build.Result = *result; result.Problem != nil {
+	build.Result = *result
+	if result.Problem != nil {
 		return build, result.Problem
 	}
 	if len(result.Declared) > 0 && slices.ContainsFunc(spec.Settings.ValuesFrom, func(ref v1alpha1.ValuesReference) bool { return ref.Kind == "Secret" }) {
@@ -120,7 +123,8 @@ func (b *Builder) Build(ctx context.Context, spec Spec) (_ *Build, err error) {
 func (b *Builder) BuildEither(ctx context.Context, spec Spec) (*Build, error) {
 	spec.Survey = true
 	build, err := b.Build(ctx, spec)
-	if spec.Survey = false; !build.IsModule {
+	spec.Survey = false
+	if !build.IsModule {
 		return build, err
 	}
 	build.Close()

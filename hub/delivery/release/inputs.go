@@ -50,7 +50,8 @@ func (b *Builder) values(ctx context.Context, namespace string, settings v1alpha
 		if err != nil {
 			return nil, nil, problem.New(v1alpha1.InvalidValuesReason, "%s in %s %s %v", phrase.Line(key), ref.Kind, name, err)
 		}
-		if merged = values.Merge(merged, layer); ref.Kind == "Secret" {
+		merged = values.Merge(merged, layer)
+		if ref.Kind == "Secret" {
 			secrets = append(secrets, values.Leaves(layer)...)
 		}
 	}

@@ -58,7 +58,8 @@ func SpecOf(object Object) Spec {
 	switch r := object.(type) {
 	case *v1alpha1.ModuleRelease:
 		// Its bundle has resolved the version, and a tag may have moved on before the cluster's next turn.
-		if spec.Reference = *r.Spec.Module.DeepCopy(); r.Labels[v1alpha1.BundleLabel] != "" {
+		spec.Reference = *r.Spec.Module.DeepCopy()
+		if r.Labels[v1alpha1.BundleLabel] != "" {
 			spec.Known = module.Module{Version: r.Spec.Module.Version, Digest: r.Spec.Module.Digest}
 		}
 	case *v1alpha1.Release:

@@ -77,7 +77,8 @@ func (r *run) once(ctx context.Context) error {
 		r.state.archives = build.archives
 	}
 	failure := problem.From(err, v1alpha1.ApplyFailedReason)
-	if attempt.Reason = meta.SucceededReason; failure != nil {
+	attempt.Reason = meta.SucceededReason
+	if failure != nil {
 		attempt.Reason, attempt.Message = failure.Reason, failure.Message
 	}
 	if build.Digest != "" {
@@ -145,7 +146,8 @@ func (r *run) record(attempt v1alpha1.Attempt) {
 	}
 	if len(s.History) > 0 {
 		last := s.History[0]
-		if last.Time, last.Message = attempt.Time, attempt.Message; last == attempt {
+		last.Time, last.Message = attempt.Time, attempt.Message
+		if last == attempt {
 			s.History[0].Message = attempt.Message
 			return
 		}

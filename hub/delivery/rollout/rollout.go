@@ -68,7 +68,8 @@ func Next(members []*Member, maxConcurrent *intstr.IntOrString) (due []*Member) 
 	if halted {
 		return nil
 	}
-	if due = troubled; len(due) == 0 {
+	due = troubled
+	if len(due) == 0 {
 		due = slices.Concat(moving, calm)
 	}
 	return due[:max(min(limit, len(due)), 0)]

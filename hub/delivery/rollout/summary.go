@@ -46,7 +46,8 @@ func Summarize(parent status.Object, s *v1alpha1.RolloutStatus, members []*Membe
 		if health == Ready {
 			s.ReadyClusters++
 		} else if health >= Failing {
-			if s.FailedClusters++; len(s.Failed) < maxFailedListed {
+			s.FailedClusters++
+			if len(s.Failed) < maxFailedListed {
 				s.Failed = append(s.Failed, v1alpha1.ClusterProblem{Cluster: m.Cluster, Reason: p.Reason, Message: phrase.Line(p.Message)})
 			}
 		}
@@ -85,7 +86,8 @@ func ListOrphans(s *v1alpha1.RolloutStatus, had sets.Set[string], selected []*v1
 	listed, departed := sets.New(s.Orphaned...), Departed(had, selected)
 	all := Departed(listed.Union(departed), selected)
 	s.Orphaned = sets.List(all)[:min(len(all), maxOrphaned)]
-	if s.OrphanedClusters = clamp.Int32(len(s.Orphaned)); len(listed) < maxOrphaned {
+	s.OrphanedClusters = clamp.Int32(len(s.Orphaned))
+	if len(listed) < maxOrphaned {
 		return departed.Intersection(listed)
 	}
 	return departed

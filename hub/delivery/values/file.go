@@ -20,7 +20,8 @@ func ReadFile(path string) (v Values, _ error) {
 		if inner := file.LookupPath(cue.ParsePath("values")); file.Err() == nil && inner.Exists() {
 			file = inner
 		}
-		if v, err = file.MarshalJSON(); err == nil {
+		v, err = file.MarshalJSON()
+		if err == nil {
 			v, err = Parse(v)
 		}
 	} else if v, err = Parse(text); len(fieldsOf(v)) == 1 && fieldsOf(fieldsOf(v)["values"]) != nil {

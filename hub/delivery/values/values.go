@@ -68,7 +68,8 @@ func Merge(base, over Values) Values {
 func Leaves(v Values) (leaves []string) {
 	rewrite(v, func(leaf Values) Values {
 		text := string(leaf)
-		if _ = json.Unmarshal(leaf, &text); string(leaf) != "null" {
+		_ = json.Unmarshal(leaf, &text)
+		if string(leaf) != "null" {
 			leaves = append(leaves, text)
 		}
 		return leaf

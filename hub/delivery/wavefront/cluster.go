@@ -94,7 +94,8 @@ func (p *pass) findNodes(c *cluster) (selected sets.Set[string]) {
 	if len(dropped) > 0 {
 		nodes, cycle = nodesOf(c.Snapshot, func(n *flux.Node) bool { return p.selection.selects(n) || dropped.Has(n.Source) })
 	}
-	if c.nodes = nodes; cycle != "" {
+	c.nodes = nodes
+	if cycle != "" {
 		c.invalid = &v1alpha1.Blockage{
 			Reason: v1alpha1.DependencyCycleReason, Message: "dependsOn leads in a circle, " + cycle,
 			Fix: "remove one of these entries; if they come from a pinned source, move that with tideway rollout pin",

@@ -84,12 +84,14 @@ type pass struct {
 
 func selectionOf(w *v1alpha1.Wavefront) (s selection, err error) {
 	s.Wavefront = w
-	if s.nodes, err = metav1.LabelSelectorAsSelector(&w.Spec.KustomizationSelector); err != nil {
+	s.nodes, err = metav1.LabelSelectorAsSelector(&w.Spec.KustomizationSelector)
+	if err != nil {
 		return s, problem.New(v1alpha1.InvalidSelectorReason, "spec.kustomizationSelector: %s", phrase.Cause(err))
 	}
 	for _, wave := range w.Spec.Waves {
 		selector, err := metav1.LabelSelectorAsSelector(&wave.ClusterSelector)
-		if s.waves = append(s.waves, selector); err != nil {
+		s.waves = append(s.waves, selector)
+		if err != nil {
 			return s, problem.New(v1alpha1.InvalidSelectorReason, "the clusterSelector of wave %s: %s", wave.Name, phrase.Cause(err))
 		}
 	}
@@ -117,7 +119,8 @@ func Decide(in Input) (Decision, error) {
 			p.take(w, r, free.Has(r))
 		}
 		p.admitWave(w)
-		if p.reportWave(w); stop == "" {
+		p.reportWave(w)
+		if stop == "" {
 			stop = w.trouble
 		}
 	}
@@ -164,7 +167,8 @@ func (p *pass) survey() {
 	p.sortRefs()
 	for _, r := range p.sorted {
 		listing, listed := p.Listings[r.repository]
-		if r.observe(listing, listed); len(r.urls) > 0 && !r.excess {
+		r.observe(listing, listed)
+		if len(r.urls) > 0 && !r.excess {
 			p.decision.Repositories[r.repository] = append(p.decision.Repositories[r.repository], r.urls...)
 		}
 	}

@@ -105,7 +105,8 @@ func (s *source) knot() *knot {
 	s.tied = k
 	w := &walk{}
 	for _, n := range k.members {
-		if w.enter(n); n.source != nil && n.source.tied == nil {
+		w.enter(n)
+		if n.source != nil && n.source.tied == nil {
 			n.source.tied, k.sources = k, append(k.sources, n.source)
 		}
 	}
@@ -142,7 +143,8 @@ func (s *source) pathTo(target *node) []string {
 		for n := target; n != nil && target.walk == w; n = from[n] {
 			path = append(path, n)
 		}
-		if slices.Reverse(path); path != nil {
+		slices.Reverse(path)
+		if path != nil {
 			return namesOf(path)
 		}
 	}

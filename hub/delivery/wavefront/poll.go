@@ -105,7 +105,8 @@ func (p *Poller) run(ctx context.Context, poll *poll, turns *semaphore.Weighted)
 	for turns.Acquire(ctx, 1) == nil {
 		listing := Listing{Began: time.Now()}
 		refs, err := lister.List(ctx)
-		if turns.Release(1); ctx.Err() != nil {
+		turns.Release(1)
+		if ctx.Err() != nil {
 			return
 		} else if listing.Refs = refs; err != nil {
 			listing.Failure = phrase.Line(err.Error())

@@ -80,7 +80,8 @@ func (r *referee) checkAncestors(c Cluster, n *flux.Node, source string) {
 	for _, name := range n.DependsOn {
 		ancestor := nodeNamed(c, name)
 		s := sourceNamed(c, ancestor.Source)
-		if r.checkAncestors(c, ancestor, source); s != nil {
+		r.checkAncestors(c, ancestor, source)
+		if s != nil {
 			require.False(r.t, s.Holder != "" || r.down[s.URL], "%s depends on %s, which is held or unknown", source, s.Name)
 		}
 		if leads(c, cmp.Or(ancestor.Source, name), source, map[string]bool{}) {
@@ -129,7 +130,8 @@ func (r *referee) check() {
 				require.True(r.t, !s.Ours || s.Pin == r.tips[s.URL], "%s is given back before the tip", s.Name)
 				continue
 			}
-			if require.Empty(r.t, s.Holder, "a hold is overwritten"); !s.Ours {
+			require.Empty(r.t, s.Holder, "a hold is overwritten")
+			if !s.Ours {
 				require.Equal(r.t, s.Fetched, m.Commit, "a source is first pinned where it stands")
 				continue
 			}
@@ -148,7 +150,8 @@ func (r *referee) check() {
 			return s != nil && s.Ours && n.Applied != s.Pin
 		})
 		fetching := slices.ContainsFunc(c.Snapshot.Sources, func(s *flux.Source) bool { return s.Ours && s.Fetched != s.Pin })
-		if started[wave] = started[wave] || advances && !busy && !fetching; busy || advances {
+		started[wave] = started[wave] || advances && !busy && !fetching
+		if busy || advances {
 			moving[wave]++
 		}
 	}

@@ -17,7 +17,8 @@ const maxListed, maxVia, maxNamed = 100, 20, 5000
 // block takes nil for no source.
 func (p *pass) block(c *cluster, s *source, via []string, b *v1alpha1.Blockage) {
 	entry := *b
-	if entry.Cluster, entry.Via = c.Name, via; len(via) > maxVia {
+	entry.Cluster, entry.Via = c.Name, via
+	if len(via) > maxVia {
 		entry.Via = slices.Concat(via[:maxVia-2], []string{"…"}, via[len(via)-1:])
 	}
 	if c.wave != nil {
@@ -75,7 +76,8 @@ func (p *pass) sumUp() {
 	for i := range s.Blocked {
 		s.Blocked[i].Message = phrase.Line(s.Blocked[i].Message)
 	}
-	switch s.Phase = v1alpha1.PhaseQuiescent; {
+	s.Phase = v1alpha1.PhaseQuiescent
+	switch {
 	case len(s.Blocked) > 0:
 		s.Phase = v1alpha1.PhaseBlocked
 	case advancing:
@@ -92,14 +94,16 @@ func limit[T any](list *[]T) int32 {
 
 func (p *pass) count(c *cluster) {
 	counts := &p.status.Counts
-	if counts.Clusters++; c.wave == nil {
+	counts.Clusters++
+	if c.wave == nil {
 		counts.Unassigned++
 	}
 	if c.Unreachable != "" {
 		counts.Unreachable++
 	}
 	for _, n := range c.nodes {
-		if counts.Nodes++; n.source == nil {
+		counts.Nodes++
+		if n.source == nil {
 			counts.Gates++
 		}
 	}
@@ -135,7 +139,8 @@ func (p *pass) list(s *source) (advancing bool) {
 	lacked := slices.IndexFunc(s.ref.Commits, func(c v1alpha1.SeenCommit) bool { return s.at() != s.ref.Tip && s.behind(c.Commit) })
 	if name := s.cluster.wave.Name; lacked >= 0 {
 		delay := p.decision.Delays[name]
-		if delay.Tip = earliest(delay.Tip, s.ref.Commits[lacked].FirstSeen.Time); s.pending() {
+		delay.Tip = earliest(delay.Tip, s.ref.Commits[lacked].FirstSeen.Time)
+		if s.pending() {
 			delay.Wave = earliest(delay.Wave, s.ref.Commits[s.ref.order[s.target()]].FirstSeen.Time)
 		}
 		p.decision.Delays[name] = delay
@@ -164,7 +169,8 @@ func running(r *ref, sources []*source, named *int) (groups []v1alpha1.CommitClu
 		if i < 0 {
 			i, groups = len(groups), append(groups, v1alpha1.CommitClusters{Commit: oldest[name]})
 		}
-		if groups[i].Count++; *named < maxNamed {
+		groups[i].Count++
+		if *named < maxNamed {
 			*named, groups[i].Clusters = *named+1, append(groups[i].Clusters, name)
 		}
 	}

@@ -134,7 +134,8 @@ func (p *pass) free(w *wave) sets.Set[*ref] {
 	broken := !p.paced() || w.trouble != ""
 	for _, c := range w.clusters {
 		for _, s := range c.sources {
-			if broken = broken || s.undone() || s.overdue != nil; s.stuck() {
+			broken = broken || s.undone() || s.overdue != nil
+			if s.stuck() {
 				stuck.Insert(s.ref)
 			} else if s.pending() {
 				awaited.Insert(s.ref)
@@ -175,7 +176,8 @@ func (p *pass) take(w *wave, r *ref, free bool) {
 	newest := offers[len(offers)-1]
 	there := len(sources) > 0 && w.counts.Unreachable == 0 && !slices.ContainsFunc(sources, func(s *source) bool { return s.at() != newest })
 	if w.RequireApproval && !there {
-		if offers = slices.DeleteFunc(offers, func(commit string) bool { return !p.approved(w, r, commit) }); !slices.Contains(offers, newest) {
+		offers = slices.DeleteFunc(offers, func(commit string) bool { return !p.approved(w, r, commit) })
+		if !slices.Contains(offers, newest) {
 			at.AwaitingApproval = newest
 		}
 	}

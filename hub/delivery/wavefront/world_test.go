@@ -61,10 +61,12 @@ func (w *world) add(name, wave string, nodes ...layout) {
 	c := Cluster{Name: name, Labels: map[string]string{"wave": wave}}
 	for _, l := range nodes {
 		n := &flux.Node{Name: l.node, Source: l.source, DependsOn: l.needs, Current: true, Ready: true}
-		if c.Snapshot.Nodes = append(c.Snapshot.Nodes, n); l.source == "" {
+		c.Snapshot.Nodes = append(c.Snapshot.Nodes, n)
+		if l.source == "" {
 			continue
 		}
-		if n.Applied = w.tips[urlOf(l.repository)]; n.Applied == "" {
+		n.Applied = w.tips[urlOf(l.repository)]
+		if n.Applied == "" {
 			n.Applied = w.push(l.repository)
 		}
 		if sourceNamed(c, l.source) == nil {
@@ -117,7 +119,8 @@ func (w *world) act(now func() bool) {
 	for _, c := range w.Clusters {
 		for _, m := range w.last.Moves[c.Name] {
 			s := sourceNamed(c, m.Source)
-			if s.Marked, s.Wavefront, s.Previous, s.PinnedAt = m.Commit != "", m.Wavefront, m.Previous, cmp.Or(m.PinnedAt, w.Now); s.Holder == "" {
+			s.Marked, s.Wavefront, s.Previous, s.PinnedAt = m.Commit != "", m.Wavefront, m.Previous, cmp.Or(m.PinnedAt, w.Now)
+			if s.Holder == "" {
 				s.Pin, s.Ours = m.Commit, m.Commit != ""
 			}
 		}

@@ -47,7 +47,8 @@ func (p *Pool[Order, State]) Ensure(ctx context.Context, name client.ObjectKey, 
 	}
 	j := &job[Order, State]{order: order, done: make(chan struct{})}
 	j.ctx, j.stop = context.WithCancel(ctx)
-	if p.jobs[name] = j; previous != nil {
+	p.jobs[name] = j
+	if previous != nil {
 		previous.stop()
 		j.state = previous.state
 	}

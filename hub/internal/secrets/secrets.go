@@ -35,15 +35,18 @@ func (s Store) Ensure(ctx context.Context, name client.ObjectKey, wanted func(ke
 		if err := s.Reader.Get(ctx, name, secret); client.IgnoreNotFound(err) != nil {
 			return err
 		}
-		if data, generated = secret.Data, !slices.ContainsFunc(slices.Collect(maps.Keys(secret.Data)), wanted); !generated {
+		data, generated = secret.Data, !slices.ContainsFunc(slices.Collect(maps.Keys(secret.Data)), wanted)
+		if !generated {
 			return nil
 		}
 		var err error
-		if data, err = generate(); err != nil {
+		data, err = generate()
+		if err != nil {
 			return err
 		}
 		maps.Copy(data, secret.Data)
-		if secret.Data = data; secret.ResourceVersion == "" {
+		secret.Data = data
+		if secret.ResourceVersion == "" {
 			return s.Writer.Create(ctx, secret)
 		}
 		return s.Writer.Update(ctx, secret)

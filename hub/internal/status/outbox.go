@@ -54,7 +54,8 @@ func newOutbox(c client.Client, recorder events.EventRecorder) *outbox {
 func (o *outbox) put(name client.ObjectKey, c *change) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if delete(o.waiting, name); c != nil {
+	delete(o.waiting, name)
+	if c != nil {
 		o.waiting[name] = c
 		o.queue.Add(name)
 	}

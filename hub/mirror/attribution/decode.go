@@ -103,7 +103,8 @@ func (l *eventList) UnmarshalJSON(data []byte) error {
 	}
 	n := 0
 	for e, err := range elements[event](data) {
-		if n++; n > maxEvents {
+		n++
+		if n > maxEvents {
 			return ErrTooManyEvents
 		} else if err != nil {
 			return err
@@ -122,7 +123,8 @@ func elements[T any](list []byte) iter.Seq2[*T, error] {
 		decoder := kjson.NewDecoderCaseSensitivePreserveInts(bytes.NewReader(list))
 		for _, err := decoder.Token(); err == nil && decoder.More(); {
 			item := new(T)
-			if err = decoder.Decode(item); !yield(item, err) {
+			err = decoder.Decode(item)
+			if !yield(item, err) {
 				return
 			}
 		}

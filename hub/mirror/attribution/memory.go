@@ -33,7 +33,8 @@ func (m *memory[K, V]) latest(key K) []V {
 func (m *memory[K, V]) expire() {
 	for len(m.entries) > m.maxLen || len(m.entries) > 0 && time.Since(m.entries[0].added) > m.maxAge {
 		key := m.entries[0].key
-		if m.byKey[key] = m.byKey[key][1:]; len(m.byKey[key]) == 0 {
+		m.byKey[key] = m.byKey[key][1:]
+		if len(m.byKey[key]) == 0 {
 			delete(m.byKey, key)
 		}
 		m.entries = m.entries[1:]

@@ -101,7 +101,8 @@ func (r *Route) Ask(resource schema.GroupResource, operation spoke.Operation, ob
 	}
 	s := &sighting{place: at, operation: operation, object: *object, seen: time.Now()}
 	s.object.YAML, s.object.Marked = nil, nil
-	if r.sightings.add(at, s); operation == spoke.Create && object.NameGenerated {
+	r.sightings.add(at, s)
+	if operation == spoke.Create && object.NameGenerated {
 		r.sightings.add(at.nameless(), s)
 	}
 	return Inquiry{route: r, sighting: s, keys: keys}
@@ -133,7 +134,8 @@ func (r *Route) decide(s *sighting, now bool) bool {
 		// Only now can no second fact be on its way.
 		s.maker, s.decided = byTime(s, at(s.place), at(s.nameless()), r.sightings.latest, r.routes.grace), true
 		if s.maker == nil && s.logged() && r.heard.Before(s.seen.Add(-tolerance)) && r.state != Closed {
-			if r.missed++; r.missed >= silentAfter {
+			r.missed++
+			if r.missed >= silentAfter {
 				r.enter(Silent)
 			}
 		}

@@ -31,7 +31,8 @@ type values struct {
 func (v values) get(keys ...string) string {
 	for _, key := range keys {
 		text := strings.ReplaceAll(string(textfile.Decode(v.data[key])), "\r\n", "\n")
-		if text = strings.TrimRight(text, "\r\n"); text != "" {
+		text = strings.TrimRight(text, "\r\n")
+		if text != "" {
 			return text
 		}
 	}
@@ -59,7 +60,8 @@ func httpCredentials(secret values, url git.URL) (c git.Credentials, app *github
 	if config != nil {
 		c.HTTP = git.NewHTTPClient(config)
 	}
-	if app, err = parseGitHubApp(secret, url, git.NewHTTPClient(config)); err != nil {
+	app, err = parseGitHubApp(secret, url, git.NewHTTPClient(config))
+	if err != nil {
 		return c, nil, err
 	}
 
@@ -102,7 +104,8 @@ func sshCredentials(secret, hosts values, scratchDir string) (c git.Credentials,
 		return c, problem.New(v1alpha1.SecretNotFoundReason, "an SSH URL needs a key: name a Secret with ssh-privatekey in spec.secretRef")
 	}
 	c.Username = secret.get("username")
-	if c.SSHKey, err = privateKey(secret, []string{"ssh-privatekey", "identity", "sshPrivateKey"}, []string{"ssh-password", "password"}); err != nil {
+	c.SSHKey, err = privateKey(secret, []string{"ssh-privatekey", "identity", "sshPrivateKey"}, []string{"ssh-password", "password"})
+	if err != nil {
 		return c, err
 	}
 	if hosts.source == "" {
@@ -119,7 +122,8 @@ func privateKey(secret values, keys, passphraseKeys []string) (ssh.Signer, error
 	}
 	signer, err := ssh.ParsePrivateKey([]byte(text))
 	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
-		if signer, err = ssh.ParsePrivateKeyWithPassphrase([]byte(text), []byte(passphrase)); err != nil {
+		signer, err = ssh.ParsePrivateKeyWithPassphrase([]byte(text), []byte(passphrase))
+		if err != nil {
 			return nil, secret.malformed("has an encrypted key: put its right passphrase under %s", passphraseKeys[0])
 		}
 	}

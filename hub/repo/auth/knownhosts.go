@@ -22,7 +22,8 @@ func parseKnownHosts(hosts values, scratchDir string) (*knownhosts.HostKeyDB, er
 	}
 	name, err := writeTemp(scratchDir, text)
 	if err != nil {
-		if name, err = writeTemp(os.TempDir(), text); err != nil {
+		name, err = writeTemp(os.TempDir(), text)
+		if err != nil {
 			return nil, errors.New("known_hosts cannot be checked: neither the hub's --data-dir nor its temporary directory can be written")
 		}
 	}
@@ -45,7 +46,8 @@ func writeTemp(dir, text string) (string, error) {
 		return "", err
 	}
 	_, err = file.WriteString(text + "\n")
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		_ = os.Remove(file.Name())
 	}
 	return file.Name(), err

@@ -13,7 +13,8 @@ type Lister struct{ remote *Remote }
 // NewLister returns one that reads a Secret anew for each listing. Without a name, it is anonymous.
 func (o Options) NewLister(url git.URL, namespace string, secret v1alpha1.ObjectName) Lister {
 	provider := &v1alpha1.GitProvider{}
-	if provider.Namespace = namespace; secret != "" {
+	provider.Namespace = namespace
+	if secret != "" {
 		provider.Spec.SecretRef = &v1alpha1.SecretReference{Name: secret}
 	}
 	return Lister{remote: &Remote{url: url, options: o, provider: provider}}

@@ -73,7 +73,8 @@ func (o Options) read(ctx context.Context, provider *v1alpha1.GitProvider, url g
 		return client.ObjectKey{Namespace: provider.Namespace, Name: string(name)}
 	}
 	if ref := provider.Spec.SecretRef; ref != nil {
-		if m.secret, err = o.values(ctx, "Secret", beside(ref.Name), "the credentials for the repository"); err != nil {
+		m.secret, err = o.values(ctx, "Secret", beside(ref.Name), "the credentials for the repository")
+		if err != nil {
 			return m, err
 		}
 	}

@@ -76,7 +76,8 @@ func (r *Remote) Access(ctx context.Context, fresh bool) (git.Access, error) {
 	}
 	var err error
 	if keys == nil || fresh {
-		if keys, err = r.reload(ctx, keys); err != nil {
+		keys, err = r.reload(ctx, keys)
+		if err != nil {
 			return git.Access{}, err
 		}
 	}
@@ -163,7 +164,8 @@ func (r *Remote) monitor(ctx context.Context) {
 				err, limit = access.Check(ctx), backoff.Max
 			}
 			r.record(provider, err)
-			if failures++; err == nil {
+			failures++
+			if err == nil {
 				failures = 0
 			} else {
 				pause = max(min(backoff.After(failures), limit), git.AsHostError(err).RetryAfter)
@@ -178,7 +180,8 @@ func (r *Remote) monitor(ctx context.Context) {
 func (r *Remote) record(checked *v1alpha1.GitProvider, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.heed(err); r.provider != checked {
+	r.heed(err)
+	if r.provider != checked {
 		return
 	}
 	r.status = Status{Checked: true, Failure: problem.From(err, v1alpha1.ConnectionFailedReason), Denied: git.AsHostError(err).Denied}

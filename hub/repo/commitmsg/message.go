@@ -143,7 +143,8 @@ func (t Trailers) Compose(text string) string {
 		message += "Tideway-Unobserved-Since: " + t.UnobservedSince.UTC().Format(time.RFC3339) + "\n"
 	}
 	add := func(key, value string) {
-		if value = phrase.Line(value); value != "" {
+		value = phrase.Line(value)
+		if value != "" {
 			message += key + ": " + value + "\n"
 		}
 	}
@@ -173,7 +174,8 @@ func IsOurs(message string) bool {
 
 // Split returns the text of a message, and its trailers if Tideway has written it.
 func Split(message string) (text string, t Trailers) {
-	if message = strings.TrimSpace(message); !IsOurs(message) {
+	message = strings.TrimSpace(message)
+	if !IsOurs(message) {
 		return message, t
 	}
 	end := strings.LastIndex(message, "\n\n")

@@ -62,7 +62,8 @@ type boundedText []byte
 
 func (b *boundedText) Write(p []byte) (int, error) {
 	n := min(len(p), maxMessage-len(*b))
-	if *b = append(*b, p[:n]...); n < len(p) {
+	*b = append(*b, p[:n]...)
+	if n < len(p) {
 		return n, errTooLong
 	}
 	return n, nil
@@ -73,7 +74,8 @@ func bounded(format func(...any) string) func(...any) (string, error) {
 	return func(args ...any) (string, error) {
 		size := 0
 		for _, arg := range args {
-			if size += len(fmt.Sprint(arg)); size > maxMessage {
+			size += len(fmt.Sprint(arg))
+			if size > maxMessage {
 				return "", errTooLong
 			}
 		}

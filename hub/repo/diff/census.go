@@ -45,7 +45,8 @@ func NewCensus(pattern Pattern, namespace string, sensitive policy.SensitiveType
 
 // Count looks into one folder of a cluster.
 func (c *Census) Count(cluster string, repo git.Dir, dir string) error {
-	if c.counted.Insert(cluster); c.texts[cluster] != "" {
+	c.counted.Insert(cluster)
+	if c.texts[cluster] != "" {
 		return nil
 	}
 	h, err := c.look(repo, dir)

@@ -50,7 +50,8 @@ func (h *holding) show() (string, error) {
 	if errors.Is(err, git.ErrUnreadable) {
 		return "", err
 	}
-	if h.unknown = err != nil; h.hidden {
+	h.unknown = err != nil
+	if h.hidden {
 		fields = Hide(fields, nil)
 	}
 	return YAML(fields), nil
@@ -90,9 +91,11 @@ func Compare(ctx context.Context, a, b Mirror, filter Filter) (differences []Dif
 	for _, id := range slices.SortedFunc(maps.Keys(ids), manifest.Identity.Compare) {
 		left, right, same := a.find(id), b.find(id), false
 		if left.exists && right.exists {
-			if same = left.Digest == right.Digest; !same {
+			same = left.Digest == right.Digest
+			if !same {
 				leftText, rightText, err := showBoth(&left, &right)
-				if err = cmp.Or(err, ctx.Err()); err != nil {
+				err = cmp.Or(err, ctx.Err())
+				if err != nil {
 					return nil, tally, err
 				}
 				same = leftText == rightText

@@ -50,12 +50,14 @@ func Hide(object, before manifest.Fields) manifest.Fields {
 	}
 	shown, metadata := hide(object, before).(manifest.Fields), manifest.Fields{}
 	for key, value := range manifest.Get[manifest.Fields](shown, "metadata") {
-		if metadata[key] = value; key == "name" || key == "namespace" || key == "labels" {
+		metadata[key] = value
+		if key == "name" || key == "namespace" || key == "labels" {
 			metadata[key] = manifest.Get[manifest.Value](object, "metadata", key)
 		}
 	}
 	annotations := manifest.Get[manifest.Fields](metadata, "annotations")
-	if delete(annotations, manifest.DigestAnnotation); len(annotations) == 0 {
+	delete(annotations, manifest.DigestAnnotation)
+	if len(annotations) == 0 {
 		delete(metadata, "annotations")
 	}
 	delete(shown, "sops")

@@ -95,7 +95,8 @@ func unreadable(path string, text []byte, err *yamledit.Error) *Content {
 func (c *Content) add(o Object) {
 	c.Values++
 	var ok bool
-	if o.Identity, ok = manifest.IdentityOf(o.Fields); ok {
+	o.Identity, ok = manifest.IdentityOf(o.Fields)
+	if ok {
 		c.byIdentity[o.Identity] = len(c.Objects)
 		c.Objects = append(c.Objects, o)
 	} else if metadata := manifest.Get[manifest.Fields](o.Fields, "metadata"); o.Kind != "" && metadata["namespace"] != nil &&

@@ -47,7 +47,8 @@ func (s *Stage) Open(path string) (*File, error) {
 	f, err := s.file(path)
 	if err == nil && f.Content == nil {
 		f.revision.Set = map[int]manifest.Value{}
-		if f.Content = Parse(path, nil); !f.file.ID.IsZero() {
+		f.Content = Parse(path, nil)
+		if !f.file.ID.IsZero() {
 			f.Content, err = s.reader.Read(s.Repo, f.file)
 		}
 	}
@@ -119,7 +120,8 @@ func (f *File) Set(o Object, fields manifest.Fields) {
 			f.revision.Set[o.document] = f.Document(o.document)
 		}
 		items := manifest.Get[manifest.List](f.revision.Set[o.document].(manifest.Fields), "items")
-		if items[o.item] = fields; fields == nil {
+		items[o.item] = fields
+		if fields == nil {
 			items[o.item] = gone{}
 			f.removed++
 		}
@@ -161,7 +163,8 @@ func (f *File) content() ([]byte, error) {
 	for index, value := range f.revision.Set {
 		list, _ := value.(manifest.Fields)
 		if items := manifest.Get[manifest.List](list, "items"); slices.ContainsFunc(items, isGone) {
-			if list["items"] = slices.DeleteFunc(items, isGone); len(manifest.Get[manifest.List](list, "items")) == 0 {
+			list["items"] = slices.DeleteFunc(items, isGone)
+			if len(manifest.Get[manifest.List](list, "items")) == 0 {
 				f.revision.Set[index] = nil
 			}
 		}

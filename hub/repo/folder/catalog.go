@@ -90,7 +90,8 @@ func (c *catalog) set(id manifest.Identity, descriptions []*description) {
 	}
 	c.patterns.Delete(id)
 	c.repeated.Delete(id)
-	if c.all[id] = descriptions; len(descriptions) == 0 {
+	c.all[id] = descriptions
+	if len(descriptions) == 0 {
 		delete(c.all, id)
 		return
 	}
@@ -136,7 +137,8 @@ func (c *catalog) lookUp(item *Item) (manifest.Identity, bool) {
 
 // generatorOf returns what a generator produces now, if an object is what it produced for other content.
 func (c *catalog) generatorOf(object manifest.Identity) *description {
-	if object.Name = kustomize.StemOf(object.Name); object.Name == "" {
+	object.Name = kustomize.StemOf(object.Name)
+	if object.Name == "" {
 		return nil
 	}
 	for stem, d := range c.generated {

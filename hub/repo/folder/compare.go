@@ -78,7 +78,8 @@ func (f Folder) rival(d *description, id manifest.Identity) error {
 }
 
 func (f Folder) compare(item *Item) (c comparison, err error) {
-	if c.doc, err = f.locate(item); err != nil {
+	c.doc, err = f.locate(item)
+	if err != nil {
 		return c, err
 	}
 	if c.doc == nil && f.Index.generatorOf(item.Identity()) != nil {
@@ -129,7 +130,8 @@ func (f Folder) compareContent(item *Item, c *comparison) error {
 	d := c.doc
 	var text []byte
 	var err error
-	if c.written, text, err = f.read(d); err != nil {
+	c.written, text, err = f.read(d)
+	if err != nil {
 		return err
 	}
 	// In a mirror that nothing applies, ${x} is just what the cluster had.
@@ -140,7 +142,8 @@ func (f Folder) compareContent(item *Item, c *comparison) error {
 		}
 	}
 	var converted bool
-	switch c.Adaptation, converted, err = f.adapt(c.written, item, d.build); {
+	c.Adaptation, converted, err = f.adapt(c.written, item, d.build)
+	switch {
 	case err != nil || !c.Changed:
 	case !converted:
 		c.standing = unconverted
@@ -191,7 +194,8 @@ func (f Folder) adapt(written manifest.Fields, item *Item, b *kustomize.Build) (
 		// The parser's words could quote a secret.
 		return manifest.Adaptation{}, false, unsupported(errors.New("its manifest cannot be read back"))
 	}
-	if b.Rehash(live, object.Namespace); !known {
+	b.Rehash(live, object.Namespace)
+	if !known {
 		live["apiVersion"] = version
 	}
 	return manifest.Adapt(written, live, object.Facts, f.Style.ignored(item)), known, nil

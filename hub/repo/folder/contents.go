@@ -52,7 +52,8 @@ func ReadOwn(repo git.Dir, dir string, files []string) (Contents, bool, error) {
 			continue
 		}
 		for _, above := range policy.Ancestors(path.Dir(name)) {
-			if plain[above] = plain[above] || !hasKustomization(repo, path.Join(dir, above)); !plain[above] {
+			plain[above] = plain[above] || !hasKustomization(repo, path.Join(dir, above))
+			if !plain[above] {
 				return Contents{}, false, nil
 			}
 		}
@@ -130,7 +131,8 @@ func Marked(repo git.Dir, dir string) (map[string]Marker, error) {
 			continue
 		}
 		folder, _ := within.Sub(path.Dir(file.Path))
-		if markers[path.Join(dir, path.Dir(file.Path))], err = ReadMarker(folder); err != nil {
+		markers[path.Join(dir, path.Dir(file.Path))], err = ReadMarker(folder)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -41,7 +41,8 @@ func isManifest(name string) bool {
 func isJSON(name string) bool { return strings.EqualFold(path.Ext(name), ".json") }
 
 func (d *description) noteSeal(fields manifest.Fields) {
-	if d.sealed = manifest.Get[manifest.Fields](fields, "sops") != nil; d.sealed {
+	d.sealed = manifest.Get[manifest.Fields](fields, "sops") != nil
+	if d.sealed {
 		d.seal = manifest.Get[string](fields, "metadata", "annotations", manifest.DigestAnnotation)
 		d.marked = d.marked || d.seal != ""
 	}
@@ -55,7 +56,8 @@ func describe(file git.File, content *document.Content) (all []*description, _ [
 			continue
 		}
 		d := &description{Identity: o.Identity, Place: o.Place, digest: file.ID, marked: o.Marked(), alone: content.Values == 1 && o.Text != nil}
-		if d.noteSeal(o.Fields); !d.alone {
+		d.noteSeal(o.Fields)
+		if !d.alone {
 			text, _ := json.Marshal(o.Fields)
 			d.digest = git.BlobID(text)
 		}

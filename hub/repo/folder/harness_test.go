@@ -106,7 +106,8 @@ func (b *bench) commit(content files) {
 	b.t.Helper()
 	var edits []git.Edit
 	for name, text := range content {
-		if edits = append(edits, git.Edit{Path: name}); text != "" {
+		edits = append(edits, git.Edit{Path: name})
+		if text != "" {
 			edits[len(edits)-1].Content = []byte(text)
 		}
 	}
@@ -118,7 +119,8 @@ func (b *bench) apply(dir string, edits []git.Edit) string {
 	b.t.Helper()
 	var patch strings.Builder
 	for _, edit := range edits {
-		if patch.WriteString(edit.Path + "\n"); edit.Content == nil {
+		patch.WriteString(edit.Path + "\n")
+		if edit.Content == nil {
 			patch.WriteString("removed\n")
 			continue
 		}
@@ -158,7 +160,8 @@ func (b *bench) plan(operation spoke.Operation, texts ...string) Outcome {
 	var changes []Change
 	for _, text := range texts {
 		item := itemOf(b.t, text)
-		if b.live[item.Identity()], item.Seen = item, operation; operation == spoke.Delete {
+		b.live[item.Identity()], item.Seen = item, operation
+		if operation == spoke.Delete {
 			delete(b.live, item.Identity())
 		}
 		changes = append(changes, Change{Item: item, Operation: operation})

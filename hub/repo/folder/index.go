@@ -70,7 +70,8 @@ func (ix *Index) Move(repo git.Dir) ([]manifest.Identity, error) {
 		}
 	}
 	if rescan {
-		if ix.screen, err = readScreen(dir); err != nil {
+		ix.screen, err = readScreen(dir)
+		if err != nil {
 			return nil, err
 		}
 		all()
@@ -135,15 +136,18 @@ func (ix *Index) sync(repo git.Dir, name string) error {
 	var problems []document.Problem
 	if !file.ID.IsZero() {
 		var err error
-		if after.descriptions, problems, err = ix.scan(repo, file); err != nil {
+		after.descriptions, problems, err = ix.scan(repo, file)
+		if err != nil {
 			return err
 		}
 	}
 	ix.replace(before.descriptions, after.descriptions)
-	if ix.files[name] = after; file.ID.IsZero() {
+	ix.files[name] = after
+	if file.ID.IsZero() {
 		delete(ix.files, name)
 	}
-	if ix.problems[name] = problems; len(problems) == 0 {
+	ix.problems[name] = problems
+	if len(problems) == 0 {
 		delete(ix.problems, name)
 	}
 	return nil
@@ -182,7 +186,8 @@ func (ix *Index) described(id manifest.Identity) (*description, *document.Proble
 	}
 	places := make([]document.Place, len(all))
 	for i, d := range all {
-		if places[i] = d.Place; d.build != nil {
+		places[i] = d.Place
+		if d.build != nil {
 			places[i] = document.Place{File: d.build.Root.File, Line: 1}
 		}
 	}

@@ -52,7 +52,8 @@ func (ix *Index) moveOverlays(repo git.Dir, paths sets.Set[string], settled, res
 		return err
 	}
 	roots := slices.Collect(maps.Keys(ix.builds))
-	if changed = changed || rescan; changed {
+	changed = changed || rescan
+	if changed {
 		ix.own, roots = slices.DeleteFunc(ix.graph.All(), func(k *kustomize.Kustomization) bool { return !ix.visible(k.File) }), nil
 		for _, k := range ix.graph.Roots(ix.own) {
 			roots = append(roots, k.File)
@@ -99,7 +100,8 @@ func (ix *Index) render(repo git.Dir, root string) (*kustomize.Build, error) {
 func (ix *Index) findInputs() {
 	ix.fed, ix.unreadable = ix.graph.Reach(ix.own...), nil
 	for _, k := range ix.own {
-		if ix.fed.Insert(k.File); k.Problem != nil {
+		ix.fed.Insert(k.File)
+		if k.Problem != nil {
 			ix.unreadable = append(ix.unreadable, k.Dir())
 		}
 	}

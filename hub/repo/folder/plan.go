@@ -153,7 +153,8 @@ func (p *planning) prepare(change Change) (*step, error) {
 	if c.doc.rendered != nil && c.doc.rendered.Stem != "" {
 		return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason, "it comes from the generator in %s, and its name has a hash of its content: change it there", c.doc.Place)
 	}
-	if s.build = c.doc.build; c.standing == edited {
+	s.build = c.doc.build
+	if c.standing == edited {
 		return s, nil
 	}
 	// A file that is written from scratch has to be the object's alone, and its name should say whether it is encrypted.

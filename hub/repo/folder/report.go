@@ -70,7 +70,8 @@ func Check(repo git.Dir, dir string) (Report, error) {
 	for _, id := range slices.SortedFunc(maps.Keys(ix.all), manifest.Identity.Compare) {
 		d, twins := ix.described(id)
 		o := ObjectReport{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, Place: d.Place}
-		if o.Handling, o.Reason = ix.handling(d); twins != nil {
+		o.Handling, o.Reason = ix.handling(d)
+		if twins != nil {
 			o.Handling, o.Reason, o.Place = Refused, twins.Cause, twins.Place
 			for _, twin := range ix.all[id] {
 				adopted[twin.File] = true

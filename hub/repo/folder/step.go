@@ -57,7 +57,8 @@ func (p *planning) place(s *step) error {
 		if err := p.Index.writable(at.path, nil); err != nil {
 			return err
 		}
-		if err = p.vacancy(at); err == nil {
+		err = p.vacancy(at)
+		if err == nil {
 			s.site, p.claimed[at.path] = at, at.joinable
 			return p.enlist(s)
 		}
@@ -96,7 +97,8 @@ func (p *planning) enlist(s *step) error {
 			s.build = b
 			return p.Index.writable(s.site.path, b)
 		case k != nil && slices.ContainsFunc(b.Layers, func(layer *kustomize.Kustomization) bool { return layer.File == k.File }):
-			if s.build, s.list = b, k; !mayRenderIn(b.Root, s.Object.Namespace) {
+			s.build, s.list = b, k
+			if !mayRenderIn(b.Root, s.Object.Namespace) {
 				return refusal(v1alpha1.RenderDoesNotMatchLiveReason,
 					"%s would move it to the namespace %s: mirror its namespace into another folder", b.Root.File, b.Root.Namespace)
 			}
@@ -112,7 +114,8 @@ func (p *planning) stage(stage *document.Stage, s *step, reach kustomize.Reach) 
 	var rendered *kustomize.Object
 	if s.build != nil {
 		var err error
-		if editor, err = p.editor(stage, s); err != nil {
+		editor, err = p.editor(stage, s)
+		if err != nil {
 			return err
 		}
 		rendered = s.in(editor.Build)
@@ -185,7 +188,8 @@ func (p *planning) rewrite(stage *document.Stage, s *step, rendered *kustomize.O
 	if rendered != nil {
 		as = rendered.Source
 	}
-	if s.text, err = p.Style.content(s.Item, as, nil); err != nil {
+	s.text, err = p.Style.content(s.Item, as, nil)
+	if err != nil {
 		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	}
 	return stage.Write(s.doc.File, s.text)
@@ -198,12 +202,14 @@ func (p *planning) create(stage *document.Stage, s *step, editor kustomize.Edito
 	} else if s.build != nil {
 		as = kustomize.Bare(as, p.Index.layersOver(s.build, s.site.path)...)
 	}
-	if s.text, err = p.Style.content(s.Item, as, editor.Build); err != nil {
+	s.text, err = p.Style.content(s.Item, as, editor.Build)
+	if err != nil {
 		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	}
 	if s.site.joinable {
 		var file *document.File
-		if file, err = stage.Open(s.site.path); err == nil {
+		file, err = stage.Open(s.site.path)
+		if err == nil {
 			file.Append(s.text)
 		}
 	} else {

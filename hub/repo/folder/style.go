@@ -53,7 +53,8 @@ func (s *Style) manifest(item *Item, as manifest.Identity, b *kustomize.Build) (
 		object, err := manifest.Parse(text)
 		if err == nil {
 			metadata := manifest.Get[manifest.Fields](object, "metadata")
-			if metadata["name"], metadata["namespace"] = as.Name, as.Namespace; as.Namespace == "" {
+			metadata["name"], metadata["namespace"] = as.Name, as.Namespace
+			if as.Namespace == "" {
 				delete(metadata, "namespace")
 			}
 			manifest.Remove(object, pointers)
@@ -81,7 +82,8 @@ func (s *Style) version(item *Item) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if item.style, item.agrees = s, (git.ID{}); item.Sensitive {
+	item.style, item.agrees = s, (git.ID{})
+	if item.Sensitive {
 		item.version = s.Sealer.Digest(text)
 	} else {
 		item.version = git.BlobID(marked(item, text)).String()

@@ -73,7 +73,8 @@ func Survey(f Folder, inventory Inventory) (Findings, error) {
 	for _, item := range slices.Concat(inventory.Items, inventory.Deleted) {
 		key, described := f.Index.lookUp(item)
 		accounted.Insert(key)
-		if items = append(items, filed{Item: item}); described {
+		items = append(items, filed{Item: item})
+		if described {
 			items[len(items)-1].file = f.Index.all[key][0].File
 		}
 	}
@@ -158,7 +159,8 @@ func (s *surveyor) examine(id manifest.Identity) error {
 		}
 		// Our own document may lack labels that its object had: they can be defaults, ignored or encrypted.
 		object.Labels = manifest.Labels(fields)
-		if selected = c.Selects(object); selected == 0 && own {
+		selected = c.Selects(object)
+		if selected == 0 && own {
 			selected = c.Tracks(object)
 		}
 	}

@@ -66,7 +66,8 @@ func (p *planning) takeAlone(s *step) (cause error) {
 			tried[t.repo.ID()] = true
 			t, err = p.patch(t, s)
 		}
-		if err = cmp.Or(err, t.astray[s]); err == nil {
+		err = cmp.Or(err, t.astray[s])
+		if err == nil {
 			p.accept(t, steps)
 			return nil
 		}
@@ -97,7 +98,8 @@ func (p *planning) try(steps []*step, reach kustomize.Reach) (trial, error) {
 		if err := p.stage(stage, s, reach); err != nil {
 			return trial{}, asRefusal(err)
 		}
-		if s.Path = ""; len(stage.Touched) > before {
+		s.Path = ""
+		if len(stage.Touched) > before {
 			s.Path = stage.Touched[before]
 		}
 	}
@@ -116,7 +118,8 @@ func asRefusal(err error) error {
 func (p *planning) patch(t trial, s *step) (trial, error) {
 	stage := document.NewStage(t.repo, &p.Index.reader)
 	editor, err := p.editor(stage, s)
-	if err = cmp.Or(err, p.Index.writable(s.build.Root.File, s.build)); err != nil || s.in(editor.Build) == nil {
+	err = cmp.Or(err, p.Index.writable(s.build.Root.File, s.build))
+	if err != nil || s.in(editor.Build) == nil {
 		return t, err
 	}
 	var want manifest.Fields
@@ -138,7 +141,8 @@ func (p *planning) patch(t trial, s *step) (trial, error) {
 	var patched trial
 	for _, patch := range patches {
 		editor.Stage = document.NewStage(t.repo, &p.Index.reader)
-		if err = asRefusal(editor.SetPatch(s.patchPath(), s.Identity(), patch)); err == nil {
+		err = asRefusal(editor.SetPatch(s.patchPath(), s.Identity(), patch))
+		if err == nil {
 			patched, err = p.judge(editor.Stage, t.edits, []*step{s})
 		}
 		if err == nil && patched.astray[s] == nil {
@@ -187,13 +191,16 @@ func (p *planning) judge(stage *document.Stage, earlier []git.Edit, steps []*ste
 	if err != nil || steps[0].build == nil {
 		return t, asRefusal(err)
 	}
-	if t.repo, err = stage.Repo.With(edits); err != nil {
+	t.repo, err = stage.Repo.With(edits)
+	if err != nil {
 		return t, asRefusal(err)
 	}
 	for _, root := range slices.Sorted(maps.Keys(p.Index.builds)) {
 		before := p.current(root)
-		if t.builds[root] = before; slices.ContainsFunc(t.edits, func(edit git.Edit) bool { return before.Reads(edit.Path) }) {
-			if t.builds[root], err = p.render(t.repo, root); err != nil {
+		t.builds[root] = before
+		if slices.ContainsFunc(t.edits, func(edit git.Edit) bool { return before.Reads(edit.Path) }) {
+			t.builds[root], err = p.render(t.repo, root)
+			if err != nil {
 				return t, err
 			}
 			if err := p.judgeOthers(&t, before, t.builds[root], steps); err != nil {
@@ -279,7 +286,8 @@ func (p *planning) accept(t trial, steps []*step) {
 	p.Settled = append(p.Settled, t.settled...)
 	for _, s := range steps {
 		// An earlier edit may have done the work.
-		if p.noteWritten(s); s.Path != "" {
+		p.noteWritten(s)
+		if s.Path != "" {
 			p.Edits = append(p.Edits, s.Edit)
 		}
 	}

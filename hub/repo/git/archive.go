@@ -78,7 +78,8 @@ func (a *Archive) fetch(ctx context.Context, access Access, depth int) (listed b
 	if after.store == nil {
 		after.store = newStore(a.dir)
 	}
-	if err = (fetch{want: tip, depth: after.depth, have: before.tip, shallow: before.shallow}).into(ctx, after.store, session, refs.Capabilities); err == nil {
+	err = (fetch{want: tip, depth: after.depth, have: before.tip, shallow: before.shallow}).into(ctx, after.store, session, refs.Capabilities)
+	if err == nil {
 		err = after.index(before.revisions)
 	}
 	if err == nil {
@@ -94,7 +95,8 @@ func (h *holding) index(known map[ID]Revision) (err error) {
 		}
 		r, ok := known[queue[0]]
 		if !ok {
-			if r, err = readRevision(h.store, queue[0]); err != nil {
+			r, err = readRevision(h.store, queue[0])
+			if err != nil {
 				return err
 			}
 		}

@@ -59,7 +59,8 @@ func (c *clone) fetchOnce(ctx context.Context, access Access) (listed bool, err 
 	if want == c.base.commit {
 		base = c.base
 	} else if !want.IsZero() {
-		if err = c.download(ctx, session, refs.Capabilities, want, 1); err == nil {
+		err = c.download(ctx, session, refs.Capabilities, want, 1)
+		if err == nil {
 			base, err = c.load(want)
 		}
 		if err != nil {

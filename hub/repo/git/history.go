@@ -32,7 +32,8 @@ func (h *history) find(id ID) (*gitobject.Commit, error) {
 			return nil, h.failure
 		}
 		h.fetches++
-		if h.failure = h.deepen(depths[h.fetches-1]); errors.Is(h.failure, errTooLarge) {
+		h.failure = h.deepen(depths[h.fetches-1])
+		if errors.Is(h.failure, errTooLarge) {
 			h.failure, h.deepen = nil, nil
 		}
 	}
@@ -75,7 +76,8 @@ func (d *Draft) History() iter.Seq2[Past, error] {
 			if commit == nil {
 				return
 			}
-			if id = (ID{}); len(commit.ParentHashes) > 0 {
+			id = (ID{})
+			if len(commit.ParentHashes) > 0 {
 				id = commit.ParentHashes[0]
 			}
 			if !yield(Past{ID: commit.Hash, Message: commit.Message, Time: commit.Committer.When, parent: id, past: d.past}, nil) {

@@ -46,7 +46,8 @@ func (p pack) WriteTo(w io.Writer) (int64, error) {
 		// The type and the low four bits of the size, then the rest of the size as a varint.
 		size := uint64(len(o.data))
 		header := []byte{byte(o.kind)<<4 | byte(size&0x0f)} //nolint:gosec // Types are 1 to 4.
-		if size >>= 4; size > 0 {
+		size >>= 4
+		if size > 0 {
 			header[0] |= 0x80
 			header = binary.AppendUvarint(header, size)
 		}

@@ -99,7 +99,8 @@ func (p *Pool) Attach(remote Remote, branch string, writer Writer) *Seat {
 		if len(repo.workers) == 0 {
 			delete(p.repositories, name)
 		}
-		if p.seats[provider]--; p.seats[provider] == 0 {
+		p.seats[provider]--
+		if p.seats[provider] == 0 {
 			delete(p.seats, provider)
 			p.pushes.DeletePartialMatch(prometheus.Labels{"namespace": provider.Namespace, "provider": provider.Name})
 		}

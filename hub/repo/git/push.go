@@ -101,7 +101,8 @@ func (e *exchange) send(ctx context.Context, draft *Draft) error {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	report, err := e.session.ReceivePack(ctx, request)
-	if e.unanswered = report == nil; e.unanswered {
+	e.unanswered = report == nil
+	if e.unanswered {
 		if err == nil {
 			err = errors.New("the host did not say whether it accepted the push")
 		}

@@ -70,7 +70,8 @@ func (s *search) refused(pushed []suspect, words string, refusesEmptyPush func()
 
 	// Edits that come one at a time leave nothing to sample, so they show a closed branch only by adding up.
 	if v.culprit != nil && !v.named && !v.culprit.again {
-		if s.blamed++; s.blamed >= maxCulprits || s.blamed >= maxSamples && !s.proven {
+		s.blamed++
+		if s.blamed >= maxCulprits || s.blamed >= maxSamples && !s.proven {
 			v = verdict{protected: true}
 		}
 	}

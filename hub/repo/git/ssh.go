@@ -49,7 +49,8 @@ func (s *sshSession) AdvertisedReferencesContext(ctx context.Context) (_ *packp.
 	if err != nil {
 		return nil, err
 	}
-	if s.conn, err = dial(ctx, "tcp", address); err != nil {
+	s.conn, err = dial(ctx, "tcp", address)
+	if err != nil {
 		return nil, err
 	}
 	defer s.bind(ctx, &err)()
@@ -93,14 +94,17 @@ func (s *sshSession) start(address string, config *ssh.ClientConfig) error {
 	} else if err != nil {
 		return err
 	}
-	if s.command, err = ssh.NewClient(conn, channels, requests).NewSession(); err != nil {
+	s.command, err = ssh.NewClient(conn, channels, requests).NewSession()
+	if err != nil {
 		return err
 	}
 	s.command.Stderr = &s.stderr
-	if s.stdin, err = s.command.StdinPipe(); err != nil {
+	s.stdin, err = s.command.StdinPipe()
+	if err != nil {
 		return err
 	}
-	if s.stdout, err = s.command.StdoutPipe(); err != nil {
+	s.stdout, err = s.command.StdoutPipe()
+	if err != nil {
 		return err
 	}
 	quoted := strings.NewReplacer("'", `'\''`, "!", `'\!'`).Replace(s.access.URL.endpoint.Path)
@@ -111,7 +115,8 @@ func (s *sshSession) start(address string, config *ssh.ClientConfig) error {
 func (s *sshSession) bind(ctx context.Context, err *error) func() {
 	stop := context.AfterFunc(ctx, func() { _ = s.conn.Close() })
 	return func() {
-		if stop(); *err != nil && ctx.Err() != nil {
+		stop()
+		if *err != nil && ctx.Err() != nil {
 			*err = ctx.Err()
 		}
 	}
@@ -142,7 +147,8 @@ func (s *sshSession) UploadPack(ctx context.Context, request *packp.UploadPackRe
 	release := s.bind(ctx, &err)
 	s.asked = true
 	response := packp.NewUploadPackResponse(request)
-	if _, err = s.stdin.Write(message.Bytes()); err == nil {
+	_, err = s.stdin.Write(message.Bytes())
+	if err == nil {
 		err = response.Decode(boundReader{Reader: s.stdout, release: release})
 	}
 	if err != nil {

@@ -90,7 +90,8 @@ func (l loader) load(id ID, previous *tree, depth int) (*tree, error) {
 			return nil, fmt.Errorf("the branch nests directories more than %d deep", maxDepth)
 		case e.Mode == filemode.Dir:
 			before, _ := previous.find(e.Name)
-			if entries[i].sub, err = l.load(e.Hash, cmp.Or(before.sub, emptyTree), depth+1); err != nil {
+			entries[i].sub, err = l.load(e.Hash, cmp.Or(before.sub, emptyTree), depth+1)
+			if err != nil {
 				return nil, err
 			}
 		case e.Mode != filemode.Submodule && !l.store.has(e.Hash):

@@ -75,7 +75,8 @@ func (t *turn) try(ctx context.Context, access Access) (err error) {
 	draft := newDraft(t.clone.store, base)
 	draft.signer, draft.trial = access.Signer, t.lane.search.admitted()
 	draft.past.deepen = func(depth int) error { return t.clone.deepen(ctx, access, depth) }
-	if draft.landed, err = t.lane.unanswered.landed(draft, t.lane.seen); err != nil {
+	draft.landed, err = t.lane.unanswered.landed(draft, t.lane.seen)
+	if err != nil {
 		return err
 	}
 	var planned []*Seat
@@ -191,7 +192,8 @@ func (t *turn) fail(ctx context.Context, err error) {
 		seat.writer.Failed(err)
 	}
 	t.end(failed, func() {
-		if l.failures++; l.failures == 1 {
+		l.failures++
+		if l.failures == 1 {
 			log.FromContext(ctx).Error(err, "Cannot update the branch", "provider", l.remote.Name().String())
 		}
 		l.notBefore = time.Now().Add(max(backoff.After(l.failures), AsHostError(err).RetryAfter))

@@ -26,7 +26,8 @@ func (u unanswered) landed(draft *Draft, since ID) (sets.Set[ID], error) {
 		if err != nil {
 			return nil, err
 		}
-		if recent.Insert(commit.ID); commit.parent == since {
+		recent.Insert(commit.ID)
+		if commit.parent == since {
 			break
 		}
 	}

@@ -48,7 +48,8 @@ func ParseURL(raw string) (URL, error) {
 		parsed.display, parsed.endpoint.Path = u.Host+":"+u.Path, u.Path
 	case parsed.IsSSH():
 		// As in Git, ssh://host/~user/path is relative to a home directory.
-		if parsed.endpoint.Path = u.Path; strings.HasPrefix(u.Path, "/~") {
+		parsed.endpoint.Path = u.Path
+		if strings.HasPrefix(u.Path, "/~") {
 			parsed.endpoint.Path = u.Path[1:]
 		}
 	case strings.Contains(u.Hostname(), ":"):
@@ -57,7 +58,8 @@ func ParseURL(raw string) (URL, error) {
 
 	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
 	if u.Port() != "" {
-		if parsed.endpoint.Port, err = strconv.Atoi(u.Port()); err != nil {
+		parsed.endpoint.Port, err = strconv.Atoi(u.Port())
+		if err != nil {
 			return URL{}, errSyntax
 		}
 		if parsed.endpoint.Port != defaultPorts[u.Scheme] {

@@ -18,7 +18,8 @@ import (
 // Patterns returns the patterns in a file of gitignore syntax that lies in a directory.
 func Patterns(content []byte, dir []string) (patterns []gitignore.Pattern) {
 	for line := range strings.Lines(string(textfile.Decode(content))) {
-		if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && line[0] != '#' {
+		line = strings.TrimRight(line, "\r\n")
+		if strings.TrimSpace(line) != "" && line[0] != '#' {
 			patterns = append(patterns, gitignore.ParsePattern(line, dir))
 		}
 	}
@@ -68,10 +69,12 @@ func (w *workTree) list(dir []string, ignored []gitignore.Pattern) (*tree, error
 		case item.Name() == ".git", !kept && gitignore.NewMatcher(ignored).Match(parts, item.IsDir()):
 			continue
 		case item.IsDir():
-			if e.sub, err = w.list(parts, ignored); err != nil {
+			e.sub, err = w.list(parts, ignored)
+			if err != nil {
 				return nil, err
 			}
-			if e.mode = filemode.Dir; e.sub == nil {
+			e.mode = filemode.Dir
+			if e.sub == nil {
 				e.mode = filemode.Submodule
 			}
 		case item.Type().IsRegular():

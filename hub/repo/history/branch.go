@@ -76,7 +76,8 @@ func (b Branch) Entry(commit git.Revision, f Folder, q Query) (Entry, error) {
 		if !q.Matches(change.Identity()) {
 			continue
 		}
-		if e.ChangeCount++; len(e.Changes) < q.MaxChanges {
+		e.ChangeCount++
+		if len(e.Changes) < q.MaxChanges {
 			e.Changes = append(e.Changes, change)
 		}
 	}
@@ -116,7 +117,8 @@ func newWalk(b Branch, q Query, from position) *walk {
 	passed := from.Commit == ""
 	for w.advance(); !w.commit.ID.IsZero(); w.advance() {
 		if order := w.time.Compare(from.Time); !passed && b.Name == from.Branch && w.commit.ID.String() == from.Commit {
-			if passed = true; from.Path == "" {
+			passed = true
+			if from.Path == "" {
 				continue
 			}
 		} else if !passed {

@@ -22,7 +22,8 @@ func OfClone(dir string, sensitive policy.SensitiveTypes) (Branch, error) {
 		return Branch{}, err
 	}
 	b := Branch{Name: at.Top, Reader: NewReader(sensitive), Folders: map[string]Folder{}, Page: func(git.ID) string { return "" }}
-	if b.Log, err = at.Log("HEAD"); err != nil {
+	b.Log, err = at.Log("HEAD")
+	if err != nil {
 		return b, err
 	}
 	tip, err := b.Reader.Tip(b.Log)
@@ -66,7 +67,8 @@ func (b Branch) findFolders(tip git.Dir, dir string) error {
 		}
 		if _, known := byTarget[trailers.Target]; !known {
 			var repo git.Dir
-			if repo, err = b.Log.Dir(commit.ID, tip); err == nil {
+			repo, err = b.Log.Dir(commit.ID, tip)
+			if err == nil {
 				err = add(repo)
 			}
 		}

@@ -92,7 +92,8 @@ func Search(ctx context.Context, branches []Branch, q Query) (Page, error) {
 		if from.Branch == here.Branch && from.Commit == here.Commit {
 			here.Path = from.Path
 		}
-		if page.take(w, q, &here); w.err != nil {
+		page.take(w, q, &here)
+		if w.err != nil {
 			continue
 		}
 		if here.Path != "" || len(page.Items) == q.Limit || !q.Deadline.IsZero() && time.Now().After(q.Deadline) {
@@ -127,10 +128,12 @@ func (p *Page) take(w *walk, q Query, here *position) {
 			return
 		}
 		var entry Entry
-		if entry, w.err = w.Entry(w.commit, f, q); w.err != nil {
+		entry, w.err = w.Entry(w.commit, f, q)
+		if w.err != nil {
 			return
 		}
-		if here.Path = f.Path; entry.ChangeCount > 0 {
+		here.Path = f.Path
+		if entry.ChangeCount > 0 {
 			p.Items = append(p.Items, entry)
 		}
 	}

@@ -163,7 +163,8 @@ func (r *Reader) diff(change *Change, sides ...folder.Contents) error {
 // The methods below are called with the mutex held.
 
 func (r *Reader) remember(n int) {
-	if r.remembered += n + 1; r.remembered > maxRemembered {
+	r.remembered += n + 1
+	if r.remembered > maxRemembered {
 		clear(r.files)
 		clear(r.changes)
 		r.remembered = 0
@@ -179,7 +180,8 @@ func (r *Reader) dir(log git.Log, id git.ID) (git.Dir, error) {
 }
 
 func (r *Reader) around(log git.Log, commit git.Revision) (before, after git.Dir, err error) {
-	if after, err = r.dir(log, commit.ID); err == nil {
+	after, err = r.dir(log, commit.ID)
+	if err == nil {
 		before, err = r.dir(log, commit.Parent())
 	}
 	return before, after, err
@@ -202,7 +204,8 @@ func (r *Reader) sides(log git.Log, commit git.Revision, path string) (before, a
 	if err := errors.Join(errBefore, errAfter); err != nil || ownBefore && ownAfter {
 		return before, after, err
 	}
-	if after, err = r.readWhole(repoAfter, folderAt{commit.ID, path}); err == nil {
+	after, err = r.readWhole(repoAfter, folderAt{commit.ID, path})
+	if err == nil {
 		before, err = r.readWhole(repoBefore, folderAt{commit.Parent(), path})
 	}
 	return before, after, err

@@ -190,7 +190,8 @@ func (f *files) add(r *resource.Resource) error {
 	}
 	o := &Object{Place: document.Place{File: f.build.Root.File, Line: 1}}
 	o.Identity, _ = manifest.IdentityOf(fields)
-	if o.JSON, err = json.Marshal(fields); err != nil {
+	o.JSON, err = json.Marshal(fields)
+	if err != nil {
 		return err
 	}
 	f.build.Objects[o.Identity] = o
@@ -198,7 +199,8 @@ func (f *files) add(r *resource.Resource) error {
 	switch {
 	case origin != nil && origin.ConfiguredIn != "":
 		o.File, o.Generated, o.Stem = path.Join(f.build.Root.Dir(), filepath.ToSlash(origin.ConfiguredIn)), true, StemOf(o.Name)
-		if f.traceGenerator(o); o.Stem != "" {
+		f.traceGenerator(o)
+		if o.Stem != "" {
 			f.build.hashed[o.Stem] = append(f.build.hashed[o.Stem], o)
 		}
 	case origin != nil:
@@ -236,7 +238,8 @@ func (f *files) traceGenerator(o *Object) {
 				resolved, _ := k.resolve(reference)
 				return f.encrypted.Has(resolved)
 			})
-			if o.Source = (manifest.Identity{GroupKind: o.GroupKind, Name: g.Name}); k.File == o.File {
+			o.Source = (manifest.Identity{GroupKind: o.GroupKind, Name: g.Name})
+			if k.File == o.File {
 				o.Line = k.problem("name: "+g.Name, "").Line
 			}
 		}

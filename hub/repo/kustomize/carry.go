@@ -45,7 +45,8 @@ func carryFields(layer, from, to manifest.Fields, extend bool) {
 		case has:
 			layer[key], from[key] = carry(key, written, was, value, extend)
 		case extend && isMap:
-			if written, from[key] = carry(key, manifest.Fields{}, was, value, extend); !manifest.Equal(written, manifest.Fields{}) {
+			written, from[key] = carry(key, manifest.Fields{}, was, value, extend)
+			if !manifest.Equal(written, manifest.Fields{}) {
 				layer[key] = written
 			}
 		}
@@ -79,7 +80,8 @@ func carryItems(field string, layer, from, to manifest.List, extend bool) manife
 	}
 	list := manifest.List{}
 	for at, item := range layer {
-		if list = append(list, added[at]...); !goes[at] {
+		list = append(list, added[at]...)
+		if !goes[at] {
 			list = append(list, item)
 		}
 	}

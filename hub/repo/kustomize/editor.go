@@ -156,7 +156,8 @@ func (e Editor) List(k *Kustomization, file string) error {
 
 func (k *Kustomization) referenceTo(file string) string {
 	reference, _ := filepath.Rel(k.Dir(), file)
-	if reference = filepath.ToSlash(reference); isRemote(reference) {
+	reference = filepath.ToSlash(reference)
+	if isRemote(reference) {
 		return "./" + reference
 	}
 	return reference
@@ -172,7 +173,8 @@ func (k *Kustomization) names(entry manifest.Value, file string) bool {
 func deleteEntries(fields manifest.Fields, key string, match func(manifest.Value) bool) {
 	if entries := manifest.Get[manifest.List](fields, key); slices.ContainsFunc(entries, match) {
 		entries = slices.DeleteFunc(entries, match)
-		if fields[key] = entries; len(entries) == 0 && key != "resources" {
+		fields[key] = entries
+		if len(entries) == 0 && key != "resources" {
 			delete(fields, key)
 		}
 	}
@@ -193,7 +195,8 @@ func (e Editor) eachLayer(change func(*Kustomization, manifest.Fields) error) er
 
 func (e Editor) edit(k *Kustomization, change func(manifest.Fields) error) error {
 	file, err := e.Stage.Open(k.File)
-	if err = cmp.Or(e.Writable(k.File), err); err != nil {
+	err = cmp.Or(e.Writable(k.File), err)
+	if err != nil {
 		return err
 	}
 	_, index := file.Value()
@@ -201,7 +204,8 @@ func (e Editor) edit(k *Kustomization, change func(manifest.Fields) error) error
 		return k.problem("", "the kustomization is empty: give it \"resources: []\"")
 	}
 	fields, _ := file.Document(index).(manifest.Fields)
-	if err = change(fields); err == nil {
+	err = change(fields)
+	if err == nil {
 		file.SetDocument(index, fields)
 	}
 	return err
@@ -218,7 +222,8 @@ func (e Editor) eachPatch(o *Object, change patchEdit) error {
 			entries := manifest.Get[manifest.List](fields, key)
 			for i, entry := range slices.Backward(entries) {
 				var err error
-				if entries[i], err = e.patchEntry(k, entry, o, change); err != nil {
+				entries[i], err = e.patchEntry(k, entry, o, change)
+				if err != nil {
 					return err
 				}
 			}
@@ -253,7 +258,8 @@ func (e Editor) patchEntry(k *Kustomization, entry manifest.Value, o *Object, ch
 		if err != nil {
 			return nil, err
 		}
-		if revise(file.Content, name, file.Document, file.SetDocument); file.Empty() && file.Values > 0 {
+		revise(file.Content, name, file.Document, file.SetDocument)
+		if file.Empty() && file.Values > 0 {
 			return nil, nil
 		}
 		return entry, nil

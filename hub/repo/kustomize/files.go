@@ -98,7 +98,8 @@ func (f *files) ReadFile(name string) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 	}
 	file := f.find(inside)
-	if f.objects += len(f.sources[inside]); IsName(inside) {
+	f.objects += len(f.sources[inside])
+	if IsName(inside) {
 		f.layers++
 	}
 	if f.layers > maxLayers || f.bytes > maxBytes || f.objects > maxObjects {

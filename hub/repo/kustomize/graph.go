@@ -36,7 +36,8 @@ func (g *Graph) Move(repo git.Dir, reader *document.Reader) (paths []string, cha
 			continue
 		}
 		changed = true
-		if delete(g.files, file.Path); file.ID.IsZero() {
+		delete(g.files, file.Path)
+		if file.ID.IsZero() {
 			continue
 		}
 		if k, err := load(repo, reader, file); err != nil {
@@ -45,7 +46,8 @@ func (g *Graph) Move(repo git.Dir, reader *document.Reader) (paths []string, cha
 			g.files[file.Path] = k
 		}
 	}
-	if g.listing = repo.Listing(); changed {
+	g.listing = repo.Listing()
+	if changed {
 		g.users = map[string][]*Kustomization{}
 		for _, k := range g.All() {
 			for _, reference := range k.references() {

@@ -53,7 +53,8 @@ func load(repo git.Dir, reader *document.Reader, file git.File) (*Kustomization,
 	if value == nil {
 		return k, nil
 	}
-	if k.text, err = repo.Read(file); err != nil {
+	k.text, err = repo.Read(file)
+	if err != nil {
 		return nil, err
 	}
 	if err := k.Unmarshal(content.Documents[index].Text); err != nil {

@@ -68,7 +68,8 @@ func (f *files) layer(k *Kustomization) ([]byte, error) {
 
 // leaveOut records that the build lacks something that could be any object.
 func (f *files) leaveOut(p document.Problem) {
-	if f.build.Problems = append(f.build.Problems, p); f.build.Gap == nil {
+	f.build.Problems = append(f.build.Problems, p)
+	if f.build.Gap == nil {
 		f.build.Gap = &p
 	}
 }
@@ -200,7 +201,8 @@ func (f *files) builtIn(k *Kustomization, entries []string, foreign func(documen
 		content := document.Parse(k.File, []byte(entry))
 		if name, _ := k.resolve(entry); !isInline(entry) && !f.find(name).ID.IsZero() {
 			var err error
-			if content, err = f.reader.Read(f.repo, f.find(name)); err != nil {
+			content, err = f.reader.Read(f.repo, f.find(name))
+			if err != nil {
 				return nil, err
 			}
 		}

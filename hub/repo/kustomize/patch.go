@@ -151,7 +151,8 @@ func startsAlike(from, to manifest.List) bool {
 // SetPatch makes a file the root's patch for an object, or removes it if patch is nil.
 func (e Editor) SetPatch(name string, id manifest.Identity, patch manifest.Value) error {
 	file, err := e.Stage.Open(name)
-	if err = cmp.Or(e.Writable(name), err); err != nil {
+	err = cmp.Or(e.Writable(name), err)
+	if err != nil {
 		return err
 	}
 	old, index := file.Value()

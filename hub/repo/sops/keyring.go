@@ -85,7 +85,8 @@ func (k *Keyring) Sealer(ctx context.Context, target *v1alpha1.GitTarget) (Seale
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	now, interval := lookup{spec: spec}, idleInterval
-	if now.sealer, now.err = k.find(ctx, target); now.err != nil {
+	now.sealer, now.err = k.find(ctx, target)
+	if now.err != nil {
 		interval = retryInterval
 	}
 	// An outage of the hub's own API server takes no key away.
@@ -203,7 +204,8 @@ func (k *Keyring) DigestKey(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if key = data[digestKeyName]; len(key) < digestKeySize {
+	key = data[digestKeyName]
+	if len(key) < digestKeySize {
 		return nil, problem.New(v1alpha1.InvalidConfigReason,
 			"%s in Secret %s is shorter than %d bytes: have a hub admin remove it, so that it is generated again", digestKeyName, name, digestKeySize)
 	}

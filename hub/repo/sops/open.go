@@ -94,7 +94,8 @@ func (o Opener) open(file []byte) (documents []manifest.Fields, intact bool, _ e
 			return nil, false, errors.New("it is no Kubernetes object once it is decrypted")
 		}
 		annotations := manifest.Get[manifest.Fields](fields, "metadata", "annotations")
-		if delete(annotations, manifest.DigestAnnotation); len(annotations) == 0 {
+		delete(annotations, manifest.DigestAnnotation)
+		if len(annotations) == 0 {
 			delete(manifest.Get[manifest.Fields](fields, "metadata"), "annotations")
 		}
 		documents = append(documents, fields)

@@ -194,7 +194,8 @@ func TestOnlyWhatDiffersGetsNewBytes(t *testing.T) {
 				name = "a.JSON"
 			}
 			if how == "among others" {
-				if index = 1; why == "JSON" {
+				index = 1
+				if why == "JSON" {
 					continue
 				}
 			}

@@ -126,7 +126,8 @@ func (f *File) Revise(revision Revision) ([]byte, error) {
 			continue
 		case changed && !manifest.Equal(value, doc.Value):
 			var err error
-			if text, err = f.edit(doc, value); err != nil {
+			text, err = f.edit(doc, value)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -134,13 +135,15 @@ func (f *File) Revise(revision Revision) ([]byte, error) {
 		if dropped && len(out) == 0 && !separator.Match(f.Documents[0].Text) {
 			text = bytes.TrimPrefix(text, []byte("---"+f.newline))
 		}
-		if out = append(out, text...); doc.Value != nil || doc.Err != nil {
+		out = append(out, text...)
+		if doc.Value != nil || doc.Err != nil {
 			count++
 		}
 	}
 	for _, text := range revision.Append {
 		var err error
-		if out, err = f.add(out, text); err != nil {
+		out, err = f.add(out, text)
+		if err != nil {
 			return nil, err
 		}
 		count++

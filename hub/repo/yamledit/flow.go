@@ -89,7 +89,8 @@ func (e *editor) flowList(field string, node *yaml.Node, old, want manifest.List
 func (e *editor) flowEntry(f flow, i int, field string, node *yaml.Node, old, want manifest.Value) piece {
 	var splices []splice
 	if ok := manifest.Equal(old, want); !ok {
-		if splices, ok = e.descend(field, node, old, want); !ok {
+		splices, ok = e.descend(field, node, old, want)
+		if !ok {
 			text := e.file.lines(e.flowText(want, e.margin(f.starts[i])))
 			if !isCollection(want) {
 				text = e.inline(node, want, true)
@@ -122,7 +123,8 @@ func (e *editor) join(f flow, pieces []piece) []splice {
 	ending := gap(last)
 	// A comment on the last entry stays on its line, and so does not move with the closing bracket.
 	remark, rest, remarked := strings.Cut(ending, "\n")
-	if remarked = remarked && strings.Contains(remark, "#"); remarked && (len(pieces) == 0 || pieces[len(pieces)-1].from != last) {
+	remarked = remarked && strings.Contains(remark, "#")
+	if remarked && (len(pieces) == 0 || pieces[len(pieces)-1].from != last) {
 		ending = e.file.newline + rest
 	}
 	for n, p := range pieces {

@@ -129,7 +129,8 @@ func (m meter) measure(node *yaml.Node, depth int) (extent, *Error) {
 	size := extent{values: 1, bytes: len(node.Value), depth: 1}
 	if node.Kind == yaml.AliasNode {
 		var known bool
-		if size, known = m[node.Alias]; !known {
+		size, known = m[node.Alias]
+		if !known {
 			return size, &Error{Line: node.Line, Cause: "an alias refers to the value that it is in"}
 		}
 	}

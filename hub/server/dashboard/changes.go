@@ -46,7 +46,8 @@ func (v *view) search(ctx context.Context, c choice, q history.Query) (page hist
 		page, err = history.Search(ctx, s.histories(), q)
 		return err
 	}
-	if err = s.compute(ctx, search); err == nil && len(page.Shallow) > 0 {
+	err = s.compute(ctx, search)
+	if err == nil && len(page.Shallow) > 0 {
 		s.fetch(ctx, maxCommits, func(b *branch) bool { return b.err == nil && slices.Contains(page.Shallow, b.Name) })
 		err = s.compute(ctx, search)
 	}
@@ -94,7 +95,8 @@ func getCommit(ctx context.Context, v *view, p *params) (result commit, _ error)
 
 	err = s.compute(ctx, func() (err error) {
 		folder := b.Folders[policy.Folder(b.targets[0])]
-		if result.Entry, err = b.Entry(revision, folder, history.Query{Filter: filter, MaxChanges: math.MaxInt}); err == nil && result.ChangeCount == 0 {
+		result.Entry, err = b.Entry(revision, folder, history.Query{Filter: filter, MaxChanges: math.MaxInt})
+		if err == nil && result.ChangeCount == 0 {
 			return missing
 		} else if err != nil {
 			return err
@@ -156,7 +158,8 @@ func getActivity(ctx context.Context, v *view, p *params) (activity, error) {
 	}
 	for _, entry := range page.Items {
 		b := &result.Buckets[min(max(entry.Time.Sub(since)/width, 0), activityBuckets-1)]
-		if b.Changes += entry.ChangeCount; entry.Origin != "" {
+		b.Changes += entry.ChangeCount
+		if entry.Origin != "" {
 			b.DelaySeconds = max(b.DelaySeconds, entry.Time.Sub(entry.Seen).Seconds())
 		}
 	}

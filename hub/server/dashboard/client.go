@@ -90,7 +90,8 @@ func (c *Client) History(ctx context.Context, cluster, selector string, q histor
 		}
 		for _, entry := range page.Items {
 			if q.Diffs || len(entry.Changes) < min(entry.ChangeCount, q.MaxChanges) {
-				if entry.Changes, err = c.changes(ctx, entry, filter, q.Diffs); err != nil {
+				entry.Changes, err = c.changes(ctx, entry, filter, q.Diffs)
+				if err != nil {
 					return all, err
 				}
 			}
@@ -98,7 +99,8 @@ func (c *Client) History(ctx context.Context, cluster, selector string, q histor
 			all.Items = append(all.Items, entry)
 		}
 		all.Continue, all.Warnings = page.Continue, append(all.Warnings, page.Warnings...)
-		if query.Set("continue", page.Continue); page.Continue == "" || len(all.Items) >= q.Limit {
+		query.Set("continue", page.Continue)
+		if page.Continue == "" || len(all.Items) >= q.Limit {
 			slices.Sort(all.Warnings)
 			all.Warnings = slices.Compact(all.Warnings)
 			return all, nil
@@ -117,7 +119,8 @@ func (c *Client) changes(ctx context.Context, entry history.Entry, filter url.Va
 			}
 			all = append(all, change)
 		}
-		if query.Set("continue", page.Continue); err != nil || page.Continue == "" {
+		query.Set("continue", page.Continue)
+		if err != nil || page.Continue == "" {
 			return all, err
 		}
 	}

@@ -38,7 +38,8 @@ func compareClusters(ctx context.Context, v *view, p *params) (result clusterCom
 				return result, refuse(http.StatusBadGateway, "cannot read %s: %v", b.Name, b.err)
 			}
 		}
-		if sides[i] = s; len(s.histories()) == 0 {
+		sides[i] = s
+		if len(s.histories()) == 0 {
 			return result, refuse(http.StatusNotFound, "nothing of cluster %q is in Git yet", name)
 		}
 	}
@@ -46,7 +47,8 @@ func compareClusters(ctx context.Context, v *view, p *params) (result clusterCom
 		var mirrors [2]diff.Mirror
 		for i, s := range sides {
 			var err error
-			if mirrors[i], err = s.mirror(ctx); err != nil {
+			mirrors[i], err = s.mirror(ctx)
+			if err != nil {
 				return err
 			}
 		}

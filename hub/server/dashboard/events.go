@@ -42,7 +42,8 @@ func (s *streams) close(user string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.total--
-	if s.byUser[user]--; s.byUser[user] == 0 {
+	s.byUser[user]--
+	if s.byUser[user] == 0 {
 		delete(s.byUser, user)
 	}
 }
@@ -66,7 +67,8 @@ func (s sent) catchUp(v *view) update {
 	u, present := update{Time: v.Now, Changed: []overview.Cluster{}, Removed: []string{}, Totals: overview.Sum(clusters)}, map[string]bool{}
 	for _, c := range clusters {
 		now := version{revision: c.Revision}
-		if present[c.Name] = true; c.Finding != nil {
+		present[c.Name] = true
+		if c.Finding != nil {
 			now.reason = c.Finding.Reason
 		}
 		if s[c.Name] != now {
@@ -112,7 +114,8 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) error {
 				return nil
 			}
 		}
-		if v, err = s.viewOf(r); err != nil {
+		v, err = s.viewOf(r)
+		if err != nil {
 			_ = send(w, "refused", refusalOf(r.Context(), err))
 			return nil
 		}

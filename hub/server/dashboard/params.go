@@ -79,7 +79,8 @@ func (p *params) number(name string, fallback, most int) int {
 func (p *params) time(name string) (t time.Time) {
 	if text := p.text(name); text != "" {
 		var err error
-		if t, err = moment.Parse(text, time.Now().UTC()); err != nil {
+		t, err = moment.Parse(text, time.Now().UTC())
+		if err != nil {
 			p.fail("%s: %v", name, err)
 		}
 	}

@@ -38,7 +38,8 @@ func listRollouts(ctx context.Context, v *view, p *params) (none page[rollout], 
 			Name: w.Name, Mode: w.Spec.Mode, Health: overview.Healthy,
 			Finding: overview.OfReady("Wavefront "+w.Name, w.Status.Conditions), SoakSeconds: []float64{}, Status: w.Status,
 		}
-		if r.Status.CommonStatus = (v1alpha1.CommonStatus{}); r.Finding != nil {
+		r.Status.CommonStatus = (v1alpha1.CommonStatus{})
+		if r.Finding != nil {
 			r.Health = r.Finding.Health
 		}
 		for _, wave := range w.Spec.Waves {

@@ -81,18 +81,21 @@ func New(ctx context.Context, options Options, hub Hub) (_ *Server, err error) {
 		hub: hub, library: newLibrary(ctx, hub.Remotes, hub.Sensitive), shards: overview.NewShards(hub.Remotes.Secrets.Reader, hub.Namespace),
 		reading: semaphore.NewWeighted(readsAtOnce), streams: streams{byUser: map[string]int{}},
 	}
-	if s.gate, err = access.NewGate(ctx, options.Options, hub.Remotes.Secrets, hub.Namespace); err != nil {
+	s.gate, err = access.NewGate(ctx, options.Options, hub.Remotes.Secrets, hub.Namespace)
+	if err != nil {
 		return nil, err
 	}
 	if dir := options.CertificateDir; dir != "" {
-		if s.certificate, err = certwatcher.New(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")); err != nil {
+		s.certificate, err = certwatcher.New(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key"))
+		if err != nil {
 			return nil, fmt.Errorf("--dashboard-cert-dir: %w", err)
 		}
 	}
 	if err := errors.Join(s.count(ctx, &v1alpha1.ClusterProvider{}), s.count(ctx, &v1alpha1.GitTarget{})); err != nil {
 		return nil, err
 	}
-	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", options.BindAddress); err != nil {
+	s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", options.BindAddress)
+	if err != nil {
 		return nil, fmt.Errorf("open the dashboard: %w", err)
 	}
 	return s, nil

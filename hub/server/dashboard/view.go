@@ -39,13 +39,16 @@ func (s *Server) viewOf(r *http.Request) (*view, error) {
 	}
 	v.Now = all.Now
 	list := func(namespace, _ string) access.Right { return access.List("gittargets", namespace) }
-	if v.Targets, err = v.permitted(ctx, all.Targets, list); err != nil {
+	v.Targets, err = v.permitted(ctx, all.Targets, list)
+	if err != nil {
 		return nil, err
 	}
-	if v.Providers, err = v.providers(ctx, all.Providers); err != nil {
+	v.Providers, err = v.providers(ctx, all.Providers)
+	if err != nil {
 		return nil, err
 	}
-	if v.Abandoned, _ = s.shards.Abandoned(ctx, v.Fleet); s.hub.Leads() {
+	v.Abandoned, _ = s.shards.Abandoned(ctx, v.Fleet)
+	if s.hub.Leads() {
 		// It may run without leader election, beside a lease from earlier.
 		v.Abandoned.Delete(s.hub.Shard)
 	}

@@ -88,7 +88,8 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request, route string) e
 	}
 	defer release()
 	batch, err := readBatch(w, r)
-	if limits.spend(len(batch)); err != nil {
+	limits.spend(len(batch))
+	if err != nil {
 		return err
 	}
 	facts, err := attribution.Decode(batch, keys)
@@ -124,7 +125,8 @@ func (a *allowance) admit() (release func(), ok bool) {
 		return nil, false
 	}
 	release = func() { <-a.reading }
-	if ok = a.batches.Allow() && a.bytes.Tokens() > 0; !ok {
+	ok = a.batches.Allow() && a.bytes.Tokens() > 0
+	if !ok {
 		release()
 	}
 	return release, ok
@@ -188,7 +190,8 @@ func (s *Server) passOn(r *http.Request, owner shard.Name, batch []byte) error {
 	if err != nil {
 		return noLeader(owner)
 	}
-	if _ = response.Body.Close(); response.StatusCode != http.StatusOK {
+	_ = response.Body.Close()
+	if response.StatusCode != http.StatusOK {
 		return refuse(http.StatusServiceUnavailable, "the leader of shard %s answers with status %d", owner, response.StatusCode)
 	}
 	return nil

@@ -93,7 +93,8 @@ func (d *doorkeeper) release(conn net.Conn) {
 	defer d.mu.Unlock()
 	if source, ok := d.admitted[conn]; ok {
 		delete(d.admitted, conn)
-		if d.sources[source]--; d.sources[source] == 0 {
+		d.sources[source]--
+		if d.sources[source] == 0 {
 			delete(d.sources, source)
 		}
 	}

@@ -112,7 +112,8 @@ func New(ctx context.Context, options Options, hub Hub) (*Server, error) {
 		enrolments: rate.NewLimiter(enrolmentsPerSecond, 2*enrolmentsPerSecond), allowances: allowances{byRoute: map[string]*allowance{}},
 	}
 	if options.CertificateDir != "" {
-		if s.given, err = watchCertificate(options.CertificateDir); err != nil {
+		s.given, err = watchCertificate(options.CertificateDir)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -38,7 +38,8 @@ func (s *Server) forAgent(serve func(http.ResponseWriter, *http.Request, agent) 
 		if forwarded {
 			der, _ := base64.StdEncoding.DecodeString(r.Header.Get(forwardedHeader))
 			var err error
-			if certificate, err = x509.ParseCertificate(der); err != nil {
+			certificate, err = x509.ParseCertificate(der)
+			if err != nil {
 				return refuse(http.StatusUnauthorized, "this needs an agent's certificate")
 			}
 		}

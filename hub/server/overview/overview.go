@@ -128,7 +128,8 @@ func (f Fleet) cluster(name string, targets []*v1alpha1.GitTarget) Cluster {
 	} else if worst := c.Targets[0].Finding; worst != nil {
 		findings = append(findings, *worst)
 	}
-	if c.Finding = worst(findings); c.Finding != nil {
+	c.Finding = worst(findings)
+	if c.Finding != nil {
 		c.Health = c.Finding.Health
 	}
 	c.Revision = fmt.Sprintf("%x", revision)

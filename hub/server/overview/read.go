@@ -58,7 +58,8 @@ func (s *Shards) Abandoned(ctx context.Context, f Fleet) (abandoned sets.Set[sha
 	for _, provider := range f.Providers {
 		shards.Insert(shard.Of(provider))
 	}
-	if abandoned, known = sets.New[shard.Name](), true; len(shards) == 0 {
+	abandoned, known = sets.New[shard.Name](), true
+	if len(shards) == 0 {
 		shards.Insert(shard.Default)
 	}
 	for name := range shards {

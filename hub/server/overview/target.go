@@ -150,7 +150,8 @@ func findingsOf(target *v1alpha1.GitTarget, now time.Time) []Finding {
 			continue
 		}
 		f := findingOf(object, Warning, c)
-		switch f.Step = cmp.Or(stepOfReason[c.Reason], j.step); {
+		f.Step = cmp.Or(stepOfReason[c.Reason], j.step)
+		switch {
 		case unready != nil && c.Reason == unready.Reason:
 			f.Health = unready.Health
 		case c.Reason == v1alpha1.NothingSelectedReason:
@@ -182,7 +183,8 @@ func findingsOf(target *v1alpha1.GitTarget, now time.Time) []Finding {
 func stopsStreams(f Finding) bool { return f.Step == ClusterStep }
 
 func (t *Target) judge(findings []Finding, target *v1alpha1.GitTarget) {
-	if t.Findings, t.Finding = findings, worst(findings); t.Finding != nil {
+	t.Findings, t.Finding = findings, worst(findings)
+	if t.Finding != nil {
 		t.Health = t.Finding.Health
 	}
 	holds := func(conditionType string) bool {
@@ -214,7 +216,8 @@ func (t *Target) judge(findings []Finding, target *v1alpha1.GitTarget) {
 func (t *Target) abandon(cause Finding) {
 	t.Health, t.Finding, t.Findings = cause.Health, &cause, []Finding{cause}
 	for i, step := range t.Steps {
-		if t.Steps[i].Health = Waiting; step.Name == cause.Step {
+		t.Steps[i].Health = Waiting
+		if step.Name == cause.Step {
 			t.Steps[i].Health = cause.Health
 		}
 	}

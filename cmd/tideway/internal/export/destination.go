@@ -29,10 +29,12 @@ func openDestination(dir string, owner folder.Owner) (out destination, err error
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return out, err
 	}
-	if out.Root, err = os.OpenRoot(dir); err != nil {
+	out.Root, err = os.OpenRoot(dir)
+	if err != nil {
 		return out, err
 	}
-	if err = out.read(dir, owner); err != nil {
+	err = out.read(dir, owner)
+	if err != nil {
 		_ = out.Close()
 	}
 	return out, err
@@ -47,10 +49,12 @@ func (out *destination) read(dir string, owner folder.Owner) error {
 		slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), ".git") }) {
 		return fmt.Errorf("%s is neither empty nor an earlier export: name a new folder", dir)
 	}
-	if out.repo, err = git.ReadWorkTree(out.FS(), "."); err != nil {
+	out.repo, err = git.ReadWorkTree(out.FS(), ".")
+	if err != nil {
 		return err
 	}
-	switch out.marker, err = folder.ReadMarker(out.repo); {
+	out.marker, err = folder.ReadMarker(out.repo)
+	switch {
 	case err != nil || !out.marker.Exists():
 		return err
 	case out.marker.Target != owner.Target:

@@ -57,7 +57,8 @@ func (d Differ) Cluster(ctx context.Context, f Folder, cluster *spoke.Visit) (Co
 
 	described, sensitive := sets.New[manifest.Identity](), sets.New[string]()
 	for _, o := range f.Objects {
-		if described.Insert(o.Identity); o.Sensitive {
+		described.Insert(o.Identity)
+		if o.Sensitive {
 			sensitive.Insert(o.GroupKind.String())
 		}
 	}
@@ -118,7 +119,8 @@ func (d Differ) Folders(left, right Folder) (Comparison, error) {
 		for _, o := range f.Objects {
 			pair := sides[o.Identity]
 			pair[i] = &o
-			if sides[o.Identity] = pair; d.Selects(o.Identity, o.Labels) {
+			sides[o.Identity] = pair
+			if d.Selects(o.Identity, o.Labels) {
 				selected.Insert(o.Identity)
 			}
 		}
@@ -161,7 +163,8 @@ func (c *Comparison) add(id manifest.Identity, left, right side) {
 		c.Problems = append(c.Problems, fmt.Sprintf("cannot compare %s: %s", phrase.Line(id.String()), phrase.Line(locked.Error())))
 		return
 	case locked != nil:
-		if before, after = diff.Hide(before, nil), diff.Hide(after, nil); manifest.Equal(before, after) {
+		before, after = diff.Hide(before, nil), diff.Hide(after, nil)
+		if manifest.Equal(before, after) {
 			c.Same, c.Unverified = c.Same+1, c.Unverified+1
 			return
 		}

@@ -65,7 +65,8 @@ func (s Selection) routes(catalog *spoke.Catalog) ([]policy.Route, error) {
 	view, scope := policy.View{Sensitive: s.Sensitive, IncludeNamespaces: true}, spoke.Only(s.Namespaces...)
 	scope.All = len(s.Namespaces) == 0
 	for _, rule := range rules {
-		if view.Selections = append(view.Selections, policy.Selection{Rule: rule, Namespaces: scope, Sensitive: scope}); scope.All {
+		view.Selections = append(view.Selections, policy.Selection{Rule: rule, Namespaces: scope, Sensitive: scope})
+		if scope.All {
 			view.Selections = append(view.Selections, policy.Selection{Rule: rule, ClusterScoped: true, Namespaces: scope, Sensitive: scope})
 		}
 	}

@@ -90,7 +90,8 @@ type Object struct {
 func (o Object) Fields() manifest.Fields {
 	fields, _ := manifest.Decode(o.json)
 	metadata := manifest.Get[manifest.Fields](fields, "metadata")
-	if metadata["namespace"] = o.Namespace; o.Namespace == "" {
+	metadata["namespace"] = o.Namespace
+	if o.Namespace == "" {
 		delete(metadata, "namespace")
 	}
 	return fields
@@ -161,7 +162,8 @@ func (l Loader) object(contents folder.Contents, d folder.Document) (o Object, _
 	o = Object{Identity: d.Identity, Sensitive: diff.IsSensitive(d, l.Sensitive), Own: d.Own}
 	if d.Encrypted {
 		var plain manifest.Fields
-		if plain, o.Locked = contents.Decrypt(d, l.Opener); o.Locked == nil {
+		plain, o.Locked = contents.Decrypt(d, l.Opener)
+		if o.Locked == nil {
 			fields = plain
 		}
 	}

@@ -145,7 +145,8 @@ func takeLiterally(written, live manifest.Value, pointer string, ignored []strin
 	}
 	result := manifest.Fields{}
 	for key, value := range fields {
-		if result[key] = takeLiterally(value, liveFields[key], manifest.Child(pointer, key), ignored); result[key] == nil && value != nil {
+		result[key] = takeLiterally(value, liveFields[key], manifest.Child(pointer, key), ignored)
+		if result[key] == nil && value != nil {
 			delete(result, key)
 		}
 	}

@@ -33,7 +33,8 @@ func inPast(dir, at string, use func(repo git.Dir, path string) error) (git.Revi
 		} else if err != nil {
 			return revision, err
 		}
-		if oldest = revision; notTime == nil && revision.Committed.After(until) {
+		oldest = revision
+		if notTime == nil && revision.Committed.After(until) {
 			continue
 		}
 		repo, err := log.Dir(revision.ID, git.Dir{})

@@ -59,7 +59,8 @@ func (p Planner) fillBlueprint(ctx context.Context, plan *Plan, b *v1alpha1.Blue
 		return err
 	}
 	outlook, err := design.Plan(ctx, p.Hub, site, p.Destroy)
-	if plan.Version, plan.Approval = outlook.Version, outlook.Approval; err != nil {
+	plan.Version, plan.Approval = outlook.Version, outlook.Approval
+	if err != nil {
 		return err
 	}
 	for _, step := range outlook.Steps {

@@ -84,7 +84,8 @@ func parse(text []byte) (objects []unstructured.Unstructured, _ error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if document, err = yaml.YAMLToJSONStrict(document); err != nil {
+		document, err = yaml.YAMLToJSONStrict(document)
+		if err != nil {
 			return nil, err
 		}
 		fields, err := manifest.Decode(document)

@@ -70,10 +70,12 @@ func (p Planner) Of(ctx context.Context, object client.Object) (plans []Plan, _ 
 		return p.plan(ctx, o, release.SpecOf(o)), nil
 	case *v1alpha1.Release:
 		spec := release.SpecOf(o)
-		if spec.Source, err = p.sourceOf(ctx, o); err != nil {
+		spec.Source, err = p.sourceOf(ctx, o)
+		if err != nil {
 			return nil, err
 		}
-		if parts, err = p.declaredBy(ctx, o, spec); err == nil && parts == nil {
+		parts, err = p.declaredBy(ctx, o, spec)
+		if err == nil && parts == nil {
 			return p.plan(ctx, o, spec), nil
 		}
 	default:
@@ -81,7 +83,8 @@ func (p Planner) Of(ctx context.Context, object client.Object) (plans []Plan, _ 
 	}
 	for _, part := range parts {
 		more, err := p.Of(ctx, part)
-		if plans = append(plans, more...); err != nil {
+		plans = append(plans, more...)
+		if err != nil {
 			return plans, err
 		}
 	}
@@ -140,7 +143,8 @@ func (p Planner) sourceOf(ctx context.Context, r *v1alpha1.Release) (*module.Mod
 func (p Planner) declaredBy(ctx context.Context, r *v1alpha1.Release, spec release.Spec) (parts []client.Object, _ error) {
 	spec.Survey = true
 	build, err := p.Builder.Build(ctx, spec)
-	if build.Close(); build.IsModule {
+	build.Close()
+	if build.IsModule {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -183,7 +187,8 @@ func (p Planner) fill(ctx context.Context, plan *Plan, spec release.Spec) error 
 	spec.KubeVersion = server.GitVersion
 	build, err := p.Builder.Build(ctx, spec)
 	defer build.Close() //nolint:staticcheck // There is a Build also with an error.
-	if plan.Version, plan.Digest = build.Version, build.Digest; err != nil {
+	plan.Version, plan.Digest = build.Version, build.Digest
+	if err != nil {
 		return err
 	}
 	changes, err := site.Plan(ctx, build.Release(nil))

@@ -79,7 +79,8 @@ func (j Join) spokeObjects(spoke *Spoke) ([]client.Object, error) {
 func (j Join) shape(provider *v1alpha1.ClusterProvider, spoke *Spoke) {
 	provider.Spec.KubeConfig = &v1alpha1.KubeConfig{}
 	provider.Spec.KubeConfig.SecretRef.Name = v1alpha1.ObjectName(secretNameOf(j.Name))
-	if j.applyTo(provider, j.Access); j.Replace {
+	j.applyTo(provider, j.Access)
+	if j.Replace {
 		provider.Spec.Suspend = true
 		metav1.SetMetaDataAnnotation(&provider.ObjectMeta, v1alpha1.AcceptClusterIDAnnotation, spoke.id)
 	}
@@ -184,7 +185,8 @@ func (h *Hub) Join(ctx context.Context, spoke *Spoke, j Join) (err error) {
 	if j.Replace {
 		store, register = register, store
 	}
-	if err = store(); err == nil {
+	err = store()
+	if err == nil {
 		err = register()
 	}
 	if err != nil {
@@ -237,7 +239,8 @@ func (h *Hub) await(ctx context.Context, provider *v1alpha1.ClusterProvider, tok
 		}
 		*provider = *current
 		last := state
-		if state = apimeta.FindStatusCondition(provider.Status.Conditions, meta.ReadyCondition); last == nil || state == nil || last.Status != state.Status {
+		state = apimeta.FindStatusCondition(provider.Status.Conditions, meta.ReadyCondition)
+		if last == nil || state == nil || last.Status != state.Status {
 			since = time.Now()
 		}
 		expiry := provider.Status.CredentialExpiresAt

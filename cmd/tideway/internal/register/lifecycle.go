@@ -78,7 +78,8 @@ func (h *Hub) Rotate(ctx context.Context, spoke *Spoke, name string, timeout tim
 	}
 
 	var token string
-	if err = spoke.explain(spoke.client.Create(ctx, serviceAccount(account))); err == nil {
+	err = spoke.explain(spoke.client.Create(ctx, serviceAccount(account)))
+	if err == nil {
 		token, err = spoke.token(ctx, account, lifetime)
 	}
 	if err == nil {
@@ -135,7 +136,8 @@ func (h *Hub) Leave(ctx context.Context, spoke *Spoke, name string, confirm func
 		}
 	}
 	// The provider goes last, so that this can be run again.
-	if err = h.endAuditRoute(ctx, provider); err == nil && secret != nil {
+	err = h.endAuditRoute(ctx, provider)
+	if err == nil && secret != nil {
 		err = client.IgnoreNotFound(h.client.Delete(ctx, secret))
 	}
 	if err == nil {

@@ -32,7 +32,8 @@ type Spoke struct {
 func OpenSpoke(ctx context.Context, config *rest.Config) (_ *Spoke, err error) {
 	s := &Spoke{config: config}
 	var namespace corev1.Namespace
-	if s.client, err = newClient(config); err == nil {
+	s.client, err = newClient(config)
+	if err == nil {
 		err = s.client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &namespace)
 	}
 	s.id = string(namespace.UID)

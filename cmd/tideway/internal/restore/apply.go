@@ -85,7 +85,8 @@ func (a *applier) pass(ctx context.Context, attempts []*attempt, first, last sta
 				return nil
 			})
 		}
-		if _ = group.Wait(); s == definitions && len(due) > 0 {
+		_ = group.Wait()
+		if s == definitions && len(due) > 0 {
 			a.awaitDefinitions(ctx, due)
 		}
 	}
@@ -98,7 +99,8 @@ func (a *applier) record(t *attempt, err error) {
 		a.done++
 		a.options.Progress("Restoring", a.done, a.total)
 	}
-	if t.done, t.err = err == nil, err; t.done && t.stage == namespaces && t.Action == Create {
+	t.done, t.err = err == nil, err
+	if t.done && t.stage == namespaces && t.Action == Create {
 		a.newNamespaces.Insert(t.Name)
 	}
 }

@@ -118,10 +118,12 @@ func NewPlan(ctx context.Context, f export.Folder, cluster *spoke.Visit, options
 func (p *Plan) prerequisites(f export.Folder, selected []export.Object) (needed []export.Object) {
 	taken, missing, kinds := sets.New[manifest.Identity](), sets.New[string](), sets.New[schema.GroupKind]()
 	for _, o := range selected {
-		if taken.Insert(o.Identity); p.skips(o) || o.Locked != nil {
+		taken.Insert(o.Identity)
+		if p.skips(o) || o.Locked != nil {
 			continue
 		}
-		if kinds.Insert(o.GroupKind); o.Namespace != "" {
+		kinds.Insert(o.GroupKind)
+		if o.Namespace != "" {
 			missing.Insert(o.Namespace)
 		}
 	}

@@ -109,11 +109,13 @@ func (r *Reconciler) renew(ctx context.Context, provider *v1alpha1.ClusterProvid
 			return 0, err
 		}
 		// A spoke must not be able to keep the hub renewing.
-		if user.Token = issued.Status.Token; time.Until(credential.OfToken(user.Token).RenewAt()) < retryInterval {
+		user.Token = issued.Status.Token
+		if time.Until(credential.OfToken(user.Token).RenewAt()) < retryInterval {
 			return 0, errors.New("the cluster gives a token that is due for renewal at once: check its clock")
 		}
 	}
-	if secret.Data[kubeconfigKey], err = clientcmd.Write(*kubeconfig); err == nil {
+	secret.Data[kubeconfigKey], err = clientcmd.Write(*kubeconfig)
+	if err == nil {
 		err = r.Client.Update(ctx, secret)
 	}
 	if err == nil {

@@ -74,7 +74,8 @@ func (c cookie[T]) set(w http.ResponseWriter, r *http.Request, text string) {
 			Name: c.chunk(i), Value: text[:min(len(text), chunkSize)], Path: "/", MaxAge: int(c.lifetime.Seconds()),
 			HttpOnly: true, SameSite: c.sameSite, Secure: c.secure || r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
 		}
-		if text = text[len(chunk.Value):]; chunk.Value == "" {
+		text = text[len(chunk.Value):]
+		if chunk.Value == "" {
 			chunk.MaxAge = -1
 		}
 		http.SetCookie(w, chunk)

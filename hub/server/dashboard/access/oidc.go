@@ -183,7 +183,8 @@ func (o OIDCOptions) sessionOf(claims map[string]json.RawMessage) (s session, _ 
 	if verified, ok := claims["email_verified"]; ok && o.UsernameClaim == "email" && strings.Trim(string(verified), `"`) != "true" {
 		return s, errors.New("the identity provider has not verified the address")
 	}
-	if s.User = o.UsernamePrefix + s.User; strings.HasPrefix(s.User, "system:") {
+	s.User = o.UsernamePrefix + s.User
+	if strings.HasPrefix(s.User, "system:") {
 		return s, errors.New("a name that starts with system: cannot sign in")
 	}
 	var groups []string
