@@ -24,8 +24,8 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// rollout is one look at a Blueprint with a selector. It has the cache's own copies.
-type rollout struct {
+// fanOut is one look at a Blueprint with a selector. It has the cache's own copies.
+type fanOut struct {
 	client   client.Client
 	parent   *v1alpha1.Blueprint
 	selected []*v1alpha1.ClusterProvider
@@ -82,7 +82,7 @@ func (r *reconciler) spread(ctx context.Context, b *v1alpha1.Blueprint) error {
 	return errors.Join(errs...)
 }
 
-func (r *reconciler) observe(ctx context.Context, b *v1alpha1.Blueprint) (*rollout, error) {
+func (r *reconciler) observe(ctx context.Context, b *v1alpha1.Blueprint) (*fanOut, error) {
 	var (
 		providers v1alpha1.ClusterProviderList
 		kept      v1alpha1.BlueprintList
@@ -92,7 +92,7 @@ func (r *reconciler) observe(ctx context.Context, b *v1alpha1.Blueprint) (*rollo
 		r.Client.List(ctx, &kept, index.ChildrenOf(v1alpha1.BlueprintLabel, b), client.UnsafeDisableDeepCopy)); err != nil {
 		return nil, fmt.Errorf("list the clusters and their Blueprints: %w", err)
 	}
-	ro := &rollout{
+	ro := &fanOut{
 		client: r.Client, parent: b, selected: policy.Deliverable(*b.Spec.ClusterSelector, providers.Items, tenant, policies),
 		stored: map[string]*v1alpha1.Blueprint{},
 	}
@@ -105,14 +105,14 @@ func (r *reconciler) observe(ctx context.Context, b *v1alpha1.Blueprint) (*rollo
 }
 
 // wanted returns the spec for a cluster.
-func (ro *rollout) wanted(cluster string) v1alpha1.BlueprintSpec {
+func (ro *fanOut) wanted(cluster string) v1alpha1.BlueprintSpec {
 	spec := *ro.parent.Spec.DeepCopy()
 	spec.ClusterProviderRef, spec.ClusterSelector, spec.MaxConcurrent = &v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(cluster)}, nil, nil
 	return spec
 }
 
 // steer passes on what needs no turn: suspension, the deletion policy, the approval and a request. After a write, the cache is behind.
-func (ro *rollout) steer(ctx context.Context) (err error) {
+func (ro *fanOut) steer(ctx context.Context) (err error) {
 	b := ro.parent
 	for _, provider := range ro.selected {
 		stored := ro.stored[provider.Name]
@@ -141,7 +141,7 @@ func (ro *rollout) steer(ctx context.Context) (err error) {
 	return err
 }
 
-func (ro *rollout) members() (members []*rollout.Member) {
+func (ro *fanOut) members() (members []*rollout.Member) {
 	deleting := ro.parent.DeletionTimestamp != nil
 	for _, provider := range ro.selected {
 		m, child := rollout.MemberOf(provider), ro.stored[provider.Name]
@@ -167,7 +167,7 @@ func (ro *rollout) members() (members []*rollout.Member) {
 }
 
 // advance gives the clusters that are due their turn.
-func (ro *rollout) advance(ctx context.Context, members []*rollout.Member) error {
+func (ro *fanOut) advance(ctx context.Context, members []*rollout.Member) error {
 	for _, m := range rollout.Next(members, ro.parent.Spec.MaxConcurrent) {
 		m.Start()
 		switch err := ro.write(ctx, m.Cluster); {
@@ -184,7 +184,7 @@ func (ro *rollout) advance(ctx context.Context, members []*rollout.Member) error
 
 var errNameTaken = errors.New("it is someone else's: delete it, or name this one otherwise")
 
-func (ro *rollout) write(ctx context.Context, cluster string) error {
+func (ro *fanOut) write(ctx context.Context, cluster string) error {
 	b, child := ro.parent, ro.stored[cluster].DeepCopy()
 	if child == nil {
 		child = &v1alpha1.Blueprint{Spec: ro.wanted(cluster), ObjectMeta: metav1.ObjectMeta{
@@ -206,7 +206,7 @@ func (ro *rollout) write(ctx context.Context, cluster string) error {
 	return rollout.Delete(ctx, ro.client, child)
 }
 
-func (ro *rollout) abandon(ctx context.Context, clusters sets.Set[string]) error {
+func (ro *fanOut) abandon(ctx context.Context, clusters sets.Set[string]) error {
 	for cluster := range clusters {
 		child := ro.stored[cluster]
 		if err := rollout.Abandon(ctx, ro.client, child, child.Spec.DeletionPolicy); err != nil {
