@@ -25,6 +25,7 @@ linters:
   - usetesting
   settings:
     # Imports go one way: cmd → hub → spoke → api, and cmd → providers → api.
+    # Inside hub: controller and server → mirror and delivery → repo → policy, shard and internal.
     depguard:
       rules:
         api:
@@ -54,6 +55,42 @@ linters:
           files: ["${base-path}/hub/**"]
           deny:
           - {pkg: tideway.dev/tideway/providers, desc: only cmd imports providers}
+        controller:
+          files: ["${base-path}/hub/controller/**"]
+          deny:
+          - {pkg: tideway.dev/tideway/hub/server, desc: only package hub wires controllers and servers together}
+          - {pkg: tideway.dev/tideway/hub/controller, desc: what two reconcilers share belongs in a layer below them}
+        server:
+          files: ["${base-path}/hub/server/**"]
+          deny:
+          - {pkg: tideway.dev/tideway/hub/controller, desc: only package hub wires controllers and servers together}
+        mirror:
+          files: ["${base-path}/hub/mirror/**"]
+          deny:
+          - {pkg: tideway.dev/tideway/hub/controller, desc: the mirror is below the controllers and servers}
+          - {pkg: tideway.dev/tideway/hub/server, desc: the mirror is below the controllers and servers}
+          - {pkg: tideway.dev/tideway/hub/delivery, desc: the mirror and delivery are independent}
+        delivery:
+          files: ["${base-path}/hub/delivery/**"]
+          deny:
+          - {pkg: tideway.dev/tideway/hub/controller, desc: delivery is below the controllers and servers}
+          - {pkg: tideway.dev/tideway/hub/server, desc: delivery is below the controllers and servers}
+          - {pkg: tideway.dev/tideway/hub/mirror, desc: the mirror and delivery are independent}
+        repo:
+          files: ["${base-path}/hub/repo/**"]
+          deny:
+          - {pkg: tideway.dev/tideway/hub/controller, desc: repo is below the mirror and delivery}
+          - {pkg: tideway.dev/tideway/hub/server, desc: repo is below the mirror and delivery}
+          - {pkg: tideway.dev/tideway/hub/mirror, desc: repo is below the mirror and delivery}
+          - {pkg: tideway.dev/tideway/hub/delivery, desc: repo is below the mirror and delivery}
+        base:
+          files: ["${base-path}/hub/policy/**", "${base-path}/hub/shard/**", "${base-path}/hub/internal/**"]
+          deny:
+          - {pkg: tideway.dev/tideway/hub/controller, desc: this is the hub's lowest layer}
+          - {pkg: tideway.dev/tideway/hub/server, desc: this is the hub's lowest layer}
+          - {pkg: tideway.dev/tideway/hub/mirror, desc: this is the hub's lowest layer}
+          - {pkg: tideway.dev/tideway/hub/delivery, desc: this is the hub's lowest layer}
+          - {pkg: tideway.dev/tideway/hub/repo, desc: this is the hub's lowest layer}
         checker:
           files: ["${base-path}/test/chaos/check/**"]
           deny:

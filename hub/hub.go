@@ -47,8 +47,8 @@ import (
 	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/internal/authority"
 	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/secrets"
-	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/mirror/attribution"
@@ -110,7 +110,7 @@ func NewScheme() *runtime.Scheme {
 }
 
 // ControllerOptions returns the options of every controller, for the providers that add controllers of their own.
-func ControllerOptions() controller.Options { return status.Options() }
+func ControllerOptions() controller.Options { return reconcile.Options() }
 
 // NewManager returns a manager whose cache holds no Secrets but those of the hub's namespace.
 func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {

@@ -22,6 +22,7 @@ import (
 	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/job"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/internal/phrase"
@@ -57,13 +58,13 @@ func Setup(ctx context.Context, mgr ctrl.Manager, hub delivery.Hub) error {
 		Watches(&v1alpha1.Blueprint{}, selecting, builder.WithPredicates(rollout.NameFreed)).
 		Watches(&v1alpha1.ClusterProvider{}, selecting, builder.WithPredicates(rollout.ClusterChanged)).
 		WatchesRawSource(r.reports.Source(index.Named)).
-		Complete(status.NewLoop(mgr, r))
+		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r)))
 }
 
-// Forget implements status.Reconciler.
+// Forget implements reconcile.Reconciler.
 func (r *reconciler) Forget(name client.ObjectKey) { r.jobs.Forget(name) }
 
-// Reconcile implements status.Reconciler.
+// Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.Blueprint) error {
 	name := client.ObjectKeyFromObject(b)
 	if b.Spec.ClusterSelector != nil {
@@ -147,7 +148,7 @@ func (r *reconciler) finalize(ctx context.Context, b *v1alpha1.Blueprint, provid
 	switch state, reported := r.jobs.Ensure(r.lifetime, name, o, work.Down()); {
 	case !reported:
 		return status.AwaitNews(b, "deleting")
-	case state.Problem == nil:
+	case state.Problem == nil && state.Progress == "":
 		return rollout.LetGo(ctx, r.Client, b)
 	default:
 		setStatus(b, state)
@@ -176,6 +177,8 @@ func setStatus(b *v1alpha1.Blueprint, state blueprint.State) {
 	state.Status.DeepCopyInto(&b.Status)
 	b.Status.CommonStatus = common
 	switch {
+	case state.Progress != "":
+		status.Progressing(b, state.Progress)
 	case state.Problem == nil:
 		status.Ready(b, phrase.Count(len(b.Status.Layers), "layer")+" ready, from "+phrase.Line(b.Status.LastAppliedVersion))
 	case state.Problem.Reason == meta.ProgressingReason:

@@ -21,6 +21,7 @@ import (
 	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/job"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/policy"
@@ -54,14 +55,14 @@ func Setup(ctx context.Context, mgr ctrl.Manager, modules *release.Builder) erro
 		Watches(&v1alpha1.ClusterPolicy{}, all, builder.WithPredicates(changed)).
 		Watches(&corev1.Namespace{}, in(client.Object.GetName), builder.WithPredicates(changed)).
 		WatchesRawSource(r.reports.Source(index.Named)).
-		WithOptions(status.Options()).
-		Complete(status.NewLoop(mgr, r))
+		WithOptions(reconcile.Options()).
+		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r)))
 }
 
-// Forget implements status.Reconciler.
+// Forget implements reconcile.Reconciler.
 func (r *reconciler) Forget(name client.ObjectKey) { r.jobs.Forget(name) }
 
-// Reconcile implements status.Reconciler.
+// Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.BundleRelease) error {
 	seen, err := r.observe(ctx, b)
 	if err != nil {
@@ -94,19 +95,19 @@ func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.BundleRelease) e
 	}
 	var (
 		members []*member
-		rollout []*rollout.Member
+		turns   []*rollout.Member
 		errs    []error
 	)
 	for _, provider := range seen.selected {
 		m := memberOf(b, modules, provider, seen.releases[provider.Name])
-		members, rollout = append(members, m), append(rollout, m.Member)
+		members, turns = append(members, m), append(turns, m.Member)
 	}
-	due := rollout.Next(rollout, b.Spec.MaxConcurrent)
+	due := rollout.Next(turns, b.Spec.MaxConcurrent)
 	for _, m := range members {
 		errs = append(errs, r.advance(ctx, m, due))
 	}
 	errs = append(errs, r.abandon(ctx, seen, rollout.ListOrphans(&b.Status.RolloutStatus, sets.KeySet(seen.releases), seen.selected)))
-	rollout.Summarize(b, &b.Status.RolloutStatus, rollout)
+	rollout.Summarize(b, &b.Status.RolloutStatus, turns)
 	return errors.Join(errs...)
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/internal/phrase"
@@ -29,11 +30,11 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		Watches(&v1alpha1.ClusterProvider{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
 			return index.Requests(ctx, r.Reader, &v1alpha1.ClusterPolicyList{}, index.Everything)
 		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
-		WithOptions(status.Options()).
-		Complete(status.NewLoop(mgr, r))
+		WithOptions(reconcile.Options()).
+		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r)))
 }
 
-// Reconcile implements status.Reconciler.
+// Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, object *v1alpha1.ClusterPolicy) error {
 	var providers v1alpha1.ClusterProviderList
 	if err := r.Reader.List(ctx, &providers, client.UnsafeDisableDeepCopy); err != nil {
@@ -56,5 +57,5 @@ func (r *Reconciler) Reconcile(ctx context.Context, object *v1alpha1.ClusterPoli
 	return nil
 }
 
-// Forget implements status.Reconciler. Nothing runs for a policy.
+// Forget implements reconcile.Reconciler. Nothing runs for a policy.
 func (r *Reconciler) Forget(client.ObjectKey) {}

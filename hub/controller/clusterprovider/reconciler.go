@@ -18,6 +18,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/mirror/attribution"
@@ -84,11 +85,11 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 			return index.Requests(ctx, r.Reader, &v1alpha1.ClusterProviderList{}, index.WithAuditRoute(route))
 		})).
 		WatchesRawSource(r.due.Source(named)).
-		WithOptions(status.Options()).
-		Complete(status.NewLoop(mgr, r))
+		WithOptions(reconcile.Options()).
+		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r)))
 }
 
-// Reconcile implements status.Reconciler.
+// Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, provider *v1alpha1.ClusterProvider) error {
 	if runs, err := r.claim(provider); !runs {
 		return err
@@ -123,7 +124,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, provider *v1alpha1.ClusterPr
 	return nil
 }
 
-// Forget implements status.Reconciler.
+// Forget implements reconcile.Reconciler.
 func (r *Reconciler) Forget(name client.ObjectKey) {
 	r.Connector.Disconnect(name.Name)
 	r.alarms.Set(&r.due, name.Name, time.Time{})

@@ -36,15 +36,15 @@ func setStatus(provider *v1alpha1.ClusterProvider, refusal *problem.Problem, sta
 	case provider.Spec.Suspend:
 		status.Suspended(provider)
 	case refusal != nil:
-		status.Blame(provider, v1alpha1.ValidatedCondition, refusal.Reason != v1alpha1.KubeConfigSecretNotFoundReason)
+		status.SetReadyFrom(provider, v1alpha1.ValidatedCondition, refusal.Reason != v1alpha1.KubeConfigSecretNotFoundReason)
 	case !provider.Spec.Approved():
-		status.Blame(provider, v1alpha1.ApprovedCondition, true)
+		status.SetReadyFrom(provider, v1alpha1.ApprovedCondition, true)
 	case !conditions.IsTrue(provider, v1alpha1.ReachableCondition):
-		status.Blame(provider, v1alpha1.ReachableCondition, false)
+		status.SetReadyFrom(provider, v1alpha1.ReachableCondition, false)
 	case replaced != nil:
 		status.Stalled(provider, replaced)
 	case !conditions.IsTrue(provider, v1alpha1.PolicyValidCondition):
-		status.Blame(provider, v1alpha1.PolicyValidCondition, true)
+		status.SetReadyFrom(provider, v1alpha1.PolicyValidCondition, true)
 	default:
 		status.Ready(provider, "connected to Kubernetes "+provider.Status.KubernetesVersion)
 	}

@@ -19,6 +19,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/mirror"
@@ -51,7 +52,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		return index.Requests(ctx, r.Client, &v1alpha1.CommitRequestList{}, index.WithTarget(target))
 	}
 	// With one worker, a mirror never gets an older list of requests after a newer one.
-	options := status.Options()
+	options := reconcile.Options()
 	options.MaxConcurrentReconciles = 1
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.CommitRequest{}).
@@ -61,10 +62,10 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		WatchesRawSource(r.Targets.Source(ofTarget)).
 		WatchesRawSource(r.due.Source(index.Named)).
 		WithOptions(options).
-		Complete(status.NewLoop(mgr, r))
+		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r)))
 }
 
-// Reconcile implements status.Reconciler.
+// Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, request *v1alpha1.CommitRequest) error {
 	name, target := client.ObjectKey{Namespace: request.Namespace, Name: string(request.Spec.TargetRef.Name)}, &v1alpha1.GitTarget{}
 	err := r.Client.Get(ctx, name, target)
@@ -167,7 +168,7 @@ func (r *Reconciler) cleanUp(ctx context.Context, request *v1alpha1.CommitReques
 	return client.IgnoreNotFound(r.Client.Delete(ctx, request, client.Preconditions{UID: &request.UID}))
 }
 
-// Forget implements status.Reconciler.
+// Forget implements reconcile.Reconciler.
 func (r *Reconciler) Forget(name client.ObjectKey) {
 	r.Mirrors.Withdraw(name)
 	r.alarms.Set(&r.due, name, time.Time{})

@@ -21,10 +21,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	ctrlreconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/internal/phrase"
@@ -61,8 +62,8 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	for _, kind := range []client.Object{&v1alpha1.GitTarget{}, &v1alpha1.WatchRule{}, &v1alpha1.ClusterWatchRule{}} {
 		b = b.Watches(kind, keeper).Watches(kind, in(client.Object.GetNamespace), gone)
 	}
-	loop := status.NewLoop(mgr, r)
-	return b.WithOptions(status.Options()).Complete(reconcile.Func(func(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	loop := reconcile.NewLoop(mgr, reconcile.Legacy(r))
+	return b.WithOptions(reconcile.Options()).Complete(ctrlreconcile.Func(func(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 		if apierrors.IsNotFound(r.Client.Get(ctx, request.NamespacedName, &v1alpha1.FleetTarget{})) {
 			return ctrl.Result{}, r.prune(ctx, request.NamespacedName, nil)
 		}
@@ -70,10 +71,10 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	}))
 }
 
-// Forget implements status.Reconciler.
+// Forget implements reconcile.Reconciler.
 func (r *Reconciler) Forget(client.ObjectKey) {}
 
-// Reconcile implements status.Reconciler.
+// Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, fleet *v1alpha1.FleetTarget) error {
 	// A slip in the selector must not look as if every cluster had left.
 	if invalid := problem.From(policy.ValidateClusterSelector(fleet.Spec.ClusterSelector), v1alpha1.InvalidSelectorReason); invalid != nil {

@@ -12,6 +12,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/repo/auth"
@@ -34,11 +35,11 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.GitProvider{}).
 		WatchesRawSource(r.Checks.Source(index.Named)).
-		WithOptions(status.Options()).
-		Complete(status.NewLoop(mgr, r))
+		WithOptions(reconcile.Options()).
+		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r)))
 }
 
-// Reconcile implements status.Reconciler.
+// Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(_ context.Context, provider *v1alpha1.GitProvider) error {
 	host, err := r.Remotes.Apply(provider)
 	if r.Shard != shard.Default {
@@ -73,7 +74,7 @@ func (r *Reconciler) Reconcile(_ context.Context, provider *v1alpha1.GitProvider
 	return nil
 }
 
-// Forget implements status.Reconciler.
+// Forget implements reconcile.Reconciler.
 func (r *Reconciler) Forget(name client.ObjectKey) { r.Remotes.Remove(name) }
 
 func validate(provider *v1alpha1.GitProvider) *problem.Problem {

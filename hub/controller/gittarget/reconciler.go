@@ -19,6 +19,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/mirror"
@@ -74,8 +75,8 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		WatchesRawSource(r.Clusters.Source(ofCluster)).
 		WatchesRawSource(r.Checks.Source(ofProvider)).
 		WatchesRawSource(r.Targets.Source(index.Named)).
-		WithOptions(status.Options()).
-		Complete(status.NewLoop(mgr, r))
+		WithOptions(reconcile.Options()).
+		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r)))
 }
 
 // claimChanged passes the updates that can change who owns a folder.
@@ -104,7 +105,7 @@ func (r *Reconciler) overlapping(ctx context.Context, target client.Object) []ct
 	return requests
 }
 
-// Reconcile implements status.Reconciler.
+// Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) error {
 	if err := r.Sources.Claim(ctx, target); err != nil {
 		if errors.Is(err, status.ErrOtherShard) {
@@ -141,7 +142,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 	return nil
 }
 
-// Forget implements status.Reconciler.
+// Forget implements reconcile.Reconciler.
 func (r *Reconciler) Forget(name client.ObjectKey) {
 	r.Mirrors.Remove(name)
 	r.Keys.Forget(name)

@@ -58,7 +58,7 @@ func setDependencies(target *v1alpha1.GitTarget, seen observation) {
 			"the target may use its cluster, its branch and its path")
 	}
 	if seen.gitProvider != nil {
-		status.Repeat(target, v1alpha1.GitProviderReadyCondition, seen.gitProvider, "GitProvider", meta.ReadyCondition)
+		status.CopyCondition(target, v1alpha1.GitProviderReadyCondition, seen.gitProvider, "GitProvider", meta.ReadyCondition)
 	} else {
 		status.False(target, v1alpha1.GitProviderReadyCondition, seen.invalid)
 	}
@@ -68,8 +68,8 @@ func setDependencies(target *v1alpha1.GitTarget, seen observation) {
 		conditions.Delete(target, v1alpha1.SourceClusterReachableCondition)
 		return
 	}
-	status.Repeat(target, v1alpha1.ClusterProviderReadyCondition, seen.Provider, "ClusterProvider", meta.ReadyCondition)
-	status.Repeat(target, v1alpha1.SourceClusterReachableCondition, seen.Provider, "ClusterProvider", v1alpha1.ReachableCondition)
+	status.CopyCondition(target, v1alpha1.ClusterProviderReadyCondition, seen.Provider, "ClusterProvider", meta.ReadyCondition)
+	status.CopyCondition(target, v1alpha1.SourceClusterReachableCondition, seen.Provider, "ClusterProvider", v1alpha1.ReachableCondition)
 }
 
 func setEncryption(target *v1alpha1.GitTarget, seen observation) {
@@ -175,19 +175,19 @@ func setReady(target *v1alpha1.GitTarget, seen observation, running mirror.Statu
 		status.Suspended(target)
 	case seen.invalid != nil:
 		missing := seen.invalid.Reason == v1alpha1.ProviderNotFoundReason || seen.invalid.Reason == v1alpha1.ClusterProviderNotFoundReason
-		status.Blame(target, v1alpha1.ValidatedCondition, !missing)
+		status.SetReadyFrom(target, v1alpha1.ValidatedCondition, !missing)
 	case fails(seen.Provider, v1alpha1.InvalidSelectorReason):
-		status.Blame(target, v1alpha1.ClusterProviderReadyCondition, conditions.IsStalled(seen.Provider))
+		status.SetReadyFrom(target, v1alpha1.ClusterProviderReadyCondition, conditions.IsStalled(seen.Provider))
 	case fails(seen.gitProvider, v1alpha1.BranchNotAllowedReason):
-		status.Blame(target, v1alpha1.GitProviderReadyCondition, conditions.IsStalled(seen.gitProvider))
+		status.SetReadyFrom(target, v1alpha1.GitProviderReadyCondition, conditions.IsStalled(seen.gitProvider))
 	case seen.contested:
 		status.Progressing(target, "waiting to learn whether an older target on an overlapping path may push")
 	case running.Failure != nil && !seen.paused(target):
-		status.Blame(target, v1alpha1.PushedCondition, running.Failure.Reason != v1alpha1.PushFailedReason)
+		status.SetReadyFrom(target, v1alpha1.PushedCondition, running.Failure.Reason != v1alpha1.PushFailedReason)
 	case streams == nil || !running.Synced || !conditions.IsTrue(target, v1alpha1.PushedCondition):
 		status.Progressing(target, "taking the first snapshot")
 	case streams.Blocked > 0 && streams.Blocked == streams.Total && running.Objects == 0:
-		status.Blame(target, v1alpha1.StreamsRunningCondition, false)
+		status.SetReadyFrom(target, v1alpha1.StreamsRunningCondition, false)
 	case streams.Total == 0:
 		status.Ready(target, "no rule selects anything yet")
 	default:

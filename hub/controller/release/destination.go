@@ -18,6 +18,7 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/shard"
@@ -101,5 +102,5 @@ func (h Hub) Watch(mgr ctrl.Manager, kind Deliverer, list client.ObjectList) *bu
 		Watches(&v1alpha1.ClusterPolicy{}, those(func(client.Object) client.ListOption { return index.Everything }), changed).
 		Watches(&corev1.Namespace{}, those(func(namespace client.Object) client.ListOption { return client.InNamespace(namespace.GetName()) }), changed).
 		WatchesRawSource(h.Clusters.Source(func(ctx context.Context, name string) []ctrl.Request { return find(ctx, index.WithCluster(name)) })).
-		WithOptions(status.Options())
+		WithOptions(reconcile.Options())
 }

@@ -20,6 +20,7 @@ import (
 	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/job"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/shard"
@@ -75,14 +76,14 @@ func Setup(ctx context.Context, mgr ctrl.Manager, hub Hub) error {
 	modules.jobs, releases.jobs = job.NewPool[order, release.State](modules.reports.Notify), job.NewPool[order, release.State](releases.reports.Notify)
 	return errors.Join(
 		indexDependencies(ctx, mgr.GetFieldIndexer()),
-		modules.watch(mgr, &v1alpha1.ModuleRelease{}, &v1alpha1.ModuleReleaseList{}).Complete(status.NewLoop(mgr, modules)),
+		modules.watch(mgr, &v1alpha1.ModuleRelease{}, &v1alpha1.ModuleReleaseList{}).Complete(reconcile.NewLoop(mgr, reconcile.Legacy(modules))),
 		releases.watch(mgr, &v1alpha1.Release{}, &v1alpha1.ReleaseList{}).
 			Watches(&v1alpha1.ModuleRelease{}, rollout.WakeParent(v1alpha1.DeclaredByLabel)).
 			Watches(&v1alpha1.BundleRelease{}, rollout.WakeParent(v1alpha1.DeclaredByLabel)).
 			WatchesRawSource(sources.changes.Source(func(ctx context.Context, s sourceName) []ctrl.Request {
 				return index.Requests(ctx, hub.Client, &v1alpha1.ReleaseList{}, index.WithSource(s.kind, s.ObjectKey))
 			})).
-			Complete(status.NewLoop(mgr, releases)),
+			Complete(reconcile.NewLoop(mgr, reconcile.Legacy(releases))),
 	)
 }
 
@@ -103,10 +104,10 @@ func (r *reconciler[T]) watch(mgr ctrl.Manager, kind T, list client.ObjectList) 
 		WatchesRawSource(r.reports.Source(index.Named))
 }
 
-// Forget implements status.Reconciler.
+// Forget implements reconcile.Reconciler.
 func (r *reconciler[T]) Forget(name client.ObjectKey) { r.jobs.Forget(name) }
 
-// Reconcile implements status.Reconciler.
+// Reconcile implements reconcile.Reconciler.
 func (r *reconciler[T]) Reconcile(ctx context.Context, object T) error {
 	name := client.ObjectKeyFromObject(object)
 	provider, err := r.Claim(ctx, object)

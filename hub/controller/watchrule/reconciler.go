@@ -16,6 +16,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/mirror"
@@ -37,8 +38,8 @@ type Reconciler struct {
 // SetupWithManager adds a controller for each kind to mgr.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	return errors.Join(
-		r.controller(mgr, &v1alpha1.WatchRule{}, &v1alpha1.WatchRuleList{}).Complete(status.NewLoop(mgr, watchRules{r})),
-		r.controller(mgr, &v1alpha1.ClusterWatchRule{}, &v1alpha1.ClusterWatchRuleList{}).Complete(status.NewLoop(mgr, clusterWatchRules{r})),
+		r.controller(mgr, &v1alpha1.WatchRule{}, &v1alpha1.WatchRuleList{}).Complete(reconcile.NewLoop(mgr, reconcile.Legacy(watchRules{r}))),
+		r.controller(mgr, &v1alpha1.ClusterWatchRule{}, &v1alpha1.ClusterWatchRuleList{}).Complete(reconcile.NewLoop(mgr, reconcile.Legacy(clusterWatchRules{r}))),
 	)
 }
 
@@ -69,10 +70,10 @@ func (r *Reconciler) controller(mgr ctrl.Manager, kind client.Object, emptyList 
 		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		WatchesRawSource(r.Clusters.Source(ofCluster)).
 		WatchesRawSource(r.Targets.Source(ofTarget)).
-		WithOptions(status.Options())
+		WithOptions(reconcile.Options())
 }
 
-// Forget implements status.Reconciler. Nothing runs for a rule.
+// Forget implements reconcile.Reconciler. Nothing runs for a rule.
 func (r *Reconciler) Forget(client.ObjectKey) {}
 
 type watchRules struct{ *Reconciler }

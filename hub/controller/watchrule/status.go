@@ -31,7 +31,7 @@ func (r rule) setOrphaned(target client.ObjectKey) {
 
 // setStatus reports whether every resource that the rule names is served.
 func (r rule) setStatus(target *v1alpha1.GitTarget, seen source.Source, running mirror.Status) bool {
-	status.Repeat(r, v1alpha1.GitTargetReadyCondition, target, "GitTarget", meta.ReadyCondition)
+	status.CopyCondition(r, v1alpha1.GitTargetReadyCondition, target, "GitTarget", meta.ReadyCondition)
 	decision := r.decide(seen)
 	r.setAuthorized(decision)
 
@@ -62,15 +62,15 @@ func (r rule) setStatus(target *v1alpha1.GitTarget, seen source.Source, running 
 	case decision.Invalid != nil:
 		status.Stalled(r, problem.From(decision.Invalid, v1alpha1.InvalidSelectorReason))
 	case len(unresolved) > 0:
-		status.Blame(r, v1alpha1.ResourcesResolvedCondition, false)
+		status.SetReadyFrom(r, v1alpha1.ResourcesResolvedCondition, false)
 	case !conditions.IsReady(target):
-		status.Blame(r, v1alpha1.GitTargetReadyCondition, conditions.IsStalled(target))
+		status.SetReadyFrom(r, v1alpha1.GitTargetReadyCondition, conditions.IsStalled(target))
 	case decision.Status == metav1.ConditionUnknown:
 		status.Progressing(r, decision.Message)
 	case r.status.Streams == nil:
 		status.Progressing(r, "waiting for the cluster")
 	case r.status.Streams.Blocked > 0:
-		status.Blame(r, v1alpha1.StreamsRunningCondition, false)
+		status.SetReadyFrom(r, v1alpha1.StreamsRunningCondition, false)
 	case r.status.Streams.Replaying > 0:
 		status.Progressing(r, conditions.GetMessage(r, v1alpha1.StreamsRunningCondition))
 	default:

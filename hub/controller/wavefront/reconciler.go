@@ -30,6 +30,7 @@ import (
 	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/delivery/wavefront"
 	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/policy"
@@ -103,8 +104,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, hub delivery.Hub, hosts auth.O
 			}
 			return index.Requests(ctx, r.Client, &v1alpha1.WavefrontList{}, index.Everything)
 		})).
-		WithOptions(status.Options()).
-		Complete(status.NewLoop(mgr, r)))
+		WithOptions(reconcile.Options()).
+		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r))))
 }
 
 func (r *reconciler) changed() {
@@ -116,7 +117,7 @@ func (r *reconciler) changed() {
 	}
 }
 
-// Forget implements status.Reconciler.
+// Forget implements reconcile.Reconciler.
 func (r *reconciler) Forget(name client.ObjectKey) {
 	r.alarms.Set(&r.passes, name, time.Time{})
 	r.metrics.forget(name.Name)
@@ -152,7 +153,7 @@ func (r *reconciler) runOf(w *v1alpha1.Wavefront) *run {
 	return r.runs[name]
 }
 
-// Reconcile implements status.Reconciler.
+// Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, w *v1alpha1.Wavefront) error {
 	name, deleting := client.ObjectKeyFromObject(w), w.DeletionTimestamp != nil
 	switch {

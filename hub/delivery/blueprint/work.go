@@ -29,7 +29,9 @@ const (
 
 // State is what a Blueprint's work has come to.
 type State struct {
-	// Problem is nil once it is Ready, or gone. With the reason Progressing, it says what is waited for.
+	// Progress says what the job is waiting for. The Blueprint is Ready, or gone, once both Progress and Problem are unset.
+	Progress string
+	// Problem is a failure, or something that a person has to do.
 	Problem *problem.Problem
 	// Status is without its common part.
 	Status v1alpha1.BlueprintStatus

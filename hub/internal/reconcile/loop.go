@@ -1,13 +1,14 @@
-// Package status is the part that every reconciler shares: the kstatus conditions, one patch, and one Event
-// for each change of Ready that was stored.
-package status
+// Package reconcile is the loop that every reconciler runs in: get the object, let the reconciler derive its status,
+// and patch the status once.
+//
+// The status is stored also when the reconciler fails, so an object is never Ready while its reconciler keeps failing.
+// Each stored change of Ready gets one Event.
+package reconcile
 
 import (
 	"context"
-	"errors"
 
 	"github.com/fluxcd/pkg/apis/meta"
-	"github.com/fluxcd/pkg/runtime/conditions"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -16,27 +17,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/internal/backoff"
 )
 
-// ErrOtherShard is what a Reconciler returns for an object whose status is another shard's to write.
-var ErrOtherShard = errors.New("another shard runs this object")
-
-// ErrNoNews is what it returns to leave the stored status as it is, until something wakes it.
-var ErrNoNews = errors.New("there is nothing to report yet")
-
-// Object is any of Tideway's kinds.
-type Object interface {
-	conditions.Setter
-	GetCommonStatus() *v1alpha1.CommonStatus
-}
-
-// Reconciler is what differs between kinds. Neither method waits for a spoke or a Git host.
-type Reconciler[T Object] interface {
-	// Reconcile acts on an object and sets its status, which the caller stores.
-	Reconcile(ctx context.Context, object T) error
-	// Forget ends whatever runs for an object that is gone.
+// Reconciler is the part of a controller that differs between kinds. Neither method waits for a spoke or a Git host.
+type Reconciler[T status.Object] interface {
+	// Reconcile acts on an object and sets its status in memory. After an error, the loop sets Ready to False with
+	// the error as the message, and calls Reconcile again after a pause.
+	Reconcile(ctx context.Context, object T) (Result, error)
+	// Forget stops whatever runs for an object that has been deleted.
 	Forget(name client.ObjectKey)
 }
 
@@ -50,70 +40,86 @@ func Options() controller.Options {
 	}
 }
 
-// Loop runs a Reconciler on objects of type *K. Its controller must be woken by its own status patches too:
-// a status that was derived from a stale cache is corrected then.
+// Loop runs a Reconciler on objects of type *K.
+//
+// The controller must not filter out the updates that its own status patches cause. They are what corrects a status
+// that was derived from a stale cache.
 type Loop[K any, T interface {
 	*K
-	Object
+	status.Object
 }] struct {
-	client     client.Client
+	reader     client.Reader
 	outbox     *outbox
 	reconciler Reconciler[T]
 }
 
-// NewLoop returns the reconcile.Reconciler for one kind.
+// NewLoop returns the loop for one kind, to be passed to controller-runtime's builder.
 func NewLoop[K any, T interface {
 	*K
-	Object
+	status.Object
 }](mgr ctrl.Manager, reconciler Reconciler[T]) *Loop[K, T] {
 	outbox := newOutbox(mgr.GetClient(), mgr.GetEventRecorder("tideway"))
-	// Only a manager that has stopped refuses.
+	// Add fails only on a manager that has stopped.
 	utilruntime.Must(mgr.Add(outbox))
-	return &Loop[K, T]{client: mgr.GetClient(), outbox: outbox, reconciler: reconciler}
+	return &Loop[K, T]{reader: mgr.GetClient(), outbox: outbox, reconciler: reconciler}
 }
 
-// Reconcile implements reconcile.Reconciler.
+// Reconcile implements controller-runtime's Reconciler.
 func (l *Loop[K, T]) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	change, err := l.reconcile(ctx, request.NamespacedName)
-	l.outbox.put(request.NamespacedName, change)
-	if ctx.Err() != nil || errors.Is(err, ErrOtherShard) || errors.Is(err, ErrNoNews) {
+	name, object := request.NamespacedName, T(new(K))
+	if err := l.reader.Get(ctx, name, object); apierrors.IsNotFound(err) {
+		l.reconciler.Forget(name)
+		l.outbox.withdraw(name)
+		return ctrl.Result{}, nil
+	} else if err != nil {
+		return ctrl.Result{}, err
+	}
+
+	before := object.DeepCopyObject().(T)
+	result, err := l.reconciler.Reconcile(ctx, object)
+	if ctx.Err() != nil {
+		// The hub is shutting down, so an error says nothing about the object.
 		return ctrl.Result{}, nil
 	}
+	if result == KeepStatus {
+		l.outbox.withdraw(name)
+		return ctrl.Result{}, err
+	}
+
+	if err == nil {
+		acknowledge(object)
+	} else if !onlyStaleCache(err) {
+		setFailed(object, err)
+	}
+	keepTransitionTimes(before, object)
+	if equality.Semantic.DeepEqual(before, object) {
+		l.outbox.withdraw(name)
+		return ctrl.Result{}, err
+	}
+	// The patch decodes its response into the object, and parts of the status may be shared with a worker.
+	l.outbox.put(name, &statusPatch{before: before, after: object.DeepCopyObject().(T), log: log.FromContext(ctx)})
 	return ctrl.Result{}, err
 }
 
-// reconcile returns nil if there is nothing to store.
-func (l *Loop[K, T]) reconcile(ctx context.Context, name client.ObjectKey) (*change, error) {
-	object := T(new(K))
-	if err := l.client.Get(ctx, name, object); apierrors.IsNotFound(err) {
-		l.reconciler.Forget(name)
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	before := object.DeepCopyObject().(T)
-	if err := l.reconciler.Reconcile(ctx, object); err != nil {
-		return nil, err
-	}
+// acknowledge records that the status answers the object's generation and its reconcile request. A failed reconcile
+// acknowledges neither, so that the next attempt acts on both.
+func acknowledge(object status.Object) {
 	common := object.GetCommonStatus()
 	common.ObservedGeneration = object.GetGeneration()
 	if token, ok := meta.ReconcileAnnotationValue(object.GetAnnotations()); ok {
 		common.SetLastHandledReconcileRequest(token)
 	}
-	if equality.Semantic.DeepEqual(before, object) {
-		return nil, nil
+}
+
+// keepTransitionTimes undoes the effect of setting a condition twice in one reconcile. A new time would be a new
+// status, whose patch would start the next reconcile.
+func keepTransitionTimes(before, after status.Object) {
+	current := after.GetConditions()
+	for _, stored := range before.GetConditions() {
+		for i := range current {
+			if current[i].Type == stored.Type && current[i].Status == stored.Status {
+				current[i].LastTransitionTime = stored.LastTransitionTime
+			}
+		}
 	}
-	// Decoding the answer must not write into anything that the status shares with a worker.
-	return &change{before: before, after: object.DeepCopyObject().(T), log: log.FromContext(ctx)}, nil
-}
-
-// Pending reports whether an object has a generation or a request that its status does not answer yet.
-func Pending(object Object) bool {
-	return object.GetCommonStatus().ObservedGeneration != object.GetGeneration() || Requested(object)
-}
-
-// Requested reports whether a person has asked for an object to be looked at again now.
-func Requested(object Object) bool {
-	token, requested := meta.ReconcileAnnotationValue(object.GetAnnotations())
-	return requested && token != object.GetCommonStatus().LastHandledReconcileAt
 }

@@ -38,7 +38,7 @@ func Unknown(object Object, conditionType, message string) {
 	Set(object, conditionType, metav1.ConditionUnknown, meta.ProgressingReason, message)
 }
 
-// Warn sets a condition that is present only while there is a problem, which may be nil.
+// Warn sets a condition that is present only while there is a problem. A nil problem removes the condition.
 func Warn(object Object, conditionType string, p *problem.Problem) {
 	if p == nil {
 		conditions.Delete(object, conditionType)
@@ -47,8 +47,8 @@ func Warn(object Object, conditionType string, p *problem.Problem) {
 	}
 }
 
-// Repeat copies a condition of another object, whose kind and name go before the message.
-func Repeat(object Object, conditionType string, from Object, kind, fromType string) {
+// CopyCondition copies a condition from another object, and puts that object's kind and name before the message.
+func CopyCondition(object Object, conditionType string, from Object, kind, fromType string) {
 	prefix := kind + " " + from.GetName() + ": "
 	if c := conditions.Get(from, fromType); c != nil {
 		Set(object, conditionType, c.Status, c.Reason, prefix+c.Message)
@@ -70,16 +70,6 @@ func Progressing(object Object, message string) {
 	Unknown(object, meta.ReadyCondition, message)
 }
 
-// AwaitNews leaves the status of a generation alone, so that neither a restart nor a second look unsettles Ready.
-// A request counts as handled once it has an answer.
-func AwaitNews(object Object, message string) error {
-	if object.GetCommonStatus().ObservedGeneration == object.GetGeneration() && conditions.Has(object, meta.ReadyCondition) {
-		return ErrNoNews
-	}
-	Progressing(object, message)
-	return nil
-}
-
 // Retrying says that an object has a problem that may pass by itself.
 func Retrying(object Object, p *problem.Problem) {
 	reconciling(object, p.Message)
@@ -93,7 +83,7 @@ func Stalled(object Object, p *problem.Problem) {
 	False(object, meta.ReadyCondition, p)
 }
 
-// Suspended says that an object was told not to work.
+// Suspended says that an object has spec.suspend set.
 func Suspended(object Object) {
 	conditions.Delete(object, meta.ReconcilingCondition)
 	conditions.Delete(object, meta.StalledCondition)
@@ -106,8 +96,9 @@ func Cause(object Object, conditionType string) *problem.Problem {
 	return &problem.Problem{Reason: c.Reason, Message: c.Message}
 }
 
-// Blame takes Ready from one of the object's own conditions that is not True.
-func Blame(object Object, conditionType string, stalled bool) {
+// SetReadyFrom gives Ready the reason and the message of another of the object's conditions, which is not True.
+// stalled says whether only a person can solve that problem.
+func SetReadyFrom(object Object, conditionType string, stalled bool) {
 	switch p := Cause(object, conditionType); {
 	case conditions.IsUnknown(object, conditionType) && p.Reason == meta.ProgressingReason:
 		Progressing(object, p.Message)

@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/internal/credential"
 	"tideway.dev/tideway/internal/phrase"
 )
@@ -46,7 +46,7 @@ type Reconciler struct {
 
 // SetupWithManager adds the controller to mgr. A new token shows in its provider's status, which wakes it.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
-	return ctrl.NewControllerManagedBy(mgr).Named("token").For(&v1alpha1.ClusterProvider{}).WithOptions(status.Options()).Complete(r)
+	return ctrl.NewControllerManagedBy(mgr).Named("token").For(&v1alpha1.ClusterProvider{}).WithOptions(reconcile.Options()).Complete(r)
 }
 
 // Reconcile implements reconcile.Reconciler.

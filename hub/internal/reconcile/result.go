@@ -1,0 +1,59 @@
+package reconcile
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/problem"
+)
+
+// Result tells the loop what to do with the status after a reconcile.
+type Result int
+
+const (
+	// StoreStatus stores the status that the reconciler has set. It is also the result that goes with an error.
+	StoreStatus Result = iota
+	// KeepStatus leaves the stored status as it is: another shard runs the object, the status is final, or there is
+	// nothing to report until something wakes the reconciler.
+	KeepStatus
+)
+
+// Wait is the result of a reconciler whose worker has not reported yet.
+//
+// A status that already answers the object's generation is kept, so that a restart of the hub does not make every
+// object leave Ready. Any other status becomes Progressing, with the message.
+func Wait(object status.Object, message string) Result {
+	current := object.GetCommonStatus().ObservedGeneration == object.GetGeneration()
+	if current && conditions.Has(object, meta.ReadyCondition) && !hasFailed(object) {
+		return KeepStatus
+	}
+	status.Progressing(object, message)
+	return StoreStatus
+}
+
+// setFailed reports the error of a reconciler in Ready.
+func setFailed(object status.Object, err error) {
+	status.Retrying(object, problem.New(meta.ReconciliationFailedReason, "%s", phrase.Cause(err)))
+}
+
+func hasFailed(object status.Object) bool {
+	return conditions.GetReason(object, meta.ReadyCondition) == meta.ReconciliationFailedReason
+}
+
+// onlyStaleCache reports whether every error in err comes from a write that was based on an outdated cache.
+// Such a write succeeds once the cache has caught up, so it is no failure of the object.
+func onlyStaleCache(err error) bool {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !onlyStaleCache(err) })
+	}
+	if cause := errors.Unwrap(err); cause != nil {
+		return onlyStaleCache(cause)
+	}
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+}

@@ -1,0 +1,27 @@
+// Package status sets the conditions of Tideway's kinds in the way that kstatus reads them: Ready, together with
+// Reconciling while the hub is still trying, or Stalled when a person has to act. It changes objects in memory only.
+package status
+
+import (
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+
+	"tideway.dev/tideway/api/v1alpha1"
+)
+
+// Object is an object of any of Tideway's kinds that has a status.
+type Object interface {
+	conditions.Setter
+	GetCommonStatus() *v1alpha1.CommonStatus
+}
+
+// Pending reports whether an object has a generation or a reconcile request that its status does not answer yet.
+func Pending(object Object) bool {
+	return object.GetCommonStatus().ObservedGeneration != object.GetGeneration() || Requested(object)
+}
+
+// Requested reports whether an object's reconcile annotation has a value that the hub has not handled yet.
+func Requested(object Object) bool {
+	token, requested := meta.ReconcileAnnotationValue(object.GetAnnotations())
+	return requested && token != object.GetCommonStatus().LastHandledReconcileAt
+}
