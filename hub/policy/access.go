@@ -70,8 +70,8 @@ func (a Access) GrantedClusterScope() bool {
 	return slices.ContainsFunc(a.grants, func(g v1alpha1.Grant) bool { return g.ClusterScoped })
 }
 
-// ceiling returns the spoke namespaces in which the tenant may watch ordinary types, and sensitive ones.
-func (a Access) ceiling(namespaces spoke.Namespaces) (ordinary, sensitive bounds) {
+// grantedNamespaces returns the spoke namespaces in which the tenant may watch ordinary types, and sensitive ones.
+func (a Access) grantedNamespaces(namespaces spoke.Namespaces) (ordinary, sensitive namespaceBounds) {
 	switch {
 	case a.override:
 		return exactly(everything), exactly(everything)

@@ -100,29 +100,31 @@ func namesOf(matcher *v1alpha1.NamespaceMatcher) sets.Set[string] {
 	return names
 }
 
-// bounds is a set of spoke namespaces that may depend on their labels.
-type bounds struct {
+// namespaceBounds is a set of spoke namespaces that may depend on their labels.
+type namespaceBounds struct {
 	// known is the set, as far as the labels at hand tell.
 	known spoke.Scope
-	// least and most are what it covers for certain, and at most, whatever the labels are.
-	least, most spoke.Scope
+	// certain and most are what it covers for certain, and at most, whatever the labels are.
+	certain, possible spoke.Scope
 }
 
-func exactly(scope spoke.Scope) bounds { return bounds{known: scope, least: scope, most: scope} }
+func exactly(scope spoke.Scope) namespaceBounds {
+	return namespaceBounds{known: scope, certain: scope, possible: scope}
+}
 
 var everything = spoke.Scope{All: true}
 
-func matching(matcher *v1alpha1.NamespaceMatcher, namespaces spoke.Namespaces) bounds {
+func matching(matcher *v1alpha1.NamespaceMatcher, namespaces spoke.Namespaces) namespaceBounds {
 	named := exactly(spoke.Scope{Names: namesOf(matcher)})
 	return named.union(selecting(selectorOf(matcher), namespaces))
 }
 
-func selecting(selector labels.Selector, namespaces spoke.Namespaces) bounds {
+func selecting(selector labels.Selector, namespaces spoke.Namespaces) namespaceBounds {
 	if selector.Empty() {
 		return exactly(everything)
 	}
 	if labels.MatchesNothing(selector) {
-		return bounds{}
+		return namespaceBounds{}
 	}
 	selected := spoke.Only()
 	for name, set := range namespaces.Labels {
@@ -130,19 +132,19 @@ func selecting(selector labels.Selector, namespaces spoke.Namespaces) bounds {
 			selected.Names.Insert(name)
 		}
 	}
-	return bounds{known: selected, most: everything}
+	return namespaceBounds{known: selected, possible: everything}
 }
 
-func (b bounds) union(other bounds) bounds {
-	return bounds{known: b.known.Union(other.known), least: b.least.Union(other.least), most: b.most.Union(other.most)}
+func (b namespaceBounds) union(other namespaceBounds) namespaceBounds {
+	return namespaceBounds{known: b.known.Union(other.known), certain: b.certain.Union(other.certain), possible: b.possible.Union(other.possible)}
 }
 
-func (b bounds) intersection(other bounds) bounds {
-	return bounds{
-		known: b.known.Intersection(other.known),
-		least: b.least.Intersection(other.least),
-		most:  b.most.Intersection(other.most),
+func (b namespaceBounds) intersection(other namespaceBounds) namespaceBounds {
+	return namespaceBounds{
+		known:    b.known.Intersection(other.known),
+		certain:  b.certain.Intersection(other.certain),
+		possible: b.possible.Intersection(other.possible),
 	}
 }
 
-func (b bounds) needsLabels() bool { return !b.most.Without(b.least).Empty() }
+func (b namespaceBounds) needsLabels() bool { return !b.possible.Without(b.certain).Empty() }

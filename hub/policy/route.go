@@ -46,13 +46,13 @@ type Route struct {
 	// Optional is true if the type is wanted only where it can be read.
 	Optional bool
 
-	// hidden is a namespace that is left out even of a scope of All.
-	hidden  string
-	filters []filter
+	// excludedNamespace is a namespace that is left out even of a scope of All.
+	excludedNamespace string
+	filters           []itemFilter
 }
 
-// filter is what one item of a rule selects among the watched objects.
-type filter struct {
+// itemFilter is what one item of a rule selects among the watched objects.
+type itemFilter struct {
 	namespaces, names spoke.Scope
 	// selector is nil if labels do not matter.
 	selector   labels.Selector
@@ -65,10 +65,10 @@ func (r *Route) add(s Selection) {
 	if r.Sensitive {
 		scope = s.Sensitive
 	}
-	f := filter{
-		namespaces: bare(scope), names: everything, operations: operationsOf(s.Rule),
+	f := itemFilter{
+		namespaces: withoutFallbackNames(scope), names: everything, operations: operationsOf(s.Rule),
 		// Whoever names a type that only controllers write wants what they write.
-		generated: s.Rule.IncludeGenerated || isNoise(r.Type.GroupResource()),
+		generated: s.Rule.IncludeGenerated || isRuntimeState(r.Type.GroupResource()),
 	}
 	if s.Rule.Selector != nil {
 		var err error
@@ -80,8 +80,8 @@ func (r *Route) add(s Selection) {
 	r.Scope, r.filters = r.Scope.Union(scope), append(r.filters, f)
 }
 
-// bare drops the names beside All, which do not change what is selected.
-func bare(scope spoke.Scope) spoke.Scope {
+// withoutFallbackNames drops the names beside All, which do not change what is selected.
+func withoutFallbackNames(scope spoke.Scope) spoke.Scope {
 	if scope.All {
 		return everything
 	}
@@ -90,7 +90,7 @@ func bare(scope spoke.Scope) spoke.Scope {
 
 // Has reports whether the route covers a namespace.
 func (r Route) Has(namespace string) bool {
-	return r.Scope.Has(namespace) && (r.hidden == "" || namespace != r.hidden)
+	return r.Scope.Has(namespace) && (r.excludedNamespace == "" || namespace != r.excludedNamespace)
 }
 
 // Selects returns the operations that are mirrored for an object.
@@ -118,7 +118,7 @@ func (r Route) Tracks(object *spoke.Object) Operations {
 	return set
 }
 
-func (r Route) covers(f filter, object *spoke.Object) bool {
+func (r Route) covers(f itemFilter, object *spoke.Object) bool {
 	return r.Has(object.Namespace) && f.namespaces.Has(object.Namespace) && f.names.Has(object.Name)
 }
 

@@ -37,8 +37,8 @@ type Facts struct {
 
 // WatchRule decides on a rule for namespaced types. One denied item refuses all of it.
 func (a Access) WatchRule(rule *v1alpha1.WatchRule, facts Facts) Decision {
-	j := judge{Access: a, facts: facts, admitted: exactly(spoke.Only(a.tenant.Name))}
-	j.ordinary, j.sensitive = a.ceiling(facts.Namespaces)
+	j := ruleLimits{Access: a, facts: facts, admitted: exactly(spoke.Only(a.tenant.Name))}
+	j.ordinary, j.sensitive = a.grantedNamespaces(facts.Namespaces)
 	if matcher := facts.Target.Spec.AllowedSourceNamespaces; matcher != nil {
 		j.admitted = matching(matcher, facts.Namespaces)
 	}
@@ -49,7 +49,7 @@ func (a Access) WatchRule(rule *v1alpha1.WatchRule, facts Facts) Decision {
 		selected    spoke.Scope
 	)
 	for i, item := range rule.Spec.Rules {
-		verdict := j.item(item)
+		verdict := j.decide(item)
 		if verdict.denial != "" {
 			return Decision{
 				Status:          metav1.ConditionFalse,
@@ -110,34 +110,34 @@ func (a Access) withoutLabels(lastKnown Decision, rule *v1alpha1.WatchRule, name
 			"let its credentials list and watch namespaces, or admit namespaces by name", a.cluster, namespaces.Err),
 		ReadsNamespaces: true,
 	}
-	if namespaces.Labels != nil && hadScope(rule) {
+	if namespaces.Labels != nil && wasAdmitted(rule) {
 		decision.Status, decision.Selections = metav1.ConditionUnknown, lastKnown.Selections
 		decision.Message += "; the last known labels apply meanwhile"
 	}
 	return decision
 }
 
-// hadScope reports whether the rule, as it is now, was admitted while labels could still be read.
-func hadScope(rule *v1alpha1.WatchRule) bool {
+// wasAdmitted reports whether the rule, as it is now, was admitted while labels could still be read.
+func wasAdmitted(rule *v1alpha1.WatchRule) bool {
 	last := meta.FindStatusCondition(rule.Status.Conditions, v1alpha1.SourceNamespaceAuthorizedCondition)
 	return last != nil && last.ObservedGeneration == rule.Generation && (last.Status == metav1.ConditionTrue ||
 		last.Status == metav1.ConditionUnknown && last.Reason == v1alpha1.SourceNamespacePolicyUnavailableReason)
 }
 
-// judge holds the three limits on a WatchRule: the target's, and the provider's for ordinary and sensitive types.
-type judge struct {
+// ruleLimits holds the three limits on a WatchRule: the target's, and the provider's for ordinary and sensitive types.
+type ruleLimits struct {
 	Access
 	facts                         Facts
-	admitted, ordinary, sensitive bounds
+	admitted, ordinary, sensitive namespaceBounds
 }
 
-type verdict struct {
+type itemDecision struct {
 	selection   Selection
 	denial      string
 	needsLabels bool
 }
 
-func (j judge) item(item v1alpha1.NamespacedResourceRule) verdict {
+func (j ruleLimits) decide(item v1alpha1.NamespacedResourceRule) itemDecision {
 	namespace, asked := item.SourceNamespace, everything
 	if namespace == "" {
 		namespace = j.tenant.Name
@@ -149,13 +149,13 @@ func (j judge) item(item v1alpha1.NamespacedResourceRule) verdict {
 	ordinary, sensitive := admitted.intersection(j.ordinary), admitted.intersection(j.sensitive)
 	named, namesSensitive := j.facts.Sensitive.namedBy(item.ResourceRule)
 
-	v := verdict{
-		selection:   Selection{Rule: item.ResourceRule, Namespaces: j.existing(ordinary.known), Sensitive: j.existing(sensitive.known)},
+	v := itemDecision{
+		selection:   Selection{Rule: item.ResourceRule, Namespaces: j.withKnownNames(ordinary.known), Sensitive: j.withKnownNames(sensitive.known)},
 		needsLabels: ordinary.needsLabels() || sensitive.needsLabels() && j.facts.Sensitive.matchedBy(item.ResourceRule),
 	}
 	// Without labels, only what no labels could admit is refused.
-	excludes := func(b bounds) bool {
-		return !watchesAll(item) && (b.most.Empty() || j.facts.Namespaces.Labels != nil && b.known.Empty())
+	excludes := func(b namespaceBounds) bool {
+		return !watchesAll(item) && (b.possible.Empty() || j.facts.Namespaces.Labels != nil && b.known.Empty())
 	}
 	target := j.facts.Target
 	switch {
@@ -168,14 +168,14 @@ func (j judge) item(item v1alpha1.NamespacedResourceRule) verdict {
 	case excludes(ordinary) || watchesAll(item) && !j.override && len(j.grants) == 0:
 		v.denial = fmt.Sprintf("namespace %s may not watch namespace %s of cluster %s: grant it in that ClusterProvider's spec.grants",
 			j.tenant.Name, namespace, j.cluster)
-	case namesSensitive && (excludes(sensitive) || j.sensitive.most.Empty()):
+	case namesSensitive && (excludes(sensitive) || j.sensitive.possible.Empty()):
 		v.denial = j.sensitiveDenial(named)
 	}
 	return v
 }
 
-// existing adds the names that a cluster-wide scope falls back on.
-func (j judge) existing(scope spoke.Scope) spoke.Scope {
+// withKnownNames adds the names that a cluster-wide scope falls back on.
+func (j ruleLimits) withKnownNames(scope spoke.Scope) spoke.Scope {
 	if scope.All {
 		known := j.facts.Namespaces
 		scope.Names, scope.Exhaustive = sets.KeySet(known.Labels).Difference(known.Deleted), known.Labels != nil && known.Err == nil

@@ -44,11 +44,11 @@ func (s SensitiveTypes) Has(resource schema.GroupResource) bool {
 		slices.Contains(s, schema.GroupResource{Group: v1alpha1.Wildcard, Resource: resource.Resource})
 }
 
-// in returns the sensitive resources that may be in the groups of a rule.
-func (s SensitiveTypes) in(rule v1alpha1.ResourceRule) []string {
+// inGroupsOf returns the sensitive resources that may be in the groups of a rule.
+func (s SensitiveTypes) inGroupsOf(rule v1alpha1.ResourceRule) []string {
 	var resources []string
 	for _, t := range append(SensitiveTypes{secrets}, s...) {
-		if t.Group == v1alpha1.Wildcard || listed(rule.APIGroups, t.Group) {
+		if t.Group == v1alpha1.Wildcard || listCovers(rule.APIGroups, t.Group) {
 			resources = append(resources, t.Resource)
 		}
 	}
@@ -56,7 +56,7 @@ func (s SensitiveTypes) in(rule v1alpha1.ResourceRule) []string {
 }
 
 func (s SensitiveTypes) namedBy(rule v1alpha1.ResourceRule) (string, bool) {
-	for _, resource := range s.in(rule) {
+	for _, resource := range s.inGroupsOf(rule) {
 		if slices.Contains(rule.Resources, resource) {
 			return resource, true
 		}
@@ -65,7 +65,7 @@ func (s SensitiveTypes) namedBy(rule v1alpha1.ResourceRule) (string, bool) {
 }
 
 func (s SensitiveTypes) matchedBy(rule v1alpha1.ResourceRule) bool {
-	return slices.ContainsFunc(s.in(rule), func(resource string) bool { return listed(rule.Resources, resource) })
+	return slices.ContainsFunc(s.inGroupsOf(rule), func(resource string) bool { return listCovers(rule.Resources, resource) })
 }
 
 // Unserved returns the additional types that match nothing on a cluster. If one is misspelt, its objects are not protected.
@@ -73,7 +73,7 @@ func (s SensitiveTypes) Unserved(catalog *spoke.Catalog) []string {
 	var names []string
 	for _, sensitive := range s {
 		if !slices.ContainsFunc(catalog.Types, func(t spoke.Type) bool {
-			return t.Resource == sensitive.Resource && listed([]string{sensitive.Group}, t.Group)
+			return t.Resource == sensitive.Resource && listCovers([]string{sensitive.Group}, t.Group)
 		}) {
 			names = append(names, strings.TrimPrefix(sensitive.Group+"/"+sensitive.Resource, v1alpha1.Wildcard+"/"))
 		}

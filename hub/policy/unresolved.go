@@ -29,7 +29,7 @@ func (v View) Unresolved(catalog *spoke.Catalog) []string {
 func (v View) Undiscovered(catalog *spoke.Catalog) []string {
 	return slices.DeleteFunc(slices.Clone(catalog.FailedGroups), func(group string) bool {
 		return !slices.ContainsFunc(v.Selections, func(s Selection) bool {
-			return listed(s.Rule.APIGroups, group) && slices.ContainsFunc(s.Rule.Resources, func(resource string) bool {
+			return listCovers(s.Rule.APIGroups, group) && slices.ContainsFunc(s.Rule.Resources, func(resource string) bool {
 				return resource == v1alpha1.Wildcard || s.unresolved(resource, catalog) != ""
 			})
 		})
@@ -42,7 +42,7 @@ func (s Selection) unresolved(resource string, catalog *spoke.Catalog) string {
 	if len(types) == 0 {
 		return fmt.Sprintf("the cluster serves no type %s that can be watched: %s", resource, suggestion(resource, catalog))
 	}
-	inGroup := where(types, func(t spoke.Type) bool { return listed(s.Rule.APIGroups, t.Group) })
+	inGroup := where(types, func(t spoke.Type) bool { return listCovers(s.Rule.APIGroups, t.Group) })
 	switch {
 	case len(inGroup) == 0 && resource == v1alpha1.Wildcard:
 		return fmt.Sprintf("the cluster serves nothing in apiGroups %q: check their spelling, or install their CRDs", s.Rule.APIGroups)
@@ -55,7 +55,7 @@ func (s Selection) unresolved(resource string, catalog *spoke.Catalog) string {
 		return fmt.Sprintf("%s is namespaced: select it in a WatchRule", inGroup[0])
 	case len(inScope) == 0:
 		return fmt.Sprintf("%s is cluster-scoped: select it in a ClusterWatchRule", inGroup[0])
-	case !slices.ContainsFunc(inScope, func(t spoke.Type) bool { return listed(s.Rule.APIVersions, t.Version) }):
+	case !slices.ContainsFunc(inScope, func(t spoke.Type) bool { return listCovers(s.Rule.APIVersions, t.Version) }):
 		return fmt.Sprintf("%s is not served in apiVersions %q: use %s, or omit apiVersions", inScope[0], s.Rule.APIVersions, inScope[0].Version)
 	}
 	return ""

@@ -9,13 +9,13 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// listed reports whether a list in a rule covers value. An omitted list covers everything.
-func listed(list []string, value string) bool {
+// listCovers reports whether a list in a rule covers value. An omitted list covers everything.
+func listCovers(list []string, value string) bool {
 	return len(list) == 0 || slices.Contains(list, value) || slices.Contains(list, v1alpha1.Wildcard)
 }
 
 func matches(rule v1alpha1.ResourceRule, resource schema.GroupResource) bool {
-	return listed(rule.Resources, resource.Resource) && listed(rule.APIGroups, resource.Group)
+	return listCovers(rule.Resources, resource.Resource) && listCovers(rule.APIGroups, resource.Group)
 }
 
 // Selection is one admitted item of a rule.
@@ -28,7 +28,7 @@ type Selection struct {
 
 func (s Selection) matches(t spoke.Type) bool {
 	return s.ClusterScoped != t.Namespaced && matches(s.Rule, t.GroupResource()) &&
-		(!isNoise(t.GroupResource()) || slices.Contains(s.Rule.Resources, t.Resource))
+		(!isRuntimeState(t.GroupResource()) || slices.Contains(s.Rule.Resources, t.Resource))
 }
 
 // View is all that one target may see. The zero View sees nothing.
@@ -55,11 +55,11 @@ func (v View) Route(t spoke.Type) Route {
 	}
 	if !watched.Empty() && !route.Sensitive {
 		route.Optional, route.Scope = route.Scope.Empty(), everything
-		route.filters = append(route.filters, filter{namespaces: everything, names: bare(watched), operations: AllOperations, generated: true})
+		route.filters = append(route.filters, itemFilter{namespaces: everything, names: withoutFallbackNames(watched), operations: AllOperations, generated: true})
 	}
 	if t.GroupResource() == secrets {
-		route.hidden = v.HubNamespace
-		route.Scope.Names.Delete(route.hidden)
+		route.excludedNamespace = v.HubNamespace
+		route.Scope.Names.Delete(route.excludedNamespace)
 	}
 	return route
 }
@@ -86,5 +86,5 @@ func (v View) Routes(catalog *spoke.Catalog) []Route {
 
 func (v View) readsVersion(t spoke.Type) bool {
 	return v.IncludeNamespaces && t == spoke.NamespaceType ||
-		slices.ContainsFunc(v.Selections, func(s Selection) bool { return s.matches(t) && listed(s.Rule.APIVersions, t.Version) })
+		slices.ContainsFunc(v.Selections, func(s Selection) bool { return s.matches(t) && listCovers(s.Rule.APIVersions, t.Version) })
 }

@@ -90,13 +90,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, fleet *v1alpha1.FleetTarget)
 	if err != nil {
 		return err
 	}
-	name, members := client.ObjectKeyFromObject(fleet), membersOf(fleet, providers.Items, tenant, policies)
+	name, mirrors := client.ObjectKeyFromObject(fleet), mirrorsOf(fleet, providers.Items, tenant, policies)
 	var errs []error
-	for i := range members {
-		errs = append(errs, r.keep(ctx, name, &members[i]))
+	for i := range mirrors {
+		errs = append(errs, r.ensure(ctx, name, &mirrors[i]))
 	}
-	setStatus(fleet, members)
-	return errors.Join(append(errs, r.prune(ctx, name, members))...)
+	setStatus(fleet, mirrors)
+	return errors.Join(append(errs, r.prune(ctx, name, mirrors))...)
 }
 
 type objectID struct {
@@ -107,9 +107,9 @@ type objectID struct {
 func idOf(object client.Object) objectID { return objectID{reflect.TypeOf(object), object.GetName()} }
 
 // prune deletes what a FleetTarget has kept and no member wants. The files stay.
-func (r *Reconciler) prune(ctx context.Context, fleet client.ObjectKey, members []member) error {
+func (r *Reconciler) prune(ctx context.Context, fleet client.ObjectKey, mirrors []clusterMirror) error {
 	wanted := sets.New[objectID]()
-	for _, m := range members {
+	for _, m := range mirrors {
 		for _, object := range m.objects {
 			wanted.Insert(idOf(object))
 		}
@@ -131,8 +131,8 @@ func (r *Reconciler) prune(ctx context.Context, fleet client.ObjectKey, members 
 	return nil
 }
 
-// keep creates or updates a member's objects, and replaces them by what is stored. It takes over nobody else's.
-func (r *Reconciler) keep(ctx context.Context, fleet client.ObjectKey, m *member) error {
+// ensure creates or updates a member's objects, and replaces them by what is stored. It takes over nobody else's.
+func (r *Reconciler) ensure(ctx context.Context, fleet client.ObjectKey, m *clusterMirror) error {
 	for i, want := range m.objects {
 		stored := reflect.New(reflect.TypeOf(want).Elem()).Interface().(client.Object)
 		err := r.Client.Get(ctx, client.ObjectKeyFromObject(want), stored)
@@ -147,7 +147,7 @@ func (r *Reconciler) keep(ctx context.Context, fleet client.ObjectKey, m *member
 			m.objects = m.objects[:i]
 			return nil
 		default:
-			if before := stored.DeepCopyObject(); !equality.Semantic.DeepEqual(before, follow(stored, want)) {
+			if before := stored.DeepCopyObject(); !equality.Semantic.DeepEqual(before, copySpec(stored, want)) {
 				err = r.Client.Update(ctx, stored)
 			}
 		}
@@ -166,8 +166,8 @@ func (r *Reconciler) keep(ctx context.Context, fleet client.ObjectKey, m *member
 	return nil
 }
 
-// follow gives a stored object the spec that is wanted. Other annotations, such as an approval to prune, stay.
-func follow(stored, want client.Object) client.Object {
+// copySpec gives a stored object the spec that is wanted. Other annotations, such as an approval to prune, stay.
+func copySpec(stored, want client.Object) client.Object {
 	switch want := want.(type) {
 	case *v1alpha1.GitTarget:
 		stored.(*v1alpha1.GitTarget).Spec = want.Spec

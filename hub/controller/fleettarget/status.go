@@ -15,19 +15,19 @@ import (
 
 const maxIncompleteListed = 20
 
-// health is how one cluster's mirror does, from good to bad.
-type health int
+// mirrorState is how one cluster's mirror does, from good to bad.
+type mirrorState int
 
 const (
-	complete health = iota
+	complete mirrorState = iota
 	incomplete
 	progressing
 	failing
 	stalled
 )
 
-// health returns the worst of a member's objects, and its cause.
-func (m member) health() (health, *problem.Problem) {
+// state returns the worst of a member's objects, and its cause.
+func (m clusterMirror) state() (mirrorState, *problem.Problem) {
 	if m.denied != nil {
 		return stalled, m.denied
 	}
@@ -54,12 +54,12 @@ func (m member) health() (health, *problem.Problem) {
 	return worst, cause
 }
 
-func setStatus(fleet *v1alpha1.FleetTarget, members []member) {
+func setStatus(fleet *v1alpha1.FleetTarget, mirrors []clusterMirror) {
 	s := &fleet.Status
-	*s = v1alpha1.FleetTargetStatus{CommonStatus: s.CommonStatus, Clusters: clamp.Int32(len(members))}
+	*s = v1alpha1.FleetTargetStatus{CommonStatus: s.CommonStatus, Clusters: clamp.Int32(len(mirrors))}
 	worst, cause, objects := complete, (*problem.Problem)(nil), 0
-	for _, m := range members {
-		h, p := m.health()
+	for _, m := range mirrors {
+		h, p := m.state()
 		if len(m.objects) > 0 {
 			objects += int(m.objects[0].(*v1alpha1.GitTarget).Status.Objects)
 		}
@@ -77,12 +77,12 @@ func setStatus(fleet *v1alpha1.FleetTarget, members []member) {
 	}
 	s.Objects = clamp.Int32(objects)
 
-	summary := fmt.Sprintf("%d of %s ready", s.ReadyClusters, phrase.Count(len(members), "cluster"))
+	summary := fmt.Sprintf("%d of %s ready", s.ReadyClusters, phrase.Count(len(mirrors), "cluster"))
 	switch {
 	case fleet.Spec.Suspend:
 		status.Suspended(fleet)
 		cause = status.Cause(fleet, meta.ReadyCondition)
-	case len(members) == 0:
+	case len(mirrors) == 0:
 		cause = problem.New(v1alpha1.NothingSelectedReason, "no cluster both matches spec.clusterSelector and admits namespace %s", fleet.Namespace)
 		status.Ready(fleet, cause.Message)
 	case worst == stalled:

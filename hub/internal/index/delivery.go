@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	sourceRef = "sourceRef"
-	keptBy    = "keptBy"
+	sourceRef   = "sourceRef"
+	parentLabel = "keptBy"
 )
 
 func setupDelivery(ctx context.Context, indexer client.FieldIndexer) error {
@@ -20,9 +20,9 @@ func setupDelivery(ctx context.Context, indexer client.FieldIndexer) error {
 		add(ctx, indexer, &v1alpha1.Release{}, sourceRef, func(r *v1alpha1.Release) []string {
 			return []string{r.Spec.SourceRef.Kind, path.Join(r.Spec.SourceRef.Kind, r.Namespace, string(r.Spec.SourceRef.Name))}
 		}),
-		add[client.Object](ctx, indexer, &v1alpha1.ModuleRelease{}, keptBy, keepersOf),
-		add[client.Object](ctx, indexer, &v1alpha1.BundleRelease{}, keptBy, keepersOf),
-		add[client.Object](ctx, indexer, &v1alpha1.Blueprint{}, keptBy, keepersOf),
+		add[client.Object](ctx, indexer, &v1alpha1.ModuleRelease{}, parentLabel, parentsOf),
+		add[client.Object](ctx, indexer, &v1alpha1.BundleRelease{}, parentLabel, parentsOf),
+		add[client.Object](ctx, indexer, &v1alpha1.Blueprint{}, parentLabel, parentsOf),
 		// Those with a selector are found by the empty name.
 		add(ctx, indexer, &v1alpha1.Blueprint{}, clusterProvider, func(b *v1alpha1.Blueprint) []string { return []string{b.GetClusterName()} }),
 		add(ctx, indexer, &v1alpha1.ModuleRelease{}, clusterProvider, func(r *v1alpha1.ModuleRelease) []string { return []string{r.GetClusterName()} }),
@@ -30,7 +30,7 @@ func setupDelivery(ctx context.Context, indexer client.FieldIndexer) error {
 	)
 }
 
-func keepersOf(child client.Object) (keepers []string) {
+func parentsOf(child client.Object) (keepers []string) {
 	for _, label := range []string{v1alpha1.BundleLabel, v1alpha1.DeclaredByLabel, v1alpha1.BlueprintLabel} {
 		if name := child.GetLabels()[label]; name != "" {
 			keepers = append(keepers, path.Join(label, child.GetNamespace(), name))
@@ -41,7 +41,7 @@ func keepersOf(child client.Object) (keepers []string) {
 
 // ChildrenOf selects the releases or Blueprints whose label names a parent beside them.
 func ChildrenOf(label string, parent client.Object) client.ListOption {
-	return client.MatchingFields{keptBy: path.Join(label, parent.GetNamespace(), parent.GetName())}
+	return client.MatchingFields{parentLabel: path.Join(label, parent.GetNamespace(), parent.GetName())}
 }
 
 // WithSource selects the Releases of a source or, with no name, of every source of that kind.

@@ -55,9 +55,9 @@ func Setup(ctx context.Context, indexer client.FieldIndexer) error {
 			}
 			return []string{client.ObjectKey{Namespace: r.Namespace, Name: string(r.Spec.TargetRef.Name)}.String()}
 		}),
-		add(ctx, indexer, &v1alpha1.GitTarget{}, fleetTarget, keeperOf),
-		add(ctx, indexer, &v1alpha1.WatchRule{}, fleetTarget, keeperOf),
-		add(ctx, indexer, &v1alpha1.ClusterWatchRule{}, fleetTarget, keeperOf),
+		add(ctx, indexer, &v1alpha1.GitTarget{}, fleetTarget, fleetTargetKeys),
+		add(ctx, indexer, &v1alpha1.WatchRule{}, fleetTarget, fleetTargetKeys),
+		add(ctx, indexer, &v1alpha1.ClusterWatchRule{}, fleetTarget, fleetTargetKeys),
 		add(ctx, indexer, &v1alpha1.GitTarget{}, clusterProvider, func(t *v1alpha1.GitTarget) []string {
 			return []string{string(t.Spec.ClusterProviderRef.Name)}
 		}),
@@ -82,7 +82,7 @@ func add[T client.Object](ctx context.Context, indexer client.FieldIndexer, kind
 	return nil
 }
 
-func keeperOf[T client.Object](object T) []string {
+func fleetTargetKeys[T client.Object](object T) []string {
 	if keeper, ok := KeeperOf(object); ok {
 		return []string{keeper.String()}
 	}

@@ -16,8 +16,8 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// member is what a FleetTarget wants for one cluster.
-type member struct {
+// clusterMirror is what a FleetTarget wants for one cluster.
+type clusterMirror struct {
 	cluster string
 	// objects are its GitTarget, followed by its rules.
 	objects []client.Object
@@ -25,20 +25,20 @@ type member struct {
 	denied *problem.Problem
 }
 
-// membersOf returns a member for each selected cluster that admits the tenant, sorted.
-func membersOf(fleet *v1alpha1.FleetTarget, providers []v1alpha1.ClusterProvider, tenant policy.Tenant, policies []v1alpha1.ClusterPolicy) (members []member) {
+// mirrorsOf returns a member for each selected cluster that admits the tenant, sorted.
+func mirrorsOf(fleet *v1alpha1.FleetTarget, providers []v1alpha1.ClusterProvider, tenant policy.Tenant, policies []v1alpha1.ClusterPolicy) (mirrors []clusterMirror) {
 	for i := range providers {
 		if provider := &providers[i]; policy.SelectsCluster(fleet.Spec.ClusterSelector, provider) {
 			if access, err := policy.Admit(provider, tenant, policies...); err == nil {
-				members = append(members, memberOf(fleet, provider.Name, access))
+				mirrors = append(mirrors, mirrorOf(fleet, provider.Name, access))
 			}
 		}
 	}
-	slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.cluster, b.cluster) })
-	return members
+	slices.SortFunc(mirrors, func(a, b clusterMirror) int { return strings.Compare(a.cluster, b.cluster) })
+	return mirrors
 }
 
-func memberOf(fleet *v1alpha1.FleetTarget, cluster string, access policy.Access) member {
+func mirrorOf(fleet *v1alpha1.FleetTarget, cluster string, access policy.Access) clusterMirror {
 	spec := fleet.Spec.DeepCopy()
 	template, name := spec.Template, shortened(fleet.Name+"-"+cluster)
 	target := &v1alpha1.GitTarget{ObjectMeta: metadataOf(fleet, fleet.Namespace, name), Spec: v1alpha1.GitTargetSpec{
@@ -60,7 +60,7 @@ func memberOf(fleet *v1alpha1.FleetTarget, cluster string, access policy.Access)
 		}
 	}
 
-	m, ref := member{cluster: cluster, objects: []client.Object{target}}, v1alpha1.GitTargetReference{Name: v1alpha1.ObjectName(name)}
+	m, ref := clusterMirror{cluster: cluster, objects: []client.Object{target}}, v1alpha1.GitTargetReference{Name: v1alpha1.ObjectName(name)}
 	if len(spec.Rules) > 0 {
 		m.objects = append(m.objects, &v1alpha1.WatchRule{
 			ObjectMeta: metadataOf(fleet, fleet.Namespace, name), Spec: v1alpha1.WatchRuleSpec{TargetRef: ref, Rules: spec.Rules},

@@ -6,8 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// noise lists, by group, the types that record what the cluster is doing. "*" leaves them out; the docs have the same table.
-var noise = map[string][]string{
+// runtimeStateTypes lists, by group, the types that record what the cluster is doing. "*" leaves them out; the docs have the same table.
+var runtimeStateTypes = map[string][]string{
 	"":                          {"events", "endpoints", "nodes"},
 	"apps":                      {"controllerrevisions"},
 	"certificates.k8s.io":       {"certificatesigningrequests", "podcertificaterequests"},
@@ -24,8 +24,8 @@ var noise = map[string][]string{
 	"wgpolicyk8s.io":        {"policyreports", "clusterpolicyreports"},
 }
 
-func isNoise(resource schema.GroupResource) bool {
-	return slices.Contains(noise[resource.Group], resource.Resource)
+func isRuntimeState(resource schema.GroupResource) bool {
+	return slices.Contains(runtimeStateTypes[resource.Group], resource.Resource)
 }
 
 // originalOf returns the type that serves the same objects as a second one does. Discovery does not tell.
