@@ -13,22 +13,25 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// Tenant is the hub namespace that a target lives in.
+// Tenant is a namespace of the hub, whose GitTargets, releases and Blueprints ask for access to clusters.
 type Tenant struct {
 	Name   string
 	Labels labels.Set
 }
 
-// Access is what a ClusterProvider gives one tenant.
+// Access is what one tenant may mirror from one cluster.
 type Access struct {
-	tenant   Tenant
-	cluster  string
-	allowed  bool
+	tenant  Tenant
+	cluster string
+	// allowed is true if the provider's spec.allowedNamespaces admits the tenant, who may then watch the spoke namespace of the same name.
+	allowed bool
+	// override is true if the tenant is allowed and the provider sets spec.allowSourceNamespaceOverride.
 	override bool
-	grants   []v1alpha1.Grant
+	// grants are the grants that the tenant holds, from the provider and from ClusterPolicies.
+	grants []v1alpha1.Grant
 }
 
-// SelectsCluster reports whether a selector matches a provider. One that does not parse matches none.
+// SelectsCluster reports whether a selector matches a provider. A selector that does not parse matches no provider.
 func SelectsCluster(selector metav1.LabelSelector, provider *v1alpha1.ClusterProvider) bool {
 	return selectorOf(&v1alpha1.NamespaceMatcher{Selector: &selector}).Matches(labels.Set(provider.Labels))
 }
@@ -38,7 +41,8 @@ func Applies(policy *v1alpha1.ClusterPolicy, provider *v1alpha1.ClusterProvider)
 	return !policy.Spec.Suspend && SelectsCluster(policy.Spec.ClusterSelector, provider)
 }
 
-// Admit returns what provider and the policies that apply to it give tenant, or a *problem.Problem if that is nothing.
+// Admit returns the access that a provider, and the policies that apply to it, give a tenant.
+// It returns a *problem.Problem if the tenant gets no access at all.
 func Admit(provider *v1alpha1.ClusterProvider, tenant Tenant, policies ...v1alpha1.ClusterPolicy) (Access, error) {
 	grants := slices.Clip(provider.Spec.Grants)
 	for i := range policies {
@@ -65,7 +69,7 @@ func Admit(provider *v1alpha1.ClusterProvider, tenant Tenant, policies ...v1alph
 // Granted reports whether the tenant holds a grant.
 func (a Access) Granted() bool { return len(a.grants) > 0 }
 
-// GrantedClusterScope reports whether one of its grants includes cluster-scoped types.
+// GrantedClusterScope reports whether one of the tenant's grants includes cluster-scoped types.
 func (a Access) GrantedClusterScope() bool {
 	return slices.ContainsFunc(a.grants, func(g v1alpha1.Grant) bool { return g.ClusterScoped })
 }
@@ -105,7 +109,7 @@ func AllowBranch(provider *v1alpha1.GitProvider, branch string) error {
 		branch, provider.Spec.AllowedBranches, provider.Name)
 }
 
-// Folder returns a target's path in its one spelling; the root is ".".
+// Folder returns a target's path in canonical form. The root of the repository is ".".
 func Folder(target *v1alpha1.GitTarget) string { return path.Clean(target.Spec.Path) }
 
 // Ancestors returns a folder and every folder above it, up to ".".
@@ -118,8 +122,8 @@ func Ancestors(folder string) []string {
 	return ancestors
 }
 
-// Conflict returns a *problem.Problem if one of rivals is older than target. Rivals are the targets whose folders
-// overlap with its own on the same branch, that are authorized, and whose provider has proved that it may write.
+// Conflict returns a *problem.Problem if one of rivals is older than target. A rival is an authorized target whose
+// folder overlaps with the target's on the same branch, and whose GitProvider has proved that it may push there.
 func Conflict(target *v1alpha1.GitTarget, rivals []*v1alpha1.GitTarget) error {
 	oldest := slices.MinFunc(append(slices.Clone(rivals), target), Seniority)
 	if oldest == target {
@@ -130,8 +134,8 @@ func Conflict(target *v1alpha1.GitTarget, rivals []*v1alpha1.GitTarget) error {
 		Folder(target), Folder(oldest), oldest.Namespace, oldest.Name, target.Spec.Branch)
 }
 
-// Seniority orders targets from the oldest. Of two created in the same second, one that has pushed comes first,
-// and then the name decides.
+// Seniority orders targets from the oldest. Creation times have whole seconds, so in a tie a target that has
+// already pushed comes first, and after that the name decides.
 func Seniority(a, b *v1alpha1.GitTarget) int {
 	if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
 		return order

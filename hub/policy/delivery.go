@@ -11,15 +11,18 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// Writer is what a ClusterProvider and its policies let one tenant write as.
+// Writer says with which identities one tenant may deliver to one cluster.
 type Writer struct {
 	tenant, cluster string
-	asProvider      bool
+	// asProvider is true if the tenant may use the provider's own credentials instead of a ServiceAccount.
+	asProvider bool
 }
 
-// AdmitWriter returns a *problem.Problem unless tenant may deliver to provider. No right to mirror counts here.
+// AdmitWriter returns a *problem.Problem unless tenant may deliver to provider. The right to mirror a cluster
+// gives no right to deliver to it.
 func AdmitWriter(provider *v1alpha1.ClusterProvider, tenant Tenant, policies ...v1alpha1.ClusterPolicy) (Writer, error) {
-	w, allowed := Writer{tenant: tenant.Name, cluster: provider.Name}, false
+	w := Writer{tenant: tenant.Name, cluster: provider.Name}
+	allowed := false
 	add := func(delivery v1alpha1.Delivery) {
 		allowed = allowed || admits(delivery.AllowedNamespaces, tenant)
 		w.asProvider = w.asProvider || admits(delivery.ProviderIdentityNamespaces, tenant)
@@ -38,7 +41,7 @@ func AdmitWriter(provider *v1alpha1.ClusterProvider, tenant Tenant, policies ...
 	return w, nil
 }
 
-// Deliverable returns the providers that match a selector and admit the tenant as a writer, sorted.
+// Deliverable returns the providers that match a selector and let the tenant deliver, sorted by name.
 func Deliverable(
 	selector metav1.LabelSelector, providers []v1alpha1.ClusterProvider, tenant Tenant, policies []v1alpha1.ClusterPolicy,
 ) (selected []*v1alpha1.ClusterProvider) {
@@ -53,13 +56,13 @@ func Deliverable(
 	return selected
 }
 
-// AllowsWavefront reports whether a provider does, or a policy that applies to it.
+// AllowsWavefront reports whether a provider, or a policy that applies to it, lets Wavefronts pin sources on its cluster.
 func AllowsWavefront(provider *v1alpha1.ClusterProvider, policies []v1alpha1.ClusterPolicy) bool {
 	return provider.Spec.Delivery.AllowWavefront ||
 		slices.ContainsFunc(policies, func(p v1alpha1.ClusterPolicy) bool { return p.Spec.Delivery.AllowWavefront && Applies(&p, provider) })
 }
 
-// ActAs returns a *problem.Problem if account is empty, and the tenant may not use the provider's own rights.
+// ActAs returns a *problem.Problem if the tenant names no ServiceAccount and may not use the provider's own rights.
 func (w Writer) ActAs(account string) error {
 	if account != "" || w.asProvider {
 		return nil
@@ -75,7 +78,7 @@ func validateDelivery(delivery v1alpha1.Delivery) field.ErrorList {
 		validateMatcher(delivery.ProviderIdentityNamespaces, path.Child("providerIdentityNamespaces"))...)
 }
 
-// ValidateBundle names the first selector of a bundle that does not parse.
+// ValidateBundle returns a *problem.Problem for the first selector of a BundleRelease that does not parse.
 func ValidateBundle(bundle *v1alpha1.BundleRelease) error {
 	errs := validateSelector(bundle.Spec.ClusterSelector, field.NewPath("spec"))
 	for i, module := range bundle.Spec.Modules {
@@ -86,7 +89,7 @@ func ValidateBundle(bundle *v1alpha1.BundleRelease) error {
 	return invalidSelector(errs)
 }
 
-// ValidateBlueprint says if its selector does not parse.
+// ValidateBlueprint returns a *problem.Problem if a Blueprint's cluster selector does not parse.
 func ValidateBlueprint(b *v1alpha1.Blueprint) error {
 	if b.Spec.ClusterSelector == nil {
 		return nil

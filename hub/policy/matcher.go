@@ -16,19 +16,24 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// ValidateProvider names the first selector of a provider that does not parse. Such a selector matches nothing.
+// ValidateProvider returns a *problem.Problem for the first selector of a provider that does not parse.
+// Such a selector matches nothing.
 func ValidateProvider(provider *v1alpha1.ClusterProvider) error {
 	spec := field.NewPath("spec")
 	return invalidSelector(slices.Concat(
-		validateMatcher(provider.Spec.AllowedNamespaces, spec.Child("allowedNamespaces")), validateGrants(provider.Spec.Grants), validateDelivery(provider.Spec.Delivery)))
+		validateMatcher(provider.Spec.AllowedNamespaces, spec.Child("allowedNamespaces")),
+		validateGrants(provider.Spec.Grants),
+		validateDelivery(provider.Spec.Delivery),
+	))
 }
 
 // ValidatePolicy is ValidateProvider for a ClusterPolicy.
 func ValidatePolicy(policy *v1alpha1.ClusterPolicy) error {
-	return cmp.Or(ValidateClusterSelector(policy.Spec.ClusterSelector), invalidSelector(append(validateGrants(policy.Spec.Grants), validateDelivery(policy.Spec.Delivery)...)))
+	errs := append(validateGrants(policy.Spec.Grants), validateDelivery(policy.Spec.Delivery)...)
+	return cmp.Or(ValidateClusterSelector(policy.Spec.ClusterSelector), invalidSelector(errs))
 }
 
-// ValidateClusterSelector says why the selector in spec.clusterSelector does not parse.
+// ValidateClusterSelector returns a *problem.Problem if the selector in spec.clusterSelector does not parse.
 func ValidateClusterSelector(selector metav1.LabelSelector) error {
 	return invalidSelector(validateSelector(selector, field.NewPath("spec")))
 }
@@ -49,12 +54,12 @@ func validateGrants(grants []v1alpha1.Grant) (errs field.ErrorList) {
 	return errs
 }
 
-// ValidateTarget names the selector of a target that does not parse.
+// ValidateTarget returns a *problem.Problem if the selector in a target's spec.allowedSourceNamespaces does not parse.
 func ValidateTarget(target *v1alpha1.GitTarget) error {
 	return invalidSelector(validateMatcher(target.Spec.AllowedSourceNamespaces, field.NewPath("spec", "allowedSourceNamespaces")))
 }
 
-// validateItem names the selector of an item of a rule that does not parse.
+// validateItem returns a *problem.Problem if the label selector of item i of a rule does not parse.
 func validateItem(i int, item v1alpha1.ResourceRule) error {
 	return invalidSelector(validateMatcher(&v1alpha1.NamespaceMatcher{Selector: item.Selector}, field.NewPath("spec", "rules").Index(i)))
 }
@@ -102,23 +107,26 @@ func namesOf(matcher *v1alpha1.NamespaceMatcher) sets.Set[string] {
 
 // namespaceBounds is a set of spoke namespaces that may depend on their labels.
 type namespaceBounds struct {
-	// known is the set, as far as the labels at hand tell.
+	// known is the set according to the labels that have been read so far.
 	known spoke.Scope
-	// certain and most are what it covers for certain, and at most, whatever the labels are.
+	// certain is in the set whatever the labels are, and nothing outside possible can be.
 	certain, possible spoke.Scope
 }
 
+// exactly returns a set that does not depend on labels.
 func exactly(scope spoke.Scope) namespaceBounds {
 	return namespaceBounds{known: scope, certain: scope, possible: scope}
 }
 
 var everything = spoke.Scope{All: true}
 
+// matching returns the spoke namespaces that a matcher names or selects.
 func matching(matcher *v1alpha1.NamespaceMatcher, namespaces spoke.Namespaces) namespaceBounds {
 	named := exactly(spoke.Scope{Names: namesOf(matcher)})
 	return named.union(selecting(selectorOf(matcher), namespaces))
 }
 
+// selecting returns the spoke namespaces whose labels match a selector.
 func selecting(selector labels.Selector, namespaces spoke.Namespaces) namespaceBounds {
 	if selector.Empty() {
 		return exactly(everything)
@@ -147,4 +155,5 @@ func (b namespaceBounds) intersection(other namespaceBounds) namespaceBounds {
 	}
 }
 
+// needsLabels reports whether the labels of the namespaces can change the set.
 func (b namespaceBounds) needsLabels() bool { return !b.possible.Without(b.certain).Empty() }

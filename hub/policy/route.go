@@ -11,7 +11,7 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// Operations is a set of operations. An object for which it is empty is not selected.
+// Operations is a set of operations. An empty set means that an object is not selected.
 type Operations uint8
 
 // AllOperations has every operation.
@@ -37,16 +37,17 @@ func operationsOf(rule v1alpha1.ResourceRule) Operations {
 	return set
 }
 
-// Route is what a view sees of one type.
+// Route says which objects of one type reach a target.
 type Route struct {
 	Type spoke.Type
 	// Scope is where the type is watched.
 	Scope     spoke.Scope
 	Sensitive bool
-	// Optional is true if the type is wanted only where it can be read.
+	// Optional is true if a forbidden list of the type is no fault of the target. That is so for the Namespaces
+	// that spec.includeNamespaces adds.
 	Optional bool
 
-	// excludedNamespace is a namespace that is left out even of a scope of All.
+	// excludedNamespace is left out even if Scope is All. It hides the hub's own Secrets.
 	excludedNamespace string
 	filters           []itemFilter
 }
@@ -57,9 +58,11 @@ type itemFilter struct {
 	// selector is nil if labels do not matter.
 	selector   labels.Selector
 	operations Operations
-	generated  bool
+	// generated is true if objects that controllers have created are selected too.
+	generated bool
 }
 
+// add extends the route by an item of a rule. An item whose selector does not parse adds nothing.
 func (r *Route) add(s Selection) {
 	scope := s.Namespaces
 	if r.Sensitive {
@@ -67,7 +70,7 @@ func (r *Route) add(s Selection) {
 	}
 	f := itemFilter{
 		namespaces: withoutFallbackNames(scope), names: everything, operations: operationsOf(s.Rule),
-		// Whoever names a type that only controllers write wants what they write.
+		// Only controllers write these types, so a rule that names one must mean the generated objects.
 		generated: s.Rule.IncludeGenerated || isRuntimeState(r.Type.GroupResource()),
 	}
 	if s.Rule.Selector != nil {
@@ -77,10 +80,12 @@ func (r *Route) add(s Selection) {
 			return
 		}
 	}
-	r.Scope, r.filters = r.Scope.Union(scope), append(r.filters, f)
+	r.Scope = r.Scope.Union(scope)
+	r.filters = append(r.filters, f)
 }
 
-// withoutFallbackNames drops the names beside All, which do not change what is selected.
+// withoutFallbackNames drops the names from a cluster-wide scope. They say where to watch if a cluster-wide
+// watch is forbidden, and do not change what is selected.
 func withoutFallbackNames(scope spoke.Scope) spoke.Scope {
 	if scope.All {
 		return everything
@@ -103,13 +108,15 @@ func (r Route) Selects(object *spoke.Object) (set Operations) {
 	return set
 }
 
-// Tracks returns the operations for an object that Tideway has written and no item selects now.
-// Any item of its namespace may have been the one, so only what all of them allow counts.
+// Tracks returns the operations that are mirrored for an object that Tideway has written to Git and that
+// no item selects any more. Any item that covers the object's namespace may have selected it earlier, so only
+// the operations that all of those items allow count.
 func (r Route) Tracks(object *spoke.Object) Operations {
 	set, covered := AllOperations, false
 	for _, f := range r.filters {
 		if r.covers(f, object) {
-			set, covered = set&f.operations, true
+			set &= f.operations
+			covered = true
 		}
 	}
 	if !covered {
@@ -122,5 +129,5 @@ func (r Route) covers(f itemFilter, object *spoke.Object) bool {
 	return r.Has(object.Namespace) && f.namespaces.Has(object.Namespace) && f.names.Has(object.Name)
 }
 
-// SelectsAlike reports whether two routes select the same among the objects that both cover.
+// SelectsAlike reports whether two routes select the same objects in the namespaces that both cover.
 func (r Route) SelectsAlike(other Route) bool { return reflect.DeepEqual(r.filters, other.filters) }

@@ -14,9 +14,9 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// Decision is the verdict on one rule.
+// Decision says whether a rule is admitted, and what it may mirror.
 type Decision struct {
-	// Status, Reason and Message are those of the condition SourceNamespaceAuthorized.
+	// Status, Reason and Message go into the rule's condition SourceNamespaceAuthorized.
 	Status  metav1.ConditionStatus
 	Reason  string
 	Message string
@@ -24,23 +24,23 @@ type Decision struct {
 	Selections []Selection
 	// Invalid names a selector that does not parse. Its item selects nothing.
 	Invalid error
-	// ReadsNamespaces is true if the verdict has to be made again when the cluster's namespaces change.
+	// ReadsNamespaces is true if the decision has to be made again when the cluster's namespaces change.
 	ReadsNamespaces bool
 }
 
-// Facts is what a decision rests on, beside the provider.
+// Facts is what the decision on a rule depends on, apart from the tenant's Access.
 type Facts struct {
 	Target     *v1alpha1.GitTarget
 	Namespaces spoke.Namespaces
 	Sensitive  SensitiveTypes
 }
 
-// WatchRule decides on a rule for namespaced types. One denied item refuses all of it.
+// WatchRule decides on a rule for namespaced types. If one item is denied, the whole rule is refused.
 func (a Access) WatchRule(rule *v1alpha1.WatchRule, facts Facts) Decision {
-	j := ruleLimits{Access: a, facts: facts, admitted: exactly(spoke.Only(a.tenant.Name))}
-	j.ordinary, j.sensitive = a.grantedNamespaces(facts.Namespaces)
+	limits := ruleLimits{Access: a, facts: facts, admitted: exactly(spoke.Only(a.tenant.Name))}
+	limits.ordinary, limits.sensitive = a.grantedNamespaces(facts.Namespaces)
 	if matcher := facts.Target.Spec.AllowedSourceNamespaces; matcher != nil {
-		j.admitted = matching(matcher, facts.Namespaces)
+		limits.admitted = matching(matcher, facts.Namespaces)
 	}
 
 	var (
@@ -49,19 +49,19 @@ func (a Access) WatchRule(rule *v1alpha1.WatchRule, facts Facts) Decision {
 		selected    spoke.Scope
 	)
 	for i, item := range rule.Spec.Rules {
-		verdict := j.decide(item)
-		if verdict.denial != "" {
+		decided := limits.decide(item)
+		if decided.denial != "" {
 			return Decision{
 				Status:          metav1.ConditionFalse,
 				Reason:          v1alpha1.SourceNamespaceNotAllowedReason,
-				Message:         fmt.Sprintf("spec.rules[%d]: %s", i, verdict.denial),
-				ReadsNamespaces: verdict.needsLabels,
+				Message:         fmt.Sprintf("spec.rules[%d]: %s", i, decided.denial),
+				ReadsNamespaces: decided.needsLabels,
 			}
 		}
 		decision.Invalid = cmp.Or(decision.Invalid, validateItem(i, item.ResourceRule))
-		needsLabels = needsLabels || verdict.needsLabels
-		selected = selected.Union(verdict.selection.Namespaces)
-		decision.Selections = append(decision.Selections, verdict.selection)
+		needsLabels = needsLabels || decided.needsLabels
+		selected = selected.Union(decided.selection.Namespaces)
+		decision.Selections = append(decision.Selections, decided.selection)
 	}
 	decision.ReadsNamespaces = needsLabels || selected.All
 
@@ -117,68 +117,72 @@ func (a Access) withoutLabels(lastKnown Decision, rule *v1alpha1.WatchRule, name
 	return decision
 }
 
-// wasAdmitted reports whether the rule, as it is now, was admitted while labels could still be read.
+// wasAdmitted reports whether the rule's current generation was admitted while labels could still be read.
 func wasAdmitted(rule *v1alpha1.WatchRule) bool {
 	last := meta.FindStatusCondition(rule.Status.Conditions, v1alpha1.SourceNamespaceAuthorizedCondition)
 	return last != nil && last.ObservedGeneration == rule.Generation && (last.Status == metav1.ConditionTrue ||
 		last.Status == metav1.ConditionUnknown && last.Reason == v1alpha1.SourceNamespacePolicyUnavailableReason)
 }
 
-// ruleLimits holds the three limits on a WatchRule: the target's, and the provider's for ordinary and sensitive types.
+// ruleLimits holds the namespaces that limit a WatchRule: admitted comes from the target's
+// spec.allowedSourceNamespaces, and ordinary and sensitive from the provider's grants for those types.
 type ruleLimits struct {
 	Access
 	facts                         Facts
 	admitted, ordinary, sensitive namespaceBounds
 }
 
+// itemDecision is the decision on one item of a WatchRule. The item is admitted if denial is empty.
 type itemDecision struct {
 	selection   Selection
 	denial      string
 	needsLabels bool
 }
 
-func (j ruleLimits) decide(item v1alpha1.NamespacedResourceRule) itemDecision {
+func (limits ruleLimits) decide(item v1alpha1.NamespacedResourceRule) itemDecision {
 	namespace, asked := item.SourceNamespace, everything
 	if namespace == "" {
-		namespace = j.tenant.Name
+		namespace = limits.tenant.Name
 	}
 	if !watchesAll(item) {
 		asked = spoke.Only(namespace)
 	}
-	admitted := exactly(asked).intersection(j.admitted)
-	ordinary, sensitive := admitted.intersection(j.ordinary), admitted.intersection(j.sensitive)
-	named, namesSensitive := j.facts.Sensitive.namedBy(item.ResourceRule)
+	admitted := exactly(asked).intersection(limits.admitted)
+	ordinary, sensitive := admitted.intersection(limits.ordinary), admitted.intersection(limits.sensitive)
+	named, namesSensitive := limits.facts.Sensitive.namedBy(item.ResourceRule)
 
 	v := itemDecision{
-		selection:   Selection{Rule: item.ResourceRule, Namespaces: j.withKnownNames(ordinary.known), Sensitive: j.withKnownNames(sensitive.known)},
-		needsLabels: ordinary.needsLabels() || sensitive.needsLabels() && j.facts.Sensitive.matchedBy(item.ResourceRule),
+		selection:   Selection{Rule: item.ResourceRule, Namespaces: limits.withKnownNames(ordinary.known), Sensitive: limits.withKnownNames(sensitive.known)},
+		needsLabels: ordinary.needsLabels() || sensitive.needsLabels() && limits.facts.Sensitive.matchedBy(item.ResourceRule),
 	}
-	// Without labels, only what no labels could admit is refused.
+	// While the labels are unknown, a namespace is refused only if no labels at all could admit it.
 	excludes := func(b namespaceBounds) bool {
-		return !watchesAll(item) && (b.possible.Empty() || j.facts.Namespaces.Labels != nil && b.known.Empty())
+		return !watchesAll(item) && (b.possible.Empty() || limits.facts.Namespaces.Labels != nil && b.known.Empty())
 	}
-	target := j.facts.Target
+	target := limits.facts.Target
 	switch {
-	case target.Spec.AllowedSourceNamespaces == nil && namespace != j.tenant.Name:
+	case target.Spec.AllowedSourceNamespaces == nil && namespace != limits.tenant.Name:
 		v.denial = fmt.Sprintf("GitTarget %s admits only a rule's own namespace, not %s: set its spec.allowedSourceNamespaces",
 			target.Name, namespace)
 	case excludes(admitted):
 		v.denial = fmt.Sprintf("GitTarget %s does not admit namespace %s: add it to its spec.allowedSourceNamespaces",
 			target.Name, namespace)
-	case excludes(ordinary) || watchesAll(item) && !j.override && len(j.grants) == 0:
+	case excludes(ordinary) || watchesAll(item) && !limits.override && len(limits.grants) == 0:
 		v.denial = fmt.Sprintf("namespace %s may not watch namespace %s of cluster %s: grant it in that ClusterProvider's spec.grants",
-			j.tenant.Name, namespace, j.cluster)
-	case namesSensitive && (excludes(sensitive) || j.sensitive.possible.Empty()):
-		v.denial = j.sensitiveDenial(named)
+			limits.tenant.Name, namespace, limits.cluster)
+	case namesSensitive && (excludes(sensitive) || limits.sensitive.possible.Empty()):
+		v.denial = limits.sensitiveDenial(named)
 	}
 	return v
 }
 
-// withKnownNames adds the names that a cluster-wide scope falls back on.
-func (j ruleLimits) withKnownNames(scope spoke.Scope) spoke.Scope {
+// withKnownNames adds the existing namespaces to a cluster-wide scope, so that they can be watched one by one if
+// a cluster-wide watch is forbidden.
+func (limits ruleLimits) withKnownNames(scope spoke.Scope) spoke.Scope {
 	if scope.All {
-		known := j.facts.Namespaces
-		scope.Names, scope.Exhaustive = sets.KeySet(known.Labels).Difference(known.Deleted), known.Labels != nil && known.Err == nil
+		known := limits.facts.Namespaces
+		scope.Names = sets.KeySet(known.Labels).Difference(known.Deleted)
+		scope.Exhaustive = known.Labels != nil && known.Err == nil
 	}
 	return scope
 }
@@ -193,7 +197,8 @@ func (a Access) ClusterWatchRule(rule *v1alpha1.ClusterWatchRule, facts Facts) D
 	refuse := func(message string) Decision {
 		return Decision{Status: metav1.ConditionFalse, Reason: v1alpha1.GitTargetNamespaceNotAuthorizedReason, Message: message}
 	}
-	// No admin has written the rule of a FleetTarget, and its tenant can put any target under that name.
+	// A ClusterWatchRule normally stands for an admin's consent, because only admins can create one. A FleetTarget's
+	// rule was made on behalf of a tenant, so it needs a grant, and spec.allowedNamespaces does not count.
 	if rule.Labels[v1alpha1.FleetTargetLabel] != "" {
 		a.allowed = false
 	}

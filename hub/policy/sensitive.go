@@ -14,8 +14,8 @@ import (
 
 var secrets = schema.GroupResource{Resource: "secrets"}
 
-// SensitiveTypes are the types whose content is as secret as a Secret's, beside Secrets themselves.
-// A group of "*" stands for any.
+// SensitiveTypes are the types, in addition to Secrets, that are encrypted or skipped like Secrets.
+// A group of "*" matches every group.
 type SensitiveTypes []schema.GroupResource
 
 var typeName = regexp.MustCompile(`^(?:([a-z0-9.-]*)/)?([a-z0-9-]+)$`)
@@ -55,6 +55,7 @@ func (s SensitiveTypes) inGroupsOf(rule v1alpha1.ResourceRule) []string {
 	return resources
 }
 
+// namedBy returns a sensitive resource that a rule lists by name.
 func (s SensitiveTypes) namedBy(rule v1alpha1.ResourceRule) (string, bool) {
 	for _, resource := range s.inGroupsOf(rule) {
 		if slices.Contains(rule.Resources, resource) {
@@ -64,11 +65,13 @@ func (s SensitiveTypes) namedBy(rule v1alpha1.ResourceRule) (string, bool) {
 	return "", false
 }
 
+// matchedBy reports whether a rule covers a sensitive type, by name or by wildcard.
 func (s SensitiveTypes) matchedBy(rule v1alpha1.ResourceRule) bool {
 	return slices.ContainsFunc(s.inGroupsOf(rule), func(resource string) bool { return listCovers(rule.Resources, resource) })
 }
 
-// Unserved returns the additional types that match nothing on a cluster. If one is misspelt, its objects are not protected.
+// Unserved returns the additional types that a cluster does not serve. Such a name may be misspelt, which would
+// leave the objects of the intended type unencrypted.
 func (s SensitiveTypes) Unserved(catalog *spoke.Catalog) []string {
 	var names []string
 	for _, sensitive := range s {

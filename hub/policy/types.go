@@ -6,7 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// runtimeStateTypes lists, by group, the types that record what the cluster is doing. "*" leaves them out; the docs have the same table.
+// runtimeStateTypes lists, by group, the types that record what the cluster is doing.
+// A rule's "*" leaves them out. docs/what-is-written.md has the same table.
 var runtimeStateTypes = map[string][]string{
 	"":                          {"events", "endpoints", "nodes"},
 	"apps":                      {"controllerrevisions"},
@@ -28,7 +29,8 @@ func isRuntimeState(resource schema.GroupResource) bool {
 	return slices.Contains(runtimeStateTypes[resource.Group], resource.Resource)
 }
 
-// originalOf returns the type that serves the same objects as a second one does. Discovery does not tell.
+// originalOf returns the original of a type that only serves the same objects under another name.
+// Discovery does not reveal such aliases, so they are listed here.
 func originalOf(alias schema.GroupResource) (schema.GroupResource, bool) {
 	if alias.Group == "project.openshift.io" && alias.Resource == "projects" {
 		return schema.GroupResource{Resource: "namespaces"}, true

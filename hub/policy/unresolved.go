@@ -36,7 +36,8 @@ func (v View) Undiscovered(catalog *spoke.Catalog) []string {
 	})
 }
 
-// unresolved narrows the catalog step by step, so that it can name the step that left nothing.
+// unresolved explains why a resource of the selection matches no served type, or returns "" if it matches one.
+// It filters by resource, group, scope and version in turn, so that the message can name the filter that left nothing.
 func (s Selection) unresolved(resource string, catalog *spoke.Catalog) string {
 	types := where(catalog.Types, func(t spoke.Type) bool { return resource == t.Resource || resource == v1alpha1.Wildcard })
 	if len(types) == 0 {
@@ -71,6 +72,7 @@ func where(types []spoke.Type, keep func(spoke.Type) bool) []spoke.Type {
 	return kept
 }
 
+// suggestion advises on a resource that the cluster does not serve, with the nearest spelling if there is one.
 func suggestion(resource string, catalog *spoke.Catalog) string {
 	const maxTypos = 2
 	advice, best := "use a plural that kubectl api-resources lists, or install its CRD", maxTypos+1

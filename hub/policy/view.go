@@ -54,7 +54,8 @@ func (v View) Route(t spoke.Type) Route {
 		}
 	}
 	if !watched.Empty() && !route.Sensitive {
-		route.Optional, route.Scope = route.Scope.Empty(), everything
+		route.Optional = route.Scope.Empty()
+		route.Scope = everything
 		route.filters = append(route.filters, itemFilter{namespaces: everything, names: withoutFallbackNames(watched), operations: AllOperations, generated: true})
 	}
 	if t.GroupResource() == secrets {
@@ -64,8 +65,8 @@ func (v View) Route(t spoke.Type) Route {
 	return route
 }
 
-// Routes returns the served types that the view sees. An object has one file, so each type comes in one version,
-// the one that the server prefers among those that the rules allow, and under one group.
+// Routes returns the served types that the view sees. An object has only one file, so each type comes once: in the
+// allowed version that the server prefers, and under its original group rather than an alias.
 func (v View) Routes(catalog *spoke.Catalog) []Route {
 	var routes []Route
 	scopes := map[schema.GroupResource]spoke.Scope{}
@@ -74,7 +75,8 @@ func (v View) Routes(catalog *spoke.Catalog) []Route {
 			continue
 		}
 		route := v.Route(t)
-		routes, scopes[t.GroupResource()] = append(routes, route), route.Scope
+		routes = append(routes, route)
+		scopes[t.GroupResource()] = route.Scope
 	}
 	for i, route := range routes {
 		if original, ok := originalOf(route.Type.GroupResource()); ok {

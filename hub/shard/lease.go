@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 )
 
-// A standby sees the last renewal, and later its expiry, each up to 2.2 retry periods late.
-// So it takes over within 17 seconds.
+// The timing of leader election. A standby polls the lease, so it sees the last renewal and the expiry each up to
+// 2.2 retry periods late. It therefore takes over within 17 seconds.
 const (
 	LeaseDuration = 12 * time.Second
 	RenewDeadline = 8 * time.Second
@@ -30,14 +30,16 @@ const (
 type Lease struct {
 	*resourcelock.LeaseLock
 	renewed atomic.Pointer[time.Time]
-	// deposed is final. Were it to lead again, this replica would push what it saw before its successor did.
+	// deposed is set for good once another replica may have led. If this replica led again, it would push old
+	// changes over the newer ones of its successor.
 	deposed atomic.Bool
 }
 
 // LeaseName returns the name of the shard's lease, in the hub's namespace.
 func (n Name) LeaseName() string { return "tideway-" + string(n) }
 
-// NewLease returns the lease of a shard. The other replicas reach this one's ingress at address, which may be empty.
+// NewLease returns the lease of a shard. The lease publishes address, which may be empty, so that other replicas can
+// forward requests to the leader's gateway.
 func NewLease(config *rest.Config, namespace string, shard Name, address string) (*Lease, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout = RenewDeadline / 2
@@ -63,12 +65,14 @@ func (l *Lease) Update(ctx context.Context, record resourcelock.LeaderElectionRe
 	return l.write(ctx, record, l.LeaseLock.Update)
 }
 
+// write stores a record, and notes the time if that has renewed the lease for this replica.
 func (l *Lease) write(ctx context.Context, record resourcelock.LeaderElectionRecord, store func(context.Context, resourcelock.LeaderElectionRecord) error) error {
 	started := time.Now()
 	if record.HolderIdentity != l.Identity() {
 		l.renewed.Store(nil)
 		return store(ctx, record)
-	} else if l.deposed.Load() {
+	}
+	if l.deposed.Load() {
 		return errors.New("another replica has led since this one did")
 	}
 	err := store(ctx, record)
@@ -81,22 +85,25 @@ func (l *Lease) write(ctx context.Context, record resourcelock.LeaderElectionRec
 // Get implements resourcelock.Interface.
 func (l *Lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.LeaseLock.Get(ctx)
-	// A lease that is gone does not tell whether someone had taken over.
+	// A deleted lease does not show whether another replica had taken over, so assume that once the renewal is overdue.
 	lost := err == nil && record.HolderIdentity != l.Identity() || apierrors.IsNotFound(err) && !l.Held()
-	if lost && l.renewed.Swap(nil) != nil {
-		l.deposed.Store(true)
+	if lost {
+		lastRenewal := l.renewed.Swap(nil)
+		if lastRenewal != nil {
+			l.deposed.Store(true)
+		}
 	}
 	return record, raw, err
 }
 
-// Held reports whether no other replica can have taken over. Leader election itself notices a loss late:
-// after a pause of the process, or while it tries to release the lease.
+// Held reports whether this replica has renewed the lease so recently that no other replica can have taken over.
+// client-go's leader election notices a loss too late after a pause of the process, and while it releases the lease.
 func (l *Lease) Held() bool {
 	renewed := l.renewed.Load()
 	return renewed != nil && time.Since(*renewed) < RenewDeadline
 }
 
-// LeaderAddress returns where the leader of a shard has its ingress, or "" if that is not known.
+// LeaderAddress returns the address of the gateway of a shard's leader, or "" if that is not known.
 func (l *Lease) LeaderAddress(ctx context.Context, shard Name) (string, error) {
 	lease, err := l.Client.Leases(l.LeaseMeta.Namespace).Get(ctx, shard.LeaseName(), metav1.GetOptions{})
 	if err != nil || lease.Spec.HolderIdentity == nil {
@@ -106,7 +113,7 @@ func (l *Lease) LeaderAddress(ctx context.Context, shard Name) (string, error) {
 	return address, nil
 }
 
-// A lease that has not been renewed for this long has no standby either, even on a clock that is a little off.
+// abandonedAfter is long enough for any standby to have taken a lease over, even if the clocks differ a little.
 const abandonedAfter = time.Minute
 
 // Abandoned reports whether nobody runs the shard whose lease this is.

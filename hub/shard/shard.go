@@ -18,7 +18,7 @@ type Name string
 // Default runs the clusters that name no shard, and the kinds that concern the whole fleet.
 const Default Name = v1alpha1.DefaultShard
 
-// Parse takes "" for the default shard.
+// Parse validates the name of a shard. The empty name means the default shard.
 func Parse(name string) (Name, error) {
 	name = cmp.Or(name, string(Default))
 	if len(validation.IsDNS1123Label(name)) > 0 {
@@ -32,7 +32,8 @@ func Wanted(object metav1.Object) Name {
 	return cmp.Or(Name(object.GetLabels()[v1alpha1.ShardLabel]), Default)
 }
 
-// Of returns the shard that runs a provider now.
+// Of returns the shard that runs a provider now. After the label has changed, that is still the old shard until it
+// has handed the cluster over.
 func Of(provider *v1alpha1.ClusterProvider) Name {
 	return cmp.Or(Name(provider.Status.Shard), Wanted(provider))
 }

@@ -1,7 +1,7 @@
-// Package agentapi is what the hub, the agent and the command line agree on.
+// Package agentapi defines the protocol and the object names that the hub, the agent and the command line share.
 //
-// An invite is a token, of which the hub keeps a hash. An agent trades it once for a certificate, and the hub then knows
-// the cluster by that key alone. With the certificate the agent opens a WebSocket, in which the hub opens a yamux stream
+// An invite is a token, of which the hub keeps a hash. An agent exchanges the token once for a client certificate, and
+// from then on the hub recognizes the cluster by the certificate's key. With the certificate the agent opens a WebSocket, in which the hub opens a yamux stream
 // for each of its requests.
 package agentapi
 
@@ -14,7 +14,7 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
-// The routes of the ingress. The first two take a certificate request and return a certificate, both as DER.
+// The routes of the hub's gateway. EnrollPath and RenewPath take a certificate request and return a certificate, both as DER.
 const (
 	// EnrollPath is followed by the cluster's name, and takes the invite as a bearer token.
 	EnrollPath = "/agent/v1/enroll/"
@@ -22,45 +22,47 @@ const (
 	TunnelPath = "/agent/v1/tunnel"
 )
 
-// MaxMessage bounds the body of each of those requests and answers.
+// MaxMessage limits the size of a certificate request and of its response, in bytes.
 const MaxMessage = 8 << 10
 
 // HostSuffix ends the made-up host under which the hub knows a cluster that has an agent.
 const HostSuffix = ".agent.tideway.invalid"
 
-// SecretName returns the Secret in the hub's namespace that says who may speak for a cluster. It holds no credential.
+// SecretName returns the Secret in the hub's namespace that records a cluster's invite and its agent's key.
+// It holds only hashes, and no credential.
 func SecretName(cluster string) string { return "agent-" + cluster }
 
-// The keys of that Secret.
+// The keys of the Secret that SecretName returns.
 const (
 	TokenHashKey = "token.sha256"
-	// ExpiresAtKey is when the token ends, in RFC 3339.
+	// ExpiresAtKey is when the invite expires, in RFC 3339.
 	ExpiresAtKey = "expiresAt"
-	// AgentKeyKey is the pin of the key that has used the token.
+	// AgentKeyKey is the fingerprint of the key of the agent that has used the invite.
 	AgentKeyKey = "agentKey"
 )
 
-// HashToken returns what is stored of a token.
+// HashToken returns the hash of an invite's token, which the hub stores instead of the token.
 func HashToken(token string) []byte {
 	sum := sha256.Sum256([]byte(token))
 	return hex.AppendEncode(nil, sum[:])
 }
 
-// IngressConfigMap is where the hub says how it is reached, in its own namespace. Its URL is empty while the ingress is off.
+// IngressConfigMap is the ConfigMap in the hub's namespace that tells the command line how spokes reach the hub's
+// gateway. The URL in it is empty while the gateway is off.
 const IngressConfigMap = "tideway-ingress"
 
-// The keys of that ConfigMap.
+// The keys of IngressConfigMap.
 const (
 	URLKey   = "url"
 	ImageKey = "image"
-	// PinKey is empty if the system's CAs vouch for the ingress.
+	// PinKey holds the fingerprint of the hub's CA. It is empty if a public CA has signed the gateway's certificate.
 	PinKey = "caPin"
 )
 
 // OwnLabel marks the Secrets of the agent itself, with the value "true". They are never mirrored.
 const OwnLabel = "tideway.dev/agent"
 
-// SessionConfig returns the settings of both ends of a tunnel. Pings keep proxies from closing it, and find a dead one.
+// SessionConfig returns the settings of both ends of a tunnel. Pings keep proxies from closing it, and detect a dead tunnel.
 func SessionConfig() *yamux.Config {
 	config := yamux.DefaultConfig()
 	config.KeepAliveInterval, config.ConnectionWriteTimeout, config.StreamOpenTimeout = 15*time.Second, 20*time.Second, 20*time.Second

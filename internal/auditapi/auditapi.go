@@ -1,4 +1,4 @@
-// Package auditapi is what the hub and tideway audit-config agree on.
+// Package auditapi defines the route and the object names that the hub and the command tideway audit-config share.
 package auditapi
 
 import (
@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Path is followed by a route's name, and takes its token as a bearer token.
+// Path is where API servers send audit events. It is followed by a route's name, and takes that route's bearer token.
 const Path = "/audit-webhook/"
 
 // MaxBatch bounds the body of a request, in bytes.
@@ -15,10 +15,10 @@ const MaxBatch = 16 << 20
 // SecretName returns the Secret in the hub's namespace that holds a route's tokens.
 func SecretName(route string) string { return "audit-" + route }
 
-// The keys of that Secret.
+// The keys of the Secret that SecretName returns.
 const (
 	TokenKey = "auditToken"
-	// PreviousKey is the token before a rotation, which lasts until PreviousUntilKey, in RFC 3339.
+	// PreviousKey holds the token from before a rotation. It is accepted until the RFC 3339 time in PreviousUntilKey.
 	PreviousKey      = "previousToken"
 	PreviousUntilKey = "previousUntil"
 )
@@ -32,9 +32,9 @@ func Accepts(secret map[string][]byte, token string) bool {
 	return is(TokenKey) || is(PreviousKey) && time.Now().Before(until)
 }
 
-// Keys of the ConfigMap in which the hub publishes its ingress.
+// The keys that audit-config reads from agentapi.IngressConfigMap.
 const (
-	// CAKey is empty if the system's CAs vouch for the ingress.
+	// CAKey holds the hub's CA. It is empty if a public CA has signed the gateway's certificate.
 	CAKey = "ca.crt"
 	// SensitiveKey lists the additional sensitive types, as group/resource, with commas between them.
 	SensitiveKey = "sensitiveResources"

@@ -20,16 +20,16 @@ const (
 
 const longestWarning = 14 * 24 * time.Hour
 
-// Validity is when a credential begins and ends. It is zero for one that does not say.
+// Validity is when a credential begins and ends. It is zero for a credential that has no expiry, or none that can be read.
 type Validity struct{ From, Until time.Time }
 
 // Known reports whether the credential says when it ends.
 func (v Validity) Known() bool { return !v.Until.IsZero() }
 
-// RenewAt is when a third of it has passed, which leaves the rest for outages.
+// RenewAt returns when a third of the lifetime has passed. The other two thirds allow for outages.
 func (v Validity) RenewAt() time.Time { return v.From.Add(v.Until.Sub(v.From) / 3) }
 
-// WarnAt is when a third of it is left, or two weeks if that is less.
+// WarnAt returns when a third of the lifetime is left, or two weeks if that is less.
 func (v Validity) WarnAt() time.Time { return v.Until.Add(-min(v.Until.Sub(v.From)/3, longestWarning)) }
 
 // OfToken reads the claims of a JSON Web Token.

@@ -3,29 +3,35 @@ package graph
 
 import "slices"
 
-// Sort returns the roots and all that they depend on, each after its dependencies and otherwise as given.
-// If they lead to a cycle, it returns that instead, with its first node again at its end.
+// Sort returns the roots and everything that they depend on. Each node comes after its dependencies, and otherwise
+// keeps the given order. If there is a cycle, Sort returns only the cycle, with its first node repeated at the end.
 func Sort[N comparable](roots []N, dependencies func(N) []N) (order, cycle []N) {
 	var (
 		path  []N
 		done  = map[N]bool{}
-		visit func(N) bool
+		visit func(nodes []N)
 	)
-	visit = func(node N) (cyclic bool) {
-		if done[node] {
-			return false
-		} else if i := slices.Index(path, node); i >= 0 {
-			cycle = append(path[i:], node) //nolint:gocritic // The walk ends here.
-			return true
+	visit = func(nodes []N) {
+		for _, node := range nodes {
+			if done[node] {
+				continue
+			}
+			if i := slices.Index(path, node); i >= 0 {
+				cycle = slices.Concat(path[i:], []N{node})
+				return
+			}
+			path = append(path, node)
+			visit(dependencies(node))
+			if cycle != nil {
+				return
+			}
+			path = path[:len(path)-1]
+			done[node] = true
+			order = append(order, node)
 		}
-		path = append(path, node)
-		if slices.ContainsFunc(dependencies(node), visit) {
-			return true
-		}
-		path, done[node], order = path[:len(path)-1], true, append(order, node)
-		return false
 	}
-	if slices.ContainsFunc(roots, visit) {
+	visit(roots)
+	if cycle != nil {
 		return nil, cycle
 	}
 	return order, nil

@@ -11,12 +11,14 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
-// Three digits keep a number of days from passing for a commit of the usual length.
+// ago matches a duration such as 2d12h. Days have at most three digits, so that an abbreviated commit id such as
+// 123456d is not taken for a duration.
 var ago = regexp.MustCompile(`^(?:(\d{1,3})d)?((?:\d{1,6}(?:\.\d+)?[hms])*)$`)
 
 var layouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05 MST", "2006-01-02T15:04:05 -0700", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
 
-// Parse takes a time before now, such as 90m or 2d, or a date and perhaps a time. Without a zone, it is in that of now.
+// Parse reads a duration before now, such as 90m or 2d, or a date with an optional time.
+// A date without a time zone is read in the zone of now.
 func Parse(text string, now time.Time) (time.Time, error) {
 	if match := ago.FindStringSubmatch(text); match != nil && text != "" {
 		days, _ := strconv.Atoi(match[1])
@@ -24,7 +26,7 @@ func Parse(text string, now time.Time) (time.Time, error) {
 		return now.Add(-time.Duration(days)*24*time.Hour - rest), nil
 	}
 	for _, layout := range layouts {
-		// Go takes any other abbreviation for a zone with no offset.
+		// Accept only UTC as a zone abbreviation, because Go gives an abbreviation that it does not know an offset of zero.
 		if strings.HasSuffix(layout, "MST") && !strings.HasSuffix(text, " UTC") {
 			continue
 		}

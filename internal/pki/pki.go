@@ -1,4 +1,5 @@
-// Package pki is the hub's own certificate authority. It signs for the ingress, for the replicas and for the agents.
+// Package pki is the hub's own certificate authority, which signs the certificates of the hub's replicas and of the
+// agents. The package also loads the CAs that users configure.
 package pki
 
 import (
@@ -22,7 +23,8 @@ import (
 
 const (
 	authorityLifetime = 30 * 365 * 24 * time.Hour
-	// Clocks differ, so a certificate begins this much earlier, or a tenth of its lifetime if that is less.
+	// backdating allows for clocks that differ: a certificate is valid from this long before it was signed, or from a
+	// tenth of its lifetime before if that is less.
 	backdating = time.Hour
 )
 
@@ -35,7 +37,7 @@ const (
 	Replica Role = "replica"
 )
 
-// Holder returns the name in a verified certificate, if it has a role.
+// Holder returns the common name of a verified certificate, and whether the certificate has the given role.
 func Holder(certificate *x509.Certificate, role Role) (string, bool) {
 	units := certificate.Subject.OrganizationalUnit
 	return certificate.Subject.CommonName, len(units) == 1 && units[0] == string(role)
@@ -47,7 +49,7 @@ func Pin(publicKeyInfo []byte) string {
 	return "sha256:" + hex.EncodeToString(sum[:])
 }
 
-// NewKey returns a private key, and the same as PEM.
+// NewKey generates a private key, and also returns its PEM encoding.
 func NewKey() (crypto.Signer, []byte, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -83,26 +85,26 @@ func valid(lifetime time.Duration) *x509.Certificate {
 // Authority signs certificates.
 type Authority struct {
 	Certificate *x509.Certificate
-	// Pool holds the Certificate.
+	// Pool trusts only Certificate.
 	Pool *x509.CertPool
 	key  crypto.PrivateKey
 }
 
-// Load reads what Generate has returned.
+// Load reads an authority from the PEM certificate and key that Generate has returned.
 func Load(certificate, key []byte) (*Authority, error) {
 	pair, err := tls.X509KeyPair(certificate, key)
 	if err != nil {
 		return nil, fmt.Errorf("read the hub's CA: %w", err)
 	}
 	if !pair.Leaf.IsCA {
-		return nil, errors.New("read the hub's CA: its certificate is not that of a CA")
+		return nil, errors.New("read the hub's CA: its certificate is not a CA certificate")
 	}
 	a := &Authority{Certificate: pair.Leaf, Pool: x509.NewCertPool(), key: pair.PrivateKey}
 	a.Pool.AddCert(a.Certificate)
 	return a, nil
 }
 
-// Sign returns the certificate of a key. It is good for a client and, with hosts, for a server.
+// Sign returns a client certificate for a key, as DER. If hosts are given, it is also a server certificate for them.
 func (a *Authority) Sign(key crypto.PublicKey, role Role, name string, lifetime time.Duration, hosts ...string) ([]byte, error) {
 	template := valid(lifetime)
 	template.Subject = pkix.Name{CommonName: name, OrganizationalUnit: []string{string(role)}}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 )
 
-// Problem is a failure that a condition reports. Its message names the cause and the fix.
+// Problem is the reason and the message of a condition that is not True. The message names the cause and the fix.
 type Problem struct {
 	Reason  string
 	Message string

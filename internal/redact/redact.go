@@ -1,4 +1,4 @@
-// Package redact takes the values of Secrets out of a message that someone else has worded.
+// Package redact takes the values of Secrets out of a message from another program, such as CUE or an API server.
 package redact
 
 import (
@@ -16,10 +16,11 @@ import (
 // Mark stands in the place of a value.
 const Mark = "(hidden)"
 
-// A value that is shorter than this is found only as a word of its own, or little of a message would be left.
+// minInsideWord is the length from which a value is hidden even inside a word. Hiding shorter values there would leave
+// little of a message.
 const minInsideWord = 4
 
-// echoed is where an API server repeats a field, which a module may have derived from a secret.
+// echoed matches the value of a field that an API server quotes in an error. A module may have derived it from a secret.
 var echoed = regexp.MustCompile(`((?:Invalid|Unsupported|Duplicate) value: |Not found: |, got )("(?:[^"\\]|\\.)*"|[\[{&].*[\]}]|[^\s:,]+)`)
 
 // Secrets are values that no message may show.
@@ -54,7 +55,8 @@ func (s Secrets) Hide(text string) string {
 	return shown.String()
 }
 
-// HideEchoes is Hide for the words of an API server. While there are secrets, it shows the value of no field.
+// HideEchoes is Hide for an API server's error. If there are any secrets, it also hides every field value that the
+// error quotes.
 func (s Secrets) HideEchoes(text string) string {
 	if len(s) == 0 {
 		return text
@@ -62,6 +64,7 @@ func (s Secrets) HideEchoes(text string) string {
 	return s.Hide(echoed.ReplaceAllString(text, "$1"+Mark))
 }
 
+// standsAt reports whether a form of a secret starts at an offset of text, and is to be hidden there.
 func standsAt(text string, at int, form string) bool {
 	if form == "" || !strings.HasPrefix(text[at:], form) {
 		return false

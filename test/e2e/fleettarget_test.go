@@ -1,11 +1,15 @@
 package e2e
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/test/fleet"
@@ -100,4 +104,47 @@ func TestAFleetTargetGrantsNothingAndTakesOverNothing(t *testing.T) {
 	f.Hub.Run("wait", "--for=delete", "-n", f.Name, "--timeout="+fleet.Patience.String(),
 		"gittarget/all-"+f.Name, "watchrule/all-"+f.Name, "clusterwatchrule/"+f.Name+".all-"+f.Name)
 	require.Len(t, f.Repo.Files(), 2)
+}
+
+func TestAFleetTargetReportsATargetThatTheAPIServerFailsToCreate(t *testing.T) {
+	f := fleet.For(t)
+	own := map[string]string{"fleet": f.Name}
+	m, all := f.NewMirror(), fleetTarget(f)
+	m.Cluster.Labels, all.Spec.ClusterSelector.MatchLabels = own, own
+	second := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: f.Name + "-2", Labels: own}, Spec: *m.Cluster.Spec.DeepCopy()}
+	f.Hub.Create(m.Kubeconfig, m.Credentials, m.Cluster, m.Git, all)
+	f.Hub.WaitUntil(all, func() bool { return all.Status.ReadyClusters == 1 })
+
+	// The API server answers 500 when it cannot call a webhook, and the port of the health checks speaks no TLS.
+	webhook := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: f.Name}, Webhooks: []admissionv1.ValidatingWebhook{{
+		Name: "down.example.com", SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+		ClientConfig:      admissionv1.WebhookClientConfig{URL: new("https://" + strings.TrimPrefix(f.Operator.HealthURL, "http://"))},
+		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"kubernetes.io/metadata.name": f.Name}},
+		Rules: []admissionv1.RuleWithOperations{{
+			Operations: []admissionv1.OperationType{admissionv1.Create},
+			Rule:       admissionv1.Rule{APIGroups: []string{"tideway.dev"}, APIVersions: []string{"*"}, Resources: []string{"gittargets"}},
+		}},
+	}}}
+	f.Hub.Create(webhook)
+	fleet.Eventually(t, func() error {
+		if err := f.Hub.Client.Create(t.Context(), m.Target.DeepCopy(), client.DryRunAll); !apierrors.IsInternalError(err) {
+			return errors.Join(errors.New("the webhook is not in force yet"), err)
+		}
+		return nil
+	})
+
+	f.Hub.Create(second)
+	require.Contains(t, f.Hub.WaitFor(all, "Ready", "False/ReconciliationFailed"), second.Name)
+	require.EqualValues(t, 2, all.Status.Clusters)
+	f.Hub.WaitFor(all, "Complete", "False")
+	fleet.Eventually(t, func() error {
+		if f.Hub.Run("get", "events", "-n", f.Name, "-o", "name", "--field-selector=type=Warning,reason=ReconciliationFailed") == "" {
+			return errors.New("there is no Event yet")
+		}
+		return nil
+	})
+
+	f.Hub.Delete(webhook)
+	f.Hub.WaitUntil(all, func() bool { return all.Status.ReadyClusters == 2 })
+	f.Hub.WaitForReady(all)
 }

@@ -31,18 +31,24 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 			return index.Requests(ctx, r.Reader, &v1alpha1.ClusterPolicyList{}, index.Everything)
 		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		WithOptions(reconcile.Options()).
-		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r)))
+		Complete(reconcile.NewLoop(mgr, r))
 }
 
 // Reconcile implements reconcile.Reconciler.
-func (r *Reconciler) Reconcile(ctx context.Context, object *v1alpha1.ClusterPolicy) error {
+func (r *Reconciler) Reconcile(ctx context.Context, object *v1alpha1.ClusterPolicy) (reconcile.Result, error) {
 	var providers v1alpha1.ClusterProviderList
 	if err := r.Reader.List(ctx, &providers, client.UnsafeDisableDeepCopy); err != nil {
-		return fmt.Errorf("list the ClusterProviders: %w", err)
+		return reconcile.StoreStatus, fmt.Errorf("list the ClusterProviders: %w", err)
 	}
+	setStatus(object, providers.Items)
+	return reconcile.StoreStatus, nil
+}
+
+// setStatus counts the clusters that a policy applies to, and reports a selector that does not parse.
+func setStatus(object *v1alpha1.ClusterPolicy, providers []v1alpha1.ClusterProvider) {
 	object.Status.Clusters = 0
-	for i := range providers.Items {
-		if policy.Applies(object, &providers.Items[i]) {
+	for i := range providers {
+		if policy.Applies(object, &providers[i]) {
 			object.Status.Clusters++
 		}
 	}
@@ -54,7 +60,6 @@ func (r *Reconciler) Reconcile(ctx context.Context, object *v1alpha1.ClusterPoli
 	default:
 		status.Ready(object, "applies to "+phrase.Count(int(object.Status.Clusters), "cluster"))
 	}
-	return nil
 }
 
 // Forget implements reconcile.Reconciler. Nothing runs for a policy.

@@ -16,16 +16,16 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// clusterMirror is what a FleetTarget wants for one cluster.
+// clusterMirror holds the objects that a FleetTarget wants for one cluster.
 type clusterMirror struct {
 	cluster string
-	// objects are its GitTarget, followed by its rules.
+	// objects are the GitTarget, followed by its rules.
 	objects []client.Object
-	// denied says why something was left out.
+	// denied says why an object is missing from objects, or could not be written.
 	denied *problem.Problem
 }
 
-// mirrorsOf returns a member for each selected cluster that admits the tenant, sorted.
+// mirrorsOf returns the objects for each selected cluster that admits the tenant, sorted by cluster.
 func mirrorsOf(fleet *v1alpha1.FleetTarget, providers []v1alpha1.ClusterProvider, tenant policy.Tenant, policies []v1alpha1.ClusterPolicy) (mirrors []clusterMirror) {
 	for i := range providers {
 		if provider := &providers[i]; policy.SelectsCluster(fleet.Spec.ClusterSelector, provider) {
@@ -60,7 +60,8 @@ func mirrorOf(fleet *v1alpha1.FleetTarget, cluster string, access policy.Access)
 		}
 	}
 
-	m, ref := clusterMirror{cluster: cluster, objects: []client.Object{target}}, v1alpha1.GitTargetReference{Name: v1alpha1.ObjectName(name)}
+	m := clusterMirror{cluster: cluster, objects: []client.Object{target}}
+	ref := v1alpha1.GitTargetReference{Name: v1alpha1.ObjectName(name)}
 	if len(spec.Rules) > 0 {
 		m.objects = append(m.objects, &v1alpha1.WatchRule{
 			ObjectMeta: metadataOf(fleet, fleet.Namespace, name), Spec: v1alpha1.WatchRuleSpec{TargetRef: ref, Rules: spec.Rules},
@@ -77,18 +78,20 @@ func mirrorOf(fleet *v1alpha1.FleetTarget, cluster string, access policy.Access)
 			},
 		})
 	default:
-		// By hand, only a cluster admin could create the ClusterWatchRule. allowedNamespaces does not stand in for that.
+		// Only a cluster admin may create a ClusterWatchRule, so making one for a tenant takes an explicit grant.
 		m.denied = problem.New(v1alpha1.ClusterScopeNotGrantedReason,
 			"spec.clusterRules need a grant with clusterScoped for namespace %s: add one to the ClusterProvider or to a ClusterPolicy", fleet.Namespace)
 	}
 	return m
 }
 
-// metadataOf gives no owner: a restored FleetTarget has another UID, and a ClusterWatchRule cannot have a namespaced one.
+// metadataOf ties an object to its FleetTarget by a label. An owner reference would not do: a FleetTarget that is
+// restored from a backup has another UID, and a cluster-scoped ClusterWatchRule cannot have a namespaced owner.
 func metadataOf(fleet *v1alpha1.FleetTarget, namespace, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{v1alpha1.FleetTargetLabel: fleet.Name}}
 }
 
+// shortened makes a name fit the limit for objects, and keeps it unique with a hash.
 func shortened(name string) string {
 	if len(name) <= validation.DNS1123SubdomainMaxLength {
 		return name

@@ -1,4 +1,4 @@
-// Package fleettarget keeps a GitTarget and its rules for each cluster of a FleetTarget.
+// Package fleettarget creates and updates a GitTarget and its rules for each cluster that a FleetTarget selects.
 // They are ordinary objects under the same policy as any other, so a FleetTarget grants nothing by itself.
 package fleettarget
 
@@ -43,13 +43,13 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		})
 	}
 	all := in(func(client.Object) string { return "" })
-	// An object that no FleetTarget keeps may still have, or give up, a name that one of them needs.
-	keeper := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
-		if name, kept := index.KeeperOf(object); kept {
+	parent := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
+		if name, managed := index.KeeperOf(object); managed {
 			return index.Named(ctx, name)
 		}
 		return nil
 	})
+	// The deletion of any target or rule may free a name that a FleetTarget needs.
 	gone := builder.WithPredicates(predicate.Funcs{
 		CreateFunc: func(event.CreateEvent) bool { return false }, UpdateFunc: func(event.UpdateEvent) bool { return false },
 	})
@@ -60,9 +60,10 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		Watches(&v1alpha1.ClusterPolicy{}, all, changed).
 		Watches(&corev1.Namespace{}, in(client.Object.GetName), changed)
 	for _, kind := range []client.Object{&v1alpha1.GitTarget{}, &v1alpha1.WatchRule{}, &v1alpha1.ClusterWatchRule{}} {
-		b = b.Watches(kind, keeper).Watches(kind, in(client.Object.GetNamespace), gone)
+		b = b.Watches(kind, parent).Watches(kind, in(client.Object.GetNamespace), gone)
 	}
-	loop := reconcile.NewLoop(mgr, reconcile.Legacy(r))
+	// The targets and rules have no owner reference, so the garbage collector does not delete them with the FleetTarget.
+	loop := reconcile.NewLoop(mgr, r)
 	return b.WithOptions(reconcile.Options()).Complete(ctrlreconcile.Func(func(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 		if apierrors.IsNotFound(r.Client.Get(ctx, request.NamespacedName, &v1alpha1.FleetTarget{})) {
 			return ctrl.Result{}, r.prune(ctx, request.NamespacedName, nil)
@@ -71,32 +72,34 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	}))
 }
 
-// Forget implements reconcile.Reconciler.
+// Forget implements reconcile.Reconciler. Nothing runs for a FleetTarget itself.
 func (r *Reconciler) Forget(client.ObjectKey) {}
 
 // Reconcile implements reconcile.Reconciler.
-func (r *Reconciler) Reconcile(ctx context.Context, fleet *v1alpha1.FleetTarget) error {
-	// A slip in the selector must not look as if every cluster had left.
+func (r *Reconciler) Reconcile(ctx context.Context, fleet *v1alpha1.FleetTarget) (reconcile.Result, error) {
+	// A selector that does not parse matches nothing. Stop here, or a typo would delete the targets of every cluster.
 	if invalid := problem.From(policy.ValidateClusterSelector(fleet.Spec.ClusterSelector), v1alpha1.InvalidSelectorReason); invalid != nil {
 		status.Stalled(fleet, invalid)
 		status.False(fleet, v1alpha1.CompleteCondition, invalid)
-		return nil
+		return reconcile.StoreStatus, nil
 	}
 	var providers v1alpha1.ClusterProviderList
 	if err := r.Client.List(ctx, &providers, client.UnsafeDisableDeepCopy); err != nil {
-		return fmt.Errorf("list the ClusterProviders: %w", err)
+		return reconcile.StoreStatus, fmt.Errorf("list the ClusterProviders: %w", err)
 	}
 	tenant, policies, err := policy.LookupTenant(ctx, r.Client, fleet.Namespace)
 	if err != nil {
-		return err
+		return reconcile.StoreStatus, err
 	}
-	name, mirrors := client.ObjectKeyFromObject(fleet), mirrorsOf(fleet, providers.Items, tenant, policies)
+	name := client.ObjectKeyFromObject(fleet)
+	mirrors := mirrorsOf(fleet, providers.Items, tenant, policies)
 	var errs []error
 	for i := range mirrors {
 		errs = append(errs, r.ensure(ctx, name, &mirrors[i]))
 	}
+	errs = append(errs, r.prune(ctx, name, mirrors))
 	setStatus(fleet, mirrors)
-	return errors.Join(append(errs, r.prune(ctx, name, mirrors))...)
+	return reconcile.StoreStatus, errors.Join(errs...)
 }
 
 type objectID struct {
@@ -106,7 +109,7 @@ type objectID struct {
 
 func idOf(object client.Object) objectID { return objectID{reflect.TypeOf(object), object.GetName()} }
 
-// prune deletes what a FleetTarget has kept and no member wants. The files stay.
+// prune deletes the targets and rules of a FleetTarget that are not among mirrors. Their files in Git stay.
 func (r *Reconciler) prune(ctx context.Context, fleet client.ObjectKey, mirrors []clusterMirror) error {
 	wanted := sets.New[objectID]()
 	for _, m := range mirrors {
@@ -125,29 +128,34 @@ func (r *Reconciler) prune(ctx context.Context, fleet client.ObjectKey, mirrors 
 			})
 		}
 		if err != nil {
-			return fmt.Errorf("delete what the FleetTarget no longer wants: %w", err)
+			return fmt.Errorf("delete the targets and rules of clusters that are no longer selected: %w", err)
 		}
 	}
 	return nil
 }
 
-// ensure creates or updates a member's objects, and replaces them by what is stored. It takes over nobody else's.
+// ensure creates or updates the target and the rules of one cluster, and puts the stored objects into m.
+// It never takes over an object that the FleetTarget does not manage.
 func (r *Reconciler) ensure(ctx context.Context, fleet client.ObjectKey, m *clusterMirror) error {
 	for i, want := range m.objects {
 		stored := reflect.New(reflect.TypeOf(want).Elem()).Interface().(client.Object)
 		err := r.Client.Get(ctx, client.ObjectKeyFromObject(want), stored)
-		switch keeper, _ := index.KeeperOf(stored); {
+		switch parent, _ := index.KeeperOf(stored); {
 		case apierrors.IsNotFound(err):
-			stored, err = want, r.Client.Create(ctx, want)
+			stored = want
+			err = r.Client.Create(ctx, want)
 		case err != nil:
-		case keeper != fleet:
-			m.denied = problem.New(v1alpha1.NameTakenReason, "%s %s is not this FleetTarget's: delete it, or name the FleetTarget otherwise",
+			return fmt.Errorf("get the target and rules of cluster %s: %w", m.cluster, err)
+		case parent != fleet:
+			m.denied = problem.New(v1alpha1.NameTakenReason, "%s %s exists and does not belong to this FleetTarget: delete it, or rename the FleetTarget",
 				reflect.TypeOf(want).Elem().Name(), want.GetName())
-			// Its rules must not act on someone else's target.
+			// Leave out the remaining rules, which would otherwise act on someone else's target.
 			m.objects = m.objects[:i]
 			return nil
 		default:
-			if before := stored.DeepCopyObject(); !equality.Semantic.DeepEqual(before, copySpec(stored, want)) {
+			before := stored.DeepCopyObject()
+			copySpec(stored, want)
+			if !equality.Semantic.DeepEqual(before, stored) {
 				err = r.Client.Update(ctx, stored)
 			}
 		}
@@ -159,15 +167,15 @@ func (r *Reconciler) ensure(ctx context.Context, fleet client.ObjectKey, m *clus
 			// The cache is behind, and wakes the FleetTarget when it has caught up.
 			return nil
 		case err != nil:
-			return fmt.Errorf("keep the objects of cluster %s: %w", m.cluster, err)
+			return fmt.Errorf("write the target and rules of cluster %s: %w", m.cluster, err)
 		}
 		m.objects[i] = stored
 	}
 	return nil
 }
 
-// copySpec gives a stored object the spec that is wanted. Other annotations, such as an approval to prune, stay.
-func copySpec(stored, want client.Object) client.Object {
+// copySpec gives a stored object the spec and the annotations of want. Other annotations, such as an approval to prune, stay.
+func copySpec(stored, want client.Object) {
 	switch want := want.(type) {
 	case *v1alpha1.GitTarget:
 		stored.(*v1alpha1.GitTarget).Spec = want.Spec
@@ -182,5 +190,4 @@ func copySpec(stored, want client.Object) client.Object {
 		maps.Copy(annotations, want.GetAnnotations())
 		stored.SetAnnotations(annotations)
 	}
-	return stored
 }

@@ -15,7 +15,7 @@ import (
 
 const maxIncompleteListed = 20
 
-// mirrorState is how one cluster's mirror does, from good to bad.
+// mirrorState is the state of one cluster's target and rules, ordered from best to worst.
 type mirrorState int
 
 const (
@@ -26,53 +26,60 @@ const (
 	stalled
 )
 
-// state returns the worst of a member's objects, and its cause.
-func (m clusterMirror) state() (mirrorState, *problem.Problem) {
+// state returns the worst state among a cluster's target and rules, and its cause.
+func (m clusterMirror) state() (worst mirrorState, cause *problem.Problem) {
 	if m.denied != nil {
 		return stalled, m.denied
 	}
-	worst, cause := complete, (*problem.Problem)(nil)
-	for _, o := range m.objects {
-		object, h := o.(status.Object), complete
-		var p *problem.Problem
-		switch {
-		case object.GetCommonStatus().ObservedGeneration != object.GetGeneration() || !conditions.Has(object, meta.ReadyCondition):
-			h, p = progressing, problem.New(meta.ProgressingReason, "starting")
-		case conditions.IsStalled(object):
-			h, p = stalled, status.Cause(object, meta.ReadyCondition)
-		case conditions.IsFalse(object, meta.ReadyCondition):
-			h, p = failing, status.Cause(object, meta.ReadyCondition)
-		case !conditions.IsReady(object):
-			h, p = progressing, status.Cause(object, meta.ReadyCondition)
-		case conditions.IsFalse(object, v1alpha1.CompleteCondition):
-			h, p = incomplete, status.Cause(object, v1alpha1.CompleteCondition)
-		}
-		if h > worst {
-			worst, cause = h, p
+	for _, object := range m.objects {
+		if state, p := stateOf(object.(status.Object)); state > worst {
+			worst, cause = state, p
 		}
 	}
 	return worst, cause
 }
 
+func stateOf(object status.Object) (mirrorState, *problem.Problem) {
+	switch {
+	case object.GetCommonStatus().ObservedGeneration != object.GetGeneration() || !conditions.Has(object, meta.ReadyCondition):
+		return progressing, problem.New(meta.ProgressingReason, "starting")
+	case conditions.IsStalled(object):
+		return stalled, status.Cause(object, meta.ReadyCondition)
+	case conditions.IsFalse(object, meta.ReadyCondition):
+		return failing, status.Cause(object, meta.ReadyCondition)
+	case !conditions.IsReady(object):
+		return progressing, status.Cause(object, meta.ReadyCondition)
+	case conditions.IsFalse(object, v1alpha1.CompleteCondition):
+		return incomplete, status.Cause(object, v1alpha1.CompleteCondition)
+	default:
+		return complete, nil
+	}
+}
+
+// setStatus counts the clusters, and takes Ready and Complete from the worst of them.
 func setStatus(fleet *v1alpha1.FleetTarget, mirrors []clusterMirror) {
 	s := &fleet.Status
 	*s = v1alpha1.FleetTargetStatus{CommonStatus: s.CommonStatus, Clusters: clamp.Int32(len(mirrors))}
-	worst, cause, objects := complete, (*problem.Problem)(nil), 0
+	var (
+		worst   mirrorState
+		cause   *problem.Problem
+		objects int
+	)
 	for _, m := range mirrors {
-		h, p := m.state()
+		state, p := m.state()
 		if len(m.objects) > 0 {
 			objects += int(m.objects[0].(*v1alpha1.GitTarget).Status.Objects)
 		}
-		if h <= incomplete {
+		if state <= incomplete {
 			s.ReadyClusters++
 		}
-		if h == complete {
+		if state == complete {
 			s.CompleteClusters++
 		} else if len(s.Incomplete) < maxIncompleteListed {
 			s.Incomplete = append(s.Incomplete, v1alpha1.ClusterProblem{Cluster: m.cluster, Reason: p.Reason, Message: phrase.Line(p.Message)})
 		}
-		if h > worst {
-			worst, cause = h, problem.New(p.Reason, "cluster %s: %s", m.cluster, p.Message)
+		if state > worst {
+			worst, cause = state, problem.New(p.Reason, "cluster %s: %s", m.cluster, p.Message)
 		}
 	}
 	s.Objects = clamp.Int32(objects)

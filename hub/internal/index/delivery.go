@@ -12,7 +12,7 @@ import (
 
 const (
 	sourceRef   = "sourceRef"
-	parentLabel = "keptBy"
+	parentLabel = "parentLabel"
 )
 
 func setupDelivery(ctx context.Context, indexer client.FieldIndexer) error {
@@ -23,23 +23,23 @@ func setupDelivery(ctx context.Context, indexer client.FieldIndexer) error {
 		add[client.Object](ctx, indexer, &v1alpha1.ModuleRelease{}, parentLabel, parentsOf),
 		add[client.Object](ctx, indexer, &v1alpha1.BundleRelease{}, parentLabel, parentsOf),
 		add[client.Object](ctx, indexer, &v1alpha1.Blueprint{}, parentLabel, parentsOf),
-		// Those with a selector are found by the empty name.
+		// A Blueprint with a cluster selector names no cluster, so it is indexed under the empty name.
 		add(ctx, indexer, &v1alpha1.Blueprint{}, clusterProvider, func(b *v1alpha1.Blueprint) []string { return []string{b.GetClusterName()} }),
 		add(ctx, indexer, &v1alpha1.ModuleRelease{}, clusterProvider, func(r *v1alpha1.ModuleRelease) []string { return []string{r.GetClusterName()} }),
 		add(ctx, indexer, &v1alpha1.Release{}, clusterProvider, func(r *v1alpha1.Release) []string { return []string{r.GetClusterName()} }),
 	)
 }
 
-func parentsOf(child client.Object) (keepers []string) {
+func parentsOf(child client.Object) (parents []string) {
 	for _, label := range []string{v1alpha1.BundleLabel, v1alpha1.DeclaredByLabel, v1alpha1.BlueprintLabel} {
 		if name := child.GetLabels()[label]; name != "" {
-			keepers = append(keepers, path.Join(label, child.GetNamespace(), name))
+			parents = append(parents, path.Join(label, child.GetNamespace(), name))
 		}
 	}
-	return keepers
+	return parents
 }
 
-// ChildrenOf selects the releases or Blueprints whose label names a parent beside them.
+// ChildrenOf selects the releases or Blueprints in a parent's namespace whose label names that parent.
 func ChildrenOf(label string, parent client.Object) client.ListOption {
 	return client.MatchingFields{parentLabel: path.Join(label, parent.GetNamespace(), parent.GetName())}
 }

@@ -1,4 +1,5 @@
-// Package index finds the objects that depend on another one, without going through all of them.
+// Package index holds the field indexes of the hub's cache. They find the objects that refer to a given object
+// without a scan of the whole kind.
 package index
 
 import (
@@ -83,19 +84,20 @@ func add[T client.Object](ctx context.Context, indexer client.FieldIndexer, kind
 }
 
 func fleetTargetKeys[T client.Object](object T) []string {
-	if keeper, ok := KeeperOf(object); ok {
-		return []string{keeper.String()}
+	if parent, ok := KeeperOf(object); ok {
+		return []string{parent.String()}
 	}
 	return nil
 }
 
-// KeeperOf returns the FleetTarget that keeps a GitTarget or a rule. An object cannot claim one of another namespace.
+// KeeperOf returns the FleetTarget that manages a GitTarget or a rule, according to the object's label.
+// That FleetTarget is always in the target's namespace, so a label cannot point into another tenant's.
 func KeeperOf(object client.Object) (client.ObjectKey, bool) {
-	keeper := client.ObjectKey{Namespace: object.GetNamespace(), Name: object.GetLabels()[v1alpha1.FleetTargetLabel]}
+	parent := client.ObjectKey{Namespace: object.GetNamespace(), Name: object.GetLabels()[v1alpha1.FleetTargetLabel]}
 	if rule, ok := object.(*v1alpha1.ClusterWatchRule); ok {
-		keeper.Namespace = TargetOf(rule).Namespace
+		parent.Namespace = TargetOf(rule).Namespace
 	}
-	return keeper, keeper.Name != ""
+	return parent, parent.Name != ""
 }
 
 // KeptBy selects the GitTargets or rules of a FleetTarget.
@@ -112,7 +114,7 @@ func WithAuditRoute(route string) client.ListOption { return client.MatchingFiel
 // Everything selects every object.
 var Everything = client.InNamespace("")
 
-// folders returns the target's folder and those above it, each with the branch.
+// folders returns the index keys of a target's folder and of each folder above it, as "branch:folder".
 func folders(target *v1alpha1.GitTarget) []string {
 	keys := policy.Ancestors(policy.Folder(target))
 	for i, folder := range keys {
@@ -150,7 +152,7 @@ func WithTarget(name client.ObjectKey) client.ListOption {
 	return client.MatchingFields{gitTarget: name.String()}
 }
 
-// Overlapping returns the other targets whose folder overlaps with this one's on a branch of the same name,
+// Overlapping returns the other targets whose folder contains the given target's, or lies in it, on a branch of the same name,
 // in any repository. They are the cache's own copies, and must not be changed.
 func Overlapping(ctx context.Context, reader client.Reader, target *v1alpha1.GitTarget) ([]*v1alpha1.GitTarget, error) {
 	var found []*v1alpha1.GitTarget
@@ -188,7 +190,7 @@ func Requests(ctx context.Context, reader client.Reader, list client.ObjectList,
 	return requests
 }
 
-// Named returns the request for one object.
+// Named returns the request for one object, in the form that wake.Signal.Source takes.
 func Named(_ context.Context, name client.ObjectKey) []reconcile.Request {
 	return []reconcile.Request{{NamespacedName: name}}
 }

@@ -10,6 +10,7 @@ import (
 
 // Set sets a condition. Its transition time moves only when its status does.
 func Set(object Object, conditionType string, status metav1.ConditionStatus, reason, message string) {
+	// conditions.Set also moves the time when only the reason or the message changes, so put the time back.
 	before := conditions.Get(object, conditionType)
 	conditions.Set(object, &metav1.Condition{Type: conditionType, Status: status, Reason: reason, Message: message})
 	if before == nil || before.Status != status {

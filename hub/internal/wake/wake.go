@@ -17,7 +17,7 @@ type Signal[K comparable] struct {
 	listeners []workqueue.TypedInterface[K]
 }
 
-// Notify never blocks. Notices for one key merge until they are read.
+// Notify wakes the listeners for a key, and never blocks. Several notices for one key count as one until it is read.
 func (s *Signal[K]) Notify(key K) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -26,7 +26,7 @@ func (s *Signal[K]) Notify(key K) {
 	}
 }
 
-// Source returns a source for a controller, which reconciles what affected returns for each notice.
+// Source adds a listener, and returns it as a source for a controller. affected maps each key to the objects to reconcile.
 func (s *Signal[K]) Source(affected func(context.Context, K) []reconcile.Request) source.Source {
 	keys := workqueue.NewTyped[K]()
 	s.mu.Lock()
@@ -47,13 +47,13 @@ func (s *Signal[K]) Source(affected func(context.Context, K) []reconcile.Request
 	})
 }
 
-// Alarms notify a Signal later, at most once for each key. The zero value has none set.
+// Alarms notify a Signal at a later time. Each key has at most one alarm. The zero value is ready to use.
 type Alarms[K comparable] struct {
 	mu     sync.Mutex
 	timers map[K]*time.Timer
 }
 
-// Set replaces a key's alarm. One for the past is none.
+// Set replaces a key's alarm. A time in the past, such as the zero time, only cancels the earlier alarm.
 func (a *Alarms[K]) Set(signal *Signal[K], key K, when time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
