@@ -8,7 +8,8 @@ import (
 // BlueprintKind is the kind of a Blueprint.
 const BlueprintKind = "Blueprint"
 
-// The labels of all that a Blueprint makes on a spoke, directly or through Flux. The first is also on the Blueprints that one keeps for its clusters.
+// These labels are on every object that a Blueprint creates on a spoke, directly or through Flux. BlueprintLabel is also
+// on the per-cluster Blueprints that a fleet Blueprint creates.
 const (
 	BlueprintLabel          = "tideway.dev/blueprint"
 	BlueprintNamespaceLabel = "tideway.dev/blueprint-namespace"
@@ -19,7 +20,7 @@ const (
 // +kubebuilder:validation:XValidation:rule="has(self.clusterProviderRef) == has(oldSelf.clusterProviderRef)",message="a Blueprint cannot change between clusterProviderRef and clusterSelector"
 // +kubebuilder:validation:XValidation:rule="has(self.__namespace__) == has(oldSelf.__namespace__)",message="namespace is immutable"
 type BlueprintSpec struct {
-	// ClusterProviderRef names the one cluster.
+	// ClusterProviderRef names the cluster of a Blueprint that has no cluster selector.
 	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name",message="clusterProviderRef is immutable"
 	// +optional
 	ClusterProviderRef *ClusterProviderReference `json:"clusterProviderRef,omitempty"`
@@ -28,13 +29,15 @@ type BlueprintSpec struct {
 	// +optional
 	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
 
-	// MaxConcurrent is how many of those may change at a time: a number, or a percentage that is rounded up. Omitted: 10%.
+	// MaxConcurrent is how many of the selected clusters may change at a time: a number, or a percentage that is rounded up.
+	// Omitted: 10%.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self > 0 : self.matches('^([1-9][0-9]?|100)%$')",message="maxConcurrent must be a number from 1, or from 1% to 100%"
 	// +optional
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
 
-	// Namespace on the spoke holds Flux's objects. Omitted: the Blueprint's own. Another one needs the provider's identity.
+	// Namespace is the namespace on the spoke that holds Flux's objects. Omitted: the namespace of the Blueprint. Any other
+	// namespace can only be used with the provider's own identity.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="namespace is immutable"
 	// +optional
 	Namespace NamespaceName `json:"namespace,omitempty"`
@@ -43,7 +46,7 @@ type BlueprintSpec struct {
 	// +optional
 	ServiceAccountName ObjectName `json:"serviceAccountName,omitempty"`
 
-	// WaitForNodes have to be Ready before the first install.
+	// WaitForNodes names the nodes that have to be Ready before the first install.
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=set
 	// +optional
@@ -63,7 +66,8 @@ type BlueprintSpec struct {
 	// +listMapKey=name
 	Kustomizations []Layer `json:"kustomizations"`
 
-	// ConfigMaps has the data of each, by its name. In the values, ${cluster.name} and ${cluster.labels.KEY} stand for those of the ClusterProvider.
+	// ConfigMaps maps the name of each ConfigMap to its data. In the values, ${cluster.name} and ${cluster.labels.KEY} stand
+	// for the name and the labels of the ClusterProvider.
 	// +kubebuilder:validation:MaxProperties=32
 	// +optional
 	ConfigMaps map[string]map[string]string `json:"configMaps,omitempty"`
@@ -75,22 +79,22 @@ type BlueprintSpec struct {
 	// +optional
 	Secrets []PlacedSecret `json:"secrets,omitempty"`
 
-	// ApprovedUpgrade lets an upgrade prune, if it has the value in status.upgrade.approval.
+	// ApprovedUpgrade lets an upgrade prune. Set it to the value of status.upgrade.approval.
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	ApprovedUpgrade string `json:"approvedUpgrade,omitempty"`
 
-	// Interval is how often the Secrets and the layers' health are looked at, while all is Ready.
+	// Interval is how often the hub checks the Secrets and the health of the layers while the Blueprint is Ready.
 	// +kubebuilder:default="1m"
 	// +optional
 	Interval Period `json:"interval,omitempty"`
 
-	// DeletionPolicy is Delete to take the platform down with the Blueprint.
+	// DeletionPolicy says whether deleting the Blueprint takes the platform down (Delete) or leaves it running (Orphan).
 	// +kubebuilder:default=Orphan
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
-	// Suspend stops every write of the hub to the spoke. Flux goes on.
+	// Suspend stops all of the hub's writes to the spoke for this Blueprint. Flux keeps reconciling the layers.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }
@@ -118,11 +122,12 @@ type BlueprintSource struct {
 	// +kubebuilder:validation:MaxLength=512
 	URL string `json:"url"`
 
-	// Ref is as in Flux. Omitted: the branch master, or the tag latest.
+	// Ref picks a revision, as it does in Flux. Omitted: the branch master, or the tag latest.
 	// +optional
 	Ref SourceRef `json:"ref,omitzero"`
 
-	// SecretRef names credentials beside the Blueprint, with the keys that Flux takes.
+	// SecretRef names a Secret in the Blueprint's namespace that holds the source's credentials, under the keys that Flux
+	// reads.
 	// +optional
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
 
@@ -130,12 +135,12 @@ type BlueprintSource struct {
 	// +optional
 	Insecure bool `json:"insecure,omitempty"`
 
-	// Interval is how often Flux fetches it.
+	// Interval is how often Flux fetches the source.
 	// +kubebuilder:default="1m"
 	// +optional
 	Interval Period `json:"interval,omitempty"`
 
-	// Labels go on Flux's object.
+	// Labels are set on the GitRepository or the OCIRepository.
 	// +kubebuilder:validation:MaxProperties=32
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
@@ -169,7 +174,7 @@ type SourceRef struct {
 	Digest string `json:"digest,omitempty"`
 }
 
-// Layer becomes a Kustomization of Flux.
+// Layer is one part of a platform. It becomes a Flux Kustomization on the spoke.
 // +kubebuilder:validation:XValidation:rule="!has(self.destroyOnly) || !self.destroyOnly || !has(self.destroy) || self.destroy",message="a destroyOnly layer cannot have destroy: false"
 type Layer struct {
 	Name LayerName `json:"name"`
@@ -177,17 +182,18 @@ type Layer struct {
 	// Source is the name of one of the sources.
 	Source LayerName `json:"source"`
 
-	// Path is its folder there. Omitted: the root.
+	// Path is the layer's folder in the source. Omitted: the root.
 	// +optional
 	Path SourcePath `json:"path,omitempty"`
 
-	// DependsOn are layers that come up before it, and go down after it.
+	// DependsOn names the layers that are installed before this layer, and deleted after it.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=set
 	// +optional
 	DependsOn []LayerName `json:"dependsOn,omitempty"`
 
-	// Substitutions are Flux's variables. In the values, ${cluster.name} and ${cluster.labels.KEY} stand for those of the ClusterProvider.
+	// Substitutions are the variables that Flux substitutes after the build. In the values, ${cluster.name} and
+	// ${cluster.labels.KEY} stand for the name and the labels of the ClusterProvider.
 	// +kubebuilder:validation:MaxProperties=100
 	// +optional
 	Substitutions map[string]string `json:"substitutions,omitempty"`
@@ -198,7 +204,7 @@ type Layer struct {
 	// +optional
 	SubstituteFrom []SubstituteReference `json:"substituteFrom,omitempty"`
 
-	// Components are those of kustomize, relative to Path.
+	// Components are paths of kustomize components, relative to Path.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=atomic
 	// +optional
@@ -210,16 +216,16 @@ type Layer struct {
 	// +optional
 	Patches []LayerPatch `json:"patches,omitempty"`
 
-	// TargetNamespace is set on all its objects.
+	// TargetNamespace is set on all of the layer's objects.
 	// +optional
 	TargetNamespace NamespaceName `json:"targetNamespace,omitempty"`
 
-	// Labels go on the Kustomization.
+	// Labels are set on the Kustomization.
 	// +kubebuilder:validation:MaxProperties=32
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
 
-	// Timeout is how long its objects may take to become ready, or to go. Flux takes at least 30s.
+	// Timeout is how long the layer's objects may take to become ready, or to be deleted. Flux treats less than 30s as 30s.
 	// +kubebuilder:default="5m"
 	// +optional
 	Timeout Period `json:"timeout,omitempty"`
@@ -229,26 +235,27 @@ type Layer struct {
 	// +optional
 	Interval Period `json:"interval,omitempty"`
 
-	// Wait has it count as Ready only once its objects are.
+	// Wait makes the layer Ready only once its objects are ready.
 	// +kubebuilder:default=true
 	// +optional
 	Wait *bool `json:"wait,omitempty"`
 
-	// Force has Flux replace an object whose immutable field changes.
+	// Force lets Flux replace an object whose immutable field has changed.
 	// +optional
 	Force bool `json:"force,omitempty"`
 
-	// Destroy is false to leave it, and all that it depends on, when the Blueprint is deleted.
+	// Destroy can be set to false to keep the layer, and every layer that it depends on, when the Blueprint is deleted.
 	// +kubebuilder:default=true
 	// +optional
 	Destroy *bool `json:"destroy,omitempty"`
 
-	// DestroyOnly applies it only when the Blueprint is deleted, before anything goes.
+	// DestroyOnly makes the layer a deletion hook: it is applied only when the Blueprint is deleted, before any layer is
+	// removed.
 	// +optional
 	DestroyOnly bool `json:"destroyOnly,omitempty"`
 }
 
-// SubstituteReference names a ConfigMap or a Secret beside the Kustomization.
+// SubstituteReference names a ConfigMap or a Secret in the Kustomization's namespace on the spoke.
 type SubstituteReference struct {
 	// +kubebuilder:validation:Enum=ConfigMap;Secret
 	Kind string     `json:"kind"`
@@ -257,7 +264,7 @@ type SubstituteReference struct {
 	Optional bool `json:"optional,omitempty"`
 }
 
-// LayerPatch is a patch of kustomize.
+// LayerPatch is a kustomize patch.
 type LayerPatch struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=32768
@@ -277,9 +284,9 @@ type PatchTarget struct {
 	LabelSelector      string `json:"labelSelector,omitempty"`
 }
 
-// PlacedSecret is a copy of a Secret beside the Blueprint.
+// PlacedSecret copies a Secret from the Blueprint's namespace to the spoke.
 type PlacedSecret struct {
-	// Name of the copies.
+	// Name is the name of the copies on the spoke.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	Name string `json:"name"`
@@ -288,7 +295,8 @@ type PlacedSecret struct {
 	// +optional
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
 
-	// Namespaces on the spoke get a copy as soon as they exist. Omitted: the Blueprint's.
+	// Namespaces are the namespaces on the spoke that get a copy, each as soon as it exists. Omitted: the Blueprint's
+	// namespace on the spoke.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=set
 	// +optional
@@ -314,7 +322,7 @@ type Blueprint struct {
 	Status BlueprintStatus `json:"status,omitempty"`
 }
 
-// GetClusterName returns the name of its ClusterProvider. It is empty for one with a selector.
+// GetClusterName returns the name of the Blueprint's ClusterProvider. It is empty for a Blueprint with a cluster selector.
 func (in *Blueprint) GetClusterName() string {
 	if in.Spec.ClusterProviderRef == nil {
 		return ""

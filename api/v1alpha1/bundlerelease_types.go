@@ -25,11 +25,12 @@ type BundleReleaseSpec struct {
 	// +optional
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
 
-	// ServiceAccountName is that of the modules that name none.
+	// ServiceAccountName is the default for the modules that name no ServiceAccount.
 	// +optional
 	ServiceAccountName ObjectName `json:"serviceAccountName,omitempty"`
 
-	// DeletionPolicy is Orphan to leave the objects of every module behind, whatever its own says.
+	// DeletionPolicy can be set to Orphan to leave the objects of every module on the clusters, whatever the module's own
+	// deletionPolicy says.
 	// +kubebuilder:default=Delete
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
@@ -39,10 +40,10 @@ type BundleReleaseSpec struct {
 	Suspend bool `json:"suspend,omitempty"`
 }
 
-// BundleModule is a ModuleReleaseSpec less the cluster. In the strings of its values, ${cluster.name} and
-// ${cluster.labels.KEY} stand for those of the ClusterProvider.
+// BundleModule is a ModuleReleaseSpec without the cluster. In the strings of its values, ${cluster.name} and
+// ${cluster.labels.KEY} stand for the name and the labels of the ClusterProvider.
 type BundleModule struct {
-	// Name is what the module gets as its name, and what dependsOn refers to.
+	// Name is passed to the module as its instance name. The dependsOn of other modules refers to it.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Name string `json:"name"`
@@ -59,7 +60,7 @@ type BundleModule struct {
 	Overrides []ValuesOverride `json:"overrides,omitempty"`
 }
 
-// ValuesOverride is values for some clusters.
+// ValuesOverride holds values for some of the clusters.
 type ValuesOverride struct {
 	// ClusterSelector selects ClusterProviders by their labels.
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
@@ -68,41 +69,41 @@ type ValuesOverride struct {
 	Values apiextensionsv1.JSON `json:"values"`
 }
 
-// BundleReleaseStatus sums up the ModuleReleases.
+// BundleReleaseStatus summarizes the bundle's ModuleReleases.
 type BundleReleaseStatus struct {
 	CommonStatus  `json:",inline"`
 	RolloutStatus `json:",inline"`
 
-	// Modules has the version that each module is being rolled out in.
+	// Modules lists the version of each module that is being rolled out.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=atomic
 	// +optional
 	Modules []ResolvedModule `json:"modules,omitempty"`
 }
 
-// RolloutStatus sums up the clusters of a selector.
+// RolloutStatus summarizes the clusters that a cluster selector selects.
 type RolloutStatus struct {
 	// Clusters is the number of clusters that are selected.
 	// +kubebuilder:default=0
 	// +optional
 	Clusters int32 `json:"clusters"`
 
-	// UpdatedClusters is the number of those that the rollout has reached.
+	// UpdatedClusters is the number of selected clusters that the rollout has reached.
 	// +kubebuilder:default=0
 	// +optional
 	UpdatedClusters int32 `json:"updatedClusters"`
 
-	// ReadyClusters is the number of those that are Ready too.
+	// ReadyClusters is the number of updated clusters that are Ready.
 	// +kubebuilder:default=0
 	// +optional
 	ReadyClusters int32 `json:"readyClusters"`
 
-	// FailedClusters is the number of clusters that fail, or cannot be started.
+	// FailedClusters is the number of clusters on which the rollout has failed or cannot start.
 	// +kubebuilder:default=0
 	// +optional
 	FailedClusters int32 `json:"failedClusters"`
 
-	// Failed lists the first 20 of them, with the cause.
+	// Failed lists the first 20 failed clusters, with the cause.
 	// +kubebuilder:validation:MaxItems=20
 	// +listType=atomic
 	// +optional
@@ -112,14 +113,14 @@ type RolloutStatus struct {
 	// +optional
 	OrphanedClusters int32 `json:"orphanedClusters,omitempty"`
 
-	// Orphaned names up to 1,000 clusters that are no longer selected, and keep what they were given.
+	// Orphaned names up to 1,000 clusters that are no longer selected. They keep what was delivered to them.
 	// +kubebuilder:validation:MaxItems=1000
 	// +listType=atomic
 	// +optional
 	Orphaned []string `json:"orphaned,omitempty"`
 }
 
-// ResolvedModule is the version that a module's reference has led to.
+// ResolvedModule is the version that a module's reference has resolved to.
 type ResolvedModule struct {
 	Name string `json:"name"`
 	// +optional
@@ -127,7 +128,7 @@ type ResolvedModule struct {
 	Digest  string `json:"digest"`
 }
 
-// BundleRelease keeps a ModuleRelease for each of its modules on every cluster that it selects.
+// BundleRelease creates a ModuleRelease for each of its modules on every cluster that it selects.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=tideway
 // +kubebuilder:subresource:status

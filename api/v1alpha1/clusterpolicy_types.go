@@ -7,26 +7,26 @@ type ClusterPolicySpec struct {
 	// ClusterSelector selects ClusterProviders by their labels. {} selects them all.
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
 
-	// Grants are added to those of each selected provider.
+	// Grants are added to the grants of each selected ClusterProvider.
 	// +kubebuilder:validation:MaxItems=256
 	// +listType=atomic
 	// +optional
 	Grants []Grant `json:"grants,omitempty"`
 
-	// Delivery is added to that of each selected provider.
+	// Delivery is added to spec.delivery of each selected ClusterProvider.
 	// +optional
 	Delivery Delivery `json:"delivery,omitzero"`
 
-	// Suspend withdraws the grants and the delivery.
+	// Suspend withdraws the policy's grants and its delivery permissions.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }
 
-// ClusterPolicyStatus says how far a policy reaches.
+// ClusterPolicyStatus says how many clusters a policy applies to.
 type ClusterPolicyStatus struct {
 	CommonStatus `json:",inline"`
 
-	// Clusters is the number of ClusterProviders that it applies to.
+	// Clusters is the number of ClusterProviders that the policy applies to.
 	// +kubebuilder:default=0
 	// +optional
 	Clusters int32 `json:"clusters"`

@@ -42,12 +42,13 @@ type ClusterProviderSpec struct {
 	// +optional
 	AllowedNamespaces *NamespaceMatcher `json:"allowedNamespaces,omitempty"`
 
-	// AllowSourceNamespaceOverride lets every allowed namespace watch any namespace of the cluster,
-	// not only the one named like itself. On a shared cluster, use grants instead.
+	// AllowSourceNamespaceOverride lets every allowed hub namespace watch any namespace of the cluster, and not only the
+	// namespace with the same name. On a shared cluster, use grants instead.
 	// +optional
 	AllowSourceNamespaceOverride bool `json:"allowSourceNamespaceOverride,omitempty"`
 
-	// Grants each let some hub namespaces watch some namespaces of the cluster. A grant admits by itself.
+	// Grants each let some hub namespaces watch some namespaces of the cluster. A namespace that holds a grant need not be in
+	// allowedNamespaces.
 	// +kubebuilder:validation:MaxItems=256
 	// +listType=atomic
 	// +optional
@@ -113,7 +114,7 @@ type Attribution struct {
 	EmailKey string `json:"emailKey,omitempty"`
 }
 
-// AuditRoute returns the route that speaks for the cluster while attribution is enabled.
+// AuditRoute returns the route on which the cluster's audit events arrive while attribution is enabled.
 func (in *ClusterProvider) AuditRoute() string {
 	return cmp.Or(in.Spec.Attribution.AuditRoute, in.Name)
 }
@@ -145,7 +146,7 @@ type Grant struct {
 	// Namespaces are the hub namespaces that hold the grant.
 	Namespaces NamespaceMatcher `json:"namespaces"`
 
-	// SourceNamespaces are the namespaces of the cluster that they may watch. Omitted: none.
+	// SourceNamespaces are the namespaces of the cluster that the holders may watch. Omitted: none.
 	// +optional
 	SourceNamespaces NamespaceMatcher `json:"sourceNamespaces,omitzero"`
 
@@ -157,11 +158,11 @@ type Grant struct {
 	// +optional
 	MatchLabelKeys []string `json:"matchLabelKeys,omitempty"`
 
-	// Secrets includes sensitive types.
+	// Secrets lets the holders watch Secrets and other sensitive types.
 	// +optional
 	Secrets bool `json:"secrets,omitempty"`
 
-	// ClusterScoped includes cluster-scoped types.
+	// ClusterScoped lets the holders watch cluster-scoped types.
 	// +optional
 	ClusterScoped bool `json:"clusterScoped,omitempty"`
 }
@@ -179,11 +180,11 @@ type ClusterProviderStatus struct {
 	// +optional
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
 
-	// CredentialExpiresAt is when the token or the certificate for the cluster ends, where that is known.
+	// CredentialExpiresAt is when the hub's token or certificate for the cluster expires, if the credential says so.
 	// +optional
 	CredentialExpiresAt *metav1.Time `json:"credentialExpiresAt,omitempty"`
 
-	// Nodes counts the cluster's nodes, where they may be listed.
+	// Nodes counts the cluster's nodes, if the hub may list them.
 	// +optional
 	Nodes *NodeCount `json:"nodes,omitempty"`
 
@@ -197,7 +198,8 @@ type ClusterProviderStatus struct {
 	// +optional
 	PolicyCount int32 `json:"policyCount,omitempty"`
 
-	// Shard is the one that runs the cluster. It follows the label tideway.dev/shard once the last has let go.
+	// Shard is the shard that runs the cluster. After a change of the label tideway.dev/shard, it changes once the old shard
+	// has handed the cluster over.
 	// +optional
 	Shard string `json:"shard,omitempty"`
 }

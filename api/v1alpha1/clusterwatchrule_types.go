@@ -7,13 +7,13 @@ type ClusterWatchRuleSpec struct {
 	// TargetRef names a GitTarget.
 	TargetRef NamespacedGitTargetReference `json:"targetRef"`
 
-	// Rules are ORed.
+	// Rules select the objects. An object is mirrored if any of them selects it.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic
 	Rules []ClusterResourceRule `json:"rules"`
 
-	// Suspend stops mirroring what only this rule selects. Its files stay.
+	// Suspend stops mirroring the objects that no other rule selects. Their files stay.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }

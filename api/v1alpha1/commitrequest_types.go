@@ -10,7 +10,7 @@ import (
 // CommitRequest, and of the ValidatingAdmissionPolicy and its binding, which accept no other name than the creator's.
 const RequesterAdmissionName = "tideway-commit-requests"
 
-// CommitRequestSpec says whose window is closed, when, and with which message.
+// CommitRequestSpec says which target's commit window to close, when, and with which commit message.
 // +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a CommitRequest is immutable: create another"
 type CommitRequestSpec struct {
 	// TargetRef names a GitTarget in the same namespace.
@@ -33,7 +33,7 @@ type CommitRequestSpec struct {
 	RequestedBy string `json:"requestedBy,omitempty"`
 }
 
-// CommitRequestStatus says what has come of a request.
+// CommitRequestStatus reports the outcome of a request.
 type CommitRequestStatus struct {
 	CommonStatus `json:",inline"`
 
@@ -41,11 +41,11 @@ type CommitRequestStatus struct {
 	// +optional
 	CreatedRevision string `json:"createdRevision,omitempty"`
 
-	// Branch is that of the target.
+	// Branch is the target's branch.
 	// +optional
 	Branch string `json:"branch,omitempty"`
 
-	// SHA is the commit, once the remote has it.
+	// SHA is the id of the commit. It is set once the Git host has accepted the commit.
 	// +optional
 	SHA string `json:"sha,omitempty"`
 }

@@ -7,9 +7,9 @@ import (
 
 // Annotations through which a person confirms a risky step.
 const (
-	// AcceptClusterIDAnnotation on a ClusterProvider names the id of the cluster that replaces the recorded one.
+	// AcceptClusterIDAnnotation on a ClusterProvider accepts a rebuilt cluster. Its value is the id of the new cluster.
 	AcceptClusterIDAnnotation = "tideway.dev/accept-cluster-id"
-	// ApprovePruneAnnotation on a GitTarget releases held deletes. The PruneHeld condition names its value.
+	// ApprovePruneAnnotation on a GitTarget approves the held deletes. The PruneHeld condition gives the value to set.
 	ApprovePruneAnnotation = "tideway.dev/approve-prune"
 )
 
@@ -17,9 +17,10 @@ const (
 const (
 	// ShardLabel on a ClusterProvider names the shard that runs it and its targets.
 	ShardLabel = "tideway.dev/shard"
-	// DiscoveredByLabel is on the ClusterProviders that the hub has created, and says from which sort of object.
+	// DiscoveredByLabel is on the ClusterProviders that the hub has created. It names the source of discovery, such as Cluster
+	// API.
 	DiscoveredByLabel = "tideway.dev/discovered-by"
-	// FleetTargetLabel is on what a FleetTarget keeps, and holds its name.
+	// FleetTargetLabel is on the targets and rules that a FleetTarget creates, and holds the FleetTarget's name.
 	FleetTargetLabel = "tideway.dev/fleet-target"
 )
 
@@ -34,7 +35,7 @@ const Wildcard = "*"
 // +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 type NamespaceName string
 
-// ObjectName is the name of an object that another one refers to.
+// ObjectName is the name of a Kubernetes object in a reference.
 // +kubebuilder:validation:MaxLength=253
 // +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 type ObjectName string

@@ -1,6 +1,6 @@
 package v1alpha1
 
-// Condition types, beside kstatus' Ready, Reconciling and Stalled.
+// The condition types, in addition to Ready, Reconciling and Stalled, which kstatus defines.
 const (
 	// ValidatedCondition says that a ClusterProvider or a GitTarget may be acted on.
 	ValidatedCondition = "Validated"
@@ -28,13 +28,14 @@ const (
 	// WritableCondition says that the Git host lets a GitProvider's credentials push. An outage does not change it.
 	WritableCondition = "Writable"
 
-	// ClusterProviderReadyCondition repeats Ready of a GitTarget's ClusterProvider.
+	// ClusterProviderReadyCondition copies the Ready condition of a GitTarget's ClusterProvider.
 	ClusterProviderReadyCondition = "ClusterProviderReady"
-	// GitProviderReadyCondition repeats Ready of a GitTarget's GitProvider.
+	// GitProviderReadyCondition copies the Ready condition of a GitTarget's GitProvider.
 	GitProviderReadyCondition = "GitProviderReady"
-	// SourceClusterReachableCondition repeats Reachable of a GitTarget's ClusterProvider.
+	// SourceClusterReachableCondition copies the Reachable condition of a GitTarget's ClusterProvider.
 	SourceClusterReachableCondition = "SourceClusterReachable"
-	// GitPathAcceptedCondition says that all of the target's folder can be read, and written where it has to be.
+	// GitPathAcceptedCondition says that the hub can read the whole of the target's folder, and write every file that it has
+	// to.
 	GitPathAcceptedCondition = "GitPathAccepted"
 	// RenderMatchesLiveCondition says that no change is refused because kustomize would render something else.
 	RenderMatchesLiveCondition = "RenderMatchesLive"
@@ -49,7 +50,7 @@ const (
 	// CompleteCondition says that everything selected is in Git.
 	CompleteCondition = "Complete"
 
-	// GitTargetReadyCondition repeats Ready of a rule's GitTarget.
+	// GitTargetReadyCondition copies the Ready condition of a rule's GitTarget.
 	GitTargetReadyCondition = "GitTargetReady"
 	// ResourcesResolvedCondition says that the cluster serves every type that a rule names.
 	ResourcesResolvedCondition = "ResourcesResolved"
@@ -57,7 +58,7 @@ const (
 	SourceNamespaceAuthorizedCondition = "SourceNamespaceAuthorized"
 )
 
-// DriftedCondition says whether the objects of a release differ from it. It does not affect Ready.
+// DriftedCondition says whether a release's objects on the cluster differ from what was applied. It does not affect Ready.
 const DriftedCondition = "Drifted"
 
 // Reasons of a ClusterProvider's conditions.
@@ -230,5 +231,5 @@ const (
 	UnpinnedReason       = "Unpinned"
 )
 
-// KeyGeneratedReason is that of the warning Event about a new age identity.
+// KeyGeneratedReason is the reason of the warning Event that announces a generated age identity.
 const KeyGeneratedReason = "KeyGenerated"

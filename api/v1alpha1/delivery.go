@@ -14,23 +14,25 @@ const (
 	BundleReleaseKind = "BundleRelease"
 )
 
-// What delivery leaves on the hub's objects.
+// The finalizer, labels and annotations that delivery sets on objects of the hub.
 const (
 	// DeliveryFinalizer holds an object until what it has delivered is deleted or orphaned.
 	DeliveryFinalizer = "tideway.dev/delivery"
-	// BundleLabel is on the ModuleReleases of a BundleRelease, and holds its name.
+	// BundleLabel is on the ModuleReleases of a BundleRelease, and holds the BundleRelease's name.
 	BundleLabel = "tideway.dev/bundle-release"
-	// DeclaredByLabel is on what a Release declares, and holds its name.
+	// DeclaredByLabel is on the ModuleReleases and BundleReleases that a Release declares, and holds the Release's name.
 	DeclaredByLabel = "tideway.dev/declared-by"
-	// RetiredAnnotation is "true" on a release that its parent no longer wants. Others in its namespace may take over its objects.
+	// RetiredAnnotation is "true" on a release that its parent no longer wants. Other releases in the namespace may take over
+	// its objects.
 	RetiredAnnotation = "tideway.dev/retired"
 )
 
-// What delivery leaves on a spoke.
+// The labels and annotations that delivery sets on objects of a spoke.
 const (
 	// ReleaseAnnotation on an object names the release that it belongs to, as kind/namespace/name.
 	ReleaseAnnotation = "tideway.dev/release"
-	// AppliedAnnotation on an object of a Blueprint is a digest of what was last applied, less the values of a Secret.
+	// AppliedAnnotation on an object of a Blueprint is a digest of what was last applied. The digest leaves out a Secret's
+	// values.
 	AppliedAnnotation = "tideway.dev/applied"
 	// InventoryLabel is on the ConfigMaps in InventoryNamespace that list the objects of a release.
 	InventoryLabel     = "tideway.dev/inventory"
@@ -44,8 +46,8 @@ type Delivery struct {
 	// +optional
 	AllowedNamespaces *NamespaceMatcher `json:"allowedNamespaces,omitempty"`
 
-	// ProviderIdentityNamespaces are those of them whose releases may name no ServiceAccount, and so write with the
-	// provider's own rights. Omitted: none.
+	// ProviderIdentityNamespaces are the allowed namespaces whose releases may omit the ServiceAccount, and then write with
+	// the provider's own rights. Omitted: none.
 	// +optional
 	ProviderIdentityNamespaces *NamespaceMatcher `json:"providerIdentityNamespaces,omitempty"`
 
@@ -60,7 +62,7 @@ type Delivery struct {
 // +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be at least 1s"
 type Period string
 
-// Duration returns zero for none.
+// Duration converts the period. It returns zero for an empty period.
 func (p Period) Duration() time.Duration {
 	d, _ := time.ParseDuration(string(p))
 	return d
@@ -76,7 +78,7 @@ const (
 	DeletionPolicyOrphan DeletionPolicy = "Orphan"
 )
 
-// DriftPolicy says what happens when the objects of a release no longer match it.
+// DriftPolicy says what happens when someone changes a release's objects on the cluster.
 // +kubebuilder:validation:Enum=Warn;Correct
 type DriftPolicy string
 
@@ -88,11 +90,11 @@ const (
 
 // ReleaseSettings say how a module is released, wherever it comes from.
 type ReleaseSettings struct {
-	// ReleaseName is what the module gets as its name. Omitted: the name of the release.
+	// ReleaseName is passed to the module as its instance name. Omitted: the name of the release.
 	// +optional
 	ReleaseName ObjectName `json:"releaseName,omitempty"`
 
-	// TargetNamespace is what the module gets as its namespace. Omitted: the namespace of the release.
+	// TargetNamespace is passed to the module as its namespace. Omitted: the namespace of the release.
 	// +optional
 	TargetNamespace NamespaceName `json:"targetNamespace,omitempty"`
 
@@ -116,12 +118,12 @@ type ReleaseSettings struct {
 	// +optional
 	Prune *bool `json:"prune,omitempty"`
 
-	// Wait has each step of the module become ready before the next.
+	// Wait makes the objects of each step of the module become ready before the next step is applied.
 	// +kubebuilder:default=true
 	// +optional
 	Wait *bool `json:"wait,omitempty"`
 
-	// Timeout is how long the objects may take to become ready, or to go.
+	// Timeout is how long the objects may take to become ready, or to be deleted.
 	// +kubebuilder:default="5m"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -130,7 +132,7 @@ type ReleaseSettings struct {
 	// +optional
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
-	// Interval is how often the version, the values, drift and health are looked at.
+	// Interval is how often the hub checks for a new version, new values, drift and health.
 	// +kubebuilder:default="5m"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -160,7 +162,7 @@ type ReleaseSettings struct {
 	Suspend bool `json:"suspend,omitempty"`
 }
 
-// ValuesReference names a key of a ConfigMap or a Secret beside the release.
+// ValuesReference names a key of a ConfigMap or a Secret in the release's namespace.
 type ValuesReference struct {
 	// +kubebuilder:validation:Enum=ConfigMap;Secret
 	Kind string `json:"kind"`
@@ -186,9 +188,9 @@ type ValuesReference struct {
 	Optional bool `json:"optional,omitempty"`
 }
 
-// ReleaseReference names a release in the same namespace or, in a BundleRelease, another of its modules.
+// ReleaseReference names a release in the same namespace or, in a BundleRelease, another module of the bundle.
 type ReleaseReference struct {
-	// Kind of the release. Omitted: that of the one that refers to it.
+	// Kind of the release. Omitted: the kind of the referring release.
 	// +kubebuilder:validation:Enum=ModuleRelease;Release
 	// +optional
 	Kind string `json:"kind,omitempty"`
@@ -205,37 +207,37 @@ type DeliveryStatus struct {
 	// +optional
 	LastAppliedVersion string `json:"lastAppliedVersion,omitempty"`
 
-	// LastAppliedDigest is its digest.
+	// LastAppliedDigest is the digest of that version or revision.
 	// +optional
 	LastAppliedDigest string `json:"lastAppliedDigest,omitempty"`
 
-	// Inventory sums up the list on the spoke.
+	// Inventory summarizes the list of the release's objects, which is stored on the spoke.
 	// +optional
 	Inventory *Inventory `json:"inventory,omitempty"`
 
-	// History has the last 10 attempts that differed, the newest first.
+	// History lists the last 10 attempts, newest first. An attempt that repeats the one before it is not listed again.
 	// +kubebuilder:validation:MaxItems=10
 	// +listType=atomic
 	// +optional
 	History []Attempt `json:"history,omitempty"`
 }
 
-// Inventory is the objects of a release.
+// Inventory summarizes the objects of a release.
 type Inventory struct {
-	// ConfigMap lists them all. It is on the spoke, in the namespace tideway-system.
+	// ConfigMap names the ConfigMap that lists all of the objects. It is on the spoke, in the namespace tideway-system.
 	ConfigMap string `json:"configMap"`
 
-	// Count is their number.
+	// Count is the number of objects.
 	Count int32 `json:"count"`
 
-	// Objects names the first 100, as kind/namespace/name.
+	// Objects names the first 100 objects, as kind/namespace/name.
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic
 	// +optional
 	Objects []string `json:"objects,omitempty"`
 }
 
-// Attempt is one try to bring a cluster to a version and its values.
+// Attempt is one attempt to apply a version of a module with its values.
 type Attempt struct {
 	Time    metav1.Time `json:"time"`
 	Version string      `json:"version"`
@@ -245,7 +247,7 @@ type Attempt struct {
 	// +optional
 	Fingerprint string `json:"fingerprint,omitempty"`
 
-	// Reason is Succeeded, or that of the failure.
+	// Reason is Succeeded, or the reason of the failure.
 	Reason string `json:"reason"`
 
 	// +optional

@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// FleetTargetSpec says what to mirror from each of some clusters.
+// FleetTargetSpec says what to mirror from each selected cluster.
 // +kubebuilder:validation:XValidation:rule="has(self.rules) || has(self.clusterRules)",message="set rules or clusterRules"
 type FleetTargetSpec struct {
 	// ClusterSelector selects ClusterProviders by their labels, among those that admit this namespace. {} selects them all.
@@ -11,7 +11,8 @@ type FleetTargetSpec struct {
 	// Template is the spec of each cluster's GitTarget.
 	Template GitTargetTemplate `json:"template"`
 
-	// Rules are the items of each cluster's WatchRule. Under a grant, an omitted sourceNamespace means all that it admits.
+	// Rules are the items of each cluster's WatchRule. If the namespace holds a grant, an omitted sourceNamespace means every
+	// namespace that the grant admits.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic
@@ -30,13 +31,13 @@ type FleetTargetSpec struct {
 	Suspend bool `json:"suspend,omitempty"`
 }
 
-// GitTargetTemplate is a GitTargetSpec less the cluster, with defaults that suit a record of the fleet.
+// GitTargetTemplate is a GitTargetSpec without the cluster, with defaults that suit a record of the fleet.
 type GitTargetTemplate struct {
 	// ProviderRef names the repository, through a GitProvider in this namespace.
 	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name",message="providerRef is immutable"
 	ProviderRef GitProviderReference `json:"providerRef"`
 
-	// Branch to write. A missing one is started from the default branch.
+	// Branch is the branch to write. If it does not exist, it is created from the default branch.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=200
 	// +kubebuilder:validation:XValidation:rule=`!self.matches(r'[[:cntrl:] ~^:?*\[\\]|\.\.|@\{|//|^[-/]|[./]$|(^|/)\.|\.lock(/|$)|^(@|HEAD)$|^refs/')`,message="branch must be a valid Git branch name, without refs/heads/"
@@ -54,8 +55,9 @@ type GitTargetTemplate struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="path is immutable"
 	Path string `json:"path"`
 
-	// AllowedSourceNamespaces are the namespaces of the cluster that rules may watch.
-	// Omitted: all that a grant admits or, without a grant, the FleetTarget's own. Declared: exhaustive, with no exception for a rule's own.
+	// AllowedSourceNamespaces are the namespaces of the cluster that rules may watch. Omitted: every namespace that a grant
+	// admits or, without a grant, the namespace named like the FleetTarget's. If it is set, it has to admit that namespace
+	// too.
 	// +optional
 	AllowedSourceNamespaces *NamespaceMatcher `json:"allowedSourceNamespaces,omitempty"`
 
@@ -90,7 +92,7 @@ type GitTargetTemplate struct {
 	IgnoreFields []IgnoredFields `json:"ignoreFields,omitempty"`
 }
 
-// FleetTargetStatus sums up the targets.
+// FleetTargetStatus summarizes the targets of all clusters.
 type FleetTargetStatus struct {
 	CommonStatus `json:",inline"`
 
@@ -99,12 +101,12 @@ type FleetTargetStatus struct {
 	// +optional
 	Clusters int32 `json:"clusters"`
 
-	// ReadyClusters is the number of those whose target and rules are Ready.
+	// ReadyClusters is the number of selected clusters whose target and rules are Ready.
 	// +kubebuilder:default=0
 	// +optional
 	ReadyClusters int32 `json:"readyClusters"`
 
-	// CompleteClusters is the number of those whose target is Complete too.
+	// CompleteClusters is the number of ready clusters whose target is also Complete.
 	// +kubebuilder:default=0
 	// +optional
 	CompleteClusters int32 `json:"completeClusters"`
@@ -128,7 +130,7 @@ type ClusterProblem struct {
 	Message string `json:"message"`
 }
 
-// FleetTarget keeps a GitTarget and its rules for every cluster that it selects.
+// FleetTarget creates a GitTarget and its rules for every cluster that it selects.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=tideway
 // +kubebuilder:subresource:status

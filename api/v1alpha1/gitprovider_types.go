@@ -15,7 +15,7 @@ type GitProviderSpec struct {
 	// +optional
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
 
-	// KnownHostsRef names the SSH host keys, for a Secret that has none.
+	// KnownHostsRef names the SSH host keys. They are used if the Secret has none.
 	// +optional
 	KnownHostsRef *KnownHostsReference `json:"knownHostsRef,omitempty"`
 
@@ -60,21 +60,22 @@ type KnownHostsReference struct {
 
 // PushSpec says when changes are committed and pushed.
 type PushSpec struct {
-	// CommitWindow is the silence after which a target's changes become one commit. 0s gives a commit per event.
+	// CommitWindow is how long a target has to be without changes before its changes become one commit. 0s gives one commit
+	// for each change.
 	// +kubebuilder:default="5s"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^(0|([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$`
 	// +optional
 	CommitWindow *metav1.Duration `json:"commitWindow,omitempty"`
 
-	// MaxDelay closes a window that never falls silent.
+	// MaxDelay is the longest that a commit window stays open while changes keep arriving.
 	// +kubebuilder:default="60s"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^(0|([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$`
 	// +optional
 	MaxDelay *metav1.Duration `json:"maxDelay,omitempty"`
 
-	// MaxPerMinute limits the pushes to the repository. Among the providers that push there, the lowest value wins.
+	// MaxPerMinute limits the pushes to the repository. If several GitProviders push there, the lowest value applies.
 	// +kubebuilder:default=6
 	// +kubebuilder:validation:Minimum=1
 	// +optional
@@ -120,7 +121,7 @@ type Committer struct {
 	Email string `json:"email,omitempty"`
 }
 
-// MessageTemplates holds a Go template for each sort of commit.
+// MessageTemplates holds a Go template for each type of commit.
 type MessageTemplates struct {
 	// EventTemplate describes one change, under a commit window of 0s.
 	// +kubebuilder:validation:MaxLength=4096
@@ -142,8 +143,8 @@ type MessageTemplates struct {
 type GitProviderStatus struct {
 	CommonStatus `json:",inline"`
 
-	// EverWritable is true once the host has let this provider push. From then on, a target that has pushed
-	// keeps its folder even while the credentials are refused.
+	// EverWritable is true once the Git host has let this provider push. From then on, a target that has pushed keeps its
+	// claim to its folder even while the credentials are refused.
 	// +optional
 	EverWritable bool `json:"everWritable,omitempty"`
 

@@ -41,7 +41,7 @@ type GitTargetSpec struct {
 	// +optional
 	ClusterProviderRef ClusterProviderReference `json:"clusterProviderRef,omitzero"`
 
-	// Branch to write. A missing one is started from the default branch.
+	// Branch is the branch to write. If it does not exist, it is created from the default branch.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=200
 	// +kubebuilder:validation:XValidation:rule=`!self.matches(r'[[:cntrl:] ~^:?*\[\\]|\.\.|@\{|//|^[-/]|[./]$|(^|/)\.|\.lock(/|$)|^(@|HEAD)$|^refs/')`,message="branch must be a valid Git branch name, without refs/heads/"
@@ -58,8 +58,8 @@ type GitTargetSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="path is immutable"
 	Path string `json:"path"`
 
-	// AllowedSourceNamespaces are the namespaces of the cluster that rules may watch.
-	// Omitted: each rule's own namespace only. Declared: exhaustive, with no exception for a rule's own.
+	// AllowedSourceNamespaces are the namespaces of the cluster that rules may watch. Omitted: only the namespace named like
+	// the rule's. If it is set, a rule may watch that namespace only if this field admits it.
 	// +optional
 	AllowedSourceNamespaces *NamespaceMatcher `json:"allowedSourceNamespaces,omitempty"`
 
@@ -105,7 +105,7 @@ type Placement struct {
 	// +optional
 	ByType map[string]PathTemplate `json:"byType,omitempty"`
 
-	// Default is for the other types.
+	// Default is the template for the types that byType does not list.
 	// +optional
 	Default PathTemplate `json:"default,omitempty"`
 }
@@ -168,7 +168,7 @@ type Age struct {
 	Recipients Recipients `json:"recipients,omitzero"`
 }
 
-// Recipients are the sum of the listed keys and those from the Secret.
+// Recipients are the listed public keys together with the keys from the Secret.
 type Recipients struct {
 	// PublicKeys are X25519 recipients, which start with age1.
 	// +kubebuilder:validation:MaxItems=64
@@ -224,24 +224,25 @@ type GitTargetStatus struct {
 	// +optional
 	LastDelay *metav1.Duration `json:"lastDelay,omitempty"`
 
-	// Skipped is the number of selected objects whose state is not in Git: sensitive ones without a key,
-	// and those whose last change the rules' operations leave out.
+	// Skipped is the number of selected objects whose state is not in Git: sensitive objects that have no encryption key, and
+	// objects whose last change is not among the rules' operations.
 	// +kubebuilder:default=0
 	// +optional
 	Skipped int32 `json:"skipped"`
 
-	// SkippedObjects names the first 20 of them.
+	// SkippedObjects names the first 20 skipped objects.
 	// +kubebuilder:validation:MaxItems=20
 	// +listType=atomic
 	// +optional
 	SkippedObjects []string `json:"skippedObjects,omitempty"`
 
-	// Diverged is the number of objects whose document someone has changed in Git, and that gitEdits keeps so.
+	// Diverged is the number of objects whose document differs from the cluster because someone has edited it in Git, and
+	// gitEdits is Keep.
 	// +kubebuilder:default=0
 	// +optional
 	Diverged int32 `json:"diverged"`
 
-	// DivergedObjects names the first 20 of them.
+	// DivergedObjects names the first 20 diverged objects.
 	// +kubebuilder:validation:MaxItems=20
 	// +listType=atomic
 	// +optional
@@ -270,17 +271,18 @@ type GitTargetStatus struct {
 	Retention *RetentionStatus `json:"retention,omitempty"`
 }
 
-// HeldDeletes are inferred deletes that wait for approval.
+// HeldDeletes describes the inferred deletes that wait for approval. A delete is inferred if the hub did not see it
+// happen, and only found the object missing from a list.
 type HeldDeletes struct {
-	// Documents is their number.
+	// Documents is the number of documents that would be deleted.
 	Documents int32 `json:"documents"`
-	// Objects names the first 20.
+	// Objects names the first 20 of their objects.
 	// +kubebuilder:validation:MaxItems=20
 	// +listType=atomic
 	Objects []string `json:"objects"`
-	// Cause says why they are held.
+	// Cause says why the deletes are held.
 	Cause string `json:"cause"`
-	// Approval is the value of the annotation tideway.dev/approve-prune that releases exactly these.
+	// Approval is the value of the annotation tideway.dev/approve-prune that approves exactly these deletes.
 	Approval string `json:"approval"`
 }
 
@@ -292,7 +294,7 @@ type RefusedObject struct {
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
-	// Reason is the kind of cause, as the conditions name it.
+	// Reason classifies the cause, with the same names as the reasons of conditions.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 	// Message gives the cause.
@@ -303,7 +305,7 @@ type RefusedObject struct {
 type RetentionStatus struct {
 	// Mode is the prune mode in force.
 	Mode PruneMode `json:"mode"`
-	// RetainedDocuments stay in Git although their object is gone or no longer selected.
+	// RetainedDocuments is the number of documents that stay in Git although their object is gone or no longer selected.
 	RetainedDocuments int32 `json:"retainedDocuments"`
 	// ObservedTime is when the mode or the count last changed.
 	ObservedTime metav1.Time `json:"observedTime"`

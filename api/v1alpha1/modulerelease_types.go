@@ -19,28 +19,30 @@ type ModuleReleaseSpec struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.path) || !has(self.insecure) || !self.insecure",message="insecure goes with url: for a path, the hub's --cue-registry decides"
 // +kubebuilder:validation:XValidation:rule="!has(self.url) || self.url.matches('^oci://[^/@ ]+/[a-z0-9._/-]+$')",message="url must be oci://host/repository; a tag goes in version, and credentials in secretRef"
 type ModuleReference struct {
-	// URL is that of an OCI repository, as oci://host/repository.
+	// URL locates an OCI repository, as oci://host/repository.
 	// +kubebuilder:validation:MaxLength=512
 	// +optional
 	URL string `json:"url,omitempty"`
 
-	// Path is that of a module in the hub's CUE registry, as example.com/shop or example.com/shop@v1.
+	// Path locates a module in the hub's CUE registry, as example.com/shop or example.com/shop@v1.
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:Pattern=`^[a-z0-9][a-z0-9._/-]*(@v[0-9]+)?$`
 	// +optional
 	Path string `json:"path,omitempty"`
 
-	// Version is a semantic version, a range of them, or a tag. Omitted: the digest, or else the highest release.
+	// Version is a semantic version, a range of versions, or a tag. Omitted: the module with the given digest or, without a
+	// digest, the highest release.
 	// +kubebuilder:validation:MaxLength=128
 	// +optional
 	Version string `json:"version,omitempty"`
 
-	// Digest is the one that the module must have.
+	// Digest is the digest that the module must have.
 	// +kubebuilder:validation:Pattern=`^sha256:[0-9a-f]{64}$`
 	// +optional
 	Digest string `json:"digest,omitempty"`
 
-	// SecretRef names the registry's credentials: .dockerconfigjson, or username and password; and perhaps ca.crt.
+	// SecretRef names a Secret with the registry's credentials, under .dockerconfigjson or under username and password. It may
+	// also hold ca.crt.
 	// +optional
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
 
@@ -81,7 +83,7 @@ func (in *ModuleRelease) GetCommonStatus() *CommonStatus { return &in.Status.Com
 // GetSettings returns the part of the spec that ModuleRelease and Release share.
 func (in *ModuleRelease) GetSettings() *ReleaseSettings { return &in.Spec.ReleaseSettings }
 
-// GetDeliveryStatus returns the part of the status that they share.
+// GetDeliveryStatus returns the part of the status that ModuleRelease and Release share.
 func (in *ModuleRelease) GetDeliveryStatus() *DeliveryStatus { return &in.Status }
 
 // GetClusterName returns the name of the ClusterProvider.

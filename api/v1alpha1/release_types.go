@@ -5,11 +5,12 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // ReleaseSpec says which folder of a Flux source is released.
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.clusterProviderRef) || has(self.clusterProviderRef) && self.clusterProviderRef.name == oldSelf.clusterProviderRef.name",message="clusterProviderRef is immutable once it is set"
 type ReleaseSpec struct {
-	// ClusterProviderRef names the cluster. A module needs it, and for a declared ModuleRelease it is the default.
+	// ClusterProviderRef names the cluster. It is required if the path holds a module, and is the default for the
+	// ModuleReleases that the path declares.
 	// +optional
 	ClusterProviderRef ClusterProviderReference `json:"clusterProviderRef,omitzero"`
 
-	// SourceRef names a source of Flux in this namespace.
+	// SourceRef names a Flux source in this namespace.
 	SourceRef SourceReference `json:"sourceRef"`
 
 	// Path is the folder in the source. Omitted: its root.
@@ -21,7 +22,7 @@ type ReleaseSpec struct {
 	ReleaseSettings `json:",inline"`
 }
 
-// SourceReference names a source of Flux.
+// SourceReference names a Flux source.
 type SourceReference struct {
 	// +kubebuilder:validation:Enum=source.toolkit.fluxcd.io/v1
 	// +optional
@@ -44,7 +45,7 @@ const (
 	ContentsDeclarations Contents = "Declarations"
 )
 
-// ReleaseStatus says what a Release has found, and made of it.
+// ReleaseStatus says what a Release has found at its path, and what it has delivered.
 type ReleaseStatus struct {
 	DeliveryStatus `json:",inline"`
 
@@ -52,14 +53,14 @@ type ReleaseStatus struct {
 	// +optional
 	Contents Contents `json:"contents,omitempty"`
 
-	// Children names what is declared, as kind/name.
+	// Children names the declared ModuleReleases and BundleReleases, as kind/name.
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic
 	// +optional
 	Children []string `json:"children,omitempty"`
 }
 
-// Release delivers what it finds in a source of Flux on the hub.
+// Release delivers a module, or a set of declared releases, from a Flux source on the hub.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=tideway,shortName=twr
 // +kubebuilder:subresource:status
@@ -93,7 +94,7 @@ func (in *Release) GetCommonStatus() *CommonStatus { return &in.Status.CommonSta
 // GetSettings returns the part of the spec that ModuleRelease and Release share.
 func (in *Release) GetSettings() *ReleaseSettings { return &in.Spec.ReleaseSettings }
 
-// GetDeliveryStatus returns the part of the status that they share.
+// GetDeliveryStatus returns the part of the status that ModuleRelease and Release share.
 func (in *Release) GetDeliveryStatus() *DeliveryStatus { return &in.Status.DeliveryStatus }
 
 // GetClusterName returns the name of the ClusterProvider, which may be empty.

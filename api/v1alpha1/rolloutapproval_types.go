@@ -8,16 +8,16 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 type RolloutApprovalSpec struct {
 	WavefrontRef WavefrontReference `json:"wavefrontRef"`
 
-	// Wave is the name of one of its waves.
+	// Wave names a wave of that Wavefront.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Wave string `json:"wave"`
 
-	// URL is that of the repository, in any of its spellings.
+	// URL is the repository's URL. Its HTTPS and SSH forms are equivalent.
 	// +kubebuilder:validation:MaxLength=2048
 	URL string `json:"url"`
 
-	// Commit is the whole hash.
+	// Commit is the full hash of the commit.
 	// +kubebuilder:validation:MaxLength=40
 	// +kubebuilder:validation:Pattern=`^[0-9a-f]{40}$`
 	Commit string `json:"commit"`
@@ -28,7 +28,7 @@ type WavefrontReference struct {
 	Name ObjectName `json:"name"`
 }
 
-// RolloutApproval lets a wave take a commit, once that has passed the wave before. It is a kind of its own, so that
+// RolloutApproval lets a wave take a commit once the commit has passed the wave before. It is a kind of its own, so that
 // an approver needs no right to change the Wavefront.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=tideway

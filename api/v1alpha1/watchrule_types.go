@@ -7,13 +7,14 @@ type WatchRuleSpec struct {
 	// TargetRef names a GitTarget in this namespace.
 	TargetRef GitTargetReference `json:"targetRef"`
 
-	// Rules are ORed. If policy denies one of them, none applies.
+	// Rules select the objects. An object is mirrored if any of them selects it. If policy denies one rule, none of them
+	// applies.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic
 	Rules []NamespacedResourceRule `json:"rules"`
 
-	// Suspend stops mirroring what only this rule selects. Its files stay.
+	// Suspend stops mirroring the objects that no other rule selects. Their files stay.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }
@@ -51,7 +52,7 @@ type ResourceRule struct {
 	// +optional
 	Operations []Operation `json:"operations,omitempty"`
 
-	// Selector narrows the objects by their labels. One that stops matching keeps its file.
+	// Selector narrows the objects by their labels. An object that stops matching keeps its file.
 	// +optional
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 
@@ -60,7 +61,7 @@ type ResourceRule struct {
 	IncludeGenerated bool `json:"includeGenerated,omitempty"`
 }
 
-// Operation is a sort of change, or "*" for all.
+// Operation is a type of change, or "*" for every type.
 // +kubebuilder:validation:Enum=CREATE;UPDATE;DELETE;"*"
 type Operation string
 
@@ -68,8 +69,8 @@ type Operation string
 type NamespacedResourceRule struct {
 	ResourceRule `json:",inline"`
 
-	// SourceNamespace is the namespace to watch on the cluster, or "*" for all that the target admits.
-	// Omitted: the one named like the rule's own.
+	// SourceNamespace is the namespace to watch on the cluster, or "*" for every namespace that the target admits. Omitted:
+	// the namespace named like the rule's.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$`
 	// +optional

@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// WavefrontPhase sums up a rollout.
+// WavefrontPhase summarizes a rollout.
 type WavefrontPhase string
 
 // The phases.
@@ -12,7 +12,8 @@ const (
 	PhaseBlocked   WavefrontPhase = "Blocked"
 )
 
-// WavefrontStatus says where each commit is, and what holds it up. Of all this, only the commits and the waves' soak in Refs are read again.
+// WavefrontStatus says where each commit is, and what holds it up. The hub reads back only the order of commits and the
+// soak of each wave, both in Refs. It computes the rest anew on each pass.
 type WavefrontStatus struct {
 	CommonStatus `json:",inline"`
 
@@ -30,37 +31,38 @@ type WavefrontStatus struct {
 	// +optional
 	Refs []RefStatus `json:"refs,omitempty"`
 
-	// Blocked has the first 100 things that stand still until someone acts, by wave, cluster and source.
+	// Blocked lists the first 100 problems that stop the rollout until someone acts, sorted by wave, cluster and source.
 	// +listType=atomic
 	// +optional
 	Blocked []Blockage `json:"blocked,omitempty"`
 
-	// Held has the first 100 sources that someone else has pinned or suspended.
+	// Held lists the first 100 sources that someone else has pinned or suspended.
 	// +listType=atomic
 	// +optional
 	Held []Hold `json:"held,omitempty"`
 
-	// Pinned has the first 100 of the Wavefront's own pins. Those that are not Settled come first.
+	// Pinned lists the first 100 of the Wavefront's own pins. Pins that are not Settled come first.
 	// +listType=atomic
 	// +optional
 	Pinned []Pin `json:"pinned,omitempty"`
 
-	// ShadowAdmitted has the first 100 pins that the mode Enforce would write now.
+	// ShadowAdmitted lists the first 100 pins that the Wavefront would write now if its mode were Enforce.
 	// +listType=atomic
 	// +optional
 	ShadowAdmitted []Pin `json:"shadowAdmitted,omitempty"`
 }
 
-// WavefrontCounts are for the whole fleet.
+// WavefrontCounts counts across the whole fleet.
 type WavefrontCounts struct {
-	// Clusters allow a Wavefront. Of those, Unassigned are in no wave.
+	// Clusters is the number of clusters that allow a Wavefront. Unassigned counts the clusters among them that are in no
+	// wave.
 	Clusters    int32 `json:"clusters"`
 	Unassigned  int32 `json:"unassigned"`
 	Unreachable int32 `json:"unreachable"`
-	// Nodes are Kustomizations. Of those, Gates have no pinned source.
+	// Nodes is the number of Kustomizations. Gates counts the Kustomizations among them whose source is not pinned.
 	Nodes int32 `json:"nodes"`
 	Gates int32 `json:"gates"`
-	// Pending sources are behind their wave.
+	// Pending is the number of sources whose pin is behind the commit of their wave.
 	Pending        int32 `json:"pending"`
 	Blocked        int32 `json:"blocked"`
 	Held           int32 `json:"held"`
@@ -82,13 +84,14 @@ type RefStatus struct {
 	URL string `json:"url"`
 	Ref string `json:"ref"`
 
-	// Tip is the commit that it was last seen at. Failure is set while it cannot be listed.
+	// Tip is the commit that the ref pointed to when it was last listed. Failure is set while the ref cannot be listed.
 	// +optional
 	Tip string `json:"tip,omitempty"`
 	// +optional
 	Failure string `json:"failure,omitempty"`
 
-	// Commits are the last 50, and those that a wave still needs, in the order in which they were first seen.
+	// Commits lists the ref's last 50 tips, and older tips that a wave still needs, in the order in which they were first
+	// seen.
 	// +listType=atomic
 	// +optional
 	Commits []SeenCommit `json:"commits,omitempty"`
@@ -98,44 +101,45 @@ type RefStatus struct {
 	Waves []RefWave `json:"waves,omitempty"`
 }
 
-// SeenCommit is one that has been the tip.
+// SeenCommit is a commit that has been the tip of a ref.
 type SeenCommit struct {
 	Commit    string           `json:"commit"`
 	FirstSeen metav1.MicroTime `json:"firstSeen"`
 
-	// Dropped is true if the ref has gone back to before it, and has not been at it since.
+	// Dropped is true if the ref has been reset to an earlier commit, and has not pointed to this commit since.
 	// +optional
 	Dropped bool `json:"dropped,omitempty"`
 }
 
-// RefWave is where one wave is with one ref.
+// RefWave is the progress of one wave with one ref.
 type RefWave struct {
 	Name string `json:"name"`
 
-	// Commit is the one that its sources are moved to.
+	// Commit is the commit that the wave's sources are being moved to.
 	// +optional
 	Commit string `json:"commit,omitempty"`
 
-	// SoakingSince is when all its clusters began to run that, healthy.
+	// SoakingSince is the time since which every cluster of the wave has run Commit and been healthy.
 	// +optional
 	SoakingSince *metav1.MicroTime `json:"soakingSince,omitempty"`
 
-	// Passed are the last 10 commits that have soaked here, the newest last.
+	// Passed lists the last 10 commits that have completed their soak in this wave, newest last.
 	// +listType=atomic
 	// +optional
 	Passed []string `json:"passed,omitempty"`
 
-	// AwaitingApproval is the newest commit that it is offered, while that has none.
+	// AwaitingApproval is the newest commit that the wave could take if it had a RolloutApproval.
 	// +optional
 	AwaitingApproval string `json:"awaitingApproval,omitempty"`
 
-	// Running has its clusters by the oldest commit that a Kustomization there has last applied.
+	// Running groups the wave's clusters by commit. A cluster counts for the oldest commit that any of its Kustomizations has
+	// last applied.
 	// +listType=atomic
 	// +optional
 	Running []CommitClusters `json:"running,omitempty"`
 }
 
-// CommitClusters are those that run one commit. A status names up to 5,000 in all.
+// CommitClusters lists the clusters that run one commit. A status names at most 5,000 clusters in all.
 type CommitClusters struct {
 	// +optional
 	Commit string `json:"commit,omitempty"`
@@ -145,7 +149,7 @@ type CommitClusters struct {
 	Clusters []string `json:"clusters,omitempty"`
 }
 
-// Blockage is something that stands still.
+// Blockage is a problem that stops a part of the rollout.
 type Blockage struct {
 	// +optional
 	Wave string `json:"wave,omitempty"`
@@ -155,7 +159,7 @@ type Blockage struct {
 	// +optional
 	Source string `json:"source,omitempty"`
 
-	// Via leads by dependsOn from a Kustomization of that source to the one that is the cause.
+	// Via is the chain of dependsOn from a Kustomization of Source to the Kustomization that causes the problem.
 	// +listType=atomic
 	// +optional
 	Via []string `json:"via,omitempty"`
@@ -165,7 +169,7 @@ type Blockage struct {
 	Fix     string `json:"fix"`
 }
 
-// Hold is a source that a Wavefront leaves alone.
+// Hold is a source that the Wavefront leaves alone, because someone else has pinned or suspended it.
 type Hold struct {
 	Cluster string `json:"cluster"`
 	Source  string `json:"source"`
@@ -177,19 +181,19 @@ type Hold struct {
 	Suspended bool `json:"suspended,omitempty"`
 }
 
-// PinState is how a pin stands to its wave.
+// PinState says how a pin relates to the commit of its wave.
 type PinState string
 
 // The states of a pin.
 const (
 	PinSettled PinState = "Settled"
-	// PinApplying has not been applied by all its Kustomizations, or one of them fails.
+	// PinApplying means that some Kustomization of the source has not applied the pin yet, or is failing.
 	PinApplying    PinState = "Applying"
 	PinPending     PinState = "Pending"
 	PinAheadOfWave PinState = "AheadOfWave"
 )
 
-// Pin is the commit of one source.
+// Pin is the commit to which one source is pinned.
 type Pin struct {
 	Cluster string `json:"cluster"`
 	Source  string `json:"source"`

@@ -5,15 +5,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// What a Wavefront reads and leaves on a GitRepository of Flux.
+// The label, field manager and annotations that a Wavefront reads or sets on a Flux GitRepository.
 const (
-	// PinnedLabel is "true" on one that a Wavefront may pin.
+	// PinnedLabel is "true" on a GitRepository that a Wavefront may pin.
 	PinnedLabel = "tideway.dev/pinned"
 	// PinManager is the field manager of every Wavefront's pins.
 	PinManager = "tideway-wavefront"
 	// WavefrontAnnotation names the Wavefront that has set the pin.
 	WavefrontAnnotation = "tideway.dev/wavefront"
-	// PreviousCommitAnnotation is the pin before this one, and PinnedAtAnnotation the time of this one, in RFC 3339.
+	// PreviousCommitAnnotation holds the commit of the previous pin, and PinnedAtAnnotation the time of the current pin, in
+	// RFC 3339.
 	PreviousCommitAnnotation = "tideway.dev/previous-commit"
 	PinnedAtAnnotation       = "tideway.dev/pinned-at"
 )
@@ -34,18 +35,19 @@ type UnpinPolicy string
 
 // The policies.
 const (
-	// UnpinPolicyUnpin goes on with the waves, and gives each pin back once it is at the tip.
+	// UnpinPolicyUnpin continues the waves, and removes each pin once it has reached the tip of its ref.
 	UnpinPolicyUnpin    UnpinPolicy = "Unpin"
 	UnpinPolicyUnpinNow UnpinPolicy = "UnpinNow"
 	UnpinPolicyOrphan   UnpinPolicy = "Orphan"
 )
 
-// WavefrontSpec says which of Flux's Kustomizations follow their commits in order, and in which waves of clusters.
+// WavefrontSpec says which Flux Kustomizations get new commits in order, and in which waves of clusters.
 type WavefrontSpec struct {
-	// KustomizationSelector selects them on each cluster that allows it. All that they depend on comes with them. {} selects them all.
+	// KustomizationSelector selects Kustomizations on each cluster that allows a Wavefront. The Kustomizations that they
+	// depend on are included. {} selects them all.
 	KustomizationSelector metav1.LabelSelector `json:"kustomizationSelector"`
 
-	// Mode is Shadow to report what would be admitted, and write nothing.
+	// Mode is Enforce to write pins, or Shadow to only report the pins that would be written.
 	// +kubebuilder:default=Shadow
 	// +optional
 	Mode WavefrontMode `json:"mode,omitempty"`
@@ -55,38 +57,39 @@ type WavefrontSpec struct {
 	// +optional
 	Poll Poll `json:"poll,omitzero"`
 
-	// Waves follow each other. A cluster belongs to the first that selects it. Omitted: each cluster goes at its own pace.
+	// Waves get a commit one after another. A cluster belongs to the first wave that selects it. Omitted: each cluster goes at
+	// its own pace.
 	// +kubebuilder:validation:MaxItems=10
 	// +listType=map
 	// +listMapKey=name
 	// +optional
 	Waves []Wave `json:"waves,omitempty"`
 
-	// DeletionPolicy says how the pins are given back.
+	// DeletionPolicy says how the pins are removed when the Wavefront is deleted.
 	// +kubebuilder:default=Unpin
 	// +optional
 	DeletionPolicy UnpinPolicy `json:"deletionPolicy,omitempty"`
 
-	// Suspend freezes the pins. The status is still kept.
+	// Suspend freezes the pins. The status is still updated.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }
 
-// Poll is the listing of refs.
+// Poll says how the hub lists the refs of repositories to find new commits.
 type Poll struct {
 	// Interval is how often each repository is listed.
 	// +kubebuilder:default="1m"
 	// +optional
 	Interval Period `json:"interval,omitempty"`
 
-	// PerHostConcurrency bounds the listings that one host serves at a time.
+	// PerHostConcurrency limits how many repositories of one Git host are listed at a time.
 	// +kubebuilder:default=4
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=64
 	// +optional
 	PerHostConcurrency int32 `json:"perHostConcurrency,omitempty"`
 
-	// Credentials are chosen by the longest prefix. A repository without any is listed anonymously.
+	// Credentials are chosen by the longest matching URL prefix. A repository that matches none is listed anonymously.
 	// +kubebuilder:validation:MaxItems=64
 	// +listType=map
 	// +listMapKey=urlPrefix
@@ -97,15 +100,15 @@ type Poll struct {
 // PollCredentials are for the repositories at or under a URL.
 // +kubebuilder:validation:XValidation:rule="self.urlPrefix.matches('^(https?://|ssh://([^/@: ]+@)?)[^/@ ]+(/[^ ]*)?$')",message="urlPrefix must be https://, http:// or ssh:// with a host; a password goes in secretRef"
 type PollCredentials struct {
-	// URLPrefix is a host, and perhaps whole segments of a path.
+	// URLPrefix is the URL of a host, optionally followed by whole segments of a path.
 	// +kubebuilder:validation:MaxLength=512
 	URLPrefix string `json:"urlPrefix"`
 
-	// SecretRef names a Secret in the hub's own namespace, with the keys of a GitProvider's.
+	// SecretRef names a Secret in the hub's own namespace, with the same keys as a GitProvider's Secret.
 	SecretRef SecretReference `json:"secretRef"`
 }
 
-// Wave is clusters that get a commit together.
+// Wave is a group of clusters that get a commit together.
 type Wave struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
@@ -114,30 +117,34 @@ type Wave struct {
 	// ClusterSelector selects ClusterProviders by their labels. {} selects them all.
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
 
-	// Soak is how long all its clusters have to run a commit, healthy, before the next wave is offered that. Omitted: no time.
+	// Soak is how long every cluster of the wave has to run a commit and be healthy before the next wave may take that commit.
+	// Omitted: no wait.
 	// +optional
 	Soak Period `json:"soak,omitempty"`
 
-	// MaxConcurrent is how many of them may be in motion: a number, or a percentage that is rounded up. Omitted: 10%.
+	// MaxConcurrent is how many clusters of the wave may be changing at a time: a number, or a percentage that is rounded up.
+	// Omitted: 10%.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^([1-9][0-9]?|100)%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) != int || self > 0",message="maxConcurrent must be a number from 1, or from 1% to 100%"
 	// +optional
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
 
-	// MaxUnavailable is how many may be unreachable without stopping later waves: a number, or a percentage that is rounded down. Omitted: none.
+	// MaxUnavailable is how many clusters of the wave may be unreachable without stopping later waves: a number, or a
+	// percentage that is rounded down. Omitted: none.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^([1-9]?[0-9]|100)%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) != int || self >= 0",message="maxUnavailable must be a number from 0, or from 0% to 100%"
 	// +optional
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 
-	// RequireApproval has the wave take only a commit that a RolloutApproval names.
+	// RequireApproval lets the wave take only commits that a RolloutApproval names.
 	// +optional
 	RequireApproval bool `json:"requireApproval,omitempty"`
 }
 
-// Wavefront holds Flux's GitRepositories on commits, and moves those forward in order: within a cluster, and in waves of clusters.
+// Wavefront pins Flux's GitRepositories to commits, and moves the pins forward in order: by dependency within a cluster,
+// and in waves across clusters.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=tideway
 // +kubebuilder:subresource:status
