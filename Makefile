@@ -4,8 +4,10 @@ export TIDEWAY_CACHE := $(CACHE)
 
 CONTROLLER_GEN_VERSION := v0.21.0
 GOLANGCI_LINT_VERSION := v2.12.2
+BIOME_VERSION := 2.4.10
 CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+BIOME ?= $(CACHE)/biome-$(BIOME_VERSION)/bin/biome
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
@@ -14,11 +16,15 @@ CHART_VERSION = $(if $(filter v%,$(VERSION)),$(VERSION:v%=%),0.0.0-g$(VERSION))
 IMAGE ?= tideway
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 
+# These packages start Kubernetes servers. The tests of every other package are unit tests.
+SERVER_TESTS := e2e|compat|chaos
+UNIT_PACKAGES = $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -Ev '/test/($(SERVER_TESTS))$$')
+
 SEEDS ?= 20
 SEED ?= 1
 ARENAS ?= 2
 
-.PHONY: help build dist demo kind-up kind-down setup test test-dist bench soak chaos chaos-broken bench-dashboard screenshot generate lint verify
+.PHONY: help build dist demo kind-up kind-down setup test test-unit test-dist bench soak chaos chaos-broken bench-dashboard screenshot generate format lint verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -60,6 +66,9 @@ test: setup ## Run every test, after setting up the programs they need. RACE=1 a
 	go test $(if $(RACE),-race) -count=1 -timeout 40m -parallel 8 $$(go list ./... | grep -v /test/chaos)
 	go test $(if $(RACE),-race) -count=1 -timeout 20m ./test/chaos/...
 
+test-unit: ## Run the tests that need no server. Go skips the packages that have not changed.
+	go test -vet=off $(UNIT_PACKAGES)
+
 test-dist: dist ## Mirror a cluster with the binary in dist/, and with one installed from a clone.
 	test/dist.sh
 
@@ -86,8 +95,13 @@ generate: $(CONTROLLER_GEN) ## Write the CRDs, the deep-copy functions, and the 
 	cp api/crds/*.yaml charts/tideway-hub/definitions/
 	cp charts/tideway-hub/templates/_common.tpl charts/tideway-agent/templates/
 
+format: $(GOLANGCI_LINT) $(BIOME) ## Format the Go code and the dashboard's JavaScript.
+	$(GOLANGCI_LINT) fmt
+	$(BIOME) format --write
+
 # A shared cache would answer with the paths of another checkout.
-lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint.
+lint: $(GOLANGCI_LINT) $(BIOME) ## Run go vet and golangci-lint, and check the format of the dashboard's JavaScript.
+	$(BIOME) format
 	go vet ./...
 	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache $(GOLANGCI_LINT) run
 
@@ -106,3 +120,7 @@ $(CONTROLLER_GEN):
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+# Biome is one native program, so the dashboard needs no Node. Without micromamba, set BIOME to the path of your own copy.
+$(BIOME):
+	micromamba create --yes --quiet --prefix $(CACHE)/biome-$(BIOME_VERSION) --channel conda-forge biome=$(BIOME_VERSION)
