@@ -11,7 +11,11 @@ export function parameters(...names) {
   return Object.fromEntries(names.map((name) => [name, search.get(name) ?? ""]));
 }
 
-export const refFilter = (ref) => ({ namespace: ref.namespace, kind: `${ref.kind}.${ref.group ?? ""}`.replace(/\.$/, ""), name: ref.name });
+export const refFilter = (ref) => ({
+  namespace: ref.namespace,
+  kind: `${ref.kind}.${ref.group ?? ""}`.replace(/\.$/, ""),
+  name: ref.name,
+});
 
 export const clusterPage = (name) => address(["clusters", name]);
 export const targetPage = (target) => address(["targets", ...target.split("/")]);

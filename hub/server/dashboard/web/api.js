@@ -7,7 +7,9 @@ export async function get(segments, query, signal) {
   const body = await response.json().catch(() => null);
   if (response.ok && body) return body;
   if (response.status === 401) dispatchEvent(new Event("signed-out"));
-  throw Object.assign(new Error(body?.message ?? `the answer has status ${response.status}, and is not the hub's`), { status: response.status });
+  throw Object.assign(new Error(body?.message ?? `the answer has status ${response.status}, and is not the hub's`), {
+    status: response.status,
+  });
 }
 
 export async function post(route, form) {

@@ -5,14 +5,30 @@ import { activity } from "./chart.js";
 import { h } from "./dom.js";
 import { feed } from "./feed.js";
 import { age, moment, number } from "./format.js";
-import { badge, delay, empty, facts, finding, following, heading, labels, lastCommit, paged, panel, section } from "./parts.js";
+import {
+  badge,
+  delay,
+  empty,
+  facts,
+  finding,
+  following,
+  heading,
+  labels,
+  lastCommit,
+  paged,
+  panel,
+  section,
+} from "./parts.js";
 import { releasesOn } from "./releases.js";
 
 // path is the picture of a target: its four steps, and below them what is wrong.
 function path(target, told = []) {
   const step = (s) => h(`li.step.${s.health}`, h("div", h("strong", s.name), badge(s.health)), h("span", s.summary));
   const isNew = (f) => !told.some((other) => other.reason === f.reason);
-  return [h("ol.path", { "aria-label": "From the cluster to Git" }, target.steps.map(step)), target.findings.filter(isNew).map(finding)];
+  return [
+    h("ol.path", { "aria-label": "From the cluster to Git" }, target.steps.map(step)),
+    target.findings.filter(isNew).map(finding),
+  ];
 }
 
 const exceptions = [
@@ -23,64 +39,157 @@ const exceptions = [
 ];
 
 function objects(target) {
-  const lists = exceptions.filter(([key]) => target[key].count).map(([key, title, meaning]) => {
-    const { count, first } = target[key];
-    return h("div.objects", h("h3", `${title}: ${number(count)}`), h("p.faint", meaning),
-      h("ul", first.map((o) => h("li", h("code", o.name), o.cause && h("span.faint", " ", o.cause))),
-        count > first.length && h("li.faint", `and ${number(count - first.length)} more`)));
-  });
+  const lists = exceptions
+    .filter(([key]) => target[key].count)
+    .map(([key, title, meaning]) => {
+      const { count, first } = target[key];
+      return h(
+        "div.objects",
+        h("h3", `${title}: ${number(count)}`),
+        h("p.faint", meaning),
+        h(
+          "ul",
+          first.map((o) => h("li", h("code", o.name), o.cause && h("span.faint", " ", o.cause))),
+          count > first.length && h("li.faint", `and ${number(count - first.length)} more`),
+        ),
+      );
+    });
   return lists.length > 0 && h("div.columns", lists);
 }
 
-const progress = (p) => [["Objects", number(p.objects)], ["Pending", number(p.pending)], ["Delay", delay(p)], ["Last commit", lastCommit(p)]];
+const progress = (p) => [
+  ["Objects", number(p.objects)],
+  ["Pending", number(p.pending)],
+  ["Delay", delay(p)],
+  ["Last commit", lastCommit(p)],
+];
 
 function conditions(all) {
-  return all.length > 0 && h("details.card", { id: "conditions" }, h("summary", "Conditions"), h("div.scroll", h("table",
-    h("thead", h("tr", ["Type", "Status", "Reason", "Since", "Message"].map((name) => h("th", name)))),
-    h("tbody", all.map((c) => h("tr", [c.type, c.status, c.reason, age(c.lastTransitionTime), c.message].map((value) => h("td", value))))))));
+  return (
+    all.length > 0 &&
+    h(
+      "details.card",
+      { id: "conditions" },
+      h("summary", "Conditions"),
+      h(
+        "div.scroll",
+        h(
+          "table",
+          h(
+            "thead",
+            h(
+              "tr",
+              ["Type", "Status", "Reason", "Since", "Message"].map((name) => h("th", name)),
+            ),
+          ),
+          h(
+            "tbody",
+            all.map((c) =>
+              h(
+                "tr",
+                [c.type, c.status, c.reason, age(c.lastTransitionTime), c.message].map((value) => h("td", value)),
+              ),
+            ),
+          ),
+        ),
+      ),
+    )
+  );
 }
 
 function history(signal, choice, concerns) {
-  return h("div.columns.history", activity(signal, choice, concerns),
-    section("Recent changes", h("a", { href: address(["changes"], choice) }, "All changes"), feed(signal, { ...choice, limit: 6 }, concerns, { brief: true })));
+  return h(
+    "div.columns.history",
+    activity(signal, choice, concerns),
+    section(
+      "Recent changes",
+      h("a", { href: address(["changes"], choice) }, "All changes"),
+      feed(signal, { ...choice, limit: 6 }, concerns, { brief: true }),
+    ),
+  );
 }
 
 export function clusterView(signal, name) {
-  const concerns = (names) => names.has(name), past = history(signal, { cluster: name }, concerns), releases = releasesOn(signal, name);
+  const concerns = (names) => names.has(name),
+    past = history(signal, { cluster: name }, concerns),
+    releases = releasesOn(signal, name);
   const targets = (token) => get(["targets"], { cluster: name, limit: 20, continue: token }, signal);
-  return following(signal, concerns, panel(signal, async () => {
-    const [c, page] = await Promise.all([get(["clusters", name], {}, signal), targets()]);
-    const target = (t, key = `${t.namespace}/${t.name}`) =>
-      section([h("span.faint", "GitTarget "), h("a", { href: targetPage(key) }, key)], badge(t.health), path(t, c.findings), objects(t));
-    return [
-      heading([["Fleet", "/"]], c.name, badge(c.health), h("span.labels", labels(c.labels)), h("a.button", { href: address(["compare"], { left: name }) }, "Compare")),
-      h("div.card", facts([
-        ["Version", c.version], ["Nodes ready", c.nodes && `${c.nodes.ready} of ${c.nodes.total}`], ...progress(c), ["Shard", c.shard],
-        ["Credential ends", c.credentialExpiresAt && moment(c.credentialExpiresAt)],
-      ])),
-      c.findings.map(finding),
-      paged(page, ({ items }) => items.map((t) => target(t)), targets),
-      releases,
-      page.items.length ? past : empty("No GitTarget that you can see mirrors this cluster", "Create one for it, or a FleetTarget that selects it."),
-      conditions(c.conditions),
-    ];
-  }));
+  return following(
+    signal,
+    concerns,
+    panel(signal, async () => {
+      const [c, page] = await Promise.all([get(["clusters", name], {}, signal), targets()]);
+      const target = (t, key = `${t.namespace}/${t.name}`) =>
+        section(
+          [h("span.faint", "GitTarget "), h("a", { href: targetPage(key) }, key)],
+          badge(t.health),
+          path(t, c.findings),
+          objects(t),
+        );
+      return [
+        heading(
+          [["Fleet", "/"]],
+          c.name,
+          badge(c.health),
+          h("span.labels", labels(c.labels)),
+          h("a.button", { href: address(["compare"], { left: name }) }, "Compare"),
+        ),
+        h(
+          "div.card",
+          facts([
+            ["Version", c.version],
+            ["Nodes ready", c.nodes && `${c.nodes.ready} of ${c.nodes.total}`],
+            ...progress(c),
+            ["Shard", c.shard],
+            ["Credential ends", c.credentialExpiresAt && moment(c.credentialExpiresAt)],
+          ]),
+        ),
+        c.findings.map(finding),
+        paged(page, ({ items }) => items.map((t) => target(t)), targets),
+        releases,
+        page.items.length
+          ? past
+          : empty(
+              "No GitTarget that you can see mirrors this cluster",
+              "Create one for it, or a FleetTarget that selects it.",
+            ),
+        conditions(c.conditions),
+      ];
+    }),
+  );
 }
 
 export function targetView(signal, namespace, name) {
   let cluster;
-  const concerns = (names) => !cluster || names.has(cluster), past = history(signal, { target: `${namespace}/${name}` }, concerns);
-  const rule = (r) => h("li", badge(r.finding?.health ?? "Healthy"), h("span", `${r.kind} `, h("strong", r.name), r.finding && h("span.faint", " ", r.finding.cause)));
-  return following(signal, concerns, panel(signal, async () => {
-    const t = await get(["targets", namespace, name], {}, signal);
-    cluster = t.cluster;
-    return [
-      heading([["Fleet", "/"], [t.cluster, clusterPage(t.cluster)]], `${namespace}/${name}`, badge(t.health)),
-      h("div.card", facts([...progress(t), ["Repository", t.repository], ["Branch", t.branch], ["Folder", t.path]])),
-      section("From the cluster to Git", null, path(t), objects(t)),
-      past,
-      t.rules.length > 0 && section("Rules", null, h("ul.rules", t.rules.map(rule))),
-      conditions(t.conditions),
-    ];
-  }));
+  const concerns = (names) => !cluster || names.has(cluster),
+    past = history(signal, { target: `${namespace}/${name}` }, concerns);
+  const rule = (r) =>
+    h(
+      "li",
+      badge(r.finding?.health ?? "Healthy"),
+      h("span", `${r.kind} `, h("strong", r.name), r.finding && h("span.faint", " ", r.finding.cause)),
+    );
+  return following(
+    signal,
+    concerns,
+    panel(signal, async () => {
+      const t = await get(["targets", namespace, name], {}, signal);
+      cluster = t.cluster;
+      return [
+        heading(
+          [
+            ["Fleet", "/"],
+            [t.cluster, clusterPage(t.cluster)],
+          ],
+          `${namespace}/${name}`,
+          badge(t.health),
+        ),
+        h("div.card", facts([...progress(t), ["Repository", t.repository], ["Branch", t.branch], ["Folder", t.path]])),
+        section("From the cluster to Git", null, path(t), objects(t)),
+        past,
+        t.rules.length > 0 && section("Rules", null, h("ul.rules", t.rules.map(rule))),
+        conditions(t.conditions),
+      ];
+    }),
+  );
 }

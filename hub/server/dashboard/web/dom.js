@@ -27,7 +27,8 @@ export function svg(selector, ...rest) {
 
 // arrange gives a parent these children, and touches only those that are out of place.
 export function arrange(parent, ...nodes) {
-  const children = present(nodes), wanted = new Set(children);
+  const children = present(nodes),
+    wanted = new Set(children);
   keepingPlace(parent, () => {
     for (const child of [...parent.childNodes]) if (!wanted.has(child)) child.remove();
     let next = parent.firstChild;
@@ -45,7 +46,8 @@ function keepingPlace(parent, update) {
   update();
   for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
   if (focused && focused !== document.activeElement) {
-    const isSuccessor = (other) => (focused.href ? other.href === focused.href : other.textContent === focused.textContent);
+    const isSuccessor = (other) =>
+      focused.href ? other.href === focused.href : other.textContent === focused.textContent;
     [...parent.querySelectorAll(focused.localName)].find(isSuccessor)?.focus({ preventScroll: true });
   }
 }

@@ -12,7 +12,11 @@ export const objectName = (ref) => (ref.namespace ? `${ref.namespace}/${ref.name
 
 export function duration(seconds) {
   if (seconds < 10 && !Number.isInteger(seconds)) return `${Math.max(seconds, 0.1).toFixed(1)} s`;
-  const [size, unit] = [[86_400, "d"], [3_600, "h"], [60, "min"]].find(([size]) => seconds >= size * (size === 60 ? 1 : 2)) ?? [1, "s"];
+  const [size, unit] = [
+    [86_400, "d"],
+    [3_600, "h"],
+    [60, "min"],
+  ].find(([size]) => seconds >= size * (size === 60 ? 1 : 2)) ?? [1, "s"];
   return `${Math.floor(seconds / size)} ${unit}`;
 }
 
@@ -21,7 +25,10 @@ const elapsed = (time) => duration(Math.max(Math.floor((now() - time) / 1000), 0
 // age makes an element that keeps telling how long ago something was.
 export function age(time, suffix = " ago") {
   const at = new Date(time).getTime();
-  return Object.assign(h("time.age", { onpointerenter: (event) => (event.target.title = moment(at)) }, elapsed(at) + suffix), { at, suffix });
+  return Object.assign(
+    h("time.age", { onpointerenter: (event) => (event.target.title = moment(at)) }, elapsed(at) + suffix),
+    { at, suffix },
+  );
 }
 
 setInterval(() => {

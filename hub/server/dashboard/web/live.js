@@ -1,12 +1,15 @@
 // The fleet as the hub's event stream tells it.
 
 // The hub sends an event at least every five seconds.
-const staleAfter = 12_000, retryAfter = 2_000;
+const staleAfter = 12_000,
+  retryAfter = 2_000;
 
 export const fleet = { clusters: new Map(), totals: null, heard: 0, live: false, cause: "" };
 
 const listeners = new EventTarget();
-let source, timer, skew = 0;
+let source,
+  timer,
+  skew = 0;
 
 // now is the hub's time, since a wall screen's own clock may be wrong.
 export const now = () => Date.now() + skew;

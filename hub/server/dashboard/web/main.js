@@ -27,7 +27,8 @@ const routes = [
 ];
 
 const part = (id) => document.getElementById(id);
-let session = {}, leaving = new AbortController();
+let session = {},
+  leaving = new AbortController();
 
 function show() {
   const [pattern, tab, view] = routes.find(([pattern]) => pattern.test(location.pathname));
@@ -42,9 +43,24 @@ function show() {
 function showLiveness() {
   const stale = Boolean(session.user && fleet.cause);
   document.body.classList.toggle("stale", stale);
-  arrange(part("pulse"), mark(fleet.live ? "Healthy" : stale ? "Warning" : "Progressing"), fleet.live ? "Live" : stale ? "Stale" : "Connecting");
-  arrange(part("stale"), stale && [mark("Warning"), h("span", h("strong", "This is not live"), `: ${fleet.cause}. `,
-    fleet.heard > 0 && h("span", { "aria-hidden": "true" }, "The last update was ", age(fleet.heard), ". "), "Reconnecting…")]);
+  arrange(
+    part("pulse"),
+    mark(fleet.live ? "Healthy" : stale ? "Warning" : "Progressing"),
+    fleet.live ? "Live" : stale ? "Stale" : "Connecting",
+  );
+  arrange(
+    part("stale"),
+    stale && [
+      mark("Warning"),
+      h(
+        "span",
+        h("strong", "This is not live"),
+        `: ${fleet.cause}. `,
+        fleet.heard > 0 && h("span", { "aria-hidden": "true" }, "The last update was ", age(fleet.heard), ". "),
+        "Reconnecting…",
+      ),
+    ],
+  );
 }
 
 async function start() {

@@ -4,21 +4,41 @@ import { get } from "./api.js";
 import { h } from "./dom.js";
 import { count, number } from "./format.js";
 import { layerGraph } from "./layers.js";
-import { badge, clusterNames, empty, filters, finding, heading, input, mark, none, notice, polled, section, table } from "./parts.js";
+import {
+  badge,
+  clusterNames,
+  empty,
+  filters,
+  finding,
+  heading,
+  input,
+  mark,
+  none,
+  notice,
+  polled,
+  section,
+  table,
+} from "./parts.js";
 
 // A list of clusters, or of problems, is cut after this many. So are the pages that are read.
-const listed = 24, told = 5, pages = 10;
+const listed = 24,
+  told = 5,
+  pages = 10;
 const worstFirst = ["Failing", "Warning", "Progressing", "Suspended", "Healthy"];
 const byHealth = (a, b) => worstFirst.indexOf(a.health) - worstFirst.indexOf(b.health);
 
 function polling(signal, query, render) {
   return polled(signal, async () => {
-    let items = [], token;
+    let items = [],
+      token;
     for (let n = 0; n < pages && (n === 0 || token); n++) {
       const page = await get(["releases"], { ...query, limit: 5000, continue: token }, signal);
       [items, token] = [items.concat(page.items), page.continue];
     }
-    return [token && notice("Warning", `these are the first ${number(items.length)} releases: choose a namespace`), render(items)];
+    return [
+      token && notice("Warning", `these are the first ${number(items.length)} releases: choose a namespace`),
+      render(items),
+    ];
   });
 }
 
@@ -30,31 +50,70 @@ function version(r) {
 
 function problems(releases, place) {
   const all = releases.filter((r) => r.finding && r.health !== "Progressing").sort(byHealth);
-  return [all.slice(0, told).map((r) => finding({ ...r.finding, step: place(r) })), all.length > told && h("p.faint", `and ${number(all.length - told)} more`)];
+  return [
+    all.slice(0, told).map((r) => finding({ ...r.finding, step: place(r) })),
+    all.length > told && h("p.faint", `and ${number(all.length - told)} more`),
+  ];
 }
 
 function application([name, releases]) {
   const cluster = (r) => h("a.label", { href: clusterPage(r.cluster), title: r.health }, mark(r.health), r.cluster);
-  const row = (same) => [version(same[0]), number(same.length),
-    h("span.labels", same.sort(byHealth).slice(0, listed).map(cluster), same.length > listed && h("span.faint", `and ${number(same.length - listed)} more`))];
-  const versions = [...Map.groupBy(releases, (r) => r.version || r.digest).values()].sort((a, b) => b.length - a.length);
-  return section([name, " ", h("span.faint", releases[0].source)], badge(releases.toSorted(byHealth)[0].health),
-    table(["Version", "Clusters", "Where"], versions.map(row)), releases.map((r) => r.layers && layerGraph(r.layers)), problems(releases, (r) => r.cluster));
+  const row = (same) => [
+    version(same[0]),
+    number(same.length),
+    h(
+      "span.labels",
+      same.sort(byHealth).slice(0, listed).map(cluster),
+      same.length > listed && h("span.faint", `and ${number(same.length - listed)} more`),
+    ),
+  ];
+  const versions = [...Map.groupBy(releases, (r) => r.version || r.digest).values()].sort(
+    (a, b) => b.length - a.length,
+  );
+  return section(
+    [name, " ", h("span.faint", releases[0].source)],
+    badge(releases.toSorted(byHealth)[0].health),
+    table(["Version", "Clusters", "Where"], versions.map(row)),
+    releases.map((r) => r.layers && layerGraph(r.layers)),
+    problems(releases, (r) => r.cluster),
+  );
 }
 
 export function releasesView(signal) {
   const query = parameters("namespace", "cluster");
   return [
     heading([], "Releases"),
-    filters(["releases"], "Show", input("Hub namespace", "namespace", query), input("Cluster", "cluster", query, { list: "clusters" }), clusterNames(signal)),
-    polling(signal, query, (items) => items.length ? [...Map.groupBy(items, (r) => r.application)].map(application)
-      : empty("No release that you can see", "Create a ModuleRelease, a Release, a BundleRelease or a Blueprint.")),
+    filters(
+      ["releases"],
+      "Show",
+      input("Hub namespace", "namespace", query),
+      input("Cluster", "cluster", query, { list: "clusters" }),
+      clusterNames(signal),
+    ),
+    polling(signal, query, (items) =>
+      items.length
+        ? [...Map.groupBy(items, (r) => r.application)].map(application)
+        : empty("No release that you can see", "Create a ModuleRelease, a Release, a BundleRelease or a Blueprint."),
+    ),
   ];
 }
 
 // releasesOn is empty for a cluster without any.
 export function releasesOn(signal, cluster) {
-  return polling(signal, { cluster }, (items) => items.length > 0 && section("Releases", h("span.faint", count(items.length, "release")),
-    table(["Application", "Health", "Version", "Objects", "From"], items.map((r) => [r.application, badge(r.health), version(r), number(r.objects), r.source])),
-    items.map((r) => r.layers && [h("h3", `Layers of ${r.application}`), layerGraph(r.layers)]), problems(items, (r) => r.application)));
+  return polling(
+    signal,
+    { cluster },
+    (items) =>
+      items.length > 0 &&
+      section(
+        "Releases",
+        h("span.faint", count(items.length, "release")),
+        table(
+          ["Application", "Health", "Version", "Objects", "From"],
+          items.map((r) => [r.application, badge(r.health), version(r), number(r.objects), r.source]),
+        ),
+        items.map((r) => r.layers && [h("h3", `Layers of ${r.application}`), layerGraph(r.layers)]),
+        problems(items, (r) => r.application),
+      ),
+  );
 }

@@ -22,12 +22,20 @@ export function signInView(session, problem, done) {
     event.preventDefault();
     post("token", new FormData(event.target)).then(done, (error) => arrange(answer, notice("Failing", error.message)));
   };
-  return h("form.card.sign-in", { onsubmit },
+  return h(
+    "form.card.sign-in",
+    { onsubmit },
     h("h1", "Sign in"),
     h("p.faint", "You see what your roles on the hub cluster let you see."),
     answer,
-    session.oidc && h("a.button.primary", { href: address(["auth", "login"], { next: location.pathname + location.search }) }, "Sign in with single sign-on"),
+    session.oidc &&
+      h(
+        "a.button.primary",
+        { href: address(["auth", "login"], { next: location.pathname + location.search }) },
+        "Sign in with single sign-on",
+      ),
     input("A token of the hub cluster", "token", {}, { type: "password", required: true }),
     h(session.oidc ? "button" : "button.primary", "Sign in with the token"),
-    h("p.faint", "For a ServiceAccount: ", h("code", "kubectl create token NAME")));
+    h("p.faint", "For a ServiceAccount: ", h("code", "kubectl create token NAME")),
+  );
 }
