@@ -19,8 +19,8 @@ import (
 	"tideway.dev/tideway/internal/textfile"
 )
 
-// values is the data of a Secret or a ConfigMap. The zero values stands for one that is not referred to.
-type values struct {
+// secretData is the data of a Secret or a ConfigMap. The zero values stands for one that is not referred to.
+type secretData struct {
 	// source names the object in messages.
 	source string
 	data   map[string][]byte
@@ -28,7 +28,7 @@ type values struct {
 
 // get returns the value of the first of the keys that has one. Files and echo add a line ending, and Windows
 // a byte order mark; neither is ever part of a credential.
-func (v values) get(keys ...string) string {
+func (v secretData) get(keys ...string) string {
 	for _, key := range keys {
 		text := strings.ReplaceAll(string(textfile.Decode(v.data[key])), "\r\n", "\n")
 		text = strings.TrimRight(text, "\r\n")
@@ -39,16 +39,16 @@ func (v values) get(keys ...string) string {
 	return ""
 }
 
-func (v values) malformed(format string, args ...any) error {
+func (v secretData) malformed(format string, args ...any) error {
 	return problem.New(v1alpha1.SecretMalformedReason, "%s %s", v.source, fmt.Sprintf(format, args...))
 }
 
-func (v values) lacks(what string) error {
+func (v secretData) missing(what string) error {
 	return v.malformed("needs %s; its keys are: %s", what, phrase.List(slices.Sorted(maps.Keys(v.data)), ", "))
 }
 
 // httpCredentials returns an app too if the Secret describes one. Its token is then the password.
-func httpCredentials(secret values, url git.URL) (c git.Credentials, app *githubApp, err error) {
+func httpCredentials(secret secretData, url git.URL) (c git.Credentials, app *githubApp, err error) {
 	if secret.source == "" {
 		return c, nil, nil
 	}
@@ -67,7 +67,7 @@ func httpCredentials(secret values, url git.URL) (c git.Credentials, app *github
 
 	switch ways := len(slices.DeleteFunc([]bool{c.Password != "", c.BearerToken != "", app != nil}, func(set bool) bool { return !set })); {
 	case ways == 0 && (config == nil || c.Username != ""):
-		return c, nil, secret.lacks("password, bearerToken, a GitHub App or a client certificate for an http(s) URL")
+		return c, nil, secret.missing("password, bearerToken, a GitHub App or a client certificate for an http(s) URL")
 	case ways > 1:
 		return c, nil, secret.malformed("has more than one of password, bearerToken and a GitHub App: keep one")
 	case strings.ContainsFunc(c.Username+c.Password+c.BearerToken, unicode.IsControl):
@@ -77,7 +77,7 @@ func httpCredentials(secret values, url git.URL) (c git.Credentials, app *github
 }
 
 // tlsConfig returns nil if the Secret has no certificates. Its CA is trusted beside the system's.
-func tlsConfig(secret values) (*tls.Config, error) {
+func tlsConfig(secret secretData) (*tls.Config, error) {
 	authority, certificate, key := secret.get("ca.crt", "caFile"), secret.get("tls.crt"), secret.get("tls.key")
 	if authority+certificate+key == "" {
 		return nil, nil
@@ -99,7 +99,7 @@ func tlsConfig(secret values) (*tls.Config, error) {
 	return config, nil
 }
 
-func sshCredentials(secret, hosts values, scratchDir string) (c git.Credentials, err error) {
+func sshCredentials(secret, hosts secretData, scratchDir string) (c git.Credentials, err error) {
 	if secret.source == "" {
 		return c, problem.New(v1alpha1.SecretNotFoundReason, "an SSH URL needs a key: name a Secret with ssh-privatekey in spec.secretRef")
 	}
@@ -109,16 +109,16 @@ func sshCredentials(secret, hosts values, scratchDir string) (c git.Credentials,
 		return c, err
 	}
 	if hosts.source == "" {
-		return c, secret.lacks("the host's keys under known_hosts, unless spec.knownHostsRef or the hub's --default-known-hosts-configmap gives them")
+		return c, secret.missing("the host's keys under known_hosts, unless spec.knownHostsRef or the hub's --default-known-hosts-configmap gives them")
 	}
 	c.KnownHosts, err = parseKnownHosts(hosts, scratchDir)
 	return c, err
 }
 
-func privateKey(secret values, keys, passphraseKeys []string) (ssh.Signer, error) {
+func privateKey(secret secretData, keys, passphraseKeys []string) (ssh.Signer, error) {
 	text, passphrase := secret.get(keys...), secret.get(passphraseKeys...)
 	if text == "" {
-		return nil, secret.lacks("a private key under " + strings.Join(keys, " or "))
+		return nil, secret.missing("a private key under " + strings.Join(keys, " or "))
 	}
 	signer, err := ssh.ParsePrivateKey([]byte(text))
 	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {

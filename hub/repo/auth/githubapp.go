@@ -42,18 +42,18 @@ type installationToken struct {
 }
 
 // parseGitHubApp returns nil if the Secret describes no app.
-func parseGitHubApp(secret values, repository git.URL, client *http.Client) (*githubApp, error) {
+func parseGitHubApp(secret secretData, repository git.URL, client *http.Client) (*githubApp, error) {
 	id, installation := strings.TrimSpace(secret.get("githubAppID")), strings.TrimSpace(secret.get("githubAppInstallationID"))
 	pem := secret.get("githubAppPrivateKey")
 	if id+installation+pem == "" {
 		return nil, nil
 	}
 	if _, err := strconv.ParseUint(installation, 10, 64); err != nil || id == "" {
-		return nil, secret.lacks("githubAppID, and a number under githubAppInstallationID")
+		return nil, secret.missing("githubAppID, and a number under githubAppInstallationID")
 	}
 	key, err := jwt.ParseRSAPrivateKeyFromPEM([]byte(pem))
 	if err != nil {
-		return nil, secret.lacks("the app's RSA key in PEM format under githubAppPrivateKey")
+		return nil, secret.missing("the app's RSA key in PEM format under githubAppPrivateKey")
 	}
 	// Without a base URL, an enterprise server's app must not be shown to github.com.
 	standard := "https://" + repository.Host() + "/api/v3"
@@ -75,7 +75,7 @@ func (a *githubApp) password(ctx context.Context) (string, error) {
 	if time.Now().Before(token.renewAt) {
 		return token.Token, nil
 	}
-	fresh, err := a.request(ctx)
+	fresh, err := a.requestToken(ctx)
 	switch {
 	case err == nil:
 		token = fresh
@@ -91,14 +91,14 @@ func (a *githubApp) password(ctx context.Context) (string, error) {
 	return token.Token, nil
 }
 
-// forget drops a token that the host has turned down.
-func (a *githubApp) forget() {
+// dropToken drops a token that the host has turned down.
+func (a *githubApp) dropToken() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.token = installationToken{}
 }
 
-func (a *githubApp) request(ctx context.Context) (token installationToken, err error) {
+func (a *githubApp) requestToken(ctx context.Context) (token installationToken, err error) {
 	failure := &git.HostError{Message: "cannot get a token from " + a.endpoint + ": "}
 	// GitHub allows ten minutes, and its clock may differ from ours.
 	assertion, err := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{

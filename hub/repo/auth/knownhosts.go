@@ -15,10 +15,10 @@ var (
 )
 
 // parseKnownHosts goes through a file, which is the only input that the library takes.
-func parseKnownHosts(hosts values, scratchDir string) (*knownhosts.HostKeyDB, error) {
+func parseKnownHosts(hosts secretData, scratchDir string) (*knownhosts.HostKeyDB, error) {
 	text := hosts.get(knownHostsKeys...)
 	if text == "" {
-		return nil, hosts.lacks("the host's keys under known_hosts or ssh_known_hosts")
+		return nil, hosts.missing("the host's keys under known_hosts or ssh_known_hosts")
 	}
 	name, err := writeTemp(scratchDir, text)
 	if err != nil {

@@ -33,27 +33,27 @@ type Options struct {
 	ScratchDir        string
 }
 
-// material is the stored data that a provider's access is made from.
-type material struct{ secret, knownHosts, signing values }
+// storedCredentials is the stored data that a provider's access is made from.
+type storedCredentials struct{ secret, knownHosts, signing secretData }
 
-// keyring is parsed material. Parsing can be slow, and an app's token has to be kept, so it lasts until the material changes.
-type keyring struct {
-	material material
-	access   git.Access
+// parsedCredentials is parsed material. Parsing can be slow, and an app's token has to be kept, so it lasts until the material changes.
+type parsedCredentials struct {
+	stored storedCredentials
+	access git.Access
 	// app is nil unless a GitHub App gives the password.
 	app *githubApp
 }
 
 // load returns previous itself if nothing has changed.
-func (o Options) load(ctx context.Context, provider *v1alpha1.GitProvider, url git.URL, previous *keyring) (*keyring, error) {
+func (o Options) load(ctx context.Context, provider *v1alpha1.GitProvider, url git.URL, previous *parsedCredentials) (*parsedCredentials, error) {
 	m, err := o.read(ctx, provider, url)
 	if err != nil {
 		return nil, err
 	}
-	if previous != nil && reflect.DeepEqual(previous.material, m) {
+	if previous != nil && reflect.DeepEqual(previous.stored, m) {
 		return previous, nil
 	}
-	k := &keyring{material: m, access: git.Access{URL: url}}
+	k := &parsedCredentials{stored: m, access: git.Access{URL: url}}
 	if url.IsSSH() {
 		k.access.Credentials, err = sshCredentials(m.secret, m.knownHosts, o.ScratchDir)
 	} else {
@@ -68,12 +68,12 @@ func (o Options) load(ctx context.Context, provider *v1alpha1.GitProvider, url g
 	return k, nil
 }
 
-func (o Options) read(ctx context.Context, provider *v1alpha1.GitProvider, url git.URL) (m material, err error) {
+func (o Options) read(ctx context.Context, provider *v1alpha1.GitProvider, url git.URL) (m storedCredentials, err error) {
 	beside := func(name v1alpha1.ObjectName) client.ObjectKey {
 		return client.ObjectKey{Namespace: provider.Namespace, Name: string(name)}
 	}
 	if ref := provider.Spec.SecretRef; ref != nil {
-		m.secret, err = o.values(ctx, "Secret", beside(ref.Name), "the credentials for the repository")
+		m.secret, err = o.readObject(ctx, "Secret", beside(ref.Name), "the credentials for the repository")
 		if err != nil {
 			return m, err
 		}
@@ -84,25 +84,25 @@ func (o Options) read(ctx context.Context, provider *v1alpha1.GitProvider, url g
 	case m.secret.get(knownHostsKeys...) != "":
 		m.knownHosts = m.secret
 	case ref != nil:
-		m.knownHosts, err = o.values(ctx, ref.Kind, beside(ref.Name), "the key known_hosts")
+		m.knownHosts, err = o.readObject(ctx, ref.Kind, beside(ref.Name), "the key known_hosts")
 	case o.DefaultKnownHosts.Name != "":
-		m.knownHosts, err = o.values(ctx, "ConfigMap", o.DefaultKnownHosts, "the key known_hosts")
+		m.knownHosts, err = o.readObject(ctx, "ConfigMap", o.DefaultKnownHosts, "the key known_hosts")
 	}
 
 	if signing := provider.Spec.Commit.Signing; signing != nil && err == nil {
 		name := beside(signing.SecretRef.Name)
 		if signing.GenerateWhenMissing {
 			data, _, err := o.Secrets.Ensure(ctx, name, func(key string) bool { return key == signingKey }, generateSigningKey)
-			m.signing = values{source: "Secret " + name.String(), data: data}
+			m.signing = secretData{source: "Secret " + name.String(), data: data}
 			return m, err
 		}
-		m.signing, err = o.values(ctx, "Secret", name, "an SSH key under signing.key, or set generateWhenMissing")
+		m.signing, err = o.readObject(ctx, "Secret", name, "an SSH key under signing.key, or set generateWhenMissing")
 	}
 	return m, err
 }
 
-func (o Options) values(ctx context.Context, kind string, name client.ObjectKey, content string) (values, error) {
-	v := values{source: kind + " " + name.String()}
+func (o Options) readObject(ctx context.Context, kind string, name client.ObjectKey, content string) (secretData, error) {
+	v := secretData{source: kind + " " + name.String()}
 	var err error
 	if kind == "Secret" {
 		var secret corev1.Secret
@@ -124,7 +124,7 @@ func (o Options) values(ctx context.Context, kind string, name client.ObjectKey,
 	return v, nil
 }
 
-func parseSigner(secret values) (ssh.Signer, error) {
+func parseSigner(secret secretData) (ssh.Signer, error) {
 	signer, err := privateKey(secret, []string{signingKey}, []string{"passphrase"})
 	if text := secret.get(signingPublicKey); err == nil && text != "" {
 		public, _, _, _, parseErr := ssh.ParseAuthorizedKey([]byte(text))

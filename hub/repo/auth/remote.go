@@ -20,7 +20,7 @@ import (
 
 const (
 	checkInterval    = 5 * time.Minute
-	secretInterval   = 10 * time.Second
+	maxSecretRetry   = 10 * time.Second
 	minCheckInterval = 500 * time.Millisecond
 	readTimeout      = 10 * time.Second
 )
@@ -48,10 +48,10 @@ type Remote struct {
 
 	mu       sync.Mutex
 	provider *v1alpha1.GitProvider
-	// keyring is nil until the credentials have been read, and while they cannot be.
-	keyring *keyring
-	// limit is the host's last request to wait, which lasts until limitedUntil.
-	limit        git.HostError
+	// credentials is nil until the credentials have been read, and while they cannot be.
+	credentials *parsedCredentials
+	// rateLimit is the host's last request to wait, which lasts until limitedUntil.
+	rateLimit    git.HostError
 	limitedUntil time.Time
 	status       Status
 }
@@ -63,12 +63,14 @@ func (r *Remote) Name() types.NamespacedName { return r.name }
 func (r *Remote) URL() git.URL { return r.url }
 
 // PushesPerMinute implements git.Remote.
-func (r *Remote) PushesPerMinute() int { return max(int(r.current().Spec.Push.MaxPerMinute), 1) }
+func (r *Remote) PushesPerMinute() int {
+	return max(int(r.currentProvider().Spec.Push.MaxPerMinute), 1)
+}
 
 // Access implements git.Remote. It fails for as long as the host has asked to be left alone.
 func (r *Remote) Access(ctx context.Context, fresh bool) (git.Access, error) {
 	r.mu.Lock()
-	keys, limit := r.keyring, r.limit
+	keys, limit := r.credentials, r.rateLimit
 	limit.RetryAfter = time.Until(r.limitedUntil)
 	r.mu.Unlock()
 	if limit.RetryAfter > 0 {
@@ -89,10 +91,10 @@ func (r *Remote) Access(ctx context.Context, fresh bool) (git.Access, error) {
 	return access, err
 }
 
-func (r *Remote) reload(ctx context.Context, last *keyring) (*keyring, error) {
+func (r *Remote) reload(ctx context.Context, last *parsedCredentials) (*parsedCredentials, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	provider := r.current()
+	provider := r.currentProvider()
 	keys, err := r.options.load(ctx, provider, r.url, last)
 	// An outage of the hub's own API server stops no push.
 	if _, definite := errors.AsType[*problem.Problem](err); err != nil && !definite && last != nil {
@@ -101,7 +103,7 @@ func (r *Remote) reload(ctx context.Context, last *keyring) (*keyring, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.provider == provider {
-		r.keyring = keys
+		r.credentials = keys
 	}
 	// New credentials may not work, and a new signing key belongs in the status.
 	if last != nil && keys != last {
@@ -114,20 +116,20 @@ func (r *Remote) reload(ctx context.Context, last *keyring) (*keyring, error) {
 func (r *Remote) Report(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.heed(err)
+	r.noteFailure(err)
 	if healthy := r.status.Failure == nil; healthy != (err == nil) && !git.AsHostError(err).Rejected {
 		r.checkNow.Send()
 	}
 }
 
-// heed takes what a failure says about the next tries.
-func (r *Remote) heed(err error) {
+// noteFailure takes what a failure says about the next tries.
+func (r *Remote) noteFailure(err error) {
 	failure := git.AsHostError(err)
 	if failure.RetryAfter > 0 {
-		r.limit, r.limitedUntil = failure, time.Now().Add(failure.RetryAfter)
+		r.rateLimit, r.limitedUntil = failure, time.Now().Add(failure.RetryAfter)
 	}
-	if failure.Denied && r.keyring != nil && r.keyring.app != nil {
-		r.keyring.app.forget()
+	if failure.Denied && r.credentials != nil && r.credentials.app != nil {
+		r.credentials.app.dropToken()
 	}
 }
 
@@ -138,7 +140,7 @@ func (r *Remote) Status() Status {
 	return r.status
 }
 
-func (r *Remote) current() *v1alpha1.GitProvider {
+func (r *Remote) currentProvider() *v1alpha1.GitProvider {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.provider
@@ -149,7 +151,7 @@ func (r *Remote) update(provider *v1alpha1.GitProvider) {
 	defer r.mu.Unlock()
 	const request = meta.ReconcileRequestAnnotation
 	if r.provider.Generation != provider.Generation || r.provider.Annotations[request] != provider.Annotations[request] {
-		r.provider, r.keyring, r.status = provider.DeepCopy(), nil, Status{}
+		r.provider, r.credentials, r.status = provider.DeepCopy(), nil, Status{}
 		r.checkNow.Send()
 	}
 }
@@ -157,13 +159,13 @@ func (r *Remote) update(provider *v1alpha1.GitProvider) {
 func (r *Remote) monitor(ctx context.Context) {
 	for failures := 0; ; {
 		pause := wait.Jitter(checkInterval, 0.1)
-		if provider := r.current(); !provider.Spec.Suspend {
+		if provider := r.currentProvider(); !provider.Spec.Suspend {
 			access, err := r.Access(ctx, true)
-			limit := secretInterval
+			limit := maxSecretRetry
 			if err == nil {
 				err, limit = access.Check(ctx), backoff.Max
 			}
-			r.record(provider, err)
+			r.recordCheck(provider, err)
 			failures++
 			if err == nil {
 				failures = 0
@@ -177,16 +179,16 @@ func (r *Remote) monitor(ctx context.Context) {
 	}
 }
 
-func (r *Remote) record(checked *v1alpha1.GitProvider, err error) {
+func (r *Remote) recordCheck(checked *v1alpha1.GitProvider, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.heed(err)
+	r.noteFailure(err)
 	if r.provider != checked {
 		return
 	}
 	r.status = Status{Checked: true, Failure: problem.From(err, v1alpha1.ConnectionFailedReason), Denied: git.AsHostError(err).Denied}
-	if r.keyring != nil && r.keyring.access.Signer != nil {
-		r.status.SigningPublicKey = strings.TrimSpace(string(ssh.MarshalAuthorizedKey(r.keyring.access.Signer.PublicKey())))
+	if r.credentials != nil && r.credentials.access.Signer != nil {
+		r.status.SigningPublicKey = strings.TrimSpace(string(ssh.MarshalAuthorizedKey(r.credentials.access.Signer.PublicKey())))
 	}
 	r.changed()
 }

@@ -65,12 +65,12 @@ type Reconcile struct {
 }
 
 const (
-	object       = `{{.Resource}}{{with .Group}}.{{.}}{{end}} {{with .Namespace}}{{.}}/{{end}}{{.Name}}`
-	defaultEvent = `{{.Cluster}}: {{.Operation}} ` + object
+	objectName   = `{{.Resource}}{{with .Group}}.{{.}}{{end}} {{with .Namespace}}{{.}}/{{end}}{{.Name}}`
+	defaultEvent = `{{.Cluster}}: {{.Operation}} ` + objectName
 	defaultGroup = `{{.Cluster}}: {{if eq .Count 1}}` +
-		`{{range $operation, $_ := .Operations}}{{$operation}}{{end}} {{with index .Resources 0}}` + object + `{{end}}` +
+		`{{range $operation, $_ := .Operations}}{{$operation}}{{end}} {{with index .Resources 0}}` + objectName + `{{end}}` +
 		`{{else}}{{.Count}} changes` + "\n\n" +
-		`{{range $i, $_ := .Resources}}{{if eq $i 50}}...{{break}}{{end}}` + object + "\n" + `{{end}}{{end}}`
+		`{{range $i, $_ := .Resources}}{{if eq $i 50}}...{{break}}{{end}}` + objectName + "\n" + `{{end}}{{end}}`
 	defaultReconcile = `{{.Cluster}}: snapshot of {{.Resource}}{{with .Group}}.{{.}}{{end}}, {{.Count}} changed`
 )
 
@@ -95,14 +95,14 @@ var defaults = sync.OnceValues(func() (*Templates, error) { return parseAll(v1al
 func parseAll(spec v1alpha1.MessageTemplates) (*Templates, error) {
 	source := Source{Cluster: "east", GitTarget: "shop"}
 	sample := Resource{Group: "apps", Version: "v1", Resource: "deployments", Namespace: "shop", Name: "web"}
-	event, eventErr := parse("eventTemplate", spec.EventTemplate, defaultEvent, Event{
+	event, eventErr := parseTemplate("eventTemplate", spec.EventTemplate, defaultEvent, Event{
 		Source: source, Operation: "UPDATE", Username: "user", APIVersion: "apps/v1",
 		Group: sample.Group, Version: sample.Version, Resource: sample.Resource, Namespace: sample.Namespace, Name: sample.Name,
 	})
-	group, groupErr := parse("groupTemplate", spec.GroupTemplate, defaultGroup, Group{
+	group, groupErr := parseTemplate("groupTemplate", spec.GroupTemplate, defaultGroup, Group{
 		Source: source, Author: "user", Count: 2, Operations: map[string]int{"UPDATE": 2}, Resources: []Resource{sample, sample},
 	})
-	reconcile, reconcileErr := parse("reconcileTemplate", spec.ReconcileTemplate, defaultReconcile, Reconcile{
+	reconcile, reconcileErr := parseTemplate("reconcileTemplate", spec.ReconcileTemplate, defaultReconcile, Reconcile{
 		Source: source, Count: 2, Group: sample.Group, Version: sample.Version, Resource: sample.Resource, APIVersion: "apps/v1", Revision: "1",
 	})
 	if err := cmp.Or(eventErr, groupErr, reconcileErr); err != nil {
@@ -124,9 +124,9 @@ type Trailers struct {
 	Request, RequestedBy string
 }
 
-// forgery matches the start of a line that Git would read as one of our trailers or as the end of the message,
+// forgedLine matches the start of a line that Git would read as one of our trailers or as the end of the message,
 // or that a Git host would credit to a person.
-var forgery = regexp.MustCompile(`(?im)^(tideway-|co-authored-by|---|# -+ >8)`)
+var forgedLine = regexp.MustCompile(`(?im)^(tideway-|co-authored-by|---|# -+ >8)`)
 
 // Compose returns a whole commit message.
 func (t Trailers) Compose(text string) string {
@@ -136,7 +136,7 @@ func (t Trailers) Compose(text string) string {
 		}
 		return r
 	}, text)
-	text = forgery.ReplaceAllString(strings.TrimSpace(text), "> $1")
+	text = forgedLine.ReplaceAllString(strings.TrimSpace(text), "> $1")
 	message := fmt.Sprintf("%s\n\nTideway-Cluster: %s\nTideway-Cluster-ID: %s\nTideway-Target: %s\nTideway-Origin: %s\n",
 		text, t.Cluster, t.ClusterID, t.Target, t.Origin)
 	if !t.UnobservedSince.IsZero() {

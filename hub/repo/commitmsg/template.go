@@ -18,33 +18,33 @@ var errTooLong = fmt.Errorf("it builds more than %d KiB of text", maxMessage>>10
 
 // Template is a message template for data of type T. Tenants write templates and the hub runs them,
 // so one cannot recurse, nest loops or build text without bound.
-type Template[T any] struct{ chosen, standard *template.Template }
+type Template[T any] struct{ custom, fallback *template.Template }
 
 // Render returns the text for data. A template that fails on it gives way to the default, so that the commit is made.
 func (t Template[T]) Render(data T) string {
-	text, err := execute(t.chosen, data)
+	text, err := execute(t.custom, data)
 	if err != nil && !errors.Is(err, errTooLong) || strings.TrimSpace(text) == "" {
-		text, _ = execute(t.standard, data)
+		text, _ = execute(t.fallback, data)
 	}
 	return text
 }
 
-func parse[T any](name, text, standard string, sample T) (Template[T], error) {
-	t := Template[T]{standard: template.Must(template.New(name).Parse(standard))}
+func parseTemplate[T any](name, text, standard string, sample T) (Template[T], error) {
+	t := Template[T]{fallback: template.Must(template.New(name).Parse(standard))}
 	if strings.TrimSpace(text) == "" {
-		t.chosen = t.standard
+		t.custom = t.fallback
 		return t, nil
 	}
 	var err error
-	t.chosen, err = template.New(name).Funcs(template.FuncMap{
+	t.custom, err = template.New(name).Funcs(template.FuncMap{
 		"print": bounded(fmt.Sprint), "println": bounded(fmt.Sprintln), "printf": printf,
 		"html": bounded(template.HTMLEscaper), "js": bounded(template.JSEscaper), "urlquery": bounded(template.URLQueryEscaper),
 	}).Parse(text)
 	if err == nil {
-		err = check(t.chosen.Root, false)
+		err = checkNode(t.custom.Root, false)
 	}
 	if err == nil {
-		_, err = execute(t.chosen, sample)
+		_, err = execute(t.custom, sample)
 	}
 	if err != nil {
 		return t, fmt.Errorf("%s: %s", name, phrase.Line(strings.TrimPrefix(err.Error(), "template: ")))
@@ -83,11 +83,11 @@ func bounded(format func(...any) string) func(...any) (string, error) {
 	}
 }
 
-// wide matches a verb that can pad to any width, or repeat an argument.
-var wide = regexp.MustCompile(`%[^a-zA-Z%]*(\d{4}|\*|\[)`)
+// wideVerb matches a verb that can pad to any width, or repeat an argument.
+var wideVerb = regexp.MustCompile(`%[^a-zA-Z%]*(\d{4}|\*|\[)`)
 
 func printf(format string, args ...any) (string, error) {
-	if wide.MatchString(format) {
+	if wideVerb.MatchString(format) {
 		return "", errors.New("printf takes no argument indexes, and no widths past 999")
 	}
 	return bounded(func(...any) string { return fmt.Sprintf(format, args...) })(append([]any{format}, args...)...)
@@ -95,14 +95,14 @@ func printf(format string, args ...any) (string, error) {
 
 var loopable = regexp.MustCompile(`^\$?\.(Resources|Operations)$`)
 
-func check(node templateparse.Node, inLoop bool) error {
+func checkNode(node templateparse.Node, inLoop bool) error {
 	switch node := node.(type) {
 	case *templateparse.ListNode:
 		if node == nil {
 			return nil
 		}
 		for _, child := range node.Nodes {
-			if err := check(child, inLoop); err != nil {
+			if err := checkNode(child, inLoop); err != nil {
 				return err
 			}
 		}
@@ -122,8 +122,8 @@ func check(node templateparse.Node, inLoop bool) error {
 }
 
 func checkBranch(branch templateparse.BranchNode, inLoop bool) error {
-	if err := check(branch.List, inLoop); err != nil {
+	if err := checkNode(branch.List, inLoop); err != nil {
 		return err
 	}
-	return check(branch.ElseList, inLoop)
+	return checkNode(branch.ElseList, inLoop)
 }

@@ -21,8 +21,8 @@ type Mirror struct {
 	Sensitive policy.SensitiveTypes
 }
 
-// holding is what a Mirror has of one object.
-type holding struct {
+// mirroredObject is what a Mirror has of one object.
+type mirroredObject struct {
 	contents folder.Contents
 	folder.Document
 	exists bool
@@ -31,10 +31,10 @@ type holding struct {
 	hidden  bool
 }
 
-func (m Mirror) find(id manifest.Identity) (h holding) {
+func (m Mirror) find(id manifest.Identity) (h mirroredObject) {
 	for _, contents := range m.Folders {
 		if d, ok := contents.Find(id); ok {
-			return holding{contents: contents, Document: d, exists: true, hidden: IsSensitive(d, m.Sensitive)}
+			return mirroredObject{contents: contents, Document: d, exists: true, hidden: IsSensitive(d, m.Sensitive)}
 		}
 		h.unknown = h.unknown || contents.Obscures(id)
 	}
@@ -42,7 +42,7 @@ func (m Mirror) find(id manifest.Identity) (h holding) {
 }
 
 // show fails only if the repository cannot be read.
-func (h *holding) show() (string, error) {
+func (h *mirroredObject) show() (string, error) {
 	if !h.exists {
 		return "", nil
 	}
@@ -58,7 +58,7 @@ func (h *holding) show() (string, error) {
 }
 
 // showBoth hides both sides if one is sensitive.
-func showBoth(left, right *holding) (_, _ string, _ error) {
+func showBoth(left, right *mirroredObject) (_, _ string, _ error) {
 	left.hidden = left.hidden || right.hidden
 	right.hidden = left.hidden
 	leftText, leftErr := left.show()

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	hidden       = "(hidden)"
+	hiddenText   = "(hidden)"
 	contextLines = 3
 	// MaxShown is how much of a manifest or a diff a page gets.
 	MaxShown = 64 << 10
@@ -79,7 +79,7 @@ func hide(value, before manifest.Value) manifest.Value {
 		}
 		return shown
 	case before == nil || manifest.Equal(value, before):
-		return hidden
+		return hiddenText
 	default:
 		return "(hidden, changed)"
 	}

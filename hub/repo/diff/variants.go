@@ -23,10 +23,10 @@ type Census struct {
 	pattern   Pattern
 	namespace string
 	sensitive policy.SensitiveTypes
-	// file is where the last folder had it. The next is likely to have it there too.
-	file             string
-	texts            map[string]string
-	counted, unknown sets.Set[string]
+	// lastFile is where the last folder had it. The next is likely to have it there too.
+	lastFile          string
+	manifests         map[string]string
+	clusters, unknown sets.Set[string]
 }
 
 // Variant is one content of an object.
@@ -40,18 +40,18 @@ type Variant struct {
 
 // NewCensus returns a Census of the first object that matches a pattern in a namespace, which is "" for a cluster-scoped one.
 func NewCensus(pattern Pattern, namespace string, sensitive policy.SensitiveTypes) *Census {
-	return &Census{pattern: pattern, namespace: namespace, sensitive: sensitive, texts: map[string]string{}, counted: sets.New[string](), unknown: sets.New[string]()}
+	return &Census{pattern: pattern, namespace: namespace, sensitive: sensitive, manifests: map[string]string{}, clusters: sets.New[string](), unknown: sets.New[string]()}
 }
 
 // Count looks into one folder of a cluster.
 func (c *Census) Count(cluster string, repo git.Dir, dir string) error {
-	c.counted.Insert(cluster)
-	if c.texts[cluster] != "" {
+	c.clusters.Insert(cluster)
+	if c.manifests[cluster] != "" {
 		return nil
 	}
-	h, err := c.look(repo, dir)
+	h, err := c.findInFolder(repo, dir)
 	if folder.IsUnusable(err) {
-		h, err = holding{unknown: true}, nil
+		h, err = mirroredObject{unknown: true}, nil
 	}
 	if err != nil {
 		return err
@@ -61,25 +61,25 @@ func (c *Census) Count(cluster string, repo git.Dir, dir string) error {
 	if h.unknown {
 		c.unknown.Insert(cluster)
 	} else if h.exists {
-		c.texts[cluster], c.file = text, strings.TrimPrefix(h.File, dir+"/")
+		c.manifests[cluster], c.lastFile = text, strings.TrimPrefix(h.File, dir+"/")
 	}
 	return err
 }
 
-func (c *Census) look(repo git.Dir, dir string) (holding, error) {
-	find := func(contents folder.Contents) holding {
+func (c *Census) findInFolder(repo git.Dir, dir string) (mirroredObject, error) {
+	find := func(contents folder.Contents) mirroredObject {
 		return Mirror{Folders: []folder.Contents{contents}, Sensitive: c.sensitive}.find(c.Object.Identity())
 	}
-	if c.file != "" {
-		if contents, own, err := folder.ReadOwn(repo, dir, []string{c.file}); err != nil {
-			return holding{}, err
+	if c.lastFile != "" {
+		if contents, own, err := folder.ReadOwn(repo, dir, []string{c.lastFile}); err != nil {
+			return mirroredObject{}, err
 		} else if own && find(contents).exists {
 			return find(contents), nil
 		}
 	}
 	contents, err := folder.Read(repo, dir)
 	if err != nil {
-		return holding{}, err
+		return mirroredObject{}, err
 	}
 	for _, id := range contents.Identities() {
 		if c.Object == nil && id.Namespace == c.namespace && c.pattern.Matches(id) {
@@ -87,7 +87,7 @@ func (c *Census) look(repo git.Dir, dir string) (holding, error) {
 		}
 	}
 	if c.Object == nil {
-		return holding{}, nil
+		return mirroredObject{}, nil
 	}
 	return find(contents), nil
 }
@@ -95,7 +95,7 @@ func (c *Census) look(repo git.Dir, dir string) (holding, error) {
 // Variants returns the contents, with the most common first and without their diffs.
 func (c *Census) Variants() []Variant {
 	clusters := map[string][]string{}
-	for cluster, text := range c.texts {
+	for cluster, text := range c.manifests {
 		if c.Hidden {
 			// It may have been counted before it was known to be sensitive.
 			fields, _ := manifest.Parse([]byte(text))
@@ -115,8 +115,8 @@ func (c *Census) Variants() []Variant {
 
 // Missing returns the clusters whose folders do not have it.
 func (c *Census) Missing() []string {
-	return sets.List(c.counted.Difference(sets.KeySet(c.texts)).Difference(c.unknown))
+	return sets.List(c.clusters.Difference(sets.KeySet(c.manifests)).Difference(c.unknown))
 }
 
 // Unknown returns the clusters of which that cannot be told.
-func (c *Census) Unknown() []string { return sets.List(c.unknown.Difference(sets.KeySet(c.texts))) }
+func (c *Census) Unknown() []string { return sets.List(c.unknown.Difference(sets.KeySet(c.manifests))) }

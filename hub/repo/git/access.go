@@ -72,7 +72,7 @@ func (a Access) Check(ctx context.Context) error {
 func (a Access) Refs(ctx context.Context) (map[string]string, error) {
 	session, listed, err := a.listForFetch(ctx)
 	if err != nil {
-		return nil, a.explain("list the refs of", err)
+		return nil, a.describeError("list the refs of", err)
 	}
 	_ = session.Close()
 	refs := make(map[string]string, len(listed.References))
@@ -93,7 +93,7 @@ func (a Access) openPush(ctx context.Context) (session transport.ReceivePackSess
 		refs, err = listRefs(ctx, session)
 	}
 	if err != nil {
-		return nil, nil, a.explain("push to", err)
+		return nil, nil, a.describeError("push to", err)
 	}
 	return session, refs, nil
 }
@@ -101,7 +101,7 @@ func (a Access) openPush(ctx context.Context) (session transport.ReceivePackSess
 func (a Access) openFetch(ctx context.Context) (transport.UploadPackSession, *packp.AdvRefs, error) {
 	session, refs, err := a.listForFetch(ctx)
 	if err != nil {
-		return nil, nil, a.explain("fetch from", err)
+		return nil, nil, a.describeError("fetch from", err)
 	}
 	return session, refs, nil
 }

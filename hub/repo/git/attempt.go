@@ -22,20 +22,20 @@ var (
 	errNoToken    = errors.New("the repository's push budget is used up")
 )
 
-// turn is one lane's try to get its writers' changes onto the branch.
-type turn struct {
+// pushAttempt is one lane's try to get its writers' changes onto the branch.
+type pushAttempt struct {
 	*worker
-	lane   *lane
+	lane   *credentialGroup
 	recall context.CancelCauseFunc
 	// taken are the seats that the turn answers for.
 	taken sets.Set[*Seat]
 	paid  bool
 }
 
-func (w *worker) serve(ctx context.Context, l *lane) {
+func (w *worker) serve(ctx context.Context, l *credentialGroup) {
 	turnCtx, recall := context.WithCancelCause(ctx)
 	defer recall(nil)
-	t := &turn{worker: w, lane: l, recall: recall, taken: sets.New[*Seat]()}
+	t := &pushAttempt{worker: w, lane: l, recall: recall, taken: sets.New[*Seat]()}
 
 	w.mu.Lock()
 	fresh := len(l.woken) > 0
@@ -43,7 +43,7 @@ func (w *worker) serve(ctx context.Context, l *lane) {
 	access, err := l.remote.Access(turnCtx, fresh)
 	if err == nil {
 		err = t.try(turnCtx, access)
-		for races := 1; races < maxRaces && (errors.Is(err, errLostRace) || errors.Is(err, errCacheDamaged)); races++ {
+		for races := 1; races < maxRaces && (errors.Is(err, errLostRace) || errors.Is(err, errCloneDamaged)); races++ {
 			err = t.try(turnCtx, access)
 		}
 	}
@@ -59,22 +59,22 @@ func (w *worker) serve(ctx context.Context, l *lane) {
 }
 
 // try plans on the current tip and pushes.
-func (t *turn) try(ctx context.Context, access Access) (err error) {
+func (t *pushAttempt) try(ctx context.Context, access Access) (err error) {
 	defer func() {
-		if errors.Is(err, errCacheDamaged) {
+		if errors.Is(err, errCloneDamaged) {
 			t.clone.reset()
 		}
 	}()
-	exchange, err := t.clone.open(ctx, access)
+	exchange, err := t.clone.openSession(ctx, access)
 	if err != nil {
 		return err
 	}
 	defer exchange.close()
 
 	base := t.clone.base
-	draft := newDraft(t.clone.store, base)
+	draft := newPendingPush(t.clone.store, base)
 	draft.signer, draft.trial = access.Signer, t.lane.search.admitted()
-	draft.past.deepen = func(depth int) error { return t.clone.deepen(ctx, access, depth) }
+	draft.history.deepen = func(depth int) error { return t.clone.deepen(ctx, access, depth) }
 	draft.landed, err = t.lane.unanswered.landed(draft, t.lane.seen)
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (t *turn) try(ctx context.Context, access Access) (err error) {
 	var planned []*Seat
 	for seat := range t.take(base.commit != t.lane.seen || t.clone.tip.IsZero()) {
 		switch err := draft.plan(seat); {
-		case errors.Is(err, errCacheDamaged), errors.Is(err, errLostRace), err != nil && errors.Is(err, draft.past.failure):
+		case errors.Is(err, errCloneDamaged), errors.Is(err, errLostRace), err != nil && errors.Is(err, draft.history.failure):
 			return err
 		case err != nil:
 			seat.writer.Failed(err)
@@ -91,7 +91,7 @@ func (t *turn) try(ctx context.Context, access Access) (err error) {
 		}
 	}
 
-	if draft.head.commit != t.clone.tip && (draft.head != base || draft.wanted) {
+	if draft.head.commit != t.clone.tip && (draft.head != base || draft.branchRequired) {
 		if err := t.push(ctx, exchange, draft); AsHostError(err).Rejected {
 			return t.investigate(ctx, access, draft, AsHostError(err))
 		} else if err != nil {
@@ -106,7 +106,7 @@ func (t *turn) try(ctx context.Context, access Access) (err error) {
 	return nil
 }
 
-func (t *turn) push(ctx context.Context, exchange *exchange, draft *Draft) error {
+func (t *pushAttempt) push(ctx context.Context, exchange *pushSession, draft *Draft) error {
 	if !t.leads() {
 		return errNotLeading
 	}
@@ -122,7 +122,7 @@ func (t *turn) push(ctx context.Context, exchange *exchange, draft *Draft) error
 	case err == nil:
 		t.count("success")
 		t.clone.advance(draft)
-		t.budget.pushed(t.lane, t.lane.remote.PushesPerMinute())
+		t.budget.recordPush(t.lane, t.lane.remote.PushesPerMinute())
 		log.FromContext(ctx).V(1).Info("Pushed", "commit", draft.head.commit.String())
 	case errors.Is(err, errLostRace):
 		t.count("conflict")
@@ -131,8 +131,8 @@ func (t *turn) push(ctx context.Context, exchange *exchange, draft *Draft) error
 }
 
 // investigate takes a refused push one step closer to the change that caused it.
-func (t *turn) investigate(ctx context.Context, access Access, draft *Draft, refusal HostError) error {
-	verdict := t.lane.search.refused(draft.changes, refusal.words, func() bool { return t.clone.refusesEmptyPush(ctx, access) })
+func (t *pushAttempt) investigate(ctx context.Context, access Access, draft *Draft, refusal HostError) error {
+	verdict := t.lane.search.refused(draft.changes, refusal.output, func() bool { return t.clone.refusesEmptyPush(ctx, access) })
 	if verdict.protected {
 		refusal.Protected = true
 		refusal.Message += "; it takes no push to this branch: let these credentials push there, or mirror to another branch"
@@ -147,7 +147,7 @@ func (t *turn) investigate(ctx context.Context, access Access, draft *Draft, ref
 }
 
 // take adds the woken seats to the turn, or all of them if the branch has moved under them.
-func (t *turn) take(all bool) sets.Set[*Seat] {
+func (t *pushAttempt) take(all bool) sets.Set[*Seat] {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	maps.Copy(t.taken, t.lane.woken)
@@ -166,7 +166,7 @@ func (t *turn) take(all bool) sets.Set[*Seat] {
 }
 
 // pay takes a token. If it is not due yet, the lane keeps it and comes back then, with whatever has gathered.
-func (t *turn) pay() bool {
+func (t *pushAttempt) pay() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	l := t.lane
@@ -182,7 +182,7 @@ func (t *turn) pay() bool {
 	return !l.hasToken
 }
 
-func (t *turn) fail(ctx context.Context, err error) {
+func (t *pushAttempt) fail(ctx context.Context, err error) {
 	t.count("failure")
 	l := t.lane
 	l.remote.Report(err)
@@ -202,7 +202,7 @@ func (t *turn) fail(ctx context.Context, err error) {
 }
 
 // end releases the seats, wakes those that need another turn, and updates the lane under the mutex.
-func (t *turn) end(again sets.Set[*Seat], update func()) {
+func (t *pushAttempt) end(again sets.Set[*Seat], update func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for seat := range t.taken {
@@ -217,7 +217,7 @@ func (t *turn) end(again sets.Set[*Seat], update func()) {
 	update()
 }
 
-func (t *turn) count(result string) {
+func (t *pushAttempt) count(result string) {
 	name := t.lane.remote.Name()
 	t.pushes.WithLabelValues(name.Namespace, name.Name, result).Inc()
 }

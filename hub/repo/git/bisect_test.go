@@ -11,20 +11,20 @@ import (
 )
 
 // pushAll plays a worker against a host that silently refuses the bad changes.
-func pushAll(pending []suspect, bad sets.Set[Change]) (pushed, blamed []suspect, pushes int) {
-	var s search
+func pushAll(pending []offeredChange, bad sets.Set[Change]) (pushed, blamed []offeredChange, pushes int) {
+	var s bisection
 	pending = slices.Clone(pending)
 	for len(pending) > 0 && pushes < 1000 {
 		pushes++
 		trial := s.admitted()
-		sent := slices.DeleteFunc(slices.Clone(pending), func(c suspect) bool { return trial != nil && !trial.Has(c.Change) })
-		if !slices.ContainsFunc(sent, func(c suspect) bool { return bad.Has(c.Change) }) {
+		sent := slices.DeleteFunc(slices.Clone(pending), func(c offeredChange) bool { return trial != nil && !trial.Has(c.Change) })
+		if !slices.ContainsFunc(sent, func(c offeredChange) bool { return bad.Has(c.Change) }) {
 			pushed = append(pushed, sent...)
-			pending = slices.DeleteFunc(pending, func(c suspect) bool { return slices.Contains(sent, c) })
+			pending = slices.DeleteFunc(pending, func(c offeredChange) bool { return slices.Contains(sent, c) })
 			s.accepted(sent)
 		} else if v := s.refused(sent, "no", func() bool { return false }); v.culprit != nil {
 			blamed = append(blamed, *v.culprit)
-			pending = slices.DeleteFunc(pending, func(c suspect) bool { return c == *v.culprit })
+			pending = slices.DeleteFunc(pending, func(c offeredChange) bool { return c == *v.culprit })
 		}
 	}
 	return pushed, blamed, pushes
@@ -33,9 +33,9 @@ func pushAll(pending []suspect, bad sets.Set[Change]) (pushed, blamed []suspect,
 func TestASearchBlamesExactlyTheBadChangesAndKeepsEachFilesOrder(t *testing.T) {
 	for seed := range uint64(200) {
 		r := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // Seeded, so that a failure repeats.
-		var pending []suspect
+		var pending []offeredChange
 		for i := range 20 + r.IntN(200) {
-			pending = append(pending, suspect{Change: Change{Path: fmt.Sprint("file-", r.IntN(60)), Version: fmt.Sprintf("%04d", i)}})
+			pending = append(pending, offeredChange{Change: Change{Path: fmt.Sprint("file-", r.IntN(60)), Version: fmt.Sprintf("%04d", i)}})
 		}
 		bad := sets.New[Change]()
 		for range 1 + r.IntN(6) {
@@ -59,17 +59,17 @@ func TestASearchBlamesExactlyTheBadChangesAndKeepsEachFilesOrder(t *testing.T) {
 }
 
 func TestANamedFileWithSeveralVersionsIsNotBlamedByGuess(t *testing.T) {
-	var s search
-	version := func(v string) suspect { return suspect{Change: Change{Path: "a.yaml", Version: v}} }
+	var s bisection
+	version := func(v string) offeredChange { return offeredChange{Change: Change{Path: "a.yaml", Version: v}} }
 	closed := func() bool { return false }
-	require.Zero(t, s.refused([]suspect{version("good"), version("leak"), version("good")}, "found in a.yaml", closed))
+	require.Zero(t, s.refused([]offeredChange{version("good"), version("leak"), version("good")}, "found in a.yaml", closed))
 	require.Equal(t, sets.New(version("good").Change), s.admitted())
-	s.accepted([]suspect{version("good")})
-	require.Equal(t, "leak", s.refused([]suspect{version("leak")}, "found in a.yaml", closed).culprit.Version)
+	s.accepted([]offeredChange{version("good")})
+	require.Equal(t, "leak", s.refused([]offeredChange{version("leak")}, "found in a.yaml", closed).culprit.Version)
 }
 
 func TestAHostNamesAPathOnlyAsAWhole(t *testing.T) {
-	require.True(t, names("commit: abc\n  path: shop/configmaps/a.yaml:7", "shop/configmaps/a.yaml"))
-	require.False(t, names("path: workshop/configmaps/a.yaml:7", "shop/configmaps/a.yaml"))
-	require.False(t, names("path: west/shop/configmaps/a.yaml:7", "shop/configmaps/a.yaml"))
+	require.True(t, mentionsPath("commit: abc\n  path: shop/configmaps/a.yaml:7", "shop/configmaps/a.yaml"))
+	require.False(t, mentionsPath("path: workshop/configmaps/a.yaml:7", "shop/configmaps/a.yaml"))
+	require.False(t, mentionsPath("path: west/shop/configmaps/a.yaml:7", "shop/configmaps/a.yaml"))
 }

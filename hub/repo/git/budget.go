@@ -9,19 +9,19 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// budget is a repository's token bucket: it holds a minute's pushes and starts full.
+// pushBudget is a repository's token bucket: it holds a minute's pushes and starts full.
 // Tokens go out in the order they were asked for, which shares them fairly.
-type budget struct {
+type pushBudget struct {
 	mu sync.Mutex
 	// limits holds the pushes per minute of the lanes that have pushed. One that could not push slows nobody.
-	limits  map[*lane]int
+	limits  map[*credentialGroup]int
 	limiter *rate.Limiter
 }
 
-func newBudget() *budget { return &budget{limits: map[*lane]int{}} }
+func newPushBudget() *pushBudget { return &pushBudget{limits: map[*credentialGroup]int{}} }
 
 // reserve takes the next token and returns when it may be used.
-func (b *budget) reserve(l *lane, perMinute int) time.Time {
+func (b *pushBudget) reserve(l *credentialGroup, perMinute int) time.Time {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if _, ok := b.limits[l]; ok {
@@ -32,20 +32,20 @@ func (b *budget) reserve(l *lane, perMinute int) time.Time {
 	return now.Add(b.limiter.ReserveN(now, 1).DelayFrom(now))
 }
 
-func (b *budget) pushed(l *lane, perMinute int) {
+func (b *pushBudget) recordPush(l *credentialGroup, perMinute int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.limits[l] = perMinute
 	b.adjust(perMinute)
 }
 
-func (b *budget) forget(l *lane) {
+func (b *pushBudget) forget(l *credentialGroup) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.limits, l)
 }
 
-func (b *budget) adjust(perMinute int) {
+func (b *pushBudget) adjust(perMinute int) {
 	if len(b.limits) > 0 {
 		perMinute = slices.Min(slices.Collect(maps.Values(b.limits)))
 	}

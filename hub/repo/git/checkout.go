@@ -24,7 +24,7 @@ type Location struct {
 
 // Locate finds the checkout that a directory is in. The directory need not exist, since it may have in the past.
 func Locate(dir string) (Location, error) {
-	dir, err := resolve(dir)
+	dir, err := resolveSymlinks(dir)
 	if err != nil {
 		return Location{}, err
 	}
@@ -38,15 +38,15 @@ func Locate(dir string) (Location, error) {
 	}
 }
 
-// resolve follows the symlinks in as much of a path as exists.
-func resolve(dir string) (string, error) {
+// resolveSymlinks follows the symlinks in as much of a path as exists.
+func resolveSymlinks(dir string) (string, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return "", err
 	}
 	resolved, err := filepath.EvalSymlinks(dir)
 	if errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
-		resolved, err = resolve(filepath.Dir(dir))
+		resolved, err = resolveSymlinks(filepath.Dir(dir))
 		resolved = filepath.Join(resolved, filepath.Base(dir))
 	}
 	return resolved, err
@@ -66,22 +66,22 @@ func (l Location) Log(revision string) (Log, error) {
 	if err != nil {
 		return Log{}, fmt.Errorf("the checkout %s has no commit %q: see git log, or fetch it", l.Top, revision)
 	}
-	local := onDisk{repository.Storer}
-	return Log{tip: *tip, objects: local, revision: func(id ID) (Revision, error) {
+	local := checkoutObjects{repository.Storer}
+	return Log{tip: *tip, objects: local, commit: func(id ID) (Revision, error) {
 		if local.HasEncodedObject(id) != nil {
 			return Revision{}, ErrBeyondReach
 		}
-		return readRevision(local, id)
+		return readLogCommit(local, id)
 	}}, nil
 }
 
-// onDisk is the objects of a checkout.
-type onDisk struct{ storer.EncodedObjectStorer }
+// checkoutObjects is the objects of a checkout.
+type checkoutObjects struct{ storer.EncodedObjectStorer }
 
 // has leaves a missing file to be noticed when it is read.
-func (onDisk) has(ID) bool { return true }
+func (checkoutObjects) has(ID) bool { return true }
 
-func (d onDisk) open(id ID) (plumbing.EncodedObject, error) {
+func (d checkoutObjects) open(id ID) (plumbing.EncodedObject, error) {
 	encoded, err := d.EncodedObject(plumbing.AnyObject, id)
 	if errors.Is(err, plumbing.ErrObjectNotFound) {
 		err = fmt.Errorf("the checkout lacks the object %s: clone the repository without --filter", id)
@@ -89,21 +89,21 @@ func (d onDisk) open(id ID) (plumbing.EncodedObject, error) {
 	return encoded, err
 }
 
-func (d onDisk) get(id ID) (object, error) {
+func (d checkoutObjects) get(id ID) (rawObject, error) {
 	encoded, err := d.open(id)
 	if err != nil {
-		return object{}, err
+		return rawObject{}, err
 	}
 	data, err := contentOf(encoded)
-	return object{id: id, kind: encoded.Type(), data: data}, err
+	return rawObject{id: id, kind: encoded.Type(), data: data}, err
 }
 
-func (d onDisk) size(id ID) int64 {
+func (d checkoutObjects) size(id ID) int64 {
 	size, _ := d.EncodedObjectSize(id)
 	return size
 }
 
-func (d onDisk) read(id ID, limit int64) ([]byte, error) {
+func (d checkoutObjects) read(id ID, limit int64) ([]byte, error) {
 	encoded, err := d.open(id)
 	if err != nil {
 		return nil, err

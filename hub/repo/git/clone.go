@@ -18,15 +18,15 @@ const garbageAllowance = 1 << 20
 type clone struct {
 	dir    string
 	branch plumbing.ReferenceName
-	store  *store
-	base   revision
+	store  *objectStore
+	base   loadedCommit
 	// tip is base's commit, or zero while the branch is missing and base is the default branch.
 	tip      ID
 	liveSize int64
 }
 
 func newClone(dir, branch string) *clone {
-	return &clone{dir: dir, branch: plumbing.NewBranchReferenceName(branch), store: newStore(dir), base: revision{root: emptyTree}}
+	return &clone{dir: dir, branch: plumbing.NewBranchReferenceName(branch), store: newObjectStore(dir), base: loadedCommit{root: emptyTree}}
 }
 
 // reset forgets everything, so that the next fetch is a whole one.
@@ -54,8 +54,8 @@ func (c *clone) fetchOnce(ctx context.Context, access Access) (listed bool, err 
 	}
 	defer session.Close()
 
-	tip, want := refs.References[c.branch.String()], c.wanted(refs)
-	base := revision{root: emptyTree}
+	tip, want := refs.References[c.branch.String()], c.commitToFetch(refs)
+	base := loadedCommit{root: emptyTree}
 	if want == c.base.commit {
 		base = c.base
 	} else if !want.IsZero() {
@@ -64,7 +64,7 @@ func (c *clone) fetchOnce(ctx context.Context, access Access) (listed bool, err 
 			base, err = c.load(want)
 		}
 		if err != nil {
-			return true, access.explain("fetch from", err)
+			return true, access.describeError("fetch from", err)
 		}
 	}
 	first := c.base.commit.IsZero()
@@ -76,7 +76,7 @@ func (c *clone) fetchOnce(ctx context.Context, access Access) (listed bool, err 
 	return true, nil
 }
 
-func (c *clone) wanted(refs *packp.AdvRefs) ID {
+func (c *clone) commitToFetch(refs *packp.AdvRefs) ID {
 	if tip := refs.References[c.branch.String()]; !tip.IsZero() || refs.Head == nil {
 		return tip
 	}
@@ -91,7 +91,7 @@ func (c *clone) deepen(ctx context.Context, access Access, depth int) error {
 	}
 	defer session.Close()
 	// Hosts only send what a ref points to, and the branch may have moved on.
-	want := c.wanted(refs)
+	want := c.commitToFetch(refs)
 	if want != c.base.commit {
 		return errLostRace
 	}
@@ -99,16 +99,16 @@ func (c *clone) deepen(ctx context.Context, access Access, depth int) error {
 }
 
 func (c *clone) download(ctx context.Context, session transport.UploadPackSession, offered *capability.List, want ID, depth int) error {
-	return fetch{want: want, depth: depth, have: c.base.commit, shallow: []ID{c.base.commit}}.into(ctx, c.store, session, offered)
+	return fetchRequest{want: want, depth: depth, have: c.base.commit, shallow: []ID{c.base.commit}}.download(ctx, c.store, session, offered)
 }
 
-func (c *clone) load(id ID) (revision, error) {
+func (c *clone) load(id ID) (loadedCommit, error) {
 	commit, err := readCommit(c.store, id)
 	if err != nil {
-		return revision{}, err
+		return loadedCommit{}, err
 	}
-	root, err := loader{store: c.store, loaded: map[ID]*tree{}}.load(commit.TreeHash, c.base.root, 0)
-	return revision{commit: id, root: root}, err
+	root, err := treeLoader{store: c.store, loaded: map[ID]*tree{}}.load(commit.TreeHash, c.base.root, 0)
+	return loadedCommit{commit: id, root: root}, err
 }
 
 // advance moves the clone to a draft that the remote has accepted.
@@ -128,7 +128,7 @@ func (c *clone) compact() {
 	if c.store.bytes <= 2*c.liveSize+garbageAllowance {
 		return
 	}
-	fresh := newStore(c.dir)
+	fresh := newObjectStore(c.dir)
 	err := errors.Join(c.copyObject(fresh, c.base.commit), c.copyTree(fresh, c.base.root))
 	c.store.close()
 	c.store, c.liveSize = fresh, fresh.bytes
@@ -138,7 +138,7 @@ func (c *clone) compact() {
 	}
 }
 
-func (c *clone) copyTree(to *store, t *tree) error {
+func (c *clone) copyTree(to *objectStore, t *tree) error {
 	if to.has(t.id) {
 		return nil
 	}
@@ -156,7 +156,7 @@ func (c *clone) copyTree(to *store, t *tree) error {
 	return err
 }
 
-func (c *clone) copyObject(to *store, id ID) error {
+func (c *clone) copyObject(to *objectStore, id ID) error {
 	if id.IsZero() {
 		return nil
 	}

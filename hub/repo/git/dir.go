@@ -30,11 +30,11 @@ type File struct {
 // Dir is a read-only directory of one commit. Symlinks and submodules are never followed.
 type Dir struct {
 	tree  *tree
-	blobs blobs
+	blobs blobReader
 }
 
-// blobs holds the contents of files.
-type blobs interface {
+// blobReader holds the contents of files.
+type blobReader interface {
 	size(id ID) int64
 	// read returns at most limit bytes.
 	read(id ID, limit int64) ([]byte, error)
@@ -104,7 +104,7 @@ func (d Dir) Head(file File, limit int64) ([]byte, error) {
 
 // With returns the directory as edits would leave it.
 func (d Dir) With(edits []Edit) (Dir, error) {
-	scratch := &Draft{under: d.blobs, head: revision{root: d.tree}, index: map[ID]int{}}
+	scratch := &Draft{baseBlobs: d.blobs, head: loadedCommit{root: d.tree}, index: map[ID]int{}}
 	root, err := scratch.apply(".", edits)
 	return Dir{tree: root, blobs: scratch}, err
 }
@@ -123,7 +123,7 @@ func (d Dir) Since(before Listing) iter.Seq[File] {
 
 func (t *tree) diff(before *tree, prefix string, yield func(File) bool) bool {
 	for now, was := t.entries, before.entries; t.id != before.id && len(now)+len(was) > 0; {
-		var e, old entry
+		var e, old treeEntry
 		switch {
 		case len(was) == 0 || len(now) > 0 && now[0].name < was[0].name:
 			e, now = now[0], now[1:]
@@ -144,7 +144,7 @@ func (t *tree) diff(before *tree, prefix string, yield func(File) bool) bool {
 	return true
 }
 
-func (e entry) fileID() ID {
+func (e treeEntry) fileID() ID {
 	if e.isFile() {
 		return e.id
 	}

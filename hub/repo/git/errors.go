@@ -19,8 +19,8 @@ type HostError struct {
 	Rejected bool
 	// Protected is true if it seems to turn down every push to the branch.
 	Protected bool
-	// words is what the host printed, whole.
-	words string
+	// output is what the host printed, whole.
+	output string
 	// RetryAfter is how long the host asks to be left alone.
 	RetryAfter time.Duration
 }
@@ -35,8 +35,8 @@ func AsHostError(err error) HostError {
 	return HostError{}
 }
 
-// explain puts an error from go-git into words for users, without the secrets that a host may echo.
-func (a Access) explain(verb string, err error) error {
+// describeError puts an error from go-git into words for users, without the secrets that a host may echo.
+func (a Access) describeError(verb string, err error) error {
 	if unexpected, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
 		err = unexpected.Err
 	}

@@ -16,8 +16,8 @@ const maxFetchBytes = 1 << 30
 
 var errTooLarge = errors.New("the tip of the branch is larger than 1 GiB: use a branch or a repository with less on it")
 
-// fetch asks for a commit and those before it, up to a depth.
-type fetch struct {
+// fetchRequest asks for a commit and those before it, up to a depth.
+type fetchRequest struct {
 	want  ID
 	depth int
 	// have is a commit that the store has, or zero. Its history there ends at the shallow commits.
@@ -25,7 +25,7 @@ type fetch struct {
 	shallow []ID
 }
 
-func (f fetch) into(ctx context.Context, to *store, session transport.UploadPackSession, offered *capability.List) error {
+func (f fetchRequest) download(ctx context.Context, to *objectStore, session transport.UploadPackSession, offered *capability.List) error {
 	request := packp.NewUploadPackRequestFromCapabilities(offered)
 	request.Wants = []ID{f.want}
 	if offered.Supports(capability.Shallow) {

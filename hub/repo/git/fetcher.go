@@ -8,19 +8,19 @@ import (
 )
 
 // An Archive starts anew once it holds this many times the commits that were asked for.
-const archiveSlack = 4
+const maxHeldFactor = 4
 
 // Archive fetches the recent history of a branch with one provider's credentials. It shares nothing with the workers,
 // so a reader delays no push. Its Logs may be read at any time, but calls to Fetch must not overlap.
 type Archive struct {
-	dir    string
-	branch plumbing.ReferenceName
-	held   holding
+	dir     string
+	branch  plumbing.ReferenceName
+	fetched fetchedHistory
 }
 
-// holding is the result of a fetch. Only its store changes afterwards, and only by growing.
-type holding struct {
-	store     *store
+// fetchedHistory is the result of a fetch. Only its store changes afterwards, and only by growing.
+type fetchedHistory struct {
+	store     *objectStore
 	tip       ID
 	depth     int
 	revisions map[ID]Revision
@@ -36,10 +36,10 @@ func NewArchive(dir, branch string) *Archive {
 // Fetch returns at least depth commits of the branch, where it has so many.
 func (a *Archive) Fetch(ctx context.Context, access Access, depth int) (Log, error) {
 	// A store is dropped and not closed, since earlier Logs may be in use. Its file closes with the last of them.
-	if len(a.held.revisions) > archiveSlack*max(depth, a.held.depth) {
-		a.held = holding{}
+	if len(a.fetched.revisions) > maxHeldFactor*max(depth, a.fetched.depth) {
+		a.fetched = fetchedHistory{}
 	}
-	incremental := a.held.store != nil
+	incremental := a.fetched.store != nil
 	listed, err := a.fetch(ctx, access, depth)
 	// Not every host can tell what a shallow client lacks.
 	if err != nil && listed && incremental && ctx.Err() == nil && !errors.Is(err, errTooLarge) {
@@ -48,10 +48,10 @@ func (a *Archive) Fetch(ctx context.Context, access Access, depth int) (Log, err
 	if errors.Is(err, errTooLarge) {
 		return Log{}, errors.New("its recent history is larger than 1 GiB: read it in a clone")
 	} else if err != nil {
-		return Log{}, access.explain("fetch from", err)
+		return Log{}, access.describeError("fetch from", err)
 	}
-	held := a.held
-	return Log{tip: held.tip, objects: held.store, revision: func(id ID) (Revision, error) {
+	held := a.fetched
+	return Log{tip: held.tip, objects: held.store, commit: func(id ID) (Revision, error) {
 		if r, ok := held.revisions[id]; ok {
 			return r, nil
 		}
@@ -65,37 +65,37 @@ func (a *Archive) fetch(ctx context.Context, access Access, depth int) (listed b
 		return false, err
 	}
 	defer session.Close()
-	before, tip := a.held, refs.References[a.branch.String()]
+	before, tip := a.fetched, refs.References[a.branch.String()]
 	if tip == before.tip && (depth <= before.depth || len(before.shallow) == 0) {
 		return true, nil
 	}
 	// After a failure, the store may have commits without their files.
-	a.held = holding{}
+	a.fetched = fetchedHistory{}
 	if tip.IsZero() {
 		return true, nil
 	}
-	after := holding{store: before.store, tip: tip, depth: max(depth, before.depth), revisions: map[ID]Revision{}}
+	after := fetchedHistory{store: before.store, tip: tip, depth: max(depth, before.depth), revisions: map[ID]Revision{}}
 	if after.store == nil {
-		after.store = newStore(a.dir)
+		after.store = newObjectStore(a.dir)
 	}
-	err = (fetch{want: tip, depth: after.depth, have: before.tip, shallow: before.shallow}).into(ctx, after.store, session, refs.Capabilities)
+	err = (fetchRequest{want: tip, depth: after.depth, have: before.tip, shallow: before.shallow}).download(ctx, after.store, session, refs.Capabilities)
 	if err == nil {
 		err = after.index(before.revisions)
 	}
 	if err == nil {
-		a.held = after
+		a.fetched = after
 	}
 	return true, err
 }
 
-func (h *holding) index(known map[ID]Revision) (err error) {
+func (h *fetchedHistory) index(known map[ID]Revision) (err error) {
 	for queue := []ID{h.tip}; len(queue) > 0; queue = queue[1:] {
 		if _, seen := h.revisions[queue[0]]; seen {
 			continue
 		}
 		r, ok := known[queue[0]]
 		if !ok {
-			r, err = readRevision(h.store, queue[0])
+			r, err = readLogCommit(h.store, queue[0])
 			if err != nil {
 				return err
 			}

@@ -52,7 +52,7 @@ func TestDraftsBuildTheTreesThatGitBuilds(t *testing.T) {
 		require.NoError(t, err)
 
 		var encoded bytes.Buffer
-		_, packErr := pack{draft.objects}.WriteTo(&encoded)
+		_, packErr := packStream{draft.objects}.WriteTo(&encoded)
 		require.NoError(t, packErr)
 		runGit(t, work, encoded.Bytes(), "unpack-objects", "--strict")
 		runGit(t, work, nil, "add", "--all")
@@ -88,7 +88,7 @@ func TestTheStoreNoticesDamageAndDropsGarbage(t *testing.T) {
 	c := newClone(t.TempDir(), "main")
 	defer func() { c.store.close() }()
 	for i := range 100 {
-		draft := newDraft(c.store, c.base)
+		draft := newPendingPush(c.store, c.base)
 		_, err := draft.Commit(Commit{Dir: ".", Edits: []Edit{{Path: "big", Content: fmt.Appendf(make([]byte, 1<<20), "%d", i)}}})
 		require.NoError(t, err)
 		c.advance(draft)
@@ -102,24 +102,24 @@ func TestTheStoreNoticesDamageAndDropsGarbage(t *testing.T) {
 	_, err = c.store.file.WriteAt([]byte("damage"), c.store.objects[big.id].offset)
 	require.NoError(t, err)
 	_, err = c.store.get(big.id)
-	require.ErrorIs(t, err, errCacheDamaged)
+	require.ErrorIs(t, err, errCloneDamaged)
 }
 
 func TestTheBudgetStartsFullAndTheLowestPusherWins(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b, fast, slow := newBudget(), &lane{}, &lane{}
-		wait := func(l *lane, perMinute int) time.Duration {
+		b, fast, slow := newPushBudget(), &credentialGroup{}, &credentialGroup{}
+		wait := func(l *credentialGroup, perMinute int) time.Duration {
 			return time.Until(b.reserve(l, perMinute)).Round(time.Millisecond)
 		}
 		for range 60 {
 			require.Zero(t, wait(fast, 60))
-			b.pushed(fast, 60)
+			b.recordPush(fast, 60)
 		}
 		require.Equal(t, time.Second, wait(fast, 60))
 		require.Equal(t, 2*time.Second, wait(slow, 2), "a provider that has not pushed slows nobody, and is served in turn")
 
 		time.Sleep(time.Hour)
-		b.pushed(slow, 2)
+		b.recordPush(slow, 2)
 		require.Zero(t, wait(fast, 60))
 		require.Zero(t, wait(fast, 60))
 		require.Equal(t, 30*time.Second, wait(fast, 60))

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	maxHostWords  = 300
+	maxQuotedBody = 300
 	maxRetryAfter = time.Hour
 )
 
@@ -58,18 +58,18 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return stallingConn{conn}, nil
+	return stallTimeoutConn{conn}, nil
 }
 
-// stallingConn fails once nothing has moved in either direction for stallTimeout.
-type stallingConn struct{ net.Conn }
+// stallTimeoutConn fails once nothing has moved in either direction for stallTimeout.
+type stallTimeoutConn struct{ net.Conn }
 
-func (c stallingConn) Read(p []byte) (int, error) {
+func (c stallTimeoutConn) Read(p []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(stallTimeout))
 	return c.Conn.Read(p)
 }
 
-func (c stallingConn) Write(p []byte) (int, error) {
+func (c stallTimeoutConn) Write(p []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(stallTimeout))
 	return c.Conn.Write(p)
 }
@@ -88,14 +88,14 @@ func (t checkedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		return response, nil
 	}
 	defer response.Body.Close()
-	return nil, failure(response)
+	return nil, responseError(response)
 }
 
-func failure(response *http.Response) *HostError {
+func responseError(response *http.Response) *HostError {
 	status := response.StatusCode
 	e := &HostError{Message: fmt.Sprintf("the host answers HTTP %d %s", status, http.StatusText(status)), RetryAfter: RetryAfter(response)}
 	if status == http.StatusForbidden && strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain") {
-		words, _ := io.ReadAll(io.LimitReader(response.Body, maxHostWords))
+		words, _ := io.ReadAll(io.LimitReader(response.Body, maxQuotedBody))
 		if text := phrase.Line(string(words)); text != "" {
 			e.Message += " (" + text + ")"
 		}

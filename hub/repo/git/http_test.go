@@ -24,7 +24,7 @@ func TestARateLimitIsAWaitAndNoDenial(t *testing.T) {
 			{http.Header{"Ratelimit-Remaining": {"0"}, "Ratelimit-Reset": {"946684845"}}, 45 * time.Second},
 			{http.Header{"X-Ratelimit-Remaining": {"9"}, "X-Ratelimit-Reset": {"946684830"}}, 0},
 		} {
-			e := failure(&http.Response{StatusCode: http.StatusForbidden, Header: c.header})
+			e := responseError(&http.Response{StatusCode: http.StatusForbidden, Header: c.header})
 			require.Equal(t, c.wait, e.RetryAfter, c.header)
 			require.Equal(t, c.wait == 0, e.Denied, c.header)
 		}
@@ -36,7 +36,7 @@ func TestAConnectionThatFallsSilentFails(t *testing.T) {
 		ours, theirs := net.Pipe()
 		defer theirs.Close()
 		started := time.Now()
-		_, err := stallingConn{ours}.Read(make([]byte, 1))
+		_, err := stallTimeoutConn{ours}.Read(make([]byte, 1))
 		require.ErrorIs(t, err, os.ErrDeadlineExceeded)
 		require.Equal(t, stallTimeout, time.Since(started))
 	})

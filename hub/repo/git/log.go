@@ -30,7 +30,7 @@ func (r Revision) Parent() ID {
 	return r.parents[0]
 }
 
-func readRevision(from objects, id ID) (Revision, error) {
+func readLogCommit(from objectReader, id ID) (Revision, error) {
 	if !from.has(id) {
 		return Revision{}, ErrBeyondReach
 	}
@@ -46,9 +46,9 @@ func readRevision(from objects, id ID) (Revision, error) {
 
 // Log is the history of a branch as of one commit. The zero Log has no commits.
 type Log struct {
-	tip      ID
-	objects  objects
-	revision func(ID) (Revision, error)
+	tip     ID
+	objects objectReader
+	commit  func(ID) (Revision, error)
 }
 
 // Tip returns the newest commit, which is zero if there is none.
@@ -59,7 +59,7 @@ func (l Log) Tip() ID { return l.tip }
 func (l Log) Revisions() iter.Seq2[Revision, error] {
 	return func(yield func(Revision, error) bool) {
 		for id := l.tip; !id.IsZero(); {
-			r, err := l.revision(id)
+			r, err := l.commit(id)
 			if !yield(r, err) || err != nil {
 				return
 			}
@@ -74,10 +74,10 @@ func (l Log) Dir(id ID, near Dir) (Dir, error) {
 	if id.IsZero() {
 		return Dir{tree: emptyTree, blobs: l.objects}, nil
 	}
-	r, err := l.revision(id)
+	r, err := l.commit(id)
 	if err != nil {
 		return Dir{}, err
 	}
-	root, err := loader{store: l.objects, loaded: map[ID]*tree{}}.load(r.tree, cmp.Or(near.tree, emptyTree), 0)
+	root, err := treeLoader{store: l.objects, loaded: map[ID]*tree{}}.load(r.tree, cmp.Or(near.tree, emptyTree), 0)
 	return Dir{tree: root, blobs: l.objects}, err
 }

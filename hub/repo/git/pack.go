@@ -17,15 +17,15 @@ var compressors = sync.Pool{New: func() any {
 	return compressor
 }}
 
-// pack is objects without deltas. go-git's encoder has no setting for the compression level,
+// packStream is objects without deltas. go-git's encoder has no setting for the compression level,
 // and its own makes a large snapshot several times slower.
-type pack struct{ objects []object }
+type packStream struct{ objects []rawObject }
 
 // Read is not called, since go-git takes the pack with io.Copy.
-func (pack) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
+func (packStream) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
 
 // WriteTo implements io.WriterTo.
-func (p pack) WriteTo(w io.Writer) (int64, error) {
+func (p packStream) WriteTo(w io.Writer) (int64, error) {
 	// Over HTTP, go-git collects the request. Doubling its way there would take three times the memory.
 	if buffer, ok := w.(*bytes.Buffer); ok {
 		size := 0
@@ -35,7 +35,7 @@ func (p pack) WriteTo(w io.Writer) (int64, error) {
 		buffer.Grow(size * 3 / 4)
 	}
 	const version = 2
-	sum := &checksum{Hash: sha1.New()} //nolint:gosec // As above.
+	sum := &countingHash{Hash: sha1.New()} //nolint:gosec // As above.
 	// It keeps its first error for Flush.
 	out := bufio.NewWriterSize(io.MultiWriter(w, sum), 32<<10)
 	_, _ = out.Write(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32([]byte("PACK"), version), uint32(len(p.objects)))) //nolint:gosec // Bounded by memory.
@@ -64,12 +64,12 @@ func (p pack) WriteTo(w io.Writer) (int64, error) {
 	return sum.length + int64(n), err
 }
 
-type checksum struct {
+type countingHash struct {
 	hash.Hash
 	length int64
 }
 
-func (c *checksum) Write(p []byte) (int, error) {
+func (c *countingHash) Write(p []byte) (int, error) {
 	c.length += int64(len(p))
 	return c.Hash.Write(p)
 }

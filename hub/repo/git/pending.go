@@ -36,29 +36,29 @@ type Commit struct {
 	Seen time.Time
 }
 
-// revision is a commit and its tree.
-type revision struct {
+// loadedCommit is a commit and its tree.
+type loadedCommit struct {
 	commit ID
 	root   *tree
 }
 
 // Draft is the commits that one push will add to a branch.
 type Draft struct {
-	// under has the files that the draft's own objects do not.
-	under   blobs
-	past    *history
-	head    revision
-	objects []object
-	index   map[ID]int
-	// wanted is true if a writer has files on the branch, so the branch should exist.
-	wanted bool
+	// baseBlobs has the files that the draft's own objects do not.
+	baseBlobs blobReader
+	history   *lazyHistory
+	head      loadedCommit
+	objects   []rawObject
+	index     map[ID]int
+	// branchRequired is true if a writer has files on the branch, so the branch should exist.
+	branchRequired bool
 	// signer is nil if commits are not signed.
 	signer ssh.Signer
 	landed sets.Set[ID]
 
-	// planning is the seat whose writer is adding commits.
-	planning *Seat
-	changes  []suspect
+	// planner is the seat whose writer is adding commits.
+	planner *Seat
+	changes []offeredChange
 	// trial is nil unless a search limits the changes that may be in this push.
 	trial sets.Set[Change]
 }
@@ -77,16 +77,16 @@ func (d *Draft) Admit(change Change, again bool) bool {
 	if d.trial != nil && !d.trial.Has(change) {
 		return false
 	}
-	d.changes = append(d.changes, suspect{Change: change, seat: d.planning, again: again})
+	d.changes = append(d.changes, offeredChange{Change: change, seat: d.planner, again: again})
 	return true
 }
 
-func newDraft(s *store, base revision) *Draft {
-	return &Draft{under: s, head: base, past: &history{store: s, tip: base}, index: map[ID]int{}}
+func newPendingPush(s *objectStore, base loadedCommit) *Draft {
+	return &Draft{baseBlobs: s, head: base, history: &lazyHistory{store: s, tip: base}, index: map[ID]int{}}
 }
 
 // NewDraft returns a draft on no branch at all, for planning without a remote.
-func NewDraft() *Draft { return newDraft(&store{}, revision{root: emptyTree}) }
+func NewDraft() *Draft { return newPendingPush(&objectStore{}, loadedCommit{root: emptyTree}) }
 
 // Dir returns a directory as the commits so far leave it.
 func (d *Draft) Dir(dir string) (Dir, error) { return Dir{tree: d.head.root, blobs: d}.Sub(dir) }
@@ -95,24 +95,24 @@ func (d *Draft) size(id ID) int64 {
 	if i, ok := d.index[id]; ok {
 		return int64(len(d.objects[i].data))
 	}
-	return d.under.size(id)
+	return d.baseBlobs.size(id)
 }
 
 func (d *Draft) read(id ID, limit int64) ([]byte, error) {
 	if i, ok := d.index[id]; ok {
 		return d.objects[i].data[:min(d.size(id), limit)], nil
 	}
-	return d.under.read(id, limit)
+	return d.baseBlobs.read(id, limit)
 }
 
 // Base returns the commit that the draft starts from, which is zero if there is none.
-func (d *Draft) Base() ID { return d.past.tip.commit }
+func (d *Draft) Base() ID { return d.history.tip.commit }
 
 // Head returns the latest commit, which is zero if there is none.
 func (d *Draft) Head() ID { return d.head.commit }
 
 // RequireBranch has the branch created even if no commit is made, because the default branch has the files already.
-func (d *Draft) RequireBranch() { d.wanted = true }
+func (d *Draft) RequireBranch() { d.branchRequired = true }
 
 // apply adds the objects of the tree that edits lead to.
 func (d *Draft) apply(dir string, edits []Edit) (*tree, error) {
@@ -128,7 +128,7 @@ func (d *Draft) apply(dir string, edits []Edit) (*tree, error) {
 			leaves[i].id = blob.id
 		}
 	}
-	return d.head.root.with(leaves, d.add)
+	return d.head.root.withEdits(leaves, d.add)
 }
 
 // Commit adds a commit and returns its id.
@@ -159,7 +159,7 @@ func (d *Draft) Commit(c Commit) (ID, error) {
 	}
 	o := newObject(plumbing.CommitObject, data)
 	d.add(o)
-	d.head = revision{commit: o.id, root: root}
+	d.head = loadedCommit{commit: o.id, root: root}
 	return o.id, nil
 }
 
@@ -180,7 +180,7 @@ func (d *Draft) encode(commit *gitobject.Commit) ([]byte, error) {
 	return d.encode(commit)
 }
 
-func (d *Draft) add(o object) {
+func (d *Draft) add(o rawObject) {
 	if _, ok := d.index[o.id]; !ok {
 		d.index[o.id] = len(d.objects)
 		d.objects = append(d.objects, o)
@@ -199,7 +199,7 @@ func (d *Draft) commits() (ids []ID) {
 // plan has a seat's writer add its commits, and takes them all back if it fails.
 func (d *Draft) plan(seat *Seat) error {
 	head, count, changes := d.head, len(d.objects), len(d.changes)
-	d.planning = seat
+	d.planner = seat
 	err := seat.writer.Plan(d)
 	if err != nil {
 		for _, o := range d.objects[count:] {

@@ -41,13 +41,13 @@ type Pool struct {
 	pushes  *prometheus.CounterVec
 
 	mu           sync.Mutex
-	repositories map[string]*repository
+	repositories map[string]*repositoryWorkers
 	// seats counts each provider's writers, so that its metrics end with the last.
 	seats map[types.NamespacedName]int
 }
 
-type repository struct {
-	budget  *budget
+type repositoryWorkers struct {
+	budget  *pushBudget
 	workers map[string]*worker
 }
 
@@ -62,7 +62,7 @@ func NewPool(ctx context.Context, dataDir string, leads func() bool) *Pool {
 			Name: "tideway_pushes_total",
 			Help: "Tries to bring a branch up to date, by GitProvider and result: success, conflict or failure.",
 		}, []string{"namespace", "provider", "result"}),
-		repositories: map[string]*repository{},
+		repositories: map[string]*repositoryWorkers{},
 		seats:        map[types.NamespacedName]int{},
 	}
 }
@@ -78,7 +78,7 @@ func (p *Pool) Attach(remote Remote, branch string, writer Writer) *Seat {
 	name := remote.URL().Repository()
 	repo, ok := p.repositories[name]
 	if !ok {
-		repo = &repository{budget: newBudget(), workers: map[string]*worker{}}
+		repo = &repositoryWorkers{budget: newPushBudget(), workers: map[string]*worker{}}
 		p.repositories[name] = repo
 	}
 	w, ok := repo.workers[branch]

@@ -17,18 +17,18 @@ import (
 
 var errLostRace = errors.New("another writer keeps pushing to the branch first")
 
-// exchange is one conversation with the host: it has listed the refs, and may end in a push.
-type exchange struct {
-	access  Access
-	clone   *clone
-	session transport.ReceivePackSession
-	offered *capability.List
+// pushSession is one conversation with the host: it has listed the refs, and may end in a push.
+type pushSession struct {
+	access       Access
+	clone        *clone
+	session      transport.ReceivePackSession
+	capabilities *capability.List
 	// unanswered is true once a push has ended without the host's verdict.
 	unanswered bool
 }
 
-// open brings the clone up to date.
-func (c *clone) open(ctx context.Context, access Access) (*exchange, error) {
+// openSession brings the clone up to date.
+func (c *clone) openSession(ctx context.Context, access Access) (*pushSession, error) {
 	session, refs, err := access.openPush(ctx)
 	if err != nil {
 		return nil, err
@@ -39,18 +39,18 @@ func (c *clone) open(ctx context.Context, access Access) (*exchange, error) {
 			return nil, err
 		}
 	}
-	return &exchange{access: access, clone: c, session: session, offered: refs.Capabilities}, nil
+	return &pushSession{access: access, clone: c, session: session, capabilities: refs.Capabilities}, nil
 }
 
-func (e *exchange) close() { _ = e.session.Close() }
+func (e *pushSession) close() { _ = e.session.Close() }
 
 // push returns nil only if the branch is at the draft's head, and errLostRace if someone else moved it.
-func (e *exchange) push(ctx context.Context, draft *Draft) error {
+func (e *pushSession) push(ctx context.Context, draft *Draft) error {
 	failure := e.send(ctx, draft)
 	if failure == nil {
 		return nil
 	}
-	failure = e.access.explain("push to", failure)
+	failure = e.access.describeError("push to", failure)
 	if hostErr := AsHostError(failure); hostErr.Denied || hostErr.RetryAfter > 0 {
 		return failure
 	}
@@ -79,19 +79,19 @@ func (c *clone) refusesEmptyPush(ctx context.Context, access Access) bool {
 	if err != nil {
 		return false
 	}
-	e := &exchange{access: access, clone: c, session: session, offered: refs.Capabilities}
+	e := &pushSession{access: access, clone: c, session: session, capabilities: refs.Capabilities}
 	defer e.close()
-	return refs.References[c.branch.String()] == c.tip && AsHostError(e.send(ctx, newDraft(c.store, c.base))).Rejected
+	return refs.References[c.branch.String()] == c.tip && AsHostError(e.send(ctx, newPendingPush(c.store, c.base))).Rejected
 }
 
-func (e *exchange) send(ctx context.Context, draft *Draft) error {
-	request := packp.NewReferenceUpdateRequestFromCapabilities(e.offered)
+func (e *pushSession) send(ctx context.Context, draft *Draft) error {
+	request := packp.NewReferenceUpdateRequestFromCapabilities(e.capabilities)
 	// Old is the commit that the draft was built on, never the advertised tip: the host then refuses the push
 	// instead of dropping a commit that came in between.
 	request.Commands = []*packp.Command{{Name: e.clone.branch, Old: e.clone.tip, New: draft.head.commit}}
-	request.Packfile = io.NopCloser(pack{draft.objects})
-	var words hostWords
-	if e.offered.Supports(capability.Sideband64k) {
+	request.Packfile = io.NopCloser(packStream{draft.objects})
+	var words hostOutput
+	if e.capabilities.Supports(capability.Sideband64k) {
 		if err := request.Capabilities.Set(capability.Sideband64k); err != nil {
 			return err
 		}
@@ -111,28 +111,28 @@ func (e *exchange) send(ctx context.Context, draft *Draft) error {
 	i := slices.IndexFunc(report.CommandStatuses, func(s *packp.CommandStatus) bool { return s.ReferenceName == e.clone.branch })
 	switch {
 	case report.UnpackStatus != "ok":
-		return rejected(report.UnpackStatus, words)
+		return rejectionError(report.UnpackStatus, words)
 	case i < 0:
 		return errors.New("the host did not say whether it accepted the push")
 	case report.CommandStatuses[i].Error() != nil:
-		return rejected(report.CommandStatuses[i].Status, words)
+		return rejectionError(report.CommandStatuses[i].Status, words)
 	default:
 		return nil
 	}
 }
 
-var decoration = regexp.MustCompile(`[-=*_—─]{4,}|\x1b\[[0-9;]*[A-Za-z]`)
+var decorationPattern = regexp.MustCompile(`[-=*_—─]{4,}|\x1b\[[0-9;]*[A-Za-z]`)
 
-func rejected(status string, words hostWords) error {
+func rejectionError(status string, words hostOutput) error {
 	said := strings.TrimSuffix(status+": "+strings.TrimSpace(string(words)), ": ")
 	// GitHub draws boxes around what it says.
-	return &HostError{Message: "the host refuses the push: " + phrase.Line(decoration.ReplaceAllString(said, " ")), Rejected: true, words: said}
+	return &HostError{Message: "the host refuses the push: " + phrase.Line(decorationPattern.ReplaceAllString(said, " ")), Rejected: true, output: said}
 }
 
-// hostWords keeps the start of what the host's hooks print.
-type hostWords []byte
+// hostOutput keeps the start of what the host's hooks print.
+type hostOutput []byte
 
-func (w *hostWords) Write(p []byte) (int, error) {
+func (w *hostOutput) Write(p []byte) (int, error) {
 	const limit = 16 << 10
 	*w = append(*w, p[:min(len(p), limit-len(*w))]...)
 	return len(p), nil

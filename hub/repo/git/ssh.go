@@ -33,9 +33,9 @@ type sshSession struct {
 	command *ssh.Session
 	stdin   io.WriteCloser
 	stdout  io.Reader
-	stderr  hostWords
-	// asked is true once a request has been sent. Without one, the service waits for a goodbye.
-	asked bool
+	stderr  hostOutput
+	// requestSent is true once a request has been sent. Without one, the service waits for a goodbye.
+	requestSent bool
 }
 
 func (s *sshSession) AdvertisedReferences() (*packp.AdvRefs, error) {
@@ -53,13 +53,13 @@ func (s *sshSession) AdvertisedReferencesContext(ctx context.Context) (_ *packp.
 	if err != nil {
 		return nil, err
 	}
-	defer s.bind(ctx, &err)()
+	defer s.closeOnCancel(ctx, &err)()
 	if err := s.start(address, config); err != nil {
 		return nil, err
 	}
 	refs := packp.NewAdvRefs()
 	if err := refs.Decode(s.stdout); err != nil && !errors.Is(err, packp.ErrEmptyAdvRefs) {
-		return nil, s.lastWords(err)
+		return nil, s.exitError(err)
 	}
 	return refs, nil
 }
@@ -111,8 +111,8 @@ func (s *sshSession) start(address string, config *ssh.ClientConfig) error {
 	return s.command.Start(s.service + " '" + quoted + "'")
 }
 
-// bind cuts the connection if ctx ends before the returned function is called, and then blames ctx for any error.
-func (s *sshSession) bind(ctx context.Context, err *error) func() {
+// closeOnCancel cuts the connection if ctx ends before the returned function is called, and then blames ctx for any error.
+func (s *sshSession) closeOnCancel(ctx context.Context, err *error) func() {
 	stop := context.AfterFunc(ctx, func() { _ = s.conn.Close() })
 	return func() {
 		stop()
@@ -122,19 +122,19 @@ func (s *sshSession) bind(ctx context.Context, err *error) func() {
 	}
 }
 
-var denial = regexp.MustCompile(`(?i)not found|not be found|not exist|does not appear|denied|permission|read.only|authoriz|not allowed`)
+var denialPattern = regexp.MustCompile(`(?i)not found|not be found|not exist|does not appear|denied|permission|read.only|authoriz|not allowed`)
 
-// lastWords returns what a service printed before it ended, or else err.
-func (s *sshSession) lastWords(err error) error {
-	s.asked = true
+// exitError returns what a service printed before it ended, or else err.
+func (s *sshSession) exitError(err error) error {
+	s.requestSent = true
 	_ = s.stdin.Close()
 	_, _ = io.Copy(io.Discard, s.stdout)
 	_ = s.command.Wait()
-	words := phrase.Line(decoration.ReplaceAllString(string(s.stderr), " "))
+	words := phrase.Line(decorationPattern.ReplaceAllString(string(s.stderr), " "))
 	if words == "" {
 		return err
 	}
-	return &HostError{Message: "the host says: " + words, Denied: denial.MatchString(words)}
+	return &HostError{Message: "the host says: " + words, Denied: denialPattern.MatchString(words)}
 }
 
 func (s *sshSession) UploadPack(ctx context.Context, request *packp.UploadPackRequest) (_ *packp.UploadPackResponse, err error) {
@@ -144,12 +144,12 @@ func (s *sshSession) UploadPack(ctx context.Context, request *packp.UploadPackRe
 		return nil, err
 	}
 	// The caller reads the pack after this returns, so ctx stays bound until it closes the response.
-	release := s.bind(ctx, &err)
-	s.asked = true
+	release := s.closeOnCancel(ctx, &err)
+	s.requestSent = true
 	response := packp.NewUploadPackResponse(request)
 	_, err = s.stdin.Write(message.Bytes())
 	if err == nil {
-		err = response.Decode(boundReader{Reader: s.stdout, release: release})
+		err = response.Decode(releasingReader{Reader: s.stdout, release: release})
 	}
 	if err != nil {
 		release()
@@ -158,21 +158,21 @@ func (s *sshSession) UploadPack(ctx context.Context, request *packp.UploadPackRe
 	return response, nil
 }
 
-type boundReader struct {
+type releasingReader struct {
 	io.Reader
 	release func()
 }
 
-func (r boundReader) Close() error {
+func (r releasingReader) Close() error {
 	r.release()
 	return nil
 }
 
 func (s *sshSession) ReceivePack(ctx context.Context, request *packp.ReferenceUpdateRequest) (_ *packp.ReportStatus, err error) {
-	defer s.bind(ctx, &err)()
-	s.asked = true
+	defer s.closeOnCancel(ctx, &err)()
+	s.requestSent = true
 	if err := errors.Join(request.Encode(s.stdin), s.stdin.Close()); err != nil {
-		return nil, s.lastWords(err)
+		return nil, s.exitError(err)
 	}
 	answer := s.stdout
 	if request.Capabilities.Supports(capability.Sideband64k) {
@@ -181,7 +181,7 @@ func (s *sshSession) ReceivePack(ctx context.Context, request *packp.ReferenceUp
 	}
 	report := packp.NewReportStatus()
 	if err := report.Decode(answer); err != nil {
-		return nil, s.lastWords(err)
+		return nil, s.exitError(err)
 	}
 	// Hooks that run after the report must not be cut off.
 	_, _ = io.Copy(io.Discard, s.stdout)
@@ -192,7 +192,7 @@ func (s *sshSession) Close() error {
 	if s.conn == nil {
 		return nil
 	}
-	if s.stdin != nil && !s.asked {
+	if s.stdin != nil && !s.requestSent {
 		_, _ = s.stdin.Write(pktline.FlushPkt)
 	}
 	return s.conn.Close()

@@ -17,45 +17,45 @@ type ID = plumbing.Hash
 // BlobID returns the id that a file with this content has.
 func BlobID(content []byte) ID { return plumbing.ComputeHash(plumbing.BlobObject, content) }
 
-var errCacheDamaged = errors.New("the local copy of the branch is damaged")
+var errCloneDamaged = errors.New("the local copy of the branch is damaged")
 
-type object struct {
+type rawObject struct {
 	id   ID
 	kind plumbing.ObjectType
 	data []byte
 }
 
-func newObject(kind plumbing.ObjectType, data []byte) object {
-	return object{id: plumbing.ComputeHash(kind, data), kind: kind, data: data}
+func newObject(kind plumbing.ObjectType, data []byte) rawObject {
+	return rawObject{id: plumbing.ComputeHash(kind, data), kind: kind, data: data}
 }
 
-// store keeps objects in one scratch file, so that file contents cost no memory. The file has no name once it is
+// objectStore keeps objects in one scratch file, so that file contents cost no memory. The file has no name once it is
 // open, and nothing outlives the process. What the disk cannot take stays in memory.
 // One goroutine writes, and any may read.
-type store struct {
+type objectStore struct {
 	file  *os.File
 	end   int64
 	bytes int64
 
 	mu      sync.RWMutex
-	objects map[ID]stored
+	objects map[ID]storedObject
 }
 
-// objects is where commits, trees and files are read from.
-type objects interface {
-	blobs
+// objectReader is where commits, trees and files are read from.
+type objectReader interface {
+	blobReader
 	has(id ID) bool
-	get(id ID) (object, error)
+	get(id ID) (rawObject, error)
 }
 
-type stored struct {
+type storedObject struct {
 	kind           plumbing.ObjectType
 	offset, length int64
 	inMemory       []byte
 }
 
-func newStore(dir string) *store {
-	s := &store{objects: map[ID]stored{}}
+func newObjectStore(dir string) *objectStore {
+	s := &objectStore{objects: map[ID]storedObject{}}
 	if os.MkdirAll(dir, 0o700) != nil {
 		return s
 	}
@@ -66,7 +66,7 @@ func newStore(dir string) *store {
 	return s
 }
 
-func (s *store) close() {
+func (s *objectStore) close() {
 	if s.file != nil {
 		_ = s.file.Close()
 		// Windows removes no open file.
@@ -74,11 +74,11 @@ func (s *store) close() {
 	}
 }
 
-func (s *store) put(o object) {
+func (s *objectStore) put(o rawObject) {
 	if s.has(o.id) {
 		return
 	}
-	entry := stored{kind: o.kind, offset: s.end, length: int64(len(o.data))}
+	entry := storedObject{kind: o.kind, offset: s.end, length: int64(len(o.data))}
 	if _, err := s.file.WriteAt(o.data, s.end); err != nil {
 		entry.inMemory = append([]byte{}, o.data...)
 	} else {
@@ -90,39 +90,39 @@ func (s *store) put(o object) {
 	s.objects[o.id] = entry
 }
 
-func (s *store) find(id ID) (stored, bool) {
+func (s *objectStore) find(id ID) (storedObject, bool) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	entry, ok := s.objects[id]
 	return entry, ok
 }
 
-func (s *store) has(id ID) bool {
+func (s *objectStore) has(id ID) bool {
 	_, ok := s.find(id)
 	return ok
 }
 
-func (s *store) get(id ID) (object, error) {
+func (s *objectStore) get(id ID) (rawObject, error) {
 	entry, ok := s.find(id)
 	if !ok {
-		return object{}, fmt.Errorf("%w: %w", errCacheDamaged, plumbing.ErrObjectNotFound)
+		return rawObject{}, fmt.Errorf("%w: %w", errCloneDamaged, plumbing.ErrObjectNotFound)
 	}
 	if entry.inMemory != nil {
-		return object{id: id, kind: entry.kind, data: entry.inMemory}, nil
+		return rawObject{id: id, kind: entry.kind, data: entry.inMemory}, nil
 	}
 	data := make([]byte, entry.length)
 	if _, err := s.file.ReadAt(data, entry.offset); err != nil || plumbing.ComputeHash(entry.kind, data) != id {
-		return object{}, errCacheDamaged
+		return rawObject{}, errCloneDamaged
 	}
-	return object{id: id, kind: entry.kind, data: data}, nil
+	return rawObject{id: id, kind: entry.kind, data: data}, nil
 }
 
-func (s *store) size(id ID) int64 {
+func (s *objectStore) size(id ID) int64 {
 	entry, _ := s.find(id)
 	return entry.length
 }
 
-func (s *store) read(id ID, limit int64) ([]byte, error) {
+func (s *objectStore) read(id ID, limit int64) ([]byte, error) {
 	entry, _ := s.find(id)
 	if entry.length <= limit || entry.inMemory != nil {
 		o, err := s.get(id)
@@ -130,7 +130,7 @@ func (s *store) read(id ID, limit int64) ([]byte, error) {
 	}
 	data := make([]byte, limit)
 	if _, err := s.file.ReadAt(data, entry.offset); err != nil {
-		return nil, errCacheDamaged
+		return nil, errCloneDamaged
 	}
 	return data, nil
 }
@@ -138,7 +138,7 @@ func (s *store) read(id ID, limit int64) ([]byte, error) {
 // packSink is the part of a storer that go-git's pack parser uses.
 type packSink struct {
 	storer.EncodedObjectStorer
-	store *store
+	store *objectStore
 }
 
 func (p packSink) SetEncodedObject(encoded plumbing.EncodedObject) (ID, error) {
@@ -156,7 +156,7 @@ func (p packSink) EncodedObject(_ plumbing.ObjectType, id ID) (plumbing.EncodedO
 	return o.encoded(), err
 }
 
-func (o object) encoded() plumbing.EncodedObject {
+func (o rawObject) encoded() plumbing.EncodedObject {
 	encoded := &plumbing.MemoryObject{}
 	encoded.SetType(o.kind)
 	_, _ = encoded.Write(o.data)

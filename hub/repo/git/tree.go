@@ -24,12 +24,12 @@ const (
 type tree struct {
 	id ID
 	// entries are sorted by name.
-	entries []entry
+	entries []treeEntry
 	// size counts the entries at every depth.
 	size int
 }
 
-type entry struct {
+type treeEntry struct {
 	name string
 	mode filemode.FileMode
 	id   ID
@@ -39,18 +39,18 @@ type entry struct {
 
 var emptyTree = &tree{}
 
-func (e entry) isFile() bool { return e.mode == filemode.Regular || e.mode == filemode.Executable }
+func (e treeEntry) isFile() bool { return e.mode == filemode.Regular || e.mode == filemode.Executable }
 
-func (t *tree) find(name string) (entry, bool) {
-	i, ok := slices.BinarySearchFunc(t.entries, name, func(e entry, name string) int { return strings.Compare(e.name, name) })
+func (t *tree) find(name string) (treeEntry, bool) {
+	i, ok := slices.BinarySearchFunc(t.entries, name, func(e treeEntry, name string) int { return strings.Compare(e.name, name) })
 	if !ok {
-		return entry{}, false
+		return treeEntry{}, false
 	}
 	return t.entries[i], true
 }
 
-func newTree(id ID, entries []entry) *tree {
-	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
+func newTree(id ID, entries []treeEntry) *tree {
+	slices.SortFunc(entries, func(a, b treeEntry) int { return strings.Compare(a.name, b.name) })
 	t := &tree{id: id, entries: entries, size: len(entries)}
 	for _, e := range entries {
 		if e.sub != nil {
@@ -60,14 +60,14 @@ func newTree(id ID, entries []entry) *tree {
 	return t
 }
 
-// loader reads trees from a store, and checks that it has every file that they name.
-type loader struct {
-	store  objects
+// treeLoader reads trees from a store, and checks that it has every file that they name.
+type treeLoader struct {
+	store  objectReader
 	loaded map[ID]*tree
 }
 
 // load shares with previous whatever has not changed.
-func (l loader) load(id ID, previous *tree, depth int) (*tree, error) {
+func (l treeLoader) load(id ID, previous *tree, depth int) (*tree, error) {
 	if previous.id == id {
 		return previous, nil
 	}
@@ -82,9 +82,9 @@ func (l loader) load(id ID, previous *tree, depth int) (*tree, error) {
 	if err := decoded.Decode(o.encoded()); err != nil {
 		return nil, fmt.Errorf("decode tree %s: %w", id, err)
 	}
-	entries := make([]entry, len(decoded.Entries))
+	entries := make([]treeEntry, len(decoded.Entries))
 	for i, e := range decoded.Entries {
-		entries[i] = entry{name: e.Name, mode: e.Mode, id: e.Hash}
+		entries[i] = treeEntry{name: e.Name, mode: e.Mode, id: e.Hash}
 		switch {
 		case e.Mode == filemode.Dir && depth == maxDepth:
 			return nil, fmt.Errorf("the branch nests directories more than %d deep", maxDepth)
@@ -95,7 +95,7 @@ func (l loader) load(id ID, previous *tree, depth int) (*tree, error) {
 				return nil, err
 			}
 		case e.Mode != filemode.Submodule && !l.store.has(e.Hash):
-			return nil, errCacheDamaged
+			return nil, errCloneDamaged
 		}
 	}
 	t := newTree(id, entries)
@@ -112,9 +112,9 @@ type leafEdit struct {
 	id   ID
 }
 
-// with returns the tree after the edits, and passes each new tree object to emit.
-func (t *tree) with(edits []leafEdit, emit func(object)) (*tree, error) {
-	changed := map[string]entry{}
+// withEdits returns the tree after the edits, and passes each new tree object to emit.
+func (t *tree) withEdits(edits []leafEdit, emit func(rawObject)) (*tree, error) {
+	changed := map[string]treeEntry{}
 	below := map[string][]leafEdit{}
 	for _, edit := range edits {
 		name, rest, nested := strings.Cut(edit.path, "/")
@@ -127,19 +127,19 @@ func (t *tree) with(edits []leafEdit, emit func(object)) (*tree, error) {
 		case nested:
 			below[name] = append(below[name], leafEdit{path: rest, id: edit.id})
 		default:
-			changed[name] = entry{name: name, mode: cmp.Or(existing.mode, filemode.Regular), id: edit.id}
+			changed[name] = treeEntry{name: name, mode: cmp.Or(existing.mode, filemode.Regular), id: edit.id}
 		}
 	}
 	for name, edits := range below {
 		existing, _ := t.find(name)
-		sub, err := cmp.Or(existing.sub, emptyTree).with(edits, emit)
+		sub, err := cmp.Or(existing.sub, emptyTree).withEdits(edits, emit)
 		if err != nil {
 			return nil, err
 		}
-		changed[name] = entry{name: name, mode: filemode.Dir, id: sub.id, sub: sub}
+		changed[name] = treeEntry{name: name, mode: filemode.Dir, id: sub.id, sub: sub}
 	}
 
-	entries := make([]entry, 0, len(t.entries)+len(changed))
+	entries := make([]treeEntry, 0, len(t.entries)+len(changed))
 	for _, e := range t.entries {
 		if replacement, ok := changed[e.name]; ok {
 			e = replacement
@@ -147,7 +147,7 @@ func (t *tree) with(edits []leafEdit, emit func(object)) (*tree, error) {
 		}
 		entries = append(entries, e)
 	}
-	entries = slices.DeleteFunc(slices.AppendSeq(entries, maps.Values(changed)), func(e entry) bool { return e.id.IsZero() })
+	entries = slices.DeleteFunc(slices.AppendSeq(entries, maps.Values(changed)), func(e treeEntry) bool { return e.id.IsZero() })
 	if len(entries) == 0 {
 		return emptyTree, nil
 	}
@@ -156,15 +156,15 @@ func (t *tree) with(edits []leafEdit, emit func(object)) (*tree, error) {
 	return newTree(o.id, entries), nil
 }
 
-func encodeTree(entries []entry) object {
+func encodeTree(entries []treeEntry) rawObject {
 	// Git sorts a directory as if its name ended in a slash.
-	key := func(e entry) string {
+	key := func(e treeEntry) string {
 		if e.sub != nil {
 			return e.name + "/"
 		}
 		return e.name
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(key(a), key(b)) })
+	slices.SortFunc(entries, func(a, b treeEntry) int { return strings.Compare(key(a), key(b)) })
 	var data []byte
 	for _, e := range entries {
 		data = append(strconv.AppendUint(data, uint64(e.mode), 8), ' ')

@@ -9,15 +9,15 @@ import (
 // MaxUnanswered is how many pushes without an answer are remembered. A slow host may still take any one of them.
 const MaxUnanswered = 5
 
-// unanswered has the commits of each such push, in order.
-type unanswered [][]ID
+// unansweredPushes has the commits of each such push, in order.
+type unansweredPushes [][]ID
 
-func (u unanswered) with(draft *Draft) unanswered {
+func (u unansweredPushes) with(draft *Draft) unansweredPushes {
 	return append(u[max(len(u)+1-MaxUnanswered, 0):], draft.commits())
 }
 
 // landed returns those of the commits that are on a draft's branch, where they would have come after since.
-func (u unanswered) landed(draft *Draft, since ID) (sets.Set[ID], error) {
+func (u unansweredPushes) landed(draft *Draft, since ID) (sets.Set[ID], error) {
 	recent, landed := sets.New[ID](), sets.New[ID]()
 	if len(u) == 0 || draft.Base() == since {
 		return landed, nil

@@ -18,7 +18,7 @@ const pollInterval = 30 * time.Second
 
 // worker decides whose turn it is on one branch. Its goroutine alone touches the clone.
 type worker struct {
-	budget *budget
+	budget *pushBudget
 	pushes *prometheus.CounterVec
 	leads  func() bool
 	nudge  backoff.Nudge
@@ -28,12 +28,12 @@ type worker struct {
 
 	mu sync.Mutex
 	// lanes are in the order of their next turns.
-	lanes    []*lane
+	lanes    []*credentialGroup
 	draining bool
 }
 
-// lane is the writers that push with one provider's credentials. A lane that fails delays no other.
-type lane struct {
+// credentialGroup is the writers that push with one provider's credentials. A lane that fails delays no other.
+type credentialGroup struct {
 	remote Remote
 
 	// These belong to the worker's mutex.
@@ -50,14 +50,14 @@ type lane struct {
 	// seen is the last commit that all the lane's writers are known to agree with.
 	seen ID
 	// unanswered are the pushes since then that have had no answer, and so may have landed, or may yet.
-	unanswered unanswered
-	search     search
+	unanswered unansweredPushes
+	search     bisection
 }
 
 // Seat is a writer's place at a branch.
 type Seat struct {
 	worker *worker
-	lane   *lane
+	lane   *credentialGroup
 	writer Writer
 	leave  func()
 	// recall ends the turn that holds this writer's plan. It belongs to the worker's mutex.
@@ -99,7 +99,7 @@ func (s *Seat) Leave() {
 	s.Recall()
 }
 
-func (p *Pool) startWorker(ctx context.Context, branch string, b *budget) *worker {
+func (p *Pool) startWorker(ctx context.Context, branch string, b *pushBudget) *worker {
 	w := &worker{budget: b, pushes: p.pushes, leads: p.leads, nudge: backoff.NewNudge(), done: make(chan struct{})}
 	ctx, w.stop = context.WithCancel(ctx)
 	go func() {
@@ -125,7 +125,7 @@ func (w *worker) run(ctx context.Context) {
 }
 
 // next returns the lane whose turn it is, or how long it will be until there is one.
-func (w *worker) next() (_ *lane, pause time.Duration, draining bool) {
+func (w *worker) next() (_ *credentialGroup, pause time.Duration, draining bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	pause = pollInterval
@@ -146,10 +146,10 @@ func (w *worker) next() (_ *lane, pause time.Duration, draining bool) {
 func (w *worker) seat(remote Remote, writer Writer) *Seat {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	i := slices.IndexFunc(w.lanes, func(l *lane) bool { return l.remote == remote })
+	i := slices.IndexFunc(w.lanes, func(l *credentialGroup) bool { return l.remote == remote })
 	if i < 0 {
 		i = len(w.lanes)
-		w.lanes = append(w.lanes, &lane{remote: remote, seats: sets.New[*Seat](), woken: sets.New[*Seat](), nextPoll: nextPoll()})
+		w.lanes = append(w.lanes, &credentialGroup{remote: remote, seats: sets.New[*Seat](), woken: sets.New[*Seat](), nextPoll: nextPoll()})
 	}
 	seat := &Seat{worker: w, lane: w.lanes[i], writer: writer}
 	seat.lane.seats.Insert(seat)
@@ -163,7 +163,7 @@ func (w *worker) unseat(seat *Seat) bool {
 	l := seat.lane
 	l.woken.Delete(seat)
 	if l.seats.Delete(seat).Len() == 0 {
-		w.lanes = slices.DeleteFunc(w.lanes, func(other *lane) bool { return other == l })
+		w.lanes = slices.DeleteFunc(w.lanes, func(other *credentialGroup) bool { return other == l })
 		w.budget.forget(l)
 	}
 	return len(w.lanes) == 0

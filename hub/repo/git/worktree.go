@@ -59,10 +59,10 @@ func (w *workTree) list(dir []string, ignored []gitignore.Pattern) (*tree, error
 	if content, err := fs.ReadFile(w.fsys, path.Join(at, ".gitignore")); err == nil {
 		ignored = slices.Concat(ignored, Patterns(content, dir))
 	}
-	var entries []entry
+	var entries []treeEntry
 	for _, item := range listed {
 		parts, name := append(slices.Clip(dir), item.Name()), path.Join(at, item.Name())
-		e := entry{name: item.Name(), mode: filemode.Symlink, id: BlobID([]byte(name))}
+		e := treeEntry{name: item.Name(), mode: filemode.Symlink, id: BlobID([]byte(name))}
 		switch kept := strings.HasPrefix(w.keep+"/", name+"/"); {
 		case item.Name() == ".git" && len(dir) > 0:
 			return nil, nil

@@ -96,8 +96,8 @@ func matchesAuthor(commit git.Revision, author string) bool {
 	return strings.Contains(strings.ToLower(names), strings.ToLower(author))
 }
 
-// walk goes down a branch.
-type walk struct {
+// branchCursor goes down a branch.
+type branchCursor struct {
 	Branch
 	next  func() (git.Revision, error, bool)
 	stop  func()
@@ -110,9 +110,9 @@ type walk struct {
 	err  error
 }
 
-// newWalk starts at the first commit that the query and the position leave.
-func newWalk(b Branch, q Query, from position) *walk {
-	w := &walk{Branch: b, since: q.Since}
+// newBranchCursor starts at the first commit that the query and the position leave.
+func newBranchCursor(b Branch, q Query, from feedPosition) *branchCursor {
+	w := &branchCursor{Branch: b, since: q.Since}
 	w.next, w.stop = iter.Pull2(b.Log.Revisions())
 	passed := from.Commit == ""
 	for w.advance(); !w.commit.ID.IsZero(); w.advance() {
@@ -131,7 +131,7 @@ func newWalk(b Branch, q Query, from position) *walk {
 	return w
 }
 
-func (w *walk) advance() {
+func (w *branchCursor) advance() {
 	w.commit, w.err, _ = w.next()
 	if w.time.IsZero() || w.commit.Committed.Before(w.time) {
 		w.time = w.commit.Committed
@@ -141,8 +141,8 @@ func (w *walk) advance() {
 	}
 }
 
-// touched returns the folders in which the commit changes a file, sorted.
-func (w *walk) touched() ([]Folder, error) {
+// changedFolders returns the folders in which the commit changes a file, sorted.
+func (w *branchCursor) changedFolders() ([]Folder, error) {
 	files, err := w.Reader.Files(w.Log, w.commit)
 	dirs, folders := map[string]bool{}, map[string]Folder{}
 	for _, file := range files {

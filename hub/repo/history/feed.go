@@ -46,9 +46,9 @@ type Page struct {
 // ErrBadContinue says that a token is not from a page of this feed.
 var ErrBadContinue = errors.New("continue is not a token from the page before: start again without it")
 
-// position is the last entry that has been looked at. The feed is ordered by time, then by branch, then as that
+// feedPosition is the last entry that has been looked at. The feed is ordered by time, then by branch, then as that
 // branch is, and then by folder, so a position holds while commits are added.
-type position struct {
+type feedPosition struct {
 	Time   time.Time `json:"t"`
 	Branch string    `json:"b"`
 	Commit string    `json:"c"`
@@ -56,12 +56,12 @@ type position struct {
 	Path string `json:"p,omitempty"`
 }
 
-func (p position) encode() string {
+func (p feedPosition) encode() string {
 	text, _ := json.Marshal(p)
 	return base64.RawURLEncoding.EncodeToString(text)
 }
 
-func decode(token string) (p position, _ error) {
+func decodePosition(token string) (p feedPosition, _ error) {
 	text, err := base64.RawURLEncoding.DecodeString(token)
 	if token != "" && (err != nil || json.Unmarshal(text, &p) != nil || p.Commit == "") {
 		return p, ErrBadContinue
@@ -72,13 +72,13 @@ func decode(token string) (p position, _ error) {
 // Search merges the commits of some branches into one feed. One that cannot be read holds up no other.
 func Search(ctx context.Context, branches []Branch, q Query) (Page, error) {
 	page := Page{Items: []Entry{}, Warnings: []string{}}
-	from, err := decode(q.Continue)
+	from, err := decodePosition(q.Continue)
 	if err != nil {
 		return page, err
 	}
-	var walks []*walk
+	var walks []*branchCursor
 	for _, b := range branches {
-		w := newWalk(b, q, from)
+		w := newBranchCursor(b, q, from)
 		defer w.stop()
 		walks = append(walks, w)
 	}
@@ -87,12 +87,12 @@ func Search(ctx context.Context, branches []Branch, q Query) (Page, error) {
 		if err := ctx.Err(); err != nil || len(walks) == 0 {
 			return page, err
 		}
-		w := slices.MinFunc(walks, func(a, b *walk) int { return cmp.Or(b.time.Compare(a.time), strings.Compare(a.Name, b.Name)) })
-		here := position{Time: w.time, Branch: w.Name, Commit: w.commit.ID.String()}
+		w := slices.MinFunc(walks, func(a, b *branchCursor) int { return cmp.Or(b.time.Compare(a.time), strings.Compare(a.Name, b.Name)) })
+		here := feedPosition{Time: w.time, Branch: w.Name, Commit: w.commit.ID.String()}
 		if from.Branch == here.Branch && from.Commit == here.Commit {
 			here.Path = from.Path
 		}
-		page.take(w, q, &here)
+		page.addEntries(w, q, &here)
 		if w.err != nil {
 			continue
 		}
@@ -105,7 +105,7 @@ func Search(ctx context.Context, branches []Branch, q Query) (Page, error) {
 }
 
 // ended reports whether a walk has no more commits, and notes why if that is early.
-func (p *Page) ended(w *walk) bool {
+func (p *Page) ended(w *branchCursor) bool {
 	if errors.Is(w.err, git.ErrBeyondReach) {
 		p.Shallow = append(p.Shallow, w.Name)
 	} else if w.err != nil {
@@ -114,11 +114,11 @@ func (p *Page) ended(w *walk) bool {
 	return w.err != nil || w.commit.ID.IsZero()
 }
 
-// take adds the entries of a walk's commit that come after a position, and moves that on.
-func (p *Page) take(w *walk, q Query, here *position) {
+// addEntries adds the entries of a walk's commit that come after a position, and moves that on.
+func (p *Page) addEntries(w *branchCursor, q Query, here *feedPosition) {
 	var folders []Folder
 	if matchesAuthor(w.commit, q.Author) {
-		folders, w.err = w.touched()
+		folders, w.err = w.changedFolders()
 	}
 	for _, f := range folders {
 		if f.Path <= here.Path {

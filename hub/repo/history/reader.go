@@ -17,8 +17,8 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// maxRemembered bounds the paths and the changes that a Reader keeps.
-const maxRemembered = 200_000
+// maxCached bounds the paths and the changes that a Reader keeps.
+const maxCached = 200_000
 
 // Change is what a commit has done to one object.
 type Change struct {
@@ -35,11 +35,11 @@ type Reader struct {
 	sensitive policy.SensitiveTypes
 
 	mu sync.Mutex
-	// near is the tree that was loaded last. The next one is likely to share most of it.
-	near       git.Dir
+	// lastLoaded is the tree that was loaded last. The next one is likely to share most of it.
+	lastLoaded git.Dir
 	files      map[git.ID][]string
 	changes    map[folderAt][]Change
-	remembered int
+	cached     int
 	// whole is the folder that was last read in full. The state before one commit is the state after the next in the feed.
 	whole   folder.Contents
 	wholeAt folderAt
@@ -69,12 +69,12 @@ func (r *Reader) Files(log git.Log, commit git.Revision) ([]string, error) {
 	if files, ok := r.files[commit.ID]; ok {
 		return files, nil
 	}
-	before, after, err := r.around(log, commit)
+	before, after, err := r.repoAround(log, commit)
 	if err != nil {
 		return nil, err
 	}
-	files := pathsOf(before, after)
-	r.remember(len(files))
+	files := changedPaths(before, after)
+	r.makeRoom(len(files))
 	r.files[commit.ID] = files
 	return files, nil
 }
@@ -87,7 +87,7 @@ func (r *Reader) Changes(log git.Log, commit git.Revision, path string) ([]Chang
 	if changes, ok := r.changes[key]; ok {
 		return changes, nil
 	}
-	before, after, err := r.sides(log, commit, path)
+	before, after, err := r.folderAround(log, commit, path)
 	if folder.IsUnusable(err) {
 		return nil, nil
 	} else if err != nil {
@@ -108,7 +108,7 @@ func (r *Reader) Changes(log git.Log, commit git.Revision, path string) ([]Chang
 		}
 		changes = append(changes, change)
 	}
-	r.remember(len(changes))
+	r.makeRoom(len(changes))
 	r.changes[key] = changes
 	return changes, nil
 }
@@ -117,20 +117,20 @@ func (r *Reader) Changes(log git.Log, commit git.Revision, path string) ([]Chang
 func (r *Reader) WithDiffs(log git.Log, commit git.Revision, path string, changes []Change) ([]Change, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before, after, err := r.sides(log, commit, path)
+	before, after, err := r.folderAround(log, commit, path)
 	if err != nil {
 		return nil, err
 	}
 	changes = slices.Clone(changes)
 	for i := range changes {
-		if err := r.diff(&changes[i], before, after); err != nil {
+		if err := r.setDiff(&changes[i], before, after); err != nil {
 			return nil, err
 		}
 	}
 	return changes, nil
 }
 
-func (r *Reader) diff(change *Change, sides ...folder.Contents) error {
+func (r *Reader) setDiff(change *Change, sides ...folder.Contents) error {
 	var (
 		fields [2]manifest.Fields
 		id     = change.Identity()
@@ -162,24 +162,24 @@ func (r *Reader) diff(change *Change, sides ...folder.Contents) error {
 
 // The methods below are called with the mutex held.
 
-func (r *Reader) remember(n int) {
-	r.remembered += n + 1
-	if r.remembered > maxRemembered {
+func (r *Reader) makeRoom(n int) {
+	r.cached += n + 1
+	if r.cached > maxCached {
 		clear(r.files)
 		clear(r.changes)
-		r.remembered = 0
+		r.cached = 0
 	}
 }
 
 func (r *Reader) dir(log git.Log, id git.ID) (git.Dir, error) {
-	dir, err := log.Dir(id, r.near)
+	dir, err := log.Dir(id, r.lastLoaded)
 	if err == nil && !id.IsZero() {
-		r.near = dir
+		r.lastLoaded = dir
 	}
 	return dir, err
 }
 
-func (r *Reader) around(log git.Log, commit git.Revision) (before, after git.Dir, err error) {
+func (r *Reader) repoAround(log git.Log, commit git.Revision) (before, after git.Dir, err error) {
 	after, err = r.dir(log, commit.ID)
 	if err == nil {
 		before, err = r.dir(log, commit.Parent())
@@ -187,9 +187,9 @@ func (r *Reader) around(log git.Log, commit git.Revision) (before, after git.Dir
 	return before, after, err
 }
 
-// sides returns as much of a folder, before and after a commit, as holds all that the commit changes.
-func (r *Reader) sides(log git.Log, commit git.Revision, path string) (before, after folder.Contents, _ error) {
-	repoBefore, repoAfter, err := r.around(log, commit)
+// folderAround returns as much of a folder, before and after a commit, as holds all that the commit changes.
+func (r *Reader) folderAround(log git.Log, commit git.Revision, path string) (before, after folder.Contents, _ error) {
+	repoBefore, repoAfter, err := r.repoAround(log, commit)
 	if err != nil {
 		return before, after, err
 	}
@@ -198,7 +198,7 @@ func (r *Reader) sides(log git.Log, commit git.Revision, path string) (before, a
 	if err := errors.Join(errBefore, errAfter); err != nil {
 		return before, after, err
 	}
-	files := pathsOf(dirBefore, dirAfter)
+	files := changedPaths(dirBefore, dirAfter)
 	before, ownBefore, errBefore := folder.ReadOwn(repoBefore, path, files)
 	after, ownAfter, errAfter := folder.ReadOwn(repoAfter, path, files)
 	if err := errors.Join(errBefore, errAfter); err != nil || ownBefore && ownAfter {
@@ -222,7 +222,7 @@ func (r *Reader) readWhole(repo git.Dir, at folderAt) (folder.Contents, error) {
 	return r.whole, nil
 }
 
-func pathsOf(before, after git.Dir) (paths []string) {
+func changedPaths(before, after git.Dir) (paths []string) {
 	for file := range after.Since(before.Listing()) {
 		paths = append(paths, file.Path)
 	}

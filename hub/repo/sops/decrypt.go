@@ -43,7 +43,7 @@ func NewOpener(keys []byte) (Opener, error) {
 
 // Open returns an object of a SOPS file, which must be as it was encrypted.
 func (o Opener) Open(file []byte, id manifest.Identity) (manifest.Fields, error) {
-	documents, intact, err := o.open(file)
+	documents, intact, err := o.decryptFile(file)
 	if err != nil {
 		return nil, err
 	} else if !intact {
@@ -63,14 +63,14 @@ func (o Opener) OpenRendered(object manifest.Fields) (manifest.Fields, error) {
 	if err != nil {
 		return nil, err
 	}
-	documents, _, err := o.open(text)
+	documents, _, err := o.decryptFile(text)
 	if err != nil {
 		return nil, err
 	}
 	return documents[0], nil
 }
 
-func (o Opener) open(file []byte) (documents []manifest.Fields, intact bool, _ error) {
+func (o Opener) decryptFile(file []byte) (documents []manifest.Fields, intact bool, _ error) {
 	if len(o.identities) == 0 {
 		return nil, false, ErrNoKey
 	}

@@ -50,7 +50,7 @@ func ParseRecipients(texts []string) (recipients []string, _ error) {
 // another's values by having its own guesses digested, and to the recipients, so that changing them rewrites every file.
 func New(recipients []string, hubKey []byte, scope string) Sealer {
 	s := Sealer{recipients: strings.Join(slices.Compact(slices.Sorted(slices.Values(recipients))), ",")}
-	copy(s.digestKey[:], keyed(hubKey, []byte(scope+"\n"+s.recipients)))
+	copy(s.digestKey[:], hmacSHA256(hubKey, []byte(scope+"\n"+s.recipients)))
 	return s
 }
 
@@ -62,10 +62,10 @@ func (s Sealer) Recipients() string { return s.recipients }
 
 // Digest identifies a manifest.
 func (s Sealer) Digest(plain []byte) string {
-	return "v1-" + hex.EncodeToString(keyed(s.digestKey[:], plain))
+	return "v1-" + hex.EncodeToString(hmacSHA256(s.digestKey[:], plain))
 }
 
-func keyed(key, data []byte) []byte {
+func hmacSHA256(key, data []byte) []byte {
 	mac := hmac.New(sha256.New, key)
 	mac.Write(data)
 	return mac.Sum(nil)
@@ -80,7 +80,7 @@ func (s Sealer) Seal(plain []byte, digest string) ([]byte, error) {
 	if err != nil {
 		return nil, errors.New("the object cannot be read back")
 	}
-	pattern, err := encryptedKeys(object)
+	pattern, err := encryptedRegex(object)
 	if err != nil {
 		return nil, err
 	}

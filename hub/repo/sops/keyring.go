@@ -44,26 +44,26 @@ type Keyring struct {
 	secrets   secrets.Store
 	namespace string
 	recorder  events.EventRecorder
-	due       func(target client.ObjectKey)
+	refresh   func(target client.ObjectKey)
 
 	mu      sync.Mutex
 	hubKey  []byte
-	targets map[client.ObjectKey]lookup
+	targets map[client.ObjectKey]cachedKeys
 }
 
-// lookup is the result of reading a target's keys.
-type lookup struct {
-	// spec is the UID, the generation and the request that it answers.
-	spec   string
-	at     time.Time
-	sealer Sealer
-	err    error
-	next   *time.Timer
+// cachedKeys is the result of reading a target's keys.
+type cachedKeys struct {
+	// version is the UID, the generation and the request that it answers.
+	version   string
+	readAt    time.Time
+	encrypter Sealer
+	err       error
+	refresh   *time.Timer
 }
 
 // NewKeyring returns a Keyring whose own Secret is in namespace. It calls due when a target's keys should be asked for again.
 func NewKeyring(store secrets.Store, namespace string, recorder events.EventRecorder, due func(target client.ObjectKey)) *Keyring {
-	return &Keyring{secrets: store, namespace: namespace, recorder: recorder, due: due, targets: map[client.ObjectKey]lookup{}}
+	return &Keyring{secrets: store, namespace: namespace, recorder: recorder, refresh: due, targets: map[client.ObjectKey]cachedKeys{}}
 }
 
 // Sealer returns the zero Sealer for a target that does not encrypt, and for one whose keys cannot be used,
@@ -78,27 +78,27 @@ func (k *Keyring) Sealer(ctx context.Context, target *v1alpha1.GitTarget) (Seale
 	k.mu.Lock()
 	last := k.targets[name]
 	k.mu.Unlock()
-	if last.spec == spec && time.Since(last.at) < freshFor {
-		return last.sealer, last.err
+	if last.version == spec && time.Since(last.readAt) < freshFor {
+		return last.encrypter, last.err
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	now, interval := lookup{spec: spec}, idleInterval
-	now.sealer, now.err = k.find(ctx, target)
+	now, interval := cachedKeys{version: spec}, idleInterval
+	now.encrypter, now.err = k.readKeys(ctx, target)
 	if now.err != nil {
 		interval = retryInterval
 	}
 	// An outage of the hub's own API server takes no key away.
-	if _, definite := errors.AsType[*problem.Problem](now.err); now.err != nil && !definite && last.spec == spec && last.err == nil {
-		now.sealer, now.err = last.sealer, nil
+	if _, definite := errors.AsType[*problem.Problem](now.err); now.err != nil && !definite && last.version == spec && last.err == nil {
+		now.encrypter, now.err = last.encrypter, nil
 	}
 	k.Forget(name)
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	now.at, now.next = time.Now(), time.AfterFunc(interval, func() { k.due(name) })
+	now.readAt, now.refresh = time.Now(), time.AfterFunc(interval, func() { k.refresh(name) })
 	k.targets[name] = now
-	return now.sealer, now.err
+	return now.encrypter, now.err
 }
 
 // Forget ends the reading of a target's keys.
@@ -106,19 +106,19 @@ func (k *Keyring) Forget(name client.ObjectKey) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if last, ok := k.targets[name]; ok {
-		last.next.Stop()
+		last.refresh.Stop()
 		delete(k.targets, name)
 	}
 }
 
-func (k *Keyring) find(ctx context.Context, target *v1alpha1.GitTarget) (Sealer, error) {
+func (k *Keyring) readKeys(ctx context.Context, target *v1alpha1.GitTarget) (Sealer, error) {
 	spec := target.Spec.Encryption.Age.Recipients
 	recipients, err := ParseRecipients(spec.PublicKeys)
 	if err != nil {
 		return Sealer{}, problem.New(v1alpha1.InvalidConfigReason, "spec.encryption.age.recipients.publicKeys%v", err)
 	}
 	if spec.ExtractFromSecret || spec.GenerateWhenMissing {
-		extracted, err := k.extract(ctx, target)
+		extracted, err := k.recipientsFromSecret(ctx, target)
 		if err != nil {
 			return Sealer{}, err
 		}
@@ -135,9 +135,9 @@ func (k *Keyring) find(ctx context.Context, target *v1alpha1.GitTarget) (Sealer,
 	return New(recipients, hubKey, target.Namespace+"/"+string(target.Spec.ClusterProviderRef.Name)), nil
 }
 
-func (k *Keyring) extract(ctx context.Context, target *v1alpha1.GitTarget) ([]string, error) {
+func (k *Keyring) recipientsFromSecret(ctx context.Context, target *v1alpha1.GitTarget) ([]string, error) {
 	name := client.ObjectKey{Namespace: target.Namespace, Name: string(target.Spec.Encryption.SecretRef.Name)}
-	data, err := k.identities(ctx, target, name)
+	data, err := k.readKeySecret(ctx, target, name)
 	if err != nil {
 		return nil, err
 	}
@@ -165,7 +165,7 @@ func (k *Keyring) extract(ctx context.Context, target *v1alpha1.GitTarget) ([]st
 
 func isIdentity(key string) bool { return strings.HasSuffix(key, identitySuffix) }
 
-func (k *Keyring) identities(ctx context.Context, target *v1alpha1.GitTarget, name client.ObjectKey) (map[string][]byte, error) {
+func (k *Keyring) readKeySecret(ctx context.Context, target *v1alpha1.GitTarget, name client.ObjectKey) (map[string][]byte, error) {
 	if target.Spec.Encryption.Age.Recipients.GenerateWhenMissing {
 		data, generated, err := k.secrets.Ensure(ctx, name, isIdentity, func() (map[string][]byte, error) {
 			identity, err := age.GenerateX25519Identity()

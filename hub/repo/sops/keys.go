@@ -13,19 +13,19 @@ import (
 
 const sopsKey = "sops"
 
-// identifying are the keys on the way to what must stay readable. sops picks what to encrypt by key, at any depth,
+// readableKeys are the keys on the way to what must stay readable. sops picks what to encrypt by key, at any depth,
 // so nothing else of such a name can be encrypted.
-var identifying = []string{"apiVersion", "kind", "metadata", "name", "namespace", "annotations"}
+var readableKeys = []string{"apiVersion", "kind", "metadata", "name", "namespace", "annotations"}
 
-// encryptedKeys returns the encrypted_regex for an object: its content, and its annotations, since tools keep
+// encryptedRegex returns the encrypted_regex for an object: its content, and its annotations, since tools keep
 // copies and plain hashes of the content there.
-func encryptedKeys(object manifest.Fields) (string, error) {
+func encryptedRegex(object manifest.Fields) (string, error) {
 	keys := []string{"data", "stringData"}
 	if object["apiVersion"] != "v1" || object["kind"] != "Secret" {
 		for key := range object {
 			switch {
 			case key == "apiVersion" || key == "kind" || key == "metadata":
-			case key == sopsKey || slices.Contains(identifying, key):
+			case key == sopsKey || slices.Contains(readableKeys, key):
 				return "", fmt.Errorf("SOPS cannot encrypt a top-level field named %s: leave it out with spec.ignoreFields", key)
 			default:
 				keys = append(keys, key)
@@ -36,7 +36,7 @@ func encryptedKeys(object manifest.Fields) (string, error) {
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		text, _ := annotations[key].(string)
 		switch {
-		case !slices.Contains(identifying, key):
+		case !slices.Contains(readableKeys, key):
 			keys = append(keys, key)
 		case repeatsContent(text, object):
 			return "", fmt.Errorf("the annotation %s repeats a value, and SOPS cannot encrypt one of that name: rename it", key)
@@ -51,7 +51,7 @@ func encryptedKeys(object manifest.Fields) (string, error) {
 
 func repeatsContent(text string, object manifest.Fields) bool {
 	for key, value := range object {
-		if !slices.Contains(identifying, key) && repeats(text, value) {
+		if !slices.Contains(readableKeys, key) && repeats(text, value) {
 			return true
 		}
 	}
