@@ -16,44 +16,48 @@ import (
 )
 
 const (
-	// listTimeout bounds connecting and listing the refs, and transferTimeout a whole fetch or push.
-	listTimeout     = 20 * time.Second
+	// listTimeout bounds connecting to a host and listing its refs.
+	listTimeout = 20 * time.Second
+	// transferTimeout bounds a whole fetch or push.
 	transferTimeout = 10 * time.Minute
-	// stallTimeout bounds the silence on a connection.
+	// stallTimeout is how long a connection may carry no data.
 	stallTimeout = time.Minute
 )
 
 func init() {
-	// go-git hides thin packs and multi_ack from what a host offers. Fetches need both, and ask for them themselves.
+	// By default, go-git removes thin-pack and multi_ack from the capabilities that a host offers. Fetches need both:
+	// a thin pack keeps an incremental fetch small, and Azure DevOps refuses a fetch without multi_ack.
 	transport.UnsupportedCapabilities = nil
 }
 
-// Credentials are what a Git host is shown. The zero value is anonymous.
+// Credentials authenticate the hub to a Git host, and the host to the hub. The zero value is anonymous.
 type Credentials struct {
 	Username, Password string
 	BearerToken        string
-	// HTTP makes the requests. If it is nil, a client with the system's CAs does.
+	// HTTP is a client with a custom CA or a client certificate. If it is nil, a client that trusts the system's CAs is used.
 	HTTP *http.Client
 
 	SSHKey     ssh.Signer
 	KnownHosts *knownhosts.HostKeyDB
 }
 
-// secrets returns what must not appear in a message. Replacing a very short one would only garble it.
+// secrets returns the strings that must be masked in a message. It leaves out very short ones, because masking those
+// would garble ordinary words.
 func (c Credentials) secrets() []string {
 	basic := base64.StdEncoding.EncodeToString([]byte(c.Username + ":" + c.Password))
 	return slices.DeleteFunc([]string{basic, c.Password, c.BearerToken}, func(s string) bool { return len(s) < 6 })
 }
 
-// Access is a repository and the credentials for it.
+// Access is the URL of a repository together with the credentials for that repository.
 type Access struct {
 	URL         URL
 	Credentials Credentials
-	// Signer signs the commits, if it is set.
+	// Signer signs the commits. It is nil if commits are not signed.
 	Signer ssh.Signer
 }
 
-// Check proves that the credentials may read and push, without doing either.
+// Check tests that the host lets the credentials push and fetch. It only lists the refs through both services,
+// and transfers no objects.
 func (a Access) Check(ctx context.Context) error {
 	push, _, err := a.openPush(ctx)
 	if err != nil {
@@ -68,7 +72,7 @@ func (a Access) Check(ctx context.Context) error {
 	return nil
 }
 
-// Refs returns the commit of each ref, and fetches nothing. An annotated tag stands for what it points to.
+// Refs returns the commit ID of each ref, without fetching objects. For an annotated tag, that is the tagged commit.
 func (a Access) Refs(ctx context.Context) (map[string]string, error) {
 	session, listed, err := a.listForFetch(ctx)
 	if err != nil {
@@ -82,9 +86,11 @@ func (a Access) Refs(ctx context.Context) (map[string]string, error) {
 	return refs, nil
 }
 
+// openPush opens a receive-pack session and lists the refs. The caller closes the session.
 func (a Access) openPush(ctx context.Context) (session transport.ReceivePackSession, refs *packp.AdvRefs, err error) {
 	// go-git rewrites the endpoint on a redirect, so each session gets a copy.
-	if endpoint := a.URL.endpoint; a.URL.IsSSH() {
+	endpoint := a.URL.endpoint
+	if a.URL.IsSSH() {
 		session = &sshSession{access: a, service: transport.ReceivePackServiceName}
 	} else {
 		session, err = a.httpTransport().NewReceivePackSession(&endpoint, a.httpAuth())
@@ -98,6 +104,7 @@ func (a Access) openPush(ctx context.Context) (session transport.ReceivePackSess
 	return session, refs, nil
 }
 
+// openFetch opens an upload-pack session and lists the refs. The caller closes the session.
 func (a Access) openFetch(ctx context.Context) (transport.UploadPackSession, *packp.AdvRefs, error) {
 	session, refs, err := a.listForFetch(ctx)
 	if err != nil {
@@ -106,8 +113,11 @@ func (a Access) openFetch(ctx context.Context) (transport.UploadPackSession, *pa
 	return session, refs, nil
 }
 
+// listForFetch is like openFetch, but leaves it to the caller to pass an error through describeError.
 func (a Access) listForFetch(ctx context.Context) (session transport.UploadPackSession, refs *packp.AdvRefs, err error) {
-	if endpoint := a.URL.endpoint; a.URL.IsSSH() {
+	// go-git rewrites the endpoint on a redirect, so each session gets a copy.
+	endpoint := a.URL.endpoint
+	if a.URL.IsSSH() {
 		session = &sshSession{access: a, service: transport.UploadPackServiceName}
 	} else {
 		session, err = a.httpTransport().NewUploadPackSession(&endpoint, a.httpAuth())
@@ -118,7 +128,7 @@ func (a Access) listForFetch(ctx context.Context) (session transport.UploadPackS
 	return session, refs, err
 }
 
-// listRefs closes the session if it fails.
+// listRefs returns the refs that a host advertises, which are none for an empty repository. On an error, it closes the session.
 func listRefs(ctx context.Context, session transport.Session) (*packp.AdvRefs, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()

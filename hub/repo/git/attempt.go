@@ -12,212 +12,270 @@ import (
 	"tideway.dev/tideway/internal/backoff"
 )
 
-// maxRaces is how often one turn starts again on a new tip before the lane backs off.
-const maxRaces = 5
-
-var (
-	errRecalled   = errors.New("a writer recalled its plan")
-	errSearching  = errors.New("the host refuses a part of the push")
-	errNotLeading = errors.New("this replica has not renewed its lease, so it does not push")
-	errNoToken    = errors.New("the repository's push budget is used up")
-)
-
-// pushAttempt is one lane's try to get its writers' changes onto the branch.
+// pushAttempt brings the branch up to date with the changes of one credential group. It consists of up to maxTries
+// tries, each of which fetches the tip, has the writers plan on it, and pushes. An attempt in which no writer has
+// anything to commit is a poll for other people's commits.
 type pushAttempt struct {
-	*worker
-	lane   *credentialGroup
-	recall context.CancelCauseFunc
-	// taken are the seats that the turn answers for.
-	taken sets.Set[*Seat]
-	paid  bool
+	worker *worker
+	group  *credentialGroup
+	cancel context.CancelFunc
+	// writers holds the registrations that take part in the attempt. They are no longer in the group's woken set.
+	writers sets.Set[*Seat]
+	// budgeted is true once the budget has allowed the attempt to push. Further tries are then not charged.
+	budgeted bool
 }
 
-func (w *worker) serve(ctx context.Context, l *credentialGroup) {
-	turnCtx, recall := context.WithCancelCause(ctx)
-	defer recall(nil)
-	t := &pushAttempt{worker: w, lane: l, recall: recall, taken: sets.New[*Seat]()}
+// attemptPush runs one push attempt for a group, and schedules the group's next one.
+func (w *worker) attemptPush(ctx context.Context, group *credentialGroup) {
+	attemptCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	attempt := &pushAttempt{worker: w, group: group, cancel: cancel, writers: sets.New[*Seat]()}
 
-	w.mu.Lock()
-	fresh := len(l.woken) > 0
-	w.mu.Unlock()
-	access, err := l.remote.Access(turnCtx, fresh)
-	if err == nil {
-		err = t.try(turnCtx, access)
-		for races := 1; races < maxRaces && (errors.Is(err, errLostRace) || errors.Is(err, errCloneDamaged)); races++ {
-			err = t.try(turnCtx, access)
-		}
-	}
-	switch {
-	case err == nil:
-		l.remote.Report(nil)
-		t.end(nil, func() { l.failures, l.nextPoll = 0, nextPoll() })
-	case errors.Is(err, errNoToken) || errors.Is(err, errSearching) || turnCtx.Err() != nil:
-		t.end(t.taken, func() {})
+	result := attempt.run(attemptCtx)
+	switch result.nextStep() {
+	case finishAttempt:
+		attempt.finish()
+	case requeueWriters:
+		attempt.requeue()
 	default:
-		t.fail(ctx, err)
+		attempt.fail(ctx, result.failure())
 	}
 }
 
-// try plans on the current tip and pushes.
-func (t *pushAttempt) try(ctx context.Context, access Access) (err error) {
-	defer func() {
+// run gets the credentials, and tries until a result calls for another step than tryAgain.
+func (a *pushAttempt) run(ctx context.Context) tryResult {
+	// Read the Secrets again before a likely push. A mere poll uses the cached credentials.
+	a.worker.mu.Lock()
+	fresh := len(a.group.woken) > 0
+	a.worker.mu.Unlock()
+	access, err := a.group.remote.Access(ctx, fresh)
+	if err != nil {
+		return tryResult{outcome: pushFailed, err: err, cancelled: ctx.Err() != nil}
+	}
+
+	for tries := 1; ; tries++ {
+		outcome, err := a.try(ctx, access)
 		if errors.Is(err, errCloneDamaged) {
-			t.clone.reset()
+			a.worker.clone.reset()
 		}
-	}()
-	exchange, err := t.clone.openSession(ctx, access)
-	if err != nil {
-		return err
+		result := tryResult{outcome: outcome, err: err, tries: tries, cancelled: ctx.Err() != nil}
+		if result.nextStep() != tryAgain {
+			return result
+		}
 	}
-	defer exchange.close()
+}
 
-	base := t.clone.base
-	draft := newPendingPush(t.clone.store, base)
-	draft.signer, draft.trial = access.Signer, t.lane.search.admitted()
-	draft.history.deepen = func(depth int) error { return t.clone.deepen(ctx, access, depth) }
-	draft.landed, err = t.lane.unanswered.landed(draft, t.lane.seen)
+// try has the writers plan on the current tip of the branch, and pushes their commits.
+func (a *pushAttempt) try(ctx context.Context, access Access) (pushOutcome, error) {
+	clone := a.worker.clone
+	session, err := clone.openSession(ctx, access)
 	if err != nil {
-		return err
+		return pushFailed, err
 	}
-	var planned []*Seat
-	for seat := range t.take(base.commit != t.lane.seen || t.clone.tip.IsZero()) {
-		switch err := draft.plan(seat); {
-		case errors.Is(err, errCloneDamaged), errors.Is(err, errLostRace), err != nil && errors.Is(err, draft.history.failure):
-			return err
-		case err != nil:
-			seat.writer.Failed(err)
+	defer session.close()
+
+	pending := newPendingPush(clone.store, clone.base)
+	pending.signer = access.Signer
+	pending.trial = a.group.bisection.trialKeys()
+	pending.history.deepen = func(depth int) error { return clone.deepen(ctx, access, depth) }
+	planned, err := a.plan(pending)
+	if errors.Is(err, errBranchMoved) {
+		return lostRace, nil
+	}
+	if err != nil {
+		return pushFailed, err
+	}
+
+	if pending.needsPush(clone.tip) {
+		outcome, err := a.push(ctx, session, pending)
+		if hostErr := AsHostError(err); hostErr.Rejected {
+			return a.bisect(ctx, access, pending, hostErr)
+		}
+		if outcome != upToDate {
+			return outcome, err
+		}
+	}
+	a.group.bisection.accepted(pending.changes)
+	a.group.syncedCommit = pending.Head()
+	a.group.unanswered = nil
+	for _, registration := range planned {
+		registration.writer.Pushed()
+	}
+	return upToDate, nil
+}
+
+// plan has the writers add their commits to a push, and returns the writers whose Plan has succeeded.
+func (a *pushAttempt) plan(pending *Draft) (planned []*Seat, err error) {
+	pending.landed, err = a.group.unanswered.landed(pending, a.group.syncedCommit)
+	if err != nil {
+		return nil, err
+	}
+	// If the branch has moved or is missing, even a writer without changes has to check that its files are there.
+	branchChanged := pending.Base() != a.group.syncedCommit || a.worker.clone.tip.IsZero()
+	a.collectWriters(branchChanged)
+	for registration := range a.writers {
+		err := pending.plan(registration)
+		switch {
+		case err == nil:
+			planned = append(planned, registration)
+		case pending.abortsTry(err):
+			return nil, err
 		default:
-			planned = append(planned, seat)
+			registration.writer.Failed(err)
 		}
 	}
-
-	if draft.head.commit != t.clone.tip && (draft.head != base || draft.branchRequired) {
-		if err := t.push(ctx, exchange, draft); AsHostError(err).Rejected {
-			return t.investigate(ctx, access, draft, AsHostError(err))
-		} else if err != nil {
-			return err
-		}
-	}
-	t.lane.search.accepted(draft.changes)
-	t.lane.seen, t.lane.unanswered = draft.head.commit, nil
-	for _, seat := range planned {
-		seat.writer.Pushed()
-	}
-	return nil
+	return planned, nil
 }
 
-func (t *pushAttempt) push(ctx context.Context, exchange *pushSession, draft *Draft) error {
-	if !t.leads() {
-		return errNotLeading
+// push sends the planned commits, if this replica is the leader and the budget allows a push.
+func (a *pushAttempt) push(ctx context.Context, session *pushSession, pending *Draft) (pushOutcome, error) {
+	if !a.worker.isLeader() {
+		return notLeader, nil
 	}
-	if !t.paid && !t.pay() {
-		return errNoToken
+	if !a.budgeted {
+		a.budgeted = a.reservePush()
 	}
-	t.paid = true
-	err := exchange.push(ctx, draft)
-	if exchange.unanswered {
-		t.lane.unanswered = t.lane.unanswered.with(draft)
+	if !a.budgeted {
+		return awaitingBudget, nil
 	}
-	switch {
-	case err == nil:
-		t.count("success")
-		t.clone.advance(draft)
-		t.budget.recordPush(t.lane, t.lane.remote.PushesPerMinute())
-		log.FromContext(ctx).V(1).Info("Pushed", "commit", draft.head.commit.String())
-	case errors.Is(err, errLostRace):
-		t.count("conflict")
+
+	outcome, err := session.push(ctx, pending)
+	if session.unanswered {
+		a.group.unanswered = a.group.unanswered.with(pending)
 	}
-	return err
+	switch outcome {
+	case upToDate:
+		a.count("success")
+		a.worker.clone.advance(pending)
+		a.worker.budget.recordPush(a.group, a.group.remote.PushesPerMinute())
+		log.FromContext(ctx).V(1).Info("Pushed", "commit", pending.Head().String())
+	case lostRace:
+		a.count("conflict")
+	}
+	return outcome, err
 }
 
-// investigate takes a refused push one step closer to the change that caused it.
-func (t *pushAttempt) investigate(ctx context.Context, access Access, draft *Draft, refusal HostError) error {
-	verdict := t.lane.search.refused(draft.changes, refusal.output, func() bool { return t.clone.refusesEmptyPush(ctx, access) })
-	if verdict.protected {
+// bisect passes a refused push to the group's bisection. If that finds the refused change, the change's writer is told.
+// If the branch seems to refuse every push, the try fails.
+func (a *pushAttempt) bisect(ctx context.Context, access Access, pending *Draft, refusal HostError) (pushOutcome, error) {
+	refusesEmptyPush := func() bool { return a.worker.clone.refusesEmptyPush(ctx, access) }
+	result := a.group.bisection.refused(pending.changes, refusal.output, refusesEmptyPush)
+	if result.protected {
 		refusal.Protected = true
 		refusal.Message += "; it takes no push to this branch: let these credentials push there, or mirror to another branch"
-		return &refusal
+		return pushFailed, &refusal
 	}
-	t.count("failure")
-	if culprit := verdict.culprit; culprit != nil {
-		log.FromContext(ctx).Info("The host refuses a file, which is set aside", "path", culprit.Path)
-		culprit.seat.writer.Refused(culprit.Change, refusal.Message, verdict.named)
+	a.count("failure")
+	if change := result.culprit; change != nil {
+		log.FromContext(ctx).Info("The host refuses a file, which is set aside", "path", change.key.Path)
+		change.registration.writer.Refused(change.key, refusal.Message, result.named)
 	}
-	return errSearching
+	return bisecting, nil
 }
 
-// take adds the woken seats to the turn, or all of them if the branch has moved under them.
-func (t *pushAttempt) take(all bool) sets.Set[*Seat] {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	maps.Copy(t.taken, t.lane.woken)
-	clear(t.lane.woken)
-	if all {
-		maps.Copy(t.taken, t.lane.seats)
+// collectWriters moves the group's woken writers into the attempt, and adds the idle ones too if includeIdle is true.
+// It drops the writers that have unregistered since an earlier try.
+func (a *pushAttempt) collectWriters(includeIdle bool) {
+	a.worker.mu.Lock()
+	defer a.worker.mu.Unlock()
+	maps.Copy(a.writers, a.group.woken)
+	clear(a.group.woken)
+	if includeIdle {
+		maps.Copy(a.writers, a.group.registered)
 	}
-	for seat := range t.taken {
-		if t.lane.seats.Has(seat) {
-			seat.recall = t.recall
+	for registration := range a.writers {
+		if a.group.registered.Has(registration) {
+			registration.cancelAttempt = a.cancel
 		} else {
-			t.taken.Delete(seat)
+			a.writers.Delete(registration)
 		}
 	}
-	return t.taken
 }
 
-// pay takes a token. If it is not due yet, the lane keeps it and comes back then, with whatever has gathered.
-func (t *pushAttempt) pay() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l := t.lane
-	if l.hasToken || t.draining {
-		l.hasToken = false
+// reservePush reports whether the budget allows a push now. If it does not, the group keeps a reservation for a later
+// time, and its next attempt pushes all the changes that have gathered by then.
+func (a *pushAttempt) reservePush() bool {
+	a.worker.mu.Lock()
+	defer a.worker.mu.Unlock()
+	group := a.group
+	if group.hasReservation || a.worker.draining {
+		group.hasReservation = false
 		return true
 	}
-	l.notBefore = t.budget.reserve(l, l.remote.PushesPerMinute())
-	l.hasToken = time.Until(l.notBefore) > 0
-	if l.hasToken {
-		l.failures = 0
+	group.notBefore = a.worker.budget.reserve(group, group.remote.PushesPerMinute())
+	if time.Until(group.notBefore) <= 0 {
+		return true
 	}
-	return !l.hasToken
+	group.hasReservation = true
+	// notBefore no longer marks the end of a backoff, so Registration.Retry must not clear it.
+	group.failures = 0
+	return false
 }
 
-func (t *pushAttempt) fail(ctx context.Context, err error) {
-	t.count("failure")
-	l := t.lane
-	l.remote.Report(err)
-	// The failure concerns the writers with nothing to push too.
-	failed := t.take(true)
-	for seat := range failed {
-		seat.writer.Failed(err)
+// finish ends a successful attempt.
+func (a *pushAttempt) finish() {
+	a.group.remote.Report(nil)
+
+	a.worker.mu.Lock()
+	defer a.worker.mu.Unlock()
+	a.releaseWritersLocked()
+	a.group.failures = 0
+	a.group.nextPoll = nextPoll()
+}
+
+// requeue ends an attempt whose writers have to plan again although nothing has failed.
+func (a *pushAttempt) requeue() {
+	a.worker.mu.Lock()
+	defer a.worker.mu.Unlock()
+	a.releaseWritersLocked()
+	a.wakeWritersLocked()
+}
+
+// fail ends a failed attempt, and pauses the group for its backoff or for as long as the host asks, whichever is longer.
+func (a *pushAttempt) fail(ctx context.Context, err error) {
+	group := a.group
+	a.count("failure")
+	group.remote.Report(err)
+	// The failure also concerns the writers that have nothing to push.
+	a.collectWriters(true)
+	for registration := range a.writers {
+		registration.writer.Failed(err)
 	}
-	t.end(failed, func() {
-		l.failures++
-		if l.failures == 1 {
-			log.FromContext(ctx).Error(err, "Cannot update the branch", "provider", l.remote.Name().String())
+
+	a.worker.mu.Lock()
+	defer a.worker.mu.Unlock()
+	a.releaseWritersLocked()
+	a.wakeWritersLocked()
+	group.failures++
+	if group.failures == 1 {
+		log.FromContext(ctx).Error(err, "Cannot update the branch", "provider", group.remote.Name().String())
+	}
+	group.notBefore = time.Now().Add(max(backoff.After(group.failures), AsHostError(err).RetryAfter))
+	group.failedInDrain = a.worker.draining
+}
+
+// releaseWritersLocked detaches the writers from the attempt. The caller holds the worker's mutex.
+func (a *pushAttempt) releaseWritersLocked() {
+	for registration := range a.writers {
+		registration.cancelAttempt = nil
+	}
+	// If the group's last writer unregistered during the attempt, the push may have put the group back into the budget.
+	if len(a.group.registered) == 0 {
+		a.worker.budget.forget(a.group)
+	}
+}
+
+// wakeWritersLocked queues the attempt's writers for the group's next attempt. The caller holds the worker's mutex.
+func (a *pushAttempt) wakeWritersLocked() {
+	for registration := range a.writers {
+		if a.group.registered.Has(registration) {
+			a.group.woken.Insert(registration)
 		}
-		l.notBefore = time.Now().Add(max(backoff.After(l.failures), AsHostError(err).RetryAfter))
-		l.drained = t.draining
-	})
+	}
 }
 
-// end releases the seats, wakes those that need another turn, and updates the lane under the mutex.
-func (t *pushAttempt) end(again sets.Set[*Seat], update func()) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for seat := range t.taken {
-		seat.recall = nil
-		if again.Has(seat) && t.lane.seats.Has(seat) {
-			t.lane.woken.Insert(seat)
-		}
-	}
-	if len(t.lane.seats) == 0 {
-		t.budget.forget(t.lane)
-	}
-	update()
-}
-
-func (t *pushAttempt) count(result string) {
-	name := t.lane.remote.Name()
-	t.pushes.WithLabelValues(name.Namespace, name.Name, result).Inc()
+// count adds to the metric tideway_pushes_total.
+func (a *pushAttempt) count(result string) {
+	name := a.group.remote.Name()
+	a.worker.pushes.WithLabelValues(name.Namespace, name.Name, result).Inc()
 }

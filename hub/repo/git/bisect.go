@@ -10,137 +10,165 @@ import (
 )
 
 const (
-	// maxSamples is how many single changes are refused in a row before the branch counts as refusing everything,
-	// and maxCulprits how many if it has just been seen to take some.
-	maxSamples  = 3
-	maxCulprits = 20
+	// maxSamples is how many single changes the host may refuse in a row before the branch counts as protected.
+	maxSamples = 3
+	// maxGuesses takes the place of maxSamples while the host is known to accept some changes.
+	maxGuesses = 20
 )
 
-// protectionPattern matches how hosts say that a branch takes no direct push.
+// protectionPattern matches the ways in which hosts say that a branch accepts no direct push.
+// Git's protocol has no error code for this, only the text that the host prints.
 var protectionPattern = regexp.MustCompile(`(?i)protected branch|branch \S* ?is protected|through a pull request|GH006|TF402455`)
 
-// offeredChange is a change in a push that the host refused.
+// offeredChange is a change that a writer has included in a push.
 type offeredChange struct {
-	Change
-	seat *Seat
-	// again is true if the change was set aside before.
-	again bool
+	key          Change
+	registration *Seat
+	// refusedBefore is true if the writer has set this change aside before, and is now retrying it.
+	refusedBefore bool
 }
 
-// bisection finds the change that makes a host refuse a push, by pushing parts of it. Each part that passes stays
-// pushed. A search without a trial is not under way.
+// bisection finds the change that makes a host refuse a push, for example a file that the host's secret scanner objects
+// to. It limits the following pushes to a part of the changes, called a trial. Each trial that passes stays pushed.
 //
-// Halving alone would blame every change in turn on a branch that takes none. So single changes are tried first,
-// until one shows that the host takes something.
+// On a protected branch, halving alone would blame every change, one after the other. A bisection therefore begins by
+// sampling: it pushes single changes, until one passes and so shows that the host accepts something.
 type bisection struct {
-	// suspects are in the order of their commits.
+	// suspects holds the changes among which the refused one is sought, in the order of their commits.
 	suspects []offeredChange
-	trial    []offeredChange
-	sampled  sets.Set[string]
-	// proven is true from an accepted trial until everything else is pushed or set aside.
-	proven bool
-	// blamed counts the changes that were blamed on a guess since the host last took one.
-	blamed int
+	// trial holds the changes of the next push. It is empty unless a bisection is under way.
+	trial []offeredChange
+	// sampled holds the paths whose oldest change has been pushed alone.
+	sampled sets.Set[string]
+	// branchOpen is true if the host seems to object to content and not to the branch, for example because a trial has
+	// passed. It stays true until all remaining changes are pushed or set aside.
+	branchOpen bool
+	// guesses counts the changes that were blamed without the host naming them, since the host last accepted a change.
+	guesses int
 }
 
-// bisectResult is what a refusal has shown. The zero verdict lets the search go on.
+// bisectResult is what a refused push has shown. The zero value means that the bisection goes on with another trial.
 type bisectResult struct {
+	// culprit is the change that the host refuses, if that has been found.
 	culprit *offeredChange
-	// named is true if the host itself pointed at the culprit.
-	named     bool
+	// named is true if the host's output names the culprit's file.
+	named bool
+	// protected is true if the host seems to refuse every push to the branch.
 	protected bool
 }
 
-// admitted returns the changes of the next push, or nil for all.
-func (s *bisection) admitted() sets.Set[Change] {
-	if len(s.trial) == 0 {
+// trialKeys returns the changes that the next push may hold. It is empty if no bisection limits that push.
+func (b *bisection) trialKeys() sets.Set[Change] {
+	if len(b.trial) == 0 {
 		return nil
 	}
-	changes := sets.New[Change]()
-	for _, c := range s.trial {
-		changes.Insert(c.Change)
+	keys := sets.New[Change]()
+	for _, c := range b.trial {
+		keys.Insert(c.key)
 	}
-	return changes
+	return keys
 }
 
-// refused takes a push that the host refused. refusesEmptyPush asks the host, and is called at most once in a search.
-func (s *bisection) refused(pushed []offeredChange, words string, refusesEmptyPush func() bool) bisectResult {
-	// A file that went back and forth has one change several times.
-	v := s.narrow(firstOfEach(pushed, sets.New[Change](), func(c offeredChange) Change { return c.Change }), words, refusesEmptyPush)
+// refused records that the host has refused a push and printed output. refusesEmptyPush costs a request to the host,
+// so it is called only at the start of a bisection, and only if the output does not explain the refusal.
+func (b *bisection) refused(pushed []offeredChange, output string, refusesEmptyPush func() bool) bisectResult {
+	// If a file went back to an earlier content, the push holds the same change more than once.
+	distinct := firstOfEach(pushed, sets.New[Change](), func(c offeredChange) Change { return c.key })
+	result := b.narrow(distinct, output, refusesEmptyPush)
 
-	// Edits that come one at a time leave nothing to sample, so they show a closed branch only by adding up.
-	if v.culprit != nil && !v.named && !v.culprit.again {
-		s.blamed++
-		if s.blamed >= maxCulprits || s.blamed >= maxSamples && !s.proven {
-			v = bisectResult{protected: true}
+	// A push of a single change leaves nothing to sample. With such pushes, a protected branch shows only in the
+	// number of changes that are blamed in a row.
+	if result.culprit != nil && !result.named && !result.culprit.refusedBefore {
+		b.guesses++
+		if b.guesses >= maxGuesses || (b.guesses >= maxSamples && !b.branchOpen) {
+			result = bisectResult{protected: true}
 		}
 	}
-	if v != (bisectResult{}) {
-		*s = bisection{proven: s.proven && !v.protected, blamed: s.blamed}
+	if result.culprit != nil || result.protected {
+		*b = bisection{branchOpen: b.branchOpen && !result.protected, guesses: b.guesses}
 	}
-	return v
+	return result
 }
 
-func (s *bisection) narrow(pushed []offeredChange, words string, refusesEmptyPush func() bool) bisectResult {
-	starting := len(s.trial) == 0
-	named := slices.DeleteFunc(slices.Clone(pushed), func(c offeredChange) bool { return !mentionsPath(words, c.Path) })
-	switch {
-	case len(named) == 1:
-		return bisectResult{culprit: &named[0], named: true}
-	case len(pushed) == 0 || starting && len(named) == 0 && (protectionPattern.MatchString(words) || !s.proven && refusesEmptyPush()):
+// narrow either draws a conclusion from a refused push, or chooses the next trial.
+func (b *bisection) narrow(pushed []offeredChange, output string, refusesEmptyPush func() bool) bisectResult {
+	if len(pushed) == 0 {
+		// The push holds no change that could be to blame.
 		return bisectResult{protected: true}
-	case len(pushed) == 1 && (starting || s.proven):
-		return bisectResult{culprit: &pushed[0]}
-	case s.proven || len(named) > 0 || starting && !slices.ContainsFunc(pushed, func(c offeredChange) bool { return !c.again }):
-		// A host that names files objects to their content, and changes that were set aside tell nothing new.
-		s.proven = true
-		s.halve(pushed)
-		return bisectResult{}
-	case starting:
-		s.suspects, s.sampled = pushed, sets.New[string]()
 	}
-	return s.sample()
+	named := slices.DeleteFunc(slices.Clone(pushed), func(c offeredChange) bool { return !mentionsPath(output, c.key.Path) })
+	if len(named) == 1 {
+		return bisectResult{culprit: &named[0], named: true}
+	}
+
+	starting := len(b.trial) == 0
+	if starting && len(named) == 0 {
+		if protectionPattern.MatchString(output) || (!b.branchOpen && refusesEmptyPush()) {
+			return bisectResult{protected: true}
+		}
+	}
+	// A refused sample is no culprit yet, because the host may refuse the other samples too.
+	if len(pushed) == 1 && (starting || b.branchOpen) {
+		return bisectResult{culprit: &pushed[0]}
+	}
+
+	// Sampling is needless if the host names files, since it then objects to their content. It is useless if every
+	// change was refused before, since a refused sample would then say nothing about the branch.
+	onlyRetries := !slices.ContainsFunc(pushed, func(c offeredChange) bool { return !c.refusedBefore })
+	if b.branchOpen || len(named) > 0 || (starting && onlyRetries) {
+		b.branchOpen = true
+		b.halve(pushed)
+		return bisectResult{}
+	}
+	if starting {
+		b.suspects = pushed
+		b.sampled = sets.New[string]()
+	}
+	return b.sample()
 }
 
-// sample picks the next single change to try: first the newest, then any. Only a file's oldest can go alone.
-func (s *bisection) sample() bisectResult {
-	candidates := firstOfEach(s.suspects, s.sampled.Clone(), func(c offeredChange) string { return c.Path })
-	if len(candidates) == 0 && len(s.sampled) == 1 {
-		// All changes are of one file, and its oldest was refused alone.
-		return bisectResult{culprit: &s.suspects[0]}
+// sample makes a single change the next trial. The first sample is of the file that was the last to get its first change,
+// and further samples are of random files. Only a file's oldest change can be pushed alone, as the later ones build on it.
+func (b *bisection) sample() bisectResult {
+	candidates := firstOfEach(b.suspects, b.sampled.Clone(), func(c offeredChange) string { return c.key.Path })
+	if len(candidates) == 0 && len(b.sampled) == 1 {
+		// All changes are to one file, and the host has refused the oldest of them alone.
+		return bisectResult{culprit: &b.suspects[0]}
 	}
-	if len(candidates) == 0 || len(s.sampled) == maxSamples {
+	if len(candidates) == 0 || len(b.sampled) == maxSamples {
 		return bisectResult{protected: true}
 	}
 	next := candidates[len(candidates)-1]
-	if len(s.sampled) > 0 {
-		next = candidates[rand.IntN(len(candidates))] //nolint:gosec // Nothing secret.
+	if len(b.sampled) > 0 {
+		next = candidates[rand.IntN(len(candidates))] //nolint:gosec // The choice need not be unpredictable.
 	}
-	s.trial = []offeredChange{next}
-	s.sampled.Insert(next.Path)
+	b.trial = []offeredChange{next}
+	b.sampled.Insert(next.key.Path)
 	return bisectResult{}
 }
 
-// accepted takes a push that passed, or that had nothing left in it.
-func (s *bisection) accepted(pushed []offeredChange) {
+// accepted records that the host has accepted a push. After a trial, the bisection goes on among the other suspects.
+// If pushed is empty, the writers no longer offer the trial's changes, and the bisection ends.
+func (b *bisection) accepted(pushed []offeredChange) {
 	if len(pushed) > 0 {
-		s.blamed = 0
+		b.guesses = 0
 	}
-	if len(s.trial) == 0 || len(pushed) == 0 {
-		*s = bisection{blamed: s.blamed}
+	if len(b.trial) == 0 || len(pushed) == 0 {
+		*b = bisection{guesses: b.guesses}
 		return
 	}
-	tried := s.admitted()
-	s.proven = true
-	s.halve(slices.DeleteFunc(s.suspects, func(c offeredChange) bool { return tried.Has(c.Change) }))
+	passed := b.trialKeys()
+	b.branchOpen = true
+	b.halve(slices.DeleteFunc(b.suspects, func(c offeredChange) bool { return passed.Has(c.key) }))
 }
 
-// halve tries the older half, so that the changes of one file keep their order.
-func (s *bisection) halve(suspects []offeredChange) {
-	s.suspects, s.trial = suspects, slices.Clone(suspects[:(len(suspects)+1)/2])
+// halve makes the older half of suspects the next trial, so that the changes to one file are pushed in their order.
+func (b *bisection) halve(suspects []offeredChange) {
+	b.suspects = suspects
+	b.trial = slices.Clone(suspects[:(len(suspects)+1)/2])
 }
 
-// firstOfEach returns the first change for each key that is not in seen, which it adds to.
+// firstOfEach returns the first change for each key that is not in seen. It adds those keys to seen.
 func firstOfEach[K comparable](changes []offeredChange, seen sets.Set[K], key func(offeredChange) K) (first []offeredChange) {
 	for _, c := range changes {
 		if !seen.Has(key(c)) {
@@ -151,9 +179,13 @@ func firstOfEach[K comparable](changes []offeredChange, seen sets.Set[K], key fu
 	return first
 }
 
-// mentionsPath reports whether words name a path, and not a longer one that ends in it.
-func mentionsPath(words, path string) bool {
-	before, _, found := strings.Cut(words, path)
-	return found && (before == "" || strings.ContainsAny(before[len(before)-1:], " \t\n:=\"'`([") ||
-		strings.HasSuffix(before, " a/") || strings.HasSuffix(before, " b/"))
+// mentionsPath reports whether a host's output names a path. It looks at the first occurrence, which does not count
+// if it is only the end of a longer path. The prefixes a/ and b/ of a diff header are allowed.
+func mentionsPath(output, path string) bool {
+	before, _, found := strings.Cut(output, path)
+	if !found {
+		return false
+	}
+	return before == "" || strings.ContainsAny(before[len(before)-1:], " \t\n:=\"'`([") ||
+		strings.HasSuffix(before, " a/") || strings.HasSuffix(before, " b/")
 }

@@ -9,43 +9,49 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// pushBudget is a repository's token bucket: it holds a minute's pushes and starts full.
-// Tokens go out in the order they were asked for, which shares them fairly.
+// pushBudget limits the pushes to one repository, across its branches. It is a token bucket that holds one minute's
+// pushes and starts full. Pushes are granted in the order of their reservations, so no credential group starves.
 type pushBudget struct {
 	mu sync.Mutex
-	// limits holds the pushes per minute of the lanes that have pushed. One that could not push slows nobody.
-	limits  map[*credentialGroup]int
+	// limits holds the pushes per minute of each group that has pushed successfully. The lowest limit applies to all.
+	// A group that has never pushed is left out, so that a GitProvider without the right to push cannot slow the others.
+	limits map[*credentialGroup]int
+	// limiter is nil until the first limit is known.
 	limiter *rate.Limiter
 }
 
 func newPushBudget() *pushBudget { return &pushBudget{limits: map[*credentialGroup]int{}} }
 
-// reserve takes the next token and returns when it may be used.
-func (b *pushBudget) reserve(l *credentialGroup, perMinute int) time.Time {
+// reserve reserves the next push for a group whose own limit is perMinute, and returns when that push may be made.
+func (b *pushBudget) reserve(group *credentialGroup, perMinute int) time.Time {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if _, ok := b.limits[l]; ok {
-		b.limits[l] = perMinute
+	if _, ok := b.limits[group]; ok {
+		b.limits[group] = perMinute
 	}
-	b.adjust(perMinute)
+	b.setRateLocked(perMinute)
 	now := time.Now()
-	return now.Add(b.limiter.ReserveN(now, 1).DelayFrom(now))
+	reservation := b.limiter.ReserveN(now, 1)
+	return now.Add(reservation.DelayFrom(now))
 }
 
-func (b *pushBudget) recordPush(l *credentialGroup, perMinute int) {
+// recordPush notes that a group has pushed successfully. From then on, the group's limit applies to the repository.
+func (b *pushBudget) recordPush(group *credentialGroup, perMinute int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.limits[l] = perMinute
-	b.adjust(perMinute)
+	b.limits[group] = perMinute
+	b.setRateLocked(perMinute)
 }
 
-func (b *pushBudget) forget(l *credentialGroup) {
+// forget drops the limit of a group that has no writers left.
+func (b *pushBudget) forget(group *credentialGroup) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	delete(b.limits, l)
+	delete(b.limits, group)
 }
 
-func (b *pushBudget) adjust(perMinute int) {
+// setRateLocked sets the limiter to the lowest of the limits, or to perMinute if no group has pushed yet.
+func (b *pushBudget) setRateLocked(perMinute int) {
 	if len(b.limits) > 0 {
 		perMinute = slices.Min(slices.Collect(maps.Values(b.limits)))
 	}

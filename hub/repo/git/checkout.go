@@ -13,16 +13,17 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/storer"
 )
 
-// Location is a directory on this machine.
+// Location is a directory on this machine, and the Git checkout that contains the directory.
 type Location struct {
-	// Top is the root of its checkout or, outside one, the directory itself.
+	// Top is the root of the checkout. If the directory is in no checkout, Top is the directory itself.
 	Top        string
 	IsCheckout bool
-	// Path leads from Top to it, with forward slashes.
+	// Path is the directory relative to Top, with forward slashes.
 	Path string
 }
 
-// Locate finds the checkout that a directory is in. The directory need not exist, since it may have in the past.
+// Locate finds the checkout that contains a directory. The directory need not exist, because the caller may want to
+// read it from an earlier commit.
 func Locate(dir string) (Location, error) {
 	dir, err := resolveSymlinks(dir)
 	if err != nil {
@@ -32,13 +33,14 @@ func Locate(dir string) (Location, error) {
 		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
 			path, err := filepath.Rel(top, dir)
 			return Location{Top: top, IsCheckout: true, Path: filepath.ToSlash(path)}, err
-		} else if top == filepath.Dir(top) {
+		}
+		if top == filepath.Dir(top) {
 			return Location{Top: dir, Path: "."}, nil
 		}
 	}
 }
 
-// resolveSymlinks follows the symlinks in as much of a path as exists.
+// resolveSymlinks makes a path absolute, and follows the symlinks in the part of the path that exists.
 func resolveSymlinks(dir string) (string, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -53,7 +55,7 @@ func resolveSymlinks(dir string) (string, error) {
 }
 
 // Log returns the history of the checkout as of a revision, such as HEAD~2, a tag or a commit.
-// It is not safe for concurrent use.
+// The returned Log is not safe for concurrent use.
 func (l Location) Log(revision string) (Log, error) {
 	if !l.IsCheckout {
 		return Log{}, fmt.Errorf("%s is not in a Git checkout, so it has no history: clone the repository", l.Top)
@@ -75,10 +77,10 @@ func (l Location) Log(revision string) (Log, error) {
 	}}, nil
 }
 
-// checkoutObjects is the objects of a checkout.
+// checkoutObjects is an objectReader for the .git directory of a checkout.
 type checkoutObjects struct{ storer.EncodedObjectStorer }
 
-// has leaves a missing file to be noticed when it is read.
+// has always returns true, which saves a lookup on disk for every file of a tree. A missing object is reported when it is read.
 func (checkoutObjects) has(ID) bool { return true }
 
 func (d checkoutObjects) open(id ID) (plumbing.EncodedObject, error) {

@@ -10,14 +10,15 @@ import (
 	"strings"
 )
 
-// ErrUnreadable says that the content of a file is not to be had, whatever it is.
+// ErrUnreadable says that a file's bytes could not be read from the repository. It says nothing about what the file holds.
 var ErrUnreadable = errors.New("cannot be read")
 
-// ObstructedError says that a path cannot be used because of what is there already.
+// ObstructedError says that a path cannot be used, because something of another type is at Path: a symlink, a submodule,
+// a file where a directory is needed, or a directory where a file is needed.
 type ObstructedError struct{ Path string }
 
 func (e *ObstructedError) Error() string {
-	return fmt.Sprintf("%s is in the way: it is a symlink, a submodule, or a file where a directory belongs or the reverse; move it away", e.Path)
+	return e.Path + " is in the way: it is a symlink, a submodule, or a file where a directory belongs or the reverse; move it away"
 }
 
 // File is a regular file.
@@ -33,17 +34,18 @@ type Dir struct {
 	blobs blobReader
 }
 
-// blobReader holds the contents of files.
+// blobReader reads the contents of files.
 type blobReader interface {
 	size(id ID) int64
 	// read returns at most limit bytes.
 	read(id ID, limit int64) ([]byte, error)
 }
 
-// ID changes when anything in the directory does. It is zero for an empty one.
+// ID returns the ID of the directory's tree, which changes when anything below the directory does.
+// It is zero for an empty or missing directory.
 func (d Dir) ID() ID { return d.tree.id }
 
-// Sub returns a directory below d, which is empty if it does not exist.
+// Sub returns the directory at a path below d. A missing directory is returned as an empty one.
 func (d Dir) Sub(dir string) (Dir, error) {
 	if dir == "." {
 		return d, nil
@@ -60,7 +62,7 @@ func (d Dir) Sub(dir string) (Dir, error) {
 	return d, nil
 }
 
-// File returns the file at a path. Its ID is zero if there is none.
+// File returns the file at a path below d. The file's ID is zero if the file does not exist.
 func (d Dir) File(name string) (File, error) {
 	parent, err := d.Sub(path.Dir(name))
 	if err != nil {
@@ -73,14 +75,21 @@ func (d Dir) File(name string) (File, error) {
 	return File{Path: name, ID: e.id}, nil
 }
 
-// Files yields the regular files at every depth.
+// Files yields the regular files in the directory and in all directories below it.
 func (d Dir) Files() iter.Seq[File] {
 	return func(yield func(File) bool) { d.tree.walk("", yield) }
 }
 
+// walk yields the regular files below a tree, and returns false once yield does.
 func (t *tree) walk(prefix string, yield func(File) bool) bool {
 	for _, e := range t.entries {
-		if e.sub != nil && !e.sub.walk(prefix+e.name+"/", yield) || e.isFile() && !yield(File{Path: prefix + e.name, ID: e.id}) {
+		more := true
+		if e.sub != nil {
+			more = e.sub.walk(prefix+e.name+"/", yield)
+		} else if e.isFile() {
+			more = yield(File{Path: prefix + e.name, ID: e.id})
+		}
+		if !more {
 			return false
 		}
 	}
@@ -93,7 +102,7 @@ func (d Dir) Size(file File) int64 { return d.blobs.size(file.ID) }
 // Read returns the content of a file. The caller must not change it.
 func (d Dir) Read(file File) ([]byte, error) { return d.Head(file, math.MaxInt64) }
 
-// Head is Read of no more than limit bytes.
+// Head returns the first limit bytes of a file, or the whole file if it is shorter. The caller must not change them.
 func (d Dir) Head(file File, limit int64) ([]byte, error) {
 	content, err := d.blobs.read(file.ID, limit)
 	if err != nil {
@@ -102,48 +111,60 @@ func (d Dir) Head(file File, limit int64) ([]byte, error) {
 	return content, nil
 }
 
-// With returns the directory as edits would leave it.
+// With returns the directory as it would be after the edits, whose paths are relative to d. It changes nothing.
 func (d Dir) With(edits []Edit) (Dir, error) {
 	scratch := &Draft{baseBlobs: d.blobs, head: loadedCommit{root: d.tree}, index: map[ID]int{}}
 	root, err := scratch.apply(".", edits)
 	return Dir{tree: root, blobs: scratch}, err
 }
 
-// Listing is the paths and the ids of a Dir's files, without their contents. The zero Listing is empty.
+// Listing holds the paths and IDs of a Dir's files, but no access to their contents, so keeping a DirListing does not
+// keep a store alive. The zero DirListing has no files.
 type Listing struct{ tree *tree }
 
-// Listing returns what is needed to tell later what has changed.
+// Listing returns the directory's current files, for a later call to ChangedSince.
 func (d Dir) Listing() Listing { return Listing{d.tree} }
 
-// Since yields the files that differ from a listing, with a zero ID for those that are gone.
-// It does not look into directories that are the same.
+// Since yields the files that were added, changed or removed since a listing. A removed file has the zero ID.
+// Unchanged directories are skipped, so the cost depends on the size of the change.
 func (d Dir) Since(before Listing) iter.Seq[File] {
 	return func(yield func(File) bool) { d.tree.diff(cmp.Or(before.tree, emptyTree), "", yield) }
 }
 
+// diff yields the files that differ between before and t, and returns false once yield does.
 func (t *tree) diff(before *tree, prefix string, yield func(File) bool) bool {
-	for now, was := t.entries, before.entries; t.id != before.id && len(now)+len(was) > 0; {
-		var e, old treeEntry
-		switch {
-		case len(was) == 0 || len(now) > 0 && now[0].name < was[0].name:
-			e, now = now[0], now[1:]
-		case len(now) == 0 || now[0].name > was[0].name:
-			old, was = was[0], was[1:]
-		default:
-			e, now, old, was = now[0], now[1:], was[0], was[1:]
+	if t.id == before.id {
+		return true
+	}
+	// Both lists are sorted, so each step takes the lowest name from one list or from both.
+	// A side that lacks the name keeps the zero entry.
+	now, was := t.entries, before.entries
+	for len(now) > 0 || len(was) > 0 {
+		inNow := len(was) == 0 || (len(now) > 0 && now[0].name <= was[0].name)
+		inWas := len(now) == 0 || (len(was) > 0 && was[0].name <= now[0].name)
+		var current, old treeEntry
+		if inNow {
+			current, now = now[0], now[1:]
 		}
-		if e.id == old.id && e.mode == old.mode {
+		if inWas {
+			old, was = was[0], was[1:]
+		}
+		if current.id == old.id && current.mode == old.mode {
 			continue
 		}
-		name := prefix + cmp.Or(e.name, old.name)
-		if e.fileID() != old.fileID() && !yield(File{Path: name, ID: e.fileID()}) ||
-			!cmp.Or(e.sub, emptyTree).diff(cmp.Or(old.sub, emptyTree), name+"/", yield) {
+		// A name can change from a file to a directory or back, so compare it as both.
+		name := prefix + cmp.Or(current.name, old.name)
+		if current.fileID() != old.fileID() && !yield(File{Path: name, ID: current.fileID()}) {
+			return false
+		}
+		if !cmp.Or(current.sub, emptyTree).diff(cmp.Or(old.sub, emptyTree), name+"/", yield) {
 			return false
 		}
 	}
 	return true
 }
 
+// fileID returns the ID of a regular file, and zero for any other entry.
 func (e treeEntry) fileID() ID {
 	if e.isFile() {
 		return e.id

@@ -1,11 +1,28 @@
 // Package git serializes the writes to one branch.
 // A change counts as recorded only once the remote has accepted it, and history is only added to.
 //
-// There is no work tree and no history: a worker holds the tip's trees in memory, builds commits on them,
-// and sends a pack of the new objects alone. A push therefore costs what the change costs.
+// # Writing
 //
-// The providers of one branch share the worker's copy of the tip. Each turn starts by asking the host for the tip
-// with that provider's own credentials, so a writer only ever plans on a commit that the host has offered to it.
+// A WorkerPool runs one worker for each branch. A Writer, such as the mirror of one GitTarget, registers with that
+// worker and wakes it when there is something to commit. The writers that share a GitProvider form a credential group.
+// The worker makes one push attempt at a time, each for one group:
 //
-// History is for readers, who have a Log of their own: an Archive fetches one, and a checkout has one.
+//  1. It asks the host for the tip of the branch, and fetches that commit if the branch has moved.
+//  2. The group's writers add their commits to a PendingPush.
+//  3. It pushes the commits, once the repository's push budget allows that.
+//
+// If someone else has pushed first, the writers plan again on the new tip. If the host refuses the push, the worker
+// bisects the changes to find the refused one, and pushes the others.
+//
+// A worker has no work tree and keeps no history. It holds the trees of the tip in memory, builds commits on them,
+// and sends a pack of only the new objects. The cost of a push therefore depends on the size of the change, not of
+// the repository.
+//
+// All groups of a branch share the worker's copy of the tip. Step 1 uses the group's own credentials, so a writer
+// only ever plans on a commit that the host has shown to those credentials.
+//
+// # Reading
+//
+// Readers do not go through a worker. They get a Log, either from a host through a HistoryFetcher, or from a
+// checkout on this machine through Location.Log. A Dir gives the files of one commit.
 package git

@@ -10,24 +10,25 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
-// HostError is a failed exchange with a Git host. Its message is safe to show.
+// HostError is a failed request to a Git host. Its message holds no credential, so it may be shown to users.
 type HostError struct {
 	Message string
-	// Denied is true if the host answered, and does not accept these credentials for this repository.
+	// Denied is true if the host has answered, and does not accept these credentials for this repository.
 	Denied bool
-	// Rejected is true if the host received a push and turned it down.
+	// Rejected is true if the host has received a push and refused it.
 	Rejected bool
-	// Protected is true if it seems to turn down every push to the branch.
+	// Protected is true if the host seems to refuse every push to the branch.
 	Protected bool
-	// output is what the host printed, whole.
-	output string
-	// RetryAfter is how long the host asks to be left alone.
+	// RetryAfter is how long the host asks clients to wait before their next request.
 	RetryAfter time.Duration
+
+	// output is what the host printed when it refused a push, before that was shortened to one line for Message.
+	output string
 }
 
 func (e *HostError) Error() string { return e.Message }
 
-// AsHostError returns the HostError in err's chain, or a zero one.
+// AsHostError returns a copy of the HostError in err's chain, or the zero HostError if there is none.
 func AsHostError(err error) HostError {
 	if hostErr, ok := errors.AsType[*HostError](err); ok {
 		return *hostErr
@@ -35,7 +36,8 @@ func AsHostError(err error) HostError {
 	return HostError{}
 }
 
-// describeError puts an error from go-git into words for users, without the secrets that a host may echo.
+// describeError turns an error into a HostError that reads "cannot <verb> <URL>: <cause>".
+// It masks the password and the token, which a host may echo in its answer.
 func (a Access) describeError(verb string, err error) error {
 	if unexpected, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
 		err = unexpected.Err

@@ -12,19 +12,23 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 )
 
+// maxFetchBytes bounds the download of one fetch, so that a huge repository cannot exhaust the hub.
 const maxFetchBytes = 1 << 30
 
 var errTooLarge = errors.New("the tip of the branch is larger than 1 GiB: use a branch or a repository with less on it")
 
-// fetchRequest asks for a commit and those before it, up to a depth.
+// fetchRequest asks a host for the commit want, with depth commits of history.
 type fetchRequest struct {
 	want  ID
 	depth int
-	// have is a commit that the store has, or zero. Its history there ends at the shallow commits.
-	have    ID
+	// have is a commit that the store already has, or zero. The host leaves out the objects of that commit.
+	have ID
+	// shallow holds the commits at which the stored history of have ends.
 	shallow []ID
 }
 
+// download sends the request, and puts the objects of the answer into a store. offered holds the host's capabilities.
+// A host that does not offer shallow fetches sends the whole history.
 func (f fetchRequest) download(ctx context.Context, to *objectStore, session transport.UploadPackSession, offered *capability.List) error {
 	request := packp.NewUploadPackRequestFromCapabilities(offered)
 	request.Wants = []ID{f.want}
@@ -34,7 +38,8 @@ func (f fetchRequest) download(ctx context.Context, to *objectStore, session tra
 		}
 		request.Depth = packp.DepthCommits(f.depth)
 		if !f.have.IsZero() {
-			request.Shallows, request.Haves = f.shallow, []ID{f.have}
+			request.Shallows = f.shallow
+			request.Haves = []ID{f.have}
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)

@@ -7,110 +7,124 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 )
 
-// An Archive starts anew once it holds this many times the commits that were asked for.
+// maxHeldFactor bounds the growth of a HistoryFetcher. Incremental fetches only add commits, so the fetcher starts from
+// scratch once it holds this many times the commits that were asked for.
 const maxHeldFactor = 4
 
-// Archive fetches the recent history of a branch with one provider's credentials. It shares nothing with the workers,
-// so a reader delays no push. Its Logs may be read at any time, but calls to Fetch must not overlap.
+// Archive fetches the recent history of a branch for readers, such as the dashboard. It shares nothing with the
+// workers, so a reader delays no push. Calls to Fetch must not overlap, but the Logs may be read at any time.
 type Archive struct {
 	dir     string
 	branch  plumbing.ReferenceName
 	fetched fetchedHistory
 }
 
-// fetchedHistory is the result of a fetch. Only its store changes afterwards, and only by growing.
+// fetchedHistory is the result of one fetch. A Log may go on reading it during later fetches, because those only add
+// objects to the store, and change none of the other fields.
 type fetchedHistory struct {
-	store     *objectStore
-	tip       ID
-	depth     int
-	revisions map[ID]Revision
-	// shallow are the commits whose parents are missing.
+	store *objectStore
+	tip   ID
+	// depth is the number of commits that were asked for.
+	depth   int
+	commits map[ID]Revision
+	// shallow holds the commits that have a parent that was not fetched.
 	shallow []ID
 }
 
-// NewArchive returns an Archive with its scratch file in dir.
+// NewArchive returns a HistoryFetcher that keeps its scratch file in dir.
 func NewArchive(dir, branch string) *Archive {
 	return &Archive{dir: dir, branch: plumbing.NewBranchReferenceName(branch)}
 }
 
-// Fetch returns at least depth commits of the branch, where it has so many.
-func (a *Archive) Fetch(ctx context.Context, access Access, depth int) (Log, error) {
-	// A store is dropped and not closed, since earlier Logs may be in use. Its file closes with the last of them.
-	if len(a.fetched.revisions) > maxHeldFactor*max(depth, a.fetched.depth) {
-		a.fetched = fetchedHistory{}
+// Fetch returns a Log with at least the latest depth commits of the branch, or with all commits if the branch has fewer.
+// The Log is empty if the branch is missing.
+func (f *Archive) Fetch(ctx context.Context, access Access, depth int) (Log, error) {
+	if len(f.fetched.commits) > maxHeldFactor*max(depth, f.fetched.depth) {
+		// Do not close the store, because earlier Logs may still read from it. The garbage collector closes its file.
+		f.fetched = fetchedHistory{}
 	}
-	incremental := a.fetched.store != nil
-	listed, err := a.fetch(ctx, access, depth)
-	// Not every host can tell what a shallow client lacks.
+	incremental := f.fetched.store != nil
+	listed, err := f.fetchOnce(ctx, access, depth)
+	// Some hosts cannot work out which objects a shallow clone lacks. A failed download has discarded the fetched
+	// history, so the second call fetches from scratch.
 	if err != nil && listed && incremental && ctx.Err() == nil && !errors.Is(err, errTooLarge) {
-		_, err = a.fetch(ctx, access, depth)
+		_, err = f.fetchOnce(ctx, access, depth)
 	}
 	if errors.Is(err, errTooLarge) {
 		return Log{}, errors.New("its recent history is larger than 1 GiB: read it in a clone")
-	} else if err != nil {
+	}
+	if err != nil {
 		return Log{}, access.describeError("fetch from", err)
 	}
-	held := a.fetched
-	return Log{tip: held.tip, objects: held.store, commit: func(id ID) (Revision, error) {
-		if r, ok := held.revisions[id]; ok {
-			return r, nil
+	fetched := f.fetched
+	return Log{tip: fetched.tip, objects: fetched.store, commit: func(id ID) (Revision, error) {
+		if commit, ok := fetched.commits[id]; ok {
+			return commit, nil
 		}
 		return Revision{}, ErrBeyondReach
 	}}, nil
 }
 
-func (a *Archive) fetch(ctx context.Context, access Access, depth int) (listed bool, err error) {
+// fetchOnce brings f.fetched up to date. listed is true if the host has listed its refs, so that an error comes from the download.
+func (f *Archive) fetchOnce(ctx context.Context, access Access, depth int) (listed bool, err error) {
 	session, refs, err := access.listForFetch(ctx)
 	if err != nil {
 		return false, err
 	}
 	defer session.Close()
-	before, tip := a.fetched, refs.References[a.branch.String()]
-	if tip == before.tip && (depth <= before.depth || len(before.shallow) == 0) {
+	before := f.fetched
+	tip := refs.References[f.branch.String()]
+	deepEnough := depth <= before.depth || len(before.shallow) == 0
+	if tip == before.tip && deepEnough {
 		return true, nil
 	}
-	// After a failure, the store may have commits without their files.
-	a.fetched = fetchedHistory{}
+	// Keep the store only if the download succeeds. After a failure, it may have commits without their files.
+	f.fetched = fetchedHistory{}
 	if tip.IsZero() {
 		return true, nil
 	}
-	after := fetchedHistory{store: before.store, tip: tip, depth: max(depth, before.depth), revisions: map[ID]Revision{}}
+	after := fetchedHistory{store: before.store, tip: tip, depth: max(depth, before.depth), commits: map[ID]Revision{}}
 	if after.store == nil {
-		after.store = newObjectStore(a.dir)
+		after.store = newObjectStore(f.dir)
 	}
-	err = (fetchRequest{want: tip, depth: after.depth, have: before.tip, shallow: before.shallow}).download(ctx, after.store, session, refs.Capabilities)
-	if err == nil {
-		err = after.index(before.revisions)
+	request := fetchRequest{want: tip, depth: after.depth, have: before.tip, shallow: before.shallow}
+	if err := request.download(ctx, after.store, session, refs.Capabilities); err != nil {
+		return true, err
 	}
-	if err == nil {
-		a.fetched = after
+	if err := after.indexCommits(before.commits); err != nil {
+		return true, err
 	}
-	return true, err
+	f.fetched = after
+	return true, nil
 }
 
-func (h *fetchedHistory) index(known map[ID]Revision) (err error) {
-	for queue := []ID{h.tip}; len(queue) > 0; queue = queue[1:] {
-		if _, seen := h.revisions[queue[0]]; seen {
+// indexCommits fills commits and shallow by following all parents from the tip. known holds commits that are already decoded.
+func (h *fetchedHistory) indexCommits(known map[ID]Revision) (err error) {
+	queue := []ID{h.tip}
+	for len(queue) > 0 {
+		id := queue[0]
+		queue = queue[1:]
+		if _, seen := h.commits[id]; seen {
 			continue
 		}
-		r, ok := known[queue[0]]
+		commit, ok := known[id]
 		if !ok {
-			r, err = readLogCommit(h.store, queue[0])
+			commit, err = readLogCommit(h.store, id)
 			if err != nil {
 				return err
 			}
 		}
-		h.revisions[r.ID] = r
-		whole := true
-		for _, parent := range r.parents {
+		h.commits[id] = commit
+		isShallow := false
+		for _, parent := range commit.parents {
 			if h.store.has(parent) {
 				queue = append(queue, parent)
 			} else {
-				whole = false
+				isShallow = true
 			}
 		}
-		if !whole {
-			h.shallow = append(h.shallow, r.ID)
+		if isShallow {
+			h.shallow = append(h.shallow, id)
 		}
 	}
 	return nil

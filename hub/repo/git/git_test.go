@@ -19,17 +19,21 @@ import (
 func runGit(t *testing.T, dir string, stdin []byte, args ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "git", args...) //nolint:gosec // The test's own arguments.
-	cmd.Dir, cmd.Stdin, cmd.Env = dir, bytes.NewReader(stdin), append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
+	cmd.Dir = dir
+	cmd.Stdin = bytes.NewReader(stdin)
+	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	return strings.TrimSpace(string(out))
 }
 
-func TestDraftsBuildTheTreesThatGitBuilds(t *testing.T) {
+func TestCommitsHaveTheTreesThatGitBuilds(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4)) //nolint:gosec // Seeded, so that a failure repeats.
 	// These names sort differently as files and as directories.
-	dirs, names := []string{"", "a/", "a-b/", "a/a/", "a0/"}, []string{"a.yaml", "a-", "a_", "b"}
-	work, draft := t.TempDir(), NewDraft()
+	dirs := []string{"", "a/", "a-b/", "a/a/", "a0/"}
+	names := []string{"a.yaml", "a-", "a_", "b"}
+	work := t.TempDir()
+	pending := NewDraft()
 	runGit(t, work, nil, "init")
 
 	for range 30 {
@@ -48,11 +52,11 @@ func TestDraftsBuildTheTreesThatGitBuilds(t *testing.T) {
 				require.NoError(t, os.WriteFile(path, content, 0o600))
 			}
 		}
-		id, err := draft.Commit(commit)
+		id, err := pending.Commit(commit)
 		require.NoError(t, err)
 
 		var encoded bytes.Buffer
-		_, packErr := packStream{draft.objects}.WriteTo(&encoded)
+		_, packErr := packStream{pending.objects}.WriteTo(&encoded)
 		require.NoError(t, packErr)
 		runGit(t, work, encoded.Bytes(), "unpack-objects", "--strict")
 		runGit(t, work, nil, "add", "--all")
@@ -60,7 +64,7 @@ func TestDraftsBuildTheTreesThatGitBuilds(t *testing.T) {
 	}
 }
 
-func TestADraftRefusesPathsThatLeaveTheFolderOrFailFsck(t *testing.T) {
+func TestACommitRefusesPathsThatLeaveTheFolderOrFailFsck(t *testing.T) {
 	for _, path := range []string{"../x", "a/../../x", "/x", "a//x", ".git/x", ".GIT./x", ".git:x", "git~1/x", ".g\u200cit/x", `a\b`} {
 		_, err := NewDraft().Commit(Commit{Dir: "east", Edits: []Edit{{Path: path, Content: []byte("x")}}})
 		require.Error(t, err, path)
@@ -88,10 +92,10 @@ func TestTheStoreNoticesDamageAndDropsGarbage(t *testing.T) {
 	c := newClone(t.TempDir(), "main")
 	defer func() { c.store.close() }()
 	for i := range 100 {
-		draft := newPendingPush(c.store, c.base)
-		_, err := draft.Commit(Commit{Dir: ".", Edits: []Edit{{Path: "big", Content: fmt.Appendf(make([]byte, 1<<20), "%d", i)}}})
+		pending := newPendingPush(c.store, c.base)
+		_, err := pending.Commit(Commit{Dir: ".", Edits: []Edit{{Path: "big", Content: fmt.Appendf(make([]byte, 1<<20), "%d", i)}}})
 		require.NoError(t, err)
-		c.advance(draft)
+		c.advance(pending)
 		require.Less(t, c.store.bytes, int64(garbageAllowance+4<<20))
 	}
 	big, _ := c.base.root.find("big")
@@ -107,16 +111,17 @@ func TestTheStoreNoticesDamageAndDropsGarbage(t *testing.T) {
 
 func TestTheBudgetStartsFullAndTheLowestPusherWins(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b, fast, slow := newPushBudget(), &credentialGroup{}, &credentialGroup{}
-		wait := func(l *credentialGroup, perMinute int) time.Duration {
-			return time.Until(b.reserve(l, perMinute)).Round(time.Millisecond)
+		b := newPushBudget()
+		fast, slow := &credentialGroup{}, &credentialGroup{}
+		wait := func(group *credentialGroup, perMinute int) time.Duration {
+			return time.Until(b.reserve(group, perMinute)).Round(time.Millisecond)
 		}
 		for range 60 {
 			require.Zero(t, wait(fast, 60))
 			b.recordPush(fast, 60)
 		}
 		require.Equal(t, time.Second, wait(fast, 60))
-		require.Equal(t, 2*time.Second, wait(slow, 2), "a provider that has not pushed slows nobody, and is served in turn")
+		require.Equal(t, 2*time.Second, wait(slow, 2), "a provider that has not pushed slows nobody, and waits in line")
 
 		time.Sleep(time.Hour)
 		b.recordPush(slow, 2)

@@ -9,32 +9,39 @@ import (
 	gitobject "github.com/go-git/go-git/v5/plumbing/object"
 )
 
-// MaxHistory is how many commits a look into the past covers.
+// MaxHistory is how many commits of a branch a writer can look back on.
 const MaxHistory = 256
 
-// Most questions end at a recent commit, so history is fetched in two steps.
+// historyDepths are the depths of the first and the second fetch of history. Most searches end at a recent commit,
+// so the first fetch is small. The second includes the parent of the oldest commit that a writer can see.
 var historyDepths = []int{16, MaxHistory + 1}
 
-// lazyHistory is the commits before a draft. They are fetched when they are first asked for.
+// lazyHistory holds the commits that a PendingPush builds on. They are fetched only when a writer asks for them.
 type lazyHistory struct {
 	store *objectStore
 	tip   loadedCommit
-	// deepen is nil without a remote.
-	deepen  func(depth int) error
+	// deepen fetches history into the store. It is nil if there is no remote, or if the history is too large to fetch.
+	deepen func(depth int) error
+	// fetches counts the calls to deepen, and is the index of the next depth in historyDepths.
 	fetches int
+	// failure is the error of the last call to deepen. No further fetch is made after a failure.
 	failure error
 }
 
-// find returns nil for a commit that is beyond reach.
+// find returns a commit, and fetches more history if the store lacks that commit.
+// It returns nil and no error if the commit is older than the history that may be fetched.
 func (h *lazyHistory) find(id ID) (*gitobject.Commit, error) {
 	for !h.store.has(id) {
 		if h.failure != nil || h.deepen == nil || h.fetches == len(historyDepths) {
 			return nil, h.failure
 		}
+		err := h.deepen(historyDepths[h.fetches])
 		h.fetches++
-		h.failure = h.deepen(historyDepths[h.fetches-1])
-		if errors.Is(h.failure, errTooLarge) {
-			h.failure, h.deepen = nil, nil
+		if errors.Is(err, errTooLarge) {
+			// A history that is too large must not stop the push. The writer sees a shorter history instead.
+			h.deepen = nil
+		} else {
+			h.failure = err
 		}
 	}
 	return readCommit(h.store, id)
@@ -52,46 +59,48 @@ func readCommit(from objectReader, id ID) (*gitobject.Commit, error) {
 	return commit, nil
 }
 
-// Past is a commit of the branch.
+// Past is a commit that is already on the branch, as PendingPush.History yields it.
 type Past struct {
 	ID      ID
 	Message string
-	// Time is when it was committed. For a merged pull request, that is the merge.
+	// Time is the committer date. For a merged pull request, that is the time of the merge.
 	Time time.Time
 
 	parent  ID
 	history *lazyHistory
 }
 
-// History yields the branch's commits before the draft, newest first, following first parents.
-// It ends after MaxHistory of them.
-func (d *Draft) History() iter.Seq2[Past, error] {
+// History yields the base commit and its ancestors, newest first, following first parents.
+// It ends after MaxHistory commits, or earlier if the history is too large to fetch.
+func (p *Draft) History() iter.Seq2[Past, error] {
 	return func(yield func(Past, error) bool) {
-		id := d.history.tip.commit
+		id := p.Base()
 		for n := 0; n < MaxHistory && !id.IsZero(); n++ {
-			commit, err := d.history.find(id)
+			commit, err := p.history.find(id)
 			if err != nil {
 				yield(Past{}, err)
+				return
 			}
 			if commit == nil {
 				return
 			}
-			id = (ID{})
+			past := Past{ID: commit.Hash, Message: commit.Message, Time: commit.Committer.When, history: p.history}
 			if len(commit.ParentHashes) > 0 {
-				id = commit.ParentHashes[0]
+				past.parent = commit.ParentHashes[0]
 			}
-			if !yield(Past{ID: commit.Hash, Message: commit.Message, Time: commit.Committer.When, parent: id, history: d.history}, nil) {
+			if !yield(past, nil) {
 				return
 			}
+			id = past.parent
 		}
 	}
 }
 
-// Tip returns the repository as it was before the draft.
-func (d *Draft) Tip() Dir { return Dir{tree: d.history.tip.root, blobs: d.history.store} }
+// Tip returns the root directory of the base commit, so without the edits of this push.
+func (p *Draft) Tip() Dir { return Dir{tree: p.history.tip.root, blobs: p.history.store} }
 
-// Before returns the repository as it was before the commit, and false if that is beyond reach.
-// It shares with after whatever is the same.
+// Before returns the root directory of the commit's first parent, and false if that parent is too old to be fetched.
+// after is the root directory of the commit itself, whose unchanged trees are reused.
 func (p Past) Before(after Dir) (Dir, bool, error) {
 	dir := Dir{tree: emptyTree, blobs: p.history.store}
 	if p.parent.IsZero() {
@@ -101,22 +110,29 @@ func (p Past) Before(after Dir) (Dir, bool, error) {
 	if parent == nil {
 		return dir, false, err
 	}
-	dir.tree, err = treeLoader{store: p.history.store, loaded: map[ID]*tree{}}.load(parent.TreeHash, after.tree, 0)
+	dir.tree, err = loadTree(p.history.store, parent.TreeHash, after.tree)
 	return dir, err == nil, err
 }
 
-// Follows reports whether the branch is known to have grown from a commit, and so not to have been rewound past it.
-func (d *Draft) Follows(ancestor ID) (bool, error) {
+// Follows reports whether a commit is the base commit or one of its ancestors, which shows that the branch has not
+// been rewound past that commit. It looks at no more than MaxHistory commits, so false can also mean "unknown".
+func (p *Draft) Follows(ancestor ID) (bool, error) {
+	if p.Base().IsZero() {
+		return false, nil
+	}
 	seen := map[ID]bool{}
-	for queue := []ID{d.history.tip.commit}; len(queue) > 0 && len(seen) < MaxHistory && !queue[0].IsZero(); queue = queue[1:] {
-		if queue[0] == ancestor {
+	queue := []ID{p.Base()}
+	for len(queue) > 0 && len(seen) < MaxHistory {
+		id := queue[0]
+		queue = queue[1:]
+		if id == ancestor {
 			return true, nil
 		}
-		if seen[queue[0]] {
+		if seen[id] {
 			continue
 		}
-		seen[queue[0]] = true
-		commit, err := d.history.find(queue[0])
+		seen[id] = true
+		commit, err := p.history.find(id)
 		if err != nil {
 			return false, err
 		}

@@ -20,33 +20,39 @@ import (
 )
 
 const (
+	// maxQuotedBody is how many bytes of a response an error message may quote.
 	maxQuotedBody = 300
+	// maxRetryAfter caps the wait that a host can ask for.
 	maxRetryAfter = time.Hour
 )
 
 var defaultHTTPClient = sync.OnceValue(func() *http.Client { return NewHTTPClient(nil) })
 
-// NewHTTPClient returns a client that follows $HTTPS_PROXY, and gives up on a silent connection.
+// NewHTTPClient returns a client that follows $HTTPS_PROXY, and gives up on a connection that stalls.
+// config may be nil, for the default TLS settings.
 func NewHTTPClient(config *tls.Config) *http.Client {
 	return &http.Client{Transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         dial,
 		TLSClientConfig:     config,
 		TLSHandshakeTimeout: listTimeout,
-		IdleConnTimeout:     stallTimeout * 3 / 4,
+		// Close an idle connection before it would count as stalled.
+		IdleConnTimeout: stallTimeout * 3 / 4,
 	}}
 }
 
 func (a Access) httpTransport() transport.Transport {
-	return githttp.NewClient(&http.Client{Transport: checkedTransport{cmp.Or(a.Credentials.HTTP, defaultHTTPClient()).Transport}})
+	client := cmp.Or(a.Credentials.HTTP, defaultHTTPClient())
+	return githttp.NewClient(&http.Client{Transport: checkedTransport{next: client.Transport}})
 }
 
 func (a Access) httpAuth() transport.AuthMethod {
-	switch c := a.Credentials; {
+	c := a.Credentials
+	switch {
 	case c.BearerToken != "":
 		return &githttp.TokenAuth{Token: c.BearerToken}
 	case c.Password != "":
-		// Hosts that take a token as the password accept any user name, but not none.
+		// Hosts that take a token as the password accept any user name, as long as it is not empty.
 		return &githttp.BasicAuth{Username: cmp.Or(c.Username, a.URL.user, "git"), Password: c.Password}
 	default:
 		return nil
@@ -61,7 +67,7 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	return stallTimeoutConn{conn}, nil
 }
 
-// stallTimeoutConn fails once nothing has moved in either direction for stallTimeout.
+// stallTimeoutConn is a connection that fails once no data has moved in either direction for stallTimeout.
 type stallTimeoutConn struct{ net.Conn }
 
 func (c stallTimeoutConn) Read(p []byte) (int, error) {
@@ -74,8 +80,9 @@ func (c stallTimeoutConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// checkedTransport turns failed responses into HostErrors before go-git, which would quote their whole body.
-// A tenant chooses the URL, so the body may be that of any server that the hub can reach.
+// checkedTransport turns every response that is neither a redirect nor a Git server's answer into a HostError, before
+// go-git sees that response. go-git would quote the whole body in its error. A tenant chooses the URL, so that would let
+// the tenant read from any server that the hub can reach.
 type checkedTransport struct{ next http.RoundTripper }
 
 func (t checkedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -84,19 +91,21 @@ func (t checkedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		return nil, err
 	}
 	isGit := strings.HasPrefix(response.Header.Get("Content-Type"), "application/x-git-")
-	if class := response.StatusCode / 100; class == 3 || class == 2 && isGit {
+	if class := response.StatusCode / 100; class == 3 || (class == 2 && isGit) {
 		return response, nil
 	}
 	defer response.Body.Close()
 	return nil, responseError(response)
 }
 
+// responseError describes a response that is of no use. It quotes only the start of a plain-text 403, which is where
+// hosts explain a denial.
 func responseError(response *http.Response) *HostError {
 	status := response.StatusCode
 	e := &HostError{Message: fmt.Sprintf("the host answers HTTP %d %s", status, http.StatusText(status)), RetryAfter: RetryAfter(response)}
 	if status == http.StatusForbidden && strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain") {
-		words, _ := io.ReadAll(io.LimitReader(response.Body, maxQuotedBody))
-		if text := phrase.Line(string(words)); text != "" {
+		body, _ := io.ReadAll(io.LimitReader(response.Body, maxQuotedBody))
+		if text := phrase.Line(string(body)); text != "" {
 			e.Message += " (" + text + ")"
 		}
 	}
@@ -104,20 +113,25 @@ func responseError(response *http.Response) *HostError {
 	case e.RetryAfter > 0 || status == http.StatusTooManyRequests:
 		e.Message += "; waiting as it asks"
 	case status == http.StatusUnauthorized:
-		e.Denied, e.Message = true, e.Message+"; check the username and the password or token in the Secret that spec.secretRef names"
+		e.Denied = true
+		e.Message += "; check the username and the password or token in the Secret that spec.secretRef names"
 	case status == http.StatusForbidden:
-		e.Denied, e.Message = true, e.Message+"; give these credentials the right to read and push"
+		e.Denied = true
+		e.Message += "; give these credentials the right to read and push"
 	case status == http.StatusNotFound:
-		e.Denied, e.Message = true, e.Message+"; check the URL, that the repository exists, and that these credentials may see it"
+		e.Denied = true
+		e.Message += "; check the URL, that the repository exists, and that these credentials may see it"
 	case status == http.StatusRequestEntityTooLarge:
+		// Treat this as a refused push, so that the worker bisects and sends the changes in smaller parts.
 		e.Rejected = true
 	case status < http.StatusMultipleChoices:
-		e.Message = "the answer is not that of a Git server; check that the URL is the one that git clone takes, and the credentials"
+		e.Message = "the host does not answer like a Git server; check the credentials, and that git clone accepts the URL"
 	}
 	return e
 }
 
-// RetryAfter returns how long a response asks to wait, through Retry-After or an exhausted rate limit.
+// RetryAfter returns how long a response asks the client to wait, through Retry-After or the headers of an exhausted
+// rate limit. It returns zero if the response asks for no wait.
 func RetryAfter(response *http.Response) time.Duration {
 	value := response.Header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// ErrBeyondReach says that a commit lies before those that have been fetched.
+// ErrBeyondReach says that a commit is older than the fetched part of the history.
 var ErrBeyondReach = errors.New("the earlier history has not been fetched")
 
 // Revision is a commit in a Log.
@@ -15,7 +15,8 @@ type Revision struct {
 	ID      ID
 	Message string
 	Author  Person
-	// Authored is when the change was seen, if Tideway has made the commit.
+	// Authored and Committed are the author date and the committer date. In a commit of Tideway's, the author date is
+	// when the change was seen in the cluster.
 	Authored, Committed time.Time
 
 	tree    ID
@@ -30,6 +31,7 @@ func (r Revision) Parent() ID {
 	return r.parents[0]
 }
 
+// readLogCommit reads a commit, and returns ErrNotFetched if the commit is missing.
 func readLogCommit(from objectReader, id ID) (Revision, error) {
 	if !from.has(id) {
 		return Revision{}, ErrBeyondReach
@@ -54,8 +56,8 @@ type Log struct {
 // Tip returns the newest commit, which is zero if there is none.
 func (l Log) Tip() ID { return l.tip }
 
-// Revisions yields the commits from the newest, following first parents. Unless it gets to the first of all,
-// it ends with an error.
+// Revisions yields the commits, newest first, following first parents. If it cannot reach the root commit, the last
+// thing that it yields is an error, which is ErrNotFetched at the end of a shallow history.
 func (l Log) Revisions() iter.Seq2[Revision, error] {
 	return func(yield func(Revision, error) bool) {
 		for id := l.tip; !id.IsZero(); {
@@ -68,8 +70,8 @@ func (l Log) Revisions() iter.Seq2[Revision, error] {
 	}
 }
 
-// Dir returns the repository at a commit, which is empty for the zero ID.
-// It costs what the difference to near costs, which may be the zero Dir.
+// Dir returns the root directory at a commit, or an empty directory for the zero ID. It reuses the trees that the commit
+// shares with near, so pass a Dir of a neighbouring commit to load only the difference. near may be the zero Dir.
 func (l Log) Dir(id ID, near Dir) (Dir, error) {
 	if id.IsZero() {
 		return Dir{tree: emptyTree, blobs: l.objects}, nil
@@ -78,6 +80,6 @@ func (l Log) Dir(id ID, near Dir) (Dir, error) {
 	if err != nil {
 		return Dir{}, err
 	}
-	root, err := treeLoader{store: l.objects, loaded: map[ID]*tree{}}.load(r.tree, cmp.Or(near.tree, emptyTree), 0)
+	root, err := loadTree(l.objects, r.tree, cmp.Or(near.tree, emptyTree))
 	return Dir{tree: root, blobs: l.objects}, err
 }

@@ -12,21 +12,23 @@ import (
 	"sync"
 )
 
+// compressors holds zlib writers for reuse, because each one allocates large tables.
 var compressors = sync.Pool{New: func() any {
 	compressor, _ := zlib.NewWriterLevel(nil, zlib.BestSpeed)
 	return compressor
 }}
 
-// packStream is objects without deltas. go-git's encoder has no setting for the compression level,
-// and its own makes a large snapshot several times slower.
+// packStream writes objects in Git's pack format, without deltas. go-git's encoder is not used because its compression
+// level cannot be set, and that level makes pushing a large snapshot several times slower.
 type packStream struct{ objects []rawObject }
 
-// Read is not called, since go-git takes the pack with io.Copy.
+// Read exists only because go-git wants an io.Reader. go-git sends the pack with io.Copy, which calls WriteTo instead.
 func (packStream) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
 
 // WriteTo implements io.WriterTo.
 func (p packStream) WriteTo(w io.Writer) (int64, error) {
-	// Over HTTP, go-git collects the request. Doubling its way there would take three times the memory.
+	// Over HTTP, go-git collects the whole request in a buffer. Size that buffer once, from an estimate of the compressed
+	// size. Letting it double again and again would take three times the memory.
 	if buffer, ok := w.(*bytes.Buffer); ok {
 		size := 0
 		for _, o := range p.objects {
@@ -35,15 +37,17 @@ func (p packStream) WriteTo(w io.Writer) (int64, error) {
 		buffer.Grow(size * 3 / 4)
 	}
 	const version = 2
-	sum := &countingHash{Hash: sha1.New()} //nolint:gosec // As above.
-	// It keeps its first error for Flush.
+	sum := &countingHash{Hash: sha1.New()} //nolint:gosec // The pack format's checksum.
+	// A bufio.Writer remembers its first error and returns it from Flush, so the writes below need no checks.
 	out := bufio.NewWriterSize(io.MultiWriter(w, sum), 32<<10)
-	_, _ = out.Write(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32([]byte("PACK"), version), uint32(len(p.objects)))) //nolint:gosec // Bounded by memory.
+	packHeader := binary.BigEndian.AppendUint32([]byte("PACK"), version)
+	packHeader = binary.BigEndian.AppendUint32(packHeader, uint32(len(p.objects))) //nolint:gosec // Bounded by memory.
+	_, _ = out.Write(packHeader)
 
 	compressor := compressors.Get().(*zlib.Writer)
 	defer compressors.Put(compressor)
 	for _, o := range p.objects {
-		// The type and the low four bits of the size, then the rest of the size as a varint.
+		// An object's header has its type and the low four bits of its size in one byte, then the rest of the size as a varint.
 		size := uint64(len(o.data))
 		header := []byte{byte(o.kind)<<4 | byte(size&0x0f)} //nolint:gosec // Types are 1 to 4.
 		size >>= 4
@@ -64,6 +68,7 @@ func (p packStream) WriteTo(w io.Writer) (int64, error) {
 	return sum.length + int64(n), err
 }
 
+// countingHash is a hash that also counts the bytes written to it.
 type countingHash struct {
 	hash.Hash
 	length int64

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Edit writes a file, or removes it if Content is nil.
+// Edit writes a file, or removes the file if Content is nil.
 type Edit struct {
 	Path    string
 	Content []byte
@@ -27,120 +27,138 @@ type Person struct{ Name, Email string }
 
 // Commit describes a commit to make.
 type Commit struct {
-	// Dir is the directory that the edits must stay in. Their paths are relative to the repository's root.
-	Dir               string
+	// Dir is the directory that the edits must stay in, or "." for the whole repository.
+	Dir string
+	// Edits have paths that are relative to the repository's root, not to Dir.
 	Edits             []Edit
 	Message           string
 	Author, Committer Person
-	// Seen is when the change was seen. It becomes the author date.
+	// Seen is when the change was seen in the cluster. It becomes the author date.
 	Seen time.Time
 }
 
-// loadedCommit is a commit and its tree.
+// Change identifies one version of one YAML document. Unlike a commit ID, it stays the same when the writer plans
+// again, so the worker can use it to bisect a refused push.
+type Change struct {
+	// Path is the document's file, relative to the repository's root.
+	Path string
+	// Part tells the documents of one file apart.
+	Part string
+	// Version tells the contents of one document apart.
+	Version string
+}
+
+// loadedCommit is a commit whose trees are in memory. A branch without commits has the zero ID and emptyTree.
 type loadedCommit struct {
 	commit ID
 	root   *tree
 }
 
-// Draft is the commits that one push will add to a branch.
+// Draft collects the commits that one push will add to a branch. They exist only in memory until the host accepts them.
 type Draft struct {
-	// baseBlobs has the files that the draft's own objects do not.
+	// baseBlobs has the contents of the files that are not among objects.
 	baseBlobs blobReader
-	history   *lazyHistory
-	head      loadedCommit
-	objects   []rawObject
-	index     map[ID]int
-	// branchRequired is true if a writer has files on the branch, so the branch should exist.
+	// history starts at the base, which is the commit that the push builds on.
+	history *lazyHistory
+	head    loadedCommit
+	// objects holds the new blobs, trees and commits, and index gives the position of each in objects.
+	objects []rawObject
+	index   map[ID]int
+	// branchRequired is set by RequireBranch.
 	branchRequired bool
 	// signer is nil if commits are not signed.
 	signer ssh.Signer
+	// landed holds the commits of earlier, unanswered pushes that have turned out to be on the branch.
 	landed sets.Set[ID]
 
-	// planner is the seat whose writer is adding commits.
+	// planner is the registration whose writer is adding commits.
 	planner *Seat
+	// changes holds what Include has let into the push.
 	changes []offeredChange
-	// trial is nil unless a search limits the changes that may be in this push.
+	// trial holds the only changes that a bisection allows in this push. It is empty if no bisection is under way.
 	trial sets.Set[Change]
 }
 
-// Change names one state of one document, in a way that does not depend on the commit that carries it.
-type Change struct {
-	// Path is relative to the repository's root, and Part tells the documents of that file apart.
-	Path, Part string
-	Version    string
+func newPendingPush(store *objectStore, base loadedCommit) *Draft {
+	return &Draft{baseBlobs: store, head: base, history: &lazyHistory{store: store, tip: base}, index: map[ID]int{}}
 }
 
-// Admit has to be asked before a change is committed. It says no while the worker pushes a part of the changes,
-// to find one that the host refuses; the writer then keeps that change for a later push.
-// A change that was set aside before is offered with again.
-func (d *Draft) Admit(change Change, again bool) bool {
-	if d.trial != nil && !d.trial.Has(change) {
+// NewDraft returns a PendingPush that starts from an empty repository and is never sent, for planning without a remote.
+func NewDraft() *Draft { return newPendingPush(&objectStore{}, loadedCommit{root: emptyTree}) }
+
+// Admit records a change that the writer is about to commit, and reports whether the change may be in this push.
+// It may not while the worker bisects a refused push and tries other changes; the writer then keeps the change, and
+// wakes the worker again after Pushed.
+//
+// refusedBefore says that the writer is retrying a change that the host has refused earlier.
+func (p *Draft) Admit(change Change, refusedBefore bool) bool {
+	if len(p.trial) > 0 && !p.trial.Has(change) {
 		return false
 	}
-	d.changes = append(d.changes, offeredChange{Change: change, seat: d.planner, again: again})
+	p.changes = append(p.changes, offeredChange{key: change, registration: p.planner, refusedBefore: refusedBefore})
 	return true
 }
 
-func newPendingPush(s *objectStore, base loadedCommit) *Draft {
-	return &Draft{baseBlobs: s, head: base, history: &lazyHistory{store: s, tip: base}, index: map[ID]int{}}
-}
+// Dir returns a directory of the head commit, so it includes the edits that have been committed so far.
+func (p *Draft) Dir(dir string) (Dir, error) { return Dir{tree: p.head.root, blobs: p}.Sub(dir) }
 
-// NewDraft returns a draft on no branch at all, for planning without a remote.
-func NewDraft() *Draft { return newPendingPush(&objectStore{}, loadedCommit{root: emptyTree}) }
-
-// Dir returns a directory as the commits so far leave it.
-func (d *Draft) Dir(dir string) (Dir, error) { return Dir{tree: d.head.root, blobs: d}.Sub(dir) }
-
-func (d *Draft) size(id ID) int64 {
-	if i, ok := d.index[id]; ok {
-		return int64(len(d.objects[i].data))
+// size implements blobReader.
+func (p *Draft) size(id ID) int64 {
+	if i, ok := p.index[id]; ok {
+		return int64(len(p.objects[i].data))
 	}
-	return d.baseBlobs.size(id)
+	return p.baseBlobs.size(id)
 }
 
-func (d *Draft) read(id ID, limit int64) ([]byte, error) {
-	if i, ok := d.index[id]; ok {
-		return d.objects[i].data[:min(d.size(id), limit)], nil
+// read implements blobReader.
+func (p *Draft) read(id ID, limit int64) ([]byte, error) {
+	if i, ok := p.index[id]; ok {
+		return p.objects[i].data[:min(p.size(id), limit)], nil
 	}
-	return d.baseBlobs.read(id, limit)
+	return p.baseBlobs.read(id, limit)
 }
 
-// Base returns the commit that the draft starts from, which is zero if there is none.
-func (d *Draft) Base() ID { return d.history.tip.commit }
+// Base returns the commit that the push builds on. It is zero if there is no commit to build on.
+func (p *Draft) Base() ID { return p.history.tip.commit }
 
-// Head returns the latest commit, which is zero if there is none.
-func (d *Draft) Head() ID { return d.head.commit }
+// Head returns the commit that was added last, or Base if none has been added.
+func (p *Draft) Head() ID { return p.head.commit }
 
-// RequireBranch has the branch created even if no commit is made, because the default branch has the files already.
-func (d *Draft) RequireBranch() { d.branchRequired = true }
+// RequireBranch makes the worker create a missing branch even if no commit is added. A missing branch starts from the
+// default branch, which may already have all of the writer's files.
+func (p *Draft) RequireBranch() { p.branchRequired = true }
 
-// apply adds the objects of the tree that edits lead to.
-func (d *Draft) apply(dir string, edits []Edit) (*tree, error) {
+// apply adds the blobs and trees that result from applying edits to the head, and returns the new root tree.
+// It fails if an edit lies outside dir.
+func (p *Draft) apply(dir string, edits []Edit) (*tree, error) {
 	leaves := make([]leafEdit, len(edits))
 	for i, edit := range edits {
-		if edit.Path != path.Clean("/" + edit.Path)[1:] || dir != "." && !strings.HasPrefix(edit.Path, dir+"/") {
+		isClean := edit.Path == path.Clean("/" + edit.Path)[1:]
+		isInside := dir == "." || strings.HasPrefix(edit.Path, dir+"/")
+		if !isClean || !isInside {
 			return nil, fmt.Errorf("write %q: the path leaves its folder", edit.Path)
 		}
 		leaves[i].path = edit.Path
 		if edit.Content != nil {
 			blob := newObject(plumbing.BlobObject, edit.Content)
-			d.add(blob)
+			p.add(blob)
 			leaves[i].id = blob.id
 		}
 	}
-	return d.head.root.withEdits(leaves, d.add)
+	return p.head.root.withEdits(leaves, p.add)
 }
 
-// Commit adds a commit and returns its id.
-func (d *Draft) Commit(c Commit) (ID, error) {
-	root, err := d.apply(c.Dir, c.Edits)
+// Commit adds a commit on top of the head, and returns the commit's ID.
+func (p *Draft) Commit(c Commit) (ID, error) {
+	root, err := p.apply(c.Dir, c.Edits)
 	if err != nil {
 		return ID{}, err
 	}
 	treeID := root.id
 	if root == emptyTree {
+		// emptyTree has the zero ID, but a commit needs a real tree object.
 		empty := encodeTree(nil)
-		d.add(empty)
+		p.add(empty)
 		treeID = empty.id
 	}
 
@@ -150,71 +168,86 @@ func (d *Draft) Commit(c Commit) (ID, error) {
 		Committer: c.Committer.at(time.Now()),
 		Message:   c.Message,
 	}
-	if !d.head.commit.IsZero() {
-		commit.ParentHashes = []ID{d.head.commit}
+	if !p.head.commit.IsZero() {
+		commit.ParentHashes = []ID{p.head.commit}
 	}
-	data, err := d.encode(&commit)
+	data, err := p.signAndEncode(&commit)
 	if err != nil {
 		return ID{}, fmt.Errorf("encode a commit: %w", err)
 	}
-	o := newObject(plumbing.CommitObject, data)
-	d.add(o)
-	d.head = loadedCommit{commit: o.id, root: root}
-	return o.id, nil
+	object := newObject(plumbing.CommitObject, data)
+	p.add(object)
+	p.head = loadedCommit{commit: object.id, root: root}
+	return object.id, nil
 }
 
-func (d *Draft) encode(commit *gitobject.Commit) ([]byte, error) {
+// signAndEncode returns the content of a commit object, with an SSH signature if the push has a signer.
+func (p *Draft) signAndEncode(commit *gitobject.Commit) ([]byte, error) {
+	unsigned, err := encodeCommit(commit)
+	if err != nil || p.signer == nil {
+		return unsigned, err
+	}
+	signature, err := sshsig.Sign(bytes.NewReader(unsigned), p.signer, sshsig.HashSHA512, "git")
+	if err != nil {
+		return nil, err
+	}
+	// Git keeps SSH signatures in the same header as PGP signatures.
+	commit.PGPSignature = string(sshsig.Armor(signature))
+	return encodeCommit(commit)
+}
+
+func encodeCommit(commit *gitobject.Commit) ([]byte, error) {
 	encoded := &plumbing.MemoryObject{}
 	if err := commit.Encode(encoded); err != nil {
 		return nil, err
 	}
-	data, err := contentOf(encoded)
-	if err != nil || d.signer == nil || commit.PGPSignature != "" {
-		return data, err
-	}
-	signature, err := sshsig.Sign(bytes.NewReader(data), d.signer, sshsig.HashSHA512, "git")
-	if err != nil {
-		return nil, err
-	}
-	commit.PGPSignature = string(sshsig.Armor(signature))
-	return d.encode(commit)
+	return contentOf(encoded)
 }
 
-func (d *Draft) add(o rawObject) {
-	if _, ok := d.index[o.id]; !ok {
-		d.index[o.id] = len(d.objects)
-		d.objects = append(d.objects, o)
+// add puts an object into the push, unless the push already has it.
+func (p *Draft) add(object rawObject) {
+	if _, ok := p.index[object.id]; !ok {
+		p.index[object.id] = len(p.objects)
+		p.objects = append(p.objects, object)
 	}
 }
 
-func (d *Draft) commits() (ids []ID) {
-	for _, o := range d.objects {
-		if o.kind == plumbing.CommitObject {
-			ids = append(ids, o.id)
+// commits returns the IDs of the added commits, oldest first.
+func (p *Draft) commits() (ids []ID) {
+	for _, object := range p.objects {
+		if object.kind == plumbing.CommitObject {
+			ids = append(ids, object.id)
 		}
 	}
 	return ids
 }
 
-// plan has a seat's writer add its commits, and takes them all back if it fails.
-func (d *Draft) plan(seat *Seat) error {
-	head, count, changes := d.head, len(d.objects), len(d.changes)
-	d.planner = seat
-	err := seat.writer.Plan(d)
+// plan has one writer add its commits. If the writer fails, plan removes everything that the writer has added.
+func (p *Draft) plan(registration *Seat) error {
+	head := p.head
+	objectCount := len(p.objects)
+	changeCount := len(p.changes)
+
+	p.planner = registration
+	err := registration.writer.Plan(p)
 	if err != nil {
-		for _, o := range d.objects[count:] {
-			delete(d.index, o.id)
+		for _, object := range p.objects[objectCount:] {
+			delete(p.index, object.id)
 		}
-		d.head, d.objects, d.changes = head, d.objects[:count], d.changes[:changes]
+		p.head = head
+		p.objects = p.objects[:objectCount]
+		p.changes = p.changes[:changeCount]
 	}
 	return err
 }
 
+// at returns the author or committer line for a time. Git needs a name, so an empty name becomes "Tideway".
 func (p Person) at(when time.Time) gitobject.Signature {
 	return gitobject.Signature{Name: cmp.Or(identText(p.Name), "Tideway"), Email: identText(p.Email), When: when.UTC()}
 }
 
-// identText drops what would end a name or an address early, or forge a header.
+// identText makes text safe as the name or the address in an author line. It drops angle brackets, which would end
+// the field early, and control characters, with which the text could add a header to the commit.
 func identText(text string) string {
 	return strings.TrimSpace(strings.Map(func(r rune) rune {
 		if r == '<' || r == '>' || unicode.IsControl(r) {

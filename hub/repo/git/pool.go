@@ -9,69 +9,75 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-// Remote is one provider's way into a repository. Writers that share a Remote share their pushes.
+// Remote is a repository as one GitProvider reaches it. The commits of writers that share a Remote go into one push.
 type Remote interface {
+	// Name returns the name of the GitProvider.
 	Name() types.NamespacedName
 	URL() URL
+	// PushesPerMinute returns the GitProvider's limit for pushes to the repository.
 	PushesPerMinute() int
-	// Access returns the credentials: as they are stored now if fresh, and else as they were last read.
+	// Access returns the credentials. If fresh is true, it reads their Secrets again, and otherwise it may use a cached copy.
 	Access(ctx context.Context, fresh bool) (Access, error)
-	// Report says how an exchange with the host went.
+	// Report tells the Remote how a request to the host went. err is nil after a success.
 	Report(err error)
 }
 
-// Writer has changes for a branch. A worker calls its methods one at a time.
+// Writer has changes for a branch. A worker calls a Writer's methods one at a time.
 type Writer interface {
-	// Plan adds the writer's commits to the draft. It is called again, on the new tip, until they are pushed.
-	Plan(draft *Draft) error
-	// Pushed says that what Plan last added, if anything, is on the remote.
+	// Plan adds the writer's commits to a push. Until they are pushed, the worker calls Plan again with a new PendingPush.
+	Plan(pending *Draft) error
+	// Pushed says that the commits of the last call to Plan, if there were any, are on the remote.
 	Pushed()
-	// Refused says that the host does not take one of the writer's changes. Plan has to leave it out.
-	// Unless the host named it, the cause may lie elsewhere and pass.
-	Refused(change Change, words string, named bool)
-	// Failed says that the branch could not be read or written. The worker tries again by itself.
+	// Refused says that the host does not accept one of the writer's changes, so Plan has to leave that change out.
+	// named is true if the host's message names the file. Otherwise the change was found by bisecting, and the real cause
+	// may be another, temporary one.
+	Refused(change Change, message string, named bool)
+	// Failed says that the branch could not be read or written, and the worker then tries again by itself.
+	// Failed also gets any error of the writer's own Plan. After such an error, the writer has to wake the worker again.
 	Failed(err error)
 }
 
 // Pool runs one worker for each repository and branch that has writers.
 type Pool struct {
-	ctx     context.Context
-	dataDir string
-	leads   func() bool
-	pushes  *prometheus.CounterVec
+	ctx      context.Context
+	dataDir  string
+	isLeader func() bool
+	pushes   *prometheus.CounterVec
 
-	mu           sync.Mutex
+	mu sync.Mutex
+	// repositories is keyed by URL.Repository.
 	repositories map[string]*repositoryWorkers
-	// seats counts each provider's writers, so that its metrics end with the last.
-	seats map[types.NamespacedName]int
+	// registrations counts the writers of each GitProvider, so that the provider's metrics are deleted with its last writer.
+	registrations map[types.NamespacedName]int
 }
 
+// repositoryWorkers holds the workers of one repository by branch, and the push budget that they share.
 type repositoryWorkers struct {
 	budget  *pushBudget
 	workers map[string]*worker
 }
 
-// NewPool returns a Pool whose workers keep their scratch files in dataDir, and end with ctx.
-// They push only while leads returns true.
-func NewPool(ctx context.Context, dataDir string, leads func() bool) *Pool {
+// NewPool returns a WorkerPool whose workers keep their scratch files in dataDir, and stop when ctx ends.
+// The workers push only while isLeader returns true.
+func NewPool(ctx context.Context, dataDir string, isLeader func() bool) *Pool {
 	return &Pool{
-		ctx:     ctx,
-		dataDir: dataDir,
-		leads:   leads,
+		ctx:      ctx,
+		dataDir:  dataDir,
+		isLeader: isLeader,
 		pushes: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "tideway_pushes_total",
 			Help: "Tries to bring a branch up to date, by GitProvider and result: success, conflict or failure.",
 		}, []string{"namespace", "provider", "result"}),
-		repositories: map[string]*repositoryWorkers{},
-		seats:        map[types.NamespacedName]int{},
+		repositories:  map[string]*repositoryWorkers{},
+		registrations: map[types.NamespacedName]int{},
 	}
 }
 
 // Metrics returns the pool's metrics.
 func (p *Pool) Metrics() prometheus.Collector { return p.pushes }
 
-// Attach makes writer one of the writers of a branch. It is asked to plan when it calls Wake on the seat,
-// and when someone else has moved the branch.
+// Attach adds a writer to a branch, and starts the branch's worker if there is none. The worker calls the writer's
+// Plan after Registration.Wake, and when someone else has moved the branch.
 func (p *Pool) Attach(remote Remote, branch string, writer Writer) *Seat {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -87,29 +93,35 @@ func (p *Pool) Attach(remote Remote, branch string, writer Writer) *Seat {
 		w = p.startWorker(ctx, branch, repo.budget)
 		repo.workers[branch] = w
 	}
-	seat, provider := w.seat(remote, writer), remote.Name()
-	p.seats[provider]++
-	seat.leave = sync.OnceFunc(func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if w.unseat(seat) {
-			w.stop()
-			delete(repo.workers, branch)
-		}
-		if len(repo.workers) == 0 {
-			delete(p.repositories, name)
-		}
-		p.seats[provider]--
-		if p.seats[provider] == 0 {
-			delete(p.seats, provider)
-			p.pushes.DeletePartialMatch(prometheus.Labels{"namespace": provider.Namespace, "provider": provider.Name})
-		}
-	})
-	return seat
+	registration := w.register(remote, writer)
+	p.registrations[remote.Name()]++
+	registration.remove = sync.OnceFunc(func() { p.unregister(registration, name, branch) })
+	return registration
 }
 
-// Drain pushes what the woken writers have, whatever the budget says. It returns when each provider has had
-// one more try, or when ctx ends.
+// unregister removes a writer, and with it the worker, the push budget and the metrics that no other writer uses.
+func (p *Pool) unregister(registration *Seat, repository, branch string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	repo := p.repositories[repository]
+	wasLast := registration.worker.unregister(registration)
+	if wasLast {
+		registration.worker.stop()
+		delete(repo.workers, branch)
+	}
+	if len(repo.workers) == 0 {
+		delete(p.repositories, repository)
+	}
+	provider := registration.group.remote.Name()
+	p.registrations[provider]--
+	if p.registrations[provider] == 0 {
+		delete(p.registrations, provider)
+		p.pushes.DeletePartialMatch(prometheus.Labels{"namespace": provider.Namespace, "provider": provider.Name})
+	}
+}
+
+// Drain pushes the changes of the woken writers at shutdown, without waiting for the push budget or for a backoff.
+// It returns when every credential group has pushed or has failed once more, or when ctx ends. The workers then stop.
 func (p *Pool) Drain(ctx context.Context) {
 	p.mu.Lock()
 	var done []<-chan struct{}
@@ -119,9 +131,9 @@ func (p *Pool) Drain(ctx context.Context) {
 		}
 	}
 	p.mu.Unlock()
-	for _, ended := range done {
+	for _, stopped := range done {
 		select {
-		case <-ended:
+		case <-stopped:
 		case <-ctx.Done():
 		}
 	}

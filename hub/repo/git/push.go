@@ -15,24 +15,25 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
-var errLostRace = errors.New("another writer keeps pushing to the branch first")
+var errNoReport = errors.New("the host did not say whether it accepted the push")
 
-// pushSession is one conversation with the host: it has listed the refs, and may end in a push.
+// pushSession is a receive-pack session in which the host has listed its refs. It can send at most one push.
 type pushSession struct {
 	access       Access
 	clone        *clone
 	session      transport.ReceivePackSession
 	capabilities *capability.List
-	// unanswered is true once a push has ended without the host's verdict.
+	// unanswered is true once a push has ended without a status report from the host.
 	unanswered bool
 }
 
-// openSession brings the clone up to date.
+// openSession opens a session for a push, and first fetches the tip of the branch unless the clone already has it.
 func (c *clone) openSession(ctx context.Context, access Access) (*pushSession, error) {
 	session, refs, err := access.openPush(ctx)
 	if err != nil {
 		return nil, err
 	}
+	// While the branch is missing, always fetch: the clone then follows the default branch, which may have moved.
 	if tip := refs.References[c.branch.String()]; tip.IsZero() || tip != c.tip {
 		if err := c.fetch(ctx, access); err != nil {
 			_ = session.Close()
@@ -42,35 +43,38 @@ func (c *clone) openSession(ctx context.Context, access Access) (*pushSession, e
 	return &pushSession{access: access, clone: c, session: session, capabilities: refs.Capabilities}, nil
 }
 
-func (e *pushSession) close() { _ = e.session.Close() }
+func (s *pushSession) close() { _ = s.session.Close() }
 
-// push returns nil only if the branch is at the draft's head, and errLostRace if someone else moved it.
-func (e *pushSession) push(ctx context.Context, draft *Draft) error {
-	failure := e.send(ctx, draft)
+// push sends the pending commits. The outcome is upToDate only if the branch is at their head afterwards,
+// lostRace if someone else has moved the branch, and otherwise pushFailed.
+func (s *pushSession) push(ctx context.Context, pending *Draft) (pushOutcome, error) {
+	failure := s.send(ctx, pending)
 	if failure == nil {
-		return nil
+		return upToDate, nil
 	}
-	failure = e.access.describeError("push to", failure)
+	failure = s.access.describeError("push to", failure)
 	if hostErr := AsHostError(failure); hostErr.Denied || hostErr.RetryAfter > 0 {
-		return failure
+		return pushFailed, failure
 	}
-	// Hosts word a lost race in many ways, and a lost reply says nothing. The ref tells.
-	session, refs, err := e.access.openPush(ctx)
+	// The error does not tell what happened: each host words a lost race differently, and a push whose reply was lost
+	// may have landed. Read the branch's ref again to find out.
+	session, refs, err := s.access.openPush(ctx)
 	if err != nil {
-		return failure
+		return pushFailed, failure
 	}
 	_ = session.Close()
-	switch refs.References[e.clone.branch.String()] {
-	case draft.head.commit:
-		return nil
-	case e.clone.tip:
-		return failure
+	switch refs.References[s.clone.branch.String()] {
+	case pending.Head():
+		return upToDate, nil
+	case s.clone.tip:
+		return pushFailed, failure
 	default:
-		return errLostRace
+		return lostRace, nil
 	}
 }
 
-// refusesEmptyPush reports whether the host turns down even a push that changes nothing.
+// refusesEmptyPush reports whether the host refuses even a push that adds no commit. If it does, no file can be the
+// cause of a refusal. The answer is false whenever the question cannot be settled.
 func (c *clone) refusesEmptyPush(ctx context.Context, access Access) bool {
 	if c.base.commit.IsZero() {
 		return false
@@ -79,61 +83,68 @@ func (c *clone) refusesEmptyPush(ctx context.Context, access Access) bool {
 	if err != nil {
 		return false
 	}
-	e := &pushSession{access: access, clone: c, session: session, capabilities: refs.Capabilities}
-	defer e.close()
-	return refs.References[c.branch.String()] == c.tip && AsHostError(e.send(ctx, newPendingPush(c.store, c.base))).Rejected
+	probe := &pushSession{access: access, clone: c, session: session, capabilities: refs.Capabilities}
+	defer probe.close()
+	if refs.References[c.branch.String()] != c.tip {
+		return false
+	}
+	err = probe.send(ctx, newPendingPush(c.store, c.base))
+	return AsHostError(err).Rejected
 }
 
-func (e *pushSession) send(ctx context.Context, draft *Draft) error {
-	request := packp.NewReferenceUpdateRequestFromCapabilities(e.capabilities)
-	// Old is the commit that the draft was built on, never the advertised tip: the host then refuses the push
-	// instead of dropping a commit that came in between.
-	request.Commands = []*packp.Command{{Name: e.clone.branch, Old: e.clone.tip, New: draft.head.commit}}
-	request.Packfile = io.NopCloser(packStream{draft.objects})
-	var words hostOutput
-	if e.capabilities.Supports(capability.Sideband64k) {
+// send sends the ref update and the pack. It returns nil only if the host reports "ok" for the branch.
+func (s *pushSession) send(ctx context.Context, pending *Draft) error {
+	request := packp.NewReferenceUpdateRequestFromCapabilities(s.capabilities)
+	// Old must be the tip that the commits were built on, never the tip that the host has just listed. The host then
+	// refuses the push if someone else's commit came in between, instead of dropping that commit.
+	request.Commands = []*packp.Command{{Name: s.clone.branch, Old: s.clone.tip, New: pending.Head()}}
+	request.Packfile = io.NopCloser(packStream{pending.objects})
+	var output hostOutput
+	if s.capabilities.Supports(capability.Sideband64k) {
 		if err := request.Capabilities.Set(capability.Sideband64k); err != nil {
 			return err
 		}
-		request.Progress = &words
+		request.Progress = &output
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
-	report, err := e.session.ReceivePack(ctx, request)
-	e.unanswered = report == nil
-	if e.unanswered {
+	report, err := s.session.ReceivePack(ctx, request)
+	s.unanswered = report == nil
+	if s.unanswered {
 		if err == nil {
-			err = errors.New("the host did not say whether it accepted the push")
+			err = errNoReport
 		}
 		return err
 	}
-	i := slices.IndexFunc(report.CommandStatuses, func(s *packp.CommandStatus) bool { return s.ReferenceName == e.clone.branch })
+	i := slices.IndexFunc(report.CommandStatuses, func(status *packp.CommandStatus) bool { return status.ReferenceName == s.clone.branch })
 	switch {
 	case report.UnpackStatus != "ok":
-		return rejectionError(report.UnpackStatus, words)
+		return rejectionError(report.UnpackStatus, output)
 	case i < 0:
-		return errors.New("the host did not say whether it accepted the push")
+		return errNoReport
 	case report.CommandStatuses[i].Error() != nil:
-		return rejectionError(report.CommandStatuses[i].Status, words)
+		return rejectionError(report.CommandStatuses[i].Status, output)
 	default:
 		return nil
 	}
 }
 
+// decorationPattern matches terminal colour codes, and the lines that hosts such as GitHub draw around their messages.
 var decorationPattern = regexp.MustCompile(`[-=*_—─]{4,}|\x1b\[[0-9;]*[A-Za-z]`)
 
-func rejectionError(status string, words hostOutput) error {
-	said := strings.TrimSuffix(status+": "+strings.TrimSpace(string(words)), ": ")
-	// GitHub draws boxes around what it says.
-	return &HostError{Message: "the host refuses the push: " + phrase.Line(decorationPattern.ReplaceAllString(said, " ")), Rejected: true, output: said}
+// rejectionError returns the error for a refused push, from the status in the host's report and the output of its hooks.
+func rejectionError(status string, output hostOutput) error {
+	text := strings.TrimSuffix(status+": "+strings.TrimSpace(string(output)), ": ")
+	line := phrase.Line(decorationPattern.ReplaceAllString(text, " "))
+	return &HostError{Message: "the host refuses the push: " + line, Rejected: true, output: text}
 }
 
-// hostOutput keeps the start of what the host's hooks print.
+// hostOutput is an io.Writer that keeps the first 16 KiB of what a host or its hooks print, and discards the rest.
 type hostOutput []byte
 
-func (w *hostOutput) Write(p []byte) (int, error) {
+func (o *hostOutput) Write(p []byte) (int, error) {
 	const limit = 16 << 10
-	*w = append(*w, p[:min(len(p), limit-len(*w))]...)
+	*o = append(*o, p[:min(len(p), limit-len(*o))]...)
 	return len(p), nil
 }

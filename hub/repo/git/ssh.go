@@ -23,8 +23,8 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
-// sshSession runs one Git service over SSH. go-git's own has no deadline for the handshake, and reads the hub's
-// ssh_config and proxy settings.
+// sshSession runs git-upload-pack or git-receive-pack over SSH. go-git's SSH transport is not used, because it has no
+// deadline for the handshake, and because it reads the hub's ssh_config and proxy settings.
 type sshSession struct {
 	access  Access
 	service string
@@ -34,7 +34,7 @@ type sshSession struct {
 	stdin   io.WriteCloser
 	stdout  io.Reader
 	stderr  hostOutput
-	// requestSent is true once a request has been sent. Without one, the service waits for a goodbye.
+	// requestSent is true once a request has been sent. Until then, the service expects a flush packet before Close.
 	requestSent bool
 }
 
@@ -42,7 +42,7 @@ func (s *sshSession) AdvertisedReferences() (*packp.AdvRefs, error) {
 	return s.AdvertisedReferencesContext(context.Background())
 }
 
-// AdvertisedReferencesContext connects, and has to be called first.
+// AdvertisedReferencesContext connects to the host and lists its refs. It has to be called before any request.
 func (s *sshSession) AdvertisedReferencesContext(ctx context.Context) (_ *packp.AdvRefs, err error) {
 	address := net.JoinHostPort(s.access.URL.endpoint.Host, strconv.Itoa(s.access.URL.endpoint.Port))
 	config, err := s.config(address)
@@ -66,10 +66,12 @@ func (s *sshSession) AdvertisedReferencesContext(ctx context.Context) (_ *packp.
 
 func (s *sshSession) config(address string) (*ssh.ClientConfig, error) {
 	credentials := s.access.Credentials
-	// The host must be asked for a type of key that we know, or it may show another and look like an impostor.
+	// Ask only for the key types that known_hosts has for this host. Otherwise a genuine host may present a key of
+	// another type, and fail the check.
 	algorithms := credentials.KnownHosts.HostKeyAlgorithms(address)
 	if len(algorithms) == 0 {
-		return nil, &HostError{Message: fmt.Sprintf("known_hosts has no key for %s: add what ssh-keyscan -p %d %s prints, once you have checked it",
+		return nil, &HostError{Message: fmt.Sprintf(
+			"known_hosts has no key for %s: add what ssh-keyscan -p %d %s prints, once you have checked it",
 			knownhosts.Normalize(address), s.access.URL.endpoint.Port, s.access.URL.endpoint.Host)}
 	}
 	return &ssh.ClientConfig{
@@ -86,12 +88,15 @@ func (s *sshSession) config(address string) (*ssh.ClientConfig, error) {
 	}, nil
 }
 
+// start makes the SSH handshake on s.conn, and starts the Git service for the repository.
 func (s *sshSession) start(address string, config *ssh.ClientConfig) error {
 	conn, channels, requests, err := ssh.NewClientConn(s.conn, address, config)
+	// x/crypto/ssh has no typed error for a client whose key is not accepted, so this has to match the text.
 	if err != nil && strings.Contains(err.Error(), "unable to authenticate") {
 		return &HostError{Denied: true, Message: fmt.Sprintf("the host does not accept the key %s: add it there, with the right to push",
 			ssh.FingerprintSHA256(s.access.Credentials.SSHKey.PublicKey()))}
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	s.command, err = ssh.NewClient(conn, channels, requests).NewSession()
@@ -107,11 +112,13 @@ func (s *sshSession) start(address string, config *ssh.ClientConfig) error {
 	if err != nil {
 		return err
 	}
+	// The host may pass the command to a shell, so quote the path as Git does.
 	quoted := strings.NewReplacer("'", `'\''`, "!", `'\!'`).Replace(s.access.URL.endpoint.Path)
 	return s.command.Start(s.service + " '" + quoted + "'")
 }
 
-// closeOnCancel cuts the connection if ctx ends before the returned function is called, and then blames ctx for any error.
+// closeOnCancel closes the connection if ctx ends before the returned function is called. If ctx has ended, that function
+// also replaces *err with ctx's error, which says more than "use of closed connection".
 func (s *sshSession) closeOnCancel(ctx context.Context, err *error) func() {
 	stop := context.AfterFunc(ctx, func() { _ = s.conn.Close() })
 	return func() {
@@ -122,28 +129,35 @@ func (s *sshSession) closeOnCancel(ctx context.Context, err *error) func() {
 	}
 }
 
+// denialPattern matches the ways in which hosts say that a key has no access to a repository. Over SSH, a host gives
+// no error code for this, only the text on stderr.
 var denialPattern = regexp.MustCompile(`(?i)not found|not be found|not exist|does not appear|denied|permission|read.only|authoriz|not allowed`)
 
-// exitError returns what a service printed before it ended, or else err.
+// exitError waits for a failed service to exit, and returns what the service has printed to stderr as a HostError.
+// If the service has printed nothing, exitError returns err.
 func (s *sshSession) exitError(err error) error {
 	s.requestSent = true
 	_ = s.stdin.Close()
 	_, _ = io.Copy(io.Discard, s.stdout)
 	_ = s.command.Wait()
-	words := phrase.Line(decorationPattern.ReplaceAllString(string(s.stderr), " "))
-	if words == "" {
+	output := phrase.Line(decorationPattern.ReplaceAllString(string(s.stderr), " "))
+	if output == "" {
 		return err
 	}
-	return &HostError{Message: "the host says: " + words, Denied: denialPattern.MatchString(words)}
+	return &HostError{Message: "the host says: " + output, Denied: denialPattern.MatchString(output)}
 }
 
 func (s *sshSession) UploadPack(ctx context.Context, request *packp.UploadPackRequest) (_ *packp.UploadPackResponse, err error) {
 	var message bytes.Buffer
-	if err := errors.Join(request.UploadRequest.Encode(&message), request.UploadHaves.Encode(&message, false),
-		pktline.NewEncoder(&message).EncodeString("done\n")); err != nil {
+	err = errors.Join(
+		request.UploadRequest.Encode(&message),
+		request.UploadHaves.Encode(&message, false),
+		pktline.NewEncoder(&message).EncodeString("done\n"),
+	)
+	if err != nil {
 		return nil, err
 	}
-	// The caller reads the pack after this returns, so ctx stays bound until it closes the response.
+	// The caller reads the pack after UploadPack returns, so keep watching ctx until the caller closes the response.
 	release := s.closeOnCancel(ctx, &err)
 	s.requestSent = true
 	response := packp.NewUploadPackResponse(request)
@@ -158,6 +172,7 @@ func (s *sshSession) UploadPack(ctx context.Context, request *packp.UploadPackRe
 	return response, nil
 }
 
+// releasingReader is an io.ReadCloser whose Close calls release, and leaves the underlying reader open.
 type releasingReader struct {
 	io.Reader
 	release func()
@@ -171,19 +186,22 @@ func (r releasingReader) Close() error {
 func (s *sshSession) ReceivePack(ctx context.Context, request *packp.ReferenceUpdateRequest) (_ *packp.ReportStatus, err error) {
 	defer s.closeOnCancel(ctx, &err)()
 	s.requestSent = true
-	if err := errors.Join(request.Encode(s.stdin), s.stdin.Close()); err != nil {
+	encodeErr := request.Encode(s.stdin)
+	closeErr := s.stdin.Close()
+	if err := errors.Join(encodeErr, closeErr); err != nil {
 		return nil, s.exitError(err)
 	}
 	answer := s.stdout
 	if request.Capabilities.Supports(capability.Sideband64k) {
 		demuxer := sideband.NewDemuxer(sideband.Sideband64k, answer)
-		demuxer.Progress, answer = request.Progress, demuxer
+		demuxer.Progress = request.Progress
+		answer = demuxer
 	}
 	report := packp.NewReportStatus()
 	if err := report.Decode(answer); err != nil {
 		return nil, s.exitError(err)
 	}
-	// Hooks that run after the report must not be cut off.
+	// The host runs its post-receive hooks after the report. Read to the end, so that closing the connection does not kill them.
 	_, _ = io.Copy(io.Discard, s.stdout)
 	return report, nil
 }

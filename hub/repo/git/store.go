@@ -11,14 +11,16 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/storer"
 )
 
-// ID names a Git object.
+// ID is the hash that names a Git object.
 type ID = plumbing.Hash
 
-// BlobID returns the id that a file with this content has.
+// BlobID returns the ID that Git gives to a file with this content.
 func BlobID(content []byte) ID { return plumbing.ComputeHash(plumbing.BlobObject, content) }
 
+// errCloneDamaged says that an object is missing from a store, or cannot be read back. A worker then fetches from scratch.
 var errCloneDamaged = errors.New("the local copy of the branch is damaged")
 
+// rawObject is a blob, a tree or a commit, with its uncompressed content.
 type rawObject struct {
 	id   ID
 	kind plumbing.ObjectType
@@ -29,34 +31,39 @@ func newObject(kind plumbing.ObjectType, data []byte) rawObject {
 	return rawObject{id: plumbing.ComputeHash(kind, data), kind: kind, data: data}
 }
 
-// objectStore keeps objects in one scratch file, so that file contents cost no memory. The file has no name once it is
-// open, and nothing outlives the process. What the disk cannot take stays in memory.
-// One goroutine writes, and any may read.
+// objectStore keeps objects in one scratch file, so that file contents take no memory. The file is unlinked as soon as
+// it is open, so nothing outlives the process. An object that cannot be written, for example to a full disk, stays in memory.
+// Only one goroutine may write to a store, and any number may read from it.
 type objectStore struct {
-	file  *os.File
-	end   int64
+	// file is nil if it could not be created. Every write to it then fails, so all objects stay in memory.
+	file *os.File
+	// end is the offset at which the next object is written.
+	end int64
+	// bytes is the size of all objects, in the file and in memory.
 	bytes int64
 
 	mu      sync.RWMutex
 	objects map[ID]storedObject
 }
 
-// objectReader is where commits, trees and files are read from.
+// objectReader reads commits, trees and blobs, from an objectStore or from a checkout.
 type objectReader interface {
 	blobReader
 	has(id ID) bool
 	get(id ID) (rawObject, error)
 }
 
+// storedObject says where the content of an object is: in inMemory if that is set, and otherwise in the scratch file.
 type storedObject struct {
 	kind           plumbing.ObjectType
 	offset, length int64
 	inMemory       []byte
 }
 
+// newObjectStore returns a store with its scratch file in dir, or a store in memory if dir cannot be written.
 func newObjectStore(dir string) *objectStore {
 	s := &objectStore{objects: map[ID]storedObject{}}
-	if os.MkdirAll(dir, 0o700) != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return s
 	}
 	if file, err := os.CreateTemp(dir, "objects-"); err == nil {
@@ -69,7 +76,7 @@ func newObjectStore(dir string) *objectStore {
 func (s *objectStore) close() {
 	if s.file != nil {
 		_ = s.file.Close()
-		// Windows removes no open file.
+		// Windows cannot remove an open file, so there the file still exists.
 		_ = os.Remove(s.file.Name())
 	}
 }
@@ -102,6 +109,7 @@ func (s *objectStore) has(id ID) bool {
 	return ok
 }
 
+// get returns an object. It checks content from the scratch file against the object's ID.
 func (s *objectStore) get(id ID) (rawObject, error) {
 	entry, ok := s.find(id)
 	if !ok {
@@ -122,6 +130,7 @@ func (s *objectStore) size(id ID) int64 {
 	return entry.length
 }
 
+// read implements blobReader. A partial read cannot be checked against the object's ID.
 func (s *objectStore) read(id ID, limit int64) ([]byte, error) {
 	entry, _ := s.find(id)
 	if entry.length <= limit || entry.inMemory != nil {
@@ -135,7 +144,8 @@ func (s *objectStore) read(id ID, limit int64) ([]byte, error) {
 	return data, nil
 }
 
-// packSink is the part of a storer that go-git's pack parser uses.
+// packSink lets go-git's pack parser write to an objectStore. It implements only the two methods that the parser calls;
+// the embedded interface is nil, and only completes the method set.
 type packSink struct {
 	storer.EncodedObjectStorer
 	store *objectStore
@@ -156,6 +166,7 @@ func (p packSink) EncodedObject(_ plumbing.ObjectType, id ID) (plumbing.EncodedO
 	return o.encoded(), err
 }
 
+// encoded converts the object to go-git's representation.
 func (o rawObject) encoded() plumbing.EncodedObject {
 	encoded := &plumbing.MemoryObject{}
 	encoded.SetType(o.kind)

@@ -14,21 +14,23 @@ import (
 	gitobject "github.com/go-git/go-git/v5/plumbing/object"
 )
 
-// A few small trees that refer to each other can describe billions of files.
+// These limits protect the hub from a crafted repository: a few small trees that refer to each other can describe
+// billions of files.
 const (
 	maxEntries = 5_000_000
 	maxDepth   = 200
 )
 
-// tree is a directory. It is never changed: an edit makes new trees along its path and shares the others.
+// tree is a directory in memory. A tree is immutable: an edit creates new trees along the edited path, and shares all others.
 type tree struct {
 	id ID
 	// entries are sorted by name.
 	entries []treeEntry
-	// size counts the entries at every depth.
+	// size counts the entries of the tree and of all trees below it.
 	size int
 }
 
+// treeEntry is a file, a directory, a symlink or a submodule in a tree.
 type treeEntry struct {
 	name string
 	mode filemode.FileMode
@@ -37,6 +39,7 @@ type treeEntry struct {
 	sub *tree
 }
 
+// emptyTree stands for any directory that is empty or missing. Its ID is zero, and not the ID of Git's empty tree.
 var emptyTree = &tree{}
 
 func (e treeEntry) isFile() bool { return e.mode == filemode.Regular || e.mode == filemode.Executable }
@@ -49,6 +52,7 @@ func (t *tree) find(name string) (treeEntry, bool) {
 	return t.entries[i], true
 }
 
+// newTree returns a tree that keeps entries, which it sorts in place.
 func newTree(id ID, entries []treeEntry) *tree {
 	slices.SortFunc(entries, func(a, b treeEntry) int { return strings.Compare(a.name, b.name) })
 	t := &tree{id: id, entries: entries, size: len(entries)}
@@ -60,13 +64,19 @@ func newTree(id ID, entries []treeEntry) *tree {
 	return t
 }
 
-// treeLoader reads trees from a store, and checks that it has every file that they name.
+// loadTree reads a root tree and all trees below it, and checks that the store has every file in them.
+// It reuses each subtree of previous that is unchanged.
+func loadTree(store objectReader, id ID, previous *tree) (*tree, error) {
+	return treeLoader{store: store, loaded: map[ID]*tree{}}.load(id, previous, 0)
+}
+
+// treeLoader is the state of one call to loadTree. loaded makes sure that a tree that occurs at many paths is read once.
 type treeLoader struct {
 	store  objectReader
 	loaded map[ID]*tree
 }
 
-// load shares with previous whatever has not changed.
+// load reads the tree of a directory that lies depth levels below the root. previous is an earlier tree of the same path.
 func (l treeLoader) load(id ID, previous *tree, depth int) (*tree, error) {
 	if previous.id == id {
 		return previous, nil
@@ -106,23 +116,25 @@ func (l treeLoader) load(id ID, previous *tree, depth int) (*tree, error) {
 	return t, nil
 }
 
-// leafEdit puts a blob at a path, or removes the file there if id is zero.
+// leafEdit puts the blob id at a path, or removes the file at that path if id is zero.
 type leafEdit struct {
 	path string
 	id   ID
 }
 
-// withEdits returns the tree after the edits, and passes each new tree object to emit.
+// withEdits returns the tree that results from the edits, and passes each new tree object to emit.
+// As in Git, a directory that loses its last entry disappears.
 func (t *tree) withEdits(edits []leafEdit, emit func(rawObject)) (*tree, error) {
 	changed := map[string]treeEntry{}
 	below := map[string][]leafEdit{}
 	for _, edit := range edits {
 		name, rest, nested := strings.Cut(edit.path, "/")
 		existing, exists := t.find(name)
+		fits := (nested && existing.sub != nil) || (!nested && existing.isFile())
 		switch {
 		case !exists && !safeName(name):
 			return nil, fmt.Errorf("%q is not a name that Git accepts", name)
-		case exists && (nested && existing.sub == nil || !nested && !existing.isFile()):
+		case exists && !fits:
 			return nil, &ObstructedError{Path: name}
 		case nested:
 			below[name] = append(below[name], leafEdit{path: rest, id: edit.id})
@@ -147,7 +159,9 @@ func (t *tree) withEdits(edits []leafEdit, emit func(rawObject)) (*tree, error) 
 		}
 		entries = append(entries, e)
 	}
-	entries = slices.DeleteFunc(slices.AppendSeq(entries, maps.Values(changed)), func(e treeEntry) bool { return e.id.IsZero() })
+	// The entries that are left in changed are new. A zero ID marks a removed file or an emptied directory.
+	entries = slices.AppendSeq(entries, maps.Values(changed))
+	entries = slices.DeleteFunc(entries, func(e treeEntry) bool { return e.id.IsZero() })
 	if len(entries) == 0 {
 		return emptyTree, nil
 	}
@@ -156,6 +170,7 @@ func (t *tree) withEdits(edits []leafEdit, emit func(rawObject)) (*tree, error) 
 	return newTree(o.id, entries), nil
 }
 
+// encodeTree returns the tree object for entries, which it sorts in place into Git's order.
 func encodeTree(entries []treeEntry) rawObject {
 	// Git sorts a directory as if its name ended in a slash.
 	key := func(e treeEntry) string {
@@ -167,15 +182,21 @@ func encodeTree(entries []treeEntry) rawObject {
 	slices.SortFunc(entries, func(a, b treeEntry) int { return strings.Compare(key(a), key(b)) })
 	var data []byte
 	for _, e := range entries {
-		data = append(strconv.AppendUint(data, uint64(e.mode), 8), ' ')
-		data = append(append(append(data, e.name...), 0), e.id[:]...)
+		data = strconv.AppendUint(data, uint64(e.mode), 8)
+		data = append(data, ' ')
+		data = append(data, e.name...)
+		data = append(data, 0)
+		data = append(data, e.id[:]...)
 	}
 	return newObject(plumbing.TreeObject, data)
 }
 
-// unsafeName matches what fsck refuses: .git in any spelling that some file system takes for it.
+// unsafeName matches the names for which git fsck, and so a host, may refuse a whole push: .git, .gitmodules and
+// .gitattributes in the spellings that some file system treats as those names, and any name with a backslash, a colon
+// or an invisible character.
 var unsafeName = regexp.MustCompile(`(?i)^(\.git(modules|attributes)?|git~1)[. ]*$|[\p{C}\\:]`)
 
+// safeName reports whether a file or a directory may be created under a name.
 func safeName(name string) bool {
 	return name != "" && name != "." && name != ".." && !unsafeName.MatchString(name)
 }

@@ -6,23 +6,28 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// MaxUnanswered is how many pushes without an answer are remembered. A slow host may still take any one of them.
+// MaxUnanswered is how many unanswered pushes a credential group remembers. A slow host may still accept any one of them.
 const MaxUnanswered = 5
 
-// unansweredPushes has the commits of each such push, in order.
+// unansweredPushes holds the commits of each push that has ended without an answer from the host, oldest first.
+// Such a push may have landed on the branch, or may land later, and its changes must then not be committed again.
 type unansweredPushes [][]ID
 
-func (u unansweredPushes) with(draft *Draft) unansweredPushes {
-	return append(u[max(len(u)+1-MaxUnanswered, 0):], draft.commits())
+// with returns the list with one more push, and without the oldest if there would be more than MaxUnanswered.
+func (u unansweredPushes) with(pending *Draft) unansweredPushes {
+	excess := max(len(u)+1-MaxUnanswered, 0)
+	return append(u[excess:], pending.commits())
 }
 
-// landed returns those of the commits that are on a draft's branch, where they would have come after since.
-func (u unansweredPushes) landed(draft *Draft, since ID) (sets.Set[ID], error) {
-	recent, landed := sets.New[ID](), sets.New[ID]()
-	if len(u) == 0 || draft.Base() == since {
+// landed returns the commits of the unanswered pushes that are in the history of pending's base.
+// All of the pushes were made after the commit since, so the search stops there.
+func (u unansweredPushes) landed(pending *Draft, since ID) (sets.Set[ID], error) {
+	landed := sets.New[ID]()
+	if len(u) == 0 || pending.Base() == since {
 		return landed, nil
 	}
-	for commit, err := range draft.History() {
+	recent := sets.New[ID]()
+	for commit, err := range pending.History() {
 		if err != nil {
 			return nil, err
 		}
@@ -31,7 +36,8 @@ func (u unansweredPushes) landed(draft *Draft, since ID) (sets.Set[ID], error) {
 			break
 		}
 	}
-	// A commit vouches for those before it, which a long push leaves beyond the reach of the history.
+	// The first commits of a long push can lie more than MaxHistory commits back. They have landed if a later commit of
+	// the same push has.
 	for _, commits := range u {
 		for i, id := range slices.Backward(commits) {
 			if recent.Has(id) {
@@ -43,5 +49,5 @@ func (u unansweredPushes) landed(draft *Draft, since ID) (sets.Set[ID], error) {
 	return landed, nil
 }
 
-// Landed reports whether a commit of an earlier draft is on the branch, although its push had no answer.
-func (d *Draft) Landed(commit ID) bool { return d.landed.Has(commit) }
+// Landed reports whether a commit of an earlier push is on the branch, although the host never answered that push.
+func (p *Draft) Landed(commit ID) bool { return p.landed.Has(commit) }

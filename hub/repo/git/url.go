@@ -12,40 +12,48 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 )
 
-// URL locates a repository. It holds no password.
+// URL is the parsed address of a remote repository. It holds no password.
 type URL struct {
-	endpoint   transport.Endpoint
+	endpoint transport.Endpoint
+	// user is kept apart from the other fields, which are shown to users, because a user name can be a token.
 	user       string
 	display    string
 	repository string
 }
 
+// scpForm matches Git's scp-like syntax, [user@]host:path. A host of one letter would be a Windows drive.
 var scpForm = regexp.MustCompile(`^(?:([^@:/]+)@)?([^@:/]{2,}):([^:@]+)$`)
 
-// ParseURL accepts network URLs only: given a local path, go-git would run programs on the hub.
+// ParseURL parses an HTTP, HTTPS or SSH address. It refuses local paths, for which go-git would run programs on the hub.
+// No error quotes the address, which may hold a password.
 func ParseURL(raw string) (URL, error) {
 	errSyntax := errors.New("the URL must look like https://host/path, ssh://user@host/path or user@host:path")
-	u, err := url.Parse(raw)
+	var u *url.URL
+	var err error
 	scp := scpForm.FindStringSubmatch(raw)
-	if scp != nil && !strings.Contains(raw, "://") {
-		u, err = &url.URL{Scheme: "ssh", User: url.User(scp[1]), Host: scp[2], Path: scp[3]}, nil
+	isSCP := scp != nil && !strings.Contains(raw, "://")
+	if isSCP {
+		u = &url.URL{Scheme: "ssh", User: url.User(scp[1]), Host: scp[2], Path: scp[3]}
 	} else {
-		scp = nil
+		u, err = url.Parse(raw)
 	}
+	// An SSH host would take a path that starts with a dash for an option.
 	if err != nil || u.Hostname() == "" || defaultPorts[u.Scheme] == 0 || strings.HasPrefix(u.Path, "-") {
 		return URL{}, errSyntax
 	}
 	if _, ok := u.User.Password(); ok {
 		return URL{}, errors.New("the URL must not hold a password")
 	}
-	// A user name can be a token, so it is kept apart from all that is shown.
 	parsed := URL{user: u.User.Username()}
-	u.User, u.Path, u.RawPath = nil, strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/")
+	u.User = nil
+	u.Path = strings.TrimRight(u.Path, "/")
+	u.RawPath = strings.TrimRight(u.RawPath, "/")
 	parsed.display = u.String()
 	parsed.endpoint = transport.Endpoint{Protocol: u.Scheme, Host: u.Hostname(), Port: defaultPorts[u.Scheme], Path: u.EscapedPath()}
 	switch {
-	case scp != nil:
-		parsed.display, parsed.endpoint.Path = u.Host+":"+u.Path, u.Path
+	case isSCP:
+		parsed.display = u.Host + ":" + u.Path
+		parsed.endpoint.Path = u.Path
 	case parsed.IsSSH():
 		// As in Git, ssh://host/~user/path is relative to a home directory.
 		parsed.endpoint.Path = u.Path
@@ -53,6 +61,7 @@ func ParseURL(raw string) (URL, error) {
 			parsed.endpoint.Path = u.Path[1:]
 		}
 	case strings.Contains(u.Hostname(), ":"):
+		// go-git builds an HTTP URL from the host as it is, so an IPv6 address needs its brackets.
 		parsed.endpoint.Host = "[" + u.Hostname() + "]"
 	}
 
@@ -75,27 +84,30 @@ var defaultPorts = map[string]int{"http": 80, "https": 443, "ssh": 22}
 // IsSSH reports whether the repository is reached over SSH.
 func (u URL) IsSSH() bool { return u.endpoint.Protocol == "ssh" }
 
-// Host is the name of the repository's host.
+// Host returns the name of the repository's host, without the port.
 func (u URL) Host() string { return u.endpoint.Host }
 
-// Repository is the same for every spelling of one repository's URL.
-// It ignores case, as the big hosts do.
+// Repository returns a key, such as "github.com/org/fleet", that is the same for every spelling of one repository's URL.
+// The key is in lower case, because the big hosts ignore case.
 func (u URL) Repository() string { return u.repository }
 
-// String is safe to show.
+// String returns the URL without its user name, so it may be shown to users.
 func (u URL) String() string { return u.display }
 
-// CommitPage returns where the big hosts, and those that follow them, show a commit. A host that is reached over SSH
-// is taken to serve its pages over HTTPS.
+// CommitPage returns the address of the web page for a commit. It knows the layouts of Azure DevOps and Bitbucket Cloud,
+// and assumes GitHub's for every other host. It assumes that a host that is reached over SSH serves its pages over HTTPS.
 func (u URL) CommitPage(id ID) string {
 	page := url.URL{Scheme: "https", Host: u.Host(), Path: path.Join("/", u.endpoint.Path)}
 	if parsed, err := url.Parse(u.display); !u.IsSSH() && err == nil {
 		page = url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path}
 	}
 	section := "/commit/"
-	switch parts := strings.Split(page.Path, "/"); {
+	parts := strings.Split(page.Path, "/")
+	switch {
 	case page.Host == "ssh.dev.azure.com" && len(parts) == 5:
-		page.Host, page.Path = "dev.azure.com", path.Join("/", parts[2], parts[3], "_git", parts[4])
+		// The SSH path is /v3/organization/project/repository.
+		page.Host = "dev.azure.com"
+		page.Path = path.Join("/", parts[2], parts[3], "_git", parts[4])
 	case page.Host == "ssh.github.com" || page.Host == "altssh.gitlab.com":
 		_, page.Host, _ = strings.Cut(page.Host, ".")
 	case page.Host == "bitbucket.org":

@@ -16,95 +16,78 @@ import (
 // pollInterval is how often an idle branch is checked for other people's commits.
 const pollInterval = 30 * time.Second
 
-// worker decides whose turn it is on one branch. Its goroutine alone touches the clone.
+// worker runs the push attempts of one branch, one at a time, and takes the credential groups round-robin.
 type worker struct {
-	budget *pushBudget
-	pushes *prometheus.CounterVec
-	leads  func() bool
-	nudge  backoff.Nudge
-	stop   context.CancelFunc
-	done   chan struct{}
-	clone  *clone
+	budget   *pushBudget
+	pushes   *prometheus.CounterVec
+	isLeader func() bool
+	nudge    backoff.Nudge
+	stop     context.CancelFunc
+	// done is closed when the worker's goroutine has ended.
+	done chan struct{}
+	// clone is used by the worker's goroutine only.
+	clone *clone
 
 	mu sync.Mutex
-	// lanes are in the order of their next turns.
-	lanes    []*credentialGroup
+	// groups is a queue: a group moves to the back when its push attempt starts.
+	groups   []*credentialGroup
 	draining bool
 }
 
-// credentialGroup is the writers that push with one provider's credentials. A lane that fails delays no other.
+// credentialGroup is the writers of a branch that push with the credentials of one GitProvider.
+// Each group backs off by itself, so a group whose credentials fail does not pause the others.
 type credentialGroup struct {
 	remote Remote
 
-	// These belong to the worker's mutex.
-	seats, woken sets.Set[*Seat]
-	// notBefore is when a backoff ends or a reserved token is due.
+	// The worker's mutex guards the following fields.
+
+	registered sets.Set[*Seat]
+	// woken holds the registrations that wait for a call to Plan.
+	woken sets.Set[*Seat]
+	// notBefore is the earliest time for the next attempt: the end of a backoff, or the time of a reserved push.
 	notBefore time.Time
-	nextPoll  time.Time
-	failures  int
-	hasToken  bool
-	// drained is true once the lane has failed during a drain.
-	drained bool
+	// nextPoll is when the group checks the branch if no writer wakes it earlier.
+	nextPoll time.Time
+	// failures counts the push attempts that have failed in a row.
+	failures int
+	// hasReservation is true if the group has reserved a push in the budget, and has not made that push yet.
+	hasReservation bool
+	// failedInDrain is true once an attempt has failed during a drain. The drain then gives up on the group.
+	failedInDrain bool
 
-	// The rest belongs to the goroutine.
-	// seen is the last commit that all the lane's writers are known to agree with.
-	seen ID
-	// unanswered are the pushes since then that have had no answer, and so may have landed, or may yet.
+	// Only the worker's goroutine uses the following fields.
+
+	// syncedCommit is the tip of the branch at the end of the group's last successful attempt.
+	// Any other tip is new to the group's writers.
+	syncedCommit ID
+	// unanswered holds the pushes since syncedCommit that the host has not answered.
 	unanswered unansweredPushes
-	search     bisection
+	bisection  bisection
 }
 
-// Seat is a writer's place at a branch.
-type Seat struct {
-	worker *worker
-	lane   *credentialGroup
-	writer Writer
-	leave  func()
-	// recall ends the turn that holds this writer's plan. It belongs to the worker's mutex.
-	recall context.CancelCauseFunc
-}
-
-// Wake asks for a call to Plan. It never blocks.
-func (s *Seat) Wake() {
-	s.worker.mu.Lock()
-	defer s.worker.mu.Unlock()
-	if s.lane.seats.Has(s) {
-		s.lane.woken.Insert(s)
-		s.worker.nudge.Send()
+// dueAt returns when the group needs its next push attempt.
+func (g *credentialGroup) dueAt() time.Time {
+	if len(g.woken) > 0 {
+		return g.notBefore
 	}
+	return g.nextPoll
 }
 
-// Retry is Wake, without waiting for the end of a backoff.
-func (s *Seat) Retry() {
-	s.worker.mu.Lock()
-	if s.lane.failures > 0 {
-		s.lane.notBefore = time.Time{}
+// isDue reports whether the group needs a push attempt now. A drain does not poll, and does not wait for notBefore.
+func (g *credentialGroup) isDue(now time.Time, draining bool) bool {
+	if draining {
+		return len(g.woken) > 0 && !g.failedInDrain
 	}
-	s.worker.mu.Unlock()
-	s.Wake()
+	return !g.dueAt().After(now)
 }
 
-// Recall stops a push that holds the writer's plan, unless the host has it already.
-func (s *Seat) Recall() {
-	s.worker.mu.Lock()
-	defer s.worker.mu.Unlock()
-	if s.recall != nil {
-		s.recall(errRecalled)
-	}
-}
-
-// Leave gives up the seat, and recalls the writer's plan.
-func (s *Seat) Leave() {
-	s.leave()
-	s.Recall()
-}
-
-func (p *Pool) startWorker(ctx context.Context, branch string, b *pushBudget) *worker {
-	w := &worker{budget: b, pushes: p.pushes, leads: p.leads, nudge: backoff.NewNudge(), done: make(chan struct{})}
-	ctx, w.stop = context.WithCancel(ctx)
+func (p *Pool) startWorker(ctx context.Context, branch string, budget *pushBudget) *worker {
+	ctx, stop := context.WithCancel(ctx)
+	w := &worker{budget: budget, pushes: p.pushes, isLeader: p.isLeader, nudge: backoff.NewNudge(), stop: stop, done: make(chan struct{})}
 	go func() {
 		defer close(w.done)
 		w.clone = newClone(p.dataDir, branch)
+		// The clone replaces its store from time to time, so look the store up only at the end.
 		defer func() { w.clone.store.close() }()
 		w.run(ctx)
 	}()
@@ -113,9 +96,10 @@ func (p *Pool) startWorker(ctx context.Context, branch string, b *pushBudget) *w
 
 func (w *worker) run(ctx context.Context) {
 	for ctx.Err() == nil {
-		switch l, pause, draining := w.next(); {
-		case l != nil:
-			w.serve(ctx, l)
+		group, pause, draining := w.nextGroup()
+		switch {
+		case group != nil:
+			w.attemptPush(ctx, group)
 		case draining:
 			return
 		default:
@@ -124,51 +108,54 @@ func (w *worker) run(ctx context.Context) {
 	}
 }
 
-// next returns the lane whose turn it is, or how long it will be until there is one.
-func (w *worker) next() (_ *credentialGroup, pause time.Duration, draining bool) {
+// nextGroup returns the first group that is due, and moves that group to the back of the queue.
+// If no group is due, it returns nil and how long the worker may sleep.
+func (w *worker) nextGroup() (_ *credentialGroup, pause time.Duration, draining bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	now := time.Now()
 	pause = pollInterval
-	for i, l := range w.lanes {
-		due := l.nextPoll
-		if len(l.woken) > 0 {
-			due = l.notBefore
+	for i, group := range w.groups {
+		if group.isDue(now, w.draining) {
+			w.groups = append(slices.Delete(w.groups, i, i+1), group)
+			return group, 0, w.draining
 		}
-		if w.draining && len(l.woken) > 0 && !l.drained || !w.draining && time.Until(due) <= 0 {
-			w.lanes = append(slices.Delete(w.lanes, i, i+1), l)
-			return l, 0, w.draining
-		}
-		pause = min(pause, time.Until(due))
+		pause = min(pause, group.dueAt().Sub(now))
 	}
 	return nil, pause, w.draining
 }
 
-func (w *worker) seat(remote Remote, writer Writer) *Seat {
+// register adds a writer to the credential group of its remote, and creates that group if there is none.
+func (w *worker) register(remote Remote, writer Writer) *Seat {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	i := slices.IndexFunc(w.lanes, func(l *credentialGroup) bool { return l.remote == remote })
+	i := slices.IndexFunc(w.groups, func(group *credentialGroup) bool { return group.remote == remote })
 	if i < 0 {
-		i = len(w.lanes)
-		w.lanes = append(w.lanes, &credentialGroup{remote: remote, seats: sets.New[*Seat](), woken: sets.New[*Seat](), nextPoll: nextPoll()})
+		i = len(w.groups)
+		w.groups = append(w.groups, &credentialGroup{
+			remote: remote, registered: sets.New[*Seat](), woken: sets.New[*Seat](), nextPoll: nextPoll(),
+		})
 	}
-	seat := &Seat{worker: w, lane: w.lanes[i], writer: writer}
-	seat.lane.seats.Insert(seat)
-	return seat
+	registration := &Seat{worker: w, group: w.groups[i], writer: writer}
+	registration.group.registered.Insert(registration)
+	return registration
 }
 
-// unseat reports whether the worker has no writers left.
-func (w *worker) unseat(seat *Seat) bool {
+// unregister removes a writer, and reports whether it was the worker's last one.
+func (w *worker) unregister(registration *Seat) (wasLast bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	l := seat.lane
-	l.woken.Delete(seat)
-	if l.seats.Delete(seat).Len() == 0 {
-		w.lanes = slices.DeleteFunc(w.lanes, func(other *credentialGroup) bool { return other == l })
-		w.budget.forget(l)
+	group := registration.group
+	group.woken.Delete(registration)
+	group.registered.Delete(registration)
+	if len(group.registered) == 0 {
+		w.groups = slices.DeleteFunc(w.groups, func(other *credentialGroup) bool { return other == group })
+		w.budget.forget(group)
 	}
-	return len(w.lanes) == 0
+	return len(w.groups) == 0
 }
 
+// drain tells the worker to push what its woken writers have and then to stop. The channel is closed once it has stopped.
 func (w *worker) drain() <-chan struct{} {
 	w.mu.Lock()
 	defer w.mu.Unlock()

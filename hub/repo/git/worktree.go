@@ -1,6 +1,7 @@
 package git
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -15,9 +16,20 @@ import (
 	"tideway.dev/tideway/internal/textfile"
 )
 
-// Patterns returns the patterns in a file of gitignore syntax that lies in a directory.
-func Patterns(content []byte, dir []string) (patterns []gitignore.Pattern) {
-	for line := range strings.Lines(string(textfile.Decode(content))) {
+// Patterns returns the patterns in one of Tideway's own ignore files, which has gitignore syntax and lies in dir.
+// The file is decoded like every text file that people write for Tideway, so it may be in UTF-16.
+func Patterns(content []byte, dir []string) []gitignore.Pattern {
+	return parsePatterns(textfile.Decode(content), dir)
+}
+
+// gitignorePatterns returns the patterns in the .gitignore file of dir, as Git reads them. Git skips a UTF-8 byte order
+// mark but decodes nothing, so a .gitignore in UTF-16 hides no file. textfile.Decode would hide files that Git commits.
+func gitignorePatterns(content []byte, dir []string) []gitignore.Pattern {
+	return parsePatterns(bytes.TrimPrefix(content, []byte("\ufeff")), dir)
+}
+
+func parsePatterns(text []byte, dir []string) (patterns []gitignore.Pattern) {
+	for line := range strings.Lines(string(text)) {
 		line = strings.TrimRight(line, "\r\n")
 		if strings.TrimSpace(line) != "" && line[0] != '#' {
 			patterns = append(patterns, gitignore.ParsePattern(line, dir))
@@ -26,67 +38,93 @@ func Patterns(content []byte, dir []string) (patterns []gitignore.Pattern) {
 	return patterns
 }
 
-// ReadWorkTree returns the files of a checkout as a commit of them all would hold them, less what .gitignore files
-// hide outside keep. Contents are read when they are asked for, so the ids only tell the files apart.
+// ReadWorkTree returns the files of a checkout as "git add --all" would commit them, so without the files that a
+// .gitignore hides. The directory keep and the directories above it are entered even if a pattern hides them,
+// but the patterns still apply to the files in those directories.
+//
+// Contents are read only on demand. The IDs are therefore hashes of the paths: they tell the files apart, but do not
+// change with the contents.
 func ReadWorkTree(fsys fs.FS, keep string) (Dir, error) {
-	w := &workTree{fsys: fsys, keep: keep, files: map[ID]workFile{}}
-	root, err := w.list(nil, nil)
+	w := &workTree{fsys: fsys, keep: keep, files: map[ID]workTreeFile{}}
+	root, _, err := w.readDir(nil, nil)
 	return Dir{tree: root, blobs: w}, err
 }
 
+// workTree is a blobReader for the files of a checkout.
 type workTree struct {
 	fsys  fs.FS
 	keep  string
-	files map[ID]workFile
+	files map[ID]workTreeFile
 }
 
-type workFile struct {
+type workTreeFile struct {
 	path string
 	size int64
 }
 
-func (w *workTree) list(dir []string, ignored []gitignore.Pattern) (*tree, error) {
-	at := path.Join(append([]string{"."}, dir...)...)
-	listed, err := fs.ReadDir(w.fsys, at)
-	if errors.Is(err, fs.ErrPermission) && len(dir) > 0 && !strings.HasPrefix(at+"/", w.keep+"/") && w.keep != "." {
-		return emptyTree, nil
-	} else if err != nil {
-		return nil, err
+// readDir returns the tree of a directory, which is given as its path elements. ignored holds the patterns of the
+// .gitignore files above the directory. If the directory is the root of another checkout, isSubmodule is true and
+// there is no tree.
+func (w *workTree) readDir(dir []string, ignored []gitignore.Pattern) (_ *tree, isSubmodule bool, _ error) {
+	dirPath := path.Join(append([]string{"."}, dir...)...)
+	isRoot := len(dir) == 0
+	isInKeep := w.keep == "." || strings.HasPrefix(dirPath+"/", w.keep+"/")
+	listed, err := fs.ReadDir(w.fsys, dirPath)
+	if errors.Is(err, fs.ErrPermission) && !isRoot && !isInKeep {
+		// An unreadable directory elsewhere in the checkout is no reason to fail.
+		return emptyTree, false, nil
+	}
+	if err != nil {
+		return nil, false, err
 	}
 	if len(dir) > maxDepth {
-		return nil, fmt.Errorf("%s is nested more than %d deep", at, maxDepth)
+		return nil, false, fmt.Errorf("%s is nested more than %d deep", dirPath, maxDepth)
 	}
-	if content, err := fs.ReadFile(w.fsys, path.Join(at, ".gitignore")); err == nil {
-		ignored = slices.Concat(ignored, Patterns(content, dir))
+	if content, err := fs.ReadFile(w.fsys, path.Join(dirPath, ".gitignore")); err == nil {
+		ignored = slices.Concat(ignored, gitignorePatterns(content, dir))
 	}
+
 	var entries []treeEntry
 	for _, item := range listed {
-		parts, name := append(slices.Clip(dir), item.Name()), path.Join(at, item.Name())
-		e := treeEntry{name: item.Name(), mode: filemode.Symlink, id: BlobID([]byte(name))}
-		switch kept := strings.HasPrefix(w.keep+"/", name+"/"); {
-		case item.Name() == ".git" && len(dir) > 0:
-			return nil, nil
-		case item.Name() == ".git", !kept && gitignore.NewMatcher(ignored).Match(parts, item.IsDir()):
-			continue
-		case item.IsDir():
-			e.sub, err = w.list(parts, ignored)
-			if err != nil {
-				return nil, err
+		if item.Name() == ".git" {
+			if isRoot {
+				continue
 			}
+			return nil, true, nil
+		}
+		parts := append(slices.Clip(dir), item.Name())
+		itemPath := path.Join(dirPath, item.Name())
+		leadsToKeep := strings.HasPrefix(w.keep+"/", itemPath+"/")
+		if !leadsToKeep && gitignore.NewMatcher(ignored).Match(parts, item.IsDir()) {
+			continue
+		}
+
+		e := treeEntry{name: item.Name(), id: BlobID([]byte(itemPath))}
+		switch {
+		case item.IsDir():
+			sub, isSubmodule, err := w.readDir(parts, ignored)
+			if err != nil {
+				return nil, false, err
+			}
+			e.sub = sub
 			e.mode = filemode.Dir
-			if e.sub == nil {
+			if isSubmodule {
 				e.mode = filemode.Submodule
 			}
 		case item.Type().IsRegular():
 			info, err := item.Info()
 			if err != nil {
-				return nil, err
+				return nil, false, err
 			}
-			e.mode, w.files[e.id] = filemode.Regular, workFile{path: name, size: info.Size()}
+			e.mode = filemode.Regular
+			w.files[e.id] = workTreeFile{path: itemPath, size: info.Size()}
+		default:
+			// Sockets and devices count as symlinks too, so that they are never opened.
+			e.mode = filemode.Symlink
 		}
 		entries = append(entries, e)
 	}
-	return newTree(BlobID([]byte(at)), entries), nil
+	return newTree(BlobID([]byte(dirPath)), entries), false, nil
 }
 
 func (w *workTree) size(id ID) int64 { return w.files[id].size }
