@@ -1,22 +1,18 @@
-// Package gitprovider starts the checks of each GitProvider, and reports what they find.
+// Package gitprovider reconciles GitProviders. It passes each GitProvider to the auth.Registry, which checks the
+// credentials in the background, and reports the latest check in the status. It never waits for a Git host.
 package gitprovider
 
 import (
 	"context"
-	"path"
 
-	"github.com/fluxcd/pkg/runtime/conditions"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/reconcile"
-	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/repo/auth"
-	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/problem"
 )
@@ -24,9 +20,10 @@ import (
 // Reconciler reconciles GitProviders.
 type Reconciler struct {
 	Remotes *auth.Registry
-	// Every shard needs the credentials, and the default one reports on them.
+	// Shard is the shard of this replica. Every shard loads the credentials, because the GitTargets of every shard
+	// push with them. Only the default shard writes the status.
 	Shard shard.Name
-	// Checks is notified by Remotes.
+	// Checks wakes the reconciler when Remotes has checked a GitProvider.
 	Checks *wake.Signal[client.ObjectKey]
 }
 
@@ -36,69 +33,27 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		For(&v1alpha1.GitProvider{}).
 		WatchesRawSource(r.Checks.Source(index.Named)).
 		WithOptions(reconcile.Options()).
-		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r)))
+		Complete(reconcile.NewLoop(mgr, r))
 }
 
-// Reconcile implements reconcile.Reconciler.
-func (r *Reconciler) Reconcile(_ context.Context, provider *v1alpha1.GitProvider) error {
-	host, err := r.Remotes.Apply(provider)
+// Reconcile implements reconcile.Reconciler. It returns no error, because a failed check is retried by the registry.
+func (r *Reconciler) Reconcile(_ context.Context, provider *v1alpha1.GitProvider) (reconcile.Result, error) {
+	seen := r.observe(provider)
 	if r.Shard != shard.Default {
-		return status.ErrOtherShard
+		return reconcile.KeepStatus, nil
 	}
-	if invalid := problem.From(err, v1alpha1.InvalidURLReason); invalid != nil {
-		status.Stalled(provider, invalid)
-		return nil
-	}
-	check := host.Status()
-	setWritable(provider, check)
-	if check.Checked {
-		provider.Status.SigningPublicKey = check.SigningPublicKey
-	}
+	setStatus(provider, seen)
+	return reconcile.StoreStatus, nil
+}
 
-	switch invalid := validate(provider); {
-	case provider.Spec.Suspend:
-		status.Suspended(provider)
-	case invalid != nil:
-		status.Stalled(provider, invalid)
-	case !check.Checked && !status.Pending(provider):
-		// A hub that has just started has no news until its first check.
-	case !check.Checked:
-		status.Progressing(provider, "checking "+host.URL().String())
-	case check.Failure == nil:
-		status.Ready(provider, "can push to "+host.URL().String())
-	case check.Denied || check.Failure.Reason == v1alpha1.SecretMalformedReason:
-		status.Stalled(provider, check.Failure)
-	default:
-		status.Retrying(provider, check.Failure)
+// observe starts or updates the checks of a GitProvider, and returns their latest result.
+func (r *Reconciler) observe(provider *v1alpha1.GitProvider) observation {
+	remote, err := r.Remotes.Apply(provider)
+	if err != nil {
+		return observation{invalidURL: problem.From(err, v1alpha1.InvalidURLReason)}
 	}
-	return nil
+	return observation{url: remote.URL().String(), check: remote.Status()}
 }
 
 // Forget implements reconcile.Reconciler.
 func (r *Reconciler) Forget(name client.ObjectKey) { r.Remotes.Remove(name) }
-
-func validate(provider *v1alpha1.GitProvider) *problem.Problem {
-	for _, glob := range provider.Spec.AllowedBranches {
-		if _, err := path.Match(glob, ""); err != nil {
-			return problem.New(v1alpha1.BranchNotAllowedReason,
-				"%q in spec.allowedBranches is not a glob, so it allows nothing: close its brackets", glob)
-		}
-	}
-	_, err := commitmsg.Parse(provider.Spec.Commit.Message)
-	return problem.From(err, v1alpha1.CommitConfigInvalidReason)
-}
-
-// setWritable keeps the last verdict through an outage, so that the provider's targets keep their folders.
-func setWritable(provider *v1alpha1.GitProvider, check auth.Status) {
-	switch last := conditions.Get(provider, v1alpha1.WritableCondition); {
-	case check.Checked && check.Failure == nil:
-		provider.Status.EverWritable = true
-		status.True(provider, v1alpha1.WritableCondition, "the host lets these credentials push")
-	case check.Denied:
-		status.False(provider, v1alpha1.WritableCondition, check.Failure)
-	case last != nil && (last.Status != metav1.ConditionUnknown || !check.Checked):
-		status.Set(provider, v1alpha1.WritableCondition, last.Status, last.Reason, last.Message)
-	case check.Checked:
-		status.Set(provider, v1alpha1.WritableCondition, metav1.ConditionUnknown, check.Failure.Reason, check.Failure.Message)
-	}
-}
