@@ -1,5 +1,7 @@
-// Package secrets reads Secrets without watching them, and generates keys into them.
-// It never replaces a key, and what it creates has no owner, so that it outlives the object that asked for it.
+// Package secrets reads Secrets on the hub without watching them, and stores generated keys in them.
+//
+// It never replaces an existing key. The Secrets that it creates have no owner reference, so a key survives the
+// deletion of the object that it was generated for.
 package secrets
 
 import (
@@ -17,33 +19,40 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
-// HubKeys holds the hub's own keys, in its own namespace.
+// HubKeys is the name of the Secret, in the hub's namespace, that holds the hub's own keys, such as its CA and its digest key.
 const HubKeys = "tideway-keys"
 
-// Store reaches the hub's API server. Its Reader must not be a cache.
+// Store reads and writes Secrets through the hub's API server. Reader must not be a cached client, which would watch
+// all Secrets.
 type Store struct {
 	Reader client.Reader
 	Writer client.Writer
 }
 
-// Ensure returns a Secret's data. If none of its keys is a wanted one, it adds what generate returns, and says so.
-func (s Store) Ensure(ctx context.Context, name client.ObjectKey, wanted func(key string) bool, generate func() (map[string][]byte, error),
+// Ensure returns the data of a Secret, after making sure that the Secret has an entry whose key satisfies wanted.
+// If there is no such entry, Ensure adds the entries that generate returns, creates the Secret if necessary, and reports
+// that in generated. If two replicas generate at the same time, both return the entries that were stored first.
+func (s Store) Ensure(
+	ctx context.Context, name client.ObjectKey, wanted func(key string) bool, generate func() (map[string][]byte, error),
 ) (data map[string][]byte, generated bool, err error) {
 	lostRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err = retry.OnError(retry.DefaultRetry, lostRace, func() error {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}
-		if err := s.Reader.Get(ctx, name, secret); client.IgnoreNotFound(err) != nil {
+		err := s.Reader.Get(ctx, name, secret)
+		if client.IgnoreNotFound(err) != nil {
 			return err
 		}
-		data, generated = secret.Data, !slices.ContainsFunc(slices.Collect(maps.Keys(secret.Data)), wanted)
-		if !generated {
+		if slices.ContainsFunc(slices.Collect(maps.Keys(secret.Data)), wanted) {
+			data = secret.Data
+			generated = false
 			return nil
 		}
-		var err error
 		data, err = generate()
 		if err != nil {
 			return err
 		}
+		generated = true
+		// An existing entry wins over a generated entry with the same key.
 		maps.Copy(data, secret.Data)
 		secret.Data = data
 		if secret.ResourceVersion == "" {

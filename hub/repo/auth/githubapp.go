@@ -21,29 +21,36 @@ import (
 )
 
 const (
+	// githubAppUser is the user name that GitHub expects with an installation token.
 	githubAppUser = "x-access-token"
-	tokenTimeout  = 20 * time.Second
+	// tokenTimeout bounds one request for a token.
+	tokenTimeout = 20 * time.Second
 )
 
-// githubApp gets installation tokens.
+// githubApp requests and caches the short-lived tokens of one installation of a GitHub App.
 type githubApp struct {
-	id, endpoint string
-	key          *rsa.PrivateKey
-	client       *http.Client
+	id string
+	// endpoint is the URL that issues the installation's tokens.
+	endpoint string
+	key      *rsa.PrivateKey
+	client   *http.Client
 
 	mu    sync.Mutex
 	token installationToken
 }
 
+// installationToken is GitHub's answer to a request for a token.
 type installationToken struct {
 	Token     string    `json:"token"`
 	ExpiresAt time.Time `json:"expires_at"`
-	renewAt   time.Time
+	// renewAt is when the hub asks for the next token.
+	renewAt time.Time
 }
 
-// parseGitHubApp returns nil if the Secret describes no app.
+// parseGitHubApp returns the GitHub App that a Secret describes, or nil if the Secret describes none.
 func parseGitHubApp(secret secretData, repository git.URL, client *http.Client) (*githubApp, error) {
-	id, installation := strings.TrimSpace(secret.get("githubAppID")), strings.TrimSpace(secret.get("githubAppInstallationID"))
+	id := strings.TrimSpace(secret.get("githubAppID"))
+	installation := strings.TrimSpace(secret.get("githubAppInstallationID"))
 	pem := secret.get("githubAppPrivateKey")
 	if id+installation+pem == "" {
 		return nil, nil
@@ -55,19 +62,22 @@ func parseGitHubApp(secret secretData, repository git.URL, client *http.Client) 
 	if err != nil {
 		return nil, secret.missing("the app's RSA key in PEM format under githubAppPrivateKey")
 	}
-	// Without a base URL, an enterprise server's app must not be shown to github.com.
-	standard := "https://" + repository.Host() + "/api/v3"
+	// The default API is on the repository's own host, so that the credentials of an app on GitHub Enterprise Server
+	// are never sent to github.com.
+	defaultBase := "https://" + repository.Host() + "/api/v3"
 	if strings.EqualFold(repository.Host(), "github.com") {
-		standard = "https://api.github.com"
+		defaultBase = "https://api.github.com"
 	}
-	base, err := url.Parse(cmp.Or(strings.TrimSpace(secret.get("githubAppBaseURL")), standard))
-	if err != nil || base.Host == "" || base.User != nil || base.Scheme != "https" && base.Scheme != "http" {
+	base, err := url.Parse(cmp.Or(strings.TrimSpace(secret.get("githubAppBaseURL")), defaultBase))
+	if err != nil || base.Host == "" || base.User != nil || (base.Scheme != "https" && base.Scheme != "http") {
 		return nil, secret.malformed("has no URL such as https://host/api/v3 under githubAppBaseURL")
 	}
-	return &githubApp{id: id, key: key, client: client, endpoint: base.JoinPath("app/installations", installation, "access_tokens").String()}, nil
+	endpoint := base.JoinPath("app/installations", installation, "access_tokens")
+	return &githubApp{id: id, key: key, client: client, endpoint: endpoint.String()}, nil
 }
 
-// password returns a token, which it renews halfway through its life. While that fails, the old one serves.
+// password returns an installation token, and renews the token halfway through its lifetime.
+// While renewals fail, password returns the old token until that token expires.
 func (a *githubApp) password(ctx context.Context) (string, error) {
 	a.mu.Lock()
 	token := a.token
@@ -82,7 +92,8 @@ func (a *githubApp) password(ctx context.Context) (string, error) {
 	case !time.Now().Before(token.ExpiresAt):
 		return "", err
 	}
-	// A failed renewal is tried again halfway through what is left, or when GitHub says, but never after the end.
+	// Renew after half of the token's remaining lifetime. If GitHub has asked for a longer pause, wait for that,
+	// but not beyond the token's expiry.
 	left := time.Until(token.ExpiresAt)
 	token.renewAt = time.Now().Add(min(max(left/2, git.AsHostError(err).RetryAfter), left))
 	a.mu.Lock()
@@ -91,16 +102,17 @@ func (a *githubApp) password(ctx context.Context) (string, error) {
 	return token.Token, nil
 }
 
-// dropToken drops a token that the host has turned down.
+// dropToken discards the cached token after the host has denied it, so that the next call to password gets a new token.
 func (a *githubApp) dropToken() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.token = installationToken{}
 }
 
+// requestToken exchanges a JWT that is signed with the app's key for an installation token.
 func (a *githubApp) requestToken(ctx context.Context) (token installationToken, err error) {
 	failure := &git.HostError{Message: "cannot get a token from " + a.endpoint + ": "}
-	// GitHub allows ten minutes, and its clock may differ from ours.
+	// GitHub accepts a JWT that expires at most ten minutes ahead. Leave a margin at both ends, as the clocks may differ.
 	assertion, err := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
 		Issuer:    a.id,
 		IssuedAt:  jwt.NewNumericDate(time.Now().Add(-time.Minute)),
@@ -124,12 +136,16 @@ func (a *githubApp) requestToken(ctx context.Context) (token installationToken, 
 	}
 	defer response.Body.Close()
 
-	if response.StatusCode == http.StatusCreated && json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&token) == nil && token.Token != "" {
-		return token, nil
+	if response.StatusCode == http.StatusCreated {
+		err := json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&token)
+		if err == nil && token.Token != "" {
+			return token, nil
+		}
 	}
 	failure.RetryAfter = git.RetryAfter(response)
 	failure.Denied = failure.RetryAfter == 0 && (response.StatusCode == http.StatusUnauthorized ||
 		response.StatusCode == http.StatusForbidden || response.StatusCode == http.StatusNotFound)
-	failure.Message += fmt.Sprintf("it answers HTTP %d; check githubAppID, githubAppInstallationID and githubAppPrivateKey", response.StatusCode)
+	failure.Message += fmt.Sprintf("it answers HTTP %d; check githubAppID, githubAppInstallationID and githubAppPrivateKey",
+		response.StatusCode)
 	return token, failure
 }

@@ -14,7 +14,7 @@ var (
 	lineNumber     = regexp.MustCompile(`line \d+`)
 )
 
-// parseKnownHosts goes through a file, which is the only input that the library takes.
+// parseKnownHosts parses SSH host keys. It writes them to a temporary file first, because the library reads only files.
 func parseKnownHosts(hosts secretData, scratchDir string) (*knownhosts.HostKeyDB, error) {
 	text := hosts.get(knownHostsKeys...)
 	if text == "" {
@@ -32,11 +32,13 @@ func parseKnownHosts(hosts secretData, scratchDir string) (*knownhosts.HostKeyDB
 	if err == nil {
 		return db, nil
 	}
-	// As in OpenSSH, a bad line is passed over if another is good.
+	// As in OpenSSH, the library skips bad lines, and fails only if no line is good. Its error is untyped and names the
+	// temporary file, so take only the line number from the text.
 	return nil, hosts.malformed("has no host key in known_hosts: see %s, and use the output of ssh-keyscan",
 		cmp.Or(lineNumber.FindString(err.Error()), "its lines"))
 }
 
+// writeTemp writes text to a new file in dir, and returns the file's name. The caller removes the file.
 func writeTemp(dir, text string) (string, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err

@@ -7,11 +7,13 @@ import (
 	"tideway.dev/tideway/hub/repo/git"
 )
 
-// Lister lists the refs of a repository, with any of the credentials that a GitProvider takes.
+// Lister lists the refs of a repository that has no GitProvider, such as a Flux source. Its Secret may hold any of the
+// credentials that a GitProvider accepts.
 type Lister struct{ remote *Remote }
 
-// NewLister returns one that reads a Secret anew for each listing. Without a name, it is anonymous.
+// NewLister returns a RefLister that reads the named Secret again for each listing. If secret is empty, the lister is anonymous.
 func (o Options) NewLister(url git.URL, namespace string, secret v1alpha1.ObjectName) Lister {
+	// Credentials are loaded from a GitProvider, so make one up that only names the Secret.
 	provider := &v1alpha1.GitProvider{}
 	provider.Namespace = namespace
 	if secret != "" {
@@ -20,7 +22,7 @@ func (o Options) NewLister(url git.URL, namespace string, secret v1alpha1.Object
 	return Lister{remote: &Remote{url: url, options: o, provider: provider}}
 }
 
-// List returns the commit of each ref.
+// List returns the commit ID of each ref.
 func (l Lister) List(ctx context.Context) (refs map[string]string, _ error) {
 	access, err := l.remote.Access(ctx, true)
 	if err == nil {

@@ -20,87 +20,112 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
+// These are the keys in the Secret that spec.commit.signing names.
 const (
 	signingKey       = "signing.key"
 	signingPublicKey = "signing.pub"
 )
 
-// Options say where a Registry finds credentials.
+// Options say where credentials are read from.
 type Options struct {
 	Secrets secrets.Store
-	// DefaultKnownHosts names a ConfigMap. Its name is empty if the hub has none.
+	// DefaultKnownHosts names the ConfigMap with the SSH host keys for providers that have none of their own.
+	// Its name is empty if the hub has no such ConfigMap.
 	DefaultKnownHosts client.ObjectKey
-	ScratchDir        string
+	// ScratchDir is a directory for temporary files.
+	ScratchDir string
 }
 
-// storedCredentials is the stored data that a provider's access is made from.
+// storedCredentials is the unparsed data of the Secrets and ConfigMaps that a GitProvider refers to.
 type storedCredentials struct{ secret, knownHosts, signing secretData }
 
-// parsedCredentials is parsed material. Parsing can be slow, and an app's token has to be kept, so it lasts until the material changes.
+// parsedCredentials is ready for use with a host. It is reused until the stored data changes, because parsing a key can
+// be slow, and because it holds the cached token of a GitHub App.
 type parsedCredentials struct {
 	stored storedCredentials
 	access git.Access
-	// app is nil unless a GitHub App gives the password.
+	// app is nil unless the password is the token of a GitHub App.
 	app *githubApp
 }
 
-// load returns previous itself if nothing has changed.
-func (o Options) load(ctx context.Context, provider *v1alpha1.GitProvider, url git.URL, previous *parsedCredentials) (*parsedCredentials, error) {
-	m, err := o.read(ctx, provider, url)
+// load reads and parses the credentials of a GitProvider. If the stored data has not changed, it returns previous itself.
+func (o Options) load(
+	ctx context.Context, provider *v1alpha1.GitProvider, url git.URL, previous *parsedCredentials,
+) (*parsedCredentials, error) {
+	stored, err := o.read(ctx, provider, url)
 	if err != nil {
 		return nil, err
 	}
-	if previous != nil && reflect.DeepEqual(previous.stored, m) {
+	if previous != nil && reflect.DeepEqual(previous.stored, stored) {
 		return previous, nil
 	}
-	k := &parsedCredentials{stored: m, access: git.Access{URL: url}}
+	parsed := &parsedCredentials{stored: stored, access: git.Access{URL: url}}
 	if url.IsSSH() {
-		k.access.Credentials, err = sshCredentials(m.secret, m.knownHosts, o.ScratchDir)
+		parsed.access.Credentials, err = sshCredentials(stored.secret, stored.knownHosts, o.ScratchDir)
 	} else {
-		k.access.Credentials, k.app, err = httpCredentials(m.secret, url)
+		parsed.access.Credentials, parsed.app, err = httpCredentials(stored.secret, url)
 	}
-	if err == nil && m.signing.source != "" {
-		k.access.Signer, err = parseSigner(m.signing)
+	if err == nil && stored.signing.isSet() {
+		parsed.access.Signer, err = parseSigner(stored.signing)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return k, nil
+	return parsed, nil
 }
 
-func (o Options) read(ctx context.Context, provider *v1alpha1.GitProvider, url git.URL) (m storedCredentials, err error) {
-	beside := func(name v1alpha1.ObjectName) client.ObjectKey {
-		return client.ObjectKey{Namespace: provider.Namespace, Name: string(name)}
-	}
+// read gets the Secrets and ConfigMaps that a GitProvider refers to.
+func (o Options) read(ctx context.Context, provider *v1alpha1.GitProvider, url git.URL) (stored storedCredentials, err error) {
 	if ref := provider.Spec.SecretRef; ref != nil {
-		m.secret, err = o.readObject(ctx, "Secret", beside(ref.Name), "the credentials for the repository")
+		stored.secret, err = o.readObject(ctx, "Secret", inNamespaceOf(provider, ref.Name), "the credentials for the repository")
 		if err != nil {
-			return m, err
+			return stored, err
 		}
 	}
-
-	switch ref := provider.Spec.KnownHostsRef; {
-	case !url.IsSSH():
-	case m.secret.get(knownHostsKeys...) != "":
-		m.knownHosts = m.secret
-	case ref != nil:
-		m.knownHosts, err = o.readObject(ctx, ref.Kind, beside(ref.Name), "the key known_hosts")
-	case o.DefaultKnownHosts.Name != "":
-		m.knownHosts, err = o.readObject(ctx, "ConfigMap", o.DefaultKnownHosts, "the key known_hosts")
-	}
-
-	if signing := provider.Spec.Commit.Signing; signing != nil && err == nil {
-		name := beside(signing.SecretRef.Name)
-		if signing.GenerateWhenMissing {
-			data, _, err := o.Secrets.Ensure(ctx, name, func(key string) bool { return key == signingKey }, generateSigningKey)
-			m.signing = secretData{source: "Secret " + name.String(), data: data}
-			return m, err
+	if url.IsSSH() {
+		stored.knownHosts, err = o.readKnownHosts(ctx, provider, stored.secret)
+		if err != nil {
+			return stored, err
 		}
-		m.signing, err = o.readObject(ctx, "Secret", name, "an SSH key under signing.key, or set generateWhenMissing")
 	}
-	return m, err
+	if provider.Spec.Commit.Signing != nil {
+		stored.signing, err = o.readSigningKey(ctx, provider)
+	}
+	return stored, err
 }
 
+// readKnownHosts returns the first source of SSH host keys that is configured: the provider's own Secret,
+// spec.knownHostsRef, or the hub's default ConfigMap. It returns the zero secretData if there is none.
+func (o Options) readKnownHosts(ctx context.Context, provider *v1alpha1.GitProvider, secret secretData) (secretData, error) {
+	ref := provider.Spec.KnownHostsRef
+	switch {
+	case secret.get(knownHostsKeys...) != "":
+		return secret, nil
+	case ref != nil:
+		return o.readObject(ctx, ref.Kind, inNamespaceOf(provider, ref.Name), "the key known_hosts")
+	case o.DefaultKnownHosts.Name != "":
+		return o.readObject(ctx, "ConfigMap", o.DefaultKnownHosts, "the key known_hosts")
+	default:
+		return secretData{}, nil
+	}
+}
+
+// readSigningKey returns the Secret with the key that signs commits, and first generates that key if the spec asks for it.
+func (o Options) readSigningKey(ctx context.Context, provider *v1alpha1.GitProvider) (secretData, error) {
+	signing := provider.Spec.Commit.Signing
+	name := inNamespaceOf(provider, signing.SecretRef.Name)
+	if !signing.GenerateWhenMissing {
+		return o.readObject(ctx, "Secret", name, "an SSH key under signing.key, or set generateWhenMissing")
+	}
+	data, _, err := o.Secrets.Ensure(ctx, name, func(key string) bool { return key == signingKey }, generateSigningKey)
+	return secretData{source: "Secret " + name.String(), data: data}, err
+}
+
+func inNamespaceOf(provider *v1alpha1.GitProvider, name v1alpha1.ObjectName) client.ObjectKey {
+	return client.ObjectKey{Namespace: provider.Namespace, Name: string(name)}
+}
+
+// readObject gets a Secret or a ConfigMap. If the object is missing, the error tells the user to create it with content.
 func (o Options) readObject(ctx context.Context, kind string, name client.ObjectKey, content string) (secretData, error) {
 	v := secretData{source: kind + " " + name.String()}
 	var err error
@@ -118,23 +143,29 @@ func (o Options) readObject(ctx context.Context, kind string, name client.Object
 	}
 	if apierrors.IsNotFound(err) {
 		return v, problem.New(v1alpha1.SecretNotFoundReason, "%s does not exist: create it with %s", v.source, content)
-	} else if err != nil {
+	}
+	if err != nil {
 		return v, fmt.Errorf("read %s: %s", v.source, phrase.Cause(err))
 	}
 	return v, nil
 }
 
+// parseSigner returns the key that signs commits. If the Secret also has a public key, the two must match.
 func parseSigner(secret secretData) (ssh.Signer, error) {
 	signer, err := privateKey(secret, []string{signingKey}, []string{"passphrase"})
-	if text := secret.get(signingPublicKey); err == nil && text != "" {
-		public, _, _, _, parseErr := ssh.ParseAuthorizedKey([]byte(text))
-		if parseErr != nil || !bytes.Equal(public.Marshal(), signer.PublicKey().Marshal()) {
+	if err != nil {
+		return nil, err
+	}
+	if text := secret.get(signingPublicKey); text != "" {
+		public, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text))
+		if err != nil || !bytes.Equal(public.Marshal(), signer.PublicKey().Marshal()) {
 			return nil, secret.malformed("has a signing.pub that does not belong to its signing.key: correct it or remove it")
 		}
 	}
-	return signer, err
+	return signer, nil
 }
 
+// generateSigningKey returns the data of a Secret with a new Ed25519 key pair.
 func generateSigningKey() (map[string][]byte, error) {
 	_, private, err := ed25519.GenerateKey(nil)
 	if err != nil {

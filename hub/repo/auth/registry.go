@@ -1,7 +1,9 @@
-// Package auth knows, for each GitProvider, its credentials and whether its host takes them.
+// Package auth loads the credentials of each GitProvider, and keeps checking that the Git host accepts them.
+// It supports passwords, bearer tokens, client certificates, GitHub Apps and SSH keys, and loads the key that signs commits.
 //
-// Every provider is checked by a goroutine of its own, so a host that hangs holds up no reconciler.
-// Tenants' Secrets are read when they are needed, and never watched.
+// Each GitProvider is checked by its own goroutine, so a host that hangs blocks no reconciler.
+// Tenants' Secrets are never watched. They are read again before each check and each push, so a rotated credential
+// takes effect by itself.
 package auth
 
 import (
@@ -17,7 +19,7 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// Registry holds a Remote for each GitProvider.
+// Registry holds the ProviderRemote of each GitProvider, and runs the goroutines that check them.
 type Registry struct {
 	ctx     context.Context
 	options Options
@@ -27,13 +29,14 @@ type Registry struct {
 	remotes map[types.NamespacedName]*Remote
 }
 
-// NewRegistry returns a Registry whose checks end with ctx. It calls changed,
-// which must not block, when a provider's Remote is new or its Status has changed.
+// NewRegistry returns a Registry whose checks stop when ctx ends. The Registry calls changed when it has created a
+// provider's ProviderRemote, and after each check of that provider. changed must not block.
 func NewRegistry(ctx context.Context, options Options, changed func(provider types.NamespacedName)) *Registry {
 	return &Registry{ctx: ctx, options: options, changed: changed, remotes: map[types.NamespacedName]*Remote{}}
 }
 
-// Apply returns the provider's Remote, which it starts or updates as needed.
+// Apply returns the ProviderRemote of a GitProvider. It creates the remote and starts its checks, or passes the current
+// spec to the existing remote. The only error is an invalid spec.url, as a *problem.Problem.
 func (r *Registry) Apply(provider *v1alpha1.GitProvider) (*Remote, error) {
 	name := client.ObjectKeyFromObject(provider)
 	url, err := git.ParseURL(provider.Spec.URL)
@@ -50,6 +53,7 @@ func (r *Registry) Apply(provider *v1alpha1.GitProvider) (*Remote, error) {
 		return remote, nil
 	}
 	if ok {
+		// The GitProvider has been deleted and created again.
 		remote.stop()
 	}
 	ctx, stop := context.WithCancel(r.ctx)
@@ -58,12 +62,12 @@ func (r *Registry) Apply(provider *v1alpha1.GitProvider) (*Remote, error) {
 		changed: func() { r.changed(name) }, checkNow: backoff.NewNudge(), provider: provider.DeepCopy(),
 	}
 	r.remotes[name] = remote
-	go remote.monitor(ctx)
+	go remote.runChecks(ctx)
 	r.changed(name)
 	return remote, nil
 }
 
-// Get returns the provider's Remote, once Apply has started it.
+// Get returns the ProviderRemote of a GitProvider, and false if Apply has not created that remote yet.
 func (r *Registry) Get(provider *v1alpha1.GitProvider) (*Remote, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -71,7 +75,7 @@ func (r *Registry) Get(provider *v1alpha1.GitProvider) (*Remote, bool) {
 	return remote, ok && remote.uid == provider.UID
 }
 
-// Remove stops a provider's checks.
+// Remove stops the checks of a GitProvider, and drops its ProviderRemote.
 func (r *Registry) Remove(name types.NamespacedName) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -85,7 +89,8 @@ func invalidURL(err error) error {
 	return problem.New(v1alpha1.InvalidURLReason, "%v: create the GitProvider again with another spec.url", err)
 }
 
-// Reader returns a Remote for reading, which any replica may have. It is never checked, and generates no key.
+// Reader returns a ProviderRemote for fetching only. It belongs to no Registry, so a replica that is not the
+// leader can use it too. It is never checked, and neither loads nor generates a signing key.
 func (o Options) Reader(provider *v1alpha1.GitProvider) (*Remote, error) {
 	url, err := git.ParseURL(provider.Spec.URL)
 	if err != nil {

@@ -3,14 +3,11 @@ package auth
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
-	"golang.org/x/crypto/ssh"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/git"
@@ -18,39 +15,29 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-const (
-	checkInterval    = 5 * time.Minute
-	maxSecretRetry   = 10 * time.Second
-	minCheckInterval = 500 * time.Millisecond
-	readTimeout      = 10 * time.Second
-)
+// readTimeout bounds reading a GitProvider's Secrets from the hub's API server.
+const readTimeout = 10 * time.Second
 
-// Status is the result of the latest check.
-type Status struct {
-	// Checked is false until the provider has been checked as it is now.
-	Checked bool
-	Failure *problem.Problem
-	// Denied is true if the host itself turned the credentials down.
-	Denied bool
-	// SigningPublicKey is empty unless commits are signed.
-	SigningPublicKey string
-}
-
-// Remote is a git.Remote for one GitProvider.
+// Remote is the git.Remote of one GitProvider. It caches the provider's credentials, and the result of their latest check.
 type Remote struct {
-	name     types.NamespacedName
-	uid      types.UID
-	url      git.URL
-	options  Options
-	changed  func()
-	stop     context.CancelFunc
+	name    types.NamespacedName
+	uid     types.UID
+	url     git.URL
+	options Options
+	// changed is called after each check.
+	changed func()
+	// stop ends the checks.
+	stop context.CancelFunc
+	// checkNow brings the next check forward.
 	checkNow backoff.Nudge
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// provider is replaced when its spec changes, and never modified. Comparing pointers therefore tells whether a
+	// result is for the current spec.
 	provider *v1alpha1.GitProvider
-	// credentials is nil until the credentials have been read, and while they cannot be.
+	// credentials is nil until the credentials have been loaded, and while they are missing or malformed.
 	credentials *parsedCredentials
-	// rateLimit is the host's last request to wait, which lasts until limitedUntil.
+	// rateLimit is the last error in which the host asked for a pause. The pause lasts until limitedUntil.
 	rateLimit    git.HostError
 	limitedUntil time.Time
 	status       Status
@@ -67,77 +54,80 @@ func (r *Remote) PushesPerMinute() int {
 	return max(int(r.currentProvider().Spec.Push.MaxPerMinute), 1)
 }
 
-// Access implements git.Remote. It fails for as long as the host has asked to be left alone.
+// Access implements git.Remote. During a pause that the host has asked for, Access returns the host's error again,
+// so that no caller contacts the host.
 func (r *Remote) Access(ctx context.Context, fresh bool) (git.Access, error) {
 	r.mu.Lock()
-	keys, limit := r.credentials, r.rateLimit
-	limit.RetryAfter = time.Until(r.limitedUntil)
+	credentials := r.credentials
+	rateLimit := r.rateLimit
+	rateLimit.RetryAfter = time.Until(r.limitedUntil)
 	r.mu.Unlock()
-	if limit.RetryAfter > 0 {
-		return git.Access{}, &limit
+	if rateLimit.RetryAfter > 0 {
+		return git.Access{}, &rateLimit
 	}
 	var err error
-	if keys == nil || fresh {
-		keys, err = r.reload(ctx, keys)
+	if credentials == nil || fresh {
+		credentials, err = r.reload(ctx, credentials)
 		if err != nil {
 			return git.Access{}, err
 		}
 	}
-	access := keys.access
-	if keys.app != nil {
+	access := credentials.access
+	if credentials.app != nil {
 		access.Credentials.Username = githubAppUser
-		access.Credentials.Password, err = keys.app.password(ctx)
+		access.Credentials.Password, err = credentials.app.password(ctx)
 	}
 	return access, err
 }
 
-func (r *Remote) reload(ctx context.Context, last *parsedCredentials) (*parsedCredentials, error) {
+// reload reads the provider's Secrets again, and caches the result. cached is the earlier result, or nil.
+func (r *Remote) reload(ctx context.Context, cached *parsedCredentials) (*parsedCredentials, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	provider := r.currentProvider()
-	keys, err := r.options.load(ctx, provider, r.url, last)
-	// An outage of the hub's own API server stops no push.
-	if _, definite := errors.AsType[*problem.Problem](err); err != nil && !definite && last != nil {
-		return last, nil
+	loaded, err := r.options.load(ctx, provider, r.url, cached)
+	// A Problem means that a Secret is missing or malformed. After any other error, such as an outage of the hub's API
+	// server, pushes go on with the cached credentials.
+	_, isProblem := errors.AsType[*problem.Problem](err)
+	if err != nil && !isProblem && cached != nil {
+		return cached, nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.provider == provider {
-		r.credentials = keys
+		r.credentials = loaded
 	}
-	// New credentials may not work, and a new signing key belongs in the status.
-	if last != nil && keys != last {
+	// Check changed credentials at once: they may not work, and a new signing key has to appear in the status.
+	if cached != nil && loaded != cached {
 		r.checkNow.Send()
 	}
-	return keys, err
+	return loaded, err
 }
 
-// Report implements git.Remote. An exchange that contradicts the status brings the next check forward.
+// Report implements git.Remote. A result that contradicts the latest check brings the next check forward.
+// A refused push contradicts nothing, because a check does not push.
 func (r *Remote) Report(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.noteFailure(err)
-	if healthy := r.status.Failure == nil; healthy != (err == nil) && !git.AsHostError(err).Rejected {
+	r.noteFailureLocked(err)
+	checkPassed := r.status.Failure == nil
+	requestPassed := err == nil
+	if checkPassed != requestPassed && !git.AsHostError(err).Rejected {
 		r.checkNow.Send()
 	}
 }
 
-// noteFailure takes what a failure says about the next tries.
-func (r *Remote) noteFailure(err error) {
+// noteFailureLocked starts the pause that a host asks for, and drops a GitHub App token that the host has denied.
+// err may be nil. The caller holds the mutex.
+func (r *Remote) noteFailureLocked(err error) {
 	failure := git.AsHostError(err)
 	if failure.RetryAfter > 0 {
-		r.rateLimit, r.limitedUntil = failure, time.Now().Add(failure.RetryAfter)
+		r.rateLimit = failure
+		r.limitedUntil = time.Now().Add(failure.RetryAfter)
 	}
 	if failure.Denied && r.credentials != nil && r.credentials.app != nil {
 		r.credentials.app.dropToken()
 	}
-}
-
-// Status returns the result of the latest check.
-func (r *Remote) Status() Status {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.status
 }
 
 func (r *Remote) currentProvider() *v1alpha1.GitProvider {
@@ -146,49 +136,16 @@ func (r *Remote) currentProvider() *v1alpha1.GitProvider {
 	return r.provider
 }
 
+// update discards the credentials and the check result, and checks again, if the provider has a new spec or a new
+// reconcile request.
 func (r *Remote) update(provider *v1alpha1.GitProvider) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	const request = meta.ReconcileRequestAnnotation
 	if r.provider.Generation != provider.Generation || r.provider.Annotations[request] != provider.Annotations[request] {
-		r.provider, r.credentials, r.status = provider.DeepCopy(), nil, Status{}
+		r.provider = provider.DeepCopy()
+		r.credentials = nil
+		r.status = Status{}
 		r.checkNow.Send()
 	}
-}
-
-func (r *Remote) monitor(ctx context.Context) {
-	for failures := 0; ; {
-		pause := wait.Jitter(checkInterval, 0.1)
-		if provider := r.currentProvider(); !provider.Spec.Suspend {
-			access, err := r.Access(ctx, true)
-			limit := maxSecretRetry
-			if err == nil {
-				err, limit = access.Check(ctx), backoff.Max
-			}
-			r.recordCheck(provider, err)
-			failures++
-			if err == nil {
-				failures = 0
-			} else {
-				pause = max(min(backoff.After(failures), limit), git.AsHostError(err).RetryAfter)
-			}
-		}
-		if !backoff.Sleep(ctx, minCheckInterval, nil) || !backoff.Sleep(ctx, pause-minCheckInterval, r.checkNow) {
-			return
-		}
-	}
-}
-
-func (r *Remote) recordCheck(checked *v1alpha1.GitProvider, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.noteFailure(err)
-	if r.provider != checked {
-		return
-	}
-	r.status = Status{Checked: true, Failure: problem.From(err, v1alpha1.ConnectionFailedReason), Denied: git.AsHostError(err).Denied}
-	if r.credentials != nil && r.credentials.access.Signer != nil {
-		r.status.SigningPublicKey = strings.TrimSpace(string(ssh.MarshalAuthorizedKey(r.credentials.access.Signer.PublicKey())))
-	}
-	r.changed()
 }

@@ -1,69 +1,56 @@
-// Package commitmsg writes commit messages. Whatever a template or a name holds, the message ends in
-// Tideway's own trailers and has no others that start with "Tideway-".
+// Package commitmsg writes and parses the messages of Tideway's commits. A message consists of a text, which comes from
+// a GitProvider's template, and of Git trailers that say which cluster, target and user the commit is for.
+//
+// The trailers cannot be forged through a template or a name: every message ends in Tideway's own trailers, and has no
+// other line that starts with "Tideway-".
 package commitmsg
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
-	"strings"
 	"sync"
-	"time"
-	"unicode"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
 
-// Origin says how the hub learned of the changes in a commit.
-type Origin string
-
-// The origins.
-const (
-	// OriginEvent is changes that were seen as they happened.
-	OriginEvent Origin = "event"
-	// OriginSnapshot is differences between a list and the folder.
-	OriginSnapshot Origin = "snapshot"
-	// OriginCoalesced is several windows that were merged to stay within the memory budget.
-	OriginCoalesced Origin = "coalesced"
-)
-
-// Source is the target that a commit is made for.
+// Source is the part of the data that all templates share: the cluster and the GitTarget that a commit is made for.
+// Users' templates refer to the fields of the data types by name, so no field may be renamed.
 type Source struct {
 	Cluster string
-	// GitTarget is the target's name.
+	// GitTarget is the name of the GitTarget.
 	GitTarget string
 }
 
-// Resource names one object.
+// Resource names one changed object in GroupData.
 type Resource struct{ Group, Version, Resource, Namespace, Name string }
 
-// Event is the data of the event template.
+// Event is the data of eventTemplate, which describes a commit of a single watch event.
 type Event struct {
 	Source
 	Operation, Group, Version, Resource, Namespace, Name, APIVersion string
-	// Username is who made the change, where that is known.
+	// Username is the cluster user who made the change, or empty if that is not known.
 	Username string
 }
 
-// Group is the data of the group template.
+// Group is the data of groupTemplate, which describes a commit of the changes that one commit window has grouped.
 type Group struct {
 	Source
-	// Author is who made the changes, where that is known.
-	Author     string
-	Count      int
+	// Author is the cluster user who made the changes, or empty if that is not known.
+	Author string
+	Count  int
+	// Operations counts the changes by operation, such as "UPDATE".
 	Operations map[string]int
 	Resources  []Resource
 }
 
-// Reconcile is the data of the reconcile template.
+// Reconcile is the data of reconcileTemplate, which describes a snapshot commit for one resource type.
 type Reconcile struct {
 	Source
 	Count                                          int
 	Group, Version, Resource, APIVersion, Revision string
 }
 
+// The default templates. objectName is the part that prints an object as, for example, "deployments.apps shop/web".
 const (
 	objectName   = `{{.Resource}}{{with .Group}}.{{.}}{{end}} {{with .Namespace}}{{.}}/{{end}}{{.Name}}`
 	defaultEvent = `{{.Cluster}}: {{.Operation}} ` + objectName
@@ -74,14 +61,15 @@ const (
 	defaultReconcile = `{{.Cluster}}: snapshot of {{.Resource}}{{with .Group}}.{{.}}{{end}}, {{.Count}} changed`
 )
 
-// Templates are a provider's parsed message templates.
+// Templates holds the parsed message templates of a GitProvider.
 type Templates struct {
 	Event     Template[Event]
 	Group     Template[Group]
 	Reconcile Template[Reconcile]
 }
 
-// Parse parses the templates and tries each on a sample. It returns a *problem.Problem for one that fails.
+// Parse parses a GitProvider's templates, and runs each on sample data to catch mistakes such as an unknown field.
+// An empty template stands for the default. The error is a *problem.Problem that names the template.
 func Parse(spec v1alpha1.MessageTemplates) (*Templates, error) {
 	if spec == (v1alpha1.MessageTemplates{}) {
 		return defaults()
@@ -89,7 +77,7 @@ func Parse(spec v1alpha1.MessageTemplates) (*Templates, error) {
 	return parseAll(spec)
 }
 
-// defaults are shared, since a fleet has a target for each cluster.
+// defaults parses the default templates once for all targets, because a fleet has a target for each of its clusters.
 var defaults = sync.OnceValues(func() (*Templates, error) { return parseAll(v1alpha1.MessageTemplates{}) })
 
 func parseAll(spec v1alpha1.MessageTemplates) (*Templates, error) {
@@ -109,89 +97,4 @@ func parseAll(spec v1alpha1.MessageTemplates) (*Templates, error) {
 		return nil, problem.New(v1alpha1.CommitConfigInvalidReason, "correct spec.commit.message.%v", err)
 	}
 	return &Templates{Event: event, Group: group, Reconcile: reconcile}, nil
-}
-
-// Trailers are the facts that every commit carries.
-type Trailers struct {
-	Cluster, ClusterID, Target string
-	Origin                     Origin
-	// UnobservedSince is when the gap before a snapshot began, if that is known.
-	UnobservedSince time.Time
-	// User is the author's name on the cluster, and Impersonator who has acted as that user.
-	User, Impersonator string
-	FieldManagers      []string
-	// Request is the UID of the CommitRequest that the commit answers.
-	Request, RequestedBy string
-}
-
-// forgedLine matches the start of a line that Git would read as one of our trailers or as the end of the message,
-// or that a Git host would credit to a person.
-var forgedLine = regexp.MustCompile(`(?im)^(tideway-|co-authored-by|---|# -+ >8)`)
-
-// Compose returns a whole commit message.
-func (t Trailers) Compose(text string) string {
-	text = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, text)
-	text = forgedLine.ReplaceAllString(strings.TrimSpace(text), "> $1")
-	message := fmt.Sprintf("%s\n\nTideway-Cluster: %s\nTideway-Cluster-ID: %s\nTideway-Target: %s\nTideway-Origin: %s\n",
-		text, t.Cluster, t.ClusterID, t.Target, t.Origin)
-	if !t.UnobservedSince.IsZero() {
-		message += "Tideway-Unobserved-Since: " + t.UnobservedSince.UTC().Format(time.RFC3339) + "\n"
-	}
-	add := func(key, value string) {
-		value = phrase.Line(value)
-		if value != "" {
-			message += key + ": " + value + "\n"
-		}
-	}
-	add("Tideway-User", t.User)
-	add("Tideway-Impersonator", t.Impersonator)
-	for _, manager := range t.FieldManagers {
-		add("Tideway-Field-Manager", manager)
-	}
-	add(requestTrailer, t.Request)
-	add("Tideway-Requested-By", t.RequestedBy)
-	return message
-}
-
-const requestTrailer = "Tideway-Commit-Request"
-
-// Answers reports whether a message is that of the commit for a CommitRequest.
-func Answers(message, uid string) bool {
-	return IsOurs(message) && strings.Contains(message, "\n"+requestTrailer+": "+uid+"\n")
-}
-
-// IsOurs reports whether Tideway has written a commit message. One that only quotes such messages, as a squashed
-// merge does, has further text after their trailers or indents them.
-func IsOurs(message string) bool {
-	message = strings.TrimSpace(message)
-	return strings.HasPrefix(message[strings.LastIndex(message, "\n\n")+1:], "\nTideway-Cluster: ")
-}
-
-// Split returns the text of a message, and its trailers if Tideway has written it.
-func Split(message string) (text string, t Trailers) {
-	message = strings.TrimSpace(message)
-	if !IsOurs(message) {
-		return message, t
-	}
-	end := strings.LastIndex(message, "\n\n")
-	fields := map[string]*string{
-		"Tideway-Cluster": &t.Cluster, "Tideway-Cluster-ID": &t.ClusterID, "Tideway-Target": &t.Target, "Tideway-Origin": (*string)(&t.Origin),
-		"Tideway-User": &t.User, "Tideway-Impersonator": &t.Impersonator, requestTrailer: &t.Request, "Tideway-Requested-By": &t.RequestedBy,
-	}
-	for line := range strings.Lines(message[end+2:]) {
-		switch key, value, _ := strings.Cut(strings.TrimSpace(line), ": "); {
-		case fields[key] != nil:
-			*fields[key] = value
-		case key == "Tideway-Field-Manager":
-			t.FieldManagers = append(t.FieldManagers, value)
-		case key == "Tideway-Unobserved-Since":
-			t.UnobservedSince, _ = time.Parse(time.RFC3339, value)
-		}
-	}
-	return message[:end], t
 }

@@ -67,3 +67,24 @@ func TestANameStaysInItsTrailer(t *testing.T) {
 	require.False(t, Answers(message, "1"))
 	require.Equal(t, 1, strings.Count(message, "\nTideway-Commit-Request"))
 }
+
+func TestSplitReadsOnlyTidewaysOwnTrailers(t *testing.T) {
+	trailers := Trailers{
+		Cluster: "east", ClusterID: "id", Target: "a/b", Origin: OriginEvent, UnobservedSince: time.Unix(0, 0).UTC(),
+		User: "ada", Impersonator: "bob", FieldManagers: []string{"helm", "kubectl"}, Request: "uid", RequestedBy: "eve",
+	}
+	ours := trailers.Compose("subject\n\nbody")
+	text, got := Split(ours)
+	require.Equal(t, "subject\n\nbody", text)
+	require.Equal(t, trailers, got)
+
+	for name, message := range map[string]string{
+		"a message without trailers":           "subject",
+		"a squashed merge that adds text":      ours + "\nSigned-off-by: Ada",
+		"a squashed merge that indents quotes": "merge\n\n  " + strings.ReplaceAll(ours, "\n", "\n  "),
+	} {
+		text, got := Split(message)
+		require.Equal(t, strings.TrimSpace(message), text, name)
+		require.Zero(t, got, name)
+	}
+}

@@ -11,35 +11,40 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
-// maxMessage bounds a message, and every string that a template builds on the way.
+// maxMessage bounds the text of a message, and the arguments of every function that a template calls.
 const maxMessage = 64 << 10
 
 var errTooLong = fmt.Errorf("it builds more than %d KiB of text", maxMessage>>10)
 
-// Template is a message template for data of type T. Tenants write templates and the hub runs them,
-// so one cannot recurse, nest loops or build text without bound.
+// Template is a message template for data of type T. Tenants write the templates and the hub runs them, so a template
+// may not call another template, nest loops, or build text without bound.
 type Template[T any] struct{ custom, fallback *template.Template }
 
-// Render returns the text for data. A template that fails on it gives way to the default, so that the commit is made.
+// Render returns the text for data. If the custom template fails or gives no text, Render uses the default template,
+// so that the commit can still be made. A text that is too long is cut off.
 func (t Template[T]) Render(data T) string {
 	text, err := execute(t.custom, data)
-	if err != nil && !errors.Is(err, errTooLong) || strings.TrimSpace(text) == "" {
+	failed := err != nil && !errors.Is(err, errTooLong)
+	if failed || strings.TrimSpace(text) == "" {
 		text, _ = execute(t.fallback, data)
 	}
 	return text
 }
 
-func parseTemplate[T any](name, text, standard string, sample T) (Template[T], error) {
-	t := Template[T]{fallback: template.Must(template.New(name).Parse(standard))}
+// parseTemplate parses and checks the template text, and runs it on sample. If text is blank, defaultText is used.
+func parseTemplate[T any](name, text, defaultText string, sample T) (Template[T], error) {
+	t := Template[T]{fallback: template.Must(template.New(name).Parse(defaultText))}
 	if strings.TrimSpace(text) == "" {
 		t.custom = t.fallback
 		return t, nil
 	}
-	var err error
-	t.custom, err = template.New(name).Funcs(template.FuncMap{
+	// Replace the built-in functions whose result can be longer than their arguments.
+	functions := template.FuncMap{
 		"print": bounded(fmt.Sprint), "println": bounded(fmt.Sprintln), "printf": printf,
 		"html": bounded(template.HTMLEscaper), "js": bounded(template.JSEscaper), "urlquery": bounded(template.URLQueryEscaper),
-	}).Parse(text)
+	}
+	var err error
+	t.custom, err = template.New(name).Funcs(functions).Parse(text)
 	if err == nil {
 		err = checkNode(t.custom.Root, false)
 	}
@@ -52,12 +57,14 @@ func parseTemplate[T any](name, text, standard string, sample T) (Template[T], e
 	return t, nil
 }
 
+// execute runs a template. After an error, it returns the text that was written up to the error.
 func execute[T any](t *template.Template, data T) (string, error) {
 	var out boundedText
 	err := t.Execute(&out, data)
 	return strings.ToValidUTF8(string(out), ""), err
 }
 
+// boundedText is an io.Writer that keeps maxMessage bytes, and then fails with errTooLong.
 type boundedText []byte
 
 func (b *boundedText) Write(p []byte) (int, error) {
@@ -69,7 +76,8 @@ func (b *boundedText) Write(p []byte) (int, error) {
 	return n, nil
 }
 
-// bounded checks the arguments before a function multiplies them.
+// bounded wraps a template function so that it refuses arguments of more than maxMessage bytes in all. Otherwise a
+// template could double a string again and again, without ever writing that string.
 func bounded(format func(...any) string) func(...any) (string, error) {
 	return func(args ...any) (string, error) {
 		size := 0
@@ -83,9 +91,11 @@ func bounded(format func(...any) string) func(...any) (string, error) {
 	}
 }
 
-// wideVerb matches a verb that can pad to any width, or repeat an argument.
+// wideVerb matches a printf verb that can produce far more text than its argument has: a verb with a width or a
+// precision of four digits or of "*", or with an argument index, which can repeat an argument.
 var wideVerb = regexp.MustCompile(`%[^a-zA-Z%]*(\d{4}|\*|\[)`)
 
+// printf is the bounded version of the template function of that name.
 func printf(format string, args ...any) (string, error) {
 	if wideVerb.MatchString(format) {
 		return "", errors.New("printf takes no argument indexes, and no widths past 999")
@@ -93,8 +103,10 @@ func printf(format string, args ...any) (string, error) {
 	return bounded(func(...any) string { return fmt.Sprintf(format, args...) })(append([]any{format}, args...)...)
 }
 
+// loopable matches the only operands that range may have. Any other, such as a number, could loop without bound.
 var loopable = regexp.MustCompile(`^\$?\.(Resources|Operations)$`)
 
+// checkNode returns an error if a parsed template could run without bound. inLoop is true inside a range.
 func checkNode(node templateparse.Node, inLoop bool) error {
 	switch node := node.(type) {
 	case *templateparse.ListNode:

@@ -15,108 +15,129 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Mirror is the folders of one cluster at some commits. Where two have an object, the first counts.
+// Mirror is what Git holds of one cluster: the contents of the folders to which that cluster is mirrored.
+// If several folders have an object, the first of them counts.
 type Mirror struct {
 	Folders   []folder.Contents
 	Sensitive policy.SensitiveTypes
 }
 
-// mirroredObject is what a Mirror has of one object.
+// mirroredObject is the result of looking an object up in a Mirror.
 type mirroredObject struct {
+	// contents and document locate the object, if it exists.
 	contents folder.Contents
-	folder.Document
-	exists bool
-	// unknown is true if it may be in a file that cannot be read.
+	document folder.Document
+	exists   bool
+	// unknown is true if the object may be in a file that cannot be parsed, or if its own document cannot be parsed.
 	unknown bool
-	hidden  bool
+	// hidden is true if the object's values must not be shown.
+	hidden bool
 }
 
-func (m Mirror) find(id manifest.Identity) (h mirroredObject) {
+func (m Mirror) find(id manifest.Identity) mirroredObject {
+	unknown := false
 	for _, contents := range m.Folders {
-		if d, ok := contents.Find(id); ok {
-			return mirroredObject{contents: contents, Document: d, exists: true, hidden: IsSensitive(d, m.Sensitive)}
+		if document, ok := contents.Find(id); ok {
+			return mirroredObject{contents: contents, document: document, exists: true, hidden: IsSensitive(document, m.Sensitive)}
 		}
-		h.unknown = h.unknown || contents.Obscures(id)
+		unknown = unknown || contents.Obscures(id)
 	}
-	return h
+	return mirroredObject{unknown: unknown}
 }
 
-// show fails only if the repository cannot be read.
-func (h *mirroredObject) show() (string, error) {
-	if !h.exists {
+// render returns the object as YAML that may be shown, or "" if the object does not exist. If the object's document cannot
+// be parsed, render sets o.unknown. It fails only if the repository cannot be read.
+func (o *mirroredObject) render() (string, error) {
+	if !o.exists {
 		return "", nil
 	}
-	fields, err := h.contents.Fields(h.Document)
+	fields, err := o.contents.Fields(o.document)
 	if errors.Is(err, git.ErrUnreadable) {
 		return "", err
 	}
-	h.unknown = err != nil
-	if h.hidden {
+	o.unknown = err != nil
+	if o.hidden {
 		fields = Hide(fields, nil)
 	}
 	return YAML(fields), nil
 }
 
-// showBoth hides both sides if one is sensitive.
-func showBoth(left, right *mirroredObject) (_, _ string, _ error) {
+// renderBoth renders the two sides of a comparison. If either side is sensitive, it marks both as hidden.
+func renderBoth(left, right *mirroredObject) (leftText, rightText string, _ error) {
 	left.hidden = left.hidden || right.hidden
 	right.hidden = left.hidden
-	leftText, leftErr := left.show()
-	rightText, rightErr := right.show()
+	leftText, leftErr := left.render()
+	rightText, rightErr := right.render()
 	return leftText, rightText, errors.Join(leftErr, rightErr)
 }
 
-// Diff returns the diff of an object from one mirror to another.
+// Diff returns the unified diff from an object in m to the same object in other, truncated to MaxShown.
 func (m Mirror) Diff(other Mirror, id manifest.Identity) (string, error) {
-	left, right, err := showBoth(new(m.find(id)), new(other.find(id)))
-	return Cut(Diff(left, right)), err
+	left, right := m.find(id), other.find(id)
+	leftText, rightText, err := renderBoth(&left, &right)
+	return Cut(Diff(leftText, rightText)), err
 }
 
-// Tally counts how two mirrors stand to each other.
+// Tally counts the objects of a comparison by their results.
 type Tally struct {
 	Same int `json:"same"`
-	// Hidden are the sensitive objects that have the same keys. Whether they have the same values is not told.
+	// Hidden counts the sensitive objects that have the same keys on both sides. Whether their values are the same is
+	// not revealed, so they are not counted under Same.
 	Hidden    int `json:"hidden"`
 	Differs   int `json:"differs"`
 	OnlyLeft  int `json:"onlyLeft"`
 	OnlyRight int `json:"onlyRight"`
 }
 
-// Compare returns the selected objects on which two mirrors differ, sorted and without their diffs.
-func Compare(ctx context.Context, a, b Mirror, filter Filter) (differences []Difference, tally Tally, _ error) {
+// Compare returns the objects that the filter selects and that differ between a, the left side, and b, the right side.
+// The differences are sorted by identity, and their Diff fields are empty: use Mirror.Diff for those that are shown.
+// An object that cannot be read on one side is neither listed nor counted.
+func Compare(ctx context.Context, a, b Mirror, filter Filter) (differences []Difference, counts Tally, _ error) {
 	ids := sets.New[manifest.Identity]()
 	for _, contents := range slices.Concat(a.Folders, b.Folders) {
-		ids.Insert(slices.DeleteFunc(contents.Identities(), func(id manifest.Identity) bool { return !filter.Matches(id) })...)
-	}
-	for _, id := range slices.SortedFunc(maps.Keys(ids), manifest.Identity.Compare) {
-		left, right, same := a.find(id), b.find(id), false
-		if left.exists && right.exists {
-			same = left.Digest == right.Digest
-			if !same {
-				leftText, rightText, err := showBoth(&left, &right)
-				err = cmp.Or(err, ctx.Err())
-				if err != nil {
-					return nil, tally, err
-				}
-				same = leftText == rightText
+		for _, id := range contents.Identities() {
+			if filter.Matches(id) {
+				ids.Insert(id)
 			}
 		}
-		switch d := (Difference{Ref: RefOf(id)}); {
-		case left.unknown || right.unknown:
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(ids), manifest.Identity.Compare) {
+		left, right := a.find(id), b.find(id)
+		same, err := looksSame(ctx, &left, &right)
+		if err != nil {
+			return nil, counts, err
+		}
+		if left.unknown || right.unknown {
+			continue
+		}
+		switch {
 		case same && left.hidden:
-			tally.Hidden++
+			counts.Hidden++
 		case same:
-			tally.Same++
+			counts.Same++
 		case !right.exists:
-			d.State = OnlyLeft
-			differences, tally.OnlyLeft = append(differences, d), tally.OnlyLeft+1
+			counts.OnlyLeft++
+			differences = append(differences, Difference{Ref: RefOf(id), State: OnlyLeft})
 		case !left.exists:
-			d.State = OnlyRight
-			differences, tally.OnlyRight = append(differences, d), tally.OnlyRight+1
+			counts.OnlyRight++
+			differences = append(differences, Difference{Ref: RefOf(id), State: OnlyRight})
 		default:
-			d.State = Differs
-			differences, tally.Differs = append(differences, d), tally.Differs+1
+			counts.Differs++
+			differences = append(differences, Difference{Ref: RefOf(id), State: Differs})
 		}
 	}
-	return differences, tally, nil
+	return differences, counts, nil
+}
+
+// looksSame reports whether both sides have an object, and would show the same text for it. Only if the digests differ
+// does it render the two sides, which can set their unknown and hidden fields.
+func looksSame(ctx context.Context, left, right *mirroredObject) (bool, error) {
+	if !left.exists || !right.exists {
+		return false, nil
+	}
+	if left.document.Digest == right.document.Digest {
+		return true, nil
+	}
+	leftText, rightText, err := renderBoth(left, right)
+	return leftText == rightText, cmp.Or(err, ctx.Err())
 }

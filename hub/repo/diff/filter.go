@@ -1,5 +1,8 @@
-// Package diff picks mirrored objects, and shows them to people.
-// What it shows of a sensitive object is its name, its labels and its keys, and never a value.
+// Package diff compares mirrored objects, for the dashboard and the command line. It selects objects with a Filter,
+// compares two clusters with Compare, compares one object across a fleet with a FleetComparison, and writes unified diffs.
+//
+// A comparison shows the identity, the labels and the keys of a sensitive object, and the type of a Secret,
+// but never any other value.
 package diff
 
 import (
@@ -13,7 +16,7 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Ref names an object in JSON.
+// Ref is a manifest.Identity in the form that JSON output uses.
 type Ref struct {
 	Group     string `json:"group,omitempty"`
 	Kind      string `json:"kind"`
@@ -21,26 +24,26 @@ type Ref struct {
 	Name      string `json:"name"`
 }
 
-// RefOf converts an identity.
+// RefOf returns the ObjectRef for an identity.
 func RefOf(id manifest.Identity) Ref {
 	return Ref{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}
 }
 
-// Identity undoes RefOf.
+// Identity is the inverse of RefOf.
 func (r Ref) Identity() manifest.Identity {
 	return manifest.Identity{GroupKind: schema.GroupKind{Group: r.Group, Kind: r.Kind}, Namespace: r.Namespace, Name: r.Name}
 }
 
 func (r Ref) String() string { return r.Identity().String() }
 
-// Filter selects objects by what identifies them. The zero Filter selects all.
+// Filter selects objects by namespace, kind and name. An empty list sets no limit, so the zero Filter selects all objects.
 type Filter struct {
-	// Namespaces select their Namespace objects too.
+	// Namespaces selects the objects in these namespaces, and also the Namespace objects of these names.
 	Namespaces []string
 	Patterns   []Pattern
 }
 
-// Pattern selects objects as kubectl's TYPE/NAME does. Either part may be empty.
+// Pattern selects objects as kubectl's TYPE/NAME argument does. An empty Kind or Name matches everything.
 type Pattern struct{ Kind, Name string }
 
 // ParsePattern reads TYPE or TYPE/NAME.
@@ -66,21 +69,28 @@ func (p Pattern) Matches(id manifest.Identity) bool {
 	return (p.Name == "" || p.Name == id.Name) && p.MatchesKind(id.GroupKind)
 }
 
-// MatchesKind takes the kind, its plural or its short name, in any case, and perhaps with ".group".
-// A folder has no discovery to ask, so short names are those of the built-in kinds.
+// MatchesKind reports whether p.Kind names a kind. p.Kind may be the kind itself, its plural or its short name, in upper
+// or lower case, and may end in ".group". A mirrored folder has no API discovery, so only the short names of built-in
+// kinds are known.
 func (p Pattern) MatchesKind(kind schema.GroupKind) bool {
-	name, group, grouped := strings.Cut(strings.ToLower(p.Kind), ".")
+	name, group, hasGroup := strings.Cut(strings.ToLower(p.Kind), ".")
+	if name == "" {
+		return true
+	}
+	if hasGroup && group != kind.Group {
+		return false
+	}
 	singular := strings.ToLower(kind.Kind)
-	return name == "" || (!grouped || group == kind.Group) &&
-		(name == singular || shortNames[name] == singular || slices.Contains(Plurals(kind.Kind), name))
+	return name == singular || shortNames[name] == singular || slices.Contains(Plurals(kind.Kind), name)
 }
 
-// Plurals returns the resource names that a kind may have.
+// Plurals returns the resource names that a kind may have. Without API discovery, it guesses each regular English plural.
 func Plurals(kind string) []string {
 	kind = strings.ToLower(kind)
 	return []string{kind + "s", kind + "es", strings.TrimSuffix(kind, "y") + "ies", kind}
 }
 
+// shortNames maps kubectl's short names to the built-in kinds, in lower case.
 var shortNames = map[string]string{
 	"cj": "cronjob", "cm": "configmap", "crd": "customresourcedefinition", "crds": "customresourcedefinition", "deploy": "deployment",
 	"ds": "daemonset", "hpa": "horizontalpodautoscaler", "ing": "ingress", "netpol": "networkpolicy", "ns": "namespace",

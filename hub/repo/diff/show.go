@@ -15,17 +15,20 @@ import (
 )
 
 const (
-	hiddenText   = "(hidden)"
+	// hiddenText and hiddenChangedText replace the values of a sensitive object.
+	hiddenText        = "(hidden)"
+	hiddenChangedText = "(hidden, changed)"
+	// contextLines is the number of unchanged lines around each hunk.
 	contextLines = 3
-	// MaxShown is how much of a manifest or a diff a page gets.
+	// MaxShown is how many bytes of a manifest or a diff Truncate keeps.
 	MaxShown = 64 << 10
 )
 
-// IsSensitive reports whether a document's values are secret. One that was written by hand, or before its type was
-// named sensitive, is in the clear in Git.
+// IsSensitive reports whether a document's values must be hidden. Being encrypted is not the only sign: a sensitive
+// object is in the clear in Git if it was written by hand, or before its type was declared sensitive.
 func IsSensitive(d folder.Document, types policy.SensitiveTypes) bool {
 	names := Plurals(d.Kind)
-	// Tideway's own layout has the real plural, however irregular.
+	// Tideway puts its own files in a directory that is named after the resource, which covers irregular plurals too.
 	if d.Own {
 		names = append(names, path.Base(path.Dir(d.File)))
 	}
@@ -33,22 +36,26 @@ func IsSensitive(d folder.Document, types policy.SensitiveTypes) bool {
 		slices.ContainsFunc(names, func(name string) bool { return types.Has(schema.GroupResource{Group: d.Group, Resource: name}) })
 }
 
-// YAML writes an object as a mirror does. It is empty for nil.
+// YAML formats an object in the way that the mirror writes it. It returns "" for nil.
 func YAML(object manifest.Fields) string {
 	if object == nil {
 		return ""
 	}
-	// What has been parsed can be written.
+	// Marshal cannot fail on an object that was parsed from YAML or JSON.
 	text, _ := manifest.Marshal(object)
 	return string(text)
 }
 
-// Hide returns an object without its values. One that is another in before is marked as changed.
+// Hide returns a copy of an object in which "(hidden)" replaces each value, and each list as a whole. The copy keeps the
+// object's identity, its labels and the type of a Secret, and omits the SOPS metadata and the digest annotation.
+//
+// before is an earlier version of the object, or nil. A value that differs from the value in before reads "(hidden, changed)".
 func Hide(object, before manifest.Fields) manifest.Fields {
 	if object == nil {
 		return nil
 	}
-	shown, metadata := hide(object, before).(manifest.Fields), manifest.Fields{}
+	shown := hide(object, before).(manifest.Fields)
+	metadata := manifest.Fields{}
 	for key, value := range manifest.Get[manifest.Fields](shown, "metadata") {
 		metadata[key] = value
 		if key == "name" || key == "namespace" || key == "labels" {
@@ -68,6 +75,7 @@ func Hide(object, before manifest.Fields) manifest.Fields {
 	return shown
 }
 
+// hide keeps the keys of nested maps, and replaces everything else.
 func hide(value, before manifest.Value) manifest.Value {
 	fields, isMap := value.(manifest.Fields)
 	switch {
@@ -81,17 +89,17 @@ func hide(value, before manifest.Value) manifest.Value {
 	case before == nil || manifest.Equal(value, before):
 		return hiddenText
 	default:
-		return "(hidden, changed)"
+		return hiddenChangedText
 	}
 }
 
-// Diff returns the hunks of a unified diff.
+// Diff returns the hunks of a unified diff, without the header that names the files.
 func Diff(before, after string) string {
 	text, _ := udiff.ToUnified("a", "b", before, udiff.Lines(before, after), contextLines)
 	return strings.TrimPrefix(text, "--- a\n+++ b\n")
 }
 
-// Cut shortens a text to MaxShown, and says so as a diff would.
+// Cut shortens a text to MaxShown bytes. It marks the cut with a line that starts with a backslash, like a note in a diff.
 func Cut(text string) string {
 	if len(text) <= MaxShown {
 		return text
@@ -99,25 +107,26 @@ func Cut(text string) string {
 	return strings.ToValidUTF8(text[:MaxShown], "") + "\n\\ Cut at 64 KiB. The rest is in Git.\n"
 }
 
-// State is how two sides stand to each other on one object.
+// State says how the left and the right side of a comparison differ on one object.
 type State string
 
-// The states.
+// An object has different contents on the two sides, or only one side has the object.
 const (
 	Differs   State = "Differs"
 	OnlyLeft  State = "OnlyLeft"
 	OnlyRight State = "OnlyRight"
 )
 
-// Difference is an object on which two sides disagree.
+// Difference is an object that is not the same on the two sides of a comparison.
 type Difference struct {
 	Ref
 	State State `json:"state"`
-	// Diff leads from the left to the right.
+	// Diff is the unified diff from the left side to the right side.
 	Diff string `json:"diff"`
 }
 
-// DifferenceOf takes the two sides as they are shown, with "" for one that lacks the object.
+// DifferenceOf returns the Difference between two manifests, in which any sensitive values must be hidden already.
+// Pass "" for a side that lacks the object.
 func DifferenceOf(id manifest.Identity, left, right string) Difference {
 	d := Difference{Ref: RefOf(id), State: Differs, Diff: Diff(left, right)}
 	if right == "" {

@@ -13,68 +13,86 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Census groups the clusters of a fleet by what they have of one object.
+// Census compares one object across the clusters of a fleet, and groups the clusters by the object's content.
+// Call AddFolder for each mirrored folder, and then read the results from Variants, Missing and Unknown.
 type Census struct {
-	// Object is nil until a folder has one that matches.
+	// Object is the object that is compared. It is nil until a folder has an object that matches the pattern.
 	Object *Ref
-	// Hidden is true if it is sensitive anywhere.
+	// Hidden is true if the object is sensitive in any cluster. Its values are then hidden for all clusters.
 	Hidden bool
 
 	pattern   Pattern
 	namespace string
 	sensitive policy.SensitiveTypes
-	// lastFile is where the last folder had it. The next is likely to have it there too.
-	lastFile          string
-	manifests         map[string]string
-	clusters, unknown sets.Set[string]
+	// lastFile is the object's path within the last folder that had the object. The next folder is likely to use the
+	// same path, and then only that one file has to be read.
+	lastFile string
+	// manifests holds the object's YAML for each cluster that has the object.
+	manifests map[string]string
+	// clusters holds every cluster that has been added.
+	clusters sets.Set[string]
+	// unknown holds the clusters with a folder that may have the object, but cannot be read well enough to tell.
+	unknown sets.Set[string]
 }
 
-// Variant is one content of an object.
+// Variant is one content that an object has in the fleet.
 type Variant struct {
-	// Clusters are sorted.
+	// Clusters holds the names of the clusters that have this content, sorted.
 	Clusters []string `json:"clusters"`
 	Manifest string   `json:"manifest"`
-	// Diff leads to it from the most common variant.
+	// Diff is the unified diff from the most common variant to this variant.
 	Diff string `json:"diff"`
 }
 
-// NewCensus returns a Census of the first object that matches a pattern in a namespace, which is "" for a cluster-scoped one.
+// NewCensus returns a FleetComparison of the first object that matches pattern in namespace.
+// For a cluster-scoped object, namespace is "".
 func NewCensus(pattern Pattern, namespace string, sensitive policy.SensitiveTypes) *Census {
-	return &Census{pattern: pattern, namespace: namespace, sensitive: sensitive, manifests: map[string]string{}, clusters: sets.New[string](), unknown: sets.New[string]()}
+	return &Census{
+		pattern: pattern, namespace: namespace, sensitive: sensitive,
+		manifests: map[string]string{}, clusters: sets.New[string](), unknown: sets.New[string](),
+	}
 }
 
-// Count looks into one folder of a cluster.
+// Count looks for the object in the folder dir, to which cluster is mirrored. If a cluster has several folders,
+// the first that has the object counts.
 func (c *Census) Count(cluster string, repo git.Dir, dir string) error {
 	c.clusters.Insert(cluster)
 	if c.manifests[cluster] != "" {
 		return nil
 	}
-	h, err := c.findInFolder(repo, dir)
+	object, err := c.findInFolder(repo, dir)
 	if folder.IsUnusable(err) {
-		h, err = mirroredObject{unknown: true}, nil
+		c.unknown.Insert(cluster)
+		return nil
 	}
 	if err != nil {
 		return err
 	}
-	c.Hidden = c.Hidden || h.hidden
-	text, err := h.show()
-	if h.unknown {
+	c.Hidden = c.Hidden || object.hidden
+	text, err := object.render()
+	if object.unknown {
 		c.unknown.Insert(cluster)
-	} else if h.exists {
-		c.manifests[cluster], c.lastFile = text, strings.TrimPrefix(h.File, dir+"/")
+	} else if object.exists {
+		c.manifests[cluster] = text
+		c.lastFile = strings.TrimPrefix(object.document.File, dir+"/")
 	}
 	return err
 }
 
+// findInFolder looks the object up in one folder. It sets c.Object if this is the first folder with a matching object.
 func (c *Census) findInFolder(repo git.Dir, dir string) (mirroredObject, error) {
 	find := func(contents folder.Contents) mirroredObject {
 		return Mirror{Folders: []folder.Contents{contents}, Sensitive: c.sensitive}.find(c.Object.Identity())
 	}
 	if c.lastFile != "" {
-		if contents, own, err := folder.ReadOwn(repo, dir, []string{c.lastFile}); err != nil {
+		contents, own, err := folder.ReadOwn(repo, dir, []string{c.lastFile})
+		if err != nil {
 			return mirroredObject{}, err
-		} else if own && find(contents).exists {
-			return find(contents), nil
+		}
+		if own {
+			if object := find(contents); object.exists {
+				return object, nil
+			}
 		}
 	}
 	contents, err := folder.Read(repo, dir)
@@ -92,12 +110,12 @@ func (c *Census) findInFolder(repo git.Dir, dir string) (mirroredObject, error) 
 	return find(contents), nil
 }
 
-// Variants returns the contents, with the most common first and without their diffs.
+// Variants returns the object's different contents, with the most common first. Their Diff fields are left empty.
 func (c *Census) Variants() []Variant {
 	clusters := map[string][]string{}
 	for cluster, text := range c.manifests {
 		if c.Hidden {
-			// It may have been counted before it was known to be sensitive.
+			// This cluster's manifest may be in the clear, if only another cluster has shown that the object is sensitive.
 			fields, _ := manifest.Parse([]byte(text))
 			text = YAML(Hide(fields, nil))
 		}
@@ -113,10 +131,10 @@ func (c *Census) Variants() []Variant {
 	return variants
 }
 
-// Missing returns the clusters whose folders do not have it.
+// Missing returns the clusters that are known not to have the object in any folder, sorted.
 func (c *Census) Missing() []string {
 	return sets.List(c.clusters.Difference(sets.KeySet(c.manifests)).Difference(c.unknown))
 }
 
-// Unknown returns the clusters of which that cannot be told.
+// Unknown returns the clusters that may or may not have the object, because a folder or a file cannot be read, sorted.
 func (c *Census) Unknown() []string { return sets.List(c.unknown.Difference(sets.KeySet(c.manifests))) }

@@ -14,52 +14,53 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
+// maxMessage is how many bytes of a commit message an Entry holds.
 const maxMessage = 4 << 10
 
-// Branch is a history, and the folders through which it is seen.
+// Branch is the history of a Git branch, and the mirrored folders on that branch that the caller may see.
 type Branch struct {
-	// Name is unique among the branches of a search.
+	// Name must be unique among the branches of one Search.
 	Name   string
 	Log    git.Log
 	Reader *Reader
-	// Folders are by their paths.
+	// Folders is keyed by the path of the folder.
 	Folders map[string]Folder
-	// Page returns where the host shows a commit, or "".
+	// Page returns the address of the host's web page for a commit, or "" if there is no such page.
 	Page func(git.ID) string
 }
 
-// Folder is where one cluster is mirrored.
+// Folder is the directory of a branch to which one cluster is mirrored.
 type Folder struct {
 	Cluster string `json:"cluster"`
-	// Target is namespace/name.
+	// Target is the namespace/name of the GitTarget that writes the folder.
 	Target string `json:"target"`
 	Path   string `json:"path"`
 }
 
-// Entry is what one commit has done to one folder.
+// Entry describes what one commit has changed in one mirrored folder.
 type Entry struct {
 	Commit string `json:"commit"`
 	URL    string `json:"url,omitempty"`
 	Folder
-	// Time is when it was committed, and Seen when its last change was made or seen.
+	// Time is the committer date. Seen is the author date, which is when the commit's last change was made or seen.
 	Time time.Time `json:"time"`
 	Seen time.Time `json:"seen"`
 
 	Author string `json:"author"`
 	Email  string `json:"email"`
-	// User, Impersonator, FieldManagers and Origin are from Tideway's trailers. Anyone else's commit has none.
+	// User, Impersonator, FieldManagers and Origin come from Tideway's trailers, and are empty for anyone else's commit.
 	User          string           `json:"user,omitempty"`
 	Impersonator  string           `json:"impersonator,omitempty"`
 	FieldManagers []string         `json:"fieldManagers,omitempty"`
 	Origin        commitmsg.Origin `json:"origin,omitempty"`
 	Message       string           `json:"message"`
 
-	// ChangeCount is the number of changes that the query selects, of which Changes may be a part.
+	// ChangeCount counts all changes that the query selects. Changes lists at most Query.MaxChanges of them.
 	ChangeCount int      `json:"changeCount"`
 	Changes     []Change `json:"changes"`
 }
 
-// Entry returns a commit as one folder sees it.
+// Entry returns the changes that a commit makes in one folder, limited to the objects that the query selects.
 func (b Branch) Entry(commit git.Revision, f Folder, q Query) (Entry, error) {
 	changes, err := b.Reader.Changes(b.Log, commit, f.Path)
 	if err != nil {
@@ -87,6 +88,7 @@ func (b Branch) Entry(commit git.Revision, f Folder, q Query) (Entry, error) {
 	return e, err
 }
 
+// matchesAuthor reports whether a commit satisfies Query.Author.
 func matchesAuthor(commit git.Revision, author string) bool {
 	if author == "" {
 		return true
@@ -96,65 +98,86 @@ func matchesAuthor(commit git.Revision, author string) bool {
 	return strings.Contains(strings.ToLower(names), strings.ToLower(author))
 }
 
-// branchCursor goes down a branch.
+// branchCursor steps through the commits of one branch, from the newest to the oldest.
 type branchCursor struct {
 	Branch
-	next  func() (git.Revision, error, bool)
-	stop  func()
+	next func() (git.Revision, error, bool)
+	stop func()
+	// since is the time of the oldest commit to visit.
 	since time.Time
 
-	// commit is zero at the end.
+	// commit is the current commit. Its ID is zero once the cursor has ended.
 	commit git.Revision
-	// time is that of the commit, or of a newer one if that is earlier: clocks differ, and the feed must not go back and forth.
+	// time orders the commit in the feed. It is the earliest committer date of this commit and all newer ones. Clocks
+	// differ, so a commit's own date can be later than its child's, and the feed must never go forward in time.
 	time time.Time
-	err  error
+	// err says why the cursor has ended early.
+	err error
 }
 
-// newBranchCursor starts at the first commit that the query and the position leave.
+// newBranchCursor returns a cursor at the newest commit that earlier pages have not finished, and that is not after q.Until.
+// from is where the previous page has ended.
 func newBranchCursor(b Branch, q Query, from feedPosition) *branchCursor {
-	w := &branchCursor{Branch: b, since: q.Since}
-	w.next, w.stop = iter.Pull2(b.Log.Revisions())
-	passed := from.Commit == ""
-	for w.advance(); !w.commit.ID.IsZero(); w.advance() {
-		if order := w.time.Compare(from.Time); !passed && b.Name == from.Branch && w.commit.ID.String() == from.Commit {
-			passed = true
+	c := &branchCursor{Branch: b, since: q.Since}
+	c.next, c.stop = iter.Pull2(b.Log.Revisions())
+	c.advance()
+	if from.Commit != "" {
+		c.skipTo(from)
+	}
+	for !c.atEnd() && !q.Until.IsZero() && c.time.After(q.Until) {
+		c.advance()
+	}
+	return c
+}
+
+// skipTo advances past the commits that come before a position in the feed, and past the position's own commit if the
+// previous page has finished that commit.
+func (c *branchCursor) skipTo(from feedPosition) {
+	for !c.atEnd() {
+		if c.Name == from.Branch && c.commit.ID.String() == from.Commit {
 			if from.Path == "" {
-				continue
+				c.advance()
 			}
-		} else if !passed {
-			passed = order < 0 || order == 0 && b.Name > from.Branch
+			return
 		}
-		if passed && (q.Until.IsZero() || !w.time.After(q.Until)) {
-			break
+		if c.time.Before(from.Time) || (c.time.Equal(from.Time) && c.Name > from.Branch) {
+			return
 		}
-	}
-	return w
-}
-
-func (w *branchCursor) advance() {
-	w.commit, w.err, _ = w.next()
-	if w.time.IsZero() || w.commit.Committed.Before(w.time) {
-		w.time = w.commit.Committed
-	}
-	if w.err != nil || w.time.Before(w.since) {
-		w.commit = git.Revision{}
+		c.advance()
 	}
 }
 
-// changedFolders returns the folders in which the commit changes a file, sorted.
-func (w *branchCursor) changedFolders() ([]Folder, error) {
-	files, err := w.Reader.Files(w.Log, w.commit)
-	dirs, folders := map[string]bool{}, map[string]Folder{}
+func (c *branchCursor) atEnd() bool { return c.commit.ID.IsZero() }
+
+// advance moves to the next older commit. The cursor ends after the root commit, on an error, and at a commit before since.
+func (c *branchCursor) advance() {
+	c.commit, c.err, _ = c.next()
+	if c.time.IsZero() || c.commit.Committed.Before(c.time) {
+		c.time = c.commit.Committed
+	}
+	if c.err != nil || c.time.Before(c.since) {
+		c.commit = git.Revision{}
+	}
+}
+
+// changedFolders returns the mirrored folders in which the current commit changes a file, sorted by path.
+func (c *branchCursor) changedFolders() ([]Folder, error) {
+	files, err := c.Reader.Files(c.Log, c.commit)
+	if err != nil {
+		return nil, err
+	}
+	dirs := map[string]bool{}
 	for _, file := range files {
 		dirs[path.Dir(file)] = true
 	}
+	folders := map[string]Folder{}
 	for dir := range dirs {
 		for _, above := range policy.Ancestors(dir) {
-			if f, ok := w.Folders[above]; ok {
+			if f, ok := c.Folders[above]; ok {
 				folders[above] = f
 				break
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(folders), func(a, b Folder) int { return strings.Compare(a.Path, b.Path) }), err
+	return slices.SortedFunc(maps.Values(folders), func(a, b Folder) int { return strings.Compare(a.Path, b.Path) }), nil
 }

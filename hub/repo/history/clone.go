@@ -14,8 +14,9 @@ import (
 	"tideway.dev/tideway/hub/repo/git"
 )
 
-// OfClone returns the checked-out branch around a directory, seen through the mirrored folders that are or were there.
-// Without any, the directory itself is taken for one.
+// OfClone returns the checked-out branch of the Git checkout that contains dir. The branch's folders are the mirrored
+// folders at or below dir, including those that have since been removed. If there are none, dir itself counts as a
+// mirrored folder.
 func OfClone(dir string, sensitive policy.SensitiveTypes) (Branch, error) {
 	at, err := git.Locate(dir)
 	if err != nil {
@@ -30,7 +31,8 @@ func OfClone(dir string, sensitive policy.SensitiveTypes) (Branch, error) {
 	if err != nil {
 		return b, err
 	}
-	if err := b.findFolders(tip, at.Path); err != nil || len(b.Folders) > 0 {
+	err = b.findFolders(tip, at.Path)
+	if err != nil || len(b.Folders) > 0 {
 		return b, err
 	}
 	if within, _ := tip.Sub(at.Path); within.ID().IsZero() {
@@ -40,18 +42,20 @@ func OfClone(dir string, sensitive policy.SensitiveTypes) (Branch, error) {
 	return b, nil
 }
 
-// findFolders looks at the tip, and for each target that has no folder there, at its last commit.
-// A marker has its cluster's id, and the name is in the commits.
+// findFolders fills b.Folders with the mirrored folders at or below dir. It finds them by their marker files: at the
+// tip, or else in the newest commit of their target. A marker holds only the cluster's ID, so the cluster's name is
+// taken from the trailers of that commit.
 func (b Branch) findFolders(tip git.Dir, dir string) error {
-	byTarget := map[string]string{}
-	add := func(repo git.Dir) error {
+	pathByTarget := map[string]string{}
+	addMarkedFolders := func(repo git.Dir) error {
 		markers, err := folder.Marked(repo, ".")
 		for marked, marker := range markers {
+			// If dir lies inside a mirrored folder, only that part of the folder is wanted.
 			if slices.Contains(policy.Ancestors(dir), marked) {
 				marked = dir
 			}
-			if _, known := byTarget[marker.Target]; !known {
-				byTarget[marker.Target] = marked
+			if _, known := pathByTarget[marker.Target]; !known {
+				pathByTarget[marker.Target] = marked
 			}
 			if _, known := b.Folders[marked]; !known && slices.Contains(policy.Ancestors(marked), dir) {
 				b.Folders[marked] = Folder{Cluster: path.Base(marked), Target: marker.Target, Path: marked}
@@ -59,23 +63,32 @@ func (b Branch) findFolders(tip git.Dir, dir string) error {
 		}
 		return err
 	}
-	err, named := add(tip), sets.New("")
+	if err := addMarkedFolders(tip); err != nil {
+		return err
+	}
+
+	// Other people's commits have the empty target, and are skipped. So is the zero commit that comes with an error
+	// at the end of a shallow history.
+	seenTargets := sets.New("")
 	for commit := range b.Log.Revisions() {
 		_, trailers := commitmsg.Split(commit.Message)
-		if err != nil || named.Has(trailers.Target) {
+		if seenTargets.Has(trailers.Target) {
 			continue
 		}
-		if _, known := byTarget[trailers.Target]; !known {
-			var repo git.Dir
-			repo, err = b.Log.Dir(commit.ID, tip)
-			if err == nil {
-				err = add(repo)
+		seenTargets.Insert(trailers.Target)
+		if _, known := pathByTarget[trailers.Target]; !known {
+			repo, err := b.Log.Dir(commit.ID, tip)
+			if err != nil {
+				return err
+			}
+			if err := addMarkedFolders(repo); err != nil {
+				return err
 			}
 		}
-		named.Insert(trailers.Target)
-		if f := b.Folders[byTarget[trailers.Target]]; f.Target == trailers.Target {
-			b.Folders[f.Path] = Folder{Cluster: trailers.Cluster, Target: f.Target, Path: f.Path}
+		if f := b.Folders[pathByTarget[trailers.Target]]; f.Target == trailers.Target {
+			f.Cluster = trailers.Cluster
+			b.Folders[f.Path] = f
 		}
 	}
-	return err
+	return nil
 }

@@ -1,5 +1,7 @@
-// Package history reads from Git who has changed which object, and when.
+// Package history reads from Git who has changed which mirrored object, and when. Search merges the commits of several
+// branches into one feed, for the dashboard and the command line.
 //
-// It keeps nothing that Git does not have. A commit is seen through the folders that the caller names, so nothing
-// outside them shows, and it is told in objects and not in files, so no value of a sensitive one does.
+// The package stores nothing: every answer comes from Git, and the caches may be dropped at any time.
+// It shows only what a commit does inside the folders that the caller names. It reports changes to objects and never
+// the raw text of a file, so it can hide the values of sensitive objects.
 package history

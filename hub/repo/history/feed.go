@@ -15,44 +15,49 @@ import (
 	"tideway.dev/tideway/hub/repo/git"
 )
 
-// Query selects from the feed.
+// Query selects entries of the feed, and says which page of them to return.
 type Query struct {
 	diff.Filter
-	// Author is a part of the author's name, address or user name, in any case.
+	// Author must occur in the author's name or address, or in the name of the cluster user or the impersonator.
+	// Case is ignored.
 	Author string
-	// Since and Until are of the commit. Either may be zero.
+	// Since and Until bound the committer date. A zero time sets no bound.
 	Since, Until time.Time
 
-	// Limit is the most entries on a page, and MaxChanges the most changes that an entry lists.
-	Limit, MaxChanges int
-	Diffs             bool
-	// Continue is from the page before, or empty.
+	// Limit is the largest number of entries on a page.
+	Limit int
+	// MaxChanges is the largest number of changes that one entry lists.
+	MaxChanges int
+	// Diffs asks for the diff of each listed change.
+	Diffs bool
+	// Continue is the token from the previous page, or empty for the first page.
 	Continue string
-	// Deadline ends the search with a page that is not full. It may be zero.
+	// Deadline is when Search returns a page even if that page is not full. A zero time sets no deadline.
 	Deadline time.Time
 }
 
-// Page is a part of the feed, with the newest entry first.
+// Page is one page of the feed, with the newest entry first.
 type Page struct {
 	Items []Entry `json:"items"`
-	// Continue is empty on the last page.
+	// Continue is the token for the next page. It is empty on the last page.
 	Continue string `json:"continue,omitempty"`
-	// Warnings say what the feed lacks.
+	// Warnings say why entries may be missing, for example because a branch could not be read.
 	Warnings []string `json:"warnings"`
-	// Shallow names the branches whose fetched history has ended before the search did.
+	// Shallow names the branches on which the search has run out of fetched commits. A deeper fetch may give more entries.
 	Shallow []string `json:"-"`
 }
 
-// ErrBadContinue says that a token is not from a page of this feed.
+// ErrBadContinue says that Query.Continue is not a token that Search has returned.
 var ErrBadContinue = errors.New("continue is not a token from the page before: start again without it")
 
-// feedPosition is the last entry that has been looked at. The feed is ordered by time, then by branch, then as that
-// branch is, and then by folder, so a position holds while commits are added.
+// feedPosition is where a page has ended, and is what a continue token holds. The feed is ordered by time, then by the
+// name of the branch, then by the order of the commits on that branch, and then by folder. A position therefore stays
+// valid while new commits are added.
 type feedPosition struct {
 	Time   time.Time `json:"t"`
 	Branch string    `json:"b"`
 	Commit string    `json:"c"`
-	// Path is empty once all of the commit has been.
+	// Path is the last folder of the commit that has been looked at, or empty if all of the commit's folders have been.
 	Path string `json:"p,omitempty"`
 }
 
@@ -61,81 +66,105 @@ func (p feedPosition) encode() string {
 	return base64.RawURLEncoding.EncodeToString(text)
 }
 
+// decodePosition parses a continue token. The empty token gives the zero position, which is the start of the feed.
 func decodePosition(token string) (p feedPosition, _ error) {
+	if token == "" {
+		return p, nil
+	}
 	text, err := base64.RawURLEncoding.DecodeString(token)
-	if token != "" && (err != nil || json.Unmarshal(text, &p) != nil || p.Commit == "") {
+	if err == nil {
+		err = json.Unmarshal(text, &p)
+	}
+	if err != nil || p.Commit == "" {
 		return p, ErrBadContinue
 	}
 	return p, nil
 }
 
-// Search merges the commits of some branches into one feed. One that cannot be read holds up no other.
+// Search merges the commits of several branches into one feed, and returns a page of that feed.
+// A branch that cannot be read adds a warning to the page, and the search goes on with the other branches.
 func Search(ctx context.Context, branches []Branch, q Query) (Page, error) {
 	page := Page{Items: []Entry{}, Warnings: []string{}}
 	from, err := decodePosition(q.Continue)
 	if err != nil {
 		return page, err
 	}
-	var walks []*branchCursor
+	var cursors []*branchCursor
 	for _, b := range branches {
-		w := newBranchCursor(b, q, from)
-		defer w.stop()
-		walks = append(walks, w)
+		cursor := newBranchCursor(b, q, from)
+		defer cursor.stop()
+		cursors = append(cursors, cursor)
 	}
 	for {
-		walks = slices.DeleteFunc(walks, page.ended)
-		if err := ctx.Err(); err != nil || len(walks) == 0 {
+		cursors = page.dropEnded(cursors)
+		if err := ctx.Err(); err != nil || len(cursors) == 0 {
 			return page, err
 		}
-		w := slices.MinFunc(walks, func(a, b *branchCursor) int { return cmp.Or(b.time.Compare(a.time), strings.Compare(a.Name, b.Name)) })
-		here := feedPosition{Time: w.time, Branch: w.Name, Commit: w.commit.ID.String()}
+		cursor := slices.MinFunc(cursors, inFeedOrder)
+		here := feedPosition{Time: cursor.time, Branch: cursor.Name, Commit: cursor.commit.ID.String()}
 		if from.Branch == here.Branch && from.Commit == here.Commit {
 			here.Path = from.Path
 		}
-		page.addEntries(w, q, &here)
-		if w.err != nil {
+		here.Path, cursor.err = page.addEntries(cursor, q, here.Path)
+		if cursor.err != nil {
 			continue
 		}
-		if here.Path != "" || len(page.Items) == q.Limit || !q.Deadline.IsZero() && time.Now().After(q.Deadline) {
+		isFull := here.Path != "" || len(page.Items) == q.Limit
+		isLate := !q.Deadline.IsZero() && time.Now().After(q.Deadline)
+		if isFull || isLate {
 			page.Continue = here.encode()
 			return page, nil
 		}
-		w.advance()
+		cursor.advance()
 	}
 }
 
-// ended reports whether a walk has no more commits, and notes why if that is early.
-func (p *Page) ended(w *branchCursor) bool {
-	if errors.Is(w.err, git.ErrBeyondReach) {
-		p.Shallow = append(p.Shallow, w.Name)
-	} else if w.err != nil {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("cannot read %s: %v", w.Name, w.err))
-	}
-	return w.err != nil || w.commit.ID.IsZero()
+// inFeedOrder compares the current commits of two cursors: the newer comes first, and the branch's name breaks a tie.
+func inFeedOrder(a, b *branchCursor) int {
+	return cmp.Or(b.time.Compare(a.time), strings.Compare(a.Name, b.Name))
 }
 
-// addEntries adds the entries of a walk's commit that come after a position, and moves that on.
-func (p *Page) addEntries(w *branchCursor, q Query, here *feedPosition) {
-	var folders []Folder
-	if matchesAuthor(w.commit, q.Author) {
-		folders, w.err = w.changedFolders()
+// dropEnded returns the cursors that have more commits. If a cursor has ended early, dropEnded notes that on the page.
+func (p *Page) dropEnded(cursors []*branchCursor) []*branchCursor {
+	remaining := cursors[:0]
+	for _, cursor := range cursors {
+		switch {
+		case errors.Is(cursor.err, git.ErrBeyondReach):
+			p.Shallow = append(p.Shallow, cursor.Name)
+		case cursor.err != nil:
+			p.Warnings = append(p.Warnings, fmt.Sprintf("cannot read %s: %v", cursor.Name, cursor.err))
+		case !cursor.atEnd():
+			remaining = append(remaining, cursor)
+		}
+	}
+	return remaining
+}
+
+// addEntries adds the entries of a cursor's commit, for the folders whose paths sort after lastPath. If the page fills
+// up first, addEntries returns the path of the last folder that it has looked at. Otherwise it returns "".
+func (p *Page) addEntries(cursor *branchCursor, q Query, lastPath string) (string, error) {
+	if !matchesAuthor(cursor.commit, q.Author) {
+		return "", nil
+	}
+	folders, err := cursor.changedFolders()
+	if err != nil {
+		return "", err
 	}
 	for _, f := range folders {
-		if f.Path <= here.Path {
+		if f.Path <= lastPath {
 			continue
 		}
 		if len(p.Items) == q.Limit {
-			return
+			return lastPath, nil
 		}
-		var entry Entry
-		entry, w.err = w.Entry(w.commit, f, q)
-		if w.err != nil {
-			return
+		entry, err := cursor.Entry(cursor.commit, f, q)
+		if err != nil {
+			return "", err
 		}
-		here.Path = f.Path
+		lastPath = f.Path
 		if entry.ChangeCount > 0 {
 			p.Items = append(p.Items, entry)
 		}
 	}
-	here.Path = ""
+	return "", nil
 }

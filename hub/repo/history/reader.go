@@ -17,45 +17,49 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// maxCached bounds the paths and the changes that a Reader keeps.
+// maxCached bounds the number of paths and changes that a ChangeReader caches.
 const maxCached = 200_000
 
 // Change is what a commit has done to one object.
 type Change struct {
 	diff.Ref
 	Operation spoke.Operation `json:"operation"`
-	// Diff is only there where it was asked for. Hidden is true if it has keys and no values.
-	Diff   string `json:"diff,omitempty"`
-	Hidden bool   `json:"hidden,omitempty"`
+	// Diff is empty unless the query asks for diffs.
+	Diff string `json:"diff,omitempty"`
+	// Hidden is true if the object is sensitive, so that Diff shows its keys but not their values.
+	Hidden bool `json:"hidden,omitempty"`
 }
 
-// Reader works out what the commits of one branch change, and remembers it. It is safe for concurrent use
-// where its Logs are.
+// Reader works out which files and objects the commits of one branch change, and caches the results.
+// It is safe for concurrent use, provided that the Logs that are passed to it are.
 type Reader struct {
 	sensitive policy.SensitiveTypes
 
 	mu sync.Mutex
-	// lastLoaded is the tree that was loaded last. The next one is likely to share most of it.
+	// lastLoaded is the root directory that was loaded last. The next commit is likely to share most of its trees.
 	lastLoaded git.Dir
-	files      map[git.ID][]string
-	changes    map[folderAt][]Change
-	cached     int
-	// whole is the folder that was last read in full. The state before one commit is the state after the next in the feed.
+	// files and changes are the caches, and cached counts the items in both.
+	files   map[git.ID][]string
+	changes map[folderAt][]Change
+	cached  int
+	// whole is the folder that was last read in full, and wholeAt says which folder that is. Keeping it halves the reads,
+	// because a folder before one commit is the same folder after the next older commit.
 	whole   folder.Contents
 	wholeAt folderAt
 }
 
+// folderAt identifies a mirrored folder at one commit.
 type folderAt struct {
 	commit git.ID
 	path   string
 }
 
-// NewReader returns a Reader that hides the values of these types, beside those of Secrets.
+// NewReader returns a ChangeReader that hides the values of Secrets and of the given types.
 func NewReader(sensitive policy.SensitiveTypes) *Reader {
 	return &Reader{sensitive: sensitive, files: map[git.ID][]string{}, changes: map[folderAt][]Change{}}
 }
 
-// Tip returns the repository at the newest commit.
+// Tip returns the root directory of the newest commit.
 func (r *Reader) Tip(log git.Log) (git.Dir, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -79,24 +83,29 @@ func (r *Reader) Files(log git.Log, commit git.Revision) ([]string, error) {
 	return files, nil
 }
 
-// Changes returns what a commit does to the objects of a folder, sorted. The caller must not change them.
+// Changes returns what a commit does to the objects in the folder at path, sorted by identity. A folder that Tideway
+// cannot use has no changes. The result is cached, so the caller must not modify it.
 func (r *Reader) Changes(log git.Log, commit git.Revision, path string) ([]Change, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	key := folderAt{commit.ID, path}
+	key := folderAt{commit: commit.ID, path: path}
 	if changes, ok := r.changes[key]; ok {
 		return changes, nil
 	}
 	before, after, err := r.folderAround(log, commit, path)
 	if folder.IsUnusable(err) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
+	ids := sets.New(before.Identities()...)
+	ids.Insert(after.Identities()...)
 	var changes []Change
-	for _, id := range slices.SortedFunc(maps.Keys(sets.New(before.Identities()...).Insert(after.Identities()...)), manifest.Identity.Compare) {
+	for _, id := range slices.SortedFunc(maps.Keys(ids), manifest.Identity.Compare) {
 		was, existed := before.Find(id)
 		is, exists := after.Find(id)
+		// An object that may be in an unreadable file is not known to be absent, so its change counts as an update.
 		change := Change{Ref: diff.RefOf(id), Operation: spoke.Update}
 		switch {
 		case existed == exists && (!exists || was.Digest == is.Digest):
@@ -113,7 +122,7 @@ func (r *Reader) Changes(log git.Log, commit git.Revision, path string) ([]Chang
 	return changes, nil
 }
 
-// WithDiffs returns some of a commit's changes with their diffs.
+// WithDiffs returns a copy of changes with Diff and Hidden filled in. changes is all or part of a result of Changes.
 func (r *Reader) WithDiffs(log git.Log, commit git.Revision, path string, changes []Change) ([]Change, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -130,26 +139,33 @@ func (r *Reader) WithDiffs(log git.Log, commit git.Revision, path string, change
 	return changes, nil
 }
 
-func (r *Reader) setDiff(change *Change, sides ...folder.Contents) error {
-	var (
-		fields [2]manifest.Fields
-		id     = change.Identity()
-	)
-	for i, side := range sides {
-		d, ok := side.Find(id)
-		if !ok && !side.Obscures(id) {
+// setDiff fills in the Diff and Hidden fields of a change. It fails only if the repository cannot be read.
+func (r *Reader) setDiff(change *Change, before, after folder.Contents) error {
+	id := change.Identity()
+	// The note gives no cause, because a parser's error could quote a secret.
+	setUnreadable := func() {
+		change.Diff = "\\ " + phrase.Line(id.String()) + " cannot be read on one side of this commit.\n"
+	}
+
+	// A side that lacks the object keeps nil fields.
+	var fields [2]manifest.Fields
+	for i, side := range []folder.Contents{before, after} {
+		document, found := side.Find(id)
+		if !found {
+			if side.Obscures(id) {
+				setUnreadable()
+				return nil
+			}
 			continue
 		}
+		change.Hidden = change.Hidden || diff.IsSensitive(document, r.sensitive)
 		var err error
-		if ok {
-			fields[i], err = side.Fields(d)
-			change.Hidden = change.Hidden || diff.IsSensitive(d, r.sensitive)
-		}
+		fields[i], err = side.Fields(document)
 		if errors.Is(err, git.ErrUnreadable) {
 			return err
-		} else if !ok || err != nil {
-			// The parser's words could quote a secret.
-			change.Diff = "\\ " + phrase.Line(id.String()) + " cannot be read on one side of this commit.\n"
+		}
+		if err != nil {
+			setUnreadable()
 			return nil
 		}
 	}
@@ -162,6 +178,7 @@ func (r *Reader) setDiff(change *Change, sides ...folder.Contents) error {
 
 // The methods below are called with the mutex held.
 
+// makeRoom accounts for a new cache entry of n items, and empties both caches if they would be too large.
 func (r *Reader) makeRoom(n int) {
 	r.cached += n + 1
 	if r.cached > maxCached {
@@ -171,6 +188,7 @@ func (r *Reader) makeRoom(n int) {
 	}
 }
 
+// dir returns the root directory of a commit.
 func (r *Reader) dir(log git.Log, id git.ID) (git.Dir, error) {
 	dir, err := log.Dir(id, r.lastLoaded)
 	if err == nil && !id.IsZero() {
@@ -179,6 +197,7 @@ func (r *Reader) dir(log git.Log, id git.ID) (git.Dir, error) {
 	return dir, err
 }
 
+// repoAround returns the root directories of a commit's first parent and of the commit itself.
 func (r *Reader) repoAround(log git.Log, commit git.Revision) (before, after git.Dir, err error) {
 	after, err = r.dir(log, commit.ID)
 	if err == nil {
@@ -187,7 +206,9 @@ func (r *Reader) repoAround(log git.Log, commit git.Revision) (before, after git
 	return before, after, err
 }
 
-// folderAround returns as much of a folder, before and after a commit, as holds all that the commit changes.
+// folderAround returns the contents of a folder before and after a commit. If the commit changes only plain files that
+// Tideway has created, it reads just those files. Otherwise it reads the whole folder, because a change to one file,
+// such as a kustomization, can then affect the objects in other files.
 func (r *Reader) folderAround(log git.Log, commit git.Revision, path string) (before, after folder.Contents, _ error) {
 	repoBefore, repoAfter, err := r.repoAround(log, commit)
 	if err != nil {
@@ -201,16 +222,17 @@ func (r *Reader) folderAround(log git.Log, commit git.Revision, path string) (be
 	files := changedPaths(dirBefore, dirAfter)
 	before, ownBefore, errBefore := folder.ReadOwn(repoBefore, path, files)
 	after, ownAfter, errAfter := folder.ReadOwn(repoAfter, path, files)
-	if err := errors.Join(errBefore, errAfter); err != nil || ownBefore && ownAfter {
+	if err := errors.Join(errBefore, errAfter); err != nil || (ownBefore && ownAfter) {
 		return before, after, err
 	}
-	after, err = r.readWhole(repoAfter, folderAt{commit.ID, path})
+	after, err = r.readWhole(repoAfter, folderAt{commit: commit.ID, path: path})
 	if err == nil {
-		before, err = r.readWhole(repoBefore, folderAt{commit.Parent(), path})
+		before, err = r.readWhole(repoBefore, folderAt{commit: commit.Parent(), path: path})
 	}
 	return before, after, err
 }
 
+// readWhole reads all files of a folder, unless that folder is the one that was read last.
 func (r *Reader) readWhole(repo git.Dir, at folderAt) (folder.Contents, error) {
 	if r.wholeAt != at {
 		contents, err := folder.Read(repo, at.path)
@@ -222,6 +244,7 @@ func (r *Reader) readWhole(repo git.Dir, at folderAt) (folder.Contents, error) {
 	return r.whole, nil
 }
 
+// changedPaths returns the paths of the files that differ between two directories.
 func changedPaths(before, after git.Dir) (paths []string) {
 	for file := range after.Since(before.Listing()) {
 		paths = append(paths, file.Path)

@@ -22,13 +22,16 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// ErrNoKey says that an Opener has no key at all.
+// ErrNoKey says that a Decrypter has no age identity at all.
 var ErrNoKey = errors.New("it is encrypted: pass --age-key-file")
 
-// Opener decrypts with a person's age identities. It runs no plugin, and asks no key service. No error quotes a value.
+// Opener decrypts SOPS files with a user's age identities, which are private keys. Unlike sops itself, it runs no
+// plugin and contacts no key service. No error quotes a decrypted value. The zero Decrypter returns ErrNoKey.
+//
+// The errors call the object "it", because the command line prints them after the object's name.
 type Opener struct{ identities []age.Identity }
 
-// NewOpener takes what age-keygen writes.
+// NewOpener returns a Decrypter for the identities in a key file, as age-keygen writes it. Lines may be indented.
 func NewOpener(keys []byte) (Opener, error) {
 	var trimmed bytes.Buffer
 	for line := range bytes.Lines(textfile.Decode(keys)) {
@@ -41,12 +44,14 @@ func NewOpener(keys []byte) (Opener, error) {
 	return Opener{identities: identities}, nil
 }
 
-// Open returns an object of a SOPS file, which must be as it was encrypted.
-func (o Opener) Open(file []byte, id manifest.Identity) (manifest.Fields, error) {
-	documents, intact, err := o.decryptFile(file)
+// Open returns the object with the given identity from a SOPS file. It fails if the file's MAC is wrong, which
+// means that the file was edited after it was encrypted.
+func (d Opener) Open(file []byte, id manifest.Identity) (manifest.Fields, error) {
+	documents, intact, err := d.decryptFile(file)
 	if err != nil {
 		return nil, err
-	} else if !intact {
+	}
+	if !intact {
 		return nil, errors.New("its file has been changed without sops, so its MAC is wrong: take an earlier commit")
 	}
 	for _, fields := range documents {
@@ -57,28 +62,30 @@ func (o Opener) Open(file []byte, id manifest.Identity) (manifest.Fields, error)
 	return nil, errors.New("its name is encrypted too: decrypt it with sops")
 }
 
-// OpenRendered decrypts what kustomize has made of a SOPS file. As in Flux, the MAC cannot be checked then.
-func (o Opener) OpenRendered(object manifest.Fields) (manifest.Fields, error) {
+// OpenRendered decrypts an object that kustomize has rendered from a SOPS file. Rendering can change the object,
+// so the MAC is not checked. Flux does the same.
+func (d Opener) OpenRendered(object manifest.Fields) (manifest.Fields, error) {
 	text, err := manifest.Marshal(object)
 	if err != nil {
 		return nil, err
 	}
-	documents, _, err := o.decryptFile(text)
+	documents, _, err := d.decryptFile(text)
 	if err != nil {
 		return nil, err
 	}
 	return documents[0], nil
 }
 
-func (o Opener) decryptFile(file []byte) (documents []manifest.Fields, intact bool, _ error) {
-	if len(o.identities) == 0 {
+// decryptFile returns all documents of a SOPS file, without their digest annotations. intact is true if the MAC is right.
+func (d Opener) decryptFile(file []byte) (documents []manifest.Fields, intact bool, _ error) {
+	if len(d.identities) == 0 {
 		return nil, false, ErrNoKey
 	}
 	tree, err := new(sopsyaml.Store).LoadEncryptedFile(file)
 	if err != nil {
 		return nil, false, errors.New("it is not a file that sops can read")
 	}
-	key, err := o.dataKey(slices.Concat(tree.Metadata.KeyGroups...))
+	key, err := d.dataKey(slices.Concat(tree.Metadata.KeyGroups...))
 	if err != nil {
 		return nil, false, err
 	}
@@ -91,7 +98,7 @@ func (o Opener) decryptFile(file []byte) (documents []manifest.Fields, intact bo
 		text, err := json.Marshal(withoutComments(branch))
 		fields, decodeErr := manifest.Decode(text)
 		if err != nil || decodeErr != nil {
-			return nil, false, errors.New("it is no Kubernetes object once it is decrypted")
+			return nil, false, errors.New("its decrypted content is not a Kubernetes object")
 		}
 		annotations := manifest.Get[manifest.Fields](fields, "metadata", "annotations")
 		delete(annotations, manifest.DigestAnnotation)
@@ -104,15 +111,20 @@ func (o Opener) decryptFile(file []byte) (documents []manifest.Fields, intact bo
 	return documents, err == nil && recorded == mac, nil
 }
 
-func (o Opener) dataKey(keys sops.KeyGroup) ([]byte, error) {
+// dataKey returns the key that a file's values are encrypted with. The file has a copy of that key for each recipient,
+// and dataKey decrypts the first copy for which the Decrypter has an identity.
+func (d Opener) dataKey(keys sops.KeyGroup) ([]byte, error) {
 	var recipients []string
 	for _, key := range keys {
-		if key, ok := key.(*sopsage.MasterKey); ok {
-			if plain, err := age.Decrypt(armor.NewReader(strings.NewReader(key.EncryptedKey)), o.identities...); err == nil {
-				return io.ReadAll(plain)
-			}
-			recipients = append(recipients, phrase.Line(key.Recipient))
+		ageKey, ok := key.(*sopsage.MasterKey)
+		if !ok {
+			continue
 		}
+		plain, err := age.Decrypt(armor.NewReader(strings.NewReader(ageKey.EncryptedKey)), d.identities...)
+		if err == nil {
+			return io.ReadAll(plain)
+		}
+		recipients = append(recipients, phrase.Line(ageKey.Recipient))
 	}
 	if len(recipients) == 0 {
 		return nil, errors.New("it is not encrypted with age: decrypt it with sops")
@@ -120,6 +132,7 @@ func (o Opener) dataKey(keys sops.KeyGroup) ([]byte, error) {
 	return nil, fmt.Errorf("it is encrypted for %s: pass that key in --age-key-file", phrase.List(recipients, ", "))
 }
 
+// withoutComments converts sops' representation to plain maps and lists, and drops the YAML comments that sops keeps as items.
 func withoutComments(value manifest.Value) manifest.Value {
 	switch value := value.(type) {
 	case sops.TreeBranch:

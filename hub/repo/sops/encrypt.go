@@ -1,7 +1,9 @@
-// Package sops encrypts sensitive objects with SOPS and age, in a form that sops decrypt and Flux open.
+// Package sops encrypts sensitive objects with SOPS and age, in a form that "sops decrypt" and Flux can decrypt.
+// The hub uses an Encrypter, which it gets from the Keyring. The command line uses a Decrypter.
 //
-// Equal input encrypts differently each time, and the hub may hold public keys only. So each file carries
-// a digest of what is in it, keyed so that a reader cannot test guesses against it.
+// The hub cannot tell from the ciphertext whether a file is up to date: the same input encrypts differently each time,
+// and the hub may hold public keys only. Each file therefore carries a digest of its plaintext. The digest is an HMAC,
+// so someone who can read the repository cannot use it to test guesses of a secret value.
 package sops
 
 import (
@@ -23,18 +25,22 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// formatVersion is the release of sops whose format is written.
+// formatVersion is the release of sops that the files name as their format.
 const formatVersion = "3.13.3"
 
-// Sealer encrypts for one target. Equal Sealers write interchangeable files.
+// Sealer encrypts the objects of one GitTarget. Encrypters can be compared with ==, and equal ones write interchangeable
+// files. The zero Encrypter has no recipients, and encrypts nothing.
 type Sealer struct {
-	// recipients are sorted, and joined by commas.
+	// recipients holds the age public keys, sorted and joined by commas. A slice would make the struct incomparable.
 	recipients string
 	digestKey  [sha256.Size]byte
 }
 
-// ParseRecipients accepts X25519 keys only: any other sort is a plugin, which sops would run.
-// Its error starts with the index in brackets, and does not quote the text, which may be a private key.
+// ParseRecipients validates age public keys, and returns them in their canonical form. It accepts only X25519 keys,
+// because sops would run a plugin program for a plugin recipient.
+//
+// An error starts with the index of the bad key in brackets, so that the caller can put a field's name before it.
+// It does not quote the key, which may be a private key that was pasted by mistake.
 func ParseRecipients(texts []string) (recipients []string, _ error) {
 	for i, text := range texts {
 		recipient, err := age.ParseX25519Recipient(strings.TrimSpace(text))
@@ -46,23 +52,25 @@ func ParseRecipients(texts []string) (recipients []string, _ error) {
 	return recipients, nil
 }
 
-// New returns a Sealer for X25519 recipients. Digests are bound to scope, so that one tenant cannot learn
-// another's values by having its own guesses digested, and to the recipients, so that changing them rewrites every file.
+// New returns an Encrypter for X25519 recipients. Its digests are keyed with hubKey, and also depend on:
+//
+//   - scope, so that a tenant cannot learn another tenant's values by having the hub digest guesses of them;
+//   - the recipients, so that changing them makes the hub encrypt every file again.
 func New(recipients []string, hubKey []byte, scope string) Sealer {
-	s := Sealer{recipients: strings.Join(slices.Compact(slices.Sorted(slices.Values(recipients))), ",")}
-	copy(s.digestKey[:], hmacSHA256(hubKey, []byte(scope+"\n"+s.recipients)))
-	return s
+	e := Sealer{recipients: strings.Join(slices.Compact(slices.Sorted(slices.Values(recipients))), ",")}
+	copy(e.digestKey[:], hmacSHA256(hubKey, []byte(scope+"\n"+e.recipients)))
+	return e
 }
 
-// Usable is false for the zero Sealer.
-func (s Sealer) Usable() bool { return s.recipients != "" }
+// Usable reports whether the Encrypter has recipients to encrypt for.
+func (e Sealer) Usable() bool { return e.recipients != "" }
 
 // Recipients returns the public keys, joined by commas.
-func (s Sealer) Recipients() string { return s.recipients }
+func (e Sealer) Recipients() string { return e.recipients }
 
-// Digest identifies a manifest.
-func (s Sealer) Digest(plain []byte) string {
-	return "v1-" + hex.EncodeToString(hmacSHA256(s.digestKey[:], plain))
+// Digest returns the keyed digest of a plaintext manifest. If a file carries that digest, the file is up to date.
+func (e Sealer) Digest(plain []byte) string {
+	return "v1-" + hex.EncodeToString(hmacSHA256(e.digestKey[:], plain))
 }
 
 func hmacSHA256(key, data []byte) []byte {
@@ -71,9 +79,10 @@ func hmacSHA256(key, data []byte) []byte {
 	return mac.Sum(nil)
 }
 
-// Seal returns the encrypted file for a manifest, which carries a digest. No error quotes a value.
-func (s Sealer) Seal(plain []byte, digest string) ([]byte, error) {
-	if !s.Usable() {
+// Seal returns the SOPS file for a plaintext manifest, with digest in an annotation. No error quotes a value of the
+// manifest, which is why the errors of the parser and of sops are not passed on.
+func (e Sealer) Seal(plain []byte, digest string) ([]byte, error) {
+	if !e.Usable() {
 		return nil, errors.New("there is no key to encrypt for")
 	}
 	object, err := manifest.Parse(plain)
@@ -99,22 +108,24 @@ func (s Sealer) Seal(plain []byte, digest string) ([]byte, error) {
 		return nil, errors.New("sops cannot encrypt the object")
 	}
 
+	// The file holds the data key once for each recipient, encrypted for that recipient.
 	var stanzas manifest.List
-	for recipient := range strings.SplitSeq(s.recipients, ",") {
+	for recipient := range strings.SplitSeq(e.recipients, ",") {
 		key := sopsage.MasterKey{Recipient: recipient}
 		if err := key.Encrypt(dataKey); err != nil {
 			return nil, fmt.Errorf("encrypt for %s: %w", recipient, err)
 		}
 		stanzas = append(stanzas, manifest.Fields{"recipient": recipient, "enc": key.EncryptedKey})
 	}
-	sealed := fromBranch(tree.Branches[0])
-	sealed[sopsKey] = manifest.Fields{
+	encrypted := fromBranch(tree.Branches[0])
+	encrypted[sopsKey] = manifest.Fields{
 		"age": stanzas, "lastmodified": modified, "mac": mac, "encrypted_regex": pattern, "version": formatVersion,
 	}
-	return manifest.Marshal(sealed)
+	return manifest.Marshal(encrypted)
 }
 
-// toBranch keeps the order that the file will have, because the MAC covers the values in order.
+// toBranch converts a map to sops' ordered representation. The keys get the order that they will have in the file,
+// because the MAC covers the values in that order.
 func toBranch(fields manifest.Fields, at manifest.Position) sops.TreeBranch {
 	branch := make(sops.TreeBranch, 0, len(fields))
 	for _, key := range at.Keys(fields) {
@@ -123,6 +134,7 @@ func toBranch(fields manifest.Fields, at manifest.Position) sops.TreeBranch {
 	return branch
 }
 
+// toTree converts a value to the types that sops handles. It changes lists in place.
 func toTree(value manifest.Value, at manifest.Position) manifest.Value {
 	switch value := value.(type) {
 	case manifest.Fields:
@@ -137,6 +149,7 @@ func toTree(value manifest.Value, at manifest.Position) manifest.Value {
 	return value
 }
 
+// fromBranch is the inverse of toBranch.
 func fromBranch(branch sops.TreeBranch) manifest.Fields {
 	fields := make(manifest.Fields, len(branch))
 	for _, item := range branch {
@@ -145,6 +158,7 @@ func fromBranch(branch sops.TreeBranch) manifest.Fields {
 	return fields
 }
 
+// fromTree is the inverse of toTree.
 func fromTree(value manifest.Value) manifest.Value {
 	switch value := value.(type) {
 	case sops.TreeBranch:

@@ -16,20 +16,21 @@ func TestADigestDependsOnTheKeyTheTenantAndTheRecipients(t *testing.T) {
 	first := digest("age1a", "key", "shop/east")
 	// Stored files carry this digest, so a change to it rewrites every Secret of every user.
 	require.Equal(t, "v1-1512e54fca26467e370bcc031145c6292b542cf52cd6b1db33c508381c5f53e0", first)
-	for _, other := range []string{digest("age1b", "key", "shop/east"), digest("age1a", "other", "shop/east"), digest("age1a", "key", "mall/east")} {
-		require.NotEqual(t, first, other)
-	}
+	require.NotEqual(t, first, digest("age1b", "key", "shop/east"))
+	require.NotEqual(t, first, digest("age1a", "other", "shop/east"))
+	require.NotEqual(t, first, digest("age1a", "key", "mall/east"))
 }
 
-func TestSealRefusesWhatItCannotHide(t *testing.T) {
+func TestEncryptRefusesWhatItCannotHide(t *testing.T) {
 	identity, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
-	sealer := New([]string{identity.Recipient().String()}, []byte("key"), "")
+	encrypter := New([]string{identity.Recipient().String()}, []byte("key"), "")
 	for _, copied := range []string{"hunter2", "aHVudGVyMg=="} {
-		_, err := sealer.Seal([]byte("apiVersion: v1\nkind: Secret\nmetadata: {annotations: {name: was "+copied+"}}\ndata: {a: aHVudGVyMg==}"), "")
+		secret := "apiVersion: v1\nkind: Secret\nmetadata: {annotations: {name: was " + copied + "}}\ndata: {a: aHVudGVyMg==}"
+		_, err := encrypter.Seal([]byte(secret), "")
 		require.ErrorContains(t, err, "annotation name repeats a value")
 	}
-	_, err = sealer.Seal([]byte("apiVersion: a/v1\nkind: Token\nmetadata: {}\nname: hunter2"), "")
+	_, err = encrypter.Seal([]byte("apiVersion: a/v1\nkind: Token\nmetadata: {}\nname: hunter2"), "")
 	require.ErrorContains(t, err, "top-level field named name")
 	_, err = Sealer{}.Seal([]byte(plain), "")
 	require.ErrorContains(t, err, "no key")

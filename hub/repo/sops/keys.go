@@ -11,25 +11,29 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
+// sopsKey is the top-level key under which a file holds its SOPS metadata.
 const sopsKey = "sops"
 
-// readableKeys are the keys on the way to what must stay readable. sops picks what to encrypt by key, at any depth,
-// so nothing else of such a name can be encrypted.
+// readableKeys lead to the fields that must stay in the clear: the object's identity and the digest annotation.
+// sops chooses what to encrypt by a key's name, at any depth, so no other field with one of these names can be chosen either.
 var readableKeys = []string{"apiVersion", "kind", "metadata", "name", "namespace", "annotations"}
 
-// encryptedRegex returns the encrypted_regex for an object: its content, and its annotations, since tools keep
-// copies and plain hashes of the content there.
+// encryptedRegex returns the encrypted_regex that tells sops which keys of an object to encrypt. It covers the object's
+// content, and also its annotations, because tools keep copies and unkeyed hashes of the content in annotations.
+// It fails if a secret value would stay in the clear.
 func encryptedRegex(object manifest.Fields) (string, error) {
 	keys := []string{"data", "stringData"}
-	if object["apiVersion"] != "v1" || object["kind"] != "Secret" {
+	isSecret := object["apiVersion"] == "v1" && object["kind"] == "Secret"
+	if !isSecret {
+		// In any other kind, every top-level field counts as content.
 		for key := range object {
-			switch {
-			case key == "apiVersion" || key == "kind" || key == "metadata":
-			case key == sopsKey || slices.Contains(readableKeys, key):
-				return "", fmt.Errorf("SOPS cannot encrypt a top-level field named %s: leave it out with spec.ignoreFields", key)
-			default:
-				keys = append(keys, key)
+			if key == "apiVersion" || key == "kind" || key == "metadata" {
+				continue
 			}
+			if key == sopsKey || slices.Contains(readableKeys, key) {
+				return "", fmt.Errorf("SOPS cannot encrypt a top-level field named %s: leave it out with spec.ignoreFields", key)
+			}
+			keys = append(keys, key)
 		}
 	}
 	annotations := manifest.Get[manifest.Fields](object, "metadata", "annotations")
@@ -39,7 +43,7 @@ func encryptedRegex(object manifest.Fields) (string, error) {
 		case !slices.Contains(readableKeys, key):
 			keys = append(keys, key)
 		case repeatsContent(text, object):
-			return "", fmt.Errorf("the annotation %s repeats a value, and SOPS cannot encrypt one of that name: rename it", key)
+			return "", fmt.Errorf("the annotation %s repeats a value, and SOPS cannot encrypt an annotation with that name: rename it", key)
 		}
 	}
 	for i, key := range keys {
@@ -49,6 +53,7 @@ func encryptedRegex(object manifest.Fields) (string, error) {
 	return "^(" + strings.Join(slices.Compact(keys), "|") + ")$", nil
 }
 
+// repeatsContent reports whether text contains any string from the content of an object.
 func repeatsContent(text string, object manifest.Fields) bool {
 	for key, value := range object {
 		if !slices.Contains(readableKeys, key) && repeats(text, value) {
@@ -58,6 +63,7 @@ func repeatsContent(text string, object manifest.Fields) bool {
 	return false
 }
 
+// repeats reports whether text contains any string in value, either as it is or decoded from base64.
 func repeats(text string, value manifest.Value) bool {
 	switch value := value.(type) {
 	case manifest.Fields:
@@ -66,7 +72,8 @@ func repeats(text string, value manifest.Value) bool {
 		return slices.ContainsFunc(value, func(item manifest.Value) bool { return repeats(text, item) })
 	case string:
 		decoded, err := base64.StdEncoding.DecodeString(value)
-		return value != "" && (strings.Contains(text, value) || err == nil && strings.Contains(text, string(decoded)))
+		repeatsDecoded := err == nil && strings.Contains(text, string(decoded))
+		return value != "" && (strings.Contains(text, value) || repeatsDecoded)
 	default:
 		return false
 	}
