@@ -34,6 +34,7 @@ type mirroredObject struct {
 	hidden bool
 }
 
+// find looks an object up in the mirror's folders, in their order.
 func (m Mirror) find(id manifest.Identity) mirroredObject {
 	unknown := false
 	for _, contents := range m.Folders {

@@ -40,6 +40,7 @@ func mirrorWith(t *testing.T, content string) Mirror {
 
 func TestCompare(t *testing.T) {
 	configMap := objectYAML("ConfigMap", "a: b")
+	secret := objectYAML("Secret", "a: YQ==")
 	for _, c := range []struct {
 		name, left, right string
 		counts            Tally
@@ -51,9 +52,9 @@ func TestCompare(t *testing.T) {
 		{"only on the left", configMap, "", Tally{OnlyLeft: 1}, []State{OnlyLeft}},
 		{"only on the right", "", configMap, Tally{OnlyRight: 1}, []State{OnlyRight}},
 		{"an unreadable file is not an absent object", configMap, brokenYAML, Tally{}, nil},
-		{"equal Secrets are not revealed as equal", objectYAML("Secret", "a: YQ=="), objectYAML("Secret", "a: YQ=="), Tally{Hidden: 1}, nil},
-		{"a Secret's other value is not revealed", objectYAML("Secret", "a: YQ=="), objectYAML("Secret", "a: Yg=="), Tally{Hidden: 1}, nil},
-		{"a Secret's other key is", objectYAML("Secret", "a: YQ=="), objectYAML("Secret", "b: YQ=="), Tally{Differs: 1}, []State{Differs}},
+		{"equal Secrets are not revealed as equal", secret, secret, Tally{Hidden: 1}, nil},
+		{"a Secret's other value is not revealed", secret, objectYAML("Secret", "a: Yg=="), Tally{Hidden: 1}, nil},
+		{"a Secret's other key is a difference", secret, objectYAML("Secret", "b: YQ=="), Tally{Differs: 1}, []State{Differs}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			differences, counts, err := Compare(t.Context(), mirrorWith(t, c.left), mirrorWith(t, c.right), Filter{})

@@ -46,6 +46,7 @@ func (a Access) httpTransport() transport.Transport {
 	return githttp.NewClient(&http.Client{Transport: checkedTransport{next: client.Transport}})
 }
 
+// httpAuth returns the bearer token or the password in go-git's form, or nil for anonymous requests.
 func (a Access) httpAuth() transport.AuthMethod {
 	c := a.Credentials
 	switch {
@@ -59,6 +60,7 @@ func (a Access) httpAuth() transport.AuthMethod {
 	}
 }
 
+// dial opens a connection to a host, for HTTP or SSH, that times out when it stalls.
 func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: listTimeout}).DialContext(ctx, network, address)
 	if err != nil {

@@ -64,6 +64,7 @@ func (s *sshSession) AdvertisedReferencesContext(ctx context.Context) (_ *packp.
 	return refs, nil
 }
 
+// config returns an SSH configuration that offers only the GitProvider's key, and trusts only its known_hosts.
 func (s *sshSession) config(address string) (*ssh.ClientConfig, error) {
 	credentials := s.access.Credentials
 	// Ask only for the key types that known_hosts has for this host. Otherwise a genuine host may present a key of

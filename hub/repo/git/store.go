@@ -81,6 +81,7 @@ func (s *objectStore) close() {
 	}
 }
 
+// put adds an object, unless the store already has it. It cannot fail, because memory takes what the disk does not.
 func (s *objectStore) put(o rawObject) {
 	if s.has(o.id) {
 		return

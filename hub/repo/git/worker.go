@@ -94,6 +94,7 @@ func (p *Pool) startWorker(ctx context.Context, branch string, budget *pushBudge
 	return w
 }
 
+// run makes push attempts as the groups become due, until ctx ends or a drain is complete.
 func (w *worker) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		group, pause, draining := w.nextGroup()
@@ -164,4 +165,5 @@ func (w *worker) drain() <-chan struct{} {
 	return w.done
 }
 
+// nextPoll returns the time of a group's next poll, with jitter so that the branches of a fleet do not poll together.
 func nextPoll() time.Time { return time.Now().Add(wait.Jitter(pollInterval, 0.1)) }

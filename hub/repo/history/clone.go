@@ -22,7 +22,8 @@ func OfClone(dir string, sensitive policy.SensitiveTypes) (Branch, error) {
 	if err != nil {
 		return Branch{}, err
 	}
-	b := Branch{Name: at.Top, Reader: NewReader(sensitive), Folders: map[string]Folder{}, Page: func(git.ID) string { return "" }}
+	noURL := func(git.ID) string { return "" }
+	b := Branch{Name: at.Top, Reader: NewReader(sensitive), Folders: map[string]Folder{}, Page: noURL}
 	b.Log, err = at.Log("HEAD")
 	if err != nil {
 		return b, err

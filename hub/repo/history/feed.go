@@ -61,6 +61,7 @@ type feedPosition struct {
 	Path string `json:"p,omitempty"`
 }
 
+// encode returns the continue token for a position.
 func (p feedPosition) encode() string {
 	text, _ := json.Marshal(p)
 	return base64.RawURLEncoding.EncodeToString(text)

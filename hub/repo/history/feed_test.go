@@ -58,7 +58,8 @@ func (c checkout) branch(name string, folders ...string) Branch {
 	require.NoError(c.t, err)
 	log, err := location.Log("HEAD")
 	require.NoError(c.t, err)
-	b := Branch{Name: name, Log: log, Reader: NewReader(nil), Folders: map[string]Folder{}, Page: func(git.ID) string { return "" }}
+	b := Branch{Name: name, Log: log, Reader: NewReader(nil), Folders: map[string]Folder{}}
+	b.Page = func(git.ID) string { return "" }
 	for _, path := range folders {
 		b.Folders[path] = Folder{Cluster: path, Path: path}
 	}
