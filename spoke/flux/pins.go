@@ -22,8 +22,8 @@ const HandManager = "tideway-rollout"
 
 var sources = sourcev1.GroupVersion.WithResource("gitrepositories")
 
-// Move is a write to one version of a source. Without a Commit, it gives back all that the Wavefronts have there.
-type Move struct {
+// PinWrite is a write to one version of a source. Without a Commit, it gives back all that the Wavefronts have there.
+type PinWrite struct {
 	Source, ResourceVersion     string
 	Wavefront, Commit, Previous string
 	// PinnedAt is zero for the time of the write.
@@ -45,16 +45,16 @@ func (p Pins) Get(ctx context.Context, source string) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return SourceOf(object), nil
+	return parseSource(object), nil
 }
 
 // Write forces nothing, so it never replaces someone else's pin.
-func (p Pins) Write(ctx context.Context, m Move) error {
+func (p Pins) Write(ctx context.Context, m PinWrite) error {
 	_, err := p.write(ctx, m)
 	return err
 }
 
-func (p Pins) write(ctx context.Context, m Move) (*unstructured.Unstructured, error) {
+func (p Pins) write(ctx context.Context, m PinWrite) (*unstructured.Unstructured, error) {
 	object := intent(m)
 	if m.PinnedAt.IsZero() {
 		m.PinnedAt = time.Now()
@@ -70,7 +70,7 @@ func (p Pins) write(ctx context.Context, m Move) (*unstructured.Unstructured, er
 	return client.Apply(ctx, name, object, metav1.ApplyOptions{FieldManager: v1alpha1.PinManager})
 }
 
-func intent(m Move) *unstructured.Unstructured {
+func intent(m PinWrite) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{Object: manifest.Fields{}}
 	if m.Commit != "" {
 		object.Object["spec"] = manifest.Fields{"ref": manifest.Fields{"commit": m.Commit}}
@@ -86,13 +86,13 @@ func intent(m Move) *unstructured.Unstructured {
 // Hold pins a source by hand.
 func (p Pins) Hold(ctx context.Context, s *Source, commit string) error {
 	client, name := p.at(s.Name)
-	_, err := client.Apply(ctx, name, intent(Move{Source: s.Name, ResourceVersion: s.ResourceVersion, Commit: commit}), metav1.ApplyOptions{FieldManager: HandManager, Force: true})
+	_, err := client.Apply(ctx, name, intent(PinWrite{Source: s.Name, ResourceVersion: s.ResourceVersion, Commit: commit}), metav1.ApplyOptions{FieldManager: HandManager, Force: true})
 	return err
 }
 
 // Release makes someone's pin that of a Wavefront. Were it removed instead, the source would jump to its tip.
 func (p Pins) Release(ctx context.Context, s *Source, wavefront string) error {
-	shared, err := p.write(ctx, Move{Source: s.Name, ResourceVersion: s.ResourceVersion, Wavefront: wavefront, Commit: s.Pin})
+	shared, err := p.write(ctx, PinWrite{Source: s.Name, ResourceVersion: s.ResourceVersion, Wavefront: wavefront, Commit: s.Pin})
 	if err != nil {
 		return err
 	}

@@ -59,9 +59,9 @@ type Source struct {
 	Wavefront, Previous string
 	PinnedAt            time.Time
 
-	// Writing is true from the start of a Move until its result has been seen. Refusal says why the last has failed.
-	Writing bool
-	Refusal string
+	// WritePending is true from the start of a Move until its result has been seen. Refusal says why the last has failed.
+	WritePending bool
+	WriteError   string
 }
 
 var userInURL = regexp.MustCompile(`://[^/\s]*@`)
@@ -74,7 +74,7 @@ func causeOf(ready metav1.Condition) string {
 // commitOf takes a revision, as main@sha1:….
 func commitOf(revision string) string { return revision[strings.LastIndexAny(revision, ":/")+1:] }
 
-func nodeOf(object *unstructured.Unstructured) *Node {
+func parseNode(object *unstructured.Unstructured) *Node {
 	var k kustomizev1.Kustomization
 	n := &Node{Name: object.GetNamespace() + "/" + object.GetName(), Created: object.GetCreationTimestamp().Time, Labels: object.GetLabels()}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &k); err != nil {
@@ -99,8 +99,8 @@ func nodeOf(object *unstructured.Unstructured) *Node {
 	return n
 }
 
-// SourceOf reads a GitRepository, which has to have its managedFields.
-func SourceOf(object *unstructured.Unstructured) *Source {
+// parseSource reads a GitRepository, which has to have its managedFields.
+func parseSource(object *unstructured.Unstructured) *Source {
 	var g sourcev1.GitRepository
 	s := &Source{
 		Name: object.GetNamespace() + "/" + object.GetName(), ResourceVersion: object.GetResourceVersion(),

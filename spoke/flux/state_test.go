@@ -21,17 +21,17 @@ func TestASourceFollowsTheRefThatFluxWould(t *testing.T) {
 		"": "refs/heads/master", "branch: a, commit: b": "refs/heads/a", "branch: a, tag: b": "refs/tags/b", "tag: b, semver: 1.x": "",
 		`semver: 1.x, name: "refs/tags/c^{}"`: "refs/tags/c",
 	} {
-		require.Equal(t, want, SourceOf(parse(t, "spec: {ref: {"+ref+"}}")).Ref, ref)
+		require.Equal(t, want, parseSource(parse(t, "spec: {ref: {"+ref+"}}")).Ref, ref)
 	}
 }
 
 func TestAFailureShowsNoPasswordOfAURL(t *testing.T) {
-	s := SourceOf(parse(t, `status: {conditions: [{type: Ready, status: "False", message: "unable to clone 'https://bob:p@ss@h/a': no"}]}`))
+	s := parseSource(parse(t, `status: {conditions: [{type: Ready, status: "False", message: "unable to clone 'https://bob:p@ss@h/a': no"}]}`))
 	require.Equal(t, "unable to clone 'https://h/a': no", s.Failure)
 }
 
 func TestANodeWithoutAnArtifactFailsAndOneThatWaitsForAnotherDoesNot(t *testing.T) {
 	for reason, want := range map[string]string{"ArtifactFailed": "Source artifact not found", "DependencyNotReady": ""} {
-		require.Equal(t, want, nodeOf(parse(t, `status: {conditions: [{type: Ready, status: "False", reason: `+reason+`, message: Source artifact not found}]}`)).Failure)
+		require.Equal(t, want, parseNode(parse(t, `status: {conditions: [{type: Ready, status: "False", reason: `+reason+`, message: Source artifact not found}]}`)).Failure)
 	}
 }

@@ -76,11 +76,11 @@ func NewWatch(ctx context.Context, host string, transport http.RoundTripper, cha
 	if err != nil {
 		return nil, err
 	}
-	w.nodes, err = w.follow(config, kustomizev1.GroupVersion.WithResource("kustomizations"), func(e *entry, o *unstructured.Unstructured) { e.node = nodeOf(o) })
+	w.nodes, err = w.follow(config, kustomizev1.GroupVersion.WithResource("kustomizations"), func(e *entry, o *unstructured.Unstructured) { e.node = parseNode(o) })
 	if err != nil {
 		return nil, err
 	}
-	w.sources, err = w.follow(config, sources, func(e *entry, o *unstructured.Unstructured) { e.source = SourceOf(o) })
+	w.sources, err = w.follow(config, sources, func(e *entry, o *unstructured.Unstructured) { e.source = parseSource(o) })
 	return w, err
 }
 
@@ -155,7 +155,7 @@ func (w *Watch) Snapshot() (s Snapshot, _ error) {
 		source := e.source
 		if a, tried := w.attempts[source.Name]; tried && a.resourceVersion == source.ResourceVersion {
 			open[source.Name], source = a, new(*source)
-			source.Writing, source.Refusal = a.refusal == "", a.refusal
+			source.WritePending, source.WriteError = a.refusal == "", a.refusal
 		}
 		s.Sources = append(s.Sources, source)
 	}
@@ -168,10 +168,10 @@ func (w *Watch) Snapshot() (s Snapshot, _ error) {
 
 // Submit starts to write the moves, and calls done for each that succeeds. While others are being written it drops them:
 // the end of those is a change, after which they are decided anew.
-func (w *Watch) Submit(moves []Move, done func(Move)) {
+func (w *Watch) Submit(moves []PinWrite, done func(PinWrite)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	moves = slices.DeleteFunc(slices.Clone(moves), func(m Move) bool {
+	moves = slices.DeleteFunc(slices.Clone(moves), func(m PinWrite) bool {
 		a := w.attempts[m.Source]
 		return a.resourceVersion == m.ResourceVersion && (a.refusal == "" || time.Since(a.at) < RetryPause)
 	})
@@ -189,7 +189,7 @@ func (w *Watch) Submit(moves []Move, done func(Move)) {
 	go w.write(moves, done)
 }
 
-func (w *Watch) write(moves []Move, done func(Move)) {
+func (w *Watch) write(moves []PinWrite, done func(PinWrite)) {
 	ctx, cancel := context.WithTimeout(w.lifetime, writeTimeout)
 	defer cancel()
 	results := map[string]attempt{}

@@ -29,7 +29,7 @@ type collector struct {
 
 type summary struct {
 	counts v1alpha1.WavefrontCounts
-	delays map[string]wavefront.Delay
+	delays map[string]wavefront.WaveLag
 }
 
 func newCollector() *collector {
@@ -45,9 +45,9 @@ func (c *collector) listed(name, host string, failed bool) {
 }
 
 func (c *collector) record(name string, d wavefront.Decision) {
-	s := summary{counts: d.Status.Counts, delays: map[string]wavefront.Delay{}}
+	s := summary{counts: d.Status.Counts, delays: map[string]wavefront.WaveLag{}}
 	for _, wave := range d.Status.Waves {
-		s.delays[wave.Name] = d.Delays[wave.Name]
+		s.delays[wave.Name] = d.Lags[wave.Name]
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -194,15 +194,15 @@ func (r *reconciler) Reconcile(ctx context.Context, w *v1alpha1.Wavefront) error
 		return status.AwaitNews(w, "reading the clusters and the repositories")
 	}
 	run.patience = patience
-	if deleting && decision.Owned == 0 && decision.Status.Counts.Unreachable == 0 {
+	if deleting && decision.OwnedSources == 0 && decision.Status.Counts.Unreachable == 0 {
 		return rollout.LetGo(ctx, r.Client, w)
 	}
 	r.submit(w.DeepCopy(), decision.Moves)
-	if len(decision.Moves) > 0 && (decision.Wake.IsZero() || time.Until(decision.Wake) > flux.RetryPause) {
-		decision.Wake = in.Now.Add(flux.RetryPause)
+	if len(decision.Moves) > 0 && (decision.RecheckAt.IsZero() || time.Until(decision.RecheckAt) > flux.RetryPause) {
+		decision.RecheckAt = in.Now.Add(flux.RetryPause)
 	}
-	r.alarms.Set(&r.passes, name, decision.Wake)
-	if !decision.Wake.IsZero() && time.Until(decision.Wake) <= 0 {
+	r.alarms.Set(&r.passes, name, decision.RecheckAt)
+	if !decision.RecheckAt.IsZero() && time.Until(decision.RecheckAt) <= 0 {
 		r.changed()
 	}
 	r.metrics.record(w.Name, decision)
@@ -234,7 +234,7 @@ func (r *reconciler) observe(ctx context.Context, w *v1alpha1.Wavefront) (in wav
 		c := wavefront.Cluster{Name: provider.Name, Labels: provider.Labels}
 		cluster, _, err := r.Reach(provider)
 		if other := shard.Of(provider); other != r.Shard {
-			c.Foreign, c.Unreachable = true, fmt.Sprintf("it is in the shard %s, and this Wavefront in %s", other, r.Shard)
+			c.OtherShard, c.Unreachable = true, fmt.Sprintf("it is in the shard %s, and this Wavefront in %s", other, r.Shard)
 		} else if p := problem.From(err, ""); p != nil {
 			c.Unreachable, connecting = p.Message, connecting || p.Reason == meta.ProgressingReason
 		} else {
@@ -260,13 +260,13 @@ func (r *reconciler) observe(ctx context.Context, w *v1alpha1.Wavefront) (in wav
 	return in, connecting, nil
 }
 
-func (r *reconciler) submit(w *v1alpha1.Wavefront, moves map[string][]flux.Move) {
+func (r *reconciler) submit(w *v1alpha1.Wavefront, moves map[string][]flux.PinWrite) {
 	for cluster, moves := range moves {
 		watch, err := r.watches.get(cluster)
 		if err != nil {
 			continue
 		}
-		watch.Submit(moves, func(m flux.Move) {
+		watch.Submit(moves, func(m flux.PinWrite) {
 			reason, note := v1alpha1.PinnedReason, "is pinned at "+m.Commit
 			if m.Commit == "" {
 				reason, note = v1alpha1.UnpinnedReason, "is given back"

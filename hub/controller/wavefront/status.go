@@ -17,8 +17,8 @@ func setStatus(w *v1alpha1.Wavefront, d wavefront.Decision) {
 	d.Status.CommonStatus = w.Status.CommonStatus
 	w.Status = d.Status
 	s := &w.Status
-	if d.Invalid != nil {
-		status.False(w, v1alpha1.GraphValidCondition, d.Invalid)
+	if d.GraphProblem != nil {
+		status.False(w, v1alpha1.GraphValidCondition, d.GraphProblem)
 	} else {
 		status.True(w, v1alpha1.GraphValidCondition, "no graph has a cycle, or a source that another Wavefront claims")
 	}
@@ -38,7 +38,7 @@ func setStatus(w *v1alpha1.Wavefront, d wavefront.Decision) {
 		first := s.Blocked[0]
 		status.Retrying(w, withWaysOut(w, problem.New(first.Reason, "%s: %s", strings.TrimPrefix(wavefront.Place(first)+": "+first.Message, ": "), first.Fix)))
 	case w.DeletionTimestamp != nil:
-		status.Progressing(w, withWaysOut(w, problem.New("", "giving back %s: wait for that", phrase.Count(d.Owned, "pin"))).Message)
+		status.Progressing(w, withWaysOut(w, problem.New("", "giving back %s: wait for that", phrase.Count(d.OwnedSources, "pin"))).Message)
 	case s.Phase == v1alpha1.PhaseAdvancing:
 		status.Progressing(w, "commits are on their way through "+phrase.Count(int(s.Counts.Clusters-s.Counts.Unassigned), "cluster"))
 	case w.Spec.Mode == v1alpha1.WavefrontModeEnforce:

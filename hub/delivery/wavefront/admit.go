@@ -12,7 +12,7 @@ import (
 )
 
 // admitWave goes through a wave's clusters by name. Those that are in motion go on, and the others start while there is room.
-func (p *pass) admitWave(w *wave) {
+func (p *decider) admitWave(w *waveState) {
 	limit, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(w.MaxConcurrent, new(intstr.FromString("10%"))), len(w.clusters), true)
 	room := limit - int(w.counts.InMotion) - w.missing
 	for _, c := range w.clusters {
@@ -28,7 +28,7 @@ func (p *pass) admitWave(w *wave) {
 }
 
 // tend decides on one source, and reports whether that advances.
-func (p *pass) tend(s *source, mayStart bool) bool {
+func (p *decider) tend(s *trackedSource, mayStart bool) bool {
 	if b := s.refusal(); b != nil {
 		p.block(s.cluster, s, nil, b)
 	}
@@ -42,7 +42,7 @@ func (p *pass) tend(s *source, mayStart bool) bool {
 		return false
 	}
 	if p.admissible(s) && mayStart {
-		p.move(s, flux.Move{Commit: s.target(), Previous: s.at()})
+		p.move(s, flux.PinWrite{Commit: s.target(), Previous: s.at()})
 		return true
 	} else if unpinned {
 		p.pinInPlace(s)
@@ -51,16 +51,16 @@ func (p *pass) tend(s *source, mayStart bool) bool {
 }
 
 // pinInPlace changes nothing that runs. It also takes over the pin of a Wavefront that is gone, or has let go.
-func (p *pass) pinInPlace(s *source) {
+func (p *decider) pinInPlace(s *trackedSource) {
 	if s.Ours {
-		p.move(s, flux.Move{Commit: s.Pin, Previous: s.Previous, PinnedAt: s.PinnedAt})
+		p.move(s, flux.PinWrite{Commit: s.Pin, Previous: s.Previous, PinnedAt: s.PinnedAt})
 	} else if commit := cmp.Or(s.Fetched, s.target()); commit != "" {
-		p.move(s, flux.Move{Commit: commit})
+		p.move(s, flux.PinWrite{Commit: commit})
 	}
 }
 
 // admissible reports whether a source may have its wave's commit, and says why not if that takes someone.
-func (p *pass) admissible(s *source) bool {
+func (p *decider) admissible(s *trackedSource) bool {
 	c := s.cluster
 	if !s.pending() {
 		if b, n := s.stall(); b != nil {
@@ -75,7 +75,7 @@ func (p *pass) admissible(s *source) bool {
 	}
 	switch b, n := s.blockage(); {
 	case b == nil:
-		return !s.withdrawn() && !slices.ContainsFunc(s.knot().ancestors, func(n *node) bool { return !n.settled() })
+		return !s.withdrawn() && !slices.ContainsFunc(s.knot().ancestors, func(n *graphNode) bool { return !n.settled() })
 	case n != nil:
 		p.block(c, s, s.pathTo(n), b)
 	case b.Reason == v1alpha1.HeldReason && (s.leaving || s.undone() || !p.isLast(c.wave)):
@@ -86,9 +86,9 @@ func (p *pass) admissible(s *source) bool {
 }
 
 // giveBack reports whether a source that is leaving may go now. Without its pin it jumps to the tip.
-func (p *pass) giveBack(s *source) bool {
+func (p *decider) giveBack(s *trackedSource) bool {
 	if !s.Ours || s.ref == nil || p.Spec.DeletionPolicy == v1alpha1.UnpinPolicyUnpinNow || s.ref.Failure == "" && s.Pin == s.ref.Tip && !p.vouches(s) {
-		p.move(s, flux.Move{})
+		p.move(s, flux.PinWrite{})
 		return true
 	}
 	if s.cluster.wave == nil {
@@ -100,16 +100,16 @@ func (p *pass) giveBack(s *source) bool {
 }
 
 // vouches reports whether later waves still need a source that is taken out: without its pin, it would no longer count for its own.
-func (p *pass) vouches(s *source) bool {
+func (p *decider) vouches(s *trackedSource) bool {
 	if p.deleting() || s.cluster.wave == nil {
 		return false
 	}
 	index := s.cluster.wave.index
-	return !slices.ContainsFunc(s.ref.sources[index], func(other *source) bool { return !other.leaving }) &&
-		slices.ContainsFunc(slices.Concat(s.ref.sources[index+1:]...), func(later *source) bool { return later.Ours && later.behind(s.ref.Tip) })
+	return !slices.ContainsFunc(s.ref.sources[index], func(other *trackedSource) bool { return !other.leaving }) &&
+		slices.ContainsFunc(slices.Concat(s.ref.sources[index+1:]...), func(later *trackedSource) bool { return later.Ours && later.behind(s.ref.Tip) })
 }
 
-func (p *pass) move(s *source, m flux.Move) {
+func (p *decider) move(s *trackedSource, m flux.PinWrite) {
 	m.Source, m.ResourceVersion, m.Wavefront = s.Name, s.ResourceVersion, p.Name
 	switch {
 	case !p.writes() && m.Commit != "":

@@ -9,14 +9,14 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 )
 
-// applyPatience is how long a node may wait without failing, as for a readyExpr that is never true, before that is reported and a fix let in.
-const applyPatience = time.Hour
+// overdueAfter is how long a node may wait without failing, as for a readyExpr that is never true, before that is reported and a fix let in.
+const overdueAfter = time.Hour
 
 // Short returns the start of a commit's hash.
 func Short(commit string) string { return fmt.Sprintf("%.7s", commit) }
 
 // failure says what is broken about a node.
-func (n *node) failure() *v1alpha1.Blockage {
+func (n *graphNode) failure() *v1alpha1.Blockage {
 	switch s := n.source; {
 	case s != nil && s.Failure != "":
 		return &v1alpha1.Blockage{Reason: v1alpha1.SourceNotReadyReason, Message: "GitRepository " + s.Name + ": " + s.Failure, Fix: "check its URL and its credentials on the cluster, or push a newer commit"}
@@ -34,7 +34,7 @@ func (n *node) failure() *v1alpha1.Blockage {
 	}
 }
 
-func (n *node) suspension() *v1alpha1.Blockage {
+func (n *graphNode) suspension() *v1alpha1.Blockage {
 	if !n.Suspended {
 		return nil
 	}
@@ -42,7 +42,7 @@ func (n *node) suspension() *v1alpha1.Blockage {
 }
 
 // obstacle says why neither a source nor what depends on it may move. It takes nil.
-func (s *source) obstacle() *v1alpha1.Blockage {
+func (s *trackedSource) obstacle() *v1alpha1.Blockage {
 	switch {
 	case s == nil:
 		return nil
@@ -60,25 +60,25 @@ func (s *source) obstacle() *v1alpha1.Blockage {
 	}
 }
 
-func (r *ref) failure() *v1alpha1.Blockage {
+func (r *trackedRef) failure() *v1alpha1.Blockage {
 	if r.Failure == "" {
 		return nil
 	}
 	return &v1alpha1.Blockage{Reason: v1alpha1.ListingFailedReason, Message: r.Failure, Fix: "check the repository, and spec.poll.credentials"}
 }
 
-func (s *source) refusal() *v1alpha1.Blockage {
-	if s.Refusal == "" {
+func (s *trackedSource) refusal() *v1alpha1.Blockage {
+	if s.WriteError == "" {
 		return nil
 	}
 	return &v1alpha1.Blockage{
-		Reason: v1alpha1.PinFailedReason, Message: "cannot write GitRepository " + s.Name + ": " + s.Refusal,
+		Reason: v1alpha1.PinFailedReason, Message: "cannot write GitRepository " + s.Name + ": " + s.WriteError,
 		Fix: "check the rights that tideway join --wavefront, or the agent's access.wavefront, gives",
 	}
 }
 
 // blockage says why a source cannot move until someone acts, and which node is the cause, if one is. The deepest cause comes first.
-func (s *source) blockage() (*v1alpha1.Blockage, *node) {
+func (s *trackedSource) blockage() (*v1alpha1.Blockage, *graphNode) {
 	if b := cmp.Or(s.cluster.invalid, s.obstacle()); b != nil {
 		return b, nil
 	}
@@ -98,7 +98,7 @@ func (s *source) blockage() (*v1alpha1.Blockage, *node) {
 }
 
 // stall says why a source that has been admitted will not come to run its commit, though nothing fails.
-func (s *source) stall() (*v1alpha1.Blockage, *node) {
+func (s *trackedSource) stall() (*v1alpha1.Blockage, *graphNode) {
 	for _, n := range s.nodes {
 		if n.Suspended && n.Applied != s.at() {
 			return n.suspension(), n
@@ -114,19 +114,19 @@ func (s *source) stall() (*v1alpha1.Blockage, *node) {
 }
 
 // stuck reports whether a source will not come to run its wave's commit by itself.
-func (s *source) stuck() bool {
+func (s *trackedSource) stuck() bool {
 	if s.isStuck == nil {
 		s.isStuck = new(s.findStuck())
 	}
 	return *s.isStuck
 }
 
-func (s *source) findStuck() bool {
+func (s *trackedSource) findStuck() bool {
 	if !s.pending() {
 		b, _ := s.stall()
 		return b != nil || s.ahead()
 	}
 	b, _ := s.blockage()
-	return b != nil || s.withdrawn() || s.Refusal != "" || s.leaving && !s.own ||
-		slices.ContainsFunc(s.knot().ancestors, func(n *node) bool { return n.source != nil && n.source.pending() && n.source.stuck() })
+	return b != nil || s.withdrawn() || s.WriteError != "" || s.leaving && !s.own ||
+		slices.ContainsFunc(s.knot().ancestors, func(n *graphNode) bool { return n.source != nil && n.source.pending() && n.source.stuck() })
 }

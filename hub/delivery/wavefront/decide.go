@@ -19,9 +19,9 @@ type Cluster struct {
 	Labels map[string]string
 	// Unreachable says why there is no Snapshot.
 	Unreachable string
-	// Foreign is true for one of another shard, which counts only if a wave selects it.
-	Foreign  bool
-	Snapshot flux.Snapshot
+	// OtherShard is true for one of another shard, which counts only if a wave selects it.
+	OtherShard bool
+	Snapshot   flux.Snapshot
 }
 
 // Listing is the last one of a repository.
@@ -49,40 +49,40 @@ type Decision struct {
 	// Status is without its common part.
 	Status v1alpha1.WavefrontStatus
 	// Moves are by cluster.
-	Moves map[string][]flux.Move
+	Moves map[string][]flux.PinWrite
 	// Repositories has the spellings of each that has to be listed.
 	Repositories map[string][]git.URL
-	// Invalid is the first fault in a graph, or nil.
-	Invalid *problem.Problem
-	// Owned counts the sources that still have something of this Wavefront's, or are about to.
-	Owned int
-	// Wake is when the next soak ends or a pin is overdue, or zero.
-	Wake time.Time
-	// Delays are by wave.
-	Delays map[string]Delay
+	// GraphProblem is the first fault in a graph, or nil.
+	GraphProblem *problem.Problem
+	// OwnedSources counts the sources that still have something of this Wavefront's, or are about to.
+	OwnedSources int
+	// RecheckAt is when the next soak ends or a pin is overdue, or zero.
+	RecheckAt time.Time
+	// Lags are by wave.
+	Lags map[string]WaveLag
 }
 
-// Delay is how far the sources of a wave are behind. A time is zero if none is.
-type Delay struct {
+// WaveLag is how far the sources of a wave are behind. A time is zero if none is.
+type WaveLag struct {
 	// Tip is when the oldest commit was first seen that one of them lacks, and Wave when the oldest was that the wave has taken and one lacks.
 	Tip, Wave time.Time
 }
 
-type pass struct {
+type decider struct {
 	Input
-	selection selection
-	rivals    []selection
-	waves     []*wave
-	clusters  []*cluster
+	selection wavefrontSelectors
+	rivals    []wavefrontSelectors
+	waves     []*waveState
+	clusters  []*clusterGraph
 	// refs are by their repository, and spellings by a source's own URL.
-	refs, spellings map[refKey]*ref
-	sorted          []*ref
+	refs, spellings map[refKey]*trackedRef
+	sorted          []*trackedRef
 
 	decision Decision
 	status   *v1alpha1.WavefrontStatus
 }
 
-func selectionOf(w *v1alpha1.Wavefront) (s selection, err error) {
+func selectionOf(w *v1alpha1.Wavefront) (s wavefrontSelectors, err error) {
 	s.Wavefront = w
 	s.nodes, err = metav1.LabelSelectorAsSelector(&w.Spec.KustomizationSelector)
 	if err != nil {
@@ -104,8 +104,8 @@ func Decide(in Input) (Decision, error) {
 	if err != nil {
 		return Decision{}, err
 	}
-	p := &pass{Input: in, selection: own, refs: map[refKey]*ref{}, spellings: map[refKey]*ref{}}
-	p.decision, p.status = Decision{Moves: map[string][]flux.Move{}, Repositories: map[string][]git.URL{}, Delays: map[string]Delay{}}, &p.decision.Status
+	p := &decider{Input: in, selection: own, refs: map[refKey]*trackedRef{}, spellings: map[refKey]*trackedRef{}}
+	p.decision, p.status = Decision{Moves: map[string][]flux.PinWrite{}, Repositories: map[string][]git.URL{}, Lags: map[string]WaveLag{}}, &p.decision.Status
 	p.survey()
 	stop := ""
 	for _, w := range p.waves {
@@ -139,21 +139,21 @@ func Decide(in Input) (Decision, error) {
 }
 
 // survey finds the graphs and the refs.
-func (p *pass) survey() {
+func (p *decider) survey() {
 	for i := range p.Wavefronts {
 		if rival, err := selectionOf(&p.Wavefronts[i]); err == nil && rival.Name != p.Name && rival.DeletionTimestamp == nil {
 			p.rivals = append(p.rivals, rival)
 		}
 	}
 	for i, w := range p.Spec.Waves {
-		p.waves = append(p.waves, &wave{Wave: w, index: i})
+		p.waves = append(p.waves, &waveState{Wave: w, index: i})
 	}
 	if !p.paced() {
-		p.waves = []*wave{{Wave: v1alpha1.Wave{Name: soleWave, MaxConcurrent: new(intstr.FromString("100%"))}}}
+		p.waves = []*waveState{{Wave: v1alpha1.Wave{Name: soleWave, MaxConcurrent: new(intstr.FromString("100%"))}}}
 	}
 	p.recall()
 	for _, given := range p.Clusters {
-		if given.Foreign && (!p.paced() || p.selection.waveOf(given) < 0) {
+		if given.OtherShard && (!p.paced() || p.selection.waveOf(given) < 0) {
 			continue
 		}
 		c := p.clusterOf(given)
@@ -174,12 +174,12 @@ func (p *pass) survey() {
 	}
 }
 
-func (p *pass) deleting() bool { return p.DeletionTimestamp != nil }
+func (p *decider) deleting() bool { return p.DeletionTimestamp != nil }
 
 // writes is true on deletion whatever the mode: pins from before the mode Shadow must not stay frozen.
-func (p *pass) writes() bool { return p.Spec.Mode == v1alpha1.WavefrontModeEnforce || p.deleting() }
+func (p *decider) writes() bool { return p.Spec.Mode == v1alpha1.WavefrontModeEnforce || p.deleting() }
 
-func (p *pass) wakeAt(t time.Time) { p.decision.Wake = earliest(p.decision.Wake, t) }
+func (p *decider) wakeAt(t time.Time) { p.decision.RecheckAt = earliest(p.decision.RecheckAt, t) }
 
 // earliest takes zero for never.
 func earliest(a, b time.Time) time.Time {

@@ -14,14 +14,14 @@ import (
 )
 
 var (
-	infra = layout{node: "infra", source: "infra", repository: "infra"}
-	app   = layout{node: "app", source: "app", repository: "app", needs: []string{"infra"}}
+	infra = nodeSpec{node: "infra", source: "infra", repository: "infra"}
+	app   = nodeSpec{node: "app", source: "app", repository: "app", needs: []string{"infra"}}
 )
 
 // twoWaves has settled at the first commits.
-func twoWaves(t *testing.T, nodes ...layout) *world {
+func twoWaves(t *testing.T, nodes ...nodeSpec) *simulation {
 	t.Helper()
-	w := newWorld(t, testWave("staging", "10s"), testWave("prod", ""))
+	w := newSimulation(t, testWave("staging", "10s"), testWave("prod", ""))
 	w.add("a", "staging", nodes...)
 	w.add("b", "prod", nodes...)
 	w.run(15)
@@ -59,7 +59,7 @@ func TestABreakInHealthResetsTheSoak(t *testing.T) {
 }
 
 func TestABlockedNodeIsFollowedToItsRootCause(t *testing.T) {
-	w := twoWaves(t, layout{node: "gate"}, layout{node: "infra", source: "infra", repository: "infra", needs: []string{"gate"}}, app)
+	w := twoWaves(t, nodeSpec{node: "gate"}, nodeSpec{node: "infra", source: "infra", repository: "infra", needs: []string{"gate"}}, app)
 	w.broken["a gate"] = true
 	w.run(1)
 	w.push("app")
@@ -72,7 +72,7 @@ func TestABlockedNodeIsFollowedToItsRootCause(t *testing.T) {
 }
 
 func TestACommitThatWasNeverSeenIsLeftOnlyForALaterOne(t *testing.T) {
-	w := newWorld(t, testWave("staging", ""), testWave("prod", ""))
+	w := newSimulation(t, testWave("staging", ""), testWave("prod", ""))
 	w.add("a", "staging", infra)
 	w.add("b", "prod", infra)
 	unseen := []string{w.tips[urlOf("infra")], w.tips[urlOf("infra")]}
@@ -96,20 +96,22 @@ func TestACommitThatWasNeverSeenIsLeftOnlyForALaterOne(t *testing.T) {
 }
 
 func TestWhatStopsACommit(t *testing.T) {
-	rival := func(w *world) { w.Wavefronts = []v1alpha1.Wavefront{{ObjectMeta: metav1.ObjectMeta{Name: "rival"}}} }
+	rival := func(w *simulation) {
+		w.Wavefronts = []v1alpha1.Wavefront{{ObjectMeta: metav1.ObjectMeta{Name: "rival"}}}
+	}
 	for reason, c := range map[string]struct {
-		change func(*world)
+		change func(*simulation)
 		// staging is true if the commit still gets there.
 		staging, invalid bool
 	}{
-		v1alpha1.DependencyCycleReason:  {change: func(w *world) { w.Clusters[0].Snapshot.Nodes[0].DependsOn = []string{"app"} }, invalid: true},
+		v1alpha1.DependencyCycleReason:  {change: func(w *simulation) { w.Clusters[0].Snapshot.Nodes[0].DependsOn = []string{"app"} }, invalid: true},
 		v1alpha1.SourceConflictReason:   {change: rival, invalid: true},
-		v1alpha1.ListingFailedReason:    {change: func(w *world) { w.down[urlOf("infra")] = true }},
-		v1alpha1.HeldReason:             {change: func(w *world) { s := w.Clusters[0].Snapshot.Sources[0]; s.Suspended, s.Holder = true, "flux" }},
-		v1alpha1.ClusterNotReadyReason:  {change: func(w *world) { w.down["a"] = true }},
-		v1alpha1.EmptyWaveReason:        {change: func(w *world) { w.Clusters[0].Labels = nil }},
-		v1alpha1.NotInFirstWaveReason:   {change: func(w *world) { w.Clusters[0].Snapshot.Sources[1].Ref = "" }},
-		v1alpha1.ApprovalRequiredReason: {change: func(w *world) { w.Spec.Waves[1].RequireApproval = true }, staging: true},
+		v1alpha1.ListingFailedReason:    {change: func(w *simulation) { w.down[urlOf("infra")] = true }},
+		v1alpha1.HeldReason:             {change: func(w *simulation) { s := w.Clusters[0].Snapshot.Sources[0]; s.Suspended, s.Holder = true, "flux" }},
+		v1alpha1.ClusterNotReadyReason:  {change: func(w *simulation) { w.down["a"] = true }},
+		v1alpha1.EmptyWaveReason:        {change: func(w *simulation) { w.Clusters[0].Labels = nil }},
+		v1alpha1.NotInFirstWaveReason:   {change: func(w *simulation) { w.Clusters[0].Snapshot.Sources[1].Ref = "" }},
+		v1alpha1.ApprovalRequiredReason: {change: func(w *simulation) { w.Spec.Waves[1].RequireApproval = true }, staging: true},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			w := twoWaves(t, infra, app)
@@ -117,7 +119,7 @@ func TestWhatStopsACommit(t *testing.T) {
 			next := w.push("app")
 			w.run(30)
 			require.Contains(t, w.reasons(), reason)
-			require.Equal(t, []bool{c.staging, false, c.invalid}, []bool{w.pins()[1] == next, w.pins()[3] == next, w.last.Invalid != nil})
+			require.Equal(t, []bool{c.staging, false, c.invalid}, []bool{w.pins()[1] == next, w.pins()[3] == next, w.last.GraphProblem != nil})
 		})
 	}
 }
@@ -175,9 +177,9 @@ func TestACredentialServesOnlyWhatIsUnderItsPrefix(t *testing.T) {
 }
 
 // narrowProd has settled, and its four clusters of prod go one at a time.
-func narrowProd(t *testing.T) *world {
+func narrowProd(t *testing.T) *simulation {
 	t.Helper()
-	w := newWorld(t, testWave("staging", "10s"), testWave("prod", ""))
+	w := newSimulation(t, testWave("staging", "10s"), testWave("prod", ""))
 	w.Spec.Waves[1].MaxConcurrent = new(intstr.FromInt32(1))
 	w.add("a", "staging", infra)
 	for _, name := range []string{"b", "c", "d", "e"} {
@@ -188,19 +190,19 @@ func narrowProd(t *testing.T) *world {
 }
 
 func TestACommitSpreadsNoFurtherOnceItHasDoneHarm(t *testing.T) {
-	for why, harm := range map[string]func(w *world, old string){
-		"it cuts a cluster off": func(w *world, _ string) { w.down["b"] = true },
-		"it is undone": func(w *world, old string) {
+	for why, harm := range map[string]func(w *simulation, old string){
+		"it cuts a cluster off": func(w *simulation, _ string) { w.down["b"] = true },
+		"it is undone": func(w *simulation, old string) {
 			s := w.Clusters[1].Snapshot.Sources[0]
 			s.Pin, s.Holder, s.Ours = old, "someone", false
 		},
-		"it breaks in staging after all, whose fix is soaking": func(w *world, _ string) {
+		"it breaks in staging after all, whose fix is soaking": func(w *simulation, _ string) {
 			w.bad[w.pins()[0]] = true
 			w.act(always)
 			w.run(2)
 			w.push("infra")
 		},
-		"it is dropped from the branch": func(w *world, old string) { w.tips[urlOf("infra")] = old },
+		"it is dropped from the branch": func(w *simulation, old string) { w.tips[urlOf("infra")] = old },
 	} {
 		t.Run(why, func(t *testing.T) {
 			w := narrowProd(t)
@@ -244,7 +246,7 @@ func TestSourcesThatAreTakenOutTogetherReachTheTipInOrder(t *testing.T) {
 
 func TestACommitThatHasBrokenInTheFirstWaveDoesNotReachTheThird(t *testing.T) {
 	for _, breaksAfter := range []int{15, 22} {
-		w := newWorld(t, testWave("staging", "10s"), testWave("canary", "6s"), testWave("prod", ""))
+		w := newSimulation(t, testWave("staging", "10s"), testWave("canary", "6s"), testWave("prod", ""))
 		w.add("a", "staging", infra)
 		w.add("b", "canary", infra)
 		w.add("c", "prod", infra)
@@ -292,7 +294,7 @@ func TestANodeThatWaitsForEverIsReportedAndLetsItsFixIn(t *testing.T) {
 	w.act(func() bool { return false })
 	w.decide()
 	require.Empty(t, w.reasons())
-	w.Now = w.last.Wake
+	w.Now = w.last.RecheckAt
 	w.decide()
 	require.Equal(t, []string{v1alpha1.NodeOverdueReason}, w.reasons())
 	fix := w.push("infra")
@@ -303,12 +305,12 @@ func TestANodeThatWaitsForEverIsReportedAndLetsItsFixIn(t *testing.T) {
 
 func TestANewNodeOnAnOldPinIsNotOverdue(t *testing.T) {
 	w := twoWaves(t, infra)
-	w.Now = w.Now.Add(2 * applyPatience)
+	w.Now = w.Now.Add(2 * overdueAfter)
 	nodes := &w.Clusters[0].Snapshot.Nodes
 	*nodes = append(*nodes, &flux.Node{Name: "new", Source: "infra", Created: w.Now})
 	w.decide()
 	require.Empty(t, w.reasons())
-	w.Now = w.Now.Add(applyPatience)
+	w.Now = w.Now.Add(overdueAfter)
 	w.decide()
 	require.Equal(t, []string{v1alpha1.NodeOverdueReason}, w.reasons())
 }
@@ -347,7 +349,7 @@ func TestWhichClustersMove(t *testing.T) {
 	require.Equal(t, []string{next, next, next, ""}, w.pins())
 	require.EqualValues(t, 1, w.Status.Counts.Unassigned)
 
-	w.Spec.Waves, w.Clusters[3].Foreign, w.down["d"] = nil, true, true
+	w.Spec.Waves, w.Clusters[3].OtherShard, w.down["d"] = nil, true, true
 	last := w.push("infra")
 	w.run(1)
 	require.Equal(t, []string{last, last, last, ""}, w.pins(), "without waves, all of its own shard")
@@ -370,10 +372,10 @@ func TestRefsThatNothingSeenFollowsMakeRoom(t *testing.T) {
 func TestAnAncestorWhosePinIsBeingWrittenHoldsItsDependents(t *testing.T) {
 	w := twoWaves(t, infra, app)
 	next, ancestor := w.push("app"), sourceNamed(w.Clusters[0], "infra")
-	ancestor.Writing = true
+	ancestor.WritePending = true
 	w.decide()
 	require.Empty(t, w.last.Moves)
-	ancestor.Writing = false
+	ancestor.WritePending = false
 	w.run(1)
 	require.Equal(t, next, w.pins()[1])
 }
@@ -392,12 +394,12 @@ func TestAnEditedNodeStartsTheSoakAgain(t *testing.T) {
 }
 
 func TestAFirstPinThatIsOnItsWayHoldsADeletion(t *testing.T) {
-	w := newWorld(t)
+	w := newSimulation(t)
 	w.add("a", "", infra)
 	w.DeletionTimestamp = new(metav1.NewTime(w.Now))
 	w.decide()
-	require.Zero(t, w.last.Owned)
-	sourceNamed(w.Clusters[0], "infra").Writing = true
+	require.Zero(t, w.last.OwnedSources)
+	sourceNamed(w.Clusters[0], "infra").WritePending = true
 	w.decide()
-	require.Equal(t, 1, w.last.Owned)
+	require.Equal(t, 1, w.last.OwnedSources)
 }

@@ -8,22 +8,22 @@ import (
 	"tideway.dev/tideway/spoke/flux"
 )
 
-// node is a Kustomization of the graph.
-type node struct {
+// graphNode is a Kustomization of the graph.
+type graphNode struct {
 	*flux.Node
-	needs, neededBy []*node
+	needs, neededBy []*graphNode
 	// missing is a dependency that does not exist. That is the node's own failure, since its own source may bring the fix.
 	missing string
 	// source is nil for a gate.
-	source *source
+	source *trackedSource
 	// walk is the last one that has come by.
-	walk *walk
+	walk *nodeTraversal
 }
 
-// walk visits each node once.
-type walk struct{ visited []*node }
+// nodeTraversal visits each node once.
+type nodeTraversal struct{ visited []*graphNode }
 
-func (w *walk) enter(n *node) bool {
+func (w *nodeTraversal) enter(n *graphNode) bool {
 	if n.walk == w {
 		return false
 	}
@@ -32,10 +32,10 @@ func (w *walk) enter(n *node) bool {
 }
 
 // nodesOf returns those that match and all that they depend on, each after its dependencies. With a cycle they are in no order.
-func nodesOf(snapshot flux.Snapshot, matches func(*flux.Node) bool) (nodes []*node, cycle string) {
-	all, w := make(map[string]*node, len(snapshot.Nodes)), &walk{}
+func nodesOf(snapshot flux.Snapshot, matches func(*flux.Node) bool) (nodes []*graphNode, cycle string) {
+	all, w := make(map[string]*graphNode, len(snapshot.Nodes)), &nodeTraversal{}
 	for _, n := range snapshot.Nodes {
-		all[n.Name] = &node{Node: n}
+		all[n.Name] = &graphNode{Node: n}
 	}
 	for _, n := range snapshot.Nodes {
 		if matches(n) {
@@ -53,14 +53,14 @@ func nodesOf(snapshot flux.Snapshot, matches func(*flux.Node) bool) (nodes []*no
 			}
 		}
 	}
-	order, circle := graph.Sort(w.visited, func(n *node) []*node { return n.needs })
+	order, circle := graph.Sort(w.visited, func(n *graphNode) []*graphNode { return n.needs })
 	if circle == nil {
 		return order, ""
 	}
 	return w.visited, strings.Join(namesOf(circle), " -> ")
 }
 
-func namesOf(nodes []*node) (names []string) {
+func namesOf(nodes []*graphNode) (names []string) {
 	for _, n := range nodes {
 		names = append(names, n.Name)
 	}
@@ -68,8 +68,8 @@ func namesOf(nodes []*node) (names []string) {
 }
 
 // reach returns the nodes that a source leads to along some edges, where the nodes of one source count as one.
-func reach(s *source, edges func(*node) []*node) []*node {
-	w := &walk{}
+func reach(s *trackedSource, edges func(*graphNode) []*graphNode) []*graphNode {
+	w := &nodeTraversal{}
 	for _, n := range s.nodes {
 		w.enter(n)
 	}
@@ -85,33 +85,33 @@ func reach(s *source, edges func(*node) []*node) []*node {
 	return w.visited
 }
 
-// knot is sources that each lead to the other, with the gates between them. Mostly it is one source. Within it nothing
+// sourceGroup is sources that each lead to the other, with the gates between them. Mostly it is one source. Within it nothing
 // waits, so neither a monorepo nor sources whose nodes interleave can deadlock, and no failure blocks its own fix.
-type knot struct {
-	sources []*source
+type sourceGroup struct {
+	sources []*trackedSource
 	// ancestors are all other nodes that these depend on, each after its own dependencies.
-	ancestors []*node
-	members   []*node
+	ancestors []*graphNode
+	members   []*graphNode
 }
 
 // knot is worked out when it is first needed, which in a quiet fleet is never.
-func (s *source) knot() *knot {
+func (s *trackedSource) knot() *sourceGroup {
 	if s.tied != nil {
 		return s.tied
 	}
-	above := reach(s, func(n *node) []*node { return n.neededBy })
-	below := reach(s, func(n *node) []*node { return n.needs })
-	k := &knot{sources: []*source{s}, members: slices.DeleteFunc(below, func(n *node) bool { return !slices.Contains(above, n) })}
+	above := reach(s, func(n *graphNode) []*graphNode { return n.neededBy })
+	below := reach(s, func(n *graphNode) []*graphNode { return n.needs })
+	k := &sourceGroup{sources: []*trackedSource{s}, members: slices.DeleteFunc(below, func(n *graphNode) bool { return !slices.Contains(above, n) })}
 	s.tied = k
-	w := &walk{}
+	w := &nodeTraversal{}
 	for _, n := range k.members {
 		w.enter(n)
 		if n.source != nil && n.source.tied == nil {
 			n.source.tied, k.sources = k, append(k.sources, n.source)
 		}
 	}
-	var visit func(*node)
-	visit = func(n *node) {
+	var visit func(*graphNode)
+	visit = func(n *graphNode) {
 		for _, dependency := range n.needs {
 			if w.enter(dependency) {
 				visit(dependency)
@@ -126,9 +126,9 @@ func (s *source) knot() *knot {
 }
 
 // pathTo returns a shortest way by dependsOn from a node of the source, or else of its knot, to another node.
-func (s *source) pathTo(target *node) []string {
-	for _, starts := range [][]*node{s.nodes, s.knot().members} {
-		w, from := &walk{}, map[*node]*node{}
+func (s *trackedSource) pathTo(target *graphNode) []string {
+	for _, starts := range [][]*graphNode{s.nodes, s.knot().members} {
+		w, from := &nodeTraversal{}, map[*graphNode]*graphNode{}
 		for _, n := range starts {
 			w.enter(n)
 		}
@@ -139,7 +139,7 @@ func (s *source) pathTo(target *node) []string {
 				}
 			}
 		}
-		var path []*node
+		var path []*graphNode
 		for n := target; n != nil && target.walk == w; n = from[n] {
 			path = append(path, n)
 		}

@@ -16,16 +16,16 @@ import (
 	"tideway.dev/tideway/spoke/flux"
 )
 
-// referee judges each pass by the world alone. It reads no status, and shares no code with Decide.
-type referee struct {
-	*world
+// invariantChecker judges each pass by the world alone. It reads no status, and shares no code with Decide.
+type invariantChecker struct {
+	*simulation
 	// since is when a wave began to run a commit, healthy, and soaked says that this has lasted. Both are by "wave commit".
 	since    map[string]time.Time
 	soaked   map[string]bool
 	advances int
 }
 
-func (r *referee) members(wave v1alpha1.Wave) (reached []Cluster, down int) {
+func (r *invariantChecker) clustersOf(wave v1alpha1.Wave) (reached []Cluster, down int) {
 	for _, c := range r.Clusters {
 		if c.Labels["wave"] == wave.Name && r.down[c.Name] {
 			down++
@@ -36,17 +36,17 @@ func (r *referee) members(wave v1alpha1.Wave) (reached []Cluster, down int) {
 	return reached, down
 }
 
-func (r *referee) sound(wave v1alpha1.Wave) bool {
-	reached, down := r.members(wave)
+func (r *invariantChecker) healthy(wave v1alpha1.Wave) bool {
+	reached, down := r.clustersOf(wave)
 	return len(reached) > 0 && down <= wave.MaxUnavailable.IntValue() && !slices.ContainsFunc(reached, func(c Cluster) bool {
 		return slices.ContainsFunc(c.Snapshot.Nodes, func(n *flux.Node) bool { return n.Failure != "" })
 	})
 }
 
-func (r *referee) watchSoaks() {
+func (r *invariantChecker) watchSoaks() {
 	running := map[string]time.Time{}
 	for _, wave := range r.Spec.Waves {
-		reached, _ := r.members(wave)
+		reached, _ := r.clustersOf(wave)
 		applied := map[string][]string{}
 		for _, c := range reached {
 			for _, n := range c.Snapshot.Nodes {
@@ -56,7 +56,7 @@ func (r *referee) watchSoaks() {
 			}
 		}
 		for _, commits := range applied {
-			if key := wave.Name + " " + commits[0]; r.sound(wave) && len(slices.Compact(commits)) == 1 {
+			if key := wave.Name + " " + commits[0]; r.healthy(wave) && len(slices.Compact(commits)) == 1 {
 				running[key] = cmp.Or(r.since[key], r.Now)
 				r.soaked[key] = r.soaked[key] || r.Now.Sub(running[key]) >= wave.Soak.Duration()
 			}
@@ -65,18 +65,18 @@ func (r *referee) watchSoaks() {
 	r.since = running
 }
 
-// leads reports whether one unit depends on another, where a unit is a source with all its nodes, or a gate.
-func leads(c Cluster, from, to string, seen map[string]bool) bool {
+// dependsOn reports whether one unit depends on another, where a unit is a source with all its nodes, or a gate.
+func dependsOn(c Cluster, from, to string, seen map[string]bool) bool {
 	seen[from] = true
 	return from == to || slices.ContainsFunc(c.Snapshot.Nodes, func(n *flux.Node) bool {
 		return cmp.Or(n.Source, n.Name) == from && slices.ContainsFunc(n.DependsOn, func(name string) bool {
 			next := cmp.Or(nodeNamed(c, name).Source, name)
-			return !seen[next] && leads(c, next, to, seen)
+			return !seen[next] && dependsOn(c, next, to, seen)
 		})
 	})
 }
 
-func (r *referee) checkAncestors(c Cluster, n *flux.Node, source string) {
+func (r *invariantChecker) checkAncestors(c Cluster, n *flux.Node, source string) {
 	for _, name := range n.DependsOn {
 		ancestor := nodeNamed(c, name)
 		s := sourceNamed(c, ancestor.Source)
@@ -84,24 +84,24 @@ func (r *referee) checkAncestors(c Cluster, n *flux.Node, source string) {
 		if s != nil {
 			require.False(r.t, s.Holder != "" || r.down[s.URL], "%s depends on %s, which is held or unknown", source, s.Name)
 		}
-		if leads(c, cmp.Or(ancestor.Source, name), source, map[string]bool{}) {
+		if dependsOn(c, cmp.Or(ancestor.Source, name), source, map[string]bool{}) {
 			continue
 		}
 		require.True(r.t, ancestor.Ready, "%s depends on %s, which is not Ready", source, name)
 		if s != nil {
 			require.Equal(r.t, cmp.Or(s.Pin, s.Fetched), ancestor.Applied, "%s depends on %s, which is not at its pin", source, name)
-			require.False(r.t, slices.ContainsFunc(r.last.Moves[c.Name], func(m flux.Move) bool { return m.Source == s.Name && m.Previous != "" }), "%s moves together with %s", source, s.Name)
+			require.False(r.t, slices.ContainsFunc(r.last.Moves[c.Name], func(m flux.PinWrite) bool { return m.Source == s.Name && m.Previous != "" }), "%s moves together with %s", source, s.Name)
 		}
 	}
 }
 
-func (r *referee) checkWaves(c Cluster, s *flux.Source, commit string) {
+func (r *invariantChecker) checkWaves(c Cluster, s *flux.Source, commit string) {
 	index := slices.IndexFunc(r.Spec.Waves, func(w v1alpha1.Wave) bool { return w.Name == c.Labels["wave"] })
 	if len(r.Spec.Waves) == 0 {
 		return
 	}
 	for _, earlier := range r.Spec.Waves[:index] {
-		require.True(r.t, r.sound(earlier), "wave %s is not sound", earlier.Name)
+		require.True(r.t, r.healthy(earlier), "wave %s is not sound", earlier.Name)
 		require.True(r.t, r.soaked[earlier.Name+" "+commit], "%s has not soaked in wave %s", commit, earlier.Name)
 	}
 	// A wave that stood at a commit by itself needs no approval for it.
@@ -114,7 +114,7 @@ func approvalOf(wave, url, commit string) v1alpha1.RolloutApproval {
 	return v1alpha1.RolloutApproval{Spec: v1alpha1.RolloutApprovalSpec{WavefrontRef: v1alpha1.WavefrontReference{Name: "test"}, Wave: wave, URL: url + ".git", Commit: commit}}
 }
 
-func (r *referee) check() {
+func (r *invariantChecker) check() {
 	r.watchSoaks()
 	moving, started := map[string]int{}, map[string]bool{}
 	for _, c := range r.Clusters {
@@ -163,7 +163,7 @@ func (r *referee) check() {
 }
 
 // approve gives every approval that is asked for.
-func (w *world) approve() {
+func (w *simulation) approve() {
 	for _, r := range w.Status.Refs {
 		for _, at := range r.Waves {
 			if a := approvalOf(at.Name, r.URL, at.AwaitingApproval); at.AwaitingApproval != "" {
@@ -173,9 +173,9 @@ func (w *world) approve() {
 	}
 }
 
-func randomWorld(t *testing.T, random *rand.Rand, repositories int) *world {
+func randomSimulation(t *testing.T, random *rand.Rand, repositories int) *simulation {
 	t.Helper()
-	w, nodes := newWorld(t), randomLayout(random, repositories)
+	w, nodes := newSimulation(t), randomGraph(random, repositories)
 	for i := range random.IntN(4) {
 		wave := testWave(fmt.Sprint("w", i), v1alpha1.Period(fmt.Sprintf("%ds", random.IntN(6))))
 		wave.MaxConcurrent, wave.MaxUnavailable, wave.RequireApproval = new(intstr.FromInt(1+random.IntN(3))), new(intstr.FromInt(random.IntN(2))), random.IntN(4) == 0
@@ -189,7 +189,7 @@ func randomWorld(t *testing.T, random *rand.Rand, repositories int) *world {
 	return w
 }
 
-func (w *world) disturb(random *rand.Rand, repositories int) {
+func (w *simulation) disturb(random *rand.Rand, repositories int) {
 	c, repository := w.Clusters[random.IntN(len(w.Clusters))], fmt.Sprint("r", random.IntN(repositories))
 	switch roll := random.IntN(40); {
 	case roll < 5:
@@ -210,7 +210,7 @@ func (w *world) disturb(random *rand.Rand, repositories int) {
 	}
 }
 
-func (w *world) heal() {
+func (w *simulation) heal() {
 	clear(w.down)
 	clear(w.broken)
 	for _, c := range w.Clusters {
@@ -228,7 +228,7 @@ func TestNothingIsAdmittedEarlyAndAHealthyFleetArrivesAtTheTip(t *testing.T) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // It has to repeat.
 			repositories := 1 + random.IntN(3)
-			r := &referee{world: randomWorld(t, random, repositories), soaked: map[string]bool{}}
+			r := &invariantChecker{simulation: randomSimulation(t, random, repositories), soaked: map[string]bool{}}
 			step := func(now func() bool) { r.decide(); r.check(); r.act(now) }
 			for range 100 {
 				r.disturb(random, repositories)
@@ -244,7 +244,7 @@ func TestNothingIsAdmittedEarlyAndAHealthyFleetArrivesAtTheTip(t *testing.T) {
 			if seed%3 == 0 {
 				r.DeletionTimestamp = &metav1.Time{Time: r.Now}
 			}
-			for step(always); r.Status.Phase != v1alpha1.PhaseQuiescent || r.DeletionTimestamp != nil && r.last.Owned > 0; step(always) {
+			for step(always); r.Status.Phase != v1alpha1.PhaseQuiescent || r.DeletionTimestamp != nil && r.last.OwnedSources > 0; step(always) {
 				r.approve()
 				require.Less(t, r.Now.Unix(), int64(1e9+500), "it does not arrive: %+v", r.Status)
 			}

@@ -20,8 +20,8 @@ const maxRefs, maxCommits, maxPassed = 50, 50, 10
 
 type refKey struct{ repository, ref string }
 
-// ref is a branch or a tag, however its repository is spelled. Its Waves are those of the spec, by their index.
-type ref struct {
+// trackedRef is a branch or a tag, however its repository is spelled. Its Waves are those of the spec, by their index.
+type trackedRef struct {
 	v1alpha1.RefStatus
 	refKey
 	// urls are the spellings. There are none if the URL is not valid, or no source that can be seen follows the ref.
@@ -29,13 +29,13 @@ type ref struct {
 	// order has the index of each commit.
 	order map[string]int
 	// sources are by wave.
-	sources [][]*source
+	sources [][]*trackedSource
 	// excess is true for one beyond maxRefs.
 	excess bool
 }
 
 // recall takes up the refs of the last status.
-func (p *pass) recall() {
+func (p *decider) recall() {
 	for _, stored := range p.Status.Refs {
 		url, err := git.ParseURL(stored.URL)
 		if err != nil || p.refs[refKey{url.Repository(), stored.Ref}] != nil {
@@ -51,8 +51,8 @@ func (p *pass) recall() {
 	}
 }
 
-func (p *pass) newRef(key refKey, url string) *ref {
-	r := &ref{refKey: key, RefStatus: v1alpha1.RefStatus{URL: url, Ref: key.ref}, sources: make([][]*source, len(p.waves))}
+func (p *decider) newRef(key refKey, url string) *trackedRef {
+	r := &trackedRef{refKey: key, RefStatus: v1alpha1.RefStatus{URL: url, Ref: key.ref}, sources: make([][]*trackedSource, len(p.waves))}
 	for _, w := range p.waves {
 		r.Waves = append(r.Waves, v1alpha1.RefWave{Name: w.Name})
 	}
@@ -61,12 +61,12 @@ func (p *pass) newRef(key refKey, url string) *ref {
 }
 
 // sortRefs forgets those that nothing follows, unless a cluster that cannot be seen may, and there is room. Of too many, the last to come are left out.
-func (p *pass) sortRefs() {
+func (p *decider) sortRefs() {
 	spare := len(p.sorted)
-	if slices.ContainsFunc(p.clusters, func(c *cluster) bool { return c.Unreachable != "" }) {
+	if slices.ContainsFunc(p.clusters, func(c *clusterGraph) bool { return c.Unreachable != "" }) {
 		spare -= maxRefs
 	}
-	p.sorted = slices.DeleteFunc(p.sorted, func(r *ref) bool {
+	p.sorted = slices.DeleteFunc(p.sorted, func(r *trackedRef) bool {
 		if len(r.urls) > 0 {
 			return false
 		}
@@ -79,7 +79,7 @@ func (p *pass) sortRefs() {
 	slices.SortFunc(p.sorted, compareRefs)
 }
 
-func (p *pass) refOf(s *flux.Source) *ref {
+func (p *decider) refOf(s *flux.Source) *trackedRef {
 	spelled := refKey{s.URL, s.Ref}
 	if r := p.spellings[spelled]; r != nil {
 		return r
@@ -88,9 +88,9 @@ func (p *pass) refOf(s *flux.Source) *ref {
 	key := refKey{url.Repository(), s.Ref}
 	if err != nil {
 		// The URL may hold a password, so it is shown nowhere.
-		p.spellings[spelled] = &ref{
+		p.spellings[spelled] = &trackedRef{
 			RefStatus: v1alpha1.RefStatus{Failure: fmt.Sprintf("GitRepository %s: %v", s.Name, err), Waves: make([]v1alpha1.RefWave, len(p.waves))},
-			sources:   make([][]*source, len(p.waves)),
+			sources:   make([][]*trackedSource, len(p.waves)),
 		}
 		return p.spellings[spelled]
 	}
@@ -103,7 +103,7 @@ func (p *pass) refOf(s *flux.Source) *ref {
 }
 
 // observe adds what the listing has, and forgets the oldest commits that no wave needs.
-func (r *ref) observe(listing Listing, listed bool) {
+func (r *trackedRef) observe(listing Listing, listed bool) {
 	name := phrase.Line(r.Ref + " of " + r.URL)
 	switch tip := listing.Refs[r.Ref]; {
 	case r.excess:
@@ -141,7 +141,7 @@ func (r *ref) observe(listing Listing, listed bool) {
 	}
 }
 
-func (r *ref) moveTo(tip string, seen time.Time) {
+func (r *trackedRef) moveTo(tip string, seen time.Time) {
 	r.Tip = tip
 	at := slices.IndexFunc(r.Commits, func(c v1alpha1.SeenCommit) bool { return c.Commit == tip })
 	if at < 0 {
@@ -153,21 +153,21 @@ func (r *ref) moveTo(tip string, seen time.Time) {
 	}
 }
 
-func (r *ref) knows(commit string) bool {
+func (r *trackedRef) knows(commit string) bool {
 	_, seen := r.order[commit]
 	return seen
 }
 
 // newer takes an empty commit for the oldest.
-func (r *ref) newer(commit, than string) bool {
+func (r *trackedRef) newer(commit, than string) bool {
 	return commit != "" && (than == "" || r.order[commit] > r.order[than])
 }
 
-func (r *ref) dropped(commit string) bool {
+func (r *trackedRef) dropped(commit string) bool {
 	return r.knows(commit) && r.Commits[r.order[commit]].Dropped
 }
 
-func compareRefs(a, b *ref) int {
+func compareRefs(a, b *trackedRef) int {
 	return cmp.Or(cmp.Compare(a.repository, b.repository), cmp.Compare(a.Ref, b.Ref))
 }
 

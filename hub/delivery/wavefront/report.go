@@ -15,7 +15,7 @@ import (
 const maxListed, maxVia, maxNamed = 100, 20, 5000
 
 // block takes nil for no source.
-func (p *pass) block(c *cluster, s *source, via []string, b *v1alpha1.Blockage) {
+func (p *decider) block(c *clusterGraph, s *trackedSource, via []string, b *v1alpha1.Blockage) {
 	entry := *b
 	entry.Cluster, entry.Via = c.Name, via
 	if len(via) > maxVia {
@@ -30,11 +30,11 @@ func (p *pass) block(c *cluster, s *source, via []string, b *v1alpha1.Blockage) 
 	p.status.Blocked = append(p.status.Blocked, entry)
 }
 
-func (p *pass) blockWave(w *wave, reason, message, fix string) {
+func (p *decider) blockWave(w *waveState, reason, message, fix string) {
 	p.status.Blocked = append(p.status.Blocked, v1alpha1.Blockage{Wave: w.Name, Reason: reason, Message: message, Fix: fix})
 }
 
-func (p *pass) sumUp() {
+func (p *decider) sumUp() {
 	s, advancing := p.status, len(p.decision.Moves) > 0
 	for _, c := range p.clusters {
 		p.count(c)
@@ -92,7 +92,7 @@ func limit[T any](list *[]T) int32 {
 	return clamp.Int32(n)
 }
 
-func (p *pass) count(c *cluster) {
+func (p *decider) count(c *clusterGraph) {
 	counts := &p.status.Counts
 	counts.Clusters++
 	if c.wave == nil {
@@ -107,15 +107,15 @@ func (p *pass) count(c *cluster) {
 			counts.Gates++
 		}
 	}
-	if c.invalid != nil && c.wave != nil && p.decision.Invalid == nil {
-		p.decision.Invalid = problem.New(c.invalid.Reason, "cluster %s: %s: %s", c.Name, phrase.Line(c.invalid.Message), c.invalid.Fix)
+	if c.invalid != nil && c.wave != nil && p.decision.GraphProblem == nil {
+		p.decision.GraphProblem = problem.New(c.invalid.Reason, "cluster %s: %s: %s", c.Name, phrase.Line(c.invalid.Message), c.invalid.Fix)
 	}
 }
 
 // list puts a source into the status, and reports whether it is on its way to the tip.
-func (p *pass) list(s *source) (advancing bool) {
-	if s.own || s.Writing {
-		p.decision.Owned++
+func (p *decider) list(s *trackedSource) (advancing bool) {
+	if s.own || s.WritePending {
+		p.decision.OwnedSources++
 	}
 	if s.Holder != "" {
 		p.status.Held = append(p.status.Held, v1alpha1.Hold{Cluster: s.cluster.Name, Source: s.Name, Owner: s.Holder, Commit: s.Pin, Suspended: s.Suspended})
@@ -138,18 +138,18 @@ func (p *pass) list(s *source) (advancing bool) {
 	}
 	lacked := slices.IndexFunc(s.ref.Commits, func(c v1alpha1.SeenCommit) bool { return s.at() != s.ref.Tip && s.behind(c.Commit) })
 	if name := s.cluster.wave.Name; lacked >= 0 {
-		delay := p.decision.Delays[name]
+		delay := p.decision.Lags[name]
 		delay.Tip = earliest(delay.Tip, s.ref.Commits[lacked].FirstSeen.Time)
 		if s.pending() {
 			delay.Wave = earliest(delay.Wave, s.ref.Commits[s.ref.order[s.target()]].FirstSeen.Time)
 		}
-		p.decision.Delays[name] = delay
+		p.decision.Lags[name] = delay
 	}
 	return lacked >= 0 || !s.applied()
 }
 
 // running groups the clusters of some sources by the oldest commit that a node of those has applied, the newest first.
-func running(r *ref, sources []*source, named *int) (groups []v1alpha1.CommitClusters) {
+func running(r *trackedRef, sources []*trackedSource, named *int) (groups []v1alpha1.CommitClusters) {
 	rank := func(commit string) int {
 		if r.knows(commit) {
 			return r.order[commit]

@@ -17,10 +17,10 @@ import (
 // soleWave is the name of the one wave of a Wavefront that has none.
 const soleWave = "all"
 
-type wave struct {
+type waveState struct {
 	v1alpha1.Wave
 	index    int
-	clusters []*cluster
+	clusters []*clusterGraph
 	counts   v1alpha1.WaveStatus
 	// trouble says why nothing passes it, and stop why it may not move: the trouble of an earlier one.
 	trouble, stop string
@@ -28,12 +28,12 @@ type wave struct {
 	missing int
 }
 
-func (p *pass) paced() bool { return len(p.Spec.Waves) > 0 }
+func (p *decider) paced() bool { return len(p.Spec.Waves) > 0 }
 
-func (p *pass) isLast(w *wave) bool { return w.index == len(p.waves)-1 }
+func (p *decider) isLast(w *waveState) bool { return w.index == len(p.waves)-1 }
 
 // assess counts a wave's clusters, and reports what is wrong with them.
-func (p *pass) assess(w *wave) {
+func (p *decider) assess(w *waveState) {
 	var unhealthy, unreachable []string
 	w.counts = v1alpha1.WaveStatus{Name: w.Name, Clusters: clamp.Int32(len(w.clusters))}
 	for _, c := range w.clusters {
@@ -69,11 +69,11 @@ func (p *pass) assess(w *wave) {
 	}
 }
 
-func unreached(c *cluster, fix string) *v1alpha1.Blockage {
+func unreached(c *clusterGraph, fix string) *v1alpha1.Blockage {
 	return &v1alpha1.Blockage{Reason: v1alpha1.ClusterNotReadyReason, Message: c.Unreachable, Fix: fix}
 }
 
-func (p *pass) reportFailures(c *cluster) {
+func (p *decider) reportFailures(c *clusterGraph) {
 	if c.invalid != nil {
 		p.block(c, nil, nil, c.invalid)
 		return
@@ -88,14 +88,14 @@ func (p *pass) reportFailures(c *cluster) {
 }
 
 // soak keeps the time for which the whole wave has run its commit of a ref.
-func (p *pass) soak(w *wave, r *ref) {
+func (p *decider) soak(w *waveState, r *trackedRef) {
 	at, sources := &r.Waves[w.index], r.sources[w.index]
 	// A wave that does not have the ref only has to be healthy. The first cannot vouch for it.
 	runs := at.Commit != "" && (len(sources) > 0 || w.index > 0) &&
-		!slices.ContainsFunc(sources, func(s *source) bool { return s.at() != at.Commit || !s.applied() })
+		!slices.ContainsFunc(sources, func(s *trackedSource) bool { return s.at() != at.Commit || !s.applied() })
 	if w.counts.Unhealthy > 0 {
 		suspect := func(commit string) bool {
-			return commit == at.Commit || slices.ContainsFunc(sources, func(s *source) bool { return s.at() == commit && !s.cluster.healthy() })
+			return commit == at.Commit || slices.ContainsFunc(sources, func(s *trackedSource) bool { return s.at() == commit && !s.cluster.healthy() })
 		}
 		for i := w.index; i < len(r.Waves); i++ {
 			r.Waves[i].Passed = slices.DeleteFunc(r.Waves[i].Passed, suspect)
@@ -123,14 +123,14 @@ func (p *pass) soak(w *wave, r *ref) {
 func hasPassed(at *v1alpha1.RefWave) bool { return slices.Contains(at.Passed, at.Commit) }
 
 // withdrawn reports whether a wave's commit has broken in an earlier one, after it had passed there.
-func (r *ref) withdrawn(w *wave) bool {
+func (r *trackedRef) withdrawn(w *waveState) bool {
 	return w.index > 0 && !slices.Contains(r.Waves[w.index-1].Passed, r.Waves[w.index].Commit)
 }
 
 // free returns the refs of which a wave may take a newer commit. It keeps one until that has passed, or cannot. Even then,
 // whatever can still move with it, or waits for it, has its turn first: a busy branch would else starve that.
-func (p *pass) free(w *wave) sets.Set[*ref] {
-	awaited, stuck, free := sets.New[*ref](), sets.New[*ref](), sets.New[*ref]()
+func (p *decider) free(w *waveState) sets.Set[*trackedRef] {
+	awaited, stuck, free := sets.New[*trackedRef](), sets.New[*trackedRef](), sets.New[*trackedRef]()
 	broken := !p.paced() || w.trouble != ""
 	for _, c := range w.clusters {
 		for _, s := range c.sources {
@@ -156,7 +156,7 @@ func (p *pass) free(w *wave) sets.Set[*ref] {
 }
 
 // offers returns the commits that are newer than the wave's, and that it may have. The newest is last.
-func (r *ref) offers(w *wave) (offers []string) {
+func (r *trackedRef) offers(w *waveState) (offers []string) {
 	if w.index > 0 {
 		offers = slices.Clone(r.Waves[w.index-1].Passed)
 	} else if r.knows(r.Tip) && len(r.sources[0]) > 0 {
@@ -168,13 +168,13 @@ func (r *ref) offers(w *wave) (offers []string) {
 }
 
 // take gives a wave the newest commit that it is offered and, where that is needed, has an approval for.
-func (p *pass) take(w *wave, r *ref, free bool) {
+func (p *decider) take(w *waveState, r *trackedRef, free bool) {
 	at, offers, sources := &r.Waves[w.index], r.offers(w), r.sources[w.index]
-	if len(offers) == 0 || w.stop != "" || r.Failure != "" || !slices.ContainsFunc(r.sources[w.index:], func(s []*source) bool { return len(s) > 0 }) {
+	if len(offers) == 0 || w.stop != "" || r.Failure != "" || !slices.ContainsFunc(r.sources[w.index:], func(s []*trackedSource) bool { return len(s) > 0 }) {
 		return
 	}
 	newest := offers[len(offers)-1]
-	there := len(sources) > 0 && w.counts.Unreachable == 0 && !slices.ContainsFunc(sources, func(s *source) bool { return s.at() != newest })
+	there := len(sources) > 0 && w.counts.Unreachable == 0 && !slices.ContainsFunc(sources, func(s *trackedSource) bool { return s.at() != newest })
 	if w.RequireApproval && !there {
 		offers = slices.DeleteFunc(offers, func(commit string) bool { return !p.approved(w, r, commit) })
 		if !slices.Contains(offers, newest) {
@@ -192,7 +192,7 @@ func (p *pass) take(w *wave, r *ref, free bool) {
 	}
 }
 
-func (p *pass) approved(w *wave, r *ref, commit string) bool {
+func (p *decider) approved(w *waveState, r *trackedRef, commit string) bool {
 	return slices.ContainsFunc(p.Approvals, func(a v1alpha1.RolloutApproval) bool {
 		if a.Spec.Commit != commit || a.Spec.Wave != w.Name || string(a.Spec.WavefrontRef.Name) != p.Name {
 			return false
@@ -203,11 +203,11 @@ func (p *pass) approved(w *wave, r *ref, commit string) bool {
 }
 
 // reportWave says what keeps a ref from reaching a wave at all.
-func (p *pass) reportWave(w *wave) {
+func (p *decider) reportWave(w *waveState) {
 	stopped := false
 	for _, r := range p.sorted {
 		sources := r.sources[w.index]
-		lags := slices.ContainsFunc(sources, func(s *source) bool { return s.at() != r.Tip })
+		lags := slices.ContainsFunc(sources, func(s *trackedSource) bool { return s.at() != r.Tip })
 		switch at := r.Waves[w.index]; {
 		case !lags || r.Failure != "":
 		case w.stop != "":

@@ -18,8 +18,8 @@ import (
 
 const testRef = "refs/heads/main"
 
-// world plays Git, Flux and the clock. A commit is named by its number, which is higher for a later one.
-type world struct {
+// simulation plays Git, Flux and the clock. A commit is named by its number, which is higher for a later one.
+type simulation struct {
 	t *testing.T
 	Input
 	// tips are by URL. A commit in bad fails wherever it is applied.
@@ -31,9 +31,9 @@ type world struct {
 	last         Decision
 }
 
-func newWorld(t *testing.T, waves ...v1alpha1.Wave) *world {
+func newSimulation(t *testing.T, waves ...v1alpha1.Wave) *simulation {
 	t.Helper()
-	w := &world{t: t, tips: map[string]string{}, bad: map[string]bool{}, down: map[string]bool{}, broken: map[string]bool{}}
+	w := &simulation{t: t, tips: map[string]string{}, bad: map[string]bool{}, down: map[string]bool{}, broken: map[string]bool{}}
 	w.Now, w.Wavefront = time.Unix(1e9, 0), &v1alpha1.Wavefront{ObjectMeta: metav1.ObjectMeta{Name: "test"}, Spec: v1alpha1.WavefrontSpec{Mode: v1alpha1.WavefrontModeEnforce, Waves: waves}}
 	return w
 }
@@ -44,20 +44,20 @@ func testWave(name string, soak v1alpha1.Period) v1alpha1.Wave {
 
 func urlOf(repository string) string { return "https://git.example.com/" + repository }
 
-func (w *world) push(repository string) string {
+func (w *simulation) push(repository string) string {
 	w.commits++
 	w.tips[urlOf(repository)] = fmt.Sprintf("%07d", w.commits)
 	return w.tips[urlOf(repository)]
 }
 
-// layout is a node, its source unless it is a gate, and the repository of that.
-type layout struct {
+// nodeSpec is a node, its source unless it is a gate, and the repository of that.
+type nodeSpec struct {
 	node, source, repository string
 	needs                    []string
 }
 
 // add takes clusters in the order of their names. They stand at the tips, and have applied those.
-func (w *world) add(name, wave string, nodes ...layout) {
+func (w *simulation) add(name, wave string, nodes ...nodeSpec) {
 	c := Cluster{Name: name, Labels: map[string]string{"wave": wave}}
 	for _, l := range nodes {
 		n := &flux.Node{Name: l.node, Source: l.source, DependsOn: l.needs, Current: true, Ready: true}
@@ -88,7 +88,7 @@ func nodeNamed(c Cluster, name string) *flux.Node {
 }
 
 // decide is a pass, a second later, by a hub that has only the stored status.
-func (w *world) decide() {
+func (w *simulation) decide() {
 	w.t.Helper()
 	w.Now = w.Now.Add(time.Second)
 	in := w.Input
@@ -115,7 +115,7 @@ func (w *world) decide() {
 }
 
 // act writes the moves, and has Flux take each of its steps for which now says so.
-func (w *world) act(now func() bool) {
+func (w *simulation) act(now func() bool) {
 	for _, c := range w.Clusters {
 		for _, m := range w.last.Moves[c.Name] {
 			s := sourceNamed(c, m.Source)
@@ -146,7 +146,7 @@ func (w *world) act(now func() bool) {
 
 func always() bool { return true }
 
-func (w *world) run(seconds int) {
+func (w *simulation) run(seconds int) {
 	w.t.Helper()
 	for range seconds {
 		w.decide()
@@ -155,7 +155,7 @@ func (w *world) run(seconds int) {
 }
 
 // pins returns them all, by cluster and source.
-func (w *world) pins() (pins []string) {
+func (w *simulation) pins() (pins []string) {
 	for _, c := range w.Clusters {
 		for _, s := range c.Snapshot.Sources {
 			pins = append(pins, s.Pin)
@@ -164,17 +164,17 @@ func (w *world) pins() (pins []string) {
 	return pins
 }
 
-func (w *world) reasons() (reasons []string) {
+func (w *simulation) reasons() (reasons []string) {
 	for _, b := range w.Status.Blocked {
 		reasons = append(reasons, b.Reason)
 	}
 	return reasons
 }
 
-// randomLayout has monorepos, gates and sources whose nodes interleave.
-func randomLayout(random *rand.Rand, repositories int) (nodes []layout) {
+// randomGraph has monorepos, gates and sources whose nodes interleave.
+func randomGraph(random *rand.Rand, repositories int) (nodes []nodeSpec) {
 	for i := range 2 + random.IntN(6) {
-		l := layout{node: fmt.Sprint("n", i)}
+		l := nodeSpec{node: fmt.Sprint("n", i)}
 		if source := random.IntN(5); source < 4 {
 			l.source, l.repository = fmt.Sprint("s", source), fmt.Sprint("r", source%repositories)
 		}
