@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,30 +16,35 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// HandManager is the field manager of tideway rollout pin.
-const HandManager = "tideway-rollout"
+// manualPinManager is the field manager of the pins that people set with tideway rollout pin or undo.
+const manualPinManager = "tideway-rollout"
 
-var sources = sourcev1.GroupVersion.WithResource("gitrepositories")
-
-// PinWrite is a write to one version of a source. Without a Commit, it gives back all that the Wavefronts have there.
+// PinWrite sets or removes a Wavefront's pin on one GitRepository.
 type PinWrite struct {
-	Source, ResourceVersion     string
-	Wavefront, Commit, Previous string
-	// PinnedAt is zero for the time of the write.
+	// Source is the namespace/name of the GitRepository. The write fails unless the object still has ResourceVersion.
+	Source, ResourceVersion string
+	// Wavefront is the name of the Wavefront that owns the pin.
+	Wavefront string
+	// Commit is the new pin. If it is empty, the write removes the pin and the Wavefront's annotations.
+	Commit string
+	// Previous is the commit that tideway rollout undo goes back to. It may be empty.
+	Previous string
+	// PinnedAt is recorded in an annotation. If it is zero, the time of the write is recorded.
 	PinnedAt time.Time
 }
 
-// Pins writes those of one cluster.
+// Pins reads and writes the pins of the GitRepositories on one cluster.
 type Pins struct{ Client dynamic.Interface }
 
-func (p Pins) at(source string) (_ dynamic.ResourceInterface, name string) {
+// clientFor splits the namespace/name of a source into a client for the namespace, and the name.
+func (p Pins) clientFor(source string) (_ dynamic.ResourceInterface, name string) {
 	namespace, name, _ := strings.Cut(source, "/")
-	return p.Client.Resource(sources).Namespace(namespace), name
+	return p.Client.Resource(gitRepositoryResource).Namespace(namespace), name
 }
 
-// Get returns a source as it is now.
+// Get reads the GitRepository with the given namespace/name from the API server.
 func (p Pins) Get(ctx context.Context, source string) (*Source, error) {
-	client, name := p.at(source)
+	client, name := p.clientFor(source)
 	object, err := client.Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
@@ -48,65 +52,71 @@ func (p Pins) Get(ctx context.Context, source string) (*Source, error) {
 	return parseSource(object), nil
 }
 
-// Write forces nothing, so it never replaces someone else's pin.
-func (p Pins) Write(ctx context.Context, m PinWrite) error {
-	_, err := p.write(ctx, m)
-	return err
-}
-
-func (p Pins) write(ctx context.Context, m PinWrite) (*unstructured.Unstructured, error) {
-	object := intent(m)
-	if m.PinnedAt.IsZero() {
-		m.PinnedAt = time.Now()
+// apply sends a write as the Wavefronts' field manager, and returns the stored object. The apply is not forced, so it
+// fails with a conflict where it would replace someone else's pin.
+func (p Pins) apply(ctx context.Context, write PinWrite) (*unstructured.Unstructured, error) {
+	object := applyConfiguration(write)
+	if write.PinnedAt.IsZero() {
+		write.PinnedAt = time.Now()
 	}
-	if m.Commit != "" {
-		annotations := map[string]string{v1alpha1.WavefrontAnnotation: m.Wavefront, v1alpha1.PinnedAtAnnotation: m.PinnedAt.UTC().Format(metav1.RFC3339Micro)}
-		if m.Previous != "" {
-			annotations[v1alpha1.PreviousCommitAnnotation] = m.Previous
+	if write.Commit != "" {
+		annotations := map[string]string{
+			v1alpha1.WavefrontAnnotation: write.Wavefront,
+			v1alpha1.PinnedAtAnnotation:  write.PinnedAt.UTC().Format(metav1.RFC3339Micro),
+		}
+		if write.Previous != "" {
+			annotations[v1alpha1.PreviousCommitAnnotation] = write.Previous
 		}
 		object.SetAnnotations(annotations)
 	}
-	client, name := p.at(m.Source)
+	client, name := p.clientFor(write.Source)
 	return client.Apply(ctx, name, object, metav1.ApplyOptions{FieldManager: v1alpha1.PinManager})
 }
 
-func intent(m PinWrite) *unstructured.Unstructured {
+// applyConfiguration returns a GitRepository for server-side apply whose only field is the pin. Without a commit it has
+// no fields, and applying it removes all that its field manager owns.
+func applyConfiguration(write PinWrite) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{Object: manifest.Fields{}}
-	if m.Commit != "" {
-		object.Object["spec"] = manifest.Fields{"ref": manifest.Fields{"commit": m.Commit}}
+	if write.Commit != "" {
+		object.Object["spec"] = manifest.Fields{"ref": manifest.Fields{"commit": write.Commit}}
 	}
-	namespace, name, _ := strings.Cut(m.Source, "/")
+	namespace, name, _ := strings.Cut(write.Source, "/")
 	object.SetGroupVersionKind(GitRepository)
 	object.SetNamespace(namespace)
 	object.SetName(name)
-	object.SetResourceVersion(m.ResourceVersion)
+	object.SetResourceVersion(write.ResourceVersion)
 	return object
 }
 
-// Hold pins a source by hand.
+// Hold pins a source on behalf of a person, in place of any other pin. No Wavefront moves the source until Release.
 func (p Pins) Hold(ctx context.Context, s *Source, commit string) error {
-	client, name := p.at(s.Name)
-	_, err := client.Apply(ctx, name, intent(PinWrite{Source: s.Name, ResourceVersion: s.ResourceVersion, Commit: commit}), metav1.ApplyOptions{FieldManager: HandManager, Force: true})
+	client, name := p.clientFor(s.Name)
+	object := applyConfiguration(PinWrite{Source: s.Name, ResourceVersion: s.ResourceVersion, Commit: commit})
+	_, err := client.Apply(ctx, name, object, metav1.ApplyOptions{FieldManager: manualPinManager, Force: true})
 	return err
 }
 
-// Release makes someone's pin that of a Wavefront. Were it removed instead, the source would jump to its tip.
+// Release hands someone else's pin over to a Wavefront. The pin stays in place throughout, because without it Flux
+// would at once move the source to the tip of its ref.
 func (p Pins) Release(ctx context.Context, s *Source, wavefront string) error {
-	shared, err := p.write(ctx, PinWrite{Source: s.Name, ResourceVersion: s.ResourceVersion, Wavefront: wavefront, Commit: s.Pin})
+	// Applying the same value makes the Wavefronts' field manager a joint owner of the pin.
+	shared, err := p.apply(ctx, PinWrite{Source: s.Name, ResourceVersion: s.ResourceVersion, Wavefront: wavefront, Commit: s.Pin})
 	if err != nil {
 		return err
 	}
+	// Then take the pin out of the managedFields of all other owners.
 	entries := manifest.Get[manifest.List](shared.Object, "metadata", "managedFields")
 	for _, entry := range entries {
 		if fields, _ := entry.(manifest.Fields); fields["manager"] != v1alpha1.PinManager {
 			delete(manifest.Get[manifest.Fields](fields, "fieldsV1", "f:spec", "f:ref"), "f:commit")
 		}
 	}
-	patch, err := json.Marshal(manifest.Fields{"metadata": manifest.Fields{"resourceVersion": shared.GetResourceVersion(), "managedFields": entries}})
+	metadata := manifest.Fields{"resourceVersion": shared.GetResourceVersion(), "managedFields": entries}
+	patch, err := json.Marshal(manifest.Fields{"metadata": metadata})
 	if err != nil {
 		return fmt.Errorf("encode the field managers: %w", err)
 	}
-	client, name := p.at(s.Name)
-	_, err = client.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: HandManager})
+	client, name := p.clientFor(s.Name)
+	_, err = client.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: manualPinManager})
 	return err
 }

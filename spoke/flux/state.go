@@ -19,127 +19,173 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Snapshot is Flux on one cluster. Objects are named as namespace/name, and sorted by that.
+// Snapshot is the state of Flux on one cluster. All names have the form namespace/name, and both lists are sorted by name.
 type Snapshot struct {
 	Nodes   []*Node
 	Sources []*Source
 }
 
-// Node is as much of a Kustomization as a rollout needs.
+// Node is what a rollout needs to know about a Kustomization, which is a node in the graph that dependsOn forms.
 type Node struct {
 	Name      string
 	Created   time.Time
 	Labels    map[string]string
 	DependsOn []string
-	// Source is empty unless it is a GitRepository.
+	// Source is the name of the Kustomization's GitRepository. It is empty for any other kind of source.
 	Source    string
 	Suspended bool
-	// Applied is the commit that it has last succeeded with, and Current is true if that was in its present generation.
+	// Applied is the last commit that Flux has applied successfully.
 	Applied string
+	// Current is true if the status describes the Kustomization's current generation.
 	Current bool
-	// Ready is false also while Flux only looks at it again. Failure is empty then, unless the last look has failed.
-	Ready   bool
+	// Ready is true if the current generation is Ready. It is false during each of Flux's periodic reconciles.
+	Ready bool
+	// Failure says why the Kustomization has failed. It stays set while Flux retries, and is empty for a mere wait.
 	Failure string
 }
 
-// Source is as much of a GitRepository.
+// Source is what a rollout needs to know about a GitRepository.
 type Source struct {
 	Name, ResourceVersion string
-	// Ref is the full name of what it follows without a pin. It is empty for a semver range.
-	URL, Ref string
+	URL                   string
+	// Ref is the full name of the ref that Flux follows when there is no pin, such as refs/heads/main. It is empty for
+	// a semver range.
+	Ref string
+	// Labelled is true if the GitRepository has the label that allows a Wavefront to pin it.
 	Labelled bool
-	// Fetched is the commit of its artifact.
-	Fetched, Failure string
+	// Fetched is the commit of the source's artifact.
+	Fetched string
+	// Failure is the message of the Ready condition, if that is False.
+	Failure   string
+	Suspended bool
 
-	// Pin is spec.ref.commit, and Ours is true if nobody else has set that. Holder is who has, or has suspended the source.
-	Pin, Holder     string
-	Ours, Suspended bool
-	// Marked is true if our field manager has any field. The three that follow are from its annotations.
-	Marked              bool
+	// Pin is spec.ref.commit.
+	Pin string
+	// Ours is true if there is a pin, and the Wavefronts' field manager is its only owner.
+	Ours bool
+	// Holder names the other field managers that have pinned the source or, failing that, have suspended it.
+	// A source with a Holder is on hold, and no Wavefront moves it.
+	Holder string
+	// Marked is true if the Wavefronts' field manager owns any field. Its annotations remain when someone else takes
+	// over the pin.
+	Marked bool
+	// These three come from the annotations of the last PinWrite. They are empty unless HasWavefrontFields is true.
 	Wavefront, Previous string
 	PinnedAt            time.Time
 
-	// WritePending is true from the start of a Move until its result has been seen. Refusal says why the last has failed.
+	// WritePending is true from the start of a PinWrite until the watch has delivered the result.
 	WritePending bool
-	WriteError   string
+	// WriteError says why the last PinWrite for this resourceVersion has failed.
+	WriteError string
 }
 
+// userInURL matches the user name and the password in a URL.
 var userInURL = regexp.MustCompile(`://[^/\s]*@`)
 
-// causeOf leaves out who a URL logs in as: Flux quotes it whole, with a password or a token.
-func causeOf(ready metav1.Condition) string {
+// failureOf returns the message of a Ready condition without the credentials in any URL. Flux quotes a source's URL in
+// full, with its password or token.
+func failureOf(ready metav1.Condition) string {
 	return phrase.Line(userInURL.ReplaceAllString(cmp.Or(ready.Message, ready.Reason), "://"))
 }
 
-// commitOf takes a revision, as main@sha1:….
+// commitOf returns the commit hash in one of Flux's revisions, such as main@sha1:3f2a9c1.
 func commitOf(revision string) string { return revision[strings.LastIndexAny(revision, ":/")+1:] }
 
+// parseNode reads a Kustomization. An object that cannot be decoded becomes a failed Node.
 func parseNode(object *unstructured.Unstructured) *Node {
+	n := &Node{
+		Name:    object.GetNamespace() + "/" + object.GetName(),
+		Created: object.GetCreationTimestamp().Time,
+		Labels:  object.GetLabels(),
+	}
 	var k kustomizev1.Kustomization
-	n := &Node{Name: object.GetNamespace() + "/" + object.GetName(), Created: object.GetCreationTimestamp().Time, Labels: object.GetLabels()}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &k); err != nil {
 		n.Failure = "it cannot be read: " + phrase.Cause(err)
 		return n
 	}
-	for _, d := range k.Spec.DependsOn {
-		n.DependsOn = append(n.DependsOn, cmp.Or(d.Namespace, k.Namespace)+"/"+d.Name)
+	for _, dependency := range k.Spec.DependsOn {
+		n.DependsOn = append(n.DependsOn, cmp.Or(dependency.Namespace, k.Namespace)+"/"+dependency.Name)
 	}
 	if ref := k.Spec.SourceRef; ref.Kind == GitRepository.Kind {
 		n.Source = cmp.Or(ref.Namespace, k.Namespace) + "/" + ref.Name
 	}
+	n.Suspended = k.Spec.Suspend
+	n.Applied = commitOf(k.Status.LastAppliedRevision)
+	n.Current = k.Status.ObservedGeneration == k.Generation
+
 	ready := Ready(k.Status.Conditions, k.Generation)
-	n.Suspended, n.Applied, n.Current = k.Spec.Suspend, commitOf(k.Status.LastAppliedRevision), k.Status.ObservedGeneration == k.Generation
 	n.Ready = n.Current && ready.Status == metav1.ConditionTrue
+	// Unlike Failed, a rollout counts a missing artifact as a failure: the node cannot show that a commit is healthy.
+	lacksArtifact := ready.Status == metav1.ConditionFalse && ready.Reason == meta.ArtifactFailedReason
 	switch {
-	case Failed(ready) || ready.Status == metav1.ConditionFalse && ready.Reason == meta.ArtifactFailedReason:
-		n.Failure = causeOf(ready)
+	case Failed(ready) || lacksArtifact:
+		n.Failure = failureOf(ready)
 	case ready.Status != metav1.ConditionTrue && LastRunFailed(&k):
 		n.Failure = "its last run has ended with " + phrase.Line(k.Status.History[0].LastReconciledStatus)
 	}
 	return n
 }
 
-// parseSource reads a GitRepository, which has to have its managedFields.
+// parseSource reads a GitRepository, which must still have its managedFields. An object that cannot be decoded becomes a
+// failed source.
 func parseSource(object *unstructured.Unstructured) *Source {
-	var g sourcev1.GitRepository
 	s := &Source{
-		Name: object.GetNamespace() + "/" + object.GetName(), ResourceVersion: object.GetResourceVersion(),
-		Labelled: object.GetLabels()[v1alpha1.PinnedLabel] == "true",
+		Name:            object.GetNamespace() + "/" + object.GetName(),
+		ResourceVersion: object.GetResourceVersion(),
+		Labelled:        object.GetLabels()[v1alpha1.PinnedLabel] == "true",
 	}
+	var g sourcev1.GitRepository
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &g); err != nil {
 		s.Failure = "it cannot be read: " + phrase.Cause(err)
 		return s
 	}
 	ref := cmp.Or(g.Spec.Reference, &sourcev1.GitRepositoryRef{})
-	s.URL, s.Pin, s.Suspended = g.Spec.URL, ref.Commit, g.Spec.Suspend
-	switch {
-	case ref.Name != "":
-		s.Ref = strings.TrimSuffix(ref.Name, "^{}")
-	case ref.SemVer != "":
-	case ref.Tag != "":
-		s.Ref = "refs/tags/" + ref.Tag
-	default:
-		s.Ref = "refs/heads/" + cmp.Or(ref.Branch, "master")
-	}
+	s.URL = g.Spec.URL
+	s.Ref = followedRef(ref)
+	s.Pin = ref.Commit
+	s.Suspended = g.Spec.Suspend
 	if g.Status.Artifact != nil {
 		s.Fetched = commitOf(g.Status.Artifact.Revision)
 	}
 	if ready := Ready(g.Status.Conditions, g.Generation); ready.Status == metav1.ConditionFalse {
-		s.Failure = causeOf(ready)
+		s.Failure = failureOf(ready)
 	}
-	pinners := manifest.Managers(object.Object, "spec", "ref", "commit")
-	s.Ours = s.Pin != "" && slices.Equal(pinners, []string{v1alpha1.PinManager})
+
+	pinOwners := manifest.Managers(object.Object, "spec", "ref", "commit")
+	s.Ours = s.Pin != "" && slices.Equal(pinOwners, []string{v1alpha1.PinManager})
 	switch {
 	case s.Pin != "" && !s.Ours:
-		s.Holder = cmp.Or(strings.Join(slices.DeleteFunc(pinners, func(manager string) bool { return manager == v1alpha1.PinManager }), ", "), "unknown")
+		s.Holder = joinManagers(slices.DeleteFunc(pinOwners, func(manager string) bool { return manager == v1alpha1.PinManager }))
 	case s.Suspended:
-		s.Holder = cmp.Or(strings.Join(manifest.Managers(object.Object, "spec", "suspend"), ", "), "unknown")
+		s.Holder = joinManagers(manifest.Managers(object.Object, "spec", "suspend"))
 	}
 	s.Marked = slices.Contains(manifest.Managers(object.Object), v1alpha1.PinManager)
 	if s.Marked {
-		s.Wavefront, s.Previous = g.Annotations[v1alpha1.WavefrontAnnotation], g.Annotations[v1alpha1.PreviousCommitAnnotation]
+		s.Wavefront = g.Annotations[v1alpha1.WavefrontAnnotation]
+		s.Previous = g.Annotations[v1alpha1.PreviousCommitAnnotation]
+		// A time that does not parse is left at zero, which stands for unknown.
 		s.PinnedAt, _ = time.Parse(time.RFC3339Nano, g.Annotations[v1alpha1.PinnedAtAnnotation])
 	}
-	s.Holder = phrase.Line(s.Holder)
 	return s
+}
+
+// followedRef returns the full name of the ref that Flux follows without a pin, in Flux's order of precedence.
+// It returns "" for a semver range, which stands for no single ref.
+func followedRef(ref *sourcev1.GitRepositoryRef) string {
+	switch {
+	case ref.Name != "":
+		// The suffix asks for the commit behind an annotated tag.
+		return strings.TrimSuffix(ref.Name, "^{}")
+	case ref.SemVer != "":
+		return ""
+	case ref.Tag != "":
+		return "refs/tags/" + ref.Tag
+	default:
+		return "refs/heads/" + cmp.Or(ref.Branch, "master")
+	}
+}
+
+// joinManagers returns the names of field managers for a message.
+func joinManagers(managers []string) string {
+	return phrase.Line(cmp.Or(strings.Join(managers, ", "), "unknown"))
 }

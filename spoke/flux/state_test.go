@@ -1,11 +1,14 @@
 package flux
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -17,11 +20,34 @@ func parse(t *testing.T, text string) *unstructured.Unstructured {
 }
 
 func TestASourceFollowsTheRefThatFluxWould(t *testing.T) {
-	for ref, want := range map[string]string{
-		"": "refs/heads/master", "branch: a, commit: b": "refs/heads/a", "branch: a, tag: b": "refs/tags/b", "tag: b, semver: 1.x": "",
-		`semver: 1.x, name: "refs/tags/c^{}"`: "refs/tags/c",
+	for why, c := range map[string]struct{ ref, want string }{
+		"the default is master":        {"", "refs/heads/master"},
+		"a pin does not hide a branch": {"branch: a, commit: b", "refs/heads/a"},
+		"a tag beats a branch":         {"branch: a, tag: b", "refs/tags/b"},
+		"a range beats a tag":          {"tag: b, semver: 1.x", ""},
+		"a name beats a range":         {`semver: 1.x, name: "refs/tags/c^{}"`, "refs/tags/c"},
 	} {
-		require.Equal(t, want, parseSource(parse(t, "spec: {ref: {"+ref+"}}")).Ref, ref)
+		require.Equal(t, c.want, parseSource(parse(t, "spec: {ref: {"+c.ref+"}}")).Ref, why)
+	}
+}
+
+func TestAPinThatAnyoneElseOwnsIsAHold(t *testing.T) {
+	for why, c := range map[string]struct {
+		owners []string
+		holder string
+	}{
+		"the Wavefronts alone own it": {[]string{v1alpha1.PinManager}, ""},
+		"a person owns it":            {[]string{"kubectl"}, "kubectl"},
+		"both own it":                 {[]string{"kubectl", v1alpha1.PinManager}, "kubectl"},
+		"the owner is not recorded":   {nil, "unknown"},
+	} {
+		var entries []string
+		for _, owner := range c.owners {
+			entries = append(entries, fmt.Sprintf(`{manager: %s, fieldsV1: {"f:spec": {"f:ref": {"f:commit": {}}}}}`, owner))
+		}
+		s := parseSource(parse(t, "{metadata: {managedFields: ["+strings.Join(entries, ", ")+"]}, spec: {ref: {commit: a}}}"))
+		require.Equal(t, c.holder, s.Holder, why)
+		require.Equal(t, c.holder == "", s.Ours, why)
 	}
 }
 
@@ -30,8 +56,19 @@ func TestAFailureShowsNoPasswordOfAURL(t *testing.T) {
 	require.Equal(t, "unable to clone 'https://h/a': no", s.Failure)
 }
 
-func TestANodeWithoutAnArtifactFailsAndOneThatWaitsForAnotherDoesNot(t *testing.T) {
-	for reason, want := range map[string]string{"ArtifactFailed": "Source artifact not found", "DependencyNotReady": ""} {
-		require.Equal(t, want, parseNode(parse(t, `status: {conditions: [{type: Ready, status: "False", reason: `+reason+`, message: Source artifact not found}]}`)).Failure)
+func TestWhenANodeCountsAsFailed(t *testing.T) {
+	const failedBefore = "history: [{lastReconciledStatus: HealthCheckFailed}], "
+	for why, c := range map[string]struct {
+		history, ready string
+		failed         bool
+	}{
+		"it has no artifact":         {ready: `status: "False", reason: ArtifactFailed, message: Source artifact not found`, failed: true},
+		"it waits for a dependency":  {ready: `status: "False", reason: DependencyNotReady`},
+		"Flux reconciles it":         {ready: `status: Unknown`},
+		"Flux retries a failure":     {history: failedBefore, ready: `status: Unknown`, failed: true},
+		"an earlier spec has failed": {ready: `status: "False", reason: BuildFailed, observedGeneration: 1`},
+	} {
+		n := parseNode(parse(t, "status: {"+c.history+"conditions: [{type: Ready, "+c.ready+"}]}"))
+		require.Equal(t, c.failed, n.Failure != "", why)
 	}
 }

@@ -2,7 +2,6 @@ package wavefront
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -11,110 +10,153 @@ import (
 	"tideway.dev/tideway/spoke/flux"
 )
 
-// admitWave goes through a wave's clusters by name. Those that are in motion go on, and the others start while there is room.
-func (p *decider) admitWave(w *waveState) {
+// admitSources decides on every source of a wave, cluster by cluster in the order of their names.
+// A cluster that is not in motion yet starts only while the wave is below its maxConcurrent.
+func (d *decider) admitSources(w *waveState) {
 	limit, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(w.MaxConcurrent, new(intstr.FromString("10%"))), len(w.clusters), true)
-	room := limit - int(w.counts.InMotion) - w.missing
+	freeSlots := limit - int(w.counts.InMotion) - w.excessUnreachable
 	for _, c := range w.clusters {
-		moving, started := c.inMotion(), false
-		hasPlace := room > 0 || moving && room == 0 || c.applying()
+		// A cluster that is applying a pin always goes on, since a newer commit may be its fix. A cluster that is in
+		// motion only because of an undo has a slot of its own, unless the wave is over its limit.
+		inMotion := c.inMotion()
+		hasSlot := freeSlots > 0 || inMotion && freeSlots == 0 || c.applying()
+		started := false
 		for _, s := range c.sources {
-			started = p.tend(s, w.stop == "" && hasPlace) || started
+			admitted := d.decideSource(s, w.stoppedBy == "" && hasSlot)
+			started = started || admitted
 		}
-		if started && !moving {
-			room--
+		if started && !inMotion {
+			freeSlots--
 		}
 	}
 }
 
-// tend decides on one source, and reports whether that advances.
-func (p *decider) tend(s *trackedSource, mayStart bool) bool {
-	if b := s.refusal(); b != nil {
-		p.block(s.cluster, s, nil, b)
+// decideSource removes, sets or moves the pin of one source, or reports what blocks the source. It moves the pin only if
+// mayAdmit is true, and reports whether it has done so.
+func (d *decider) decideSource(s *trackedSource, mayAdmit bool) (admitted bool) {
+	if blockage := s.writeBlockage(); blockage != nil {
+		d.blockSource(s, blockage)
 	}
-	if s.leaving && (!s.own || p.giveBack(s)) || s.cluster.wave == nil || s.cluster.invalid != nil {
+	if s.unpinning {
+		switch {
+		case !s.owned:
+			return false
+		case d.mayUnpin(s):
+			d.addWrite(s, flux.PinWrite{})
+			return false
+		case s.cluster.wave == nil:
+			d.blockSource(s, &v1alpha1.Blockage{
+				Reason:  v1alpha1.NotInAWaveReason,
+				Message: "the pin can be removed only at the tip, and a cluster that is in no wave does not move there",
+				Fix:     "label the cluster so that a wave selects it",
+			})
+		}
+	}
+	if s.cluster.wave == nil || s.cluster.invalid != nil {
 		return false
 	}
-	// In the mode Shadow a source never comes to be pinned, and what would follow is of more interest.
-	unpinned := s.Holder == "" && (!s.Ours || !s.own)
-	if unpinned && p.writes() {
-		p.pinInPlace(s)
+
+	needsFirstPin := s.Holder == "" && (!s.Ours || !s.owned)
+	if needsFirstPin && d.enforcing() {
+		d.pinInPlace(s)
 		return false
 	}
-	if p.admissible(s) && mayStart {
-		p.move(s, flux.PinWrite{Commit: s.target(), Previous: s.at()})
+	// In the mode Shadow the first pin is never written. So show the move that would follow it, if there is one.
+	admissible := d.checkAdmission(s)
+	if admissible && mayAdmit {
+		d.addWrite(s, flux.PinWrite{Commit: s.waveCommit(), Previous: s.commit()})
 		return true
-	} else if unpinned {
-		p.pinInPlace(s)
+	}
+	if needsFirstPin {
+		d.pinInPlace(s)
 	}
 	return false
 }
 
-// pinInPlace changes nothing that runs. It also takes over the pin of a Wavefront that is gone, or has let go.
-func (p *decider) pinInPlace(s *trackedSource) {
+// pinInPlace gives a source this Wavefront's pin at the commit where it stands, so nothing changes on the cluster.
+// A source that has fetched nothing yet is pinned at its wave's commit.
+func (d *decider) pinInPlace(s *trackedSource) {
 	if s.Ours {
-		p.move(s, flux.PinWrite{Commit: s.Pin, Previous: s.Previous, PinnedAt: s.PinnedAt})
-	} else if commit := cmp.Or(s.Fetched, s.target()); commit != "" {
-		p.move(s, flux.PinWrite{Commit: commit})
+		// Take over the pin of another Wavefront, which is gone or no longer claims the source.
+		d.addWrite(s, flux.PinWrite{Commit: s.Pin, Previous: s.Previous, PinnedAt: s.PinnedAt})
+	} else if commit := cmp.Or(s.Fetched, s.waveCommit()); commit != "" {
+		d.addWrite(s, flux.PinWrite{Commit: commit})
 	}
 }
 
-// admissible reports whether a source may have its wave's commit, and says why not if that takes someone.
-func (p *decider) admissible(s *trackedSource) bool {
-	c := s.cluster
+// checkAdmission reports whether a source is behind its wave's commit and may move there now. If the source needs a
+// person to act, it adds the blockage to the status.
+func (d *decider) checkAdmission(s *trackedSource) (admissible bool) {
 	if !s.pending() {
-		if b, n := s.stall(); b != nil {
-			p.block(c, s, []string{n.Name}, b)
-		} else if s.ahead() && s.target() == s.ref.Tip && p.writes() && (s.leaving || !p.isLast(c.wave)) {
-			p.block(c, s, nil, cmp.Or(s.obstacle(), &v1alpha1.Blockage{
-				Reason: v1alpha1.AheadOfWaveReason, Message: fmt.Sprintf("it is at %s, which is not known to be older than its wave's %s", Short(s.at()), Short(s.target())),
-				Fix: fmt.Sprintf("wait for the next commit, or run tideway rollout pin %s %s %s, and then release", c.Name, s.Name, s.target()),
-			}))
-		}
+		d.reportNotPending(s)
 		return false
 	}
-	switch b, n := s.blockage(); {
-	case b == nil:
-		return !s.withdrawn() && !slices.ContainsFunc(s.knot().ancestors, func(n *graphNode) bool { return !n.settled() })
-	case n != nil:
-		p.block(c, s, s.pathTo(n), b)
-	case b.Reason == v1alpha1.HeldReason && (s.leaving || s.undone() || !p.isLast(c.wave)):
-		// A hold that holds up nothing else is only listed as one.
-		p.block(c, s, nil, b)
+	switch blockage, cause := s.admissionBlockage(); {
+	case blockage == nil:
+		return !s.withdrawn() && !slices.ContainsFunc(s.group().ancestors, func(n *graphNode) bool { return !n.settled() })
+	case cause != nil:
+		d.blockSourceVia(s, s.pathTo(cause), blockage)
+	case blockage.Reason == v1alpha1.HeldReason && (s.unpinning || s.undone() || !d.isLast(s.cluster.wave)):
+		// This hold keeps an unpinning, the rest of the wave or a later wave waiting. Any other hold shows only in
+		// status.held, and a ref that cannot be listed is reported once for all its sources.
+		d.blockSource(s, blockage)
 	}
 	return false
 }
 
-// giveBack reports whether a source that is leaving may go now. Without its pin it jumps to the tip.
-func (p *decider) giveBack(s *trackedSource) bool {
-	if !s.Ours || s.ref == nil || p.Spec.DeletionPolicy == v1alpha1.UnpinPolicyUnpinNow || s.ref.Failure == "" && s.Pin == s.ref.Tip && !p.vouches(s) {
-		p.move(s, flux.PinWrite{})
+// reportNotPending adds the blockage, if any, of a source that is at or ahead of its wave's commit.
+func (d *decider) reportNotPending(s *trackedSource) {
+	if blockage, n := s.applyBlockage(); blockage != nil {
+		d.blockSourceVia(s, []string{n.Name}, blockage)
+		return
+	}
+	// A source that is ahead keeps its wave's commit from soaking. That needs a person only if no newer commit is to
+	// come, and if a later wave or the removal of the pin is waiting.
+	if s.ahead() && s.waveCommit() == s.ref.Tip && d.enforcing() && (s.unpinning || !d.isLast(s.cluster.wave)) {
+		d.blockSource(s, cmp.Or(s.sourceBlockage(), s.aheadBlockage()))
+	}
+}
+
+// mayUnpin reports whether the Wavefront may remove its pin and annotations from a source now. Without a pin, a source
+// jumps to the tip of its ref, so the pin normally stays until the waves have brought the source there.
+func (d *decider) mayUnpin(s *trackedSource) bool {
+	// With someone else's pin only the annotations go, and a semver range has no tip to wait for.
+	if !s.Ours || s.ref == nil || d.Spec.DeletionPolicy == v1alpha1.UnpinPolicyUnpinNow {
 		return true
 	}
-	if s.cluster.wave == nil {
-		p.block(s.cluster, s, nil, &v1alpha1.Blockage{
-			Reason: v1alpha1.NotInAWaveReason, Message: "its pin is to be given back at the tip, and the cluster is in no wave", Fix: "put it into one",
-		})
-	}
-	return false
+	return s.ref.Failure == "" && s.Pin == s.ref.Tip && !d.neededByLaterWaves(s)
 }
 
-// vouches reports whether later waves still need a source that is taken out: without its pin, it would no longer count for its own.
-func (p *decider) vouches(s *trackedSource) bool {
-	if p.deleting() || s.cluster.wave == nil {
+// neededByLaterWaves reports whether a source that is no longer claimed has to keep its pin for the sake of later waves.
+// If all sources of a ref in a wave lost their pins, the wave would stop testing the commits that later waves still lack.
+func (d *decider) neededByLaterWaves(s *trackedSource) bool {
+	// During a deletion every claimed source stays in the graph, with or without its pin.
+	if d.deleting() || s.cluster.wave == nil {
 		return false
 	}
 	index := s.cluster.wave.index
-	return !slices.ContainsFunc(s.ref.sources[index], func(other *trackedSource) bool { return !other.leaving }) &&
-		slices.ContainsFunc(slices.Concat(s.ref.sources[index+1:]...), func(later *trackedSource) bool { return later.Ours && later.behind(s.ref.Tip) })
+	if slices.ContainsFunc(s.ref.sources[index], func(other *trackedSource) bool { return !other.unpinning }) {
+		return false
+	}
+	later := slices.Concat(s.ref.sources[index+1:]...)
+	return slices.ContainsFunc(later, func(other *trackedSource) bool { return other.Ours && other.isBehind(s.ref.Tip) })
 }
 
-func (p *decider) move(s *trackedSource, m flux.PinWrite) {
-	m.Source, m.ResourceVersion, m.Wavefront = s.Name, s.ResourceVersion, p.Name
-	switch {
-	case !p.writes() && m.Commit != "":
-		p.status.ShadowAdmitted = append(p.status.ShadowAdmitted, v1alpha1.Pin{Cluster: s.cluster.Name, Source: s.Name, Commit: m.Commit, Previous: m.Previous})
-	case p.writes() && (!p.Spec.Suspend || p.deleting() && p.Spec.DeletionPolicy == v1alpha1.UnpinPolicyUnpinNow):
-		p.decision.Moves[s.cluster.Name] = append(p.decision.Moves[s.cluster.Name], m)
+// addWrite adds a write to the decision. In the mode Shadow it lists a new pin in the status instead. A suspended
+// Wavefront writes nothing, unless it is being deleted under the policy UnpinNow.
+func (d *decider) addWrite(s *trackedSource, write flux.PinWrite) {
+	write.Source = s.Name
+	write.ResourceVersion = s.ResourceVersion
+	write.Wavefront = d.Name
+	cluster := s.cluster.Name
+	if !d.enforcing() {
+		if write.Commit != "" {
+			pin := v1alpha1.Pin{Cluster: cluster, Source: s.Name, Commit: write.Commit, Previous: write.Previous}
+			d.decision.Status.ShadowAdmitted = append(d.decision.Status.ShadowAdmitted, pin)
+		}
+		return
+	}
+	if !d.Spec.Suspend || d.deleting() && d.Spec.DeletionPolicy == v1alpha1.UnpinPolicyUnpinNow {
+		d.decision.Moves[cluster] = append(d.decision.Moves[cluster], write)
 	}
 }

@@ -3,130 +3,170 @@ package wavefront
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"time"
 
 	"tideway.dev/tideway/api/v1alpha1"
 )
 
-// overdueAfter is how long a node may wait without failing, as for a readyExpr that is never true, before that is reported and a fix let in.
-const overdueAfter = time.Hour
+// The functions in this file describe blockages, and return nil where they find none. They leave the wave, the cluster
+// and the source of a blockage empty, for the caller to fill in when it reports the blockage.
 
-// Short returns the start of a commit's hash.
+// Short abbreviates a commit hash to seven characters, for messages.
 func Short(commit string) string { return fmt.Sprintf("%.7s", commit) }
 
-// failure says what is broken about a node.
-func (n *graphNode) failure() *v1alpha1.Blockage {
+// failureBlockage describes the failure of a node, or of its pinned source.
+func (n *graphNode) failureBlockage() *v1alpha1.Blockage {
 	switch s := n.source; {
 	case s != nil && s.Failure != "":
-		return &v1alpha1.Blockage{Reason: v1alpha1.SourceNotReadyReason, Message: "GitRepository " + s.Name + ": " + s.Failure, Fix: "check its URL and its credentials on the cluster, or push a newer commit"}
-	case n.missing != "":
-		return &v1alpha1.Blockage{Reason: v1alpha1.NodeFailedReason, Message: "Kustomization " + n.Name + " depends on " + n.missing + ", which does not exist", Fix: "create that, or correct dependsOn"}
+		return &v1alpha1.Blockage{
+			Reason:  v1alpha1.SourceNotReadyReason,
+			Message: "GitRepository " + s.Name + ": " + s.Failure,
+			Fix:     "check its URL and its credentials on the cluster, or push a newer commit",
+		}
+	case n.missingDependency != "":
+		return &v1alpha1.Blockage{
+			Reason:  v1alpha1.NodeFailedReason,
+			Message: "Kustomization " + n.Name + " depends on " + n.missingDependency + ", which does not exist",
+			Fix:     "create the missing Kustomization, or correct dependsOn",
+		}
 	case n.Failure == "":
 		return nil
 	case s == nil:
-		return &v1alpha1.Blockage{Reason: v1alpha1.NodeFailedReason, Message: "Kustomization " + n.Name + ": " + n.Failure, Fix: "repair it; it is a gate, whose source is not pinned"}
+		return &v1alpha1.Blockage{
+			Reason:  v1alpha1.NodeFailedReason,
+			Message: "Kustomization " + n.Name + ": " + n.Failure,
+			Fix:     "repair the Kustomization; it is a gate, so the Wavefront does not pin its source",
+		}
 	default:
 		return &v1alpha1.Blockage{
-			Reason: v1alpha1.NodeFailedReason, Message: fmt.Sprintf("Kustomization %s at %s: %s", n.Name, Short(s.at()), n.Failure),
-			Fix: fmt.Sprintf("push a fix, or go back with tideway rollout undo %s %s", n.source.cluster.Name, s.Name),
+			Reason:  v1alpha1.NodeFailedReason,
+			Message: fmt.Sprintf("Kustomization %s at %s: %s", n.Name, Short(s.commit()), n.Failure),
+			Fix:     fmt.Sprintf("push a fix, or go back with tideway rollout undo %s %s", s.cluster.Name, s.Name),
 		}
 	}
 }
 
-func (n *graphNode) suspension() *v1alpha1.Blockage {
-	if !n.Suspended {
-		return nil
+// suspendedBlockage describes a suspended node. The caller has checked that the node is suspended.
+func (n *graphNode) suspendedBlockage() *v1alpha1.Blockage {
+	return &v1alpha1.Blockage{
+		Reason:  v1alpha1.NodeSuspendedReason,
+		Message: "Kustomization " + n.Name + " is suspended",
+		Fix:     "resume it on the cluster",
 	}
-	return &v1alpha1.Blockage{Reason: v1alpha1.NodeSuspendedReason, Message: "Kustomization " + n.Name + " is suspended", Fix: "resume it on the cluster"}
 }
 
-// obstacle says why neither a source nor what depends on it may move. It takes nil.
-func (s *trackedSource) obstacle() *v1alpha1.Blockage {
+// sourceBlockage says why a source cannot move whatever its dependencies do: it is on hold, or its ref cannot be listed.
+// Such a source also blocks the sources that depend on it.
+func (s *trackedSource) sourceBlockage() *v1alpha1.Blockage {
 	switch {
-	case s == nil:
-		return nil
 	case s.Suspended:
-		return &v1alpha1.Blockage{Reason: v1alpha1.HeldReason, Message: "GitRepository " + s.Name + " is suspended", Fix: "resume it on the cluster"}
+		return &v1alpha1.Blockage{
+			Reason:  v1alpha1.HeldReason,
+			Message: "GitRepository " + s.Name + " is suspended",
+			Fix:     "resume it on the cluster",
+		}
 	case s.Holder != "":
 		return &v1alpha1.Blockage{
-			Reason: v1alpha1.HeldReason, Message: fmt.Sprintf("GitRepository %s is held at %s by %s", s.Name, Short(s.Pin), s.Holder),
-			Fix: fmt.Sprintf("tideway rollout release %s %s", s.cluster.Name, s.Name),
+			Reason:  v1alpha1.HeldReason,
+			Message: fmt.Sprintf("GitRepository %s is held at %s by %s", s.Name, Short(s.Pin), s.Holder),
+			Fix:     fmt.Sprintf("tideway rollout release %s %s", s.cluster.Name, s.Name),
 		}
 	case s.ref != nil:
-		return s.ref.failure()
+		return s.ref.listingBlockage()
 	default:
 		return nil
 	}
 }
 
-func (r *trackedRef) failure() *v1alpha1.Blockage {
+// listingBlockage says why the tip of a ref is not known.
+func (r *trackedRef) listingBlockage() *v1alpha1.Blockage {
 	if r.Failure == "" {
 		return nil
 	}
-	return &v1alpha1.Blockage{Reason: v1alpha1.ListingFailedReason, Message: r.Failure, Fix: "check the repository, and spec.poll.credentials"}
+	return &v1alpha1.Blockage{
+		Reason:  v1alpha1.ListingFailedReason,
+		Message: r.Failure,
+		Fix:     "check the repository, and spec.poll.credentials",
+	}
 }
 
-func (s *trackedSource) refusal() *v1alpha1.Blockage {
+// writeBlockage says why the last write of a source's pin has failed.
+func (s *trackedSource) writeBlockage() *v1alpha1.Blockage {
 	if s.WriteError == "" {
 		return nil
 	}
 	return &v1alpha1.Blockage{
-		Reason: v1alpha1.PinFailedReason, Message: "cannot write GitRepository " + s.Name + ": " + s.WriteError,
-		Fix: "check the rights that tideway join --wavefront, or the agent's access.wavefront, gives",
+		Reason:  v1alpha1.PinFailedReason,
+		Message: "cannot write GitRepository " + s.Name + ": " + s.WriteError,
+		Fix:     "check that the hub may patch GitRepositories, which tideway join --wavefront or the agent's access.wavefront allows",
 	}
 }
 
-// blockage says why a source cannot move until someone acts, and which node is the cause, if one is. The deepest cause comes first.
-func (s *trackedSource) blockage() (*v1alpha1.Blockage, *graphNode) {
-	if b := cmp.Or(s.cluster.invalid, s.obstacle()); b != nil {
-		return b, nil
+// admissionBlockage says why a source cannot be admitted to a newer commit. If the cause lies with another source or
+// node, it also returns that node. Of several blocked ancestors it picks the deepest, which is most likely the root cause.
+func (s *trackedSource) admissionBlockage() (*v1alpha1.Blockage, *graphNode) {
+	if blockage := cmp.Or(s.cluster.invalid, s.sourceBlockage()); blockage != nil {
+		return blockage, nil
 	}
-	for _, n := range s.knot().ancestors {
-		if b := cmp.Or(n.source.obstacle(), n.failure()); b != nil {
-			return b, n
-		} else if n.Suspended && !n.settled() {
-			return n.suspension(), n
+	for _, ancestor := range s.group().ancestors {
+		if blockage := ancestor.dependentsBlockage(); blockage != nil {
+			return blockage, ancestor
 		}
 	}
-	for _, peer := range s.knot().sources {
-		if b := peer.obstacle(); b != nil {
-			return b, peer.nodes[0]
+	// Within a group a failure blocks nothing, because the next commit may fix it. A hold or an unlisted ref does block.
+	for _, peer := range s.group().sources {
+		if blockage := peer.sourceBlockage(); blockage != nil {
+			return blockage, peer.nodes[0]
 		}
 	}
 	return nil, nil
 }
 
-// stall says why a source that has been admitted will not come to run its commit, though nothing fails.
-func (s *trackedSource) stall() (*v1alpha1.Blockage, *graphNode) {
+// dependentsBlockage says why a node keeps the sources that depend on it from moving.
+func (n *graphNode) dependentsBlockage() *v1alpha1.Blockage {
+	if n.source != nil {
+		if blockage := n.source.sourceBlockage(); blockage != nil {
+			return blockage
+		}
+	}
+	if blockage := n.failureBlockage(); blockage != nil {
+		return blockage
+	}
+	if n.Suspended && !n.settled() {
+		return n.suspendedBlockage()
+	}
+	return nil
+}
+
+// applyBlockage says why a source that has been admitted will not get its commit applied, although nothing has failed.
+// It also returns the node concerned, which is suspended or overdue.
+func (s *trackedSource) applyBlockage() (*v1alpha1.Blockage, *graphNode) {
 	for _, n := range s.nodes {
-		if n.Suspended && n.Applied != s.at() {
-			return n.suspension(), n
+		if n.Suspended && n.Applied != s.commit() {
+			return n.suspendedBlockage(), n
 		}
 	}
 	if n := s.overdue; n != nil {
 		return &v1alpha1.Blockage{
-			Reason: v1alpha1.NodeOverdueReason, Message: fmt.Sprintf("Kustomization %s has neither applied %s nor failed within an hour", n.Name, Short(s.at())),
-			Fix: "see what it waits for on the cluster, and that Flux runs there; or push a fix",
+			Reason:  v1alpha1.NodeOverdueReason,
+			Message: fmt.Sprintf("Kustomization %s has neither applied %s nor failed within an hour", n.Name, Short(s.commit())),
+			Fix:     "check what the Kustomization is waiting for, and that Flux runs on the cluster; or push a fix",
 		}, n
 	}
 	return nil, nil
 }
 
-// stuck reports whether a source will not come to run its wave's commit by itself.
-func (s *trackedSource) stuck() bool {
-	if s.isStuck == nil {
-		s.isStuck = new(s.findStuck())
+// aheadBlockage describes a source that is ahead of its wave. The caller has checked that.
+func (s *trackedSource) aheadBlockage() *v1alpha1.Blockage {
+	return &v1alpha1.Blockage{
+		Reason: v1alpha1.AheadOfWaveReason,
+		Message: fmt.Sprintf("the source is at %s, which is not known to be older than its wave's commit %s",
+			Short(s.commit()), Short(s.waveCommit())),
+		Fix: fmt.Sprintf("wait for the next commit, or run tideway rollout pin %s %s %s, and then tideway rollout release",
+			s.cluster.Name, s.Name, s.waveCommit()),
 	}
-	return *s.isStuck
 }
 
-func (s *trackedSource) findStuck() bool {
-	if !s.pending() {
-		b, _ := s.stall()
-		return b != nil || s.ahead()
-	}
-	b, _ := s.blockage()
-	return b != nil || s.withdrawn() || s.WriteError != "" || s.leaving && !s.own ||
-		slices.ContainsFunc(s.knot().ancestors, func(n *graphNode) bool { return n.source != nil && n.source.pending() && n.source.stuck() })
+// unreachableBlockage describes an unreachable cluster, with the fix that suits the caller.
+func unreachableBlockage(c *clusterGraph, fix string) *v1alpha1.Blockage {
+	return &v1alpha1.Blockage{Reason: v1alpha1.ClusterNotReadyReason, Message: c.Unreachable, Fix: fix}
 }

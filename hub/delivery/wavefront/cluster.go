@@ -6,226 +6,192 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/spoke/flux"
 )
 
-// clusterGraph is one with its graph.
+// overdueAfter is how long a node may go without either applying its source's pin or failing, as it does when a
+// readyExpr never becomes true. After that the node is reported, and its wave may take a newer commit with a fix.
+const overdueAfter = time.Hour
+
+// clusterGraph is a cluster with the nodes and sources that the Wavefront manages there.
 type clusterGraph struct {
 	Cluster
-	// wave is nil if it is in none.
-	wave    *waveState
+	// wave is nil if no wave selects the cluster.
+	wave *waveState
+	// nodes has each node after its dependencies, unless there is a cycle.
 	nodes   []*graphNode
 	sources []*trackedSource
-	// invalid says why nothing moves here.
+	// invalid is a dependency cycle or a conflict with another Wavefront. While it is set, no source here is admitted.
 	invalid *v1alpha1.Blockage
 }
 
-// trackedSource is a GitRepository that is to be pinned, or still has a pin of this Wavefront.
-type trackedSource struct {
-	*flux.Source
-	cluster *clusterGraph
-	// ref is nil for a semver range.
-	ref   *trackedRef
-	nodes []*graphNode
-	// tied and isStuck are nil until they are needed.
-	tied    *sourceGroup
-	isStuck *bool
-	// own is true if it has this Wavefront's marks, and leaving if those are to be given back.
-	own, leaving bool
-	// overdue is a node that has had all the time for its pin, on a healthy cluster.
-	overdue *graphNode
-}
-
-// wavefrontSelectors is a Wavefront's selectors, parsed.
-type wavefrontSelectors struct {
-	*v1alpha1.Wavefront
-	nodes labels.Selector
-	waves []labels.Selector
-}
-
-// waveOf returns -1 for a cluster in none.
-func (s wavefrontSelectors) waveOf(c Cluster) int {
-	if len(s.waves) == 0 {
-		return 0
+// addCluster builds the graph of a cluster, and registers the cluster with its wave and its sources with their refs.
+func (d *decider) addCluster(observed Cluster) {
+	c := &clusterGraph{Cluster: observed}
+	d.clusters = append(d.clusters, c)
+	if i := d.selectors.waveOf(observed); i >= 0 {
+		c.wave = d.waves[i]
+		c.wave.clusters = append(c.wave.clusters, c)
 	}
-	return slices.IndexFunc(s.waves, func(wave labels.Selector) bool { return wave.Matches(labels.Set(c.Labels)) })
+	selectedSources := d.addNodes(c)
+	d.addSources(c, selectedSources)
+
+	// On an unhealthy cluster a node may be waiting for the node that has failed, and that failure is reported anyway.
+	healthy := c.healthy()
+	for _, s := range c.sources {
+		if healthy {
+			s.overdue = d.findOverdueNode(s)
+		}
+		if s.ref != nil && c.wave != nil {
+			s.ref.sources[c.wave.index] = append(s.ref.sources[c.wave.index], s)
+		}
+	}
 }
 
-func (s wavefrontSelectors) selects(n *flux.Node) bool { return s.nodes.Matches(labels.Set(n.Labels)) }
+// addNodes fills in a cluster's nodes: the Kustomizations that the selector matches, and all that they depend on.
+// It returns the names of the sources of those nodes.
+//
+// A source that is no longer selected but still has this Wavefront's pin has to be walked to the tip before the pin is
+// removed. So its nodes are in the graph too, though its name is not returned.
+func (d *decider) addNodes(c *clusterGraph) (selectedSources sets.Set[string]) {
+	nodes, cycle := buildGraph(c.Snapshot, d.selectors.selects)
+	selectedSources = sets.New[string]()
+	for _, n := range nodes {
+		selectedSources.Insert(n.Source)
+	}
+	deselected := sets.New[string]()
+	for _, s := range c.Snapshot.Sources {
+		if d.owns(s) && !selectedSources.Has(s.Name) {
+			deselected.Insert(s.Name)
+		}
+	}
+	if len(deselected) > 0 {
+		nodes, cycle = buildGraph(c.Snapshot, func(n *flux.Node) bool { return d.selectors.selects(n) || deselected.Has(n.Source) })
+	}
+	c.nodes = nodes
+	if cycle != "" {
+		c.invalid = &v1alpha1.Blockage{
+			Reason:  v1alpha1.DependencyCycleReason,
+			Message: "dependsOn has a cycle, " + cycle,
+			Fix:     "remove one of these entries; if they come from a pinned source, move that source to the fix with tideway rollout pin",
+		}
+	}
+	return selectedSources
+}
 
-func pinnable(s *flux.Source) bool { return s.Labelled && s.Ref != "" }
-
-// rivalsOn returns who else claims each source of a cluster. One that enforces comes before one that does not.
-func (p *decider) rivalsOn(c Cluster) map[string]*v1alpha1.Wavefront {
-	claims := map[string]*v1alpha1.Wavefront{}
-	for _, rival := range p.rivals {
-		if rival.waveOf(c) < 0 {
+// addSources fills in a cluster's sources: the GitRepositories that this Wavefront should pin, or has pinned before.
+// A node whose source is not among them is a gate.
+func (d *decider) addSources(c *clusterGraph, selectedSources sets.Set[string]) {
+	otherClaims := d.claimsOfOthers(c.Cluster)
+	nodesBySource := map[string][]*graphNode{}
+	for _, n := range c.nodes {
+		nodesBySource[n.Source] = append(nodesBySource[n.Source], n)
+	}
+	for _, live := range c.Snapshot.Sources {
+		claimed := isPinnable(live) && selectedSources.Has(live.Name)
+		owned := d.owns(live)
+		if !claimed && !owned {
 			continue
 		}
-		nodes, _ := nodesOf(c.Snapshot, rival.selects)
+		s := &trackedSource{Source: live, cluster: c, nodes: nodesBySource[live.Name], owned: owned, unpinning: d.deleting() || !claimed}
+
+		if other := otherClaims[live.Name]; other != nil && isPinnable(live) {
+			if !s.unpinning && c.wave != nil {
+				c.invalid = cmp.Or(c.invalid, conflictBlockage(live, other))
+			} else if other.Spec.Mode == v1alpha1.WavefrontModeEnforce {
+				// The other Wavefront takes over the pin. Removing it would let the source jump to its tip.
+				continue
+			}
+		}
+		for _, n := range s.nodes {
+			n.source = s
+		}
+		if live.Ref != "" {
+			s.ref = d.refOf(live)
+		}
+		c.sources = append(c.sources, s)
+	}
+}
+
+func conflictBlockage(s *flux.Source, other *v1alpha1.Wavefront) *v1alpha1.Blockage {
+	return &v1alpha1.Blockage{
+		Reason:  v1alpha1.SourceConflictReason,
+		Message: fmt.Sprintf("GitRepository %s is claimed by the Wavefront %s too", s.Name, other.Name),
+		Fix:     "narrow the kustomizationSelector or the waves of one of the two Wavefronts",
+	}
+}
+
+// isPinnable reports whether a source has opted in by its label, and follows a single ref rather than a semver range.
+func isPinnable(s *flux.Source) bool { return s.Labelled && s.Ref != "" }
+
+// owns reports whether a source has this Wavefront's annotations. Someone else may have taken over the pin since.
+func (d *decider) owns(s *flux.Source) bool { return s.Marked && s.Wavefront == d.Name }
+
+// claimsOfOthers maps the name of each source on a cluster to another Wavefront that selects it. Where several do, a
+// Wavefront in the mode Enforce is preferred.
+func (d *decider) claimsOfOthers(c Cluster) map[string]*v1alpha1.Wavefront {
+	claims := map[string]*v1alpha1.Wavefront{}
+	for _, other := range d.others {
+		if other.waveOf(c) < 0 {
+			continue
+		}
+		nodes, _ := buildGraph(c.Snapshot, other.selects)
 		for _, n := range nodes {
-			if claims[n.Source] == nil || rival.Spec.Mode == v1alpha1.WavefrontModeEnforce {
-				claims[n.Source] = rival.Wavefront
+			if claims[n.Source] == nil || other.Spec.Mode == v1alpha1.WavefrontModeEnforce {
+				claims[n.Source] = other.Wavefront
 			}
 		}
 	}
 	return claims
 }
 
-func (p *decider) owns(s *flux.Source) bool { return s.Marked && s.Wavefront == p.Name }
-
-// findNodes returns the sources of those that are selected. The graph also keeps the nodes of a source that has dropped out, while that has a pin.
-func (p *decider) findNodes(c *clusterGraph) (selected sets.Set[string]) {
-	nodes, cycle := nodesOf(c.Snapshot, p.selection.selects)
-	selected = sets.New[string]()
-	dropped := sets.New[string]()
-	for _, n := range nodes {
-		selected.Insert(n.Source)
+// findOverdueNode returns a node of a source that has not applied the pin within overdueAfter, or nil. The time counts
+// from the pin, or from the node's creation if that is later. It schedules a recheck for the nodes that still have time.
+func (d *decider) findOverdueNode(s *trackedSource) *graphNode {
+	if !s.Ours || s.PinnedAt.IsZero() {
+		return nil
 	}
-	for _, s := range c.Snapshot.Sources {
-		if p.owns(s) && !selected.Has(s.Name) {
-			dropped.Insert(s.Name)
-		}
-	}
-	if len(dropped) > 0 {
-		nodes, cycle = nodesOf(c.Snapshot, func(n *flux.Node) bool { return p.selection.selects(n) || dropped.Has(n.Source) })
-	}
-	c.nodes = nodes
-	if cycle != "" {
-		c.invalid = &v1alpha1.Blockage{
-			Reason: v1alpha1.DependencyCycleReason, Message: "dependsOn leads in a circle, " + cycle,
-			Fix: "remove one of these entries; if they come from a pinned source, move that with tideway rollout pin",
-		}
-	}
-	return selected
-}
-
-func (p *decider) clusterOf(given Cluster) *clusterGraph {
-	c := &clusterGraph{Cluster: given}
-	if i := p.selection.waveOf(given); i >= 0 {
-		c.wave = p.waves[i]
-		c.wave.clusters = append(c.wave.clusters, c)
-	}
-	selected, rivals := p.findNodes(c), p.rivalsOn(given)
-	users := map[string][]*graphNode{}
-	for _, n := range c.nodes {
-		users[n.Source] = append(users[n.Source], n)
-	}
-	for _, live := range c.Snapshot.Sources {
-		claimed, own := pinnable(live) && selected.Has(live.Name), p.owns(live)
-		if !claimed && !own {
-			continue
-		}
-		s := &trackedSource{Source: live, cluster: c, nodes: users[live.Name], own: own, leaving: p.deleting() || !claimed}
-		switch rival := rivals[live.Name]; {
-		case rival == nil || !pinnable(live):
-		case !s.leaving && c.wave != nil:
-			c.invalid = cmp.Or(c.invalid, &v1alpha1.Blockage{
-				Reason: v1alpha1.SourceConflictReason, Message: fmt.Sprintf("GitRepository %s is claimed by the Wavefront %s too", live.Name, rival.Name),
-				Fix: "narrow the kustomizationSelector or the waves of one of the two",
-			})
-		case rival.Spec.Mode == v1alpha1.WavefrontModeEnforce:
-			// That one takes over the pin.
-			continue
-		}
-		for _, n := range s.nodes {
-			n.source = s
-		}
-		if live.Ref != "" {
-			s.ref = p.refOf(live)
-		}
-		c.sources = append(c.sources, s)
-	}
-	if c.healthy() {
-		for _, s := range c.sources {
-			s.overdue = p.findOverdue(s)
-		}
-	}
-	return c
-}
-
-// findOverdue counts from the pin or, for a node that is younger, from its creation.
-func (p *decider) findOverdue(s *trackedSource) *graphNode {
 	for _, n := range s.nodes {
-		if !s.Ours || s.PinnedAt.IsZero() || n.Suspended || n.Applied == s.at() {
+		if n.Suspended || n.Applied == s.commit() {
 			continue
 		}
-		due := slices.MaxFunc([]time.Time{s.PinnedAt, n.Created}, time.Time.Compare).Add(overdueAfter)
-		if !p.Now.Before(due) {
+		start := s.PinnedAt
+		if n.Created.After(start) {
+			start = n.Created
+		}
+		deadline := start.Add(overdueAfter)
+		if !d.Now.Before(deadline) {
 			return n
 		}
-		p.wakeAt(due)
+		d.recheckAt(deadline)
 	}
 	return nil
 }
 
-// at is the commit that it stands at.
-func (s *trackedSource) at() string { return cmp.Or(s.Pin, s.Fetched) }
-
-// target is its wave's commit, if there is one.
-func (s *trackedSource) target() string {
-	if s.ref == nil || s.cluster.wave == nil {
-		return ""
-	}
-	if commit := s.ref.Waves[s.cluster.wave.index].Commit; !s.ref.dropped(commit) {
-		return commit
-	}
-	return ""
-}
-
-func (s *trackedSource) withdrawn() bool { return s.ref.withdrawn(s.cluster.wave) }
-
-// undone reports whether someone has taken it back from its wave's commit, as far as the times tell.
-func (s *trackedSource) undone() bool {
-	return s.Holder != "" && s.Pin != "" && s.Pin == s.Previous && s.pending() && !s.ref.Commits[s.ref.order[s.target()]].FirstSeen.After(s.PinnedAt)
-}
-
-// behind reports whether a commit is known to be newer. Refs carry no ancestry, so for a source at one that has never been
-// seen, that is only a commit that has appeared since it was pinned.
-func (s *trackedSource) behind(commit string) bool {
-	if commit == "" || commit == s.at() {
-		return false
-	}
-	wanted := s.ref.order[commit]
-	if at, seen := s.ref.order[s.at()]; seen || s.at() == "" {
-		return !seen || at < wanted
-	}
-	return s.Ours && !s.PinnedAt.IsZero() && s.ref.Commits[wanted].FirstSeen.After(s.PinnedAt)
-}
-
-func (s *trackedSource) pending() bool { return s.behind(s.target()) }
-
-func (s *trackedSource) ahead() bool { return s.target() != "" && s.target() != s.at() && !s.pending() }
-
-// applied reports whether all its nodes run the commit that it stands at. A node that Flux only looks at again still does.
-func (s *trackedSource) applied() bool {
-	return s.Fetched == s.at() && s.at() != "" && !slices.ContainsFunc(s.nodes, func(n *graphNode) bool { return !n.Current || n.Applied != s.at() })
-}
-
-// settled is what a node's dependents wait for.
-func (n *graphNode) settled() bool {
-	s := n.source
-	return n.Ready && (s == nil || !s.pending() && !s.WritePending && s.Fetched == s.at() && n.Applied == s.at())
-}
-
-// applying is also true for one that has failed on its way.
+// applying reports whether a Wavefront's pin has yet to take effect on the cluster. That stays true if applying it fails.
 func (c *clusterGraph) applying() bool {
 	return slices.ContainsFunc(c.sources, func(s *trackedSource) bool {
-		return s.Ours && s.Holder == "" && (s.WritePending || s.Fetched != s.Pin || slices.ContainsFunc(s.nodes, func(n *graphNode) bool { return !n.Suspended && n.Applied != s.Pin }))
+		if !s.Ours || s.Holder != "" {
+			return false
+		}
+		lacksPin := func(n *graphNode) bool { return !n.Suspended && n.Applied != s.Pin }
+		return s.WritePending || s.Fetched != s.Pin || slices.ContainsFunc(s.nodes, lacksPin)
 	})
 }
 
-// inMotion is also true for one that has been taken back, so that its place does not go to the next victim.
+// inMotion reports whether the cluster counts against its wave's maxConcurrent. A cluster where someone has undone the
+// wave's commit keeps counting, so that the commit does not go on to the next cluster.
 func (c *clusterGraph) inMotion() bool {
 	return c.applying() || slices.ContainsFunc(c.sources, (*trackedSource).undone)
 }
 
+// healthy reports whether the graph is valid, and no node or pinned source has failed. It says nothing about whether the
+// cluster is reachable.
 func (c *clusterGraph) healthy() bool {
 	return c.invalid == nil && !slices.ContainsFunc(c.nodes, func(n *graphNode) bool {
-		return n.Failure != "" || n.missing != "" || n.source != nil && n.source.Failure != ""
+		return n.Failure != "" || n.missingDependency != "" || n.source != nil && n.source.Failure != ""
 	})
 }

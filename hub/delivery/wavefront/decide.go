@@ -3,185 +3,201 @@ package wavefront
 import (
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/git"
-	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke/flux"
 )
 
-// Cluster is one that allows a Wavefront.
+// Cluster is the state of one cluster whose ClusterProvider or ClusterPolicy allows Wavefronts.
 type Cluster struct {
 	Name   string
 	Labels map[string]string
-	// Unreachable says why there is no Snapshot.
+	// Unreachable says why the cluster's state is unknown. Snapshot is then empty.
 	Unreachable string
-	// OtherShard is true for one of another shard, which counts only if a wave selects it.
+	// OtherShard is true if the cluster is in another shard than the Wavefront. Such a cluster counts as unreachable
+	// if a wave selects it, and is ignored otherwise.
 	OtherShard bool
 	Snapshot   flux.Snapshot
 }
 
-// Listing is the last one of a repository.
+// Listing is the result of the last attempt to list the refs of a repository.
 type Listing struct {
+	// Began is when the request was sent. It counts as the time at which a new commit was first seen.
 	Began time.Time
-	// Refs has the commit of each, unless there is a Failure.
-	Refs    map[string]string
+	// Refs maps the full name of each ref to its commit.
+	Refs map[string]string
+	// Failure says why the refs could not be listed.
 	Failure string
 }
 
-// Input is all that a decision depends on. Decide changes none of it.
+// Input is everything that a decision depends on. Decide changes none of it.
 type Input struct {
 	*v1alpha1.Wavefront
-	// Wavefronts are those of its shard, and may have this one too.
+	// Wavefronts are all Wavefronts of the same shard. The list may include the Wavefront that is being decided.
 	Wavefronts []v1alpha1.Wavefront
 	Approvals  []v1alpha1.RolloutApproval
-	// Clusters are sorted by name, and Listings by git.URL.Repository.
+	// Clusters must be sorted by name, which is the order in which the clusters of a wave start.
 	Clusters []Cluster
+	// Listings are keyed by git.URL.Repository.
 	Listings map[string]Listing
 	Now      time.Time
 }
 
-// Decision is what one pass has come to.
+// Decision is the result of Decide.
 type Decision struct {
-	// Status is without its common part.
+	// Status is the Wavefront's new status, without the conditions and the rest of CommonStatus.
 	Status v1alpha1.WavefrontStatus
-	// Moves are by cluster.
+	// Moves holds the pins to set or remove now, keyed by the name of the cluster.
 	Moves map[string][]flux.PinWrite
-	// Repositories has the spellings of each that has to be listed.
+	// Repositories are the repositories whose refs have to be listed, each with the URLs that sources use for it.
 	Repositories map[string][]git.URL
-	// GraphProblem is the first fault in a graph, or nil.
+	// GraphProblem is the first dependency cycle or conflict with another Wavefront, or nil if there is none.
 	GraphProblem *problem.Problem
-	// OwnedSources counts the sources that still have something of this Wavefront's, or are about to.
+	// OwnedSources counts the sources that have this Wavefront's pin or annotations, or to which a write is pending.
+	// A deletion waits for it to reach zero.
 	OwnedSources int
-	// RecheckAt is when the next soak ends or a pin is overdue, or zero.
+	// RecheckAt is when the next soak ends or the next node becomes overdue. It is zero if nothing depends on the time.
 	RecheckAt time.Time
-	// Lags are by wave.
+	// Lags are keyed by the name of the wave.
 	Lags map[string]WaveLag
 }
 
-// WaveLag is how far the sources of a wave are behind. A time is zero if none is.
+// WaveLag tells how far the sources of a wave are behind. Each time is when a commit was first seen, and is zero if no
+// source is behind.
 type WaveLag struct {
-	// Tip is when the oldest commit was first seen that one of them lacks, and Wave when the oldest was that the wave has taken and one lacks.
-	Tip, Wave time.Time
+	// BehindTip belongs to the oldest commit that a source of the wave lacks.
+	BehindTip time.Time
+	// BehindWave belongs to the oldest commit that the wave has taken, and to which one of its sources is not admitted yet.
+	BehindWave time.Time
 }
 
+// decider holds the working state of one call of Decide.
 type decider struct {
 	Input
-	selection wavefrontSelectors
-	rivals    []wavefrontSelectors
-	waves     []*waveState
-	clusters  []*clusterGraph
-	// refs are by their repository, and spellings by a source's own URL.
-	refs, spellings map[refKey]*trackedRef
-	sorted          []*trackedRef
+	selectors wavefrontSelectors
+	// others are the other Wavefronts, which may claim the same sources.
+	others []wavefrontSelectors
+
+	waves    []*waveState
+	clusters []*clusterGraph
+	// refs is sorted by repository and name once the model has been built.
+	refs []*trackedRef
+	// refsByRepository is keyed by the normalized repository, and refsByURL by a URL as a source has written it.
+	refsByRepository, refsByURL map[refKey]*trackedRef
 
 	decision Decision
-	status   *v1alpha1.WavefrontStatus
+	// namedClusters counts the cluster names in status.refs, which are limited across all refs.
+	namedClusters int
 }
 
-func selectionOf(w *v1alpha1.Wavefront) (s wavefrontSelectors, err error) {
-	s.Wavefront = w
-	s.nodes, err = metav1.LabelSelectorAsSelector(&w.Spec.KustomizationSelector)
-	if err != nil {
-		return s, problem.New(v1alpha1.InvalidSelectorReason, "spec.kustomizationSelector: %s", phrase.Cause(err))
-	}
-	for _, wave := range w.Spec.Waves {
-		selector, err := metav1.LabelSelectorAsSelector(&wave.ClusterSelector)
-		s.waves = append(s.waves, selector)
-		if err != nil {
-			return s, problem.New(v1alpha1.InvalidSelectorReason, "the clusterSelector of wave %s: %s", wave.Name, phrase.Cause(err))
-		}
-	}
-	return s, nil
-}
-
-// Decide returns a *problem.Problem if a selector does not parse.
+// Decide works out the pins to write and the new status. Its only error is a *problem.Problem for a selector that does
+// not parse.
 func Decide(in Input) (Decision, error) {
-	own, err := selectionOf(in.Wavefront)
+	selectors, err := parseSelectors(in.Wavefront)
 	if err != nil {
 		return Decision{}, err
 	}
-	p := &decider{Input: in, selection: own, refs: map[refKey]*trackedRef{}, spellings: map[refKey]*trackedRef{}}
-	p.decision, p.status = Decision{Moves: map[string][]flux.PinWrite{}, Repositories: map[string][]git.URL{}, Lags: map[string]WaveLag{}}, &p.decision.Status
-	p.survey()
-	stop := ""
-	for _, w := range p.waves {
-		w.stop = stop
-		p.assess(w)
-		for _, r := range p.sorted {
-			p.soak(w, r)
-		}
-		free := p.free(w)
-		for _, r := range p.sorted {
-			p.take(w, r, free.Has(r))
-		}
-		p.admitWave(w)
-		p.reportWave(w)
-		if stop == "" {
-			stop = w.trouble
+	d := &decider{
+		Input:            in,
+		selectors:        selectors,
+		refsByRepository: map[refKey]*trackedRef{},
+		refsByURL:        map[refKey]*trackedRef{},
+		decision: Decision{
+			Moves:        map[string][]flux.PinWrite{},
+			Repositories: map[string][]git.URL{},
+			Lags:         map[string]WaveLag{},
+		},
+	}
+	d.buildModel()
+
+	// The first wave with a failure stops all later waves.
+	firstFailure := ""
+	for _, w := range d.waves {
+		w.stoppedBy = firstFailure
+		d.decideWave(w)
+		if firstFailure == "" {
+			firstFailure = w.failure
 		}
 	}
-	for _, c := range p.clusters {
-		if c.Unreachable != "" && p.deleting() {
-			p.block(c, nil, nil, unreached(c, "bring it back, since it may have pins"))
+	for _, c := range d.clusters {
+		if c.Unreachable != "" && d.deleting() {
+			d.blockCluster(c, unreachableBlockage(c, "make the cluster reachable again, since it may have pins to remove"))
 		}
-		for _, s := range c.sources {
-			if c.wave == nil {
-				p.tend(s, false)
+		if c.wave == nil {
+			// A cluster in no wave gets no new commits, but its pins may have to be removed.
+			for _, s := range c.sources {
+				d.decideSource(s, false)
 			}
 		}
 	}
-	p.sumUp()
-	return p.decision, nil
+	d.finishStatus()
+	return d.decision, nil
 }
 
-// survey finds the graphs and the refs.
-func (p *decider) survey() {
-	for i := range p.Wavefronts {
-		if rival, err := selectionOf(&p.Wavefronts[i]); err == nil && rival.Name != p.Name && rival.DeletionTimestamp == nil {
-			p.rivals = append(p.rivals, rival)
+// buildModel turns the input into waves, one graph for each cluster, and the refs that the sources follow.
+func (d *decider) buildModel() {
+	for i := range d.Wavefronts {
+		other, err := parseSelectors(&d.Wavefronts[i])
+		if err == nil && other.Name != d.Name && other.DeletionTimestamp == nil {
+			d.others = append(d.others, other)
 		}
 	}
-	for i, w := range p.Spec.Waves {
-		p.waves = append(p.waves, &waveState{Wave: w, index: i})
+	for i, w := range d.Spec.Waves {
+		d.waves = append(d.waves, &waveState{Wave: w, index: i})
 	}
-	if !p.paced() {
-		p.waves = []*waveState{{Wave: v1alpha1.Wave{Name: soleWave, MaxConcurrent: new(intstr.FromString("100%"))}}}
+	if !d.hasWaves() {
+		d.waves = []*waveState{{Wave: v1alpha1.Wave{Name: implicitWave, MaxConcurrent: new(intstr.FromString("100%"))}}}
 	}
-	p.recall()
-	for _, given := range p.Clusters {
-		if given.OtherShard && (!p.paced() || p.selection.waveOf(given) < 0) {
+
+	d.restoreRefs()
+	for _, observed := range d.Clusters {
+		if observed.OtherShard && (!d.hasWaves() || d.selectors.waveOf(observed) < 0) {
 			continue
 		}
-		c := p.clusterOf(given)
-		for _, s := range c.sources {
-			if s.ref != nil && c.wave != nil {
-				s.ref.sources[c.wave.index] = append(s.ref.sources[c.wave.index], s)
-			}
-		}
-		p.clusters = append(p.clusters, c)
+		d.addCluster(observed)
 	}
-	p.sortRefs()
-	for _, r := range p.sorted {
-		listing, listed := p.Listings[r.repository]
-		r.observe(listing, listed)
-		if len(r.urls) > 0 && !r.excess {
-			p.decision.Repositories[r.repository] = append(p.decision.Repositories[r.repository], r.urls...)
+	d.limitAndSortRefs()
+	for _, r := range d.refs {
+		listing, listed := d.Listings[r.repository]
+		r.update(listing, listed)
+		if r.isFollowed() && !r.overLimit {
+			d.decision.Repositories[r.repository] = append(d.decision.Repositories[r.repository], r.urls...)
 		}
 	}
 }
 
-func (p *decider) deleting() bool { return p.DeletionTimestamp != nil }
+// decideWave lets a wave soak and take commits, and then admits its sources. The earlier waves have been decided.
+func (d *decider) decideWave(w *waveState) {
+	d.assessWave(w)
+	for _, r := range d.refs {
+		d.updateSoak(w, r)
+	}
+	free := d.refsFreeToAdvance(w)
+	for _, r := range d.refs {
+		d.takeCommit(w, r, free.Has(r))
+	}
+	d.admitSources(w)
+	d.reportRefsHeldBack(w)
+}
 
-// writes is true on deletion whatever the mode: pins from before the mode Shadow must not stay frozen.
-func (p *decider) writes() bool { return p.Spec.Mode == v1alpha1.WavefrontModeEnforce || p.deleting() }
+// hasWaves reports whether the spec lists waves. If not, all clusters are in one implicit wave that follows the tip.
+func (d *decider) hasWaves() bool { return len(d.Spec.Waves) > 0 }
 
-func (p *decider) wakeAt(t time.Time) { p.decision.RecheckAt = earliest(p.decision.RecheckAt, t) }
+func (d *decider) deleting() bool { return d.DeletionTimestamp != nil }
 
-// earliest takes zero for never.
+// enforcing reports whether decisions become writes. A deletion writes in any mode, because pins from before a switch
+// to the mode Shadow would otherwise stay for ever.
+func (d *decider) enforcing() bool {
+	return d.Spec.Mode == v1alpha1.WavefrontModeEnforce || d.deleting()
+}
+
+// recheckAt asks for another decision no later than t.
+func (d *decider) recheckAt(t time.Time) { d.decision.RecheckAt = earliest(d.decision.RecheckAt, t) }
+
+// earliest returns the earlier of two times, where the zero time means never.
 func earliest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/spoke/flux"
 )
 
@@ -18,7 +17,8 @@ var (
 	app   = nodeSpec{node: "app", source: "app", repository: "app", needs: []string{"infra"}}
 )
 
-// twoWaves has settled at the first commits.
+// twoWaves returns a fleet that has settled at the first commits. Cluster a is in the wave staging, which soaks for 10s,
+// and cluster b is in the wave prod.
 func twoWaves(t *testing.T, nodes ...nodeSpec) *simulation {
 	t.Helper()
 	w := newSimulation(t, testWave("staging", "10s"), testWave("prod", ""))
@@ -84,7 +84,7 @@ func TestACommitThatWasNeverSeenIsLeftOnlyForALaterOne(t *testing.T) {
 	w.run(5)
 	require.Equal(t, []string{later, later}, w.pins())
 
-	// One that has fetched nothing starts at its wave's commit, not at the tip.
+	// A source that has fetched nothing starts at its wave's commit, not at the tip.
 	w.Spec.Waves[0].Soak = "1h"
 	tip := w.push("infra")
 	w.add("c", "prod", infra)
@@ -96,18 +96,22 @@ func TestACommitThatWasNeverSeenIsLeftOnlyForALaterOne(t *testing.T) {
 }
 
 func TestWhatStopsACommit(t *testing.T) {
-	rival := func(w *simulation) {
-		w.Wavefronts = []v1alpha1.Wavefront{{ObjectMeta: metav1.ObjectMeta{Name: "rival"}}}
+	suspendSource := func(w *simulation) {
+		s := w.Clusters[0].Snapshot.Sources[0]
+		s.Suspended, s.Holder = true, "flux"
+	}
+	addOtherWavefront := func(w *simulation) {
+		w.Wavefronts = []v1alpha1.Wavefront{{ObjectMeta: metav1.ObjectMeta{Name: "other"}}}
 	}
 	for reason, c := range map[string]struct {
 		change func(*simulation)
-		// staging is true if the commit still gets there.
+		// staging is true if the commit still reaches that wave, and invalid if the graph is reported as invalid.
 		staging, invalid bool
 	}{
 		v1alpha1.DependencyCycleReason:  {change: func(w *simulation) { w.Clusters[0].Snapshot.Nodes[0].DependsOn = []string{"app"} }, invalid: true},
-		v1alpha1.SourceConflictReason:   {change: rival, invalid: true},
+		v1alpha1.SourceConflictReason:   {change: addOtherWavefront, invalid: true},
 		v1alpha1.ListingFailedReason:    {change: func(w *simulation) { w.down[urlOf("infra")] = true }},
-		v1alpha1.HeldReason:             {change: func(w *simulation) { s := w.Clusters[0].Snapshot.Sources[0]; s.Suspended, s.Holder = true, "flux" }},
+		v1alpha1.HeldReason:             {change: suspendSource},
 		v1alpha1.ClusterNotReadyReason:  {change: func(w *simulation) { w.down["a"] = true }},
 		v1alpha1.EmptyWaveReason:        {change: func(w *simulation) { w.Clusters[0].Labels = nil }},
 		v1alpha1.NotInFirstWaveReason:   {change: func(w *simulation) { w.Clusters[0].Snapshot.Sources[1].Ref = "" }},
@@ -134,7 +138,7 @@ func TestAWaveDoesNotFollowABranchBack(t *testing.T) {
 	require.Contains(t, w.reasons(), v1alpha1.TipRewoundReason)
 }
 
-func TestPinsAreFrozenGivenBackOrTakenOver(t *testing.T) {
+func TestPinsAreFrozenRemovedOrTakenOver(t *testing.T) {
 	w := twoWaves(t, infra)
 	old, next := w.pins()[0], w.push("infra")
 	w.Spec.Mode = v1alpha1.WavefrontModeShadow
@@ -145,7 +149,8 @@ func TestPinsAreFrozenGivenBackOrTakenOver(t *testing.T) {
 	require.Equal(t, []string{old, old}, w.pins())
 	require.EqualValues(t, 1, w.Status.Counts.Pending)
 
-	// A successor takes over what is orphaned, and a source that is taken out goes on with its wave up to the tip.
+	// Another Wavefront takes over the orphaned pins. A source that loses its label follows its wave up to the tip, and
+	// only then loses its pin.
 	w.Name, w.Spec.Suspend = "successor", false
 	w.run(1)
 	w.Clusters[1].Snapshot.Sources[0].Labelled = false
@@ -160,23 +165,7 @@ func TestPinsAreFrozenGivenBackOrTakenOver(t *testing.T) {
 	require.Equal(t, []string{"", ""}, w.pins())
 }
 
-func TestACredentialServesOnlyWhatIsUnderItsPrefix(t *testing.T) {
-	p := &Poller{}
-	for _, prefix := range []string{"https://git.example.com", "https://git.example.com/team/", "ssh://git@git.example.com/team"} {
-		p.spec.Credentials = append(p.spec.Credentials, v1alpha1.PollCredentials{URLPrefix: prefix, SecretRef: v1alpha1.SecretReference{Name: v1alpha1.ObjectName(prefix)}})
-	}
-	for text, want := range map[string]v1alpha1.ObjectName{
-		"https://git.example.com/team/a.git": "https://git.example.com/team/", "https://git.example.com/teammate/a": "https://git.example.com",
-		"https://git.example.com/team/../a": "https://git.example.com", "ssh://git.example.com/team/a": "ssh://git@git.example.com/team",
-		"https://git.example.com.example.net/team/a": "", "https://git.example.com:8443/team/a": "", "http://git.example.com/team/a": "",
-	} {
-		url, err := git.ParseURL(text)
-		require.NoError(t, err)
-		require.Equal(t, want, p.secretFor(url), text)
-	}
-}
-
-// narrowProd has settled, and its four clusters of prod go one at a time.
+// narrowProd is like twoWaves, but prod has the four clusters b to e, which move one at a time.
 func narrowProd(t *testing.T) *simulation {
 	t.Helper()
 	w := newSimulation(t, testWave("staging", "10s"), testWave("prod", ""))
@@ -232,7 +221,7 @@ func TestAHoldAndABusyBranchDoNotStarveTheEndOfAWave(t *testing.T) {
 	require.NotContains(t, w.pins()[2:], old)
 }
 
-func TestSourcesThatAreTakenOutTogetherReachTheTipInOrder(t *testing.T) {
+func TestSourcesThatAreDeselectedTogetherReachTheTipInOrder(t *testing.T) {
 	w := twoWaves(t, infra)
 	old, next := w.pins()[0], w.push("infra")
 	w.Spec.KustomizationSelector.MatchLabels = map[string]string{"no": "node"}
@@ -356,7 +345,7 @@ func TestWhichClustersMove(t *testing.T) {
 	require.Empty(t, w.reasons())
 }
 
-func TestRefsThatNothingSeenFollowsMakeRoom(t *testing.T) {
+func TestUnfollowedRefsAreForgottenToStayWithinTheLimit(t *testing.T) {
 	w := twoWaves(t, infra)
 	w.down["b"] = true
 	for i := range maxRefs + 1 {

@@ -8,57 +8,84 @@ import (
 	"tideway.dev/tideway/spoke/flux"
 )
 
-// graphNode is a Kustomization of the graph.
+// graphNode is a Kustomization with its edges in the dependency graph of one cluster.
 type graphNode struct {
 	*flux.Node
-	needs, neededBy []*graphNode
-	// missing is a dependency that does not exist. That is the node's own failure, since its own source may bring the fix.
-	missing string
+	dependencies, dependents []*graphNode
+	// missingDependency names an entry of dependsOn that does not exist. That counts as a failure of this node, and not
+	// of an ancestor, so that the node's own source can still move to a commit that fixes the entry.
+	missingDependency string
 	// source is nil for a gate.
 	source *trackedSource
-	// walk is the last one that has come by.
-	walk *nodeTraversal
+	// visitedBy is the last traversal that has visited the node.
+	visitedBy *nodeTraversal
 }
 
-// nodeTraversal visits each node once.
-type nodeTraversal struct{ visited []*graphNode }
-
-func (w *nodeTraversal) enter(n *graphNode) bool {
-	if n.walk == w {
-		return false
+// settled reports whether the sources that depend on this node may move. A gate only has to be Ready. Any other node
+// has to be Ready at its source's commit, with no newer commit due or being written.
+func (n *graphNode) settled() bool {
+	s := n.source
+	if !n.Ready || s == nil {
+		return n.Ready
 	}
-	n.walk, w.visited = w, append(w.visited, n)
-	return true
+	return !s.pending() && !s.WritePending && s.Fetched == s.commit() && n.Applied == s.commit()
 }
 
-// nodesOf returns those that match and all that they depend on, each after its dependencies. With a cycle they are in no order.
-func nodesOf(snapshot flux.Snapshot, matches func(*flux.Node) bool) (nodes []*graphNode, cycle string) {
-	all, w := make(map[string]*graphNode, len(snapshot.Nodes)), &nodeTraversal{}
+// nodeTraversal is the set of nodes that a search of the graph has visited. It marks the nodes themselves, which is
+// faster than a map in a large fleet. So starting a traversal invalidates the earlier traversals of the same graph.
+type nodeTraversal struct {
+	// visited is in the order of the visits, and doubles as the queue of a breadth-first search.
+	visited []*graphNode
+}
+
+func (t *nodeTraversal) has(n *graphNode) bool { return n.visitedBy == t }
+
+// visit adds the nodes that have not been visited yet.
+func (t *nodeTraversal) visit(nodes ...*graphNode) {
+	for _, n := range nodes {
+		if !t.has(n) {
+			n.visitedBy = t
+			t.visited = append(t.visited, n)
+		}
+	}
+}
+
+// buildGraph returns the nodes that match, and all nodes that these depend on. Each node comes after its dependencies.
+// If dependsOn has a cycle, the nodes are in no such order, and cycle describes the cycle for a message.
+func buildGraph(snapshot flux.Snapshot, matches func(*flux.Node) bool) (nodes []*graphNode, cycle string) {
+	byName := make(map[string]*graphNode, len(snapshot.Nodes))
 	for _, n := range snapshot.Nodes {
-		all[n.Name] = &graphNode{Node: n}
+		byName[n.Name] = &graphNode{Node: n}
 	}
+	t := &nodeTraversal{}
 	for _, n := range snapshot.Nodes {
 		if matches(n) {
-			w.enter(all[n.Name])
+			t.visit(byName[n.Name])
 		}
 	}
-	for i := 0; i < len(w.visited); i++ {
-		n := w.visited[i]
+	for i := 0; i < len(t.visited); i++ {
+		n := t.visited[i]
 		for _, name := range n.DependsOn {
-			if dependency := all[name]; dependency == nil {
-				n.missing = name
-			} else {
-				n.needs, dependency.neededBy = append(n.needs, dependency), append(dependency.neededBy, n)
-				w.enter(dependency)
+			dependency := byName[name]
+			if dependency == nil {
+				n.missingDependency = name
+				continue
 			}
+			n.dependencies = append(n.dependencies, dependency)
+			dependency.dependents = append(dependency.dependents, n)
+			t.visit(dependency)
 		}
 	}
-	order, circle := graph.Sort(w.visited, func(n *graphNode) []*graphNode { return n.needs })
-	if circle == nil {
-		return order, ""
+	sorted, inCycle := graph.Sort(t.visited, dependenciesOf)
+	if inCycle != nil {
+		return t.visited, strings.Join(namesOf(inCycle), " -> ")
 	}
-	return w.visited, strings.Join(namesOf(circle), " -> ")
+	return sorted, ""
 }
+
+func dependenciesOf(n *graphNode) []*graphNode { return n.dependencies }
+
+func dependentsOf(n *graphNode) []*graphNode { return n.dependents }
 
 func namesOf(nodes []*graphNode) (names []string) {
 	for _, n := range nodes {
@@ -67,86 +94,112 @@ func namesOf(nodes []*graphNode) (names []string) {
 	return names
 }
 
-// reach returns the nodes that a source leads to along some edges, where the nodes of one source count as one.
-func reach(s *trackedSource, edges func(*graphNode) []*graphNode) []*graphNode {
-	w := &nodeTraversal{}
-	for _, n := range s.nodes {
-		w.enter(n)
-	}
-	for i := 0; i < len(w.visited); i++ {
-		for _, next := range edges(w.visited[i]) {
-			if w.enter(next) && next.source != nil {
-				for _, sibling := range next.source.nodes {
-					w.enter(sibling)
-				}
+// reachable returns a source's nodes, and all nodes that can be reached from them along the given edges. The nodes of
+// one source move together, so reaching one of them reaches them all.
+func reachable(s *trackedSource, edges func(*graphNode) []*graphNode) []*graphNode {
+	t := &nodeTraversal{}
+	t.visit(s.nodes...)
+	for i := 0; i < len(t.visited); i++ {
+		for _, next := range edges(t.visited[i]) {
+			if t.has(next) {
+				continue
+			}
+			t.visit(next)
+			if next.source != nil {
+				t.visit(next.source.nodes...)
 			}
 		}
 	}
-	return w.visited
+	return t.visited
 }
 
-// sourceGroup is sources that each lead to the other, with the gates between them. Mostly it is one source. Within it nothing
-// waits, so neither a monorepo nor sources whose nodes interleave can deadlock, and no failure blocks its own fix.
+// sourceGroup is a set of sources that all depend on each other. Usually it is a single source.
+//
+// Sources can form a cycle although their nodes do not: node a of source A depends on node b of source B, which depends
+// on another node of A. If A and B each waited for the other to settle, neither would ever move. So nothing waits within
+// a group. That also means that a failed node never blocks the commit that would fix it.
 type sourceGroup struct {
 	sources []*trackedSource
-	// ancestors are all other nodes that these depend on, each after its own dependencies.
+	// nodes are the nodes of the sources, and the gates between them.
+	nodes []*graphNode
+	// ancestors are the nodes outside the group that the group depends on, each after its own dependencies.
 	ancestors []*graphNode
-	members   []*graphNode
 }
 
-// knot is worked out when it is first needed, which in a quiet fleet is never.
-func (s *trackedSource) knot() *sourceGroup {
-	if s.tied != nil {
-		return s.tied
+// group returns the group that a source belongs to. It is computed on first use, so a fleet with nothing pending does
+// not pay for it.
+func (s *trackedSource) group() *sourceGroup {
+	if s.cachedGroup != nil {
+		return s.cachedGroup
 	}
-	above := reach(s, func(n *graphNode) []*graphNode { return n.neededBy })
-	below := reach(s, func(n *graphNode) []*graphNode { return n.needs })
-	k := &sourceGroup{sources: []*trackedSource{s}, members: slices.DeleteFunc(below, func(n *graphNode) bool { return !slices.Contains(above, n) })}
-	s.tied = k
-	w := &nodeTraversal{}
-	for _, n := range k.members {
-		w.enter(n)
-		if n.source != nil && n.source.tied == nil {
-			n.source.tied, k.sources = k, append(k.sources, n.source)
+	// The group is the strongly connected component of the source: what it can reach in both directions.
+	dependents := reachable(s, dependentsOf)
+	dependencies := reachable(s, dependenciesOf)
+	g := &sourceGroup{
+		sources: []*trackedSource{s},
+		nodes:   slices.DeleteFunc(dependencies, func(n *graphNode) bool { return !slices.Contains(dependents, n) }),
+	}
+	s.cachedGroup = g
+	for _, n := range g.nodes {
+		if n.source != nil && n.source.cachedGroup == nil {
+			n.source.cachedGroup = g
+			g.sources = append(g.sources, n.source)
 		}
 	}
-	var visit func(*graphNode)
-	visit = func(n *graphNode) {
-		for _, dependency := range n.needs {
-			if w.enter(dependency) {
-				visit(dependency)
-				k.ancestors = append(k.ancestors, dependency)
+	g.ancestors = ancestorsOf(g.nodes)
+	return g
+}
+
+// ancestorsOf returns all other nodes that the given nodes depend on, each after its own dependencies.
+func ancestorsOf(nodes []*graphNode) (ancestors []*graphNode) {
+	t := &nodeTraversal{}
+	t.visit(nodes...)
+	var addDependencies func(*graphNode)
+	addDependencies = func(n *graphNode) {
+		for _, dependency := range n.dependencies {
+			if t.has(dependency) {
+				continue
 			}
+			t.visit(dependency)
+			addDependencies(dependency)
+			ancestors = append(ancestors, dependency)
 		}
 	}
-	for _, n := range k.members {
-		visit(n)
+	for _, n := range nodes {
+		addDependencies(n)
 	}
-	return k
+	return ancestors
 }
 
-// pathTo returns a shortest way by dependsOn from a node of the source, or else of its knot, to another node.
+// pathTo returns the names on a shortest chain of dependsOn from a node of the source to the target. If only other
+// members of the source's group depend on the target, the chain starts at one of those.
 func (s *trackedSource) pathTo(target *graphNode) []string {
-	for _, starts := range [][]*graphNode{s.nodes, s.knot().members} {
-		w, from := &nodeTraversal{}, map[*graphNode]*graphNode{}
-		for _, n := range starts {
-			w.enter(n)
-		}
-		for i := 0; i < len(w.visited) && target.walk != w; i++ {
-			for _, next := range w.visited[i].needs {
-				if w.enter(next) {
-					from[next] = w.visited[i]
-				}
+	if path := shortestPath(s.nodes, target); path != nil {
+		return namesOf(path)
+	}
+	return namesOf(shortestPath(s.group().nodes, target))
+}
+
+// shortestPath returns a shortest chain of dependencies from any of starts to target, or nil if there is none.
+func shortestPath(starts []*graphNode, target *graphNode) []*graphNode {
+	t := &nodeTraversal{}
+	t.visit(starts...)
+	cameFrom := map[*graphNode]*graphNode{}
+	for i := 0; i < len(t.visited) && !t.has(target); i++ {
+		for _, next := range t.visited[i].dependencies {
+			if !t.has(next) {
+				t.visit(next)
+				cameFrom[next] = t.visited[i]
 			}
 		}
-		var path []*graphNode
-		for n := target; n != nil && target.walk == w; n = from[n] {
-			path = append(path, n)
-		}
-		slices.Reverse(path)
-		if path != nil {
-			return namesOf(path)
-		}
 	}
-	return nil
+	if !t.has(target) {
+		return nil
+	}
+	var path []*graphNode
+	for n := target; n != nil; n = cameFrom[n] {
+		path = append(path, n)
+	}
+	slices.Reverse(path)
+	return path
 }

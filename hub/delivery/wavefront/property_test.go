@@ -16,10 +16,12 @@ import (
 	"tideway.dev/tideway/spoke/flux"
 )
 
-// invariantChecker judges each pass by the world alone. It reads no status, and shares no code with Decide.
+// invariantChecker checks each decision against the state of the simulation alone. It reads no status, and shares no code
+// with Decide.
 type invariantChecker struct {
 	*simulation
-	// since is when a wave began to run a commit, healthy, and soaked says that this has lasted. Both are by "wave commit".
+	// since is when a wave began to run a commit in good health. soaked is true once that has lasted for the wave's soak
+	// time. Both are keyed by "wave commit".
 	since    map[string]time.Time
 	soaked   map[string]bool
 	advances int
@@ -36,6 +38,7 @@ func (r *invariantChecker) clustersOf(wave v1alpha1.Wave) (reached []Cluster, do
 	return reached, down
 }
 
+// healthy reports whether a wave has enough reachable clusters, and no failed node on them.
 func (r *invariantChecker) healthy(wave v1alpha1.Wave) bool {
 	reached, down := r.clustersOf(wave)
 	return len(reached) > 0 && down <= wave.MaxUnavailable.IntValue() && !slices.ContainsFunc(reached, func(c Cluster) bool {
@@ -43,6 +46,7 @@ func (r *invariantChecker) healthy(wave v1alpha1.Wave) bool {
 	})
 }
 
+// watchSoaks updates since and soaked.
 func (r *invariantChecker) watchSoaks() {
 	running := map[string]time.Time{}
 	for _, wave := range r.Spec.Waves {
@@ -65,7 +69,7 @@ func (r *invariantChecker) watchSoaks() {
 	r.since = running
 }
 
-// dependsOn reports whether one unit depends on another, where a unit is a source with all its nodes, or a gate.
+// dependsOn reports whether one unit depends on another, directly or not. A unit is a source with all its nodes, or a gate.
 func dependsOn(c Cluster, from, to string, seen map[string]bool) bool {
 	seen[from] = true
 	return from == to || slices.ContainsFunc(c.Snapshot.Nodes, func(n *flux.Node) bool {
@@ -76,6 +80,7 @@ func dependsOn(c Cluster, from, to string, seen map[string]bool) bool {
 	})
 }
 
+// checkAncestors checks that everything a node depends on allows the node's source to move.
 func (r *invariantChecker) checkAncestors(c Cluster, n *flux.Node, source string) {
 	for _, name := range n.DependsOn {
 		ancestor := nodeNamed(c, name)
@@ -90,30 +95,35 @@ func (r *invariantChecker) checkAncestors(c Cluster, n *flux.Node, source string
 		require.True(r.t, ancestor.Ready, "%s depends on %s, which is not Ready", source, name)
 		if s != nil {
 			require.Equal(r.t, cmp.Or(s.Pin, s.Fetched), ancestor.Applied, "%s depends on %s, which is not at its pin", source, name)
-			require.False(r.t, slices.ContainsFunc(r.last.Moves[c.Name], func(m flux.PinWrite) bool { return m.Source == s.Name && m.Previous != "" }), "%s moves together with %s", source, s.Name)
+			movesAncestor := func(m flux.PinWrite) bool { return m.Source == s.Name && m.Previous != "" }
+			require.False(r.t, slices.ContainsFunc(r.last.Moves[c.Name], movesAncestor), "%s moves together with %s", source, s.Name)
 		}
 	}
 }
 
+// checkWaves checks that the earlier waves and the approvals allow a source to move to a commit.
 func (r *invariantChecker) checkWaves(c Cluster, s *flux.Source, commit string) {
 	index := slices.IndexFunc(r.Spec.Waves, func(w v1alpha1.Wave) bool { return w.Name == c.Labels["wave"] })
 	if len(r.Spec.Waves) == 0 {
 		return
 	}
 	for _, earlier := range r.Spec.Waves[:index] {
-		require.True(r.t, r.healthy(earlier), "wave %s is not sound", earlier.Name)
+		require.True(r.t, r.healthy(earlier), "wave %s is not healthy", earlier.Name)
 		require.True(r.t, r.soaked[earlier.Name+" "+commit], "%s has not soaked in wave %s", commit, earlier.Name)
 	}
-	// A wave that stood at a commit by itself needs no approval for it.
+	// A wave needs no approval for a commit that it was already running before it was pinned.
 	if wave := r.Spec.Waves[index]; wave.RequireApproval && !r.soaked["stood "+wave.Name+" "+commit] {
 		require.Contains(r.t, r.Approvals, approvalOf(wave.Name, s.URL, commit))
 	}
 }
 
 func approvalOf(wave, url, commit string) v1alpha1.RolloutApproval {
-	return v1alpha1.RolloutApproval{Spec: v1alpha1.RolloutApprovalSpec{WavefrontRef: v1alpha1.WavefrontReference{Name: "test"}, Wave: wave, URL: url + ".git", Commit: commit}}
+	return v1alpha1.RolloutApproval{Spec: v1alpha1.RolloutApprovalSpec{
+		WavefrontRef: v1alpha1.WavefrontReference{Name: "test"}, Wave: wave, URL: url + ".git", Commit: commit,
+	}}
 }
 
+// check checks every write of the last decision, and each wave's maxConcurrent.
 func (r *invariantChecker) check() {
 	r.watchSoaks()
 	moving, started := map[string]int{}, map[string]bool{}
@@ -127,7 +137,7 @@ func (r *invariantChecker) check() {
 		for _, m := range r.last.Moves[c.Name] {
 			s := sourceNamed(c, m.Source)
 			if m.Commit == "" {
-				require.True(r.t, !s.Ours || s.Pin == r.tips[s.URL], "%s is given back before the tip", s.Name)
+				require.True(r.t, !s.Ours || s.Pin == r.tips[s.URL], "%s is unpinned before the tip", s.Name)
 				continue
 			}
 			require.Empty(r.t, s.Holder, "a hold is overwritten")
@@ -135,7 +145,8 @@ func (r *invariantChecker) check() {
 				require.Equal(r.t, s.Fetched, m.Commit, "a source is first pinned where it stands")
 				continue
 			}
-			r.advances, advances = r.advances+1, true
+			r.advances++
+			advances = true
 			require.Greater(r.t, m.Commit, s.Pin, "it moves backwards")
 			require.False(r.t, r.down[s.URL])
 			r.checkWaves(c, s, m.Commit)
@@ -162,7 +173,7 @@ func (r *invariantChecker) check() {
 	}
 }
 
-// approve gives every approval that is asked for.
+// approve creates every approval that the status asks for.
 func (w *simulation) approve() {
 	for _, r := range w.Status.Refs {
 		for _, at := range r.Waves {
@@ -178,7 +189,9 @@ func randomSimulation(t *testing.T, random *rand.Rand, repositories int) *simula
 	w, nodes := newSimulation(t), randomGraph(random, repositories)
 	for i := range random.IntN(4) {
 		wave := testWave(fmt.Sprint("w", i), v1alpha1.Period(fmt.Sprintf("%ds", random.IntN(6))))
-		wave.MaxConcurrent, wave.MaxUnavailable, wave.RequireApproval = new(intstr.FromInt(1+random.IntN(3))), new(intstr.FromInt(random.IntN(2))), random.IntN(4) == 0
+		wave.MaxConcurrent = new(intstr.FromInt(1 + random.IntN(3)))
+		wave.MaxUnavailable = new(intstr.FromInt(random.IntN(2)))
+		wave.RequireApproval = random.IntN(4) == 0
 		w.Spec.Waves = append(w.Spec.Waves, wave)
 	}
 	for i := range max(len(w.Spec.Waves), 1) {
@@ -189,6 +202,7 @@ func randomSimulation(t *testing.T, random *rand.Rand, repositories int) *simula
 	return w
 }
 
+// disturb may push a commit, approve, break something, put a source on hold, or heal the fleet.
 func (w *simulation) disturb(random *rand.Rand, repositories int) {
 	c, repository := w.Clusters[random.IntN(len(w.Clusters))], fmt.Sprint("r", random.IntN(repositories))
 	switch roll := random.IntN(40); {
@@ -210,6 +224,7 @@ func (w *simulation) disturb(random *rand.Rand, repositories int) {
 	}
 }
 
+// heal repairs every cluster, node and repository, and releases every hold. Bad commits stay bad.
 func (w *simulation) heal() {
 	clear(w.down)
 	clear(w.broken)
@@ -226,7 +241,7 @@ func TestNothingIsAdmittedEarlyAndAHealthyFleetArrivesAtTheTip(t *testing.T) {
 	advances := 0
 	for seed := range uint64(60) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // It has to repeat.
+			random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // A failing seed has to be repeatable.
 			repositories := 1 + random.IntN(3)
 			r := &invariantChecker{simulation: randomSimulation(t, random, repositories), soaked: map[string]bool{}}
 			step := func(now func() bool) { r.decide(); r.check(); r.act(now) }
@@ -244,9 +259,11 @@ func TestNothingIsAdmittedEarlyAndAHealthyFleetArrivesAtTheTip(t *testing.T) {
 			if seed%3 == 0 {
 				r.DeletionTimestamp = &metav1.Time{Time: r.Now}
 			}
-			for step(always); r.Status.Phase != v1alpha1.PhaseQuiescent || r.DeletionTimestamp != nil && r.last.OwnedSources > 0; step(always) {
+			step(always)
+			for r.Status.Phase != v1alpha1.PhaseQuiescent || r.DeletionTimestamp != nil && r.last.OwnedSources > 0 {
 				r.approve()
-				require.Less(t, r.Now.Unix(), int64(1e9+500), "it does not arrive: %+v", r.Status)
+				require.Less(t, r.Now.Unix(), int64(1e9+500), "the fleet does not arrive at the tip: %+v", r.Status)
+				step(always)
 			}
 			for _, c := range r.Clusters {
 				for _, n := range c.Snapshot.Nodes {
@@ -263,5 +280,5 @@ func TestNothingIsAdmittedEarlyAndAHealthyFleetArrivesAtTheTip(t *testing.T) {
 			require.Empty(t, r.last.Moves)
 		})
 	}
-	require.Greater(t, advances, 600, "the referee has had little to judge")
+	require.Greater(t, advances, 600, "too few sources have moved for the checks to mean much")
 }

@@ -18,15 +18,15 @@ import (
 
 const testRef = "refs/heads/main"
 
-// simulation plays Git, Flux and the clock. A commit is named by its number, which is higher for a later one.
+// simulation plays Git, Flux and the clock around Decide. Commits are numbered, and a later commit has a higher number.
 type simulation struct {
 	t *testing.T
 	Input
-	// tips are by URL. A commit in bad fails wherever it is applied.
+	// tips has the tip of each repository, by URL. A commit in bad fails wherever it is applied.
 	tips    map[string]string
 	bad     map[string]bool
 	commits int
-	// down has the clusters and the URLs that do not answer, and broken the nodes that fail, as "cluster node".
+	// down has the clusters and the URLs that do not answer. broken has the nodes that fail, keyed by "cluster node".
 	down, broken map[string]bool
 	last         Decision
 }
@@ -34,7 +34,11 @@ type simulation struct {
 func newSimulation(t *testing.T, waves ...v1alpha1.Wave) *simulation {
 	t.Helper()
 	w := &simulation{t: t, tips: map[string]string{}, bad: map[string]bool{}, down: map[string]bool{}, broken: map[string]bool{}}
-	w.Now, w.Wavefront = time.Unix(1e9, 0), &v1alpha1.Wavefront{ObjectMeta: metav1.ObjectMeta{Name: "test"}, Spec: v1alpha1.WavefrontSpec{Mode: v1alpha1.WavefrontModeEnforce, Waves: waves}}
+	w.Now = time.Unix(1e9, 0)
+	w.Wavefront = &v1alpha1.Wavefront{
+		ObjectMeta: metav1.ObjectMeta{Name: "test"},
+		Spec:       v1alpha1.WavefrontSpec{Mode: v1alpha1.WavefrontModeEnforce, Waves: waves},
+	}
 	return w
 }
 
@@ -44,19 +48,20 @@ func testWave(name string, soak v1alpha1.Period) v1alpha1.Wave {
 
 func urlOf(repository string) string { return "https://git.example.com/" + repository }
 
+// push adds a commit to a repository, and returns the commit.
 func (w *simulation) push(repository string) string {
 	w.commits++
 	w.tips[urlOf(repository)] = fmt.Sprintf("%07d", w.commits)
 	return w.tips[urlOf(repository)]
 }
 
-// nodeSpec is a node, its source unless it is a gate, and the repository of that.
+// nodeSpec describes a Kustomization, its source and the source's repository. A gate has neither a source nor a repository.
 type nodeSpec struct {
 	node, source, repository string
 	needs                    []string
 }
 
-// add takes clusters in the order of their names. They stand at the tips, and have applied those.
+// add adds a cluster whose nodes have applied the current tips. Clusters have to be added in the order of their names.
 func (w *simulation) add(name, wave string, nodes ...nodeSpec) {
 	c := Cluster{Name: name, Labels: map[string]string{"wave": wave}}
 	for _, l := range nodes {
@@ -70,7 +75,8 @@ func (w *simulation) add(name, wave string, nodes ...nodeSpec) {
 			n.Applied = w.push(l.repository)
 		}
 		if sourceNamed(c, l.source) == nil {
-			c.Snapshot.Sources = append(c.Snapshot.Sources, &flux.Source{Name: l.source, URL: urlOf(l.repository), Ref: testRef, Labelled: true, Fetched: n.Applied})
+			source := &flux.Source{Name: l.source, URL: urlOf(l.repository), Ref: testRef, Labelled: true, Fetched: n.Applied}
+			c.Snapshot.Sources = append(c.Snapshot.Sources, source)
 		}
 	}
 	w.Clusters = append(w.Clusters, c)
@@ -87,7 +93,7 @@ func nodeNamed(c Cluster, name string) *flux.Node {
 	return c.Snapshot.Nodes[slices.IndexFunc(c.Snapshot.Nodes, func(n *flux.Node) bool { return n.Name == name })]
 }
 
-// decide is a pass, a second later, by a hub that has only the stored status.
+// decide advances the clock by a second and calls Decide. The status goes through JSON, as if the hub had restarted.
 func (w *simulation) decide() {
 	w.t.Helper()
 	w.Now = w.Now.Add(time.Second)
@@ -114,12 +120,16 @@ func (w *simulation) decide() {
 	require.NoError(w.t, json.Unmarshal(stored, &w.Status))
 }
 
-// act writes the moves, and has Flux take each of its steps for which now says so.
+// act carries out the writes of the last decision. It then lets Flux fetch each source and apply each node, except where
+// now returns false, which plays a slow Flux.
 func (w *simulation) act(now func() bool) {
 	for _, c := range w.Clusters {
 		for _, m := range w.last.Moves[c.Name] {
 			s := sourceNamed(c, m.Source)
-			s.Marked, s.Wavefront, s.Previous, s.PinnedAt = m.Commit != "", m.Wavefront, m.Previous, cmp.Or(m.PinnedAt, w.Now)
+			s.Marked = m.Commit != ""
+			s.Wavefront = m.Wavefront
+			s.Previous = m.Previous
+			s.PinnedAt = cmp.Or(m.PinnedAt, w.Now)
 			if s.Holder == "" {
 				s.Pin, s.Ours = m.Commit, m.Commit != ""
 			}
@@ -131,8 +141,10 @@ func (w *simulation) act(now func() bool) {
 		}
 		for _, n := range c.Snapshot.Nodes {
 			commit := cmp.Or(sourceNamed(c, n.Source), &flux.Source{}).Fetched
+			if !now() {
+				continue
+			}
 			switch {
-			case !now():
 			case slices.ContainsFunc(n.DependsOn, func(name string) bool { return !nodeNamed(c, name).Ready }):
 				n.Ready = false
 			case w.bad[commit] || w.broken[c.Name+" "+n.Name]:
@@ -146,6 +158,7 @@ func (w *simulation) act(now func() bool) {
 
 func always() bool { return true }
 
+// run simulates this many seconds, with a Flux that keeps up.
 func (w *simulation) run(seconds int) {
 	w.t.Helper()
 	for range seconds {
@@ -154,7 +167,7 @@ func (w *simulation) run(seconds int) {
 	}
 }
 
-// pins returns them all, by cluster and source.
+// pins returns the pin of every source, in the order of the clusters and then of their sources.
 func (w *simulation) pins() (pins []string) {
 	for _, c := range w.Clusters {
 		for _, s := range c.Snapshot.Sources {
@@ -164,6 +177,7 @@ func (w *simulation) pins() (pins []string) {
 	return pins
 }
 
+// reasons returns the reason of each blockage in the status.
 func (w *simulation) reasons() (reasons []string) {
 	for _, b := range w.Status.Blocked {
 		reasons = append(reasons, b.Reason)
@@ -171,7 +185,7 @@ func (w *simulation) reasons() (reasons []string) {
 	return reasons
 }
 
-// randomGraph has monorepos, gates and sources whose nodes interleave.
+// randomGraph returns nodes that may share a source, be gates, or make two sources depend on each other.
 func randomGraph(random *rand.Rand, repositories int) (nodes []nodeSpec) {
 	for i := range 2 + random.IntN(6) {
 		l := nodeSpec{node: fmt.Sprint("n", i)}

@@ -1,0 +1,104 @@
+package flux
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"tideway.dev/tideway/internal/latewatch"
+	"tideway.dev/tideway/internal/phrase"
+)
+
+// fluxInformer caches one of Flux's kinds. To save memory it keeps only a T of each object, which is a Node or a GitSource.
+type fluxInformer[T any] struct {
+	informer cache.SharedIndexInformer
+	// listErr points to the error of the last attempt to list the kind, which is nil if that succeeded.
+	listErr atomic.Pointer[error]
+}
+
+// parsedObject is what the cache holds in place of an object. The informer needs the metadata for its key.
+type parsedObject[T any] struct {
+	metav1.ObjectMeta
+	value *T
+}
+
+// startInformer watches a resource until ctx ends. It calls changed whenever list may have a new result.
+func startInformer[T any](
+	ctx context.Context, config *rest.Config, resource schema.GroupResource, parse func(*unstructured.Unstructured) *T, changed func(),
+) (*fluxInformer[T], error) {
+	f := &fluxInformer[T]{}
+	f.listErr.Store(new(error))
+	informer, err := latewatch.NewInformer(config, resource, func(err error) {
+		before := f.listErr.Swap(&err)
+		// Each attempt makes a new error value, so only the text shows whether the outcome has changed.
+		if fmt.Sprint(*before) != fmt.Sprint(err) {
+			changed()
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	f.informer = informer
+
+	_, err = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(any) { changed() },
+		DeleteFunc: func(any) { changed() },
+		UpdateFunc: func(before, after any) {
+			// Many updates change nothing in a Node. A GitSource has the resourceVersion, so each of its updates counts.
+			if !reflect.DeepEqual(before.(*parsedObject[T]).value, after.(*parsedObject[T]).value) {
+				changed()
+			}
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = informer.SetTransform(func(object any) (any, error) {
+		whole, ok := object.(*unstructured.Unstructured)
+		if !ok {
+			// The object has been transformed before.
+			return object, nil
+		}
+		key := metav1.ObjectMeta{Namespace: whole.GetNamespace(), Name: whole.GetName(), ResourceVersion: whole.GetResourceVersion()}
+		return &parsedObject[T]{ObjectMeta: key, value: parse(whole)}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	go informer.RunWithContext(ctx)
+	go func() {
+		// An empty first list causes no event.
+		cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
+		changed()
+	}()
+	return f, nil
+}
+
+// list returns the cached values in no particular order. listed is false until the first list has been cached.
+// A kind that the cluster does not have counts as listed, and has no values.
+func (f *fluxInformer[T]) list() (values []*T, listed bool, _ error) {
+	switch err := *f.listErr.Load(); {
+	case errors.Is(err, latewatch.ErrNotServed):
+		return nil, true, nil
+	case apierrors.IsForbidden(err):
+		return nil, false, fmt.Errorf("%s; run tideway join again with --wavefront, or set the agent's access.wavefront", phrase.Cause(err))
+	case err != nil:
+		return nil, false, errors.New(phrase.Cause(err))
+	case !f.informer.HasSynced():
+		return nil, false, nil
+	}
+	for _, object := range f.informer.GetStore().List() {
+		values = append(values, object.(*parsedObject[T]).value)
+	}
+	return values, true, nil
+}
