@@ -13,82 +13,121 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-const maxFailedListed, maxOrphaned = 20, 1000
+// These limits keep the status of a large fleet small.
+const (
+	maxFailedListed   = 20
+	maxOrphanedListed = 1000
+)
 
-// standing is how a cluster does with what its parent wants now.
-func (m *Member) standing() (Health, *problem.Problem) {
+// healthForCurrentSpec returns the cluster's health with regard to the parent's current spec.
+// An outdated cluster is never Ready, however healthy its children are.
+func (c *ClusterProgress) healthForCurrentSpec() (Health, *problem.Problem) {
 	switch {
-	case !m.Behind:
-		return m.Health, m.Cause
-	case m.Obstacle == nil:
-		return Progressing, problem.New(meta.ProgressingReason, "waiting for its turn")
-	case m.Obstacle.Reason == v1alpha1.ClusterNotReadyReason:
-		return Failing, m.Obstacle
+	case !c.Outdated:
+		return c.Health, c.Cause
+	case c.CannotUpdate == nil:
+		return Progressing, InProgress("waiting for its turn")
+	case c.CannotUpdate.Reason == v1alpha1.ClusterNotReadyReason:
+		return Failing, c.CannotUpdate
 	default:
-		return Stalled, m.Obstacle
+		return Stalled, c.CannotUpdate
 	}
 }
 
-// Summarize counts the clusters of a rollout, and gives the parent the health of the worst.
-func Summarize(parent status.Object, s *v1alpha1.RolloutStatus, members []*Member) {
-	s.Clusters, s.UpdatedClusters, s.ReadyClusters, s.FailedClusters, s.Failed = clamp.Int32(len(members)), 0, 0, 0, nil
-	var (
-		worst          = Ready
-		blamed         *Member
-		cause          *problem.Problem
-		waits, blocked bool
-	)
-	for _, m := range members {
-		health, p := m.standing()
-		if !m.Behind {
+// Summarize writes the counts of a rollout to s, and sets the parent's conditions from the worst cluster.
+func Summarize(parent status.Object, s *v1alpha1.RolloutStatus, clusters []*ClusterProgress) {
+	setCounts(s, clusters)
+	if len(clusters) == 0 {
+		status.Ready(parent, fmt.Sprintf("no cluster both matches spec.clusterSelector and lets namespace %s deliver", parent.GetNamespace()))
+		return
+	}
+	summary := fmt.Sprintf("%d of %s ready", s.ReadyClusters, phrase.Count(len(clusters), "cluster"))
+	worst := worstCluster(clusters)
+	health, cause := worst.healthForCurrentSpec()
+	switch {
+	case health == Ready:
+		cause = problem.New(meta.SucceededReason, "%s", summary)
+	case hasHalted(clusters):
+		cause = problem.New(v1alpha1.RolloutHaltedReason, "%s, and the rollout has halted; cluster %s: %s", summary, worst.Name, cause.Message)
+	default:
+		cause = problem.New(cause.Reason, "%s; cluster %s: %s", summary, worst.Name, cause.Message)
+	}
+	SetParentHealth(parent, health, cause)
+}
+
+func setCounts(s *v1alpha1.RolloutStatus, clusters []*ClusterProgress) {
+	s.Clusters = clamp.Int32(len(clusters))
+	s.UpdatedClusters, s.ReadyClusters, s.FailedClusters = 0, 0, 0
+	s.Failed = nil
+	for _, c := range clusters {
+		if !c.Outdated {
 			s.UpdatedClusters++
 		}
+		health, cause := c.healthForCurrentSpec()
 		if health == Ready {
 			s.ReadyClusters++
-		} else if health >= Failing {
-			s.FailedClusters++
-			if len(s.Failed) < maxFailedListed {
-				s.Failed = append(s.Failed, v1alpha1.ClusterProblem{Cluster: m.Cluster, Reason: p.Reason, Message: phrase.Line(p.Message)})
-			}
 		}
-		waits, blocked = waits || m.Behind && m.Obstacle == nil, blocked || (!m.Behind || m.Broken) && health >= Failing
-		// What the rollout has reached says more than what it has not.
-		if health > worst || health == worst && blamed != nil && blamed.Behind && !m.Behind {
-			worst, blamed, cause = health, m, p
+		if health < Failing {
+			continue
+		}
+		s.FailedClusters++
+		if len(s.Failed) < maxFailedListed {
+			s.Failed = append(s.Failed, v1alpha1.ClusterProblem{Cluster: c.Name, Reason: cause.Reason, Message: phrase.Line(cause.Message)})
 		}
 	}
-
-	summary := fmt.Sprintf("%d of %s ready", s.ReadyClusters, phrase.Count(len(members), "cluster"))
-	switch {
-	case len(members) == 0:
-		cause = problem.New(meta.SucceededReason, "no cluster both matches spec.clusterSelector and lets namespace %s deliver", parent.GetNamespace())
-	case blamed == nil:
-		cause = problem.New(meta.SucceededReason, "%s", summary)
-	case waits && blocked:
-		cause = problem.New(v1alpha1.RolloutHaltedReason, "%s, and the rollout has halted; cluster %s: %s", summary, blamed.Cluster, cause.Message)
-	default:
-		cause = problem.New(cause.Reason, "%s; cluster %s: %s", summary, blamed.Cluster, cause.Message)
-	}
-	Report(parent, worst, cause)
 }
 
-// Departed returns those of the clusters with children that are no longer selected.
-func Departed(had sets.Set[string], selected []*v1alpha1.ClusterProvider) sets.Set[string] {
-	departed := had.Clone()
+// worstCluster returns the first of the clusters with the worst health. Among equally bad clusters it prefers an updated
+// cluster, whose message says more about the current spec than "waiting for its turn". clusters must not be empty.
+func worstCluster(clusters []*ClusterProgress) *ClusterProgress {
+	worst := clusters[0]
+	worstHealth, _ := worst.healthForCurrentSpec()
+	for _, c := range clusters[1:] {
+		health, _ := c.healthForCurrentSpec()
+		if health > worstHealth || health == worstHealth && worst.Outdated && !c.Outdated {
+			worst, worstHealth = c, health
+		}
+	}
+	return worst
+}
+
+// hasHalted reports whether a failure keeps a cluster waiting that could otherwise be updated.
+func hasHalted(clusters []*ClusterProgress) bool {
+	var waiting, failing bool
+	for _, c := range clusters {
+		if c.Outdated && c.CannotUpdate == nil {
+			waiting = true
+		}
+		if health, _ := c.healthForCurrentSpec(); health >= Failing && (!c.Outdated || c.Unverified) {
+			failing = true
+		}
+	}
+	return waiting && failing
+}
+
+// Deselected returns the names in clusters that belong to none of the selected providers.
+func Deselected(clusters sets.Set[string], selected []*v1alpha1.ClusterProvider) sets.Set[string] {
+	deselected := clusters.Clone()
 	for _, provider := range selected {
-		departed.Delete(provider.Name)
+		deselected.Delete(provider.Name)
 	}
-	return departed
+	return deselected
 }
 
-// ListOrphans adds the clusters that have departed to the status, and returns those whose children may go, since that is stored.
-func ListOrphans(s *v1alpha1.RolloutStatus, had sets.Set[string], selected []*v1alpha1.ClusterProvider) sets.Set[string] {
-	listed, departed := sets.New(s.Orphaned...), Departed(had, selected)
-	all := Departed(listed.Union(departed), selected)
-	s.Orphaned = sets.List(all)[:min(len(all), maxOrphaned)]
+// RecordOrphans lists in s.Orphaned the clusters that have children but are no longer selected, and takes out the
+// clusters that are selected again.
+//
+// It returns the clusters whose children may now be deleted: the clusters that the stored status already listed.
+// Once its children are gone, the list is the only record that objects were left on a cluster. If the list is full,
+// every deselected cluster is returned.
+func RecordOrphans(s *v1alpha1.RolloutStatus, withChildren sets.Set[string], selected []*v1alpha1.ClusterProvider) sets.Set[string] {
+	stored := sets.New(s.Orphaned...)
+	deselected := Deselected(withChildren, selected)
+	orphaned := Deselected(stored.Union(deselected), selected)
+	s.Orphaned = sets.List(orphaned)[:min(len(orphaned), maxOrphanedListed)]
 	s.OrphanedClusters = clamp.Int32(len(s.Orphaned))
-	if len(listed) < maxOrphaned {
-		return departed.Intersection(listed)
+	if len(stored) >= maxOrphanedListed {
+		return deselected
 	}
-	return departed
+	return deselected.Intersection(stored)
 }
