@@ -5,213 +5,183 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	delivery "tideway.dev/tideway/hub/controller/release"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/blueprint"
 	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/shard"
-	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
 
-// fanOut is one look at a Blueprint with a selector. It has the cache's own copies.
-type fanOut struct {
-	client   client.Client
-	parent   *v1alpha1.Blueprint
+// fleetBlueprint is a Blueprint with a cluster selector, together with what one reconcile has read about it.
+// The providers and the children are shared with the cache, and must not be changed.
+type fleetBlueprint struct {
+	client client.Client
+	parent *v1alpha1.Blueprint
+	// selected are the providers that match the selector and admit the parent's namespace, sorted by name.
 	selected []*v1alpha1.ClusterProvider
-	// stored are its children, by cluster.
-	stored map[string]*v1alpha1.Blueprint
+	// children are the per-cluster Blueprints, keyed by the name of their cluster.
+	children map[string]*v1alpha1.Blueprint
 }
 
-// spread keeps a Blueprint for each selected cluster. They come, change and go in turns.
-func (r *reconciler) spread(ctx context.Context, b *v1alpha1.Blueprint) error {
-	if r.Shard != shard.Default {
-		return status.ErrOtherShard
+// reconcileFleet keeps one per-cluster Blueprint for each selected cluster. It creates, updates and deletes these
+// children a few clusters at a time.
+func (r *reconciler) reconcileFleet(ctx context.Context, b *v1alpha1.Blueprint) (reconcile.Result, error) {
+	if r.access.Shard != shard.Default {
+		// A selector can span all shards, so the default shard runs every fleet Blueprint.
+		return reconcile.KeepStatus, nil
 	}
-	ro, err := r.observe(ctx, b)
+	f, err := observeFleet(ctx, r.client, b)
 	if err != nil {
-		return err
+		return reconcile.StoreStatus, err
 	}
-	deleting := b.DeletionTimestamp != nil
 	switch {
-	case !deleting:
-		err = rollout.Hold(ctx, r.Client, b)
-	case len(ro.stored) == 0:
-		return rollout.LetGo(ctx, r.Client, b)
+	case b.DeletionTimestamp == nil:
+		hadFinalizer, err := delivery.AddFinalizer(ctx, r.client, b)
+		if err != nil {
+			return reconcile.StoreStatus, err
+		}
+		if !hadFinalizer {
+			return reconcile.KeepStatus, nil
+		}
+	case len(f.children) == 0:
+		return delivery.RemoveFinalizer(ctx, r.client, b)
 	case b.Spec.DeletionPolicy != v1alpha1.DeletionPolicyDelete:
+		// Orphaning changes nothing that runs on a cluster, so all children go at once.
 		status.Progressing(b, "deleting")
-		return ro.abandon(ctx, sets.KeySet(ro.stored))
+		return reconcile.StoreStatus, f.orphanChildren(ctx, sets.KeySet(f.children))
 	}
-	if err == nil {
-		err = ro.steer(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	// A slip in the selector must not look as if every cluster had left.
-	if err := blueprint.Validate(b); err != nil || b.Spec.Suspend {
-		if b.Spec.Suspend {
-			err = errSuspended
-		}
-		setProblem(b, problem.From(err, v1alpha1.InvalidSelectorReason))
-		return nil
-	}
-	members := ro.members()
-	errs := []error{ro.advance(ctx, members)}
-	if b.Status.Rollout == nil {
-		b.Status.Rollout = &v1alpha1.RolloutStatus{}
-	}
-	errs = append(errs, ro.abandon(ctx, rollout.ListOrphans(b.Status.Rollout, sets.KeySet(ro.stored), ro.selected)))
-	rollout.Summarize(b, b.Status.Rollout, members)
-	b.Status.Upgrade = nil
-	for _, m := range members {
-		if !m.Behind && m.Cause != nil && m.Cause.Reason == v1alpha1.ApprovalRequiredReason && b.Status.Upgrade == nil {
-			b.Status.Upgrade = ro.stored[m.Cluster].Status.Upgrade.DeepCopy()
-		}
-	}
-	return errors.Join(errs...)
+	return f.rollOut(ctx)
 }
 
-func (r *reconciler) observe(ctx context.Context, b *v1alpha1.Blueprint) (*fanOut, error) {
+// observeFleet reads the selected clusters and the children from the cache. Once the parent is being deleted, it leaves
+// out the children that are not to be deleted with it.
+func observeFleet(ctx context.Context, c client.Client, b *v1alpha1.Blueprint) (*fleetBlueprint, error) {
 	var (
 		providers v1alpha1.ClusterProviderList
-		kept      v1alpha1.BlueprintList
+		labelled  v1alpha1.BlueprintList
 	)
-	tenant, policies, err := policy.LookupTenant(ctx, r.Client, b.Namespace)
-	if err := errors.Join(err, r.Client.List(ctx, &providers, client.UnsafeDisableDeepCopy),
-		r.Client.List(ctx, &kept, index.ChildrenOf(v1alpha1.BlueprintLabel, b), client.UnsafeDisableDeepCopy)); err != nil {
+	tenant, policies, err := policy.LookupTenant(ctx, c, b.Namespace)
+	err = errors.Join(
+		err,
+		c.List(ctx, &providers, client.UnsafeDisableDeepCopy),
+		c.List(ctx, &labelled, index.ChildrenOf(v1alpha1.BlueprintLabel, b), client.UnsafeDisableDeepCopy),
+	)
+	if err != nil {
 		return nil, fmt.Errorf("list the clusters and their Blueprints: %w", err)
 	}
-	ro := &fanOut{
-		client: r.Client, parent: b, selected: policy.Deliverable(*b.Spec.ClusterSelector, providers.Items, tenant, policies),
-		stored: map[string]*v1alpha1.Blueprint{},
+	f := &fleetBlueprint{
+		client:   c,
+		parent:   b,
+		selected: policy.Deliverable(*b.Spec.ClusterSelector, providers.Items, tenant, policies),
+		children: map[string]*v1alpha1.Blueprint{},
 	}
-	for i := range kept.Items {
-		if child := &kept.Items[i]; child.Name == blueprint.ChildName(b.Name, child.GetClusterName()) && (b.DeletionTimestamp == nil || rollout.GoesWith(child, b)) {
-			ro.stored[child.GetClusterName()] = child
+	for i := range labelled.Items {
+		child := &labelled.Items[i]
+		// A copy of a child under another name has the label too, but is not a child.
+		if child.Name != blueprint.ChildName(b.Name, child.GetClusterName()) {
+			continue
+		}
+		if b.DeletionTimestamp == nil || rollout.DeletedWithParent(child, b) {
+			f.children[child.GetClusterName()] = child
 		}
 	}
-	return ro, nil
+	return f, nil
 }
 
-// wanted returns the spec for a cluster.
-func (ro *fanOut) wanted(cluster string) v1alpha1.BlueprintSpec {
-	spec := *ro.parent.Spec.DeepCopy()
-	spec.ClusterProviderRef, spec.ClusterSelector, spec.MaxConcurrent = &v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(cluster)}, nil, nil
+// rollOut updates the clusters that are next, and sets the parent's status. It counts the clusters also after a failed write.
+func (f *fleetBlueprint) rollOut(ctx context.Context) (reconcile.Result, error) {
+	patched, err := f.propagateSettings(ctx)
+	if patched && err == nil {
+		// The cache does not show the patches yet. Their events start another reconcile.
+		return reconcile.KeepStatus, nil
+	}
+	if p := f.checkSpec(); p != nil {
+		setProblem(f.parent, p)
+		return reconcile.StoreStatus, err
+	}
+
+	if f.parent.Status.Rollout == nil {
+		f.parent.Status.Rollout = &v1alpha1.RolloutStatus{}
+	}
+	clusters := f.progress()
+	if err == nil {
+		updateErr := f.updateNextClusters(ctx, clusters)
+		deselected := rollout.RecordOrphans(f.parent.Status.Rollout, sets.KeySet(f.children), f.selected)
+		err = errors.Join(updateErr, f.orphanChildren(ctx, deselected))
+	}
+	f.setStatus(clusters)
+	return reconcile.StoreStatus, err
+}
+
+// checkSpec returns a problem if the parent is suspended or invalid. An invalid selector selects nothing, so going on
+// would orphan every cluster.
+func (f *fleetBlueprint) checkSpec() *problem.Problem {
+	if f.parent.Spec.Suspend {
+		return delivery.BlockedBySuspension().Problem
+	}
+	return problem.From(blueprint.Validate(f.parent), v1alpha1.InvalidSelectorReason)
+}
+
+// childSpec returns the spec that the child for a cluster should have.
+func (f *fleetBlueprint) childSpec(cluster string) v1alpha1.BlueprintSpec {
+	spec := *f.parent.Spec.DeepCopy()
+	spec.ClusterProviderRef = &v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(cluster)}
+	spec.ClusterSelector = nil
+	spec.MaxConcurrent = nil
 	return spec
 }
 
-// steer passes on what needs no turn: suspension, the deletion policy, the approval and a request. After a write, the cache is behind.
-func (ro *fanOut) steer(ctx context.Context) (err error) {
-	b := ro.parent
-	for _, provider := range ro.selected {
-		stored := ro.stored[provider.Name]
-		if stored == nil {
+// progress returns how far the rollout has come on each selected cluster. While the parent is being deleted, the
+// rollout is a teardown: a cluster is outdated until its child is being deleted, and is left out once the child is gone.
+func (f *fleetBlueprint) progress() (clusters []*rollout.ClusterProgress) {
+	tearingDown := f.parent.DeletionTimestamp != nil
+	for _, provider := range f.selected {
+		child := f.children[provider.Name]
+		if child == nil && tearingDown {
 			continue
 		}
-		child := stored.DeepCopy()
-		// One that is being orphaned, because its cluster had dropped out, must not be emptied if that comes back.
-		if child.DeletionTimestamp == nil || b.Spec.DeletionPolicy == v1alpha1.DeletionPolicyOrphan {
-			child.Spec.DeletionPolicy = b.Spec.DeletionPolicy
-		}
-		// A hook that has failed gets its fix.
-		if child.DeletionTimestamp != nil && child.Spec.DeletionPolicy == b.Spec.DeletionPolicy && blueprint.Validate(b) == nil {
-			child.Spec = ro.wanted(provider.Name)
-		}
-		child.Spec.Suspend, child.Spec.ApprovedUpgrade = b.Spec.Suspend, b.Spec.ApprovedUpgrade
-		rollout.Adopt(b, v1alpha1.BlueprintKind, child)
-		if equality.Semantic.DeepEqual(stored, child) {
+		c := rollout.NewClusterProgress(provider)
+		clusters = append(clusters, c)
+		if child == nil {
+			c.Outdated = true
 			continue
 		}
-		if err := client.IgnoreNotFound(ro.client.Patch(ctx, child, client.MergeFrom(stored))); err != nil {
-			return fmt.Errorf("patch Blueprint %s: %w", child.Name, err)
+
+		childDeleting := child.DeletionTimestamp != nil
+		c.Health, c.Cause = rollout.HealthOf(child)
+		if childDeleting && c.Health <= rollout.Suspended {
+			c.Health, c.Cause = rollout.Progressing, rollout.InProgress("deleting")
 		}
-		err = status.ErrNoNews
+		c.Outdated = !childDeleting && (tearingDown || !equality.Semantic.DeepEqual(child.Spec, f.childSpec(provider.Name)))
+		c.Failed = c.Health >= rollout.Failing || c.Health == rollout.Progressing && child.Status.LastFailure != ""
+		// A child has a deadline for as long as its layers are on their way to Ready.
+		c.Unverified = !tearingDown && (child.Status.LastFailure != "" || child.Status.Deadline != nil)
+		if tearingDown && c.CannotUpdate != nil {
+			c.CannotUpdate = delivery.WithOrphanHint(c.CannotUpdate)
+		}
 	}
-	return err
+	return clusters
 }
 
-func (ro *fanOut) members() (members []*rollout.Member) {
-	deleting := ro.parent.DeletionTimestamp != nil
-	for _, provider := range ro.selected {
-		m, child := rollout.MemberOf(provider), ro.stored[provider.Name]
-		m.Behind = child == nil
-		if m.Behind && deleting {
-			continue
-		} else if members = append(members, m); m.Behind {
-			continue
-		}
-		leaving := child.DeletionTimestamp != nil
-		m.Health, m.Cause = rollout.HealthOf(child)
-		if leaving && m.Health <= rollout.Suspended {
-			m.Health, m.Cause = rollout.Progressing, problem.New(meta.ProgressingReason, "deleting")
-		}
-		m.Behind = !leaving && (deleting || !equality.Semantic.DeepEqual(child.Spec, ro.wanted(provider.Name)))
-		m.Troubled = m.Health >= rollout.Failing || m.Health == rollout.Progressing && child.Status.LastFailure != ""
-		m.Broken = !deleting && (child.Status.LastFailure != "" || child.Status.Deadline != nil)
-		if deleting && m.Obstacle != nil {
-			m.Obstacle = delivery.WithWayOut(m.Obstacle)
+// setStatus sums up the clusters in the parent's status. If a child waits for the approval of an upgrade, the parent
+// shows the first such upgrade, because the approval is given on the parent.
+func (f *fleetBlueprint) setStatus(clusters []*rollout.ClusterProgress) {
+	b := f.parent
+	rollout.Summarize(b, b.Status.Rollout, clusters)
+	b.Status.Upgrade = nil
+	for _, c := range clusters {
+		needsApproval := !c.Outdated && c.Cause != nil && c.Cause.Reason == v1alpha1.ApprovalRequiredReason
+		if needsApproval && b.Status.Upgrade == nil {
+			b.Status.Upgrade = f.children[c.Name].Status.Upgrade.DeepCopy()
 		}
 	}
-	return members
-}
-
-// advance gives the clusters that are due their turn.
-func (ro *fanOut) advance(ctx context.Context, members []*rollout.Member) error {
-	for _, m := range rollout.Next(members, ro.parent.Spec.MaxConcurrent) {
-		m.Start()
-		switch err := ro.write(ctx, m.Cluster); {
-		case apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err):
-			// The cache is behind, and wakes the parent when it has caught up.
-		case apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || errors.Is(err, errNameTaken):
-			m.Health, m.Cause = rollout.Stalled, problem.New(v1alpha1.InvalidDeclarationReason, "Blueprint %s: %s", blueprint.ChildName(ro.parent.Name, m.Cluster), phrase.Cause(err))
-		case err != nil:
-			return fmt.Errorf("write the Blueprint for cluster %s: %w", m.Cluster, err)
-		}
-	}
-	return nil
-}
-
-var errNameTaken = errors.New("it is someone else's: delete it, or name this one otherwise")
-
-func (ro *fanOut) write(ctx context.Context, cluster string) error {
-	b, child := ro.parent, ro.stored[cluster].DeepCopy()
-	if child == nil {
-		child = &v1alpha1.Blueprint{Spec: ro.wanted(cluster), ObjectMeta: metav1.ObjectMeta{
-			Namespace: b.Namespace, Name: blueprint.ChildName(b.Name, cluster), Labels: map[string]string{v1alpha1.BlueprintLabel: b.Name},
-		}}
-		var other v1alpha1.Blueprint
-		if ro.client.Get(ctx, client.ObjectKeyFromObject(child), &other) == nil && other.Labels[v1alpha1.BlueprintLabel] != b.Name {
-			return errNameTaken
-		}
-		rollout.Adopt(b, v1alpha1.BlueprintKind, child)
-		return ro.client.Create(ctx, child)
-	}
-	// It goes down by the newest spec, but must not come up by it first. Steering resumes it.
-	child.Spec = ro.wanted(cluster)
-	child.Spec.Suspend = b.DeletionTimestamp != nil
-	if err := ro.client.Update(ctx, child); err != nil || b.DeletionTimestamp == nil {
-		return err
-	}
-	return rollout.Delete(ctx, ro.client, child)
-}
-
-func (ro *fanOut) abandon(ctx context.Context, clusters sets.Set[string]) error {
-	for cluster := range clusters {
-		child := ro.stored[cluster]
-		if err := rollout.Abandon(ctx, ro.client, child, child.Spec.DeletionPolicy); err != nil {
-			return fmt.Errorf("orphan Blueprint %s: %w", child.Name, err)
-		}
-	}
-	return nil
 }

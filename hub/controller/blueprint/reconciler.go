@@ -1,10 +1,12 @@
-// Package blueprint reconciles Blueprints. One for a cluster is handed to a job, under the same policy as a release.
-// One with a selector keeps such a Blueprint for each of its clusters, and never touches a spoke itself.
+// Package blueprint reconciles Blueprints.
+//
+// A Blueprint that names one cluster is installed by a background job, under the same policy as a release. A fleet
+// Blueprint has a cluster selector instead. It creates a per-cluster Blueprint for each selected cluster, and never
+// touches a spoke itself.
 package blueprint
 
 import (
 	"context"
-	"errors"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/labels"
@@ -16,184 +18,201 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	delivery "tideway.dev/tideway/hub/controller/release"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/blueprint"
 	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/job"
 	"tideway.dev/tideway/hub/internal/reconcile"
-	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
-	"tideway.dev/tideway/internal/phrase"
-	"tideway.dev/tideway/internal/problem"
 )
 
-// order is all that a job depends on. The generation stands for the spec.
-type order struct {
-	uid                        types.UID
-	generation                 int64
-	requestedAt, clusterLabels string
-	to                         release.Destination
+// blueprintInputs is everything that a Blueprint's job depends on. A change of any field restarts the job.
+type blueprintInputs struct {
+	uid types.UID
+	// generation stands for the whole spec.
+	generation int64
+	// requestedAt is the value of the reconcile request annotation.
+	requestedAt string
+	// clusterLabels are the ClusterProvider's labels as text. The spec can refer to their values.
+	clusterLabels string
+	destination   release.Destination
+}
+
+// preparedJob is a job that is ready to start, to either install or tear down a Blueprint.
+type preparedJob struct {
+	inputs blueprintInputs
+	spec   blueprint.Order
 }
 
 type reconciler struct {
-	delivery.Hub
+	client   client.Client
+	access   *delivery.ClusterAccess
+	deployer *release.Courier
+	// secrets reads from the API server, because the cache holds no Secrets of tenants.
 	secrets client.Reader
-	// lifetime is that of the jobs.
+
+	// lifetime ends the jobs, which outlive the reconciles that start them.
 	lifetime context.Context
-	jobs     *job.Pool[order, blueprint.State]
-	reports  wake.Signal[client.ObjectKey]
+	jobs     *job.Pool[blueprintInputs, blueprint.State]
+	// reports receives the name of a Blueprint whenever its job reports.
+	reports wake.Signal[client.ObjectKey]
 }
 
 // Setup adds the controller to mgr. Its jobs end with ctx.
-func Setup(ctx context.Context, mgr ctrl.Manager, hub delivery.Hub) error {
-	r := &reconciler{Hub: hub, secrets: mgr.GetAPIReader(), lifetime: ctx}
-	r.jobs = job.NewPool[order, blueprint.State](r.reports.Notify)
-	selecting := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
-		return index.Requests(ctx, r.Client, &v1alpha1.BlueprintList{}, index.WithCluster(""))
+func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess, deployer *release.Courier) error {
+	r := &reconciler{client: mgr.GetClient(), access: access, deployer: deployer, secrets: mgr.GetAPIReader(), lifetime: ctx}
+	r.jobs = job.NewPool[blueprintInputs, blueprint.State](r.reports.Notify)
+	fleetBlueprints := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
+		// A fleet Blueprint names no cluster, so the index lists it under the empty name.
+		return index.Requests(ctx, r.client, &v1alpha1.BlueprintList{}, index.WithCluster(""))
 	})
-	return hub.Watch(mgr, &v1alpha1.Blueprint{}, &v1alpha1.BlueprintList{}).
-		Watches(&v1alpha1.Blueprint{}, rollout.WakeParent(v1alpha1.BlueprintLabel)).
-		Watches(&v1alpha1.Blueprint{}, selecting, builder.WithPredicates(rollout.NameFreed)).
-		Watches(&v1alpha1.ClusterProvider{}, selecting, builder.WithPredicates(rollout.ClusterChanged)).
+	return access.NewController(mgr, &v1alpha1.Blueprint{}, &v1alpha1.BlueprintList{}).
+		Watches(&v1alpha1.Blueprint{}, rollout.EnqueueParent(v1alpha1.BlueprintLabel)).
+		Watches(&v1alpha1.Blueprint{}, fleetBlueprints, builder.WithPredicates(rollout.OnlyDeletions)).
+		Watches(&v1alpha1.ClusterProvider{}, fleetBlueprints, builder.WithPredicates(rollout.ProviderChanged)).
 		WatchesRawSource(r.reports.Source(index.Named)).
-		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r)))
+		Complete(reconcile.NewLoop(mgr, r))
 }
 
 // Forget implements reconcile.Reconciler.
 func (r *reconciler) Forget(name client.ObjectKey) { r.jobs.Forget(name) }
 
 // Reconcile implements reconcile.Reconciler.
-func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.Blueprint) error {
-	name := client.ObjectKeyFromObject(b)
+func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.Blueprint) (reconcile.Result, error) {
 	if b.Spec.ClusterSelector != nil {
-		return r.spread(ctx, b)
+		return r.reconcileFleet(ctx, b)
 	}
-	provider, err := r.Claim(ctx, b)
-	if errors.Is(err, status.ErrOtherShard) {
+	name := client.ObjectKeyFromObject(b)
+	lookup, err := r.access.FindProvider(ctx, b)
+	if err != nil {
+		// The status may be another shard's to write.
+		return reconcile.KeepStatus, err
+	}
+	if lookup.OtherShard {
 		r.jobs.Forget(name)
+		return reconcile.KeepStatus, nil
 	}
-	if err != nil {
-		return err
-	}
-	// A new generation has all the time again, and what has failed may have been fixed.
-	if b.Status.ObservedGeneration != b.Generation {
-		b.Status.Deadline = nil
-		for i, l := range b.Status.Layers {
-			if l.State == v1alpha1.LayerFailed {
-				b.Status.Layers[i].State, b.Status.Layers[i].Message = v1alpha1.LayerProgressing, ""
-			}
-		}
-	}
-	deleting := b.DeletionTimestamp != nil
-	if deleting {
-		err = r.finalize(ctx, b, provider)
+
+	// The job starts from the status, so the status has to be reset first.
+	resetForNewGeneration(b)
+	var seen observation
+	if b.DeletionTimestamp != nil {
+		seen, err = r.finalize(ctx, b, lookup.Provider)
 	} else {
-		err = r.deliver(ctx, b, provider)
+		seen, err = r.deliver(ctx, b, lookup.Provider)
 	}
-	obstacle, blocked := errors.AsType[*problem.Problem](err)
-	if !blocked {
-		return err
+	if seen.blocker != nil {
+		r.jobs.Pause(name)
 	}
-	r.jobs.Pause(name)
-	if obstacle.Reason == meta.ProgressingReason {
-		return status.AwaitNews(b, obstacle.Message)
-	}
-	setProblem(b, obstacle)
-	return nil
+	return setStatus(b, seen), err
 }
 
-var errSuspended = problem.New(meta.SuspendedReason, "suspended: set spec.suspend to false to resume")
-
-// deliver returns a *problem.Problem if the Blueprint cannot run now. provider may be nil.
-func (r *reconciler) deliver(ctx context.Context, b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider) error {
-	o, work, err := r.orderOf(ctx, b, provider)
+// deliver makes sure that the job that installs a Blueprint runs, if it may. provider is nil if it does not exist.
+func (r *reconciler) deliver(ctx context.Context, b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider) (observation, error) {
+	prepared, blocker, err := r.prepareJob(ctx, b, provider)
+	if blocker != nil || err != nil {
+		return observation{blocker: blocker}, err
+	}
+	hadFinalizer, err := delivery.AddFinalizer(ctx, r.client, b)
 	if err != nil {
-		return err
+		return observation{}, err
 	}
-	if err := rollout.Hold(ctx, r.Client, b); err != nil {
-		return err
+	if !hadFinalizer {
+		return observation{keepStatus: true}, nil
 	}
-	state, reported := r.jobs.Ensure(r.lifetime, client.ObjectKeyFromObject(b), o, work.Up())
+	state, reported := r.jobs.Ensure(r.lifetime, client.ObjectKeyFromObject(b), prepared.inputs, prepared.spec.Up())
 	if !reported {
-		return status.AwaitNews(b, "reading the cluster")
+		return observation{starting: "reading the cluster"}, nil
 	}
-	setStatus(b, state)
-	return nil
+	return observation{report: &state}, nil
 }
 
-// finalize is like deliver.
-func (r *reconciler) finalize(ctx context.Context, b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider) error {
+// finalize makes sure that the job that tears down a deleted Blueprint runs, and removes the finalizer once the job is
+// done. provider is nil if it does not exist, and there is then no cluster to clean up.
+func (r *reconciler) finalize(ctx context.Context, b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider) (observation, error) {
 	name := client.ObjectKeyFromObject(b)
 	if !controllerutil.ContainsFinalizer(b, v1alpha1.DeliveryFinalizer) || provider == nil {
 		r.jobs.Forget(name)
-		return rollout.LetGo(ctx, r.Client, b)
+		return r.removeFinalizer(ctx, b)
 	}
 	if b.Spec.DeletionPolicy != v1alpha1.DeletionPolicyDelete {
-		to, _, err := r.Destination(ctx, b, b.Spec.ServiceAccountName, provider)
-		if err == nil {
-			orphan := release.Orphan[blueprint.State](r.Courier, blueprint.OwnerOf(b), to)
-			if _, done := r.jobs.Ensure(r.lifetime, name, order{uid: b.UID, generation: b.Generation, to: to}, orphan); !done {
-				return status.AwaitNews(b, "deleting")
-			}
-		}
-		r.jobs.Pause(name)
-		return rollout.LetGo(ctx, r.Client, b)
+		return r.orphan(ctx, b, provider)
 	}
-	o, work, err := r.orderOf(ctx, b, provider)
-	if err != nil {
-		return err
+	prepared, blocker, err := r.prepareJob(ctx, b, provider)
+	if blocker != nil || err != nil {
+		return observation{blocker: blocker}, err
 	}
-	switch state, reported := r.jobs.Ensure(r.lifetime, name, o, work.Down()); {
-	case !reported:
-		return status.AwaitNews(b, "deleting")
-	case state.Problem == nil && state.Progress == "":
-		return rollout.LetGo(ctx, r.Client, b)
-	default:
-		setStatus(b, state)
-		return nil
-	}
-}
-
-func (r *reconciler) orderOf(ctx context.Context, b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider) (o order, work blueprint.Order, err error) {
-	if b.Spec.Suspend {
-		return o, work, errSuspended
-	} else if err := blueprint.Validate(b); err != nil {
-		return o, work, err
-	}
-	work = blueprint.Order{Courier: r.Courier, Secrets: r.secrets, Stored: *b.Status.DeepCopy()}
-	work.To, _, err = r.Destination(ctx, b, b.Spec.ServiceAccountName, provider)
-	if err != nil {
-		return o, work, err
-	}
-	work.Request, _ = meta.ReconcileAnnotationValue(b.Annotations)
-	work.Design, err = blueprint.DesignFor(b, provider, work.To.Account)
-	return order{uid: b.UID, generation: b.Generation, requestedAt: work.Request, clusterLabels: labels.Set(provider.Labels).String(), to: work.To}, work, err
-}
-
-func setStatus(b *v1alpha1.Blueprint, state blueprint.State) {
-	common := b.Status.CommonStatus
-	state.Status.DeepCopyInto(&b.Status)
-	b.Status.CommonStatus = common
+	state, reported := r.jobs.Ensure(r.lifetime, name, prepared.inputs, prepared.spec.Down())
 	switch {
-	case state.Progress != "":
-		status.Progressing(b, state.Progress)
-	case state.Problem == nil:
-		status.Ready(b, phrase.Count(len(b.Status.Layers), "layer")+" ready, from "+phrase.Line(b.Status.LastAppliedVersion))
-	case state.Problem.Reason == meta.ProgressingReason:
-		status.Progressing(b, state.Problem.Message)
+	case !reported:
+		return observation{starting: "deleting"}, nil
+	case state.Problem == nil && state.Progress == "":
+		return r.removeFinalizer(ctx, b)
 	default:
-		setProblem(b, state.Problem)
+		return observation{report: &state}, nil
 	}
 }
 
-func setProblem(b *v1alpha1.Blueprint, p *problem.Problem) {
-	if b.DeletionTimestamp == nil {
-		delivery.SetProblem(b, p)
-	} else if p = delivery.WithWayOut(p); p.Reason == v1alpha1.ClusterNotReadyReason {
-		status.Stalled(b, p)
-	} else {
-		delivery.SetProblem(b, p)
+// orphan tries once to free a deleted Blueprint's objects for another Blueprint to adopt, and then removes the finalizer.
+// Orphaning has to work without the cluster, so the attempt is skipped if there is no connection, whatever the reason.
+func (r *reconciler) orphan(ctx context.Context, b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider) (observation, error) {
+	name := client.ObjectKeyFromObject(b)
+	connection, blocker, err := r.access.Connect(ctx, b, b.Spec.ServiceAccountName, provider)
+	if blocker == nil && err == nil {
+		inputs := blueprintInputs{uid: b.UID, generation: b.Generation, destination: connection.Destination}
+		work := release.Orphan[blueprint.State](r.deployer, blueprint.OwnerOf(b), connection.Destination)
+		_, done := r.jobs.Ensure(r.lifetime, name, inputs, work)
+		if !done {
+			return observation{starting: "deleting"}, nil
+		}
 	}
+	r.jobs.Pause(name)
+	return r.removeFinalizer(ctx, b)
+}
+
+func (r *reconciler) removeFinalizer(ctx context.Context, b *v1alpha1.Blueprint) (observation, error) {
+	result, err := delivery.RemoveFinalizer(ctx, r.client, b)
+	return observation{keepStatus: result == reconcile.KeepStatus}, err
+}
+
+// prepareJob returns the job of a Blueprint, or a Blocker if the Blueprint is suspended, is invalid or cannot write to
+// its cluster.
+func (r *reconciler) prepareJob(
+	ctx context.Context, b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider,
+) (preparedJob, *delivery.Blocker, error) {
+	if b.Spec.Suspend {
+		return preparedJob{}, delivery.BlockedBySuspension(), nil
+	}
+	if blocker, err := delivery.AsBlocker(blueprint.Validate(b)); blocker != nil || err != nil {
+		return preparedJob{}, blocker, err
+	}
+	connection, blocker, err := r.access.Connect(ctx, b, b.Spec.ServiceAccountName, provider)
+	if blocker != nil || err != nil {
+		return preparedJob{}, blocker, err
+	}
+	design, err := blueprint.DesignFor(b, provider, connection.Destination.Account)
+	if err != nil {
+		blocker, err := delivery.AsBlocker(err)
+		return preparedJob{}, blocker, err
+	}
+
+	token, _ := meta.ReconcileAnnotationValue(b.Annotations)
+	jobSpec := blueprint.Order{
+		Design:  design,
+		Courier: r.deployer,
+		Secrets: r.secrets,
+		To:      connection.Destination,
+		Request: token,
+		Stored:  *b.Status.DeepCopy(),
+	}
+	inputs := blueprintInputs{
+		uid:           b.UID,
+		generation:    b.Generation,
+		requestedAt:   token,
+		clusterLabels: labels.Set(provider.Labels).String(),
+		destination:   connection.Destination,
+	}
+	return preparedJob{inputs: inputs, spec: jobSpec}, nil, nil
 }

@@ -2,6 +2,7 @@ package bundlerelease
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -15,81 +16,121 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// member is one selected cluster.
-type member struct {
-	*rollout.Member
-	// wanted are in the order of their dependencies. stored has the cache's own copies, by name.
-	wanted []*v1alpha1.ModuleRelease
-	stored map[string]*v1alpha1.ModuleRelease
+// bundleCluster compares the releases that a bundle wants on one selected cluster with the releases that exist.
+type bundleCluster struct {
+	progress *rollout.ClusterProgress
+	// desired has each release after its dependencies. It is nil if the bundle's values cannot be resolved for this cluster.
+	desired []*v1alpha1.ModuleRelease
+	// existing is keyed by name. The releases are shared with the cache, and must not be changed.
+	existing map[string]*v1alpha1.ModuleRelease
 }
 
-func memberOf(b *v1alpha1.BundleRelease, modules []v1alpha1.BundleModule, provider *v1alpha1.ClusterProvider, stored map[string]*v1alpha1.ModuleRelease) *member {
-	wanted, err := bundle.Releases(b, modules, provider)
-	m := &member{Member: rollout.MemberOf(provider), wanted: wanted, stored: stored}
+// newBundleCluster works out how far the rollout has come on a provider's cluster. modules have exact versions, and
+// each comes after its dependencies.
+func newBundleCluster(
+	b *v1alpha1.BundleRelease, modules []v1alpha1.BundleModule, provider *v1alpha1.ClusterProvider, existing map[string]*v1alpha1.ModuleRelease,
+) *bundleCluster {
+	desired, err := bundle.Releases(b, modules, provider)
+	c := &bundleCluster{progress: rollout.NewClusterProgress(provider), desired: desired, existing: existing}
 	if err != nil {
-		m.Obstacle, m.Behind = problem.From(err, ""), true
+		c.progress.CannotUpdate = problem.From(err, "")
 	}
-	for _, want := range wanted {
-		m.Behind = m.Behind || m.lacks(want)
-		m.observe(stored[want.Name], string(want.Spec.ReleaseName))
-	}
-	// A module that is no longer wanted goes in a turn of its own, once the others are Ready.
-	if unwanted := m.unwanted(); slices.ContainsFunc(unwanted, isLeaving) {
-		for _, r := range unwanted {
-			m.observe(r, string(r.Spec.ReleaseName))
+	c.progress.Outdated = err != nil || slices.ContainsFunc(desired, c.needsWrite)
+	for _, want := range desired {
+		if stored := existing[want.Name]; stored != nil {
+			c.addHealth(stored, want.Spec.ReleaseName)
 		}
-	} else if len(unwanted) > 0 && m.Health == rollout.Ready {
-		m.Behind = true
 	}
-	return m
+
+	// Deleting obsolete releases is an update of its own, which starts only once the desired releases are Ready.
+	obsolete := c.obsoleteReleases()
+	if slices.ContainsFunc(obsolete, isDeleting) {
+		for _, stored := range obsolete {
+			c.addHealth(stored, stored.Spec.ReleaseName)
+		}
+	} else if len(obsolete) > 0 && c.progress.Health == rollout.Ready {
+		c.progress.Outdated = true
+	}
+	return c
 }
 
-// lacks is false for a module that is suspended: given its new spec now, it would apply that everywhere at once when it is resumed.
-func (m *member) lacks(want *v1alpha1.ModuleRelease) bool {
-	have := m.stored[want.Name]
-	return !want.Spec.Suspend && (have == nil || !sameRelease(have.Spec, want.Spec))
-}
-
-func isLeaving(r *v1alpha1.ModuleRelease) bool { return r.DeletionTimestamp != nil }
-
-func (m *member) observe(r *v1alpha1.ModuleRelease, module string) {
-	if r == nil {
-		return
-	}
+// addHealth takes one release into account in the cluster's progress.
+func (c *bundleCluster) addHealth(r *v1alpha1.ModuleRelease, releaseName v1alpha1.ObjectName) {
 	health, cause := rollout.HealthOf(r)
-	if health <= rollout.Suspended && isLeaving(r) {
-		health, cause = rollout.Progressing, problem.New(meta.ProgressingReason, "deleting")
+	if health <= rollout.Suspended && isDeleting(r) {
+		health, cause = rollout.Progressing, rollout.InProgress("deleting")
 	}
-	// One that is suspended is meant to be left out.
-	if health > m.Health && health != rollout.Suspended {
-		m.Health, m.Cause = health, problem.New(cause.Reason, "module %s: %s", module, cause.Message)
+	// Suspending a module takes it out of the rollout, so a suspended release does not keep its cluster from being Ready.
+	if health > c.progress.Health && health != rollout.Suspended {
+		c.progress.Health = health
+		c.progress.Cause = problem.New(cause.Reason, "module %s: %s", releaseName, cause.Message)
 	}
-	if h := r.Status.History; len(h) > 0 && h[0].Reason != meta.SucceededReason && h[0].Reason != v1alpha1.ClusterNotReadyReason {
-		m.Broken = true
+
+	lastAttemptFailed := len(r.Status.History) > 0 && r.Status.History[0].Reason != meta.SucceededReason
+	if health >= rollout.Failing || health == rollout.Progressing && lastAttemptFailed {
+		c.progress.Failed = true
 	}
-	m.Troubled = m.Troubled || health >= rollout.Failing ||
-		health == rollout.Progressing && len(r.Status.History) > 0 && r.Status.History[0].Reason != meta.SucceededReason
+	// An attempt that could not reach the cluster says nothing against the spec.
+	if lastAttemptFailed && r.Status.History[0].Reason != v1alpha1.ClusterNotReadyReason {
+		c.progress.Unverified = true
+	}
 }
 
-// unwanted leaves out a release that has been renamed to a suspended one, which cannot take its objects over.
-func (m *member) unwanted() (releases []*v1alpha1.ModuleRelease) {
-	for name, r := range m.stored {
-		keeps := func(want *v1alpha1.ModuleRelease) bool {
-			return want.Name == name || want.Spec.Suspend && want.Spec.ReleaseName == r.Spec.ReleaseName && !isLeaving(r)
-		}
-		if m.wanted != nil && !slices.ContainsFunc(m.wanted, keeps) {
-			releases = append(releases, r)
-		}
-	}
-	slices.SortFunc(releases, func(a, b *v1alpha1.ModuleRelease) int { return cmp.Compare(a.Name, b.Name) })
-	return releases
+// needsWrite reports whether a desired release is missing or has another spec.
+//
+// It is false for a suspended module. Suspended releases never hold up the rollout, so every cluster would get the new
+// spec, and all would apply it at once when the module is resumed.
+func (c *bundleCluster) needsWrite(want *v1alpha1.ModuleRelease) bool {
+	stored := c.existing[want.Name]
+	return !want.Spec.Suspend && (stored == nil || !sameSpec(stored.Spec, want.Spec))
 }
 
-// sameRelease leaves out what needs no turn, and how the values are spelled.
-func sameRelease(a, b v1alpha1.ModuleReleaseSpec) bool {
+// outdatedReleases returns the desired releases that have to be written, each after its dependencies.
+func (c *bundleCluster) outdatedReleases() (outdated []*v1alpha1.ModuleRelease) {
+	for _, want := range c.desired {
+		if c.needsWrite(want) {
+			outdated = append(outdated, want)
+		}
+	}
+	return outdated
+}
+
+// obsoleteReleases returns the existing releases whose module is no longer in the bundle, sorted by name.
+//
+// If a module has been renamed and is suspended, the release with the old name is not obsolete yet: its successor
+// cannot take over the objects, so deleting the old release would delete them.
+func (c *bundleCluster) obsoleteReleases() []*v1alpha1.ModuleRelease {
+	if c.desired == nil {
+		// Without knowing what is desired, nothing can be called obsolete.
+		return nil
+	}
+	return slices.DeleteFunc(sortedByName(c.existing), func(stored *v1alpha1.ModuleRelease) bool {
+		return slices.ContainsFunc(c.desired, func(want *v1alpha1.ModuleRelease) bool {
+			suspendedSuccessor := want.Spec.Suspend && want.Spec.ReleaseName == stored.Spec.ReleaseName
+			return want.Name == stored.Name || suspendedSuccessor && !isDeleting(stored)
+		})
+	})
+}
+
+// sameSpec compares two specs. It ignores the fields that propagateSettings passes on, and the formatting of the values.
+func sameSpec(a, b v1alpha1.ModuleReleaseSpec) bool {
 	for _, spec := range []*v1alpha1.ModuleReleaseSpec{&a, &b} {
-		spec.Suspend, spec.DeletionPolicy = false, ""
+		spec.Suspend = false
+		spec.DeletionPolicy = ""
 		spec.Values = &apiextensionsv1.JSON{Raw: values.Canonical(values.Of(spec.Values))}
 	}
 	return equality.Semantic.DeepEqual(a, b)
+}
+
+func isDeleting(r *v1alpha1.ModuleRelease) bool { return r.DeletionTimestamp != nil }
+
+func sortedByName(releases map[string]*v1alpha1.ModuleRelease) []*v1alpha1.ModuleRelease {
+	return slices.SortedFunc(maps.Values(releases), func(a, b *v1alpha1.ModuleRelease) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func progressOf(clusters []*bundleCluster) (progress []*rollout.ClusterProgress) {
+	for _, c := range clusters {
+		progress = append(progress, c.progress)
+	}
+	return progress
 }

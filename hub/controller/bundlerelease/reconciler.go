@@ -1,5 +1,8 @@
-// Package bundlerelease keeps the ModuleReleases of each BundleRelease. They are ordinary objects under the same
-// policy as any other, so a bundle grants nothing by itself, and it never touches a spoke.
+// Package bundlerelease reconciles BundleReleases. A bundle has one ModuleRelease for each of its modules on each
+// selected cluster, and updates those releases a few clusters at a time.
+//
+// The ModuleReleases are ordinary objects under the same policy as any other release. So a bundle grants no rights by
+// itself, and this package never touches a spoke.
 package bundlerelease
 
 import (
@@ -16,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/bundle"
-	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/job"
@@ -29,112 +32,153 @@ import (
 )
 
 type reconciler struct {
-	client  client.Client
-	builder *release.Builder
-	// lifetime is that of the jobs.
+	client   client.Client
+	resolver VersionResolver
+
+	// lifetime ends the jobs, which outlive the reconciles that start them.
 	lifetime context.Context
-	jobs     *job.Pool[order, resolution]
-	reports  wake.Signal[client.ObjectKey]
+	// jobs resolve the versions of each bundle's modules.
+	jobs *job.Pool[resolveInputs, resolvedVersions]
+	// reports receives the name of a bundle whenever its job reports.
+	reports wake.Signal[client.ObjectKey]
+}
+
+func newReconciler(lifetime context.Context, c client.Client, resolver VersionResolver) *reconciler {
+	r := &reconciler{client: c, resolver: resolver, lifetime: lifetime}
+	r.jobs = job.NewPool[resolveInputs, resolvedVersions](r.reports.Notify)
+	return r
 }
 
 // Setup adds the controller to mgr. Its jobs end with ctx.
-func Setup(ctx context.Context, mgr ctrl.Manager, modules *release.Builder) error {
-	r := &reconciler{client: mgr.GetClient(), builder: modules, lifetime: ctx}
-	r.jobs = job.NewPool[order, resolution](r.reports.Notify)
-	in := func(namespace func(client.Object) string) handler.EventHandler {
+func Setup(ctx context.Context, mgr ctrl.Manager, resolver VersionResolver) error {
+	r := newReconciler(ctx, mgr.GetClient(), resolver)
+	// bundlesIn reconciles the bundles in the namespace that namespaceOf returns for a changed object.
+	bundlesIn := func(namespaceOf func(client.Object) string) handler.EventHandler {
 		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
-			return index.Requests(ctx, r.client, &v1alpha1.BundleReleaseList{}, client.InNamespace(namespace(object)))
+			return index.Requests(ctx, r.client, &v1alpha1.BundleReleaseList{}, client.InNamespace(namespaceOf(object)))
 		})
 	}
-	all, changed := in(func(client.Object) string { return "" }), predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{})
+	allBundles := bundlesIn(func(client.Object) string { return corev1.NamespaceAll })
+	specOrLabelsChanged := builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))
+
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.BundleRelease{}).
-		Watches(&v1alpha1.ModuleRelease{}, rollout.WakeParent(v1alpha1.BundleLabel)).
-		Watches(&v1alpha1.ModuleRelease{}, in(client.Object.GetNamespace), builder.WithPredicates(rollout.NameFreed)).
-		Watches(&v1alpha1.ClusterProvider{}, all, builder.WithPredicates(rollout.ClusterChanged)).
-		Watches(&v1alpha1.ClusterPolicy{}, all, builder.WithPredicates(changed)).
-		Watches(&corev1.Namespace{}, in(client.Object.GetName), builder.WithPredicates(changed)).
+		Watches(&v1alpha1.ModuleRelease{}, rollout.EnqueueParent(v1alpha1.BundleLabel)).
+		Watches(&v1alpha1.ModuleRelease{}, bundlesIn(client.Object.GetNamespace), builder.WithPredicates(rollout.OnlyDeletions)).
+		Watches(&v1alpha1.ClusterProvider{}, allBundles, builder.WithPredicates(rollout.ProviderChanged)).
+		Watches(&v1alpha1.ClusterPolicy{}, allBundles, specOrLabelsChanged).
+		Watches(&corev1.Namespace{}, bundlesIn(client.Object.GetName), specOrLabelsChanged).
 		WatchesRawSource(r.reports.Source(index.Named)).
 		WithOptions(reconcile.Options()).
-		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r)))
+		Complete(reconcile.NewLoop(mgr, r))
 }
 
 // Forget implements reconcile.Reconciler.
 func (r *reconciler) Forget(name client.ObjectKey) { r.jobs.Forget(name) }
 
 // Reconcile implements reconcile.Reconciler.
-func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.BundleRelease) error {
+func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.BundleRelease) (reconcile.Result, error) {
 	seen, err := r.observe(ctx, b)
 	if err != nil {
-		return err
+		return reconcile.StoreStatus, err
 	}
 	if b.DeletionTimestamp != nil {
 		r.jobs.Forget(client.ObjectKeyFromObject(b))
 		return r.finalize(ctx, b, seen)
 	}
-	if err := rollout.Hold(ctx, r.client, b); err != nil {
-		return err
+	hadFinalizer, err := delivery.AddFinalizer(ctx, r.client, b)
+	if err != nil {
+		return reconcile.StoreStatus, err
 	}
-	modules, invalid := bundle.Order(b)
-	// However else the bundle fares, these have to work.
-	if err := r.steer(ctx, b, seen); err != nil {
-		return err
+	if !hadFinalizer {
+		return reconcile.KeepStatus, nil
 	}
-	switch {
-	case b.Spec.Suspend:
-		r.jobs.Pause(client.ObjectKeyFromObject(b))
-		status.Suspended(b)
-		return nil
-	case invalid != nil:
-		// A slip in the selector must not look as if every cluster had left.
-		status.Stalled(b, problem.From(invalid, v1alpha1.InvalidSelectorReason))
-		return nil
-	}
-	if resolved, err := r.pin(b, modules); !resolved {
-		return err
-	}
-	var (
-		members []*member
-		turns   []*rollout.Member
-		errs    []error
-	)
-	for _, provider := range seen.selected {
-		m := memberOf(b, modules, provider, seen.releases[provider.Name])
-		members, turns = append(members, m), append(turns, m.Member)
-	}
-	due := rollout.Next(turns, b.Spec.MaxConcurrent)
-	for _, m := range members {
-		errs = append(errs, r.advance(ctx, m, due))
-	}
-	errs = append(errs, r.abandon(ctx, seen, rollout.ListOrphans(&b.Status.RolloutStatus, sets.KeySet(seen.releases), seen.selected)))
-	rollout.Summarize(b, &b.Status.RolloutStatus, turns)
-	return errors.Join(errs...)
+	return r.rollOut(ctx, b, seen)
 }
 
-// observation has the cache's own copies.
+// rollOut updates the clusters that are next, and sets the bundle's status. It counts the clusters also after a failed write.
+func (r *reconciler) rollOut(ctx context.Context, b *v1alpha1.BundleRelease, seen observation) (reconcile.Result, error) {
+	// This comes first, because suspending or orphaning has to work even for a bundle that is invalid.
+	patched, patchErr := r.propagateSettings(ctx, b, seen)
+	if patched && patchErr == nil {
+		// The cache does not show the patches yet. Their events start another reconcile.
+		return reconcile.KeepStatus, nil
+	}
+	if b.Spec.Suspend {
+		r.jobs.Pause(client.ObjectKeyFromObject(b))
+		status.Suspended(b)
+		return reconcile.StoreStatus, patchErr
+	}
+	modules, err := bundle.Order(b)
+	if err != nil {
+		// An invalid selector selects nothing, so going on would orphan every cluster.
+		status.Stalled(b, problem.From(err, v1alpha1.InvalidSelectorReason))
+		return reconcile.StoreStatus, patchErr
+	}
+	versions, reported := r.resolveVersions(b)
+	switch {
+	case !reported && patchErr != nil:
+		return reconcile.StoreStatus, patchErr
+	case !reported:
+		return reconcile.Wait(b, "resolving the versions"), nil
+	case versions.problem != nil:
+		status.Retrying(b, versions.problem)
+		return reconcile.StoreStatus, patchErr
+	}
+	versions.pin(modules)
+
+	var clusters []*bundleCluster
+	for _, provider := range seen.selected {
+		clusters = append(clusters, newBundleCluster(b, modules, provider, seen.releases[provider.Name]))
+	}
+	err = patchErr
+	if err == nil {
+		updateErr := r.updateNextClusters(ctx, b, clusters)
+		deselected := rollout.RecordOrphans(&b.Status.RolloutStatus, sets.KeySet(seen.releases), seen.selected)
+		err = errors.Join(updateErr, r.orphanReleases(ctx, seen, deselected))
+	}
+	setStatus(b, versions, clusters)
+	return reconcile.StoreStatus, err
+}
+
+// observation is what one reconcile has read about a bundle. The objects are shared with the cache, and must not be changed.
 type observation struct {
+	// selected are the providers that match the selector and admit the bundle's namespace, sorted by name.
 	selected []*v1alpha1.ClusterProvider
-	// releases are the bundle's, by cluster and name.
+	// releases are the bundle's ModuleReleases, keyed by the name of their cluster and then by their own name.
 	releases map[string]map[string]*v1alpha1.ModuleRelease
 }
 
+// observe reads the selected clusters and the bundle's releases from the cache. Once the bundle is being deleted, it
+// leaves out the releases that are not to be deleted with it.
 func (r *reconciler) observe(ctx context.Context, b *v1alpha1.BundleRelease) (observation, error) {
 	var (
 		providers v1alpha1.ClusterProviderList
 		releases  v1alpha1.ModuleReleaseList
 	)
 	tenant, policies, err := policy.LookupTenant(ctx, r.client, b.Namespace)
-	if err := errors.Join(err, r.client.List(ctx, &providers, client.UnsafeDisableDeepCopy),
-		r.client.List(ctx, &releases, index.ChildrenOf(v1alpha1.BundleLabel, b), client.UnsafeDisableDeepCopy)); err != nil {
+	err = errors.Join(
+		err,
+		r.client.List(ctx, &providers, client.UnsafeDisableDeepCopy),
+		r.client.List(ctx, &releases, index.ChildrenOf(v1alpha1.BundleLabel, b), client.UnsafeDisableDeepCopy),
+	)
+	if err != nil {
 		return observation{}, fmt.Errorf("list the clusters and the bundle's releases: %w", err)
 	}
-	seen := observation{selected: policy.Deliverable(b.Spec.ClusterSelector, providers.Items, tenant, policies), releases: map[string]map[string]*v1alpha1.ModuleRelease{}}
+	seen := observation{
+		selected: policy.Deliverable(b.Spec.ClusterSelector, providers.Items, tenant, policies),
+		releases: map[string]map[string]*v1alpha1.ModuleRelease{},
+	}
 	for i := range releases.Items {
 		child := &releases.Items[i]
-		if seen.releases[child.GetClusterName()] == nil {
-			seen.releases[child.GetClusterName()] = map[string]*v1alpha1.ModuleRelease{}
+		if b.DeletionTimestamp != nil && !rollout.DeletedWithParent(child, b) {
+			continue
 		}
-		seen.releases[child.GetClusterName()][child.Name] = child
+		cluster := child.GetClusterName()
+		if seen.releases[cluster] == nil {
+			seen.releases[cluster] = map[string]*v1alpha1.ModuleRelease{}
+		}
+		seen.releases[cluster][child.Name] = child
 	}
 	return seen, nil
 }

@@ -1,17 +1,13 @@
 package bundlerelease
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
-	"github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,13 +15,13 @@ import (
 	"tideway.dev/tideway/hub/delivery/bundle"
 	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/delivery/rollout"
-	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
 
-// steer passes on what needs no turn: suspension, the deletion policy and a request. After a write, the cache is behind.
-func (r *reconciler) steer(ctx context.Context, b *v1alpha1.BundleRelease, seen observation) (err error) {
+// propagateSettings copies to the releases on all selected clusters at once what does not wait for the rollout:
+// suspension, the deletion policy and a reconcile request. It reports whether it has patched a release.
+func (r *reconciler) propagateSettings(ctx context.Context, b *v1alpha1.BundleRelease, seen observation) (patched bool, _ error) {
 	for _, provider := range seen.selected {
 		for _, stored := range seen.releases[provider.Name] {
 			child := stored.DeepCopy()
@@ -34,69 +30,88 @@ func (r *reconciler) steer(ctx context.Context, b *v1alpha1.BundleRelease, seen 
 			if equality.Semantic.DeepEqual(stored, child) {
 				continue
 			}
-			if err := client.IgnoreNotFound(r.client.Patch(ctx, child, client.MergeFrom(stored))); err != nil {
-				return fmt.Errorf("patch ModuleRelease %s: %w", child.Name, err)
+			if err := r.client.Patch(ctx, child, client.MergeFrom(stored)); client.IgnoreNotFound(err) != nil {
+				return patched, fmt.Errorf("patch ModuleRelease %s: %w", child.Name, err)
 			}
-			err = status.ErrNoNews
+			patched = true
 		}
 	}
-	return err
+	return patched, nil
 }
 
-// advance gives a cluster its turn if it is due, and goes on with a removal that has begun there.
-func (r *reconciler) advance(ctx context.Context, m *member, due []*rollout.Member) error {
-	unwanted := m.unwanted()
-	if !slices.Contains(due, m.Member) {
-		if slices.ContainsFunc(unwanted, isLeaving) {
-			return r.remove(ctx, unwanted)
+// updateNextClusters updates the clusters that are next. On any other cluster where the deletion of obsolete releases
+// has begun, it carries on with that deletion. An error on one cluster does not stop the others.
+func (r *reconciler) updateNextClusters(ctx context.Context, b *v1alpha1.BundleRelease, clusters []*bundleCluster) error {
+	next := sets.New(rollout.NextToUpdate(progressOf(clusters), b.Spec.MaxConcurrent)...)
+	var errs []error
+	for _, c := range clusters {
+		if next.Has(c.progress) {
+			errs = append(errs, r.updateCluster(ctx, c))
+		} else if obsolete := c.obsoleteReleases(); slices.ContainsFunc(obsolete, isDeleting) {
+			errs = append(errs, r.deleteReleases(ctx, obsolete))
 		}
-		return nil
 	}
-	m.Start()
-	changed := false
-	// A dependency changes first, so no dependent takes its old state for Ready.
-	for _, want := range m.wanted {
-		if !m.lacks(want) {
-			continue
+	return errors.Join(errs...)
+}
+
+// updateCluster writes a cluster's outdated releases or, if there are none, starts to delete its obsolete releases.
+// It records the outcome in c.progress. After an error the cluster stays outdated.
+func (r *reconciler) updateCluster(ctx context.Context, c *bundleCluster) error {
+	outdated := c.outdatedReleases()
+	if len(outdated) == 0 {
+		if err := r.deleteReleases(ctx, c.obsoleteReleases()); err != nil {
+			return err
 		}
-		changed = true
-		switch err := r.write(ctx, m.stored[want.Name], want); {
-		case apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err):
-			// The cache is behind, and wakes the bundle when it has caught up.
+	}
+	// Dependencies are written first. Otherwise a dependent could start its new version on seeing that the old version
+	// of its dependency is Ready.
+	for _, want := range outdated {
+		stored := c.existing[want.Name]
+		if stored == nil && r.isNameTaken(ctx, want) {
+			c.progress.MarkRejected(problem.New(v1alpha1.InvalidDeclarationReason,
+				"ModuleRelease %s exists and does not belong to this bundle: delete it, or give the bundle another name", want.Name))
 			return nil
-		case apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || errors.Is(err, errNameTaken):
-			m.Health, m.Cause = rollout.Stalled, problem.New(v1alpha1.InvalidDeclarationReason, "ModuleRelease %s: %s", want.Name, phrase.Cause(err))
+		}
+		err := r.writeRelease(ctx, stored, want)
+		switch {
+		case apierrors.IsAlreadyExists(err), apierrors.IsConflict(err):
+			// The cache is stale. The event that refreshes it starts another reconcile, which writes the rest.
+			c.progress.MarkUpdated()
+			return nil
+		case apierrors.IsInvalid(err), apierrors.IsForbidden(err):
+			c.progress.MarkRejected(problem.New(v1alpha1.InvalidDeclarationReason, "ModuleRelease %s: %s", want.Name, phrase.Cause(err)))
 			return nil
 		case err != nil:
 			return fmt.Errorf("write ModuleRelease %s: %w", want.Name, err)
 		}
 	}
-	if changed {
-		return nil
-	}
-	return r.remove(ctx, unwanted)
+	c.progress.MarkUpdated()
+	return nil
 }
 
-var errNameTaken = errors.New("it is not this bundle's: delete it, or name the bundle otherwise")
-
-func (r *reconciler) write(ctx context.Context, stored, want *v1alpha1.ModuleRelease) error {
-	if stored != nil {
-		child := stored.DeepCopy()
-		child.Spec = want.Spec
-		return r.client.Update(ctx, child)
-	}
+// isNameTaken reports whether a ModuleRelease that is not part of the same bundle has the name of want.
+func (r *reconciler) isNameTaken(ctx context.Context, want *v1alpha1.ModuleRelease) bool {
 	var other v1alpha1.ModuleRelease
-	if r.client.Get(ctx, client.ObjectKeyFromObject(want), &other) == nil && other.Labels[v1alpha1.BundleLabel] != want.Labels[v1alpha1.BundleLabel] {
-		return errNameTaken
-	}
-	return r.client.Create(ctx, want)
+	err := r.client.Get(ctx, client.ObjectKeyFromObject(want), &other)
+	return err == nil && other.Labels[v1alpha1.BundleLabel] != want.Labels[v1alpha1.BundleLabel]
 }
 
-// remove deletes those of a cluster's releases that none of the others needs.
-func (r *reconciler) remove(ctx context.Context, releases []*v1alpha1.ModuleRelease) error {
-	needed := release.Needed(releases)
+// writeRelease gives the stored release the spec of want. If no release is stored, it creates want.
+func (r *reconciler) writeRelease(ctx context.Context, stored, want *v1alpha1.ModuleRelease) error {
+	if stored == nil {
+		return r.client.Create(ctx, want)
+	}
+	child := stored.DeepCopy()
+	child.Spec = want.Spec
+	return r.client.Update(ctx, child)
+}
+
+// deleteReleases deletes the given releases of one cluster, except the releases that others among them depend on.
+// A later call deletes those, once their dependents are gone.
+func (r *reconciler) deleteReleases(ctx context.Context, releases []*v1alpha1.ModuleRelease) error {
+	dependencies := release.Needed(releases)
 	for _, child := range releases {
-		if needed.Has(child.Name) {
+		if dependencies.Has(child.Name) {
 			continue
 		}
 		if err := rollout.Delete(ctx, r.client, child); err != nil {
@@ -106,52 +121,14 @@ func (r *reconciler) remove(ctx context.Context, releases []*v1alpha1.ModuleRele
 	return nil
 }
 
-func (r *reconciler) abandon(ctx context.Context, seen observation, clusters sets.Set[string]) error {
+// orphanReleases deletes the bundle's releases for the given clusters, and leaves their objects on the clusters.
+func (r *reconciler) orphanReleases(ctx context.Context, seen observation, clusters sets.Set[string]) error {
 	for cluster := range clusters {
 		for _, child := range seen.releases[cluster] {
-			if err := rollout.Abandon(ctx, r.client, child, child.Spec.DeletionPolicy); err != nil {
+			if err := rollout.Orphan(ctx, r.client, child, child.Spec.DeletionPolicy); err != nil {
 				return fmt.Errorf("orphan ModuleRelease %s: %w", child.Name, err)
 			}
 		}
 	}
-	return nil
-}
-
-// finalize empties all selected clusters at once, each in the reverse order of its modules.
-func (r *reconciler) finalize(ctx context.Context, b *v1alpha1.BundleRelease, seen observation) error {
-	for cluster, releases := range seen.releases {
-		maps.DeleteFunc(releases, func(_ string, child *v1alpha1.ModuleRelease) bool { return !rollout.GoesWith(child, b) })
-		if len(releases) == 0 {
-			delete(seen.releases, cluster)
-		}
-	}
-	if len(seen.releases) == 0 {
-		return rollout.LetGo(ctx, r.client, b)
-	}
-	// A slip in the selector must not look as if every cluster had left.
-	if _, err := metav1.LabelSelectorAsSelector(&b.Spec.ClusterSelector); err != nil && b.Spec.DeletionPolicy != v1alpha1.DeletionPolicyOrphan {
-		status.Stalled(b, problem.New(v1alpha1.InvalidSelectorReason, "spec.clusterSelector: %s: correct it, or set spec.deletionPolicy to Orphan", phrase.Cause(err)))
-		return nil
-	}
-	if err := cmp.Or(r.steer(ctx, b, seen), r.abandon(ctx, seen, rollout.Departed(sets.KeySet(seen.releases), seen.selected))); err != nil {
-		return err
-	}
-	worst, cause := rollout.Progressing, problem.New(meta.ProgressingReason, "deleting from %s", phrase.Count(len(seen.releases), "cluster"))
-	for _, provider := range seen.selected {
-		releases := slices.SortedFunc(maps.Values(seen.releases[provider.Name]), func(a, b *v1alpha1.ModuleRelease) int { return cmp.Compare(a.Name, b.Name) })
-		if err := r.remove(ctx, releases); err != nil {
-			return err
-		}
-		for _, child := range releases {
-			health, p := rollout.HealthOf(child)
-			if health == rollout.Suspended {
-				health = rollout.Failing
-			}
-			if isLeaving(child) && health > worst {
-				worst, cause = health, problem.New(p.Reason, "cluster %s: module %s: %s", provider.Name, child.Spec.ReleaseName, p.Message)
-			}
-		}
-	}
-	rollout.Report(b, worst, cause)
 	return nil
 }

@@ -9,63 +9,69 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery/module"
 	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/internal/job"
-	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/internal/problem"
 )
 
-// order is all that resolving depends on.
-type order struct {
-	uid         types.UID
-	generation  int64
+// VersionResolver asks a registry which version and digest a module reference stands for now.
+type VersionResolver interface {
+	Resolve(ctx context.Context, namespace string, ref v1alpha1.ModuleReference) (module.Module, error)
+}
+
+// resolveInputs is everything that the job that resolves a bundle's versions depends on. A change restarts the job.
+type resolveInputs struct {
+	uid types.UID
+	// generation stands for the whole spec.
+	generation int64
+	// requestedAt is the value of the reconcile request annotation.
 	requestedAt string
 }
 
-// resolution has a version for each module, or a problem.
-type resolution struct {
+// resolvedVersions is the report of the job that resolves versions: either a version for every module of the bundle, or a problem.
+type resolvedVersions struct {
 	modules []v1alpha1.ResolvedModule
 	problem *problem.Problem
 }
 
-// pin gives the modules exact versions, and reports whether it could. Were each cluster to follow a range by itself,
-// a new version would reach them all at once.
-func (r *reconciler) pin(b *v1alpha1.BundleRelease, modules []v1alpha1.BundleModule) (bool, error) {
-	token, _ := meta.ReconcileAnnotationValue(b.Annotations)
-	found, reported := r.jobs.Ensure(r.lifetime, client.ObjectKeyFromObject(b), order{uid: b.UID, generation: b.Generation, requestedAt: token}, r.resolve(b.DeepCopy()))
-	switch {
-	case !reported:
-		return false, status.AwaitNews(b, "resolving the versions")
-	case found.problem != nil:
-		status.Retrying(b, found.problem)
-		return false, nil
+// pin replaces the version range or tag of each module with the exact version and digest. If each cluster followed a
+// range by itself, a new version would reach all clusters at once.
+func (v resolvedVersions) pin(modules []v1alpha1.BundleModule) {
+	for i := range modules {
+		m := &modules[i]
+		resolved := v.modules[slices.IndexFunc(v.modules, func(r v1alpha1.ResolvedModule) bool { return r.Name == m.Name })]
+		m.Module.Version = resolved.Version
+		m.Module.Digest = resolved.Digest
 	}
-	b.Status.Modules = slices.Clone(found.modules)
-	for i, m := range modules {
-		resolved := found.modules[slices.IndexFunc(found.modules, func(r v1alpha1.ResolvedModule) bool { return r.Name == m.Name })]
-		modules[i].Module.Version, modules[i].Module.Digest = resolved.Version, resolved.Digest
-	}
-	return true, nil
 }
 
-// resolve looks at all modules at the shortest of their intervals.
-func (r *reconciler) resolve(b *v1alpha1.BundleRelease) job.Work[resolution] {
+// resolveVersions makes sure that a bundle's job runs. It returns the job's last report, and whether that report is for
+// the bundle's current spec.
+func (r *reconciler) resolveVersions(b *v1alpha1.BundleRelease) (_ resolvedVersions, reported bool) {
+	token, _ := meta.ReconcileAnnotationValue(b.Annotations)
+	inputs := resolveInputs{uid: b.UID, generation: b.Generation, requestedAt: token}
+	return r.jobs.Ensure(r.lifetime, client.ObjectKeyFromObject(b), inputs, r.resolveWork(b.DeepCopy()))
+}
+
+// resolveWork returns work that resolves all modules of a bundle again and again, at the shortest of their intervals.
+func (r *reconciler) resolveWork(b *v1alpha1.BundleRelease) job.Work[resolvedVersions] {
 	interval := release.Period(b.Spec.Modules[0].Interval)
 	for _, m := range b.Spec.Modules {
 		interval = min(interval, release.Period(m.Interval))
 	}
-	return func(ctx context.Context, _ resolution, report func(resolution)) {
+	return func(ctx context.Context, _ resolvedVersions, report func(resolvedVersions)) {
 		release.Repeat(ctx, interval, func() error {
-			var found resolution
+			var versions resolvedVersions
 			for _, m := range b.Spec.Modules {
-				resolved, err := r.builder.Resolve(ctx, b.Namespace, m.Module)
+				resolved, err := r.resolver.Resolve(ctx, b.Namespace, m.Module)
 				if p := problem.From(err, v1alpha1.FetchFailedReason); p != nil {
-					report(resolution{problem: problem.New(p.Reason, "module %s: %s", m.Name, p.Message)})
+					report(resolvedVersions{problem: problem.New(p.Reason, "module %s: %s", m.Name, p.Message)})
 					return err
 				}
-				found.modules = append(found.modules, v1alpha1.ResolvedModule{Name: m.Name, Version: resolved.Version, Digest: resolved.Digest})
+				versions.modules = append(versions.modules, v1alpha1.ResolvedModule{Name: m.Name, Version: resolved.Version, Digest: resolved.Digest})
 			}
-			report(found)
+			report(versions)
 			return nil
 		})
 	}

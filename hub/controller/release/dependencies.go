@@ -17,7 +17,7 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// dependsOnIndex lists each release under the releases that it depends on.
+// dependsOnIndex is the cache index that finds the dependents of a release.
 const dependsOnIndex = "dependsOn"
 
 func indexDependencies(ctx context.Context, indexer client.FieldIndexer) error {
@@ -38,23 +38,24 @@ func dependingOn(dependency release.Object) client.ListOption {
 	return client.MatchingFields{dependsOnIndex: release.OwnerOf(dependency).String()}
 }
 
-func keyOf(owner apply.Owner) client.ObjectKey {
-	return client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}
+func keyOf(id apply.Owner) client.ObjectKey {
+	return client.ObjectKey{Namespace: id.Namespace, Name: id.Name}
 }
 
-// find returns the cache's own copy of a release, or nil.
-func (h Hub) find(ctx context.Context, owner apply.Owner) release.Object {
-	object := release.New(owner.Kind)
-	if h.Client.Get(ctx, keyOf(owner), object, client.UnsafeDisableDeepCopy) != nil {
+// getRelease returns a ModuleRelease or a Release, or nil if the cache does not have it.
+// The object is shared with the cache, and must not be changed.
+func getRelease(ctx context.Context, reader client.Reader, id apply.Owner) release.Object {
+	object := release.New(id.Kind)
+	if err := reader.Get(ctx, keyOf(id), object, client.UnsafeDisableDeepCopy); err != nil {
 		return nil
 	}
 	return object
 }
 
-// cycleFrom returns one that a release is in, or depends on.
-func (h Hub) cycleFrom(ctx context.Context, object release.Object) []apply.Owner {
-	_, cycle := graph.Sort([]apply.Owner{release.OwnerOf(object)}, func(owner apply.Owner) []apply.Owner {
-		if found := h.find(ctx, owner); found != nil {
+// findCycle returns a dependency cycle that a release is part of or depends on, or nil if there is none.
+func findCycle(ctx context.Context, reader client.Reader, object release.Object) []apply.Owner {
+	_, cycle := graph.Sort([]apply.Owner{release.OwnerOf(object)}, func(id apply.Owner) []apply.Owner {
+		if found := getRelease(ctx, reader, id); found != nil {
 			return release.Dependencies(found)
 		}
 		return nil
@@ -62,50 +63,63 @@ func (h Hub) cycleFrom(ctx context.Context, object release.Object) []apply.Owner
 	return cycle
 }
 
-// checkDependencies takes the revision of a Release's source.
-func (h Hub) checkDependencies(ctx context.Context, object release.Object, revision string) error {
-	if cycle := h.cycleFrom(ctx, object); cycle != nil {
+// checkDependencies returns nil if every dependency of a release is Ready, and otherwise what the release waits for.
+// revision is the current revision of a Release's source, and empty for a ModuleRelease.
+func checkDependencies(ctx context.Context, reader client.Reader, object release.Object, revision string) *problem.Problem {
+	if cycle := findCycle(ctx, reader, object); cycle != nil {
 		var names []string
-		for _, owner := range cycle {
-			names = append(names, owner.Name)
+		for _, id := range cycle {
+			names = append(names, id.Name)
 		}
-		return problem.New(v1alpha1.DependencyCycleReason, "dependsOn leads in a circle, %s: remove one of these entries", strings.Join(names, " -> "))
+		return problem.New(v1alpha1.DependencyCycleReason, "dependsOn has a cycle, %s: remove one of these entries", strings.Join(names, " -> "))
 	}
-	for _, owner := range release.Dependencies(object) {
-		dependency := h.find(ctx, owner)
+	for _, id := range release.Dependencies(object) {
+		dependency := getRelease(ctx, reader, id)
 		if dependency == nil {
-			return problem.New(v1alpha1.DependencyNotReadyReason, "waiting for %s %s, which does not exist: create it, or remove it from spec.dependsOn", owner.Kind, owner.Name)
+			return problem.New(v1alpha1.DependencyNotReadyReason,
+				"waiting for %s %s, which does not exist: create it, or remove it from spec.dependsOn", id.Kind, id.Name)
 		}
-		if health, _ := rollout.HealthOf(dependency); health != rollout.Ready || dependency.GetDeletionTimestamp() != nil || behind(dependency, object, revision) {
-			return problem.New(v1alpha1.DependencyNotReadyReason, "waiting for %s %s to be Ready", owner.Kind, owner.Name)
+		health, _ := rollout.HealthOf(dependency)
+		if health != rollout.Ready || dependency.GetDeletionTimestamp() != nil || lacksRevision(dependency, object, revision) {
+			return problem.New(v1alpha1.DependencyNotReadyReason, "waiting for %s %s to be Ready", id.Kind, id.Name)
 		}
 	}
 	return nil
 }
 
-// behind reports whether a dependency from the same source is Ready only with an earlier revision.
-func behind(dependency, dependent release.Object, revision string) bool {
-	a, aIsSourced := dependency.(*v1alpha1.Release)
-	b, bIsSourced := dependent.(*v1alpha1.Release)
-	return aIsSourced && bIsSourced && a.Spec.SourceRef.Kind == b.Spec.SourceRef.Kind && a.Spec.SourceRef.Name == b.Spec.SourceRef.Name &&
-		a.Status.LastAppliedVersion != revision
+// lacksRevision reports whether two Releases share a source, and the dependency has not applied the source's current
+// revision yet. Its Ready condition then speaks of an earlier revision, and the dependent has to wait.
+func lacksRevision(dependency, dependent release.Object, revision string) bool {
+	first, firstHasSource := dependency.(*v1alpha1.Release)
+	second, secondHasSource := dependent.(*v1alpha1.Release)
+	if !firstHasSource || !secondHasSource {
+		return false
+	}
+	sameSource := first.Spec.SourceRef.Kind == second.Spec.SourceRef.Kind && first.Spec.SourceRef.Name == second.Spec.SourceRef.Name
+	return sameSource && first.Status.LastAppliedVersion != revision
 }
 
-// leavingDependent returns a release that depends on this one and is being deleted too, and so goes first. In a cycle, none does.
-func (h Hub) leavingDependent(ctx context.Context, object release.Object) (apply.Owner, bool) {
-	for _, of := range []struct {
-		kind string
+// findDeletingDependent returns a release that depends on the given release and is being deleted too. That dependent
+// has to be gone first. Dependents in a cycle are ignored, because they would wait for each other for ever.
+func findDeletingDependent(ctx context.Context, reader client.Reader, object release.Object) (apply.Owner, bool) {
+	kinds := []struct {
+		name string
 		list client.ObjectList
-	}{{v1alpha1.ModuleReleaseKind, &v1alpha1.ModuleReleaseList{}}, {v1alpha1.ReleaseKind, &v1alpha1.ReleaseList{}}} {
-		var leaving []string
-		for _, request := range index.Requests(ctx, h.Client, of.list, dependingOn(object)) {
-			dependent := h.find(ctx, apply.Owner{Kind: of.kind, Namespace: request.Namespace, Name: request.Name})
-			if dependent != nil && dependent.GetDeletionTimestamp() != nil && h.cycleFrom(ctx, dependent) == nil {
-				leaving = append(leaving, request.Name)
+	}{
+		{v1alpha1.ModuleReleaseKind, &v1alpha1.ModuleReleaseList{}},
+		{v1alpha1.ReleaseKind, &v1alpha1.ReleaseList{}},
+	}
+	for _, kind := range kinds {
+		var deleting []string
+		for _, request := range index.Requests(ctx, reader, kind.list, dependingOn(object)) {
+			dependent := getRelease(ctx, reader, apply.Owner{Kind: kind.name, Namespace: request.Namespace, Name: request.Name})
+			if dependent != nil && dependent.GetDeletionTimestamp() != nil && findCycle(ctx, reader, dependent) == nil {
+				deleting = append(deleting, request.Name)
 			}
 		}
-		if len(leaving) > 0 {
-			return apply.Owner{Kind: of.kind, Name: slices.Min(leaving)}, true
+		if len(deleting) > 0 {
+			// The cache lists in no fixed order, and the message must not change from one reconcile to the next.
+			return apply.Owner{Kind: kind.name, Name: slices.Min(deleting)}, true
 		}
 	}
 	return apply.Owner{}, false

@@ -2,71 +2,88 @@ package release
 
 import (
 	"context"
-	"errors"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/release"
-	"tideway.dev/tideway/hub/delivery/rollout"
-	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/internal/problem"
 )
 
-// finalize returns a *problem.Problem if the deletion cannot go on now. provider may be nil.
-func (r *reconciler[T]) finalize(ctx context.Context, object release.Object, provider *v1alpha1.ClusterProvider) error {
-	name, spec := client.ObjectKeyFromObject(object), release.SpecOf(object)
+// finalize takes the deletion of a release one step further. It waits for the dependents that are being deleted too,
+// deletes the children, uninstalls the objects, and then removes the finalizer. provider is nil if it does not exist.
+func (r *reconciler[T]) finalize(ctx context.Context, object release.Object, provider *v1alpha1.ClusterProvider) (observation, error) {
 	if !controllerutil.ContainsFinalizer(object, v1alpha1.DeliveryFinalizer) {
-		r.jobs.Forget(name)
-		return status.ErrNoNews
+		r.jobs.Forget(client.ObjectKeyFromObject(object))
+		return observation{keepStatus: true}, nil
 	}
-	orphan := spec.Settings.DeletionPolicy == v1alpha1.DeletionPolicyOrphan
-	if spec.Settings.Suspend && !orphan && provider != nil {
-		return WithWayOut(problem.New(meta.SuspendedReason, "the deletion waits while the release is suspended: set spec.suspend to false"))
-	}
-	if dependent, leaving := r.leavingDependent(ctx, object); leaving && !orphan {
-		return problem.New(v1alpha1.DependencyNotReadyReason, "waiting for %s %s to be deleted first", dependent.Kind, dependent.Name)
-	}
-	if sourced, ok := object.(*v1alpha1.Release); ok {
-		if err := r.deleteChildren(ctx, sourced); err != nil {
-			return err
-		} else if sourced.Status.Contents == v1alpha1.ContentsDeclarations {
-			return rollout.LetGo(ctx, r.Client, object)
+	if settings := object.GetSettings(); settings.DeletionPolicy != v1alpha1.DeletionPolicyOrphan {
+		if settings.Suspend && provider != nil {
+			p := problem.New(meta.SuspendedReason, "the deletion waits while the release is suspended: set spec.suspend to false")
+			return blockedBy(delivery.WithOrphanHint(p)), nil
+		}
+		if dependent, found := findDeletingDependent(ctx, r.client, object); found {
+			return blockedBy(problem.New(v1alpha1.DependencyNotReadyReason,
+				"waiting for %s %s to be deleted first", dependent.Kind, dependent.Name)), nil
 		}
 	}
-
-	to, _, err := r.Destination(ctx, object, spec.Settings.ServiceAccountName, provider)
-	switch obstacle, blocked := errors.AsType[*problem.Problem](err); {
-	case provider == nil, blocked && orphan:
-		r.jobs.Pause(name)
-		return rollout.LetGo(ctx, r.Client, object)
-	case blocked:
-		return WithWayOut(obstacle)
-	case err != nil:
-		return err
+	if parent, ok := object.(*v1alpha1.Release); ok {
+		remaining, err := deleteAllChildren(ctx, r.client, parent)
+		if err != nil {
+			return observation{}, err
+		}
+		if remaining != nil {
+			return blockedBy(remaining), nil
+		}
+		if parent.Status.Contents == v1alpha1.ContentsDeclarations {
+			// The Release itself has put nothing on a cluster.
+			return r.removeFinalizer(ctx, object)
+		}
 	}
-	o, work := orderOf(object), r.Courier.Uninstall(spec, to)
-	o.to = to
-	if orphan {
-		work = release.Orphan[release.State](r.Courier, spec.Owner, to)
-	}
-	switch state, reported := r.jobs.Ensure(r.lifetime, name, o, work); {
-	case !reported:
-		return status.AwaitNews(object, "deleting")
-	case state.Problem == nil:
-		return rollout.LetGo(ctx, r.Client, object)
-	default:
-		SetProblem(object, WithWayOut(state.Problem))
-	}
-	return nil
+	return r.uninstall(ctx, object, provider)
 }
 
-// WithWayOut adds to what holds up a deletion how to do without it.
-func WithWayOut(p *problem.Problem) *problem.Problem {
-	if p.Reason == v1alpha1.DeletionSAMissingReason {
-		return p
+// uninstall runs the job that deletes a release's objects from its cluster or, under the deletion policy Orphan, frees
+// the objects for another release to adopt. It removes the finalizer once the job has succeeded.
+func (r *reconciler[T]) uninstall(ctx context.Context, object release.Object, provider *v1alpha1.ClusterProvider) (observation, error) {
+	name := client.ObjectKeyFromObject(object)
+	spec := release.SpecOf(object)
+	orphan := spec.Settings.DeletionPolicy == v1alpha1.DeletionPolicyOrphan
+
+	connection, blocker, err := r.access.Connect(ctx, object, spec.Settings.ServiceAccountName, provider)
+	switch {
+	case provider == nil, blocker != nil && orphan:
+		// Without a provider there is no cluster to clean up. Orphaning has to work without the cluster too.
+		r.jobs.Pause(name)
+		return r.removeFinalizer(ctx, object)
+	case blocker != nil:
+		return observation{blocker: blocker.WithOrphanHint()}, nil
+	case err != nil:
+		return observation{}, err
 	}
-	return problem.New(p.Reason, "%s; or set spec.deletionPolicy to Orphan, to leave the objects on the cluster", p.Message)
+
+	inputs := inputsOf(object)
+	inputs.destination = connection.Destination
+	work := r.deployer.Uninstall(spec, connection.Destination)
+	if orphan {
+		work = release.Orphan[release.State](r.deployer, spec.Owner, connection.Destination)
+	}
+	state, reported := r.jobs.Ensure(r.lifetime, name, inputs, work)
+	switch {
+	case !reported:
+		return observation{starting: "deleting"}, nil
+	case state.Problem != nil:
+		return observation{uninstallProblem: state.Problem}, nil
+	default:
+		return r.removeFinalizer(ctx, object)
+	}
+}
+
+func (r *reconciler[T]) removeFinalizer(ctx context.Context, object release.Object) (observation, error) {
+	result, err := delivery.RemoveFinalizer(ctx, r.client, object)
+	return observation{keepStatus: result == reconcile.KeepStatus}, err
 }

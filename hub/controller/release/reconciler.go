@@ -1,9 +1,12 @@
-// Package release reconciles ModuleReleases and Releases. It decides whether a release may run, hands it to a job,
-// and reports what that has come to. A release that may no longer run is stopped at once, also in mid-apply.
+// Package release reconciles ModuleReleases and Releases. It decides whether a release may run, starts a background job
+// for it, and copies the job's reports into the status. The job of a release that may no longer run is cancelled at
+// once, even in the middle of an apply.
+//
+// The path of a Release holds either a module or declarations of other releases. Until the path is known to hold a
+// module, the Release's job only detects which of the two it holds, and needs no cluster.
 package release
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -15,92 +18,102 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/module"
 	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/job"
 	"tideway.dev/tideway/hub/internal/reconcile"
-	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
-	"tideway.dev/tideway/hub/shard"
-	"tideway.dev/tideway/internal/problem"
-	"tideway.dev/tideway/spoke"
 )
 
-// Hub is what the reconcilers of both kinds work with.
-type Hub struct {
-	Client  client.Client
-	Fleet   *spoke.Fleet
-	Courier *release.Courier
-	Shard   shard.Name
-	// DefaultServiceAccount may be empty.
-	DefaultServiceAccount string
-	// Clusters is notified by Fleet.
-	Clusters *wake.Signal[string]
-}
-
-// order is all that a job depends on. The generation stands for the spec.
-type order struct {
-	uid         types.UID
-	generation  int64
+// releaseInputs is everything that a release's job depends on. A change of any field restarts the job.
+type releaseInputs struct {
+	uid types.UID
+	// generation stands for the whole spec.
+	generation int64
+	// requestedAt is the value of the reconcile request annotation.
 	requestedAt string
+	// artifact is the zero value for a ModuleRelease.
 	artifact    module.Artifact
-	to          release.Destination
+	destination release.Destination
 	kubeVersion string
-	survey      bool
-	// A release that is wanted again takes back at once what its successor has taken.
+	// detectOnly is true if the job only finds out what a Release's path holds.
+	detectOnly bool
+	// retired is true while the parent no longer wants the release, so that a successor may take over its objects.
+	// If the parent wants the release again, the restart makes it take the objects back at once.
 	retired bool
 }
 
-func orderOf(object release.Object) order {
+// inputsOf returns the part of a job's inputs that comes from the release itself.
+func inputsOf(object release.Object) releaseInputs {
 	token, _ := meta.ReconcileAnnotationValue(object.GetAnnotations())
-	return order{uid: object.GetUID(), generation: object.GetGeneration(), requestedAt: token, retired: release.IsRetired(object)}
+	return releaseInputs{uid: object.GetUID(), generation: object.GetGeneration(), requestedAt: token, retired: release.IsRetired(object)}
 }
 
-// reconciler reconciles one of the kinds.
+// reconciler reconciles either ModuleReleases or Releases, depending on T.
 type reconciler[T release.Object] struct {
-	Hub
-	// lifetime is that of the jobs.
+	client   client.Client
+	access   *delivery.ClusterAccess
+	deployer *release.Courier
+	sources  *sourceWatcher
+
+	// lifetime ends the jobs, which outlive the reconciles that start them.
 	lifetime context.Context
-	sources  *sources
-	jobs     *job.Pool[order, release.State]
-	reports  wake.Signal[client.ObjectKey]
+	jobs     *job.Pool[releaseInputs, release.State]
+	// reports receives the name of a release whenever its job reports.
+	reports wake.Signal[client.ObjectKey]
 }
 
-// Setup adds the controllers to mgr. Their jobs end with ctx.
-func Setup(ctx context.Context, mgr ctrl.Manager, hub Hub) error {
-	sources := newSources(ctx, mgr.GetConfig())
-	modules := &reconciler[*v1alpha1.ModuleRelease]{Hub: hub, lifetime: ctx}
-	releases := &reconciler[*v1alpha1.Release]{Hub: hub, lifetime: ctx, sources: sources}
-	modules.jobs, releases.jobs = job.NewPool[order, release.State](modules.reports.Notify), job.NewPool[order, release.State](releases.reports.Notify)
+// Setup adds the controllers of ModuleReleases and Releases to mgr. Their jobs end with ctx.
+func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess, deployer *release.Courier) error {
+	if err := indexDependencies(ctx, mgr.GetFieldIndexer()); err != nil {
+		return err
+	}
+	sources := newSourceWatcher(ctx, mgr.GetConfig())
+	usingSource := func(ctx context.Context, source fluxSourceKey) []ctrl.Request {
+		return index.Requests(ctx, mgr.GetClient(), &v1alpha1.ReleaseList{}, index.WithSource(source.kind, source.name))
+	}
+	moduleReleases := newReconciler[*v1alpha1.ModuleRelease](ctx, mgr.GetClient(), access, deployer, sources)
+	releases := newReconciler[*v1alpha1.Release](ctx, mgr.GetClient(), access, deployer, sources)
+
 	return errors.Join(
-		indexDependencies(ctx, mgr.GetFieldIndexer()),
-		modules.watch(mgr, &v1alpha1.ModuleRelease{}, &v1alpha1.ModuleReleaseList{}).Complete(reconcile.NewLoop(mgr, reconcile.Legacy(modules))),
-		releases.watch(mgr, &v1alpha1.Release{}, &v1alpha1.ReleaseList{}).
-			Watches(&v1alpha1.ModuleRelease{}, rollout.WakeParent(v1alpha1.DeclaredByLabel)).
-			Watches(&v1alpha1.BundleRelease{}, rollout.WakeParent(v1alpha1.DeclaredByLabel)).
-			WatchesRawSource(sources.changes.Source(func(ctx context.Context, s sourceName) []ctrl.Request {
-				return index.Requests(ctx, hub.Client, &v1alpha1.ReleaseList{}, index.WithSource(s.kind, s.ObjectKey))
-			})).
-			Complete(reconcile.NewLoop(mgr, reconcile.Legacy(releases))),
+		moduleReleases.newController(mgr, &v1alpha1.ModuleRelease{}, &v1alpha1.ModuleReleaseList{}).
+			Complete(reconcile.NewLoop(mgr, moduleReleases)),
+		releases.newController(mgr, &v1alpha1.Release{}, &v1alpha1.ReleaseList{}).
+			Watches(&v1alpha1.ModuleRelease{}, rollout.EnqueueParent(v1alpha1.DeclaredByLabel)).
+			Watches(&v1alpha1.BundleRelease{}, rollout.EnqueueParent(v1alpha1.DeclaredByLabel)).
+			WatchesRawSource(sources.changes.Source(usingSource)).
+			Complete(reconcile.NewLoop(mgr, releases)),
 	)
 }
 
-func (r *reconciler[T]) watch(mgr ctrl.Manager, kind T, list client.ObjectList) *builder.Builder {
-	// A dependent waits for its dependency to be Ready, and a dependency for its dependents to be gone.
-	neighbours := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
-		requests := index.Requests(ctx, r.Client, list.DeepCopyObject().(client.ObjectList), dependingOn(object.(release.Object)))
-		for _, dependency := range release.Dependencies(object.(release.Object)) {
+func newReconciler[T release.Object](
+	lifetime context.Context, c client.Client, access *delivery.ClusterAccess, deployer *release.Courier, sources *sourceWatcher,
+) *reconciler[T] {
+	r := &reconciler[T]{client: c, access: access, deployer: deployer, sources: sources, lifetime: lifetime}
+	r.jobs = job.NewPool[releaseInputs, release.State](r.reports.Notify)
+	return r
+}
+
+// newController starts to build a controller with the watches that both kinds need.
+func (r *reconciler[T]) newController(mgr ctrl.Manager, kind T, list client.ObjectList) *builder.Builder {
+	// A change of a release matters in both directions of dependsOn: its dependents wait for it to become Ready, and
+	// its dependencies, when they are being deleted, wait for it to be gone.
+	related := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
+		changed := object.(release.Object)
+		requests := index.Requests(ctx, r.client, list.DeepCopyObject().(client.ObjectList), dependingOn(changed))
+		for _, dependency := range release.Dependencies(changed) {
 			if dependency.Kind == release.OwnerOf(kind).Kind {
 				requests = append(requests, index.Named(ctx, keyOf(dependency))...)
 			}
 		}
 		return requests
 	})
-	return r.Watch(mgr, kind, list).
-		Watches(&v1alpha1.ModuleRelease{}, neighbours).
-		Watches(&v1alpha1.Release{}, neighbours).
+	return r.access.NewController(mgr, kind, list).
+		Watches(&v1alpha1.ModuleRelease{}, related).
+		Watches(&v1alpha1.Release{}, related).
 		WatchesRawSource(r.reports.Source(index.Named))
 }
 
@@ -108,71 +121,104 @@ func (r *reconciler[T]) watch(mgr ctrl.Manager, kind T, list client.ObjectList) 
 func (r *reconciler[T]) Forget(name client.ObjectKey) { r.jobs.Forget(name) }
 
 // Reconcile implements reconcile.Reconciler.
-func (r *reconciler[T]) Reconcile(ctx context.Context, object T) error {
+func (r *reconciler[T]) Reconcile(ctx context.Context, object T) (reconcile.Result, error) {
 	name := client.ObjectKeyFromObject(object)
-	provider, err := r.Claim(ctx, object)
-	if errors.Is(err, status.ErrOtherShard) {
-		r.jobs.Forget(name)
-	}
+	lookup, err := r.access.FindProvider(ctx, object)
 	if err != nil {
-		return err
+		// The status may be another shard's to write.
+		return reconcile.KeepStatus, err
 	}
+	if lookup.OtherShard {
+		r.jobs.Forget(name)
+		return reconcile.KeepStatus, nil
+	}
+
+	var seen observation
 	if object.GetDeletionTimestamp() != nil {
-		err = r.finalize(ctx, object, provider)
+		seen, err = r.finalize(ctx, object, lookup.Provider)
 	} else {
-		err = r.deliver(ctx, object, provider)
+		seen, err = r.deliver(ctx, object, lookup.Provider)
 	}
-	obstacle, blocked := errors.AsType[*problem.Problem](err)
-	if !blocked {
-		return err
+	if seen.blocker != nil {
+		r.jobs.Pause(name)
 	}
-	r.jobs.Pause(name)
-	if obstacle.Reason == meta.ProgressingReason {
-		return status.AwaitNews(object, obstacle.Message)
-	}
-	SetProblem(object, obstacle)
-	return nil
+	return setStatus(object, seen), err
 }
 
-// deliver returns a *problem.Problem if the release cannot run now. provider may be nil.
-func (r *reconciler[T]) deliver(ctx context.Context, object release.Object, provider *v1alpha1.ClusterProvider) (err error) {
-	o, spec := orderOf(object), release.SpecOf(object)
-	sourced, hasSource := object.(*v1alpha1.Release)
-	if spec.Settings.Suspend {
-		r.jobs.Pause(client.ObjectKeyFromObject(object))
-		return cmp.Or[error](r.suspendChildren(ctx, sourced), errSuspended)
+// deliver makes sure that a release's job runs, if the release may run. provider is nil if it does not exist.
+func (r *reconciler[T]) deliver(ctx context.Context, object release.Object, provider *v1alpha1.ClusterProvider) (observation, error) {
+	if object.GetSettings().Suspend {
+		return r.suspend(ctx, object)
 	}
-	// What a Release needs of a cluster depends on what it finds.
-	o.survey = hasSource && sourced.Status.Contents != v1alpha1.ContentsModule
-	if !o.survey {
-		o.to, o.kubeVersion, err = r.Destination(ctx, object, spec.Settings.ServiceAccountName, provider)
+	inputs, blocker, err := r.collectInputs(ctx, object, provider)
+	if blocker != nil || err != nil {
+		return observation{blocker: blocker}, err
+	}
+	if !inputs.detectOnly {
+		hadFinalizer, err := delivery.AddFinalizer(ctx, r.client, object)
 		if err != nil {
-			return err
+			return observation{}, err
 		}
+		if !hadFinalizer {
+			return observation{keepStatus: true}, nil
+		}
+	}
+
+	spec := release.SpecOf(object)
+	spec.Survey = inputs.detectOnly
+	spec.KubeVersion = inputs.kubeVersion
+	sourced, hasSource := object.(*v1alpha1.Release)
+	if hasSource {
+		spec.Source = new(inputs.artifact.Module())
+	}
+	work := r.deployer.Deliver(spec, inputs.destination, *object.GetDeliveryStatus().DeepCopy())
+	state, reported := r.jobs.Ensure(r.lifetime, client.ObjectKeyFromObject(object), inputs, work)
+	switch {
+	case !reported:
+		return observation{starting: "resolving and rendering"}, nil
+	case inputs.detectOnly:
+		return actOnContents(ctx, r.client, sourced, state)
+	default:
+		return observation{delivered: &state}, nil
+	}
+}
+
+// suspend stops a release's job and, for a Release, suspends the children too.
+func (r *reconciler[T]) suspend(ctx context.Context, object release.Object) (observation, error) {
+	// Stop the job first, so that it stops even if a child cannot be patched.
+	r.jobs.Pause(client.ObjectKeyFromObject(object))
+	if parent, ok := object.(*v1alpha1.Release); ok {
+		if err := suspendChildren(ctx, r.client, parent); err != nil {
+			return observation{}, err
+		}
+	}
+	return observation{blocker: delivery.BlockedBySuspension()}, nil
+}
+
+// collectInputs checks a release's cluster, source and dependencies, in that order, and returns the first Blocker.
+func (r *reconciler[T]) collectInputs(
+	ctx context.Context, object release.Object, provider *v1alpha1.ClusterProvider,
+) (releaseInputs, *delivery.Blocker, error) {
+	inputs := inputsOf(object)
+	sourced, hasSource := object.(*v1alpha1.Release)
+	inputs.detectOnly = hasSource && sourced.Status.Contents != v1alpha1.ContentsModule
+	if !inputs.detectOnly {
+		connection, blocker, err := r.access.Connect(ctx, object, object.GetSettings().ServiceAccountName, provider)
+		if blocker != nil || err != nil {
+			return releaseInputs{}, blocker, err
+		}
+		inputs.destination = connection.Destination
+		inputs.kubeVersion = connection.KubeVersion
 	}
 	if hasSource {
-		o.artifact, err = r.sources.artifact(sourced)
-		if err != nil {
-			return err
+		artifact, blocker, err := r.sources.artifact(sourced)
+		if blocker != nil || err != nil {
+			return releaseInputs{}, blocker, err
 		}
-		spec.Source = new(o.artifact.Module())
+		inputs.artifact = artifact
 	}
-	if err := r.checkDependencies(ctx, object, o.artifact.Revision); err != nil {
-		return err
+	if p := checkDependencies(ctx, r.client, object, inputs.artifact.Revision); p != nil {
+		return releaseInputs{}, delivery.BlockedBy(p), nil
 	}
-	if !o.survey {
-		if err := rollout.Hold(ctx, r.Client, object); err != nil {
-			return err
-		}
-	}
-	spec.Survey, spec.KubeVersion = o.survey, o.kubeVersion
-	state, reported := r.jobs.Ensure(r.lifetime, client.ObjectKeyFromObject(object), o, r.Courier.Deliver(spec, o.to, *object.GetDeliveryStatus().DeepCopy()))
-	if !reported {
-		return status.AwaitNews(object, "resolving and rendering")
-	}
-	if o.survey {
-		return r.follow(ctx, sourced, state)
-	}
-	setStatus(object, state)
-	return nil
+	return inputs, nil, nil
 }

@@ -7,13 +7,13 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/module"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/internal/latewatch"
@@ -21,83 +21,112 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// sources follows each kind of Flux's sources from the first time that a Release names it, so a hub without Flux asks for none.
-type sources struct {
+// sourceWatcher watches Flux's sources on the hub cluster. The watch on a kind starts when a Release first refers to
+// that kind, so a hub that uses no Releases does not need Flux.
+type sourceWatcher struct {
 	lifetime context.Context
 	config   *rest.Config
-	changes  wake.Signal[sourceName]
+	changes  wake.Signal[fluxSourceKey]
 
-	mu    sync.Mutex
-	kinds map[string]*sourceKind
+	mu sync.Mutex
+	// informers are keyed by kind.
+	informers map[string]*sourceInformer
 }
 
-// sourceName with an empty key stands for the whole kind.
-type sourceName struct {
+// fluxSourceKey identifies the source that has changed. With an empty name, it stands for every source of the kind.
+type fluxSourceKey struct {
 	kind string
-	client.ObjectKey
+	name client.ObjectKey
 }
 
-type sourceKind struct {
+// sourceInformer caches the sources of one kind.
+type sourceInformer struct {
 	informer cache.SharedIndexInformer
-	// listed holds the error of the last list.
-	listed atomic.Pointer[error]
+	// listErr points to the error of the last attempt to list the kind, which is nil if that succeeded.
+	listErr atomic.Pointer[error]
 }
 
-func newSources(lifetime context.Context, config *rest.Config) *sources {
-	return &sources{lifetime: lifetime, config: config, kinds: map[string]*sourceKind{}}
+func newSourceWatcher(lifetime context.Context, config *rest.Config) *sourceWatcher {
+	return &sourceWatcher{lifetime: lifetime, config: config, informers: map[string]*sourceInformer{}}
 }
 
-func (s *sources) follow(kind string) (_ *sourceKind, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if k := s.kinds[kind]; k != nil {
-		return k, nil
+// artifact returns the artifact that a Release's source currently offers, or a Blocker that says why there is none.
+func (w *sourceWatcher) artifact(r *v1alpha1.Release) (module.Artifact, *delivery.Blocker, error) {
+	ref := r.Spec.SourceRef
+	sources, err := w.informerFor(ref.Kind)
+	if err != nil {
+		return module.Artifact{}, nil, fmt.Errorf("watch the kind %s: %w", ref.Kind, err)
 	}
-	k := &sourceKind{}
-	k.listed.Store(new(error))
-	k.informer, err = latewatch.NewInformer(s.config, module.SourceResource(kind).GroupResource(), func(err error) {
-		if before := k.listed.Swap(&err); fmt.Sprint(*before) != fmt.Sprint(err) {
-			s.changes.Notify(sourceName{kind: kind})
+	if blocker := sources.checkSynced(ref.Kind); blocker != nil {
+		return module.Artifact{}, blocker, nil
+	}
+	source, found, _ := sources.informer.GetStore().GetByKey(cache.NewObjectName(r.Namespace, string(ref.Name)).String())
+	if !found {
+		p := problem.New(v1alpha1.SourceNotReadyReason, "%s %s does not exist: create it in the Release's namespace", ref.Kind, ref.Name)
+		return module.Artifact{}, delivery.BlockedBy(p), nil
+	}
+	artifact, err := module.ArtifactOf(source.(*unstructured.Unstructured))
+	blocker, err := delivery.AsBlocker(err)
+	return artifact, blocker, err
+}
+
+// checkSynced returns a Blocker unless the cache can be read. A cache that has synced once stays in use while later
+// lists fail, unless the kind has been uninstalled.
+func (s *sourceInformer) checkSynced(kind string) *delivery.Blocker {
+	switch err := *s.listErr.Load(); {
+	case errors.Is(err, latewatch.ErrNotServed):
+		return delivery.BlockedBy(problem.New(v1alpha1.FluxNotInstalledReason,
+			"the hub cluster does not have the kind %s: add Flux's source-controller to it", kind))
+	case s.informer.HasSynced():
+		return nil
+	case err != nil:
+		return delivery.BlockedBy(problem.New(v1alpha1.SourceNotReadyReason, "cannot list the kind %s: %s", kind, phrase.Cause(err)))
+	default:
+		return &delivery.Blocker{Waiting: "reading the sources"}
+	}
+}
+
+// informerFor returns the informer of a kind, and starts it on the first call.
+func (w *sourceWatcher) informerFor(kind string) (*sourceInformer, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if sources := w.informers[kind]; sources != nil {
+		return sources, nil
+	}
+
+	sources := &sourceInformer{}
+	sources.listErr.Store(new(error))
+	informer, err := latewatch.NewInformer(w.config, module.SourceResource(kind).GroupResource(), func(err error) {
+		before := sources.listErr.Swap(&err)
+		// Each attempt makes a new error value, so only the text shows whether the outcome has changed.
+		if fmt.Sprint(*before) != fmt.Sprint(err) {
+			w.changes.Notify(fluxSourceKey{kind: kind})
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	changed := func(object any) {
+	sources.informer = informer
+	notify := func(object any) {
 		if name, err := cache.DeletionHandlingObjectToName(object); err == nil {
-			s.changes.Notify(sourceName{kind: kind, ObjectKey: name.AsNamespacedName()})
+			w.changes.Notify(fluxSourceKey{kind: kind, name: name.AsNamespacedName()})
 		}
 	}
-	if _, err := k.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(_, object any) { changed(object) }}); err != nil {
+	_, err = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    notify,
+		UpdateFunc: func(_, object any) { notify(object) },
+		DeleteFunc: notify,
+	})
+	if err != nil {
 		return nil, err
 	}
-	s.kinds[kind] = k
-	go k.informer.RunWithContext(s.lifetime)
-	go func() {
-		cache.WaitForCacheSync(s.lifetime.Done(), k.informer.HasSynced)
-		s.changes.Notify(sourceName{kind: kind})
-	}()
-	return k, nil
-}
 
-// artifact returns a *problem.Problem if a Release's source has none.
-func (s *sources) artifact(r *v1alpha1.Release) (none module.Artifact, _ error) {
-	ref := r.Spec.SourceRef
-	k, err := s.follow(ref.Kind)
-	if err != nil {
-		return none, fmt.Errorf("watch the kind %s: %w", ref.Kind, err)
-	}
-	switch err := *k.listed.Load(); {
-	case errors.Is(err, latewatch.ErrNotServed):
-		return none, problem.New(v1alpha1.FluxNotInstalledReason, "the hub cluster does not have the kind %s: add Flux's source-controller to it", ref.Kind)
-	case !k.informer.HasSynced() && err != nil:
-		return none, problem.New(v1alpha1.SourceNotReadyReason, "cannot list the kind %s: %s", ref.Kind, phrase.Cause(err))
-	case !k.informer.HasSynced():
-		return none, problem.New(meta.ProgressingReason, "reading the sources")
-	}
-	source, found, _ := k.informer.GetStore().GetByKey(cache.NewObjectName(r.Namespace, string(ref.Name)).String())
-	if !found {
-		return none, problem.New(v1alpha1.SourceNotReadyReason, "%s %s does not exist: create it beside the Release", ref.Kind, ref.Name)
-	}
-	return module.ArtifactOf(source.(*unstructured.Unstructured))
+	w.informers[kind] = sources
+	go informer.RunWithContext(w.lifetime)
+	go func() {
+		// A Release whose source does not exist gets no event from the first list, and has to be woken too.
+		cache.WaitForCacheSync(w.lifetime.Done(), informer.HasSynced)
+		w.changes.Notify(fluxSourceKey{kind: kind})
+	}()
+	return sources, nil
 }

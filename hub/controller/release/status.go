@@ -3,67 +3,137 @@ package release
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
-	"github.com/fluxcd/pkg/apis/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/release"
+	"tideway.dev/tideway/hub/delivery/rollout"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 )
 
-var errSuspended = problem.New(meta.SuspendedReason, "suspended: set spec.suspend to false to resume")
-
-// stalling are the reasons that only a person can remove. The release is tried again all the same.
-var stalling = []string{
-	v1alpha1.ClusterProviderNotFoundReason, v1alpha1.NamespaceNotAuthorizedReason, v1alpha1.ProviderIdentityNotAllowedReason, v1alpha1.DependencyCycleReason,
-	v1alpha1.SecretMalformedReason, v1alpha1.DigestMismatchReason, v1alpha1.InvalidValuesReason, v1alpha1.InvalidModuleReason, v1alpha1.RenderFailedReason,
-	v1alpha1.LimitExceededReason, v1alpha1.ContentsChangedReason, v1alpha1.InvalidDeclarationReason, v1alpha1.NameTakenReason,
-	v1alpha1.OwnershipConflictReason, v1alpha1.DeletionSAMissingReason, v1alpha1.ApprovalRequiredReason, v1alpha1.MarkerUnreadableReason,
-	v1alpha1.InvalidSelectorReason,
+// observation is what one reconcile has found. At most one field is set. The zero value goes with an error, and changes
+// nothing in the status.
+type observation struct {
+	// keepStatus is true if the finalizer has just been added, or is gone.
+	keepStatus bool
+	// blocker says why the job must not run.
+	blocker *delivery.Blocker
+	// starting describes a job that has not reported yet.
+	starting string
+	// delivered is the last report of the job that applies a module.
+	delivered *release.State
+	// detected is the outcome for a Release whose job only detects the contents of its path.
+	detected *detectedContents
+	// uninstallProblem is the last failure of the job that deletes the objects. That job keeps retrying.
+	uninstallProblem *problem.Problem
 }
 
-// SetProblem gives a deliverer the conditions that a reason calls for.
-func SetProblem(object status.Object, p *problem.Problem) {
+// detectedContents is what a Release's path holds, and what the reconciler has done about it.
+// A field that is not set leaves its part of the status as it is.
+type detectedContents struct {
+	contents v1alpha1.Contents
+	// record has the job's revision and history. It is left out as long as the children do not match that revision,
+	// because a dependent Release reads the revision as "these declarations have been applied".
+	record *v1alpha1.DeliveryStatus
+	// children is set once every declared child has been applied.
+	children *childSummary
+	// problem takes precedence over the health of the children.
+	problem *problem.Problem
+}
+
+// childSummary is the state of the children that a Release declares.
+type childSummary struct {
+	// names are sorted, and have the form Kind/name.
+	names []string
+	// health and cause come from the worst child.
+	health rollout.Health
+	cause  *problem.Problem
+}
+
+func blockedBy(p *problem.Problem) observation { return observation{blocker: delivery.BlockedBy(p)} }
+
+// setStatus derives the status of a release from an observation. It changes nothing but the object in memory.
+func setStatus(object release.Object, seen observation) reconcile.Result {
 	switch {
-	case p.Reason == meta.SuspendedReason:
-		status.Suspended(object)
-		status.False(object, meta.ReadyCondition, p)
-	case slices.Contains(stalling, p.Reason):
-		status.Stalled(object, p)
-	default:
-		status.Retrying(object, p)
+	case seen.keepStatus:
+		return reconcile.KeepStatus
+	case seen.blocker != nil:
+		return seen.blocker.SetStatus(object)
+	case seen.starting != "":
+		return reconcile.Wait(object, seen.starting)
+	case seen.delivered != nil:
+		setDelivered(object, *seen.delivered)
+	case seen.detected != nil:
+		setDetected(object.(*v1alpha1.Release), *seen.detected)
+	case seen.uninstallProblem != nil:
+		delivery.SetProblem(object, delivery.WithOrphanHint(seen.uninstallProblem))
 	}
+	return reconcile.StoreStatus
 }
 
-func setRecord(object release.Object, state release.State) {
-	s := object.GetDeliveryStatus()
-	common := s.CommonStatus
-	state.Status.DeepCopyInto(s)
-	s.CommonStatus = common
-}
-
-func setStatus(object release.Object, state release.State) {
-	setRecord(object, state)
-	switch drift := state.Drift; {
-	case drift == nil:
-	case len(drift.Objects) == 0:
-		status.False(object, v1alpha1.DriftedCondition, problem.New(v1alpha1.NoDriftReason, "the objects match the release"))
-	case drift.Corrected:
-		status.False(object, v1alpha1.DriftedCondition, problem.New(v1alpha1.DriftCorrectedReason, "corrected %s", phrase.List(drift.Objects, ", ")))
-	default:
-		status.Set(object, v1alpha1.DriftedCondition, metav1.ConditionTrue, v1alpha1.DriftDetectedReason, fmt.Sprintf(
-			"changed on the cluster: %s; see tideway plan, or set spec.driftPolicy to Correct", phrase.List(drift.Objects, ", ")))
-	}
-	switch s := state.Status; {
+func setDelivered(object release.Object, state release.State) {
+	setRecord(object, state.Status)
+	setDrift(object, state)
+	switch {
 	case state.Progress != "":
 		status.Progressing(object, state.Progress)
 	case state.Problem != nil:
-		SetProblem(object, state.Problem)
+		delivery.SetProblem(object, state.Problem)
 	default:
-		status.Ready(object, fmt.Sprintf("applied %s, with %s", cmp.Or(s.LastAppliedVersion, s.LastAppliedDigest), phrase.Count(int(s.Inventory.Count), "object")))
+		version := cmp.Or(state.Status.LastAppliedVersion, state.Status.LastAppliedDigest)
+		status.Ready(object, fmt.Sprintf("applied %s, with %s", version, phrase.Count(int(state.Status.Inventory.Count), "object")))
 	}
+}
+
+// setDrift sets the condition Drifted, once the job has compared the objects on the cluster with the release.
+func setDrift(object release.Object, state release.State) {
+	drift := state.Drift
+	if drift == nil {
+		return
+	}
+	objects := phrase.List(drift.Objects, ", ")
+	switch {
+	case len(drift.Objects) == 0:
+		status.False(object, v1alpha1.DriftedCondition, problem.New(v1alpha1.NoDriftReason, "the objects match the release"))
+	case drift.Corrected:
+		status.False(object, v1alpha1.DriftedCondition, problem.New(v1alpha1.DriftCorrectedReason, "corrected %s", objects))
+	default:
+		status.Set(object, v1alpha1.DriftedCondition, metav1.ConditionTrue, v1alpha1.DriftDetectedReason,
+			fmt.Sprintf("changed on the cluster: %s; see tideway plan, or set spec.driftPolicy to Correct", objects))
+	}
+}
+
+func setDetected(parent *v1alpha1.Release, detected detectedContents) {
+	if detected.contents != "" {
+		parent.Status.Contents = detected.contents
+	}
+	if detected.record != nil {
+		setRecord(parent, detected.record)
+	}
+	if detected.children != nil {
+		parent.Status.Children = detected.children.names
+	}
+	switch {
+	case detected.problem != nil:
+		delivery.SetProblem(parent, detected.problem)
+	case detected.contents == v1alpha1.ContentsModule:
+		// Storing the contents starts the next reconcile, which delivers the module.
+		status.Progressing(parent, "found a module")
+	case detected.children != nil:
+		rollout.SetParentHealth(parent, detected.children.health, detected.children.cause)
+	}
+}
+
+// setRecord copies the part of the status that a job keeps, such as the versions, the inventory and the history.
+// The conditions and the observed generation are not the job's, and stay as they are.
+func setRecord(object release.Object, record *v1alpha1.DeliveryStatus) {
+	stored := object.GetDeliveryStatus()
+	common := stored.CommonStatus
+	record.DeepCopyInto(stored)
+	stored.CommonStatus = common
 }

@@ -1,39 +1,34 @@
-// Package wavefront reconciles Wavefronts. A pass reads only what watches and listings have brought, and hands its moves
-// to each cluster's watch, so it waits for no spoke and no Git host.
+// Package wavefront reconciles Wavefronts.
+//
+// A reconcile reads only what background watches and pollers have cached, and hands its writes to each cluster's watch.
+// So it never waits for a spoke or a Git host. The decision itself is made by wavefront.Decide.
 package wavefront
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/fluxcd/pkg/apis/meta"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	delivery "tideway.dev/tideway/hub/controller/release"
+	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/release"
-	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/delivery/wavefront"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
-	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/auth"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/phrase"
@@ -41,239 +36,198 @@ import (
 	"tideway.dev/tideway/spoke/flux"
 )
 
-const (
-	// In a large fleet something always changes, so changes are gathered for this long.
-	gather = 500 * time.Millisecond
-	// The first pass waits this long for the first answer of each cluster and repository, so that a restart resets no soak.
-	// Later ones wait only for as long as it takes to connect again.
-	firstPatience, patience = time.Minute, 3 * time.Second
-)
+// batchDelay is how long changes are collected before all Wavefronts are reconciled. In a large fleet something is
+// always changing, and each reconcile goes through the whole fleet.
+const batchDelay = 500 * time.Millisecond
+
+// allWavefronts is the key that wakes every Wavefront.
+var allWavefronts = client.ObjectKey{}
 
 type reconciler struct {
-	delivery.Hub
-	lifetime  context.Context
-	hosts     auth.Options
-	namespace string
-	recorder  events.EventRecorder
-	watches   *watches
-	metrics   *collector
+	client   client.Client
+	access   *delivery.ClusterAccess
+	recorder events.EventRecorder
+	watches  *fluxWatches
+	metrics  *metrics
 
-	// passes has the empty key for all Wavefronts.
-	passes    wake.Signal[client.ObjectKey]
-	alarms    wake.Alarms[client.ObjectKey]
-	gathering atomic.Bool
+	// lifetime ends the pollers, which outlive the reconciles that start them.
+	lifetime    context.Context
+	authOptions auth.Options
+	// secretNamespace is the hub's namespace, which holds the credentials for polling.
+	secretNamespace string
 
-	mu   sync.Mutex
-	runs map[string]*run
+	// wakeups receives the name of a Wavefront to reconcile, or allWavefronts.
+	wakeups wake.Signal[client.ObjectKey]
+	// alarms wake a Wavefront at a set time, such as the end of a soak.
+	alarms wake.Alarms[client.ObjectKey]
+	// batching is true while a wake-up of all Wavefronts is scheduled.
+	batching atomic.Bool
+
+	mu sync.Mutex
+	// states are keyed by the name of the Wavefront.
+	states map[string]*pollingState
 }
 
-// run is what is kept for one Wavefront. Only its own reconciles use it.
-type run struct {
-	order  order
-	stop   context.CancelFunc
-	poller *wavefront.Poller
-	// waitingSince is zero unless something has yet to answer for the first time.
-	waitingSince time.Time
-	patience     time.Duration
-}
-
-type order struct {
-	uid               types.UID
-	poll, requestedAt string
-}
-
-// Setup adds the controller to mgr. Its watches and listings end with ctx. The credentials are in namespace.
-func Setup(ctx context.Context, mgr ctrl.Manager, hub delivery.Hub, hosts auth.Options, namespace string) error {
+// Setup adds the controller to mgr. Its watches and pollers end with ctx. The deployer's lease fence guards the writes to
+// the spokes, and secretNamespace holds the Secrets that spec.poll.credentials name.
+func Setup(
+	ctx context.Context, mgr ctrl.Manager,
+	access *delivery.ClusterAccess, deployer *release.Courier, authOptions auth.Options, secretNamespace string,
+) error {
 	r := &reconciler{
-		Hub: hub, lifetime: ctx, hosts: hosts, namespace: namespace,
-		recorder: mgr.GetEventRecorder("tideway"), metrics: newCollector(), runs: map[string]*run{},
+		client:          mgr.GetClient(),
+		access:          access,
+		recorder:        mgr.GetEventRecorder("tideway"),
+		metrics:         newMetrics(),
+		lifetime:        ctx,
+		authOptions:     authOptions,
+		secretNamespace: secretNamespace,
+		states:          map[string]*pollingState{},
 	}
-	r.watches = &watches{lifetime: ctx, courier: hub.Courier, changed: r.changed, clusters: map[string]*watched{}}
-	soon := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { r.changed(); return nil })
-	edited := builder.WithPredicates(predicate.GenerationChangedPredicate{})
-	return errors.Join(metrics.Registry.Register(r.metrics), ctrl.NewControllerManagedBy(mgr).
-		For(&v1alpha1.Wavefront{}).
-		Watches(&v1alpha1.Wavefront{}, soon, edited).
-		Watches(&v1alpha1.RolloutApproval{}, soon).
-		Watches(&v1alpha1.ClusterPolicy{}, soon, edited).
-		Watches(&v1alpha1.ClusterProvider{}, soon).
-		WatchesRawSource(hub.Clusters.Source(func(context.Context, string) []ctrl.Request { r.changed(); return nil })).
-		WatchesRawSource(r.passes.Source(func(ctx context.Context, name client.ObjectKey) []ctrl.Request {
-			if name.Name != "" {
-				return index.Named(ctx, name)
-			}
-			return index.Requests(ctx, r.Client, &v1alpha1.WavefrontList{}, index.Everything)
-		})).
-		WithOptions(reconcile.Options()).
-		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r))))
+	r.watches = newFluxWatches(ctx, deployer.Fence, r.wakeAllSoon)
+
+	wakeAll := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request {
+		r.wakeAllSoon()
+		return nil
+	})
+	connectionChanges := access.ClusterChanges.Source(func(context.Context, string) []ctrl.Request {
+		r.wakeAllSoon()
+		return nil
+	})
+	wakeups := r.wakeups.Source(func(ctx context.Context, name client.ObjectKey) []ctrl.Request {
+		if name == allWavefronts {
+			return index.Requests(ctx, r.client, &v1alpha1.WavefrontList{}, index.Everything)
+		}
+		return index.Named(ctx, name)
+	})
+	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+
+	return errors.Join(
+		ctrlmetrics.Registry.Register(r.metrics),
+		ctrl.NewControllerManagedBy(mgr).
+			For(&v1alpha1.Wavefront{}).
+			// The spec of one Wavefront matters to the others, because two of them may claim the same source.
+			Watches(&v1alpha1.Wavefront{}, wakeAll, specChanged).
+			Watches(&v1alpha1.RolloutApproval{}, wakeAll).
+			Watches(&v1alpha1.ClusterPolicy{}, wakeAll, specChanged).
+			Watches(&v1alpha1.ClusterProvider{}, wakeAll).
+			WatchesRawSource(connectionChanges).
+			WatchesRawSource(wakeups).
+			WithOptions(reconcile.Options()).
+			Complete(reconcile.NewLoop(mgr, r)),
+	)
 }
 
-func (r *reconciler) changed() {
-	if r.gathering.CompareAndSwap(false, true) {
-		time.AfterFunc(gather, func() {
-			r.gathering.Store(false)
-			r.passes.Notify(client.ObjectKey{})
-		})
+// wakeAllSoon reconciles all Wavefronts after batchDelay. Further calls within that time are merged into the first.
+func (r *reconciler) wakeAllSoon() {
+	alreadyScheduled := r.batching.Swap(true)
+	if alreadyScheduled {
+		return
 	}
+	time.AfterFunc(batchDelay, func() {
+		r.batching.Store(false)
+		r.wakeups.Notify(allWavefronts)
+	})
 }
 
 // Forget implements reconcile.Reconciler.
 func (r *reconciler) Forget(name client.ObjectKey) {
-	r.alarms.Set(&r.passes, name, time.Time{})
+	r.alarms.Set(&r.wakeups, name, time.Time{})
 	r.metrics.forget(name.Name)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if run := r.runs[name.Name]; run != nil {
-		run.stop()
-		delete(r.runs, name.Name)
+	if state := r.states[name.Name]; state != nil {
+		state.stop()
+		delete(r.states, name.Name)
 	}
-	if len(r.runs) == 0 {
-		r.watches.keep(nil)
+	if len(r.states) == 0 {
+		r.watches.stopAll()
 	}
-}
-
-// runOf lists anew for another spec.poll, and on a request.
-func (r *reconciler) runOf(w *v1alpha1.Wavefront) *run {
-	token, _ := meta.ReconcileAnnotationValue(w.Annotations)
-	o, name := order{uid: w.UID, poll: fmt.Sprint(w.Spec.Poll), requestedAt: token}, w.Name
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if last := r.runs[name]; last != nil && last.order == o {
-		return last
-	} else if last != nil {
-		last.stop()
-	}
-	ctx, stop := context.WithCancel(r.lifetime)
-	r.runs[name] = &run{order: o, stop: stop, patience: firstPatience, poller: wavefront.NewPoller(ctx, w.Spec.Poll, r.hosts, r.namespace, func(host string, failed, changed bool) {
-		r.metrics.listed(name, host, failed)
-		if changed {
-			r.passes.Notify(client.ObjectKey{Name: name})
-		}
-	})}
-	return r.runs[name]
 }
 
 // Reconcile implements reconcile.Reconciler.
-func (r *reconciler) Reconcile(ctx context.Context, w *v1alpha1.Wavefront) error {
-	name, deleting := client.ObjectKeyFromObject(w), w.DeletionTimestamp != nil
+func (r *reconciler) Reconcile(ctx context.Context, w *v1alpha1.Wavefront) (reconcile.Result, error) {
+	name := client.ObjectKeyFromObject(w)
+	deleting := w.DeletionTimestamp != nil
 	switch {
-	case shard.Wanted(w) != r.Shard:
+	case shard.Wanted(w) != r.access.Shard:
 		r.Forget(name)
-		return status.ErrOtherShard
+		return reconcile.KeepStatus, nil
 	case deleting && (w.Spec.DeletionPolicy == v1alpha1.UnpinPolicyOrphan || !controllerutil.ContainsFinalizer(w, v1alpha1.DeliveryFinalizer)):
 		r.Forget(name)
-		return rollout.LetGo(ctx, r.Client, w)
+		return delivery.RemoveFinalizer(ctx, r.client, w)
 	case !deleting && w.Spec.Mode == v1alpha1.WavefrontModeEnforce:
-		if err := rollout.Hold(ctx, r.Client, w); err != nil {
-			return err
+		// A Wavefront that has only ever been in the mode Shadow has no pins to remove, and so needs no finalizer.
+		hadFinalizer, err := delivery.AddFinalizer(ctx, r.client, w)
+		if err != nil {
+			return reconcile.StoreStatus, err
+		}
+		if !hadFinalizer {
+			return reconcile.KeepStatus, nil
 		}
 	}
-	run := r.runOf(w)
-	in, connecting, err := r.observe(ctx, w)
+	return r.decide(ctx, w)
+}
+
+// decide makes one decision for a Wavefront, submits the writes and sets the status.
+func (r *reconciler) decide(ctx context.Context, w *v1alpha1.Wavefront) (reconcile.Result, error) {
+	name := client.ObjectKeyFromObject(w)
+	state := r.ensurePolling(w)
+	seen, err := r.observe(ctx, w, state.poller)
 	if err != nil {
-		return err
+		return reconcile.StoreStatus, err
 	}
-	in.Listings, in.Now = run.poller.Listings(), time.Now()
-	decision, err := wavefront.Decide(in)
+	decision, err := wavefront.Decide(seen.input)
 	if err != nil {
-		status.Stalled(w, withWaysOut(w, problem.From(err, v1alpha1.InvalidSelectorReason)))
-		return nil
+		status.Stalled(w, withDeletionHint(w, problem.From(err, v1alpha1.InvalidSelectorReason)))
+		return reconcile.StoreStatus, nil
 	}
-	run.poller.Follow(decision.Repositories)
-	for repository := range decision.Repositories {
-		_, listed := in.Listings[repository]
-		connecting = connecting || !listed
+	state.poller.Follow(decision.Repositories)
+
+	deadline, wait := state.grace.update(seen.awaitsFirstAnswer(decision), seen.input.Now)
+	if wait {
+		// Decide treats a missing answer as a failure, so neither the writes nor the status of this decision are used.
+		r.alarms.Set(&r.wakeups, name, deadline)
+		return reconcile.Wait(w, "reading the clusters and the repositories"), nil
 	}
-	if !connecting {
-		run.waitingSince = time.Time{}
-	} else if run.waitingSince.IsZero() {
-		run.waitingSince = in.Now
+	if w.DeletionTimestamp != nil && decision.OwnedSources == 0 && decision.Status.Counts.Unreachable == 0 {
+		return delivery.RemoveFinalizer(ctx, r.client, w)
 	}
-	if end := run.waitingSince.Add(run.patience); in.Now.Before(end) {
-		r.alarms.Set(&r.passes, name, end)
-		return status.AwaitNews(w, "reading the clusters and the repositories")
-	}
-	run.patience = patience
-	if deleting && decision.OwnedSources == 0 && decision.Status.Counts.Unreachable == 0 {
-		return rollout.LetGo(ctx, r.Client, w)
-	}
-	r.submit(w.DeepCopy(), decision.Moves)
-	if len(decision.Moves) > 0 && (decision.RecheckAt.IsZero() || time.Until(decision.RecheckAt) > flux.RetryPause) {
-		decision.RecheckAt = in.Now.Add(flux.RetryPause)
-	}
-	r.alarms.Set(&r.passes, name, decision.RecheckAt)
-	if !decision.RecheckAt.IsZero() && time.Until(decision.RecheckAt) <= 0 {
-		r.changed()
+
+	r.submitWrites(w.DeepCopy(), decision.Moves)
+	next := nextReconcile(decision, seen.input.Now)
+	r.alarms.Set(&r.wakeups, name, next)
+	if !next.IsZero() && time.Until(next) <= 0 {
+		// The time has passed during this reconcile, and an alarm for the past does not fire.
+		r.wakeAllSoon()
 	}
 	r.metrics.record(w.Name, decision)
 	setStatus(w, decision)
-	return nil
+	return reconcile.StoreStatus, nil
 }
 
-// observe also reports whether a cluster has yet to answer for the first time.
-func (r *reconciler) observe(ctx context.Context, w *v1alpha1.Wavefront) (in wavefront.Input, connecting bool, _ error) {
-	var (
-		providers  v1alpha1.ClusterProviderList
-		wavefronts v1alpha1.WavefrontList
-		approvals  v1alpha1.RolloutApprovalList
-	)
-	policies, err := policy.ListPolicies(ctx, r.Client)
-	if err := errors.Join(err, r.Client.List(ctx, &providers, client.UnsafeDisableDeepCopy),
-		r.Client.List(ctx, &wavefronts, client.UnsafeDisableDeepCopy), r.Client.List(ctx, &approvals, client.UnsafeDisableDeepCopy)); err != nil {
-		return in, false, fmt.Errorf("list the clusters, the Wavefronts and the approvals: %w", err)
+// nextReconcile returns when to reconcile again even if nothing changes, or the zero time for never. While there are
+// writes, that is after flux.RetryPause at the latest, because no event prompts the retry of a failed write.
+func nextReconcile(decision wavefront.Decision, now time.Time) time.Time {
+	retry := now.Add(flux.RetryPause)
+	if len(decision.Moves) > 0 && (decision.RecheckAt.IsZero() || decision.RecheckAt.After(retry)) {
+		return retry
 	}
-	wavefronts.Items = slices.DeleteFunc(wavefronts.Items, func(other v1alpha1.Wavefront) bool { return shard.Wanted(&other) != r.Shard })
-	slices.SortFunc(wavefronts.Items, func(a, b v1alpha1.Wavefront) int { return strings.Compare(a.Name, b.Name) })
-	in = wavefront.Input{Wavefront: w, Wavefronts: wavefronts.Items, Approvals: approvals.Items}
-	reached := map[string]release.Destination{}
-	for i := range providers.Items {
-		provider := &providers.Items[i]
-		if !policy.AllowsWavefront(provider, policies) {
-			continue
-		}
-		c := wavefront.Cluster{Name: provider.Name, Labels: provider.Labels}
-		cluster, _, err := r.Reach(provider)
-		if other := shard.Of(provider); other != r.Shard {
-			c.OtherShard, c.Unreachable = true, fmt.Sprintf("it is in the shard %s, and this Wavefront in %s", other, r.Shard)
-		} else if p := problem.From(err, ""); p != nil {
-			c.Unreachable, connecting = p.Message, connecting || p.Reason == meta.ProgressingReason
-		} else {
-			reached[c.Name] = release.Destination{Cluster: cluster, ClusterID: provider.Status.ClusterID}
-		}
-		in.Clusters = append(in.Clusters, c)
-	}
-	slices.SortFunc(in.Clusters, func(a, b wavefront.Cluster) int { return strings.Compare(a.Name, b.Name) })
-	r.watches.keep(reached)
-	for i := range in.Clusters {
-		c := &in.Clusters[i]
-		if c.Unreachable != "" {
-			continue
-		}
-		watch, err := r.watches.get(c.Name)
-		if err == nil {
-			c.Snapshot, err = watch.Snapshot()
-		}
-		if err != nil {
-			c.Unreachable, connecting = err.Error(), connecting || errors.Is(err, flux.ErrNotListed)
-		}
-	}
-	return in, connecting, nil
+	return decision.RecheckAt
 }
 
-func (r *reconciler) submit(w *v1alpha1.Wavefront, moves map[string][]flux.PinWrite) {
-	for cluster, moves := range moves {
-		watch, err := r.watches.get(cluster)
-		if err != nil {
-			continue
-		}
-		watch.Submit(moves, func(m flux.PinWrite) {
-			reason, note := v1alpha1.PinnedReason, "is pinned at "+m.Commit
-			if m.Commit == "" {
-				reason, note = v1alpha1.UnpinnedReason, "is given back"
+// submitWrites hands the writes to the watch of each cluster, and records an Event on w for each write that succeeds.
+// The Events are recorded after the reconcile has returned, so w has to be a copy.
+func (r *reconciler) submitWrites(w *v1alpha1.Wavefront, writesByCluster map[string][]flux.PinWrite) {
+	for cluster, writes := range writesByCluster {
+		r.watches.submit(cluster, writes, func(write flux.PinWrite) {
+			reason, outcome := v1alpha1.PinnedReason, "is pinned at "+write.Commit
+			if write.Commit == "" {
+				reason, outcome = v1alpha1.UnpinnedReason, "is no longer pinned"
 			}
-			// Events that differ only in their note would be counted as one.
-			r.recorder.Eventf(w, nil, corev1.EventTypeNormal, reason, phrase.Cut(wavefront.Short(m.Commit)+" "+cluster+" "+m.Source, 120),
-				"on cluster %s, GitRepository %s %s", cluster, m.Source, note)
+			// The recorder merges Events that differ only in their message, so give each write an action of its own.
+			action := phrase.Cut(wavefront.Short(write.Commit)+" "+cluster+" "+write.Source, 120)
+			r.recorder.Eventf(w, nil, corev1.EventTypeNormal, reason, action, "on cluster %s, GitRepository %s %s", cluster, write.Source, outcome)
 		})
 	}
 }

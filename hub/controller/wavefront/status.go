@@ -2,7 +2,6 @@ package wavefront
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/fluxcd/pkg/apis/meta"
 
@@ -13,46 +12,85 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-func setStatus(w *v1alpha1.Wavefront, d wavefront.Decision) {
-	d.Status.CommonStatus = w.Status.CommonStatus
-	w.Status = d.Status
-	s := &w.Status
-	if d.GraphProblem != nil {
-		status.False(w, v1alpha1.GraphValidCondition, d.GraphProblem)
+// setStatus replaces a Wavefront's status with the status of a decision, and derives the conditions from it.
+func setStatus(w *v1alpha1.Wavefront, decision wavefront.Decision) {
+	common := w.Status.CommonStatus
+	w.Status = decision.Status
+	w.Status.CommonStatus = common
+
+	if decision.GraphProblem != nil {
+		status.False(w, v1alpha1.GraphValidCondition, decision.GraphProblem)
 	} else {
 		status.True(w, v1alpha1.GraphValidCondition, "no graph has a cycle, or a source that another Wavefront claims")
 	}
-	var held *problem.Problem
-	if len(s.Held) > 0 {
-		first := s.Held[0]
-		held = problem.New(v1alpha1.HeldReason, "%s on hold; on cluster %s, %s by %s", phrase.Count(int(s.Counts.Held), "source"), first.Cluster, first.Source, first.Owner)
-	}
-	status.Warn(w, v1alpha1.HeldCondition, held)
+	status.Warn(w, v1alpha1.HeldCondition, describeHolds(decision.Status))
+	setReady(w, decision.OwnedSources)
+}
 
+// describeHolds returns the message of the condition Held, or nil if no source is on hold.
+func describeHolds(s v1alpha1.WavefrontStatus) *problem.Problem {
+	if len(s.Held) == 0 {
+		return nil
+	}
+	first := s.Held[0]
+	return problem.New(v1alpha1.HeldReason, "%s on hold; on cluster %s, %s by %s",
+		phrase.Count(int(s.Counts.Held), "source"), first.Cluster, first.Source, first.Owner)
+}
+
+// setReady derives Ready from the spec and the phase. ownedSources is the number of pins that a deletion waits for.
+func setReady(w *v1alpha1.Wavefront, ownedSources int) {
+	counts := w.Status.Counts
+	clusters := phrase.Count(int(counts.Clusters), "cluster")
+	deleting := w.DeletionTimestamp != nil
 	switch {
-	case w.Spec.Suspend && w.DeletionTimestamp != nil && w.Spec.DeletionPolicy != v1alpha1.UnpinPolicyUnpinNow:
-		status.Stalled(w, withWaysOut(w, problem.New(meta.SuspendedReason, "the deletion waits while the Wavefront is suspended: set spec.suspend to false")))
-	case w.Spec.Suspend && w.DeletionTimestamp == nil:
+	case w.Spec.Suspend && !deleting:
 		status.Suspended(w)
-	case s.Phase == v1alpha1.PhaseBlocked:
-		first := s.Blocked[0]
-		status.Retrying(w, withWaysOut(w, problem.New(first.Reason, "%s: %s", strings.TrimPrefix(wavefront.Place(first)+": "+first.Message, ": "), first.Fix)))
-	case w.DeletionTimestamp != nil:
-		status.Progressing(w, withWaysOut(w, problem.New("", "giving back %s: wait for that", phrase.Count(d.OwnedSources, "pin"))).Message)
-	case s.Phase == v1alpha1.PhaseAdvancing:
-		status.Progressing(w, "commits are on their way through "+phrase.Count(int(s.Counts.Clusters-s.Counts.Unassigned), "cluster"))
+	case w.Spec.Suspend && w.Spec.DeletionPolicy != v1alpha1.UnpinPolicyUnpinNow:
+		p := problem.New(meta.SuspendedReason, "the deletion waits while the Wavefront is suspended: set spec.suspend to false")
+		status.Stalled(w, withDeletionHint(w, p))
+	case w.Status.Phase == v1alpha1.PhaseBlocked:
+		status.Retrying(w, withDeletionHint(w, describeBlockage(w.Status.Blocked[0])))
+	case deleting:
+		status.Progressing(w, fmt.Sprintf("removing %s: wait for that to finish; %s", phrase.Count(ownedSources, "pin"), deletionHint(w)))
+	case w.Status.Phase == v1alpha1.PhaseAdvancing:
+		status.Progressing(w, "commits are on their way through "+phrase.Count(int(counts.Clusters-counts.Unassigned), "cluster"))
 	case w.Spec.Mode == v1alpha1.WavefrontModeEnforce:
-		status.Ready(w, fmt.Sprintf("%s on %s, and nothing is pending", phrase.Count(int(s.Counts.Pinned), "pin"), phrase.Count(int(s.Counts.Clusters), "cluster")))
+		status.Ready(w, fmt.Sprintf("%s on %s, and nothing is pending", phrase.Count(int(counts.Pinned), "pin"), clusters))
 	default:
-		status.Ready(w, fmt.Sprintf("would write %s on %s: set spec.mode to Enforce", phrase.Count(int(s.Counts.ShadowAdmitted), "pin"), phrase.Count(int(s.Counts.Clusters), "cluster")))
+		status.Ready(w, fmt.Sprintf("would write %s on %s: set spec.mode to Enforce", phrase.Count(int(counts.ShadowAdmitted), "pin"), clusters))
 	}
 }
 
-func withWaysOut(w *v1alpha1.Wavefront, p *problem.Problem) *problem.Problem {
-	if w.DeletionTimestamp == nil {
-		return p
-	} else if p.Reason == v1alpha1.ClusterNotReadyReason || w.Spec.DeletionPolicy == v1alpha1.UnpinPolicyUnpinNow {
-		return problem.New(p.Reason, "%s; or set spec.deletionPolicy to Orphan, to leave the pins; under UnpinNow, all that can be reached go first", p.Message)
+// describeBlockage puts the place, the cause and the fix of a blockage into one message.
+func describeBlockage(b v1alpha1.Blockage) *problem.Problem {
+	if place := wavefront.Place(b); place != "" {
+		return problem.New(b.Reason, "%s: %s: %s", place, b.Message, b.Fix)
 	}
-	return problem.New(p.Reason, "%s; or set spec.deletionPolicy to UnpinNow, to let the sources jump to their tips, or to Orphan, to leave the pins", p.Message)
+	return problem.New(b.Reason, "%s: %s", b.Message, b.Fix)
+}
+
+const (
+	unpinNowHint = "or set spec.deletionPolicy to UnpinNow, to let the sources jump to their tips, or to Orphan, to leave the pins"
+	orphanHint   = "or set spec.deletionPolicy to Orphan, to leave the pins; UnpinNow first removes the pins on all reachable clusters"
+)
+
+// deletionHint names the deletion policies that would end a deletion sooner than the Wavefront's present policy.
+func deletionHint(w *v1alpha1.Wavefront) string {
+	if w.Spec.DeletionPolicy == v1alpha1.UnpinPolicyUnpinNow {
+		return orphanHint
+	}
+	return unpinNowHint
+}
+
+// withDeletionHint adds to the problem of a Wavefront that is being deleted how to finish the deletion regardless.
+func withDeletionHint(w *v1alpha1.Wavefront, p *problem.Problem) *problem.Problem {
+	switch {
+	case w.DeletionTimestamp == nil:
+		return p
+	case p.Reason == v1alpha1.ClusterNotReadyReason:
+		// An unreachable cluster holds up the deletion under UnpinNow too.
+		return problem.New(p.Reason, "%s; %s", p.Message, orphanHint)
+	default:
+		return problem.New(p.Reason, "%s; %s", p.Message, deletionHint(w))
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
@@ -15,80 +16,120 @@ import (
 	"tideway.dev/tideway/spoke/flux"
 )
 
-// A cluster's connection may be replaced, and is looked at this often. That takes no request.
-const reachInterval = 2 * time.Second
+// connectionCheckInterval is how often a watch checks whether its cluster's connection has been replaced, for example
+// after a rotation of the credentials. The check makes no request. A failed connection is retried at the same interval.
+const connectionCheckInterval = 2 * time.Second
 
-// watches has one on Flux for each cluster that can be reached. All Wavefronts share them.
-type watches struct {
+// fluxWatches keeps one flux.Watch for each reachable cluster. All Wavefronts share these watches.
+type fluxWatches struct {
 	lifetime context.Context
-	courier  *release.Courier
-	changed  func()
+	// fence wraps a transport so that it refuses writes once this replica has lost its lease.
+	fence func(http.RoundTripper) http.RoundTripper
+	// changed is called whenever the result of snapshot may have changed for any cluster.
+	changed func()
 
+	// mu guards clusters, and the watch and err of each cluster.
 	mu       sync.Mutex
-	clusters map[string]*watched
+	clusters map[string]*watchedCluster
 }
 
-type watched struct {
-	to   release.Destination
-	stop context.CancelFunc
-	// watch is nil while there is an err.
+// watchedCluster is a cluster with a goroutine that keeps its watch connected.
+type watchedCluster struct {
+	destination release.Destination
+	stop        context.CancelFunc
+	// watch and err are the outcome of the last attempt to connect. Both are nil until the first attempt has ended.
 	watch *flux.Watch
 	err   error
 }
 
-// keep starts and ends watches, so that there is one for each of these clusters.
-func (w *watches) keep(wanted map[string]release.Destination) {
+func newFluxWatches(lifetime context.Context, fence func(http.RoundTripper) http.RoundTripper, changed func()) *fluxWatches {
+	return &fluxWatches{lifetime: lifetime, fence: fence, changed: changed, clusters: map[string]*watchedCluster{}}
+}
+
+// sync starts and stops watches so that exactly the given clusters are watched. The map is keyed by cluster name.
+func (w *fluxWatches) sync(wanted map[string]release.Destination) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for name, c := range w.clusters {
-		if wanted[name] != c.to {
+		if wanted[name] != c.destination {
 			c.stop()
 			delete(w.clusters, name)
 		}
 	}
-	for name, to := range wanted {
+	for name, destination := range wanted {
 		if w.clusters[name] == nil {
 			ctx, stop := context.WithCancel(w.lifetime)
-			w.clusters[name] = &watched{to: to, stop: stop, err: flux.ErrNotListed}
+			w.clusters[name] = &watchedCluster{destination: destination, stop: stop}
 			go w.run(ctx, w.clusters[name])
 		}
 	}
 }
 
-func (w *watches) run(ctx context.Context, c *watched) {
-	var (
-		current *rest.Config
-		end     = func() {}
-	)
-	for ; ctx.Err() == nil; backoff.Sleep(ctx, reachInterval, nil) {
-		if current != nil && c.to.Cluster.Uses(current) {
+func (w *fluxWatches) stopAll() { w.sync(map[string]release.Destination{}) }
+
+// run keeps a watch on a cluster's current connection until ctx ends.
+func (w *fluxWatches) run(ctx context.Context, c *watchedCluster) {
+	for ctx.Err() == nil {
+		config, transport, err := c.destination.Cluster.Reach(ctx, c.destination.ClusterID)
+		if err != nil {
+			w.setOutcome(c, nil, err)
+			backoff.Sleep(ctx, connectionCheckInterval, nil)
 			continue
 		}
-		end()
-		config, transport, err := c.to.Cluster.Reach(ctx, c.to.ClusterID)
-		var watch *flux.Watch
-		current = nil
-		if err == nil {
-			connected, cancel := context.WithCancel(ctx)
-			current, end = config, cancel
-			watch, err = flux.NewWatch(connected, config.Host, w.courier.Fence(transport), w.changed)
-		}
-		if err != nil {
-			watch, err = nil, fmt.Errorf("cannot reach it: %s", phrase.Cause(err))
-		}
-		w.mu.Lock()
-		c.watch, c.err = watch, err
-		w.mu.Unlock()
-		w.changed()
+		w.watchConnection(ctx, c, config, transport)
 	}
-	end()
 }
 
-func (w *watches) get(cluster string) (*flux.Watch, error) {
+// watchConnection runs a watch on one connection. It returns when the connection has been replaced, or ctx ends.
+func (w *fluxWatches) watchConnection(ctx context.Context, c *watchedCluster, config *rest.Config, transport http.RoundTripper) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	watch, err := flux.NewWatch(ctx, config.Host, w.fence(transport), w.changed)
+	w.setOutcome(c, watch, err)
+	for {
+		backoff.Sleep(ctx, connectionCheckInterval, nil)
+		if ctx.Err() != nil || !c.destination.Cluster.Uses(config) {
+			return
+		}
+	}
+}
+
+// setOutcome records an attempt to connect, which has produced either a watch or an error.
+func (w *fluxWatches) setOutcome(c *watchedCluster, watch *flux.Watch, err error) {
+	if err != nil {
+		err = fmt.Errorf("cannot reach the cluster: %s", phrase.Cause(err))
+	}
+	w.mu.Lock()
+	c.watch, c.err = watch, err
+	w.mu.Unlock()
+	w.changed()
+}
+
+// get returns the watch of a cluster. Both results are nil while the first attempt to connect is under way.
+func (w *fluxWatches) get(cluster string) (*flux.Watch, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if c := w.clusters[cluster]; c != nil {
-		return c.watch, c.err
+	c := w.clusters[cluster]
+	if c == nil {
+		// The reconcile of another Wavefront has just found the cluster unreachable.
+		return nil, errors.New("the cluster is not watched")
 	}
-	return nil, errors.New("it is not watched")
+	return c.watch, c.err
+}
+
+// snapshot returns the state of Flux on a cluster. listed is false, with no error, until the cluster has answered.
+func (w *fluxWatches) snapshot(cluster string) (_ flux.Snapshot, listed bool, _ error) {
+	watch, err := w.get(cluster)
+	if watch == nil {
+		return flux.Snapshot{}, false, err
+	}
+	return watch.Snapshot()
+}
+
+// submit passes writes to a cluster's watch. If the cluster has no watch now, the writes are dropped, and a later
+// reconcile decides them again.
+func (w *fluxWatches) submit(cluster string, writes []flux.PinWrite, written func(flux.PinWrite)) {
+	if watch, _ := w.get(cluster); watch != nil {
+		watch.Submit(writes, written)
+	}
 }
