@@ -1,0 +1,126 @@
+package hub
+
+import (
+	"context"
+	"errors"
+
+	"tideway.dev/tideway/hub/controller/blueprint"
+	"tideway.dev/tideway/hub/controller/bundlerelease"
+	"tideway.dev/tideway/hub/controller/clusterpolicy"
+	"tideway.dev/tideway/hub/controller/clusterprovider"
+	"tideway.dev/tideway/hub/controller/clusterprovider/token"
+	"tideway.dev/tideway/hub/controller/commitrequest"
+	"tideway.dev/tideway/hub/controller/fleettarget"
+	"tideway.dev/tideway/hub/controller/gitprovider"
+	"tideway.dev/tideway/hub/controller/gittarget"
+	releasecontroller "tideway.dev/tideway/hub/controller/release"
+	"tideway.dev/tideway/hub/controller/watchrule"
+	"tideway.dev/tideway/hub/controller/wavefront"
+	"tideway.dev/tideway/hub/delivery"
+	"tideway.dev/tideway/hub/delivery/release"
+	"tideway.dev/tideway/hub/mirror/source"
+	"tideway.dev/tideway/hub/shard"
+)
+
+// setupClusterControllers adds the controllers that connect the spokes and renew their tokens.
+func (c *components) setupClusterControllers(provider SpokeProvider) error {
+	clusterProviders := &clusterprovider.Reconciler{
+		Reader:    c.mgr.GetClient(),
+		Connector: provider,
+		Fleet:     c.fleet,
+		Shard:     c.options.Shard,
+		Flush:     c.mirrors.Flush,
+		Audit:     c.auditRoutes,
+		Clusters:  &c.clusterChanges,
+		Routes:    &c.auditRouteChanges,
+	}
+	tokens := &token.Reconciler{
+		Client:    c.mgr.GetClient(),
+		Recorder:  c.mgr.GetEventRecorder("tideway"),
+		Namespace: c.options.Namespace,
+		Clusters:  provider,
+	}
+	return errors.Join(clusterProviders.SetupWithManager(c.mgr), tokens.SetupWithManager(c.mgr))
+}
+
+// setupMirrorControllers adds the controllers that mirror the spokes into Git. hubClusterID lets them recognize the hub
+// cluster among the spokes.
+func (c *components) setupMirrorControllers(hubClusterID string) error {
+	sources := &source.Observer{
+		Reader:    c.mgr.GetClient(),
+		Fleet:     c.fleet,
+		Sensitive: c.options.SensitiveTypes,
+		Shard:     c.options.Shard,
+		Hub:       source.Hub{ClusterID: hubClusterID, Namespace: c.options.Namespace},
+	}
+	gitProviders := &gitprovider.Reconciler{
+		Remotes: c.remotes,
+		Shard:   c.options.Shard,
+		Checks:  &c.gitProviderChanges,
+	}
+	gitTargets := &gittarget.Reconciler{
+		Reader:   c.mgr.GetClient(),
+		Sources:  sources,
+		Remotes:  c.remotes,
+		Keys:     c.keyring,
+		Mirrors:  c.mirrors,
+		Audit:    c.auditRoutes,
+		Clusters: &c.clusterChanges,
+		Checks:   &c.gitProviderChanges,
+		Targets:  &c.targetChanges,
+	}
+	watchRules := &watchrule.Reconciler{
+		Reader:   c.mgr.GetClient(),
+		Sources:  sources,
+		Mirrors:  c.mirrors,
+		Clusters: &c.clusterChanges,
+		Targets:  &c.targetChanges,
+	}
+	commitRequests := &commitrequest.Reconciler{
+		Client:  c.mgr.GetClient(),
+		Live:    c.mgr.GetAPIReader(),
+		Sources: sources,
+		Mirrors: c.mirrors,
+		Targets: &c.targetChanges,
+		Capture: c.options.WebhookAddress != disabledAddress,
+		TTL:     c.options.CommitRequestTTL,
+	}
+	return errors.Join(
+		gitProviders.SetupWithManager(c.mgr),
+		gitTargets.SetupWithManager(c.mgr),
+		watchRules.SetupWithManager(c.mgr),
+		commitRequests.SetupWithManager(c.mgr),
+	)
+}
+
+// setupDeliveryControllers adds the controllers that write to the spokes.
+func (c *components) setupDeliveryControllers(ctx context.Context) error {
+	access := &delivery.ClusterAccess{
+		Reader:                c.mgr.GetClient(),
+		Fleet:                 c.fleet,
+		Shard:                 c.options.Shard,
+		DefaultServiceAccount: c.options.DefaultServiceAccount,
+		ClusterChanges:        &c.clusterChanges,
+	}
+	deployer := &release.Courier{Builder: c.modules, DigestKey: c.keyring.DigestKey, Leads: c.options.isLeader}
+	return errors.Join(
+		releasecontroller.Setup(ctx, c.mgr, access, deployer),
+		blueprint.Setup(ctx, c.mgr, access, deployer),
+		wavefront.Setup(ctx, c.mgr, access, deployer, c.authOptions, c.options.Namespace),
+	)
+}
+
+// setupFleetWideControllers adds the controllers of the kinds that select clusters across all shards. Only the default
+// shard runs them.
+func (c *components) setupFleetWideControllers(ctx context.Context) error {
+	if c.options.Shard != shard.Default {
+		return nil
+	}
+	clusterPolicies := &clusterpolicy.Reconciler{Reader: c.mgr.GetClient()}
+	fleetTargets := &fleettarget.Reconciler{Client: c.mgr.GetClient()}
+	return errors.Join(
+		clusterPolicies.SetupWithManager(c.mgr),
+		fleetTargets.SetupWithManager(c.mgr),
+		bundlerelease.Setup(ctx, c.mgr, c.modules),
+	)
+}
