@@ -25,8 +25,8 @@ type fluxInformer[T any] struct {
 	listErr atomic.Pointer[error]
 }
 
-// parsedObject is what the cache holds in place of an object. The informer needs the metadata for its key.
-type parsedObject[T any] struct {
+// informerEntry is what the cache holds in place of an object. The informer needs the metadata for its key.
+type informerEntry[T any] struct {
 	metav1.ObjectMeta
 	value *T
 }
@@ -54,7 +54,7 @@ func startInformer[T any](
 		DeleteFunc: func(any) { changed() },
 		UpdateFunc: func(before, after any) {
 			// Many updates change nothing in a Node. A GitSource has the resourceVersion, so each of its updates counts.
-			if !reflect.DeepEqual(before.(*parsedObject[T]).value, after.(*parsedObject[T]).value) {
+			if !reflect.DeepEqual(before.(*informerEntry[T]).value, after.(*informerEntry[T]).value) {
 				changed()
 			}
 		},
@@ -69,7 +69,7 @@ func startInformer[T any](
 			return object, nil
 		}
 		key := metav1.ObjectMeta{Namespace: whole.GetNamespace(), Name: whole.GetName(), ResourceVersion: whole.GetResourceVersion()}
-		return &parsedObject[T]{ObjectMeta: key, value: parse(whole)}, nil
+		return &informerEntry[T]{ObjectMeta: key, value: parse(whole)}, nil
 	})
 	if err != nil {
 		return nil, err
@@ -98,7 +98,7 @@ func (f *fluxInformer[T]) list() (values []*T, listed bool, _ error) {
 		return nil, false, nil
 	}
 	for _, object := range f.informer.GetStore().List() {
-		values = append(values, object.(*parsedObject[T]).value)
+		values = append(values, object.(*informerEntry[T]).value)
 	}
 	return values, true, nil
 }
