@@ -37,18 +37,18 @@ func poll(ctx context.Context, deadline time.Time, check func() (waiting, err er
 	}
 }
 
-// verdict is the health of one version of an object.
-type verdict struct {
+// objectHealth is the health of one version of an object.
+type objectHealth struct {
 	resourceVersion string
 	status          status.Status
 	message         string
 }
 
 // await returns once the items are ready, or one has failed. It starts from what they were last seen to be.
-func (r *syncing) await(ctx context.Context, items []*item) error {
+func (r *syncRun) await(ctx context.Context, items []*releaseObject) error {
 	// What is missing by now is drift, and reported as that.
-	items = slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.live == nil })
-	verdicts, fresh := map[ID]verdict{}, true
+	items = slices.DeleteFunc(slices.Clone(items), func(it *releaseObject) bool { return it.live == nil })
+	verdicts, fresh := map[ID]objectHealth{}, true
 	return poll(ctx, r.deadline, func() (waiting, err error) {
 		for _, it := range items {
 			if !fresh {
@@ -61,7 +61,7 @@ func (r *syncing) await(ctx context.Context, items []*item) error {
 		if err := r.judge(ctx, items, verdicts); err != nil {
 			return nil, err
 		}
-		items = slices.DeleteFunc(items, func(it *item) bool { return verdicts[it.ID].status == status.CurrentStatus })
+		items = slices.DeleteFunc(items, func(it *releaseObject) bool { return verdicts[it.ID].status == status.CurrentStatus })
 		for _, it := range items {
 			if v := verdicts[it.ID]; v.status == status.FailedStatus {
 				return nil, problem.New(v1alpha1.HealthCheckFailedReason, "%s has failed: %s", it, v.message)
@@ -76,7 +76,7 @@ func (r *syncing) await(ctx context.Context, items []*item) error {
 }
 
 // refresh reads an item again. For a Job that has ended and deleted itself meanwhile, it takes the last state.
-func (r *syncing) refresh(ctx context.Context, it *item) error {
+func (r *syncRun) refresh(ctx context.Context, it *releaseObject) error {
 	live, err := r.get(ctx, it.want.GroupVersionKind(), it.ID)
 	if err != nil {
 		return err
@@ -89,7 +89,7 @@ func (r *syncing) refresh(ctx context.Context, it *item) error {
 }
 
 // lastState has the server replay what has become of an object that is gone. It returns nil if that is not to be had.
-func (r *syncing) lastState(ctx context.Context, seen *unstructured.Unstructured) *unstructured.Unstructured {
+func (r *syncRun) lastState(ctx context.Context, seen *unstructured.Unstructured) *unstructured.Unstructured {
 	ctx, cancel := context.WithTimeout(ctx, replayTimeout)
 	defer cancel()
 	list := &unstructured.UnstructuredList{}
@@ -109,13 +109,13 @@ func (r *syncing) lastState(ctx context.Context, seen *unstructured.Unstructured
 }
 
 // judge brings the verdicts up to date with the items' live objects.
-func (r *syncing) judge(ctx context.Context, items []*item, verdicts map[ID]verdict) error {
+func (r *syncRun) judge(ctx context.Context, items []*releaseObject, verdicts map[ID]objectHealth) error {
 	var (
-		custom  []*item
+		custom  []*releaseObject
 		objects []*unstructured.Unstructured
 	)
-	record := func(it *item, s status.Status, message string) {
-		verdicts[it.ID] = verdict{resourceVersion: it.live.GetResourceVersion(), status: s, message: phrase.Line(r.hidden.Hide(message))}
+	record := func(it *releaseObject, s status.Status, message string) {
+		verdicts[it.ID] = objectHealth{resourceVersion: it.live.GetResourceVersion(), status: s, message: phrase.Line(r.hidden.Hide(message))}
 		if s == status.CurrentStatus {
 			r.memory.healthy[it.ID] = it.live.GetResourceVersion()
 		}
@@ -123,13 +123,13 @@ func (r *syncing) judge(ctx context.Context, items []*item, verdicts map[ID]verd
 	for _, it := range items {
 		switch {
 		case it.live == nil && it.expires():
-			verdicts[it.ID] = verdict{status: status.FailedStatus, message: "it is gone, and how it ended is not known: raise its ttlSecondsAfterFinished"}
+			verdicts[it.ID] = objectHealth{status: status.FailedStatus, message: "it is gone, and how it ended is not known: raise its ttlSecondsAfterFinished"}
 		case it.live == nil:
-			verdicts[it.ID] = verdict{status: status.FailedStatus, message: "someone has deleted it"}
+			verdicts[it.ID] = objectHealth{status: status.FailedStatus, message: "someone has deleted it"}
 		case it.live.GetResourceVersion() == verdicts[it.ID].resourceVersion:
 		case it.live.GetResourceVersion() == r.memory.healthy[it.ID]:
 			record(it, status.CurrentStatus, "")
-		case slices.Contains(r.Judged, it.groupKind()) || slices.Contains(r.Judged, schema.GroupKind{Group: it.Group}):
+		case slices.Contains(r.CustomHealthKinds, it.groupKind()) || slices.Contains(r.CustomHealthKinds, schema.GroupKind{Group: it.Group}):
 			custom, objects = append(custom, it), append(objects, it.live)
 		default:
 			s, message := builtInHealth(it)
@@ -139,14 +139,14 @@ func (r *syncing) judge(ctx context.Context, items []*item, verdicts map[ID]verd
 	if len(custom) == 0 {
 		return nil
 	}
-	statuses, err := r.Judge(ctx, objects)
+	statuses, err := r.CustomHealth(ctx, objects)
 	for i, s := range statuses {
 		record(custom[i], s, "so says the module's health check")
 	}
 	return err
 }
 
-func builtInHealth(it *item) (status.Status, string) {
+func builtInHealth(it *releaseObject) (status.Status, string) {
 	result, err := status.Compute(it.live)
 	switch {
 	case err != nil:

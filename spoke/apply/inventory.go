@@ -63,16 +63,16 @@ func RefOf(object *unstructured.Unstructured) Ref {
 	return Ref{ID: ID{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}, Version: kind.Version}
 }
 
-// entry is a line of the inventory.
-type entry struct {
+// inventoryEntry is a line of the inventory.
+type inventoryEntry struct {
 	Ref
 	// Step is the number of the one that has last applied it. Deleting goes the other way.
 	Step int `json:"step,omitempty"`
 }
 
-// inventory lists every object that a release may have created.
-type inventory struct {
-	entries map[ID]entry
+// storedInventory lists every object that a release may have created.
+type storedInventory struct {
+	entries map[ID]inventoryEntry
 	// fingerprint is that of the objects, once all of them have been applied and the others pruned.
 	fingerprint string
 	// orphaned is true if the release has given them up.
@@ -87,21 +87,21 @@ type inventory struct {
 	stored *corev1.ConfigMap
 }
 
-func (inv *inventory) exists() bool { return inv.stored.ResourceVersion != "" }
+func (inv *storedInventory) exists() bool { return inv.stored.ResourceVersion != "" }
 
-func (inv *inventory) holds(id ID) bool {
+func (inv *storedInventory) holds(id ID) bool {
 	_, listed := inv.entries[id]
 	return listed && !inv.orphaned
 }
 
-func (inv *inventory) sorted() []entry {
-	return slices.SortedFunc(maps.Values(inv.entries), func(a, b entry) int {
+func (inv *storedInventory) sorted() []inventoryEntry {
+	return slices.SortedFunc(maps.Values(inv.entries), func(a, b inventoryEntry) int {
 		return cmp.Or(cmp.Compare(a.String(), b.String()), cmp.Compare(a.Group, b.Group))
 	})
 }
 
-func (s *Site) load(ctx context.Context, owner string) (*inventory, error) {
-	inv := &inventory{entries: map[ID]entry{}, predecessors: sets.New[string](), stored: &corev1.ConfigMap{
+func (s *Site) load(ctx context.Context, owner string) (*storedInventory, error) {
+	inv := &storedInventory{entries: map[ID]inventoryEntry{}, predecessors: sets.New[string](), stored: &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.InventoryNamespace, Name: inventoryName(owner)},
 	}}
 	name := client.ObjectKeyFromObject(inv.stored)
@@ -109,7 +109,7 @@ func (s *Site) load(ctx context.Context, owner string) (*inventory, error) {
 		return inv, inventoryProblem("read", client.IgnoreNotFound(err))
 	}
 	data := inv.stored.Data
-	var entries []entry
+	var entries []inventoryEntry
 	if data["format"] != inventoryFormat || json.Unmarshal([]byte(data["objects"]), &entries) != nil {
 		return inv, problem.New(v1alpha1.InventoryFailedReason,
 			"the inventory %s on the cluster is damaged, or from a later Tideway: upgrade the hub, or delete that ConfigMap to start anew", name)
@@ -123,7 +123,7 @@ func (s *Site) load(ctx context.Context, owner string) (*inventory, error) {
 }
 
 // store writes only what has changed, and only over the version that was read.
-func (s *Site) store(ctx context.Context, inv *inventory) error {
+func (s *Site) store(ctx context.Context, inv *storedInventory) error {
 	objects, err := json.Marshal(inv.sorted())
 	if err != nil {
 		return err
@@ -164,6 +164,6 @@ func inventoryProblem(verb string, err error) error {
 		return problem.New(v1alpha1.InventoryFailedReason,
 			"cannot %s the inventory: %s; run tideway join again with --deliver, or set the agent's access.deliver", verb, phrase.Cause(err))
 	default:
-		return worded{problem.New(v1alpha1.InventoryFailedReason, "cannot %s the inventory: %s", verb, phrase.Cause(err)), err}
+		return requestError{problem.New(v1alpha1.InventoryFailedReason, "cannot %s the inventory: %s", verb, phrase.Cause(err)), err}
 	}
 }

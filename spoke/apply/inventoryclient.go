@@ -24,7 +24,7 @@ import (
 
 // Ledger is for an owner that decides by itself what to write when. It has a release's rules of identity, ownership and
 // inventory, and keeps a state of the owner's in the same ConfigMap. Like its Site, it serves one run.
-type Ledger struct{ run *syncing }
+type Ledger struct{ run *syncRun }
 
 // Ledger reads the inventory. One that cannot be understood is the reason MarkerUnreadable. No error shows the secrets.
 func (s *Site) Ledger(ctx context.Context, secrets redact.Secrets) (*Ledger, error) {
@@ -32,9 +32,9 @@ func (s *Site) Ledger(ctx context.Context, secrets redact.Secrets) (*Ledger, err
 	if err != nil && inv.exists() {
 		err = problem.New(v1alpha1.MarkerUnreadableReason, "%v", err)
 	}
-	p := &pass{Site: s, inventory: inv, byID: map[ID]*item{}, rivals: map[string]*inventory{}, hidden: secrets}
-	p.Retired = func(context.Context, string) bool { return false }
-	return &Ledger{run: &syncing{pass: p, memory: &Memory{matches: map[ID]string{}}}}, err
+	p := &releaseRun{Site: s, inventory: inv, byID: map[ID]*releaseObject{}, rivals: map[string]*storedInventory{}, hidden: secrets}
+	p.IsRetired = func(context.Context, string) bool { return false }
+	return &Ledger{run: &syncRun{releaseRun: p, memory: &SyncCache{matches: map[ID]string{}}}}, err
 }
 
 // Exists is false until something has been recorded.
@@ -74,7 +74,7 @@ func (l *Ledger) Owns(live *unstructured.Unstructured) bool {
 }
 
 // Claim is an object that the owner wants, and that no other owner has.
-type Claim struct{ it *item }
+type Claim struct{ it *releaseObject }
 
 // ID names the object.
 func (c Claim) ID() ID { return c.it.ID }
@@ -106,7 +106,7 @@ func holds(live, want manifest.Value) bool {
 
 // Claim reads an object, and writes nothing. Its kind has to be served.
 func (l *Ledger) Claim(ctx context.Context, want *unstructured.Unstructured) (Claim, error) {
-	it := &item{want: want, entry: entry{Ref: RefOf(want)}}
+	it := &releaseObject{want: want, inventoryEntry: inventoryEntry{Ref: RefOf(want)}}
 	if err := prepare(want, l.run.owner); err != nil {
 		return Claim{}, err
 	}
@@ -119,7 +119,7 @@ func (l *Ledger) Claim(ctx context.Context, want *unstructured.Unstructured) (Cl
 	}
 	text, _ := json.Marshal(shape)
 	want.SetAnnotations(labels.Merge(want.GetAnnotations(), labels.Set{v1alpha1.AppliedAnnotation: fmt.Sprintf("%.8x", sha256.Sum256(text))}))
-	err := l.run.survey(ctx, []*item{it})
+	err := l.run.survey(ctx, []*releaseObject{it})
 	if err == nil && !it.surveyed {
 		err = fmt.Errorf("the cluster does not serve %s", want.GroupVersionKind())
 	}
@@ -127,7 +127,7 @@ func (l *Ledger) Claim(ctx context.Context, want *unstructured.Unstructured) (Cl
 }
 
 // Enter puts an object into the inventory that is recorded next.
-func (l *Ledger) Enter(ref Ref) { l.run.inventory.entries[ref.ID] = entry{Ref: ref} }
+func (l *Ledger) Enter(ref Ref) { l.run.inventory.entries[ref.ID] = inventoryEntry{Ref: ref} }
 
 // Apply enters the objects in the inventory, and then writes those that are due.
 func (l *Ledger) Apply(ctx context.Context, claims ...Claim) error {

@@ -33,7 +33,7 @@ type Change struct {
 }
 
 // Plan returns what applying a release would change, by the server's dry run. It writes nothing.
-func (s *Site) Plan(ctx context.Context, release Release) (changes []Change, _ error) {
+func (s *Site) Plan(ctx context.Context, release RenderedRelease) (changes []Change, _ error) {
 	p, err := s.begin(ctx, release)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (s *Site) Plan(ctx context.Context, release Release) (changes []Change, _ e
 	return changes, nil
 }
 
-func (p *pass) plan(ctx context.Context, it *item) (Change, error) {
+func (p *releaseRun) plan(ctx context.Context, it *releaseObject) (Change, error) {
 	change := Change{ID: it.ID, Secretive: p.secretive() || utils.IsSecret(it.want)}
 	if !it.surveyed {
 		// The server cannot judge what an earlier step is yet to define.

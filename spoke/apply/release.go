@@ -33,27 +33,27 @@ const (
 	disabled = "disabled"
 )
 
-// Release is what should be on a cluster.
-type Release struct {
+// RenderedRelease is what should be on a cluster.
+type RenderedRelease struct {
 	// Steps are lists of objects in JSON. Those that need a namespace and name none get Namespace.
 	Steps     [][]json.RawMessage
 	Namespace string
 	// Fingerprint changes with the objects. While the inventory has it, a difference on the cluster is drift.
-	Fingerprint          string
-	Prune, Wait, Correct bool
-	Timeout              time.Duration
+	Fingerprint               string
+	Prune, Wait, CorrectDrift bool
+	Timeout                   time.Duration
 	// Secrets are kept out of every error.
 	Secrets redact.Secrets
-	// Retired reports whether another release is on its way out, so that its objects may be taken over.
-	Retired func(ctx context.Context, owner string) bool
+	// IsRetired reports whether another release is on its way out, so that its objects may be taken over.
+	IsRetired func(ctx context.Context, owner string) bool
 	// Judge has the last word on the health of the kinds in Judged. An empty Kind there stands for its group.
-	Judged []schema.GroupKind
-	Judge  func(context.Context, []*unstructured.Unstructured) ([]status.Status, error)
+	CustomHealthKinds []schema.GroupKind
+	CustomHealth      func(context.Context, []*unstructured.Unstructured) ([]status.Status, error)
 }
 
-// item is an object of the release.
-type item struct {
-	entry
+// releaseObject is an object of the release.
+type releaseObject struct {
+	inventoryEntry
 	want *unstructured.Unstructured
 	// surveyed is true once its kind was found to be served. Its ID is final then, and live is nil if it does not exist.
 	surveyed bool
@@ -64,18 +64,18 @@ type item struct {
 	due bool
 }
 
-func (i *item) action(name string) string { return i.want.GetAnnotations()[name] }
+func (i *releaseObject) action(name string) string { return i.want.GetAnnotations()[name] }
 
 // isDefinition reports whether the other objects of its step may need it in order to be accepted.
-func (i *item) isDefinition() bool { return utils.IsCRD(i.want) || utils.IsNamespace(i.want) }
+func (i *releaseObject) isDefinition() bool { return utils.IsCRD(i.want) || utils.IsNamespace(i.want) }
 
 // expires reports whether it is a Job that deletes itself when it is done.
-func (i *item) expires() bool {
+func (i *releaseObject) expires() bool {
 	return i.groupKind() == jobKind && manifest.Get[manifest.Value](i.want.Object, "spec", "ttlSecondsAfterFinished") != nil
 }
 
 // itemsOf returns the steps, each in the order in which its objects are applied.
-func itemsOf(release Release, owner Owner) (steps [][]*item, _ error) {
+func itemsOf(release RenderedRelease, owner Owner) (steps [][]*releaseObject, _ error) {
 	for step, texts := range release.Steps {
 		objects := make([]*unstructured.Unstructured, len(texts))
 		for i, text := range texts {
@@ -86,9 +86,9 @@ func itemsOf(release Release, owner Owner) (steps [][]*item, _ error) {
 			objects[i] = &unstructured.Unstructured{Object: fields}
 		}
 		sort.Stable(ssa.SortableUnstructureds(objects))
-		var items []*item
+		var items []*releaseObject
 		for _, object := range objects {
-			it := &item{want: object, entry: entry{Ref: RefOf(object), Step: step}}
+			it := &releaseObject{want: object, inventoryEntry: inventoryEntry{Ref: RefOf(object), Step: step}}
 			if err := prepare(object, owner); err != nil {
 				return nil, problem.New(v1alpha1.InvalidModuleReason, "%s: %s", it, phrase.Cause(err))
 			}
@@ -129,7 +129,7 @@ func prepare(object *unstructured.Unstructured, owner Owner) error {
 }
 
 // secretsOf adds what the module has put into Secrets.
-func secretsOf(release Release, items []*item) redact.Secrets {
+func secretsOf(release RenderedRelease, items []*releaseObject) redact.Secrets {
 	secrets := slices.Clone(release.Secrets)
 	for _, it := range items {
 		for _, value := range manifest.Get[manifest.Fields](it.want.Object, "data") {

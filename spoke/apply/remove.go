@@ -20,8 +20,8 @@ import (
 )
 
 // Uninstall deletes the objects in the inventory, and then the inventory. Of release, it takes Wait, Timeout and Retired.
-func (s *Site) Uninstall(ctx context.Context, release Release) (err error) {
-	p := &pass{Site: s, Release: release}
+func (s *Site) Uninstall(ctx context.Context, release RenderedRelease) (err error) {
+	p := &releaseRun{Site: s, RenderedRelease: release}
 	p.inventory, err = s.load(ctx, s.owner.String())
 	if err != nil || !p.inventory.exists() || p.inventory.orphaned {
 		return err
@@ -45,17 +45,17 @@ func (s *Site) Uninstall(ctx context.Context, release Release) (err error) {
 }
 
 // unwanted leaves out what has been taken over from a release that is no longer retired, as when a rename is reverted.
-func (p *pass) unwanted(ctx context.Context) ([]entry, error) {
+func (p *releaseRun) unwanted(ctx context.Context) ([]inventoryEntry, error) {
 	entries := p.inventory.sorted()
 	for owner := range p.inventory.predecessors {
-		if p.Retired(ctx, owner) {
+		if p.IsRetired(ctx, owner) {
 			continue
 		}
 		predecessor, err := p.load(ctx, owner)
 		if err != nil {
 			return nil, err
 		}
-		entries = slices.DeleteFunc(entries, func(e entry) bool { return predecessor.holds(e.ID) })
+		entries = slices.DeleteFunc(entries, func(e inventoryEntry) bool { return predecessor.holds(e.ID) })
 	}
 	return entries, nil
 }
@@ -71,8 +71,8 @@ func (s *Site) Orphan(ctx context.Context) error {
 }
 
 // remove deletes the last step first, and lets it go before the next: an operator outlives what it has to clean up.
-func (p *pass) remove(ctx context.Context, entries []entry, deadline time.Time) error {
-	slices.SortStableFunc(entries, func(a, b entry) int {
+func (p *releaseRun) remove(ctx context.Context, entries []inventoryEntry, deadline time.Time) error {
+	slices.SortStableFunc(entries, func(a, b inventoryEntry) int {
 		if a.Step != b.Step || a.groupKind() == b.groupKind() {
 			return cmp.Compare(b.Step, a.Step)
 		} else if ssa.IsLessThan(a.groupKind(), b.groupKind()) {
@@ -102,7 +102,7 @@ func (p *pass) remove(ctx context.Context, entries []entry, deadline time.Time) 
 }
 
 // removable returns nil for an object that is gone, is no longer the release's, or is to be kept.
-func (p *pass) removable(ctx context.Context, e entry) (*unstructured.Unstructured, error) {
+func (p *releaseRun) removable(ctx context.Context, e inventoryEntry) (*unstructured.Unstructured, error) {
 	kind, served, err := p.kinds.anyVersion(ctx, e.groupKind().WithVersion(e.Version))
 	if !served {
 		return nil, err
@@ -118,13 +118,13 @@ func (p *pass) removable(ctx context.Context, e entry) (*unstructured.Unstructur
 	return live, nil
 }
 
-func (p *pass) delete(ctx context.Context, live *unstructured.Unstructured) error {
+func (p *releaseRun) delete(ctx context.Context, live *unstructured.Unstructured) error {
 	return client.IgnoreNotFound(p.actor.Delete(ctx, live,
 		client.Preconditions{UID: new(live.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 }
 
 // awaitGone empties going.
-func (p *pass) awaitGone(ctx context.Context, going map[ID]*unstructured.Unstructured, deadline time.Time) error {
+func (p *releaseRun) awaitGone(ctx context.Context, going map[ID]*unstructured.Unstructured, deadline time.Time) error {
 	return poll(ctx, deadline, func() (waiting, err error) {
 		for _, id := range slices.SortedFunc(maps.Keys(going), func(a, b ID) int { return strings.Compare(a.String(), b.String()) }) {
 			live, err := p.get(ctx, going[id].GroupVersionKind(), id)

@@ -19,22 +19,22 @@ import (
 	"tideway.dev/tideway/internal/redact"
 )
 
-// pass is one look at a release on its cluster.
-type pass struct {
+// releaseRun is one look at a release on its cluster.
+type releaseRun struct {
 	*Site
-	Release
-	steps     [][]*item
-	inventory *inventory
+	RenderedRelease
+	steps     [][]*releaseObject
+	inventory *storedInventory
 	// byID has the items that are surveyed.
-	byID map[ID]*item
+	byID map[ID]*releaseObject
 	// rivals are the inventories of other releases, by their owners.
-	rivals map[string]*inventory
+	rivals map[string]*storedInventory
 	hidden redact.Secrets
 }
 
 // begin reads all that can be known before anything is written.
-func (s *Site) begin(ctx context.Context, release Release) (_ *pass, err error) {
-	p := &pass{Site: s, Release: release, byID: map[ID]*item{}, rivals: map[string]*inventory{}}
+func (s *Site) begin(ctx context.Context, release RenderedRelease) (_ *releaseRun, err error) {
+	p := &releaseRun{Site: s, RenderedRelease: release, byID: map[ID]*releaseObject{}, rivals: map[string]*storedInventory{}}
 	p.steps, err = itemsOf(release, s.owner)
 	if err != nil {
 		return nil, err
@@ -50,15 +50,15 @@ func (s *Site) begin(ctx context.Context, release Release) (_ *pass, err error) 
 	return p, p.survey(ctx, p.items())
 }
 
-func (p *pass) items() []*item { return slices.Concat(p.steps...) }
+func (p *releaseRun) items() []*releaseObject { return slices.Concat(p.steps...) }
 
 // secretive reports whether the objects may hold a value from a Secret, as they are or as they will be.
-func (p *pass) secretive() bool {
-	return len(p.Secrets) > 0 || p.inventory.secretive || slices.ContainsFunc(slices.Collect(maps.Values(p.rivals)), func(rival *inventory) bool { return rival.secretive })
+func (p *releaseRun) secretive() bool {
+	return len(p.Secrets) > 0 || p.inventory.secretive || slices.ContainsFunc(slices.Collect(maps.Values(p.rivals)), func(rival *storedInventory) bool { return rival.secretive })
 }
 
 // survey reads the items whose kind is served by now, and fails if one is another release's.
-func (p *pass) survey(ctx context.Context, items []*item) error {
+func (p *releaseRun) survey(ctx context.Context, items []*releaseObject) error {
 	unserved := map[schema.GroupVersionKind]bool{}
 	for _, it := range items {
 		kind := it.want.GroupVersionKind()
@@ -108,7 +108,7 @@ func ownerOf(live *unstructured.Unstructured) string {
 }
 
 // checkOwner believes an object's annotation only while the inventory that it leads to agrees.
-func (p *pass) checkOwner(ctx context.Context, it *item) (err error) {
+func (p *releaseRun) checkOwner(ctx context.Context, it *releaseObject) (err error) {
 	if it.live == nil {
 		return nil
 	}
@@ -126,7 +126,7 @@ func (p *pass) checkOwner(ctx context.Context, it *item) (err error) {
 	case !p.rivals[rival].holds(it.ID):
 		// A one-off object comes back from a successor that is gone.
 		it.foreign = !oneOff || !p.rivals[rival].exists() && p.inventory.holds(it.ID)
-	case p.Retired(ctx, rival) && !p.Retired(ctx, p.owner.String()):
+	case p.IsRetired(ctx, rival) && !p.IsRetired(ctx, p.owner.String()):
 		it.foreign = true
 		p.inventory.predecessors = p.inventory.predecessors.Union(p.rivals[rival].predecessors).Insert(rival).Delete(p.owner.String())
 	case !oneOff:
@@ -138,7 +138,7 @@ func (p *pass) checkOwner(ctx context.Context, it *item) (err error) {
 }
 
 // compare asks the server by a dry run. It returns the object as it is and as it would be, or nil if they are the same.
-func (p *pass) compare(ctx context.Context, it *item) (is, would *unstructured.Unstructured, _ error) {
+func (p *releaseRun) compare(ctx context.Context, it *releaseObject) (is, would *unstructured.Unstructured, _ error) {
 	// Flux hides the values of Secrets in what it returns.
 	_, is, would, err := ssa.NewResourceManager(surveyed{Client: p.actor, live: it.live}, nil, ssa.Owner{Field: p.owner.InventoryName()}).
 		Diff(ctx, it.want.DeepCopy(), ssa.DiffOptions{})
@@ -162,7 +162,7 @@ func (s surveyed) Get(_ context.Context, _ client.ObjectKey, into client.Object,
 }
 
 // refusal words a failed request.
-func (p *pass) refusal(reason, verb string, id ID, err error) error {
+func (p *releaseRun) refusal(reason, verb string, id ID, err error) error {
 	cause := phrase.Cause(errors.New(p.hidden.HideEchoes(err.Error())))
 	if errors.Is(err, context.DeadlineExceeded) {
 		cause = phrase.Cause(err)
@@ -170,13 +170,13 @@ func (p *pass) refusal(reason, verb string, id ID, err error) error {
 	if it := p.byID[id]; apierrors.IsInvalid(err) && it != nil && it.live != nil && it.action(forceAction) != enabled && mentionsImmutable(cause) && !utils.IsCRD(it.want) {
 		cause += "; set the annotation " + forceAction + " to enabled, to have it replaced"
 	}
-	return worded{problem.New(reason, "cannot %s %s: %s", verb, id, cause), err}
+	return requestError{problem.New(reason, "cannot %s %s: %s", verb, id, cause), err}
 }
 
-// worded reads as its problem, and can still be asked what the request has come to.
-type worded struct {
+// requestError reads as its problem, and can still be asked what the request has come to.
+type requestError struct {
 	*problem.Problem
 	cause error
 }
 
-func (w worded) Unwrap() []error { return []error{w.Problem, w.cause} }
+func (w requestError) Unwrap() []error { return []error{w.Problem, w.cause} }

@@ -20,45 +20,45 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// Outcome is what a Sync has found, also if it then failed.
-type Outcome struct {
+// SyncResult is what a Sync has found, also if it then failed.
+type SyncResult struct {
 	// Inventory is nil if it could not be read.
 	Inventory []ID
-	// Compared is true if Drifted is known. Corrected is true if those have been applied again.
-	Compared, Corrected bool
-	Drifted             []ID
+	// DriftKnown is true if Drifted is known. Corrected is true if those have been applied again.
+	DriftKnown, DriftCorrected bool
+	Drifted                    []ID
 }
 
-// Memory spares the next Sync the questions about objects that have not changed. The zero value knows nothing.
-type Memory struct {
+// SyncCache spares the next Sync the questions about objects that have not changed. The zero value knows nothing.
+type SyncCache struct {
 	fingerprint string
 	// matches and healthy have the resourceVersion at which an object was found to be so.
 	matches, healthy map[ID]string
 }
 
-// syncing is a pass that writes.
-type syncing struct {
-	*pass
-	memory   *Memory
+// syncRun is a pass that writes.
+type syncRun struct {
+	*releaseRun
+	memory   *SyncCache
 	progress func(string)
 	deadline time.Time
-	outcome  Outcome
+	outcome  SyncResult
 	// upgrade is true if the cluster has not had these objects before, or not all of them, or another release has had one since.
 	upgrade bool
 }
 
 // Sync brings a cluster to a release, and tells progress which object it waits for, at first none. If the cluster has had this very
 // release, it looks for drift and at the objects' health, and writes nothing unless it is to correct drift.
-func (s *Site) Sync(ctx context.Context, release Release, memory *Memory, progress func(string)) (Outcome, error) {
+func (s *Site) Sync(ctx context.Context, release RenderedRelease, memory *SyncCache, progress func(string)) (SyncResult, error) {
 	p, err := s.begin(ctx, release)
 	if err != nil {
-		return Outcome{}, err
+		return SyncResult{}, err
 	}
 	if memory.fingerprint != release.Fingerprint || memory.matches == nil {
-		*memory = Memory{fingerprint: release.Fingerprint, matches: map[ID]string{}, healthy: map[ID]string{}}
+		*memory = SyncCache{fingerprint: release.Fingerprint, matches: map[ID]string{}, healthy: map[ID]string{}}
 	}
-	r := &syncing{pass: p, memory: memory, progress: func(string) {}, deadline: time.Now().Add(release.Timeout)}
-	r.upgrade = p.inventory.fingerprint != release.Fingerprint || p.inventory.orphaned || slices.ContainsFunc(p.items(), func(it *item) bool { return it.foreign })
+	r := &syncRun{releaseRun: p, memory: memory, progress: func(string) {}, deadline: time.Now().Add(release.Timeout)}
+	r.upgrade = p.inventory.fingerprint != release.Fingerprint || p.inventory.orphaned || slices.ContainsFunc(p.items(), func(it *releaseObject) bool { return it.foreign })
 	if r.upgrade {
 		r.progress = progress
 	}
@@ -70,7 +70,7 @@ func (s *Site) Sync(ctx context.Context, release Release, memory *Memory, progre
 	return r.outcome, err
 }
 
-func (r *syncing) run(ctx context.Context) error {
+func (r *syncRun) run(ctx context.Context) error {
 	if r.upgrade {
 		r.progress("")
 		r.inventory.fingerprint, r.inventory.orphaned, r.inventory.secretive = "", false, r.secretive()
@@ -82,7 +82,7 @@ func (r *syncing) run(ctx context.Context) error {
 		return err
 	}
 	for _, step := range r.steps {
-		definitions := slices.DeleteFunc(slices.Clone(step), func(it *item) bool { return !it.isDefinition() || !it.due })
+		definitions := slices.DeleteFunc(slices.Clone(step), func(it *releaseObject) bool { return !it.isDefinition() || !it.due })
 		if err := r.applyDue(ctx, definitions); err != nil {
 			return err
 		}
@@ -92,11 +92,11 @@ func (r *syncing) run(ctx context.Context) error {
 		if err := r.applyDue(ctx, step); err != nil {
 			return err
 		}
-		if err := r.await(ctx, slices.DeleteFunc(slices.Clone(step), func(it *item) bool { return !r.Wait || it.action(waitAction) == disabled })); err != nil {
+		if err := r.await(ctx, slices.DeleteFunc(slices.Clone(step), func(it *releaseObject) bool { return !r.Wait || it.action(waitAction) == disabled })); err != nil {
 			return err
 		}
 	}
-	r.outcome.Corrected = r.Correct && len(r.outcome.Drifted) > 0
+	r.outcome.DriftCorrected = r.CorrectDrift && len(r.outcome.Drifted) > 0
 	if !r.upgrade {
 		return nil
 	}
@@ -105,19 +105,21 @@ func (r *syncing) run(ctx context.Context) error {
 			return err
 		}
 	}
-	maps.DeleteFunc(r.inventory.entries, func(id ID, _ entry) bool { return r.byID[id] == nil })
-	r.inventory.fingerprint, r.inventory.secretive, r.outcome.Compared = r.Fingerprint, len(r.Secrets) > 0, true
+	maps.DeleteFunc(r.inventory.entries, func(id ID, _ inventoryEntry) bool { return r.byID[id] == nil })
+	r.inventory.fingerprint, r.inventory.secretive, r.outcome.DriftKnown = r.Fingerprint, len(r.Secrets) > 0, true
 	return r.store(ctx, r.inventory)
 }
 
 // stale returns what the release no longer has. An item whose kind is not served yet has no final ID, and may be one of them.
-func (p *pass) stale() []entry {
-	return slices.DeleteFunc(p.inventory.sorted(), func(e entry) bool {
-		return p.byID[e.ID] != nil || slices.ContainsFunc(p.items(), func(it *item) bool { return !it.surveyed && it.groupKind() == e.groupKind() && it.Name == e.Name })
+func (p *releaseRun) stale() []inventoryEntry {
+	return slices.DeleteFunc(p.inventory.sorted(), func(e inventoryEntry) bool {
+		return p.byID[e.ID] != nil || slices.ContainsFunc(p.items(), func(it *releaseObject) bool {
+			return !it.surveyed && it.groupKind() == e.groupKind() && it.Name == e.Name
+		})
 	})
 }
 
-func (r *syncing) findDrift(ctx context.Context) error {
+func (r *syncRun) findDrift(ctx context.Context) error {
 	for _, it := range r.items() {
 		drifted := it.live == nil && !it.expires()
 		if it.live != nil && it.action(oneOffAction) != enabled && r.memory.matches[it.ID] != it.live.GetResourceVersion() {
@@ -132,16 +134,16 @@ func (r *syncing) findDrift(ctx context.Context) error {
 			}
 		}
 		if drifted {
-			it.due, r.outcome.Drifted = r.Correct, append(r.outcome.Drifted, it.ID)
+			it.due, r.outcome.Drifted = r.CorrectDrift, append(r.outcome.Drifted, it.ID)
 		}
 	}
-	r.outcome.Compared = true
+	r.outcome.DriftKnown = true
 	return nil
 }
 
 // applyDue records every item that is known by now, and only then applies some.
-func (r *syncing) applyDue(ctx context.Context, items []*item) error {
-	due := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return !it.due })
+func (r *syncRun) applyDue(ctx context.Context, items []*releaseObject) error {
+	due := slices.DeleteFunc(slices.Clone(items), func(it *releaseObject) bool { return !it.due })
 	if len(due) == 0 {
 		return nil
 	}
@@ -149,7 +151,7 @@ func (r *syncing) applyDue(ctx context.Context, items []*item) error {
 		return err
 	}
 	for id, it := range r.byID {
-		r.inventory.entries[id] = it.entry
+		r.inventory.entries[id] = it.inventoryEntry
 	}
 	if err := r.store(ctx, r.inventory); err != nil {
 		return err
@@ -168,7 +170,7 @@ func (r *syncing) applyDue(ctx context.Context, items []*item) error {
 }
 
 // inherit changes nothing of a one-off object but its owner, if that is retired and would delete it.
-func (r *syncing) inherit(ctx context.Context, it *item) error {
+func (r *syncRun) inherit(ctx context.Context, it *releaseObject) error {
 	if !it.foreign {
 		return nil
 	}
@@ -184,12 +186,12 @@ func (r *syncing) inherit(ctx context.Context, it *item) error {
 // Discovery may be a little behind a definition that is established.
 const discoveryLag = 5 * time.Second
 
-func (r *syncing) awaitKinds(ctx context.Context, items []*item) error {
+func (r *syncRun) awaitKinds(ctx context.Context, items []*releaseObject) error {
 	return poll(ctx, time.Now().Add(discoveryLag), func() (waiting, err error) {
 		if err := r.survey(ctx, items); err != nil {
 			return nil, err
 		}
-		if i := slices.IndexFunc(items, func(it *item) bool { return !it.surveyed }); i >= 0 {
+		if i := slices.IndexFunc(items, func(it *releaseObject) bool { return !it.surveyed }); i >= 0 {
 			return problem.New(v1alpha1.ApplyFailedReason, "cannot apply %s, since the cluster does not serve that kind in %s: add what defines it to dependsOn, or to an earlier step",
 				items[i], items[i].want.GetAPIVersion()), nil
 		}
@@ -197,7 +199,7 @@ func (r *syncing) awaitKinds(ctx context.Context, items []*item) error {
 	})
 }
 
-func (r *syncing) apply(ctx context.Context, it *item) error {
+func (r *syncRun) apply(ctx context.Context, it *releaseObject) error {
 	err := r.write(ctx, it)
 	switch {
 	case apierrors.IsNotFound(err) && it.Namespace == r.Namespace:
@@ -223,7 +225,7 @@ func (r *syncing) apply(ctx context.Context, it *item) error {
 
 // write forces its fields only on the object that was surveyed. If another release has created or adopted it since,
 // the server refuses: the two differ in the annotation, or in the resourceVersion.
-func (r *syncing) write(ctx context.Context, it *item) error {
+func (r *syncRun) write(ctx context.Context, it *releaseObject) error {
 	object, options := it.want.DeepCopy(), []client.ApplyOption{client.FieldOwner(r.owner.InventoryName())}
 	if it.live != nil {
 		options = append(options, client.ForceOwnership)
@@ -242,7 +244,7 @@ func (r *syncing) write(ctx context.Context, it *item) error {
 }
 
 // succeed takes the fields of the release, or the instance of Timoni, that has had an object, so that applying removes those that are no longer wanted.
-func (r *syncing) succeed(ctx context.Context, it *item) error {
+func (r *syncRun) succeed(ctx context.Context, it *releaseObject) error {
 	patches, err := ssa.PatchReplaceFieldsManagers(it.live, []ssa.FieldManager{
 		{Name: inventoryName(ownerOf(it.live)), ExactMatch: true, OperationType: metav1.ManagedFieldsOperationApply},
 		{Name: "timoni", ExactMatch: true, OperationType: metav1.ManagedFieldsOperationApply},
@@ -260,7 +262,7 @@ func (r *syncing) succeed(ctx context.Context, it *item) error {
 }
 
 // createNamespace makes the target namespace, which then belongs to no release.
-func (r *syncing) createNamespace(ctx context.Context) error {
+func (r *syncRun) createNamespace(ctx context.Context) error {
 	namespace := &corev1.Namespace{}
 	namespace.Name = r.Namespace
 	if _, err := r.kinds.serves(ctx, corev1.SchemeGroupVersion.WithKind("Namespace")); err != nil {
@@ -271,7 +273,7 @@ func (r *syncing) createNamespace(ctx context.Context) error {
 
 // replaces reports whether the object is to be deleted and made again after a refusal. A server words an immutable
 // field like any invalid one, so it is asked whether it would take the object as a new one.
-func (p *pass) replaces(ctx context.Context, it *item, refusal error) bool {
+func (p *releaseRun) replaces(ctx context.Context, it *releaseObject, refusal error) bool {
 	if it.live == nil || it.action(forceAction) != enabled || apierrors.IsConflict(refusal) || !ssaerrors.IsImmutableError(refusal) {
 		return false
 	}

@@ -13,15 +13,15 @@ import (
 
 const moduleFile = "cue.mod/module.cue"
 
-// dependencies is a registry of the modules that came with the request.
-type dependencies struct {
-	files *files
+// dependencyRegistry is a registry of the modules that came with the request.
+type dependencyRegistry struct {
+	files *moduleFiles
 	// dirs are by path and version.
 	dirs map[string]string
 }
 
-func unpackDependencies(f *files, archives map[string]Archive) (dependencies, error) {
-	d := dependencies{files: f, dirs: map[string]string{}}
+func unpackDependencies(f *moduleFiles, archives map[string]ModuleArchive) (dependencyRegistry, error) {
+	d := dependencyRegistry{files: f, dirs: map[string]string{}}
 	for name, archive := range archives {
 		d.dirs[name] = path.Join("dependencies", name)
 		if err := f.unpack(archive, d.dirs[name]); err != nil {
@@ -32,10 +32,10 @@ func unpackDependencies(f *files, archives map[string]Archive) (dependencies, er
 }
 
 // missing returns what the module in root requires, directly or through those that are there, and is not there.
-func (d dependencies) missing(root string) (needs []string, _ error) {
+func (d dependencyRegistry) missing(root string) (needs []string, _ error) {
 	highest := map[string]string{}
 	for queue := []string{root}; len(queue) > 0; queue = queue[1:] {
-		file, err := d.parse(queue[0])
+		file, err := d.parseModuleFile(queue[0])
 		if err != nil {
 			return nil, err
 		}
@@ -54,8 +54,8 @@ func (d dependencies) missing(root string) (needs []string, _ error) {
 	return needs, nil
 }
 
-// parse also reads the files from before modules had dependencies.
-func (d dependencies) parse(dir string) (*modfile.File, error) {
+// parseModuleFile also reads the files from before modules had dependencies.
+func (d dependencyRegistry) parseModuleFile(dir string) (*modfile.File, error) {
 	file, ok := d.files.MapFS[path.Join(dir, moduleFile)]
 	if !ok {
 		return &modfile.File{}, nil
@@ -69,22 +69,22 @@ func (d dependencies) parse(dir string) (*modfile.File, error) {
 }
 
 // ModFile implements modconfig.Registry.
-func (d dependencies) ModFile(ctx context.Context, v module.Version) (*modfile.File, error) {
+func (d dependencyRegistry) ModFile(ctx context.Context, v module.Version) (*modfile.File, error) {
 	if _, err := d.Fetch(ctx, v); err != nil {
 		return nil, err
 	}
-	return d.parse(d.dirs[v.String()])
+	return d.parseModuleFile(d.dirs[v.String()])
 }
 
 // Fetch implements modconfig.Registry.
-func (d dependencies) Fetch(_ context.Context, v module.Version) (module.SourceLoc, error) {
+func (d dependencyRegistry) Fetch(_ context.Context, v module.Version) (module.SourceLoc, error) {
 	dir, ok := d.dirs[v.String()]
 	if !ok {
 		return module.SourceLoc{}, fmt.Errorf("%s does not list %s: run cue mod tidy", moduleFile, v)
 	}
 	sub, err := fs.Sub(d.files.MapFS, dir)
-	return module.SourceLoc{FS: mounted{FS: sub, dir: dir}, Dir: "."}, err
+	return module.SourceLoc{FS: mountedFS{FS: sub, dir: dir}, Dir: "."}, err
 }
 
 // ModuleVersions implements modconfig.Registry. Loading never chooses a version.
-func (dependencies) ModuleVersions(context.Context, string) ([]string, error) { return nil, nil }
+func (dependencyRegistry) ModuleVersions(context.Context, string) ([]string, error) { return nil, nil }

@@ -29,44 +29,44 @@ var (
 
 // evaluation is one request, in the child.
 type evaluation struct {
-	Input
-	result       Result
-	files        *files
-	dependencies dependencies
+	EvalInput
+	result       EvalResult
+	files        *moduleFiles
+	dependencies dependencyRegistry
 	cue          *cue.Context
 	// dir is the package's folder, and pkg its name.
 	dir, pkg string
-	// public is the words that a message may show beside secrets. It is nil until one is worded.
-	public map[string]bool
+	// publicWords is the words that a message may show beside secrets. It is nil until one is worded.
+	publicWords map[string]bool
 }
 
-func evaluate(request Request) Result {
-	e := &evaluation{Input: request.Input, files: &files{MapFS: fstest.MapFS{}}, cue: cuecontext.New(), dir: path.Join(moduleDir, path.Clean("/"+request.Path))}
+func evaluate(request EvalRequest) EvalResult {
+	e := &evaluation{EvalInput: request.EvalInput, files: &moduleFiles{MapFS: fstest.MapFS{}}, cue: cuecontext.New(), dir: path.Join(moduleDir, path.Clean("/"+request.Path))}
 	if err := e.run(request); err != nil {
-		return Result{IsModule: e.result.IsModule, Problem: problem.From(err, v1alpha1.InvalidModuleReason)}
+		return EvalResult{IsModule: e.result.IsModule, Problem: problem.From(err, v1alpha1.InvalidModuleReason)}
 	}
 	return e.result
 }
 
-func (e *evaluation) run(request Request) (err error) {
+func (e *evaluation) run(request EvalRequest) (err error) {
 	if err := e.files.unpack(request.Module, moduleDir); err != nil {
 		return err
 	}
-	if err := e.findPackage(); err != nil || e.Survey && e.result.IsModule {
+	if err := e.findPackage(); err != nil || e.Detect && e.result.IsModule {
 		return err
 	}
-	if !e.Survey && !e.result.IsModule {
+	if !e.Detect && !e.result.IsModule {
 		return problem.New(v1alpha1.InvalidModuleReason, "package %s is no module: it has to be named main, and to have the field timoni.apply", e.pkg)
 	}
 	e.dependencies, err = unpackDependencies(e.files, request.Dependencies)
 	if err != nil {
 		return err
 	}
-	e.result.Needs, err = e.dependencies.missing(e.root())
-	if err != nil || len(e.result.Needs) > 0 {
+	e.result.MissingDependencies, err = e.dependencies.missing(e.moduleRoot())
+	if err != nil || len(e.result.MissingDependencies) > 0 {
 		return e.explain(v1alpha1.InvalidModuleReason, err)
 	}
-	if err := e.modernize(); err != nil {
+	if err := e.upgradeModuleFile(); err != nil {
 		return err
 	}
 	if err := e.writeValues(); err != nil {
@@ -77,15 +77,15 @@ func (e *evaluation) run(request Request) (err error) {
 		return err
 	}
 	if len(e.Live) > 0 {
-		return e.judge(root)
+		return e.runHealthChecks(root)
 	}
 	if err := e.validate(root); err != nil {
 		return err
 	}
-	if e.Survey {
-		return e.declarations(root)
+	if e.Detect {
+		return e.renderDeclarations(root)
 	}
-	return e.steps(root)
+	return e.renderSteps(root)
 }
 
 // findPackage takes main, or else the first that the folder has. It evaluates nothing.
@@ -119,10 +119,10 @@ func isPackageFile(name string) bool {
 // parse reads a file of the package's folder, in the language version of its module.
 func (e *evaluation) parse(name string) (*ast.File, error) {
 	options := []parser.Option{parser.ParseComments}
-	if file, err := (dependencies{files: e.files}).parse(e.root()); err == nil && file.Language != nil {
+	if file, err := (dependencyRegistry{files: e.files}).parseModuleFile(e.moduleRoot()); err == nil && file.Language != nil {
 		options = append(options, parser.Version(file.Language.Version))
 	}
-	file, err := parser.ParseFile(mount(path.Join(e.dir, name)), e.files.MapFS[path.Join(e.dir, name)].Data, options...)
+	file, err := parser.ParseFile(mountedPath(path.Join(e.dir, name)), e.files.MapFS[path.Join(e.dir, name)].Data, options...)
 	return file, e.explain(v1alpha1.InvalidModuleReason, err)
 }
 
@@ -137,8 +137,8 @@ func fieldsNamed(file *ast.File, name cue.Path) (fields []*ast.Field) {
 	return fields
 }
 
-// root returns the folder of the CUE module that the package is in.
-func (e *evaluation) root() string {
+// moduleRoot returns the folder of the CUE module that the package is in.
+func (e *evaluation) moduleRoot() string {
 	for dir := e.dir; dir != "."; dir = path.Dir(dir) {
 		if e.files.MapFS[path.Join(dir, moduleFile)] != nil {
 			return dir

@@ -16,8 +16,8 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// files is all that an evaluation reads. The limits are on all that is unpacked into it.
-type files struct {
+// moduleFiles is all that an evaluation reads. The limits are on all that is unpacked into it.
+type moduleFiles struct {
 	fstest.MapFS
 	entries int
 	size    int64
@@ -26,7 +26,7 @@ type files struct {
 var errTooLarge = problem.New(v1alpha1.LimitExceededReason,
 	"with its dependencies, the module has more than %d files or %d MiB: leave out what it does not need", MaxFiles, MaxUnpacked>>20)
 
-func (f *files) unpack(archive Archive, dir string) error {
+func (f *moduleFiles) unpack(archive ModuleArchive, dir string) error {
 	for _, layer := range archive.Layers {
 		unpack := f.untar
 		if archive.Zip {
@@ -42,7 +42,7 @@ func (f *files) unpack(archive Archive, dir string) error {
 	return nil
 }
 
-func (f *files) untar(layer []byte, dir string) error {
+func (f *moduleFiles) untar(layer []byte, dir string) error {
 	unzipped, err := gzip.NewReader(bytes.NewReader(layer))
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func (f *files) untar(layer []byte, dir string) error {
 	}
 }
 
-func (f *files) unzip(layer []byte, dir string) error {
+func (f *moduleFiles) unzip(layer []byte, dir string) error {
 	entries, err := zip.NewReader(bytes.NewReader(layer), int64(len(layer)))
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (f *files) unzip(layer []byte, dir string) error {
 	return nil
 }
 
-func (f *files) add(dir, name string, mode fs.FileMode, size int64, content io.Reader) error {
+func (f *moduleFiles) add(dir, name string, mode fs.FileMode, size int64, content io.Reader) error {
 	f.entries++
 	switch {
 	case f.entries > MaxFiles || size < 0 || size > MaxUnpacked-f.size:

@@ -16,13 +16,13 @@ var (
 	objectPath = cue.MakePath(cue.Def("object"))
 )
 
-type check struct {
+type healthCheck struct {
 	schema.GroupKind
 	value cue.Value
 }
 
-// checks returns the entries of timoni.healthChecks, which is a struct or a list.
-func (e *evaluation) checks(root cue.Value) (checks []check, _ error) {
+// healthChecks returns the entries of timoni.healthChecks, which is a struct or a list.
+func (e *evaluation) healthChecks(root cue.Value) (checks []healthCheck, _ error) {
 	all := root.LookupPath(checksPath)
 	if !all.Exists() {
 		return nil, nil
@@ -36,13 +36,13 @@ func (e *evaluation) checks(root cue.Value) (checks []check, _ error) {
 		if _, missing := entry.LookupPath(cue.ParsePath("group")).String(); missing != nil {
 			err = fmt.Errorf("%s has no group", entry.Path())
 		}
-		checks = append(checks, check{GroupKind: schema.GroupKind{Group: text(entry, "group"), Kind: text(entry, "kind")}, value: entry})
+		checks = append(checks, healthCheck{GroupKind: schema.GroupKind{Group: stringAt(entry, "group"), Kind: stringAt(entry, "kind")}, value: entry})
 	}
 	return checks, e.explain(v1alpha1.InvalidModuleReason, err)
 }
 
-func (e *evaluation) judge(root cue.Value) error {
-	checks, err := e.checks(root)
+func (e *evaluation) runHealthChecks(root cue.Value) error {
+	checks, err := e.healthChecks(root)
 	if err != nil {
 		return err
 	}
@@ -51,21 +51,21 @@ func (e *evaluation) judge(root cue.Value) error {
 		if err != nil {
 			return e.explain(v1alpha1.HealthCheckFailedReason, err)
 		}
-		e.result.Verdicts = append(e.result.Verdicts, verdictOn(e.cue.BuildExpr(expression), checks))
+		e.result.Health = append(e.result.Health, healthOf(e.cue.BuildExpr(expression), checks))
 	}
 	return nil
 }
 
-// verdictOn prefers a check for the kind to one for its group. What cannot be evaluated is false.
-func verdictOn(object cue.Value, checks []check) Verdict {
-	kind := schema.FromAPIVersionAndKind(text(object, "apiVersion"), text(object, "kind")).GroupKind()
+// healthOf prefers a check for the kind to one for its group. What cannot be evaluated is false.
+func healthOf(object cue.Value, checks []healthCheck) HealthStatus {
+	kind := schema.FromAPIVersionAndKind(stringAt(object, "apiVersion"), stringAt(object, "kind")).GroupKind()
 	for _, wanted := range []schema.GroupKind{kind, {Group: kind.Group}} {
-		i := slices.IndexFunc(checks, func(c check) bool { return c.GroupKind == wanted })
+		i := slices.IndexFunc(checks, func(c healthCheck) bool { return c.GroupKind == wanted })
 		if i < 0 {
 			continue
 		}
 		filled := checks[i].value.FillPath(objectPath, object)
-		for _, verdict := range []Verdict{InProgress, Failed, Current} {
+		for _, verdict := range []HealthStatus{InProgress, Failed, Current} {
 			if holds, _ := filled.LookupPath(cue.MakePath(cue.Str(string(verdict)))).Bool(); holds {
 				return verdict
 			}

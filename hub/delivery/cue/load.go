@@ -21,27 +21,27 @@ const mountPoint = "/nonexistent-tideway/"
 // replacementsFile is the one means by which a module could point the loader at another folder.
 const replacementsFile = "local-module.cue"
 
-func mount(name string) string {
+func mountedPath(name string) string {
 	absolute, _ := filepath.Abs(mountPoint + name)
 	return absolute
 }
 
-// mounted tells the loader where a dependency is.
-type mounted struct {
+// mountedFS tells the loader where a dependency is.
+type mountedFS struct {
 	fs.FS
 	dir string
 }
 
 // OSRoot implements module.OSRootFS.
-func (m mounted) OSRoot() string { return mount(m.dir) }
+func (m mountedFS) OSRoot() string { return mountedPath(m.dir) }
 
-// modernize rewrites a module file from before there were language versions, which the loader accepts only in part.
-func (e *evaluation) modernize() error {
-	file := e.files.MapFS[path.Join(e.root(), moduleFile)]
+// upgradeModuleFile rewrites a module file from before there were language versions, which the loader accepts only in part.
+func (e *evaluation) upgradeModuleFile() error {
+	file := e.files.MapFS[path.Join(e.moduleRoot(), moduleFile)]
 	if file == nil {
 		return nil
 	}
-	parsed, err := e.dependencies.parse(e.root())
+	parsed, err := e.dependencies.parseModuleFile(e.moduleRoot())
 	if err == nil {
 		file.Data, err = modfile.Format(parsed)
 	}
@@ -53,14 +53,14 @@ func (e *evaluation) build(what string, tags ...string) (cue.Value, error) {
 	overlay := map[string]load.Source{}
 	for name, file := range e.files.MapFS {
 		if path.Base(name) != replacementsFile || path.Base(path.Dir(name)) != path.Dir(moduleFile) {
-			overlay[mount(name)] = load.FromBytes(file.Data)
+			overlay[mountedPath(name)] = load.FromBytes(file.Data)
 		}
 	}
 	constant := func(text string) load.TagVar {
 		return load.TagVar{Func: func() (ast.Expr, error) { return ast.NewString(text), nil }}
 	}
 	instance := load.Instances([]string{what}, &load.Config{
-		Overlay: overlay, Dir: mount(e.dir), ModuleRoot: mount(e.root()), Registry: e.dependencies, Tags: slices.Clone(tags),
+		Overlay: overlay, Dir: mountedPath(e.dir), ModuleRoot: mountedPath(e.moduleRoot()), Registry: e.dependencies, Tags: slices.Clone(tags),
 		TagVars: map[string]load.TagVar{"kubeVersion": constant(e.KubeVersion), "moduleVersion": constant(e.ModuleVersion)},
 	})[0]
 	if instance.Err != nil {

@@ -21,10 +21,10 @@ var (
 	configPath = cue.ParsePath("timoni.instance.config")
 )
 
-func (e *evaluation) steps(root cue.Value) error {
+func (e *evaluation) renderSteps(root cue.Value) error {
 	apply := root.LookupPath(applyPath)
 	if err := apply.Validate(cue.Concrete(true)); err != nil {
-		return e.blame(root, err)
+		return e.explainIncomplete(root, err)
 	}
 	steps, err := stepsOf(apply)
 	if err != nil {
@@ -32,7 +32,7 @@ func (e *evaluation) steps(root cue.Value) error {
 	}
 	count, size := 0, 0
 	for _, written := range steps {
-		step := Step{Name: written.name}
+		step := ApplyStep{Name: written.name}
 		for object, err := range objectsIn(written.list) {
 			if err != nil {
 				return e.explain(v1alpha1.InvalidModuleReason, err)
@@ -48,9 +48,9 @@ func (e *evaluation) steps(root cue.Value) error {
 	if count == 0 {
 		return problem.New(v1alpha1.RenderFailedReason, "the module renders no objects, so nothing is applied or pruned: to remove them all, delete the release")
 	}
-	checks, err := e.checks(root)
+	checks, err := e.healthChecks(root)
 	for _, c := range checks {
-		e.result.Checked = append(e.result.Checked, c.GroupKind)
+		e.result.HealthCheckKinds = append(e.result.HealthCheckKinds, c.GroupKind)
 	}
 	return err
 }
@@ -96,7 +96,7 @@ func objectsIn(list cue.Value) iter.Seq2[json.RawMessage, error] {
 			return
 		}
 		for objects.Next() {
-			if text(objects.Value(), "kind") != "List" {
+			if stringAt(objects.Value(), "kind") != "List" {
 				if !yield(marshalObject(objects.Value())) {
 					return
 				}
@@ -111,8 +111,8 @@ func objectsIn(list cue.Value) iter.Seq2[json.RawMessage, error] {
 	}
 }
 
-// blame names a value that is missing, if there is one, and not the places that wait for it.
-func (e *evaluation) blame(root cue.Value, err error) error {
+// explainIncomplete names a value that is missing, if there is one, and not the places that wait for it.
+func (e *evaluation) explainIncomplete(root cue.Value, err error) error {
 	values := root.LookupPath(configPath)
 	if !values.Exists() {
 		values = root.LookupPath(valuesPath)
@@ -125,23 +125,23 @@ func (e *evaluation) blame(root cue.Value, err error) error {
 
 func marshalObject(object cue.Value) (json.RawMessage, error) {
 	for _, field := range []string{"apiVersion", "kind", "metadata.name"} {
-		if text(object, field) == "" {
+		if stringAt(object, field) == "" {
 			return nil, fmt.Errorf("%s has no %s", object.Path(), field)
 		}
 	}
 	return object.MarshalJSON()
 }
 
-// text is empty if there is no string at the path.
-func text(v cue.Value, path string) string {
+// stringAt is empty if there is no string at the path.
+func stringAt(v cue.Value, path string) string {
 	s, _ := v.LookupPath(cue.ParsePath(path)).String()
 	return s
 }
 
-// declarations takes the package itself, if it is a release, or else each of its fields that is one.
-func (e *evaluation) declarations(root cue.Value) error {
+// renderDeclarations takes the package itself, if it is a release, or else each of its fields that is one.
+func (e *evaluation) renderDeclarations(root cue.Value) error {
 	isRelease := func(v cue.Value) bool {
-		kind := text(v, "kind")
+		kind := stringAt(v, "kind")
 		return kind == v1alpha1.ModuleReleaseKind || kind == v1alpha1.BundleReleaseKind
 	}
 	var found []cue.Value
@@ -163,7 +163,7 @@ func (e *evaluation) declarations(root cue.Value) error {
 	size := 0
 	for _, release := range found {
 		if err := release.Validate(cue.Concrete(true)); err != nil {
-			return e.blame(root, err)
+			return e.explainIncomplete(root, err)
 		}
 		object, err := release.MarshalJSON()
 		if err != nil {

@@ -22,8 +22,8 @@ const Command = "evaluate"
 
 // The statuses with which the child ends at a limit.
 const (
-	outOfMemory = 10 + iota
-	outOfTime
+	exitOutOfMemory = 10 + iota
+	exitOutOfTime
 )
 
 // Limits bound one evaluation.
@@ -37,7 +37,7 @@ type Limits struct {
 var DefaultLimits = Limits{Time: time.Minute, Memory: 512 << 20}
 
 // Run evaluates a request in a child process. An error is a *problem.Problem if the module has met a limit.
-func (l Limits) Run(ctx context.Context, request Request) (*Result, error) {
+func (l Limits) Run(ctx context.Context, request EvalRequest) (*EvalResult, error) {
 	var input, output bytes.Buffer
 	encoder := gob.NewEncoder(&input)
 	if err := errors.Join(encoder.Encode(l), encoder.Encode(request)); err != nil {
@@ -56,13 +56,13 @@ func (l Limits) Run(ctx context.Context, request Request) (*Result, error) {
 
 	switch exit, ended := errors.AsType[*exec.ExitError](err); {
 	case err == nil:
-		result := &Result{}
+		result := &EvalResult{}
 		return result, gob.NewDecoder(&output).Decode(result)
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case limited.Err() != nil || ended && exit.ExitCode() == outOfTime:
+	case limited.Err() != nil || ended && exit.ExitCode() == exitOutOfTime:
 		return nil, problem.New(v1alpha1.LimitExceededReason, "the module takes more than %s to evaluate: correct it, or have --render-timeout raised", l.Time)
-	case ended && exit.ExitCode() == outOfMemory:
+	case ended && exit.ExitCode() == exitOutOfMemory:
 		return nil, problem.New(v1alpha1.LimitExceededReason, "the module takes more than %d MiB to evaluate: correct it, or have --render-memory raised", l.Memory>>20)
 	case ended:
 		return nil, problem.New(v1alpha1.LimitExceededReason, "the evaluation of the module has crashed (%s): check it for endless recursion", exit.ProcessState)
@@ -75,7 +75,7 @@ func (l Limits) Run(ctx context.Context, request Request) (*Result, error) {
 func Serve(in io.Reader, out io.Writer) error {
 	var (
 		limits  Limits
-		request Request
+		request EvalRequest
 	)
 	decoder := gob.NewDecoder(in)
 	if err := errors.Join(decoder.Decode(&limits), decoder.Decode(&request)); err != nil {
@@ -94,8 +94,8 @@ func (l Limits) enforce() {
 	for deadline := time.Now().Add(l.Time); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		metrics.Read(samples)
 		if float64(samples[0].Value.Uint64()-samples[1].Value.Uint64()) > float64(l.Memory) {
-			os.Exit(outOfMemory)
+			os.Exit(exitOutOfMemory)
 		}
 	}
-	os.Exit(outOfTime)
+	os.Exit(exitOutOfTime)
 }

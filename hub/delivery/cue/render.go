@@ -26,65 +26,65 @@ const (
 	maxOutput   = 16 << 20
 )
 
-// Archive is the files of a module as they came.
-type Archive struct {
+// ModuleArchive is the files of a module as they came.
+type ModuleArchive struct {
 	// Layers unpack into one folder. Each is a gzipped tar file, unless Zip is set.
 	Layers [][]byte
 	Zip    bool
 }
 
-// Input is all that a result depends on, beside the files.
-type Input struct {
+// EvalInput is all that a result depends on, beside the files.
+type EvalInput struct {
 	// Path is the package's folder in the archive.
 	Path                                        string
 	Name, Namespace, KubeVersion, ModuleVersion string
 	// Values is a JSON object, and Secrets those of its values that came from a Secret.
 	Values  json.RawMessage
 	Secrets redact.Secrets
-	// Survey evaluates a package of declarations, and of a module only says that it is one.
-	Survey bool
+	// Detect evaluates a package of declarations, and of a module only says that it is one.
+	Detect bool
 	// Live are objects of a cluster. With any, the module's health checks judge them, and nothing is rendered.
 	Live []json.RawMessage
 }
 
-// Request is one evaluation.
-type Request struct {
-	Input
-	Module Archive
+// EvalRequest is one evaluation.
+type EvalRequest struct {
+	EvalInput
+	Module ModuleArchive
 	// Dependencies are by path and version, as example.com/schemas@v1.2.3.
-	Dependencies map[string]Archive
+	Dependencies map[string]ModuleArchive
 }
 
-// Result is what came of a Request. The same Request always gives the same.
-type Result struct {
-	// Needs are the dependencies that the Request lacks. With any, nothing else is set.
-	Needs []string
+// EvalResult is what came of a Request. The same Request always gives the same.
+type EvalResult struct {
+	// MissingDependencies are the dependencies that the Request lacks. With any, nothing else is set.
+	MissingDependencies []string
 	// IsModule is false for a package that has no field timoni.
 	IsModule bool
 	// Problem shows no secret.
 	Problem *problem.Problem
 
-	Steps []Step
-	// Checked are the kinds that the module has health checks for. An empty Kind stands for the whole group.
-	Checked []schema.GroupKind
-	// Verdicts are on the live objects, in their order.
-	Verdicts []Verdict
+	Steps []ApplyStep
+	// HealthCheckKinds are the kinds that the module has health checks for. An empty Kind stands for the whole group.
+	HealthCheckKinds []schema.GroupKind
+	// Health are on the live objects, in their order.
+	Health []HealthStatus
 	// Declared are ModuleReleases and BundleReleases.
 	Declared []json.RawMessage
 }
 
-// Step is objects that are applied together.
-type Step struct {
+// ApplyStep is objects that are applied together.
+type ApplyStep struct {
 	Name    string
 	Objects []json.RawMessage
 }
 
-// Verdict is what a health check says of an object.
-type Verdict string
+// HealthStatus is what a health check says of an object.
+type HealthStatus string
 
 // The verdicts, in the order in which they are tried. Each is named like its field in the check.
 const (
-	InProgress Verdict = "inProgress"
-	Failed     Verdict = "failed"
-	Current    Verdict = "current"
+	InProgress HealthStatus = "inProgress"
+	Failed     HealthStatus = "failed"
+	Current    HealthStatus = "current"
 )

@@ -52,10 +52,10 @@ timoni: {
 }`,
 }
 
-func request(files fleet.Files, values string, more ...*tar.Header) Request {
-	return Request{
-		Module: Archive{Layers: [][]byte{files.Tarball(more...)}},
-		Input:  Input{Name: "shop", Namespace: "prod", KubeVersion: "1.30.2", ModuleVersion: "1.2.3", Values: []byte(values)},
+func request(files fleet.Files, values string, more ...*tar.Header) EvalRequest {
+	return EvalRequest{
+		Module:    ModuleArchive{Layers: [][]byte{files.Tarball(more...)}},
+		EvalInput: EvalInput{Name: "shop", Namespace: "prod", KubeVersion: "1.30.2", ModuleVersion: "1.2.3", Values: []byte(values)},
 	}
 }
 
@@ -102,7 +102,7 @@ func TestAListStandsForItsItemsAndFilesThatCUEIgnoresAreIgnored(t *testing.T) {
 		"a.cue": "package main\ntimoni: apply: all: [{apiVersion: \"v1\", kind: \"List\", items: [" + pod + "]}]", "._a.cue": "\x00", "_draft.cue": "{",
 	}, ""))
 	require.Nil(t, result.Problem)
-	require.Equal(t, []Step{{Name: "all", Objects: []json.RawMessage{[]byte(pod)}}}, result.Steps)
+	require.Equal(t, []ApplyStep{{Name: "all", Objects: []json.RawMessage{[]byte(pod)}}}, result.Steps)
 }
 
 func TestAModuleEmbedsItsOwnFiles(t *testing.T) {

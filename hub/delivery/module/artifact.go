@@ -59,24 +59,24 @@ func ArtifactOf(object *unstructured.Unstructured) (Artifact, error) {
 
 // Module returns the artifact as the archive of a module.
 func (a Artifact) Module() Module {
-	return Module{Origin: a.URL, Version: a.Revision, ModuleVersion: cue.DevelVersion, Digest: a.Digest, Download: func(ctx context.Context) (cue.Archive, error) {
+	return Module{Origin: a.URL, Version: a.Revision, ModuleVersion: cue.DevelVersion, Digest: a.Digest, Download: func(ctx context.Context) (cue.ModuleArchive, error) {
 		data, err := a.download(ctx)
 		if err != nil {
-			return cue.Archive{}, problem.From(fmt.Errorf("download the source's artifact: %w", err), v1alpha1.FetchFailedReason)
+			return cue.ModuleArchive{}, problem.From(fmt.Errorf("download the source's artifact: %w", err), v1alpha1.FetchFailedReason)
 		}
-		return cue.Archive{Layers: [][]byte{data}}, nil
+		return cue.ModuleArchive{Layers: [][]byte{data}}, nil
 	}}
 }
 
-// inCluster leaves out a proxy, which is for the way out.
-var inCluster = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: fetchTimeout}
+// inClusterClient leaves out a proxy, which is for the way out.
+var inClusterClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: fetchTimeout}
 
 func (a Artifact) download(ctx context.Context) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, a.URL, nil)
 	if err != nil {
 		return nil, err
 	}
-	response, err := inCluster.Do(request)
+	response, err := inClusterClient.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("%s; check that source-controller runs, and that network policies let the hub reach it", phrase.Cause(err))
 	}

@@ -15,15 +15,15 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// logins are the credentials for each host. No other host gets any.
-type logins map[string]ociauth.ConfigEntry
+// hostLogins are the credentials for each host. No other host gets any.
+type hostLogins map[string]ociauth.ConfigEntry
 
 // EntryForRegistry implements ociauth.Config.
-func (l logins) EntryForRegistry(host string) (ociauth.ConfigEntry, error) { return l[host], nil }
+func (l hostLogins) EntryForRegistry(host string) (ociauth.ConfigEntry, error) { return l[host], nil }
 
 // loginsOf reads a Secret. A bare password in it is for host alone.
-func loginsOf(secret *corev1.Secret, host string) (logins, error) {
-	found := logins{}
+func loginsOf(secret *corev1.Secret, host string) (hostLogins, error) {
+	found := hostLogins{}
 	if password := secret.Data["password"]; password != nil {
 		found[host] = ociauth.ConfigEntry{Username: strings.TrimSpace(string(secret.Data["username"])), Password: strings.TrimSpace(string(password))}
 	}

@@ -25,7 +25,7 @@ const (
 	maxLayers   = 64
 )
 
-func (r repository) manifest(ctx context.Context, id digest.Digest) (manifest ocispec.Manifest, _ error) {
+func (r registryRepository) manifest(ctx context.Context, id digest.Digest) (manifest ocispec.Manifest, _ error) {
 	content, err := r.client.GetManifest(ctx, r.name, id)
 	if err != nil {
 		return manifest, err
@@ -38,8 +38,8 @@ func (r repository) manifest(ctx context.Context, id digest.Digest) (manifest oc
 	return manifest, json.Unmarshal(data, &manifest)
 }
 
-func (r repository) download(ctx context.Context, id digest.Digest) (cue.Archive, error) {
-	archive, configType, contentType := cue.Archive{Zip: r.isCUE}, ConfigType, ContentType
+func (r registryRepository) download(ctx context.Context, id digest.Digest) (cue.ModuleArchive, error) {
+	archive, configType, contentType := cue.ModuleArchive{Zip: r.isCUE}, ConfigType, ContentType
 	if r.isCUE {
 		configType, contentType = cueConfigType, cueContentType
 	}
@@ -70,7 +70,7 @@ func (r repository) download(ctx context.Context, id digest.Digest) (cue.Archive
 	return archive, nil
 }
 
-func (r repository) blob(ctx context.Context, id digest.Digest, limit int64) ([]byte, error) {
+func (r registryRepository) blob(ctx context.Context, id digest.Digest, limit int64) ([]byte, error) {
 	content, err := r.client.GetBlob(ctx, r.name, id)
 	if err != nil {
 		return nil, err

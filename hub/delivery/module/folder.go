@@ -47,8 +47,8 @@ func Tree(top string) (Module, error) {
 	}
 	return Module{
 		Origin: top, Version: cue.DevelVersion, ModuleVersion: cue.DevelVersion, Digest: digest.FromBytes(packed.Bytes()).String(),
-		Download: func(context.Context) (cue.Archive, error) {
-			return cue.Archive{Layers: [][]byte{packed.Bytes()}, Zip: true}, nil
+		Download: func(context.Context) (cue.ModuleArchive, error) {
+			return cue.ModuleArchive{Layers: [][]byte{packed.Bytes()}, Zip: true}, nil
 		},
 	}, nil
 }

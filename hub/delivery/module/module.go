@@ -30,7 +30,7 @@ type Module struct {
 	// Version is the one for people, and may be empty. ModuleVersion is what the module is told.
 	Version, ModuleVersion string
 	Digest                 string
-	Download               func(context.Context) (cue.Archive, error)
+	Download               func(context.Context) (cue.ModuleArchive, error)
 }
 
 var errTooLarge = problem.New(v1alpha1.LimitExceededReason, "the module's archive is larger than %d MiB: leave out what it does not need", MaxSize>>20)

@@ -26,8 +26,8 @@ import (
 // Registries know which registry has which CUE module.
 type Registries struct {
 	resolver *modconfig.Resolver
-	// own are the logins of the person who runs a command. A hub has none.
-	own ociauth.Config
+	// userLogins are the logins of the person who runs a command. A hub has none.
+	userLogins ociauth.Config
 }
 
 // NewRegistries takes a value as for CUE_REGISTRY. An empty one stands for the central registry.
@@ -38,22 +38,22 @@ func NewRegistries(config string) (Registries, error) {
 
 // WithOwnLogins uses those of docker login where no Secret is named.
 func (r Registries) WithOwnLogins() (_ Registries, err error) {
-	r.own, err = ociauth.Load(nil)
+	r.userLogins, err = ociauth.Load(nil)
 	if err != nil {
 		return r, fmt.Errorf("read the Docker configuration: %w", err)
 	}
 	return r, nil
 }
 
-// Session reads registries with one Secret's credentials. It shares no token and no connection with another.
-type Session struct {
+// RegistrySession reads registries with one Secret's credentials. It shares no token and no connection with another.
+type RegistrySession struct {
 	Registries
 	connections *http.Transport
 	transport   http.RoundTripper
 }
 
 // Open starts a session for a module, whose reference may be empty. So may the Secret.
-func (r Registries) Open(ref v1alpha1.ModuleReference, secret *corev1.Secret) (*Session, error) {
+func (r Registries) Open(ref v1alpha1.ModuleReference, secret *corev1.Secret) (*RegistrySession, error) {
 	own, _ := r.locate(ref)
 	var credentials ociauth.Config
 	credentials, err := loginsOf(secret, own.host)
@@ -64,17 +64,17 @@ func (r Registries) Open(ref v1alpha1.ModuleReference, secret *corev1.Secret) (*
 	if err != nil {
 		return nil, err
 	}
-	if secret.Name == "" && r.own != nil {
-		credentials = r.own
+	if secret.Name == "" && r.userLogins != nil {
+		credentials = r.userLogins
 	}
-	return &Session{Registries: r, connections: connections, transport: ociauth.NewStdTransport(ociauth.StdTransportParams{Config: credentials, Transport: connections})}, nil
+	return &RegistrySession{Registries: r, connections: connections, transport: ociauth.NewStdTransport(ociauth.StdTransportParams{Config: credentials, Transport: connections})}, nil
 }
 
 // Close ends the connections that are open. The session can still be used.
-func (s *Session) Close() { s.connections.CloseIdleConnections() }
+func (s *RegistrySession) Close() { s.connections.CloseIdleConnections() }
 
-// repository is where the versions of one module are.
-type repository struct {
+// registryRepository is where the versions of one module are.
+type registryRepository struct {
 	// origin is its name for people.
 	origin, host, name string
 	insecure           bool
@@ -84,8 +84,8 @@ type repository struct {
 	client           ociregistry.Interface
 }
 
-func (r Registries) locate(ref v1alpha1.ModuleReference) (repository, error) {
-	repo := repository{origin: cmp.Or(ref.URL, ref.Path), insecure: ref.Insecure, isCUE: ref.URL == ""}
+func (r Registries) locate(ref v1alpha1.ModuleReference) (registryRepository, error) {
+	repo := registryRepository{origin: cmp.Or(ref.URL, ref.Path), insecure: ref.Insecure, isCUE: ref.URL == ""}
 	if repo.isCUE {
 		var path string
 		path, repo.major, _ = strings.Cut(ref.Path, "@")
@@ -105,12 +105,12 @@ func (r Registries) locate(ref v1alpha1.ModuleReference) (repository, error) {
 }
 
 // Resolve finds the version and the digest that a reference stands for now.
-func (s *Session) Resolve(ctx context.Context, ref v1alpha1.ModuleReference) (Module, error) {
-	return s.Recall(ctx, ref, Module{})
+func (s *RegistrySession) Resolve(ctx context.Context, ref v1alpha1.ModuleReference) (Module, error) {
+	return s.ResolveKnown(ctx, ref, Module{})
 }
 
-// Recall is Resolve for a reference whose version and digest may be known. It asks the registry only for what is not.
-func (s *Session) Recall(ctx context.Context, ref v1alpha1.ModuleReference, known Module) (Module, error) {
+// ResolveKnown is Resolve for a reference whose version and digest may be known. It asks the registry only for what is not.
+func (s *RegistrySession) ResolveKnown(ctx context.Context, ref v1alpha1.ModuleReference, known Module) (Module, error) {
 	repo, err := s.locate(ref)
 	if err != nil {
 		return Module{}, err
@@ -129,7 +129,7 @@ func (s *Session) Recall(ctx context.Context, ref v1alpha1.ModuleReference, know
 	if err == nil && m.ModuleVersion == "" {
 		m.ModuleVersion, err = repo.moduleVersion(ctx, m)
 	}
-	m.Download = func(ctx context.Context) (cue.Archive, error) {
+	m.Download = func(ctx context.Context) (cue.ModuleArchive, error) {
 		ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 		defer cancel()
 		archive, err := repo.download(ctx, digest.Digest(m.Digest))
@@ -139,13 +139,13 @@ func (s *Session) Recall(ctx context.Context, ref v1alpha1.ModuleReference, know
 }
 
 // Dependency finds a CUE module by its path and version, as example.com/schemas@v1.2.3.
-func (s *Session) Dependency(ctx context.Context, name string) (Module, error) {
+func (s *RegistrySession) Dependency(ctx context.Context, name string) (Module, error) {
 	path, version, _ := strings.Cut(name, "@")
 	return s.Resolve(ctx, v1alpha1.ModuleReference{Path: path, Version: version})
 }
 
 // explain repeats nothing of a response but its status: a tenant chooses the server, and must not read others through the hub.
-func (r repository) explain(err error) error {
+func (r registryRepository) explain(err error) error {
 	if _, explained := errors.AsType[*problem.Problem](err); explained || err == nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func parseVersion(tag string) *semver.Version {
 }
 
 // resolve returns no tag for a reference that has only a digest.
-func (r repository) resolve(ctx context.Context, ref v1alpha1.ModuleReference) (tag, sum string, err error) {
+func (r registryRepository) resolve(ctx context.Context, ref v1alpha1.ModuleReference) (tag, sum string, err error) {
 	if ref.Version == "" && ref.Digest != "" {
 		return "", ref.Digest, nil
 	}
@@ -43,7 +43,7 @@ func (r repository) resolve(ctx context.Context, ref v1alpha1.ModuleReference) (
 	return tag, sum, err
 }
 
-func (r repository) moduleVersion(ctx context.Context, m Module) (string, error) {
+func (r registryRepository) moduleVersion(ctx context.Context, m Module) (string, error) {
 	version := parseVersion(m.Version)
 	if version == nil {
 		manifest, err := r.manifest(ctx, digest.Digest(m.Digest))
@@ -60,7 +60,7 @@ func (r repository) moduleVersion(ctx context.Context, m Module) (string, error)
 }
 
 // chooseTag asks the registry only for a range.
-func (r repository) chooseTag(ctx context.Context, wanted string) (string, error) {
+func (r registryRepository) chooseTag(ctx context.Context, wanted string) (string, error) {
 	allowed, notARange := semver.NewConstraint(wanted)
 	switch tag, exact := strings.ReplaceAll(wanted, "+", "_"), parseVersion(wanted); {
 	case exact != nil && !r.hasMajor(exact):
@@ -94,6 +94,6 @@ func (r repository) chooseTag(ctx context.Context, wanted string) (string, error
 	return bestTag, nil
 }
 
-func (r repository) hasMajor(version *semver.Version) bool {
+func (r registryRepository) hasMajor(version *semver.Version) bool {
 	return r.major == "" || strings.HasPrefix("v"+version.String(), r.major+".")
 }

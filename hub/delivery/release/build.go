@@ -32,20 +32,20 @@ const (
 type Build struct {
 	// Module has no Digest if it could not be resolved.
 	module.Module
-	cue.Result
-	// Unconfirmed says why the Module is the known one, which the reference may no longer stand for.
-	Unconfirmed error
+	cue.EvalResult
+	// ResolveErr says why the Module is the known one, which the reference may no longer stand for.
+	ResolveErr error
 
 	builder *Builder
-	session *module.Session
-	tenant  key
+	session *module.RegistrySession
+	tenant  cacheKey
 	spec    Spec
-	input   cue.Input
+	input   cue.EvalInput
 	// kept stays in the cache while it is held, and so do the archives.
-	kept     *once[cue.Result]
-	archives []*once[cue.Archive]
+	kept     *lazyValue[cue.EvalResult]
+	archives []*lazyValue[cue.ModuleArchive]
 	// files has the archives, once they have been needed.
-	files *cue.Request
+	files *cue.EvalRequest
 }
 
 // Close ends the connections to registries.
@@ -57,7 +57,7 @@ func (b *Build) Close() {
 
 // resolve goes on with the known module while the registry does not answer, and does not even ask for a digest.
 func (b *Build) resolve(ctx context.Context) (module.Module, error) {
-	ref, known := b.spec.Reference, b.spec.Known
+	ref, known := b.spec.Reference, b.spec.LastResolved
 	if b.spec.Source != nil {
 		return *b.spec.Source, nil
 	}
@@ -66,42 +66,42 @@ func (b *Build) resolve(ctx context.Context) (module.Module, error) {
 		if p := problem.From(err, ""); p == nil || p.Reason != v1alpha1.FetchFailedReason || known.Digest == "" {
 			return found, err
 		}
-		b.Unconfirmed = err
+		b.ResolveErr = err
 	}
-	return b.session.Recall(ctx, ref, known)
+	return b.session.ResolveKnown(ctx, ref, known)
 }
 
-func (b *Build) keyOf(m module.Module) key { return keyOf(b.tenant, []string{m.Origin, m.Digest}) }
+func (b *Build) keyOf(m module.Module) cacheKey { return keyOf(b.tenant, []string{m.Origin, m.Digest}) }
 
-func (b *Build) download(ctx context.Context, m module.Module) (cue.Archive, error) {
+func (b *Build) download(ctx context.Context, m module.Module) (cue.ModuleArchive, error) {
 	kept := b.builder.archives.get(b.keyOf(m), newOnce)
 	b.archives = append(b.archives, kept)
-	archive, err := kept.do(ctx, func() (*cue.Archive, error) {
+	archive, err := kept.do(ctx, func() (*cue.ModuleArchive, error) {
 		archive, err := m.Download(ctx)
 		return &archive, err
 	})
 	if err != nil {
-		return cue.Archive{}, err
+		return cue.ModuleArchive{}, err
 	}
 	return *archive, nil
 }
 
 // evaluate fetches what the evaluation asks for, and starts it again, until it has all.
-func (b *Build) evaluate(ctx context.Context, purpose string, input cue.Input) (*cue.Result, error) {
+func (b *Build) evaluate(ctx context.Context, purpose string, input cue.EvalInput) (*cue.EvalResult, error) {
 	if b.files == nil {
 		archive, err := b.download(ctx, b.Module)
 		if err != nil {
 			return nil, err
 		}
-		b.files = &cue.Request{Module: archive, Dependencies: map[string]cue.Archive{}}
+		b.files = &cue.EvalRequest{Module: archive, Dependencies: map[string]cue.ModuleArchive{}}
 	}
 	b.builder.evaluations.WithLabelValues(b.spec.Owner.Namespace, purpose).Inc()
-	for b.files.Input = input; ; {
+	for b.files.EvalInput = input; ; {
 		result, err := b.builder.run(ctx, b.spec.Owner.Namespace, *b.files)
-		if err != nil || len(result.Needs) == 0 {
+		if err != nil || len(result.MissingDependencies) == 0 {
 			return result, err
 		}
-		if err := b.addDependencies(ctx, result.Needs); err != nil {
+		if err := b.addDependencies(ctx, result.MissingDependencies); err != nil {
 			return nil, err
 		}
 	}
@@ -132,10 +132,10 @@ func (b *Build) addDependencies(ctx context.Context, names []string) error {
 func (b *Build) Hide(text string) string { return b.input.Secrets.Hide(text) }
 
 // Release returns what is to be applied. Its fingerprint is keyed, since it is stored, and a weak password must not be guessed from it.
-func (b *Build) Release(digestKey []byte) apply.Release {
+func (b *Build) Release(digestKey []byte) apply.RenderedRelease {
 	release, hash := releaseOf(b.spec.Settings), hmac.New(sha256.New, digestKey)
-	release.Namespace, release.Secrets, release.Judged, release.Judge = b.input.Namespace, b.input.Secrets, b.Checked, b.judge
-	release.Retired = b.builder.retiredIn(b.spec.Owner.Namespace)
+	release.Namespace, release.Secrets, release.CustomHealthKinds, release.CustomHealth = b.input.Namespace, b.input.Secrets, b.HealthCheckKinds, b.judge
+	release.IsRetired = b.builder.retiredIn(b.spec.Owner.Namespace)
 	fmt.Fprintln(hash, "release", release.Namespace, len(release.Secrets) > 0)
 	for _, step := range b.Steps {
 		release.Steps = append(release.Steps, step.Objects)
@@ -154,9 +154,9 @@ func (b *Builder) retiredIn(namespace string) func(context.Context, string) bool
 	}
 }
 
-func releaseOf(s v1alpha1.ReleaseSettings) apply.Release {
-	return apply.Release{
-		Prune: s.Prune == nil || *s.Prune, Wait: s.Wait == nil || *s.Wait, Correct: s.DriftPolicy == v1alpha1.DriftPolicyCorrect, Timeout: Period(s.Timeout),
+func releaseOf(s v1alpha1.ReleaseSettings) apply.RenderedRelease {
+	return apply.RenderedRelease{
+		Prune: s.Prune == nil || *s.Prune, Wait: s.Wait == nil || *s.Wait, CorrectDrift: s.DriftPolicy == v1alpha1.DriftPolicyCorrect, Timeout: Period(s.Timeout),
 	}
 }
 
@@ -168,7 +168,7 @@ func Period(field *metav1.Duration) time.Duration {
 	return field.Duration
 }
 
-var statuses = map[cue.Verdict]status.Status{cue.InProgress: status.InProgressStatus, cue.Failed: status.FailedStatus, cue.Current: status.CurrentStatus}
+var statuses = map[cue.HealthStatus]status.Status{cue.InProgress: status.InProgressStatus, cue.Failed: status.FailedStatus, cue.Current: status.CurrentStatus}
 
 func (b *Build) judge(ctx context.Context, objects []*unstructured.Unstructured) (judged []status.Status, _ error) {
 	input := b.input
@@ -185,10 +185,10 @@ func (b *Build) judge(ctx context.Context, objects []*unstructured.Unstructured)
 		return nil, err
 	case result.Problem != nil:
 		return nil, result.Problem
-	case len(result.Verdicts) != len(objects):
+	case len(result.Health) != len(objects):
 		return nil, errors.New("the health checks have not judged every object")
 	}
-	for _, verdict := range result.Verdicts {
+	for _, verdict := range result.Health {
 		judged = append(judged, statuses[verdict])
 	}
 	return judged, nil

@@ -30,16 +30,16 @@ type Builder struct {
 	registries module.Registries
 	limits     cue.Limits
 
-	all         turns
-	namespaces  shared[turns]
-	archives    shared[once[cue.Archive]]
-	renders     shared[once[cue.Result]]
+	all         semaphore
+	namespaces  weakCache[semaphore]
+	archives    weakCache[lazyValue[cue.ModuleArchive]]
+	renders     weakCache[lazyValue[cue.EvalResult]]
 	evaluations *prometheus.CounterVec
 }
 
 // NewBuilder returns a Builder that gets Secrets and ConfigMaps from reader, which must not be a cache.
 func NewBuilder(reader client.Reader, registries module.Registries, limits cue.Limits) *Builder {
-	return &Builder{reader: reader, registries: registries, limits: limits, all: make(turns, evaluationsAtOnce), evaluations: prometheus.NewCounterVec(prometheus.CounterOpts{
+	return &Builder{reader: reader, registries: registries, limits: limits, all: make(semaphore, evaluationsAtOnce), evaluations: prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "tideway_module_evaluations_total", Help: "Evaluations of CUE, to render a module or to run its health checks.",
 	}, []string{"namespace", "purpose"})}
 }
@@ -55,8 +55,8 @@ type Spec struct {
 	Reference v1alpha1.ModuleReference
 	Source    *module.Module
 	Path      string
-	// Known is what Reference has been resolved to before. It has no Digest if there is none.
-	Known module.Module
+	// LastResolved is what Reference has been resolved to before. It has no Digest if there is none.
+	LastResolved module.Module
 	// KubeVersion is as the cluster gives it, or empty.
 	KubeVersion string
 	// Survey is as for render.Input.
@@ -74,13 +74,13 @@ func (b *Builder) Resolve(ctx context.Context, namespace string, ref v1alpha1.Mo
 }
 
 // open also returns the key within which all that the session fetches may be shared.
-func (b *Builder) open(ctx context.Context, namespace string, ref v1alpha1.ModuleReference) (*module.Session, key, error) {
+func (b *Builder) open(ctx context.Context, namespace string, ref v1alpha1.ModuleReference) (*module.RegistrySession, cacheKey, error) {
 	secret, err := b.credentials(ctx, namespace, ref.SecretRef)
 	if err != nil {
-		return nil, key{}, err
+		return nil, cacheKey{}, err
 	}
 	session, err := b.registries.Open(ref, secret)
-	return session, keyOf(keyOf(key{}, namespace), secret.Data), err
+	return session, keyOf(keyOf(cacheKey{}, namespace), secret.Data), err
 }
 
 // Build renders a release. Even with an error, it returns as much as it has found out. That has to be closed.
@@ -95,20 +95,20 @@ func (b *Builder) Build(ctx context.Context, spec Spec) (_ *Build, err error) {
 		return build, err
 	}
 	build.Module = resolved
-	build.input = cue.Input{
+	build.input = cue.EvalInput{
 		Path: spec.Path, Name: cmp.Or(string(spec.Settings.ReleaseName), spec.Owner.Name), Namespace: cmp.Or(string(spec.Settings.TargetNamespace), spec.Owner.Namespace),
-		KubeVersion: plainVersion(spec.KubeVersion), ModuleVersion: build.ModuleVersion, Survey: spec.Survey,
+		KubeVersion: plainVersion(spec.KubeVersion), ModuleVersion: build.ModuleVersion, Detect: spec.Survey,
 	}
 	build.input.Values, build.input.Secrets, err = b.values(ctx, spec.Owner.Namespace, spec.Settings)
 	if err != nil {
 		return build, err
 	}
 	build.kept = b.renders.get(keyOf(build.keyOf(build.Module), build.input), newOnce)
-	result, err := build.kept.do(ctx, func() (*cue.Result, error) { return build.evaluate(ctx, "render", build.input) })
+	result, err := build.kept.do(ctx, func() (*cue.EvalResult, error) { return build.evaluate(ctx, "render", build.input) })
 	if err != nil {
 		return build, err
 	}
-	build.Result = *result
+	build.EvalResult = *result
 	if result.Problem != nil {
 		return build, result.Problem
 	}
@@ -140,10 +140,10 @@ func plainVersion(reported string) string {
 	return fmt.Sprintf("%d.%d.%d", v.Major(), v.Minor(), v.Patch())
 }
 
-func (b *Builder) run(ctx context.Context, namespace string, request cue.Request) (*cue.Result, error) {
-	own := b.namespaces.get(keyOf(key{}, namespace), func() *turns { return new(make(turns, evaluationsPerNamespace)) })
+func (b *Builder) run(ctx context.Context, namespace string, request cue.EvalRequest) (*cue.EvalResult, error) {
+	own := b.namespaces.get(keyOf(cacheKey{}, namespace), func() *semaphore { return new(make(semaphore, evaluationsPerNamespace)) })
 	defer runtime.KeepAlive(own)
-	for _, gate := range []turns{*own, b.all} {
+	for _, gate := range []semaphore{*own, b.all} {
 		release, err := gate.take(ctx)
 		if err != nil {
 			return nil, err

@@ -17,28 +17,28 @@ import (
 // What has met a limit is not tried again for this long.
 const limitRemembered = 5 * time.Minute
 
-type key [sha256.Size]byte
+type cacheKey [sha256.Size]byte
 
 // keyOf is for types that can always be marshalled.
-func keyOf[T any](within key, parts T) key {
+func keyOf[T any](within cacheKey, parts T) cacheKey {
 	text, _ := json.Marshal(parts)
 	return sha256.Sum256(append(within[:], text...))
 }
 
-// shared hands out one V for each key, for as long as someone holds it. So it needs no budget and no expiry.
-type shared[V any] struct {
+// weakCache hands out one V for each key, for as long as someone holds it. So it needs no budget and no expiry.
+type weakCache[V any] struct {
 	mu      sync.Mutex
-	entries map[key]weak.Pointer[V]
+	entries map[cacheKey]weak.Pointer[V]
 }
 
-func (s *shared[V]) get(k key, create func() *V) *V {
+func (s *weakCache[V]) get(k cacheKey, create func() *V) *V {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if v := s.entries[k].Value(); v != nil {
 		return v
 	}
 	if s.entries == nil {
-		s.entries = map[key]weak.Pointer[V]{}
+		s.entries = map[cacheKey]weak.Pointer[V]{}
 	}
 	v := create()
 	s.entries[k] = weak.Make(v)
@@ -52,10 +52,10 @@ func (s *shared[V]) get(k key, create func() *V) *V {
 	return v
 }
 
-// turns lets some callers in at a time.
-type turns chan struct{}
+// semaphore lets some callers in at a time.
+type semaphore chan struct{}
 
-func (t turns) take(ctx context.Context) (release func(), _ error) {
+func (t semaphore) take(ctx context.Context) (release func(), _ error) {
 	select {
 	case t <- struct{}{}:
 		return func() { <-t }, nil
@@ -64,18 +64,18 @@ func (t turns) take(ctx context.Context) (release func(), _ error) {
 	}
 }
 
-// once is a value that its first caller works out, while the others wait.
-type once[V any] struct {
-	turn  turns
+// lazyValue is a value that its first caller works out, while the others wait.
+type lazyValue[V any] struct {
+	turn  semaphore
 	value *V
 	// limit is the one that the last try has met, until retry.
 	limit error
 	retry time.Time
 }
 
-func newOnce[V any]() *once[V] { return &once[V]{turn: make(turns, 1)} }
+func newOnce[V any]() *lazyValue[V] { return &lazyValue[V]{turn: make(semaphore, 1)} }
 
-func (o *once[V]) do(ctx context.Context, work func() (*V, error)) (*V, error) {
+func (o *lazyValue[V]) do(ctx context.Context, work func() (*V, error)) (*V, error) {
 	release, err := o.turn.take(ctx)
 	if err != nil {
 		return nil, err

@@ -45,7 +45,7 @@ func (c *Courier) Deliver(spec Spec, to Destination, stored v1alpha1.DeliverySta
 		if state.Status == nil {
 			state.Status = &stored
 		}
-		r := &run{Courier: c, spec: spec, to: to, state: State{Status: state.Status, rendered: state.rendered, archives: state.archives}, report: report}
+		r := &deliveryJob{Courier: c, spec: spec, to: to, state: State{Status: state.Status, rendered: state.rendered, archives: state.archives}, report: report}
 		Repeat(ctx, Period(spec.Settings.Interval), func() error {
 			err := to.Cluster.Guard("delivering", func() error { return r.once(ctx) })
 			r.state.Problem, r.state.Progress = problem.From(err, v1alpha1.ApplyFailedReason), ""
@@ -80,7 +80,7 @@ func (c *Courier) Uninstall(spec Spec, to Destination) job.Work[State] {
 					return err
 				}
 				release := releaseOf(spec.Settings)
-				release.Retired = c.Builder.retiredIn(spec.Owner.Namespace)
+				release.IsRetired = c.Builder.retiredIn(spec.Owner.Namespace)
 				return site.Uninstall(ctx, release)
 			})
 			report(State{Problem: c.withoutSecrets(ctx, spec, problem.From(err, v1alpha1.PruneFailedReason))})

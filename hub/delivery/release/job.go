@@ -33,8 +33,8 @@ type State struct {
 	Declared []json.RawMessage
 
 	// These are held so that they stay in the cache: the archives only if the module has health checks, which need them.
-	rendered *once[cue.Result]
-	archives []*once[cue.Archive]
+	rendered *lazyValue[cue.EvalResult]
+	archives []*lazyValue[cue.ModuleArchive]
 }
 
 // Drift names the objects that have differed from the release.
@@ -43,24 +43,24 @@ type Drift struct {
 	Corrected bool
 }
 
-// run is the work on one order.
-type run struct {
+// deliveryJob is the work on one order.
+type deliveryJob struct {
 	*Courier
 	spec   Spec
 	to     Destination
 	state  State
 	report func(State)
-	memory apply.Memory
+	memory apply.SyncCache
 }
 
-func (r *run) once(ctx context.Context) error {
+func (r *deliveryJob) once(ctx context.Context) error {
 	// The last state is in a reconciler's hands.
 	r.state.Status = r.state.Status.DeepCopy()
 	build, err := r.Builder.Build(ctx, r.spec)
 	defer build.Close() //nolint:staticcheck // There is a Build also with an error.
 	r.state.rendered, r.state.Declared = cmp.Or(build.kept, r.state.rendered), build.Declared
 	if build.Digest != "" {
-		r.spec.Known = build.Module
+		r.spec.LastResolved = build.Module
 	}
 	attempt := v1alpha1.Attempt{Version: build.Version, Digest: build.Digest}
 	switch {
@@ -73,7 +73,7 @@ func (r *run) once(ctx context.Context) error {
 	default:
 		err = r.sync(ctx, build, &attempt)
 	}
-	if len(build.Checked) > 0 && len(build.archives) > 0 {
+	if len(build.HealthCheckKinds) > 0 && len(build.archives) > 0 {
 		r.state.archives = build.archives
 	}
 	failure := problem.From(err, v1alpha1.ApplyFailedReason)
@@ -84,10 +84,10 @@ func (r *run) once(ctx context.Context) error {
 	if build.Digest != "" {
 		r.record(attempt)
 	}
-	return cmp.Or(err, build.Unconfirmed)
+	return cmp.Or(err, build.ResolveErr)
 }
 
-func (r *run) sync(ctx context.Context, build *Build, attempt *v1alpha1.Attempt) error {
+func (r *deliveryJob) sync(ctx context.Context, build *Build, attempt *v1alpha1.Attempt) error {
 	digestKey, err := r.DigestKey(ctx)
 	if err != nil {
 		return err
@@ -111,8 +111,8 @@ func (r *run) sync(ctx context.Context, build *Build, attempt *v1alpha1.Attempt)
 			ConfigMap: r.spec.Owner.InventoryName(), Count: int32(count), Objects: names(outcome.Inventory[:min(count, maxObjectsListed)]), //nolint:gosec // They fit into a ConfigMap.
 		}
 	}
-	if outcome.Compared {
-		r.state.Drift = &Drift{Objects: slices.Sorted(slices.Values(names(outcome.Drifted))), Corrected: outcome.Corrected}
+	if outcome.DriftKnown {
+		r.state.Drift = &Drift{Objects: slices.Sorted(slices.Values(names(outcome.Drifted))), Corrected: outcome.DriftCorrected}
 	}
 	if p := problem.From(err, v1alpha1.ApplyFailedReason); p != nil {
 		// An object may be named after a secret value.
@@ -122,7 +122,7 @@ func (r *run) sync(ctx context.Context, build *Build, attempt *v1alpha1.Attempt)
 }
 
 // tell reports progress. What has failed stays failed while it is tried again, until it gets further.
-func (r *run) tell(build *Build, fingerprint, awaited string) {
+func (r *deliveryJob) tell(build *Build, fingerprint, awaited string) {
 	if h := r.state.Status.History; len(h) > 0 && h[0].Fingerprint == fingerprint && h[0].Reason != meta.SucceededReason &&
 		(awaited == "" || h[0].Reason == v1alpha1.HealthCheckFailedReason) {
 		return
@@ -139,7 +139,7 @@ func (r *run) tell(build *Build, fingerprint, awaited string) {
 }
 
 // record adds an attempt to the history, unless it only repeats the last.
-func (r *run) record(attempt v1alpha1.Attempt) {
+func (r *deliveryJob) record(attempt v1alpha1.Attempt) {
 	s := r.state.Status
 	if attempt.Reason == meta.SucceededReason {
 		s.LastAppliedVersion, s.LastAppliedDigest = attempt.Version, attempt.Digest

@@ -60,7 +60,7 @@ func SpecOf(object Object) Spec {
 		// Its bundle has resolved the version, and a tag may have moved on before the cluster's next turn.
 		spec.Reference = *r.Spec.Module.DeepCopy()
 		if r.Labels[v1alpha1.BundleLabel] != "" {
-			spec.Known = module.Module{Version: r.Spec.Module.Version, Digest: r.Spec.Module.Digest}
+			spec.LastResolved = module.Module{Version: r.Spec.Module.Version, Digest: r.Spec.Module.Digest}
 		}
 	case *v1alpha1.Release:
 		spec.Path = r.Spec.Path
