@@ -1,10 +1,10 @@
-// Package latewatch follows a resource whose definition may come later, go away, or change its versions.
+// Package latewatch watches a custom resource whose definition may be installed later, be removed, or change its versions.
+// Its informer outlasts all three, and tells its caller whether the resource is missing or could not be listed.
 package latewatch
 
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -13,79 +13,86 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"tideway.dev/tideway/internal/backoff"
+	"tideway.dev/tideway/internal/latewatch/apidiscovery"
 )
 
-// Interval is how often a missing definition is looked for.
+// Interval is how often the informer looks for a definition that is missing.
 const Interval = 5 * time.Second
 
-// ErrNotServed says that the definition is missing.
+const discoveryTimeout = 30 * time.Second
+
+// ErrNotServed is passed to an informer's onList when the cluster says that it has no such resource.
+// A discovery request that fails is reported with its own error instead.
 var ErrNotServed = errors.New("the resource is not served")
 
-// NewInformer returns one that has not synced until the resource is served. It tells listed the result of each try to list it.
-func NewInformer(config *rest.Config, resource schema.GroupResource, listed func(error)) (cache.SharedIndexInformer, error) {
+// NewInformer returns an informer for a resource, in whichever version the cluster prefers. The informer does not sync
+// until the cluster serves the resource. It calls onList after each attempt to list, with nil if the attempt succeeded.
+func NewInformer(config *rest.Config, resource schema.GroupResource, onList func(error)) (cache.SharedIndexInformer, error) {
 	objects, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	config = rest.CopyConfig(config)
-	config.Timeout = 30 * time.Second
-	types, err := discovery.NewDiscoveryClientForConfig(config)
+	transport, err := rest.TransportFor(config)
 	if err != nil {
 		return nil, err
 	}
-	var version atomic.Pointer[string]
-	return cache.NewSharedIndexInformer(listWatch{&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (list runtime.Object, _ error) {
-			err := wait.PollUntilContextCancel(ctx, Interval, true, func(ctx context.Context) (bool, error) {
-				versions, err := versionsOf(ctx, types, resource.Group)
-				if err != nil {
-					listed(err)
-					return false, nil
-				}
-				for _, served := range versions {
-					found, err := objects.Resource(resource.WithVersion(served)).List(ctx, options)
-					if !apierrors.IsNotFound(err) {
-						list = found
-						version.Store(&served)
-						listed(err)
-						return true, err
-					}
-				}
-				listed(ErrNotServed)
-				return false, nil
-			})
-			return list, err
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return objects.Resource(resource.WithVersion(*version.Load())).Watch(ctx, options)
-		},
-	}}, &unstructured.Unstructured{}, 0, cache.Indexers{}), nil
+	source := &lateResource{
+		resource:   resource,
+		objects:    objects,
+		discoverer: apidiscovery.New(config, transport, discoveryTimeout),
+		onList:     onList,
+	}
+	listWatch := unstreamedListWatch{&cache.ListWatch{ListWithContextFunc: source.list, WatchFuncWithContext: source.watch}}
+	return cache.NewSharedIndexInformer(listWatch, &unstructured.Unstructured{}, 0, cache.Indexers{}), nil
 }
 
-// versionsOf returns a group's versions, the preferred one first.
-func versionsOf(ctx context.Context, types *discovery.DiscoveryClient, name string) ([]string, error) {
-	var group metav1.APIGroup
-	if err := types.RESTClient().Get().AbsPath("/apis", name).Do(ctx).Into(&group); apierrors.IsNotFound(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	versions := []string{group.PreferredVersion.Version}
-	for _, version := range group.Versions {
-		if !slices.Contains(versions, version.Version) {
-			versions = append(versions, version.Version)
+// lateResource lists and watches a resource whose version is found anew at each list.
+type lateResource struct {
+	resource   schema.GroupResource
+	objects    dynamic.Interface
+	discoverer *apidiscovery.Discoverer
+	onList     func(error)
+	// version is the API version of the last list. The watch that follows the list uses the same version.
+	version atomic.Pointer[string]
+}
+
+// list blocks until the cluster serves the resource, and then lists it. Waiting here, instead of returning an error,
+// keeps the informer from logging a failure and from backing off beyond Interval.
+func (r *lateResource) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	for {
+		versions, err := r.discoverer.Versions(ctx, r.resource.Group)
+		for _, version := range versions {
+			list, err := r.objects.Resource(r.resource.WithVersion(version)).List(ctx, options)
+			if apierrors.IsNotFound(err) {
+				// The group has this version, but only for its other resources.
+				continue
+			}
+			r.version.Store(&version)
+			r.onList(err)
+			return list, err
+		}
+		if err == nil {
+			err = ErrNotServed
+		}
+		r.onList(err)
+		if !backoff.Sleep(ctx, Interval, nil) {
+			return nil, ctx.Err()
 		}
 	}
-	return versions, nil
 }
 
-// listWatch turns off streamed lists, which would ask for a watch before the version is known.
-type listWatch struct{ *cache.ListWatch }
+func (r *lateResource) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	return r.objects.Resource(r.resource.WithVersion(*r.version.Load())).Watch(ctx, options)
+}
 
-func (listWatch) IsWatchListSemanticsUnSupported() bool { return true }
+// unstreamedListWatch turns off streaming lists, with which the informer would start a watch before a list has found the version.
+type unstreamedListWatch struct{ *cache.ListWatch }
+
+// IsWatchListSemanticsUnSupported is the method that client-go's reflector looks for.
+func (unstreamedListWatch) IsWatchListSemanticsUnSupported() bool { return true }
