@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -14,147 +13,182 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-const firstPoll, slowestPoll, replayTimeout = 100 * time.Millisecond, 2 * time.Second, 5 * time.Second
+// replayTimeout bounds the watch that recovers the last state of a deleted Job.
+const replayTimeout = 5 * time.Second
 
 var jobKind = schema.GroupKind{Group: "batch", Kind: "Job"}
 
-// poll calls check until it waits for nothing. At the deadline, what it waits for is the error.
-func poll(ctx context.Context, deadline time.Time, check func() (waiting, err error)) error {
-	for pause := firstPoll; ; pause = min(2*pause, slowestPoll) {
-		waiting, err := check()
-		if err != nil || waiting == nil || !time.Now().Before(deadline) {
-			return cmp.Or(err, waiting)
-		}
-		if !backoff.Sleep(ctx, min(pause, time.Until(deadline)), nil) {
-			return ctx.Err()
-		}
-	}
-}
-
-// objectHealth is the health of one version of an object.
+// objectHealth is the health of an object at one resourceVersion.
 type objectHealth struct {
 	resourceVersion string
 	status          status.Status
 	message         string
 }
 
-// await returns once the items are ready, or one has failed. It starts from what they were last seen to be.
-func (r *syncRun) await(ctx context.Context, items []*releaseObject) error {
-	// What is missing by now is drift, and reported as that.
-	items = slices.DeleteFunc(slices.Clone(items), func(it *releaseObject) bool { return it.live == nil })
-	verdicts, fresh := map[ID]objectHealth{}, true
-	return poll(ctx, r.deadline, func() (waiting, err error) {
-		for _, it := range items {
-			if !fresh {
-				if err := r.refresh(ctx, it); err != nil {
-					return r.refusal(v1alpha1.HealthCheckFailedReason, "read", it.ID, err), ctx.Err()
-				}
-			}
-		}
-		fresh = false
-		if err := r.judge(ctx, items, verdicts); err != nil {
-			return nil, err
-		}
-		items = slices.DeleteFunc(items, func(it *releaseObject) bool { return verdicts[it.ID].status == status.CurrentStatus })
-		for _, it := range items {
-			if v := verdicts[it.ID]; v.status == status.FailedStatus {
-				return nil, problem.New(v1alpha1.HealthCheckFailedReason, "%s has failed: %s", it, v.message)
-			}
-		}
-		if len(items) == 0 {
-			return nil, nil
-		}
-		r.progress(items[0].String())
-		return problem.New(v1alpha1.HealthCheckFailedReason, "%s is not ready after %s: %s", items[0], r.Timeout, verdicts[items[0].ID].message), nil
-	})
+// healthWait is the state of one call of waitUntilHealthy.
+type healthWait struct {
+	run *syncRun
+	// pending are the objects that have not been seen healthy yet.
+	pending []*releaseObject
+	health  map[ID]objectHealth
+	// outdated is false at the first check, which uses the objects as they have just been read or applied.
+	outdated bool
+	// readErr says why the latest check could not read an object. A failed read is retried until the deadline.
+	readErr error
 }
 
-// refresh reads an item again. For a Job that has ended and deleted itself meanwhile, it takes the last state.
-func (r *syncRun) refresh(ctx context.Context, it *releaseObject) error {
-	live, err := r.get(ctx, it.want.GroupVersionKind(), it.ID)
-	if err != nil {
+// waitUntilHealthy returns nil once each of the objects has been seen healthy.
+// It fails as soon as one of the objects has failed, and otherwise at the run's deadline.
+func (s *syncRun) waitUntilHealthy(ctx context.Context, objects []*releaseObject) error {
+	// An object that is already missing is drift that the release does not correct, or a Job that has run and deleted itself.
+	existing := filter(objects, func(o *releaseObject) bool { return o.live != nil })
+	w := &healthWait{run: s, pending: existing, health: map[ID]objectHealth{}}
+	done, err := poll(ctx, s.deadline, func() (bool, error) { return w.check(ctx) })
+	if done || err != nil {
 		return err
 	}
-	if live == nil && it.live != nil && it.expires() {
-		live = r.lastState(ctx, it.live)
+	if w.readErr != nil {
+		return w.readErr
 	}
-	it.live = live
-	return nil
+	first := w.pending[0]
+	return problem.New(v1alpha1.HealthCheckFailedReason, "%s is not ready after %s: %s", first, s.release.Timeout, w.health[first.ID].message)
 }
 
-// lastState has the server replay what has become of an object that is gone. It returns nil if that is not to be had.
-func (r *syncRun) lastState(ctx context.Context, seen *unstructured.Unstructured) *unstructured.Unstructured {
-	ctx, cancel := context.WithTimeout(ctx, replayTimeout)
-	defer cancel()
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(seen.GroupVersionKind())
-	changes, err := r.actor.Watch(ctx, list, client.InNamespace(seen.GetNamespace()), client.MatchingFields{"metadata.name": seen.GetName()},
-		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: seen.GetResourceVersion()}})
-	if err != nil {
-		return nil
-	}
-	defer changes.Stop()
-	for change := range changes.ResultChan() {
-		if last, ok := change.Object.(*unstructured.Unstructured); ok && change.Type == watch.Deleted {
-			return last
+// check looks at the pending objects once, and reports whether all of them are healthy now.
+func (w *healthWait) check(ctx context.Context) (done bool, _ error) {
+	if w.outdated {
+		w.readErr = w.run.reread(ctx, w.pending)
+		if w.readErr != nil {
+			return false, ctx.Err()
 		}
 	}
-	return nil
+	w.outdated = true
+	if err := w.assess(ctx); err != nil {
+		return false, err
+	}
+	w.pending = filter(w.pending, func(o *releaseObject) bool { return w.health[o.ID].status != status.CurrentStatus })
+	for _, object := range w.pending {
+		if health := w.health[object.ID]; health.status == status.FailedStatus {
+			return false, problem.New(v1alpha1.HealthCheckFailedReason, "%s has failed: %s", object, health.message)
+		}
+	}
+	if len(w.pending) == 0 {
+		return true, nil
+	}
+	w.run.progress(w.pending[0].String())
+	return false, nil
 }
 
-// judge brings the verdicts up to date with the items' live objects.
-func (r *syncRun) judge(ctx context.Context, items []*releaseObject, verdicts map[ID]objectHealth) error {
-	var (
-		custom  []*releaseObject
-		objects []*unstructured.Unstructured
-	)
-	record := func(it *releaseObject, s status.Status, message string) {
-		verdicts[it.ID] = objectHealth{resourceVersion: it.live.GetResourceVersion(), status: s, message: phrase.Line(r.hidden.Hide(message))}
-		if s == status.CurrentStatus {
-			r.memory.healthy[it.ID] = it.live.GetResourceVersion()
+// assess updates the health of each pending object that has changed since the last check.
+// The module's own checks run once for all their objects, because each run starts a process.
+func (w *healthWait) assess(ctx context.Context) error {
+	var custom []*releaseObject
+	var customLive []*unstructured.Unstructured
+	for _, object := range w.pending {
+		if object.live == nil {
+			w.health[object.ID] = healthOfDeleted(object)
+			continue
 		}
-	}
-	for _, it := range items {
+		version := object.live.GetResourceVersion()
+		if version == w.health[object.ID].resourceVersion {
+			continue
+		}
 		switch {
-		case it.live == nil && it.expires():
-			verdicts[it.ID] = objectHealth{status: status.FailedStatus, message: "it is gone, and how it ended is not known: raise its ttlSecondsAfterFinished"}
-		case it.live == nil:
-			verdicts[it.ID] = objectHealth{status: status.FailedStatus, message: "someone has deleted it"}
-		case it.live.GetResourceVersion() == verdicts[it.ID].resourceVersion:
-		case it.live.GetResourceVersion() == r.memory.healthy[it.ID]:
-			record(it, status.CurrentStatus, "")
-		case slices.Contains(r.CustomHealthKinds, it.groupKind()) || slices.Contains(r.CustomHealthKinds, schema.GroupKind{Group: it.Group}):
-			custom, objects = append(custom, it), append(objects, it.live)
+		case version == w.run.cache.healthyAt[object.ID]:
+			w.record(object, status.CurrentStatus, "")
+		case hasCustomHealth(w.run.release.CustomHealthKinds, object.groupKind()):
+			custom = append(custom, object)
+			customLive = append(customLive, object.live)
 		default:
-			s, message := builtInHealth(it)
-			record(it, s, message)
+			health, message := builtInHealth(object.live)
+			w.record(object, health, message)
 		}
 	}
 	if len(custom) == 0 {
 		return nil
 	}
-	statuses, err := r.CustomHealth(ctx, objects)
-	for i, s := range statuses {
-		record(custom[i], s, "so says the module's health check")
+	statuses, err := w.run.release.CustomHealth(ctx, customLive)
+	for i, health := range statuses {
+		w.record(custom[i], health, "so says the module's health check")
 	}
 	return err
 }
 
-func builtInHealth(it *releaseObject) (status.Status, string) {
-	result, err := status.Compute(it.live)
-	switch {
-	case err != nil:
-		return status.UnknownStatus, err.Error()
-	case it.groupKind() == jobKind && result.Status == status.CurrentStatus && manifest.Get[string](it.live.Object, "status", "completionTime") == "":
-		// For kstatus a Job is ready once it runs, but the next step is meant to follow it.
-		return status.InProgressStatus, result.Message
-	default:
-		return result.Status, result.Message
+// record notes the health of an object at its current resourceVersion. If the object is healthy, later Syncs remember that too.
+func (w *healthWait) record(object *releaseObject, health status.Status, message string) {
+	version := object.live.GetResourceVersion()
+	w.health[object.ID] = objectHealth{resourceVersion: version, status: health, message: phrase.Line(w.run.secrets.Hide(message))}
+	if health == status.CurrentStatus {
+		w.run.cache.healthyAt[object.ID] = version
 	}
+}
+
+// healthOfDeleted returns the health of an object that has disappeared while the release was waiting for it.
+func healthOfDeleted(object *releaseObject) objectHealth {
+	if object.deletesItself() {
+		return objectHealth{status: status.FailedStatus, message: "it is gone, and how it ended is not known: raise its ttlSecondsAfterFinished"}
+	}
+	return objectHealth{status: status.FailedStatus, message: "someone has deleted it"}
+}
+
+// hasCustomHealth reports whether the module has a health check for a kind, or for the kind's whole group.
+func hasCustomHealth(checked []schema.GroupKind, kind schema.GroupKind) bool {
+	return slices.Contains(checked, kind) || slices.Contains(checked, schema.GroupKind{Group: kind.Group})
+}
+
+// builtInHealth returns an object's health according to kstatus, except that a Job is healthy only once it has completed.
+func builtInHealth(live *unstructured.Unstructured) (_ status.Status, message string) {
+	result, err := status.Compute(live)
+	if err != nil {
+		return status.UnknownStatus, err.Error()
+	}
+	isJob := live.GroupVersionKind().GroupKind() == jobKind
+	if isJob && result.Status == status.CurrentStatus && manifest.Get[string](live.Object, "status", "completionTime") == "" {
+		// kstatus calls a Job ready as soon as the Job runs, but the next step is meant to start after the Job has finished.
+		return status.InProgressStatus, result.Message
+	}
+	return result.Status, result.Message
+}
+
+// reread updates the live field of each object. A Job that has finished and deleted itself meanwhile gets its last state.
+func (r *releaseRun) reread(ctx context.Context, objects []*releaseObject) error {
+	for _, object := range objects {
+		live, err := r.get(ctx, object.desired.GroupVersionKind(), object.ID)
+		if err != nil {
+			return r.explain(v1alpha1.HealthCheckFailedReason, "read", object.ID, err)
+		}
+		if live == nil && object.live != nil && object.deletesItself() {
+			live = r.stateAtDeletion(ctx, object.live)
+		}
+		object.live = live
+	}
+	return nil
+}
+
+// stateAtDeletion returns an object as it was when it was deleted, by watching from the version that was last seen.
+// It returns nil if the API server cannot replay the deletion, or if the account may not watch.
+func (a *Site) stateAtDeletion(ctx context.Context, lastSeen *unstructured.Unstructured) *unstructured.Unstructured {
+	ctx, cancel := context.WithTimeout(ctx, replayTimeout)
+	defer cancel()
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(lastSeen.GroupVersionKind())
+	events, err := a.asAccount.Watch(ctx, list,
+		client.InNamespace(lastSeen.GetNamespace()),
+		client.MatchingFields{"metadata.name": lastSeen.GetName()},
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: lastSeen.GetResourceVersion()}})
+	if err != nil {
+		return nil
+	}
+	defer events.Stop()
+	for event := range events.ResultChan() {
+		if last, ok := event.Object.(*unstructured.Unstructured); ok && event.Type == watch.Deleted {
+			return last
+		}
+	}
+	return nil
 }

@@ -3,19 +3,15 @@ package apply
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"maps"
-	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,113 +20,93 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
+// inventoryFormat is the only version of the ConfigMap's layout that this hub reads and writes.
 const inventoryFormat = "1"
 
-// Owner is a release on the hub. It has no UID, so that a restored release finds its objects again.
-type Owner struct{ Kind, Namespace, Name string }
-
-func (o Owner) String() string { return path.Join(o.Kind, o.Namespace, o.Name) }
-
-// InventoryName returns the name of its ConfigMap, which is also its field manager.
-func (o Owner) InventoryName() string { return inventoryName(o.String()) }
-
-func inventoryName(owner string) string {
-	sum, readable := sha256.Sum256([]byte(owner)), strings.NewReplacer("/", "-", ".", "-").Replace(strings.ToLower(owner))
-	return fmt.Sprintf("tideway-%.100s-%x", readable, sum[:6])
-}
-
-// ID names an object, whatever its version.
-type ID struct {
-	Group     string `json:"group,omitempty"`
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-}
-
-func (id ID) String() string { return path.Join(id.Kind, id.Namespace, id.Name) }
-
-func (id ID) groupKind() schema.GroupKind { return schema.GroupKind{Group: id.Group, Kind: id.Kind} }
-
-// Ref is an ID, and a version in which the object has been served.
-type Ref struct {
-	ID
-	Version string `json:"version"`
-}
-
-// RefOf returns that of an object.
-func RefOf(object *unstructured.Unstructured) Ref {
-	kind := object.GroupVersionKind()
-	return Ref{ID: ID{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}, Version: kind.Version}
-}
-
-// inventoryEntry is a line of the inventory.
+// inventoryEntry is one object in an inventory.
 type inventoryEntry struct {
 	Ref
-	// Step is the number of the one that has last applied it. Deleting goes the other way.
+	// Step is the index of the release's step that last applied the object. Objects are deleted in reverse order of steps.
 	Step int `json:"step,omitempty"`
 }
 
-// storedInventory lists every object that a release may have created.
+// storedInventory lists every object that one owner may have created on a cluster. It is kept in a ConfigMap on that cluster.
 type storedInventory struct {
 	entries map[ID]inventoryEntry
-	// fingerprint is that of the objects, once all of them have been applied and the others pruned.
+	// fingerprint is set to the release's fingerprint once all its objects have been applied and the stale objects pruned.
+	// It is empty while an upgrade or a deletion is unfinished.
 	fingerprint string
-	// orphaned is true if the release has given them up.
+	// orphaned is true if the owner has given its objects up, so that another owner may adopt them.
 	orphaned bool
-	// secretive is true if any of them may hold a value from a Secret.
-	secretive bool
-	// predecessors are the retired releases from which it has taken objects over.
+	// hasSecretValues is true if any of the objects may hold a value that came from a Secret.
+	hasSecretValues bool
+	// predecessors are the retired releases from which the owner has taken objects over.
 	predecessors sets.Set[string]
-	// state is that of a Ledger's owner.
+	// state is opaque text that the user of an InventoryClient stores along with the entries.
 	state string
-	// stored has no resourceVersion if there is none yet.
-	stored *corev1.ConfigMap
+	// configMap is the inventory as it was last read or written. It has no resourceVersion if the cluster has no inventory yet.
+	configMap *corev1.ConfigMap
 }
 
-func (inv *storedInventory) exists() bool { return inv.stored.ResourceVersion != "" }
+// newInventory returns an empty inventory that is not stored yet. owner has the form of Owner.String.
+func newInventory(owner string) *storedInventory {
+	return &storedInventory{
+		entries:      map[ID]inventoryEntry{},
+		predecessors: sets.New[string](),
+		configMap:    &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.InventoryNamespace, Name: inventoryName(owner)}},
+	}
+}
 
-func (inv *storedInventory) holds(id ID) bool {
+// exists reports whether the cluster has the inventory's ConfigMap.
+func (inv *storedInventory) exists() bool { return inv.configMap.ResourceVersion != "" }
+
+// owns reports whether the inventory lists an object and has not given its objects up.
+func (inv *storedInventory) owns(id ID) bool {
 	_, listed := inv.entries[id]
 	return listed && !inv.orphaned
 }
 
-func (inv *storedInventory) sorted() []inventoryEntry {
+// sortedEntries returns the entries in the order in which they are stored and shown.
+func (inv *storedInventory) sortedEntries() []inventoryEntry {
 	return slices.SortedFunc(maps.Values(inv.entries), func(a, b inventoryEntry) int {
 		return cmp.Or(cmp.Compare(a.String(), b.String()), cmp.Compare(a.Group, b.Group))
 	})
 }
 
-func (s *Site) load(ctx context.Context, owner string) (*storedInventory, error) {
-	inv := &storedInventory{entries: map[ID]inventoryEntry{}, predecessors: sets.New[string](), stored: &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.InventoryNamespace, Name: inventoryName(owner)},
-	}}
-	name := client.ObjectKeyFromObject(inv.stored)
-	if err := s.provider.Get(ctx, name, inv.stored); err != nil {
-		return inv, inventoryProblem("read", client.IgnoreNotFound(err))
-	}
-	data := inv.stored.Data
+// decode fills an empty inventory from the data of its ConfigMap.
+func (inv *storedInventory) decode(data map[string]string) error {
 	var entries []inventoryEntry
-	if data["format"] != inventoryFormat || json.Unmarshal([]byte(data["objects"]), &entries) != nil {
-		return inv, problem.New(v1alpha1.InventoryFailedReason,
-			"the inventory %s on the cluster is damaged, or from a later Tideway: upgrade the hub, or delete that ConfigMap to start anew", name)
+	err := json.Unmarshal([]byte(data["objects"]), &entries)
+	if err != nil || data["format"] != inventoryFormat {
+		return problem.New(v1alpha1.InventoryFailedReason,
+			"the inventory %s on the cluster is damaged, or from a later Tideway: upgrade the hub, or delete that ConfigMap to start anew",
+			client.ObjectKeyFromObject(inv.configMap))
 	}
-	for _, e := range entries {
-		inv.entries[e.ID] = e
+	for _, entry := range entries {
+		inv.entries[entry.ID] = entry
 	}
-	inv.state, inv.predecessors = data["state"], sets.New(strings.Fields(data["predecessors"])...)
-	inv.fingerprint, inv.orphaned, inv.secretive = data["fingerprint"], data["orphaned"] == "true", data["secretValues"] == "true"
-	return inv, nil
+	inv.fingerprint = data["fingerprint"]
+	inv.orphaned = data["orphaned"] == "true"
+	inv.hasSecretValues = data["secretValues"] == "true"
+	inv.predecessors = sets.New(strings.Fields(data["predecessors"])...)
+	inv.state = data["state"]
+	return nil
 }
 
-// store writes only what has changed, and only over the version that was read.
-func (s *Site) store(ctx context.Context, inv *storedInventory) error {
-	objects, err := json.Marshal(inv.sorted())
+// encode returns the data of the inventory's ConfigMap. Other versions of the hub read this data, so its format must not change.
+func (inv *storedInventory) encode(owner Owner) (map[string]string, error) {
+	objects, err := json.Marshal(inv.sortedEntries())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	data := map[string]string{
-		"format": inventoryFormat, "release": s.owner.String(), "fingerprint": inv.fingerprint, "orphaned": fmt.Sprint(inv.orphaned),
-		"secretValues": fmt.Sprint(inv.secretive), "objects": strings.ReplaceAll(string(objects), "},{", "},\n{"),
+		"format":       inventoryFormat,
+		"release":      owner.String(),
+		"fingerprint":  inv.fingerprint,
+		"orphaned":     strconv.FormatBool(inv.orphaned),
+		"secretValues": strconv.FormatBool(inv.hasSecretValues),
+		// Each object gets a line of its own, for people who read the ConfigMap.
+		"objects": strings.ReplaceAll(string(objects), "},{", "},\n{"),
 	}
 	if inv.state != "" {
 		data["state"] = inv.state
@@ -138,24 +114,56 @@ func (s *Site) store(ctx context.Context, inv *storedInventory) error {
 	if len(inv.predecessors) > 0 {
 		data["predecessors"] = strings.Join(sets.List(inv.predecessors), " ")
 	}
-	if maps.Equal(data, inv.stored.Data) {
-		return nil
-	}
-	metav1.SetMetaDataLabel(&inv.stored.ObjectMeta, v1alpha1.InventoryLabel, "true")
-	inv.stored.Data = data
-	if inv.exists() {
-		return inventoryProblem("write", s.provider.Update(ctx, inv.stored))
-	}
-	err = s.provider.Create(ctx, inv.stored)
-	if apierrors.IsNotFound(err) {
-		err = client.IgnoreAlreadyExists(s.provider.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: inv.stored.Namespace}}))
-		if err == nil {
-			err = s.provider.Create(ctx, inv.stored)
-		}
-	}
-	return inventoryProblem("write", err)
+	return data, nil
 }
 
+// loadInventory reads the inventory of any owner. If the cluster has no such inventory, the result is empty.
+// The result is never nil: after an error, its exists method tells a damaged inventory from a failed request.
+func (a *Site) loadInventory(ctx context.Context, owner string) (*storedInventory, error) {
+	inv := newInventory(owner)
+	if err := a.asProvider.Get(ctx, client.ObjectKeyFromObject(inv.configMap), inv.configMap); err != nil {
+		return inv, inventoryProblem("read", client.IgnoreNotFound(err))
+	}
+	err := inv.decode(inv.configMap.Data)
+	return inv, err
+}
+
+// saveInventory writes the Applier's own inventory if it has changed. The write fails if someone else has changed the
+// ConfigMap since it was read.
+func (a *Site) saveInventory(ctx context.Context, inv *storedInventory) error {
+	data, err := inv.encode(a.owner)
+	if err != nil {
+		return err
+	}
+	if maps.Equal(data, inv.configMap.Data) {
+		return nil
+	}
+	metav1.SetMetaDataLabel(&inv.configMap.ObjectMeta, v1alpha1.InventoryLabel, "true")
+	inv.configMap.Data = data
+	if inv.exists() {
+		return inventoryProblem("write", a.asProvider.Update(ctx, inv.configMap))
+	}
+	return inventoryProblem("write", a.createInventory(ctx, inv.configMap))
+}
+
+// createInventory creates an inventory's ConfigMap, and the namespace for inventories too if that is missing.
+func (a *Site) createInventory(ctx context.Context, configMap *corev1.ConfigMap) error {
+	err := a.asProvider.Create(ctx, configMap)
+	if !apierrors.IsNotFound(err) {
+		return err
+	}
+	err = a.asProvider.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: configMap.Namespace}})
+	if client.IgnoreAlreadyExists(err) != nil {
+		return err
+	}
+	return a.asProvider.Create(ctx, configMap)
+}
+
+func (a *Site) deleteInventory(ctx context.Context, inv *storedInventory) error {
+	return inventoryProblem("delete", client.IgnoreNotFound(a.asProvider.Delete(ctx, inv.configMap)))
+}
+
+// inventoryProblem explains a failed request for an inventory. It returns nil if err is nil.
 func inventoryProblem(verb string, err error) error {
 	switch {
 	case err == nil:
@@ -164,6 +172,7 @@ func inventoryProblem(verb string, err error) error {
 		return problem.New(v1alpha1.InventoryFailedReason,
 			"cannot %s the inventory: %s; run tideway join again with --deliver, or set the agent's access.deliver", verb, phrase.Cause(err))
 	default:
-		return requestError{problem.New(v1alpha1.InventoryFailedReason, "cannot %s the inventory: %s", verb, phrase.Cause(err)), err}
+		explained := problem.New(v1alpha1.InventoryFailedReason, "cannot %s the inventory: %s", verb, phrase.Cause(err))
+		return requestError{Problem: explained, cause: err}
 	}
 }

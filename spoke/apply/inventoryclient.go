@@ -2,12 +2,9 @@ package apply
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"slices"
 
-	"github.com/fluxcd/pkg/ssa/utils"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,207 +19,182 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Ledger is for an owner that decides by itself what to write when. It has a release's rules of identity, ownership and
-// inventory, and keeps a state of the owner's in the same ConfigMap. Like its Site, it serves one run.
-type Ledger struct{ run *syncRun }
+// Ledger reads and writes single objects for an owner that decides for itself what to write when, as a Blueprint does.
+// It follows a release's rules for impersonation, ownership and the inventory, and can store a state of the owner's in the
+// inventory's ConfigMap. Like the Applier that it comes from, it is for one reconciliation and one goroutine.
+type Ledger struct{ run *releaseRun }
 
-// Ledger reads the inventory. One that cannot be understood is the reason MarkerUnreadable. No error shows the secrets.
-func (s *Site) Ledger(ctx context.Context, secrets redact.Secrets) (*Ledger, error) {
-	inv, err := s.load(ctx, s.owner.String())
-	if err != nil && inv.exists() {
+// Ledger reads the owner's inventory, and returns a client that keeps the inventory up to date. The client's errors do not
+// show the secrets. If the inventory is damaged, the error has the reason MarkerUnreadable.
+// The client is returned even with an error, and its inventory is then empty.
+func (a *Site) Ledger(ctx context.Context, secrets redact.Secrets) (*Ledger, error) {
+	inventory, err := a.loadInventory(ctx, a.owner.String())
+	if err != nil && inventory.exists() {
 		err = problem.New(v1alpha1.MarkerUnreadableReason, "%v", err)
 	}
-	p := &releaseRun{Site: s, inventory: inv, byID: map[ID]*releaseObject{}, rivals: map[string]*storedInventory{}, hidden: secrets}
-	p.IsRetired = func(context.Context, string) bool { return false }
-	return &Ledger{run: &syncRun{releaseRun: p, memory: &SyncCache{matches: map[ID]string{}}}}, err
+	// Only releases take objects over from retired releases.
+	neverRetired := func(context.Context, string) bool { return false }
+	run := a.newRun(RenderedRelease{IsRetired: neverRetired}, inventory)
+	run.secrets = secrets
+	return &Ledger{run: run}, err
 }
 
-// Exists is false until something has been recorded.
-func (l *Ledger) Exists() bool { return l.run.inventory.exists() }
+// Exists reports whether the cluster has the owner's inventory.
+func (c *Ledger) Exists() bool { return c.run.inventory.exists() }
 
 // Orphaned reports whether the owner has given its objects up.
-func (l *Ledger) Orphaned() bool { return l.run.inventory.orphaned }
+func (c *Ledger) Orphaned() bool { return c.run.inventory.orphaned }
 
-// State returns what has last been recorded.
-func (l *Ledger) State() string { return l.run.inventory.state }
+// State returns the state that was last passed to Save, in this reconciliation or in an earlier one.
+func (c *Ledger) State() string { return c.run.inventory.state }
 
-// Record stores a state, and the inventory with it, if either has changed. The objects are then no longer orphaned.
-func (l *Ledger) Record(ctx context.Context, state string) error {
-	l.run.inventory.state, l.run.inventory.orphaned = state, false
-	return l.run.store(ctx, l.run.inventory)
+// Record writes the inventory along with a state of the owner's, unless neither has changed. It also clears the orphaned mark.
+func (c *Ledger) Record(ctx context.Context, state string) error {
+	c.run.inventory.state = state
+	c.run.inventory.orphaned = false
+	return c.run.saveInventory(ctx, c.run.inventory)
 }
 
-// Close deletes the inventory.
-func (l *Ledger) Close(ctx context.Context) error {
-	return inventoryProblem("delete", client.IgnoreNotFound(l.run.provider.Delete(ctx, l.run.inventory.stored)))
-}
+// Close deletes the inventory's ConfigMap, but none of the objects that the inventory lists.
+func (c *Ledger) Close(ctx context.Context) error { return c.run.deleteInventory(ctx, c.run.inventory) }
 
-// Listed returns the objects in the inventory, sorted.
-func (l *Ledger) Listed() (refs []Ref) {
-	for _, e := range l.run.inventory.sorted() {
-		refs = append(refs, e.Ref)
+// Listed returns the objects that the inventory lists, sorted.
+func (c *Ledger) Listed() []Ref {
+	var refs []Ref
+	for _, entry := range c.run.inventory.sortedEntries() {
+		refs = append(refs, entry.Ref)
 	}
 	return refs
 }
 
-// Forget takes an object out of the inventory that is recorded next.
-func (l *Ledger) Forget(id ID) { delete(l.run.inventory.entries, id) }
+// Enter adds an object to the inventory in memory. The next Save or Apply writes the change.
+func (c *Ledger) Enter(ref Ref) { c.run.inventory.entries[ref.ID] = inventoryEntry{Ref: ref} }
 
-// Owns reports whether an object, which may be nil, is marked as the owner's.
-func (l *Ledger) Owns(live *unstructured.Unstructured) bool {
-	return live != nil && ownerOf(live) == l.run.owner.String()
+// Forget removes an object from the inventory in memory. The next Save or Apply writes the change.
+func (c *Ledger) Forget(id ID) { delete(c.run.inventory.entries, id) }
+
+// Owns reports whether an object is annotated as the owner's. It returns false for nil.
+func (c *Ledger) Owns(live *unstructured.Unstructured) bool {
+	return live != nil && annotatedOwner(live) == c.run.owner.String()
 }
 
-// Claim is an object that the owner wants, and that no other owner has.
-type Claim struct{ it *releaseObject }
-
-// ID names the object.
-func (c Claim) ID() ID { return c.it.ID }
-
-// Live returns the object as it was last seen, or nil.
-func (c Claim) Live() *unstructured.Unstructured { return c.it.live }
-
-// Due reports whether it differs from what is wanted. That takes no request.
-func (c Claim) Due() bool { return c.it.live == nil || !holds(c.it.live.Object, c.it.want.Object) }
-
-// holds reports whether live has all that want has.
-func holds(live, want manifest.Value) bool {
-	switch want := want.(type) {
-	case manifest.Fields:
-		fields, _ := live.(manifest.Fields)
-		for key, value := range want {
-			if !holds(fields[key], value) {
-				return false
-			}
-		}
-		return true
-	case manifest.List:
-		list, _ := live.(manifest.List)
-		return slices.EqualFunc(list, want, holds)
-	default:
-		return manifest.Equal(live, want)
-	}
-}
-
-// Claim reads an object, and writes nothing. Its kind has to be served.
-func (l *Ledger) Claim(ctx context.Context, want *unstructured.Unstructured) (Claim, error) {
-	it := &releaseObject{want: want, inventoryEntry: inventoryEntry{Ref: RefOf(want)}}
-	if err := prepare(want, l.run.owner); err != nil {
+// Claim reads the live counterpart of a desired object, and fails if that belongs to another owner or if the cluster does
+// not serve the kind. It adds Tideway's annotations to desired, and writes nothing to the cluster.
+func (c *Ledger) Claim(ctx context.Context, desired *unstructured.Unstructured) (Claim, error) {
+	object := &releaseObject{desired: desired, inventoryEntry: inventoryEntry{Ref: RefOf(desired)}}
+	if err := normalize(desired, c.run.owner); err != nil {
 		return Claim{}, err
 	}
-	// The digest shows when a field is no longer wanted. It has nothing of a Secret's values.
-	shape := want.DeepCopy()
-	for key := range manifest.Get[manifest.Fields](shape.Object, "data") {
-		if utils.IsSecret(shape) {
-			manifest.Get[manifest.Fields](shape.Object, "data")[key] = ""
-		}
+	desired.SetAnnotations(labels.Merge(desired.GetAnnotations(), labels.Set{v1alpha1.AppliedAnnotation: appliedDigest(desired)}))
+	err := c.run.resolve(ctx, []*releaseObject{object})
+	if err == nil && !object.resolved {
+		err = fmt.Errorf("the cluster does not serve %s", desired.GroupVersionKind())
 	}
-	text, _ := json.Marshal(shape)
-	want.SetAnnotations(labels.Merge(want.GetAnnotations(), labels.Set{v1alpha1.AppliedAnnotation: fmt.Sprintf("%.8x", sha256.Sum256(text))}))
-	err := l.run.survey(ctx, []*releaseObject{it})
-	if err == nil && !it.surveyed {
-		err = fmt.Errorf("the cluster does not serve %s", want.GroupVersionKind())
-	}
-	return Claim{it: it}, err
+	return Claim{object: object}, err
 }
 
-// Enter puts an object into the inventory that is recorded next.
-func (l *Ledger) Enter(ref Ref) { l.run.inventory.entries[ref.ID] = inventoryEntry{Ref: ref} }
-
-// Apply enters the objects in the inventory, and then writes those that are due.
-func (l *Ledger) Apply(ctx context.Context, claims ...Claim) error {
-	for _, c := range claims {
-		l.Enter(c.it.Ref)
+// Apply first writes the claimed objects into the inventory, and then applies each object that is missing or differs.
+func (c *Ledger) Apply(ctx context.Context, claims ...Claim) error {
+	for _, claim := range claims {
+		c.Enter(claim.object.Ref)
 	}
-	if err := l.run.store(ctx, l.run.inventory); err != nil {
+	if err := c.run.saveInventory(ctx, c.run.inventory); err != nil {
 		return err
 	}
-	for _, c := range claims {
-		if !c.Due() {
+	for _, claim := range claims {
+		if !claim.Due() {
 			continue
 		}
-		if err := l.run.write(ctx, c.it); err != nil {
-			return l.run.refusal(v1alpha1.ApplyFailedReason, "apply", c.it.ID, err)
+		if err := c.run.serverSideApply(ctx, claim.object); err != nil {
+			return c.run.explain(v1alpha1.ApplyFailedReason, "apply", claim.ID(), err)
 		}
 	}
 	return nil
 }
 
-// Replace deletes the object before it applies it.
-func (l *Ledger) Replace(ctx context.Context, c Claim) error {
-	if err := l.Delete(ctx, c.it.live); err != nil {
+// Replace deletes a claimed object, which must exist, and applies it anew. It does not wait for finalizers in between.
+func (c *Ledger) Replace(ctx context.Context, claim Claim) error {
+	if err := c.Delete(ctx, claim.object.live); err != nil {
 		return err
 	}
-	c.it.live = nil
-	return l.Apply(ctx, c)
+	claim.object.live = nil
+	return c.Apply(ctx, claim)
 }
 
-// Plan returns what Apply would change, by the server's dry run. That has no Action if it is nothing.
-func (l *Ledger) Plan(ctx context.Context, c Claim) (Change, error) {
-	change, err := l.run.plan(ctx, c.it)
-	if err != nil {
-		return change, l.run.refusal(v1alpha1.ApplyFailedReason, "apply", c.it.ID, err)
-	}
-	return change, nil
+// Plan returns what Apply would do to a claimed object, according to the API server's dry run.
+// The result has no Action if the object would stay as it is.
+func (c *Ledger) Plan(ctx context.Context, claim Claim) (Change, error) {
+	return c.run.planObject(ctx, claim.object)
 }
 
-// Serves is false only if the cluster says so.
-func (l *Ledger) Serves(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
-	return l.run.kinds.serves(ctx, kind)
+// Serves reports whether the cluster serves a kind. A failed discovery is an error, never a plain false.
+func (c *Ledger) Serves(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
+	return c.run.kinds.serves(ctx, kind)
 }
 
-// NamespacedKinds returns all that can be listed and deleted in a namespace.
-func (l *Ledger) NamespacedKinds(ctx context.Context) ([]schema.GroupVersionKind, error) {
-	return l.run.kinds.allNamespaced(ctx)
+// NamespacedKinds returns all the namespaced kinds whose objects can be listed and deleted.
+// It fails if any API group cannot be discovered.
+func (c *Ledger) NamespacedKinds(ctx context.Context) ([]schema.GroupVersionKind, error) {
+	return c.run.kinds.allNamespaced(ctx)
 }
 
-// Get returns nil for an object that does not exist.
-func (l *Ledger) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
-	kind, served, err := l.run.kinds.anyVersion(ctx, ref.groupKind().WithVersion(ref.Version))
+// Get reads an object, in another API version if the cluster no longer serves the version in ref.
+// It returns nil if the object, its kind or its namespace does not exist.
+func (c *Ledger) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
+	kind, served, err := c.run.kinds.findVersion(ctx, ref.groupVersionKind())
 	if !served {
 		return nil, err
 	}
-	live, err := l.run.get(ctx, kind, ref.ID)
-	// A right may have gone with the namespace that it was given in.
-	if err == nil || apierrors.IsForbidden(err) && ref.Namespace != "" &&
-		apierrors.IsNotFound(l.run.provider.Get(ctx, client.ObjectKey{Name: ref.Namespace}, &corev1.Namespace{})) {
+	live, err := c.run.get(ctx, kind, ref.ID)
+	if err == nil {
 		return live, nil
 	}
-	return nil, l.run.refusal(v1alpha1.ApplyFailedReason, "read", ref.ID, err)
+	// The account's right to read the object may have been granted in the object's namespace, and deleted with it.
+	if apierrors.IsForbidden(err) && ref.Namespace != "" && c.namespaceIsGone(ctx, ref.Namespace) {
+		return nil, nil
+	}
+	return nil, c.run.explain(v1alpha1.ApplyFailedReason, "read", ref.ID, err)
 }
 
-// List returns the objects of a kind in a namespace.
-func (l *Ledger) List(ctx context.Context, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
-	if served, err := l.Serves(ctx, kind); !served {
+// namespaceIsGone is true only if the cluster says that the namespace does not exist.
+func (c *Ledger) namespaceIsGone(ctx context.Context, name string) bool {
+	return apierrors.IsNotFound(c.run.asProvider.Get(ctx, client.ObjectKey{Name: name}, &corev1.Namespace{}))
+}
+
+// List returns the objects of a kind in a namespace, whoever owns them. It returns none if the cluster does not serve the kind.
+func (c *Ledger) List(ctx context.Context, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
+	served, err := c.Serves(ctx, kind)
+	if !served {
 		return nil, err
 	}
 	var list unstructured.UnstructuredList
 	list.SetGroupVersionKind(kind)
-	if err := l.run.actor.List(ctx, &list, client.InNamespace(namespace)); err != nil {
-		return nil, l.run.refusal(v1alpha1.ApplyFailedReason, "list", ID{Kind: kind.Kind, Namespace: namespace}, err)
+	if err := c.run.asAccount.List(ctx, &list, client.InNamespace(namespace)); err != nil {
+		return nil, c.run.explain(v1alpha1.ApplyFailedReason, "list", ID{Kind: kind.Kind, Namespace: namespace}, err)
 	}
 	return list.Items, nil
 }
 
-// Patch merges fields into an object, which it brings up to date. Applying leaves them alone.
-func (l *Ledger) Patch(ctx context.Context, live *unstructured.Unstructured, fields manifest.Fields) error {
+// Patch sends fields as a JSON merge patch, and updates live with the server's answer.
+// The patch has another field manager than Apply, so a later Apply does not remove the patched fields.
+func (c *Ledger) Patch(ctx context.Context, live *unstructured.Unstructured, fields manifest.Fields) error {
 	patch, err := json.Marshal(fields)
 	if err == nil {
-		err = l.run.actor.Patch(ctx, live, client.RawPatch(types.MergePatchType, patch), client.FieldOwner("tideway"))
+		err = c.run.asAccount.Patch(ctx, live, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(sharedFieldManager))
 	}
 	if err != nil {
-		return l.run.refusal(v1alpha1.ApplyFailedReason, "patch", RefOf(live).ID, err)
+		return c.run.explain(v1alpha1.ApplyFailedReason, "patch", RefOf(live).ID, err)
 	}
 	return nil
 }
 
-// Delete deletes that very object, unless it is going already.
-func (l *Ledger) Delete(ctx context.Context, live *unstructured.Unstructured) error {
+// Delete deletes an object unless it is already being deleted. It never deletes a newer object of the same name.
+func (c *Ledger) Delete(ctx context.Context, live *unstructured.Unstructured) error {
 	if live.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	if err := l.run.delete(ctx, live); err != nil {
-		return l.run.refusal(v1alpha1.PruneFailedReason, "delete", RefOf(live).ID, err)
+	if err := c.run.delete(ctx, live); err != nil {
+		return c.run.explain(v1alpha1.PruneFailedReason, "delete", RefOf(live).ID, err)
 	}
 	return nil
 }

@@ -1,69 +1,73 @@
 package apply
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
-	"path"
-	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/restmapper"
 
+	"tideway.dev/tideway/internal/latewatch/apidiscovery"
 	"tideway.dev/tideway/internal/phrase"
 )
 
-// kinds discovers only the groups that a release uses. Unlike the usual mappers, it asks again for a kind that it
-// has not found, since the release may have defined it meanwhile, and its requests end with their context.
-type kinds struct {
-	rest   *rest.RESTClient
-	mapper *apimeta.DefaultRESTMapper
-	// namespaced has the kinds that are served.
-	namespaced map[schema.GroupVersionKind]bool
+// servedKinds remembers the kinds that a cluster was found to serve, and is the REST mapper for them.
+//
+// It discovers only the group versions that a release uses, with one request each. It never remembers that a kind is
+// missing, because the release may define the kind a moment later. client-go's caching mappers do neither: they
+// download every group, and miss a new kind in a group that they already know.
+type servedKinds struct {
+	// RESTMapper is client-go's mapper for resources. It makes no requests, and is rebuilt when resources grows.
+	apimeta.RESTMapper
+	discoverer *apidiscovery.Discoverer
+	resources  map[schema.GroupVersionKind]metav1.APIResource
 }
 
-func newKinds(config *rest.Config, httpClient *http.Client) (*kinds, error) {
-	client, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), httpClient)
-	return &kinds{rest: client, mapper: apimeta.NewDefaultRESTMapper(nil), namespaced: map[schema.GroupVersionKind]bool{}}, err
+func newServedKinds(discoverer *apidiscovery.Discoverer) *servedKinds {
+	return &servedKinds{
+		RESTMapper: restmapper.NewDiscoveryRESTMapper(nil),
+		discoverer: discoverer,
+		resources:  map[schema.GroupVersionKind]metav1.APIResource{},
+	}
 }
 
-// serves is false only if the cluster says so.
-func (k *kinds) serves(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
-	if _, known := k.namespaced[kind]; known {
+// serves reports whether the cluster serves a kind. A failed discovery is an error, never a plain false.
+func (k *servedKinds) serves(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
+	if _, known := k.resources[kind]; known {
 		return true, nil
 	}
-	list, err := discover[metav1.APIResourceList](ctx, k, kind.GroupVersion())
-	for _, resource := range list.APIResources {
-		if strings.Contains(resource.Name, "/") {
-			continue
-		}
-		found, plural, scope := kind.GroupVersion().WithKind(resource.Kind), kind.GroupVersion().WithResource(resource.Name), apimeta.RESTScopeRoot
-		k.namespaced[found] = resource.Namespaced
-		if resource.Namespaced {
-			scope = apimeta.RESTScopeNamespace
-		}
-		k.mapper.AddSpecific(found, plural, plural, scope)
+	resources, err := k.discoverer.Resources(ctx, kind.GroupVersion())
+	if err != nil {
+		return false, fmt.Errorf("discover %s: %s", kind.GroupVersion(), phrase.Cause(err))
 	}
-	_, known := k.namespaced[kind]
-	return known, err
+	k.remember(apidiscovery.ServedVersion{GroupVersion: kind.GroupVersion(), Resources: resources})
+	_, served := k.resources[kind]
+	return served, nil
 }
 
-// anyVersion returns a kind in its own version or, if that is no longer served, in another.
-func (k *kinds) anyVersion(ctx context.Context, kind schema.GroupVersionKind) (_ schema.GroupVersionKind, served bool, err error) {
+// isNamespaced may be called only for a kind that serves has found.
+func (k *servedKinds) isNamespaced(kind schema.GroupVersionKind) bool {
+	return k.resources[kind].Namespaced
+}
+
+// findVersion returns a kind in the given version or, if the cluster no longer serves that version, in another version.
+// served is false if the cluster serves the kind in no version, or if there is an error.
+func (k *servedKinds) findVersion(ctx context.Context, kind schema.GroupVersionKind) (_ schema.GroupVersionKind, served bool, err error) {
 	served, err = k.serves(ctx, kind)
+	// The core group has only one version.
 	if served || err != nil || kind.Group == "" {
 		return kind, served, err
 	}
-	group, err := discover[metav1.APIGroup](ctx, k, schema.GroupVersion{Group: kind.Group})
-	for _, version := range group.Versions {
-		kind.Version = version.Version
+	versions, err := k.discoverer.Versions(ctx, kind.Group)
+	if err != nil {
+		return kind, false, fmt.Errorf("discover %s: %s", kind.Group, phrase.Cause(err))
+	}
+	for _, version := range versions {
+		kind.Version = version
 		served, err = k.serves(ctx, kind)
 		if served || err != nil {
 			break
@@ -72,43 +76,48 @@ func (k *kinds) anyVersion(ctx context.Context, kind schema.GroupVersionKind) (_
 	return kind, served, err
 }
 
-func (k *kinds) allNamespaced(ctx context.Context) (all []schema.GroupVersionKind, _ error) {
-	var groups metav1.APIGroupList
-	body, err := k.rest.Get().AbsPath("/apis").SetHeader("Accept", "application/json").DoRaw(ctx)
-	if err := cmp.Or(err, json.Unmarshal(body, &groups)); err != nil {
+// allNamespaced returns, in one version each, all the namespaced kinds whose objects can be listed and deleted.
+func (k *servedKinds) allNamespaced(ctx context.Context) ([]schema.GroupVersionKind, error) {
+	versions, err := k.discoverer.All(ctx)
+	if err != nil {
 		return nil, fmt.Errorf("discover the API groups: %s", phrase.Cause(err))
 	}
-	groups.Groups = append(groups.Groups, metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}})
-	seen := map[schema.GroupKind]bool{}
-	for _, group := range groups.Groups {
-		for _, version := range group.Versions {
-			at := schema.GroupVersion{Group: group.Name, Version: version.Version}
-			list, err := discover[metav1.APIResourceList](ctx, k, at)
-			if err != nil {
-				return nil, err
-			}
-			for _, r := range list.APIResources {
-				if kind := at.WithKind(r.Kind); r.Namespaced && slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete") && !seen[kind.GroupKind()] {
-					all, seen[kind.GroupKind()] = append(all, kind), true
-				}
+	k.remember(versions...)
+	var kinds []schema.GroupVersionKind
+	seen := sets.New[schema.GroupKind]()
+	for _, version := range versions {
+		for _, resource := range version.Resources {
+			kind := version.WithKind(resource.Kind)
+			if resource.Namespaced && sets.New(resource.Verbs...).HasAll("list", "delete") && !seen.Has(kind.GroupKind()) {
+				seen.Insert(kind.GroupKind())
+				kinds = append(kinds, kind)
 			}
 		}
 	}
-	return all, nil
+	return kinds, nil
 }
 
-// discover returns the zero T for what is not served.
-func discover[T any](ctx context.Context, k *kinds, at schema.GroupVersion) (found T, _ error) {
-	root := "/apis"
-	if at.Group == "" {
-		root = "/api"
+// remember adds the kinds of some group versions, and rebuilds the mapper.
+func (k *servedKinds) remember(versions ...apidiscovery.ServedVersion) {
+	for _, version := range versions {
+		for _, resource := range version.Resources {
+			// A subresource, such as deployments/status, may repeat the kind of its parent.
+			if !strings.Contains(resource.Name, "/") {
+				k.resources[version.WithKind(resource.Kind)] = resource
+			}
+		}
 	}
-	body, err := k.rest.Get().AbsPath(root, at.Group, at.Version).SetHeader("Accept", "application/json").DoRaw(ctx)
-	if err == nil {
-		err = json.Unmarshal(body, &found)
+	byVersion := map[schema.GroupVersion][]metav1.APIResource{}
+	for kind, resource := range k.resources {
+		byVersion[kind.GroupVersion()] = append(byVersion[kind.GroupVersion()], resource)
 	}
-	if err != nil && !apierrors.IsNotFound(err) {
-		return found, fmt.Errorf("discover %s: %s", path.Join(at.Group, at.Version), phrase.Cause(err))
+	// Every lookup names its version, so the mapper need not know which versions belong together or which is preferred.
+	var groups []*restmapper.APIGroupResources
+	for version, resources := range byVersion {
+		groups = append(groups, &restmapper.APIGroupResources{
+			Group:              metav1.APIGroup{Name: version.Group, Versions: []metav1.GroupVersionForDiscovery{{Version: version.Version}}},
+			VersionedResources: map[string][]metav1.APIResource{version.Version: resources},
+		})
 	}
-	return found, nil
+	k.RESTMapper = restmapper.NewDiscoveryRESTMapper(groups)
 }

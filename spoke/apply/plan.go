@@ -14,7 +14,7 @@ import (
 // Action is what a Sync would do to an object.
 type Action string
 
-// The actions.
+// The actions. Replace deletes an object and creates it again, and Prune deletes an object that has left the release.
 const (
 	Create  Action = "create"
 	Update  Action = "update"
@@ -22,62 +22,75 @@ const (
 	Prune   Action = "prune"
 )
 
-// Change is one object that would change.
+// Change is what a Sync would do to one object.
 type Change struct {
 	ID
 	Action Action
-	// Is and Would are set for an update. A Secret has no values in them.
-	Is, Would manifest.Fields
-	// Secretive is true if either may hold a value from a Secret. An earlier one is not known, and so cannot be hidden.
+	// Is is the object as the cluster has it. It is set only for an Update, and a Secret's values are masked in it.
+	Is manifest.Fields
+	// Would is the object as the cluster would have it after the Update. A Secret's values are masked here too.
+	Would manifest.Fields
+	// Secretive is true if Before or After may hold a value from a Secret. The caller must then show no values at all,
+	// because Before may hold an earlier secret value, which the hub no longer knows and so cannot redact.
 	Secretive bool
 }
 
-// Plan returns what applying a release would change, by the server's dry run. It writes nothing.
-func (s *Site) Plan(ctx context.Context, release RenderedRelease) (changes []Change, _ error) {
-	p, err := s.begin(ctx, release)
+// Plan returns what a Sync of the release would change, according to the API server's dry run. It writes nothing.
+func (a *Site) Plan(ctx context.Context, release RenderedRelease) ([]Change, error) {
+	r, err := a.prepare(ctx, release)
 	if err != nil {
 		return nil, err
 	}
-	for _, it := range p.items() {
-		change, err := p.plan(ctx, it)
+	var changes []Change
+	for _, object := range r.objects() {
+		change, err := r.planObject(ctx, object)
 		if err != nil {
-			return nil, p.refusal(v1alpha1.ApplyFailedReason, "apply", it.ID, err)
-		} else if change.Action != "" {
+			return nil, err
+		}
+		if change.Action != "" {
 			changes = append(changes, change)
 		}
 	}
 	if !release.Prune {
 		return changes, nil
 	}
-	for _, e := range p.stale() {
-		if live, err := p.removable(ctx, e); err != nil {
-			return nil, p.refusal(v1alpha1.PruneFailedReason, "read", e.ID, err)
-		} else if live != nil {
-			changes = append(changes, Change{ID: e.ID, Action: Prune})
+	for _, entry := range staleEntries(r.inventory, r.objects()) {
+		live, err := r.getDeletable(ctx, entry)
+		if err != nil {
+			return nil, r.explain(v1alpha1.PruneFailedReason, "read", entry.ID, err)
+		}
+		if live != nil {
+			changes = append(changes, Change{ID: entry.ID, Action: Prune})
 		}
 	}
 	return changes, nil
 }
 
-func (p *releaseRun) plan(ctx context.Context, it *releaseObject) (Change, error) {
-	change := Change{ID: it.ID, Secretive: p.secretive() || utils.IsSecret(it.want)}
-	if !it.surveyed {
-		// The server cannot judge what an earlier step is yet to define.
-		change.Action, change.Namespace = Create, cmp.Or(it.Namespace, p.Namespace)
-		return change, nil
-	}
-	if it.live != nil && it.action(oneOffAction) == enabled {
-		return change, nil
-	}
-	switch is, would, err := p.compare(ctx, it); {
-	case it.live == nil && (err == nil || apierrors.IsNotFound(err)):
+// planObject returns what applying one object would do. The result has no Action if the object would stay as it is.
+func (r *releaseRun) planObject(ctx context.Context, object *releaseObject) (Change, error) {
+	change := Change{ID: object.ID, Secretive: r.mayHoldSecretValues() || utils.IsSecret(object.desired)}
+	if !object.resolved {
+		// No dry run is possible for a kind that the release has yet to define. The kind is assumed to be namespaced.
 		change.Action = Create
-	case err != nil && p.replaces(ctx, it, err):
+		change.Namespace = cmp.Or(object.Namespace, r.release.Namespace)
+		return change, nil
+	}
+	if object.live != nil && object.isOneOff() {
+		return change, nil
+	}
+	before, after, err := r.dryRun(ctx, object)
+	switch {
+	case object.live == nil && (err == nil || apierrors.IsNotFound(err)):
+		// NotFound means that the object's namespace does not exist yet.
+		change.Action = Create
+	case err != nil && r.shouldReplace(ctx, object, err):
 		change.Action = Replace
 	case err != nil:
-		return change, err
-	case is != nil:
-		change.Action, change.Is, change.Would = Update, is.Object, would.Object
+		return change, r.explain(v1alpha1.ApplyFailedReason, "apply", object.ID, err)
+	case before != nil:
+		change.Action = Update
+		change.Is = before.Object
+		change.Would = after.Object
 	}
 	return change, nil
 }

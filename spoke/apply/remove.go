@@ -3,140 +3,196 @@ package apply
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/fluxcd/pkg/ssa"
 	"github.com/fluxcd/pkg/ssa/utils"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/spoke/apply/order"
 )
 
-// Uninstall deletes the objects in the inventory, and then the inventory. Of release, it takes Wait, Timeout and Retired.
-func (s *Site) Uninstall(ctx context.Context, release RenderedRelease) (err error) {
-	p := &releaseRun{Site: s, RenderedRelease: release}
-	p.inventory, err = s.load(ctx, s.owner.String())
-	if err != nil || !p.inventory.exists() || p.inventory.orphaned {
+// Uninstall deletes the objects in the owner's inventory, and then the inventory. It does nothing if the objects have been
+// orphaned. Of the release's fields it uses only Wait, Timeout and IsRetired, so the release need not have been rendered.
+func (a *Site) Uninstall(ctx context.Context, release RenderedRelease) error {
+	inventory, err := a.loadInventory(ctx, a.owner.String())
+	if err != nil || !inventory.exists() || inventory.orphaned {
 		return err
 	}
-	if err := s.RequireAccount(ctx, true); err != nil {
+	if err := a.RequireAccount(ctx, true); err != nil {
 		return err
 	}
-	// A release of the same name must not take what is left for complete.
-	p.inventory.fingerprint = ""
-	if err := s.store(ctx, p.inventory); err != nil {
+	// If the deletion stops halfway, a new release of the same name must not believe that it has been applied in full.
+	inventory.fingerprint = ""
+	if err := a.saveInventory(ctx, inventory); err != nil {
 		return err
 	}
-	entries, err := p.unwanted(ctx)
+	r := a.newRun(release, inventory)
+	entries, err := r.entriesToUninstall(ctx)
 	if err != nil {
 		return err
 	}
-	if err := p.remove(ctx, entries, time.Now().Add(release.Timeout)); err != nil {
+	if err := r.deleteEntries(ctx, entries, time.Now().Add(release.Timeout)); err != nil {
 		return err
 	}
-	return inventoryProblem("delete", client.IgnoreNotFound(s.provider.Delete(ctx, p.inventory.stored)))
+	return a.deleteInventory(ctx, inventory)
 }
 
-// unwanted leaves out what has been taken over from a release that is no longer retired, as when a rename is reverted.
-func (p *releaseRun) unwanted(ctx context.Context) ([]inventoryEntry, error) {
-	entries := p.inventory.sorted()
-	for owner := range p.inventory.predecessors {
-		if p.IsRetired(ctx, owner) {
+// entriesToUninstall returns the inventory's entries, except for the objects of a predecessor that is no longer retired.
+// When the renaming of a module is reverted, the release with the old name is about to take those objects back.
+func (r *releaseRun) entriesToUninstall(ctx context.Context) ([]inventoryEntry, error) {
+	entries := r.inventory.sortedEntries()
+	for owner := range r.inventory.predecessors {
+		if r.release.IsRetired(ctx, owner) {
 			continue
 		}
-		predecessor, err := p.load(ctx, owner)
+		predecessor, err := r.loadInventory(ctx, owner)
 		if err != nil {
 			return nil, err
 		}
-		entries = slices.DeleteFunc(entries, func(e inventoryEntry) bool { return predecessor.holds(e.ID) })
+		entries = slices.DeleteFunc(entries, func(entry inventoryEntry) bool { return predecessor.owns(entry.ID) })
 	}
 	return entries, nil
 }
 
-// Orphan lets other releases adopt the objects. The inventory stays, for a release of the same name to go on with.
-func (s *Site) Orphan(ctx context.Context) error {
-	inv, err := s.load(ctx, s.owner.String())
-	if err != nil || !inv.exists() {
+// Orphan marks the owner's inventory as orphaned, which lets other releases adopt the objects.
+// The inventory stays on the cluster, so that a later release of the same name can carry on with it.
+func (a *Site) Orphan(ctx context.Context) error {
+	inventory, err := a.loadInventory(ctx, a.owner.String())
+	if err != nil || !inventory.exists() {
 		return err
 	}
-	inv.orphaned = true
-	return s.store(ctx, inv)
+	inventory.orphaned = true
+	return a.saveInventory(ctx, inventory)
 }
 
-// remove deletes the last step first, and lets it go before the next: an operator outlives what it has to clean up.
-func (p *releaseRun) remove(ctx context.Context, entries []inventoryEntry, deadline time.Time) error {
-	slices.SortStableFunc(entries, func(a, b inventoryEntry) int {
-		if a.Step != b.Step || a.groupKind() == b.groupKind() {
-			return cmp.Compare(b.Step, a.Step)
-		} else if ssa.IsLessThan(a.groupKind(), b.groupKind()) {
-			return 1
+// staleEntries returns the inventory's entries that are not among the release's objects. The namespace of an unresolved
+// object is not known yet, so such an object counts as every entry with the same kind and name.
+func staleEntries(inventory *storedInventory, objects []*releaseObject) []inventoryEntry {
+	wanted := map[ID]bool{}
+	wantedInAnyNamespace := map[ID]bool{}
+	withoutNamespace := func(id ID) ID { return ID{Group: id.Group, Kind: id.Kind, Name: id.Name} }
+	for _, object := range objects {
+		if object.resolved {
+			wanted[object.ID] = true
+		} else {
+			wantedInAnyNamespace[withoutNamespace(object.ID)] = true
 		}
-		return -1
+	}
+	return slices.DeleteFunc(inventory.sortedEntries(), func(entry inventoryEntry) bool {
+		return wanted[entry.ID] || wantedInAnyNamespace[withoutNamespace(entry.ID)]
 	})
-	going := map[ID]*unstructured.Unstructured{}
-	for i, e := range entries {
-		live, err := p.removable(ctx, e)
-		if err == nil && live != nil {
-			going[e.ID] = live
-			if live.GetDeletionTimestamp() == nil {
-				err = p.delete(ctx, live)
-			}
+}
+
+// deletionSteps groups entries by the step that applied them. The steps, and the kinds within each step, are in the
+// reverse of the order in which they were applied.
+func deletionSteps(entries []inventoryEntry) [][]inventoryEntry {
+	sorted := slices.SortedStableFunc(slices.Values(entries), func(a, b inventoryEntry) int {
+		return cmp.Or(cmp.Compare(b.Step, a.Step), order.Compare(b.groupKind(), a.groupKind()))
+	})
+	var steps [][]inventoryEntry
+	for i, entry := range sorted {
+		if i == 0 || entry.Step != sorted[i-1].Step {
+			steps = append(steps, nil)
 		}
+		last := len(steps) - 1
+		steps[last] = append(steps[last], entry)
+	}
+	return steps
+}
+
+// deleteEntries deletes those of the entries' objects that may be deleted, last step first. If the release waits, each
+// step is gone before the next is deleted, so that an operator outlives the objects whose finalizers it has to remove.
+func (r *releaseRun) deleteEntries(ctx context.Context, entries []inventoryEntry, deadline time.Time) error {
+	for _, step := range deletionSteps(entries) {
+		deleted, err := r.deleteStep(ctx, step)
 		if err != nil {
-			return p.refusal(v1alpha1.PruneFailedReason, "delete", e.ID, err)
+			return err
 		}
-		if p.Wait && (i == len(entries)-1 || entries[i+1].Step != e.Step) {
-			if err := p.awaitGone(ctx, going, deadline); err != nil {
-				return err
-			}
+		if !r.release.Wait {
+			continue
+		}
+		if err := r.waitUntilGone(ctx, deleted, deadline); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// removable returns nil for an object that is gone, is no longer the release's, or is to be kept.
-func (p *releaseRun) removable(ctx context.Context, e inventoryEntry) (*unstructured.Unstructured, error) {
-	kind, served, err := p.kinds.anyVersion(ctx, e.groupKind().WithVersion(e.Version))
+// deleteStep asks for the deletion of one step's objects, and returns the objects that are now being deleted.
+func (r *releaseRun) deleteStep(ctx context.Context, step []inventoryEntry) ([]*unstructured.Unstructured, error) {
+	var deleted []*unstructured.Unstructured
+	for _, entry := range step {
+		live, err := r.getDeletable(ctx, entry)
+		if err == nil && live != nil && live.GetDeletionTimestamp() == nil {
+			err = r.delete(ctx, live)
+		}
+		if err != nil {
+			return nil, r.explain(v1alpha1.PruneFailedReason, "delete", entry.ID, err)
+		}
+		if live != nil {
+			deleted = append(deleted, live)
+		}
+	}
+	return deleted, nil
+}
+
+// getDeletable reads an entry's object. It returns nil if the object is gone, or if the release may not delete it.
+func (r *releaseRun) getDeletable(ctx context.Context, entry inventoryEntry) (*unstructured.Unstructured, error) {
+	kind, served, err := r.kinds.findVersion(ctx, entry.groupVersionKind())
 	if !served {
 		return nil, err
 	}
-	live, err := p.get(ctx, kind, e.ID)
-	if live == nil || ownerOf(live) != p.owner.String() {
+	live, err := r.get(ctx, kind, entry.ID)
+	if live == nil || !mayDelete(live, r.owner) {
 		return nil, err
-	}
-	// Deleting either of these deletes much that is not the release's.
-	if action := live.GetAnnotations()[pruneAction]; action == disabled || action != enabled && (utils.IsNamespace(live) || utils.IsCRD(live)) {
-		return nil, nil
 	}
 	return live, nil
 }
 
-func (p *releaseRun) delete(ctx context.Context, live *unstructured.Unstructured) error {
-	return client.IgnoreNotFound(p.actor.Delete(ctx, live,
-		client.Preconditions{UID: new(live.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+// mayDelete reports whether an owner may delete an object that its inventory lists. The live object's annotations decide.
+func mayDelete(live *unstructured.Unstructured, owner Owner) bool {
+	if annotatedOwner(live) != owner.String() {
+		return false
+	}
+	prune := live.GetAnnotations()[pruneAnnotation]
+	if utils.IsNamespace(live) || utils.IsCRD(live) {
+		// Deleting a Namespace or a CRD also deletes objects that are not the release's, so the module has to ask for it.
+		return prune == enabled
+	}
+	return prune != disabled
 }
 
-// awaitGone empties going.
-func (p *releaseRun) awaitGone(ctx context.Context, going map[ID]*unstructured.Unstructured, deadline time.Time) error {
-	return poll(ctx, deadline, func() (waiting, err error) {
-		for _, id := range slices.SortedFunc(maps.Keys(going), func(a, b ID) int { return strings.Compare(a.String(), b.String()) }) {
-			live, err := p.get(ctx, going[id].GroupVersionKind(), id)
-			if err != nil {
-				return nil, p.refusal(v1alpha1.PruneFailedReason, "read", id, err)
-			}
-			if live != nil && live.GetUID() == going[id].GetUID() {
-				return problem.New(v1alpha1.PruneFailedReason, "%s is still there after %s, with the finalizers %s: check the controller that is to remove them",
-					id, p.Timeout, phrase.Line("["+strings.Join(live.GetFinalizers(), ", ")+"]")), nil
-			}
-			delete(going, id)
-		}
-		return nil, nil
+// waitUntilGone returns nil once the deleted objects are gone. A new object with the same name does not count.
+func (r *releaseRun) waitUntilGone(ctx context.Context, deleted []*unstructured.Unstructured, deadline time.Time) error {
+	remaining := slices.SortedFunc(slices.Values(deleted), func(a, b *unstructured.Unstructured) int {
+		return strings.Compare(RefOf(a).String(), RefOf(b).String())
 	})
+	// finalizers belong to the first of the remaining objects.
+	var finalizers []string
+	done, err := poll(ctx, deadline, func() (bool, error) {
+		for len(remaining) > 0 {
+			ref := RefOf(remaining[0])
+			live, err := r.get(ctx, ref.groupVersionKind(), ref.ID)
+			if err != nil {
+				return false, r.explain(v1alpha1.PruneFailedReason, "read", ref.ID, err)
+			}
+			if live != nil && live.GetUID() == remaining[0].GetUID() {
+				finalizers = live.GetFinalizers()
+				return false, nil
+			}
+			remaining = remaining[1:]
+		}
+		return true, nil
+	})
+	if done || err != nil {
+		return err
+	}
+	return problem.New(v1alpha1.PruneFailedReason,
+		"%s is still there after %s, with the finalizers %s: check the controller that is to remove them",
+		RefOf(remaining[0]), r.release.Timeout, phrase.Line("["+strings.Join(finalizers, ", ")+"]"))
 }

@@ -3,180 +3,150 @@ package apply
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/fluxcd/pkg/ssa"
-	"github.com/fluxcd/pkg/ssa/utils"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/internal/redact"
 )
 
-// releaseRun is one look at a release on its cluster.
+// releaseRun is what one Sync, Plan, Uninstall or InventoryClient knows about a release and its cluster.
 type releaseRun struct {
 	*Site
-	RenderedRelease
+	release   RenderedRelease
 	steps     [][]*releaseObject
 	inventory *storedInventory
-	// byID has the items that are surveyed.
-	byID map[ID]*releaseObject
-	// rivals are the inventories of other releases, by their owners.
-	rivals map[string]*storedInventory
-	hidden redact.Secrets
+	// resolved has the release's objects whose kind is served, and whose ID is therefore final.
+	resolved map[ID]*releaseObject
+	// otherInventories has the inventory of each other owner that a live object is annotated with, keyed by Owner.String.
+	otherInventories map[string]*storedInventory
+	// secrets are the values that no message may show: the release's Secrets, and the data of the Secrets that it renders.
+	secrets redact.Secrets
 }
 
-// begin reads all that can be known before anything is written.
-func (s *Site) begin(ctx context.Context, release RenderedRelease) (_ *releaseRun, err error) {
-	p := &releaseRun{Site: s, RenderedRelease: release, byID: map[ID]*releaseObject{}, rivals: map[string]*storedInventory{}}
-	p.steps, err = itemsOf(release, s.owner)
+// newRun returns a run that knows no objects yet.
+func (a *Site) newRun(release RenderedRelease, inventory *storedInventory) *releaseRun {
+	return &releaseRun{
+		Site:             a,
+		release:          release,
+		inventory:        inventory,
+		resolved:         map[ID]*releaseObject{},
+		otherInventories: map[string]*storedInventory{},
+		secrets:          release.Secrets,
+	}
+}
+
+// prepare reads all that can be known before anything is written: the account, the inventory and the live objects.
+// So an invalid module or an ownership conflict usually stops a release before the release has changed the cluster.
+func (a *Site) prepare(ctx context.Context, release RenderedRelease) (*releaseRun, error) {
+	steps, err := decodeSteps(release, a.owner)
 	if err != nil {
 		return nil, err
 	}
-	p.hidden = secretsOf(release, p.items())
-	if err := s.RequireAccount(ctx, false); err != nil {
+	if err := a.RequireAccount(ctx, false); err != nil {
 		return nil, err
 	}
-	p.inventory, err = s.load(ctx, s.owner.String())
+	inventory, err := a.loadInventory(ctx, a.owner.String())
 	if err != nil {
 		return nil, err
 	}
-	return p, p.survey(ctx, p.items())
+	r := a.newRun(release, inventory)
+	r.steps = steps
+	r.secrets = slices.Concat(release.Secrets, secretValuesIn(r.objects()))
+	if err := r.resolve(ctx, r.objects()); err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
-func (p *releaseRun) items() []*releaseObject { return slices.Concat(p.steps...) }
+// objects returns the objects of all the steps, in order.
+func (r *releaseRun) objects() []*releaseObject { return slices.Concat(r.steps...) }
 
-// secretive reports whether the objects may hold a value from a Secret, as they are or as they will be.
-func (p *releaseRun) secretive() bool {
-	return len(p.Secrets) > 0 || p.inventory.secretive || slices.ContainsFunc(slices.Collect(maps.Values(p.rivals)), func(rival *storedInventory) bool { return rival.secretive })
+// mayHoldSecretValues reports whether the objects may hold a value from a Secret, either as they are now or as they will be.
+func (r *releaseRun) mayHoldSecretValues() bool {
+	for _, other := range r.otherInventories {
+		if other.hasSecretValues {
+			return true
+		}
+	}
+	return len(r.release.Secrets) > 0 || r.inventory.hasSecretValues
 }
 
-// survey reads the items whose kind is served by now, and fails if one is another release's.
-func (p *releaseRun) survey(ctx context.Context, items []*releaseObject) error {
-	unserved := map[schema.GroupVersionKind]bool{}
-	for _, it := range items {
-		kind := it.want.GroupVersionKind()
-		if it.surveyed || unserved[kind] {
+// resolve reads each object that is not resolved yet, if the cluster serves the object's kind by now.
+// It fails if one of those objects belongs to another release.
+func (r *releaseRun) resolve(ctx context.Context, objects []*releaseObject) error {
+	// One call asks only once about a kind that is missing.
+	unserved := sets.New[schema.GroupVersionKind]()
+	for _, object := range objects {
+		kind := object.desired.GroupVersionKind()
+		if object.resolved || unserved.Has(kind) {
 			continue
 		}
-		served, err := p.kinds.serves(ctx, kind)
-		unserved[kind] = !served
+		served, err := r.kinds.serves(ctx, kind)
 		if err != nil {
 			return err
-		} else if !served {
+		}
+		if !served {
+			unserved.Insert(kind)
 			continue
 		}
-		if !p.kinds.namespaced[kind] {
-			it.Namespace = ""
-		} else if it.Namespace == "" {
-			it.Namespace = p.Namespace
-		}
-		it.want.SetNamespace(it.Namespace)
-		if p.byID[it.ID] != nil {
-			return problem.New(v1alpha1.InvalidModuleReason, "the module renders %s twice", it)
-		}
-		it.surveyed, p.byID[it.ID] = true, it
-		it.live, err = p.get(ctx, kind, it.ID)
-		if err != nil {
-			return p.refusal(v1alpha1.ApplyFailedReason, "read", it.ID, err)
-		}
-		if err := p.checkOwner(ctx, it); err != nil {
+		if err := r.resolveServed(ctx, object); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// get returns nil for an object that does not exist.
-func (s *Site) get(ctx context.Context, kind schema.GroupVersionKind, id ID) (*unstructured.Unstructured, error) {
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(kind)
-	if err := s.actor.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, live); err != nil {
-		return nil, client.IgnoreNotFound(err)
+// resolveServed settles the namespace of an object whose kind is served, reads the object, and checks who owns it.
+func (r *releaseRun) resolveServed(ctx context.Context, object *releaseObject) (err error) {
+	kind := object.desired.GroupVersionKind()
+	if !r.kinds.isNamespaced(kind) {
+		object.Namespace = ""
+	} else if object.Namespace == "" {
+		object.Namespace = r.release.Namespace
 	}
-	return live, nil
+	object.desired.SetNamespace(object.Namespace)
+	if r.resolved[object.ID] != nil {
+		return problem.New(v1alpha1.InvalidModuleReason, "the module renders %s twice", object)
+	}
+	object.resolved = true
+	r.resolved[object.ID] = object
+
+	object.live, err = r.get(ctx, kind, object.ID)
+	if err != nil {
+		return r.explain(v1alpha1.ApplyFailedReason, "read", object.ID, err)
+	}
+	return r.checkOwner(ctx, object)
 }
 
-func ownerOf(live *unstructured.Unstructured) string {
-	return live.GetAnnotations()[v1alpha1.ReleaseAnnotation]
-}
-
-// checkOwner believes an object's annotation only while the inventory that it leads to agrees.
-func (p *releaseRun) checkOwner(ctx context.Context, it *releaseObject) (err error) {
-	if it.live == nil {
-		return nil
-	}
-	rival := ownerOf(it.live)
-	if rival == "" || rival == p.owner.String() {
-		return nil
-	}
-	if p.rivals[rival] == nil {
-		p.rivals[rival], err = p.load(ctx, rival)
-		if err != nil {
-			return err
-		}
-	}
-	switch oneOff := it.action(oneOffAction) == enabled; {
-	case !p.rivals[rival].holds(it.ID):
-		// A one-off object comes back from a successor that is gone.
-		it.foreign = !oneOff || !p.rivals[rival].exists() && p.inventory.holds(it.ID)
-	case p.IsRetired(ctx, rival) && !p.IsRetired(ctx, p.owner.String()):
-		it.foreign = true
-		p.inventory.predecessors = p.inventory.predecessors.Union(p.rivals[rival].predecessors).Insert(rival).Delete(p.owner.String())
-	case !oneOff:
-		return problem.New(v1alpha1.OwnershipConflictReason,
-			"%s belongs to %s: remove it from one of the two or, if that release is gone, delete the ConfigMap %s/%s on the cluster",
-			it, phrase.Line(rival), v1alpha1.InventoryNamespace, inventoryName(rival))
-	}
-	return nil
-}
-
-// compare asks the server by a dry run. It returns the object as it is and as it would be, or nil if they are the same.
-func (p *releaseRun) compare(ctx context.Context, it *releaseObject) (is, would *unstructured.Unstructured, _ error) {
-	// Flux hides the values of Secrets in what it returns.
-	_, is, would, err := ssa.NewResourceManager(surveyed{Client: p.actor, live: it.live}, nil, ssa.Owner{Field: p.owner.InventoryName()}).
-		Diff(ctx, it.want.DeepCopy(), ssa.DiffOptions{})
+// dryRun applies an object as a dry run. If applying would change the existing object, dryRun returns the object before
+// and after, with the values of a Secret masked. Otherwise both results are nil.
+func (r *releaseRun) dryRun(ctx context.Context, object *releaseObject) (before, after *unstructured.Unstructured, err error) {
+	reader := preloadedClient{Client: r.asAccount, live: object.live}
+	manager := ssa.NewResourceManager(reader, nil, ssa.Owner{Field: r.owner.InventoryName()})
+	_, before, after, err = manager.Diff(ctx, object.desired.DeepCopy(), ssa.DiffOptions{})
+	// Flux wraps the API server's error in a message of its own.
 	if cause := errors.Unwrap(err); cause != nil {
 		err = cause
 	}
-	return is, would, err
+	return before, after, err
 }
 
-// surveyed answers a read with the object that has just been read.
-type surveyed struct {
+// preloadedClient answers Get with an object that has just been read. That saves Flux's Diff a second request for the object.
+type preloadedClient struct {
 	client.Client
 	live *unstructured.Unstructured
 }
 
-func (s surveyed) Get(_ context.Context, _ client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	if s.live != nil {
-		s.live.DeepCopyInto(into.(*unstructured.Unstructured))
+func (c preloadedClient) Get(_ context.Context, _ client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	if c.live != nil {
+		c.live.DeepCopyInto(into.(*unstructured.Unstructured))
 	}
 	return nil
 }
-
-// refusal words a failed request.
-func (p *releaseRun) refusal(reason, verb string, id ID, err error) error {
-	cause := phrase.Cause(errors.New(p.hidden.HideEchoes(err.Error())))
-	if errors.Is(err, context.DeadlineExceeded) {
-		cause = phrase.Cause(err)
-	}
-	if it := p.byID[id]; apierrors.IsInvalid(err) && it != nil && it.live != nil && it.action(forceAction) != enabled && mentionsImmutable(cause) && !utils.IsCRD(it.want) {
-		cause += "; set the annotation " + forceAction + " to enabled, to have it replaced"
-	}
-	return requestError{problem.New(reason, "cannot %s %s: %s", verb, id, cause), err}
-}
-
-// requestError reads as its problem, and can still be asked what the request has come to.
-type requestError struct {
-	*problem.Problem
-	cause error
-}
-
-func (w requestError) Unwrap() []error { return []error{w.Problem, w.cause} }

@@ -4,284 +4,237 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/fluxcd/pkg/ssa"
-	ssaerrors "github.com/fluxcd/pkg/ssa/errors"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/spoke/apply/order"
 )
 
-// SyncResult is what a Sync has found, also if it then failed.
+// discoveryLag is how long discovery may take to list the kind of a CRD that is already established.
+const discoveryLag = 5 * time.Second
+
+// SyncResult is what a Sync has found out. It is valid even if the Sync has failed.
 type SyncResult struct {
-	// Inventory is nil if it could not be read.
+	// Inventory lists the objects in the release's inventory. It is nil if the Sync failed before it could start to apply.
 	Inventory []ID
-	// DriftKnown is true if Drifted is known. Corrected is true if those have been applied again.
-	DriftKnown, DriftCorrected bool
-	Drifted                    []ID
+	// DriftKnown is true if Drifted is complete: every object has been compared with the cluster, or has just been applied.
+	DriftKnown bool
+	// Drifted lists the objects that were missing from the cluster, or differed from the release.
+	Drifted []ID
+	// DriftCorrected is true if the objects in Drifted have been applied again.
+	DriftCorrected bool
 }
 
-// SyncCache spares the next Sync the questions about objects that have not changed. The zero value knows nothing.
+// SyncCache carries results from one Sync of a release to the next, so that an unchanged object needs no second dry run
+// and no second health check. The zero value is an empty cache.
 type SyncCache struct {
+	// fingerprint identifies the rendered release that the results are valid for.
 	fingerprint string
-	// matches and healthy have the resourceVersion at which an object was found to be so.
-	matches, healthy map[ID]string
+	// inSyncAt has the resourceVersion at which each object was last known to match the release.
+	inSyncAt map[ID]string
+	// healthyAt has the resourceVersion at which each object was last known to be healthy.
+	healthyAt map[ID]string
 }
 
-// syncRun is a pass that writes.
+// resetUnlessFor empties the cache unless its results are for the release with this fingerprint.
+func (c *SyncCache) resetUnlessFor(fingerprint string) {
+	if c.fingerprint != fingerprint || c.inSyncAt == nil {
+		*c = SyncCache{fingerprint: fingerprint, inSyncAt: map[ID]string{}, healthyAt: map[ID]string{}}
+	}
+}
+
+// syncRun is the state of one Sync.
 type syncRun struct {
 	*releaseRun
-	memory   *SyncCache
-	progress func(string)
+	cache *SyncCache
+	// progress is told which object the run is waiting for.
+	progress func(awaited string)
 	deadline time.Time
-	outcome  SyncResult
-	// upgrade is true if the cluster has not had these objects before, or not all of them, or another release has had one since.
-	upgrade bool
+	result   SyncResult
 }
 
-// Sync brings a cluster to a release, and tells progress which object it waits for, at first none. If the cluster has had this very
-// release, it looks for drift and at the objects' health, and writes nothing unless it is to correct drift.
-func (s *Site) Sync(ctx context.Context, release RenderedRelease, memory *SyncCache, progress func(string)) (SyncResult, error) {
-	p, err := s.begin(ctx, release)
+// Sync makes the cluster match a release. It works in one of two ways:
+//   - If the release has not been applied in full, Sync upgrades: it applies every object, step by step, and then prunes.
+//     It calls progress with "" when it starts, and later with the name of each object that it waits for.
+//   - Otherwise Sync looks for drift and checks the objects' health. It then writes nothing, unless it is to correct drift.
+func (a *Site) Sync(ctx context.Context, release RenderedRelease, cache *SyncCache, progress func(awaited string)) (SyncResult, error) {
+	run, err := a.prepare(ctx, release)
 	if err != nil {
 		return SyncResult{}, err
 	}
-	if memory.fingerprint != release.Fingerprint || memory.matches == nil {
-		*memory = SyncCache{fingerprint: release.Fingerprint, matches: map[ID]string{}, healthy: map[ID]string{}}
+	cache.resetUnlessFor(release.Fingerprint)
+	s := &syncRun{releaseRun: run, cache: cache, progress: func(string) {}, deadline: time.Now().Add(release.Timeout)}
+	if needsUpgrade(run.inventory, release.Fingerprint, run.objects()) {
+		s.progress = progress
+		err = s.upgrade(ctx)
+	} else {
+		err = s.checkDrift(ctx)
 	}
-	r := &syncRun{releaseRun: p, memory: memory, progress: func(string) {}, deadline: time.Now().Add(release.Timeout)}
-	r.upgrade = p.inventory.fingerprint != release.Fingerprint || p.inventory.orphaned || slices.ContainsFunc(p.items(), func(it *releaseObject) bool { return it.foreign })
-	if r.upgrade {
-		r.progress = progress
+	s.result.Inventory = []ID{}
+	for _, entry := range run.inventory.sortedEntries() {
+		s.result.Inventory = append(s.result.Inventory, entry.ID)
 	}
-	err = r.run(ctx)
-	r.outcome.Inventory = []ID{}
-	for _, e := range p.inventory.sorted() {
-		r.outcome.Inventory = append(r.outcome.Inventory, e.ID)
-	}
-	return r.outcome, err
+	return s.result, err
 }
 
-func (r *syncRun) run(ctx context.Context) error {
-	if r.upgrade {
-		r.progress("")
-		r.inventory.fingerprint, r.inventory.orphaned, r.inventory.secretive = "", false, r.secretive()
-		for _, it := range r.items() {
-			// A Job that has done its work and deleted itself does not run again because a later step is tried again.
-			it.due = it.live != nil || !it.expires() || r.memory.healthy[it.ID] == ""
-		}
-	} else if err := r.findDrift(ctx); err != nil {
+// needsUpgrade reports whether all the objects have to be applied. They do if the release with this fingerprint has not
+// been applied in full, or if the objects have since been orphaned, or if one of them has since had another owner.
+func needsUpgrade(inventory *storedInventory, fingerprint string, objects []*releaseObject) bool {
+	takesOver := slices.ContainsFunc(objects, func(o *releaseObject) bool { return o.takeOver })
+	return inventory.fingerprint != fingerprint || inventory.orphaned || takesOver
+}
+
+// upgrade installs or upgrades the release. Only once every step has succeeded does it prune, and record the fingerprint.
+func (s *syncRun) upgrade(ctx context.Context) error {
+	s.progress("")
+	s.inventory.hasSecretValues = s.mayHoldSecretValues()
+	s.inventory.fingerprint = ""
+	s.inventory.orphaned = false
+	for _, object := range s.objects() {
+		object.needsApply = !hasAlreadyRun(object, s.cache)
+	}
+	if err := s.applySteps(ctx); err != nil {
 		return err
 	}
-	for _, step := range r.steps {
-		definitions := slices.DeleteFunc(slices.Clone(step), func(it *releaseObject) bool { return !it.isDefinition() || !it.due })
-		if err := r.applyDue(ctx, definitions); err != nil {
-			return err
-		}
-		if err := r.await(ctx, definitions); err != nil {
-			return err
-		}
-		if err := r.applyDue(ctx, step); err != nil {
-			return err
-		}
-		if err := r.await(ctx, slices.DeleteFunc(slices.Clone(step), func(it *releaseObject) bool { return !r.Wait || it.action(waitAction) == disabled })); err != nil {
+	if s.release.Prune {
+		if err := s.deleteEntries(ctx, staleEntries(s.inventory, s.objects()), s.deadline); err != nil {
 			return err
 		}
 	}
-	r.outcome.DriftCorrected = r.CorrectDrift && len(r.outcome.Drifted) > 0
-	if !r.upgrade {
-		return nil
-	}
-	if r.Prune {
-		if err := r.remove(ctx, r.stale(), r.deadline); err != nil {
-			return err
-		}
-	}
-	maps.DeleteFunc(r.inventory.entries, func(id ID, _ inventoryEntry) bool { return r.byID[id] == nil })
-	r.inventory.fingerprint, r.inventory.secretive, r.outcome.DriftKnown = r.Fingerprint, len(r.Secrets) > 0, true
-	return r.store(ctx, r.inventory)
+	maps.DeleteFunc(s.inventory.entries, func(id ID, _ inventoryEntry) bool { return s.resolved[id] == nil })
+	s.inventory.fingerprint = s.release.Fingerprint
+	// The values of earlier versions and of earlier owners have been overwritten by now.
+	s.inventory.hasSecretValues = len(s.release.Secrets) > 0
+	s.result.DriftKnown = true
+	return s.saveInventory(ctx, s.inventory)
 }
 
-// stale returns what the release no longer has. An item whose kind is not served yet has no final ID, and may be one of them.
-func (p *releaseRun) stale() []inventoryEntry {
-	return slices.DeleteFunc(p.inventory.sorted(), func(e inventoryEntry) bool {
-		return p.byID[e.ID] != nil || slices.ContainsFunc(p.items(), func(it *releaseObject) bool {
-			return !it.surveyed && it.groupKind() == e.groupKind() && it.Name == e.Name
-		})
-	})
+// hasAlreadyRun reports whether an object is a Job that has succeeded and then deleted itself.
+// Such a Job must not run again merely because a later step has failed and the upgrade is retried.
+func hasAlreadyRun(object *releaseObject, cache *SyncCache) bool {
+	return object.live == nil && object.deletesItself() && cache.healthyAt[object.ID] != ""
 }
 
-func (r *syncRun) findDrift(ctx context.Context) error {
-	for _, it := range r.items() {
-		drifted := it.live == nil && !it.expires()
-		if it.live != nil && it.action(oneOffAction) != enabled && r.memory.matches[it.ID] != it.live.GetResourceVersion() {
-			is, _, err := r.compare(ctx, it)
-			// It has been accepted before, so it is the live object that no longer fits.
-			if err != nil && !apierrors.IsInvalid(err) {
-				return r.refusal(v1alpha1.ApplyFailedReason, "compare", it.ID, err)
-			}
-			drifted = is != nil || err != nil
-			if !drifted {
-				r.memory.matches[it.ID] = it.live.GetResourceVersion()
-			}
+// checkDrift finds the objects that have drifted, applies them again if the release says so, and checks every step's health.
+func (s *syncRun) checkDrift(ctx context.Context) error {
+	for _, object := range s.objects() {
+		drifted, err := s.hasDrifted(ctx, object)
+		if err != nil {
+			return err
 		}
 		if drifted {
-			it.due, r.outcome.Drifted = r.CorrectDrift, append(r.outcome.Drifted, it.ID)
+			object.needsApply = s.release.CorrectDrift
+			s.result.Drifted = append(s.result.Drifted, object.ID)
 		}
 	}
-	r.outcome.DriftKnown = true
-	return nil
-}
-
-// applyDue records every item that is known by now, and only then applies some.
-func (r *syncRun) applyDue(ctx context.Context, items []*releaseObject) error {
-	due := slices.DeleteFunc(slices.Clone(items), func(it *releaseObject) bool { return !it.due })
-	if len(due) == 0 {
-		return nil
-	}
-	if err := r.awaitKinds(ctx, due); err != nil {
+	s.result.DriftKnown = true
+	if err := s.applySteps(ctx); err != nil {
 		return err
 	}
-	for id, it := range r.byID {
-		r.inventory.entries[id] = it.inventoryEntry
-	}
-	if err := r.store(ctx, r.inventory); err != nil {
-		return err
-	}
-	for _, it := range due {
-		do := r.apply
-		it.due = false
-		if it.live != nil && it.action(oneOffAction) == enabled {
-			do = r.inherit
-		}
-		if err := do(ctx, it); err != nil {
-			return err
-		}
-	}
+	s.result.DriftCorrected = s.release.CorrectDrift && len(s.result.Drifted) > 0
 	return nil
 }
 
-// inherit changes nothing of a one-off object but its owner, if that is retired and would delete it.
-func (r *syncRun) inherit(ctx context.Context, it *releaseObject) error {
-	if !it.foreign {
-		return nil
+// hasDrifted reports whether an object is missing, or would be changed by applying it.
+func (s *syncRun) hasDrifted(ctx context.Context, object *releaseObject) (bool, error) {
+	if object.live == nil {
+		return !object.deletesItself(), nil
 	}
-	changed := it.live.DeepCopy()
-	changed.SetAnnotations(labels.Merge(changed.GetAnnotations(), labels.Set{v1alpha1.ReleaseAnnotation: r.owner.String()}))
-	if err := r.actor.Patch(ctx, changed, client.MergeFromWithOptions(it.live, client.MergeFromWithOptimisticLock{}), client.FieldOwner(r.owner.InventoryName())); err != nil {
-		return r.refusal(v1alpha1.ApplyFailedReason, "take over", it.ID, err)
+	if object.isOneOff() || s.cache.inSyncAt[object.ID] == object.live.GetResourceVersion() {
+		return false, nil
 	}
-	it.live = changed
-	return nil
-}
-
-// Discovery may be a little behind a definition that is established.
-const discoveryLag = 5 * time.Second
-
-func (r *syncRun) awaitKinds(ctx context.Context, items []*releaseObject) error {
-	return poll(ctx, time.Now().Add(discoveryLag), func() (waiting, err error) {
-		if err := r.survey(ctx, items); err != nil {
-			return nil, err
-		}
-		if i := slices.IndexFunc(items, func(it *releaseObject) bool { return !it.surveyed }); i >= 0 {
-			return problem.New(v1alpha1.ApplyFailedReason, "cannot apply %s, since the cluster does not serve that kind in %s: add what defines it to dependsOn, or to an earlier step",
-				items[i], items[i].want.GetAPIVersion()), nil
-		}
-		return nil, nil
-	})
-}
-
-func (r *syncRun) apply(ctx context.Context, it *releaseObject) error {
-	err := r.write(ctx, it)
+	before, _, err := s.dryRun(ctx, object)
 	switch {
-	case apierrors.IsNotFound(err) && it.Namespace == r.Namespace:
-		if err := r.createNamespace(ctx); err != nil {
-			return r.refusal(v1alpha1.ApplyFailedReason, "create the missing", ID{Kind: "Namespace", Name: it.Namespace}, err)
-		}
-		err = r.write(ctx, it)
-	case err != nil && r.replaces(ctx, it, err):
-		if err := r.delete(ctx, it.live); err != nil {
-			return r.refusal(v1alpha1.ApplyFailedReason, "replace", it.ID, err)
-		}
-		if err := r.awaitGone(ctx, map[ID]*unstructured.Unstructured{it.ID: it.live}, r.deadline); err != nil {
+	case apierrors.IsInvalid(err):
+		// The cluster has accepted the desired object before, so it is the live object that has changed, as in an immutable field.
+		return true, nil
+	case err != nil:
+		return false, s.explain(v1alpha1.ApplyFailedReason, "compare", object.ID, err)
+	case before != nil:
+		return true, nil
+	}
+	s.cache.inSyncAt[object.ID] = object.live.GetResourceVersion()
+	return false, nil
+}
+
+func (s *syncRun) applySteps(ctx context.Context) error {
+	for _, step := range s.steps {
+		if err := s.applyStep(ctx, step); err != nil {
 			return err
 		}
-		it.live = nil
-		err = r.write(ctx, it)
-	}
-	if err != nil {
-		return r.refusal(v1alpha1.ApplyFailedReason, "apply", it.ID, err)
 	}
 	return nil
 }
 
-// write forces its fields only on the object that was surveyed. If another release has created or adopted it since,
-// the server refuses: the two differ in the annotation, or in the resourceVersion.
-func (r *syncRun) write(ctx context.Context, it *releaseObject) error {
-	object, options := it.want.DeepCopy(), []client.ApplyOption{client.FieldOwner(r.owner.InventoryName())}
-	if it.live != nil {
-		options = append(options, client.ForceOwnership)
-		if ownerOf(it.live) != r.owner.String() {
-			if err := r.succeed(ctx, it); err != nil {
-				return err
-			}
-			object.SetResourceVersion(it.live.GetResourceVersion())
+// applyStep applies the objects of one step that need it, and then waits until the step is healthy, if the release waits.
+// The step's CRDs and Namespaces go first, and are waited for in any case, because the other objects may need them.
+func (s *syncRun) applyStep(ctx context.Context, step []*releaseObject) error {
+	prerequisites := filter(step, func(o *releaseObject) bool { return o.needsApply && o.isPrerequisite() })
+	if err := s.applyObjects(ctx, prerequisites); err != nil {
+		return err
+	}
+	if err := s.waitUntilHealthy(ctx, prerequisites); err != nil {
+		return err
+	}
+	rest := filter(step, func(o *releaseObject) bool { return o.needsApply })
+	if err := s.applyObjects(ctx, existingQuotasFirst(rest)); err != nil {
+		return err
+	}
+	if !s.release.Wait {
+		return nil
+	}
+	return s.waitUntilHealthy(ctx, filter(step, (*releaseObject).isAwaited))
+}
+
+// existingQuotasFirst moves the ResourceQuotas that the cluster already has ahead of the other objects. A release stops at
+// the first refusal, so an upgrade that needs a larger quota would otherwise never get as far as raising the quota.
+func existingQuotasFirst(objects []*releaseObject) []*releaseObject {
+	isExistingQuota := func(o *releaseObject) bool { return o.live != nil && order.StageOf(o.groupKind()) == order.Quotas }
+	others := filter(objects, func(o *releaseObject) bool { return !isExistingQuota(o) })
+	return slices.Concat(filter(objects, isExistingQuota), others)
+}
+
+// applyObjects applies objects in the given order. It first saves the inventory with every object that is resolved by now,
+// also those of later steps, so that no object can exist on the cluster without being listed.
+func (s *syncRun) applyObjects(ctx context.Context, objects []*releaseObject) error {
+	if len(objects) == 0 {
+		return nil
+	}
+	if err := s.waitUntilServed(ctx, objects); err != nil {
+		return err
+	}
+	for id, object := range s.resolved {
+		s.inventory.entries[id] = object.inventoryEntry
+	}
+	if err := s.saveInventory(ctx, s.inventory); err != nil {
+		return err
+	}
+	for _, object := range objects {
+		object.needsApply = false
+		if err := s.applyObject(ctx, object); err != nil {
+			return err
 		}
 	}
-	err := r.actor.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), options...)
-	if err == nil {
-		it.live, r.memory.matches[it.ID] = object, object.GetResourceVersion()
-	}
-	return err
+	return nil
 }
 
-// succeed takes the fields of the release, or the instance of Timoni, that has had an object, so that applying removes those that are no longer wanted.
-func (r *syncRun) succeed(ctx context.Context, it *releaseObject) error {
-	patches, err := ssa.PatchReplaceFieldsManagers(it.live, []ssa.FieldManager{
-		{Name: inventoryName(ownerOf(it.live)), ExactMatch: true, OperationType: metav1.ManagedFieldsOperationApply},
-		{Name: "timoni", ExactMatch: true, OperationType: metav1.ManagedFieldsOperationApply},
-	}, r.owner.InventoryName())
-	if len(patches) == 0 {
+// waitUntilServed resolves all the objects, and gives discovery a moment to list a kind that has just been defined.
+func (s *syncRun) waitUntilServed(ctx context.Context, objects []*releaseObject) error {
+	var unserved []*releaseObject
+	done, err := poll(ctx, time.Now().Add(discoveryLag), func() (bool, error) {
+		if err := s.resolve(ctx, objects); err != nil {
+			return false, err
+		}
+		unserved = filter(objects, func(o *releaseObject) bool { return !o.resolved })
+		return len(unserved) == 0, nil
+	})
+	if done || err != nil {
 		return err
 	}
-	changed := it.live.DeepCopy()
-	changed.SetManagedFields(patches[0].Value)
-	err = r.actor.Patch(ctx, changed, client.MergeFromWithOptions(it.live, client.MergeFromWithOptimisticLock{}))
-	if err == nil {
-		it.live = changed
-	}
-	return err
-}
-
-// createNamespace makes the target namespace, which then belongs to no release.
-func (r *syncRun) createNamespace(ctx context.Context) error {
-	namespace := &corev1.Namespace{}
-	namespace.Name = r.Namespace
-	if _, err := r.kinds.serves(ctx, corev1.SchemeGroupVersion.WithKind("Namespace")); err != nil {
-		return err
-	}
-	return client.IgnoreAlreadyExists(r.actor.Create(ctx, namespace, client.FieldOwner("tideway")))
-}
-
-// replaces reports whether the object is to be deleted and made again after a refusal. A server words an immutable
-// field like any invalid one, so it is asked whether it would take the object as a new one.
-func (p *releaseRun) replaces(ctx context.Context, it *releaseObject, refusal error) bool {
-	if it.live == nil || it.action(forceAction) != enabled || apierrors.IsConflict(refusal) || !ssaerrors.IsImmutableError(refusal) {
-		return false
-	}
-	err := p.actor.Create(ctx, it.want.DeepCopy(), client.DryRunAll)
-	// What the old one holds, such as a node port or a share of a quota, is free once it is gone.
-	return err == nil || apierrors.IsAlreadyExists(err) || strings.Contains(err.Error(), "already allocated") || strings.Contains(err.Error(), "exceeded quota")
-}
-
-func mentionsImmutable(cause string) bool {
-	return strings.Contains(cause, "immutable") || strings.Contains(cause, "cannot change") || strings.Contains(cause, "updates to")
+	return problem.New(v1alpha1.ApplyFailedReason,
+		"cannot apply %s, since the cluster does not serve that kind in %s: add what defines it to dependsOn, or to an earlier step",
+		unserved[0], unserved[0].desired.GetAPIVersion())
 }
