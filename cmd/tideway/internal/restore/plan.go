@@ -1,16 +1,14 @@
-// Package restore applies a folder to a cluster.
+// Package restore applies the objects in a folder to a cluster, for tideway restore.
 //
-// It deletes nothing, and changes no object that exists unless it is told to. One object's failure stops no other,
-// and running it again does what is left.
+// A restore deletes nothing, and changes no existing object unless Options.UpdateExisting is set. The failure of one object
+// stops no other object, and running the restore again does what is left.
 package restore
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -19,6 +17,7 @@ import (
 	"tideway.dev/tideway/hub/repo/diff"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/apply/order"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -29,188 +28,192 @@ type Action string
 const (
 	Create Action = "Create"
 	Update Action = "Update"
-	// Unchanged exists as the folder has it, and Keep in some other way.
+	// Unchanged is for an object that exists and matches the folder.
 	Unchanged Action = "Unchanged"
-	Keep      Action = "Keep"
-	Skip      Action = "Skip"
-	Fail      Action = "Fail"
+	// Keep is for an object that exists and is left alone, although it differs from the folder or could not be compared.
+	Keep Action = "Keep"
+	// Skip is for a Job or a Pod, which would run again if it were restored.
+	Skip Action = "Skip"
+	Fail Action = "Fail"
 )
 
-// Step is one object of a Plan.
+// Step is what a Plan does with one object.
 type Step struct {
 	diff.Ref
 	Action Action `json:"action"`
-	// Note is what a person should know of it, and for Fail the cause.
+	// Note tells the user something about the object. For Fail, it is the cause.
 	Note string `json:"note,omitempty"`
 
 	object export.Object
-	stage  stage
+	stage  order.KindStage
 }
 
 // Options say what is restored.
 type Options struct {
 	export.Selection
-	UpdateExisting, IncludeJobs bool
-	Progress                    export.Progress
+	// UpdateExisting changes the objects that exist and differ from the folder.
+	UpdateExisting bool
+	// IncludeJobs also restores Jobs and Pods, which makes them run again.
+	IncludeJobs bool
+	Progress    export.Progress
 }
 
-// Plan is a restore. Once it has been applied, its steps say what was done.
+// skips reports whether the objects of a kind are left out because they would run again.
+func (o Options) skips(kind schema.GroupKind) bool {
+	runsOnce := kind == schema.GroupKind{Group: "batch", Kind: "Job"} || kind == schema.GroupKind{Kind: "Pod"}
+	return runsOnce && !o.IncludeJobs
+}
+
+// Plan lists what a restore would do. After Apply, its steps say what was done instead.
 type Plan struct {
 	Source    string `json:"source"`
 	Server    string `json:"server"`
 	ClusterID string `json:"clusterID"`
 	Applied   bool   `json:"applied"`
-	// Steps are in the order in which they are taken.
+	// Steps are sorted by the stage in which they are applied. The steps of one stage are applied concurrently.
 	Steps []Step `json:"steps"`
-	// Problems are what cannot be read in the folder, and so is not restored.
+	// Problems describe the files and documents of the folder that cannot be read, and so are not restored.
 	Problems []string `json:"problems"`
 
 	options Options
 	cluster *spoke.Visit
 }
 
-const keptNote = "it exists and differs: --existing=update changes it"
-
-var (
-	errBeingDeleted = errors.New("it is being deleted: restore again once it is gone")
-
-	namespaceKind = spoke.NamespaceType.GroupKind()
-	runsOnce      = sets.New(schema.GroupKind{Group: "batch", Kind: "Job"}, schema.GroupKind{Kind: "Pod"})
-)
-
-// NewPlan compares a folder with a cluster, and changes nothing.
+// NewPlan compares the selected objects of a folder with a cluster. It changes nothing.
 func NewPlan(ctx context.Context, f export.Folder, cluster *spoke.Visit, options Options) (*Plan, error) {
-	p := &Plan{Source: f.String(), Server: cluster.Server, ClusterID: cluster.ID, Problems: append([]string{}, f.Problems...), options: options, cluster: cluster}
 	selected := f.Selected(options.Selection)
+	// A selection that matches nothing is usually a typo, unless what it names may be in a file that could not be read.
 	if err := options.Check(f.String(), selected); err != nil && len(f.Problems) == 0 {
 		return nil, err
 	}
-	needed := p.prerequisites(f, selected)
-	live, err := export.ReadLike(ctx, cluster, slices.Concat(selected, needed), options.Progress)
+	definedBy := definedKinds(f.Objects)
+	needed := prerequisites(f.Objects, selected, definedBy, options)
+	all := slices.Concat(selected, needed)
+	live, err := export.ReadLike(ctx, cluster, all, options.Progress)
 	if err != nil {
 		return nil, err
 	}
-	for _, o := range needed {
-		// Whoever may not list namespaces has been given theirs.
-		if object, known := live.Find(o.Identity); object == nil && known {
-			p.Steps = append(p.Steps, Step{Ref: diff.RefOf(o.Identity), Action: Create, Note: "other objects need it", object: o, stage: stageOf(o.GroupKind)})
+	restoredKinds := sets.New[schema.GroupKind]()
+	for _, o := range all {
+		if kind, isDefinition := definedBy[o.Identity]; isDefinition {
+			restoredKinds.Insert(kind)
 		}
 	}
-	defined := sets.New[schema.GroupKind]()
-	for _, o := range slices.Concat(selected, needed) {
-		if o.GroupKind == export.Definition {
-			kind, _ := o.Defines()
-			defined.Insert(kind)
+
+	p := &Plan{
+		Source:    f.String(),
+		Server:    cluster.Server,
+		ClusterID: cluster.ID,
+		Problems:  append([]string{}, f.Problems...),
+		options:   options,
+		cluster:   cluster,
+	}
+	for _, o := range needed {
+		// A prerequisite is created only if it is known to be missing. A user who may not list namespaces, for example,
+		// has been given an existing namespace to work in.
+		if existing, known := live.Find(o.Identity); existing == nil && known {
+			p.Steps = append(p.Steps, newStep(o, Create, "other objects need it"))
 		}
 	}
 	for _, o := range selected {
-		step := Step{Ref: diff.RefOf(o.Identity), object: o, stage: stageOf(o.GroupKind)}
-		step.Action, step.Note = p.decide(o, live, defined)
-		p.Steps = append(p.Steps, step)
+		action, note := decide(p.observe(o, live, restoredKinds), options)
+		p.Steps = append(p.Steps, newStep(o, action, note))
 	}
-	slices.SortStableFunc(p.Steps, func(a, b Step) int {
-		return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(a.Kind, b.Kind), a.Identity().Compare(b.Identity()))
-	})
+	slices.SortStableFunc(p.Steps, compareSteps)
 	return p, nil
 }
 
-// prerequisites returns the namespaces and the definitions that the selected objects need, and that are not among them.
-func (p *Plan) prerequisites(f export.Folder, selected []export.Object) (needed []export.Object) {
-	taken, missing, kinds := sets.New[manifest.Identity](), sets.New[string](), sets.New[schema.GroupKind]()
-	for _, o := range selected {
-		taken.Insert(o.Identity)
-		if p.skips(o) || o.Locked != nil {
-			continue
-		}
-		kinds.Insert(o.GroupKind)
-		if o.Namespace != "" {
-			missing.Insert(o.Namespace)
+func newStep(o export.Object, action Action, note string) Step {
+	return Step{Ref: diff.RefOf(o.Identity), Action: action, Note: note, object: o, stage: order.StageOf(o.GroupKind)}
+}
+
+// compareSteps orders steps by stage. The steps of one stage run concurrently, so the rest of the order is for the reader.
+func compareSteps(a, b Step) int {
+	return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(a.Kind, b.Kind), a.Identity().Compare(b.Identity()))
+}
+
+// definedKinds returns, for each CustomResourceDefinition among the objects, the kind that it defines.
+func definedKinds(objects []export.Object) map[manifest.Identity]schema.GroupKind {
+	kinds := map[manifest.Identity]schema.GroupKind{}
+	for _, o := range objects {
+		if o.GroupKind == export.Definition {
+			kinds[o.Identity], _ = o.Defines()
 		}
 	}
-	for _, o := range f.Objects {
-		wanted := o.GroupKind == namespaceKind && missing.Has(o.Name)
-		if wanted {
-			missing.Delete(o.Name)
-		} else if o.GroupKind == export.Definition {
-			kind, _ := o.Defines()
-			wanted = kinds.Has(kind)
+	return kinds
+}
+
+// prerequisites returns the Namespaces and CustomResourceDefinitions that the selected objects need and that are not selected
+// themselves. They are taken from the folder. For a Namespace that the folder lacks, a plain one is made up.
+func prerequisites(inFolder, selected []export.Object, definedBy map[manifest.Identity]schema.GroupKind, options Options) []export.Object {
+	isSelected := sets.New[manifest.Identity]()
+	usedKinds := sets.New[schema.GroupKind]()
+	usedNamespaces := sets.New[string]()
+	for _, o := range selected {
+		isSelected.Insert(o.Identity)
+		// An object that is not going to be created needs nothing.
+		if options.skips(o.GroupKind) || o.Locked != nil {
+			continue
 		}
-		if wanted && !taken.Has(o.Identity) {
+		usedKinds.Insert(o.GroupKind)
+		if o.Namespace != "" {
+			usedNamespaces.Insert(o.Namespace)
+		}
+	}
+
+	var needed []export.Object
+	namespacesInFolder := sets.New[string]()
+	for _, o := range inFolder {
+		isUsed := false
+		if o.GroupKind == spoke.NamespaceType.GroupKind() {
+			namespacesInFolder.Insert(o.Name)
+			isUsed = usedNamespaces.Has(o.Name)
+		} else if kind, isDefinition := definedBy[o.Identity]; isDefinition {
+			isUsed = usedKinds.Has(kind)
+		}
+		if isUsed && !isSelected.Has(o.Identity) {
 			needed = append(needed, o)
 		}
 	}
-	for _, name := range sets.List(missing) {
+	for _, name := range sets.List(usedNamespaces.Difference(namespacesInFolder)) {
 		needed = append(needed, export.NewNamespace(name))
 	}
 	return needed
 }
 
-func (p *Plan) skips(o export.Object) bool {
-	return runsOnce.Has(o.GroupKind) && !p.options.IncludeJobs
-}
-
-func (p *Plan) decide(o export.Object, live export.Live, defined sets.Set[schema.GroupKind]) (_ Action, note string) {
-	object, known := live.Find(o.Identity)
-	_, unserved := p.typeOf(o)
-	switch {
-	case object != nil && !object.DeleteAsked.IsZero():
-		return Fail, errBeingDeleted.Error()
-	case object != nil && o.Locked != nil && !p.options.UpdateExisting:
-		return Keep, "it exists; its values were not compared, since " + o.Locked.Error()
-	case o.Locked != nil:
-		return Fail, o.Locked.Error()
-	case object != nil:
-		if _, differs := o.AsLive(object, nil); !differs {
-			return Unchanged, ""
-		} else if !p.options.UpdateExisting {
-			return Keep, keptNote
-		} else if p.skips(o) {
-			return Skip, "--include-jobs changes it"
+// observe gathers what decide needs to know about a selected object. restoredKinds are the kinds whose definitions are restored too.
+func (p *Plan) observe(o export.Object, live export.Live, restoredKinds sets.Set[schema.GroupKind]) objectFacts {
+	existing, known := live.Find(o.Identity)
+	facts := objectFacts{kind: o.GroupKind, decryptErr: o.Locked, exists: existing != nil, existenceUnknown: !known}
+	if existing != nil {
+		facts.beingDeleted = !existing.DeleteAsked.IsZero()
+		if o.Locked == nil {
+			_, facts.differs = o.AsLive(existing, nil)
 		}
-		return Update, ""
-	case p.skips(o):
-		return Skip, "it would run again: --include-jobs creates it"
-	case unserved != nil && !defined.Has(o.GroupKind):
-		return Fail, unserved.Error()
-	case !known:
-		return Create, strings.TrimSuffix("unless it exists, which cannot be told, since its type cannot be listed; "+caveat(o), "; ")
-	default:
-		return Create, caveat(o)
+		return facts
 	}
+	if !restoredKinds.Has(o.GroupKind) {
+		_, facts.unservedErr = p.typeOf(o)
+	}
+	if o.Locked == nil {
+		facts.caveat = caveat(o.GroupKind, o.Fields(), o.Own)
+	}
+	return facts
 }
 
+// typeOf returns the cluster's type for an object. It fails if the cluster does not serve the object's kind in the object's version.
 func (p *Plan) typeOf(o export.Object) (spoke.Type, error) {
-	switch t, ok := p.cluster.Catalog().Find(o.GroupVersionKind()); {
-	case !ok:
+	t, found := p.cluster.Catalog().Find(o.GroupVersionKind())
+	if !found {
 		return t, fmt.Errorf("the cluster has no kind %s: install what defines it, and restore again", phrase.Line(o.GroupKind.String()))
-	case t.Version != o.Version:
+	}
+	if t.Version != o.Version {
 		return t, fmt.Errorf("the cluster serves %s as %s, and not as %s: convert the document", t.Kind, t.Version, phrase.Line(o.Version))
-	default:
-		return t, nil
 	}
+	return t, nil
 }
 
-// caveat says what an object comes back without.
-func caveat(o export.Object) string {
-	fields := o.Fields()
-	spec := manifest.Get[manifest.Fields](fields, "spec")
-	switch claim := o.GroupKind == (schema.GroupKind{Kind: "PersistentVolumeClaim"}); {
-	case claim && (spec["volumeName"] != nil || spec["selector"] != nil):
-		return "it binds to an existing volume: it has data only if that storage has survived"
-	case claim && (spec["dataSource"] != nil || spec["dataSourceRef"] != nil):
-		return "it comes up with the data of its dataSource, if that exists: a mirror has no volume data"
-	case claim:
-		return "it comes up EMPTY: a mirror has no volume data"
-	case o.Kind == "StatefulSet" && len(manifest.Get[manifest.List](spec, "volumeClaimTemplates")) > 0:
-		return "the claims that it creates come up EMPTY: a mirror has no volume data"
-	case !o.Own && manifest.HoldsVariable(fields):
-		return "its ${variables} are applied as they are written"
-	default:
-		return ""
-	}
-}
-
-// Count returns the number of steps with one of the actions.
+// Count returns the number of steps that have any of the given actions.
 func (p *Plan) Count(actions ...Action) (n int) {
 	for _, step := range p.Steps {
 		if slices.Contains(actions, step.Action) {
