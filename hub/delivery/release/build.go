@@ -24,59 +24,68 @@ import (
 
 const (
 	maxDependencies = 64
-	// defaultPeriod is the schema's default for a timeout and for an interval.
-	defaultPeriod = 5 * time.Minute
+	// defaultDuration is the schema's default for both spec.timeout and spec.interval.
+	defaultDuration = 5 * time.Minute
 )
 
-// Build is one release, rendered.
+// Build is the module of one release, and what evaluating that module has produced.
 type Build struct {
-	// Module has no Digest if it could not be resolved.
+	// Module has no Digest if the reference could not be resolved.
 	module.Module
 	cue.EvalResult
-	// ResolveErr says why the Module is the known one, which the reference may no longer stand for.
+	// ResolveErr is set if the registry could not be asked, so that Spec.LastResolved was built instead.
+	// The reference may stand for another version by now.
 	ResolveErr error
 
 	builder *Builder
 	session *module.RegistrySession
-	tenant  cacheKey
-	spec    Spec
-	input   cue.EvalInput
-	// kept stays in the cache while it is held, and so do the archives.
-	kept     *lazyValue[cue.EvalResult]
-	archives []*lazyValue[cue.ModuleArchive]
-	// files has the archives, once they have been needed.
-	files *cue.EvalRequest
+	// tenantKey is the parent of all this build's cache keys. It stands for the namespace and the registry credentials.
+	tenantKey cacheKey
+	spec      Spec
+	input     cue.EvalInput
+	// cachedRender and cachedArchives are entries of the Builder's caches, which last only while someone holds these pointers.
+	cachedRender   *lazyValue[cue.EvalResult]
+	cachedArchives []*lazyValue[cue.ModuleArchive]
+	// request has the archives of the module and of its dependencies. It is nil until this build has to evaluate something.
+	request *cue.EvalRequest
 }
 
-// Close ends the connections to registries.
+// Close closes the idle connections to registries. The result can still be used afterwards.
 func (b *Build) Close() {
 	if b.session != nil {
 		b.session.Close()
 	}
 }
 
-// resolve goes on with the known module while the registry does not answer, and does not even ask for a digest.
+// resolve returns the module to build. If the registry does not answer, resolve falls back to the last resolved module and
+// sets ResolveErr. If the reference is pinned to the digest of that module, resolve does not look the version up again.
 func (b *Build) resolve(ctx context.Context) (module.Module, error) {
-	ref, known := b.spec.Reference, b.spec.LastResolved
 	if b.spec.Source != nil {
 		return *b.spec.Source, nil
 	}
-	if ref.Digest == "" || ref.Digest != known.Digest {
-		found, err := b.session.Resolve(ctx, ref)
-		if p := problem.From(err, ""); p == nil || p.Reason != v1alpha1.FetchFailedReason || known.Digest == "" {
-			return found, err
-		}
-		b.ResolveErr = err
+	ref := b.spec.Reference
+	last := b.spec.LastResolved
+	if ref.Digest != "" && ref.Digest == last.Digest {
+		return b.session.ResolveKnown(ctx, ref, last)
 	}
-	return b.session.ResolveKnown(ctx, ref, known)
+	found, err := b.session.Resolve(ctx, ref)
+	if hasReason(err, v1alpha1.FetchFailedReason) && last.Digest != "" {
+		b.ResolveErr = err
+		return b.session.ResolveKnown(ctx, ref, last)
+	}
+	return found, err
 }
 
-func (b *Build) keyOf(m module.Module) cacheKey { return keyOf(b.tenant, []string{m.Origin, m.Digest}) }
+// moduleKey returns the key under which this build's tenant caches one version of a module.
+func (b *Build) moduleKey(m module.Module) cacheKey {
+	return keyOf(b.tenantKey, []string{m.Origin, m.Digest})
+}
 
+// download returns a module's archive, from the cache if the same tenant has already downloaded the archive.
 func (b *Build) download(ctx context.Context, m module.Module) (cue.ModuleArchive, error) {
-	kept := b.builder.archives.get(b.keyOf(m), newOnce)
-	b.archives = append(b.archives, kept)
-	archive, err := kept.do(ctx, func() (*cue.ModuleArchive, error) {
+	cached := b.builder.archives.get(b.moduleKey(m), newLazyValue)
+	b.cachedArchives = append(b.cachedArchives, cached)
+	archive, err := cached.get(ctx, func() (*cue.ModuleArchive, error) {
 		archive, err := m.Download(ctx)
 		return &archive, err
 	})
@@ -86,91 +95,123 @@ func (b *Build) download(ctx context.Context, m module.Module) (cue.ModuleArchiv
 	return *archive, nil
 }
 
-// evaluate fetches what the evaluation asks for, and starts it again, until it has all.
+// evaluate evaluates the module with an input. The child process downloads nothing, so whenever it reports missing
+// dependencies, evaluate downloads them and starts the child again. purpose is a label of the metric.
 func (b *Build) evaluate(ctx context.Context, purpose string, input cue.EvalInput) (*cue.EvalResult, error) {
-	if b.files == nil {
+	if b.request == nil {
 		archive, err := b.download(ctx, b.Module)
 		if err != nil {
 			return nil, err
 		}
-		b.files = &cue.EvalRequest{Module: archive, Dependencies: map[string]cue.ModuleArchive{}}
+		b.request = &cue.EvalRequest{Module: archive, Dependencies: map[string]cue.ModuleArchive{}}
 	}
 	b.builder.evaluations.WithLabelValues(b.spec.Owner.Namespace, purpose).Inc()
-	for b.files.EvalInput = input; ; {
-		result, err := b.builder.run(ctx, b.spec.Owner.Namespace, *b.files)
+	b.request.EvalInput = input
+	for {
+		result, err := b.builder.runLimited(ctx, b.spec.Owner.Namespace, *b.request)
 		if err != nil || len(result.MissingDependencies) == 0 {
 			return result, err
 		}
-		if err := b.addDependencies(ctx, result.MissingDependencies); err != nil {
-			return nil, err
+		for _, name := range result.MissingDependencies {
+			if err := b.addDependency(ctx, name); err != nil {
+				return nil, err
+			}
 		}
 	}
 }
 
-func (b *Build) addDependencies(ctx context.Context, names []string) error {
-	for _, name := range names {
-		size := 0
-		for _, archive := range b.files.Dependencies {
-			size += len(archive.Layers[0])
-		}
-		if len(b.files.Dependencies) == maxDependencies || size > module.MaxSize {
-			return problem.New(v1alpha1.LimitExceededReason, "the module has more than %d dependencies, or more than %d MiB of them", maxDependencies, module.MaxSize>>20)
-		}
-		dependency, err := b.session.Dependency(ctx, name)
-		if err == nil {
-			b.files.Dependencies[name], err = b.download(ctx, dependency)
-		}
-		if p := problem.From(err, v1alpha1.FetchFailedReason); p != nil {
-			delete(b.files.Dependencies, name)
-			return problem.New(p.Reason, "dependency %s: %s", name, p.Message)
-		}
+// addDependency downloads a CUE module, named as example.com/schemas@v1.2.3, into the build's request.
+func (b *Build) addDependency(ctx context.Context, name string) error {
+	size := 0
+	for _, archive := range b.request.Dependencies {
+		size += len(archive.Layers[0])
 	}
+	if len(b.request.Dependencies) == maxDependencies || size > module.MaxSize {
+		return problem.New(v1alpha1.LimitExceededReason,
+			"the module has more than %d dependencies, or more than %d MiB of them", maxDependencies, module.MaxSize>>20)
+	}
+	var archive cue.ModuleArchive
+	dependency, err := b.session.Dependency(ctx, name)
+	if err == nil {
+		archive, err = b.download(ctx, dependency)
+	}
+	if p := problem.From(err, v1alpha1.FetchFailedReason); p != nil {
+		return problem.New(p.Reason, "dependency %s: %s", name, p.Message)
+	}
+	b.request.Dependencies[name] = archive
 	return nil
 }
 
-// Hide takes the values that came from a Secret out of a text.
+// Hide returns text with the release's values from Secrets redacted.
 func (b *Build) Hide(text string) string { return b.input.Secrets.Hide(text) }
 
-// Release returns what is to be applied. Its fingerprint is keyed, since it is stored, and a weak password must not be guessed from it.
+// Release returns the rendered objects and the release's settings, ready for an Applier. digestKey keys the fingerprint.
 func (b *Build) Release(digestKey []byte) apply.RenderedRelease {
-	release, hash := releaseOf(b.spec.Settings), hmac.New(sha256.New, digestKey)
-	release.Namespace, release.Secrets, release.CustomHealthKinds, release.CustomHealth = b.input.Namespace, b.input.Secrets, b.HealthCheckKinds, b.judge
-	release.IsRetired = b.builder.retiredIn(b.spec.Owner.Namespace)
-	fmt.Fprintln(hash, "release", release.Namespace, len(release.Secrets) > 0)
+	release := b.builder.applySettings(b.spec)
+	release.Namespace = b.input.Namespace
+	release.Secrets = b.input.Secrets
+	release.CustomHealthKinds = b.HealthCheckKinds
+	release.CustomHealth = b.runHealthChecks
 	for _, step := range b.Steps {
 		release.Steps = append(release.Steps, step.Objects)
-		fmt.Fprintf(hash, "%s\n", step.Objects)
 	}
-	release.Fingerprint = hex.EncodeToString(hash.Sum(nil)[:16])
+	release.Fingerprint = fingerprintOf(release, digestKey)
 	return release
 }
 
-// retiredIn knows only of the ModuleReleases in one namespace. In doubt, a release is still wanted.
-func (b *Builder) retiredIn(namespace string) func(context.Context, string) bool {
-	return func(ctx context.Context, owner string) bool {
-		rival := &v1alpha1.ModuleRelease{}
-		name, beside := strings.CutPrefix(owner, v1alpha1.ModuleReleaseKind+"/"+namespace+"/")
-		return beside && b.reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, rival) == nil && IsRetired(rival)
+// fingerprintOf returns a digest of what a release applies. The digest is stored in the inventory and in the status, so it
+// is an HMAC: from a plain hash, a weak password among the values could be guessed.
+// Changing what goes into the digest would make every release apply all its objects again.
+func fingerprintOf(release apply.RenderedRelease, digestKey []byte) string {
+	hash := hmac.New(sha256.New, digestKey)
+	fmt.Fprintln(hash, "release", release.Namespace, len(release.Secrets) > 0)
+	for _, objects := range release.Steps {
+		fmt.Fprintf(hash, "%s\n", objects)
 	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
-func releaseOf(s v1alpha1.ReleaseSettings) apply.RenderedRelease {
+// applySettings returns the part of a RenderedRelease that needs no rendering. That part is enough to uninstall the release.
+func (b *Builder) applySettings(spec Spec) apply.RenderedRelease {
+	settings := spec.Settings
 	return apply.RenderedRelease{
-		Prune: s.Prune == nil || *s.Prune, Wait: s.Wait == nil || *s.Wait, CorrectDrift: s.DriftPolicy == v1alpha1.DriftPolicyCorrect, Timeout: Period(s.Timeout),
+		Prune:        settings.Prune == nil || *settings.Prune,
+		Wait:         settings.Wait == nil || *settings.Wait,
+		CorrectDrift: settings.DriftPolicy == v1alpha1.DriftPolicyCorrect,
+		Timeout:      Period(settings.Timeout),
+		IsRetired:    func(ctx context.Context, owner string) bool { return b.isRetiredIn(ctx, spec.Owner.Namespace, owner) },
 	}
 }
 
-// Period returns a timeout or an interval of a spec.
+// isRetiredIn reports whether owner is a retired ModuleRelease in this hub namespace. A release that is in another
+// namespace, or that cannot be read, counts as still wanted, so that nobody takes its objects.
+func (b *Builder) isRetiredIn(ctx context.Context, namespace, owner string) bool {
+	name, inNamespace := strings.CutPrefix(owner, v1alpha1.ModuleReleaseKind+"/"+namespace+"/")
+	if !inNamespace {
+		return false
+	}
+	other := &v1alpha1.ModuleRelease{}
+	err := b.reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, other)
+	return err == nil && IsRetired(other)
+}
+
+// Period returns the value of a spec's timeout or interval, or the schema's default if the field is not set.
 func Period(field *metav1.Duration) time.Duration {
 	if field == nil {
-		return defaultPeriod
+		return defaultDuration
 	}
 	return field.Duration
 }
 
-var statuses = map[cue.HealthStatus]status.Status{cue.InProgress: status.InProgressStatus, cue.Failed: status.FailedStatus, cue.Current: status.CurrentStatus}
+// kstatusOf translates the result of a module's health check for package apply.
+var kstatusOf = map[cue.HealthStatus]status.Status{
+	cue.InProgress: status.InProgressStatus,
+	cue.Failed:     status.FailedStatus,
+	cue.Current:    status.CurrentStatus,
+}
 
-func (b *Build) judge(ctx context.Context, objects []*unstructured.Unstructured) (judged []status.Status, _ error) {
+// runHealthChecks evaluates the module's own health checks, and returns one status for each of the live objects.
+func (b *Build) runHealthChecks(ctx context.Context, objects []*unstructured.Unstructured) ([]status.Status, error) {
 	input := b.input
 	for _, object := range objects {
 		text, err := object.MarshalJSON()
@@ -186,10 +227,11 @@ func (b *Build) judge(ctx context.Context, objects []*unstructured.Unstructured)
 	case result.Problem != nil:
 		return nil, result.Problem
 	case len(result.Health) != len(objects):
-		return nil, errors.New("the health checks have not judged every object")
+		return nil, errors.New("the module's health checks did not return a result for every object")
 	}
-	for _, verdict := range result.Health {
-		judged = append(judged, statuses[verdict])
+	var statuses []status.Status
+	for _, health := range result.Health {
+		statuses = append(statuses, kstatusOf[health])
 	}
-	return judged, nil
+	return statuses, nil
 }

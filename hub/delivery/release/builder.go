@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -18,54 +17,72 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// No namespace has all the turns, so its runaway modules delay only its own.
-const evaluationsAtOnce, evaluationsPerNamespace = 4, 2
+// These limit how many CUE evaluations run at once. One namespace cannot take all the places, so a tenant's runaway
+// modules delay only that tenant's releases.
+const (
+	maxEvaluations             = 4
+	maxEvaluationsPerNamespace = 2
+)
 
-// DefaultKubeVersion is what a package is told where there is no cluster.
+// DefaultKubeVersion is the kubeVersion that a CUE package is given if there is no cluster to ask.
 const DefaultKubeVersion = "1.36.0"
 
-// Builder renders releases.
+// Builder resolves, downloads and renders modules, and caches the results. It is safe for concurrent use.
 type Builder struct {
 	reader     client.Reader
 	registries module.Registries
 	limits     cue.Limits
 
-	all         semaphore
-	namespaces  weakCache[semaphore]
+	// An evaluation needs a place in its namespace's semaphore, and then one in allSlots.
+	allSlots       semaphore
+	namespaceSlots weakCache[semaphore]
+
 	archives    weakCache[lazyValue[cue.ModuleArchive]]
 	renders     weakCache[lazyValue[cue.EvalResult]]
 	evaluations *prometheus.CounterVec
 }
 
-// NewBuilder returns a Builder that gets Secrets and ConfigMaps from reader, which must not be a cache.
+// NewBuilder returns a Builder that gets Secrets and ConfigMaps from reader.
+// reader must ask the API server directly, because a cache would hold every tenant's Secrets.
 func NewBuilder(reader client.Reader, registries module.Registries, limits cue.Limits) *Builder {
-	return &Builder{reader: reader, registries: registries, limits: limits, all: make(semaphore, evaluationsAtOnce), evaluations: prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "tideway_module_evaluations_total", Help: "Evaluations of CUE, to render a module or to run its health checks.",
-	}, []string{"namespace", "purpose"})}
+	return &Builder{
+		reader:     reader,
+		registries: registries,
+		limits:     limits,
+		allSlots:   make(semaphore, maxEvaluations),
+		evaluations: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "tideway_module_evaluations_total",
+			Help: "Evaluations of CUE, to render a module or to run its health checks.",
+		}, []string{"namespace", "purpose"}),
+	}
 }
 
-// Metrics counts the evaluations.
+// Metrics returns the counter of CUE evaluations, for the caller to register.
 func (b *Builder) Metrics() prometheus.Collector { return b.evaluations }
 
-// Spec is what to render.
+// Spec says which module to render, and with which settings.
 type Spec struct {
 	Owner    apply.Owner
 	Settings v1alpha1.ReleaseSettings
-	// Either Reference is set, or Source and the Path in it.
+
+	// Reference names a module in a registry. Either Reference or Source is set.
 	Reference v1alpha1.ModuleReference
-	Source    *module.Module
-	Path      string
-	// LastResolved is what Reference has been resolved to before. It has no Digest if there is none.
+	// LastResolved is the module that Reference was last resolved to. It has no Digest if Reference was never resolved.
 	LastResolved module.Module
-	// KubeVersion is as the cluster gives it, or empty.
+
+	// Source is a Flux artifact or a local folder, and Path is the folder of the CUE package within Source.
+	Source *module.Module
+	Path   string
+
+	// KubeVersion is the cluster's version as the cluster reports it. It is empty if there is no cluster.
 	KubeVersion string
-	// Survey is as for render.Input.
+	// Survey only finds out what the package is. A package that declares releases is evaluated, but a module is not rendered.
 	Survey bool
 }
 
-// Resolve returns the version that a reference in a namespace stands for now.
+// Resolve asks the registry which version and digest a reference stands for now. namespace is where the reference's Secret is.
 func (b *Builder) Resolve(ctx context.Context, namespace string, ref v1alpha1.ModuleReference) (module.Module, error) {
-	session, _, err := b.open(ctx, namespace, ref)
+	session, _, err := b.openSession(ctx, namespace, ref)
 	if err != nil {
 		return module.Module{}, err
 	}
@@ -73,9 +90,10 @@ func (b *Builder) Resolve(ctx context.Context, namespace string, ref v1alpha1.Mo
 	return session.Resolve(ctx, ref)
 }
 
-// open also returns the key within which all that the session fetches may be shared.
-func (b *Builder) open(ctx context.Context, namespace string, ref v1alpha1.ModuleReference) (*module.RegistrySession, cacheKey, error) {
-	secret, err := b.credentials(ctx, namespace, ref.SecretRef)
+// openSession starts a registry session with the reference's credentials. It also returns the tenant key, which stands for
+// the namespace and those credentials. Whatever the session fetches may be shared only under that key.
+func (b *Builder) openSession(ctx context.Context, namespace string, ref v1alpha1.ModuleReference) (*module.RegistrySession, cacheKey, error) {
+	secret, err := b.readCredentials(ctx, namespace, ref.SecretRef)
 	if err != nil {
 		return nil, cacheKey{}, err
 	}
@@ -83,10 +101,11 @@ func (b *Builder) open(ctx context.Context, namespace string, ref v1alpha1.Modul
 	return session, keyOf(keyOf(cacheKey{}, namespace), secret.Data), err
 }
 
-// Build renders a release. Even with an error, it returns as much as it has found out. That has to be closed.
+// Build renders a release. Even with an error it returns a result, which holds as much as was found out before the error.
+// The caller must always close the result.
 func (b *Builder) Build(ctx context.Context, spec Spec) (_ *Build, err error) {
 	build := &Build{builder: b, spec: spec}
-	build.session, build.tenant, err = b.open(ctx, spec.Owner.Namespace, spec.Reference)
+	build.session, build.tenantKey, err = b.openSession(ctx, spec.Owner.Namespace, spec.Reference)
 	if err != nil {
 		return build, err
 	}
@@ -95,16 +114,14 @@ func (b *Builder) Build(ctx context.Context, spec Spec) (_ *Build, err error) {
 		return build, err
 	}
 	build.Module = resolved
-	build.input = cue.EvalInput{
-		Path: spec.Path, Name: cmp.Or(string(spec.Settings.ReleaseName), spec.Owner.Name), Namespace: cmp.Or(string(spec.Settings.TargetNamespace), spec.Owner.Namespace),
-		KubeVersion: plainVersion(spec.KubeVersion), ModuleVersion: build.ModuleVersion, Detect: spec.Survey,
-	}
-	build.input.Values, build.input.Secrets, err = b.values(ctx, spec.Owner.Namespace, spec.Settings)
+	build.input = inputFor(spec, resolved)
+	build.input.Values, build.input.Secrets, err = b.readValues(ctx, spec.Owner.Namespace, spec.Settings)
 	if err != nil {
 		return build, err
 	}
-	build.kept = b.renders.get(keyOf(build.keyOf(build.Module), build.input), newOnce)
-	result, err := build.kept.do(ctx, func() (*cue.EvalResult, error) { return build.evaluate(ctx, "render", build.input) })
+
+	build.cachedRender = b.renders.get(keyOf(build.moduleKey(resolved), build.input), newLazyValue)
+	result, err := build.cachedRender.get(ctx, func() (*cue.EvalResult, error) { return build.evaluate(ctx, "render", build.input) })
 	if err != nil {
 		return build, err
 	}
@@ -112,43 +129,61 @@ func (b *Builder) Build(ctx context.Context, spec Spec) (_ *Build, err error) {
 	if result.Problem != nil {
 		return build, result.Problem
 	}
-	if len(result.Declared) > 0 && slices.ContainsFunc(spec.Settings.ValuesFrom, func(ref v1alpha1.ValuesReference) bool { return ref.Kind == "Secret" }) {
+	if len(result.Declared) > 0 && usesSecretValues(spec.Settings) {
 		return build, problem.New(v1alpha1.InvalidValuesReason,
 			"values from a Secret would stand in the clear in what this package declares: move that entry of valuesFrom into the declaration")
 	}
 	return build, nil
 }
 
-// BuildEither is Build for a source that may hold a module or declarations.
+// inputFor returns the input of a release's evaluation, except for the values.
+func inputFor(spec Spec, resolved module.Module) cue.EvalInput {
+	return cue.EvalInput{
+		Path:          spec.Path,
+		Name:          cmp.Or(string(spec.Settings.ReleaseName), spec.Owner.Name),
+		Namespace:     cmp.Or(string(spec.Settings.TargetNamespace), spec.Owner.Namespace),
+		KubeVersion:   plainKubeVersion(spec.KubeVersion),
+		ModuleVersion: resolved.ModuleVersion,
+		Detect:        spec.Survey,
+	}
+}
+
+// BuildEither is like Build, for a source that may hold either a module or a package that declares releases.
 func (b *Builder) BuildEither(ctx context.Context, spec Spec) (*Build, error) {
 	spec.Survey = true
 	build, err := b.Build(ctx, spec)
-	spec.Survey = false
 	if !build.IsModule {
 		return build, err
 	}
 	build.Close()
+	spec.Survey = false
 	return b.Build(ctx, spec)
 }
 
-// plainVersion drops the v, and what a vendor has appended: to a constraint, that is a pre-release.
-func plainVersion(reported string) string {
-	v, err := version.ParseGeneric(reported)
+// plainKubeVersion turns a version such as v1.30.2-eks-1234 into 1.30.2. A module's version constraint would take the
+// vendor's suffix for a pre-release, and refuse the cluster.
+func plainKubeVersion(reported string) string {
+	parsed, err := version.ParseGeneric(reported)
 	if err != nil {
 		return DefaultKubeVersion
 	}
-	return fmt.Sprintf("%d.%d.%d", v.Major(), v.Minor(), v.Patch())
+	return fmt.Sprintf("%d.%d.%d", parsed.Major(), parsed.Minor(), parsed.Patch())
 }
 
-func (b *Builder) run(ctx context.Context, namespace string, request cue.EvalRequest) (*cue.EvalResult, error) {
-	own := b.namespaces.get(keyOf(cacheKey{}, namespace), func() *semaphore { return new(make(semaphore, evaluationsPerNamespace)) })
-	defer runtime.KeepAlive(own)
-	for _, gate := range []semaphore{*own, b.all} {
-		release, err := gate.take(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer release()
+// runLimited runs one evaluation in a child process, as soon as the limits on concurrent evaluations allow.
+func (b *Builder) runLimited(ctx context.Context, namespace string, request cue.EvalRequest) (*cue.EvalResult, error) {
+	namespaceSlots := b.namespaceSlots.get(keyOf(cacheKey{}, namespace), func() *semaphore {
+		return new(make(semaphore, maxEvaluationsPerNamespace))
+	})
+	// If the pointer were collected during the evaluation, the namespace would get a second semaphore.
+	defer runtime.KeepAlive(namespaceSlots)
+	if err := namespaceSlots.acquire(ctx); err != nil {
+		return nil, err
 	}
+	defer namespaceSlots.release()
+	if err := b.allSlots.acquire(ctx); err != nil {
+		return nil, err
+	}
+	defer b.allSlots.release()
 	return b.limits.Run(ctx, request)
 }

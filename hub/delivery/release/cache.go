@@ -14,83 +14,104 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// What has met a limit is not tried again for this long.
-const limitRemembered = 5 * time.Minute
+// limitErrorTTL is how long a LimitExceeded error is cached. Without it, each retry of a runaway module would again use up
+// the whole limit on time or memory.
+const limitErrorTTL = 5 * time.Minute
 
+// cacheKey is a digest of everything that a cached value depends on.
 type cacheKey [sha256.Size]byte
 
-// keyOf is for types that can always be marshalled.
-func keyOf[T any](within cacheKey, parts T) cacheKey {
+// keyOf returns the key for parts within the scope of a parent key. Equal parts under different parents get different keys.
+// parts must be of a type that can always be marshalled to JSON.
+func keyOf[T any](parent cacheKey, parts T) cacheKey {
 	text, _ := json.Marshal(parts)
-	return sha256.Sum256(append(within[:], text...))
+	return sha256.Sum256(append(parent[:], text...))
 }
 
-// weakCache hands out one V for each key, for as long as someone holds it. So it needs no budget and no expiry.
+// weakCache returns the same *V for a key for as long as any caller keeps that pointer. The garbage collector evicts the
+// other entries, so the cache needs no size limit and no expiry. The zero value is an empty cache.
 type weakCache[V any] struct {
 	mu      sync.Mutex
 	entries map[cacheKey]weak.Pointer[V]
 }
 
-func (s *weakCache[V]) get(k cacheKey, create func() *V) *V {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if v := s.entries[k].Value(); v != nil {
-		return v
+// get returns the value for a key, and calls create if there is none. create runs under the cache's lock, so it must be quick.
+func (c *weakCache[V]) get(key cacheKey, create func() *V) *V {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if value := c.entries[key].Value(); value != nil {
+		return value
 	}
-	if s.entries == nil {
-		s.entries = map[cacheKey]weak.Pointer[V]{}
+	if c.entries == nil {
+		c.entries = map[cacheKey]weak.Pointer[V]{}
 	}
-	v := create()
-	s.entries[k] = weak.Make(v)
-	runtime.AddCleanup(v, func(gone weak.Pointer[V]) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.entries[k] == gone {
-			delete(s.entries, k)
+	value := create()
+	c.entries[key] = weak.Make(value)
+	runtime.AddCleanup(value, func(collected weak.Pointer[V]) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		// The key may have been given a new value between the collection and this cleanup.
+		if c.entries[key] == collected {
+			delete(c.entries, key)
 		}
-	}, s.entries[k])
-	return v
+	}, c.entries[key])
+	return value
 }
 
-// semaphore lets some callers in at a time.
+// semaphore admits as many callers at a time as the channel's capacity.
 type semaphore chan struct{}
 
-func (t semaphore) take(ctx context.Context) (release func(), _ error) {
+// acquire waits for a free place, or for ctx to end. Unless it fails, the caller must call release.
+func (s semaphore) acquire(ctx context.Context) error {
 	select {
-	case t <- struct{}{}:
-		return func() { <-t }, nil
+	case s <- struct{}{}:
+		return nil
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
 }
 
-// lazyValue is a value that its first caller works out, while the others wait.
+func (s semaphore) release() { <-s }
+
+// lazyValue is a value that its first caller computes while the other callers wait.
+// A failure is not cached, so the next caller tries again. The exception is a LimitExceeded problem.
 type lazyValue[V any] struct {
-	turn  semaphore
+	// lock guards the other fields. It is a semaphore, so that a caller can stop waiting when its context ends.
+	lock  semaphore
 	value *V
-	// limit is the one that the last try has met, until retry.
-	limit error
-	retry time.Time
+	// limitErr is the LimitExceeded problem of the last attempt. It is returned without a new attempt until retryAt.
+	limitErr error
+	retryAt  time.Time
 }
 
-func newOnce[V any]() *lazyValue[V] { return &lazyValue[V]{turn: make(semaphore, 1)} }
+func newLazyValue[V any]() *lazyValue[V] { return &lazyValue[V]{lock: make(semaphore, 1)} }
 
-func (o *lazyValue[V]) do(ctx context.Context, work func() (*V, error)) (*V, error) {
-	release, err := o.turn.take(ctx)
+// get returns the value, and calls compute if there is none yet.
+func (l *lazyValue[V]) get(ctx context.Context, compute func() (*V, error)) (*V, error) {
+	if err := l.lock.acquire(ctx); err != nil {
+		return nil, err
+	}
+	defer l.lock.release()
+	if l.value != nil {
+		return l.value, nil
+	}
+	if time.Now().Before(l.retryAt) {
+		return nil, l.limitErr
+	}
+	value, err := compute()
+	if hasReason(err, v1alpha1.LimitExceededReason) {
+		l.limitErr = err
+		l.retryAt = time.Now().Add(limitErrorTTL)
+	}
 	if err != nil {
 		return nil, err
 	}
-	defer release()
-	if o.value != nil {
-		return o.value, nil
-	} else if time.Now().Before(o.retry) {
-		return nil, o.limit
-	}
-	value, err := work()
-	if p, ok := errors.AsType[*problem.Problem](err); ok && p.Reason == v1alpha1.LimitExceededReason {
-		o.limit, o.retry = err, time.Now().Add(limitRemembered)
-	} else if err == nil {
-		o.value = value
-	}
-	return o.value, err
+	l.value = value
+	return value, nil
+}
+
+// hasReason reports whether err is a *problem.Problem with this reason.
+func hasReason(err error, reason string) bool {
+	p, isProblem := errors.AsType[*problem.Problem](err)
+	return isProblem && p.Reason == reason
 }

@@ -23,10 +23,13 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// DeclarationAnnotation on a declared release is a digest of its declaration.
+// DeclarationAnnotation is set on a release that a Release declares. Its value is a digest of the declaration, so that the
+// reconciler notices when the declaration changes.
 const DeclarationAnnotation = "tideway.dev/declaration"
 
-// Declarations returns what a package declares as the Release's children. None gets stronger rights than the Release has named.
+// Declarations turns the releases that a CUE package declares into the child objects of the Release that points to the
+// package. Every child is in the parent's namespace. If the parent names a ServiceAccount, every child has to use that
+// account.
 func Declarations(parent *v1alpha1.Release, declared []json.RawMessage) (all []*unstructured.Unstructured, _ error) {
 	names := sets.New[string]()
 	for _, text := range declared {
@@ -34,7 +37,8 @@ func Declarations(parent *v1alpha1.Release, declared []json.RawMessage) (all []*
 		name := phrase.Line(child.GetKind() + " " + child.GetName())
 		if err != nil {
 			return nil, problem.New(v1alpha1.InvalidDeclarationReason, "%s: %s", name, phrase.Cause(err))
-		} else if names.Has(name) {
+		}
+		if names.Has(name) {
 			return nil, problem.New(v1alpha1.InvalidDeclarationReason, "%s is declared twice: rename one", name)
 		}
 		all = append(all, child)
@@ -43,22 +47,23 @@ func Declarations(parent *v1alpha1.Release, declared []json.RawMessage) (all []*
 	return all, nil
 }
 
+// declarationOf returns the child object for one declaration. Even with an error it returns an object, which the message can name.
 func declarationOf(parent *v1alpha1.Release, text json.RawMessage) (*unstructured.Unstructured, error) {
 	fields, err := manifest.Decode(text)
 	declared := &unstructured.Unstructured{Object: fields}
 	if err != nil {
 		return declared, err
 	}
-	// Of the rest, a package that is itself the release may have fields of its own.
+	// Other top-level fields are dropped, because a package that is itself the declaration may have fields such as values.
 	spec := manifest.Get[manifest.Fields](fields, "spec")
 	child := &unstructured.Unstructured{Object: manifest.Fields{"spec": spec}}
 	child.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(declared.GetKind()))
 	child.SetNamespace(parent.Namespace)
 	child.SetName(cmp.Or(declared.GetName(), parent.Name))
 	switch {
-	case cmp.Or(declared.GetAPIVersion(), child.GetAPIVersion()) != child.GetAPIVersion():
+	case declared.GetAPIVersion() != "" && declared.GetAPIVersion() != child.GetAPIVersion():
 		return child, fmt.Errorf("its apiVersion has to be %s", child.GetAPIVersion())
-	case cmp.Or(declared.GetNamespace(), parent.Namespace) != parent.Namespace:
+	case declared.GetNamespace() != "" && declared.GetNamespace() != parent.Namespace:
 		return child, fmt.Errorf("it can only be in the Release's own namespace, %s: remove metadata.namespace", parent.Namespace)
 	case spec == nil:
 		return child, errors.New("it has no spec")
@@ -66,32 +71,44 @@ func declarationOf(parent *v1alpha1.Release, text json.RawMessage) (*unstructure
 	if err := inherit(parent, child.GetKind(), spec); err != nil {
 		return child, err
 	}
+	// The conversion is only a check for misspelt fields.
 	if _, err := Typed(child); err != nil {
 		return child, err
 	}
+	return child, setChildMetadata(child, declared, parent)
+}
 
+// setChildMetadata gives a child its declared labels and annotations, ties it to its parent, and lastly adds DeclarationAnnotation.
+func setChildMetadata(child, declared *unstructured.Unstructured, parent *v1alpha1.Release) error {
 	child.SetLabels(labels.Merge(declared.GetLabels(), labels.Set{v1alpha1.DeclaredByLabel: parent.Name}))
 	child.SetOwnerReferences([]metav1.OwnerReference{OwnerReference(parent, v1alpha1.ReleaseKind)})
 	annotations := labels.Merge(declared.GetAnnotations(), nil)
+	// A request to reconcile the parent is passed on to the children.
 	if token, ok := meta.ReconcileAnnotationValue(parent.Annotations); ok {
 		annotations[meta.ReconcileRequestAnnotation] = token
 	}
 	child.SetAnnotations(annotations)
 	whole, err := child.MarshalJSON()
+	if err != nil {
+		return err
+	}
 	annotations[DeclarationAnnotation] = fmt.Sprintf("%.16x", sha256.Sum256(whole))
 	child.SetAnnotations(annotations)
-	return child, err
+	return nil
 }
 
+// inherit changes a child's spec to carry the parent's cluster, Orphan deletion policy and ServiceAccount.
+// It fails if the child names another ServiceAccount than the parent does.
 func inherit(parent *v1alpha1.Release, kind string, spec manifest.Fields) error {
 	if kind == v1alpha1.ModuleReleaseKind && spec["clusterProviderRef"] == nil && parent.GetClusterName() != "" {
 		spec["clusterProviderRef"] = manifest.Fields{"name": parent.GetClusterName()}
 	}
-	// It is named, so that it is set back when a suspended parent resumes.
+	// A suspended parent suspends its children. Setting the field here makes the next apply reset it when the parent resumes.
 	if spec["suspend"] == nil {
 		spec["suspend"] = false
 	}
-	// A namespace's deletion, or the garbage collector, may reach a child before its parent.
+	// The child must already have the policy, because the deletion of the namespace, or the garbage collector, may delete the
+	// child before the parent is reconciled.
 	if parent.Spec.DeletionPolicy == v1alpha1.DeletionPolicyOrphan {
 		spec["deletionPolicy"] = string(v1alpha1.DeletionPolicyOrphan)
 	}
@@ -99,8 +116,10 @@ func inherit(parent *v1alpha1.Release, kind string, spec manifest.Fields) error 
 	if account == "" {
 		return nil
 	}
-	for _, place := range append(manifest.List{spec}, manifest.Get[manifest.List](spec, "modules")...) {
-		if fields, ok := place.(manifest.Fields); ok && fields["serviceAccountName"] != nil && fields["serviceAccountName"] != account {
+	// Each module of a BundleRelease can name an account too.
+	for _, settings := range append(manifest.List{spec}, manifest.Get[manifest.List](spec, "modules")...) {
+		fields, _ := settings.(manifest.Fields)
+		if named := fields["serviceAccountName"]; named != nil && named != account {
 			return fmt.Errorf("it names another ServiceAccount than the Release's, %s: remove one of the two", account)
 		}
 	}
@@ -108,12 +127,20 @@ func inherit(parent *v1alpha1.Release, kind string, spec manifest.Fields) error 
 	return nil
 }
 
-// OwnerReference makes a parent the controller of a child, without holding up a deletion that its finalizer orders.
+// OwnerReference returns the reference that makes a parent the controller of a child. It does not set blockOwnerDeletion,
+// because the parent's own finalizer deletes the children in the right order.
 func OwnerReference(parent client.Object, kind string) metav1.OwnerReference {
-	return metav1.OwnerReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: kind, Name: parent.GetName(), UID: parent.GetUID(), Controller: new(true)}
+	return metav1.OwnerReference{
+		APIVersion: v1alpha1.GroupVersion.String(),
+		Kind:       kind,
+		Name:       parent.GetName(),
+		UID:        parent.GetUID(),
+		Controller: new(true),
+	}
 }
 
-// Typed returns a declaration as its kind. It refuses a field that the kind does not have.
+// Typed converts a ModuleRelease, Release, BundleRelease or Blueprint to its Go type. A field that the kind does not have is
+// an error.
 func Typed(declared *unstructured.Unstructured) (client.Object, error) {
 	typed := client.Object(New(declared.GetKind()))
 	switch declared.GetKind() {
@@ -126,13 +153,17 @@ func Typed(declared *unstructured.Unstructured) (client.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	unknown, err := kjson.UnmarshalStrict(text, typed)
-	return typed, cmp.Or(append(unknown, err)...)
+	strictErrs, err := kjson.UnmarshalStrict(text, typed)
+	if len(strictErrs) > 0 {
+		return typed, strictErrs[0]
+	}
+	return typed, err
 }
 
-// SpecHolds reports whether a stored spec has all that is declared. The schema's defaults give it more.
+// SpecHolds reports whether a stored object's spec has every field that is declared, with the declared value. The stored spec
+// may have more fields, since the schema fills in defaults.
 func SpecHolds(stored client.Object, declared *unstructured.Unstructured) bool {
-	// By way of its type, 1m is written like 60s, and false like nothing.
+	// Converting to the Go type and back spells equal values alike: 1m like 60s, and false like a missing field.
 	typed, err := Typed(declared)
 	if err != nil {
 		return false

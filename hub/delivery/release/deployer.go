@@ -3,129 +3,118 @@ package release
 import (
 	"context"
 	"net/http"
-	"slices"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/job"
 	"tideway.dev/tideway/hub/shard"
-	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/apply"
 )
 
-const (
-	// Nothing watches a tenant's Secrets, so one that is missing is looked for this often.
-	missingInterval = 10 * time.Second
-	// Orphaning must work with a cluster that does not.
-	orphanTimeout = 10 * time.Second
-)
+// orphanTimeout is short because orphaning is how users delete a release whose cluster does not answer.
+const orphanTimeout = 10 * time.Second
 
-// Courier does the work of the releases on a hub.
+// Courier makes the background jobs that install, upgrade and uninstall releases. The reconcilers run those jobs in a job.Pool.
 type Courier struct {
-	Builder   *Builder
+	Builder *Builder
+	// DigestKey returns the hub's secret key for fingerprints.
 	DigestKey func(context.Context) ([]byte, error)
-	// Leads is asked before each write to a spoke.
+	// Leads reports whether this replica still holds its leader lease. It is asked before each write to a cluster.
 	Leads func() bool
 }
 
-// Destination is a cluster, and who acts there. An empty Account stands for the provider itself.
+// Destination is the cluster that a release goes to, and the identity that acts there.
 type Destination struct {
-	Cluster            *spoke.Cluster
-	ClusterID, Account string
+	Cluster *spoke.Cluster
+	// ClusterID is the identity that the cluster must have. Nothing is written if another cluster answers at its address.
+	ClusterID string
+	// Account is the ServiceAccount to impersonate. If it is empty, the ClusterProvider's own rights are used.
+	Account string
 }
 
-// Deliver keeps a release on its cluster or, with Spec.Survey, only finds out what it is.
-// stored is its status, for the case that there is no earlier state.
-func (c *Courier) Deliver(spec Spec, to Destination, stored v1alpha1.DeliveryStatus) job.Work[State] {
-	return func(ctx context.Context, state State, report func(State)) {
+// Deliver returns the job that keeps a release on its cluster: it renders and syncs the release at each interval.
+// With Spec.Detect, the job only finds out whether the source holds a module or declarations, and applies nothing.
+// stored is the release's status on the hub. The job starts from stored unless an earlier job has left a newer status.
+func (d *Courier) Deliver(spec Spec, to Destination, stored v1alpha1.DeliveryStatus) job.Work[State] {
+	return func(ctx context.Context, previous State, report func(State)) {
+		// The earlier job's cache entries are kept, so that an edit of the spec does not download and render needlessly.
+		state := State{Status: previous.Status, cachedRender: previous.cachedRender, cachedArchives: previous.cachedArchives}
 		if state.Status == nil {
 			state.Status = &stored
 		}
-		r := &deliveryJob{Courier: c, spec: spec, to: to, state: State{Status: state.Status, rendered: state.rendered, archives: state.archives}, report: report}
+		j := &deliveryJob{deployer: d, spec: spec, to: to, state: state, report: report}
 		Repeat(ctx, Period(spec.Settings.Interval), func() error {
-			err := to.Cluster.Guard("delivering", func() error { return r.once(ctx) })
-			r.state.Problem, r.state.Progress = problem.From(err, v1alpha1.ApplyFailedReason), ""
-			report(r.state)
+			err := to.Cluster.Guard("delivering", func() error { return j.attempt(ctx) })
+			j.state.Problem = problem.From(err, v1alpha1.ApplyFailedReason)
+			j.state.Progress = ""
+			report(j.state)
 			return err
 		})
 	}
 }
 
-// Repeat calls work at each interval, and sooner after a failure, until ctx ends.
-func Repeat(ctx context.Context, interval time.Duration, work func() error) {
-	for failures := 0; ctx.Err() == nil; {
-		pause := wait.Jitter(interval, 0.05)
-		if p := problem.From(work(), ""); p == nil {
-			failures = 0
-		} else if failures++; p.Reason == v1alpha1.ValuesNotFoundReason || p.Reason == v1alpha1.SecretNotFoundReason {
-			pause = min(pause, backoff.After(failures), missingInterval)
-		} else {
-			pause = min(pause, backoff.After(failures))
-		}
-		backoff.Sleep(ctx, pause, nil)
-	}
-}
-
-// Uninstall deletes a release's objects. It reports no problem once they are gone.
-func (c *Courier) Uninstall(spec Spec, to Destination) job.Work[State] {
+// Uninstall returns the job that deletes a release's objects. A reported state without a Problem means that they are gone.
+func (d *Courier) Uninstall(spec Spec, to Destination) job.Work[State] {
 	return func(ctx context.Context, _ State, report func(State)) {
-		Repeat(ctx, defaultPeriod, func() error {
+		Repeat(ctx, defaultDuration, func() error {
 			err := to.Cluster.Guard("uninstalling", func() error {
-				site, err := c.Open(ctx, spec.Owner, to)
+				applier, err := d.Open(ctx, spec.Owner, to)
 				if err != nil {
 					return err
 				}
-				release := releaseOf(spec.Settings)
-				release.IsRetired = c.Builder.retiredIn(spec.Owner.Namespace)
-				return site.Uninstall(ctx, release)
+				return applier.Uninstall(ctx, d.Builder.applySettings(spec))
 			})
-			report(State{Problem: c.withoutSecrets(ctx, spec, problem.From(err, v1alpha1.PruneFailedReason))})
+			report(State{Problem: d.hideSecretNames(ctx, spec, problem.From(err, v1alpha1.PruneFailedReason))})
 			return err
 		})
 	}
 }
 
-// withoutSecrets is for the failure of a deletion: an object may be named after a secret value.
-func (c *Courier) withoutSecrets(ctx context.Context, spec Spec, failure *problem.Problem) *problem.Problem {
-	fromSecret := func(ref v1alpha1.ValuesReference) bool { return ref.Kind == "Secret" }
-	if failure == nil || failure.Reason != v1alpha1.PruneFailedReason || !slices.ContainsFunc(spec.Settings.ValuesFrom, fromSecret) {
+// hideSecretNames redacts the message of a failed deletion, which may name an object that is named after a secret value.
+// A deletion renders nothing, so the values have to be read just for this. If that fails, the message names no object.
+func (d *Courier) hideSecretNames(ctx context.Context, spec Spec, failure *problem.Problem) *problem.Problem {
+	if failure == nil || failure.Reason != v1alpha1.PruneFailedReason || !usesSecretValues(spec.Settings) {
 		return failure
 	}
-	_, secrets, err := c.Builder.values(ctx, spec.Owner.Namespace, spec.Settings)
+	_, secrets, err := d.Builder.readValues(ctx, spec.Owner.Namespace, spec.Settings)
 	if err != nil {
-		return problem.New(failure.Reason, "an object is not gone yet, and without all of valuesFrom its name cannot be told from a secret value: see those that the ConfigMap %s/%s on the cluster lists",
+		return problem.New(failure.Reason,
+			"an object is not gone yet. Its name is hidden because valuesFrom could not be read, and the name may be a secret value: "+
+				"check the objects that the ConfigMap %s/%s on the cluster lists",
 			v1alpha1.InventoryNamespace, spec.Owner.InventoryName())
 	}
 	return problem.New(failure.Reason, "%s", secrets.Hide(failure.Message))
 }
 
-// Orphan tries once to let others adopt an owner's objects, and reports the zero state whatever comes of it.
-func Orphan[S any](c *Courier, owner apply.Owner, to Destination) job.Work[S] {
+// Orphan returns a job that tries once to mark an owner's inventory as orphaned, so that other releases may adopt the objects.
+// The job reports the zero state whether or not it succeeds, so a cluster that is down cannot hold up a deletion.
+func Orphan[S any](d *Courier, owner apply.Owner, to Destination) job.Work[S] {
 	return func(ctx context.Context, _ S, report func(S)) {
 		ctx, cancel := context.WithTimeout(ctx, orphanTimeout)
 		defer cancel()
-		if site, err := c.Open(ctx, owner, to); err == nil {
-			// Should it fail, the conflict of a later release says what to do.
-			_ = site.Orphan(ctx)
+		applier, err := d.Open(ctx, owner, to)
+		if err == nil {
+			// If this fails, a later release that wants the objects gets an OwnershipConflict, whose message says what to do.
+			_ = applier.Orphan(ctx)
 		}
-		report(*new(S))
+		var done S
+		report(done)
 	}
 }
 
-// Open returns an owner's access to its cluster, for one run.
-func (c *Courier) Open(ctx context.Context, owner apply.Owner, to Destination) (*apply.Site, error) {
+// Open returns an Applier for an owner's objects at a destination. Open a new Applier for each attempt.
+func (d *Courier) Open(ctx context.Context, owner apply.Owner, to Destination) (*apply.Site, error) {
 	config, transport, err := to.Cluster.Reach(ctx, to.ClusterID)
 	if err != nil {
 		return nil, problem.New(v1alpha1.ClusterNotReadyReason, "cannot reach the cluster: %v", err)
 	}
-	return apply.Open(config, c.Fence(transport), owner, to.Account)
+	return apply.Open(config, d.Fence(transport), owner, to.Account)
 }
 
-// Fence keeps a leader that wakes up deposed from writing an old decision over its successor's.
-func (c *Courier) Fence(next http.RoundTripper) http.RoundTripper {
-	return shard.Fence(next, c.Leads, shard.Writes)
+// Fence returns a transport that refuses writes once this replica has lost its lease. Otherwise a replica that was paused,
+// and has been replaced meanwhile, could overwrite the new leader's work with an old decision.
+func (d *Courier) Fence(next http.RoundTripper) http.RoundTripper {
+	return shard.Fence(next, d.Leads, shard.Writes)
 }

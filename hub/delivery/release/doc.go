@@ -1,5 +1,7 @@
-// Package release takes a release from its registry or its source to its cluster: it resolves, renders and applies.
+// Package release takes a ModuleRelease or a Release from its registry or source to its cluster.
+// The Builder resolves and renders the module. The Deployer runs the jobs that apply the result, through package apply.
 //
-// Equal input is rendered once for all who share a namespace and a credential, and for nobody else. What is rendered
-// stays in memory, for as long as a release uses it. No error from here shows a value that came from a Secret.
+// Releases with equal input share one rendering, but only if they are in the same hub namespace and use the same registry
+// credentials. A rendering is kept in memory only, for as long as a release uses it.
+// No error from this package shows a value that came from a Secret.
 package release

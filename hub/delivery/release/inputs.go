@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,72 +19,92 @@ import (
 	"tideway.dev/tideway/internal/redact"
 )
 
-// credentials returns an empty Secret for a module that names none.
-func (b *Builder) credentials(ctx context.Context, namespace string, ref *v1alpha1.SecretReference) (*corev1.Secret, error) {
+// defaultValuesKey is the key of a ConfigMap or Secret that an entry of valuesFrom reads unless it names another.
+const defaultValuesKey = "values.yaml"
+
+// readCredentials reads the Secret with a module's registry credentials. It returns an empty Secret if the module names none.
+func (b *Builder) readCredentials(ctx context.Context, namespace string, ref *v1alpha1.SecretReference) (*corev1.Secret, error) {
 	secret := &corev1.Secret{}
 	if ref == nil {
 		return secret, nil
 	}
 	name := client.ObjectKey{Namespace: namespace, Name: string(ref.Name)}
-	if err := b.reader.Get(ctx, name, secret); apierrors.IsNotFound(err) {
+	err := b.reader.Get(ctx, name, secret)
+	if apierrors.IsNotFound(err) {
 		return nil, problem.New(v1alpha1.SecretNotFoundReason, "Secret %s does not exist: create it, with the registry's credentials", name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, problem.New(v1alpha1.FetchFailedReason, "cannot read Secret %s: %s", name, phrase.Cause(err))
 	}
 	return secret, nil
 }
 
-// values merges a release's, and returns those of them that came from a Secret.
-func (b *Builder) values(ctx context.Context, namespace string, settings v1alpha1.ReleaseSettings) (merged values.Values, secrets redact.Secrets, _ error) {
+// readValues merges the entries of a release's valuesFrom in order, and the release's inline values over them.
+// It also returns every value that came from a Secret, even if a later entry has overridden that value.
+func (b *Builder) readValues(ctx context.Context, namespace string, settings v1alpha1.ReleaseSettings) (values.Values, redact.Secrets, error) {
+	var merged values.Values
+	var secrets redact.Secrets
 	for _, ref := range settings.ValuesFrom {
-		name, key := client.ObjectKey{Namespace: namespace, Name: string(ref.Name)}, cmp.Or(ref.ValuesKey, "values.yaml")
-		text, found, err := b.read(ctx, ref.Kind, name, key)
+		name := client.ObjectKey{Namespace: namespace, Name: string(ref.Name)}
+		key := cmp.Or(ref.ValuesKey, defaultValuesKey)
+		text, found, err := b.readKey(ctx, ref, name, key)
 		switch {
 		case err != nil:
 			return nil, nil, problem.New(v1alpha1.ValuesNotFoundReason, "cannot read %s %s: %s", ref.Kind, name, phrase.Cause(err))
 		case !found && ref.Optional:
 			continue
 		case !found:
-			return nil, nil, problem.New(v1alpha1.ValuesNotFoundReason, "%s %s does not exist, or has no key %s: create it, or mark it as optional", ref.Kind, name, phrase.Line(key))
+			return nil, nil, problem.New(v1alpha1.ValuesNotFoundReason,
+				"%s %s does not exist, or has no key %s: create it, or mark it as optional", ref.Kind, name, phrase.Line(key))
 		}
-		layer, err := layerOf(ref, text)
+		parsed, err := parseValues(ref, text)
 		if err != nil {
 			return nil, nil, problem.New(v1alpha1.InvalidValuesReason, "%s in %s %s %v", phrase.Line(key), ref.Kind, name, err)
 		}
-		merged = values.Merge(merged, layer)
-		if ref.Kind == "Secret" {
-			secrets = append(secrets, values.Leaves(layer)...)
+		merged = values.Merge(merged, parsed)
+		if isFromSecret(ref) {
+			secrets = append(secrets, values.Leaves(parsed)...)
 		}
 	}
 	return values.Merge(merged, values.Of(settings.Values)), secrets, nil
 }
 
-func layerOf(ref v1alpha1.ValuesReference, text []byte) (values.Values, error) {
+// parseValues turns the text of one entry of valuesFrom into values. Its error continues a sentence that names the entry.
+func parseValues(ref v1alpha1.ValuesReference, text []byte) (values.Values, error) {
 	if !utf8.Valid(text) {
 		return nil, errors.New("is not text: put it in as base64")
-	} else if ref.TargetPath != "" {
+	}
+	if ref.TargetPath != "" {
 		return values.At(ref.TargetPath, string(text)), nil
 	}
-	layer, err := values.Parse(text)
+	parsed, err := values.Parse(text)
 	switch {
-	case err != nil && ref.Kind == "Secret":
+	case err != nil && isFromSecret(ref):
+		// The parser's error may quote the Secret.
 		return nil, errors.New("is not a map in YAML: correct it, or set targetPath to take it as one string")
 	case err != nil:
 		return nil, fmt.Errorf("is not a map in YAML: %w", err)
 	}
-	return layer, nil
+	return parsed, nil
 }
 
-func (b *Builder) read(ctx context.Context, kind string, name client.ObjectKey, key string) (text []byte, found bool, err error) {
-	if kind == "Secret" {
+// readKey reads one key of the ConfigMap or Secret that ref names. found is false if the object or the key does not exist.
+func (b *Builder) readKey(ctx context.Context, ref v1alpha1.ValuesReference, name client.ObjectKey, key string) (_ []byte, found bool, _ error) {
+	if isFromSecret(ref) {
 		var secret corev1.Secret
-		err = b.reader.Get(ctx, name, &secret)
-		text, found = secret.Data[key]
-	} else {
-		var configMap corev1.ConfigMap
-		err = b.reader.Get(ctx, name, &configMap)
-		data, has := configMap.Data[key]
-		text, found = []byte(data), has
+		err := b.reader.Get(ctx, name, &secret)
+		data, found := secret.Data[key]
+		return data, found, client.IgnoreNotFound(err)
 	}
-	return text, found, client.IgnoreNotFound(err)
+	var configMap corev1.ConfigMap
+	err := b.reader.Get(ctx, name, &configMap)
+	text, found := configMap.Data[key]
+	return []byte(text), found, client.IgnoreNotFound(err)
+}
+
+func isFromSecret(ref v1alpha1.ValuesReference) bool { return ref.Kind == "Secret" }
+
+// usesSecretValues reports whether any entry of a release's valuesFrom names a Secret.
+func usesSecretValues(settings v1alpha1.ReleaseSettings) bool {
+	return slices.ContainsFunc(settings.ValuesFrom, isFromSecret)
 }

@@ -16,142 +16,189 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-const maxHistory, maxObjectsListed = 10, 100
+// These limit the size of a release's status.
+const (
+	maxHistory       = 10
+	maxObjectsListed = 100
+)
 
-// State is what a release's work has come to.
+// State is what a release's job reports to its reconciler, which derives the release's status from it.
 type State struct {
-	// Progress says what it is doing, and is empty between runs. Problem is that of the last run.
+	// Progress says what the current attempt is doing. It is empty between attempts.
 	Progress string
-	Problem  *problem.Problem
-	// Status is without its common part. It is nil during a deletion.
+	// Problem says why the last attempt failed. It is nil if that attempt succeeded, and while there is Progress.
+	Problem *problem.Problem
+	// Status has the history, the inventory and the last applied version. The reconciler sets the conditions.
+	// Status is nil in the reports of a job that uninstalls or orphans.
 	Status *v1alpha1.DeliveryStatus
-	// Drift is nil until the objects have been compared.
+	// Drift is nil until the objects have been compared with the cluster.
 	Drift *Drift
 
-	// Contents is empty if that could not be told.
+	// Contents says whether the source holds a module or declarations. Only a job with Spec.Detect sets it, once it can tell.
 	Contents v1alpha1.Contents
+	// Declared are the releases that a package of declarations declares, in JSON.
 	Declared []json.RawMessage
 
-	// These are held so that they stay in the cache: the archives only if the module has health checks, which need them.
-	rendered *lazyValue[cue.EvalResult]
-	archives []*lazyValue[cue.ModuleArchive]
+	// cachedRender and cachedArchives are never read. Holding them keeps them in the Builder's caches between attempts.
+	// The archives are held only for a module with health checks, because each run of those checks needs the module's files.
+	cachedRender   *lazyValue[cue.EvalResult]
+	cachedArchives []*lazyValue[cue.ModuleArchive]
 }
 
-// Drift names the objects that have differed from the release.
+// Drift names the objects that differed from the release when they were last compared.
 type Drift struct {
-	Objects   []string
+	Objects []string
+	// Corrected is true if the objects have been applied again.
 	Corrected bool
 }
 
-// deliveryJob is the work on one order.
+// deliveryJob is the state of one Deliver job. The reconciler replaces the job when the release's spec changes.
 type deliveryJob struct {
-	*Courier
-	spec   Spec
-	to     Destination
-	state  State
-	report func(State)
-	memory apply.SyncCache
+	deployer  *Courier
+	spec      Spec
+	to        Destination
+	state     State
+	report    func(State)
+	syncCache apply.SyncCache
 }
 
-func (r *deliveryJob) once(ctx context.Context) error {
-	// The last state is in a reconciler's hands.
-	r.state.Status = r.state.Status.DeepCopy()
-	build, err := r.Builder.Build(ctx, r.spec)
-	defer build.Close() //nolint:staticcheck // There is a Build also with an error.
-	r.state.rendered, r.state.Declared = cmp.Or(build.kept, r.state.rendered), build.Declared
+// attempt renders the release and syncs it once, and records the outcome in the job's state.
+func (j *deliveryJob) attempt(ctx context.Context) error {
+	// The reconciler may still be reading the status that was reported last.
+	j.state.Status = j.state.Status.DeepCopy()
+	build, err := j.deployer.Builder.Build(ctx, j.spec)
+	defer build.Close() //nolint:staticcheck // Build returns a result even with an error.
+	j.state.cachedRender = cmp.Or(build.cachedRender, j.state.cachedRender)
+	j.state.Declared = build.Declared
 	if build.Digest != "" {
-		r.spec.LastResolved = build.Module
+		j.spec.LastResolved = build.Module
 	}
-	attempt := v1alpha1.Attempt{Version: build.Version, Digest: build.Digest}
-	switch {
-	case build.IsModule && r.spec.Survey:
-		r.state.Contents = v1alpha1.ContentsModule
+	if j.spec.Survey && build.IsModule {
+		// The reconciler now starts a job that renders the module, and that job reports any error in the module.
+		j.state.Contents = v1alpha1.ContentsModule
 		return nil
-	case err != nil:
-	case r.spec.Survey:
-		r.state.Contents = v1alpha1.ContentsDeclarations
-	default:
-		err = r.sync(ctx, build, &attempt)
 	}
-	if len(build.HealthCheckKinds) > 0 && len(build.archives) > 0 {
-		r.state.archives = build.archives
+
+	attempt := v1alpha1.Attempt{Version: build.Version, Digest: build.Digest, Reason: meta.SucceededReason}
+	if err == nil {
+		if j.spec.Survey {
+			j.state.Contents = v1alpha1.ContentsDeclarations
+		} else {
+			attempt.Fingerprint, err = j.sync(ctx, build)
+		}
 	}
-	failure := problem.From(err, v1alpha1.ApplyFailedReason)
-	attempt.Reason = meta.SucceededReason
-	if failure != nil {
-		attempt.Reason, attempt.Message = failure.Reason, failure.Message
+	// This follows the sync, because running the health checks may have downloaded the archives.
+	if len(build.HealthCheckKinds) > 0 && len(build.cachedArchives) > 0 {
+		j.state.cachedArchives = build.cachedArchives
 	}
+	if failure := problem.From(err, v1alpha1.ApplyFailedReason); failure != nil {
+		attempt.Reason = failure.Reason
+		attempt.Message = failure.Message
+	}
+	// Without a digest, there is no version for the history to name.
 	if build.Digest != "" {
-		r.record(attempt)
+		attempt.Time = metav1.Now().Rfc3339Copy()
+		recordAttempt(j.state.Status, attempt)
 	}
 	return cmp.Or(err, build.ResolveErr)
 }
 
-func (r *deliveryJob) sync(ctx context.Context, build *Build, attempt *v1alpha1.Attempt) error {
-	digestKey, err := r.DigestKey(ctx)
+// sync applies a rendered release to its cluster, and updates the inventory and the drift in the job's state.
+// It returns the release's fingerprint even if applying fails.
+func (j *deliveryJob) sync(ctx context.Context, build *Build) (fingerprint string, _ error) {
+	digestKey, err := j.deployer.DigestKey(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	release := build.Release(digestKey)
-	attempt.Fingerprint = release.Fingerprint
-	site, err := r.Open(ctx, r.spec.Owner, r.to)
+	applier, err := j.deployer.Open(ctx, j.spec.Owner, j.to)
 	if err != nil {
-		return err
+		return release.Fingerprint, err
 	}
-	outcome, err := site.Sync(ctx, release, &r.memory, func(awaited string) { r.tell(build, release.Fingerprint, awaited) })
+	result, err := applier.Sync(ctx, release, &j.syncCache, func(awaited string) { j.reportProgress(build, release.Fingerprint, awaited) })
+	j.recordResult(result, build.Hide)
+	if p := problem.From(err, v1alpha1.ApplyFailedReason); p != nil {
+		// The message may name an object that is named after a secret value.
+		return release.Fingerprint, problem.New(p.Reason, "%s", phrase.Line(build.Hide(p.Message)))
+	}
+	return release.Fingerprint, nil
+}
 
-	names := func(ids []apply.ID) (names []string) {
+// recordResult copies into the job's state what a Sync has found out, and keeps the earlier value of what it has not.
+// hide redacts the objects' names.
+func (j *deliveryJob) recordResult(result apply.SyncResult, hide func(string) string) {
+	namesOf := func(ids []apply.ID) (names []string) {
 		for _, id := range ids {
-			names = append(names, build.Hide(id.String()))
+			names = append(names, hide(id.String()))
 		}
 		return names
 	}
-	if count := len(outcome.Inventory); outcome.Inventory != nil {
-		r.state.Status.Inventory = &v1alpha1.Inventory{
-			ConfigMap: r.spec.Owner.InventoryName(), Count: int32(count), Objects: names(outcome.Inventory[:min(count, maxObjectsListed)]), //nolint:gosec // They fit into a ConfigMap.
+	if result.Inventory != nil {
+		count := len(result.Inventory)
+		j.state.Status.Inventory = &v1alpha1.Inventory{
+			ConfigMap: j.spec.Owner.InventoryName(),
+			Count:     int32(count), //nolint:gosec // The whole inventory fits into one ConfigMap.
+			Objects:   namesOf(result.Inventory[:min(count, maxObjectsListed)]),
 		}
 	}
-	if outcome.DriftKnown {
-		r.state.Drift = &Drift{Objects: slices.Sorted(slices.Values(names(outcome.Drifted))), Corrected: outcome.DriftCorrected}
+	if result.DriftKnown {
+		drifted := namesOf(result.Drifted)
+		slices.Sort(drifted)
+		j.state.Drift = &Drift{Objects: drifted, Corrected: result.DriftCorrected}
 	}
-	if p := problem.From(err, v1alpha1.ApplyFailedReason); p != nil {
-		// An object may be named after a secret value.
-		return problem.New(p.Reason, "%s", phrase.Line(build.Hide(p.Message)))
-	}
-	return nil
 }
 
-// tell reports progress. What has failed stays failed while it is tried again, until it gets further.
-func (r *deliveryJob) tell(build *Build, fingerprint, awaited string) {
-	if h := r.state.Status.History; len(h) > 0 && h[0].Fingerprint == fingerprint && h[0].Reason != meta.SucceededReason &&
-		(awaited == "" || h[0].Reason == v1alpha1.HealthCheckFailedReason) {
+// reportProgress tells the reconciler that an upgrade has started or, if awaited is not empty, which object it waits for.
+func (j *deliveryJob) reportProgress(build *Build, fingerprint, awaited string) {
+	if keepsShowingFailure(j.state.Status.History, fingerprint, awaited) {
 		return
 	}
 	progress := "applying " + cmp.Or(build.Version, build.Digest)
 	if awaited != "" {
 		progress += "; waiting for " + phrase.Line(build.Hide(awaited))
 	}
-	if progress != r.state.Progress {
-		r.state.Progress, r.state.Problem = progress, nil
-		r.report(r.state)
-		r.state.Status = r.state.Status.DeepCopy()
+	if progress == j.state.Progress {
+		return
 	}
+	j.state.Progress = progress
+	j.state.Problem = nil
+	j.report(j.state)
+	// The reconciler now reads the reported status, so the job goes on with a copy.
+	j.state.Status = j.state.Status.DeepCopy()
 }
 
-// record adds an attempt to the history, unless it only repeats the last.
-func (r *deliveryJob) record(attempt v1alpha1.Attempt) {
-	s := r.state.Status
+// keepsShowingFailure reports whether progress is to be withheld, so that a release does not flip between failed and
+// progressing at each retry. A retry of the same objects shows progress only once it gets further than the failed attempt:
+// when it waits for an object's health, and the failure was not itself a failed health check.
+func keepsShowingFailure(history []v1alpha1.Attempt, fingerprint, awaited string) bool {
+	if len(history) == 0 {
+		return false
+	}
+	last := history[0]
+	if last.Fingerprint != fingerprint || last.Reason == meta.SucceededReason {
+		return false
+	}
+	return awaited == "" || last.Reason == v1alpha1.HealthCheckFailedReason
+}
+
+// recordAttempt puts an attempt at the front of a status's history. If the attempt differs from the newest entry only in
+// its time and its message, that entry gets the new message instead, so that retries do not fill the history.
+func recordAttempt(status *v1alpha1.DeliveryStatus, attempt v1alpha1.Attempt) {
 	if attempt.Reason == meta.SucceededReason {
-		s.LastAppliedVersion, s.LastAppliedDigest = attempt.Version, attempt.Digest
+		status.LastAppliedVersion = attempt.Version
+		status.LastAppliedDigest = attempt.Digest
 	}
-	if len(s.History) > 0 {
-		last := s.History[0]
-		last.Time, last.Message = attempt.Time, attempt.Message
-		if last == attempt {
-			s.History[0].Message = attempt.Message
-			return
-		}
+	if len(status.History) > 0 && isRepetition(status.History[0], attempt) {
+		status.History[0].Message = attempt.Message
+		return
 	}
-	attempt.Time = metav1.Now().Rfc3339Copy()
-	s.History = slices.Insert(s.History[:min(len(s.History), maxHistory-1)], 0, attempt)
+	kept := status.History[:min(len(status.History), maxHistory-1)]
+	status.History = slices.Insert(kept, 0, attempt)
+}
+
+// isRepetition reports whether two attempts are equal apart from their times and messages.
+func isRepetition(earlier, later v1alpha1.Attempt) bool {
+	earlier.Time = later.Time
+	earlier.Message = later.Message
+	return earlier == later
 }

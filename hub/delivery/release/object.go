@@ -17,7 +17,7 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// Object is a ModuleRelease or a Release.
+// Object is a ModuleRelease or a Release. The two kinds differ in where their module comes from.
 type Object interface {
 	conditions.Setter
 	GetCommonStatus() *v1alpha1.CommonStatus
@@ -26,7 +26,7 @@ type Object interface {
 	GetClusterName() string
 }
 
-// New returns an empty object of one of the two kinds.
+// New returns an empty Release if kind is "Release", and otherwise an empty ModuleRelease.
 func New(kind string) Object {
 	if kind == v1alpha1.ReleaseKind {
 		return &v1alpha1.Release{}
@@ -34,7 +34,7 @@ func New(kind string) Object {
 	return &v1alpha1.ModuleRelease{}
 }
 
-// OwnerOf returns the name under which a release owns its objects.
+// OwnerOf returns the name under which a release owns its objects on a cluster.
 func OwnerOf(object Object) apply.Owner {
 	owner := apply.Owner{Kind: v1alpha1.ModuleReleaseKind, Namespace: object.GetNamespace(), Name: object.GetName()}
 	if _, ok := object.(*v1alpha1.Release); ok {
@@ -43,7 +43,7 @@ func OwnerOf(object Object) apply.Owner {
 	return owner
 }
 
-// Dependencies returns the releases that one depends on.
+// Dependencies returns the releases in a release's dependsOn. An entry without a kind has the kind of the release itself.
 func Dependencies(object Object) (dependencies []apply.Owner) {
 	own := OwnerOf(object)
 	for _, ref := range object.GetSettings().DependsOn {
@@ -52,14 +52,15 @@ func Dependencies(object Object) (dependencies []apply.Owner) {
 	return dependencies
 }
 
-// SpecOf returns a copy of what a release's own spec says. For a Release, the Source is yet to be set.
+// SpecOf returns a Spec with a copy of what a release's own spec says. For a Release, the caller still has to set Source.
 func SpecOf(object Object) Spec {
 	spec := Spec{Owner: OwnerOf(object), Settings: *object.GetSettings().DeepCopy()}
 	switch r := object.(type) {
 	case *v1alpha1.ModuleRelease:
-		// Its bundle has resolved the version, and a tag may have moved on before the cluster's next turn.
 		spec.Reference = *r.Spec.Module.DeepCopy()
 		if r.Labels[v1alpha1.BundleLabel] != "" {
+			// The BundleRelease has already resolved the version to a digest. The version is not looked up again, because its
+			// tag may have moved before the rollout reaches this cluster.
 			spec.LastResolved = module.Module{Version: r.Spec.Module.Version, Digest: r.Spec.Module.Digest}
 		}
 	case *v1alpha1.Release:
@@ -68,18 +69,22 @@ func SpecOf(object Object) Spec {
 	return spec
 }
 
-// ChildName joins the parts, within a limit. It ends in a digest, since a-b on cluster c must not meet a on cluster b-c.
+// ChildName returns a name of at most limit characters for an object that a parent creates, by joining parts with dashes. The
+// name ends in a digest of the parts, so that "a-b" on cluster "c" does not collide with "a" on cluster "b-c".
 func ChildName(limit int, parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "/")))
-	return fmt.Sprintf("%s-%x", strings.TrimRight(fmt.Sprintf("%.*s", limit-9, strings.Join(parts, "-")), ".-"), sum[:4])
+	suffix := fmt.Sprintf("-%x", sum[:4])
+	readable := fmt.Sprintf("%.*s", limit-len(suffix), strings.Join(parts, "-"))
+	return strings.TrimRight(readable, ".-") + suffix
 }
 
-// IsRetired reports whether its parent no longer wants a release.
+// IsRetired reports whether a release's parent no longer wants the release, and is going to delete it. Until then, another
+// release in the same namespace may take over the objects of a retired ModuleRelease.
 func IsRetired(child metav1.Object) bool {
 	return child.GetAnnotations()[v1alpha1.RetiredAnnotation] == "true"
 }
 
-// SetRetired makes IsRetired say so.
+// SetRetired sets or removes the annotation that IsRetired reads.
 func SetRetired(child metav1.Object, retired bool) {
 	annotations := labels.Merge(child.GetAnnotations(), labels.Set{v1alpha1.RetiredAnnotation: "true"})
 	if !retired {
@@ -88,9 +93,12 @@ func SetRetired(child metav1.Object, retired bool) {
 	child.SetAnnotations(annotations)
 }
 
-// Needed returns the names of the releases that others among them depend on. If they form a cycle, that is none.
+// Needed returns the names of the ModuleReleases that any of the given releases depends on, and that therefore must be deleted
+// later. If the dependencies form a cycle it returns no names, because otherwise no release in the cycle could ever be
+// deleted.
 func Needed(releases []*v1alpha1.ModuleRelease) sets.Set[string] {
-	needs, needed := map[string][]string{}, sets.New[string]()
+	needs := map[string][]string{}
+	needed := sets.New[string]()
 	for _, r := range releases {
 		for _, dependency := range Dependencies(r) {
 			if dependency.Kind == v1alpha1.ModuleReleaseKind {
