@@ -13,13 +13,15 @@ import (
 
 const moduleFile = "cue.mod/module.cue"
 
-// dependencyRegistry is a registry of the modules that came with the request.
+// dependencyRegistry is the registry that CUE's loader is given. It serves only the modules that came with the request, so the
+// child process never uses the network.
 type dependencyRegistry struct {
 	files *moduleFiles
-	// dirs are by path and version.
+	// dirs has the folder of each unpacked dependency, keyed by module path and version.
 	dirs map[string]string
 }
 
+// unpackDependencies unpacks each archive into a folder of its own within f.
 func unpackDependencies(f *moduleFiles, archives map[string]ModuleArchive) (dependencyRegistry, error) {
 	d := dependencyRegistry{files: f, dirs: map[string]string{}}
 	for name, archive := range archives {
@@ -31,11 +33,15 @@ func unpackDependencies(f *moduleFiles, archives map[string]ModuleArchive) (depe
 	return d, nil
 }
 
-// missing returns what the module in root requires, directly or through those that are there, and is not there.
+// missing returns the dependencies that did not come with the request, although the module in the folder root requires them,
+// either directly or through a dependency that did come. A version is skipped if a higher version of the same module has been
+// seen.
 func (d dependencyRegistry) missing(root string) (needs []string, _ error) {
 	highest := map[string]string{}
-	for queue := []string{root}; len(queue) > 0; queue = queue[1:] {
+	queue := []string{root}
+	for len(queue) > 0 {
 		file, err := d.parseModuleFile(queue[0])
+		queue = queue[1:]
 		if err != nil {
 			return nil, err
 		}
@@ -54,7 +60,8 @@ func (d dependencyRegistry) missing(root string) (needs []string, _ error) {
 	return needs, nil
 }
 
-// parseModuleFile also reads the files from before modules had dependencies.
+// parseModuleFile reads the cue.mod/module.cue in a folder, also in the legacy format from before CUE modules had
+// dependencies. It returns an empty module file if the folder has none.
 func (d dependencyRegistry) parseModuleFile(dir string) (*modfile.File, error) {
 	file, ok := d.files.MapFS[path.Join(dir, moduleFile)]
 	if !ok {
@@ -62,7 +69,8 @@ func (d dependencyRegistry) parseModuleFile(dir string) (*modfile.File, error) {
 	}
 	parsed, err := modfile.FixLegacy(file.Data, moduleFile)
 	if err == nil && len(parsed.Deps) == 0 && parsed.Custom["legacy"]["deps"] != nil {
-		// It is no old file, but a new one with a mistake.
+		// FixLegacy takes any file that it cannot parse for a legacy file. A file with deps is a modern file with a mistake,
+		// so parse it again to get the error.
 		return modfile.ParseNonStrict(file.Data, moduleFile)
 	}
 	return parsed, err
@@ -86,5 +94,6 @@ func (d dependencyRegistry) Fetch(_ context.Context, v module.Version) (module.S
 	return module.SourceLoc{FS: mountedFS{FS: sub, dir: dir}, Dir: "."}, err
 }
 
-// ModuleVersions implements modconfig.Registry. Loading never chooses a version.
+// ModuleVersions implements modconfig.Registry. It can return nothing, because the loader only uses the versions that
+// module.cue names.
 func (dependencyRegistry) ModuleVersions(context.Context, string) ([]string, error) { return nil, nil }

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// moduleDir is where the archive is unpacked.
+	// moduleDir is the folder, within moduleFiles, into which the module's archive is unpacked.
 	moduleDir   = "module"
 	mainPackage = "main"
 )
@@ -27,44 +27,60 @@ var (
 	valuesPath = cue.MakePath(cue.Str("values"))
 )
 
-// evaluation is one request, in the child.
+// evaluation is the state of one request, in the child process.
 type evaluation struct {
 	EvalInput
 	result       EvalResult
 	files        *moduleFiles
 	dependencies dependencyRegistry
 	cue          *cue.Context
-	// dir is the package's folder, and pkg its name.
+	// dir is the package's folder within files, and pkg is the package's name.
 	dir, pkg string
-	// publicWords is the words that a message may show beside secrets. It is nil until one is worded.
+	// publicWords are the words that a message may show although there are secrets. They are collected for the first such
+	// message.
 	publicWords map[string]bool
 }
 
+// evaluate answers a request in the current process, without limits on time or memory.
 func evaluate(request EvalRequest) EvalResult {
-	e := &evaluation{EvalInput: request.EvalInput, files: &moduleFiles{MapFS: fstest.MapFS{}}, cue: cuecontext.New(), dir: path.Join(moduleDir, path.Clean("/"+request.Path))}
+	e := &evaluation{
+		EvalInput: request.EvalInput,
+		files:     &moduleFiles{MapFS: fstest.MapFS{}},
+		cue:       cuecontext.New(),
+		// Cleaning the path as an absolute path keeps a ".." from leaving the module.
+		dir: path.Join(moduleDir, path.Clean("/"+request.Path)),
+	}
 	if err := e.run(request); err != nil {
 		return EvalResult{IsModule: e.result.IsModule, Problem: problem.From(err, v1alpha1.InvalidModuleReason)}
 	}
 	return e.result
 }
 
+// run unpacks and loads the package, and then fills in the result: with health, with declarations or with rendered objects.
 func (e *evaluation) run(request EvalRequest) (err error) {
 	if err := e.files.unpack(request.Module, moduleDir); err != nil {
 		return err
 	}
-	if err := e.findPackage(); err != nil || e.Detect && e.result.IsModule {
+	if err := e.findPackage(); err != nil {
 		return err
 	}
+	if e.Detect && e.result.IsModule {
+		return nil
+	}
 	if !e.Detect && !e.result.IsModule {
-		return problem.New(v1alpha1.InvalidModuleReason, "package %s is no module: it has to be named main, and to have the field timoni.apply", e.pkg)
+		return problem.New(v1alpha1.InvalidModuleReason,
+			"package %s is no module: it has to be named main, and to have the field timoni.apply", e.pkg)
 	}
 	e.dependencies, err = unpackDependencies(e.files, request.Dependencies)
 	if err != nil {
 		return err
 	}
 	e.result.MissingDependencies, err = e.dependencies.missing(e.moduleRoot())
-	if err != nil || len(e.result.MissingDependencies) > 0 {
+	if err != nil {
 		return e.explain(v1alpha1.InvalidModuleReason, err)
+	}
+	if len(e.result.MissingDependencies) > 0 {
+		return nil
 	}
 	if err := e.upgradeModuleFile(); err != nil {
 		return err
@@ -88,7 +104,8 @@ func (e *evaluation) run(request EvalRequest) (err error) {
 	return e.renderSteps(root)
 }
 
-// findPackage takes main, or else the first that the folder has. It evaluates nothing.
+// findPackage chooses the package main or, if the folder has none, the first package in the folder. It also finds out whether
+// that package is a module. It only parses the files, so it needs neither values nor dependencies.
 func (e *evaluation) findPackage() error {
 	entries, _ := fs.ReadDir(e.files.MapFS, e.dir)
 	for _, entry := range entries {
@@ -103,7 +120,9 @@ func (e *evaluation) findPackage() error {
 		if e.pkg == "" || file.PackageName() == mainPackage {
 			e.pkg = file.PackageName()
 		}
-		e.result.IsModule = e.result.IsModule || file.PackageName() == mainPackage && len(fieldsNamed(file, timoniPath)) > 0
+		if file.PackageName() == mainPackage && len(fieldsNamed(file, timoniPath)) > 0 {
+			e.result.IsModule = true
+		}
 	}
 	if e.pkg == "" {
 		return problem.New(v1alpha1.InvalidModuleReason, "there is no CUE package at %q: check the path", phrase.Line(path.Clean(e.Path)))
@@ -111,21 +130,25 @@ func (e *evaluation) findPackage() error {
 	return nil
 }
 
-// isPackageFile leaves out what CUE's loader does.
+// isPackageFile reports whether CUE's loader would include a file with this name in a package.
 func isPackageFile(name string) bool {
-	return path.Ext(name) == ".cue" && name[0] != '.' && name[0] != '_' && !strings.HasSuffix(name, "_tool.cue") && !strings.HasSuffix(name, "_test.cue")
+	ignored := name[0] == '.' || name[0] == '_' || strings.HasSuffix(name, "_tool.cue") || strings.HasSuffix(name, "_test.cue")
+	return path.Ext(name) == ".cue" && !ignored
 }
 
-// parse reads a file of the package's folder, in the language version of its module.
+// parse parses a file in the package's folder, in the language version that the module declares.
 func (e *evaluation) parse(name string) (*ast.File, error) {
 	options := []parser.Option{parser.ParseComments}
-	if file, err := (dependencyRegistry{files: e.files}).parseModuleFile(e.moduleRoot()); err == nil && file.Language != nil {
+	// The dependencies have not been unpacked yet when findPackage calls this, so e.dependencies cannot be used.
+	registry := dependencyRegistry{files: e.files}
+	if file, err := registry.parseModuleFile(e.moduleRoot()); err == nil && file.Language != nil {
 		options = append(options, parser.Version(file.Language.Version))
 	}
 	file, err := parser.ParseFile(mountedPath(path.Join(e.dir, name)), e.files.MapFS[path.Join(e.dir, name)].Data, options...)
 	return file, e.explain(v1alpha1.InvalidModuleReason, err)
 }
 
+// fieldsNamed returns a file's top-level fields with a name. CUE allows a field to be declared more than once.
 func fieldsNamed(file *ast.File, name cue.Path) (fields []*ast.Field) {
 	for _, declaration := range file.Decls {
 		if field, ok := declaration.(*ast.Field); ok {
@@ -137,7 +160,8 @@ func fieldsNamed(file *ast.File, name cue.Path) (fields []*ast.Field) {
 	return fields
 }
 
-// moduleRoot returns the folder of the CUE module that the package is in.
+// moduleRoot returns the nearest folder at or above the package that has a cue.mod/module.cue, or else the package's own
+// folder.
 func (e *evaluation) moduleRoot() string {
 	for dir := e.dir; dir != "."; dir = path.Dir(dir) {
 		if e.files.MapFS[path.Join(dir, moduleFile)] != nil {
@@ -147,7 +171,7 @@ func (e *evaluation) moduleRoot() string {
 	return e.dir
 }
 
-// validate looks at the values first, since a wrong one shows again wherever it is used.
+// validate checks the values before the rest of the package, because a wrong value causes a further error wherever it is used.
 func (e *evaluation) validate(root cue.Value) error {
 	if values := root.LookupPath(valuesPath); values.Exists() {
 		if err := values.Validate(); err != nil {

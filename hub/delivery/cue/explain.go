@@ -16,7 +16,8 @@ import (
 	"tideway.dev/tideway/internal/redact"
 )
 
-// explain words CUE's errors as the field, the constraint and its place. It returns nil for nil.
+// explain turns an error into a *problem.Problem that shows no secret. Each of CUE's errors is given as the field, the
+// violated constraint, and the file and line. explain returns nil if err is nil.
 func (e *evaluation) explain(reason string, err error) error {
 	if err == nil {
 		return nil
@@ -30,7 +31,8 @@ func (e *evaluation) explain(reason string, err error) error {
 			lines = append(lines, line)
 		}
 	}
-	// That a value is not the default says less than any other cause.
+	// Conflicts go last. A wrong value also conflicts with its default, which tells the user less than the constraint that it
+	// violates.
 	slices.SortStableFunc(lines, func(a, b string) int { return rank(a) - rank(b) })
 	if len(lines) == 0 {
 		lines = append(lines, e.hideSecrets(err.Error()))
@@ -38,78 +40,102 @@ func (e *evaluation) explain(reason string, err error) error {
 	return problem.New(reason, "%s", phrase.Line(phrase.List(lines, "; ")))
 }
 
-func rank(line string) int { return min(strings.Count(line, ": conflicting values "), 1) }
+// rank is 1 for a line about conflicting values, and 0 for any other line.
+// CUE exports no types or codes for its errors, so the wording has to do.
+func rank(line string) int {
+	if strings.Contains(line, ": conflicting values ") {
+		return 1
+	}
+	return 0
+}
 
+// describe returns one of CUE's errors as "field: message (file:line)". It returns "" for an error that only announces other errors.
 func (e *evaluation) describe(err cueerrors.Error) string {
 	var parts []string
 	if field := strings.Join(err.Path(), "."); field != "" {
 		parts = append(parts, e.hideSecrets(field))
 	}
 	for cause := error(err); cause != nil; cause = errors.Unwrap(cause) {
-		inner, ok := cause.(cueerrors.Error) //nolint:errorlint // The loop unwraps.
+		inner, ok := cause.(cueerrors.Error) //nolint:errorlint // The loop itself unwraps, one level at a time.
 		if !ok {
 			parts = append(parts, e.hideSecrets(cause.Error()))
 			break
 		}
 		format, args := inner.Msg()
+		// This error is only a heading for the errors of the alternatives, and has no type of its own.
 		if strings.Contains(format, "errors in empty disjunction") {
 			return ""
 		}
 		if format != "" {
-			parts = append(parts, e.hideSecrets(strings.TrimSuffix(fmt.Sprintf(format, args...), ": "), e.wordsOf(format, len(args))...))
+			message := strings.TrimSuffix(fmt.Sprintf(format, args...), ": ")
+			parts = append(parts, e.hideSecrets(message, wordsOfFormat(format, len(args))...))
 		}
 	}
 	line := strings.Join(parts, ": ")
 	for _, at := range cueerrors.Positions(err) {
-		if name := filepath.ToSlash(strings.TrimPrefix(at.Filename(), mountedPath("")+string(filepath.Separator))); e.files.MapFS[name] != nil && path.Base(name) != mergedFile {
+		name := filepath.ToSlash(strings.TrimPrefix(at.Filename(), mountedPath("")+string(filepath.Separator)))
+		// Use the first position that is in a file which the user can open.
+		if e.files.MapFS[name] != nil && path.Base(name) != mergedFile {
 			return fmt.Sprintf("%s (%s:%d)", line, strings.TrimPrefix(name, moduleDir+"/"), at.Line())
 		}
 	}
 	return line
 }
 
-var word = regexp.MustCompile(`[\pL\pN]+`)
+var (
+	wordPattern       = regexp.MustCompile(`[\pL\pN]+`)
+	formatVerbPattern = regexp.MustCompile(`%\W*\w`)
+	// jsonKeyPattern matches a key in compact JSON. It cannot match inside a string, because quotes are escaped there.
+	jsonKeyPattern = regexp.MustCompile(`[{,]"[^"\\]*":`)
+)
 
-// cueOwnWords is what CUE says of its own accord.
+// cueOwnWords may always be shown. They are the names of CUE's types, the words of its messages that have no arguments,
+// and the word in redact.Mark.
 const cueOwnWords = "hidden null bool int float number string bytes list struct true false field not allowed is required but present"
 
-// wordsOf returns CUE's own words in a format. One without arguments may be a module's own error, made of values.
-func (e *evaluation) wordsOf(format string, args int) []string {
+// wordsOfFormat returns the fixed words in the format of a CUE error, which may be shown because CUE wrote them.
+// It returns none for a format without arguments: that may be the text of a module's call to error(), built from secret values.
+func wordsOfFormat(format string, args int) []string {
 	if args == 0 {
 		return nil
 	}
-	return word.FindAllString(regexp.MustCompile(`%\W*\w`).ReplaceAllString(format, " "), -1)
+	return wordPattern.FindAllString(formatVerbPattern.ReplaceAllString(format, " "), -1)
 }
 
-// hideSecrets hides the secrets. A module may have derived anything from them, so while there are any, it also hides
-// each word that is not in the module's files, or a key of the values.
-func (e *evaluation) hideSecrets(text string, known ...string) string {
+// hideSecrets makes a message safe to show, and shortens the paths in it. A module may have derived any text from a secret
+// value, such as its upper-case form. So if there are secrets, a word is shown only if it is public or among allowed.
+func (e *evaluation) hideSecrets(text string, allowed ...string) string {
 	text = strings.ReplaceAll(text, mountedPath(moduleDir)+string(filepath.Separator), "")
 	if len(e.Secrets) == 0 {
 		return text
 	}
 	if e.publicWords == nil {
-		e.publicWords = map[string]bool{}
-		allow := func(text string) {
-			for _, w := range word.FindAllString(text, -1) {
-				e.publicWords[w] = true
-			}
-		}
-		allow(cueOwnWords)
-		allow(strings.Join(jsonKey.FindAllString(string(e.Values), -1), " "))
-		for name, file := range e.files.MapFS {
-			if path.Ext(name) == ".cue" && path.Base(name) != mergedFile {
-				allow(name + " " + string(file.Data))
-			}
-		}
+		e.publicWords = e.collectPublicWords()
 	}
-	return word.ReplaceAllStringFunc(e.Secrets.Hide(text), func(w string) string {
-		if e.publicWords[w] || slices.Contains(known, w) {
-			return w
+	return wordPattern.ReplaceAllStringFunc(e.Secrets.Hide(text), func(word string) string {
+		if e.publicWords[word] || slices.Contains(allowed, word) {
+			return word
 		}
 		return redact.Mark
 	})
 }
 
-// jsonKey does not match inside a string, whose quotes are escaped.
-var jsonKey = regexp.MustCompile(`[{,]"[^"\\]*":`)
+// collectPublicWords returns the words that reveal no secret: CUE's own words, the keys of the values, and every word in the
+// names and the contents of the module's CUE files.
+func (e *evaluation) collectPublicWords() map[string]bool {
+	public := map[string]bool{}
+	allow := func(text string) {
+		for _, word := range wordPattern.FindAllString(text, -1) {
+			public[word] = true
+		}
+	}
+	allow(cueOwnWords)
+	allow(strings.Join(jsonKeyPattern.FindAllString(string(e.Values), -1), " "))
+	for name, file := range e.files.MapFS {
+		// mergedFile has the user's values in it.
+		if path.Ext(name) == ".cue" && path.Base(name) != mergedFile {
+			allow(name + " " + string(file.Data))
+		}
+	}
+	return public
+}

@@ -16,7 +16,8 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// moduleFiles is all that an evaluation reads. The limits are on all that is unpacked into it.
+// moduleFiles is the in-memory file system from which an evaluation reads. MaxFiles and MaxUnpacked apply to the sum of all
+// the archives that are unpacked into it.
 type moduleFiles struct {
 	fstest.MapFS
 	entries int
@@ -26,6 +27,7 @@ type moduleFiles struct {
 var errTooLarge = problem.New(v1alpha1.LimitExceededReason,
 	"with its dependencies, the module has more than %d files or %d MiB: leave out what it does not need", MaxFiles, MaxUnpacked>>20)
 
+// unpack unpacks all the layers of an archive into the folder dir. Its error is a *problem.Problem.
 func (f *moduleFiles) unpack(archive ModuleArchive, dir string) error {
 	for _, layer := range archive.Layers {
 		unpack := f.untar
@@ -47,17 +49,21 @@ func (f *moduleFiles) untar(layer []byte, dir string) error {
 	if err != nil {
 		return err
 	}
-	for entries := tar.NewReader(unzipped); ; {
+	entries := tar.NewReader(unzipped)
+	for {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		mode := header.FileInfo().Mode()
 		if header.Typeflag == tar.TypeLink {
+			// The mode of a hard link is that of a plain file. Marking it as a link makes add refuse it.
 			mode = fs.ModeSymlink
 		}
+		// A global header, which git archive writes, is not a file.
 		if header.Typeflag != tar.TypeXGlobalHeader {
 			if err := f.add(dir, header.Name, mode, header.Size, entries); err != nil {
 				return err
@@ -83,6 +89,7 @@ func (f *moduleFiles) unzip(layer []byte, dir string) error {
 	return nil
 }
 
+// add stores one entry of an archive. It refuses links, special files, and paths that leave dir.
 func (f *moduleFiles) add(dir, name string, mode fs.FileMode, size int64, content io.Reader) error {
 	f.entries++
 	switch {
@@ -93,10 +100,12 @@ func (f *moduleFiles) add(dir, name string, mode fs.FileMode, size int64, conten
 	case mode.IsDir():
 		return nil
 	case !mode.IsRegular():
-		return problem.New(v1alpha1.InvalidModuleReason, "the module's archive has the link or special file %q: put a plain file in its place", phrase.Line(name))
+		return problem.New(v1alpha1.InvalidModuleReason,
+			"the module's archive has the link or special file %q: put a plain file in its place", phrase.Line(name))
 	}
 	data := make([]byte, size)
 	_, err := io.ReadFull(content, data)
-	f.size, f.MapFS[path.Join(dir, name)] = f.size+size, &fstest.MapFile{Data: data}
+	f.size += size
+	f.MapFS[path.Join(dir, name)] = &fstest.MapFile{Data: data}
 	return err
 }

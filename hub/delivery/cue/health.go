@@ -16,12 +16,13 @@ var (
 	objectPath = cue.MakePath(cue.Def("object"))
 )
 
+// healthCheck is one entry of a module's timoni.healthChecks. An empty Kind makes it apply to the whole group.
 type healthCheck struct {
 	schema.GroupKind
 	value cue.Value
 }
 
-// healthChecks returns the entries of timoni.healthChecks, which is a struct or a list.
+// healthChecks returns the entries of timoni.healthChecks, which may be a struct or a list.
 func (e *evaluation) healthChecks(root cue.Value) (checks []healthCheck, _ error) {
 	all := root.LookupPath(checksPath)
 	if !all.Exists() {
@@ -29,18 +30,22 @@ func (e *evaluation) healthChecks(root cue.Value) (checks []healthCheck, _ error
 	}
 	entries, err := all.Fields()
 	if list, listErr := all.List(); listErr == nil {
-		entries, err = &list, nil
+		entries = &list
+		err = nil
 	}
 	for err == nil && entries.Next() {
 		entry := entries.Value()
+		// The group has to be given even if it is empty, as it is for the core kinds.
 		if _, missing := entry.LookupPath(cue.ParsePath("group")).String(); missing != nil {
 			err = fmt.Errorf("%s has no group", entry.Path())
 		}
-		checks = append(checks, healthCheck{GroupKind: schema.GroupKind{Group: stringAt(entry, "group"), Kind: stringAt(entry, "kind")}, value: entry})
+		kind := schema.GroupKind{Group: stringAt(entry, "group"), Kind: stringAt(entry, "kind")}
+		checks = append(checks, healthCheck{GroupKind: kind, value: entry})
 	}
 	return checks, e.explain(v1alpha1.InvalidModuleReason, err)
 }
 
+// runHealthChecks adds the health of each live object to the result.
 func (e *evaluation) runHealthChecks(root cue.Value) error {
 	checks, err := e.healthChecks(root)
 	if err != nil {
@@ -56,21 +61,23 @@ func (e *evaluation) runHealthChecks(root cue.Value) error {
 	return nil
 }
 
-// healthOf prefers a check for the kind to one for its group. What cannot be evaluated is false.
+// healthOf runs the check for an object's kind or, if there is none, the check for the object's group.
+// A field of the check that cannot be evaluated, as when the object has no status yet, counts as false.
+// If no field is true, the object is in progress.
 func healthOf(object cue.Value, checks []healthCheck) HealthStatus {
 	kind := schema.FromAPIVersionAndKind(stringAt(object, "apiVersion"), stringAt(object, "kind")).GroupKind()
-	for _, wanted := range []schema.GroupKind{kind, {Group: kind.Group}} {
-		i := slices.IndexFunc(checks, func(c healthCheck) bool { return c.GroupKind == wanted })
-		if i < 0 {
-			continue
+	i := slices.IndexFunc(checks, func(c healthCheck) bool { return c.GroupKind == kind })
+	if i < 0 {
+		i = slices.IndexFunc(checks, func(c healthCheck) bool { return c.GroupKind == schema.GroupKind{Group: kind.Group} })
+	}
+	if i < 0 {
+		return InProgress
+	}
+	filled := checks[i].value.FillPath(objectPath, object)
+	for _, status := range []HealthStatus{InProgress, Failed, Current} {
+		if isTrue, _ := filled.LookupPath(cue.MakePath(cue.Str(string(status)))).Bool(); isTrue {
+			return status
 		}
-		filled := checks[i].value.FillPath(objectPath, object)
-		for _, verdict := range []HealthStatus{InProgress, Failed, Current} {
-			if holds, _ := filled.LookupPath(cue.MakePath(cue.Str(string(verdict)))).Bool(); holds {
-				return verdict
-			}
-		}
-		break
 	}
 	return InProgress
 }

@@ -17,10 +17,11 @@ import (
 var (
 	applyPath = cue.ParsePath("timoni.apply")
 	itemsPath = cue.ParsePath("items")
-	// configPath is where modules usually join the values with the tags.
+	// configPath is where a module usually combines its values with its tags.
 	configPath = cue.ParsePath("timoni.instance.config")
 )
 
+// renderSteps adds the objects in timoni.apply to the result, along with the kinds that the module has health checks for.
 func (e *evaluation) renderSteps(root cue.Value) error {
 	apply := root.LookupPath(applyPath)
 	if err := apply.Validate(cue.Concrete(true)); err != nil {
@@ -37,16 +38,19 @@ func (e *evaluation) renderSteps(root cue.Value) error {
 			if err != nil {
 				return e.explain(v1alpha1.InvalidModuleReason, err)
 			}
-			count, size = count+1, size+len(object)
+			count++
+			size += len(object)
 			if count > MaxObjects || size > maxOutput {
-				return problem.New(v1alpha1.LimitExceededReason, "the module renders more than %d objects or %d MiB: split it", MaxObjects, maxOutput>>20)
+				return problem.New(v1alpha1.LimitExceededReason,
+					"the module renders more than %d objects or %d MiB: split it", MaxObjects, maxOutput>>20)
 			}
 			step.Objects = append(step.Objects, object)
 		}
 		e.result.Steps = append(e.result.Steps, step)
 	}
 	if count == 0 {
-		return problem.New(v1alpha1.RenderFailedReason, "the module renders no objects, so nothing is applied or pruned: to remove them all, delete the release")
+		return problem.New(v1alpha1.RenderFailedReason,
+			"the module renders no objects, so nothing is applied or pruned: to remove them all, delete the release")
 	}
 	checks, err := e.healthChecks(root)
 	for _, c := range checks {
@@ -55,14 +59,15 @@ func (e *evaluation) renderSteps(root cue.Value) error {
 	return err
 }
 
-// writtenStep is a field of timoni.apply.
+// writtenStep is a field of timoni.apply, and the position at which the field is written in the module's source.
 type writtenStep struct {
 	name string
 	list cue.Value
 	at   token.Pos
 }
 
-// stepsOf goes by the source, since CUE puts a field that is under an if after all others.
+// stepsOf returns the fields of timoni.apply in the order in which they are written. CUE's own order differs from that,
+// because CUE puts a field that is inside an if after all the others. If any field has no known position, CUE's order is kept.
 func stepsOf(apply cue.Value) (steps []writtenStep, _ error) {
 	fields, err := apply.Fields()
 	for err == nil && fields.Next() {
@@ -74,7 +79,7 @@ func stepsOf(apply cue.Value) (steps []writtenStep, _ error) {
 	return steps, err
 }
 
-// fieldPosition passes over the patterns, as [string]: [...], that apply to a field.
+// fieldPosition returns where a field is declared. It skips pattern constraints that match the field, such as [string]: [...].
 func fieldPosition(v cue.Value) token.Pos {
 	_, conjuncts := v.Expr()
 	for _, conjunct := range append([]cue.Value{v}, conjuncts...) {
@@ -87,7 +92,7 @@ func fieldPosition(v cue.Value) token.Pos {
 	return token.NoPos
 }
 
-// objectsIn takes the items of a List in its place.
+// objectsIn yields each object in a CUE list, as JSON. An object of the kind List is replaced by its items.
 func objectsIn(list cue.Value) iter.Seq2[json.RawMessage, error] {
 	return func(yield func(json.RawMessage, error) bool) {
 		objects, err := list.List()
@@ -111,7 +116,8 @@ func objectsIn(list cue.Value) iter.Seq2[json.RawMessage, error] {
 	}
 }
 
-// explainIncomplete names a value that is missing, if there is one, and not the places that wait for it.
+// explainIncomplete explains why the output is not concrete. If a required value is missing, the problem names that value, and
+// not the many places in the output that depend on the value.
 func (e *evaluation) explainIncomplete(root cue.Value, err error) error {
 	values := root.LookupPath(configPath)
 	if !values.Exists() {
@@ -123,6 +129,7 @@ func (e *evaluation) explainIncomplete(root cue.Value, err error) error {
 	return e.explain(v1alpha1.RenderFailedReason, err)
 }
 
+// marshalObject returns an object as JSON. It fails if the object lacks a field that identifies it.
 func marshalObject(object cue.Value) (json.RawMessage, error) {
 	for _, field := range []string{"apiVersion", "kind", "metadata.name"} {
 		if stringAt(object, field) == "" {
@@ -132,32 +139,43 @@ func marshalObject(object cue.Value) (json.RawMessage, error) {
 	return object.MarshalJSON()
 }
 
-// stringAt is empty if there is no string at the path.
+// stringAt returns the string at a path within v, or "" if there is no string there.
 func stringAt(v cue.Value, path string) string {
 	s, _ := v.LookupPath(cue.ParsePath(path)).String()
 	return s
 }
 
-// renderDeclarations takes the package itself, if it is a release, or else each of its fields that is one.
-func (e *evaluation) renderDeclarations(root cue.Value) error {
+// findDeclarations returns the package itself if the package is a ModuleRelease or a BundleRelease.
+// Otherwise it returns each top-level field of the package that is such a release.
+func findDeclarations(root cue.Value) []cue.Value {
 	isRelease := func(v cue.Value) bool {
 		kind := stringAt(v, "kind")
 		return kind == v1alpha1.ModuleReleaseKind || kind == v1alpha1.BundleReleaseKind
 	}
+	if isRelease(root) {
+		return []cue.Value{root}
+	}
+	fields, err := root.Fields()
+	if err != nil {
+		return nil
+	}
 	var found []cue.Value
-	if fields, err := root.Fields(); isRelease(root) {
-		found = append(found, root)
-	} else {
-		for err == nil && fields.Next() {
-			if isRelease(fields.Value()) {
-				found = append(found, fields.Value())
-			}
+	for fields.Next() {
+		if isRelease(fields.Value()) {
+			found = append(found, fields.Value())
 		}
 	}
+	return found
+}
+
+// renderDeclarations adds the releases that the package declares to the result.
+func (e *evaluation) renderDeclarations(root cue.Value) error {
+	found := findDeclarations(root)
 	if len(found) == 0 {
 		return problem.New(v1alpha1.InvalidModuleReason,
 			"package %s is no module, and declares no ModuleRelease or BundleRelease, so nothing is applied or pruned: check the path", e.pkg)
-	} else if len(found) > MaxDeclared {
+	}
+	if len(found) > MaxDeclared {
 		return problem.New(v1alpha1.LimitExceededReason, "the package declares more than %d releases: split it", MaxDeclared)
 	}
 	size := 0

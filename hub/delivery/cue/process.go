@@ -17,10 +17,10 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// Command is the argument with which the program has to call Serve.
+// Command is the hidden subcommand with which Run starts the child process. The program has to call Serve for that subcommand.
 const Command = "evaluate"
 
-// The statuses with which the child ends at a limit.
+// These are the exit codes with which the child process reports that it has reached a limit.
 const (
 	exitOutOfMemory = 10 + iota
 	exitOutOfTime
@@ -33,14 +33,17 @@ type Limits struct {
 	Memory int64
 }
 
-// DefaultLimits are far more than a module needs.
+// DefaultLimits are far above what an ordinary module needs.
 var DefaultLimits = Limits{Time: time.Minute, Memory: 512 << 20}
 
-// Run evaluates a request in a child process. An error is a *problem.Problem if the module has met a limit.
+// Run evaluates a request in a child process. If the module reaches a limit or crashes the child, the error is a
+// *problem.Problem with the reason LimitExceeded. A mistake in the module or the values is no error here: it is the result's
+// Problem.
 func (l Limits) Run(ctx context.Context, request EvalRequest) (*EvalResult, error) {
 	var input, output bytes.Buffer
 	encoder := gob.NewEncoder(&input)
-	if err := errors.Join(encoder.Encode(l), encoder.Encode(request)); err != nil {
+	err := errors.Join(encoder.Encode(l), encoder.Encode(request))
+	if err != nil {
 		return nil, fmt.Errorf("encode the module: %w", err)
 	}
 	self, err := os.Executable()
@@ -49,53 +52,68 @@ func (l Limits) Run(ctx context.Context, request EvalRequest) (*EvalResult, erro
 	}
 	limited, cancel := context.WithTimeout(ctx, l.Time)
 	defer cancel()
-	// Its standard error is dropped, since a crash may print values.
-	child := exec.CommandContext(limited, self, Command) //nolint:gosec // It is this very program.
-	child.Stdin, child.Stdout, child.Env = &input, &output, []string{"GOMAXPROCS=1"}
+	// The child's standard error is discarded, because a crash may print secret values. The child gets none of the hub's
+	// environment.
+	child := exec.CommandContext(limited, self, Command) //nolint:gosec // The program starts only itself.
+	child.Stdin = &input
+	child.Stdout = &output
+	child.Env = []string{"GOMAXPROCS=1"}
 	err = child.Run()
 
-	switch exit, ended := errors.AsType[*exec.ExitError](err); {
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	switch {
 	case err == nil:
 		result := &EvalResult{}
-		return result, gob.NewDecoder(&output).Decode(result)
+		err := gob.NewDecoder(&output).Decode(result)
+		return result, err
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case limited.Err() != nil || ended && exit.ExitCode() == exitOutOfTime:
-		return nil, problem.New(v1alpha1.LimitExceededReason, "the module takes more than %s to evaluate: correct it, or have --render-timeout raised", l.Time)
-	case ended && exit.ExitCode() == exitOutOfMemory:
-		return nil, problem.New(v1alpha1.LimitExceededReason, "the module takes more than %d MiB to evaluate: correct it, or have --render-memory raised", l.Memory>>20)
-	case ended:
-		return nil, problem.New(v1alpha1.LimitExceededReason, "the evaluation of the module has crashed (%s): check it for endless recursion", exit.ProcessState)
+	case limited.Err() != nil || (exited && exit.ExitCode() == exitOutOfTime):
+		return nil, problem.New(v1alpha1.LimitExceededReason,
+			"the module takes more than %s to evaluate: correct it, or have --render-timeout raised", l.Time)
+	case exited && exit.ExitCode() == exitOutOfMemory:
+		return nil, problem.New(v1alpha1.LimitExceededReason,
+			"the module takes more than %d MiB to evaluate: correct it, or have --render-memory raised", l.Memory>>20)
+	case exited:
+		return nil, problem.New(v1alpha1.LimitExceededReason,
+			"the evaluation of the module has crashed (%s): check it for endless recursion", exit.ProcessState)
 	default:
 		return nil, fmt.Errorf("start an evaluation: %w", err)
 	}
 }
 
-// Serve is the child's side of Run. At a limit, it ends the process.
+// Serve is the child's side of Run: it reads one request from in, and writes the result to out. If the evaluation reaches a
+// limit, Serve ends the process.
 func Serve(in io.Reader, out io.Writer) error {
 	var (
 		limits  Limits
 		request EvalRequest
 	)
 	decoder := gob.NewDecoder(in)
-	if err := errors.Join(decoder.Decode(&limits), decoder.Decode(&request)); err != nil {
+	err := errors.Join(decoder.Decode(&limits), decoder.Decode(&request))
+	if err != nil {
 		return fmt.Errorf("read the request: %w", err)
 	}
-	// Should the machine run out of memory first, Linux is to pick this process.
+	// If the container runs out of memory before the limit is reached, Linux should kill this process and not the hub.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
+	// The garbage collector works harder from 80% of the limit on, so that garbage alone does not end the evaluation.
 	debug.SetMemoryLimit(limits.Memory / 10 * 8)
 	go limits.enforce()
 	return gob.NewEncoder(out).Encode(evaluate(request))
 }
 
-// enforce keeps the time too, because a parent that is killed does not.
+// enforce ends the process when it reaches a limit. The parent enforces the time limit too, but the parent may have been
+// killed.
 func (l Limits) enforce() {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	for deadline := time.Now().Add(l.Time); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+	deadline := time.Now().Add(l.Time)
+	for time.Now().Before(deadline) {
 		metrics.Read(samples)
-		if float64(samples[0].Value.Uint64()-samples[1].Value.Uint64()) > float64(l.Memory) {
+		used := samples[0].Value.Uint64() - samples[1].Value.Uint64()
+		if float64(used) > float64(l.Memory) {
 			os.Exit(exitOutOfMemory)
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 	os.Exit(exitOutOfTime)
 }

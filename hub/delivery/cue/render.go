@@ -1,7 +1,10 @@
-// Package cue turns a CUE module and values into objects.
+// Package cue evaluates a CUE module: it renders the module's objects from values, and runs the module's health checks.
 //
-// A module is a stranger's program. It is unpacked and evaluated in a child process, under limits on time and memory,
-// and its files exist only in that one's memory: whatever it does, it fails alone, and reads nothing but itself.
+// A module is untrusted code. It is unpacked and evaluated in a child process, under limits on time and memory, and its files
+// exist only in the memory of that process. So a module that crashes or runs away fails alone, and can read no files other
+// than its own and those of its dependencies.
+//
+// Limits.Run is the parent's side, and Serve is the child's side.
 package cue
 
 import (
@@ -13,76 +16,84 @@ import (
 	"tideway.dev/tideway/internal/redact"
 )
 
-// DevelVersion is the moduleVersion of a module that comes from no registry.
+// DevelVersion is the moduleVersion of a module that has no semantic version, such as a module from a folder or a Flux source.
 const DevelVersion = "0.0.0-devel"
 
-// The limits on what goes in and what comes out.
+// These limit the input and the output of one evaluation.
 const (
+	// MaxUnpacked, in bytes, and MaxFiles apply to a module together with its dependencies.
 	MaxUnpacked = 128 << 20
 	MaxFiles    = 20_000
-	MaxObjects  = 2000
-	// MaxDeclared is for the releases that a package declares.
+	// MaxObjects is how many objects a module may render.
+	MaxObjects = 2000
+	// MaxDeclared is how many releases a package may declare.
 	MaxDeclared = 100
-	maxOutput   = 16 << 20
+	// maxOutput is the size, in bytes of JSON, of all the objects or declarations.
+	maxOutput = 16 << 20
 )
 
-// ModuleArchive is the files of a module as they came.
+// ModuleArchive is the files of a module, still packed as they were downloaded.
 type ModuleArchive struct {
-	// Layers unpack into one folder. Each is a gzipped tar file, unless Zip is set.
+	// Layers are all unpacked into the same folder. Each layer is a gzipped tar file, or a zip file if Zip is set.
 	Layers [][]byte
 	Zip    bool
 }
 
-// EvalInput is all that a result depends on, beside the files.
+// EvalInput is everything that the result of an evaluation depends on, apart from the module's files.
 type EvalInput struct {
-	// Path is the package's folder in the archive.
-	Path                                        string
+	// Path is the folder of the CUE package within the archive.
+	Path string
+	// The module receives these four through its @tag attributes.
 	Name, Namespace, KubeVersion, ModuleVersion string
-	// Values is a JSON object, and Secrets those of its values that came from a Secret.
-	Values  json.RawMessage
+	// Values is a JSON object.
+	Values json.RawMessage
+	// Secrets are the values within Values that came from a Secret.
 	Secrets redact.Secrets
-	// Detect evaluates a package of declarations, and of a module only says that it is one.
+	// Detect asks what the package is. For a module, the result then has only IsModule set.
+	// Any other package is evaluated for the releases that it declares.
 	Detect bool
-	// Live are objects of a cluster. With any, the module's health checks judge them, and nothing is rendered.
+	// Live are objects from a cluster, in JSON. If there are any, the module's health checks run on them, and nothing is rendered.
 	Live []json.RawMessage
 }
 
-// EvalRequest is one evaluation.
+// EvalRequest is all that the child process is given for one evaluation.
 type EvalRequest struct {
 	EvalInput
 	Module ModuleArchive
-	// Dependencies are by path and version, as example.com/schemas@v1.2.3.
+	// Dependencies are keyed by module path and version, such as example.com/schemas@v1.2.3.
 	Dependencies map[string]ModuleArchive
 }
 
-// EvalResult is what came of a Request. The same Request always gives the same.
+// EvalResult is the result of an evaluation. Equal requests give equal results, so a result can be cached.
 type EvalResult struct {
-	// MissingDependencies are the dependencies that the Request lacks. With any, nothing else is set.
+	// MissingDependencies are the modules that the request has to include. If there are any, nothing has been evaluated:
+	// the caller downloads them, and repeats the request.
 	MissingDependencies []string
-	// IsModule is false for a package that has no field timoni.
+	// IsModule is true if the package is named main and has a top-level field timoni.
 	IsModule bool
-	// Problem shows no secret.
+	// Problem says what is wrong with the module or the values. Its message shows no secret value.
 	Problem *problem.Problem
 
+	// Steps are the rendered objects, in the order in which they are to be applied.
 	Steps []ApplyStep
 	// HealthCheckKinds are the kinds that the module has health checks for. An empty Kind stands for the whole group.
 	HealthCheckKinds []schema.GroupKind
-	// Health are on the live objects, in their order.
+	// Health has one status for each object in the input's Live, in the same order.
 	Health []HealthStatus
-	// Declared are ModuleReleases and BundleReleases.
+	// Declared are the ModuleReleases and BundleReleases that the package declares, in JSON.
 	Declared []json.RawMessage
 }
 
-// ApplyStep is objects that are applied together.
+// ApplyStep is one field of a module's timoni.apply: a list of objects that are applied together.
 type ApplyStep struct {
 	Name    string
 	Objects []json.RawMessage
 }
 
-// HealthStatus is what a health check says of an object.
+// HealthStatus is what a module's health check says about an object.
 type HealthStatus string
 
-// The verdicts, in the order in which they are tried. Each is named like its field in the check.
+// Each status has the name of a boolean field in a health check. The first of these fields that is true decides.
 const (
 	InProgress HealthStatus = "inProgress"
 	Failed     HealthStatus = "failed"

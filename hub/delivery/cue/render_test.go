@@ -13,7 +13,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// oldStyle is laid out as modules were before CUE had dependencies. Its one object shows what it was given.
+// oldStyle is laid out as modules were before CUE had dependencies. Its first object repeats the configuration that the module
+// was given.
 var oldStyle = fleet.Files{
 	"cue.mod/module.cue":                     `module: "example.com/old"`,
 	"cue.mod/gen/example.com/api/v1/map.cue": "package v1\n#Map: {apiVersion: \"v1\", kind: \"ConfigMap\", metadata: {...}, ...}",
@@ -61,7 +62,7 @@ func request(files fleet.Files, values string, more ...*tar.Header) EvalRequest 
 
 const language = "\nlanguage: version: \"v0.17.0\"\n"
 
-// with adds a file, and a language version.
+// with returns oldStyle with a language version, and with one more file that has the given text.
 func with(text string) fleet.Files {
 	return oldStyle.With(fleet.Files{"more.cue": text, moduleFile: oldStyle[moduleFile] + language})
 }
@@ -122,7 +123,7 @@ func TestAModuleCannotImportFromAFolderOfTheHost(t *testing.T) {
 	require.ErrorContains(t, result.Problem, "cannot find module providing package example.com/host")
 }
 
-func TestWhatIsWrongIsNamed(t *testing.T) {
+func TestAProblemNamesTheMistakeInTheModuleOrTheValues(t *testing.T) {
 	embed := func(path string) fleet.Files {
 		return with("@extern(embed)\npackage main\nx: _ @embed(file=\"" + path + "\", type=text)")
 	}
@@ -136,18 +137,30 @@ func TestWhatIsWrongIsNamed(t *testing.T) {
 		entries       []*tar.Header
 		reason, cause string
 	}{
-		"a value out of bounds":      {values: `{"size": 0}`, reason: "InvalidValues", cause: "values.size: invalid value 0 (out of bound >0) (timoni.cue:10)"},
-		"a value of no alternative":  {values: `{"mode": "odd"}`, reason: "InvalidValues", cause: `values.mode: conflicting values "slow" and "odd"`},
-		"a misspelt value":           {values: `{"image": {"teg": "1"}}`, reason: "InvalidValues", cause: "values.image.teg: field not allowed"},
-		"a missing value":            {files: with("package main\nvalues: password!: string"), reason: "InvalidValues", cause: "config.password: field is required"},
-		"a cluster that is too old":  {files: with("package main\ntimoni: instance: config: kubeVersion: =~\"^1.31\""), reason: "RenderFailed", cause: `invalid value "1.30.2"`},
-		"an object without a name":   {files: with("package main\ntimoni: apply: more: [{apiVersion: \"v1\", kind: \"Pod\"}]"), cause: "timoni.apply.more[0] has no metadata.name"},
-		"a step that is no list":     {files: with("package main\ntimoni: apply: more: {}"), cause: "timoni.apply.more"},
-		"a check without a group":    {files: with("package main\ntimoni: healthChecks: [{kind: \"Pod\"}]"), cause: "has no group"},
-		"a slip of syntax":           {files: with("package main\n{"), cause: "more.cue:2"},
-		"a missing import":           {files: with("package main\nimport \"example.com/absent\"\nx: absent.y"), cause: "example.com/absent"},
-		"no package":                 {files: fleet.Files{"README": ""}, cause: "no CUE package"},
-		"no objects":                 {files: fleet.Files{"a.cue": "package main\ntimoni: apply: all: []"}, reason: "RenderFailed", cause: "no objects"},
+		"a value out of bounds": {
+			values: `{"size": 0}`, reason: "InvalidValues", cause: "values.size: invalid value 0 (out of bound >0) (timoni.cue:10)",
+		},
+		"a value of no alternative": {
+			values: `{"mode": "odd"}`, reason: "InvalidValues", cause: `values.mode: conflicting values "slow" and "odd"`,
+		},
+		"a misspelt value": {values: `{"image": {"teg": "1"}}`, reason: "InvalidValues", cause: "values.image.teg: field not allowed"},
+		"a missing value": {
+			files: with("package main\nvalues: password!: string"), reason: "InvalidValues", cause: "config.password: field is required",
+		},
+		"a cluster that is too old": {
+			files: with("package main\ntimoni: instance: config: kubeVersion: =~\"^1.31\""), reason: "RenderFailed", cause: `invalid value "1.30.2"`,
+		},
+		"an object without a name": {
+			files: with("package main\ntimoni: apply: more: [{apiVersion: \"v1\", kind: \"Pod\"}]"), cause: "timoni.apply.more[0] has no metadata.name",
+		},
+		"a step that is no list":  {files: with("package main\ntimoni: apply: more: {}"), cause: "timoni.apply.more"},
+		"a check without a group": {files: with("package main\ntimoni: healthChecks: [{kind: \"Pod\"}]"), cause: "has no group"},
+		"a slip of syntax":        {files: with("package main\n{"), cause: "more.cue:2"},
+		"a missing import":        {files: with("package main\nimport \"example.com/absent\"\nx: absent.y"), cause: "example.com/absent"},
+		"no package":              {files: fleet.Files{"README": ""}, cause: "no CUE package"},
+		"no objects": {
+			files: fleet.Files{"a.cue": "package main\ntimoni: apply: all: []"}, reason: "RenderFailed", cause: "no objects",
+		},
 		"no apply":                   {files: fleet.Files{"a.cue": "package main\ntimoni: {}"}, reason: "RenderFailed", cause: "apply"},
 		"an embed from above":        {files: embed("../x"), reason: "RenderFailed", cause: "parent directory"},
 		"an embed from the root":     {files: embed("/etc/hostname"), reason: "RenderFailed", cause: "only relative"},
@@ -172,14 +185,15 @@ func TestWhatIsWrongIsNamed(t *testing.T) {
 	}
 }
 
-func TestNoErrorShowsASecretOrWhatIsMadeOfIt(t *testing.T) {
-	const secret = `Zq7"wombat kx9` //nolint:gosec // It opens nothing.
+func TestNoErrorShowsASecretOrTextDerivedFromIt(t *testing.T) {
+	const secret = `Zq7"wombat kx9` //nolint:gosec // This is not a real credential.
 	for _, use := range []string{
 		`x: values.password & int`, `x: strings.ToUpper(values.password) & "a"`, `x: strings.Split(values.password, " ")[0] & "a"`,
 		`x: strconv.Atoi(values.password)`, `x: error("bad \(strings.ToUpper(values.password))")`, `x: close({}) & {(values.password): 1}`,
 		`x: {a: 1}[values.password] & int, timoni: apply: more: [x]`, `values: password: =~"^[a-z]+$"`,
 	} {
-		r := request(with("package main\nimport (\"strings\", \"strconv\")\n_use: [strings.ToUpper(\"\"), strconv.Quote(\"\")]\n"+use), fmt.Sprintf(`{"password":%q}`, secret))
+		const imports = "package main\nimport (\"strings\", \"strconv\")\n_use: [strings.ToUpper(\"\"), strconv.Quote(\"\")]\n"
+		r := request(with(imports+use), fmt.Sprintf(`{"password":%q}`, secret))
 		require.Regexp(t, "(?i)zq7|wombat", evaluate(r).Problem.Message, "%s shows a value that is no secret", use)
 		r.Secrets = []string{secret}
 		require.NotRegexp(t, "zq7|wombat|kx9", strings.ToLower(evaluate(r).Problem.Message), use)

@@ -15,12 +15,14 @@ import (
 )
 
 const (
+	// defaultsFile has a module's default values.
 	defaultsFile = "values.cue"
-	// mergedFile is added to the package.
+	// mergedFile is the file that Tideway adds to the package, with the user's values merged over the defaults.
 	mergedFile = "tideway-values.cue"
 )
 
-// writeValues gives the package the user's values over the defaults. CUE itself can only narrow a value, never replace it.
+// writeValues adds mergedFile to the package. The merging cannot be left to CUE, whose unification can only narrow a value and
+// never replace it.
 func (e *evaluation) writeValues() error {
 	defaults, err := e.takeDefaults()
 	if err != nil {
@@ -34,9 +36,10 @@ func (e *evaluation) writeValues() error {
 	if err != nil {
 		return e.explain(v1alpha1.InvalidValuesReason, err)
 	}
-	// The loader refuses a tag that no field takes.
+	// The loader refuses a tag that no field uses, and a module need not use these two tags. So hidden fields use them.
 	text := fmt.Sprintf("package %s\n_tidewayName: _ @tag(name)\n_tidewayNamespace: _ @tag(namespace)\n", e.pkg)
-	// A package of declarations need have no such field, and may be closed.
+	// A package of declarations need not have a values field, and may be closed. So it gets the field only if there are
+	// values.
 	if e.result.IsModule || string(merged) != "{}" {
 		text += fmt.Sprintf("values: %s\n", merged)
 	}
@@ -44,7 +47,8 @@ func (e *evaluation) writeValues() error {
 	return nil
 }
 
-// takeDefaults evaluates values.cue by itself, and takes its values out of the package.
+// takeDefaults returns the values in defaultsFile, which it evaluates apart from the package. It also removes those values
+// from the package, where they would conflict with the user's values. The result does not exist if there is no such file.
 func (e *evaluation) takeDefaults() (defaults cue.Value, _ error) {
 	source := e.files.MapFS[path.Join(e.dir, defaultsFile)]
 	if source == nil {
@@ -61,7 +65,8 @@ func (e *evaluation) takeDefaults() (defaults cue.Value, _ error) {
 	if err != nil {
 		return defaults, err
 	}
-	// Under another name, they keep the file's imports in use.
+	// The field is renamed to a hidden field and not deleted, because deleting it could leave an import unused, which is an
+	// error.
 	for _, field := range fieldsNamed(file, valuesPath) {
 		field.Label = ast.NewIdent("_tidewayDefaults")
 	}
@@ -69,11 +74,12 @@ func (e *evaluation) takeDefaults() (defaults cue.Value, _ error) {
 	return alone.LookupPath(valuesPath), e.explain(v1alpha1.InvalidModuleReason, err)
 }
 
-// overlay merges structs, and lets over replace anything else. Either may not exist.
+// overlay returns the syntax of base with over merged into it. Structs are merged field by field, and anything else in over
+// replaces what base has. Either argument may be a value that does not exist.
 func overlay(base, over cue.Value) ast.Expr {
 	isStruct := func(v cue.Value) bool { return v.Exists() && v.IncompleteKind() == cue.StructKind }
-	top, _ := base.Default()
-	base = top
+	base, _ = base.Default()
+	top := base
 	if over.Exists() {
 		top = over
 	}
@@ -83,17 +89,22 @@ func overlay(base, over cue.Value) ast.Expr {
 		}
 		return ast.NewIdent("_")
 	}
-	merged, seen := ast.NewStruct(), map[string]bool{}
+	merged := ast.NewStruct()
+	seen := map[string]bool{}
 	for _, layer := range []cue.Value{base, over} {
 		if !isStruct(layer) {
 			continue
 		}
 		fields, err := layer.Fields()
 		for err == nil && fields.Next() {
-			if name, at := fields.Selector().Unquoted(), cue.MakePath(fields.Selector()); !seen[name] {
-				seen[name] = true
-				merged.Elts = append(merged.Elts, &ast.Field{Label: ast.NewString(name), Value: overlay(base.LookupPath(at), over.LookupPath(at))})
+			name := fields.Selector().Unquoted()
+			if seen[name] {
+				continue
 			}
+			seen[name] = true
+			at := cue.MakePath(fields.Selector())
+			value := overlay(base.LookupPath(at), over.LookupPath(at))
+			merged.Elts = append(merged.Elts, &ast.Field{Label: ast.NewString(name), Value: value})
 		}
 	}
 	return merged

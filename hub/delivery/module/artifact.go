@@ -3,7 +3,7 @@ package module
 import (
 	"cmp"
 	"context"
-	_ "crypto/sha512" // A source may be set to sha384 or sha512.
+	_ "crypto/sha512" // Flux's source-controller can be configured to use sha384 or sha512 digests.
 	"fmt"
 	"net/http"
 
@@ -21,17 +21,20 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// Artifact is what a source of Flux serves.
+// Artifact is the archive that Flux's source-controller serves for a GitRepository, an OCIRepository or a Bucket.
 type Artifact struct{ URL, Revision, Digest string }
 
-// SourceResource returns the resource of one of Flux's kinds of source.
+// SourceResource returns the API resource for the kind of a Flux source.
 func SourceResource(kind string) schema.GroupVersionResource {
 	return sourcev1.GroupVersion.WithResource(map[string]string{
-		sourcev1.GitRepositoryKind: "gitrepositories", sourcev1.OCIRepositoryKind: "ocirepositories", sourcev1.BucketKind: "buckets",
+		sourcev1.GitRepositoryKind: "gitrepositories",
+		sourcev1.OCIRepositoryKind: "ocirepositories",
+		sourcev1.BucketKind:        "buckets",
 	}[kind])
 }
 
-// ArtifactOf returns a *problem.Problem for a source that has none. One that fails still serves its last.
+// ArtifactOf returns the artifact in the status of a Flux source, or a *problem.Problem if the source has no artifact. The
+// source need not be Ready, because a source that is failing still serves its last artifact.
 func ArtifactOf(object *unstructured.Unstructured) (Artifact, error) {
 	var source interface {
 		sourcev1.Source
@@ -46,29 +49,31 @@ func ArtifactOf(object *unstructured.Unstructured) (Artifact, error) {
 		source = &sourcev1.Bucket{}
 	}
 	name := object.GetKind() + " " + object.GetName()
-	switch err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, source); {
-	case err != nil:
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, source); err != nil {
 		return Artifact{}, problem.New(v1alpha1.SourceNotReadyReason, "cannot read %s: %s", name, phrase.Cause(err))
-	case source.GetArtifact() == nil:
-		return Artifact{}, problem.New(v1alpha1.SourceNotReadyReason, "%s has no artifact: %s", name,
-			phrase.Line(cmp.Or(conditions.GetMessage(source, meta.ReadyCondition), "check that source-controller runs")))
 	}
-	a := source.GetArtifact()
-	return Artifact{URL: a.URL, Revision: phrase.Line(a.Revision), Digest: a.Digest}, nil
+	artifact := source.GetArtifact()
+	if artifact == nil {
+		cause := cmp.Or(conditions.GetMessage(source, meta.ReadyCondition), "check that source-controller runs")
+		return Artifact{}, problem.New(v1alpha1.SourceNotReadyReason, "%s has no artifact: %s", name, phrase.Line(cause))
+	}
+	return Artifact{URL: artifact.URL, Revision: phrase.Line(artifact.Revision), Digest: artifact.Digest}, nil
 }
 
-// Module returns the artifact as the archive of a module.
+// Module returns a Module whose archive is the artifact.
 func (a Artifact) Module() Module {
-	return Module{Origin: a.URL, Version: a.Revision, ModuleVersion: cue.DevelVersion, Digest: a.Digest, Download: func(ctx context.Context) (cue.ModuleArchive, error) {
+	download := func(ctx context.Context) (cue.ModuleArchive, error) {
 		data, err := a.download(ctx)
 		if err != nil {
 			return cue.ModuleArchive{}, problem.From(fmt.Errorf("download the source's artifact: %w", err), v1alpha1.FetchFailedReason)
 		}
 		return cue.ModuleArchive{Layers: [][]byte{data}}, nil
-	}}
+	}
+	return Module{Origin: a.URL, Version: a.Revision, ModuleVersion: cue.DevelVersion, Digest: a.Digest, Download: download}
 }
 
-// inClusterClient leaves out a proxy, which is for the way out.
+// inClusterClient ignores HTTP_PROXY, because source-controller runs in the hub's own cluster and a proxy is for leaving that
+// cluster.
 var inClusterClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: fetchTimeout}
 
 func (a Artifact) download(ctx context.Context) ([]byte, error) {
@@ -83,7 +88,8 @@ func (a Artifact) download(ctx context.Context) ([]byte, error) {
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("source-controller answers HTTP %d", response.StatusCode)
-	} else if response.ContentLength > MaxSize {
+	}
+	if response.ContentLength > MaxSize {
 		return nil, errTooLarge
 	}
 	return readVerified(response.Body, MaxSize, digest.Digest(a.Digest))

@@ -21,10 +21,12 @@ const (
 )
 
 const (
+	// maxManifest is in bytes.
 	maxManifest = 1 << 20
 	maxLayers   = 64
 )
 
+// manifest fetches and verifies the OCI manifest with a digest.
 func (r registryRepository) manifest(ctx context.Context, id digest.Digest) (manifest ocispec.Manifest, _ error) {
 	content, err := r.client.GetManifest(ctx, r.name, id)
 	if err != nil {
@@ -35,11 +37,15 @@ func (r registryRepository) manifest(ctx context.Context, id digest.Digest) (man
 	if err != nil {
 		return manifest, err
 	}
-	return manifest, json.Unmarshal(data, &manifest)
+	err = json.Unmarshal(data, &manifest)
+	return manifest, err
 }
 
+// download fetches the layers that hold a module's files, and ignores the manifest's other layers. MaxSize applies to their
+// sum.
 func (r registryRepository) download(ctx context.Context, id digest.Digest) (cue.ModuleArchive, error) {
-	archive, configType, contentType := cue.ModuleArchive{Zip: r.isCUE}, ConfigType, ContentType
+	archive := cue.ModuleArchive{Zip: r.isCUE}
+	configType, contentType := ConfigType, ContentType
 	if r.isCUE {
 		configType, contentType = cueConfigType, cueContentType
 	}
@@ -55,14 +61,16 @@ func (r registryRepository) download(ctx context.Context, id digest.Digest) (cue
 	for _, layer := range manifest.Layers {
 		if layer.MediaType != contentType {
 			continue
-		} else if layer.Size > left || len(archive.Layers) == maxLayers {
+		}
+		if layer.Size > left || len(archive.Layers) == maxLayers {
 			return archive, errTooLarge
 		}
 		data, err := r.blob(ctx, layer.Digest, left)
 		if err != nil {
 			return archive, err
 		}
-		archive.Layers, left = append(archive.Layers, data), left-int64(len(data))
+		archive.Layers = append(archive.Layers, data)
+		left -= int64(len(data))
 	}
 	if len(archive.Layers) == 0 {
 		return archive, problem.New(v1alpha1.InvalidModuleReason, "%s is no module: it has no layer of the type %s", r.origin, contentType)
@@ -70,6 +78,7 @@ func (r registryRepository) download(ctx context.Context, id digest.Digest) (cue
 	return archive, nil
 }
 
+// blob fetches and verifies one layer, of at most limit bytes.
 func (r registryRepository) blob(ctx context.Context, id digest.Digest, limit int64) ([]byte, error) {
 	content, err := r.client.GetBlob(ctx, r.name, id)
 	if err != nil {

@@ -15,12 +15,13 @@ import (
 	"tideway.dev/tideway/hub/delivery/cue"
 )
 
-// Folder packs the CUE module that a folder is in, and returns the folder's path in it. A link may not leave the module.
+// Folder packs the whole CUE module that contains the folder dir. It also returns the path of dir within that module.
 func Folder(dir string) (_ Module, path string, err error) {
 	dir, err = filepath.Abs(dir)
 	if err != nil {
 		return Module{}, "", err
 	}
+	// Without this check, a misspelt dir would go unnoticed, because a module above it would be packed.
 	if _, err := os.ReadDir(dir); err != nil {
 		return Module{}, "", err
 	}
@@ -33,7 +34,8 @@ func Folder(dir string) (_ Module, path string, err error) {
 	return m, filepath.ToSlash(path), err
 }
 
-// Tree packs a folder and all that is in it.
+// Tree packs a folder with everything below it, except for .git folders. It follows symbolic links, and fails for a link that
+// leaves the folder.
 func Tree(top string) (Module, error) {
 	root, err := os.OpenRoot(top)
 	if err != nil {
@@ -42,7 +44,9 @@ func Tree(top string) (Module, error) {
 	defer root.Close()
 	var packed bytes.Buffer
 	p := packer{files: root.FS(), archive: zip.NewWriter(&packed)}
-	if err := cmp.Or(fs.WalkDir(p.files, ".", p.add), p.archive.Close()); err != nil {
+	walkErr := fs.WalkDir(p.files, ".", p.add)
+	closeErr := p.archive.Close()
+	if err := cmp.Or(walkErr, closeErr); err != nil {
 		return Module{}, fmt.Errorf("read the module in %s: %w", top, err)
 	}
 	return Module{
@@ -53,6 +57,7 @@ func Tree(top string) (Module, error) {
 	}, nil
 }
 
+// moduleRoot returns the nearest folder at or above dir that has a cue.mod, or dir itself if there is none.
 func moduleRoot(dir string) string {
 	for above := dir; above != filepath.Dir(above); above = filepath.Dir(above) {
 		if _, err := os.Stat(filepath.Join(above, "cue.mod")); err == nil {
@@ -62,6 +67,7 @@ func moduleRoot(dir string) string {
 	return dir
 }
 
+// packer writes the files of a folder into a zip archive, within the limits that apply when the archive is unpacked.
 type packer struct {
 	files   fs.FS
 	archive *zip.Writer
@@ -69,21 +75,28 @@ type packer struct {
 	size    int64
 }
 
+// add is the fs.WalkDirFunc that packs one file.
 func (p *packer) add(name string, entry fs.DirEntry, err error) error {
-	if err == nil && entry.Name() == ".git" && entry.IsDir() {
-		return fs.SkipDir
-	} else if err != nil || entry.IsDir() {
+	switch {
+	case err != nil:
 		return err
+	case entry.IsDir() && entry.Name() == ".git":
+		return fs.SkipDir
+	case entry.IsDir():
+		return nil
 	}
+	// Stat follows a symbolic link, which entry does not.
 	info, err := fs.Stat(p.files, name)
 	if err != nil {
 		return err
 	}
-	p.entries, p.size = p.entries+1, p.size+info.Size()
+	p.entries++
+	p.size += info.Size()
 	switch {
 	case p.entries > cue.MaxFiles || p.size > cue.MaxUnpacked:
 		return fmt.Errorf("it has more than %d files or %d MiB", cue.MaxFiles, cue.MaxUnpacked>>20)
 	case info.IsDir():
+		// The entry is a link to a folder, which the outer walk does not enter.
 		return fs.WalkDir(p.files, name, p.add)
 	case !info.Mode().IsRegular():
 		return nil

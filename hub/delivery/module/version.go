@@ -16,15 +16,18 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
+// maxTags stops a registry from sending an endless list of tags.
 const maxTags = 100_000
 
-// parseVersion returns nil for a tag that is no full semantic version. A tag has _ in the place of +.
+// parseVersion parses a tag as a full semantic version, and returns nil if the tag is something else. An OCI tag cannot
+// contain a +, so by convention it has a _ in that place.
 func parseVersion(tag string) *semver.Version {
 	version, _ := semver.StrictNewVersion(strings.ReplaceAll(strings.TrimPrefix(tag, "v"), "_", "+"))
 	return version
 }
 
-// resolve returns no tag for a reference that has only a digest.
+// resolve returns the tag and the digest that a reference stands for. If the reference has only a digest, the tag is empty. If
+// the reference has both a version and a digest, they have to agree.
 func (r registryRepository) resolve(ctx context.Context, ref v1alpha1.ModuleReference) (tag, sum string, err error) {
 	if ref.Version == "" && ref.Digest != "" {
 		return "", ref.Digest, nil
@@ -33,7 +36,7 @@ func (r registryRepository) resolve(ctx context.Context, ref v1alpha1.ModuleRefe
 	if err != nil {
 		return "", "", err
 	}
-	// A request for the headers alone does not count as a pull.
+	// ResolveTag sends a HEAD request, which registries such as Docker Hub do not count against their limit on pulls.
 	found, err := r.client.ResolveTag(ctx, r.name, r.tagPrefix+tag)
 	sum = found.Digest.String()
 	if err == nil && ref.Digest != "" && sum != ref.Digest {
@@ -43,6 +46,8 @@ func (r registryRepository) resolve(ctx context.Context, ref v1alpha1.ModuleRefe
 	return tag, sum, err
 }
 
+// moduleVersion returns the value for the module's moduleVersion tag. That is the module's OCI tag if the tag is a semantic
+// version, or else the version annotation of the manifest, or else cue.DevelVersion.
 func (r registryRepository) moduleVersion(ctx context.Context, m Module) (string, error) {
 	version := parseVersion(m.Version)
 	if version == nil {
@@ -55,37 +60,59 @@ func (r registryRepository) moduleVersion(ctx context.Context, m Module) (string
 			return cue.DevelVersion, nil
 		}
 	}
-	// It ends up in a label, which cannot hold a +.
+	// Modules usually put the version into a label, and a label cannot contain a +.
 	return strings.ReplaceAll(version.String(), "+", "_"), nil
 }
 
-// chooseTag asks the registry only for a range.
+// chooseTag returns the tag for wanted, which is an exact version, a range of versions, or a plain tag such as latest.
+// Only a range takes a request to the registry.
 func (r registryRepository) chooseTag(ctx context.Context, wanted string) (string, error) {
-	allowed, notARange := semver.NewConstraint(wanted)
-	switch tag, exact := strings.ReplaceAll(wanted, "+", "_"), parseVersion(wanted); {
-	case exact != nil && !r.hasMajor(exact):
-		return "", problem.New(v1alpha1.VersionNotFoundReason, "version %s is not one of %s: correct either", wanted, r.origin)
-	case exact != nil && r.isCUE:
-		return "v" + strings.TrimPrefix(tag, "v"), nil
-	case exact != nil, notARange != nil && ociref.IsValidTag(tag):
+	tag := strings.ReplaceAll(wanted, "+", "_")
+	if exact := parseVersion(wanted); exact != nil {
+		if !r.hasMajor(exact) {
+			return "", problem.New(v1alpha1.VersionNotFoundReason,
+				"version %s does not have the major version that %s asks for: correct module.version or module.path", wanted, r.origin)
+		}
+		if r.isCUE {
+			// The versions in a CUE registry always start with v.
+			return "v" + strings.TrimPrefix(tag, "v"), nil
+		}
 		return tag, nil
-	case notARange != nil:
+	}
+	allowed, err := semver.NewConstraint(wanted)
+	switch {
+	case err == nil:
+		return r.highestTag(ctx, allowed, wanted)
+	case ociref.IsValidTag(tag):
+		return tag, nil
+	default:
 		return "", problem.New(v1alpha1.VersionNotFoundReason, "%q is neither a version, a range nor a tag: correct it", phrase.Line(wanted))
 	}
+}
+
+// highestTag lists the repository's tags, and returns the highest version within a range. wanted is the range as the user wrote it.
+func (r registryRepository) highestTag(ctx context.Context, allowed *semver.Constraints, wanted string) (string, error) {
 	var (
 		best    *semver.Version
 		bestTag string
 		count   int
 	)
-	for full, err := range r.client.Tags(ctx, r.name, "") {
+	for fullTag, err := range r.client.Tags(ctx, r.name, "") {
 		if err != nil {
 			return "", err
-		} else if count++; count > maxTags {
+		}
+		count++
+		if count > maxTags {
 			return "", problem.New(v1alpha1.LimitExceededReason, "%s has more than %d tags: name an exact version", r.origin, maxTags)
 		}
-		tag, ours := strings.CutPrefix(full, r.tagPrefix)
-		if v := parseVersion(tag); ours && v != nil && r.hasMajor(v) && allowed.Check(v) && (best == nil || v.GreaterThan(best)) {
-			best, bestTag = v, tag
+		tag, hasPrefix := strings.CutPrefix(fullTag, r.tagPrefix)
+		version := parseVersion(tag)
+		if !hasPrefix || version == nil || !r.hasMajor(version) || !allowed.Check(version) {
+			continue
+		}
+		if best == nil || version.GreaterThan(best) {
+			best = version
+			bestTag = tag
 		}
 	}
 	if best == nil {
@@ -94,6 +121,7 @@ func (r registryRepository) chooseTag(ctx context.Context, wanted string) (strin
 	return bestTag, nil
 }
 
+// hasMajor reports whether a version has the major version that the module's path asks for, if the path asks for any.
 func (r registryRepository) hasMajor(version *semver.Version) bool {
 	return r.major == "" || strings.HasPrefix("v"+version.String(), r.major+".")
 }

@@ -1,34 +1,39 @@
 package values
 
 import (
-	"cmp"
 	"regexp"
 	"strings"
 )
 
+// placeholder matches ${cluster.…}, and its escaped form $${cluster.…}.
 var placeholder = regexp.MustCompile(`\$?\$\{cluster\.[^}]*\}`)
 
-// Cluster fills in ${cluster.name} and ${cluster.labels.KEY}.
+// Cluster fills in the placeholders ${cluster.name} and ${cluster.labels.KEY} for one cluster.
 type Cluster struct {
 	Name   string
 	Labels map[string]string
-	// Missing is the first, by the alphabet, of the placeholders that it could not fill.
+	// Missing is set by Expand to a placeholder that Expand could not fill. If there are several, it is the first in
+	// alphabetical order, so that the message about it does not depend on the order of a map.
 	Missing string
 }
 
-// Expand returns a text with its placeholders filled. A second $ before one keeps it as text.
+// Expand returns text with its placeholders filled in. $${cluster.name} is an escape, and becomes the literal ${cluster.name}.
+// A placeholder that cannot be filled stays as it is, and is recorded in FirstMissing.
 func (c *Cluster) Expand(text string) string {
 	return placeholder.ReplaceAllStringFunc(text, func(found string) string {
 		key, isLabel := strings.CutPrefix(strings.TrimSuffix(found, "}"), "${cluster.labels.")
-		switch label, has := c.Labels[key]; {
+		label, hasLabel := c.Labels[key]
+		switch {
 		case strings.HasPrefix(found, "$$"):
 			return found[1:]
 		case found == "${cluster.name}":
 			return c.Name
-		case isLabel && has:
+		case isLabel && hasLabel:
 			return label
 		}
-		c.Missing = min(cmp.Or(c.Missing, found), found)
+		if c.Missing == "" || found < c.Missing {
+			c.Missing = found
+		}
 		return found
 	})
 }

@@ -9,26 +9,47 @@ import (
 	"cuelang.org/go/cue/cuecontext"
 )
 
-// ReadFile reads the values in a person's own file. As for Timoni, they may stand under the one field values.
-func ReadFile(path string) (v Values, _ error) {
-	text, err := os.ReadFile(path) //nolint:gosec // The person has named it.
+// ReadFile reads values from a CUE, YAML or JSON file that the user names on the command line.
+// As with Timoni, the file may wrap its values in a top-level field named values.
+func ReadFile(path string) (Values, error) {
+	text, err := os.ReadFile(path) //nolint:gosec // The user has named the file.
 	if err != nil {
 		return nil, err
 	}
+	var parsed Values
 	if filepath.Ext(path) == ".cue" {
-		file := cuecontext.New().CompileBytes(text, cue.Filename(path))
-		if inner := file.LookupPath(cue.ParsePath("values")); file.Err() == nil && inner.Exists() {
-			file = inner
-		}
-		v, err = file.MarshalJSON()
-		if err == nil {
-			v, err = Parse(v)
-		}
-	} else if v, err = Parse(text); len(fieldsOf(v)) == 1 && fieldsOf(fieldsOf(v)["values"]) != nil {
-		v = fieldsOf(v)["values"]
+		parsed, err = parseCUEFile(path, text)
+	} else {
+		parsed, err = parseYAMLFile(text)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the values in %s: %w", path, err)
 	}
-	return v, nil
+	return parsed, nil
+}
+
+// parseCUEFile returns the file's field values or, if there is no such field, the whole file.
+func parseCUEFile(path string, text []byte) (Values, error) {
+	file := cuecontext.New().CompileBytes(text, cue.Filename(path))
+	if inner := file.LookupPath(cue.ParsePath("values")); file.Err() == nil && inner.Exists() {
+		file = inner
+	}
+	asJSON, err := file.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return Parse(asJSON)
+}
+
+// parseYAMLFile returns the file's field values if that is a map and is the only field, and otherwise the whole file.
+func parseYAMLFile(text []byte) (Values, error) {
+	parsed, err := Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	fields := fieldsOf(parsed)
+	if len(fields) == 1 && fieldsOf(fields["values"]) != nil {
+		return fields["values"], nil
+	}
+	return parsed, nil
 }

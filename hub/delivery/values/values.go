@@ -1,4 +1,5 @@
-// Package values merges the values of a release. They stay JSON throughout, so no number is rounded.
+// Package values reads, merges and rewrites the values of a release. Values stay JSON text throughout, so merging never rounds
+// a large number, and a string can never turn into structure.
 package values
 
 import (
@@ -16,10 +17,10 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Values is a JSON value. Nil stands for none.
+// Values is a JSON value, usually an object. nil means that there are no values.
 type Values = json.RawMessage
 
-// Of returns those of a spec.
+// Of returns the values in a spec's optional values field.
 func Of(field *apiextensionsv1.JSON) Values {
 	if field == nil {
 		return nil
@@ -27,7 +28,8 @@ func Of(field *apiextensionsv1.JSON) Values {
 	return field.Raw
 }
 
-// Parse reads a map in YAML or JSON. An error may quote the text.
+// Parse reads a map in YAML or JSON. An empty document gives nil. The error may quote the text, so a caller must not show the
+// error if the text is secret.
 func Parse(text []byte) (Values, error) {
 	parsed, err := yaml.YAMLToJSONStrict(text)
 	switch {
@@ -41,7 +43,7 @@ func Parse(text []byte) (Values, error) {
 	return parsed, nil
 }
 
-// At returns values that have nothing but text, at a path such as database.password.
+// At returns values that hold only one string, at a dotted path such as database.password.
 func At(path, text string) Values {
 	v := marshal(text)
 	for _, key := range slices.Backward(strings.Split(path, ".")) {
@@ -50,12 +52,15 @@ func At(path, text string) Values {
 	return v
 }
 
-// Merge merges maps deeply. Anything else in over, a list or a null too, replaces what base has.
+// Merge returns base with over merged into it. Maps are merged key by key, at any depth. Anything else in over, also a list or
+// a null, replaces what base has in that place.
 func Merge(base, over Values) Values {
-	merged, fields := fieldsOf(base), fieldsOf(over)
 	if over == nil {
 		return base
-	} else if merged == nil || fields == nil {
+	}
+	merged := fieldsOf(base)
+	fields := fieldsOf(over)
+	if merged == nil || fields == nil {
 		return over
 	}
 	for key, value := range fields {
@@ -64,10 +69,12 @@ func Merge(base, over Values) Values {
 	return marshal(merged)
 }
 
-// Leaves returns each string, number and boolean as text.
+// Leaves returns, sorted and as text, every string, number and boolean in the values. Callers use the result to redact
+// secrets.
 func Leaves(v Values) (leaves []string) {
 	rewrite(v, func(leaf Values) Values {
 		text := string(leaf)
+		// This unquotes a string. It fails for a number or a boolean, whose text is right as it is.
 		_ = json.Unmarshal(leaf, &text)
 		if string(leaf) != "null" {
 			leaves = append(leaves, text)
@@ -78,56 +85,70 @@ func Leaves(v Values) (leaves []string) {
 	return leaves
 }
 
-// ReplaceStrings passes each string through replace. What comes of it stays a string.
+// ReplaceStrings returns the values with each string, but no key, passed through replace. The result of replace is always
+// taken as a string, whatever characters it has.
 func ReplaceStrings(v Values, replace func(string) string) Values {
 	return rewrite(v, func(leaf Values) Values {
+		// Unmarshal would also accept null as a string.
+		if !bytes.HasPrefix(leaf, []byte(`"`)) {
+			return leaf
+		}
 		var text string
-		if !bytes.HasPrefix(leaf, []byte(`"`)) || json.Unmarshal(leaf, &text) != nil {
+		if err := json.Unmarshal(leaf, &text); err != nil {
 			return leaf
 		}
 		return marshal(replace(text))
 	})
 }
 
+// rewrite returns the values with each scalar, also null, passed through leaf.
 func rewrite(v Values, leaf func(Values) Values) Values {
-	var list []Values
-	switch fields := fieldsOf(v); {
-	case v == nil:
+	if v == nil {
 		return nil
-	case fields != nil:
+	}
+	if fields := fieldsOf(v); fields != nil {
 		for key, value := range fields {
 			fields[key] = rewrite(value, leaf)
 		}
 		return marshal(fields)
-	case json.Unmarshal(v, &list) == nil && list != nil:
-		for i, value := range list {
-			list[i] = rewrite(value, leaf)
-		}
-		return marshal(list)
-	default:
-		return leaf(v)
 	}
+	if items := itemsOf(v); items != nil {
+		for i, value := range items {
+			items[i] = rewrite(value, leaf)
+		}
+		return marshal(items)
+	}
+	return leaf(v)
 }
 
-// fieldsOf returns nil for anything but a map.
+// fieldsOf returns the fields of a JSON object, or nil if v is anything else.
 func fieldsOf(v Values) (fields map[string]Values) {
-	if json.Unmarshal(v, &fields) != nil {
+	if err := json.Unmarshal(v, &fields); err != nil {
 		return nil
 	}
 	return fields
 }
 
-// marshal cannot fail for these types, whose parts have been parsed.
+// itemsOf returns the items of a JSON array, or nil if v is anything else.
+func itemsOf(v Values) (items []Values) {
+	if err := json.Unmarshal(v, &items); err != nil {
+		return nil
+	}
+	return items
+}
+
+// marshal encodes a value as JSON. That cannot fail, because every nested Values has come out of a JSON parser.
 func marshal[T string | []Values | map[string]Values](v T) Values {
 	text, _ := json.Marshal(v)
 	return text
 }
 
-// Canonical spells equal values alike, as an API server would give them back.
+// Canonical returns the values as an API server would store them: with sorted keys, and with one spelling for each number. Two
+// canonical values can be compared byte by byte.
 func Canonical(v Values) Values {
 	return rewrite(v, func(leaf Values) Values {
 		var scalar manifest.Value
-		if utiljson.Unmarshal(leaf, &scalar) != nil {
+		if err := utiljson.Unmarshal(leaf, &scalar); err != nil {
 			return leaf
 		}
 		text, _ := json.Marshal(scalar)

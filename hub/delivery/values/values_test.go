@@ -1,6 +1,8 @@
 package values
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -25,4 +27,38 @@ func TestTextStaysText(t *testing.T) {
 	require.JSONEq(t, want, string(At("a.b", tricky)))
 	require.JSONEq(t, want, string(ReplaceStrings(Values(`{"a":{"b":"name"}}`), func(string) string { return tricky })))
 	require.Equal(t, []string{"1", "text", "true"}, Leaves(Values(`{"a":[1,null,{"b":"text"}],"c":true}`)))
+}
+
+func TestExpand(t *testing.T) {
+	for why, c := range map[string]struct{ text, want, missing string }{
+		"the name and a label":           {text: "${cluster.name}.${cluster.labels.a.io/zone}", want: "east.eu"},
+		"an empty label is not missing":  {text: "${cluster.labels.empty}"},
+		"a second dollar escapes":        {text: "$${cluster.name}", want: "${cluster.name}"},
+		"other variables are left alone": {text: "${other}", want: "${other}"},
+		"the first missing by alphabet": {
+			text: "${cluster.z}${cluster.labels.b}", want: "${cluster.z}${cluster.labels.b}", missing: "${cluster.labels.b}",
+		},
+	} {
+		cluster := Cluster{Name: "east", Labels: map[string]string{"a.io/zone": "eu", "empty": ""}}
+		require.Equal(t, c.want, cluster.Expand(c.text), why)
+		require.Equal(t, c.missing, cluster.Missing, why)
+	}
+}
+
+func TestAFileMayWrapItsValues(t *testing.T) {
+	for why, c := range map[string]struct{ name, text, want string }{
+		"plain YAML":                        {"v.yaml", "a: 1", `{"a":1}`},
+		"wrapped YAML":                      {"v.yaml", "values: {a: 1}", `{"a":1}`},
+		"values is just one of two keys":    {"v.yaml", "{values: {a: 1}, b: 2}", `{"b":2,"values":{"a":1}}`},
+		"values is not a map":               {"v.yaml", "values: [1]", `{"values":[1]}`},
+		"CUE may have helpers beside it":    {"v.cue", "size: 1\nvalues: a: size", `{"a":1}`},
+		"CUE that is incomplete is refused": {"v.cue", "a: int", ""},
+		"a list is refused":                 {"v.yaml", "[1]", ""},
+	} {
+		path := filepath.Join(t.TempDir(), c.name)
+		require.NoError(t, os.WriteFile(path, []byte(c.text), 0o600))
+		read, err := ReadFile(path)
+		require.Equal(t, c.want == "", err != nil, why)
+		require.Equal(t, c.want, string(read), why)
+	}
 }
