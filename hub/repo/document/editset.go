@@ -11,27 +11,27 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Stage collects changes to the files of a repository, so that each file is edited once.
-type Stage struct {
+// EditSet collects changes to the files of a repository, so that each file is edited once.
+type EditSet struct {
 	Repo   git.Dir
-	reader *Reader
-	files  map[string]*File
+	reader *ParseCache
+	files  map[string]*EditedFile
 	// Touched lists the paths of the changes in order, with repeats.
 	Touched []string
 }
 
-// NewStage returns a Stage with no changes.
-func NewStage(repo git.Dir, reader *Reader) *Stage {
-	return &Stage{Repo: repo, reader: reader, files: map[string]*File{}}
+// NewEditSet returns a Stage with no changes.
+func NewEditSet(repo git.Dir, reader *ParseCache) *EditSet {
+	return &EditSet{Repo: repo, reader: reader, files: map[string]*EditedFile{}}
 }
 
-// File is a file and the changes that are staged for it.
-type File struct {
+// EditedFile is a file and the changes that are staged for it.
+type EditedFile struct {
 	// Content is what it holds without them.
-	*Content
-	stage    *Stage
+	*ManifestFile
+	stage    *EditSet
 	file     git.File
-	revision yamledit.Revision
+	revision yamledit.DocumentChanges
 	// whole is the new content, if replaced.
 	whole    []byte
 	replaced bool
@@ -39,23 +39,23 @@ type File struct {
 	removed int
 }
 
-// gone stands for a removed item of a List, so that the others keep their indexes.
-type gone struct{}
+// removedItem stands for a removed item of a List, so that the others keep their indexes.
+type removedItem struct{}
 
 // Open returns the file at a path, which is empty if there is none.
-func (s *Stage) Open(path string) (*File, error) {
+func (s *EditSet) Open(path string) (*EditedFile, error) {
 	f, err := s.file(path)
-	if err == nil && f.Content == nil {
+	if err == nil && f.ManifestFile == nil {
 		f.revision.Set = map[int]manifest.Value{}
-		f.Content = Parse(path, nil)
+		f.ManifestFile = Parse(path, nil)
 		if !f.file.ID.IsZero() {
-			f.Content, err = s.reader.Read(s.Repo, f.file)
+			f.ManifestFile, err = s.reader.Read(s.Repo, f.file)
 		}
 	}
 	return f, err
 }
 
-func (s *Stage) file(path string) (*File, error) {
+func (s *EditSet) file(path string) (*EditedFile, error) {
 	if f, ok := s.files[path]; ok {
 		return f, nil
 	}
@@ -63,12 +63,12 @@ func (s *Stage) file(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.files[path] = &File{stage: s, file: file}
+	s.files[path] = &EditedFile{stage: s, file: file}
 	return s.files[path], nil
 }
 
 // Write replaces a file, or removes it if content is nil.
-func (s *Stage) Write(path string, content []byte) error {
+func (s *EditSet) Write(path string, content []byte) error {
 	f, err := s.file(path)
 	if err == nil {
 		f.whole, f.replaced, s.Touched = content, true, append(s.Touched, path)
@@ -77,21 +77,21 @@ func (s *Stage) Write(path string, content []byte) error {
 }
 
 // Text returns the content of a file that is not edited by its documents.
-func (s *Stage) Text(path string) ([]byte, error) {
+func (s *EditSet) Text(path string) ([]byte, error) {
 	f, err := s.file(path)
 	if err != nil || f.replaced || f.file.ID.IsZero() {
-		return cmp.Or(f, &File{}).whole, err
+		return cmp.Or(f, &EditedFile{}).whole, err
 	}
 	return s.Repo.Read(f.file)
 }
 
 // Empty reports whether the file is to be left without a document.
-func (f *File) Empty() bool {
-	return f.whole == nil && len(f.revision.Append) == 0 && (f.replaced || f.removed == f.Values)
+func (f *EditedFile) Empty() bool {
+	return f.whole == nil && len(f.revision.Append) == 0 && (f.replaced || f.removed == f.ValueCount)
 }
 
 // Document returns a copy of a document, with the changes so far.
-func (f *File) Document(index int) manifest.Value {
+func (f *EditedFile) Document(index int) manifest.Value {
 	if value, ok := f.revision.Set[index]; ok {
 		return manifest.Copy(value)
 	}
@@ -99,7 +99,7 @@ func (f *File) Document(index int) manifest.Value {
 }
 
 // SetDocument changes a document, or removes it if value is nil.
-func (f *File) SetDocument(index int, value manifest.Value) {
+func (f *EditedFile) SetDocument(index int, value manifest.Value) {
 	if _, changed := f.revision.Set[index]; changed || !manifest.Equal(value, f.Documents[index].Value) {
 		f.revision.Set[index], f.stage.Touched = value, append(f.stage.Touched, f.file.Path)
 	}
@@ -108,8 +108,8 @@ func (f *File) SetDocument(index int, value manifest.Value) {
 	}
 }
 
-// Set changes one of the file's Objects, or removes it if fields is nil.
-func (f *File) Set(o Object, fields manifest.Fields) {
+// SetObject changes one of the file's Objects, or removes it if fields is nil.
+func (f *EditedFile) SetObject(o ParsedObject, fields manifest.Fields) {
 	switch {
 	case o.item < 0 && fields == nil:
 		f.SetDocument(o.document, nil)
@@ -122,7 +122,7 @@ func (f *File) Set(o Object, fields manifest.Fields) {
 		items := manifest.Get[manifest.List](f.revision.Set[o.document].(manifest.Fields), "items")
 		items[o.item] = fields
 		if fields == nil {
-			items[o.item] = gone{}
+			items[o.item] = removedItem{}
 			f.removed++
 		}
 		f.stage.Touched = append(f.stage.Touched, f.file.Path)
@@ -130,12 +130,12 @@ func (f *File) Set(o Object, fields manifest.Fields) {
 }
 
 // Append adds the text of a document.
-func (f *File) Append(text []byte) {
+func (f *EditedFile) Append(text []byte) {
 	f.revision.Append, f.stage.Touched = append(f.revision.Append, text), append(f.stage.Touched, f.file.Path)
 }
 
 // Edits returns the files that the changes alter, sorted by path. It ends the Stage.
-func (s *Stage) Edits() ([]git.Edit, error) {
+func (s *EditSet) Edits() ([]git.Edit, error) {
 	var edits []git.Edit
 	for _, path := range slices.Sorted(maps.Keys(s.files)) {
 		f := s.files[path]
@@ -153,12 +153,12 @@ func (s *Stage) Edits() ([]git.Edit, error) {
 	return edits, nil
 }
 
-func (f *File) content() ([]byte, error) {
+func (f *EditedFile) content() ([]byte, error) {
 	switch {
 	case f.replaced && len(f.revision.Append) == 0:
 		return f.whole, nil
 	case f.replaced:
-		return Parse(f.file.Path, f.whole).Revise(yamledit.Revision{Append: f.revision.Append})
+		return Parse(f.file.Path, f.whole).Revise(yamledit.DocumentChanges{Append: f.revision.Append})
 	}
 	for index, value := range f.revision.Set {
 		list, _ := value.(manifest.Fields)
@@ -173,6 +173,6 @@ func (f *File) content() ([]byte, error) {
 }
 
 func isGone(item manifest.Value) bool {
-	_, ok := item.(gone)
+	_, ok := item.(removedItem)
 	return ok
 }

@@ -13,23 +13,23 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Place is a line of a file. The path is relative to the repository's root.
-type Place struct {
+// FileLine is a line of a file. The path is relative to the repository's root.
+type FileLine struct {
 	File string `json:"file"`
 	Line int    `json:"line"`
 }
 
-func (p Place) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
+func (p FileLine) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
 
 // Compare orders places by file and line.
-func (p Place) Compare(other Place) int {
+func (p FileLine) Compare(other FileLine) int {
 	return cmp.Or(cmp.Compare(p.File, other.File), cmp.Compare(p.Line, other.Line))
 }
 
-// Object is a document, or an item of a List, that describes a Kubernetes object.
-type Object struct {
+// ParsedObject is a document, or an item of a List, that describes a Kubernetes object.
+type ParsedObject struct {
 	manifest.Identity
-	Place
+	FileLine
 	// Fields must not be changed.
 	Fields manifest.Fields
 	// Text is nil for an item of a List.
@@ -39,7 +39,7 @@ type Object struct {
 }
 
 // Marked also knows the mark after an editor has added a byte order mark or changed the line endings.
-func (o Object) Marked() bool {
+func (o ParsedObject) Marked() bool {
 	line, rest, _ := bytes.Cut(o.Text, []byte("\n"))
 	if string(bytes.TrimSpace(line)) == "---" {
 		line, _, _ = bytes.Cut(rest, []byte("\n"))
@@ -47,31 +47,31 @@ func (o Object) Marked() bool {
 	return string(bytes.TrimSpace(line)) == strings.TrimSpace(manifest.Mark)
 }
 
-// Content is what a file holds. It is not changed once it is made.
-type Content struct {
+// ManifestFile is what a file holds. It is not changed once it is made.
+type ManifestFile struct {
 	// File is nil if none of it can be read.
-	*yamledit.File
-	Objects  []Object
+	*yamledit.ParsedFile
+	Objects  []ParsedObject
 	Problems []Problem
-	// Values counts the documents that are not empty, with each item of a List as one.
-	Values int
+	// ValueCount counts the documents that are not empty, with each item of a List as one.
+	ValueCount int
 
 	byIdentity map[manifest.Identity]int
 }
 
 // Parse reads the content of the file at a path.
-func Parse(path string, text []byte) *Content {
+func Parse(path string, text []byte) *ManifestFile {
 	file, err := yamledit.Parse(path, text)
 	if err != nil {
 		return unreadable(path, text, err)
 	}
-	c := &Content{File: file, byIdentity: map[manifest.Identity]int{}}
+	c := &ManifestFile{ParsedFile: file, byIdentity: map[manifest.Identity]int{}}
 	for i, doc := range file.Documents {
 		fields, _ := doc.Value.(manifest.Fields)
 		items := manifest.Get[manifest.List](fields, "items")
 		switch {
 		case doc.Err != nil:
-			c.Problems, c.Values = append(c.Problems, problemIn(path, doc.Text, doc.Err)), c.Values+1
+			c.Problems, c.ValueCount = append(c.Problems, problemIn(path, doc.Text, doc.Err)), c.ValueCount+1
 		case items != nil && strings.HasSuffix(manifest.Get[string](fields, "kind"), "List"):
 			for j, item := range items {
 				fields, _ := item.(manifest.Fields)
@@ -79,21 +79,21 @@ func Parse(path string, text []byte) *Content {
 				if j < len(doc.ItemLines) {
 					line = doc.ItemLines[j]
 				}
-				c.add(Object{Place: Place{File: path, Line: line}, Fields: fields, document: i, item: j})
+				c.add(ParsedObject{FileLine: FileLine{File: path, Line: line}, Fields: fields, document: i, item: j})
 			}
 		case doc.Value != nil:
-			c.add(Object{Place: Place{File: path, Line: doc.Line}, Fields: fields, Text: doc.Text, document: i, item: -1})
+			c.add(ParsedObject{FileLine: FileLine{File: path, Line: doc.Line}, Fields: fields, Text: doc.Text, document: i, item: -1})
 		}
 	}
 	return c
 }
 
-func unreadable(path string, text []byte, err *yamledit.Error) *Content {
-	return &Content{Problems: []Problem{problemIn(path, text, err)}, Values: 1}
+func unreadable(path string, text []byte, err *yamledit.ParseError) *ManifestFile {
+	return &ManifestFile{Problems: []Problem{problemIn(path, text, err)}, ValueCount: 1}
 }
 
-func (c *Content) add(o Object) {
-	c.Values++
+func (c *ManifestFile) add(o ParsedObject) {
+	c.ValueCount++
 	var ok bool
 	o.Identity, ok = manifest.IdentityOf(o.Fields)
 	if ok {
@@ -101,23 +101,23 @@ func (c *Content) add(o Object) {
 		c.Objects = append(c.Objects, o)
 	} else if metadata := manifest.Get[manifest.Fields](o.Fields, "metadata"); o.Kind != "" && metadata["namespace"] != nil &&
 		metadata["generateName"] == nil && o.Group != "kustomize.config.k8s.io" {
-		c.Problems = append(c.Problems, NewProblem(o.Place, "the document lacks an apiVersion, or a metadata.name that is a string"))
+		c.Problems = append(c.Problems, NewProblem(o.FileLine, "the document lacks an apiVersion, or a metadata.name that is a string"))
 	} else if o.Fields["kind"] == nil && o.Fields["apiVersion"] != nil && metadata["namespace"] != nil {
-		c.Problems = append(c.Problems, NewProblem(o.Place, "the document lacks a kind"))
+		c.Problems = append(c.Problems, NewProblem(o.FileLine, "the document lacks a kind"))
 	}
 }
 
 // Find returns the object with an identity, as it is written.
-func (c *Content) Find(id manifest.Identity) (Object, bool) {
+func (c *ManifestFile) Find(id manifest.Identity) (ParsedObject, bool) {
 	if i, ok := c.byIdentity[id]; ok {
 		return c.Objects[i], true
 	}
-	return Object{}, false
+	return ParsedObject{}, false
 }
 
-// Value returns the first document that is not empty, and its index.
-func (c *Content) Value() (manifest.Value, int) {
-	for i := 0; c.File != nil && i < len(c.Documents); i++ {
+// FirstValue returns the first document that is not empty, and its index.
+func (c *ManifestFile) FirstValue() (manifest.Value, int) {
+	for i := 0; c.ParsedFile != nil && i < len(c.Documents); i++ {
 		if c.Documents[i].Value != nil {
 			return c.Documents[i].Value, i
 		}
@@ -128,14 +128,14 @@ func (c *Content) Value() (manifest.Value, int) {
 // A parsed file takes about ten times its size.
 const maxRemembered = 4 << 20
 
-// Reader parses files, and remembers the latest. The zero Reader is ready for use.
-type Reader struct {
-	contents map[git.File]*Content
+// ParseCache parses files, and remembers the latest. The zero Reader is ready for use.
+type ParseCache struct {
+	contents map[git.File]*ManifestFile
 	size     int64
 }
 
 // Read fails only if the repository cannot be read.
-func (r *Reader) Read(repo git.Dir, file git.File) (*Content, error) {
+func (r *ParseCache) Read(repo git.Dir, file git.File) (*ManifestFile, error) {
 	if c, ok := r.contents[file]; ok {
 		return c, nil
 	}
@@ -150,7 +150,7 @@ func (r *Reader) Read(repo git.Dir, file git.File) (*Content, error) {
 	}
 	// One large file stays while small ones come and go.
 	if r.contents == nil || r.size+size > maxRemembered && (size > maxRemembered || len(r.contents) > 100) {
-		*r = Reader{contents: map[git.File]*Content{}}
+		*r = ParseCache{contents: map[git.File]*ManifestFile{}}
 	}
 	r.contents[file], r.size = Parse(file.Path, text), r.size+size
 	return r.contents[file], nil

@@ -18,29 +18,31 @@ const hintedBytes = 1 << 20
 
 // Problem is something in a file that cannot be used.
 type Problem struct {
-	Place
+	FileLine
 	Cause string `json:"cause"`
-	// Limit is true if the file is past a limit.
-	Limit bool `json:"-"`
+	// OverLimit is true if the file is past a limit.
+	OverLimit bool `json:"-"`
 
 	// kinds and names are those that an unreadable text mentions.
 	kinds, names []string
 }
 
 // NewProblem returns a Problem that hides no object.
-func NewProblem(at Place, cause string) Problem { return Problem{Place: at, Cause: phrase.Line(cause)} }
+func NewProblem(at FileLine, cause string) Problem {
+	return Problem{FileLine: at, Cause: phrase.Line(cause)}
+}
 
 func (p Problem) Error() string { return phrase.Line(p.String()) + ": " + p.Cause }
 
 // Compare orders problems by their place.
 func (p Problem) Compare(other Problem) int {
-	return cmp.Or(p.Place.Compare(other.Place), cmp.Compare(p.Cause, other.Cause))
+	return cmp.Or(p.FileLine.Compare(other.FileLine), cmp.Compare(p.Cause, other.Cause))
 }
 
 var hint = regexp.MustCompile(`\b(kind|name)["']?[ \t]*:?[ \t]*["']?([\w.@-]+(?::[\w.@-]+)*)`)
 
-func problemIn(path string, text []byte, err *yamledit.Error) Problem {
-	p := Problem{Place: Place{File: path, Line: err.Line}, Cause: err.Cause, Limit: err.Limit}
+func problemIn(path string, text []byte, err *yamledit.ParseError) Problem {
+	p := Problem{FileLine: FileLine{File: path, Line: err.Line}, Cause: err.Cause, OverLimit: err.OverLimit}
 	// Without its zero bytes, the ASCII in UTF-16 is plain.
 	text = bytes.ReplaceAll(text[:min(len(text), hintedBytes)], []byte{0}, nil)
 	for _, match := range hint.FindAllSubmatch(text, -1) {
@@ -71,7 +73,7 @@ func (p Problem) MightDescribe(id manifest.Identity, renamed bool) bool {
 		(named || renamed && slices.ContainsFunc(p.names, func(name string) bool { return strings.Contains(id.Name, name) }))
 }
 
-// Twins returns the problem of two documents with one identity.
-func Twins(id manifest.Identity, first, second Place) Problem {
+// DuplicateProblem returns the problem of two documents with one identity.
+func DuplicateProblem(id manifest.Identity, first, second FileLine) Problem {
 	return NewProblem(second, fmt.Sprintf("%s is described in %s too: remove one, or hide it in .gittargetignore", id, first))
 }

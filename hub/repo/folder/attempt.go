@@ -16,26 +16,26 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// trial is edits that have not been accepted yet.
-type trial struct {
+// editAttempt is edits that have not been accepted yet.
+type editAttempt struct {
 	// repo has the edits, if any step involves kustomize.
 	repo  git.Dir
 	edits []git.Edit
 	// astray are the steps whose objects do not come out as they are in the cluster, with the reasons.
-	astray  map[*step]error
+	astray  map[*pendingEdit]error
 	settled []manifest.Identity
 	builds  map[string]*kustomize.Build
 }
 
 // take accepts or refuses each step. Rendering is slow, so steps are tried together for as long as that works.
-func (p *planning) take(steps []*step) error {
+func (p *planBuilder) take(steps []*pendingEdit) error {
 	if len(steps) == 0 {
 		return nil
 	}
 	if len(steps) == 1 {
 		return p.refuse(steps[0].Change, p.takeAlone(steps[0]))
 	}
-	t, err := p.try(steps, kustomize.Everywhere)
+	t, err := p.try(steps, kustomize.EditAll)
 	if _, refused := errors.AsType[*problem.Problem](err); refused {
 		return errors.Join(p.take(steps[:len(steps)/2]), p.take(steps[len(steps)/2:]))
 	} else if err != nil {
@@ -45,10 +45,10 @@ func (p *planning) take(steps []*step) error {
 		p.accept(t, steps)
 		return nil
 	}
-	err = p.take(slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return t.astray[s] != nil }))
+	err = p.take(slices.DeleteFunc(slices.Clone(steps), func(s *pendingEdit) bool { return t.astray[s] != nil }))
 	for _, s := range steps {
 		if cause := t.astray[s]; cause != nil && s.patchable() {
-			err = errors.Join(err, p.take([]*step{s}))
+			err = errors.Join(err, p.take([]*pendingEdit{s}))
 		} else {
 			err = errors.Join(err, p.refuse(s.Change, cause))
 		}
@@ -57,10 +57,10 @@ func (p *planning) take(steps []*step) error {
 }
 
 // takeAlone tries ever narrower edits, each with a patch for the rest. It returns why the first did not work.
-func (p *planning) takeAlone(s *step) (cause error) {
-	steps := []*step{s}
+func (p *planBuilder) takeAlone(s *pendingEdit) (cause error) {
+	steps := []*pendingEdit{s}
 	tried := map[git.ID]bool{}
-	for reach := kustomize.Everywhere; reach <= kustomize.Nowhere; reach++ {
+	for reach := kustomize.EditAll; reach <= kustomize.EditNothing; reach++ {
 		t, err := p.try(steps, reach)
 		if err == nil && t.astray[s] != nil && s.patchable() && !tried[t.repo.ID()] {
 			tried[t.repo.ID()] = true
@@ -84,19 +84,19 @@ func (p *planning) takeAlone(s *step) (cause error) {
 	return cause
 }
 
-func (p *planning) try(steps []*step, reach kustomize.Reach) (trial, error) {
+func (p *planBuilder) try(steps []*pendingEdit, reach kustomize.EditScope) (editAttempt, error) {
 	if len(p.unapplied) > 0 {
 		repo, err := p.Repo.With(p.unapplied)
 		if err != nil {
-			return trial{}, err
+			return editAttempt{}, err
 		}
 		p.Repo, p.unapplied = repo, nil
 	}
-	stage := document.NewStage(p.Repo, &p.Index.reader)
+	stage := document.NewEditSet(p.Repo, &p.Index.reader)
 	for _, s := range steps {
 		before := len(stage.Touched)
 		if err := p.stage(stage, s, reach); err != nil {
-			return trial{}, asRefusal(err)
+			return editAttempt{}, asRefusal(err)
 		}
 		s.Path = ""
 		if len(stage.Touched) > before {
@@ -115,8 +115,8 @@ func asRefusal(err error) error {
 }
 
 // patch adds Tideway's own patch for what a trial leaves to do. That patch is worked out anew each time.
-func (p *planning) patch(t trial, s *step) (trial, error) {
-	stage := document.NewStage(t.repo, &p.Index.reader)
+func (p *planBuilder) patch(t editAttempt, s *pendingEdit) (editAttempt, error) {
+	stage := document.NewEditSet(t.repo, &p.Index.reader)
 	editor, err := p.editor(stage, s)
 	err = cmp.Or(err, p.Index.writable(s.build.Root.File, s.build))
 	if err != nil || s.in(editor.Build) == nil {
@@ -134,16 +134,16 @@ func (p *planning) patch(t trial, s *step) (trial, error) {
 	if err != nil || s.in(unpatched) == nil {
 		return t, err
 	}
-	patches := unpatched.Patches(s.in(unpatched), want)
+	patches := unpatched.CandidatePatches(s.in(unpatched), want)
 	if len(patches) == 0 {
 		patches = []manifest.Value{nil}
 	}
-	var patched trial
+	var patched editAttempt
 	for _, patch := range patches {
-		editor.Stage = document.NewStage(t.repo, &p.Index.reader)
+		editor.Files = document.NewEditSet(t.repo, &p.Index.reader)
 		err = asRefusal(editor.SetPatch(s.patchPath(), s.Identity(), patch))
 		if err == nil {
-			patched, err = p.judge(editor.Stage, t.edits, []*step{s})
+			patched, err = p.judge(editor.Files, t.edits, []*pendingEdit{s})
 		}
 		if err == nil && patched.astray[s] == nil {
 			s.Path = cmp.Or(s.Path, s.patchPath())
@@ -153,18 +153,18 @@ func (p *planning) patch(t trial, s *step) (trial, error) {
 	return patched, err
 }
 
-func (p *planning) withoutPatch(editor kustomize.Editor, s *step) (*kustomize.Build, error) {
-	if !editor.Uses(s.patchPath()) {
+func (p *planBuilder) withoutPatch(editor kustomize.Editor, s *pendingEdit) (*kustomize.Build, error) {
+	if !editor.UsesFile(s.patchPath()) {
 		return editor.Build, nil
 	}
 	if err := editor.SetPatch(s.patchPath(), s.Identity(), nil); err != nil {
 		return nil, asRefusal(err)
 	}
-	edits, err := editor.Stage.Edits()
+	edits, err := editor.Files.Edits()
 	if err != nil {
 		return nil, asRefusal(err)
 	}
-	repo, err := editor.Stage.Repo.With(edits)
+	repo, err := editor.Files.Repo.With(edits)
 	if err != nil {
 		return nil, asRefusal(err)
 	}
@@ -172,22 +172,22 @@ func (p *planning) withoutPatch(editor kustomize.Editor, s *step) (*kustomize.Bu
 }
 
 // render knows the builds of the accepted edits too.
-func (p *planning) render(repo git.Dir, root string) (*kustomize.Build, error) {
-	if b := p.current(root); b.Current(repo) {
+func (p *planBuilder) render(repo git.Dir, root string) (*kustomize.Build, error) {
+	if b := p.current(root); b.UpToDate(repo) {
 		return b, nil
 	}
 	return p.Index.render(repo, root)
 }
 
-func (p *planning) current(root string) *kustomize.Build {
+func (p *planBuilder) current(root string) *kustomize.Build {
 	return cmp.Or(p.builds[root], p.Index.builds[root].Build)
 }
 
 // judge renders the roots that the staged edits can reach. earlier are the edits that the stage started from.
 // It refuses edits that break a build or change another object.
-func (p *planning) judge(stage *document.Stage, earlier []git.Edit, steps []*step) (t trial, err error) {
+func (p *planBuilder) judge(stage *document.EditSet, earlier []git.Edit, steps []*pendingEdit) (t editAttempt, err error) {
 	edits, err := stage.Edits()
-	t = trial{repo: stage.Repo, edits: slices.Concat(earlier, edits), astray: map[*step]error{}, builds: map[string]*kustomize.Build{}}
+	t = editAttempt{repo: stage.Repo, edits: slices.Concat(earlier, edits), astray: map[*pendingEdit]error{}, builds: map[string]*kustomize.Build{}}
 	if err != nil || steps[0].build == nil {
 		return t, asRefusal(err)
 	}
@@ -198,7 +198,7 @@ func (p *planning) judge(stage *document.Stage, earlier []git.Edit, steps []*ste
 	for _, root := range slices.Sorted(maps.Keys(p.Index.builds)) {
 		before := p.current(root)
 		t.builds[root] = before
-		if slices.ContainsFunc(t.edits, func(edit git.Edit) bool { return before.Reads(edit.Path) }) {
+		if slices.ContainsFunc(t.edits, func(edit git.Edit) bool { return before.DependsOn(edit.Path) }) {
 			t.builds[root], err = p.render(t.repo, root)
 			if err != nil {
 				return t, err
@@ -217,14 +217,14 @@ func (p *planning) judge(stage *document.Stage, earlier []git.Edit, steps []*ste
 }
 
 // judgeOthers lets an object that is not being edited change only into what the cluster has.
-func (p *planning) judgeOthers(t *trial, before, after *kustomize.Build, steps []*step) error {
+func (p *planBuilder) judgeOthers(t *editAttempt, before, after *kustomize.Build, steps []*pendingEdit) error {
 	if after.Failed || len(after.Problems) > len(before.Problems) {
 		return refusal(v1alpha1.RenderDoesNotMatchLiveReason, "the edit would break the build: %v", after.Problems[len(after.Problems)-1])
 	}
 	ids := slices.AppendSeq(slices.Collect(maps.Keys(before.Objects)), maps.Keys(after.Objects))
 	ids = slices.DeleteFunc(ids, func(id manifest.Identity) bool {
 		was, is := before.Objects[id], after.Objects[id]
-		return was != nil && is != nil && bytes.Equal(was.JSON, is.JSON) || slices.ContainsFunc(steps, func(s *step) bool {
+		return was != nil && is != nil && bytes.Equal(was.JSON, is.JSON) || slices.ContainsFunc(steps, func(s *pendingEdit) bool {
 			// A new document that comes out under another name is judged as its step's.
 			return id.Covers(s.Identity()) || was == nil && is.File == s.site.path && is.GroupKind == s.Type.GroupKind()
 		})
@@ -241,7 +241,7 @@ func (p *planning) judgeOthers(t *trial, before, after *kustomize.Build, steps [
 }
 
 // mismatch says what a build does wrong with a step's object, or returns "".
-func (p *planning) mismatch(s *step, b *kustomize.Build) string {
+func (p *planBuilder) mismatch(s *pendingEdit, b *kustomize.Build) string {
 	o := s.in(b)
 	switch {
 	case s.Operation == spoke.Delete && o != nil:
@@ -256,7 +256,7 @@ func (p *planning) mismatch(s *step, b *kustomize.Build) string {
 	return differenceOf(o.Fields(), manifest.Adapt(o.Fields(), written, manifest.Facts{}, nil))
 }
 
-func (p *planning) differs(b *kustomize.Build, o *kustomize.Object, item *Item) string {
+func (p *planBuilder) differs(b *kustomize.Build, o *kustomize.RenderedObject, item *Item) string {
 	if o == nil {
 		return "not render it under this name"
 	}
@@ -274,7 +274,7 @@ func differenceOf(rendered manifest.Fields, adapted manifest.Adaptation) string 
 	return "render " + kustomize.FirstDifference(rendered, adapted.Document) + " otherwise than the cluster has it"
 }
 
-func (p *planning) accept(t trial, steps []*step) {
+func (p *planBuilder) accept(t editAttempt, steps []*pendingEdit) {
 	for _, edit := range t.edits {
 		p.files[edit.Path] = edit.Content
 	}

@@ -8,13 +8,13 @@ import (
 
 // respectOutsiders refuses a change to a document that kustomizations outside the folder take as well, unless there is
 // only one, and it passes the object on as it is. Otherwise the cluster's state is theirs as much as the document's.
-func (p *planning) respectOutsiders(s *step) error {
+func (p *planBuilder) respectOutsiders(s *pendingEdit) error {
 	d, ix := s.doc, p.Index
 	if d == nil || d.build == nil && d.marked {
 		return nil
 	}
 	if len(ix.own) == 0 {
-		if _, _, err := ix.graph.Move(p.Repo, &ix.reader); err != nil {
+		if _, _, err := ix.graph.Update(p.Repo, &ix.reader); err != nil {
 			return err
 		}
 	}
@@ -22,7 +22,7 @@ func (p *planning) respectOutsiders(s *step) error {
 	if d.build != nil {
 		used, source = d.build.Root.Dir(), d.rendered.Source
 	}
-	users := ix.graph.Users(used)
+	users := ix.graph.RootsUsing(used)
 	switch {
 	case len(users) == 0 || d.build == nil && ix.hiddenInside(users[0].File):
 		return nil

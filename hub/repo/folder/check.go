@@ -41,7 +41,7 @@ type ObjectReport struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
-	document.Place
+	document.FileLine
 	// Kustomization is the one that renders it.
 	Kustomization string   `json:"kustomization,omitempty"`
 	Handling      Handling `json:"handling"`
@@ -69,10 +69,10 @@ func Check(repo git.Dir, dir string) (Report, error) {
 	adopted := map[string]bool{}
 	for _, id := range slices.SortedFunc(maps.Keys(ix.all), manifest.Identity.Compare) {
 		d, twins := ix.described(id)
-		o := ObjectReport{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, Place: d.Place}
+		o := ObjectReport{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, FileLine: d.FileLine}
 		o.Handling, o.Reason = ix.handling(d)
 		if twins != nil {
-			o.Handling, o.Reason, o.Place = Refused, twins.Cause, twins.Place
+			o.Handling, o.Reason, o.FileLine = Refused, twins.Cause, twins.FileLine
 			for _, twin := range ix.all[id] {
 				adopted[twin.File] = true
 			}
@@ -98,11 +98,11 @@ func Check(repo git.Dir, dir string) (Report, error) {
 	return report, nil
 }
 
-func (ix *Index) handling(d *description) (Handling, string) {
+func (ix *Index) handling(d *indexedDocument) (Handling, string) {
 	secret := d.Kind == "Secret" && d.Group == ""
 	boundary := ix.writable(d.File, d.build)
 	switch {
-	case d.rendered != nil && d.rendered.Stem != "":
+	case d.rendered != nil && d.rendered.NameBeforeHash != "":
 		return ReadOnly, "it is generated, and its name has a hash of its content"
 	case d.rendered != nil && d.rendered.Generated && secret:
 		return ReadOnly, "it is generated, and secret values are not written there"

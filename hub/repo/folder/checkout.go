@@ -53,12 +53,12 @@ func within(at git.Location, use func(repo git.Dir, path string) error) (wider b
 	}
 	if !at.IsCheckout && at.Top != filepath.Dir(at.Top) {
 		var graph kustomize.Graph
-		if _, _, err := graph.Move(repo, &document.Reader{}); err != nil {
+		if _, _, err := graph.Update(repo, &document.ParseCache{}); err != nil {
 			return false, err
 		}
-		if slices.ContainsFunc(graph.Beyond(at.Path), func(base string) bool {
+		if slices.ContainsFunc(graph.BasesOutsideRepository(at.Path), func(base string) bool {
 			entries, _ := os.ReadDir(filepath.Join(at.Top, base))
-			return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return kustomize.IsName(e.Name()) })
+			return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return kustomize.IsKustomizationFile(e.Name()) })
 		}) {
 			return true, nil
 		}

@@ -15,12 +15,12 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// standing is how the folder stands to an object.
-type standing int
+// documentState is how the folder stands to an object.
+type documentState int
 
 const (
 	// same needs no edit.
-	same standing = iota
+	same documentState = iota
 	// missing has no description of it.
 	missing
 	// edited needs an edit to a document that someone has had a hand in.
@@ -31,10 +31,10 @@ const (
 	unconverted
 )
 
-// comparison is the result of looking an object up.
-type comparison struct {
-	standing
-	doc *description
+// documentComparison is the result of looking an object up.
+type documentComparison struct {
+	documentState
+	doc *indexedDocument
 	// written is the document, unless it did not have to be parsed.
 	written manifest.Fields
 	manifest.Adaptation
@@ -46,7 +46,7 @@ func refusal(reason, format string, args ...any) error { return problem.New(reas
 func unsupported(cause error) error { return refusal(v1alpha1.UnsupportedContentReason, "%v", cause) }
 
 // locate returns the description of an object, or nil if it is certain that there is none.
-func (f Folder) locate(item *Item) (*description, error) {
+func (f Folder) locate(item *Item) (*indexedDocument, error) {
 	if key, ok := f.Index.lookUp(item); ok {
 		d, twins := f.Index.described(key)
 		if twins != nil {
@@ -61,7 +61,7 @@ func (f Folder) locate(item *Item) (*description, error) {
 }
 
 // rival returns an error if a description may just as well be that of another object.
-func (f Folder) rival(d *description, id manifest.Identity) error {
+func (f Folder) rival(d *indexedDocument, id manifest.Identity) error {
 	if d.Identity == id {
 		return nil
 	}
@@ -74,10 +74,10 @@ func (f Folder) rival(d *description, id manifest.Identity) error {
 	if len(rivals) == 0 {
 		return nil
 	}
-	return unsupported(fmt.Errorf("%s may describe %s too: give it a namespace and a name without variables", d.Place, slices.MinFunc(rivals, manifest.Identity.Compare)))
+	return unsupported(fmt.Errorf("%s may describe %s too: give it a namespace and a name without variables", d.FileLine, slices.MinFunc(rivals, manifest.Identity.Compare)))
 }
 
-func (f Folder) compare(item *Item) (c comparison, err error) {
+func (f Folder) compare(item *Item) (c documentComparison, err error) {
 	c.doc, err = f.locate(item)
 	if err != nil {
 		return c, err
@@ -90,28 +90,28 @@ func (f Folder) compare(item *Item) (c comparison, err error) {
 	case err != nil:
 		return c, refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	case d == nil:
-		c.standing = missing
+		c.documentState = missing
 	case item.agrees == d.digest:
 	case d.sealed:
-		c.standing, err = f.compareSealed(item, d, version)
+		c.documentState, err = f.compareSealed(item, d, version)
 	case d.build == nil && d.digest.String() == version:
 		d.pristine = true
 	case d.pristine:
-		c.standing = outdated
+		c.documentState = outdated
 	default:
 		err = f.compareContent(item, &c)
 	}
-	if err == nil && c.doc != nil && c.standing != same {
+	if err == nil && c.doc != nil && c.documentState != same {
 		err = f.rival(c.doc, item.Identity())
 	}
-	if err == nil && c.doc != nil && c.standing == same && c.Stuck == "" {
+	if err == nil && c.doc != nil && c.documentState == same && c.Stuck == "" {
 		item.agrees = c.doc.digest
 	}
 	return c, err
 }
 
 // compareSealed leaves a file that someone else has encrypted alone, until its object changes other than from Git.
-func (f Folder) compareSealed(item *Item, d *description, version string) (standing, error) {
+func (f Folder) compareSealed(item *Item, d *indexedDocument, version string) (documentState, error) {
 	switch {
 	case item.Sensitive && d.seal == version:
 		return same, nil
@@ -122,11 +122,11 @@ func (f Folder) compareSealed(item *Item, d *description, version string) (stand
 	case item.Sensitive:
 		return outdated, nil
 	default:
-		return same, unsupported(fmt.Errorf("%s is encrypted, and its type is not: add that to the hub's --additional-sensitive-resources", d.Place))
+		return same, unsupported(fmt.Errorf("%s is encrypted, and its type is not: add that to the hub's --additional-sensitive-resources", d.FileLine))
 	}
 }
 
-func (f Folder) compareContent(item *Item, c *comparison) error {
+func (f Folder) compareContent(item *Item, c *documentComparison) error {
 	d := c.doc
 	var text []byte
 	var err error
@@ -137,7 +137,7 @@ func (f Folder) compareContent(item *Item, c *comparison) error {
 	// In a mirror that nothing applies, ${x} is just what the cluster had.
 	if d.marked && d.alone && d.build == nil && (!item.Object.Flux || !manifest.HasVariable(string(text))) {
 		if canonical, _ := manifest.Marshal(c.written); bytes.Equal(text, append([]byte(manifest.Mark), canonical...)) {
-			c.standing = outdated
+			c.documentState = outdated
 			return nil
 		}
 	}
@@ -146,19 +146,19 @@ func (f Folder) compareContent(item *Item, c *comparison) error {
 	switch {
 	case err != nil || !c.Changed:
 	case !converted:
-		c.standing = unconverted
+		c.documentState = unconverted
 	case item.Sensitive && manifest.HoldsVariable(c.written):
-		return refusal(v1alpha1.RenderDoesNotMatchLiveReason, "%s holds variables, which encrypting it would replace: change it in Git", d.Place)
+		return refusal(v1alpha1.RenderDoesNotMatchLiveReason, "%s holds variables, which encrypting it would replace: change it in Git", d.FileLine)
 	case item.Sensitive:
-		c.standing = outdated
+		c.documentState = outdated
 	default:
-		c.standing = edited
+		c.documentState = edited
 	}
 	return err
 }
 
 // read returns what a description says, which must not be changed, and its text if it is a plain document.
-func (f Folder) read(d *description) (manifest.Fields, []byte, error) {
+func (f Folder) read(d *indexedDocument) (manifest.Fields, []byte, error) {
 	if d.rendered != nil {
 		return d.rendered.Fields(), nil, nil
 	}
@@ -173,11 +173,11 @@ func (f Folder) read(d *description) (manifest.Fields, []byte, error) {
 }
 
 // misread explains why a file lacks the document that a glance at it has found.
-func misread(content *document.Content, d *description) error {
+func misread(content *document.ManifestFile, d *indexedDocument) error {
 	if len(content.Problems) > 0 {
 		return unsupported(content.Problems[0])
 	}
-	return unsupported(fmt.Errorf("%s does not describe the object that its first lines name", d.Place))
+	return unsupported(fmt.Errorf("%s does not describe the object that its first lines name", d.FileLine))
 }
 
 // adapt brings a document in line with an object. If it has another version and the cluster has not been asked for
@@ -194,7 +194,7 @@ func (f Folder) adapt(written manifest.Fields, item *Item, b *kustomize.Build) (
 		// The parser's words could quote a secret.
 		return manifest.Adaptation{}, false, unsupported(errors.New("its manifest cannot be read back"))
 	}
-	b.Rehash(live, object.Namespace)
+	b.UseBuildHashes(live, object.Namespace)
 	if !known {
 		live["apiVersion"] = version
 	}
@@ -202,9 +202,9 @@ func (f Folder) adapt(written manifest.Fields, item *Item, b *kustomize.Build) (
 }
 
 // stuck returns the refusal for a field that is left as it is because of its variable, or nil.
-func (c comparison) stuck() error {
+func (c documentComparison) stuck() error {
 	if c.Stuck == "" {
 		return nil
 	}
-	return refusal(v1alpha1.RenderDoesNotMatchLiveReason, "in %s, the field with %s cannot give the cluster's value, and is left as it is", c.doc.Place, c.Stuck)
+	return refusal(v1alpha1.RenderDoesNotMatchLiveReason, "in %s, the field with %s cannot give the cluster's value, and is left as it is", c.doc.FileLine, c.Stuck)
 }

@@ -16,10 +16,10 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// description is a document in the folder, or an object that a kustomization there renders.
-type description struct {
+// indexedDocument is a document in the folder, or an object that a kustomization there renders.
+type indexedDocument struct {
 	manifest.Identity
-	document.Place
+	document.FileLine
 	// digest changes with the document. For one that is alone in its file, it is the file's id.
 	digest        git.ID
 	marked, alone bool
@@ -31,7 +31,7 @@ type description struct {
 
 	// These are nil for a plain document.
 	build    *kustomize.Build
-	rendered *kustomize.Object
+	rendered *kustomize.RenderedObject
 }
 
 func isManifest(name string) bool {
@@ -40,7 +40,7 @@ func isManifest(name string) bool {
 
 func isJSON(name string) bool { return strings.EqualFold(path.Ext(name), ".json") }
 
-func (d *description) noteSeal(fields manifest.Fields) {
+func (d *indexedDocument) noteSeal(fields manifest.Fields) {
 	d.sealed = manifest.Get[manifest.Fields](fields, "sops") != nil
 	if d.sealed {
 		d.seal = manifest.Get[string](fields, "metadata", "annotations", manifest.DigestAnnotation)
@@ -49,13 +49,13 @@ func (d *description) noteSeal(fields manifest.Fields) {
 }
 
 // describe returns the descriptions in a file, and its problems.
-func describe(file git.File, content *document.Content) (all []*description, _ []document.Problem) {
+func describe(file git.File, content *document.ManifestFile) (all []*indexedDocument, _ []document.Problem) {
 	for _, o := range content.Objects {
 		local := manifest.Get[string](o.Fields, "metadata", "annotations", "config.kubernetes.io/local-config")
 		if o.Group == "kustomize.config.k8s.io" || local != "" && local != "false" {
 			continue
 		}
-		d := &description{Identity: o.Identity, Place: o.Place, digest: file.ID, marked: o.Marked(), alone: content.Values == 1 && o.Text != nil}
+		d := &indexedDocument{Identity: o.Identity, FileLine: o.FileLine, digest: file.ID, marked: o.Marked(), alone: content.ValueCount == 1 && o.Text != nil}
 		d.noteSeal(o.Fields)
 		if !d.alone {
 			text, _ := json.Marshal(o.Fields)
@@ -67,10 +67,10 @@ func describe(file git.File, content *document.Content) (all []*description, _ [
 	return all, slices.DeleteFunc(slices.Clone(content.Problems), func(p document.Problem) bool { return isJSON(file.Path) && !p.MentionsKind() })
 }
 
-func describeBuild(b *kustomize.Build) (all []*description) {
+func describeBuild(b *kustomize.Build) (all []*indexedDocument) {
 	for _, o := range b.Objects {
-		d := &description{
-			Identity: o.Identity, Place: o.Place, digest: git.BlobID(o.JSON), marked: o.Marked, alone: o.Alone, sealed: o.Opaque,
+		d := &indexedDocument{
+			Identity: o.Identity, FileLine: o.FileLine, digest: git.BlobID(o.JSON), marked: o.Marked, alone: o.AloneInFile, sealed: o.FromEncryptedFiles,
 			build: b, rendered: o,
 		}
 		if bytes.Contains(o.JSON, []byte(`"sops":{`)) {
@@ -83,9 +83,9 @@ func describeBuild(b *kustomize.Build) (all []*description) {
 
 var ownHeader = regexp.MustCompile(`^apiVersion: ([\w./-]+)\nkind: (\w+)\nmetadata:\n  name: ([a-z][a-z0-9.-]*)\n(?:  namespace: ([a-z][a-z0-9-]*)\n)?`)
 
-// glance describes a file that starts as Tideway's own do, without parsing it. It returns nil for any other.
+// indexByHeader describes a file that starts as Tideway's own do, without parsing it. It returns nil for any other.
 // If the rest does not parse, that shows when it is compared with its object.
-func glance(file git.File, text []byte) *description {
+func indexByHeader(file git.File, text []byte) *indexedDocument {
 	rest, marked := bytes.CutPrefix(text, []byte(manifest.Mark))
 	if !marked || bytes.Contains(rest, []byte("\n---")) || bytes.Contains(rest, []byte("\nsops:")) {
 		return nil
@@ -94,10 +94,10 @@ func glance(file git.File, text []byte) *description {
 	if match == nil || match[4] == nil && bytes.Contains(rest, []byte("\n  namespace:")) {
 		return nil
 	}
-	return &description{
+	return &indexedDocument{
 		Identity: manifest.Identity{
 			GroupKind: schema.FromAPIVersionAndKind(string(match[1]), string(match[2])).GroupKind(), Name: string(match[3]), Namespace: string(match[4]),
 		},
-		Place: document.Place{File: file.Path, Line: 2}, digest: file.ID, marked: true, alone: true,
+		FileLine: document.FileLine{File: file.Path, Line: 2}, digest: file.ID, marked: true, alone: true,
 	}
 }

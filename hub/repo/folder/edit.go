@@ -13,14 +13,14 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// step is the way to one edit.
-type step struct {
+// pendingEdit is the way to one edit.
+type pendingEdit struct {
 	Edit
-	comparison
+	documentComparison
 	// build has to render the object afterwards, or no longer render it. It is nil for a plain document.
 	build *kustomize.Build
 	// site is where a new document goes, and list the kustomization that has to name it.
-	site site
+	site candidateFile
 	list *kustomize.Kustomization
 	// revives is true if Tideway's patch has deleted the object from the build.
 	revives bool
@@ -28,18 +28,18 @@ type step struct {
 	text []byte
 }
 
-func (s *step) patchPath() string { return subjectOf(s.Item).patchPath(s.build.Root) }
+func (s *pendingEdit) patchPath() string { return pathInputOf(s.Item).patchPath(s.build.Root) }
 
 // patchable reports whether a patch may make up for what the step cannot do otherwise.
-func (s *step) patchable() bool {
-	return s.Operation == spoke.Delete || !s.Sensitive && (s.revives || s.standing == edited)
+func (s *pendingEdit) patchable() bool {
+	return s.Operation == spoke.Delete || !s.Sensitive && (s.revives || s.documentState == edited)
 }
 
 // place finds the file for a new document.
-func (p *planning) place(s *step) error {
-	subject := subjectOf(s.Item)
+func (p *planBuilder) place(s *pendingEdit) error {
+	subject := pathInputOf(s.Item)
 	for _, b := range p.Index.sortedBuilds() {
-		if s.doc == nil && b.Uses(subject.patchPath(b.Root)) && mayRenderIn(b.Root, subject.namespace) {
+		if s.doc == nil && b.UsesFile(subject.patchPath(b.Root)) && mayRenderIn(b.Root, subject.namespace) {
 			s.build, s.revives = b, true
 			return nil
 		}
@@ -68,7 +68,7 @@ func (p *planning) place(s *step) error {
 }
 
 // vacancy says why a new document cannot go to a site, or returns nil.
-func (p *planning) vacancy(at site) error {
+func (p *planBuilder) vacancy(at candidateFile) error {
 	file, err := p.Repo.File(at.path)
 	if err != nil {
 		return unsupported(err)
@@ -79,8 +79,8 @@ func (p *planning) vacancy(at site) error {
 		if err != nil {
 			return err
 		}
-		joinable = len(content.Objects) == content.Values && (!p.Index.feedsKustomize(at.path) || p.Index.isResource(at.path)) &&
-			!slices.ContainsFunc(content.Objects, func(o document.Object) bool { return o.Kind == "Secret" || o.Fields["sops"] != nil })
+		joinable = len(content.Objects) == content.ValueCount && (!p.Index.feedsKustomize(at.path) || p.Index.isResource(at.path)) &&
+			!slices.ContainsFunc(content.Objects, func(o document.ParsedObject) bool { return o.Kind == "Secret" || o.Fields["sops"] != nil })
 	}
 	if (claimed || !file.ID.IsZero()) && (!joinable || !at.joinable) {
 		return unsupported(fmt.Errorf("%s holds something other than this object: move that to another file", at.path))
@@ -89,11 +89,11 @@ func (p *planning) vacancy(at site) error {
 }
 
 // enlist finds the kustomization that has to name a new document's file, if that lies under one.
-func (p *planning) enlist(s *step) error {
+func (p *planBuilder) enlist(s *pendingEdit) error {
 	k := p.Index.above(s.site.path)
 	for _, b := range p.Index.sortedBuilds() {
 		switch {
-		case b.Reads(s.site.path):
+		case b.DependsOn(s.site.path):
 			s.build = b
 			return p.Index.writable(s.site.path, b)
 		case k != nil && slices.ContainsFunc(b.Layers, func(layer *kustomize.Kustomization) bool { return layer.File == k.File }):
@@ -109,9 +109,9 @@ func (p *planning) enlist(s *step) error {
 }
 
 // stage makes a step's changes, as far as they go without a new patch.
-func (p *planning) stage(stage *document.Stage, s *step, reach kustomize.Reach) error {
+func (p *planBuilder) stage(stage *document.EditSet, s *pendingEdit, reach kustomize.EditScope) error {
 	var editor kustomize.Editor
-	var rendered *kustomize.Object
+	var rendered *kustomize.RenderedObject
 	if s.build != nil {
 		var err error
 		editor, err = p.editor(stage, s)
@@ -123,7 +123,7 @@ func (p *planning) stage(stage *document.Stage, s *step, reach kustomize.Reach) 
 	switch {
 	case s.revives:
 		return editor.SetPatch(s.patchPath(), s.Identity(), nil)
-	case s.standing == outdated && s.site.path == "":
+	case s.documentState == outdated && s.site.path == "":
 		return p.rewrite(stage, s, rendered)
 	case s.site.path != "":
 		if err := p.create(stage, s, editor); err != nil || s.doc == nil {
@@ -147,13 +147,13 @@ func (p *planning) stage(stage *document.Stage, s *step, reach kustomize.Reach) 
 	return editor.Change(rendered, adapted.Document, reach, s.patchPath())
 }
 
-func (p *planning) editor(stage *document.Stage, s *step) (kustomize.Editor, error) {
+func (p *planBuilder) editor(stage *document.EditSet, s *pendingEdit) (kustomize.Editor, error) {
 	b, err := p.render(stage.Repo, s.build.Root.File)
-	return kustomize.Editor{Build: b, Stage: stage, Writable: func(name string) error { return p.Index.writable(name, b) }}, err
+	return kustomize.Editor{Build: b, Files: stage, CheckWritable: func(name string) error { return p.Index.writable(name, b) }}, err
 }
 
 // in returns the step's object in a build, or nil.
-func (s *step) in(b *kustomize.Build) *kustomize.Object {
+func (s *pendingEdit) in(b *kustomize.Build) *kustomize.RenderedObject {
 	if s.doc != nil && s.doc.build != nil && s.site.path == "" {
 		return b.Objects[s.doc.Identity]
 	}
@@ -169,21 +169,21 @@ func (s *step) in(b *kustomize.Build) *kustomize.Object {
 }
 
 // setPlain changes a document, or removes it if fields is nil.
-func setPlain(stage *document.Stage, d *description, fields manifest.Fields) error {
+func setPlain(stage *document.EditSet, d *indexedDocument, fields manifest.Fields) error {
 	file, err := stage.Open(d.File)
 	if err != nil {
 		return err
 	}
 	o, ok := file.Find(d.Identity)
 	if !ok {
-		return misread(file.Content, d)
+		return misread(file.ManifestFile, d)
 	}
-	file.Set(o, fields)
+	file.SetObject(o, fields)
 	return nil
 }
 
 // rewrite replaces a file that holds only the object. The name and the namespace stay as they are written.
-func (p *planning) rewrite(stage *document.Stage, s *step, rendered *kustomize.Object) (err error) {
+func (p *planBuilder) rewrite(stage *document.EditSet, s *pendingEdit, rendered *kustomize.RenderedObject) (err error) {
 	as := s.doc.Identity
 	if rendered != nil {
 		as = rendered.Source
@@ -195,19 +195,19 @@ func (p *planning) rewrite(stage *document.Stage, s *step, rendered *kustomize.O
 	return stage.Write(s.doc.File, s.text)
 }
 
-func (p *planning) create(stage *document.Stage, s *step, editor kustomize.Editor) (err error) {
+func (p *planBuilder) create(stage *document.EditSet, s *pendingEdit, editor kustomize.Editor) (err error) {
 	as := s.Identity()
 	if s.doc != nil && s.doc.build == nil && s.build == nil {
 		as = s.doc.Identity
 	} else if s.build != nil {
-		as = kustomize.Bare(as, p.Index.layersOver(s.build, s.site.path)...)
+		as = kustomize.SourceIdentity(as, p.Index.layersOver(s.build, s.site.path)...)
 	}
 	s.text, err = p.Style.content(s.Item, as, editor.Build)
 	if err != nil {
 		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	}
 	if s.site.joinable {
-		var file *document.File
+		var file *document.EditedFile
 		file, err = stage.Open(s.site.path)
 		if err == nil {
 			file.Append(s.text)
@@ -218,11 +218,11 @@ func (p *planning) create(stage *document.Stage, s *step, editor kustomize.Edito
 	if err != nil || s.list == nil {
 		return err
 	}
-	return editor.List(s.list, s.site.path)
+	return editor.AddResource(s.list, s.site.path)
 }
 
 // noteWritten spares parsing a file of Tideway's own when its object next changes.
-func (p *planning) noteWritten(s *step) {
+func (p *planBuilder) noteWritten(s *pendingEdit) {
 	if s.text != nil && !s.Sensitive && s.build == nil {
 		p.Index.written.Insert(git.BlobID(s.text))
 	}

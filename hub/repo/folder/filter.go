@@ -18,8 +18,8 @@ const (
 	maxIgnoreSize = 64 << 10
 )
 
-// screen says which paths of a folder are not Tideway's business. Its paths are relative to the folder.
-type screen struct {
+// pathFilter says which paths of a folder are not Tideway's business. Its paths are relative to the folder.
+type pathFilter struct {
 	ignored gitignore.Matcher
 	// foreign has the directories that hold something else, and what that is.
 	foreign map[string]string
@@ -30,8 +30,8 @@ func altersScreen(name string) bool {
 	return name == ignoreFile || path.Base(name) == chartFile || path.Base(name) == MarkerFile && name != MarkerFile
 }
 
-func readScreen(dir git.Dir) (screen, error) {
-	s := screen{foreign: map[string]string{}}
+func readScreen(dir git.Dir) (pathFilter, error) {
+	s := pathFilter{foreign: map[string]string{}}
 	for file := range dir.Files() {
 		switch {
 		case !altersScreen(file.Path):
@@ -64,7 +64,7 @@ const (
 )
 
 // hides returns why a file is left alone, or "". As in Git, nothing in a hidden directory can be revealed again.
-func (s screen) hides(name string) string {
+func (s pathFilter) hides(name string) string {
 	if s.ignored == nil && len(s.foreign) == 0 {
 		return ""
 	}

@@ -58,7 +58,7 @@ func (s *Style) manifest(item *Item, as manifest.Identity, b *kustomize.Build) (
 				delete(metadata, "namespace")
 			}
 			manifest.Remove(object, pointers)
-			b.Unhash(object, item.Object.Namespace)
+			b.StripHashes(object, item.Object.Namespace)
 			text, err = manifest.Marshal(object)
 		}
 		if err != nil {

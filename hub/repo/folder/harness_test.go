@@ -61,7 +61,7 @@ func with(text string, pairs ...string) string {
 	return text
 }
 
-func itemOf(t *testing.T, text string) *Item {
+func liveObjectOf(t *testing.T, text string) *Item {
 	t.Helper()
 	fields, err := manifest.Parse([]byte(text))
 	require.NoError(t, err)
@@ -79,19 +79,19 @@ func itemOf(t *testing.T, text string) *Item {
 // files maps paths to contents. An empty one removes its file.
 type files map[string]string
 
-// bench is a folder, and a cluster that holds whatever was written last.
-type bench struct {
+// testFolder is a folder, and a cluster that holds whatever was written last.
+type testFolder struct {
 	Folder
 	t     *testing.T
 	draft *git.Draft
 	live  map[manifest.Identity]*Item
 }
 
-func newBench(t *testing.T, dir string, content files) *bench {
+func newTestFolder(t *testing.T, dir string, content files) *testFolder {
 	t.Helper()
 	key, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
-	b := &bench{t: t, draft: git.NewDraft(), live: map[manifest.Identity]*Item{}}
+	b := &testFolder{t: t, draft: git.NewDraft(), live: map[manifest.Identity]*Item{}}
 	b.Folder = Folder{Index: NewIndex(dir), Style: &Style{Sealer: sops.New([]string{key.Recipient().String()}, nil, "")}}
 	b.Live = func(kind schema.GroupKind, name string) []*Item {
 		return slices.DeleteFunc(slices.Collect(maps.Values(b.live)), func(i *Item) bool {
@@ -102,7 +102,7 @@ func newBench(t *testing.T, dir string, content files) *bench {
 	return b
 }
 
-func (b *bench) commit(content files) {
+func (b *testFolder) commit(content files) {
 	b.t.Helper()
 	var edits []git.Edit
 	for name, text := range content {
@@ -115,7 +115,7 @@ func (b *bench) commit(content files) {
 }
 
 // apply returns the path of each file that changes, followed by its lines that do.
-func (b *bench) apply(dir string, edits []git.Edit) string {
+func (b *testFolder) apply(dir string, edits []git.Edit) string {
 	b.t.Helper()
 	var patch strings.Builder
 	for _, edit := range edits {
@@ -140,14 +140,14 @@ func (b *bench) apply(dir string, edits []git.Edit) string {
 	return patch.String()
 }
 
-func (b *bench) read(name string) string {
+func (b *testFolder) read(name string) string {
 	repo, _ := b.draft.Dir(".")
 	file, _ := repo.File(name)
 	content, _ := repo.Read(file)
 	return string(content)
 }
 
-func (b *bench) paths() (paths []string) {
+func (b *testFolder) paths() (paths []string) {
 	for file := range b.Repo.Files() {
 		paths = append(paths, file.Path)
 	}
@@ -155,11 +155,11 @@ func (b *bench) paths() (paths []string) {
 	return paths
 }
 
-func (b *bench) plan(operation spoke.Operation, texts ...string) Outcome {
+func (b *testFolder) plan(operation spoke.Operation, texts ...string) Outcome {
 	b.t.Helper()
 	var changes []Change
 	for _, text := range texts {
-		item := itemOf(b.t, text)
+		item := liveObjectOf(b.t, text)
 		b.live[item.Identity()], item.Seen = item, operation
 		if operation == spoke.Delete {
 			delete(b.live, item.Identity())
@@ -171,7 +171,7 @@ func (b *bench) plan(operation spoke.Operation, texts ...string) Outcome {
 	return outcome
 }
 
-func (b *bench) make(operation spoke.Operation, texts ...string) string {
+func (b *testFolder) make(operation spoke.Operation, texts ...string) string {
 	b.t.Helper()
 	outcome := b.plan(operation, texts...)
 	for _, refused := range outcome.Refused {
@@ -185,11 +185,17 @@ func (b *bench) make(operation spoke.Operation, texts ...string) string {
 }
 
 // write mirrors objects, and returns the difference that this makes.
-func (b *bench) write(texts ...string) string { b.t.Helper(); return b.make(spoke.Update, texts...) }
+func (b *testFolder) write(texts ...string) string {
+	b.t.Helper()
+	return b.make(spoke.Update, texts...)
+}
 
-func (b *bench) remove(texts ...string) string { b.t.Helper(); return b.make(spoke.Delete, texts...) }
+func (b *testFolder) remove(texts ...string) string {
+	b.t.Helper()
+	return b.make(spoke.Delete, texts...)
+}
 
-func (b *bench) refuses(text, reason, message string) {
+func (b *testFolder) refuses(text, reason, message string) {
 	b.t.Helper()
 	outcome := b.plan(spoke.Update, text)
 	require.Empty(b.t, outcome.Files)

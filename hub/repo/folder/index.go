@@ -18,35 +18,35 @@ import (
 // Index knows what a folder describes, and where. Moving it to another commit costs what the difference costs.
 // Its paths are relative to the repository's root.
 type Index struct {
-	catalog
+	documentTable
 	path string
 	// thorough has Tideway's own files parsed too.
 	thorough bool
-	reader   document.Reader
+	reader   document.ParseCache
 
 	listing git.Listing
 	// settled is false until a move has been completed.
 	settled bool
-	screen  screen
+	screen  pathFilter
 	files   map[string]indexedFile
 	// problems are those of the plain files.
 	problems map[string][]document.Problem
 	// written are the files that the latest plan wrote from scratch.
 	written sets.Set[git.ID]
 
-	overlays
+	kustomizeIndex
 }
 
 type indexedFile struct {
 	id           git.ID
-	descriptions []*description
+	descriptions []*indexedDocument
 }
 
 // NewIndex returns the index of an empty folder at a path.
 func NewIndex(path string) *Index {
 	return &Index{
-		catalog: newCatalog(), path: path, files: map[string]indexedFile{}, problems: map[string][]document.Problem{},
-		written: sets.New[git.ID](), overlays: newOverlays(),
+		documentTable: newCatalog(), path: path, files: map[string]indexedFile{}, problems: map[string][]document.Problem{},
+		written: sets.New[git.ID](), kustomizeIndex: newOverlays(),
 	}
 }
 
@@ -58,7 +58,7 @@ func (ix *Index) Move(repo git.Dir) ([]manifest.Identity, error) {
 	}
 	settled, paths := ix.settled, sets.New[string]()
 	rescan := !settled
-	ix.settled, ix.moved = false, journal{}
+	ix.settled, ix.moved = false, previousDigests{}
 	for file := range dir.Since(ix.listing) {
 		paths.Insert(path.Join(ix.path, file.Path))
 		rescan = rescan || altersScreen(file.Path)
@@ -90,7 +90,7 @@ func (ix *Index) Move(repo git.Dir) ([]manifest.Identity, error) {
 	}
 	ix.listing, ix.settled, ix.written = dir.Listing(), true, sets.New[git.ID]()
 	moved := ix.differing(ix.moved)
-	ix.moved = journal{}
+	ix.moved = previousDigests{}
 	return moved, nil
 }
 
@@ -101,10 +101,10 @@ func (ix *Index) Changed() (_ []manifest.Identity, rebuilt bool) {
 }
 
 // Checkpoint starts Changed anew.
-func (ix *Index) Checkpoint() { ix.changed, ix.rebuilt = journal{}, false }
+func (ix *Index) Checkpoint() { ix.changed, ix.rebuilt = previousDigests{}, false }
 
 // Rest lets go of the parsed files.
-func (ix *Index) Rest() { ix.reader = document.Reader{} }
+func (ix *Index) Rest() { ix.reader = document.ParseCache{} }
 
 // Describes reports whether some document has this very identity.
 func (ix *Index) Describes(id manifest.Identity) bool { return len(ix.all[id]) > 0 }
@@ -153,15 +153,15 @@ func (ix *Index) sync(repo git.Dir, name string) error {
 	return nil
 }
 
-func (ix *Index) scan(repo git.Dir, file git.File) ([]*description, []document.Problem, error) {
+func (ix *Index) scan(repo git.Dir, file git.File) ([]*indexedDocument, []document.Problem, error) {
 	if !ix.thorough && repo.Size(file) <= yamledit.MaxFileSize {
 		text, err := repo.Read(file)
 		if err != nil {
 			return nil, nil, err
 		}
-		if d := glance(file, text); d != nil {
+		if d := indexByHeader(file, text); d != nil {
 			d.pristine = ix.written.Has(file.ID)
-			return []*description{d}, nil, nil
+			return []*indexedDocument{d}, nil, nil
 		}
 	}
 	content, err := ix.reader.Read(repo, file)
@@ -174,25 +174,25 @@ func (ix *Index) scan(repo git.Dir, file git.File) ([]*description, []document.P
 
 // described returns the one description with an identity, or the problem that there are more.
 // A file that lies beside a kustomization and is not listed there does not compete with what that renders.
-func (ix *Index) described(id manifest.Identity) (*description, *document.Problem) {
+func (ix *Index) described(id manifest.Identity) (*indexedDocument, *document.Problem) {
 	all := ix.all[id]
-	if len(all) > 1 && slices.ContainsFunc(all, func(d *description) bool { return d.build != nil }) {
-		all = slices.DeleteFunc(slices.Clone(all), func(d *description) bool { return d.build == nil && ix.above(d.File) != nil })
+	if len(all) > 1 && slices.ContainsFunc(all, func(d *indexedDocument) bool { return d.build != nil }) {
+		all = slices.DeleteFunc(slices.Clone(all), func(d *indexedDocument) bool { return d.build == nil && ix.above(d.File) != nil })
 	}
 	if len(all) == 1 && all[0].rendered != nil {
-		return all[0], all[0].rendered.Twin
+		return all[0], all[0].rendered.Duplicate
 	} else if len(all) == 1 {
 		return all[0], nil
 	}
-	places := make([]document.Place, len(all))
+	places := make([]document.FileLine, len(all))
 	for i, d := range all {
-		places[i] = d.Place
+		places[i] = d.FileLine
 		if d.build != nil {
-			places[i] = document.Place{File: d.build.Root.File, Line: 1}
+			places[i] = document.FileLine{File: d.build.Root.File, Line: 1}
 		}
 	}
-	slices.SortFunc(places, document.Place.Compare)
-	return all[0], new(document.Twins(id, places[0], places[1]))
+	slices.SortFunc(places, document.FileLine.Compare)
+	return all[0], new(document.DuplicateProblem(id, places[0], places[1]))
 }
 
 // Problems returns what cannot be used in the folder and its bases, sorted.
@@ -220,10 +220,10 @@ func (ix *Index) obscured(id manifest.Identity) *document.Problem {
 		if !mayRenderIn(b.Root, id.Namespace) {
 			continue
 		}
-		if b.Gap != nil {
-			found = append(found, *b.Gap)
+		if b.Incomplete != nil {
+			found = append(found, *b.Incomplete)
 		}
-		found = append(found, slices.DeleteFunc(slices.Clone(b.Problems), func(p document.Problem) bool { return !p.MightDescribe(id, b.Renames()) })...)
+		found = append(found, slices.DeleteFunc(slices.Clone(b.Problems), func(p document.Problem) bool { return !p.MightDescribe(id, b.RenamesObjects()) })...)
 	}
 	if len(found) == 0 {
 		return nil

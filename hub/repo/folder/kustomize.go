@@ -15,39 +15,39 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// overlays is the part of an Index that is about kustomize. A folder without a kustomization pays nothing for it.
-type overlays struct {
+// kustomizeIndex is the part of an Index that is about kustomize. A folder without a kustomization pays nothing for it.
+type kustomizeIndex struct {
 	// graph covers the whole repository, to know which files other overlays share.
 	graph kustomize.Graph
 	// own are the folder's kustomizations, and builds what the roots among them render, by their files.
 	own    []*kustomize.Kustomization
-	builds map[string]overlay
+	builds map[string]indexedBuild
 	// fed are the files that are no plain documents, and unreadable the directories where that cannot be told.
 	fed        sets.Set[string]
 	unreadable []string
-	// tried is the latest build of each root that a plan has rendered. The next move is likely to need it.
-	tried   map[string]*kustomize.Build
-	rebuilt bool
+	// lastRendered is the latest build of each root that a plan has rendered. The next move is likely to need it.
+	lastRendered map[string]*kustomize.Build
+	rebuilt      bool
 }
 
-type overlay struct {
+type indexedBuild struct {
 	*kustomize.Build
-	descriptions []*description
+	descriptions []*indexedDocument
 }
 
-func newOverlays() overlays {
-	return overlays{builds: map[string]overlay{}, tried: map[string]*kustomize.Build{}}
+func newOverlays() kustomizeIndex {
+	return kustomizeIndex{builds: map[string]indexedBuild{}, lastRendered: map[string]*kustomize.Build{}}
 }
 
 // moveOverlays renders the roots that a change reaches, and adds to paths the files whose role may have changed.
 func (ix *Index) moveOverlays(repo git.Dir, paths sets.Set[string], settled, rescan bool) error {
-	if len(ix.own)+len(ix.builds) == 0 && !slices.ContainsFunc(paths.UnsortedList(), kustomize.IsName) {
+	if len(ix.own)+len(ix.builds) == 0 && !slices.ContainsFunc(paths.UnsortedList(), kustomize.IsKustomizationFile) {
 		return nil
 	}
 	if !settled {
 		ix.graph = kustomize.Graph{}
 	}
-	differing, changed, err := ix.graph.Move(repo, &ix.reader)
+	differing, changed, err := ix.graph.Update(repo, &ix.reader)
 	if err != nil {
 		return err
 	}
@@ -63,16 +63,16 @@ func (ix *Index) moveOverlays(repo git.Dir, paths sets.Set[string], settled, res
 		if changed && !slices.Contains(roots, root) {
 			ix.replace(old.descriptions, nil)
 			delete(ix.builds, root)
-			delete(ix.tried, root)
+			delete(ix.lastRendered, root)
 		}
 	}
 	for _, root := range roots {
-		if old, ok := ix.builds[root]; !ok || !settled || slices.ContainsFunc(differing, old.Reads) {
+		if old, ok := ix.builds[root]; !ok || !settled || slices.ContainsFunc(differing, old.DependsOn) {
 			b, err := ix.render(repo, root)
 			if err != nil {
 				return err
 			}
-			ix.builds[root], changed = overlay{Build: b, descriptions: describeBuild(b)}, true
+			ix.builds[root], changed = indexedBuild{Build: b, descriptions: describeBuild(b)}, true
 			ix.replace(old.descriptions, ix.builds[root].descriptions)
 		}
 	}
@@ -87,18 +87,18 @@ func (ix *Index) moveOverlays(repo git.Dir, paths sets.Set[string], settled, res
 
 // render returns what a root renders in repo, without running kustomize if that is known.
 func (ix *Index) render(repo git.Dir, root string) (*kustomize.Build, error) {
-	for _, b := range []*kustomize.Build{ix.tried[root], ix.builds[root].Build} {
-		if b != nil && b.Current(repo) {
+	for _, b := range []*kustomize.Build{ix.lastRendered[root], ix.builds[root].Build} {
+		if b != nil && b.UpToDate(repo) {
 			return b, nil
 		}
 	}
 	b, err := kustomize.Render(repo, &ix.reader, root)
-	ix.tried[root] = b
+	ix.lastRendered[root] = b
 	return b, err
 }
 
 func (ix *Index) findInputs() {
-	ix.fed, ix.unreadable = ix.graph.Reach(ix.own...), nil
+	ix.fed, ix.unreadable = ix.graph.Reachable(ix.own...), nil
 	for _, k := range ix.own {
 		ix.fed.Insert(k.File)
 		if k.Problem != nil {
@@ -112,7 +112,7 @@ func (ix *Index) findInputs() {
 
 func isUnder(name, dir string) bool { return dir == "." || strings.HasPrefix(name, dir+"/") }
 
-func (o *overlays) feedsKustomize(name string) bool {
+func (o *kustomizeIndex) feedsKustomize(name string) bool {
 	return o.fed.Has(name) || slices.ContainsFunc(o.unreadable, func(dir string) bool { return isUnder(name, dir) })
 }
 
@@ -120,7 +120,7 @@ func (o *overlays) feedsKustomize(name string) bool {
 func (ix *Index) above(name string) *kustomize.Kustomization {
 	for len(ix.own) > 0 && name != ix.path && name != "." {
 		name = path.Dir(name)
-		if k := ix.graph.In(name); k != nil && ix.visible(k.File) {
+		if k := ix.graph.InDir(name); k != nil && ix.visible(k.File) {
 			return k
 		}
 	}
@@ -128,7 +128,7 @@ func (ix *Index) above(name string) *kustomize.Kustomization {
 }
 
 // sortedBuilds returns the builds in the order of their roots.
-func (o *overlays) sortedBuilds() (builds []*kustomize.Build) {
+func (o *kustomizeIndex) sortedBuilds() (builds []*kustomize.Build) {
 	for _, root := range slices.Sorted(maps.Keys(o.builds)) {
 		builds = append(builds, o.builds[root].Build)
 	}
@@ -156,9 +156,9 @@ func (ix *Index) writable(name string, b *kustomize.Build) error {
 }
 
 // isResource reports whether some build takes objects from a file.
-func (o *overlays) isResource(name string) bool {
+func (o *kustomizeIndex) isResource(name string) bool {
 	for _, b := range o.builds {
-		if slices.ContainsFunc(b.descriptions, func(d *description) bool { return d.File == name && !d.rendered.Generated }) {
+		if slices.ContainsFunc(b.descriptions, func(d *indexedDocument) bool { return d.File == name && !d.rendered.Generated }) {
 			return true
 		}
 	}
@@ -169,6 +169,6 @@ func (o *overlays) isResource(name string) bool {
 func (ix *Index) layersOver(b *kustomize.Build, name string) []*kustomize.Kustomization {
 	nearest := cmp.Or(ix.above(name), b.Root)
 	return slices.DeleteFunc(slices.Clone(b.Layers), func(k *kustomize.Kustomization) bool {
-		return k != b.Root && k.File != nearest.File && !ix.graph.Reach(k).Has(nearest.Dir())
+		return k != b.Root && k.File != nearest.File && !ix.graph.Reachable(k).Has(nearest.Dir())
 	})
 }

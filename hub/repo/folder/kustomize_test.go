@@ -21,8 +21,8 @@ const (
 
 var bare = with(deployment, "  namespace: shop\n", "")
 
-// overlayBench has the target on prod, which shares a base with test.
-func overlayBench(t *testing.T, dir, kustomization string, more files) *bench {
+// newOverlayFolder has the target on prod, which shares a base with test.
+func newOverlayFolder(t *testing.T, dir, kustomization string, more files) *testFolder {
 	t.Helper()
 	content := files{
 		"base/kustomization.yaml": "resources:\n- web.yaml\n", "base/web.yaml": bare,
@@ -30,7 +30,7 @@ func overlayBench(t *testing.T, dir, kustomization string, more files) *bench {
 		"prod/kustomization.yaml": "namespace: shop\nresources:\n- ../base\n" + kustomization,
 	}
 	maps.Copy(content, more)
-	b := newBench(t, dir, content)
+	b := newTestFolder(t, dir, content)
 	require.Empty(t, b.Index.Problems())
 	return b
 }
@@ -49,7 +49,7 @@ func TestAChangeGoesToWhatGovernsTheField(t *testing.T) {
 		"a component": {"components: [part]\n", "prod/part/kustomization.yaml\n-images: [{name: shop/web, newTag: \"2.0\"}]\n+images: [{name: shop/web, newTag: \"3.0\"}]\n"},
 	} {
 		t.Run(why, func(t *testing.T) {
-			b := overlayBench(t, "prod", c.kustomization, files{
+			b := newOverlayFolder(t, "prod", c.kustomization, files{
 				"prod/patch.yaml":              patch,
 				"prod/part/kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\nimages: [{name: shop/web, newTag: \"2.0\"}]\n",
 			})
@@ -58,14 +58,14 @@ func TestAChangeGoesToWhatGovernsTheField(t *testing.T) {
 		})
 	}
 
-	b := overlayBench(t, "prod", "namePrefix: eu-\nreplicas:\n- {name: web, count: 5}\n", nil)
+	b := newOverlayFolder(t, "prod", "namePrefix: eu-\nreplicas:\n- {name: web, count: 5}\n", nil)
 	live = with(deployment, "name: web", "name: eu-web", "replicas: 2", "replicas: 5")
 	require.Empty(t, b.write(live))
 	require.Equal(t, "prod/kustomization.yaml\n-- {name: web, count: 5}\n+- {name: web, count: 1}\n", b.write(with(live, "replicas: 5", "replicas: 1")))
 }
 
 func TestTheOverlaysOwnDocumentsKeepWhatKustomizeAddsOut(t *testing.T) {
-	b := newBench(t, ".", files{
+	b := newTestFolder(t, ".", files{
 		"kustomization.yaml": "namespace: shop\nnamePrefix: eu-\nlabels: [{pairs: {team: a}}]\nresources:\n  - web.yaml\n",
 		"web.yaml":           bare,
 		"web-old.yaml":       with(deployment, "name: web", "name: eu-web"),
@@ -93,7 +93,7 @@ func TestTheOverlaysOwnDocumentsKeepWhatKustomizeAddsOut(t *testing.T) {
 
 func TestASharedBaseGetsAPatchInTheOverlay(t *testing.T) {
 	for _, dir := range []string{"prod", "."} {
-		b := overlayBench(t, dir, "", nil)
+		b := newOverlayFolder(t, dir, "", nil)
 		require.Equal(t, "prod/deployment-web.patch.yaml\n+"+mark+`+apiVersion: apps/v1
 +kind: Deployment
 +metadata:
@@ -127,18 +127,18 @@ prod/kustomization.yaml
 }
 
 func TestABaseThatNothingElseUsesIsEdited(t *testing.T) {
-	b := overlayBench(t, ".", "", files{"test/kustomization.yaml": ""})
+	b := newOverlayFolder(t, ".", "", files{"test/kustomization.yaml": ""})
 	require.Equal(t, "base/web.yaml\n-  replicas: 2\n+  replicas: 3\n", b.write(with(deployment, "replicas: 2", "replicas: 3")))
 
 	b.commit(files{".gittargetignore": "test", "test/kustomization.yaml": "resources: [../base]"})
 	require.Contains(t, b.write(deployment), "prod/deployment-web.patch.yaml")
 
-	b = overlayBench(t, "base", "", nil)
+	b = newOverlayFolder(t, "base", "", nil)
 	b.refuses(with(deployment, "replicas: 2", "replicas: 3"), boundary, "is shared with prod and test")
 }
 
 func TestDeletingAnObjectTakesItsPatchesAlong(t *testing.T) {
-	b := newBench(t, ".", files{
+	b := newTestFolder(t, ".", files{
 		"kustomization.yaml": "namespace: shop\nresources:\n- web.yaml\npatches:\n- path: patch.yaml\nreplicas:\n- {name: web, count: 2}\n",
 		"web.yaml":           bare, "patch.yaml": "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {paused: true}}",
 	})
@@ -150,7 +150,7 @@ func TestDeletingAnObjectTakesItsPatchesAlong(t *testing.T) {
 
 func TestAnEditMayChangeOtherObjectsOnlyIntoWhatTheClusterHas(t *testing.T) {
 	second := func(text string) string { return with(text, "name: web", "name: web2") }
-	b := overlayBench(t, "prod", "images:\n- {name: shop/web, newTag: '1.0'}\n", files{"base/web.yaml": bare + "---\n" + second(bare)})
+	b := newOverlayFolder(t, "prod", "images:\n- {name: shop/web, newTag: '1.0'}\n", files{"base/web.yaml": bare + "---\n" + second(bare)})
 	require.Empty(t, b.write(deployment, second(deployment)))
 
 	newer := with(deployment, "web:1.0", "web:2.0")
@@ -165,7 +165,7 @@ func TestAnEditMayChangeOtherObjectsOnlyIntoWhatTheClusterHas(t *testing.T) {
 }
 
 func TestGeneratedObjects(t *testing.T) {
-	b := newBench(t, ".", files{
+	b := newTestFolder(t, ".", files{
 		"kustomization.yaml": `namespace: shop
 resources: [web.yaml]
 configMapGenerator:
@@ -194,7 +194,7 @@ secretGenerator:
 }
 
 func TestWhatCannotBeBuiltHoldsUpOnlyWhatItMightDescribe(t *testing.T) {
-	b := newBench(t, ".", files{
+	b := newTestFolder(t, ".", files{
 		"a/kustomization.yaml": "namespace: shop\nresources: [web.yaml, broken.yaml, twice.yaml]\n",
 		"a/web.yaml":           bare, "a/broken.yaml": text("", "broken") + "[", "a/twice.yaml": text("", "twice") + "---\n" + text("", "twice"),
 		"b/kustomization.yaml": "namespace: b\nresources: [web.yaml]\npatches: [{path: missing.yaml}]\n", "b/web.yaml": bare,
@@ -221,7 +221,7 @@ func TestABuildReadsNothingButTheRepository(t *testing.T) {
 		"resources: [../../../../etc/hostname] # %s", "resources: [/etc/hostname] # %s",
 		`generators: ["{apiVersion: example.com/v1, kind: Exec, metadata: {name: a}}"] # %s`,
 	} {
-		b := newBench(t, "a", files{
+		b := newTestFolder(t, "a", files{
 			"a/kustomization.yaml": fmt.Sprintf(kustomization, url), "a/plugin.yaml": fmt.Sprintf(builtIn, url),
 			"a/plugins/kustomization.yaml": "resources: [../plugin.yaml]",
 		})
@@ -230,7 +230,7 @@ func TestABuildReadsNothingButTheRepository(t *testing.T) {
 		b.refuses(text("shop", "anything"), unsupportedContent, "a/kustomization.yaml:1")
 	}
 
-	b := newBench(t, ".", files{"kustomization.yaml": "namespace: shop\nresources:\n- web.yaml\n- " + url + "\n", "web.yaml": bare})
+	b := newTestFolder(t, ".", files{"kustomization.yaml": "namespace: shop\nresources:\n- web.yaml\n- " + url + "\n", "web.yaml": bare})
 	require.NotEmpty(t, b.write(with(deployment, "fast", "slow")), "what is in the repository is still edited")
 }
 
@@ -258,7 +258,7 @@ func TestBuildsPastALimitAreRefusedByName(t *testing.T) {
 		"a file of secretGenerator": {"0/kustomization.yaml": "secretGenerator: [{name: a, files: [k=hunter2]}]"},
 		"kustomize fails":           {"0/kustomization.yaml": "secretGenerator: [{name: a, literals: [hunter2]}]"},
 	} {
-		problems := newBench(t, "0", content).Index.Problems()
+		problems := newTestFolder(t, "0", content).Index.Problems()
 		require.Len(t, problems, 1, want)
 		require.Contains(t, problems[0].Error(), want)
 		require.NotContains(t, problems[0].Error(), "hunter2")
@@ -266,12 +266,12 @@ func TestBuildsPastALimitAreRefusedByName(t *testing.T) {
 }
 
 func TestOnlyTheRootsThatAChangeReachesAreRendered(t *testing.T) {
-	b := overlayBench(t, ".", "", nil)
+	b := newOverlayFolder(t, ".", "", nil)
 	test := b.Index.builds["test/kustomization.yaml"].Build
 	b.write(with(deployment, "fast", "slow"))
 	b.commit(files{"README.md": "x"})
 	require.Same(t, test, b.Index.builds["test/kustomization.yaml"].Build)
-	require.Same(t, test, b.Index.tried["test/kustomization.yaml"])
+	require.Same(t, test, b.Index.lastRendered["test/kustomization.yaml"])
 
 	b.commit(files{"base/web.yaml": with(bare, "replicas: 2", "replicas: 3")})
 	require.NotSame(t, test, b.Index.builds["test/kustomization.yaml"].Build)
@@ -282,7 +282,7 @@ func TestNoGeneratedHashIsWritten(t *testing.T) {
 	uses := func(text string, names ...string) string {
 		return with(text, env, "        envFrom: [{configMapRef: {name: "+strings.Join(names, "}}, {configMapRef: {name: ")+"}}]\n"+env)
 	}
-	b := overlayBench(t, "prod", "configMapGenerator: [{name: cfg, literals: [k=v]}]\n", files{"base/web.yaml": uses(bare, "cfg")})
+	b := newOverlayFolder(t, "prod", "configMapGenerator: [{name: cfg, literals: [k=v]}]\n", files{"base/web.yaml": uses(bare, "cfg")})
 	require.Empty(t, b.write(uses(deployment, stale)))
 	changes := b.write(uses(deployment, stale, "other")) + b.write(uses(with(deployment, "name: web", "name: new"), stale))
 	require.Equal(t, 2, strings.Count(changes, "name: cfg\n"), changes)
@@ -291,25 +291,25 @@ func TestNoGeneratedHashIsWritten(t *testing.T) {
 
 func TestKustomizationsOutsideThePathAreRespected(t *testing.T) {
 	changed := with(deployment, "fast", "slow")
-	b := newBench(t, "common", files{"common/web.yaml": bare, "prod/kustomization.yaml": "namespace: shop\nresources: [../common/web.yaml]"})
+	b := newTestFolder(t, "common", files{"common/web.yaml": bare, "prod/kustomization.yaml": "namespace: shop\nresources: [../common/web.yaml]"})
 	require.NotEmpty(t, b.write(changed))
 	require.Contains(t, b.plan(spoke.Delete, changed).Refused[0].Cause.Message, "prod/kustomization.yaml needs common/web.yaml")
 	b.commit(files{"test/kustomization.yaml": "resources: [../common/web.yaml]"})
 	b.refuses(deployment, boundary, "is shared with prod and test")
 
-	b = overlayBench(t, "base", "replicas: [{name: web, count: 9}]", files{"test/kustomization.yaml": ""})
+	b = newOverlayFolder(t, "base", "replicas: [{name: web, count: 9}]", files{"test/kustomization.yaml": ""})
 	b.refuses(with(deployment, "replicas: 2", "replicas: 9"), boundary, "point the target at prod")
 }
 
 func TestAnUnlistedLeftoverDoesNotTakeANewObject(t *testing.T) {
-	b := newBench(t, ".", files{"kustomization.yaml": "namespace: shop\nresources: []\n", "web-old.yaml": bare})
+	b := newTestFolder(t, ".", files{"kustomization.yaml": "namespace: shop\nresources: []\n", "web-old.yaml": bare})
 	b.make(spoke.Create, with(deployment, "fast", "slow"))
 	require.Equal(t, bare, b.read("web-old.yaml"))
 	require.Contains(t, b.read("kustomization.yaml"), "deployment-web.yaml")
 }
 
 func TestTwinsInDifferentLayersHoldUpOnlyTheirObject(t *testing.T) {
-	b := newBench(t, ".", files{
+	b := newTestFolder(t, ".", files{
 		"kustomization.yaml":   "resources: [a, b]",
 		"a/kustomization.yaml": "resources: [twin.yaml, web.yaml]", "a/twin.yaml": text("shop", "twin"), "a/web.yaml": deployment,
 		"b/kustomization.yaml": "resources: [twin.yaml]", "b/twin.yaml": text("shop", "twin"),

@@ -29,7 +29,7 @@ type Document struct {
 	// Own is true if Tideway has created it.
 	Own bool
 
-	description *description
+	description *indexedDocument
 }
 
 // Read returns the contents of a folder, with its kustomizations rendered.
@@ -107,7 +107,7 @@ func (c Contents) Fields(d Document) (manifest.Fields, error) {
 
 // Decrypt returns an encrypted document in the clear.
 func (c Contents) Decrypt(d Document, opener sops.Opener) (manifest.Fields, error) {
-	if rendered := d.description.rendered; rendered != nil && rendered.Opaque {
+	if rendered := d.description.rendered; rendered != nil && rendered.FromEncryptedFiles {
 		return nil, errors.New("it is generated from encrypted files: have Flux apply it")
 	} else if rendered != nil {
 		return opener.OpenRendered(rendered.Fields())

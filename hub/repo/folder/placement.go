@@ -15,15 +15,15 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// subject is what a path is made from.
-type subject struct {
+// pathInput is what a path is made from.
+type pathInput struct {
 	*spoke.Type
 	namespace, name string
 	sensitive       bool
 }
 
-func subjectOf(item *Item) subject {
-	return subject{Type: item.Type, namespace: item.Object.Namespace, name: item.Object.Name, sensitive: item.Sensitive}
+func pathInputOf(item *Item) pathInput {
+	return pathInput{Type: item.Type, namespace: item.Object.Namespace, name: item.Object.Name, sensitive: item.Sensitive}
 }
 
 const sensitiveSuffix = "{sensitiveSuffix}"
@@ -35,7 +35,7 @@ var (
 	portable = regexp.MustCompile(`^[\w%+@=,~-][\w%+@=,~. -]*$`)
 )
 
-func (s subject) variables() map[string]string {
+func (s pathInput) variables() map[string]string {
 	scope, dir, suffix := "cluster", clusterDir, ""
 	if s.namespace != "" {
 		scope, dir = "namespaced", escape(s.namespace)
@@ -61,7 +61,7 @@ func kindName(kind string) string {
 }
 
 // expand returns a path relative to the folder. At the end of a template, the suffix includes the extension.
-func (s subject) expand(template v1alpha1.PathTemplate) (string, error) {
+func (s pathInput) expand(template v1alpha1.PathTemplate) (string, error) {
 	text, variables := string(template), s.variables()
 	if strings.HasSuffix(text, sensitiveSuffix) {
 		text += ".yaml"
@@ -89,7 +89,7 @@ func (s subject) expand(template v1alpha1.PathTemplate) (string, error) {
 		return "", errors.New("it must be relative to the target's path")
 	case !isManifest(name) || isJSON(name):
 		return "", errors.New("it must end in .yaml, .yml or " + sensitiveSuffix)
-	case kustomize.IsName(name) || path.Base(name) == chartFile:
+	case kustomize.IsKustomizationFile(name) || path.Base(name) == chartFile:
 		return "", fmt.Errorf("%s means something else", path.Base(name))
 	default:
 		return name, nil
@@ -99,7 +99,7 @@ func (s subject) expand(template v1alpha1.PathTemplate) (string, error) {
 // ValidatePlacement returns what is wrong with the first template that cannot be used.
 func ValidatePlacement(placement v1alpha1.Placement) error {
 	check := func(field string, template v1alpha1.PathTemplate) error {
-		sample := subject{Type: &spoke.Type{Kind: "Deployment"}, namespace: "shop", name: "web"}
+		sample := pathInput{Type: &spoke.Type{Kind: "Deployment"}, namespace: "shop", name: "web"}
 		sample.Group, sample.Version, sample.Resource = "apps", "v1", "deployments"
 		if _, err := sample.expand(template); err != nil {
 			return fmt.Errorf("correct spec.placement.%s: %w", field, err)
@@ -123,16 +123,16 @@ func ValidatePlacement(placement v1alpha1.Placement) error {
 	return check("default", placement.Default)
 }
 
-// site is a path that a new document may go to.
-type site struct {
+// candidateFile is a path that a new document may go to.
+type candidateFile struct {
 	path string
 	// joinable is true if the document may be added to a file that is there.
 	joinable bool
 }
 
 // sites returns where a new document goes, and where else if that is taken. beside is nil without a kustomization to join.
-func (f Folder) sites(s subject, beside *kustomize.Kustomization) ([]site, error) {
-	fallback := site{path: path.Join(f.Index.path, Path(s.GroupResource(), s.namespace, s.name, s.sensitive))}
+func (f Folder) sites(s pathInput, beside *kustomize.Kustomization) ([]candidateFile, error) {
+	fallback := candidateFile{path: path.Join(f.Index.path, Path(s.GroupResource(), s.namespace, s.name, s.sensitive))}
 	template := f.Placement.Default
 	if len(f.Placement.ByType) > 0 {
 		template = cmp.Or(f.Placement.ByType[s.APIVersion()+"/"+s.Resource], template)
@@ -143,28 +143,28 @@ func (f Folder) sites(s subject, beside *kustomize.Kustomization) ([]site, error
 		if err != nil {
 			return nil, fmt.Errorf("spec.placement does not suit it: %w", err)
 		}
-		return []site{{path: path.Join(f.Index.path, name), joinable: !s.sensitive}, fallback}, nil
+		return []candidateFile{{path: path.Join(f.Index.path, name), joinable: !s.sensitive}, fallback}, nil
 	case beside != nil:
 		return append(s.besides(beside, ""), fallback), nil
 	default:
-		return []site{fallback}, nil
+		return []candidateFile{fallback}, nil
 	}
 }
 
 // besides returns the names for a file in a kustomization's directory, the shortest first.
-func (s subject) besides(k *kustomize.Kustomization, suffix string) (sites []site) {
+func (s pathInput) besides(k *kustomize.Kustomization, suffix string) (sites []candidateFile) {
 	if s.sensitive {
 		suffix = ".sops"
 	}
 	short := strings.ToLower(s.Kind) + "-" + s.name
 	for _, name := range []string{short, strings.TrimPrefix(s.namespace+"-"+short, "-") + strings.TrimSuffix("."+s.Group, ".")} {
-		sites = append(sites, site{path: path.Join(k.Dir(), escape(name)+suffix+".yaml")})
+		sites = append(sites, candidateFile{path: path.Join(k.Dir(), escape(name)+suffix+".yaml")})
 	}
 	return sites
 }
 
 // patchPath returns the file of the patch that Tideway keeps for an object in a root.
-func (s subject) patchPath(root *kustomize.Kustomization) string {
+func (s pathInput) patchPath(root *kustomize.Kustomization) string {
 	s.sensitive = false
 	if names := s.besides(root, ".patch"); root.Namespace != "" || s.namespace == "" {
 		return names[0].path
@@ -184,8 +184,8 @@ func (ix *Index) onlyRoot(namespace string) *kustomize.Kustomization {
 }
 
 // isOwn reports whether Tideway has created a document. A copy that someone made has the mark too, but lies elsewhere.
-func (f Folder) isOwn(d *description, t *spoke.Type) bool {
-	s := subject{Type: t, namespace: d.Namespace, name: d.Name, sensitive: d.sealed}
+func (f Folder) isOwn(d *indexedDocument, t *spoke.Type) bool {
+	s := pathInput{Type: t, namespace: d.Namespace, name: d.Name, sensitive: d.sealed}
 	if !d.marked {
 		return false
 	}
@@ -196,5 +196,5 @@ func (f Folder) isOwn(d *description, t *spoke.Type) bool {
 	if d.build != nil {
 		sites = append(sites, s.besides(d.build.Root, "")...)
 	}
-	return slices.ContainsFunc(sites, func(at site) bool { return at.path == d.File })
+	return slices.ContainsFunc(sites, func(at candidateFile) bool { return at.path == d.File })
 }

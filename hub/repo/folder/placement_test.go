@@ -34,10 +34,10 @@ func TestPath(t *testing.T) {
 }
 
 func TestTemplates(t *testing.T) {
-	web, secret := subjectOf(itemOf(t, deployment)), subjectOf(itemOf(t, secretText))
-	role := subjectOf(itemOf(t, "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: 'system:a'}}"))
+	web, secret := pathInputOf(liveObjectOf(t, deployment)), pathInputOf(liveObjectOf(t, secretText))
+	role := pathInputOf(liveObjectOf(t, "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: 'system:a'}}"))
 	for _, c := range []struct {
-		subject  subject
+		subject  pathInput
 		template v1alpha1.PathTemplate
 		want     string
 	}{
@@ -68,7 +68,7 @@ func TestTemplates(t *testing.T) {
 }
 
 func TestWhereNewDocumentsGo(t *testing.T) {
-	b := newBench(t, "app", files{"app/README.md": "x"})
+	b := newTestFolder(t, "app", files{"app/README.md": "x"})
 	b.Placement = v1alpha1.Placement{Default: "{namespace}.yaml", ByType: map[string]v1alpha1.PathTemplate{"apps/v1/deployments": "workloads/{name}.yaml"}}
 	b.write(text("shop", "a"), text("shop", "b"), deployment, secretText)
 	require.Equal(t, []string{"app/README.md", "app/shop.yaml", "app/shop/secrets/db.sops.yaml", "app/workloads/web.yaml"}, b.paths(),
@@ -80,7 +80,7 @@ func TestWhereNewDocumentsGo(t *testing.T) {
 }
 
 func TestAPatternThatHidesANewDocumentRefusesIt(t *testing.T) {
-	b := newBench(t, ".", files{
+	b := newTestFolder(t, ".", files{
 		".gittargetignore": "\ufeff# ours\r\nconfigmaps/\r\n!*.yaml\r\n/old\r\n", "old/web.yaml": "broken: [", "new/old/web.yaml": deployment,
 	})
 	require.Empty(t, b.Index.Problems())

@@ -81,8 +81,8 @@ func (o *Outcome) refuse(change Change, err error) error {
 	return err
 }
 
-// planning is a plan under way.
-type planning struct {
+// planBuilder is a plan under way.
+type planBuilder struct {
 	Folder
 	Outcome
 	// files are the accepted edits. Folder.Repo has all but those in unapplied.
@@ -97,8 +97,8 @@ type planning struct {
 // Plan returns the edits that make the folder describe the changes, which are of different objects.
 // Only a failure to read the repository is an error.
 func Plan(f Folder, changes []Change) (Outcome, error) {
-	p := planning{Folder: f, files: map[string][]byte{}, claimed: map[string]bool{}}
-	var plain, rendered []*step
+	p := planBuilder{Folder: f, files: map[string][]byte{}, claimed: map[string]bool{}}
+	var plain, rendered []*pendingEdit
 	for _, change := range changes {
 		s, err := p.prepare(change)
 		if err == nil && s != nil {
@@ -126,7 +126,7 @@ func Plan(f Folder, changes []Change) (Outcome, error) {
 }
 
 // prepare returns nil for a change that needs no edit now.
-func (p *planning) prepare(change Change) (*step, error) {
+func (p *planBuilder) prepare(change Change) (*pendingEdit, error) {
 	if change.Operation == spoke.Delete {
 		return p.prepareDelete(change)
 	}
@@ -137,29 +137,29 @@ func (p *planning) prepare(change Change) (*step, error) {
 	if err == nil {
 		err = p.refuse(change, c.stuck())
 	}
-	s := &step{Edit: Edit{Change: change, Version: change.version}, comparison: c}
+	s := &pendingEdit{Edit: Edit{Change: change, Version: change.version}, documentComparison: c}
 	switch {
-	case err != nil || c.standing == same:
+	case err != nil || c.documentState == same:
 		return nil, err
-	case c.standing == unconverted:
+	case c.documentState == unconverted:
 		p.Requests = append(p.Requests, Request{Change: change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
 		return nil, nil
-	case c.standing == missing:
+	case c.documentState == missing:
 		return s, p.place(s)
-	case c.standing == edited && change.Operation == spoke.Create && p.isLeftover(c.doc, change.Item):
-		s.comparison = comparison{standing: missing}
+	case c.documentState == edited && change.Operation == spoke.Create && p.isLeftover(c.doc, change.Item):
+		s.documentComparison = documentComparison{documentState: missing}
 		return s, p.place(s)
 	}
-	if c.doc.rendered != nil && c.doc.rendered.Stem != "" {
-		return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason, "it comes from the generator in %s, and its name has a hash of its content: change it there", c.doc.Place)
+	if c.doc.rendered != nil && c.doc.rendered.NameBeforeHash != "" {
+		return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason, "it comes from the generator in %s, and its name has a hash of its content: change it there", c.doc.FileLine)
 	}
 	s.build = c.doc.build
-	if c.standing == edited {
+	if c.documentState == edited {
 		return s, nil
 	}
 	// A file that is written from scratch has to be the object's alone, and its name should say whether it is encrypted.
 	if c.doc.rendered != nil && c.doc.rendered.Generated {
-		return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason, "it comes from the generator in %s, and secret values are not written there", c.doc.Place)
+		return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason, "it comes from the generator in %s, and secret values are not written there", c.doc.FileLine)
 	}
 	if !c.doc.alone || isJSON(c.doc.File) || c.doc.sealed != change.Sensitive && p.isOwn(c.doc, change.Type) {
 		err = p.place(s)
@@ -168,20 +168,20 @@ func (p *planning) prepare(change Change) (*step, error) {
 }
 
 // isLeftover reports whether a document lies unlisted beside the kustomization that a new one would join.
-func (p *planning) isLeftover(d *description, item *Item) bool {
+func (p *planBuilder) isLeftover(d *indexedDocument, item *Item) bool {
 	root := p.Index.onlyRoot(item.Object.Namespace)
 	return d.build == nil && root != nil && isUnder(d.File, root.Dir())
 }
 
 // indivisible refuses to take a document out of a SOPS file that has more: one MAC covers them all. d may be nil.
-func (d *description) indivisible() error {
+func (d *indexedDocument) indivisible() error {
 	if d == nil || !d.sealed || d.alone || d.rendered != nil && d.rendered.Generated {
 		return nil
 	}
-	return unsupported(fmt.Errorf("%s is encrypted together with other documents: give each a file of its own", d.Place))
+	return unsupported(fmt.Errorf("%s is encrypted together with other documents: give each a file of its own", d.FileLine))
 }
 
-func (p *planning) prepareDelete(change Change) (*step, error) {
+func (p *planBuilder) prepareDelete(change Change) (*pendingEdit, error) {
 	d, err := p.locate(change.Item)
 	if err != nil || d == nil || p.rival(d, change.Identity()) != nil {
 		return nil, err
@@ -190,5 +190,5 @@ func (p *planning) prepareDelete(change Change) (*step, error) {
 		p.Retained = append(p.Retained, change.Identity())
 		return nil, nil
 	}
-	return &step{Edit: Edit{Change: change}, comparison: comparison{doc: d}, build: d.build}, nil
+	return &pendingEdit{Edit: Edit{Change: change}, documentComparison: documentComparison{doc: d}, build: d.build}, nil
 }

@@ -17,7 +17,7 @@ func TestADocumentIsFoundWhereverItLies(t *testing.T) {
 	item := func(name string) string {
 		return `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "shop", "name": "` + name + `"}, "data": {"k": "1"}}`
 	}
-	b := newBench(t, "app", files{
+	b := newTestFolder(t, "app", files{
 		"app/deep/er/all.YML": "# mine\n---\n" + item("a") + "\n---\n" + deployment,
 		"app/list.yaml":       "apiVersion: v1\nkind: List\nitems:\n- " + item("b") + "\n- " + item("c") + "\n",
 		"app/d.json":          item("d") + "\n",
@@ -38,7 +38,7 @@ func TestADocumentIsFoundWhereverItLies(t *testing.T) {
 }
 
 func TestADocumentWithoutANamespaceIsThatOfTheOneObjectWithItsName(t *testing.T) {
-	b := newBench(t, ".", files{"a.yaml": text("", "a") + "data: {k: v}\n", "b.yaml": text("${ns}", "b-${env}") + "data: {k: v}\n"})
+	b := newTestFolder(t, ".", files{"a.yaml": text("", "a") + "data: {k: v}\n", "b.yaml": text("${ns}", "b-${env}") + "data: {k: v}\n"})
 	require.Equal(t, "a.yaml\n-data: {k: v}\n+data: {k: w}\n", b.write(text("shop", "a")+"data: {k: w}"))
 	require.Equal(t, "b.yaml\n-data: {k: v}\n+data: {k: w}\n", b.write(text("shop", "b-prod")+"data: {k: w}"))
 
@@ -49,7 +49,7 @@ func TestADocumentWithoutANamespaceIsThatOfTheOneObjectWithItsName(t *testing.T)
 }
 
 func TestAProblemHoldsUpOnlyWhatItMightDescribe(t *testing.T) {
-	b := newBench(t, ".", files{
+	b := newTestFolder(t, ".", files{
 		"mixed.yaml":             text("shop", "good") + "---\n" + text("shop", "broken") + "data: [\n",
 		"one.yaml":               text("shop", "twice"),
 		"two.yaml":               "\n" + text("shop", "twice"),
@@ -82,7 +82,7 @@ func TestAProblemHoldsUpOnlyWhatItMightDescribe(t *testing.T) {
 
 func TestOwnFilesKeepWhatPeopleAddToThem(t *testing.T) {
 	const file = "shop/configmaps/a.yaml"
-	b := newBench(t, ".", nil)
+	b := newTestFolder(t, ".", nil)
 	b.write(text("shop", "a") + "data: {url: '${DB}'}")
 	require.Equal(t, file+"\n-  url: ${DB}\n+  url: x\n", b.write(text("shop", "a")+"data: {url: x}"), "this was no variable")
 
@@ -94,7 +94,7 @@ func TestOwnFilesKeepWhatPeopleAddToThem(t *testing.T) {
 }
 
 func TestVariablesStay(t *testing.T) {
-	b := newBench(t, ".", files{"web.yaml": with(deployment, "replicas: 2", "replicas: ${n}", "web:1.0", "web:${tag:=1.0}")})
+	b := newTestFolder(t, ".", files{"web.yaml": with(deployment, "replicas: 2", "replicas: ${n}", "web:1.0", "web:${tag:=1.0}")})
 	require.Empty(t, b.write(with(deployment, "web:1.0", "web:2.0", "replicas: 2", "replicas: 1")))
 
 	outcome := b.plan(spoke.Update, with(deployment, "shop/web:1.0", "other", "fast", "slow"))
@@ -105,36 +105,36 @@ func TestVariablesStay(t *testing.T) {
 func TestASecretIsNeverWrittenInTheClearAndHasAFileToItself(t *testing.T) {
 	plain := with(secretText, "data: {password: aHVudGVyMg==}", "stringData: {password: hunter2}")
 	changed := with(secretText, "aHVudGVyMg==", "bmV3LXZhbHVl")
-	b := newBench(t, ".", files{"all.yaml": deployment + "---\n" + plain})
+	b := newTestFolder(t, ".", files{"all.yaml": deployment + "---\n" + plain})
 	require.Empty(t, b.write(secretText))
 	require.NotContains(t, b.write(changed), "bmV3LXZhbHVl")
 	require.Equal(t, deployment, b.read("all.yaml"))
 	require.Contains(t, b.read("shop/secrets/db.sops.yaml"), "password: ENC[")
 
 	theirs := with(secretText, "aHVudGVyMg==", "'ENC[theirs]'") + "sops: {mac: x}\n"
-	b = newBench(t, ".", files{"db.enc.yaml": theirs})
+	b = newTestFolder(t, ".", files{"db.enc.yaml": theirs})
 	require.Empty(t, b.plan(spoke.Create, secretText).Files)
 	require.Empty(t, b.plan("", secretText).Files)
 	b.write(changed)
 	require.Equal(t, []string{"db.enc.yaml"}, b.paths())
 	require.Contains(t, b.read("db.enc.yaml"), "password: ENC[AES256_GCM")
 
-	b = newBench(t, ".", files{"all.enc.yaml": theirs + "---\n" + with(theirs, "name: db", "name: other")})
+	b = newTestFolder(t, ".", files{"all.enc.yaml": theirs + "---\n" + with(theirs, "name: db", "name: other")})
 	b.refuses(changed, unsupportedContent, "encrypted together")
-	b = newBench(t, ".", files{"db.yaml": with(plain, "hunter2", "'${PW}'")})
+	b = newTestFolder(t, ".", files{"db.yaml": with(plain, "hunter2", "'${PW}'")})
 	require.Empty(t, b.write(changed))
 	b.refuses(changed+"type: example.com/x", v1alpha1.RenderDoesNotMatchLiveReason, "holds variables")
 }
 
 func TestADocumentInAnotherVersionWaitsForTheCluster(t *testing.T) {
 	widget := "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: w, namespace: shop}\nsize: 1\n"
-	b := newBench(t, ".", files{"w.yaml": with(widget, "/v1", "/v1beta1")})
+	b := newTestFolder(t, ".", files{"w.yaml": with(widget, "/v1", "/v1beta1")})
 	require.Empty(t, b.plan(spoke.Update, widget).Requests)
 
 	request := b.plan(spoke.Update, with(widget, "size: 1", "spec: {size: 2}")).Requests[0]
 	require.Equal(t, "example.com/v1beta1", request.APIVersion)
 	for want, object := range map[string]*spoke.Object{
-		with(widget, "/v1", "/v1beta1", "size: 1", "size: 2"): itemOf(t, with(widget, "/v1", "/v1beta1", "size: 1", "size: 2")).Object,
+		with(widget, "/v1", "/v1beta1", "size: 1", "size: 2"): liveObjectOf(t, with(widget, "/v1", "/v1beta1", "size: 1", "size: 2")).Object,
 		with(widget, "size: 1", "spec:\n  size: 2"):           nil,
 	} {
 		request.Converted.Store(&Conversion{APIVersion: request.APIVersion, Object: object})

@@ -59,7 +59,7 @@ type Findings struct {
 
 // Survey compares the whole folder with the cluster.
 func Survey(f Folder, inventory Inventory) (Findings, error) {
-	s := surveyor{Folder: f, inventory: inventory, coverage: map[schema.GroupKind]*Coverage{}}
+	s := resyncBuilder{Folder: f, inventory: inventory, coverage: map[schema.GroupKind]*Coverage{}}
 	for i, c := range inventory.Coverage {
 		s.coverage[c.Type.GroupKind()] = &inventory.Coverage[i]
 	}
@@ -88,7 +88,9 @@ func Survey(f Folder, inventory Inventory) (Findings, error) {
 
 	s.Documents = len(f.Index.all)
 	orphans := slices.DeleteFunc(slices.Collect(maps.Keys(f.Index.all)), accounted.Has)
-	slices.SortFunc(orphans, func(a, b manifest.Identity) int { return f.Index.all[a][0].Place.Compare(f.Index.all[b][0].Place) })
+	slices.SortFunc(orphans, func(a, b manifest.Identity) int {
+		return f.Index.all[a][0].FileLine.Compare(f.Index.all[b][0].FileLine)
+	})
 	for _, id := range orphans {
 		if err := s.examine(id); err != nil {
 			return Findings{}, err
@@ -98,33 +100,33 @@ func Survey(f Folder, inventory Inventory) (Findings, error) {
 	return s.Findings, nil
 }
 
-type surveyor struct {
+type resyncBuilder struct {
 	Folder
 	Findings
 	inventory Inventory
 	coverage  map[schema.GroupKind]*Coverage
 }
 
-func (s *surveyor) compareItem(item *Item) error {
+func (s *resyncBuilder) compareItem(item *Item) error {
 	if s.inventory.Busy.Has(item.Identity()) || !item.Writable() || item.Sensitive && !s.Style.Sealer.Usable() {
 		return nil
 	}
 	c, err := s.compare(item)
 	difference := Difference{Change: Change{Item: item, Operation: spoke.Update}, HandWritten: c.doc != nil && !c.doc.marked}
-	if c.standing == missing {
+	if c.documentState == missing {
 		difference.Operation = spoke.Create
 	}
 	switch {
 	case err != nil:
 		return err
-	case c.standing == same:
+	case c.documentState == same:
 		return c.stuck()
-	case c.standing == unconverted:
+	case c.documentState == unconverted:
 		s.Requests = append(s.Requests, Request{Change: difference.Change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
 	case !item.Operations.Has(difference.Operation):
 		s.Skipped = append(s.Skipped, item.Identity())
 	default:
-		if c.standing == outdated && c.written != nil && !c.Changed {
+		if c.documentState == outdated && c.written != nil && !c.Changed {
 			adapted, _, err := s.adapt(c.written, item, c.doc.build)
 			difference.Cosmetic = err == nil && !adapted.Changed
 		}
@@ -134,7 +136,7 @@ func (s *surveyor) compareItem(item *Item) error {
 }
 
 // examine decides on a description that no selected object answers to.
-func (s *surveyor) examine(id manifest.Identity) error {
+func (s *resyncBuilder) examine(id manifest.Identity) error {
 	d, twins := s.Index.described(id)
 	c := s.coverage[id.GroupKind]
 	if c != nil && !c.Type.Namespaced && d.build != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 func TestSurveyInfersOnlyFromCompleteLists(t *testing.T) {
-	b := newBench(t, ".", files{
+	b := newTestFolder(t, ".", files{
 		"shop/configmaps/live.yaml":        mark + text("shop", "live"),
 		"shop/configmaps/gone.yaml":        mark + text("shop", "gone"),
 		"shop/configmaps/busy.yaml":        mark + text("shop", "busy"),
@@ -28,11 +28,11 @@ func TestSurveyInfersOnlyFromCompleteLists(t *testing.T) {
 		"west/shop/configmaps/theirs.yaml": mark + text("shop", "theirs"),
 		"README.md":                        text("shop", "example"),
 	})
-	live := itemOf(t, text("shop", "live"))
+	live := liveObjectOf(t, text("shop", "live"))
 	view := policy.View{Selections: []policy.Selection{{Namespaces: spoke.Only("shop", "blocked")}}}
 	inventory := Inventory{
 		Items:    []*Item{live},
-		Busy:     sets.New(itemOf(t, text("shop", "busy")).Identity()),
+		Busy:     sets.New(liveObjectOf(t, text("shop", "busy")).Identity()),
 		Coverage: []Coverage{{Route: view.Route(*live.Type), Complete: spoke.Only("shop")}},
 	}
 	for mode, want := range map[v1alpha1.PruneMode][]string{
@@ -57,7 +57,7 @@ func TestSurveyInfersOnlyFromCompleteLists(t *testing.T) {
 func TestHoldOn(t *testing.T) {
 	owner := Owner{Target: "a/b", ClusterID: "one"}
 	marker := func(content string) Marker {
-		m, err := ReadMarker(newBench(t, ".", files{MarkerFile: content}).Repo)
+		m, err := ReadMarker(newTestFolder(t, ".", files{MarkerFile: content}).Repo)
 		require.NoError(t, err)
 		return m
 	}
@@ -78,7 +78,7 @@ func TestHoldOn(t *testing.T) {
 		{"a damaged marker", 1, 5, marker("<<<<<<< HEAD"), false, true},
 		{"a folder that has grown since", 11, 100, written(owner), true, true},
 	} {
-		hold := HoldOn(Findings{Inferred: slices.Repeat([]Change{{Item: itemOf(t, text("shop", "a"))}}, c.gone), Documents: c.documents}, c.marker, owner, c.wasHeld)
+		hold := HoldOn(Findings{Inferred: slices.Repeat([]Change{{Item: liveObjectOf(t, text("shop", "a"))}}, c.gone), Documents: c.documents}, c.marker, owner, c.wasHeld)
 		require.Equal(t, c.held, hold.Token != "", c.why)
 	}
 }

@@ -12,31 +12,31 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// catalog holds a folder's descriptions by their identities, as they are written.
-type catalog struct {
-	all map[manifest.Identity][]*description
+// documentTable holds a folder's descriptions by their identities, as they are written.
+type documentTable struct {
+	all map[manifest.Identity][]*indexedDocument
 	// namespaces has those in which a kind has ever been described.
 	namespaces map[schema.GroupKind]sets.Set[string]
 	// patterns are the identities with variables, and repeated those with several descriptions.
 	patterns, repeated sets.Set[manifest.Identity]
 	// generated are by their identity without the hash.
-	generated map[manifest.Identity]*description
+	generated map[manifest.Identity]*indexedDocument
 	// The journals have the digests that identities had before the latest move, and at the checkpoint.
-	moved, changed journal
+	moved, changed previousDigests
 }
 
-type journal map[manifest.Identity]git.ID
+type previousDigests map[manifest.Identity]git.ID
 
-func newCatalog() catalog {
-	return catalog{
-		all: map[manifest.Identity][]*description{}, namespaces: map[schema.GroupKind]sets.Set[string]{},
+func newCatalog() documentTable {
+	return documentTable{
+		all: map[manifest.Identity][]*indexedDocument{}, namespaces: map[schema.GroupKind]sets.Set[string]{},
 		patterns: sets.New[manifest.Identity](), repeated: sets.New[manifest.Identity](),
-		generated: map[manifest.Identity]*description{}, moved: journal{}, changed: journal{},
+		generated: map[manifest.Identity]*indexedDocument{}, moved: previousDigests{}, changed: previousDigests{},
 	}
 }
 
 // digest is zero for an identity that has no description.
-func (c *catalog) digest(id manifest.Identity) (sum git.ID) {
+func (c *documentTable) digest(id manifest.Identity) (sum git.ID) {
 	for _, d := range c.all[id] {
 		for i := range sum {
 			sum[i] += d.digest[i]
@@ -46,7 +46,7 @@ func (c *catalog) digest(id manifest.Identity) (sum git.ID) {
 }
 
 // differing returns the identities of a journal whose descriptions are no longer the same.
-func (c *catalog) differing(j journal) (ids []manifest.Identity) {
+func (c *documentTable) differing(j previousDigests) (ids []manifest.Identity) {
 	for id, before := range j {
 		if c.digest(id) != before {
 			ids = append(ids, id)
@@ -56,9 +56,9 @@ func (c *catalog) differing(j journal) (ids []manifest.Identity) {
 }
 
 // replace swaps descriptions for others.
-func (c *catalog) replace(before, after []*description) {
+func (c *documentTable) replace(before, after []*indexedDocument) {
 	for _, d := range before {
-		c.set(d.Identity, slices.DeleteFunc(slices.Clone(c.all[d.Identity]), func(other *description) bool { return other == d }))
+		c.set(d.Identity, slices.DeleteFunc(slices.Clone(c.all[d.Identity]), func(other *indexedDocument) bool { return other == d }))
 		if stem, ok := d.stem(); ok && c.generated[stem] == d {
 			delete(c.generated, stem)
 		}
@@ -75,15 +75,15 @@ func (c *catalog) replace(before, after []*description) {
 	}
 }
 
-func (d *description) stem() (manifest.Identity, bool) {
-	if d.rendered == nil || d.rendered.Stem == "" {
+func (d *indexedDocument) stem() (manifest.Identity, bool) {
+	if d.rendered == nil || d.rendered.NameBeforeHash == "" {
 		return manifest.Identity{}, false
 	}
-	return manifest.Identity{GroupKind: d.GroupKind, Namespace: d.Namespace, Name: d.rendered.Stem}, true
+	return manifest.Identity{GroupKind: d.GroupKind, Namespace: d.Namespace, Name: d.rendered.NameBeforeHash}, true
 }
 
-func (c *catalog) set(id manifest.Identity, descriptions []*description) {
-	for _, j := range []journal{c.moved, c.changed} {
+func (c *documentTable) set(id manifest.Identity, descriptions []*indexedDocument) {
+	for _, j := range []previousDigests{c.moved, c.changed} {
 		if _, noted := j[id]; !noted {
 			j[id] = c.digest(id)
 		}
@@ -104,7 +104,7 @@ func (c *catalog) set(id manifest.Identity, descriptions []*description) {
 }
 
 // lookUp returns the identity under which an object is described: its own, or else the closest that covers it.
-func (c *catalog) lookUp(item *Item) (manifest.Identity, bool) {
+func (c *documentTable) lookUp(item *Item) (manifest.Identity, bool) {
 	object := item.Identity()
 	if _, ok := c.all[object]; ok {
 		return object, true
@@ -136,8 +136,8 @@ func (c *catalog) lookUp(item *Item) (manifest.Identity, bool) {
 }
 
 // generatorOf returns what a generator produces now, if an object is what it produced for other content.
-func (c *catalog) generatorOf(object manifest.Identity) *description {
-	object.Name = kustomize.StemOf(object.Name)
+func (c *documentTable) generatorOf(object manifest.Identity) *indexedDocument {
+	object.Name = kustomize.NameBeforeHash(object.Name)
 	if object.Name == "" {
 		return nil
 	}

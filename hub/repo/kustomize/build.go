@@ -32,61 +32,61 @@ func init() {
 // Build is what one kustomization renders. It is not changed once it is made.
 type Build struct {
 	Root    *Kustomization
-	Objects map[manifest.Identity]*Object
+	Objects map[manifest.Identity]*RenderedObject
 	// Problems are what was left out. If Failed, everything was.
 	Problems []document.Problem
 	Failed   bool
-	// Gap is set if something was left out that could be any object.
-	Gap *document.Problem
+	// Incomplete is set if something was left out that could be any object.
+	Incomplete *document.Problem
 	// Layers are the kustomizations that it read, each after one that names it.
 	Layers []*Kustomization
 
 	// inputs are the paths that it asked for, with a zero id where there was no file.
 	inputs map[string]git.ID
 	// hashed are the generated objects by their stems.
-	hashed map[string][]*Object
+	hashed map[string][]*RenderedObject
 }
 
-// Object is one object of a build.
-type Object struct {
+// RenderedObject is one object of a build.
+type RenderedObject struct {
 	manifest.Identity
 	// Place is that of its document, or of its generator's kustomization. Source is its identity there.
-	document.Place
+	document.FileLine
 	Source manifest.Identity
 	Marked bool
-	// Alone is true if its file holds nothing else.
-	Alone     bool
-	Generated bool
-	// Stem is the name of a generated object before the hash of its content, or "" if it gets none.
-	Stem string
-	// Opaque is true if it is generated from encrypted files.
-	Opaque bool
-	// Twin is set if a second document has its identity.
-	Twin *document.Problem
+	// AloneInFile is true if its file holds nothing else.
+	AloneInFile bool
+	Generated   bool
+	// NameBeforeHash is the name of a generated object before the hash of its content, or "" if it gets none.
+	NameBeforeHash string
+	// FromEncryptedFiles is true if it is generated from encrypted files.
+	FromEncryptedFiles bool
+	// Duplicate is set if a second document has its identity.
+	Duplicate *document.Problem
 	// JSON has sorted keys.
 	JSON []byte
 }
 
 // Fields returns a copy of the object.
-func (o *Object) Fields() manifest.Fields {
+func (o *RenderedObject) Fields() manifest.Fields {
 	fields, _ := manifest.Decode(o.JSON)
 	return fields
 }
 
-// Reads reports whether the build depends on a path.
-func (b *Build) Reads(path string) bool {
+// DependsOn reports whether the build depends on a path.
+func (b *Build) DependsOn(path string) bool {
 	_, ok := b.inputs[path]
 	return ok
 }
 
-// Uses reports whether the build has read a file.
-func (b *Build) Uses(path string) bool { return !b.inputs[path].IsZero() }
+// UsesFile reports whether the build has read a file.
+func (b *Build) UsesFile(path string) bool { return !b.inputs[path].IsZero() }
 
 // Inputs yields the paths that the build depends on.
 func (b *Build) Inputs() iter.Seq[string] { return maps.Keys(b.inputs) }
 
-// Current reports whether repo would give the same build.
-func (b *Build) Current(repo git.Dir) bool {
+// UpToDate reports whether repo would give the same build.
+func (b *Build) UpToDate(repo git.Dir) bool {
 	for name, id := range b.inputs {
 		if file, _ := repo.File(name); file.ID != id {
 			return false
@@ -95,8 +95,8 @@ func (b *Build) Current(repo git.Dir) bool {
 	return true
 }
 
-// Renames reports whether some layer changes the names of objects.
-func (b *Build) Renames() bool {
+// RenamesObjects reports whether some layer changes the names of objects.
+func (b *Build) RenamesObjects() bool {
 	return slices.ContainsFunc(b.Layers, func(k *Kustomization) bool { return k.NamePrefix+k.NameSuffix != "" })
 }
 
@@ -104,11 +104,11 @@ func (b *Build) Renames() bool {
 var rendering sync.Mutex
 
 // Render builds a kustomization file. It fails only if the repository cannot be read.
-func Render(repo git.Dir, reader *document.Reader, file string) (*Build, error) {
+func Render(repo git.Dir, reader *document.ParseCache, file string) (*Build, error) {
 	b, err := render(repo, reader, file, nil)
-	if err == nil && b.Failed && strings.Contains(b.Gap.Cause, "already registered id") {
+	if err == nil && b.Failed && strings.Contains(b.Incomplete.Cause, "already registered id") {
 		// Layers may rename, so only the failure shows that documents of different layers meet.
-		if second, err := render(repo, reader, file, map[manifest.Identity]*source{}); err != nil || !second.Failed {
+		if second, err := render(repo, reader, file, map[manifest.Identity]*sourceDocument{}); err != nil || !second.Failed {
 			return second, err
 		}
 	}
@@ -116,8 +116,8 @@ func Render(repo git.Dir, reader *document.Reader, file string) (*Build, error) 
 }
 
 // render finds twins within each kustomization or, with seen, across them.
-func render(repo git.Dir, reader *document.Reader, file string, seen map[manifest.Identity]*source) (*Build, error) {
-	b := &Build{Root: &Kustomization{File: file}, Objects: map[manifest.Identity]*Object{}, inputs: map[string]git.ID{}, hashed: map[string][]*Object{}}
+func render(repo git.Dir, reader *document.ParseCache, file string, seen map[manifest.Identity]*sourceDocument) (*Build, error) {
+	b := &Build{Root: &Kustomization{File: file}, Objects: map[manifest.Identity]*RenderedObject{}, inputs: map[string]git.ID{}, hashed: map[string][]*RenderedObject{}}
 	files := newFiles(repo, reader, b)
 	files.seen = seen
 	resources, err := files.run()
@@ -129,15 +129,15 @@ func render(repo git.Dir, reader *document.Reader, file string, seen map[manifes
 	}
 	if err != nil || files.fatal != nil {
 		if files.fatal == nil {
-			files.fatal = new(document.NewProblem(document.Place{File: file, Line: 1}, "kustomize fails: "+explain(err)))
+			files.fatal = new(document.NewProblem(document.FileLine{File: file, Line: 1}, "kustomize fails: "+safeMessage(err)))
 		}
-		b.Objects, b.Failed, b.Gap, b.Problems = nil, true, files.fatal, append(b.Problems, *files.fatal)
+		b.Objects, b.Failed, b.Incomplete, b.Problems = nil, true, files.fatal, append(b.Problems, *files.fatal)
 		return b, nil
 	}
 	return b, nil
 }
 
-func (f *files) run() (resources []*resource.Resource, err error) {
+func (f *buildFS) run() (resources []*resource.Resource, err error) {
 	rendering.Lock()
 	defer rendering.Unlock()
 	defer func() {
@@ -164,13 +164,13 @@ var (
 	quoting = regexp.MustCompile("(?s)(\n|`| in object| with config|\\[patch:|literal source|\\{|map\\[|\\[\\d|illegal|invalid (utf|key)).*")
 )
 
-func explain(err error) string {
+func safeMessage(err error) string {
 	text := strings.ReplaceAll(wrapping.ReplaceAllString(err.Error(), ""), mount+"/", "")
 	return strings.TrimRight(quoting.ReplaceAllString(text, ""), ": ")
 }
 
 // add finds out where a rendered object comes from.
-func (f *files) add(r *resource.Resource) error {
+func (f *buildFS) add(r *resource.Resource) error {
 	origin, err := r.GetOrigin()
 	if err != nil {
 		return err
@@ -188,7 +188,7 @@ func (f *files) add(r *resource.Resource) error {
 	if err != nil {
 		return err
 	}
-	o := &Object{Place: document.Place{File: f.build.Root.File, Line: 1}}
+	o := &RenderedObject{FileLine: document.FileLine{File: f.build.Root.File, Line: 1}}
 	o.Identity, _ = manifest.IdentityOf(fields)
 	o.JSON, err = json.Marshal(fields)
 	if err != nil {
@@ -198,10 +198,10 @@ func (f *files) add(r *resource.Resource) error {
 
 	switch {
 	case origin != nil && origin.ConfiguredIn != "":
-		o.File, o.Generated, o.Stem = path.Join(f.build.Root.Dir(), filepath.ToSlash(origin.ConfiguredIn)), true, StemOf(o.Name)
+		o.File, o.Generated, o.NameBeforeHash = path.Join(f.build.Root.Dir(), filepath.ToSlash(origin.ConfiguredIn)), true, NameBeforeHash(o.Name)
 		f.traceGenerator(o)
-		if o.Stem != "" {
-			f.build.hashed[o.Stem] = append(f.build.hashed[o.Stem], o)
+		if o.NameBeforeHash != "" {
+			f.build.hashed[o.NameBeforeHash] = append(f.build.hashed[o.NameBeforeHash], o)
 		}
 	case origin != nil:
 		f.trace(o, path.Join(f.build.Root.Dir(), filepath.ToSlash(origin.Path)))
@@ -210,7 +210,7 @@ func (f *files) add(r *resource.Resource) error {
 }
 
 // trace picks the document of a file that an object was made from: the one of its kind that has most of its name.
-func (f *files) trace(o *Object, file string) {
+func (f *buildFS) trace(o *RenderedObject, file string) {
 	o.File = file
 	best := 0
 	for _, source := range f.sources[file] {
@@ -222,19 +222,19 @@ func (f *files) trace(o *Object, file string) {
 			score++
 		}
 		if source.GroupKind == o.GroupKind && score > best {
-			o.Place, o.Source, o.Marked, o.Alone, o.Twin, best = source.Place, source.Identity, source.marked, source.alone, source.twin, score
+			o.FileLine, o.Source, o.Marked, o.AloneInFile, o.Duplicate, best = source.FileLine, source.Identity, source.marked, source.alone, source.twin, score
 		}
 	}
 }
 
 // traceGenerator picks the generator that has most of an object's name.
-func (f *files) traceGenerator(o *Object) {
+func (f *buildFS) traceGenerator(o *RenderedObject) {
 	for _, k := range f.build.Layers {
 		for _, g := range k.generators() {
 			if !strings.Contains(o.Name, g.Name) || len(g.Name) < len(o.Source.Name) {
 				continue
 			}
-			o.Opaque = o.Opaque && g.Name == o.Source.Name || slices.ContainsFunc(dataOf(g), func(reference string) bool {
+			o.FromEncryptedFiles = o.FromEncryptedFiles && g.Name == o.Source.Name || slices.ContainsFunc(dataOf(g), func(reference string) bool {
 				resolved, _ := k.resolve(reference)
 				return f.encrypted.Has(resolved)
 			})

@@ -13,31 +13,31 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Reach is which files an edit may use. If the widest changes other objects too, a narrower one may not.
-type Reach int
+// EditScope is which files an edit may use. If the widest changes other objects too, a narrower one may not.
+type EditScope int
 
 // The reaches, from wide to narrow.
 const (
-	// Everywhere is the entries of images and replicas, the patches, and the object's document or generator.
-	Everywhere Reach = iota
-	// Entries is the first of these only.
-	Entries
-	// Nowhere leaves it all to a new patch.
-	Nowhere
+	// EditAll is the entries of images and replicas, the patches, and the object's document or generator.
+	EditAll EditScope = iota
+	// EditEntries is the first of these only.
+	EditEntries
+	// EditNothing leaves it all to a new patch.
+	EditNothing
 )
 
 // Editor stages changes to the files of one build.
 type Editor struct {
 	*Build
-	Stage *document.Stage
-	// Writable says why a file must not be changed, or returns nil.
-	Writable func(path string) error
+	Files *document.EditSet
+	// CheckWritable says why a file must not be changed, or returns nil.
+	CheckWritable func(path string) error
 }
 
 // Change puts each difference between an object and want into the file that the field comes from,
 // as far as that can be written. It leaves the patch at the path own alone.
-func (e Editor) Change(o *Object, want manifest.Fields, reach Reach, own string) error {
-	if reach == Nowhere {
+func (e Editor) Change(o *RenderedObject, want manifest.Fields, reach EditScope, own string) error {
+	if reach == EditNothing {
 		return nil
 	}
 	from, want := e.ends(o, want)
@@ -46,14 +46,14 @@ func (e Editor) Change(o *Object, want manifest.Fields, reach Reach, own string)
 		setReplicas(fields, o, from, want)
 		return nil
 	})
-	if err != nil || reach == Entries {
+	if err != nil || reach == EditEntries {
 		return err
 	}
 	err = e.eachPatch(o, func(patch manifest.Value, at string, _ bool) manifest.Value {
 		if operations, ok := patch.(manifest.List); ok && at != own {
-			carryOperations(operations, from, want)
+			propagateToJSONPatch(operations, from, want)
 		} else if at != own {
-			patch, _ = carry("", patch, from, want, false)
+			patch, _ = propagate("", patch, from, want, false)
 		}
 		return patch
 	})
@@ -62,37 +62,37 @@ func (e Editor) Change(o *Object, want manifest.Fields, reach Reach, own string)
 		return err
 	case o.Generated:
 		return e.changeGenerator(o, from, want)
-	case e.Writable(o.File) != nil:
+	case e.CheckWritable(o.File) != nil:
 		return nil
 	}
-	file, err := e.Stage.Open(o.File)
+	file, err := e.Files.Open(o.File)
 	if err != nil {
 		return err
 	}
 	if source, ok := file.Find(o.Source); ok {
-		changed, _ := carry("", manifest.Copy(source.Fields), from, want, true)
-		file.Set(source, changed.(manifest.Fields))
+		changed, _ := propagate("", manifest.Copy(source.Fields), from, want, true)
+		file.SetObject(source, changed.(manifest.Fields))
 	}
 	return nil
 }
 
 // ends returns the two ends of a change as documents would have them.
-func (b *Build) ends(o *Object, want manifest.Fields) (from, to manifest.Fields) {
+func (b *Build) ends(o *RenderedObject, want manifest.Fields) (from, to manifest.Fields) {
 	from, to = o.Fields(), manifest.Copy(want)
-	b.Unhash(from, o.Namespace)
-	b.Unhash(to, o.Namespace)
+	b.StripHashes(from, o.Namespace)
+	b.StripHashes(to, o.Namespace)
 	return from, to
 }
 
 // Remove takes out an object's document, if that can be written, and what only serves that object.
-func (e Editor) Remove(o *Object, reach Reach) error {
+func (e Editor) Remove(o *RenderedObject, reach EditScope) error {
 	err := e.eachLayer(func(_ *Kustomization, fields manifest.Fields) error {
 		if e.isOnlyOneNamed(o) {
 			deleteEntries(fields, "replicas", func(entry manifest.Value) bool { return scales(entry, o) })
 		}
 		return nil
 	})
-	if err != nil || reach != Everywhere || o.Generated || e.Writable(o.File) != nil {
+	if err != nil || reach != EditAll || o.Generated || e.CheckWritable(o.File) != nil {
 		return err
 	}
 	err = e.eachPatch(o, func(patch manifest.Value, _ string, exclusive bool) manifest.Value {
@@ -107,7 +107,7 @@ func (e Editor) Remove(o *Object, reach Reach) error {
 	return e.RemoveSource(o)
 }
 
-func (e Editor) isOnlyOneNamed(o *Object) bool {
+func (e Editor) isOnlyOneNamed(o *RenderedObject) bool {
 	for _, other := range e.Objects {
 		if other != o && other.Source.Name == o.Source.Name && slices.Contains(scalable, other.Kind) {
 			return false
@@ -117,13 +117,13 @@ func (e Editor) isOnlyOneNamed(o *Object) bool {
 }
 
 // RemoveSource takes out an object's document and, if that empties its file, the file's entry.
-func (e Editor) RemoveSource(o *Object) error {
-	file, err := e.Stage.Open(o.File)
+func (e Editor) RemoveSource(o *RenderedObject) error {
+	file, err := e.Files.Open(o.File)
 	if err != nil {
 		return err
 	}
 	if source, ok := file.Find(o.Source); ok {
-		file.Set(source, nil)
+		file.SetObject(source, nil)
 	}
 	if !file.Empty() {
 		return nil
@@ -134,8 +134,8 @@ func (e Editor) RemoveSource(o *Object) error {
 	})
 }
 
-// List adds a file to a kustomization's resources. A sorted list stays sorted.
-func (e Editor) List(k *Kustomization, file string) error {
+// AddResource adds a file to a kustomization's resources. A sorted list stays sorted.
+func (e Editor) AddResource(k *Kustomization, file string) error {
 	return e.edit(k, func(fields manifest.Fields) error {
 		resources := manifest.Get[manifest.List](fields, "resources")
 		if slices.ContainsFunc(resources, func(entry manifest.Value) bool { return k.names(entry, file) }) {
@@ -183,7 +183,7 @@ func deleteEntries(fields manifest.Fields, key string, match func(manifest.Value
 // eachLayer lets change alter each kustomization that can be written, from the outermost in.
 func (e Editor) eachLayer(change func(*Kustomization, manifest.Fields) error) error {
 	for _, k := range e.Layers {
-		if e.Writable(k.File) != nil {
+		if e.CheckWritable(k.File) != nil {
 			continue
 		}
 		if err := e.edit(k, func(fields manifest.Fields) error { return change(k, fields) }); err != nil {
@@ -194,12 +194,12 @@ func (e Editor) eachLayer(change func(*Kustomization, manifest.Fields) error) er
 }
 
 func (e Editor) edit(k *Kustomization, change func(manifest.Fields) error) error {
-	file, err := e.Stage.Open(k.File)
-	err = cmp.Or(e.Writable(k.File), err)
+	file, err := e.Files.Open(k.File)
+	err = cmp.Or(e.CheckWritable(k.File), err)
 	if err != nil {
 		return err
 	}
-	_, index := file.Value()
+	_, index := file.FirstValue()
 	if index < 0 {
 		return k.problem("", "the kustomization is empty: give it \"resources: []\"")
 	}
@@ -216,7 +216,7 @@ func (e Editor) edit(k *Kustomization, change func(manifest.Fields) error) error
 type patchEdit func(patch manifest.Value, at string, exclusive bool) manifest.Value
 
 // eachPatch visits the patches of an object that can be written, from the last that is applied to the first.
-func (e Editor) eachPatch(o *Object, change patchEdit) error {
+func (e Editor) eachPatch(o *RenderedObject, change patchEdit) error {
 	return e.eachLayer(func(k *Kustomization, fields manifest.Fields) error {
 		for _, key := range []string{"patchesJson6902", "patches", "patchesStrategicMerge"} {
 			entries := manifest.Get[manifest.List](fields, key)
@@ -234,7 +234,7 @@ func (e Editor) eachPatch(o *Object, change patchEdit) error {
 }
 
 // patchEntry returns what an entry of a list of patches is to become.
-func (e Editor) patchEntry(k *Kustomization, entry manifest.Value, o *Object, change patchEdit) (manifest.Value, error) {
+func (e Editor) patchEntry(k *Kustomization, entry manifest.Value, o *RenderedObject, change patchEdit) (manifest.Value, error) {
 	fields, _ := entry.(manifest.Fields)
 	target, reference, text := manifest.Get[manifest.Fields](fields, "target"), manifest.Get[string](fields, "path"), manifest.Get[string](fields, "patch")
 	if bare, ok := entry.(string); ok && isInline(bare) {
@@ -242,8 +242,8 @@ func (e Editor) patchEntry(k *Kustomization, entry manifest.Value, o *Object, ch
 	} else if ok {
 		reference = bare
 	}
-	revise := func(content *document.Content, at string, current func(int) manifest.Value, set func(int, manifest.Value)) {
-		for i := 0; content.File != nil && i < len(content.Documents); i++ {
+	revise := func(content *document.ManifestFile, at string, current func(int) manifest.Value, set func(int, manifest.Value)) {
+		for i := 0; content.ParsedFile != nil && i < len(content.Documents); i++ {
 			if applies, exclusive := targets(target, content.Documents[i].Value, o); applies && current(i) != nil {
 				set(i, change(current(i), at, exclusive))
 			}
@@ -251,21 +251,21 @@ func (e Editor) patchEntry(k *Kustomization, entry manifest.Value, o *Object, ch
 	}
 
 	if name, _ := k.resolve(reference); text == "" {
-		if e.Writable(name) != nil {
+		if e.CheckWritable(name) != nil {
 			return entry, nil //nolint:nilerr // Another layer may take the change.
 		}
-		file, err := e.Stage.Open(name)
+		file, err := e.Files.Open(name)
 		if err != nil {
 			return nil, err
 		}
-		revise(file.Content, name, file.Document, file.SetDocument)
-		if file.Empty() && file.Values > 0 {
+		revise(file.ManifestFile, name, file.Document, file.SetDocument)
+		if file.Empty() && file.ValueCount > 0 {
 			return nil, nil
 		}
 		return entry, nil
 	}
 
-	content, revision := document.Parse("", []byte(text)), yamledit.Revision{Set: map[int]manifest.Value{}}
+	content, revision := document.Parse("", []byte(text)), yamledit.DocumentChanges{Set: map[int]manifest.Value{}}
 	revise(content, k.File, func(i int) manifest.Value { return manifest.Copy(content.Documents[i].Value) },
 		func(i int, value manifest.Value) { revision.Set[i] = value })
 	if len(revision.Set) == 0 {
@@ -283,7 +283,7 @@ func (e Editor) patchEntry(k *Kustomization, entry manifest.Value, o *Object, ch
 }
 
 // targets reports whether a patch may apply to an object, and whether it names that object alone.
-func targets(target manifest.Fields, patch manifest.Value, o *Object) (applies, exclusive bool) {
+func targets(target manifest.Fields, patch manifest.Value, o *RenderedObject) (applies, exclusive bool) {
 	kind, name := manifest.Get[string](target, "kind"), manifest.Get[string](target, "name")
 	if fields, _ := patch.(manifest.Fields); target == nil {
 		kind, name = manifest.Get[string](fields, "kind"), manifest.Get[string](fields, "metadata", "name")
@@ -299,6 +299,6 @@ func targets(target manifest.Fields, patch manifest.Value, o *Object) (applies, 
 }
 
 // goesBy reports whether the object has a name at some layer.
-func (o *Object) goesBy(name string) bool {
+func (o *RenderedObject) goesBy(name string) bool {
 	return name != "" && (name == o.Name || name == o.Source.Name || o.Source.Name != "" && strings.Contains(o.Name, name) && strings.Contains(name, o.Source.Name))
 }

@@ -11,10 +11,10 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// image is a reference to a container image, in the parts that an entry of images sets.
-type image struct{ name, tag, digest string }
+// imageReference is a reference to a container image, in the parts that an entry of images sets.
+type imageReference struct{ name, tag, digest string }
 
-func parseImage(reference string) (i image) {
+func parseImage(reference string) (i imageReference) {
 	i.name, i.digest, _ = strings.Cut(reference, "@")
 	if colon := strings.LastIndex(i.name, ":"); colon > strings.LastIndex(i.name, "/") {
 		i.name, i.tag = i.name[:colon], i.name[colon+1:]
@@ -39,7 +39,7 @@ func setImages(kustomization, from, want manifest.Fields) {
 	})
 }
 
-func setImage(entry manifest.Fields, was, is image) bool {
+func setImage(entry manifest.Fields, was, is imageReference) bool {
 	name := manifest.Get[string](entry, "name")
 	// The entry may have been changed for another container already.
 	if produced := cmp.Or(manifest.Get[string](entry, "newName"), parseImage(name).name); produced != was.name && produced != is.name {
@@ -64,12 +64,12 @@ func setImage(entry manifest.Fields, was, is image) bool {
 
 var scalable = []string{"Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"}
 
-func scales(entry manifest.Value, o *Object) bool {
+func scales(entry manifest.Value, o *RenderedObject) bool {
 	fields, _ := entry.(manifest.Fields)
 	return slices.Contains(scalable, o.Kind) && o.goesBy(manifest.Get[string](fields, "name"))
 }
 
-func setReplicas(kustomization manifest.Fields, o *Object, from, want manifest.Fields) {
+func setReplicas(kustomization manifest.Fields, o *RenderedObject, from, want manifest.Fields) {
 	spec, count := manifest.Get[manifest.Fields](from, "spec"), manifest.Get[manifest.Value](want, "spec", "replicas")
 	for _, entry := range slices.Backward(manifest.Get[manifest.List](kustomization, "replicas")) {
 		if scales(entry, o) && count != nil && !manifest.Equal(count, spec["replicas"]) {
@@ -79,7 +79,7 @@ func setReplicas(kustomization manifest.Fields, o *Object, from, want manifest.F
 }
 
 // changeGenerator changes the literals and the files of a generated ConfigMap.
-func (e Editor) changeGenerator(o *Object, from, want manifest.Fields) error {
+func (e Editor) changeGenerator(o *RenderedObject, from, want manifest.Fields) error {
 	was, is := manifest.Get[manifest.Fields](from, "data"), manifest.Get[manifest.Fields](want, "data")
 	changed := slices.DeleteFunc(slices.Concat(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(is))),
 		func(key string) bool { return manifest.Equal(was[key], is[key]) })
@@ -121,22 +121,22 @@ func (e Editor) setKey(k *Kustomization, generator manifest.Fields, key string, 
 	for _, item := range manifest.Get[manifest.List](generator, "files") {
 		source, _ := item.(string)
 		name, _ := k.resolve(source[strings.Index(source, "=")+1:])
-		if is != nil && (isKey(source) || !strings.Contains(source, "=") && path.Base(source) == key) && e.Writable(name) == nil {
-			return true, e.Stage.Write(name, []byte(value))
+		if is != nil && (isKey(source) || !strings.Contains(source, "=") && path.Base(source) == key) && e.CheckWritable(name) == nil {
+			return true, e.Files.Write(name, []byte(value))
 		}
 	}
 	line := regexp.MustCompile(`(?m)^(\x{feff}?[ \t]*` + regexp.QuoteMeta(key) + `=)[^\r\n]*(\r?\n?)`)
 	for _, item := range manifest.Get[manifest.List](generator, "envs") {
 		source, _ := item.(string)
 		name, _ := k.resolve(source)
-		text, err := e.Stage.Text(name)
+		text, err := e.Files.Text(name)
 		if err != nil {
 			return false, err
 		}
-		if at := line.FindSubmatchIndex(text); at != nil && is == nil && e.Writable(name) == nil {
-			return true, e.Stage.Write(name, append(append([]byte{}, text[:at[0]]...), text[at[1]:]...))
-		} else if at != nil && e.Writable(name) == nil {
-			return true, e.Stage.Write(name, slices.Concat(text[:at[3]], []byte(value), text[at[4]:]))
+		if at := line.FindSubmatchIndex(text); at != nil && is == nil && e.CheckWritable(name) == nil {
+			return true, e.Files.Write(name, append(append([]byte{}, text[:at[0]]...), text[at[1]:]...))
+		} else if at != nil && e.CheckWritable(name) == nil {
+			return true, e.Files.Write(name, slices.Concat(text[:at[3]], []byte(value), text[at[4]:]))
 		}
 	}
 	return false, nil

@@ -30,19 +30,19 @@ const (
 // mount is where kustomize sees the repository, so that a path that leaves it finds nothing.
 const mount = "/repository"
 
-// files is the file system of one build. It checks each file before kustomize sees it.
-type files struct {
+// buildFS is the file system of one build. It checks each file before kustomize sees it.
+type buildFS struct {
 	// FileSystem is empty. It has the methods that a build does not call.
 	filesys.FileSystem
 	repo   git.Dir
-	reader *document.Reader
+	reader *document.ParseCache
 	build  *Build
 
 	// served replaces the content of a file.
 	served  map[string][]byte
-	sources map[string][]*source
+	sources map[string][]*sourceDocument
 	depths  map[string]int
-	seen    map[manifest.Identity]*source
+	seen    map[manifest.Identity]*sourceDocument
 	// data are the files that generators read, which need not be YAML.
 	data, encrypted        sets.Set[string]
 	keepsOrigins           bool
@@ -53,10 +53,10 @@ type files struct {
 	broken error
 }
 
-func newFiles(repo git.Dir, reader *document.Reader, b *Build) *files {
-	return &files{
+func newFiles(repo git.Dir, reader *document.ParseCache, b *Build) *buildFS {
+	return &buildFS{
 		FileSystem: filesys.MakeEmptyDirInMemory(), repo: repo, reader: reader, build: b,
-		served: map[string][]byte{}, sources: map[string][]*source{}, depths: map[string]int{},
+		served: map[string][]byte{}, sources: map[string][]*sourceDocument{}, depths: map[string]int{},
 		data: sets.New[string](), encrypted: sets.New[string](),
 	}
 }
@@ -70,19 +70,19 @@ func inRepository(name string) (string, bool) {
 }
 
 // find returns a regular file, and makes the build depend on its path.
-func (f *files) find(name string) git.File {
+func (f *buildFS) find(name string) git.File {
 	file, _ := f.repo.File(name)
 	f.build.inputs[name] = file.ID
 	return file
 }
 
-func (f *files) isDir(name string) bool {
+func (f *buildFS) isDir(name string) bool {
 	dir, err := f.repo.Sub(name)
 	return err == nil && !dir.ID().IsZero()
 }
 
 // CleanedAbs implements filesys.FileSystem.
-func (f *files) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
+func (f *buildFS) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
 	if inside, ok := inRepository(name); ok && f.isDir(inside) {
 		return filesys.ConfirmedDir(filepath.Clean(name)), "", nil
 	} else if ok && !f.find(inside).ID.IsZero() {
@@ -92,14 +92,14 @@ func (f *files) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
 }
 
 // ReadFile implements filesys.FileSystem.
-func (f *files) ReadFile(name string) ([]byte, error) {
+func (f *buildFS) ReadFile(name string) ([]byte, error) {
 	inside, ok := inRepository(name)
 	if !ok || f.find(inside).ID.IsZero() {
 		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 	}
 	file := f.find(inside)
 	f.objects += len(f.sources[inside])
-	if IsName(inside) {
+	if IsKustomizationFile(inside) {
 		f.layers++
 	}
 	if f.layers > maxLayers || f.bytes > maxBytes || f.objects > maxObjects {
@@ -118,17 +118,17 @@ func (f *files) ReadFile(name string) ([]byte, error) {
 	return content, err
 }
 
-func (f *files) fail(p document.Problem) {
+func (f *buildFS) fail(p document.Problem) {
 	if f.fatal == nil {
 		f.fatal = &p
 	}
 }
 
-func (f *files) checked(file git.File) ([]byte, error) {
+func (f *buildFS) checked(file git.File) ([]byte, error) {
 	if content, ok := f.served[file.Path]; ok {
 		return content, nil
 	}
-	if IsName(file.Path) {
+	if IsKustomizationFile(file.Path) {
 		if k, err := load(f.repo, f.reader, file); err != nil {
 			return nil, err
 		} else if k != nil {
@@ -141,7 +141,7 @@ func (f *files) checked(file git.File) ([]byte, error) {
 		return nil, err
 	}
 	for _, p := range content.Problems {
-		if p.Limit || !f.data.Has(file.Path) {
+		if p.OverLimit || !f.data.Has(file.Path) {
 			return nil, p
 		}
 	}

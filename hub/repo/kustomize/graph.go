@@ -22,8 +22,8 @@ type Graph struct {
 	users map[string][]*Kustomization
 }
 
-// Move makes it the graph of repo. It returns the paths that differ, and whether any is a kustomization's.
-func (g *Graph) Move(repo git.Dir, reader *document.Reader) (paths []string, changed bool, err error) {
+// Update makes it the graph of repo. It returns the paths that differ, and whether any is a kustomization's.
+func (g *Graph) Update(repo git.Dir, reader *document.ParseCache) (paths []string, changed bool, err error) {
 	if g.files == nil {
 		g.files = map[string]*Kustomization{}
 	}
@@ -32,7 +32,7 @@ func (g *Graph) Move(repo git.Dir, reader *document.Reader) (paths []string, cha
 		if !first {
 			paths = append(paths, file.Path)
 		}
-		if !IsName(file.Path) {
+		if !IsKustomizationFile(file.Path) {
 			continue
 		}
 		changed = true
@@ -66,8 +66,8 @@ func (g *Graph) All() []*Kustomization {
 // Has reports whether a file is a kustomization.
 func (g *Graph) Has(file string) bool { return g.files[file] != nil }
 
-// In returns the kustomization of a directory, or nil.
-func (g *Graph) In(dir string) *Kustomization {
+// InDir returns the kustomization of a directory, or nil.
+func (g *Graph) InDir(dir string) *Kustomization {
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		if k, ok := g.files[path.Join(dir, name)]; ok {
 			return k
@@ -76,12 +76,12 @@ func (g *Graph) In(dir string) *Kustomization {
 	return nil
 }
 
-// Reach returns the paths that some kustomizations name, directly or not.
-func (g *Graph) Reach(from ...*Kustomization) sets.Set[string] {
+// Reachable returns the paths that some kustomizations name, directly or not.
+func (g *Graph) Reachable(from ...*Kustomization) sets.Set[string] {
 	reached := sets.New[string]()
 	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
 		for _, reference := range queue[0].references() {
-			if k := g.In(reference); k != nil && !reached.Has(reference) {
+			if k := g.InDir(reference); k != nil && !reached.Has(reference) {
 				queue = append(queue, k)
 			}
 			reached.Insert(reference)
@@ -93,18 +93,18 @@ func (g *Graph) Reach(from ...*Kustomization) sets.Set[string] {
 // Roots returns those of some kustomizations that are applied as they are: no components, and not part of another.
 // Of a cycle, each is one, so that it is reported.
 func (g *Graph) Roots(among []*Kustomization) []*Kustomization {
-	reached := g.Reach(among...)
+	reached := g.Reachable(among...)
 	roots := slices.DeleteFunc(slices.Clone(among), func(k *Kustomization) bool { return reached.Has(k.Dir()) })
-	covered := g.Reach(roots...)
+	covered := g.Reachable(roots...)
 	return slices.DeleteFunc(slices.Clone(among), func(k *Kustomization) bool {
-		return k.Kind == types.ComponentKind || covered.Has(k.Dir()) || g.In(k.Dir()) != k
+		return k.Kind == types.ComponentKind || covered.Has(k.Dir()) || g.InDir(k.Dir()) != k
 	})
 }
 
 // SharedWith returns another overlay that an edit to a file for the sake of root would change too, or "".
 // One overlay that wraps root is no other, but two are.
 func (g *Graph) SharedWith(root, file string) string {
-	if IsName(file) {
+	if IsKustomizationFile(file) {
 		file = path.Dir(file)
 	}
 	if others := g.tops(file, root); len(others) > 0 {
@@ -116,10 +116,10 @@ func (g *Graph) SharedWith(root, file string) string {
 	return ""
 }
 
-// Users returns the outermost kustomizations that reach a path, sorted.
-func (g *Graph) Users(name string) (users []*Kustomization) {
+// RootsUsing returns the outermost kustomizations that reach a path, sorted.
+func (g *Graph) RootsUsing(name string) (users []*Kustomization) {
 	for _, dir := range g.tops(name, "") {
-		users = append(users, g.In(dir))
+		users = append(users, g.InDir(dir))
 	}
 	return users
 }
@@ -133,7 +133,7 @@ func (g *Graph) tops(start, skip string) []string {
 			continue
 		}
 		seen.Insert(at)
-		if k := g.In(at); len(g.users[at]) == 0 && at != start && k.Kind != types.ComponentKind {
+		if k := g.InDir(at); len(g.users[at]) == 0 && at != start && k.Kind != types.ComponentKind {
 			tops.Insert(at)
 		}
 		for _, user := range g.users[at] {
@@ -143,10 +143,10 @@ func (g *Graph) tops(start, skip string) []string {
 	return sets.List(tops)
 }
 
-// Beyond returns the bases above the repository's root that the kustomizations under a directory need.
-func (g *Graph) Beyond(dir string) (bases []string) {
+// BasesOutsideRepository returns the bases above the repository's root that the kustomizations under a directory need.
+func (g *Graph) BasesOutsideRepository(dir string) (bases []string) {
 	own := slices.DeleteFunc(g.All(), func(k *Kustomization) bool { return dir != "." && !strings.HasPrefix(k.File, dir+"/") })
-	reached := g.Reach(own...)
+	reached := g.Reachable(own...)
 	for _, k := range g.All() {
 		for _, reference := range slices.Concat(k.Resources, k.Components) {
 			if resolved, _ := k.resolve(reference); strings.HasPrefix(resolved, "../") && (reached.Has(k.Dir()) || slices.Contains(own, k)) {

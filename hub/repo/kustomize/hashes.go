@@ -12,25 +12,25 @@ import (
 
 var hashed = regexp.MustCompile(`^(.+-)[2456789bcdfghkmt]{10}$`)
 
-// StemOf returns a name less the hash that a generator may have added, or "".
-func StemOf(name string) string {
+// NameBeforeHash returns a name less the hash that a generator may have added, or "".
+func NameBeforeHash(name string) string {
 	if match := hashed.FindStringSubmatch(name); match != nil {
 		return match[1]
 	}
 	return ""
 }
 
-// Rehash gives an object's references to generated objects the hashes of this build. b may be nil.
-func (b *Build) Rehash(object manifest.Fields, namespace string) {
-	b.rename(object, namespace, func(generated *Object) string { return generated.Name })
+// UseBuildHashes gives an object's references to generated objects the hashes of this build. b may be nil.
+func (b *Build) UseBuildHashes(object manifest.Fields, namespace string) {
+	b.rename(object, namespace, func(generated *RenderedObject) string { return generated.Name })
 }
 
-// Unhash gives those references the names of the generators, as a document has them.
-func (b *Build) Unhash(object manifest.Fields, namespace string) {
-	b.rename(object, namespace, func(generated *Object) string { return cmp.Or(generated.Source.Name, generated.Name) })
+// StripHashes gives those references the names of the generators, as a document has them.
+func (b *Build) StripHashes(object manifest.Fields, namespace string) {
+	b.rename(object, namespace, func(generated *RenderedObject) string { return cmp.Or(generated.Source.Name, generated.Name) })
 }
 
-func (b *Build) rename(object manifest.Fields, namespace string, name func(*Object) string) {
+func (b *Build) rename(object manifest.Fields, namespace string, name func(*RenderedObject) string) {
 	if b == nil || len(b.hashed) == 0 {
 		return
 	}
@@ -46,7 +46,7 @@ func (b *Build) rename(object manifest.Fields, namespace string, name func(*Obje
 				value[i] = visit(item)
 			}
 		case string:
-			for _, generated := range b.hashed[StemOf(value)] {
+			for _, generated := range b.hashed[NameBeforeHash(value)] {
 				if generated.Namespace == "" || namespace == "" || manifest.CanBecome(generated.Namespace, namespace) {
 					return name(generated)
 				}

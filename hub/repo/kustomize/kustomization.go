@@ -16,8 +16,8 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// IsName reports whether kustomize takes the file at a path for its directory's kustomization.
-func IsName(file string) bool {
+// IsKustomizationFile reports whether kustomize takes the file at a path for its directory's kustomization.
+func IsKustomizationFile(file string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(file))
 }
 
@@ -36,7 +36,7 @@ type Kustomization struct {
 func (k *Kustomization) Dir() string { return path.Dir(k.File) }
 
 // load returns nil for a file that has the name of a kustomization and holds other objects.
-func load(repo git.Dir, reader *document.Reader, file git.File) (*Kustomization, error) {
+func load(repo git.Dir, reader *document.ParseCache, file git.File) (*Kustomization, error) {
 	content, err := reader.Read(repo, file)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func load(repo git.Dir, reader *document.Reader, file git.File) (*Kustomization,
 	if len(content.Objects) > 0 && content.Objects[0].Group != "kustomize.config.k8s.io" {
 		return nil, nil
 	}
-	value, index := content.Value()
+	value, index := content.FirstValue()
 	if value == nil {
 		return k, nil
 	}
@@ -58,7 +58,7 @@ func load(repo git.Dir, reader *document.Reader, file git.File) (*Kustomization,
 		return nil, err
 	}
 	if err := k.Unmarshal(content.Documents[index].Text); err != nil {
-		k.Problem = new(document.NewProblem(document.Place{File: k.File, Line: content.Documents[index].Line}, err.Error()))
+		k.Problem = new(document.NewProblem(document.FileLine{File: k.File, Line: content.Documents[index].Line}, err.Error()))
 	}
 	k.FixKustomization()
 	return k, nil
@@ -67,7 +67,7 @@ func load(repo git.Dir, reader *document.Reader, file git.File) (*Kustomization,
 // problem places a cause on the first line that has some text.
 func (k *Kustomization) problem(text, cause string) document.Problem {
 	line := 1 + bytes.Count(k.text[:max(bytes.Index(k.text, []byte(text)), 0)], []byte("\n"))
-	return document.NewProblem(document.Place{File: k.File, Line: line}, cause)
+	return document.NewProblem(document.FileLine{File: k.File, Line: line}, cause)
 }
 
 var remote = regexp.MustCompile(`^(git::|https?:|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@|github\.com[/:])`)
@@ -139,8 +139,8 @@ func (k *Kustomization) references() (paths []string) {
 	return paths
 }
 
-// Bare returns the identity that a new document needs, to come out of the layers as id. The outermost layer is first.
-func Bare(id manifest.Identity, layers ...*Kustomization) manifest.Identity {
+// SourceIdentity returns the identity that a new document needs, to come out of the layers as id. The outermost layer is first.
+func SourceIdentity(id manifest.Identity, layers ...*Kustomization) manifest.Identity {
 	namespace := id.Namespace
 	for _, k := range layers {
 		// Kustomize does not rename these.

@@ -17,16 +17,16 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// source is a document in a file that a kustomization lists as a resource.
-type source struct {
+// sourceDocument is a document in a file that a kustomization lists as a resource.
+type sourceDocument struct {
 	manifest.Identity
-	document.Place
+	document.FileLine
 	marked, alone bool
 	twin          *document.Problem
 }
 
 // layer returns a kustomization as kustomize may see it: without what it would fetch, run or stumble over.
-func (f *files) layer(k *Kustomization) ([]byte, error) {
+func (f *buildFS) layer(k *Kustomization) ([]byte, error) {
 	if len(f.build.Layers) == 0 {
 		f.build.Root, f.keepsOrigins = k, slices.Contains(k.BuildMetadata, types.OriginAnnotations)
 	}
@@ -67,10 +67,10 @@ func (f *files) layer(k *Kustomization) ([]byte, error) {
 }
 
 // leaveOut records that the build lacks something that could be any object.
-func (f *files) leaveOut(p document.Problem) {
+func (f *buildFS) leaveOut(p document.Problem) {
 	f.build.Problems = append(f.build.Problems, p)
-	if f.build.Gap == nil {
-		f.build.Gap = &p
+	if f.build.Incomplete == nil {
+		f.build.Incomplete = &p
 	}
 }
 
@@ -83,7 +83,7 @@ func (k *Kustomization) shown(reference string) string {
 	return reference[strings.LastIndex(reference, "@")+1:]
 }
 
-func (f *files) checkSettings(k *Kustomization) error {
+func (f *buildFS) checkSettings(k *Kustomization) error {
 	for _, reference := range slices.Concat(k.Components, k.settings()) {
 		if _, ok := k.resolve(reference); !ok {
 			return k.problem(reference, k.shown(reference)+" is outside the repository, and is not read")
@@ -113,7 +113,7 @@ func (f *files) checkSettings(k *Kustomization) error {
 	}
 	// Kustomize tries an entry as a path if it does not parse.
 	for _, text := range inline {
-		if problems := document.Parse(k.File, []byte(text)).Problems; isRemote(text) || len(problems) > 0 && problems[0].Limit {
+		if problems := document.Parse(k.File, []byte(text)).Problems; isRemote(text) || len(problems) > 0 && problems[0].OverLimit {
 			return k.problem("patch", "an inline patch or plugin is a URL, or is past a limit")
 		}
 	}
@@ -121,7 +121,7 @@ func (f *files) checkSettings(k *Kustomization) error {
 }
 
 // enter reports whether a directory has a kustomization.
-func (f *files) enter(from *Kustomization, dir string) (found bool) {
+func (f *buildFS) enter(from *Kustomization, dir string) (found bool) {
 	f.depths[dir] = max(f.depths[dir], f.depths[from.Dir()]+1)
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		found = !f.find(path.Join(dir, name)).ID.IsZero() || found
@@ -130,10 +130,10 @@ func (f *files) enter(from *Kustomization, dir string) (found bool) {
 }
 
 // resources returns the entries that can be built, and reports the others.
-func (f *files) resources(k *Kustomization) (usable []string, _ error) {
+func (f *buildFS) resources(k *Kustomization) (usable []string, _ error) {
 	seen := f.seen
 	if seen == nil {
-		seen = map[manifest.Identity]*source{}
+		seen = map[manifest.Identity]*sourceDocument{}
 	}
 	for _, reference := range k.Resources {
 		name, inside := k.resolve(reference)
@@ -161,32 +161,32 @@ func (f *files) resources(k *Kustomization) (usable []string, _ error) {
 }
 
 // resource has kustomize see a file without the documents that would fail the whole build.
-func (f *files) resource(file git.File, seen map[manifest.Identity]*source) error {
+func (f *buildFS) resource(file git.File, seen map[manifest.Identity]*sourceDocument) error {
 	content, err := f.reader.Read(f.repo, file)
 	if err != nil {
 		return err
 	}
 	_, again := f.sources[file.Path]
-	faulty, sources := len(content.Problems) > 0, []*source{}
+	faulty, sources := len(content.Problems) > 0, []*sourceDocument{}
 	var sound []byte
 	for _, o := range content.Objects {
-		if first, ok := seen[o.Identity]; ok && first.Place != o.Place {
-			first.twin, faulty = new(document.Twins(o.Identity, first.Place, o.Place)), true
+		if first, ok := seen[o.Identity]; ok && first.FileLine != o.FileLine {
+			first.twin, faulty = new(document.DuplicateProblem(o.Identity, first.FileLine, o.FileLine)), true
 			f.build.Problems = append(f.build.Problems, *first.twin)
 			continue
 		}
-		seen[o.Identity] = &source{Identity: o.Identity, Place: o.Place, marked: o.Marked(), alone: content.Values == 1}
+		seen[o.Identity] = &sourceDocument{Identity: o.Identity, FileLine: o.FileLine, marked: o.Marked(), alone: content.ValueCount == 1}
 		sources = append(sources, seen[o.Identity])
 	}
 	if again {
 		return nil
 	}
 	f.sources[file.Path], f.build.Problems = sources, append(f.build.Problems, content.Problems...)
-	if !faulty || IsName(file.Path) {
+	if !faulty || IsKustomizationFile(file.Path) {
 		return nil
 	}
 	for _, o := range content.Objects {
-		if seen[o.Identity].Place == o.Place && len(sound) < yamledit.MaxFileSize {
+		if seen[o.Identity].FileLine == o.FileLine && len(sound) < yamledit.MaxFileSize {
 			text, _ := manifest.Marshal(o.Fields)
 			sound = append(append(sound, "---\n"...), text...)
 		}
@@ -196,7 +196,7 @@ func (f *files) resource(file git.File, seen map[manifest.Identity]*source) erro
 }
 
 // builtIn returns the generators or transformers that are kustomize's own, and passes each other one to foreign.
-func (f *files) builtIn(k *Kustomization, entries []string, foreign func(document.Problem) error) (usable []string, _ error) {
+func (f *buildFS) builtIn(k *Kustomization, entries []string, foreign func(document.Problem) error) (usable []string, _ error) {
 	for _, entry := range entries {
 		content := document.Parse(k.File, []byte(entry))
 		if name, _ := k.resolve(entry); !isInline(entry) && !f.find(name).ID.IsZero() {
@@ -206,7 +206,7 @@ func (f *files) builtIn(k *Kustomization, entries []string, foreign func(documen
 				return nil, err
 			}
 		}
-		if len(content.Objects) > 0 && len(content.Objects) == content.Values && !slices.ContainsFunc(content.Objects, isForeign) {
+		if len(content.Objects) > 0 && len(content.Objects) == content.ValueCount && !slices.ContainsFunc(content.Objects, isForeign) {
 			usable = append(usable, entry)
 		} else if err := foreign(k.problem(entry, "only kustomize's built-in plugins are run, from a file or inline, and none that takes a URL")); err != nil {
 			return nil, err
@@ -215,7 +215,7 @@ func (f *files) builtIn(k *Kustomization, entries []string, foreign func(documen
 	return usable, nil
 }
 
-func isForeign(config document.Object) bool {
+func isForeign(config document.ParsedObject) bool {
 	return config.Fields["apiVersion"] != konfig.BuiltinPluginApiVersion || strings.HasPrefix(config.Kind, "Helm") || isUnsafe(config.Fields)
 }
 
@@ -225,7 +225,7 @@ func isUnsafe(value manifest.Value) bool {
 	case string:
 		_, after, _ := strings.Cut(value, "=")
 		problems := document.Parse("", []byte(value)).Problems
-		return isRemote(value) || isRemote(after) || len(problems) > 0 && problems[0].Limit
+		return isRemote(value) || isRemote(after) || len(problems) > 0 && problems[0].OverLimit
 	case manifest.List:
 		return slices.ContainsFunc(value, isUnsafe)
 	case manifest.Fields:

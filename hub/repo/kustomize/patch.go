@@ -19,16 +19,16 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Patches returns the patches that may turn an object into want, or delete it if want is nil: the one that is
+// CandidatePatches returns the patches that may turn an object into want, or delete it if want is nil: the one that is
 // easiest to read first. There is none if the two are equal.
-func (b *Build) Patches(o *Object, want manifest.Fields) []manifest.Value {
+func (b *Build) CandidatePatches(o *RenderedObject, want manifest.Fields) []manifest.Value {
 	from, want := b.ends(o, want)
 	if manifest.Equal(from, want) {
 		return nil
 	}
 	named := func(patch manifest.Fields) manifest.Value {
 		patch["apiVersion"], patch["kind"] = from["apiVersion"], from["kind"]
-		metadata := manifest.Fields{"name": Bare(o.Identity, b.Root).Name}
+		metadata := manifest.Fields{"name": SourceIdentity(o.Identity, b.Root).Name}
 		maps.Copy(metadata, manifest.Get[manifest.Fields](patch, "metadata"))
 		patch["metadata"] = metadata
 		return patch
@@ -41,7 +41,7 @@ func (b *Build) Patches(o *Object, want manifest.Fields) []manifest.Value {
 		short, ordered := withoutDirectives(merge), withoutDirectives(keepingOrder(merge))
 		patches = slices.CompactFunc([]manifest.Value{named(short), named(ordered)}, manifest.Equal)
 	}
-	return append(patches, operations("", from, want))
+	return append(patches, jsonPatch("", from, want))
 }
 
 // keepingOrder names the items that come before a patched one, since kustomize moves those that a patch names to the front.
@@ -99,12 +99,12 @@ func mergePatch(from, want manifest.Fields) (manifest.Fields, error) {
 	return manifest.Decode(text)
 }
 
-// operations returns a JSON patch that is the same for the same values.
-func operations(at string, from, to manifest.Value) (ops manifest.List) {
+// jsonPatch returns a JSON patch that is the same for the same values.
+func jsonPatch(at string, from, to manifest.Value) (ops manifest.List) {
 	if _, f, t, ok := allOf[manifest.Fields](from, from, to); ok {
 		for _, key := range manifest.Root.Keys(f) {
 			if value, stays := t[key]; stays {
-				ops = append(ops, operations(manifest.Child(at, key), f[key], value)...)
+				ops = append(ops, jsonPatch(manifest.Child(at, key), f[key], value)...)
 			} else {
 				ops = append(ops, manifest.Fields{"op": "remove", "path": manifest.Child(at, key)})
 			}
@@ -130,7 +130,7 @@ func operations(at string, from, to manifest.Value) (ops manifest.List) {
 
 // itemOperations has a build fail, and not patch the wrong item, once the base has put another at this index.
 func itemOperations(at string, from, to manifest.Value) manifest.List {
-	ops := operations(at, from, to)
+	ops := jsonPatch(at, from, to)
 	if fields, _ := from.(manifest.Fields); len(ops) > 0 && fields["name"] != nil {
 		return slices.Insert(ops, 0, manifest.Value(manifest.Fields{"op": "test", "path": at + "/name", "value": fields["name"]}))
 	}
@@ -150,25 +150,25 @@ func startsAlike(from, to manifest.List) bool {
 
 // SetPatch makes a file the root's patch for an object, or removes it if patch is nil.
 func (e Editor) SetPatch(name string, id manifest.Identity, patch manifest.Value) error {
-	file, err := e.Stage.Open(name)
-	err = cmp.Or(e.Writable(name), err)
+	file, err := e.Files.Open(name)
+	err = cmp.Or(e.CheckWritable(name), err)
 	if err != nil {
 		return err
 	}
-	old, index := file.Value()
+	old, index := file.FirstValue()
 	isEntry := func(entry manifest.Value) bool {
 		fields, _ := entry.(manifest.Fields)
 		return e.Root.names(fields["path"], name)
 	}
 	switch {
-	case file.Values > 0 && (!e.Uses(name) || index < 0 || !document.Object{Text: file.Documents[index].Text}.Marked()):
+	case file.ValueCount > 0 && (!e.UsesFile(name) || index < 0 || !document.ParsedObject{Text: file.Documents[index].Text}.Marked()):
 		return fmt.Errorf("%s is in the way of a patch: rename it", name)
 	case patch == nil:
-		err = e.Stage.Write(name, nil)
+		err = e.Files.Write(name, nil)
 	case old != nil:
 		file.SetDocument(index, patch)
 	default:
-		err = e.Stage.Write(name, append([]byte(manifest.Mark), manifest.Compact.Block(patch, 0)...))
+		err = e.Files.Write(name, append([]byte(manifest.Mark), manifest.Compact.Block(patch, 0)...))
 	}
 	if err != nil {
 		return err
@@ -185,7 +185,7 @@ func (e Editor) SetPatch(name string, id manifest.Identity, patch manifest.Value
 
 // targetOf selects an object as the root's patches see it, which is before the root renames it.
 func (e Editor) targetOf(id manifest.Identity) manifest.Fields {
-	bare := Bare(id, e.Root)
+	bare := SourceIdentity(id, e.Root)
 	target := manifest.Fields{"kind": id.Kind, "name": bare.Name}
 	if bare.Namespace != "" && e.Root.Namespace == "" {
 		target["namespace"] = bare.Namespace
@@ -198,7 +198,7 @@ func (e Editor) targetOf(id manifest.Identity) manifest.Fields {
 
 // FirstDifference returns a pointer to a field in which two objects differ.
 func FirstDifference(a, b manifest.Fields) string {
-	for _, op := range operations("", a, b) {
+	for _, op := range jsonPatch("", a, b) {
 		if fields := op.(manifest.Fields); fields["op"] != "test" {
 			return manifest.Get[string](fields, "path")
 		}

@@ -10,9 +10,9 @@ import (
 // A change of a rendered object is the way from one value to another. Each layer takes the part that it governs,
 // and moves from along by as much, so that the layers below do not take that part again.
 
-// carry returns a layer with the changes to the fields whose values come from it, and what from is then.
+// propagate returns a layer with the changes to the fields whose values come from it, and what from is then.
 // With extend, the layer takes new fields too. A removed field is taken out of every layer that has it.
-func carry(field string, layer, from, to manifest.Value, extend bool) (newLayer, newFrom manifest.Value) {
+func propagate(field string, layer, from, to manifest.Value, extend bool) (newLayer, newFrom manifest.Value) {
 	switch {
 	case manifest.Equal(from, to):
 		return layer, from
@@ -20,9 +20,9 @@ func carry(field string, layer, from, to manifest.Value, extend bool) (newLayer,
 		return manifest.Copy(to), manifest.Copy(to)
 	}
 	if l, f, t, ok := allOf[manifest.Fields](layer, from, to); ok {
-		carryFields(l, f, t, extend)
+		propagateFields(l, f, t, extend)
 	} else if l, f, t, ok := allOf[manifest.List](layer, from, to); ok {
-		layer = carryItems(field, l, f, t, extend)
+		layer = propagateItems(field, l, f, t, extend)
 	}
 	return layer, from
 }
@@ -34,7 +34,7 @@ func allOf[T manifest.Fields | manifest.List](a, b, c manifest.Value) (_, _, _ T
 	return x, y, z, isX && isY && isZ
 }
 
-func carryFields(layer, from, to manifest.Fields, extend bool) {
+func propagateFields(layer, from, to manifest.Fields, extend bool) {
 	for key, was := range from {
 		value, stays := to[key]
 		written, has := layer[key]
@@ -43,9 +43,9 @@ func carryFields(layer, from, to manifest.Fields, extend bool) {
 		case !stays:
 			delete(layer, key)
 		case has:
-			layer[key], from[key] = carry(key, written, was, value, extend)
+			layer[key], from[key] = propagate(key, written, was, value, extend)
 		case extend && isMap:
-			written, from[key] = carry(key, manifest.Fields{}, was, value, extend)
+			written, from[key] = propagate(key, manifest.Fields{}, was, value, extend)
 			if !manifest.Equal(written, manifest.Fields{}) {
 				layer[key] = written
 			}
@@ -58,8 +58,8 @@ func carryFields(layer, from, to manifest.Fields, extend bool) {
 	}
 }
 
-// carryItems keeps the layer's order, which kustomize does not always keep in what it renders.
-func carryItems(field string, layer, from, to manifest.List, extend bool) manifest.List {
+// propagateItems keeps the layer's order, which kustomize does not always keep in what it renders.
+func propagateItems(field string, layer, from, to manifest.List, extend bool) manifest.List {
 	written, origins := manifest.Align(field, layer, from), manifest.Align(field, from, to)
 	goes, added := make([]bool, len(layer)), make([]manifest.List, len(layer)+1)
 	for _, at := range written {
@@ -72,7 +72,7 @@ func carryItems(field string, layer, from, to manifest.List, extend bool) manife
 		switch {
 		case i >= 0 && written[i] >= 0:
 			at := written[i]
-			layer[at], from[i] = carry("", layer[at], from[i], to[j], extend)
+			layer[at], from[i] = propagate("", layer[at], from[i], to[j], extend)
 			goes[at], next = false, max(next, at+1)
 		case i < 0 && extend:
 			added[next] = append(added[next], manifest.Copy(to[j]))
@@ -88,29 +88,29 @@ func carryItems(field string, layer, from, to manifest.List, extend bool) manife
 	return append(list, added[len(layer)]...)
 }
 
-// carryOperations is carry for the operations of a JSON patch that set a value.
-func carryOperations(operations manifest.List, from, to manifest.Fields) {
+// propagateToJSONPatch is carry for the operations of a JSON patch that set a value.
+func propagateToJSONPatch(operations manifest.List, from, to manifest.Fields) {
 	for _, item := range slices.Backward(operations) {
 		if op, _ := item.(manifest.Fields); op["op"] == "add" || op["op"] == "replace" {
-			op["value"], _ = carryAt("", manifest.Tokens(manifest.Get[string](op, "path")), op["value"], from, to)
+			op["value"], _ = propagateAt("", manifest.Tokens(manifest.Get[string](op, "path")), op["value"], from, to)
 		}
 	}
 }
 
-// carryAt is carry for a layer that holds only the value at a path.
-func carryAt(field string, tokens []string, layer, from, to manifest.Value) (newLayer, newFrom manifest.Value) {
+// propagateAt is carry for a layer that holds only the value at a path.
+func propagateAt(field string, tokens []string, layer, from, to manifest.Value) (newLayer, newFrom manifest.Value) {
 	if len(tokens) == 0 {
-		return carry(field, layer, from, to, false)
+		return propagate(field, layer, from, to, false)
 	}
 	if _, f, t, ok := allOf[manifest.Fields](from, from, to); ok && f[tokens[0]] != nil && t[tokens[0]] != nil {
-		layer, f[tokens[0]] = carryAt(tokens[0], tokens[1:], layer, f[tokens[0]], t[tokens[0]])
+		layer, f[tokens[0]] = propagateAt(tokens[0], tokens[1:], layer, f[tokens[0]], t[tokens[0]])
 	} else if _, f, t, ok := allOf[manifest.List](from, from, to); ok {
 		i, err := strconv.Atoi(tokens[0])
 		if err != nil {
 			i = slices.IndexFunc(f, func(item manifest.Value) bool { return manifest.Equal(item, layer) })
 		}
 		if j := slices.Index(manifest.Align(field, f, t), i); i >= 0 && j >= 0 {
-			layer, f[i] = carryAt("", tokens[1:], layer, f[i], t[j])
+			layer, f[i] = propagateAt("", tokens[1:], layer, f[i], t[j])
 		}
 	}
 	return layer, from

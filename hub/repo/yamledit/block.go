@@ -9,8 +9,8 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// slot is the place of a value in a block map or list.
-type slot struct {
+// blockEntry is the place of a value in a block map or list.
+type blockEntry struct {
 	node *yaml.Node
 	// start is where the key or the dash is, and after is the offset behind the colon or the dash.
 	start, after int
@@ -19,23 +19,23 @@ type slot struct {
 	item bool
 }
 
-func (e *editor) entry(key, value *yaml.Node) slot {
-	s := slot{node: value, start: e.start(key), after: min(e.next(e.end(key))+1, len(e.text))}
+func (e *documentEditor) entry(key, value *yaml.Node) blockEntry {
+	s := blockEntry{node: value, start: e.start(key), after: min(e.next(e.end(key))+1, len(e.text))}
 	s.end = e.lineEnd(e.valueEnd(s))
 	return s
 }
 
-func (e *editor) items(list *yaml.Node) []slot {
-	slots, at := make([]slot, len(list.Content)), e.content(list)
+func (e *documentEditor) items(list *yaml.Node) []blockEntry {
+	slots, at := make([]blockEntry, len(list.Content)), e.content(list)
 	for i, item := range list.Content {
-		slots[i] = slot{node: item, start: at, after: min(at+1, len(e.text)), item: true}
+		slots[i] = blockEntry{node: item, start: at, after: min(at+1, len(e.text)), item: true}
 		slots[i].end = e.lineEnd(e.valueEnd(slots[i]))
 		at = e.next(slots[i].end)
 	}
 	return slots
 }
 
-func (e *editor) valueEnd(s slot) int {
+func (e *documentEditor) valueEnd(s blockEntry) int {
 	if isEmpty(s.node) && s.node.Anchor == "" && s.node.Style == 0 {
 		return s.after
 	}
@@ -44,7 +44,7 @@ func (e *editor) valueEnd(s slot) int {
 
 // inOrder reports whether each slot ends before the next starts. An explicit key ("? key") may have no colon, and
 // its slot then reaches into the next.
-func inOrder(slots []slot) bool {
+func inOrder(slots []blockEntry) bool {
 	for i, s := range slots[1:] {
 		if s.start < slots[i].end {
 			return false
@@ -54,10 +54,10 @@ func inOrder(slots []slot) bool {
 }
 
 // blockMap reports false if no entry stays, or if the entries cannot be told apart.
-func (e *editor) blockMap(field string, node *yaml.Node, old, want manifest.Fields) (splices []splice, ok bool) {
+func (e *documentEditor) blockMap(field string, node *yaml.Node, old, want manifest.Fields) (splices []splice, ok bool) {
 	var (
 		keys  []string
-		slots []slot
+		slots []blockEntry
 		goes  []bool
 	)
 	for pair := range slices.Chunk(node.Content, 2) {
@@ -95,12 +95,12 @@ func (e *editor) blockMap(field string, node *yaml.Node, old, want manifest.Fiel
 }
 
 // commented reports whether the line before the one that starts at an offset is a comment.
-func (e *editor) commented(lineStart int) bool {
+func (e *documentEditor) commented(lineStart int) bool {
 	return lineStart > 0 && strings.HasPrefix(strings.TrimLeft(e.text[e.lineStart(lineStart-1):lineStart], " \t"), "#")
 }
 
 // removals take out the lines of the slots that go. Comments on lines of their own stay.
-func (e *editor) removals(slots []slot, goes []bool) (splices []splice) {
+func (e *documentEditor) removals(slots []blockEntry, goes []bool) (splices []splice) {
 	// A first slot that shares its line with a dash hands that place to the next.
 	shared := !e.leads(slots[0].start)
 	for i, s := range slots {
@@ -119,7 +119,7 @@ func (e *editor) removals(slots []slot, goes []bool) (splices []splice) {
 }
 
 // blockList reports false if the items cannot be told apart.
-func (e *editor) blockList(field string, node *yaml.Node, old, want manifest.List) (splices []splice, ok bool) {
+func (e *documentEditor) blockList(field string, node *yaml.Node, old, want manifest.List) (splices []splice, ok bool) {
 	slots := e.items(node)
 	if !inOrder(slots) {
 		return nil, false
@@ -146,7 +146,7 @@ func (e *editor) blockList(field string, node *yaml.Node, old, want manifest.Lis
 }
 
 // reorder writes the items in their new order, each with the comments above it.
-func (e *editor) reorder(slots []slot, from []int, fresh func(j int) string, change func(i, j int) []splice) []splice {
+func (e *documentEditor) reorder(slots []blockEntry, from []int, fresh func(j int) string, change func(i, j int) []splice) []splice {
 	first := slots[0].start
 	start, indent := e.lineStart(first), strings.Repeat(" ", e.column(first))
 	for e.leads(first) && e.commented(start) {
@@ -170,7 +170,7 @@ func (e *editor) reorder(slots []slot, from []int, fresh func(j int) string, cha
 }
 
 // change gives a slot a new value.
-func (e *editor) change(field string, s slot, old, want manifest.Value) []splice {
+func (e *documentEditor) change(field string, s blockEntry, old, want manifest.Value) []splice {
 	if manifest.Equal(old, want) {
 		return nil
 	}
@@ -192,7 +192,7 @@ func (e *editor) change(field string, s slot, old, want manifest.Value) []splice
 }
 
 // replace puts head after a slot's key or dash, and body on the lines below. A comment on the first line stays.
-func (e *editor) replace(s slot, head, body string) []splice {
+func (e *documentEditor) replace(s blockEntry, head, body string) []splice {
 	end, below := e.valueEnd(s), e.lineEnd(s.after)
 	switch opening := e.next(s.after); {
 	case end < below && !isBlockScalar(s.node):

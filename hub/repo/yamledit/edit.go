@@ -13,7 +13,7 @@ import (
 )
 
 // edit returns the first of several texts that reads back as want, from the closest to the original to a new one.
-func (f *File) edit(doc Document, want manifest.Value) ([]byte, error) {
+func (f *ParsedFile) edit(doc Document, want manifest.Value) ([]byte, error) {
 	text := string(doc.Text)
 	unterminated := !strings.HasSuffix(text, "\n")
 	if unterminated {
@@ -23,8 +23,8 @@ func (f *File) edit(doc Document, want manifest.Value) ([]byte, error) {
 	if failure != nil || root == nil {
 		return nil, errors.New("the document cannot be read")
 	}
-	e := editor{source: newSource(text), file: f}
-	e.style = styleOf(e.source, root, f.json)
+	e := documentEditor{sourceText: newSource(text), file: f}
+	e.style = styleOf(e.sourceText, root, f.json)
 
 	for _, attempt := range []func() string{
 		func() string { return e.inPlace(root, doc.Value, want) },
@@ -44,16 +44,16 @@ func (f *File) edit(doc Document, want manifest.Value) ([]byte, error) {
 }
 
 // says reports whether text is one document with this value.
-func (f *File) says(text []byte, want manifest.Value) bool {
+func (f *ParsedFile) says(text []byte, want manifest.Value) bool {
 	_, rest, _ := bytes.Cut(text, []byte("\n"))
 	return len(text) > 0 && !separator.Match(rest) && !hiddenSeparator.Match(text) && manifest.Equal(f.read(text, 1).Value, want)
 }
 
-// editor works out the splices that turn a document into another. It need not be right: its result is checked.
-type editor struct {
-	*source
-	file  *File
-	style style
+// documentEditor works out the splices that turn a document into another. It need not be right: its result is checked.
+type documentEditor struct {
+	*sourceText
+	file  *ParsedFile
+	style authorStyle
 }
 
 // splice replaces a range of the text.
@@ -63,7 +63,7 @@ type splice struct {
 }
 
 // apply returns a range of the text with the splices made, or "" if they overlap.
-func (e *editor) apply(start, end int, splices []splice) string {
+func (e *documentEditor) apply(start, end int, splices []splice) string {
 	slices.SortStableFunc(splices, func(a, b splice) int { return cmp.Or(a.start-b.start, a.end-b.end) })
 	var out strings.Builder
 	for _, s := range splices {
@@ -80,7 +80,7 @@ func (e *editor) apply(start, end int, splices []splice) string {
 	return out.String() + e.text[start:end]
 }
 
-func (e *editor) inPlace(root *yaml.Node, old, want manifest.Value) string {
+func (e *documentEditor) inPlace(root *yaml.Node, old, want manifest.Value) string {
 	splices, ok := e.descend("", root, old, want)
 	if !ok {
 		return ""
@@ -89,7 +89,7 @@ func (e *editor) inPlace(root *yaml.Node, old, want manifest.Value) string {
 }
 
 // anew keeps only the lines before the value.
-func (e *editor) anew(root *yaml.Node, want manifest.Value) string {
+func (e *documentEditor) anew(root *yaml.Node, want manifest.Value) string {
 	head := e.text[:e.lineStart(min(e.start(root), len(e.text)-1))]
 	if head == "" && separator.MatchString(e.text) {
 		head = e.file.lines("---\n")
@@ -101,7 +101,7 @@ func (e *editor) anew(root *yaml.Node, want manifest.Value) string {
 }
 
 // descend edits inside a map or a list. It reports false if the value has to be replaced as a whole.
-func (e *editor) descend(field string, node *yaml.Node, old, want manifest.Value) ([]splice, bool) {
+func (e *documentEditor) descend(field string, node *yaml.Node, old, want manifest.Value) ([]splice, bool) {
 	oldFields, wasMap := old.(manifest.Fields)
 	newFields, isMap := want.(manifest.Fields)
 	oldList, wasList := old.(manifest.List)

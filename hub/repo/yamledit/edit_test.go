@@ -9,7 +9,7 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-func parse(t *testing.T, name, text string) *File {
+func parse(t *testing.T, name, text string) *ParsedFile {
 	t.Helper()
 	f, err := Parse(name, []byte(text))
 	require.Nil(t, err)
@@ -203,7 +203,7 @@ func TestOnlyWhatDiffersGetsNewBytes(t *testing.T) {
 				before, after := sides(diff)
 				want := parse(t, name, save(after)).Documents[index]
 				require.Nil(t, want.Err)
-				got, err := parse(t, name, save(before)).Revise(Revision{Set: map[int]manifest.Value{index: want.Value}})
+				got, err := parse(t, name, save(before)).Revise(DocumentChanges{Set: map[int]manifest.Value{index: want.Value}})
 				require.NoError(t, err)
 				require.Equal(t, save(after), string(got))
 			})
@@ -213,7 +213,7 @@ func TestOnlyWhatDiffersGetsNewBytes(t *testing.T) {
 
 func TestADocumentThatCannotBeEditedExactlyIsWrittenAnew(t *testing.T) {
 	f := parse(t, "a.yaml", "keep:   1\n---\n# head\na: &x {k: 1}\nb: *x\n---\nkeep:   2\n")
-	got, err := f.Revise(Revision{Set: map[int]manifest.Value{1: manifest.Fields{
+	got, err := f.Revise(DocumentChanges{Set: map[int]manifest.Value{1: manifest.Fields{
 		"a": manifest.Fields{"k": int64(2)}, "b": manifest.Fields{"k": int64(1)},
 	}}})
 	require.NoError(t, err)
@@ -236,7 +236,7 @@ func TestRemovingAndAddingDocuments(t *testing.T) {
 		{"a: 1\r\nb: 1", -1, "c: 1\n", "a: 1\r\nb: 1\r\n---\r\nc: 1\r\n"},
 		{"a: 1\n---\n", -1, "c: 1\n", "a: 1\n---\nc: 1\n"},
 	} {
-		revision := Revision{Set: map[int]manifest.Value{c.remove: nil}}
+		revision := DocumentChanges{Set: map[int]manifest.Value{c.remove: nil}}
 		if c.add != "" {
 			revision.Append = [][]byte{[]byte(c.add)}
 		}
@@ -244,6 +244,6 @@ func TestRemovingAndAddingDocuments(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, c.after, string(got), c.before)
 	}
-	_, err := parse(t, "a.yaml", "a: |\n  text").Revise(Revision{Append: [][]byte{[]byte("b: 1\n")}})
+	_, err := parse(t, "a.yaml", "a: |\n  text").Revise(DocumentChanges{Append: [][]byte{[]byte("b: 1\n")}})
 	require.ErrorContains(t, err, "no line break")
 }

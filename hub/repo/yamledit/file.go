@@ -23,21 +23,21 @@ const (
 
 const bom = "\ufeff"
 
-// Error says why a file or a document cannot be read. It quotes no value.
-type Error struct {
+// ParseError says why a file or a document cannot be read. It quotes no value.
+type ParseError struct {
 	Line  int
 	Cause string
-	// Limit is true if the text may be valid, but is past a limit.
-	Limit bool
+	// OverLimit is true if the text may be valid, but is past a limit.
+	OverLimit bool
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
+func (e *ParseError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
 
 // ErrTooLarge is the error for a file of over MaxFileSize.
-var ErrTooLarge = &Error{Line: 1, Limit: true, Cause: fmt.Sprintf("the file is larger than %d MiB", MaxFileSize>>20)}
+var ErrTooLarge = &ParseError{Line: 1, OverLimit: true, Cause: fmt.Sprintf("the file is larger than %d MiB", MaxFileSize>>20)}
 
-// File is a parsed file. It is not changed once it is made.
-type File struct {
+// ParsedFile is a parsed file. It is not changed once it is made.
+type ParsedFile struct {
 	// Documents cover the whole file, so some may hold nothing but comments.
 	Documents []Document
 
@@ -56,7 +56,7 @@ type Document struct {
 	Value manifest.Value
 	// ItemLines are the lines on which the entries of a top-level "items" start.
 	ItemLines []int
-	Err       *Error
+	Err       *ParseError
 }
 
 var (
@@ -67,19 +67,19 @@ var (
 
 // Parse splits a file into documents and reads each. One that does not parse leaves the others usable.
 // The name tells JSON from YAML.
-func Parse(name string, content []byte) (*File, *Error) {
+func Parse(name string, content []byte) (*ParsedFile, *ParseError) {
 	if len(content) > MaxFileSize {
 		return nil, ErrTooLarge
 	}
-	f := &File{newline: "\n"}
+	f := &ParsedFile{newline: "\n"}
 	if rest, ok := bytes.CutPrefix(content, []byte(bom)); ok {
 		f.bom, content = bom, rest
 	}
 	if i := bytes.IndexByte(content, 0); i >= 0 {
-		return nil, &Error{Line: lineAt(content, i), Cause: "the file is UTF-16 or binary: save it as UTF-8"}
+		return nil, &ParseError{Line: lineAt(content, i), Cause: "the file is UTF-16 or binary: save it as UTF-8"}
 	}
 	if at := hiddenSeparator.FindIndex(content); at != nil {
-		return nil, &Error{Line: lineAt(content, at[0]), Cause: "a line ends in neither LF nor CRLF: save the file with one of those"}
+		return nil, &ParseError{Line: lineAt(content, at[0]), Cause: "a line ends in neither LF nor CRLF: save the file with one of those"}
 	}
 	if 2*bytes.Count(content, []byte("\r\n")) > bytes.Count(content, []byte("\n")) {
 		f.newline = "\r\n"
@@ -88,13 +88,13 @@ func Parse(name string, content []byte) (*File, *Error) {
 
 	starts := separator.FindAllIndex(content, MaxDocuments+1)
 	if len(starts) > MaxDocuments {
-		return nil, &Error{Line: lineAt(content, starts[MaxDocuments][0]), Limit: true, Cause: fmt.Sprintf("the file has more than %d documents", MaxDocuments)}
+		return nil, &ParseError{Line: lineAt(content, starts[MaxDocuments][0]), OverLimit: true, Cause: fmt.Sprintf("the file has more than %d documents", MaxDocuments)}
 	}
 	start, line := 0, 1
 	for _, next := range append(starts, []int{len(content)}) {
 		if text := content[start:next[0]:next[0]]; len(text) > 0 {
 			doc := f.read(text, line)
-			if doc.Err != nil && doc.Err.Limit {
+			if doc.Err != nil && doc.Err.OverLimit {
 				return nil, doc.Err
 			}
 			f.Documents = append(f.Documents, doc)
@@ -106,8 +106,8 @@ func Parse(name string, content []byte) (*File, *Error) {
 
 func lineAt(content []byte, offset int) int { return 1 + bytes.Count(content[:offset], []byte("\n")) }
 
-// Revision is what is to become of a file.
-type Revision struct {
+// DocumentChanges is what is to become of a file.
+type DocumentChanges struct {
 	// Set has the new value of documents by their index, and nil for one that goes.
 	Set map[int]manifest.Value
 	// Append are the texts of new documents.
@@ -115,7 +115,7 @@ type Revision struct {
 }
 
 // Revise returns the file's new content, or nil if no document is left in it.
-func (f *File) Revise(revision Revision) ([]byte, error) {
+func (f *ParsedFile) Revise(revision DocumentChanges) ([]byte, error) {
 	var out []byte
 	count, dropped := 0, false
 	for i, doc := range f.Documents {
@@ -159,7 +159,7 @@ func (f *File) Revise(revision Revision) ([]byte, error) {
 }
 
 // add appends a document to the content of a file.
-func (f *File) add(out, text []byte) ([]byte, error) {
+func (f *ParsedFile) add(out, text []byte) ([]byte, error) {
 	if len(out) > 0 && !bytes.HasSuffix(out, []byte("\n")) {
 		// A final line break changes a block of text that ends the file.
 		last := out
@@ -178,4 +178,4 @@ func (f *File) add(out, text []byte) ([]byte, error) {
 }
 
 // lines gives new text the file's line endings.
-func (f *File) lines(text string) string { return strings.ReplaceAll(text, "\n", f.newline) }
+func (f *ParsedFile) lines(text string) string { return strings.ReplaceAll(text, "\n", f.newline) }

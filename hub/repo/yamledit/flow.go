@@ -12,21 +12,21 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// flow is a map or a list in brackets, as in JSON.
-type flow struct {
+// flowCollection is a map or a list in brackets, as in JSON.
+type flowCollection struct {
 	opening, closing int
 	starts, ends     []int
 }
 
-// piece is an entry of the new collection. from is the index that it had, or -1.
-type piece struct {
+// flowEntry is an entry of the new collection. from is the index that it had, or -1.
+type flowEntry struct {
 	from int
 	text string
 }
 
 // flowOf takes the number of nodes that make one entry.
-func (e *editor) flowOf(node *yaml.Node, size int) flow {
-	f := flow{opening: e.content(node)}
+func (e *documentEditor) flowOf(node *yaml.Node, size int) flowCollection {
+	f := flowCollection{opening: e.content(node)}
 	for entry := range slices.Chunk(node.Content, size) {
 		f.starts, f.ends = append(f.starts, e.start(entry[0])), append(f.ends, e.end(entry[size-1]))
 	}
@@ -35,14 +35,14 @@ func (e *editor) flowOf(node *yaml.Node, size int) flow {
 }
 
 // margin returns the line break and the indentation that precede an entry, or "" if it shares its line.
-func (e *editor) margin(at int) string {
+func (e *documentEditor) margin(at int) string {
 	if !e.leads(at) {
 		return ""
 	}
 	return "\n" + e.text[e.lineStart(at):at]
 }
 
-func (e *editor) flowMap(node *yaml.Node, old, want manifest.Fields) []splice {
+func (e *documentEditor) flowMap(node *yaml.Node, old, want manifest.Fields) []splice {
 	f := e.flowOf(node, 2)
 	keys := make([]string, len(f.starts))
 	for i := range keys {
@@ -53,12 +53,12 @@ func (e *editor) flowMap(node *yaml.Node, old, want manifest.Fields) []splice {
 		colon = ":"
 	}
 
-	var pieces []piece
+	var pieces []flowEntry
 	added := additions("", keys, old, want)
 	for i := range len(keys) + 1 {
 		for _, key := range added[i] {
 			text := e.flowText(key, "") + colon + e.flowText(want[key], e.margin(f.starts[0]))
-			pieces = append(pieces, piece{from: -1, text: e.file.lines(text)})
+			pieces = append(pieces, flowEntry{from: -1, text: e.file.lines(text)})
 		}
 		if i == len(keys) {
 			break
@@ -71,22 +71,22 @@ func (e *editor) flowMap(node *yaml.Node, old, want manifest.Fields) []splice {
 	return e.join(f, pieces)
 }
 
-func (e *editor) flowList(field string, node *yaml.Node, old, want manifest.List) []splice {
-	f, pieces := e.flowOf(node, 1), make([]piece, len(want))
+func (e *documentEditor) flowList(field string, node *yaml.Node, old, want manifest.List) []splice {
+	f, pieces := e.flowOf(node, 1), make([]flowEntry, len(want))
 	for j, i := range manifest.Align(field, old, want) {
 		switch _, isString := want[j].(string); {
 		case i >= 0:
 			pieces[j] = e.flowEntry(f, i, "", node.Content[i], old[i], want[j])
 		case isString:
-			pieces[j] = piece{from: -1, text: e.inline(node.Content[0], want[j], true)}
+			pieces[j] = flowEntry{from: -1, text: e.inline(node.Content[0], want[j], true)}
 		default:
-			pieces[j] = piece{from: -1, text: e.file.lines(e.flowText(want[j], e.margin(f.starts[0])))}
+			pieces[j] = flowEntry{from: -1, text: e.file.lines(e.flowText(want[j], e.margin(f.starts[0])))}
 		}
 	}
 	return e.join(f, pieces)
 }
 
-func (e *editor) flowEntry(f flow, i int, field string, node *yaml.Node, old, want manifest.Value) piece {
+func (e *documentEditor) flowEntry(f flowCollection, i int, field string, node *yaml.Node, old, want manifest.Value) flowEntry {
 	var splices []splice
 	if ok := manifest.Equal(old, want); !ok {
 		splices, ok = e.descend(field, node, old, want)
@@ -98,11 +98,11 @@ func (e *editor) flowEntry(f flow, i int, field string, node *yaml.Node, old, wa
 			splices = []splice{{start: e.start(node), end: f.ends[i], text: text}}
 		}
 	}
-	return piece{from: i, text: e.apply(f.starts[i], f.ends[i], splices)}
+	return flowEntry{from: i, text: e.apply(f.starts[i], f.ends[i], splices)}
 }
 
 // join puts the pieces between the brackets. Each is followed by what followed it before, where that fits.
-func (e *editor) join(f flow, pieces []piece) []splice {
+func (e *documentEditor) join(f flowCollection, pieces []flowEntry) []splice {
 	last := len(f.starts) - 1
 	// gap returns what follows an old entry: its comma, and any comment.
 	gap := func(i int) string {
@@ -146,12 +146,12 @@ func (e *editor) join(f flow, pieces []piece) []splice {
 }
 
 // closingLine returns the line break and the indentation that put a closing bracket on a line of its own.
-func (e *editor) closingLine(ending string) string {
+func (e *documentEditor) closingLine(ending string) string {
 	return e.file.newline + strings.Trim(ending[strings.LastIndex(ending, "\n")+1:], ",")
 }
 
 // flowText writes a new value. With a margin, JSON gets a line for each entry.
-func (e *editor) flowText(value manifest.Value, margin string) string {
+func (e *documentEditor) flowText(value manifest.Value, margin string) string {
 	if e.style.json && margin != "" {
 		return jsonText(value, margin[1:], e.style.jsonStep)
 	}

@@ -78,7 +78,7 @@ func revise(t *testing.T, name, text string, seed uint64) string {
 	for range 1 + r.IntN(3) {
 		want = mutate(r, want, true)
 	}
-	content, err := f.Revise(Revision{Set: map[int]manifest.Value{index: want}})
+	content, err := f.Revise(DocumentChanges{Set: map[int]manifest.Value{index: want}})
 	if err != nil {
 		return ""
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // checkKeys refuses a repeated key, because tools disagree on which value counts.
-func checkKeys(node *yaml.Node) *Error {
+func checkKeys(node *yaml.Node) *ParseError {
 	if node.Kind != yaml.MappingNode {
 		return nil
 	}
@@ -18,9 +18,9 @@ func checkKeys(node *yaml.Node) *Error {
 	for i := 0; i < len(node.Content); i += 2 {
 		switch key := node.Content[i]; {
 		case key.Kind == yaml.MappingNode || key.Kind == yaml.SequenceNode:
-			return &Error{Line: key.Line, Cause: "a key is a map or a list, as in a {{ template }}"}
+			return &ParseError{Line: key.Line, Cause: "a key is a map or a list, as in a {{ template }}"}
 		case seen[key.Value] && key.Kind == yaml.ScalarNode && key.Tag != "!!merge":
-			return &Error{Line: key.Line, Cause: "a key occurs twice in one map"}
+			return &ParseError{Line: key.Line, Cause: "a key occurs twice in one map"}
 		default:
 			seen[key.Value] = true
 		}
@@ -43,12 +43,12 @@ func hasTypedKey(node *yaml.Node) bool {
 }
 
 // checkSpellings refuses keys such as 0 and "0", which are two in YAML and one in JSON: kubectl takes either value.
-func checkSpellings(text []byte, value manifest.Value) *Error {
+func checkSpellings(text []byte, value manifest.Value) *ParseError {
 	var written manifest.Value
 	if yaml2.Unmarshal(text, &written) == nil && countKeys(written) == countKeys(value) {
 		return nil
 	}
-	return &Error{Line: 1, Cause: `a key occurs in two spellings in one map, such as 0 and "0"`}
+	return &ParseError{Line: 1, Cause: `a key occurs in two spellings in one map, such as 0 and "0"`}
 }
 
 func countKeys(value manifest.Value) (count int) {

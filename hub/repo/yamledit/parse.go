@@ -15,7 +15,7 @@ import (
 )
 
 // read parses the text of a document that starts on a line of the file.
-func (f *File) read(text []byte, line int) Document {
+func (f *ParsedFile) read(text []byte, line int) Document {
 	doc := Document{Text: text, Line: line}
 	root, err := f.tree(text)
 	if err == nil && root != nil {
@@ -33,7 +33,7 @@ func (f *File) read(text []byte, line int) Document {
 		}
 	}
 	if err != nil {
-		doc.Value, doc.Err = nil, &Error{Line: line + err.Line - 1, Cause: err.Cause, Limit: err.Limit}
+		doc.Value, doc.Err = nil, &ParseError{Line: line + err.Line - 1, Cause: err.Cause, OverLimit: err.OverLimit}
 	}
 	return doc
 }
@@ -42,13 +42,13 @@ func (f *File) read(text []byte, line int) Document {
 var jsonOnlyEscape = regexp.MustCompile(`\\\\|\\/|\\u[dD]`)
 
 // tree parses a document for the positions of its values, and checks the limits. It returns nil for an empty one.
-func (f *File) tree(text []byte) (*yaml.Node, *Error) {
+func (f *ParsedFile) tree(text []byte) (*yaml.Node, *ParseError) {
 	if err := checkDensity(text); err != nil {
 		return nil, err
 	}
 	if f.json {
 		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, &json.RawMessage{})); ok {
-			return nil, &Error{Line: lineAt(text, max(int(syntax.Offset)-1, 0)), Cause: "this is not valid JSON"}
+			return nil, &ParseError{Line: lineAt(text, max(int(syntax.Offset)-1, 0)), Cause: "this is not valid JSON"}
 		}
 		text = jsonOnlyEscape.ReplaceAllFunc(text, func(escape []byte) []byte {
 			if len(escape) == 2 {
@@ -65,13 +65,13 @@ func (f *File) tree(text []byte) (*yaml.Node, *Error) {
 		return nil, syntaxError(err)
 	}
 	if err := decoder.Decode(&next); !errors.Is(err, io.EOF) {
-		return nil, &Error{Line: lineAt(text, len(bytes.TrimSpace(text))), Cause: "more follows the end of the document: put --- between documents"}
+		return nil, &ParseError{Line: lineAt(text, len(bytes.TrimSpace(text))), Cause: "more follows the end of the document: put --- between documents"}
 	}
-	_, err := meter{}.measure(root.Content[0], 1)
+	_, err := anchorSizes{}.measure(root.Content[0], 1)
 	return root.Content[0], err
 }
 
-func (f *File) value(text []byte) (value manifest.Value, _ *Error) {
+func (f *ParsedFile) value(text []byte) (value manifest.Value, _ *ParseError) {
 	var err error
 	if f.json {
 		value, err = manifest.Decode(text)
@@ -90,23 +90,23 @@ var (
 )
 
 // syntaxError passes on only those of the parser's messages that quote nothing.
-func syntaxError(err error) *Error {
+func syntaxError(err error) *ParseError {
 	if cause := limit.FindString(err.Error()); cause != "" {
-		return &Error{Line: 1, Limit: true, Cause: "the document is nested too deep or has too many aliases"}
+		return &ParseError{Line: 1, OverLimit: true, Cause: "the document is nested too deep or has too many aliases"}
 	}
 	match := placed.FindStringSubmatch(err.Error())
 	if match == nil {
-		return &Error{Line: 1, Cause: "the document is not YAML that Kubernetes can read: look for an unknown alias, a wrong tag or a {{ template }}"}
+		return &ParseError{Line: 1, Cause: "the document is not YAML that Kubernetes can read: look for an unknown alias, a wrong tag or a {{ template }}"}
 	}
 	line, _ := strconv.Atoi(match[1])
-	return &Error{Line: max(line, 1), Cause: "this is not valid YAML: " + match[2]}
+	return &ParseError{Line: max(line, 1), Cause: "this is not valid YAML: " + match[2]}
 }
 
-var errTooManyValues = &Error{Line: 1, Limit: true, Cause: fmt.Sprintf("the document has more than %d values, with its aliases expanded", MaxValues)}
+var errTooManyValues = &ParseError{Line: 1, OverLimit: true, Cause: fmt.Sprintf("the document has more than %d values, with its aliases expanded", MaxValues)}
 
 // checkDensity refuses, before a tree is built, a document that could have far too many values.
 // Each value but the first comes with one of these marks.
-func checkDensity(text []byte) *Error {
+func checkDensity(text []byte) *ParseError {
 	marks := 0
 	for i, c := range text {
 		if c == ',' || c == ':' || c == '[' || c == '{' || c == '?' || c == '-' && (i+1 == len(text) || text[i+1] <= ' ') {
@@ -119,23 +119,23 @@ func checkDensity(text []byte) *Error {
 	return nil
 }
 
-// extent is the size of a value with its aliases expanded.
-type extent struct{ values, bytes, depth int }
+// expandedSize is the size of a value with its aliases expanded.
+type expandedSize struct{ values, bytes, depth int }
 
-// meter remembers the extents of anchored values.
-type meter map[*yaml.Node]extent
+// anchorSizes remembers the extents of anchored values.
+type anchorSizes map[*yaml.Node]expandedSize
 
-func (m meter) measure(node *yaml.Node, depth int) (extent, *Error) {
-	size := extent{values: 1, bytes: len(node.Value), depth: 1}
+func (m anchorSizes) measure(node *yaml.Node, depth int) (expandedSize, *ParseError) {
+	size := expandedSize{values: 1, bytes: len(node.Value), depth: 1}
 	if node.Kind == yaml.AliasNode {
 		var known bool
 		size, known = m[node.Alias]
 		if !known {
-			return size, &Error{Line: node.Line, Cause: "an alias refers to the value that it is in"}
+			return size, &ParseError{Line: node.Line, Cause: "an alias refers to the value that it is in"}
 		}
 	}
 	if depth+size.depth-1 > MaxNesting {
-		return size, &Error{Line: node.Line, Limit: true, Cause: fmt.Sprintf("the document is nested more than %d deep", MaxNesting)}
+		return size, &ParseError{Line: node.Line, OverLimit: true, Cause: fmt.Sprintf("the document is nested more than %d deep", MaxNesting)}
 	}
 	if err := checkKeys(node); err != nil {
 		return size, err
@@ -145,12 +145,12 @@ func (m meter) measure(node *yaml.Node, depth int) (extent, *Error) {
 		if err != nil {
 			return size, err
 		}
-		size = extent{values: size.values + inner.values, bytes: size.bytes + inner.bytes, depth: max(size.depth, inner.depth+1)}
+		size = expandedSize{values: size.values + inner.values, bytes: size.bytes + inner.bytes, depth: max(size.depth, inner.depth+1)}
 		switch {
 		case size.values > MaxValues:
-			return size, &Error{Line: child.Line, Limit: true, Cause: errTooManyValues.Cause}
+			return size, &ParseError{Line: child.Line, OverLimit: true, Cause: errTooManyValues.Cause}
 		case size.bytes > MaxFileSize:
-			return size, &Error{Line: child.Line, Limit: true, Cause: fmt.Sprintf("the document's aliases expand to more than %d MiB", MaxFileSize>>20)}
+			return size, &ParseError{Line: child.Line, OverLimit: true, Cause: fmt.Sprintf("the document's aliases expand to more than %d MiB", MaxFileSize>>20)}
 		}
 	}
 	if node.Anchor != "" {

@@ -56,6 +56,6 @@ func TestAFilePastALimitIsRefusedAsAWhole(t *testing.T) {
 		_, err := Parse("a.yaml", []byte(text))
 		require.NotNil(t, err, want)
 		require.Contains(t, err.Error(), want)
-		require.True(t, err.Limit)
+		require.True(t, err.OverLimit)
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // restyled replaces a scalar by one in the same style. It reports false if that style does not suit the new value.
-func (e *editor) restyled(s slot, old, want manifest.Value) ([]splice, bool) {
+func (e *documentEditor) restyled(s blockEntry, old, want manifest.Value) ([]splice, bool) {
 	node := s.node
 	if e.style.Quoted || node.Kind != yaml.ScalarNode || isEmpty(node) || isCollection(want) {
 		return nil, false
@@ -40,7 +40,7 @@ func (e *editor) restyled(s slot, old, want manifest.Value) ([]splice, bool) {
 var octal = regexp.MustCompile(`^0[0-7]+$`)
 
 // inline returns a scalar on one line, in the quotes that the node had.
-func (e *editor) inline(node *yaml.Node, want manifest.Value, inFlow bool) string {
+func (e *documentEditor) inline(node *yaml.Node, want manifest.Value, inFlow bool) string {
 	text, isString := want.(string)
 	number, isInteger := want.(int64)
 	switch {
@@ -65,7 +65,7 @@ var version = regexp.MustCompile(`^\d+(\.\d+){2}[\w.+-]*$|^[._][\w./-]*/[\w./-]*
 func staysPlain(text string) bool { return version.MatchString(text) }
 
 // literal writes text as a block with the indentation that the old one had.
-func (e *editor) literal(s slot, text string) ([]splice, bool) {
+func (e *documentEditor) literal(s blockEntry, text string) ([]splice, bool) {
 	column, layout := e.column(s.start), e.style.Layout
 	body := e.text[e.lineEnd(e.content(s.node)):s.end]
 	if step := e.column(s.end-len(strings.TrimLeft(body, space))) - column; step > 0 && step < 10 && !strings.HasPrefix(strings.TrimLeft(s.node.Value, "\n"), " ") {
@@ -84,7 +84,7 @@ func (e *editor) literal(s slot, text string) ([]splice, bool) {
 }
 
 // reworded changes the differing part of a folded scalar, where that is on one line.
-func (e *editor) reworded(node *yaml.Node, was, text string) (splice, bool) {
+func (e *documentEditor) reworded(node *yaml.Node, was, text string) (splice, bool) {
 	before, after := 0, 0
 	for before < min(len(was), len(text)) && was[before] == text[before] {
 		before++

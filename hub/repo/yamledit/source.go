@@ -8,9 +8,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// source finds where in a document's text the parser's nodes are. The parser only says where each starts.
+// sourceText finds where in a document's text the parser's nodes are. The parser only says where each starts.
 // The text ends in a line break.
-type source struct {
+type sourceText struct {
 	text string
 	// lines are the offsets at which the parser's lines start.
 	lines []int
@@ -20,8 +20,8 @@ type source struct {
 
 var lineBreak = regexp.MustCompile(`\r\n|[\n\r\x{85}\x{2028}\x{2029}]`)
 
-func newSource(text string) *source {
-	s := &source{text: text, lines: []int{0}}
+func newSource(text string) *sourceText {
+	s := &sourceText{text: text, lines: []int{0}}
 	for _, at := range lineBreak.FindAllStringIndex(text, -1) {
 		s.lines = append(s.lines, at[1])
 	}
@@ -29,7 +29,7 @@ func newSource(text string) *source {
 }
 
 // start returns where a node starts, with its anchor and its tag.
-func (s *source) start(node *yaml.Node) int {
+func (s *sourceText) start(node *yaml.Node) int {
 	at := &s.last
 	if node.Line > len(s.lines) {
 		return len(s.text)
@@ -49,7 +49,7 @@ func (s *source) start(node *yaml.Node) int {
 }
 
 // content returns where a node's own text starts, after its anchor and its tag.
-func (s *source) content(node *yaml.Node) int {
+func (s *sourceText) content(node *yaml.Node) int {
 	at := s.start(node)
 	for s.is(at, "&!") {
 		for at < len(s.text) && !s.is(at, " \t\r\n") && (!s.is(at, ",]}") || node.Anchor == "") {
@@ -62,12 +62,12 @@ func (s *source) content(node *yaml.Node) int {
 	return at
 }
 
-func (s *source) is(at int, anyOf string) bool {
+func (s *sourceText) is(at int, anyOf string) bool {
 	return at < len(s.text) && strings.IndexByte(anyOf, s.text[at]) >= 0
 }
 
 // next skips white space and comments.
-func (s *source) next(at int) int {
+func (s *sourceText) next(at int) int {
 	for s.is(at, " \t\r\n#") {
 		if s.text[at] == '#' {
 			at = s.lineEnd(at)
@@ -78,20 +78,20 @@ func (s *source) next(at int) int {
 	return at
 }
 
-func (s *source) lineStart(at int) int { return strings.LastIndexByte(s.text[:at], '\n') + 1 }
+func (s *sourceText) lineStart(at int) int { return strings.LastIndexByte(s.text[:at], '\n') + 1 }
 
 // lineEnd returns where the next line starts.
-func (s *source) lineEnd(at int) int {
+func (s *sourceText) lineEnd(at int) int {
 	if i := strings.IndexByte(s.text[at:], '\n'); i >= 0 {
 		return at + i + 1
 	}
 	return len(s.text)
 }
 
-func (s *source) column(at int) int { return at - s.lineStart(at) }
+func (s *sourceText) column(at int) int { return at - s.lineStart(at) }
 
 // leads reports whether only indentation precedes an offset on its line.
-func (s *source) leads(at int) bool { return strings.Trim(s.text[s.lineStart(at):at], " \t") == "" }
+func (s *sourceText) leads(at int) bool { return strings.Trim(s.text[s.lineStart(at):at], " \t") == "" }
 
 func isFlow(node *yaml.Node) bool { return node.Style&yaml.FlowStyle != 0 }
 
@@ -105,7 +105,7 @@ func isEmpty(node *yaml.Node) bool {
 }
 
 // end returns the offset after a node's last character.
-func (s *source) end(node *yaml.Node) int {
+func (s *sourceText) end(node *yaml.Node) int {
 	if isBlockCollection(node) {
 		return s.end(node.Content[len(node.Content)-1])
 	}
@@ -125,7 +125,7 @@ func (s *source) end(node *yaml.Node) int {
 }
 
 // closing returns the offset of the bracket that closes a flow collection.
-func (s *source) closing(node *yaml.Node, opening int) int {
+func (s *sourceText) closing(node *yaml.Node, opening int) int {
 	at := opening + 1
 	if len(node.Content) > 0 {
 		at = s.end(node.Content[len(node.Content)-1])
@@ -136,7 +136,7 @@ func (s *source) closing(node *yaml.Node, opening int) int {
 	return min(at, len(s.text)-1)
 }
 
-func (s *source) quotedEnd(opening int) int {
+func (s *sourceText) quotedEnd(opening int) int {
 	for at := opening + 1; at < len(s.text); at++ {
 		switch quote, c := s.text[opening], s.text[at]; {
 		case quote == '"' && c == '\\', quote == '\'' && c == quote && s.is(at+1, "'"):
@@ -149,7 +149,7 @@ func (s *source) quotedEnd(opening int) int {
 }
 
 // blockEnd returns the end of a block scalar's last line, before the line break.
-func (s *source) blockEnd(node *yaml.Node, header int) int {
+func (s *sourceText) blockEnd(node *yaml.Node, header int) int {
 	last := header
 	if strings.Trim(node.Value, space) != "" {
 		last = s.past(s.lineEnd(header), node.Value)
@@ -162,7 +162,7 @@ func (s *source) blockEnd(node *yaml.Node, header int) int {
 	return len(strings.TrimSuffix(strings.TrimSuffix(s.text[:end], "\n"), "\r"))
 }
 
-func (s *source) headerEnd(at int) int {
+func (s *sourceText) headerEnd(at int) int {
 	for s.is(at, "|>+-123456789") {
 		at++
 	}
@@ -172,7 +172,7 @@ func (s *source) headerEnd(at int) int {
 const space = " \t\r\n"
 
 // past returns the offset after a value that has no escapes. Folding changes only its white space.
-func (s *source) past(at int, value string) int {
+func (s *sourceText) past(at int, value string) int {
 	for i := range len(value) {
 		if strings.IndexByte(space, value[i]) < 0 {
 			for s.is(at, space) {

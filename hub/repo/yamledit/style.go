@@ -9,15 +9,15 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// style is how a document's author writes, for the values that are new to it.
-type style struct {
+// authorStyle is how a document's author writes, for the values that are new to it.
+type authorStyle struct {
 	manifest.Layout
 	json     bool
 	jsonStep string
 }
 
-func styleOf(s *source, root *yaml.Node, json bool) style {
-	found := style{Layout: manifest.Compact, json: json, jsonStep: "  "}
+func styleOf(s *sourceText, root *yaml.Node, json bool) authorStyle {
+	found := authorStyle{Layout: manifest.Compact, json: json, jsonStep: "  "}
 	if isFlow(root) && len(root.Content) > 0 {
 		first := s.start(root.Content[0])
 		found.json = json || strings.HasPrefix(s.text[first:], `"`)
@@ -35,7 +35,7 @@ func styleOf(s *source, root *yaml.Node, json bool) style {
 }
 
 // firstStep returns how far the first block of a kind is indented under its key.
-func firstStep(s *source, node *yaml.Node, kind yaml.Kind) (int, bool) {
+func firstStep(s *sourceText, node *yaml.Node, kind yaml.Kind) (int, bool) {
 	if isFlow(node) {
 		return 0, false
 	}
