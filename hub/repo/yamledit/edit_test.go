@@ -247,3 +247,11 @@ func TestRemovingAndAddingDocuments(t *testing.T) {
 	_, err := parse(t, "a.yaml", "a: |\n  text").Revise(DocumentChanges{Append: [][]byte{[]byte("b: 1\n")}})
 	require.ErrorContains(t, err, "no line break")
 }
+
+func TestAnEditKeepsTheByteOrderMarkAndInvalidUTF8InOtherDocuments(t *testing.T) {
+	const latin1 = "---\nname: caf\xe9\n"
+	f := parse(t, "a.yaml", bom+"a: 1\n"+latin1)
+	got, err := f.Revise(DocumentChanges{Set: map[int]manifest.Value{0: manifest.Fields{"a": int64(2)}}})
+	require.NoError(t, err)
+	require.Equal(t, bom+"a: 2\n"+latin1, string(got))
+}
