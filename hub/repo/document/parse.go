@@ -1,5 +1,3 @@
-// Package document finds the Kubernetes objects in the files of a repository, and stages changes to them.
-// What it cannot read is a Problem with a file and a line, and never hides the rest.
 package document
 
 import (
@@ -8,70 +6,78 @@ import (
 	"fmt"
 	"strings"
 
-	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/yamledit"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// FileLine is a line of a file. The path is relative to the repository's root.
+// FileLine is a line of a file, whose path is relative to the repository's root.
 type FileLine struct {
 	File string `json:"file"`
 	Line int    `json:"line"`
 }
 
-func (p FileLine) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
+func (l FileLine) String() string { return fmt.Sprintf("%s:%d", l.File, l.Line) }
 
-// Compare orders places by file and line.
-func (p FileLine) Compare(other FileLine) int {
-	return cmp.Or(cmp.Compare(p.File, other.File), cmp.Compare(p.Line, other.Line))
+// Compare orders by file, and then by line.
+func (l FileLine) Compare(other FileLine) int {
+	return cmp.Or(cmp.Compare(l.File, other.File), cmp.Compare(l.Line, other.Line))
 }
 
-// ParsedObject is a document, or an item of a List, that describes a Kubernetes object.
-type ParsedObject struct {
+// ManifestObject is a Kubernetes object as a file has it: either a whole document, or one item of a List.
+type ManifestObject struct {
 	manifest.Identity
 	FileLine
-	// Fields must not be changed.
+	// Fields is shared through the ParseCache, so callers must not modify it.
 	Fields manifest.Fields
-	// Text is nil for an item of a List.
+	// Text is the source of the object's document. It is nil for an item of a List.
 	Text []byte
 
-	document, item int
+	// document is the index of the object's document in the file.
+	document int
+	// item is the object's index in a List, or notInList.
+	item int
 }
 
-// Marked also knows the mark after an editor has added a byte order mark or changed the line endings.
-func (o ParsedObject) Marked() bool {
-	line, rest, _ := bytes.Cut(o.Text, []byte("\n"))
+const notInList = -1
+
+// HasMark reports whether a document's text starts with manifest.Mark, the comment that Tideway puts on the documents
+// that it creates. The mark may follow a "---" separator, and an editor may have changed its line ending.
+func HasMark(text []byte) bool {
+	line, rest, _ := bytes.Cut(text, []byte("\n"))
 	if string(bytes.TrimSpace(line)) == "---" {
 		line, _, _ = bytes.Cut(rest, []byte("\n"))
 	}
 	return string(bytes.TrimSpace(line)) == strings.TrimSpace(manifest.Mark)
 }
 
-// ManifestFile is what a file holds. It is not changed once it is made.
+// ManifestFile is a parsed file with the Kubernetes objects that it holds. It is immutable.
 type ManifestFile struct {
-	// File is nil if none of it can be read.
+	// ParsedFile is nil if the file as a whole cannot be parsed.
 	*yamledit.ParsedFile
-	Objects  []ParsedObject
+	Objects  []ManifestObject
 	Problems []Problem
-	// ValueCount counts the documents that are not empty, with each item of a List as one.
+	// ValueCount is the number of documents that are not empty, whether or not they are valid or are Kubernetes objects.
+	// A List counts as the number of its items.
 	ValueCount int
 
+	// byIdentity holds indexes into Objects.
 	byIdentity map[manifest.Identity]int
 }
 
-// Parse reads the content of the file at a path.
+// Parse finds the objects in the text of the file at path. It never fails: errors are in the result's Problems.
 func Parse(path string, text []byte) *ManifestFile {
-	file, err := yamledit.Parse(path, text)
+	parsed, err := yamledit.Parse(path, text)
 	if err != nil {
-		return unreadable(path, text, err)
+		return unparsableFile(path, text, err)
 	}
-	c := &ManifestFile{ParsedFile: file, byIdentity: map[manifest.Identity]int{}}
-	for i, doc := range file.Documents {
+	f := &ManifestFile{ParsedFile: parsed, byIdentity: map[manifest.Identity]int{}}
+	for i, doc := range parsed.Documents {
 		fields, _ := doc.Value.(manifest.Fields)
 		items := manifest.Get[manifest.List](fields, "items")
 		switch {
 		case doc.Err != nil:
-			c.Problems, c.ValueCount = append(c.Problems, problemIn(path, doc.Text, doc.Err)), c.ValueCount+1
+			f.Problems = append(f.Problems, parseProblem(path, doc.Text, doc.Err))
+			f.ValueCount++
 		case items != nil && strings.HasSuffix(manifest.Get[string](fields, "kind"), "List"):
 			for j, item := range items {
 				fields, _ := item.(manifest.Fields)
@@ -79,79 +85,59 @@ func Parse(path string, text []byte) *ManifestFile {
 				if j < len(doc.ItemLines) {
 					line = doc.ItemLines[j]
 				}
-				c.add(ParsedObject{FileLine: FileLine{File: path, Line: line}, Fields: fields, document: i, item: j})
+				f.add(ManifestObject{FileLine: FileLine{File: path, Line: line}, Fields: fields, document: i, item: j})
 			}
 		case doc.Value != nil:
-			c.add(ParsedObject{FileLine: FileLine{File: path, Line: doc.Line}, Fields: fields, Text: doc.Text, document: i, item: -1})
+			f.add(ManifestObject{FileLine: FileLine{File: path, Line: doc.Line}, Fields: fields, Text: doc.Text, document: i, item: notInList})
 		}
 	}
-	return c
+	return f
 }
 
-func unreadable(path string, text []byte, err *yamledit.ParseError) *ManifestFile {
-	return &ManifestFile{Problems: []Problem{problemIn(path, text, err)}, ValueCount: 1}
+func unparsableFile(path string, text []byte, err *yamledit.ParseError) *ManifestFile {
+	return &ManifestFile{Problems: []Problem{parseProblem(path, text, err)}, ValueCount: 1}
 }
 
-func (c *ManifestFile) add(o ParsedObject) {
-	c.ValueCount++
-	var ok bool
-	o.Identity, ok = manifest.IdentityOf(o.Fields)
-	if ok {
-		c.byIdentity[o.Identity] = len(c.Objects)
-		c.Objects = append(c.Objects, o)
-	} else if metadata := manifest.Get[manifest.Fields](o.Fields, "metadata"); o.Kind != "" && metadata["namespace"] != nil &&
-		metadata["generateName"] == nil && o.Group != "kustomize.config.k8s.io" {
-		c.Problems = append(c.Problems, NewProblem(o.FileLine, "the document lacks an apiVersion, or a metadata.name that is a string"))
-	} else if o.Fields["kind"] == nil && o.Fields["apiVersion"] != nil && metadata["namespace"] != nil {
-		c.Problems = append(c.Problems, NewProblem(o.FileLine, "the document lacks a kind"))
+// add counts a value, and records it if it is a Kubernetes object.
+func (f *ManifestFile) add(o ManifestObject) {
+	f.ValueCount++
+	var isObject bool
+	o.Identity, isObject = manifest.IdentityOf(o.Fields)
+	if isObject {
+		f.byIdentity[o.Identity] = len(f.Objects)
+		f.Objects = append(f.Objects, o)
+		return
+	}
+	// Repositories hold YAML for many tools. Only a value with a metadata.namespace is reported as an incomplete object.
+	metadata := manifest.Get[manifest.Fields](o.Fields, "metadata")
+	if metadata["namespace"] == nil {
+		return
+	}
+	switch {
+	case o.Kind != "" && metadata["generateName"] == nil && o.Group != "kustomize.config.k8s.io":
+		f.Problems = append(f.Problems, NewProblem(o.FileLine, "the document lacks an apiVersion, or a metadata.name that is a string"))
+	case o.Fields["kind"] == nil && o.Fields["apiVersion"] != nil:
+		f.Problems = append(f.Problems, NewProblem(o.FileLine, "the document lacks a kind"))
 	}
 }
 
-// Find returns the object with an identity, as it is written.
-func (c *ManifestFile) Find(id manifest.Identity) (ParsedObject, bool) {
-	if i, ok := c.byIdentity[id]; ok {
-		return c.Objects[i], true
+// Find returns the object that is written with exactly this identity. It does not match variables or a missing namespace.
+func (f *ManifestFile) Find(id manifest.Identity) (ManifestObject, bool) {
+	if i, ok := f.byIdentity[id]; ok {
+		return f.Objects[i], true
 	}
-	return ParsedObject{}, false
+	return ManifestObject{}, false
 }
 
-// FirstValue returns the first document that is not empty, and its index.
-func (c *ManifestFile) FirstValue() (manifest.Value, int) {
-	for i := 0; c.ParsedFile != nil && i < len(c.Documents); i++ {
-		if c.Documents[i].Value != nil {
-			return c.Documents[i].Value, i
+// FirstValue returns the value and the index of the first valid document that is not empty, or nil and -1.
+func (f *ManifestFile) FirstValue() (manifest.Value, int) {
+	if f.ParsedFile == nil {
+		return nil, -1
+	}
+	for i := range f.Documents {
+		if f.Documents[i].Value != nil {
+			return f.Documents[i].Value, i
 		}
 	}
 	return nil, -1
-}
-
-// A parsed file takes about ten times its size.
-const maxRemembered = 4 << 20
-
-// ParseCache parses files, and remembers the latest. The zero Reader is ready for use.
-type ParseCache struct {
-	contents map[git.File]*ManifestFile
-	size     int64
-}
-
-// Read fails only if the repository cannot be read.
-func (r *ParseCache) Read(repo git.Dir, file git.File) (*ManifestFile, error) {
-	if c, ok := r.contents[file]; ok {
-		return c, nil
-	}
-	size := repo.Size(file)
-	if size > yamledit.MaxFileSize {
-		head, err := repo.Head(file, hintedBytes)
-		return unreadable(file.Path, head, yamledit.ErrTooLarge), err
-	}
-	text, err := repo.Read(file)
-	if err != nil {
-		return nil, err
-	}
-	// One large file stays while small ones come and go.
-	if r.contents == nil || r.size+size > maxRemembered && (size > maxRemembered || len(r.contents) > 100) {
-		*r = ParseCache{contents: map[git.File]*ManifestFile{}}
-	}
-	r.contents[file], r.size = Parse(file.Path, text), r.size+size
-	return r.contents[file], nil
 }

@@ -75,6 +75,20 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestHasMark(t *testing.T) {
+	for _, c := range []struct {
+		why, text string
+		want      bool
+	}{
+		{"the mark is the first line", manifest.Mark + configMap("a"), true},
+		{"the mark follows a separator", "---\n" + manifest.Mark + configMap("a"), true},
+		{"an editor has changed the line endings", strings.ReplaceAll(manifest.Mark+configMap("a"), "\n", "\r\n"), true},
+		{"the mark is further down", "# mine\n" + manifest.Mark + configMap("a"), false},
+	} {
+		t.Run(c.why, func(t *testing.T) { require.Equal(t, c.want, HasMark([]byte(c.text))) })
+	}
+}
+
 func TestMightDescribe(t *testing.T) {
 	utf16 := func(text string) string { return strings.Join(strings.Split(text, ""), "\x00") }
 	for _, c := range []struct {

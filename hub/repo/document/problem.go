@@ -13,67 +13,75 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// hintedBytes is how much of an unreadable text is searched for the objects that it might describe.
-const hintedBytes = 1 << 20
+// maxSearchedBytes is how much of an unparsable text is searched for the kinds and names of objects.
+const maxSearchedBytes = 1 << 20
 
-// Problem is something in a file that cannot be used.
+// Problem is a part of a file that Tideway cannot use, such as an invalid or a duplicate document.
 type Problem struct {
 	FileLine
 	Cause string `json:"cause"`
-	// OverLimit is true if the file is past a limit.
+	// OverLimit is true if the file may be valid, but exceeds one of package yamledit's limits.
 	OverLimit bool `json:"-"`
 
-	// kinds and names are those that an unreadable text mentions.
+	// kinds and names are the sorted values that follow "kind" and "name" in a text that does not parse.
 	kinds, names []string
 }
 
-// NewProblem returns a Problem that hides no object.
+// NewProblem returns a FileProblem that has no unparsable text, so that MightDescribe is false for every object.
 func NewProblem(at FileLine, cause string) Problem {
 	return Problem{FileLine: at, Cause: phrase.Line(cause)}
 }
 
 func (p Problem) Error() string { return phrase.Line(p.String()) + ": " + p.Cause }
 
-// Compare orders problems by their place.
+// Compare orders problems by file, line and cause.
 func (p Problem) Compare(other Problem) int {
 	return cmp.Or(p.FileLine.Compare(other.FileLine), cmp.Compare(p.Cause, other.Cause))
 }
 
-var hint = regexp.MustCompile(`\b(kind|name)["']?[ \t]*:?[ \t]*["']?([\w.@-]+(?::[\w.@-]+)*)`)
+// kindOrName matches "kind: X" and "name: X" loosely enough to find them in broken YAML or JSON.
+var kindOrName = regexp.MustCompile(`\b(kind|name)["']?[ \t]*:?[ \t]*["']?([\w.@-]+(?::[\w.@-]+)*)`)
 
-func problemIn(path string, text []byte, err *yamledit.ParseError) Problem {
+// parseProblem returns the problem for a text that does not parse, with the kinds and names that the text mentions.
+func parseProblem(path string, text []byte, err *yamledit.ParseError) Problem {
 	p := Problem{FileLine: FileLine{File: path, Line: err.Line}, Cause: err.Cause, OverLimit: err.OverLimit}
-	// Without its zero bytes, the ASCII in UTF-16 is plain.
-	text = bytes.ReplaceAll(text[:min(len(text), hintedBytes)], []byte{0}, nil)
-	for _, match := range hint.FindAllSubmatch(text, -1) {
+	// Dropping the zero bytes turns ASCII text in UTF-16 into plain ASCII, so that such a file can be searched too.
+	text = bytes.ReplaceAll(text[:min(len(text), maxSearchedBytes)], []byte{0}, nil)
+	for _, match := range kindOrName.FindAllSubmatch(text, -1) {
 		if string(match[1]) == "kind" {
 			p.kinds = append(p.kinds, string(match[2]))
 		} else {
 			p.names = append(p.names, string(match[2]))
 		}
 	}
-	// Other tools' files have names too.
+	// Other tools' files have "name" keys too. Without a kind or an apiVersion, the names are not taken for object names.
 	if len(p.kinds) == 0 && !bytes.Contains(text, []byte("apiVersion")) {
 		p.names = nil
 	}
 	slices.Sort(p.kinds)
 	slices.Sort(p.names)
-	p.kinds, p.names = slices.Clone(slices.Compact(p.kinds)), slices.Clone(slices.Compact(p.names))
+	p.kinds = slices.Clone(slices.Compact(p.kinds))
+	p.names = slices.Clone(slices.Compact(p.names))
 	return p
 }
 
-// MentionsKind reports whether the text looks as if it was meant for Kubernetes.
+// MentionsKind reports whether the unparsable text has a "kind", and so was probably meant for Kubernetes.
 func (p Problem) MentionsKind() bool { return len(p.kinds) > 0 }
 
-// MightDescribe reports whether the unreadable text mentions an object's name, and its kind or none.
-// With renamed, the object may have got a prefix or a suffix since.
+// MightDescribe reports whether the unparsable text could be an object's document: the text mentions the object's name,
+// and mentions either the object's kind or no kind at all. Pass renamed if kustomize adds prefixes or suffixes
+// to names; the text then only has to mention a part of the name.
 func (p Problem) MightDescribe(id manifest.Identity, renamed bool) bool {
-	_, named := slices.BinarySearch(p.names, id.Name)
-	return (len(p.kinds) == 0 || slices.Contains(p.kinds, id.Kind)) &&
-		(named || renamed && slices.ContainsFunc(p.names, func(name string) bool { return strings.Contains(id.Name, name) }))
+	if len(p.kinds) > 0 && !slices.Contains(p.kinds, id.Kind) {
+		return false
+	}
+	if _, named := slices.BinarySearch(p.names, id.Name); named {
+		return true
+	}
+	return renamed && slices.ContainsFunc(p.names, func(name string) bool { return strings.Contains(id.Name, name) })
 }
 
-// DuplicateProblem returns the problem of two documents with one identity.
+// DuplicateProblem returns the problem of two documents that have the same identity. It is reported at the second document.
 func DuplicateProblem(id manifest.Identity, first, second FileLine) Problem {
 	return NewProblem(second, fmt.Sprintf("%s is described in %s too: remove one, or hide it in .gittargetignore", id, first))
 }

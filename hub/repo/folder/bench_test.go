@@ -8,15 +8,16 @@ import (
 	"tideway.dev/tideway/hub/repo/git"
 )
 
-// BenchmarkRender measures what each edit under a kustomization costs.
+// BenchmarkRender measures one kustomize build. Each edit under a kustomization needs at least one.
 func BenchmarkRender(b *testing.B) {
 	for _, objects := range []int{100, 1000} {
 		var all strings.Builder
 		for i := range objects {
-			all.WriteString("---\n" + with(bare, "name: web", fmt.Sprint("name: web-", i)))
+			all.WriteString("---\n" + replaced(baseDeployment, "name: web", fmt.Sprint("name: web-", i)))
 		}
 		repo, _ := git.NewDraft().Tip().With([]git.Edit{
-			{Path: "all.yaml", Content: []byte(all.String())}, {Path: "kustomization.yaml", Content: []byte("namespace: shop\nresources: [all.yaml]")},
+			{Path: "all.yaml", Content: []byte(all.String())},
+			{Path: "kustomization.yaml", Content: []byte("namespace: shop\nresources: [all.yaml]")},
 		})
 		b.Run(fmt.Sprint(objects), func(b *testing.B) {
 			for b.Loop() {

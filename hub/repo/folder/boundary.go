@@ -2,53 +2,84 @@ package folder
 
 import (
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/repo/kustomize"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// respectOutsiders refuses a change to a document that kustomizations outside the folder take as well, unless there is
-// only one, and it passes the object on as it is. Otherwise the cluster's state is theirs as much as the document's.
-func (p *planBuilder) respectOutsiders(s *pendingEdit) error {
-	d, ix := s.doc, p.Index
-	if d == nil || d.build == nil && d.marked {
+// checkWritable returns a refusal if a file must not be changed: it is outside the folder, the folder's filter excludes it,
+// or overlays other than b use it. b is the build that the change is for, or nil for a plain document.
+func (ix *Index) checkWritable(name string, b *kustomize.Build) error {
+	relative, inside := ix.relativePath(name)
+	if !inside {
+		return refusal(v1alpha1.WriteBoundaryRefusedReason, "%s is outside the target's path", name)
+	}
+	switch why := ix.filter.whyExcluded(relative); {
+	case why == hiddenByPattern:
+		return refusal(v1alpha1.IgnoreShadowsManagedPathReason, "%s hides %s: change the pattern, or spec.placement", ignoreFile, name)
+	case why != "":
+		return refusal(v1alpha1.WriteBoundaryRefusedReason, "%s cannot be written, because %s", name, why)
+	case b == nil:
 		return nil
 	}
-	if len(ix.own) == 0 {
-		if _, _, err := ix.graph.Update(p.Repo, &ix.reader); err != nil {
+	if others := ix.graph.SharedWith(b.Root.Dir(), name); others != "" {
+		return refusal(v1alpha1.WriteBoundaryRefusedReason, "%s is shared with %s", name, others)
+	}
+	return nil
+}
+
+// checkOutsideOverlays refuses to edit a document that kustomizations outside the folder include, unless there is only one
+// such overlay and it renders the object unchanged. With several overlays, the edit would reach other deployments.
+// With an overlay that changes the object, the live values may come from that overlay and not belong in the document.
+func (p *planBuilder) checkOutsideOverlays(edit *pendingEdit) error {
+	doc, ix := edit.doc, p.Index
+	if doc.build == nil && doc.marked {
+		return nil
+	}
+	// Index.Update does not maintain the graph for a folder that has no kustomization of its own.
+	if len(ix.kustomizations) == 0 {
+		if _, _, err := ix.graph.Update(p.Repo, &ix.cache); err != nil {
 			return err
 		}
 	}
-	used, source := d.File, d.Identity
-	if d.build != nil {
-		used, source = d.build.Root.Dir(), d.rendered.Source
+	// An outside overlay includes a plain document by its file, and a rendered object by its root's directory.
+	included, source := doc.File, doc.Identity
+	if doc.build != nil {
+		included = doc.build.Root.Dir()
+		source = doc.rendered.Source
 	}
-	users := ix.graph.RootsUsing(used)
+	overlays := ix.graph.RootsUsing(included)
 	switch {
-	case len(users) == 0 || d.build == nil && ix.hiddenInside(users[0].File):
+	case len(overlays) == 0 || doc.build == nil && ix.excludes(overlays[0].File):
 		return nil
-	case len(users) > 1:
-		return refusal(v1alpha1.WriteBoundaryRefusedReason, "%s is shared with %s and %s", d.File, users[0].Dir(), users[1].Dir())
-	case d.build == nil && d.alone && s.Operation == spoke.Delete:
-		return refusal(v1alpha1.WriteBoundaryRefusedReason, "%s needs %s, and is outside the target's path", users[0].File, d.File)
+	case len(overlays) > 1:
+		return refusal(v1alpha1.WriteBoundaryRefusedReason, "%s is shared with %s and %s", doc.File, overlays[0].Dir(), overlays[1].Dir())
+	case doc.build == nil && doc.aloneInFile && edit.Operation == spoke.Delete:
+		return refusal(v1alpha1.WriteBoundaryRefusedReason, "%s needs %s, and is outside the target's path", overlays[0].File, doc.File)
 	}
-	outer, err := ix.render(p.Repo, users[0].File)
+	overlay := overlays[0]
+	outer, err := ix.render(p.Repo, overlay.File)
 	if err != nil {
 		return err
 	}
-	inner, _, err := p.read(d)
+	written, _, err := p.readDocument(doc)
 	if err != nil {
 		return err
 	}
 	for _, o := range outer.Objects {
-		if o.File == d.File && o.Source == source && (o.Name != d.Name || manifest.Adapt(inner, o.Fields(), manifest.Facts{}, nil).Changed) {
-			return refusal(v1alpha1.WriteBoundaryRefusedReason, "%s alters what %s describes: point the target at %s", users[0].File, d.File, users[0].Dir())
+		if o.File != doc.File || o.Source != source {
+			continue
+		}
+		if o.Name != doc.Name || manifest.Adapt(written, o.Fields(), manifest.Facts{}, nil).Changed {
+			return refusal(v1alpha1.WriteBoundaryRefusedReason,
+				"%s alters what %s describes: point the target at %s", overlay.File, doc.File, overlay.Dir())
 		}
 	}
 	return nil
 }
 
-// hiddenInside reports whether a file is in the folder, and is meant to be disregarded.
-func (ix *Index) hiddenInside(name string) bool {
-	_, inside := ix.inside(name)
-	return inside && !ix.visible(name)
+// excludes reports whether a path is inside the folder, but is excluded by the folder's filter.
+func (ix *Index) excludes(name string) bool {
+	_, inside := ix.relativePath(name)
+	return inside && !ix.includes(name)
 }

@@ -12,52 +12,52 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Handling is what the hub does with a document when its object changes.
+// Handling is what the hub does with a document when its object changes in the cluster.
 type Handling string
 
-// The handlings.
 const (
+	// EditedInPlace means that the changed fields are updated where they are written.
 	EditedInPlace Handling = "EditedInPlace"
-	// Encrypted is left alone until then, and is then replaced by a SOPS file.
+	// Encrypted means that the document is left alone until its object changes, and is then replaced by a SOPS file.
 	Encrypted Handling = "Encrypted"
-	// ReadOnly counts as present, and is never written.
+	// ReadOnly means that the document counts as the object's document, but is never written.
 	ReadOnly Handling = "ReadOnly"
-	// Refused holds its object up.
+	// Refused means that the object is not mirrored until a person fixes its documents.
 	Refused Handling = "Refused"
 )
 
-// Report says what a target would make of a folder. Its paths are relative to the repository's root.
+// Report says how a GitTarget would treat the files of a folder. Its paths are relative to the repository's root.
 type Report struct {
 	Path     string             `json:"path"`
 	Objects  []ObjectReport     `json:"objects"`
 	Problems []document.Problem `json:"problems"`
-	// LeftAlone are the YAML and JSON files in which nothing is adopted.
+	// LeftAlone are the YAML and JSON files from which a GitTarget would adopt no object.
 	LeftAlone []FileReport `json:"leftAlone"`
 }
 
-// ObjectReport is one adopted object.
+// ObjectReport describes one object that a GitTarget would adopt from the folder.
 type ObjectReport struct {
 	Group     string `json:"group,omitempty"`
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
 	document.FileLine
-	// Kustomization is the one that renders it.
+	// Kustomization is the file of the root kustomization that renders the object. It is empty for a plain document.
 	Kustomization string   `json:"kustomization,omitempty"`
 	Handling      Handling `json:"handling"`
 	Reason        string   `json:"reason,omitempty"`
 }
 
-// FileReport is a file that is left alone.
+// FileReport names a file that a GitTarget would leave alone, and says why.
 type FileReport struct {
 	File   string `json:"file"`
 	Reason string `json:"reason"`
 }
 
-// Check analyses a folder as a target does before it sees a cluster.
+// Check reports how a GitTarget would treat the folder dir. It needs no cluster.
 func Check(repo git.Dir, dir string) (Report, error) {
 	ix := NewIndex(dir)
-	ix.thorough = true
+	ix.parseAll = true
 	if _, err := ix.Move(repo); err != nil {
 		return Report{}, err
 	}
@@ -65,52 +65,64 @@ func Check(repo git.Dir, dir string) (Report, error) {
 	if _, err := ReadMarker(folder); err != nil {
 		return Report{}, err
 	}
-	report := Report{Path: dir, Objects: []ObjectReport{}, Problems: append([]document.Problem{}, ix.Problems()...), LeftAlone: []FileReport{}}
-	adopted := map[string]bool{}
-	for _, id := range slices.SortedFunc(maps.Keys(ix.all), manifest.Identity.Compare) {
-		d, twins := ix.described(id)
-		o := ObjectReport{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, FileLine: d.FileLine}
-		o.Handling, o.Reason = ix.handling(d)
-		if twins != nil {
-			o.Handling, o.Reason, o.FileLine = Refused, twins.Cause, twins.FileLine
-			for _, twin := range ix.all[id] {
-				adopted[twin.File] = true
+	// The lists are not nil, so that an empty list is [] in JSON.
+	report := Report{
+		Path:      dir,
+		Objects:   []ObjectReport{},
+		Problems:  append([]document.Problem{}, ix.Problems()...),
+		LeftAlone: []FileReport{},
+	}
+	reportedFiles := map[string]bool{}
+	for _, id := range slices.SortedFunc(maps.Keys(ix.byIdentity), manifest.Identity.Compare) {
+		doc, duplicate := ix.uniqueDocument(id)
+		o := ObjectReport{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, FileLine: doc.FileLine}
+		o.Handling, o.Reason = ix.handlingOf(doc)
+		if duplicate != nil {
+			o.Handling = Refused
+			o.Reason = duplicate.Cause
+			o.FileLine = duplicate.FileLine
+			for _, other := range ix.byIdentity[id] {
+				reportedFiles[other.File] = true
 			}
 		}
-		if d.build != nil {
-			o.Kustomization = d.build.Root.File
+		if doc.build != nil {
+			o.Kustomization = doc.build.Root.File
 		}
-		report.Objects, adopted[d.File] = append(report.Objects, o), true
+		report.Objects = append(report.Objects, o)
+		reportedFiles[doc.File] = true
 	}
 	for file := range folder.Files() {
 		name := path.Join(dir, file.Path)
-		why := ix.screen.hides(file.Path)
-		switch {
-		case !isManifest(name) || adopted[name] || ix.fed.Has(name) || len(ix.problems[name]) > 0:
+		if !hasManifestExtension(name) || reportedFiles[name] || ix.inputs.Has(name) || len(ix.problems[name]) > 0 {
 			continue
-		case ix.feedsKustomize(name):
+		}
+		why := ix.filter.whyExcluded(file.Path)
+		switch {
+		case ix.isKustomizeInput(name):
 			why = cmp.Or(why, "it lies under a kustomization that cannot be read")
-		case len(ix.files[name].descriptions) > 0:
-			why = "no kustomization lists it, and one renders the same objects"
+		case len(ix.files[name].documents) > 0:
+			why = "no kustomization lists it, and a kustomization renders the same objects"
 		}
 		report.LeftAlone = append(report.LeftAlone, FileReport{File: name, Reason: cmp.Or(why, "it holds no Kubernetes object")})
 	}
 	return report, nil
 }
 
-func (ix *Index) handling(d *indexedDocument) (Handling, string) {
-	secret := d.Kind == "Secret" && d.Group == ""
-	boundary := ix.writable(d.File, d.build)
+// handlingOf returns what the hub would do with a document, and the reason in words for the user.
+func (ix *Index) handlingOf(doc *indexedDocument) (Handling, string) {
+	secret := doc.Kind == "Secret" && doc.Group == ""
+	// Only a rendered object can be unwritable, because the index has no plain documents from excluded paths.
+	unwritable := ix.checkWritable(doc.File, doc.build)
 	switch {
-	case d.rendered != nil && d.rendered.NameBeforeHash != "":
+	case doc.hasHashedName():
 		return ReadOnly, "it is generated, and its name has a hash of its content"
-	case d.rendered != nil && d.rendered.Generated && secret:
+	case doc.isGenerated() && secret:
 		return ReadOnly, "it is generated, and secret values are not written there"
-	case boundary != nil && !secret && !d.sealed && ix.writable(d.build.Root.File, d.build) == nil:
-		return ReadOnly, fmt.Sprintf("%v, so a change goes into %s", boundary, d.build.Root.Dir())
-	case boundary != nil:
-		return ReadOnly, boundary.Error()
-	case d.sealed:
+	case unwritable != nil && !secret && !doc.encrypted && ix.checkWritable(doc.build.Root.File, doc.build) == nil:
+		return ReadOnly, fmt.Sprintf("%v, so a change goes into %s", unwritable, doc.build.Root.Dir())
+	case unwritable != nil:
+		return ReadOnly, unwritable.Error()
+	case doc.encrypted:
 		return Encrypted, "it is left alone until it changes in the cluster"
 	case secret:
 		return Encrypted, "it is in the clear, and is encrypted when it changes in the cluster"

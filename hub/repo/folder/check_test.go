@@ -13,32 +13,32 @@ func TestCheckSaysHowEachObjectIsHandled(t *testing.T) {
 	const base = "base/kustomization.yaml"
 	for _, c := range []struct {
 		why       string
-		files     files
+		files     fileContents
 		want      Handling
 		leftAlone []string
 	}{
-		{why: "a plain document is edited", files: files{"app/a.yaml": deployment}, want: EditedInPlace},
-		{why: "a Secret in the clear gets encrypted", files: files{"app/a.yaml": secretText}, want: Encrypted},
-		{why: "a SOPS file stays encrypted", files: files{"app/a.yaml": text("shop", "a") + "sops: {mac: x}"}, want: Encrypted},
-		{why: "duplicates are refused", files: files{"app/a.yaml": deployment, "app/b.yaml": deployment}, want: Refused},
+		{why: "a plain document is edited", files: fileContents{"app/a.yaml": deployment}, want: EditedInPlace},
+		{why: "a Secret in the clear gets encrypted", files: fileContents{"app/a.yaml": secretText}, want: Encrypted},
+		{why: "a SOPS file stays encrypted", files: fileContents{"app/a.yaml": configMap("shop", "a") + "sops: {mac: x}"}, want: Encrypted},
+		{why: "duplicates are refused", files: fileContents{"app/a.yaml": deployment, "app/b.yaml": deployment}, want: Refused},
 		{
 			why:   "a base outside the folder is read-only",
-			files: files{"app/kustomization.yaml": "resources: [../base]", base: "resources: [a.yaml]", "base/a.yaml": deployment},
+			files: fileContents{"app/kustomization.yaml": "resources: [../base]", base: "resources: [a.yaml]", "base/a.yaml": deployment},
 			want:  ReadOnly,
 		},
 		{
 			why:   "a generated object with a hash is read-only",
-			files: files{"app/kustomization.yaml": "configMapGenerator: [{name: a, literals: [k=v]}]"},
+			files: fileContents{"app/kustomization.yaml": "configMapGenerator: [{name: a, literals: [k=v]}]"},
 			want:  ReadOnly,
 		},
 		{
 			why:   "an unlisted copy is no duplicate of a rendered object",
-			files: files{"app/kustomization.yaml": "resources: [a.yaml]", "app/a.yaml": deployment, "app/old.yaml": deployment},
+			files: fileContents{"app/kustomization.yaml": "resources: [a.yaml]", "app/a.yaml": deployment, "app/old.yaml": deployment},
 			want:  EditedInPlace, leftAlone: []string{"app/old.yaml"},
 		},
 		{
 			why: "ignored files, charts, other targets' folders and other tools' YAML are left alone",
-			files: files{
+			files: fileContents{
 				"app/a.yaml": deployment, "app/README.md": "x", "app/ci.yml": "on: push",
 				"app/.gittargetignore": "old.yaml", "app/old.yaml": deployment,
 				"app/chart/Chart.yaml": "name: x", "app/chart/templates/a.yaml": deployment,
@@ -82,12 +82,12 @@ func TestOnlyFilesAsTidewayWritesThemAreIndexedWithoutParsing(t *testing.T) {
 		why, text string
 		indexed   bool
 	}{
-		{"a namespaced object", mark + text("shop", "a"), true},
-		{"a cluster-scoped object", mark + text("", "a"), true},
-		{"a file without the mark", text("shop", "a"), false},
-		{"a second document", mark + text("shop", "a") + "---\n" + text("shop", "b"), false},
-		{"an encrypted document", mark + text("shop", "a") + "sops: {}\n", false},
-		{"a quoted namespace", mark + text(`"1"`, "a"), false},
+		{"a namespaced object", mark + configMap("shop", "a"), true},
+		{"a cluster-scoped object", mark + configMap("", "a"), true},
+		{"a file without the mark", configMap("shop", "a"), false},
+		{"a second document", mark + configMap("shop", "a") + "---\n" + configMap("shop", "b"), false},
+		{"an encrypted document", mark + configMap("shop", "a") + "sops: {}\n", false},
+		{"a quoted namespace", mark + configMap(`"1"`, "a"), false},
 	} {
 		t.Run(c.why, func(t *testing.T) {
 			doc := indexByHeader(git.File{Path: "a.yaml"}, []byte(c.text))

@@ -12,7 +12,7 @@ import (
 	"tideway.dev/tideway/hub/repo/kustomize"
 )
 
-// CheckLocal is Check for a directory on this machine.
+// CheckLocal is Check for a directory on the local disk.
 func CheckLocal(dir string) (report Report, err error) {
 	err = InWorkTree(dir, func(repo git.Dir, path string) error {
 		report, err = Check(repo, path)
@@ -21,8 +21,8 @@ func CheckLocal(dir string) (report Report, err error) {
 	return report, err
 }
 
-// InWorkTree calls use with the repository around a directory on this machine, and the directory's path in it.
-// Outside a checkout, the repository is as wide as the directory's kustomizations need.
+// InWorkTree calls use with the repository that contains a local directory, and with the directory's path in that repository.
+// If the directory is not in a Git checkout, the repository is the nearest parent that holds all of its kustomizations' bases.
 func InWorkTree(dir string, use func(repo git.Dir, path string) error) error {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return fmt.Errorf("%s is not a directory", dir)
@@ -32,16 +32,18 @@ func InWorkTree(dir string, use func(repo git.Dir, path string) error) error {
 		return err
 	}
 	for {
-		wider, err := within(at, use)
-		if err != nil || !wider {
+		needsParent, err := tryWorkTree(at, use)
+		if err != nil || !needsParent {
 			return err
 		}
-		at.Top, at.Path = filepath.Dir(at.Top), path.Join(filepath.Base(at.Top), at.Path)
+		at.Path = path.Join(filepath.Base(at.Top), at.Path)
+		at.Top = filepath.Dir(at.Top)
 	}
 }
 
-// within asks for a wider repository if a base lies beyond one that is no checkout.
-func within(at git.Location, use func(repo git.Dir, path string) error) (wider bool, _ error) {
+// tryWorkTree calls use with at.Top as the repository's root. If at.Top is not a Git checkout and a base lies above it,
+// tryWorkTree does not call use, and reports that the parent directory has to be tried.
+func tryWorkTree(at git.Location, use func(repo git.Dir, path string) error) (needsParent bool, _ error) {
 	root, err := os.OpenRoot(at.Top)
 	if err != nil {
 		return false, err
@@ -56,11 +58,11 @@ func within(at git.Location, use func(repo git.Dir, path string) error) (wider b
 		if _, _, err := graph.Update(repo, &document.ParseCache{}); err != nil {
 			return false, err
 		}
-		if slices.ContainsFunc(graph.BasesOutsideRepository(at.Path), func(base string) bool {
+		for _, base := range graph.BasesOutsideRepository(at.Path) {
 			entries, _ := os.ReadDir(filepath.Join(at.Top, base))
-			return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return kustomize.IsKustomizationFile(e.Name()) })
-		}) {
-			return true, nil
+			if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return kustomize.IsKustomizationFile(e.Name()) }) {
+				return true, nil
+			}
 		}
 	}
 	return false, use(repo, at.Path)

@@ -15,196 +15,241 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// documentState is how the folder stands to an object.
+// documentState says what has to be done for the folder to describe a live object.
 type documentState int
 
 const (
-	// same needs no edit.
-	same documentState = iota
-	// missing has no description of it.
-	missing
-	// edited needs an edit to a document that someone has had a hand in.
-	edited
-	// outdated needs a file to be written from scratch: one that is just as Tideway writes it, or a secret one.
-	outdated
-	// unconverted cannot be told without the object in the version of its document.
-	unconverted
+	// upToDate means that nothing has to be written.
+	upToDate documentState = iota
+	// needsCreate means that the object has no document.
+	needsCreate
+	// needsEdit means that a person has written or changed the document, so only its differing fields may be changed.
+	needsEdit
+	// needsRewrite means that the document is replaced as a whole: it is exactly as Tideway wrote it, or it has to be encrypted.
+	needsRewrite
+	// needsConversion means that the document has another API version, and the object has to be fetched in that version first.
+	needsConversion
 )
 
-// documentComparison is the result of looking an object up.
+// documentComparison is the result of comparing a live object with its document.
 type documentComparison struct {
-	documentState
+	state documentState
+	// doc is nil if the object has no document.
 	doc *indexedDocument
-	// written is the document, unless it did not have to be parsed.
+	// written is the content of the document. It is nil if comparing digests was enough, so that the document was not parsed.
 	written manifest.Fields
-	manifest.Adaptation
+	// adapted is the document as it has to become. It is set only if the two were compared field by field.
+	adapted manifest.Adaptation
 }
 
-// refusal returns an error that refuses one object. Any other error of a plan is a failure to read the repository.
+// refusal returns an error that refuses the change of one object, and lets the rest of a plan go ahead.
+// Any other kind of error in a plan means that the repository cannot be read.
 func refusal(reason, format string, args ...any) error { return problem.New(reason, format, args...) }
 
+// unsupported returns a refusal whose cause is content in the folder that Tideway cannot work with.
 func unsupported(cause error) error { return refusal(v1alpha1.UnsupportedContentReason, "%v", cause) }
 
-// locate returns the description of an object, or nil if it is certain that there is none.
-func (f Folder) locate(item *Item) (*indexedDocument, error) {
-	if key, ok := f.Index.lookUp(item); ok {
-		d, twins := f.Index.described(key)
-		if twins != nil {
-			return nil, unsupported(twins)
+func isRefusal(err error) bool {
+	_, ok := errors.AsType[*problem.Problem](err)
+	return ok
+}
+
+// errUnparsableManifest stands in for the parser's own error, which could quote a secret.
+var errUnparsableManifest = errors.New("its manifest cannot be read back")
+
+// findDocument returns the document of a live object, or nil if the folder certainly has none.
+// It refuses the object if the object has several documents, or if an unparsable file or a failed build may hold its document.
+func (f Folder) findDocument(live *Item) (*indexedDocument, error) {
+	if id, ok := f.Index.match(live); ok {
+		doc, duplicate := f.Index.uniqueDocument(id)
+		if duplicate != nil {
+			return nil, unsupported(duplicate)
 		}
-		return d, nil
+		return doc, nil
 	}
-	if p := f.Index.obscured(item.Identity()); p != nil {
+	if p := f.Index.problemHiding(live.Identity()); p != nil {
 		return nil, unsupported(fmt.Errorf("it may be described in %w", p))
 	}
 	return nil, nil
 }
 
-// rival returns an error if a description may just as well be that of another object.
-func (f Folder) rival(d *indexedDocument, id manifest.Identity) error {
-	if d.Identity == id {
+// checkUnambiguous refuses an object whose document matches another live object as well.
+// That can happen if the document has no namespace, or has variables in its name.
+func (f Folder) checkUnambiguous(doc *indexedDocument, id manifest.Identity) error {
+	if doc.Identity == id {
 		return nil
 	}
-	var rivals []manifest.Identity
-	for _, item := range f.Live.CoveredBy(d.Identity) {
-		if key, _ := f.Index.lookUp(item); key == d.Identity && item.Identity() != id {
-			rivals = append(rivals, item.Identity())
+	var others []manifest.Identity
+	for _, live := range f.Live.CoveredBy(doc.Identity) {
+		if matched, _ := f.Index.match(live); matched == doc.Identity && live.Identity() != id {
+			others = append(others, live.Identity())
 		}
 	}
-	if len(rivals) == 0 {
+	if len(others) == 0 {
 		return nil
 	}
-	return unsupported(fmt.Errorf("%s may describe %s too: give it a namespace and a name without variables", d.FileLine, slices.MinFunc(rivals, manifest.Identity.Compare)))
+	first := slices.MinFunc(others, manifest.Identity.Compare)
+	return unsupported(fmt.Errorf("%s may describe %s too: give it a namespace and a name without variables", doc.FileLine, first))
 }
 
-func (f Folder) compare(item *Item) (c documentComparison, err error) {
-	c.doc, err = f.locate(item)
+// compare finds the document of a live object, and decides what has to be done to that document.
+// It remembers a match in the object and in the index, so that later comparisons need not parse the document.
+func (f Folder) compare(live *Item) (c documentComparison, err error) {
+	c.doc, err = f.findDocument(live)
 	if err != nil {
 		return c, err
 	}
-	if c.doc == nil && f.Index.generatorOf(item.Identity()) != nil {
+	// A generator of the folder has produced this object from other content. The object needs no document of its own.
+	if c.doc == nil && f.Index.hasGeneratorFor(live.Identity()) {
 		return c, nil
 	}
-	version, err := f.Style.version(item)
-	switch d := c.doc; {
-	case err != nil:
+	version, err := f.Style.version(live)
+	if err != nil {
 		return c, refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
-	case d == nil:
-		c.documentState = missing
-	case item.agrees == d.digest:
-	case d.sealed:
-		c.documentState, err = f.compareSealed(item, d, version)
-	case d.build == nil && d.digest.String() == version:
-		d.pristine = true
-	case d.pristine:
-		c.documentState = outdated
-	default:
-		err = f.compareContent(item, &c)
 	}
-	if err == nil && c.doc != nil && c.documentState != same {
-		err = f.rival(c.doc, item.Identity())
+	doc := c.doc
+	if doc == nil {
+		c.state = needsCreate
+		return c, nil
 	}
-	if err == nil && c.doc != nil && c.documentState == same && c.Stuck == "" {
-		item.agrees = c.doc.digest
-	}
-	return c, err
-}
 
-// compareSealed leaves a file that someone else has encrypted alone, until its object changes other than from Git.
-func (f Folder) compareSealed(item *Item, d *indexedDocument, version string) (documentState, error) {
 	switch {
-	case item.Sensitive && d.seal == version:
-		return same, nil
-	case item.Sensitive && d.seal != "", f.isOwn(d, item.Type):
-		return outdated, nil
-	case item.Seen != spoke.Update || item.Object.FromGit():
-		return same, nil
-	case item.Sensitive:
-		return outdated, nil
+	case live.matchedDigest == doc.digest:
+		c.state = upToDate
+	case doc.encrypted:
+		c.state, err = f.compareEncrypted(live, doc, version)
+	case doc.build == nil && doc.digest.String() == version:
+		// The file has exactly the bytes that Tideway would write.
+		c.state = upToDate
+		doc.canonical = true
+	case doc.canonical:
+		c.state = needsRewrite
 	default:
-		return same, unsupported(fmt.Errorf("%s is encrypted, and its type is not: add that to the hub's --additional-sensitive-resources", d.FileLine))
+		err = f.compareFields(live, &c)
+	}
+	if err != nil {
+		return c, err
+	}
+	if c.state != upToDate {
+		return c, f.checkUnambiguous(doc, live.Identity())
+	}
+	if c.adapted.Stuck == "" {
+		live.matchedDigest = doc.digest
+	}
+	return c, nil
+}
+
+// compareEncrypted is compare for a SOPS document, which the hub cannot decrypt. A document that Tideway has encrypted holds
+// a digest to compare with. A document that someone else has encrypted counts as up to date, until its object
+// is seen to be updated by something other than a GitOps controller.
+func (f Folder) compareEncrypted(live *Item, doc *indexedDocument, version string) (documentState, error) {
+	switch {
+	case live.Sensitive && doc.plaintextDigest == version:
+		return upToDate, nil
+	case live.Sensitive && doc.plaintextDigest != "", f.createdByTideway(doc, live.Type):
+		return needsRewrite, nil
+	case live.Seen != spoke.Update || live.Object.FromGit():
+		return upToDate, nil
+	case live.Sensitive:
+		return needsRewrite, nil
+	default:
+		return upToDate, unsupported(fmt.Errorf(
+			"%s is encrypted, but the hub would write this type in the clear: add the type to --additional-sensitive-resources", doc.FileLine))
 	}
 }
 
-func (f Folder) compareContent(item *Item, c *documentComparison) error {
-	d := c.doc
-	var text []byte
-	var err error
-	c.written, text, err = f.read(d)
+// compareFields is compare for a document that has to be parsed. It fills in the rest of c.
+func (f Folder) compareFields(live *Item, c *documentComparison) error {
+	doc := c.doc
+	written, text, err := f.readDocument(doc)
 	if err != nil {
 		return err
 	}
-	// In a mirror that nothing applies, ${x} is just what the cluster had.
-	if d.marked && d.alone && d.build == nil && (!item.Object.Flux || !manifest.HasVariable(string(text))) {
-		if canonical, _ := manifest.Marshal(c.written); bytes.Equal(text, append([]byte(manifest.Mark), canonical...)) {
-			c.documentState = outdated
+	c.written = written
+	// A file that is still exactly as Tideway wrote it can be rewritten, unless it has Flux variables to preserve.
+	// If Flux does not apply the object, "${x}" is no variable, but just text that the object had.
+	if doc.marked && doc.aloneInFile && doc.build == nil && (!live.Object.Flux || !manifest.HasVariable(string(text))) {
+		canonical, _ := manifest.Marshal(written)
+		if bytes.Equal(text, append([]byte(manifest.Mark), canonical...)) {
+			c.state = needsRewrite
 			return nil
 		}
 	}
-	var converted bool
-	c.Adaptation, converted, err = f.adapt(c.written, item, d.build)
-	switch {
-	case err != nil || !c.Changed:
-	case !converted:
-		c.documentState = unconverted
-	case item.Sensitive && manifest.HoldsVariable(c.written):
-		return refusal(v1alpha1.RenderDoesNotMatchLiveReason, "%s holds variables, which encrypting it would replace: change it in Git", d.FileLine)
-	case item.Sensitive:
-		c.documentState = outdated
-	default:
-		c.documentState = edited
+	var conclusive bool
+	c.adapted, conclusive, err = f.adapt(written, live, doc.build)
+	if err != nil {
+		return err
 	}
-	return err
+	switch {
+	case !c.adapted.Changed:
+		c.state = upToDate
+	case !conclusive:
+		c.state = needsConversion
+	case live.Sensitive && manifest.HoldsVariable(written):
+		return refusal(v1alpha1.RenderDoesNotMatchLiveReason,
+			"%s holds variables, which encrypting it would replace: change it in Git", doc.FileLine)
+	case live.Sensitive:
+		c.state = needsRewrite
+	default:
+		c.state = needsEdit
+	}
+	return nil
 }
 
-// read returns what a description says, which must not be changed, and its text if it is a plain document.
-func (f Folder) read(d *indexedDocument) (manifest.Fields, []byte, error) {
-	if d.rendered != nil {
-		return d.rendered.Fields(), nil, nil
+// readDocument returns a document's fields, which the caller must not modify. For a plain document it also returns the text.
+func (f Folder) readDocument(doc *indexedDocument) (manifest.Fields, []byte, error) {
+	if doc.rendered != nil {
+		return doc.rendered.Fields(), nil, nil
 	}
-	content, err := f.Index.reader.Read(f.Repo, git.File{Path: d.File, ID: f.Index.files[d.File].id})
+	parsed, err := f.Index.cache.Read(f.Repo, git.File{Path: doc.File, ID: f.Index.files[doc.File].id})
 	if err != nil {
 		return nil, nil, err
 	}
-	if o, ok := content.Find(d.Identity); ok {
+	if o, ok := parsed.Find(doc.Identity); ok {
 		return o.Fields, o.Text, nil
 	}
-	return nil, nil, misread(content, d)
+	return nil, nil, refuseMisindexed(parsed, doc)
 }
 
-// misread explains why a file lacks the document that a glance at it has found.
-func misread(content *document.ManifestFile, d *indexedDocument) error {
-	if len(content.Problems) > 0 {
-		return unsupported(content.Problems[0])
+// refuseMisindexed refuses a document that indexByHeader took from a file's first lines, but that parsing the file does not confirm.
+func refuseMisindexed(parsed *document.ManifestFile, doc *indexedDocument) error {
+	if len(parsed.Problems) > 0 {
+		return unsupported(parsed.Problems[0])
 	}
-	return unsupported(fmt.Errorf("%s does not describe the object that its first lines name", d.FileLine))
+	return unsupported(fmt.Errorf("%s does not describe the object that its first lines name", doc.FileLine))
 }
 
-// adapt brings a document in line with an object. If it has another version and the cluster has not been asked for
-// that yet, the result is not converted, and can only show that there is no difference.
-func (f Folder) adapt(written manifest.Fields, item *Item, b *kustomize.Build) (_ manifest.Adaptation, converted bool, _ error) {
-	object, version := item.Object, manifest.Get[string](written, "apiVersion")
-	conversion := item.Converted.Load()
-	known := version == item.Type.APIVersion() || conversion != nil && conversion.APIVersion == version
-	if known && version != item.Type.APIVersion() && conversion.Object != nil {
-		object = conversion.Object
+// adapt returns the document written with the fewest changes that make it describe a live object. b is the build
+// that renders the document, or nil. If the document has another API version than the object, and the cluster has not
+// been asked for that version yet, conclusive is false: an unchanged result can be trusted, but a changed result cannot.
+func (f Folder) adapt(written manifest.Fields, live *Item, b *kustomize.Build) (_ manifest.Adaptation, conclusive bool, _ error) {
+	object := live.Object
+	version := manifest.Get[string](written, "apiVersion")
+	conclusive = version == live.Type.APIVersion()
+	if conversion := live.Converted.Load(); !conclusive && conversion != nil && conversion.APIVersion == version {
+		conclusive = true
+		// If the cluster does not serve the document's version, the document moves to the object's version.
+		if conversion.Object != nil {
+			object = conversion.Object
+		}
 	}
-	live, err := manifest.Parse(object.YAML)
+	fields, err := manifest.Parse(object.YAML)
 	if err != nil {
-		// The parser's words could quote a secret.
-		return manifest.Adaptation{}, false, unsupported(errors.New("its manifest cannot be read back"))
+		return manifest.Adaptation{}, false, unsupported(errUnparsableManifest)
 	}
-	b.UseBuildHashes(live, object.Namespace)
-	if !known {
-		live["apiVersion"] = version
+	b.UseBuildHashes(fields, object.Namespace)
+	if !conclusive {
+		fields["apiVersion"] = version
 	}
-	return manifest.Adapt(written, live, object.Facts, f.Style.ignored(item)), known, nil
+	return manifest.Adapt(written, fields, object.Facts, f.Style.ignoredPaths(live)), conclusive, nil
 }
 
-// stuck returns the refusal for a field that is left as it is because of its variable, or nil.
-func (c documentComparison) stuck() error {
-	if c.Stuck == "" {
+// variableConflict returns a refusal if the document has a field with a variable, and no value of that variable gives
+// the live value. Such a field is left as it is, while the document's other fields are still updated.
+func (c documentComparison) variableConflict() error {
+	if c.adapted.Stuck == "" {
 		return nil
 	}
-	return refusal(v1alpha1.RenderDoesNotMatchLiveReason, "in %s, the field with %s cannot give the cluster's value, and is left as it is", c.doc.FileLine, c.Stuck)
+	return refusal(v1alpha1.RenderDoesNotMatchLiveReason,
+		"in %s, the field with %s cannot give the cluster's value, and is left as it is", c.doc.FileLine, c.adapted.Stuck)
 }

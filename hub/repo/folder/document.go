@@ -16,88 +16,142 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// indexedDocument is a document in the folder, or an object that a kustomization there renders.
+// indexedDocument is what an Index keeps about one object of the folder: either a plain document, or an object
+// that one of the folder's kustomizations renders. A plain document's content is not kept, to save memory.
 type indexedDocument struct {
 	manifest.Identity
 	document.FileLine
-	// digest changes with the document. For one that is alone in its file, it is the file's id.
-	digest        git.ID
-	marked, alone bool
-	// pristine is true if the file is known to be just as Tideway writes it.
-	pristine bool
-	// sealed is true if it is encrypted. seal is the digest in it, if Tideway did that.
-	sealed bool
-	seal   string
+	// digest changes whenever the document does. For a plain document that is alone in its file, it is the file's blob ID.
+	digest git.ID
+	// marked is true if the document starts with manifest.Mark, or if Tideway has encrypted it.
+	marked      bool
+	aloneInFile bool
+	// canonical is true if the file is known to be exactly as Tideway writes files, so that it can be rewritten without parsing it.
+	canonical bool
+	// encrypted is true for a SOPS document, and for an object that is generated from SOPS files.
+	encrypted bool
+	// plaintextDigest is the keyed digest that Tideway stores in a document when it encrypts it. It is "" in other people's files.
+	plaintextDigest string
 
-	// These are nil for a plain document.
+	// build is the build that renders the object, and rendered is the result. Both are nil for a plain document.
 	build    *kustomize.Build
 	rendered *kustomize.RenderedObject
 }
 
-func isManifest(name string) bool {
+// isGenerated reports whether the object comes from a kustomize generator.
+func (d *indexedDocument) isGenerated() bool { return d.rendered != nil && d.rendered.Generated }
+
+// hasHashedName reports whether the object is generated, and its name ends in a hash of its content.
+func (d *indexedDocument) hasHashedName() bool {
+	return d.rendered != nil && d.rendered.NameBeforeHash != ""
+}
+
+// identityBeforeHash returns the identity of a generated object without the hash in its name. It returns false if there is no hash.
+func (d *indexedDocument) identityBeforeHash() (manifest.Identity, bool) {
+	if !d.hasHashedName() {
+		return manifest.Identity{}, false
+	}
+	return manifest.Identity{GroupKind: d.GroupKind, Namespace: d.Namespace, Name: d.rendered.NameBeforeHash}, true
+}
+
+// detectEncryption records whether the document's fields are encrypted with SOPS, and whether Tideway encrypted them.
+func (d *indexedDocument) detectEncryption(fields manifest.Fields) {
+	d.encrypted = manifest.Get[manifest.Fields](fields, "sops") != nil
+	if d.encrypted {
+		d.plaintextDigest = manifest.Get[string](fields, "metadata", "annotations", manifest.DigestAnnotation)
+		d.marked = d.marked || d.plaintextDigest != ""
+	}
+}
+
+func hasManifestExtension(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 }
 
 func isJSON(name string) bool { return strings.EqualFold(path.Ext(name), ".json") }
 
-func (d *indexedDocument) noteSeal(fields manifest.Fields) {
-	d.sealed = manifest.Get[manifest.Fields](fields, "sops") != nil
-	if d.sealed {
-		d.seal = manifest.Get[string](fields, "metadata", "annotations", manifest.DigestAnnotation)
-		d.marked = d.marked || d.seal != ""
-	}
-}
-
-// describe returns the descriptions in a file, and its problems.
-func describe(file git.File, content *document.ManifestFile) (all []*indexedDocument, _ []document.Problem) {
-	for _, o := range content.Objects {
+// indexParsedFile returns the documents and the problems of a plain file.
+// It skips the objects that only configure a tool, and are never applied to a cluster.
+func indexParsedFile(file git.File, parsed *document.ManifestFile) (docs []*indexedDocument, _ []document.Problem) {
+	for _, o := range parsed.Objects {
 		local := manifest.Get[string](o.Fields, "metadata", "annotations", "config.kubernetes.io/local-config")
 		if o.Group == "kustomize.config.k8s.io" || local != "" && local != "false" {
 			continue
 		}
-		d := &indexedDocument{Identity: o.Identity, FileLine: o.FileLine, digest: file.ID, marked: o.Marked(), alone: content.ValueCount == 1 && o.Text != nil}
-		d.noteSeal(o.Fields)
-		if !d.alone {
+		doc := &indexedDocument{
+			Identity:    o.Identity,
+			FileLine:    o.FileLine,
+			digest:      file.ID,
+			marked:      document.HasMark(o.Text),
+			aloneInFile: parsed.ValueCount == 1 && o.Text != nil,
+		}
+		doc.detectEncryption(o.Fields)
+		if !doc.aloneInFile {
+			// The file's ID would also change with the other documents of the file.
 			text, _ := json.Marshal(o.Fields)
-			d.digest = git.BlobID(text)
+			doc.digest = git.BlobID(text)
 		}
-		all = append(all, d)
+		docs = append(docs, doc)
 	}
-	// Other tools keep JSON with comments.
-	return all, slices.DeleteFunc(slices.Clone(content.Problems), func(p document.Problem) bool { return isJSON(file.Path) && !p.MentionsKind() })
+	// Other tools keep JSON files with comments, such as tsconfig.json. Invalid JSON is a problem only if it mentions a kind.
+	problems := slices.DeleteFunc(slices.Clone(parsed.Problems), func(p document.Problem) bool {
+		return isJSON(file.Path) && !p.MentionsKind()
+	})
+	return docs, problems
 }
 
-func describeBuild(b *kustomize.Build) (all []*indexedDocument) {
+// indexBuild returns a document for each object that a build renders.
+func indexBuild(b *kustomize.Build) (docs []*indexedDocument) {
 	for _, o := range b.Objects {
-		d := &indexedDocument{
-			Identity: o.Identity, FileLine: o.FileLine, digest: git.BlobID(o.JSON), marked: o.Marked, alone: o.AloneInFile, sealed: o.FromEncryptedFiles,
-			build: b, rendered: o,
+		doc := &indexedDocument{
+			Identity:    o.Identity,
+			FileLine:    o.FileLine,
+			digest:      git.BlobID(o.JSON),
+			marked:      o.Marked,
+			aloneInFile: o.AloneInFile,
+			encrypted:   o.FromEncryptedFiles,
+			build:       b,
+			rendered:    o,
 		}
+		// Decoding every object would be slow, so look at the bytes first.
 		if bytes.Contains(o.JSON, []byte(`"sops":{`)) {
-			d.noteSeal(o.Fields())
+			doc.detectEncryption(o.Fields())
 		}
-		all = append(all, d)
+		docs = append(docs, doc)
 	}
-	return all
+	return docs
 }
 
-var ownHeader = regexp.MustCompile(`^apiVersion: ([\w./-]+)\nkind: (\w+)\nmetadata:\n  name: ([a-z][a-z0-9.-]*)\n(?:  namespace: ([a-z][a-z0-9-]*)\n)?`)
+// canonicalHeader matches the first lines of a document as Tideway writes it.
+// Its groups are the apiVersion, the kind, the name and the namespace.
+var canonicalHeader = regexp.MustCompile(
+	`^apiVersion: ([\w./-]+)\nkind: (\w+)\nmetadata:\n  name: ([a-z][a-z0-9.-]*)\n(?:  namespace: ([a-z][a-z0-9-]*)\n)?`)
 
-// indexByHeader describes a file that starts as Tideway's own do, without parsing it. It returns nil for any other.
-// If the rest does not parse, that shows when it is compared with its object.
+// indexByHeader indexes a file from its first lines, which is much faster than parsing it. That works for a file with one
+// unencrypted document that starts the way Tideway writes documents. For any other file, indexByHeader returns nil.
+// If the rest of the file does not parse, that is found out later, when the document is compared with its object.
 func indexByHeader(file git.File, text []byte) *indexedDocument {
 	rest, marked := bytes.CutPrefix(text, []byte(manifest.Mark))
 	if !marked || bytes.Contains(rest, []byte("\n---")) || bytes.Contains(rest, []byte("\nsops:")) {
 		return nil
 	}
-	match := ownHeader.FindSubmatch(rest[:min(len(rest), 1024)])
-	if match == nil || match[4] == nil && bytes.Contains(rest, []byte("\n  namespace:")) {
+	match := canonicalHeader.FindSubmatch(rest[:min(len(rest), 1024)])
+	if match == nil {
+		return nil
+	}
+	apiVersion, kind, name, namespace := match[1], match[2], match[3], match[4]
+	// The document may have a namespace further down, or in a spelling that the pattern does not match.
+	if namespace == nil && bytes.Contains(rest, []byte("\n  namespace:")) {
 		return nil
 	}
 	return &indexedDocument{
 		Identity: manifest.Identity{
-			GroupKind: schema.FromAPIVersionAndKind(string(match[1]), string(match[2])).GroupKind(), Name: string(match[3]), Namespace: string(match[4]),
+			GroupKind: schema.FromAPIVersionAndKind(string(apiVersion), string(kind)).GroupKind(),
+			Name:      string(name),
+			Namespace: string(namespace),
 		},
-		FileLine: document.FileLine{File: file.Path, Line: 2}, digest: file.ID, marked: true, alone: true,
+		FileLine:    document.FileLine{File: file.Path, Line: 2},
+		digest:      file.ID,
+		marked:      true,
+		aloneInFile: true,
 	}
 }

@@ -1,10 +1,6 @@
 package folder
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
-
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/git"
@@ -13,217 +9,172 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// pendingEdit is the way to one edit.
+// pendingEdit is an Edit that a plan has prepared, but has not yet accepted or refused.
 type pendingEdit struct {
 	Edit
 	documentComparison
-	// build has to render the object afterwards, or no longer render it. It is nil for a plain document.
+	// build is the build that has to render the object after the edit, or to stop rendering it. It is nil for a plain document.
 	build *kustomize.Build
-	// site is where a new document goes, and list the kustomization that has to name it.
-	site candidateFile
-	list *kustomize.Kustomization
-	// revives is true if Tideway's patch has deleted the object from the build.
-	revives bool
-	// text is the document that was written from scratch.
+	// newFile is where a new or moved document goes. Its path is "" if the document stays where it is.
+	newFile candidateFile
+	// listIn is the kustomization whose "resources" newFile has to be added to, or nil.
+	listIn *kustomize.Kustomization
+	// undoesDeletePatch is true if Tideway's own patch deletes the object from the build, and the object now exists again.
+	undoesDeletePatch bool
+	// text is the document as it was last written from scratch. It is nil if the document is edited in place or removed.
 	text []byte
 }
 
-func (s *pendingEdit) patchPath() string { return pathInputOf(s.Item).patchPath(s.build.Root) }
+// patchPath returns the file of Tideway's own patch for the object. The edit must have a build.
+func (e *pendingEdit) patchPath() string { return pathInputOf(e.Item).patchPath(e.build.Root) }
 
-// patchable reports whether a patch may make up for what the step cannot do otherwise.
-func (s *pendingEdit) patchable() bool {
-	return s.Operation == spoke.Delete || !s.Sensitive && (s.revives || s.documentState == edited)
+// allowsPatch reports whether a patch in the root kustomization may be used for the edit, when editing existing files is not enough.
+// A patch is plaintext, so it may delete a sensitive object, but must not hold its values.
+func (e *pendingEdit) allowsPatch() bool {
+	return e.Operation == spoke.Delete || !e.Sensitive && (e.undoesDeletePatch || e.state == needsEdit)
 }
 
-// place finds the file for a new document.
-func (p *planBuilder) place(s *pendingEdit) error {
-	subject := pathInputOf(s.Item)
-	for _, b := range p.Index.sortedBuilds() {
-		if s.doc == nil && b.UsesFile(subject.patchPath(b.Root)) && mayRenderIn(b.Root, subject.namespace) {
-			s.build, s.revives = b, true
-			return nil
-		}
+// renderedIn returns the edit's object as a build renders it, or nil if the build does not render the object.
+func (e *pendingEdit) renderedIn(b *kustomize.Build) *kustomize.RenderedObject {
+	if e.doc != nil && e.doc.build != nil && e.newFile.path == "" {
+		return b.Objects[e.doc.Identity]
 	}
-	sites, err := p.sites(subject, p.Index.onlyRoot(subject.namespace))
-	if err != nil {
-		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
-	}
-	if s.build != nil {
-		// A document that moves must stay in its build, or the next apply would prune its object.
-		sites = subject.besides(s.build.Root, "")
-	}
-	var first error
-	for _, at := range sites {
-		if err := p.Index.writable(at.path, nil); err != nil {
-			return err
-		}
-		err = p.vacancy(at)
-		if err == nil {
-			s.site, p.claimed[at.path] = at, at.joinable
-			return p.enlist(s)
-		}
-		first = cmp.Or(first, err)
-	}
-	return first
-}
-
-// vacancy says why a new document cannot go to a site, or returns nil.
-func (p *planBuilder) vacancy(at candidateFile) error {
-	file, err := p.Repo.File(at.path)
-	if err != nil {
-		return unsupported(err)
-	}
-	joinable, claimed := p.claimed[at.path]
-	if !claimed && !file.ID.IsZero() && at.joinable {
-		content, err := p.Index.reader.Read(p.Repo, file)
-		if err != nil {
-			return err
-		}
-		joinable = len(content.Objects) == content.ValueCount && (!p.Index.feedsKustomize(at.path) || p.Index.isResource(at.path)) &&
-			!slices.ContainsFunc(content.Objects, func(o document.ParsedObject) bool { return o.Kind == "Secret" || o.Fields["sops"] != nil })
-	}
-	if (claimed || !file.ID.IsZero()) && (!joinable || !at.joinable) {
-		return unsupported(fmt.Errorf("%s holds something other than this object: move that to another file", at.path))
-	}
-	return nil
-}
-
-// enlist finds the kustomization that has to name a new document's file, if that lies under one.
-func (p *planBuilder) enlist(s *pendingEdit) error {
-	k := p.Index.above(s.site.path)
-	for _, b := range p.Index.sortedBuilds() {
-		switch {
-		case b.DependsOn(s.site.path):
-			s.build = b
-			return p.Index.writable(s.site.path, b)
-		case k != nil && slices.ContainsFunc(b.Layers, func(layer *kustomize.Kustomization) bool { return layer.File == k.File }):
-			s.build, s.list = b, k
-			if !mayRenderIn(b.Root, s.Object.Namespace) {
-				return refusal(v1alpha1.RenderDoesNotMatchLiveReason,
-					"%s would move it to the namespace %s: mirror its namespace into another folder", b.Root.File, b.Root.Namespace)
-			}
-			return p.Index.writable(k.File, b)
-		}
-	}
-	return nil
-}
-
-// stage makes a step's changes, as far as they go without a new patch.
-func (p *planBuilder) stage(stage *document.EditSet, s *pendingEdit, reach kustomize.EditScope) error {
-	var editor kustomize.Editor
-	var rendered *kustomize.RenderedObject
-	if s.build != nil {
-		var err error
-		editor, err = p.editor(stage, s)
-		if err != nil {
-			return err
-		}
-		rendered = s.in(editor.Build)
-	}
-	switch {
-	case s.revives:
-		return editor.SetPatch(s.patchPath(), s.Identity(), nil)
-	case s.documentState == outdated && s.site.path == "":
-		return p.rewrite(stage, s, rendered)
-	case s.site.path != "":
-		if err := p.create(stage, s, editor); err != nil || s.doc == nil {
-			return err
-		}
-		if s.doc.build != nil {
-			return editor.RemoveSource(s.doc.rendered)
-		}
-		return setPlain(stage, s.doc, nil)
-	case s.build == nil:
-		return setPlain(stage, s.doc, s.Document)
-	case rendered == nil:
-		return nil
-	case s.Operation == spoke.Delete:
-		return editor.Remove(rendered, reach)
-	}
-	adapted, _, err := p.adapt(rendered.Fields(), s.Item, editor.Build)
-	if err != nil {
-		return err
-	}
-	return editor.Change(rendered, adapted.Document, reach, s.patchPath())
-}
-
-func (p *planBuilder) editor(stage *document.EditSet, s *pendingEdit) (kustomize.Editor, error) {
-	b, err := p.render(stage.Repo, s.build.Root.File)
-	return kustomize.Editor{Build: b, Files: stage, CheckWritable: func(name string) error { return p.Index.writable(name, b) }}, err
-}
-
-// in returns the step's object in a build, or nil.
-func (s *pendingEdit) in(b *kustomize.Build) *kustomize.RenderedObject {
-	if s.doc != nil && s.doc.build != nil && s.site.path == "" {
-		return b.Objects[s.doc.Identity]
-	}
-	if o, ok := b.Objects[s.Identity()]; ok {
+	if o, ok := b.Objects[e.Identity()]; ok {
 		return o
 	}
 	for id, o := range b.Objects {
-		if id.Covers(s.Identity()) {
+		if id.Covers(e.Identity()) {
 			return o
 		}
 	}
 	return nil
 }
 
-// setPlain changes a document, or removes it if fields is nil.
-func setPlain(stage *document.EditSet, d *indexedDocument, fields manifest.Fields) error {
-	file, err := stage.Open(d.File)
+// applyEdit adds an edit's changes to files. Under a kustomization, it changes only what scope allows, and adds no
+// patch of Tideway's own, so the result may not match the live object yet.
+func (p *planBuilder) applyEdit(files *document.EditSet, edit *pendingEdit, scope kustomize.EditScope) error {
+	// For a plain document, editor and rendered stay empty.
+	var editor kustomize.Editor
+	var rendered *kustomize.RenderedObject
+	if edit.build != nil {
+		var err error
+		editor, err = p.newEditor(files, edit)
+		if err != nil {
+			return err
+		}
+		rendered = edit.renderedIn(editor.Build)
+	}
+	switch {
+	case edit.undoesDeletePatch:
+		return editor.SetPatch(edit.patchPath(), edit.Identity(), nil)
+	case edit.newFile.path != "":
+		return p.writeNewFile(files, edit, editor)
+	case edit.state == needsRewrite:
+		return p.rewriteFile(files, edit, rendered)
+	case edit.build == nil && edit.Operation == spoke.Delete:
+		return setPlainDocument(files, edit.doc, nil)
+	case edit.build == nil:
+		return setPlainDocument(files, edit.doc, edit.adapted.Document)
+	case rendered == nil:
+		// An earlier edit of this plan has taken the object out of the build.
+		return nil
+	case edit.Operation == spoke.Delete:
+		return editor.Remove(rendered, scope)
+	}
+	// Earlier edits of this plan may have changed what the build renders, so compare again.
+	adapted, _, err := p.adapt(rendered.Fields(), edit.Item, editor.Build)
 	if err != nil {
 		return err
 	}
-	o, ok := file.Find(d.Identity)
+	return editor.Change(rendered, adapted.Document, scope, edit.patchPath())
+}
+
+// newEditor returns an editor for an edit's build, as that renders in files.Repo.
+func (p *planBuilder) newEditor(files *document.EditSet, edit *pendingEdit) (kustomize.Editor, error) {
+	b, err := p.render(files.Repo, edit.build.Root.File)
+	if err != nil {
+		return kustomize.Editor{}, err
+	}
+	checkWritable := func(name string) error { return p.Index.checkWritable(name, b) }
+	return kustomize.Editor{Build: b, Files: files, CheckWritable: checkWritable}, nil
+}
+
+// setPlainDocument edits a plain document in place so that it has the given fields, or removes the document if fields is nil.
+func setPlainDocument(files *document.EditSet, doc *indexedDocument, fields manifest.Fields) error {
+	file, err := files.Open(doc.File)
+	if err != nil {
+		return err
+	}
+	o, ok := file.Find(doc.Identity)
 	if !ok {
-		return misread(file.ManifestFile, d)
+		return refuseMisindexed(file.ManifestFile, doc)
 	}
 	file.SetObject(o, fields)
 	return nil
 }
 
-// rewrite replaces a file that holds only the object. The name and the namespace stay as they are written.
-func (p *planBuilder) rewrite(stage *document.EditSet, s *pendingEdit, rendered *kustomize.RenderedObject) (err error) {
-	as := s.doc.Identity
+// rewriteFile replaces a file that holds only the edit's object. The new document keeps the name and the namespace of
+// the old document, which can differ from the live ones because of variables or kustomize.
+func (p *planBuilder) rewriteFile(files *document.EditSet, edit *pendingEdit, rendered *kustomize.RenderedObject) (err error) {
+	writtenAs := edit.doc.Identity
 	if rendered != nil {
-		as = rendered.Source
+		writtenAs = rendered.Source
 	}
-	s.text, err = p.Style.content(s.Item, as, nil)
+	edit.text, err = p.Style.documentText(edit.Item, writtenAs, nil)
 	if err != nil {
 		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	}
-	return stage.Write(s.doc.File, s.text)
+	return files.Write(edit.doc.File, edit.text)
 }
 
-func (p *planBuilder) create(stage *document.EditSet, s *pendingEdit, editor kustomize.Editor) (err error) {
-	as := s.Identity()
-	if s.doc != nil && s.doc.build == nil && s.build == nil {
-		as = s.doc.Identity
-	} else if s.build != nil {
-		as = kustomize.SourceIdentity(as, p.Index.layersOver(s.build, s.site.path)...)
+// writeNewFile writes the edit's object to edit.newFile, and lists that file in its kustomization.
+// If the object had a document before, writeNewFile removes the old document.
+func (p *planBuilder) writeNewFile(files *document.EditSet, edit *pendingEdit, editor kustomize.Editor) (err error) {
+	writtenAs := edit.Identity()
+	if edit.build != nil {
+		writtenAs = kustomize.SourceIdentity(writtenAs, p.Index.layersAbove(edit.build, edit.newFile.path)...)
+	} else if edit.doc != nil && edit.doc.build == nil {
+		writtenAs = edit.doc.Identity
 	}
-	s.text, err = p.Style.content(s.Item, as, editor.Build)
+	edit.text, err = p.Style.documentText(edit.Item, writtenAs, editor.Build)
 	if err != nil {
 		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	}
-	if s.site.joinable {
-		var file *document.EditedFile
-		file, err = stage.Open(s.site.path)
-		if err == nil {
-			file.Append(s.text)
-		}
-	} else {
-		err = stage.Write(s.site.path, s.text)
-	}
-	if err != nil || s.list == nil {
+	if err := addDocument(files, edit.newFile, edit.text); err != nil {
 		return err
 	}
-	return editor.AddResource(s.list, s.site.path)
+	if edit.listIn != nil {
+		if err := editor.AddResource(edit.listIn, edit.newFile.path); err != nil {
+			return err
+		}
+	}
+	switch {
+	case edit.doc == nil:
+		return nil
+	case edit.doc.build != nil:
+		return editor.RemoveSource(edit.doc.rendered)
+	default:
+		return setPlainDocument(files, edit.doc, nil)
+	}
 }
 
-// noteWritten spares parsing a file of Tideway's own when its object next changes.
-func (p *planBuilder) noteWritten(s *pendingEdit) {
-	if s.text != nil && !s.Sensitive && s.build == nil {
-		p.Index.written.Insert(git.BlobID(s.text))
+// addDocument appends a document to a shareable file, or makes the document the whole content of any other file.
+func addDocument(files *document.EditSet, to candidateFile, text []byte) error {
+	if !to.shareable {
+		return files.Write(to.path, text)
+	}
+	file, err := files.Open(to.path)
+	if err != nil {
+		return err
+	}
+	file.Append(text)
+	return nil
+}
+
+// rememberCanonical tells the index that an edit has written a plain document from scratch.
+// When the object changes next, the file can then be rewritten without parsing it.
+func (p *planBuilder) rememberCanonical(edit *pendingEdit) {
+	if edit.text != nil && !edit.Sensitive && edit.build == nil {
+		p.Index.justWritten.Insert(git.BlobID(edit.text))
 	}
 }

@@ -2,7 +2,6 @@ package folder
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"path"
 	"reflect"
@@ -18,52 +17,56 @@ import (
 )
 
 const (
-	// maxDocumentSize is the largest manifest that is written, before encryption.
+	// maxDocumentSize is the size of the largest manifest that is written, before encryption.
 	maxDocumentSize = 4 << 20
 	sopsConfigPath  = ".sops.yaml"
-	sopsConfigMark  = "# Written by Tideway, for editing these files with sops. Remove this line to keep your own changes.\n"
+	// sopsConfigMark is the first line of a .sops.yaml that Tideway has written, and so may overwrite.
+	sopsConfigMark = "# Written by Tideway, for editing these files with sops. Remove this line to keep your own changes.\n"
 )
 
-// Style is how a target turns objects into documents. It is not changed once it is shared.
+// Style holds a target's settings for turning objects into documents: the fields to leave out, and the keys to encrypt with.
+// It must not be modified once it is in use, because each LiveObject caches results for the pointer.
 type Style struct {
 	Ignore []v1alpha1.IgnoredFields
 	Sealer sops.Sealer
 }
 
-// Equal reports whether two styles give the same documents.
-func (s *Style) Equal(other *Style) bool { return reflect.DeepEqual(s, other) }
+// Equal reports whether two formats give the same documents.
+func (f *Style) Equal(other *Style) bool { return reflect.DeepEqual(f, other) }
 
-// ignored returns pointers to the fields of an item that are left out.
-func (s *Style) ignored(item *Item) (pointers []string) {
-	for _, ignored := range s.Ignore {
-		if (ignored.Group == item.Type.Group || ignored.Group == v1alpha1.Wildcard) &&
-			(ignored.Kind == item.Type.Kind || ignored.Kind == v1alpha1.Wildcard) {
+// ignoredPaths returns the JSON pointers of the fields that are left out of an object's document.
+func (f *Style) ignoredPaths(live *Item) (pointers []string) {
+	for _, ignored := range f.Ignore {
+		if (ignored.Group == live.Type.Group || ignored.Group == v1alpha1.Wildcard) &&
+			(ignored.Kind == live.Type.Kind || ignored.Kind == v1alpha1.Wildcard) {
 			pointers = append(pointers, ignored.Paths...)
 		}
 	}
 	return pointers
 }
 
-// manifest returns an item's YAML in the clear, less the ignored fields, and with a name and a namespace.
-// b is the build that is to render it, or nil.
-func (s *Style) manifest(item *Item, as manifest.Identity, b *kustomize.Build) ([]byte, error) {
-	pointers := s.ignored(item)
-	text := item.Object.YAML
-	if len(pointers) > 0 || as != item.Identity() || b != nil {
+// plaintext returns an object's unencrypted YAML, without the ignored fields, and with the name and the namespace of writtenAs.
+// b is the build that will render the document, or nil. References to that build's generated objects lose their hashes.
+func (f *Style) plaintext(live *Item, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
+	ignored := f.ignoredPaths(live)
+	text := live.Object.YAML
+	// In the usual case there is nothing to change, and the object's YAML is used without parsing it.
+	if len(ignored) > 0 || writtenAs != live.Identity() || b != nil {
 		object, err := manifest.Parse(text)
-		if err == nil {
-			metadata := manifest.Get[manifest.Fields](object, "metadata")
-			metadata["name"], metadata["namespace"] = as.Name, as.Namespace
-			if as.Namespace == "" {
-				delete(metadata, "namespace")
-			}
-			manifest.Remove(object, pointers)
-			b.StripHashes(object, item.Object.Namespace)
-			text, err = manifest.Marshal(object)
-		}
 		if err != nil {
-			// The parser's words could quote a secret.
-			return nil, errors.New("its manifest cannot be read back")
+			return nil, errUnparsableManifest
+		}
+		metadata := manifest.Get[manifest.Fields](object, "metadata")
+		metadata["name"] = writtenAs.Name
+		metadata["namespace"] = writtenAs.Namespace
+		if writtenAs.Namespace == "" {
+			delete(metadata, "namespace")
+		}
+		manifest.Remove(object, ignored)
+		b.StripHashes(object, live.Object.Namespace)
+		text, err = manifest.Marshal(object)
+		if err != nil {
+			return nil, errUnparsableManifest
 		}
 	}
 	if len(text) > maxDocumentSize {
@@ -72,70 +75,83 @@ func (s *Style) manifest(item *Item, as manifest.Identity, b *kustomize.Build) (
 	return text, nil
 }
 
-// version identifies an item's document without giving its content away: by its blob id or, if it is sensitive,
-// by its keyed digest.
-func (s *Style) version(item *Item) (string, error) {
-	if item.style == s {
-		return item.version, nil
+// version returns a string that identifies the content of an object's document, and caches it in the object.
+// It is the blob ID of the file that Tideway would write. For a sensitive object it is a keyed digest instead,
+// because a plain hash would let anyone test guesses at the secret.
+func (f *Style) version(live *Item) (string, error) {
+	if live.versionFormat == f {
+		return live.version, nil
 	}
-	text, err := s.manifest(item, item.Identity(), nil)
+	text, err := f.plaintext(live, live.Identity(), nil)
 	if err != nil {
 		return "", err
 	}
-	item.style, item.agrees = s, (git.ID{})
-	if item.Sensitive {
-		item.version = s.Sealer.Digest(text)
+	live.versionFormat = f
+	live.matchedDigest = git.ID{}
+	if live.Sensitive {
+		live.version = f.Sealer.Digest(text)
 	} else {
-		item.version = git.BlobID(marked(item, text)).String()
+		live.version = git.BlobID(withMark(live, text)).String()
 	}
-	return item.version, nil
+	return live.version, nil
 }
 
-// content returns an item's document under a name and a namespace. It has none in the clear for a sensitive item,
-// and the only other way from an object to a file is closed to those.
-func (s *Style) content(item *Item, as manifest.Identity, b *kustomize.Build) ([]byte, error) {
-	if item.Sensitive {
-		// Kustomize cannot follow a reference that is encrypted.
-		b = nil
+// documentText returns the text of a new document for an object. The arguments are as for plaintext.
+// A sensitive object is always encrypted here. The only other way for an object's values to reach a file
+// is an edit in place or a patch, and compare never chooses those for a sensitive object.
+func (f *Style) documentText(live *Item, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
+	if !live.Sensitive {
+		text, err := f.plaintext(live, writtenAs, b)
+		if err != nil {
+			return nil, err
+		}
+		return withMark(live, text), nil
 	}
-	text, err := s.manifest(item, as, b)
+	// The hashes in references stay, because kustomize cannot add a hash to a value that is encrypted.
+	text, err := f.plaintext(live, writtenAs, nil)
 	if err != nil {
 		return nil, err
 	}
-	if !item.Sensitive {
-		return marked(item, text), nil
-	}
-	version, err := s.version(item)
+	version, err := f.version(live)
 	if err != nil {
 		return nil, err
 	}
-	return s.Sealer.Seal(text, version)
+	return f.Sealer.Seal(text, version)
 }
 
-func marked(item *Item, text []byte) []byte {
-	if own, ok := bytes.CutPrefix(item.Object.Marked, []byte(manifest.Mark)); ok && bytes.Equal(own, text) {
-		return item.Object.Marked
+// withMark returns text with manifest.Mark in front. If text is the object's unchanged YAML,
+// it returns the marked bytes that the object already has, which saves a copy.
+func withMark(live *Item, text []byte) []byte {
+	if unmarked, ok := bytes.CutPrefix(live.Object.Marked, []byte(manifest.Mark)); ok && bytes.Equal(unmarked, text) {
+		return live.Object.Marked
 	}
 	return slices.Concat([]byte(manifest.Mark), text)
 }
 
-// SOPSConfig returns the edit that gives people's own sops the folder's recipients, unless the folder has
-// that already, or it or a directory above it has a configuration of someone else's.
+// SOPSConfig returns the edit that writes a .sops.yaml with the sealer's recipients into the folder dir, so that people can
+// edit the encrypted files with the sops command. It returns no edit if that file is up to date, if someone else
+// has written it, or if a parent directory has a .sops.yaml that it would shadow.
 func SOPSConfig(root git.Dir, dir string, sealer sops.Sealer) ([]git.Edit, error) {
-	content := fmt.Appendf(nil, "%screation_rules:\n- path_regex: \\.sops\\.yaml$\n  encrypted_regex: ^(data|stringData|spec)$\n  age: %s\n",
+	content := fmt.Appendf(nil,
+		"%screation_rules:\n- path_regex: \\.sops\\.yaml$\n  encrypted_regex: ^(data|stringData|spec)$\n  age: %s\n",
 		sopsConfigMark, sealer.Recipients())
+	write := []git.Edit{{Path: path.Join(dir, sopsConfigPath), Content: content}}
 	for _, ancestor := range policy.Ancestors(dir) {
 		file, err := root.File(path.Join(ancestor, sopsConfigPath))
-		switch {
-		case err != nil || file.ID == git.BlobID(content) || !file.ID.IsZero() && (ancestor != dir || root.Size(file) > yamledit.MaxFileSize):
-			return nil, nil //nolint:nilerr // Whatever is in the way is someone else's.
-		case !file.ID.IsZero():
-			existing, err := root.Read(file)
-			if err != nil || !bytes.HasPrefix(existing, []byte(sopsConfigMark)) {
-				return nil, err
-			}
-			return []git.Edit{{Path: path.Join(dir, sopsConfigPath), Content: content}}, nil
+		if err != nil {
+			return nil, nil //nolint:nilerr // A symlink or a directory at that path belongs to someone else.
 		}
+		if file.ID.IsZero() {
+			continue
+		}
+		if ancestor != dir || file.ID == git.BlobID(content) || root.Size(file) > yamledit.MaxFileSize {
+			return nil, nil
+		}
+		existing, err := root.Read(file)
+		if err != nil || !bytes.HasPrefix(existing, []byte(sopsConfigMark)) {
+			return nil, err
+		}
+		return write, nil
 	}
-	return []git.Edit{{Path: path.Join(dir, sopsConfigPath), Content: content}}, nil
+	return write, nil
 }

@@ -9,13 +9,13 @@ import (
 func TestSOPSConfigOverwritesOnlyTidewaysOwnFile(t *testing.T) {
 	for _, c := range []struct {
 		why     string
-		files   files
+		files   fileContents
 		written bool
 	}{
 		{"there is none yet", nil, true},
-		{"Tideway's file has other recipients", files{"app/.sops.yaml": sopsConfigMark + "creation_rules: []"}, true},
-		{"a person has taken the file over", files{"app/.sops.yaml": "creation_rules: []"}, false},
-		{"a parent directory has one", files{".sops.yaml": "creation_rules: []"}, false},
+		{"Tideway's file has other recipients", fileContents{"app/.sops.yaml": sopsConfigMark + "creation_rules: []"}, true},
+		{"a person has taken the file over", fileContents{"app/.sops.yaml": "creation_rules: []"}, false},
+		{"a parent directory has one", fileContents{".sops.yaml": "creation_rules: []"}, false},
 	} {
 		t.Run(c.why, func(t *testing.T) {
 			f := newTestFolder(t, "app", c.files)

@@ -46,12 +46,18 @@ spec:
 	secretText = "apiVersion: v1\nkind: Secret\nmetadata: {name: db, namespace: shop}\ndata: {password: aHVudGVyMg==}\n" //nolint:gosec // An example.
 )
 
-func text(namespace, name string) string {
-	return strings.TrimSuffix(fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: %s\n  namespace: %s\n", name, namespace), "  namespace: \n")
+// configMap returns the manifest of a ConfigMap without data. The namespace may be empty.
+func configMap(namespace, name string) string {
+	text := fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: %s\n", name)
+	if namespace != "" {
+		text += fmt.Sprintf("  namespace: %s\n", namespace)
+	}
+	return text
 }
 
-// with replaces pairs of texts, each of which has to be there.
-func with(text string, pairs ...string) string {
+// replaced returns text with replacements made. pairs holds each old string followed by its new string.
+// It panics if an old string is missing, because the test is then wrong.
+func replaced(text string, pairs ...string) string {
 	for pair := range slices.Chunk(pairs, 2) {
 		if !strings.Contains(text, pair[0]) {
 			panic("no " + pair[0])
@@ -61,6 +67,7 @@ func with(text string, pairs ...string) string {
 	return text
 }
 
+// liveObjectOf returns the object that a cluster would hold for a manifest. Only a Secret is sensitive.
 func liveObjectOf(t *testing.T, text string) *Item {
 	t.Helper()
 	fields, err := manifest.Parse([]byte(text))
@@ -70,16 +77,17 @@ func liveObjectOf(t *testing.T, text string) *Item {
 	object.YAML, err = manifest.Marshal(fields)
 	require.NoError(t, err)
 	version := schema.FromAPIVersionAndKind(manifest.Get[string](fields, "apiVersion"), id.Kind).GroupVersion()
+	resource := version.WithResource(strings.ToLower(id.Kind) + "s")
 	return &Item{
-		Type:   &spoke.Type{GroupVersionResource: version.WithResource(strings.ToLower(id.Kind) + "s"), Kind: id.Kind, Namespaced: id.Namespace != ""},
+		Type:   &spoke.Type{GroupVersionResource: resource, Kind: id.Kind, Namespaced: id.Namespace != ""},
 		Object: object, Operations: policy.AllOperations, Sensitive: id.Kind == "Secret",
 	}
 }
 
-// files maps paths to contents. An empty one removes its file.
-type files map[string]string
+// fileContents maps paths in the repository to contents. An empty content removes the file.
+type fileContents map[string]string
 
-// testFolder is a folder, and a cluster that holds whatever was written last.
+// testFolder is a folder in an in-memory repository, with a fake cluster that holds the last planned state of each object.
 type testFolder struct {
 	Folder
 	t     *testing.T
@@ -87,23 +95,24 @@ type testFolder struct {
 	live  map[manifest.Identity]*Item
 }
 
-func newTestFolder(t *testing.T, dir string, content files) *testFolder {
+func newTestFolder(t *testing.T, dir string, content fileContents) *testFolder {
 	t.Helper()
 	key, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
-	b := &testFolder{t: t, draft: git.NewDraft(), live: map[manifest.Identity]*Item{}}
-	b.Folder = Folder{Index: NewIndex(dir), Style: &Style{Sealer: sops.New([]string{key.Recipient().String()}, nil, "")}}
-	b.Live = func(kind schema.GroupKind, name string) []*Item {
-		return slices.DeleteFunc(slices.Collect(maps.Values(b.live)), func(i *Item) bool {
+	f := &testFolder{t: t, draft: git.NewDraft(), live: map[manifest.Identity]*Item{}}
+	f.Folder = Folder{Index: NewIndex(dir), Style: &Style{Sealer: sops.New([]string{key.Recipient().String()}, nil, "")}}
+	f.Live = func(kind schema.GroupKind, name string) []*Item {
+		return slices.DeleteFunc(slices.Collect(maps.Values(f.live)), func(i *Item) bool {
 			return i.Type.GroupKind() != kind || name != "" && i.Object.Name != name
 		})
 	}
-	b.commit(content)
-	return b
+	f.commit(content)
+	return f
 }
 
-func (b *testFolder) commit(content files) {
-	b.t.Helper()
+// commit changes files as a person would.
+func (f *testFolder) commit(content fileContents) {
+	f.t.Helper()
 	var edits []git.Edit
 	for name, text := range content {
 		edits = append(edits, git.Edit{Path: name})
@@ -111,12 +120,13 @@ func (b *testFolder) commit(content files) {
 			edits[len(edits)-1].Content = []byte(text)
 		}
 	}
-	b.apply(".", edits)
+	f.apply(".", edits)
 }
 
-// apply returns the path of each file that changes, followed by its lines that do.
-func (b *testFolder) apply(dir string, edits []git.Edit) string {
-	b.t.Helper()
+// apply commits edits and updates the index. It returns a diff: the path of each edited file,
+// followed by its removed and added lines, or by "removed".
+func (f *testFolder) apply(dir string, edits []git.Edit) string {
+	f.t.Helper()
 	var patch strings.Builder
 	for _, edit := range edits {
 		patch.WriteString(edit.Path + "\n")
@@ -124,7 +134,7 @@ func (b *testFolder) apply(dir string, edits []git.Edit) string {
 			patch.WriteString("removed\n")
 			continue
 		}
-		for _, d := range diff.Do(b.read(edit.Path), string(edit.Content)) {
+		for _, d := range diff.Do(f.read(edit.Path), string(edit.Content)) {
 			for line := range strings.Lines(d.Text) {
 				if d.Type != 0 {
 					patch.WriteString(string("- +"[d.Type+1]) + line)
@@ -132,74 +142,79 @@ func (b *testFolder) apply(dir string, edits []git.Edit) string {
 			}
 		}
 	}
-	_, err := b.draft.Commit(git.Commit{Dir: dir, Edits: edits})
-	require.NoError(b.t, err)
-	b.Repo, _ = b.draft.Dir(".")
-	_, err = b.Index.Move(b.Repo)
-	require.NoError(b.t, err)
+	_, err := f.draft.Commit(git.Commit{Dir: dir, Edits: edits})
+	require.NoError(f.t, err)
+	f.Repo, _ = f.draft.Dir(".")
+	_, err = f.Index.Move(f.Repo)
+	require.NoError(f.t, err)
 	return patch.String()
 }
 
-func (b *testFolder) read(name string) string {
-	repo, _ := b.draft.Dir(".")
+func (f *testFolder) read(name string) string {
+	repo, _ := f.draft.Dir(".")
 	file, _ := repo.File(name)
 	content, _ := repo.Read(file)
 	return string(content)
 }
 
-func (b *testFolder) paths() (paths []string) {
-	for file := range b.Repo.Files() {
+func (f *testFolder) paths() (paths []string) {
+	for file := range f.Repo.Files() {
 		paths = append(paths, file.Path)
 	}
 	slices.Sort(paths)
 	return paths
 }
 
-func (b *testFolder) plan(operation spoke.Operation, texts ...string) Outcome {
-	b.t.Helper()
+// plan makes a change to the given objects in the fake cluster, and returns the plan for that change without committing it.
+func (f *testFolder) plan(operation spoke.Operation, texts ...string) Outcome {
+	f.t.Helper()
 	var changes []Change
 	for _, text := range texts {
-		item := liveObjectOf(b.t, text)
-		b.live[item.Identity()], item.Seen = item, operation
+		item := liveObjectOf(f.t, text)
+		item.Seen = operation
+		f.live[item.Identity()] = item
 		if operation == spoke.Delete {
-			delete(b.live, item.Identity())
+			delete(f.live, item.Identity())
 		}
 		changes = append(changes, Change{Item: item, Operation: operation})
 	}
-	outcome, err := Plan(b.Folder, changes)
-	require.NoError(b.t, err)
+	outcome, err := Plan(f.Folder, changes)
+	require.NoError(f.t, err)
 	return outcome
 }
 
-func (b *testFolder) make(operation spoke.Operation, texts ...string) string {
-	b.t.Helper()
-	outcome := b.plan(operation, texts...)
+// mirror plans and commits a change, and returns the diff. It requires that nothing is refused, and that a second plan is empty.
+func (f *testFolder) mirror(operation spoke.Operation, texts ...string) string {
+	f.t.Helper()
+	outcome := f.plan(operation, texts...)
 	for _, refused := range outcome.Refused {
-		require.NoError(b.t, refused.Cause)
+		require.NoError(f.t, refused.Cause)
 	}
-	patch := b.apply(b.Index.path, outcome.Files)
-	again := b.plan(operation, texts...)
-	require.Empty(b.t, again.Files, "once is enough")
-	require.Empty(b.t, again.Refused)
+	patch := f.apply(f.Index.path, outcome.Files)
+	again := f.plan(operation, texts...)
+	require.Empty(f.t, again.Files, "planning the same change again must edit nothing")
+	require.Empty(f.t, again.Refused)
 	return patch
 }
 
-// write mirrors objects, and returns the difference that this makes.
-func (b *testFolder) write(texts ...string) string {
-	b.t.Helper()
-	return b.make(spoke.Update, texts...)
+// write mirrors an update of the objects, and returns the diff.
+func (f *testFolder) write(texts ...string) string {
+	f.t.Helper()
+	return f.mirror(spoke.Update, texts...)
 }
 
-func (b *testFolder) remove(texts ...string) string {
-	b.t.Helper()
-	return b.make(spoke.Delete, texts...)
+// remove mirrors a delete of the objects, and returns the diff.
+func (f *testFolder) remove(texts ...string) string {
+	f.t.Helper()
+	return f.mirror(spoke.Delete, texts...)
 }
 
-func (b *testFolder) refuses(text, reason, message string) {
-	b.t.Helper()
-	outcome := b.plan(spoke.Update, text)
-	require.Empty(b.t, outcome.Files)
-	require.Len(b.t, outcome.Refused, 1)
-	require.Contains(b.t, outcome.Refused[0].Cause.Message, message)
-	require.Equal(b.t, reason, outcome.Refused[0].Cause.Reason)
+// requireRefused requires that an update of an object is refused for a reason, with a message that contains the given text.
+func (f *testFolder) requireRefused(text, reason, message string) {
+	f.t.Helper()
+	outcome := f.plan(spoke.Update, text)
+	require.Empty(f.t, outcome.Files)
+	require.Len(f.t, outcome.Refused, 1)
+	require.Contains(f.t, outcome.Refused[0].Cause.Message, message)
+	require.Equal(f.t, reason, outcome.Refused[0].Cause.Reason)
 }

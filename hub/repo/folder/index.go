@@ -15,215 +15,255 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Index knows what a folder describes, and where. Moving it to another commit costs what the difference costs.
-// Its paths are relative to the repository's root.
+// Index knows which objects a folder describes, and in which files. It is kept from commit to commit, and updating it takes
+// time in proportion to the files that have changed. Its paths are relative to the repository's root.
+// It is not safe for concurrent use.
 type Index struct {
 	documentTable
-	path string
-	// thorough has Tideway's own files parsed too.
-	thorough bool
-	reader   document.ParseCache
-
-	listing git.Listing
-	// settled is false until a move has been completed.
-	settled bool
-	screen  pathFilter
-	files   map[string]indexedFile
-	// problems are those of the plain files.
-	problems map[string][]document.Problem
-	// written are the files that the latest plan wrote from scratch.
-	written sets.Set[git.ID]
-
 	kustomizeIndex
+
+	// path is the folder's directory.
+	path string
+	// parseAll turns off indexByHeader, so that errors in the files that Tideway created are found too.
+	parseAll bool
+	cache    document.ParseCache
+
+	// listing is the state of the folder at the last successful Update.
+	listing git.Listing
+	// consistent is false before the first Update, and after an Update that failed halfway. The next Update then checks every file.
+	consistent bool
+	filter     pathFilter
+	// files holds the plain manifest files, and problems holds what is wrong in them. Both are keyed by path.
+	files    map[string]indexedFile
+	problems map[string][]document.Problem
+	// justWritten holds the blob IDs of the files that plans have written from scratch since the last Update.
+	// The next Update knows from this that those files are canonical.
+	justWritten sets.Set[git.ID]
 }
 
+// indexedFile is a plain manifest file, with the blob ID at which it was indexed.
 type indexedFile struct {
-	id           git.ID
-	descriptions []*indexedDocument
+	id        git.ID
+	documents []*indexedDocument
 }
 
-// NewIndex returns the index of an empty folder at a path.
+// NewIndex returns an empty index for the folder at a path. Update fills it.
 func NewIndex(path string) *Index {
 	return &Index{
-		documentTable: newCatalog(), path: path, files: map[string]indexedFile{}, problems: map[string][]document.Problem{},
-		written: sets.New[git.ID](), kustomizeIndex: newOverlays(),
+		documentTable:  newDocumentTable(),
+		kustomizeIndex: newKustomizeIndex(),
+		path:           path,
+		files:          map[string]indexedFile{},
+		problems:       map[string][]document.Problem{},
+		justWritten:    sets.New[git.ID](),
 	}
 }
 
-// Move makes it the index of the folder in repo. It returns the identities whose descriptions that has changed.
+// Move brings the index up to date with the folder in repo, which may be at any commit.
+// It returns the identities whose documents this has added, changed or removed.
 func (ix *Index) Move(repo git.Dir) ([]manifest.Identity, error) {
 	dir, err := repo.Sub(ix.path)
 	if err != nil {
 		return nil, err
 	}
-	settled, paths := ix.settled, sets.New[string]()
-	rescan := !settled
-	ix.settled, ix.moved = false, previousDigests{}
+	wasConsistent := ix.consistent
+	ix.consistent = false
+	ix.beforeUpdate = previousDigests{}
+
+	// stale collects the paths whose entries have to be checked.
+	stale := sets.New[string]()
+	rescan := !wasConsistent
 	for file := range dir.Since(ix.listing) {
-		paths.Insert(path.Join(ix.path, file.Path))
-		rescan = rescan || altersScreen(file.Path)
-	}
-	all := func() {
-		paths.Insert(slices.Collect(maps.Keys(ix.files))...)
-		for file := range dir.Files() {
-			paths.Insert(path.Join(ix.path, file.Path))
-		}
+		stale.Insert(path.Join(ix.path, file.Path))
+		rescan = rescan || affectsFilter(file.Path)
 	}
 	if rescan {
-		ix.screen, err = readScreen(dir)
+		ix.filter, err = readPathFilter(dir)
 		if err != nil {
 			return nil, err
 		}
-		all()
+		ix.addAllPaths(stale, dir)
 	}
-	unreadable := ix.unreadable
-	if err := ix.moveOverlays(repo, paths, settled, rescan); err != nil {
+	unparsableBefore := ix.unparsableDirs
+	if err := ix.updateBuilds(repo, stale, wasConsistent, rescan); err != nil {
 		return nil, err
 	}
-	if !slices.Equal(unreadable, ix.unreadable) {
-		all()
+	if !slices.Equal(unparsableBefore, ix.unparsableDirs) {
+		ix.addAllPaths(stale, dir)
 	}
-	for name := range paths {
-		if err := ix.sync(repo, name); err != nil {
+	for name := range stale {
+		if err := ix.updateFile(repo, name); err != nil {
 			return nil, err
 		}
 	}
-	ix.listing, ix.settled, ix.written = dir.Listing(), true, sets.New[git.ID]()
-	moved := ix.differing(ix.moved)
-	ix.moved = previousDigests{}
-	return moved, nil
+
+	ix.listing = dir.Listing()
+	ix.consistent = true
+	ix.justWritten = sets.New[git.ID]()
+	changed := ix.changedSince(ix.beforeUpdate)
+	ix.beforeUpdate = previousDigests{}
+	return changed, nil
 }
 
-// Changed returns the identities whose descriptions differ from those at the checkpoint,
-// and whether anything that kustomize reads has changed since.
+// addAllPaths adds to paths every file that is in the index or in the folder dir.
+func (ix *Index) addAllPaths(paths sets.Set[string], dir git.Dir) {
+	for name := range ix.files {
+		paths.Insert(name)
+	}
+	for file := range dir.Files() {
+		paths.Insert(path.Join(ix.path, file.Path))
+	}
+}
+
+// Changed returns the identities whose documents differ from what they were at the last Checkpoint.
+// rebuilt is true if a kustomization, or a file that kustomize reads, may have changed since then.
 func (ix *Index) Changed() (_ []manifest.Identity, rebuilt bool) {
-	return ix.differing(ix.changed), ix.rebuilt
+	return ix.changedSince(ix.atCheckpoint), ix.rebuilt
 }
 
-// Checkpoint starts Changed anew.
-func (ix *Index) Checkpoint() { ix.changed, ix.rebuilt = previousDigests{}, false }
+// Checkpoint makes the index's current state the state that ChangedSinceCheckpoint compares with.
+func (ix *Index) Checkpoint() {
+	ix.atCheckpoint = previousDigests{}
+	ix.rebuilt = false
+}
 
-// Rest lets go of the parsed files.
-func (ix *Index) Rest() { ix.reader = document.ParseCache{} }
+// Rest frees the memory of the parsed files. Call it when the index will be idle for a while.
+func (ix *Index) Rest() { ix.cache = document.ParseCache{} }
 
-// Describes reports whether some document has this very identity.
-func (ix *Index) Describes(id manifest.Identity) bool { return len(ix.all[id]) > 0 }
+// Describes reports whether some document has exactly this identity.
+func (ix *Index) Describes(id manifest.Identity) bool { return len(ix.byIdentity[id]) > 0 }
 
-// inside returns a path relative to the folder, and false if it is outside.
-func (ix *Index) inside(name string) (string, bool) {
+// relativePath converts a path in the repository into a path in the folder. It returns false for a path outside the folder.
+func (ix *Index) relativePath(name string) (string, bool) {
 	if ix.path == "." {
 		return name, true
 	}
 	return strings.CutPrefix(name, ix.path+"/")
 }
 
-func (ix *Index) visible(name string) bool {
-	relative, ok := ix.inside(name)
-	return ok && ix.screen.hides(relative) == ""
+// includes reports whether a path is inside the folder, and is not excluded by the folder's filter.
+func (ix *Index) includes(name string) bool {
+	relative, inside := ix.relativePath(name)
+	return inside && ix.filter.whyExcluded(relative) == ""
 }
 
-// sync brings the entry of one path up to date.
-func (ix *Index) sync(repo git.Dir, name string) error {
+// updateFile brings the entry of one path up to date. A path that is not a plain manifest file loses its entry.
+func (ix *Index) updateFile(repo git.Dir, name string) error {
 	var file git.File
-	if isManifest(name) && ix.visible(name) && !ix.feedsKustomize(name) {
-		// A symlink is no file.
+	if hasManifestExtension(name) && ix.includes(name) && !ix.isKustomizeInput(name) {
+		// The error is for a symlink or the like, which counts as no file.
 		file, _ = repo.File(name)
 	}
-	before, after := ix.files[name], indexedFile{id: file.ID}
+	before := ix.files[name]
 	if before.id == file.ID {
 		return nil
 	}
-	var problems []document.Problem
-	if !file.ID.IsZero() {
-		var err error
-		after.descriptions, problems, err = ix.scan(repo, file)
-		if err != nil {
-			return err
-		}
-	}
-	ix.replace(before.descriptions, after.descriptions)
-	ix.files[name] = after
 	if file.ID.IsZero() {
+		ix.replaceDocuments(before.documents, nil)
 		delete(ix.files, name)
+		delete(ix.problems, name)
+		return nil
 	}
-	ix.problems[name] = problems
-	if len(problems) == 0 {
+	docs, problems, err := ix.indexFile(repo, file)
+	if err != nil {
+		return err
+	}
+	ix.replaceDocuments(before.documents, docs)
+	ix.files[name] = indexedFile{id: file.ID, documents: docs}
+	if len(problems) > 0 {
+		ix.problems[name] = problems
+	} else {
 		delete(ix.problems, name)
 	}
 	return nil
 }
 
-func (ix *Index) scan(repo git.Dir, file git.File) ([]*indexedDocument, []document.Problem, error) {
-	if !ix.thorough && repo.Size(file) <= yamledit.MaxFileSize {
+// indexFile returns the documents and the problems of a plain file. It parses the file only if indexByHeader cannot handle it.
+func (ix *Index) indexFile(repo git.Dir, file git.File) ([]*indexedDocument, []document.Problem, error) {
+	if !ix.parseAll && repo.Size(file) <= yamledit.MaxFileSize {
 		text, err := repo.Read(file)
 		if err != nil {
 			return nil, nil, err
 		}
-		if d := indexByHeader(file, text); d != nil {
-			d.pristine = ix.written.Has(file.ID)
-			return []*indexedDocument{d}, nil, nil
+		if doc := indexByHeader(file, text); doc != nil {
+			doc.canonical = ix.justWritten.Has(file.ID)
+			return []*indexedDocument{doc}, nil, nil
 		}
 	}
-	content, err := ix.reader.Read(repo, file)
+	parsed, err := ix.cache.Read(repo, file)
 	if err != nil {
 		return nil, nil, err
 	}
-	descriptions, problems := describe(file, content)
-	return descriptions, problems, nil
+	docs, problems := indexParsedFile(file, parsed)
+	return docs, problems, nil
 }
 
-// described returns the one description with an identity, or the problem that there are more.
-// A file that lies beside a kustomization and is not listed there does not compete with what that renders.
-func (ix *Index) described(id manifest.Identity) (*indexedDocument, *document.Problem) {
-	all := ix.all[id]
-	if len(all) > 1 && slices.ContainsFunc(all, func(d *indexedDocument) bool { return d.build != nil }) {
-		all = slices.DeleteFunc(slices.Clone(all), func(d *indexedDocument) bool { return d.build == nil && ix.above(d.File) != nil })
+// uniqueDocument returns the document of an identity that is in the index. If the identity has several documents,
+// it returns one of them together with a problem.
+func (ix *Index) uniqueDocument(id manifest.Identity) (_ *indexedDocument, duplicate *document.Problem) {
+	docs := ix.byIdentity[id]
+	// A file under a kustomization that does not list it is never applied, so it is no duplicate of a rendered object.
+	if len(docs) > 1 && slices.ContainsFunc(docs, func(doc *indexedDocument) bool { return doc.build != nil }) {
+		docs = slices.DeleteFunc(slices.Clone(docs), func(doc *indexedDocument) bool {
+			return doc.build == nil && ix.kustomizationAbove(doc.File) != nil
+		})
 	}
-	if len(all) == 1 && all[0].rendered != nil {
-		return all[0], all[0].rendered.Duplicate
-	} else if len(all) == 1 {
-		return all[0], nil
+	if len(docs) == 1 {
+		if docs[0].rendered != nil {
+			return docs[0], docs[0].rendered.Duplicate
+		}
+		return docs[0], nil
 	}
-	places := make([]document.FileLine, len(all))
-	for i, d := range all {
-		places[i] = d.FileLine
-		if d.build != nil {
-			places[i] = document.FileLine{File: d.build.Root.File, Line: 1}
+	lines := make([]document.FileLine, len(docs))
+	for i, doc := range docs {
+		lines[i] = doc.FileLine
+		// Two roots can render the same source document, so name the roots.
+		if doc.build != nil {
+			lines[i] = document.FileLine{File: doc.build.Root.File, Line: 1}
 		}
 	}
-	slices.SortFunc(places, document.FileLine.Compare)
-	return all[0], new(document.DuplicateProblem(id, places[0], places[1]))
+	slices.SortFunc(lines, document.FileLine.Compare)
+	return docs[0], new(document.DuplicateProblem(id, lines[0], lines[1]))
 }
 
-// Problems returns what cannot be used in the folder and its bases, sorted.
+// Problems returns the files and documents that cannot be used, in the folder and in its kustomize bases, sorted.
 func (ix *Index) Problems() []document.Problem {
 	problems := slices.Concat(slices.Collect(maps.Values(ix.problems))...)
 	for _, b := range ix.builds {
 		problems = append(problems, b.Problems...)
 	}
-	for id := range ix.repeated {
-		if _, twins := ix.described(id); twins != nil {
-			problems = append(problems, *twins)
+	for id := range ix.duplicated {
+		if _, duplicate := ix.uniqueDocument(id); duplicate != nil {
+			problems = append(problems, *duplicate)
 		}
 	}
 	slices.SortFunc(problems, document.Problem.Compare)
 	return slices.CompactFunc(problems, func(a, b document.Problem) bool { return a.Compare(b) == 0 })
 }
 
-// obscured returns a problem that may hide the description of an object.
-func (ix *Index) obscured(id manifest.Identity) *document.Problem {
+// problemHiding returns the first problem that may keep an object's document out of the index, or nil if there is none.
+// Such a problem is an unparsable text that mentions the object, or an incomplete build that may render the object.
+func (ix *Index) problemHiding(id manifest.Identity) *document.Problem {
 	var found []document.Problem
 	for _, problems := range ix.problems {
-		found = append(found, slices.DeleteFunc(slices.Clone(problems), func(p document.Problem) bool { return !p.MightDescribe(id, false) })...)
+		for _, p := range problems {
+			if p.MightDescribe(id, false) {
+				found = append(found, p)
+			}
+		}
 	}
 	for _, b := range ix.builds {
-		if !mayRenderIn(b.Root, id.Namespace) {
+		if !mayRenderInNamespace(b.Root, id.Namespace) {
 			continue
 		}
 		if b.Incomplete != nil {
 			found = append(found, *b.Incomplete)
 		}
-		found = append(found, slices.DeleteFunc(slices.Clone(b.Problems), func(p document.Problem) bool { return !p.MightDescribe(id, b.RenamesObjects()) })...)
+		for _, p := range b.Problems {
+			if p.MightDescribe(id, b.RenamesObjects()) {
+				found = append(found, p)
+			}
+		}
 	}
 	if len(found) == 0 {
 		return nil
@@ -231,6 +271,7 @@ func (ix *Index) obscured(id manifest.Identity) *document.Problem {
 	return new(slices.MinFunc(found, document.Problem.Compare))
 }
 
-func mayRenderIn(k *kustomize.Kustomization, namespace string) bool {
+// mayRenderInNamespace reports whether a kustomization can render objects in a namespace, which is "" for cluster-scoped objects.
+func mayRenderInNamespace(k *kustomize.Kustomization, namespace string) bool {
 	return k.Namespace == "" || namespace == "" || manifest.CanBecome(k.Namespace, namespace)
 }

@@ -9,166 +9,184 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/kustomize"
-	"tideway.dev/tideway/internal/problem"
 )
 
-// kustomizeIndex is the part of an Index that is about kustomize. A folder without a kustomization pays nothing for it.
+// kustomizeIndex is the part of an Index that tracks kustomizations. Index.Update skips it for a folder that has none.
 type kustomizeIndex struct {
-	// graph covers the whole repository, to know which files other overlays share.
+	// graph covers the whole repository, so that it also shows which files are shared with overlays outside the folder.
 	graph kustomize.Graph
-	// own are the folder's kustomizations, and builds what the roots among them render, by their files.
-	own    []*kustomize.Kustomization
+	// kustomizations are the kustomizations inside the folder that its filter does not exclude.
+	kustomizations []*kustomize.Kustomization
+	// builds holds the build of each root among those kustomizations, keyed by the root's file.
 	builds map[string]indexedBuild
-	// fed are the files that are no plain documents, and unreadable the directories where that cannot be told.
-	fed        sets.Set[string]
-	unreadable []string
-	// lastRendered is the latest build of each root that a plan has rendered. The next move is likely to need it.
+	// inputs are the kustomizations and the paths that they use. The files among them are not indexed as plain documents.
+	inputs sets.Set[string]
+	// unparsableDirs are the directories whose kustomization does not parse. Every file in them might be an input.
+	unparsableDirs []string
+	// lastRendered holds the most recent build of each root, including builds of edits that a plan has only tried.
+	// Once those edits are committed, the next Update finds its build here and need not run kustomize again.
 	lastRendered map[string]*kustomize.Build
-	rebuilt      bool
+	// rebuilt is true if the kustomizations or their builds may have changed since Index.Checkpoint.
+	rebuilt bool
 }
 
+// indexedBuild is the build of a root, with the documents that it contributes to the index.
 type indexedBuild struct {
 	*kustomize.Build
-	descriptions []*indexedDocument
+	documents []*indexedDocument
 }
 
-func newOverlays() kustomizeIndex {
+func newKustomizeIndex() kustomizeIndex {
 	return kustomizeIndex{builds: map[string]indexedBuild{}, lastRendered: map[string]*kustomize.Build{}}
 }
 
-// moveOverlays renders the roots that a change reaches, and adds to paths the files whose role may have changed.
-func (ix *Index) moveOverlays(repo git.Dir, paths sets.Set[string], settled, rescan bool) error {
-	if len(ix.own)+len(ix.builds) == 0 && !slices.ContainsFunc(paths.UnsortedList(), kustomize.IsKustomizationFile) {
+// updateBuilds renders the roots that are new or whose inputs have changed, and drops the roots that are gone. stale holds the
+// folder's changed paths, and updateBuilds adds the paths that have become or ceased to be inputs of kustomize.
+// Without wasConsistent, nothing from the last Update is trusted. rescan says that the folder's filter may have changed.
+func (ix *Index) updateBuilds(repo git.Dir, stale sets.Set[string], wasConsistent, rescan bool) error {
+	if len(ix.kustomizations)+len(ix.builds) == 0 && !slices.ContainsFunc(stale.UnsortedList(), kustomize.IsKustomizationFile) {
 		return nil
 	}
-	if !settled {
+	if !wasConsistent {
 		ix.graph = kustomize.Graph{}
 	}
-	differing, changed, err := ix.graph.Update(repo, &ix.reader)
+	changedPaths, kustomizationChanged, err := ix.graph.Update(repo, &ix.cache)
 	if err != nil {
 		return err
 	}
-	roots := slices.Collect(maps.Keys(ix.builds))
-	changed = changed || rescan
+	changed := kustomizationChanged || rescan
+	var roots []string
 	if changed {
-		ix.own, roots = slices.DeleteFunc(ix.graph.All(), func(k *kustomize.Kustomization) bool { return !ix.visible(k.File) }), nil
-		for _, k := range ix.graph.Roots(ix.own) {
-			roots = append(roots, k.File)
-		}
-	}
-	for root, old := range ix.builds {
-		if changed && !slices.Contains(roots, root) {
-			ix.replace(old.descriptions, nil)
-			delete(ix.builds, root)
-			delete(ix.lastRendered, root)
-		}
+		roots = ix.updateRoots()
+	} else {
+		roots = slices.Collect(maps.Keys(ix.builds))
 	}
 	for _, root := range roots {
-		if old, ok := ix.builds[root]; !ok || !settled || slices.ContainsFunc(differing, old.DependsOn) {
-			b, err := ix.render(repo, root)
-			if err != nil {
-				return err
-			}
-			ix.builds[root], changed = indexedBuild{Build: b, descriptions: describeBuild(b)}, true
-			ix.replace(old.descriptions, ix.builds[root].descriptions)
+		old, built := ix.builds[root]
+		if built && wasConsistent && !slices.ContainsFunc(changedPaths, old.DependsOn) {
+			continue
 		}
+		b, err := ix.render(repo, root)
+		if err != nil {
+			return err
+		}
+		docs := indexBuild(b)
+		ix.builds[root] = indexedBuild{Build: b, documents: docs}
+		ix.replaceDocuments(old.documents, docs)
+		changed = true
 	}
 	if changed {
-		before := ix.fed
-		ix.findInputs()
-		maps.Copy(paths, before.SymmetricDifference(ix.fed))
+		before := ix.inputs
+		ix.updateInputs()
+		maps.Copy(stale, before.SymmetricDifference(ix.inputs))
 		ix.rebuilt = true
 	}
 	return nil
 }
 
-// render returns what a root renders in repo, without running kustomize if that is known.
+// updateRoots takes the folder's kustomizations from the graph, and drops the builds of kustomizations that are no longer roots.
+// It returns the files of the roots.
+func (ix *Index) updateRoots() (roots []string) {
+	ix.kustomizations = slices.DeleteFunc(ix.graph.All(), func(k *kustomize.Kustomization) bool { return !ix.includes(k.File) })
+	for _, k := range ix.graph.Roots(ix.kustomizations) {
+		roots = append(roots, k.File)
+	}
+	for root, old := range ix.builds {
+		if !slices.Contains(roots, root) {
+			ix.replaceDocuments(old.documents, nil)
+			delete(ix.builds, root)
+			delete(ix.lastRendered, root)
+		}
+	}
+	return roots
+}
+
+// render returns the build of a root in repo. It runs kustomize only if no build that the index has is up to date.
 func (ix *Index) render(repo git.Dir, root string) (*kustomize.Build, error) {
 	for _, b := range []*kustomize.Build{ix.lastRendered[root], ix.builds[root].Build} {
 		if b != nil && b.UpToDate(repo) {
 			return b, nil
 		}
 	}
-	b, err := kustomize.Render(repo, &ix.reader, root)
+	b, err := kustomize.Render(repo, &ix.cache, root)
 	ix.lastRendered[root] = b
 	return b, err
 }
 
-func (ix *Index) findInputs() {
-	ix.fed, ix.unreadable = ix.graph.Reachable(ix.own...), nil
-	for _, k := range ix.own {
-		ix.fed.Insert(k.File)
+// updateInputs recomputes inputs and unparsableDirs.
+func (ki *kustomizeIndex) updateInputs() {
+	ki.inputs = ki.graph.Reachable(ki.kustomizations...)
+	ki.unparsableDirs = nil
+	for _, k := range ki.kustomizations {
+		ki.inputs.Insert(k.File)
 		if k.Problem != nil {
-			ix.unreadable = append(ix.unreadable, k.Dir())
+			ki.unparsableDirs = append(ki.unparsableDirs, k.Dir())
 		}
 	}
-	for _, b := range ix.builds {
-		ix.fed.Insert(slices.Collect(b.Inputs())...)
+	for _, b := range ki.builds {
+		for name := range b.Inputs() {
+			ki.inputs.Insert(name)
+		}
 	}
 }
 
 func isUnder(name, dir string) bool { return dir == "." || strings.HasPrefix(name, dir+"/") }
 
-func (o *kustomizeIndex) feedsKustomize(name string) bool {
-	return o.fed.Has(name) || slices.ContainsFunc(o.unreadable, func(dir string) bool { return isUnder(name, dir) })
+// isKustomizeInput reports whether a kustomization of the folder uses a file, or may use it for all that Tideway can tell.
+func (ki *kustomizeIndex) isKustomizeInput(name string) bool {
+	return ki.inputs.Has(name) || slices.ContainsFunc(ki.unparsableDirs, func(dir string) bool { return isUnder(name, dir) })
 }
 
-// above returns the folder's kustomization that is nearest above a path, or nil.
-func (ix *Index) above(name string) *kustomize.Kustomization {
-	for len(ix.own) > 0 && name != ix.path && name != "." {
-		name = path.Dir(name)
-		if k := ix.graph.InDir(name); k != nil && ix.visible(k.File) {
-			return k
-		}
-	}
-	return nil
-}
-
-// sortedBuilds returns the builds in the order of their roots.
-func (o *kustomizeIndex) sortedBuilds() (builds []*kustomize.Build) {
-	for _, root := range slices.Sorted(maps.Keys(o.builds)) {
-		builds = append(builds, o.builds[root].Build)
-	}
-	return builds
-}
-
-// writable says why a file must not be changed for the sake of a build, which is nil for a plain document.
-func (ix *Index) writable(name string, b *kustomize.Build) error {
-	relative, inside := ix.inside(name)
-	if !inside {
-		return problem.New(v1alpha1.WriteBoundaryRefusedReason, "%s is outside the target's path", name)
-	}
-	switch why := ix.screen.hides(relative); {
-	case why == hiddenByPattern:
-		return problem.New(v1alpha1.IgnoreShadowsManagedPathReason, "%s hides %s: change the pattern, or spec.placement", ignoreFile, name)
-	case why != "":
-		return problem.New(v1alpha1.WriteBoundaryRefusedReason, "%s cannot be written, because %s", name, why)
-	case b == nil:
-		return nil
-	}
-	if others := ix.graph.SharedWith(b.Root.Dir(), name); others != "" {
-		return problem.New(v1alpha1.WriteBoundaryRefusedReason, "%s is shared with %s", name, others)
-	}
-	return nil
-}
-
-// isResource reports whether some build takes objects from a file.
-func (o *kustomizeIndex) isResource(name string) bool {
-	for _, b := range o.builds {
-		if slices.ContainsFunc(b.descriptions, func(d *indexedDocument) bool { return d.File == name && !d.rendered.Generated }) {
+// isResourceFile reports whether some build takes objects from a file, as opposed to patches or a generator's data.
+func (ki *kustomizeIndex) isResourceFile(name string) bool {
+	for _, b := range ki.builds {
+		if slices.ContainsFunc(b.documents, func(doc *indexedDocument) bool { return doc.File == name && !doc.isGenerated() }) {
 			return true
 		}
 	}
 	return false
 }
 
-// layersOver returns the kustomizations of a build that a new document in a file passes through.
-func (ix *Index) layersOver(b *kustomize.Build, name string) []*kustomize.Kustomization {
-	nearest := cmp.Or(ix.above(name), b.Root)
+// sortedBuilds returns the builds, sorted by the paths of their roots.
+func (ki *kustomizeIndex) sortedBuilds() (builds []*kustomize.Build) {
+	for _, root := range slices.Sorted(maps.Keys(ki.builds)) {
+		builds = append(builds, ki.builds[root].Build)
+	}
+	return builds
+}
+
+// kustomizationAbove returns the folder's kustomization in the nearest directory that contains a path, or nil if there is none.
+func (ix *Index) kustomizationAbove(name string) *kustomize.Kustomization {
+	for len(ix.kustomizations) > 0 && name != ix.path && name != "." {
+		name = path.Dir(name)
+		if k := ix.graph.InDir(name); k != nil && ix.includes(k.File) {
+			return k
+		}
+	}
+	return nil
+}
+
+// layersAbove returns the layers of a build that would transform a new document in the given file:
+// the kustomization nearest to the file, every layer that includes that kustomization, and the root.
+func (ix *Index) layersAbove(b *kustomize.Build, name string) []*kustomize.Kustomization {
+	nearest := cmp.Or(ix.kustomizationAbove(name), b.Root)
 	return slices.DeleteFunc(slices.Clone(b.Layers), func(k *kustomize.Kustomization) bool {
 		return k != b.Root && k.File != nearest.File && !ix.graph.Reachable(k).Has(nearest.Dir())
 	})
+}
+
+// soleRoot returns the root kustomization that new documents of a namespace are added to.
+// It returns nil unless the folder has exactly one root, and that root can render objects in the namespace.
+func (ki *kustomizeIndex) soleRoot(namespace string) *kustomize.Kustomization {
+	if len(ki.builds) != 1 {
+		return nil
+	}
+	for _, b := range ki.builds {
+		if mayRenderInNamespace(b.Root, namespace) {
+			return b.Root
+		}
+	}
+	return nil
 }

@@ -13,52 +13,57 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Item is one state of an object, as one folder sees it. It must not be planned on from two goroutines at once.
+// Item is one state of an object in the cluster, with what one target's rules say about the object.
+// Planning caches its results in the value, so two goroutines must not plan with the same value at once.
 type Item struct {
-	Type      *spoke.Type
-	Object    *spoke.Object
+	Type   *spoke.Type
+	Object *spoke.Object
+	// Sensitive is true if the object may be written only in encrypted form.
 	Sensitive bool
-	// Operations are those that the rules mirror for the object.
+	// Operations are the operations that the target's rules mirror for the object.
 	Operations policy.Operations
-	// Seen is how the object was seen to get into this state, and SeenAt when. They are zero if it was found so.
+	// Seen is the operation that was observed to bring the object into this state, and SeenAt is when it was observed.
+	// Both are zero if the object already had this state when it was first listed.
 	Seen   spoke.Operation
 	SeenAt time.Time
-	// Listed is true if a list or a rule has brought this state to the folder, and no event.
+	// Listed is true if the target learned of this state from a list or through a change of its rules, and not from a watch event.
 	Listed bool
 
-	// Converted is the object in the version of its document, once that has been asked for.
+	// Converted is the answer to a ConversionRequest for the object. It is nil until the cluster has answered.
 	Converted atomic.Pointer[Conversion]
 
-	// These are worked out when they are first needed, and again for another style.
-	style   *Style
-	version string
-	// agrees is the digest of a document that was found to describe the item.
-	agrees git.ID
+	// version caches the result of DocumentFormat.version for versionFormat.
+	versionFormat *Style
+	version       string
+	// matchedDigest is the digest of a document that was found to describe this state, under versionFormat.
+	matchedDigest git.ID
 }
 
-// Conversion is the answer to a request for an object in another version.
+// Conversion is the cluster's answer to a ConversionRequest.
 type Conversion struct {
 	APIVersion string
-	// Object is nil if the cluster does not serve that version.
+	// Object is the object in that API version, or nil if the cluster does not serve the version.
 	Object *spoke.Object
 }
 
-// Identity says which object the item is.
-func (i *Item) Identity() manifest.Identity {
-	return manifest.Identity{GroupKind: i.Type.GroupKind(), Namespace: i.Object.Namespace, Name: i.Object.Name}
+// Identity returns the object's group, kind, namespace and name.
+func (l *Item) Identity() manifest.Identity {
+	return manifest.Identity{GroupKind: l.Type.GroupKind(), Namespace: l.Object.Namespace, Name: l.Object.Name}
 }
 
-// Writable is false for an object of which only the name is known.
-func (i *Item) Writable() bool { return i.Object.YAML != nil }
+// Writable reports whether the object's manifest is known. If only its name is known, the object cannot be written.
+func (l *Item) Writable() bool { return l.Object.YAML != nil }
 
-// Live returns the selected objects of a kind that have a name, in any namespace. With "", it returns all of the kind.
+// Live returns the objects of a kind that the target selects and that have the given name, in any namespace.
+// An empty name matches every object of the kind. The caller may modify the returned slice.
 type Live func(kind schema.GroupKind, name string) []*Item
 
-// CoveredBy returns the objects that a document with an identity may describe.
-func (l Live) CoveredBy(id manifest.Identity) []*Item {
+// CoveredBy returns the live objects that a document with the given identity may describe.
+// There can be several if the identity has no namespace, or has variables.
+func (lookup Live) CoveredBy(id manifest.Identity) []*Item {
 	name := id.Name
 	if manifest.HasVariable(name) {
 		name = ""
 	}
-	return slices.DeleteFunc(l(id.GroupKind, name), func(item *Item) bool { return !id.Covers(item.Identity()) })
+	return slices.DeleteFunc(lookup(id.GroupKind, name), func(live *Item) bool { return !id.Covers(live.Identity()) })
 }

@@ -15,56 +15,62 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Contents is what a folder describes, as a target sees it. It is not safe for concurrent use.
+// Contents is a read-only view of the objects that a folder describes, found by the same rules that a GitTarget uses.
+// It is not safe for concurrent use.
 type Contents struct{ folder Folder }
 
-// Document is one object of a folder's Contents.
+// Document locates one object in a folder's Manifests.
 type Document struct {
 	manifest.Identity
 	// File is relative to the repository's root.
 	File string
-	// Digest is the same for documents of commits that are written alike. In a work tree it means nothing.
+	// Digest is equal for two documents in Git commits if they are written identically.
+	// It has no such meaning in a work tree, where file IDs do not depend on the content.
 	Digest    git.ID
 	Encrypted bool
-	// Own is true if Tideway has created it.
+	// Own is true if the document has Tideway's mark.
 	Own bool
 
-	description *indexedDocument
+	indexed *indexedDocument
 }
 
-// Read returns the contents of a folder, with its kustomizations rendered.
+// Read returns the manifests in the folder dir, with its kustomizations rendered.
 func Read(repo git.Dir, dir string) (Contents, error) {
 	ix := NewIndex(dir)
 	if _, err := ix.Move(repo); err != nil {
 		return Contents{}, err
 	}
+	// The marker is read only to reject a folder in a newer format.
 	folder, _ := repo.Sub(dir)
 	_, err := ReadMarker(folder)
 	return Contents{Folder{Repo: repo, Index: ix}}, err
 }
 
-// ReadOwn is Read of some files, whose paths are relative to the folder, without a look at the others.
-// It returns false unless Tideway has created each that exists, and no kustomization lies above it.
+// ReadOwn is a fast alternative to Read that looks only at the given files, whose paths are relative to the folder.
+// It works only if each of the files that exists holds a single document that Tideway created, and no kustomization of
+// the folder lies above any of the files. Otherwise it returns false, and the caller has to use Read.
 func ReadOwn(repo git.Dir, dir string, files []string) (Contents, bool, error) {
-	ix, plain := NewIndex(dir), map[string]bool{}
+	ix := NewIndex(dir)
+	checkedDirs := map[string]bool{}
 	for _, name := range files {
 		if name == MarkerFile || name == sopsConfigPath {
 			continue
 		}
-		for _, above := range policy.Ancestors(path.Dir(name)) {
-			plain[above] = plain[above] || !hasKustomization(repo, path.Join(dir, above))
-			if !plain[above] {
+		for _, parent := range policy.Ancestors(path.Dir(name)) {
+			if !checkedDirs[parent] && hasKustomization(repo, path.Join(dir, parent)) {
 				return Contents{}, false, nil
 			}
+			checkedDirs[parent] = true
 		}
 		name = path.Join(dir, name)
-		if err := ix.sync(repo, name); err != nil {
+		if err := ix.updateFile(repo, name); err != nil {
 			return Contents{}, false, err
 		}
-		if file, _ := repo.File(name); !file.ID.IsZero() {
-			if all := ix.files[name].descriptions; len(all) != 1 || !all[0].marked || !all[0].alone {
-				return Contents{}, false, nil
-			}
+		if file, _ := repo.File(name); file.ID.IsZero() {
+			continue
+		}
+		if docs := ix.files[name].documents; len(docs) != 1 || !docs[0].marked || !docs[0].aloneInFile {
+			return Contents{}, false, nil
 		}
 	}
 	return Contents{Folder{Repo: repo, Index: ix}}, true, nil
@@ -77,64 +83,47 @@ func hasKustomization(repo git.Dir, dir string) bool {
 	})
 }
 
-// Identities returns those that the folder describes, sorted.
-func (c Contents) Identities() []manifest.Identity {
-	return slices.SortedFunc(maps.Keys(c.folder.Index.all), manifest.Identity.Compare)
+// Identities returns the identities of the folder's objects, sorted.
+func (m Contents) Identities() []manifest.Identity {
+	return slices.SortedFunc(maps.Keys(m.folder.Index.byIdentity), manifest.Identity.Compare)
 }
 
-// Find returns false for an object that the folder does not describe, or describes twice.
-func (c Contents) Find(id manifest.Identity) (Document, bool) {
-	if !c.folder.Index.Describes(id) {
+// Find returns the document with exactly this identity. It returns false if the folder has no such document, or has several.
+func (m Contents) Find(id manifest.Identity) (Document, bool) {
+	if !m.folder.Index.Describes(id) {
 		return Document{}, false
 	}
-	d, twins := c.folder.Index.described(id)
-	return Document{Identity: id, File: d.File, Digest: d.digest, Encrypted: d.sealed, Own: d.marked, description: d}, twins == nil
+	doc, duplicate := m.folder.Index.uniqueDocument(id)
+	entry := Document{Identity: id, File: doc.File, Digest: doc.digest, Encrypted: doc.encrypted, Own: doc.marked, indexed: doc}
+	return entry, duplicate == nil
 }
 
-// Obscures reports whether an object that Find does not return may be in the folder all the same.
-func (c Contents) Obscures(id manifest.Identity) bool {
-	return c.folder.Index.Describes(id) || c.folder.Index.obscured(id) != nil
+// Obscures reports whether the folder may describe an object even if Find does not return it:
+// the object may have duplicate documents, or be in an unparsable file or a failed build.
+func (m Contents) Obscures(id manifest.Identity) bool {
+	return m.folder.Index.Describes(id) || m.folder.Index.problemHiding(id) != nil
 }
 
-// Problems returns what cannot be used in the folder.
-func (c Contents) Problems() []document.Problem { return c.folder.Index.Problems() }
+// Problems returns the files and documents in the folder that cannot be used.
+func (m Contents) Problems() []document.Problem { return m.folder.Index.Problems() }
 
-// Fields returns a document as it is written or rendered. The caller must not change it.
-func (c Contents) Fields(d Document) (manifest.Fields, error) {
-	fields, _, err := c.folder.read(d.description)
+// Fields returns an object as its document has it, or as kustomize renders it. The caller must not modify the result.
+func (m Contents) Fields(entry Document) (manifest.Fields, error) {
+	fields, _, err := m.folder.readDocument(entry.indexed)
 	return fields, err
 }
 
-// Decrypt returns an encrypted document in the clear.
-func (c Contents) Decrypt(d Document, opener sops.Opener) (manifest.Fields, error) {
-	if rendered := d.description.rendered; rendered != nil && rendered.FromEncryptedFiles {
-		return nil, errors.New("it is generated from encrypted files: have Flux apply it")
-	} else if rendered != nil {
+// Decrypt returns the plaintext of an encrypted document.
+func (m Contents) Decrypt(entry Document, opener sops.Opener) (manifest.Fields, error) {
+	if rendered := entry.indexed.rendered; rendered != nil {
+		if rendered.FromEncryptedFiles {
+			return nil, errors.New("it is generated from encrypted files: have Flux apply it")
+		}
 		return opener.OpenRendered(rendered.Fields())
 	}
-	text, err := c.folder.Repo.Read(git.File{Path: d.File, ID: c.folder.Index.files[d.File].id})
+	text, err := m.folder.Repo.Read(git.File{Path: entry.File, ID: m.folder.Index.files[entry.File].id})
 	if err != nil {
 		return nil, err
 	}
-	return opener.Open(text, d.Identity)
-}
-
-// Marked returns the folders at or under a directory that have a marker, by their paths in the repository.
-func Marked(repo git.Dir, dir string) (map[string]Marker, error) {
-	within, err := repo.Sub(dir)
-	if err != nil {
-		return nil, err
-	}
-	markers := map[string]Marker{}
-	for file := range within.Files() {
-		if path.Base(file.Path) != MarkerFile {
-			continue
-		}
-		folder, _ := within.Sub(path.Dir(file.Path))
-		markers[path.Join(dir, path.Dir(file.Path))], err = ReadMarker(folder)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return markers, nil
+	return opener.Open(text, entry.Identity)
 }

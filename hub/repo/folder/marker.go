@@ -1,7 +1,6 @@
 package folder
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path"
@@ -10,46 +9,44 @@ import (
 
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/yamledit"
-	"tideway.dev/tideway/internal/phrase"
 )
 
-// MarkerFile is the name of a folder's Marker.
+// MarkerFile is the name of the file that holds a folder's Marker.
 const MarkerFile = ".tideway"
 
-const (
-	formatVersion = 1
-	// Any share of a folder of up to smallFolder documents may go without approval.
-	smallFolder = 20
-	maxExamples = 20
-)
+// formatVersion is the version of the folder format that this hub writes, and the newest version that it reads.
+const formatVersion = 1
 
-// ErrUnusable says that a folder must be left alone as a whole.
+// ErrUnusable means that nothing in a folder may be changed, because its marker or its ignore file cannot be used.
 var ErrUnusable = errors.New("the folder is left alone")
 
-// IsUnusable reports whether an error is about the folder as a whole, and only a person can help.
+// IsUnusable reports whether an error concerns the folder as a whole, so that retrying will not help until a person fixes the cause.
+// That is ErrUnusable, or something like a file or a symlink where the folder should be.
 func IsUnusable(err error) bool {
 	_, obstructed := errors.AsType[*git.ObstructedError](err)
 	return obstructed || errors.Is(err, ErrUnusable)
 }
 
-// Owner is the target and the cluster that a folder mirrors.
+// Owner names the GitTarget that writes a folder, and the cluster that the folder mirrors.
 type Owner struct {
 	Target    string `json:"target"`
 	ClusterID string `json:"clusterID"`
 }
 
-// Marker is a folder's .tideway file.
+// Marker is the content of a folder's .tideway file, which records who writes the folder.
 type Marker struct {
 	FormatVersion int `json:"formatVersion"`
 	Owner         `json:",inline"`
-	// ApprovedPrune is the last approval that was used. Recording it changes the value that the next hold asks for,
-	// so an annotation that is left behind approves nothing more.
+	// ApprovedPrune is the last PendingPrune.Token that was approved and carried out. It goes into the next token,
+	// so an approval annotation that someone leaves on the GitTarget cannot approve the same deletes a second time.
 	ApprovedPrune string `json:"approvedPrune,omitempty"`
 
+	// id is the blob ID of the file. It is zero if the folder has no marker.
 	id git.ID
 }
 
-// ReadMarker returns the folder's marker. One that does not parse names no owner.
+// ReadMarker returns the marker of a folder. A marker file that does not parse exists, but names no owner.
+// It fails with ErrUnusable if a newer version of Tideway has changed the folder's format.
 func ReadMarker(dir git.Dir) (Marker, error) {
 	file, err := dir.File(MarkerFile)
 	if err != nil || file.ID.IsZero() {
@@ -61,7 +58,7 @@ func ReadMarker(dir git.Dir) (Marker, error) {
 		if err != nil {
 			return Marker{}, err
 		}
-		if yaml.Unmarshal(content, &marker) != nil {
+		if err := yaml.Unmarshal(content, &marker); err != nil {
 			marker = Marker{}
 		}
 	}
@@ -72,10 +69,31 @@ func ReadMarker(dir git.Dir) (Marker, error) {
 	return marker, nil
 }
 
-// Exists reports whether the folder has a marker.
+// Marked returns the markers of all folders at or below dir, keyed by each folder's path in the repository.
+func Marked(repo git.Dir, dir string) (map[string]Marker, error) {
+	top, err := repo.Sub(dir)
+	if err != nil {
+		return nil, err
+	}
+	markers := map[string]Marker{}
+	for file := range top.Files() {
+		if path.Base(file.Path) != MarkerFile {
+			continue
+		}
+		folder, _ := top.Sub(path.Dir(file.Path))
+		marker, err := ReadMarker(folder)
+		if err != nil {
+			return nil, err
+		}
+		markers[path.Join(dir, path.Dir(file.Path))] = marker
+	}
+	return markers, nil
+}
+
+// Exists reports whether the folder that the marker was read from has a marker file.
 func (m Marker) Exists() bool { return !m.id.IsZero() }
 
-// Edit returns the edit that writes the marker of a folder.
+// Edit returns the edit that writes the marker into the folder dir.
 func (m Marker) Edit(dir string) git.Edit {
 	content := fmt.Sprintf("# Tideway mirrors a cluster into this folder.\nformatVersion: %d\ntarget: %q\nclusterID: %q\n",
 		formatVersion, m.Target, m.ClusterID)
@@ -83,46 +101,4 @@ func (m Marker) Edit(dir string) git.Edit {
 		content += fmt.Sprintf("approvedPrune: %q\n", m.ApprovedPrune)
 	}
 	return git.Edit{Path: path.Join(dir, MarkerFile), Content: []byte(content)}
-}
-
-// Hold keeps inferred deletes from being made until a person approves them. The zero Hold holds nothing.
-type Hold struct {
-	Documents int
-	// Examples name the first few objects.
-	Examples []string
-	Cause    string
-	// Token is the value that approves exactly these deletes.
-	Token string
-}
-
-// HoldOn decides whether inferred deletes look like a loss. Deletes that were held stay held,
-// even when the folder has grown since.
-func HoldOn(findings Findings, marker Marker, owner Owner, wasHeld bool) Hold {
-	hold := Hold{Documents: len(findings.Inferred)}
-	switch {
-	case len(findings.Inferred) == 0:
-		return Hold{}
-	case marker.Exists() && marker.Owner == Owner{}:
-		hold.Cause = MarkerFile + " does not say who wrote the folder"
-	case marker.Exists() && marker.ClusterID != owner.ClusterID:
-		hold.Cause = "the folder was written from the cluster " + phrase.Line(marker.ClusterID)
-	case marker.Exists() && marker.Target != owner.Target:
-		hold.Cause = "the folder was written by the GitTarget " + phrase.Line(marker.Target)
-	case findings.Documents > smallFolder && 2*len(findings.Inferred) > findings.Documents:
-		hold.Cause = "that is more than half of the folder"
-	case wasHeld:
-		hold.Cause = "the deletes were held before, and have not been approved"
-	default:
-		return Hold{}
-	}
-	digest := sha256.New()
-	fmt.Fprintln(digest, marker.ApprovedPrune, owner)
-	for _, change := range findings.Inferred {
-		fmt.Fprintln(digest, change.Type.Group, change.Identity())
-		if len(hold.Examples) < maxExamples {
-			hold.Examples = append(hold.Examples, phrase.Line(change.Identity().String()))
-		}
-	}
-	hold.Token = fmt.Sprintf("prune-%x", digest.Sum(nil)[:6])
-	return hold
 }

@@ -2,199 +2,180 @@ package folder
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/kustomize"
 	"tideway.dev/tideway/spoke"
 )
 
-// pathInput is what a path is made from.
-type pathInput struct {
-	*spoke.Type
-	namespace, name string
-	sensitive       bool
-}
-
-func pathInputOf(item *Item) pathInput {
-	return pathInput{Type: item.Type, namespace: item.Object.Namespace, name: item.Object.Name, sensitive: item.Sensitive}
-}
-
-const sensitiveSuffix = "{sensitiveSuffix}"
-
-var (
-	placeholder = regexp.MustCompile(`\{[^{}]*\}`)
-	typeKey     = regexp.MustCompile(`^([a-z0-9.-]+/)?v\d[a-z0-9]*/[a-z0-9-]+$`)
-	// portable matches a segment that checks out everywhere and means nothing to Git.
-	portable = regexp.MustCompile(`^[\w%+@=,~-][\w%+@=,~. -]*$`)
-)
-
-func (s pathInput) variables() map[string]string {
-	scope, dir, suffix := "cluster", clusterDir, ""
-	if s.namespace != "" {
-		scope, dir = "namespaced", escape(s.namespace)
-	}
-	if s.sensitive {
-		suffix = ".sops"
-	}
-	return map[string]string{
-		"{name}": escape(s.name), "{namespace}": escape(s.namespace), "{namespaceOrCluster}": dir,
-		"{resource}": escape(s.Resource), "{group}": escape(s.Group), "{groupPath}": escape(s.Group), "{version}": escape(s.Version),
-		"{apiVersion}": strings.TrimPrefix(escape(s.Group)+"/"+escape(s.Version), "/"),
-		"{kind}":       kindName(s.Kind), "{scope}": scope, sensitiveSuffix: suffix,
-	}
-}
-
-var plainKind = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
-
-func kindName(kind string) string {
-	if plainKind.MatchString(kind) && !reserved.MatchString(strings.ToLower(kind)) {
-		return kind
-	}
-	return escape(kind)
-}
-
-// expand returns a path relative to the folder. At the end of a template, the suffix includes the extension.
-func (s pathInput) expand(template v1alpha1.PathTemplate) (string, error) {
-	text, variables := string(template), s.variables()
-	if strings.HasSuffix(text, sensitiveSuffix) {
-		text += ".yaml"
-	}
-	var err error
-	text = placeholder.ReplaceAllStringFunc(text, func(name string) string {
-		value, known := variables[name]
-		if !known {
-			err = fmt.Errorf("%s is no variable: use %s", name, strings.Join(slices.Sorted(maps.Keys(variables)), " "))
-		}
-		return value
-	})
-	segments := slices.DeleteFunc(strings.Split(text, "/"), func(segment string) bool { return segment == "" })
-	for _, segment := range segments {
-		stem := strings.ToLower(segment)
-		if !portable.MatchString(segment) || len(segment) > 255 || strings.TrimRight(segment, ". ") != segment ||
-			reserved.MatchString(stem) && stem != "kustomization" || strings.HasPrefix(stem, "git~") {
-			err = cmp.Or(err, fmt.Errorf("it gives the name %q: a name must not start or end with a dot, be reserved or be over 255 bytes, and holds only letters, digits, spaces and _-.%%+@=,~", segment))
-		}
-	}
-	switch name := path.Join(segments...); {
-	case err != nil:
-		return "", err
-	case strings.HasPrefix(string(template), "/"):
-		return "", errors.New("it must be relative to the target's path")
-	case !isManifest(name) || isJSON(name):
-		return "", errors.New("it must end in .yaml, .yml or " + sensitiveSuffix)
-	case kustomize.IsKustomizationFile(name) || path.Base(name) == chartFile:
-		return "", fmt.Errorf("%s means something else", path.Base(name))
-	default:
-		return name, nil
-	}
-}
-
-// ValidatePlacement returns what is wrong with the first template that cannot be used.
-func ValidatePlacement(placement v1alpha1.Placement) error {
-	check := func(field string, template v1alpha1.PathTemplate) error {
-		sample := pathInput{Type: &spoke.Type{Kind: "Deployment"}, namespace: "shop", name: "web"}
-		sample.Group, sample.Version, sample.Resource = "apps", "v1", "deployments"
-		if _, err := sample.expand(template); err != nil {
-			return fmt.Errorf("correct spec.placement.%s: %w", field, err)
-		}
-		return nil
-	}
-	for _, key := range slices.Sorted(maps.Keys(placement.ByType)) {
-		template := placement.ByType[key]
-		switch err := check(fmt.Sprintf("byType[%q]", key), template); {
-		case !typeKey.MatchString(key) || strings.HasPrefix(key, "core/"):
-			return fmt.Errorf("correct the key %q of spec.placement.byType: it is [group/]version/resource, such as v1/configmaps or apps/v1/deployments", key)
-		case err != nil:
-			return err
-		case key == "v1/secrets" && !strings.Contains(string(template), "{name}"):
-			return fmt.Errorf("correct spec.placement.byType[%q]: it needs {name}, because each Secret has a file to itself", key)
-		}
-	}
-	if placement.Default == "" {
-		return nil
-	}
-	return check("default", placement.Default)
-}
-
-// candidateFile is a path that a new document may go to.
+// candidateFile is a file that a new document may be written to.
 type candidateFile struct {
 	path string
-	// joinable is true if the document may be added to a file that is there.
-	joinable bool
+	// shareable is true if the document may share the file with other documents, and so may be appended to an existing file.
+	shareable bool
 }
 
-// sites returns where a new document goes, and where else if that is taken. beside is nil without a kustomization to join.
-func (f Folder) sites(s pathInput, beside *kustomize.Kustomization) ([]candidateFile, error) {
-	fallback := candidateFile{path: path.Join(f.Index.path, Path(s.GroupResource(), s.namespace, s.name, s.sensitive))}
+// candidateFiles returns the files for a new document, in order of preference: the path from spec.placement if a template
+// applies, or else a file next to root, and in either case the default path last. root may be nil.
+func (f Folder) candidateFiles(in pathInput, root *kustomize.Kustomization) ([]candidateFile, error) {
+	fallback := candidateFile{path: path.Join(f.Index.path, Path(in.GroupResource(), in.namespace, in.name, in.sensitive))}
 	template := f.Placement.Default
 	if len(f.Placement.ByType) > 0 {
-		template = cmp.Or(f.Placement.ByType[s.APIVersion()+"/"+s.Resource], template)
+		template = cmp.Or(f.Placement.ByType[in.APIVersion()+"/"+in.Resource], template)
 	}
 	switch {
-	case template != "" && (!s.sensitive || strings.Contains(string(template), "{name}")):
-		name, err := s.expand(template)
+	// An encrypted object needs a file to itself, so a template without {name} does not apply to it.
+	case template != "" && (!in.sensitive || strings.Contains(string(template), "{name}")):
+		name, err := in.expand(template)
 		if err != nil {
-			return nil, fmt.Errorf("spec.placement does not suit it: %w", err)
+			return nil, fmt.Errorf("the template in spec.placement gives no valid path for it: %w", err)
 		}
-		return []candidateFile{{path: path.Join(f.Index.path, name), joinable: !s.sensitive}, fallback}, nil
-	case beside != nil:
-		return append(s.besides(beside, ""), fallback), nil
+		return []candidateFile{{path: path.Join(f.Index.path, name), shareable: !in.sensitive}, fallback}, nil
+	case root != nil:
+		return append(in.filesNextTo(root), fallback), nil
 	default:
 		return []candidateFile{fallback}, nil
 	}
 }
 
-// besides returns the names for a file in a kustomization's directory, the shortest first.
-func (s pathInput) besides(k *kustomize.Kustomization, suffix string) (sites []candidateFile) {
-	if s.sensitive {
-		suffix = ".sops"
+// filesNextTo returns the files for a new document in a kustomization's directory: kind-name.yaml,
+// and namespace-kind-name.group.yaml in case that is taken. An encrypted document ends in .sops.yaml instead.
+func (in pathInput) filesNextTo(k *kustomize.Kustomization) []candidateFile {
+	extension := ".yaml"
+	if in.sensitive {
+		extension = ".sops.yaml"
 	}
-	short := strings.ToLower(s.Kind) + "-" + s.name
-	for _, name := range []string{short, strings.TrimPrefix(s.namespace+"-"+short, "-") + strings.TrimSuffix("."+s.Group, ".")} {
-		sites = append(sites, candidateFile{path: path.Join(k.Dir(), escape(name)+suffix+".yaml")})
+	qualified := in.namespacedStem() + strings.TrimSuffix("."+in.Group, ".")
+	return []candidateFile{
+		{path: path.Join(k.Dir(), escape(in.shortStem())+extension)},
+		{path: path.Join(k.Dir(), escape(qualified)+extension)},
 	}
-	return sites
 }
 
-// patchPath returns the file of the patch that Tideway keeps for an object in a root.
-func (s pathInput) patchPath(root *kustomize.Kustomization) string {
-	s.sensitive = false
-	if names := s.besides(root, ".patch"); root.Namespace != "" || s.namespace == "" {
-		return names[0].path
+// patchPath returns the file in a root's directory that holds Tideway's own patch for an object.
+// The file's name includes the object's namespace, unless the root puts all objects into one namespace.
+func (in pathInput) patchPath(root *kustomize.Kustomization) string {
+	stem := in.shortStem()
+	if root.Namespace == "" && in.namespace != "" {
+		stem = in.namespacedStem()
 	}
-	s.Type = &spoke.Type{Kind: s.Kind}
-	return s.besides(root, ".patch")[1].path
+	return path.Join(root.Dir(), escape(stem)+".patch.yaml")
 }
 
-// onlyRoot returns the kustomization that new documents of a namespace join, or nil.
-func (ix *Index) onlyRoot(namespace string) *kustomize.Kustomization {
-	for _, b := range ix.builds {
-		if len(ix.builds) == 1 && mayRenderIn(b.Root, namespace) {
-			return b.Root
+func (in pathInput) shortStem() string { return strings.ToLower(in.Kind) + "-" + in.name }
+
+func (in pathInput) namespacedStem() string {
+	return strings.TrimPrefix(in.namespace+"-"+in.shortStem(), "-")
+}
+
+// createdByTideway reports whether a document has Tideway's mark, and is in a file where Tideway would put it.
+// The mark alone is not enough, because a person's copy of such a file has the mark too.
+func (f Folder) createdByTideway(doc *indexedDocument, t *spoke.Type) bool {
+	if !doc.marked {
+		return false
+	}
+	in := pathInput{Type: t, namespace: doc.Namespace, name: doc.Name, sensitive: doc.encrypted}
+	if !t.Namespaced {
+		in.namespace = ""
+	}
+	files, _ := f.candidateFiles(in, nil)
+	if doc.build != nil {
+		files = append(files, in.filesNextTo(doc.build.Root)...)
+	}
+	return slices.ContainsFunc(files, func(file candidateFile) bool { return file.path == doc.File })
+}
+
+// chooseFile picks the file for an edit's new document, and the kustomization that has to list that file.
+// If Tideway's own patch has deleted the object from a build, no file is needed: the edit removes that patch instead.
+func (p *planBuilder) chooseFile(edit *pendingEdit) error {
+	in := pathInputOf(edit.Item)
+	for _, b := range p.Index.sortedBuilds() {
+		if edit.doc == nil && b.UsesFile(in.patchPath(b.Root)) && mayRenderInNamespace(b.Root, in.namespace) {
+			edit.build = b
+			edit.undoesDeletePatch = true
+			return nil
 		}
+	}
+	candidates, err := p.candidateFiles(in, p.Index.soleRoot(in.namespace))
+	if err != nil {
+		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
+	}
+	if edit.build != nil {
+		// A document that moves to another file must stay in its build, or the next apply would prune its object.
+		candidates = in.filesNextTo(edit.build.Root)
+	}
+	var firstErr error
+	for _, file := range candidates {
+		if err := p.Index.checkWritable(file.path, nil); err != nil {
+			return err
+		}
+		if err := p.checkAvailable(file); err != nil {
+			firstErr = cmp.Or(firstErr, err)
+			continue
+		}
+		edit.newFile = file
+		p.claimed[file.path] = file.shareable
+		return p.chooseKustomization(edit)
+	}
+	return firstErr
+}
+
+// checkAvailable refuses a file that exists, or that this plan has given to another document, unless the documents may share it.
+func (p *planBuilder) checkAvailable(candidate candidateFile) error {
+	file, err := p.Repo.File(candidate.path)
+	if err != nil {
+		return unsupported(err)
+	}
+	acceptsMore, claimed := p.claimed[candidate.path]
+	if !claimed && file.ID.IsZero() {
+		return nil
+	}
+	if !claimed && candidate.shareable {
+		parsed, err := p.Index.cache.Read(p.Repo, file)
+		if err != nil {
+			return err
+		}
+		acceptsMore = p.Index.acceptsMoreDocuments(candidate.path, parsed)
+	}
+	if !acceptsMore || !candidate.shareable {
+		return unsupported(fmt.Errorf("%s holds something other than this object: move that to another file", candidate.path))
 	}
 	return nil
 }
 
-// isOwn reports whether Tideway has created a document. A copy that someone made has the mark too, but lies elsewhere.
-func (f Folder) isOwn(d *indexedDocument, t *spoke.Type) bool {
-	s := pathInput{Type: t, namespace: d.Namespace, name: d.Name, sensitive: d.sealed}
-	if !d.marked {
-		return false
+// acceptsMoreDocuments reports whether a document may be appended to an existing file. The file must hold only valid
+// Kubernetes objects, none of them secret or encrypted, and kustomize must not use it as anything but a resource.
+func (ix *Index) acceptsMoreDocuments(name string, parsed *document.ManifestFile) bool {
+	isSecret := func(o document.ManifestObject) bool { return o.Kind == "Secret" || o.Fields["sops"] != nil }
+	return len(parsed.Objects) == parsed.ValueCount &&
+		(!ix.isKustomizeInput(name) || ix.isResourceFile(name)) &&
+		!slices.ContainsFunc(parsed.Objects, isSecret)
+}
+
+// chooseKustomization finds the build that will render an edit's new file, if the file lies under a kustomization.
+// Unless the build already refers to the file, the nearest kustomization has to list it.
+func (p *planBuilder) chooseKustomization(edit *pendingEdit) error {
+	nearest := p.Index.kustomizationAbove(edit.newFile.path)
+	isNearest := func(layer *kustomize.Kustomization) bool { return layer.File == nearest.File }
+	for _, b := range p.Index.sortedBuilds() {
+		switch {
+		case b.DependsOn(edit.newFile.path):
+			edit.build = b
+			return p.Index.checkWritable(edit.newFile.path, b)
+		case nearest != nil && slices.ContainsFunc(b.Layers, isNearest):
+			edit.build = b
+			edit.listIn = nearest
+			if !mayRenderInNamespace(b.Root, edit.Object.Namespace) {
+				return refusal(v1alpha1.RenderDoesNotMatchLiveReason,
+					"%s would move it to the namespace %s: mirror its namespace into another folder", b.Root.File, b.Root.Namespace)
+			}
+			return p.Index.checkWritable(nearest.File, b)
+		}
 	}
-	if !t.Namespaced {
-		s.namespace = ""
-	}
-	sites, _ := f.sites(s, nil)
-	if d.build != nil {
-		sites = append(sites, s.besides(d.build.Root, "")...)
-	}
-	return slices.ContainsFunc(sites, func(at candidateFile) bool { return at.path == d.File })
+	return nil
 }

@@ -53,7 +53,7 @@ func TestTemplates(t *testing.T) {
 	}
 
 	for template, want := range map[v1alpha1.PathTemplate]string{
-		"{title}.yaml": "{title} is no variable", "../{name}.yaml": `".."`, "/{name}.yaml": "relative", ".git/{name}.yaml": `".git"`,
+		"{title}.yaml": "{title} is not a variable", "../{name}.yaml": `".."`, "/{name}.yaml": "relative", ".git/{name}.yaml": `".git"`,
 		"{name}": "must end in", "{name}.json": "must end in", "a\\{name}.yaml": "holds only", "{name.yaml": "holds only",
 		"{namespace}/kustomization.yaml": "kustomization.yaml", "nul/{name}.yaml": "reserved",
 	} {
@@ -68,26 +68,26 @@ func TestTemplates(t *testing.T) {
 }
 
 func TestWhereNewDocumentsGo(t *testing.T) {
-	b := newTestFolder(t, "app", files{"app/README.md": "x"})
-	b.Placement = v1alpha1.Placement{Default: "{namespace}.yaml", ByType: map[string]v1alpha1.PathTemplate{"apps/v1/deployments": "workloads/{name}.yaml"}}
-	b.write(text("shop", "a"), text("shop", "b"), deployment, secretText)
-	require.Equal(t, []string{"app/README.md", "app/shop.yaml", "app/shop/secrets/db.sops.yaml", "app/workloads/web.yaml"}, b.paths(),
+	f := newTestFolder(t, "app", fileContents{"app/README.md": "x"})
+	f.Placement = v1alpha1.Placement{Default: "{namespace}.yaml", ByType: map[string]v1alpha1.PathTemplate{"apps/v1/deployments": "workloads/{name}.yaml"}}
+	f.write(configMap("shop", "a"), configMap("shop", "b"), deployment, secretText)
+	require.Equal(t, []string{"app/README.md", "app/shop.yaml", "app/shop/secrets/db.sops.yaml", "app/workloads/web.yaml"}, f.paths(),
 		"a Secret shares no file")
-	require.Equal(t, mark+text("shop", "a")+"---\n"+mark+text("shop", "b"), b.read("app/shop.yaml"))
+	require.Equal(t, mark+configMap("shop", "a")+"---\n"+mark+configMap("shop", "b"), f.read("app/shop.yaml"))
 
-	b.Placement = v1alpha1.Placement{}
-	require.Equal(t, "app/shop.yaml\n+data:\n+  k: v\n", b.write(text("shop", "b")+"data: {k: v}"), "a document stays where it is")
+	f.Placement = v1alpha1.Placement{}
+	require.Equal(t, "app/shop.yaml\n+data:\n+  k: v\n", f.write(configMap("shop", "b")+"data: {k: v}"), "a document stays where it is")
 }
 
 func TestAPatternThatHidesANewDocumentRefusesIt(t *testing.T) {
-	b := newTestFolder(t, ".", files{
+	f := newTestFolder(t, ".", fileContents{
 		".gittargetignore": "\ufeff# ours\r\nconfigmaps/\r\n!*.yaml\r\n/old\r\n", "old/web.yaml": "broken: [", "new/old/web.yaml": deployment,
 	})
-	require.Empty(t, b.Index.Problems())
-	require.Empty(t, b.write(deployment))
-	b.refuses(text("shop", "a"), v1alpha1.IgnoreShadowsManagedPathReason, "hides shop/configmaps/a.yaml")
+	require.Empty(t, f.Index.Problems())
+	require.Empty(t, f.write(deployment))
+	f.requireRefused(configMap("shop", "a"), v1alpha1.IgnoreShadowsManagedPathReason, "hides shop/configmaps/a.yaml")
 
-	b.commit(files{".gittargetignore": ""})
-	require.Len(t, b.Index.Problems(), 1)
-	require.NotEmpty(t, b.write(text("shop", "a")))
+	f.commit(fileContents{".gittargetignore": ""})
+	require.Len(t, f.Index.Problems(), 1)
+	require.NotEmpty(t, f.write(configMap("shop", "a")))
 }

@@ -15,180 +15,218 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Folder is a target's directory at one commit.
+// Folder is a GitTarget's directory at one commit, with the target's settings for writing it.
 type Folder struct {
-	// Repo is the whole repository, which Index has been moved to.
-	Repo      git.Dir
-	Index     *Index
+	// Repo is the whole repository, because kustomizations can use files outside the folder.
+	Repo git.Dir
+	// Index must be up to date with Repo.
+	Index *Index
+	// Live finds the cluster's other objects, which an edit must not affect.
 	Live      Live
 	Style     *Style
 	Placement v1alpha1.Placement
 	Prune     v1alpha1.PruneMode
 }
 
-// Change is an object that has to be written or removed. For a delete, Item is its last state.
+// canWrite reports whether an object can be written at all. Its manifest must be known, and a sensitive object needs encryption keys.
+func (f Folder) canWrite(live *Item) bool {
+	return live.Writable() && (!live.Sensitive || f.Style.Sealer.Usable())
+}
+
+// Change is an object whose document has to be written or removed. For a delete, it holds the object's last known state.
 type Change struct {
 	*Item
 	Operation spoke.Operation
 }
 
-// Edit is a change that the plan makes.
+// Edit is a change that a plan carries out.
 type Edit struct {
 	Change
-	// Path is the first file that it touches.
+	// Path is the first file that the edit changes.
 	Path string
-	// Version is the same whenever this state of the object is written, which its encrypted content is not.
+	// Version identifies the state of the object that is written. The file's content cannot serve for that,
+	// because encrypting the same state twice gives different bytes.
 	Version string
 }
 
 // Encrypted reports whether the edit writes a SOPS file.
 func (e Edit) Encrypted() bool { return e.Sensitive && e.Operation != spoke.Delete }
 
-// Refusal is a change that cannot be made.
+// Refusal is a change that cannot be carried out, or not completely. It does not affect the other changes of its plan.
 type Refusal struct {
 	Change
 	Cause *problem.Problem
 }
 
-// Request is a change that can only be judged with the object in another version.
+// Request asks the caller to fetch an object in the API version that its document uses.
+// The caller stores the answer in LiveObject.Converted, and then plans the change again.
 type Request struct {
 	Change
 	APIVersion string
 }
 
-// Outcome is what a plan comes to.
+// Outcome says what a plan does with each change.
 type Outcome struct {
 	Edits []Edit
-	// Files make all the edits. Their paths are relative to the repository's root.
+	// Files are the file contents that carry out all of Edits. Their paths are relative to the repository's root.
 	Files   []git.Edit
 	Refused []Refusal
-	// Requests have to be planned again once their items are converted.
+	// Requests are the changes that cannot be planned until their objects have been fetched in another API version.
 	Requests []Request
-	// Settled are further objects that the edits bring in line, as one entry of images can.
+	// Settled are other objects that the edits also bring up to date, for example through a shared entry of "images".
 	Settled []manifest.Identity
-	// Retained are the objects whose documents stay although they are gone, or no longer selected.
+	// Retained are the objects whose documents are kept, although the objects are gone or are no longer selected.
 	Retained []manifest.Identity
-	// Skipped are the objects whose state stays out of Git because of the rules' operations.
+	// Skipped are the objects that differ from the folder, but whose rules do not mirror the operation that would fix that.
 	Skipped []manifest.Identity
 }
 
-// refuse records err if it refuses one object, and returns any other error.
-func (o *Outcome) refuse(change Change, err error) error {
+// recordRefusal adds err to Refused and returns nil if err is a refusal. It returns any other error as it is.
+func (r *Outcome) recordRefusal(change Change, err error) error {
 	if cause, ok := errors.AsType[*problem.Problem](err); ok {
-		o.Refused = append(o.Refused, Refusal{Change: change, Cause: cause})
+		r.Refused = append(r.Refused, Refusal{Change: change, Cause: cause})
 		return nil
 	}
 	return err
 }
 
-// planBuilder is a plan under way.
+// planBuilder holds the state of one call of Plan.
 type planBuilder struct {
 	Folder
 	Outcome
-	// files are the accepted edits. Folder.Repo has all but those in unapplied.
-	files     map[string][]byte
+	// accepted holds the new content of each file that the accepted edits change. The content of a removed file is nil.
+	accepted map[string][]byte
+	// unapplied are the accepted file edits that Folder.Repo does not show yet. They are applied only if another
+	// attempt follows, so that a plan with a single attempt on plain documents builds no Git tree.
 	unapplied []git.Edit
-	// builds are what the roots render with the accepted edits.
+	// builds holds what each root renders with the accepted edits. It is nil until an edit under a kustomization is accepted.
 	builds map[string]*kustomize.Build
-	// claimed are the paths that new documents have got, and whether more may join them.
+	// claimed holds the paths that this plan has given to new documents. The value says whether more documents may share the file.
 	claimed map[string]bool
 }
 
-// Plan returns the edits that make the folder describe the changes, which are of different objects.
-// Only a failure to read the repository is an error.
+// Plan returns the file edits that make the folder describe the changes. Each change must be of a different object.
+// A change that cannot be made is listed in the result as refused. Plan returns an error only if the repository cannot be read.
 func Plan(f Folder, changes []Change) (Outcome, error) {
-	p := planBuilder{Folder: f, files: map[string][]byte{}, claimed: map[string]bool{}}
+	p := planBuilder{Folder: f, accepted: map[string][]byte{}, claimed: map[string]bool{}}
+	// Edits of plain documents are kept apart, because they need no rendering to be verified.
 	var plain, rendered []*pendingEdit
 	for _, change := range changes {
-		s, err := p.prepare(change)
-		if err == nil && s != nil {
-			err = cmp.Or(s.doc.indivisible(), p.respectOutsiders(s))
-		}
-		switch {
-		case err != nil:
-			if err := p.refuse(change, err); err != nil {
+		edit, err := p.prepare(change)
+		if err != nil {
+			if err := p.recordRefusal(change, err); err != nil {
 				return Outcome{}, err
 			}
-		case s == nil:
-		case s.build == nil:
-			plain = append(plain, s)
-		default:
-			rendered = append(rendered, s)
+			continue
+		}
+		if edit == nil {
+			continue
+		}
+		if edit.build == nil {
+			plain = append(plain, edit)
+		} else {
+			rendered = append(rendered, edit)
 		}
 	}
-	if err := errors.Join(p.take(plain), p.take(rendered)); err != nil {
+	if err := p.acceptOrRefuse(plain); err != nil {
 		return Outcome{}, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.files)) {
-		p.Files = append(p.Files, git.Edit{Path: name, Content: p.files[name]})
+	if err := p.acceptOrRefuse(rendered); err != nil {
+		return Outcome{}, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.accepted)) {
+		p.Files = append(p.Files, git.Edit{Path: name, Content: p.accepted[name]})
 	}
 	return p.Outcome, nil
 }
 
-// prepare returns nil for a change that needs no edit now.
-func (p *planBuilder) prepare(change Change) (*pendingEdit, error) {
+// prepare decides what kind of edit a change needs, and in which file. It returns nil if the change needs no edit now.
+func (p *planBuilder) prepare(change Change) (edit *pendingEdit, err error) {
 	if change.Operation == spoke.Delete {
-		return p.prepareDelete(change)
+		edit, err = p.prepareDelete(change)
+	} else {
+		edit, err = p.prepareWrite(change)
 	}
-	if !change.Writable() || change.Sensitive && !p.Style.Sealer.Usable() {
+	if err != nil || edit == nil || edit.doc == nil {
+		return edit, err
+	}
+	// One SOPS MAC covers all documents of a file, so none of them can be changed or removed without decrypting the file.
+	if doc := edit.doc; doc.encrypted && !doc.aloneInFile && !doc.isGenerated() {
+		return nil, unsupported(fmt.Errorf("%s is encrypted together with other documents: give each a file of its own", doc.FileLine))
+	}
+	return edit, p.checkOutsideOverlays(edit)
+}
+
+// prepareWrite is prepare for an object that was created or updated.
+func (p *planBuilder) prepareWrite(change Change) (*pendingEdit, error) {
+	if !p.canWrite(change.Item) {
 		return nil, nil
 	}
 	c, err := p.compare(change.Item)
-	if err == nil {
-		err = p.refuse(change, c.stuck())
-	}
-	s := &pendingEdit{Edit: Edit{Change: change, Version: change.version}, documentComparison: c}
-	switch {
-	case err != nil || c.documentState == same:
+	if err != nil {
 		return nil, err
-	case c.documentState == unconverted:
+	}
+	// A conflict with a variable refuses only that field. The edit of the other fields goes ahead.
+	if err := p.recordRefusal(change, c.variableConflict()); err != nil {
+		return nil, err
+	}
+	switch {
+	case c.state == upToDate:
+		return nil, nil
+	case c.state == needsConversion:
 		p.Requests = append(p.Requests, Request{Change: change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
 		return nil, nil
-	case c.documentState == missing:
-		return s, p.place(s)
-	case c.documentState == edited && change.Operation == spoke.Create && p.isLeftover(c.doc, change.Item):
-		s.documentComparison = documentComparison{documentState: missing}
-		return s, p.place(s)
+	case c.state == needsEdit && change.Operation == spoke.Create && p.isUnlistedLeftover(c.doc, change.Item):
+		// The leftover is never applied, so the new object gets a document of its own.
+		c = documentComparison{state: needsCreate}
 	}
-	if c.doc.rendered != nil && c.doc.rendered.NameBeforeHash != "" {
-		return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason, "it comes from the generator in %s, and its name has a hash of its content: change it there", c.doc.FileLine)
+	edit := &pendingEdit{Edit: Edit{Change: change, Version: change.version}, documentComparison: c}
+	if c.state == needsCreate {
+		return edit, p.chooseFile(edit)
 	}
-	s.build = c.doc.build
-	if c.documentState == edited {
-		return s, nil
+
+	doc := c.doc
+	if doc.hasHashedName() {
+		return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason,
+			"it comes from the generator in %s, and its name has a hash of its content: change it there", doc.FileLine)
 	}
-	// A file that is written from scratch has to be the object's alone, and its name should say whether it is encrypted.
-	if c.doc.rendered != nil && c.doc.rendered.Generated {
-		return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason, "it comes from the generator in %s, and secret values are not written there", c.doc.FileLine)
+	edit.build = doc.build
+	if c.state == needsEdit {
+		return edit, nil
 	}
-	if !c.doc.alone || isJSON(c.doc.File) || c.doc.sealed != change.Sensitive && p.isOwn(c.doc, change.Type) {
-		err = p.place(s)
+	// What is left is a rewrite. A generated object needs one only if it is sensitive.
+	if doc.isGenerated() {
+		return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason,
+			"it comes from the generator in %s, and secret values are not written there", doc.FileLine)
 	}
-	return s, cmp.Or(p.Index.writable(c.doc.File, c.doc.build), err)
+	// A rewrite replaces a whole file with YAML, so a document that shares its file or is in a JSON file moves to a new file.
+	// So does one of Tideway's own documents that gains or loses its encryption, because the file's name has to show that.
+	if !doc.aloneInFile || isJSON(doc.File) || doc.encrypted != change.Sensitive && p.createdByTideway(doc, change.Type) {
+		err = p.chooseFile(edit)
+	}
+	return edit, cmp.Or(p.Index.checkWritable(doc.File, doc.build), err)
 }
 
-// isLeftover reports whether a document lies unlisted beside the kustomization that a new one would join.
-func (p *planBuilder) isLeftover(d *indexedDocument, item *Item) bool {
-	root := p.Index.onlyRoot(item.Object.Namespace)
-	return d.build == nil && root != nil && isUnder(d.File, root.Dir())
+// isUnlistedLeftover reports whether a document lies under the kustomization that a new document for the object would be
+// added to, without being listed there.
+func (p *planBuilder) isUnlistedLeftover(doc *indexedDocument, live *Item) bool {
+	root := p.Index.soleRoot(live.Object.Namespace)
+	return doc.build == nil && root != nil && isUnder(doc.File, root.Dir())
 }
 
-// indivisible refuses to take a document out of a SOPS file that has more: one MAC covers them all. d may be nil.
-func (d *indexedDocument) indivisible() error {
-	if d == nil || !d.sealed || d.alone || d.rendered != nil && d.rendered.Generated {
-		return nil
-	}
-	return unsupported(fmt.Errorf("%s is encrypted together with other documents: give each a file of its own", d.FileLine))
-}
-
+// prepareDelete is prepare for an object that was deleted.
 func (p *planBuilder) prepareDelete(change Change) (*pendingEdit, error) {
-	d, err := p.locate(change.Item)
-	if err != nil || d == nil || p.rival(d, change.Identity()) != nil {
+	doc, err := p.findDocument(change.Item)
+	if err != nil || doc == nil {
 		return nil, err
+	}
+	// A document that also matches another live object now describes that object, so it stays.
+	if p.checkUnambiguous(doc, change.Identity()) != nil {
+		return nil, nil
 	}
 	if p.Prune == v1alpha1.PruneNever {
 		p.Retained = append(p.Retained, change.Identity())
 		return nil, nil
 	}
-	return &pendingEdit{Edit: Edit{Change: change}, documentComparison: documentComparison{doc: d}, build: d.build}, nil
+	return &pendingEdit{Edit: Edit{Change: change}, documentComparison: documentComparison{doc: doc}, build: doc.build}, nil
 }

@@ -16,162 +16,187 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Inventory is what is known to be on the cluster.
+// Inventory is what a target knows about its cluster at the time of a resync.
 type Inventory struct {
+	// Items are the objects that exist and that the target's rules select.
 	Items []*Item
-	// Deleted are the objects that were seen to be deleted, and whose documents could not be removed then.
+	// Deleted are the objects that were seen to be deleted, but whose documents could not be removed at the time.
+	// The caller plans those deletes itself, so the resync does not infer them.
 	Deleted []*Item
-	// Unselected are the objects that exist and that no rule selects.
+	// Unselected are the objects that exist, but that no rule selects. Their documents are never pruned.
 	Unselected sets.Set[manifest.Identity]
-	// Busy are the objects with a change that a later commit will bring. Their documents are left as they are.
-	Busy     sets.Set[manifest.Identity]
+	// Busy are the objects with a change that a later commit will write. The resync leaves their documents as they are.
+	Busy sets.Set[manifest.Identity]
+	// Coverage has an entry for each selected type.
 	Coverage []Coverage
-	// Undecided is true while policy may yet select more, so that nothing can be called unselected.
+	// Undecided is true while policy may still come to select more objects. No document is pruned or reported as retained then.
 	Undecided bool
 }
 
-// Coverage says where a selected type is known completely.
+// Coverage says in which namespaces all objects of a selected type have been listed.
+// Only in those namespaces does a missing object mean that the object is gone.
 type Coverage struct {
 	policy.Route
 	Complete spoke.Scope
 }
 
-// Difference is a change that would bring the folder in line.
+// Difference is a create or an update that a resync has found to be necessary.
 type Difference struct {
 	Change
-	// HandWritten is true if the object has a document that Tideway has not created.
+	// HandWritten is true if the object has a document, and that document lacks Tideway's mark.
 	HandWritten bool
-	// Cosmetic is true if its document says the same, though not as Tideway would write it.
+	// Cosmetic is true if the document already describes the object, and only differs from the text that Tideway would write.
 	Cosmetic bool
 }
 
-// Findings is the comparison of a whole folder with an Inventory. Its Outcome has no edits.
+// Findings lists the changes that would make a whole folder match a ClusterSnapshot.
+// Its EditPlan has no Edits or Files: the caller chooses among the changes, and passes them to Plan.
 type Findings struct {
 	Outcome
+	// Differences are sorted by identity.
 	Differences []Difference
-	// Inferred are the deletes of documents whose objects are missing, sorted. A Hold decides whether they are made.
+	// Inferred are the deletes of documents whose objects are missing from the cluster, sorted by file and line.
+	// CheckPrune decides whether they need approval.
 	Inferred []Change
-	// Documents is the number in the folder.
+	// Documents is the number of objects that the folder describes.
 	Documents int
-	// Unknown is true if some document's object may or may not exist.
+	// Unknown is true if the snapshot cannot tell for some document whether its object exists.
 	Unknown bool
 }
 
-// Survey compares the whole folder with the cluster.
-func Survey(f Folder, inventory Inventory) (Findings, error) {
-	s := resyncBuilder{Folder: f, inventory: inventory, coverage: map[schema.GroupKind]*Coverage{}}
-	for i, c := range inventory.Coverage {
-		s.coverage[c.Type.GroupKind()] = &inventory.Coverage[i]
+// Survey compares the whole folder with the snapshot, and returns the changes that would make the folder match.
+// It returns an error only if the repository cannot be read.
+func Survey(f Folder, snapshot Inventory) (Findings, error) {
+	r := resyncBuilder{Folder: f, snapshot: snapshot, coverage: map[schema.GroupKind]*Coverage{}}
+	for i, c := range snapshot.Coverage {
+		r.coverage[c.Type.GroupKind()] = &snapshot.Coverage[i]
 	}
 
-	// In the order of their files, so that each is parsed once.
-	type filed struct {
-		*Item
+	type objectInFile struct {
+		live *Item
 		file string
 	}
-	accounted, items := make(sets.Set[manifest.Identity], len(inventory.Items)), make([]filed, 0, len(inventory.Items))
-	for _, item := range slices.Concat(inventory.Items, inventory.Deleted) {
-		key, described := f.Index.lookUp(item)
-		accounted.Insert(key)
-		items = append(items, filed{Item: item})
-		if described {
-			items[len(items)-1].file = f.Index.all[key][0].File
+	objects := make([]objectInFile, len(snapshot.Items))
+	matched := make(sets.Set[manifest.Identity], len(snapshot.Items))
+	for i, live := range snapshot.Items {
+		id, hasDocument := f.Index.match(live)
+		matched.Insert(id)
+		objects[i].live = live
+		if hasDocument {
+			objects[i].file = f.Index.byIdentity[id][0].File
 		}
 	}
-	items = items[:len(inventory.Items)]
-	slices.SortFunc(items, func(a, b filed) int { return strings.Compare(a.file, b.file) })
-	for _, item := range items {
-		if err := s.refuse(Change{Item: item.Item, Operation: spoke.Update}, s.compareItem(item.Item)); err != nil {
+	for _, deleted := range snapshot.Deleted {
+		id, _ := f.Index.match(deleted)
+		matched.Insert(id)
+	}
+
+	// Both loops go through the documents file by file, so that the parse cache has to parse each file only once per loop.
+	slices.SortFunc(objects, func(a, b objectInFile) int { return strings.Compare(a.file, b.file) })
+	for _, object := range objects {
+		err := r.compareObject(object.live)
+		if err := r.recordRefusal(Change{Item: object.live, Operation: spoke.Update}, err); err != nil {
 			return Findings{}, err
 		}
 	}
-
-	s.Documents = len(f.Index.all)
-	orphans := slices.DeleteFunc(slices.Collect(maps.Keys(f.Index.all)), accounted.Has)
+	orphans := slices.DeleteFunc(slices.Collect(maps.Keys(f.Index.byIdentity)), matched.Has)
 	slices.SortFunc(orphans, func(a, b manifest.Identity) int {
-		return f.Index.all[a][0].FileLine.Compare(f.Index.all[b][0].FileLine)
+		return f.Index.byIdentity[a][0].FileLine.Compare(f.Index.byIdentity[b][0].FileLine)
 	})
 	for _, id := range orphans {
-		if err := s.examine(id); err != nil {
+		if err := r.classifyOrphan(id); err != nil {
 			return Findings{}, err
 		}
 	}
-	slices.SortFunc(s.Differences, func(a, b Difference) int { return a.Identity().Compare(b.Identity()) })
-	return s.Findings, nil
+
+	r.Documents = len(f.Index.byIdentity)
+	slices.SortFunc(r.Differences, func(a, b Difference) int { return a.Identity().Compare(b.Identity()) })
+	return r.Findings, nil
 }
 
+// resyncBuilder holds the state of one call of PlanResync.
 type resyncBuilder struct {
 	Folder
 	Findings
-	inventory Inventory
-	coverage  map[schema.GroupKind]*Coverage
+	snapshot Inventory
+	coverage map[schema.GroupKind]*Coverage
 }
 
-func (s *resyncBuilder) compareItem(item *Item) error {
-	if s.inventory.Busy.Has(item.Identity()) || !item.Writable() || item.Sensitive && !s.Style.Sealer.Usable() {
+// compareObject records how a live object differs from its document, if it does. The error may be a refusal of the object.
+func (r *resyncBuilder) compareObject(live *Item) error {
+	if r.snapshot.Busy.Has(live.Identity()) || !r.canWrite(live) {
 		return nil
 	}
-	c, err := s.compare(item)
-	difference := Difference{Change: Change{Item: item, Operation: spoke.Update}, HandWritten: c.doc != nil && !c.doc.marked}
-	if c.documentState == missing {
-		difference.Operation = spoke.Create
+	c, err := r.compare(live)
+	if err != nil {
+		return err
+	}
+	change := Change{Item: live, Operation: spoke.Update}
+	if c.state == needsCreate {
+		change.Operation = spoke.Create
 	}
 	switch {
-	case err != nil:
-		return err
-	case c.documentState == same:
-		return c.stuck()
-	case c.documentState == unconverted:
-		s.Requests = append(s.Requests, Request{Change: difference.Change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
-	case !item.Operations.Has(difference.Operation):
-		s.Skipped = append(s.Skipped, item.Identity())
+	case c.state == upToDate:
+		return c.variableConflict()
+	case c.state == needsConversion:
+		r.Requests = append(r.Requests, Request{Change: change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
+	case !live.Operations.Has(change.Operation):
+		r.Skipped = append(r.Skipped, live.Identity())
 	default:
-		if c.documentState == outdated && c.written != nil && !c.Changed {
-			adapted, _, err := s.adapt(c.written, item, c.doc.build)
+		difference := Difference{Change: change, HandWritten: c.doc != nil && !c.doc.marked}
+		// compare has found a canonical file by its bytes alone, so compare the fields to learn whether they differ too.
+		if c.state == needsRewrite && c.written != nil && !c.adapted.Changed {
+			adapted, _, err := r.adapt(c.written, live, c.doc.build)
 			difference.Cosmetic = err == nil && !adapted.Changed
 		}
-		s.Differences = append(s.Differences, difference)
+		r.Differences = append(r.Differences, difference)
 	}
 	return nil
 }
 
-// examine decides on a description that no selected object answers to.
-func (s *resyncBuilder) examine(id manifest.Identity) error {
-	d, twins := s.Index.described(id)
-	c := s.coverage[id.GroupKind]
-	if c != nil && !c.Type.Namespaced && d.build != nil {
+// classifyOrphan decides about a document that matches no object of the snapshot. The document is pruned if its object is known
+// to be gone and both the rules and the prune mode allow that. Otherwise it is reported as retained if the rules
+// select it or it has Tideway's mark. Any other document is none of the target's business.
+func (r *resyncBuilder) classifyOrphan(id manifest.Identity) error {
+	doc, duplicate := r.Index.uniqueDocument(id)
+	coverage := r.coverage[id.GroupKind]
+	// Kustomize sets its namespace on the cluster-scoped kinds that it does not know.
+	if coverage != nil && !coverage.Type.Namespaced && doc.build != nil {
 		id.Namespace = ""
 	}
-	if s.inventory.Busy.Has(id) {
+	if r.snapshot.Busy.Has(id) {
 		return nil
 	}
-	// Without a namespace, or with variables, it is not known which object is missing.
-	known := c != nil && c.Type.Namespaced == (id.Namespace != "") && !id.IsPattern() && c.Has(id.Namespace)
-	if s.inventory.Undecided || known && !c.Complete.Has(id.Namespace) {
-		s.Unknown = true
+	// watched is true if the document names exactly one object, and the target watches that object's type and namespace.
+	// A document that lacks its namespace, or has variables, does not say which object is missing.
+	watched := coverage != nil && coverage.Type.Namespaced == (id.Namespace != "") && !id.IsPattern() && coverage.Has(id.Namespace)
+	if r.snapshot.Undecided || watched && !coverage.Complete.Has(id.Namespace) {
+		r.Unknown = true
 		return nil
 	}
 
-	var selected policy.Operations
-	object, own := &spoke.Object{Namespace: id.Namespace, Name: id.Name}, known && s.isOwn(d, &c.Type)
-	if known && !s.inventory.Unselected.Has(id) {
-		fields, _, err := s.read(d)
+	object := &spoke.Object{Namespace: id.Namespace, Name: id.Name}
+	own := watched && r.createdByTideway(doc, &coverage.Type)
+	var operations policy.Operations
+	if watched && !r.snapshot.Unselected.Has(id) {
+		fields, _, err := r.readDocument(doc)
 		if errors.Is(err, git.ErrUnreadable) {
 			return err
 		}
-		// Our own document may lack labels that its object had: they can be defaults, ignored or encrypted.
 		object.Labels = manifest.Labels(fields)
-		selected = c.Selects(object)
-		if selected == 0 && own {
-			selected = c.Tracks(object)
+		operations = coverage.Selects(object)
+		// A document that Tideway created was selected once. Its labels may not show that, because the labels
+		// that a rule matched can have been defaults, ignored or encrypted.
+		if operations == 0 && own {
+			operations = coverage.Tracks(object)
 		}
 	}
-	prunable := twins == nil && (d.rendered == nil || !d.rendered.Generated) &&
-		(s.Prune == v1alpha1.PruneAlways || s.Prune != v1alpha1.PruneNever && own)
-	if selected.Has(spoke.Delete) && prunable {
-		s.Inferred = append(s.Inferred, Change{Item: &Item{Type: &c.Type, Object: object}, Operation: spoke.Delete})
-	} else if selected != 0 || d.marked {
-		s.Retained = append(s.Retained, id)
+	modeAllows := r.Prune == v1alpha1.PruneAlways || r.Prune != v1alpha1.PruneNever && own
+	switch {
+	case operations.Has(spoke.Delete) && modeAllows && duplicate == nil && !doc.isGenerated():
+		r.Inferred = append(r.Inferred, Change{Item: &Item{Type: &coverage.Type, Object: object}, Operation: spoke.Delete})
+	case operations != 0 || doc.marked:
+		r.Retained = append(r.Retained, id)
 	}
 	return nil
 }

@@ -12,118 +12,124 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// documentTable holds a folder's descriptions by their identities, as they are written.
+// documentTable is the part of an Index that finds documents by identity. The identities are as the documents write them,
+// so they may lack a namespace or hold Flux variables.
 type documentTable struct {
-	all map[manifest.Identity][]*indexedDocument
-	// namespaces has those in which a kind has ever been described.
+	// byIdentity has more than one document for an identity only if the folder has duplicates.
+	byIdentity map[manifest.Identity][]*indexedDocument
+	// namespaces holds, for each kind, every namespace in which the table has ever had a document of that kind.
 	namespaces map[schema.GroupKind]sets.Set[string]
-	// patterns are the identities with variables, and repeated those with several descriptions.
-	patterns, repeated sets.Set[manifest.Identity]
-	// generated are by their identity without the hash.
+	// withVariables holds the identities that contain variables, and duplicated the identities that have several documents.
+	withVariables, duplicated sets.Set[manifest.Identity]
+	// generated holds the generated objects whose names end in a hash, by their identity without that hash.
 	generated map[manifest.Identity]*indexedDocument
-	// The journals have the digests that identities had before the latest move, and at the checkpoint.
-	moved, changed previousDigests
+	// beforeUpdate tracks the changes of the current Index.Update, and atCheckpoint the changes since Index.Checkpoint.
+	beforeUpdate, atCheckpoint previousDigests
 }
 
+// previousDigests holds the digest that each identity had at some earlier time. It has only the identities that were touched since.
 type previousDigests map[manifest.Identity]git.ID
 
-func newCatalog() documentTable {
+func newDocumentTable() documentTable {
 	return documentTable{
-		all: map[manifest.Identity][]*indexedDocument{}, namespaces: map[schema.GroupKind]sets.Set[string]{},
-		patterns: sets.New[manifest.Identity](), repeated: sets.New[manifest.Identity](),
-		generated: map[manifest.Identity]*indexedDocument{}, moved: previousDigests{}, changed: previousDigests{},
+		byIdentity:    map[manifest.Identity][]*indexedDocument{},
+		namespaces:    map[schema.GroupKind]sets.Set[string]{},
+		withVariables: sets.New[manifest.Identity](),
+		duplicated:    sets.New[manifest.Identity](),
+		generated:     map[manifest.Identity]*indexedDocument{},
+		beforeUpdate:  previousDigests{},
+		atCheckpoint:  previousDigests{},
 	}
 }
 
-// digest is zero for an identity that has no description.
-func (c *documentTable) digest(id manifest.Identity) (sum git.ID) {
-	for _, d := range c.all[id] {
+// digest combines the digests of an identity's documents, regardless of their order. It is zero if there is no document.
+func (t *documentTable) digest(id manifest.Identity) (sum git.ID) {
+	for _, doc := range t.byIdentity[id] {
 		for i := range sum {
-			sum[i] += d.digest[i]
+			sum[i] += doc.digest[i]
 		}
 	}
 	return sum
 }
 
-// differing returns the identities of a journal whose descriptions are no longer the same.
-func (c *documentTable) differing(j previousDigests) (ids []manifest.Identity) {
-	for id, before := range j {
-		if c.digest(id) != before {
+// changedSince returns the identities whose documents now differ from what they were when previous was started.
+func (t *documentTable) changedSince(previous previousDigests) (ids []manifest.Identity) {
+	for id, before := range previous {
+		if t.digest(id) != before {
 			ids = append(ids, id)
 		}
 	}
 	return ids
 }
 
-// replace swaps descriptions for others.
-func (c *documentTable) replace(before, after []*indexedDocument) {
-	for _, d := range before {
-		c.set(d.Identity, slices.DeleteFunc(slices.Clone(c.all[d.Identity]), func(other *indexedDocument) bool { return other == d }))
-		if stem, ok := d.stem(); ok && c.generated[stem] == d {
-			delete(c.generated, stem)
+// replaceDocuments removes the documents in before from the table, and adds the documents in after.
+func (t *documentTable) replaceDocuments(before, after []*indexedDocument) {
+	for _, doc := range before {
+		others := slices.DeleteFunc(slices.Clone(t.byIdentity[doc.Identity]), func(other *indexedDocument) bool { return other == doc })
+		t.setDocuments(doc.Identity, others)
+		if id, ok := doc.identityBeforeHash(); ok && t.generated[id] == doc {
+			delete(t.generated, id)
 		}
 	}
-	for _, d := range after {
-		c.set(d.Identity, append(slices.Clip(c.all[d.Identity]), d))
-		if stem, ok := d.stem(); ok {
-			c.generated[stem] = d
+	for _, doc := range after {
+		t.setDocuments(doc.Identity, append(slices.Clip(t.byIdentity[doc.Identity]), doc))
+		if id, ok := doc.identityBeforeHash(); ok {
+			t.generated[id] = doc
 		}
-		if c.namespaces[d.GroupKind] == nil {
-			c.namespaces[d.GroupKind] = sets.New[string]()
+		if t.namespaces[doc.GroupKind] == nil {
+			t.namespaces[doc.GroupKind] = sets.New[string]()
 		}
-		c.namespaces[d.GroupKind].Insert(d.Namespace)
+		t.namespaces[doc.GroupKind].Insert(doc.Namespace)
 	}
 }
 
-func (d *indexedDocument) stem() (manifest.Identity, bool) {
-	if d.rendered == nil || d.rendered.NameBeforeHash == "" {
-		return manifest.Identity{}, false
-	}
-	return manifest.Identity{GroupKind: d.GroupKind, Namespace: d.Namespace, Name: d.rendered.NameBeforeHash}, true
-}
-
-func (c *documentTable) set(id manifest.Identity, descriptions []*indexedDocument) {
-	for _, j := range []previousDigests{c.moved, c.changed} {
-		if _, noted := j[id]; !noted {
-			j[id] = c.digest(id)
+// setDocuments sets the documents of an identity, after noting the identity's previous digest.
+func (t *documentTable) setDocuments(id manifest.Identity, docs []*indexedDocument) {
+	for _, previous := range []previousDigests{t.beforeUpdate, t.atCheckpoint} {
+		if _, noted := previous[id]; !noted {
+			previous[id] = t.digest(id)
 		}
 	}
-	c.patterns.Delete(id)
-	c.repeated.Delete(id)
-	c.all[id] = descriptions
-	if len(descriptions) == 0 {
-		delete(c.all, id)
+	t.withVariables.Delete(id)
+	t.duplicated.Delete(id)
+	if len(docs) == 0 {
+		delete(t.byIdentity, id)
 		return
 	}
+	t.byIdentity[id] = docs
 	if id.IsPattern() {
-		c.patterns.Insert(id)
+		t.withVariables.Insert(id)
 	}
-	if len(descriptions) > 1 {
-		c.repeated.Insert(id)
+	if len(docs) > 1 {
+		t.duplicated.Insert(id)
 	}
 }
 
-// lookUp returns the identity under which an object is described: its own, or else the closest that covers it.
-func (c *documentTable) lookUp(item *Item) (manifest.Identity, bool) {
-	object := item.Identity()
-	if _, ok := c.all[object]; ok {
+// match returns the identity of the document that describes a live object, or the object's own identity and false if there
+// is no such document. An exact match wins, then a document that differs only in having or lacking a namespace,
+// and then the most specific document with variables.
+func (t *documentTable) match(live *Item) (manifest.Identity, bool) {
+	object := live.Identity()
+	if _, ok := t.byIdentity[object]; ok {
 		return object, true
 	}
-	// Kustomize puts its namespace on the cluster-scoped kinds that it does not know.
+	// The document of a namespaced object may have no namespace. The document of a cluster-scoped object may have any,
+	// because kustomize sets its namespace on the cluster-scoped kinds that it does not know.
 	namespaces := []string{""}
 	if object.Namespace == "" {
-		namespaces = sets.List(c.namespaces[object.GroupKind])
+		namespaces = sets.List(t.namespaces[object.GroupKind])
 	}
 	for _, namespace := range namespaces {
 		id := manifest.Identity{GroupKind: object.GroupKind, Namespace: namespace, Name: object.Name}
-		if _, ok := c.all[id]; ok {
+		if _, ok := t.byIdentity[id]; ok {
 			return id, true
 		}
 	}
 	var covering []manifest.Identity
-	for id := range c.patterns {
-		// A name that is all variable fits anything, and may be a script's template.
-		if id.Covers(object) && (item.Object.Flux || manifest.FixedLength(id.Name) > 0) {
+	for id := range t.withVariables {
+		// A name that consists only of variables fits every object, and may belong to some script's template.
+		// So it counts only for objects that Flux has applied.
+		if id.Covers(object) && (live.Object.Flux || manifest.FixedLength(id.Name) > 0) {
 			covering = append(covering, id)
 		}
 	}
@@ -135,16 +141,16 @@ func (c *documentTable) lookUp(item *Item) (manifest.Identity, bool) {
 	}), true
 }
 
-// generatorOf returns what a generator produces now, if an object is what it produced for other content.
-func (c *documentTable) generatorOf(object manifest.Identity) *indexedDocument {
+// hasGeneratorFor reports whether an object's name is that of one of the folder's generated objects, apart from the hash.
+func (t *documentTable) hasGeneratorFor(object manifest.Identity) bool {
 	object.Name = kustomize.NameBeforeHash(object.Name)
 	if object.Name == "" {
-		return nil
+		return false
 	}
-	for stem, d := range c.generated {
-		if stem.Covers(object) {
-			return d
+	for id := range t.generated {
+		if id.Covers(object) {
+			return true
 		}
 	}
-	return nil
+	return false
 }

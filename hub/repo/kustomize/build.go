@@ -1,12 +1,10 @@
 package kustomize
 
 import (
-	"encoding/json"
 	"errors"
 	"iter"
 	"maps"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,67 +23,73 @@ import (
 )
 
 func init() {
-	// A few copy operations in a JSON patch can double a document again and again.
+	// Each "copy" operation of a JSON patch can double the size of a document, so a short patch could exhaust the memory.
 	jsonpatch.AccumulatedCopySizeLimit = yamledit.MaxFileSize / 16
 }
 
-// Build is what one kustomization renders. It is not changed once it is made.
+// Build is the result of rendering one root kustomization. It is immutable.
 type Build struct {
 	Root    *Kustomization
 	Objects map[manifest.Identity]*RenderedObject
-	// Problems are what was left out. If Failed, everything was.
+	// Problems say what was left out of the build, and why.
 	Problems []document.Problem
-	Failed   bool
-	// Incomplete is set if something was left out that could be any object.
+	// Failed is true if nothing could be rendered. The last of the Problems is then the cause.
+	Failed bool
+	// Incomplete is set if the build has failed, or has left out something that could render any object, such as a remote base.
+	// An object that is missing from Objects may then belong to the build all the same.
 	Incomplete *document.Problem
-	// Layers are the kustomizations that it read, each after one that names it.
+	// Layers are the kustomizations that the build has read, starting with Root. Each comes after a layer that includes it.
 	Layers []*Kustomization
 
-	// inputs are the paths that it asked for, with a zero id where there was no file.
+	// inputs holds every path that the build looked up, with the blob ID of the file, or a zero ID if there was no file.
 	inputs map[string]git.ID
-	// hashed are the generated objects by their stems.
+	// hashed holds the generated objects whose names end in a hash, by their NameBeforeHash.
 	hashed map[string][]*RenderedObject
 }
 
-// RenderedObject is one object of a build.
+// RenderedObject is one object of a Build, with the place that it comes from.
 type RenderedObject struct {
 	manifest.Identity
-	// Place is that of its document, or of its generator's kustomization. Source is its identity there.
+	// FileLine is where the object's source document is. For a generated object, it is the generator's kustomization.
 	document.FileLine
+	// Source is the object's identity in its source document, before kustomize changes the name and the namespace.
+	// For a generated object, it has the generator's name.
 	Source manifest.Identity
+	// Marked is true if the source document starts with manifest.Mark.
 	Marked bool
-	// AloneInFile is true if its file holds nothing else.
+	// AloneInFile is true if the source document is the only one in its file.
 	AloneInFile bool
-	Generated   bool
-	// NameBeforeHash is the name of a generated object before the hash of its content, or "" if it gets none.
+	// Generated is true if the object comes from a generator, such as a configMapGenerator.
+	Generated bool
+	// NameBeforeHash is the name of a generated object up to its hash suffix, such as "config-". It is "" if there is no hash.
 	NameBeforeHash string
-	// FromEncryptedFiles is true if it is generated from encrypted files.
+	// FromEncryptedFiles is true if the object is generated from SOPS-encrypted files, so that its data is not the real data.
 	FromEncryptedFiles bool
-	// Duplicate is set if a second document has its identity.
+	// Duplicate is set if a second source document has the same identity.
 	Duplicate *document.Problem
-	// JSON has sorted keys.
+	// JSON is the rendered object. Its keys are sorted, so equal objects have equal bytes.
 	JSON []byte
 }
 
-// Fields returns a copy of the object.
+// Fields returns a copy of the object that the caller may modify.
 func (o *RenderedObject) Fields() manifest.Fields {
 	fields, _ := manifest.Decode(o.JSON)
 	return fields
 }
 
-// DependsOn reports whether the build depends on a path.
+// DependsOn reports whether changing, creating or removing the file at a path could change the build.
 func (b *Build) DependsOn(path string) bool {
 	_, ok := b.inputs[path]
 	return ok
 }
 
-// UsesFile reports whether the build has read a file.
+// UsesFile reports whether the build depends on a path, and found a file there.
 func (b *Build) UsesFile(path string) bool { return !b.inputs[path].IsZero() }
 
 // Inputs yields the paths that the build depends on.
 func (b *Build) Inputs() iter.Seq[string] { return maps.Keys(b.inputs) }
 
-// UpToDate reports whether repo would give the same build.
+// UpToDate reports whether rendering again in repo would give the same build, because none of its inputs differs.
 func (b *Build) UpToDate(repo git.Dir) bool {
 	for name, id := range b.inputs {
 		if file, _ := repo.File(name); file.ID != id {
@@ -95,63 +99,86 @@ func (b *Build) UpToDate(repo git.Dir) bool {
 	return true
 }
 
-// RenamesObjects reports whether some layer changes the names of objects.
+// RenamesObjects reports whether some layer adds a prefix or a suffix to the names of objects.
 func (b *Build) RenamesObjects() bool {
 	return slices.ContainsFunc(b.Layers, func(k *Kustomization) bool { return k.NamePrefix+k.NameSuffix != "" })
 }
 
-// rendering is held for each build, because kustomize keeps its schemas in global variables.
-var rendering sync.Mutex
-
-// Render builds a kustomization file. It fails only if the repository cannot be read.
-func Render(repo git.Dir, reader *document.ParseCache, file string) (*Build, error) {
-	b, err := render(repo, reader, file, nil)
-	if err == nil && b.Failed && strings.Contains(b.Incomplete.Cause, "already registered id") {
-		// Layers may rename, so only the failure shows that documents of different layers meet.
-		if second, err := render(repo, reader, file, map[manifest.Identity]*sourceDocument{}); err != nil || !second.Failed {
-			return second, err
-		}
+// Render builds the kustomization in a file. It returns an error only if the repository cannot be read:
+// whatever is wrong with the kustomization is in the build's Problems.
+func Render(repo git.Dir, cache *document.ParseCache, file string) (*Build, error) {
+	b, err := render(repo, cache, file, withinLayer)
+	// Kustomize has no typed error for two objects with the same identity, so this matches its message.
+	if err != nil || !b.Failed || !strings.Contains(b.Incomplete.Cause, "already registered id") {
+		return b, err
 	}
-	return b, err
-}
-
-// render finds twins within each kustomization or, with seen, across them.
-func render(repo git.Dir, reader *document.ParseCache, file string, seen map[manifest.Identity]*sourceDocument) (*Build, error) {
-	b := &Build{Root: &Kustomization{File: file}, Objects: map[manifest.Identity]*RenderedObject{}, inputs: map[string]git.ID{}, hashed: map[string][]*RenderedObject{}}
-	files := newFiles(repo, reader, b)
-	files.seen = seen
-	resources, err := files.run()
-	for i := 0; err == nil && i < len(resources); i++ {
-		err = files.add(resources[i])
-	}
-	if files.broken != nil {
-		return nil, files.broken
-	}
-	if err != nil || files.fatal != nil {
-		if files.fatal == nil {
-			files.fatal = new(document.NewProblem(document.FileLine{File: file, Line: 1}, "kustomize fails: "+safeMessage(err)))
-		}
-		b.Objects, b.Failed, b.Incomplete, b.Problems = nil, true, files.fatal, append(b.Problems, *files.fatal)
-		return b, nil
+	// Equal documents in different layers are normally fine, because the layers can rename them. This failure shows
+	// that some of them do collide, so try again with such duplicates left out.
+	second, err := render(repo, cache, file, acrossLayers)
+	if err != nil || !second.Failed {
+		return second, err
 	}
 	return b, nil
 }
 
-func (f *buildFS) run() (resources []*resource.Resource, err error) {
-	rendering.Lock()
-	defer rendering.Unlock()
+// duplicateScope says where two documents with the same identity have to be listed to count as duplicates.
+type duplicateScope int
+
+const (
+	withinLayer duplicateScope = iota
+	acrossLayers
+)
+
+// render runs kustomize once, and traces each object to its source.
+func render(repo git.Dir, cache *document.ParseCache, file string, duplicates duplicateScope) (*Build, error) {
+	b := &Build{
+		Root:    &Kustomization{File: file},
+		Objects: map[manifest.Identity]*RenderedObject{},
+		inputs:  map[string]git.ID{},
+		hashed:  map[string][]*RenderedObject{},
+	}
+	fsys := newBuildFS(repo, cache, b, duplicates)
+	resources, err := fsys.runKustomize()
+	for i := 0; err == nil && i < len(resources); i++ {
+		err = fsys.addObject(resources[i])
+	}
+	if fsys.readErr != nil {
+		return nil, fsys.readErr
+	}
+	// A failure that the file system has recorded says more than the error that kustomize makes of it.
+	failure := fsys.failure
+	if failure == nil && err != nil {
+		failure = new(document.NewProblem(document.FileLine{File: file, Line: 1}, "kustomize fails: "+safeMessage(err)))
+	}
+	if failure != nil {
+		b.Objects = nil
+		b.Failed = true
+		b.Incomplete = failure
+		b.Problems = append(b.Problems, *failure)
+	}
+	return b, nil
+}
+
+// kustomizeMu allows one build at a time, because kustomize keeps its OpenAPI schemas in global variables.
+var kustomizeMu sync.Mutex
+
+// runKustomize builds the root on this file system. It turns a panic of kustomize into an error.
+func (f *buildFS) runKustomize() (resources []*resource.Resource, err error) {
+	kustomizeMu.Lock()
+	defer kustomizeMu.Unlock()
 	defer func() {
 		if recover() != nil {
-			err = errors.New("it crashes on this input, as it does on an image name that is no regular expression")
+			err = errors.New("it crashes on this input: a known cause is an entry of images whose name is not a valid regular expression")
 		}
+		// A kustomization's own schema would otherwise stay in effect for later builds.
 		if slices.ContainsFunc(f.build.Layers, func(k *Kustomization) bool { return len(k.OpenAPI) > 0 }) {
 			openapi.ResetOpenAPI()
 		}
 	}()
 	options := krusty.MakeDefaultOptions()
-	// As in Flux, a kustomization may name files above its directory.
+	// As in Flux, a kustomization may refer to files above its own directory.
 	options.LoadRestrictions = types.LoadRestrictionsNone
-	built, err := krusty.MakeKustomizer(options).Run(f, path.Join(mount, f.build.Root.Dir()))
+	built, err := krusty.MakeKustomizer(options).Run(f, path.Join(mountPoint, f.build.Root.Dir()))
 	if err != nil {
 		return nil, err
 	}
@@ -159,89 +186,17 @@ func (f *buildFS) run() (resources []*resource.Resource, err error) {
 }
 
 var (
-	wrapping = regexp.MustCompile(`accumulating (resources|components): |accumulation err='accumulating resources from '[^']*': [^']*does not exist': |recursed \w+ (of|from) path '[^']*': `)
-	// quoting matches from where kustomize's messages go on to quote the input, which may hold secrets.
-	quoting = regexp.MustCompile("(?s)(\n|`| in object| with config|\\[patch:|literal source|\\{|map\\[|\\[\\d|illegal|invalid (utf|key)).*")
+	// errorWrapping matches the phrases that kustomize adds to an error for each layer that the error passes through.
+	errorWrapping = regexp.MustCompile(`accumulating (resources|components): |` +
+		`accumulation err='accumulating resources from '[^']*': [^']*does not exist': |recursed \w+ (of|from) path '[^']*': `)
+	// quotedInput matches the rest of a message from the point at which kustomize starts to quote its input.
+	quotedInput = regexp.MustCompile(
+		"(?s)(\n|`| in object| with config|\\[patch:|literal source|\\{|map\\[|\\[\\d|illegal|invalid (utf|key)).*")
 )
 
+// safeMessage shortens an error of kustomize for users, and cuts off any quoted input, which may hold secrets.
 func safeMessage(err error) string {
-	text := strings.ReplaceAll(wrapping.ReplaceAllString(err.Error(), ""), mount+"/", "")
-	return strings.TrimRight(quoting.ReplaceAllString(text, ""), ": ")
-}
-
-// add finds out where a rendered object comes from.
-func (f *buildFS) add(r *resource.Resource) error {
-	origin, err := r.GetOrigin()
-	if err != nil {
-		return err
-	}
-	if !f.keepsOrigins {
-		if err := r.SetOrigin(nil); err != nil {
-			return err
-		}
-	}
-	text, err := r.MarshalJSON()
-	if err != nil {
-		return err
-	}
-	fields, err := manifest.Decode(text)
-	if err != nil {
-		return err
-	}
-	o := &RenderedObject{FileLine: document.FileLine{File: f.build.Root.File, Line: 1}}
-	o.Identity, _ = manifest.IdentityOf(fields)
-	o.JSON, err = json.Marshal(fields)
-	if err != nil {
-		return err
-	}
-	f.build.Objects[o.Identity] = o
-
-	switch {
-	case origin != nil && origin.ConfiguredIn != "":
-		o.File, o.Generated, o.NameBeforeHash = path.Join(f.build.Root.Dir(), filepath.ToSlash(origin.ConfiguredIn)), true, NameBeforeHash(o.Name)
-		f.traceGenerator(o)
-		if o.NameBeforeHash != "" {
-			f.build.hashed[o.NameBeforeHash] = append(f.build.hashed[o.NameBeforeHash], o)
-		}
-	case origin != nil:
-		f.trace(o, path.Join(f.build.Root.Dir(), filepath.ToSlash(origin.Path)))
-	}
-	return nil
-}
-
-// trace picks the document of a file that an object was made from: the one of its kind that has most of its name.
-func (f *buildFS) trace(o *RenderedObject, file string) {
-	o.File = file
-	best := 0
-	for _, source := range f.sources[file] {
-		score := 1
-		if strings.Contains(o.Name, source.Name) {
-			score += 2 * len(source.Name)
-		}
-		if source.Namespace == o.Namespace {
-			score++
-		}
-		if source.GroupKind == o.GroupKind && score > best {
-			o.FileLine, o.Source, o.Marked, o.AloneInFile, o.Duplicate, best = source.FileLine, source.Identity, source.marked, source.alone, source.twin, score
-		}
-	}
-}
-
-// traceGenerator picks the generator that has most of an object's name.
-func (f *buildFS) traceGenerator(o *RenderedObject) {
-	for _, k := range f.build.Layers {
-		for _, g := range k.generators() {
-			if !strings.Contains(o.Name, g.Name) || len(g.Name) < len(o.Source.Name) {
-				continue
-			}
-			o.FromEncryptedFiles = o.FromEncryptedFiles && g.Name == o.Source.Name || slices.ContainsFunc(dataOf(g), func(reference string) bool {
-				resolved, _ := k.resolve(reference)
-				return f.encrypted.Has(resolved)
-			})
-			o.Source = (manifest.Identity{GroupKind: o.GroupKind, Name: g.Name})
-			if k.File == o.File {
-				o.Line = k.problem("name: "+g.Name, "").Line
-			}
-		}
-	}
+	text := errorWrapping.ReplaceAllString(err.Error(), "")
+	text = strings.ReplaceAll(text, mountPoint+"/", "")
+	return strings.TrimRight(quotedInput.ReplaceAllString(text, ""), ": ")
 }

@@ -69,8 +69,9 @@ func TestChangeEditsTheFileThatSetsTheField(t *testing.T) {
 			want: fileContents{rootFile: replaced(inlineMerge, "5", "7")},
 		},
 		{
-			why: "labels that the kustomization adds are not copied into the document", kustomization: listed + "labels: [{pairs: {team: a}}]\n",
-			old: `"team":"a"`, new: `"team":"a","tier":"b"`,
+			why:           "labels that the kustomization adds are not copied into the document",
+			kustomization: listed + "labels: [{pairs: {team: a}}]\n",
+			old:           `"team":"a"`, new: `"team":"a","tier":"b"`,
 			want: fileContents{"app/web.yaml": replaced(web, "  name: web\n", "  name: web\n  labels:\n    tier: b\n")},
 		},
 		{
@@ -164,7 +165,8 @@ func TestAddResource(t *testing.T) {
 		{"a name that looks like an SSH address gets a leading dot", "[a.yaml]", "me@work.yaml", "[a.yaml, ./me@work.yaml]"},
 	} {
 		t.Run(c.why, func(t *testing.T) {
-			e := newTestEditor(t, fileContents{rootFile: "resources: " + c.resources, "app/a.yaml": configMap("a"), "app/c.yaml": configMap("c")})
+			e := newTestEditor(t,
+				fileContents{rootFile: "resources: " + c.resources, "app/a.yaml": configMap("a"), "app/c.yaml": configMap("c")})
 			require.NoError(t, e.AddResource(e.Root, "app/"+c.file))
 			file, err := e.Files.Open(rootFile)
 			require.NoError(t, err)

@@ -11,120 +11,149 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// imageReference is a reference to a container image, in the parts that an entry of images sets.
+// imageReference is a container image, split into the parts that an entry of a kustomization's "images" can set.
 type imageReference struct{ name, tag, digest string }
 
-func parseImage(reference string) (i imageReference) {
-	i.name, i.digest, _ = strings.Cut(reference, "@")
-	if colon := strings.LastIndex(i.name, ":"); colon > strings.LastIndex(i.name, "/") {
-		i.name, i.tag = i.name[:colon], i.name[colon+1:]
+func parseImage(reference string) (image imageReference) {
+	image.name, image.digest, _ = strings.Cut(reference, "@")
+	// A colon before the last slash belongs to the registry's port.
+	if colon := strings.LastIndex(image.name, ":"); colon > strings.LastIndex(image.name, "/") {
+		image.tag = image.name[colon+1:]
+		image.name = image.name[:colon]
 	}
-	return i
+	return image
 }
 
-// setImages gives each changed image to the entry that produces the old one.
-func setImages(kustomization, from, want manifest.Fields) {
+// setImages writes each image that differs between from and to into the "images" entry that produces the old image.
+// If there is such an entry, the image is also updated in from, so that no patch or document takes the change again.
+func setImages(kustomization, from, to manifest.Fields) {
 	entries := manifest.Get[manifest.List](kustomization, "images")
-	eachPair("", from, want, func(from, to manifest.Fields) {
-		was, is := manifest.Get[string](from, "image"), manifest.Get[string](to, "image")
-		if was == is || was == "" || is == "" {
+	eachMapPair("", from, to, func(from, to manifest.Fields) {
+		oldText, newText := manifest.Get[string](from, "image"), manifest.Get[string](to, "image")
+		if oldText == newText || oldText == "" || newText == "" {
 			return
 		}
+		oldImage, newImage := parseImage(oldText), parseImage(newText)
 		for _, item := range slices.Backward(entries) {
-			if entry, _ := item.(manifest.Fields); setImage(entry, parseImage(was), parseImage(is)) {
-				from["image"] = is
+			entry, _ := item.(manifest.Fields)
+			produced := cmp.Or(manifest.Get[string](entry, "newName"), parseImage(manifest.Get[string](entry, "name")).name)
+			// The entry already produces the new name if it has just been updated for another container.
+			if produced == oldImage.name || produced == newImage.name {
+				setImage(entry, oldImage, newImage)
+				from["image"] = newText
 				return
 			}
 		}
 	})
 }
 
-func setImage(entry manifest.Fields, was, is imageReference) bool {
-	name := manifest.Get[string](entry, "name")
-	// The entry may have been changed for another container already.
-	if produced := cmp.Or(manifest.Get[string](entry, "newName"), parseImage(name).name); produced != was.name && produced != is.name {
-		return false
-	}
-	set := func(key, value string, needed bool) {
-		if _, has := entry[key]; value == "" {
+// setImage makes an "images" entry produce newImage instead of oldImage. It does not overwrite a field that holds a Flux variable.
+func setImage(entry manifest.Fields, oldImage, newImage imageReference) {
+	set := func(key, value string, addIfMissing bool) {
+		_, exists := entry[key]
+		if value == "" {
 			delete(entry, key)
-		} else if (has || needed) && !manifest.HasVariable(manifest.Get[string](entry, key)) {
+		} else if (exists || addIfMissing) && !manifest.HasVariable(manifest.Get[string](entry, key)) {
 			entry[key] = value
 		}
 	}
-	repinned := is.tag != was.tag || is.digest != was.digest
-	set("newName", is.name, is.name != was.name)
-	if repinned {
-		set("newTag", is.tag, true)
-		set("digest", is.digest, true)
+	set("newName", newImage.name, newImage.name != oldImage.name)
+	if newImage.tag != oldImage.tag || newImage.digest != oldImage.digest {
+		set("newTag", newImage.tag, true)
+		set("digest", newImage.digest, true)
 		delete(entry, "tagSuffix")
 	}
-	return true
 }
 
-var scalable = []string{"Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"}
+// scalableKinds are the kinds that a kustomization's "replicas" entries apply to.
+var scalableKinds = []string{"Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"}
 
-func scales(entry manifest.Value, o *RenderedObject) bool {
+func isReplicasEntryFor(entry manifest.Value, o *RenderedObject) bool {
 	fields, _ := entry.(manifest.Fields)
-	return slices.Contains(scalable, o.Kind) && o.goesBy(manifest.Get[string](fields, "name"))
+	return slices.Contains(scalableKinds, o.Kind) && o.hasNameInSomeLayer(manifest.Get[string](fields, "name"))
 }
 
-func setReplicas(kustomization manifest.Fields, o *RenderedObject, from, want manifest.Fields) {
-	spec, count := manifest.Get[manifest.Fields](from, "spec"), manifest.Get[manifest.Value](want, "spec", "replicas")
+// setReplicas writes a changed replica count into the object's last "replicas" entry, if it has one.
+// The count is then also updated in from, so that no other entry, patch or document takes the change again.
+func setReplicas(kustomization manifest.Fields, o *RenderedObject, from, to manifest.Fields) {
+	spec := manifest.Get[manifest.Fields](from, "spec")
+	count := manifest.Get[manifest.Value](to, "spec", "replicas")
 	for _, entry := range slices.Backward(manifest.Get[manifest.List](kustomization, "replicas")) {
-		if scales(entry, o) && count != nil && !manifest.Equal(count, spec["replicas"]) {
-			entry.(manifest.Fields)["count"], spec["replicas"] = count, count
+		if isReplicasEntryFor(entry, o) && count != nil && !manifest.Equal(count, spec["replicas"]) {
+			entry.(manifest.Fields)["count"] = count
+			spec["replicas"] = count
 		}
 	}
 }
 
-// changeGenerator changes the literals and the files of a generated ConfigMap.
-func (e Editor) changeGenerator(o *RenderedObject, from, want manifest.Fields) error {
-	was, is := manifest.Get[manifest.Fields](from, "data"), manifest.Get[manifest.Fields](want, "data")
-	changed := slices.DeleteFunc(slices.Concat(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(is))),
-		func(key string) bool { return manifest.Equal(was[key], is[key]) })
-	slices.Sort(changed)
-	changed = slices.Compact(changed)
-	return e.eachLayer(func(k *Kustomization, fields manifest.Fields) (err error) {
+// changeGenerator writes the changed keys of a generated ConfigMap into its generators' literals, files and env files.
+// Each key goes to the first generator that can take it, starting with the root's generators.
+func (e Editor) changeGenerator(o *RenderedObject, from, to manifest.Fields) error {
+	oldData, newData := manifest.Get[manifest.Fields](from, "data"), manifest.Get[manifest.Fields](to, "data")
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(oldData)), maps.Keys(newData))
+	keys = slices.DeleteFunc(keys, func(key string) bool { return manifest.Equal(oldData[key], newData[key]) })
+	slices.Sort(keys)
+	keys = slices.Compact(keys)
+	return e.editLayers(func(k *Kustomization, fields manifest.Fields) error {
 		for _, item := range manifest.Get[manifest.List](fields, "configMapGenerator") {
 			generator, _ := item.(manifest.Fields)
-			if o.Kind != "ConfigMap" || !o.goesBy(manifest.Get[string](generator, "name")) {
+			if o.Kind != "ConfigMap" || !o.hasNameInSomeLayer(manifest.Get[string](generator, "name")) {
 				continue
 			}
-			changed = slices.DeleteFunc(changed, func(key string) bool {
-				taken, failure := e.setKey(k, generator, key, was[key], is[key])
-				err = cmp.Or(err, failure)
-				return taken
-			})
+			var remaining []string
+			for _, key := range keys {
+				taken, err := e.setGeneratorKey(k, generator, key, oldData[key], newData[key])
+				if err != nil {
+					return err
+				}
+				if !taken {
+					remaining = append(remaining, key)
+				}
+			}
+			keys = remaining
 		}
-		return err
+		return nil
 	})
 }
 
-// setKey reports whether a generator has taken the change of one key. A value is nil if the key is not there.
-func (e Editor) setKey(k *Kustomization, generator manifest.Fields, key string, was, is manifest.Value) (bool, error) {
-	value, _ := is.(string)
+// setGeneratorKey changes one key in a configMapGenerator, and reports whether the generator could take the change.
+// oldValue is nil for a new key, which becomes a literal. newValue is nil for a removed key.
+func (e Editor) setGeneratorKey(k *Kustomization, generator manifest.Fields, key string, oldValue, newValue manifest.Value) (bool, error) {
+	value, _ := newValue.(string)
 	literals := manifest.Get[manifest.List](generator, "literals")
-	isKey := func(entry manifest.Value) bool { text, _ := entry.(string); return strings.HasPrefix(text, key+"=") }
-	switch i := slices.IndexFunc(literals, isKey); {
-	case was == nil:
+	setsKey := func(entry manifest.Value) bool {
+		text, _ := entry.(string)
+		return strings.HasPrefix(text, key+"=")
+	}
+	i := slices.IndexFunc(literals, setsKey)
+	switch {
+	case oldValue == nil:
 		generator["literals"] = append(literals, key+"="+value)
 		return true, nil
-	case i >= 0 && is == nil:
-		deleteEntries(generator, "literals", isKey)
+	case i >= 0 && newValue == nil:
+		deleteEntries(generator, "literals", setsKey)
 		return true, nil
 	case i >= 0:
 		literals[i] = key + "=" + value
 		return true, nil
 	}
 
+	// An entry of "files" is either "key=path", or a path whose base name is the key.
 	for _, item := range manifest.Get[manifest.List](generator, "files") {
 		source, _ := item.(string)
 		name, _ := k.resolve(source[strings.Index(source, "=")+1:])
-		if is != nil && (isKey(source) || !strings.Contains(source, "=") && path.Base(source) == key) && e.CheckWritable(name) == nil {
+		isKeysFile := setsKey(source) || !strings.Contains(source, "=") && path.Base(source) == key
+		if newValue != nil && isKeysFile && e.CheckWritable(name) == nil {
 			return true, e.Files.Write(name, []byte(value))
 		}
 	}
+	return e.setEnvFileKey(k, generator, key, newValue)
+}
+
+// setEnvFileKey changes a key's line in the first writable env file of a generator that has the key, or removes the
+// line if newValue is nil. It reports whether there is such a file.
+func (e Editor) setEnvFileKey(k *Kustomization, generator manifest.Fields, key string, newValue manifest.Value) (bool, error) {
+	// The first group is everything up to the value, including a byte order mark. The second group is the line ending.
 	line := regexp.MustCompile(`(?m)^(\x{feff}?[ \t]*` + regexp.QuoteMeta(key) + `=)[^\r\n]*(\r?\n?)`)
 	for _, item := range manifest.Get[manifest.List](generator, "envs") {
 		source, _ := item.(string)
@@ -133,11 +162,18 @@ func (e Editor) setKey(k *Kustomization, generator manifest.Fields, key string, 
 		if err != nil {
 			return false, err
 		}
-		if at := line.FindSubmatchIndex(text); at != nil && is == nil && e.CheckWritable(name) == nil {
-			return true, e.Files.Write(name, append(append([]byte{}, text[:at[0]]...), text[at[1]:]...))
-		} else if at != nil && e.CheckWritable(name) == nil {
-			return true, e.Files.Write(name, slices.Concat(text[:at[3]], []byte(value), text[at[4]:]))
+		match := line.FindSubmatchIndex(text)
+		if match == nil || e.CheckWritable(name) != nil {
+			continue
 		}
+		lineStart, valueStart, valueEnd, lineEnd := match[0], match[3], match[4], match[1]
+		if newValue == nil {
+			// The content must not be nil even if it is empty, or Write would remove a file that the generator still lists.
+			content := append([]byte{}, text[:lineStart]...)
+			return true, e.Files.Write(name, append(content, text[lineEnd:]...))
+		}
+		value, _ := newValue.(string)
+		return true, e.Files.Write(name, slices.Concat(text[:valueStart], []byte(value), text[valueEnd:]))
 	}
 	return false, nil
 }

@@ -62,7 +62,11 @@ func TestChangeEditsAGeneratorsInputs(t *testing.T) {
 	}{
 		{"a literal is changed in the kustomization", `"a":"1"`, `"a":"2"`, fileContents{rootFile: replaced(kustomization, "a=1", "a=2")}},
 		{"a new key becomes a literal", `"a":"1"`, `"a":"1","b":"2"`, fileContents{rootFile: replaced(kustomization, "a=1", "a=1\n  - b=2")}},
-		{"the last literal takes its list along", `"a":"1",`, "", fileContents{rootFile: replaced(kustomization, "  literals:\n  - a=1\n", "")}},
+		{
+			"the last literal takes its list along",
+			`"a":"1",`, "",
+			fileContents{rootFile: replaced(kustomization, "  literals:\n  - a=1\n", "")},
+		},
 		{"a file is found by its name", `"one"`, `"1"`, fileContents{"app/app.conf": "1"}},
 		{"a file is found by its key", `"two"`, `"2"`, fileContents{"app/other.conf": "2"}},
 		{"a read-only file is not changed", `"three"`, `"3"`, nil},

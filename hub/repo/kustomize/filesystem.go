@@ -18,59 +18,77 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// The limits of one build. Bases that are used twice count twice.
+// These limits bound the time and the memory of one build. A base that is included twice counts twice.
 const (
 	maxDepth   = 32
 	maxObjects = 2000
-	// Each use of a kustomization costs far more than that of another file.
+	// Kustomizations have a limit of their own, because each costs far more to process than its size suggests.
 	maxLayers = 1000
 	maxBytes  = 64 << 20
 )
 
-// mount is where kustomize sees the repository, so that a path that leaves it finds nothing.
-const mount = "/repository"
+// mountPoint is the directory in which kustomize sees the repository. Nothing exists outside it,
+// so a path with too many ".." finds no file.
+const mountPoint = "/repository"
 
-// buildFS is the file system of one build. It checks each file before kustomize sees it.
+// buildFS is the file system that kustomize reads during one build. It serves the repository's files, checks each
+// file before kustomize sees it, and records in the Build what was read.
 type buildFS struct {
-	// FileSystem is empty. It has the methods that a build does not call.
+	// FileSystem is an empty file system. It only supplies the interface's methods that a build does not call.
 	filesys.FileSystem
-	repo   git.Dir
-	reader *document.ParseCache
-	build  *Build
+	repo  git.Dir
+	cache *document.ParseCache
+	build *Build
 
-	// served replaces the content of a file.
-	served  map[string][]byte
+	// overrides holds the content that kustomize gets instead of a file's real content, by path.
+	overrides map[string][]byte
+	// sources holds the documents of each file that is listed in "resources".
 	sources map[string][]*sourceDocument
-	depths  map[string]int
-	seen    map[manifest.Identity]*sourceDocument
-	// data are the files that generators read, which need not be YAML.
-	data, encrypted        sets.Set[string]
-	keepsOrigins           bool
-	layers, bytes, objects int
+	// depths holds how many layers lie above each directory that a kustomization includes.
+	depths map[string]int
+	// duplicates says where to look for duplicate documents. With acrossLayers, listed holds the documents of all layers so far.
+	duplicates duplicateScope
+	listed     map[manifest.Identity]*sourceDocument
+	// dataFiles are the files that generators read, which need not be YAML. encryptedFiles are the SOPS files among them.
+	dataFiles, encryptedFiles sets.Set[string]
+	// keepOriginAnnotations is true if the root itself asks for origin annotations, so that they belong in the rendered objects.
+	keepOriginAnnotations bool
+	// These count what kustomize has read so far, for the limits.
+	layerCount, byteCount, objectCount int
 
-	// fatal is why the build fails, and broken why the repository cannot be read.
-	fatal  *document.Problem
-	broken error
+	// Kustomize wraps or swallows the errors of its file system, so they are recorded here too.
+	// failure is the first problem that fails the build, and readErr is a failure to read the repository.
+	failure *document.Problem
+	readErr error
 }
 
-func newFiles(repo git.Dir, reader *document.ParseCache, b *Build) *buildFS {
+func newBuildFS(repo git.Dir, cache *document.ParseCache, b *Build, duplicates duplicateScope) *buildFS {
 	return &buildFS{
-		FileSystem: filesys.MakeEmptyDirInMemory(), repo: repo, reader: reader, build: b,
-		served: map[string][]byte{}, sources: map[string][]*sourceDocument{}, depths: map[string]int{},
-		data: sets.New[string](), encrypted: sets.New[string](),
+		FileSystem:     filesys.MakeEmptyDirInMemory(),
+		repo:           repo,
+		cache:          cache,
+		build:          b,
+		overrides:      map[string][]byte{},
+		sources:        map[string][]*sourceDocument{},
+		depths:         map[string]int{},
+		duplicates:     duplicates,
+		listed:         map[manifest.Identity]*sourceDocument{},
+		dataFiles:      sets.New[string](),
+		encryptedFiles: sets.New[string](),
 	}
 }
 
-func inRepository(name string) (string, bool) {
+// repositoryPath converts a path that kustomize asks for into a path in the repository. It returns false outside mountPoint.
+func repositoryPath(name string) (string, bool) {
 	name = path.Clean(filepath.ToSlash(name))
-	if name == mount {
+	if name == mountPoint {
 		return ".", true
 	}
-	return strings.CutPrefix(name, mount+"/")
+	return strings.CutPrefix(name, mountPoint+"/")
 }
 
-// find returns a regular file, and makes the build depend on its path.
-func (f *buildFS) find(name string) git.File {
+// trackFile records a path as an input of the build, and returns the regular file there. The file's ID is zero if there is none.
+func (f *buildFS) trackFile(name string) git.File {
 	file, _ := f.repo.File(name)
 	f.build.inputs[name] = file.ID
 	return file
@@ -83,71 +101,87 @@ func (f *buildFS) isDir(name string) bool {
 
 // CleanedAbs implements filesys.FileSystem.
 func (f *buildFS) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
-	if inside, ok := inRepository(name); ok && f.isDir(inside) {
-		return filesys.ConfirmedDir(filepath.Clean(name)), "", nil
-	} else if ok && !f.find(inside).ID.IsZero() {
-		return filesys.ConfirmedDir(filepath.Dir(name)), filepath.Base(name), nil
+	repoPath, ok := repositoryPath(name)
+	if !ok {
+		return "", "", notExist(name)
 	}
-	return "", "", fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+	if f.isDir(repoPath) {
+		return filesys.ConfirmedDir(filepath.Clean(name)), "", nil
+	}
+	file := f.trackFile(repoPath)
+	if file.ID.IsZero() {
+		return "", "", notExist(name)
+	}
+	return filesys.ConfirmedDir(filepath.Dir(name)), filepath.Base(name), nil
 }
 
-// ReadFile implements filesys.FileSystem.
+func notExist(name string) error { return fmt.Errorf("%s: %w", name, fs.ErrNotExist) }
+
+// ReadFile implements filesys.FileSystem. Once the build has failed or has exceeded a limit, it serves no more files.
 func (f *buildFS) ReadFile(name string) ([]byte, error) {
-	inside, ok := inRepository(name)
-	if !ok || f.find(inside).ID.IsZero() {
-		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+	repoPath, ok := repositoryPath(name)
+	if !ok {
+		return nil, notExist(name)
 	}
-	file := f.find(inside)
-	f.objects += len(f.sources[inside])
-	if IsKustomizationFile(inside) {
-		f.layers++
+	file := f.trackFile(repoPath)
+	if file.ID.IsZero() {
+		return nil, notExist(name)
 	}
-	if f.layers > maxLayers || f.bytes > maxBytes || f.objects > maxObjects {
-		f.fail(f.build.Root.problem("", fmt.Sprintf("the build has more than %d objects, %d kustomizations or %d MiB", maxObjects, maxLayers, maxBytes>>20)))
+	f.objectCount += len(f.sources[repoPath])
+	if IsKustomizationFile(repoPath) {
+		f.layerCount++
 	}
-	if f.fatal != nil {
-		return nil, f.fatal
+	if f.layerCount > maxLayers || f.byteCount > maxBytes || f.objectCount > maxObjects {
+		cause := fmt.Sprintf("the build has more than %d objects, %d kustomizations or %d MiB", maxObjects, maxLayers, maxBytes>>20)
+		f.fail(f.build.Root.problemAt("", cause))
 	}
-	content, err := f.checked(file)
+	if f.failure != nil {
+		return nil, f.failure
+	}
+	content, err := f.safeContent(file)
 	if problem, ok := errors.AsType[document.Problem](err); ok {
 		f.fail(problem)
 	} else if err != nil {
-		f.broken = err
+		f.readErr = err
 	}
-	f.bytes += len(content)
+	f.byteCount += len(content)
 	return content, err
 }
 
+// fail records why the build fails, unless an earlier cause is recorded.
 func (f *buildFS) fail(p document.Problem) {
-	if f.fatal == nil {
-		f.fatal = &p
+	if f.failure == nil {
+		f.failure = &p
 	}
 }
 
-func (f *buildFS) checked(file git.File) ([]byte, error) {
-	if content, ok := f.served[file.Path]; ok {
+// safeContent returns the content that kustomize gets for a file. The error is a document.FileProblem if kustomize must not read the file.
+func (f *buildFS) safeContent(file git.File) ([]byte, error) {
+	if content, ok := f.overrides[file.Path]; ok {
 		return content, nil
 	}
 	if IsKustomizationFile(file.Path) {
-		if k, err := load(f.repo, f.reader, file); err != nil {
+		k, err := loadKustomization(f.repo, f.cache, file)
+		if err != nil {
 			return nil, err
-		} else if k != nil {
-			return f.layer(k)
+		}
+		if k != nil {
+			return f.addLayer(k)
 		}
 	}
-	// Kustomize expands aliases without a limit.
-	content, err := f.reader.Read(f.repo, file)
+	// Parse the file first, because kustomize would expand its YAML aliases without any limit.
+	parsed, err := f.cache.Read(f.repo, file)
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range content.Problems {
-		if p.OverLimit || !f.data.Has(file.Path) {
+	for _, p := range parsed.Problems {
+		if p.OverLimit || !f.dataFiles.Has(file.Path) {
 			return nil, p
 		}
 	}
 	text, err := f.repo.Head(file, yamledit.MaxFileSize)
-	if f.data.Has(file.Path) && bytes.Contains(text, []byte("ENC[AES256_GCM,")) {
-		f.encrypted.Insert(file.Path)
+	if f.dataFiles.Has(file.Path) && bytes.Contains(text, []byte("ENC[AES256_GCM,")) {
+		f.encryptedFiles.Insert(file.Path)
 	}
 	return text, err
 }

@@ -14,142 +14,155 @@ import (
 	"tideway.dev/tideway/hub/repo/git"
 )
 
-// Graph is which kustomization of a repository names what. The zero Graph is that of an empty repository.
+// Graph records which files and directories each kustomization of a repository refers to, without rendering anything.
+// The zero value is the graph of an empty repository.
 type Graph struct {
+	// listing is the state of the repository at the last Update.
 	listing git.Listing
-	files   map[string]*Kustomization
-	// users are the kustomizations that name a path.
-	users map[string][]*Kustomization
+	// byFile holds the kustomizations by their paths.
+	byFile map[string]*Kustomization
+	// referrers holds, for each file or directory, the kustomizations that refer to it directly.
+	referrers map[string][]*Kustomization
 }
 
-// Update makes it the graph of repo. It returns the paths that differ, and whether any is a kustomization's.
-func (g *Graph) Update(repo git.Dir, reader *document.ParseCache) (paths []string, changed bool, err error) {
-	if g.files == nil {
-		g.files = map[string]*Kustomization{}
+// Update brings the graph up to date with repo. It returns the paths of the files that have changed since the last
+// Update, and whether any of those files is named like a kustomization. The first Update returns no paths.
+func (g *Graph) Update(repo git.Dir, cache *document.ParseCache) (changedPaths []string, kustomizationChanged bool, _ error) {
+	if g.byFile == nil {
+		g.byFile = map[string]*Kustomization{}
 	}
 	first := g.listing == git.Listing{}
 	for file := range repo.Since(g.listing) {
 		if !first {
-			paths = append(paths, file.Path)
+			changedPaths = append(changedPaths, file.Path)
 		}
 		if !IsKustomizationFile(file.Path) {
 			continue
 		}
-		changed = true
-		delete(g.files, file.Path)
+		kustomizationChanged = true
+		delete(g.byFile, file.Path)
 		if file.ID.IsZero() {
 			continue
 		}
-		if k, err := load(repo, reader, file); err != nil {
+		k, err := loadKustomization(repo, cache, file)
+		if err != nil {
 			return nil, false, err
-		} else if k != nil {
-			g.files[file.Path] = k
+		}
+		if k != nil {
+			g.byFile[file.Path] = k
 		}
 	}
 	g.listing = repo.Listing()
-	if changed {
-		g.users = map[string][]*Kustomization{}
+	if kustomizationChanged {
+		g.referrers = map[string][]*Kustomization{}
 		for _, k := range g.All() {
-			for _, reference := range k.references() {
-				g.users[reference] = append(g.users[reference], k)
+			for _, referenced := range k.referencedPaths() {
+				g.referrers[referenced] = append(g.referrers[referenced], k)
 			}
 		}
 	}
-	return paths, changed, nil
+	return changedPaths, kustomizationChanged, nil
 }
 
 // All returns the kustomizations, sorted by path.
 func (g *Graph) All() []*Kustomization {
-	return slices.SortedFunc(maps.Values(g.files), func(a, b *Kustomization) int { return strings.Compare(a.File, b.File) })
+	return slices.SortedFunc(maps.Values(g.byFile), func(a, b *Kustomization) int { return strings.Compare(a.File, b.File) })
 }
 
-// Has reports whether a file is a kustomization.
-func (g *Graph) Has(file string) bool { return g.files[file] != nil }
-
-// InDir returns the kustomization of a directory, or nil.
+// InDir returns the kustomization of a directory, or nil if the directory has none.
 func (g *Graph) InDir(dir string) *Kustomization {
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
-		if k, ok := g.files[path.Join(dir, name)]; ok {
+		if k, ok := g.byFile[path.Join(dir, name)]; ok {
 			return k
 		}
 	}
 	return nil
 }
 
-// Reachable returns the paths that some kustomizations name, directly or not.
+// Reachable returns the files and directories that the given kustomizations refer to, directly or through other kustomizations.
 func (g *Graph) Reachable(from ...*Kustomization) sets.Set[string] {
 	reached := sets.New[string]()
-	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
-		for _, reference := range queue[0].references() {
-			if k := g.InDir(reference); k != nil && !reached.Has(reference) {
+	queue := slices.Clone(from)
+	for i := 0; i < len(queue); i++ {
+		for _, referenced := range queue[i].referencedPaths() {
+			if k := g.InDir(referenced); k != nil && !reached.Has(referenced) {
 				queue = append(queue, k)
 			}
-			reached.Insert(reference)
+			reached.Insert(referenced)
 		}
 	}
 	return reached
 }
 
-// Roots returns those of some kustomizations that are applied as they are: no components, and not part of another.
-// Of a cycle, each is one, so that it is reported.
-func (g *Graph) Roots(among []*Kustomization) []*Kustomization {
-	reached := g.Reachable(among...)
-	roots := slices.DeleteFunc(slices.Clone(among), func(k *Kustomization) bool { return reached.Has(k.Dir()) })
-	covered := g.Reachable(roots...)
-	return slices.DeleteFunc(slices.Clone(among), func(k *Kustomization) bool {
+// Roots returns the candidates that are applied as they are: they are not components, and no other candidate includes them.
+// Every member of a cycle that no root includes counts as a root, so that its build fails and the cycle is reported.
+func (g *Graph) Roots(candidates []*Kustomization) []*Kustomization {
+	included := g.Reachable(candidates...)
+	outermost := slices.DeleteFunc(slices.Clone(candidates), func(k *Kustomization) bool { return included.Has(k.Dir()) })
+	covered := g.Reachable(outermost...)
+	return slices.DeleteFunc(slices.Clone(candidates), func(k *Kustomization) bool {
+		// A directory with several kustomization files is built only once.
 		return k.Kind == types.ComponentKind || covered.Has(k.Dir()) || g.InDir(k.Dir()) != k
 	})
 }
 
-// SharedWith returns another overlay that an edit to a file for the sake of root would change too, or "".
-// One overlay that wraps root is no other, but two are.
-func (g *Graph) SharedWith(root, file string) string {
+// SharedWith tells whether editing a file for the root in rootDir would change other overlays too. It returns their
+// directories as text for a message, or "" if the edit is safe. A single overlay that includes the root is taken for
+// the same deployment and does not count, whereas two such overlays do.
+func (g *Graph) SharedWith(rootDir, file string) string {
 	if IsKustomizationFile(file) {
 		file = path.Dir(file)
 	}
-	if others := g.tops(file, root); len(others) > 0 {
+	if others := g.outermostUsers(file, rootDir); len(others) > 0 {
 		return others[0]
 	}
-	if wrappers := g.tops(root, ""); len(wrappers) > 1 {
+	if wrappers := g.outermostUsers(rootDir); len(wrappers) > 1 {
 		return wrappers[0] + " and " + wrappers[1]
 	}
 	return ""
 }
 
-// RootsUsing returns the outermost kustomizations that reach a path, sorted.
-func (g *Graph) RootsUsing(name string) (users []*Kustomization) {
-	for _, dir := range g.tops(name, "") {
-		users = append(users, g.InDir(dir))
+// RootsUsing returns the outermost kustomizations that include a file or a directory, directly or not, sorted by directory.
+func (g *Graph) RootsUsing(name string) (roots []*Kustomization) {
+	for _, dir := range g.outermostUsers(name) {
+		roots = append(roots, g.InDir(dir))
 	}
-	return users
+	return roots
 }
 
-// tops returns the directories of the outermost kustomizations that reach a path other than through skip.
-func (g *Graph) tops(start, skip string) []string {
-	seen, tops := sets.New(skip), sets.New[string]()
-	for queue := []string{start}; len(queue) > 0; queue = queue[1:] {
-		at := queue[0]
+// outermostUsers returns the sorted directories of the outermost kustomizations that include the path start.
+// It follows no reference through the directories in skip, and leaves out components that nothing includes.
+func (g *Graph) outermostUsers(start string, skip ...string) []string {
+	seen := sets.New(skip...)
+	outermost := sets.New[string]()
+	queue := []string{start}
+	for i := 0; i < len(queue); i++ {
+		at := queue[i]
 		if seen.Has(at) {
 			continue
 		}
 		seen.Insert(at)
-		if k := g.InDir(at); len(g.users[at]) == 0 && at != start && k.Kind != types.ComponentKind {
-			tops.Insert(at)
+		if at != start && len(g.referrers[at]) == 0 && g.InDir(at).Kind != types.ComponentKind {
+			outermost.Insert(at)
 		}
-		for _, user := range g.users[at] {
-			queue = append(queue, user.Dir())
+		for _, referrer := range g.referrers[at] {
+			queue = append(queue, referrer.Dir())
 		}
 	}
-	return sets.List(tops)
+	return sets.List(outermost)
 }
 
-// BasesOutsideRepository returns the bases above the repository's root that the kustomizations under a directory need.
+// BasesOutsideRepository returns the resources and components above the repository's root that the kustomizations
+// under dir need, directly or not. Each path starts with "../".
 func (g *Graph) BasesOutsideRepository(dir string) (bases []string) {
-	own := slices.DeleteFunc(g.All(), func(k *Kustomization) bool { return dir != "." && !strings.HasPrefix(k.File, dir+"/") })
-	reached := g.Reachable(own...)
+	underDir := slices.DeleteFunc(g.All(), func(k *Kustomization) bool { return dir != "." && !strings.HasPrefix(k.File, dir+"/") })
+	reached := g.Reachable(underDir...)
 	for _, k := range g.All() {
+		if !reached.Has(k.Dir()) && !slices.Contains(underDir, k) {
+			continue
+		}
 		for _, reference := range slices.Concat(k.Resources, k.Components) {
-			if resolved, _ := k.resolve(reference); strings.HasPrefix(resolved, "../") && (reached.Has(k.Dir()) || slices.Contains(own, k)) {
+			if resolved, _ := k.resolve(reference); strings.HasPrefix(resolved, "../") {
 				bases = append(bases, resolved)
 			}
 		}

@@ -37,7 +37,11 @@ func TestRoots(t *testing.T) {
 		byDir map[string]string
 		want  []string
 	}{
-		{"a base is no root", map[string]string{"a": "resources: [../base]", "b": "bases: [../base]", "base": "resources: []"}, []string{"a", "b"}},
+		{
+			"a base is no root",
+			map[string]string{"a": "resources: [../base]", "b": "bases: [../base]", "base": "resources: []"},
+			[]string{"a", "b"},
+		},
 		{"an unused component is no root", map[string]string{"a": "resources: []", "part": component}, []string{"a"}},
 		{"each member of a cycle is a root", map[string]string{"a": "resources: [../b]", "b": "resources: [../a]"}, []string{"a", "b"}},
 		{

@@ -7,30 +7,37 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// The hash in a generated name is kustomize's to work out. The cluster may have an older one, and Flux another one
-// from decrypted files, so no hash is ever a difference, and none is ever written.
+// Kustomize appends a hash of the content to the name of a generated ConfigMap or Secret, and to every reference to it.
+// The hash in the cluster can differ from the hash in a build: the cluster may run an older commit, and Flux decrypts
+// files before it hashes them. So Tideway never counts a different hash as a change, and never writes a hash into a file.
 
-var hashed = regexp.MustCompile(`^(.+-)[2456789bcdfghkmt]{10}$`)
+// hashedName matches a name that ends in ten characters from the alphabet of kustomize's hashes.
+var hashedName = regexp.MustCompile(`^(.+-)[2456789bcdfghkmt]{10}$`)
 
-// NameBeforeHash returns a name less the hash that a generator may have added, or "".
+// NameBeforeHash returns a name up to its hash suffix, such as "config-" for "config-bdg947hgcc".
+// It returns "" for a name that does not end in a hash.
 func NameBeforeHash(name string) string {
-	if match := hashed.FindStringSubmatch(name); match != nil {
+	if match := hashedName.FindStringSubmatch(name); match != nil {
 		return match[1]
 	}
 	return ""
 }
 
-// UseBuildHashes gives an object's references to generated objects the hashes of this build. b may be nil.
+// UseBuildHashes rewrites an object's references to generated objects so that they have this build's hashes.
+// The object can then be compared with a rendered object. A nil Build changes nothing.
 func (b *Build) UseBuildHashes(object manifest.Fields, namespace string) {
-	b.rename(object, namespace, func(generated *RenderedObject) string { return generated.Name })
+	b.renameReferences(object, namespace, func(generated *RenderedObject) string { return generated.Name })
 }
 
-// StripHashes gives those references the names of the generators, as a document has them.
+// StripHashes rewrites an object's references to generated objects so that they have the generators' names, which is
+// how a document or a patch has to write them. A nil Build changes nothing.
 func (b *Build) StripHashes(object manifest.Fields, namespace string) {
-	b.rename(object, namespace, func(generated *RenderedObject) string { return cmp.Or(generated.Source.Name, generated.Name) })
+	b.renameReferences(object, namespace, func(generated *RenderedObject) string { return cmp.Or(generated.Source.Name, generated.Name) })
 }
 
-func (b *Build) rename(object manifest.Fields, namespace string, name func(*RenderedObject) string) {
+// renameReferences replaces each string outside an object's metadata that is the name of a generated object in the
+// object's namespace, with whatever hash. newName returns the replacement.
+func (b *Build) renameReferences(object manifest.Fields, namespace string, newName func(*RenderedObject) string) {
 	if b == nil || len(b.hashed) == 0 {
 		return
 	}
@@ -48,7 +55,7 @@ func (b *Build) rename(object manifest.Fields, namespace string, name func(*Rend
 		case string:
 			for _, generated := range b.hashed[NameBeforeHash(value)] {
 				if generated.Namespace == "" || namespace == "" || manifest.CanBecome(generated.Namespace, namespace) {
-					return name(generated)
+					return newName(generated)
 				}
 			}
 		}

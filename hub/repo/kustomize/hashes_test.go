@@ -20,7 +20,8 @@ func TestNameBeforeHash(t *testing.T) {
 }
 
 func TestReferencesToGeneratedObjectsAreRewritten(t *testing.T) {
-	b := renderRoot(t, repoWith(t, fileContents{rootFile: "namespace: shop\nnamePrefix: eu-\nconfigMapGenerator: [{name: cfg, literals: [k=v]}]"}))
+	b := renderRoot(t, repoWith(t,
+		fileContents{rootFile: "namespace: shop\nnamePrefix: eu-\nconfigMapGenerator: [{name: cfg, literals: [k=v]}]"}))
 	const stale = "eu-cfg-2222222222"
 	current := objectNamed(t, b, "eu-cfg").Name
 	for _, c := range []struct {

@@ -16,40 +16,42 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// IsKustomizationFile reports whether kustomize takes the file at a path for its directory's kustomization.
+// IsKustomizationFile reports whether a path ends in one of the names that kustomize looks for, such as kustomization.yaml.
 func IsKustomizationFile(file string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(file))
 }
 
-// Kustomization is a kustomization file, or that of a component.
+// Kustomization is a parsed kustomization file, of kind Kustomization or Component.
 type Kustomization struct {
 	types.Kustomization
-	// File is relative to the repository's root.
+	// File is the path of the file, relative to the repository's root.
 	File string
-	// Problem is set if it cannot be read.
+	// Problem is set if the file does not parse. The other fields may then be empty.
 	Problem *document.Problem
 
+	// text is the file's content. It is kept to find the lines of problems.
 	text []byte
 }
 
-// Dir is the directory that it builds.
+// Dir returns the directory of the kustomization file.
 func (k *Kustomization) Dir() string { return path.Dir(k.File) }
 
-// load returns nil for a file that has the name of a kustomization and holds other objects.
-func load(repo git.Dir, reader *document.ParseCache, file git.File) (*Kustomization, error) {
-	content, err := reader.Read(repo, file)
+// loadKustomization parses a kustomization file. It returns nil for a file that only has such a name
+// and holds other objects, such as a Flux Kustomization. It fails only if the repository cannot be read.
+func loadKustomization(repo git.Dir, cache *document.ParseCache, file git.File) (*Kustomization, error) {
+	parsed, err := cache.Read(repo, file)
 	if err != nil {
 		return nil, err
 	}
 	k := &Kustomization{File: file.Path}
-	if len(content.Problems) > 0 {
-		k.Problem = &content.Problems[0]
+	if len(parsed.Problems) > 0 {
+		k.Problem = &parsed.Problems[0]
 		return k, nil
 	}
-	if len(content.Objects) > 0 && content.Objects[0].Group != "kustomize.config.k8s.io" {
+	if len(parsed.Objects) > 0 && parsed.Objects[0].Group != "kustomize.config.k8s.io" {
 		return nil, nil
 	}
-	value, index := content.FirstValue()
+	value, index := parsed.FirstValue()
 	if value == nil {
 		return k, nil
 	}
@@ -57,39 +59,48 @@ func load(repo git.Dir, reader *document.ParseCache, file git.File) (*Kustomizat
 	if err != nil {
 		return nil, err
 	}
-	if err := k.Unmarshal(content.Documents[index].Text); err != nil {
-		k.Problem = new(document.NewProblem(document.FileLine{File: k.File, Line: content.Documents[index].Line}, err.Error()))
+	doc := parsed.Documents[index]
+	if err := k.Unmarshal(doc.Text); err != nil {
+		k.Problem = new(document.NewProblem(document.FileLine{File: k.File, Line: doc.Line}, err.Error()))
 	}
 	k.FixKustomization()
 	return k, nil
 }
 
-// problem places a cause on the first line that has some text.
-func (k *Kustomization) problem(text, cause string) document.Problem {
-	line := 1 + bytes.Count(k.text[:max(bytes.Index(k.text, []byte(text)), 0)], []byte("\n"))
-	return document.NewProblem(document.FileLine{File: k.File, Line: line}, cause)
+// lineOf returns the first line of the kustomization that contains text, or 1 if no line does.
+func (k *Kustomization) lineOf(text string) int {
+	offset := max(bytes.Index(k.text, []byte(text)), 0)
+	return 1 + bytes.Count(k.text[:offset], []byte("\n"))
 }
 
-var remote = regexp.MustCompile(`^(git::|https?:|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@|github\.com[/:])`)
+// problemAt returns a problem on the first line of the kustomization that contains text. With "", that is line 1.
+func (k *Kustomization) problemAt(text, cause string) document.Problem {
+	return document.NewProblem(document.FileLine{File: k.File, Line: k.lineOf(text)}, cause)
+}
+
+var remoteReference = regexp.MustCompile(`^(git::|https?:|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@|github\.com[/:])`)
 
 // isRemote reports whether kustomize would fetch a reference with HTTP or Git.
-func isRemote(reference string) bool { return remote.MatchString(strings.ToLower(reference)) }
+func isRemote(reference string) bool { return remoteReference.MatchString(strings.ToLower(reference)) }
 
-// resolve returns the path in the repository that a reference stands for, and false if it leads elsewhere.
+// resolve converts a reference, which is a path as the kustomization writes it, into a path from the repository's root.
+// It returns false if the reference is remote or absolute, or leads out of the repository.
 func (k *Kustomization) resolve(reference string) (string, bool) {
 	resolved := path.Join(k.Dir(), reference)
 	return resolved, !isRemote(reference) && !path.IsAbs(reference) && resolved != ".." && !strings.HasPrefix(resolved, "../")
 }
 
-// isInline tells a patch or a plugin's configuration from the path of one.
+// isInline reports whether an entry is itself a patch or a plugin's configuration, and not the path of a file.
 func isInline(entry string) bool {
 	return strings.Contains(entry, "\n") || strings.HasPrefix(strings.TrimSpace(entry), "{")
 }
 
+// plugins returns the entries of "generators", "transformers" and "validators". Each is a path or an inline configuration.
 func (k *Kustomization) plugins() []string {
 	return slices.Concat(k.Generators, k.Transformers, k.Validators)
 }
 
+// generators returns the entries of "configMapGenerator" and "secretGenerator".
 func (k *Kustomization) generators() (all []types.GeneratorArgs) {
 	for _, g := range k.ConfigMapGenerator {
 		all = append(all, g.GeneratorArgs)
@@ -100,8 +111,8 @@ func (k *Kustomization) generators() (all []types.GeneratorArgs) {
 	return all
 }
 
-// dataOf returns the references to the files that a generator reads.
-func dataOf(g types.GeneratorArgs) []string {
+// dataReferences returns the references to the files that a generator reads: its "envs" and its "files".
+func dataReferences(g types.GeneratorArgs) []string {
 	references := slices.Clone(g.EnvSources)
 	for _, source := range g.FileSources {
 		references = append(references, source[strings.Index(source, "=")+1:])
@@ -109,8 +120,9 @@ func dataOf(g types.GeneratorArgs) []string {
 	return references
 }
 
-// settings returns the references to all files but resources and components.
-func (k *Kustomization) settings() []string {
+// auxiliaryReferences returns the references to everything but resources and components:
+// patches, replacements, generators' data, plugins, CRDs, transformer configurations and the OpenAPI schema.
+func (k *Kustomization) auxiliaryReferences() []string {
 	references := slices.Concat(k.Crds, k.Configurations, slices.DeleteFunc(k.plugins(), isInline), []string{k.OpenAPI["path"]})
 	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) {
 		references = append(references, patch.Path)
@@ -124,14 +136,14 @@ func (k *Kustomization) settings() []string {
 		references = append(references, replacement.Path)
 	}
 	for _, g := range k.generators() {
-		references = append(references, dataOf(g)...)
+		references = append(references, dataReferences(g)...)
 	}
 	return slices.DeleteFunc(references, func(reference string) bool { return reference == "" })
 }
 
-// references returns the files and directories of the repository that it names.
-func (k *Kustomization) references() (paths []string) {
-	for _, reference := range slices.Concat(k.Resources, k.Components, k.settings()) {
+// referencedPaths returns the files and directories of the repository that the kustomization refers to directly.
+func (k *Kustomization) referencedPaths() (paths []string) {
+	for _, reference := range slices.Concat(k.Resources, k.Components, k.auxiliaryReferences()) {
 		if resolved, ok := k.resolve(reference); ok {
 			paths = append(paths, resolved)
 		}
@@ -139,11 +151,12 @@ func (k *Kustomization) references() (paths []string) {
 	return paths
 }
 
-// SourceIdentity returns the identity that a new document needs, to come out of the layers as id. The outermost layer is first.
+// SourceIdentity returns the identity that a document must have for the layers to render it as id. That is id without
+// the layers' name prefixes and suffixes, and without its namespace if a layer sets that. The outermost layer comes first.
 func SourceIdentity(id manifest.Identity, layers ...*Kustomization) manifest.Identity {
 	namespace := id.Namespace
 	for _, k := range layers {
-		// Kustomize does not rename these.
+		// Kustomize adds no prefix or suffix to these kinds.
 		if id.Kind != "Namespace" && id.Kind != "CustomResourceDefinition" && id.Kind != "APIService" {
 			id.Name = cmp.Or(strings.TrimSuffix(strings.TrimPrefix(id.Name, k.NamePrefix), k.NameSuffix), id.Name)
 		}

@@ -45,7 +45,12 @@ func TestSourceIdentityUndoesTheLayers(t *testing.T) {
 		layers                  []*Kustomization
 		wantNamespace, wantName string
 	}{
-		{"the outer prefix comes off first", "Service", "a-b-web-x", []*Kustomization{layer("", "a-", ""), layer("", "b-", "-x")}, "shop", "web"},
+		{
+			"the outer prefix comes off first",
+			"Service", "a-b-web-x",
+			[]*Kustomization{layer("", "a-", ""), layer("", "b-", "-x")},
+			"shop", "web",
+		},
 		{"a namespace that a layer sets is dropped", "Service", "web", []*Kustomization{layer("shop", "", "")}, "", "web"},
 		{"a variable can set the namespace", "Service", "web", []*Kustomization{layer("${ns}", "", "")}, "", "web"},
 		{"another namespace does not explain it", "Service", "web", []*Kustomization{layer("other", "", "")}, "shop", "web"},

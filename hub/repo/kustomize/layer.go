@@ -17,93 +17,122 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// sourceDocument is a document in a file that a kustomization lists as a resource.
+// sourceDocument is a document in a file that a kustomization lists in "resources". See RenderedObject for its fields.
 type sourceDocument struct {
 	manifest.Identity
 	document.FileLine
-	marked, alone bool
-	twin          *document.Problem
+	marked, aloneInFile bool
+	duplicate           *document.Problem
 }
 
-// layer returns a kustomization as kustomize may see it: without what it would fetch, run or stumble over.
-func (f *buildFS) layer(k *Kustomization) ([]byte, error) {
+// addLayer adds a kustomization to the build's layers, and returns the version of it that kustomize gets to read.
+// That version lacks whatever kustomize would download or execute, and the resources that would fail the whole build.
+func (f *buildFS) addLayer(k *Kustomization) ([]byte, error) {
 	if len(f.build.Layers) == 0 {
-		f.build.Root, f.keepsOrigins = k, slices.Contains(k.BuildMetadata, types.OriginAnnotations)
+		f.build.Root = k
+		f.keepOriginAnnotations = slices.Contains(k.BuildMetadata, types.OriginAnnotations)
 	}
 	f.build.Layers = append(f.build.Layers, k)
 	switch {
 	case k.Problem != nil:
 		return nil, *k.Problem
 	case f.depths[k.Dir()] >= maxDepth:
-		return nil, k.problem("", fmt.Sprintf("kustomizations are nested more than %d deep", maxDepth))
+		return nil, k.problemAt("", fmt.Sprintf("kustomizations are nested more than %d deep", maxDepth))
+	}
+	if err := f.checkReferences(k); err != nil {
+		return nil, err
+	}
+	if err := checkInlineEntries(k); err != nil {
+		return nil, err
 	}
 	safe := k.Kustomization
-	err := f.checkSettings(k)
-	if err == nil {
-		safe.Resources, err = f.resources(k)
-	}
-	if err == nil {
-		safe.Generators, err = f.builtIn(k, k.Generators, func(p document.Problem) error { f.leaveOut(p); return nil })
-	}
-	if err == nil {
-		safe.Transformers, err = f.builtIn(k, k.Transformers, func(p document.Problem) error { return p })
-	}
+	var err error
+	safe.Resources, err = f.usableResources(k)
 	if err != nil {
 		return nil, err
 	}
-	if len(k.HelmCharts) > 0 {
-		f.leaveOut(k.problem("helmChart", "Helm charts are not rendered"))
+	safe.Generators, err = f.usableGenerators(k)
+	if err != nil {
+		return nil, err
 	}
-	safe.HelmCharts, safe.Validators = nil, nil
-	if !f.keepsOrigins {
+	if err := f.checkTransformers(k); err != nil {
+		return nil, err
+	}
+	if len(k.HelmCharts) > 0 {
+		f.markIncomplete(k.problemAt("helmChart", "Helm charts are not rendered"))
+	}
+	safe.HelmCharts = nil
+	safe.Validators = nil
+	// Origin annotations tell addObject which file each object comes from.
+	if !f.keepOriginAnnotations {
 		safe.BuildMetadata = append(slices.Clip(safe.BuildMetadata), types.OriginAnnotations)
 	}
-	// The old form means the same, and has kustomize print a warning at every build.
+	// Kustomize prints a deprecation warning for commonLabels at every build, so give it the equivalent "labels" entry.
 	if safe.CommonLabels != nil {
-		safe.Labels, safe.CommonLabels = append(slices.Clip(safe.Labels), types.Label{Pairs: safe.CommonLabels, IncludeSelectors: true}), nil
+		safe.Labels = append(slices.Clip(safe.Labels), types.Label{Pairs: safe.CommonLabels, IncludeSelectors: true})
+		safe.CommonLabels = nil
 	}
-	f.served[k.File], err = json.Marshal(safe)
-	return f.served[k.File], err
+	f.overrides[k.File], err = json.Marshal(safe)
+	return f.overrides[k.File], err
 }
 
-// leaveOut records that the build lacks something that could be any object.
-func (f *buildFS) leaveOut(p document.Problem) {
+// markIncomplete records that the build leaves out something that could render any object.
+func (f *buildFS) markIncomplete(p document.Problem) {
 	f.build.Problems = append(f.build.Problems, p)
 	if f.build.Incomplete == nil {
 		f.build.Incomplete = &p
 	}
 }
 
-// shown keeps out of a message the credentials in a URL, and a secret value that was listed as a file by mistake.
-func (k *Kustomization) shown(reference string) string {
-	if slices.ContainsFunc(k.SecretGenerator, func(g types.SecretArgs) bool { return slices.Contains(dataOf(g.GeneratorArgs), reference) }) {
-		return "a file of secretGenerator"
+// redact returns a reference in a form that is safe to show in a message. It drops the credentials and the query of a URL,
+// and hides a secretGenerator's files altogether, because people list a secret value there by mistake.
+func (k *Kustomization) redact(reference string) string {
+	for _, g := range k.SecretGenerator {
+		if slices.Contains(dataReferences(g.GeneratorArgs), reference) {
+			return "a file of secretGenerator"
+		}
 	}
 	reference, _, _ = strings.Cut(reference, "?")
 	return reference[strings.LastIndex(reference, "@")+1:]
 }
 
-func (f *buildFS) checkSettings(k *Kustomization) error {
-	for _, reference := range slices.Concat(k.Components, k.settings()) {
+func (k *Kustomization) outsideProblem(reference string) document.Problem {
+	return k.problemAt(reference, k.redact(reference)+" is outside the repository, and is not read")
+}
+
+// checkReferences fails the build if a component or an auxiliary file is outside the repository, or if an auxiliary file
+// is missing. Unlike a resource, these cannot be left out, because they change other objects.
+// It also records the components' depths and the generators' data files.
+func (f *buildFS) checkReferences(k *Kustomization) error {
+	auxiliary := k.auxiliaryReferences()
+	for _, reference := range slices.Concat(k.Components, auxiliary) {
 		if _, ok := k.resolve(reference); !ok {
-			return k.problem(reference, k.shown(reference)+" is outside the repository, and is not read")
+			return k.outsideProblem(reference)
 		}
 	}
-	for _, reference := range k.settings() {
-		if name, _ := k.resolve(reference); f.find(name).ID.IsZero() && !f.isDir(name) {
-			return k.problem(reference, k.shown(reference)+" does not exist, or is a symlink")
+	for _, reference := range auxiliary {
+		name, _ := k.resolve(reference)
+		file := f.trackFile(name)
+		if file.ID.IsZero() && !f.isDir(name) {
+			return k.problemAt(reference, k.redact(reference)+" does not exist, or is a symlink")
 		}
 	}
 	for _, component := range k.Components {
 		dir, _ := k.resolve(component)
-		f.enter(k, dir)
+		f.trackDir(k, dir)
 	}
 	for _, g := range k.generators() {
-		for _, reference := range dataOf(g) {
+		for _, reference := range dataReferences(g) {
 			file, _ := k.resolve(reference)
-			f.data.Insert(file)
+			f.dataFiles.Insert(file)
 		}
 	}
+	return nil
+}
+
+// checkInlineEntries fails the build if an inline patch or plugin exceeds the YAML limits, or is a URL.
+// Kustomize treats an inline entry that does not parse as a path, and so would download such a URL.
+func checkInlineEntries(k *Kustomization) error {
 	inline := slices.DeleteFunc(k.plugins(), func(entry string) bool { return !isInline(entry) })
 	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) {
 		inline = append(inline, patch.Patch)
@@ -111,129 +140,108 @@ func (f *buildFS) checkSettings(k *Kustomization) error {
 	for _, patch := range k.PatchesStrategicMerge {
 		inline = append(inline, string(patch))
 	}
-	// Kustomize tries an entry as a path if it does not parse.
 	for _, text := range inline {
-		if problems := document.Parse(k.File, []byte(text)).Problems; isRemote(text) || len(problems) > 0 && problems[0].OverLimit {
-			return k.problem("patch", "an inline patch or plugin is a URL, or is past a limit")
+		if isRemote(text) || exceedsLimits(k.File, text) {
+			return k.problemAt("patch", "an inline patch or plugin is a URL, or is past a limit")
 		}
 	}
 	return nil
 }
 
-// enter reports whether a directory has a kustomization.
-func (f *buildFS) enter(from *Kustomization, dir string) (found bool) {
-	f.depths[dir] = max(f.depths[dir], f.depths[from.Dir()]+1)
-	for _, name := range konfig.RecognizedKustomizationFileNames() {
-		found = !f.find(path.Join(dir, name)).ID.IsZero() || found
-	}
-	return found
+// exceedsLimits reports whether text, parsed as the content of the named file, exceeds a limit of package yamledit.
+func exceedsLimits(name, text string) bool {
+	problems := document.Parse(name, []byte(text)).Problems
+	return len(problems) > 0 && problems[0].OverLimit
 }
 
-// resources returns the entries that can be built, and reports the others.
-func (f *buildFS) resources(k *Kustomization) (usable []string, _ error) {
-	seen := f.seen
-	if seen == nil {
-		seen = map[manifest.Identity]*sourceDocument{}
+// trackDir records that parent includes a directory: it sets the directory's depth, and makes each file name that
+// a kustomization there could have an input of the build. It reports whether the directory has a kustomization.
+func (f *buildFS) trackDir(parent *Kustomization, dir string) (hasKustomization bool) {
+	f.depths[dir] = max(f.depths[dir], f.depths[parent.Dir()]+1)
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		file := f.trackFile(path.Join(dir, name))
+		if !file.ID.IsZero() {
+			hasKustomization = true
+		}
+	}
+	return hasKustomization
+}
+
+// usableResources returns the entries of "resources" that kustomize can build. It records a problem for each other entry.
+func (f *buildFS) usableResources(k *Kustomization) (usable []string, _ error) {
+	listed := f.listed
+	if f.duplicates == withinLayer {
+		listed = map[manifest.Identity]*sourceDocument{}
 	}
 	for _, reference := range k.Resources {
 		name, inside := k.resolve(reference)
 		if !inside {
-			f.leaveOut(k.problem(reference, k.shown(reference)+" is outside the repository, and is not read"))
+			f.markIncomplete(k.outsideProblem(reference))
 			continue
 		}
-		_, err := f.repo.Sub(name)
-		switch file := f.find(name); {
-		case !file.ID.IsZero():
-			if err := f.resource(file, seen); err != nil {
+		file := f.trackFile(name)
+		if !file.ID.IsZero() {
+			if err := f.addResourceFile(file, listed); err != nil {
 				return nil, err
 			}
-		case f.enter(k, name):
-		case errors.As(err, new(*git.ObstructedError)):
-			f.leaveOut(k.problem(reference, reference+" is a symlink or a submodule, or is in one, and is not followed"))
-			continue
-		default:
-			f.build.Problems = append(f.build.Problems, k.problem(reference, reference+" is neither a file nor a directory with a kustomization"))
+			usable = append(usable, reference)
 			continue
 		}
-		usable = append(usable, reference)
+		hasKustomization := f.trackDir(k, name)
+		_, err := f.repo.Sub(name)
+		_, obstructed := errors.AsType[*git.ObstructedError](err)
+		switch {
+		case hasKustomization:
+			usable = append(usable, reference)
+		case obstructed:
+			f.markIncomplete(k.problemAt(reference, reference+" is a symlink or a submodule, or is in one, and is not followed"))
+		default:
+			// Nothing exists at the path, so no object is missing from the build.
+			problem := k.problemAt(reference, reference+" is neither a file nor a directory with a kustomization")
+			f.build.Problems = append(f.build.Problems, problem)
+		}
 	}
 	return usable, nil
 }
 
-// resource has kustomize see a file without the documents that would fail the whole build.
-func (f *buildFS) resource(file git.File, seen map[manifest.Identity]*sourceDocument) error {
-	content, err := f.reader.Read(f.repo, file)
+// addResourceFile records the documents of a file in "resources", and adds them to listed. One invalid or duplicate
+// document would fail the whole build, so kustomize gets a copy of such a file that has only the good documents.
+func (f *buildFS) addResourceFile(file git.File, listed map[manifest.Identity]*sourceDocument) error {
+	parsed, err := f.cache.Read(f.repo, file)
 	if err != nil {
 		return err
 	}
-	_, again := f.sources[file.Path]
-	faulty, sources := len(content.Problems) > 0, []*sourceDocument{}
-	var sound []byte
-	for _, o := range content.Objects {
-		if first, ok := seen[o.Identity]; ok && first.FileLine != o.FileLine {
-			first.twin, faulty = new(document.DuplicateProblem(o.Identity, first.FileLine, o.FileLine)), true
-			f.build.Problems = append(f.build.Problems, *first.twin)
+	hasBadDocuments := len(parsed.Problems) > 0
+	var sources []*sourceDocument
+	for _, o := range parsed.Objects {
+		if first, ok := listed[o.Identity]; ok && first.FileLine != o.FileLine {
+			first.duplicate = new(document.DuplicateProblem(o.Identity, first.FileLine, o.FileLine))
+			f.build.Problems = append(f.build.Problems, *first.duplicate)
+			hasBadDocuments = true
 			continue
 		}
-		seen[o.Identity] = &sourceDocument{Identity: o.Identity, FileLine: o.FileLine, marked: o.Marked(), alone: content.ValueCount == 1}
-		sources = append(sources, seen[o.Identity])
+		source := &sourceDocument{
+			Identity: o.Identity, FileLine: o.FileLine, marked: document.HasMark(o.Text), aloneInFile: parsed.ValueCount == 1,
+		}
+		listed[o.Identity] = source
+		sources = append(sources, source)
 	}
-	if again {
+	if _, addedBefore := f.sources[file.Path]; addedBefore {
 		return nil
 	}
-	f.sources[file.Path], f.build.Problems = sources, append(f.build.Problems, content.Problems...)
-	if !faulty || IsKustomizationFile(file.Path) {
+	f.sources[file.Path] = sources
+	f.build.Problems = append(f.build.Problems, parsed.Problems...)
+	if !hasBadDocuments || IsKustomizationFile(file.Path) {
 		return nil
 	}
-	for _, o := range content.Objects {
-		if seen[o.Identity].FileLine == o.FileLine && len(sound) < yamledit.MaxFileSize {
+	var good []byte
+	for _, o := range parsed.Objects {
+		if listed[o.Identity].FileLine == o.FileLine && len(good) < yamledit.MaxFileSize {
 			text, _ := manifest.Marshal(o.Fields)
-			sound = append(append(sound, "---\n"...), text...)
+			good = append(good, "---\n"...)
+			good = append(good, text...)
 		}
 	}
-	f.served[file.Path] = sound
+	f.overrides[file.Path] = good
 	return nil
-}
-
-// builtIn returns the generators or transformers that are kustomize's own, and passes each other one to foreign.
-func (f *buildFS) builtIn(k *Kustomization, entries []string, foreign func(document.Problem) error) (usable []string, _ error) {
-	for _, entry := range entries {
-		content := document.Parse(k.File, []byte(entry))
-		if name, _ := k.resolve(entry); !isInline(entry) && !f.find(name).ID.IsZero() {
-			var err error
-			content, err = f.reader.Read(f.repo, f.find(name))
-			if err != nil {
-				return nil, err
-			}
-		}
-		if len(content.Objects) > 0 && len(content.Objects) == content.ValueCount && !slices.ContainsFunc(content.Objects, isForeign) {
-			usable = append(usable, entry)
-		} else if err := foreign(k.problem(entry, "only kustomize's built-in plugins are run, from a file or inline, and none that takes a URL")); err != nil {
-			return nil, err
-		}
-	}
-	return usable, nil
-}
-
-func isForeign(config document.ParsedObject) bool {
-	return config.Fields["apiVersion"] != konfig.BuiltinPluginApiVersion || strings.HasPrefix(config.Kind, "Helm") || isUnsafe(config.Fields)
-}
-
-// isUnsafe reports whether a plugin's configuration has a URL, or text past a limit, anywhere but in plain data.
-func isUnsafe(value manifest.Value) bool {
-	switch value := value.(type) {
-	case string:
-		_, after, _ := strings.Cut(value, "=")
-		problems := document.Parse("", []byte(value)).Problems
-		return isRemote(value) || isRemote(after) || len(problems) > 0 && problems[0].OverLimit
-	case manifest.List:
-		return slices.ContainsFunc(value, isUnsafe)
-	case manifest.Fields:
-		for key, field := range value {
-			if key != "annotations" && key != "labels" && key != "literals" && isUnsafe(field) {
-				return true
-			}
-		}
-	}
-	return false
 }

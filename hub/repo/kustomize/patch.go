@@ -19,75 +19,85 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// CandidatePatches returns the patches that may turn an object into want, or delete it if want is nil: the one that is
-// easiest to read first. There is none if the two are equal.
+// CandidatePatches returns alternative patches that may turn a rendered object into want, or delete the object if want is nil.
+// The most readable patch comes first: a merge patch, then a merge patch that keeps the order of lists, then a JSON patch.
+// The caller uses the first that renders correctly. There are no patches if the object already equals want.
 func (b *Build) CandidatePatches(o *RenderedObject, want manifest.Fields) []manifest.Value {
-	from, want := b.ends(o, want)
-	if manifest.Equal(from, want) {
+	from, to := b.unhashedCopies(o, want)
+	if manifest.Equal(from, to) {
 		return nil
 	}
-	named := func(patch manifest.Fields) manifest.Value {
-		patch["apiVersion"], patch["kind"] = from["apiVersion"], from["kind"]
+	// Kustomize requires a merge patch to have an apiVersion, a kind and a name.
+	withIdentity := func(patch manifest.Fields) manifest.Value {
+		patch["apiVersion"] = from["apiVersion"]
+		patch["kind"] = from["kind"]
 		metadata := manifest.Fields{"name": SourceIdentity(o.Identity, b.Root).Name}
 		maps.Copy(metadata, manifest.Get[manifest.Fields](patch, "metadata"))
 		patch["metadata"] = metadata
 		return patch
 	}
-	if want == nil {
-		return []manifest.Value{named(manifest.Fields{"$patch": "delete"})}
+	if to == nil {
+		return []manifest.Value{withIdentity(manifest.Fields{"$patch": "delete"})}
 	}
 	var patches []manifest.Value
-	if merge, err := mergePatch(from, want); err == nil {
-		short, ordered := withoutDirectives(merge), withoutDirectives(keepingOrder(merge))
-		patches = slices.CompactFunc([]manifest.Value{named(short), named(ordered)}, manifest.Equal)
+	if merge, err := mergePatch(from, to); err == nil {
+		short := withIdentity(withoutDirectives(merge))
+		ordered := withIdentity(withoutDirectives(withListOrder(merge)))
+		patches = slices.CompactFunc([]manifest.Value{short, ordered}, manifest.Equal)
 	}
-	return append(patches, jsonPatch("", from, want))
+	return append(patches, jsonPatch("", from, to))
 }
 
-// keepingOrder names the items that come before a patched one, since kustomize moves those that a patch names to the front.
-func keepingOrder(patch manifest.Fields) manifest.Fields {
+// withListOrder returns a copy of a strategic merge patch that does not reorder lists. Kustomize moves the items that a patch
+// mentions to the front of their list, so the copy also mentions, by name only, the unchanged items before each changed item.
+func withListOrder(patch manifest.Fields) manifest.Fields {
 	patch = manifest.Copy(patch)
-	eachPair("", patch, patch, func(fields, _ manifest.Fields) {
+	eachMapPair("", patch, patch, func(fields, _ manifest.Fields) {
 		for key := range fields {
-			patched, order := manifest.Get[manifest.List](fields, key), manifest.Get[manifest.List](fields, "$setElementOrder/"+key)
-			name := manifest.MergeKey(key, patched, order)
-			if name == "" || len(patched) == 0 {
+			changed := manifest.Get[manifest.List](fields, key)
+			order := manifest.Get[manifest.List](fields, "$setElementOrder/"+key)
+			mergeKey := manifest.MergeKey(key, changed, order)
+			if mergeKey == "" || len(changed) == 0 {
 				continue
 			}
 			var items manifest.List
 			for _, stub := range order {
-				i := slices.IndexFunc(patched, func(item manifest.Value) bool {
-					return manifest.Equal(item.(manifest.Fields)[name], stub.(manifest.Fields)[name])
+				i := slices.IndexFunc(changed, func(item manifest.Value) bool {
+					return manifest.Equal(item.(manifest.Fields)[mergeKey], stub.(manifest.Fields)[mergeKey])
 				})
 				if i >= 0 {
-					items, patched = append(items, patched[i]), slices.Concat(patched[:i], patched[i+1:])
-				} else if len(patched) > 0 {
+					items = append(items, changed[i])
+					changed = slices.Concat(changed[:i], changed[i+1:])
+				} else if len(changed) > 0 {
 					items = append(items, stub)
 				}
 			}
-			fields[key] = append(items, patched...)
+			fields[key] = append(items, changed...)
 		}
 	})
 	return patch
 }
 
-// withoutDirectives keeps only $patch, which is the one that kustomize knows.
+// withoutDirectives returns a copy of a strategic merge patch without the directives that kustomize does not know,
+// such as $setElementOrder. Only $patch stays.
 func withoutDirectives(patch manifest.Fields) manifest.Fields {
 	patch = manifest.Copy(patch)
-	eachPair("", patch, patch, func(fields, _ manifest.Fields) {
+	eachMapPair("", patch, patch, func(fields, _ manifest.Fields) {
 		maps.DeleteFunc(fields, func(key string, _ manifest.Value) bool { return strings.HasPrefix(key, "$") && key != "$patch" })
 	})
 	return patch
 }
 
-func mergePatch(from, want manifest.Fields) (manifest.Fields, error) {
+// mergePatch returns a strategic merge patch for a built-in kind, and a JSON merge patch for any other kind.
+func mergePatch(from, to manifest.Fields) (manifest.Fields, error) {
 	before, beforeErr := json.Marshal(from)
-	after, afterErr := json.Marshal(want)
+	after, afterErr := json.Marshal(to)
 	if err := errors.Join(beforeErr, afterErr); err != nil {
 		return nil, err
 	}
 	var text []byte
-	typed, err := scheme.Scheme.New(schema.FromAPIVersionAndKind(manifest.Get[string](from, "apiVersion"), manifest.Get[string](from, "kind")))
+	kind := schema.FromAPIVersionAndKind(manifest.Get[string](from, "apiVersion"), manifest.Get[string](from, "kind"))
+	typed, err := scheme.Scheme.New(kind)
 	if err == nil {
 		text, err = strategicpatch.CreateTwoWayMergePatch(before, after, typed)
 	} else {
@@ -99,56 +109,63 @@ func mergePatch(from, want manifest.Fields) (manifest.Fields, error) {
 	return manifest.Decode(text)
 }
 
-// jsonPatch returns a JSON patch that is the same for the same values.
-func jsonPatch(at string, from, to manifest.Value) (ops manifest.List) {
-	if _, f, t, ok := allOf[manifest.Fields](from, from, to); ok {
-		for _, key := range manifest.Root.Keys(f) {
-			if value, stays := t[key]; stays {
-				ops = append(ops, jsonPatch(manifest.Child(at, key), f[key], value)...)
+// jsonPatch returns the RFC 6902 operations that turn from into to, which are the values at a JSON pointer.
+// The operations have a fixed order, so that the same change always gives the same patch file.
+func jsonPatch(pointer string, from, to manifest.Value) (ops manifest.List) {
+	if fromMap, toMap, ok := bothAs[manifest.Fields](from, to); ok {
+		for _, key := range manifest.Root.Keys(fromMap) {
+			if value, stays := toMap[key]; stays {
+				ops = append(ops, jsonPatch(manifest.Child(pointer, key), fromMap[key], value)...)
 			} else {
-				ops = append(ops, manifest.Fields{"op": "remove", "path": manifest.Child(at, key)})
+				ops = append(ops, manifest.Fields{"op": "remove", "path": manifest.Child(pointer, key)})
 			}
 		}
-		for _, key := range manifest.Root.Keys(t) {
-			if _, existed := f[key]; !existed {
-				ops = append(ops, manifest.Fields{"op": "add", "path": manifest.Child(at, key), "value": t[key]})
+		for _, key := range manifest.Root.Keys(toMap) {
+			if _, existed := fromMap[key]; !existed {
+				ops = append(ops, manifest.Fields{"op": "add", "path": manifest.Child(pointer, key), "value": toMap[key]})
 			}
 		}
-	} else if _, f, t, ok := allOf[manifest.List](from, from, to); ok && startsAlike(f, t) {
-		for i, item := range t {
-			if i < len(f) {
-				ops = append(ops, itemOperations(manifest.Child(at, strconv.Itoa(i)), f[i], item)...)
-			} else {
-				ops = append(ops, manifest.Fields{"op": "add", "path": at + "/-", "value": item})
-			}
-		}
-	} else if !manifest.Equal(from, to) {
-		ops = append(ops, manifest.Fields{"op": "replace", "path": at, "value": to})
+		return ops
 	}
-	return ops
+	if fromList, toList, ok := bothAs[manifest.List](from, to); ok && keepsIndexes(fromList, toList) {
+		for i, item := range toList {
+			if i < len(fromList) {
+				ops = append(ops, jsonPatchForItem(manifest.Child(pointer, strconv.Itoa(i)), fromList[i], item)...)
+			} else {
+				ops = append(ops, manifest.Fields{"op": "add", "path": pointer + "/-", "value": item})
+			}
+		}
+		return ops
+	}
+	if manifest.Equal(from, to) {
+		return nil
+	}
+	return manifest.List{manifest.Fields{"op": "replace", "path": pointer, "value": to}}
 }
 
-// itemOperations has a build fail, and not patch the wrong item, once the base has put another at this index.
-func itemOperations(at string, from, to manifest.Value) manifest.List {
-	ops := jsonPatch(at, from, to)
+// jsonPatchForItem is jsonPatch for a list item. If the item has a name, the operations start with a test of that name.
+// Should the base later put another item at this index, the build then fails instead of patching the wrong item.
+func jsonPatchForItem(pointer string, from, to manifest.Value) manifest.List {
+	ops := jsonPatch(pointer, from, to)
 	if fields, _ := from.(manifest.Fields); len(ops) > 0 && fields["name"] != nil {
-		return slices.Insert(ops, 0, manifest.Value(manifest.Fields{"op": "test", "path": at + "/name", "value": fields["name"]}))
+		return slices.Insert(ops, 0, manifest.Value(manifest.Fields{"op": "test", "path": pointer + "/name", "value": fields["name"]}))
 	}
 	return ops
 }
 
-// startsAlike reports whether each item of from has kept its place.
-func startsAlike(from, to manifest.List) bool {
-	origins := manifest.Align("", from, to)
+// keepsIndexes reports whether every item of from is at the same index in to, so that items were only changed or appended.
+func keepsIndexes(from, to manifest.List) bool {
+	fromIndex := manifest.Align("", from, to)
 	for i := range from {
-		if i >= len(origins) || origins[i] != i {
+		if i >= len(fromIndex) || fromIndex[i] != i {
 			return false
 		}
 	}
 	return true
 }
 
-// SetPatch makes a file the root's patch for an object, or removes it if patch is nil.
+// SetPatch writes Tideway's own patch for an object to the named file, and lists that file in the root's "patches".
+// A nil patch removes both the file and the entry. SetPatch fails if the file exists and is not such a patch.
 func (e Editor) SetPatch(name string, id manifest.Identity, patch manifest.Value) error {
 	file, err := e.Files.Open(name)
 	err = cmp.Or(e.CheckWritable(name), err)
@@ -156,12 +173,9 @@ func (e Editor) SetPatch(name string, id manifest.Identity, patch manifest.Value
 		return err
 	}
 	old, index := file.FirstValue()
-	isEntry := func(entry manifest.Value) bool {
-		fields, _ := entry.(manifest.Fields)
-		return e.Root.names(fields["path"], name)
-	}
+	isOwnPatch := e.UsesFile(name) && index >= 0 && document.HasMark(file.Documents[index].Text)
 	switch {
-	case file.ValueCount > 0 && (!e.UsesFile(name) || index < 0 || !document.ParsedObject{Text: file.Documents[index].Text}.Marked()):
+	case file.ValueCount > 0 && !isOwnPatch:
 		return fmt.Errorf("%s is in the way of a patch: rename it", name)
 	case patch == nil:
 		err = e.Files.Write(name, nil)
@@ -173,22 +187,28 @@ func (e Editor) SetPatch(name string, id manifest.Identity, patch manifest.Value
 	if err != nil {
 		return err
 	}
-	return e.edit(e.Root, func(fields manifest.Fields) error {
-		if entries := manifest.Get[manifest.List](fields, "patches"); patch == nil {
+	isEntry := func(entry manifest.Value) bool {
+		fields, _ := entry.(manifest.Fields)
+		return e.Root.refersTo(fields["path"], name)
+	}
+	return e.editKustomization(e.Root, func(fields manifest.Fields) error {
+		entries := manifest.Get[manifest.List](fields, "patches")
+		if patch == nil {
 			deleteEntries(fields, "patches", isEntry)
 		} else if !slices.ContainsFunc(entries, isEntry) {
-			fields["patches"] = append(entries, manifest.Fields{"path": e.Root.referenceTo(name), "target": e.targetOf(id)})
+			fields["patches"] = append(entries, manifest.Fields{"path": e.Root.referenceTo(name), "target": e.patchTarget(id)})
 		}
 		return nil
 	})
 }
 
-// targetOf selects an object as the root's patches see it, which is before the root renames it.
-func (e Editor) targetOf(id manifest.Identity) manifest.Fields {
-	bare := SourceIdentity(id, e.Root)
-	target := manifest.Fields{"kind": id.Kind, "name": bare.Name}
-	if bare.Namespace != "" && e.Root.Namespace == "" {
-		target["namespace"] = bare.Namespace
+// patchTarget returns the "target" that selects an object in the root's "patches". Kustomize applies those patches
+// before the root's own namespace, prefix and suffix, so the target leaves these out.
+func (e Editor) patchTarget(id manifest.Identity) manifest.Fields {
+	source := SourceIdentity(id, e.Root)
+	target := manifest.Fields{"kind": id.Kind, "name": source.Name}
+	if source.Namespace != "" && e.Root.Namespace == "" {
+		target["namespace"] = source.Namespace
 	}
 	if strings.Contains(id.Group, ".") {
 		target["group"] = id.Group
@@ -196,7 +216,7 @@ func (e Editor) targetOf(id manifest.Identity) manifest.Fields {
 	return target
 }
 
-// FirstDifference returns a pointer to a field in which two objects differ.
+// FirstDifference returns the JSON pointer of the first field in which two objects differ, or "" if they are equal.
 func FirstDifference(a, b manifest.Fields) string {
 	for _, op := range jsonPatch("", a, b) {
 		if fields := op.(manifest.Fields); fields["op"] != "test" {

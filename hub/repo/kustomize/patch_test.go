@@ -63,7 +63,10 @@ func TestCandidatePatchesStartWithTheMostReadable(t *testing.T) {
 func TestJSONPatch(t *testing.T) {
 	for _, c := range []struct{ why, from, to, want, firstDifference string }{
 		{"a slash in a key is escaped", "{a/b: 1}", "{}", "[{op: remove, path: /a~1b}]", "/a~1b"},
-		{"changes come before additions", "{b: 1}", "{a: 1, b: 2}", "[{op: replace, path: /b, value: 2}, {op: add, path: /a, value: 1}]", "/b"},
+		{
+			"changes come before additions",
+			"{b: 1}", "{a: 1, b: 2}", "[{op: replace, path: /b, value: 2}, {op: add, path: /a, value: 1}]", "/b",
+		},
 		{"a list whose items move is replaced", "{l: [a, b]}", "{l: [b, a]}", "[{op: replace, path: /l, value: [b, a]}]", "/l"},
 		{"a shortened list is replaced", "{l: [a, b]}", "{l: [a]}", "[{op: replace, path: /l, value: [a]}]", "/l"},
 		{

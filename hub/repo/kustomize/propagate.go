@@ -7,88 +7,111 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// A change of a rendered object is the way from one value to another. Each layer takes the part that it governs,
-// and moves from along by as much, so that the layers below do not take that part again.
+// The functions in this file propagate a change of a rendered object back to the patches and the source document that
+// produce the object. They all work with three values:
+//
+//   - written is what one patch or the source document says,
+//   - from is the rendered object, and
+//   - to is the object that is wanted.
+//
+// The caller goes through the patches from the last applied to the first, and ends with the source document. Each of them
+// takes the changes to the fields that it sets. Every change that is taken is also made to from, so that the next
+// patch or document no longer sees a difference in that field.
 
-// propagate returns a layer with the changes to the fields whose values come from it, and what from is then.
-// With extend, the layer takes new fields too. A removed field is taken out of every layer that has it.
-func propagate(field string, layer, from, to manifest.Value, extend bool) (newLayer, newFrom manifest.Value) {
+// propagate applies to written the differences between from and to, for the fields that written sets. It returns the new
+// written and the new from, and may modify both in place. field is the key that holds the values, which tells how list
+// items are matched. With addNew, written also takes the fields and items that are new in to.
+// A removed field stays in from, so that it is removed from every patch and document that has it.
+func propagate(field string, written, from, to manifest.Value, addNew bool) (newWritten, newFrom manifest.Value) {
 	switch {
 	case manifest.Equal(from, to):
-		return layer, from
-	case manifest.Equal(layer, from):
+		return written, from
+	case manifest.Equal(written, from):
 		return manifest.Copy(to), manifest.Copy(to)
 	}
-	if l, f, t, ok := allOf[manifest.Fields](layer, from, to); ok {
-		propagateFields(l, f, t, extend)
-	} else if l, f, t, ok := allOf[manifest.List](layer, from, to); ok {
-		layer = propagateItems(field, l, f, t, extend)
+	if writtenMap, ok := written.(manifest.Fields); ok {
+		if fromMap, toMap, ok := bothAs[manifest.Fields](from, to); ok {
+			propagateFields(writtenMap, fromMap, toMap, addNew)
+		}
 	}
-	return layer, from
+	if writtenList, ok := written.(manifest.List); ok {
+		if fromList, toList, ok := bothAs[manifest.List](from, to); ok {
+			written = propagateItems(field, writtenList, fromList, toList, addNew)
+		}
+	}
+	return written, from
 }
 
-func allOf[T manifest.Fields | manifest.List](a, b, c manifest.Value) (_, _, _ T, ok bool) {
-	x, isX := a.(T)
-	y, isY := b.(T)
-	z, isZ := c.(T)
-	return x, y, z, isX && isY && isZ
+// bothAs returns two values as maps or as lists, and whether both of them have that type.
+func bothAs[T manifest.Fields | manifest.List](a, b manifest.Value) (_, _ T, ok bool) {
+	x, aIsT := a.(T)
+	y, bIsT := b.(T)
+	return x, y, aIsT && bIsT
 }
 
-func propagateFields(layer, from, to manifest.Fields, extend bool) {
-	for key, was := range from {
-		value, stays := to[key]
-		written, has := layer[key]
-		_, isMap := was.(manifest.Fields)
+// propagateFields is propagate for maps.
+func propagateFields(written, from, to manifest.Fields, addNew bool) {
+	for key, oldValue := range from {
+		newValue, stays := to[key]
+		writtenValue, isWritten := written[key]
+		_, isMap := oldValue.(manifest.Fields)
 		switch {
 		case !stays:
-			delete(layer, key)
-		case has:
-			layer[key], from[key] = propagate(key, written, was, value, extend)
-		case extend && isMap:
-			written, from[key] = propagate(key, manifest.Fields{}, was, value, extend)
-			if !manifest.Equal(written, manifest.Fields{}) {
-				layer[key] = written
+			delete(written, key)
+		case isWritten:
+			written[key], from[key] = propagate(key, writtenValue, oldValue, newValue, addNew)
+		case addNew && isMap:
+			// The map comes from elsewhere, like labels that a kustomization adds. Write only the keys that are new in it.
+			writtenValue, from[key] = propagate(key, manifest.Fields{}, oldValue, newValue, addNew)
+			if !manifest.Equal(writtenValue, manifest.Fields{}) {
+				written[key] = writtenValue
 			}
 		}
 	}
 	for key, value := range to {
-		if _, existed := from[key]; !existed && extend {
-			layer[key], from[key] = manifest.Copy(value), manifest.Copy(value)
+		if _, existed := from[key]; !existed && addNew {
+			written[key] = manifest.Copy(value)
+			from[key] = manifest.Copy(value)
 		}
 	}
 }
 
-// propagateItems keeps the layer's order, which kustomize does not always keep in what it renders.
-func propagateItems(field string, layer, from, to manifest.List, extend bool) manifest.List {
-	written, origins := manifest.Align(field, layer, from), manifest.Align(field, from, to)
-	goes, added := make([]bool, len(layer)), make([]manifest.List, len(layer)+1)
-	for _, at := range written {
+// propagateItems is propagate for lists. It keeps the items in their written order, which can differ from the rendered order.
+func propagateItems(field string, written, from, to manifest.List, addNew bool) manifest.List {
+	// writtenIndex[i] is the index in written of from[i], and fromIndex[j] is the index in from of to[j]. Both are -1 for none.
+	writtenIndex := manifest.Align(field, written, from)
+	fromIndex := manifest.Align(field, from, to)
+	// A written item that is rendered counts as removed, unless the loop below finds it in to.
+	removed := make([]bool, len(written))
+	for _, at := range writtenIndex {
 		if at >= 0 {
-			goes[at] = true
+			removed[at] = true
 		}
 	}
+	addedBefore := make([]manifest.List, len(written)+1)
 	next := 0
-	for j, i := range origins {
+	for j, i := range fromIndex {
 		switch {
-		case i >= 0 && written[i] >= 0:
-			at := written[i]
-			layer[at], from[i] = propagate("", layer[at], from[i], to[j], extend)
-			goes[at], next = false, max(next, at+1)
-		case i < 0 && extend:
-			added[next] = append(added[next], manifest.Copy(to[j]))
+		case i >= 0 && writtenIndex[i] >= 0:
+			at := writtenIndex[i]
+			written[at], from[i] = propagate("", written[at], from[i], to[j], addNew)
+			removed[at] = false
+			next = max(next, at+1)
+		case i < 0 && addNew:
+			addedBefore[next] = append(addedBefore[next], manifest.Copy(to[j]))
 		}
 	}
 	list := manifest.List{}
-	for at, item := range layer {
-		list = append(list, added[at]...)
-		if !goes[at] {
+	for at, item := range written {
+		list = append(list, addedBefore[at]...)
+		if !removed[at] {
 			list = append(list, item)
 		}
 	}
-	return append(list, added[len(layer)]...)
+	return append(list, addedBefore[len(written)]...)
 }
 
-// propagateToJSONPatch is carry for the operations of a JSON patch that set a value.
+// propagateToJSONPatch is propagate for a JSON patch. It updates the values of the "add" and "replace" operations.
 func propagateToJSONPatch(operations manifest.List, from, to manifest.Fields) {
 	for _, item := range slices.Backward(operations) {
 		if op, _ := item.(manifest.Fields); op["op"] == "add" || op["op"] == "replace" {
@@ -97,35 +120,39 @@ func propagateToJSONPatch(operations manifest.List, from, to manifest.Fields) {
 	}
 }
 
-// propagateAt is carry for a layer that holds only the value at a path.
-func propagateAt(field string, tokens []string, layer, from, to manifest.Value) (newLayer, newFrom manifest.Value) {
+// propagateAt is propagate where written is only the value at a JSON pointer, whose parts are tokens, inside from and to.
+func propagateAt(field string, tokens []string, written, from, to manifest.Value) (newWritten, newFrom manifest.Value) {
 	if len(tokens) == 0 {
-		return propagate(field, layer, from, to, false)
+		return propagate(field, written, from, to, false)
 	}
-	if _, f, t, ok := allOf[manifest.Fields](from, from, to); ok && f[tokens[0]] != nil && t[tokens[0]] != nil {
-		layer, f[tokens[0]] = propagateAt(tokens[0], tokens[1:], layer, f[tokens[0]], t[tokens[0]])
-	} else if _, f, t, ok := allOf[manifest.List](from, from, to); ok {
-		i, err := strconv.Atoi(tokens[0])
+	token, rest := tokens[0], tokens[1:]
+	if fromMap, toMap, ok := bothAs[manifest.Fields](from, to); ok && fromMap[token] != nil && toMap[token] != nil {
+		written, fromMap[token] = propagateAt(token, rest, written, fromMap[token], toMap[token])
+	}
+	if fromList, toList, ok := bothAs[manifest.List](from, to); ok {
+		i, err := strconv.Atoi(token)
 		if err != nil {
-			i = slices.IndexFunc(f, func(item manifest.Value) bool { return manifest.Equal(item, layer) })
+			// The token is "-", which appends. Find the appended item by its value.
+			i = slices.IndexFunc(fromList, func(item manifest.Value) bool { return manifest.Equal(item, written) })
 		}
-		if j := slices.Index(manifest.Align(field, f, t), i); i >= 0 && j >= 0 {
-			layer, f[i] = propagateAt("", tokens[1:], layer, f[i], t[j])
+		if j := slices.Index(manifest.Align(field, fromList, toList), i); i >= 0 && j >= 0 {
+			written, fromList[i] = propagateAt("", rest, written, fromList[i], toList[j])
 		}
 	}
-	return layer, from
+	return written, from
 }
 
-// eachPair calls visit for every map of from, with the one of to that it becomes.
-func eachPair(field string, from, to manifest.Value, visit func(from, to manifest.Fields)) {
-	if _, f, t, ok := allOf[manifest.Fields](from, from, to); ok {
-		visit(f, t)
-		for key := range f {
-			eachPair(key, f[key], t[key], visit)
+// eachMapPair calls visit for each map inside from, at any depth, together with the corresponding map inside to.
+func eachMapPair(field string, from, to manifest.Value, visit func(from, to manifest.Fields)) {
+	if fromMap, toMap, ok := bothAs[manifest.Fields](from, to); ok {
+		visit(fromMap, toMap)
+		for key := range fromMap {
+			eachMapPair(key, fromMap[key], toMap[key], visit)
 		}
-	} else if _, f, t, ok := allOf[manifest.List](from, from, to); ok {
-		for j, i := range manifest.Align(field, f, t) {
-			eachPair("", manifest.At(f, i), t[j], visit)
+	}
+	if fromList, toList, ok := bothAs[manifest.List](from, to); ok {
+		for j, i := range manifest.Align(field, fromList, toList) {
+			eachMapPair("", manifest.At(fromList, i), toList[j], visit)
 		}
 	}
 }

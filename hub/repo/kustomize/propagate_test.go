@@ -77,7 +77,8 @@ func TestPropagateToJSONPatch(t *testing.T) {
 		},
 		{
 			"an item is followed to its new index",
-			"[{op: add, path: /env/0/v, value: 1}]", "{count: 1, env: [{name: b, v: 1}, {name: a, v: 2}]}", "[{op: add, path: /env/0/v, value: 2}]",
+			"[{op: add, path: /env/0/v, value: 1}]", "{count: 1, env: [{name: b, v: 1}, {name: a, v: 2}]}",
+			"[{op: add, path: /env/0/v, value: 2}]",
 		},
 		{
 			"an appended item is found by its value",

@@ -9,74 +9,82 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// blockEntry is the place of a value in a block map or list.
+// blockEntry locates one "key: value" of a block map, or one "- value" of a block list, in the document's text.
 type blockEntry struct {
+	// node is the entry's value.
 	node *yaml.Node
-	// start is where the key or the dash is, and after is the offset behind the colon or the dash.
-	start, after int
-	// end is where the line after the value starts.
-	end  int
-	item bool
+	// start is the offset of the key or the dash.
+	start int
+	// afterIndicator is the offset just after the colon or the dash.
+	afterIndicator int
+	// end is the offset at which the line after the value starts.
+	end        int
+	isListItem bool
 }
 
-func (e *documentEditor) entry(key, value *yaml.Node) blockEntry {
-	s := blockEntry{node: value, start: e.start(key), after: min(e.next(e.end(key))+1, len(e.text))}
-	s.end = e.lineEnd(e.valueEnd(s))
-	return s
+func (e *documentEditor) mapEntry(key, value *yaml.Node) blockEntry {
+	entry := blockEntry{node: value, start: e.start(key), afterIndicator: min(e.nextToken(e.end(key))+1, len(e.text))}
+	entry.end = e.lineEnd(e.valueEnd(entry))
+	return entry
 }
 
-func (e *documentEditor) items(list *yaml.Node) []blockEntry {
-	slots, at := make([]blockEntry, len(list.Content)), e.content(list)
+func (e *documentEditor) listEntries(list *yaml.Node) []blockEntry {
+	entries := make([]blockEntry, len(list.Content))
+	dash := e.contentStart(list)
 	for i, item := range list.Content {
-		slots[i] = blockEntry{node: item, start: at, after: min(at+1, len(e.text)), item: true}
-		slots[i].end = e.lineEnd(e.valueEnd(slots[i]))
-		at = e.next(slots[i].end)
+		entries[i] = blockEntry{node: item, start: dash, afterIndicator: min(dash+1, len(e.text)), isListItem: true}
+		entries[i].end = e.lineEnd(e.valueEnd(entries[i]))
+		dash = e.nextToken(entries[i].end)
 	}
-	return slots
+	return entries
 }
 
-func (e *documentEditor) valueEnd(s blockEntry) int {
-	if isEmpty(s.node) && s.node.Anchor == "" && s.node.Style == 0 {
-		return s.after
+// valueEnd returns the offset after an entry's value, or after its colon or dash if no value is written.
+func (e *documentEditor) valueEnd(entry blockEntry) int {
+	if isImplicitNull(entry.node) && entry.node.Anchor == "" && entry.node.Style == 0 {
+		return entry.afterIndicator
 	}
-	return max(e.end(s.node), s.after)
+	return max(e.end(entry.node), entry.afterIndicator)
 }
 
-// inOrder reports whether each slot ends before the next starts. An explicit key ("? key") may have no colon, and
-// its slot then reaches into the next.
-func inOrder(slots []blockEntry) bool {
-	for i, s := range slots[1:] {
-		if s.start < slots[i].end {
-			return false
+// overlap reports whether some entry reaches into the next entry. That happens after an explicit key ("? key") without a colon.
+func overlap(entries []blockEntry) bool {
+	for i, entry := range entries[1:] {
+		if entry.start < entries[i].end {
+			return true
 		}
 	}
-	return true
+	return false
 }
 
-// blockMap reports false if no entry stays, or if the entries cannot be told apart.
-func (e *documentEditor) blockMap(field string, node *yaml.Node, old, want manifest.Fields) (splices []splice, ok bool) {
+// editBlockMap changes, removes and adds the entries of a block map. It returns false if the entries overlap,
+// or if the map starts on the line of a list's dash and none of its entries stays.
+func (e *documentEditor) editBlockMap(field string, node *yaml.Node, old, want manifest.Fields) (splices []splice, ok bool) {
 	var (
-		keys  []string
-		slots []blockEntry
-		goes  []bool
+		keys    []string
+		entries []blockEntry
+		removed []bool
 	)
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, known := keyOf(pair[0], old)
 		_, stays := want[key]
-		s := e.entry(pair[0], pair[1])
+		entry := e.mapEntry(pair[0], pair[1])
 		if known && stays {
-			splices = append(splices, e.change(key, s, old[key], want[key])...)
+			splices = append(splices, e.editEntry(key, entry, old[key], want[key])...)
 		}
-		keys, slots, goes = append(keys, key), append(slots, s), append(goes, known && !stays)
+		keys = append(keys, key)
+		entries = append(entries, entry)
+		removed = append(removed, known && !stays)
 	}
-	first := slices.Index(goes, false)
-	if !inOrder(slots) || first < 0 && !e.leads(slots[0].start) {
+	firstKept := slices.Index(removed, false)
+	besideDash := !e.startsLine(entries[0].start)
+	if overlap(entries) || firstKept < 0 && besideDash {
 		return nil, false
 	}
-	splices = append(splices, e.removals(slots, goes)...)
+	splices = append(splices, e.removeEntries(entries, removed)...)
 
-	column := e.column(slots[0].start)
-	for before, added := range additions(field, keys, old, want) {
+	column := e.column(entries[0].start)
+	for before, added := range keysToAdd(field, keys, old, want) {
 		if len(added) == 0 {
 			continue
 		}
@@ -84,124 +92,153 @@ func (e *documentEditor) blockMap(field string, node *yaml.Node, old, want manif
 		for _, key := range added {
 			text = append(text, e.style.Block(manifest.Fields{key: want[key]}, column)...)
 		}
-		at := e.lineStart(slots[0].start)
-		if before > 0 && before > first || !e.leads(slots[0].start) || e.commented(at) {
-			// The first line may start with a dash, or belong with the comment above it.
-			at = slots[max(before-1, first, 0)].end
+		// New keys go above the map's first line only if they sort before every kept key, and that line has
+		// neither a dash nor a comment above it. Otherwise they go below an existing entry.
+		at := e.lineStart(entries[0].start)
+		if before > 0 && before > firstKept || besideDash || e.hasCommentAbove(at) {
+			at = entries[max(before-1, firstKept, 0)].end
 		}
-		splices = append(splices, splice{start: at, end: at, text: e.file.lines(string(text))})
+		splices = append(splices, splice{start: at, end: at, text: e.file.withLineEndings(string(text))})
 	}
 	return splices, true
 }
 
-// commented reports whether the line before the one that starts at an offset is a comment.
-func (e *documentEditor) commented(lineStart int) bool {
+// hasCommentAbove reports whether the line that starts at the given offset comes right after a comment line.
+func (e *documentEditor) hasCommentAbove(lineStart int) bool {
 	return lineStart > 0 && strings.HasPrefix(strings.TrimLeft(e.text[e.lineStart(lineStart-1):lineStart], " \t"), "#")
 }
 
-// removals take out the lines of the slots that go. Comments on lines of their own stay.
-func (e *documentEditor) removals(slots []blockEntry, goes []bool) (splices []splice) {
-	// A first slot that shares its line with a dash hands that place to the next.
-	shared := !e.leads(slots[0].start)
-	for i, s := range slots {
+// removeEntries returns the splices that delete the lines of the removed entries. Comments on lines of their own stay.
+func (e *documentEditor) removeEntries(entries []blockEntry, removed []bool) (splices []splice) {
+	// besideDash is true while the entry at hand shares its line with a list's dash, which must not be deleted.
+	besideDash := !e.startsLine(entries[0].start)
+	for i, entry := range entries {
 		switch {
-		case !goes[i]:
-			shared = false
-		case !shared:
-			splices = append(splices, splice{start: e.lineStart(s.start), end: s.end})
-		case i+1 < len(slots) && strings.Trim(e.text[s.end:slots[i+1].start], space) == "":
-			splices = append(splices, splice{start: s.start, end: slots[i+1].start})
+		case !removed[i]:
+			besideDash = false
+		case !besideDash:
+			splices = append(splices, splice{start: e.lineStart(entry.start), end: entry.end})
+		case i+1 < len(entries) && strings.Trim(e.text[entry.end:entries[i+1].start], space) == "":
+			// The next entry moves up beside the dash.
+			splices = append(splices, splice{start: entry.start, end: entries[i+1].start})
 		default:
-			splices, shared = append(splices, splice{start: s.start, end: s.end, text: e.file.newline}), false
+			// A comment or nothing follows, so the dash is left alone on its line.
+			splices = append(splices, splice{start: entry.start, end: entry.end, text: e.file.newline})
+			besideDash = false
 		}
 	}
 	return splices
 }
 
-// blockList reports false if the items cannot be told apart.
-func (e *documentEditor) blockList(field string, node *yaml.Node, old, want manifest.List) (splices []splice, ok bool) {
-	slots := e.items(node)
-	if !inOrder(slots) {
+// editBlockList changes, removes, adds and reorders the items of a block list. It returns false if the items overlap.
+func (e *documentEditor) editBlockList(field string, node *yaml.Node, old, want manifest.List) (splices []splice, ok bool) {
+	entries := e.listEntries(node)
+	if overlap(entries) {
 		return nil, false
 	}
-	column, from := e.column(slots[0].start), manifest.Align(field, old, want)
-	fresh := func(j int) string { return e.file.lines(string(e.style.Block(want[j:j+1], column))) }
-	kept := slices.DeleteFunc(slices.Clone(from), func(i int) bool { return i < 0 })
-	if !slices.IsSorted(kept) || !e.leads(slots[0].start) {
-		return e.reorder(slots, from, fresh, func(i, j int) []splice { return e.change("", slots[i], old[i], want[j]) }), true
+	column := e.column(entries[0].start)
+	// oldIndexes[j] is the index in old of the item that becomes want[j], or -1 for a new item.
+	oldIndexes := manifest.Align(field, old, want)
+	newItem := func(j int) string { return e.file.withLineEndings(string(e.style.Block(want[j:j+1], column))) }
+	editItem := func(i, j int) []splice { return e.editEntry("", entries[i], old[i], want[j]) }
+	kept := slices.DeleteFunc(slices.Clone(oldIndexes), func(i int) bool { return i < 0 })
+	if !slices.IsSorted(kept) || !e.startsLine(entries[0].start) {
+		return e.rebuildList(entries, oldIndexes, newItem, editItem), true
 	}
 
-	goes, at := slices.Repeat([]bool{true}, len(slots)), e.lineStart(slots[0].start)
-	for e.commented(at) {
+	removed := slices.Repeat([]bool{true}, len(entries))
+	// A new first item goes above the comments of the old first item.
+	at := e.lineStart(entries[0].start)
+	for e.hasCommentAbove(at) {
 		at = e.lineStart(at - 1)
 	}
-	for j, i := range from {
+	for j, i := range oldIndexes {
 		if i < 0 {
-			splices = append(splices, splice{start: at, end: at, text: fresh(j)})
-		} else {
-			splices, goes[i], at = append(splices, e.change("", slots[i], old[i], want[j])...), false, slots[i].end
+			splices = append(splices, splice{start: at, end: at, text: newItem(j)})
+			continue
 		}
+		splices = append(splices, editItem(i, j)...)
+		removed[i] = false
+		at = entries[i].end
 	}
-	return append(splices, e.removals(slots, goes)...), true
+	return append(splices, e.removeEntries(entries, removed)...), true
 }
 
-// reorder writes the items in their new order, each with the comments above it.
-func (e *documentEditor) reorder(slots []blockEntry, from []int, fresh func(j int) string, change func(i, j int) []splice) []splice {
-	first := slots[0].start
-	start, indent := e.lineStart(first), strings.Repeat(" ", e.column(first))
-	for e.leads(first) && e.commented(start) {
+// rebuildList replaces the whole text of a block list with its items in their new order. Each item keeps the comments above it.
+// newItem returns the text of the new item j, and editItem returns the splices that turn the old item i into the new item j.
+func (e *documentEditor) rebuildList(
+	entries []blockEntry, oldIndexes []int, newItem func(j int) string, editItem func(i, j int) []splice,
+) []splice {
+	first := entries[0].start
+	indent := strings.Repeat(" ", e.column(first))
+	start := e.lineStart(first)
+	for e.startsLine(first) && e.hasCommentAbove(start) {
 		start = e.lineStart(start - 1)
 	}
 	var text strings.Builder
-	for j, i := range from {
+	for j, i := range oldIndexes {
 		switch {
 		case i < 0:
-			text.WriteString(fresh(j))
+			text.WriteString(newItem(j))
 		case i > 0:
-			text.WriteString(e.apply(slots[i-1].end, slots[i].end, change(i, j)))
+			text.WriteString(e.applySplices(entries[i-1].end, entries[i].end, editItem(i, j)))
 		default:
-			text.WriteString(e.text[start:e.lineStart(first)] + indent + e.apply(first, slots[0].end, change(i, j)))
+			comments := e.text[start:e.lineStart(first)]
+			text.WriteString(comments + indent + e.applySplices(first, entries[0].end, editItem(i, j)))
 		}
 	}
-	if !e.leads(first) {
-		return []splice{{start: first, end: slots[len(slots)-1].end, text: strings.TrimPrefix(text.String(), indent)}}
+	end := entries[len(entries)-1].end
+	if !e.startsLine(first) {
+		// The list starts beside the dash of an outer list, which already indents its first item.
+		return []splice{{start: first, end: end, text: strings.TrimPrefix(text.String(), indent)}}
 	}
-	return []splice{{start: start, end: slots[len(slots)-1].end, text: text.String()}}
+	return []splice{{start: start, end: end, text: text.String()}}
 }
 
-// change gives a slot a new value.
-func (e *documentEditor) change(field string, s blockEntry, old, want manifest.Value) []splice {
+// editEntry returns the splices that change an entry's value from old to want.
+func (e *documentEditor) editEntry(field string, entry blockEntry, old, want manifest.Value) []splice {
 	if manifest.Equal(old, want) {
 		return nil
 	}
-	if splices, ok := e.descend(field, s.node, old, want); ok {
+	if splices, ok := e.editCollection(field, entry.node, old, want); ok {
 		return splices
 	}
-	if splices, ok := e.restyled(s, old, want); ok {
+	if splices, ok := e.editScalar(entry, old, want); ok {
 		return splices
 	}
 
-	// What follows the key or the dash is taken from a block that holds only the new value.
-	column := e.column(s.start)
-	block, lead := e.style.Block(manifest.Fields{"k": want}, column), len("k:")
-	if s.item {
-		block, lead = e.style.Block(manifest.List{want}, column), len("-")
+	// To lay out the new value, write it as the only entry of a dummy map or list, and cut off the dummy's key or dash.
+	column := e.column(entry.start)
+	var text []byte
+	if entry.isListItem {
+		text = e.style.Block(manifest.List{want}, column)[column+len("-"):]
+	} else {
+		text = e.style.Block(manifest.Fields{"k": want}, column)[column+len("k:"):]
 	}
-	head, body, _ := strings.Cut(string(block[column+lead:]), "\n")
-	return e.replace(s, head, body)
+	head, body, _ := strings.Cut(string(text), "\n")
+	return e.replaceValue(entry, head, body)
 }
 
-// replace puts head after a slot's key or dash, and body on the lines below. A comment on the first line stays.
-func (e *documentEditor) replace(s blockEntry, head, body string) []splice {
-	end, below := e.valueEnd(s), e.lineEnd(s.after)
-	switch opening := e.next(s.after); {
-	case end < below && !isBlockScalar(s.node):
-	case opening >= below:
-		end = s.after
-	case isBlockScalar(s.node):
-		end = e.headerEnd(e.content(s.node))
-	default:
-		below = s.end
+// replaceValue replaces an entry's value with head, which goes right after the colon or dash, and body, which goes
+// on the lines below. A comment at the end of the entry's first line stays.
+func (e *documentEditor) replaceValue(entry blockEntry, head, body string) []splice {
+	headEnd := e.valueEnd(entry)
+	bodyStart := e.lineEnd(entry.afterIndicator)
+	if headEnd >= bodyStart || isBlockScalar(entry.node) {
+		// The old value is not confined to the first line.
+		switch {
+		case e.nextToken(entry.afterIndicator) >= bodyStart:
+			// The old value starts on a later line.
+			headEnd = entry.afterIndicator
+		case isBlockScalar(entry.node):
+			headEnd = e.blockHeaderEnd(e.contentStart(entry.node))
+		default:
+			// The old value starts on the first line and runs on, so head replaces all of it.
+			bodyStart = entry.end
+		}
 	}
-	return []splice{{start: s.after, end: end, text: head}, {start: below, end: s.end, text: e.file.lines(body)}}
+	return []splice{
+		{start: entry.afterIndicator, end: headEnd, text: head},
+		{start: bodyStart, end: entry.end, text: e.file.withLineEndings(body)},
+	}
 }

@@ -1,5 +1,6 @@
-// Package yamledit changes YAML and JSON files as a person would: only the values that differ get new bytes.
+// Package yamledit edits YAML and JSON files as a person would: it rewrites only the values that differ,
+// and keeps comments, quotes, indentation and line endings.
 //
-// Every result is parsed again with kubectl's parser and compared with what was meant. A document that cannot be
-// edited exactly is written anew. Its neighbours keep their bytes either way.
+// Every edited document is parsed again with kubectl's parser and compared with the wanted value. If no edit in place
+// gives that value, the document is written from scratch. The file's other documents keep their bytes either way.
 package yamledit

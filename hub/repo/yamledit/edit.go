@@ -12,58 +12,72 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// edit returns the first of several texts that reads back as want, from the closest to the original to a new one.
-func (f *ParsedFile) edit(doc Document, want manifest.Value) ([]byte, error) {
+// editDocument returns a text for doc that parses to want. It tries three ways to get there, starting with
+// the way that changes the least, and returns the first result that parses to want.
+func (f *ParsedFile) editDocument(doc Document, want manifest.Value) ([]byte, error) {
 	text := string(doc.Text)
 	unterminated := !strings.HasSuffix(text, "\n")
 	if unterminated {
 		text += f.newline
 	}
-	root, failure := f.tree([]byte(text))
-	if failure != nil || root == nil {
+	root, invalid := f.parseTree([]byte(text))
+	if invalid != nil || root == nil {
 		return nil, errors.New("the document cannot be read")
 	}
-	e := documentEditor{sourceText: newSource(text), file: f}
-	e.style = styleOf(e.sourceText, root, f.json)
+	e := documentEditor{sourceText: newSourceText(text), file: f}
+	e.style = detectStyle(e.sourceText, root, f.json)
 
-	for _, attempt := range []func() string{
-		func() string { return e.inPlace(root, doc.Value, want) },
-		// A block of text can take in the comment or the empty line that follows it.
-		func() string { e.style.Quoted = true; return e.inPlace(root, doc.Value, want) },
-		func() string { e.style.Quoted = false; return e.anew(root, want) },
+	for _, attempt := range []struct{ inPlace, quoted bool }{
+		{inPlace: true},
+		// A new block scalar can swallow the comment or the empty line that follows it. A quoted string cannot.
+		{inPlace: true, quoted: true},
+		{inPlace: false},
 	} {
-		result := attempt()
-		if trimmed := strings.TrimSuffix(strings.TrimSuffix(result, "\n"), "\r"); unterminated && f.says([]byte(trimmed), want) {
+		e.style.Quoted = attempt.quoted
+		var result string
+		if attempt.inPlace {
+			result = e.editInPlace(root, doc.Value, want)
+		} else {
+			result = e.writeFromScratch(root, want)
+		}
+		// A document that had no final line break does not gain one, unless its new value needs it.
+		trimmed := strings.TrimSuffix(strings.TrimSuffix(result, "\n"), "\r")
+		if unterminated && f.parsesTo([]byte(trimmed), want) {
 			return []byte(trimmed), nil
 		}
-		if f.says([]byte(result), want) {
+		if f.parsesTo([]byte(result), want) {
 			return []byte(result), nil
 		}
 	}
-	return nil, errors.New("the document would not read back as it should: it is past a limit, or holds what YAML cannot")
+	return nil, errors.New("the edited document would not parse to the new value: it is past a limit, or has a value that YAML cannot hold")
 }
 
-// says reports whether text is one document with this value.
-func (f *ParsedFile) says(text []byte, want manifest.Value) bool {
-	_, rest, _ := bytes.Cut(text, []byte("\n"))
-	return len(text) > 0 && !separator.Match(rest) && !hiddenSeparator.Match(text) && manifest.Equal(f.read(text, 1).Value, want)
+// parsesTo reports whether text is exactly one document whose value is want.
+func (f *ParsedFile) parsesTo(text []byte, want manifest.Value) bool {
+	_, afterFirstLine, _ := bytes.Cut(text, []byte("\n"))
+	if len(text) == 0 || separator.Match(afterFirstLine) || ambiguousSeparator.Match(text) {
+		return false
+	}
+	return manifest.Equal(f.parseDocument(text, 1).Value, want)
 }
 
-// documentEditor works out the splices that turn a document into another. It need not be right: its result is checked.
+// documentEditor works out the text replacements that give a document a new value.
+// It may get unusual YAML wrong, which is safe because editDocument checks every result.
 type documentEditor struct {
 	*sourceText
 	file  *ParsedFile
 	style authorStyle
 }
 
-// splice replaces a range of the text.
+// splice replaces the bytes of the document from start up to end with text.
 type splice struct {
 	start, end int
 	text       string
 }
 
-// apply returns a range of the text with the splices made, or "" if they overlap.
-func (e *documentEditor) apply(start, end int, splices []splice) string {
+// applySplices returns the text from start up to end with the splices applied.
+// It returns "" if the splices overlap or reach outside that range.
+func (e *documentEditor) applySplices(start, end int, splices []splice) string {
 	slices.SortStableFunc(splices, func(a, b splice) int { return cmp.Or(a.start-b.start, a.end-b.end) })
 	var out strings.Builder
 	for _, s := range splices {
@@ -80,55 +94,61 @@ func (e *documentEditor) apply(start, end int, splices []splice) string {
 	return out.String() + e.text[start:end]
 }
 
-func (e *documentEditor) inPlace(root *yaml.Node, old, want manifest.Value) string {
-	splices, ok := e.descend("", root, old, want)
+// editInPlace returns the document with only the differing values replaced, or "" if that is not possible.
+func (e *documentEditor) editInPlace(root *yaml.Node, old, want manifest.Value) string {
+	splices, ok := e.editCollection("", root, old, want)
 	if !ok {
 		return ""
 	}
-	return e.apply(0, len(e.text), splices)
+	return e.applySplices(0, len(e.text), splices)
 }
 
-// anew keeps only the lines before the value.
-func (e *documentEditor) anew(root *yaml.Node, want manifest.Value) string {
+// writeFromScratch returns a new text for the document. It keeps only the separator and the comments above the old value.
+func (e *documentEditor) writeFromScratch(root *yaml.Node, want manifest.Value) string {
 	head := e.text[:e.lineStart(min(e.start(root), len(e.text)-1))]
 	if head == "" && separator.MatchString(e.text) {
-		head = e.file.lines("---\n")
+		head = e.file.withLineEndings("---\n")
 	}
 	if e.file.json || !isCollection(want) {
-		return head + e.file.lines(e.flowText(want, "\n")+"\n")
+		return head + e.file.withLineEndings(e.flowText(want, "\n")+"\n")
 	}
-	return head + e.file.lines(string(e.style.Block(want, 0)))
+	return head + e.file.withLineEndings(string(e.style.Block(want, 0)))
 }
 
-// descend edits inside a map or a list. It reports false if the value has to be replaced as a whole.
-func (e *documentEditor) descend(field string, node *yaml.Node, old, want manifest.Value) ([]splice, bool) {
+// editCollection edits the entries of a map or a list, which is the value of the key named field.
+// It returns false if the value has to be replaced as a whole, as when it is a scalar, is empty or changes its type.
+func (e *documentEditor) editCollection(field string, node *yaml.Node, old, want manifest.Value) ([]splice, bool) {
+	if len(node.Content) == 0 || !isCollection(want) {
+		return nil, false
+	}
 	oldFields, wasMap := old.(manifest.Fields)
 	newFields, isMap := want.(manifest.Fields)
+	if node.Kind == yaml.MappingNode && wasMap && isMap {
+		if isFlow(node) {
+			return e.editFlowMap(node, oldFields, newFields), true
+		}
+		return e.editBlockMap(field, node, oldFields, newFields)
+	}
 	oldList, wasList := old.(manifest.List)
 	newList, isList := want.(manifest.List)
-	switch {
-	case len(node.Content) == 0 || !isCollection(want):
-	case node.Kind == yaml.MappingNode && wasMap && isMap && isFlow(node):
-		return e.flowMap(node, oldFields, newFields), true
-	case node.Kind == yaml.MappingNode && wasMap && isMap:
-		return e.blockMap(field, node, oldFields, newFields)
-	case node.Kind != yaml.SequenceNode || !wasList || !isList || len(oldList) != len(node.Content):
-	case isFlow(node):
-		return e.flowList(field, node, oldList, newList), true
-	default:
-		return e.blockList(field, node, oldList, newList)
+	if node.Kind == yaml.SequenceNode && wasList && isList && len(oldList) == len(node.Content) {
+		if isFlow(node) {
+			return e.editFlowList(field, node, oldList, newList), true
+		}
+		return e.editBlockList(field, node, oldList, newList)
 	}
 	return nil, false
 }
 
-// isCollection reports whether a value is a map or a list with something in it.
+// isCollection reports whether a value is a map or a list that is not empty.
 func isCollection(value manifest.Value) bool {
 	fields, _ := value.(manifest.Fields)
 	list, _ := value.(manifest.List)
 	return len(fields)+len(list) > 0
 }
 
-// keyOf returns a key as kubectl reads it, which turns a plain "on" into "true".
+// keyOf returns a key node's name as kubectl reads it, and whether the map old has that key.
+// The name can differ from the node's text: kubectl reads an unquoted "on" as "true".
 func keyOf(node *yaml.Node, old manifest.Fields) (string, bool) {
 	if _, ok := old[node.Value]; ok || node.Style != 0 || node.Tag == "!!merge" {
 		return node.Value, ok
@@ -141,26 +161,30 @@ func keyOf(node *yaml.Node, old manifest.Fields) (string, bool) {
 	return "", false
 }
 
-// additions returns the keys that a map has to get, under the index of the entry that each goes before.
-// Keys that are sorted stay so. A key that comes from a merge key is added if its value has to change.
-func additions(field string, keys []string, old, want manifest.Fields) [][]string {
+// keysToAdd returns the keys to add to a map whose text has the given keys. Element i of the result lists the new keys
+// that go before entry i, and the last element lists the keys that go at the end. A map with sorted keys stays sorted.
+// A key that the map inherits through "<<" is added only if its value has to change.
+func keysToAdd(field string, keys []string, old, want manifest.Fields) [][]string {
 	order := manifest.Under(field)
-	written := make(manifest.Fields, len(keys))
+	// In all, a key that the text already has is nil, and a new key is true.
+	all := make(manifest.Fields, len(keys))
 	for _, key := range keys {
-		written[key] = nil
+		all[key] = nil
 	}
-	sorted := len(keys) > 1 && len(keys) == len(written) && slices.Equal(keys, order.Keys(written))
-	added, next := make([][]string, len(keys)+1), 0
+	sorted := len(keys) > 1 && len(keys) == len(all) && slices.Equal(keys, order.Keys(all))
 	for key, value := range want {
-		if _, ok := written[key]; !ok {
-			if was, inherited := old[key]; !inherited || !manifest.Equal(was, value) {
-				written[key] = true
-			}
+		if _, written := all[key]; written {
+			continue
+		}
+		if was, inherited := old[key]; !inherited || !manifest.Equal(was, value) {
+			all[key] = true
 		}
 	}
-	for _, key := range order.Keys(written) {
+	added := make([][]string, len(keys)+1)
+	next := 0
+	for _, key := range order.Keys(all) {
 		switch {
-		case written[key] == nil:
+		case all[key] == nil:
 			next++
 		case sorted:
 			added[next] = append(added[next], key)

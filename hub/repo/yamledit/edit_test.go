@@ -16,7 +16,7 @@ func parse(t *testing.T, name, text string) *ParsedFile {
 	return f
 }
 
-// Each case is a diff. The editor gets the old text and the value of the new one, and has to come up with the new text.
+// diffs holds the test cases as unified diffs. The editor gets the old text and the new text's value, and must produce the new text.
 var diffs = map[string]string{
 	"a value keeps its quotes, its spacing and its comment": `
  # head
@@ -168,7 +168,8 @@ var diffs = map[string]string{
  }`,
 }
 
-func sides(diff string) (before, after string) {
+// splitDiff returns the old and the new text of one of the diffs.
+func splitDiff(diff string) (before, after string) {
 	for line := range strings.Lines(diff[1:] + "\n") {
 		if line[0] != '+' {
 			before += line[1:]
@@ -200,7 +201,7 @@ func TestOnlyWhatDiffersGetsNewBytes(t *testing.T) {
 				}
 			}
 			t.Run(why+"/"+how, func(t *testing.T) {
-				before, after := sides(diff)
+				before, after := splitDiff(diff)
 				want := parse(t, name, save(after)).Documents[index]
 				require.Nil(t, want.Err)
 				got, err := parse(t, name, save(before)).Revise(DocumentChanges{Set: map[int]manifest.Value{index: want.Value}})
@@ -211,7 +212,7 @@ func TestOnlyWhatDiffersGetsNewBytes(t *testing.T) {
 	}
 }
 
-func TestADocumentThatCannotBeEditedExactlyIsWrittenAnew(t *testing.T) {
+func TestADocumentThatCannotBeEditedExactlyIsWrittenFromScratch(t *testing.T) {
 	f := parse(t, "a.yaml", "keep:   1\n---\n# head\na: &x {k: 1}\nb: *x\n---\nkeep:   2\n")
 	got, err := f.Revise(DocumentChanges{Set: map[int]manifest.Value{1: manifest.Fields{
 		"a": manifest.Fields{"k": int64(2)}, "b": manifest.Fields{"k": int64(1)},

@@ -11,74 +11,84 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// The limits of a file. Past one, none of it is used.
+// These limits bound the memory that parsing takes. A file that exceeds any of them is rejected as a whole.
 const (
-	MaxFileSize  = 16 << 20
+	// MaxFileSize is the largest file, in bytes.
+	MaxFileSize = 16 << 20
+	// MaxDocuments is the largest number of documents in a file.
 	MaxDocuments = 10_000
-	// MaxNesting is how deep the maps and lists of a document may be.
+	// MaxNesting is how deeply the maps and lists of a document may be nested.
 	MaxNesting = 200
-	// MaxValues bounds the keys and values of a document, with its aliases expanded.
+	// MaxValues is the largest number of keys and values in a document, with its aliases expanded.
 	MaxValues = 1_000_000
 )
 
+// bom is UTF-8's byte order mark. Parse cuts the mark off and Revise puts it back. They do not use x/text's UTF8BOM
+// encoding, which replaces invalid UTF-8 with U+FFFD and so would change the bytes of documents that are not being edited.
 const bom = "\ufeff"
 
-// ParseError says why a file or a document cannot be read. It quotes no value.
+// ParseError says why a file or a document cannot be parsed. It quotes no value, because values may be secret.
 type ParseError struct {
 	Line  int
 	Cause string
-	// OverLimit is true if the text may be valid, but is past a limit.
+	// OverLimit is true if the text may be valid, but exceeds one of the package's limits.
 	OverLimit bool
 }
 
 func (e *ParseError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
 
-// ErrTooLarge is the error for a file of over MaxFileSize.
+// ErrTooLarge is the error for a file that is larger than MaxFileSize.
 var ErrTooLarge = &ParseError{Line: 1, OverLimit: true, Cause: fmt.Sprintf("the file is larger than %d MiB", MaxFileSize>>20)}
 
-// ParsedFile is a parsed file. It is not changed once it is made.
+// ParsedFile is a YAML or JSON file that has been split into documents. It is immutable: Revise returns new content.
 type ParsedFile struct {
-	// Documents cover the whole file, so some may hold nothing but comments.
+	// Documents cover every byte after the byte order mark, so some of them may hold nothing but comments.
 	Documents []Document
 
-	bom     string
+	// bom is the byte order mark that the file starts with, or "".
+	bom string
+	// newline is the line ending that most of the file's lines have. New lines get the same ending.
 	newline string
 	json    bool
 }
 
-// Document is the part of a file from one separator to the next.
+// Document is the part of a file from one "---" separator to the next.
 type Document struct {
-	// Text starts with the separator, if there is one.
+	// Text is the document's source, including the separator before it, if there is one.
 	Text []byte
-	// Line is the line of the file on which the value starts.
+	// Line is the line of the file on which the document's value starts.
 	Line int
-	// Value is nil if the document is empty or has an Err. It must not be changed.
+	// Value is nil if the document is empty or does not parse. Callers must not modify it.
 	Value manifest.Value
-	// ItemLines are the lines on which the entries of a top-level "items" start.
+	// ItemLines are the lines on which the entries of a top-level "items" field start, as in a Kubernetes List.
 	ItemLines []int
-	Err       *ParseError
+	// Err says why the document does not parse. It is nil for a valid document.
+	Err *ParseError
 }
 
 var (
 	separator = regexp.MustCompile(`(?m)^---([ \t\r]|$)`)
-	// hiddenSeparator follows a line break that kubectl does not split at, and a YAML parser does.
-	hiddenSeparator = regexp.MustCompile(`[\r\x{85}\x{2028}\x{2029}](---|\.\.\.)(\s|$)`)
+	// ambiguousSeparator matches a separator after an unusual line break, such as a lone CR.
+	// A YAML parser ends the document there and kubectl does not, so the two would see different objects.
+	ambiguousSeparator = regexp.MustCompile(`[\r\x{85}\x{2028}\x{2029}](---|\.\.\.)(\s|$)`)
 )
 
-// Parse splits a file into documents and reads each. One that does not parse leaves the others usable.
-// The name tells JSON from YAML.
+// Parse splits a file into documents and parses each of them. A document that does not parse gets an Err, and leaves
+// the others usable. Parse itself fails only if the file's encoding is wrong or the file exceeds a limit.
+// The file counts as JSON if its name ends in ".json" and its content starts with "{".
 func Parse(name string, content []byte) (*ParsedFile, *ParseError) {
 	if len(content) > MaxFileSize {
 		return nil, ErrTooLarge
 	}
 	f := &ParsedFile{newline: "\n"}
 	if rest, ok := bytes.CutPrefix(content, []byte(bom)); ok {
-		f.bom, content = bom, rest
+		f.bom = bom
+		content = rest
 	}
 	if i := bytes.IndexByte(content, 0); i >= 0 {
 		return nil, &ParseError{Line: lineAt(content, i), Cause: "the file is UTF-16 or binary: save it as UTF-8"}
 	}
-	if at := hiddenSeparator.FindIndex(content); at != nil {
+	if at := ambiguousSeparator.FindIndex(content); at != nil {
 		return nil, &ParseError{Line: lineAt(content, at[0]), Cause: "a line ends in neither LF nor CRLF: save the file with one of those"}
 	}
 	if 2*bytes.Count(content, []byte("\r\n")) > bytes.Count(content, []byte("\n")) {
@@ -86,53 +96,64 @@ func Parse(name string, content []byte) (*ParsedFile, *ParseError) {
 	}
 	f.json = strings.EqualFold(path.Ext(name), ".json") && bytes.HasPrefix(bytes.TrimSpace(content), []byte("{"))
 
-	starts := separator.FindAllIndex(content, MaxDocuments+1)
-	if len(starts) > MaxDocuments {
-		return nil, &ParseError{Line: lineAt(content, starts[MaxDocuments][0]), OverLimit: true, Cause: fmt.Sprintf("the file has more than %d documents", MaxDocuments)}
+	separators := separator.FindAllIndex(content, MaxDocuments+1)
+	if len(separators) > MaxDocuments {
+		return nil, &ParseError{
+			Line:      lineAt(content, separators[MaxDocuments][0]),
+			OverLimit: true,
+			Cause:     fmt.Sprintf("the file has more than %d documents", MaxDocuments),
+		}
 	}
 	start, line := 0, 1
-	for _, next := range append(starts, []int{len(content)}) {
-		if text := content[start:next[0]:next[0]]; len(text) > 0 {
-			doc := f.read(text, line)
-			if doc.Err != nil && doc.Err.OverLimit {
-				return nil, doc.Err
-			}
-			f.Documents = append(f.Documents, doc)
-			start, line = next[0], line+bytes.Count(text, []byte("\n"))
+	// Each document ends at the next separator, and the last document at the end of the file.
+	for _, next := range append(separators, []int{len(content)}) {
+		end := next[0]
+		text := content[start:end:end]
+		if len(text) == 0 {
+			continue
 		}
+		doc := f.parseDocument(text, line)
+		if doc.Err != nil && doc.Err.OverLimit {
+			return nil, doc.Err
+		}
+		f.Documents = append(f.Documents, doc)
+		start = end
+		line += bytes.Count(text, []byte("\n"))
 	}
 	return f, nil
 }
 
 func lineAt(content []byte, offset int) int { return 1 + bytes.Count(content[:offset], []byte("\n")) }
 
-// DocumentChanges is what is to become of a file.
+// DocumentChanges lists the documents to change in a file, to remove from it and to add to it.
 type DocumentChanges struct {
-	// Set has the new value of documents by their index, and nil for one that goes.
+	// Set maps the index of a document to its new value. A nil value removes the document.
 	Set map[int]manifest.Value
-	// Append are the texts of new documents.
+	// Append holds the texts of the documents to add at the end of the file.
 	Append [][]byte
 }
 
-// Revise returns the file's new content, or nil if no document is left in it.
-func (f *ParsedFile) Revise(revision DocumentChanges) ([]byte, error) {
+// Revise returns the content of the file after the changes. It returns nil if only comments and separators would be left.
+func (f *ParsedFile) Revise(changes DocumentChanges) ([]byte, error) {
 	var out []byte
-	count, dropped := 0, false
+	count := 0
+	removedAny := false
 	for i, doc := range f.Documents {
 		text := doc.Text
-		switch value, changed := revision.Set[i]; {
-		case changed && value == nil:
-			dropped = true
+		value, changed := changes.Set[i]
+		if changed && value == nil {
+			removedAny = true
 			continue
-		case changed && !manifest.Equal(value, doc.Value):
+		}
+		if changed && !manifest.Equal(value, doc.Value) {
 			var err error
-			text, err = f.edit(doc, value)
+			text, err = f.editDocument(doc, value)
 			if err != nil {
 				return nil, err
 			}
 		}
-		// A file that did not start with a separator does not get one.
-		if dropped && len(out) == 0 && !separator.Match(f.Documents[0].Text) {
+		// When the first document is removed, a file that did not start with a separator must not gain one.
+		if removedAny && len(out) == 0 && !separator.Match(f.Documents[0].Text) {
 			text = bytes.TrimPrefix(text, []byte("---"+f.newline))
 		}
 		out = append(out, text...)
@@ -140,9 +161,9 @@ func (f *ParsedFile) Revise(revision DocumentChanges) ([]byte, error) {
 			count++
 		}
 	}
-	for _, text := range revision.Append {
+	for _, text := range changes.Append {
 		var err error
-		out, err = f.add(out, text)
+		out, err = f.appendDocument(out, text)
 		if err != nil {
 			return nil, err
 		}
@@ -158,24 +179,33 @@ func (f *ParsedFile) Revise(revision DocumentChanges) ([]byte, error) {
 	}
 }
 
-// add appends a document to the content of a file.
-func (f *ParsedFile) add(out, text []byte) ([]byte, error) {
+// appendDocument appends a document's text to out, after a line break and a separator if out lacks them.
+func (f *ParsedFile) appendDocument(out, text []byte) ([]byte, error) {
 	if len(out) > 0 && !bytes.HasSuffix(out, []byte("\n")) {
-		// A final line break changes a block of text that ends the file.
+		// If the file ends in a block scalar, a line break after it can become part of the scalar's value.
 		last := out
-		if starts := separator.FindAllIndex(out, -1); len(starts) > 0 {
-			last = out[starts[len(starts)-1][0]:]
+		if separators := separator.FindAllIndex(out, -1); len(separators) > 0 {
+			last = out[separators[len(separators)-1][0]:]
 		}
-		if !manifest.Equal(f.read(last, 1).Value, f.read([]byte(string(last)+f.newline), 1).Value) {
+		terminated := []byte(string(last) + f.newline)
+		if !manifest.Equal(f.parseDocument(last, 1).Value, f.parseDocument(terminated, 1).Value) {
 			return nil, errors.New("its last line has no line break, and adding one would change the text there")
 		}
 		out = append(out, f.newline...)
 	}
-	if len(out) > 0 && !bytes.HasSuffix(append([]byte("\n"), out[max(len(out)-6, 0):]...), []byte("\n---"+f.newline)) {
+	if len(out) > 0 && !f.endsWithSeparator(out) {
 		out = append(out, "---"+f.newline...)
 	}
-	return append(out, f.lines(string(text))...), nil
+	return append(out, f.withLineEndings(string(text))...), nil
 }
 
-// lines gives new text the file's line endings.
-func (f *ParsedFile) lines(text string) string { return strings.ReplaceAll(text, "\n", f.newline) }
+// endsWithSeparator reports whether the last line of content is a bare "---".
+func (f *ParsedFile) endsWithSeparator(content []byte) bool {
+	before, ok := bytes.CutSuffix(content, []byte("---"+f.newline))
+	return ok && (len(before) == 0 || before[len(before)-1] == '\n')
+}
+
+// withLineEndings converts new text, whose lines end in LF, to the file's line endings.
+func (f *ParsedFile) withLineEndings(text string) string {
+	return strings.ReplaceAll(text, "\n", f.newline)
+}

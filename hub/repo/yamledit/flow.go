@@ -12,137 +12,155 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// flowCollection is a map or a list in brackets, as in JSON.
+// flowCollection locates a map or a list that is written in brackets, as in JSON, in the document's text.
 type flowCollection struct {
+	// opening and closing are the offsets of the brackets.
 	opening, closing int
-	starts, ends     []int
+	// starts and ends are the offsets of each entry, without the commas.
+	starts, ends []int
 }
 
-// flowEntry is an entry of the new collection. from is the index that it had, or -1.
+// flowEntry is one entry of a flow collection after the edit.
 type flowEntry struct {
-	from int
-	text string
+	// oldIndex is the index that the entry had before the edit, or -1 for a new entry.
+	oldIndex int
+	text     string
 }
 
-// flowOf takes the number of nodes that make one entry.
-func (e *documentEditor) flowOf(node *yaml.Node, size int) flowCollection {
-	f := flowCollection{opening: e.content(node)}
-	for entry := range slices.Chunk(node.Content, size) {
-		f.starts, f.ends = append(f.starts, e.start(entry[0])), append(f.ends, e.end(entry[size-1]))
+// locateFlow finds the brackets and the entries of a flow collection. nodesPerEntry is 2 for a map and 1 for a list.
+func (e *documentEditor) locateFlow(node *yaml.Node, nodesPerEntry int) flowCollection {
+	flow := flowCollection{opening: e.contentStart(node)}
+	for entry := range slices.Chunk(node.Content, nodesPerEntry) {
+		flow.starts = append(flow.starts, e.start(entry[0]))
+		flow.ends = append(flow.ends, e.end(entry[nodesPerEntry-1]))
 	}
-	f.closing = e.closing(node, f.opening)
-	return f
+	flow.closing = e.closingBracket(node, flow.opening)
+	return flow
 }
 
-// margin returns the line break and the indentation that precede an entry, or "" if it shares its line.
+// margin returns the line break and the indentation before the entry at an offset, or "" if the entry does not start its line.
 func (e *documentEditor) margin(at int) string {
-	if !e.leads(at) {
+	if !e.startsLine(at) {
 		return ""
 	}
 	return "\n" + e.text[e.lineStart(at):at]
 }
 
-func (e *documentEditor) flowMap(node *yaml.Node, old, want manifest.Fields) []splice {
-	f := e.flowOf(node, 2)
-	keys := make([]string, len(f.starts))
+// editFlowMap changes, removes and adds the entries of a map in braces.
+func (e *documentEditor) editFlowMap(node *yaml.Node, old, want manifest.Fields) []splice {
+	flow := e.locateFlow(node, 2)
+	keys := make([]string, len(flow.starts))
 	for i := range keys {
 		keys[i], _ = keyOf(node.Content[2*i], old)
 	}
+	// Compact JSON has no space after its colons, so new entries get none either.
 	colon := ": "
 	if e.style.json && e.start(node.Content[1]) == e.end(node.Content[0])+1 {
 		colon = ":"
 	}
 
-	var pieces []flowEntry
-	added := additions("", keys, old, want)
-	for i := range len(keys) + 1 {
-		for _, key := range added[i] {
-			text := e.flowText(key, "") + colon + e.flowText(want[key], e.margin(f.starts[0]))
-			pieces = append(pieces, flowEntry{from: -1, text: e.file.lines(text)})
+	var entries []flowEntry
+	for i, added := range keysToAdd("", keys, old, want) {
+		for _, key := range added {
+			text := e.flowText(key, "") + colon + e.flowText(want[key], e.margin(flow.starts[0]))
+			entries = append(entries, flowEntry{oldIndex: -1, text: e.file.withLineEndings(text)})
 		}
 		if i == len(keys) {
 			break
 		}
 		was, known := old[keys[i]]
 		if value, stays := want[keys[i]]; stays || !known {
-			pieces = append(pieces, e.flowEntry(f, i, keys[i], node.Content[2*i+1], was, value))
+			entries = append(entries, e.editFlowEntry(flow, i, keys[i], node.Content[2*i+1], was, value))
 		}
 	}
-	return e.join(f, pieces)
+	return e.joinFlowEntries(flow, entries)
 }
 
-func (e *documentEditor) flowList(field string, node *yaml.Node, old, want manifest.List) []splice {
-	f, pieces := e.flowOf(node, 1), make([]flowEntry, len(want))
+// editFlowList changes, removes, adds and reorders the items of a list in square brackets.
+func (e *documentEditor) editFlowList(field string, node *yaml.Node, old, want manifest.List) []splice {
+	flow := e.locateFlow(node, 1)
+	entries := make([]flowEntry, len(want))
 	for j, i := range manifest.Align(field, old, want) {
-		switch _, isString := want[j].(string); {
+		_, isString := want[j].(string)
+		switch {
 		case i >= 0:
-			pieces[j] = e.flowEntry(f, i, "", node.Content[i], old[i], want[j])
+			entries[j] = e.editFlowEntry(flow, i, "", node.Content[i], old[i], want[j])
 		case isString:
-			pieces[j] = flowEntry{from: -1, text: e.inline(node.Content[0], want[j], true)}
+			// A new string is quoted like the list's first item.
+			entries[j] = flowEntry{oldIndex: -1, text: e.inlineScalar(node.Content[0], want[j], true)}
 		default:
-			pieces[j] = flowEntry{from: -1, text: e.file.lines(e.flowText(want[j], e.margin(f.starts[0])))}
+			entries[j] = flowEntry{oldIndex: -1, text: e.file.withLineEndings(e.flowText(want[j], e.margin(flow.starts[0])))}
 		}
 	}
-	return e.join(f, pieces)
+	return e.joinFlowEntries(flow, entries)
 }
 
-func (e *documentEditor) flowEntry(f flowCollection, i int, field string, node *yaml.Node, old, want manifest.Value) flowEntry {
-	var splices []splice
-	if ok := manifest.Equal(old, want); !ok {
-		splices, ok = e.descend(field, node, old, want)
-		if !ok {
-			text := e.file.lines(e.flowText(want, e.margin(f.starts[i])))
-			if !isCollection(want) {
-				text = e.inline(node, want, true)
-			}
-			splices = []splice{{start: e.start(node), end: f.ends[i], text: text}}
-		}
+// editFlowEntry returns entry i of a flow collection with its value, which is node, changed from old to want.
+func (e *documentEditor) editFlowEntry(flow flowCollection, i int, field string, node *yaml.Node, old, want manifest.Value) flowEntry {
+	if manifest.Equal(old, want) {
+		return flowEntry{oldIndex: i, text: e.applySplices(flow.starts[i], flow.ends[i], nil)}
 	}
-	return flowEntry{from: i, text: e.apply(f.starts[i], f.ends[i], splices)}
+	splices, ok := e.editCollection(field, node, old, want)
+	if !ok {
+		var text string
+		if isCollection(want) {
+			text = e.file.withLineEndings(e.flowText(want, e.margin(flow.starts[i])))
+		} else {
+			text = e.inlineScalar(node, want, true)
+		}
+		splices = []splice{{start: e.start(node), end: flow.ends[i], text: text}}
+	}
+	return flowEntry{oldIndex: i, text: e.applySplices(flow.starts[i], flow.ends[i], splices)}
 }
 
-// join puts the pieces between the brackets. Each is followed by what followed it before, where that fits.
-func (e *documentEditor) join(f flowCollection, pieces []flowEntry) []splice {
-	last := len(f.starts) - 1
-	// gap returns what follows an old entry: its comma, and any comment.
-	gap := func(i int) string {
-		end := f.closing
+// joinFlowEntries replaces the contents of a flow collection with the given entries.
+// Where possible, an entry that was there before keeps the comma, the spacing and the comment that followed it.
+func (e *documentEditor) joinFlowEntries(flow flowCollection, entries []flowEntry) []splice {
+	last := len(flow.starts) - 1
+	// textAfter returns the text between the old entry i and the next entry or the closing bracket.
+	textAfter := func(i int) string {
+		end := flow.closing
 		if i < last {
-			end = f.starts[i+1]
+			end = flow.starts[i+1]
 		}
-		return e.text[min(f.ends[i], end):end]
+		return e.text[min(flow.ends[i], end):end]
 	}
 	comma := ", "
-	if margin := e.margin(f.starts[last]); margin != "" {
-		comma = e.file.lines("," + margin)
-	} else if last > 0 && gap(0) == "," {
+	if margin := e.margin(flow.starts[last]); margin != "" {
+		comma = e.file.withLineEndings("," + margin)
+	} else if last > 0 && textAfter(0) == "," {
 		comma = ","
 	}
 
-	var text strings.Builder
-	ending := gap(last)
-	// A comment on the last entry stays on its line, and so does not move with the closing bracket.
-	remark, rest, remarked := strings.Cut(ending, "\n")
-	remarked = remarked && strings.Contains(remark, "#")
-	if remarked && (len(pieces) == 0 || pieces[len(pieces)-1].from != last) {
+	// ending is the text to put before the closing bracket. If the old last entry has a comment and is no longer last,
+	// the comment stays with that entry and is left out of ending.
+	ending := textAfter(last)
+	lastComment, rest, endsLine := strings.Cut(ending, "\n")
+	lastHasComment := endsLine && strings.Contains(lastComment, "#")
+	if lastHasComment && (len(entries) == 0 || entries[len(entries)-1].oldIndex != last) {
 		ending = e.file.newline + rest
 	}
-	for n, p := range pieces {
-		text.WriteString(p.text)
-		switch inner := p.from >= 0 && p.from < last; {
-		case inner && n < len(pieces)-1:
-			text.WriteString(gap(p.from))
-		case inner && strings.Contains(gap(p.from), "#"):
-			text.WriteString(strings.TrimRight(gap(p.from), space) + e.closingLine(ending))
-		case n == len(pieces)-1:
+	var text strings.Builder
+	for n, entry := range entries {
+		text.WriteString(entry.text)
+		hadSuccessor := entry.oldIndex >= 0 && entry.oldIndex < last
+		isLast := n == len(entries)-1
+		switch {
+		case hadSuccessor && !isLast:
+			text.WriteString(textAfter(entry.oldIndex))
+		case hadSuccessor && strings.Contains(textAfter(entry.oldIndex), "#"):
+			// The entry has become the last, and its comment must not swallow the closing bracket.
+			text.WriteString(strings.TrimRight(textAfter(entry.oldIndex), space) + e.closingLine(ending))
+		case isLast:
 			text.WriteString(ending)
-		case p.from == last && remarked:
-			text.WriteString("," + strings.TrimPrefix(remark, ",") + "\n" + strings.Repeat(" ", e.column(f.starts[last])))
+		case entry.oldIndex == last && lastHasComment:
+			// The old last entry now has a successor, so it needs a comma before its comment.
+			text.WriteString("," + strings.TrimPrefix(lastComment, ",") + "\n" + strings.Repeat(" ", e.column(flow.starts[last])))
 		default:
 			text.WriteString(comma)
 		}
 	}
-	return []splice{{start: f.starts[0], end: f.closing, text: text.String()}}
+	return []splice{{start: flow.starts[0], end: flow.closing, text: text.String()}}
 }
 
 // closingLine returns the line break and the indentation that put a closing bracket on a line of its own.
@@ -150,10 +168,11 @@ func (e *documentEditor) closingLine(ending string) string {
 	return e.file.newline + strings.Trim(ending[strings.LastIndex(ending, "\n")+1:], ",")
 }
 
-// flowText writes a new value. With a margin, JSON gets a line for each entry.
+// flowText returns a new value in flow style, on one line. The exception is a JSON document with a margin
+// (a line break and an indentation): there the value is pretty-printed at that indentation.
 func (e *documentEditor) flowText(value manifest.Value, margin string) string {
 	if e.style.json && margin != "" {
-		return jsonText(value, margin[1:], e.style.jsonStep)
+		return jsonText(value, margin[1:], e.style.jsonIndent)
 	}
 	var entries []string
 	switch value := value.(type) {
@@ -168,21 +187,22 @@ func (e *documentEditor) flowText(value manifest.Value, margin string) string {
 		}
 		return "[" + strings.Join(entries, ", ") + "]"
 	default:
-		return e.inline(&yaml.Node{}, value, true)
+		return e.inlineScalar(&yaml.Node{}, value, true)
 	}
 }
 
-func jsonText(value manifest.Value, prefix, step string) string {
+// jsonText returns a value as JSON that a YAML parser accepts too. prefix and indent are as in json.Indent.
+func jsonText(value manifest.Value, prefix, indent string) string {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent(prefix, step)
+	encoder.SetIndent(prefix, indent)
 	_ = encoder.Encode(value)
-	return unsafeInYAML.Replace(strings.TrimSuffix(text.String(), "\n"))
+	return escapeForYAML.Replace(strings.TrimSuffix(text.String(), "\n"))
 }
 
-// unsafeInYAML escapes the characters that JSON allows and a YAML parser does not.
-var unsafeInYAML = func() *strings.Replacer {
+// escapeForYAML escapes the characters that JSON allows in a string and a YAML parser does not.
+var escapeForYAML = func() *strings.Replacer {
 	var pairs []string
 	for r := rune(0x7f); r <= 0x9f; r++ {
 		pairs = append(pairs, string(r), fmt.Sprintf(`\u%04x`, r))

@@ -11,7 +11,8 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-var awkward = manifest.List{
+// trickyValues are values that are easy to write wrongly in YAML.
+var trickyValues = manifest.List{
 	"", " ", "x", "a: b", "# no", "yes", "0123", "1.5", "it's", `"`, "one\ntwo\n", "one\n\n", " indented\nline", "\n---\n", "a,b", "[", "\t",
 	"\x7f\u0085\u2028", "é😀", "${x}", "*a", nil, true, int64(7), int64(1<<62 + 1), 0.5,
 	manifest.Fields{},
@@ -20,9 +21,9 @@ var awkward = manifest.List{
 	manifest.List{"x", "y"},
 }
 
-// mutate changes one place of a value.
+// mutate makes one random change somewhere inside a value, and returns the result. It never replaces the root map or list as a whole.
 func mutate(r *rand.Rand, value manifest.Value, root bool) manifest.Value {
-	fresh := manifest.Copy(awkward[r.IntN(len(awkward))])
+	fresh := manifest.Copy(trickyValues[r.IntN(len(trickyValues))])
 	switch value := value.(type) {
 	case manifest.Fields:
 		keys := manifest.Root.Keys(value)
@@ -30,7 +31,7 @@ func mutate(r *rand.Rand, value manifest.Value, root bool) manifest.Value {
 		case roll == 0 && !root:
 			return fresh
 		case roll == 1 || len(keys) == 0:
-			key, _ := awkward[r.IntN(len(awkward))].(string)
+			key, _ := trickyValues[r.IntN(len(trickyValues))].(string)
 			value[key] = fresh
 		case roll == 2:
 			delete(value, keys[r.IntN(len(keys))])
@@ -62,14 +63,15 @@ func mutate(r *rand.Rand, value manifest.Value, root bool) manifest.Value {
 	return fresh
 }
 
-// revise changes one document at random, and checks the editor's promise. It returns "" if the edit is refused.
-func revise(t *testing.T, name, text string, seed uint64) string {
+// reviseAtRandom makes random changes to one document of a file. It checks that the result parses to the changed value,
+// and that the other documents keep their bytes. It returns the new file, or "" if no edit could be made.
+func reviseAtRandom(t *testing.T, name, text string, seed uint64) string {
 	t.Helper()
 	f, failure := Parse(name, []byte(text))
 	if failure != nil || len(f.Documents) == 0 {
 		return ""
 	}
-	r := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // It has to repeat.
+	r := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // The same seed must give the same changes.
 	index := r.IntN(len(f.Documents))
 	if !isCollection(f.Documents[index].Value) {
 		return ""
@@ -97,7 +99,7 @@ func revise(t *testing.T, name, text string, seed uint64) string {
 
 func FuzzRevise(f *testing.F) {
 	for why, diff := range diffs {
-		before, after := sides(diff)
+		before, after := splitDiff(diff)
 		f.Add(before, why == "JSON", uint64(1))
 		f.Add(bom+strings.ReplaceAll(before+"--- # next\n"+after, "\n", "\r\n"), false, uint64(2))
 	}
@@ -107,19 +109,19 @@ func FuzzRevise(f *testing.F) {
 		if json {
 			name = "a.json"
 		}
-		revise(t, name, text, seed)
+		reviseAtRandom(t, name, text, seed)
 	})
 }
 
-// Writing every document anew would keep the editor's promise too, so this checks that it does not.
+// FuzzRevise would also pass if every document were written from scratch. That would lose a trailing comment, which this test looks for.
 func TestAnyChangeToAnOrdinaryDocumentIsMadeInPlace(t *testing.T) {
 	for why, diff := range diffs {
-		before, _ := sides(diff)
+		before, _ := splitDiff(diff)
 		if strings.Contains(before, "*") || why == "JSON" {
 			continue
 		}
 		for seed := range uint64(300) {
-			got := revise(t, "a.yaml", before+"# the end\n", seed)
+			got := reviseAtRandom(t, "a.yaml", before+"# the end\n", seed)
 			require.NotEmpty(t, got, "%s, seed %d", why, seed)
 			if value := parse(t, "a.yaml", got).Documents[0].Value; isCollection(value) {
 				assert.True(t, strings.HasSuffix(got, "# the end\n"), "%s, seed %d:\n%s", why, seed, got)

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestWhatCannotBeReadIsNamedWithItsLineAndNotQuoted(t *testing.T) {
+func TestAParseErrorHasItsLineAndQuotesNoValue(t *testing.T) {
 	for text, want := range map[string]string{
 		"a: 1\n---\nb: 1\nc: hunter2: x\n":    "line 4: this is not valid YAML: mapping values are not allowed",
 		"a: 1\n---\nhunter2: 1\nhunter2: 2\n": "line 4: a key occurs twice",

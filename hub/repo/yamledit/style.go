@@ -9,46 +9,51 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// authorStyle is how a document's author writes, for the values that are new to it.
+// authorStyle is the formatting that a document's author uses. Values that are added to the document follow it.
 type authorStyle struct {
 	manifest.Layout
-	json     bool
-	jsonStep string
+	// json is true if the document is written as JSON, which a .yaml file may be too.
+	json bool
+	// jsonIndent is one level of indentation in pretty-printed JSON.
+	jsonIndent string
 }
 
-func styleOf(s *sourceText, root *yaml.Node, json bool) authorStyle {
-	found := authorStyle{Layout: manifest.Compact, json: json, jsonStep: "  "}
+// detectStyle takes a document's formatting from its first nested map and its first nested list.
+// Whatever the document does not show defaults to kubectl's formatting.
+func detectStyle(s *sourceText, root *yaml.Node, json bool) authorStyle {
+	style := authorStyle{Layout: manifest.Compact, json: json, jsonIndent: "  "}
 	if isFlow(root) && len(root.Content) > 0 {
 		first := s.start(root.Content[0])
-		found.json = json || strings.HasPrefix(s.text[first:], `"`)
-		if s.leads(first) && s.column(first) > 0 {
-			found.jsonStep = s.text[s.lineStart(first):first]
+		style.json = json || strings.HasPrefix(s.text[first:], `"`)
+		if s.startsLine(first) && s.column(first) > 0 {
+			style.jsonIndent = s.text[s.lineStart(first):first]
 		}
 	}
-	if step, ok := firstStep(s, root, yaml.MappingNode); ok && step > 0 && step < 10 {
-		found.Step = step
+	if indent, ok := firstIndent(s, root, yaml.MappingNode); ok && indent > 0 && indent < 10 {
+		style.Step = indent
 	}
-	if step, ok := firstStep(s, root, yaml.SequenceNode); ok && step >= 0 {
-		found.ListStep = step
+	if indent, ok := firstIndent(s, root, yaml.SequenceNode); ok && indent >= 0 {
+		style.ListStep = indent
 	}
-	return found
+	return style
 }
 
-// firstStep returns how far the first block of a kind is indented under its key.
-func firstStep(s *sourceText, node *yaml.Node, kind yaml.Kind) (int, bool) {
+// firstIndent finds the first block map or block list, as kind says, below a node.
+// It returns how many columns that block is indented under its key, and false if there is no such block.
+func firstIndent(s *sourceText, node *yaml.Node, kind yaml.Kind) (int, bool) {
 	if isFlow(node) {
 		return 0, false
 	}
 	if node.Kind == yaml.MappingNode {
 		for pair := range slices.Chunk(node.Content, 2) {
 			if pair[1].Kind == kind && isBlockCollection(pair[1]) {
-				return s.column(s.content(pair[1])) - s.column(s.start(pair[0])), true
+				return s.column(s.contentStart(pair[1])) - s.column(s.start(pair[0])), true
 			}
 		}
 	}
 	for _, child := range node.Content {
-		if step, ok := firstStep(s, child, kind); ok {
-			return step, true
+		if indent, ok := firstIndent(s, child, kind); ok {
+			return indent, true
 		}
 	}
 	return 0, false

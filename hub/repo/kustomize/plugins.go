@@ -1,0 +1,89 @@
+package kustomize
+
+import (
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+
+	"tideway.dev/tideway/hub/repo/document"
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+const pluginNotRun = "only kustomize's built-in plugins are run, from a file or inline, and none that takes a URL"
+
+// usableGenerators returns the entries of "generators" that are safe to run. Any other entry makes the build incomplete.
+func (f *buildFS) usableGenerators(k *Kustomization) (usable []string, _ error) {
+	for _, entry := range k.Generators {
+		safe, err := f.isSafePlugin(k, entry)
+		if err != nil {
+			return nil, err
+		}
+		if safe {
+			usable = append(usable, entry)
+		} else {
+			f.markIncomplete(k.problemAt(entry, pluginNotRun))
+		}
+	}
+	return usable, nil
+}
+
+// checkTransformers fails the build unless every entry of "transformers" is safe to run.
+// A transformer cannot be left out like a generator, because the other objects would then be rendered wrongly.
+func (f *buildFS) checkTransformers(k *Kustomization) error {
+	for _, entry := range k.Transformers {
+		safe, err := f.isSafePlugin(k, entry)
+		if err != nil {
+			return err
+		}
+		if !safe {
+			return k.problemAt(entry, pluginNotRun)
+		}
+	}
+	return nil
+}
+
+// isSafePlugin reports whether a plugin entry, which is a file or inline YAML, holds only safe configurations of built-in plugins.
+func (f *buildFS) isSafePlugin(k *Kustomization, entry string) (bool, error) {
+	parsed := document.Parse(k.File, []byte(entry))
+	if !isInline(entry) {
+		name, _ := k.resolve(entry)
+		file := f.trackFile(name)
+		if !file.ID.IsZero() {
+			var err error
+			parsed, err = f.cache.Read(f.repo, file)
+			if err != nil {
+				return false, err
+			}
+		}
+	}
+	onlyObjects := len(parsed.Objects) > 0 && len(parsed.Objects) == parsed.ValueCount
+	return onlyObjects && !slices.ContainsFunc(parsed.Objects, isUnsafeConfig), nil
+}
+
+// isUnsafeConfig reports whether a plugin's configuration could make kustomize run a program, use the network or exhaust the memory.
+func isUnsafeConfig(config document.ManifestObject) bool {
+	return config.Fields["apiVersion"] != konfig.BuiltinPluginApiVersion ||
+		strings.HasPrefix(config.Kind, "Helm") ||
+		hasUnsafeString(config.Fields)
+}
+
+// hasUnsafeString reports whether a value holds a URL, or embedded YAML that exceeds the limits.
+// Annotations, labels and literals are exempt, because kustomize only copies them.
+func hasUnsafeString(value manifest.Value) bool {
+	switch value := value.(type) {
+	case string:
+		// A generator's file can be written as "key=URL".
+		_, afterKey, _ := strings.Cut(value, "=")
+		return isRemote(value) || isRemote(afterKey) || exceedsLimits("", value)
+	case manifest.List:
+		return slices.ContainsFunc(value, hasUnsafeString)
+	case manifest.Fields:
+		for key, field := range value {
+			if key != "annotations" && key != "labels" && key != "literals" && hasUnsafeString(field) {
+				return true
+			}
+		}
+	}
+	return false
+}
