@@ -21,7 +21,7 @@ import (
 // propagate applies to written the differences between from and to, for the fields that written sets. It returns the new
 // written and the new from, and may modify both in place. field is the key that holds the values, which tells how list
 // items are matched. With addNew, written also takes the fields and items that are new in to.
-// A removed field stays in from, so that it is removed from every patch and document that has it.
+// Unless written sets the whole map, a removed key stays in from, so that the next patch or document loses the key too.
 func propagate(field string, written, from, to manifest.Value, addNew bool) (newWritten, newFrom manifest.Value) {
 	switch {
 	case manifest.Equal(from, to):
