@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"tideway.dev/tideway/internal/apidiscovery"
 	"tideway.dev/tideway/internal/backoff"
-	"tideway.dev/tideway/internal/latewatch/apidiscovery"
 )
 
 // Interval is how often the informer looks for a definition that is missing.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/restmapper"
 
-	"tideway.dev/tideway/internal/latewatch/apidiscovery"
+	"tideway.dev/tideway/internal/apidiscovery"
 	"tideway.dev/tideway/internal/phrase"
 )
 
