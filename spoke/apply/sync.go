@@ -180,7 +180,7 @@ func (s *syncRun) applyStep(ctx context.Context, step []*releaseObject) error {
 		return err
 	}
 	rest := filter(step, func(o *releaseObject) bool { return o.needsApply })
-	if err := s.applyObjects(ctx, existingQuotasFirst(rest)); err != nil {
+	if err := s.applyObjects(ctx, quotasFirst(rest)); err != nil {
 		return err
 	}
 	if !s.release.Wait {
@@ -189,12 +189,13 @@ func (s *syncRun) applyStep(ctx context.Context, step []*releaseObject) error {
 	return s.waitUntilHealthy(ctx, filter(step, (*releaseObject).isAwaited))
 }
 
-// existingQuotasFirst moves the ResourceQuotas that the cluster already has ahead of the other objects. A release stops at
-// the first refusal, so an upgrade that needs a larger quota would otherwise never get as far as raising the quota.
-func existingQuotasFirst(objects []*releaseObject) []*releaseObject {
-	isExistingQuota := func(o *releaseObject) bool { return o.live != nil && order.StageOf(o.groupKind()) == order.Quotas }
-	others := filter(objects, func(o *releaseObject) bool { return !isExistingQuota(o) })
-	return slices.Concat(filter(objects, isExistingQuota), others)
+// quotasFirst moves the ResourceQuotas ahead of the other objects. A release stops at the first refusal, so an upgrade
+// that needs a larger quota would otherwise never get as far as raising the quota. And unlike a restore, whose objects
+// have been admitted before, a release is meant to be limited by its own quota.
+func quotasFirst(objects []*releaseObject) []*releaseObject {
+	isQuota := func(o *releaseObject) bool { return order.StageOf(o.groupKind()) == order.Quotas }
+	others := filter(objects, func(o *releaseObject) bool { return !isQuota(o) })
+	return slices.Concat(filter(objects, isQuota), others)
 }
 
 // applyObjects applies objects in the given order. It first saves the inventory with every object that is resolved by now,

@@ -46,7 +46,7 @@ func TestWhatAnUpgradeWrites(t *testing.T) {
 			writes: "PATCH customresourcedefinitions/widgets.example.com, PATCH widgets/w",
 		},
 		"a kind that nothing defines stops its step": {after: []string{widget + service}, reason: v1alpha1.ApplyFailedReason},
-		"a new quota goes last":                      {after: []string{quota + service}, writes: "PATCH services/s, PATCH resourcequotas/q"},
+		"a new quota limits its own release":         {after: []string{service + quota}, writes: "PATCH resourcequotas/q, PATCH services/s"},
 		"an existing quota goes first, to make room": {
 			before: []string{quota}, after: []string{quota + service},
 			writes: "PATCH resourcequotas/q, PATCH services/s",
