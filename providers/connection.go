@@ -26,21 +26,21 @@ import (
 	"tideway.dev/tideway/providers/kubeconfig"
 )
 
-// revision is all that a connection is made from. While it stays the same, so does the connection.
-type revision struct {
+// connectionInputs is all that a connection is made from. While it stays the same, so does the connection.
+type connectionInputs struct {
 	provider   types.UID
 	kubeconfig [sha256.Size]byte
 	agentKey   string
 	qps, burst int32
 }
 
-// open gives both the verdict on a provider and its connection, so that the two cannot disagree.
-func (p *Provider) open(ctx context.Context, provider *v1alpha1.ClusterProvider) (*rest.Config, revision, error) {
-	rev := revision{provider: provider.UID, qps: provider.Spec.QPS, burst: provider.Spec.Burst}
+// restConfig gives both the verdict on a provider and its connection, so that the two cannot disagree.
+func (p *Provider) restConfig(ctx context.Context, provider *v1alpha1.ClusterProvider) (*rest.Config, connectionInputs, error) {
+	rev := connectionInputs{provider: provider.UID, qps: provider.Spec.QPS, burst: provider.Spec.Burst}
 	config := rest.CopyConfig(p.options.Hub)
 	switch source := provider.Spec.KubeConfig; {
 	case source != nil:
-		data, err := p.read(ctx, source.SecretRef)
+		data, err := p.readKubeconfig(ctx, source.SecretRef)
 		if err != nil {
 			return nil, rev, err
 		}
@@ -73,7 +73,7 @@ func Config(ctx context.Context, options Options, provider *v1alpha1.ClusterProv
 	case !provider.Spec.Approved():
 		return nil, fmt.Errorf("cluster %s is not approved", provider.Name)
 	}
-	config, _, err := New(options).open(ctx, provider)
+	config, _, err := New(options).restConfig(ctx, provider)
 	return config, err
 }
 
@@ -85,7 +85,7 @@ func validityOf(config *rest.Config) credential.Validity {
 	return credential.OfToken(config.BearerToken)
 }
 
-func (p *Provider) read(ctx context.Context, ref v1alpha1.KubeConfigSecretReference) ([]byte, error) {
+func (p *Provider) readKubeconfig(ctx context.Context, ref v1alpha1.KubeConfigSecretReference) ([]byte, error) {
 	key := types.NamespacedName{Namespace: p.options.Namespace, Name: string(ref.Name)}
 	var secret corev1.Secret
 	if err := p.options.Secrets.Get(ctx, key, &secret); apierrors.IsNotFound(err) {
@@ -97,8 +97,8 @@ func (p *Provider) read(ctx context.Context, ref v1alpha1.KubeConfigSecretRefere
 	return kubeconfig.FromSecret(&secret, ref.Key)
 }
 
-// start returns a cluster with connections of its own, all of which close when ctx ends.
-func start(ctx context.Context, config *rest.Config) (cluster.Cluster, error) {
+// startCluster returns a cluster with connections of its own, all of which close when ctx ends.
+func startCluster(ctx context.Context, config *rest.Config) (cluster.Cluster, error) {
 	if config.Dial == nil {
 		config.Dial = (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext
 	}

@@ -40,12 +40,12 @@ type Provider struct {
 	mu       sync.Mutex
 	ctx      context.Context
 	aware    multicluster.Aware
-	clusters map[multicluster.ClusterName]*engagement
+	clusters map[multicluster.ClusterName]*engagedCluster
 }
 
-type engagement struct {
-	cluster  cluster.Cluster
-	revision revision
+type engagedCluster struct {
+	cluster cluster.Cluster
+	inputs  connectionInputs
 	// validity is that of the credential at present.
 	validity func() credential.Validity
 	stop     context.CancelFunc
@@ -61,7 +61,7 @@ func New(options Options) *Provider {
 	return &Provider{
 		options:  options,
 		started:  make(chan struct{}),
-		clusters: map[multicluster.ClusterName]*engagement{},
+		clusters: map[multicluster.ClusterName]*engagedCluster{},
 	}
 }
 
@@ -78,7 +78,7 @@ func (p *Provider) Start(ctx context.Context, aware multicluster.Aware) error {
 // Connect validates a ClusterProvider and makes its engagement match: the cluster is engaged if the provider is
 // valid, approved and not suspended. A refusal is a *problem.Problem. Calls for one name must not overlap.
 func (p *Provider) Connect(ctx context.Context, provider *v1alpha1.ClusterProvider) error {
-	config, revision, err := p.open(ctx, provider)
+	config, revision, err := p.restConfig(ctx, provider)
 	if err != nil || provider.Spec.Suspend || !provider.Spec.Approved() {
 		p.Disconnect(provider.Name)
 		return err
@@ -93,7 +93,7 @@ func (p *Provider) Connect(ctx context.Context, provider *v1alpha1.ClusterProvid
 	p.mu.Lock()
 	previous, parent, aware := p.clusters[name], p.ctx, p.aware
 	p.mu.Unlock()
-	if previous != nil && previous.revision == revision {
+	if previous != nil && previous.inputs == revision {
 		return nil
 	}
 
@@ -107,7 +107,7 @@ func (p *Provider) Connect(ctx context.Context, provider *v1alpha1.ClusterProvid
 		fixed := validityOf(config)
 		validity = func() credential.Validity { return fixed }
 	}
-	engaged, err := start(lifetime, config)
+	engaged, err := startCluster(lifetime, config)
 	if err == nil {
 		err = aware.Engage(lifetime, name, engaged)
 	}
@@ -117,7 +117,7 @@ func (p *Provider) Connect(ctx context.Context, provider *v1alpha1.ClusterProvid
 		return fmt.Errorf("engage cluster %s: %w", name, err)
 	}
 	p.mu.Lock()
-	p.clusters[name] = &engagement{cluster: engaged, revision: revision, validity: validity, stop: stop}
+	p.clusters[name] = &engagedCluster{cluster: engaged, inputs: revision, validity: validity, stop: stop}
 	p.mu.Unlock()
 	// The new connection is engaged before the old one ends, so that rotation does not look like removal.
 	if previous != nil {

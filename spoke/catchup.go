@@ -8,16 +8,16 @@ import (
 	"tideway.dev/tideway/internal/backoff"
 )
 
-// backfill lists a namespace that a running cluster-wide stream did not keep, so that admitting a namespace
+// catchUpList lists a namespace that a running cluster-wide stream did not keep, so that admitting a namespace
 // costs a list of that namespace, not of the cluster. Its fields belong to the feed's mutex.
-type backfill struct {
+type catchUpList struct {
 	stop context.CancelFunc
 	// seen names the objects that the watch has reported meanwhile. For those, the watch knows better than the list.
 	seen sets.Set[string]
 	err  error
 }
 
-func (f *feed) rebalanceBackfills() {
+func (f *typeCache) rebalanceBackfills() {
 	var missing Scope
 	if wide := f.streams[clusterWide]; wide != nil && wide.listed {
 		missing = f.wanted.Without(f.listed)
@@ -31,21 +31,21 @@ func (f *feed) rebalanceBackfills() {
 	for namespace := range missing.Names {
 		if f.backfills[namespace] == nil {
 			ctx, stop := context.WithCancel(f.cluster.ctx)
-			f.backfills[namespace] = &backfill{stop: stop, seen: sets.New[string]()}
+			f.backfills[namespace] = &catchUpList{stop: stop, seen: sets.New[string]()}
 			go f.runBackfill(ctx, namespace, f.backfills[namespace])
 		}
 	}
 }
 
-func (f *feed) cancelBackfills() {
+func (f *typeCache) cancelBackfills() {
 	for _, b := range f.backfills {
 		b.stop()
 	}
 	clear(f.backfills)
 }
 
-func (f *feed) runBackfill(ctx context.Context, namespace string, b *backfill) {
-	source := source{cluster: f.cluster, key: f.key, namespace: namespace}
+func (f *typeCache) runBackfill(ctx context.Context, namespace string, b *catchUpList) {
+	source := resourceClient{cluster: f.cluster, key: f.key, namespace: namespace}
 	for failures := 1; ; failures++ {
 		retry := f.cluster.retrySignal()
 		_ = f.cluster.Guard("listing "+f.key.String(), func() error {
@@ -59,7 +59,7 @@ func (f *feed) runBackfill(ctx context.Context, namespace string, b *backfill) {
 	}
 }
 
-func (f *feed) endBackfill(namespace string, b *backfill, list *objectList, err error) {
+func (f *typeCache) endBackfill(namespace string, b *catchUpList, list *completeList, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.backfills[namespace] != b {

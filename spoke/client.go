@@ -31,17 +31,17 @@ const (
 	maxRetries = 2
 )
 
-// source lists and watches one type in one namespace, or in all. Objects are compacted as they arrive.
-type source struct {
+// resourceClient lists and watches one type in one namespace, or in all. Objects are compacted as they arrive.
+type resourceClient struct {
 	cluster   *Cluster
-	key       feedKey
+	key       typeCacheKey
 	namespace string
 	// selector is a field selector for lists.
 	selector string
 }
 
-// objectList is a complete list of the namespaces in scope.
-type objectList struct {
+// completeList is a complete list of the namespaces in scope.
+type completeList struct {
 	scope    Scope
 	objects  []*Object
 	revision string
@@ -49,7 +49,7 @@ type objectList struct {
 	schema *manifest.Schema
 }
 
-type page struct {
+type listPage struct {
 	Metadata metav1.ListMeta   `json:"metadata"`
 	Items    []manifest.Fields `json:"items"`
 }
@@ -63,7 +63,7 @@ func at(request *rest.Request, t Type, namespace string) *rest.Request {
 	return request.AbsPath(prefix, t.Group, t.Version).NamespaceIfScoped(namespace, namespace != clusterWide).Resource(t.Resource)
 }
 
-func (s source) request(conn *connection, metadataKind string) *rest.Request {
+func (s resourceClient) request(conn *connection, metadataKind string) *rest.Request {
 	accept := runtime.ContentTypeJSON
 	if s.key.metadataOnly {
 		accept = fmt.Sprintf("%s;as=%s;g=meta.k8s.io;v=v1,%[1]s", accept, metadataKind)
@@ -72,12 +72,12 @@ func (s source) request(conn *connection, metadataKind string) *rest.Request {
 }
 
 // list returns the current objects in scope.
-func (s source) list(ctx context.Context, scope Scope) (*objectList, error) {
+func (s resourceClient) list(ctx context.Context, scope Scope) (*completeList, error) {
 	conn, err := s.cluster.reach(ctx, s.key.clusterID)
 	if err != nil {
 		return nil, err
 	}
-	list := &objectList{scope: scope}
+	list := &completeList{scope: scope}
 	list.schema, err = s.schema(ctx, conn)
 	if err != nil {
 		return nil, err
@@ -104,7 +104,7 @@ func (s source) list(ctx context.Context, scope Scope) (*objectList, error) {
 	}
 }
 
-func (s source) page(ctx context.Context, conn *connection, limit int, next string) (*page, error) {
+func (s resourceClient) page(ctx context.Context, conn *connection, limit int, next string) (*listPage, error) {
 	ctx, release := both(ctx, conn.ctx)
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
@@ -121,7 +121,7 @@ func (s source) page(ctx context.Context, conn *connection, limit int, next stri
 		return nil, err
 	}
 	body, _ := result.Raw()
-	var p page
+	var p listPage
 	// An answer that is no list must not pass for an empty one.
 	if err := utiljson.Unmarshal(body, &p); err != nil || p.Metadata.ResourceVersion == "" {
 		return nil, errors.New("the server's answer is not a list with a resourceVersion")
@@ -130,7 +130,7 @@ func (s source) page(ctx context.Context, conn *connection, limit int, next stri
 }
 
 // keep returns nil for an object outside scope, and for the key with which an agent speaks for the cluster.
-func (s source) keep(fields manifest.Fields, scope Scope, schema *manifest.Schema) (*Object, error) {
+func (s resourceClient) keep(fields manifest.Fields, scope Scope, schema *manifest.Schema) (*Object, error) {
 	if !scope.Has(manifest.Get[string](fields, "metadata", "namespace")) ||
 		s.key.Kind == "Secret" && manifest.Get[string](fields, "metadata", "labels", agentapi.OwnLabel) == "true" {
 		return nil, nil
@@ -139,7 +139,7 @@ func (s source) keep(fields manifest.Fields, scope Scope, schema *manifest.Schem
 }
 
 // schema returns the defaults of a custom type. Without the right to read its definition, objects keep them.
-func (s source) schema(ctx context.Context, conn *connection) (*manifest.Schema, error) {
+func (s resourceClient) schema(ctx context.Context, conn *connection) (*manifest.Schema, error) {
 	if s.key.metadataOnly || !strings.Contains(s.key.Group, ".") || scheme.Scheme.IsGroupRegistered(s.key.Group) {
 		return nil, nil
 	}
@@ -156,7 +156,7 @@ func (s source) schema(ctx context.Context, conn *connection) (*manifest.Schema,
 }
 
 // watch opens a watch. It asks wanted, at each event, which namespaces to keep.
-func (s source) watch(ctx context.Context, options metav1.ListOptions, wanted func() Scope) (*eventReader, error) {
+func (s resourceClient) watch(ctx context.Context, options metav1.ListOptions, wanted func() Scope) (*eventReader, error) {
 	conn, err := s.cluster.reach(ctx, s.key.clusterID)
 	if err != nil {
 		return nil, err
@@ -186,7 +186,7 @@ func (s source) watch(ctx context.Context, options metav1.ListOptions, wanted fu
 }
 
 // revision returns the resourceVersion that a list would have now.
-func (s source) revision(ctx context.Context) (string, error) {
+func (s resourceClient) revision(ctx context.Context) (string, error) {
 	conn, err := s.cluster.reach(ctx, s.key.clusterID)
 	if err != nil {
 		return "", err
@@ -202,7 +202,7 @@ func (s source) revision(ctx context.Context) (string, error) {
 }
 
 // checkAccess finds out cheaply whether a list and a watch would be allowed.
-func (s source) checkAccess(ctx context.Context) error {
+func (s resourceClient) checkAccess(ctx context.Context) error {
 	revision, err := s.revision(ctx)
 	if err != nil {
 		return err
@@ -217,7 +217,7 @@ func (s source) checkAccess(ctx context.Context) error {
 
 // eventReader is a watch.Decoder of compacted objects.
 type eventReader struct {
-	source  source
+	source  resourceClient
 	schema  *manifest.Schema
 	wanted  func() Scope
 	decoder *json.Decoder
@@ -251,7 +251,7 @@ func (r *eventReader) decode(eventType watch.EventType, data []byte) (runtime.Ob
 	if err != nil {
 		return nil, err
 	}
-	event := &item{}
+	event := &reflectorItem{}
 	event.ResourceVersion = manifest.Get[string](fields, "metadata", "resourceVersion")
 	if eventType != watch.Bookmark {
 		event.object, err = r.source.keep(fields, r.wanted(), r.schema)

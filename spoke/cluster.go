@@ -19,7 +19,7 @@ type State struct {
 	Version string
 	// Catalog is nil until the first discovery.
 	Catalog *Catalog
-	Nodes   NodeCount
+	Nodes   NodeSummary
 	// Panicked names the work that has panicked lately, if any.
 	Panicked string
 }
@@ -31,10 +31,10 @@ func (s State) Is(id string) bool {
 
 // Cluster is one member cluster.
 type Cluster struct {
-	ctx     context.Context
-	stop    context.CancelFunc
-	changed func()
-	events  [len(operations)]atomic.Uint64
+	ctx         context.Context
+	stop        context.CancelFunc
+	changed     func()
+	eventCounts [len(operations)]atomic.Uint64
 
 	mu    sync.Mutex
 	conn  *connection
@@ -44,12 +44,12 @@ type Cluster struct {
 	// calm ends State.Panicked.
 	calm *time.Timer
 
-	feedsMu sync.Mutex
-	feeds   map[feedKey]*feed
+	cachesMu sync.Mutex
+	caches   map[typeCacheKey]*typeCache
 }
 
 func newCluster(ctx context.Context, changed func()) *Cluster {
-	c := &Cluster{changed: changed, retry: make(chan struct{}), feeds: map[feedKey]*feed{}}
+	c := &Cluster{changed: changed, retry: make(chan struct{}), caches: map[typeCacheKey]*typeCache{}}
 	c.ctx, c.stop = context.WithCancel(ctx)
 	return c
 }

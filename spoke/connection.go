@@ -69,13 +69,13 @@ func both(a, b context.Context) (context.Context, context.CancelFunc) {
 	return ctx, func() { stop(); cancel() }
 }
 
-// boundTransport gives requests the context that the discovery client does not take.
-type boundTransport struct {
+// contextTransport gives requests the context that the discovery client does not take.
+type contextTransport struct {
 	ctx  context.Context
 	next http.RoundTripper
 }
 
-func (t boundTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t contextTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return t.next.RoundTrip(request.WithContext(t.ctx))
 }
 

@@ -54,7 +54,7 @@ func (v *Visit) Catalog() *Catalog { return v.cluster.State().Catalog }
 
 // List returns the objects of a type in a namespace or, with "", in all. Its errors are the API server's.
 func (v *Visit) List(ctx context.Context, t Type, namespace string) ([]*Object, error) {
-	list, err := source{cluster: v.cluster, key: feedKey{Type: t, clusterID: v.ID}, namespace: namespace}.list(ctx, Scope{All: true})
+	list, err := resourceClient{cluster: v.cluster, key: typeCacheKey{Type: t, clusterID: v.ID}, namespace: namespace}.list(ctx, Scope{All: true})
 	if err != nil {
 		return nil, err
 	}

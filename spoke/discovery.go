@@ -53,7 +53,7 @@ func (c *Catalog) Find(kind schema.GroupVersionKind) (found Type, ok bool) {
 // discover returns previous itself if nothing has changed.
 func (c *connection) discover(ctx context.Context, previous *Catalog) (*Catalog, error) {
 	// The deadline goes on a client of its own: on the shared one it would cut the watches.
-	httpClient := &http.Client{Transport: boundTransport{ctx: ctx, next: c.cluster.GetHTTPClient().Transport}}
+	httpClient := &http.Client{Transport: contextTransport{ctx: ctx, next: c.cluster.GetHTTPClient().Transport}}
 	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.cluster.GetConfig(), httpClient)
 	if err != nil {
 		return nil, err

@@ -37,16 +37,16 @@ func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 			out <- prometheus.MustNewConstMetric(streamsMetric, prometheus.GaugeValue, float64(count), name, state)
 		}
 		for i, operation := range operations {
-			out <- prometheus.MustNewConstMetric(eventsMetric, prometheus.CounterValue, float64(c.events[i].Load()), name, string(operation))
+			out <- prometheus.MustNewConstMetric(eventsMetric, prometheus.CounterValue, float64(c.eventCounts[i].Load()), name, string(operation))
 		}
 	}
 }
 
 func (c *Cluster) countStreams() map[string]int {
 	counts := map[string]int{"ready": 0, "replaying": 0, "blocked": 0}
-	c.feedsMu.Lock()
-	defer c.feedsMu.Unlock()
-	for _, f := range c.feeds {
+	c.cachesMu.Lock()
+	defer c.cachesMu.Unlock()
+	for _, f := range c.caches {
 		f.mu.Lock()
 		for _, s := range f.streams {
 			switch {
@@ -58,7 +58,7 @@ func (c *Cluster) countStreams() map[string]int {
 				counts["replaying"]++
 			}
 		}
-		if f.denied != nil && len(f.streams) == 0 {
+		if f.fallback != nil && len(f.streams) == 0 {
 			counts["blocked"]++
 		}
 		f.mu.Unlock()

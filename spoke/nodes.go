@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// NodeCount counts a cluster's nodes. It is zero if they may not be listed.
-type NodeCount struct {
+// NodeSummary counts a cluster's nodes. It is zero if they may not be listed.
+type NodeSummary struct {
 	Known        bool
 	Ready, Total int
 }
@@ -22,13 +22,13 @@ type NodeCount struct {
 func (c *Cluster) countNodes(conn *connection) {
 	ctx, cancel := context.WithTimeout(conn.ctx, probeTimeout)
 	defer cancel()
-	count := NodeCount{Known: true}
+	count := NodeSummary{Known: true}
 	for next, more := "", true; more; more = next != "" {
 		var table metav1.Table
 		body, err := conn.get("/api/v1/nodes").SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").
 			Param("includeObject", string(metav1.IncludeNone)).Param("limit", strconv.Itoa(pageSize)).Param("continue", next).DoRaw(ctx)
 		if apierrors.IsForbidden(err) {
-			count = NodeCount{}
+			count = NodeSummary{}
 			break
 		}
 		if err != nil || json.Unmarshal(body, &table) != nil {

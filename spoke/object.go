@@ -49,7 +49,7 @@ func (o *Object) SameContent(other *Object) bool {
 }
 
 // compact keeps what the mirror needs of a decoded object, which it uses up.
-func compact(key feedKey, schema *manifest.Schema, fields manifest.Fields) (*Object, error) {
+func compact(key typeCacheKey, schema *manifest.Schema, fields manifest.Fields) (*Object, error) {
 	// The items of a list of built-in objects do not name their type.
 	fields["apiVersion"], fields["kind"] = key.APIVersion(), key.Kind
 	metadata := manifest.Get[manifest.Fields](fields, "metadata")
@@ -73,7 +73,7 @@ func compact(key feedKey, schema *manifest.Schema, fields manifest.Fields) (*Obj
 	}
 	object.Facts = manifest.Sanitize(fields, schema)
 	var err error
-	object.Marked, err = manifest.MarshalAfter(manifest.Mark, fields)
+	object.Marked, err = manifest.MarshalWithHeader(manifest.Mark, fields)
 	object.YAML = object.Marked[len(manifest.Mark):]
 	return object, err
 }

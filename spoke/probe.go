@@ -35,7 +35,7 @@ const (
 // probe keeps the state current for as long as conn lives. A healthy cluster costs one conditional request
 // for its list of APIs, which checks the credentials and notices new types at the same time.
 func (c *Cluster) probe(conn *connection) {
-	var last probed
+	var last lastProbe
 	for failures := 0; ; {
 		err := c.Guard("probing", func() (err error) {
 			last, err = c.probeOnce(conn, last)
@@ -44,7 +44,7 @@ func (c *Cluster) probe(conn *connection) {
 		// Probes that start on the same second share a wake-up, which costs more than a request does.
 		pause := time.Until(time.Now().Add(wait.Jitter(probeInterval, 0.1)).Truncate(time.Second)) - minProbeInterval
 		if err != nil {
-			last = probed{}
+			last = lastProbe{}
 			failures++
 			pause = min(backoff.After(failures), wait.Jitter(retryInterval, 0.1))
 			c.update(conn, func(s *State) { s.Probed, s.Err = true, conn.explain(err) })
@@ -58,13 +58,13 @@ func (c *Cluster) probe(conn *connection) {
 	}
 }
 
-// probed is what a successful probe leaves for the next.
-type probed struct {
+// lastProbe is what a successful probe leaves for the next.
+type lastProbe struct {
 	tag       string
 	inspected time.Time
 }
 
-func (c *Cluster) probeOnce(conn *connection, last probed) (probed, error) {
+func (c *Cluster) probeOnce(conn *connection, last lastProbe) (lastProbe, error) {
 	tag, err := conn.discoveryTag(last.tag)
 	due, sameTag := time.Since(last.inspected) > inspectInterval, tag != "" && tag == last.tag
 	if err != nil || sameTag && !due {

@@ -20,11 +20,11 @@ func (c *Cluster) Read(ctx context.Context, request Request, namespace, name str
 	}
 	ctx, release := both(ctx, c.ctx)
 	defer release()
-	s := source{
-		cluster: c, key: feedKey{Type: request.Type, clusterID: request.ClusterID}, namespace: namespace,
+	s := resourceClient{
+		cluster: c, key: typeCacheKey{Type: request.Type, clusterID: request.ClusterID}, namespace: namespace,
 		selector: fields.OneTermEqualSelector("metadata.name", name).String(),
 	}
-	var list *objectList
+	var list *completeList
 	err := c.Guard("reading "+request.Type.String(), func() (err error) { list, err = s.list(ctx, Only(namespace)); return err })
 	switch {
 	case apierrors.IsNotFound(err):

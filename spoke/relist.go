@@ -15,9 +15,9 @@ const (
 	seamless = 5 * time.Second
 )
 
-// doubt says when a stream has to list again although its watch has resumed. A cluster that is restored from a backup
+// relistTimer says when a stream has to list again although its watch has resumed. A cluster that is restored from a backup
 // uses its resourceVersions a second time, and takes a watch from the lost ones without a word.
-type doubt struct {
+type relistTimer struct {
 	// ends is when the last list ended, or when the last watch was asked to.
 	ends time.Time
 	// due is zero if there is no doubt.
@@ -26,17 +26,17 @@ type doubt struct {
 	wait time.Duration
 }
 
-func (d *doubt) listed(now time.Time) { d.ends, d.due = now, time.Time{} }
+func (d *relistTimer) listed(now time.Time) { d.ends, d.due = now, time.Time{} }
 
 // broken reports whether a watch that starts now does not simply carry on.
-func (d *doubt) broken(now time.Time) bool {
+func (d *relistTimer) broken(now time.Time) bool {
 	return now.Before(d.ends) || now.After(d.ends.Add(seamless))
 }
 
-func (d *doubt) isDue(now time.Time) bool { return !d.due.IsZero() && !now.Before(d.due) }
+func (d *relistTimer) isDue(now time.Time) bool { return !d.due.IsZero() && !now.Before(d.due) }
 
 // watching returns the timeout of a watch that starts now, cut so that it ends when a list is due.
-func (d *doubt) watching(now time.Time, broken bool, timeout time.Duration) time.Duration {
+func (d *relistTimer) watching(now time.Time, broken bool, timeout time.Duration) time.Duration {
 	if broken && d.due.IsZero() {
 		d.wait = min(max(2*d.wait, firstCheck), lastCheck)
 		if now.Sub(d.last) > lastCheck {

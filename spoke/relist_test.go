@@ -9,7 +9,7 @@ import (
 
 // listsIn counts those of a stream whose watches last as long as they were asked to, or are cut after a time.
 func listsIn(span, cutAfter time.Duration) (lists int) {
-	var d doubt
+	var d relistTimer
 	now := time.Now()
 	d.listed(now)
 	for end := now.Add(span); now.Before(end); {

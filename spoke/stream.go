@@ -32,14 +32,14 @@ var (
 
 // stream is a reflector on one namespace, or on the whole cluster. It is the reflector's source and its store.
 type stream struct {
-	feed   *feed
-	source source
+	feed   *typeCache
+	source resourceClient
 	stop   context.CancelFunc
 
 	namespace string
 	// schema is that of the latest list. It belongs to the reflector's goroutine, as doubt does.
 	schema *manifest.Schema
-	doubt  doubt
+	doubt  relistTimer
 
 	// These belong to the feed's mutex.
 	listed   bool
@@ -48,9 +48,9 @@ type stream struct {
 	failures int
 }
 
-func startStream(f *feed, namespace string) *stream {
+func startStream(f *typeCache, namespace string) *stream {
 	ctx, stop := context.WithCancel(f.cluster.ctx)
-	s := &stream{feed: f, source: source{cluster: f.cluster, key: f.key, namespace: namespace}, stop: stop, namespace: namespace}
+	s := &stream{feed: f, source: resourceClient{cluster: f.cluster, key: f.key, namespace: namespace}, stop: stop, namespace: namespace}
 	go s.run(ctx)
 	return s
 }
@@ -58,9 +58,9 @@ func startStream(f *feed, namespace string) *stream {
 func (s *stream) run(ctx context.Context) {
 	// Failures are logged when they change, not by the reflector at every try.
 	quiet := logr.Discard()
-	reflector := cache.NewReflectorWithOptions(listWatch{
+	reflector := cache.NewReflectorWithOptions(pagedListWatch{
 		ListWatch: &cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch},
-	}, &item{}, s, cache.ReflectorOptions{Name: s.feed.key.String(), Logger: &quiet})
+	}, &reflectorItem{}, s, cache.ReflectorOptions{Name: s.feed.key.String(), Logger: &quiet})
 
 	for {
 		retry := s.feed.cluster.retrySignal()
@@ -128,13 +128,13 @@ func (s *stream) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object
 		scope = s.feed.wantedScope()
 	}
 	// The reflector lists in a goroutine of its own, and would lose the stack of a panic there.
-	var list *objectList
+	var list *completeList
 	if err := s.guard(func() (err error) { list, err = s.source.list(ctx, scope); return err }); err != nil {
 		return nil, err
 	}
 	return &metainternalversion.List{
 		ListMeta: metav1.ListMeta{ResourceVersion: list.revision},
-		Items:    []runtime.Object{&item{list: list}},
+		Items:    []runtime.Object{&reflectorItem{list: list}},
 	}, nil
 }
 
@@ -154,7 +154,7 @@ func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 		}
 		if err == nil {
 			s.following(false)
-			return watch.NewStreamWatcher(&monitoredEvents{
+			return watch.NewStreamWatcher(&monitoredWatch{
 				eventReader: events,
 				stream:      s,
 				steady:      time.AfterFunc(steadyAfter, func() { _ = s.guard(func() error { s.following(true); return nil }) }),
@@ -191,14 +191,14 @@ func (s *stream) open(ctx context.Context, options metav1.ListOptions, broken bo
 
 func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
 
-// monitoredEvents reports the failures that arrive inside a watch, which the reflector keeps to itself.
-type monitoredEvents struct {
+// monitoredWatch reports the failures that arrive inside a watch, which the reflector keeps to itself.
+type monitoredWatch struct {
 	*eventReader
 	stream *stream
 	steady *time.Timer
 }
 
-func (m *monitoredEvents) Decode() (eventType watch.EventType, object runtime.Object, err error) {
+func (m *monitoredWatch) Decode() (eventType watch.EventType, object runtime.Object, err error) {
 	if panicked := m.stream.guard(func() error { eventType, object, err = m.eventReader.Decode(); return nil }); panicked != nil {
 		eventType, object = watch.Error, &apierrors.NewInternalError(panicked).ErrStatus
 	}
@@ -211,16 +211,16 @@ func (m *monitoredEvents) Decode() (eventType watch.EventType, object runtime.Ob
 	return eventType, object, err
 }
 
-func (m *monitoredEvents) Close() {
+func (m *monitoredWatch) Close() {
 	m.steady.Stop()
 	m.eventReader.Close()
 }
 
 // deny falls back to a stream per namespace, and asks for the cluster-wide one again from time to time.
-func (f *feed) deny(cause error) {
+func (f *typeCache) deny(cause error) {
 	ctx, stop := context.WithCancel(f.cluster.ctx)
-	d := &denial{cause: cause, stop: stop}
-	f.denied = d
+	d := &namespaceFallback{cause: cause, stop: stop}
+	f.fallback = d
 	f.rebalance()
 
 	go func() {
@@ -233,20 +233,20 @@ func (f *feed) deny(cause error) {
 			if !backoff.Sleep(ctx, pause, f.cluster.retrySignal()) {
 				return
 			}
-			if f.cluster.Guard("checking its rights", func() error { return source{cluster: f.cluster, key: f.key}.checkAccess(ctx) }) == nil {
+			if f.cluster.Guard("checking its rights", func() error { return resourceClient{cluster: f.cluster, key: f.key}.checkAccess(ctx) }) == nil {
 				break
 			}
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		if f.denied == d {
-			f.denied = nil
+		if f.fallback == d {
+			f.fallback = nil
 			f.rebalance()
 		}
 	}()
 }
 
-func (f *feed) anyBlocked() bool {
+func (f *typeCache) anyBlocked() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for s := range f.subscribers {
@@ -257,7 +257,7 @@ func (f *feed) anyBlocked() bool {
 	return false
 }
 
-// listWatch turns off streamed lists, whose failures the reflector retries without telling anyone.
-type listWatch struct{ *cache.ListWatch }
+// pagedListWatch turns off streamed lists, whose failures the reflector retries without telling anyone.
+type pagedListWatch struct{ *cache.ListWatch }
 
-func (listWatch) IsWatchListSemanticsUnSupported() bool { return true }
+func (pagedListWatch) IsWatchListSemanticsUnSupported() bool { return true }

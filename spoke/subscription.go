@@ -40,7 +40,7 @@ type Request struct {
 
 // Subscription is one subscriber's share of the streams of a type.
 type Subscription struct {
-	feed    *feed
+	feed    *typeCache
 	handler Handler
 	close   func()
 
@@ -51,20 +51,20 @@ type Subscription struct {
 
 // Subscribe starts to deliver a type to handler, in the scope that SetScope gives.
 func (c *Cluster) Subscribe(request Request, handler Handler) *Subscription {
-	key := feedKey{clusterID: request.ClusterID, Type: request.Type, metadataOnly: request.MetadataOnly}
-	c.feedsMu.Lock()
-	defer c.feedsMu.Unlock()
-	f, ok := c.feeds[key]
+	key := typeCacheKey{clusterID: request.ClusterID, Type: request.Type, metadataOnly: request.MetadataOnly}
+	c.cachesMu.Lock()
+	defer c.cachesMu.Unlock()
+	f, ok := c.caches[key]
 	if !ok {
-		f = newFeed(c, key)
-		c.feeds[key] = f
+		f = newTypeCache(c, key)
+		c.caches[key] = f
 	}
 	s := &Subscription{feed: f, handler: handler, state: StreamState{Pending: true}}
 	s.close = sync.OnceFunc(func() {
-		c.feedsMu.Lock()
-		defer c.feedsMu.Unlock()
+		c.cachesMu.Lock()
+		defer c.cachesMu.Unlock()
 		if f.remove(s) {
-			delete(c.feeds, key)
+			delete(c.caches, key)
 		}
 	})
 	f.add(s)

@@ -16,24 +16,24 @@ const fewNamespaces = 4
 
 const clusterWide = metav1.NamespaceAll
 
-type feedKey struct {
+type typeCacheKey struct {
 	Type
 	clusterID    string
 	metadataOnly bool
 }
 
-// feed serves one type to all its subscribers, from one cluster-wide stream or from one stream per namespace.
-type feed struct {
+// typeCache serves one type to all its subscribers, from one cluster-wide stream or from one stream per namespace.
+type typeCache struct {
 	cluster *Cluster
-	key     feedKey
+	key     typeCacheKey
 
 	mu          sync.Mutex
 	subscribers sets.Set[*Subscription]
 	wanted      Scope
 	streams     map[string]*stream
-	backfills   map[string]*backfill
-	// denied is set while a cluster-wide stream is wanted but forbidden.
-	denied *denial
+	backfills   map[string]*catchUpList
+	// fallback is set while a cluster-wide stream is wanted but forbidden.
+	fallback *namespaceFallback
 
 	// objects holds the wanted objects by namespace and name. Within listed, none is missing.
 	objects  map[string]map[string]*Object
@@ -41,30 +41,30 @@ type feed struct {
 	revision string
 }
 
-type denial struct {
+type namespaceFallback struct {
 	cause error
 	stop  context.CancelFunc
 }
 
-func newFeed(cluster *Cluster, key feedKey) *feed {
-	return &feed{
+func newTypeCache(cluster *Cluster, key typeCacheKey) *typeCache {
+	return &typeCache{
 		cluster:     cluster,
 		key:         key,
 		subscribers: sets.New[*Subscription](),
 		streams:     map[string]*stream{},
-		backfills:   map[string]*backfill{},
+		backfills:   map[string]*catchUpList{},
 		objects:     map[string]map[string]*Object{},
 	}
 }
 
-func (f *feed) add(s *Subscription) {
+func (f *typeCache) add(s *Subscription) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.subscribers.Insert(s)
 }
 
 // remove reports whether s was the last subscriber.
-func (f *feed) remove(s *Subscription) bool {
+func (f *typeCache) remove(s *Subscription) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.subscribers.Delete(s)
@@ -72,7 +72,7 @@ func (f *feed) remove(s *Subscription) bool {
 	return len(f.subscribers) == 0
 }
 
-func (f *feed) setScope(s *Subscription, scope Scope) {
+func (f *typeCache) setScope(s *Subscription, scope Scope) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if s.scope.Equal(scope) {
@@ -85,7 +85,7 @@ func (f *feed) setScope(s *Subscription, scope Scope) {
 }
 
 // rebalance starts and stops streams until they are what the subscribers need.
-func (f *feed) rebalance() {
+func (f *typeCache) rebalance() {
 	before := f.wanted
 	f.wanted = Only()
 	for s := range f.subscribers {
@@ -96,12 +96,12 @@ func (f *feed) rebalance() {
 	// A cluster-wide stream that is running stays: trading it for small ones would cost a list.
 	_, wide := f.streams[clusterWide]
 	wide = f.wanted.All || len(f.wanted.Names) > fewNamespaces || wide && !f.wanted.Empty()
-	if f.denied != nil && !wide {
-		f.denied.stop()
-		f.denied = nil
+	if f.fallback != nil && !wide {
+		f.fallback.stop()
+		f.fallback = nil
 	}
 	needed := f.wanted.Names
-	if wide && f.denied == nil {
+	if wide && f.fallback == nil {
 		needed = sets.New(clusterWide)
 	}
 
@@ -122,7 +122,7 @@ func (f *feed) rebalance() {
 	f.publish()
 }
 
-func (f *feed) stopStream(namespace string) {
+func (f *typeCache) stopStream(namespace string) {
 	f.streams[namespace].stop()
 	delete(f.streams, namespace)
 	if namespace == clusterWide {
@@ -135,14 +135,14 @@ func (f *feed) stopStream(namespace string) {
 }
 
 // wantedScope returns the namespaces whose objects are worth keeping.
-func (f *feed) wantedScope() Scope {
+func (f *typeCache) wantedScope() Scope {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.wanted
 }
 
 // ifRunning calls do under the mutex, unless s has been stopped.
-func (f *feed) ifRunning(s *stream, do func()) {
+func (f *typeCache) ifRunning(s *stream, do func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.streams[s.namespace] == s {
@@ -151,7 +151,7 @@ func (f *feed) ifRunning(s *stream, do func()) {
 }
 
 // replace takes a complete list, of which the objects in scope were kept.
-func (f *feed) replace(s *stream, scope Scope, objects []*Object, revision string) {
+func (f *typeCache) replace(s *stream, scope Scope, objects []*Object, revision string) {
 	scope = scope.Intersection(f.wanted)
 	if s.namespace == clusterWide {
 		// The new watch starts after this list, so a backfill from before it could miss what happened in between.
@@ -173,14 +173,14 @@ func (f *feed) replace(s *stream, scope Scope, objects []*Object, revision strin
 }
 
 // complete records that no object in scope is missing, and tells the subscribers.
-func (f *feed) complete(scope Scope, revision string) {
+func (f *typeCache) complete(scope Scope, revision string) {
 	f.listed, f.revision = f.listed.Union(scope), revision
 	for s := range f.subscribers {
 		f.deliverList(s, scope.Intersection(s.scope))
 	}
 }
 
-func (f *feed) deliverList(s *Subscription, scope Scope) {
+func (f *typeCache) deliverList(s *Subscription, scope Scope) {
 	if scope.Empty() {
 		return
 	}
@@ -195,7 +195,7 @@ func (f *feed) deliverList(s *Subscription, scope Scope) {
 	s.handler.Listed(scope, objects, f.revision)
 }
 
-func (f *feed) store(object *Object) {
+func (f *typeCache) store(object *Object) {
 	if f.objects[object.Namespace] == nil {
 		f.objects[object.Namespace] = map[string]*Object{}
 	}
@@ -203,11 +203,11 @@ func (f *feed) store(object *Object) {
 }
 
 // observe takes one event of a watch.
-func (f *feed) observe(operation Operation, object *Object) {
+func (f *typeCache) observe(operation Operation, object *Object) {
 	if !f.wanted.Has(object.Namespace) {
 		return
 	}
-	f.cluster.events[slices.Index(operations[:], operation)].Add(1)
+	f.cluster.eventCounts[slices.Index(operations[:], operation)].Add(1)
 	if b, ok := f.backfills[object.Namespace]; ok {
 		b.seen.Insert(object.Name)
 	}
@@ -241,7 +241,7 @@ func older(a, b string) bool {
 }
 
 // publish tells each subscriber its state, if that has changed.
-func (f *feed) publish() {
+func (f *typeCache) publish() {
 	for s := range f.subscribers {
 		if state := f.stateOf(s.scope); !s.scope.Empty() && !state.equal(s.state) {
 			s.state = state
@@ -250,7 +250,7 @@ func (f *feed) publish() {
 	}
 }
 
-func (f *feed) stateOf(scope Scope) StreamState {
+func (f *typeCache) stateOf(scope Scope) StreamState {
 	state := StreamState{Live: Only(), Blocked: map[string]string{}}
 	wide := f.streams[clusterWide]
 	switch {
@@ -259,8 +259,8 @@ func (f *feed) stateOf(scope Scope) StreamState {
 	case wide != nil && scope.All:
 		state.Live.All, state.Pending = wide.watching, !wide.watching
 	default:
-		if f.denied != nil && scope.All && !scope.Exhaustive {
-			state.Blocked[clusterWide] = f.denied.cause.Error()
+		if f.fallback != nil && scope.All && !scope.Exhaustive {
+			state.Blocked[clusterWide] = f.fallback.cause.Error()
 		}
 		for namespace := range scope.Names {
 			s, b := f.streams[namespace], f.backfills[namespace]

@@ -18,17 +18,17 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// ErrUnexpected refuses a tunnel.
-var ErrUnexpected = errors.New("the hub does not expect this agent at present")
+// ErrUnexpectedAgent refuses a tunnel.
+var ErrUnexpectedAgent = errors.New("the hub does not expect this agent at present")
 
 // Tunnels are the tunnels of one replica. The zero value has none.
 type Tunnels struct {
 	mu    sync.Mutex
-	slots map[string]*Slot
+	slots map[string]*TunnelSlot
 }
 
-// Slot is the place for one cluster's tunnel.
-type Slot struct {
+// TunnelSlot is the place for one cluster's tunnel.
+type TunnelSlot struct {
 	ctx     context.Context
 	cluster string
 	key     string
@@ -39,12 +39,12 @@ type Slot struct {
 }
 
 // Expect admits the agent that has a key, until ctx ends. key is empty if none has enrolled.
-func (t *Tunnels) Expect(ctx context.Context, cluster, key string) *Slot {
-	s := &Slot{ctx: ctx, cluster: cluster, key: key}
+func (t *Tunnels) Expect(ctx context.Context, cluster, key string) *TunnelSlot {
+	s := &TunnelSlot{ctx: ctx, cluster: cluster, key: key}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.slots == nil {
-		t.slots = map[string]*Slot{}
+		t.slots = map[string]*TunnelSlot{}
 	}
 	t.slots[cluster] = s
 	context.AfterFunc(ctx, func() {
@@ -57,7 +57,7 @@ func (t *Tunnels) Expect(ctx context.Context, cluster, key string) *Slot {
 	return s
 }
 
-func (t *Tunnels) slot(certificate *x509.Certificate) *Slot {
+func (t *Tunnels) slotFor(certificate *x509.Certificate) *TunnelSlot {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	cluster, isAgent := pki.Holder(certificate, pki.Agent)
@@ -68,11 +68,11 @@ func (t *Tunnels) slot(certificate *x509.Certificate) *Slot {
 }
 
 // Expects reports whether Serve would take a tunnel from the holder of a verified certificate.
-func (t *Tunnels) Expects(certificate *x509.Certificate) bool { return t.slot(certificate) != nil }
+func (t *Tunnels) Expects(certificate *x509.Certificate) bool { return t.slotFor(certificate) != nil }
 
 // Renewed records an agent's new certificate.
 func (t *Tunnels) Renewed(certificate *x509.Certificate) {
-	if s := t.slot(certificate); s != nil {
+	if s := t.slotFor(certificate); s != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.certificate = certificate
@@ -82,9 +82,9 @@ func (t *Tunnels) Renewed(certificate *x509.Certificate) {
 // Serve makes conn the tunnel of the certificate's cluster, in place of any other, and returns when it has ended.
 // It calls opened once the tunnel can be dialled.
 func (t *Tunnels) Serve(certificate *x509.Certificate, conn net.Conn, opened func()) error {
-	s := t.slot(certificate)
+	s := t.slotFor(certificate)
 	if s == nil {
-		return ErrUnexpected
+		return ErrUnexpectedAgent
 	}
 	session, err := yamux.Client(conn, agentapi.SessionConfig())
 	if err != nil {
@@ -111,14 +111,14 @@ func (t *Tunnels) Serve(certificate *x509.Certificate, conn net.Conn, opened fun
 }
 
 // Certificate returns the latest that the agent has shown or been given, or nil.
-func (s *Slot) Certificate() *x509.Certificate {
+func (s *TunnelSlot) Certificate() *x509.Certificate {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.certificate
 }
 
 // Dial opens a connection to the agent's relay.
-func (s *Slot) Dial(context.Context, string, string) (net.Conn, error) {
+func (s *TunnelSlot) Dial(context.Context, string, string) (net.Conn, error) {
 	s.mu.Lock()
 	session := s.session
 	s.mu.Unlock()

@@ -25,15 +25,15 @@ func Source() discovery.Source {
 	}
 }
 
-type access struct {
+type accessProvider struct {
 	Cluster clientcmdv1.Cluster `json:"cluster"`
 }
 
-type profile struct {
+type clusterProfile struct {
 	Status struct {
-		AccessProviders []access `json:"accessProviders"`
+		AccessProviders []accessProvider `json:"accessProviders"`
 		// CredentialProviders is the older name.
-		CredentialProviders []access `json:"credentialProviders"`
+		CredentialProviders []accessProvider `json:"credentialProviders"`
 	} `json:"status"`
 }
 
@@ -46,7 +46,7 @@ func kubeconfigOf(object *unstructured.Unstructured, secret *corev1.Secret) ([]b
 		}
 		return kubeconfig.FromSecret(secret, "")
 	}
-	var p profile
+	var p clusterProfile
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &p)
 	ways := append(p.Status.AccessProviders, p.Status.CredentialProviders...) //nolint:gocritic // p is not used again.
 	if err != nil || len(ways) == 0 {

@@ -22,12 +22,12 @@ type Config struct {
 	// CopyLabels are the only keys that a provider takes from its object.
 	CopyLabels []string `json:"copyLabels"`
 	// SecretName is the Secret beside an object that has its credential. {name} stands for the object's name.
-	SecretName string   `json:"secretName"`
-	Template   Template `json:"template"`
+	SecretName string           `json:"secretName"`
+	Template   ProviderTemplate `json:"template"`
 }
 
-// Template is what each provider gets, whatever its object says.
-type Template struct {
+// ProviderTemplate is what each provider gets, whatever its object says.
+type ProviderTemplate struct {
 	Labels map[string]string `json:"labels"`
 	// Approval is the one that a provider starts with. Omitted: Pending.
 	Approval                     v1alpha1.Approval          `json:"approval"`

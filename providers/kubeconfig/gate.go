@@ -47,17 +47,17 @@ func (g Gate) Open(data []byte) (*rest.Config, error) {
 			return nil, err
 		}
 	}
-	cluster, user, err := current(config)
+	cluster, user, err := currentContext(config)
 	if err != nil {
 		return nil, err
 	}
-	return connection(cluster, user)
+	return restConfig(cluster, user)
 }
 
 func (g Gate) checkCluster(name string, cluster *clientcmdapi.Cluster) error {
 	switch {
 	case cluster.CertificateAuthority != "":
-		return fileReference("cluster", name, "certificate-authority", flatten)
+		return fileReference("cluster", name, "certificate-authority", flattenAdvice)
 	case cluster.InsecureSkipTLSVerify && !g.AllowInsecureTLS:
 		return problem.New(v1alpha1.KubeConfigInsecureTLSNotAllowedReason,
 			"cluster %q sets insecure-skip-tls-verify: give certificate-authority-data instead, "+
@@ -77,9 +77,9 @@ func (g Gate) checkUser(name string, user *clientcmdapi.AuthInfo) error {
 		"use a token or a client certificate, or start the hub with --insecure-kubeconfig-exec"
 	switch {
 	case user.ClientCertificate != "":
-		return fileReference("user", name, "client-certificate", flatten)
+		return fileReference("user", name, "client-certificate", flattenAdvice)
 	case user.ClientKey != "":
-		return fileReference("user", name, "client-key", flatten)
+		return fileReference("user", name, "client-key", flattenAdvice)
 	case user.TokenFile != "":
 		return fileReference("user", name, "tokenFile", "put the token itself in the field token")
 	case user.AuthProvider != nil && user.AuthProvider.Config["idp-certificate-authority"] != "":
@@ -92,15 +92,15 @@ func (g Gate) checkUser(name string, user *clientcmdapi.AuthInfo) error {
 	return nil
 }
 
-const flatten = "embed the file with kubectl config view --minify --flatten"
+const flattenAdvice = "embed the file with kubectl config view --minify --flatten"
 
 func fileReference(sort, name, field, fix string) error {
 	return problem.New(v1alpha1.KubeConfigFileReferenceNotAllowedReason,
 		"%s %q names a file in %s, which would be read on the hub: %s", sort, name, field, fix)
 }
 
-// connection copies the allowed fields by hand, because clientcmd would open the files that it finds named.
-func connection(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) (*rest.Config, error) {
+// restConfig copies the allowed fields by hand, because clientcmd would open the files that it finds named.
+func restConfig(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) (*rest.Config, error) {
 	server, err := serverURL(cluster.Server)
 	if err != nil {
 		return nil, err
@@ -125,7 +125,7 @@ func connection(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) (*re
 			Extra:    user.ImpersonateUserExtra,
 		},
 		AuthProvider:        user.AuthProvider,
-		AuthConfigPersister: forget{},
+		AuthConfigPersister: discardPersister{},
 	}
 	if user.Exec != nil {
 		config.ExecProvider = user.Exec.DeepCopy()
@@ -138,10 +138,10 @@ func connection(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) (*re
 		}
 		config.Proxy = http.ProxyURL(proxy)
 	}
-	return config, usable(config)
+	return config, checkCredentials(config)
 }
 
-func usable(config *rest.Config) error {
+func checkCredentials(config *rest.Config) error {
 	if strings.ContainsAny(config.BearerToken, "\r\n") {
 		return invalid("the token has a line break in it: put it on one line")
 	}
@@ -180,7 +180,7 @@ func invalid(format string, args ...any) error {
 	return problem.New(v1alpha1.KubeConfigInvalidReason, "the kubeconfig is not valid: "+format, args...)
 }
 
-// forget is where an auth provider stores its refreshed tokens: the Secret belongs to its author.
-type forget struct{}
+// discardPersister is where an auth provider stores its refreshed tokens: the Secret belongs to its author.
+type discardPersister struct{}
 
-func (forget) Persist(map[string]string) error { return nil }
+func (discardPersister) Persist(map[string]string) error { return nil }

@@ -40,7 +40,7 @@ func parse(data []byte) (*clientcmdapi.Config, error) {
 	text := textfile.Decode(data)
 	config, err := clientcmd.Load(text)
 	if err != nil {
-		return nil, invalid("%s", describe(err, text))
+		return nil, invalid("%s", describeLoadError(err, text))
 	}
 	return config, nil
 }
@@ -50,8 +50,8 @@ var (
 	errorField = regexp.MustCompile(`into Go struct field \w*\.([\w.-]+)`)
 )
 
-// describe says what is wrong in its own words, because clientcmd's errors can quote whole entries, tokens and all.
-func describe(err error, text []byte) string {
+// describeLoadError says what is wrong in its own words, because clientcmd's errors can quote whole entries, tokens and all.
+func describeLoadError(err error, text []byte) string {
 	message := err.Error()
 	decoded, decodeErr := base64.StdEncoding.DecodeString(string(bytes.TrimSpace(text)))
 	switch {
@@ -72,8 +72,8 @@ func describe(err error, text []byte) string {
 	}
 }
 
-// current returns the entries of the current context, or of the only one.
-func current(config *clientcmdapi.Config) (*clientcmdapi.Cluster, *clientcmdapi.AuthInfo, error) {
+// currentContext returns the entries of the current context, or of the only one.
+func currentContext(config *clientcmdapi.Config) (*clientcmdapi.Cluster, *clientcmdapi.AuthInfo, error) {
 	names := slices.Sorted(maps.Keys(config.Contexts))
 	name := config.CurrentContext
 	switch {

@@ -66,7 +66,7 @@ type Agent struct {
 	Options
 	relay    http.Handler
 	secrets  corev1client.SecretInterface
-	identity atomic.Pointer[identity]
+	identity atomic.Pointer[agentIdentity]
 }
 
 // New returns the agent of the cluster that config reaches.
@@ -128,14 +128,14 @@ func (a *Agent) Run(ctx context.Context) error {
 	return group.Wait()
 }
 
-// permanent is a failure that trying again cannot mend.
-type permanent struct{ error }
+// permanentError is a failure that trying again cannot mend.
+type permanentError struct{ error }
 
 // retry repeats work after the pause that it returns, unless that is negative. It logs each new failure once.
 func retry(ctx context.Context, complaint string, work func() (time.Duration, error)) error {
 	for failures, last := 0, ""; ; {
 		pause, err := work()
-		if _, final := errors.AsType[permanent](err); ctx.Err() != nil {
+		if _, final := errors.AsType[permanentError](err); ctx.Err() != nil {
 			return nil
 		} else if final || err == nil && pause < 0 {
 			return err
@@ -192,7 +192,7 @@ func (a *Agent) renewIfDue(ctx context.Context) (time.Duration, error) {
 		return min(left, time.Hour), nil
 	}
 	if time.Now().After(validity.Until) {
-		return 0, permanent{fmt.Errorf("the agent's certificate has expired: run tideway invite %s --replace on the hub", a.Cluster)}
+		return 0, permanentError{fmt.Errorf("the agent's certificate has expired: run tideway invite %s --replace on the hub", a.Cluster)}
 	}
 	renewed := *current
 	var err error

@@ -27,7 +27,7 @@ var errUntrusted = errors.New("the server at --hub-url is not vouched for by the
 func (a *Agent) url(path string) string { return strings.TrimSuffix(a.HubURL, "/") + path }
 
 // client sends nothing, not even a token, to a server that is not the hub.
-func (a *Agent) client(id *identity) *http.Client {
+func (a *Agent) client(id *agentIdentity) *http.Client {
 	hub, _ := url.Parse(a.HubURL)
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if id.certificate != nil {
@@ -70,21 +70,21 @@ func explain(err error) error {
 	return fmt.Errorf("cannot reach the hub: %s", phrase.Cause(err))
 }
 
-// answer is a refusal by the hub.
-type answer struct {
+// hubRefusal is a refusal by the hub.
+type hubRefusal struct {
 	status int
 	words  string
 }
 
 func answerOf(response *http.Response) error {
 	words, _ := io.ReadAll(io.LimitReader(response.Body, agentapi.MaxMessage))
-	return answer{status: response.StatusCode, words: phrase.Line(string(words))}
+	return hubRefusal{status: response.StatusCode, words: phrase.Line(string(words))}
 }
 
-func (a answer) Error() string { return fmt.Sprintf("the hub answers %d: %s", a.status, a.words) }
+func (a hubRefusal) Error() string { return fmt.Sprintf("the hub answers %d: %s", a.status, a.words) }
 
 // certify asks the hub for a certificate of an identity's key.
-func (a *Agent) certify(ctx context.Context, path string, id *identity) (*x509.Certificate, error) {
+func (a *Agent) certify(ctx context.Context, path string, id *agentIdentity) (*x509.Certificate, error) {
 	body, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, id.key)
 	if err != nil {
 		return nil, err

@@ -25,8 +25,8 @@ import (
 // nextKeyKey holds a key from before it is offered to the hub, so that a crash cannot use up the invite.
 const nextKeyKey = "next.key"
 
-// identity is who the agent is to the hub.
-type identity struct {
+// agentIdentity is who the agent is to the hub.
+type agentIdentity struct {
 	key    crypto.Signer
 	keyPEM []byte
 	// certificate is nil before the enrolment.
@@ -41,20 +41,20 @@ func (a *Agent) enroll(ctx context.Context) error {
 	if err := a.change(ctx, func(stored map[string][]byte) { data = stored }); err != nil {
 		return err
 	}
-	var known *identity
+	var known *agentIdentity
 	pair, err := tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey])
 	if err == nil {
-		known = &identity{key: pair.PrivateKey.(crypto.Signer), keyPEM: data[corev1.TLSPrivateKeyKey], certificate: pair.Leaf, invite: data[agentapi.TokenHashKey]}
+		known = &agentIdentity{key: pair.PrivateKey.(crypto.Signer), keyPEM: data[corev1.TLSPrivateKeyKey], certificate: pair.Leaf, invite: data[agentapi.TokenHashKey]}
 	}
 	if known != nil && (a.Token == "" || bytes.Equal(known.invite, agentapi.HashToken(a.Token))) {
 		a.identity.Store(known)
 		return nil
 	}
 	if a.Token == "" {
-		return permanent{fmt.Errorf("the agent has neither a certificate nor an invite: run tideway invite %s on the hub", a.Cluster)}
+		return permanentError{fmt.Errorf("the agent has neither a certificate nor an invite: run tideway invite %s on the hub", a.Cluster)}
 	}
 
-	next := &identity{keyPEM: data[nextKeyKey], invite: agentapi.HashToken(a.Token)}
+	next := &agentIdentity{keyPEM: data[nextKeyKey], invite: agentapi.HashToken(a.Token)}
 	stored, _ := keyutil.ParsePrivateKeyPEM(next.keyPEM)
 	next.key, _ = stored.(crypto.Signer)
 	if next.key == nil {
@@ -67,11 +67,11 @@ func (a *Agent) enroll(ctx context.Context) error {
 		}
 	}
 	next.certificate, err = a.certify(ctx, agentapi.EnrollPath+url.PathEscape(a.Cluster), next)
-	refused, answered := errors.AsType[answer](err)
+	refused, answered := errors.AsType[hubRefusal](err)
 	if errors.Is(err, errUntrusted) || answered && refused.status < http.StatusInternalServerError && refused.status != http.StatusTooManyRequests {
 		err = errors.Join(err, a.change(ctx, func(data map[string][]byte) { delete(data, nextKeyKey) }))
 		if known == nil {
-			return permanent{err}
+			return permanentError{err}
 		}
 		// A rollback of the chart brings an old invite back.
 		log.FromContext(ctx).Info("Keeping the stored identity, since the invite is of no use", "cause", err.Error())
@@ -84,7 +84,7 @@ func (a *Agent) enroll(ctx context.Context) error {
 	return a.store(ctx, next)
 }
 
-func (a *Agent) store(ctx context.Context, id *identity) error {
+func (a *Agent) store(ctx context.Context, id *agentIdentity) error {
 	err := a.change(ctx, func(data map[string][]byte) {
 		data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey], data[agentapi.TokenHashKey] = pki.Encode(id.certificate.Raw), id.keyPEM, id.invite
 		delete(data, nextKeyKey)
@@ -113,7 +113,7 @@ func (a *Agent) change(ctx context.Context, edit func(data map[string][]byte)) e
 	})
 	switch {
 	case apierrors.IsNotFound(err):
-		return permanent{fmt.Errorf("the Secret %s/%s does not exist: create it empty, for the agent to keep its key in", a.Namespace, a.Secret)}
+		return permanentError{fmt.Errorf("the Secret %s/%s does not exist: create it empty, for the agent to keep its key in", a.Namespace, a.Secret)}
 	case err != nil:
 		return fmt.Errorf("keep the agent's key in Secret %s/%s: %w", a.Namespace, a.Secret, err)
 	default:

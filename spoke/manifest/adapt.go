@@ -25,15 +25,15 @@ func Adapt(document, live Fields, facts Facts, ignored []string) Adaptation {
 	live, essence := Copy(live), Copy(live)
 	Remove(essence, facts.Unowned)
 	for _, object := range []Fields{live, essence} {
-		borrow(object, document, slices.Concat(ignored, facts.Withheld, []string{"/metadata/name", "/metadata/namespace"}))
+		copyAtPointers(object, document, slices.Concat(ignored, facts.Automated, []string{"/metadata/name", "/metadata/namespace"}))
 		asStringData(object, Get[Fields](document, "stringData"))
 	}
-	dropImplied(essence, facts.Schema)
+	dropAllDefaults(essence, facts.Schema)
 
 	a := adapter{Adaptation{Document: document}}
 	for range maxPasses {
-		written := side{value: a.Document, essence: essenceOf(a.Document, live, facts.Schema)}
-		next := a.adapt("", written, side{value: live, essence: essence}).(Fields)
+		written := comparedValue{value: a.Document, normalized: normalize(a.Document, live, facts.Schema)}
+		next := a.adapt("", written, comparedValue{value: live, normalized: essence}).(Fields)
 		restoreDefaults(next, facts.Schema)
 		if Equal(next, a.Document) {
 			break
@@ -43,26 +43,26 @@ func Adapt(document, live Fields, facts Facts, ignored []string) Adaptation {
 	return a.Adaptation
 }
 
-// essenceOf returns what would be left of a document if it were applied and then sanitized.
-func essenceOf(document, live Fields, schema *Schema) Fields {
-	object := stored(resolved("", document, live).(Fields))
-	schema.fill(object)
+// normalize returns what would be left of a document if it were applied and then sanitized.
+func normalize(document, live Fields, schema *Schema) Fields {
+	object := asStored(resolveVariables("", document, live).(Fields))
+	schema.fillDefaults(object)
 	metadata := Get[Fields](object, "metadata")
 	DropServerFields(object)
 	// What a Service may have allocated depends on its type.
 	sameType := Get[string](document, "spec", "type") == Get[string](live, "spec", "type") || Get[string](document, "spec", "type") == "ClusterIP"
-	if drop, ok := assigned[kindOf(object)]; ok && (kindOf(object) != "v1/Service" || sameType) {
-		drop(object, owners{{manager: controlPlane[0], everything: true}})
+	if drop, ok := dropAssignedByKind[typeKey(object)]; ok && (typeKey(object) != "v1/Service" || sameType) {
+		drop(object, managedFields{{manager: controlPlaneManagers[0], ownsAll: true}})
 	}
 	dropBookkeeping(metadata, nil)
-	dropImplied(object, schema)
+	dropAllDefaults(object, schema)
 	dropEmptyMetadata(metadata)
 	return object
 }
 
 // asStringData moves a Secret's values to where its document has them.
 func asStringData(secret, stringData Fields) {
-	if kindOf(secret) != "v1/Secret" || len(stringData) == 0 {
+	if typeKey(secret) != "v1/Secret" || len(stringData) == 0 {
 		return
 	}
 	data, moved := Get[Fields](secret, "data"), Fields{}
@@ -79,28 +79,28 @@ func asStringData(secret, stringData Fields) {
 	}
 }
 
-// side is a value, and the part of it that makes a difference.
-type side struct{ value, essence Value }
+// comparedValue is a value, and the part of it that makes a difference.
+type comparedValue struct{ value, normalized Value }
 
-func (s side) field(key string) side {
+func (s comparedValue) field(key string) comparedValue {
 	value, _ := s.value.(Fields)
-	essence, _ := s.essence.(Fields)
-	return side{value: value[key], essence: essence[key]}
+	essence, _ := s.normalized.(Fields)
+	return comparedValue{value: value[key], normalized: essence[key]}
 }
 
 // items gives an item that is not in the essence a nil one.
-func (s side) items(field string) []side {
+func (s comparedValue) items(field string) []comparedValue {
 	values, _ := s.value.(List)
-	essences, _ := s.essence.(List)
+	essences, _ := s.normalized.(List)
 	var from []int
 	if len(essences) != len(values) {
 		from = Align(field, essences, values)
 	}
-	items := make([]side, len(values))
+	items := make([]comparedValue, len(values))
 	for i, value := range values {
-		items[i] = (side{value: value, essence: At(essences, i)})
+		items[i] = (comparedValue{value: value, normalized: At(essences, i)})
 		if from != nil {
-			items[i].essence = At(essences, from[i])
+			items[i].normalized = At(essences, from[i])
 		}
 	}
 	return items
@@ -109,7 +109,7 @@ func (s side) items(field string) []side {
 type adapter struct{ Adaptation }
 
 // adapt returns a value that shares nothing with its arguments.
-func (a *adapter) adapt(field string, written, live side) Value {
+func (a *adapter) adapt(field string, written, live comparedValue) Value {
 	_, liveMap := live.value.(Fields)
 	_, liveList := live.value.(List)
 	switch value := written.value.(type) {
@@ -122,20 +122,20 @@ func (a *adapter) adapt(field string, written, live side) Value {
 			return a.adaptList(field, written, live)
 		}
 	case string:
-		if substituted(value, live.value) {
+		if wasSubstituted(value, live.value) {
 			if !canBecomeValue(value, live.value) {
 				a.Stuck = firstVariable(value)
 			}
 			return value
 		}
 	}
-	if written.essence != nil && Equal(written.essence, live.value) {
+	if written.normalized != nil && Equal(written.normalized, live.value) {
 		return Copy(written.value)
 	}
 	return Copy(live.value)
 }
 
-func (a *adapter) adaptFields(written, live side) Fields {
+func (a *adapter) adaptFields(written, live comparedValue) Fields {
 	writtenFields, _ := written.value.(Fields)
 	liveFields, _ := live.value.(Fields)
 	fields := make(Fields, len(writtenFields))
@@ -145,11 +145,11 @@ func (a *adapter) adaptFields(written, live side) Fields {
 		_, isMap := value.(Fields)
 		_, exists := liveFields[key]
 		switch {
-		case exists && (value != nil || theirs.essence != nil):
+		case exists && (value != nil || theirs.normalized != nil):
 			fields[key] = a.adapt(key, mine, theirs)
 		case HasVariable(key):
 			fields[key], templates = Copy(value), append(templates, key)
-		case value == nil || mine.essence == nil:
+		case value == nil || mine.normalized == nil:
 			fields[key] = Copy(value)
 		case isMap && (key == "labels" || key == "annotations"):
 			if rest := a.adaptFields(mine, theirs); slices.ContainsFunc(slices.Collect(maps.Values(rest)), isKept) {
@@ -157,13 +157,13 @@ func (a *adapter) adaptFields(written, live side) Fields {
 			}
 		case isMap:
 		default:
-			fields[key] = removed{}
+			fields[key] = removedValue{}
 		}
 	}
 	for key, value := range liveFields {
 		_, exists := writtenFields[key]
-		essence, _ := live.essence.(Fields)
-		if _, matters := essence[key]; !exists && matters && (value == nil || !Equal(written.field(key).essence, value)) &&
+		essence, _ := live.normalized.(Fields)
+		if _, matters := essence[key]; !exists && matters && (value == nil || !Equal(written.field(key).normalized, value)) &&
 			!slices.ContainsFunc(templates, func(template string) bool { return CanBecome(template, key) }) {
 			fields[key] = Copy(value)
 		}
@@ -173,10 +173,10 @@ func (a *adapter) adaptFields(written, live side) Fields {
 
 func isKept(value Value) bool { return !isRemoved(value) }
 
-func (a *adapter) adaptList(field string, written, live side) List {
+func (a *adapter) adaptList(field string, written, live comparedValue) List {
 	mine, theirs := written.items(field), live.items(field)
 	list, used := make(List, len(theirs)), make([]bool, len(mine))
-	origins := Align(field, essences(mine), essences(theirs))
+	origins := Align(field, normalizedValues(mine), normalizedValues(theirs))
 	// An item that has been renamed, or has moved too far to be known again, would come back with its variable filled in.
 	for i := 0; i < len(mine) && slices.Contains(origins, -1); i++ {
 		if name := firstVariable(mine[i].value); name != "" && !slices.Contains(origins, i) {
@@ -192,18 +192,18 @@ func (a *adapter) adaptList(field string, written, live side) List {
 		}
 	}
 	for i, item := range mine {
-		if !used[i] && item.essence == nil && item.value != nil {
+		if !used[i] && item.normalized == nil && item.value != nil {
 			list = slices.Insert(list, min(i, len(list)), Copy(item.value))
 		}
 	}
 	return list
 }
 
-func essences(items []side) List {
+func normalizedValues(items []comparedValue) List {
 	list := make(List, len(items))
 	for i, item := range items {
-		list[i] = item.essence
-		if item.essence == nil {
+		list[i] = item.normalized
+		if item.normalized == nil {
 			list[i] = item.value
 		}
 	}
@@ -213,8 +213,8 @@ func essences(items []side) List {
 // restoreDefaults writes the default into each field that is marked as removed and has one: the cluster still has
 // such a field, with that value. The other marked fields go.
 func restoreDefaults(object Fields, schema *Schema) {
-	for _, d := range defaults[kindOf(object)] {
-		each(object, d.parent, func(parent Fields) {
+	for _, d := range builtinDefaults[typeKey(object)] {
+		eachMap(object, d.parent, func(parent Fields) {
 			if !isRemoved(parent[d.key]) {
 				return
 			}
@@ -225,12 +225,12 @@ func restoreDefaults(object Fields, schema *Schema) {
 	}
 	schema.walk(object, func(s *Schema, fields Fields) {
 		for name, property := range s.properties {
-			if isRemoved(fields[name]) && isScalar(property.value) {
-				fields[name] = property.value
+			if isRemoved(fields[name]) && isScalar(property.defaultValue) {
+				fields[name] = property.defaultValue
 			}
 		}
 	})
-	sweep(object)
+	sweepRemoved(object)
 }
 
 func isScalar(value Value) bool {

@@ -23,7 +23,7 @@ func MergeKey(field string, lists ...List) string {
 // Items are matched by their merge key or else their value, and what is left over by its place.
 func Align(field string, before, after List) []int {
 	a := alignment{key: MergeKey(field, before, after), before: before, after: after}
-	a.from, a.taken = slices.Repeat([]int{-1}, len(after)), make([]bool, len(before))
+	a.origins, a.matched = slices.Repeat([]int{-1}, len(after)), make([]bool, len(before))
 
 	// Equal ends go first, so that a value that occurs twice keeps its place.
 	shorter, head := min(len(before), len(after)), 0
@@ -33,19 +33,19 @@ func Align(field string, before, after List) []int {
 	for n := 1; n <= shorter-head && Equal(a.name(before[len(before)-n]), a.name(after[len(after)-n])); n++ {
 		a.pair(len(before)-n, len(after)-n)
 	}
-	if slices.Contains(a.from, -1) && slices.Contains(a.taken, false) {
+	if slices.Contains(a.origins, -1) && slices.Contains(a.matched, false) {
 		a.byName()
 		a.byVariables()
-		a.byPlace()
+		a.byPosition()
 	}
-	return a.from
+	return a.origins
 }
 
 type alignment struct {
 	key           string
 	before, after List
-	from          []int
-	taken         []bool
+	origins       []int
+	matched       []bool
 }
 
 func (a *alignment) name(item Value) Value {
@@ -55,18 +55,18 @@ func (a *alignment) name(item Value) Value {
 	return item.(Fields)[a.key]
 }
 
-func (a *alignment) pair(i, j int) { a.from[j], a.taken[i] = i, true }
+func (a *alignment) pair(i, j int) { a.origins[j], a.matched[i] = i, true }
 
 func (a *alignment) byName() {
 	free := map[string][]int{}
 	for i, item := range a.before {
-		if !a.taken[i] {
+		if !a.matched[i] {
 			name := compactJSON(a.name(item))
 			free[name] = append(free[name], i)
 		}
 	}
 	for j, item := range a.after {
-		if a.from[j] >= 0 {
+		if a.origins[j] >= 0 {
 			continue
 		}
 		if name := compactJSON(a.name(item)); len(free[name]) > 0 {
@@ -79,29 +79,29 @@ func (a *alignment) byName() {
 // byVariables pairs a name that holds variables, on either side, with one that it can become.
 func (a *alignment) byVariables() {
 	for i, item := range a.before {
-		for j := 0; j < len(a.after) && !a.taken[i] && substituted(a.name(item), nil); j++ {
-			if a.from[j] < 0 && canBecomeValue(a.name(item), a.name(a.after[j])) {
+		for j := 0; j < len(a.after) && !a.matched[i] && wasSubstituted(a.name(item), nil); j++ {
+			if a.origins[j] < 0 && canBecomeValue(a.name(item), a.name(a.after[j])) {
 				a.pair(i, j)
 			}
 		}
 	}
 	for j, item := range a.after {
-		for i := 0; i < len(a.before) && a.from[j] < 0 && substituted(a.name(item), nil); i++ {
-			if !a.taken[i] && canBecomeValue(a.name(item), a.name(a.before[i])) {
+		for i := 0; i < len(a.before) && a.origins[j] < 0 && wasSubstituted(a.name(item), nil); i++ {
+			if !a.matched[i] && canBecomeValue(a.name(item), a.name(a.before[i])) {
 				a.pair(i, j)
 			}
 		}
 	}
 }
 
-func (a *alignment) byPlace() {
+func (a *alignment) byPosition() {
 	next := 0
 	for j, item := range a.after {
-		if a.from[j] < 0 && next < len(a.before) && !a.taken[next] && (a.key != "name" || resembles(a.before[next].(Fields), item.(Fields))) {
+		if a.origins[j] < 0 && next < len(a.before) && !a.matched[next] && (a.key != "name" || resembles(a.before[next].(Fields), item.(Fields))) {
 			a.pair(next, j)
 		}
-		if a.from[j] >= 0 {
-			next = a.from[j] + 1
+		if a.origins[j] >= 0 {
+			next = a.origins[j] + 1
 		}
 	}
 }

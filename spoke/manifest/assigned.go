@@ -9,48 +9,48 @@ import (
 
 const boundByController = "pv.kubernetes.io/bound-by-controller"
 
-// assigned removes, by kind, what the cluster assigned and another would refuse or must choose anew.
+// dropAssignedByKind removes, by kind, what the cluster assigned and another would refuse or must choose anew.
 // The docs have the same table.
-var assigned = map[string]func(object Fields, by owners){
-	"v1/Service":               service,
-	"v1/Pod":                   pod,
-	"v1/PersistentVolumeClaim": claim,
-	"v1/PersistentVolume":      volume,
-	"v1/ServiceAccount":        serviceAccount,
-	"v1/Secret":                tokenSecret,
-	"v1/Namespace":             namespace,
-	"v1/Node":                  func(o Fields, by owners) { by.dropUnchosen(o, "podCIDR", "podCIDRs", "providerID") },
-	"batch/v1/Job":             job,
+var dropAssignedByKind = map[string]func(object Fields, by managedFields){
+	"v1/Service":               dropAssignedFromService,
+	"v1/Pod":                   dropAssignedFromPod,
+	"v1/PersistentVolumeClaim": dropAssignedFromClaim,
+	"v1/PersistentVolume":      dropAssignedFromVolume,
+	"v1/ServiceAccount":        dropTokenSecretRefs,
+	"v1/Secret":                dropIssuedToken,
+	"v1/Namespace":             dropAssignedFromNamespace,
+	"v1/Node":                  func(o Fields, by managedFields) { by.dropUnlessAuthored(o, "podCIDR", "podCIDRs", "providerID") },
+	"batch/v1/Job":             dropGeneratedJobSelector,
 
-	"rbac.authorization.k8s.io/v1/ClusterRole":                       aggregatedRole,
-	"admissionregistration.k8s.io/v1/MutatingWebhookConfiguration":   webhooks,
-	"admissionregistration.k8s.io/v1/ValidatingWebhookConfiguration": webhooks,
-	"apiextensions.k8s.io/v1/CustomResourceDefinition":               injectedCA("spec", "conversion", "webhook", "clientConfig"),
-	"apiregistration.k8s.io/v1/APIService":                           injectedCA("spec"),
+	"rbac.authorization.k8s.io/v1/ClusterRole":                       dropAggregatedRules,
+	"admissionregistration.k8s.io/v1/MutatingWebhookConfiguration":   dropInjectedWebhookCAs,
+	"admissionregistration.k8s.io/v1/ValidatingWebhookConfiguration": dropInjectedWebhookCAs,
+	"apiextensions.k8s.io/v1/CustomResourceDefinition":               injectedCADropper("spec", "conversion", "webhook", "clientConfig"),
+	"apiregistration.k8s.io/v1/APIService":                           injectedCADropper("spec"),
 }
 
-// dropUnchosen removes fields of the spec unless managedFields shows that an author set them.
-func (all owners) dropUnchosen(object Fields, keys ...string) {
+// dropUnlessAuthored removes fields of the spec unless managedFields shows that an author set them.
+func (all managedFields) dropUnlessAuthored(object Fields, keys ...string) {
 	for _, key := range keys {
-		if !all.chose("f:spec", "f:"+key) {
+		if !all.setByAuthor("f:spec", "f:"+key) {
 			delete(Get[Fields](object, "spec"), key)
 		}
 	}
 }
 
-func service(object Fields, by owners) {
+func dropAssignedFromService(object Fields, by managedFields) {
 	spec := Get[Fields](object, "spec")
 	headless := spec["clusterIP"] == "None"
-	by.dropUnchosen(object, "clusterIP", "clusterIPs", "ipFamilies", "healthCheckNodePort")
+	by.dropUnlessAuthored(object, "clusterIP", "clusterIPs", "ipFamilies", "healthCheckNodePort")
 	if headless {
 		spec["clusterIP"] = "None"
 		delete(spec, "clusterIPs")
 	}
 	if len(by) > 0 || spec["ipFamilyPolicy"] == "SingleStack" {
-		by.dropUnchosen(object, "ipFamilyPolicy")
+		by.dropUnlessAuthored(object, "ipFamilyPolicy")
 	}
-	each(spec, []string{"ports", "*"}, func(port Fields) {
-		if !by.chose("f:spec", "f:ports", itemKey(port, "port", "protocol"), "f:nodePort") {
+	eachMap(spec, []string{"ports", "*"}, func(port Fields) {
+		if !by.setByAuthor("f:spec", "f:ports", itemKey(port, "port", "protocol"), "f:nodePort") {
 			delete(port, "nodePort")
 		}
 	})
@@ -58,47 +58,47 @@ func service(object Fields, by owners) {
 
 var tokenVolume = regexp.MustCompile(`^kube-api-access-[a-z0-9]{5}$`)
 
-// pod removes what the scheduler and the built-in admission plugins add.
-func pod(object Fields, by owners) {
+// dropAssignedFromPod removes what the scheduler and the built-in admission plugins add.
+func dropAssignedFromPod(object Fields, by managedFields) {
 	spec := Get[Fields](object, "spec")
-	by.dropUnchosen(object, "nodeName", "priority", "preemptionPolicy", "overhead")
+	by.dropUnlessAuthored(object, "nodeName", "priority", "preemptionPolicy", "overhead")
 	// A Pod cannot be created with these.
 	delete(spec, "ephemeralContainers")
 	if len(by) > 0 {
-		by.dropUnchosen(object, "imagePullSecrets")
+		by.dropUnlessAuthored(object, "imagePullSecrets")
 		maps.DeleteFunc(Get[Fields](object, "metadata", "labels"), func(key string, _ Value) bool {
-			return strings.HasPrefix(key, "topology.kubernetes.io/") && !by.chose("f:metadata", "f:labels", "f:"+key)
+			return strings.HasPrefix(key, "topology.kubernetes.io/") && !by.setByAuthor("f:metadata", "f:labels", "f:"+key)
 		})
 	}
 	if spec["serviceAccountName"] == "default" {
-		by.dropUnchosen(object, "serviceAccountName", "serviceAccount")
+		by.dropUnlessAuthored(object, "serviceAccountName", "serviceAccount")
 	}
 
 	isOwn := func(volume Fields) bool {
-		return !tokenVolume.MatchString(Get[string](volume, "name")) || by.chose("f:spec", "f:volumes", itemKey(volume, "name"))
+		return !tokenVolume.MatchString(Get[string](volume, "name")) || by.setByAuthor("f:spec", "f:volumes", itemKey(volume, "name"))
 	}
-	filter(spec, "volumes", isOwn)
+	filterList(spec, "volumes", isOwn)
 	for _, containers := range []string{"containers", "initContainers"} {
-		each(spec, []string{containers, "*"}, func(container Fields) { filter(container, "volumeMounts", isOwn) })
+		eachMap(spec, []string{containers, "*"}, func(container Fields) { filterList(container, "volumeMounts", isOwn) })
 	}
-	filter(spec, "tolerations", func(t Fields) bool {
+	filterList(spec, "tolerations", func(t Fields) bool {
 		return t["key"] != "node.kubernetes.io/not-ready" && t["key"] != "node.kubernetes.io/unreachable" ||
 			t["operator"] != "Exists" || t["effect"] != "NoExecute" || t["tolerationSeconds"] != int64(300)
 	})
 }
 
-func claim(object Fields, by owners) {
-	if Get[string](object, "metadata", "annotations", boundByController) != "" || by.onlyControlPlane("f:spec", "f:volumeName") {
+func dropAssignedFromClaim(object Fields, by managedFields) {
+	if Get[string](object, "metadata", "annotations", boundByController) != "" || by.setOnlyByControlPlane("f:spec", "f:volumeName") {
 		delete(Get[Fields](object, "spec"), "volumeName")
 	}
 	if len(by) > 0 {
-		by.dropUnchosen(object, "storageClassName")
+		by.dropUnlessAuthored(object, "storageClassName")
 	}
 }
 
-// volume keeps a claim that its author reserved it for. The binder takes that field over either way,
+// dropAssignedFromVolume keeps a claim that its author reserved it for. The binder takes that field over either way,
 // so its annotation has to tell.
-func volume(object Fields, _ owners) {
+func dropAssignedFromVolume(object Fields, _ managedFields) {
 	spec := Get[Fields](object, "spec")
 	if Get[string](object, "metadata", "annotations", boundByController) != "" {
 		delete(spec, "claimRef")
@@ -109,16 +109,16 @@ func volume(object Fields, _ owners) {
 
 var generatedSecret = regexp.MustCompile(`-(token|dockercfg)-[a-z0-9]{5}$`)
 
-func serviceAccount(object Fields, by owners) {
-	filter(object, "secrets", func(secret Fields) bool {
+func dropTokenSecretRefs(object Fields, by managedFields) {
+	filterList(object, "secrets", func(secret Fields) bool {
 		if len(by) > 0 {
-			return by.chose("f:secrets", itemKey(secret, "name"))
+			return by.setByAuthor("f:secrets", itemKey(secret, "name"))
 		}
 		return !generatedSecret.MatchString(Get[string](secret, "name"))
 	})
 }
 
-func tokenSecret(object Fields, _ owners) {
+func dropIssuedToken(object Fields, _ managedFields) {
 	if object["type"] != "kubernetes.io/service-account-token" {
 		return
 	}
@@ -130,12 +130,12 @@ func tokenSecret(object Fields, _ owners) {
 	delete(Get[Fields](object, "metadata", "labels"), "kubernetes.io/legacy-token-last-used")
 }
 
-func namespace(object Fields, _ owners) {
+func dropAssignedFromNamespace(object Fields, _ managedFields) {
 	delete(Get[Fields](object, "metadata", "labels"), "kubernetes.io/metadata.name")
-	filter(Get[Fields](object, "spec"), "finalizers", func(finalizer string) bool { return finalizer != "kubernetes" })
+	filterList(Get[Fields](object, "spec"), "finalizers", func(finalizer string) bool { return finalizer != "kubernetes" })
 }
 
-func job(object Fields, _ owners) {
+func dropGeneratedJobSelector(object Fields, _ managedFields) {
 	spec := Get[Fields](object, "spec")
 	if spec["manualSelector"] == true {
 		return
@@ -150,28 +150,28 @@ func job(object Fields, _ owners) {
 	}
 }
 
-func aggregatedRole(object Fields, _ owners) {
+func dropAggregatedRules(object Fields, _ managedFields) {
 	if object["aggregationRule"] != nil {
 		delete(object, "rules")
 	}
 }
 
-func webhooks(object Fields, by owners) {
-	each(object, []string{"webhooks", "*"}, func(webhook Fields) {
-		if by.onlyControlPlane("f:webhooks", itemKey(webhook, "name"), "f:clientConfig", "f:caBundle") {
+func dropInjectedWebhookCAs(object Fields, by managedFields) {
+	eachMap(object, []string{"webhooks", "*"}, func(webhook Fields) {
+		if by.setOnlyByControlPlane("f:webhooks", itemKey(webhook, "name"), "f:clientConfig", "f:caBundle") {
 			delete(Get[Fields](webhook, "clientConfig"), "caBundle")
 		}
 	})
 }
 
-func injectedCA(path ...string) func(Fields, owners) {
+func injectedCADropper(path ...string) func(Fields, managedFields) {
 	var owned []string
 	for _, key := range path {
 		owned = append(owned, "f:"+key)
 	}
 	owned = append(owned, "f:caBundle")
-	return func(object Fields, by owners) {
-		if by.onlyControlPlane(owned...) {
+	return func(object Fields, by managedFields) {
+		if by.setOnlyByControlPlane(owned...) {
 			delete(Get[Fields](object, path...), "caBundle")
 		}
 	}

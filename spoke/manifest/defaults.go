@@ -16,7 +16,7 @@ type fieldDefault struct {
 }
 
 func (d fieldDefault) drop(object Fields) {
-	each(object, d.parent, func(parent Fields) {
+	eachMap(object, d.parent, func(parent Fields) {
 		if got, ok := parent[d.key]; ok {
 			if want, ok := d.value(parent, object); ok && reflect.DeepEqual(got, want) {
 				delete(parent, d.key)
@@ -25,22 +25,22 @@ func (d fieldDefault) drop(object Fields) {
 	})
 }
 
-// table lists defaults in the order that they are dropped, so a field comes before the map that it may leave empty,
+// defaultTable lists defaults in the order that they are dropped, so a field comes before the map that it may leave empty,
 // and before the fields that its default depends on.
-type table []fieldDefault
+type defaultTable []fieldDefault
 
-func derived(path string, value func(parent, object Fields) (Value, bool)) table {
+func derived(path string, value func(parent, object Fields) (Value, bool)) defaultTable {
 	keys := strings.Split(path, ".")
-	return table{{parent: keys[:len(keys)-1], key: keys[len(keys)-1], value: value}}
+	return defaultTable{{parent: keys[:len(keys)-1], key: keys[len(keys)-1], value: value}}
 }
 
 // fixed takes a JSON object from paths to their constant defaults. Deeper paths go first.
-func fixed(text string) table {
+func fixed(text string) defaultTable {
 	values, err := Decode([]byte("{" + text + "}"))
 	if err != nil {
 		panic(err)
 	}
-	var t table
+	var t defaultTable
 	for _, path := range Position(nil).Keys(values) {
 		t = append(t, derived(path, func(_, _ Fields) (Value, bool) { return values[path], true })...)
 	}
@@ -49,12 +49,12 @@ func fixed(text string) table {
 }
 
 // sameAs is a default that repeats a sibling.
-func sameAs(path, sibling string) table {
+func sameAs(path, sibling string) defaultTable {
 	return derived(path, func(parent, _ Fields) (Value, bool) { return parent[sibling], true })
 }
 
 // when limits a table to the objects that match.
-func when(match func(object Fields) bool, t table) table {
+func when(match func(object Fields) bool, t defaultTable) defaultTable {
 	limited := slices.Clone(t)
 	for i, d := range t {
 		limited[i].value = func(parent, object Fields) (Value, bool) {
@@ -65,7 +65,7 @@ func when(match func(object Fields) bool, t table) table {
 	return limited
 }
 
-func under(prefix string, tables ...table) table {
+func under(prefix string, tables ...defaultTable) defaultTable {
 	t := slices.Concat(tables...)
 	for i := range t {
 		t[i].parent = slices.Concat(strings.Split(prefix, "."), t[i].parent)

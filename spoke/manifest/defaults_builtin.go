@@ -40,9 +40,9 @@ var (
 		"resourceRules.*.scope": "*", "excludeResourceRules.*.scope": "*"`)
 )
 
-// defaults are those of the built-in kinds. A test holds them against a real API server.
+// builtinDefaults are those of the built-in kinds. A test holds them against a real API server.
 // What depends on feature gates or admission plugins is not here.
-var defaults = map[string]table{
+var builtinDefaults = map[string]defaultTable{
 	"v1/Pod":         under("spec", podSpec, fixed(`"enableServiceLinks": true`)),
 	"v1/PodTemplate": podTemplate,
 	"v1/ReplicationController": slices.Concat(derived("metadata.labels", templateLabels), derived("spec.selector", templateLabels),

@@ -17,9 +17,9 @@ const rbacGroup = "rbac.authorization.k8s.io"
 var binding = slices.Concat(fixed(`"roleRef.apiGroup": "`+rbacGroup+`"`),
 	derived("subjects.*.apiGroup", func(subject, _ Fields) (Value, bool) { return rbacGroup, subject["kind"] != "ServiceAccount" }))
 
-// implied are further defaults. Tideway's own documents keep them, because readers expect to see them,
+// impliedDefaults are further defaults. Tideway's own documents keep them, because readers expect to see them,
 // but a hand-written document may do without.
-var implied = map[string]table{
+var impliedDefaults = map[string]defaultTable{
 	rbacGroup + "/v1/RoleBinding":        binding,
 	rbacGroup + "/v1/ClusterRoleBinding": binding,
 	"networking.k8s.io/v1/NetworkPolicy": derived("spec.policyTypes", func(spec, _ Fields) (Value, bool) {
@@ -45,7 +45,7 @@ var implied = map[string]table{
 }
 
 // inherited is a map of quantities that takes each from the first of its siblings that has it.
-func inherited(key string, siblings ...string) table {
+func inherited(key string, siblings ...string) defaultTable {
 	return derived(key, func(parent, _ Fields) (Value, bool) {
 		quantities := Fields{}
 		for _, sibling := range slices.Backward(siblings) {
@@ -55,17 +55,17 @@ func inherited(key string, siblings ...string) table {
 	})
 }
 
-// dropImplied removes every default that is known.
-func dropImplied(object Fields, s *Schema) {
-	for _, d := range slices.Concat(defaults[kindOf(object)], implied[kindOf(object)]) {
+// dropAllDefaults removes every default that is known.
+func dropAllDefaults(object Fields, s *Schema) {
+	for _, d := range slices.Concat(builtinDefaults[typeKey(object)], impliedDefaults[typeKey(object)]) {
 		d.drop(object)
 	}
 	s.dropDefaults(object)
 }
 
-// stored returns a document of a built-in kind as a server would hold it before defaulting: with quantities in their
+// asStored returns a document of a built-in kind as a server would hold it before defaulting: with quantities in their
 // canonical spelling, and without empty optional fields. Any other document is returned as it is.
-func stored(document Fields) Fields {
+func asStored(document Fields) Fields {
 	kind := schema.FromAPIVersionAndKind(Get[string](document, "apiVersion"), Get[string](document, "kind"))
 	var typed runtime.Object = &apiextensionsv1.CustomResourceDefinition{}
 	var err error

@@ -12,14 +12,14 @@ import (
 func Generated(object Fields) bool {
 	metadata := Get[Fields](object, "metadata")
 	controlled := false
-	each(metadata, []string{"ownerReferences", "*"}, func(ref Fields) { controlled = controlled || ref["controller"] == true })
-	if controlled || ownersOf(object).madeByControlPlane() {
+	eachMap(metadata, []string{"ownerReferences", "*"}, func(ref Fields) { controlled = controlled || ref["controller"] == true })
+	if controlled || managedFieldsOf(object).madeByControlPlane() {
 		return true
 	}
 
 	name := Get[string](metadata, "name")
 	helmRelease := strings.HasPrefix(name, "sh.helm.release.") && Get[string](metadata, "labels", "owner") == "helm"
-	switch kindOf(object) {
+	switch typeKey(object) {
 	case "v1/ConfigMap":
 		return helmRelease || Get[string](metadata, "labels", v1alpha1.InventoryLabel) != "" ||
 			slices.Contains([]string{"kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"}, name)
@@ -36,9 +36,9 @@ func Generated(object Fields) bool {
 
 // madeByControlPlane reports whether nobody else has set a field. An object that a person created with nothing but
 // a name has no entry of theirs, so a status or a token that was added to it does not count.
-func (all owners) madeByControlPlane() bool {
-	return !slices.ContainsFunc(all, func(o owner) bool { return !o.isControlPlane() && o.subresource != "status" }) &&
-		slices.ContainsFunc(all, func(o owner) bool { return o.subresource == "" && !o.owns("f:secrets") })
+func (all managedFields) madeByControlPlane() bool {
+	return !slices.ContainsFunc(all, func(o managerEntry) bool { return !o.isControlPlane() && o.subresource != "status" }) &&
+		slices.ContainsFunc(all, func(o managerEntry) bool { return o.subresource == "" && !o.owns("f:secrets") })
 }
 
 // customised reports whether somebody has added to a ServiceAccount.

@@ -8,38 +8,38 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 )
 
-// controlPlane are the field managers that act for the cluster and never for a person.
-var controlPlane = []string{
+// controlPlaneManagers are the field managers that act for the cluster and never for a person.
+var controlPlaneManagers = []string{
 	"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "cloud-controller-manager", "k3s",
 	"clusterrole-aggregation-controller", "api-priority-and-fairness-config-producer-v1", "api-priority-and-fairness-config-consumer-v1",
 	"cainjector", "cert-manager-cainjector",
 }
 
-// autoscalers are the field managers, beside the control plane, that scale by themselves.
-var autoscalers = []string{"keda", "keda-operator", "horizontal-pod-autoscaler", "cluster-autoscaler", "cluster-proportional-autoscaler"}
+// autoscalerManagers are the field managers, beside the control plane, that scale by themselves.
+var autoscalerManagers = []string{"keda", "keda-operator", "horizontal-pod-autoscaler", "cluster-autoscaler", "cluster-proportional-autoscaler"}
 
 // RestoreManager is the field manager of tideway restore.
 const RestoreManager = "tideway-restore"
 
-// tools are the prefixes of the field managers that write what a person has written.
-var tools = []string{"kubectl", "helm", fluxManager, "argocd-controller", "Terraform", "pulumi", RestoreManager}
+// applyToolManagers are the prefixes of the field managers that write what a person has written.
+var applyToolManagers = []string{"kubectl", "helm", fluxManager, "argocd-controller", "Terraform", "pulumi", RestoreManager}
 
-// owner is an entry of managedFields.
-type owner struct {
+// managerEntry is an entry of managedFields.
+type managerEntry struct {
 	manager, subresource string
 	apiVersion, time     string
 	fields               Fields
-	// everything stands for fields that cover the whole object.
-	everything bool
+	// ownsAll stands for fields that cover the whole object.
+	ownsAll bool
 }
 
-// owners is empty for an object without managedFields.
-type owners []owner
+// managedFields is empty for an object without managedFields.
+type managedFields []managerEntry
 
-func ownersOf(object Fields) owners {
-	var all owners
-	each(object, []string{"metadata", "managedFields", "*"}, func(entry Fields) {
-		all = append(all, owner{
+func managedFieldsOf(object Fields) managedFields {
+	var all managedFields
+	eachMap(object, []string{"metadata", "managedFields", "*"}, func(entry Fields) {
+		all = append(all, managerEntry{
 			manager: Get[string](entry, "manager"), subresource: Get[string](entry, "subresource"),
 			apiVersion: Get[string](entry, "apiVersion"), time: Get[string](entry, "time"), fields: Get[Fields](entry, "fieldsV1"),
 		})
@@ -53,7 +53,7 @@ func Managers(object Fields, path ...string) (managers []string) {
 	for i, name := range path {
 		keys[i] = "f:" + name
 	}
-	for _, o := range ownersOf(object) {
+	for _, o := range managedFieldsOf(object) {
 		if o.owns(keys...) {
 			managers = append(managers, o.manager)
 		}
@@ -63,11 +63,13 @@ func Managers(object Fields, path ...string) (managers []string) {
 }
 
 // dropPin removes what only a Wavefront has set on a source of Flux. In Git it would come back as someone's own pin.
-func (all owners) dropPin(object Fields) {
-	if !slices.ContainsFunc(all, func(o owner) bool { return o.manager == v1alpha1.PinManager }) {
+func (all managedFields) dropPin(object Fields) {
+	if !slices.ContainsFunc(all, func(o managerEntry) bool { return o.manager == v1alpha1.PinManager }) {
 		return
 	}
-	if ref := Get[Fields](object, "spec", "ref"); !slices.ContainsFunc(all, func(o owner) bool { return o.manager != v1alpha1.PinManager && o.owns("f:spec", "f:ref", "f:commit") }) {
+	if ref := Get[Fields](object, "spec", "ref"); !slices.ContainsFunc(all, func(o managerEntry) bool {
+		return o.manager != v1alpha1.PinManager && o.owns("f:spec", "f:ref", "f:commit")
+	}) {
 		delete(ref, "commit")
 		if len(ref) == 0 {
 			delete(Get[Fields](object, "spec"), "ref")
@@ -75,43 +77,43 @@ func (all owners) dropPin(object Fields) {
 	}
 }
 
-func (o owner) owns(path ...string) bool {
-	return o.everything || Get[Fields](o.fields, path...) != nil
+func (o managerEntry) owns(path ...string) bool {
+	return o.ownsAll || Get[Fields](o.fields, path...) != nil
 }
 
-func (o owner) isControlPlane() bool { return slices.Contains(controlPlane, o.manager) }
+func (o managerEntry) isControlPlane() bool { return slices.Contains(controlPlaneManagers, o.manager) }
 
-func (o owner) isAutoscaler() bool {
-	return o.subresource == "scale" && (o.isControlPlane() || slices.Contains(autoscalers, o.manager))
+func (o managerEntry) isAutoscaler() bool {
+	return o.subresource == "scale" && (o.isControlPlane() || slices.Contains(autoscalerManagers, o.manager))
 }
 
-// chose reports whether someone other than the control plane set a field. What the API server allocates has no owner.
-func (all owners) chose(path ...string) bool {
-	return slices.ContainsFunc(all, func(o owner) bool { return o.owns(path...) && !o.isControlPlane() })
+// setByAuthor reports whether someone other than the control plane set a field. What the API server allocates has no owner.
+func (all managedFields) setByAuthor(path ...string) bool {
+	return slices.ContainsFunc(all, func(o managerEntry) bool { return o.owns(path...) && !o.isControlPlane() })
 }
 
-func (all owners) onlyControlPlane(path ...string) bool {
-	return slices.ContainsFunc(all, func(o owner) bool { return o.owns(path...) }) && !all.chose(path...)
+func (all managedFields) setOnlyByControlPlane(path ...string) bool {
+	return slices.ContainsFunc(all, func(o managerEntry) bool { return o.owns(path...) }) && !all.setByAuthor(path...)
 }
 
-// wroteFinalizer tells an author's finalizer from a controller's: an author writes content, and no status.
-func (all owners) wroteFinalizer(finalizer string) bool {
-	return slices.ContainsFunc(all, func(o owner) bool {
+// finalizerSetByAuthor tells an author's finalizer from a controller's: an author writes content, and no status.
+func (all managedFields) finalizerSetByAuthor(finalizer string) bool {
+	return slices.ContainsFunc(all, func(o managerEntry) bool {
 		if !o.owns("f:metadata", "f:finalizers", "v:"+compactJSON(finalizer)) || o.isControlPlane() {
 			return false
 		}
 		// Flux's controllers apply manifests, and put finalizers on their own kinds.
-		if slices.ContainsFunc(tools, func(tool string) bool { return strings.HasPrefix(o.manager, tool) }) {
+		if slices.ContainsFunc(applyToolManagers, func(tool string) bool { return strings.HasPrefix(o.manager, tool) }) {
 			return !strings.HasSuffix(finalizer, "fluxcd.io")
 		}
-		reports := slices.ContainsFunc(all, func(other owner) bool { return other.manager == o.manager && other.owns("f:status") })
+		reports := slices.ContainsFunc(all, func(other managerEntry) bool { return other.manager == o.manager && other.owns("f:status") })
 		return !reports && (len(o.fields) > 1 || len(all) == 1)
 	})
 }
 
 // dropAutoscaled removes the replica count, wherever the type keeps it, if an autoscaler set it last.
 // It returns pointers to what it has removed.
-func (all owners) dropAutoscaled(object Fields) (pointers []string) {
+func (all managedFields) dropAutoscaled(object Fields) (pointers []string) {
 	for _, o := range all {
 		if o.isAutoscaler() {
 			pointers = append(pointers, dropOwned(object, o.fields, "")...)
@@ -134,8 +136,8 @@ func dropOwned(object, owned Fields, at string) (pointers []string) {
 	return pointers
 }
 
-func (all owners) scaledByHand() bool {
-	return slices.ContainsFunc(all, func(o owner) bool { return o.subresource == "scale" && !o.isAutoscaler() })
+func (all managedFields) scaledByHand() bool {
+	return slices.ContainsFunc(all, func(o managerEntry) bool { return o.subresource == "scale" && !o.isAutoscaler() })
 }
 
 // itemKey returns how managedFields names the item of a list that has these key fields.

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// removed stands in for the items of a list until all pointers are resolved, so that indexes do not shift.
-type removed struct{}
+// removedValue stands in for the items of a list until all pointers are resolved, so that indexes do not shift.
+type removedValue struct{}
 
 var (
 	escapePointer   = strings.NewReplacer("~", "~0", "/", "~1")
@@ -29,20 +29,20 @@ func Child(pointer, token string) string { return pointer + "/" + escapePointer.
 // Remove deletes what JSON pointers (RFC 6901) point to. A pointer to nothing is no error.
 func Remove(object Fields, pointers []string) {
 	for _, pointer := range pointers {
-		mark(object, Tokens(pointer))
+		markRemoved(object, Tokens(pointer))
 	}
-	sweep(object)
+	sweepRemoved(object)
 	dropEmptyMetadata(Get[Fields](object, "metadata"))
 	// An object must look the same with an ignored annotation, such as that of kubectl rollout restart, as without.
-	each(object, []string{"spec", "template", "metadata"}, func(metadata Fields) {
+	eachMap(object, []string{"spec", "template", "metadata"}, func(metadata Fields) {
 		if slices.ContainsFunc(pointers, func(p string) bool { return strings.HasPrefix(p, "/spec/template/metadata/") }) {
 			dropEmptyMetadata(metadata)
 		}
 	})
 }
 
-// borrow makes object agree with source wherever the pointers point.
-func borrow(object, source Fields, pointers []string) {
+// copyAtPointers makes object agree with source wherever the pointers point.
+func copyAtPointers(object, source Fields, pointers []string) {
 	var lacking []string
 	for _, pointer := range pointers {
 		if value := lookUp(source, Tokens(pointer)); value != nil {
@@ -57,7 +57,7 @@ func borrow(object, source Fields, pointers []string) {
 func lookUp(value Value, tokens []string) Value {
 	for _, token := range tokens {
 		if list, ok := value.(List); ok {
-			value = At(list, index(token))
+			value = At(list, listIndex(token))
 		} else {
 			fields, _ := value.(Fields)
 			value = fields[token]
@@ -73,7 +73,7 @@ func put(parent Value, tokens []string, value Value) Value {
 	}
 	switch parent := parent.(type) {
 	case nil:
-		if index(tokens[0]) < 0 {
+		if listIndex(tokens[0]) < 0 {
 			return put(Fields{}, tokens, value)
 		}
 	case Fields:
@@ -81,55 +81,55 @@ func put(parent Value, tokens []string, value Value) Value {
 			parent[tokens[0]] = field
 		}
 	case List:
-		if i := index(tokens[0]); At(parent, i) != nil {
+		if i := listIndex(tokens[0]); At(parent, i) != nil {
 			parent[i] = put(parent[i], tokens[1:], value)
 		}
 	}
 	return parent
 }
 
-// index returns -1 for a token that is no number.
-func index(token string) int {
+// listIndex returns -1 for a token that is no number.
+func listIndex(token string) int {
 	if i, err := strconv.Atoi(token); err == nil {
 		return i
 	}
 	return -1
 }
 
-func mark(value Value, tokens []string) Value {
+func markRemoved(value Value, tokens []string) Value {
 	if len(tokens) == 0 {
-		return removed{}
+		return removedValue{}
 	}
 	switch value := value.(type) {
 	case Fields:
 		if field, ok := value[tokens[0]]; ok {
-			value[tokens[0]] = mark(field, tokens[1:])
+			value[tokens[0]] = markRemoved(field, tokens[1:])
 		}
 	case List:
-		if i := index(tokens[0]); i >= 0 && i < len(value) {
-			value[i] = mark(value[i], tokens[1:])
+		if i := listIndex(tokens[0]); i >= 0 && i < len(value) {
+			value[i] = markRemoved(value[i], tokens[1:])
 		}
 	}
 	return value
 }
 
 func isRemoved(value Value) bool {
-	_, ok := value.(removed)
+	_, ok := value.(removedValue)
 	return ok
 }
 
-func sweep(value Value) Value {
+func sweepRemoved(value Value) Value {
 	switch value := value.(type) {
 	case Fields:
 		for key, field := range value {
-			value[key] = sweep(field)
+			value[key] = sweepRemoved(field)
 			if isRemoved(field) {
 				delete(value, key)
 			}
 		}
 	case List:
 		for i := range value {
-			value[i] = sweep(value[i])
+			value[i] = sweepRemoved(value[i])
 		}
 		return slices.DeleteFunc(value, isRemoved)
 	}

@@ -14,16 +14,16 @@ const DigestAnnotation = "tideway.dev/digest"
 // Sanitize leaves of a live object what its authors wrote, less what holds its default. It changes object in place.
 // The schema is that of a custom type, where it is known.
 func Sanitize(object Fields, schema *Schema) Facts {
-	owners := ownersOf(object)
+	owners := managedFieldsOf(object)
 	metadata := Get[Fields](object, "metadata")
 	facts := Facts{Schema: schema, Flux: Get[string](metadata, "labels", fluxLabel) != ""}
-	owners.recordChange(&facts, object)
+	owners.recordLastChange(&facts, object)
 
 	DropServerFields(object)
-	if drop, ok := assigned[kindOf(object)]; ok {
+	if drop, ok := dropAssignedByKind[typeKey(object)]; ok {
 		drop(object, owners)
 	}
-	facts.Withheld = append(owners.dropArgoInstance(object), owners.dropAutoscaled(object)...)
+	facts.Automated = append(owners.dropArgoInstance(object), owners.dropAutoscaled(object)...)
 	owners.dropPin(object)
 	dropBookkeeping(metadata, owners)
 
@@ -53,18 +53,18 @@ func DropServerFields(object Fields) {
 
 // dropDefaults removes the fields of a built-in kind that hold the server's default.
 func dropDefaults(object Fields) {
-	for _, d := range defaults[kindOf(object)] {
+	for _, d := range builtinDefaults[typeKey(object)] {
 		d.drop(object)
 	}
 }
 
-// kindOf returns a key of the tables, such as "apps/v1/Deployment".
-func kindOf(object Fields) string {
+// typeKey returns a key of the tables, such as "apps/v1/Deployment".
+func typeKey(object Fields) string {
 	return Get[string](object, "apiVersion") + "/" + Get[string](object, "kind")
 }
 
-// bookkeeping are annotations that tools and controllers keep for themselves.
-var bookkeeping = []string{
+// bookkeepingAnnotations are annotations that tools and controllers keep for themselves.
+var bookkeepingAnnotations = []string{
 	DigestAnnotation,
 	// These hold a copy of the object.
 	"kubectl.kubernetes.io/last-applied-configuration",
@@ -86,17 +86,17 @@ var bookkeeping = []string{
 	"k8s.v1.cni.cncf.io/network-status", "cloud.google.com/neg-status",
 }
 
-func dropBookkeeping(metadata Fields, owners owners) {
+func dropBookkeeping(metadata Fields, owners managedFields) {
 	dropTrackingLabels(metadata)
 	maps.DeleteFunc(Get[Fields](metadata, "annotations"), func(key string, _ Value) bool {
-		return slices.Contains(bookkeeping, key) || owners.onlyControlPlane("f:metadata", "f:annotations", "f:"+key)
+		return slices.Contains(bookkeepingAnnotations, key) || owners.setOnlyByControlPlane("f:metadata", "f:annotations", "f:"+key)
 	})
-	filter(metadata, "finalizers", func(finalizer string) bool {
+	filterList(metadata, "finalizers", func(finalizer string) bool {
 		if finalizer == "orphan" || finalizer == "foregroundDeletion" {
 			return false
 		}
 		if len(owners) > 0 {
-			return owners.wroteFinalizer(finalizer)
+			return owners.finalizerSetByAuthor(finalizer)
 		}
 		domain, _, _ := strings.Cut(finalizer, "/")
 		return !slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "fluxcd.io"}, func(known string) bool {
@@ -113,8 +113,8 @@ func dropEmptyMetadata(metadata Fields) {
 	}
 }
 
-// filter keeps the items of a list that keep accepts, and removes the list if that empties it.
-func filter[T any](parent Fields, key string, keep func(T) bool) {
+// filterList keeps the items of a list that keep accepts, and removes the list if that empties it.
+func filterList[T any](parent Fields, key string, keep func(T) bool) {
 	list := Get[List](parent, key)
 	if len(list) == 0 {
 		return
@@ -129,8 +129,8 @@ func filter[T any](parent Fields, key string, keep func(T) bool) {
 	}
 }
 
-// each calls visit for every map at a path, in which "*" stands for the items of a list.
-func each(value Value, path []string, visit func(Fields)) {
+// eachMap calls visit for every map at a path, in which "*" stands for the items of a list.
+func eachMap(value Value, path []string, visit func(Fields)) {
 	fields, isMap := value.(Fields)
 	if len(path) == 0 {
 		if isMap {
@@ -140,11 +140,11 @@ func each(value Value, path []string, visit func(Fields)) {
 	}
 	key, rest := path[0], path[1:]
 	if key != "*" {
-		each(fields[key], rest, visit)
+		eachMap(fields[key], rest, visit)
 		return
 	}
 	list, _ := value.(List)
 	for _, item := range list {
-		each(item, rest, visit)
+		eachMap(item, rest, visit)
 	}
 }

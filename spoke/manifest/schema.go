@@ -9,8 +9,8 @@ import (
 
 // Schema is the part of a custom type's schema that leads to defaults. A nil Schema has none.
 type Schema struct {
-	// value is the default, with the defaults inside it filled in. It is nil if there is none.
-	value Value
+	// defaultValue is the default, with the defaults inside it filled in. It is nil if there is none.
+	defaultValue Value
 	// required is kept even at its default, for tools that validate without defaulting.
 	required   bool
 	properties map[string]*Schema
@@ -20,7 +20,7 @@ type Schema struct {
 
 // SchemaOf returns the defaults of one version of a CustomResourceDefinition.
 func SchemaOf(definition Fields, version string) (schema *Schema) {
-	each(definition, []string{"spec", "versions", "*"}, func(v Fields) {
+	eachMap(definition, []string{"spec", "versions", "*"}, func(v Fields) {
 		if v["name"] == version {
 			root := Get[Fields](v, "schema", "openAPIV3Schema")
 			delete(Get[Fields](root, "properties"), "status")
@@ -47,11 +47,11 @@ func newSchema(node Fields) *Schema {
 			s.properties[name] = property
 		}
 	}
-	s.value = node["default"]
-	if s.value == nil && s.elements == nil && len(s.properties) == 0 {
+	s.defaultValue = node["default"]
+	if s.defaultValue == nil && s.elements == nil && len(s.properties) == 0 {
 		return nil
 	}
-	s.fill(s.value)
+	s.fillDefaults(s.defaultValue)
 	return s
 }
 
@@ -74,11 +74,11 @@ func (s *Schema) walk(value Value, visit func(*Schema, Fields)) {
 	}
 }
 
-func (s *Schema) fill(value Value) {
+func (s *Schema) fillDefaults(value Value) {
 	s.walk(value, func(s *Schema, fields Fields) {
 		for name, property := range s.properties {
-			if _, ok := fields[name]; !ok && property.value != nil {
-				fields[name] = runtime.DeepCopyJSONValue(property.value)
+			if _, ok := fields[name]; !ok && property.defaultValue != nil {
+				fields[name] = runtime.DeepCopyJSONValue(property.defaultValue)
 			}
 		}
 	})
@@ -88,7 +88,7 @@ func (s *Schema) fill(value Value) {
 func (s *Schema) dropDefaults(object Fields) {
 	s.walk(object, func(s *Schema, fields Fields) {
 		for name, property := range s.properties {
-			if property.value != nil && !property.required && reflect.DeepEqual(fields[name], property.value) {
+			if property.defaultValue != nil && !property.required && reflect.DeepEqual(fields[name], property.defaultValue) {
 				delete(fields, name)
 			}
 		}

@@ -29,7 +29,7 @@ func dropTrackingLabels(metadata Fields) {
 
 // dropArgoInstance removes the instance label where Argo CD tracks by it, and returns its pointer if so.
 // Authors use that label too: it stays if a chart set it or a selector repeats it.
-func (all owners) dropArgoInstance(object Fields) []string {
+func (all managedFields) dropArgoInstance(object Fields) []string {
 	labels := Get[Fields](object, "metadata", "labels")
 	instance, ok := labels[instanceLabel]
 	if !ok || labels["helm.sh/chart"] != nil || Get[Value](object, "spec", "selector", instanceLabel) == instance ||

@@ -16,15 +16,15 @@ import (
 // The YAML libraries lose some strings on a round trip, and an upgrade that changed their layout would rewrite
 // every mirror. Objects hold only JSON values, which take little to write.
 func Marshal(object Fields) ([]byte, error) {
-	return MarshalAfter("", object)
+	return MarshalWithHeader("", object)
 }
 
 // Mark starts every document that Tideway creates. It is how a hub with no memory knows its own.
 const Mark = "# Mirrored by Tideway.\n"
 
-// MarshalAfter is Marshal behind some text.
-func MarshalAfter(text string, object Fields) ([]byte, error) {
-	e := encoder{Layout: Compact, out: append(make([]byte, 0, 2048), text...)}
+// MarshalWithHeader is Marshal behind some text.
+func MarshalWithHeader(text string, object Fields) ([]byte, error) {
+	e := yamlEncoder{Layout: Compact, out: append(make([]byte, 0, 2048), text...)}
 	e.mapping(object, Root.Keys(object), 0, false)
 	return slices.Clip(slices.Clone(e.out)), e.err
 }
@@ -45,7 +45,7 @@ var Compact = Layout{Step: 2}
 
 // Block returns the lines of a map or a list that is not empty, starting at a column.
 func (l Layout) Block(value Value, column int) []byte {
-	e := encoder{Layout: l}
+	e := yamlEncoder{Layout: l}
 	switch value := value.(type) {
 	case Fields:
 		e.mapping(value, Root.Keys(value), column, false)
@@ -61,7 +61,7 @@ func Inline(value Value) string {
 	return string(item[len("- ") : len(item)-1])
 }
 
-type encoder struct {
+type yamlEncoder struct {
 	Layout
 	out []byte
 	err error
@@ -101,7 +101,7 @@ func (first Position) Keys(m Fields) []string {
 }
 
 // mapping writes a map that is not empty. If inline, its first line has been started by a dash.
-func (e *encoder) mapping(m Fields, keys []string, indent int, inline bool) {
+func (e *yamlEncoder) mapping(m Fields, keys []string, indent int, inline bool) {
 	for i, key := range keys {
 		if i > 0 || !inline {
 			e.indent(indent)
@@ -129,9 +129,9 @@ func (e *encoder) mapping(m Fields, keys []string, indent int, inline bool) {
 	}
 }
 
-func (e *encoder) key(key string, indent int) {
+func (e *yamlEncoder) key(key string, indent int) {
 	start := len(e.out)
-	e.line(key)
+	e.singleLine(key)
 	if len(e.out)-start > maxSimpleKey {
 		e.out = append(slices.Insert(e.out, start, '?', ' '), '\n')
 		e.indent(indent)
@@ -139,7 +139,7 @@ func (e *encoder) key(key string, indent int) {
 	e.out = append(e.out, ':')
 }
 
-func (e *encoder) sequence(list List, indent int, inline bool) {
+func (e *yamlEncoder) sequence(list List, indent int, inline bool) {
 	for i, item := range list {
 		if i > 0 || !inline {
 			e.indent(indent)
@@ -162,7 +162,7 @@ func (e *encoder) sequence(list List, indent int, inline bool) {
 	}
 }
 
-func (e *encoder) scalar(value Value, indent int) {
+func (e *yamlEncoder) scalar(value Value, indent int) {
 	switch value := value.(type) {
 	case nil:
 		e.out = append(e.out, "null"...)
@@ -179,17 +179,17 @@ func (e *encoder) scalar(value Value, indent int) {
 		e.out = append(e.out, number...)
 	case string:
 		if !e.Quoted && fitsBlock(value) {
-			e.block(value, indent)
+			e.literalBlock(value, indent)
 			return
 		}
-		e.line(value)
+		e.singleLine(value)
 	default:
 		e.err = fmt.Errorf("write a %T as YAML: not a JSON value", value)
 	}
 	e.out = append(e.out, '\n')
 }
 
-func (e *encoder) line(s string) {
+func (e *yamlEncoder) singleLine(s string) {
 	if fitsPlain(s) {
 		e.out = append(e.out, s...)
 		return
@@ -198,7 +198,7 @@ func (e *encoder) line(s string) {
 	e.out = strconv.AppendQuote(e.out, strings.ToValidUTF8(s, string(utf8.RuneError)))
 }
 
-func (e *encoder) block(s string, indent int) {
+func (e *yamlEncoder) literalBlock(s string, indent int) {
 	e.out = append(e.out, '|')
 	if strings.ContainsAny(s[:1], " \t\n") {
 		e.out = append(e.out, strconv.Itoa(e.Step)...)
@@ -218,7 +218,7 @@ func (e *encoder) block(s string, indent int) {
 	}
 }
 
-func (e *encoder) indent(n int) {
+func (e *yamlEncoder) indent(n int) {
 	for range n {
 		e.out = append(e.out, ' ')
 	}
@@ -245,7 +245,7 @@ func fitsPlain(s string) bool {
 	first, _ := utf8.DecodeRuneInString(s)
 	switch {
 	case unicode.IsLetter(first):
-		return len(s) > len("false") || !slices.Contains(keywords, strings.ToLower(s))
+		return len(s) > len("false") || !slices.Contains(yamlKeywords, strings.ToLower(s))
 	case first >= '0' && first <= '9':
 		// 100m, 1Gi and 10.0.0.0/8 have a character that no number or date has.
 		return strings.Trim(s, "0123456789abcdefABCDEFoOxXtTZ_+-.:, ") != ""
@@ -256,4 +256,4 @@ func fitsPlain(s string) bool {
 	}
 }
 
-var keywords = []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
+var yamlKeywords = []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}

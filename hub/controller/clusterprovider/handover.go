@@ -21,15 +21,15 @@ const (
 	flushInterval = 250 * time.Millisecond
 )
 
-// moves remembers since when clusters have been on their way to another shard.
-type moves struct{ started sync.Map }
+// handoverClock remembers since when clusters have been on their way to another shard.
+type handoverClock struct{ started sync.Map }
 
-func (m *moves) since(cluster string) time.Time {
+func (m *handoverClock) since(cluster string) time.Time {
 	started, _ := m.started.LoadOrStore(cluster, time.Now())
 	return started.(time.Time)
 }
 
-func (m *moves) end(cluster string) { m.started.Delete(cluster) }
+func (m *handoverClock) end(cluster string) { m.started.Delete(cluster) }
 
 // claim reports whether this shard runs a provider. status.shard says who does, and follows the label once the shard
 // that it names has pushed what it has seen.

@@ -51,7 +51,7 @@ type Reconciler struct {
 
 	due    wake.Signal[string]
 	alarms wake.Alarms[string]
-	moves  moves
+	moves  handoverClock
 }
 
 // SetupWithManager adds the controller to mgr, whose cache holds only the Secrets of the hub's namespace.
