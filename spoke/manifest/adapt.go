@@ -6,52 +6,65 @@ import (
 	"slices"
 )
 
-// A change can alter what the default of another field is, so a document is adapted until it stays the same.
+// maxPasses limits how often Adapt goes over a document. One pass may not be enough, because changing one field can change
+// the default of another.
 const maxPasses = 4
 
-// Adaptation is a hand-written document that has been brought in line with a live object.
+// Adaptation is the result of Adapt.
 type Adaptation struct {
+	// Document is the hand-written document with the changes that make it describe the live object.
 	Document Fields
-	// Changed is false if the document described the object already.
+	// Changed is false if the document needed no change.
 	Changed bool
-	// Stuck is a variable in a field that cannot come to hold the live value. That field is left as it is.
+	// Stuck names a variable, as "${name}", in a field that cannot be made to describe the live value without replacing
+	// the variable. Such a field is left unchanged. The string is empty if there is no such field.
 	Stuck string
 }
 
-// Adapt changes as little of a document as makes it describe a live manifest of the same version.
-// Defaults, allocated values, spellings, Flux variables and the ignored fields are no difference, and neither are
-// the name and the namespace. It changes none of its arguments.
+// Adapt makes the smallest change to a hand-written document after which the document describes a live object.
+// live is the sanitized object, in the same API version as the document. Adapt changes none of its arguments.
+//
+// These do not count as differences: defaults, values that the cluster has assigned, other spellings of the same value,
+// variables that can expand to the live value, the fields at the ignored pointers, the name and the namespace.
 func Adapt(document, live Fields, facts Facts, ignored []string) Adaptation {
-	live, essence := Copy(live), Copy(live)
-	Remove(essence, facts.Unowned)
-	for _, object := range []Fields{live, essence} {
-		copyAtPointers(object, document, slices.Concat(ignored, facts.Automated, []string{"/metadata/name", "/metadata/namespace"}))
+	live = Copy(live)
+	normalizedLive := Copy(live)
+	Remove(normalizedLive, facts.Unowned)
+	// Give the live object the document's values wherever a difference is to be ignored.
+	keptAsWritten := slices.Concat(ignored, facts.Automated, []string{"/metadata/name", "/metadata/namespace"})
+	for _, object := range []Fields{live, normalizedLive} {
+		copyAtPointers(object, document, keptAsWritten)
 		asStringData(object, Get[Fields](document, "stringData"))
 	}
-	dropAllDefaults(essence, facts.Schema)
+	dropAllDefaults(normalizedLive, facts.Schema)
 
 	a := adapter{Adaptation{Document: document}}
 	for range maxPasses {
 		written := comparedValue{value: a.Document, normalized: normalize(a.Document, live, facts.Schema)}
-		next := a.adapt("", written, comparedValue{value: live, normalized: essence}).(Fields)
+		next := a.adapt("", written, comparedValue{value: live, normalized: normalizedLive}).(Fields)
 		restoreDefaults(next, facts.Schema)
 		if Equal(next, a.Document) {
 			break
 		}
-		a.Document, a.Changed = next, true
+		a.Document = next
+		a.Changed = true
 	}
 	return a.Adaptation
 }
 
-// normalize returns what would be left of a document if it were applied and then sanitized.
+// normalize returns what would remain of a document if it were applied to the cluster and then stripped of everything that
+// makes no difference: server fields, assigned values, bookkeeping and all known defaults.
 func normalize(document, live Fields, schema *Schema) Fields {
 	object := asStored(resolveVariables("", document, live).(Fields))
 	schema.fillDefaults(object)
 	metadata := Get[Fields](object, "metadata")
 	DropServerFields(object)
-	// What a Service may have allocated depends on its type.
-	sameType := Get[string](document, "spec", "type") == Get[string](live, "spec", "type") || Get[string](document, "spec", "type") == "ClusterIP"
-	if drop, ok := dropAssignedByKind[typeKey(object)]; ok && (typeKey(object) != "v1/Service" || sameType) {
+	// Which values a Service is assigned depends on its type. If the type has changed, values such as node ports count
+	// as differences, so that they are removed from the document together with the old type.
+	writtenType := Get[string](document, "spec", "type")
+	serviceTypeChanged := typeKey(object) == "v1/Service" && writtenType != Get[string](live, "spec", "type") && writtenType != "ClusterIP"
+	if drop, ok := dropAssignedByKind[typeKey(object)]; ok && !serviceTypeChanged {
+		// Pretend that the control plane has set every field, so that every value that can be assigned is dropped.
 		drop(object, managedFields{{manager: controlPlaneManagers[0], ownsAll: true}})
 	}
 	dropBookkeeping(metadata, nil)
@@ -60,12 +73,14 @@ func normalize(document, live Fields, schema *Schema) Fields {
 	return object
 }
 
-// asStringData moves a Secret's values to where its document has them.
+// asStringData moves values of a live Secret from data to stringData, for the keys that the document has in its
+// stringData.
 func asStringData(secret, stringData Fields) {
 	if typeKey(secret) != "v1/Secret" || len(stringData) == 0 {
 		return
 	}
-	data, moved := Get[Fields](secret, "data"), Fields{}
+	data := Get[Fields](secret, "data")
+	moved := Fields{}
 	for key := range stringData {
 		if encoded, ok := data[key].(string); ok {
 			text, _ := base64.StdEncoding.DecodeString(encoded)
@@ -79,36 +94,45 @@ func asStringData(secret, stringData Fields) {
 	}
 }
 
-// comparedValue is a value, and the part of it that makes a difference.
-type comparedValue struct{ value, normalized Value }
-
-func (s comparedValue) field(key string) comparedValue {
-	value, _ := s.value.(Fields)
-	essence, _ := s.normalized.(Fields)
-	return comparedValue{value: value[key], normalized: essence[key]}
+// comparedValue is one side of a comparison, either the document's or the live object's.
+type comparedValue struct {
+	// value is the value as it stands.
+	value Value
+	// normalized is value without the parts that make no difference. It is nil if all of value makes no difference.
+	normalized Value
 }
 
-// items gives an item that is not in the essence a nil one.
-func (s comparedValue) items(field string) []comparedValue {
-	values, _ := s.value.(List)
-	essences, _ := s.normalized.(List)
-	var from []int
-	if len(essences) != len(values) {
-		from = Align(field, essences, values)
+// field returns the value of one key of a map.
+func (c comparedValue) field(key string) comparedValue {
+	value, _ := c.value.(Fields)
+	normalized, _ := c.normalized.(Fields)
+	return comparedValue{value: value[key], normalized: normalized[key]}
+}
+
+// items returns the items of the list called field. An item that normalizing has removed gets a nil normalized value.
+func (c comparedValue) items(field string) []comparedValue {
+	values, _ := c.value.(List)
+	normalized, _ := c.normalized.(List)
+	var origins []int
+	if len(normalized) != len(values) {
+		origins = Align(field, normalized, values)
 	}
 	items := make([]comparedValue, len(values))
 	for i, value := range values {
-		items[i] = (comparedValue{value: value, normalized: At(essences, i)})
-		if from != nil {
-			items[i].normalized = At(essences, from[i])
+		origin := i
+		if origins != nil {
+			origin = origins[i]
 		}
+		items[i] = comparedValue{value: value, normalized: At(normalized, origin)}
 	}
 	return items
 }
 
+// adapter builds an Adaptation while it walks a document and a live object side by side.
 type adapter struct{ Adaptation }
 
-// adapt returns a value that shares nothing with its arguments.
+// adapt returns the value that the document should have for the field. It keeps the written value if that means the same
+// as the live value. The result shares no memory with the arguments.
 func (a *adapter) adapt(field string, written, live comparedValue) Value {
 	_, liveMap := live.value.(Fields)
 	_, liveList := live.value.(List)
@@ -135,70 +159,93 @@ func (a *adapter) adapt(field string, written, live comparedValue) Value {
 	return Copy(live.value)
 }
 
+// adaptFields is adapt for two maps. A field that the live object no longer has may be left in the result as a
+// removedValue, for restoreDefaults to deal with.
 func (a *adapter) adaptFields(written, live comparedValue) Fields {
 	writtenFields, _ := written.value.(Fields)
 	liveFields, _ := live.value.(Fields)
 	fields := make(Fields, len(writtenFields))
-	var templates []string
+	var keysWithVariables []string
 	for key, value := range writtenFields {
-		mine, theirs := written.field(key), live.field(key)
+		writtenField, liveField := written.field(key), live.field(key)
 		_, isMap := value.(Fields)
-		_, exists := liveFields[key]
+		_, isLive := liveFields[key]
 		switch {
-		case exists && (value != nil || theirs.normalized != nil):
-			fields[key] = a.adapt(key, mine, theirs)
+		case isLive && (value != nil || liveField.normalized != nil):
+			fields[key] = a.adapt(key, writtenField, liveField)
 		case HasVariable(key):
-			fields[key], templates = Copy(value), append(templates, key)
-		case value == nil || mine.normalized == nil:
+			fields[key] = Copy(value)
+			keysWithVariables = append(keysWithVariables, key)
+		case value == nil || writtenField.normalized == nil:
+			// The written field makes no difference, so it does not matter that the live object lacks it.
 			fields[key] = Copy(value)
 		case isMap && (key == "labels" || key == "annotations"):
-			if rest := a.adaptFields(mine, theirs); slices.ContainsFunc(slices.Collect(maps.Values(rest)), isKept) {
+			// Single labels and annotations may make no difference, and those stay in the document.
+			if rest := a.adaptFields(writtenField, liveField); slices.ContainsFunc(slices.Collect(maps.Values(rest)), isKept) {
 				fields[key] = rest
 			}
-		case isMap:
-		default:
+		case !isMap:
+			// The field is gone from the live object. Any other map that is gone is simply not copied.
 			fields[key] = removedValue{}
 		}
 	}
+
+	// Add the live fields that the document lacks, if they make a difference.
+	normalizedLive, _ := live.normalized.(Fields)
 	for key, value := range liveFields {
-		_, exists := writtenFields[key]
-		essence, _ := live.normalized.(Fields)
-		if _, matters := essence[key]; !exists && matters && (value == nil || !Equal(written.field(key).normalized, value)) &&
-			!slices.ContainsFunc(templates, func(template string) bool { return CanBecome(template, key) }) {
-			fields[key] = Copy(value)
+		_, isWritten := writtenFields[key]
+		_, makesDifference := normalizedLive[key]
+		if isWritten || !makesDifference {
+			continue
 		}
+		// Applying the document may give the field this value although the document does not spell it out.
+		implied := value != nil && Equal(written.field(key).normalized, value)
+		if implied || slices.ContainsFunc(keysWithVariables, func(template string) bool { return CanBecome(template, key) }) {
+			continue
+		}
+		fields[key] = Copy(value)
 	}
 	return fields
 }
 
 func isKept(value Value) bool { return !isRemoved(value) }
 
+// adaptList is adapt for two lists. The result has the live items in their live order.
 func (a *adapter) adaptList(field string, written, live comparedValue) List {
-	mine, theirs := written.items(field), live.items(field)
-	list, used := make(List, len(theirs)), make([]bool, len(mine))
-	origins := Align(field, normalizedValues(mine), normalizedValues(theirs))
-	// An item that has been renamed, or has moved too far to be known again, would come back with its variable filled in.
-	for i := 0; i < len(mine) && slices.Contains(origins, -1); i++ {
-		if name := firstVariable(mine[i].value); name != "" && !slices.Contains(origins, i) {
-			a.Stuck = name
-			return Copy(written.value).(List)
+	writtenItems, liveItems := written.items(field), live.items(field)
+	origins := Align(field, normalizedValues(writtenItems), normalizedValues(liveItems))
+
+	// If a written item with a variable has no match, an unmatched live item may be that same item, renamed or moved.
+	// Copying the live item would put the variable's value, which may be a secret, into Git. So leave the list alone.
+	if slices.Contains(origins, -1) {
+		for i, item := range writtenItems {
+			if name := firstVariable(item.value); name != "" && !slices.Contains(origins, i) {
+				a.Stuck = name
+				return Copy(written.value).(List)
+			}
 		}
 	}
+
+	list := make(List, len(liveItems))
+	matched := make([]bool, len(writtenItems))
 	for j, i := range origins {
 		if i < 0 {
-			list[j] = Copy(theirs[j].value)
-		} else {
-			list[j], used[i] = a.adapt("", mine[i], theirs[j]), true
+			list[j] = Copy(liveItems[j].value)
+			continue
 		}
+		list[j] = a.adapt("", writtenItems[i], liveItems[j])
+		matched[i] = true
 	}
-	for i, item := range mine {
-		if !used[i] && item.normalized == nil && item.value != nil {
+	// Keep the written items that make no difference, as near as possible to where they were.
+	for i, item := range writtenItems {
+		if !matched[i] && item.normalized == nil && item.value != nil {
 			list = slices.Insert(list, min(i, len(list)), Copy(item.value))
 		}
 	}
 	return list
 }
 
+// normalizedValues returns the normalized value of each item, or the plain value of an item that has none.
 func normalizedValues(items []comparedValue) List {
 	list := make(List, len(items))
 	for i, item := range items {
@@ -210,8 +257,8 @@ func normalizedValues(items []comparedValue) List {
 	return list
 }
 
-// restoreDefaults writes the default into each field that is marked as removed and has one: the cluster still has
-// such a field, with that value. The other marked fields go.
+// restoreDefaults resolves the removedValues in an adapted document. A field with a scalar default is set to that default,
+// because the cluster still has the field and only sanitizing has hidden it. Every other marked field is deleted.
 func restoreDefaults(object Fields, schema *Schema) {
 	for _, d := range builtinDefaults[typeKey(object)] {
 		eachMap(object, d.parent, func(parent Fields) {
@@ -233,6 +280,7 @@ func restoreDefaults(object Fields, schema *Schema) {
 	sweepRemoved(object)
 }
 
+// isScalar reports whether a value is a bool, a number or a string that is not empty.
 func isScalar(value Value) bool {
 	switch value := value.(type) {
 	case string:

@@ -20,12 +20,12 @@ func TestAdapt(t *testing.T) {
 		ignored []string
 	}{
 		{
-			why: "an export has what the server added", kind: service,
+			why: "server fields in an exported document are no difference", kind: service,
 			written: "metadata: {uid: x, finalizers: [service.kubernetes.io/x]}\nspec: {clusterIP: 10.0.0.1, type: NodePort, ports: [{port: 80, nodePort: 30001}]}\nstatus: {}",
 			live:    "spec: {clusterIP: 10.0.0.2, type: NodePort, ports: [{port: 80, targetPort: 80, nodePort: 30002}]}",
 		},
 		{
-			why: "a node port goes with its type", kind: service,
+			why: "a node port is removed together with the type NodePort", kind: service,
 			written: "spec: {type: NodePort, ports: [{port: 80, nodePort: 30001}]}", live: "spec: {type: ClusterIP, ports: [{port: 80}]}",
 			want: "spec: {type: ClusterIP, ports: [{port: 80}]}",
 		},
@@ -41,12 +41,16 @@ func TestAdapt(t *testing.T) {
 			want:    containers("[{name: a, args: [], resources: {limits: {cpu: 0.5, memory: 2Gi}}}]"),
 		},
 		{
-			why: "a string that looks like a quantity is none", kind: deployment,
-			written: containers("[{name: a, args: ['0.5']}]"), live: containers("[{name: a, args: [500m]}]"), want: containers("[{name: a, args: [500m]}]"),
+			why: "a plain string is not compared as a quantity", kind: deployment,
+			written: containers("[{name: a, args: ['0.5']}]"),
+			live:    containers("[{name: a, args: [500m]}]"),
+			want:    containers("[{name: a, args: [500m]}]"),
 		},
 		{
 			why: "a removed map goes as a whole", kind: deployment,
-			written: containers("[{name: a, livenessProbe: {periodSeconds: 5, grpc: {port: 1}}}]"), live: containers("[{name: a}]"), want: containers("[{name: a}]"),
+			written: containers("[{name: a, livenessProbe: {periodSeconds: 5, grpc: {port: 1}}}]"),
+			live:    containers("[{name: a}]"),
+			want:    containers("[{name: a}]"),
 		},
 		{
 			why: "a variable keeps its item when another comes before it", kind: deployment,
@@ -54,18 +58,23 @@ func TestAdapt(t *testing.T) {
 			want: containers("[{name: a, args: [-v, '--region=${r}']}]"),
 		},
 		{
-			why: "a script is no variable", kind: widget,
+			why: "a variable that is still there on the cluster is plain text", kind: widget,
 			written: "run: cd ${HOME}", live: "run: ls ${HOME}", want: "run: ls ${HOME}",
 		},
 		{why: "a variable beside its own escape", kind: widget, written: "run: ${PW} $${PW}", live: "run: hunter2 ${PW}"},
 		{
 			why: "a renamed item does not give its variable's value away", kind: deployment,
-			written: containers("[{name: a, env: [{name: PW, value: '${PW}'}]}]"), live: containers("[{name: a, env: [{name: PASS, value: hunter2}]}]"),
+			written: containers("[{name: a, env: [{name: PW, value: '${PW}'}]}]"),
+			live:    containers("[{name: a, env: [{name: PASS, value: hunter2}]}]"),
 		},
-		{why: "nor does one that has moved", kind: widget, written: "args: ['--pw=${PW}', -v]", live: "args: [-v, --password=hunter2]"},
-		{why: "an escape is none of the cluster's business", kind: widget, written: "run: cd $${HOME}", live: "run: cd ${HOME}"},
 		{
-			why: "ignored fields are neither written nor removed", kind: widget, ignored: []string{"/a", "/b", "/metadata/annotations/c", "/l/1"},
+			why:  "a moved item does not give its variable's value away",
+			kind: widget, written: "args: ['--pw=${PW}', -v]", live: "args: [-v, --password=hunter2]",
+		},
+		{why: "an escaped variable matches its unescaped text", kind: widget, written: "run: cd $${HOME}", live: "run: cd ${HOME}"},
+		{
+			why:  "ignored fields are neither written nor removed",
+			kind: widget, ignored: []string{"/a", "/b", "/metadata/annotations/c", "/l/1"},
 			written: "metadata: {annotations: {c: x, d: x}}\na: 1\nl: [1]", live: "a: 2\nb: 2\nl: [1, 2]",
 			want: "metadata: {annotations: {c: x}}\na: 1\nl: [1]",
 		},
@@ -74,7 +83,7 @@ func TestAdapt(t *testing.T) {
 			live: "metadata: {managedFields: [{manager: keda, subresource: scale, fieldsV1: {f:spec: {f:replicas: {}}}}]}\nspec: {replicas: 7}",
 		},
 		{
-			why: "what admission adds belongs to nobody", kind: widget, written: "spec: {l: [{name: a, v: 1}]}",
+			why: "fields that admission has added are not copied", kind: widget, written: "spec: {l: [{name: a, v: 1}]}",
 			live: `metadata: {labels: {injected: x}, managedFields: [{apiVersion: example.com/v1, fieldsV1: {f:spec: {f:l: {'k:{"name":"a"}': {f:name: {}, f:v: {}}}}}}]}` +
 				"\nspec: {injected: 1, l: [{name: a, v: 2, injected: 1}]}",
 			want: "spec: {l: [{name: a, v: 2}]}",
@@ -83,7 +92,10 @@ func TestAdapt(t *testing.T) {
 			why: "Flux's labels are not the author's", kind: widget, written: "a: 1",
 			live: "metadata: {labels: {kustomize.toolkit.fluxcd.io/name: a, kustomize.toolkit.fluxcd.io/namespace: b}}\na: 1",
 		},
-		{why: "an empty value of a custom type counts", kind: widget, written: "a: {}\nb: false\nc: 1", live: "c: 1\nd: []", want: "c: 1\nd: []"},
+		{
+			why:  "an empty value of a custom type counts",
+			kind: widget, written: "a: {}\nb: false\nc: 1", live: "c: 1\nd: []", want: "c: 1\nd: []",
+		},
 	} {
 		t.Run(c.why, func(t *testing.T) {
 			parse := func(text string) Fields {

@@ -7,11 +7,12 @@ import (
 	"strings"
 )
 
+// boundByController is the annotation that the volume binder puts on a volume or a claim whose binding it has chosen.
 const boundByController = "pv.kubernetes.io/bound-by-controller"
 
-// dropAssignedByKind removes, by kind, what the cluster assigned and another would refuse or must choose anew.
-// The docs have the same table.
-var dropAssignedByKind = map[string]func(object Fields, by managedFields){
+// dropAssignedByKind holds, for each kind, the function that removes the values that the cluster has assigned. Another
+// cluster would refuse those values, or has to choose its own. docs/what-is-written.md has the same table.
+var dropAssignedByKind = map[string]func(object Fields, managed managedFields){
 	"v1/Service":               dropAssignedFromService,
 	"v1/Pod":                   dropAssignedFromPod,
 	"v1/PersistentVolumeClaim": dropAssignedFromClaim,
@@ -19,7 +20,7 @@ var dropAssignedByKind = map[string]func(object Fields, by managedFields){
 	"v1/ServiceAccount":        dropTokenSecretRefs,
 	"v1/Secret":                dropIssuedToken,
 	"v1/Namespace":             dropAssignedFromNamespace,
-	"v1/Node":                  func(o Fields, by managedFields) { by.dropUnlessAuthored(o, "podCIDR", "podCIDRs", "providerID") },
+	"v1/Node":                  dropAssignedFromNode,
 	"batch/v1/Job":             dropGeneratedJobSelector,
 
 	"rbac.authorization.k8s.io/v1/ClusterRole":                       dropAggregatedRules,
@@ -38,66 +39,81 @@ func (all managedFields) dropUnlessAuthored(object Fields, keys ...string) {
 	}
 }
 
-func dropAssignedFromService(object Fields, by managedFields) {
+func dropAssignedFromNode(object Fields, managed managedFields) {
+	managed.dropUnlessAuthored(object, "podCIDR", "podCIDRs", "providerID")
+}
+
+// dropAssignedFromService removes the addresses, IP families and node ports that the API server has allocated.
+// A headless Service keeps its clusterIP of "None", which only an author can have chosen.
+func dropAssignedFromService(object Fields, managed managedFields) {
 	spec := Get[Fields](object, "spec")
 	headless := spec["clusterIP"] == "None"
-	by.dropUnlessAuthored(object, "clusterIP", "clusterIPs", "ipFamilies", "healthCheckNodePort")
+	managed.dropUnlessAuthored(object, "clusterIP", "clusterIPs", "ipFamilies", "healthCheckNodePort")
 	if headless {
 		spec["clusterIP"] = "None"
 		delete(spec, "clusterIPs")
 	}
-	if len(by) > 0 || spec["ipFamilyPolicy"] == "SingleStack" {
-		by.dropUnlessAuthored(object, "ipFamilyPolicy")
+	// Without managedFields, any policy other than the default is taken to be the author's.
+	if len(managed) > 0 || spec["ipFamilyPolicy"] == "SingleStack" {
+		managed.dropUnlessAuthored(object, "ipFamilyPolicy")
 	}
 	eachMap(spec, []string{"ports", "*"}, func(port Fields) {
-		if !by.setByAuthor("f:spec", "f:ports", itemKey(port, "port", "protocol"), "f:nodePort") {
+		if !managed.setByAuthor("f:spec", "f:ports", itemKey(port, "port", "protocol"), "f:nodePort") {
 			delete(port, "nodePort")
 		}
 	})
 }
 
+// tokenVolume matches the name of the volume that the ServiceAccount admission plugin adds to a Pod.
 var tokenVolume = regexp.MustCompile(`^kube-api-access-[a-z0-9]{5}$`)
 
 // dropAssignedFromPod removes what the scheduler and the built-in admission plugins add.
-func dropAssignedFromPod(object Fields, by managedFields) {
+func dropAssignedFromPod(object Fields, managed managedFields) {
 	spec := Get[Fields](object, "spec")
-	by.dropUnlessAuthored(object, "nodeName", "priority", "preemptionPolicy", "overhead")
-	// A Pod cannot be created with these.
+	managed.dropUnlessAuthored(object, "nodeName", "priority", "preemptionPolicy", "overhead")
+	// The API server refuses to create a Pod that has ephemeral containers.
 	delete(spec, "ephemeralContainers")
-	if len(by) > 0 {
-		by.dropUnlessAuthored(object, "imagePullSecrets")
+	if len(managed) > 0 {
+		managed.dropUnlessAuthored(object, "imagePullSecrets")
 		maps.DeleteFunc(Get[Fields](object, "metadata", "labels"), func(key string, _ Value) bool {
-			return strings.HasPrefix(key, "topology.kubernetes.io/") && !by.setByAuthor("f:metadata", "f:labels", "f:"+key)
+			return strings.HasPrefix(key, "topology.kubernetes.io/") && !managed.setByAuthor("f:metadata", "f:labels", "f:"+key)
 		})
 	}
 	if spec["serviceAccountName"] == "default" {
-		by.dropUnlessAuthored(object, "serviceAccountName", "serviceAccount")
+		managed.dropUnlessAuthored(object, "serviceAccountName", "serviceAccount")
 	}
 
-	isOwn := func(volume Fields) bool {
-		return !tokenVolume.MatchString(Get[string](volume, "name")) || by.setByAuthor("f:spec", "f:volumes", itemKey(volume, "name"))
+	isAuthored := func(volume Fields) bool {
+		return !tokenVolume.MatchString(Get[string](volume, "name")) ||
+			managed.setByAuthor("f:spec", "f:volumes", itemKey(volume, "name"))
 	}
-	filterList(spec, "volumes", isOwn)
+	filterList(spec, "volumes", isAuthored)
 	for _, containers := range []string{"containers", "initContainers"} {
-		eachMap(spec, []string{containers, "*"}, func(container Fields) { filterList(container, "volumeMounts", isOwn) })
+		eachMap(spec, []string{containers, "*"}, func(container Fields) { filterList(container, "volumeMounts", isAuthored) })
 	}
-	filterList(spec, "tolerations", func(t Fields) bool {
-		return t["key"] != "node.kubernetes.io/not-ready" && t["key"] != "node.kubernetes.io/unreachable" ||
-			t["operator"] != "Exists" || t["effect"] != "NoExecute" || t["tolerationSeconds"] != int64(300)
-	})
+	filterList(spec, "tolerations", func(toleration Fields) bool { return !isDefaultToleration(toleration) })
 }
 
-func dropAssignedFromClaim(object Fields, by managedFields) {
-	if Get[string](object, "metadata", "annotations", boundByController) != "" || by.setOnlyByControlPlane("f:spec", "f:volumeName") {
+// isDefaultToleration recognizes the two tolerations that the DefaultTolerationSeconds admission plugin adds to a Pod.
+func isDefaultToleration(t Fields) bool {
+	return (t["key"] == "node.kubernetes.io/not-ready" || t["key"] == "node.kubernetes.io/unreachable") &&
+		t["operator"] == "Exists" && t["effect"] == "NoExecute" && t["tolerationSeconds"] == int64(300)
+}
+
+// dropAssignedFromClaim removes the volume that the binder has chosen for a PersistentVolumeClaim, and the default
+// storage class that admission has filled in.
+func dropAssignedFromClaim(object Fields, managed managedFields) {
+	boundByBinder := Get[string](object, "metadata", "annotations", boundByController) != ""
+	if boundByBinder || managed.setOnlyByControlPlane("f:spec", "f:volumeName") {
 		delete(Get[Fields](object, "spec"), "volumeName")
 	}
-	if len(by) > 0 {
-		by.dropUnlessAuthored(object, "storageClassName")
+	if len(managed) > 0 {
+		managed.dropUnlessAuthored(object, "storageClassName")
 	}
 }
 
-// dropAssignedFromVolume keeps a claim that its author reserved it for. The binder takes that field over either way,
-// so its annotation has to tell.
+// dropAssignedFromVolume removes the claimRef of a PersistentVolume, unless the author has reserved the volume for that
+// claim. The binder becomes the field manager of claimRef in both cases, so only its annotation tells them apart.
 func dropAssignedFromVolume(object Fields, _ managedFields) {
 	spec := Get[Fields](object, "spec")
 	if Get[string](object, "metadata", "annotations", boundByController) != "" {
@@ -107,17 +123,20 @@ func dropAssignedFromVolume(object Fields, _ managedFields) {
 	delete(Get[Fields](spec, "claimRef"), "resourceVersion")
 }
 
+// generatedSecret matches the names of the Secrets that Kubernetes and OpenShift generate for a ServiceAccount.
 var generatedSecret = regexp.MustCompile(`-(token|dockercfg)-[a-z0-9]{5}$`)
 
-func dropTokenSecretRefs(object Fields, by managedFields) {
+// dropTokenSecretRefs removes the generated Secrets from a ServiceAccount's list of secrets.
+func dropTokenSecretRefs(object Fields, managed managedFields) {
 	filterList(object, "secrets", func(secret Fields) bool {
-		if len(by) > 0 {
-			return by.setByAuthor("f:secrets", itemKey(secret, "name"))
+		if len(managed) > 0 {
+			return managed.setByAuthor("f:secrets", itemKey(secret, "name"))
 		}
 		return !generatedSecret.MatchString(Get[string](secret, "name"))
 	})
 }
 
+// dropIssuedToken removes what the token controller has written into the Secret of a ServiceAccount token.
 func dropIssuedToken(object Fields, _ managedFields) {
 	if object["type"] != "kubernetes.io/service-account-token" {
 		return
@@ -130,11 +149,13 @@ func dropIssuedToken(object Fields, _ managedFields) {
 	delete(Get[Fields](object, "metadata", "labels"), "kubernetes.io/legacy-token-last-used")
 }
 
+// dropAssignedFromNamespace removes the label and the finalizer that the API server gives every Namespace.
 func dropAssignedFromNamespace(object Fields, _ managedFields) {
 	delete(Get[Fields](object, "metadata", "labels"), "kubernetes.io/metadata.name")
 	filterList(Get[Fields](object, "spec"), "finalizers", func(finalizer string) bool { return finalizer != "kubernetes" })
 }
 
+// dropGeneratedJobSelector removes the selector and the labels that the API server generates from a Job's UID and name.
 func dropGeneratedJobSelector(object Fields, _ managedFields) {
 	spec := Get[Fields](object, "spec")
 	if spec["manualSelector"] == true {
@@ -150,28 +171,31 @@ func dropGeneratedJobSelector(object Fields, _ managedFields) {
 	}
 }
 
+// dropAggregatedRules removes the rules of an aggregated ClusterRole, which a controller copies from other ClusterRoles.
 func dropAggregatedRules(object Fields, _ managedFields) {
 	if object["aggregationRule"] != nil {
 		delete(object, "rules")
 	}
 }
 
-func dropInjectedWebhookCAs(object Fields, by managedFields) {
+// dropInjectedWebhookCAs removes each webhook's caBundle if only a CA injector, such as cert-manager's, has set it.
+func dropInjectedWebhookCAs(object Fields, managed managedFields) {
 	eachMap(object, []string{"webhooks", "*"}, func(webhook Fields) {
-		if by.setOnlyByControlPlane("f:webhooks", itemKey(webhook, "name"), "f:clientConfig", "f:caBundle") {
+		if managed.setOnlyByControlPlane("f:webhooks", itemKey(webhook, "name"), "f:clientConfig", "f:caBundle") {
 			delete(Get[Fields](webhook, "clientConfig"), "caBundle")
 		}
 	})
 }
 
+// injectedCADropper returns a function that removes the caBundle under path if only a CA injector has set it.
 func injectedCADropper(path ...string) func(Fields, managedFields) {
 	var owned []string
 	for _, key := range path {
 		owned = append(owned, "f:"+key)
 	}
 	owned = append(owned, "f:caBundle")
-	return func(object Fields, by managedFields) {
-		if by.setOnlyByControlPlane(owned...) {
+	return func(object Fields, managed managedFields) {
+		if managed.setOnlyByControlPlane(owned...) {
 			delete(Get[Fields](object, path...), "caBundle")
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 )
 
+// These tables describe the structs that several kinds share. Their paths are relative to the struct.
 var (
 	httpGet = fixed(`"httpGet.scheme": "HTTP", "httpGet.path": "/"`)
 	probe   = slices.Concat(httpGet,
@@ -40,8 +41,8 @@ var (
 		"resourceRules.*.scope": "*", "excludeResourceRules.*.scope": "*"`)
 )
 
-// builtinDefaults are those of the built-in kinds. A test holds them against a real API server.
-// What depends on feature gates or admission plugins is not here.
+// builtinDefaults holds the defaults that Sanitize removes from the built-in kinds. An end-to-end test checks them against
+// a real API server. Defaults that depend on a feature gate or an admission plugin are not included.
 var builtinDefaults = map[string]defaultTable{
 	"v1/Pod":         under("spec", podSpec, fixed(`"enableServiceLinks": true`)),
 	"v1/PodTemplate": podTemplate,
@@ -64,7 +65,8 @@ var builtinDefaults = map[string]defaultTable{
 	"apps/v1/DaemonSet": under("spec", podTemplate, fixed(`"revisionHistoryLimit": 10,
 		"updateStrategy.rollingUpdate.maxSurge": 0, "updateStrategy.rollingUpdate.maxUnavailable": 1, "updateStrategy.rollingUpdate": {},
 		"updateStrategy.type": "RollingUpdate", "updateStrategy": {}`)),
-	// With its type named, a StatefulSet's strategy gets no rollingUpdate, so only the whole is a default.
+	// The server fills in a StatefulSet's updateStrategy.rollingUpdate only if the strategy has no type. So the strategy
+	// can be dropped as a whole, but not field by field.
 	"apps/v1/StatefulSet": under("spec", podTemplate,
 		under("volumeClaimTemplates.*", claimSpec, templateMetadata,
 			fixed(`"apiVersion": "v1", "kind": "PersistentVolumeClaim", "status": {"phase": "Pending"}`)),
@@ -76,8 +78,8 @@ var builtinDefaults = map[string]defaultTable{
 	"batch/v1/Job": slices.Concat(derived("metadata.labels", templateLabels), under("spec", podTemplate,
 		when(lacks("backoffLimitPerIndex"), fixed(`"backoffLimit": 6`)),
 		when(lacks("podFailurePolicy"), fixed(`"podReplacementPolicy": "TerminatingOrFailed"`)),
-		// A Job with neither count gets both, and one with only parallelism is a work queue. So parallelism goes
-		// only where there are completions, and completions only after it.
+		// A Job with neither parallelism nor completions gets 1 for both. A Job with only parallelism is a work queue, and
+		// gets no completions. So drop parallelism only if completions is set, and completions only if parallelism is gone.
 		when(func(job Fields) bool { return !lacks("completions")(job) }, fixed(`"parallelism": 1`)),
 		when(lacks("parallelism"), fixed(`"completions": 1`)),
 		fixed(`"completionMode": "NonIndexed", "manualSelector": false, "suspend": false`))),
@@ -90,11 +92,13 @@ var builtinDefaults = map[string]defaultTable{
 	"scheduling.k8s.io/v1/PriorityClass":     fixed(`"preemptionPolicy": "PreemptLowerPriority"`),
 	"storage.k8s.io/v1/StorageClass":         fixed(`"reclaimPolicy": "Delete", "volumeBindingMode": "Immediate"`),
 	"storage.k8s.io/v1/CSIDriver": under("spec", fixed(`"attachRequired": true, "podInfoOnMount": false, "requiresRepublish": false,
-		"storageCapacity": false, "seLinuxMount": false, "fsGroupPolicy": "ReadWriteOnceWithFSType", "volumeLifecycleModes": ["Persistent"]`)),
+		"storageCapacity": false, "seLinuxMount": false, "fsGroupPolicy": "ReadWriteOnceWithFSType",
+		"volumeLifecycleModes": ["Persistent"]`)),
 
-	"admissionregistration.k8s.io/v1/MutatingWebhookConfiguration":     under("webhooks.*", webhook),
-	"admissionregistration.k8s.io/v1/ValidatingWebhookConfiguration":   under("webhooks.*", webhook),
-	"admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy":        under("spec", under("matchConstraints", matchResources), fixed(`"failurePolicy": "Fail"`)),
+	"admissionregistration.k8s.io/v1/MutatingWebhookConfiguration":   under("webhooks.*", webhook),
+	"admissionregistration.k8s.io/v1/ValidatingWebhookConfiguration": under("webhooks.*", webhook),
+	"admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy": under("spec",
+		under("matchConstraints", matchResources), fixed(`"failurePolicy": "Fail"`)),
 	"admissionregistration.k8s.io/v1/ValidatingAdmissionPolicyBinding": under("spec.matchResources", matchResources),
 	"apiextensions.k8s.io/v1/CustomResourceDefinition": under("spec", fixed(`"conversion": {"strategy": "None"}`),
 		derived("names.listKind", func(names, _ Fields) (Value, bool) { return Get[string](names, "kind") + "List", true }),

@@ -14,11 +14,12 @@ import (
 
 const rbacGroup = "rbac.authorization.k8s.io"
 
+// binding holds the defaults that RoleBindings and ClusterRoleBindings share.
 var binding = slices.Concat(fixed(`"roleRef.apiGroup": "`+rbacGroup+`"`),
 	derived("subjects.*.apiGroup", func(subject, _ Fields) (Value, bool) { return rbacGroup, subject["kind"] != "ServiceAccount" }))
 
-// impliedDefaults are further defaults. Tideway's own documents keep them, because readers expect to see them,
-// but a hand-written document may do without.
+// impliedDefaults holds the defaults that Sanitize keeps, because readers expect to see those fields in a manifest. Adapt
+// still treats them as defaults, so a hand-written document may leave them out.
 var impliedDefaults = map[string]defaultTable{
 	rbacGroup + "/v1/RoleBinding":        binding,
 	rbacGroup + "/v1/ClusterRoleBinding": binding,
@@ -35,7 +36,8 @@ var impliedDefaults = map[string]defaultTable{
 	"autoscaling/v2/HorizontalPodAutoscaler": under("spec", fixed(`
 		"metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}],
 		"behavior.scaleUp.stabilizationWindowSeconds": 0, "behavior.scaleUp.selectPolicy": "Max", "behavior.scaleUp": {},
-		"behavior.scaleUp.policies": [{"type": "Pods", "value": 4, "periodSeconds": 15}, {"type": "Percent", "value": 100, "periodSeconds": 15}],
+		"behavior.scaleUp.policies": [{"type": "Pods", "value": 4, "periodSeconds": 15},
+			{"type": "Percent", "value": 100, "periodSeconds": 15}],
 		"behavior.scaleDown.selectPolicy": "Max", "behavior.scaleDown": {},
 		"behavior.scaleDown.policies": [{"type": "Percent", "value": 100, "periodSeconds": 15}]`)),
 	"v1/LimitRange": under("spec.limits.*", inherited("defaultRequest", "default", "min"), inherited("default", "max")),
@@ -44,7 +46,8 @@ var impliedDefaults = map[string]defaultTable{
 	"batch/v1/Job": fixed(`"spec.podFailurePolicy.rules.*.onPodConditions.*.status": "True"`),
 }
 
-// inherited is a map of quantities that takes each from the first of its siblings that has it.
+// inherited returns a table of one map of resource quantities, in which each resource defaults to its quantity in the
+// first of the sibling maps that has the resource. In a LimitRange, that applies only to limits of the type Container.
 func inherited(key string, siblings ...string) defaultTable {
 	return derived(key, func(parent, _ Fields) (Value, bool) {
 		quantities := Fields{}
@@ -55,7 +58,7 @@ func inherited(key string, siblings ...string) defaultTable {
 	})
 }
 
-// dropAllDefaults removes every default that is known.
+// dropAllDefaults removes every default that this package knows, including those that Sanitize keeps.
 func dropAllDefaults(object Fields, s *Schema) {
 	for _, d := range slices.Concat(builtinDefaults[typeKey(object)], impliedDefaults[typeKey(object)]) {
 		d.drop(object)
@@ -63,8 +66,9 @@ func dropAllDefaults(object Fields, s *Schema) {
 	s.dropDefaults(object)
 }
 
-// asStored returns a document of a built-in kind as a server would hold it before defaulting: with quantities in their
-// canonical spelling, and without empty optional fields. Any other document is returned as it is.
+// asStored returns a document of a built-in kind as the API server would store it, but without defaults. It passes the
+// document through the kind's Go type, which gives quantities their canonical spelling and drops empty optional fields. A
+// document of any other kind, or one that does not fit its type, is returned unchanged.
 func asStored(document Fields) Fields {
 	kind := schema.FromAPIVersionAndKind(Get[string](document, "apiVersion"), Get[string](document, "kind"))
 	var typed runtime.Object = &apiextensionsv1.CustomResourceDefinition{}
@@ -72,7 +76,10 @@ func asStored(document Fields) Fields {
 	if kind != apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition") {
 		typed, err = scheme.Scheme.New(kind)
 	}
-	if err != nil || utiljson.Unmarshal([]byte(compactJSON(document)), typed) != nil {
+	if err != nil {
+		return document
+	}
+	if err := utiljson.Unmarshal([]byte(compactJSON(document)), typed); err != nil {
 		return document
 	}
 	text, err := json.Marshal(typed)
@@ -83,6 +90,7 @@ func asStored(document Fields) Fields {
 	if err != nil {
 		return document
 	}
+	// In a pod spec, the server copies the deprecated serviceAccount to serviceAccountName.
 	for _, path := range [][]string{{"spec"}, {"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}} {
 		if spec := Get[Fields](object, path...); spec["serviceAccount"] != nil && spec["serviceAccountName"] == nil {
 			spec["serviceAccountName"] = spec["serviceAccount"]

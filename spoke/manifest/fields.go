@@ -1,6 +1,3 @@
-// Package manifest turns a live object into the YAML that its author would apply.
-// It drops only what the cluster set, and what it writes reads back exactly.
-// It also knows which differences between a hand-written document and a live object are none.
 package manifest
 
 import (
@@ -21,7 +18,7 @@ type Fields = map[string]Value
 // List is a JSON array.
 type List = []Value
 
-// Decode reads an object from JSON, keeping integers exact.
+// Decode reads an object from JSON. Whole numbers become int64, so that large integers stay exact.
 func Decode(data []byte) (Fields, error) {
 	var object Fields
 	if err := json.Unmarshal(data, &object); err != nil {
@@ -30,7 +27,7 @@ func Decode(data []byte) (Fields, error) {
 	return object, nil
 }
 
-// Parse reads an object from one YAML document. It returns nil for one that holds only comments.
+// Parse reads an object from one YAML document. It returns nil for a document that holds only comments.
 func Parse(text []byte) (Fields, error) {
 	data, err := yaml.YAMLToJSON(text)
 	if err != nil {
@@ -39,16 +36,18 @@ func Parse(text []byte) (Fields, error) {
 	return Decode(data)
 }
 
-// ParseValue is Parse for a document that need not be a map.
-func ParseValue(text []byte) (value Value, err error) {
+// ParseValue reads one YAML document that may hold any value, and not only a map.
+func ParseValue(text []byte) (Value, error) {
 	data, err := yaml.YAMLToJSON(text)
-	if err == nil {
-		err = json.Unmarshal(data, &value)
+	if err != nil {
+		return nil, err
 	}
+	var value Value
+	err = json.Unmarshal(data, &value)
 	return value, err
 }
 
-// Copy returns a value that shares nothing with its original.
+// Copy returns a deep copy of a value.
 func Copy[T Value](value T) T {
 	copied, _ := runtime.DeepCopyJSONValue(value).(T)
 	return copied
@@ -57,7 +56,7 @@ func Copy[T Value](value T) T {
 // Equal reports whether two values are the same JSON.
 func Equal(a, b Value) bool { return reflect.DeepEqual(a, b) }
 
-// At returns an item of a list, or nil for an index outside it.
+// At returns item i of a list, or nil if i is out of range.
 func At(list List, i int) Value {
 	if i < 0 || i >= len(list) {
 		return nil
@@ -65,7 +64,7 @@ func At(list List, i int) Value {
 	return list[i]
 }
 
-// Annotate sets an annotation on an object that has metadata.
+// Annotate sets an annotation on an object, which must have metadata.
 func Annotate(object Fields, key, value string) {
 	metadata := Get[Fields](object, "metadata")
 	if Get[Fields](metadata, "annotations") == nil {
@@ -87,7 +86,8 @@ func Labels(object Fields) map[string]string {
 	return labels
 }
 
-// Get returns the value at path if there is one of type T, and else T's zero value.
+// Get follows a path of map keys and returns the value there. It returns the zero value if the path does not exist or the
+// value is not a T.
 func Get[T any](object Fields, path ...string) T {
 	var value Value = object
 	for _, key := range path {

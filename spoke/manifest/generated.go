@@ -7,12 +7,16 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 )
 
-// Generated reports whether a live object was made by the cluster or by a controller, and not by a person.
-// It reads the metadata alone for a Secret.
+// Generated reports whether a live object was created by the cluster or by a controller, and not by a person. A Secret can
+// be judged from its metadata alone, so its data need not be fetched.
 func Generated(object Fields) bool {
 	metadata := Get[Fields](object, "metadata")
 	controlled := false
-	eachMap(metadata, []string{"ownerReferences", "*"}, func(ref Fields) { controlled = controlled || ref["controller"] == true })
+	eachMap(metadata, []string{"ownerReferences", "*"}, func(ref Fields) {
+		if ref["controller"] == true {
+			controlled = true
+		}
+	})
 	if controlled || managedFieldsOf(object).madeByControlPlane() {
 		return true
 	}
@@ -24,7 +28,8 @@ func Generated(object Fields) bool {
 		return helmRelease || Get[string](metadata, "labels", v1alpha1.InventoryLabel) != "" ||
 			slices.Contains([]string{"kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"}, name)
 	case "v1/Secret":
-		return helmRelease || object["type"] == "helm.sh/release.v1" || Get[string](metadata, "annotations", "kubernetes.io/service-account.name") != ""
+		return helmRelease || object["type"] == "helm.sh/release.v1" ||
+			Get[string](metadata, "annotations", "kubernetes.io/service-account.name") != ""
 	case "v1/ServiceAccount":
 		return name == "default" && !customised(object)
 	case "v1/PersistentVolume":
@@ -34,14 +39,19 @@ func Generated(object Fields) bool {
 	}
 }
 
-// madeByControlPlane reports whether nobody else has set a field. An object that a person created with nothing but
-// a name has no entry of theirs, so a status or a token that was added to it does not count.
+// madeByControlPlane reports whether the control plane has written an object's content, and nobody else has.
+//
+// An object that a person has created with only a name has no entry for that person. So it is not enough that the
+// control plane has added a status to the object, or a token to a ServiceAccount's secrets.
 func (all managedFields) madeByControlPlane() bool {
-	return !slices.ContainsFunc(all, func(o managerEntry) bool { return !o.isControlPlane() && o.subresource != "status" }) &&
-		slices.ContainsFunc(all, func(o managerEntry) bool { return o.subresource == "" && !o.owns("f:secrets") })
+	hasAuthor := slices.ContainsFunc(all, func(o managerEntry) bool { return !o.isControlPlane() && o.subresource != "status" })
+	if hasAuthor {
+		return false
+	}
+	return slices.ContainsFunc(all, func(o managerEntry) bool { return o.subresource == "" && !o.owns("f:secrets") })
 }
 
-// customised reports whether somebody has added to a ServiceAccount.
+// customised reports whether a ServiceAccount has anything that Kubernetes does not put in a default ServiceAccount.
 func customised(account Fields) bool {
 	return account["imagePullSecrets"] != nil || account["automountServiceAccountToken"] != nil ||
 		len(Get[Fields](account, "metadata", "annotations"))+len(Get[Fields](account, "metadata", "labels")) > 0

@@ -7,20 +7,25 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Identity says which object a document describes, whatever its version.
+// Identity says which object a document describes. It has no API version, because an object is the same in every version.
 type Identity struct {
 	schema.GroupKind
 	Namespace, Name string
 }
 
-// IdentityOf returns false for a document that is no Kubernetes object.
+// IdentityOf returns the identity of a document. The result is false if the document lacks an apiVersion, a kind or a
+// name, and so is not a Kubernetes object.
 func IdentityOf(document Fields) (Identity, bool) {
 	kind := schema.FromAPIVersionAndKind(Get[string](document, "apiVersion"), Get[string](document, "kind"))
-	id := Identity{GroupKind: kind.GroupKind(), Namespace: Get[string](document, "metadata", "namespace"), Name: Get[string](document, "metadata", "name")}
+	id := Identity{
+		GroupKind: kind.GroupKind(),
+		Namespace: Get[string](document, "metadata", "namespace"),
+		Name:      Get[string](document, "metadata", "name"),
+	}
 	return id, kind.Version != "" && id.Kind != "" && id.Name != ""
 }
 
-// String gives the kind and the name, as in "Deployment shop/web".
+// String returns the kind, the namespace and the name, as in "Deployment shop/web".
 func (id Identity) String() string {
 	return id.Kind + " " + strings.TrimPrefix(id.Namespace+"/"+id.Name, "/")
 }
@@ -31,11 +36,12 @@ func (id Identity) Compare(other Identity) int {
 		cmp.Compare(id.Kind, other.Kind), cmp.Compare(id.Name, other.Name))
 }
 
-// IsPattern reports whether a document's identity holds variables.
+// IsPattern reports whether the name or the namespace holds a variable, so that the document may describe several objects.
 func (id Identity) IsPattern() bool { return HasVariable(id.Name) || HasVariable(id.Namespace) }
 
-// Covers reports whether a document with this identity may describe an object. A document without a namespace gets
-// one when it is applied, and the server drops the namespace from that of a cluster-scoped object.
+// Covers reports whether a document with this identity may describe the given object. Variables match any text. The
+// namespaces are compared only if both sides have one: a document without a namespace gets one when it is applied, and the
+// server ignores the namespace in the document of a cluster-scoped object.
 func (id Identity) Covers(object Identity) bool {
 	return id.GroupKind == object.GroupKind && CanBecome(id.Name, object.Name) &&
 		(id.Namespace == "" || object.Namespace == "" || CanBecome(id.Namespace, object.Namespace))

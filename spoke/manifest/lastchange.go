@@ -5,43 +5,68 @@ import (
 	"time"
 )
 
-// ScaleWrite is a replica count and the field manager that has set it.
-type ScaleWrite struct{ Manager, Replicas string }
+// ScaleWrite is a write to an object's scale subresource.
+type ScaleWrite struct {
+	// Manager is the field manager of the write.
+	Manager string
+	// Replicas is the resulting spec.replicas, as JSON.
+	Replicas string
+}
 
-// recordLastChange falls back on the creation time for an object without managedFields.
+// recordLastChange sets the fields of facts that say when the object was last changed, and by which field managers.
+// Writes to the status do not count. For an object without managedFields, the time is the creation time.
 func (all managedFields) recordLastChange(facts *Facts, object Fields) {
+	// The times are RFC 3339 in UTC, so they can be compared as strings.
 	latest := Get[string](object, "metadata", "creationTimestamp")
 	for _, o := range all {
-		switch {
-		case o.subresource == "scale" && !o.isAutoscaler():
+		if o.subresource == "status" {
+			continue
+		}
+		if o.subresource == "scale" && !o.isAutoscaler() {
 			facts.LastScale = &ScaleWrite{Manager: o.manager, Replicas: compactJSON(Get[Value](object, "spec", "replicas"))}
 			if o.time == "" {
 				continue
 			}
-		case o.subresource == "status":
-			continue
 		}
-		if o.time > latest || o.time == latest && facts.Manager == "" {
-			latest, facts.Manager, facts.OtherManagers = o.time, o.manager, nil
-		} else if o.time == latest && o.manager != facts.Manager {
-			facts.Manager, facts.OtherManagers = o.manager, append(facts.OtherManagers, facts.Manager)
+		switch {
+		case o.time > latest, o.time == latest && facts.Manager == "":
+			latest = o.time
+			facts.Manager = o.manager
+			facts.OtherManagers = nil
+		case o.time == latest && o.manager != facts.Manager:
+			facts.OtherManagers = append(facts.OtherManagers, facts.Manager)
+			facts.Manager = o.manager
 		}
 	}
 	facts.Changed, _ = time.Parse(time.RFC3339, latest)
 }
 
-// ManagerSince returns the field manager that has made a change which was seen just now, or "" if that cannot be told.
-// A write that only removes fields leaves no trace in managedFields, so an entry has to be new to count.
+const (
+	// maxEntryAge is the age beyond which an entry of managedFields cannot belong to a change that has just been seen.
+	maxEntryAge = time.Minute
+	// sameSecondAge is the age up to which a field manager may have written twice under one timestamp.
+	sameSecondAge = 2 * time.Second
+)
+
+// ManagerSince returns the field manager behind a change that has just been seen, or "" if that is not certain.
+// before holds the facts of the object's previous version.
+//
+// A write that only removes fields adds nothing to managedFields, and the newest entry then belongs to an earlier
+// write. So an entry counts only if it is recent and was not already the newest in the previous version. The exception
+// is a single manager's entry that is so fresh that the manager may have written twice within one second.
 func (f Facts) ManagerSince(before Facts, now time.Time) string {
 	if f.LastScale != nil && (before.LastScale == nil || *f.LastScale != *before.LastScale) {
 		return f.LastScale.Manager
 	}
-	managers := append([]string{f.Manager}, f.OtherManagers...)
-	switch age := now.Sub(f.Changed); {
-	case age > time.Minute, f.Changed.Before(before.Changed):
+	age := now.Sub(f.Changed)
+	if age > maxEntryAge || f.Changed.Before(before.Changed) {
 		return ""
-	case f.Changed.Equal(before.Changed) && (len(managers) > 1 || age > 2*time.Second):
-		managers = slices.DeleteFunc(managers, func(m string) bool { return m == before.Manager || slices.Contains(before.OtherManagers, m) })
+	}
+	managers := append([]string{f.Manager}, f.OtherManagers...)
+	if f.Changed.Equal(before.Changed) && (len(managers) > 1 || age > sameSecondAge) {
+		managers = slices.DeleteFunc(managers, func(manager string) bool {
+			return manager == before.Manager || slices.Contains(before.OtherManagers, manager)
+		})
 	}
 	if len(managers) != 1 {
 		return ""

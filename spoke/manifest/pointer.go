@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// removedValue stands in for the items of a list until all pointers are resolved, so that indexes do not shift.
+// removedValue marks a field or a list item that sweepRemoved will delete. Marking first and deleting afterwards keeps the
+// indexes of a list valid while several pointers are resolved.
 type removedValue struct{}
 
 var (
@@ -14,7 +15,7 @@ var (
 	unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
 )
 
-// Tokens returns the keys and indexes of a JSON pointer.
+// Tokens splits a JSON pointer into its keys and indexes, and unescapes them.
 func Tokens(pointer string) []string {
 	tokens := strings.Split(pointer, "/")[1:]
 	for i, token := range tokens {
@@ -23,17 +24,19 @@ func Tokens(pointer string) []string {
 	return tokens
 }
 
-// Child returns the pointer to a key or an index below another pointer.
+// Child returns the JSON pointer to a key or an index of the value that pointer points to.
 func Child(pointer, token string) string { return pointer + "/" + escapePointer.Replace(token) }
 
-// Remove deletes what JSON pointers (RFC 6901) point to. A pointer to nothing is no error.
+// Remove deletes the values that JSON pointers (RFC 6901) point to, and ignores pointers to nothing. It also deletes the
+// object's labels and annotations maps if they are empty.
 func Remove(object Fields, pointers []string) {
 	for _, pointer := range pointers {
 		markRemoved(object, Tokens(pointer))
 	}
 	sweepRemoved(object)
 	dropEmptyMetadata(Get[Fields](object, "metadata"))
-	// An object must look the same with an ignored annotation, such as that of kubectl rollout restart, as without.
+	// Do the same in the pod template. Otherwise removing its only annotation, such as the one that kubectl rollout
+	// restart adds, would leave an empty map, and the object would still differ from one that never had the annotation.
 	eachMap(object, []string{"spec", "template", "metadata"}, func(metadata Fields) {
 		if slices.ContainsFunc(pointers, func(p string) bool { return strings.HasPrefix(p, "/spec/template/metadata/") }) {
 			dropEmptyMetadata(metadata)
@@ -41,7 +44,8 @@ func Remove(object Fields, pointers []string) {
 	})
 }
 
-// copyAtPointers makes object agree with source wherever the pointers point.
+// copyAtPointers makes object equal to source at each pointer: it copies the value from source, or removes the value if
+// source has none.
 func copyAtPointers(object, source Fields, pointers []string) {
 	var lacking []string
 	for _, pointer := range pointers {
@@ -54,6 +58,7 @@ func copyAtPointers(object, source Fields, pointers []string) {
 	Remove(object, lacking)
 }
 
+// lookUp returns the value at the tokens of a pointer, or nil if there is none.
 func lookUp(value Value, tokens []string) Value {
 	for _, token := range tokens {
 		if list, ok := value.(List); ok {
@@ -66,7 +71,8 @@ func lookUp(value Value, tokens []string) Value {
 	return value
 }
 
-// put creates the maps on the way, but no items of lists.
+// put sets the value at the tokens of a pointer, and returns the updated parent. It creates missing maps along the way. It
+// does nothing if the pointer leads through a list item that does not exist.
 func put(parent Value, tokens []string, value Value) Value {
 	if len(tokens) == 0 {
 		return value
@@ -88,7 +94,7 @@ func put(parent Value, tokens []string, value Value) Value {
 	return parent
 }
 
-// listIndex returns -1 for a token that is no number.
+// listIndex returns the index that a pointer's token stands for, or -1 if the token is not a number.
 func listIndex(token string) int {
 	if i, err := strconv.Atoi(token); err == nil {
 		return i
@@ -96,6 +102,7 @@ func listIndex(token string) int {
 	return -1
 }
 
+// markRemoved replaces the value at the tokens of a pointer with a removedValue, and returns the updated value.
 func markRemoved(value Value, tokens []string) Value {
 	if len(tokens) == 0 {
 		return removedValue{}
@@ -118,6 +125,7 @@ func isRemoved(value Value) bool {
 	return ok
 }
 
+// sweepRemoved deletes every removedValue inside value, and returns the updated value.
 func sweepRemoved(value Value) Value {
 	switch value := value.(type) {
 	case Fields:

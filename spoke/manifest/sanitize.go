@@ -8,39 +8,43 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 )
 
-// DigestAnnotation marks an encrypted file as Tideway's. A restore brings it to the cluster, where it means nothing.
+// DigestAnnotation is the annotation that Tideway adds to the encrypted files that it writes. Applying such a file brings
+// the annotation to the cluster, where it has no meaning, so Sanitize removes it again.
 const DigestAnnotation = "tideway.dev/digest"
 
-// Sanitize leaves of a live object what its authors wrote, less what holds its default. It changes object in place.
-// The schema is that of a custom type, where it is known.
+// Sanitize reduces a live object, in place, to the fields that its authors have set to something other than the default.
+// schema holds the defaults of a custom type. It is nil for a built-in type, and if the defaults are not known.
 func Sanitize(object Fields, schema *Schema) Facts {
-	owners := managedFieldsOf(object)
+	managed := managedFieldsOf(object)
 	metadata := Get[Fields](object, "metadata")
 	facts := Facts{Schema: schema, Flux: Get[string](metadata, "labels", fluxLabel) != ""}
-	owners.recordLastChange(&facts, object)
+	managed.recordLastChange(&facts, object)
 
 	DropServerFields(object)
 	if drop, ok := dropAssignedByKind[typeKey(object)]; ok {
-		drop(object, owners)
+		drop(object, managed)
 	}
-	facts.Automated = append(owners.dropArgoInstance(object), owners.dropAutoscaled(object)...)
-	owners.dropPin(object)
-	dropBookkeeping(metadata, owners)
+	facts.Automated = managed.dropArgoInstance(object)
+	autoscaled := managed.dropAutoscaled(object)
+	facts.Automated = append(facts.Automated, autoscaled...)
+	managed.dropPin(object)
+	dropBookkeeping(metadata, managed)
 
-	// A person who scales to the default has still made a change.
+	// Keep a replica count that a person has set through the scale subresource, even if the count is the default.
 	spec := Get[Fields](object, "spec")
-	replicas, scaled := spec["replicas"], owners.scaledByHand()
+	replicas := spec["replicas"]
 	dropDefaults(object)
 	schema.dropDefaults(object)
-	if scaled && replicas != nil {
-		spec["replicas"], object["spec"] = replicas, spec
+	if replicas != nil && managed.scaledByHand() {
+		spec["replicas"] = replicas
+		object["spec"] = spec
 	}
 	dropEmptyMetadata(metadata)
-	facts.Unowned = owners.unowned(object)
+	facts.Unowned = managed.unowned(object)
 	return facts
 }
 
-// DropServerFields removes the status, and the metadata that belongs to one cluster's copy of an object.
+// DropServerFields removes the status, and the metadata that is valid only on the cluster that the object came from.
 func DropServerFields(object Fields) {
 	delete(object, "status")
 	for _, key := range []string{
@@ -58,19 +62,21 @@ func dropDefaults(object Fields) {
 	}
 }
 
-// typeKey returns a key of the tables, such as "apps/v1/Deployment".
+// typeKey returns an object's apiVersion and kind as one string, such as "apps/v1/Deployment". The tables in this package
+// are keyed by that string.
 func typeKey(object Fields) string {
 	return Get[string](object, "apiVersion") + "/" + Get[string](object, "kind")
 }
 
-// bookkeepingAnnotations are annotations that tools and controllers keep for themselves.
+// bookkeepingAnnotations are the annotations in which tools and controllers keep their own state.
 var bookkeepingAnnotations = []string{
 	DigestAnnotation,
-	// These hold a copy of the object.
+	// The following annotations hold a copy of the object, or its hash.
 	"kubectl.kubernetes.io/last-applied-configuration",
 	"kapp.k14s.io/original", "kapp.k14s.io/original-diff-md5", "objectset.rio.cattle.io/applied", "banzaicloud.com/last-applied",
 
-	v1alpha1.ReleaseAnnotation, v1alpha1.AppliedAnnotation, v1alpha1.WavefrontAnnotation, v1alpha1.PreviousCommitAnnotation, v1alpha1.PinnedAtAnnotation,
+	v1alpha1.ReleaseAnnotation, v1alpha1.AppliedAnnotation, v1alpha1.WavefrontAnnotation,
+	v1alpha1.PreviousCommitAnnotation, v1alpha1.PinnedAtAnnotation,
 	argoTracking, "argocd.argoproj.io/installation-id", "argocd.argoproj.io/refresh",
 	"kustomize.toolkit.fluxcd.io/checksum", "reconcile.fluxcd.io/requestedAt",
 	"deployment.kubernetes.io/revision", "deployment.kubernetes.io/revision-history",
@@ -86,18 +92,21 @@ var bookkeepingAnnotations = []string{
 	"k8s.v1.cni.cncf.io/network-status", "cloud.google.com/neg-status",
 }
 
-func dropBookkeeping(metadata Fields, owners managedFields) {
+// dropBookkeeping removes the labels, annotations and finalizers that tools and controllers have added for their own use.
+func dropBookkeeping(metadata Fields, managed managedFields) {
 	dropTrackingLabels(metadata)
 	maps.DeleteFunc(Get[Fields](metadata, "annotations"), func(key string, _ Value) bool {
-		return slices.Contains(bookkeepingAnnotations, key) || owners.setOnlyByControlPlane("f:metadata", "f:annotations", "f:"+key)
+		return slices.Contains(bookkeepingAnnotations, key) || managed.setOnlyByControlPlane("f:metadata", "f:annotations", "f:"+key)
 	})
 	filterList(metadata, "finalizers", func(finalizer string) bool {
+		// The API server adds these two finalizers during a deletion.
 		if finalizer == "orphan" || finalizer == "foregroundDeletion" {
 			return false
 		}
-		if len(owners) > 0 {
-			return owners.finalizerSetByAuthor(finalizer)
+		if len(managed) > 0 {
+			return managed.finalizerSetByAuthor(finalizer)
 		}
+		// Without managedFields, only the domain of a finalizer shows that a controller has added it.
 		domain, _, _ := strings.Cut(finalizer, "/")
 		return !slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "fluxcd.io"}, func(known string) bool {
 			return strings.HasSuffix("."+domain, "."+known)
@@ -105,6 +114,7 @@ func dropBookkeeping(metadata Fields, owners managedFields) {
 	})
 }
 
+// dropEmptyMetadata removes the labels map and the annotations map if they are empty.
 func dropEmptyMetadata(metadata Fields) {
 	for _, key := range []string{"annotations", "labels"} {
 		if len(Get[Fields](metadata, key)) == 0 {
@@ -113,7 +123,8 @@ func dropEmptyMetadata(metadata Fields) {
 	}
 }
 
-// filterList keeps the items of a list that keep accepts, and removes the list if that empties it.
+// filterList removes from the list parent[key] each item of type T that keep rejects. If no item is left, it removes the
+// list as well.
 func filterList[T any](parent Fields, key string, keep func(T) bool) {
 	list := Get[List](parent, key)
 	if len(list) == 0 {
@@ -129,7 +140,7 @@ func filterList[T any](parent Fields, key string, keep func(T) bool) {
 	}
 }
 
-// eachMap calls visit for every map at a path, in which "*" stands for the items of a list.
+// eachMap calls visit for every map at a path. In the path, "*" stands for every item of a list.
 func eachMap(value Value, path []string, visit func(Fields)) {
 	fields, isMap := value.(Fields)
 	if len(path) == 0 {

@@ -14,8 +14,8 @@ func parse(t *testing.T, text string) Fields {
 	return object
 }
 
-// What a real server does is in the end-to-end tests. These are the cases that it takes other controllers,
-// or an object without managedFields, to cause.
+// The end-to-end tests cover the objects that a bare API server produces. These cases need other controllers, or an object
+// without managedFields.
 func TestSanitize(t *testing.T) {
 	for why, c := range map[string]struct{ kind, live, want string }{
 		"a controller's finalizer goes and an author's stays": {
@@ -40,7 +40,7 @@ metadata:
 			"metadata: {}\nspec: {clusterIP: None, clusterIPs: [None], ipFamilies: [IPv4], ipFamilyPolicy: RequireDualStack}",
 			"metadata: {}\nspec: {clusterIP: None, ipFamilyPolicy: RequireDualStack}",
 		},
-		"without managedFields a token's name gives it away": {
+		"without managedFields a generated token Secret is recognized by its name": {
 			"v1 ServiceAccount",
 			"metadata: {}\nsecrets: [{name: web-token-x7k2p}, {name: mine}]", "metadata: {}\nsecrets: [{name: mine}]",
 		},
@@ -49,7 +49,7 @@ metadata:
 			"metadata: {managedFields: [{manager: kubectl, fieldsV1: {'f:spec': {}}}]}\nspec: {nodeName: a, ephemeralContainers: [{}]}",
 			"metadata: {}\nspec: {}",
 		},
-		"a token is the cluster's": {
+		"an issued token is removed": {
 			"v1 Secret",
 			"metadata: {}\ntype: kubernetes.io/service-account-token\ndata: {token: YQ==, ca.crt: YQ==}",
 			"metadata: {}\ntype: kubernetes.io/service-account-token",

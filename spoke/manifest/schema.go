@@ -7,18 +7,22 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// Schema is the part of a custom type's schema that leads to defaults. A nil Schema has none.
+// Schema holds the defaults of a custom type. It is the tree of the type's OpenAPI schema, without the branches that
+// contain no default. A nil Schema has no defaults.
 type Schema struct {
-	// defaultValue is the default, with the defaults inside it filled in. It is nil if there is none.
+	// defaultValue is the default of this field, with the defaults of nested fields filled in. It is nil if the field has
+	// no default.
 	defaultValue Value
-	// required is kept even at its default, for tools that validate without defaulting.
+	// required fields stay in the manifest even if they hold their default, because some tools validate a manifest without
+	// applying defaults.
 	required   bool
 	properties map[string]*Schema
 	// elements describes the items of a list, or the values of a map.
 	elements *Schema
 }
 
-// SchemaOf returns the defaults of one version of a CustomResourceDefinition.
+// SchemaOf returns the defaults of one version of a CustomResourceDefinition, except for those of the status. It removes
+// the schema of the status from definition.
 func SchemaOf(definition Fields, version string) (schema *Schema) {
 	eachMap(definition, []string{"spec", "versions", "*"}, func(v Fields) {
 		if v["name"] == version {
@@ -33,6 +37,7 @@ func SchemaOf(definition Fields, version string) (schema *Schema) {
 // Equal reports whether two schemas have the same defaults.
 func (s *Schema) Equal(other *Schema) bool { return reflect.DeepEqual(s, other) }
 
+// newSchema converts a node of an OpenAPI schema. It returns nil if there is no default in or below the node.
 func newSchema(node Fields) *Schema {
 	if node == nil {
 		return nil
@@ -55,7 +60,8 @@ func newSchema(node Fields) *Schema {
 	return s
 }
 
-// walk calls visit for each map that has properties, from the outside in.
+// walk calls visit for each map in value that the schema describes, with the schema of that map. It visits a map before
+// the maps inside it.
 func (s *Schema) walk(value Value, visit func(*Schema, Fields)) {
 	if s == nil {
 		return
@@ -74,6 +80,7 @@ func (s *Schema) walk(value Value, visit func(*Schema, Fields)) {
 	}
 }
 
+// fillDefaults adds the missing fields that have a default to value, as the API server does.
 func (s *Schema) fillDefaults(value Value) {
 	s.walk(value, func(s *Schema, fields Fields) {
 		for name, property := range s.properties {
@@ -84,7 +91,8 @@ func (s *Schema) fillDefaults(value Value) {
 	})
 }
 
-// dropDefaults leaves a map that it has emptied: without it, the defaults inside would not apply.
+// dropDefaults removes the optional fields that hold their default. A map that becomes empty is kept, because the server
+// applies the defaults inside a map only if the map exists.
 func (s *Schema) dropDefaults(object Fields) {
 	s.walk(object, func(s *Schema, fields Fields) {
 		for name, property := range s.properties {

@@ -15,7 +15,8 @@ const (
 	instanceLabel = "app.kubernetes.io/instance"
 )
 
-// trackingLabels are how the tools that apply a folder find their objects again.
+// trackingLabels are the labels that Flux, Argo CD, kubectl and Blueprints add to the objects that they apply, in order to
+// find those objects again. The labels are not part of the author's manifest.
 var trackingLabels = []string{
 	fluxLabel, "kustomize.toolkit.fluxcd.io/namespace", "helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace",
 	"argocd.argoproj.io/instance", "applyset.kubernetes.io/part-of", v1alpha1.BlueprintLabel, v1alpha1.BlueprintNamespaceLabel,
@@ -27,23 +28,39 @@ func dropTrackingLabels(metadata Fields) {
 	maps.DeleteFunc(Get[Fields](metadata, "labels"), func(key string, _ Value) bool { return slices.Contains(trackingLabels, key) })
 }
 
-// dropArgoInstance removes the instance label where Argo CD tracks by it, and returns its pointer if so.
-// Authors use that label too: it stays if a chart set it or a selector repeats it.
+// dropArgoInstance removes the label app.kubernetes.io/instance if Argo CD has added it to track the object, and then
+// returns the label's pointer. Authors use the same label, so it is kept wherever it may be theirs.
 func (all managedFields) dropArgoInstance(object Fields) []string {
 	labels := Get[Fields](object, "metadata", "labels")
 	instance, ok := labels[instanceLabel]
-	if !ok || labels["helm.sh/chart"] != nil || Get[Value](object, "spec", "selector", instanceLabel) == instance ||
-		Get[Value](object, "spec", "selector", "matchLabels", instanceLabel) == instance {
+	if !ok {
 		return nil
 	}
-	var byArgo, byOthers bool
+	fromChart := labels["helm.sh/chart"] != nil
+	inSelector := Get[Value](object, "spec", "selector", instanceLabel) == instance ||
+		Get[Value](object, "spec", "selector", "matchLabels", instanceLabel) == instance
+	if fromChart || inSelector {
+		return nil
+	}
+
+	var setByArgo, setByOthers bool
 	for _, o := range all {
-		if o.owns("f:metadata", "f:labels", "f:"+instanceLabel) {
-			byArgo, byOthers = byArgo || isArgo(o.manager), byOthers || !isArgo(o.manager)
+		if !o.owns("f:metadata", "f:labels", "f:"+instanceLabel) {
+			continue
+		}
+		if isArgo(o.manager) {
+			setByArgo = true
+		} else {
+			setByOthers = true
 		}
 	}
-	app, _, annotated := strings.Cut(Get[string](object, "metadata", "annotations", argoTracking), ":")
-	if annotated && instance != app || !annotated && !byArgo || byArgo && byOthers {
+	// Argo CD's tracking annotation starts with the name of the Application. If the annotation is there, the label is
+	// Argo CD's only if it holds that name.
+	isTracking := setByArgo
+	if application, _, ok := strings.Cut(Get[string](object, "metadata", "annotations", argoTracking), ":"); ok {
+		isTracking = instance == application
+	}
+	if !isTracking || setByArgo && setByOthers {
 		return nil
 	}
 	delete(labels, instanceLabel)

@@ -7,10 +7,12 @@ import (
 	"strings"
 )
 
-// variablePattern matches what Flux substitutes after a build, such as ${region:=eu}, and its escape $${region}.
+// variablePattern matches a variable that Flux substitutes after a build, such as ${region:=eu}. It also matches an
+// escaped variable such as $${region}, which Flux turns into the literal text ${region}.
 var variablePattern = regexp.MustCompile(`\$?\$\{[#_a-zA-Z](?:[^{}]|\{[^{}]*\})*\}`)
 
-// variableNamePattern leaves out a default, which could be secret.
+// variableNamePattern matches the start of a variable up to the end of its name. Messages quote only that much, because
+// the variable's default value could be a secret.
 var variableNamePattern = regexp.MustCompile(`\$\{[#\w]+`)
 
 // HasVariable reports whether text holds a Flux variable.
@@ -18,45 +20,53 @@ func HasVariable(text string) bool {
 	return strings.Contains(text, "${") && variablePattern.MatchString(text)
 }
 
-// CanBecome reports whether some values of its variables turn template into text.
+// CanBecome reports whether some values for the variables in template make template equal to text.
 func CanBecome(template, text string) bool {
 	if !HasVariable(template) {
 		return template == text
 	}
-	fixed := literalParts(template)
-	if len(fixed) == 1 {
-		return fixed[0] == text
+	literals := literalParts(template)
+	if len(literals) == 1 {
+		return literals[0] == text
 	}
-	rest, ok := strings.CutPrefix(text, fixed[0])
-	for _, part := range fixed[1 : len(fixed)-1] {
-		if ok {
-			_, rest, ok = strings.Cut(rest, part)
+	rest, ok := strings.CutPrefix(text, literals[0])
+	if !ok {
+		return false
+	}
+	for _, literal := range literals[1 : len(literals)-1] {
+		_, rest, ok = strings.Cut(rest, literal)
+		if !ok {
+			return false
 		}
 	}
-	return ok && strings.HasSuffix(rest, fixed[len(fixed)-1])
+	return strings.HasSuffix(rest, literals[len(literals)-1])
 }
 
-// literalParts returns the text around a template's variables, with each escape as what it stands for.
+// literalParts splits a template at its variables, and returns the text before, between and after them. An escaped
+// variable is literal text, and loses its first dollar sign.
 func literalParts(template string) []string {
-	parts, from := []string{""}, 0
-	for _, at := range variablePattern.FindAllStringIndex(template, -1) {
-		parts[len(parts)-1] += template[from:at[0]]
-		if isEscape(template[at[0]:]) {
-			parts[len(parts)-1] += template[at[0]+1 : at[1]]
+	parts := []string{""}
+	position := 0
+	for _, match := range variablePattern.FindAllStringIndex(template, -1) {
+		start, end := match[0], match[1]
+		parts[len(parts)-1] += template[position:start]
+		if isEscape(template[start:]) {
+			parts[len(parts)-1] += template[start+1 : end]
 		} else {
 			parts = append(parts, "")
 		}
-		from = at[1]
+		position = end
 	}
-	parts[len(parts)-1] += template[from:]
+	parts[len(parts)-1] += template[position:]
 	return parts
 }
 
 func isEscape(match string) bool { return strings.HasPrefix(match, "$$") }
 
-// HoldsVariable reports whether some text in a value has a Flux variable.
+// HoldsVariable reports whether any string or key inside a value holds a Flux variable.
 func HoldsVariable(value Value) bool { return firstVariable(value) != "" }
 
+// firstVariable returns the first variable inside a value as "${name}", or "" if there is none.
 func firstVariable(value Value) string {
 	if text := compactJSON(value); HasVariable(text) {
 		return variableNamePattern.FindString(text) + "}"
@@ -64,24 +74,32 @@ func firstVariable(value Value) string {
 	return ""
 }
 
-// wasSubstituted reports whether a document's value has variables that were replaced on its way to the cluster.
-// A script that has its ${HOME} on the cluster too is plain text.
+// wasSubstituted reports whether a string in a document has variables that Flux replaced before the string reached the
+// cluster. If a variable such as ${HOME} is still there in the live value, the string is taken for a script that Flux did
+// not touch, unless the string also has an escaped variable that has been unescaped.
+//
+// With a nil live value, wasSubstituted reports whether written is a string with variables.
 func wasSubstituted(written, live Value) bool {
 	template, _ := written.(string)
 	if !HasVariable(template) {
 		return false
 	}
 	text, _ := live.(string)
-	variables, remains := variablePattern.FindAllString(template, -1), func(v string) bool { return strings.Contains(text, v) }
-	return !slices.ContainsFunc(variables, remains) || slices.ContainsFunc(variables, func(v string) bool { return isEscape(v) && !remains(v) })
+	variables := variablePattern.FindAllString(template, -1)
+	remains := func(variable string) bool { return strings.Contains(text, variable) }
+	wasUnescaped := func(variable string) bool { return isEscape(variable) && !remains(variable) }
+	return !slices.ContainsFunc(variables, remains) || slices.ContainsFunc(variables, wasUnescaped)
 }
 
+// canBecomeValue reports whether written is a string whose variables can expand to live, which may also be a number or a
+// bool.
 func canBecomeValue(written, live Value) bool {
 	template, _ := written.(string)
 	return HasVariable(template) && CanBecome(template, fmt.Sprint(live))
 }
 
-// resolveVariables returns a copy of a document with the live values in the place of its variables.
+// resolveVariables returns a copy of a document's value in which each substituted string has its live value. A field with
+// variables is left out if the live object does not have the field. field is the name of the value, for Align.
 func resolveVariables(field string, written, live Value) Value {
 	switch written := written.(type) {
 	case Fields:
@@ -107,5 +125,5 @@ func resolveVariables(field string, written, live Value) Value {
 	return written
 }
 
-// FixedLength returns how much of a template is not variables.
+// FixedLength returns the number of bytes of a template that are outside its variables.
 func FixedLength(template string) int { return len(variablePattern.ReplaceAllString(template, "")) }

@@ -10,40 +10,44 @@ import (
 	"unicode/utf8"
 )
 
-// Marshal writes an object as one YAML document that kubectl reads back exactly.
-// Equal objects give equal bytes.
+// Marshal writes an object as one YAML document that kubectl reads back exactly. Equal objects give equal bytes.
 //
-// The YAML libraries lose some strings on a round trip, and an upgrade that changed their layout would rewrite
-// every mirror. Objects hold only JSON values, which take little to write.
+// The encoder is Tideway's own for two reasons. The YAML libraries change some strings on a round trip, and a library
+// upgrade that changed the layout would rewrite every mirrored file. Objects hold only JSON values, so the encoder is
+// small.
 func Marshal(object Fields) ([]byte, error) {
 	return MarshalWithHeader("", object)
 }
 
-// Mark starts every document that Tideway creates. It is how a hub with no memory knows its own.
+// Mark is the comment that starts every document that Tideway creates. The hub stores nothing, so this comment is how it
+// tells its own documents from hand-written ones.
 const Mark = "# Mirrored by Tideway.\n"
 
-// MarshalWithHeader is Marshal behind some text.
-func MarshalWithHeader(text string, object Fields) ([]byte, error) {
-	e := yamlEncoder{Layout: Compact, out: append(make([]byte, 0, 2048), text...)}
+// MarshalWithHeader returns header followed by the output of Marshal, in one slice without spare capacity.
+func MarshalWithHeader(header string, object Fields) ([]byte, error) {
+	e := yamlEncoder{Layout: Compact, out: append(make([]byte, 0, 2048), header...)}
 	e.mapping(object, Root.Keys(object), 0, false)
 	return slices.Clip(slices.Clone(e.out)), e.err
 }
 
-// A parser gives up on a key without "? " after 1024 characters.
+// maxSimpleKey is the length above which a key is written in YAML's explicit form, "? key". Parsers accept at most 1024
+// characters for a key in the usual form.
 const maxSimpleKey = 1000
 
-// Layout is how a document is indented.
+// Layout is the indentation and the quoting of a YAML document.
 type Layout struct {
-	// Step is how far a map is indented under its key, from 1 to 9, and ListStep how far a list is.
-	Step, ListStep int
-	// Quoted keeps text of several lines on one.
+	// Step is the number of spaces, from 1 to 9, by which a map is indented under its key.
+	Step int
+	// ListStep is the number of spaces by which the dashes of a list are indented under its key.
+	ListStep int
+	// Quoted writes a string of several lines as one quoted line, and not as a literal block.
 	Quoted bool
 }
 
-// Compact is the layout of Marshal, and of kubectl.
+// Compact is the layout that Marshal and kubectl use: two spaces for a map, and none for a list.
 var Compact = Layout{Step: 2}
 
-// Block returns the lines of a map or a list that is not empty, starting at a column.
+// Block returns a non-empty map or list as YAML in block style, with every line indented by column spaces.
 func (l Layout) Block(value Value, column int) []byte {
 	e := yamlEncoder{Layout: l}
 	switch value := value.(type) {
@@ -55,28 +59,29 @@ func (l Layout) Block(value Value, column int) []byte {
 	return e.out
 }
 
-// Inline returns a scalar, or an empty map or list, on one line.
+// Inline returns a scalar, an empty map or an empty list as YAML on one line.
 func Inline(value Value) string {
 	item := Layout{Quoted: true}.Block(List{value}, 0)
 	return string(item[len("- ") : len(item)-1])
 }
 
+// yamlEncoder appends YAML to out. If it meets a value that is not JSON, it sets err and carries on.
 type yamlEncoder struct {
 	Layout
 	out []byte
 	err error
 }
 
-// Position is where a map is in a document. It names the keys that are written first there.
+// Position is the order of the keys of a map. It lists the keys that come first, and the other keys follow alphabetically.
 type Position []string
 
-// The positions that do not depend on a key.
-var (
-	Root   = Position{"apiVersion", "kind", "metadata"}
-	InList = Position{"name"}
-)
+// Root is the key order of the map at the top of a document.
+var Root = Position{"apiVersion", "kind", "metadata"}
 
-// Under returns the position of the value of a key.
+// InList is the key order of a map that is an item of a list.
+var InList = Position{"name"}
+
+// Under returns the key order of a map that is the value of the given key.
 func Under(key string) Position {
 	if key == "metadata" {
 		return Position{"name", "namespace", "labels"}
@@ -84,7 +89,7 @@ func Under(key string) Position {
 	return nil
 }
 
-// Keys returns the keys of m in the order that Marshal writes them.
+// Keys returns the keys of m in this order.
 func (first Position) Keys(m Fields) []string {
 	rank := func(key string) int {
 		if i := slices.Index(first, key); i >= 0 {
@@ -100,7 +105,7 @@ func (first Position) Keys(m Fields) []string {
 	})
 }
 
-// mapping writes a map that is not empty. If inline, its first line has been started by a dash.
+// mapping writes the keys of a map in the given order. inline says that a list's dash has started the first line already.
 func (e *yamlEncoder) mapping(m Fields, keys []string, indent int, inline bool) {
 	for i, key := range keys {
 		if i > 0 || !inline {
@@ -139,6 +144,7 @@ func (e *yamlEncoder) key(key string, indent int) {
 	e.out = append(e.out, ':')
 }
 
+// sequence writes the items of a list. inline says that an outer list's dash has started the first line already.
 func (e *yamlEncoder) sequence(list List, indent int, inline bool) {
 	for i, item := range list {
 		if i > 0 || !inline {
@@ -162,6 +168,7 @@ func (e *yamlEncoder) sequence(list List, indent int, inline bool) {
 	}
 }
 
+// scalar writes a value that is neither a map nor a list, and ends the line.
 func (e *yamlEncoder) scalar(value Value, indent int) {
 	switch value := value.(type) {
 	case nil:
@@ -172,7 +179,7 @@ func (e *yamlEncoder) scalar(value Value, indent int) {
 		e.out = strconv.AppendInt(e.out, value, 10)
 	case float64:
 		number := strconv.FormatFloat(value, 'g', -1, 64)
-		// YAML 1.1 takes an exponent for a float only after a decimal point.
+		// YAML 1.1 reads 1e+21 as a string. A float needs a decimal point before its exponent.
 		if !strings.Contains(number, ".") {
 			number = strings.Replace(number, "e", ".0e", 1)
 		}
@@ -189,6 +196,7 @@ func (e *yamlEncoder) scalar(value Value, indent int) {
 	e.out = append(e.out, '\n')
 }
 
+// singleLine writes a string on one line, in quotes unless it is safe without them.
 func (e *yamlEncoder) singleLine(s string) {
 	if fitsPlain(s) {
 		e.out = append(e.out, s...)
@@ -198,11 +206,14 @@ func (e *yamlEncoder) singleLine(s string) {
 	e.out = strconv.AppendQuote(e.out, strings.ToValidUTF8(s, string(utf8.RuneError)))
 }
 
+// literalBlock writes a string of several lines as a "|" block.
 func (e *yamlEncoder) literalBlock(s string, indent int) {
 	e.out = append(e.out, '|')
+	// A parser takes the indentation from the first line, so state it if the text itself starts with white space.
 	if strings.ContainsAny(s[:1], " \t\n") {
 		e.out = append(e.out, strconv.Itoa(e.Step)...)
 	}
+	// A block ends with exactly one line break, unless "-" asks for none or "+" keeps several.
 	switch {
 	case !strings.HasSuffix(s, "\n"):
 		e.out = append(e.out, '-')
@@ -224,6 +235,7 @@ func (e *yamlEncoder) indent(n int) {
 	}
 }
 
+// fitsBlock reports whether a string has several lines and can be written as a literal block, which has no escapes.
 func fitsBlock(s string) bool {
 	return strings.Contains(s, "\n") && strings.TrimSpace(s) != "" &&
 		!strings.ContainsFunc(s, func(r rune) bool { return r != '\n' && r != '\t' && !printable(r) })
@@ -236,7 +248,7 @@ func printable(r rune) bool {
 	return r != utf8.RuneError && unicode.IsGraphic(r)
 }
 
-// fitsPlain reports whether s is a string without quotes, in YAML 1.1 and 1.2 alike.
+// fitsPlain reports whether s can be written without quotes and still be read as that string, in both YAML 1.1 and 1.2.
 func fitsPlain(s string) bool {
 	if s == "" || strings.ContainsFunc(s, func(r rune) bool { return !printable(r) }) ||
 		strings.ContainsAny(s[len(s)-1:], " :") || strings.Contains(s, ": ") || strings.Contains(s, " #") {
@@ -247,13 +259,16 @@ func fitsPlain(s string) bool {
 	case unicode.IsLetter(first):
 		return len(s) > len("false") || !slices.Contains(yamlKeywords, strings.ToLower(s))
 	case first >= '0' && first <= '9':
-		// 100m, 1Gi and 10.0.0.0/8 have a character that no number or date has.
+		// Text that starts with a digit is safe if it has a character that no number or date has, as 100m, 1Gi and
+		// 10.0.0.0/8 do.
 		return strings.Trim(s, "0123456789abcdefABCDEFoOxXtTZ_+-.:, ") != ""
 	case first == '-':
+		// Allow only long options, such as --verbose.
 		return len(s) > 2 && s[1] == '-' && unicode.IsLetter(rune(s[2]))
 	default:
 		return first == '/' || first == '$' || first == '('
 	}
 }
 
+// yamlKeywords are the words that YAML 1.1 reads as a bool or as null.
 var yamlKeywords = []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}

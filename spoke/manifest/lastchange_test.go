@@ -1,0 +1,34 @@
+package manifest
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestManagerSince(t *testing.T) {
+	now := time.Now()
+	wrote := func(ago time.Duration, manager string, others ...string) Facts {
+		return Facts{Changed: now.Add(-ago), Manager: manager, OtherManagers: others}
+	}
+	scaled := func(replicas string) Facts {
+		return Facts{LastScale: &ScaleWrite{Manager: "kubectl", Replicas: replicas}}
+	}
+	for _, c := range []struct {
+		name          string
+		before, after Facts
+		want          string
+	}{
+		{"a new entry names the writer", wrote(time.Hour, "helm"), wrote(time.Second, "kubectl"), "kubectl"},
+		{"a removal leaves the old entry, which names nobody", wrote(10*time.Second, "helm"), wrote(10*time.Second, "helm"), ""},
+		{"one manager may write twice in a second", wrote(time.Second, "helm"), wrote(time.Second, "helm"), "helm"},
+		{"of two managers in one second the new one counts", wrote(time.Second, "helm"), wrote(time.Second, "helm", "kubectl"), "kubectl"},
+		{"two new managers are ambiguous", wrote(time.Hour, "helm"), wrote(time.Second, "argocd", "kubectl"), ""},
+		{"an old entry is not this change", wrote(time.Hour, "helm"), wrote(2*time.Minute, "kubectl"), ""},
+		{"a new count shows a scale that has no time", scaled("2"), scaled("3"), "kubectl"},
+		{"the same count shows no scale", scaled("2"), scaled("2"), ""},
+	} {
+		t.Run(c.name, func(t *testing.T) { require.Equal(t, c.want, c.after.ManagerSince(c.before, now)) })
+	}
+}
