@@ -1,5 +1,7 @@
-// Package agent runs on a spoke that the hub cannot dial. It dials the hub, and relays the hub's requests to its own
-// API server under its own ServiceAccount. No credential of the spoke leaves it, and it reaches nothing else for the hub.
+// Package agent is the process that runs on a spoke which the hub cannot dial. The agent dials the hub, and relays the
+// hub's requests to the spoke's API server under the agent's own ServiceAccount.
+//
+// No credential of the spoke is sent to the hub, and the hub can reach nothing through the agent but that API server.
 package agent
 
 import (
@@ -26,24 +28,25 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"tideway.dev/tideway/internal/agentapi"
-	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/internal/credential"
 	"tideway.dev/tideway/internal/phrase"
 )
 
-// A tunnel that lasts this long shows that the failures before it are over.
-const steadyAfter = 5 * time.Second
+// tunnelStableAfter is how long a tunnel has to last for its end not to count as a failure. A hub that closes every tunnel
+// at once is therefore dialled with backoff.
+const tunnelStableAfter = 5 * time.Second
 
 // Options configure an agent.
 type Options struct {
 	// Cluster is the name of the ClusterProvider.
 	Cluster string
 	HubURL  string
-	// Pin is that of the hub's CA. If it is empty, the system's CAs have to vouch for the hub.
+	// Pin is the SHA-256 hash of the public key of the hub's CA. If Pin is empty, the hub's certificate is verified
+	// against the system's CAs.
 	Pin string
-	// Token is the invite. It may be empty once the agent has enrolled.
+	// Token is the one-time token that tideway invite prints. It may be empty once the agent has enrolled.
 	Token string
-	// Namespace and Secret name where the agent keeps its key and certificate.
+	// Namespace and Secret name the Secret in which the agent keeps its key and its certificate.
 	Namespace, Secret string
 }
 
@@ -61,20 +64,21 @@ func (o Options) validate() error {
 	return nil
 }
 
-// Agent is one cluster's way to the hub.
+// Agent connects one cluster to the hub.
 type Agent struct {
 	Options
-	relay    http.Handler
-	secrets  corev1client.SecretInterface
+	relay   http.Handler
+	secrets corev1client.SecretInterface
+	// identity is nil until the agent has enrolled.
 	identity atomic.Pointer[agentIdentity]
 }
 
-// New returns the agent of the cluster that config reaches.
+// New returns an agent that relays to the API server in config.
 func New(config *rest.Config, options Options) (*Agent, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
-	// A proxy in the environment is for the way out.
+	// HTTPS_PROXY in the agent's environment is meant for reaching the hub. Do not use it for the local API server.
 	config = rest.CopyConfig(config)
 	if config.Proxy == nil {
 		config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
@@ -85,22 +89,32 @@ func New(config *rest.Config, options Options) (*Agent, error) {
 	if err := errors.Join(clientErr, transportErr, urlErr); err != nil {
 		return nil, fmt.Errorf("connect to the cluster: %w", err)
 	}
-	return &Agent{Options: options, secrets: core.Secrets(options.Namespace), relay: &httputil.ReverseProxy{
+	return &Agent{Options: options, secrets: core.Secrets(options.Namespace), relay: newRelay(server, transport)}, nil
+}
+
+// newRelay returns a handler that sends every request to the API server, with the credentials that transport adds.
+func newRelay(server *url.URL, transport http.RoundTripper) http.Handler {
+	return &httputil.ReverseProxy{
 		Rewrite: func(request *httputil.ProxyRequest) {
 			request.SetURL(server)
+			// client-go adds the agent's token only to a request that has no Authorization header.
 			request.Out.Header.Del("Authorization")
 		},
-		Transport: transport, FlushInterval: -1, ErrorLog: stdlog.New(io.Discard, "", 0),
+		Transport: transport,
+		// Flush after every write, so that watch events are not held back.
+		FlushInterval: -1,
+		ErrorLog:      stdlog.New(io.Discard, "", 0),
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			if r.Context().Err() == nil {
 				log.FromContext(r.Context()).Info("Cannot reach the API server", "cause", phrase.Cause(err))
 			}
 			w.WriteHeader(http.StatusBadGateway)
 		},
-	}}, nil
+	}
 }
 
-// serve keeps from the hub the one right that the agent has for its own sake.
+// serve relays a request of the hub, unless the request is for the agent's own Secret. The agent's ServiceAccount may read
+// and update that Secret so that the agent can store its key, and the hub must not get to use that permission.
 func (a *Agent) serve(w http.ResponseWriter, r *http.Request) {
 	if strings.Contains(path.Clean(r.URL.Path)+"/", "/namespaces/"+a.Namespace+"/secrets/"+a.Secret+"/") {
 		http.Error(w, "this is the agent's own Secret", http.StatusForbidden)
@@ -112,60 +126,44 @@ func (a *Agent) serve(w http.ResponseWriter, r *http.Request) {
 // Enrolled reports whether the agent has a certificate.
 func (a *Agent) Enrolled() bool { return a.identity.Load() != nil }
 
-// Run keeps a tunnel open until ctx ends. It gives up only if it has no way to a certificate.
+// Run enrols the agent, and then keeps a tunnel to the hub open and the certificate renewed until ctx ends.
+// It retries every failure, except that it returns an error if the agent can neither get nor keep a valid certificate.
 func (a *Agent) Run(ctx context.Context) error {
-	err := retry(ctx, "Cannot enrol", func() (time.Duration, error) { return -1, a.enroll(ctx) })
+	err := repeat(ctx, "Cannot enrol", func() (nextRun, error) {
+		return nextRun{done: true}, a.enroll(ctx)
+	})
 	if err != nil || ctx.Err() != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return retry(ctx, "No tunnel to the hub", func() (time.Duration, error) { return wait.Jitter(time.Second/4, 8), a.tunnel(ctx) })
+		return repeat(ctx, "No tunnel to the hub", func() (nextRun, error) {
+			err := a.serveTunnel(ctx)
+			// A restart of the hub ends every tunnel at once, so spread the new ones over two seconds.
+			return nextRun{after: wait.Jitter(time.Second/4, 8)}, err
+		})
 	})
 	group.Go(func() error {
-		return retry(ctx, "Cannot renew the certificate", func() (time.Duration, error) { return a.renewIfDue(ctx) })
+		return repeat(ctx, "Cannot renew the certificate", func() (nextRun, error) {
+			pause, err := a.renewIfDue(ctx)
+			return nextRun{after: pause}, err
+		})
 	})
 	return group.Wait()
 }
 
-// permanentError is a failure that trying again cannot mend.
-type permanentError struct{ error }
-
-// retry repeats work after the pause that it returns, unless that is negative. It logs each new failure once.
-func retry(ctx context.Context, complaint string, work func() (time.Duration, error)) error {
-	for failures, last := 0, ""; ; {
-		pause, err := work()
-		if _, final := errors.AsType[permanentError](err); ctx.Err() != nil {
-			return nil
-		} else if final || err == nil && pause < 0 {
-			return err
-		}
-		if err == nil {
-			failures, last = 0, ""
-		} else {
-			// The schedule ends in a constant, and a whole fleet must not knock at once.
-			failures++
-			pause = wait.Jitter(backoff.After(failures)/2, 1)
-			if cause := phrase.Cause(err); cause != last {
-				log.FromContext(ctx).Info(complaint, "cause", cause)
-				last = cause
-			}
-		}
-		if !backoff.Sleep(ctx, pause, nil) {
-			return nil
-		}
-	}
-}
-
-// tunnel returns when one has ended.
-func (a *Agent) tunnel(ctx context.Context) error {
+// serveTunnel opens a tunnel to the hub, and serves the hub's requests until the tunnel ends. The tunnel is a WebSocket in
+// which yamux carries one stream for each connection that the hub dials.
+func (a *Agent) serveTunnel(ctx context.Context) error {
 	dialing, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	socket, response, err := websocket.Dial(dialing, a.url(agentapi.TunnelPath), &websocket.DialOptions{HTTPClient: a.client(a.identity.Load())}) //nolint:bodyclose // Dial does.
+	options := &websocket.DialOptions{HTTPClient: a.client(a.identity.Load())}
+	socket, response, err := websocket.Dial(dialing, a.url(agentapi.TunnelPath), options) //nolint:bodyclose // Dial closes the body.
 	if err != nil && response != nil && response.Body != nil {
-		return answerOf(response)
-	} else if err != nil {
-		return explain(err)
+		return readRefusal(response)
+	}
+	if err != nil {
+		return connectionError(err)
 	}
 	defer func() { _ = socket.CloseNow() }()
 	session, err := yamux.Server(websocket.NetConn(ctx, socket, websocket.MessageBinary), agentapi.SessionConfig())
@@ -177,14 +175,15 @@ func (a *Agent) tunnel(ctx context.Context) error {
 	server := &http.Server{Handler: http.HandlerFunc(a.serve), ReadHeaderTimeout: time.Minute, ErrorLog: stdlog.New(io.Discard, "", 0)}
 	_ = server.Serve(session)
 	_ = server.Close()
-	if time.Since(opened) < steadyAfter {
+	if time.Since(opened) < tunnelStableAfter {
 		return errors.New("the hub has closed the tunnel")
 	}
 	log.FromContext(ctx).Info("Disconnected from the hub")
 	return nil
 }
 
-// renewIfDue returns when to look again. Long timers do not count the time that a machine sleeps.
+// renewIfDue renews the agent's certificate if a third of its lifetime has passed, and returns the pause until the next
+// check. The pause is at most an hour, because a timer does not run while the machine is suspended.
 func (a *Agent) renewIfDue(ctx context.Context) (time.Duration, error) {
 	current := a.identity.Load()
 	validity := credential.OfCertificate(current.certificate)
@@ -194,11 +193,11 @@ func (a *Agent) renewIfDue(ctx context.Context) (time.Duration, error) {
 	if time.Now().After(validity.Until) {
 		return 0, permanentError{fmt.Errorf("the agent's certificate has expired: run tideway invite %s --replace on the hub", a.Cluster)}
 	}
-	renewed := *current
-	var err error
-	renewed.certificate, err = a.certify(ctx, agentapi.RenewPath, current)
-	if err == nil {
-		err = a.store(ctx, &renewed)
+	certificate, err := a.requestCertificate(ctx, agentapi.RenewPath, current)
+	if err != nil {
+		return 0, err
 	}
-	return time.Second, err
+	renewed := *current
+	renewed.certificate = certificate
+	return time.Second, a.saveIdentity(ctx, &renewed)
 }

@@ -8,7 +8,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,81 +21,113 @@ import (
 	"tideway.dev/tideway/internal/pki"
 )
 
-// nextKeyKey holds a key from before it is offered to the hub, so that a crash cannot use up the invite.
-const nextKeyKey = "next.key"
+// pendingKeyEntry is the entry of the agent's Secret that holds a new private key during enrolment. The key is stored
+// before the hub sees it, because an invite is valid for only one key: an agent that crashed and lost the key could not
+// enrol again.
+const pendingKeyEntry = "next.key"
 
-// agentIdentity is who the agent is to the hub.
+// agentIdentity is the key and the certificate with which the agent authenticates to the hub.
 type agentIdentity struct {
 	key    crypto.Signer
 	keyPEM []byte
-	// certificate is nil before the enrolment.
+	// certificate is nil until the hub has issued one.
 	certificate *x509.Certificate
-	// invite is the hash of the token that it came from.
-	invite []byte
+	// tokenHash is the hash of the invite's token with which the identity was enrolled.
+	tokenHash []byte
 }
 
-// enroll takes up the stored identity or, given an invite that it has not used, gets a new one.
+// enroll gives the agent its identity. It uses the identity in the agent's Secret, unless the agent has been given a
+// token that it has not used yet. In that case it enrols a new key with the hub.
 func (a *Agent) enroll(ctx context.Context) error {
+	// Read the Secret through an update that changes nothing. If the agent may not write the Secret, that shows here,
+	// before the invite is used up.
 	var data map[string][]byte
-	if err := a.change(ctx, func(stored map[string][]byte) { data = stored }); err != nil {
+	if err := a.updateSecret(ctx, func(current map[string][]byte) { data = current }); err != nil {
 		return err
 	}
-	var known *agentIdentity
-	pair, err := tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey])
-	if err == nil {
-		known = &agentIdentity{key: pair.PrivateKey.(crypto.Signer), keyPEM: data[corev1.TLSPrivateKeyKey], certificate: pair.Leaf, invite: data[agentapi.TokenHashKey]}
-	}
-	if known != nil && (a.Token == "" || bytes.Equal(known.invite, agentapi.HashToken(a.Token))) {
-		a.identity.Store(known)
+	stored := parseIdentity(data)
+	if stored != nil && (a.Token == "" || bytes.Equal(stored.tokenHash, agentapi.HashToken(a.Token))) {
+		a.identity.Store(stored)
 		return nil
 	}
 	if a.Token == "" {
 		return permanentError{fmt.Errorf("the agent has neither a certificate nor an invite: run tideway invite %s on the hub", a.Cluster)}
 	}
 
-	next := &agentIdentity{keyPEM: data[nextKeyKey], invite: agentapi.HashToken(a.Token)}
-	stored, _ := keyutil.ParsePrivateKeyPEM(next.keyPEM)
-	next.key, _ = stored.(crypto.Signer)
-	if next.key == nil {
-		next.key, next.keyPEM, err = pki.NewKey()
-		if err == nil {
-			err = a.change(ctx, func(data map[string][]byte) { data[nextKeyKey] = next.keyPEM })
-		}
-		if err != nil {
-			return err
-		}
-	}
-	next.certificate, err = a.certify(ctx, agentapi.EnrollPath+url.PathEscape(a.Cluster), next)
-	refused, answered := errors.AsType[hubRefusal](err)
-	if errors.Is(err, errUntrusted) || answered && refused.status < http.StatusInternalServerError && refused.status != http.StatusTooManyRequests {
-		err = errors.Join(err, a.change(ctx, func(data map[string][]byte) { delete(data, nextKeyKey) }))
-		if known == nil {
-			return permanentError{err}
-		}
-		// A rollback of the chart brings an old invite back.
-		log.FromContext(ctx).Info("Keeping the stored identity, since the invite is of no use", "cause", err.Error())
-		a.identity.Store(known)
-		return nil
-	} else if err != nil {
+	next, err := a.pendingIdentity(ctx, data)
+	if err != nil {
 		return err
 	}
-	log.FromContext(ctx).Info("Enrolled", "key", pki.Pin(next.certificate.RawSubjectPublicKeyInfo))
-	return a.store(ctx, next)
-}
-
-func (a *Agent) store(ctx context.Context, id *agentIdentity) error {
-	err := a.change(ctx, func(data map[string][]byte) {
-		data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey], data[agentapi.TokenHashKey] = pki.Encode(id.certificate.Raw), id.keyPEM, id.invite
-		delete(data, nextKeyKey)
-	})
+	next.certificate, err = a.requestCertificate(ctx, agentapi.EnrollPath+url.PathEscape(a.Cluster), next)
 	if err == nil {
-		a.identity.Store(id)
+		log.FromContext(ctx).Info("Enrolled", "key", pki.Pin(next.certificate.RawSubjectPublicKeyInfo))
+		return a.saveIdentity(ctx, next)
 	}
-	return err
+	if !isFinal(err) {
+		return err
+	}
+
+	cleanupErr := a.updateSecret(ctx, func(data map[string][]byte) { delete(data, pendingKeyEntry) })
+	err = errors.Join(err, cleanupErr)
+	if stored == nil {
+		return permanentError{err}
+	}
+	// Rolling the chart back gives the agent an old, used token. That must not stop an agent that has an identity.
+	log.FromContext(ctx).Info("Keeping the stored identity, because the invite cannot be used", "cause", err.Error())
+	a.identity.Store(stored)
+	return nil
 }
 
-// change edits the data of the agent's Secret. The chart creates that, so the agent needs no right to any other.
-func (a *Agent) change(ctx context.Context, edit func(data map[string][]byte)) error {
+// parseIdentity returns the identity in the data of the agent's Secret, or nil if the data holds no valid key pair.
+func parseIdentity(data map[string][]byte) *agentIdentity {
+	pair, err := tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey])
+	if err != nil {
+		return nil
+	}
+	return &agentIdentity{
+		key:         pair.PrivateKey.(crypto.Signer),
+		keyPEM:      data[corev1.TLSPrivateKeyKey],
+		certificate: pair.Leaf,
+		tokenHash:   data[agentapi.TokenHashKey],
+	}
+}
+
+// pendingIdentity returns the identity to enrol, which has no certificate yet. Its key is the one that an earlier
+// attempt has left in the Secret's data, or else a new key, which is stored first.
+func (a *Agent) pendingIdentity(ctx context.Context, data map[string][]byte) (*agentIdentity, error) {
+	tokenHash := agentapi.HashToken(a.Token)
+	parsed, _ := keyutil.ParsePrivateKeyPEM(data[pendingKeyEntry])
+	if key, ok := parsed.(crypto.Signer); ok {
+		return &agentIdentity{key: key, keyPEM: data[pendingKeyEntry], tokenHash: tokenHash}, nil
+	}
+	key, keyPEM, err := pki.NewKey()
+	if err != nil {
+		return nil, err
+	}
+	if err := a.updateSecret(ctx, func(data map[string][]byte) { data[pendingKeyEntry] = keyPEM }); err != nil {
+		return nil, err
+	}
+	return &agentIdentity{key: key, keyPEM: keyPEM, tokenHash: tokenHash}, nil
+}
+
+// saveIdentity writes an identity to the agent's Secret, and only then starts to use the identity.
+func (a *Agent) saveIdentity(ctx context.Context, id *agentIdentity) error {
+	err := a.updateSecret(ctx, func(data map[string][]byte) {
+		data[corev1.TLSCertKey] = pki.Encode(id.certificate.Raw)
+		data[corev1.TLSPrivateKeyKey] = id.keyPEM
+		data[agentapi.TokenHashKey] = id.tokenHash
+		delete(data, pendingKeyEntry)
+	})
+	if err != nil {
+		return err
+	}
+	a.identity.Store(id)
+	return nil
+}
+
+// updateSecret edits the data of the agent's Secret. The agent never creates the Secret: the chart does, so that the
+// agent's Role can be limited to that one name.
+func (a *Agent) updateSecret(ctx context.Context, edit func(data map[string][]byte)) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	err := clientretry.RetryOnConflict(clientretry.DefaultRetry, func() error {
@@ -113,7 +144,8 @@ func (a *Agent) change(ctx context.Context, edit func(data map[string][]byte)) e
 	})
 	switch {
 	case apierrors.IsNotFound(err):
-		return permanentError{fmt.Errorf("the Secret %s/%s does not exist: create it empty, for the agent to keep its key in", a.Namespace, a.Secret)}
+		missing := fmt.Errorf("the Secret %s/%s does not exist: create it empty, for the agent to keep its key in", a.Namespace, a.Secret)
+		return permanentError{missing}
 	case err != nil:
 		return fmt.Errorf("keep the agent's key in Secret %s/%s: %w", a.Namespace, a.Secret, err)
 	default:
