@@ -8,49 +8,58 @@ import (
 	"tideway.dev/tideway/internal/backoff"
 )
 
-// catchUpList lists a namespace that a running cluster-wide stream did not keep, so that admitting a namespace
-// costs a list of that namespace, not of the cluster. Its fields belong to the feed's mutex.
+// catchUpList is the list of one namespace that became wanted after the cluster-wide stream had listed. The stream
+// discarded that namespace's objects, but its watch covers the namespace from now on. So adding a namespace costs a list
+// of that namespace, and not of the whole cluster.
+//
+// The typeCache's mutex guards the fields.
 type catchUpList struct {
 	stop context.CancelFunc
-	// seen names the objects that the watch has reported meanwhile. For those, the watch knows better than the list.
-	seen sets.Set[string]
-	err  error
+	// seenByWatch names the objects that the watch has reported since the list began. The list's versions of those
+	// objects are ignored: they may be out of date, and the watch brings any later change anyway.
+	seenByWatch sets.Set[string]
+	// err says why the latest attempt to list has failed.
+	err error
 }
 
-func (f *typeCache) rebalanceBackfills() {
+// syncCatchUpListsLocked starts a catch-up list for each wanted namespace that the cluster-wide stream's list has left
+// out, and stops the catch-up lists that are no longer needed.
+func (c *typeCache) syncCatchUpListsLocked() {
 	var missing Scope
-	if wide := f.streams[clusterWide]; wide != nil && wide.listed {
-		missing = f.wanted.Without(f.listed)
+	if wide := c.streams[clusterWide]; wide != nil && wide.listed {
+		missing = c.wanted.Without(c.listed)
 	}
-	for namespace, b := range f.backfills {
+	for namespace, catchUp := range c.catchUpLists {
 		if !missing.Names.Has(namespace) {
-			b.stop()
-			delete(f.backfills, namespace)
+			catchUp.stop()
+			delete(c.catchUpLists, namespace)
 		}
 	}
 	for namespace := range missing.Names {
-		if f.backfills[namespace] == nil {
-			ctx, stop := context.WithCancel(f.cluster.ctx)
-			f.backfills[namespace] = &catchUpList{stop: stop, seen: sets.New[string]()}
-			go f.runBackfill(ctx, namespace, f.backfills[namespace])
+		if c.catchUpLists[namespace] == nil {
+			ctx, stop := context.WithCancel(c.cluster.ctx)
+			catchUp := &catchUpList{stop: stop, seenByWatch: sets.New[string]()}
+			c.catchUpLists[namespace] = catchUp
+			go c.runCatchUpList(ctx, namespace, catchUp)
 		}
 	}
 }
 
-func (f *typeCache) cancelBackfills() {
-	for _, b := range f.backfills {
-		b.stop()
+func (c *typeCache) cancelCatchUpListsLocked() {
+	for _, catchUp := range c.catchUpLists {
+		catchUp.stop()
 	}
-	clear(f.backfills)
+	clear(c.catchUpLists)
 }
 
-func (f *typeCache) runBackfill(ctx context.Context, namespace string, b *catchUpList) {
-	source := resourceClient{cluster: f.cluster, key: f.key, namespace: namespace}
+// runCatchUpList lists a namespace again and again until ctx ends. applyCatchUpList ends ctx after the first success.
+func (c *typeCache) runCatchUpList(ctx context.Context, namespace string, catchUp *catchUpList) {
+	client := c.clientFor(namespace)
 	for failures := 1; ; failures++ {
-		retry := f.cluster.retrySignal()
-		_ = f.cluster.Guard("listing "+f.key.String(), func() error {
-			list, err := source.list(ctx, Only(namespace))
-			f.endBackfill(namespace, b, list, err)
+		retry := c.cluster.retrySignal()
+		_ = c.cluster.Guard("listing "+c.key.String(), func() error {
+			list, err := client.list(ctx, Only(namespace))
+			c.applyCatchUpList(namespace, catchUp, list, err)
 			return nil
 		})
 		if !backoff.Sleep(ctx, backoff.After(failures), retry) {
@@ -59,23 +68,24 @@ func (f *typeCache) runBackfill(ctx context.Context, namespace string, b *catchU
 	}
 }
 
-func (f *typeCache) endBackfill(namespace string, b *catchUpList, list *completeList, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.backfills[namespace] != b {
+// applyCatchUpList records the outcome of one attempt to list, unless the catch-up list has been stopped meanwhile.
+func (c *typeCache) applyCatchUpList(namespace string, catchUp *catchUpList, list *completeList, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.catchUpLists[namespace] != catchUp {
 		return
 	}
-	defer f.publish()
+	defer c.publishStatesLocked()
 	if err != nil {
-		b.err = stable(err)
+		catchUp.err = newBlockedError(err)
 		return
 	}
 	for _, object := range list.objects {
-		if !b.seen.Has(object.Name) {
-			f.store(object)
+		if !catchUp.seenByWatch.Has(object.Name) {
+			c.storeLocked(object)
 		}
 	}
-	b.stop()
-	delete(f.backfills, namespace)
-	f.complete(Only(namespace), list.revision)
+	catchUp.stop()
+	delete(c.catchUpLists, namespace)
+	c.markListedLocked(Only(namespace), list.resourceVersion)
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"time"
@@ -14,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
@@ -23,39 +21,45 @@ import (
 )
 
 const (
-	pageSize    = 500
-	pageTimeout = 90 * time.Second
-	// A watch that the server has not ended this long after its timeout is dead.
-	watchGrace = 30 * time.Second
-	// A server answers 429 for a moment while it fills its cache of a new type.
+	pageSize = 500
+	// requestTimeout limits one page of a list, the request for a CustomResourceDefinition, and one write.
+	requestTimeout = 90 * time.Second
+	// watchTimeoutGrace is how long past its timeout the server may keep a watch open. After that, the client assumes
+	// that the connection is dead and closes the watch itself.
+	watchTimeoutGrace = 30 * time.Second
+	// maxRetries lets client-go repeat a request that the server has answered with Retry-After. A server answers 429 for
+	// a moment while it fills its cache of a new type. The number is low because a type whose conversion webhook is down
+	// answers 429 for as long as the webhook stays down.
 	maxRetries = 2
 )
 
-// resourceClient lists and watches one type in one namespace, or in all. Objects are compacted as they arrive.
+// resourceClient lists and watches one type in one namespace, or in all namespaces. It converts each page and each event
+// to Objects on arrival, so that a large list is never in memory in decoded form.
 type resourceClient struct {
 	cluster   *Cluster
 	key       typeCacheKey
 	namespace string
-	// selector is a field selector for lists.
-	selector string
+	// fieldSelector narrows lists, but not watches. It is usually empty.
+	fieldSelector string
 }
 
-// completeList is a complete list of the namespaces in scope.
+// completeList is the result of listing every page. It holds all the objects of the namespaces in scope.
 type completeList struct {
-	scope    Scope
-	objects  []*Object
-	revision string
-	// schema gave the defaults that the objects lack.
+	scope           Scope
+	objects         []*Object
+	resourceVersion string
+	// schema holds the defaults that were left out of the objects.
 	schema *manifest.Schema
 }
 
+// listPage is the API server's answer to one list request.
 type listPage struct {
 	Metadata metav1.ListMeta   `json:"metadata"`
 	Items    []manifest.Fields `json:"items"`
 }
 
-// at points a request to a type in a namespace.
-func at(request *rest.Request, t Type, namespace string) *rest.Request {
+// forResource sets the path of a request to the collection of a type, in one namespace or cluster-wide.
+func forResource(request *rest.Request, t Type, namespace string) *rest.Request {
 	prefix := "/apis"
 	if t.Group == "" {
 		prefix = "/api"
@@ -63,113 +67,126 @@ func at(request *rest.Request, t Type, namespace string) *rest.Request {
 	return request.AbsPath(prefix, t.Group, t.Version).NamespaceIfScoped(namespace, namespace != clusterWide).Resource(t.Resource)
 }
 
-func (s resourceClient) request(conn *connection, metadataKind string) *rest.Request {
+// newRequest builds a GET request for the collection. If only metadata is wanted, the request asks the server to answer
+// with metadataKind, and accepts whole objects from a server that cannot do that.
+func (r resourceClient) newRequest(conn *connection, metadataKind string) *rest.Request {
 	accept := runtime.ContentTypeJSON
-	if s.key.metadataOnly {
+	if r.key.metadataOnly {
 		accept = fmt.Sprintf("%s;as=%s;g=meta.k8s.io;v=v1,%[1]s", accept, metadataKind)
 	}
-	return at(conn.rest.Get(), s.key.Type, s.namespace).SetHeader("Accept", accept).MaxRetries(maxRetries)
+	return forResource(conn.rest.Get(), r.key.Type, r.namespace).SetHeader("Accept", accept).MaxRetries(maxRetries)
 }
 
-// list returns the current objects in scope.
-func (s resourceClient) list(ctx context.Context, scope Scope) (*completeList, error) {
-	conn, err := s.cluster.reach(ctx, s.key.clusterID)
+// list reads every page of the collection, and keeps the objects in scope. If any page fails, the whole list fails.
+func (r resourceClient) list(ctx context.Context, scope Scope) (*completeList, error) {
+	conn, err := r.cluster.verifiedConnection(ctx, r.key.clusterID)
 	if err != nil {
 		return nil, err
 	}
 	list := &completeList{scope: scope}
-	list.schema, err = s.schema(ctx, conn)
+	list.schema, err = r.readSchema(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
-	for next := ""; ; {
-		page, err := s.page(ctx, conn, pageSize, next)
+	continueToken := ""
+	for {
+		page, err := r.readPage(ctx, conn, pageSize, continueToken)
 		if err != nil {
 			return nil, err
 		}
 		for _, fields := range page.Items {
-			object, err := s.keep(fields, scope, list.schema)
+			if !r.keeps(fields, scope) {
+				continue
+			}
+			object, err := newObject(r.key, list.schema, fields)
 			if err != nil {
 				return nil, err
 			}
-			if object != nil {
-				list.objects = append(list.objects, object)
-			}
+			list.objects = append(list.objects, object)
 		}
-		next = page.Metadata.Continue
-		if next == "" {
-			list.revision = page.Metadata.ResourceVersion
+		continueToken = page.Metadata.Continue
+		if continueToken == "" {
+			list.resourceVersion = page.Metadata.ResourceVersion
 			return list, nil
 		}
 	}
 }
 
-func (s resourceClient) page(ctx context.Context, conn *connection, limit int, next string) (*listPage, error) {
-	ctx, release := both(ctx, conn.ctx)
+func (r resourceClient) readPage(ctx context.Context, conn *connection, limit int, continueToken string) (*listPage, error) {
+	ctx, release := mergeContexts(ctx, conn.ctx)
 	defer release()
-	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	request := s.request(conn, "PartialObjectMetadataList").Param("limit", strconv.Itoa(limit))
-	if next != "" {
-		request.Param("continue", next)
+	request := r.newRequest(conn, "PartialObjectMetadataList").Param("limit", strconv.Itoa(limit))
+	if continueToken != "" {
+		request.Param("continue", continueToken)
 	}
-	if s.selector != "" {
-		request.Param("fieldSelector", s.selector)
+	if r.fieldSelector != "" {
+		request.Param("fieldSelector", r.fieldSelector)
 	}
 	result := request.Do(ctx)
 	if err := result.Error(); err != nil {
 		return nil, err
 	}
 	body, _ := result.Raw()
-	var p listPage
-	// An answer that is no list must not pass for an empty one.
-	if err := utiljson.Unmarshal(body, &p); err != nil || p.Metadata.ResourceVersion == "" {
+	var page listPage
+	err := utiljson.Unmarshal(body, &page)
+	// Any JSON object decodes as a page without items. Taking it for an empty list would delete every object from Git.
+	if err != nil || page.Metadata.ResourceVersion == "" {
 		return nil, errors.New("the server's answer is not a list with a resourceVersion")
 	}
-	return &p, nil
+	return &page, nil
 }
 
-// keep returns nil for an object outside scope, and for the key with which an agent speaks for the cluster.
-func (s resourceClient) keep(fields manifest.Fields, scope Scope, schema *manifest.Schema) (*Object, error) {
-	if !scope.Has(manifest.Get[string](fields, "metadata", "namespace")) ||
-		s.key.Kind == "Secret" && manifest.Get[string](fields, "metadata", "labels", agentapi.OwnLabel) == "true" {
-		return nil, nil
+// keeps reports whether an object is passed on. Objects outside scope are discarded. So is the Secret in which Tideway's
+// agent keeps its private key, because that key would let its holder pose as the cluster.
+func (r resourceClient) keeps(fields manifest.Fields, scope Scope) bool {
+	if !scope.Has(manifest.Get[string](fields, "metadata", "namespace")) {
+		return false
 	}
-	return compact(s.key, schema, fields)
+	isAgentKey := r.key.Kind == "Secret" && manifest.Get[string](fields, "metadata", "labels", agentapi.OwnLabel) == "true"
+	return !isAgentKey
 }
 
-// schema returns the defaults of a custom type. Without the right to read its definition, objects keep them.
-func (s resourceClient) schema(ctx context.Context, conn *connection) (*manifest.Schema, error) {
-	if s.key.metadataOnly || !strings.Contains(s.key.Group, ".") || scheme.Scheme.IsGroupRegistered(s.key.Group) {
+// readSchema returns the defaults in the type's CustomResourceDefinition. It returns nil for a type that has no such
+// definition, and if the credentials may not read the definition. The objects then keep their defaulted fields.
+func (r resourceClient) readSchema(ctx context.Context, conn *connection) (*manifest.Schema, error) {
+	builtIn := !strings.Contains(r.key.Group, ".") || scheme.Scheme.IsGroupRegistered(r.key.Group)
+	if r.key.metadataOnly || builtIn {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	body, err := conn.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", s.key.String()).DoRaw(ctx)
+	body, err := conn.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", r.key.String()).DoRaw(ctx)
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	definition, err := manifest.Decode(body)
-	return manifest.SchemaOf(definition, s.key.Version), err
+	return manifest.SchemaOf(definition, r.key.Version), err
 }
 
-// watch opens a watch. It asks wanted, at each event, which namespaces to keep.
-func (s resourceClient) watch(ctx context.Context, options metav1.ListOptions, wanted func() Scope) (*eventReader, error) {
-	conn, err := s.cluster.reach(ctx, s.key.clusterID)
+// watch opens a watch. The reader calls wanted at each event to learn which namespaces to keep, so that the scope can
+// change while the watch is open.
+func (r resourceClient) watch(ctx context.Context, options metav1.ListOptions, wanted func() Scope) (*eventReader, error) {
+	conn, err := r.cluster.verifiedConnection(ctx, r.key.clusterID)
 	if err != nil {
 		return nil, err
 	}
-	// The server ends the watches of a type whose definition changes, so this is where new defaults show.
-	schema, err := s.schema(ctx, conn)
+	// The server ends the watches of a type when its CustomResourceDefinition changes. Reading the schema before each
+	// watch is therefore enough to notice new defaults.
+	schema, err := r.readSchema(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
-	ctx, release := both(ctx, conn.watchContext())
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second+watchGrace)
-	body, err := s.request(conn, "PartialObjectMetadata").Throttle(nil).
-		Param("watch", "true").Param("allowWatchBookmarks", "true").
+	ctx, release := mergeContexts(ctx, conn.watchContext())
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second+watchTimeoutGrace)
+	body, err := r.newRequest(conn, "PartialObjectMetadata").
+		Throttle(nil).
+		Param("watch", "true").
+		Param("allowWatchBookmarks", "true").
 		Param("resourceVersion", options.ResourceVersion).
 		Param("timeoutSeconds", strconv.FormatInt(*options.TimeoutSeconds, 10)).
 		Stream(ctx)
@@ -178,83 +195,42 @@ func (s resourceClient) watch(ctx context.Context, options metav1.ListOptions, w
 		release()
 		return nil, err
 	}
-	return &eventReader{source: s, schema: schema, wanted: wanted, decoder: json.NewDecoder(body), close: func() {
+	closeWatch := func() {
 		cancel()
 		release()
 		_ = body.Close()
-	}}, nil
+	}
+	return &eventReader{client: r, schema: schema, wanted: wanted, decoder: json.NewDecoder(body), close: closeWatch}, nil
 }
 
-// revision returns the resourceVersion that a list would have now.
-func (s resourceClient) revision(ctx context.Context) (string, error) {
-	conn, err := s.cluster.reach(ctx, s.key.clusterID)
+// currentVersion returns the resourceVersion that a list would have now. It fetches the metadata of at most one object.
+func (r resourceClient) currentVersion(ctx context.Context) (string, error) {
+	conn, err := r.cluster.verifiedConnection(ctx, r.key.clusterID)
 	if err != nil {
 		return "", err
 	}
-	ctx, release := both(ctx, conn.watchContext())
+	ctx, release := mergeContexts(ctx, conn.watchContext())
 	defer release()
-	s.key.metadataOnly = true
-	first, err := s.page(ctx, conn, 1, "")
+	metadataClient := r
+	metadataClient.key.metadataOnly = true
+	page, err := metadataClient.readPage(ctx, conn, 1, "")
 	if err != nil {
 		return "", err
 	}
-	return first.Metadata.ResourceVersion, nil
+	return page.Metadata.ResourceVersion, nil
 }
 
-// checkAccess finds out cheaply whether a list and a watch would be allowed.
-func (s resourceClient) checkAccess(ctx context.Context) error {
-	revision, err := s.revision(ctx)
+// checkAccess returns nil if the credentials may list and watch the collection. It makes the smallest request of each sort.
+func (r resourceClient) checkAccess(ctx context.Context) error {
+	resourceVersion, err := r.currentVersion(ctx)
 	if err != nil {
 		return err
 	}
-	events, err := s.watch(ctx, metav1.ListOptions{ResourceVersion: revision, TimeoutSeconds: new(int64(1))}, nil)
+	options := metav1.ListOptions{ResourceVersion: resourceVersion, TimeoutSeconds: new(int64(1))}
+	events, err := r.watch(ctx, options, func() Scope { return Scope{} })
 	if err != nil {
 		return err
 	}
 	events.Close()
 	return nil
-}
-
-// eventReader is a watch.Decoder of compacted objects.
-type eventReader struct {
-	source  resourceClient
-	schema  *manifest.Schema
-	wanted  func() Scope
-	decoder *json.Decoder
-	close   func()
-}
-
-func (r *eventReader) Close() { r.close() }
-
-func (r *eventReader) Decode() (watch.EventType, runtime.Object, error) {
-	var event struct {
-		Type   watch.EventType `json:"type"`
-		Object json.RawMessage `json:"object"`
-	}
-	// However the connection ends, the watch resumes from the last whole event.
-	if r.decoder.Decode(&event) != nil {
-		return "", nil, io.EOF
-	}
-	object, err := r.decode(event.Type, event.Object)
-	if err != nil {
-		return watch.Error, &apierrors.NewInternalError(err).ErrStatus, nil
-	}
-	return event.Type, object, nil
-}
-
-func (r *eventReader) decode(eventType watch.EventType, data []byte) (runtime.Object, error) {
-	if eventType == watch.Error {
-		status := &metav1.Status{}
-		return status, json.Unmarshal(data, status)
-	}
-	fields, err := manifest.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	event := &reflectorItem{}
-	event.ResourceVersion = manifest.Get[string](fields, "metadata", "resourceVersion")
-	if eventType != watch.Bookmark {
-		event.object, err = r.source.keep(fields, r.wanted(), r.schema)
-	}
-	return event, err
 }

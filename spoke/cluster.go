@@ -8,41 +8,45 @@ import (
 	"time"
 )
 
-// State is what the latest probe found. What a failed probe could not read stays as it was.
+// State is what the probe has found out about a cluster. A failed probe sets Err, and leaves the ID, the version, the
+// catalog and the nodes as they were last seen.
 type State struct {
 	// Probed is false until the first probe has ended.
 	Probed bool
-	// Err says why the cluster is unreachable.
+	// Err says why the latest probe could not reach the cluster. It is nil after a successful probe.
 	Err error
-	// ID identifies the cluster that answered last.
-	ID      string
+	// ID identifies the cluster that answered last: the UID of its kube-system namespace, or else a fingerprint.
+	ID string
+	// Version is the Kubernetes version of the API server.
 	Version string
-	// Catalog is nil until the first discovery.
+	// Catalog lists the cluster's types. It is nil until the first successful probe.
 	Catalog *Catalog
 	Nodes   NodeSummary
-	// Panicked names the work that has panicked lately, if any.
+	// Panicked describes the work for this cluster that has panicked recently, such as "probing". It is usually empty.
 	Panicked string
 }
 
-// Is reports whether the cluster has answered, and is the one with this id.
+// Is reports whether the cluster has answered a probe, and nothing shows it to be another than the cluster with this ID.
 func (s State) Is(id string) bool {
 	return id != "" && s.Catalog != nil && !DifferentClusters(id, s.ID)
 }
 
-// Cluster is one member cluster.
+// Cluster is one member cluster: its current connection, the state that its probe reports, and its cached objects.
+// A Cluster lasts from the first engagement to the last, across any number of connections.
 type Cluster struct {
-	ctx         context.Context
-	stop        context.CancelFunc
-	changed     func()
+	ctx     context.Context
+	stop    context.CancelFunc
+	changed func()
+	// eventCounts counts the watch events for the metrics, in the order of operations.
 	eventCounts [len(operations)]atomic.Uint64
 
 	mu    sync.Mutex
 	conn  *connection
 	state State
-	// retry is closed, and replaced, whenever a failed request deserves another try at once.
+	// retry is closed, and replaced by a new channel, to wake everything that pauses after a failed request.
 	retry chan struct{}
-	// calm ends State.Panicked.
-	calm *time.Timer
+	// panicExpiry clears state.Panicked when no work has panicked for a while.
+	panicExpiry *time.Timer
 
 	cachesMu sync.Mutex
 	caches   map[typeCacheKey]*typeCache
@@ -54,14 +58,14 @@ func newCluster(ctx context.Context, changed func()) *Cluster {
 	return c
 }
 
-// State returns what the latest probe found.
+// State returns what the probe has found out so far. It makes no request.
 func (c *Cluster) State() State {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.state
 }
 
-// Refresh probes the cluster and retries its blocked streams now.
+// Refresh makes the probe run, and the blocked streams try again, without waiting for their pauses to end.
 func (c *Cluster) Refresh() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -69,10 +73,11 @@ func (c *Cluster) Refresh() {
 	c.retryNow()
 }
 
+// connect makes conn the cluster's connection, and starts a probe that runs until conn ends.
 func (c *Cluster) connect(conn *connection) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.conn, conn.guard = conn, c.Guard
+	c.conn = conn
 	c.retryNow()
 	go c.probe(conn)
 }
@@ -83,19 +88,23 @@ func (c *Cluster) connection() *connection {
 	return c.conn
 }
 
+// retryNow wakes everything that waits on retrySignal. The caller holds c.mu.
 func (c *Cluster) retryNow() {
 	close(c.retry)
 	c.retry = make(chan struct{})
 }
 
+// retrySignal returns a channel that closes when a failed request may succeed: after a new connection, a change of the
+// state, or a Refresh. Get the channel before making the request, so that a signal during the request is not lost.
 func (c *Cluster) retrySignal() <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.retry
 }
 
-// update changes the state, unless conn has been replaced.
-func (c *Cluster) update(conn *connection, change func(*State)) {
+// updateState applies what was learnt on conn to the state, and announces the change if there is one.
+// It ignores a connection that has ended or has been replaced.
+func (c *Cluster) updateState(conn *connection, change func(*State)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.conn != conn || conn.ctx.Err() != nil {
@@ -103,7 +112,8 @@ func (c *Cluster) update(conn *connection, change func(*State)) {
 	}
 	before := c.state
 	change(&c.state)
-	if sameError(before.Err, c.state.Err) {
+	// Errors compare by identity, so keep the old value when a failure only repeats.
+	if sameMessage(before.Err, c.state.Err) {
 		c.state.Err = before.Err
 	}
 	if c.state != before {
@@ -114,29 +124,24 @@ func (c *Cluster) update(conn *connection, change func(*State)) {
 
 var errOtherCluster = errors.New("another cluster answers at this address")
 
-// reach returns the connection if the cluster with this id answers on it. While the probe fails it sends nothing.
-func (c *Cluster) reach(ctx context.Context, id string) (*connection, error) {
+// verifiedConnection returns the current connection, after checking that the cluster with this ID answers on it.
+// While the probe is failing, verifiedConnection returns the probe's error and sends no request.
+func (c *Cluster) verifiedConnection(ctx context.Context, id string) (*connection, error) {
 	c.mu.Lock()
-	conn, state := c.conn, c.state
+	conn := c.conn
+	probeErr := c.state.Err
 	c.mu.Unlock()
-	if state.Err != nil {
-		return nil, state.Err
+	if probeErr != nil {
+		return nil, probeErr
 	}
-	answered, err := conn.identify(ctx)
+	answeredID, err := conn.clusterID(ctx)
 	if err != nil {
 		conn.probeNow.Send()
 		return nil, err
 	}
-	c.update(conn, func(s *State) { s.ID = answered })
-	if DifferentClusters(id, answered) {
+	c.updateState(conn, func(s *State) { s.ID = answeredID })
+	if DifferentClusters(id, answeredID) {
 		return nil, errOtherCluster
 	}
 	return conn, nil
-}
-
-func sameError(a, b error) bool {
-	if a == nil || b == nil {
-		return a == nil && b == nil
-	}
-	return a.Error() == b.Error()
 }

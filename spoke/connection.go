@@ -2,7 +2,6 @@ package spoke
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"sync"
 
@@ -12,64 +11,75 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"tideway.dev/tideway/internal/backoff"
-	"tideway.dev/tideway/internal/phrase"
 )
 
-// connection is one set of credentials for a cluster. The probe and the watches share its HTTP client,
-// so the probe fails when they do.
+// connection is the client for a cluster under one set of credentials. The probe and the watches share its HTTP client,
+// so that whatever breaks the watches also fails the probe.
 type connection struct {
-	ctx      context.Context
-	cluster  cluster.Cluster
-	rest     *rest.RESTClient
+	// ctx ends when the provider replaces the connection or disengages the cluster.
+	ctx     context.Context
+	cluster cluster.Cluster
+	rest    *rest.RESTClient
+	// probeNow cuts the probe's pause short.
 	probeNow backoff.Nudge
-	identity singleflight.Group
-	// guard is that of the Cluster, once the connection has one.
-	guard func(work string, do func() error) error
+	// idRequests merges the requests for the cluster's ID that are made at the same time.
+	idRequests singleflight.Group
+	// catchPanic is the CatchPanic method of the Cluster that owns the connection.
+	catchPanic func(work string, do func() error) error
 
 	mu sync.Mutex
-	// watches ends when the probe fails: a watch on a silent connection would wait forever.
-	watches    context.Context
-	endWatches context.CancelFunc
-	// uidForbidden spares the cluster a forbidden request before every watch.
+	// watchCtx is the parent of every open watch. A failed probe cancels and replaces it, because a watch on a
+	// connection that has gone silent would not notice the outage.
+	watchCtx      context.Context
+	cancelWatches context.CancelFunc
+	// uidForbidden is true if the credentials may not read the kube-system namespace. Remembering that spares the
+	// cluster a forbidden request before every list and watch.
 	uidForbidden bool
 }
 
-func newConnection(ctx context.Context, engaged cluster.Cluster) (*connection, error) {
+func newConnection(ctx context.Context, engaged cluster.Cluster, catchPanic func(string, func() error) error) (*connection, error) {
 	client, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(engaged.GetConfig()), engaged.GetHTTPClient())
 	if err != nil {
 		return nil, err
 	}
-	conn := &connection{ctx: ctx, cluster: engaged, rest: client, probeNow: backoff.NewNudge()}
-	conn.watches, conn.endWatches = context.WithCancel(ctx)
+	conn := &connection{ctx: ctx, cluster: engaged, rest: client, probeNow: backoff.NewNudge(), catchPanic: catchPanic}
+	conn.watchCtx, conn.cancelWatches = context.WithCancel(ctx)
 	return conn, nil
 }
 
-// get starts a request that does not queue behind lists, and leaves retries to its caller.
+// get builds a GET request that skips the client's rate limiter, so that it does not queue behind lists.
+// client-go does not retry the request: that is left to the caller.
 func (c *connection) get(path ...string) *rest.Request {
 	return c.rest.Get().AbsPath(path...).Throttle(nil).MaxRetries(0)
 }
 
+// watchContext returns a context that ends at the next failed probe, or with the connection.
 func (c *connection) watchContext() context.Context {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.watches
+	return c.watchCtx
 }
 
+// interruptWatches ends the watches that are open now. Watches that are opened afterwards are not affected.
 func (c *connection) interruptWatches() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.endWatches()
-	c.watches, c.endWatches = context.WithCancel(c.ctx)
+	c.cancelWatches()
+	c.watchCtx, c.cancelWatches = context.WithCancel(c.ctx)
 }
 
-// both returns a context that ends with either parent.
-func both(a, b context.Context) (context.Context, context.CancelFunc) {
+// mergeContexts returns a context that has the values of a, and ends as soon as a or b does.
+func mergeContexts(a, b context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(a)
 	stop := context.AfterFunc(b, cancel)
-	return ctx, func() { stop(); cancel() }
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }
 
-// contextTransport gives requests the context that the discovery client does not take.
+// contextTransport runs every request under one context. It is for client-go's discovery client, whose methods take
+// no context.
 type contextTransport struct {
 	ctx  context.Context
 	next http.RoundTripper
@@ -78,6 +88,3 @@ type contextTransport struct {
 func (t contextTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return t.next.RoundTrip(request.WithContext(t.ctx))
 }
-
-// stable returns an error with err's cause in words that do not change between tries.
-func stable(err error) error { return errors.New(phrase.Cause(err)) }

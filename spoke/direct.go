@@ -14,14 +14,17 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Visit is a command's connection to a cluster. It reads as a stream does, but once, and has no probe.
+// Visit is the command line's client for one cluster. It returns objects in the same form as the hub's streams do, so
+// that an export equals a mirror. It runs no probe and no watch.
 type Visit struct {
 	cluster *Cluster
-	// Server is the address of the API server, and ID what a hub would know the cluster by.
-	Server, ID string
+	// Server is the address of the API server.
+	Server string
+	// ID is the cluster ID that a hub with the same credentials would record.
+	ID string
 }
 
-// Dial returns a Visit that lasts as long as ctx.
+// Dial connects to a cluster, and reads its ID and its types. The client can be used until ctx ends.
 func Dial(ctx context.Context, config *rest.Config) (*Visit, error) {
 	config = rest.CopyConfig(config)
 	config.WarningHandlerWithContext = rest.NoWarnings{}
@@ -30,59 +33,64 @@ func Dial(ctx context.Context, config *rest.Config) (*Visit, error) {
 		return nil, err
 	}
 	c := newCluster(ctx, func() {})
-	c.conn, err = newConnection(ctx, engaged)
+	c.conn, err = newConnection(ctx, engaged, c.Guard)
 	if err != nil {
 		return nil, err
 	}
-	c.conn.guard = c.Guard
-	v := &Visit{cluster: c, Server: config.Host}
-	err = v.Discover()
-	v.ID = c.State().ID
-	return v, err
+	client := &Visit{cluster: c, Server: config.Host}
+	err = client.Discover()
+	client.ID = c.State().ID
+	return client, err
 }
 
-// Discover reads the cluster's types again.
-func (v *Visit) Discover() error {
-	if err := v.cluster.inspect(v.cluster.connection(), false); err != nil {
-		return fmt.Errorf("cannot read the cluster at %s: %s", v.Server, phrase.Cause(err))
+// Discover reads the cluster's types again, for example after a CustomResourceDefinition has been created.
+func (d *Visit) Discover() error {
+	if err := d.cluster.inspect(d.cluster.connection(), false); err != nil {
+		return fmt.Errorf("cannot read the cluster at %s: %s", d.Server, phrase.Cause(err))
 	}
 	return nil
 }
 
 // Catalog returns the types as they were last discovered.
-func (v *Visit) Catalog() *Catalog { return v.cluster.State().Catalog }
+func (d *Visit) Catalog() *Catalog { return d.cluster.State().Catalog }
 
-// List returns the objects of a type in a namespace or, with "", in all. Its errors are the API server's.
-func (v *Visit) List(ctx context.Context, t Type, namespace string) ([]*Object, error) {
-	list, err := resourceClient{cluster: v.cluster, key: typeCacheKey{Type: t, clusterID: v.ID}, namespace: namespace}.list(ctx, Scope{All: true})
+// List returns the objects of a type in one namespace, or in all namespaces if namespace is empty.
+// It returns the API server's errors unchanged, so that callers can test them with apierrors.
+func (d *Visit) List(ctx context.Context, t Type, namespace string) ([]*Object, error) {
+	client := resourceClient{cluster: d.cluster, key: typeCacheKey{Type: t, clusterID: d.ID}, namespace: namespace}
+	list, err := client.list(ctx, Scope{All: true})
 	if err != nil {
 		return nil, err
 	}
 	return list.objects, nil
 }
 
-// Read returns one object, or nil if it does not exist.
-func (v *Visit) Read(ctx context.Context, t Type, namespace, name string) (*Object, error) {
-	return v.cluster.Read(ctx, Request{ClusterID: v.ID, Type: t}, namespace, name)
+// Read returns one object, or nil if the object does not exist.
+func (d *Visit) Read(ctx context.Context, t Type, namespace, name string) (*Object, error) {
+	return d.cluster.Read(ctx, Request{ClusterID: d.ID, Type: t}, namespace, name)
 }
 
-// Create creates an object. A field that the cluster does not know is an error, and is not dropped.
-func (v *Visit) Create(ctx context.Context, t Type, namespace string, object manifest.Fields) error {
-	return write(ctx, at(v.cluster.connection().rest.Post(), t, namespace).SetHeader("Content-Type", runtime.ContentTypeJSON), object)
+// Create creates an object. If the object has a field that the cluster does not know, Create fails instead of letting
+// the server drop the field.
+func (d *Visit) Create(ctx context.Context, t Type, namespace string, object manifest.Fields) error {
+	request := forResource(d.cluster.connection().rest.Post(), t, namespace).SetHeader("Content-Type", runtime.ContentTypeJSON)
+	return sendJSON(ctx, request, object)
 }
 
 // Patch applies a JSON merge patch to an object.
-func (v *Visit) Patch(ctx context.Context, t Type, namespace, name string, patch manifest.Fields) error {
-	return write(ctx, at(v.cluster.connection().rest.Patch(types.MergePatchType), t, namespace).Name(name), patch)
+func (d *Visit) Patch(ctx context.Context, t Type, namespace, name string, patch manifest.Fields) error {
+	request := forResource(d.cluster.connection().rest.Patch(types.MergePatchType), t, namespace).Name(name)
+	return sendJSON(ctx, request, patch)
 }
 
-// write sends JSON, which unlike the YAML of a server-side apply can hold every string.
-func write(ctx context.Context, request *rest.Request, fields manifest.Fields) error {
+// sendJSON sends a write as the field manager of tideway restore. The writes are plain JSON and not server-side
+// applies, because the server parses an apply as YAML, which cannot hold every string.
+func sendJSON(ctx context.Context, request *rest.Request, fields manifest.Fields) error {
 	body, err := json.Marshal(fields)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	return request.Param("fieldManager", manifest.RestoreManager).Param("fieldValidation", "Strict").Body(body).Do(ctx).Error()
 }

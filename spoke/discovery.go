@@ -23,24 +23,26 @@ type Type struct {
 	Namespaced bool
 }
 
-// APIVersion is the apiVersion of the type's objects.
+// APIVersion returns the apiVersion of the type's objects.
 func (t Type) APIVersion() string { return t.GroupVersion().String() }
 
-// GroupKind identifies the type in a document, whatever its version.
+// GroupKind returns the type's group and kind, which are the same in all its versions.
 func (t Type) GroupKind() schema.GroupKind { return schema.GroupKind{Group: t.Group, Kind: t.Kind} }
 
 // String names the type as kubectl does: "deployments.apps".
 func (t Type) String() string { return t.GroupResource().String() }
 
-// Catalog is what a cluster serves. It is not changed once it is shared.
+// Catalog lists the types that a cluster serves. Callers share a Catalog, and must not change it.
 type Catalog struct {
 	// Types are sorted by group and resource, and then by the server's preference among versions.
 	Types []Type
-	// FailedGroups could not be discovered. Their types are listed as they were last seen.
+	// FailedGroups are the API groups whose discovery has failed, for example because an aggregated API server is down.
+	// Types keeps the types of those groups as they were last seen, so that an outage does not look like their removal.
 	FailedGroups []string
 }
 
-// Find returns a kind in a version or, if the cluster does not serve that, in the one that it prefers.
+// Find returns the type of a kind in the given version. If the cluster does not serve that version, Find returns the
+// version that the cluster prefers.
 func (c *Catalog) Find(kind schema.GroupVersionKind) (found Type, ok bool) {
 	for _, t := range c.Types {
 		if t.GroupKind() == kind.GroupKind() && (!ok || t.Version == kind.Version) {
@@ -50,9 +52,10 @@ func (c *Catalog) Find(kind schema.GroupVersionKind) (found Type, ok bool) {
 	return found, ok
 }
 
-// discover returns previous itself if nothing has changed.
+// discover reads the cluster's types. If nothing has changed, it returns previous and not an equal copy, so that callers
+// can detect a change by comparing pointers.
 func (c *connection) discover(ctx context.Context, previous *Catalog) (*Catalog, error) {
-	// The deadline goes on a client of its own: on the shared one it would cut the watches.
+	// Discovery gets its own HTTP client for the deadline in ctx. A timeout on the shared client would end the watches too.
 	httpClient := &http.Client{Transport: contextTransport{ctx: ctx, next: c.cluster.GetHTTPClient().Transport}}
 	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.cluster.GetConfig(), httpClient)
 	if err != nil {
@@ -113,7 +116,8 @@ func watchable(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) []Typ
 	return types
 }
 
-// wellFormed leaves out subresources, and names that no API server should give.
+// wellFormed reports whether a type's resource, version and group consist of DNS labels. That excludes subresources such
+// as pods/log, and names that would be unsafe in a URL or a file's path.
 func wellFormed(t Type) bool {
 	name := strings.TrimSuffix(t.Resource+"."+t.Version+"."+t.Group, ".")
 	return !slices.ContainsFunc(strings.Split(name, "."), func(label string) bool {

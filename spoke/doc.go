@@ -1,12 +1,50 @@
-// Package spoke holds all that touches one member cluster: its probe, its discovery and its streams.
+// Package spoke reads the member clusters of the fleet: it probes each cluster, discovers its types, and lists and
+// watches its objects.
 //
-// Every cluster has goroutines of its own, and only a method that takes a context waits for the network, so a silent
-// cluster delays no other. What cannot be read is reported as unknown, never as absent.
+// The package gives two guarantees. A cluster that does not answer delays no other, because every cluster has its own
+// goroutines, and no method of Fleet or Cluster waits for the network unless it takes a context. And whatever cannot
+// be read is reported as unknown, never as absent.
 //
-// A Cluster outlives its connection: after a credential is rotated, the watches resume where they were.
-// The price is that the other end may have become another cluster, so its identity is confirmed before every
-// list and every watch.
+// # The parts
 //
-// Streams are not informers. They keep each object as the YAML that Git will hold, which takes a fraction of
-// the memory of a decoded object and is rendered once however many targets want it.
+//   - A [Fleet] holds one [Cluster] for each cluster that this replica is connected to.
+//   - A Cluster has one connection at a time, and a probe that keeps its [ClusterState] current.
+//   - A [Subscription] delivers the objects of one [Type], in the namespaces of a [Scope], to a [StreamHandler].
+//   - A typeCache holds the objects of one type for all subscriptions to that type, so that they share its watches.
+//   - A stream is one list-and-watch loop that fills a typeCache, for one namespace or for the whole cluster.
+//   - A [DirectClient] lets the command line read a cluster once, in the same way but without a probe or a watch.
+//
+// # What multicluster-runtime is used for
+//
+// multicluster-runtime supplies the contract for a cluster's lifetime, and nothing more. Package providers implements
+// its Provider, which engages a cluster together with a context. Fleet implements its Aware, and uses the cluster
+// until that context ends. Of the engaged cluster, this package takes only the rest.Config and the HTTP client.
+//
+// A cancelled context does not say whether the cluster was removed or its credential was rotated. So the provider
+// engages the new connection before it cancels the old one, and Fleet ignores the end of a replaced connection.
+//
+// # Why the watches are our own
+//
+// The streams use client-go's Reflector, but neither informers nor multicluster controllers:
+//
+//   - A multicluster controller's Engage holds one mutex while it waits, without a deadline, for a cluster's cache.
+//     One silent cluster would block every cluster that is engaged after it.
+//   - An informer belongs to one connection, so each rotation of a credential would list everything again. A stream
+//     belongs to the Cluster, and resumes its watch on the next connection.
+//   - An informer retries a refused connection without telling its error handler, and HasSynced stays true during an
+//     outage. A subscriber has to know which namespaces are current before it treats a missing object as deleted.
+//   - An informer keeps decoded objects. A stream keeps each object as the YAML that Git will hold, which takes a
+//     fraction of the memory, and is rendered once however many GitTargets want the object.
+//   - The types and namespaces to watch change with the users' rules and with the credential's rights. A typeCache
+//     moves between one cluster-wide watch and one watch per namespace without its subscribers having to care.
+//
+// # What that costs
+//
+// Because a Cluster outlives its connection, another cluster may answer on the next one. The cluster's identity is
+// therefore checked before every list and every watch, at the price of one small request.
+//
+// A cluster that was restored from a backup may accept a resumed watch although it has lost objects. So a watch that
+// resumes after an interruption is followed by a list some time later: see relistTimer.
+//
+// Subscribers get no indexes and no typed objects, and their handlers run under the mutex of the typeCache.
 package spoke

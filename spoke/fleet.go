@@ -10,19 +10,22 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 )
 
-// Fleet holds the engaged clusters. It is a multicluster.Aware that never blocks.
+// Fleet holds the clusters that the provider has engaged, which are those that this replica is connected to.
+// Fleet is a multicluster.Aware whose Engage never waits for a cluster.
 type Fleet struct {
 	changed func(cluster string)
 
 	mu       sync.Mutex
 	clusters map[string]*Cluster
-	// namespaces outlive a cluster's engagement, for as long as they have readers. Both are by name.
+	// namespaces maps a cluster's name to the cache of its namespaces. The cache exists for as long as it has
+	// readers, whether or not the cluster is engaged.
 	namespaces map[string]*namespaceCache
-	readers    map[string]*namespaceCache
+	// readers maps the name of each caller of WatchNamespaces to the cache that the caller uses.
+	readers map[string]*namespaceCache
 }
 
-// NewFleet returns an empty Fleet. It calls changed, which must not block, when a cluster comes or goes,
-// and when its state or its namespaces change.
+// NewFleet returns an empty Fleet. The Fleet calls changed when a cluster's state or namespaces change, which includes
+// its first probe, and when a cluster is disengaged. changed must not block.
 func NewFleet(changed func(cluster string)) *Fleet {
 	return &Fleet{
 		changed:    changed,
@@ -32,13 +35,15 @@ func NewFleet(changed func(cluster string)) *Fleet {
 	}
 }
 
-// Start waits for ctx. The clusters end with the contexts that they were engaged with.
+// Start implements manager.Runnable, and only waits for ctx to end. Each cluster stops by itself when the context that
+// it was engaged with ends.
 func (f *Fleet) Start(ctx context.Context) error {
 	<-ctx.Done()
 	return nil
 }
 
-// Engage starts to probe a cluster, or gives a known one its new connection.
+// Engage starts to probe a new cluster. For a cluster that is engaged already, Engage replaces the connection and keeps
+// the subscriptions. The connection is used until ctx ends.
 func (f *Fleet) Engage(ctx context.Context, clusterName multicluster.ClusterName, engaged cluster.Cluster) error {
 	name := clusterName.String()
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("cluster", name))
@@ -49,34 +54,38 @@ func (f *Fleet) Engage(ctx context.Context, clusterName multicluster.ClusterName
 	if known && c.connection().cluster == engaged {
 		return nil
 	}
-	conn, err := newConnection(ctx, engaged)
+	if !known {
+		// The Cluster outlives this connection if another connection replaces it, so only disengage may stop it.
+		c = newCluster(context.WithoutCancel(ctx), func() { f.changed(name) })
+	}
+	conn, err := newConnection(ctx, engaged, c.Guard)
 	if err != nil {
 		return fmt.Errorf("connect to cluster %s: %w", name, err)
 	}
-	if !known {
-		c = newCluster(context.WithoutCancel(ctx), func() { f.changed(name) })
-		f.clusters[name] = c
-	}
+	f.clusters[name] = c
 	c.connect(conn)
-	if n, ok := f.namespaces[name]; ok && !known {
-		n.follow(c)
+	if cache, ok := f.namespaces[name]; ok && !known {
+		cache.subscribe(c)
 	}
 	context.AfterFunc(ctx, func() { f.disengage(name, conn) })
 	return nil
 }
 
-// disengage ends a cluster, unless it has a newer connection.
+// disengage stops and forgets a cluster whose connection has ended. It does nothing if a newer connection has replaced
+// that one.
 func (f *Fleet) disengage(name string, conn *connection) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if c, ok := f.clusters[name]; ok && c.connection() == conn {
-		c.stop()
-		delete(f.clusters, name)
-		if n, ok := f.namespaces[name]; ok {
-			n.disconnect()
-		}
-		f.changed(name)
+	c, ok := f.clusters[name]
+	if !ok || c.connection() != conn {
+		return
 	}
+	c.stop()
+	delete(f.clusters, name)
+	if cache, ok := f.namespaces[name]; ok {
+		cache.disconnect()
+	}
+	f.changed(name)
 }
 
 // Get returns an engaged cluster.
@@ -87,60 +96,64 @@ func (f *Fleet) Get(name string) (*Cluster, bool) {
 	return c, ok
 }
 
-// Refresh probes a cluster now, if it is engaged.
+// Refresh probes a cluster and retries its blocked streams now. It does nothing for a cluster that is not engaged.
 func (f *Fleet) Refresh(name string) {
 	if c, ok := f.Get(name); ok {
 		c.Refresh()
 	}
 }
 
-// Namespaces returns a cluster's namespaces, which are known while someone has called WatchNamespaces.
+// Namespaces returns what is known of a cluster's namespaces. Nothing is known unless some reader has asked for them
+// with WatchNamespaces.
 func (f *Fleet) Namespaces(name string) Namespaces {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if n, ok := f.namespaces[name]; ok {
-		return n.snapshot()
+	if cache, ok := f.namespaces[name]; ok {
+		return cache.snapshot()
 	}
 	return Namespaces{}
 }
 
-// WatchNamespaces keeps the namespaces of the cluster with this name and id known for as long as reader needs them.
+// WatchNamespaces watches the namespaces of the cluster with this name and ID on behalf of reader, which is any name
+// that is unique to the caller. A reader watches one cluster at a time, until it calls UnwatchNamespaces.
 func (f *Fleet) WatchNamespaces(reader, name, id string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if n, ok := f.readers[reader]; ok && n.name != name {
-		f.release(reader)
+	if previous, ok := f.readers[reader]; ok && previous.clusterName != name {
+		f.removeReader(reader)
 	}
-	n, ok := f.namespaces[name]
+	cache, ok := f.namespaces[name]
 	if !ok {
-		n = newNamespaceCache(name, func() { f.changed(name) })
-		f.namespaces[name] = n
+		cache = newNamespaceCache(name, func() { f.changed(name) })
+		f.namespaces[name] = cache
 	}
-	f.readers[reader] = n
-	n.readers.Insert(reader)
-	if n.clusterID != id {
-		n.identify(id)
+	f.readers[reader] = cache
+	cache.readers.Insert(reader)
+	if cache.clusterID != id {
+		cache.setClusterID(id)
 		if c, ok := f.clusters[name]; ok {
-			n.follow(c)
+			cache.subscribe(c)
 		}
 	}
 }
 
-// UnwatchNamespaces undoes WatchNamespaces.
+// UnwatchNamespaces undoes WatchNamespaces. The watch itself ends with its last reader.
 func (f *Fleet) UnwatchNamespaces(reader string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.release(reader)
+	f.removeReader(reader)
 }
 
-func (f *Fleet) release(reader string) {
-	n, ok := f.readers[reader]
+// removeReader drops a reader, and its cache if no other reader uses that cache. The caller holds f.mu.
+func (f *Fleet) removeReader(reader string) {
+	cache, ok := f.readers[reader]
 	if !ok {
 		return
 	}
 	delete(f.readers, reader)
-	if n.readers.Delete(reader).Len() == 0 {
-		n.identify("")
-		delete(f.namespaces, n.name)
+	cache.readers.Delete(reader)
+	if cache.readers.Len() == 0 {
+		cache.setClusterID("")
+		delete(f.namespaces, cache.clusterName)
 	}
 }

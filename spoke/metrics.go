@@ -22,7 +22,7 @@ func (f *Fleet) Describe(out chan<- *prometheus.Desc) {
 	out <- eventsMetric
 }
 
-// Collect implements prometheus.Collector. A cluster's series end when it is disengaged.
+// Collect implements prometheus.Collector. Only engaged clusters have series.
 func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 	f.mu.Lock()
 	clusters := maps.Clone(f.clusters)
@@ -37,18 +37,20 @@ func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 			out <- prometheus.MustNewConstMetric(streamsMetric, prometheus.GaugeValue, float64(count), name, state)
 		}
 		for i, operation := range operations {
-			out <- prometheus.MustNewConstMetric(eventsMetric, prometheus.CounterValue, float64(c.eventCounts[i].Load()), name, string(operation))
+			count := float64(c.eventCounts[i].Load())
+			out <- prometheus.MustNewConstMetric(eventsMetric, prometheus.CounterValue, count, name, string(operation))
 		}
 	}
 }
 
+// countStreams returns the number of the cluster's streams for each value of the label "state".
 func (c *Cluster) countStreams() map[string]int {
 	counts := map[string]int{"ready": 0, "replaying": 0, "blocked": 0}
 	c.cachesMu.Lock()
 	defer c.cachesMu.Unlock()
-	for _, f := range c.caches {
-		f.mu.Lock()
-		for _, s := range f.streams {
+	for _, cache := range c.caches {
+		cache.mu.Lock()
+		for _, s := range cache.streams {
 			switch {
 			case s.err != nil:
 				counts["blocked"]++
@@ -58,10 +60,11 @@ func (c *Cluster) countStreams() map[string]int {
 				counts["replaying"]++
 			}
 		}
-		if f.fallback != nil && len(f.streams) == 0 {
+		// A forbidden cluster-wide stream is stopped. Count it if no stream per namespace has taken its place.
+		if cache.fallback != nil && len(cache.streams) == 0 {
 			counts["blocked"]++
 		}
-		f.mu.Unlock()
+		cache.mu.Unlock()
 	}
 	return counts
 }

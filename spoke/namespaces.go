@@ -11,74 +11,56 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// A deleted namespace keeps its labels this long, so that the deletes of its objects, which come on other watches
-// and wait for a commit window, are not taken for changes in a namespace that policy no longer admits.
-const tombstoneLifetime = 10 * time.Minute
+// deletedNamespaceLifetime is how long the labels of a deleted namespace are remembered. The deletes of the namespace's
+// objects arrive on other watches, and then wait to be committed. Without the labels, a policy that selects namespaces
+// by label would stop admitting the namespace, and those deletes would not be mirrored.
+const deletedNamespaceLifetime = 10 * time.Minute
 
-// ErrNotConnected says that a cluster is not engaged.
+// ErrNotConnected is the value of Namespaces.Err for a cluster that this replica is not connected to.
 var ErrNotConnected = errors.New("the cluster is not connected")
 
 // NamespaceType is the type of Namespace objects.
 var NamespaceType = Type{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("namespaces"), Kind: "Namespace"}
 
-// Namespaces is what is known of a cluster's namespaces. It is not changed once it is shared.
+// Namespaces is a snapshot of what is known of a cluster's namespaces. Callers share its maps, and must not change them.
 type Namespaces struct {
-	// Labels holds the labels of each namespace. It is nil until they have been listed once.
+	// Labels holds the labels of each namespace. It is nil until the namespaces have been listed once.
 	Labels map[string]labels.Set
 	// Deleted names the entries of Labels whose namespace was deleted a short while ago.
 	Deleted sets.Set[string]
-	// Err says why they cannot be read now. Labels then holds what was last seen.
+	// Err says why the namespaces cannot be read now. Labels then holds what was last seen.
 	Err error
 }
 
-// namespaceCache follows the labels of a cluster's namespaces while anybody reads them.
+// namespaceCache watches the labels of one cluster's namespaces for the callers of Fleet.WatchNamespaces.
+// It is the StreamHandler of its own subscription.
 type namespaceCache struct {
-	name    string
-	changed func()
+	clusterName string
+	changed     func()
 
-	// These belong to the Fleet's mutex.
+	// The Fleet's mutex guards the following fields.
 	readers      sets.Set[string]
 	clusterID    string
 	subscription *Subscription
 
-	mu      sync.Mutex
-	labels  map[string]labels.Set
+	mu     sync.Mutex
+	labels map[string]labels.Set
+	// deleted holds, for each deleted namespace, the timer that will remove the namespace from labels.
 	deleted map[string]*time.Timer
 	err     error
-	current *Namespaces
+	// lastSnapshot is reused until the next change sets it to nil.
+	lastSnapshot *Namespaces
 }
 
-func newNamespaceCache(name string, changed func()) *namespaceCache {
-	return &namespaceCache{name: name, changed: changed, readers: sets.New[string](), deleted: map[string]*time.Timer{}}
+func newNamespaceCache(clusterName string, changed func()) *namespaceCache {
+	return &namespaceCache{clusterName: clusterName, changed: changed, readers: sets.New[string](), deleted: map[string]*time.Timer{}}
 }
 
-func (n *namespaceCache) follow(c *Cluster) {
+// subscribe starts to watch the namespaces of c, in place of any earlier subscription.
+func (n *namespaceCache) subscribe(c *Cluster) {
 	n.unsubscribe()
 	n.subscription = c.Subscribe(Request{ClusterID: n.clusterID, Type: NamespaceType, MetadataOnly: true}, n)
 	n.subscription.SetScope(Scope{All: true})
-}
-
-// disconnect keeps the labels: a lost cluster is no change of policy.
-func (n *namespaceCache) disconnect() {
-	n.unsubscribe()
-	n.change(func() { n.err = ErrNotConnected })
-}
-
-// identify forgets what was known of another cluster.
-func (n *namespaceCache) identify(clusterID string) {
-	n.unsubscribe()
-	previous := n.clusterID
-	n.clusterID = clusterID
-	if clusterID != "" && !DifferentClusters(previous, clusterID) {
-		return
-	}
-	n.change(func() {
-		for _, expiry := range n.deleted {
-			expiry.Stop()
-		}
-		clear(n.deleted)
-		n.labels, n.err = nil, nil
-	})
 }
 
 func (n *namespaceCache) unsubscribe() {
@@ -88,60 +70,91 @@ func (n *namespaceCache) unsubscribe() {
 	}
 }
 
+// disconnect records that the cluster has been disengaged. The labels are kept, so that losing a cluster does not change
+// which namespaces a policy admits.
+func (n *namespaceCache) disconnect() {
+	n.unsubscribe()
+	n.update(func() { n.err = ErrNotConnected })
+}
+
+// setClusterID ends the subscription, and sets the ID for the next one. It forgets the namespaces if the new ID is empty
+// or belongs to a different cluster.
+func (n *namespaceCache) setClusterID(clusterID string) {
+	n.unsubscribe()
+	previous := n.clusterID
+	n.clusterID = clusterID
+	if clusterID != "" && !DifferentClusters(previous, clusterID) {
+		return
+	}
+	n.update(func() {
+		for _, expiry := range n.deleted {
+			expiry.Stop()
+		}
+		clear(n.deleted)
+		n.labels = nil
+		n.err = nil
+	})
+}
+
 func (n *namespaceCache) snapshot() Namespaces {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.current == nil {
-		n.current = &Namespaces{Labels: maps.Clone(n.labels), Deleted: sets.KeySet(n.deleted), Err: n.err}
+	if n.lastSnapshot == nil {
+		n.lastSnapshot = &Namespaces{Labels: maps.Clone(n.labels), Deleted: sets.KeySet(n.deleted), Err: n.err}
 	}
-	return *n.current
+	return *n.lastSnapshot
 }
 
-func (n *namespaceCache) change(do func()) {
+// update calls change with mu held, and announces that the namespaces have changed.
+func (n *namespaceCache) update(change func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	do()
-	n.current = nil
+	change()
+	n.lastSnapshot = nil
 	n.changed()
 }
 
+// Listed implements StreamHandler. A known namespace that the list lacks has been deleted.
 func (n *namespaceCache) Listed(_ Scope, objects []*Object, _ string) {
-	n.change(func() {
+	n.update(func() {
 		missing := sets.KeySet(n.labels)
 		if n.labels == nil {
 			n.labels = make(map[string]labels.Set, len(objects))
 		}
 		for _, object := range objects {
-			n.set(object)
+			n.storeLocked(object)
 			missing.Delete(object.Name)
 		}
 		for name := range missing {
-			n.bury(name)
+			n.markDeletedLocked(name)
 		}
 	})
 }
 
+// Changed implements StreamHandler.
 func (n *namespaceCache) Changed(operation Operation, object *Object) {
-	n.change(func() {
+	n.update(func() {
 		if operation == Delete {
-			n.bury(object.Name)
+			n.markDeletedLocked(object.Name)
 		} else {
-			n.set(object)
+			n.storeLocked(object)
 		}
 	})
 }
 
+// StateChanged implements StreamHandler. An error stays until the watch is live again.
 func (n *namespaceCache) StateChanged(state StreamState) {
-	n.change(func() {
-		if cause, blocked := state.Blocked[clusterWide]; blocked {
-			n.err = errors.New(cause)
+	n.update(func() {
+		if err := state.Errors[clusterWide]; err != nil {
+			n.err = err
 		} else if state.Live.All {
 			n.err = nil
 		}
 	})
 }
 
-func (n *namespaceCache) set(namespace *Object) {
+// storeLocked records the labels of a namespace that exists, even if an earlier namespace of that name was deleted.
+func (n *namespaceCache) storeLocked(namespace *Object) {
 	n.labels[namespace.Name] = namespace.Labels
 	if expiry, ok := n.deleted[namespace.Name]; ok {
 		expiry.Stop()
@@ -149,12 +162,13 @@ func (n *namespaceCache) set(namespace *Object) {
 	}
 }
 
-func (n *namespaceCache) bury(name string) {
+// markDeletedLocked marks a namespace as deleted, and forgets the namespace after deletedNamespaceLifetime.
+func (n *namespaceCache) markDeletedLocked(name string) {
 	if _, ok := n.deleted[name]; ok {
 		return
 	}
-	n.deleted[name] = time.AfterFunc(tombstoneLifetime, func() {
-		n.change(func() {
+	n.deleted[name] = time.AfterFunc(deletedNamespaceLifetime, func() {
+		n.update(func() {
 			if _, ok := n.deleted[name]; ok {
 				delete(n.deleted, name)
 				delete(n.labels, name)

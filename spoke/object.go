@@ -12,10 +12,10 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Operation is what happened to an object.
+// Operation is what a watch has seen happen to an object.
 type Operation string
 
-// The operations, as rules and commit messages name them.
+// The operations, spelt as in WatchRules and commit messages.
 const (
 	Create Operation = "CREATE"
 	Update Operation = "UPDATE"
@@ -24,34 +24,41 @@ const (
 
 var operations = [...]Operation{Create, Update, Delete}
 
-// Object is one state of an object. It is shared between subscribers, and never changed.
+// Object is one version of a Kubernetes object, reduced to what the mirror needs. All subscribers get the same Object, so
+// none may change it.
 type Object struct {
 	Namespace       string
 	Name            string
 	UID             types.UID
 	ResourceVersion string
-	Labels          labels.Set
-	// Generated is true for an object that the cluster or a controller has made.
-	Generated     bool
+	// Labels are the labels on the cluster, including those that YAML leaves out.
+	Labels labels.Set
+	// Generated is true if the cluster or a controller has created the object, and not a person.
+	Generated bool
+	// NameGenerated is true if the object has metadata.generateName.
 	NameGenerated bool
-	// DeleteAsked is when the delete was asked for that a finalizer or a grace period has held back, to the second.
+	// DeleteAsked is when the object's deletion was requested, to the second. It is zero unless a finalizer or a grace
+	// period has delayed the deletion.
 	DeleteAsked time.Time
-	// YAML is the sanitized manifest. It is nil on a stream of metadata only.
+	// YAML is the sanitized manifest. It is nil if the subscription is for metadata only.
 	YAML []byte
-	// Marked is manifest.Mark and then YAML, in the same memory, so that a snapshot needs no copy of the cluster.
+	// Marked is manifest.Mark followed by YAML, which is the content of the object's file in Git. The two fields share
+	// their memory, so that a commit of a whole cluster needs no second copy of every object.
 	Marked []byte
 	manifest.Facts
 }
 
-// SameContent reports whether two states of an object would be mirrored alike.
+// SameContent reports whether the mirror would treat two versions of an object alike: they have the same manifest, and
+// the same rules select them.
 func (o *Object) SameContent(other *Object) bool {
 	return bytes.Equal(o.YAML, other.YAML) && maps.Equal(o.Labels, other.Labels) && o.Generated == other.Generated
 }
 
-// compact keeps what the mirror needs of a decoded object, which it uses up.
-func compact(key typeCacheKey, schema *manifest.Schema, fields manifest.Fields) (*Object, error) {
-	// The items of a list of built-in objects do not name their type.
-	fields["apiVersion"], fields["kind"] = key.APIVersion(), key.Kind
+// newObject converts a decoded object to an Object. It sanitizes fields in place, so the caller must not use them again.
+func newObject(key typeCacheKey, schema *manifest.Schema, fields manifest.Fields) (*Object, error) {
+	// In a list of a built-in type, the server leaves apiVersion and kind out of the items.
+	fields["apiVersion"] = key.APIVersion()
+	fields["kind"] = key.Kind
 	metadata := manifest.Get[manifest.Fields](fields, "metadata")
 	object := &Object{
 		Namespace:       manifest.Get[string](metadata, "namespace"),
@@ -62,8 +69,10 @@ func compact(key typeCacheKey, schema *manifest.Schema, fields manifest.Fields) 
 		Generated:       manifest.Generated(fields),
 		NameGenerated:   manifest.Get[string](metadata, "generateName") != "",
 	}
-	if end, err := time.Parse(time.RFC3339, manifest.Get[string](metadata, "deletionTimestamp")); err == nil {
-		object.DeleteAsked = end.Add(-time.Duration(manifest.Get[int64](metadata, "deletionGracePeriodSeconds")) * time.Second)
+	// deletionTimestamp is the end of the grace period, not the time of the request.
+	if graceEnd, err := time.Parse(time.RFC3339, manifest.Get[string](metadata, "deletionTimestamp")); err == nil {
+		gracePeriod := time.Duration(manifest.Get[int64](metadata, "deletionGracePeriodSeconds")) * time.Second
+		object.DeleteAsked = graceEnd.Add(-gracePeriod)
 	}
 	if object.Name == "" || key.Namespaced != (object.Namespace != "") {
 		return nil, errors.New("the server sent an object without a proper name and namespace")

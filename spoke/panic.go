@@ -11,14 +11,18 @@ import (
 	"tideway.dev/tideway/internal/backoff"
 )
 
-// Work that has panicked is tried again within backoff.Max, so twice that without a panic shows that it works.
-const calmAfter = 2 * backoff.Max
+// panicReportLifetime is how long a panic stays in the cluster's state. Work that has panicked is retried within
+// backoff.Max, so twice that time without another panic shows that the work has recovered.
+const panicReportLifetime = 2 * backoff.Max
 
-// ErrPanicked is the error of work that has panicked.
+// ErrPanicked is wrapped by the error that CatchPanic returns for a panic.
 var ErrPanicked = errors.New("the hub has panicked")
 
-// Guard turns a panic in some work for the cluster into an error, logs it with its stack, and shows it in the State.
-// For a cluster that is not connected, c is nil.
+// Guard runs do and turns a panic into an error, so that a bug that one cluster triggers does not crash the hub.
+// It logs the panic with its stack, and reports it in ClusterState.Panicked. work completes the sentence "the hub has
+// panicked while ...".
+//
+// The receiver may be nil, for work on a cluster that is not connected. The panic is then only logged and returned.
 func (c *Cluster) Guard(work string, do func() error) (err error) {
 	defer func() {
 		cause := recover()
@@ -29,25 +33,35 @@ func (c *Cluster) Guard(work string, do func() error) (err error) {
 		logger := log.Log
 		if c != nil {
 			logger = log.FromContext(c.ctx)
-			c.setPanicked(work)
+			c.reportPanic(work)
 		}
 		logger.Error(err, "Recovered from a panic", "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
 	}()
 	return do()
 }
 
-func (c *Cluster) setPanicked(work string) {
+// reportPanic shows a panic in the state until no work has panicked for panicReportLifetime.
+func (c *Cluster) reportPanic(work string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.calm != nil {
-		c.calm.Stop()
+	if c.panicExpiry != nil {
+		c.panicExpiry.Stop()
 	}
-	if work != "" {
-		c.calm = time.AfterFunc(calmAfter, func() { c.setPanicked("") })
-	}
-	// The first work stays named, so that two that take turns do not keep rewriting the status.
-	if (work == "") != (c.state.Panicked == "") {
+	c.panicExpiry = time.AfterFunc(panicReportLifetime, c.clearPanic)
+	// Keep the name of the work that panicked first. Otherwise two kinds of work that panic in turn would keep
+	// rewriting the ClusterProvider's status.
+	if c.state.Panicked == "" {
 		c.state.Panicked = work
+		c.changed()
+	}
+}
+
+func (c *Cluster) clearPanic() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.panicExpiry.Stop()
+	if c.state.Panicked != "" {
+		c.state.Panicked = ""
 		c.changed()
 	}
 }

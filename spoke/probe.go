@@ -23,73 +23,96 @@ import (
 )
 
 const (
+	// probeInterval is the pause between two probes of a healthy cluster.
 	probeInterval = 15 * time.Second
-	// A cluster that fails is probed at least this often.
-	retryInterval    = 10 * time.Second
-	probeTimeout     = 10 * time.Second
+	// maxProbeRetryInterval caps the backoff after failed probes, so that the end of an outage is noticed soon.
+	maxProbeRetryInterval = 10 * time.Second
+	// minProbeInterval separates two probes however often a probe is asked for.
 	minProbeInterval = 250 * time.Millisecond
+	probeTimeout     = 10 * time.Second
+	// inspectInterval is how often the probe reads the cluster's ID, version and nodes although its APIs are unchanged.
 	inspectInterval  = 5 * time.Minute
 	discoveryTimeout = 30 * time.Second
 )
 
-// probe keeps the state current for as long as conn lives. A healthy cluster costs one conditional request
-// for its list of APIs, which checks the credentials and notices new types at the same time.
+// probe keeps the cluster's state current until conn ends. For a healthy cluster, a probe is one conditional request
+// for /apis, which checks the credentials and notices new types at the same time.
 func (c *Cluster) probe(conn *connection) {
 	var last lastProbe
-	for failures := 0; ; {
+	failures := 0
+	for {
 		err := c.Guard("probing", func() (err error) {
 			last, err = c.probeOnce(conn, last)
 			return err
 		})
-		// Probes that start on the same second share a wake-up, which costs more than a request does.
-		pause := time.Until(time.Now().Add(wait.Jitter(probeInterval, 0.1)).Truncate(time.Second)) - minProbeInterval
-		if err != nil {
+		var pause time.Duration
+		if err == nil {
+			failures = 0
+			// Start the next probe on a whole second. The probes of many clusters then wake the process together,
+			// and waking it costs more CPU than a request does.
+			next := time.Now().Add(wait.Jitter(probeInterval, 0.1)).Truncate(time.Second)
+			pause = time.Until(next) - minProbeInterval
+		} else {
 			last = lastProbe{}
 			failures++
-			pause = min(backoff.After(failures), wait.Jitter(retryInterval, 0.1))
-			c.update(conn, func(s *State) { s.Probed, s.Err = true, conn.explain(err) })
+			pause = min(backoff.After(failures), wait.Jitter(maxProbeRetryInterval, 0.1))
+			c.updateState(conn, func(s *State) {
+				s.Probed = true
+				s.Err = probeProblem(conn.cluster.GetConfig().Host, err)
+			})
 			conn.interruptWatches()
-		} else {
-			failures = 0
 		}
-		if !backoff.Sleep(conn.ctx, minProbeInterval, nil) || !backoff.Sleep(conn.ctx, pause, conn.probeNow) {
+		if !backoff.Sleep(conn.ctx, minProbeInterval, nil) {
+			return
+		}
+		if !backoff.Sleep(conn.ctx, pause, conn.probeNow) {
 			return
 		}
 	}
 }
 
-// lastProbe is what a successful probe leaves for the next.
+// lastProbe is what a successful probe remembers, so that the next probe can skip work. The zero value skips nothing.
 type lastProbe struct {
-	tag       string
-	inspected time.Time
+	// etag is the ETag of /apis that the catalog corresponds to. It is empty if there is no such ETag.
+	etag string
+	// inspectedAt is when the inspectInterval last started.
+	inspectedAt time.Time
 }
 
+// probeOnce checks that the cluster answers. It inspects the cluster only if the APIs may have changed or the
+// inspectInterval has passed.
 func (c *Cluster) probeOnce(conn *connection, last lastProbe) (lastProbe, error) {
-	tag, err := conn.discoveryTag(last.tag)
-	due, sameTag := time.Since(last.inspected) > inspectInterval, tag != "" && tag == last.tag
-	if err != nil || sameTag && !due {
+	etag, err := conn.discoveryETag(last.etag)
+	if err != nil {
 		return last, err
 	}
-	if err := c.inspect(conn, sameTag); err != nil {
+	sameAPIs := etag != "" && etag == last.etag
+	inspectionDue := time.Since(last.inspectedAt) > inspectInterval
+	if sameAPIs && !inspectionDue {
+		return last, nil
+	}
+	if err := c.inspect(conn, sameAPIs); err != nil {
 		return last, err
 	}
-	if due {
-		last.inspected = time.Now()
+	if inspectionDue {
+		last.inspectedAt = time.Now()
 		c.countNodes(conn)
 	}
-	// Types that changed during discovery may change back, and the tag with them.
-	last.tag = tag
-	if tag != "" && !sameTag {
-		if again, _ := conn.discoveryTag(tag); again != tag {
-			last.tag = ""
+	last.etag = etag
+	// If the types changed during discovery, the catalog may not correspond to the ETag. They could later change
+	// back, and the ETag with them, which would hide the wrong catalog. So forget an ETag that has not held.
+	if etag != "" && !sameAPIs {
+		if etagAfter, _ := conn.discoveryETag(etag); etagAfter != etag {
+			last.etag = ""
 		}
 	}
 	return last, nil
 }
 
-// inspect reads the cluster's identity, version and types. With sameTag, only an upgrade can have changed the types.
-func (c *Cluster) inspect(conn *connection, sameTag bool) error {
-	id, err := conn.readIdentity()
+// inspect reads the cluster's ID, version and types into its state. sameAPIs says that the ETag of /apis is unchanged.
+// Then only an upgrade can have changed the types, so discovery is skipped unless the version is new.
+func (c *Cluster) inspect(conn *connection, sameAPIs bool) error {
+	id, err := conn.readClusterID()
 	if err != nil {
 		return err
 	}
@@ -103,22 +126,28 @@ func (c *Cluster) inspect(conn *connection, sameTag bool) error {
 	if err := json.Unmarshal(body, &info); err != nil {
 		return fmt.Errorf("decode the server's version: %w", err)
 	}
+	serverVersion := phrase.Line(info.GitVersion)
 	before := c.State()
 	catalog := before.Catalog
-	if !sameTag || before.Version != phrase.Line(info.GitVersion) {
+	if !sameAPIs || before.Version != serverVersion {
 		catalog, err = conn.discover(ctx, catalog)
 		if err != nil {
 			return err
 		}
 	}
-	c.update(conn, func(s *State) {
-		s.Probed, s.Err, s.ID, s.Version, s.Catalog = true, nil, id, phrase.Line(info.GitVersion), catalog
+	c.updateState(conn, func(s *State) {
+		s.Probed = true
+		s.Err = nil
+		s.ID = id
+		s.Version = serverVersion
+		s.Catalog = catalog
 	})
 	return nil
 }
 
-// discoveryTag returns the ETag of the cluster's list of APIs, which is empty on servers that give none.
-func (c *connection) discoveryTag(known string) (string, error) {
+// discoveryETag returns the current ETag of /apis, or "" if the server gives none. With the ETag that is already known,
+// the server can answer without a body.
+func (c *connection) discoveryETag(known string) (string, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, probeTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.get("/apis").URL().String(), nil)
@@ -143,25 +172,27 @@ func (c *connection) discoveryTag(known string) (string, error) {
 	case http.StatusOK:
 		return response.Header.Get("ETag"), nil
 	case http.StatusUnauthorized, http.StatusForbidden:
+		// Every authenticated user may read /apis, so a 403 also means that the credentials were not accepted.
 		return "", apierrors.NewUnauthorized(http.StatusText(response.StatusCode))
 	default:
 		return "", fmt.Errorf("it answers HTTP %d for /apis", response.StatusCode)
 	}
 }
 
-func (c *connection) explain(err error) error {
-	host := c.cluster.GetConfig().Host
-	known, explained := errors.AsType[*problem.Problem](err)
-	switch {
-	case explained:
+// probeProblem turns the error of a probe of host into the reason and the message of the Reachable condition.
+func probeProblem(host string, err error) *problem.Problem {
+	if known, ok := errors.AsType[*problem.Problem](err); ok {
 		return known
+	}
+	switch {
 	case strings.HasSuffix(host, agentapi.HostSuffix):
-		return problem.New(v1alpha1.ClusterUnreachableReason, "cannot reach the API server through the agent: %s; see the agent's log", phrase.Cause(err))
+		return problem.New(v1alpha1.ClusterUnreachableReason,
+			"cannot reach the API server through the agent: %s; see the agent's log", phrase.Cause(err))
 	case apierrors.IsUnauthorized(err):
 		return problem.New(v1alpha1.CredentialsRejectedReason,
 			"%s rejects the credentials: put a kubeconfig with valid ones in the Secret, as tideway rotate does", host)
+	default:
+		return problem.New(v1alpha1.ClusterUnreachableReason,
+			"cannot reach %s: %s; check the server's address and CA, and the network between it and the hub", host, phrase.Cause(err))
 	}
-	return problem.New(v1alpha1.ClusterUnreachableReason,
-		"cannot reach %s: %s; check the server's address and CA, and the network between it and the hub",
-		host, phrase.Cause(err))
 }

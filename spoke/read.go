@@ -9,28 +9,34 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 )
 
-// ErrNotServed says that a cluster does not have a version of a type.
+// ErrNotServed is the error of Read for a type, or a version of a type, that the cluster does not have.
 var ErrNotServed = errors.New("the cluster does not serve this version")
 
-// Read returns one object in the version of a request, or nil if it does not exist.
-// It needs no right that a subscription does not.
+// Read returns one object in the version that the request names, or nil if the object does not exist.
+// Read lists by name instead of getting the object, so that it needs no permission beyond those of a subscription.
 func (c *Cluster) Read(ctx context.Context, request Request, namespace, name string) (*Object, error) {
+	// The version can come from a document in Git, and becomes part of the URL.
 	if !wellFormed(request.Type) || strings.Contains(request.Type.Version, ".") {
 		return nil, ErrNotServed
 	}
-	ctx, release := both(ctx, c.ctx)
+	ctx, release := mergeContexts(ctx, c.ctx)
 	defer release()
-	s := resourceClient{
-		cluster: c, key: typeCacheKey{Type: request.Type, clusterID: request.ClusterID}, namespace: namespace,
-		selector: fields.OneTermEqualSelector("metadata.name", name).String(),
+	client := resourceClient{
+		cluster:       c,
+		key:           typeCacheKey{Type: request.Type, clusterID: request.ClusterID},
+		namespace:     namespace,
+		fieldSelector: fields.OneTermEqualSelector("metadata.name", name).String(),
 	}
 	var list *completeList
-	err := c.Guard("reading "+request.Type.String(), func() (err error) { list, err = s.list(ctx, Only(namespace)); return err })
+	err := c.Guard("reading "+request.Type.String(), func() (err error) {
+		list, err = client.list(ctx, Only(namespace))
+		return err
+	})
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, ErrNotServed
 	case err != nil:
-		return nil, stable(err)
+		return nil, stableError(err)
 	case len(list.objects) == 0:
 		return nil, nil
 	default:

@@ -4,51 +4,73 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"tideway.dev/tideway/internal/backoff"
 )
+
+// relistDelays gives the time from an interruption to the list that follows it. The delay doubles while interruptions
+// keep coming, so that a proxy that cuts every watch costs about one list an hour.
+var relistDelays = backoff.Schedule{First: 45 * time.Second, Max: time.Hour}
 
 const (
-	// The first list comes this long after a break. The wait doubles while breaks keep coming.
-	firstCheck, lastCheck = 45 * time.Second, time.Hour
-	// A watch gets this long to bring what it has missed, with each step and its author.
-	catchUp = 5 * time.Second
-	// A watch that follows another within this time has left no gap in which a cluster could be restored.
-	seamless = 5 * time.Second
+	// relistJitter spreads the lists of clusters that come back at the same moment. It is not part of relistDelays,
+	// because a Schedule adds no jitter to its longest pause.
+	relistJitter = 0.25
+	// minReplayTime is how long a resumed watch runs even if a list is overdue. The watch delivers each missed change
+	// separately, so that each can be attributed to its author. A list would show only the final state.
+	minReplayTime = 5 * time.Second
+	// maxWatchGap is the longest time between two watches that is not an interruption. No cluster is restored so quickly.
+	maxWatchGap = 5 * time.Second
 )
 
-// relistTimer says when a stream has to list again although its watch has resumed. A cluster that is restored from a backup
-// uses its resourceVersions a second time, and takes a watch from the lost ones without a word.
+// relistTimer schedules a list some time after a stream's watch was interrupted, even though the watch has resumed.
+//
+// The cluster may have been restored from a backup during the interruption. A restored cluster hands out the
+// resourceVersions that it has lost a second time. Once it has passed the stream's resourceVersion, it accepts the resumed
+// watch without an error, and only a list shows what the restore has changed.
 type relistTimer struct {
-	// ends is when the last list ended, or when the last watch was asked to.
-	ends time.Time
-	// due is zero if there is no doubt.
-	due  time.Time
-	last time.Time
-	wait time.Duration
+	// nextWatchAt is when the next watch starts if nothing goes wrong: at the end of the latest list, or at the timeout
+	// of the latest watch.
+	nextWatchAt time.Time
+	// dueAt is when the stream has to list. It is zero if no list is scheduled.
+	dueAt time.Time
+	// lastDueAt is the latest dueAt. Unlike dueAt, it is kept after the list.
+	lastDueAt time.Time
+	// relistsInARow counts the lists that were scheduled since the stream last went relistDelays.Max without one.
+	relistsInARow int
 }
 
-func (d *relistTimer) listed(now time.Time) { d.ends, d.due = now, time.Time{} }
-
-// broken reports whether a watch that starts now does not simply carry on.
-func (d *relistTimer) broken(now time.Time) bool {
-	return now.Before(d.ends) || now.After(d.ends.Add(seamless))
+// recordList cancels the scheduled list, because the stream has just listed.
+func (t *relistTimer) recordList(now time.Time) {
+	t.nextWatchAt = now
+	t.dueAt = time.Time{}
 }
 
-func (d *relistTimer) isDue(now time.Time) bool { return !d.due.IsZero() && !now.Before(d.due) }
+// wasInterrupted reports whether a watch that starts now follows an interruption: the previous watch has ended before its
+// timeout, or more than maxWatchGap has passed since the previous list or watch should have ended.
+func (t *relistTimer) wasInterrupted(now time.Time) bool {
+	return now.Before(t.nextWatchAt) || now.After(t.nextWatchAt.Add(maxWatchGap))
+}
 
-// watching returns the timeout of a watch that starts now, cut so that it ends when a list is due.
-func (d *relistTimer) watching(now time.Time, broken bool, timeout time.Duration) time.Duration {
-	if broken && d.due.IsZero() {
-		d.wait = min(max(2*d.wait, firstCheck), lastCheck)
-		if now.Sub(d.last) > lastCheck {
-			d.wait = firstCheck
+// isDue reports whether a list is scheduled and its time has come.
+func (t *relistTimer) isDue(now time.Time) bool { return !t.dueAt.IsZero() && !now.Before(t.dueAt) }
+
+// startWatch records that a watch starts now, and schedules a list if the watch follows an interruption.
+// It returns the timeout for the watch, shortened if necessary so that the watch ends just after the list becomes due.
+func (t *relistTimer) startWatch(now time.Time, interrupted bool, timeout time.Duration) time.Duration {
+	if interrupted && t.dueAt.IsZero() {
+		if now.Sub(t.lastDueAt) > relistDelays.Max {
+			t.relistsInARow = 0
 		}
-		// A fleet that comes back at once does not list at once.
-		d.due = now.Add(wait.Jitter(d.wait, 0.25))
+		t.relistsInARow++
+		t.dueAt = now.Add(wait.Jitter(relistDelays.After(t.relistsInARow), relistJitter))
+		t.lastDueAt = t.dueAt
 	}
-	if !d.due.IsZero() {
-		timeout = min(timeout, max(d.due.Sub(now), catchUp).Truncate(time.Second)+time.Second)
-		d.last = d.due
+	if !t.dueAt.IsZero() {
+		// The API server takes a timeout in whole seconds, so round up.
+		untilDue := max(t.dueAt.Sub(now), minReplayTime)
+		timeout = min(timeout, untilDue.Truncate(time.Second)+time.Second)
 	}
-	d.ends = now.Add(timeout)
+	t.nextWatchAt = now.Add(timeout)
 	return timeout
 }

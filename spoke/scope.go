@@ -2,14 +2,15 @@ package spoke
 
 import "k8s.io/apimachinery/pkg/util/sets"
 
-// Scope is a set of namespaces. It is not changed once it is shared.
+// Scope is a set of namespaces. Scopes share their Names, so a Scope must not be changed once it has been passed on.
 type Scope struct {
 	// All covers every namespace, present or future, and cluster-scoped objects.
 	All bool
-	// Names are the namespaces in the scope. Beside All, they are those known to exist,
-	// which are watched one by one where a cluster-wide watch is forbidden.
+	// Names are the namespaces in the scope. If All is set, Names are the namespaces that are known to exist, which
+	// are watched one by one when the credentials may not watch the whole cluster.
 	Names sets.Set[string]
-	// Exhaustive says, beside All, that no other namespace exists at present.
+	// Exhaustive matters only if All is set. It says that Names holds every namespace that exists at present, so that
+	// watching those namespaces one by one misses nothing.
 	Exhaustive bool
 }
 
@@ -27,12 +28,12 @@ func (s Scope) Equal(other Scope) bool {
 	return s.All == other.All && s.Exhaustive == other.Exhaustive && s.Names.Equal(other.Names)
 }
 
-// Union returns what is in either scope.
+// Union returns the namespaces that are in either scope.
 func (s Scope) Union(other Scope) Scope {
 	return Scope{All: s.All || other.All, Names: s.Names.Union(other.Names), Exhaustive: s.Exhaustive || other.Exhaustive}
 }
 
-// Intersection returns what is in both scopes.
+// Intersection returns the namespaces that are in both scopes.
 func (s Scope) Intersection(other Scope) Scope {
 	switch {
 	case s.All:
@@ -44,7 +45,8 @@ func (s Scope) Intersection(other Scope) Scope {
 	}
 }
 
-// Without returns what s covers and other does not. All cannot leave out names, so it stays All.
+// Without returns the namespaces that s covers and other does not. A Scope cannot express "all but these", so taking
+// some names away from All leaves All.
 func (s Scope) Without(other Scope) Scope {
 	switch {
 	case other.All:

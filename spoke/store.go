@@ -7,36 +7,55 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// reflectorItem carries an event's object, or a whole list, through the reflector, which only reads its resourceVersion.
+// reflectorItem wraps the Object of a watch event, or a whole list, as the runtime.Object that the reflector expects.
+// The reflector reads only the item's resourceVersion, and then hands the item to the store methods in this file.
 type reflectorItem struct {
 	metav1.TypeMeta
 	metav1.ObjectMeta
-	// object is nil in a bookmark, and for a namespace that nobody wants.
+	// object is set for a watch event. It is nil for a bookmark, and for an object that the resourceClient has discarded.
 	object *Object
-	list   *completeList
+	// list is set for the single item that stands for a list.
+	list *completeList
 }
 
+// DeepCopyObject implements runtime.Object. The copy shares the object and the list, which never change.
 func (i *reflectorItem) DeepCopyObject() runtime.Object {
 	clone := *i
 	return &clone
 }
 
-func (s *stream) Add(obj any) error    { return s.observe(Create, obj.(*reflectorItem)) }
-func (s *stream) Update(obj any) error { return s.observe(Update, obj.(*reflectorItem)) }
-func (s *stream) Delete(obj any) error { return s.observe(Delete, obj.(*reflectorItem)) }
-func (s *stream) Resync() error        { return nil }
-
-func (s *stream) Replace(items []any, _ string) error {
-	list := items[0].(*reflectorItem).list
-	s.schema = list.schema
-	s.doubt.listed(time.Now())
-	s.feed.ifRunning(s, func() { s.feed.replace(s, list.scope, list.objects, list.revision) })
+// Add implements cache.ReflectorStore.
+func (s *stream) Add(item any) error {
+	s.applyEvent(Create, item.(*reflectorItem))
 	return nil
 }
 
-func (s *stream) observe(operation Operation, event *reflectorItem) error {
-	if event.object != nil {
-		s.feed.ifRunning(s, func() { s.feed.observe(operation, event.object) })
-	}
+// Update implements cache.ReflectorStore.
+func (s *stream) Update(item any) error {
+	s.applyEvent(Update, item.(*reflectorItem))
 	return nil
+}
+
+// Delete implements cache.ReflectorStore.
+func (s *stream) Delete(item any) error {
+	s.applyEvent(Delete, item.(*reflectorItem))
+	return nil
+}
+
+// Resync implements cache.ReflectorStore. The reflector has no resync period, so it never calls Resync.
+func (s *stream) Resync() error { return nil }
+
+// Replace implements cache.ReflectorStore. items holds the one item that stream.list has returned.
+func (s *stream) Replace(items []any, _ string) error {
+	list := items[0].(*reflectorItem).list
+	s.schema = list.schema
+	s.relistTimer.recordList(time.Now())
+	s.cache.ifRunning(s, func() { s.cache.applyListLocked(s, list) })
+	return nil
+}
+
+func (s *stream) applyEvent(operation Operation, event *reflectorItem) {
+	if event.object != nil {
+		s.cache.ifRunning(s, func() { s.cache.applyEventLocked(operation, event.object) })
+	}
 }

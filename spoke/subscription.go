@@ -5,74 +5,91 @@ import (
 	"sync"
 )
 
-// Handler receives what a subscription sees, in order. Its methods must not block or call the subscription.
+// Handler receives the objects and the state of a subscription, in order. Its methods are called under a mutex that all
+// subscribers of the type share, so they must neither block nor call the Subscription.
 type Handler interface {
-	// Listed says that these are all the objects in scope, as of a resourceVersion.
+	// Listed delivers all the objects in scope, as of a resourceVersion. Any other object in scope does not exist.
 	Listed(scope Scope, objects []*Object, revision string)
-	// Changed says that one object was seen to change.
+	// Changed delivers one object that a watch has seen created, updated or deleted.
 	Changed(operation Operation, object *Object)
-	// StateChanged says how far the subscription can be trusted from now on.
+	// StateChanged says which parts of the subscription are current from now on.
 	StateChanged(state StreamState)
 }
 
-// StreamState says which part of a subscription is current.
+// StreamState says which namespaces of a subscription are current, and why the others are not.
 type StreamState struct {
-	// Live is listed and watched: an object that is missing there does not exist.
+	// Live holds the namespaces that have been listed and are being watched. Only in those namespaces does a missing
+	// object mean that the object does not exist.
 	Live Scope
-	// Pending is true while some part is being listed.
+	// Pending is true while some namespace is neither live nor blocked, because it waits for its list or its watch.
 	Pending bool
-	// Blocked maps each namespace that cannot be read to the cause. "" stands for the whole cluster.
+	// Errors maps each namespace that cannot be read to the cause. The key "" stands for the whole cluster.
+	// A refusal by the API server can be tested with apierrors.IsForbidden and the like.
+	Errors map[string]error
+	// Blocked holds the message of each error in Errors, under the same key.
 	Blocked map[string]string
 }
 
-func (s StreamState) equal(other StreamState) bool {
-	return s.Pending == other.Pending && s.Live.Equal(other.Live) && maps.Equal(s.Blocked, other.Blocked)
+// block records why a namespace cannot be read.
+func (s StreamState) block(namespace string, err error) {
+	s.Errors[namespace] = err
+	s.Blocked[namespace] = err.Error()
 }
 
-// Request says what a subscriber wants to see.
+func (s StreamState) equal(other StreamState) bool {
+	return s.Pending == other.Pending && s.Live.Equal(other.Live) && maps.EqualFunc(s.Errors, other.Errors, sameMessage)
+}
+
+// Request names the type that a caller wants to read, and the cluster to read it from.
 type Request struct {
-	// ClusterID is the cluster that must answer. From any other, nothing is delivered.
+	// ClusterID is the ID of the cluster that must answer. Nothing is delivered from any other cluster.
 	ClusterID string
 	Type      Type
-	// MetadataOnly leaves the objects' content on the cluster.
+	// MetadataOnly makes a subscription fetch only the metadata of each object. The objects then have no YAML.
 	MetadataOnly bool
 }
 
-// Subscription is one subscriber's share of the streams of a type.
+// Subscription is one subscriber's use of a type on a cluster. All subscriptions with the same TypeRequest share their
+// watches and their objects.
 type Subscription struct {
-	feed    *typeCache
+	cache   *typeCache
 	handler Handler
 	close   func()
 
-	// These belong to the feed's mutex.
+	// cache.mu guards the following fields.
 	scope Scope
+	// state is what the handler was last told.
 	state StreamState
 }
 
-// Subscribe starts to deliver a type to handler, in the scope that SetScope gives.
+// Subscribe returns a subscription that delivers the objects of a type to handler. The subscription starts with an
+// empty scope, so nothing is watched or delivered until SetScope is called.
 func (c *Cluster) Subscribe(request Request, handler Handler) *Subscription {
 	key := typeCacheKey{clusterID: request.ClusterID, Type: request.Type, metadataOnly: request.MetadataOnly}
 	c.cachesMu.Lock()
 	defer c.cachesMu.Unlock()
-	f, ok := c.caches[key]
+	cache, ok := c.caches[key]
 	if !ok {
-		f = newTypeCache(c, key)
-		c.caches[key] = f
+		cache = newTypeCache(c, key)
+		c.caches[key] = cache
 	}
-	s := &Subscription{feed: f, handler: handler, state: StreamState{Pending: true}}
+	s := &Subscription{cache: cache, handler: handler, state: StreamState{Pending: true}}
 	s.close = sync.OnceFunc(func() {
 		c.cachesMu.Lock()
 		defer c.cachesMu.Unlock()
-		if f.remove(s) {
+		remaining := cache.removeSubscriber(s)
+		if remaining == 0 {
 			delete(c.caches, key)
 		}
 	})
-	f.add(s)
+	cache.addSubscriber(s)
 	return s
 }
 
-// SetScope changes the namespaces that the subscriber sees. Those that are new to it are delivered as a list.
-func (s *Subscription) SetScope(scope Scope) { s.feed.setScope(s, scope) }
+// SetScope changes the namespaces that the subscriber sees. The objects of each added namespace are delivered through
+// StreamHandler.Listed: before SetScope returns if they are cached already, and otherwise once they have been listed.
+func (s *Subscription) SetScope(scope Scope) { s.cache.setScope(s, scope) }
 
-// Close ends the subscription, and the streams that nobody else wants. The handler is not called afterwards.
+// Close ends the subscription, and stops the streams that no other subscription needs. The handler is not called after
+// Close has returned.
 func (s *Subscription) Close() { s.close() }

@@ -7,16 +7,18 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Reach returns the means to send requests of one's own, once the cluster with this id has answered on them.
+// Reach returns the config and the transport of the current connection, for a caller that builds its own clients.
+// It first checks that the cluster with this ID answers on that connection.
 func (c *Cluster) Reach(ctx context.Context, id string) (*rest.Config, http.RoundTripper, error) {
-	conn, err := c.reach(ctx, id)
+	conn, err := c.verifiedConnection(ctx, id)
 	if err != nil {
-		return nil, nil, stable(err)
+		return nil, nil, stableError(err)
 	}
 	return conn.cluster.GetConfig(), conn.cluster.GetHTTPClient().Transport, nil
 }
 
-// Uses reports whether the connection that Reach has returned a config for is still the cluster's. It makes no request.
+// Uses reports whether a config from VerifiedTransport still belongs to the cluster's current connection.
+// If not, clients that were built from the config have to be built again. The method makes no request.
 func (c *Cluster) Uses(config *rest.Config) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

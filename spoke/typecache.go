@@ -1,7 +1,6 @@
 package spoke
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -11,272 +10,306 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Up to fewNamespaces get a watch each, so that namespace-scoped credentials work without a forbidden request.
-const fewNamespaces = 4
+// maxNamespaceStreams is the largest number of namespaces that get one watch each without a cluster-wide watch being
+// tried first. Credentials that are limited to a few namespaces therefore work without causing a forbidden request.
+const maxNamespaceStreams = 4
 
+// clusterWide takes the place of a namespace for a stream or a request that covers the whole cluster.
 const clusterWide = metav1.NamespaceAll
 
+// typeCacheKey identifies a typeCache within a Cluster. Subscriptions with the same key share the cache.
 type typeCacheKey struct {
 	Type
 	clusterID    string
 	metadataOnly bool
 }
 
-// typeCache serves one type to all its subscribers, from one cluster-wide stream or from one stream per namespace.
+// typeCache holds the objects of one type on one cluster, and delivers them to all the subscribers of that type.
+// It runs the streams that those subscribers need: either one cluster-wide stream, or one stream per namespace.
+//
+// The methods whose names end in Locked need the caller to hold mu.
 type typeCache struct {
 	cluster *Cluster
 	key     typeCacheKey
 
 	mu          sync.Mutex
 	subscribers sets.Set[*Subscription]
-	wanted      Scope
-	streams     map[string]*stream
-	backfills   map[string]*catchUpList
-	// fallback is set while a cluster-wide stream is wanted but forbidden.
+	// wanted is the union of the subscribers' scopes.
+	wanted Scope
+	// streams and catchUpLists are keyed by namespace.
+	streams      map[string]*stream
+	catchUpLists map[string]*catchUpList
+	// fallback is set while the subscribers need a cluster-wide stream that the credentials do not allow.
 	fallback *namespaceFallback
 
-	// objects holds the wanted objects by namespace and name. Within listed, none is missing.
-	objects  map[string]map[string]*Object
-	listed   Scope
-	revision string
-}
-
-type namespaceFallback struct {
-	cause error
-	stop  context.CancelFunc
+	// objects holds the wanted objects by namespace and name.
+	objects map[string]map[string]*Object
+	// listed holds the namespaces for which objects is complete.
+	listed Scope
+	// listVersion is the resourceVersion of the latest list.
+	listVersion string
 }
 
 func newTypeCache(cluster *Cluster, key typeCacheKey) *typeCache {
 	return &typeCache{
-		cluster:     cluster,
-		key:         key,
-		subscribers: sets.New[*Subscription](),
-		streams:     map[string]*stream{},
-		backfills:   map[string]*catchUpList{},
-		objects:     map[string]map[string]*Object{},
+		cluster:      cluster,
+		key:          key,
+		subscribers:  sets.New[*Subscription](),
+		streams:      map[string]*stream{},
+		catchUpLists: map[string]*catchUpList{},
+		objects:      map[string]map[string]*Object{},
 	}
 }
 
-func (f *typeCache) add(s *Subscription) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.subscribers.Insert(s)
+// clientFor returns a client for the cache's type in one namespace, or in all for clusterWide.
+func (c *typeCache) clientFor(namespace string) resourceClient {
+	return resourceClient{cluster: c.cluster, key: c.key, namespace: namespace}
 }
 
-// remove reports whether s was the last subscriber.
-func (f *typeCache) remove(s *Subscription) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.subscribers.Delete(s)
-	f.rebalance()
-	return len(f.subscribers) == 0
+func (c *typeCache) addSubscriber(s *Subscription) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.subscribers.Insert(s)
 }
 
-func (f *typeCache) setScope(s *Subscription, scope Scope) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+// removeSubscriber stops the streams that only s needed, and returns how many subscribers remain.
+func (c *typeCache) removeSubscriber(s *Subscription) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.subscribers.Delete(s)
+	c.syncStreamsLocked()
+	return len(c.subscribers)
+}
+
+// setScope changes a subscriber's scope, and delivers at once those of the added namespaces that are listed already.
+func (c *typeCache) setScope(s *Subscription, scope Scope) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if s.scope.Equal(scope) {
 		return
 	}
 	added := scope.Without(s.scope)
 	s.scope = scope
-	f.deliverList(s, added.Intersection(f.listed))
-	f.rebalance()
+	c.deliverListLocked(s, added.Intersection(c.listed))
+	c.syncStreamsLocked()
 }
 
-// rebalance starts and stops streams until they are what the subscribers need.
-func (f *typeCache) rebalance() {
-	before := f.wanted
-	f.wanted = Only()
-	for s := range f.subscribers {
-		f.wanted.All = f.wanted.All || s.scope.All
-		maps.Copy(f.wanted.Names, s.scope.Names)
+// wantsClusterWide decides whether the wanted namespaces call for one cluster-wide stream instead of a stream each.
+// A cluster-wide stream that is running stays while anything is wanted, because replacing it would cost new lists.
+func wantsClusterWide(wanted Scope, running bool) bool {
+	return wanted.All || len(wanted.Names) > maxNamespaceStreams || running && !wanted.Empty()
+}
+
+// syncStreamsLocked starts and stops streams to match the subscribers' scopes, and drops the objects that no subscriber
+// wants any more.
+func (c *typeCache) syncStreamsLocked() {
+	wantedAllBefore := c.wanted.All
+	c.wanted = Only()
+	for s := range c.subscribers {
+		c.wanted.All = c.wanted.All || s.scope.All
+		maps.Copy(c.wanted.Names, s.scope.Names)
 	}
 
-	// A cluster-wide stream that is running stays: trading it for small ones would cost a list.
-	_, wide := f.streams[clusterWide]
-	wide = f.wanted.All || len(f.wanted.Names) > fewNamespaces || wide && !f.wanted.Empty()
-	if f.fallback != nil && !wide {
-		f.fallback.stop()
-		f.fallback = nil
+	wide := wantsClusterWide(c.wanted, c.streams[clusterWide] != nil)
+	if c.fallback != nil && !wide {
+		c.fallback.stop()
+		c.fallback = nil
 	}
-	needed := f.wanted.Names
-	if wide && f.fallback == nil {
+	needed := c.wanted.Names
+	if wide && c.fallback == nil {
 		needed = sets.New(clusterWide)
 	}
 
-	for namespace := range f.streams {
-		// A stream that dropped some namespaces cannot serve all of them.
-		if !needed.Has(namespace) || namespace == clusterWide && f.wanted.All && !before.All {
-			f.stopStream(namespace)
+	// A cluster-wide stream discards the objects of unwanted namespaces. So when all namespaces become wanted, that
+	// stream has to start again with a new list.
+	widenedToAll := c.wanted.All && !wantedAllBefore
+	for namespace := range c.streams {
+		if !needed.Has(namespace) || namespace == clusterWide && widenedToAll {
+			c.stopStreamLocked(namespace)
 		}
 	}
 	for namespace := range needed {
-		if f.streams[namespace] == nil {
-			f.streams[namespace] = startStream(f, namespace)
+		if c.streams[namespace] == nil {
+			c.streams[namespace] = startStream(c, namespace)
 		}
 	}
-	f.listed = f.listed.Intersection(f.wanted)
-	maps.DeleteFunc(f.objects, func(namespace string, _ map[string]*Object) bool { return !f.wanted.Has(namespace) })
-	f.rebalanceBackfills()
-	f.publish()
+	c.listed = c.listed.Intersection(c.wanted)
+	maps.DeleteFunc(c.objects, func(namespace string, _ map[string]*Object) bool { return !c.wanted.Has(namespace) })
+	c.syncCatchUpListsLocked()
+	c.publishStatesLocked()
 }
 
-func (f *typeCache) stopStream(namespace string) {
-	f.streams[namespace].stop()
-	delete(f.streams, namespace)
+// stopStreamLocked stops a stream, and drops the objects that the stream kept current.
+func (c *typeCache) stopStreamLocked(namespace string) {
+	c.streams[namespace].stop()
+	delete(c.streams, namespace)
 	if namespace == clusterWide {
-		f.listed = Scope{}
-		clear(f.objects)
+		c.listed = Scope{}
+		clear(c.objects)
 		return
 	}
-	f.listed = f.listed.Without(Only(namespace))
-	delete(f.objects, namespace)
+	c.listed = c.listed.Without(Only(namespace))
+	delete(c.objects, namespace)
 }
 
-// wantedScope returns the namespaces whose objects are worth keeping.
-func (f *typeCache) wantedScope() Scope {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.wanted
+// wantedScope returns the namespaces whose objects some subscriber wants.
+func (c *typeCache) wantedScope() Scope {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.wanted
 }
 
-// ifRunning calls do under the mutex, unless s has been stopped.
-func (f *typeCache) ifRunning(s *stream, do func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.streams[s.namespace] == s {
+// ifRunning calls do with mu held, unless s has been stopped. The goroutines of a stream outlive its stop by a moment,
+// and must not change the cache during that moment.
+func (c *typeCache) ifRunning(s *stream, do func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.streams[s.namespace] == s {
 		do()
 	}
 }
 
-// replace takes a complete list, of which the objects in scope were kept.
-func (f *typeCache) replace(s *stream, scope Scope, objects []*Object, revision string) {
-	scope = scope.Intersection(f.wanted)
+// applyListLocked replaces the objects of a stream with the result of the stream's list.
+func (c *typeCache) applyListLocked(s *stream, list *completeList) {
+	scope := list.scope.Intersection(c.wanted)
 	if s.namespace == clusterWide {
-		// The new watch starts after this list, so a backfill from before it could miss what happened in between.
-		f.cancelBackfills()
-		f.listed = Scope{}
-		clear(f.objects)
+		// The next watch starts where this list ends. A catch-up list that began earlier could be older than that,
+		// and the changes in between would reach the cache from neither side.
+		c.cancelCatchUpListsLocked()
+		c.listed = Scope{}
+		clear(c.objects)
 	} else {
-		delete(f.objects, s.namespace)
+		delete(c.objects, s.namespace)
 	}
-	for _, object := range objects {
+	for _, object := range list.objects {
 		if scope.Has(object.Namespace) {
-			f.store(object)
+			c.storeLocked(object)
 		}
 	}
 	s.listed = true
-	f.complete(scope, revision)
-	f.rebalanceBackfills()
-	f.publish()
+	c.markListedLocked(scope, list.resourceVersion)
+	c.syncCatchUpListsLocked()
+	c.publishStatesLocked()
 }
 
-// complete records that no object in scope is missing, and tells the subscribers.
-func (f *typeCache) complete(scope Scope, revision string) {
-	f.listed, f.revision = f.listed.Union(scope), revision
-	for s := range f.subscribers {
-		f.deliverList(s, scope.Intersection(s.scope))
+// markListedLocked records that the cache holds every object in scope, and delivers those objects to the subscribers.
+func (c *typeCache) markListedLocked(scope Scope, resourceVersion string) {
+	c.listed = c.listed.Union(scope)
+	c.listVersion = resourceVersion
+	for s := range c.subscribers {
+		c.deliverListLocked(s, scope.Intersection(s.scope))
 	}
 }
 
-func (f *typeCache) deliverList(s *Subscription, scope Scope) {
+// deliverListLocked hands a subscriber the cached objects in scope.
+func (c *typeCache) deliverListLocked(s *Subscription, scope Scope) {
 	if scope.Empty() {
 		return
 	}
 	namespaces := maps.Keys(scope.Names)
 	if scope.All {
-		namespaces = maps.Keys(f.objects)
+		namespaces = maps.Keys(c.objects)
 	}
 	var objects []*Object
 	for namespace := range namespaces {
-		objects = slices.AppendSeq(objects, maps.Values(f.objects[namespace]))
+		objects = slices.AppendSeq(objects, maps.Values(c.objects[namespace]))
 	}
-	s.handler.Listed(scope, objects, f.revision)
+	s.handler.Listed(scope, objects, c.listVersion)
 }
 
-func (f *typeCache) store(object *Object) {
-	if f.objects[object.Namespace] == nil {
-		f.objects[object.Namespace] = map[string]*Object{}
+func (c *typeCache) storeLocked(object *Object) {
+	if c.objects[object.Namespace] == nil {
+		c.objects[object.Namespace] = map[string]*Object{}
 	}
-	f.objects[object.Namespace][object.Name] = object
+	c.objects[object.Namespace][object.Name] = object
 }
 
-// observe takes one event of a watch.
-func (f *typeCache) observe(operation Operation, object *Object) {
-	if !f.wanted.Has(object.Namespace) {
+// applyEventLocked applies one watch event to the cache, and passes the event on to the subscribers of its namespace.
+func (c *typeCache) applyEventLocked(operation Operation, object *Object) {
+	if !c.wanted.Has(object.Namespace) {
 		return
 	}
-	f.cluster.eventCounts[slices.Index(operations[:], operation)].Add(1)
-	if b, ok := f.backfills[object.Namespace]; ok {
-		b.seen.Insert(object.Name)
+	c.cluster.eventCounts[slices.Index(operations[:], operation)].Add(1)
+	if catchUp, ok := c.catchUpLists[object.Namespace]; ok {
+		catchUp.seenByWatch.Insert(object.Name)
 	}
-	previous := f.objects[object.Namespace][object.Name]
-	// A watch that lags behind a backfill brings states from the past.
-	if previous != nil && older(object.ResourceVersion, previous.ResourceVersion) {
+	previous := c.objects[object.Namespace][object.Name]
+	// A catch-up list can be ahead of the watch. The watch then brings versions that are older than the cached one.
+	if previous != nil && isOlderVersion(object.ResourceVersion, previous.ResourceVersion) {
 		return
 	}
 	switch {
 	case operation == Delete:
-		delete(f.objects[object.Namespace], object.Name)
-		if len(f.objects[object.Namespace]) == 0 {
-			delete(f.objects, object.Namespace)
+		delete(c.objects[object.Namespace], object.Name)
+		if len(c.objects[object.Namespace]) == 0 {
+			delete(c.objects, object.Namespace)
 		}
 	case previous != nil && previous.UID == object.UID && previous.SameContent(object):
+		// Only something that is not mirrored has changed, such as the status.
 		return
 	default:
-		f.store(object)
+		c.storeLocked(object)
 	}
-	for s := range f.subscribers {
+	for s := range c.subscribers {
 		if s.scope.Has(object.Namespace) {
 			s.handler.Changed(operation, object)
 		}
 	}
 }
 
-// older is false for resourceVersions that cannot be compared.
-func older(a, b string) bool {
+// isOlderVersion reports whether resourceVersion a comes before b. It returns false if the two cannot be compared,
+// as with an aggregated API whose resourceVersions are not numbers.
+func isOlderVersion(a, b string) bool {
 	order, err := resourceversion.CompareResourceVersion(a, b)
 	return err == nil && order < 0
 }
 
-// publish tells each subscriber its state, if that has changed.
-func (f *typeCache) publish() {
-	for s := range f.subscribers {
-		if state := f.stateOf(s.scope); !s.scope.Empty() && !state.equal(s.state) {
+// publishStatesLocked calls StateChanged for each subscriber whose StreamState has changed.
+func (c *typeCache) publishStatesLocked() {
+	for s := range c.subscribers {
+		if s.scope.Empty() {
+			continue
+		}
+		if state := c.stateOfLocked(s.scope); !state.equal(s.state) {
 			s.state = state
 			s.handler.StateChanged(state)
 		}
 	}
 }
 
-func (f *typeCache) stateOf(scope Scope) StreamState {
-	state := StreamState{Live: Only(), Blocked: map[string]string{}}
-	wide := f.streams[clusterWide]
-	switch {
-	case wide != nil && wide.err != nil:
-		state.Blocked[clusterWide] = wide.err.Error()
-	case wide != nil && scope.All:
-		state.Live.All, state.Pending = wide.watching, !wide.watching
-	default:
-		if f.fallback != nil && scope.All && !scope.Exhaustive {
-			state.Blocked[clusterWide] = f.fallback.cause.Error()
+// stateOfLocked derives the StreamState of a subscriber's scope from the streams that serve the scope.
+func (c *typeCache) stateOfLocked(scope Scope) StreamState {
+	state := StreamState{Live: Only(), Errors: map[string]error{}, Blocked: map[string]string{}}
+	wide := c.streams[clusterWide]
+	if wide != nil && wide.err != nil {
+		state.block(clusterWide, wide.err)
+		return state
+	}
+	if wide != nil && scope.All {
+		state.Live.All = wide.watching
+		state.Pending = !wide.watching
+		return state
+	}
+
+	// The streams per namespace stand in for a forbidden cluster-wide stream only if every namespace is known by name.
+	if c.fallback != nil && scope.All && !scope.Exhaustive {
+		state.block(clusterWide, c.fallback.cause)
+	}
+	for namespace := range scope.Names {
+		s := wide
+		if s == nil {
+			s = c.streams[namespace]
 		}
-		for namespace := range scope.Names {
-			s, b := f.streams[namespace], f.backfills[namespace]
-			if wide != nil {
-				s = wide
-			}
-			switch {
-			case s.err != nil:
-				state.Blocked[namespace] = s.err.Error()
-			case b != nil && b.err != nil:
-				state.Blocked[namespace] = b.err.Error()
-			case s.watching && f.listed.Has(namespace):
-				state.Live.Names.Insert(namespace)
-			default:
-				state.Pending = true
-			}
+		catchUp := c.catchUpLists[namespace]
+		switch {
+		case s.err != nil:
+			state.block(namespace, s.err)
+		case catchUp != nil && catchUp.err != nil:
+			state.block(namespace, catchUp.err)
+		case s.watching && c.listed.Has(namespace):
+			state.Live.Names.Insert(namespace)
+		default:
+			state.Pending = true
 		}
 	}
 	return state

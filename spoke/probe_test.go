@@ -1,0 +1,31 @@
+package spoke
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/agentapi"
+	"tideway.dev/tideway/internal/problem"
+)
+
+func TestTheReasonOfAFailedProbe(t *testing.T) {
+	const direct, tunnelled = "https://east.invalid", "http://east" + agentapi.HostSuffix
+	noAgent := fmt.Errorf("dial: %w", problem.New(v1alpha1.AgentNotConnectedReason, "no agent"))
+	for _, c := range []struct {
+		name, host string
+		err        error
+		want       string
+	}{
+		{"a 401 means a bad kubeconfig", direct, apierrors.NewUnauthorized(""), v1alpha1.CredentialsRejectedReason},
+		{"a 401 behind an agent is not about a kubeconfig", tunnelled, apierrors.NewUnauthorized(""), v1alpha1.ClusterUnreachableReason},
+		{"the dialer's own reason is kept", tunnelled, noAgent, v1alpha1.AgentNotConnectedReason},
+		{"a timeout is an outage", direct, context.DeadlineExceeded, v1alpha1.ClusterUnreachableReason},
+	} {
+		t.Run(c.name, func(t *testing.T) { require.Equal(t, c.want, probeProblem(c.host, c.err).Reason) })
+	}
+}
