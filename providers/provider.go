@@ -1,7 +1,8 @@
-// Package providers turns ClusterProviders into engaged clusters.
+// Package providers creates the connection to the cluster of each ClusterProvider, and engages it: in
+// multicluster-runtime's terms, it hands the connection to the rest of the hub together with a context.
 //
-// A cluster's lifetime is a context. Engaging makes no network call, so a silent cluster delays no other,
-// and disengaging closes every connection to it.
+// A connection lives exactly as long as that context. Engaging makes no network call, so a cluster that does not answer
+// delays no other. Disengaging closes every socket to the cluster.
 package providers
 
 import (
@@ -21,20 +22,24 @@ import (
 	"tideway.dev/tideway/providers/kubeconfig"
 )
 
-// Options say where a Provider finds its clusters.
+// Options hold what a Provider needs to connect to clusters.
 type Options struct {
-	// Hub reaches the hub cluster, for providers that are inCluster.
+	// Hub is the config of the hub cluster itself, for the ClusterProviders that have spec.inCluster.
 	Hub *rest.Config
-	// Secrets reads the Secrets in Namespace, the hub's own.
+	// Secrets reads the Secrets in Namespace, which is the hub's own namespace.
 	Secrets   client.Reader
 	Namespace string
-	Gate      kubeconfig.Gate
-	Tunnels   *agent.Tunnels
+	// Gate decides which kubeconfigs are safe to use.
+	Gate kubeconfig.Gate
+	// Tunnels holds the tunnels of the clusters that connect through an agent.
+	Tunnels *agent.Tunnels
 }
 
-// Provider is a multicluster.Provider of the clusters that ClusterProviders describe.
+// Provider is the multicluster.Provider of the clusters that ClusterProviders describe. It watches nothing by itself: the
+// ClusterProvider reconciler drives it with Connect and Disconnect.
 type Provider struct {
 	options Options
+	// started is closed once Start has set ctx and aware.
 	started chan struct{}
 
 	mu       sync.Mutex
@@ -43,10 +48,12 @@ type Provider struct {
 	clusters map[multicluster.ClusterName]*engagedCluster
 }
 
+// engagedCluster is the current connection to one cluster.
 type engagedCluster struct {
 	cluster cluster.Cluster
 	inputs  connectionInputs
-	// validity is that of the credential at present.
+	// validity returns the lifetime of the current credential. It is a function because an agent renews its certificate
+	// without a new connection being engaged.
 	validity func() credential.Validity
 	stop     context.CancelFunc
 }
@@ -65,7 +72,7 @@ func New(options Options) *Provider {
 	}
 }
 
-// Start engages clusters with aware until ctx ends.
+// Start gives the Provider the receiver of its clusters, and waits for ctx to end. Every connection ends with ctx.
 func (p *Provider) Start(ctx context.Context, aware multicluster.Aware) error {
 	p.mu.Lock()
 	p.ctx, p.aware = ctx, aware
@@ -75,10 +82,14 @@ func (p *Provider) Start(ctx context.Context, aware multicluster.Aware) error {
 	return nil
 }
 
-// Connect validates a ClusterProvider and makes its engagement match: the cluster is engaged if the provider is
-// valid, approved and not suspended. A refusal is a *problem.Problem. Calls for one name must not overlap.
+// Connect makes the connection to a cluster match its ClusterProvider. The cluster is engaged if the ClusterProvider is
+// valid, approved and not suspended, and is disengaged otherwise. An existing connection is kept unless its inputs have
+// changed.
+//
+// An error that the user can fix, such as an unsafe kubeconfig, is a *problem.Problem. Calls for the same ClusterProvider
+// must not overlap.
 func (p *Provider) Connect(ctx context.Context, provider *v1alpha1.ClusterProvider) error {
-	config, revision, err := p.restConfig(ctx, provider)
+	config, inputs, err := p.restConfig(ctx, provider)
 	if err != nil || provider.Spec.Suspend || !provider.Spec.Approved() {
 		p.Disconnect(provider.Name)
 		return err
@@ -91,9 +102,11 @@ func (p *Provider) Connect(ctx context.Context, provider *v1alpha1.ClusterProvid
 
 	name := multicluster.ClusterName(provider.Name)
 	p.mu.Lock()
-	previous, parent, aware := p.clusters[name], p.ctx, p.aware
+	previous := p.clusters[name]
+	parent := p.ctx
+	aware := p.aware
 	p.mu.Unlock()
-	if previous != nil && previous.inputs == revision {
+	if previous != nil && previous.inputs == inputs {
 		return nil
 	}
 
@@ -101,8 +114,9 @@ func (p *Provider) Connect(ctx context.Context, provider *v1alpha1.ClusterProvid
 	validity := func() credential.Validity { return credential.Validity{} }
 	switch {
 	case provider.Spec.Agent != nil:
-		slot := p.options.Tunnels.Expect(lifetime, provider.Name, revision.agentKey)
-		config.Dial, validity = slot.Dial, func() credential.Validity { return credential.OfCertificate(slot.Certificate()) }
+		slot := p.options.Tunnels.Expect(lifetime, provider.Name, inputs.agentKey)
+		config.Dial = slot.Dial
+		validity = func() credential.Validity { return credential.OfCertificate(slot.Certificate()) }
 	case provider.Spec.KubeConfig != nil:
 		fixed := validityOf(config)
 		validity = func() credential.Validity { return fixed }
@@ -117,9 +131,10 @@ func (p *Provider) Connect(ctx context.Context, provider *v1alpha1.ClusterProvid
 		return fmt.Errorf("engage cluster %s: %w", name, err)
 	}
 	p.mu.Lock()
-	p.clusters[name] = &engagedCluster{cluster: engaged, inputs: revision, validity: validity, stop: stop}
+	p.clusters[name] = &engagedCluster{cluster: engaged, inputs: inputs, validity: validity, stop: stop}
 	p.mu.Unlock()
-	// The new connection is engaged before the old one ends, so that rotation does not look like removal.
+	// End the old connection only after the new one is engaged. In the other order, the hub would take a rotated
+	// credential for a removed cluster, and drop the cluster's watches.
 	if previous != nil {
 		previous.stop()
 	}
@@ -136,7 +151,8 @@ func (p *Provider) Disconnect(name string) {
 	}
 }
 
-// Validity returns that of an engaged cluster's credential.
+// Validity returns the lifetime of the credential for a cluster. It is zero if the cluster is not engaged, or the
+// credential does not state a lifetime.
 func (p *Provider) Validity(name string) credential.Validity {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -146,7 +162,7 @@ func (p *Provider) Validity(name string) credential.Validity {
 	return credential.Validity{}
 }
 
-// Get returns an engaged cluster.
+// Get implements multicluster.Provider. It returns multicluster.ErrClusterNotFound for a cluster that is not engaged.
 func (p *Provider) Get(_ context.Context, name multicluster.ClusterName) (cluster.Cluster, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -156,7 +172,8 @@ func (p *Provider) Get(_ context.Context, name multicluster.ClusterName) (cluste
 	return nil, multicluster.ErrClusterNotFound
 }
 
-// IndexField refuses: an index needs an informer on every cluster, and starting one waits for that cluster.
+// IndexField implements multicluster.Provider, and always fails. An index needs an informer on every cluster, and starting
+// an informer waits for its cluster to answer.
 func (p *Provider) IndexField(_ context.Context, _ client.Object, field string, _ client.IndexerFunc) error {
 	return fmt.Errorf("index %s on every spoke: %w", field, errors.ErrUnsupported)
 }

@@ -1,5 +1,6 @@
-// Package agent holds the tunnels that agents have opened, and dials through them.
-// A tunnel exists only while its cluster is engaged, and only for the key that the cluster has enrolled.
+// Package agent is the hub's end of the tunnels that agents open. It lets the hub dial a cluster through its tunnel.
+//
+// A tunnel exists only while its cluster is engaged, and only for the key that the cluster's agent has enrolled.
 package agent
 
 import (
@@ -18,27 +19,32 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// ErrUnexpectedAgent refuses a tunnel.
+// ErrUnexpectedAgent is the error of Serve if the agent's cluster is not engaged on this replica, or has enrolled another
+// key.
 var ErrUnexpectedAgent = errors.New("the hub does not expect this agent at present")
 
-// Tunnels are the tunnels of one replica. The zero value has none.
+// Tunnels holds the tunnels of one replica of the hub. The zero value is ready to use.
 type Tunnels struct {
 	mu    sync.Mutex
 	slots map[string]*TunnelSlot
 }
 
-// TunnelSlot is the place for one cluster's tunnel.
+// TunnelSlot holds the current tunnel of one engaged cluster. The slot exists before the agent connects, and stays the
+// same when the agent reconnects.
 type TunnelSlot struct {
 	ctx     context.Context
 	cluster string
-	key     string
+	// key is the pin of the agent's public key, or empty if no agent has enrolled.
+	key string
 
-	mu          sync.Mutex
+	mu sync.Mutex
+	// session is nil until the agent has connected for the first time.
 	session     *yamux.Session
 	certificate *x509.Certificate
 }
 
-// Expect admits the agent that has a key, until ctx ends. key is empty if none has enrolled.
+// Expect creates the slot for a cluster, in place of any earlier slot. Until ctx ends, Serve accepts tunnels for the
+// cluster from the agent whose public key has the pin key. key is empty if no agent has enrolled yet.
 func (t *Tunnels) Expect(ctx context.Context, cluster, key string) *TunnelSlot {
 	s := &TunnelSlot{ctx: ctx, cluster: cluster, key: key}
 	t.mu.Lock()
@@ -57,6 +63,7 @@ func (t *Tunnels) Expect(ctx context.Context, cluster, key string) *TunnelSlot {
 	return s
 }
 
+// slotFor returns the slot that expects the agent with this certificate, or nil if there is none.
 func (t *Tunnels) slotFor(certificate *x509.Certificate) *TunnelSlot {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -67,10 +74,11 @@ func (t *Tunnels) slotFor(certificate *x509.Certificate) *TunnelSlot {
 	return nil
 }
 
-// Expects reports whether Serve would take a tunnel from the holder of a verified certificate.
+// Expects reports whether Serve would accept a tunnel from the agent with this certificate. The caller must have verified
+// the certificate.
 func (t *Tunnels) Expects(certificate *x509.Certificate) bool { return t.slotFor(certificate) != nil }
 
-// Renewed records an agent's new certificate.
+// Renewed records that the hub has issued a new certificate to an agent, so that the ClusterProvider shows the new expiry.
 func (t *Tunnels) Renewed(certificate *x509.Certificate) {
 	if s := t.slotFor(certificate); s != nil {
 		s.mu.Lock()
@@ -79,8 +87,8 @@ func (t *Tunnels) Renewed(certificate *x509.Certificate) {
 	}
 }
 
-// Serve makes conn the tunnel of the certificate's cluster, in place of any other, and returns when it has ended.
-// It calls opened once the tunnel can be dialled.
+// Serve makes conn the tunnel of the cluster that the certificate names, and closes any earlier tunnel of that cluster. It
+// calls opened once the tunnel can be dialled, and returns when the tunnel has ended.
 func (t *Tunnels) Serve(certificate *x509.Certificate, conn net.Conn, opened func()) error {
 	s := t.slotFor(certificate)
 	if s == nil {
@@ -91,13 +99,14 @@ func (t *Tunnels) Serve(certificate *x509.Certificate, conn net.Conn, opened fun
 		return fmt.Errorf("open a tunnel: %w", err)
 	}
 	defer session.Close()
-	// An agent has nothing to ask of the hub.
+	// Refuse the streams that the agent might open. Only the hub sends requests through a tunnel.
 	if err := session.GoAway(); err != nil {
 		return fmt.Errorf("open a tunnel: %w", err)
 	}
 	s.mu.Lock()
 	previous := s.session
-	s.session, s.certificate = session, certificate
+	s.session = session
+	s.certificate = certificate
 	s.mu.Unlock()
 	if previous != nil {
 		_ = previous.Close()
@@ -110,23 +119,26 @@ func (t *Tunnels) Serve(certificate *x509.Certificate, conn net.Conn, opened fun
 	return nil
 }
 
-// Certificate returns the latest that the agent has shown or been given, or nil.
+// Certificate returns the latest certificate that the agent has presented or been issued, or nil if there is none yet.
 func (s *TunnelSlot) Certificate() *x509.Certificate {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.certificate
 }
 
-// Dial opens a connection to the agent's relay.
+// Dial opens a connection through the tunnel to the agent, which relays it to the API server. Dial has the signature of
+// rest.Config.Dial, and ignores the address.
 func (s *TunnelSlot) Dial(context.Context, string, string) (net.Conn, error) {
+	if s.key == "" {
+		return nil, problem.New(v1alpha1.AgentNotConnectedReason,
+			"no agent has enrolled: install it with the command that tideway invite %s prints", s.cluster)
+	}
 	s.mu.Lock()
 	session := s.session
 	s.mu.Unlock()
-	switch {
-	case s.key == "":
-		return nil, problem.New(v1alpha1.AgentNotConnectedReason, "no agent has enrolled: install it with the command that tideway invite %s prints", s.cluster)
-	case session != nil:
-		if conn, err := session.Open(); err == nil {
+	if session != nil {
+		conn, err := session.Open()
+		if err == nil {
 			return conn, nil
 		}
 	}

@@ -1,4 +1,4 @@
-// Package clusterapi discovers the clusters of Cluster API.
+// Package clusterapi tells package discovery how to register the clusters that Cluster API manages.
 package clusterapi
 
 import (
@@ -10,10 +10,13 @@ import (
 	"tideway.dev/tideway/providers/kubeconfig"
 )
 
-// Source registers each Cluster with the kubeconfig that its control plane provider writes beside it.
+// Source returns the discovery source for Cluster API's Cluster objects. The kubeconfig of each cluster is in the Secret
+// that its control plane provider writes into the Cluster's namespace.
 func Source() discovery.Source {
 	return discovery.Source{
-		Name: "cluster-api", Resource: schema.GroupResource{Group: "cluster.x-k8s.io", Resource: "clusters"}, SecretName: "{name}-kubeconfig",
+		Name:       "cluster-api",
+		Resource:   schema.GroupResource{Group: "cluster.x-k8s.io", Resource: "clusters"},
+		SecretName: "{name}-kubeconfig",
 		Kubeconfig: func(_ *unstructured.Unstructured, secret *corev1.Secret) ([]byte, error) {
 			return kubeconfig.FromSecret(secret, "")
 		},

@@ -1,8 +1,9 @@
-// Package clusterprofile discovers the clusters that ClusterProfiles describe.
+// Package clusterprofile tells package discovery how to register the clusters that ClusterProfile objects describe.
 package clusterprofile
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,27 +18,35 @@ import (
 	"tideway.dev/tideway/providers/kubeconfig"
 )
 
-// Source registers each ClusterProfile with a Secret beside it, which holds a token or a whole kubeconfig.
+// Source returns the discovery source for ClusterProfiles. The credential of each cluster is in a Secret in the
+// ClusterProfile's namespace, which holds either a token or a whole kubeconfig.
 func Source() discovery.Source {
 	return discovery.Source{
-		Name: "cluster-profile", Resource: schema.GroupResource{Group: "multicluster.x-k8s.io", Resource: "clusterprofiles"},
-		SecretName: "{name}", Kubeconfig: kubeconfigOf,
+		Name:       "cluster-profile",
+		Resource:   schema.GroupResource{Group: "multicluster.x-k8s.io", Resource: "clusterprofiles"},
+		SecretName: "{name}",
+		Kubeconfig: kubeconfigOf,
 	}
 }
 
+// accessProvider is an item of a ClusterProfile's status.accessProviders. It gives the address and the CA of the API
+// server.
 type accessProvider struct {
 	Cluster clientcmdv1.Cluster `json:"cluster"`
 }
 
+// clusterProfile is the part of a ClusterProfile that this package reads.
 type clusterProfile struct {
 	Status struct {
 		AccessProviders []accessProvider `json:"accessProviders"`
-		// CredentialProviders is the older name.
+		// CredentialProviders is the deprecated name of AccessProviders.
 		CredentialProviders []accessProvider `json:"credentialProviders"`
 	} `json:"status"`
 }
 
-// kubeconfigOf copies whatever the profile says of the server, for the gate to judge.
+// kubeconfigOf returns the kubeconfig in the Secret or, if the Secret holds a token, builds one from the token and the
+// ClusterProfile's first access provider. Unsafe settings of the access provider are copied too, so that kubeconfig.Gate
+// can refuse them with a clear message.
 func kubeconfigOf(object *unstructured.Unstructured, secret *corev1.Secret) ([]byte, error) {
 	token := strings.TrimSpace(string(secret.Data[corev1.ServiceAccountTokenKey]))
 	if token == "" {
@@ -48,11 +57,11 @@ func kubeconfigOf(object *unstructured.Unstructured, secret *corev1.Secret) ([]b
 	}
 	var p clusterProfile
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &p)
-	ways := append(p.Status.AccessProviders, p.Status.CredentialProviders...) //nolint:gocritic // p is not used again.
-	if err != nil || len(ways) == 0 {
+	providers := slices.Concat(p.Status.AccessProviders, p.Status.CredentialProviders)
+	if err != nil || len(providers) == 0 {
 		return nil, problem.New(v1alpha1.KubeConfigInvalidReason, "status.accessProviders does not say where the cluster is")
 	}
-	cluster := ways[0].Cluster
+	cluster := providers[0].Cluster
 	cluster.Extensions = nil
 	if len(cluster.CertificateAuthorityData) == 0 && !cluster.InsecureSkipTLSVerify {
 		cluster.CertificateAuthorityData = secret.Data[corev1.ServiceAccountRootCAKey]

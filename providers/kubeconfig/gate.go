@@ -1,8 +1,10 @@
-// Package kubeconfig is the gate between a stored kubeconfig and a connection.
+// Package kubeconfig turns a stored kubeconfig into a rest.Config, if the kubeconfig is safe to use on the hub.
 //
-// A kubeconfig can run programs, read files and redirect traffic with the hub's rights. The gate refuses
-// one that would, and never strips it: a stripped kubeconfig fails later, for a reason nobody can see.
-// No message quotes a value from the file, since any of them may be a credential.
+// A kubeconfig can run programs, read files and redirect traffic, all with the hub's permissions. Gate refuses a
+// kubeconfig that would do so. It does not just remove the unsafe fields, because the connection would then fail later for
+// a reason that nobody could see.
+//
+// Messages name the entries and fields of a kubeconfig, but never quote a field's value, which may be a credential.
 package kubeconfig
 
 import (
@@ -12,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // the one auth provider that client-go still has
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // registers OIDC, the only auth provider that client-go still has
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -20,18 +22,20 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// Gate refuses everything unsafe unless a field relaxes it. Nothing relaxes file references.
+// Gate checks kubeconfigs. The zero Gate refuses everything that is unsafe, and each field allows one unsafe feature.
+// References to files are never allowed.
 type Gate struct {
-	// AllowExec admits exec and auth-provider plugins.
+	// AllowExec allows exec and auth-provider plugins.
 	AllowExec bool
-	// AllowInsecureTLS admits skipped verification and plain http.
+	// AllowInsecureTLS allows insecure-skip-tls-verify and plain HTTP.
 	AllowInsecureTLS bool
-	// AllowProxy admits proxy-url.
+	// AllowProxy allows proxy-url.
 	AllowProxy bool
 }
 
-// Open returns the connection that data describes, or a *problem.Problem that says why it is refused.
-// It reads no file, runs no program and makes no network call.
+// Open returns the config for the current context of the kubeconfig in data, or a *problem.Problem that says why the
+// kubeconfig is refused. It checks every cluster and user, whether or not the context uses them. It reads no file, runs no
+// program and makes no network call.
 func (g Gate) Open(data []byte) (*rest.Config, error) {
 	config, err := parse(data)
 	if err != nil {
@@ -94,12 +98,14 @@ func (g Gate) checkUser(name string, user *clientcmdapi.AuthInfo) error {
 
 const flattenAdvice = "embed the file with kubectl config view --minify --flatten"
 
-func fileReference(sort, name, field, fix string) error {
+// fileReference returns the refusal of a cluster or user entry that has the path of a file in one of its fields.
+func fileReference(entryKind, name, field, fix string) error {
 	return problem.New(v1alpha1.KubeConfigFileReferenceNotAllowedReason,
-		"%s %q names a file in %s, which would be read on the hub: %s", sort, name, field, fix)
+		"%s %q names a file in %s, which would be read on the hub: %s", entryKind, name, field, fix)
 }
 
-// restConfig copies the allowed fields by hand, because clientcmd would open the files that it finds named.
+// restConfig copies the allowed fields into a rest.Config one by one. clientcmd could build the config too, but it would
+// open the files that a kubeconfig names.
 func restConfig(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) (*rest.Config, error) {
 	server, err := serverURL(cluster.Server)
 	if err != nil {
@@ -141,6 +147,7 @@ func restConfig(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) (*re
 	return config, checkCredentials(config)
 }
 
+// checkCredentials finds the mistakes in a config's certificates and credentials that would make every request fail.
 func checkCredentials(config *rest.Config) error {
 	if strings.ContainsAny(config.BearerToken, "\r\n") {
 		return invalid("the token has a line break in it: put it on one line")
@@ -154,13 +161,15 @@ func checkCredentials(config *rest.Config) error {
 	return nil
 }
 
-// withOwnTransport keeps a configuration out of client-go's process-wide cache of transports.
+// withOwnTransport returns a copy of config whose transport client-go will not keep in its process-wide cache. A Proxy
+// function has that effect.
 func withOwnTransport(config *rest.Config) *rest.Config {
 	config = rest.CopyConfig(config)
 	config.Proxy = http.ProxyFromEnvironment
 	return config
 }
 
+// serverURL checks a cluster's server field, and returns it with a scheme and without a trailing slash.
 func serverURL(server string) (string, error) {
 	server = strings.TrimSpace(server)
 	if !strings.Contains(server, "://") {
@@ -180,7 +189,8 @@ func invalid(format string, args ...any) error {
 	return problem.New(v1alpha1.KubeConfigInvalidReason, "the kubeconfig is not valid: "+format, args...)
 }
 
-// discardPersister is where an auth provider stores its refreshed tokens: the Secret belongs to its author.
+// discardPersister throws away the tokens that an auth provider has refreshed and wants to save. The hub does not write
+// them back, because the kubeconfig's Secret belongs to whoever created it.
 type discardPersister struct{}
 
 func (discardPersister) Persist(map[string]string) error { return nil }

@@ -3,6 +3,8 @@ package kubeconfig
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/json"
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -19,7 +21,8 @@ import (
 	"tideway.dev/tideway/internal/textfile"
 )
 
-// FromSecret returns the kubeconfig under key or, without one, under the first of the usual keys.
+// FromSecret returns the kubeconfig that a Secret holds under key. If key is empty, FromSecret tries the keys value,
+// value.yaml, kubeconfig and config, in that order.
 func FromSecret(secret *corev1.Secret, key string) ([]byte, error) {
 	keys := []string{key}
 	if key == "" {
@@ -36,6 +39,7 @@ func FromSecret(secret *corev1.Secret, key string) ([]byte, error) {
 		phrase.List(slices.Sorted(maps.Keys(secret.Data)), ", "))
 }
 
+// parse decodes a kubeconfig in YAML or JSON, which may have a byte order mark or be in UTF-16.
 func parse(data []byte) (*clientcmdapi.Config, error) {
 	text := textfile.Decode(data)
 	config, err := clientcmd.Load(text)
@@ -45,34 +49,37 @@ func parse(data []byte) (*clientcmdapi.Config, error) {
 	return config, nil
 }
 
-var (
-	errorLine  = regexp.MustCompile(`yaml: line \d+`)
-	errorField = regexp.MustCompile(`into Go struct field \w*\.([\w.-]+)`)
-)
+// yamlErrorLine finds the line number in a YAML syntax error. The parser has no error type for those.
+var yamlErrorLine = regexp.MustCompile(`yaml: (line \d+)`)
 
-// describeLoadError says what is wrong in its own words, because clientcmd's errors can quote whole entries, tokens and all.
+// describeLoadError says why clientcmd.Load has failed on text. It never passes on clientcmd's own message, which can
+// quote whole entries together with their tokens.
 func describeLoadError(err error, text []byte) string {
-	message := err.Error()
 	decoded, decodeErr := base64.StdEncoding.DecodeString(string(bytes.TrimSpace(text)))
-	switch {
-	case decodeErr == nil && bytes.Contains(decoded, []byte("clusters")):
+	if decodeErr == nil && bytes.Contains(decoded, []byte("clusters")) {
 		return "it is base64-encoded twice: store the file as it is"
-	case errorLine.MatchString(message):
-		return "it does not parse as YAML near " + strings.TrimPrefix(errorLine.FindString(message), "yaml: ")
-	case strings.Contains(message, "duplicate name"):
-		return "two entries of one list have the same name"
-	case strings.Contains(message, "illegal base64"):
-		return "a field ending in -data is not base64: export it with kubectl config view --minify --flatten"
-	case errorField.MatchString(message):
-		return "the field " + errorField.FindStringSubmatch(message)[1] + " has the wrong type"
-	case runtime.IsNotRegisteredError(err):
-		return "it needs apiVersion: v1 and kind: Config"
-	default:
-		return "it is not a YAML or JSON document of kind Config"
 	}
+	if _, ok := errors.AsType[base64.CorruptInputError](err); ok {
+		return "a field ending in -data is not base64: export it with kubectl config view --minify --flatten"
+	}
+	if typeErr, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && typeErr.Field != "" {
+		return "the field " + typeErr.Field + " has the wrong type"
+	}
+	if runtime.IsNotRegisteredError(err) {
+		return "it needs apiVersion: v1 and kind: Config"
+	}
+	if match := yamlErrorLine.FindStringSubmatch(err.Error()); match != nil {
+		return "it does not parse as YAML near " + match[1]
+	}
+	// clientcmd has no error type for a duplicate name.
+	if strings.Contains(err.Error(), "duplicate name") {
+		return "two entries of one list have the same name"
+	}
+	return "it is not a YAML or JSON document of kind Config"
 }
 
-// currentContext returns the entries of the current context, or of the only one.
+// currentContext returns the cluster and the user of the current context. A kubeconfig with a single context does not need
+// to name it in current-context.
 func currentContext(config *clientcmdapi.Config) (*clientcmdapi.Cluster, *clientcmdapi.AuthInfo, error) {
 	names := slices.Sorted(maps.Keys(config.Contexts))
 	name := config.CurrentContext
