@@ -1,11 +1,13 @@
-// Package clusterprovider connects the cluster of each ClusterProvider of this shard, and reports what its probe finds.
+// Package clusterprovider reconciles ClusterProviders. It connects to the cluster of each ClusterProvider that this shard
+// runs, and copies what the cluster's probe has found into the status.
+//
+// The reconciler makes no request to a spoke, so a cluster that does not answer delays no other.
 package clusterprovider
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,11 +31,14 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// Connector engages and disengages clusters.
+// Connector opens and closes the connections to clusters. A connected cluster appears in the Fleet.
 type Connector interface {
-	// Connect returns a *problem.Problem for a provider that it refuses. It makes no network call to the cluster.
+	// Connect connects to the cluster if the ClusterProvider is valid, approved and not suspended, and disconnects
+	// otherwise. It returns a *problem.Problem for an invalid ClusterProvider, and makes no request to the cluster.
 	Connect(ctx context.Context, provider *v1alpha1.ClusterProvider) error
+	// Disconnect closes the connection to a cluster, if there is one.
 	Disconnect(name string)
+	// Validity returns the lifetime of the credential for a connected cluster, or zero if the lifetime is not known.
 	Validity(name string) credential.Validity
 }
 
@@ -43,84 +48,138 @@ type Reconciler struct {
 	Connector Connector
 	Fleet     *spoke.Fleet
 	Shard     shard.Name
-	// Flush makes a cluster's pending changes due, and reports whether there are none.
+	// Flush makes the mirrors of a cluster push their pending changes now, and reports whether none are left.
 	Flush func(cluster string) bool
 	Audit *attribution.Routes
-	// Clusters is notified by Fleet, and Routes by Audit.
-	Clusters, Routes *wake.Signal[string]
+	// Clusters carries the name of each cluster whose state in Fleet has changed.
+	Clusters *wake.Signal[string]
+	// Routes carries the name of each audit route whose state in Audit has changed.
+	Routes *wake.Signal[string]
 
-	due    wake.Signal[string]
-	alarms wake.Alarms[string]
-	moves  handoverClock
+	// alarms notifies due when a ClusterProvider needs a reconcile at a certain time: for the next step of a handover,
+	// or to warn that its credential is about to expire.
+	due       wake.Signal[string]
+	alarms    wake.Alarms[string]
+	handovers handoverClock
 }
 
-// SetupWithManager adds the controller to mgr, whose cache holds only the Secrets of the hub's namespace.
+// SetupWithManager adds the controller to mgr, whose cache must hold only the Secrets of the hub's own namespace.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
-	providers := func(option func(client.Object) client.ListOption) handler.EventHandler {
-		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
-			return index.Requests(ctx, r.Reader, &v1alpha1.ClusterProviderList{}, option(object))
-		})
-	}
-	named := func(ctx context.Context, name string) []ctrl.Request {
+	byName := func(ctx context.Context, name string) []ctrl.Request {
 		return index.Named(ctx, client.ObjectKey{Name: name})
 	}
-	idOf := func(provider client.Object) string { return provider.(*v1alpha1.ClusterProvider).Status.ClusterID }
-	// A warning names the first of the other twins, so only the first two concern the rest.
-	twins := func(ctx context.Context, changed client.Object) []ctrl.Request {
-		all := index.Requests(ctx, r.Reader, &v1alpha1.ClusterProviderList{}, index.WithClusterID(idOf(changed)))
-		if earlier := slices.DeleteFunc(slices.Clone(all), func(twin ctrl.Request) bool { return twin.Name >= changed.GetName() }); len(earlier) >= 2 {
-			return nil
-		}
-		return all
+	bySecret := func(ctx context.Context, secret client.Object) []ctrl.Request {
+		return r.requestsFor(ctx, index.WithSecret(secret.GetName()))
+	}
+	byAuditRoute := func(ctx context.Context, route string) []ctrl.Request {
+		return r.requestsFor(ctx, index.WithAuditRoute(route))
+	}
+	everyProvider := func(ctx context.Context, _ client.Object) []ctrl.Request {
+		return r.requestsFor(ctx, index.Everything)
+	}
+	clusterIDChanged := predicate.Funcs{
+		UpdateFunc: func(e event.UpdateEvent) bool { return clusterIDOf(e.ObjectOld) != clusterIDOf(e.ObjectNew) },
 	}
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ClusterProvider{}).
-		Watches(&corev1.Secret{}, providers(func(secret client.Object) client.ListOption { return index.WithSecret(secret.GetName()) })).
-		Watches(&v1alpha1.ClusterPolicy{}, providers(func(client.Object) client.ListOption { return index.Everything }),
+		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(bySecret)).
+		Watches(&v1alpha1.ClusterPolicy{}, handler.EnqueueRequestsFromMapFunc(everyProvider),
 			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1alpha1.ClusterProvider{}, handler.EnqueueRequestsFromMapFunc(twins),
-			builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return idOf(e.ObjectOld) != idOf(e.ObjectNew) }})).
-		WatchesRawSource(r.Clusters.Source(named)).
-		WatchesRawSource(r.Routes.Source(func(ctx context.Context, route string) []ctrl.Request {
-			return index.Requests(ctx, r.Reader, &v1alpha1.ClusterProviderList{}, index.WithAuditRoute(route))
-		})).
-		WatchesRawSource(r.due.Source(named)).
+		Watches(&v1alpha1.ClusterProvider{}, handler.EnqueueRequestsFromMapFunc(r.affectedDuplicates),
+			builder.WithPredicates(clusterIDChanged)).
+		WatchesRawSource(r.Clusters.Source(byName)).
+		WatchesRawSource(r.Routes.Source(byAuditRoute)).
+		WatchesRawSource(r.due.Source(byName)).
 		WithOptions(reconcile.Options()).
-		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r)))
+		Complete(reconcile.NewLoop(mgr, r))
+}
+
+// requestsFor returns a request for each ClusterProvider that an index lookup finds.
+func (r *Reconciler) requestsFor(ctx context.Context, lookup client.ListOption) []ctrl.Request {
+	return index.Requests(ctx, r.Reader, &v1alpha1.ClusterProviderList{}, lookup)
+}
+
+// affectedDuplicates returns the ClusterProviders whose DuplicateCluster warning may change because another
+// ClusterProvider has gained or lost their cluster ID.
+//
+// The warning names only the alphabetically first of the other ClusterProviders. So a ClusterProvider that comes after two
+// others is named in no warning, and many duplicates do not cost a quadratic number of reconciles.
+func (r *Reconciler) affectedDuplicates(ctx context.Context, changed client.Object) []ctrl.Request {
+	duplicates := r.requestsFor(ctx, index.WithClusterID(clusterIDOf(changed)))
+	earlier := 0
+	for _, duplicate := range duplicates {
+		if duplicate.Name < changed.GetName() {
+			earlier++
+		}
+	}
+	if earlier >= 2 {
+		return nil
+	}
+	return duplicates
+}
+
+func clusterIDOf(provider client.Object) string {
+	return provider.(*v1alpha1.ClusterProvider).Status.ClusterID
 }
 
 // Reconcile implements reconcile.Reconciler.
-func (r *Reconciler) Reconcile(ctx context.Context, provider *v1alpha1.ClusterProvider) error {
-	if runs, err := r.claim(provider); !runs {
-		return err
+func (r *Reconciler) Reconcile(ctx context.Context, provider *v1alpha1.ClusterProvider) (reconcile.Result, error) {
+	if shard.Wanted(provider) != r.Shard {
+		if shard.Of(provider) == r.Shard {
+			return r.handOver(provider), nil
+		}
+		return r.leaveToOtherShard(provider), nil
 	}
+	tookOver := r.takeOver(provider)
+	if !tookOver {
+		return reconcile.KeepStatus, nil
+	}
+
+	seen, err := r.connect(ctx, provider)
+	if err != nil {
+		setConnectFailed(provider)
+		return reconcile.StoreStatus, err
+	}
+	reconcileAt := setStatus(provider, seen)
+	r.alarms.Set(&r.due, provider.Name, reconcileAt)
+	return reconcile.StoreStatus, r.reportRelatedObjects(ctx, provider)
+}
+
+// connect makes the connection match the ClusterProvider, and returns what is known of the cluster. An invalid
+// ClusterProvider is part of the observation, so the error is only for a failure on the hub's side.
+func (r *Reconciler) connect(ctx context.Context, provider *v1alpha1.ClusterProvider) (observation, error) {
 	err := r.Connector.Connect(ctx, provider)
-	refusal, refused := errors.AsType[*problem.Problem](err)
-	if err != nil && !refused {
-		return err
+	invalid, isProblem := errors.AsType[*problem.Problem](err)
+	if err != nil && !isProblem {
+		return observation{}, err
 	}
-	var state spoke.State
+	seen := observation{invalid: invalid, credential: r.Connector.Validity(provider.Name), now: time.Now()}
 	if cluster, ok := r.Fleet.Get(provider.Name); ok {
 		if status.Requested(provider) {
 			cluster.Refresh()
 		}
-		state = cluster.State()
+		seen.cluster = cluster.State()
 	}
-	setStatus(provider, refusal, state)
+	if provider.Spec.Attribution.Enabled {
+		seen.auditRoute = r.Audit.Get(provider.AuditRoute()).State()
+	}
+	return seen, nil
+}
 
+// reportRelatedObjects sets the parts of the status that come from other objects on the hub: the ClusterPolicies that
+// apply, and the warning about duplicates. It needs the cluster ID that setStatus has recorded. After an error, those
+// parts are left as they were stored.
+func (r *Reconciler) reportRelatedObjects(ctx context.Context, provider *v1alpha1.ClusterProvider) error {
 	policies, err := policy.ListPolicies(ctx, r.Reader)
 	if err != nil {
 		return err
 	}
-	var twins v1alpha1.ClusterProviderList
-	if err := r.Reader.List(ctx, &twins, index.WithClusterID(provider.Status.ClusterID), client.UnsafeDisableDeepCopy); err != nil {
+	var sameCluster v1alpha1.ClusterProviderList
+	if err := r.Reader.List(ctx, &sameCluster, index.WithClusterID(provider.Status.ClusterID), client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("list the providers of the same cluster: %w", err)
 	}
 	setPolicies(provider, policies)
-	setAttributing(provider, r.Audit)
-	warnOfPanic(provider, state)
-	warnOfTwin(provider, twins.Items)
-	r.alarms.Set(&r.due, provider.Name, warnOfExpiry(provider, r.Connector.Validity(provider.Name), time.Now()))
+	warnOfDuplicate(provider, sameCluster.Items)
 	return nil
 }
 
@@ -128,5 +187,5 @@ func (r *Reconciler) Reconcile(ctx context.Context, provider *v1alpha1.ClusterPr
 func (r *Reconciler) Forget(name client.ObjectKey) {
 	r.Connector.Disconnect(name.Name)
 	r.alarms.Set(&r.due, name.Name, time.Time{})
-	r.moves.end(name.Name)
+	r.handovers.reset(name.Name)
 }

@@ -15,8 +15,10 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
+// maxPoliciesListed limits status.policies. status.policyCount has the full number.
 const maxPoliciesListed = 20
 
+// setPolicies lists in the status the ClusterPolicies that apply to the cluster.
 func setPolicies(provider *v1alpha1.ClusterProvider, policies []v1alpha1.ClusterPolicy) {
 	var names []string
 	for i := range policies {
@@ -25,18 +27,23 @@ func setPolicies(provider *v1alpha1.ClusterProvider, policies []v1alpha1.Cluster
 		}
 	}
 	slices.Sort(names)
-	provider.Status.Policies, provider.Status.PolicyCount = names[:min(len(names), maxPoliciesListed)], clamp.Int32(len(names))
+	provider.Status.Policies = names[:min(len(names), maxPoliciesListed)]
+	provider.Status.PolicyCount = clamp.Int32(len(names))
 }
 
+// warnOfPanic sets Degraded while some work of the hub for this cluster has panicked recently.
 func warnOfPanic(provider *v1alpha1.ClusterProvider, state spoke.State) {
 	var warning *problem.Problem
 	if state.Panicked != "" {
-		warning = problem.New(v1alpha1.PanickedReason, "the hub has panicked while %s, and tries again: please report the stack in its log", state.Panicked)
+		warning = problem.New(v1alpha1.PanickedReason,
+			"the hub has panicked while %s, and tries again: please report the stack in its log", state.Panicked)
 	}
 	status.Warn(provider, v1alpha1.DegradedCondition, warning)
 }
 
-func warnOfTwin(provider *v1alpha1.ClusterProvider, sameCluster []v1alpha1.ClusterProvider) {
+// warnOfDuplicate sets DuplicateCluster if another ClusterProvider has the same cluster ID. sameCluster holds all the
+// ClusterProviders with that ID, and may include provider itself.
+func warnOfDuplicate(provider *v1alpha1.ClusterProvider, sameCluster []v1alpha1.ClusterProvider) {
 	var others []string
 	for _, other := range sameCluster {
 		if other.Name != provider.Name {
@@ -46,17 +53,21 @@ func warnOfTwin(provider *v1alpha1.ClusterProvider, sameCluster []v1alpha1.Clust
 	var warning *problem.Problem
 	if len(others) > 0 {
 		warning = problem.New(v1alpha1.DuplicateClusterReason,
-			"ClusterProvider %s reaches the same cluster, so it is watched twice and the policies of both apply: remove one, unless that is meant", slices.Min(others))
+			"ClusterProvider %s reaches the same cluster, so it is watched twice and the policies of both apply: "+
+				"remove one, unless that is meant", slices.Min(others))
 	}
 	status.Warn(provider, v1alpha1.DuplicateClusterCondition, warning)
 }
 
-// warnOfExpiry returns when it will have a warning. While a credential is out of sight, its last known end counts.
+// warnOfExpiry sets status.credentialExpiresAt, and sets CredentialExpiring if the credential is close to its end. It
+// returns the time at which the warning starts, which is in the past if the end is not known.
 func warnOfExpiry(provider *v1alpha1.ClusterProvider, validity credential.Validity, now time.Time) time.Time {
 	switch last := provider.Status.CredentialExpiresAt; {
 	case validity.Known():
 		provider.Status.CredentialExpiresAt = new(metav1.NewTime(validity.Until))
 	case last != nil && (provider.Spec.Agent != nil || provider.Spec.Suspend || !provider.Spec.Approved()):
+		// The hub cannot see the credential while the agent is away, or while the cluster is suspended or not approved.
+		// The credential still expires, so go by the time that was recorded last.
 		validity.Until = last.Time
 	default:
 		provider.Status.CredentialExpiresAt = nil
@@ -67,7 +78,8 @@ func warnOfExpiry(provider *v1alpha1.ClusterProvider, validity credential.Validi
 		if provider.Spec.Agent != nil {
 			fix = "the agent renews it while it can reach the hub, and needs tideway invite --replace afterwards"
 		}
-		warning = problem.New(v1alpha1.CredentialExpiringReason, "the credential ends at %s: %s", validity.Until.UTC().Format(time.RFC3339), fix)
+		warning = problem.New(v1alpha1.CredentialExpiringReason,
+			"the credential ends at %s: %s", validity.Until.UTC().Format(time.RFC3339), fix)
 	}
 	status.Warn(provider, v1alpha1.CredentialExpiringCondition, warning)
 	return validity.WarnAt()

@@ -1,12 +1,12 @@
-// Package token renews the ServiceAccount tokens that tideway join has stored, each with itself.
-// It is a controller of its own because it waits for spokes, which holds up nothing but other renewals.
+// Package token renews the ServiceAccount tokens that tideway join has stored on the hub. Each token is used to request
+// its own successor from the spoke.
+//
+// Renewal has its own controller because it waits for spokes. A spoke that does not answer therefore delays only other
+// renewals, and not the reconciles of ClusterProviders.
 package token
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/fluxcd/pkg/runtime/conditions"
@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
@@ -28,98 +29,98 @@ import (
 )
 
 const (
-	timeout = 10 * time.Second
-	// A failed renewal is not urgent, and each makes an Event.
+	requestTimeout = 10 * time.Second
+	// retryInterval is the pause after a renewal, or after a failure. It is long because most of a token's lifetime
+	// remains when its renewal is due, and because every failure makes an Event.
 	retryInterval = time.Minute
-	// kubeconfigKey is where tideway join puts the kubeconfig.
+	// maxCheckInterval is the longest pause between two looks at a token.
+	maxCheckInterval = time.Hour
+	// kubeconfigKey is the key of the Secret under which tideway join stores the kubeconfig.
 	kubeconfigKey = "value"
 )
 
-// Reconciler renews tokens.
+// Reconciler renews the token in the kubeconfig Secret of a ClusterProvider.
 type Reconciler struct {
-	Client    client.Client
-	Recorder  events.EventRecorder
+	Client   client.Client
+	Recorder events.EventRecorder
+	// Namespace is the hub's own namespace, which holds the Secrets.
 	Namespace string
-	// Clusters has only those that this shard dials.
+	// Clusters holds only the clusters that this shard is connected to, so each token is renewed by one shard.
 	Clusters multicluster.Provider
 }
 
-// SetupWithManager adds the controller to mgr. A new token shows in its provider's status, which wakes it.
+// SetupWithManager adds the controller to mgr. It need not watch Secrets: a new token changes status.credentialExpiresAt
+// of its ClusterProvider, and that starts a reconcile.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).Named("token").For(&v1alpha1.ClusterProvider{}).WithOptions(reconcile.Options()).Complete(r)
 }
 
-// Reconcile implements reconcile.Reconciler.
+// Reconcile renews the token of a reachable cluster if the renewal is due. A failure is reported as an Event on the
+// ClusterProvider, whose status belongs to another controller.
 func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	provider, secret := &v1alpha1.ClusterProvider{}, &corev1.Secret{}
-	if err := r.Client.Get(ctx, request.NamespacedName, provider); err != nil || provider.Spec.KubeConfig == nil {
+	provider := &v1alpha1.ClusterProvider{}
+	if err := r.Client.Get(ctx, request.NamespacedName, provider); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: string(provider.Spec.KubeConfig.SecretRef.Name)}, secret); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if secret.Annotations[credential.ServiceAccountAnnotation] == "" || !conditions.IsTrue(provider, v1alpha1.ReachableCondition) {
+	if provider.Spec.KubeConfig == nil {
 		return ctrl.Result{}, nil
 	}
-	next, err := r.renew(ctx, provider, secret)
+	secret := &corev1.Secret{}
+	secretKey := client.ObjectKey{Namespace: r.Namespace, Name: string(provider.Spec.KubeConfig.SecretRef.Name)}
+	if err := r.Client.Get(ctx, secretKey, secret); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	renewable := secret.Annotations[credential.ServiceAccountAnnotation] != ""
+	if !renewable || !conditions.IsTrue(provider, v1alpha1.ReachableCondition) {
+		return ctrl.Result{}, nil
+	}
+	spoke, err := r.Clusters.Get(ctx, multicluster.ClusterName(provider.Name))
+	if err != nil {
+		//nolint:nilerr // Another shard runs the cluster, or this replica has only just started and is not connected yet.
+		return ctrl.Result{RequeueAfter: retryInterval}, nil
+	}
+
+	plan, err := planRenewal(spoke.GetConfig().BearerToken, secret, time.Now())
+	if err == nil && !plan.renew {
+		return ctrl.Result{RequeueAfter: plan.checkAfter}, nil
+	}
+	if err == nil {
+		err = r.renew(ctx, spoke, secret, plan)
+	}
 	if err != nil && ctx.Err() == nil {
 		r.Recorder.Eventf(provider, nil, corev1.EventTypeWarning, v1alpha1.RenewalFailedReason, "Renew",
 			"cannot renew the token: %s; run tideway join again if this lasts", phrase.Cause(err))
-		next = retryInterval
 	}
-	return ctrl.Result{RequeueAfter: next}, nil
+	return ctrl.Result{RequeueAfter: retryInterval}, nil
 }
 
-// renew returns when to look again.
-func (r *Reconciler) renew(ctx context.Context, provider *v1alpha1.ClusterProvider, secret *corev1.Secret) (time.Duration, error) {
-	cluster, err := r.Clusters.Get(ctx, multicluster.ClusterName(provider.Name))
+// renew requests a new token from the spoke, and stores it in the Secret.
+func (r *Reconciler) renew(ctx context.Context, spoke cluster.Cluster, secret *corev1.Secret, plan renewalPlan) error {
+	core, err := corev1client.NewForConfigAndClient(spoke.GetConfig(), spoke.GetHTTPClient())
 	if err != nil {
-		return retryInterval, nil //nolint:nilerr // It is another shard's, or this one has only just started.
+		return err
 	}
-	current := cluster.GetConfig().BearerToken
-	validity := credential.OfToken(current)
-	if left := time.Until(validity.RenewAt()); left > 0 || !validity.Known() {
-		return min(max(left, 0), time.Hour), nil
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request := &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(plan.lifetime.Seconds()))},
 	}
-	kubeconfig, err := clientcmd.Load(secret.Data[kubeconfigKey])
-	if err != nil || len(kubeconfig.AuthInfos) != 1 {
-		return 0, fmt.Errorf("the key %s of Secret %s is not a kubeconfig with one user", kubeconfigKey, secret.Name)
-	}
-	core, err := corev1client.NewForConfigAndClient(cluster.GetConfig(), cluster.GetHTTPClient())
+	issued, err := core.ServiceAccounts(plan.account.Namespace).CreateToken(ctx, plan.account.Name, request, metav1.CreateOptions{})
 	if err != nil {
-		return 0, err
+		return err
 	}
-	lifetime, err := time.ParseDuration(secret.Annotations[credential.LifetimeAnnotation])
-	if err != nil {
-		lifetime = validity.Until.Sub(validity.From)
+	if err := checkIssued(issued.Status.Token, time.Now()); err != nil {
+		return err
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	namespace, name, _ := strings.Cut(secret.Annotations[credential.ServiceAccountAnnotation], "/")
-	for _, user := range kubeconfig.AuthInfos {
-		if user.Token != current {
-			// The connection has yet to follow the Secret.
-			return retryInterval, nil
-		}
-		issued, err := core.ServiceAccounts(namespace).CreateToken(ctx, name, &authenticationv1.TokenRequest{
-			Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(lifetime.Seconds()))},
-		}, metav1.CreateOptions{})
-		if err != nil {
-			return 0, err
-		}
-		// A spoke must not be able to keep the hub renewing.
-		user.Token = issued.Status.Token
-		if time.Until(credential.OfToken(user.Token).RenewAt()) < retryInterval {
-			return 0, errors.New("the cluster gives a token that is due for renewal at once: check its clock")
-		}
+	plan.user.Token = issued.Status.Token
+	secret.Data[kubeconfigKey], err = clientcmd.Write(*plan.kubeconfig)
+	if err != nil {
+		return err
 	}
-	secret.Data[kubeconfigKey], err = clientcmd.Write(*kubeconfig)
-	if err == nil {
-		err = r.Client.Update(ctx, secret)
+	if err := r.Client.Update(ctx, secret); err != nil {
+		return err
 	}
-	if err == nil {
-		log.FromContext(ctx).Info("Renewed the token")
-	}
-	return retryInterval, err
+	log.FromContext(ctx).Info("Renewed the token")
+	return nil
 }
