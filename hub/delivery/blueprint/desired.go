@@ -25,207 +25,272 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// Flux takes no shorter timeout than the first. The others are the schema's defaults.
-const minTimeout, defaultTimeout, defaultInterval = 30 * time.Second, "5m", "10m"
+// minTimeout is the shortest timeout that Flux uses. It raises any shorter one to this.
+const minTimeout = 30 * time.Second
 
-// retryInterval is well above slowestPause: Flux drops the cause of a failure when it tries again, and a visit has to see it first.
-const retryInterval = 30 * time.Second
+// These repeat the schema's defaults for a layer, which the layers that are generated from a source's crds do not get.
+const (
+	defaultTimeout  = "5m"
+	defaultInterval = "10m"
+)
 
-// Design is a Blueprint as it is for one cluster.
+// Design is a Blueprint resolved for one cluster: it is valid, the cluster's variables are filled in, and the layers are in order.
 type Design struct {
 	owner apply.Owner
-	// uid is empty for a Blueprint that is only planned, from a file or for the one that it keeps for the cluster.
+	// uid is the Blueprint's UID. It is empty in the dry run of a Blueprint with a selector, where the per-cluster Blueprint's UID
+	// is not known.
 	uid  types.UID
 	spec v1alpha1.BlueprintSpec
-	// namespace is that of Flux's objects. An empty account stands for the provider.
-	namespace, account string
-	// layers are in the order of their dependencies.
-	layers []layer
+	// namespace holds Flux's objects on the spoke.
+	namespace string
+	// account is the ServiceAccount that the hub and Flux act as. If it is empty, the hub acts with the ClusterProvider's identity.
+	account string
+	// layers has each layer after its dependencies.
+	layers []declaredLayer
 }
 
-// layer is a declared one, or a folder of CRDs. Its DependsOn includes those.
-type layer struct {
+// declaredLayer is an entry of spec.kustomizations, or a layer that is generated from a folder in a source's crds.
+// The DependsOn of an entry of spec.kustomizations includes all the generated layers.
+type declaredLayer struct {
 	v1alpha1.Layer
-	crds bool
+	// holdsCRDs is true for a generated layer.
+	holdsCRDs bool
 }
 
-func (l layer) name() string { return string(l.Name) }
+func (l declaredLayer) name() string { return string(l.Name) }
 
-func (l layer) dependencies() (names []string) {
+func (l declaredLayer) dependencies() []string {
+	var names []string
 	for _, name := range l.DependsOn {
 		names = append(names, string(name))
 	}
 	return names
 }
 
-func (l layer) isKept() bool { return l.Destroy != nil && !*l.Destroy }
+// isKept reports whether the layer has destroy: false, and so outlives the Blueprint.
+func (l declaredLayer) isKept() bool { return l.Destroy != nil && !*l.Destroy }
 
-// OwnerOf returns the name under which a Blueprint owns its objects. Those that one keeps for its clusters go by its name.
+func (l declaredLayer) timeout() time.Duration {
+	return max(cmp.Or(l.Timeout, defaultTimeout).Duration(), minTimeout)
+}
+
+func layerNames(layers []declaredLayer) sets.Set[string] {
+	names := sets.New[string]()
+	for _, layer := range layers {
+		names.Insert(layer.name())
+	}
+	return names
+}
+
+// OwnerOf returns the name under which a Blueprint owns objects on a spoke. A per-cluster Blueprint that a fleet Blueprint
+// has created uses the fleet Blueprint's name.
 func OwnerOf(b *v1alpha1.Blueprint) apply.Owner {
 	owner := apply.Owner{Kind: v1alpha1.BlueprintKind, Namespace: b.Namespace, Name: b.Name}
-	// A copy of one, under another name, is not that one.
+	// The label alone does not prove the parent, because someone may have copied a per-cluster Blueprint under another name.
 	if parent := b.Labels[v1alpha1.BlueprintLabel]; b.Name == ChildName(parent, b.GetClusterName()) {
 		owner.Name = parent
 	}
 	return owner
 }
 
-// ChildName returns that of the Blueprint that one with a selector keeps for a cluster.
+// ChildName returns the name of the per-cluster Blueprint that a fleet Blueprint, one with a clusterSelector, creates.
 func ChildName(parent, cluster string) string {
 	return release.ChildName(validation.LabelValueMaxLength, parent, cluster)
 }
 
-// DesignFor returns a *problem.Problem if the Blueprint is not valid, or not for this cluster and account.
+// DesignFor resolves a Blueprint for one cluster and ServiceAccount. It returns a *problem.Problem if the Blueprint is
+// invalid, or cannot be used with that cluster or that account.
 func DesignFor(b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider, account string) (*Design, error) {
 	d := &Design{owner: OwnerOf(b), spec: *b.Spec.DeepCopy(), namespace: cmp.Or(string(b.Spec.Namespace), b.Namespace), account: account}
 	if b.Spec.ClusterSelector == nil {
 		d.uid = b.UID
 	}
 	if account != "" && d.namespace != b.Namespace {
-		return nil, invalid("Flux looks for ServiceAccount %s in the namespace of its objects, which therefore has to be %s: remove spec.namespace", account, b.Namespace)
+		return nil, invalid("Flux looks for ServiceAccount %s in the namespace of the Kustomizations, so that has to be %s: "+
+			"remove spec.namespace", account, b.Namespace)
 	}
+	if err := expandClusterVariables(&d.spec, provider); err != nil {
+		return nil, err
+	}
+	layers, err := orderedLayers(d.spec)
+	if err != nil {
+		return nil, err
+	}
+	d.layers = layers
+	if err := validateNames(d.spec); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// expandClusterVariables replaces ${cluster.name} and ${cluster.labels.KEY} in the ConfigMaps and the substitutions of spec.
+func expandClusterVariables(spec *v1alpha1.BlueprintSpec, provider *v1alpha1.ClusterProvider) error {
 	cluster := values.Cluster{Name: provider.Name, Labels: provider.Labels}
-	texts := slices.Collect(maps.Values(d.spec.ConfigMaps))
-	for _, l := range d.spec.Kustomizations {
-		texts = append(texts, l.Substitutions)
+	tables := slices.Collect(maps.Values(spec.ConfigMaps))
+	for _, layer := range spec.Kustomizations {
+		tables = append(tables, layer.Substitutions)
 	}
-	for _, data := range texts {
-		for key, text := range data {
-			data[key] = cluster.Expand(text)
+	for _, table := range tables {
+		for key, text := range table {
+			table[key] = cluster.Expand(text)
 		}
 	}
 	if cluster.Missing != "" {
-		return nil, problem.New(v1alpha1.InvalidValuesReason,
-			"%s is neither the name of cluster %s nor one of its labels: add the label, or correct the Blueprint", phrase.Line(cluster.Missing), provider.Name)
+		return problem.New(v1alpha1.InvalidValuesReason,
+			"%s is neither the name of cluster %s nor one of its labels: add the label, or correct the Blueprint",
+			phrase.Line(cluster.Missing), provider.Name)
 	}
-	var err error
-	d.layers, err = layersOf(d.spec)
-	return d, cmp.Or(err, checkNames(d.spec))
+	return nil
 }
 
-// Validate returns a *problem.Problem if a Blueprint is not valid, whatever the cluster.
+// Validate runs the checks that do not depend on a cluster. It returns a *problem.Problem if the Blueprint is invalid.
 func Validate(b *v1alpha1.Blueprint) error {
-	_, err := layersOf(b.Spec)
-	return cmp.Or(policy.ValidateBlueprint(b), err, checkNames(b.Spec))
+	if err := policy.ValidateBlueprint(b); err != nil {
+		return err
+	}
+	if _, err := orderedLayers(b.Spec); err != nil {
+		return err
+	}
+	return validateNames(b.Spec)
 }
 
 func invalid(format string, args ...any) error {
 	return problem.New(v1alpha1.InvalidDeclarationReason, "%s", phrase.Line(fmt.Sprintf(format, args...)))
 }
 
-func layersOf(spec v1alpha1.BlueprintSpec) (layers []layer, _ error) {
+// allLayers returns a layer for each folder in the sources' crds, and then spec.kustomizations, which depend on those layers.
+func allLayers(spec v1alpha1.BlueprintSpec) []declaredLayer {
 	var (
-		all     []layer
-		crds    []v1alpha1.LayerName
-		sources = sets.New[v1alpha1.LayerName]()
+		layers    []declaredLayer
+		crdLayers []v1alpha1.LayerName
 	)
 	for _, source := range spec.Sources {
-		sources.Insert(v1alpha1.LayerName(source.Name))
 		for i, path := range source.CRDs {
-			name := v1alpha1.LayerName(strings.TrimSuffix(fmt.Sprintf("%s-crds-%d", source.Name, i+1), "-1"))
-			all, crds = append(all, layer{crds: true, Layer: v1alpha1.Layer{Name: name, Source: v1alpha1.LayerName(source.Name), Path: path}}), append(crds, name)
+			name := source.Name + "-crds"
+			if i > 0 {
+				name = fmt.Sprintf("%s-%d", name, i+1)
+			}
+			layer := v1alpha1.Layer{Name: v1alpha1.LayerName(name), Source: v1alpha1.LayerName(source.Name), Path: path}
+			layers = append(layers, declaredLayer{Layer: layer, holdsCRDs: true})
+			crdLayers = append(crdLayers, layer.Name)
 		}
 	}
-	for _, l := range spec.Kustomizations {
-		l.DependsOn = sets.List(sets.New(crds...).Insert(l.DependsOn...))
-		all = append(all, layer{Layer: l})
+	for _, layer := range spec.Kustomizations {
+		layer.DependsOn = sets.List(sets.New(slices.Concat(crdLayers, layer.DependsOn)...))
+		layers = append(layers, declaredLayer{Layer: layer})
 	}
-	byName := map[string]layer{}
+	return layers
+}
+
+// orderedLayers returns all layers, each after its dependencies. It fails if a name is taken twice, a reference is wrong,
+// or the dependencies form a cycle.
+func orderedLayers(spec v1alpha1.BlueprintSpec) ([]declaredLayer, error) {
+	layers := allLayers(spec)
+	byName := map[string]declaredLayer{}
 	var names []string
-	for _, l := range all {
-		if _, taken := byName[l.name()]; taken {
-			return nil, invalid("layer %s has the name of the one that a source's crds become: rename it", l.Name)
+	for _, layer := range layers {
+		// The schema keeps the names in spec.kustomizations unique, so the other layer is a generated one.
+		if _, taken := byName[layer.name()]; taken {
+			return nil, invalid("layer %s has the name of a layer that is generated from a source's crds: rename it", layer.Name)
 		}
-		byName[l.name()], names = l, append(names, l.name())
+		byName[layer.name()] = layer
+		names = append(names, layer.name())
 	}
-	for _, l := range all {
-		if !sources.Has(l.Source) {
-			return nil, invalid("layer %s has the source %s, which is not in spec.sources: correct it", l.Name, l.Source)
+	for _, layer := range layers {
+		if !slices.ContainsFunc(spec.Sources, func(source v1alpha1.BlueprintSource) bool { return source.Name == string(layer.Source) }) {
+			return nil, invalid("layer %s has the source %s, which is not in spec.sources: correct it", layer.Name, layer.Source)
 		}
-		for _, name := range l.dependencies() {
-			if dependency, known := byName[name]; !known {
-				return nil, invalid("layer %s depends on %s, which is no layer of this Blueprint: correct its dependsOn", l.Name, name)
-			} else if dependency.DestroyOnly && !l.DestroyOnly {
-				return nil, invalid("layer %s depends on %s, which is applied only on deletion: correct its dependsOn", l.Name, name)
+		for _, name := range layer.dependencies() {
+			dependency, known := byName[name]
+			if !known {
+				return nil, invalid("layer %s depends on %s, which is not a layer of this Blueprint: correct its dependsOn", layer.Name, name)
+			}
+			if dependency.DestroyOnly && !layer.DestroyOnly {
+				return nil, invalid("layer %s depends on %s, which is applied only on deletion: correct its dependsOn", layer.Name, name)
 			}
 		}
 	}
 	order, cycle := graph.Sort(names, func(name string) []string { return byName[name].dependencies() })
 	if cycle != nil {
-		return nil, problem.New(v1alpha1.DependencyCycleReason, "dependsOn leads in a circle, %s: remove one of these entries", strings.Join(cycle, " -> "))
+		return nil, problem.New(v1alpha1.DependencyCycleReason,
+			"dependsOn forms a cycle, %s: remove one of these entries", strings.Join(cycle, " -> "))
 	}
+	var ordered []declaredLayer
 	for _, name := range order {
-		layers = append(layers, byName[name])
+		ordered = append(ordered, byName[name])
 	}
-	return layers, nil
+	return ordered, nil
 }
 
 var variableName = regexp.MustCompile(`^[_a-zA-Z][_a-zA-Z0-9]*$`)
 
-// checkNames refuses the keys of maps that the spoke, or Flux, would refuse halfway.
-func checkNames(spec v1alpha1.BlueprintSpec) error {
+// validateNames checks the names, labels and map keys that the schema does not check. Otherwise the spoke or Flux would
+// refuse them in the middle of an install.
+func validateNames(spec v1alpha1.BlueprintSpec) error {
 	var errs field.ErrorList
-	check := func(path *field.Path, name string, causes []string) {
+	addErrors := func(path *field.Path, name string, causes ...string) {
 		for _, cause := range causes {
 			errs = append(errs, field.Invalid(path, name, cause))
 		}
 	}
 	root := field.NewPath("spec")
 	for name, data := range spec.ConfigMaps {
-		check(root.Child("configMaps"), name, validation.IsDNS1123Subdomain(name))
+		addErrors(root.Child("configMaps"), name, validation.IsDNS1123Subdomain(name)...)
 		for key := range data {
-			check(root.Child("configMaps").Key(name), key, validation.IsConfigMapKey(key))
+			addErrors(root.Child("configMaps").Key(name), key, validation.IsConfigMapKey(key)...)
 		}
 	}
 	for _, source := range spec.Sources {
 		errs = append(errs, metavalidation.ValidateLabels(source.Labels, root.Child("sources").Key(source.Name).Child("labels"))...)
-		if name := credentialsName(source); source.SecretRef != nil && slices.ContainsFunc(spec.Secrets, func(s v1alpha1.PlacedSecret) bool { return s.Name == name }) {
-			check(root.Child("secrets"), name, []string{"that is the name of a source's credentials"})
+		name := credentialsName(source.Name)
+		if source.SecretRef != nil && slices.ContainsFunc(spec.Secrets, func(s v1alpha1.PlacedSecret) bool { return s.Name == name }) {
+			addErrors(root.Child("secrets"), name, "that is the name of a source's credentials")
 		}
 	}
-	for _, l := range spec.Kustomizations {
-		path := root.Child("kustomizations").Key(string(l.Name))
-		errs = append(errs, metavalidation.ValidateLabels(l.Labels, path.Child("labels"))...)
-		for name := range l.Substitutions {
+	for _, layer := range spec.Kustomizations {
+		path := root.Child("kustomizations").Key(string(layer.Name))
+		errs = append(errs, metavalidation.ValidateLabels(layer.Labels, path.Child("labels"))...)
+		for name := range layer.Substitutions {
 			if !variableName.MatchString(name) {
-				check(path.Child("substitutions"), name, []string{"a variable has letters, digits and _, and starts with no digit"})
+				addErrors(path.Child("substitutions"), name, "a variable's name has only letters, digits and _, and does not start with a digit")
 			}
 		}
 	}
 	if len(errs) == 0 {
 		return nil
 	}
+	// Maps are iterated in random order. Reporting the alphabetically first error keeps the status the same between reconciles.
 	return invalid("%v", slices.MinFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) }))
 }
 
-func (l layer) timeout() time.Duration {
-	return max(cmp.Or(l.Timeout, defaultTimeout).Duration(), minTimeout)
-}
-
-// longestChain adds up the timeouts of layers that follow each other. They are in order.
-func longestChain(layers []layer) (longest time.Duration) {
+// longestTimeoutChain returns how long the layers may take to become Ready: the largest sum of timeouts along a chain of
+// dependencies. layers must be in dependency order.
+func longestTimeoutChain(layers []declaredLayer) time.Duration {
+	var longest time.Duration
 	ends := map[string]time.Duration{}
-	for _, l := range layers {
+	for _, layer := range layers {
 		var start time.Duration
-		for _, name := range l.dependencies() {
+		for _, name := range layer.dependencies() {
 			start = max(start, ends[name])
 		}
-		ends[l.name()] = start + l.timeout()
-		longest = max(longest, ends[l.name()])
+		ends[layer.name()] = start + layer.timeout()
+		longest = max(longest, ends[layer.name()])
 	}
 	return longest
 }
 
-// standing returns the layers that are up while the Blueprint lives.
-func (d *Design) standing() []layer {
-	return slices.DeleteFunc(slices.Clone(d.layers), func(l layer) bool { return l.DestroyOnly })
+// regularLayers returns the layers that are installed while the Blueprint exists, which are all but the hooks.
+func (d *Design) regularLayers() []declaredLayer {
+	return slices.DeleteFunc(slices.Clone(d.layers), func(l declaredLayer) bool { return l.DestroyOnly })
 }
 
-// hooks returns the others.
-func (d *Design) hooks() []layer {
-	return slices.DeleteFunc(slices.Clone(d.layers), func(l layer) bool { return !l.DestroyOnly })
+// hookLayers returns the destroyOnly layers, which are applied only at the start of a teardown.
+func (d *Design) hookLayers() []declaredLayer {
+	return slices.DeleteFunc(slices.Clone(d.layers), func(l declaredLayer) bool { return !l.DestroyOnly })
 }
 
+// source returns the source that a layer names. Validation has made sure that the source exists.
 func (d *Design) source(name v1alpha1.LayerName) v1alpha1.BlueprintSource {
-	return d.spec.Sources[slices.IndexFunc(d.spec.Sources, func(s v1alpha1.BlueprintSource) bool { return s.Name == string(name) })]
+	i := slices.IndexFunc(d.spec.Sources, func(s v1alpha1.BlueprintSource) bool { return s.Name == string(name) })
+	return d.spec.Sources[i]
 }

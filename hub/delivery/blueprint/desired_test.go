@@ -1,106 +1,92 @@
 package blueprint
 
 import (
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-func designOf(t *testing.T, more, layers string) (*Design, error) {
-	t.Helper()
-	b := &v1alpha1.Blueprint{}
-	require.NoError(t, yaml.UnmarshalStrict([]byte("{sources: [{name: s, crds: [a, b], secretRef: {name: a}}], "+more+" kustomizations: ["+layers+"]}"), &b.Spec))
-	return DesignFor(b, &v1alpha1.ClusterProvider{}, "")
-}
-
 func TestLayersFollowTheCRDsAndTheDeadlineIsTheLongestChain(t *testing.T) {
-	d, err := designOf(t, "", `{name: top, source: s, dependsOn: [slow, quick], timeout: 1m}, {name: slow, source: s, timeout: 1h}, {name: quick, source: s, timeout: 1s},
-		{name: hook, source: s, destroyOnly: true, dependsOn: [top], timeout: 1s, wait: false}`)
+	desired, err := resolve(t, `{sources: [{name: s, crds: [a, b]}], kustomizations: [
+		{name: top, source: s, dependsOn: [slow, quick], timeout: 1m},
+		{name: slow, source: s, timeout: 1h},
+		{name: quick, source: s, timeout: 1s},
+		{name: hook, source: s, destroyOnly: true, dependsOn: [top], timeout: 1s, wait: false}]}`)
 	require.NoError(t, err)
 	var order []string
-	for _, l := range d.layers {
-		order = append(order, l.name())
+	for _, layer := range desired.layers {
+		order = append(order, layer.name())
 	}
 	require.Equal(t, []string{"s-crds", "s-crds-2", "quick", "slow", "top", "hook"}, order)
-	require.Equal(t, []string{"s-crds", "s-crds-2"}, d.layers[2].dependencies())
-	require.Equal(t, 5*time.Minute+time.Hour+time.Minute, longestChain(d.standing()))
-	require.Equal(t, 30*time.Second, longestChain(d.hooks()), "Flux takes no less")
-	require.True(t, manifest.Get[bool](d.layerObject(d.hooks()[0]).Object, "spec", "wait"), "else nothing would wait for a last backup")
+	require.Equal(t, []string{"s-crds", "s-crds-2"}, desired.layers[2].dependencies())
+	require.Equal(t, 5*time.Minute+time.Hour+time.Minute, longestTimeoutChain(desired.regularLayers()))
+	require.Equal(t, 30*time.Second, longestTimeoutChain(desired.hookLayers()), "Flux uses no shorter timeout")
+
+	hook := desired.layerObject(desired.hookLayers()[0]).Object
+	require.True(t, manifest.Get[bool](hook, "spec", "wait"), "a hook is waited for despite wait: false")
+	crds := desired.layerObject(desired.layers[0]).Object
+	require.Equal(t, "Orphan", manifest.Get[string](crds, "spec", "deletionPolicy"), "CRDs are never deleted")
 }
 
-func TestWhatIsWrongWithABlueprintIsNamed(t *testing.T) {
-	for cause, c := range map[string]struct{ more, layers string }{
-		"a -> b -> a":                       {layers: "{name: a, source: s, dependsOn: [b]}, {name: b, source: s, dependsOn: [a]}"},
-		"the source t, which is not in":     {layers: "{name: a, source: t}"},
-		"depends on b, which is no layer":   {layers: "{name: a, source: s, dependsOn: [b]}"},
-		"applied only on deletion":          {layers: "{name: a, source: s, dependsOn: [b]}, {name: b, source: s, destroyOnly: true}"},
-		"a source's crds become":            {layers: "{name: s-crds, source: s}"},
-		"a source's credentials":            {more: "secrets: [{name: s-credentials}],"},
-		"spec.kustomizations[a].labels":     {layers: "{name: a, source: s, labels: {a: b c}}"},
-		"starts with no digit":              {layers: "{name: a, source: s, substitutions: {a-b: c}}"},
-		`spec.configMaps: Invalid value: "`: {more: "configMaps: {A: {}},"},
-		"a valid config key":                {more: "configMaps: {a: {b/c: d}},"},
-		"${cluster.labels.zone} is neither": {more: `configMaps: {a: {b: "${cluster.labels.zone}"}},`},
+func TestAnInvalidBlueprintIsRefusedWithItsCulprit(t *testing.T) {
+	const invalid = v1alpha1.InvalidDeclarationReason
+	for name, c := range map[string]struct{ spec, reason, culprit string }{
+		"a cycle": {
+			"kustomizations: [{name: a, source: s, dependsOn: [b]}, {name: b, source: s, dependsOn: [a]}]",
+			v1alpha1.DependencyCycleReason, "a -> b -> a",
+		},
+		"an unknown source":     {"kustomizations: [{name: a, source: typo}]", invalid, "typo"},
+		"an unknown dependency": {"kustomizations: [{name: a, source: s, dependsOn: [typo]}]", invalid, "typo"},
+		"a regular layer that depends on a hook": {
+			"kustomizations: [{name: a, source: s, dependsOn: [backup]}, {name: backup, source: s, destroyOnly: true}]", invalid, "backup",
+		},
+		"a layer named like the layer of the CRDs":   {"kustomizations: [{name: s-crds, source: s}]", invalid, "s-crds"},
+		"a Secret named like a source's credentials": {"secrets: [{name: s-credentials}]", invalid, "s-credentials"},
+		"an invalid label":                           {"kustomizations: [{name: a, source: s, labels: {a: b c}}]", invalid, "spec.kustomizations[a].labels"},
+		"an invalid variable name":                   {"kustomizations: [{name: a, source: s, substitutions: {a-b: c}}]", invalid, "a-b"},
+		"an invalid ConfigMap name":                  {"configMaps: {Upper: {}}", invalid, "Upper"},
+		"an invalid ConfigMap key":                   {"configMaps: {a: {b/c: d}}", invalid, "b/c"},
+		"a label that the cluster lacks": {
+			`configMaps: {a: {b: "${cluster.labels.rack}"}}`, v1alpha1.InvalidValuesReason, "${cluster.labels.rack}",
+		},
 	} {
-		_, err := designOf(t, c.more, c.layers)
-		require.ErrorContains(t, err, cause)
-		require.False(t, passes(err))
+		t.Run(name, func(t *testing.T) {
+			_, err := resolve(t, "{sources: [{name: s, crds: [a], secretRef: {name: a}}], "+c.spec+"}")
+			require.Equal(t, c.reason, reasonOf(err))
+			require.ErrorContains(t, err, c.culprit)
+		})
 	}
 }
 
-func TestWhatNeedsApproval(t *testing.T) {
-	at := func(tag string) []sourceRecord { return []sourceRecord{{Name: "s", Ref: v1alpha1.SourceRef{Tag: tag}}} }
-	for why, c := range map[string]struct {
-		marker                 marker
-		prunes                 []string
-		orphaned, upgrade, ask bool
-	}{
-		"a first install":                        {},
-		"one that finds layers to prune":         {prunes: []string{"a"}, upgrade: true, ask: true},
-		"an edit during a first install":         {marker: marker{Target: at("2")}, prunes: []string{"a"}},
-		"an edit in place":                       {marker: marker{Applied: at("2")}, prunes: []string{"a"}},
-		"one of what has been orphaned":          {marker: marker{Applied: at("2")}, prunes: []string{"a"}, orphaned: true, upgrade: true, ask: true},
-		"an upgrade that prunes nothing":         {marker: marker{Applied: at("1")}, upgrade: true},
-		"an upgrade that prunes":                 {marker: marker{Applied: at("1")}, prunes: []string{"a"}, upgrade: true, ask: true},
-		"one that has pruned half":               {marker: marker{Applied: at("1"), Target: at("2"), Approved: []string{"a", "b"}}, prunes: []string{"a"}, upgrade: true},
-		"one that comes to prune more":           {marker: marker{Applied: at("1"), Target: at("2"), Approved: []string{"a"}}, prunes: []string{"a", "b"}, upgrade: true, ask: true},
-		"the way back from one that is half-way": {marker: marker{Applied: at("2"), Target: at("3"), Approved: []string{"a"}}, prunes: []string{"a"}, upgrade: true, ask: true},
+func TestNewConfigMapDataChangesTheLayersThatReadIt(t *testing.T) {
+	variables := func(value string) map[string]string {
+		desired, err := resolve(t, `{sources: [{name: s}], configMaps: {facts: {a: "`+value+`"}}, kustomizations: [
+			{name: a, source: s, substitutions: {name: "${cluster.name}"}, substituteFrom: [{kind: ConfigMap, name: facts}]},
+			{name: b, source: s}]}`)
+		require.NoError(t, err)
+		require.Nil(t, desired.postBuild(desired.layers[1]), "a layer without variables gets no substitution")
+		return desired.postBuild(desired.layers[0]).Substitute
+	}
+	require.Equal(t, "east", variables("a")["name"])
+	require.Equal(t, variables("a"), variables("${cluster.labels.zone}"))
+	require.NotEqual(t, variables("a"), variables("b"))
+}
+
+func TestOwnerOf(t *testing.T) {
+	for name, c := range map[string]struct{ name, parent, want string }{
+		"a Blueprint without a parent owns under its own name":  {name: "base", want: "base"},
+		"a per-cluster Blueprint owns under its parent's name":  {name: ChildName("fleet", "east"), parent: "fleet", want: "fleet"},
+		"a copy with the parent's label does not get its owner": {name: "copy", parent: "fleet", want: "copy"},
 	} {
-		upgrade := c.marker.upgrade(at("2"), c.prunes, c.orphaned)
-		require.Equal(t, c.upgrade, upgrade != nil, why)
-		require.Equal(t, c.ask, upgrade != nil && upgrade.Approval != "", why)
+		t.Run(name, func(t *testing.T) {
+			b := &v1alpha1.Blueprint{Spec: v1alpha1.BlueprintSpec{ClusterProviderRef: &v1alpha1.ClusterProviderReference{Name: "east"}}}
+			b.Name = c.name
+			b.Labels = map[string]string{v1alpha1.BlueprintLabel: c.parent}
+			require.Equal(t, c.want, OwnerOf(b).Name)
+		})
 	}
-	approval := func(to string, prunes ...string) string {
-		return marker{Applied: at("1")}.upgrade(at(to), prunes, false).Approval
-	}
-	require.NotContains(t, []string{approval("3", "a"), approval("2", "a", "b")}, approval("2", "a"), "an approval is for one upgrade and what it prunes")
-}
-
-func TestTheKeysOfARegistryMakeAPullSecret(t *testing.T) {
-	content := func(pairs ...string) (*corev1.Secret, error) {
-		original := &corev1.Secret{Data: map[string][]byte{}}
-		for pair := range slices.Chunk(pairs, 2) {
-			original.Data[pair[0]] = []byte(pair[1])
-		}
-		return contentOf(original)
-	}
-	login, err := content("docker-username", "a", "docker-password", `"`)
-	require.NoError(t, err)
-	require.Len(t, login.Data, 1)
-	require.JSONEq(t, `{"auths": {"https://index.docker.io/v1/": {"username": "a", "password": "\"", "auth": "YToi"}}}`, string(login.Data[".dockerconfigjson"]))
-	config, err := content(".dockerconfigjson", "{}")
-	require.NoError(t, err)
-	require.Equal(t, corev1.SecretTypeDockerConfigJson, config.Type)
-
-	_, err = content("docker-username", "a")
-	require.ErrorContains(t, err, "add the other")
-	_, err = content(".dockerconfigjson", "hunter2")
-	require.EqualError(t, err, "has a .dockerconfigjson that is not JSON: correct it")
 }

@@ -1,8 +1,19 @@
-// Package blueprint turns a Blueprint into Flux's objects on a spoke, and sees them up, through upgrades and down.
+// Package blueprint installs, upgrades and tears down a Blueprint's platform on one spoke, as Flux sources and one
+// Kustomization for each layer.
 //
-// It works in visits. Each reads the cluster, does what can be done now, and says what it waits for. All that one has to
-// tell the next is in the marker on the spoke, and is recorded before the step that it is about, so a crash loses nothing.
+// A job reconciles the Blueprint again and again. Each reconcile reads the cluster, does what can be done now, and reports
+// what it waits for. All that a later reconcile has to know is saved in the marker on the spoke before the step that
+// it describes, so a hub that crashes loses nothing.
 //
-// Flux applies and prunes, but its word that a layer is gone is not taken: it gives up at its timeout, and skips a
-// layer that is suspended. A layer is gone once every object of its inventory has been looked for, and not found.
+// Flux applies and prunes the layers, but a Kustomization that is gone proves nothing about its objects: Flux gives up
+// pruning at its timeout, and does not prune a suspended Kustomization. A layer counts as removed only once every
+// object of its inventory has been looked up and not found.
+//
+// Three types hold the order of the steps:
+//
+//   - installer brings the cluster to the Blueprint's spec (install.go), with upgradeTracker for approvals (upgrade.go).
+//   - teardown deletes the platform (teardown.go), after hookRunner has applied the destroyOnly layers (hooks.go).
+//   - dryRunner predicts either of the two for tideway plan (plan.go).
+//
+// They share platformApplier (apply.go), which writes Secrets, sources and layers, and layerRemover (remove.go).
 package blueprint

@@ -1,25 +1,25 @@
 package blueprint
 
 import (
-	"context"
-	"fmt"
 	"slices"
 	"strings"
 
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"github.com/fluxcd/pkg/apis/meta"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/spoke/apply"
 	"tideway.dev/tideway/spoke/flux"
 )
 
-// maxCausesRead bounds the objects of Flux in a layer that are asked why it has failed.
-const maxCausesRead = 20
-
-// fluxObject is what all kinds of Flux have in common.
+// fluxObject holds the fields that tell the health of any Flux object. Only sources have an artifact.
 type fluxObject struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Status   struct {
@@ -28,140 +28,172 @@ type fluxObject struct {
 	} `json:"status"`
 }
 
-type sourceState struct {
+// sourceHealth is how far Flux has come with fetching a source.
+type sourceHealth struct {
+	// name is the kind and the name, such as "GitRepository core".
 	name  string
 	ready metav1.Condition
-	// revision is empty unless the artifact is for the source as it is now. outdated is true if it is for an earlier one.
+	// revision is the revision of the artifact, or "" if there is no artifact for the source's current spec.
 	revision string
+	// outdated is true if the source has an artifact, but from an earlier spec.
 	outdated bool
 }
 
-func (v *visit) sourceState(l layer) (sourceState, error) {
-	claim := v.sources[string(l.Source)]
-	s := sourceState{name: claim.ID().Kind + " " + claim.ID().Name, ready: flux.Ready(nil, 0)}
-	if claim.Live() == nil {
-		return s, nil
+// judgeSource returns the health of a source. live is nil if the source is not on the cluster.
+func judgeSource(id apply.ID, live *unstructured.Unstructured) (sourceHealth, error) {
+	health := sourceHealth{name: id.Kind + " " + id.Name, ready: metav1.Condition{Status: metav1.ConditionUnknown}}
+	if live == nil {
+		return health, nil
 	}
-	source, err := decode[fluxObject](claim.Live())
+	source, err := decode[fluxObject](live)
 	if err != nil {
-		return s, err
+		return health, err
 	}
-	s.ready = flux.Ready(source.Status.Conditions, source.Metadata.Generation)
+	health.ready = flux.Ready(source.Status.Conditions, source.Metadata.Generation)
+	if source.Status.Artifact == nil {
+		return health, nil
+	}
+	// A source can fail a later fetch, and still have an artifact for its current spec.
 	stored := apimeta.FindStatusCondition(source.Status.Conditions, sourcev1.ArtifactInStorageCondition)
-	current := s.ready.Status == metav1.ConditionTrue || stored != nil && stored.ObservedGeneration == source.Metadata.Generation
-	if artifact := source.Status.Artifact; artifact != nil && current {
-		s.revision = artifact.Revision
+	storedForSpec := stored != nil && stored.ObservedGeneration == source.Metadata.Generation
+	if health.ready.Status == metav1.ConditionTrue || storedForSpec {
+		health.revision = source.Status.Artifact.Revision
 	} else {
-		s.outdated = artifact != nil
+		health.outdated = true
 	}
-	return s, nil
+	return health, nil
 }
 
-// judge says how a declared layer does. unready are those of its dependencies that are not Ready, and held is true if it has not been written.
-func (v *visit) judge(ctx context.Context, l layer, source sourceState, unready []string, held bool) v1alpha1.LayerStatus {
-	is := func(state v1alpha1.LayerState, message string) v1alpha1.LayerStatus {
-		s := v.layerStatus(l.name(), state, message)
-		s.DependsOn, s.Revision = l.dependencies(), source.revision
-		return s
+// layerFacts is all that the health of a declared layer depends on.
+type layerFacts struct {
+	source sourceHealth
+	// live is nil if the layer is not on the cluster.
+	live *kustomizev1.Kustomization
+	// beingRemoved is true if the live Kustomization has to be gone before the layer can be created again.
+	beingRemoved bool
+	// deferred is true if this reconcile has put off writing the layer, so that Flux's status may describe an earlier spec.
+	deferred bool
+	// unreadyDependencies are the layer's dependencies that are not Ready.
+	unreadyDependencies []string
+	// previous is the layer's entry in the last reported status, or the zero value.
+	previous v1alpha1.LayerStatus
+}
+
+// failedBefore reports whether the layer itself, and not its source, had failed at the current revision in the last status.
+//
+// Only the message tells the two failures apart: judgeLayer starts a source's failure with the source's name. A value in
+// the job's memory would not do, because a new job starts from the stored status, and LayerStatus has no field for this.
+func (f layerFacts) failedBefore() bool {
+	sourceHadFailed := strings.HasPrefix(f.previous.Message, f.source.name)
+	return f.previous.State == v1alpha1.LayerFailed && f.previous.Revision == f.source.revision && !sourceHadFailed
+}
+
+// layerHealth is a layer's state, with its message for the status.
+type layerHealth struct {
+	state   v1alpha1.LayerState
+	message string
+	// lookForCause is true if a failed Flux object inside the layer, such as a HelmRelease, would explain the state.
+	lookForCause bool
+}
+
+// withCause puts the cause that was found inside the layer, if any, in front of the message.
+func (h layerHealth) withCause(cause string) layerHealth {
+	if cause == "" {
+		return h
 	}
-	k, exists := v.live[l.name()]
+	if h.message != "" {
+		cause += "; "
+	}
+	h.message = cause + h.message
+	return h
+}
+
+// judgeLayer returns the health of a declared layer. redact is applied to every message from Flux.
+func judgeLayer(facts layerFacts, redact func(string) string) layerHealth {
+	source, live := facts.source, facts.live
+	waitsForDependencies := layerHealth{state: v1alpha1.LayerWaiting}
+	if len(facts.unreadyDependencies) > 0 {
+		waitsForDependencies.message = "it needs " + phrase.List(facts.unreadyDependencies, ", ")
+	}
 	switch {
 	case source.ready.Status == metav1.ConditionFalse:
-		return is(v1alpha1.LayerFailed, source.name+": "+v.quote(source.ready.Message))
+		return layerHealth{state: v1alpha1.LayerFailed, message: source.name + ": " + redact(source.ready.Message)}
 	case source.revision == "":
-		return is(v1alpha1.LayerWaiting, source.name+" has not been fetched")
-	case v.isGoing(l.name()):
-		return is(v1alpha1.LayerWaiting, "it is being deleted, and comes again then")
-	case !exists || held:
-		return is(v1alpha1.LayerWaiting, needs(unready))
-	case k.Spec.Suspend:
-		return is(v1alpha1.LayerSuspended, "")
+		return layerHealth{state: v1alpha1.LayerWaiting, message: source.name + " has not been fetched"}
+	case facts.beingRemoved:
+		return layerHealth{state: v1alpha1.LayerWaiting, message: "its Kustomization is being deleted, and will then be created again"}
+	case live == nil || facts.deferred:
+		return waitsForDependencies
+	case live.Spec.Suspend:
+		return layerHealth{state: v1alpha1.LayerSuspended}
 	}
-	ready := flux.Ready(k.Status.Conditions, k.Generation)
-	applied := k.Status.ObservedGeneration == k.Generation && k.Status.LastAppliedRevision == source.revision
-	failed := flux.Failed(ready)
-	switch before := v.before(l.name()); {
+
+	ready := flux.Ready(live.Status.Conditions, live.Generation)
+	applied := live.Status.ObservedGeneration == live.Generation && live.Status.LastAppliedRevision == source.revision
+	switch {
 	case applied && ready.Status == metav1.ConditionTrue:
-		return is(v1alpha1.LayerReady, "")
-	case len(unready) > 0:
-		return is(v1alpha1.LayerWaiting, needs(unready))
-	case failed:
-		return is(v1alpha1.LayerFailed, v.causeWithin(ctx, k)+v.quote(ready.Message))
-	// Each time that Flux looks at a layer again, Ready is Unknown for a while.
-	case before.State == v1alpha1.LayerFailed && before.Revision == source.revision && !strings.HasPrefix(before.Message, source.name):
-		return is(before.State, before.Message)
-	case applied && !flux.LastRunFailed(k.Kustomization):
-		return is(v1alpha1.LayerReady, "")
+		return layerHealth{state: v1alpha1.LayerReady}
+	case len(facts.unreadyDependencies) > 0:
+		return waitsForDependencies
+	case flux.Failed(ready):
+		return layerHealth{state: v1alpha1.LayerFailed, message: redact(ready.Message), lookForCause: true}
+	}
+
+	// Whenever Flux reconciles a layer again, Ready is Unknown for a while. The outcome of the last run stands until then.
+	switch {
+	case facts.failedBefore():
+		return layerHealth{state: v1alpha1.LayerFailed, message: facts.previous.Message}
+	case applied && !flux.LastRunFailed(live):
+		return layerHealth{state: v1alpha1.LayerReady}
 	default:
-		return is(v1alpha1.LayerProgressing, strings.TrimSuffix(v.causeWithin(ctx, k), "; "))
+		return layerHealth{state: v1alpha1.LayerProgressing, lookForCause: true}
 	}
 }
 
-func needs(unready []string) string {
-	if len(unready) == 0 {
-		return ""
+// judgeUnchangedLayer returns the health of a layer from Flux's status alone. It is for the time when an upgrade waits for
+// approval, and the layers on the cluster are still those of an earlier spec.
+func judgeUnchangedLayer(layer liveLayer, redact func(string) string) layerHealth {
+	ready := flux.Ready(layer.Status.Conditions, layer.Generation)
+	switch {
+	case layer.Spec.Suspend:
+		return layerHealth{state: v1alpha1.LayerSuspended}
+	case flux.Failed(ready):
+		return layerHealth{state: v1alpha1.LayerFailed, message: redact(ready.Message)}
+	case layer.Status.ObservedGeneration == layer.Generation:
+		return layerHealth{state: v1alpha1.LayerReady}
+	default:
+		return layerHealth{state: v1alpha1.LayerProgressing}
 	}
-	return "it needs " + phrase.List(unready, ", ")
 }
 
-// causeWithin returns the words of a HelmRelease, or another object of Flux in the layer, that has failed, and a semicolon.
-// Flux's own message names such an object at best.
-func (v *visit) causeWithin(ctx context.Context, k kustomization) string {
-	read := 0
-	for _, ref := range inventoryOf(k) {
-		if !strings.HasSuffix(ref.Group, ".toolkit.fluxcd.io") {
-			continue
-		} else if read++; read > maxCausesRead {
-			break
-		}
-		live, _ := v.ledger.Get(ctx, ref)
-		if live == nil {
-			continue
-		}
-		if object, err := decode[fluxObject](live); err == nil {
-			if ready := flux.Ready(object.Status.Conditions, object.Metadata.Generation); flux.Failed(ready) {
-				return fmt.Sprintf("%s: %s; ", v.quote(ref.String()), v.quote(ready.Message))
+// summarizeLayers reports success if the layers that goal names are Ready. Otherwise it reports the first required layer in
+// the worst state: Failed, then Suspended, Progressing and Waiting. required is the goal with all its dependencies.
+func summarizeLayers(statuses []v1alpha1.LayerStatus, goal, required sets.Set[string], namespace string) (stepResult, error) {
+	if !slices.ContainsFunc(statuses, func(l v1alpha1.LayerStatus) bool { return goal.Has(l.Name) && l.State != v1alpha1.LayerReady }) {
+		return stepResult{}, nil
+	}
+	worstFirst := []v1alpha1.LayerState{v1alpha1.LayerFailed, v1alpha1.LayerSuspended, v1alpha1.LayerProgressing, v1alpha1.LayerWaiting}
+	for _, state := range worstFirst {
+		for _, layer := range statuses {
+			if layer.State == state && required.Has(layer.Name) {
+				return reportUnreadyLayer(layer, namespace)
 			}
 		}
 	}
-	return ""
+	return stepResult{}, nil
 }
 
-// before returns a layer's state at the last visit.
-func (v *visit) before(name string) (state v1alpha1.LayerStatus) {
-	if i := slices.IndexFunc(v.status.Layers, func(l v1alpha1.LayerStatus) bool { return l.Name == name }); i >= 0 {
-		state = v.status.Layers[i]
-	}
-	return state
-}
-
-func (v *visit) layerStatus(name string, state v1alpha1.LayerState, message string) v1alpha1.LayerStatus {
-	s := v1alpha1.LayerStatus{Name: name, State: state, Message: message}
-	if k, exists := v.live[name]; exists {
-		s.DependsOn, s.Objects = k.dependencies(), int32(len(inventoryOf(k))) //nolint:gosec // They fit into one object.
-	}
-	return s
-}
-
-// asFluxHasIt is for a layer on the cluster that the Blueprint, as it is now, says nothing about yet.
-func (v *visit) asFluxHasIt(name string) v1alpha1.LayerStatus {
-	k := v.live[name]
-	switch ready := flux.Ready(k.Status.Conditions, k.Generation); {
-	case k.Spec.Suspend:
-		return v.layerStatus(name, v1alpha1.LayerSuspended, "")
-	case flux.Failed(ready):
-		return v.layerStatus(name, v1alpha1.LayerFailed, v.quote(ready.Message))
-	case k.Status.ObservedGeneration == k.Generation:
-		return v.layerStatus(name, v1alpha1.LayerReady, "")
+// reportUnreadyLayer returns an error for a layer that needs someone's attention, and a wait for any other.
+func reportUnreadyLayer(layer v1alpha1.LayerStatus, namespace string) (stepResult, error) {
+	switch {
+	case layer.State == v1alpha1.LayerFailed:
+		return stepResult{}, problem.New(v1alpha1.LayerFailedReason, "layer %s: %s", layer.Name, layer.Message)
+	case layer.State == v1alpha1.LayerSuspended:
+		return stepResult{}, problem.New(v1alpha1.LayerSuspendedReason,
+			"layer %s is suspended on the cluster: run flux resume kustomization %[1]s -n %s there", layer.Name, namespace)
+	case layer.Message == "":
+		return waitingFor("layer %s", layer.Name), nil
 	default:
-		return v.layerStatus(name, v1alpha1.LayerProgressing, "")
-	}
-}
-
-// showLive puts the layers on the cluster into the status.
-func (v *visit) showLive(statusOf func(name string) v1alpha1.LayerStatus) {
-	v.status.Layers = nil
-	for _, name := range v.liveOrder() {
-		v.status.Layers = append(v.status.Layers, statusOf(name))
+		return waitingFor("layer %s (%s)", layer.Name, layer.Message), nil
 	}
 }

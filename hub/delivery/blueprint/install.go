@@ -1,215 +1,199 @@
 package blueprint
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
-	"github.com/fluxcd/pkg/apis/meta"
-	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke/apply"
-	"tideway.dev/tideway/spoke/manifest"
 )
 
-// up returns nil once all layers are Ready, and all that is no longer declared is gone.
-func (v *visit) up(ctx context.Context) error {
-	leftovers, err := v.assess(ctx)
-	if err != nil {
-		return err
-	}
-	if u := v.status.Upgrade; u != nil && u.Approval != "" && u.Approval != v.spec.ApprovedUpgrade {
-		v.status.Deadline = nil
-		v.showLive(v.asFluxHasIt)
-		return problem.New(v1alpha1.ApprovalRequiredReason, "the upgrade to %s would prune %s: see tideway plan, and set spec.approvedUpgrade to %q",
-			phrase.Line(u.To), phrase.List(u.Prunes, ", "), u.Approval)
-	}
-	// Later, a node that is down must not hold up its own fix.
-	if !v.ledger.Exists() {
-		if err := v.within(v.standing(), v.awaitNodes(ctx)); err != nil {
-			return err
-		}
-	}
-	if err := v.begin(ctx); err != nil {
-		return err
-	}
-	if err := v.within(v.standing(), v.raise(ctx, v.standing(), v.standing())); err != nil {
-		return err
-	}
-	for _, l := range v.standing() {
-		delete(v.marker.Needed, l.name())
-	}
-	if err := v.removeLayers(ctx, v.undeclared()); err != nil {
-		return err
-	}
-	if err := v.removeObjects(ctx, leftovers); err != nil {
-		return err
-	}
-	v.marker.Applied, v.marker.Target, v.marker.Approved, v.marker.Needed = v.sourceRecords(), nil, nil, nil
-	if err := v.record(ctx); err != nil {
-		return err
-	}
-	v.status.Upgrade, v.status.LastAppliedVersion = nil, describe(v.marker.Applied)
-	return nil
+// installPlan is how the cluster differs from the Blueprint. The installer carries it out, and a dry run shows it.
+type installPlan struct {
+	live    liveLayers
+	claimed claimedObjects
+	// stale are the sources, ConfigMaps and Secrets that are no longer declared.
+	stale []*unstructured.Unstructured
+	// upgrade is nil for a first install and for an edit in place.
+	upgrade *v1alpha1.UpgradeStatus
 }
 
-// assess reads the cluster, and finds out whether this is an upgrade. It returns what is to be pruned beside layers.
-func (v *visit) assess(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	if err := v.readLayers(ctx); err != nil {
-		return nil, err
-	}
-	if err := v.survey(ctx, v.standing()); err != nil {
-		return nil, err
-	}
-	for _, hook := range v.hooks() {
-		if _, err := v.claim(ctx, v.layerObject(hook)); err != nil {
-			return nil, err
-		}
-	}
-	leftovers, err := v.leftovers(ctx, v.wanted().Has)
+// planInstall reads the cluster, and finds out what is to be pruned and whether this is an upgrade. It writes nothing.
+func planInstall(ctx context.Context, seen observation) (installPlan, error) {
+	live, err := readLiveLayers(ctx, seen, false)
 	if err != nil {
-		return nil, err
+		return installPlan{}, err
 	}
-	var prunes []string
-	for _, name := range v.undeclared() {
-		prunes = append(prunes, refTo(layerKind, v.namespace, name).String())
+	claimer := newObjectClaimer(seen)
+	claimed, err := claimer.claimAll(ctx, seen.desired.regularLayers())
+	if err != nil {
+		return installPlan{}, err
 	}
-	for _, object := range leftovers {
-		// That a source goes is the upgrade itself.
-		if ref := apply.RefOf(object); ref.Group != sourcev1.GroupVersion.Group && object.GetAnnotations()[sourceAnnotation] == "" {
-			prunes = append(prunes, ref.String())
+	// The hooks are not applied until the teardown, but a conflict over a hook's name is better reported now.
+	for _, hook := range seen.desired.hookLayers() {
+		if _, err := claimer.claim(ctx, seen.desired.layerObject(hook)); err != nil {
+			return installPlan{}, err
 		}
 	}
-	slices.Sort(prunes)
-	v.status.Upgrade, v.status.LastAppliedVersion = v.marker.upgrade(v.sourceRecords(), prunes, v.inherited()), describe(v.marker.Applied)
-	return leftovers, nil
+	stale, err := findStaleObjects(ctx, seen.cluster, seen.marker.state, live, claimed.ids().Has)
+	if err != nil {
+		return installPlan{}, err
+	}
+	prunes := upgradeTracker{desired: seen.desired, marker: seen.marker.state, live: live}.prunes(stale)
+	upgrade := detectUpgrade(seen.marker.state, seen.desired.sourceRecords(), prunes, seen.marker.inherited())
+	return installPlan{live: live, claimed: claimed, stale: stale, upgrade: upgrade}, nil
 }
 
-func (v *visit) awaitNodes(ctx context.Context) error {
-	for _, name := range v.spec.WaitForNodes {
-		live, err := v.ledger.Get(ctx, refTo(corev1.SchemeGroupVersion.WithKind("Node"), "", string(name)))
+// reconcileInstall brings the cluster closer to the Blueprint. It has finished once all layers are Ready, and all that
+// is no longer declared is gone. While an upgrade waits for approval, nothing is written.
+func reconcileInstall(ctx context.Context, seen observation, status *v1alpha1.BlueprintStatus) (stepResult, error) {
+	plan, err := planInstall(ctx, seen)
+	if err != nil {
+		return stepResult{}, err
+	}
+	status.Upgrade = plan.upgrade
+	status.LastAppliedVersion = describeSources(seen.marker.state.Applied)
+	if needsApproval(plan.upgrade, seen.desired.spec.ApprovedUpgrade) {
+		status.Deadline = nil
+		status.Layers = nil
+		for _, name := range plan.live.installOrder(seen.marker.state.Needed) {
+			health := judgeUnchangedLayer(plan.live[name], seen.redactor.redact)
+			status.Layers = append(status.Layers, plan.live.statusOf(name, health.state, health.message))
+		}
+		return stepResult{}, problem.New(v1alpha1.ApprovalRequiredReason,
+			"the upgrade to %s would prune %s: see tideway plan, and set spec.approvedUpgrade to %q",
+			phrase.Line(plan.upgrade.To), phrase.List(plan.upgrade.Prunes, ", "), plan.upgrade.Approval)
+	}
+	return newInstaller(seen, plan.live).run(ctx, plan, status)
+}
+
+// installer carries out an installPlan that needs no further approval. A first install, an upgrade and an edit in place
+// all take the same steps: save the target, apply, wait for the layers, prune, save the result.
+type installer struct {
+	desired *Design
+	cluster *apply.Ledger
+	marker  *markerStore
+	tracker upgradeTracker
+	applier platformApplier
+	remover layerRemover
+}
+
+func newInstaller(seen observation, live liveLayers) installer {
+	remover := newLayerRemover(seen, live, layerNames(seen.desired.regularLayers()))
+	return installer{
+		desired: seen.desired,
+		cluster: seen.cluster,
+		marker:  seen.marker,
+		tracker: upgradeTracker{desired: seen.desired, marker: seen.marker.state, live: live},
+		applier: newPlatformApplier(seen, live, remover),
+		remover: remover,
+	}
+}
+
+func (in installer) run(ctx context.Context, plan installPlan, status *v1alpha1.BlueprintStatus) (stepResult, error) {
+	allowed := longestTimeoutChain(in.desired.regularLayers())
+	// Only the first install waits for nodes. Later, a node that is down must not hold up the change that repairs it.
+	if !in.marker.exists() {
+		result, err := in.waitForNodes(ctx)
+		result, err = enforceDeadline(status, allowed, result, err)
+		if err != nil || result.waiting() {
+			return result, err
+		}
+	}
+
+	in.tracker.begin(status.Upgrade)
+	if err := in.marker.save(ctx); err != nil {
+		return stepResult{}, err
+	}
+	if err := in.createNamespace(ctx); err != nil {
+		return stepResult{}, err
+	}
+
+	result, err := in.apply(ctx, plan, status)
+	result, err = enforceDeadline(status, allowed, result, err)
+	if err != nil || result.waiting() {
+		return result, err
+	}
+	in.tracker.layersReady()
+
+	result, err = in.remover.removeLayers(ctx, in.tracker.undeclaredLayers(), status)
+	if err != nil || result.waiting() {
+		return result, err
+	}
+	result, err = in.remover.deleteObjects(ctx, plan.stale)
+	if err != nil || result.waiting() {
+		return result, err
+	}
+
+	in.tracker.finish()
+	if err := in.marker.save(ctx); err != nil {
+		return stepResult{}, err
+	}
+	status.Upgrade = nil
+	status.LastAppliedVersion = describeSources(in.marker.state.Applied)
+	return stepResult{}, nil
+}
+
+// waitForNodes has finished once every node in spec.waitForNodes is Ready.
+func (in installer) waitForNodes(ctx context.Context) (stepResult, error) {
+	for _, name := range in.desired.spec.WaitForNodes {
+		live, err := in.cluster.Get(ctx, refTo(nodeKind, "", string(name)))
 		if err != nil {
-			return err
-		} else if live == nil {
-			return waitFor("node %s to join", name)
+			return stepResult{}, err
+		}
+		if live == nil {
+			return waitingFor("node %s to join", name), nil
 		}
 		node, err := decode[corev1.Node](live)
 		if err != nil {
-			return err
+			return stepResult{}, err
 		}
-		if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-		}) {
-			return waitFor("node %s to be Ready", name)
+		if !isNodeReady(node) {
+			return waitingFor("node %s to be Ready", name), nil
 		}
 	}
-	return nil
+	return stepResult{}, nil
 }
 
-// begin records where the cluster is going, before anything there changes.
-func (v *visit) begin(ctx context.Context) error {
-	if target := v.sourceRecords(); !v.marker.isAt(target) {
-		v.marker.Target, v.marker.Approved = target, nil
+func isNodeReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// createNamespace creates the namespace of Flux's objects if it is missing. An existing namespace is never adopted,
+// because a teardown may delete a namespace that the Blueprint owns.
+func (in installer) createNamespace(ctx context.Context) error {
+	if in.desired.account != "" {
+		// The ServiceAccount has been found in this namespace.
+		return nil
 	}
-	if u := v.status.Upgrade; u != nil && u.Approval != "" {
-		v.marker.Approved, u.Approval = u.Prunes, ""
-	}
-	v.marker.DeletedAt, v.marker.HooksDone = "", false
-	v.noteDependents()
-	v.noteDropped()
-	if err := v.record(ctx); err != nil || v.account != "" {
+	live, err := in.cluster.Get(ctx, in.desired.namespaceRef())
+	if err != nil || live != nil {
 		return err
 	}
-	// Only one that the Blueprint has created is its own.
-	if live, err := v.ledger.Get(ctx, refTo(namespaceKind, "", v.namespace)); live != nil || err != nil {
-		return err
-	}
-	claim, err := v.ledger.Claim(ctx, v.object(namespaceKind, "", v.namespace, &corev1.Namespace{}))
+	claim, err := in.cluster.Claim(ctx, in.desired.object(namespaceKind, "", in.desired.namespace, &corev1.Namespace{}))
 	if err != nil || claim.Live() != nil {
 		return err
 	}
-	return v.ledger.Apply(ctx, claim)
+	return in.cluster.Apply(ctx, claim)
 }
 
-// raise applies all that has been claimed, and returns nil if the Secrets are placed and the goal, among the layers, is Ready.
-func (v *visit) raise(ctx context.Context, layers, goal []layer) error {
-	if err := v.pause(ctx); err != nil {
-		return err
+// apply writes the declared objects, and lists the undeclared layers as Retired. It has finished once the Secrets are
+// placed and all declared layers are Ready.
+func (in installer) apply(ctx context.Context, plan installPlan, status *v1alpha1.BlueprintStatus) (stepResult, error) {
+	layers := in.desired.regularLayers()
+	outcome, err := in.applier.applyAll(ctx, plan.claimed, layers, layerNames(layers), status)
+	if err != nil {
+		return stepResult{}, err
 	}
-	if err := v.ledger.Apply(ctx, v.configMaps...); err != nil {
-		return err
+	for _, name := range in.tracker.undeclaredLayers() {
+		setLayerStatusLast(status, plan.live.statusOf(name, v1alpha1.LayerRetired, ""))
 	}
-	placing := v.placeSecrets(ctx)
-	if err := v.applySources(ctx); err != nil {
-		return err
-	}
-	// A removal that has begun goes on, whatever the layers do. It is reported once they are Ready.
-	if v.marker.Removing != nil {
-		if err := v.goOnRemoving(ctx); err != nil && reasonOf(err) != meta.ProgressingReason && reasonOf(err) != v1alpha1.DeletionStuckReason {
-			return err
-		}
-	}
-	raising := v.raiseLayers(ctx, layers, goal)
-	if v.deleting {
-		return withCause(raising, placing)
-	}
-	for _, name := range v.undeclared() {
-		v.status.Layers = slices.DeleteFunc(v.status.Layers, func(l v1alpha1.LayerStatus) bool { return l.Name == name })
-		v.status.Layers = append(v.status.Layers, v.layerStatus(name, v1alpha1.LayerRetired, ""))
-	}
-	// A layer may yet bring a namespace, and the rights in it.
-	if reasonOf(placing) == meta.ProgressingReason || apierrors.IsForbidden(placing) && reasonOf(raising) == meta.ProgressingReason {
-		return cmp.Or(raising, placing)
-	}
-	return cmp.Or(placing, raising)
-}
-
-// applySources tries them all, since each may have had its credentials withdrawn by now.
-func (v *visit) applySources(ctx context.Context) (failure error) {
-	for _, source := range v.spec.Sources {
-		err := v.requireCredentials(ctx, source)
-		if err == nil {
-			err = v.ledger.Apply(ctx, v.sources[source.Name])
-		}
-		failure = cmp.Or(failure, err)
-	}
-	return failure
-}
-
-// pause suspends the layers that must not follow their source: those that are to be pruned, and those whose source is
-// about to change. Flux would else apply the new revision with the old settings, or the reverse.
-func (v *visit) pause(ctx context.Context) error {
-	for name, k := range v.live {
-		source, sourced := v.sources[k.Spec.SourceRef.Name]
-		_, declared := v.declared[name]
-		changes := v.marker.Target != nil && sourced && source.Live() != nil && source.Due()
-		if declared && !changes || k.Spec.Suspend || k.DeletionTimestamp != nil || v.isRemoving(name) {
-			continue
-		}
-		if err := v.setPaused(ctx, k, true); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (v *visit) setPaused(ctx context.Context, k kustomization, paused bool) error {
-	var mark, suspend manifest.Value
-	if paused {
-		mark, suspend = "true", true
-	}
-	return v.patch(ctx, k, manifest.Fields{"metadata": manifest.Fields{"annotations": manifest.Fields{pausedAnnotation: mark}}, "spec": manifest.Fields{"suspend": suspend}})
-}
-
-func (v *visit) patch(ctx context.Context, k kustomization, fields manifest.Fields) error {
-	if err := v.ledger.Patch(ctx, k.raw, fields); err != nil {
-		return err
-	}
-	return v.see(k.raw)
+	return outcome.forInstall()
 }

@@ -1,15 +1,9 @@
 package blueprint
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"net/http"
-	"net/url"
 	"time"
 
-	"github.com/fluxcd/pkg/apis/meta"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,91 +15,140 @@ import (
 )
 
 const (
-	// While nothing changes, the pause between the visits of a Blueprint that is not Ready grows from the first to the second.
-	firstPause, slowestPause = 250 * time.Millisecond, 5 * time.Second
-	// tolerance is how long an error that may pass is kept out of the status.
-	tolerance = 30 * time.Second
+	// transientErrorGrace is how long a run of transient errors is kept out of the status.
+	transientErrorGrace = 30 * time.Second
+	// intervalJitter keeps Blueprints with the same spec.interval from all reconciling at the same moment.
+	intervalJitter = 0.05
 )
 
-// State is what a Blueprint's work has come to.
+// pollSchedule paces the reconciles of a Blueprint that is not Ready.
+var pollSchedule = backoff.Schedule{First: 250 * time.Millisecond, Max: 5 * time.Second}
+
+// State is what a Blueprint's job reports after a reconcile. At most one of Progress and Problem is set.
+// If neither is set, the platform is Ready, or the teardown has finished.
 type State struct {
-	// Progress says what the job is waiting for. The Blueprint is Ready, or gone, once both Progress and Problem are unset.
+	// Progress says what the job is waiting for.
 	Progress string
-	// Problem is a failure, or something that a person has to do.
+	// Problem is a failure, or something that a person has to do, such as approving an upgrade.
 	Problem *problem.Problem
-	// Status is without its common part.
+	// Status is the Blueprint's new status. The job does not maintain its CommonStatus, which the controller has to replace.
 	Status v1alpha1.BlueprintStatus
 }
 
-// Order is the work on one Blueprint.
+// Order holds the inputs of the job that delivers one Blueprint to one cluster, or tears it down there.
 type Order struct {
-	*Design
+	Design  *Design
 	Courier *release.Courier
-	// Secrets reads those of the hub, and must not be a cache.
+	// Secrets reads the hub's Secrets. It must not be a cache.
 	Secrets client.Reader
 	To      release.Destination
-	// Request is the Blueprint's last, and Stored its status.
+	// Request is the value of the Blueprint's reconcile request annotation. A new value makes Flux retry the failed layers.
 	Request string
-	Stored  v1alpha1.BlueprintStatus
+	// Stored is the Blueprint's status when the job starts.
+	Stored v1alpha1.BlueprintStatus
 }
 
-// Up keeps the platform up.
-func (o Order) Up() job.Work[State] { return o.repeat("delivering a Blueprint", (*visit).up) }
+// reconcileFunc acts on what one reconcile has observed. It updates status, which starts as the last reported one.
+type reconcileFunc func(ctx context.Context, seen observation, status *v1alpha1.BlueprintStatus) (stepResult, error)
 
-// Down takes it down.
-func (o Order) Down() job.Work[State] { return o.repeat("deleting a Blueprint", (*visit).down) }
+// Up returns the work that installs the platform, upgrades it, and keeps it as the Blueprint declares it.
+func (o Order) Up() job.Work[State] {
+	return o.reconcileLoop("delivering a Blueprint", reconcileInstall)
+}
 
-func (o Order) repeat(doing string, work func(*visit, context.Context) error) job.Work[State] {
+// Down returns the work that removes the platform from the cluster.
+func (o Order) Down() job.Work[State] {
+	return o.reconcileLoop("deleting a Blueprint", reconcileTeardown)
+}
+
+// reconcileLoop returns work that reconciles until its context ends. The activity names the work in the report of a panic.
+func (o Order) reconcileLoop(activity string, reconcile reconcileFunc) job.Work[State] {
 	return func(ctx context.Context, _ State, report func(State)) {
-		// troubled is when the passing errors began.
-		last, troubled := State{Status: o.Stored}, time.Time{}
-		for pause := firstPause; ctx.Err() == nil; backoff.Sleep(ctx, pause, nil) {
-			status := last.Status.DeepCopy()
-			err := o.To.Cluster.Guard(doing, func() error { return o.visit(ctx, status, work) })
-			pause = min(2*pause, slowestPause)
-			if !passes(err) {
-				troubled = time.Time{}
-			} else if troubled = cmp.Or(troubled, time.Now()); time.Since(troubled) < tolerance {
-				continue
+		pacer := newReconcilePacer(o.Stored, o.Design.spec.Interval.Duration())
+		for ctx.Err() == nil {
+			status := pacer.last.Status.DeepCopy()
+			var result stepResult
+			err := o.To.Cluster.Guard(activity, func() error {
+				seen, err := o.observe(ctx)
+				if err != nil {
+					return err
+				}
+				result, err = reconcile(ctx, seen, status)
+				return err
+			})
+			pause, reportable := pacer.record(*status, result, err)
+			if reportable {
+				report(pacer.last)
 			}
-			state := State{Problem: problem.From(err, v1alpha1.ApplyFailedReason), Status: *status}
-			switch p := state.Problem; {
-			case p == nil:
-				pause, state.Status.LastFailure = wait.Jitter(o.spec.Interval.Duration(), 0.05), ""
-			case p.Reason != meta.ProgressingReason && p.Reason != v1alpha1.ApprovalRequiredReason:
-				state.Status.LastFailure = p.Reason
-			case last.Problem == nil || *last.Problem != *p:
-				pause = firstPause
-			}
-			last = state
-			report(state)
+			backoff.Sleep(ctx, pause, nil)
 		}
 	}
 }
 
-func (o Order) visit(ctx context.Context, status *v1alpha1.BlueprintStatus, work func(*visit, context.Context) error) error {
+// observe connects to the cluster, and reads what every reconcile starts from.
+func (o Order) observe(ctx context.Context) (observation, error) {
 	key, err := o.Courier.DigestKey(ctx)
 	if err != nil {
-		return err
+		return observation{}, err
 	}
-	site, err := o.Courier.Open(ctx, o.owner, o.To)
+	connection, err := o.Courier.Open(ctx, o.Design.owner, o.To)
 	if err != nil {
-		return err
+		return observation{}, err
 	}
-	v, err := o.open(ctx, o.Secrets, site, status)
-	if err != nil {
-		return err
-	}
-	v.key, v.request = key, o.Request
-	return work(v, ctx)
+	return observe(ctx, o.Design, o.Secrets, connection, key, o.Request)
 }
 
-// passes reports whether an error may be gone at the next try: the server has not answered, is busy, or has met a race.
-func passes(err error) bool {
-	if answer, answered := errors.AsType[*apierrors.StatusError](err); answered {
-		code := answer.Status().Code
-		return code == http.StatusConflict || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
+// reconcilePacer decides what a job reports after each reconcile, and how long the job pauses before the next one.
+type reconcilePacer struct {
+	// interval is the pause while the Blueprint is Ready.
+	interval time.Duration
+	// last is the most recent state that was fit to report.
+	last State
+	// attempts is the position in pollSchedule.
+	attempts int
+	// transientSince is when the current run of transient errors began, or zero.
+	transientSince time.Time
+}
+
+func newReconcilePacer(stored v1alpha1.BlueprintStatus, interval time.Duration) *reconcilePacer {
+	return &reconcilePacer{interval: interval, last: State{Status: stored}, attempts: 1}
+}
+
+// record takes the outcome of a reconcile, and returns the pause before the next one. If reportable is true, p.last holds
+// the new state. Otherwise the error is transient and recent, and the status that the reconcile has built is dropped.
+func (p *reconcilePacer) record(status v1alpha1.BlueprintStatus, result stepResult, err error) (pause time.Duration, reportable bool) {
+	p.attempts++
+	if isTransient(err) {
+		if p.transientSince.IsZero() {
+			p.transientSince = time.Now()
+		}
+		if time.Since(p.transientSince) < transientErrorGrace {
+			return pollSchedule.After(p.attempts), false
+		}
+	} else {
+		p.transientSince = time.Time{}
 	}
-	_, unanswered := errors.AsType[*url.Error](err)
-	return unanswered || err != nil && reasonOf(err) == ""
+
+	previous := p.last
+	p.last = State{Progress: result.progress, Problem: problem.From(err, v1alpha1.ApplyFailedReason), Status: status}
+	switch {
+	case err == nil && !result.waiting():
+		p.last.Status.LastFailure = ""
+		p.attempts = 1
+		return wait.Jitter(p.interval, intervalJitter), true
+	case err != nil && p.last.Problem.Reason != v1alpha1.ApprovalRequiredReason:
+		p.last.Status.LastFailure = p.last.Problem.Reason
+	case !sameMessage(previous, p.last):
+		// The job waits for something new, so the cluster is changing and is worth another look soon.
+		p.attempts = 1
+	}
+	return pollSchedule.After(p.attempts), true
+}
+
+// sameMessage reports whether two states wait for the same thing, or have the same problem.
+func sameMessage(a, b State) bool {
+	if a.Problem != nil && b.Problem != nil {
+		return *a.Problem == *b.Problem
+	}
+	return a.Problem == b.Problem && a.Progress == b.Progress
 }

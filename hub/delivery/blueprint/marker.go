@@ -9,7 +9,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/internal/problem"
@@ -18,32 +17,43 @@ import (
 
 const markerVersion = 1
 
-// marker is the state in a Blueprint's inventory.
-type marker struct {
+// platformMarker records how far an install, an upgrade or a teardown has come. It is stored as JSON in the Blueprint's
+// inventory ConfigMap on the spoke, where any later hub reads it, so the JSON keys must not change.
+type platformMarker struct {
 	Version int `json:"version"`
-	// UID is that of the Blueprint that has written it.
+	// UID identifies the Blueprint that last saved the marker.
 	UID types.UID `json:"uid,omitempty"`
-	// Applied are the sources with which all layers have last been Ready, and Target those that they are on their way to.
+
+	// Applied are the sources with which all layers were last Ready.
 	Applied []sourceRecord `json:"applied,omitempty"`
-	Target  []sourceRecord `json:"target,omitempty"`
-	// Approved is what the upgrade to Target may prune.
+	// Target are the sources of the install or upgrade that is under way, or nil if none is.
+	Target []sourceRecord `json:"target,omitempty"`
+	// Approved names the objects that the upgrade to Target may prune.
 	Approved []string `json:"approved,omitempty"`
-	// Secrets has a digest of what the users of each Secret have last been rolled for, and Key one of the key for those.
+
+	// Secrets maps each Secret on the spoke to a digest of the content that its workloads are known to use, or to restartPending.
 	Secrets map[string]string `json:"secrets,omitempty"`
-	Key     string            `json:"key,omitempty"`
-	// Former are values that Secrets have had, and that a controller's message may still hold.
+	// Key identifies the hub's key with which the digests in Secrets were made.
+	Key string `json:"key,omitempty"`
+	// Former recognises values that the Secrets had earlier, because a message on the spoke may be older than a rotation.
 	Former []formerValue `json:"former,omitempty"`
-	// Departing are objects of the layers that depend on one that is to be pruned. Flux prunes those without waiting for them.
+
+	// Departing are the objects of the layers that depend on a layer that is to be pruned. If the new revision drops such an
+	// object, Flux deletes it without waiting, but its finalizer may still need the layer that is to be pruned.
 	Departing []apply.Ref `json:"departing,omitempty"`
-	// Needed has, by layer, the dependencies that an edit has dropped. What it runs may need those until all layers are Ready again.
+	// Needed maps a layer to the dependencies that an edit has dropped from it. Until all layers are Ready again, the layer's
+	// objects may be the old ones, which still need those dependencies.
 	Needed map[string][]string `json:"needed,omitempty"`
-	// DeletedAt is a digest of the declared sources when the deletion began. HooksDone is true once the destroyOnly layers have been Ready.
-	DeletedAt string   `json:"deletedAt,omitempty"`
-	HooksDone bool     `json:"hooksDone,omitempty"`
-	Removing  *removal `json:"removing,omitempty"`
+
+	// DeletedAt is not a time, but a digest of the sources that the Blueprint declared when its teardown began.
+	DeletedAt string `json:"deletedAt,omitempty"`
+	// HooksDone is true once the destroyOnly layers have been Ready.
+	HooksDone bool `json:"hooksDone,omitempty"`
+	// Removing is the layer that is being removed, if any. Layers are removed one at a time.
+	Removing *layerRemoval `json:"removing,omitempty"`
 }
 
-// sourceRecord is as much of a source as makes an upgrade.
+// sourceRecord holds the fields of a source whose change counts as an upgrade.
 type sourceRecord struct {
 	Name string                `json:"name"`
 	URL  string                `json:"url"`
@@ -51,41 +61,82 @@ type sourceRecord struct {
 	CRDs []v1alpha1.SourcePath `json:"crds,omitempty"`
 }
 
-// removal is the one layer that is going.
-type removal struct {
+// layerRemoval is the progress of one layer's removal. It outlives the layer's Kustomization, and with it Flux's inventory.
+type layerRemoval struct {
 	Layer string      `json:"layer"`
 	Since metav1.Time `json:"since"`
-	// Objects are those of its inventory that have not been seen to be gone.
+	// Objects are the entries of the layer's inventory that have not yet been seen to be gone.
 	Objects []apply.Ref `json:"objects,omitempty"`
 }
 
-func readMarker(ledger *apply.Ledger, owner apply.Owner) (marker, error) {
-	if !ledger.Exists() {
-		return marker{Version: markerVersion}, nil
+// hasBegun reports whether the most recent install or upgrade, finished or not, was to these sources.
+func (m *platformMarker) hasBegun(sources []sourceRecord) bool {
+	if m.Target != nil {
+		return digest(m.Target) == digest(sources)
 	}
-	var m marker
-	if json.Unmarshal([]byte(ledger.State()), &m) != nil || m.Version != markerVersion {
-		return m, problem.New(v1alpha1.MarkerUnreadableReason,
-			"the marker %s/%s on the cluster is damaged, or from a later Tideway: upgrade the hub, or delete that ConfigMap to start anew", v1alpha1.InventoryNamespace, owner.InventoryName())
-	}
-	return m, nil
+	return digest(m.Applied) == digest(sources)
 }
 
-// inherited reports whether what is on the cluster has been left by an earlier Blueprint, which may not have reached it to say so.
-func (v *visit) inherited() bool {
-	return v.ledger.Orphaned() || v.uid != "" && v.marker.UID != "" && v.marker.UID != v.uid
+func (m *platformMarker) isRemoving(layer string) bool {
+	return m.Removing != nil && m.Removing.Layer == layer
 }
 
-func (v *visit) record(ctx context.Context) error {
-	v.marker.UID = v.uid
-	text, err := json.Marshal(v.marker)
+// writtenByOther reports whether a Blueprint with another UID saved the marker. An unknown UID on either side is no evidence.
+func (m *platformMarker) writtenByOther(uid types.UID) bool {
+	return uid != "" && m.UID != "" && m.UID != uid
+}
+
+// parseMarker decodes a stored marker. It returns false if the text is damaged or has another version.
+func parseMarker(text string) (*platformMarker, bool) {
+	marker := &platformMarker{}
+	err := json.Unmarshal([]byte(text), marker)
+	return marker, err == nil && marker.Version == markerVersion
+}
+
+// markerStore loads and saves the marker. The parts of a reconcile change state in memory, and call save before they act on the change.
+type markerStore struct {
+	state   *platformMarker
+	cluster *apply.Ledger
+	// uid is the UID of the Blueprint that is being reconciled.
+	uid types.UID
+}
+
+// loadMarker returns the marker of the inventory that cluster has read, or an empty marker if there is no inventory yet.
+func loadMarker(cluster *apply.Ledger, desired *Design) (*markerStore, error) {
+	if !cluster.Exists() {
+		return &markerStore{state: &platformMarker{Version: markerVersion}, cluster: cluster, uid: desired.uid}, nil
+	}
+	state, ok := parseMarker(cluster.State())
+	if !ok {
+		return nil, problem.New(v1alpha1.MarkerUnreadableReason,
+			"the marker %s/%s on the cluster is damaged, or from a later Tideway: upgrade the hub, or delete that ConfigMap to start anew",
+			v1alpha1.InventoryNamespace, desired.owner.InventoryName())
+	}
+	return &markerStore{state: state, cluster: cluster, uid: desired.uid}, nil
+}
+
+// exists reports whether the spoke has a marker. It has none before the first install, or after someone has deleted it.
+func (s *markerStore) exists() bool { return s.cluster.Exists() }
+
+// inherited reports whether an earlier Blueprint of the same name has left the platform behind. That Blueprint normally
+// marks the inventory as orphaned. If it could not reach the cluster to do so, only the UID in the marker tells.
+func (s *markerStore) inherited() bool {
+	return s.cluster.Orphaned() || s.state.writtenByOther(s.uid)
+}
+
+// save writes the marker and the inventory, if either has changed. From then on the platform is no longer inherited.
+func (s *markerStore) save(ctx context.Context) error {
+	s.state.UID = s.uid
+	text, err := json.Marshal(s.state)
 	if err != nil {
 		return err
 	}
-	return v.ledger.Record(ctx, string(text))
+	return s.cluster.Record(ctx, string(text))
 }
 
-func (d *Design) sourceRecords() (records []sourceRecord) {
+// sourceRecords returns the declared sources as the marker stores them, sorted by name.
+func (d *Design) sourceRecords() []sourceRecord {
+	var records []sourceRecord
 	for _, s := range d.spec.Sources {
 		records = append(records, sourceRecord{Name: s.Name, URL: s.URL, Ref: s.Ref, CRDs: s.CRDs})
 	}
@@ -93,32 +144,12 @@ func (d *Design) sourceRecords() (records []sourceRecord) {
 	return records
 }
 
-// isAt reports whether these are the sources that have last been begun with.
-func (m marker) isAt(sources []sourceRecord) bool {
-	if m.Target != nil {
-		return digest(m.Target) == digest(sources)
-	}
-	return digest(m.Applied) == digest(sources)
-}
-
-// upgrade returns nil for an edit in place, and for a first install that finds nothing to prune.
-// What it has inherited is not this Blueprint's to edit away.
-func (m marker) upgrade(to []sourceRecord, prunes []string, inherited bool) *v1alpha1.UpgradeStatus {
-	begun := m.isAt(to) && (!inherited || len(prunes) == 0)
-	if begun && m.Target == nil || m.Applied == nil && (begun || len(prunes) == 0) {
-		return nil
-	}
-	upgrade := &v1alpha1.UpgradeStatus{To: describe(to), Prunes: prunes}
-	if len(prunes) > 0 && (!begun || !sets.New(m.Approved...).HasAll(prunes...)) {
-		upgrade.Approval = digest(append([]string{digest(to)}, prunes...))
-	}
-	return upgrade
-}
-
-func describe(sources []sourceRecord) string {
+// describeSources names the sources for the status, such as "addons@v1 core@main".
+func describeSources(sources []sourceRecord) string {
 	var names []string
 	for _, s := range sources {
-		names = append(names, strings.TrimSuffix(s.Name+"@"+cmp.Or(s.Ref.Digest, s.Ref.Commit, s.Ref.Name, s.Ref.SemVer, s.Ref.Tag, s.Ref.Branch), "@"))
+		ref := cmp.Or(s.Ref.Digest, s.Ref.Commit, s.Ref.Name, s.Ref.SemVer, s.Ref.Tag, s.Ref.Branch)
+		names = append(names, strings.TrimSuffix(s.Name+"@"+ref, "@"))
 	}
 	return strings.Join(names, " ")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"time"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"github.com/fluxcd/pkg/apis/kustomize"
@@ -29,38 +30,66 @@ var (
 	gitKind       = sourcev1.GroupVersion.WithKind(sourcev1.GitRepositoryKind)
 	ociKind       = sourcev1.GroupVersion.WithKind(sourcev1.OCIRepositoryKind)
 	namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
+	nodeKind      = corev1.SchemeGroupVersion.WithKind("Node")
 	configMapKind = corev1.SchemeGroupVersion.WithKind("ConfigMap")
 	secretKind    = corev1.SchemeGroupVersion.WithKind("Secret")
 )
 
+// kustomize-controller puts these labels on each object that it applies. They name the object's Kustomization.
 const (
-	// fluxPrefix is that of the labels and annotations that kustomize-controller reads.
-	fluxPrefix = "kustomize.toolkit.fluxcd.io/"
-	// keptAnnotation on a Kustomization remembers destroy: false, for the case that it is no longer declared at the deletion.
-	keptAnnotation = "tideway.dev/kept"
-	// pausedAnnotation on a Kustomization says that the hub has suspended it, and not a person.
-	pausedAnnotation = "tideway.dev/paused"
-	// inputsVariable changes a Kustomization with the ConfigMaps that it reads, so that its Ready is about their new data.
-	inputsVariable = "TIDEWAY_CONFIGMAPS"
+	fluxNameLabel      = "kustomize.toolkit.fluxcd.io/name"
+	fluxNamespaceLabel = "kustomize.toolkit.fluxcd.io/namespace"
 )
 
-func (d *Design) identity() labels.Set {
-	return labels.Set{v1alpha1.BlueprintLabel: d.owner.Name, v1alpha1.BlueprintNamespaceLabel: d.owner.Namespace}
+// Each of these keys, as a label or an annotation, can tell kustomize-controller to leave an object alone.
+const (
+	fluxPruneKey     = "kustomize.toolkit.fluxcd.io/prune"
+	fluxReconcileKey = "kustomize.toolkit.fluxcd.io/reconcile"
+	fluxSSAKey       = "kustomize.toolkit.fluxcd.io/ssa"
+)
+
+const (
+	// keptAnnotation on a Kustomization records destroy: false, so that a teardown keeps the layer even if the spec no longer has it.
+	keptAnnotation = "tideway.dev/kept"
+	// suspendedByHubAnnotation on a Kustomization says that the hub has suspended it, and not a person. So the hub may resume it.
+	suspendedByHubAnnotation = "tideway.dev/paused"
+	// configMapsVariable is a substitution that holds a digest of the Blueprint's ConfigMaps that a layer reads. New data thus
+	// gives the Kustomization a new generation, and its Ready condition tells whether the new data has been applied.
+	configMapsVariable = "TIDEWAY_CONFIGMAPS"
+)
+
+// fluxRetryInterval is how soon Flux retries a failed layer. It is well above pollSchedule.Max, because Flux drops the
+// cause of a failure from the status when it retries, and a reconcile has to see the cause first.
+const fluxRetryInterval = 30 * time.Second
+
+func refTo(kind schema.GroupVersionKind, namespace, name string) apply.Ref {
+	return apply.Ref{ID: apply.ID{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: name}, Version: kind.Version}
 }
 
-// object returns a typed object as one of the Blueprint's.
-func (d *Design) object(kind schema.GroupVersionKind, namespace, name string, typed metav1.Object) *unstructured.Unstructured {
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
-	// Only a type that is no API object fails.
-	utilruntime.Must(err)
-	object := &unstructured.Unstructured{Object: fields}
-	object.SetGroupVersionKind(kind)
-	object.SetNamespace(namespace)
-	object.SetName(name)
-	object.SetLabels(labels.Merge(object.GetLabels(), d.identity()))
-	return object
+// namespaceRef names the namespace of Flux's objects.
+func (d *Design) namespaceRef() apply.Ref { return refTo(namespaceKind, "", d.namespace) }
+
+func (d *Design) layerRef(name string) apply.Ref { return refTo(layerKind, d.namespace, name) }
+
+func (d *Design) sourceRef(source v1alpha1.BlueprintSource) apply.Ref {
+	return refTo(sourceKind(source), d.namespace, source.Name)
 }
 
+func (d *Design) credentialsRef(source v1alpha1.BlueprintSource) apply.Ref {
+	return refTo(secretKind, d.namespace, credentialsName(source.Name))
+}
+
+// credentialsName returns the name that a source's Secret has on the spoke.
+func credentialsName(source string) string { return source + "-credentials" }
+
+func sourceKind(source v1alpha1.BlueprintSource) schema.GroupVersionKind {
+	if strings.HasPrefix(source.URL, sourcev1.OCIRepositoryPrefix) {
+		return ociKind
+	}
+	return gitKind
+}
+
+// decode converts an object from the cluster into the struct T.
 func decode[T any](object *unstructured.Unstructured) (*T, error) {
 	typed := new(T)
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {
@@ -69,95 +98,116 @@ func decode[T any](object *unstructured.Unstructured) (*T, error) {
 	return typed, nil
 }
 
-func refTo(kind schema.GroupVersionKind, namespace, name string) apply.Ref {
-	return apply.Ref{ID: apply.ID{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: name}, Version: kind.Version}
-}
-
-func digest[T any](of T) string {
-	text, _ := json.Marshal(of)
+// digest returns a short hash of a value's JSON. It has no key, so secret data needs secretDigester instead.
+func digest[T any](value T) string {
+	text, _ := json.Marshal(value)
 	return fmt.Sprintf("%.6x", sha256.Sum256(text))
 }
 
-func kindOf(source v1alpha1.BlueprintSource) schema.GroupVersionKind {
-	if strings.HasPrefix(source.URL, sourcev1.OCIRepositoryPrefix) {
-		return ociKind
-	}
-	return gitKind
+// ownerLabels returns the labels that name the Blueprint. The hub puts them on its own objects, and Flux on the layers' objects.
+func (d *Design) ownerLabels() labels.Set {
+	return labels.Set{v1alpha1.BlueprintLabel: d.owner.Name, v1alpha1.BlueprintNamespaceLabel: d.owner.Namespace}
 }
 
-func credentialsName(source v1alpha1.BlueprintSource) string { return source.Name + "-credentials" }
+// object returns a typed object in the form that is applied: with its kind, its name and the Blueprint's labels.
+func (d *Design) object(kind schema.GroupVersionKind, namespace, name string, typed metav1.Object) *unstructured.Unstructured {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	// The conversion fails only for a type that is not an API object, which would be a bug.
+	utilruntime.Must(err)
+	object := &unstructured.Unstructured{Object: fields}
+	object.SetGroupVersionKind(kind)
+	object.SetNamespace(namespace)
+	object.SetName(name)
+	object.SetLabels(labels.Merge(object.GetLabels(), d.ownerLabels()))
+	return object
+}
 
-func (d *Design) sourceObject(s v1alpha1.BlueprintSource) *unstructured.Unstructured {
-	var (
-		credentials *meta.LocalObjectReference
-		metadata    = metav1.ObjectMeta{Labels: s.Labels}
-		interval    = metav1.Duration{Duration: s.Interval.Duration()}
-	)
-	if s.SecretRef != nil {
-		credentials = &meta.LocalObjectReference{Name: credentialsName(s)}
+// sourceObject returns the GitRepository or the OCIRepository for a source.
+func (d *Design) sourceObject(source v1alpha1.BlueprintSource) *unstructured.Unstructured {
+	metadata := metav1.ObjectMeta{Labels: source.Labels}
+	interval := metav1.Duration{Duration: source.Interval.Duration()}
+	var credentials *meta.LocalObjectReference
+	if source.SecretRef != nil {
+		credentials = &meta.LocalObjectReference{Name: credentialsName(source.Name)}
 	}
-	if kindOf(s) == ociKind {
-		spec := sourcev1.OCIRepositorySpec{URL: s.URL, SecretRef: credentials, Interval: interval, Insecure: s.Insecure}
-		if s.Ref != (v1alpha1.SourceRef{}) {
-			spec.Reference = &sourcev1.OCIRepositoryRef{Tag: s.Ref.Tag, SemVer: s.Ref.SemVer, Digest: s.Ref.Digest}
+	ref := source.Ref
+	if sourceKind(source) == ociKind {
+		spec := sourcev1.OCIRepositorySpec{URL: source.URL, SecretRef: credentials, Interval: interval, Insecure: source.Insecure}
+		if ref != (v1alpha1.SourceRef{}) {
+			spec.Reference = &sourcev1.OCIRepositoryRef{Tag: ref.Tag, SemVer: ref.SemVer, Digest: ref.Digest}
 		}
-		return d.object(ociKind, d.namespace, s.Name, &sourcev1.OCIRepository{ObjectMeta: metadata, Spec: spec})
+		return d.object(ociKind, d.namespace, source.Name, &sourcev1.OCIRepository{ObjectMeta: metadata, Spec: spec})
 	}
-	spec := sourcev1.GitRepositorySpec{URL: s.URL, SecretRef: credentials, Interval: interval}
-	if s.Ref != (v1alpha1.SourceRef{}) {
-		spec.Reference = &sourcev1.GitRepositoryRef{Branch: s.Ref.Branch, Tag: s.Ref.Tag, SemVer: s.Ref.SemVer, Name: s.Ref.Name, Commit: s.Ref.Commit}
+	spec := sourcev1.GitRepositorySpec{URL: source.URL, SecretRef: credentials, Interval: interval}
+	if ref != (v1alpha1.SourceRef{}) {
+		spec.Reference = &sourcev1.GitRepositoryRef{Branch: ref.Branch, Tag: ref.Tag, SemVer: ref.SemVer, Name: ref.Name, Commit: ref.Commit}
 	}
-	return d.object(gitKind, d.namespace, s.Name, &sourcev1.GitRepository{ObjectMeta: metadata, Spec: spec})
+	return d.object(gitKind, d.namespace, source.Name, &sourcev1.GitRepository{ObjectMeta: metadata, Spec: spec})
 }
 
-func (d *Design) layerObject(l layer) *unstructured.Unstructured {
-	k := &kustomizev1.Kustomization{ObjectMeta: metav1.ObjectMeta{Labels: l.Labels}, Spec: kustomizev1.KustomizationSpec{
-		SourceRef: kustomizev1.CrossNamespaceSourceReference{Kind: kindOf(d.source(l.Source)).Kind, Name: string(l.Source)},
-		Path:      string(l.Path), TargetNamespace: string(l.TargetNamespace), ServiceAccountName: d.account,
-		Interval:      metav1.Duration{Duration: cmp.Or(l.Interval, defaultInterval).Duration()},
-		RetryInterval: &metav1.Duration{Duration: retryInterval}, Timeout: &metav1.Duration{Duration: l.timeout()},
-		Prune: true, DeletionPolicy: kustomizev1.DeletionPolicyWaitForTermination, Wait: l.Wait == nil || *l.Wait || l.DestroyOnly, Force: l.Force,
-		CommonMetadata: &kustomizev1.CommonMetadata{Labels: d.identity()}, PostBuild: d.postBuild(l),
-	}}
-	if l.crds {
-		// With a CRD go all objects of its kind, whoever they belong to.
-		k.Spec.Prune, k.Spec.DeletionPolicy = false, kustomizev1.DeletionPolicyOrphan
+// layerObject returns the Kustomization for a layer.
+func (d *Design) layerObject(layer declaredLayer) *unstructured.Unstructured {
+	source := d.source(layer.Source)
+	spec := kustomizev1.KustomizationSpec{
+		SourceRef:          kustomizev1.CrossNamespaceSourceReference{Kind: sourceKind(source).Kind, Name: source.Name},
+		Path:               string(layer.Path),
+		TargetNamespace:    string(layer.TargetNamespace),
+		ServiceAccountName: d.account,
+		Interval:           metav1.Duration{Duration: cmp.Or(layer.Interval, defaultInterval).Duration()},
+		RetryInterval:      &metav1.Duration{Duration: fluxRetryInterval},
+		Timeout:            &metav1.Duration{Duration: layer.timeout()},
+		Prune:              true,
+		DeletionPolicy:     kustomizev1.DeletionPolicyWaitForTermination,
+		// A hook is always waited for, or the teardown would remove it before its work is done.
+		Wait:           layer.Wait == nil || *layer.Wait || layer.DestroyOnly,
+		Force:          layer.Force,
+		CommonMetadata: &kustomizev1.CommonMetadata{Labels: d.ownerLabels()},
+		PostBuild:      d.postBuild(layer),
 	}
-	if l.isKept() {
-		k.Annotations = map[string]string{keptAnnotation: "true"}
+	if layer.holdsCRDs {
+		// Deleting a CRD would delete every object of its kind, whoever owns the object.
+		spec.Prune = false
+		spec.DeletionPolicy = kustomizev1.DeletionPolicyOrphan
 	}
-	for _, name := range l.dependencies() {
-		k.Spec.DependsOn = append(k.Spec.DependsOn, kustomizev1.DependencyReference{Name: name})
+	for _, name := range layer.dependencies() {
+		spec.DependsOn = append(spec.DependsOn, kustomizev1.DependencyReference{Name: name})
 	}
-	for _, component := range l.Components {
-		k.Spec.Components = append(k.Spec.Components, string(component))
+	for _, component := range layer.Components {
+		spec.Components = append(spec.Components, string(component))
 	}
-	for _, p := range l.Patches {
-		k.Spec.Patches = append(k.Spec.Patches, kustomize.Patch{Patch: p.Patch, Target: (*kustomize.Selector)(p.Target)})
+	for _, patch := range layer.Patches {
+		spec.Patches = append(spec.Patches, kustomize.Patch{Patch: patch.Patch, Target: (*kustomize.Selector)(patch.Target)})
 	}
-	// A layer that has this namespace would take all others with it at once.
-	k.Spec.Patches = append(k.Spec.Patches, kustomize.Patch{
+	// A layer must never prune the namespace of Flux's objects, since that would delete all other layers at once.
+	spec.Patches = append(spec.Patches, kustomize.Patch{
 		Target: &kustomize.Selector{Version: namespaceKind.Version, Kind: namespaceKind.Kind, Name: d.namespace},
-		Patch:  fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %q, annotations: {%sprune: disabled}}}", d.namespace, fluxPrefix),
+		Patch:  fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %q, annotations: {%s: disabled}}}", d.namespace, fluxPruneKey),
 	})
-	return d.object(layerKind, d.namespace, l.name(), k)
+
+	metadata := metav1.ObjectMeta{Labels: layer.Labels}
+	if layer.isKept() {
+		metadata.Annotations = map[string]string{keptAnnotation: "true"}
+	}
+	return d.object(layerKind, d.namespace, layer.name(), &kustomizev1.Kustomization{ObjectMeta: metadata, Spec: spec})
 }
 
-// postBuild is nil without variables, since Flux then leaves a ${…} as it is.
-func (d *Design) postBuild(l layer) *kustomizev1.PostBuild {
-	if len(l.Substitutions)+len(l.SubstituteFrom) == 0 {
+// postBuild returns a layer's variable substitution. It returns nil for a layer without variables, so that Flux leaves
+// any ${…} in the manifests as it is.
+func (d *Design) postBuild(layer declaredLayer) *kustomizev1.PostBuild {
+	if len(layer.Substitutions) == 0 && len(layer.SubstituteFrom) == 0 {
 		return nil
 	}
-	build := &kustomizev1.PostBuild{Substitute: maps.Clone(l.Substitutions)}
-	var inputs []map[string]string
-	for _, ref := range l.SubstituteFrom {
-		build.SubstituteFrom = append(build.SubstituteFrom, kustomizev1.SubstituteReference{Kind: ref.Kind, Name: string(ref.Name), Optional: ref.Optional})
-		if data, own := d.spec.ConfigMaps[string(ref.Name)]; own && ref.Kind == configMapKind.Kind {
-			inputs = append(inputs, data)
+	build := &kustomizev1.PostBuild{Substitute: maps.Clone(layer.Substitutions)}
+	var configMapData []map[string]string
+	for _, ref := range layer.SubstituteFrom {
+		reference := kustomizev1.SubstituteReference{Kind: ref.Kind, Name: string(ref.Name), Optional: ref.Optional}
+		build.SubstituteFrom = append(build.SubstituteFrom, reference)
+		if data, declared := d.spec.ConfigMaps[string(ref.Name)]; declared && ref.Kind == configMapKind.Kind {
+			configMapData = append(configMapData, data)
 		}
 	}
-	if len(inputs) > 0 {
-		build.Substitute = labels.Merge(build.Substitute, labels.Set{inputsVariable: digest(inputs)})
+	if len(configMapData) > 0 {
+		build.Substitute = labels.Merge(build.Substitute, labels.Set{configMapsVariable: digest(configMapData)})
 	}
 	return build
 }

@@ -13,142 +13,194 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// Outlook is what would happen on a cluster.
+// RunHook is the action of a destroyOnly layer in a teardown: the layer is applied, and then removed.
+const RunHook apply.Action = "run"
+
+// Outlook is what an install, an upgrade or a teardown would do on one cluster.
 type Outlook struct {
-	// Version names the sources. Approval is the value that an upgrade would wait for.
-	Version, Approval string
-	// Steps are in their order. One with a layer that stays as it is has no Action.
+	// Version names the declared sources.
+	Version string
+	// Approval is the value that spec.approvedUpgrade must be given, or "" if nothing would wait for approval.
+	Approval string
+	// Steps lists the objects. The step of a layer that stays as it is has no Action.
 	Steps []Step
-	// Hide takes the values of the Secrets out of a text.
+	// Hide removes the values of the Blueprint's Secrets from a text.
 	Hide func(string) string
 }
 
-// Step is an object that the hub writes.
+// Step is what the hub would do to one object.
 type Step struct {
 	apply.Change
-	// Layer is true for one. Those have DependsOn and, if they are pruned, the Objects that go with them.
+	// Layer is true if the object is a layer's Kustomization. Only a layer has DependsOn and Objects.
 	Layer     bool
 	DependsOn []string
-	Objects   []apply.ID
+	// Objects would be deleted along with a layer that is pruned.
+	Objects []apply.ID
 }
 
-// Plan says what bringing a cluster to the design would do or, with destroy, what deleting it would. It writes nothing.
-func (d *Design) Plan(ctx context.Context, hub client.Reader, site *apply.Site, destroy bool) (Outlook, error) {
-	v, err := d.open(ctx, hub, site, &v1alpha1.BlueprintStatus{})
+func objectStep(ref apply.Ref, action apply.Action) Step {
+	return Step{Change: apply.Change{ID: ref.ID, Action: action}}
+}
+
+func layerStep(ref apply.Ref, action apply.Action, dependsOn []string) Step {
+	return Step{Change: apply.Change{ID: ref.ID, Action: action}, Layer: true, DependsOn: dependsOn}
+}
+
+// Plan says what delivering the Blueprint would do on a cluster or, with destroy, what deleting the Blueprint would do.
+// It writes nothing. Version and Approval may be set even if there is an error.
+func (d *Design) Plan(ctx context.Context, hub client.Reader, connection *apply.Site, destroy bool) (Outlook, error) {
+	// A dry run stores no digest and asks Flux for nothing, so it needs neither the hub's key nor the reconcile request.
+	seen, err := observe(ctx, d, hub, connection, nil, "")
 	if err != nil {
 		return Outlook{}, err
 	}
-	outlook := Outlook{Version: describe(d.sourceRecords()), Hide: v.hidden.Hide}
+	dryRun := Outlook{Version: describeSources(d.sourceRecords()), Hide: seen.redactor.values.Hide}
+	runner := dryRunner{desired: d, cluster: seen.cluster, marker: seen.marker.state}
 	if destroy {
-		outlook.Steps, err = v.planDown(ctx)
-	} else if outlook.Steps, err = v.planUp(ctx); v.status.Upgrade != nil && v.status.Upgrade.Approval != d.spec.ApprovedUpgrade {
-		outlook.Approval = v.status.Upgrade.Approval
+		if seen.marker.inherited() {
+			return dryRun, nil
+		}
+		live, installed, err := findInstalledPlatform(ctx, seen)
+		if err != nil || !installed {
+			return dryRun, err
+		}
+		dryRun.Steps, err = runner.teardownSteps(ctx, live)
+		return dryRun, err
 	}
-	return outlook, err
+
+	plan, err := planInstall(ctx, seen)
+	if err != nil {
+		return dryRun, err
+	}
+	if needsApproval(plan.upgrade, d.spec.ApprovedUpgrade) {
+		dryRun.Approval = plan.upgrade.Approval
+	}
+	dryRun.Steps, err = runner.installSteps(ctx, plan)
+	return dryRun, err
 }
 
-func (v *visit) planUp(ctx context.Context) (steps []Step, _ error) {
-	leftovers, err := v.assess(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if ref := refTo(namespaceKind, "", v.namespace); v.account == "" {
-		if live, err := v.ledger.Get(ctx, ref); live == nil && err == nil {
-			steps = append(steps, Step{Change: apply.Change{ID: ref.ID, Action: apply.Create}})
+// dryRunner lists the steps that the installer or a teardown would take. It shares their decisions, and writes nothing.
+type dryRunner struct {
+	desired *Design
+	cluster *apply.Ledger
+	marker  *platformMarker
+}
+
+func (r dryRunner) installSteps(ctx context.Context, plan installPlan) ([]Step, error) {
+	var steps []Step
+	if r.desired.account == "" {
+		if live, err := r.cluster.Get(ctx, r.desired.namespaceRef()); err == nil && live == nil {
+			steps = append(steps, objectStep(r.desired.namespaceRef(), apply.Create))
 		}
 	}
-	claims := slices.Clone(v.configMaps)
-	for _, c := range v.copies {
+
+	// The API server's dry run tells what happens to these.
+	toApply := slices.Clone(plan.claimed.configMaps)
+	for _, secret := range plan.claimed.secrets {
 		switch {
-		case apierrors.IsForbidden(c.obstacle) && !v.isListed(c.ref):
-			steps = append(steps, Step{Change: apply.Change{ID: c.ref.ID, Action: apply.Create}})
-		case c.obstacle != nil:
-			return nil, c.obstacle
-		case v.hasToReplace(c):
-			steps = append(steps, Step{Change: apply.Change{ID: c.ref.ID, Action: apply.Replace}})
+		case apierrors.IsForbidden(secret.blocker) && !inInventory(r.cluster, secret.ref):
+			// A layer may yet grant the right to place this Secret.
+			steps = append(steps, objectStep(secret.ref, apply.Create))
+		case secret.blocker != nil:
+			return nil, secret.blocker
+		case secret.mustBeReplaced():
+			steps = append(steps, objectStep(secret.ref, apply.Replace))
 		default:
-			claims = append(claims, c.claim)
+			toApply = append(toApply, secret.claim)
 		}
 	}
-	for _, source := range v.spec.Sources {
-		claims = append(claims, v.sources[source.Name])
+	for _, source := range r.desired.spec.Sources {
+		toApply = append(toApply, plan.claimed.sources[source.Name])
 	}
-	for _, claim := range claims {
-		if change, err := v.ledger.Plan(ctx, claim); err != nil {
-			return nil, err
-		} else if change.Action != "" {
-			steps = append(steps, Step{Change: change})
-		}
-	}
-	for _, l := range v.standing() {
-		change, err := v.ledger.Plan(ctx, v.declared[l.name()])
-		steps = append(steps, Step{Change: change, Layer: true, DependsOn: l.dependencies()})
+	for _, claim := range toApply {
+		change, err := r.cluster.Plan(ctx, claim)
 		if err != nil {
 			return nil, err
 		}
-	}
-	pruned, err := v.planRemoval(ctx, v.undeclared(), leftovers)
-	return append(steps, pruned...), err
-}
-
-func (v *visit) planDown(ctx context.Context) (steps []Step, _ error) {
-	if found, err := v.findRemains(ctx); !found || err != nil {
-		return nil, err
-	}
-	for _, l := range v.hooks() {
-		if !v.marker.HooksDone {
-			steps = append(steps, Step{Change: apply.Change{ID: refTo(layerKind, v.namespace, l.name()).ID, Action: RunHook}, Layer: true, DependsOn: l.dependencies()})
+		if change.Action != "" {
+			steps = append(steps, Step{Change: change})
 		}
 	}
-	kept, going := v.fates()
-	leftovers, err := v.leftovers(ctx, v.neededBy(kept))
+
+	layers := r.desired.regularLayers()
+	for _, layer := range layers {
+		change, err := r.cluster.Plan(ctx, plan.claimed.layers[layer.name()])
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, Step{Change: change, Layer: true, DependsOn: layer.dependencies()})
+	}
+	removals, err := r.removalSteps(ctx, plan.live, plan.live.undeclared(layers, r.marker.Needed), plan.stale)
 	if err != nil {
 		return nil, err
 	}
-	removed, err := v.planRemoval(ctx, going, leftovers)
-	steps = append(steps, removed...)
+	return append(steps, removals...), nil
+}
+
+func (r dryRunner) teardownSteps(ctx context.Context, live liveLayers) ([]Step, error) {
+	var steps []Step
+	if !r.marker.HooksDone {
+		for _, hook := range r.desired.hookLayers() {
+			steps = append(steps, layerStep(r.desired.layerRef(hook.name()), RunHook, hook.dependencies()))
+		}
+	}
+	plan := planTeardown(r.desired.layers, live, r.marker)
+	stale, err := findStaleObjects(ctx, r.cluster, r.marker, live, neededByLayers(plan.kept, live, r.desired.namespace))
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range sets.List(kept) {
-		steps = append(steps, Step{Change: apply.Change{ID: refTo(layerKind, v.namespace, name).ID}, Layer: true, DependsOn: v.live[name].dependencies()})
+	removals, err := r.removalSteps(ctx, live, plan.removalOrder, stale)
+	if err != nil {
+		return nil, err
 	}
-	if len(kept) > 0 {
+	steps = append(steps, removals...)
+
+	if len(plan.kept) > 0 {
+		for _, name := range sets.List(plan.kept) {
+			steps = append(steps, layerStep(r.desired.layerRef(name), "", live[name].dependencies()))
+		}
 		return steps, nil
 	}
-	namespace, err := v.spareNamespace(ctx)
-	if namespace != nil {
-		steps = append(steps, Step{Change: apply.Change{ID: apply.RefOf(namespace).ID, Action: apply.Prune}})
+	namespace, err := findDeletableNamespace(ctx, r.cluster, live, r.desired.namespace)
+	if err != nil {
+		return nil, err
 	}
-	return append(steps, Step{Change: apply.Change{ID: refTo(configMapKind, v1alpha1.InventoryNamespace, v.owner.InventoryName()).ID, Action: apply.Prune}}), err
+	if namespace != nil {
+		steps = append(steps, objectStep(apply.RefOf(namespace), apply.Prune))
+	}
+	marker := refTo(configMapKind, v1alpha1.InventoryNamespace, r.desired.owner.InventoryName())
+	return append(steps, objectStep(marker, apply.Prune)), nil
 }
 
-// RunHook is the action of a destroyOnly layer, which is applied and then removed.
-const RunHook apply.Action = "run"
-
-func (v *visit) planRemoval(ctx context.Context, layers []string, leftovers []*unstructured.Unstructured) (steps []Step, _ error) {
-	if r := v.marker.Removing; r != nil && !slices.Contains(layers, r.Layer) {
-		layers = slices.Insert(layers, 0, r.Layer)
+// removalSteps lists the pruning of the named layers, of a layer whose removal has already begun, and of the stale objects.
+func (r dryRunner) removalSteps(ctx context.Context, live liveLayers, names []string, stale []*unstructured.Unstructured) ([]Step, error) {
+	if removal := r.marker.Removing; removal != nil && !slices.Contains(names, removal.Layer) {
+		names = slices.Concat([]string{removal.Layer}, names)
 	}
-	for _, name := range layers {
-		step := Step{Change: apply.Change{ID: refTo(layerKind, v.namespace, name).ID, Action: apply.Prune}, Layer: true}
-		var refs []apply.Ref
-		if k, exists := v.live[name]; exists {
-			refs, step.DependsOn = doomed(k), k.dependencies()
+	var steps []Step
+	for _, name := range names {
+		step := layerStep(r.desired.layerRef(name), apply.Prune, nil)
+		var candidates []apply.Ref
+		if layer, exists := live[name]; exists {
+			candidates = layer.pruneCandidates()
+			step.DependsOn = layer.dependencies()
 		} else {
-			refs = v.marker.Removing.Objects
+			// Only the layer that is being removed can be missing from the cluster.
+			candidates = r.marker.Removing.Objects
 		}
-		for _, ref := range refs {
-			if live, err := v.ledger.Get(ctx, ref); err != nil {
+		for _, ref := range candidates {
+			object, err := r.cluster.Get(ctx, ref)
+			if err != nil {
 				return nil, err
-			} else if live != nil && v.goesWith(live, name) {
+			}
+			if object != nil && isPrunedWithLayer(object, name, r.desired.namespace) {
 				step.Objects = append(step.Objects, ref.ID)
 			}
 		}
 		steps = append(steps, step)
 	}
-	for _, live := range leftovers {
-		steps = append(steps, Step{Change: apply.Change{ID: apply.RefOf(live).ID, Action: apply.Prune}})
+	for _, object := range stale {
+		steps = append(steps, objectStep(apply.RefOf(object), apply.Prune))
 	}
 	return steps, nil
 }

@@ -13,34 +13,44 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// rollPrefix and a Secret's name are the annotation in the template of its users.
-const rollPrefix = "secret.tideway.dev/"
+// restartAnnotationPrefix, followed by a Secret's name, is the annotation in a Pod template that holds the Secret's digest.
+const restartAnnotationPrefix = "secret.tideway.dev/"
 
 var workloadKinds = []schema.GroupVersionKind{
-	appsv1.SchemeGroupVersion.WithKind("Deployment"), appsv1.SchemeGroupVersion.WithKind("StatefulSet"), appsv1.SchemeGroupVersion.WithKind("DaemonSet"),
+	appsv1.SchemeGroupVersion.WithKind("Deployment"),
+	appsv1.SchemeGroupVersion.WithKind("StatefulSet"),
+	appsv1.SchemeGroupVersion.WithKind("DaemonSet"),
 }
 
-type workload struct {
+// podWorkload holds the Pod template, which all workloadKinds have in the same place.
+type podWorkload struct {
 	Spec struct {
 		Template corev1.PodTemplateSpec `json:"template"`
 	} `json:"spec"`
 }
 
-// roll gives the users of a Secret the digest of its content. Flux leaves that field alone, since it is not its own.
-func (v *visit) roll(ctx context.Context, secret apply.ID, sum string) error {
-	annotation := rollPrefix + secret.Name
-	patch := manifest.Fields{"spec": manifest.Fields{"template": manifest.Fields{"metadata": manifest.Fields{"annotations": manifest.Fields{annotation: sum}}}}}
+// restartWorkloads starts a rolling update of each workload that uses a Secret, by putting the digest of the Secret's data into
+// its Pod template. A workload that already has the digest is left alone. Flux keeps the annotation, because it does not own that field.
+func restartWorkloads(ctx context.Context, cluster *apply.Ledger, secret apply.ID, dataDigest string) error {
+	annotation := restartAnnotationPrefix + secret.Name
+	metadata := manifest.Fields{"annotations": manifest.Fields{annotation: dataDigest}}
+	patch := manifest.Fields{"spec": manifest.Fields{"template": manifest.Fields{"metadata": metadata}}}
 	for _, kind := range workloadKinds {
-		all, err := v.ledger.List(ctx, kind, secret.Namespace)
+		all, err := cluster.List(ctx, kind, secret.Namespace)
 		if err != nil {
 			return err
 		}
 		for i := range all {
-			w, err := decode[workload](&all[i])
-			if err == nil && uses(w.Spec.Template.Spec, secret.Name) && w.Spec.Template.Annotations[annotation] != sum {
-				err = client.IgnoreNotFound(v.ledger.Patch(ctx, &all[i], patch))
-			}
+			workload, err := decode[podWorkload](&all[i])
 			if err != nil {
+				return err
+			}
+			template := workload.Spec.Template
+			if !podUsesSecret(template.Spec, secret.Name) || template.Annotations[annotation] == dataDigest {
+				continue
+			}
+			err = cluster.Patch(ctx, &all[i], patch)
+			if client.IgnoreNotFound(err) != nil {
 				return err
 			}
 		}
@@ -48,8 +58,9 @@ func (v *visit) roll(ctx context.Context, secret apply.ID, sum string) error {
 	return nil
 }
 
-// uses leaves out imagePullSecrets, which are read at each pull.
-func uses(pod corev1.PodSpec, secret string) bool {
+// podUsesSecret reports whether a Pod has a Secret in its environment or its volumes. imagePullSecrets do not count:
+// the kubelet reads them at each pull, so they need no restart.
+func podUsesSecret(pod corev1.PodSpec, secret string) bool {
 	var names []string
 	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
 		for _, from := range container.EnvFrom {

@@ -1,10 +1,9 @@
 package blueprint
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -20,192 +19,267 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/internal/redact"
 	"tideway.dev/tideway/spoke/apply"
 )
 
 const (
-	// sourceAnnotation on a Secret names the source that it is for.
+	// sourceAnnotation on a Secret names the source whose credentials the Secret holds.
 	sourceAnnotation = "tideway.dev/for-source"
-	// rolling stands in the marker while a Secret's users may have either of two contents.
-	rolling   = "rolling"
-	dockerHub = "https://index.docker.io/v1/"
+	// restartPending takes the place of a Secret's digest in the marker while its workloads may have the old or the new content.
+	// It equals no digest, so the restart is repeated until it succeeds, even if the original is changed back meanwhile.
+	restartPending = "rolling"
 )
 
-// secretCopy is one Secret in one namespace of the spoke.
+// These keys of a Secret on the hub are turned into a .dockerconfigjson.
+const (
+	registryUserKey     = "docker-username"
+	registryPasswordKey = "docker-password" //nolint:gosec,nolintlint // This is the name of a key.
+	registryServerKey   = "docker-server"
+	defaultRegistry     = "https://index.docker.io/v1/"
+)
+
+// secretCopy is a copy of a hub Secret that the Blueprint wants in one namespace of the spoke.
 type secretCopy struct {
-	ref  apply.Ref
+	ref apply.Ref
+	// want is nil if the original is missing or malformed.
 	want *corev1.Secret
-	// obstacle says why it cannot be placed now. If there is none, it has a claim once the cluster has been surveyed.
-	obstacle error
-	claim    apply.Claim
-	// written is true once the spoke has it, even if its users could not be rolled.
+	// blocker says why the copy cannot be placed in this reconcile, or is nil.
+	blocker error
+	// claim is set by objectClaimer, and is usable only while blocker is nil.
+	claim apply.Claim
+	// written is true once this reconcile has made sure that the spoke has the wanted content, even if restarting the workloads failed.
 	written bool
 }
 
-// readSecrets fails only if the hub does not answer: one Secret that is missing holds up no other.
-func (v *visit) readSecrets(ctx context.Context, hub client.Reader) error {
-	add := func(original v1alpha1.ObjectName, name, source string, namespaces []v1alpha1.NamespaceName) error {
-		want, obstacle := v.readSecret(ctx, hub, client.ObjectKey{Namespace: v.owner.Namespace, Name: string(original)})
-		if passes(obstacle) {
-			return obstacle
-		} else if obstacle == nil && source != "" {
-			want.Annotations = map[string]string{sourceAnnotation: source}
-		}
-		if len(namespaces) == 0 {
-			namespaces = []v1alpha1.NamespaceName{v1alpha1.NamespaceName(v.namespace)}
-		}
-		for _, namespace := range namespaces {
-			v.copies = append(v.copies, &secretCopy{ref: refTo(secretKind, string(namespace), name), want: want, obstacle: obstacle})
-		}
-		return nil
-	}
-	for _, source := range v.spec.Sources {
+// declaredSecret is an entry of spec.secrets, or the credentials of a source.
+type declaredSecret struct {
+	// original is the name on the hub, and name is the name on the spoke.
+	original, name string
+	namespaces     []string
+	// source names the source that the credentials are for, or is "".
+	source string
+}
+
+// declaredSecrets returns the credentials of the sources, and then spec.secrets, with the defaults filled in.
+func (d *Design) declaredSecrets() []declaredSecret {
+	var all []declaredSecret
+	for _, source := range d.spec.Sources {
 		if source.SecretRef != nil {
-			if err := add(source.SecretRef.Name, credentialsName(source), source.Name, nil); err != nil {
-				return err
-			}
+			all = append(all, declaredSecret{
+				original: string(source.SecretRef.Name), name: credentialsName(source.Name), namespaces: []string{d.namespace}, source: source.Name,
+			})
 		}
 	}
-	for _, s := range v.spec.Secrets {
-		if err := add(cmp.Or(s.SecretRef, &v1alpha1.SecretReference{Name: v1alpha1.ObjectName(s.Name)}).Name, s.Name, "", s.Namespaces); err != nil {
-			return err
+	for _, placed := range d.spec.Secrets {
+		secret := declaredSecret{original: placed.Name, name: placed.Name}
+		if placed.SecretRef != nil {
+			secret.original = string(placed.SecretRef.Name)
 		}
+		for _, namespace := range placed.Namespaces {
+			secret.namespaces = append(secret.namespaces, string(namespace))
+		}
+		if len(secret.namespaces) == 0 {
+			secret.namespaces = []string{d.namespace}
+		}
+		all = append(all, secret)
 	}
-	return nil
+	return all
 }
 
-func (v *visit) readSecret(ctx context.Context, hub client.Reader, name client.ObjectKey) (*corev1.Secret, error) {
+// readSecrets reads the originals on the hub, and returns the copies to place and the values that no message may show.
+// It fails only on a transient error. A missing or malformed original blocks its own copies, and holds up no other Secret.
+func readSecrets(ctx context.Context, hub client.Reader, desired *Design) ([]*secretCopy, redact.Secrets, error) {
+	var (
+		copies []*secretCopy
+		hidden redact.Secrets
+	)
+	for _, secret := range desired.declaredSecrets() {
+		want, values, err := readSecret(ctx, hub, client.ObjectKey{Namespace: desired.owner.Namespace, Name: secret.original})
+		if isTransient(err) {
+			return nil, nil, err
+		}
+		hidden = append(hidden, values...)
+		if err == nil && secret.source != "" {
+			want.Annotations = map[string]string{sourceAnnotation: secret.source}
+		}
+		for _, namespace := range secret.namespaces {
+			copies = append(copies, &secretCopy{ref: refTo(secretKind, namespace, secret.name), want: want, blocker: err})
+		}
+	}
+	return copies, hidden, nil
+}
+
+// readSecret reads one original. It returns what the copies should hold, and the secret values of both the original and the copies.
+func readSecret(ctx context.Context, hub client.Reader, name client.ObjectKey) (want *corev1.Secret, values []string, _ error) {
 	var original corev1.Secret
-	switch err := hub.Get(ctx, name, &original); {
+	err := hub.Get(ctx, name, &original)
+	switch {
 	case apierrors.IsNotFound(err):
-		return nil, problem.New(v1alpha1.SecretNotFoundReason, "Secret %s does not exist on the hub: create it", name)
-	case passes(err):
-		return nil, fmt.Errorf("read Secret %s: %w", name, err)
+		return nil, nil, problem.New(v1alpha1.SecretNotFoundReason, "Secret %s does not exist on the hub: create it", name)
+	case isTransient(err):
+		return nil, nil, fmt.Errorf("read Secret %s: %w", name, err)
 	case err != nil:
-		return nil, problem.New(v1alpha1.SecretNotFoundReason, "cannot read Secret %s on the hub: %s", name, phrase.Cause(err))
+		return nil, nil, problem.New(v1alpha1.SecretNotFoundReason, "cannot read Secret %s on the hub: %s", name, phrase.Cause(err))
 	}
-	want, err := contentOf(&original)
+	want, err = copyContent(&original)
 	if err != nil {
-		return nil, problem.New(v1alpha1.SecretMalformedReason, "Secret %s %v", name, err)
+		return nil, nil, problem.New(v1alpha1.SecretMalformedReason, "Secret %s %v", name, err)
 	}
-	v.hidden = slices.Concat(v.hidden, valuesOf(&original), valuesOf(want))
-	// Flux then builds again the layers that take variables from it.
+	// With this label, Flux rebuilds the layers that take variables from the Secret whenever the Secret changes.
 	want.Labels = map[string]string{meta.LabelKeyWatch: meta.LabelValueWatchEnabled}
-	return want, nil
+	return want, slices.Concat(secretValues(&original), secretValues(want)), nil
 }
 
-// contentOf returns the type and the data of a copy. The keys of a registry make it a pull Secret.
-func contentOf(original *corev1.Secret) (*corev1.Secret, error) {
+// copyContent returns the type and the data for the copies of a Secret. An original with a .dockerconfigjson, or with a
+// registry's user name and password, becomes an image pull Secret. An error reads as the rest of a sentence about the Secret.
+func copyContent(original *corev1.Secret) (*corev1.Secret, error) {
 	want := &corev1.Secret{Type: cmp.Or(original.Type, corev1.SecretTypeOpaque), Data: maps.Clone(original.Data)}
-	user, hasUser := want.Data["docker-username"]
-	password, hasPassword := want.Data["docker-password"]
-	switch config, hasConfig := want.Data[corev1.DockerConfigJsonKey]; {
-	case hasConfig && !json.Valid(config):
-		return nil, fmt.Errorf("has a %s that is not JSON: correct it", corev1.DockerConfigJsonKey)
-	case hasConfig:
-	case hasUser != hasPassword:
-		return nil, errors.New("has only one of docker-username and docker-password: add the other")
-	case hasUser:
-		login := map[string]string{"username": string(user), "password": string(password), "auth": base64.StdEncoding.EncodeToString(slices.Concat(user, []byte(":"), password))}
-		want.Data[corev1.DockerConfigJsonKey], _ = json.Marshal(map[string]map[string]map[string]string{"auths": {cmp.Or(string(want.Data["docker-server"]), dockerHub): login}})
-		maps.DeleteFunc(want.Data, func(key string, _ []byte) bool {
-			return key == "docker-username" || key == "docker-password" || key == "docker-server"
-		})
-	default:
+	if config, hasConfig := want.Data[corev1.DockerConfigJsonKey]; hasConfig {
+		if !json.Valid(config) {
+			return nil, fmt.Errorf("has a %s that is not JSON: correct it", corev1.DockerConfigJsonKey)
+		}
+		want.Type = corev1.SecretTypeDockerConfigJson
 		return want, nil
 	}
+
+	user, hasUser := want.Data[registryUserKey]
+	password, hasPassword := want.Data[registryPasswordKey]
+	if hasUser != hasPassword {
+		return nil, errors.New("has only one of docker-username and docker-password: add the other")
+	}
+	if !hasUser {
+		return want, nil
+	}
+	server := cmp.Or(string(want.Data[registryServerKey]), defaultRegistry)
+	login := map[string]string{
+		"username": string(user),
+		"password": string(password),
+		"auth":     base64.StdEncoding.EncodeToString(slices.Concat(user, []byte(":"), password)),
+	}
+	// Maps of strings always marshal.
+	want.Data[corev1.DockerConfigJsonKey], _ = json.Marshal(map[string]map[string]map[string]string{"auths": {server: login}})
+	delete(want.Data, registryUserKey)
+	delete(want.Data, registryPasswordKey)
+	delete(want.Data, registryServerKey)
 	want.Type = corev1.SecretTypeDockerConfigJson
 	return want, nil
 }
 
-// claimSecrets takes a refusal to read one for that one's obstacle, since a layer may yet bring the right.
-func (v *visit) claimSecrets(ctx context.Context) error {
-	for _, c := range v.copies {
-		if c.obstacle != nil {
-			// The copy is still in use, also without its original.
-			live, _ := v.ledger.Get(ctx, c.ref)
-			v.hide(live)
-			continue
-		}
-		c.claim, c.obstacle = v.claim(ctx, v.object(secretKind, c.ref.Namespace, c.ref.Name, c.want))
-		if c.obstacle != nil && !apierrors.IsForbidden(c.obstacle) {
-			return c.obstacle
-		}
-		v.hide(c.claim.Live())
-	}
-	return nil
-}
-
-// placeSecrets places all that it can. It returns the first failure, or else the first wait.
-func (v *visit) placeSecrets(ctx context.Context) (failure error) {
-	// Digests of another key say nothing.
-	if key := v.keyed(&corev1.Secret{}); v.marker.Key != key || v.marker.Secrets == nil {
-		maps.DeleteFunc(v.marker.Secrets, func(_, sum string) bool { return sum != rolling })
-		v.marker.Key, v.marker.Secrets = key, maps.Collect(maps.All(v.marker.Secrets))
-	}
-	var wait error
-	for _, c := range v.copies {
-		if c.obstacle == nil {
-			c.obstacle = v.place(ctx, c)
-		}
-		if apierrors.IsNotFound(c.obstacle) {
-			wait = cmp.Or(wait, waitFor("namespace %s, to place Secret %s there", c.ref.Namespace, c.ref.Name))
-		} else {
-			failure = cmp.Or(failure, c.obstacle)
-		}
-	}
-	return cmp.Or(v.record(ctx), failure, wait)
-}
-
-// place writes a Secret, and rolls its users if they have last been rolled for another content.
-func (v *visit) place(ctx context.Context, c *secretCopy) (err error) {
-	name, sum, live := c.ref.String(), v.keyed(c.want), c.want
-	if c.claim.Live() != nil {
-		live, err = decode[corev1.Secret](c.claim.Live())
-		if err != nil {
-			return err
-		}
-	}
-	changed := cmp.Or(v.marker.Secrets[name], v.keyed(live)) != sum
-	if changed {
-		v.marker.Secrets[name] = rolling
-		v.remember(live, c.want)
-		if err := v.record(ctx); err != nil {
-			return err
-		}
-	}
-	if err := v.withdrawCredentials(ctx, c); err != nil {
-		return err
-	}
-	if v.hasToReplace(c) {
-		err = v.ledger.Replace(ctx, c.claim)
-	} else {
-		err = v.ledger.Apply(ctx, c.claim)
-	}
-	c.written = err == nil
-	if c.written && changed {
-		err = v.roll(ctx, c.ref.ID, sum)
-	}
-	if err == nil {
-		v.marker.Secrets[name] = sum
-	}
-	return err
-}
-
-func (v *visit) hasToReplace(c *secretCopy) bool {
+// mustBeReplaced reports whether the claimed copy has to be deleted and created again.
+func (c *secretCopy) mustBeReplaced() bool {
 	if c.claim.Live() == nil {
 		return false
 	}
 	live, err := decode[corev1.Secret](c.claim.Live())
-	return err == nil && (live.Type != c.want.Type || live.Immutable != nil && *live.Immutable && v.keyed(live) != v.keyed(c.want))
+	return err == nil && !canUpdateSecret(live, c.want)
 }
 
-// keyed is a digest of a Secret's data, from which a weak password cannot be guessed.
-func (v *visit) keyed(secret *corev1.Secret) string {
-	hash := hmac.New(sha256.New, v.key)
-	fmt.Fprintln(hash, "blueprint", v.owner)
-	for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
-		fmt.Fprintf(hash, "%s %x\n", key, secret.Data[key])
+// canUpdateSecret reports whether the API server would accept the change: it refuses a new type, and new data in an immutable Secret.
+func canUpdateSecret(live, want *corev1.Secret) bool {
+	if live.Type != want.Type {
+		return false
 	}
-	return fmt.Sprintf("%.16x", hash.Sum(nil))
+	immutable := live.Immutable != nil && *live.Immutable
+	return !immutable || maps.EqualFunc(live.Data, want.Data, bytes.Equal)
+}
+
+// secretPlacer writes the copies of the Secrets to the spoke, and restarts the workloads that use a Secret whose data has changed.
+type secretPlacer struct {
+	cluster  *apply.Ledger
+	marker   *markerStore
+	digester secretDigester
+	sources  sourceApplier
+}
+
+// placeAll places every copy that it can, and then saves the marker. It returns the first failure. If there is none, it
+// waits for the first namespace that is missing.
+func (p secretPlacer) placeAll(ctx context.Context, claimed claimedObjects) (stepResult, error) {
+	p.marker.state.useKey(p.digester.keyID())
+	var (
+		firstWait stepResult
+		firstErr  error
+	)
+	for _, secret := range claimed.secrets {
+		if secret.blocker == nil {
+			secret.blocker = p.place(ctx, secret, claimed)
+		}
+		if apierrors.IsNotFound(secret.blocker) {
+			firstWait = cmp.Or(firstWait, waitingFor("namespace %s, to place Secret %s there", secret.ref.Namespace, secret.ref.Name))
+		} else {
+			firstErr = cmp.Or(firstErr, secret.blocker)
+		}
+	}
+	if err := p.marker.save(ctx); err != nil {
+		return stepResult{}, err
+	}
+	if firstErr != nil {
+		return stepResult{}, firstErr
+	}
+	return firstWait, nil
+}
+
+// useKey prepares m.Secrets for digests that are made with the given key. The digests of another key are dropped, because they
+// would make every Secret look changed. A pending restart stays pending.
+func (m *platformMarker) useKey(keyID string) {
+	if m.Key != keyID {
+		maps.DeleteFunc(m.Secrets, func(_, recorded string) bool { return recorded != restartPending })
+		m.Key = keyID
+	}
+	if m.Secrets == nil {
+		m.Secrets = map[string]string{}
+	}
+}
+
+// place writes one copy, and restarts its workloads if they may be using other content.
+func (p secretPlacer) place(ctx context.Context, secret *secretCopy, claimed claimedObjects) error {
+	marker, name := p.marker.state, secret.ref.String()
+	// A copy that does not exist yet has no earlier content.
+	current := secret.want
+	if secret.claim.Live() != nil {
+		live, err := decode[corev1.Secret](secret.claim.Live())
+		if err != nil {
+			return err
+		}
+		current = live
+	}
+	wantDigest := p.digester.ofData(secret.want)
+	restart := needsRestart(marker.Secrets[name], p.digester.ofData(current), wantDigest)
+	if restart {
+		// Once the Secret is written, only the marker can tell a later reconcile that a restart is owed.
+		marker.Secrets[name] = restartPending
+		marker.Former = addFormerValues(marker.Former, current, secret.want, p.digester)
+		if err := p.marker.save(ctx); err != nil {
+			return err
+		}
+	}
+	if marker.Target != nil && secret.claim.Due() {
+		if err := p.sources.withdrawCredentials(ctx, secret.ref, claimed); err != nil {
+			return err
+		}
+	}
+	if err := p.write(ctx, secret); err != nil {
+		return err
+	}
+	secret.written = true
+	if restart {
+		if err := restartWorkloads(ctx, p.cluster, secret.ref.ID, wantDigest); err != nil {
+			return err
+		}
+	}
+	marker.Secrets[name] = wantDigest
+	return nil
+}
+
+func (p secretPlacer) write(ctx context.Context, secret *secretCopy) error {
+	if secret.mustBeReplaced() {
+		return p.cluster.Replace(ctx, secret.claim)
+	}
+	return p.cluster.Apply(ctx, secret.claim)
+}
+
+// needsRestart reports whether the workloads of a Secret may be using other content than the wanted one. The arguments are
+// digests. The marker's record tells what the workloads use. Without a record, they are taken to use the copy that is on the spoke.
+func needsRestart(recorded, current, wanted string) bool {
+	return cmp.Or(recorded, current) != wanted
 }

@@ -1,6 +1,7 @@
 package blueprint
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -11,69 +12,122 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// A source's URL and its credentials are in two objects, which cannot change at once. So that Flux shows neither host the
-// other's credentials, the old URL loses them first, then the Secret is written, and last the new URL gets them.
+// sourceApplier writes the Flux sources, and keeps Flux from sending one host's credentials to another host.
+//
+// A source's URL and its credentials are in two objects, which cannot change at the same moment. So a source that moves
+// takes three steps: the source with the old URL loses its secretRef (withdrawCredentials), the Secret is written
+// (secretPlacer), and only then does the source get the new URL and the secretRef (applyAll).
+type sourceApplier struct {
+	desired *Design
+	cluster *apply.Ledger
+}
 
-// withdrawCredentials takes a Secret that is about to change from its source, if an upgrade has yet to move that.
-func (v *visit) withdrawCredentials(ctx context.Context, c *secretCopy) error {
-	i := slices.IndexFunc(v.spec.Sources, func(s v1alpha1.BlueprintSource) bool { return v.credentialsOf(s) == c.ref })
-	if i < 0 || v.marker.Target == nil || !c.claim.Due() {
+// withdrawCredentials is called before a Secret changes during an upgrade. If the Secret holds a source's credentials,
+// and the source on the spoke still has another URL than the declared one, that source loses its secretRef.
+func (s sourceApplier) withdrawCredentials(ctx context.Context, secret apply.Ref, claimed claimedObjects) error {
+	i := slices.IndexFunc(s.desired.spec.Sources, func(source v1alpha1.BlueprintSource) bool {
+		return s.desired.credentialsRef(source) == secret
+	})
+	if i < 0 {
 		return nil
 	}
-	source := v.spec.Sources[i]
-	users := []*unstructured.Unstructured{v.sources[source.Name].Live()}
-	if ref := v.predecessorOf(source); v.isListed(ref) {
-		live, err := v.ledger.Get(ctx, ref)
+	source := s.desired.spec.Sources[i]
+	users := []*unstructured.Unstructured{claimed.sources[source.Name].Live()}
+	if ref := s.otherKindRef(source); inInventory(s.cluster, ref) {
+		live, err := s.cluster.Get(ctx, ref)
 		if err != nil {
 			return err
-		} else if v.ledger.Owns(live) {
+		}
+		if s.cluster.Owns(live) {
 			users = append(users, live)
 		}
 	}
 	for _, live := range users {
-		if url := authenticatedURL(live); url != "" && url != source.URL {
-			if err := v.ledger.Patch(ctx, live, manifest.Fields{"spec": manifest.Fields{"secretRef": nil}}); err != nil {
-				return err
-			}
+		url := authenticatedURL(live)
+		if url == "" || url == source.URL {
+			continue
+		}
+		if err := s.cluster.Patch(ctx, live, manifest.Fields{"spec": manifest.Fields{"secretRef": nil}}); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// requireCredentials keeps a source as it is until its credentials are placed, if it would move or get earlier ones.
-func (v *visit) requireCredentials(ctx context.Context, source v1alpha1.BlueprintSource) error {
-	ref, live := v.credentialsOf(source), v.sources[source.Name].Live()
-	i := slices.IndexFunc(v.copies, func(c *secretCopy) bool { return c.ref == ref })
-	if i < 0 || v.copies[i].written || authenticatedURL(live) == source.URL {
+// applyAll writes the sources, and returns the first error. It tries every source even after an error, because any of
+// them may just have lost its secretRef, which applying gives back.
+func (s sourceApplier) applyAll(ctx context.Context, claimed claimedObjects) error {
+	var firstErr error
+	for _, source := range s.desired.spec.Sources {
+		err := s.requireCredentials(ctx, source, claimed)
+		if err == nil {
+			err = s.cluster.Apply(ctx, claimed.sources[source.Name])
+		}
+		firstErr = cmp.Or(firstErr, err)
+	}
+	return firstErr
+}
+
+// requireCredentials returns nil if the source may be written. Otherwise it returns why the source's credentials could not be placed.
+func (s sourceApplier) requireCredentials(ctx context.Context, source v1alpha1.BlueprintSource, claimed claimedObjects) error {
+	ref := s.desired.credentialsRef(source)
+	i := slices.IndexFunc(claimed.secrets, func(secret *secretCopy) bool { return secret.ref == ref })
+	if i < 0 || claimed.secrets[i].written {
 		return nil
 	}
-	moves := v.isListed(v.predecessorOf(source))
-	if live != nil {
-		moves = manifest.Get[string](live.Object, "spec", "url") != source.URL
+	changesKind := inInventory(s.cluster, s.otherKindRef(source))
+	switch ruleWithoutCredentials(source.URL, claimed.sources[source.Name].Live(), changesKind) {
+	case writeSource:
+		return nil
+	case writeSourceUnlessSecretExists:
+		earlier, err := s.cluster.Get(ctx, ref)
+		// A Secret that cannot be read counts as existing if the inventory lists it.
+		exists := earlier != nil || err != nil && inInventory(s.cluster, ref)
+		if !exists {
+			return nil
+		}
 	}
-	if moves {
-		return v.copies[i].obstacle
-	}
-	// A Secret that is listed and cannot be read counts as there.
-	if earlier, err := v.ledger.Get(ctx, ref); earlier != nil || err != nil && v.isListed(ref) {
-		return v.copies[i].obstacle
-	}
-	return nil
+	return claimed.secrets[i].blocker
 }
 
-func (v *visit) credentialsOf(source v1alpha1.BlueprintSource) apply.Ref {
-	return refTo(secretKind, v.namespace, credentialsName(source))
-}
+// sourceRule says what may be done with a source whose declared credentials are not on the spoke.
+type sourceRule int
 
-// predecessorOf names the object that a source was, if it has moved between Git and OCI.
-func (v *visit) predecessorOf(source v1alpha1.BlueprintSource) apply.Ref {
-	if kindOf(source) == gitKind {
-		return refTo(ociKind, v.namespace, source.Name)
+const (
+	// writeSource is for a source that already sends the same Secret to the same URL, so that writing it reveals nothing new.
+	writeSource sourceRule = iota
+	// keepSource is for a source that would move to another URL. It stays as it is until its credentials are placed.
+	keepSource
+	// writeSourceUnlessSecretExists is for a source that is new, or gains a secretRef. If the spoke has an earlier Secret of
+	// that name, the Secret may be meant for another host.
+	writeSourceUnlessSecretExists
+)
+
+// ruleWithoutCredentials returns the rule for a source that is declared with url. live is the source on the spoke, or nil.
+// changesKind is true if the inventory lists a source of the same name and the other kind.
+func ruleWithoutCredentials(url string, live *unstructured.Unstructured, changesKind bool) sourceRule {
+	switch {
+	case authenticatedURL(live) == url:
+		return writeSource
+	case live == nil && changesKind:
+		return keepSource
+	case live != nil && manifest.Get[string](live.Object, "spec", "url") != url:
+		return keepSource
+	default:
+		return writeSourceUnlessSecretExists
 	}
-	return refTo(gitKind, v.namespace, source.Name)
 }
 
-// authenticatedURL returns the URL to which a source on the spoke shows credentials, if there is one.
+// otherKindRef names the GitRepository of an OCI source, or the OCIRepository of a Git source. That object exists while
+// an upgrade moves the source between Git and OCI, and it refers to the same Secret.
+func (s sourceApplier) otherKindRef(source v1alpha1.BlueprintSource) apply.Ref {
+	if sourceKind(source) == gitKind {
+		return refTo(ociKind, s.desired.namespace, source.Name)
+	}
+	return refTo(gitKind, s.desired.namespace, source.Name)
+}
+
+// authenticatedURL returns the URL to which a source on the spoke sends credentials, or "" if live is nil or has no secretRef.
 func authenticatedURL(live *unstructured.Unstructured) string {
 	if live == nil || manifest.Get[string](live.Object, "spec", "secretRef", "name") == "" {
 		return ""

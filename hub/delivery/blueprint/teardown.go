@@ -1,221 +1,249 @@
 package blueprint
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// down returns nil once all is gone that is not to be kept.
-func (v *visit) down(ctx context.Context) error {
-	v.status.Upgrade = nil
-	if found, err := v.findRemains(ctx); v.inherited() {
-		return v.site.Orphan(ctx)
-	} else if !found || err != nil {
+// reconcileTeardown takes the platform down. It has finished once everything is gone that is not to be kept.
+func reconcileTeardown(ctx context.Context, seen observation, status *v1alpha1.BlueprintStatus) (stepResult, error) {
+	status.Upgrade = nil
+	if seen.marker.inherited() {
+		// This Blueprint has never written to the cluster, so it must not delete what an earlier one has left there.
+		return stepResult{}, seen.connection.Orphan(ctx)
+	}
+	live, installed, err := findInstalledPlatform(ctx, seen)
+	if err != nil || !installed {
+		return stepResult{}, err
+	}
+	return newTeardown(seen, live).run(ctx, status)
+}
+
+// findInstalledPlatform reads the layers, and reports whether there is anything to tear down.
+//
+// Layers without a marker mean that the inventory has been lost. Then all declared objects are entered into a new
+// inventory. That is safe, because an entry is deleted only if the object is annotated as this Blueprint's.
+func findInstalledPlatform(ctx context.Context, seen observation) (_ liveLayers, installed bool, _ error) {
+	live, err := readLiveLayers(ctx, seen, true)
+	if seen.marker.exists() || isTransient(err) {
+		return live, true, err
+	}
+	if err != nil || len(live) == 0 {
+		return nil, false, nil //nolint:nilerr // With no marker, a lasting error such as a missing Flux suggests that nothing was installed.
+	}
+	for _, source := range seen.desired.spec.Sources {
+		seen.cluster.Enter(seen.desired.sourceRef(source))
+	}
+	for name := range seen.desired.spec.ConfigMaps {
+		seen.cluster.Enter(refTo(configMapKind, seen.desired.namespace, name))
+	}
+	for _, secret := range seen.secrets {
+		seen.cluster.Enter(secret.ref)
+	}
+	return live, true, nil
+}
+
+// teardown deletes a platform: it runs the hooks, removes the layers, and then deletes the Secrets, ConfigMaps and sources.
+// The namespace and the marker go last, unless a layer is kept.
+type teardown struct {
+	desired    *Design
+	connection *apply.Site
+	cluster    *apply.Ledger
+	marker     *markerStore
+	live       liveLayers
+	hooks      hookRunner
+	remover    layerRemover
+}
+
+func newTeardown(seen observation, live liveLayers) teardown {
+	remover := newLayerRemover(seen, live, sets.New[string]())
+	return teardown{
+		desired: seen.desired, connection: seen.connection, cluster: seen.cluster, marker: seen.marker, live: live,
+		hooks:   newHookRunner(seen, live, remover),
+		remover: remover,
+	}
+}
+
+func (t teardown) run(ctx context.Context, status *v1alpha1.BlueprintStatus) (stepResult, error) {
+	result, err := t.hooks.run(ctx, status)
+	if err != nil || result.waiting() {
+		return result, err
+	}
+
+	plan := planTeardown(t.desired.layers, t.live, t.marker.state)
+	status.Layers = nil
+	for _, name := range t.live.installOrder(t.marker.state.Needed) {
+		state := v1alpha1.LayerWaiting
+		if plan.kept.Has(name) {
+			state = v1alpha1.LayerKept
+		}
+		status.Layers = append(status.Layers, t.live.statusOf(name, state, ""))
+	}
+	result, err = t.remover.removeLayers(ctx, plan.removalOrder, status)
+	if err != nil || result.waiting() {
+		return result, err
+	}
+
+	stale, err := findStaleObjects(ctx, t.cluster, t.marker.state, t.live, neededByLayers(plan.kept, t.live, t.desired.namespace))
+	if err != nil {
+		return stepResult{}, err
+	}
+	result, err = t.remover.deleteObjects(ctx, stale)
+	if err != nil || result.waiting() {
+		return result, err
+	}
+
+	if len(plan.kept) > 0 {
+		return stepResult{}, t.orphanKeptLayers(ctx)
+	}
+	return stepResult{}, t.deleteNamespaceAndMarker(ctx)
+}
+
+// orphanKeptLayers leaves the marker on the spoke, marked as orphaned, so that a later Blueprint may adopt the kept layers.
+func (t teardown) orphanKeptLayers(ctx context.Context) error {
+	if err := t.marker.save(ctx); err != nil {
 		return err
 	}
-	if !v.marker.HooksDone {
-		if err := v.within(v.hooks(), v.runHooks(ctx)); err != nil {
-			return err
-		}
-		v.marker.HooksDone = true
-		if err := v.record(ctx); err != nil {
-			return err
-		}
-	}
-	kept, going := v.fates()
-	v.showLive(func(name string) v1alpha1.LayerStatus {
-		if kept.Has(name) {
-			return v.layerStatus(name, v1alpha1.LayerKept, "")
-		}
-		return v.layerStatus(name, v1alpha1.LayerWaiting, "")
-	})
-	if err := v.removeLayers(ctx, going); err != nil {
-		return err
-	}
-	leftovers, err := v.leftovers(ctx, v.neededBy(kept))
+	return t.connection.Orphan(ctx)
+}
+
+func (t teardown) deleteNamespaceAndMarker(ctx context.Context) error {
+	namespace, err := findDeletableNamespace(ctx, t.cluster, t.live, t.desired.namespace)
 	if err != nil {
 		return err
 	}
-	if err := v.removeObjects(ctx, leftovers); err != nil {
-		return err
-	}
-	if len(kept) > 0 {
-		return v.leave(ctx)
-	}
-	namespace, err := v.spareNamespace(ctx)
 	if namespace != nil {
-		err = v.ledger.Delete(ctx, namespace)
-	}
-	if err != nil {
-		return err
-	}
-	return v.ledger.Close(ctx)
-}
-
-// findRemains reads the layers, and reports whether there is anything to take down. If the marker is lost, it starts one
-// from all that is declared: each of those is deleted only if it is marked as the Blueprint's.
-func (v *visit) findRemains(ctx context.Context) (bool, error) {
-	v.deleting = true
-	if v.inherited() {
-		return false, nil
-	}
-	if err := v.readLayers(ctx); v.ledger.Exists() || passes(err) {
-		return true, err
-	} else if err != nil || len(v.live) == 0 {
-		return false, nil
-	}
-	for _, source := range v.spec.Sources {
-		v.ledger.Enter(refTo(kindOf(source), v.namespace, source.Name))
-	}
-	for name := range v.spec.ConfigMaps {
-		v.ledger.Enter(refTo(configMapKind, v.namespace, name))
-	}
-	for _, c := range v.copies {
-		v.ledger.Enter(c.ref)
-	}
-	return true, nil
-}
-
-// runHooks returns nil once the destroyOnly layers are Ready. They run on the platform as it stands, unless that is
-// halfway through an upgrade, lacks their source, or has been given other sources since the deletion, to repair a hook.
-func (v *visit) runHooks(ctx context.Context) error {
-	if len(v.hooks()) == 0 {
-		return nil
-	}
-	sources := v.sourceRecords()
-	v.marker.DeletedAt = cmp.Or(v.marker.DeletedAt, digest(sources))
-	lacking := slices.ContainsFunc(v.hooks(), func(l layer) bool {
-		return !v.isListed(refTo(kindOf(v.source(l.Source)), v.namespace, string(l.Source)))
-	})
-	claimed := v.hooks()
-	if v.marker.Target != nil || lacking || v.marker.DeletedAt != digest(sources) {
-		claimed, v.marker.Target = v.layers, sources
-		v.noteDropped()
-	}
-	if err := v.survey(ctx, claimed); err != nil {
-		return err
-	}
-	if err := v.record(ctx); err != nil {
-		return err
-	} else if v.marker.Target != nil {
-		return v.raise(ctx, v.layers, v.hooks())
-	}
-	// A hook may need a credential that has been renewed. What belongs to an upgrade that has not begun stays out.
-	var placing error
-	if v.marker.isAt(sources) {
-		if err := v.ledger.Apply(ctx, v.configMaps...); err != nil {
+		if err := t.cluster.Delete(ctx, namespace); err != nil {
 			return err
 		}
-		placing = v.placeSecrets(ctx)
 	}
-	return withCause(v.raiseLayers(ctx, v.layers, v.hooks()), placing)
+	return t.cluster.Close(ctx)
 }
 
-// withCause is for the way down, where a Secret that cannot be placed matters only if it explains a failure.
-func withCause(raising, placing error) error {
-	if reasonOf(raising) == v1alpha1.LayerFailedReason && reasonOf(placing) == v1alpha1.SecretNotFoundReason {
-		return problem.New(v1alpha1.LayerFailedReason, "%v; %v", raising, placing)
-	}
-	return raising
+// teardownPlan divides the layers on the cluster into those that outlive the Blueprint and those that are removed.
+type teardownPlan struct {
+	kept sets.Set[string]
+	// removalOrder has the hooks first, and then each layer before the layers that it depends on.
+	removalOrder []string
 }
 
-// fates returns the layers on the cluster that stay, and the others in the order in which they go: the hooks first.
-func (v *visit) fates() (kept sets.Set[string], going []string) {
-	kept = sets.New[string]()
-	declared := map[string]layer{}
-	for _, l := range v.layers {
-		declared[l.name()] = l
+// planTeardown keeps each layer with destroy: false, and all that it depends on: on the cluster, in the spec, or before an
+// unfinished edit. A layer whose removal has already begun is not kept.
+func planTeardown(layers []declaredLayer, live liveLayers, marker *platformMarker) teardownPlan {
+	declared := map[string]declaredLayer{}
+	for _, layer := range layers {
+		declared[layer.name()] = layer
 	}
+	kept := sets.New[string]()
 	var keep func(name string)
 	keep = func(name string) {
-		if !kept.Has(name) && v.live[name].raw != nil && !v.isRemoving(name) {
-			kept.Insert(name)
-			for _, dependency := range slices.Concat(v.live[name].dependencies(), declared[name].dependencies(), v.marker.Needed[name]) {
-				keep(dependency)
-			}
+		if kept.Has(name) || !live.has(name) || marker.isRemoving(name) {
+			return
+		}
+		kept.Insert(name)
+		for _, dependency := range slices.Concat(live[name].dependencies(), declared[name].dependencies(), marker.Needed[name]) {
+			keep(dependency)
 		}
 	}
-	for name, k := range v.live {
-		if l, known := declared[name]; l.isKept() || !known && k.Annotations[keptAnnotation] != "" {
+	for name, kustomization := range live {
+		layer, isDeclared := declared[name]
+		if layer.isKept() || !isDeclared && kustomization.Annotations[keptAnnotation] != "" {
 			keep(name)
 		}
 	}
-	going = slices.DeleteFunc(v.liveOrder(), kept.Has)
-	slices.Reverse(going)
-	rank := map[bool]int{true: 0, false: 1}
-	slices.SortStableFunc(going, func(a, b string) int {
-		return cmp.Compare(rank[declared[a].DestroyOnly], rank[declared[b].DestroyOnly])
-	})
-	return kept, going
+
+	var hooks, others []string
+	for _, name := range slices.Backward(live.installOrder(marker.Needed)) {
+		if kept.Has(name) {
+			continue
+		}
+		if declared[name].DestroyOnly {
+			hooks = append(hooks, name)
+		} else {
+			others = append(others, name)
+		}
+	}
+	return teardownPlan{kept: kept, removalOrder: slices.Concat(hooks, others)}
 }
 
-// neededBy tells the objects that these layers may need: their sources with the credentials, what they take variables from, and
-// the Secrets and ConfigMaps of each namespace that they reach. Where a HelmRelease or a Kustomization reaches is not known.
-func (v *visit) neededBy(layers sets.Set[string]) func(apply.ID) bool {
-	named, namespaces, anywhere := sets.New[string](), sets.New[string](), false
-	for name := range layers {
-		k := v.live[name]
-		named.Insert(k.Spec.SourceRef.Kind+"/"+k.Spec.SourceRef.Name, secretKind.Kind+"/"+credentialsName(v1alpha1.BlueprintSource{Name: k.Spec.SourceRef.Name}))
-		if k.Spec.PostBuild != nil {
-			for _, ref := range k.Spec.PostBuild.SubstituteFrom {
-				named.Insert(ref.Kind + "/" + ref.Name)
+// neededByLayers returns a test for the objects that the named layers may need: their sources with the credentials, the
+// objects in their substituteFrom, and the Secrets and ConfigMaps of every namespace in which they have objects.
+// A HelmRelease or a Kustomization may deploy to any namespace, so a layer with either needs all Secrets and ConfigMaps.
+func neededByLayers(names sets.Set[string], live liveLayers, fluxNamespace string) func(apply.ID) bool {
+	// referenced holds KIND/NAME of objects in fluxNamespace.
+	referenced := sets.New[string]()
+	namespaces := sets.New[string]()
+	allNamespaces := false
+	for name := range names {
+		layer := live[name]
+		source := layer.Spec.SourceRef
+		referenced.Insert(source.Kind+"/"+source.Name, secretKind.Kind+"/"+credentialsName(source.Name))
+		if layer.Spec.PostBuild != nil {
+			for _, ref := range layer.Spec.PostBuild.SubstituteFrom {
+				referenced.Insert(ref.Kind + "/" + ref.Name)
 			}
 		}
-		for _, ref := range inventoryOf(k) {
+		for _, ref := range layer.inventory() {
 			namespaces.Insert(ref.Namespace)
-			anywhere = anywhere || ref.Kind == layerKind.Kind || strings.HasPrefix(ref.Group, "helm.toolkit.")
+			if ref.Kind == layerKind.Kind || strings.HasPrefix(ref.Group, "helm.toolkit.") {
+				allNamespaces = true
+			}
 		}
 	}
 	return func(id apply.ID) bool {
-		return id.Namespace == v.namespace && named.Has(id.Kind+"/"+id.Name) || id.Group == "" && (anywhere || namespaces.Has(id.Namespace))
+		if id.Namespace == fluxNamespace && referenced.Has(id.Kind+"/"+id.Name) {
+			return true
+		}
+		isCoreKind := id.Group == ""
+		return isCoreKind && (allNamespaces || namespaces.Has(id.Namespace))
 	}
 }
 
-// leave gives up the layers that are kept, for a Blueprint of the same name or another to go on with.
-func (v *visit) leave(ctx context.Context) error {
-	if err := v.record(ctx); err != nil {
-		return err
-	}
-	return v.site.Orphan(ctx)
-}
-
-// spareNamespace returns the Blueprint's namespace if that has created it, and nothing else is there. What cannot be listed may be.
-func (v *visit) spareNamespace(ctx context.Context) (*unstructured.Unstructured, error) {
-	ref := refTo(namespaceKind, "", v.namespace)
-	if !v.isListed(ref) || v.namespace == v1alpha1.InventoryNamespace {
+// findDeletableNamespace returns the namespace of Flux's objects if the Blueprint has created it, and nothing in it would
+// outlive the platform. Otherwise it returns nil. A kind that cannot be listed may have objects, so the namespace then stays.
+func findDeletableNamespace(ctx context.Context, cluster *apply.Ledger, live liveLayers, name string) (*unstructured.Unstructured, error) {
+	ref := refTo(namespaceKind, "", name)
+	if !inInventory(cluster, ref) || name == v1alpha1.InventoryNamespace {
 		return nil, nil
 	}
-	namespace, err := v.ledger.Get(ctx, ref)
-	if !v.ledger.Owns(namespace) {
+	namespace, err := cluster.Get(ctx, ref)
+	if err != nil || !cluster.Owns(namespace) {
 		return nil, err
 	}
-	kinds, err := v.ledger.NamespacedKinds(ctx)
-	inUse := func(kind schema.GroupVersionKind) bool {
-		all, err := v.ledger.List(ctx, kind, v.namespace)
-		return err != nil || slices.ContainsFunc(all, func(o unstructured.Unstructured) bool { return v.stays(&o) })
+	kinds, err := cluster.NamespacedKinds(ctx)
+	if err != nil {
+		return nil, nil //nolint:nilerr // An API that is down must not hold up the teardown.
 	}
-	if err != nil || slices.ContainsFunc(kinds, inUse) {
-		return nil, nil //nolint:nilerr // An API that is down must not hold up the deletion.
+	for _, kind := range kinds {
+		objects, err := cluster.List(ctx, kind, name)
+		if err != nil {
+			return nil, nil //nolint:nilerr // An API that is down must not hold up the teardown.
+		}
+		for i := range objects {
+			if !cluster.Owns(&objects[i]) && outlivesPlatform(&objects[i], live, name) {
+				return nil, nil
+			}
+		}
 	}
 	return namespace, nil
 }
 
-// incidental are the kinds, and the objects, that a cluster makes by itself.
-var incidental = sets.New("Event", "Endpoints", "Lease", "ConfigMap/kube-root-ca.crt", "ServiceAccount/default")
+// clusterGenerated holds the kinds, and the objects as KIND/NAME, that Kubernetes and its controllers create unasked.
+var clusterGenerated = sets.New("Event", "Endpoints", "Lease", "ConfigMap/kube-root-ca.crt", "ServiceAccount/default")
 
-// stays reports whether an object in the Blueprint's namespace would outlive it.
-func (v *visit) stays(live *unstructured.Unstructured) bool {
-	layer := live.GetLabels()[fluxPrefix+"name"]
-	return !v.ledger.Owns(live) && (v.live[layer].raw == nil || !v.goesWith(live, layer)) && len(live.GetOwnerReferences()) == 0 &&
-		!incidental.HasAny(live.GetKind(), live.GetKind()+"/"+live.GetName())
+// outlivesPlatform reports whether an object that the hub has not applied is a reason to keep the namespace of Flux's objects.
+// It is not if a layer prunes the object, if the object has an owner, or if the cluster has generated it.
+func outlivesPlatform(object *unstructured.Unstructured, live liveLayers, namespace string) bool {
+	layer := object.GetLabels()[fluxNameLabel]
+	pruned := live.has(layer) && isPrunedWithLayer(object, layer, namespace)
+	hasOwner := len(object.GetOwnerReferences()) > 0
+	generated := clusterGenerated.HasAny(object.GetKind(), object.GetKind()+"/"+object.GetName())
+	return !pruned && !hasOwner && !generated
 }
