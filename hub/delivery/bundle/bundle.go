@@ -1,4 +1,5 @@
-// Package bundle says which ModuleReleases a BundleRelease wants. It reads and writes nothing, so the hub and tideway plan share it.
+// Package bundle works out which ModuleReleases a BundleRelease wants on each cluster. It makes no request, so the hub
+// and tideway plan share it and come to the same releases.
 package bundle
 
 import (
@@ -18,91 +19,123 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// Order returns a bundle's modules, each after those that it depends on, or a *problem.Problem if the bundle is not valid.
-func Order(b *v1alpha1.BundleRelease) (modules []v1alpha1.BundleModule, _ error) {
+// Order returns a bundle's modules, each after the modules that it depends on. It returns a *problem.Problem if the bundle is invalid.
+func Order(b *v1alpha1.BundleRelease) ([]v1alpha1.BundleModule, error) {
 	if err := policy.ValidateBundle(b); err != nil {
 		return nil, err
 	}
-	byName, needs := map[string]v1alpha1.BundleModule{}, map[string][]string{}
 	var names []string
-	for _, m := range b.Spec.Modules {
-		byName[m.Name], names = m, append(names, m.Name)
+	byName := map[string]v1alpha1.BundleModule{}
+	for _, module := range b.Spec.Modules {
+		names = append(names, module.Name)
+		byName[module.Name] = module
 	}
-	for _, m := range b.Spec.Modules {
-		for _, ref := range m.DependsOn {
+	dependencies := map[string][]string{}
+	for _, module := range b.Spec.Modules {
+		for _, ref := range module.DependsOn {
 			if _, known := byName[string(ref.Name)]; !known || ref.Kind == v1alpha1.ReleaseKind {
-				return nil, problem.New(v1alpha1.InvalidDeclarationReason, "module %s depends on %s, which is no module of this bundle: correct its dependsOn", m.Name, ref.Name)
+				return nil, problem.New(v1alpha1.InvalidDeclarationReason,
+					"module %s depends on %s, which is not a module of this bundle: correct its dependsOn", module.Name, ref.Name)
 			}
-			needs[m.Name] = append(needs[m.Name], string(ref.Name))
+			dependencies[module.Name] = append(dependencies[module.Name], string(ref.Name))
 		}
 	}
-	order, cycle := graph.Sort(names, func(name string) []string { return needs[name] })
+	order, cycle := graph.Sort(names, func(name string) []string { return dependencies[name] })
 	if cycle != nil {
-		return nil, problem.New(v1alpha1.DependencyCycleReason, "dependsOn leads in a circle, %s: remove one of these entries", strings.Join(cycle, " -> "))
+		return nil, problem.New(v1alpha1.DependencyCycleReason,
+			"dependsOn forms a cycle, %s: remove one of these entries", strings.Join(cycle, " -> "))
 	}
+	var modules []v1alpha1.BundleModule
 	for _, name := range order {
 		modules = append(modules, byName[name])
 	}
 	return modules, nil
 }
 
-// Releases returns what a cluster is to have, in the order of modules. An error is a *problem.Problem.
-func Releases(b *v1alpha1.BundleRelease, modules []v1alpha1.BundleModule, provider *v1alpha1.ClusterProvider) (releases []*v1alpha1.ModuleRelease, _ error) {
-	for _, m := range modules {
-		r := &v1alpha1.ModuleRelease{
-			ObjectMeta: metav1.ObjectMeta{
-				Namespace: b.Namespace, Name: childName(b.Name, m.Name, provider.Name), Labels: map[string]string{v1alpha1.BundleLabel: b.Name},
-				OwnerReferences: []metav1.OwnerReference{release.OwnerReference(b, v1alpha1.BundleReleaseKind)},
-			},
-			Spec: v1alpha1.ModuleReleaseSpec{
-				ClusterProviderRef: v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(provider.Name)},
-				Module:             *m.Module.DeepCopy(), ReleaseSettings: *m.ReleaseSettings.DeepCopy(),
-			},
-		}
-		s := &r.Spec
-		s.ReleaseName, s.ServiceAccountName = cmp.Or(s.ReleaseName, v1alpha1.ObjectName(m.Name)), cmp.Or(s.ServiceAccountName, b.Spec.ServiceAccountName)
-		Steer(b, r)
-		for i, ref := range s.DependsOn {
-			s.DependsOn[i] = v1alpha1.ReleaseReference{Name: v1alpha1.ObjectName(childName(b.Name, string(ref.Name), provider.Name))}
-		}
-		merged, err := valuesFor(m, provider)
+// Releases returns one cluster's ModuleRelease for each of the modules, in the same order. It returns a *problem.Problem
+// if a module's values use a label that the cluster lacks.
+func Releases(
+	b *v1alpha1.BundleRelease, modules []v1alpha1.BundleModule, provider *v1alpha1.ClusterProvider,
+) ([]*v1alpha1.ModuleRelease, error) {
+	var releases []*v1alpha1.ModuleRelease
+	for _, module := range modules {
+		child, err := releaseFor(b, module, provider)
 		if err != nil {
 			return nil, err
-		} else if merged != nil {
-			s.Values = &apiextensionsv1.JSON{Raw: merged}
 		}
-		releases = append(releases, r)
+		releases = append(releases, child)
 	}
 	return releases, nil
 }
 
-// Steer gives a release what the bundle says of its suspension and deletion. One whose module is gone is retired, and keeps its own policy.
-func Steer(b *v1alpha1.BundleRelease, r *v1alpha1.ModuleRelease) {
-	r.Spec.Suspend = b.Spec.Suspend
-	release.SetRetired(r, true)
-	for _, m := range b.Spec.Modules {
-		if childName(b.Name, m.Name, r.GetClusterName()) != r.Name {
-			continue
-		}
-		release.SetRetired(r, release.IsRetired(b))
-		// One that is being orphaned, because its cluster had dropped out, must not be emptied if that comes back.
-		r.Spec.Suspend = r.Spec.Suspend || m.Suspend
-		if r.DeletionTimestamp == nil || m.DeletionPolicy == v1alpha1.DeletionPolicyOrphan {
-			r.Spec.DeletionPolicy = m.DeletionPolicy
-		}
+func releaseFor(b *v1alpha1.BundleRelease, module v1alpha1.BundleModule, provider *v1alpha1.ClusterProvider) (*v1alpha1.ModuleRelease, error) {
+	child := &v1alpha1.ModuleRelease{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:       b.Namespace,
+			Name:            childName(b.Name, module.Name, provider.Name),
+			Labels:          map[string]string{v1alpha1.BundleLabel: b.Name},
+			OwnerReferences: []metav1.OwnerReference{release.OwnerReference(b, v1alpha1.BundleReleaseKind)},
+		},
+		Spec: v1alpha1.ModuleReleaseSpec{
+			ClusterProviderRef: v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(provider.Name)},
+			Module:             *module.Module.DeepCopy(),
+			ReleaseSettings:    *module.ReleaseSettings.DeepCopy(),
+		},
+	}
+	spec := &child.Spec
+	spec.ReleaseName = cmp.Or(spec.ReleaseName, v1alpha1.ObjectName(module.Name))
+	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, b.Spec.ServiceAccountName)
+	Steer(b, child)
+	// A dependency on a module becomes a dependency on that module's release for the same cluster.
+	for i, ref := range spec.DependsOn {
+		spec.DependsOn[i] = v1alpha1.ReleaseReference{Name: v1alpha1.ObjectName(childName(b.Name, string(ref.Name), provider.Name))}
+	}
+	merged, err := valuesFor(module, provider)
+	if err != nil {
+		return nil, err
+	}
+	if merged != nil {
+		spec.Values = &apiextensionsv1.JSON{Raw: merged}
+	}
+	return child, nil
+}
+
+// Steer copies the bundle's suspend and deletion settings to one of its ModuleReleases. A release whose module has left the
+// bundle is marked as retired, and keeps its deletion policy. In every case, deletionPolicy: Orphan on the bundle overrides the release's.
+func Steer(b *v1alpha1.BundleRelease, child *v1alpha1.ModuleRelease) {
+	module, declared := moduleOf(b, child)
+	release.SetRetired(child, !declared || release.IsRetired(b))
+	child.Spec.Suspend = b.Spec.Suspend || module.Suspend
+	// A release that is already being deleted may change only to Orphan. It may be orphaning its objects because its cluster
+	// was no longer selected, and must not start to delete them if the cluster is selected again.
+	if declared && (child.DeletionTimestamp == nil || module.DeletionPolicy == v1alpha1.DeletionPolicyOrphan) {
+		child.Spec.DeletionPolicy = module.DeletionPolicy
 	}
 	if b.Spec.DeletionPolicy == v1alpha1.DeletionPolicyOrphan {
-		r.Spec.DeletionPolicy = v1alpha1.DeletionPolicyOrphan
+		child.Spec.DeletionPolicy = v1alpha1.DeletionPolicyOrphan
 	}
 }
 
+// moduleOf returns the module that a ModuleRelease was created for, and false if the bundle no longer has that module.
+func moduleOf(b *v1alpha1.BundleRelease, child *v1alpha1.ModuleRelease) (v1alpha1.BundleModule, bool) {
+	for _, module := range b.Spec.Modules {
+		if childName(b.Name, module.Name, child.GetClusterName()) == child.Name {
+			return module, true
+		}
+	}
+	return v1alpha1.BundleModule{}, false
+}
+
+// childName returns the name of the ModuleRelease for one module on one cluster.
 func childName(bundle, module, cluster string) string {
 	return release.ChildName(validation.DNS1123SubdomainMaxLength, bundle, module, cluster)
 }
 
-func valuesFor(m v1alpha1.BundleModule, provider *v1alpha1.ClusterProvider) (values.Values, error) {
-	merged := values.Of(m.Values)
-	for _, override := range m.Overrides {
+// valuesFor returns a module's values for one cluster: the overrides that select the cluster are merged in, in their order,
+// and then ${cluster.name} and ${cluster.labels.KEY} are replaced.
+func valuesFor(module v1alpha1.BundleModule, provider *v1alpha1.ClusterProvider) (values.Values, error) {
+	merged := values.Of(module.Values)
+	for _, override := range module.Overrides {
 		if policy.SelectsCluster(override.ClusterSelector, provider) {
 			merged = values.Merge(merged, override.Values.Raw)
 		}
@@ -111,7 +144,8 @@ func valuesFor(m v1alpha1.BundleModule, provider *v1alpha1.ClusterProvider) (val
 	merged = values.ReplaceStrings(merged, cluster.Expand)
 	if cluster.Missing != "" {
 		return nil, problem.New(v1alpha1.InvalidValuesReason,
-			"the values of module %s use %s, which is neither the cluster's name nor one of its labels: add the label, or correct the values", m.Name, phrase.Line(cluster.Missing))
+			"the values of module %s use %s, which is neither the cluster's name nor one of its labels: add the label, or correct the values",
+			module.Name, phrase.Line(cluster.Missing))
 	}
 	return merged, nil
 }
