@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/hub/repo/diff"
@@ -17,163 +18,196 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Comparison is how a folder, on the left, differs from a cluster or another folder.
+// Comparison is how a folder, on the left, differs from a cluster or from another folder, on the right.
 type Comparison struct {
 	Left        string            `json:"left"`
 	Right       string            `json:"right"`
 	Differences []diff.Difference `json:"differences"`
-	// Same counts the objects without a difference. For Unverified of them, the values could not be compared for want of a key.
-	Same       int `json:"same"`
+	// Same counts the objects without a difference.
+	Same int `json:"same"`
+	// Unverified counts those of the Same objects whose encrypted values were not compared, because no key could decrypt them.
 	Unverified int `json:"unverified"`
-	// Problems are what could not be compared at all.
+	// Problems say what could not be compared at all.
 	Problems []string `json:"problems"`
 }
 
-// Differ compares.
+// Differ compares the selected objects of a folder with a cluster, or with another folder. No difference shows a sensitive value.
 type Differ struct {
 	Selection
-	// Everything has the cluster searched for objects of every type and namespace, and not only for those like the folder's.
+	// Everything searches all of the cluster's types and namespaces for objects that the folder lacks. Without it, only the
+	// types and namespaces that occur in the folder are searched.
 	Everything bool
-	// Ignored points to fields that make no difference.
+	// Ignored holds the JSON pointers of fields that are not compared.
 	Ignored  []string
 	Progress Progress
 }
 
 // Cluster compares a folder with a cluster.
 func (d Differ) Cluster(ctx context.Context, f Folder, cluster *spoke.Visit) (Comparison, error) {
-	c := Comparison{Left: f.String(), Right: cluster.Server, Differences: []diff.Difference{}, Problems: append([]string{}, f.Problems...)}
-	objects := f.Selected(d.Selection)
-	if err := d.Check(f.String(), objects); err != nil && !d.Everything {
-		return c, err
+	report := Comparison{Left: f.String(), Right: cluster.Server, Differences: []diff.Difference{}, Problems: append([]string{}, f.Problems...)}
+	selected := f.Selected(d.Selection)
+	// With Everything, a selection may well match objects that are only on the cluster.
+	if err := d.Check(f.String(), selected); err != nil && !d.Everything {
+		return report, err
 	}
-	live, err := ReadLike(ctx, cluster, objects, d.Progress)
-	if err == nil && d.Everything {
-		err = d.readRest(ctx, cluster, live, slices.ContainsFunc(f.Objects, func(o Object) bool { return o.Sensitive }))
-	}
+	live, err := ReadLike(ctx, cluster, selected, d.Progress)
 	if err != nil {
-		return c, err
+		return report, err
 	}
-	c.Problems = append(c.Problems, slices.Sorted(maps.Values(live.failed))...)
-
-	described, sensitive := sets.New[manifest.Identity](), sets.New[string]()
-	for _, o := range f.Objects {
-		described.Insert(o.Identity)
-		if o.Sensitive {
-			sensitive.Insert(o.GroupKind.String())
+	if d.Everything {
+		hasSensitive := slices.ContainsFunc(f.Objects, func(o Object) bool { return o.Sensitive })
+		if err := d.readEverything(ctx, cluster, live, hasSensitive); err != nil {
+			return report, err
 		}
 	}
-	for _, o := range objects {
-		switch object, known := live.Find(o.Identity); {
-		case !known:
-		case object == nil:
-			c.add(o.Identity, side{o.Fields(), o.Sensitive, o.Locked}, side{})
-		case !object.DeleteAsked.IsZero():
-			deleted := o.Fields()
-			manifest.Get[manifest.Fields](deleted, "metadata")["deletionTimestamp"] = object.DeleteAsked.Format(time.RFC3339)
-			c.add(o.Identity, side{fields: o.Fields(), sensitive: o.Sensitive}, side{fields: deleted})
-		case o.Locked != nil:
-			fields, _ := manifest.Parse(object.YAML)
-			c.add(o.Identity, side{d.less(o.Fields()), true, o.Locked}, side{fields: d.less(fields)})
-		default:
-			fields, _ := o.AsLive(object, d.Ignored)
-			c.add(o.Identity, side{fields: o.Fields(), sensitive: o.Sensitive}, side{fields: fields})
+	report.Problems = slices.AppendSeq(report.Problems, maps.Values(live.failed))
+	for _, o := range selected {
+		if object, known := live.Find(o.Identity); known {
+			left, right := d.sidesOf(o, object)
+			report.add(o.Identity, left, right)
+		}
+	}
+	d.addOnlyOnCluster(&report, f, live)
+	report.sort()
+	return report, nil
+}
+
+// sidesOf prepares a folder's object and its live counterpart, which may be nil, for the comparison.
+func (d Differ) sidesOf(o Object, live *spoke.Object) (left, right comparedSide) {
+	switch {
+	case live == nil:
+		return comparedSide{fields: o.Fields(), sensitive: o.Sensitive, decryptErr: o.Locked}, comparedSide{}
+	case !live.DeleteAsked.IsZero():
+		// For an object that is being deleted, the deletion is the only difference that is shown.
+		terminating := o.Fields()
+		manifest.Get[manifest.Fields](terminating, "metadata")["deletionTimestamp"] = live.DeleteAsked.Format(time.RFC3339)
+		return comparedSide{fields: o.Fields(), sensitive: o.Sensitive}, comparedSide{fields: terminating}
+	case o.Locked != nil:
+		left = comparedSide{fields: d.withoutIgnored(o.Fields()), sensitive: true, decryptErr: o.Locked}
+		return left, comparedSide{fields: d.withoutIgnored(parseLive(live))}
+	default:
+		adapted, _ := o.AsLive(live, d.Ignored)
+		return comparedSide{fields: o.Fields(), sensitive: o.Sensitive}, comparedSide{fields: adapted}
+	}
+}
+
+// addOnlyOnCluster adds the selected live objects that the folder lacks, except for those that the cluster or a controller has generated.
+func (d Differ) addOnlyOnCluster(report *Comparison, f Folder, live Live) {
+	inFolder := sets.New[manifest.Identity]()
+	sensitiveKinds := sets.New[schema.GroupKind]()
+	for _, o := range f.Objects {
+		inFolder.Insert(o.Identity)
+		if o.Sensitive {
+			sensitiveKinds.Insert(o.GroupKind)
 		}
 	}
 	for id, object := range live.objects {
-		// A folder has the Namespace objects of its own namespaces only.
-		if !described.Has(id) && !object.Generated && d.Selects(id, object.Labels) && (d.Everything || id.GroupKind != spoke.NamespaceType.GroupKind()) {
-			fields, _ := manifest.Parse(object.YAML)
-			c.add(id, side{}, side{fields: fields, sensitive: sensitive.Has(id.GroupKind.String()) || d.Sensitive.Has(live.types[id.GroupKind].GroupResource())})
+		if inFolder.Has(id) || object.Generated || !d.Selects(id, object.Labels) {
+			continue
 		}
+		// A folder holds Namespace objects only for its own namespaces, so the cluster's other namespaces are not missing from it.
+		if id.GroupKind == spoke.NamespaceType.GroupKind() && !d.Everything {
+			continue
+		}
+		sensitive := sensitiveKinds.Has(id.GroupKind) || d.Sensitive.Has(live.types[id.GroupKind].GroupResource())
+		report.add(id, comparedSide{}, comparedSide{fields: parseLive(object), sensitive: sensitive})
 	}
-	c.sort()
-	return c, nil
 }
 
-// readRest adds what an export would list. A folder without Secrets is taken to be meant so.
-func (d Differ) readRest(ctx context.Context, cluster *spoke.Visit, live Live, withSensitive bool) error {
+// readEverything adds to live all that an export of the selection would list. The sensitive types are listed only if withSensitive
+// is true, because a folder without any sensitive object is assumed to leave them out on purpose.
+func (d Differ) readEverything(ctx context.Context, cluster *spoke.Visit, live Live, withSensitive bool) error {
 	routes, err := d.routes(cluster.Catalog())
 	if err != nil {
 		return err
 	}
-	var all []listing
+	var calls []listCall
 	for _, route := range routes {
-		if _, known := live.types[route.Type.GroupKind()]; !known {
-			live.types[route.Type.GroupKind()] = route.Type
+		kind := route.Type.GroupKind()
+		if _, known := live.types[kind]; !known {
+			live.types[kind] = route.Type
 		}
 		if withSensitive || !route.Sensitive {
-			all = append(all, listingsOf(live.types[route.Type.GroupKind()], route.Scope)...)
+			calls = append(calls, listCallsFor(live.types[kind], route.Scope)...)
 		}
 	}
-	return live.read(ctx, cluster, all, d.Progress)
+	err = runLists(ctx, cluster, calls, d.Progress)
+	live.add(calls)
+	return err
 }
 
-// Folders compares two folders.
+// Folders compares two folders. An object is compared if either folder's version of it is selected.
 func (d Differ) Folders(left, right Folder) (Comparison, error) {
-	c := Comparison{
-		Left: left.String(), Right: right.String(), Differences: []diff.Difference{},
-		Problems: append(append([]string{}, left.Problems...), right.Problems...),
+	report := Comparison{Left: left.String(), Right: right.String(), Differences: []diff.Difference{}, Problems: []string{}}
+	report.Problems = append(report.Problems, slices.Concat(left.Problems, right.Problems)...)
+	selected := slices.Concat(left.Selected(d.Selection), right.Selected(d.Selection))
+	if err := d.Check(report.Left+" or "+report.Right, selected); err != nil {
+		return report, err
 	}
-	sides, selected := map[manifest.Identity][2]*Object{}, sets.New[manifest.Identity]()
-	for i, f := range []Folder{left, right} {
-		for _, o := range f.Objects {
-			pair := sides[o.Identity]
-			pair[i] = &o
-			sides[o.Identity] = pair
-			if d.Selects(o.Identity, o.Labels) {
-				selected.Insert(o.Identity)
-			}
-		}
+	ids := sets.New[manifest.Identity]()
+	for _, o := range selected {
+		ids.Insert(o.Identity)
 	}
-	if err := d.Check(c.Left+" or "+c.Right, slices.Concat(left.Selected(d.Selection), right.Selected(d.Selection))); err != nil {
-		return c, err
+	leftObjects, rightObjects := left.byIdentity(), right.byIdentity()
+	for id := range ids {
+		report.add(id, d.folderSide(leftObjects[id]), d.folderSide(rightObjects[id]))
 	}
-	sideOf := func(o *Object) side {
-		if o == nil {
-			return side{}
-		}
-		return side{d.less(o.Fields()), o.Sensitive, o.Locked}
-	}
-	for id := range selected {
-		c.add(id, sideOf(sides[id][0]), sideOf(sides[id][1]))
-	}
-	c.sort()
-	return c, nil
+	report.sort()
+	return report, nil
 }
 
-func (d Differ) less(fields manifest.Fields) manifest.Fields {
+// folderSide prepares a folder's object, or nil for a missing object, for the comparison with another folder.
+func (d Differ) folderSide(o *Object) comparedSide {
+	if o == nil {
+		return comparedSide{}
+	}
+	return comparedSide{fields: d.withoutIgnored(o.Fields()), sensitive: o.Sensitive, decryptErr: o.Locked}
+}
+
+// withoutIgnored removes the ignored fields in place, and returns its argument.
+func (d Differ) withoutIgnored(fields manifest.Fields) manifest.Fields {
 	manifest.Remove(fields, d.Ignored)
 	return fields
 }
 
-// side is an object on one side. The zero side lacks it.
-type side struct {
+// comparedSide is one side's version of an object. The zero value means that the side lacks the object.
+type comparedSide struct {
 	fields    manifest.Fields
 	sensitive bool
-	locked    error
+	// decryptErr says why the fields are still encrypted, or is nil.
+	decryptErr error
 }
 
-func (c *Comparison) add(id manifest.Identity, left, right side) {
-	before, after, locked := left.fields, right.fields, errors.Join(left.locked, right.locked)
+// add compares the two versions of one object, and counts the object as the same, as a difference, or as a problem.
+func (c *Comparison) add(id manifest.Identity, left, right comparedSide) {
+	before, after := left.fields, right.fields
+	decryptErr := errors.Join(left.decryptErr, right.decryptErr)
 	switch {
 	case manifest.Equal(before, after):
 		c.Same++
 		return
-	case locked != nil && before != nil && after != nil && !errors.Is(locked, sops.ErrNoKey):
-		c.Problems = append(c.Problems, fmt.Sprintf("cannot compare %s: %s", phrase.Line(id.String()), phrase.Line(locked.Error())))
+	case decryptErr != nil && before != nil && after != nil && !errors.Is(decryptErr, sops.ErrNoKey):
+		// It is normal to have no key. Any other failure to decrypt may mean a damaged file.
+		c.Problems = append(c.Problems, fmt.Sprintf("cannot compare %s: %s", phrase.Line(id.String()), phrase.Line(decryptErr.Error())))
 		return
-	case locked != nil:
-		before, after = diff.Hide(before, nil), diff.Hide(after, nil)
+	case decryptErr != nil:
+		// Encrypted values cannot be compared, but everything around them can.
+		before = diff.Hide(before, nil)
+		after = diff.Hide(after, nil)
 		if manifest.Equal(before, after) {
-			c.Same, c.Unverified = c.Same+1, c.Unverified+1
+			c.Same++
+			c.Unverified++
 			return
 		}
 	case left.sensitive || right.sensitive:
-		before, after = diff.Hide(before, nil), diff.Hide(after, before)
+		// The values are hidden, but the right side still marks which of them have changed.
+		before = diff.Hide(left.fields, nil)
+		after = diff.Hide(right.fields, left.fields)
 	}
 	c.Differences = append(c.Differences, diff.DifferenceOf(id, diff.YAML(before), diff.YAML(after)))
 }
 
+// sort puts the differences and the problems in order, and drops repeated problems.
 func (c *Comparison) sort() {
 	slices.SortFunc(c.Differences, func(a, b diff.Difference) int { return a.Identity().Compare(b.Identity()) })
 	slices.Sort(c.Problems)

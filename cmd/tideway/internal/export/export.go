@@ -20,15 +20,16 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// exportTarget stands in a folder's marker for the GitTarget. No real one lacks a namespace.
+// exportTarget takes the place of the GitTarget's name in the marker of an exported folder. It cannot be mistaken for
+// a real GitTarget, whose name in a marker includes its namespace.
 const exportTarget = "export"
 
-// Exporter writes a cluster into a folder.
+// Exporter writes the selected objects of a cluster into a local folder, in the layout of a mirror.
 type Exporter struct {
 	Selection
-	// Recipients can decrypt the sensitive objects. Without any, those are not even read.
+	// Recipients are the age public keys for which the sensitive objects are encrypted. Without any, those objects are not even read.
 	Recipients []string
-	// Prune releases the deletes that a GitTarget would hold.
+	// Prune removes the files of vanished objects even where a GitTarget would wait for approval, such as for more than half of the folder.
 	Prune    bool
 	Progress Progress
 }
@@ -39,157 +40,153 @@ type Export struct {
 	// Written and Removed count files.
 	Written int `json:"written"`
 	Removed int `json:"removed"`
-	// LeftOut are the sensitive types that were not read, for want of recipients.
+	// LeftOut names the sensitive types that were not read, because there were no recipients.
 	LeftOut []string `json:"leftOut"`
-	// Problems say why the folder is not the cluster.
+	// Problems say where the folder may differ from the cluster, and why.
 	Problems []string `json:"problems"`
-}
-
-// routes returns what a target with rules for the selection would watch.
-func (s Selection) routes(catalog *spoke.Catalog) ([]policy.Route, error) {
-	rules := []v1alpha1.ResourceRule{{Resources: []string{v1alpha1.Wildcard}}}
-	if len(s.Patterns) > 0 {
-		rules = nil
-	}
-	for _, pattern := range s.Patterns {
-		before := len(rules)
-		for _, t := range catalog.Types {
-			if pattern.MatchesKind(t.GroupKind()) {
-				rules = append(rules, v1alpha1.ResourceRule{Resources: []string{t.Resource}, APIGroups: []string{t.Group}})
-			}
-		}
-		if len(rules) == before {
-			return nil, fmt.Errorf("the cluster has no type %q: see kubectl api-resources", pattern.Kind)
-		}
-	}
-	view, scope := policy.View{Sensitive: s.Sensitive, IncludeNamespaces: true}, spoke.Only(s.Namespaces...)
-	scope.All = len(s.Namespaces) == 0
-	for _, rule := range rules {
-		view.Selections = append(view.Selections, policy.Selection{Rule: rule, Namespaces: scope, Sensitive: scope})
-		if scope.All {
-			view.Selections = append(view.Selections, policy.Selection{Rule: rule, ClusterScoped: true, Namespaces: scope, Sensitive: scope})
-		}
-	}
-	return view.Routes(catalog), nil
 }
 
 // Export writes a new folder, or brings an earlier export of the same cluster up to date.
 func (e Exporter) Export(ctx context.Context, cluster *spoke.Visit, dir string) (Export, error) {
-	result, owner := Export{LeftOut: []string{}, Problems: []string{}}, folder.Owner{Target: exportTarget, ClusterID: cluster.ID}
-	style, err := e.style()
+	summary := Export{LeftOut: []string{}, Problems: []string{}}
+	style, err := e.folderStyle()
 	if err != nil {
-		return result, err
+		return summary, err
 	}
 	routes, err := e.routes(cluster.Catalog())
 	if err != nil {
-		return result, err
+		return summary, err
 	}
-	out, err := openDestination(dir, owner)
+	owner := folder.Owner{Target: exportTarget, ClusterID: cluster.ID}
+	out, err := openOutputDir(dir, owner)
 	if err != nil {
-		return result, err
+		return summary, err
 	}
-	defer out.Close()
-	inventory, err := e.take(ctx, cluster, routes, &result)
+	defer out.root.Close()
+	inventory, err := e.readCluster(ctx, cluster, routes, &summary)
 	if err != nil {
-		return result, err
+		return summary, err
 	}
-	edits, err := e.plan(out, style, owner, inventory, &result)
+	edits, err := e.planEdits(out, style, owner, inventory, &summary)
 	if err != nil {
-		return result, err
+		return summary, err
 	}
-	return result, out.write(edits, e.Progress, &result)
+	err = out.write(edits, e.Progress, &summary)
+	return summary, err
 }
 
-func (e Exporter) style() (*folder.Style, error) {
+// folderStyle returns the default way to write files, with encryption if there are recipients.
+func (e Exporter) folderStyle() (*folder.Style, error) {
 	if len(e.Recipients) == 0 {
 		return &folder.Style{}, nil
 	}
 	recipients, err := sops.ParseRecipients(e.Recipients)
 	if err != nil {
+		// The error starts with the index of the recipient, such as [0].
 		return nil, fmt.Errorf("--age-recipient%w", err)
 	}
-	// With nowhere to keep a digest key, each export encrypts anew.
+	// The hub recognises an unchanged Secret by a keyed digest. An export has nowhere to keep that key, so it uses a random one,
+	// and encrypts every sensitive object again each time.
 	return &folder.Style{Sealer: sops.New(recipients, []byte(rand.Text()), exportTarget)}, nil
 }
 
-func (e Exporter) take(ctx context.Context, cluster *spoke.Visit, routes []policy.Route, result *Export) (folder.Inventory, error) {
+// readCluster lists the routes' types, and returns the objects together with the record of which lists were complete.
+// It notes in summary what was left out or could not be read. It fails if no list at all succeeds.
+func (e Exporter) readCluster(ctx context.Context, cluster *spoke.Visit, routes []policy.Route, summary *Export) (folder.Inventory, error) {
 	inventory := folder.Inventory{Unselected: sets.New[manifest.Identity]()}
-	var all []listing
+	var calls []listCall
 	for _, route := range routes {
 		if route.Sensitive && len(e.Recipients) == 0 {
-			result.LeftOut = append(result.LeftOut, route.Type.String())
+			summary.LeftOut = append(summary.LeftOut, route.Type.String())
 			continue
 		}
-		all = append(all, listingsOf(route.Type, route.Scope)...)
+		calls = append(calls, listCallsFor(route.Type, route.Scope)...)
 		inventory.Coverage = append(inventory.Coverage, folder.Coverage{Route: route, Complete: spoke.Only()})
 	}
-	if err := list(ctx, cluster, all, e.Progress); err != nil {
+	if err := runLists(ctx, cluster, calls, e.Progress); err != nil {
 		return inventory, err
 	}
-	if len(all) > 0 && !slices.ContainsFunc(all, func(l listing) bool { return l.err == nil }) {
-		return inventory, fmt.Errorf("%s, nor anything else; if your rights are for some namespaces, name those with -n", all[0].failure())
+	if len(calls) > 0 && !slices.ContainsFunc(calls, func(call listCall) bool { return call.err == nil }) {
+		return inventory, fmt.Errorf("%s, nor anything else; if your rights are for some namespaces, name those with -n", calls[0].failure())
 	}
+	// If the user has named the types, all of them have been found, and the groups that could not be discovered do not matter.
 	if len(e.Patterns) == 0 {
 		for _, group := range cluster.Catalog().FailedGroups {
-			result.Problems = append(result.Problems, "cannot discover the types of the API group "+phrase.Line(group))
+			summary.Problems = append(summary.Problems, "cannot discover the types of the API group "+phrase.Line(group))
 		}
 	}
-	for _, listed := range all {
-		c := &inventory.Coverage[slices.IndexFunc(inventory.Coverage, func(c folder.Coverage) bool { return c.Type == listed.Type })]
-		if listed.err == nil {
-			c.Complete = c.Complete.Union(spoke.Scope{All: listed.namespace == "", Names: sets.New(listed.namespace)})
-		} else if !c.Optional || !apierrors.IsForbidden(listed.err) {
-			result.Problems = append(result.Problems, listed.failure())
-		}
-		for _, object := range listed.objects {
-			item := &folder.Item{Type: &c.Type, Object: object, Sensitive: c.Sensitive, Operations: c.Selects(object)}
-			if item.Operations != 0 && (c.Type == spoke.NamespaceType || e.Selects(item.Identity(), object.Labels)) {
-				inventory.Items = append(inventory.Items, item)
-			} else {
-				inventory.Unselected.Insert(item.Identity())
-			}
-		}
+	for _, call := range calls {
+		e.addToInventory(&inventory, call, summary)
 	}
 	for _, pattern := range e.Patterns {
-		if pattern.Name != "" && !slices.ContainsFunc(inventory.Items, func(item *folder.Item) bool { return pattern.Matches(item.Identity()) }) {
-			result.Problems = append(result.Problems, fmt.Sprintf("nothing is selected by %q", pattern))
+		matches := func(item *folder.Item) bool { return pattern.Matches(item.Identity()) }
+		if pattern.Name != "" && !slices.ContainsFunc(inventory.Items, matches) {
+			summary.Problems = append(summary.Problems, fmt.Sprintf("nothing is selected by %q", pattern))
 		}
 	}
 	return inventory, e.checkNamespaces(inventory)
 }
 
-// checkNamespaces refuses a misspelt name, where the cluster's namespaces are known.
+// addToInventory adds the answer to one list. Only a list that has succeeded counts as complete, so a failed list removes no file.
+func (e Exporter) addToInventory(inventory *folder.Inventory, call listCall, summary *Export) {
+	i := slices.IndexFunc(inventory.Coverage, func(c folder.Coverage) bool { return c.Type == call.Type })
+	coverage := &inventory.Coverage[i]
+	if call.err == nil {
+		coverage.Complete = coverage.Complete.Union(spoke.Scope{All: call.namespace == "", Names: sets.New(call.namespace)})
+	} else if !coverage.Optional || !apierrors.IsForbidden(call.err) {
+		summary.Problems = append(summary.Problems, call.failure())
+	}
+	for _, object := range call.objects {
+		item := &folder.Item{Type: &coverage.Type, Object: object, Sensitive: coverage.Sensitive, Operations: coverage.Selects(object)}
+		// A Namespace is exported whatever the user's types and labels, because the objects in it need it.
+		wanted := coverage.Type == spoke.NamespaceType || e.Selects(item.Identity(), object.Labels)
+		if item.Operations != 0 && wanted {
+			inventory.Items = append(inventory.Items, item)
+		} else {
+			inventory.Unselected.Insert(item.Identity())
+		}
+	}
+}
+
+// checkNamespaces fails if the user has named a namespace that the cluster does not have. It checks nothing unless the
+// cluster's Namespaces could be listed.
 func (e Exporter) checkNamespaces(inventory folder.Inventory) error {
 	if !slices.ContainsFunc(inventory.Coverage, func(c folder.Coverage) bool { return c.Type == spoke.NamespaceType && c.Complete.All }) {
 		return nil
 	}
 	for _, name := range e.Namespaces {
-		if !slices.ContainsFunc(inventory.Items, func(item *folder.Item) bool { return *item.Type == spoke.NamespaceType && item.Object.Name == name }) {
+		isNamespace := func(item *folder.Item) bool { return *item.Type == spoke.NamespaceType && item.Object.Name == name }
+		if !slices.ContainsFunc(inventory.Items, isNamespace) {
 			return fmt.Errorf("the cluster has no namespace %q", name)
 		}
 	}
 	return nil
 }
 
-func (e Exporter) plan(out destination, style *folder.Style, owner folder.Owner, inventory folder.Inventory, result *Export) ([]git.Edit, error) {
-	f := folder.Folder{Repo: out.repo, Index: folder.NewIndex("."), Style: style, Prune: v1alpha1.PruneOnEvent}
+// planEdits returns the file edits that make the directory describe the inventory, worked out as for a mirror. It writes nothing.
+func (e Exporter) planEdits(
+	out outputDir, style *folder.Style, owner folder.Owner, inventory folder.Inventory, summary *Export,
+) ([]git.Edit, error) {
+	f := folder.Folder{Repo: out.files, Index: folder.NewIndex("."), Style: style, Prune: v1alpha1.PruneOnEvent}
 	f.Live = func(kind schema.GroupKind, name string) []*folder.Item {
 		return slices.DeleteFunc(slices.Clone(inventory.Items), func(item *folder.Item) bool {
 			return item.Type.GroupKind() != kind || name != "" && name != item.Object.Name
 		})
 	}
-	if _, err := f.Index.Move(out.repo); err != nil {
+	if _, err := f.Index.Move(out.files); err != nil {
 		return nil, err
 	}
 	findings, err := folder.Survey(f, inventory)
 	if err != nil {
 		return nil, err
 	}
+	// A file outside the selection stays, even if its object is gone.
 	findings.Inferred = slices.DeleteFunc(findings.Inferred, func(c folder.Change) bool { return !e.Selects(c.Identity(), c.Object.Labels) })
 	changes := findings.Inferred
 	if hold := folder.HoldOn(findings, out.marker, owner, false); hold.Token != "" && !e.Prune {
 		changes = nil
-		result.Problems = append(result.Problems, fmt.Sprintf("not removing %s without an object on the cluster, because %s: pass --prune to remove them",
+		summary.Problems = append(summary.Problems, fmt.Sprintf(
+			"not removing %s without an object on the cluster, because %s: pass --prune to remove them",
 			phrase.Count(hold.Documents, "file"), hold.Cause))
 	}
 	for _, difference := range findings.Differences {
@@ -199,11 +196,12 @@ func (e Exporter) plan(out destination, style *folder.Style, owner folder.Owner,
 	if err != nil {
 		return nil, err
 	}
-	result.Objects = len(inventory.Items)
+	summary.Objects = len(inventory.Items)
 	for _, refused := range slices.Concat(findings.Refused, outcome.Refused) {
-		result.Problems = append(result.Problems, phrase.Line(fmt.Sprintf("cannot write %s: %s", refused.Identity(), refused.Cause.Message)))
+		summary.Problems = append(summary.Problems, phrase.Line(fmt.Sprintf("cannot write %s: %s", refused.Identity(), refused.Cause.Message)))
 	}
-	// The marker comes first, so that an export that is interrupted can be run again. Changing it would release a hold.
+	// The marker is written first, so that the next export accepts the directory even if this one is interrupted. An existing marker
+	// is replaced only with Prune: removals may be held because of what it says, and the next export would no longer hold them.
 	edits := outcome.Files
 	if !out.marker.Exists() || e.Prune {
 		edits = slices.Insert(edits, 0, folder.Marker{Owner: owner}.Edit("."))
@@ -211,6 +209,6 @@ func (e Exporter) plan(out destination, style *folder.Style, owner folder.Owner,
 	if !slices.ContainsFunc(outcome.Edits, folder.Edit.Encrypted) {
 		return edits, nil
 	}
-	config, err := folder.SOPSConfig(out.repo, ".", style.Sealer)
+	config, err := folder.SOPSConfig(out.files, ".", style.Sealer)
 	return append(edits, config...), err
 }

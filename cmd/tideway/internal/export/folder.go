@@ -1,7 +1,3 @@
-// Package export reads a folder or a cluster at one moment, with no hub: to write the one into the other,
-// or to compare them. It uses the hub's own code, so both see the same objects.
-//
-// What cannot be read is reported, and never taken for absent.
 package export
 
 import (
@@ -24,109 +20,150 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Progress is told how far a stage of long work has come. It is called from one goroutine at a time.
-type Progress func(stage string, done, total int)
+// Definition is the kind CustomResourceDefinition.
+var Definition = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 
-// Selection says which objects a command is about.
-type Selection struct {
-	diff.Filter
-	Labels    labels.Selector
-	Sensitive policy.SensitiveTypes
-}
-
-// Selects reports whether an object is selected.
-func (s Selection) Selects(id manifest.Identity, set labels.Set) bool {
-	return s.Matches(id) && s.Labels.Matches(set)
-}
-
-// Check refuses a selection with a part that selects none of the objects, since that is likely to be misspelt.
-func (s Selection) Check(where string, selected []Object) error {
-	selects := func(part diff.Filter) bool {
-		return slices.ContainsFunc(selected, func(o Object) bool { return part.Matches(o.Identity) })
-	}
-	for _, name := range s.Namespaces {
-		if !selects(diff.Filter{Namespaces: []string{name}}) {
-			return fmt.Errorf("nothing in %s is selected in the namespace %q", where, name)
-		}
-	}
-	for _, pattern := range s.Patterns {
-		if !selects(diff.Filter{Patterns: []diff.Pattern{pattern}}) {
-			return fmt.Errorf("nothing in %s is selected by %q", where, pattern)
-		}
-	}
-	if len(selected) == 0 {
-		return fmt.Errorf("nothing in %s is selected", where)
-	}
-	return nil
-}
-
-// Folder is the objects that a folder describes.
+// Folder holds the objects that a local folder of manifests describes.
 type Folder struct {
 	Dir string
-	// Commit is zero for the files as they are on the disk.
+	// Commit is the commit that was read. It is zero if the files were read from the disk.
 	Commit git.Revision
-	// Objects are sorted.
+	// Objects are sorted by identity.
 	Objects []Object
-	// Problems are what cannot be read in it.
+	// Problems name the files and documents that could not be read.
 	Problems []string
 }
 
-// Object is one object of a Folder.
+// String names the folder, and its commit if it has one.
+func (f Folder) String() string {
+	if f.Commit.ID.IsZero() {
+		return f.Dir
+	}
+	return fmt.Sprintf("%s at %.7s (%s)", f.Dir, f.Commit.ID, f.Commit.Committed.Format("2006-01-02 15:04:05 MST"))
+}
+
+// Place gives each object, in place, the namespace that it would have on a cluster. A namespaced object that is written without a
+// namespace gets fallback. A cluster-scoped object loses the namespace that kustomize may have put on it.
+// The cluster's catalog tells which kinds are namespaced, or else a CustomResourceDefinition in the folder does.
+func (f Folder) Place(catalog *spoke.Catalog, fallback string) {
+	isNamespaced := map[schema.GroupKind]bool{}
+	for _, o := range f.Objects {
+		if o.GroupKind == Definition {
+			kind, namespaced := o.Defines()
+			isNamespaced[kind] = namespaced
+		}
+	}
+	for _, t := range catalog.Types {
+		isNamespaced[t.GroupKind()] = t.Namespaced
+	}
+	for i, o := range f.Objects {
+		namespaced, known := isNamespaced[o.GroupKind]
+		if known && !namespaced {
+			f.Objects[i].Namespace = ""
+		} else if namespaced && o.Namespace == "" {
+			f.Objects[i].Namespace = fallback
+		}
+	}
+	slices.SortStableFunc(f.Objects, func(a, b Object) int { return a.Compare(b.Identity) })
+}
+
+// Selected returns the objects that s selects.
+func (f Folder) Selected(s Selection) []Object {
+	return slices.DeleteFunc(slices.Clone(f.Objects), func(o Object) bool { return !s.Selects(o.Identity, o.Labels) })
+}
+
+func (f Folder) byIdentity() map[manifest.Identity]*Object {
+	objects := map[manifest.Identity]*Object{}
+	for i := range f.Objects {
+		objects[f.Objects[i].Identity] = &f.Objects[i]
+	}
+	return objects
+}
+
+// Object is one Kubernetes object as a folder describes it.
 type Object struct {
 	manifest.Identity
-	Version   string
-	Labels    labels.Set
+	// Version is the API version in which the object is written, without the group.
+	Version string
+	Labels  labels.Set
+	// Sensitive is true if the object's values must not be shown.
 	Sensitive bool
-	// Own is true if Tideway has written its document.
+	// Own is true if Tideway has written the object's document, and false if a person has.
 	Own bool
-	// Locked says why it is still encrypted.
+	// Locked says why the object could not be decrypted. It is nil if the object has been decrypted, or never was encrypted.
 	Locked error
 
-	// json takes a tenth of the memory of the fields.
+	// json holds the object's fields. As JSON they take a tenth of the memory that they would take as maps.
 	json []byte
 }
 
-// Fields returns a copy of the object.
+// NewNamespace returns a Namespace with nothing but a name.
+func NewNamespace(name string) Object {
+	text, _ := json.Marshal(manifest.Fields{"apiVersion": "v1", "kind": "Namespace", "metadata": manifest.Fields{"name": name}})
+	return Object{Identity: manifest.Identity{GroupKind: spoke.NamespaceType.GroupKind(), Name: name}, Version: "v1", json: text}
+}
+
+// Fields returns a copy of the object's fields, with o.Namespace as metadata.namespace.
 func (o Object) Fields() manifest.Fields {
+	// This package has encoded the JSON, so it always decodes.
 	fields, _ := manifest.Decode(o.json)
 	metadata := manifest.Get[manifest.Fields](fields, "metadata")
-	metadata["namespace"] = o.Namespace
 	if o.Namespace == "" {
 		delete(metadata, "namespace")
+	} else {
+		metadata["namespace"] = o.Namespace
 	}
 	return fields
 }
 
-// GroupVersionKind returns the object's type as it is written.
+// GroupVersionKind returns the object's type, in the version in which it is written.
 func (o Object) GroupVersionKind() schema.GroupVersionKind { return o.WithVersion(o.Version) }
 
-// Loader reads folders on this machine.
+// Defines returns the kind that the object, which must be a CustomResourceDefinition, defines.
+func (o Object) Defines() (kind schema.GroupKind, namespaced bool) {
+	spec := manifest.Get[manifest.Fields](o.Fields(), "spec")
+	kind = schema.GroupKind{Group: manifest.Get[string](spec, "group"), Kind: manifest.Get[string](spec, "names", "kind")}
+	return kind, spec["scope"] == "Namespaced"
+}
+
+// Loader reads folders of manifests on this machine.
 type Loader struct {
+	// Opener decrypts the files that are encrypted with SOPS.
 	Opener    sops.Opener
 	Sensitive policy.SensitiveTypes
 	Progress  Progress
 }
 
-// Load reads a folder as it is or, if at names one, as of a commit or a time.
-func (l Loader) Load(dir, at string) (f Folder, err error) {
-	f.Dir = dir
+// Load reads a folder. If at is empty, it reads the files on the disk. Otherwise at is a Git revision or a time, and the
+// folder is read from that point in its repository's history.
+func (l Loader) Load(dir, at string) (Folder, error) {
+	f := Folder{Dir: dir}
 	read := func(repo git.Dir, path string) error { return l.read(&f, repo, path) }
+	var err error
 	if at == "" {
 		err = folder.InWorkTree(dir, read)
 	} else {
-		f.Commit, err = inPast(dir, at, read)
+		f.Commit, err = atRevision(dir, at, read)
 	}
-	if err == nil && len(f.Objects)+len(f.Problems) == 0 {
-		err = fmt.Errorf("%s holds no Kubernetes objects", f)
+	if err != nil {
+		return f, err
 	}
-	return f, err
+	if len(f.Objects) == 0 && len(f.Problems) == 0 {
+		return f, fmt.Errorf("%s holds no Kubernetes objects", f)
+	}
+	return f, nil
 }
 
+// read adds the objects at path in repo to f. It refuses a path that lies above the folders of mirrors, since their objects
+// come from different clusters. A document that cannot be understood becomes one of f.Problems.
 func (l Loader) read(f *Folder, repo git.Dir, path string) error {
-	if markers, err := folder.Marked(repo, path); err != nil {
+	markers, err := folder.Marked(repo, path)
+	if err != nil {
 		return err
-	} else if _, own := markers[path]; !own && len(markers) > 0 {
-		return fmt.Errorf("%s holds the folders of clusters, such as %s: name one of them", f, phrase.Line(slices.Min(slices.Collect(maps.Keys(markers)))))
+	}
+	if _, isMirror := markers[path]; !isMirror && len(markers) > 0 {
+		example := slices.Min(slices.Collect(maps.Keys(markers)))
+		return fmt.Errorf("%s holds the folders of clusters, such as %s: name one of them", f, phrase.Line(example))
 	}
 	contents, err := folder.Read(repo, path)
 	if err != nil {
@@ -138,88 +175,40 @@ func (l Loader) read(f *Folder, repo git.Dir, path string) error {
 	ids := contents.Identities()
 	for i, id := range ids {
 		l.Progress("Reading "+f.Dir, i+1, len(ids))
-		d, ok := contents.Find(id)
-		if !ok {
+		document, found := contents.Find(id)
+		if !found {
 			continue
 		}
-		switch o, err := l.object(contents, d); {
+		object, err := l.readObject(contents, document)
+		switch {
 		case errors.Is(err, git.ErrUnreadable):
 			return err
 		case err != nil:
 			f.Problems = append(f.Problems, err.Error())
 		default:
-			f.Objects = append(f.Objects, o)
+			f.Objects = append(f.Objects, object)
 		}
 	}
 	return nil
 }
 
-func (l Loader) object(contents folder.Contents, d folder.Document) (o Object, _ error) {
-	fields, err := contents.Fields(d)
+// readObject returns the object of one document. If the document cannot be decrypted, the object keeps its encrypted fields.
+func (l Loader) readObject(contents folder.Contents, document folder.Document) (Object, error) {
+	fields, err := contents.Fields(document)
 	if err != nil {
-		return o, err
+		return Object{}, err
 	}
-	o = Object{Identity: d.Identity, Sensitive: diff.IsSensitive(d, l.Sensitive), Own: d.Own}
-	if d.Encrypted {
-		var plain manifest.Fields
-		plain, o.Locked = contents.Decrypt(d, l.Opener)
-		if o.Locked == nil {
-			fields = plain
+	object := Object{Identity: document.Identity, Sensitive: diff.IsSensitive(document, l.Sensitive), Own: document.Own}
+	if document.Encrypted {
+		decrypted, err := contents.Decrypt(document, l.Opener)
+		if err != nil {
+			object.Locked = err
+		} else {
+			fields = decrypted
 		}
 	}
-	o.Version = schema.FromAPIVersionAndKind(manifest.Get[string](fields, "apiVersion"), d.Kind).Version
-	o.Labels = manifest.Labels(fields)
-	o.json, err = json.Marshal(fields)
-	return o, err
-}
-
-// String names the folder and its commit.
-func (f Folder) String() string {
-	if f.Commit.ID.IsZero() {
-		return f.Dir
-	}
-	return fmt.Sprintf("%s at %.7s (%s)", f.Dir, f.Commit.ID, f.Commit.Committed.Format("2006-01-02 15:04:05 MST"))
-}
-
-// Definition is the kind of CustomResourceDefinitions.
-var Definition = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-
-// Defines returns the kind that a CustomResourceDefinition is for.
-func (o Object) Defines() (kind schema.GroupKind, namespaced bool) {
-	spec := manifest.Get[manifest.Fields](o.Fields(), "spec")
-	return schema.GroupKind{Group: manifest.Get[string](spec, "group"), Kind: manifest.Get[string](spec, "names", "kind")}, spec["scope"] == "Namespaced"
-}
-
-// Place gives each object the namespace that it has on a cluster: fallback if it is written without one,
-// and none if kustomize has put one on a cluster-scoped kind.
-func (f Folder) Place(catalog *spoke.Catalog, fallback string) {
-	namespaced := map[schema.GroupKind]bool{}
-	for _, o := range f.Objects {
-		if o.GroupKind == Definition {
-			kind, scope := o.Defines()
-			namespaced[kind] = scope
-		}
-	}
-	for _, t := range catalog.Types {
-		namespaced[t.GroupKind()] = t.Namespaced
-	}
-	for i, o := range f.Objects {
-		if is, known := namespaced[o.GroupKind]; known && !is {
-			f.Objects[i].Namespace = ""
-		} else if is && o.Namespace == "" {
-			f.Objects[i].Namespace = fallback
-		}
-	}
-	slices.SortStableFunc(f.Objects, func(a, b Object) int { return a.Compare(b.Identity) })
-}
-
-// Selected returns the objects of a selection.
-func (f Folder) Selected(s Selection) []Object {
-	return slices.DeleteFunc(slices.Clone(f.Objects), func(o Object) bool { return !s.Selects(o.Identity, o.Labels) })
-}
-
-// NewNamespace returns a Namespace with nothing but a name.
-func NewNamespace(name string) Object {
-	text, _ := json.Marshal(manifest.Fields{"apiVersion": "v1", "kind": "Namespace", "metadata": manifest.Fields{"name": name}})
-	return Object{Identity: manifest.Identity{GroupKind: spoke.NamespaceType.GroupKind(), Name: name}, Version: "v1", json: text}
+	object.Version = schema.FromAPIVersionAndKind(manifest.Get[string](fields, "apiVersion"), document.Kind).Version
+	object.Labels = manifest.Labels(fields)
+	object.json, err = json.Marshal(fields)
+	return object, err
 }

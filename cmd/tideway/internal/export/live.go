@@ -15,69 +15,76 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-const listsAtOnce = 4
+const maxConcurrentLists = 4
 
-// listing is the list of one type in one namespace, or with "" in all.
-type listing struct {
+// listCall is one list request to the cluster and, once runLists has run it, the answer.
+type listCall struct {
 	spoke.Type
+	// namespace is "" for a list across all namespaces, and for a cluster-scoped type.
 	namespace string
 	objects   []*spoke.Object
 	err       error
 }
 
-func (l listing) failure() string {
+// failure returns the message for a call that has failed.
+func (l listCall) failure() string {
 	if l.namespace == "" {
 		return fmt.Sprintf("cannot list %s: %s", l.Type, phrase.Cause(l.err))
 	}
 	return fmt.Sprintf("cannot list %s in %s: %s", l.Type, phrase.Line(l.namespace), phrase.Cause(l.err))
 }
 
-func listingsOf(t spoke.Type, scope spoke.Scope) (all []listing) {
+// listCallsFor returns the calls that list a type in a scope: one for the whole cluster, or one for each namespace.
+func listCallsFor(t spoke.Type, scope spoke.Scope) []listCall {
 	if scope.All || !t.Namespaced {
-		return []listing{{Type: t}}
+		return []listCall{{Type: t}}
 	}
+	var calls []listCall
 	for _, namespace := range sets.List(scope.Names) {
-		all = append(all, listing{Type: t, namespace: namespace})
+		calls = append(calls, listCall{Type: t, namespace: namespace})
 	}
-	return all
+	return calls
 }
 
-// list fills in the listings. It fails only if ctx ends.
-func list(ctx context.Context, cluster *spoke.Visit, all []listing, progress Progress) error {
+// runLists runs the calls, and stores the objects or the error in each. It returns an error only if ctx ends.
+func runLists(ctx context.Context, cluster *spoke.Visit, calls []listCall, progress Progress) error {
 	var (
 		group errgroup.Group
 		mu    sync.Mutex
 		done  int
 	)
-	group.SetLimit(listsAtOnce)
-	for i := range all {
+	group.SetLimit(maxConcurrentLists)
+	for i := range calls {
+		call := &calls[i]
 		group.Go(func() error {
-			all[i].objects, all[i].err = cluster.List(ctx, all[i].Type, all[i].namespace)
+			call.objects, call.err = cluster.List(ctx, call.Type, call.namespace)
 			mu.Lock()
 			defer mu.Unlock()
 			done++
-			progress("Reading the cluster", done, len(all))
+			progress("Reading the cluster", done, len(calls))
 			return ctx.Err()
 		})
 	}
 	return group.Wait()
 }
 
-// Live is what a cluster has of some types in some namespaces.
+// Live holds the objects that have been listed on a cluster, and remembers which lists have failed.
 type Live struct {
 	objects map[manifest.Identity]*spoke.Object
-	types   map[schema.GroupKind]spoke.Type
-	// failed is keyed by identities without a name. One without a namespace stands for all.
+	// types holds the version in which each kind is listed.
+	types map[schema.GroupKind]spoke.Type
+	// failed holds the message of each failed list. A key has the list's kind and namespace, and no name.
 	failed map[manifest.Identity]string
 }
 
-// ReadLike lists the types that objects have, in their versions and in the namespaces that any of them is in.
-// A folder does not say what its rules were, so that is the nearest that can be told.
+// ReadLike lists the cluster's counterparts of a folder's objects: every type that occurs among them, in the version that the folder
+// uses, in every namespace that occurs among them. A folder does not record the rules that selected its objects, so this is the best guess.
 func ReadLike(ctx context.Context, cluster *spoke.Visit, objects []Object, progress Progress) (Live, error) {
-	live, scope := newLive(), spoke.Only()
+	live := newListedObjects()
+	scope := spoke.Only()
 	for _, o := range objects {
 		if _, known := live.types[o.GroupKind]; !known {
-			if t, ok := cluster.Catalog().Find(o.GroupVersionKind()); ok {
+			if t, served := cluster.Catalog().Find(o.GroupVersionKind()); served {
 				live.types[o.GroupKind] = t
 			}
 		}
@@ -87,54 +94,69 @@ func ReadLike(ctx context.Context, cluster *spoke.Visit, objects []Object, progr
 			scope.Names.Insert(o.Namespace)
 		}
 	}
-	var all []listing
+	var calls []listCall
 	for _, t := range live.types {
-		all = append(all, listingsOf(t, scope)...)
+		calls = append(calls, listCallsFor(t, scope)...)
 	}
-	return live, live.read(ctx, cluster, all, progress)
+	err := runLists(ctx, cluster, calls, progress)
+	live.add(calls)
+	return live, err
 }
 
-func newLive() Live {
-	return Live{objects: map[manifest.Identity]*spoke.Object{}, types: map[schema.GroupKind]spoke.Type{}, failed: map[manifest.Identity]string{}}
+func newListedObjects() Live {
+	return Live{
+		objects: map[manifest.Identity]*spoke.Object{},
+		types:   map[schema.GroupKind]spoke.Type{},
+		failed:  map[manifest.Identity]string{},
+	}
 }
 
-func (l Live) read(ctx context.Context, cluster *spoke.Visit, all []listing, progress Progress) error {
-	err := list(ctx, cluster, all, progress)
-	for _, listed := range all {
-		if listed.err != nil {
-			l.failed[manifest.Identity{GroupKind: listed.GroupKind(), Namespace: listed.namespace}] = listed.failure()
+// add stores the answers of calls that have been run.
+func (l Live) add(calls []listCall) {
+	for _, call := range calls {
+		if call.err != nil {
+			l.failed[manifest.Identity{GroupKind: call.GroupKind(), Namespace: call.namespace}] = call.failure()
 		}
-		for _, o := range listed.objects {
-			l.objects[manifest.Identity{GroupKind: listed.GroupKind(), Namespace: o.Namespace, Name: o.Name}] = o
+		for _, o := range call.objects {
+			l.objects[manifest.Identity{GroupKind: call.GroupKind(), Namespace: o.Namespace, Name: o.Name}] = o
 		}
 	}
-	return err
 }
 
-// Find returns nil for an object that does not exist, and known is false if that cannot be told.
+// Find returns an object, or nil if it was not listed. known is false if the object may exist all the same, because the list
+// of its kind in its namespace has failed.
 func (l Live) Find(id manifest.Identity) (_ *spoke.Object, known bool) {
 	object, exists := l.objects[id]
 	_, failed := l.failed[manifest.Identity{GroupKind: id.GroupKind, Namespace: id.Namespace}]
 	return object, exists || !failed
 }
 
-// AsLive returns an object as it would have to be written to describe a live one. Defaults, what the cluster assigns,
-// and the ignored fields make no difference.
+// parseLive returns the fields of an object from the cluster. The YAML is Tideway's own output, so it always parses.
+func parseLive(object *spoke.Object) manifest.Fields {
+	fields, _ := manifest.Parse(object.YAML)
+	return fields
+}
+
+// AsLive returns the folder's object with the fewest edits that make it describe the live object, and whether any edit was needed.
+// Defaults, values that the cluster assigns, Flux variables, and the fields at the ignored JSON pointers need no edit.
 func (o Object) AsLive(live *spoke.Object, ignored []string) (_ manifest.Fields, differs bool) {
 	written := o.Fields()
-	// A stream's YAML reads back.
-	fields, _ := manifest.Parse(live.YAML)
-	adapted := manifest.Adapt(written, fields, live.Facts, ignored)
-	// In a mirror that nothing applies, ${x} is just what the cluster had.
-	if adapted.Stuck != "" || o.Own && !live.Flux && manifest.HoldsVariable(written) {
-		literal := takeLiterally(adapted.Document, fields, "", ignored).(manifest.Fields)
+	liveFields := parseLive(live)
+	adapted := manifest.Adapt(written, liveFields, live.Facts, ignored)
+	// ${x} is compared as plain text in two cases. One is a variable that could not produce the live value. The other is a document
+	// that Tideway wrote for an object that Flux does not apply: there, ${x} is simply what the cluster had.
+	variableCannotMatch := adapted.Stuck != ""
+	variablesArePlainText := o.Own && !live.Flux && manifest.HoldsVariable(written)
+	if variableCannotMatch || variablesArePlainText {
+		literal := replaceVariables(adapted.Document, liveFields, "", ignored).(manifest.Fields)
 		return literal, !manifest.Equal(literal, written)
 	}
 	return adapted.Document, adapted.Changed
 }
 
-// takeLiterally puts the live value in the place of each that holds a variable.
-func takeLiterally(written, live manifest.Value, pointer string, ignored []string) manifest.Value {
+// replaceVariables returns written with the live value in place of each string or list that holds a Flux variable.
+// Such a field is dropped if the live object lacks it. pointer is where written is in its document.
+func replaceVariables(written, live manifest.Value, pointer string, ignored []string) manifest.Value {
 	if !manifest.HoldsVariable(written) || slices.Contains(ignored, pointer) {
 		return written
 	}
@@ -145,9 +167,9 @@ func takeLiterally(written, live manifest.Value, pointer string, ignored []strin
 	}
 	result := manifest.Fields{}
 	for key, value := range fields {
-		result[key] = takeLiterally(value, liveFields[key], manifest.Child(pointer, key), ignored)
-		if result[key] == nil && value != nil {
-			delete(result, key)
+		replaced := replaceVariables(value, liveFields[key], manifest.Child(pointer, key), ignored)
+		if replaced != nil || value == nil {
+			result[key] = replaced
 		}
 	}
 	return result

@@ -15,84 +15,107 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// partialFile holds a file until it is whole.
+// partialFile is the name under which each file is written before it is renamed, so that an interrupted export leaves no half file.
 const partialFile = ".tideway-partial"
 
-// destination is the directory of an export. Nothing is written outside it, wherever its symlinks lead.
-type destination struct {
-	*os.Root
-	repo   git.Dir
+// outputDir is the directory that an export writes to. Nothing is written outside it, wherever its symlinks lead.
+type outputDir struct {
+	root *os.Root
+	// files and marker are what the directory held when it was opened.
+	files  git.Dir
 	marker folder.Marker
 }
 
-func openDestination(dir string, owner folder.Owner) (out destination, err error) {
+// openOutputDir creates dir if necessary. It refuses a directory that is neither empty nor an earlier export of owner's cluster.
+// The caller closes root.
+func openOutputDir(dir string, owner folder.Owner) (outputDir, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return out, err
+		return outputDir{}, err
 	}
-	out.Root, err = os.OpenRoot(dir)
+	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return out, err
+		return outputDir{}, err
 	}
-	err = out.read(dir, owner)
+	files, marker, err := readEarlierExport(root.FS(), dir, owner)
 	if err != nil {
-		_ = out.Close()
+		_ = root.Close()
+		return outputDir{}, err
 	}
-	return out, err
+	return outputDir{root: root, files: files, marker: marker}, nil
 }
 
-func (out *destination) read(dir string, owner folder.Owner) error {
-	entries, err := fs.ReadDir(out.FS(), ".")
+// readEarlierExport returns the files and the marker in fsys, and fails if an export for owner must not write there.
+// Git's own files, whose names start with .git, count as nothing. Messages call the directory dir.
+func readEarlierExport(fsys fs.FS, dir string, owner folder.Owner) (git.Dir, folder.Marker, error) {
+	entries, err := fs.ReadDir(fsys, ".")
 	if err != nil {
-		return err
+		return git.Dir{}, folder.Marker{}, err
 	}
-	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == folder.MarkerFile }) &&
-		slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), ".git") }) {
-		return fmt.Errorf("%s is neither empty nor an earlier export: name a new folder", dir)
+	hasMarker := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == folder.MarkerFile })
+	hasContent := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), ".git") })
+	if hasContent && !hasMarker {
+		return git.Dir{}, folder.Marker{}, fmt.Errorf("%s is neither empty nor an earlier export: name a new folder", dir)
 	}
-	out.repo, err = git.ReadWorkTree(out.FS(), ".")
+	files, err := git.ReadWorkTree(fsys, ".")
 	if err != nil {
-		return err
+		return git.Dir{}, folder.Marker{}, err
 	}
-	out.marker, err = folder.ReadMarker(out.repo)
-	switch {
-	case err != nil || !out.marker.Exists():
-		return err
-	case out.marker.Target != owner.Target:
-		return fmt.Errorf("%s is the folder of the GitTarget %s: name a new folder", dir, phrase.Line(out.marker.Target))
-	case spoke.DifferentClusters(out.marker.ClusterID, owner.ClusterID):
-		return fmt.Errorf("%s is an export of another cluster: check --context, or name a new folder", dir)
-	default:
-		return nil
+	marker, err := folder.ReadMarker(files)
+	if err != nil || !marker.Exists() {
+		return files, marker, err
 	}
+	if marker.Target != owner.Target {
+		return files, marker, fmt.Errorf("%s is the folder of the GitTarget %s: name a new folder", dir, phrase.Line(marker.Target))
+	}
+	if spoke.DifferentClusters(marker.ClusterID, owner.ClusterID) {
+		return files, marker, fmt.Errorf("%s is an export of another cluster: check --context, or name a new folder", dir)
+	}
+	return files, marker, nil
 }
 
-func (out destination) write(edits []git.Edit, progress Progress, result *Export) error {
+// write carries out the edits in their order, and counts the files in summary. A file that already has the content is not written again.
+func (out outputDir) write(edits []git.Edit, progress Progress, summary *Export) error {
 	for i, edit := range edits {
 		progress("Writing", i+1, len(edits))
 		if edit.Content == nil {
-			if err := out.Remove(edit.Path); err != nil {
+			if err := out.removeFile(edit.Path); err != nil {
 				return err
 			}
-			for dir := path.Dir(edit.Path); dir != "." && out.Remove(dir) == nil; {
-				dir = path.Dir(dir)
-			}
-			result.Removed++
-		} else if existing, _ := out.ReadFile(edit.Path); !bytes.Equal(existing, edit.Content) {
-			if err := out.replace(edit); err != nil {
-				return err
-			}
-			result.Written++
+			summary.Removed++
+			continue
+		}
+		existing, _ := out.root.ReadFile(edit.Path)
+		if bytes.Equal(existing, edit.Content) {
+			continue
+		}
+		if err := out.replaceFile(edit); err != nil {
+			return err
+		}
+		summary.Written++
+	}
+	return nil
+}
+
+// removeFile removes a file, and each directory above it that has become empty.
+func (out outputDir) removeFile(name string) error {
+	if err := out.root.Remove(name); err != nil {
+		return err
+	}
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		// Remove fails for a directory that is not empty.
+		if err := out.root.Remove(dir); err != nil {
+			break
 		}
 	}
 	return nil
 }
 
-func (out destination) replace(edit git.Edit) error {
-	if err := out.MkdirAll(path.Dir(edit.Path), 0o700); err != nil {
+func (out outputDir) replaceFile(edit git.Edit) error {
+	if err := out.root.MkdirAll(path.Dir(edit.Path), 0o700); err != nil {
 		return err
 	}
-	if err := out.WriteFile(partialFile, edit.Content, 0o600); err != nil {
+	if err := out.root.WriteFile(partialFile, edit.Content, 0o600); err != nil {
 		return err
 	}
-	return out.Rename(partialFile, edit.Path)
+	return out.root.Rename(partialFile, edit.Path)
 }

@@ -9,20 +9,25 @@ import (
 	"tideway.dev/tideway/internal/moment"
 )
 
-// inPast calls use with the repository at a commit or, for a time, at the last one that was committed by then.
-func inPast(dir, at string, use func(repo git.Dir, path string) error) (git.Revision, error) {
+// atRevision calls read with the repository that holds dir, as it was at an earlier commit, and with dir's path in the repository.
+// at is a Git revision, or a time, which stands for the newest commit of HEAD that had been committed by then. It returns the commit.
+func atRevision(dir, at string, read func(repo git.Dir, path string) error) (git.Revision, error) {
 	location, err := git.Locate(dir)
 	if err != nil {
 		return git.Revision{}, err
 	}
-	until, notTime := moment.Parse(at, time.Now())
-	if notTime == nil {
-		at = "HEAD"
+	until, timeErr := moment.Parse(at, time.Now())
+	isTime := timeErr == nil
+	start := at
+	if isTime {
+		start = "HEAD"
 	}
-	log, err := location.Log(at)
-	if err != nil && notTime != nil && location.IsCheckout {
-		return git.Revision{}, fmt.Errorf("%w; and as a time, %w", err, notTime)
-	} else if err != nil {
+	log, err := location.Log(start)
+	if err != nil && !isTime && location.IsCheckout {
+		// The user may have meant a revision or a time, so the message says why it is neither.
+		return git.Revision{}, fmt.Errorf("%w; and as a time, %w", err, timeErr)
+	}
+	if err != nil {
 		return git.Revision{}, err
 	}
 
@@ -30,18 +35,20 @@ func inPast(dir, at string, use func(repo git.Dir, path string) error) (git.Revi
 	for revision, err := range log.Revisions() {
 		if errors.Is(err, git.ErrBeyondReach) {
 			return revision, errors.New("the checkout does not reach back that far: run git fetch --unshallow")
-		} else if err != nil {
+		}
+		if err != nil {
 			return revision, err
 		}
 		oldest = revision
-		if notTime == nil && revision.Committed.After(until) {
+		if isTime && revision.Committed.After(until) {
 			continue
 		}
 		repo, err := log.Dir(revision.ID, git.Dir{})
 		if err != nil {
 			return revision, err
 		}
-		return revision, use(repo, location.Path)
+		return revision, read(repo, location.Path)
 	}
-	return git.Revision{}, fmt.Errorf("the first commit is of %s, which is later than %s", oldest.Committed.Format(time.RFC3339), until.UTC().Format(time.RFC3339))
+	return git.Revision{}, fmt.Errorf("the first commit is of %s, which is later than %s",
+		oldest.Committed.Format(time.RFC3339), until.UTC().Format(time.RFC3339))
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -13,66 +12,81 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// Layer is one of a Blueprint. It has no Action if it stays as it is.
+// Layer is what would happen to one layer of a Blueprint. Action is empty if the layer stays as it is.
 type Layer struct {
 	Name      string       `json:"name"`
 	DependsOn []string     `json:"dependsOn,omitempty"`
 	Action    apply.Action `json:"action,omitempty"`
 }
 
-func (p Planner) ofBlueprint(ctx context.Context, b *v1alpha1.Blueprint) (plans []Plan, _ error) {
+// planBlueprint returns a plan for each of a Blueprint's clusters.
+func (p Planner) planBlueprint(ctx context.Context, b *v1alpha1.Blueprint) ([]Plan, error) {
 	if err := blueprint.Validate(b); err != nil {
 		return nil, err
 	}
 	providers, err := p.clustersOf(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	var plans []Plan
 	for _, provider := range providers {
 		plan := Plan{Release: blueprint.OwnerOf(b).String(), Cluster: provider.Name, Changes: []Change{}}
-		if err := p.fillBlueprint(ctx, &plan, b, provider); err != nil {
+		if err := p.dryRunBlueprint(ctx, &plan, b, provider); err != nil {
 			plan.Error = phrase.Line(err.Error())
 		}
 		plans = append(plans, plan)
 	}
-	return plans, err
+	return plans, nil
 }
 
+// clustersOf returns the cluster that a Blueprint names or the clusters that it selects, without any that the user has left out.
 func (p Planner) clustersOf(ctx context.Context, b *v1alpha1.Blueprint) ([]*v1alpha1.ClusterProvider, error) {
-	name, provider := b.GetClusterName(), &v1alpha1.ClusterProvider{}
+	name := b.GetClusterName()
 	if name == "" {
-		return p.selected(ctx, b.Namespace, *b.Spec.ClusterSelector)
-	} else if cmp.Or(p.Cluster, name) != name {
+		return p.selectedClusters(ctx, b.Namespace, *b.Spec.ClusterSelector)
+	}
+	if !p.includesCluster(name) {
 		return nil, nil
 	}
+	provider := &v1alpha1.ClusterProvider{}
 	if err := p.Hub.Get(ctx, client.ObjectKey{Name: name}, provider); err != nil {
 		return nil, fmt.Errorf("read the cluster's labels: %w", err)
 	}
 	return []*v1alpha1.ClusterProvider{provider}, nil
 }
 
-func (p Planner) fillBlueprint(ctx context.Context, plan *Plan, b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider) error {
-	account := p.account(b.Spec.ServiceAccountName)
-	design, err := blueprint.DesignFor(b, provider, account)
+// dryRunBlueprint fills in the plan for one cluster. The version and the approval may be set despite an error.
+func (p Planner) dryRunBlueprint(ctx context.Context, plan *Plan, b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider) error {
+	account := p.accountOrDefault(b.Spec.ServiceAccountName)
+	desired, err := blueprint.DesignFor(b, provider, account)
 	if err != nil {
 		return err
 	}
-	site, _, err := p.open(ctx, provider.Name, blueprint.OwnerOf(b), account)
+	connection, _, err := p.connect(ctx, provider.Name, blueprint.OwnerOf(b), account)
 	if err != nil {
 		return err
 	}
-	outlook, err := design.Plan(ctx, p.Hub, site, p.Destroy)
-	plan.Version, plan.Approval = outlook.Version, outlook.Approval
+	dryRun, err := desired.Plan(ctx, p.Hub, connection, p.Destroy)
+	plan.Version = dryRun.Version
+	plan.Approval = dryRun.Approval
 	if err != nil {
 		return err
 	}
-	for _, step := range outlook.Steps {
+	plan.addSteps(dryRun)
+	return nil
+}
+
+// addSteps lists each layer, each object that would change, and after a pruned layer the objects that would be deleted with it.
+func (plan *Plan) addSteps(dryRun blueprint.Outlook) {
+	for _, step := range dryRun.Steps {
 		if step.Layer {
 			plan.Layers = append(plan.Layers, Layer{Name: step.Name, DependsOn: step.DependsOn, Action: step.Action})
 		}
 		if step.Action != "" {
-			plan.Changes = append(plan.Changes, show(step.Change, outlook.Hide))
+			plan.Changes = append(plan.Changes, describeChange(step.Change, dryRun.Hide))
 		}
 		for _, id := range step.Objects {
-			plan.Changes = append(plan.Changes, Change{Action: apply.Prune, Object: outlook.Hide(id.String()), Layer: step.Name})
+			plan.Changes = append(plan.Changes, Change{Action: apply.Prune, Object: dryRun.Hide(id.String()), Layer: step.Name})
 		}
 	}
-	return nil
 }

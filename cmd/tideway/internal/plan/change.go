@@ -1,8 +1,7 @@
 package plan
 
 import (
-	"maps"
-	"slices"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/diff"
@@ -13,48 +12,53 @@ import (
 // Change is one object that would change.
 type Change struct {
 	Action apply.Action `json:"action"`
-	// Object is its kind, namespace and name.
+	// Object is the object's kind, namespace and name.
 	Object string `json:"object"`
-	// Layer is the one that it goes with, for an object that Flux has applied.
+	// Layer is set for an object that Flux has applied. It names the Blueprint layer whose removal would delete the object.
 	Layer string `json:"layer,omitempty"`
-	// An update has Fields, as JSON pointers. It has a Diff too, unless the object or the values hold a secret.
+	// Fields holds the JSON pointers of the fields that an update would change.
 	Fields []string `json:"fields,omitempty"`
-	Diff   string   `json:"diff,omitempty"`
+	// Diff shows an update line by line. It is left out if the object may hold a value from a Secret.
+	Diff string `json:"diff,omitempty"`
 }
 
-func show(change apply.Change, hide func(string) string) Change {
-	shown := Change{Action: change.Action, Object: hide(change.String())}
+// bookkeepingFields are maintained by the cluster or by the hub, so a difference in them is not shown.
+var bookkeepingFields = []string{
+	"/status", "/metadata/generation", "/metadata/resourceVersion", "/metadata/uid", "/metadata/creationTimestamp",
+	manifest.Child("/metadata/annotations", v1alpha1.AppliedAnnotation),
+}
+
+// describeChange turns the result of a dry run into what the user sees. hide removes secret values from the names of the object
+// and its fields. The bookkeepingFields are removed from the change's two manifests in place.
+func describeChange(change apply.Change, hide func(string) string) Change {
+	described := Change{Action: change.Action, Object: hide(change.String())}
 	if change.Is == nil {
-		return shown
+		return described
 	}
-	for _, object := range []manifest.Fields{change.Is, change.Would} {
-		manifest.Remove(object, []string{
-			"/status", "/metadata/generation", "/metadata/resourceVersion", "/metadata/uid", "/metadata/creationTimestamp",
-			manifest.Child("/metadata/annotations", v1alpha1.AppliedAnnotation),
-		})
-	}
-	for _, field := range differences("", change.Is, change.Would) {
-		shown.Fields = append(shown.Fields, hide(field))
+	manifest.Remove(change.Is, bookkeepingFields)
+	manifest.Remove(change.Would, bookkeepingFields)
+	for _, field := range changedFields("", change.Is, change.Would) {
+		described.Fields = append(described.Fields, hide(field))
 	}
 	if !change.Secretive {
-		shown.Diff = diff.Diff(diff.YAML(change.Is), diff.YAML(change.Would))
+		described.Diff = diff.Diff(diff.YAML(change.Is), diff.YAML(change.Would))
 	}
-	return shown
+	return described
 }
 
-// differences takes a list as a whole.
-func differences(pointer string, is, would manifest.Value) (pointers []string) {
-	a, aIsMap := is.(manifest.Fields)
-	b, bIsMap := would.(manifest.Fields)
-	if manifest.Equal(is, would) {
+// changedFields returns the JSON pointers, at or below pointer, where two values differ. A list counts as one field.
+func changedFields(pointer string, before, after manifest.Value) []string {
+	if manifest.Equal(before, after) {
 		return nil
-	} else if !aIsMap || !bIsMap {
+	}
+	beforeFields, beforeIsMap := before.(manifest.Fields)
+	afterFields, afterIsMap := after.(manifest.Fields)
+	if !beforeIsMap || !afterIsMap {
 		return []string{pointer}
 	}
-	both := maps.Clone(a)
-	maps.Copy(both, b)
-	for _, key := range slices.Sorted(maps.Keys(both)) {
-		pointers = append(pointers, differences(manifest.Child(pointer, key), a[key], b[key])...)
+	var pointers []string
+	for _, key := range sets.List(sets.KeySet(beforeFields).Union(sets.KeySet(afterFields))) {
+		pointers = append(pointers, changedFields(manifest.Child(pointer, key), beforeFields[key], afterFields[key])...)
 	}
 	return pointers
 }

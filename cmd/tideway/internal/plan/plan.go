@@ -1,5 +1,5 @@
-// Package plan says what a release would change, by the dry run of its cluster's API server.
-// It builds and applies as the hub does, with the rights of whoever asks, and writes nothing.
+// Package plan tells what a release or a Blueprint would change on its clusters, through dry runs on their API servers.
+// It builds and applies with the hub's own code, but with the rights of the user who runs it. It writes nothing.
 package plan
 
 import (
@@ -25,112 +25,139 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// Planner plans releases.
+// Planner plans releases and Blueprints. Hub, Builder and Reach are required.
 type Planner struct {
 	Hub     client.Client
 	Builder *release.Builder
-	// Reach returns the way to a cluster.
+	// Reach returns the client configuration for the named cluster.
 	Reach func(ctx context.Context, cluster string) (*rest.Config, error)
-	// The rest may be empty. Source is a folder in the place of a Release's source, and Cluster the only one to plan for.
-	DefaultAccount, Source, Cluster string
+	// DefaultAccount is the ServiceAccount of a release that names none, like the hub's --default-service-account.
+	DefaultAccount string
+	// Source, if set, is a local folder that is used instead of a Release's source.
+	Source string
+	// Cluster, if set, is the only cluster to plan for.
+	Cluster string
 	// Destroy asks what deleting a Blueprint would remove.
 	Destroy bool
 }
 
-// Plan is what one release would do on its cluster.
+// Plan is what one release or Blueprint would do on one cluster.
 type Plan struct {
-	// Release is its kind, namespace and name.
+	// Release is the kind, the namespace and the name of the release or Blueprint.
 	Release string   `json:"release"`
 	Cluster string   `json:"cluster,omitempty"`
 	Version string   `json:"version,omitempty"`
 	Digest  string   `json:"digest,omitempty"`
 	Changes []Change `json:"changes"`
-	// Layers are those of a Blueprint, in their order. Approval is the value that its upgrade would wait for.
-	Layers   []Layer `json:"layers,omitempty"`
-	Approval string  `json:"approval,omitempty"`
-	// Error says why there is no plan.
+	// Layers are a Blueprint's layers, in the order in which they would be handled.
+	Layers []Layer `json:"layers,omitempty"`
+	// Approval is the value that a Blueprint's upgrade would wait for in spec.approvedUpgrade.
+	Approval string `json:"approval,omitempty"`
+	// Error says why the changes could not be worked out.
 	Error string `json:"error,omitempty"`
 }
 
-// Of returns the plan of a release or a Blueprint, or those of all that it would keep.
-func (p Planner) Of(ctx context.Context, object client.Object) (plans []Plan, _ error) {
-	var (
-		parts []client.Object
-		err   error
-	)
+// Of returns a plan for each cluster of a Blueprint, and for each module that a release would deliver, directly or through
+// its child releases. A failure on one cluster is in that plan's Error, so the other plans are still made.
+func (p Planner) Of(ctx context.Context, object client.Object) ([]Plan, error) {
 	if _, isBlueprint := object.(*v1alpha1.Blueprint); p.Destroy && !isBlueprint {
-		return nil, errors.New("--destroy is for Blueprints: a release lists what goes with it in status.inventory")
+		return nil, errors.New("--destroy is only for Blueprints: to see what deleting a release would remove, read its status.inventory")
 	}
 	switch o := object.(type) {
 	case *v1alpha1.Blueprint:
-		return p.ofBlueprint(ctx, o)
+		return p.planBlueprint(ctx, o)
 	case *v1alpha1.BundleRelease:
-		parts, err = p.releasesOf(ctx, o)
+		return p.planBundle(ctx, o)
 	case *v1alpha1.ModuleRelease:
-		return p.plan(ctx, o, release.SpecOf(o)), nil
+		return p.planModule(ctx, o, release.SpecOf(o)), nil
 	case *v1alpha1.Release:
-		spec := release.SpecOf(o)
-		spec.Source, err = p.sourceOf(ctx, o)
-		if err != nil {
-			return nil, err
-		}
-		parts, err = p.declaredBy(ctx, o, spec)
-		if err == nil && parts == nil {
-			return p.plan(ctx, o, spec), nil
-		}
+		return p.planRelease(ctx, o)
 	default:
-		err = errors.New("only a ModuleRelease, a Release, a BundleRelease or a Blueprint has a plan")
+		return nil, errors.New("only a ModuleRelease, a Release, a BundleRelease or a Blueprint has a plan")
 	}
-	for _, part := range parts {
-		more, err := p.Of(ctx, part)
+}
+
+// planChildren plans the releases that a parent would create. After an error it returns the plans that it has made so far.
+func (p Planner) planChildren(ctx context.Context, children []client.Object) ([]Plan, error) {
+	var plans []Plan
+	for _, child := range children {
+		more, err := p.Of(ctx, child)
 		plans = append(plans, more...)
 		if err != nil {
 			return plans, err
 		}
 	}
-	return plans, err
+	return plans, nil
 }
 
-func (p Planner) releasesOf(ctx context.Context, b *v1alpha1.BundleRelease) (parts []client.Object, _ error) {
+// planBundle plans each of a bundle's modules on each cluster that the bundle selects.
+func (p Planner) planBundle(ctx context.Context, b *v1alpha1.BundleRelease) ([]Plan, error) {
 	modules, err := bundle.Order(b)
 	if err != nil {
 		return nil, err
 	}
-	providers, err := p.selected(ctx, b.Namespace, b.Spec.ClusterSelector)
+	providers, err := p.selectedClusters(ctx, b.Namespace, b.Spec.ClusterSelector)
 	if err != nil {
 		return nil, err
 	}
+	var children []client.Object
 	for _, provider := range providers {
 		releases, err := bundle.Releases(b, modules, provider)
 		if err != nil {
 			return nil, fmt.Errorf("cluster %s: %w", provider.Name, err)
 		}
-		for _, r := range releases {
-			// With the bundle's label, its version would count as resolved.
-			r.Labels = nil
-			parts = append(parts, r)
+		for _, child := range releases {
+			// The bundle's label would tell release.SpecOf that the hub has resolved the module's version. A plan has to resolve it itself.
+			child.Labels = nil
+			children = append(children, child)
 		}
 	}
-	return parts, nil
+	return p.planChildren(ctx, children)
 }
 
-func (p Planner) selected(ctx context.Context, namespace string, selector metav1.LabelSelector) ([]*v1alpha1.ClusterProvider, error) {
-	var providers v1alpha1.ClusterProviderList
+// includesCluster reports whether the user wants a plan for the named cluster.
+func (p Planner) includesCluster(name string) bool { return p.Cluster == "" || p.Cluster == name }
+
+// selectedClusters returns the clusters that match a selector, that the namespace may deliver to, and that the user wants a plan for.
+func (p Planner) selectedClusters(ctx context.Context, namespace string, selector metav1.LabelSelector) ([]*v1alpha1.ClusterProvider, error) {
 	tenant, policies, err := policy.LookupTenant(ctx, p.Hub, namespace)
-	if err := cmp.Or(err, p.Hub.List(ctx, &providers)); err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("find the clusters: %w", err)
 	}
-	return slices.DeleteFunc(policy.Deliverable(selector, providers.Items, tenant, policies), func(provider *v1alpha1.ClusterProvider) bool {
-		return cmp.Or(p.Cluster, provider.Name) != provider.Name
-	}), nil
+	var providers v1alpha1.ClusterProviderList
+	if err := p.Hub.List(ctx, &providers); err != nil {
+		return nil, fmt.Errorf("find the clusters: %w", err)
+	}
+	selected := policy.Deliverable(selector, providers.Items, tenant, policies)
+	return slices.DeleteFunc(selected, func(provider *v1alpha1.ClusterProvider) bool { return !p.includesCluster(provider.Name) }), nil
 }
 
+// planRelease plans a Release, whose source holds either a module or the declarations of other releases.
+func (p Planner) planRelease(ctx context.Context, r *v1alpha1.Release) ([]Plan, error) {
+	source, err := p.sourceOf(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	spec := release.SpecOf(r)
+	spec.Source = source
+	children, err := p.declaredReleases(ctx, r, spec)
+	if err != nil {
+		return nil, err
+	}
+	if len(children) == 0 {
+		return p.planModule(ctx, r, spec), nil
+	}
+	return p.planChildren(ctx, children)
+}
+
+// sourceOf returns where a Release's files are: in the local folder p.Source, or else in the artifact of its Flux source.
 func (p Planner) sourceOf(ctx context.Context, r *v1alpha1.Release) (*module.Module, error) {
 	if p.Source != "" {
 		folder, err := module.Tree(p.Source)
 		return &folder, err
 	}
-	ref, object := r.Spec.SourceRef, &unstructured.Unstructured{}
+	ref := r.Spec.SourceRef
+	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(module.SourceResource(ref.Kind).GroupVersion().WithKind(ref.Kind))
 	if err := p.Hub.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: string(ref.Name)}, object); err != nil {
 		return nil, fmt.Errorf("get %s %s: %w", ref.Kind, ref.Name, err)
@@ -139,44 +166,50 @@ func (p Planner) sourceOf(ctx context.Context, r *v1alpha1.Release) (*module.Mod
 	return new(artifact.Module()), err
 }
 
-// declaredBy returns nil for a module.
-func (p Planner) declaredBy(ctx context.Context, r *v1alpha1.Release, spec release.Spec) (parts []client.Object, _ error) {
+// declaredReleases returns the releases that a Release's source declares. It returns none if the source holds a module.
+func (p Planner) declaredReleases(ctx context.Context, r *v1alpha1.Release, spec release.Spec) ([]client.Object, error) {
 	spec.Survey = true
 	build, err := p.Builder.Build(ctx, spec)
 	build.Close()
 	if build.IsModule {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	declared, err := release.Declarations(r, build.Declared)
-	for _, declaration := range declared {
-		part, err := release.Typed(declaration)
+	declarations, err := release.Declarations(r, build.Declared)
+	if err != nil {
+		return nil, err
+	}
+	var children []client.Object
+	for _, declaration := range declarations {
+		child, err := release.Typed(declaration)
 		if err != nil {
 			return nil, err
 		}
-		parts = append(parts, part)
+		children = append(children, child)
 	}
-	return parts, err
+	return children, nil
 }
 
-// plan returns none for another cluster than the chosen one.
-func (p Planner) plan(ctx context.Context, object release.Object, spec release.Spec) []Plan {
+// planModule returns the plan of a release that delivers one module, or no plan if the user has asked for another cluster.
+func (p Planner) planModule(ctx context.Context, object release.Object, spec release.Spec) []Plan {
 	plan := Plan{Release: spec.Owner.String(), Cluster: object.GetClusterName(), Changes: []Change{}}
-	if cmp.Or(p.Cluster, plan.Cluster) != plan.Cluster {
+	if !p.includesCluster(plan.Cluster) {
 		return nil
 	}
-	if err := p.fill(ctx, &plan, spec); err != nil {
+	if err := p.dryRunModule(ctx, &plan, spec); err != nil {
 		plan.Error = phrase.Line(err.Error())
 	}
 	return []Plan{plan}
 }
 
-func (p Planner) fill(ctx context.Context, plan *Plan, spec release.Spec) error {
+// dryRunModule builds a module for the plan's cluster, and fills in the plan. The version and the digest may be set despite an error.
+func (p Planner) dryRunModule(ctx context.Context, plan *Plan, spec release.Spec) error {
 	if plan.Cluster == "" {
 		return errors.New("a module needs a cluster: set spec.clusterProviderRef")
 	}
-	site, config, err := p.open(ctx, plan.Cluster, spec.Owner, p.account(spec.Settings.ServiceAccountName))
+	connection, config, err := p.connect(ctx, plan.Cluster, spec.Owner, p.accountOrDefault(spec.Settings.ServiceAccountName))
 	if err != nil {
 		return err
 	}
@@ -186,27 +219,29 @@ func (p Planner) fill(ctx context.Context, plan *Plan, spec release.Spec) error 
 	}
 	spec.KubeVersion = server.GitVersion
 	build, err := p.Builder.Build(ctx, spec)
-	defer build.Close() //nolint:staticcheck // There is a Build also with an error.
-	plan.Version, plan.Digest = build.Version, build.Digest
+	defer build.Close() //nolint:staticcheck // Build returns a value that has to be closed even when it fails.
+	plan.Version = build.Version
+	plan.Digest = build.Digest
 	if err != nil {
 		return err
 	}
-	changes, err := site.Plan(ctx, build.Release(nil))
+	changes, err := connection.Plan(ctx, build.Release(nil))
 	if err != nil {
 		return errors.New(build.Hide(err.Error()))
 	}
 	for _, change := range changes {
-		plan.Changes = append(plan.Changes, show(change, build.Hide))
+		plan.Changes = append(plan.Changes, describeChange(change, build.Hide))
 	}
 	return nil
 }
 
-func (p Planner) account(named v1alpha1.ObjectName) string {
-	return cmp.Or(string(named), p.DefaultAccount)
+func (p Planner) accountOrDefault(name v1alpha1.ObjectName) string {
+	return cmp.Or(string(name), p.DefaultAccount)
 }
 
-// open goes on without the policy for someone who may not read it.
-func (p Planner) open(ctx context.Context, cluster string, owner apply.Owner, account string) (*apply.Site, *rest.Config, error) {
+// connect returns a connection to a cluster that acts as the given ServiceAccount. It fails if the hub's policy would refuse the
+// delivery. For a user who may not read the policy, that check is skipped: the dry run uses the user's rights in any case.
+func (p Planner) connect(ctx context.Context, cluster string, owner apply.Owner, account string) (*apply.Site, *rest.Config, error) {
 	if err := p.checkPolicy(ctx, cluster, owner.Namespace, account); err != nil && !apierrors.IsForbidden(err) {
 		return nil, nil, err
 	}
@@ -218,15 +253,18 @@ func (p Planner) open(ctx context.Context, cluster string, owner apply.Owner, ac
 	if err != nil {
 		return nil, nil, err
 	}
-	site, err := apply.Open(config, transport, owner, account)
-	return site, config, err
+	connection, err := apply.Open(config, transport, owner, account)
+	return connection, config, err
 }
 
-// checkPolicy says what the hub would refuse.
+// checkPolicy returns the error with which the hub would refuse to deliver from the namespace to the cluster as the account.
 func (p Planner) checkPolicy(ctx context.Context, cluster, namespace, account string) error {
-	provider := &v1alpha1.ClusterProvider{}
 	tenant, policies, err := policy.LookupTenant(ctx, p.Hub, namespace)
-	if err := cmp.Or(err, p.Hub.Get(ctx, client.ObjectKey{Name: cluster}, provider)); err != nil {
+	if err != nil {
+		return err
+	}
+	provider := &v1alpha1.ClusterProvider{}
+	if err := p.Hub.Get(ctx, client.ObjectKey{Name: cluster}, provider); err != nil {
 		return err
 	}
 	writer, err := policy.AdmitWriter(provider, tenant, policies...)

@@ -1,0 +1,90 @@
+package export
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/repo/diff"
+	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+// Selection says which objects a command works on: by namespace, by type and name, and by label.
+type Selection struct {
+	diff.Filter
+	// Labels must not be nil.
+	Labels labels.Selector
+	// Sensitive tells the types whose values are encrypted in a folder, and hidden in output.
+	Sensitive policy.SensitiveTypes
+}
+
+// Selects reports whether the object with this identity and these labels is selected.
+func (s Selection) Selects(id manifest.Identity, objectLabels labels.Set) bool {
+	return s.Matches(id) && s.Labels.Matches(objectLabels)
+}
+
+// Check fails if nothing is selected, or if one of the given namespaces or patterns matches none of the selected objects,
+// because it is then probably misspelt. where names the folder for the message.
+func (s Selection) Check(where string, selected []Object) error {
+	matchesAny := func(filter diff.Filter) bool {
+		return slices.ContainsFunc(selected, func(o Object) bool { return filter.Matches(o.Identity) })
+	}
+	for _, name := range s.Namespaces {
+		if !matchesAny(diff.Filter{Namespaces: []string{name}}) {
+			return fmt.Errorf("nothing in %s is selected in the namespace %q", where, name)
+		}
+	}
+	for _, pattern := range s.Patterns {
+		if !matchesAny(diff.Filter{Patterns: []diff.Pattern{pattern}}) {
+			return fmt.Errorf("nothing in %s is selected by %q", where, pattern)
+		}
+	}
+	if len(selected) == 0 {
+		return fmt.Errorf("nothing in %s is selected", where)
+	}
+	return nil
+}
+
+// routes returns the types to list, and where: the same that a GitTarget would watch if its rules matched the selection.
+// Cluster-scoped types are included only if no namespace is named.
+func (s Selection) routes(catalog *spoke.Catalog) ([]policy.Route, error) {
+	rules, err := s.resourceRules(catalog)
+	if err != nil {
+		return nil, err
+	}
+	scope := spoke.Only(s.Namespaces...)
+	scope.All = len(s.Namespaces) == 0
+	view := policy.View{Sensitive: s.Sensitive, IncludeNamespaces: true}
+	for _, rule := range rules {
+		view.Selections = append(view.Selections, policy.Selection{Rule: rule, Namespaces: scope, Sensitive: scope})
+		if scope.All {
+			view.Selections = append(view.Selections, policy.Selection{Rule: rule, ClusterScoped: true, Namespaces: scope, Sensitive: scope})
+		}
+	}
+	return view.Routes(catalog), nil
+}
+
+// resourceRules returns a rule for each of the cluster's types that a pattern names, or one wildcard rule if there is no pattern.
+func (s Selection) resourceRules(catalog *spoke.Catalog) ([]v1alpha1.ResourceRule, error) {
+	if len(s.Patterns) == 0 {
+		return []v1alpha1.ResourceRule{{Resources: []string{v1alpha1.Wildcard}}}, nil
+	}
+	var rules []v1alpha1.ResourceRule
+	for _, pattern := range s.Patterns {
+		found := false
+		for _, t := range catalog.Types {
+			if pattern.MatchesKind(t.GroupKind()) {
+				found = true
+				rules = append(rules, v1alpha1.ResourceRule{Resources: []string{t.Resource}, APIGroups: []string{t.Group}})
+			}
+		}
+		if !found {
+			return nil, fmt.Errorf("the cluster has no type %q: see kubectl api-resources", pattern.Kind)
+		}
+	}
+	return rules, nil
+}
