@@ -109,7 +109,7 @@ func (e Exporter) readCluster(ctx context.Context, cluster *spoke.Visit, routes 
 	if len(calls) > 0 && !slices.ContainsFunc(calls, func(call listCall) bool { return call.err == nil }) {
 		return inventory, fmt.Errorf("%s, nor anything else; if your rights are for some namespaces, name those with -n", calls[0].failure())
 	}
-	// If the user has named the types, all of them have been found, and the groups that could not be discovered do not matter.
+	// If the user has named the types, each name has matched a known type, so groups that could not be discovered are not reported.
 	if len(e.Patterns) == 0 {
 		for _, group := range cluster.Catalog().FailedGroups {
 			summary.Problems = append(summary.Problems, "cannot discover the types of the API group "+phrase.Line(group))
