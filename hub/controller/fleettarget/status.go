@@ -41,7 +41,7 @@ func (m clusterMirror) state() (worst mirrorState, cause *problem.Problem) {
 
 func stateOf(object status.Object) (mirrorState, *problem.Problem) {
 	switch {
-	case object.GetCommonStatus().ObservedGeneration != object.GetGeneration() || !conditions.Has(object, meta.ReadyCondition):
+	case !status.ReadyIsCurrent(object):
 		return progressing, problem.New(meta.ProgressingReason, "starting")
 	case conditions.IsStalled(object):
 		return stalled, status.Cause(object, meta.ReadyCondition)

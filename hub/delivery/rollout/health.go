@@ -28,7 +28,7 @@ const (
 // HealthOf returns the health of a child, and the reason and message that explain it. The cause is nil for a Ready child.
 // A status that describes an earlier generation counts as Progressing, whatever its conditions say.
 func HealthOf(child status.Object) (_ Health, cause *problem.Problem) {
-	if child.GetCommonStatus().ObservedGeneration != child.GetGeneration() || !conditions.Has(child, meta.ReadyCondition) {
+	if !status.ReadyIsCurrent(child) {
 		return Progressing, InProgress("starting")
 	}
 	switch cause := status.Cause(child, meta.ReadyCondition); {

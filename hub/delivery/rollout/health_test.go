@@ -3,6 +3,7 @@ package rollout
 import (
 	"testing"
 
+	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,6 +23,14 @@ func TestTheHealthOfAChild(t *testing.T) {
 		"ready":         {func(o status.Object) { status.Ready(o, "") }, Ready},
 		"ready only in an earlier generation": {func(o status.Object) {
 			status.Ready(o, "")
+			o.SetGeneration(2)
+		}, Progressing},
+		"a new generation whose reconcile fails": {func(o status.Object) {
+			o.SetGeneration(2)
+			status.Retrying(o, problem.New(meta.ReconciliationFailedReason, "500"))
+		}, Failing},
+		"a failed reconcile of an earlier generation": {func(o status.Object) {
+			status.Retrying(o, problem.New(meta.ReconciliationFailedReason, "500"))
 			o.SetGeneration(2)
 		}, Progressing},
 		"suspended":                     {status.Suspended, Suspended},

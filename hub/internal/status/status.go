@@ -15,6 +15,20 @@ type Object interface {
 	GetCommonStatus() *v1alpha1.CommonStatus
 }
 
+// ReadyIsCurrent reports whether Ready describes the object's current generation. That is so once a reconcile of the
+// generation has succeeded, and also while its reconciles fail, which leaves status.observedGeneration behind.
+func ReadyIsCurrent(object Object) bool {
+	ready := conditions.Get(object, meta.ReadyCondition)
+	switch {
+	case ready == nil:
+		return false
+	case ready.Reason == meta.ReconciliationFailedReason:
+		return ready.ObservedGeneration == object.GetGeneration()
+	default:
+		return object.GetCommonStatus().ObservedGeneration == object.GetGeneration()
+	}
+}
+
 // Pending reports whether an object has a generation or a reconcile request that its status does not answer yet.
 func Pending(object Object) bool {
 	return object.GetCommonStatus().ObservedGeneration != object.GetGeneration() || Requested(object)
