@@ -2,7 +2,6 @@ package spoke
 
 import (
 	"context"
-	"net/http"
 	"sync"
 
 	"golang.org/x/sync/singleflight"
@@ -76,15 +75,4 @@ func mergeContexts(a, b context.Context) (context.Context, context.CancelFunc) {
 		stop()
 		cancel()
 	}
-}
-
-// contextTransport runs every request under one context. It is for client-go's discovery client, whose methods take
-// no context.
-type contextTransport struct {
-	ctx  context.Context
-	next http.RoundTripper
-}
-
-func (t contextTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	return t.next.RoundTrip(request.WithContext(t.ctx))
 }

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/discovery"
+
+	"tideway.dev/tideway/internal/apidiscovery"
 )
 
 // Type is one version of a resource that can be listed and watched.
@@ -56,7 +58,7 @@ func (c *Catalog) Find(kind schema.GroupVersionKind) (found Type, ok bool) {
 // can detect a change by comparing pointers.
 func (c *connection) discover(ctx context.Context, previous *Catalog) (*Catalog, error) {
 	// Discovery gets its own HTTP client for the deadline in ctx. A timeout on the shared client would end the watches too.
-	httpClient := &http.Client{Transport: contextTransport{ctx: ctx, next: c.cluster.GetHTTPClient().Transport}}
+	httpClient := &http.Client{Transport: apidiscovery.WithContext(ctx, c.cluster.GetHTTPClient().Transport)}
 	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.cluster.GetConfig(), httpClient)
 	if err != nil {
 		return nil, err

@@ -134,11 +134,15 @@ func versionsOf(group *metav1.APIGroup) []string {
 // clientFor returns a discovery client whose requests end with ctx. Building the client opens no connection.
 func (d *Discoverer) clientFor(ctx context.Context) (*discovery.DiscoveryClient, error) {
 	// The HTTP client's timeout also bounds the pauses that client-go makes when a server answers with Retry-After.
-	httpClient := &http.Client{Transport: contextTransport{ctx: ctx, next: d.transport}, Timeout: d.timeout}
+	httpClient := &http.Client{Transport: WithContext(ctx, d.transport), Timeout: d.timeout}
 	return discovery.NewDiscoveryClientForConfigAndClient(d.config, httpClient)
 }
 
-// contextTransport gives every request a context, because the methods of the discovery client take none.
+// WithContext returns a transport that gives every request a context, because the methods of the discovery client take none.
+func WithContext(ctx context.Context, next http.RoundTripper) http.RoundTripper {
+	return contextTransport{ctx: ctx, next: next}
+}
+
 type contextTransport struct {
 	ctx  context.Context
 	next http.RoundTripper

@@ -30,8 +30,8 @@ var mistakes = []struct {
 	breaks     check.Promise
 }{
 	{"leaves data in the clear", "hub/repo/sops/keys.go", []string{`{"data", "stringData"}`, `{"stringData"}`}, "slow", check.KeepsSecrets},
-	{"takes a page for the whole list", "spoke/source.go", []string{"pageSize    = 500", "pageSize = 1", `Continue; next == ""`, `Continue; true`}, "killed", check.KeepsObjects},
-	{"drops edits", "spoke/feed.go", []string{" && previous.SameContent(object)", ""}, "slow", check.Converges},
+	{"takes a page for the whole list", "spoke/client.go", []string{"pageSize = 500", "pageSize = 1", `if continueToken == "" {`, `if true {`}, "killed", check.KeepsObjects},
+	{"drops edits", "spoke/typecache.go", []string{" && previous.SameContent(object)", ""}, "slow", check.Converges},
 	{"ignores namespaces", "spoke/scope.go", []string{"return s.All || s.Names.Has(namespace)", "return true"}, "slow", check.KeepsPolicy},
 	{"pushes over others", "hub/repo/git/push.go", []string{"tip.IsZero() || tip != c.tip {", "!c.tip.IsZero() {\nc.tip = tip\n} else {"}, "slow", check.KeepsOthers},
 	{"pads modes", "hub/repo/git/tree.go", []string{"strconv.AppendUint(data,", "strconv.AppendUint(append(data, '0'),"}, "slow", check.KeepsGitValid},

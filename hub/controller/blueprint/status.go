@@ -1,8 +1,6 @@
 package blueprint
 
 import (
-	"github.com/fluxcd/pkg/apis/meta"
-
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/blueprint"
@@ -67,8 +65,6 @@ func setReport(b *v1alpha1.Blueprint, state blueprint.State) {
 		status.Progressing(b, state.Progress)
 	case state.Problem == nil:
 		status.Ready(b, phrase.Count(len(b.Status.Layers), "layer")+" ready, from "+phrase.Line(b.Status.LastAppliedVersion))
-	case state.Problem.Reason == meta.ProgressingReason:
-		status.Progressing(b, state.Problem.Message)
 	default:
 		setProblem(b, state.Problem)
 	}

@@ -213,7 +213,7 @@ func orderedLayers(spec v1alpha1.BlueprintSpec) ([]declaredLayer, error) {
 	order, cycle := graph.Sort(names, func(name string) []string { return byName[name].dependencies() })
 	if cycle != nil {
 		return nil, problem.New(v1alpha1.DependencyCycleReason,
-			"dependsOn forms a cycle, %s: remove one of these entries", strings.Join(cycle, " -> "))
+			"dependsOn has a cycle, %s: remove one of these entries", strings.Join(cycle, " -> "))
 	}
 	var ordered []declaredLayer
 	for _, name := range order {

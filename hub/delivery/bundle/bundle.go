@@ -43,7 +43,7 @@ func Order(b *v1alpha1.BundleRelease) ([]v1alpha1.BundleModule, error) {
 	order, cycle := graph.Sort(names, func(name string) []string { return dependencies[name] })
 	if cycle != nil {
 		return nil, problem.New(v1alpha1.DependencyCycleReason,
-			"dependsOn forms a cycle, %s: remove one of these entries", strings.Join(cycle, " -> "))
+			"dependsOn has a cycle, %s: remove one of these entries", strings.Join(cycle, " -> "))
 	}
 	var modules []v1alpha1.BundleModule
 	for _, name := range order {
