@@ -20,15 +20,15 @@ const (
 	lastRetry  = time.Hour
 )
 
-// setAside holds the changes that the host has refused. Another state of the object is another change,
+// hostRefusals holds the changes that the host has refused. Another state of the object is another change,
 // so it is tried again.
-type setAside struct {
-	refusals map[git.Change]refusal
+type hostRefusals struct {
+	refusals map[git.Change]hostRefusal
 	// requestedAt is the last request to try everything again.
 	requestedAt string
 }
 
-type refusal struct {
+type hostRefusal struct {
 	words string
 	named bool
 	// until is when the change is tried again, after wait.
@@ -36,13 +36,13 @@ type refusal struct {
 	wait  time.Duration
 }
 
-func (r refusal) over(now time.Time) bool { return !now.Before(r.until) }
+func (r hostRefusal) over(now time.Time) bool { return !now.Before(r.until) }
 
-func (s *setAside) add(change git.Change, words string, named bool) {
+func (s *hostRefusals) add(change git.Change, words string, named bool) {
 	if s.refusals == nil {
-		s.refusals = map[git.Change]refusal{}
+		s.refusals = map[git.Change]hostRefusal{}
 	}
-	r := refusal{words: words, named: named, wait: lastRetry}
+	r := hostRefusal{words: words, named: named, wait: lastRetry}
 	if !named {
 		r.wait = min(max(2*s.refusals[change].wait, firstRetry), lastRetry)
 	}
@@ -51,33 +51,33 @@ func (s *setAside) add(change git.Change, words string, named bool) {
 }
 
 // since returns what has been refused since the last request.
-func (s *setAside) since(requestedAt string) map[git.Change]refusal {
+func (s *hostRefusals) since(requestedAt string) map[git.Change]hostRefusal {
 	if s.requestedAt != requestedAt {
-		*s = setAside{requestedAt: requestedAt}
+		*s = hostRefusals{requestedAt: requestedAt}
 	}
 	return s.refusals
 }
 
 // pardon forgets the changes that were blamed on a guess, and reports whether there were any.
-func (s *setAside) pardon() bool {
+func (s *hostRefusals) pardon() bool {
 	before := len(s.refusals)
-	maps.DeleteFunc(s.refusals, func(_ git.Change, r refusal) bool { return !r.named })
+	maps.DeleteFunc(s.refusals, func(_ git.Change, r hostRefusal) bool { return !r.named })
 	return len(s.refusals) < before
 }
 
 // prune forgets the changes that a pushed plan has carried, or shown to be outdated.
-func (s *setAside) prune(r *receipt) {
+func (s *hostRefusals) prune(r *planResult) {
 	if len(r.postponed) > 0 {
 		return
 	}
-	maps.DeleteFunc(s.refusals, func(change git.Change, refused refusal) bool {
+	maps.DeleteFunc(s.refusals, func(change git.Change, refused hostRefusal) bool {
 		latest, planned := r.latest[git.Change{Path: change.Path, Part: change.Part}]
 		return planned && latest != change.Version || (planned || r.survey != nil) && refused.over(r.planned)
 	})
 }
 
 // nextRetry returns when the first change is due for another try.
-func (s *setAside) nextRetry() (due time.Time, ok bool) {
+func (s *hostRefusals) nextRetry() (due time.Time, ok bool) {
 	for _, r := range s.refusals {
 		if !ok || r.until.Before(due) {
 			due, ok = r.until, true
@@ -88,7 +88,7 @@ func (s *setAside) nextRetry() (due time.Time, ok bool) {
 
 // planAdmitted plans changes, less those that the host has refused, and those that have to wait while the worker
 // looks for one that it refuses. Once an object waits, so do its later changes.
-func (p *planner) planAdmitted(changes []folder.Change, firstEvent uint64) (folder.Outcome, error) {
+func (p *commitPlanner) planAdmitted(changes []folder.Change, firstEvent uint64) (folder.Outcome, error) {
 	f, err := p.folder()
 	if err != nil {
 		return folder.Outcome{}, err

@@ -10,7 +10,7 @@ import (
 )
 
 func TestAChangeThatTheHostHasNamedIsTriedAgainInTheEnd(t *testing.T) {
-	var s setAside
+	var s hostRefusals
 	change := git.Change{Path: "a.yaml"}
 	s.add(change, "a.yaml is not allowed", true)
 	require.False(t, s.pardon())

@@ -19,23 +19,23 @@ const (
 	maxUnattributed = 10_000
 )
 
-// unattributed is the changes that wait for their authors. Each object has a line of its own, so it delays no other.
-type unattributed struct {
-	lines        map[manifest.Identity][]*inquiry
+// attributionQueue is the changes that wait for their authors. Each object has a line of its own, so it delays no other.
+type attributionQueue struct {
+	lines        map[manifest.Identity][]*pendingAttribution
 	count, bytes int
 	sequence     uint64
 }
 
-type inquiry struct {
-	change
-	attribution.Inquiry
+type pendingAttribution struct {
+	queuedChange
+	attribution.AuthorQuery
 	// overtaken is true if a survey has to look at the object again afterwards.
 	overtaken bool
 }
 
-func (u *unattributed) add(i *inquiry) {
+func (u *attributionQueue) add(i *pendingAttribution) {
 	if u.lines == nil {
-		u.lines = map[manifest.Identity][]*inquiry{}
+		u.lines = map[manifest.Identity][]*pendingAttribution{}
 	}
 	u.sequence++
 	i.last, u.lines[i.Identity()] = u.sequence, append(u.lines[i.Identity()], i)
@@ -43,9 +43,9 @@ func (u *unattributed) add(i *inquiry) {
 }
 
 // remove takes out what matches, and returns it in the order of the events. match sees each line from its start.
-func (u *unattributed) remove(match func(i *inquiry, first bool) bool) (removed []*inquiry) {
+func (u *attributionQueue) remove(match func(i *pendingAttribution, first bool) bool) (removed []*pendingAttribution) {
 	for id, line := range u.lines {
-		var kept []*inquiry
+		var kept []*pendingAttribution
 		for _, i := range line {
 			if match(i, len(kept) == 0) {
 				removed, u.count, u.bytes = append(removed, i), u.count-1, u.bytes-len(i.Object.YAML)
@@ -58,12 +58,12 @@ func (u *unattributed) remove(match func(i *inquiry, first bool) bool) (removed 
 			delete(u.lines, id)
 		}
 	}
-	slices.SortFunc(removed, func(a, b *inquiry) int { return cmp.Compare(a.last, b.last) })
+	slices.SortFunc(removed, func(a, b *pendingAttribution) int { return cmp.Compare(a.last, b.last) })
 	return removed
 }
 
-func (u *unattributed) all() iter.Seq[*inquiry] {
-	return func(yield func(*inquiry) bool) {
+func (u *attributionQueue) all() iter.Seq[*pendingAttribution] {
+	return func(yield func(*pendingAttribution) bool) {
 		for _, line := range u.lines {
 			for _, i := range line {
 				if !yield(i) {
@@ -74,7 +74,7 @@ func (u *unattributed) all() iter.Seq[*inquiry] {
 	}
 }
 
-func (u *unattributed) has(match func(*inquiry) bool) bool {
+func (u *attributionQueue) has(match func(*pendingAttribution) bool) bool {
 	for i := range u.all() {
 		if match(i) {
 			return true
@@ -88,7 +88,7 @@ func (u *unattributed) has(match func(*inquiry) bool) bool {
 // observed takes an event. previous is nil for an object that was not known.
 func (t *target) observed(event folder.Change, previous *folder.Item) {
 	now := time.Now()
-	c := change{Change: event, firstSeen: now, lastSeen: now}
+	c := queuedChange{Change: event, firstSeen: now, lastSeen: now}
 	var before manifest.Facts
 	if previous != nil {
 		before = previous.Object.Facts
@@ -101,11 +101,11 @@ func (t *target) observed(event folder.Change, previous *folder.Item) {
 		return
 	}
 	// What a list has found, and no survey has written yet, is not this author's work.
-	unsurveyed := t.surveys.done < t.surveys.wanted || slices.ContainsFunc(t.unattributed.lines[event.Identity()], func(i *inquiry) bool { return i.overtaken })
+	unsurveyed := t.surveys.done < t.surveys.wanted || slices.ContainsFunc(t.unattributed.lines[event.Identity()], func(i *pendingAttribution) bool { return i.overtaken })
 	if unsurveyed && event.Operation == spoke.Update && previous != nil && previous.Listed && previous.Operations != 0 {
-		t.unattributed.add(&inquiry{change: change{Change: folder.Change{Item: previous, Operation: spoke.Update}, firstSeen: now, lastSeen: now, maker: maker{found: true}}})
+		t.unattributed.add(&pendingAttribution{queuedChange: queuedChange{Change: folder.Change{Item: previous, Operation: spoke.Update}, firstSeen: now, lastSeen: now, changeOrigin: changeOrigin{found: true}}})
 	}
-	t.unattributed.add(&inquiry{change: c, Inquiry: t.config.Audit.Ask(event.Type.GroupResource(), event.Operation, event.Object, t.config.AuthorKeys)})
+	t.unattributed.add(&pendingAttribution{queuedChange: c, AuthorQuery: t.config.Audit.Ask(event.Type.GroupResource(), event.Operation, event.Object, t.config.AuthorKeys)})
 	if t.unattributed.count > maxUnattributed || t.unattributed.bytes > maxWaitingBytes {
 		t.attribute(true)
 	}
@@ -114,13 +114,13 @@ func (t *target) observed(event folder.Change, previous *folder.Item) {
 
 // attribute passes on the changes whose authors are settled or, with now, all of them.
 func (t *target) attribute(now bool) {
-	for _, i := range t.unattributed.remove(func(i *inquiry, first bool) (answered bool) {
+	for _, i := range t.unattributed.remove(func(i *pendingAttribution, first bool) (answered bool) {
 		if first && !i.found {
 			i.author, answered = i.Answer(now)
 		}
 		return answered || first && i.found
 	}) {
-		t.enqueue(i.change)
+		t.enqueue(i.queuedChange)
 		if i.overtaken {
 			t.closeWindowOf(i.Identity())
 			t.requestSurvey()

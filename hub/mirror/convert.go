@@ -14,30 +14,30 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// conversion is a request for an object in the version that its document is written in. Only the cluster can convert,
+// pendingConversion is a request for an object in the version that its document is written in. Only the cluster can convert,
 // and the branch's worker must not wait for a cluster.
-type conversion struct {
+type pendingConversion struct {
 	folder.Request
 	// event is nil if a survey has asked.
-	event *change
+	event *queuedChange
 }
 
 // askFor is called with the mutex held. It takes the events that have led to the requests, if any have.
-func (t *target) askFor(requests []folder.Request, events []change) {
+func (t *target) askFor(requests []folder.Request, events []queuedChange) {
 	if len(requests) == 0 {
 		return
 	}
 	idle := len(t.conversions) == 0
 	for _, request := range requests {
-		t.conversions[request.Item] = conversion{Request: request, event: t.conversions[request.Item].event}
+		t.conversions[request.Item] = pendingConversion{Request: request, event: t.conversions[request.Item].event}
 	}
 	for _, event := range events {
 		if c, ok := t.conversions[event.Item]; ok {
 			// Only the latest state can be converted, so it takes in the changes that it has overtaken.
-			if earlier, ok := t.unconverted[event.Identity()]; ok && earlier != event.maker {
-				event.maker = maker{author: attribution.Unresolved}
+			if earlier, ok := t.unconverted[event.Identity()]; ok && earlier != event.changeOrigin {
+				event.changeOrigin = changeOrigin{author: attribution.Unresolved}
 			}
-			c.event, t.unconverted[event.Identity()] = &event, event.maker
+			c.event, t.unconverted[event.Identity()] = &event, event.changeOrigin
 			t.conversions[event.Item] = c
 		}
 	}
@@ -67,7 +67,7 @@ func (t *target) convert() {
 	t.changed()
 }
 
-func (t *target) converted(c conversion, object *spoke.Object, err error) {
+func (t *target) converted(c pendingConversion, object *spoke.Object, err error) {
 	w := t.watchOf(c.Item)
 	switch {
 	case w == nil || object == nil && err == nil:
@@ -88,7 +88,7 @@ func (t *target) converted(c conversion, object *spoke.Object, err error) {
 }
 
 // watchOf returns the watch for which an item is the latest state of its object, or nil.
-func (t *target) watchOf(item *folder.Item) *watch {
+func (t *target) watchOf(item *folder.Item) *typeWatch {
 	if w := t.watchOfKind(item.Type.GroupKind()); w != nil && w.items[item.Object.Namespace][item.Object.Name] == item {
 		return w
 	}

@@ -11,16 +11,16 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
-// credit is what a commit says of what was done, and by whom.
-type credit struct {
+// commitDescription is what a commit says of what was done, and by whom.
+type commitDescription struct {
 	text     string
 	trailers commitmsg.Trailers
 	// author is zero if the committer is the author.
 	author git.Person
 }
 
-func (p *planner) creditOf(b batch, edits []folder.Edit) credit {
-	c := credit{
+func (p *commitPlanner) creditOf(b closedWindow, edits []folder.Edit) commitDescription {
+	c := commitDescription{
 		author:   git.Person{Name: b.author.Name, Email: b.author.Email},
 		trailers: commitmsg.Trailers{User: b.author.Username, Impersonator: b.author.Impersonator},
 	}
@@ -46,7 +46,7 @@ func (p *planner) creditOf(b batch, edits []folder.Edit) credit {
 	return c
 }
 
-func (p *planner) source() commitmsg.Source {
+func (p *commitPlanner) source() commitmsg.Source {
 	return commitmsg.Source{Cluster: p.config.ClusterName, GitTarget: p.config.Name.Name}
 }
 
@@ -57,7 +57,7 @@ func resourceOf(edit folder.Edit) commitmsg.Resource {
 	}
 }
 
-func (p *planner) eventOf(edit folder.Edit, username string) commitmsg.Event {
+func (p *commitPlanner) eventOf(edit folder.Edit, username string) commitmsg.Event {
 	r := resourceOf(edit)
 	return commitmsg.Event{
 		Source: p.source(), Username: username, Operation: string(edit.Operation), APIVersion: edit.Type.APIVersion(),
@@ -65,7 +65,7 @@ func (p *planner) eventOf(edit folder.Edit, username string) commitmsg.Event {
 	}
 }
 
-func (p *planner) groupOf(edits []folder.Edit, username string) commitmsg.Group {
+func (p *commitPlanner) groupOf(edits []folder.Edit, username string) commitmsg.Group {
 	group := commitmsg.Group{Source: p.source(), Author: username, Count: len(edits), Operations: map[string]int{}}
 	for _, edit := range edits {
 		group.Operations[string(edit.Operation)]++

@@ -25,10 +25,10 @@ const (
 	arrivalTime = time.Hour
 )
 
-// gitEdits tells the documents that someone has changed in Git from those that the cluster has left behind.
+// gitEditTracker tells the documents that someone has changed in Git from those that the cluster has left behind.
 // What it has not seen happen, it works out from the history.
-type gitEdits struct {
-	verdicts map[manifest.Identity]verdict
+type gitEditTracker struct {
+	verdicts map[manifest.Identity]editVerdict
 	// started is when the folder was first read, and commit where it was last read or written.
 	started time.Time
 	commit  git.ID
@@ -36,8 +36,8 @@ type gitEdits struct {
 	adopting bool
 }
 
-// verdict says whether a document stands against one state of its object.
-type verdict struct {
+// editVerdict says whether a document stands against one state of its object.
+type editVerdict struct {
 	// object is nil if there is none.
 	object *spoke.Object
 	stands bool
@@ -45,16 +45,16 @@ type verdict struct {
 	noticed time.Time
 }
 
-func (p *planner) keeps() bool { return p.config.GitEdits != v1alpha1.GitEditsRevert }
+func (p *commitPlanner) keeps() bool { return p.config.GitEdits != v1alpha1.GitEditsRevert }
 
 // notice records the documents that have changed since the last plan.
-func (p *planner) notice(changed []manifest.Identity) error {
+func (p *commitPlanner) notice(changed []manifest.Identity) error {
 	g, now := p.edits, time.Now()
 	if g.started.IsZero() {
 		g.started, g.adopting, changed = now, !p.marker.Exists() && !p.config.HasPushed, nil
 	}
 	if g.verdicts == nil || !p.keeps() {
-		g.verdicts = map[manifest.Identity]verdict{}
+		g.verdicts = map[manifest.Identity]editVerdict{}
 	}
 	grown := true
 	if len(changed) > 0 && p.keeps() && !g.commit.IsZero() {
@@ -71,7 +71,7 @@ func (p *planner) notice(changed []manifest.Identity) error {
 			objects[item.Identity()] = item.Object
 		}
 		for id, object := range objects {
-			g.verdicts[id] = (verdict{object: object, stands: true, noticed: now})
+			g.verdicts[id] = (editVerdict{object: object, stands: true, noticed: now})
 			if !grown || !p.keeps() {
 				delete(g.verdicts, id)
 			}
@@ -82,7 +82,7 @@ func (p *planner) notice(changed []manifest.Identity) error {
 
 // grownByOthers reports whether the branch has only gained commits, and none that another replica has made for this
 // target just before it let go.
-func (p *planner) grownByOthers() (bool, error) {
+func (p *commitPlanner) grownByOthers() (bool, error) {
 	if grown, err := p.draft.Follows(p.edits.commit); err != nil || !grown {
 		return false, err
 	}
@@ -98,7 +98,7 @@ func (p *planner) grownByOthers() (bool, error) {
 }
 
 // overtaken returns a window's changes less those that someone's edit in Git is newer than.
-func (p *planner) overtaken(changes []change) ([]folder.Change, error) {
+func (p *commitPlanner) overtaken(changes []queuedChange) ([]folder.Change, error) {
 	since := map[manifest.Identity]time.Time{}
 	for _, c := range changes {
 		happened := c.lastSeen
@@ -128,7 +128,7 @@ func (p *planner) overtaken(changes []change) ([]folder.Change, error) {
 }
 
 // standing returns the objects of a survey whose documents stay as someone has left them.
-func (p *planner) standing(findings folder.Findings) (sets.Set[manifest.Identity], error) {
+func (p *commitPlanner) standing(findings folder.Findings) (sets.Set[manifest.Identity], error) {
 	g, stands := p.edits, sets.New[manifest.Identity]()
 	if !p.keeps() {
 		return stands, nil
@@ -157,7 +157,7 @@ func (p *planner) standing(findings folder.Findings) (sets.Set[manifest.Identity
 
 	// Only the verdicts on documents that still differ are worth keeping.
 	before := g.verdicts
-	g.verdicts = map[manifest.Identity]verdict{}
+	g.verdicts = map[manifest.Identity]editVerdict{}
 	for id, v := range before {
 		if stands.Has(id) || p.survey.Busy.Has(id) || time.Since(v.noticed) < applyLag || v.object == nil && v.stands && p.index.Describes(id) {
 			g.verdicts[id] = v
@@ -165,14 +165,14 @@ func (p *planner) standing(findings folder.Findings) (sets.Set[manifest.Identity
 	}
 	for _, d := range findings.Differences {
 		if _, searched := since[d.Identity()]; searched || stands.Has(d.Identity()) {
-			g.verdicts[d.Identity()] = verdict{object: d.Object, stands: stands.Has(d.Identity()), noticed: before[d.Identity()].noticed}
+			g.verdicts[d.Identity()] = editVerdict{object: d.Object, stands: stands.Has(d.Identity()), noticed: before[d.Identity()].noticed}
 		}
 	}
 	return stands, nil
 }
 
 // judge decides on a difference where that needs no history.
-func (p *planner) judge(d folder.Difference) (stands, known bool) {
+func (p *commitPlanner) judge(d folder.Difference) (stands, known bool) {
 	g := p.edits
 	gap := p.survey.lists[d.Type.GroupResource()].unobservedSince
 	switch v := g.verdicts[d.Identity()]; {
@@ -195,7 +195,7 @@ func (p *planner) judge(d folder.Difference) (stands, known bool) {
 }
 
 // editedSince returns the objects whose documents were last changed by someone else, after a time.
-func (p *planner) editedSince(since map[manifest.Identity]time.Time) (edited sets.Set[manifest.Identity], err error) {
+func (p *commitPlanner) editedSince(since map[manifest.Identity]time.Time) (edited sets.Set[manifest.Identity], err error) {
 	edited = sets.New[manifest.Identity]()
 	if len(since) == 0 {
 		return edited, nil

@@ -16,8 +16,8 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// ledger is what is known of a target's folder on the remote.
-type ledger struct {
+// remoteState is what is known of a target's folder on the remote.
+type remoteState struct {
 	contacted bool
 	failure   *problem.Problem
 
@@ -25,7 +25,7 @@ type ledger struct {
 	lastPush   time.Time
 	lastDelay  time.Duration
 
-	refused                     map[manifest.Identity]refusedObject
+	refused                     map[manifest.Identity]refusedChange
 	retained, skipped, diverged sets.Set[manifest.Identity]
 	problems                    []document.Problem
 	hold                        folder.Hold
@@ -36,24 +36,24 @@ type ledger struct {
 	synced bool
 }
 
-type refusedObject struct {
+type refusedChange struct {
 	v1alpha1.RefusedObject
 	// deleted is set if the object was seen to be deleted. No list could tell that again.
 	deleted *folder.Item
 }
 
-func newLedger() ledger {
-	return ledger{
-		refused:  map[manifest.Identity]refusedObject{},
+func newLedger() remoteState {
+	return remoteState{
+		refused:  map[manifest.Identity]refusedChange{},
 		retained: sets.New[manifest.Identity](), skipped: sets.New[manifest.Identity](), diverged: sets.New[manifest.Identity](),
 	}
 }
 
-func (l *ledger) record(outcome folder.Outcome) {
+func (l *remoteState) record(outcome folder.Outcome) {
 	l.retained.Insert(outcome.Retained...)
 	l.skipped.Insert(outcome.Skipped...)
 	for _, r := range outcome.Refused {
-		refused := refusedObject{RefusedObject: v1alpha1.RefusedObject{
+		refused := refusedChange{RefusedObject: v1alpha1.RefusedObject{
 			Group: r.Type.Group, Resource: r.Type.Resource, Namespace: phrase.Line(r.Object.Namespace), Name: phrase.Line(r.Object.Name),
 			Reason: r.Cause.Reason, Message: phrase.Line(r.Cause.Message),
 		}}
@@ -69,7 +69,7 @@ func (l *ledger) record(outcome folder.Outcome) {
 }
 
 // forget records that Git is in line with an object, unless something else is recorded afterwards.
-func (l *ledger) forget(id manifest.Identity) {
+func (l *remoteState) forget(id manifest.Identity) {
 	delete(l.refused, id)
 	l.retained.Delete(id)
 	l.skipped.Delete(id)
@@ -77,7 +77,7 @@ func (l *ledger) forget(id manifest.Identity) {
 }
 
 // settle records that a plan is on the remote.
-func (t *target) settle(r *receipt) {
+func (t *target) settle(r *planResult) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	l := &t.ledger
@@ -121,13 +121,13 @@ func (t *target) settle(r *receipt) {
 	}
 }
 
-func (t *target) settleSurvey(r *receipt) {
+func (t *target) settleSurvey(r *planResult) {
 	l := &t.ledger
 	// A refused delete that the survey could not try again is still due.
 	for _, item := range r.survey.Deleted {
 		delete(l.refused, item.Identity())
 	}
-	maps.DeleteFunc(l.refused, func(_ manifest.Identity, refused refusedObject) bool {
+	maps.DeleteFunc(l.refused, func(_ manifest.Identity, refused refusedChange) bool {
 		return refused.deleted == nil || !t.awaits(refused.deleted)
 	})
 	clear(l.retained)

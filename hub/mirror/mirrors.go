@@ -24,14 +24,14 @@ const DrainTimeout = 20 * time.Second
 type Config struct {
 	Name types.NamespacedName
 	UID  types.UID
-	Source
-	Destination
+	SourceConfig
+	DestinationConfig
 	// RequestedAt asks for a new comparison with the cluster whenever it changes.
 	RequestedAt string
 }
 
-// Source is what a target mirrors.
-type Source struct {
+// SourceConfig is what a target mirrors.
+type SourceConfig struct {
 	ClusterName, ClusterID string
 	// View is what policy admits. Pending changes outside it are dropped.
 	View policy.View
@@ -41,12 +41,12 @@ type Source struct {
 	Cluster *spoke.Cluster
 	Routes  []policy.Route
 	// Audit says who has made a change. It is nil without attribution.
-	Audit      *attribution.Route
+	Audit      *attribution.AuditRoute
 	AuthorKeys attribution.Keys
 }
 
-// Destination is where and how a target writes.
-type Destination struct {
+// DestinationConfig is where and how a target writes.
+type DestinationConfig struct {
 	Remote       git.Remote
 	Branch, Path string
 	// Paused keeps changes waiting, with no contact to the host.

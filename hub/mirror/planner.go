@@ -16,24 +16,24 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// planner adds one target's work to a draft: a commit for each window, and then one for each type
+// commitPlanner adds one target's work to a draft: a commit for each window, and then one for each type
 // in which the survey finds differences.
-type planner struct {
-	work
+type commitPlanner struct {
+	planInput
 	draft   *git.Draft
 	index   *folder.Index
 	live    folder.Live
-	edits   *gitEdits
+	edits   *gitEditTracker
 	marker  folder.Marker
-	aside   map[git.Change]refusal
-	receipt receipt
+	aside   map[git.Change]hostRefusal
+	receipt planResult
 	// approval is an approval of held deletes that the marker has to record.
 	approval string
 }
 
-// receipt is what becomes true of a target once its plan is on the remote.
-type receipt struct {
-	work
+// planResult is what becomes true of a target once its plan is on the remote.
+type planResult struct {
+	planInput
 	commits []plannedCommit
 	// outcomes are those of the batches, in order.
 	outcomes []folder.Outcome
@@ -52,19 +52,19 @@ type receipt struct {
 	// latest is the last version that was planned for each document, while anything is set aside.
 	latest map[git.Change]string
 	// served has the commit of each request that has one.
-	served map[*request]git.ID
+	served map[*trackedRequest]git.ID
 	// after is the folder with the commits made, and head the last of them.
 	after, head git.ID
 }
 
 // carried reports whether the plan has dealt with a change.
-func (r *receipt) carried(c change) bool {
+func (r *planResult) carried(c queuedChange) bool {
 	from, waits := r.postponed[c.Identity()]
 	return c.last <= r.lastEvent && (!waits || c.last < from)
 }
 
 // windowsOnly lets go of the survey and of the files, which may be as large as the folder.
-func (r *receipt) windowsOnly() *receipt {
+func (r *planResult) windowsOnly() *planResult {
 	r.survey, r.findings, r.surveyed, r.recount = nil, folder.Findings{}, nil, true
 	for i := range r.outcomes {
 		r.outcomes[i].Files = nil
@@ -79,10 +79,10 @@ type plannedCommit struct {
 	seen []time.Time
 }
 
-func (p *planner) plan() (*receipt, error) {
+func (p *commitPlanner) plan() (*planResult, error) {
 	p.receipt.planned = time.Now()
 	p.receipt.postponed, p.receipt.latest = map[manifest.Identity]uint64{}, map[git.Change]string{}
-	p.receipt.served = map[*request]git.ID{}
+	p.receipt.served = map[*trackedRequest]git.ID{}
 	if err := p.findServed(); err != nil {
 		return nil, err
 	}
@@ -103,12 +103,12 @@ func (p *planner) plan() (*receipt, error) {
 		p.draft.RequireBranch()
 	}
 	dir, err := p.draft.Dir(p.config.Path)
-	p.receipt.work, p.receipt.after, p.receipt.head, p.receipt.problems = p.work, dir.ID(), p.draft.Head(), p.index.Problems()
+	p.receipt.planInput, p.receipt.after, p.receipt.head, p.receipt.problems = p.planInput, dir.ID(), p.draft.Head(), p.index.Problems()
 	return &p.receipt, err
 }
 
 // folder returns the folder as the commits so far leave it.
-func (p *planner) folder() (folder.Folder, error) {
+func (p *commitPlanner) folder() (folder.Folder, error) {
 	repo, err := p.draft.Dir(".")
 	if err == nil {
 		_, err = p.index.Move(repo)
@@ -116,7 +116,7 @@ func (p *planner) folder() (folder.Folder, error) {
 	return folder.Folder{Repo: repo, Index: p.index, Live: p.live, Style: p.config.Style, Placement: p.config.Placement, Prune: p.config.Prune}, err
 }
 
-func (p *planner) planBatch(b batch) error {
+func (p *commitPlanner) planBatch(b closedWindow) error {
 	if _, served := p.receipt.served[b.request]; served {
 		// A survey writes whatever that commit has left out.
 		p.receipt.outcomes, p.receipt.recount = append(p.receipt.outcomes, folder.Outcome{}), true
@@ -148,7 +148,7 @@ func (p *planner) planBatch(b batch) error {
 	return nil
 }
 
-func (p *planner) planSurvey() error {
+func (p *commitPlanner) planSurvey() error {
 	changes, err := p.surveyChanges()
 	if err != nil {
 		return err
@@ -171,7 +171,7 @@ func (p *planner) planSurvey() error {
 			Source: p.source(), Count: len(outcome.Edits), Revision: phrase.Line(list.revision),
 			Group: t.Group, Version: t.Version, Resource: t.Resource, APIVersion: t.APIVersion(),
 		})
-		by := credit{text: text, trailers: commitmsg.Trailers{UnobservedSince: list.unobservedSince}}
+		by := commitDescription{text: text, trailers: commitmsg.Trailers{UnobservedSince: list.unobservedSince}}
 		if err := p.commit(plannedCommit{origin: commitmsg.OriginSnapshot}, outcome, by, time.Now()); err != nil {
 			return err
 		}
@@ -180,7 +180,7 @@ func (p *planner) planSurvey() error {
 }
 
 // surveyChanges returns the differences between the folder and the cluster that policy lets be written.
-func (p *planner) surveyChanges() (changes []folder.Change, _ error) {
+func (p *commitPlanner) surveyChanges() (changes []folder.Change, _ error) {
 	f, err := p.folder()
 	if err != nil {
 		return nil, err
@@ -218,7 +218,7 @@ func (p *planner) surveyChanges() (changes []folder.Change, _ error) {
 	return changes, nil
 }
 
-func (p *planner) commit(planned plannedCommit, outcome folder.Outcome, c credit, seen time.Time) error {
+func (p *commitPlanner) commit(planned plannedCommit, outcome folder.Outcome, c commitDescription, seen time.Time) error {
 	edits, trailers := outcome.Edits, c.trailers
 	trailers.Cluster, trailers.ClusterID, trailers.Target, trailers.Origin = p.config.ClusterName, p.config.ClusterID, p.config.Name.String(), planned.origin
 	commit := git.Commit{
@@ -259,6 +259,6 @@ func (p *planner) commit(planned plannedCommit, outcome folder.Outcome, c credit
 	return err
 }
 
-func (p *planner) owner() folder.Owner {
+func (p *commitPlanner) owner() folder.Owner {
 	return folder.Owner{Target: p.config.Name.String(), ClusterID: p.config.ClusterID}
 }

@@ -24,39 +24,39 @@ const (
 // maxManagers bounds the field managers that a commit names.
 const maxManagers = 8
 
-// maker is whose work a change is. Each has a window of its own.
-type maker struct {
+// changeOrigin is whose work a change is. Each has a window of its own.
+type changeOrigin struct {
 	author attribution.Author
 	// found is true for a state that a list has found.
 	found bool
 }
 
-// change is the latest of one or more events of an object.
-type change struct {
+// queuedChange is the latest of one or more events of an object.
+type queuedChange struct {
 	folder.Change
-	maker
+	changeOrigin
 	managers []string
 	// first and last number the events that it stands for. last is numbered anew when its window closes.
 	first, last         uint64
 	firstSeen, lastSeen time.Time
 }
 
-// window is the changes of one commit.
-type window struct {
-	maker
-	changes         map[manifest.Identity]change
+// commitWindow is the changes of one commit.
+type commitWindow struct {
+	changeOrigin
+	changes         map[manifest.Identity]queuedChange
 	opened, changed time.Time
 	// firstSeen is when its oldest change was, which may have waited for its author before.
 	firstSeen time.Time
 	coalesced bool
 	// request is the one that has closed it, if any.
-	request *request
+	request *trackedRequest
 }
 
-// queue is a target's history that is not on the remote yet.
-type queue struct {
+// commitQueue is a target's history that is not on the remote yet.
+type commitQueue struct {
 	// An object is in one open window at most.
-	closed, open []*window
+	closed, open []*commitWindow
 	// bytes is the size of the closed windows that have not been coalesced.
 	bytes int
 	// sequence numbers the latest event, and planned the latest that may have reached the remote.
@@ -64,10 +64,10 @@ type queue struct {
 }
 
 // add returns the window that has taken the change.
-func (q *queue) add(c change, now time.Time) *window {
-	i := slices.IndexFunc(q.open, func(w *window) bool { return w.maker == c.maker })
+func (q *commitQueue) add(c queuedChange, now time.Time) *commitWindow {
+	i := slices.IndexFunc(q.open, func(w *commitWindow) bool { return w.changeOrigin == c.changeOrigin })
 	if i < 0 {
-		i, q.open = len(q.open), append(q.open, &window{maker: c.maker, changes: map[manifest.Identity]change{}, opened: now})
+		i, q.open = len(q.open), append(q.open, &commitWindow{changeOrigin: c.changeOrigin, changes: map[manifest.Identity]queuedChange{}, opened: now})
 	}
 	w := q.open[i]
 	q.sequence++
@@ -79,7 +79,7 @@ func (q *queue) add(c change, now time.Time) *window {
 	return w
 }
 
-func (q *queue) merge(w *window, next change) {
+func (q *commitQueue) merge(w *commitWindow, next queuedChange) {
 	id := next.Identity()
 	w.firstSeen = earlier(w.firstSeen, next.firstSeen)
 	if before, ok := w.changes[id]; ok {
@@ -104,7 +104,7 @@ func joinManagers(a, b []string) []string {
 }
 
 // close ends a window, and reports whether it was open.
-func (q *queue) close(w *window) bool {
+func (q *commitQueue) close(w *commitWindow) bool {
 	i := slices.Index(q.open, w)
 	if i < 0 {
 		return false
@@ -121,25 +121,25 @@ func (q *queue) close(w *window) bool {
 	return true
 }
 
-func (q *queue) collapse() {
+func (q *commitQueue) collapse() {
 	all := q.closed[0]
 	for _, w := range q.closed[1:] {
 		for _, c := range w.changes {
 			q.merge(all, c)
 		}
-		if w.maker != all.maker {
-			all.maker = maker{author: attribution.Unresolved}
+		if w.changeOrigin != all.changeOrigin {
+			all.changeOrigin = changeOrigin{author: attribution.Unresolved}
 		}
 	}
 	all.coalesced, all.request = true, nil
-	q.closed, q.bytes = []*window{all}, 0
+	q.closed, q.bytes = []*commitWindow{all}, 0
 }
 
-func (w *window) inOrder() []change {
-	return slices.SortedFunc(maps.Values(w.changes), func(a, b change) int { return cmp.Compare(a.last, b.last) })
+func (w *commitWindow) inOrder() []queuedChange {
+	return slices.SortedFunc(maps.Values(w.changes), func(a, b queuedChange) int { return cmp.Compare(a.last, b.last) })
 }
 
-func (w *window) size() int {
+func (w *commitWindow) size() int {
 	size := 0
 	for _, c := range w.changes {
 		size += changeOverhead + len(c.Object.YAML)
@@ -147,19 +147,19 @@ func (w *window) size() int {
 	return size
 }
 
-// batch is a copy of a closed window, in the order of its events.
-type batch struct {
-	maker
-	changes   []change
+// closedWindow is a copy of a closed window, in the order of its events.
+type closedWindow struct {
+	changeOrigin
+	changes   []queuedChange
 	coalesced bool
 	// request is nil unless the commit is to answer one.
-	request *request
+	request *trackedRequest
 }
 
 // due returns the closed windows, and the number of the last event in them.
-func (q *queue) due() (batches []batch, last uint64) {
+func (q *commitQueue) due() (batches []closedWindow, last uint64) {
 	for _, w := range q.closed {
-		b := batch{maker: w.maker, changes: w.inOrder(), coalesced: w.coalesced}
+		b := closedWindow{changeOrigin: w.changeOrigin, changes: w.inOrder(), coalesced: w.coalesced}
 		if w.request != nil && w.request.stage == closed {
 			b.request = w.request
 		}
@@ -172,14 +172,14 @@ func (q *queue) due() (batches []batch, last uint64) {
 }
 
 // drop removes the changes that match, and reports whether there were any.
-func (q *queue) drop(match func(change) bool) bool {
+func (q *commitQueue) drop(match func(queuedChange) bool) bool {
 	before := q.len()
 	q.open = without(q.open, match)
 	q.dropClosed(match)
 	return q.len() < before
 }
 
-func (q *queue) dropClosed(match func(change) bool) {
+func (q *commitQueue) dropClosed(match func(queuedChange) bool) {
 	q.closed, q.bytes = without(q.closed, match), 0
 	for _, w := range q.closed {
 		if !w.coalesced {
@@ -188,14 +188,14 @@ func (q *queue) dropClosed(match func(change) bool) {
 	}
 }
 
-func without(windows []*window, match func(change) bool) []*window {
-	return slices.DeleteFunc(windows, func(w *window) bool {
-		maps.DeleteFunc(w.changes, func(_ manifest.Identity, c change) bool { return match(c) })
+func without(windows []*commitWindow, match func(queuedChange) bool) []*commitWindow {
+	return slices.DeleteFunc(windows, func(w *commitWindow) bool {
+		maps.DeleteFunc(w.changes, func(_ manifest.Identity, c queuedChange) bool { return match(c) })
 		return len(w.changes) == 0
 	})
 }
 
-func (q *queue) len() (n int) {
+func (q *commitQueue) len() (n int) {
 	for _, w := range slices.Concat(q.closed, q.open) {
 		n += len(w.changes)
 	}
@@ -203,7 +203,7 @@ func (q *queue) len() (n int) {
 }
 
 // windowOf returns the open window that holds an object, or nil.
-func (q *queue) windowOf(id manifest.Identity) *window {
+func (q *commitQueue) windowOf(id manifest.Identity) *commitWindow {
 	for _, w := range q.open {
 		if _, ok := w.changes[id]; ok {
 			return w

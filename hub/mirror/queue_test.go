@@ -14,8 +14,8 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-func event(operation spoke.Operation, name, content string) change {
-	return change{Change: folder.Change{
+func event(operation spoke.Operation, name, content string) queuedChange {
+	return queuedChange{Change: folder.Change{
 		Item:      &folder.Item{Type: &spoke.Type{Kind: "Thing"}, Object: &spoke.Object{Name: name, YAML: []byte(content)}},
 		Operation: operation,
 	}}
@@ -23,7 +23,7 @@ func event(operation spoke.Operation, name, content string) change {
 
 func TestAWindowClosesAfterSilenceOrAtTheLongestDelay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		config := Config{Destination: Destination{CommitWindow: 5 * time.Second, MaxDelay: time.Minute}}
+		config := Config{DestinationConfig: DestinationConfig{CommitWindow: 5 * time.Second, MaxDelay: time.Minute}}
 		target := newTarget(config, nil, newMetrics(), func() {})
 		editThenWait := func(d time.Duration) (closed int) {
 			target.mu.Lock()
@@ -52,7 +52,7 @@ func TestTheQueueDropsNothing(t *testing.T) {
 	for seed := range uint64(20) {
 		r := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // Seeded, so that a failure repeats.
 		var (
-			q               queue
+			q               commitQueue
 			cluster, remote = map[string]string{}, map[string]string{}
 			inFlight        uint64
 		)
@@ -79,7 +79,7 @@ func TestTheQueueDropsNothing(t *testing.T) {
 			}
 			c := event(operation, name, cluster[name])
 			c.author.Username = fmt.Sprint("user-", r.IntN(3))
-			if q.windowOf(c.Identity()) != nil && q.windowOf(c.Identity()).maker != c.maker {
+			if q.windowOf(c.Identity()) != nil && q.windowOf(c.Identity()).changeOrigin != c.changeOrigin {
 				q.close(q.windowOf(c.Identity()))
 			}
 			w := q.add(c, time.Time{})
@@ -87,7 +87,7 @@ func TestTheQueueDropsNothing(t *testing.T) {
 			case dice == 0:
 				inFlight = push()
 			case dice == 1:
-				q.dropClosed(func(c change) bool { return c.last <= inFlight })
+				q.dropClosed(func(c queuedChange) bool { return c.last <= inFlight })
 			case dice < 1500:
 				q.close(w)
 			}
@@ -102,7 +102,7 @@ func TestTheQueueDropsNothing(t *testing.T) {
 }
 
 func TestShortLivedObjectsDoNotPileUpDuringAnOutage(t *testing.T) {
-	var q queue
+	var q commitQueue
 	for i := range 10 * maxWaitingCommits {
 		for _, operation := range []spoke.Operation{spoke.Create, spoke.Delete} {
 			q.close(q.add(event(operation, strconv.Itoa(i), ""), time.Time{}))

@@ -10,9 +10,9 @@ func TestARequestThatNoEarlierMirrorHasServedIsReportedAsWaiting(t *testing.T) {
 	var reported bool
 	mirror := newTarget(Config{}, nil, nil, func() { reported = true })
 	mirror.ledger.contacted = true
-	asked := &request{stage: unchecked}
+	asked := &trackedRequest{stage: unchecked}
 
-	mirror.settle(&receipt{work: work{unchecked: []*request{asked}}})
+	mirror.settle(&planResult{planInput: planInput{unchecked: []*trackedRequest{asked}}})
 	require.Contains(t, mirror.outcomeOf(asked).Message, "the delay")
 	require.True(t, reported)
 }

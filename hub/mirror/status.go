@@ -26,9 +26,9 @@ type Status struct {
 	// Contacted is true once the mirror has heard from the Git host. Failure says how that last went wrong.
 	Contacted bool
 	Failure   *problem.Problem
-	// Surveyed is true once the folder has been compared with the cluster, and Synced once all of the first
+	// Resynced is true once the folder has been compared with the cluster, and Synced once all of the first
 	// snapshot is on the remote.
-	Surveyed, Synced bool
+	Resynced, Synced bool
 
 	// LastCommit is empty until this process has pushed a commit.
 	LastCommit string
@@ -48,11 +48,11 @@ type Status struct {
 	Hold    folder.Hold
 	// WasHeld is true while deletes are held, or were and cannot be judged at present.
 	WasHeld bool
-	Streams map[schema.GroupResource]Stream
+	Streams map[schema.GroupResource]StreamStatus
 }
 
-// Stream is the state of one watched type.
-type Stream struct {
+// StreamStatus is the state of one watched type.
+type StreamStatus struct {
 	Scope spoke.Scope
 	// Replaying is true until its latest list is in Git.
 	Replaying bool
@@ -67,7 +67,7 @@ func (t *target) status() Status {
 	s := Status{
 		Contacted: l.contacted,
 		Failure:   l.failure,
-		Surveyed:  t.surveys.done > 0,
+		Resynced:  t.surveys.done > 0,
 		Synced:    l.synced || t.caughtUp(),
 		Pending:   t.queue.len() + t.unattributed.count + t.unsurveyed + len(t.conversions),
 		Diverged:  len(l.diverged),
@@ -76,7 +76,7 @@ func (t *target) status() Status {
 		Retained:  len(l.retained),
 		Hold:      l.hold,
 		WasHeld:   l.wasHeld,
-		Streams:   make(map[schema.GroupResource]Stream, len(t.watches)),
+		Streams:   make(map[schema.GroupResource]StreamStatus, len(t.watches)),
 	}
 	for _, refused := range l.refused {
 		s.Refused = append(s.Refused, refused.RefusedObject)
@@ -93,7 +93,7 @@ func (t *target) status() Status {
 	}
 	skipped := examples(maps.Keys(l.skipped))
 	for _, w := range t.watches {
-		s.Streams[w.request.Type.GroupResource()] = Stream{Scope: w.route.Scope, Replaying: w.replaying(), Blocked: w.state.Blocked}
+		s.Streams[w.request.Type.GroupResource()] = StreamStatus{Scope: w.route.Scope, Replaying: w.replaying(), Blocked: w.state.Blocked}
 		if w.request.MetadataOnly {
 			s.Skipped, skipped = s.Skipped+w.selected, append(skipped, w.examples()...)
 		} else {
@@ -137,7 +137,7 @@ func examples(all iter.Seq[manifest.Identity]) (first []manifest.Identity) {
 }
 
 // examples returns the first few selected objects. They are looked for again only after a change.
-func (w *watch) examples() []manifest.Identity {
+func (w *typeWatch) examples() []manifest.Identity {
 	if w.first == nil {
 		w.first = examples(func(yield func(manifest.Identity) bool) {
 			for _, names := range w.items {
@@ -169,7 +169,7 @@ func (t *target) caughtUp() bool {
 	return t.surveys.done > 0 && !t.config.Undecided && len(t.conversions) == 0
 }
 
-func (w *watch) replaying() bool { return w.state.Pending || w.listed > w.target.surveys.done }
+func (w *typeWatch) replaying() bool { return w.state.Pending || w.listed > w.target.surveys.done }
 
 func (t *target) pending() int {
 	t.mu.Lock()

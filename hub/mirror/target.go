@@ -35,30 +35,30 @@ type target struct {
 	mu           sync.Mutex
 	config       Config
 	seat         *git.Seat
-	watches      map[spoke.Request]*watch
-	queue        queue
-	unattributed unattributed
-	requests     []*request
-	surveys      surveys
+	watches      map[spoke.Request]*typeWatch
+	queue        commitQueue
+	unattributed attributionQueue
+	requests     []*trackedRequest
+	surveys      resyncTracker
 	// unsurveyed counts the listed objects that have not been compared with the folder.
 	unsurveyed      int
 	unsurveyedSince time.Time
 	// disconnected is when the target last lost its cluster, until it has one again.
 	disconnected time.Time
-	ledger       ledger
-	conversions  map[*folder.Item]conversion
+	ledger       remoteState
+	conversions  map[*folder.Item]pendingConversion
 	// unconverted says whose changes of an object wait for a conversion.
-	unconverted map[manifest.Identity]maker
+	unconverted map[manifest.Identity]changeOrigin
 
-	inquiryTimer, windowTimer, surveyTimer, retryTimer, statusTimer timer
+	inquiryTimer, windowTimer, surveyTimer, retryTimer, statusTimer lockedTimer
 }
 
-// surveys numbers the requests for a survey: the latest one made, released to the worker, and fulfilled.
-type surveys struct{ wanted, due, done uint64 }
+// resyncTracker numbers the requests for a survey: the latest one made, released to the worker, and fulfilled.
+type resyncTracker struct{ wanted, due, done uint64 }
 
 func newTarget(config Config, pool *git.Pool, m *metrics, changed func()) *target {
-	t := &target{pool: pool, metrics: m, changed: changed, started: time.Now(), config: config, watches: map[spoke.Request]*watch{}, ledger: newLedger()}
-	t.ledger.wasHeld, t.conversions, t.unconverted = config.PruneHeld, map[*folder.Item]conversion{}, map[manifest.Identity]maker{}
+	t := &target{pool: pool, metrics: m, changed: changed, started: time.Now(), config: config, watches: map[spoke.Request]*typeWatch{}, ledger: newLedger()}
+	t.ledger.wasHeld, t.conversions, t.unconverted = config.PruneHeld, map[*folder.Item]pendingConversion{}, map[manifest.Identity]changeOrigin{}
 	t.inquiryTimer = newTimer(&t.mu, func() { t.attribute(false) })
 	t.windowTimer = newTimer(&t.mu, t.closeDueWindows)
 	t.surveyTimer = newTimer(&t.mu, t.releaseSurvey)
@@ -89,7 +89,7 @@ func (t *target) apply(config Config) {
 }
 
 // reconfigure returns a watch for each route, and the watches that are no longer needed.
-func (t *target) reconfigure(config Config) (watches, ended []*watch) {
+func (t *target) reconfigure(config Config) (watches, ended []*typeWatch) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	old := t.config
@@ -100,12 +100,12 @@ func (t *target) reconfigure(config Config) (watches, ended []*watch) {
 	t.config = config
 
 	rerouted := false
-	current := make(map[spoke.Request]*watch, len(config.Routes))
+	current := make(map[spoke.Request]*typeWatch, len(config.Routes))
 	for _, route := range config.Routes {
 		request := spoke.Request{ClusterID: config.ClusterID, Type: route.Type, MetadataOnly: route.Sensitive && !config.Style.Sealer.Usable()}
 		w, ok := t.watches[request]
 		if !ok || old.Cluster != config.Cluster {
-			w = &watch{target: t, request: request, state: spoke.StreamState{Pending: true}, items: map[string]map[string]*folder.Item{}}
+			w = &typeWatch{target: t, request: request, state: spoke.StreamState{Pending: true}, items: map[string]map[string]*folder.Item{}}
 			w.gap, w.lost = t.disconnected, route.Scope
 		}
 		rerouted = w.reroute(route) || rerouted
@@ -145,7 +145,7 @@ func (t *target) reconfigure(config Config) (watches, ended []*watch) {
 // dropDenied drops the pending changes that policy no longer admits.
 func (t *target) dropDenied() bool {
 	routes := map[*spoke.Type]policy.Route{}
-	denied := func(c change) bool {
+	denied := func(c queuedChange) bool {
 		route, ok := routes[c.Type]
 		if !ok {
 			route = t.config.View.Route(*c.Type)
@@ -153,7 +153,7 @@ func (t *target) dropDenied() bool {
 		}
 		return route.Selects(c.Object) == 0 && (c.Operation != spoke.Delete || !route.Tracks(c.Object).Has(spoke.Delete))
 	}
-	waiting := t.unattributed.remove(func(i *inquiry, _ bool) bool { return denied(i.change) })
+	waiting := t.unattributed.remove(func(i *pendingAttribution, _ bool) bool { return denied(i.queuedChange) })
 	return t.queue.drop(denied) || len(waiting) > 0
 }
 
@@ -164,7 +164,7 @@ func (t *target) takeSeat(old Config) {
 		t.seat = nil
 	case config.Paused:
 	case t.seat == nil:
-		t.seat = t.pool.Attach(config.Remote, config.Branch, &writer{target: t, path: config.Path, index: folder.NewIndex(config.Path)})
+		t.seat = t.pool.Attach(config.Remote, config.Branch, &branchWriter{target: t, path: config.Path, index: folder.NewIndex(config.Path)})
 		t.requestSurvey()
 		t.seat.Wake()
 	case config.HostReady && !old.HostReady || config.RequestedAt != old.RequestedAt:
@@ -176,7 +176,7 @@ func (t *target) stop() {
 	t.mu.Lock()
 	config := t.config
 	t.mu.Unlock()
-	config.Source, config.Paused = Source{}, true
+	config.SourceConfig, config.Paused = SourceConfig{}, true
 	t.apply(config)
 
 	t.mu.Lock()
@@ -218,7 +218,7 @@ func (t *target) flush() {
 
 // The methods below are called with the mutex held.
 
-func (t *target) watchOfKind(kind schema.GroupKind) *watch {
+func (t *target) watchOfKind(kind schema.GroupKind) *typeWatch {
 	for request, w := range t.watches {
 		if request.Type.GroupKind() == kind {
 			return w

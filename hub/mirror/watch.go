@@ -12,8 +12,8 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// watch is a target's subscription to one type, and its copy of what that has delivered.
-type watch struct {
+// typeWatch is a target's subscription to one type, and its copy of what that has delivered.
+type typeWatch struct {
 	target  *target
 	request spoke.Request
 	// subscription is used by apply and stop alone.
@@ -37,7 +37,7 @@ type watch struct {
 }
 
 // Listed implements spoke.Handler.
-func (w *watch) Listed(scope spoke.Scope, objects []*spoke.Object, revision string) {
+func (w *typeWatch) Listed(scope spoke.Scope, objects []*spoke.Object, revision string) {
 	t := w.target
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -60,21 +60,21 @@ func (w *watch) Listed(scope spoke.Scope, objects []*spoke.Object, revision stri
 		w.put(item)
 	}
 	// What is pending is older than the list, so it has to be committed before a survey.
-	covered := func(c change) bool { return *c.Type == w.request.Type && scope.Has(c.Object.Namespace) }
+	covered := func(c queuedChange) bool { return *c.Type == w.request.Type && scope.Has(c.Object.Namespace) }
 	for _, open := range slices.Clone(t.queue.open) {
 		if t.requestFor(open) == nil || slices.ContainsFunc(open.inOrder(), covered) {
 			t.closeWindow(open)
 		}
 	}
 	for i := range t.unattributed.all() {
-		i.overtaken = i.overtaken || covered(i.change)
+		i.overtaken = i.overtaken || covered(i.queuedChange)
 	}
 	w.revision, w.listed = revision, t.surveys.wanted+1
 	t.requestSurvey()
 }
 
 // Changed implements spoke.Handler.
-func (w *watch) Changed(operation spoke.Operation, object *spoke.Object) {
+func (w *typeWatch) Changed(operation spoke.Operation, object *spoke.Object) {
 	t := w.target
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -115,7 +115,7 @@ func (w *watch) Changed(operation spoke.Operation, object *spoke.Object) {
 }
 
 // StateChanged implements spoke.Handler.
-func (w *watch) StateChanged(state spoke.StreamState) {
+func (w *typeWatch) StateChanged(state spoke.StreamState) {
 	t := w.target
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -136,12 +136,12 @@ func (w *watch) StateChanged(state spoke.StreamState) {
 	t.changed()
 }
 
-func (w *watch) newItem(object *spoke.Object) *folder.Item {
+func (w *typeWatch) newItem(object *spoke.Object) *folder.Item {
 	return &folder.Item{Type: &w.request.Type, Object: object, Sensitive: w.route.Sensitive, Operations: w.route.Selects(object)}
 }
 
 // successor returns the item for a state of an object. previous is nil if none was known.
-func (w *watch) successor(previous *folder.Item, object *spoke.Object) *folder.Item {
+func (w *typeWatch) successor(previous *folder.Item, object *spoke.Object) *folder.Item {
 	item := w.newItem(object)
 	if previous != nil && bytes.Equal(previous.Object.YAML, object.YAML) {
 		item.Seen, item.SeenAt, item.Listed = previous.Seen, previous.SeenAt, previous.Listed
@@ -152,7 +152,7 @@ func (w *watch) successor(previous *folder.Item, object *spoke.Object) *folder.I
 }
 
 // put adds an item that the watch does not have.
-func (w *watch) put(item *folder.Item) {
+func (w *typeWatch) put(item *folder.Item) {
 	names, ok := w.items[item.Object.Namespace]
 	if !ok {
 		names = map[string]*folder.Item{}
@@ -163,7 +163,7 @@ func (w *watch) put(item *folder.Item) {
 }
 
 // take removes and returns the item of an object, if there is one.
-func (w *watch) take(object *spoke.Object) *folder.Item {
+func (w *typeWatch) take(object *spoke.Object) *folder.Item {
 	names := w.items[object.Namespace]
 	item, ok := names[object.Name]
 	if ok {
@@ -176,14 +176,14 @@ func (w *watch) take(object *spoke.Object) *folder.Item {
 	return item
 }
 
-func (w *watch) count(item *folder.Item, n int) {
+func (w *typeWatch) count(item *folder.Item, n int) {
 	if item.Operations != 0 {
 		w.selected, w.first = w.selected+n, nil
 	}
 }
 
 // remove forgets the namespaces that match, and returns their items.
-func (w *watch) remove(match func(namespace string) bool) map[string]map[string]*folder.Item {
+func (w *typeWatch) remove(match func(namespace string) bool) map[string]map[string]*folder.Item {
 	removed := map[string]map[string]*folder.Item{}
 	maps.DeleteFunc(w.items, func(namespace string, names map[string]*folder.Item) bool {
 		if match(namespace) {
@@ -198,7 +198,7 @@ func (w *watch) remove(match func(namespace string) bool) map[string]map[string]
 }
 
 // reroute makes the items follow a new route, and reports whether that has changed any.
-func (w *watch) reroute(route policy.Route) bool {
+func (w *typeWatch) reroute(route policy.Route) bool {
 	alike := w.route.SelectsAlike(route)
 	w.route = route
 	changed := len(w.remove(func(namespace string) bool { return !route.Has(namespace) })) > 0

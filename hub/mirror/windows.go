@@ -10,9 +10,9 @@ import (
 // The methods in this file are called with the mutex held.
 
 // enqueue puts a change into the window of its author.
-func (t *target) enqueue(c change) {
+func (t *target) enqueue(c queuedChange) {
 	// The changes of one object reach Git in their order.
-	if w := t.queue.windowOf(c.Identity()); w != nil && w.maker != c.maker {
+	if w := t.queue.windowOf(c.Identity()); w != nil && w.changeOrigin != c.changeOrigin {
 		t.closeWindow(w)
 	}
 	switch w := t.queue.add(c, time.Now()); {
@@ -25,7 +25,7 @@ func (t *target) enqueue(c change) {
 	}
 }
 
-func (t *target) dueAt(w *window) time.Time {
+func (t *target) dueAt(w *commitWindow) time.Time {
 	if w.found {
 		return w.opened
 	}
@@ -52,7 +52,7 @@ func (t *target) closeDueWindows() {
 }
 
 // closeWindow gives the window the message of the request that waits for it, even if that is not due.
-func (t *target) closeWindow(w *window) {
+func (t *target) closeWindow(w *commitWindow) {
 	if r := t.requestFor(w); r != nil && r.stage == waiting && len(w.changes) > 0 {
 		w.request, r.stage = r, closed
 		t.windowTimer.reset(0)

@@ -17,51 +17,51 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// writer is a target's git.Writer. It turns a copy of what is due into commits, outside the target's mutex.
-type writer struct {
+// branchWriter is a target's git.Writer. It turns a copy of what is due into commits, outside the target's mutex.
+type branchWriter struct {
 	target *target
 	path   string
 	index  *folder.Index
-	edits  gitEdits
+	edits  gitEditTracker
 	// known is the folder as the last push left it. Any other has been changed by someone else.
 	known git.ID
 	// unconfirmed is the last plan, until the worker says that it was pushed.
-	unconfirmed *receipt
+	unconfirmed *planResult
 	// superseded are the windows of the plans before it, of which a slow host may still take one.
-	superseded []*receipt
-	aside      setAside
+	superseded []*planResult
+	aside      hostRefusals
 }
 
-// work is a copy of what is due.
-type work struct {
+// planInput is a copy of what is due.
+type planInput struct {
 	config    Config
-	batches   []batch
-	unchecked []*request
+	batches   []closedWindow
+	unchecked []*trackedRequest
 	// lastEvent numbers the last event in the batches.
 	lastEvent uint64
 	// plannedBefore is what the queue goes back to if the host certainly did not take this work.
 	plannedBefore uint64
-	survey        *surveyWork
+	survey        *resyncInput
 	wasHeld       bool
 	// accounted says that the last survey found an object for every file of ours.
 	accounted bool
 }
 
-type surveyWork struct {
+type resyncInput struct {
 	folder.Inventory
 	number     uint64
 	unsurveyed int
-	lists      map[schema.GroupResource]listing
+	lists      map[schema.GroupResource]listInfo
 }
 
-// listing is what a snapshot commit says about a type's list.
-type listing struct {
+// listInfo is what a snapshot commit says about a type's list.
+type listInfo struct {
 	revision        string
 	unobservedSince time.Time
 }
 
 // Plan implements git.Writer.
-func (w *writer) Plan(draft *git.Draft) error {
+func (w *branchWriter) Plan(draft *git.Draft) error {
 	t := w.target
 	t.planning.Lock()
 	defer t.planning.Unlock()
@@ -72,7 +72,7 @@ func (w *writer) Plan(draft *git.Draft) error {
 	err := cluster.Guard("planning a commit", func() error { return w.plan(draft) })
 	if errors.Is(err, spoke.ErrPanicked) {
 		// What the plan was working on may be half changed.
-		w.index, w.edits, w.unconfirmed, w.superseded = folder.NewIndex(w.path), gitEdits{}, nil, nil
+		w.index, w.edits, w.unconfirmed, w.superseded = folder.NewIndex(w.path), gitEditTracker{}, nil, nil
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.retryTimer.start(firstRetry)
@@ -80,7 +80,7 @@ func (w *writer) Plan(draft *git.Draft) error {
 	return err
 }
 
-func (w *writer) plan(draft *git.Draft) error {
+func (w *branchWriter) plan(draft *git.Draft) error {
 	t := w.target
 	dir, err := draft.Dir(w.path)
 	if err != nil {
@@ -101,7 +101,7 @@ func (w *writer) plan(draft *git.Draft) error {
 		return err
 	}
 	changed, rebuilt := w.index.Changed()
-	p := planner{draft: draft, index: w.index, live: t.live, edits: &w.edits, marker: marker, work: t.take(dir.ID() != w.known || rebuilt)}
+	p := commitPlanner{draft: draft, index: w.index, live: t.live, edits: &w.edits, marker: marker, planInput: t.take(dir.ID() != w.known || rebuilt)}
 	if err := p.notice(changed); err != nil {
 		return err
 	}
@@ -112,10 +112,10 @@ func (w *writer) plan(draft *git.Draft) error {
 }
 
 // confirm looks for a push whose reply was lost. Planning it again would replay its history, deletes included.
-func (w *writer) confirm(draft *git.Draft, dir git.ID) {
-	plans := slices.DeleteFunc(append([]*receipt{w.unconfirmed}, w.superseded...), func(r *receipt) bool { return r == nil || len(r.commits) == 0 })
+func (w *branchWriter) confirm(draft *git.Draft, dir git.ID) {
+	plans := slices.DeleteFunc(append([]*planResult{w.unconfirmed}, w.superseded...), func(r *planResult) bool { return r == nil || len(r.commits) == 0 })
 	// Behind very many commits of others, a push shows only in the folder.
-	i := slices.IndexFunc(plans, func(r *receipt) bool { return draft.Landed(r.head) || r.after == dir && dir != w.known })
+	i := slices.IndexFunc(plans, func(r *planResult) bool { return draft.Landed(r.head) || r.after == dir && dir != w.known })
 	// If its end has been rewound since, a survey repairs that. Plans can start alike, and the oldest claims the least.
 	for j := len(plans) - 1; i < 0 && j >= 0; j-- {
 		if draft.Landed(plans[j].commits[0].id) {
@@ -132,7 +132,7 @@ func (w *writer) confirm(draft *git.Draft, dir git.ID) {
 }
 
 // Pushed implements git.Writer.
-func (w *writer) Pushed() {
+func (w *branchWriter) Pushed() {
 	w.known, w.edits.commit = w.unconfirmed.after, w.unconfirmed.head
 	w.index.Checkpoint()
 	w.aside.prune(w.unconfirmed)
@@ -146,12 +146,12 @@ func (w *writer) Pushed() {
 }
 
 // Refused implements git.Writer.
-func (w *writer) Refused(change git.Change, words string, named bool) {
+func (w *branchWriter) Refused(change git.Change, words string, named bool) {
 	w.aside.add(change, words, named)
 }
 
 // Failed implements git.Writer.
-func (w *writer) Failed(err error) {
+func (w *branchWriter) Failed(err error) {
 	t := w.target
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -172,13 +172,13 @@ func (w *writer) Failed(err error) {
 }
 
 // take copies what is due. A folder that someone else has changed is surveyed again.
-func (t *target) take(folderChanged bool) work {
+func (t *target) take(folderChanged bool) planInput {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if folderChanged {
 		t.requestSurvey()
 	}
-	w := work{config: t.config, wasHeld: t.ledger.wasHeld, accounted: t.ledger.accounted && t.surveys.done == t.surveys.wanted}
+	w := planInput{config: t.config, wasHeld: t.ledger.wasHeld, accounted: t.ledger.accounted && t.surveys.done == t.surveys.wanted}
 	w.config.HasPushed = w.config.HasPushed || !t.ledger.lastCommit.IsZero()
 	if t.config.Paused {
 		return w
@@ -193,18 +193,18 @@ func (t *target) take(folderChanged bool) work {
 	if t.surveys.due == t.surveys.done || t.config.Cluster == nil {
 		return w
 	}
-	w.survey = &surveyWork{
+	w.survey = &resyncInput{
 		Inventory:  folder.Inventory{Busy: sets.KeySet(t.unattributed.lines), Unselected: sets.New[manifest.Identity](), Undecided: t.config.Undecided},
 		number:     t.surveys.wanted,
 		unsurveyed: t.unsurveyed,
-		lists:      map[schema.GroupResource]listing{},
+		lists:      map[schema.GroupResource]listInfo{},
 	}
 	for _, open := range t.queue.open {
 		maps.Copy(w.survey.Busy, sets.KeySet(open.changes))
 	}
 	for _, watch := range t.watches {
 		w.survey.Coverage = append(w.survey.Coverage, folder.Coverage{Route: watch.route, Complete: watch.state.Live})
-		w.survey.lists[watch.route.Type.GroupResource()] = listing{revision: watch.revision, unobservedSince: watch.gap}
+		w.survey.lists[watch.route.Type.GroupResource()] = listInfo{revision: watch.revision, unobservedSince: watch.gap}
 		for _, names := range watch.items {
 			for _, item := range names {
 				if item.Operations != 0 {

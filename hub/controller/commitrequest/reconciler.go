@@ -92,7 +92,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request *v1alpha1.CommitRequ
 	if err != nil {
 		return err
 	}
-	outcomes, running := r.Mirrors.Serve(name, line)
+	outcomes, running := r.Mirrors.SetRequests(name, line)
 	switch outcome := outcomes[request.UID]; {
 	case outcome.Reason != "":
 		setOutcome(request, outcome)
@@ -133,7 +133,7 @@ func (r *Reconciler) attribute(ctx context.Context, request *v1alpha1.CommitRequ
 }
 
 // line returns a target's unfinished requests in order, up to the first whose requester has not been stored yet.
-func (r *Reconciler) line(ctx context.Context, target client.ObjectKey) (line []mirror.Request, _ error) {
+func (r *Reconciler) line(ctx context.Context, target client.ObjectKey) (line []mirror.RequestSpec, _ error) {
 	var list v1alpha1.CommitRequestList
 	if err := r.Client.List(ctx, &list, index.WithTarget(target), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("list the requests of GitTarget %s: %w", target, err)
@@ -146,7 +146,7 @@ func (r *Reconciler) line(ctx context.Context, target client.ObjectKey) (line []
 		if !conditions.Has(&item, v1alpha1.AuthorAttributedCondition) {
 			break
 		}
-		request := mirror.Request{
+		request := mirror.RequestSpec{
 			Name: item.Name, UID: item.UID, Message: item.Spec.Message,
 			Created: item.CreationTimestamp.Time, Delay: time.Duration(item.Spec.CloseDelaySeconds) * time.Second,
 		}
@@ -160,7 +160,7 @@ func (r *Reconciler) line(ctx context.Context, target client.ObjectKey) (line []
 
 func (r *Reconciler) cleanUp(ctx context.Context, request *v1alpha1.CommitRequest) error {
 	name, end := client.ObjectKeyFromObject(request), conditions.GetLastTransitionTime(request, meta.ReadyCondition).Add(r.TTL)
-	r.Mirrors.Withdraw(name)
+	r.Mirrors.WithdrawRequest(name)
 	r.alarms.Set(&r.due, name, end)
 	if time.Now().Before(end) {
 		return nil
@@ -170,6 +170,6 @@ func (r *Reconciler) cleanUp(ctx context.Context, request *v1alpha1.CommitReques
 
 // Forget implements reconcile.Reconciler.
 func (r *Reconciler) Forget(name client.ObjectKey) {
-	r.Mirrors.Withdraw(name)
+	r.Mirrors.WithdrawRequest(name)
 	r.alarms.Set(&r.due, name, time.Time{})
 }

@@ -13,7 +13,7 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-func setOutcome(request *v1alpha1.CommitRequest, outcome mirror.Outcome) {
+func setOutcome(request *v1alpha1.CommitRequest, outcome mirror.RequestOutcome) {
 	result := &problem.Problem{Reason: outcome.Reason, Message: cmp.Or(outcome.Message, "waiting for the target's mirror")}
 	switch outcome.Reason {
 	case "":
@@ -35,5 +35,5 @@ func setOutcome(request *v1alpha1.CommitRequest, outcome mirror.Outcome) {
 }
 
 func fail(request *v1alpha1.CommitRequest, format string, args ...any) {
-	setOutcome(request, mirror.Outcome{Reason: v1alpha1.FinalizeFailedReason, Message: fmt.Sprintf(format, args...)})
+	setOutcome(request, mirror.RequestOutcome{Reason: v1alpha1.FinalizeFailedReason, Message: fmt.Sprintf(format, args...)})
 }

@@ -14,12 +14,12 @@ import (
 
 // claims reports whether a target counts in a conflict. It has to be authorized and have proved that it may push,
 // so nobody can squat on another's repository. An expired token does not hand its folder to someone else.
-func (s standing) claims(target *v1alpha1.GitTarget) bool {
+func (s eligibility) claims(target *v1alpha1.GitTarget) bool {
 	return s.invalid == nil && (s.writable() || s.gitProvider.Status.EverWritable && target.Status.LastCommit != "")
 }
 
-// contest finds out who has the folders on one branch of one repository.
-type contest struct {
+// conflictSearch finds out who has the folders on one branch of one repository.
+type conflictSearch struct {
 	*Reconciler
 	repository string
 	wins       map[types.UID]bool
@@ -28,7 +28,7 @@ type contest struct {
 }
 
 // rivals returns the older targets that overlap with target and have not lost their folder to a third.
-func (c *contest) rivals(ctx context.Context, target *v1alpha1.GitTarget) ([]*v1alpha1.GitTarget, error) {
+func (c *conflictSearch) rivals(ctx context.Context, target *v1alpha1.GitTarget) ([]*v1alpha1.GitTarget, error) {
 	others, err := index.Overlapping(ctx, c.Reader, target)
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (c *contest) rivals(ctx context.Context, target *v1alpha1.GitTarget) ([]*v1
 	return rivals, nil
 }
 
-func (c *contest) holds(ctx context.Context, target *v1alpha1.GitTarget) (bool, error) {
+func (c *conflictSearch) holds(ctx context.Context, target *v1alpha1.GitTarget) (bool, error) {
 	s, err := c.standingOf(ctx, target)
 	if err != nil || s.invalid != nil || repositoryOf(s.gitProvider) != c.repository {
 		return false, err

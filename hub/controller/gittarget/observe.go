@@ -25,7 +25,7 @@ import (
 
 // observation is all that a target's mirror and status follow from.
 type observation struct {
-	standing
+	eligibility
 	// remote and messages are nil while the GitProvider cannot give them.
 	remote   *auth.Remote
 	messages *commitmsg.Templates
@@ -40,15 +40,15 @@ type observation struct {
 	refusedRules               []string
 }
 
-// standing is what decides whether a target may have a folder at all.
-type standing struct {
-	source.Source
+// eligibility is what decides whether a target may have a folder at all.
+type eligibility struct {
+	source.TargetCluster
 	// gitProvider is nil if it does not exist.
 	gitProvider *v1alpha1.GitProvider
 	invalid     *problem.Problem
 }
 
-func (s standing) writable() bool {
+func (s eligibility) writable() bool {
 	return conditions.IsTrue(s.gitProvider, v1alpha1.WritableCondition)
 }
 
@@ -59,7 +59,7 @@ func (o observation) paused(target *v1alpha1.GitTarget) bool {
 }
 
 func (r *Reconciler) observe(ctx context.Context, target *v1alpha1.GitTarget) (seen observation, err error) {
-	seen.standing, err = r.standingOf(ctx, target)
+	seen.eligibility, err = r.standingOf(ctx, target)
 	if err != nil {
 		return seen, err
 	}
@@ -82,7 +82,7 @@ func (r *Reconciler) observe(ctx context.Context, target *v1alpha1.GitTarget) (s
 	if !seen.claims(target) {
 		return seen, nil
 	}
-	contest := contest{Reconciler: r, repository: repositoryOf(seen.gitProvider), wins: map[types.UID]bool{}}
+	contest := conflictSearch{Reconciler: r, repository: repositoryOf(seen.gitProvider), wins: map[types.UID]bool{}}
 	rivals, err := contest.rivals(ctx, target)
 	seen.invalid = problem.From(policy.Conflict(target, rivals), v1alpha1.TargetConflictReason)
 	// An unproven claim can make a new target wait for one check, but never stop a running one.
@@ -90,8 +90,8 @@ func (r *Reconciler) observe(ctx context.Context, target *v1alpha1.GitTarget) (s
 	return seen, err
 }
 
-func (r *Reconciler) standingOf(ctx context.Context, target *v1alpha1.GitTarget) (s standing, err error) {
-	s.Source, err = r.Sources.Observe(ctx, target)
+func (r *Reconciler) standingOf(ctx context.Context, target *v1alpha1.GitTarget) (s eligibility, err error) {
+	s.TargetCluster, err = r.Sources.Observe(ctx, target)
 	if err != nil {
 		return s, err
 	}

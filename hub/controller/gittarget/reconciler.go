@@ -155,13 +155,13 @@ func (r *Reconciler) configOf(target *v1alpha1.GitTarget, seen observation) mirr
 		Name:        client.ObjectKeyFromObject(target),
 		UID:         target.UID,
 		RequestedAt: target.Annotations[meta.ReconcileRequestAnnotation],
-		Source: mirror.Source{
+		SourceConfig: mirror.SourceConfig{
 			ClusterName: seen.Provider.Name,
 			ClusterID:   seen.Provider.Status.ClusterID,
 			View:        seen.view,
 			Undecided:   seen.undecided,
 		},
-		Destination: mirror.Destination{
+		DestinationConfig: mirror.DestinationConfig{
 			Remote:        seen.remote,
 			Branch:        target.Spec.Branch,
 			Path:          policy.Folder(target),

@@ -105,7 +105,7 @@ func setCounts(target *v1alpha1.GitTarget, running mirror.Status) {
 		s.LastDelay = &metav1.Duration{Duration: running.LastDelay.Round(time.Millisecond)}
 	}
 	mode, retained := target.Spec.Prune.Mode, clamp.Int32(running.Retained)
-	if running.Surveyed && (s.Retention == nil || s.Retention.Mode != mode || s.Retention.RetainedDocuments != retained) {
+	if running.Resynced && (s.Retention == nil || s.Retention.Mode != mode || s.Retention.RetainedDocuments != retained) {
 		s.Retention = &v1alpha1.RetentionStatus{Mode: mode, RetainedDocuments: retained, ObservedTime: metav1.Now()}
 	}
 }

@@ -79,23 +79,23 @@ func (r *Reconciler) Forget(client.ObjectKey) {}
 type watchRules struct{ *Reconciler }
 
 func (r watchRules) Reconcile(ctx context.Context, object *v1alpha1.WatchRule) error {
-	return r.reconcile(ctx, rule{Object: object, status: &object.Status, suspended: object.Spec.Suspend})
+	return r.reconcile(ctx, anyRule{Object: object, status: &object.Status, suspended: object.Spec.Suspend})
 }
 
 type clusterWatchRules struct{ *Reconciler }
 
 func (r clusterWatchRules) Reconcile(ctx context.Context, object *v1alpha1.ClusterWatchRule) error {
-	return r.reconcile(ctx, rule{Object: object, status: &object.Status, suspended: object.Spec.Suspend})
+	return r.reconcile(ctx, anyRule{Object: object, status: &object.Status, suspended: object.Spec.Suspend})
 }
 
-// rule is either kind of rule.
-type rule struct {
+// anyRule is either kind of rule.
+type anyRule struct {
 	status.Object
 	status    *v1alpha1.RuleStatus
 	suspended bool
 }
 
-func (r *Reconciler) reconcile(ctx context.Context, rule rule) error {
+func (r *Reconciler) reconcile(ctx context.Context, rule anyRule) error {
 	target, name := &v1alpha1.GitTarget{}, index.TargetOf(rule.Object)
 	switch err := r.Reader.Get(ctx, name, target); {
 	case apierrors.IsNotFound(err) && r.Sources.Shard != shard.Default:

@@ -15,9 +15,9 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-func (r rule) namespaced() bool { return r.GetNamespace() != "" }
+func (r anyRule) namespaced() bool { return r.GetNamespace() != "" }
 
-func (r rule) setOrphaned(target client.ObjectKey) {
+func (r anyRule) setOrphaned(target client.ObjectKey) {
 	missing := problem.New(v1alpha1.GitTargetNotFoundReason, "GitTarget %s does not exist: create it, or correct spec.targetRef", target)
 	status.False(r, v1alpha1.GitTargetReadyCondition, missing)
 	r.setAuthorized(undecided("waiting for the GitTarget"))
@@ -30,7 +30,7 @@ func (r rule) setOrphaned(target client.ObjectKey) {
 }
 
 // setStatus reports whether every resource that the rule names is served.
-func (r rule) setStatus(target *v1alpha1.GitTarget, seen source.Source, running mirror.Status) bool {
+func (r anyRule) setStatus(target *v1alpha1.GitTarget, seen source.TargetCluster, running mirror.Status) bool {
 	status.CopyCondition(r, v1alpha1.GitTargetReadyCondition, target, "GitTarget", meta.ReadyCondition)
 	decision := r.decide(seen)
 	r.setAuthorized(decision)
@@ -79,7 +79,7 @@ func (r rule) setStatus(target *v1alpha1.GitTarget, seen source.Source, running 
 	return len(unresolved) == 0
 }
 
-func (r rule) decide(seen source.Source) policy.Decision {
+func (r anyRule) decide(seen source.TargetCluster) policy.Decision {
 	switch {
 	case seen.Denied == nil:
 		return seen.Decide(r.Object)
@@ -96,7 +96,7 @@ func undecided(message string) policy.Decision {
 	return policy.Decision{Status: metav1.ConditionUnknown, Reason: v1alpha1.CheckingSourceNamespacePolicyReason, Message: message}
 }
 
-func (r rule) setAuthorized(decision policy.Decision) {
+func (r anyRule) setAuthorized(decision policy.Decision) {
 	if r.namespaced() {
 		status.Set(r, v1alpha1.SourceNamespaceAuthorizedCondition, decision.Status, decision.Reason, decision.Message)
 	}
@@ -104,12 +104,12 @@ func (r rule) setAuthorized(decision policy.Decision) {
 
 const notInEffect = "the rule is not in effect: its Ready condition says why"
 
-func (r rule) setIdle() {
+func (r anyRule) setIdle() {
 	status.Set(r, v1alpha1.ResourcesResolvedCondition, metav1.ConditionUnknown, v1alpha1.NotMirroringReason, notInEffect)
 	r.setNoStreams()
 }
 
-func (r rule) setNoStreams() {
+func (r anyRule) setNoStreams() {
 	r.status.Streams = nil
 	status.False(r, v1alpha1.StreamsRunningCondition, problem.New(v1alpha1.NotMirroringReason, notInEffect))
 }

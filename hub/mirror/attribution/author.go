@@ -21,8 +21,8 @@ var Unresolved = Author{Name: "unknown (attribution unresolved)", Email: "unknow
 // Keys say where in user.extra a person's name and address are.
 type Keys struct{ Name, Email string }
 
-// user is who a request has acted as.
-type user struct {
+// requestUser is who a request has acted as.
+type requestUser struct {
 	name, impersonator string
 	extra              map[string]string
 }
@@ -32,7 +32,7 @@ var (
 	unaddressed = regexp.MustCompile(`[^\w+-]+`)
 )
 
-func (u user) author(keys Keys) Author {
+func (u requestUser) author(keys Keys) Author {
 	a := Author{Name: u.name, Email: u.name, Username: u.name, Impersonator: u.impersonator}
 	// A ServiceAccount or a part of the cluster never passes for a person.
 	if !strings.HasPrefix(u.name, "system:") {

@@ -27,15 +27,15 @@ import (
 // maxText bounds each string of a fact. An event with a longer one counts for nothing.
 const maxText = 512
 
-// place is where an object is. The name is empty for a request that does not give one.
-type place struct {
+// objectAddress is where an object is. The name is empty for a request that does not give one.
+type objectAddress struct {
 	schema.GroupResource
 	namespace, name string
 }
 
-// Fact is what is kept of a request that has succeeded in writing.
-type Fact struct {
-	place
+// AuditedWrite is what is kept of a request that has succeeded in writing.
+type AuditedWrite struct {
+	objectAddress
 	operation spoke.Operation
 	// uid is empty if the event had no body. The fact is then matched by its place and time.
 	uid             types.UID
@@ -49,17 +49,17 @@ type Fact struct {
 	narrowed bool
 	// began and ended are by the API server's clock.
 	began, ended time.Time
-	user         user
+	user         requestUser
 }
 
-// event is an audit event less its bodies.
-type event struct {
+// auditEvent is an audit event less its bodies.
+type auditEvent struct {
 	auditv1.Event
-	RequestObject  body `json:"requestObject"`
-	ResponseObject body `json:"responseObject"`
+	RequestObject  auditBody `json:"requestObject"`
+	ResponseObject auditBody `json:"responseObject"`
 }
 
-type identity struct {
+type bodyMetadata struct {
 	Namespace                  string       `json:"namespace"`
 	Name                       string       `json:"name"`
 	UID                        types.UID    `json:"uid"`
@@ -68,19 +68,19 @@ type identity struct {
 	DeletionGracePeriodSeconds int64        `json:"deletionGracePeriodSeconds"`
 }
 
-// body is what matters of an object, a list, a Status or DeleteOptions.
-type body struct {
+// auditBody is what matters of an object, a list, a Status or DeleteOptions.
+type auditBody struct {
 	metav1.TypeMeta
-	Metadata identity `json:"metadata"`
-	Details  identity `json:"details"`
-	DryRun   []string `json:"dryRun"`
+	Metadata bodyMetadata `json:"metadata"`
+	Details  bodyMetadata `json:"details"`
+	DryRun   []string     `json:"dryRun"`
 	// Items are decoded only for a deletecollection.
 	Items stdjson.RawMessage `json:"items"`
 }
 
 // UnmarshalJSON takes what fits: a patch may be a list, and a custom resource may have any field.
-func (b *body) UnmarshalJSON(data []byte) error {
-	type fields body
+func (b *auditBody) UnmarshalJSON(data []byte) error {
+	type fields auditBody
 	_ = json.Unmarshal(data, (*fields)(b))
 	return nil
 }
@@ -94,7 +94,7 @@ var ErrTooManyEvents = fmt.Errorf("the batch has more than %d events", maxEvents
 // eventList reduces each event to its facts as it is decoded.
 type eventList struct {
 	keys  []Keys
-	facts []Fact
+	facts []AuditedWrite
 }
 
 func (l *eventList) UnmarshalJSON(data []byte) error {
@@ -102,7 +102,7 @@ func (l *eventList) UnmarshalJSON(data []byte) error {
 		return errMalformed
 	}
 	n := 0
-	for e, err := range elements[event](data) {
+	for e, err := range elements[auditEvent](data) {
 		n++
 		if n > maxEvents {
 			return ErrTooManyEvents
@@ -110,8 +110,8 @@ func (l *eventList) UnmarshalJSON(data []byte) error {
 			return err
 		}
 		// A route would not remember more.
-		if len(l.facts) < maxFacts {
-			l.facts = append(l.facts, slices.DeleteFunc(e.facts(l.keys), func(f Fact) bool { return !f.small() })...)
+		if len(l.facts) < maxWrites {
+			l.facts = append(l.facts, slices.DeleteFunc(e.facts(l.keys), func(f AuditedWrite) bool { return !f.small() })...)
 		}
 	}
 	return nil
@@ -135,7 +135,7 @@ func elements[T any](list []byte) iter.Seq2[*T, error] {
 var errMalformed = errors.New("the body is not an EventList of audit.k8s.io/v1 in JSON")
 
 // Decode returns the facts in a batch of audit events. Of user.extra, it keeps what the keys name.
-func Decode(batch []byte, keys []Keys) ([]Fact, error) {
+func Decode(batch []byte, keys []Keys) ([]AuditedWrite, error) {
 	list := struct {
 		metav1.TypeMeta
 		Items eventList `json:"items"`
@@ -149,7 +149,7 @@ func Decode(batch []byte, keys []Keys) ([]Fact, error) {
 	return list.Items.facts, nil
 }
 
-func (f Fact) small() bool {
+func (f AuditedWrite) small() bool {
 	return !slices.ContainsFunc([]string{f.Group, f.Resource, f.namespace, f.name, string(f.uid), f.resourceVersion, f.selector, f.user.name, f.user.impersonator},
 		func(text string) bool { return len(text) > maxText })
 }
@@ -158,7 +158,7 @@ var operations = map[string]spoke.Operation{
 	"create": spoke.Create, "update": spoke.Update, "patch": spoke.Update, "delete": spoke.Delete, "deletecollection": spoke.Delete,
 }
 
-func (e *event) facts(keys []Keys) []Fact {
+func (e *auditEvent) facts(keys []Keys) []AuditedWrite {
 	uri, err := url.ParseRequestURI(e.RequestURI)
 	operation, ref := operations[e.Verb], e.ObjectRef
 	if err != nil || operation == "" || ref == nil || e.Stage != auditv1.StageResponseComplete || e.ResponseStatus == nil || e.ResponseStatus.Code/100 != 2 ||
@@ -166,9 +166,9 @@ func (e *event) facts(keys []Keys) []Fact {
 		uri.Query().Has("dryRun") || operation == spoke.Delete && len(e.RequestObject.DryRun) > 0 {
 		return nil
 	}
-	fact := Fact{
-		place:     place{GroupResource: schema.GroupResource{Group: ref.APIGroup, Resource: ref.Resource}, namespace: ref.Namespace, name: ref.Name},
-		operation: operation, began: e.RequestReceivedTimestamp.Time, ended: e.StageTimestamp.Time, user: e.user(keys),
+	fact := AuditedWrite{
+		objectAddress: objectAddress{GroupResource: schema.GroupResource{Group: ref.APIGroup, Resource: ref.Resource}, namespace: ref.Namespace, name: ref.Name},
+		operation:     operation, began: e.RequestReceivedTimestamp.Time, ended: e.StageTimestamp.Time, user: e.user(keys),
 	}
 	if fact.user.name == "" {
 		return nil
@@ -192,10 +192,10 @@ func (e *event) facts(keys []Keys) []Fact {
 	}
 	fact.name, fact.uid, fact.resourceVersion = cmp.Or(result.Name, fact.name), result.UID, result.ResourceVersion
 	fact.effective = fact.operation == spoke.Create || basis != "" && basis != "0"
-	return []Fact{fact}
+	return []AuditedWrite{fact}
 }
 
-func (e *event) deletes(fact Fact, query url.Values) (facts []Fact) {
+func (e *auditEvent) deletes(fact AuditedWrite, query url.Values) (facts []AuditedWrite) {
 	switch result := e.ResponseObject; {
 	case result.APIVersion == "v1" && result.Kind == "Status" && result.Details.UID != "":
 		fact.uid, fact.effective = result.Details.UID, true
@@ -208,7 +208,7 @@ func (e *event) deletes(fact Fact, query url.Values) (facts []Fact) {
 		}
 	case e.Verb == "deletecollection" && result.Kind != "" && result.Kind != "Status":
 		// The items are as the request has found them.
-		for item, err := range elements[body](result.Items) {
+		for item, err := range elements[auditBody](result.Items) {
 			if err != nil || len(facts) == maxHeldDeletes {
 				break
 			}
@@ -223,16 +223,16 @@ func (e *event) deletes(fact Fact, query url.Values) (facts []Fact) {
 	default:
 		fact.held = true
 	}
-	return []Fact{fact}
+	return []AuditedWrite{fact}
 }
 
-func (f *Fact) selects(set labels.Set) bool {
+func (f *AuditedWrite) selects(set labels.Set) bool {
 	selector, err := labels.Parse(f.selector)
 	return err == nil && selector.Matches(set)
 }
 
-func (e *event) user(keys []Keys) user {
-	u, info := user{extra: map[string]string{}}, e.User
+func (e *auditEvent) user(keys []Keys) requestUser {
+	u, info := requestUser{extra: map[string]string{}}, e.User
 	if e.ImpersonatedUser != nil {
 		u.impersonator, info = e.User.Username, *e.ImpersonatedUser
 	}

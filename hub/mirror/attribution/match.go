@@ -14,29 +14,29 @@ const (
 	rivalry = 750 * time.Millisecond
 )
 
-// sighting is a change, as a watch has delivered it.
-type sighting struct {
-	place
+// observedChange is a change, as a watch has delivered it.
+type observedChange struct {
+	objectAddress
 	operation spoke.Operation
 	object    spoke.Object
 	seen      time.Time
 
 	// decided is set once for all the targets that have seen the change. maker is nil if it is unresolved.
 	decided bool
-	maker   *record
+	maker   *storedWrite
 }
 
-// record is a fact that a route holds.
-type record struct {
-	Fact
+// storedWrite is a fact that a route holds.
+type storedWrite struct {
+	AuditedWrite
 	arrived time.Time
 	// credited is true once it explains a change.
 	credited bool
 }
 
 // byVersion finds the maker of a change among the facts that name their result. It reports false while it is too early to tell.
-func byVersion(s *sighting, records []*record, final bool) (maker *record, decided bool) {
-	var rivals []*record
+func byVersion(s *observedChange, records []*storedWrite, final bool) (maker *storedWrite, decided bool) {
+	var rivals []*storedWrite
 	for _, r := range records {
 		switch deletes := s.operation == spoke.Delete; {
 		case r.uid == "" || r.uid != s.object.UID || deletes != (r.operation == spoke.Delete):
@@ -52,8 +52,8 @@ func byVersion(s *sighting, records []*record, final bool) (maker *record, decid
 	if len(rivals) == 0 {
 		return nil, false
 	}
-	first := slices.MinFunc(rivals, func(a, b *record) int { return a.began.Compare(b.began) })
-	if slices.ContainsFunc(rivals, func(r *record) bool { return !r.began.After(first.ended) && !r.user.is(first.user) }) {
+	first := slices.MinFunc(rivals, func(a, b *storedWrite) int { return a.began.Compare(b.began) })
+	if slices.ContainsFunc(rivals, func(r *storedWrite) bool { return !r.began.After(first.ended) && !r.user.is(first.user) }) {
 		return nil, true
 	}
 	if !final && time.Since(first.arrived) < rivalry {
@@ -62,16 +62,16 @@ func byVersion(s *sighting, records []*record, final bool) (maker *record, decid
 	return first, true
 }
 
-func (u user) is(other user) bool {
+func (u requestUser) is(other requestUser) bool {
 	return u.name == other.name && u.impersonator == other.impersonator
 }
 
 // byTime finds the maker of a change among the facts without a body. One has to fit, and to fit nothing else.
 // If none fits closely, the watch may have lagged, by up to maxLag.
-func byTime(s *sighting, named, nameless []*record, others func(place) []*sighting, maxLag time.Duration) *record {
+func byTime(s *observedChange, named, nameless []*storedWrite, others func(objectAddress) []*observedChange, maxLag time.Duration) *storedWrite {
 	lag := tolerance
 	found := candidates(s, named, nameless, lag)
-	if !slices.ContainsFunc(found, func(r *record) bool { return r.fits(s, lag) }) {
+	if !slices.ContainsFunc(found, func(r *storedWrite) bool { return r.fits(s, lag) }) {
 		lag = maxLag
 		found = candidates(s, named, nameless, lag)
 	}
@@ -82,14 +82,14 @@ func byTime(s *sighting, named, nameless []*record, others func(place) []*sighti
 	if maker.name == "" && maker.operation == spoke.Delete {
 		return maker
 	}
-	if slices.ContainsFunc(others(maker.place), func(other *sighting) bool { return other != s && maker.fits(other, lag) }) {
+	if slices.ContainsFunc(others(maker.objectAddress), func(other *observedChange) bool { return other != s && maker.fits(other, lag) }) {
 		return nil
 	}
 	return maker
 }
 
-func candidates(s *sighting, named, nameless []*record, lag time.Duration) []*record {
-	unfit := func(r *record) bool { return !r.fits(s, lag) && !r.explains(s) }
+func candidates(s *observedChange, named, nameless []*storedWrite, lag time.Duration) []*storedWrite {
+	unfit := func(r *storedWrite) bool { return !r.fits(s, lag) && !r.explains(s) }
 	found := slices.DeleteFunc(slices.Clone(named), unfit)
 	// A name is taken once, so a request that has created this one settles it.
 	if len(found) == 0 || s.operation == spoke.Delete {
@@ -99,14 +99,14 @@ func candidates(s *sighting, named, nameless []*record, lag time.Duration) []*re
 }
 
 // concerns reports whether a fact without a body is of the sort that makes a change like s.
-func (r *record) concerns(s *sighting) bool {
+func (r *storedWrite) concerns(s *observedChange) bool {
 	if r.uid != "" || r.operation != s.operation {
 		return false
 	}
 	return r.name != "" || s.operation == spoke.Create && s.object.NameGenerated || s.operation == spoke.Delete && r.selects(s.object.Labels)
 }
 
-func (r *record) fits(s *sighting, lag time.Duration) bool {
+func (r *storedWrite) fits(s *observedChange, lag time.Duration) bool {
 	if asked := s.object.DeleteAsked; s.operation == spoke.Delete && !asked.IsZero() {
 		return r.concerns(s) && r.spans(asked)
 	}
@@ -114,11 +114,11 @@ func (r *record) fits(s *sighting, lag time.Duration) bool {
 }
 
 // explains reports whether the object's own record points to this fact, as it does after a watch has lagged.
-func (r *record) explains(s *sighting) bool {
+func (r *storedWrite) explains(s *observedChange) bool {
 	return !r.credited && s.operation != spoke.Delete && r.concerns(s) && r.spans(s.object.Changed)
 }
 
 // spans takes a time that the API server has recorded, to the second.
-func (r *record) spans(second time.Time) bool {
+func (r *storedWrite) spans(second time.Time) bool {
 	return !second.Before(r.began.Truncate(time.Second)) && !second.After(r.ended)
 }

@@ -12,9 +12,9 @@ import (
 
 // The bounds of what one route remembers.
 const (
-	maxFacts = 20_000
-	// factAge is counted from the end of the grace.
-	factAge = time.Minute
+	maxWrites = 20_000
+	// writeAge is counted from the end of the grace.
+	writeAge = time.Minute
 	// A finalizer can hold a delete for long.
 	maxHeldDeletes, heldDeleteAge = 10_000, 24 * time.Hour
 )
@@ -22,53 +22,53 @@ const (
 // silentAfter changes in a row without any audit event, a route is not waited for.
 const silentAfter = 3
 
-// State says whether a route delivers.
-type State int
+// RouteState says whether a route delivers.
+type RouteState int
 
 // The states.
 const (
 	// Awaiting is a route that has not been heard or missed yet.
-	Awaiting State = iota
+	Awaiting RouteState = iota
 	Receiving
 	Silent
 	// Closed is every route of a hub without an ingress.
 	Closed
 )
 
-// Route is what one audit credential has told, and the changes on the clusters that it speaks for.
-type Route struct {
+// AuditRoute is what one audit credential has told, and the changes on the clusters that it speaks for.
+type AuditRoute struct {
 	name   string
 	routes *Routes
 
-	mu          sync.Mutex
-	state       State
-	facts, held memory[place, *record]
-	// sightings are kept under their own place, and those with a generated name under the nameless one too.
-	sightings memory[place, *sighting]
-	heard     time.Time
-	missed    int
+	mu                  sync.Mutex
+	state               RouteState
+	writes, heldDeletes expiringMap[objectAddress, *storedWrite]
+	// changes are kept under their own place, and those with a generated name under the nameless one too.
+	changes expiringMap[objectAddress, *observedChange]
+	heard   time.Time
+	missed  int
 }
 
 // Record takes a batch. One that is delivered twice counts once.
-func (r *Route) Record(facts []Fact) {
+func (r *AuditRoute) Record(facts []AuditedWrite) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.heard, r.missed = time.Now(), 0
 	r.enter(Receiving)
 	for _, fact := range facts {
-		store := &r.facts
+		store := &r.writes
 		if fact.held {
-			store = &r.held
+			store = &r.heldDeletes
 		}
-		if !slices.ContainsFunc(store.latest(fact.place), func(known *record) bool {
+		if !slices.ContainsFunc(store.latest(fact.objectAddress), func(known *storedWrite) bool {
 			return known.began.Equal(fact.began) && known.ended.Equal(fact.ended) && known.user.is(fact.user)
 		}) {
-			store.add(fact.place, &record{Fact: fact, arrived: r.heard})
+			store.add(fact.objectAddress, &storedWrite{AuditedWrite: fact, arrived: r.heard})
 		}
 	}
 }
 
-func (r *Route) enter(state State) {
+func (r *AuditRoute) enter(state RouteState) {
 	if r.state != state {
 		r.state = state
 		r.routes.changed(r.name)
@@ -76,42 +76,44 @@ func (r *Route) enter(state State) {
 }
 
 // State says whether the route delivers.
-func (r *Route) State() State {
+func (r *AuditRoute) State() RouteState {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.state
 }
 
-// Inquiry is the question of who has made one change.
-type Inquiry struct {
-	route    *Route
-	sighting *sighting
+// AuthorQuery is the question of who has made one change.
+type AuthorQuery struct {
+	route    *AuditRoute
+	sighting *observedChange
 	keys     Keys
 }
 
 // Ask takes a change that has just been seen.
-func (r *Route) Ask(resource schema.GroupResource, operation spoke.Operation, object *spoke.Object, keys Keys) Inquiry {
+func (r *AuditRoute) Ask(resource schema.GroupResource, operation spoke.Operation, object *spoke.Object, keys Keys) AuthorQuery {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	at := place{GroupResource: resource, namespace: object.Namespace, name: object.Name}
-	for _, s := range r.sightings.latest(at) {
+	at := objectAddress{GroupResource: resource, namespace: object.Namespace, name: object.Name}
+	for _, s := range r.changes.latest(at) {
 		if s.object.UID == object.UID && s.object.ResourceVersion == object.ResourceVersion && s.operation == operation {
-			return Inquiry{route: r, sighting: s, keys: keys}
+			return AuthorQuery{route: r, sighting: s, keys: keys}
 		}
 	}
-	s := &sighting{place: at, operation: operation, object: *object, seen: time.Now()}
+	s := &observedChange{objectAddress: at, operation: operation, object: *object, seen: time.Now()}
 	s.object.YAML, s.object.Marked = nil, nil
-	r.sightings.add(at, s)
+	r.changes.add(at, s)
 	if operation == spoke.Create && object.NameGenerated {
-		r.sightings.add(at.nameless(), s)
+		r.changes.add(at.nameless(), s)
 	}
-	return Inquiry{route: r, sighting: s, keys: keys}
+	return AuthorQuery{route: r, sighting: s, keys: keys}
 }
 
-func (p place) nameless() place { return place{GroupResource: p.GroupResource, namespace: p.namespace} }
+func (p objectAddress) nameless() objectAddress {
+	return objectAddress{GroupResource: p.GroupResource, namespace: p.namespace}
+}
 
 // Answer reports false while it is worth waiting. With now, it never does.
-func (i Inquiry) Answer(now bool) (Author, bool) {
+func (i AuthorQuery) Answer(now bool) (Author, bool) {
 	r, s := i.route, i.sighting
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -124,15 +126,17 @@ func (i Inquiry) Answer(now bool) (Author, bool) {
 	return s.maker.user.author(i.keys), true
 }
 
-func (r *Route) decide(s *sighting, now bool) bool {
-	at := func(p place) []*record { return slices.Concat(r.facts.latest(p), r.held.latest(p)) }
+func (r *AuditRoute) decide(s *observedChange, now bool) bool {
+	at := func(p objectAddress) []*storedWrite {
+		return slices.Concat(r.writes.latest(p), r.heldDeletes.latest(p))
+	}
 	overdue := time.Since(s.seen) >= r.routes.grace
-	s.maker, s.decided = byVersion(s, at(s.place), overdue)
+	s.maker, s.decided = byVersion(s, at(s.objectAddress), overdue)
 	switch {
 	case s.decided:
 	case overdue:
 		// Only now can no second fact be on its way.
-		s.maker, s.decided = byTime(s, at(s.place), at(s.nameless()), r.sightings.latest, r.routes.grace), true
+		s.maker, s.decided = byTime(s, at(s.objectAddress), at(s.nameless()), r.changes.latest, r.routes.grace), true
 		if s.maker == nil && s.logged() && r.heard.Before(s.seen.Add(-tolerance)) && r.state != Closed {
 			r.missed++
 			if r.missed >= silentAfter {
@@ -140,7 +144,7 @@ func (r *Route) decide(s *sighting, now bool) bool {
 			}
 		}
 	case now || r.state == Silent || r.state == Closed:
-		s.maker, _ = byVersion(s, at(s.place), true)
+		s.maker, _ = byVersion(s, at(s.objectAddress), true)
 		s.decided = true
 	default:
 		return false
@@ -154,14 +158,14 @@ func (r *Route) decide(s *sighting, now bool) bool {
 }
 
 // logged reports whether the audit policy certainly covers a change, so that its event is missed.
-func (s *sighting) logged() bool {
+func (s *observedChange) logged() bool {
 	return s.object.Manager != "kubelet" && !slices.Contains([]string{"pods", "events", "endpoints", "endpointslices", "leases"}, s.Resource)
 }
 
-func (r *Route) expire() {
+func (r *AuditRoute) expire() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.facts.expire()
-	r.held.expire()
-	r.sightings.expire()
+	r.writes.expire()
+	r.heldDeletes.expire()
+	r.changes.expire()
 }

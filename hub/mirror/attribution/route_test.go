@@ -107,7 +107,7 @@ func TestOnlyTheOneWhoHasMadeAChangeIsNamed(t *testing.T) {
 	}
 }
 
-func await(i Inquiry) Author {
+func await(i AuthorQuery) Author {
 	for {
 		if author, ok := i.Answer(false); ok {
 			return author
@@ -147,23 +147,23 @@ func TestASilentRouteCostsNoWaitUntilItSpeaks(t *testing.T) {
 func TestARouteForgets(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		route := NewRoutes(grace, true, func(string) {}).Get("east")
-		for i := range 2 * maxFacts {
-			route.Record([]Fact{{place: place{name: fmt.Sprint(i)}}})
+		for i := range 2 * maxWrites {
+			route.Record([]AuditedWrite{{objectAddress: objectAddress{name: fmt.Sprint(i)}}})
 		}
-		require.Len(t, route.facts.byKey, maxFacts)
-		time.Sleep(grace + factAge + time.Second)
+		require.Len(t, route.writes.byKey, maxWrites)
+		time.Sleep(grace + writeAge + time.Second)
 		route.expire()
-		require.Empty(t, route.facts.byKey)
+		require.Empty(t, route.writes.byKey)
 	})
 }
 
 func TestAnAuthorsNameAndAddress(t *testing.T) {
 	extra := map[string]string{"name": "Alice A", "email": "alice@example.com", "bad": "a> <b@c"}
 	for want, got := range map[string]Author{
-		"Alice A <alice@example.com>":                                                 user{name: "1234", extra: extra}.author(Keys{"name", "email"}),
-		"oidc:alice <oidc.alice@users.tideway.invalid>":                               user{name: "oidc:alice", extra: extra}.author(Keys{"missing", "bad"}),
-		"bob@example.com <bob@example.com>":                                           user{name: "bob@example.com"}.author(Keys{}),
-		"system:serviceaccount:a:b <system.serviceaccount.a.b@users.tideway.invalid>": user{name: "system:serviceaccount:a:b", extra: extra}.author(Keys{"name", "email"}),
+		"Alice A <alice@example.com>":                                                 requestUser{name: "1234", extra: extra}.author(Keys{"name", "email"}),
+		"oidc:alice <oidc.alice@users.tideway.invalid>":                               requestUser{name: "oidc:alice", extra: extra}.author(Keys{"missing", "bad"}),
+		"bob@example.com <bob@example.com>":                                           requestUser{name: "bob@example.com"}.author(Keys{}),
+		"system:serviceaccount:a:b <system.serviceaccount.a.b@users.tideway.invalid>": requestUser{name: "system:serviceaccount:a:b", extra: extra}.author(Keys{"name", "email"}),
 	} {
 		require.Equal(t, want, got.Name+" <"+got.Email+">")
 	}

@@ -15,19 +15,19 @@ import (
 // Routes holds the routes of one replica.
 type Routes struct {
 	grace            time.Duration
-	initial          State
+	initial          RouteState
 	changed          func(route string)
 	changes, refused *prometheus.CounterVec
 
 	mu     sync.Mutex
-	routes map[string]*Route
+	routes map[string]*AuditRoute
 }
 
 // NewRoutes returns routes on which a change waits for up to grace, if the ingress is open.
 // It calls changed, which must not block, when the State of one has changed.
 func NewRoutes(grace time.Duration, open bool, changed func(route string)) *Routes {
 	r := &Routes{
-		grace: grace, changed: changed, routes: map[string]*Route{},
+		grace: grace, changed: changed, routes: map[string]*AuditRoute{},
 		changes: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "tideway_attributions_total",
 			Help: "Changes whose author was looked for on an audit route, by whether one was found.",
@@ -44,16 +44,16 @@ func NewRoutes(grace time.Duration, open bool, changed func(route string)) *Rout
 }
 
 // Get returns the route of a name that a ClusterProvider has given.
-func (r *Routes) Get(name string) *Route {
+func (r *Routes) Get(name string) *AuditRoute {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	route, ok := r.routes[name]
 	if !ok {
-		route = &Route{
+		route = &AuditRoute{
 			name: name, routes: r, state: r.initial,
-			facts:     memory[place, *record]{maxAge: r.grace + factAge, maxLen: maxFacts},
-			held:      memory[place, *record]{maxAge: heldDeleteAge, maxLen: maxHeldDeletes},
-			sightings: memory[place, *sighting]{maxAge: 2*r.grace + 2*tolerance, maxLen: maxFacts},
+			writes:      expiringMap[objectAddress, *storedWrite]{maxAge: r.grace + writeAge, maxLen: maxWrites},
+			heldDeletes: expiringMap[objectAddress, *storedWrite]{maxAge: heldDeleteAge, maxLen: maxHeldDeletes},
+			changes:     expiringMap[objectAddress, *observedChange]{maxAge: 2*r.grace + 2*tolerance, maxLen: maxWrites},
 		}
 		r.routes[name] = route
 	}

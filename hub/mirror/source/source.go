@@ -32,8 +32,8 @@ type Observer struct {
 	Shard     shard.Name
 }
 
-// Source is a target's cluster, as far as the target may know it.
-type Source struct {
+// TargetCluster is a target's cluster, as far as the target may know it.
+type TargetCluster struct {
 	// Denied says why the target may not use the cluster. If it is set, nothing else is.
 	Denied   *problem.Problem
 	Provider *v1alpha1.ClusterProvider
@@ -57,25 +57,25 @@ func (o *Observer) Claim(ctx context.Context, target *v1alpha1.GitTarget) error 
 }
 
 // Observe returns the source of a target.
-func (o *Observer) Observe(ctx context.Context, target *v1alpha1.GitTarget) (Source, error) {
+func (o *Observer) Observe(ctx context.Context, target *v1alpha1.GitTarget) (TargetCluster, error) {
 	name := string(target.Spec.ClusterProviderRef.Name)
 	provider := &v1alpha1.ClusterProvider{}
 	if err := o.Reader.Get(ctx, client.ObjectKey{Name: name}, provider); apierrors.IsNotFound(err) {
-		return Source{Denied: problem.New(v1alpha1.ClusterProviderNotFoundReason,
+		return TargetCluster{Denied: problem.New(v1alpha1.ClusterProviderNotFoundReason,
 			"ClusterProvider %s does not exist: have a cluster admin create it, or name another in spec.clusterProviderRef", name)}, nil
 	} else if err != nil {
-		return Source{}, fmt.Errorf("get ClusterProvider %s: %w", name, err)
+		return TargetCluster{}, fmt.Errorf("get ClusterProvider %s: %w", name, err)
 	}
 	tenant, policies, err := policy.LookupTenant(ctx, o.Reader, target.Namespace)
 	if err != nil {
-		return Source{}, err
+		return TargetCluster{}, err
 	}
 	access, err := policy.Admit(provider, tenant, policies...)
 	if denied := problem.From(err, v1alpha1.NamespaceNotAuthorizedReason); denied != nil {
-		return Source{Denied: denied}, nil
+		return TargetCluster{Denied: denied}, nil
 	}
 
-	s := Source{
+	s := TargetCluster{
 		Provider: provider,
 		access:   access,
 		facts:    policy.Facts{Target: target, Sensitive: o.Sensitive, Namespaces: o.Fleet.Namespaces(name)},
@@ -97,7 +97,7 @@ func (o *Observer) Observe(ctx context.Context, target *v1alpha1.GitTarget) (Sou
 }
 
 // Decide returns the verdict on a WatchRule or a ClusterWatchRule of the target.
-func (s Source) Decide(rule client.Object) policy.Decision {
+func (s TargetCluster) Decide(rule client.Object) policy.Decision {
 	if clusterRule, ok := rule.(*v1alpha1.ClusterWatchRule); ok {
 		return s.access.ClusterWatchRule(clusterRule, s.facts)
 	}
@@ -105,7 +105,7 @@ func (s Source) Decide(rule client.Object) policy.Decision {
 }
 
 // View returns what the target sees through these selections.
-func (s Source) View(selections []policy.Selection) policy.View {
+func (s TargetCluster) View(selections []policy.Selection) policy.View {
 	view := s.view
 	view.Selections = selections
 	return view

@@ -54,7 +54,7 @@ func SetStreams(object status.Object, view policy.View, catalog *spoke.Catalog, 
 	return &counts
 }
 
-func blockage(route policy.Route, stream mirror.Stream) string {
+func blockage(route policy.Route, stream mirror.StreamStatus) string {
 	namespaces := slices.DeleteFunc(slices.Sorted(maps.Keys(stream.Blocked)), func(namespace string) bool {
 		return namespace != "" && !route.Has(namespace)
 	})
