@@ -1,96 +1,82 @@
 package mirror
 
 import (
-	"context"
-	"errors"
 	"maps"
+	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/mirror/attribution"
 	"tideway.dev/tideway/hub/repo/folder"
-	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
-// pendingConversion is a request for an object in the version that its document is written in. Only the cluster can convert,
-// and the branch's worker must not wait for a cluster.
+// conversionSet holds the changes whose documents are written in another API version than the one that is watched.
+//
+// Only the cluster can convert an object, and the branch's worker must not wait for a cluster. So a plan leaves such a
+// change out, target.runConversions reads the object in the document's version, and the change is then planned again.
+type conversionSet struct {
+	byItem map[*folder.Item]pendingConversion
+	// origins has the origin of each object's events that were left out of a plan and have not been queued again.
+	origins map[manifest.Identity]changeOrigin
+}
+
+// pendingConversion is an object that has to be read in the API version of its document.
 type pendingConversion struct {
 	folder.Request
-	// event is nil if a survey has asked.
+	// event is the change that is queued again after the conversion. It is nil if a resync has asked for the conversion.
 	event *queuedChange
 }
 
-// askFor is called with the mutex held. It takes the events that have led to the requests, if any have.
-func (t *target) askFor(requests []folder.Request, events []queuedChange) {
+func newConversionSet() conversionSet {
+	return conversionSet{byItem: map[*folder.Item]pendingConversion{}, origins: map[manifest.Identity]changeOrigin{}}
+}
+
+// recordWindows adds the conversions that the windows of a pushed plan have asked for.
+func (cs *conversionSet) recordWindows(result *pushPlan) {
+	for i, window := range result.windows {
+		if len(cs.origins) > 0 {
+			for _, c := range window.changes {
+				if c.Operation == spoke.Delete {
+					cs.forgetOrigin(c.Identity())
+				}
+			}
+		}
+		cs.add(result.windowOutcomes[i].Requests, window.changes)
+	}
+}
+
+// add records the conversions that a plan has asked for. events are the changes of the window that was planned,
+// and there are none for a resync.
+func (cs *conversionSet) add(requests []folder.Request, events []queuedChange) {
 	if len(requests) == 0 {
 		return
 	}
-	idle := len(t.conversions) == 0
 	for _, request := range requests {
-		t.conversions[request.Item] = pendingConversion{Request: request, event: t.conversions[request.Item].event}
+		c := cs.byItem[request.Item]
+		c.Request = request
+		cs.byItem[request.Item] = c
 	}
 	for _, event := range events {
-		if c, ok := t.conversions[event.Item]; ok {
-			// Only the latest state can be converted, so it takes in the changes that it has overtaken.
-			if earlier, ok := t.unconverted[event.Identity()]; ok && earlier != event.changeOrigin {
-				event.changeOrigin = changeOrigin{author: attribution.Unresolved}
-			}
-			c.event, t.unconverted[event.Identity()] = &event, event.changeOrigin
-			t.conversions[event.Item] = c
+		c, requested := cs.byItem[event.Item]
+		if !requested {
+			continue
 		}
-	}
-	if idle {
-		go t.convert()
-	}
-}
-
-// convert runs for as long as there are requests.
-func (t *target) convert() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for len(t.conversions) > 0 {
-		for item, c := range maps.Clone(t.conversions) {
-			if cluster, w := t.config.Cluster, t.watchOf(item); w != nil {
-				request := w.request
-				request.Type.Version = schema.FromAPIVersionAndKind(c.APIVersion, "").Version
-				t.mu.Unlock()
-				object, err := cluster.Read(context.Background(), request, item.Object.Namespace, item.Object.Name)
-				t.mu.Lock()
-				t.converted(c, object, err)
-			}
-			delete(t.conversions, item)
+		// Only an object's latest state can be converted, so that state also carries the earlier changes that were
+		// left out. If someone else made one of those, the commit has no single author.
+		if origin, ok := cs.origins[event.Identity()]; ok && origin != event.changeOrigin {
+			event.changeOrigin = unresolvedOrigin
 		}
-	}
-	t.scheduleSurvey()
-	t.changed()
-}
-
-func (t *target) converted(c pendingConversion, object *spoke.Object, err error) {
-	w := t.watchOf(c.Item)
-	switch {
-	case w == nil || object == nil && err == nil:
-		// A later event is on its way.
-	case err != nil && !errors.Is(err, spoke.ErrNotServed):
-		t.ledger.record(folder.Outcome{Refused: []folder.Refusal{{Change: c.Change, Cause: problem.New(v1alpha1.ObjectsRefusedReason,
-			"its document is in %s, in which it cannot be read: %v", c.APIVersion, err)}}})
-		t.retryTimer.start(firstRetry)
-	case c.event != nil:
-		c.Converted.Store(&folder.Conversion{APIVersion: c.APIVersion, Object: object})
-		delete(t.unconverted, c.Identity())
-		t.enqueue(*c.event)
-	default:
-		c.Converted.Store(&folder.Conversion{APIVersion: c.APIVersion, Object: object})
-		t.surveys.wanted++
-		w.listed = t.surveys.wanted
+		cs.origins[event.Identity()] = event.changeOrigin
+		c.event = &event
+		cs.byItem[event.Item] = c
 	}
 }
 
-// watchOf returns the watch for which an item is the latest state of its object, or nil.
-func (t *target) watchOf(item *folder.Item) *typeWatch {
-	if w := t.watchOfKind(item.Type.GroupKind()); w != nil && w.items[item.Object.Namespace][item.Object.Name] == item {
-		return w
-	}
-	return nil
-}
+// forgetOrigin records that no event of an object is left out any more.
+func (cs *conversionSet) forgetOrigin(id manifest.Identity) { delete(cs.origins, id) }
+
+func (cs *conversionSet) remove(item *folder.Item) { delete(cs.byItem, item) }
+
+// list returns a copy of the pending conversions.
+func (cs *conversionSet) list() []pendingConversion { return slices.Collect(maps.Values(cs.byItem)) }
+
+func (cs *conversionSet) len() int { return len(cs.byItem) }

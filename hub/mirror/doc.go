@@ -1,6 +1,23 @@
-// Package mirror keeps, for each target, what has changed and when it is due in Git.
+// Package mirror turns the changes on a cluster into commits, for each GitTarget.
 //
-// A change leaves the queue only when the remote has accepted it, when a later change has replaced it,
-// or when policy no longer admits it. Whatever events cannot tell (a start, a gap, someone else's commit)
-// is settled by a survey, which compares the whole folder with the cluster.
+// A change stays queued until the remote has accepted it, a later change has replaced it, or policy no longer admits it.
+// Watch events do not cover a restart, a gap in a watch or someone else's commit. After those, a resync compares the
+// whole folder with the cluster and commits the differences.
+//
+// # The way of a change
+//
+//  1. A typeWatch receives the event, and decideEvent says whether the event is mirrored.
+//  2. With attribution, the change waits in the attributionQueue until the audit log names its author.
+//  3. The change joins its author's commitWindow in the commitQueue. The window closes after a quiet period, at the
+//     longest delay, or when a CommitRequest in the requestList asks for it.
+//  4. The branch's worker calls the branchWriter, which copies what is due into a planInput. A commitPlanner makes one
+//     commit for each closed window, and one for each type in which a resync finds differences.
+//  5. Once the remote has accepted the commits, their pushPlan is recorded and the changes leave the queue.
+//
+// # Locking
+//
+// Each mirror has one mutex. A target is the outside of that mutex, and its methods may be called from any goroutine.
+// A targetState is the inside: target.lock is the way to reach it, and its methods neither lock nor do I/O.
+// The targetState coordinates parts, such as the commitQueue, that know nothing of the target, its mutex or its timers.
+// Planning works on a copy, so that no watch waits for a render or for a Git host.
 package mirror

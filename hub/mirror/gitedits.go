@@ -2,16 +2,11 @@ package mirror
 
 import (
 	"bytes"
-	"cmp"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/spoke"
@@ -19,60 +14,131 @@ import (
 )
 
 const (
-	// applyLag is how long after a commit Flux or Argo CD may still be applying the one before.
+	// applyLag is how long after a commit Flux or Argo CD may still be applying the commit before it.
 	applyLag = time.Minute
-	// arrivalTime is how long a document that was not seen to be added is given for its object to appear.
-	arrivalTime = time.Hour
+	// newDocumentGrace protects a document that someone has added while the mirror was not watching the branch.
+	// For this long after that commit, a missing object counts as not applied yet, and not as deleted.
+	newDocumentGrace = time.Hour
 )
 
-// gitEditTracker tells the documents that someone has changed in Git from those that the cluster has left behind.
-// What it has not seen happen, it works out from the history.
+// gitEditTracker tells why a document differs from its object. If someone has edited the document in Git, the edit is
+// kept until the object changes again. If the object has changed on the cluster, the document is overwritten.
+//
+// The tracker knows the edits that arrived while the mirror was running. For any other difference, the planner searches
+// the branch's history. With spec.gitEdits set to Revert, no edit is kept.
 type gitEditTracker struct {
 	verdicts map[manifest.Identity]editVerdict
-	// started is when the folder was first read, and commit where it was last read or written.
+	// started is when the writer first read the folder.
 	started time.Time
-	commit  git.ID
-	// adopting is true if Tideway had not written to the folder by then.
+	// lastCommit is the commit at which the writer last read or wrote the folder.
+	lastCommit git.ID
+	// adopting is true if Tideway had never written to the folder when the writer first read it.
+	// The documents that were there are then other people's work.
 	adopting bool
 }
 
-// editVerdict says whether a document stands against one state of its object.
+// editVerdict says whether a document is kept although it differs from one state of its object.
 type editVerdict struct {
-	// object is nil if there is none.
+	// object is the state that the verdict is for. It is nil if the object does not exist.
 	object *spoke.Object
-	stands bool
-	// noticed is zero unless the edit was seen to arrive.
-	noticed time.Time
+	keep   bool
+	// noticedAt is when the mirror saw the edit arrive. It is zero for a verdict that was reached in another way.
+	noticedAt time.Time
 }
 
-func (p *commitPlanner) keeps() bool { return p.config.GitEdits != v1alpha1.GitEditsRevert }
+// editDecision is what a resync does about a document that differs from its object.
+type editDecision int
 
-// notice records the documents that have changed since the last plan.
-func (p *commitPlanner) notice(changed []manifest.Identity) error {
-	g, now := p.edits, time.Now()
-	if g.started.IsZero() {
-		g.started, g.adopting, changed = now, !p.marker.Exists() && !p.config.HasPushed, nil
+const (
+	overwriteDocument editDecision = iota
+	keepDocument
+	// searchHistory keeps the document if someone else has committed to it since the object last changed.
+	searchHistory
+)
+
+// folderFacts is what gitEditTracker.decide needs to know beside the difference itself.
+type folderFacts struct {
+	hasMarker, hasPushed bool
+	// unobservedSince is when the watch of the object's type stopped seeing events, or zero if no gap is known.
+	unobservedSince time.Time
+}
+
+// decide says what a resync does about a difference, as far as that can be said without the branch's history.
+func (g *gitEditTracker) decide(d folder.Difference, facts folderFacts) editDecision {
+	switch verdict := g.verdicts[d.Identity()]; {
+	case verdict.object != nil:
+		// An edit is kept only for as long as the object stays as it was.
+		return keepIf(verdict.keep && bytes.Equal(verdict.object.YAML, d.Object.YAML))
+	case d.SeenAt.After(g.started):
+		// The mirror has seen the object change, and has seen no edit since.
+		return overwriteDocument
+	case !g.adopting && facts.hasMarker:
+		return searchHistory
+	case !g.adopting && facts.hasPushed:
+		// The marker is gone, so the branch has lost what Tideway wrote.
+		return overwriteDocument
+	case d.Operation == spoke.Create && verdict.keep:
+		// The object has no document, and the mirror has seen someone change that document while the object was not known.
+		return searchHistory
+	case d.Operation == spoke.Create:
+		return overwriteDocument
+	case facts.hasMarker && !d.HandWritten:
+		return searchHistory
+	default:
+		// An adopted document is kept, unless its object has changed during a gap that began after the adoption.
+		gap := facts.unobservedSince
+		return keepIf(gap.Before(g.started) || d.Object.Changed.Before(gap.Truncate(time.Second)))
 	}
-	if g.verdicts == nil || !p.keeps() {
+}
+
+func keepIf(keep bool) editDecision {
+	if keep {
+		return keepDocument
+	}
+	return overwriteDocument
+}
+
+// keepsEdits reports whether the target keeps other people's edits at all.
+func (p *commitPlanner) keepsEdits() bool { return p.config.GitEdits != v1alpha1.GitEditsRevert }
+
+// recordGitEdits tells the tracker which documents have changed on the branch since the last plan.
+func (p *commitPlanner) recordGitEdits(documents []manifest.Identity) error {
+	g := p.edits
+	now := time.Now()
+	if g.started.IsZero() {
+		g.started = now
+		g.adopting = !p.marker.Exists() && !p.config.HasPushed
+		// At the first read every document is new to the index, which says nothing about edits.
+		documents = nil
+	}
+	if g.verdicts == nil || !p.keepsEdits() {
 		g.verdicts = map[manifest.Identity]editVerdict{}
 	}
-	grown := true
-	if len(changed) > 0 && p.keeps() && !g.commit.IsZero() {
+
+	// A document also changes when the branch is rewound, or when another replica pushes. Neither is someone's edit.
+	areEdits := true
+	if len(documents) > 0 && p.keepsEdits() && !g.lastCommit.IsZero() {
 		var err error
-		grown, err = p.grownByOthers()
+		areEdits, err = p.onlyOthersCommitted()
 		if err != nil {
 			return err
 		}
 	}
-	g.commit, g.adopting = p.draft.Base(), g.adopting && (grown || !p.config.HasPushed)
-	for _, id := range changed {
-		objects := map[manifest.Identity]*spoke.Object{id: nil}
-		for _, item := range p.live.CoveredBy(id) {
+	g.lastCommit = p.draft.Base()
+	if !areEdits && p.config.HasPushed {
+		g.adopting = false
+	}
+
+	for _, document := range documents {
+		// A document may describe no live object, or several: it may lack a namespace, or have a pattern for a name.
+		objects := map[manifest.Identity]*spoke.Object{document: nil}
+		for _, item := range p.live.CoveredBy(document) {
 			objects[item.Identity()] = item.Object
 		}
 		for id, object := range objects {
-			g.verdicts[id] = (editVerdict{object: object, stands: true, noticed: now})
-			if !grown || !p.keeps() {
+			if areEdits && p.keepsEdits() {
+				g.verdicts[id] = editVerdict{object: object, keep: true, noticedAt: now}
+			} else {
 				delete(g.verdicts, id)
 			}
 		}
@@ -80,192 +146,90 @@ func (p *commitPlanner) notice(changed []manifest.Identity) error {
 	return nil
 }
 
-// grownByOthers reports whether the branch has only gained commits, and none that another replica has made for this
-// target just before it let go.
-func (p *commitPlanner) grownByOthers() (bool, error) {
-	if grown, err := p.draft.Follows(p.edits.commit); err != nil || !grown {
-		return false, err
-	}
-	for commit, err := range p.draft.History() {
-		if err != nil || commit.ID == p.edits.commit || commit.Time.Before(p.edits.started.Add(-applyLag)) {
-			return true, err
-		}
-		if commitmsg.IsOurs(commit.Message) && strings.Contains(commit.Message, "\nTideway-Target: "+p.config.Name.String()+"\n") {
-			return false, nil
-		}
-	}
-	return true, nil
-}
-
-// overtaken returns a window's changes less those that someone's edit in Git is newer than.
-func (p *commitPlanner) overtaken(changes []queuedChange) ([]folder.Change, error) {
-	since := map[manifest.Identity]time.Time{}
+// dropOverriddenChanges returns a window's changes, except for those whose documents someone has edited in Git afterwards.
+func (p *commitPlanner) dropOverriddenChanges(changes []queuedChange) ([]folder.Change, error) {
+	verdicts := p.edits.verdicts
+	changedAt := map[manifest.Identity]time.Time{}
 	for _, c := range changes {
-		happened := c.lastSeen
+		at := c.lastSeen
 		if c.Object.FromGit() && c.Operation != spoke.Delete {
-			happened = happened.Add(-applyLag)
+			// A GitOps controller has applied a commit, which may be older than an edit that has arrived meanwhile.
+			at = at.Add(-applyLag)
 		}
-		if p.edits.verdicts[c.Identity()].noticed.After(happened) {
-			since[c.Identity()] = happened
+		if verdicts[c.Identity()].noticedAt.After(at) {
+			changedAt[c.Identity()] = at
 		}
 	}
-	edited, err := p.editedSince(since)
-	var rest []folder.Change
+	edited, err := p.editedAfter(changedAt)
+
+	var remaining []folder.Change
 	for _, c := range changes {
-		if !edited.Has(c.Identity()) {
-			delete(p.edits.verdicts, c.Identity())
-			rest = append(rest, c.Change)
+		id := c.Identity()
+		if !edited.Has(id) {
+			delete(verdicts, id)
+			remaining = append(remaining, c.Change)
 			continue
 		}
-		v := p.edits.verdicts[c.Identity()]
-		v.object = c.Object
+		// The edit is now kept against the object's new state, and a resync counts the object as diverged.
+		verdict := verdicts[id]
+		verdict.object = c.Object
 		if c.Operation == spoke.Delete {
-			v.object = nil
+			verdict.object = nil
 		}
-		p.edits.verdicts[c.Identity()], p.receipt.recount = v, true
+		verdicts[id] = verdict
+		p.result.needsResync = true
 	}
-	return rest, err
+	return remaining, err
 }
 
-// standing returns the objects of a survey whose documents stay as someone has left them.
-func (p *commitPlanner) standing(findings folder.Findings) (sets.Set[manifest.Identity], error) {
-	g, stands := p.edits, sets.New[manifest.Identity]()
-	if !p.keeps() {
-		return stands, nil
+// keptEdits returns the objects among a resync's findings whose documents stay as someone has left them in Git.
+func (p *commitPlanner) keptEdits(findings folder.Findings) (sets.Set[manifest.Identity], error) {
+	g := p.edits
+	kept := sets.New[manifest.Identity]()
+	if !p.keepsEdits() {
+		return kept, nil
 	}
-	since := map[manifest.Identity]time.Time{}
+
+	// searched has the objects that need the history, each with the time after which a commit counts as an edit.
+	searched := map[manifest.Identity]time.Time{}
+	facts := folderFacts{hasMarker: p.marker.Exists(), hasPushed: p.config.HasPushed}
 	for _, d := range findings.Differences {
-		switch is, known := p.judge(d); {
-		case !known:
-			since[d.Identity()] = d.Object.Changed
-		case is:
-			stands.Insert(d.Identity())
+		facts.unobservedSince = p.resync.lists[d.Type.GroupResource()].unobservedSince
+		if decision := g.decide(d, facts); decision == keepDocument {
+			kept.Insert(d.Identity())
+		} else if decision == searchHistory {
+			searched[d.Identity()] = d.Object.Changed
 		}
 	}
 	for _, c := range findings.Inferred {
-		if v := g.verdicts[c.Identity()]; v.stands && v.object == nil {
-			stands.Insert(c.Identity())
-		} else if p.marker.Exists() && !g.adopting {
-			since[c.Identity()] = time.Now().Add(-arrivalTime)
+		if verdict := g.verdicts[c.Identity()]; verdict.keep && verdict.object == nil {
+			kept.Insert(c.Identity())
+		} else if facts.hasMarker && !g.adopting {
+			searched[c.Identity()] = time.Now().Add(-newDocumentGrace)
 		}
 	}
-	edited, err := p.editedSince(since)
+	edited, err := p.editedAfter(searched)
 	if err != nil {
 		return nil, err
 	}
-	stands = stands.Union(edited)
+	kept = kept.Union(edited)
 
-	// Only the verdicts on documents that still differ are worth keeping.
+	// Forget the verdicts that no later plan can need.
 	before := g.verdicts
 	g.verdicts = map[manifest.Identity]editVerdict{}
-	for id, v := range before {
-		if stands.Has(id) || p.survey.Busy.Has(id) || time.Since(v.noticed) < applyLag || v.object == nil && v.stands && p.index.Describes(id) {
-			g.verdicts[id] = v
+	for id, verdict := range before {
+		mayBeApplying := time.Since(verdict.noticedAt) < applyLag
+		awaitsObject := verdict.object == nil && verdict.keep && p.index.Describes(id)
+		if kept.Has(id) || p.resync.Busy.Has(id) || mayBeApplying || awaitsObject {
+			g.verdicts[id] = verdict
 		}
 	}
+	// Remember the new verdicts, so that the next resync does not search the history for the same differences.
 	for _, d := range findings.Differences {
-		if _, searched := since[d.Identity()]; searched || stands.Has(d.Identity()) {
-			g.verdicts[d.Identity()] = editVerdict{object: d.Object, stands: stands.Has(d.Identity()), noticed: before[d.Identity()].noticed}
+		id := d.Identity()
+		if _, wasSearched := searched[id]; wasSearched || kept.Has(id) {
+			g.verdicts[id] = editVerdict{object: d.Object, keep: kept.Has(id), noticedAt: before[id].noticedAt}
 		}
 	}
-	return stands, nil
-}
-
-// judge decides on a difference where that needs no history.
-func (p *commitPlanner) judge(d folder.Difference) (stands, known bool) {
-	g := p.edits
-	gap := p.survey.lists[d.Type.GroupResource()].unobservedSince
-	switch v := g.verdicts[d.Identity()]; {
-	case v.object != nil:
-		return v.stands && bytes.Equal(v.object.YAML, d.Object.YAML), true
-	case d.SeenAt.After(g.started):
-		return false, true
-	case p.marker.Exists() && !g.adopting:
-		return false, false
-	case !g.adopting && p.config.HasPushed:
-		// The branch has lost what Tideway wrote.
-		return false, true
-	case d.Operation == spoke.Create:
-		return false, !v.stands
-	case p.marker.Exists() && !d.HandWritten:
-		return false, false
-	default:
-		return gap.Before(g.started) || d.Object.Changed.Before(gap.Truncate(time.Second)), true
-	}
-}
-
-// editedSince returns the objects whose documents were last changed by someone else, after a time.
-func (p *commitPlanner) editedSince(since map[manifest.Identity]time.Time) (edited sets.Set[manifest.Identity], err error) {
-	edited = sets.New[manifest.Identity]()
-	if len(since) == 0 {
-		return edited, nil
-	}
-	commits, err := foreignPast(p.draft, slices.MinFunc(slices.Collect(maps.Values(since)), time.Time.Compare))
-	if err != nil || len(commits) == 0 {
-		return edited, err
-	}
-	open, repo := maps.Clone(since), p.draft.Tip()
-	_, err = p.index.Move(repo)
-	for i := 0; err == nil && i < len(commits) && len(open) > 0; i++ {
-		var (
-			reached bool
-			touched []manifest.Identity
-		)
-		repo, reached, err = commits[i].Before(repo)
-		if !reached {
-			break
-		}
-		touched, err = p.index.Move(repo)
-		for _, id := range covered(touched, open) {
-			if !commitmsg.IsOurs(commits[i].Message) && commits[i].Time.After(open[id]) {
-				edited.Insert(id)
-			}
-			delete(open, id)
-		}
-	}
-	// A past in which the folder could not be used is no part of the search.
-	if folder.IsUnusable(err) {
-		err = nil
-	}
-	_, restoreErr := p.folder()
-	return edited, cmp.Or(err, restoreErr)
-}
-
-// foreignPast returns the commits after a time, newest first, down to the oldest that is not Tideway's.
-func foreignPast(draft *git.Draft, after time.Time) (commits []git.Past, _ error) {
-	foreign := 0
-	for commit, err := range draft.History() {
-		if err != nil {
-			return nil, err
-		}
-		if !commit.Time.After(after) {
-			break
-		}
-		commits = append(commits, commit)
-		if !commitmsg.IsOurs(commit.Message) {
-			foreign = len(commits)
-		}
-	}
-	return commits[:foreign], nil
-}
-
-// covered returns the objects that some of the documents may describe.
-func covered(documents []manifest.Identity, objects map[manifest.Identity]time.Time) []manifest.Identity {
-	found := sets.New[manifest.Identity]()
-	for _, id := range documents {
-		for _, candidate := range []manifest.Identity{id, {GroupKind: id.GroupKind, Name: id.Name}} {
-			if _, ok := objects[candidate]; ok {
-				found.Insert(candidate)
-			}
-		}
-		if id.Namespace != "" && !id.IsPattern() {
-			continue
-		}
-		for object := range objects {
-			if id.Covers(object) {
-				found.Insert(object)
-			}
-		}
-	}
-	return found.UnsortedList()
+	return kept, nil
 }

@@ -9,67 +9,87 @@ import (
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/spoke"
 )
 
-// commitDescription is what a commit says of what was done, and by whom.
+// commitDescription is what a commit says about what was done, and by whom.
 type commitDescription struct {
+	// text is the message without its trailers.
 	text     string
 	trailers commitmsg.Trailers
-	// author is zero if the committer is the author.
+	// author is zero if the committer is also the author.
 	author git.Person
 }
 
-func (p *commitPlanner) creditOf(b closedWindow, edits []folder.Edit) commitDescription {
-	c := commitDescription{
-		author:   git.Person{Name: b.author.Name, Email: b.author.Email},
-		trailers: commitmsg.Trailers{User: b.author.Username, Impersonator: b.author.Impersonator},
+// describeWindow describes the commit that makes a window's edits. The text is the CommitRequest's message if there is
+// one, and otherwise comes from one of the GitProvider's templates.
+func describeWindow(config *Config, window closedWindow, edits []folder.Edit) commitDescription {
+	d := commitDescription{
+		author:   git.Person{Name: window.author.Name, Email: window.author.Email},
+		trailers: commitmsg.Trailers{User: window.author.Username, Impersonator: window.author.Impersonator},
 	}
 	written := sets.New[*folder.Item]()
 	for _, edit := range edits {
 		written.Insert(edit.Item)
 	}
-	for _, change := range b.changes {
+	for _, change := range window.changes {
 		if written.Has(change.Item) {
-			c.trailers.FieldManagers = joinManagers(c.trailers.FieldManagers, change.managers)
+			d.trailers.FieldManagers = joinFieldManagers(d.trailers.FieldManagers, change.fieldManagers)
 		}
 	}
-	if b.request != nil {
-		c.text, c.trailers.Request, c.trailers.RequestedBy = b.request.Message, string(b.request.UID), b.request.Username
+	if window.request != nil {
+		d.text = window.request.Message
+		d.trailers.Request = string(window.request.UID)
+		d.trailers.RequestedBy = window.request.Username
 	}
-	switch username := phrase.Line(b.author.Username); {
-	case strings.TrimSpace(c.text) != "":
-	case p.config.CommitWindow == 0 && !b.coalesced && len(edits) == 1:
-		c.text = p.config.Messages.Event.Render(p.eventOf(edits[0], username))
-	default:
-		c.text = p.config.Messages.Group.Render(p.groupOf(edits, username))
+	if strings.TrimSpace(d.text) != "" {
+		return d
 	}
-	return c
+
+	username := phrase.Line(window.author.Username)
+	if config.CommitWindow == 0 && !window.coalesced && len(edits) == 1 {
+		d.text = config.Messages.Event.Render(eventData(config, edits[0], username))
+	} else {
+		d.text = config.Messages.Group.Render(groupData(config, edits, username))
+	}
+	return d
 }
 
-func (p *commitPlanner) source() commitmsg.Source {
-	return commitmsg.Source{Cluster: p.config.ClusterName, GitTarget: p.config.Name.Name}
+// describeSnapshot describes the commit in which a resync makes count edits to the documents of one type.
+func describeSnapshot(config *Config, t spoke.Type, list listInfo, count int) commitDescription {
+	text := config.Messages.Reconcile.Render(commitmsg.Reconcile{
+		Source: sourceData(config), Count: count, Revision: phrase.Line(list.revision),
+		Group: t.Group, Version: t.Version, Resource: t.Resource, APIVersion: t.APIVersion(),
+	})
+	return commitDescription{text: text, trailers: commitmsg.Trailers{UnobservedSince: list.unobservedSince}}
 }
 
-func resourceOf(edit folder.Edit) commitmsg.Resource {
-	return commitmsg.Resource{
-		Group: edit.Type.Group, Version: edit.Type.Version, Resource: edit.Type.Resource,
-		Namespace: phrase.Line(edit.Object.Namespace), Name: phrase.Line(edit.Object.Name),
-	}
-}
-
-func (p *commitPlanner) eventOf(edit folder.Edit, username string) commitmsg.Event {
-	r := resourceOf(edit)
+// eventData returns the values for the template of a commit with a single event.
+func eventData(config *Config, edit folder.Edit, username string) commitmsg.Event {
+	r := resourceData(edit)
 	return commitmsg.Event{
-		Source: p.source(), Username: username, Operation: string(edit.Operation), APIVersion: edit.Type.APIVersion(),
+		Source: sourceData(config), Username: username, Operation: string(edit.Operation), APIVersion: edit.Type.APIVersion(),
 		Group: r.Group, Version: r.Version, Resource: r.Resource, Namespace: r.Namespace, Name: r.Name,
 	}
 }
 
-func (p *commitPlanner) groupOf(edits []folder.Edit, username string) commitmsg.Group {
-	group := commitmsg.Group{Source: p.source(), Author: username, Count: len(edits), Operations: map[string]int{}}
+// groupData returns the values for the template of a commit with a whole window.
+func groupData(config *Config, edits []folder.Edit, username string) commitmsg.Group {
+	group := commitmsg.Group{Source: sourceData(config), Author: username, Count: len(edits), Operations: map[string]int{}}
 	for _, edit := range edits {
 		group.Operations[string(edit.Operation)]++
-		group.Resources = append(group.Resources, resourceOf(edit))
+		group.Resources = append(group.Resources, resourceData(edit))
 	}
 	return group
+}
+
+func sourceData(config *Config) commitmsg.Source {
+	return commitmsg.Source{Cluster: config.ClusterName, GitTarget: config.Name.Name}
+}
+
+func resourceData(edit folder.Edit) commitmsg.Resource {
+	return commitmsg.Resource{
+		Group: edit.Type.Group, Version: edit.Type.Version, Resource: edit.Type.Resource,
+		Namespace: phrase.Line(edit.Object.Namespace), Name: phrase.Line(edit.Object.Name),
+	}
 }

@@ -10,6 +10,7 @@ import (
 var pendingMetric = prometheus.NewDesc("tideway_pending_changes",
 	"Changes of a GitTarget that are not on the remote yet.", []string{"namespace", "target"}, nil)
 
+// metrics are shared by all mirrors.
 type metrics struct {
 	commits *prometheus.CounterVec
 	delay   prometheus.Histogram
@@ -29,15 +30,17 @@ func newMetrics() *metrics {
 	}
 }
 
-func (m *metrics) pushed(target types.NamespacedName, commits []plannedCommit) {
+// recordCommits counts the commits that the remote has accepted, and how long each of their changes has waited.
+func (m *metrics) recordCommits(target types.NamespacedName, commits []plannedCommit, now time.Time) {
 	for _, commit := range commits {
 		m.commits.WithLabelValues(target.Namespace, target.Name, string(commit.origin)).Inc()
-		for _, seen := range commit.seen {
-			m.delay.Observe(time.Since(seen).Seconds())
+		for _, seen := range commit.changesSeen {
+			m.delay.Observe(now.Sub(seen).Seconds())
 		}
 	}
 }
 
+// forget removes the series of a target whose mirror has stopped.
 func (m *metrics) forget(target types.NamespacedName) {
 	m.commits.DeletePartialMatch(prometheus.Labels{"namespace": target.Namespace, "target": target.Name})
 }
@@ -52,7 +55,10 @@ func (m *Mirrors) Describe(out chan<- *prometheus.Desc) {
 // Collect implements prometheus.Collector.
 func (m *Mirrors) Collect(out chan<- prometheus.Metric) {
 	for name, t := range m.all() {
-		out <- prometheus.MustNewConstMetric(pendingMetric, prometheus.GaugeValue, float64(t.pending()), name.Namespace, name.Name)
+		s := t.lock()
+		pending := s.pendingChanges()
+		t.unlock()
+		out <- prometheus.MustNewConstMetric(pendingMetric, prometheus.GaugeValue, float64(pending), name.Namespace, name.Name)
 	}
 	m.metrics.commits.Collect(out)
 	m.metrics.delay.Collect(out)

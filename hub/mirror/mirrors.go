@@ -8,93 +8,38 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/mirror/attribution"
-	"tideway.dev/tideway/hub/policy"
-	"tideway.dev/tideway/hub/repo/commitmsg"
-	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
-	"tideway.dev/tideway/spoke"
 )
 
-// DrainTimeout bounds the last pushes of a hub that is stopping.
+// DrainTimeout is how long a hub that is stopping may take to push its queued changes.
 const DrainTimeout = 20 * time.Second
 
-// Config is all that a target's mirror runs on.
-type Config struct {
-	Name types.NamespacedName
-	UID  types.UID
-	SourceConfig
-	DestinationConfig
-	// RequestedAt asks for a new comparison with the cluster whenever it changes.
-	RequestedAt string
-}
-
-// SourceConfig is what a target mirrors.
-type SourceConfig struct {
-	ClusterName, ClusterID string
-	// View is what policy admits. Pending changes outside it are dropped.
-	View policy.View
-	// Undecided is true while policy may yet admit more.
-	Undecided bool
-	// Routes are watched on Cluster. While the cluster is not connected, both are empty.
-	Cluster *spoke.Cluster
-	Routes  []policy.Route
-	// Audit says who has made a change. It is nil without attribution.
-	Audit      *attribution.AuditRoute
-	AuthorKeys attribution.Keys
-}
-
-// DestinationConfig is where and how a target writes.
-type DestinationConfig struct {
-	Remote       git.Remote
-	Branch, Path string
-	// Paused keeps changes waiting, with no contact to the host.
-	Paused bool
-	// HostReady ends a backoff when it turns true.
-	HostReady bool
-
-	CommitWindow, MaxDelay time.Duration
-	Committer              git.Person
-	Messages               *commitmsg.Templates
-
-	Style     *folder.Style
-	Placement v1alpha1.Placement
-	GitEdits  v1alpha1.GitEditsMode
-	// HasPushed says that the target has written to the folder before.
-	HasPushed bool
-
-	Prune         v1alpha1.PruneMode
-	ApprovedPrune string
-	// PruneHeld says that deletes were held before the mirror started.
-	PruneHeld bool
-}
-
-// Mirrors runs the mirrors of all targets.
+// Mirrors runs the mirrors of all GitTargets of one shard.
 type Mirrors struct {
 	pool    *git.Pool
-	changed func(types.NamespacedName)
+	notify  func(types.NamespacedName)
 	metrics *metrics
 
 	mu      sync.Mutex
 	targets map[types.NamespacedName]*target
 }
 
-// New returns Mirrors that push through pool. It calls changed, which must not block, when a Status has changed.
-func New(pool *git.Pool, changed func(target types.NamespacedName)) *Mirrors {
-	return &Mirrors{pool: pool, changed: changed, metrics: newMetrics(), targets: map[types.NamespacedName]*target{}}
+// New returns Mirrors that push through pool.
+// They call notify, which must not block, when a target's Status or the outcome of one of its requests has changed.
+func New(pool *git.Pool, notify func(target types.NamespacedName)) *Mirrors {
+	return &Mirrors{pool: pool, notify: notify, metrics: newMetrics(), targets: map[types.NamespacedName]*target{}}
 }
 
-// Apply starts a mirror or changes it. When it returns, nothing outside the view will be planned any more.
-// Calls to Apply and Remove for one target must not overlap.
+// Apply starts a target's mirror, or reconfigures the running mirror. Once Apply returns, no object outside config.View
+// is planned any more. Calls to Apply and Remove for the same target must not overlap.
 func (m *Mirrors) Apply(config Config) {
-	t, ok := m.get(config.Name)
-	if ok && !t.serves(config) {
+	t, running := m.get(config.Name)
+	if running && !t.matches(config) {
 		m.Remove(config.Name)
-		ok = false
+		running = false
 	}
-	if !ok {
-		t = newTarget(config, m.pool, m.metrics, func() { m.changed(config.Name) })
+	if !running {
+		t = newTarget(config, m.pool, m.metrics, func() { m.notify(config.Name) })
 		m.mu.Lock()
 		m.targets[config.Name] = t
 		m.mu.Unlock()
@@ -102,10 +47,10 @@ func (m *Mirrors) Apply(config Config) {
 	t.apply(config)
 }
 
-// Remove stops a mirror and drops its pending changes. Its files stay.
+// Remove stops a target's mirror and drops its queued changes. The files in Git stay.
 func (m *Mirrors) Remove(name types.NamespacedName) {
-	t, ok := m.get(name)
-	if !ok {
+	t, running := m.get(name)
+	if !running {
 		return
 	}
 	m.mu.Lock()
@@ -113,33 +58,62 @@ func (m *Mirrors) Remove(name types.NamespacedName) {
 	m.mu.Unlock()
 	t.stop()
 	m.metrics.forget(name)
-	m.changed(name)
+	m.notify(name)
 }
 
-// Status returns a mirror's state, if it is running.
+// Status returns the state of a target's mirror, and false if the mirror is not running.
 func (m *Mirrors) Status(name types.NamespacedName) (Status, bool) {
-	t, ok := m.get(name)
-	if !ok {
+	t, running := m.get(name)
+	if !running {
 		return Status{}, false
 	}
-	return t.status(), true
+	s := t.lock()
+	defer t.unlock()
+	return s.status(), true
 }
 
-// Flush makes all that the mirrors of a cluster have due, and reports whether that is nothing.
+// SetRequests gives a target's mirror all of the target's unfinished CommitRequests, oldest first, and returns the
+// outcome of each so far. The mirror forgets any request that is not among them.
+func (m *Mirrors) SetRequests(name types.NamespacedName, specs []RequestSpec) (outcomes map[types.UID]RequestOutcome, running bool) {
+	t, running := m.get(name)
+	if !running {
+		return nil, false
+	}
+	s := t.lock()
+	defer t.unlock()
+	return s.setRequests(specs, time.Now()), true
+}
+
+// WithdrawRequest forgets a CommitRequest. A window that the request has already closed keeps the request's message.
+func (m *Mirrors) WithdrawRequest(request types.NamespacedName) {
+	// A deleted request no longer says which target it was for, so every target in its namespace is told.
+	for name, t := range m.all() {
+		if name.Namespace != request.Namespace {
+			continue
+		}
+		s := t.lock()
+		s.requests.remove(request.Name)
+		s.closeDueWindows(time.Now())
+		t.unlock()
+	}
+}
+
+// Flush closes the commit windows of every mirror of a cluster, and reports whether those mirrors have no change left
+// to push. Paused mirrors are left out, because they would never become empty.
 func (m *Mirrors) Flush(cluster string) (empty bool) {
 	empty = true
 	for _, t := range m.all() {
-		t.mu.Lock()
-		if t.config.ClusterName == cluster && !t.config.Paused {
-			t.closeWindows()
-			empty = empty && t.queue.len()+t.unattributed.count == 0
+		s := t.lock()
+		if s.config.ClusterName == cluster && !s.config.Paused {
+			s.closeAllWindows()
+			empty = empty && s.queue.len()+s.unattributed.count == 0
 		}
-		t.mu.Unlock()
+		t.unlock()
 	}
 	return empty
 }
 
-// Start waits for ctx to end, and then pushes what is pending.
+// Start implements manager.Runnable. It waits for ctx to end, and then pushes what is queued, for up to DrainTimeout.
 func (m *Mirrors) Start(ctx context.Context) error {
 	<-ctx.Done()
 	for _, t := range m.all() {

@@ -7,149 +7,156 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/commitmsg"
-	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
-	"tideway.dev/tideway/internal/phrase"
+	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// commitPlanner adds one target's work to a draft: a commit for each window, and then one for each type
-// in which the survey finds differences.
+// commitPlanner adds one target's commits to a draft: a commit for each closed window, and then a snapshot commit for
+// each type in which the resync finds differences. A commitPlanner is used for a single plan.
 type commitPlanner struct {
 	planInput
-	draft   *git.Draft
-	index   *folder.Index
-	live    folder.Live
-	edits   *gitEditTracker
-	marker  folder.Marker
-	aside   map[git.Change]hostRefusal
-	receipt planResult
-	// approval is an approval of held deletes that the marker has to record.
-	approval string
+	draft    *git.Draft
+	index    *folder.Index
+	live     folder.Live
+	edits    *gitEditTracker
+	marker   folder.Marker
+	refusals map[git.Change]hostRefusal
+	// usedApproval is the token of the held deletes that this plan makes, until a commit has recorded the token in the marker.
+	usedApproval string
+	result       pushPlan
 }
 
-// planResult is what becomes true of a target once its plan is on the remote.
-type planResult struct {
-	planInput
-	commits []plannedCommit
-	// outcomes are those of the batches, in order.
-	outcomes []folder.Outcome
-	// findings are those of the survey, and surveyed what came of its differences.
-	findings folder.Findings
-	surveyed []folder.Outcome
-	diverged []manifest.Identity
-	problems []document.Problem
-	// recount is true if the plan has left something out that only a survey counts.
-	recount bool
-	hold    folder.Hold
-	planned time.Time
-	// postponed are the objects whose changes were left for a later push. Each has the number
-	// from which on its events stay in the queue.
-	postponed map[manifest.Identity]uint64
-	// latest is the last version that was planned for each document, while anything is set aside.
-	latest map[git.Change]string
-	// served has the commit of each request that has one.
-	served map[*trackedRequest]git.ID
-	// after is the folder with the commits made, and head the last of them.
-	after, head git.ID
-}
+func (p *commitPlanner) plan() (*pushPlan, error) {
+	p.result.plannedAt = time.Now()
+	p.result.postponed = map[manifest.Identity]uint64{}
+	p.result.plannedVersions = map[git.Change]string{}
+	p.result.requestCommits = map[*trackedRequest]git.ID{}
 
-// carried reports whether the plan has dealt with a change.
-func (r *planResult) carried(c queuedChange) bool {
-	from, waits := r.postponed[c.Identity()]
-	return c.last <= r.lastEvent && (!waits || c.last < from)
-}
-
-// windowsOnly lets go of the survey and of the files, which may be as large as the folder.
-func (r *planResult) windowsOnly() *planResult {
-	r.survey, r.findings, r.surveyed, r.recount = nil, folder.Findings{}, nil, true
-	for i := range r.outcomes {
-		r.outcomes[i].Files = nil
-	}
-	return r
-}
-
-type plannedCommit struct {
-	id     git.ID
-	origin commitmsg.Origin
-	// seen is when each of its changes was first seen.
-	seen []time.Time
-}
-
-func (p *commitPlanner) plan() (*planResult, error) {
-	p.receipt.planned = time.Now()
-	p.receipt.postponed, p.receipt.latest = map[manifest.Identity]uint64{}, map[git.Change]string{}
-	p.receipt.served = map[*trackedRequest]git.ID{}
-	if err := p.findServed(); err != nil {
+	if err := p.findRequestCommits(); err != nil {
 		return nil, err
 	}
-	for _, b := range p.batches {
-		if err := p.planBatch(b); err != nil {
+	for _, window := range p.windows {
+		if err := p.planWindow(window); err != nil {
 			return nil, err
 		}
 	}
-	if p.survey != nil {
-		if err := p.planSurvey(); err != nil {
+	if p.resync != nil {
+		if err := p.planResync(); err != nil {
 			return nil, err
 		}
 	}
-	if _, err := p.folder(); err != nil {
+
+	// The index has to be at the last commit, for its problems and for the next plan.
+	if _, err := p.currentFolder(); err != nil {
 		return nil, err
 	}
 	if p.marker.Exists() {
 		p.draft.RequireBranch()
 	}
 	dir, err := p.draft.Dir(p.config.Path)
-	p.receipt.planInput, p.receipt.after, p.receipt.head, p.receipt.problems = p.planInput, dir.ID(), p.draft.Head(), p.index.Problems()
-	return &p.receipt, err
+	p.result.planInput = p.planInput
+	p.result.folderTree = dir.ID()
+	p.result.head = p.draft.Head()
+	p.result.problems = p.index.Problems()
+	return &p.result, err
 }
 
-// folder returns the folder as the commits so far leave it.
-func (p *commitPlanner) folder() (folder.Folder, error) {
+// currentFolder moves the index to the draft's latest commit, and returns the folder at that commit.
+func (p *commitPlanner) currentFolder() (folder.Folder, error) {
 	repo, err := p.draft.Dir(".")
-	if err == nil {
-		_, err = p.index.Move(repo)
+	if err != nil {
+		return folder.Folder{}, err
 	}
-	return folder.Folder{Repo: repo, Index: p.index, Live: p.live, Style: p.config.Style, Placement: p.config.Placement, Prune: p.config.Prune}, err
+	if _, err := p.index.Move(repo); err != nil {
+		return folder.Folder{}, err
+	}
+	return folder.Folder{
+		Repo: repo, Index: p.index, Live: p.live,
+		Style: p.config.Style, Placement: p.config.Placement, Prune: p.config.Prune,
+	}, nil
 }
 
-func (p *commitPlanner) planBatch(b closedWindow) error {
-	if _, served := p.receipt.served[b.request]; served {
-		// A survey writes whatever that commit has left out.
-		p.receipt.outcomes, p.receipt.recount = append(p.receipt.outcomes, folder.Outcome{}), true
+// findRequestCommits searches the branch's history for the commits of CommitRequests, so that no request gets two commits.
+// Such a commit may have been pushed before a restart of the hub, or by a push whose reply was lost.
+func (p *commitPlanner) findRequestCommits() error {
+	requests := slices.Clone(p.uncheckedRequests)
+	for _, window := range p.windows {
+		plannedEarlier := window.changes[0].lastEvent <= p.plannedBefore
+		if window.request != nil && plannedEarlier {
+			requests = append(requests, window.request)
+		}
+	}
+	if len(requests) == 0 {
 		return nil
 	}
-	changes, err := p.overtaken(b.changes)
-	if err != nil {
-		return err
+	oldest := slices.MinFunc(requests, func(a, b *trackedRequest) int { return a.Created.Compare(b.Created) })
+	for commit, err := range p.draft.History() {
+		if err != nil {
+			return err
+		}
+		// Only the dates of Tideway's own commits can be trusted to end the search.
+		if commitmsg.IsOurs(commit.Message) && commit.Time.Before(oldest.Created.Add(-clockMargin)) {
+			return nil
+		}
+		for _, r := range requests {
+			if commitmsg.Answers(commit.Message, string(r.UID)) {
+				p.result.requestCommits[r] = commit.ID
+			}
+		}
 	}
-	outcome, err := p.planAdmitted(changes, b.changes[0].last)
-	p.receipt.outcomes = append(p.receipt.outcomes, outcome)
-	if err != nil || len(outcome.Files) == 0 {
-		return err
-	}
-
-	commit, seen := plannedCommit{origin: commitmsg.OriginEvent}, b.changes[len(b.changes)-1].lastSeen
-	for _, c := range b.changes {
-		commit.seen = append(commit.seen, c.firstSeen)
-	}
-	if b.coalesced {
-		commit.origin = commitmsg.OriginCoalesced
-	} else if b.found {
-		commit.origin = commitmsg.OriginSnapshot
-	}
-	if err := p.commit(commit, outcome, p.creditOf(b, outcome.Edits), seen); err != nil || b.request == nil {
-		return err
-	}
-	p.receipt.served[b.request] = p.draft.Head()
 	return nil
 }
 
-func (p *commitPlanner) planSurvey() error {
-	changes, err := p.surveyChanges()
+// planWindow adds the commit for a closed window, unless the window's changes alter no file.
+func (p *commitPlanner) planWindow(window closedWindow) error {
+	if _, committed := p.result.requestCommits[window.request]; committed {
+		// The window's commit is on the branch already. A resync writes whatever that commit has left out.
+		p.result.windowOutcomes = append(p.result.windowOutcomes, folder.Outcome{})
+		p.result.needsResync = true
+		return nil
+	}
+	changes, err := p.dropOverriddenChanges(window.changes)
+	if err != nil {
+		return err
+	}
+	outcome, err := p.planAllowed(changes, window.changes[0].lastEvent)
+	if err != nil {
+		return err
+	}
+	p.result.windowOutcomes = append(p.result.windowOutcomes, outcome)
+	if len(outcome.Files) == 0 {
+		return nil
+	}
+
+	planned := plannedCommit{origin: commitmsg.OriginEvent}
+	if window.coalesced {
+		planned.origin = commitmsg.OriginCoalesced
+	} else if window.listed {
+		planned.origin = commitmsg.OriginSnapshot
+	}
+	for _, c := range window.changes {
+		planned.changesSeen = append(planned.changesSeen, c.firstSeen)
+	}
+	authorDate := window.changes[len(window.changes)-1].lastSeen
+	if err := p.commit(planned, outcome, describeWindow(&p.config, window, outcome.Edits), authorDate); err != nil {
+		return err
+	}
+	if window.request != nil {
+		p.result.requestCommits[window.request] = p.draft.Head()
+	}
+	return nil
+}
+
+// planResync adds a snapshot commit for each type in which the folder differs from the cluster.
+func (p *commitPlanner) planResync() error {
+	changes, err := p.resyncChanges()
 	if err != nil {
 		return err
 	}
@@ -157,90 +164,156 @@ func (p *commitPlanner) planSurvey() error {
 	for _, change := range changes {
 		byType[*change.Type] = append(byType[*change.Type], change)
 	}
-	for _, t := range slices.SortedFunc(maps.Keys(byType), func(a, b spoke.Type) int { return cmp.Compare(a.String(), b.String()) }) {
-		outcome, err := p.planAdmitted(byType[t], math.MaxUint64)
+	sortedTypes := slices.SortedFunc(maps.Keys(byType), func(a, b spoke.Type) int { return cmp.Compare(a.String(), b.String()) })
+	for _, t := range sortedTypes {
+		// A resync comes after every event, so postponing one of its changes keeps no event in the queue.
+		outcome, err := p.planAllowed(byType[t], math.MaxUint64)
 		if err != nil {
 			return err
 		}
-		p.receipt.surveyed = append(p.receipt.surveyed, outcome)
+		p.result.resyncOutcomes = append(p.result.resyncOutcomes, outcome)
 		if len(outcome.Files) == 0 {
 			continue
 		}
-		list := p.survey.lists[t.GroupResource()]
-		text := p.config.Messages.Reconcile.Render(commitmsg.Reconcile{
-			Source: p.source(), Count: len(outcome.Edits), Revision: phrase.Line(list.revision),
-			Group: t.Group, Version: t.Version, Resource: t.Resource, APIVersion: t.APIVersion(),
-		})
-		by := commitDescription{text: text, trailers: commitmsg.Trailers{UnobservedSince: list.unobservedSince}}
-		if err := p.commit(plannedCommit{origin: commitmsg.OriginSnapshot}, outcome, by, time.Now()); err != nil {
+		description := describeSnapshot(&p.config, t, p.resync.lists[t.GroupResource()], len(outcome.Edits))
+		if err := p.commit(plannedCommit{origin: commitmsg.OriginSnapshot}, outcome, description, time.Now()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// surveyChanges returns the differences between the folder and the cluster that policy lets be written.
-func (p *commitPlanner) surveyChanges() (changes []folder.Change, _ error) {
-	f, err := p.folder()
+// resyncChanges compares the folder with the cluster, and returns the changes that bring the folder in line.
+// It leaves out the documents that someone has edited in Git, and the inferred deletes that need an approval.
+func (p *commitPlanner) resyncChanges() ([]folder.Change, error) {
+	f, err := p.currentFolder()
 	if err != nil {
 		return nil, err
 	}
-	findings, err := folder.Survey(f, p.survey.Inventory)
+	findings, err := folder.Survey(f, p.resync.Inventory)
 	if err != nil {
 		return nil, err
 	}
-	stands, err := p.standing(findings)
+	kept, err := p.keptEdits(findings)
 	if err != nil {
 		return nil, err
 	}
+	var changes []folder.Change
 	for _, d := range findings.Differences {
-		if !stands.Has(d.Identity()) {
+		if !kept.Has(d.Identity()) {
 			changes = append(changes, d.Change)
 		} else if d.Cosmetic {
-			stands.Delete(d.Identity())
+			// The edited document still says what the cluster has, so the object does not count as diverged.
+			kept.Delete(d.Identity())
 		}
 	}
-	for _, item := range p.survey.Deleted {
+	for _, item := range p.resync.Deleted {
 		changes = append(changes, folder.Change{Item: item, Operation: spoke.Delete})
 	}
-	findings.Inferred = slices.DeleteFunc(findings.Inferred, func(c folder.Change) bool { return stands.Has(c.Identity()) })
+	findings.Inferred = slices.DeleteFunc(findings.Inferred, func(c folder.Change) bool { return kept.Has(c.Identity()) })
 
 	switch hold := folder.HoldOn(findings, p.marker, p.owner(), p.wasHeld); hold.Token {
 	case "":
 		changes = append(changes, findings.Inferred...)
 	case p.config.ApprovedPrune:
-		changes, p.approval = append(changes, findings.Inferred...), hold.Token
+		changes = append(changes, findings.Inferred...)
+		p.usedApproval = hold.Token
 	default:
-		p.receipt.hold = hold
+		p.result.hold = hold
 	}
-	p.receipt.findings, p.receipt.diverged = findings, stands.UnsortedList()
-	p.accounted = !findings.Unknown && len(findings.Retained) == 0 && p.receipt.hold.Token == ""
+	p.result.findings = findings
+	p.result.diverged = kept.UnsortedList()
+	p.allFilesAccounted = !findings.Unknown && len(findings.Retained) == 0 && p.result.hold.Token == ""
 	return changes, nil
 }
 
-func (p *commitPlanner) commit(planned plannedCommit, outcome folder.Outcome, c commitDescription, seen time.Time) error {
-	edits, trailers := outcome.Edits, c.trailers
-	trailers.Cluster, trailers.ClusterID, trailers.Target, trailers.Origin = p.config.ClusterName, p.config.ClusterID, p.config.Name.String(), planned.origin
-	commit := git.Commit{
-		Dir: p.config.Path, Edits: outcome.Files, Message: trailers.Compose(c.text),
-		Author: cmp.Or(c.author, p.config.Committer), Committer: p.config.Committer, Seen: seen,
+// planAllowed plans the edits for the changes that may go into this push. It leaves out the changes that the host has
+// refused. It also postpones the changes that the worker excludes while it searches for a change that the host refuses.
+// Once an object is postponed, so are its later changes. firstEvent is the number of the first event among the changes.
+func (p *commitPlanner) planAllowed(changes []folder.Change, firstEvent uint64) (folder.Outcome, error) {
+	f, err := p.currentFolder()
+	if err != nil {
+		return folder.Outcome{}, err
 	}
-	if slices.ContainsFunc(edits, folder.Edit.Encrypted) {
+	outcome, err := folder.Plan(f, changes)
+	if err != nil {
+		return folder.Outcome{}, err
+	}
+
+	var refused []folder.Refusal
+	excluded := sets.New[*folder.Item]()
+	for _, edit := range outcome.Edits {
+		id := edit.Identity()
+		change := git.Change{Path: edit.Path, Part: id.Group + " " + id.String()}
+		if len(p.refusals) > 0 {
+			p.result.plannedVersions[change] = edit.Version
+		}
+		change.Version = edit.Version
+
+		refusal, refusedBefore := p.refusals[change]
+		if refusedBefore && !refusal.expired(p.result.plannedAt) {
+			cause := problem.New(v1alpha1.ObjectsRefusedReason, "%s", refusal.message)
+			refused = append(refused, folder.Refusal{Change: edit.Change, Cause: cause})
+			excluded.Insert(edit.Item)
+			continue
+		}
+		if _, postponed := p.result.postponed[id]; postponed {
+			excluded.Insert(edit.Item)
+			continue
+		}
+		admitted := p.draft.Admit(change, refusedBefore)
+		if !admitted {
+			p.result.postponed[id] = firstEvent
+			excluded.Insert(edit.Item)
+		}
+	}
+	if len(excluded) == 0 {
+		return outcome, nil
+	}
+
+	// Several edits can share a file, so the remaining changes have to be planned again without the excluded changes.
+	remaining := slices.DeleteFunc(slices.Clone(changes), func(c folder.Change) bool { return excluded.Has(c.Item) })
+	outcome, err = folder.Plan(f, remaining)
+	outcome.Refused = append(outcome.Refused, refused...)
+	return outcome, err
+}
+
+// commit adds a commit with the outcome's files to the draft. The commit also writes the folder's SOPS configuration
+// and its marker, where those are needed.
+func (p *commitPlanner) commit(planned plannedCommit, outcome folder.Outcome, description commitDescription, authorDate time.Time) error {
+	trailers := description.trailers
+	trailers.Cluster = p.config.ClusterName
+	trailers.ClusterID = p.config.ClusterID
+	trailers.Target = p.config.Name.String()
+	trailers.Origin = planned.origin
+	commit := git.Commit{
+		Dir:       p.config.Path,
+		Edits:     outcome.Files,
+		Message:   trailers.Compose(description.text),
+		Author:    cmp.Or(description.author, p.config.Committer),
+		Committer: p.config.Committer,
+		Seen:      authorDate,
+	}
+	if slices.ContainsFunc(outcome.Edits, folder.Edit.Encrypted) {
 		root, err := p.draft.Dir(".")
 		if err != nil {
 			return err
 		}
-		config, err := folder.SOPSConfig(root, p.config.Path, p.config.Style.Sealer)
+		sopsConfig, err := folder.SOPSConfig(root, p.config.Path, p.config.Style.Sealer)
 		if err != nil {
 			return err
 		}
-		commit.Edits = append(commit.Edits, config...)
+		commit.Edits = append(commit.Edits, sopsConfig...)
 	}
-	// Another owner's marker is what holds deletes back, so it stays for as long as it protects a file.
-	rewrite := !p.marker.Exists() || p.approval != "" || p.marker.Owner != p.owner() && p.accounted
-	if rewrite {
-		marker := folder.Marker{Owner: p.owner(), ApprovedPrune: cmp.Or(p.approval, p.marker.ApprovedPrune)}
-		commit.Edits, p.approval = append(commit.Edits, marker.Edit(p.config.Path)), ""
+
+	// A marker that names another target or cluster is what makes inferred deletes wait for an approval.
+	// So the target takes the marker over only once every file in the folder has its object on the cluster.
+	takeOver := p.marker.Owner != p.owner() && p.allFilesAccounted
+	writeMarker := !p.marker.Exists() || p.usedApproval != "" || takeOver
+	if writeMarker {
+		marker := folder.Marker{Owner: p.owner(), ApprovedPrune: cmp.Or(p.usedApproval, p.marker.ApprovedPrune)}
+		commit.Edits = append(commit.Edits, marker.Edit(p.config.Path))
+		p.usedApproval = ""
 	}
 
 	var err error
@@ -248,17 +321,19 @@ func (p *commitPlanner) commit(planned plannedCommit, outcome folder.Outcome, c 
 	if err != nil {
 		return err
 	}
-	p.receipt.commits = append(p.receipt.commits, planned)
-	if !rewrite {
+	p.result.commits = append(p.result.commits, planned)
+	if !writeMarker {
 		return nil
 	}
 	dir, err := p.draft.Dir(p.config.Path)
-	if err == nil {
-		p.marker, err = folder.ReadMarker(dir)
+	if err != nil {
+		return err
 	}
+	p.marker, err = folder.ReadMarker(dir)
 	return err
 }
 
+// owner returns how the folder's marker names this target and its cluster.
 func (p *commitPlanner) owner() folder.Owner {
 	return folder.Owner{Target: p.config.Name.String(), ClusterID: p.config.ClusterID}
 }

@@ -1,109 +1,66 @@
 package mirror
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
 
-	"tideway.dev/tideway/hub/mirror/attribution"
-	"tideway.dev/tideway/hub/repo/folder"
-	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Past either limit, a target's waiting commits collapse into one with the latest state of each object.
-// Those states are the ones that the streams hold anyway.
+// These limits bound a target's memory while pushes fail. Past either limit, the closed windows are merged into one
+// window with only the latest state of each object. Those states cost no more memory, because the watches hold them anyway.
 const (
-	maxWaitingCommits = 1000
-	maxWaitingBytes   = 16 << 20
-	// changeOverhead stands for a change's memory beside its manifest.
-	changeOverhead = 512
+	maxQueuedWindows = 1000
+	maxQueuedBytes   = 16 << 20
 )
 
-// maxManagers bounds the field managers that a commit names.
-const maxManagers = 8
-
-// changeOrigin is whose work a change is. Each has a window of its own.
-type changeOrigin struct {
-	author attribution.Author
-	// found is true for a state that a list has found.
-	found bool
+// commitQueue is the part of a target's history that is not on the remote yet.
+type commitQueue struct {
+	// open has at most one window for each origin, and an object is in at most one of those windows.
+	open []*commitWindow
+	// closed has the windows that are due for a commit, oldest first.
+	closed []*commitWindow
+	// closedBytes is the size of the closed windows, except for a coalesced window.
+	closedBytes int
+	// sequence is the number of the latest event.
+	sequence uint64
+	// planned is the number of the latest event that a plan has included, and so may have reached the remote.
+	planned uint64
 }
 
-// queuedChange is the latest of one or more events of an object.
-type queuedChange struct {
-	folder.Change
+// closedWindow is a copy of a closed commitWindow, which the worker can read without the target's mutex.
+type closedWindow struct {
 	changeOrigin
-	managers []string
-	// first and last number the events that it stands for. last is numbered anew when its window closes.
-	first, last         uint64
-	firstSeen, lastSeen time.Time
-}
-
-// commitWindow is the changes of one commit.
-type commitWindow struct {
-	changeOrigin
-	changes         map[manifest.Identity]queuedChange
-	opened, changed time.Time
-	// firstSeen is when its oldest change was, which may have waited for its author before.
-	firstSeen time.Time
+	// changes is in the order of the events, and is never empty.
+	changes   []queuedChange
 	coalesced bool
-	// request is the one that has closed it, if any.
+	// request is the unfinished CommitRequest that the commit will answer, or nil.
 	request *trackedRequest
 }
 
-// commitQueue is a target's history that is not on the remote yet.
-type commitQueue struct {
-	// An object is in one open window at most.
-	closed, open []*commitWindow
-	// bytes is the size of the closed windows that have not been coalesced.
-	bytes int
-	// sequence numbers the latest event, and planned the latest that may have reached the remote.
-	sequence, planned uint64
-}
-
-// add returns the window that has taken the change.
+// add puts a change into the open window of its origin, which is opened if needed, and returns that window.
+// If the change cancels the window's only other change, the window that is returned is empty and no longer open.
 func (q *commitQueue) add(c queuedChange, now time.Time) *commitWindow {
 	i := slices.IndexFunc(q.open, func(w *commitWindow) bool { return w.changeOrigin == c.changeOrigin })
 	if i < 0 {
-		i, q.open = len(q.open), append(q.open, &commitWindow{changeOrigin: c.changeOrigin, changes: map[manifest.Identity]queuedChange{}, opened: now})
+		i = len(q.open)
+		q.open = append(q.open, &commitWindow{changeOrigin: c.changeOrigin, changes: map[manifest.Identity]queuedChange{}, openedAt: now})
 	}
-	w := q.open[i]
 	q.sequence++
-	c.first, c.last, w.changed = q.sequence, q.sequence, now
-	q.merge(w, c)
+	c.firstEvent = q.sequence
+	c.lastEvent = q.sequence
+
+	w := q.open[i]
+	w.changedAt = now
+	w.merge(c, q.planned)
 	if len(w.changes) == 0 {
 		q.open = slices.Delete(q.open, i, i+1)
 	}
 	return w
 }
 
-func (q *commitQueue) merge(w *commitWindow, next queuedChange) {
-	id := next.Identity()
-	w.firstSeen = earlier(w.firstSeen, next.firstSeen)
-	if before, ok := w.changes[id]; ok {
-		created := before.Operation == spoke.Create
-		switch {
-		case created && next.Operation == spoke.Delete && before.first > q.planned:
-			delete(w.changes, id)
-			return
-		case created && next.Operation == spoke.Update:
-			next.Operation = spoke.Create
-		case !created && next.Operation == spoke.Create:
-			next.Operation = spoke.Update
-		}
-		next.first, next.firstSeen, next.managers = before.first, before.firstSeen, joinManagers(before.managers, next.managers)
-	}
-	w.changes[id] = next
-}
-
-func joinManagers(a, b []string) []string {
-	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-	return all[:min(len(all), maxManagers)]
-}
-
-// close ends a window, and reports whether it was open.
+// close makes a window due for a commit, and reports whether the window was open.
 func (q *commitQueue) close(w *commitWindow) bool {
 	i := slices.Index(q.open, w)
 	if i < 0 {
@@ -111,95 +68,94 @@ func (q *commitQueue) close(w *commitWindow) bool {
 	}
 	for _, c := range w.inOrder() {
 		q.sequence++
-		c.last = q.sequence
+		c.lastEvent = q.sequence
 		w.changes[c.Identity()] = c
 	}
-	q.closed, q.bytes, q.open = append(q.closed, w), q.bytes+w.size(), slices.Delete(q.open, i, i+1)
-	if len(q.closed) > maxWaitingCommits || len(q.closed) > 1 && q.bytes > maxWaitingBytes {
-		q.collapse()
+	q.open = slices.Delete(q.open, i, i+1)
+	q.closed = append(q.closed, w)
+	q.closedBytes += w.size()
+	if len(q.closed) > maxQueuedWindows || len(q.closed) > 1 && q.closedBytes > maxQueuedBytes {
+		q.coalesce()
 	}
 	return true
 }
 
-func (q *commitQueue) collapse() {
-	all := q.closed[0]
+// coalesce merges all closed windows into one window, which keeps an author only if all of the windows had that author.
+func (q *commitQueue) coalesce() {
+	merged := q.closed[0]
 	for _, w := range q.closed[1:] {
 		for _, c := range w.changes {
-			q.merge(all, c)
+			merged.merge(c, q.planned)
 		}
-		if w.changeOrigin != all.changeOrigin {
-			all.changeOrigin = changeOrigin{author: attribution.Unresolved}
+		if w.changeOrigin != merged.changeOrigin {
+			merged.changeOrigin = unresolvedOrigin
 		}
 	}
-	all.coalesced, all.request = true, nil
-	q.closed, q.bytes = []*commitWindow{all}, 0
+	merged.coalesced = true
+	merged.request = nil
+	q.closed = []*commitWindow{merged}
+	q.closedBytes = 0
 }
 
-func (w *commitWindow) inOrder() []queuedChange {
-	return slices.SortedFunc(maps.Values(w.changes), func(a, b queuedChange) int { return cmp.Compare(a.last, b.last) })
-}
-
-func (w *commitWindow) size() int {
-	size := 0
-	for _, c := range w.changes {
-		size += changeOverhead + len(c.Object.YAML)
-	}
-	return size
-}
-
-// closedWindow is a copy of a closed window, in the order of its events.
-type closedWindow struct {
-	changeOrigin
-	changes   []queuedChange
-	coalesced bool
-	// request is nil unless the commit is to answer one.
-	request *trackedRequest
-}
-
-// due returns the closed windows, and the number of the last event in them.
-func (q *commitQueue) due() (batches []closedWindow, last uint64) {
+// takeDue returns copies of the closed windows and the number of their last event, and marks those events as planned.
+// The windows stay in the queue until their push has succeeded.
+func (q *commitQueue) takeDue() (windows []closedWindow, lastEvent uint64) {
 	for _, w := range q.closed {
-		b := closedWindow{changeOrigin: w.changeOrigin, changes: w.inOrder(), coalesced: w.coalesced}
-		if w.request != nil && w.request.stage == closed {
-			b.request = w.request
+		if len(w.changes) == 0 {
+			continue
 		}
-		if len(b.changes) > 0 {
-			batches, last = append(batches, b), b.changes[len(b.changes)-1].last
+		copied := closedWindow{changeOrigin: w.changeOrigin, changes: w.inOrder(), coalesced: w.coalesced}
+		if w.request != nil && w.request.stage == stageWindowClosed {
+			copied.request = w.request
 		}
+		windows = append(windows, copied)
+		lastEvent = copied.changes[len(copied.changes)-1].lastEvent
 	}
-	q.planned = max(q.planned, last)
-	return batches, last
+	q.planned = max(q.planned, lastEvent)
+	return windows, lastEvent
 }
 
-// drop removes the changes that match, and reports whether there were any.
+// drop removes the changes that match from all windows, and reports whether there were any.
 func (q *commitQueue) drop(match func(queuedChange) bool) bool {
 	before := q.len()
-	q.open = without(q.open, match)
+	q.open = dropChanges(q.open, match)
 	q.dropClosed(match)
 	return q.len() < before
 }
 
+// dropClosed removes the changes that match from the closed windows.
 func (q *commitQueue) dropClosed(match func(queuedChange) bool) {
-	q.closed, q.bytes = without(q.closed, match), 0
+	q.closed = dropChanges(q.closed, match)
+	q.closedBytes = 0
 	for _, w := range q.closed {
 		if !w.coalesced {
-			q.bytes += w.size()
+			q.closedBytes += w.size()
 		}
 	}
 }
 
-func without(windows []*commitWindow, match func(queuedChange) bool) []*commitWindow {
-	return slices.DeleteFunc(windows, func(w *commitWindow) bool {
+// dropChanges removes the changes that match from each window, and returns the windows that are not empty afterwards.
+func dropChanges(windows []*commitWindow, match func(queuedChange) bool) []*commitWindow {
+	for _, w := range windows {
 		maps.DeleteFunc(w.changes, func(_ manifest.Identity, c queuedChange) bool { return match(c) })
-		return len(w.changes) == 0
-	})
+	}
+	return slices.DeleteFunc(windows, func(w *commitWindow) bool { return len(w.changes) == 0 })
 }
 
+// len returns the number of changes in all windows.
 func (q *commitQueue) len() (n int) {
 	for _, w := range slices.Concat(q.closed, q.open) {
 		n += len(w.changes)
 	}
 	return n
+}
+
+// oldest returns when the oldest change was seen, or zero if the queue is empty.
+func (q *commitQueue) oldest() (seen time.Time) {
+	for _, w := range slices.Concat(q.closed, q.open) {
+		seen = earlier(seen, w.firstSeen)
+	}
+	return seen
 }
 
 // windowOf returns the open window that holds an object, or nil.

@@ -2,123 +2,87 @@ package mirror
 
 import (
 	"maps"
-	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
-	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
-	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/internal/backoff"
 )
 
-// A change that the host refused without naming it is tried again after these waits, doubling from one to the other.
-// One that it named is tried again after the last, since its rules may change.
-const (
-	firstRetry = 30 * time.Second
-	lastRetry  = time.Hour
-)
+// retrySchedule paces the retries of a change that the Git host has refused.
+// Its first pause also follows a failed conversion, and a panic while planning.
+var retrySchedule = backoff.Schedule{First: 30 * time.Second, Max: time.Hour}
 
-// hostRefusals holds the changes that the host has refused. Another state of the object is another change,
-// so it is tried again.
+// hostRefusals holds the changes that the Git host has refused, so that plans leave them out and the other changes get through.
+// A refusal is for one version of a document. A new state of the object is therefore tried at once.
 type hostRefusals struct {
-	refusals map[git.Change]hostRefusal
-	// requestedAt is the last request to try everything again.
+	byChange map[git.Change]hostRefusal
+	// requestedAt is the value of Config.RequestedAt under which the refusals were collected.
 	requestedAt string
 }
 
+// hostRefusal says why the Git host has refused a change, and when the change is tried again.
 type hostRefusal struct {
-	words string
+	// message is the host's own explanation.
+	message string
+	// named is true if the host's message names the change. Otherwise the worker has found the change by pushing subsets.
 	named bool
-	// until is when the change is tried again, after wait.
-	until time.Time
-	wait  time.Duration
+	// attempts counts the refusals of this change.
+	attempts int
+	// slow is true once the host has named the change in any of those refusals.
+	slow    bool
+	retryAt time.Time
 }
 
-func (r hostRefusal) over(now time.Time) bool { return !now.Before(r.until) }
+func (r hostRefusal) expired(now time.Time) bool { return !now.Before(r.retryAt) }
 
-func (s *hostRefusals) add(change git.Change, words string, named bool) {
-	if s.refusals == nil {
-		s.refusals = map[git.Change]hostRefusal{}
+// add records a refusal. If the host has not named the change, the cause may lie elsewhere and pass, so the retries start
+// soon. A change that the host has named is retried only after the longest pause, in case the host's rules have changed.
+func (h *hostRefusals) add(change git.Change, message string, named bool, now time.Time) {
+	if h.byChange == nil {
+		h.byChange = map[git.Change]hostRefusal{}
 	}
-	r := hostRefusal{words: words, named: named, wait: lastRetry}
-	if !named {
-		r.wait = min(max(2*s.refusals[change].wait, firstRetry), lastRetry)
+	before := h.byChange[change]
+	refusal := hostRefusal{message: message, named: named, attempts: before.attempts + 1, slow: named || before.slow}
+	pause := retrySchedule.After(refusal.attempts)
+	if refusal.slow {
+		pause = retrySchedule.Max
 	}
-	r.until = time.Now().Add(r.wait)
-	s.refusals[change] = r
+	refusal.retryAt = now.Add(pause)
+	h.byChange[change] = refusal
 }
 
-// since returns what has been refused since the last request.
-func (s *hostRefusals) since(requestedAt string) map[git.Change]hostRefusal {
-	if s.requestedAt != requestedAt {
-		*s = hostRefusals{requestedAt: requestedAt}
+// resetOnRequest forgets all refusals if a person has asked for a reconcile since they were collected.
+func (h *hostRefusals) resetOnRequest(requestedAt string) {
+	if h.requestedAt != requestedAt {
+		*h = hostRefusals{requestedAt: requestedAt}
 	}
-	return s.refusals
 }
 
-// pardon forgets the changes that were blamed on a guess, and reports whether there were any.
-func (s *hostRefusals) pardon() bool {
-	before := len(s.refusals)
-	maps.DeleteFunc(s.refusals, func(_ git.Change, r hostRefusal) bool { return !r.named })
-	return len(s.refusals) < before
+// forgetGuesses forgets the changes that the host has not named, and reports whether there were any.
+func (h *hostRefusals) forgetGuesses() bool {
+	before := len(h.byChange)
+	maps.DeleteFunc(h.byChange, func(_ git.Change, r hostRefusal) bool { return !r.named })
+	return len(h.byChange) < before
 }
 
-// prune forgets the changes that a pushed plan has carried, or shown to be outdated.
-func (s *hostRefusals) prune(r *planResult) {
-	if len(r.postponed) > 0 {
+// forgetSettled forgets the refusals that a pushed plan has made obsolete: the document has a newer version, or the retry
+// has got through or was no longer needed. A plan with postponed changes settles nothing, because it was only a partial push.
+func (h *hostRefusals) forgetSettled(result *pushPlan) {
+	if len(result.postponed) > 0 {
 		return
 	}
-	maps.DeleteFunc(s.refusals, func(change git.Change, refused hostRefusal) bool {
-		latest, planned := r.latest[git.Change{Path: change.Path, Part: change.Part}]
-		return planned && latest != change.Version || (planned || r.survey != nil) && refused.over(r.planned)
+	maps.DeleteFunc(h.byChange, func(change git.Change, refusal hostRefusal) bool {
+		version, planned := result.plannedVersions[git.Change{Path: change.Path, Part: change.Part}]
+		replaced := planned && version != change.Version
+		retried := refusal.expired(result.plannedAt) && (planned || result.resync != nil)
+		return replaced || retried
 	})
 }
 
-// nextRetry returns when the first change is due for another try.
-func (s *hostRefusals) nextRetry() (due time.Time, ok bool) {
-	for _, r := range s.refusals {
-		if !ok || r.until.Before(due) {
-			due, ok = r.until, true
-		}
+// nextRetry returns when the first refused change is due for another attempt, or zero if no change is refused.
+func (h *hostRefusals) nextRetry() (retryAt time.Time) {
+	for _, r := range h.byChange {
+		retryAt = earlier(retryAt, r.retryAt)
 	}
-	return due, ok
-}
-
-// planAdmitted plans changes, less those that the host has refused, and those that have to wait while the worker
-// looks for one that it refuses. Once an object waits, so do its later changes.
-func (p *commitPlanner) planAdmitted(changes []folder.Change, firstEvent uint64) (folder.Outcome, error) {
-	f, err := p.folder()
-	if err != nil {
-		return folder.Outcome{}, err
-	}
-	outcome, err := folder.Plan(f, changes)
-	var refused []folder.Refusal
-	excluded := sets.New[*folder.Item]()
-	for _, edit := range outcome.Edits {
-		id := edit.Identity()
-		change := git.Change{Path: edit.Path, Part: id.Group + " " + id.String()}
-		if len(p.aside) > 0 {
-			p.receipt.latest[change] = edit.Version
-		}
-		change.Version = edit.Version
-		_, waits := p.receipt.postponed[id]
-		switch before, again := p.aside[change]; {
-		case again && !before.over(p.receipt.planned):
-			refused = append(refused, folder.Refusal{Change: edit.Change, Cause: problem.New(v1alpha1.ObjectsRefusedReason, "%s", before.words)})
-		case waits:
-		case p.draft.Admit(change, again):
-			continue
-		default:
-			p.receipt.postponed[id] = firstEvent
-		}
-		excluded.Insert(edit.Item)
-	}
-	if len(excluded) > 0 {
-		// Edits share files, so the others have to be planned without these.
-		outcome, err = folder.Plan(f, slices.DeleteFunc(slices.Clone(changes), func(c folder.Change) bool { return excluded.Has(c.Item) }))
-	}
-	outcome.Refused = append(outcome.Refused, refused...)
-	return outcome, err
+	return retryAt
 }

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"iter"
 	"maps"
 	"time"
 
@@ -16,142 +17,151 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// remoteState is what is known of a target's folder on the remote.
+// remoteState is what a mirror knows about its folder on the remote, and where that folder differs from the cluster.
 type remoteState struct {
+	// contacted is true once an exchange with the Git host has ended. failure is why the last exchange failed, or nil.
 	contacted bool
 	failure   *problem.Problem
 
 	lastCommit git.ID
 	lastPush   time.Time
-	lastDelay  time.Duration
+	// lastDelay is how long the oldest change of the last push had waited.
+	lastDelay time.Duration
 
-	refused                     map[manifest.Identity]refusedChange
-	retained, skipped, diverged sets.Set[manifest.Identity]
-	problems                    []document.Problem
-	hold                        folder.Hold
-	// wasHeld outlives a survey that could not see the held documents' objects.
-	wasHeld   bool
-	accounted bool
-	// synced is true once every selected type that can be read has been in Git.
+	// refused has the objects whose latest change could not be written.
+	refused map[manifest.Identity]refusedChange
+	// retained has the objects whose documents stay in Git although the objects are gone, or are no longer selected.
+	retained sets.Set[manifest.Identity]
+	// skipped has the objects whose latest state stays out of Git because the rules do not mirror that operation.
+	skipped sets.Set[manifest.Identity]
+	// diverged has the objects whose documents someone has edited in Git, and which the mirror leaves as edited.
+	diverged sets.Set[manifest.Identity]
+	// problems are the files and documents in the folder that cannot be used.
+	problems []document.Problem
+
+	// hold describes the inferred deletes that wait for a person's approval.
+	hold folder.Hold
+	// wasHeld is true while deletes are held. It stays true after a resync that could not tell whether the objects of
+	// the held documents exist, so that an outage of the cluster does not lift the hold.
+	wasHeld bool
+	// allFilesAccounted is true if the last resync found an object on the cluster for every file that Tideway has written.
+	allFilesAccounted bool
+	// synced is true once the first snapshot of every selected type that can be read is in Git.
 	synced bool
 }
 
+// refusedChange is a change that could not be written, and why.
 type refusedChange struct {
 	v1alpha1.RefusedObject
-	// deleted is set if the object was seen to be deleted. No list could tell that again.
+	// deleted is the object's last state if the change is a delete that was seen, and nil otherwise.
+	// It is kept for the next attempt, because a list could only infer the delete.
 	deleted *folder.Item
 }
 
-func newLedger() remoteState {
+func newRemoteState(wasHeld bool) remoteState {
 	return remoteState{
 		refused:  map[manifest.Identity]refusedChange{},
-		retained: sets.New[manifest.Identity](), skipped: sets.New[manifest.Identity](), diverged: sets.New[manifest.Identity](),
+		retained: sets.New[manifest.Identity](),
+		skipped:  sets.New[manifest.Identity](),
+		diverged: sets.New[manifest.Identity](),
+		wasHeld:  wasHeld,
 	}
 }
 
-func (l *remoteState) record(outcome folder.Outcome) {
-	l.retained.Insert(outcome.Retained...)
-	l.skipped.Insert(outcome.Skipped...)
-	for _, r := range outcome.Refused {
-		refused := refusedChange{RefusedObject: v1alpha1.RefusedObject{
-			Group: r.Type.Group, Resource: r.Type.Resource, Namespace: phrase.Line(r.Object.Namespace), Name: phrase.Line(r.Object.Name),
-			Reason: r.Cause.Reason, Message: phrase.Line(r.Cause.Message),
-		}}
-		// The item of an inferred delete has no UID.
-		if r.Operation == spoke.Delete && r.Object.UID != "" {
-			refused.deleted = r.Item
-		}
-		l.refused[r.Identity()] = refused
-	}
-	for _, id := range outcome.Settled {
-		l.forget(id)
-	}
+// recordFailure records that the branch could not be read or written.
+func (r *remoteState) recordFailure(failure *problem.Problem) {
+	r.contacted = true
+	r.failure = failure
 }
 
-// forget records that Git is in line with an object, unless something else is recorded afterwards.
-func (l *remoteState) forget(id manifest.Identity) {
-	delete(l.refused, id)
-	l.retained.Delete(id)
-	l.skipped.Delete(id)
-	l.diverged.Delete(id)
-}
+// recordPush records a plan that is on the remote, except for the findings of its resync.
+// listedSince is when lists found the first of the objects that the resync has written.
+func (r *remoteState) recordPush(result *pushPlan, listedSince, now time.Time) {
+	r.contacted = true
+	r.failure = nil
+	r.problems = result.problems
 
-// settle records that a plan is on the remote.
-func (t *target) settle(r *planResult) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l := &t.ledger
-	news := !l.contacted || l.failure != nil || len(r.batches) > 0 || r.survey != nil
-	l.contacted, l.failure, l.problems = true, nil, r.problems
-
-	oldest := r.planned
-	if r.survey != nil && r.survey.unsurveyed > 0 {
-		oldest = t.unsurveyedSince
+	oldest := result.plannedAt
+	if result.resync != nil && result.resync.listedObjects > 0 {
+		oldest = listedSince
 	}
-	t.queue.dropClosed(r.carried)
-	for i, b := range r.batches {
-		for _, c := range b.changes {
-			if r.carried(c) {
-				l.forget(c.Identity())
+	for i, window := range result.windows {
+		for _, c := range window.changes {
+			if result.includes(c) {
+				r.markInSync(c.Identity())
 				oldest = earlier(oldest, c.firstSeen)
 			}
-			if c.Operation == spoke.Delete {
-				delete(t.unconverted, c.Identity())
-			}
 		}
-		l.record(r.outcomes[i])
-		t.askFor(r.outcomes[i].Requests, b.changes)
+		r.recordOutcome(result.windowOutcomes[i])
 	}
-	t.settleRequests(r)
-	switch {
-	case len(r.postponed) > 0:
-		t.wake()
-	case r.survey != nil:
-		t.settleSurvey(r)
-	case r.recount, l.hold.Token != "" && len(r.batches) > 0:
-		// An object that has come back is one held delete less.
-		t.requestSurvey()
-	}
-	if len(r.commits) > 0 {
-		l.lastCommit, l.lastPush, l.lastDelay = r.commits[len(r.commits)-1].id, time.Now(), time.Since(oldest)
-		t.metrics.pushed(t.config.Name, r.commits)
-	}
-	if news {
-		t.changed()
+	if len(result.commits) > 0 {
+		r.lastCommit = result.commits[len(result.commits)-1].id
+		r.lastPush = now
+		r.lastDelay = now.Sub(oldest)
 	}
 }
 
-func (t *target) settleSurvey(r *planResult) {
-	l := &t.ledger
-	// A refused delete that the survey could not try again is still due.
-	for _, item := range r.survey.Deleted {
-		delete(l.refused, item.Identity())
+// recordResync replaces the known differences between the folder and the cluster with those that a resync has found.
+// A refused delete that the resync could not try again is kept, if deleteStillWanted returns true for it.
+func (r *remoteState) recordResync(result *pushPlan, deleteStillWanted func(*folder.Item) bool) {
+	for _, retried := range result.resync.Deleted {
+		delete(r.refused, retried.Identity())
 	}
-	maps.DeleteFunc(l.refused, func(_ manifest.Identity, refused refusedChange) bool {
-		return refused.deleted == nil || !t.awaits(refused.deleted)
+	maps.DeleteFunc(r.refused, func(_ manifest.Identity, refused refusedChange) bool {
+		return refused.deleted == nil || !deleteStillWanted(refused.deleted)
 	})
-	clear(l.retained)
-	clear(l.skipped)
-	l.diverged = sets.New(r.diverged...)
-	for _, outcome := range append(r.surveyed, r.findings.Outcome) {
-		l.record(outcome)
-		t.askFor(outcome.Requests, nil)
+	clear(r.retained)
+	clear(r.skipped)
+	r.diverged = sets.New(result.diverged...)
+	for _, outcome := range result.allResyncOutcomes() {
+		r.recordOutcome(outcome)
 	}
-	l.accounted = r.accounted
-	l.wasHeld = r.hold.Token != "" || l.wasHeld && r.findings.Unknown && len(r.findings.Inferred) == 0
-	l.hold = r.hold
 
-	t.surveys.done = max(t.surveys.done, r.survey.number)
-	t.surveys.due = max(t.surveys.due, t.surveys.done)
-	t.unsurveyed, t.unsurveyedSince = max(t.unsurveyed-r.survey.unsurveyed, 0), r.planned
-	// A snapshot of nothing does not count as the first.
-	l.synced = len(r.survey.Items) > 0 && (l.synced || t.caughtUp())
-	if t.surveys.done < t.surveys.wanted {
-		return
+	r.allFilesAccounted = result.allFilesAccounted
+	couldNotTell := result.findings.Unknown && len(result.findings.Inferred) == 0
+	r.wasHeld = result.hold.Token != "" || r.wasHeld && couldNotTell
+	r.hold = result.hold
+}
+
+// recordOutcome records the objects that a plan has left out of Git, and those that it has brought in line as a side effect.
+func (r *remoteState) recordOutcome(outcome folder.Outcome) {
+	r.retained.Insert(outcome.Retained...)
+	r.skipped.Insert(outcome.Skipped...)
+	for _, refusal := range outcome.Refused {
+		refused := refusedChange{RefusedObject: v1alpha1.RefusedObject{
+			Group:     refusal.Type.Group,
+			Resource:  refusal.Type.Resource,
+			Namespace: phrase.Line(refusal.Object.Namespace),
+			Name:      phrase.Line(refusal.Object.Name),
+			Reason:    refusal.Cause.Reason,
+			Message:   phrase.Line(refusal.Cause.Message),
+		}}
+		// A delete that was inferred from a list has no UID. The next resync infers such a delete again.
+		if refusal.Operation == spoke.Delete && refusal.Object.UID != "" {
+			refused.deleted = refusal.Item
+		}
+		r.refused[refusal.Identity()] = refused
 	}
-	for _, w := range t.watches {
-		if w.lost.Intersection(w.route.Scope).Without(w.state.Live).Empty() || !w.state.Pending && len(w.state.Blocked) == 0 {
-			w.lost, w.gap = spoke.Scope{}, time.Time{}
+	for _, id := range outcome.Settled {
+		r.markInSync(id)
+	}
+}
+
+// markInSync forgets every known difference between an object and its document.
+func (r *remoteState) markInSync(id manifest.Identity) {
+	delete(r.refused, id)
+	r.retained.Delete(id)
+	r.skipped.Delete(id)
+	r.diverged.Delete(id)
+}
+
+// refusedDeletes yields the last state of each object that was seen to be deleted, and whose document could not be removed.
+func (r *remoteState) refusedDeletes() iter.Seq2[manifest.Identity, *folder.Item] {
+	return func(yield func(manifest.Identity, *folder.Item) bool) {
+		for id, refused := range r.refused {
+			if refused.deleted != nil && !yield(id, refused.deleted) {
+				return
+			}
 		}
 	}
 }

@@ -8,237 +8,258 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/mirror/attribution"
-	"tideway.dev/tideway/hub/repo/commitmsg"
-	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/internal/problem"
 )
 
 const (
-	// A change may still be on its way through the watch when its author asks for a commit.
+	// watchLag is the least time that a request waits. The requester's last change may still be on its way through the watch.
 	watchLag = 500 * time.Millisecond
 	// windowGrace is how long a request that is due waits for a window to open.
 	windowGrace = 3 * time.Second
-	// clockMargin covers the difference between the clocks of the hub and its API server.
+	// clockMargin allows for the difference between the clocks of the hub and of its API server.
 	clockMargin = time.Minute
 )
 
-// RequestSpec asks for a window to be closed with a message.
+// RequestSpec is what a mirror needs to know of a CommitRequest, which asks for a commit window to be closed with a message.
 type RequestSpec struct {
 	Name string
 	UID  types.UID
 	// Username is empty if the requester is not known.
 	Username string
 	Message  string
-	Created  time.Time
-	Delay    time.Duration
+	// The window stays open until Delay after Created.
+	Created time.Time
+	Delay   time.Duration
 }
 
-// RequestOutcome is what has come of a Request. Its Reason is empty until the request has finished.
+// RequestOutcome is what has come of a CommitRequest so far.
 type RequestOutcome struct {
-	Reason, Message, SHA string
-	// Paused says that the mirror cannot take the request up at present.
+	// Reason is the reason for the request's Ready condition. It is empty until the request has finished.
+	Reason  string
+	Message string
+	// SHA is the request's commit, once the remote has accepted it.
+	SHA string
+
+	// WindowClosed says that an unfinished request has closed its window, and waits only for the push.
+	WindowClosed bool
+	// Paused says that the request is unfinished and the mirror is paused.
 	Paused bool
 }
 
+// Finished reports whether the outcome is final.
+func (o RequestOutcome) Finished() bool { return o.Reason != "" }
+
+// requestStage is how far a CommitRequest has come.
 type requestStage int
 
 const (
-	// unchecked is a request that an earlier mirror may have served. The branch's history tells.
-	unchecked requestStage = iota
-	waiting
-	closed
-	finished
+	// stageUnchecked is for a request that may be older than the mirror. The hub may have pushed the request's commit
+	// before a restart, so the worker searches the branch's history first.
+	stageUnchecked requestStage = iota
+	// stageWaiting is for a request that waits for its delay to pass, for a window, or for an earlier request.
+	stageWaiting
+	// stageWindowClosed is for a request whose window waits to be pushed.
+	stageWindowClosed
+	stageFinished
 )
 
-// trackedRequest has its Request fixed. The rest belongs to the target's mutex.
+// trackedRequest is a CommitRequest and its progress. The RequestSpec never changes, so the worker may read it while planning.
 type trackedRequest struct {
 	RequestSpec
-	due     time.Time
-	stage   requestStage
+	// due is when the request's delay ends, by the hub's clock.
+	due   time.Time
+	stage requestStage
+	// outcome is set in stageFinished.
 	outcome RequestOutcome
 }
 
-// SetRequests makes line the unfinished requests of a target, in order, and returns their outcomes.
-func (m *Mirrors) SetRequests(name types.NamespacedName, line []RequestSpec) (_ map[types.UID]RequestOutcome, running bool) {
-	t, ok := m.get(name)
-	if !ok {
-		return nil, false
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	known := map[types.UID]*trackedRequest{}
-	for _, r := range t.requests {
-		known[r.UID] = r
-	}
-	t.requests = nil
-	for _, wanted := range line {
-		if known[wanted.UID] == nil {
-			known[wanted.UID] = t.newRequest(wanted)
-		}
-		t.requests = append(t.requests, known[wanted.UID])
-	}
-	t.closeDueWindows()
-
-	outcomes := map[types.UID]RequestOutcome{}
-	for _, r := range t.requests {
-		outcomes[r.UID] = t.outcomeOf(r)
-	}
-	return outcomes, true
-}
-
-// WithdrawRequest forgets a request. A window that it has closed keeps the message.
-func (m *Mirrors) WithdrawRequest(name types.NamespacedName) {
-	for target, t := range m.all() {
-		if target.Namespace == name.Namespace {
-			t.mu.Lock()
-			t.requests = slices.DeleteFunc(t.requests, func(r *trackedRequest) bool { return r.Name == name.Name })
-			t.closeDueWindows()
-			t.mu.Unlock()
-		}
-	}
-}
-
-// The methods of target below are called with the mutex held.
-
-func (t *target) newRequest(wanted RequestSpec) *trackedRequest {
-	// The time of creation is rounded down to the second.
-	left := min(time.Until(wanted.Created.Add(time.Second+wanted.Delay)), wanted.Delay)
-	r := &trackedRequest{RequestSpec: wanted, stage: waiting, due: time.Now().Add(max(left, watchLag))}
-	if wanted.Created.Before(t.started.Add(clockMargin)) {
-		r.stage = unchecked
-		t.wake()
+func newTrackedRequest(spec RequestSpec, mirrorStarted, now time.Time) *trackedRequest {
+	// The API server rounds the creation time down to the second, so the delay may end up to a second later.
+	// The limit of spec.Delay protects against an API server whose clock is ahead.
+	remaining := min(spec.Created.Add(time.Second+spec.Delay).Sub(now), spec.Delay)
+	r := &trackedRequest{RequestSpec: spec, stage: stageWaiting, due: now.Add(max(remaining, watchLag))}
+	if spec.Created.Before(mirrorStarted.Add(clockMargin)) {
+		r.stage = stageUnchecked
 	}
 	return r
 }
 
-// owns reports whether a window is the requester's. Without attribution there is one, which is everyone's.
-func (r *trackedRequest) owns(w *commitWindow) bool {
-	return !w.found && (w.author == attribution.Author{} || r.Username != "" && w.author.Username == r.Username)
+// needsWindow reports whether the request has neither closed a window nor finished.
+func (r *trackedRequest) needsWindow() bool {
+	return r.stage == stageUnchecked || r.stage == stageWaiting
 }
 
-// requestFor returns the first request that waits for a window, or nil.
-func (t *target) requestFor(w *commitWindow) *trackedRequest {
-	for _, r := range t.requests {
-		if r.stage < closed && r.owns(w) {
+// owns reports whether the request may close a window. With attribution, the window's author has to be the requester.
+// Without attribution, a target has one window for everyone, and any request may close it.
+func (r *trackedRequest) owns(w *commitWindow) bool {
+	if w.listed {
+		return false
+	}
+	return w.author == attribution.Author{} || r.Username != "" && w.author.Username == r.Username
+}
+
+// finish gives the request its final outcome, unless the request has finished already.
+func (r *trackedRequest) finish(outcome RequestOutcome) {
+	if r.stage != stageFinished {
+		r.stage = stageFinished
+		r.outcome = outcome
+	}
+}
+
+// report returns the request's final outcome, or says what the request is waiting for.
+// pushFailure is why the last exchange with the Git host failed, or nil.
+func (r *trackedRequest) report(paused bool, pushFailure *problem.Problem) RequestOutcome {
+	if r.stage == stageFinished {
+		return r.outcome
+	}
+	outcome := RequestOutcome{Paused: paused, WindowClosed: r.stage == stageWindowClosed}
+	switch {
+	case paused:
+		outcome.Message = "waiting for the GitTarget, which is not pushing at present: its Ready condition says why"
+	case r.stage == stageWaiting:
+		outcome.Message = "waiting for the requester's window, the delay or an earlier request"
+	case pushFailure != nil:
+		outcome.Message = "waiting for the Git host: " + pushFailure.Message
+	default:
+		outcome.Message = "waiting for the Git host"
+	}
+	return outcome
+}
+
+// requestStep is what happens next to a CommitRequest. At most one field is set.
+// The zero requestStep means that the request waits for the worker, or for the author of a change.
+type requestStep struct {
+	// window is the window that the request closes now.
+	window *commitWindow
+	// outcome finishes the request without a commit.
+	outcome RequestOutcome
+	// recheckAt is the time until which the request waits.
+	recheckAt time.Time
+}
+
+// decideRequest returns the next step for the first request that needs a window.
+// oldestUnattributed is when the oldest change that still waits for its author was seen, or zero if no change waits.
+func decideRequest(r *trackedRequest, open []*commitWindow, oldestUnattributed, now time.Time) requestStep {
+	if r.stage == stageUnchecked {
+		return requestStep{}
+	}
+	if now.Before(r.due) {
+		return requestStep{recheckAt: r.due}
+	}
+
+	own := slices.IndexFunc(open, r.owns)
+	graceEnd := r.due.Add(windowGrace)
+	// A change whose author is not known yet may be the requester's. Such a change counts if it was seen before the
+	// request was due or, as long as the requester has no window, before the grace ended.
+	cutoff := r.due
+	if own < 0 {
+		cutoff = graceEnd
+	}
+	switch {
+	case !oldestUnattributed.IsZero() && oldestUnattributed.Before(cutoff):
+		return requestStep{}
+	case own >= 0:
+		return requestStep{window: open[own]}
+	case now.Before(graceEnd):
+		return requestStep{recheckAt: graceEnd}
+	case len(open) > 0:
+		return requestStep{outcome: RequestOutcome{
+			Reason:  v1alpha1.WindowMismatchReason,
+			Message: "nothing was committed: the pending changes are not known to be the requester's",
+		}}
+	default:
+		return requestStep{outcome: RequestOutcome{
+			Reason:  v1alpha1.NoWindowInGraceReason,
+			Message: "nothing was committed: no change was pending, or its window had closed already",
+		}}
+	}
+}
+
+// requestList holds the CommitRequests of one target, until their reconciler has stored their outcomes.
+type requestList struct {
+	mirrorStarted time.Time
+	// ordered has the requests in the order of their creation, which is the order in which they are served.
+	ordered []*trackedRequest
+}
+
+// replace makes specs the list's requests. A request that was in the list already keeps its progress.
+// replace reports whether the worker has to search the branch's history for a new request.
+func (l *requestList) replace(specs []RequestSpec, now time.Time) (needsHistory bool) {
+	known := map[types.UID]*trackedRequest{}
+	for _, r := range l.ordered {
+		known[r.UID] = r
+	}
+	l.ordered = nil
+	for _, spec := range specs {
+		r, ok := known[spec.UID]
+		if !ok {
+			r = newTrackedRequest(spec, l.mirrorStarted, now)
+			needsHistory = needsHistory || r.stage == stageUnchecked
+		}
+		l.ordered = append(l.ordered, r)
+	}
+	return needsHistory
+}
+
+func (l *requestList) remove(name string) {
+	l.ordered = slices.DeleteFunc(l.ordered, func(r *trackedRequest) bool { return r.Name == name })
+}
+
+func (l *requestList) clear() { l.ordered = nil }
+
+// waitingFor returns the first request that waits for a window, or nil.
+func (l *requestList) waitingFor(w *commitWindow) *trackedRequest {
+	for _, r := range l.ordered {
+		if r.needsWindow() && r.owns(w) {
 			return r
 		}
 	}
 	return nil
 }
 
-// serveRequests lets each request that is due close its window, until one has to wait.
-func (t *target) serveRequests() {
-	for _, r := range t.requests {
-		if r.stage >= closed {
+// assign gives a window that is closing to the first request that waits for it, and reports whether there was such a request.
+// An unchecked request gets no window, because that request may have its commit already.
+func (l *requestList) assign(w *commitWindow) bool {
+	r := l.waitingFor(w)
+	if r == nil || r.stage != stageWaiting || len(w.changes) == 0 {
+		return false
+	}
+	w.request = r
+	r.stage = stageWindowClosed
+	return true
+}
+
+// unchecked returns the requests for which the worker has to search the branch's history.
+func (l *requestList) unchecked() (requests []*trackedRequest) {
+	for _, r := range l.ordered {
+		if r.stage == stageUnchecked {
+			requests = append(requests, r)
+		}
+	}
+	return requests
+}
+
+// failLost fails each request whose closed window has left the queue without a push, and reports whether there was any.
+func (l *requestList) failLost(closed []*commitWindow) (failed bool) {
+	for _, r := range l.ordered {
+		if r.stage != stageWindowClosed || slices.ContainsFunc(closed, func(w *commitWindow) bool { return w.request == r }) {
 			continue
 		}
-		own := slices.IndexFunc(t.queue.open, r.owns)
-		switch end := r.due.Add(windowGrace); {
-		case r.stage == unchecked:
-			return
-		case time.Now().Before(r.due):
-			t.windowTimer.before(r.due)
-			return
-		case t.unattributed.has(func(i *pendingAttribution) bool {
-			return i.firstSeen.Before(r.due) || own < 0 && i.firstSeen.Before(end)
-		}):
-			// It may be the requester's.
-			return
-		case own >= 0:
-			t.closeWindow(t.queue.open[own])
-		case time.Now().Before(end):
-			t.windowTimer.before(end)
-			return
-		case len(t.queue.open) > 0:
-			t.finish(r, RequestOutcome{Reason: v1alpha1.WindowMismatchReason, Message: "nothing was committed: the pending changes are not known to be the requester's"})
-		default:
-			t.finish(r, RequestOutcome{Reason: v1alpha1.NoWindowInGraceReason, Message: "nothing was committed: no change was pending, or its window had closed already"})
-		}
-	}
-}
-
-func (t *target) finish(r *trackedRequest, outcome RequestOutcome) {
-	if r.stage != finished {
-		r.stage, r.outcome = finished, outcome
-		t.changed()
-	}
-}
-
-func committed(id git.ID) RequestOutcome {
-	return RequestOutcome{Reason: v1alpha1.CommittedReason, Message: "pushed commit " + id.String(), SHA: id.String()}
-}
-
-func (t *target) outcomeOf(r *trackedRequest) RequestOutcome {
-	if r.stage == closed && !slices.ContainsFunc(t.queue.closed, func(w *commitWindow) bool { return w.request == r }) {
-		t.finish(r, RequestOutcome{
-			Reason:  v1alpha1.FinalizeFailedReason,
-			Message: "the window is gone: policy no longer admits its changes, or it was merged with others while pushes failed",
+		r.finish(RequestOutcome{
+			Reason: v1alpha1.FinalizeFailedReason,
+			Message: "the changes cannot be committed with this message: policy no longer admits them, " +
+				"or they were merged with other changes while pushes failed",
 		})
+		failed = true
 	}
-	switch {
-	case r.stage == finished:
-		return r.outcome
-	case t.config.Paused:
-		return RequestOutcome{Message: "waiting for the target, which does not push at present", Paused: r.stage < closed}
-	case r.stage == waiting:
-		return RequestOutcome{Message: "waiting for the requester's window, the delay or an earlier request"}
-	case t.ledger.failure != nil:
-		return RequestOutcome{Message: "waiting for the Git host: " + t.ledger.failure.Message}
-	default:
-		return RequestOutcome{Message: "waiting for the Git host"}
-	}
+	return failed
 }
 
-// settleRequests finishes the requests that a pushed plan has answered.
-func (t *target) settleRequests(r *planResult) {
-	for _, asked := range r.unchecked {
-		if id, ok := r.served[asked]; ok {
-			t.finish(asked, committed(id))
-		} else if asked.stage == unchecked {
-			asked.stage = waiting
-			t.changed()
-		}
+// outcomes returns the outcome of every request so far.
+func (l *requestList) outcomes(paused bool, pushFailure *problem.Problem) map[types.UID]RequestOutcome {
+	outcomes := make(map[types.UID]RequestOutcome, len(l.ordered))
+	for _, r := range l.ordered {
+		outcomes[r.UID] = r.report(paused, pushFailure)
 	}
-	for i, b := range r.batches {
-		id, made := r.served[b.request]
-		switch outcome := r.outcomes[i]; {
-		case b.request == nil:
-		case made:
-			t.finish(b.request, committed(id))
-		case slices.ContainsFunc(b.changes, func(c queuedChange) bool { return !r.carried(c) }):
-		case len(outcome.Refused) > 0:
-			t.finish(b.request, RequestOutcome{Reason: v1alpha1.FinalizeFailedReason, Message: "the changes were refused: " + outcome.Refused[0].Cause.Message})
-		case len(outcome.Requests) > 0:
-			t.finish(b.request, RequestOutcome{Reason: v1alpha1.FinalizeFailedReason, Message: "the documents are in another API version, so their changes follow in a commit of their own"})
-		default:
-			t.finish(b.request, RequestOutcome{Reason: v1alpha1.AlreadyPresentReason, Message: "nothing was committed: the changes alter no file"})
-		}
-	}
-	if len(t.requests) > 0 {
-		t.closeDueWindows()
-	}
-}
-
-// findServed looks for the commits that an earlier mirror, or a push whose reply was lost, has made for requests.
-func (p *commitPlanner) findServed() error {
-	doubtful := slices.Clone(p.unchecked)
-	for _, b := range p.batches {
-		if b.request != nil && b.changes[0].last <= p.plannedBefore {
-			doubtful = append(doubtful, b.request)
-		}
-	}
-	if len(doubtful) == 0 {
-		return nil
-	}
-	oldest := slices.MinFunc(doubtful, func(a, b *trackedRequest) int { return a.Created.Compare(b.Created) })
-	for past, err := range p.draft.History() {
-		if err != nil || commitmsg.IsOurs(past.Message) && past.Time.Before(oldest.Created.Add(-clockMargin)) {
-			return err
-		}
-		for _, r := range doubtful {
-			if commitmsg.Answers(past.Message, string(r.UID)) {
-				p.receipt.served[r] = past.ID
-			}
-		}
-	}
-	return nil
+	return outcomes
 }

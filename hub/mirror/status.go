@@ -18,116 +18,129 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// maxExamples is how many objects a status names.
+// maxExamples limits how many skipped objects, and how many diverged objects, a Status names.
 const maxExamples = 20
 
-// Status is a copy of a mirror's state.
+// Status is a copy of a mirror's state, for the reconcilers to report.
 type Status struct {
-	// Contacted is true once the mirror has heard from the Git host. Failure says how that last went wrong.
+	// Contacted is true once an exchange with the Git host has ended. Failure is why the last exchange failed, or nil.
 	Contacted bool
 	Failure   *problem.Problem
-	// Resynced is true once the folder has been compared with the cluster, and Synced once all of the first
-	// snapshot is on the remote.
-	Resynced, Synced bool
+	// Resynced is true once the whole folder has been compared with the cluster.
+	Resynced bool
+	// Synced is true once all of the first snapshot is on the remote.
+	Synced bool
 
-	// LastCommit is empty until this process has pushed a commit.
+	// LastCommit is empty until this process has pushed a commit for the target.
 	LastCommit string
 	LastPush   time.Time
-	// LastDelay is how long the oldest change of that push had waited.
+	// LastDelay is how long the oldest change of the last push had waited.
 	LastDelay time.Duration
-	// PendingSince is zero while nothing is pending.
-	PendingSince time.Time
 
-	Objects, Pending, Skipped, Retained, Diverged int
-	// SkippedObjects and DivergedObjects name the first few.
+	// Objects counts the selected objects, except for those that were refused and those whose content is not read.
+	Objects int
+	// Pending counts the changes that are not on the remote yet. PendingSince is when the oldest was seen, or zero.
+	Pending      int
+	PendingSince time.Time
+	// Retained counts the documents that stay in Git although their objects are gone, or are no longer selected.
+	Retained int
+	// Skipped counts the objects that stay out of Git, for lack of an encryption key or because of the rules' operations.
+	Skipped int
+	// Diverged counts the objects for which Git keeps someone's edit.
+	Diverged int
+	// SkippedObjects and DivergedObjects name up to maxExamples objects each.
 	SkippedObjects, DivergedObjects []string
-	// Problems are what cannot be used in the folder, sorted.
+	// Problems are the files and documents in the folder that cannot be used, sorted.
 	Problems []document.Problem
-	// Refused is sorted.
+	// Refused has the objects whose latest change could not be written, sorted.
 	Refused []v1alpha1.RefusedObject
-	Hold    folder.Hold
-	// WasHeld is true while deletes are held, or were and cannot be judged at present.
+
+	// Hold describes the inferred deletes that wait for a person's approval.
+	Hold folder.Hold
+	// WasHeld is true while deletes are held. It stays true while the mirror cannot tell whether they still have to be.
 	WasHeld bool
+
 	Streams map[schema.GroupResource]StreamStatus
 }
 
-// StreamStatus is the state of one watched type.
+// StreamStatus is the state of the watch on one type.
 type StreamStatus struct {
+	// Scope is the namespaces in which the type is watched.
 	Scope spoke.Scope
-	// Replaying is true until its latest list is in Git.
+	// Replaying is true until the type's latest list is in Git.
 	Replaying bool
-	// Blocked maps each namespace that cannot be read to the cause. "" stands for the whole cluster.
+	// Blocked maps each namespace that cannot be read to the cause. The key "" stands for the whole cluster.
 	Blocked map[string]string
+	// Forbidden is true if the whole cluster is blocked because the hub's credentials may not list or watch the type.
+	Forbidden bool
 }
 
-func (t *target) status() Status {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l := &t.ledger
-	s := Status{
-		Contacted: l.contacted,
-		Failure:   l.failure,
-		Resynced:  t.surveys.done > 0,
-		Synced:    l.synced || t.caughtUp(),
-		Pending:   t.queue.len() + t.unattributed.count + t.unsurveyed + len(t.conversions),
-		Diverged:  len(l.diverged),
-		Problems:  l.problems,
-		Skipped:   len(l.skipped),
-		Retained:  len(l.retained),
-		Hold:      l.hold,
-		WasHeld:   l.wasHeld,
-		Streams:   make(map[schema.GroupResource]StreamStatus, len(t.watches)),
+func (s *targetState) status() Status {
+	remote := &s.remote
+	status := Status{
+		Contacted:       remote.contacted,
+		Failure:         remote.failure,
+		Resynced:        s.resync.done > 0,
+		Synced:          remote.synced || s.caughtUp(),
+		Pending:         s.pendingChanges() + s.conversions.len(),
+		PendingSince:    earlier(s.queue.oldest(), s.unattributed.oldest()),
+		Retained:        len(remote.retained),
+		Skipped:         len(remote.skipped),
+		Diverged:        len(remote.diverged),
+		DivergedObjects: printIdentities(firstIdentities(maps.Keys(remote.diverged))),
+		Problems:        remote.problems,
+		Hold:            remote.hold,
+		WasHeld:         remote.wasHeld,
+		Streams:         make(map[schema.GroupResource]StreamStatus, len(s.watches.byRequest)),
 	}
-	for _, refused := range l.refused {
-		s.Refused = append(s.Refused, refused.RefusedObject)
-		if refused.deleted == nil {
-			s.Objects--
+	if s.resync.listedObjects > 0 {
+		status.PendingSince = earlier(status.PendingSince, s.resync.listedSince)
+	}
+	if !remote.lastCommit.IsZero() {
+		status.LastCommit = remote.lastCommit.String()
+		status.LastPush = remote.lastPush
+		status.LastDelay = remote.lastDelay
+	}
+
+	skipped := firstIdentities(maps.Keys(remote.skipped))
+	for _, w := range s.watches.byRequest {
+		status.Streams[w.request.Type.GroupResource()] = StreamStatus{
+			Scope:     w.route.Scope,
+			Replaying: w.replaying(s.resync.done),
+			Blocked:   w.state.Blocked,
+			Forbidden: w.forbidden(),
+		}
+		if w.request.MetadataOnly {
+			status.Skipped += w.selected
+			skipped = append(skipped, w.examples()...)
+		} else {
+			status.Objects += w.selected
 		}
 	}
-	slices.SortFunc(s.Refused, func(a, b v1alpha1.RefusedObject) int {
+	status.SkippedObjects = printIdentities(firstIdentities(slices.Values(skipped)))
+
+	for _, refused := range remote.refused {
+		status.Refused = append(status.Refused, refused.RefusedObject)
+		// A deleted object is in no watch, so it was not counted above.
+		if refused.deleted == nil {
+			status.Objects--
+		}
+	}
+	status.Objects = max(status.Objects, 0)
+	slices.SortFunc(status.Refused, func(a, b v1alpha1.RefusedObject) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Group, b.Group),
 			cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Name, b.Name))
 	})
-	if !l.lastCommit.IsZero() {
-		s.LastCommit, s.LastPush, s.LastDelay = l.lastCommit.String(), l.lastPush, l.lastDelay
-	}
-	skipped := examples(maps.Keys(l.skipped))
-	for _, w := range t.watches {
-		s.Streams[w.request.Type.GroupResource()] = StreamStatus{Scope: w.route.Scope, Replaying: w.replaying(), Blocked: w.state.Blocked}
-		if w.request.MetadataOnly {
-			s.Skipped, skipped = s.Skipped+w.selected, append(skipped, w.examples()...)
-		} else {
-			s.Objects += w.selected
-		}
-	}
-	s.Objects, s.PendingSince = max(s.Objects, 0), t.pendingSince()
-	s.SkippedObjects, s.DivergedObjects = names(examples(slices.Values(skipped))), names(examples(maps.Keys(l.diverged)))
-	return s
+	return status
 }
 
-func (t *target) pendingSince() (since time.Time) {
-	if t.unsurveyed > 0 {
-		since = t.unsurveyedSince
-	}
-	for _, w := range slices.Concat(t.queue.closed, t.queue.open) {
-		since = earlier(since, w.firstSeen)
-	}
-	for i := range t.unattributed.all() {
-		since = earlier(since, i.firstSeen)
-	}
-	return since
+// pendingChanges counts the changes that wait for their authors, for their window's push or for a resync.
+func (s *targetState) pendingChanges() int {
+	return s.unattributed.count + s.queue.len() + s.resync.listedObjects
 }
 
-// earlier takes the zero time for none.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-// examples returns the first few in their order, without sorting them all.
-func examples(all iter.Seq[manifest.Identity]) (first []manifest.Identity) {
+// firstIdentities returns the first maxExamples identities in sorted order, without sorting all of them.
+func firstIdentities(all iter.Seq[manifest.Identity]) (first []manifest.Identity) {
 	for id := range all {
 		if i, _ := slices.BinarySearchFunc(first, id, manifest.Identity.Compare); i < maxExamples {
 			first = slices.Insert(first[:min(len(first), maxExamples-1)], i, id)
@@ -136,43 +149,9 @@ func examples(all iter.Seq[manifest.Identity]) (first []manifest.Identity) {
 	return first
 }
 
-// examples returns the first few selected objects. They are looked for again only after a change.
-func (w *typeWatch) examples() []manifest.Identity {
-	if w.first == nil {
-		w.first = examples(func(yield func(manifest.Identity) bool) {
-			for _, names := range w.items {
-				for _, item := range names {
-					if item.Operations != 0 && !yield(item.Identity()) {
-						return
-					}
-				}
-			}
-		})
-	}
-	return w.first
-}
-
-func names(ids []manifest.Identity) (names []string) {
+func printIdentities(ids []manifest.Identity) (names []string) {
 	for _, id := range ids {
 		names = append(names, phrase.Line(id.String()))
 	}
 	return names
-}
-
-// caughtUp reports whether every list so far is in Git, and none is under way.
-func (t *target) caughtUp() bool {
-	for _, w := range t.watches {
-		if w.replaying() {
-			return false
-		}
-	}
-	return t.surveys.done > 0 && !t.config.Undecided && len(t.conversions) == 0
-}
-
-func (w *typeWatch) replaying() bool { return w.state.Pending || w.listed > w.target.surveys.done }
-
-func (t *target) pending() int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.queue.len() + t.unattributed.count + t.unsurveyed
 }

@@ -5,50 +5,75 @@ import (
 	"time"
 )
 
-// lockedTimer calls a function with a mutex held. Its methods are called with that mutex held too,
-// so a timer that was stopped or moved never fires at its old time.
-type lockedTimer struct {
-	mu      *sync.Mutex
-	fire    func()
-	pending *time.Timer
-	due     time.Time
+// targetTimers are the timers of one target.
+type targetTimers struct {
+	// attribution polls the changes that wait for their authors.
+	attribution lockedTimer
+	// windows fires when the next commit window or CommitRequest is due.
+	windows lockedTimer
+	// resync releases a resync that has waited for resyncDelay.
+	resync lockedTimer
+	// retry requests a resync, in order to try refused or failed changes again.
+	retry lockedTimer
+	// status publishes the counts that events have changed.
+	status lockedTimer
 }
 
-func newTimer(mu *sync.Mutex, fire func()) lockedTimer { return lockedTimer{mu: mu, fire: fire} }
+func (t *targetTimers) stopAll() {
+	t.attribution.stop()
+	t.windows.stop()
+	t.resync.stop()
+	t.retry.stop()
+	t.status.stop()
+}
 
-// start sets the timer, unless it is set already.
+// lockedTimer calls a function with a mutex held. The timer's methods have to be called with the same mutex held.
+// Unlike a bare time.Timer, a lockedTimer that was stopped or postponed therefore never fires at its old time.
+type lockedTimer struct {
+	mu    sync.Locker
+	fire  func()
+	timer *time.Timer
+	// due is zero while the timer is not set.
+	due time.Time
+}
+
+func newLockedTimer(mu sync.Locker, fire func()) lockedTimer { return lockedTimer{mu: mu, fire: fire} }
+
+// start sets the timer to fire after d, unless the timer is set already.
 func (t *lockedTimer) start(d time.Duration) {
 	if t.due.IsZero() {
 		t.reset(d)
 	}
 }
 
-// before makes the timer fire at due, unless it is set to fire earlier.
-func (t *lockedTimer) before(due time.Time) {
-	if t.due.IsZero() || due.Before(t.due) {
-		t.reset(time.Until(due))
+// fireBy sets the timer to fire at deadline, unless the timer is set to fire earlier.
+func (t *lockedTimer) fireBy(deadline time.Time) {
+	if t.due.IsZero() || deadline.Before(t.due) {
+		t.reset(time.Until(deadline))
 	}
 }
 
+// reset sets the timer to fire after d, in place of any earlier setting.
 func (t *lockedTimer) reset(d time.Duration) {
 	t.due = time.Now().Add(d)
-	if t.pending == nil {
-		t.pending = time.AfterFunc(d, t.expire)
+	if t.timer == nil {
+		t.timer = time.AfterFunc(d, t.expire)
 	} else {
-		t.pending.Reset(d)
+		t.timer.Reset(d)
 	}
 }
 
 func (t *lockedTimer) stop() {
 	if !t.due.IsZero() {
 		t.due = time.Time{}
-		t.pending.Stop()
+		t.timer.Stop()
 	}
 }
 
 func (t *lockedTimer) expire() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	// The timer may have been stopped or postponed while this goroutine waited for the mutex.
 	if !t.due.IsZero() && !time.Now().Before(t.due) {
 		t.due = time.Time{}
 		t.fire()

@@ -2,9 +2,10 @@ package mirror
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/hub/mirror/attribution"
 	"tideway.dev/tideway/hub/repo/folder"
@@ -13,126 +14,156 @@ import (
 )
 
 const (
-	// inquiryInterval is how often the changes that wait for their authors are looked at.
-	inquiryInterval = 50 * time.Millisecond
-	// Past this many, or past maxWaitingBytes, they go on with what is known.
+	// attributionInterval is how often the audit route is asked for the authors of the waiting changes.
+	attributionInterval = 50 * time.Millisecond
+	// maxUnattributed limits how many changes wait for their authors. Past this number, or past maxQueuedBytes,
+	// all of the changes are released with the authors that are known by then.
 	maxUnattributed = 10_000
 )
 
-// attributionQueue is the changes that wait for their authors. Each object has a line of its own, so it delays no other.
+// attributionMode says which changes attributionQueue.release lets go.
+type attributionMode int
+
+const (
+	// attributeKnown releases a change once its author is known, or is known to be unresolved.
+	attributeKnown attributionMode = iota
+	// attributeAll releases every change. An author who is not known yet counts as unresolved.
+	attributeAll
+)
+
+// attributionQueue holds the changes that wait for the audit events that name their authors.
+// The changes of one object leave in order. A change that waits delays no change of another object.
 type attributionQueue struct {
-	lines        map[manifest.Identity][]*pendingAttribution
+	// byObject has each object's changes, oldest first.
+	byObject map[manifest.Identity][]*pendingAttribution
+	// count is the number of changes, and bytes the size of their manifests.
 	count, bytes int
-	sequence     uint64
+	// sequence is the number of the latest change.
+	sequence uint64
 }
 
+// pendingAttribution is a change that waits for its author.
 type pendingAttribution struct {
 	queuedChange
-	attribution.AuthorQuery
-	// overtaken is true if a survey has to look at the object again afterwards.
-	overtaken bool
+	// query is zero for a listed state, which has no author.
+	query attribution.AuthorQuery
+	// outdated is true if a list, or an event that is not mirrored, has shown a later state of the object.
+	// A resync has to follow the commit of an outdated change.
+	outdated bool
 }
 
-func (u *attributionQueue) add(i *pendingAttribution) {
-	if u.lines == nil {
-		u.lines = map[manifest.Identity][]*pendingAttribution{}
+// addEvent queues the change for an event. previous is the object's earlier state, or nil if none was known.
+//
+// A list may have found previous without a resync having written it yet. The event's author would then be credited
+// with the listed difference too, so previous is queued first, as a change without an author.
+func (q *attributionQueue) addEvent(c queuedChange, query attribution.AuthorQuery, previous *folder.Item, resyncOutstanding bool) {
+	followsList := c.Operation == spoke.Update && previous != nil && previous.Listed && isSelected(previous)
+	if followsList && (resyncOutstanding || q.hasOutdated(c.Identity())) {
+		q.add(&pendingAttribution{queuedChange: queuedChange{
+			Change:       folder.Change{Item: previous, Operation: spoke.Update},
+			changeOrigin: changeOrigin{listed: true},
+			firstSeen:    c.firstSeen,
+			lastSeen:     c.lastSeen,
+		}})
 	}
-	u.sequence++
-	i.last, u.lines[i.Identity()] = u.sequence, append(u.lines[i.Identity()], i)
-	u.count, u.bytes = u.count+1, u.bytes+len(i.Object.YAML)
+	q.add(&pendingAttribution{queuedChange: c, query: query})
 }
 
-// remove takes out what matches, and returns it in the order of the events. match sees each line from its start.
-func (u *attributionQueue) remove(match func(i *pendingAttribution, first bool) bool) (removed []*pendingAttribution) {
-	for id, line := range u.lines {
-		var kept []*pendingAttribution
-		for _, i := range line {
-			if match(i, len(kept) == 0) {
-				removed, u.count, u.bytes = append(removed, i), u.count-1, u.bytes-len(i.Object.YAML)
-			} else {
-				kept = append(kept, i)
-			}
-		}
-		u.lines[id] = kept
-		if len(kept) == 0 {
-			delete(u.lines, id)
-		}
+func (q *attributionQueue) add(p *pendingAttribution) {
+	if q.byObject == nil {
+		q.byObject = map[manifest.Identity][]*pendingAttribution{}
 	}
-	slices.SortFunc(removed, func(a, b *pendingAttribution) int { return cmp.Compare(a.last, b.last) })
-	return removed
+	q.sequence++
+	p.lastEvent = q.sequence
+	id := p.Identity()
+	q.byObject[id] = append(q.byObject[id], p)
+	q.count++
+	q.bytes += len(p.Object.YAML)
 }
 
-func (u *attributionQueue) all() iter.Seq[*pendingAttribution] {
-	return func(yield func(*pendingAttribution) bool) {
-		for _, line := range u.lines {
-			for _, i := range line {
-				if !yield(i) {
-					return
+// full reports whether the queue is past one of its limits.
+func (q *attributionQueue) full() bool { return q.count > maxUnattributed || q.bytes > maxQueuedBytes }
+
+// release removes the changes that need not wait any longer, sets their authors, and returns them in the order of their events.
+func (q *attributionQueue) release(mode attributionMode) (released []*pendingAttribution) {
+	for id, changes := range q.byObject {
+		ready := 0
+		for _, p := range changes {
+			if !p.listed {
+				author, answered := p.query.Answer(mode == attributeAll)
+				if !answered {
+					break
 				}
+				p.author = author
+			}
+			q.uncount(p)
+			ready++
+		}
+		released = append(released, changes[:ready]...)
+		q.store(id, slices.Delete(changes, 0, ready))
+	}
+	slices.SortFunc(released, func(a, b *pendingAttribution) int { return cmp.Compare(a.lastEvent, b.lastEvent) })
+	return released
+}
+
+// drop removes the changes that match, and reports whether there were any.
+func (q *attributionQueue) drop(match func(queuedChange) bool) bool {
+	before := q.count
+	for id, changes := range q.byObject {
+		var kept []*pendingAttribution
+		for _, p := range changes {
+			if match(p.queuedChange) {
+				q.uncount(p)
+			} else {
+				kept = append(kept, p)
 			}
 		}
+		q.store(id, kept)
+	}
+	return q.count < before
+}
+
+func (q *attributionQueue) uncount(p *pendingAttribution) {
+	q.count--
+	q.bytes -= len(p.Object.YAML)
+}
+
+// store replaces the changes of an object. An object without changes has no entry.
+func (q *attributionQueue) store(id manifest.Identity, changes []*pendingAttribution) {
+	if len(changes) == 0 {
+		delete(q.byObject, id)
+	} else {
+		q.byObject[id] = changes
 	}
 }
 
-func (u *attributionQueue) has(match func(*pendingAttribution) bool) bool {
-	for i := range u.all() {
-		if match(i) {
-			return true
+// markOutdated marks the changes that match as outdated.
+func (q *attributionQueue) markOutdated(match func(queuedChange) bool) {
+	for _, changes := range q.byObject {
+		for _, p := range changes {
+			p.outdated = p.outdated || match(p.queuedChange)
 		}
 	}
-	return false
 }
 
-// The methods below are called with the mutex held.
-
-// observed takes an event. previous is nil for an object that was not known.
-func (t *target) observed(event folder.Change, previous *folder.Item) {
-	now := time.Now()
-	c := queuedChange{Change: event, firstSeen: now, lastSeen: now}
-	var before manifest.Facts
-	if previous != nil {
-		before = previous.Object.Facts
+// markObjectOutdated marks every change of one object as outdated.
+func (q *attributionQueue) markObjectOutdated(id manifest.Identity) {
+	for _, p := range q.byObject[id] {
+		p.outdated = true
 	}
-	if manager := event.Object.ManagerSince(before, now); manager != "" && event.Operation != spoke.Delete {
-		c.managers = []string{manager}
-	}
-	if t.config.Audit == nil {
-		t.enqueue(c)
-		return
-	}
-	// What a list has found, and no survey has written yet, is not this author's work.
-	unsurveyed := t.surveys.done < t.surveys.wanted || slices.ContainsFunc(t.unattributed.lines[event.Identity()], func(i *pendingAttribution) bool { return i.overtaken })
-	if unsurveyed && event.Operation == spoke.Update && previous != nil && previous.Listed && previous.Operations != 0 {
-		t.unattributed.add(&pendingAttribution{queuedChange: queuedChange{Change: folder.Change{Item: previous, Operation: spoke.Update}, firstSeen: now, lastSeen: now, changeOrigin: changeOrigin{found: true}}})
-	}
-	t.unattributed.add(&pendingAttribution{queuedChange: c, AuthorQuery: t.config.Audit.Ask(event.Type.GroupResource(), event.Operation, event.Object, t.config.AuthorKeys)})
-	if t.unattributed.count > maxUnattributed || t.unattributed.bytes > maxWaitingBytes {
-		t.attribute(true)
-	}
-	t.inquiryTimer.start(inquiryInterval)
 }
 
-// attribute passes on the changes whose authors are settled or, with now, all of them.
-func (t *target) attribute(now bool) {
-	for _, i := range t.unattributed.remove(func(i *pendingAttribution, first bool) (answered bool) {
-		if first && !i.found {
-			i.author, answered = i.Answer(now)
-		}
-		return answered || first && i.found
-	}) {
-		t.enqueue(i.queuedChange)
-		if i.overtaken {
-			t.closeWindowOf(i.Identity())
-			t.requestSurvey()
-		}
-	}
-	if t.unattributed.count > 0 {
-		t.inquiryTimer.start(inquiryInterval)
-	}
-	t.closeDueWindows()
+func (q *attributionQueue) hasOutdated(id manifest.Identity) bool {
+	return slices.ContainsFunc(q.byObject[id], func(p *pendingAttribution) bool { return p.outdated })
 }
 
-// busy reports whether an object has a change that is not due yet.
-func (t *target) busy(id manifest.Identity) bool {
-	return t.queue.windowOf(id) != nil || t.unattributed.lines[id] != nil
+// objects returns a new set of the objects that have a waiting change.
+func (q *attributionQueue) objects() sets.Set[manifest.Identity] { return sets.KeySet(q.byObject) }
+
+// oldest returns when the oldest waiting change was seen, or zero if the queue is empty.
+func (q *attributionQueue) oldest() (seen time.Time) {
+	for _, changes := range q.byObject {
+		seen = earlier(seen, changes[0].firstSeen)
+	}
+	return seen
 }

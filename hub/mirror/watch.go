@@ -2,8 +2,7 @@ package mirror
 
 import (
 	"bytes"
-	"maps"
-	"slices"
+	"strings"
 	"time"
 
 	"tideway.dev/tideway/hub/policy"
@@ -12,208 +11,219 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// typeWatch is a target's subscription to one type, and its copy of what that has delivered.
+// typeWatch is a target's copy of the objects of one type, as the target's subscription has delivered them.
 type typeWatch struct {
-	target  *target
-	request spoke.Request
-	// subscription is used by apply and stop alone.
+	// request never changes, and only target.apply uses subscription, so these two fields need no mutex.
+	request      spoke.Request
 	subscription *spoke.Subscription
 
-	// The rest belongs to the target's mutex.
 	route policy.Route
 	state spoke.StreamState
-	// items are by namespace and name.
-	items map[string]map[string]*folder.Item
+	// items has the latest state of every object in the route's scope, selected or not.
+	items itemsByNamespace
 	// selected counts the items that a rule selects.
 	selected int
-	// first are the first few of those, or nil if that is not known.
-	first    []manifest.Identity
+	// cachedExamples is the result of examples. It is nil after the selected items have changed.
+	cachedExamples []manifest.Identity
+
+	// revision is the resourceVersion of the latest list.
 	revision string
-	// listed is the survey that covers the latest list.
-	listed uint64
-	// lost is what the watch has stopped seeing, since gap. Both last until a survey has seen it all again.
-	lost spoke.Scope
-	gap  time.Time
+	// awaitedResync is the number of the resync request that will bring the latest list or conversion into Git.
+	awaitedResync uint64
+
+	// gapScope is the namespaces in which the watch may have missed events, and gapSince is when that began.
+	// Both are kept until a resync has covered those namespaces. A snapshot commit names gapSince in a trailer.
+	gapScope spoke.Scope
+	gapSince time.Time
 }
 
-// Listed implements spoke.Handler.
-func (w *typeWatch) Listed(scope spoke.Scope, objects []*spoke.Object, revision string) {
-	t := w.target
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	before := w.remove(scope.Has)
+// itemsByNamespace holds items by namespace, and then by name.
+type itemsByNamespace map[string]map[string]*folder.Item
+
+// newTypeWatch returns a watch that waits for its first list. gapSince is when the target lost its cluster, or zero.
+func newTypeWatch(request spoke.Request, scope spoke.Scope, gapSince time.Time) *typeWatch {
+	return &typeWatch{
+		request:  request,
+		state:    spoke.StreamState{Pending: true},
+		items:    itemsByNamespace{},
+		gapScope: scope,
+		gapSince: gapSince,
+	}
+}
+
+// replace makes a list's objects the only items in scope. It returns how many of them are new or changed, and can be written.
+func (w *typeWatch) replace(scope spoke.Scope, objects []*spoke.Object, revision string, now time.Time) (changed int) {
+	before := w.removeNamespaces(scope.Has)
 	for _, object := range objects {
 		if !w.route.Has(object.Namespace) {
 			continue
 		}
 		item := before[object.Namespace][object.Name]
 		if item == nil || !item.Object.SameContent(object) {
-			item = w.successor(item, object)
-			if item.Writable() && item.Operations != 0 {
-				t.unsurveyed++
-				if t.unsurveyed == 1 {
-					t.unsurveyedSince = time.Now()
-				}
-			}
+			item = w.newItem(item, object, now)
 			item.Listed = true
+			if item.Writable() && isSelected(item) {
+				changed++
+			}
 		}
 		w.put(item)
 	}
-	// What is pending is older than the list, so it has to be committed before a survey.
-	covered := func(c queuedChange) bool { return *c.Type == w.request.Type && scope.Has(c.Object.Namespace) }
-	for _, open := range slices.Clone(t.queue.open) {
-		if t.requestFor(open) == nil || slices.ContainsFunc(open.inOrder(), covered) {
-			t.closeWindow(open)
-		}
-	}
-	for i := range t.unattributed.all() {
-		i.overtaken = i.overtaken || covered(i.queuedChange)
-	}
-	w.revision, w.listed = revision, t.surveys.wanted+1
-	t.requestSurvey()
+	w.revision = revision
+	return changed
 }
 
-// Changed implements spoke.Handler.
-func (w *typeWatch) Changed(operation spoke.Operation, object *spoke.Object) {
-	t := w.target
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !w.route.Has(object.Namespace) {
-		return
-	}
-	previous := w.take(object)
-	item := w.successor(previous, object)
+// update applies a watch event to the items. It returns the object's earlier item, or nil, and the item for the event.
+func (w *typeWatch) update(operation spoke.Operation, object *spoke.Object, now time.Time) (previous, item *folder.Item) {
+	previous = w.take(object)
+	item = w.newItem(previous, object, now)
 	if previous == nil {
-		item.Seen, item.SeenAt = spoke.Create, time.Now()
+		item.Seen = spoke.Create
+		item.SeenAt = now
 	}
 	if operation != spoke.Delete {
 		w.put(item)
 	}
-	id, wasSelected := item.Identity(), previous != nil && previous.Operations != 0
-	switch {
-	case operation == spoke.Delete && t.ledger.retained.Has(id) && w.route.Tracks(object).Has(operation):
-		t.observed(folder.Change{Item: item, Operation: operation}, previous)
-	case item.Operations == 0 && !wasSelected:
-		return
-	case operation == spoke.Update && wasSelected && item.Operations == previous.Operations && bytes.Equal(object.YAML, previous.Object.YAML):
-		// Only a tracking label has changed.
-		return
-	case item.Operations.Has(operation), operation == spoke.Update && !wasSelected && item.Operations.Has(spoke.Create):
-		if item.Writable() || operation == spoke.Delete {
-			t.observed(folder.Change{Item: item, Operation: operation}, previous)
-		}
-	case operation == spoke.Update && item.Operations != 0 && t.ledger.skipped.Has(id):
-	default:
-		// Git keeps what it has, and a survey counts the difference.
-		t.closeWindowOf(id)
-		for _, i := range t.unattributed.lines[id] {
-			i.overtaken = true
-		}
-		t.requestSurveySoon()
-	}
-	t.changedSoon()
+	return previous, item
 }
 
-// StateChanged implements spoke.Handler.
-func (w *typeWatch) StateChanged(state spoke.StreamState) {
-	t := w.target
-	t.mu.Lock()
-	defer t.mu.Unlock()
+// setState records which part of the watch is live, and reports whether the watch has become live in any namespace.
+func (w *typeWatch) setState(state spoke.StreamState, now time.Time) (gained bool) {
 	if lost := w.state.Live.Intersection(w.route.Scope).Without(state.Live); !lost.Empty() {
-		w.lost = w.lost.Union(lost)
-		if w.gap.IsZero() {
-			w.gap = time.Now()
+		w.gapScope = w.gapScope.Union(lost)
+		if w.gapSince.IsZero() {
+			w.gapSince = now
 		}
 	}
-	// Deletes can be inferred only where the stream is live.
-	gained := !state.Live.Without(w.state.Live).Empty()
+	gained = !state.Live.Without(w.state.Live).Empty()
 	w.state = state
-	if gained {
-		t.requestSurvey()
-	} else {
-		t.scheduleSurvey()
-	}
-	t.changed()
+	return gained
 }
 
-func (w *typeWatch) newItem(object *spoke.Object) *folder.Item {
-	return &folder.Item{Type: &w.request.Type, Object: object, Sensitive: w.route.Sensitive, Operations: w.route.Selects(object)}
-}
-
-// successor returns the item for a state of an object. previous is nil if none was known.
-func (w *typeWatch) successor(previous *folder.Item, object *spoke.Object) *folder.Item {
-	item := w.newItem(object)
-	if previous != nil && bytes.Equal(previous.Object.YAML, object.YAML) {
-		item.Seen, item.SeenAt, item.Listed = previous.Seen, previous.SeenAt, previous.Listed
-	} else if previous != nil {
-		item.Seen, item.SeenAt = spoke.Update, time.Now()
-	}
-	return item
-}
-
-// put adds an item that the watch does not have.
-func (w *typeWatch) put(item *folder.Item) {
-	names, ok := w.items[item.Object.Namespace]
-	if !ok {
-		names = map[string]*folder.Item{}
-		w.items[item.Object.Namespace] = names
-	}
-	names[item.Object.Name] = item
-	w.count(item, 1)
-}
-
-// take removes and returns the item of an object, if there is one.
-func (w *typeWatch) take(object *spoke.Object) *folder.Item {
-	names := w.items[object.Namespace]
-	item, ok := names[object.Name]
-	if ok {
-		w.count(item, -1)
-		delete(names, object.Name)
-		if len(names) == 0 {
-			delete(w.items, object.Namespace)
-		}
-	}
-	return item
-}
-
-func (w *typeWatch) count(item *folder.Item, n int) {
-	if item.Operations != 0 {
-		w.selected, w.first = w.selected+n, nil
+// closeGap is called after a resync. It forgets the gap, unless a namespace of the gap is still not being watched.
+func (w *typeWatch) closeGap() {
+	gapIsLive := w.gapScope.Intersection(w.route.Scope).Without(w.state.Live).Empty()
+	healthy := !w.state.Pending && len(w.state.Blocked) == 0
+	if gapIsLive || healthy {
+		w.gapScope = spoke.Scope{}
+		w.gapSince = time.Time{}
 	}
 }
 
-// remove forgets the namespaces that match, and returns their items.
-func (w *typeWatch) remove(match func(namespace string) bool) map[string]map[string]*folder.Item {
-	removed := map[string]map[string]*folder.Item{}
-	maps.DeleteFunc(w.items, func(namespace string, names map[string]*folder.Item) bool {
-		if match(namespace) {
-			removed[namespace] = names
-			for _, item := range names {
-				w.count(item, -1)
-			}
-		}
-		return match(namespace)
-	})
-	return removed
-}
-
-// reroute makes the items follow a new route, and reports whether that has changed any.
-func (w *typeWatch) reroute(route policy.Route) bool {
-	alike := w.route.SelectsAlike(route)
+// setRoute makes the items follow a new route, and reports whether any item was removed or is now selected differently.
+func (w *typeWatch) setRoute(route policy.Route, now time.Time) (changed bool) {
+	selectsAlike := w.route.SelectsAlike(route)
 	w.route = route
-	changed := len(w.remove(func(namespace string) bool { return !route.Has(namespace) })) > 0
-	if alike {
+	removed := w.removeNamespaces(func(namespace string) bool { return !route.Has(namespace) })
+	changed = len(removed) > 0
+	if selectsAlike {
 		return changed
 	}
-	for _, names := range w.items {
-		for name, item := range names {
-			if route.Selects(item.Object) != item.Operations {
-				names[name], changed = w.successor(item, item.Object), true
-				names[name].Listed = true
-				w.count(item, -1)
-				w.count(names[name], 1)
+	for _, byName := range w.items {
+		for name, item := range byName {
+			if route.Selects(item.Object) == item.Operations {
+				continue
 			}
+			// The worker may be planning on the old item, so the item is replaced and not changed.
+			replacement := w.newItem(item, item.Object, now)
+			replacement.Listed = true
+			byName[name] = replacement
+			w.count(item, -1)
+			w.count(replacement, 1)
+			changed = true
 		}
 	}
 	return changed
+}
+
+// replaying reports whether a list is under way, or is not in Git yet. resyncDone is the number of the last pushed resync.
+func (w *typeWatch) replaying(resyncDone uint64) bool {
+	return w.state.Pending || w.awaitedResync > resyncDone
+}
+
+// forbidden reports whether the cluster has answered the cluster-wide list or watch with 403 Forbidden.
+// spoke.StreamState has the cause only as text, so there is no typed error to test.
+func (w *typeWatch) forbidden() bool { return strings.Contains(w.state.Blocked[""], "forbidden") }
+
+// examples returns the first few selected objects. The result is cached until the selected items change.
+func (w *typeWatch) examples() []manifest.Identity {
+	if w.cachedExamples == nil {
+		w.cachedExamples = firstIdentities(func(yield func(manifest.Identity) bool) {
+			for _, byName := range w.items {
+				for _, item := range byName {
+					if isSelected(item) && !yield(item.Identity()) {
+						return
+					}
+				}
+			}
+		})
+	}
+	return w.cachedExamples
+}
+
+// newItem returns the item for a new state of an object. previous is the object's earlier item, or nil.
+// If the manifest is unchanged, the new item keeps the record of how and when the object got into that state.
+func (w *typeWatch) newItem(previous *folder.Item, object *spoke.Object, now time.Time) *folder.Item {
+	item := &folder.Item{Type: &w.request.Type, Object: object, Sensitive: w.route.Sensitive, Operations: w.route.Selects(object)}
+	if previous == nil {
+		return item
+	}
+	if bytes.Equal(previous.Object.YAML, object.YAML) {
+		item.Seen = previous.Seen
+		item.SeenAt = previous.SeenAt
+		item.Listed = previous.Listed
+	} else {
+		item.Seen = spoke.Update
+		item.SeenAt = now
+	}
+	return item
+}
+
+// put adds an item. The watch must not have an item for the same object.
+func (w *typeWatch) put(item *folder.Item) {
+	byName, ok := w.items[item.Object.Namespace]
+	if !ok {
+		byName = map[string]*folder.Item{}
+		w.items[item.Object.Namespace] = byName
+	}
+	byName[item.Object.Name] = item
+	w.count(item, 1)
+}
+
+// take removes and returns the item of an object, or returns nil.
+func (w *typeWatch) take(object *spoke.Object) *folder.Item {
+	byName := w.items[object.Namespace]
+	item, ok := byName[object.Name]
+	if !ok {
+		return nil
+	}
+	w.count(item, -1)
+	delete(byName, object.Name)
+	if len(byName) == 0 {
+		delete(w.items, object.Namespace)
+	}
+	return item
+}
+
+// removeNamespaces removes and returns the items of the namespaces that match.
+func (w *typeWatch) removeNamespaces(match func(namespace string) bool) itemsByNamespace {
+	removed := itemsByNamespace{}
+	for namespace, byName := range w.items {
+		if !match(namespace) {
+			continue
+		}
+		removed[namespace] = byName
+		delete(w.items, namespace)
+		for _, item := range byName {
+			w.count(item, -1)
+		}
+	}
+	return removed
+}
+
+// count keeps the number of selected items up to date. delta is 1 for an item that was added, and -1 for one that was removed.
+func (w *typeWatch) count(item *folder.Item, delta int) {
+	if isSelected(item) {
+		w.selected += delta
+		w.cachedExamples = nil
+	}
 }

@@ -2,91 +2,63 @@ package mirror
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"time"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
-	"tideway.dev/tideway/spoke/manifest"
 )
 
-// branchWriter is a target's git.Writer. It turns a copy of what is due into commits, outside the target's mutex.
+// branchWriter is a target's git.Writer. It turns a copy of what is due into commits, without holding the target's mutex.
+// The branch's worker calls one method at a time, so the fields need no mutex of their own.
 type branchWriter struct {
-	target *target
-	path   string
-	index  *folder.Index
-	edits  gitEditTracker
-	// known is the folder as the last push left it. Any other has been changed by someone else.
-	known git.ID
-	// unconfirmed is the last plan, until the worker says that it was pushed.
-	unconfirmed *planResult
-	// superseded are the windows of the plans before it, of which a slow host may still take one.
-	superseded []*planResult
-	aside      hostRefusals
+	target   *target
+	path     string
+	index    *folder.Index
+	edits    gitEditTracker
+	refusals hostRefusals
+	// pushedTree is the folder's tree as the last push left it. A different tree means that someone else has changed the folder.
+	pushedTree git.ID
+	// unconfirmed is the latest plan, until the worker says that the plan was pushed.
+	unconfirmed *pushPlan
+	// superseded has the earlier plans that were never confirmed, newest first. A slow host may still accept one of them.
+	superseded []*pushPlan
 }
 
-// planInput is a copy of what is due.
-type planInput struct {
-	config    Config
-	batches   []closedWindow
-	unchecked []*trackedRequest
-	// lastEvent numbers the last event in the batches.
-	lastEvent uint64
-	// plannedBefore is what the queue goes back to if the host certainly did not take this work.
-	plannedBefore uint64
-	survey        *resyncInput
-	wasHeld       bool
-	// accounted says that the last survey found an object for every file of ours.
-	accounted bool
-}
-
-type resyncInput struct {
-	folder.Inventory
-	number     uint64
-	unsurveyed int
-	lists      map[schema.GroupResource]listInfo
-}
-
-// listInfo is what a snapshot commit says about a type's list.
-type listInfo struct {
-	revision        string
-	unobservedSince time.Time
+func newBranchWriter(t *target, path string) *branchWriter {
+	return &branchWriter{target: t, path: path, index: folder.NewIndex(path)}
 }
 
 // Plan implements git.Writer.
 func (w *branchWriter) Plan(draft *git.Draft) error {
-	t := w.target
-	t.planning.Lock()
-	defer t.planning.Unlock()
-	t.mu.Lock()
-	cluster := t.config.Cluster
-	t.mu.Unlock()
+	w.target.planning.Lock()
+	defer w.target.planning.Unlock()
 
+	cluster := w.target.config().Cluster
 	err := cluster.Guard("planning a commit", func() error { return w.plan(draft) })
 	if errors.Is(err, spoke.ErrPanicked) {
-		// What the plan was working on may be half changed.
-		w.index, w.edits, w.unconfirmed, w.superseded = folder.NewIndex(w.path), gitEditTracker{}, nil, nil
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.retryTimer.start(firstRetry)
+		// The panic may have left the writer's caches half updated, so the next plan starts without them.
+		w.index = folder.NewIndex(w.path)
+		w.edits = gitEditTracker{}
+		w.unconfirmed = nil
+		w.superseded = nil
+
+		s := w.target.lock()
+		defer w.target.unlock()
+		s.timers.retry.start(retrySchedule.First)
 	}
 	return err
 }
 
 func (w *branchWriter) plan(draft *git.Draft) error {
-	t := w.target
 	dir, err := draft.Dir(w.path)
 	if err != nil {
 		return err
 	}
-	w.confirm(draft, dir.ID())
+	w.confirmEarlierPlan(draft, dir.ID())
 
 	marker, err := folder.ReadMarker(dir)
 	if err != nil {
@@ -100,140 +72,126 @@ func (w *branchWriter) plan(draft *git.Draft) error {
 	if _, err := w.index.Move(repo); err != nil {
 		return err
 	}
-	changed, rebuilt := w.index.Changed()
-	p := commitPlanner{draft: draft, index: w.index, live: t.live, edits: &w.edits, marker: marker, planInput: t.take(dir.ID() != w.known || rebuilt)}
-	if err := p.notice(changed); err != nil {
+	editedDocuments, kustomizeChanged := w.index.Changed()
+	changedByOthers := dir.ID() != w.pushedTree || kustomizeChanged
+
+	p := commitPlanner{
+		planInput: w.copyDue(changedByOthers),
+		draft:     draft,
+		index:     w.index,
+		live:      w.target.liveItems,
+		edits:     &w.edits,
+		marker:    marker,
+	}
+	if err := p.recordGitEdits(editedDocuments); err != nil {
 		return err
 	}
 	w.index.Checkpoint()
-	p.aside = w.aside.since(p.config.RequestedAt)
+	w.refusals.resetOnRequest(p.config.RequestedAt)
+	p.refusals = w.refusals.byChange
 	w.unconfirmed, err = p.plan()
 	return err
 }
 
-// confirm looks for a push whose reply was lost. Planning it again would replay its history, deletes included.
-func (w *branchWriter) confirm(draft *git.Draft, dir git.ID) {
-	plans := slices.DeleteFunc(append([]*planResult{w.unconfirmed}, w.superseded...), func(r *planResult) bool { return r == nil || len(r.commits) == 0 })
-	// Behind very many commits of others, a push shows only in the folder.
-	i := slices.IndexFunc(plans, func(r *planResult) bool { return draft.Landed(r.head) || r.after == dir && dir != w.known })
-	// If its end has been rewound since, a survey repairs that. Plans can start alike, and the oldest claims the least.
-	for j := len(plans) - 1; i < 0 && j >= 0; j-- {
-		if draft.Landed(plans[j].commits[0].id) {
-			i = j
-		}
+// copyDue returns the input for a plan. If someone else has changed the folder, it requests a resync first.
+func (w *branchWriter) copyDue(changedByOthers bool) planInput {
+	s := w.target.lock()
+	defer w.target.unlock()
+	if changedByOthers {
+		s.requestResync()
 	}
-	if last := w.unconfirmed; i >= 0 {
-		w.unconfirmed = plans[i]
+	return s.copyDue()
+}
+
+// confirmEarlierPlan looks for a push that the host has accepted although its reply was lost, and records that push.
+// Planning the same windows again would repeat their commits, deletes included. tree is the folder's tree at the branch's tip.
+func (w *branchWriter) confirmEarlierPlan(draft *git.Draft, tree git.ID) {
+	latest := w.unconfirmed
+	plans := append([]*pushPlan{latest}, w.superseded...)
+	plans = slices.DeleteFunc(plans, func(plan *pushPlan) bool { return plan == nil || len(plan.commits) == 0 })
+
+	if landed := findLandedPlan(plans, draft.Landed, tree, w.pushedTree); landed != nil {
+		w.unconfirmed = landed
 		w.Pushed()
-	} else if last != nil && len(last.commits) > 0 && len(last.batches) > 0 {
-		w.superseded = slices.Insert(w.superseded[:min(len(w.superseded), git.MaxUnanswered-2)], 0, last.windowsOnly())
+	} else if latest != nil && len(latest.commits) > 0 && len(latest.windows) > 0 {
+		latest.dropResync()
+		// The worker remembers git.MaxUnanswered pushes. Two of those places go to latest and to the plan that follows.
+		kept := w.superseded[:min(len(w.superseded), git.MaxUnanswered-2)]
+		w.superseded = slices.Insert(kept, 0, latest)
 	}
 	w.unconfirmed = nil
 }
 
+// findLandedPlan returns the plan that has reached the branch, or nil. plans is sorted newest first.
+// tree is the folder's tree at the branch's tip, and pushedTree is that tree after the last confirmed push.
+func findLandedPlan(plans []*pushPlan, onBranch func(commit git.ID) bool, tree, pushedTree git.ID) *pushPlan {
+	for _, plan := range plans {
+		// A push that lies behind very many commits of others is not found on the branch, but still shows in the folder.
+		if onBranch(plan.head) || plan.folderTree == tree && tree != pushedTree {
+			return plan
+		}
+	}
+	// Someone may have rewound the branch into the middle of a push. A resync restores what the later commits had.
+	// Several plans can start with the same commit, and the oldest of them counts the fewest changes as pushed.
+	for _, plan := range slices.Backward(plans) {
+		if onBranch(plan.commits[0].id) {
+			return plan
+		}
+	}
+	return nil
+}
+
 // Pushed implements git.Writer.
 func (w *branchWriter) Pushed() {
-	w.known, w.edits.commit = w.unconfirmed.after, w.unconfirmed.head
+	result := w.unconfirmed
+	w.pushedTree = result.folderTree
+	w.edits.lastCommit = result.head
 	w.index.Checkpoint()
-	w.aside.prune(w.unconfirmed)
-	w.target.settle(w.unconfirmed)
-	w.unconfirmed, w.superseded = nil, nil
-	if due, ok := w.aside.nextRetry(); ok {
-		w.target.mu.Lock()
-		defer w.target.mu.Unlock()
-		w.target.retryTimer.reset(max(time.Until(due), surveyPatience))
+	w.refusals.forgetSettled(result)
+	w.target.recordPush(result)
+	w.unconfirmed = nil
+	w.superseded = nil
+
+	if retryAt := w.refusals.nextRetry(); !retryAt.IsZero() {
+		s := w.target.lock()
+		defer w.target.unlock()
+		s.timers.retry.reset(max(time.Until(retryAt), resyncDelay))
 	}
 }
 
 // Refused implements git.Writer.
-func (w *branchWriter) Refused(change git.Change, words string, named bool) {
-	w.aside.add(change, words, named)
+func (w *branchWriter) Refused(change git.Change, message string, named bool) {
+	w.refusals.add(change, message, named, time.Now())
 }
 
 // Failed implements git.Writer.
 func (w *branchWriter) Failed(err error) {
-	t := w.target
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if git.AsHostError(err).Rejected && w.unconfirmed != nil {
-		t.queue.planned = w.unconfirmed.plannedBefore
+	s := w.target.lock()
+	defer w.target.unlock()
+	hostErr := git.AsHostError(err)
+	if hostErr.Rejected && w.unconfirmed != nil {
+		// The plan's events have certainly not reached the remote, so a delete may cancel a create among them again.
+		s.queue.planned = w.unconfirmed.plannedBefore
 	}
-	failure := &problem.Problem{Reason: v1alpha1.PushFailedReason, Message: err.Error()}
-	if git.AsHostError(err).Protected {
-		failure.Reason = v1alpha1.BranchProtectedReason
-		if w.aside.pardon() {
-			t.requestSurvey()
+	if hostErr.Protected {
+		// The host rejects every push, so the changes that a search has singled out were not the cause.
+		forgotten := w.refusals.forgetGuesses()
+		if forgotten {
+			s.requestResync()
 		}
-	} else if folder.IsUnusable(err) {
-		failure = problem.New(v1alpha1.UnsupportedContentReason, "%v, or choose another path", err)
 	}
-	t.ledger.contacted, t.ledger.failure = true, failure
-	t.changed()
+	s.remote.recordFailure(pushProblem(err))
+	s.notify()
 }
 
-// take copies what is due. A folder that someone else has changed is surveyed again.
-func (t *target) take(folderChanged bool) planInput {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if folderChanged {
-		t.requestSurvey()
+// pushProblem returns the reason and the message that the status gives for a failure to read or write the branch.
+func pushProblem(err error) *problem.Problem {
+	switch {
+	case git.AsHostError(err).Protected:
+		return &problem.Problem{Reason: v1alpha1.BranchProtectedReason, Message: err.Error()}
+	case folder.IsUnusable(err):
+		return problem.New(v1alpha1.UnsupportedContentReason, "%v, or choose another path", err)
+	default:
+		return &problem.Problem{Reason: v1alpha1.PushFailedReason, Message: err.Error()}
 	}
-	w := planInput{config: t.config, wasHeld: t.ledger.wasHeld, accounted: t.ledger.accounted && t.surveys.done == t.surveys.wanted}
-	w.config.HasPushed = w.config.HasPushed || !t.ledger.lastCommit.IsZero()
-	if t.config.Paused {
-		return w
-	}
-	w.plannedBefore = t.queue.planned
-	w.batches, w.lastEvent = t.queue.due()
-	for _, r := range t.requests {
-		if r.stage == unchecked {
-			w.unchecked = append(w.unchecked, r)
-		}
-	}
-	if t.surveys.due == t.surveys.done || t.config.Cluster == nil {
-		return w
-	}
-	w.survey = &resyncInput{
-		Inventory:  folder.Inventory{Busy: sets.KeySet(t.unattributed.lines), Unselected: sets.New[manifest.Identity](), Undecided: t.config.Undecided},
-		number:     t.surveys.wanted,
-		unsurveyed: t.unsurveyed,
-		lists:      map[schema.GroupResource]listInfo{},
-	}
-	for _, open := range t.queue.open {
-		maps.Copy(w.survey.Busy, sets.KeySet(open.changes))
-	}
-	for _, watch := range t.watches {
-		w.survey.Coverage = append(w.survey.Coverage, folder.Coverage{Route: watch.route, Complete: watch.state.Live})
-		w.survey.lists[watch.route.Type.GroupResource()] = listInfo{revision: watch.revision, unobservedSince: watch.gap}
-		for _, names := range watch.items {
-			for _, item := range names {
-				if item.Operations != 0 {
-					w.survey.Items = append(w.survey.Items, item)
-				} else {
-					w.survey.Unselected.Insert(item.Identity())
-				}
-			}
-		}
-	}
-	w.survey.Deleted = t.undeleted()
-	return w
-}
-
-// undeleted returns the deletes that were seen and refused, where the object is known to be still gone.
-func (t *target) undeleted() (items []*folder.Item) {
-	for id, refused := range t.ledger.refused {
-		if item := refused.deleted; item != nil && t.awaits(item) && !t.busy(id) {
-			if w := t.watchOfKind(id.GroupKind); w != nil && w.state.Live.Has(id.Namespace) {
-				items = append(items, item)
-			}
-		}
-	}
-	return items
-}
-
-// awaits reports whether the delete of an object is still to be mirrored.
-func (t *target) awaits(deleted *folder.Item) bool {
-	w, route := t.watchOfKind(deleted.Type.GroupKind()), t.config.View.Route(*deleted.Type)
-	return (w == nil || w.items[deleted.Object.Namespace][deleted.Object.Name] == nil) &&
-		(route.Selects(deleted.Object) | route.Tracks(deleted.Object)).Has(spoke.Delete)
 }

@@ -14,6 +14,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/auth"
@@ -23,94 +24,123 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// observation is all that a target's mirror and status follow from.
+// observation is everything that a target's mirror configuration and status are derived from.
 type observation struct {
 	eligibility
-	// remote and messages are nil while the GitProvider cannot give them.
+	// remote is nil until the GitProvider has been set up, and messages is nil if one of its templates does not parse.
 	remote   *auth.Remote
 	messages *commitmsg.Templates
-	// sealer is unusable if the target does not encrypt, or because of noKeys.
-	sealer sops.Sealer
-	noKeys *problem.Problem
-	// contested is true while an older target on the same folder waits for its provider's first check.
-	contested bool
+	// sealer encrypts the sensitive objects. It is not usable if the target does not encrypt, or if keysProblem is set.
+	sealer      sops.Sealer
+	keysProblem *problem.Problem
+	// awaitsOlderTarget is true while an older target on an overlapping path waits for the first check of its GitProvider.
+	// That check decides which of the two targets owns the folder.
+	awaitsOlderTarget bool
 
-	view                       policy.View
-	undecided, readsNamespaces bool
-	refusedRules               []string
+	// view is what the target sees through all of its rules.
+	view policy.View
+	// undecided is true while some rule waits for the labels of the cluster's namespaces.
+	undecided bool
+	// readsNamespaces is true if some rule has to be decided again when the cluster's namespaces change.
+	readsNamespaces bool
+	// refusedRules has the kind and name of each rule that policy refuses, or that has an invalid selector.
+	refusedRules []string
+
+	// mirrored is the state of the target's mirror after it was configured. It is zero unless mirrorRunning is true.
+	mirrored      mirror.Status
+	mirrorRunning bool
 }
 
 // eligibility is what decides whether a target may have a folder at all.
 type eligibility struct {
 	source.TargetCluster
-	// gitProvider is nil if it does not exist.
+	// gitProvider is nil if the GitProvider does not exist.
 	gitProvider *v1alpha1.GitProvider
-	invalid     *problem.Problem
+	// invalid says why the target may not run. If it is nil, both providers exist and the target may use them.
+	invalid *problem.Problem
 }
 
-func (s eligibility) writable() bool {
-	return conditions.IsTrue(s.gitProvider, v1alpha1.WritableCondition)
+// writable reports whether the GitProvider has shown that its credentials may push.
+func (e eligibility) writable() bool {
+	return conditions.IsTrue(e.gitProvider, v1alpha1.WritableCondition)
 }
 
-// paused reports whether changes have to wait.
+// paused reports whether the mirror of a valid target has to keep its changes queued, without contacting the Git host.
 func (o observation) paused(target *v1alpha1.GitTarget) bool {
-	return target.Spec.Suspend || o.Provider.Spec.Suspend || o.gitProvider.Spec.Suspend ||
-		!o.writable() || o.contested || o.messages == nil
+	suspended := target.Spec.Suspend || o.Provider.Spec.Suspend || o.gitProvider.Spec.Suspend
+	return suspended || !o.writable() || o.awaitsOlderTarget || o.messages == nil
 }
 
-func (r *Reconciler) observe(ctx context.Context, target *v1alpha1.GitTarget) (seen observation, err error) {
-	seen.eligibility, err = r.standingOf(ctx, target)
+// observe gathers all of a target's observation except for the state of its mirror.
+func (r *Reconciler) observe(ctx context.Context, target *v1alpha1.GitTarget) (observation, error) {
+	eligible, err := r.observeEligibility(ctx, target)
 	if err != nil {
-		return seen, err
+		return observation{}, err
 	}
-	var keysErr error
-	seen.sealer, keysErr = r.Keys.Sealer(ctx, target)
-	seen.noKeys = problem.From(keysErr, v1alpha1.MissingSecretReason)
+	seen := observation{eligibility: eligible}
+	sealer, err := r.Keys.Sealer(ctx, target)
+	seen.sealer = sealer
+	seen.keysProblem = problem.From(err, v1alpha1.MissingSecretReason)
 	if seen.Denied == nil {
 		if err := r.observeRules(ctx, target, &seen); err != nil {
-			return seen, err
+			return observation{}, err
 		}
 	}
 	if seen.invalid != nil {
 		return seen, nil
 	}
-	if host, ok := r.Remotes.Get(seen.gitProvider); ok {
-		seen.remote = host
+
+	if remote, ok := r.Remotes.Get(seen.gitProvider); ok {
+		seen.remote = remote
 	}
-	// The GitProvider's own status says what is wrong with a template.
+	// The error is ignored here, because the GitProvider's own status says what is wrong with a template.
 	seen.messages, _ = commitmsg.Parse(seen.gitProvider.Spec.Commit.Message)
-	if !seen.claims(target) {
+	if !seen.claimsFolder(target) {
 		return seen, nil
 	}
-	contest := conflictSearch{Reconciler: r, repository: repositoryOf(seen.gitProvider), wins: map[types.UID]bool{}}
-	rivals, err := contest.rivals(ctx, target)
-	seen.invalid = problem.From(policy.Conflict(target, rivals), v1alpha1.TargetConflictReason)
-	// An unproven claim can make a new target wait for one check, but never stop a running one.
-	seen.contested = contest.undecided && target.Status.LastCommit == ""
-	return seen, err
+
+	search := conflictSearch{
+		reader:        r.Reader,
+		eligibilityOf: r.observeEligibility,
+		repository:    repositoryOf(seen.gitProvider),
+		ownsFolder:    map[types.UID]bool{},
+	}
+	owners, err := search.olderOwners(ctx, target)
+	if err != nil {
+		return observation{}, err
+	}
+	seen.invalid = problem.From(policy.Conflict(target, owners), v1alpha1.TargetConflictReason)
+	// An older target that has not proved its right to push can delay a new target, but never stops a target that has pushed.
+	seen.awaitsOlderTarget = search.awaitsCheck && target.Status.LastCommit == ""
+	return seen, nil
 }
 
-func (r *Reconciler) standingOf(ctx context.Context, target *v1alpha1.GitTarget) (s eligibility, err error) {
-	s.TargetCluster, err = r.Sources.Observe(ctx, target)
+func (r *Reconciler) observeEligibility(ctx context.Context, target *v1alpha1.GitTarget) (eligibility, error) {
+	cluster, err := r.Sources.Observe(ctx, target)
 	if err != nil {
-		return s, err
+		return eligibility{}, err
 	}
-	provider, name := &v1alpha1.GitProvider{}, index.ProviderOf(target)
-	if err := r.Reader.Get(ctx, name, provider); apierrors.IsNotFound(err) {
-		s.invalid = problem.New(v1alpha1.ProviderNotFoundReason,
+	name := index.ProviderOf(target)
+	provider := &v1alpha1.GitProvider{}
+	err = r.Reader.Get(ctx, name, provider)
+	if apierrors.IsNotFound(err) {
+		missing := problem.New(v1alpha1.ProviderNotFoundReason,
 			"GitProvider %s does not exist: create it in namespace %s", name.Name, name.Namespace)
-		return s, nil
-	} else if err != nil {
-		return s, fmt.Errorf("get GitProvider %s: %w", name, err)
+		return eligibility{TargetCluster: cluster, invalid: missing}, nil
 	}
-	s.gitProvider = provider
-	s.invalid = cmp.Or(s.Denied,
+	if err != nil {
+		return eligibility{}, fmt.Errorf("get GitProvider %s: %w", name, err)
+	}
+	invalid := cmp.Or(
+		cluster.Denied,
 		problem.From(policy.ValidateTarget(target), v1alpha1.InvalidSelectorReason),
 		problem.From(folder.ValidatePlacement(target.Spec.Placement), v1alpha1.InvalidPlacementReason),
-		problem.From(policy.AllowBranch(provider, target.Spec.Branch), v1alpha1.BranchNotAllowedReason))
-	return s, nil
+		problem.From(policy.AllowBranch(provider, target.Spec.Branch), v1alpha1.BranchNotAllowedReason),
+	)
+	return eligibility{TargetCluster: cluster, gitProvider: provider, invalid: invalid}, nil
 }
 
+// observeRules asks policy about each of a target's rules that is not suspended, and adds the results to seen.
 func (r *Reconciler) observeRules(ctx context.Context, target *v1alpha1.GitTarget, seen *observation) error {
 	var (
 		rules        v1alpha1.WatchRuleList

@@ -1,9 +1,10 @@
-// Package gittarget runs a mirror for each GitTarget that policy admits, and reports how far Git is from the cluster.
+// Package gittarget runs a mirror for each GitTarget that policy admits, and reports how far Git is behind the cluster.
+// A target that policy stops admitting, or that loses its folder to an older target, loses its mirror at the next reconcile.
 package gittarget
 
 import (
 	"context"
-	"errors"
+	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
@@ -41,9 +42,12 @@ type Reconciler struct {
 	Mirrors *mirror.Mirrors
 	Audit   *attribution.Routes
 
-	// These are notified by the fleet, by Remotes, and by Keys and Mirrors.
-	Clusters        *wake.Signal[string]
-	Checks, Targets *wake.Signal[client.ObjectKey]
+	// Clusters receives the name of a ClusterProvider whose cluster has news.
+	Clusters *wake.Signal[string]
+	// Checks receives the name of a GitProvider for which Remotes has news.
+	Checks *wake.Signal[client.ObjectKey]
+	// Targets receives the name of a GitTarget whose mirror or encryption keys have news.
+	Targets *wake.Signal[client.ObjectKey]
 }
 
 // SetupWithManager adds the controller to mgr.
@@ -76,23 +80,26 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		WatchesRawSource(r.Checks.Source(ofProvider)).
 		WatchesRawSource(r.Targets.Source(index.Named)).
 		WithOptions(reconcile.Options()).
-		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r)))
+		Complete(reconcile.NewLoop(mgr, r))
 }
 
-// claimChanged passes the updates that can change who owns a folder.
+// claimChanged passes the updates of a target that can change which target owns a folder.
 var claimChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	before, after := e.ObjectOld.(*v1alpha1.GitTarget), e.ObjectNew.(*v1alpha1.GitTarget)
+	before := e.ObjectOld.(*v1alpha1.GitTarget)
+	after := e.ObjectNew.(*v1alpha1.GitTarget)
 	same := func(conditionType string) bool {
 		return equality.Semantic.DeepEqual(conditions.Get(before, conditionType), conditions.Get(after, conditionType))
 	}
-	return !same(v1alpha1.ValidatedCondition) || !same(v1alpha1.GitProviderReadyCondition) ||
-		before.Status.LastCommit == "" && after.Status.LastCommit != ""
+	firstPush := before.Status.LastCommit == "" && after.Status.LastCommit != ""
+	return firstPush || !same(v1alpha1.ValidatedCondition) || !same(v1alpha1.GitProviderReadyCondition)
 }}
 
+// targets returns a reconcile request for each GitTarget that the option selects.
 func (r *Reconciler) targets(ctx context.Context, option client.ListOption) []ctrl.Request {
 	return index.Requests(ctx, r.Reader, &v1alpha1.GitTargetList{}, option)
 }
 
+// overlapping returns a reconcile request for each other GitTarget whose folder overlaps with a target's folder.
 func (r *Reconciler) overlapping(ctx context.Context, target client.Object) []ctrl.Request {
 	others, err := index.Overlapping(ctx, r.Reader, target.(*v1alpha1.GitTarget))
 	if err != nil {
@@ -105,24 +112,29 @@ func (r *Reconciler) overlapping(ctx context.Context, target client.Object) []ct
 	return requests
 }
 
-// Reconcile implements reconcile.Reconciler.
-func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) error {
-	if err := r.Sources.Claim(ctx, target); err != nil {
-		if errors.Is(err, status.ErrOtherShard) {
-			r.Forget(client.ObjectKeyFromObject(target))
-		}
-		return err
-	}
-	seen, err := r.observe(ctx, target)
+// Reconcile implements reconcile.Reconciler. After an error, the target's mirror runs on with its last configuration.
+func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) (reconcile.Result, error) {
+	name := client.ObjectKeyFromObject(target)
+	ours, err := r.Sources.RunsTarget(ctx, target)
 	if err != nil {
-		return err
+		// It is not known which shard may write the target's status.
+		return reconcile.KeepStatus, err
 	}
-	// At shutdown the clusters are disengaged, which must not pass for a change of policy and drop what is pending.
-	if err := ctx.Err(); err != nil {
-		return err
+	if !ours {
+		r.Forget(name)
+		return reconcile.KeepStatus, nil
 	}
 
-	name := client.ObjectKeyFromObject(target)
+	seen, err := r.observe(ctx, target)
+	if err != nil {
+		setNotObserved(target, err)
+		return reconcile.StoreStatus, err
+	}
+	// At shutdown the clusters are disconnected. The mirror must not take that for a change of policy and drop its queued changes.
+	if err := ctx.Err(); err != nil {
+		return reconcile.KeepStatus, err
+	}
+
 	if seen.readsNamespaces && seen.Provider.Status.ClusterID != "" {
 		r.Sources.Fleet.WatchNamespaces(name.String(), seen.Provider.Name, seen.Provider.Status.ClusterID)
 	} else {
@@ -132,14 +144,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 		seen.Cluster.Refresh()
 	}
 	if seen.invalid == nil && seen.remote != nil && seen.Provider.Spec.Approved() {
-		r.Mirrors.Apply(r.configOf(target, seen))
+		r.Mirrors.Apply(r.mirrorConfig(target, seen))
 	} else {
 		r.Mirrors.Remove(name)
 	}
 
-	running, ok := r.Mirrors.Status(name)
-	setStatus(target, seen, running, ok)
-	return nil
+	seen.mirrored, seen.mirrorRunning = r.Mirrors.Status(name)
+	setStatus(target, seen, time.Now())
+	return reconcile.StoreStatus, nil
 }
 
 // Forget implements reconcile.Reconciler.
@@ -149,7 +161,8 @@ func (r *Reconciler) Forget(name client.ObjectKey) {
 	r.Sources.Fleet.UnwatchNamespaces(name.String())
 }
 
-func (r *Reconciler) configOf(target *v1alpha1.GitTarget, seen observation) mirror.Config {
+// mirrorConfig returns the configuration for the mirror of a valid target.
+func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation) mirror.Config {
 	provider := seen.gitProvider
 	config := mirror.Config{
 		Name:        client.ObjectKeyFromObject(target),
@@ -181,10 +194,12 @@ func (r *Reconciler) configOf(target *v1alpha1.GitTarget, seen observation) mirr
 		},
 	}
 	if wanted := seen.Provider.Spec.Attribution; wanted.Enabled {
-		config.Audit, config.AuthorKeys = r.Audit.Get(seen.Provider.AuditRoute()), attribution.Keys{Name: wanted.NameKey, Email: wanted.EmailKey}
+		config.Audit = r.Audit.Get(seen.Provider.AuditRoute())
+		config.AuthorKeys = attribution.Keys{Name: wanted.NameKey, Email: wanted.EmailKey}
 	}
 	if seen.Catalog != nil && !target.Spec.Suspend {
-		config.Cluster, config.Routes = seen.Cluster, seen.view.Routes(seen.Catalog)
+		config.Cluster = seen.Cluster
+		config.Routes = seen.view.Routes(seen.Catalog)
 	}
 	return config
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -22,34 +21,44 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
+// maxRefusedListed limits the objects in status.refused.
 const maxRefusedListed = 20
 
-func setStatus(target *v1alpha1.GitTarget, seen observation, running mirror.Status, isRunning bool) {
+// setStatus derives a target's whole status. Ready and Complete come last, because they sum up the other conditions.
+func setStatus(target *v1alpha1.GitTarget, seen observation, now time.Time) {
 	setDependencies(target, seen)
 	setEncryption(target, seen)
-	setCounts(target, running)
+	setCounts(target, seen.mirrored, now)
 
-	idle := problem.New(v1alpha1.NotMirroringReason, "the target is not mirroring: its Ready condition says why")
-	if isRunning && seen.Catalog != nil && !target.Spec.Suspend {
-		target.Status.Streams = source.SetStreams(target, seen.view, seen.Catalog, running)
+	notMirroring := problem.New(v1alpha1.NotMirroringReason, "the target is not mirroring: its Ready condition says why")
+	if seen.mirrorRunning && seen.Catalog != nil && !target.Spec.Suspend {
+		target.Status.Streams = source.SetStreams(target, seen.view, seen.Catalog, seen.mirrored)
 	} else {
 		target.Status.Streams = nil
-		status.False(target, v1alpha1.StreamsRunningCondition, idle)
+		status.False(target, v1alpha1.StreamsRunningCondition, notMirroring)
 	}
-	if isRunning && !seen.paused(target) {
-		setPushed(target, running)
+	if seen.mirrorRunning && !seen.paused(target) {
+		setPushed(target, seen.mirrored)
 	} else {
-		status.False(target, v1alpha1.PushedCondition, idle)
+		status.False(target, v1alpha1.PushedCondition, notMirroring)
 		conditions.Delete(target, v1alpha1.GitPathAcceptedCondition)
 		conditions.Delete(target, v1alpha1.RenderMatchesLiveCondition)
 	}
-	if isRunning {
-		setPruneHeld(target, running)
+	// Without a mirror, PruneHeld stays as it is stored, because the next mirror learns from it that deletes were held.
+	if seen.mirrorRunning {
+		setPruneHeld(target, seen.mirrored)
 	}
-	setReady(target, seen, running)
-	setComplete(target, seen, running)
+	setReady(target, seen)
+	setComplete(target, seen)
 }
 
+// setNotObserved is for a reconcile that has failed before it could derive a status. The loop is going to set Ready to
+// False, and a target that is not Ready must not claim to be Complete. The rest of the status stays as it was stored.
+func setNotObserved(target *v1alpha1.GitTarget, err error) {
+	status.False(target, v1alpha1.CompleteCondition, problem.New(meta.ReconciliationFailedReason, "%s", phrase.Cause(err)))
+}
+
+// setDependencies reports whether the target is valid, and copies the state of its two providers.
 func setDependencies(target *v1alpha1.GitTarget, seen observation) {
 	if seen.invalid != nil {
 		status.False(target, v1alpha1.ValidatedCondition, seen.invalid)
@@ -62,7 +71,7 @@ func setDependencies(target *v1alpha1.GitTarget, seen observation) {
 	} else {
 		status.False(target, v1alpha1.GitProviderReadyCondition, seen.invalid)
 	}
-	// A target that may not use a cluster learns nothing about it.
+	// The status of a target that may not use a cluster reveals nothing about that cluster.
 	if seen.Denied != nil {
 		status.False(target, v1alpha1.ClusterProviderReadyCondition, seen.Denied)
 		conditions.Delete(target, v1alpha1.SourceClusterReachableCondition)
@@ -72,167 +81,223 @@ func setDependencies(target *v1alpha1.GitTarget, seen observation) {
 	status.CopyCondition(target, v1alpha1.SourceClusterReachableCondition, seen.Provider, "ClusterProvider", v1alpha1.ReachableCondition)
 }
 
+// setEncryption reports whether sensitive objects can be encrypted. The message also warns of a sensitive type that the
+// cluster does not serve, because a misspelt type would leave the real type unprotected.
 func setEncryption(target *v1alpha1.GitTarget, seen observation) {
 	var warning string
 	if seen.Catalog != nil {
 		if unserved := seen.view.Sensitive.Unserved(seen.Catalog); len(unserved) > 0 {
-			warning = "; this cluster serves no " + phrase.List(unserved, ", ") + ": if it should, correct the hub's --additional-sensitive-resources"
+			warning = "; this cluster serves no " + phrase.List(unserved, ", ") +
+				": if it should, correct the hub's --additional-sensitive-resources"
 		}
 	}
 	switch {
-	case seen.noKeys != nil:
-		status.False(target, v1alpha1.EncryptionConfiguredCondition, seen.noKeys)
+	case seen.keysProblem != nil:
+		status.False(target, v1alpha1.EncryptionConfiguredCondition, seen.keysProblem)
 	case seen.sealer.Usable():
-		status.True(target, v1alpha1.EncryptionConfiguredCondition, "encrypting for "+phrase.List(strings.Split(seen.sealer.Recipients(), ","), ", ")+warning)
+		recipients := strings.Split(seen.sealer.Recipients(), ",")
+		status.True(target, v1alpha1.EncryptionConfiguredCondition, "encrypting for "+phrase.List(recipients, ", ")+warning)
 	default:
 		status.Set(target, v1alpha1.EncryptionConfiguredCondition, metav1.ConditionTrue, v1alpha1.NotRequiredReason,
 			"spec.encryption is not in use, so sensitive objects are skipped"+warning)
 	}
 }
 
-func setCounts(target *v1alpha1.GitTarget, running mirror.Status) {
+// setCounts copies the mirror's counts and its last push into the status.
+func setCounts(target *v1alpha1.GitTarget, mirrored mirror.Status, now time.Time) {
 	s := &target.Status
-	s.Objects, s.Pending, s.Skipped = clamp.Int32(running.Objects), clamp.Int32(running.Pending), clamp.Int32(running.Skipped)
-	s.Diverged, s.DivergedObjects, s.SkippedObjects = clamp.Int32(running.Diverged), running.DivergedObjects, running.SkippedObjects
+	s.Objects = clamp.Int32(mirrored.Objects)
+	s.Skipped = clamp.Int32(mirrored.Skipped)
+	s.SkippedObjects = mirrored.SkippedObjects
+	s.Diverged = clamp.Int32(mirrored.Diverged)
+	s.DivergedObjects = mirrored.DivergedObjects
+	s.RefusedCount = clamp.Int32(len(mirrored.Refused))
+	s.Refused = mirrored.Refused[:min(len(mirrored.Refused), maxRefusedListed)]
+
+	s.Pending = clamp.Int32(mirrored.Pending)
 	s.PendingSince = nil
-	if !running.PendingSince.IsZero() {
-		// The API server keeps seconds, and a status must equal its stored copy.
-		s.PendingSince = new(metav1.NewTime(running.PendingSince.Truncate(time.Second)))
+	if !mirrored.PendingSince.IsZero() {
+		// The API server stores whole seconds. A finer time would never equal the stored status, and be patched again and again.
+		s.PendingSince = new(metav1.NewTime(mirrored.PendingSince.Truncate(time.Second)))
 	}
-	s.Refused, s.RefusedCount = running.Refused[:min(len(running.Refused), maxRefusedListed)], clamp.Int32(len(running.Refused))
-	if running.LastCommit != "" && running.LastCommit != s.LastCommit {
-		s.LastCommit, s.LastPushTime = running.LastCommit, new(metav1.NewTime(running.LastPush))
-		s.LastDelay = &metav1.Duration{Duration: running.LastDelay.Round(time.Millisecond)}
+
+	// After a restart the mirror knows no last commit, so the stored commit stays until the next push.
+	if mirrored.LastCommit != "" && mirrored.LastCommit != s.LastCommit {
+		s.LastCommit = mirrored.LastCommit
+		s.LastPushTime = new(metav1.NewTime(mirrored.LastPush))
+		s.LastDelay = &metav1.Duration{Duration: mirrored.LastDelay.Round(time.Millisecond)}
 	}
-	mode, retained := target.Spec.Prune.Mode, clamp.Int32(running.Retained)
-	if running.Resynced && (s.Retention == nil || s.Retention.Mode != mode || s.Retention.RetainedDocuments != retained) {
-		s.Retention = &v1alpha1.RetentionStatus{Mode: mode, RetainedDocuments: retained, ObservedTime: metav1.Now()}
+
+	// The observed time moves only when the count or the mode does, so that an unchanged status causes no patch.
+	mode := target.Spec.Prune.Mode
+	retained := clamp.Int32(mirrored.Retained)
+	if mirrored.Resynced && (s.Retention == nil || s.Retention.Mode != mode || s.Retention.RetainedDocuments != retained) {
+		s.Retention = &v1alpha1.RetentionStatus{Mode: mode, RetainedDocuments: retained, ObservedTime: metav1.NewTime(now)}
 	}
 }
 
-func setPushed(target *v1alpha1.GitTarget, running mirror.Status) {
+// setPushed reports how the mirror's last exchange with the Git host went.
+func setPushed(target *v1alpha1.GitTarget, mirrored mirror.Status) {
 	switch {
-	case !running.Contacted:
+	case !mirrored.Contacted:
 		status.Unknown(target, v1alpha1.PushedCondition, "reading branch "+target.Spec.Branch)
-	case running.Failure == nil:
+	case mirrored.Failure == nil:
 		status.True(target, v1alpha1.PushedCondition, "the host has accepted every commit")
-		setFolder(target, running)
-	case running.Failure.Reason == v1alpha1.UnsupportedContentReason:
-		status.False(target, v1alpha1.GitPathAcceptedCondition, running.Failure)
-		fallthrough
+		setFolderConditions(target, mirrored)
 	default:
-		status.False(target, v1alpha1.PushedCondition, running.Failure)
+		if mirrored.Failure.Reason == v1alpha1.UnsupportedContentReason {
+			status.False(target, v1alpha1.GitPathAcceptedCondition, mirrored.Failure)
+		}
+		status.False(target, v1alpha1.PushedCondition, mirrored.Failure)
 	}
 }
 
-// setFolder reports what holds up some of the folder. The rest of it flows, so the target stays Ready.
-func setFolder(target *v1alpha1.GitTarget, running mirror.Status) {
-	refusal := func(reasons ...string) *problem.Problem {
-		for _, reason := range reasons {
-			if i := slices.IndexFunc(running.Refused, func(r v1alpha1.RefusedObject) bool { return r.Reason == reason }); i >= 0 {
-				r := running.Refused[i]
-				return problem.New(reason, "cannot write %s %s: %s", r.Resource, path.Join(r.Namespace, r.Name), r.Message)
-			}
-		}
-		return nil
-	}
-	unusable := refusal(v1alpha1.UnsupportedContentReason)
-	if len(running.Problems) > 0 {
-		problems := make([]string, len(running.Problems))
-		for i, p := range running.Problems {
-			problems[i] = p.Error()
-		}
-		unusable = problem.New(v1alpha1.UnsupportedContentReason, "%s", phrase.List(problems, "; "))
-	}
-	if cause := cmp.Or(refusal(v1alpha1.IgnoreShadowsManagedPathReason, v1alpha1.WriteBoundaryRefusedReason), unusable); cause != nil {
-		status.False(target, v1alpha1.GitPathAcceptedCondition, cause)
+// setFolderConditions reports what keeps a part of the folder from being written.
+// The other objects are still mirrored, so these conditions do not affect Ready.
+func setFolderConditions(target *v1alpha1.GitTarget, mirrored mirror.Status) {
+	pathProblem := cmp.Or(
+		firstRefusal(mirrored, v1alpha1.IgnoreShadowsManagedPathReason),
+		firstRefusal(mirrored, v1alpha1.WriteBoundaryRefusedReason),
+		unusableFiles(mirrored),
+		firstRefusal(mirrored, v1alpha1.UnsupportedContentReason),
+	)
+	if pathProblem != nil {
+		status.False(target, v1alpha1.GitPathAcceptedCondition, pathProblem)
 	} else {
 		status.True(target, v1alpha1.GitPathAcceptedCondition, "path "+policy.Folder(target)+" can be written")
 	}
-	if cause := refusal(v1alpha1.RenderDoesNotMatchLiveReason); cause != nil {
-		status.False(target, v1alpha1.RenderMatchesLiveCondition, cause)
+	if mismatch := firstRefusal(mirrored, v1alpha1.RenderDoesNotMatchLiveReason); mismatch != nil {
+		status.False(target, v1alpha1.RenderMatchesLiveCondition, mismatch)
 	} else {
 		status.True(target, v1alpha1.RenderMatchesLiveCondition, "every edit renders as the cluster has it")
 	}
 }
 
-func setPruneHeld(target *v1alpha1.GitTarget, running mirror.Status) {
-	target.Status.HeldDeletes = nil
-	if hold := running.Hold; hold.Token != "" {
-		target.Status.HeldDeletes = &v1alpha1.HeldDeletes{Documents: clamp.Int32(hold.Documents), Objects: hold.Examples, Cause: hold.Cause, Approval: hold.Token}
-		status.Set(target, v1alpha1.PruneHeldCondition, metav1.ConditionTrue, v1alpha1.PruneHeldReason, fmt.Sprintf(
-			"not removing %s without an object on the cluster, because %s; to remove them, run kubectl -n %s annotate --overwrite gittarget %s %s=%s",
-			phrase.Count(hold.Documents, "document"), hold.Cause, target.Namespace, target.Name, v1alpha1.ApprovePruneAnnotation, hold.Token))
-	} else if !running.WasHeld {
-		conditions.Delete(target, v1alpha1.PruneHeldCondition)
+// firstRefusal describes the first object that was refused for a reason, or returns nil.
+func firstRefusal(mirrored mirror.Status, reason string) *problem.Problem {
+	for _, refused := range mirrored.Refused {
+		if refused.Reason == reason {
+			return problem.New(reason, "cannot write %s %s: %s", refused.Resource, path.Join(refused.Namespace, refused.Name), refused.Message)
+		}
 	}
+	return nil
 }
 
-func setReady(target *v1alpha1.GitTarget, seen observation, running mirror.Status) {
+// unusableFiles describes the files and documents in the folder that cannot be used, or returns nil.
+func unusableFiles(mirrored mirror.Status) *problem.Problem {
+	if len(mirrored.Problems) == 0 {
+		return nil
+	}
+	messages := make([]string, len(mirrored.Problems))
+	for i, p := range mirrored.Problems {
+		messages[i] = p.Error()
+	}
+	return problem.New(v1alpha1.UnsupportedContentReason, "%s", phrase.List(messages, "; "))
+}
+
+// setPruneHeld reports the inferred deletes that wait for a person's approval. If deletes were held and the mirror cannot
+// tell at present whether they still are, as just after a restart, the condition stays as it is stored.
+func setPruneHeld(target *v1alpha1.GitTarget, mirrored mirror.Status) {
+	target.Status.HeldDeletes = nil
+	hold := mirrored.Hold
+	if hold.Token == "" {
+		if !mirrored.WasHeld {
+			conditions.Delete(target, v1alpha1.PruneHeldCondition)
+		}
+		return
+	}
+	target.Status.HeldDeletes = &v1alpha1.HeldDeletes{
+		Documents: clamp.Int32(hold.Documents), Objects: hold.Examples, Cause: hold.Cause, Approval: hold.Token,
+	}
+	approve := fmt.Sprintf("kubectl -n %s annotate --overwrite gittarget %s %s=%s",
+		target.Namespace, target.Name, v1alpha1.ApprovePruneAnnotation, hold.Token)
+	message := fmt.Sprintf("not removing %s without an object on the cluster, because %s; to remove them, run %s",
+		phrase.Count(hold.Documents, "document"), hold.Cause, approve)
+	status.Set(target, v1alpha1.PruneHeldCondition, metav1.ConditionTrue, v1alpha1.PruneHeldReason, message)
+}
+
+// setReady derives Ready from the first thing that keeps the target from mirroring.
+func setReady(target *v1alpha1.GitTarget, seen observation) {
+	mirrored := seen.mirrored
 	streams := target.Status.Streams
 	switch {
 	case target.Spec.Suspend:
 		status.Suspended(target)
 	case seen.invalid != nil:
+		// A provider that is missing may be about to be created, so only the other causes are Stalled.
 		missing := seen.invalid.Reason == v1alpha1.ProviderNotFoundReason || seen.invalid.Reason == v1alpha1.ClusterProviderNotFoundReason
 		status.SetReadyFrom(target, v1alpha1.ValidatedCondition, !missing)
-	case fails(seen.Provider, v1alpha1.InvalidSelectorReason):
+	case providerFails(seen.Provider, v1alpha1.InvalidSelectorReason):
 		status.SetReadyFrom(target, v1alpha1.ClusterProviderReadyCondition, conditions.IsStalled(seen.Provider))
-	case fails(seen.gitProvider, v1alpha1.BranchNotAllowedReason):
+	case providerFails(seen.gitProvider, v1alpha1.BranchNotAllowedReason):
 		status.SetReadyFrom(target, v1alpha1.GitProviderReadyCondition, conditions.IsStalled(seen.gitProvider))
-	case seen.contested:
+	case seen.awaitsOlderTarget:
 		status.Progressing(target, "waiting to learn whether an older target on an overlapping path may push")
-	case running.Failure != nil && !seen.paused(target):
-		status.SetReadyFrom(target, v1alpha1.PushedCondition, running.Failure.Reason != v1alpha1.PushFailedReason)
-	case streams == nil || !running.Synced || !conditions.IsTrue(target, v1alpha1.PushedCondition):
+	case mirrored.Failure != nil && !seen.paused(target):
+		// PushFailed may pass by itself. A protected branch or an unusable folder needs a person.
+		status.SetReadyFrom(target, v1alpha1.PushedCondition, mirrored.Failure.Reason != v1alpha1.PushFailedReason)
+	case streams == nil || !mirrored.Synced || !conditions.IsTrue(target, v1alpha1.PushedCondition):
 		status.Progressing(target, "taking the first snapshot")
-	case streams.Blocked > 0 && streams.Blocked == streams.Total && running.Objects == 0:
+	case streams.Blocked > 0 && streams.Blocked == streams.Total && mirrored.Objects == 0:
+		// Nothing at all can be read. With only some types blocked, the target is Ready but not Complete.
 		status.SetReadyFrom(target, v1alpha1.StreamsRunningCondition, false)
 	case streams.Total == 0:
 		status.Ready(target, "no rule selects anything yet")
 	default:
-		status.Ready(target, fmt.Sprintf("mirroring cluster %s into %s on branch %s", seen.Provider.Name, policy.Folder(target), target.Spec.Branch))
+		status.Ready(target, fmt.Sprintf("mirroring cluster %s into %s on branch %s",
+			seen.Provider.Name, policy.Folder(target), target.Spec.Branch))
 	}
 }
 
-// fails reports whether a provider is failing, for another reason than a bad entry that concerns other targets.
-func fails(provider status.Object, harmless string) bool {
-	return conditions.IsFalse(provider, meta.ReadyCondition) && conditions.GetReason(provider, meta.ReadyCondition) != harmless
+// providerFails reports whether a provider's Ready condition is False for a reason other than ignoredReason.
+// That reason is for a bad entry in the provider's spec. Such an entry matches nothing, so it cannot be what a valid target relies on.
+func providerFails(provider status.Object, ignoredReason string) bool {
+	return conditions.IsFalse(provider, meta.ReadyCondition) && conditions.GetReason(provider, meta.ReadyCondition) != ignoredReason
 }
 
-// setComplete answers "could I restore from this?".
-func setComplete(target *v1alpha1.GitTarget, seen observation, running mirror.Status) {
+// setComplete says whether everything that the rules select could be restored from Git.
+func setComplete(target *v1alpha1.GitTarget, seen observation) {
+	if missing := whyIncomplete(target, seen); missing != nil {
+		status.False(target, v1alpha1.CompleteCondition, missing)
+	} else {
+		status.True(target, v1alpha1.CompleteCondition, "everything selected is in Git")
+	}
+}
+
+// whyIncomplete returns the first reason for which Git may differ from what the rules select, or nil if there is none.
+// The target's other conditions have to be set already.
+func whyIncomplete(target *v1alpha1.GitTarget, seen observation) *problem.Problem {
 	var unresolved []string
 	if seen.Catalog != nil {
 		unresolved = seen.view.Unresolved(seen.Catalog)
 	}
-	var gap *problem.Problem
-	switch {
+	switch mirrored := seen.mirrored; {
 	case !conditions.IsReady(target):
-		gap = status.Cause(target, meta.ReadyCondition)
+		return status.Cause(target, meta.ReadyCondition)
 	case conditions.Has(target, v1alpha1.PruneHeldCondition):
-		gap = status.Cause(target, v1alpha1.PruneHeldCondition)
+		return status.Cause(target, v1alpha1.PruneHeldCondition)
 	case !conditions.IsTrue(target, v1alpha1.StreamsRunningCondition):
-		gap = status.Cause(target, v1alpha1.StreamsRunningCondition)
+		return status.Cause(target, v1alpha1.StreamsRunningCondition)
 	case seen.undecided:
-		gap = problem.New(meta.ProgressingReason, "waiting for the labels of the cluster's namespaces")
+		return problem.New(meta.ProgressingReason, "waiting for the labels of the cluster's namespaces")
 	case len(seen.refusedRules) > 0:
-		gap = problem.New(v1alpha1.RulesRefusedReason, "%s cannot be followed: see the status there", phrase.List(seen.refusedRules, ", "))
+		return problem.New(v1alpha1.RulesRefusedReason,
+			"%s cannot be applied: the Ready condition of each rule says why", phrase.List(seen.refusedRules, ", "))
 	case len(unresolved) > 0:
-		gap = problem.New(v1alpha1.UnresolvedResourcesReason, "%s", phrase.List(unresolved, "; "))
-	case len(running.Refused) > 0:
-		gap = problem.New(v1alpha1.ObjectsRefusedReason, "%s cannot be written: see status.refused", phrase.Count(len(running.Refused), "object"))
-	case running.Diverged > 0:
-		gap = problem.New(v1alpha1.ObjectsDivergedReason,
-			"Git keeps someone's edit to %s: apply the folder, or set spec.gitEdits to Revert", phrase.Count(running.Diverged, "object"))
-	case running.Skipped > 0:
-		gap = problem.New(v1alpha1.ObjectsSkippedReason,
-			"skipping %s: sensitive ones need a key in spec.encryption, and others a rule whose operations cover their last change", phrase.Count(running.Skipped, "object"))
+		return problem.New(v1alpha1.UnresolvedResourcesReason, "%s", phrase.List(unresolved, "; "))
+	case len(mirrored.Refused) > 0:
+		return problem.New(v1alpha1.ObjectsRefusedReason,
+			"%s cannot be written: see status.refused", phrase.Count(len(mirrored.Refused), "object"))
+	case mirrored.Diverged > 0:
+		return problem.New(v1alpha1.ObjectsDivergedReason,
+			"Git keeps someone's edit to %s: apply the folder, or set spec.gitEdits to Revert", phrase.Count(mirrored.Diverged, "object"))
+	case mirrored.Skipped > 0:
+		return problem.New(v1alpha1.ObjectsSkippedReason,
+			"skipping %s: a sensitive object needs a key in spec.encryption, and any other needs a rule whose operations cover its last change",
+			phrase.Count(mirrored.Skipped, "object"))
 	case target.Status.Streams.Total == 0:
-		gap = problem.New(v1alpha1.NothingSelectedReason, "no rule selects anything: create a WatchRule for this target")
+		return problem.New(v1alpha1.NothingSelectedReason, "no rule selects anything: create a WatchRule for this target")
 	default:
-		status.True(target, v1alpha1.CompleteCondition, "everything selected is in Git")
-		return
+		return nil
 	}
-	status.False(target, v1alpha1.CompleteCondition, gap)
 }

@@ -1,13 +1,13 @@
-// Package watchrule reports on WatchRules and ClusterWatchRules. It starts nothing: a rule acts through its target.
+// Package watchrule sets the status of WatchRules and ClusterWatchRules. It starts no watch: the GitTarget's reconciler
+// reads the rules and configures the mirror. Both reconcilers use the same policy decision, so the status says what is enforced.
 package watchrule
 
 import (
 	"context"
 	"errors"
-	"fmt"
 
+	"github.com/fluxcd/pkg/runtime/conditions"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,29 +21,32 @@ import (
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/mirror/source"
-	"tideway.dev/tideway/hub/shard"
 )
 
-// Reconciler reconciles both kinds of rule.
+// Reconciler reconciles WatchRules and ClusterWatchRules.
 type Reconciler struct {
 	Reader  client.Reader
 	Sources *source.Observer
 	Mirrors *mirror.Mirrors
 
-	// These are notified by the fleet and by Mirrors.
+	// Clusters receives the name of a ClusterProvider whose cluster has news.
 	Clusters *wake.Signal[string]
-	Targets  *wake.Signal[client.ObjectKey]
+	// Targets receives the name of a GitTarget whose mirror has news.
+	Targets *wake.Signal[client.ObjectKey]
 }
 
 // SetupWithManager adds a controller for each kind to mgr.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
+	namespaced := r.newBuilder(mgr, &v1alpha1.WatchRule{}, &v1alpha1.WatchRuleList{})
+	clusterScoped := r.newBuilder(mgr, &v1alpha1.ClusterWatchRule{}, &v1alpha1.ClusterWatchRuleList{})
 	return errors.Join(
-		r.controller(mgr, &v1alpha1.WatchRule{}, &v1alpha1.WatchRuleList{}).Complete(reconcile.NewLoop(mgr, reconcile.Legacy(watchRules{r}))),
-		r.controller(mgr, &v1alpha1.ClusterWatchRule{}, &v1alpha1.ClusterWatchRuleList{}).Complete(reconcile.NewLoop(mgr, reconcile.Legacy(clusterWatchRules{r}))),
+		namespaced.Complete(reconcile.NewLoop(mgr, watchRules{r})),
+		clusterScoped.Complete(reconcile.NewLoop(mgr, clusterWatchRules{r})),
 	)
 }
 
-func (r *Reconciler) controller(mgr ctrl.Manager, kind client.Object, emptyList client.ObjectList) *builder.Builder {
+// newBuilder returns a controller builder for one kind of rule, with watches on everything that a rule's status depends on.
+func (r *Reconciler) newBuilder(mgr ctrl.Manager, kind client.Object, emptyList client.ObjectList) *builder.Builder {
 	ofTarget := func(ctx context.Context, target client.ObjectKey) []ctrl.Request {
 		return index.Requests(ctx, r.Reader, emptyList.DeepCopyObject().(client.ObjectList), index.WithTarget(target))
 	}
@@ -73,51 +76,51 @@ func (r *Reconciler) controller(mgr ctrl.Manager, kind client.Object, emptyList 
 		WithOptions(reconcile.Options())
 }
 
-// Forget implements reconcile.Reconciler. Nothing runs for a rule.
+// Forget implements reconcile.Reconciler. Nothing runs for a rule, so there is nothing to stop.
 func (r *Reconciler) Forget(client.ObjectKey) {}
 
+// watchRules is the reconcile.Reconciler for WatchRules.
 type watchRules struct{ *Reconciler }
 
-func (r watchRules) Reconcile(ctx context.Context, object *v1alpha1.WatchRule) error {
-	return r.reconcile(ctx, anyRule{Object: object, status: &object.Status, suspended: object.Spec.Suspend})
+// Reconcile implements reconcile.Reconciler.
+func (r watchRules) Reconcile(ctx context.Context, rule *v1alpha1.WatchRule) (reconcile.Result, error) {
+	return r.reconcile(ctx, anyRule{Object: rule, status: &rule.Status, suspended: rule.Spec.Suspend})
 }
 
+// clusterWatchRules is the reconcile.Reconciler for ClusterWatchRules.
 type clusterWatchRules struct{ *Reconciler }
 
-func (r clusterWatchRules) Reconcile(ctx context.Context, object *v1alpha1.ClusterWatchRule) error {
-	return r.reconcile(ctx, anyRule{Object: object, status: &object.Status, suspended: object.Spec.Suspend})
+// Reconcile implements reconcile.Reconciler.
+func (r clusterWatchRules) Reconcile(ctx context.Context, rule *v1alpha1.ClusterWatchRule) (reconcile.Result, error) {
+	return r.reconcile(ctx, anyRule{Object: rule, status: &rule.Status, suspended: rule.Spec.Suspend})
 }
 
-// anyRule is either kind of rule.
-type anyRule struct {
-	status.Object
-	status    *v1alpha1.RuleStatus
-	suspended bool
-}
+func (r *Reconciler) reconcile(ctx context.Context, rule anyRule) (reconcile.Result, error) {
+	targetName := index.TargetOf(rule.Object)
+	target, ours, err := r.Sources.LookupTarget(ctx, targetName)
+	if err != nil || !ours {
+		// After an error here, it is not known which shard may write the rule's status.
+		return reconcile.KeepStatus, err
+	}
+	if target == nil {
+		setTargetMissing(rule, targetName)
+		return reconcile.StoreStatus, nil
+	}
 
-func (r *Reconciler) reconcile(ctx context.Context, rule anyRule) error {
-	target, name := &v1alpha1.GitTarget{}, index.TargetOf(rule.Object)
-	switch err := r.Reader.Get(ctx, name, target); {
-	case apierrors.IsNotFound(err) && r.Sources.Shard != shard.Default:
-		return status.ErrOtherShard
-	case apierrors.IsNotFound(err):
-		rule.setOrphaned(name)
-		return nil
-	case err != nil:
-		return fmt.Errorf("get GitTarget %s: %w", name, err)
-	}
-	if err := r.Sources.Claim(ctx, target); err != nil {
-		return err
-	}
-	seen, err := r.Sources.Observe(ctx, target)
+	cluster, err := r.Sources.Observe(ctx, target)
 	if err != nil {
-		return err
+		return reconcile.StoreStatus, err
 	}
-	running, _ := r.Mirrors.Status(name)
-	pending := status.Pending(rule)
-	if resolved := rule.setStatus(target, seen, running); seen.Cluster != nil && (status.Requested(rule) || pending && !resolved) {
-		// A rule often comes together with its CRD, which the next probe would find only seconds later.
-		seen.Cluster.Refresh()
+	seen := observation{target: target, decision: decide(rule, cluster), catalog: cluster.Catalog}
+	seen.view = cluster.View(seen.decision.Selections)
+	seen.mirrored, _ = r.Mirrors.Status(targetName)
+	setStatus(rule, seen)
+
+	// A rule is often applied together with its CRD, which the cluster's next regular probe would find only seconds later.
+	// So a new or edited rule that names an unknown resource starts a discovery at once, as a reconcile request does.
+	newAndUnresolved := status.Pending(rule) && conditions.IsFalse(rule, v1alpha1.ResourcesResolvedCondition)
+	if cluster.Cluster != nil && (newAndUnresolved || status.Requested(rule)) {
+		cluster.Cluster.Refresh()
 	}
-	return nil
+	return reconcile.StoreStatus, nil
 }

@@ -13,103 +13,141 @@ import (
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
+	"tideway.dev/tideway/spoke"
 )
 
+// notInEffect is the message of the conditions that say nothing while a rule selects nothing, or its target is not mirroring.
+const notInEffect = "the rule is not in effect: its Ready condition says why"
+
+// anyRule is a WatchRule or a ClusterWatchRule.
+type anyRule struct {
+	status.Object
+	status    *v1alpha1.RuleStatus
+	suspended bool
+}
+
+// namespaced is true for a WatchRule, and false for a ClusterWatchRule.
 func (r anyRule) namespaced() bool { return r.GetNamespace() != "" }
 
-func (r anyRule) setOrphaned(target client.ObjectKey) {
-	missing := problem.New(v1alpha1.GitTargetNotFoundReason, "GitTarget %s does not exist: create it, or correct spec.targetRef", target)
-	status.False(r, v1alpha1.GitTargetReadyCondition, missing)
-	r.setAuthorized(undecided("waiting for the GitTarget"))
-	r.setIdle()
-	if r.suspended {
-		status.Suspended(r)
-	} else {
-		status.Retrying(r, missing)
-	}
+// observation is everything that the status of a rule with an existing GitTarget is derived from.
+type observation struct {
+	target *v1alpha1.GitTarget
+	// decision is what policy lets the rule select, and view is what the target sees through this rule alone.
+	decision policy.Decision
+	view     policy.View
+	// catalog is the types that the cluster serves. It is nil until the cluster has answered.
+	catalog *spoke.Catalog
+	// mirrored is zero if the target's mirror is not running.
+	mirrored mirror.Status
 }
 
-// setStatus reports whether every resource that the rule names is served.
-func (r anyRule) setStatus(target *v1alpha1.GitTarget, seen source.TargetCluster, running mirror.Status) bool {
-	status.CopyCondition(r, v1alpha1.GitTargetReadyCondition, target, "GitTarget", meta.ReadyCondition)
-	decision := r.decide(seen)
-	r.setAuthorized(decision)
-
-	var unresolved []string
-	if view := seen.View(decision.Selections); seen.Catalog != nil && len(decision.Selections) > 0 && !r.suspended {
-		unresolved = view.Unresolved(seen.Catalog)
-		if len(unresolved) > 0 {
-			status.False(r, v1alpha1.ResourcesResolvedCondition, problem.New(v1alpha1.UnresolvedResourcesReason, "%s", phrase.List(unresolved, "; ")))
-		} else {
-			status.Set(r, v1alpha1.ResourcesResolvedCondition, metav1.ConditionTrue, v1alpha1.ResolvedReason, "the cluster serves every resource")
-		}
-		if conditions.GetReason(target, v1alpha1.StreamsRunningCondition) == v1alpha1.NotMirroringReason {
-			r.setNoStreams()
-		} else {
-			r.status.Streams = source.SetStreams(r, view, seen.Catalog, running)
-		}
-	} else {
-		r.setIdle()
+// decide returns what policy lets a rule select on its target's cluster.
+func decide(rule anyRule, cluster source.TargetCluster) policy.Decision {
+	if cluster.Denied == nil {
+		return cluster.Decide(rule.Object)
 	}
-
-	switch refusal := problem.New(decision.Reason, "%s", decision.Message); {
-	case r.suspended:
-		status.Suspended(r)
-	case decision.Reason == v1alpha1.SourceNamespacePolicyUnavailableReason:
-		status.Retrying(r, refusal)
-	case decision.Status == metav1.ConditionFalse:
-		status.Stalled(r, refusal)
-	case decision.Invalid != nil:
-		status.Stalled(r, problem.From(decision.Invalid, v1alpha1.InvalidSelectorReason))
-	case len(unresolved) > 0:
-		status.SetReadyFrom(r, v1alpha1.ResourcesResolvedCondition, false)
-	case !conditions.IsReady(target):
-		status.SetReadyFrom(r, v1alpha1.GitTargetReadyCondition, conditions.IsStalled(target))
-	case decision.Status == metav1.ConditionUnknown:
-		status.Progressing(r, decision.Message)
-	case r.status.Streams == nil:
-		status.Progressing(r, "waiting for the cluster")
-	case r.status.Streams.Blocked > 0:
-		status.SetReadyFrom(r, v1alpha1.StreamsRunningCondition, false)
-	case r.status.Streams.Replaying > 0:
-		status.Progressing(r, conditions.GetMessage(r, v1alpha1.StreamsRunningCondition))
-	default:
-		status.Ready(r, decision.Message)
+	if cluster.Denied.Reason == v1alpha1.ClusterProviderNotFoundReason {
+		return undecided(cluster.Denied.Message)
 	}
-	return len(unresolved) == 0
+	reason := v1alpha1.GitTargetNamespaceNotAuthorizedReason
+	if rule.namespaced() {
+		reason = v1alpha1.SourceNamespaceNotAllowedReason
+	}
+	return policy.Decision{Status: metav1.ConditionFalse, Reason: reason, Message: cluster.Denied.Message}
 }
 
-func (r anyRule) decide(seen source.TargetCluster) policy.Decision {
-	switch {
-	case seen.Denied == nil:
-		return seen.Decide(r.Object)
-	case seen.Denied.Reason == v1alpha1.ClusterProviderNotFoundReason:
-		return undecided(seen.Denied.Message)
-	case r.namespaced():
-		return policy.Decision{Status: metav1.ConditionFalse, Reason: v1alpha1.SourceNamespaceNotAllowedReason, Message: seen.Denied.Message}
-	default:
-		return policy.Decision{Status: metav1.ConditionFalse, Reason: v1alpha1.GitTargetNamespaceNotAuthorizedReason, Message: seen.Denied.Message}
-	}
-}
-
+// undecided returns the decision for a rule on which policy cannot decide yet.
 func undecided(message string) policy.Decision {
 	return policy.Decision{Status: metav1.ConditionUnknown, Reason: v1alpha1.CheckingSourceNamespacePolicyReason, Message: message}
 }
 
-func (r anyRule) setAuthorized(decision policy.Decision) {
-	if r.namespaced() {
-		status.Set(r, v1alpha1.SourceNamespaceAuthorizedCondition, decision.Status, decision.Reason, decision.Message)
+// setTargetMissing sets the status of a rule whose GitTarget does not exist.
+func setTargetMissing(rule anyRule, target client.ObjectKey) {
+	missing := problem.New(v1alpha1.GitTargetNotFoundReason, "GitTarget %s does not exist: create it, or correct spec.targetRef", target)
+	status.False(rule, v1alpha1.GitTargetReadyCondition, missing)
+	setAuthorized(rule, undecided("waiting for the GitTarget"))
+	setNotInEffect(rule)
+	if rule.suspended {
+		status.Suspended(rule)
+	} else {
+		status.Retrying(rule, missing)
 	}
 }
 
-const notInEffect = "the rule is not in effect: its Ready condition says why"
-
-func (r anyRule) setIdle() {
-	status.Set(r, v1alpha1.ResourcesResolvedCondition, metav1.ConditionUnknown, v1alpha1.NotMirroringReason, notInEffect)
-	r.setNoStreams()
+// setStatus sets the status of a rule whose GitTarget exists.
+func setStatus(rule anyRule, seen observation) {
+	status.CopyCondition(rule, v1alpha1.GitTargetReadyCondition, seen.target, "GitTarget", meta.ReadyCondition)
+	setAuthorized(rule, seen.decision)
+	if seen.catalog != nil && len(seen.decision.Selections) > 0 && !rule.suspended {
+		setResolved(rule, seen)
+		setStreams(rule, seen)
+	} else {
+		setNotInEffect(rule)
+	}
+	setReady(rule, seen)
 }
 
-func (r anyRule) setNoStreams() {
-	r.status.Streams = nil
-	status.False(r, v1alpha1.StreamsRunningCondition, problem.New(v1alpha1.NotMirroringReason, notInEffect))
+// setAuthorized sets SourceNamespaceAuthorized, which only a WatchRule has.
+func setAuthorized(rule anyRule, decision policy.Decision) {
+	if rule.namespaced() {
+		status.Set(rule, v1alpha1.SourceNamespaceAuthorizedCondition, decision.Status, decision.Reason, decision.Message)
+	}
+}
+
+// setResolved reports whether the cluster serves every resource that the rule names.
+func setResolved(rule anyRule, seen observation) {
+	const condition = v1alpha1.ResourcesResolvedCondition
+	if unresolved := seen.view.Unresolved(seen.catalog); len(unresolved) > 0 {
+		status.False(rule, condition, problem.New(v1alpha1.UnresolvedResourcesReason, "%s", phrase.List(unresolved, "; ")))
+	} else {
+		status.Set(rule, condition, metav1.ConditionTrue, v1alpha1.ResolvedReason, "the cluster serves every resource")
+	}
+}
+
+func setStreams(rule anyRule, seen observation) {
+	if conditions.GetReason(seen.target, v1alpha1.StreamsRunningCondition) == v1alpha1.NotMirroringReason {
+		setNoStreams(rule)
+	} else {
+		rule.status.Streams = source.SetStreams(rule, seen.view, seen.catalog, seen.mirrored)
+	}
+}
+
+func setNotInEffect(rule anyRule) {
+	status.Set(rule, v1alpha1.ResourcesResolvedCondition, metav1.ConditionUnknown, v1alpha1.NotMirroringReason, notInEffect)
+	setNoStreams(rule)
+}
+
+func setNoStreams(rule anyRule) {
+	rule.status.Streams = nil
+	status.False(rule, v1alpha1.StreamsRunningCondition, problem.New(v1alpha1.NotMirroringReason, notInEffect))
+}
+
+// setReady derives Ready from the conditions that are already set. A fault of the rule itself comes before a fault of its target.
+func setReady(rule anyRule, seen observation) {
+	decision := seen.decision
+	streams := rule.status.Streams
+	switch {
+	case rule.suspended:
+		status.Suspended(rule)
+	case decision.Reason == v1alpha1.SourceNamespacePolicyUnavailableReason:
+		status.Retrying(rule, problem.New(decision.Reason, "%s", decision.Message))
+	case decision.Status == metav1.ConditionFalse:
+		status.Stalled(rule, problem.New(decision.Reason, "%s", decision.Message))
+	case decision.Invalid != nil:
+		status.Stalled(rule, problem.From(decision.Invalid, v1alpha1.InvalidSelectorReason))
+	case conditions.IsFalse(rule, v1alpha1.ResourcesResolvedCondition):
+		status.SetReadyFrom(rule, v1alpha1.ResourcesResolvedCondition, false)
+	case !conditions.IsReady(seen.target):
+		status.SetReadyFrom(rule, v1alpha1.GitTargetReadyCondition, conditions.IsStalled(seen.target))
+	case decision.Status == metav1.ConditionUnknown:
+		status.Progressing(rule, decision.Message)
+	case streams == nil:
+		status.Progressing(rule, "waiting for the cluster")
+	case streams.Blocked > 0:
+		status.SetReadyFrom(rule, v1alpha1.StreamsRunningCondition, false)
+	case streams.Replaying > 0:
+		status.Progressing(rule, conditions.GetMessage(rule, v1alpha1.StreamsRunningCondition))
+	default:
+		status.Ready(rule, decision.Message)
+	}
 }

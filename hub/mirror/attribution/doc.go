@@ -1,5 +1,7 @@
-// Package attribution joins what audit events say to the changes that watches deliver.
+// Package attribution finds the author of a change, by matching the changes that watches deliver with the write
+// requests that a cluster's audit events report.
 //
-// It names a person only where one request, and no other, can have made a change. Everything else is unresolved:
-// a wrong name is worse than none. It keeps small facts in memory, bounded in age and count, and never an object.
+// It names a person only if one request, and no other, can have made the change. Every other change is unresolved,
+// because a wrong name is worse than none. The package keeps a few fields of each request in memory, limited in age
+// and in number, and never keeps an object's content.
 package attribution

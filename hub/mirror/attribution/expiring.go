@@ -2,14 +2,20 @@ package attribution
 
 import "time"
 
-// expiringMap holds values by key, and forgets the oldest when they are too old or too many.
+// maxValuesPerKey limits how many values of one key are searched, so that an object that is written all the time costs little.
+const maxValuesPerKey = 256
+
+// expiringMap holds a list of values for each key. It forgets the oldest values when they are older than maxAge,
+// or when it holds more than maxLen values in all.
 type expiringMap[K comparable, V any] struct {
-	maxAge  time.Duration
-	maxLen  int
-	byKey   map[K][]V
-	entries []expiringKey[K]
+	maxAge time.Duration
+	maxLen int
+	byKey  map[K][]V
+	// order has one entry for each value, oldest first.
+	order []expiringKey[K]
 }
 
+// expiringKey says when a value was added under a key.
 type expiringKey[K any] struct {
 	key   K
 	added time.Time
@@ -19,27 +25,30 @@ func (m *expiringMap[K, V]) add(key K, value V) {
 	if m.byKey == nil {
 		m.byKey = map[K][]V{}
 	}
-	m.byKey[key], m.entries = append(m.byKey[key], value), append(m.entries, expiringKey[K]{key: key, added: time.Now()})
+	m.byKey[key] = append(m.byKey[key], value)
+	m.order = append(m.order, expiringKey[K]{key: key, added: time.Now()})
 	m.expire()
 }
 
-// latest returns a key's newest values. Their number is bounded, so that an object that is written without pause costs little.
+// latest returns up to maxValuesPerKey of a key's newest values, oldest first.
 func (m *expiringMap[K, V]) latest(key K) []V {
-	const limit = 256
 	values := m.byKey[key]
-	return values[max(len(values)-limit, 0):]
+	return values[max(len(values)-maxValuesPerKey, 0):]
 }
 
+// expire forgets the values that are too old or too many.
 func (m *expiringMap[K, V]) expire() {
-	for len(m.entries) > m.maxLen || len(m.entries) > 0 && time.Since(m.entries[0].added) > m.maxAge {
-		key := m.entries[0].key
+	for len(m.order) > m.maxLen || len(m.order) > 0 && time.Since(m.order[0].added) > m.maxAge {
+		key := m.order[0].key
 		m.byKey[key] = m.byKey[key][1:]
 		if len(m.byKey[key]) == 0 {
 			delete(m.byKey, key)
 		}
-		m.entries = m.entries[1:]
+		m.order = m.order[1:]
 	}
-	if len(m.entries) == 0 {
-		m.byKey, m.entries = nil, nil
+	if len(m.order) == 0 {
+		// A Go map does not shrink, so this frees the memory of a past burst.
+		m.byKey = nil
+		m.order = nil
 	}
 }

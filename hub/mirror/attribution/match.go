@@ -8,117 +8,157 @@ import (
 )
 
 const (
-	// tolerance is how far the hub's sight of a change may be from the request, through clocks that differ and a watch that lags.
+	// tolerance is how far the time at which the hub sees a change may be from the time of the request.
+	// It allows for clocks that differ, and for the usual lag of a watch.
 	tolerance = time.Second
-	// rivalry is how long a fact that may be a repetition waits for the original, which another API server may still hold in its batch.
-	rivalry = 750 * time.Millisecond
+	// originalWait is how long a write that may have changed nothing waits for the write that did make the change.
+	// Another API server may still hold the audit event of that original write in a batch.
+	originalWait = 750 * time.Millisecond
 )
 
-// observedChange is a change, as a watch has delivered it.
+// observedChange is a change as a watch has delivered it. All targets that see the same change share one observedChange.
 type observedChange struct {
 	objectAddress
 	operation spoke.Operation
-	object    spoke.Object
-	seen      time.Time
+	// object is the object without its manifest.
+	object spoke.Object
+	seen   time.Time
 
-	// decided is set once for all the targets that have seen the change. maker is nil if it is unresolved.
+	// decided is true once the search for the author has ended, so that every target gets the same answer.
 	decided bool
-	maker   *storedWrite
+	// write is the request that made the change. It is nil if the change is unresolved.
+	write *storedWrite
 }
 
-// storedWrite is a fact that a route holds.
+// storedWrite is an AuditedWrite that an audit route has received.
 type storedWrite struct {
 	AuditedWrite
 	arrived time.Time
-	// credited is true once it explains a change.
-	credited bool
+	// matched is true once the write has been found to be the cause of a change.
+	matched bool
 }
 
-// byVersion finds the maker of a change among the facts that name their result. It reports false while it is too early to tell.
-func byVersion(s *observedChange, records []*storedWrite, final bool) (maker *storedWrite, decided bool) {
-	var rivals []*storedWrite
-	for _, r := range records {
-		switch deletes := s.operation == spoke.Delete; {
-		case r.uid == "" || r.uid != s.object.UID || deletes != (r.operation == spoke.Delete):
-		case !deletes && r.resourceVersion != s.object.ResourceVersion:
-		case r.effective && s.object.DeleteAsked.IsZero(), r.effective && !deletes:
-			return r, true
-		case r.effective, r.began.After(s.seen.Add(tolerance)):
-			// It has only finished a delete, or has begun when the change was made already.
-		default:
-			rivals = append(rivals, r)
+// matchByVersion looks for a change's write among the audit events that have a response body, and so name the object's
+// UID and resourceVersion. decided is false while a further audit event could still give another answer.
+// With final, the best write so far is returned without waiting for originalWait.
+func matchByVersion(c *observedChange, writes []*storedWrite, final bool) (write *storedWrite, decided bool) {
+	// A patch that changes nothing returns the same resourceVersion as the write before it, so several writes can match.
+	var candidates []*storedWrite
+	for _, w := range writes {
+		if !w.namesResultOf(c) {
+			continue
+		}
+		if w.effective {
+			// The request that ends a held delete, by removing the object, is not the request that asked for the delete.
+			if c.operation == spoke.Delete && !c.object.DeleteAsked.IsZero() {
+				continue
+			}
+			return w, true
+		}
+		// A request that began after the change was seen has only found the object in that state.
+		if !w.began.After(c.seen.Add(tolerance)) {
+			candidates = append(candidates, w)
 		}
 	}
-	if len(rivals) == 0 {
+	if len(candidates) == 0 {
 		return nil, false
 	}
-	first := slices.MinFunc(rivals, func(a, b *storedWrite) int { return a.began.Compare(b.began) })
-	if slices.ContainsFunc(rivals, func(r *storedWrite) bool { return !r.began.After(first.ended) && !r.user.is(first.user) }) {
+
+	// The first candidate made the change, unless another user's request overlaps with it and so may have come first.
+	first := slices.MinFunc(candidates, func(a, b *storedWrite) int { return a.began.Compare(b.began) })
+	overlaps := func(w *storedWrite) bool { return !w.began.After(first.ended) && !w.user.is(first.user) }
+	if slices.ContainsFunc(candidates, overlaps) {
 		return nil, true
 	}
-	if !final && time.Since(first.arrived) < rivalry {
+	if !final && time.Since(first.arrived) < originalWait {
 		return nil, false
 	}
 	return first, true
 }
 
-func (u requestUser) is(other requestUser) bool {
-	return u.name == other.name && u.impersonator == other.impersonator
+// namesResultOf reports whether the write's response names the state that a change has led to.
+// A delete is matched by the UID alone.
+func (w *storedWrite) namesResultOf(c *observedChange) bool {
+	if w.uid == "" || w.uid != c.object.UID {
+		return false
+	}
+	if c.operation == spoke.Delete {
+		return w.operation == spoke.Delete
+	}
+	return w.operation != spoke.Delete && w.resourceVersion == c.object.ResourceVersion
 }
 
-// byTime finds the maker of a change among the facts without a body. One has to fit, and to fit nothing else.
-// If none fits closely, the watch may have lagged, by up to maxLag.
-func byTime(s *observedChange, named, nameless []*storedWrite, others func(objectAddress) []*observedChange, maxLag time.Duration) *storedWrite {
+// matchByTime looks for a change's write among the audit events without a body. It returns a write only if that write
+// alone fits the change, and fits no other change. If no write fits closely, the watch may have lagged by up to maxLag.
+//
+// named has the writes to the object's name, and nameless has the creates with generateName and the deletecollections.
+// changesAt returns the recent changes at an address.
+func matchByTime(
+	c *observedChange, named, nameless []*storedWrite, changesAt func(objectAddress) []*observedChange, maxLag time.Duration,
+) *storedWrite {
 	lag := tolerance
-	found := candidates(s, named, nameless, lag)
-	if !slices.ContainsFunc(found, func(r *storedWrite) bool { return r.fits(s, lag) }) {
+	found := candidatesByTime(c, named, nameless, lag)
+	if !slices.ContainsFunc(found, func(w *storedWrite) bool { return w.fits(c, lag) }) {
 		lag = maxLag
-		found = candidates(s, named, nameless, lag)
+		found = candidatesByTime(c, named, nameless, lag)
 	}
-	if len(found) != 1 || !found[0].fits(s, lag) || found[0].narrowed {
+	// The hub cannot evaluate a field selector, so it cannot tell which objects such a deletecollection has removed.
+	if len(found) != 1 || !found[0].fits(c, lag) || found[0].hasFieldSelector {
 		return nil
 	}
-	maker := found[0]
-	if maker.name == "" && maker.operation == spoke.Delete {
-		return maker
+	write := found[0]
+	if write.name == "" && write.operation == spoke.Delete {
+		// A deletecollection is expected to cause many changes.
+		return write
 	}
-	if slices.ContainsFunc(others(maker.objectAddress), func(other *observedChange) bool { return other != s && maker.fits(other, lag) }) {
+	fitsAnother := func(other *observedChange) bool { return other != c && write.fits(other, lag) }
+	if slices.ContainsFunc(changesAt(write.objectAddress), fitsAnother) {
 		return nil
 	}
-	return maker
+	return write
 }
 
-func candidates(s *observedChange, named, nameless []*storedWrite, lag time.Duration) []*storedWrite {
-	unfit := func(r *storedWrite) bool { return !r.fits(s, lag) && !r.explains(s) }
+// candidatesByTime returns the writes without a body that may have made a change.
+func candidatesByTime(c *observedChange, named, nameless []*storedWrite, lag time.Duration) []*storedWrite {
+	unfit := func(w *storedWrite) bool { return !w.fits(c, lag) && !w.fitsManagedFields(c) }
 	found := slices.DeleteFunc(slices.Clone(named), unfit)
-	// A name is taken once, so a request that has created this one settles it.
-	if len(found) == 0 || s.operation == spoke.Delete {
+	// A name can be created only once, so a create of this very name rules out the creates with generateName.
+	if len(found) == 0 || c.operation == spoke.Delete {
 		found = append(found, slices.DeleteFunc(slices.Clone(nameless), unfit)...)
 	}
 	return found
 }
 
-// concerns reports whether a fact without a body is of the sort that makes a change like s.
-func (r *storedWrite) concerns(s *observedChange) bool {
-	if r.uid != "" || r.operation != s.operation {
+// couldCause reports whether the write has no body, and is the kind of request that makes a change like c.
+func (w *storedWrite) couldCause(c *observedChange) bool {
+	switch {
+	case w.uid != "" || w.operation != c.operation:
 		return false
+	case w.name != "":
+		return true
+	case c.operation == spoke.Create:
+		return c.object.NameGenerated
+	default:
+		return c.operation == spoke.Delete && w.selects(c.object.Labels)
 	}
-	return r.name != "" || s.operation == spoke.Create && s.object.NameGenerated || s.operation == spoke.Delete && r.selects(s.object.Labels)
 }
 
-func (r *storedWrite) fits(s *observedChange, lag time.Duration) bool {
-	if asked := s.object.DeleteAsked; s.operation == spoke.Delete && !asked.IsZero() {
-		return r.concerns(s) && r.spans(asked)
+// fits reports whether the write could have caused a change at the time when the change was seen, given the watch's lag.
+// A held delete is matched by the time at which the delete was asked for.
+func (w *storedWrite) fits(c *observedChange, lag time.Duration) bool {
+	if asked := c.object.DeleteAsked; c.operation == spoke.Delete && !asked.IsZero() {
+		return w.couldCause(c) && w.ranDuring(asked)
 	}
-	return r.concerns(s) && !s.seen.Before(r.began.Add(-tolerance)) && !s.seen.After(r.ended.Add(lag))
+	return w.couldCause(c) && !c.seen.Before(w.began.Add(-tolerance)) && !c.seen.After(w.ended.Add(lag))
 }
 
-// explains reports whether the object's own record points to this fact, as it does after a watch has lagged.
-func (r *storedWrite) explains(s *observedChange) bool {
-	return !r.credited && s.operation != spoke.Delete && r.concerns(s) && r.spans(s.object.Changed)
+// fitsManagedFields reports whether the write ran at the time that the object's managedFields give for its last change.
+// After a long lag of the watch, such a write may be the real cause, so a later write must not be taken for the only candidate.
+func (w *storedWrite) fitsManagedFields(c *observedChange) bool {
+	return !w.matched && c.operation != spoke.Delete && w.couldCause(c) && w.ranDuring(c.object.Changed)
 }
 
-// spans takes a time that the API server has recorded, to the second.
-func (r *storedWrite) spans(second time.Time) bool {
-	return !second.Before(r.began.Truncate(time.Second)) && !second.After(r.ended)
+// ranDuring reports whether the request was running at a time that the API server has rounded down to the second.
+func (w *storedWrite) ranDuring(second time.Time) bool {
+	return !second.Before(w.began.Truncate(time.Second)) && !second.After(w.ended)
 }

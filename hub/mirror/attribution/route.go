@@ -10,32 +10,39 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// The bounds of what one route remembers.
+// These limits bound the memory of one audit route.
 const (
+	// maxWrites limits the writes that a route keeps, and also the changes.
 	maxWrites = 20_000
-	// writeAge is counted from the end of the grace.
+	// writeAge is how long a write is kept beyond the grace period.
 	writeAge = time.Minute
-	// A finalizer can hold a delete for long.
-	maxHeldDeletes, heldDeleteAge = 10_000, 24 * time.Hour
+	// A finalizer can hold a delete back for a long time, so such deletes are kept apart and for longer.
+	maxHeldDeletes = 10_000
+	heldDeleteAge  = 24 * time.Hour
 )
 
-// silentAfter changes in a row without any audit event, a route is not waited for.
+// silentAfter is the number of changes in a row without any audit event after which a route counts as Silent.
 const silentAfter = 3
 
-// RouteState says whether a route delivers.
+// unauditedResources are the resources that a cluster's audit policy may leave out.
+var unauditedResources = []string{"pods", "events", "endpoints", "endpointslices", "leases"}
+
+// RouteState says whether audit events arrive on a route.
 type RouteState int
 
-// The states.
 const (
-	// Awaiting is a route that has not been heard or missed yet.
+	// Awaiting is the state of a route that has received no audit event yet, and has not missed enough to be Silent.
 	Awaiting RouteState = iota
+	// Receiving is the state of a route on which audit events arrive.
 	Receiving
+	// Silent is the state of a route whose audit events do not arrive. Changes do not wait for a Silent route.
 	Silent
-	// Closed is every route of a hub without an ingress.
+	// Closed is the state of every route of a hub that does not accept audit events.
 	Closed
 )
 
-// AuditRoute is what one audit credential has told, and the changes on the clusters that it speaks for.
+// AuditRoute is one endpoint to which API servers send their audit events. It holds the recent writes that the events
+// have reported, and the recent changes on the clusters that use the route.
 type AuditRoute struct {
 	name   string
 	routes *Routes
@@ -43,125 +50,142 @@ type AuditRoute struct {
 	mu                  sync.Mutex
 	state               RouteState
 	writes, heldDeletes expiringMap[objectAddress, *storedWrite]
-	// changes are kept under their own place, and those with a generated name under the nameless one too.
+	// changes has each change under its object's address. A create with generateName is also under the address without the name.
 	changes expiringMap[objectAddress, *observedChange]
-	heard   time.Time
-	missed  int
+	// lastBatch is when audit events last arrived, and missed counts the changes since then that should have had an event.
+	lastBatch time.Time
+	missed    int
 }
 
-// Record takes a batch. One that is delivered twice counts once.
-func (r *AuditRoute) Record(facts []AuditedWrite) {
+// Record takes the writes in one batch of audit events. A write that is delivered twice counts once.
+func (r *AuditRoute) Record(writes []AuditedWrite) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.heard, r.missed = time.Now(), 0
-	r.enter(Receiving)
-	for _, fact := range facts {
+	r.lastBatch = time.Now()
+	r.missed = 0
+	r.setState(Receiving)
+	for _, write := range writes {
 		store := &r.writes
-		if fact.held {
+		if write.held {
 			store = &r.heldDeletes
 		}
-		if !slices.ContainsFunc(store.latest(fact.objectAddress), func(known *storedWrite) bool {
-			return known.began.Equal(fact.began) && known.ended.Equal(fact.ended) && known.user.is(fact.user)
-		}) {
-			store.add(fact.objectAddress, &storedWrite{AuditedWrite: fact, arrived: r.heard})
+		isSameRequest := func(known *storedWrite) bool {
+			return known.began.Equal(write.began) && known.ended.Equal(write.ended) && known.user.is(write.user)
+		}
+		if !slices.ContainsFunc(store.latest(write.objectAddress), isSameRequest) {
+			store.add(write.objectAddress, &storedWrite{AuditedWrite: write, arrived: r.lastBatch})
 		}
 	}
 }
 
-func (r *AuditRoute) enter(state RouteState) {
+func (r *AuditRoute) setState(state RouteState) {
 	if r.state != state {
 		r.state = state
-		r.routes.changed(r.name)
+		r.routes.notify(r.name)
 	}
 }
 
-// State says whether the route delivers.
+// State says whether audit events arrive on the route.
 func (r *AuditRoute) State() RouteState {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.state
 }
 
-// AuthorQuery is the question of who has made one change.
+// AuthorQuery is the question of who has made one change. The caller polls it with Answer.
 type AuthorQuery struct {
-	route    *AuditRoute
-	sighting *observedChange
-	keys     Keys
+	route  *AuditRoute
+	change *observedChange
+	keys   Keys
 }
 
-// Ask takes a change that has just been seen.
+// Ask starts the search for the author of a change that a watch has just delivered.
 func (r *AuditRoute) Ask(resource schema.GroupResource, operation spoke.Operation, object *spoke.Object, keys Keys) AuthorQuery {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	at := objectAddress{GroupResource: resource, namespace: object.Namespace, name: object.Name}
-	for _, s := range r.changes.latest(at) {
-		if s.object.UID == object.UID && s.object.ResourceVersion == object.ResourceVersion && s.operation == operation {
-			return AuthorQuery{route: r, sighting: s, keys: keys}
+	address := objectAddress{GroupResource: resource, namespace: object.Namespace, name: object.Name}
+	for _, c := range r.changes.latest(address) {
+		if c.object.UID == object.UID && c.object.ResourceVersion == object.ResourceVersion && c.operation == operation {
+			// Another target has asked about the same change.
+			return AuthorQuery{route: r, change: c, keys: keys}
 		}
 	}
-	s := &observedChange{objectAddress: at, operation: operation, object: *object, seen: time.Now()}
-	s.object.YAML, s.object.Marked = nil, nil
-	r.changes.add(at, s)
+	c := &observedChange{objectAddress: address, operation: operation, object: *object, seen: time.Now()}
+	c.object.YAML = nil
+	c.object.Marked = nil
+	r.changes.add(address, c)
 	if operation == spoke.Create && object.NameGenerated {
-		r.changes.add(at.nameless(), s)
+		r.changes.add(address.withoutName(), c)
 	}
-	return AuthorQuery{route: r, sighting: s, keys: keys}
+	return AuthorQuery{route: r, change: c, keys: keys}
 }
 
-func (p objectAddress) nameless() objectAddress {
-	return objectAddress{GroupResource: p.GroupResource, namespace: p.namespace}
-}
-
-// Answer reports false while it is worth waiting. With now, it never does.
-func (i AuthorQuery) Answer(now bool) (Author, bool) {
-	r, s := i.route, i.sighting
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !s.decided && !r.decide(s, now) {
-		return Author{}, false
+// Answer returns the change's author, who may be Unresolved. It returns false while an audit event is still worth
+// waiting for. With force, it does not wait, and answers from the audit events so far.
+func (q AuthorQuery) Answer(force bool) (Author, bool) {
+	q.route.mu.Lock()
+	defer q.route.mu.Unlock()
+	if !q.change.decided {
+		q.route.decide(q.change, force)
 	}
-	if s.maker == nil {
-		return Unresolved, true
-	}
-	return s.maker.user.author(i.keys), true
-}
-
-func (r *AuditRoute) decide(s *observedChange, now bool) bool {
-	at := func(p objectAddress) []*storedWrite {
-		return slices.Concat(r.writes.latest(p), r.heldDeletes.latest(p))
-	}
-	overdue := time.Since(s.seen) >= r.routes.grace
-	s.maker, s.decided = byVersion(s, at(s.objectAddress), overdue)
 	switch {
-	case s.decided:
-	case overdue:
-		// Only now can no second fact be on its way.
-		s.maker, s.decided = byTime(s, at(s.objectAddress), at(s.nameless()), r.changes.latest, r.routes.grace), true
-		if s.maker == nil && s.logged() && r.heard.Before(s.seen.Add(-tolerance)) && r.state != Closed {
-			r.missed++
-			if r.missed >= silentAfter {
-				r.enter(Silent)
-			}
-		}
-	case now || r.state == Silent || r.state == Closed:
-		s.maker, _ = byVersion(s, at(s.objectAddress), true)
-		s.decided = true
+	case !q.change.decided:
+		return Author{}, false
+	case q.change.write == nil:
+		return Unresolved, true
 	default:
-		return false
+		return q.change.write.user.author(q.keys), true
 	}
+}
+
+// decide ends the search for a change's write, unless it is worth waiting for more audit events.
+func (r *AuditRoute) decide(c *observedChange, force bool) {
+	named := r.writesAt(c.objectAddress)
+	graceOver := time.Since(c.seen) >= r.routes.grace
+	write, decided := matchByVersion(c, named, graceOver)
+	if !decided {
+		switch {
+		case graceOver:
+			// A match by time needs all the candidates, and only after the grace period is no further candidate expected.
+			write = matchByTime(c, named, r.writesAt(c.withoutName()), r.changes.latest, r.routes.grace)
+			if write == nil {
+				r.countMiss(c)
+			}
+		case force || r.state == Silent || r.state == Closed:
+			write, _ = matchByVersion(c, named, true)
+		default:
+			return
+		}
+	}
+
+	c.decided = true
+	c.write = write
 	result := "unresolved"
-	if s.maker != nil {
-		s.maker.credited, result = true, "resolved"
+	if write != nil {
+		write.matched = true
+		result = "resolved"
 	}
-	r.routes.changes.WithLabelValues(r.name, result).Inc()
-	return true
+	r.routes.attributions.WithLabelValues(r.name, result).Inc()
 }
 
-// logged reports whether the audit policy certainly covers a change, so that its event is missed.
-func (s *observedChange) logged() bool {
-	return s.object.Manager != "kubelet" && !slices.Contains([]string{"pods", "events", "endpoints", "endpointslices", "leases"}, s.Resource)
+func (r *AuditRoute) writesAt(address objectAddress) []*storedWrite {
+	return slices.Concat(r.writes.latest(address), r.heldDeletes.latest(address))
 }
 
+// countMiss is called for a change that has no write. If the change should have had an audit event, and no event at all
+// has arrived since the change, the route comes one step closer to Silent.
+func (r *AuditRoute) countMiss(c *observedChange) {
+	audited := c.object.Manager != "kubelet" && !slices.Contains(unauditedResources, c.Resource)
+	if !audited || !r.lastBatch.Before(c.seen.Add(-tolerance)) || r.state == Closed {
+		return
+	}
+	r.missed++
+	if r.missed >= silentAfter {
+		r.setState(Silent)
+	}
+}
+
+// expire forgets the writes and the changes that are too old.
 func (r *AuditRoute) expire() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -18,11 +18,13 @@ const grace = 3 * time.Second
 
 var things = schema.GroupResource{Resource: "things"}
 
-// request is an audit event for the thing "a". Its times are in milliseconds from when the hub sees the change.
+func newRoute() *AuditRoute { return NewRoutes(grace, true, func(string) {}).Get("east") }
+
+// request describes an audit event for the object "a". began and arrives are in milliseconds after the hub sees the change.
 type request struct {
 	user, verb     string
 	began, arrives int
-	// more are further fields of the event, which replace the usual ones.
+	// more is JSON with further fields of the event, which override the default fields.
 	more string
 }
 
@@ -87,14 +89,16 @@ func TestOnlyTheOneWhoHasMadeAChangeIsNamed(t *testing.T) {
 	} {
 		t.Run(why, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				route, seen := NewRoutes(grace, true, func(string) {}).Get("east"), time.Now().Add(2*time.Hour)
+				route := newRoute()
+				seen := time.Now().Add(2 * time.Hour)
 				for _, r := range c.requests {
-					facts, err := Decode(r.batch(seen), nil)
+					writes, err := Decode(r.batch(seen), nil)
 					require.NoError(t, err)
-					defer time.AfterFunc(time.Until(seen)+time.Duration(r.arrives)*time.Millisecond, func() { route.Record(facts) }).Stop()
+					defer time.AfterFunc(time.Until(seen)+time.Duration(r.arrives)*time.Millisecond, func() { route.Record(writes) }).Stop()
 				}
 				time.Sleep(time.Until(seen))
-				object, operation := &spoke.Object{Name: "a", UID: "u", ResourceVersion: "7"}, spoke.Update
+				object := &spoke.Object{Name: "a", UID: "u", ResourceVersion: "7"}
+				operation := spoke.Update
 				if c.deleted {
 					operation = spoke.Delete
 				}
@@ -107,30 +111,32 @@ func TestOnlyTheOneWhoHasMadeAChangeIsNamed(t *testing.T) {
 	}
 }
 
-func await(i AuthorQuery) Author {
+// await polls a query, as a mirror does, until it has an answer.
+func await(query AuthorQuery) Author {
 	for {
-		if author, ok := i.Answer(false); ok {
+		if author, ok := query.Answer(false); ok {
 			return author
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
 }
 
-func TestAFactThatFitsTwoChangesNamesNobody(t *testing.T) {
+func TestAWriteThatFitsTwoChangesNamesNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		route := NewRoutes(grace, true, func(string) {}).Get("east")
-		facts, err := Decode(request{user: "alice", verb: "patch"}.batch(time.Now()), nil)
+		route := newRoute()
+		writes, err := Decode(request{user: "alice", verb: "patch"}.batch(time.Now()), nil)
 		require.NoError(t, err)
-		route.Record(facts)
+		route.Record(writes)
 		first := route.Ask(things, spoke.Update, &spoke.Object{Name: "a", ResourceVersion: "7"}, Keys{})
 		second := route.Ask(things, spoke.Update, &spoke.Object{Name: "a", ResourceVersion: "8"}, Keys{})
 		require.Equal(t, []Author{Unresolved, Unresolved}, []Author{await(first), await(second)})
 	})
 }
 
-func TestASilentRouteCostsNoWaitUntilItSpeaks(t *testing.T) {
+func TestChangesDoNotWaitForASilentRouteUntilABatchArrives(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		route, version := NewRoutes(grace, true, func(string) {}).Get("east"), 0
+		route := newRoute()
+		version := 0
 		wait := func() time.Duration {
 			start := time.Now()
 			version++
@@ -144,9 +150,9 @@ func TestASilentRouteCostsNoWaitUntilItSpeaks(t *testing.T) {
 	})
 }
 
-func TestARouteForgets(t *testing.T) {
+func TestARouteForgetsWritesThatAreTooManyOrTooOld(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		route := NewRoutes(grace, true, func(string) {}).Get("east")
+		route := newRoute()
 		for i := range 2 * maxWrites {
 			route.Record([]AuditedWrite{{objectAddress: objectAddress{name: fmt.Sprint(i)}}})
 		}
@@ -159,13 +165,21 @@ func TestARouteForgets(t *testing.T) {
 
 func TestAnAuthorsNameAndAddress(t *testing.T) {
 	extra := map[string]string{"name": "Alice A", "email": "alice@example.com", "bad": "a> <b@c"}
-	for want, got := range map[string]Author{
-		"Alice A <alice@example.com>":                                                 requestUser{name: "1234", extra: extra}.author(Keys{"name", "email"}),
-		"oidc:alice <oidc.alice@users.tideway.invalid>":                               requestUser{name: "oidc:alice", extra: extra}.author(Keys{"missing", "bad"}),
-		"bob@example.com <bob@example.com>":                                           requestUser{name: "bob@example.com"}.author(Keys{}),
-		"system:serviceaccount:a:b <system.serviceaccount.a.b@users.tideway.invalid>": requestUser{name: "system:serviceaccount:a:b", extra: extra}.author(Keys{"name", "email"}),
+	for why, c := range map[string]struct {
+		user requestUser
+		keys Keys
+		want string
+	}{
+		"the extras name a person":      {requestUser{name: "1234", extra: extra}, Keys{"name", "email"}, "Alice A <alice@example.com>"},
+		"an unsafe address is replaced": {requestUser{name: "oidc:alice", extra: extra}, Keys{"missing", "bad"}, "oidc:alice <oidc.alice@users.tideway.invalid>"},
+		"the username is an address":    {requestUser{name: "bob@example.com"}, Keys{}, "bob@example.com <bob@example.com>"},
+		"a ServiceAccount has no extras": {
+			requestUser{name: "system:serviceaccount:a:b", extra: extra}, Keys{"name", "email"},
+			"system:serviceaccount:a:b <system.serviceaccount.a.b@users.tideway.invalid>",
+		},
 	} {
-		require.Equal(t, want, got.Name+" <"+got.Email+">")
+		author := c.user.author(c.keys)
+		require.Equal(t, c.want, author.Name+" <"+author.Email+">", why)
 	}
 }
 
@@ -181,18 +195,18 @@ func FuzzDecode(f *testing.F) {
 		f.Add(r.batch(time.Unix(0, 0)))
 	}
 	f.Fuzz(func(t *testing.T, batch []byte) {
-		facts, err := Decode(batch, []Keys{{Name: "name"}})
+		writes, err := Decode(batch, []Keys{{Name: "name"}})
 		if err != nil {
 			require.True(t, slices.Contains([]error{errMalformed, ErrTooManyEvents}, err), "an error quotes nothing: %v", err)
 		}
 		route := NewRoutes(0, true, func(string) {}).Get("east")
-		route.Record(facts)
-		for _, fact := range facts {
-			require.True(t, fact.small())
-			object := &spoke.Object{Namespace: fact.namespace, Name: fact.name, UID: fact.uid, ResourceVersion: fact.resourceVersion}
-			author := await(route.Ask(fact.GroupResource, fact.operation, object, Keys{Name: "name"}))
+		route.Record(writes)
+		for _, write := range writes {
+			require.False(t, write.tooLong())
+			object := &spoke.Object{Namespace: write.namespace, Name: write.name, UID: write.uid, ResourceVersion: write.resourceVersion}
+			author := await(route.Ask(write.GroupResource, write.operation, object, Keys{Name: "name"}))
 			require.NotEmpty(t, author.Name)
-			require.Regexp(t, address, author.Email)
+			require.Regexp(t, validEmail, author.Email)
 		}
 	})
 }

@@ -12,23 +12,27 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// Routes holds the routes of one replica.
+// Routes holds the audit routes of one replica of the hub.
 type Routes struct {
-	grace            time.Duration
-	initial          RouteState
-	changed          func(route string)
-	changes, refused *prometheus.CounterVec
+	// grace is how long a change waits for its audit event.
+	grace        time.Duration
+	initialState RouteState
+	notify       func(route string)
+
+	attributions, refused *prometheus.CounterVec
 
 	mu     sync.Mutex
 	routes map[string]*AuditRoute
 }
 
-// NewRoutes returns routes on which a change waits for up to grace, if the ingress is open.
-// It calls changed, which must not block, when the State of one has changed.
-func NewRoutes(grace time.Duration, open bool, changed func(route string)) *Routes {
+// NewRoutes returns audit routes on which a change waits for its audit event for up to grace. ingressOpen says whether
+// the hub accepts audit events at all. The routes call notify, which must not block, when the state of a route has changed.
+func NewRoutes(grace time.Duration, ingressOpen bool, notify func(route string)) *Routes {
 	r := &Routes{
-		grace: grace, changed: changed, routes: map[string]*AuditRoute{},
-		changes: prometheus.NewCounterVec(prometheus.CounterOpts{
+		grace:  grace,
+		notify: notify,
+		routes: map[string]*AuditRoute{},
+		attributions: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "tideway_attributions_total",
 			Help: "Changes whose author was looked for on an audit route, by whether one was found.",
 		}, []string{"route", "result"}),
@@ -37,20 +41,21 @@ func NewRoutes(grace time.Duration, open bool, changed func(route string)) *Rout
 			Help: "Requests to an audit route that were refused, by HTTP status. The route is empty if it does not exist.",
 		}, []string{"route", "code"}),
 	}
-	if !open {
-		r.initial = Closed
+	if !ingressOpen {
+		r.initialState = Closed
 	}
 	return r
 }
 
-// Get returns the route of a name that a ClusterProvider has given.
+// Get returns the audit route with a name, and creates the route at its first use.
+// A route is never removed, so the name has to come from a ClusterProvider and not from a request.
 func (r *Routes) Get(name string) *AuditRoute {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	route, ok := r.routes[name]
 	if !ok {
 		route = &AuditRoute{
-			name: name, routes: r, state: r.initial,
+			name: name, routes: r, state: r.initialState,
 			writes:      expiringMap[objectAddress, *storedWrite]{maxAge: r.grace + writeAge, maxLen: maxWrites},
 			heldDeletes: expiringMap[objectAddress, *storedWrite]{maxAge: heldDeleteAge, maxLen: maxHeldDeletes},
 			changes:     expiringMap[objectAddress, *observedChange]{maxAge: 2*r.grace + 2*tolerance, maxLen: maxWrites},
@@ -60,12 +65,12 @@ func (r *Routes) Get(name string) *AuditRoute {
 	return route
 }
 
-// Refused counts a request that was refused.
+// Refused counts a request to an audit route that the hub has refused with an HTTP status.
 func (r *Routes) Refused(route string, status int) {
 	r.refused.WithLabelValues(route, strconv.Itoa(status)).Inc()
 }
 
-// Start makes idle routes forget too, until ctx ends.
+// Start implements manager.Runnable. Until ctx ends, it regularly expires what the routes hold, which an idle route would keep.
 func (r *Routes) Start(ctx context.Context) error {
 	wait.UntilWithContext(ctx, func(context.Context) {
 		r.mu.Lock()
@@ -80,12 +85,12 @@ func (r *Routes) Start(ctx context.Context) error {
 
 // Describe implements prometheus.Collector.
 func (r *Routes) Describe(out chan<- *prometheus.Desc) {
-	r.changes.Describe(out)
+	r.attributions.Describe(out)
 	r.refused.Describe(out)
 }
 
 // Collect implements prometheus.Collector.
 func (r *Routes) Collect(out chan<- prometheus.Metric) {
-	r.changes.Collect(out)
+	r.attributions.Collect(out)
 	r.refused.Collect(out)
 }

@@ -1,5 +1,5 @@
-// Package source gathers what policy needs to decide on a target and its rules.
-// The reconcilers of both go through it, so a rule's status and its target's streams cannot disagree.
+// Package source looks up a GitTarget's source cluster, and what policy lets the target and its rules see there.
+// The reconcilers of targets and of rules both use it, so a rule's status cannot disagree with what its target watches.
 package source
 
 import (
@@ -9,61 +9,82 @@ import (
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
 )
 
-// Hub identifies the hub, whose own Secrets are never mirrored.
+// Hub says which cluster and namespace the hub itself runs in. The Secrets in that namespace are never mirrored.
 type Hub struct{ ClusterID, Namespace string }
 
-// Observer reads the hub's cache and the fleet.
+// Observer looks up the clusters of GitTargets. It reads only the hub's cache and the fleet, and never waits for a cluster.
 type Observer struct {
 	Reader    client.Reader
 	Fleet     *spoke.Fleet
 	Hub       Hub
 	Sensitive policy.SensitiveTypes
-	Shard     shard.Name
+	// Shard is the shard that this replica runs.
+	Shard shard.Name
 }
 
-// TargetCluster is a target's cluster, as far as the target may know it.
+// TargetCluster is a GitTarget's source cluster, as far as the target may know about it.
 type TargetCluster struct {
-	// Denied says why the target may not use the cluster. If it is set, nothing else is.
+	// Denied says why the target may not use the cluster. If Denied is set, no other field is.
 	Denied   *problem.Problem
 	Provider *v1alpha1.ClusterProvider
-	// Cluster is set while the provider is engaged, and Catalog once the recorded cluster has answered.
+	// Cluster is the connection to the cluster. It is nil while the provider is not approved, is suspended, or is not connected.
 	Cluster *spoke.Cluster
+	// Catalog is the types that the cluster serves. It is nil until the cluster with the provider's recorded ID has answered.
 	Catalog *spoke.Catalog
 
 	access policy.Access
 	facts  policy.Facts
-	view   policy.View
+	// emptyView is the target's view without any selection.
+	emptyView policy.View
 }
 
-// Claim returns status.ErrOtherShard unless this shard runs a target.
-func (o *Observer) Claim(ctx context.Context, target *v1alpha1.GitTarget) error {
+// RunsTarget reports whether this replica's shard runs a target. A target belongs to the shard of its ClusterProvider,
+// and to the default shard if the provider does not exist.
+func (o *Observer) RunsTarget(ctx context.Context, target *v1alpha1.GitTarget) (bool, error) {
+	name := string(target.Spec.ClusterProviderRef.Name)
 	provider := &v1alpha1.ClusterProvider{}
-	err := o.Reader.Get(ctx, client.ObjectKey{Name: string(target.Spec.ClusterProviderRef.Name)}, provider, client.UnsafeDisableDeepCopy)
-	if client.IgnoreNotFound(err) == nil && shard.Of(provider) != o.Shard {
-		return status.ErrOtherShard
+	err := o.Reader.Get(ctx, client.ObjectKey{Name: name}, provider, client.UnsafeDisableDeepCopy)
+	if client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("get ClusterProvider %s: %w", name, err)
 	}
-	return client.IgnoreNotFound(err)
+	return shard.Of(provider) == o.Shard, nil
 }
 
-// Observe returns the source of a target.
+// LookupTarget returns the GitTarget that a rule or a CommitRequest refers to, or nil if the target does not exist.
+// ours reports whether this replica's shard reports on the objects that refer to the target.
+// For a target that does not exist, that is the default shard.
+func (o *Observer) LookupTarget(ctx context.Context, name client.ObjectKey) (target *v1alpha1.GitTarget, ours bool, err error) {
+	target = &v1alpha1.GitTarget{}
+	err = o.Reader.Get(ctx, name, target)
+	if apierrors.IsNotFound(err) {
+		return nil, o.Shard == shard.Default, nil
+	}
+	if err != nil {
+		return nil, false, fmt.Errorf("get GitTarget %s: %w", name, err)
+	}
+	ours, err = o.RunsTarget(ctx, target)
+	return target, ours, err
+}
+
+// Observe returns a target's cluster. A cluster that is missing, or that the target may not use, is no error: see Denied.
 func (o *Observer) Observe(ctx context.Context, target *v1alpha1.GitTarget) (TargetCluster, error) {
 	name := string(target.Spec.ClusterProviderRef.Name)
 	provider := &v1alpha1.ClusterProvider{}
-	if err := o.Reader.Get(ctx, client.ObjectKey{Name: name}, provider); apierrors.IsNotFound(err) {
+	err := o.Reader.Get(ctx, client.ObjectKey{Name: name}, provider)
+	if apierrors.IsNotFound(err) {
 		return TargetCluster{Denied: problem.New(v1alpha1.ClusterProviderNotFoundReason,
 			"ClusterProvider %s does not exist: have a cluster admin create it, or name another in spec.clusterProviderRef", name)}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return TargetCluster{}, fmt.Errorf("get ClusterProvider %s: %w", name, err)
 	}
 	tenant, policies, err := policy.LookupTenant(ctx, o.Reader, target.Namespace)
@@ -75,38 +96,39 @@ func (o *Observer) Observe(ctx context.Context, target *v1alpha1.GitTarget) (Tar
 		return TargetCluster{Denied: denied}, nil
 	}
 
-	s := TargetCluster{
-		Provider: provider,
-		access:   access,
-		facts:    policy.Facts{Target: target, Sensitive: o.Sensitive, Namespaces: o.Fleet.Namespaces(name)},
-		view:     policy.View{Sensitive: o.Sensitive},
+	c := TargetCluster{
+		Provider:  provider,
+		access:    access,
+		facts:     policy.Facts{Target: target, Sensitive: o.Sensitive, Namespaces: o.Fleet.Namespaces(name)},
+		emptyView: policy.View{Sensitive: o.Sensitive},
 	}
 	id := provider.Status.ClusterID
 	if provider.Spec.IsHub() || id == o.Hub.ClusterID {
-		s.view.HubNamespace = o.Hub.Namespace
+		c.emptyView.HubNamespace = o.Hub.Namespace
 	}
 	if cluster, ok := o.Fleet.Get(name); ok && id != "" && provider.Spec.Approved() && !provider.Spec.Suspend {
-		s.Cluster = cluster
+		c.Cluster = cluster
 		if state := cluster.State(); state.Is(id) {
-			s.Catalog = state.Catalog
+			c.Catalog = state.Catalog
 		}
-	} else if ready := conditions.Get(provider, meta.ReadyCondition); ready != nil && ready.Status == metav1.ConditionFalse {
-		s.facts.Namespaces.Err = spoke.ErrNotConnected
+	} else if conditions.IsFalse(provider, meta.ReadyCondition) {
+		// The labels of the cluster's namespaces are not going to arrive, so a rule that needs them reports the failure.
+		c.facts.Namespaces.Err = spoke.ErrNotConnected
 	}
-	return s, nil
+	return c, nil
 }
 
-// Decide returns the verdict on a WatchRule or a ClusterWatchRule of the target.
-func (s TargetCluster) Decide(rule client.Object) policy.Decision {
+// Decide returns what policy lets a WatchRule or a ClusterWatchRule of the target select.
+func (c TargetCluster) Decide(rule client.Object) policy.Decision {
 	if clusterRule, ok := rule.(*v1alpha1.ClusterWatchRule); ok {
-		return s.access.ClusterWatchRule(clusterRule, s.facts)
+		return c.access.ClusterWatchRule(clusterRule, c.facts)
 	}
-	return s.access.WatchRule(rule.(*v1alpha1.WatchRule), s.facts)
+	return c.access.WatchRule(rule.(*v1alpha1.WatchRule), c.facts)
 }
 
-// View returns what the target sees through these selections.
-func (s TargetCluster) View(selections []policy.Selection) policy.View {
-	view := s.view
+// View returns what the target sees of the cluster through the selections of its rules.
+func (c TargetCluster) View(selections []policy.Selection) policy.View {
+	view := c.emptyView
 	view.Selections = selections
 	return view
 }

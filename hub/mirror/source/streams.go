@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/status"
@@ -16,16 +15,20 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// SetStreams sets StreamsRunning for the part of a mirror that a view selects, and returns the counts.
-func SetStreams(object status.Object, view policy.View, catalog *spoke.Catalog, running mirror.Status) *v1alpha1.StreamsStatus {
+// SetStreams sets the StreamsRunning condition of a GitTarget or a rule, and returns the counts for its status.streams.
+// It covers the types that the view selects, which for a rule are only some of the mirror's types.
+func SetStreams(object status.Object, view policy.View, catalog *spoke.Catalog, mirrored mirror.Status) *v1alpha1.StreamsStatus {
 	var (
 		counts             v1alpha1.StreamsStatus
 		blocked, replaying []string
 	)
 	for _, route := range view.Routes(catalog) {
-		stream := running.Streams[route.Type.GroupResource()]
-		switch cause := blockage(route, stream); {
-		case route.Optional && strings.Contains(cause, "forbidden"):
+		stream := mirrored.Streams[route.Type.GroupResource()]
+		if route.Optional && stream.Forbidden {
+			// The type is wanted only if the hub's credentials may read it, so it is not counted at all.
+			continue
+		}
+		switch cause := describeBlocked(route, stream); {
 		case cause != "":
 			blocked = append(blocked, cause)
 		case stream.Replaying || !route.Scope.Without(stream.Scope).Empty():
@@ -37,7 +40,8 @@ func SetStreams(object status.Object, view policy.View, catalog *spoke.Catalog, 
 	for _, group := range view.Undiscovered(catalog) {
 		blocked = append(blocked, fmt.Sprintf("API group %s: its discovery fails", phrase.Line(group)))
 	}
-	counts.Blocked, counts.Replaying = clamp.Int32(len(blocked)), clamp.Int32(len(replaying))
+	counts.Blocked = clamp.Int32(len(blocked))
+	counts.Replaying = clamp.Int32(len(replaying))
 	counts.Total = counts.Ready + counts.Blocked + counts.Replaying
 	counts.Summary = fmt.Sprintf("%d/%d", counts.Ready, counts.Total)
 
@@ -54,7 +58,9 @@ func SetStreams(object status.Object, view policy.View, catalog *spoke.Catalog, 
 	return &counts
 }
 
-func blockage(route policy.Route, stream mirror.StreamStatus) string {
+// describeBlocked says where and why a route's type cannot be read. It returns "" if the type can be read in all of the
+// route's namespaces.
+func describeBlocked(route policy.Route, stream mirror.StreamStatus) string {
 	namespaces := slices.DeleteFunc(slices.Sorted(maps.Keys(stream.Blocked)), func(namespace string) bool {
 		return namespace != "" && !route.Has(namespace)
 	})
@@ -62,6 +68,7 @@ func blockage(route policy.Route, stream mirror.StreamStatus) string {
 	case len(namespaces) == 0:
 		return ""
 	case namespaces[0] == "":
+		// The whole cluster is blocked.
 		return fmt.Sprintf("%s: %s", route.Type, stream.Blocked[""])
 	default:
 		return fmt.Sprintf("%s in %s: %s", route.Type, phrase.List(namespaces, ", "), stream.Blocked[namespaces[0]])

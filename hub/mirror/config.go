@@ -1,0 +1,113 @@
+package mirror
+
+import (
+	"reflect"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/mirror/attribution"
+	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/repo/commitmsg"
+	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/spoke"
+)
+
+// Config is everything that the mirror of one GitTarget needs in order to run.
+type Config struct {
+	Name types.NamespacedName
+	UID  types.UID
+	SourceConfig
+	DestinationConfig
+	// RequestedAt is the GitTarget's reconcile annotation. A new value closes the commit windows, starts a resync,
+	// and retries whatever has failed.
+	RequestedAt string
+}
+
+// SourceConfig says what a target mirrors.
+type SourceConfig struct {
+	ClusterName, ClusterID string
+	// View is what policy lets the target see. Queued changes outside the view are dropped.
+	View policy.View
+	// Undecided is true while policy waits for the labels of the cluster's namespaces, and so may yet widen the view.
+	Undecided bool
+	// Cluster is the connection on which the types in Routes are watched. Both are empty while the cluster is not connected.
+	Cluster *spoke.Cluster
+	Routes  []policy.Route
+	// Audit finds the author of a change in the cluster's audit events. It is nil if attribution is off.
+	Audit *attribution.AuditRoute
+	// AuthorKeys say where an audit event has the author's name and email address.
+	AuthorKeys attribution.Keys
+}
+
+// DestinationConfig says where and how a target writes.
+type DestinationConfig struct {
+	Remote       git.Remote
+	Branch, Path string
+	// Paused keeps the changes queued. A paused mirror does not contact the Git host.
+	Paused bool
+	// HostReady says that the GitProvider is Ready. When it turns true, a failed push is retried without further backoff.
+	HostReady bool
+
+	// A commit window closes when it has had no change for CommitWindow, and at the latest MaxDelay after it opened.
+	CommitWindow, MaxDelay time.Duration
+	Committer              git.Person
+	Messages               *commitmsg.Templates
+
+	Style     *folder.Style
+	Placement v1alpha1.Placement
+	GitEdits  v1alpha1.GitEditsMode
+	// HasPushed says that the target has written to the folder before.
+	HasPushed bool
+
+	Prune v1alpha1.PruneMode
+	// ApprovedPrune is the token with which a person has approved held deletes.
+	ApprovedPrune string
+	// PruneHeld says that deletes were already held when the mirror started.
+	PruneHeld bool
+}
+
+// configEffects is what a running mirror has to do because its Config has changed.
+type configEffects struct {
+	// replan means that a plan made with the old Config must not be pushed, and that a resync follows.
+	replan bool
+	resync bool
+	// flushAttribution ends the wait for authors, because the audit route is no longer the same.
+	flushAttribution bool
+	closeWindows     bool
+	// retryPush ends the backoff after a failed push.
+	retryPush bool
+}
+
+// compareConfigs returns the effects of replacing old with next. Styles are compared by pointer, so the caller keeps
+// the old pointer for an equal style. Changes of View and Routes are not covered: their effect depends on the objects.
+func compareConfigs(old, next Config) configEffects {
+	requested := old.RequestedAt != next.RequestedAt
+	return configEffects{
+		replan: old.Prune != next.Prune || old.Style != next.Style || old.GitEdits != next.GitEdits ||
+			!reflect.DeepEqual(old.Placement, next.Placement),
+		resync:           requested || old.Cluster != next.Cluster || old.ApprovedPrune != next.ApprovedPrune || old.Undecided != next.Undecided,
+		flushAttribution: old.Audit != next.Audit,
+		closeWindows:     requested || old.CommitWindow != next.CommitWindow || old.MaxDelay != next.MaxDelay,
+		retryPush:        requested || next.HostReady && !old.HostReady,
+	}
+}
+
+// deniedBy returns a test for the changes that a view does not admit.
+// A delete is admitted also for an object that no rule selects any more, if the rules that cover the object mirror deletes.
+func deniedBy(view policy.View) func(queuedChange) bool {
+	routes := map[*spoke.Type]policy.Route{}
+	return func(c queuedChange) bool {
+		route, ok := routes[c.Type]
+		if !ok {
+			route = view.Route(*c.Type)
+			routes[c.Type] = route
+		}
+		if route.Selects(c.Object) != 0 {
+			return false
+		}
+		return c.Operation != spoke.Delete || !route.Tracks(c.Object).Has(spoke.Delete)
+	}
+}

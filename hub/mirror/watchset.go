@@ -1,0 +1,156 @@
+package mirror
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+// watchSet is a target's copy of its cluster: one typeWatch for each type that the rules select.
+type watchSet struct {
+	byRequest map[spoke.Request]*typeWatch
+	// disconnectedAt is when the target lost its cluster. It is zero while the target has a cluster, and before it first has one.
+	disconnectedAt time.Time
+}
+
+// reconfigure gives each of config.Routes a watch, and returns those watches in the same order. It also returns the
+// watches that are no longer needed, and whether the selected objects have changed.
+func (ws *watchSet) reconfigure(config Config, oldCluster *spoke.Cluster, now time.Time) (wanted, ended []*typeWatch, changed bool) {
+	next := make(map[spoke.Request]*typeWatch, len(config.Routes))
+	for _, route := range config.Routes {
+		// The content of a sensitive type stays on the cluster unless the target can encrypt it.
+		metadataOnly := route.Sensitive && !config.Style.Sealer.Usable()
+		request := spoke.Request{ClusterID: config.ClusterID, Type: route.Type, MetadataOnly: metadataOnly}
+		w, ok := ws.byRequest[request]
+		if !ok || oldCluster != config.Cluster {
+			w = newTypeWatch(request, route.Scope, ws.disconnectedAt)
+		}
+		rerouted := w.setRoute(route, now)
+		changed = changed || rerouted
+		next[request] = w
+		wanted = append(wanted, w)
+	}
+	for request, w := range ws.byRequest {
+		if next[request] != w {
+			// The empty route makes the watch ignore the events that arrive before its subscription is closed.
+			w.setRoute(policy.Route{}, now)
+			ended = append(ended, w)
+			changed = true
+		}
+	}
+	ws.byRequest = next
+
+	if config.Cluster != nil {
+		ws.disconnectedAt = time.Time{}
+	} else if oldCluster != nil {
+		ws.disconnectedAt = now
+	}
+	return wanted, ended, changed
+}
+
+// ofKind returns the watch of a kind, or nil.
+func (ws *watchSet) ofKind(kind schema.GroupKind) *typeWatch {
+	for request, w := range ws.byRequest {
+		if request.Type.GroupKind() == kind {
+			return w
+		}
+	}
+	return nil
+}
+
+// latest returns the latest state of an item's object, or nil if the object is gone or is not watched.
+func (ws *watchSet) latest(item *folder.Item) *folder.Item {
+	w := ws.ofKind(item.Type.GroupKind())
+	if w == nil {
+		return nil
+	}
+	return w.items[item.Object.Namespace][item.Object.Name]
+}
+
+// holding returns the watch that has this very item as the latest state of its object, or nil.
+func (ws *watchSet) holding(item *folder.Item) *typeWatch {
+	if ws.latest(item) != item {
+		return nil
+	}
+	return ws.ofKind(item.Type.GroupKind())
+}
+
+// isLive reports whether a watch is following the kind and the namespace of an object at present.
+func (ws *watchSet) isLive(id manifest.Identity) bool {
+	w := ws.ofKind(id.GroupKind)
+	return w != nil && w.state.Live.Has(id.Namespace)
+}
+
+// selectedItems returns the selected objects of a kind that have a name, in any namespace. The name "" matches every object.
+func (ws *watchSet) selectedItems(kind schema.GroupKind, name string) (items []*folder.Item) {
+	w := ws.ofKind(kind)
+	if w == nil {
+		return nil
+	}
+	for _, byName := range w.items {
+		if name == "" {
+			items = slices.AppendSeq(items, maps.Values(byName))
+		} else if item, ok := byName[name]; ok {
+			items = append(items, item)
+		}
+	}
+	return slices.DeleteFunc(items, func(item *folder.Item) bool { return !isSelected(item) })
+}
+
+// inventory returns a copy of every watch's objects for a resync, and what a snapshot commit says about each type.
+func (ws *watchSet) inventory() (folder.Inventory, map[schema.GroupResource]listInfo) {
+	inventory := folder.Inventory{Unselected: sets.New[manifest.Identity]()}
+	lists := map[schema.GroupResource]listInfo{}
+	for _, w := range ws.byRequest {
+		inventory.Coverage = append(inventory.Coverage, folder.Coverage{Route: w.route, Complete: w.state.Live})
+		lists[w.route.Type.GroupResource()] = listInfo{revision: w.revision, unobservedSince: w.gapSince}
+		for _, byName := range w.items {
+			for _, item := range byName {
+				if isSelected(item) {
+					inventory.Items = append(inventory.Items, item)
+				} else {
+					inventory.Unselected.Insert(item.Identity())
+				}
+			}
+		}
+	}
+	return inventory, lists
+}
+
+// listing reports whether any watch is about to deliver more, so that a resync is worth delaying.
+// resyncDone is the number of the last pushed resync.
+func (ws *watchSet) listing(resyncDone uint64) bool {
+	for _, w := range ws.byRequest {
+		// A blocked stream that has just delivered a list is about to become live again.
+		recovering := len(w.state.Blocked) > 0 && w.awaitedResync > resyncDone
+		if w.state.Pending || recovering {
+			return true
+		}
+	}
+	return false
+}
+
+// replaying reports whether any watch has a list that is under way, or is not in Git yet.
+func (ws *watchSet) replaying(resyncDone uint64) bool {
+	for _, w := range ws.byRequest {
+		if w.replaying(resyncDone) {
+			return true
+		}
+	}
+	return false
+}
+
+// closeGaps is called after a resync. It forgets the gaps that the resync has covered.
+func (ws *watchSet) closeGaps() {
+	for _, w := range ws.byRequest {
+		w.closeGap()
+	}
+}
