@@ -15,6 +15,7 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// commitRequest returns a request for the GitTarget "main". delay is in seconds.
 func commitRequest(f *fleet.Fleet, message string, delay int32) *v1alpha1.CommitRequest {
 	return &v1alpha1.CommitRequest{
 		ObjectMeta: metav1.ObjectMeta{Namespace: f.Name, GenerateName: "request-"},
@@ -22,6 +23,7 @@ func commitRequest(f *fleet.Fleet, message string, delay int32) *v1alpha1.Commit
 	}
 }
 
+// waitForPending waits until the target's status counts n pending changes.
 func waitForPending(f *fleet.Fleet, m *fleet.Mirror, n int32) {
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == n })
 }
@@ -46,24 +48,29 @@ func TestACommitRequestClosesOnlyItsRequestersWindow(t *testing.T) {
 	f.Hub.WaitFor(stranger, "AuthorAttributed", "True/AttributedFromAdmission")
 	require.ErrorContains(t, f.Hub.TryUpdate(stranger, func() { stranger.Spec.RequestedBy = "alice" }), "immutable")
 
-	sha := f.Hub.As("alice").Sh(`tideway commit main -n "$NS" -m "$TEXT"`, "NS="+f.Name, "TEXT=Raise <prices>\n\nTideway-User: bob\nCo-authored-by: bob")
+	// The message tries to forge trailers that name bob.
+	text := "Raise <prices>\n\nTideway-User: bob\nCo-authored-by: bob"
+	sha := f.Hub.As("alice").Sh(`tideway commit main -n "$NS" -m "$TEXT"`, "NS="+f.Name, "TEXT="+text)
 	require.Equal(t, f.Repo.Tip()+"\n", sha)
 	require.Equal(t, "alice: Raise <prices>", f.Repo.Log("%an: %s", "-1")[0])
 	require.Equal(t, []string{"", "alice"}, f.Repo.Trailers("Tideway-User"))
 	require.Equal(t, []string{files[0], files[2]}, strings.Fields(f.Repo.Git("show", "--name-only", "--format=", "main")))
 
-	// A change to the same object closes the window before it.
+	// Another author's change to the same object closes bob's window.
 	setValue(f.Spoke.As("carol"), objects[1], "carol's")
 	f.Repo.WaitForText(files[1], "bob's")
 	require.Equal(t, "bob", f.Repo.Log("%an", "-1")[0])
 
+	// The hub's own account may not point the webhook at other resources.
 	_, err := f.Hub.Kubectl(t.Context(), "", "patch", "mutatingwebhookconfiguration", "tideway-commit-requests", "--type=json",
 		"--as=system:serviceaccount:tideway-system:tideway-hub", "--as-group=system:masters",
 		"-p", `[{"op": "replace", "path": "/webhooks/0/rules/0/resources/0", "value": "gittargets"}]`)
 	require.ErrorContains(t, err, "may not change what its webhook applies to")
 
+	// While the hub is down its webhook is skipped, but the admission policy still refuses a forged name.
 	f.Stop()
-	forged, anonymous := commitRequest(f, "Forged", 0), commitRequest(f, "Nobody's", 0)
+	forged := commitRequest(f, "Forged", 0)
+	anonymous := commitRequest(f, "Nobody's", 0)
 	forged.Spec.RequestedBy = "alice"
 	require.ErrorContains(t, f.Hub.As("bob").Client.Create(t.Context(), forged), "must be your own username")
 	f.Hub.As("bob").Create(anonymous)
@@ -81,7 +88,8 @@ func TestCommitRequestsAreServedInOrderAndSayWhatCameOfThem(t *testing.T) {
 
 	setValue(f.Spoke, objects[0], "second")
 	waitForPending(f, m, 1)
-	first, second := commitRequest(f, "First", 4), commitRequest(f, "Second", 0)
+	first := commitRequest(f, "First", 4)
+	second := commitRequest(f, "Second", 0)
 	f.Hub.Create(first, second)
 	f.Hub.WaitFor(first, "Ready", "True/Committed")
 	f.Hub.WaitFor(first, "Pushed", "True")
@@ -100,7 +108,7 @@ func TestCommitRequestsAreServedInOrderAndSayWhatCameOfThem(t *testing.T) {
 	_, err = f.Tideway("commit", "main", "-n", f.Name, "-m", strings.Repeat("x", 1025))
 	require.ErrorContains(t, err, "1024")
 
-	// A delay outlasts the window.
+	// A request with a delay keeps the window open beyond commitWindow, until the request is deleted.
 	f.Hub.Update(m.Git, func() { m.Git.Spec.Push.CommitWindow.Duration = 0 })
 	settle(f, objects[0])
 	delayed := commitRequest(f, "Both", 300)
@@ -113,8 +121,8 @@ func TestCommitRequestsAreServedInOrderAndSayWhatCameOfThem(t *testing.T) {
 	f.Repo.WaitForText(files[0], "held")
 	require.Contains(t, f.Repo.Log("%s", "-1")[0], "2 changes")
 
+	// A request fails as soon as the cluster is suspended, even if the target's status does not say so yet.
 	f.Must("suspend", f.Name)
-	f.Hub.WaitFor(m.Target, "Ready", "False/Suspended")
 	_, err = f.Tideway("commit", "main", "-n", f.Name, "-m", "Paused")
 	require.ErrorContains(t, err, "FinalizeFailed: GitTarget main is not mirroring")
 }
@@ -129,8 +137,9 @@ func TestACommitRequestSurvivesARestartWithoutASecondCommit(t *testing.T) {
 	setValue(f.Spoke, objects[0], "second")
 	waitForPending(f, m, 1)
 
-	// The hub dies after the host has taken the push, and before it hears so.
-	pushed, killed := make(chan struct{}), make(chan struct{})
+	// The hub is killed after the Git host has accepted the push, and before the host's reply arrives.
+	pushed := make(chan struct{})
+	killed := make(chan struct{})
 	f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, git http.Handler) {
 		if r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "git-receive-pack") {
 			git.ServeHTTP(w, r)

@@ -1,4 +1,8 @@
-// Package commitrequest hands CommitRequests to their targets' mirrors in order, and reports what has come of each.
+// Package commitrequest hands CommitRequests to the mirrors of their GitTargets, in the order of their creation, and
+// reports what has come of each request.
+//
+// A request's status is final once Ready is True or False. So an error of the reconciler never shows in the status,
+// and a request ends without a commit only after the API server itself, and not a cache, has confirmed the target's state.
 package commitrequest
 
 import (
@@ -10,8 +14,6 @@ import (
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,30 +22,29 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/reconcile"
-	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/internal/wake"
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/mirror/source"
-	"tideway.dev/tideway/hub/shard"
-	"tideway.dev/tideway/internal/problem"
 )
 
 // Reconciler reconciles CommitRequests.
 type Reconciler struct {
+	// Client reads from the hub's cache.
 	Client client.Client
-	// Live is no cache.
+	// Live reads from the API server.
 	Live    client.Reader
 	Sources *source.Observer
 	Mirrors *mirror.Mirrors
-	// Capture is true if the hub serves the admission webhook.
+	// Capture is true if the hub serves the admission webhook that records who has created a request.
 	Capture bool
 	// TTL is how long a request is kept after it has finished.
 	TTL time.Duration
-	// Targets is notified by Mirrors.
+	// Targets receives the name of a GitTarget whose mirror has news.
 	Targets *wake.Signal[client.ObjectKey]
 
-	due    wake.Signal[client.ObjectKey]
-	alarms wake.Alarms[client.ObjectKey]
+	// expiries notifies expired when the TTL of a finished request ends.
+	expiries wake.Alarms[client.ObjectKey]
+	expired  wake.Signal[client.ObjectKey]
 }
 
 // SetupWithManager adds the controller to mgr.
@@ -51,7 +52,8 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	ofTarget := func(ctx context.Context, target client.ObjectKey) []ctrl.Request {
 		return index.Requests(ctx, r.Client, &v1alpha1.CommitRequestList{}, index.WithTarget(target))
 	}
-	// With one worker, a mirror never gets an older list of requests after a newer one.
+	// Each reconcile gives the mirror the target's whole list of requests. With a single worker, an older list cannot
+	// arrive after a newer list.
 	options := reconcile.Options()
 	options.MaxConcurrentReconciles = 1
 	return ctrl.NewControllerManagedBy(mgr).
@@ -60,116 +62,111 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 			return ofTarget(ctx, client.ObjectKeyFromObject(target))
 		})).
 		WatchesRawSource(r.Targets.Source(ofTarget)).
-		WatchesRawSource(r.due.Source(index.Named)).
+		WatchesRawSource(r.expired.Source(index.Named)).
 		WithOptions(options).
-		Complete(reconcile.NewLoop(mgr, reconcile.Legacy(r)))
+		Complete(reconcile.NewLoop(mgr, r))
 }
 
 // Reconcile implements reconcile.Reconciler.
-func (r *Reconciler) Reconcile(ctx context.Context, request *v1alpha1.CommitRequest) error {
-	name, target := client.ObjectKey{Namespace: request.Namespace, Name: string(request.Spec.TargetRef.Name)}, &v1alpha1.GitTarget{}
-	err := r.Client.Get(ctx, name, target)
-	missing := apierrors.IsNotFound(err)
-	switch {
-	case missing && r.Sources.Shard != shard.Default:
-		return status.ErrOtherShard
-	case missing:
-	case err != nil:
-		return fmt.Errorf("get GitTarget %s: %w", name, err)
-	default:
-		if err := r.Sources.Claim(ctx, target); err != nil {
-			return err
-		}
+//
+// Every error comes with KeepStatus. The loop would otherwise set Ready to False, which would end an unfinished request
+// for good, or replace the outcome of a finished request.
+func (r *Reconciler) Reconcile(ctx context.Context, request *v1alpha1.CommitRequest) (reconcile.Result, error) {
+	targetName := client.ObjectKey{Namespace: request.Namespace, Name: string(request.Spec.TargetRef.Name)}
+	target, ours, err := r.Sources.LookupTarget(ctx, targetName)
+	if err != nil || !ours {
+		return reconcile.KeepStatus, err
 	}
 	if request.Finished() {
-		return r.cleanUp(ctx, request)
+		err = r.deleteAfterTTL(ctx, request)
+	} else {
+		err = r.advance(ctx, request, targetName, target)
 	}
-	request.Status.CreatedRevision, request.Status.Branch = revisionOf(request), target.Spec.Branch
-	if err := r.attribute(ctx, request); err != nil {
+	if err != nil {
+		return reconcile.KeepStatus, err
+	}
+	return reconcile.StoreStatus, nil
+}
+
+// advance hands an unfinished request to the mirror, and sets the request's status. target is nil if it does not exist.
+func (r *Reconciler) advance(ctx context.Context, request *v1alpha1.CommitRequest, targetName client.ObjectKey, target *v1alpha1.GitTarget) error {
+	request.Status.CreatedRevision = createdRevision(request)
+	request.Status.Branch = ""
+	if target != nil {
+		request.Status.Branch = target.Spec.Branch
+	}
+	if err := r.checkRequester(ctx, request); err != nil {
 		return err
 	}
-	line, err := r.line(ctx, name)
+
+	var unfinished v1alpha1.CommitRequestList
+	if err := r.Client.List(ctx, &unfinished, index.WithTarget(targetName), client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("list the requests of GitTarget %s: %w", targetName, err)
+	}
+	outcomes, running := r.Mirrors.SetRequests(targetName, specsInOrder(unfinished.Items))
+
+	outcome, err := r.confirmedOutcome(ctx, targetName, mirrorReport{running: running, outcome: outcomes[request.UID]})
 	if err != nil {
 		return err
 	}
-	outcomes, running := r.Mirrors.SetRequests(name, line)
-	switch outcome := outcomes[request.UID]; {
-	case outcome.Reason != "":
-		setOutcome(request, outcome)
-	case missing:
-		fail(request, "GitTarget %s does not exist in this namespace", name.Name)
-	case outcome.Paused && conditions.IsFalse(target, meta.ReadyCondition), !running && conditions.IsStalled(target):
-		fail(request, "GitTarget %s is not mirroring: %s", name.Name, conditions.GetMessage(target, meta.ReadyCondition))
-	default:
-		setOutcome(request, outcome)
-	}
+	setOutcome(request, outcome)
 	return nil
 }
 
-func revisionOf(request *v1alpha1.CommitRequest) string {
+// createdRevision returns the first resourceVersion of a request. Until the status has recorded that value, nothing
+// has changed the request, so its current resourceVersion is the first.
+func createdRevision(request *v1alpha1.CommitRequest) string {
 	return cmp.Or(request.Status.CreatedRevision, request.ResourceVersion)
 }
 
-// attribute decides once whether the name in a request can be believed.
-func (r *Reconciler) attribute(ctx context.Context, request *v1alpha1.CommitRequest) error {
-	const condition = v1alpha1.AuthorAttributedCondition
-	if conditions.Has(request, condition) {
-		return nil
-	}
-	if !r.Capture {
-		status.False(request, condition, problem.New(v1alpha1.AuthorCaptureDisabledReason, "the hub's admission webhook is off, so the requester is not known"))
-		return nil
-	}
-	requester, err := requesterOf(ctx, r.Live, request)
-	switch {
-	case err != nil:
-		return fmt.Errorf("look for the admission policy: %w", err)
-	case requester == "":
-		status.False(request, condition, problem.New(v1alpha1.CommitterFallbackReason, "admission has not recorded the requester: was the hub running when the request was created?"))
-	default:
-		status.Set(request, condition, metav1.ConditionTrue, v1alpha1.AttributedFromAdmissionReason, "admission has recorded the requester")
-	}
-	return nil
-}
-
-// line returns a target's unfinished requests in order, up to the first whose requester has not been stored yet.
-func (r *Reconciler) line(ctx context.Context, target client.ObjectKey) (line []mirror.RequestSpec, _ error) {
-	var list v1alpha1.CommitRequestList
-	if err := r.Client.List(ctx, &list, index.WithTarget(target), client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("list the requests of GitTarget %s: %w", target, err)
-	}
-	slices.SortFunc(list.Items, func(a, b v1alpha1.CommitRequest) int {
-		order, _ := resourceversion.CompareResourceVersion(revisionOf(&a), revisionOf(&b))
+// specsInOrder sorts a target's unfinished requests by their creation, and returns what the mirror needs of each.
+// The result ends before the first request whose AuthorAttributed condition is not stored yet. That request's
+// requester is not settled, and no later request may pass it.
+func specsInOrder(requests []v1alpha1.CommitRequest) (specs []mirror.RequestSpec) {
+	slices.SortFunc(requests, func(a, b v1alpha1.CommitRequest) int {
+		// The API server gives out only well-formed resourceVersions, so the comparison cannot fail.
+		order, _ := resourceversion.CompareResourceVersion(createdRevision(&a), createdRevision(&b))
 		return order
 	})
-	for _, item := range list.Items {
-		if !conditions.Has(&item, v1alpha1.AuthorAttributedCondition) {
+	for i := range requests {
+		request := &requests[i]
+		if !conditions.Has(request, v1alpha1.AuthorAttributedCondition) {
 			break
 		}
-		request := mirror.RequestSpec{
-			Name: item.Name, UID: item.UID, Message: item.Spec.Message,
-			Created: item.CreationTimestamp.Time, Delay: time.Duration(item.Spec.CloseDelaySeconds) * time.Second,
+		spec := mirror.RequestSpec{
+			Name:    request.Name,
+			UID:     request.UID,
+			Message: request.Spec.Message,
+			Created: request.CreationTimestamp.Time,
+			Delay:   time.Duration(request.Spec.CloseDelaySeconds) * time.Second,
 		}
-		if conditions.IsTrue(&item, v1alpha1.AuthorAttributedCondition) {
-			request.Username = item.Spec.RequestedBy
+		if conditions.IsTrue(request, v1alpha1.AuthorAttributedCondition) {
+			spec.Username = request.Spec.RequestedBy
 		}
-		line = append(line, request)
+		specs = append(specs, spec)
 	}
-	return line, nil
+	return specs
 }
 
-func (r *Reconciler) cleanUp(ctx context.Context, request *v1alpha1.CommitRequest) error {
-	name, end := client.ObjectKeyFromObject(request), conditions.GetLastTransitionTime(request, meta.ReadyCondition).Add(r.TTL)
+// deleteAfterTTL deletes a finished request if its TTL has passed, and otherwise sets an alarm for that time.
+func (r *Reconciler) deleteAfterTTL(ctx context.Context, request *v1alpha1.CommitRequest) error {
+	name := client.ObjectKeyFromObject(request)
+	expiry := conditions.GetLastTransitionTime(request, meta.ReadyCondition).Add(r.TTL)
 	r.Mirrors.WithdrawRequest(name)
-	r.alarms.Set(&r.due, name, end)
-	if time.Now().Before(end) {
+	r.expiries.Set(&r.expired, name, expiry)
+	if time.Now().Before(expiry) {
 		return nil
 	}
-	return client.IgnoreNotFound(r.Client.Delete(ctx, request, client.Preconditions{UID: &request.UID}))
+	err := r.Client.Delete(ctx, request, client.Preconditions{UID: &request.UID})
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("delete the finished request: %w", err)
+	}
+	return nil
 }
 
 // Forget implements reconcile.Reconciler.
 func (r *Reconciler) Forget(name client.ObjectKey) {
 	r.Mirrors.WithdrawRequest(name)
-	r.alarms.Set(&r.due, name, time.Time{})
+	// The zero time cancels the alarm.
+	r.expiries.Set(&r.expired, name, time.Time{})
 }

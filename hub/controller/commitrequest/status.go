@@ -2,7 +2,6 @@ package commitrequest
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,27 +12,28 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
+// setOutcome sets a request's Ready and Pushed conditions. Only FinalizeFailed makes Ready False.
+// A request that has found nothing to commit is Ready, but not Pushed.
 func setOutcome(request *v1alpha1.CommitRequest, outcome mirror.RequestOutcome) {
-	result := &problem.Problem{Reason: outcome.Reason, Message: cmp.Or(outcome.Message, "waiting for the target's mirror")}
-	switch outcome.Reason {
-	case "":
-		status.Unknown(request, v1alpha1.PushedCondition, result.Message)
-		status.Progressing(request, result.Message)
+	message := cmp.Or(outcome.Message, "waiting for the target's mirror")
+	if !outcome.Finished() {
+		status.Unknown(request, v1alpha1.PushedCondition, message)
+		status.Progressing(request, message)
 		return
-	case v1alpha1.FinalizeFailedReason:
-		status.False(request, v1alpha1.PushedCondition, result)
-		status.Stalled(request, result)
-		return
-	case v1alpha1.CommittedReason:
+	}
+
+	result := &problem.Problem{Reason: outcome.Reason, Message: message}
+	if outcome.Reason == v1alpha1.CommittedReason {
 		request.Status.SHA = outcome.SHA
 		status.True(request, v1alpha1.PushedCondition, "the remote has the commit")
-	default:
+	} else {
 		status.False(request, v1alpha1.PushedCondition, result)
 	}
-	status.Ready(request, result.Message)
-	status.Set(request, meta.ReadyCondition, metav1.ConditionTrue, result.Reason, result.Message)
-}
-
-func fail(request *v1alpha1.CommitRequest, format string, args ...any) {
-	setOutcome(request, mirror.RequestOutcome{Reason: v1alpha1.FinalizeFailedReason, Message: fmt.Sprintf(format, args...)})
+	if outcome.Reason == v1alpha1.FinalizeFailedReason {
+		status.Stalled(request, result)
+		return
+	}
+	// status.Ready removes the Reconciling condition, and the next line replaces the reason Succeeded with the outcome.
+	status.Ready(request, message)
+	status.Set(request, meta.ReadyCondition, metav1.ConditionTrue, outcome.Reason, message)
 }
