@@ -56,7 +56,7 @@ type DestinationConfig struct {
 	Committer              git.Person
 	Messages               *commitmsg.Templates
 
-	Style     *folder.Style
+	Format    *folder.Style
 	Placement v1alpha1.Placement
 	GitEdits  v1alpha1.GitEditsMode
 	// HasPushed says that the target has written to the folder before.
@@ -81,12 +81,12 @@ type configEffects struct {
 	retryPush bool
 }
 
-// compareConfigs returns the effects of replacing old with next. Styles are compared by pointer, so the caller keeps
-// the old pointer for an equal style. Changes of View and Routes are not covered: their effect depends on the objects.
+// compareConfigs returns the effects of replacing old with next. Formats are compared by pointer, so the caller keeps
+// the old pointer for an equal format. Changes of View and Routes are not covered: their effect depends on the objects.
 func compareConfigs(old, next Config) configEffects {
 	requested := old.RequestedAt != next.RequestedAt
 	return configEffects{
-		replan: old.Prune != next.Prune || old.Style != next.Style || old.GitEdits != next.GitEdits ||
+		replan: old.Prune != next.Prune || old.Format != next.Format || old.GitEdits != next.GitEdits ||
 			!reflect.DeepEqual(old.Placement, next.Placement),
 		resync:           requested || old.Cluster != next.Cluster || old.ApprovedPrune != next.ApprovedPrune || old.Undecided != next.Undecided,
 		flushAttribution: old.Audit != next.Audit,

@@ -28,13 +28,17 @@ func TestDecideEvent(t *testing.T) {
 		retained, skipped bool
 		want              eventAction
 	}{
-		"a create":                           {operation: spoke.Create, item: state("x", all), want: commitEvent},
-		"an update":                          {operation: spoke.Update, previous: state("x", all), item: state("y", all), want: commitEvent},
-		"an update with the same manifest":   {operation: spoke.Update, previous: state("x", all), item: state("x", all), want: ignoreEvent},
-		"an object that was never selected":  {operation: spoke.Update, previous: state("x", 0), item: state("y", 0), want: ignoreEvent},
-		"an object enters the selector":      {operation: spoke.Update, previous: state("x", 0), item: state("y", createOnly), want: commitEvent},
-		"an object leaves the selector":      {operation: spoke.Update, previous: state("x", all), item: state("y", 0), want: resyncEvent},
-		"an operation that is not mirrored":  {operation: spoke.Delete, previous: state("x", createOnly), item: state("x", createOnly), want: resyncEvent},
+		"a create":                          {operation: spoke.Create, item: state("x", all), want: commitEvent},
+		"an update":                         {operation: spoke.Update, previous: state("x", all), item: state("y", all), want: commitEvent},
+		"an update with the same manifest":  {operation: spoke.Update, previous: state("x", all), item: state("x", all), want: ignoreEvent},
+		"an object that was never selected": {operation: spoke.Update, previous: state("x", 0), item: state("y", 0), want: ignoreEvent},
+		"an object enters the selector": {
+			operation: spoke.Update, previous: state("x", 0), item: state("y", createOnly), want: commitEvent,
+		},
+		"an object leaves the selector": {operation: spoke.Update, previous: state("x", all), item: state("y", 0), want: resyncEvent},
+		"an operation that is not mirrored": {
+			operation: spoke.Delete, previous: state("x", createOnly), item: state("x", createOnly), want: resyncEvent,
+		},
 		"a create without content":           {operation: spoke.Create, item: nameOnly, want: countEvent},
 		"a delete needs no content":          {operation: spoke.Delete, previous: nameOnly, item: nameOnly, want: commitEvent},
 		"the delete of an unselected object": {operation: spoke.Delete, previous: state("x", 0), item: state("x", 0), want: ignoreEvent},

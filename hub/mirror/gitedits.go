@@ -124,7 +124,7 @@ func (p *commitPlanner) recordGitEdits(documents []manifest.Identity) error {
 			return err
 		}
 	}
-	g.lastCommit = p.draft.Base()
+	g.lastCommit = p.push.Base()
 	if !areEdits && p.config.HasPushed {
 		g.adopting = false
 	}

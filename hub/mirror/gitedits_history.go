@@ -19,11 +19,11 @@ import (
 // commits. It returns false if the branch was rewound. It also returns false if a new commit is for this same target:
 // another replica can push such a commit just before it hands the target over.
 func (p *commitPlanner) onlyOthersCommitted() (bool, error) {
-	if grown, err := p.draft.Follows(p.edits.lastCommit); err != nil || !grown {
+	if grown, err := p.push.Follows(p.edits.lastCommit); err != nil || !grown {
 		return false, err
 	}
 	ownTrailer := "\nTideway-Target: " + p.config.Name.String() + "\n"
-	for commit, err := range p.draft.History() {
+	for commit, err := range p.push.History() {
 		if err != nil {
 			return false, err
 		}
@@ -40,20 +40,20 @@ func (p *commitPlanner) onlyOthersCommitted() (bool, error) {
 // editedAfter searches the branch's history. It returns the objects for which the latest commit to the object's document
 // is not Tideway's, and is later than the object's time in after.
 //
-// The search moves the index back one commit at a time, and in the end moves it to the draft's latest commit again.
+// The search moves the index back one commit at a time, and in the end moves it to the pending push's latest commit again.
 func (p *commitPlanner) editedAfter(after map[manifest.Identity]time.Time) (sets.Set[manifest.Identity], error) {
 	edited := sets.New[manifest.Identity]()
 	if len(after) == 0 {
 		return edited, nil
 	}
 	earliest := slices.MinFunc(slices.Collect(maps.Values(after)), time.Time.Compare)
-	commits, err := commitsBackToOldestEdit(p.draft, earliest)
+	commits, err := commitsBackToOldestEdit(p.push, earliest)
 	if err != nil || len(commits) == 0 {
 		return edited, err
 	}
 
 	undecided := maps.Clone(after)
-	repo := p.draft.Tip()
+	repo := p.push.Tip()
 	_, err = p.index.Move(repo)
 	for _, commit := range commits {
 		if err != nil || len(undecided) == 0 {
@@ -83,10 +83,10 @@ func (p *commitPlanner) editedAfter(after map[manifest.Identity]time.Time) (sets
 
 // commitsBackToOldestEdit returns the branch's commits after a time, newest first.
 // The list ends with the oldest of those commits that Tideway has not made, and is empty if Tideway has made them all.
-func commitsBackToOldestEdit(draft *git.Draft, after time.Time) ([]git.Past, error) {
+func commitsBackToOldestEdit(push *git.Draft, after time.Time) ([]git.Past, error) {
 	var commits []git.Past
 	end := 0
-	for commit, err := range draft.History() {
+	for commit, err := range push.History() {
 		if err != nil {
 			return nil, err
 		}

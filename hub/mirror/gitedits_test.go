@@ -23,16 +23,20 @@ func TestWhetherAResyncKeepsADocumentThatDiffers(t *testing.T) {
 		want                              editDecision
 	}{
 		"an edit was seen, and the object is unchanged": {verdict: editVerdict{object: configMap("a", "live"), keep: true}, want: keepDocument},
-		"the object has changed since the edit":         {verdict: editVerdict{object: configMap("a", "old"), keep: true}, want: overwriteDocument},
-		"the object was seen to change":                 {facts: marked, seenAt: at(11), want: overwriteDocument},
-		"after a restart, the history decides":          {facts: marked, want: searchHistory},
-		"the branch has lost the marker":                {facts: folderFacts{hasPushed: true}, want: overwriteDocument},
-		"an adopted document is someone's work":         {adopting: true, handWritten: true, want: keepDocument},
-		"an adopted folder gets new documents":          {adopting: true, noDocument: true, want: overwriteDocument},
-		"someone may have removed the document":         {adopting: true, noDocument: true, verdict: editVerdict{keep: true}, want: searchHistory},
-		"Tideway's own document in an adopted folder":   {adopting: true, facts: marked, want: searchHistory},
-		"an adopted object has changed in a gap":        {adopting: true, facts: gap, changedAt: at(21), want: overwriteDocument},
-		"an adopted object is older than the gap":       {adopting: true, facts: gap, changedAt: at(5), want: keepDocument},
+		"the object has changed since the edit": {
+			verdict: editVerdict{object: configMap("a", "old"), keep: true}, want: overwriteDocument,
+		},
+		"the object was seen to change":         {facts: marked, seenAt: at(11), want: overwriteDocument},
+		"after a restart, the history decides":  {facts: marked, want: searchHistory},
+		"the branch has lost the marker":        {facts: folderFacts{hasPushed: true}, want: overwriteDocument},
+		"an adopted document is someone's work": {adopting: true, handWritten: true, want: keepDocument},
+		"an adopted folder gets new documents":  {adopting: true, noDocument: true, want: overwriteDocument},
+		"someone may have removed the document": {
+			adopting: true, noDocument: true, verdict: editVerdict{keep: true}, want: searchHistory,
+		},
+		"Tideway's own document in an adopted folder": {adopting: true, facts: marked, want: searchHistory},
+		"an adopted object has changed in a gap":      {adopting: true, facts: gap, changedAt: at(21), want: overwriteDocument},
+		"an adopted object is older than the gap":     {adopting: true, facts: gap, changedAt: at(5), want: keepDocument},
 	} {
 		d := folder.Difference{Change: changeOf(spoke.Update, "a", "live").Change, HandWritten: c.handWritten}
 		if c.noDocument {

@@ -72,7 +72,7 @@ func newTestMirror(t *testing.T) *testMirror {
 		Name:         types.NamespacedName{Namespace: "team", Name: "main"},
 		SourceConfig: SourceConfig{ClusterName: "east", ClusterID: "id", Cluster: &spoke.Cluster{}, View: viewOf()},
 		DestinationConfig: DestinationConfig{
-			Path: "east", CommitWindow: 5 * time.Second, MaxDelay: time.Minute, Style: &folder.Style{}, Messages: messages,
+			Path: "east", CommitWindow: 5 * time.Second, MaxDelay: time.Minute, Format: &folder.Style{}, Messages: messages,
 			Committer: git.Person{Name: "Tideway", Email: "tideway@example.com"}, Prune: v1alpha1.PruneOnEvent,
 		},
 	}}

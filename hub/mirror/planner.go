@@ -18,11 +18,11 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// commitPlanner adds one target's commits to a draft: a commit for each closed window, and then a snapshot commit for
+// commitPlanner adds one target's commits to a pending push: a commit for each closed window, and then a snapshot commit for
 // each type in which the resync finds differences. A commitPlanner is used for a single plan.
 type commitPlanner struct {
 	planInput
-	draft    *git.Draft
+	push     *git.Draft
 	index    *folder.Index
 	live     folder.Live
 	edits    *gitEditTracker
@@ -58,19 +58,19 @@ func (p *commitPlanner) plan() (*pushPlan, error) {
 		return nil, err
 	}
 	if p.marker.Exists() {
-		p.draft.RequireBranch()
+		p.push.RequireBranch()
 	}
-	dir, err := p.draft.Dir(p.config.Path)
+	dir, err := p.push.Dir(p.config.Path)
 	p.result.planInput = p.planInput
 	p.result.folderTree = dir.ID()
-	p.result.head = p.draft.Head()
+	p.result.head = p.push.Head()
 	p.result.problems = p.index.Problems()
 	return &p.result, err
 }
 
-// currentFolder moves the index to the draft's latest commit, and returns the folder at that commit.
+// currentFolder moves the index to the pending push's latest commit, and returns the folder at that commit.
 func (p *commitPlanner) currentFolder() (folder.Folder, error) {
-	repo, err := p.draft.Dir(".")
+	repo, err := p.push.Dir(".")
 	if err != nil {
 		return folder.Folder{}, err
 	}
@@ -79,7 +79,7 @@ func (p *commitPlanner) currentFolder() (folder.Folder, error) {
 	}
 	return folder.Folder{
 		Repo: repo, Index: p.index, Live: p.live,
-		Style: p.config.Style, Placement: p.config.Placement, Prune: p.config.Prune,
+		Style: p.config.Format, Placement: p.config.Placement, Prune: p.config.Prune,
 	}, nil
 }
 
@@ -97,7 +97,7 @@ func (p *commitPlanner) findRequestCommits() error {
 		return nil
 	}
 	oldest := slices.MinFunc(requests, func(a, b *trackedRequest) int { return a.Created.Compare(b.Created) })
-	for commit, err := range p.draft.History() {
+	for commit, err := range p.push.History() {
 		if err != nil {
 			return err
 		}
@@ -149,7 +149,7 @@ func (p *commitPlanner) planWindow(window closedWindow) error {
 		return err
 	}
 	if window.request != nil {
-		p.result.requestCommits[window.request] = p.draft.Head()
+		p.result.requestCommits[window.request] = p.push.Head()
 	}
 	return nil
 }
@@ -261,7 +261,7 @@ func (p *commitPlanner) planAllowed(changes []folder.Change, firstEvent uint64) 
 			excluded.Insert(edit.Item)
 			continue
 		}
-		admitted := p.draft.Admit(change, refusedBefore)
+		admitted := p.push.Admit(change, refusedBefore)
 		if !admitted {
 			p.result.postponed[id] = firstEvent
 			excluded.Insert(edit.Item)
@@ -278,7 +278,7 @@ func (p *commitPlanner) planAllowed(changes []folder.Change, firstEvent uint64) 
 	return outcome, err
 }
 
-// commit adds a commit with the outcome's files to the draft. The commit also writes the folder's SOPS configuration
+// commit adds a commit with the outcome's files to the pending push. The commit also writes the folder's SOPS configuration
 // and its marker, where those are needed.
 func (p *commitPlanner) commit(planned plannedCommit, outcome folder.Outcome, description commitDescription, authorDate time.Time) error {
 	trailers := description.trailers
@@ -295,11 +295,11 @@ func (p *commitPlanner) commit(planned plannedCommit, outcome folder.Outcome, de
 		Seen:      authorDate,
 	}
 	if slices.ContainsFunc(outcome.Edits, folder.Edit.Encrypted) {
-		root, err := p.draft.Dir(".")
+		root, err := p.push.Dir(".")
 		if err != nil {
 			return err
 		}
-		sopsConfig, err := folder.SOPSConfig(root, p.config.Path, p.config.Style.Sealer)
+		sopsConfig, err := folder.SOPSConfig(root, p.config.Path, p.config.Format.Sealer)
 		if err != nil {
 			return err
 		}
@@ -317,7 +317,7 @@ func (p *commitPlanner) commit(planned plannedCommit, outcome folder.Outcome, de
 	}
 
 	var err error
-	planned.id, err = p.draft.Commit(commit)
+	planned.id, err = p.push.Commit(commit)
 	if err != nil {
 		return err
 	}
@@ -325,7 +325,7 @@ func (p *commitPlanner) commit(planned plannedCommit, outcome folder.Outcome, de
 	if !writeMarker {
 		return nil
 	}
-	dir, err := p.draft.Dir(p.config.Path)
+	dir, err := p.push.Dir(p.config.Path)
 	if err != nil {
 		return err
 	}

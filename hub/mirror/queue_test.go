@@ -19,7 +19,9 @@ func TestWindowDeadline(t *testing.T) {
 	}{
 		"the quiet period follows the latest change": {commitWindow{openedAt: at(0), changedAt: at(10)}, at(15)},
 		"the longest delay cuts the quiet period":    {commitWindow{openedAt: at(0), changedAt: at(58)}, at(60)},
-		"listed states do not wait":                  {commitWindow{openedAt: at(0), changedAt: at(10), changeOrigin: changeOrigin{listed: true}}, at(0)},
+		"listed states do not wait": {
+			commitWindow{openedAt: at(0), changedAt: at(10), changeOrigin: changeOrigin{listed: true}}, at(0),
+		},
 	} {
 		require.Equal(t, c.want, c.window.deadline(5*time.Second, time.Minute), why)
 	}

@@ -90,11 +90,13 @@ func TestWhatAPushMeansForARequest(t *testing.T) {
 		outcome   folder.Outcome
 		want      string
 	}{
-		"a commit counts, even beside a refusal": {commits: map[*trackedRequest]git.ID{request: {1}}, outcome: refused, want: v1alpha1.CommittedReason},
-		"a postponed change keeps it waiting":    {postponed: map[manifest.Identity]uint64{change.Identity(): 1}},
-		"every change was refused":               {outcome: refused, want: v1alpha1.FinalizeFailedReason},
-		"the change needs a conversion":          {outcome: folder.Outcome{Requests: []folder.Request{{}}}, want: v1alpha1.FinalizeFailedReason},
-		"no file has changed":                    {want: v1alpha1.AlreadyPresentReason},
+		"a commit counts, even beside a refusal": {
+			commits: map[*trackedRequest]git.ID{request: {1}}, outcome: refused, want: v1alpha1.CommittedReason,
+		},
+		"a postponed change keeps it waiting": {postponed: map[manifest.Identity]uint64{change.Identity(): 1}},
+		"every change was refused":            {outcome: refused, want: v1alpha1.FinalizeFailedReason},
+		"the change needs a conversion":       {outcome: folder.Outcome{Requests: []folder.Request{{}}}, want: v1alpha1.FinalizeFailedReason},
+		"no file has changed":                 {want: v1alpha1.AlreadyPresentReason},
 	} {
 		plan := pushPlan{
 			planInput:      planInput{lastEvent: 1, windows: []closedWindow{{changes: []queuedChange{change}, request: request}}},

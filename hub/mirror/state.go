@@ -58,9 +58,9 @@ func newTargetState(config Config, m *metrics, notify func(), mu sync.Locker) *t
 // It returns the watch of each of config.Routes, and the watches that are no longer needed.
 func (s *targetState) reconfigure(config Config, register func() *git.Seat, now time.Time) (wanted, ended []*typeWatch) {
 	old := s.config
-	if old.Style.Equal(config.Style) {
-		// A folder.Item caches its rendered version by the Style's pointer, so an equal style keeps the old pointer.
-		config.Style = old.Style
+	if old.Format.Equal(config.Format) {
+		// A folder.LiveObject caches its rendered version by the format's pointer, so an equal format keeps the old pointer.
+		config.Format = old.Format
 	}
 	s.config = config
 	effects := compareConfigs(old, config)

@@ -17,7 +17,7 @@ import (
 type target struct {
 	pool *git.Pool
 	// planning is held while a branchWriter plans. After a pause and a resume, the old writer may still be planning
-	// when the new writer starts, and a folder.Item must not be planned on by two goroutines at once.
+	// when the new writer starts, and a folder.LiveObject must not be planned on by two goroutines at once.
 	planning sync.Mutex
 
 	mu sync.Mutex
@@ -98,7 +98,7 @@ func (t *target) flush() {
 	s.releaseResync()
 }
 
-// liveItems implements folder.Live.
+// liveItems implements folder.LiveLookup.
 func (t *target) liveItems(kind schema.GroupKind, name string) []*folder.Item {
 	s := t.lock()
 	defer t.unlock()

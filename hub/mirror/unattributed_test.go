@@ -48,9 +48,13 @@ func TestAnAuthorIsNotCreditedWithWhatAListHasFound(t *testing.T) {
 		listed, resyncOutstanding, outdated bool
 		want                                []string
 	}{
-		"the listed state is not in Git yet":     {operation: spoke.Update, listed: true, resyncOutstanding: true, want: []string{"previous", "event"}},
-		"a resync has written the listed state":  {operation: spoke.Update, listed: true, want: []string{"event"}},
-		"an older change will overwrite it":      {operation: spoke.Update, listed: true, outdated: true, want: []string{"older", "previous", "event"}},
+		"the listed state is not in Git yet": {
+			operation: spoke.Update, listed: true, resyncOutstanding: true, want: []string{"previous", "event"},
+		},
+		"a resync has written the listed state": {operation: spoke.Update, listed: true, want: []string{"event"}},
+		"an older change will overwrite it": {
+			operation: spoke.Update, listed: true, outdated: true, want: []string{"older", "previous", "event"},
+		},
 		"the previous state came from an event":  {operation: spoke.Update, resyncOutstanding: true, want: []string{"event"}},
 		"a delete leaves nothing to be credited": {operation: spoke.Delete, listed: true, resyncOutstanding: true, want: []string{"event"}},
 	} {

@@ -33,12 +33,12 @@ func newBranchWriter(t *target, path string) *branchWriter {
 }
 
 // Plan implements git.Writer.
-func (w *branchWriter) Plan(draft *git.Draft) error {
+func (w *branchWriter) Plan(push *git.Draft) error {
 	w.target.planning.Lock()
 	defer w.target.planning.Unlock()
 
 	cluster := w.target.config().Cluster
-	err := cluster.Guard("planning a commit", func() error { return w.plan(draft) })
+	err := cluster.Guard("planning a commit", func() error { return w.plan(push) })
 	if errors.Is(err, spoke.ErrPanicked) {
 		// The panic may have left the writer's caches half updated, so the next plan starts without them.
 		w.index = folder.NewIndex(w.path)
@@ -53,18 +53,18 @@ func (w *branchWriter) Plan(draft *git.Draft) error {
 	return err
 }
 
-func (w *branchWriter) plan(draft *git.Draft) error {
-	dir, err := draft.Dir(w.path)
+func (w *branchWriter) plan(push *git.Draft) error {
+	dir, err := push.Dir(w.path)
 	if err != nil {
 		return err
 	}
-	w.confirmEarlierPlan(draft, dir.ID())
+	w.confirmEarlierPlan(push, dir.ID())
 
 	marker, err := folder.ReadMarker(dir)
 	if err != nil {
 		return err
 	}
-	repo, err := draft.Dir(".")
+	repo, err := push.Dir(".")
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (w *branchWriter) plan(draft *git.Draft) error {
 
 	p := commitPlanner{
 		planInput: w.copyDue(changedByOthers),
-		draft:     draft,
+		push:      push,
 		index:     w.index,
 		live:      w.target.liveItems,
 		edits:     &w.edits,
@@ -105,12 +105,12 @@ func (w *branchWriter) copyDue(changedByOthers bool) planInput {
 
 // confirmEarlierPlan looks for a push that the host has accepted although its reply was lost, and records that push.
 // Planning the same windows again would repeat their commits, deletes included. tree is the folder's tree at the branch's tip.
-func (w *branchWriter) confirmEarlierPlan(draft *git.Draft, tree git.ID) {
+func (w *branchWriter) confirmEarlierPlan(push *git.Draft, tree git.ID) {
 	latest := w.unconfirmed
 	plans := append([]*pushPlan{latest}, w.superseded...)
 	plans = slices.DeleteFunc(plans, func(plan *pushPlan) bool { return plan == nil || len(plan.commits) == 0 })
 
-	if landed := findLandedPlan(plans, draft.Landed, tree, w.pushedTree); landed != nil {
+	if landed := findLandedPlan(plans, push.Landed, tree, w.pushedTree); landed != nil {
 		w.unconfirmed = landed
 		w.Pushed()
 	} else if latest != nil && len(latest.commits) > 0 && len(latest.windows) > 0 {

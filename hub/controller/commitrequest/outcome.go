@@ -121,7 +121,8 @@ func suspension(seen observation, mirrorRunning bool) string {
 	case seen.target.Spec.Suspend:
 		return "it is suspended: set its spec.suspend to false, and create a new request"
 	case seen.clusterProvider != nil && seen.clusterProvider.Spec.Suspend && mayUseCluster:
-		return fmt.Sprintf("ClusterProvider %s is suspended: have a cluster admin resume it, and create a new request", seen.clusterProvider.Name)
+		return fmt.Sprintf("ClusterProvider %s is suspended: have a cluster admin resume it, and create a new request",
+			seen.clusterProvider.Name)
 	case seen.gitProvider != nil && seen.gitProvider.Spec.Suspend:
 		return fmt.Sprintf("GitProvider %s is suspended: set its spec.suspend to false, and create a new request", seen.gitProvider.Name)
 	default:
@@ -134,7 +135,8 @@ func suspension(seen observation, mirrorRunning bool) string {
 // the target's reconciler, which is going to be retried.
 func statusIsReliable(target *v1alpha1.GitTarget) bool {
 	reason := conditions.GetReason(target, meta.ReadyCondition)
-	return target.Status.ObservedGeneration == target.Generation && reason != meta.SuspendedReason && reason != meta.ReconciliationFailedReason
+	current := target.Status.ObservedGeneration == target.Generation
+	return current && reason != meta.SuspendedReason && reason != meta.ReconciliationFailedReason
 }
 
 func failure(format string, args ...any) mirror.RequestOutcome {

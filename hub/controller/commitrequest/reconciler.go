@@ -89,7 +89,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request *v1alpha1.CommitRequ
 }
 
 // advance hands an unfinished request to the mirror, and sets the request's status. target is nil if it does not exist.
-func (r *Reconciler) advance(ctx context.Context, request *v1alpha1.CommitRequest, targetName client.ObjectKey, target *v1alpha1.GitTarget) error {
+func (r *Reconciler) advance(
+	ctx context.Context, request *v1alpha1.CommitRequest, targetName client.ObjectKey, target *v1alpha1.GitTarget,
+) error {
 	request.Status.CreatedRevision = createdRevision(request)
 	request.Status.Branch = ""
 	if target != nil {

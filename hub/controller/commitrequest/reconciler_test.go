@@ -131,14 +131,16 @@ func TestTheOutcomeFollowsTheLiveSpecs(t *testing.T) {
 		"the cache has missed the cluster's suspension": {newHub(), newHub(suspendCluster), mismatch, failed},
 		"the cache has missed a delete":                 {newHub(), newHub(deleteTarget), noWindow, failed},
 		"the cache has missed the creation":             {newHub(deleteTarget), newHub(reportUnchecked), stopped, waits},
-		"the cache has missed a resume":                 {newHub(suspendTarget, reportSuspended), newHub(editTarget, reportSuspended), paused, waits},
-		"the status has missed the cluster's resume":    {newHub(reportSuspended), nil, paused, waits},
-		"the target is stalled":                         {newHub(reportStalled), nil, stopped, failed},
-		"the target is barred from pushing":             {newHub(reportStalled), nil, paused, failed},
-		"the stalled target has just been edited":       {newHub(reportStalled, editTarget), nil, stopped, waits},
-		"the cache has missed that edit":                {newHub(reportStalled), newHub(reportStalled, editTarget), stopped, waits},
-		"the target's reconcile will be retried":        {newHub(reportReconcileError), nil, paused, waits},
-		"a pause for a first check will end":            {newHub(reportUnchecked), nil, paused, waits},
+		"the cache has missed a resume": {
+			newHub(suspendTarget, reportSuspended), newHub(editTarget, reportSuspended), paused, waits,
+		},
+		"the status has missed the cluster's resume": {newHub(reportSuspended), nil, paused, waits},
+		"the target is stalled":                      {newHub(reportStalled), nil, stopped, failed},
+		"the target is barred from pushing":          {newHub(reportStalled), nil, paused, failed},
+		"the stalled target has just been edited":    {newHub(reportStalled, editTarget), nil, stopped, waits},
+		"the cache has missed that edit":             {newHub(reportStalled), newHub(reportStalled, editTarget), stopped, waits},
+		"the target's reconcile will be retried":     {newHub(reportReconcileError), nil, paused, waits},
+		"a pause for a first check will end":         {newHub(reportUnchecked), nil, paused, waits},
 	} {
 		t.Run(why, func(t *testing.T) {
 			if c.live == nil {
@@ -159,10 +161,12 @@ func TestOnlyAReconcileWithoutAnErrorStoresTheStatus(t *testing.T) {
 		want        reconcile.Result
 		wantErr     error
 	}{
-		"the request has failed":               {cache: newHub(suspendTarget), live: newHub(suspendTarget), want: reconcile.StoreStatus},
-		"another shard runs the target":        {cache: newHub(onOtherShard), want: reconcile.KeepStatus},
-		"the cache cannot be read":             {cache: newHub(failReads), want: reconcile.KeepStatus, wantErr: errUnavailable},
-		"a failure cannot be confirmed":        {cache: newHub(suspendTarget), live: newHub(failReads), want: reconcile.KeepStatus, wantErr: errUnavailable},
+		"the request has failed":        {cache: newHub(suspendTarget), live: newHub(suspendTarget), want: reconcile.StoreStatus},
+		"another shard runs the target": {cache: newHub(onOtherShard), want: reconcile.KeepStatus},
+		"the cache cannot be read":      {cache: newHub(failReads), want: reconcile.KeepStatus, wantErr: errUnavailable},
+		"a failure cannot be confirmed": {
+			cache: newHub(suspendTarget), live: newHub(failReads), want: reconcile.KeepStatus, wantErr: errUnavailable,
+		},
 		"a finished request cannot be deleted": {cache: newHub(), finished: true, want: reconcile.KeepStatus, wantErr: errUnavailable},
 	} {
 		t.Run(why, func(t *testing.T) {

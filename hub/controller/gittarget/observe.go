@@ -30,8 +30,8 @@ type observation struct {
 	// remote is nil until the GitProvider has been set up, and messages is nil if one of its templates does not parse.
 	remote   *auth.Remote
 	messages *commitmsg.Templates
-	// sealer encrypts the sensitive objects. It is not usable if the target does not encrypt, or if keysProblem is set.
-	sealer      sops.Sealer
+	// encrypter encrypts the sensitive objects. It is not usable if the target does not encrypt, or if keysProblem is set.
+	encrypter   sops.Sealer
 	keysProblem *problem.Problem
 	// awaitsOlderTarget is true while an older target on an overlapping path waits for the first check of its GitProvider.
 	// That check decides which of the two targets owns the folder.
@@ -78,8 +78,8 @@ func (r *Reconciler) observe(ctx context.Context, target *v1alpha1.GitTarget) (o
 		return observation{}, err
 	}
 	seen := observation{eligibility: eligible}
-	sealer, err := r.Keys.Sealer(ctx, target)
-	seen.sealer = sealer
+	encrypter, err := r.Keys.Sealer(ctx, target)
+	seen.encrypter = encrypter
 	seen.keysProblem = problem.From(err, v1alpha1.MissingSecretReason)
 	if seen.Denied == nil {
 		if err := r.observeRules(ctx, target, &seen); err != nil {

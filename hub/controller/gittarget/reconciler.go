@@ -184,7 +184,7 @@ func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation) 
 			MaxDelay:      provider.Spec.Push.MaxDelay.Duration,
 			Committer:     git.Person(provider.Spec.Commit.Committer),
 			Messages:      seen.messages,
-			Style:         &folder.Style{Ignore: target.Spec.IgnoreFields, Sealer: seen.sealer},
+			Format:        &folder.Style{Ignore: target.Spec.IgnoreFields, Sealer: seen.encrypter},
 			Placement:     target.Spec.Placement,
 			GitEdits:      target.Spec.GitEdits,
 			HasPushed:     target.Status.LastCommit != "",

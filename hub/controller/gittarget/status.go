@@ -94,8 +94,8 @@ func setEncryption(target *v1alpha1.GitTarget, seen observation) {
 	switch {
 	case seen.keysProblem != nil:
 		status.False(target, v1alpha1.EncryptionConfiguredCondition, seen.keysProblem)
-	case seen.sealer.Usable():
-		recipients := strings.Split(seen.sealer.Recipients(), ",")
+	case seen.encrypter.Usable():
+		recipients := strings.Split(seen.encrypter.Recipients(), ",")
 		status.True(target, v1alpha1.EncryptionConfiguredCondition, "encrypting for "+phrase.List(recipients, ", ")+warning)
 	default:
 		status.Set(target, v1alpha1.EncryptionConfiguredCondition, metav1.ConditionTrue, v1alpha1.NotRequiredReason,

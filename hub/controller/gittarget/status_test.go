@@ -117,10 +117,12 @@ func TestWhetherAReadyTargetIsComplete(t *testing.T) {
 		"policy may admit more":      {func(o *observation) { o.undecided = true }, meta.ProgressingReason},
 		"a rule is refused":          {func(o *observation) { o.refusedRules = []string{"WatchRule a"} }, v1alpha1.RulesRefusedReason},
 		"a resource is not served":   {func(o *observation) { o.Catalog = &spoke.Catalog{} }, v1alpha1.UnresolvedResourcesReason},
-		"an object is refused":       {func(o *observation) { o.mirrored.Refused = []v1alpha1.RefusedObject{{}} }, v1alpha1.ObjectsRefusedReason},
-		"an edit in Git is kept":     {func(o *observation) { o.mirrored.Diverged = 1 }, v1alpha1.ObjectsDivergedReason},
-		"an object is skipped":       {func(o *observation) { o.mirrored.Skipped = 1 }, v1alpha1.ObjectsSkippedReason},
-		"there is no rule":           {func(o *observation) { o.view = policy.View{} }, v1alpha1.NothingSelectedReason},
+		"an object is refused": {
+			func(o *observation) { o.mirrored.Refused = []v1alpha1.RefusedObject{{}} }, v1alpha1.ObjectsRefusedReason,
+		},
+		"an edit in Git is kept": {func(o *observation) { o.mirrored.Diverged = 1 }, v1alpha1.ObjectsDivergedReason},
+		"an object is skipped":   {func(o *observation) { o.mirrored.Skipped = 1 }, v1alpha1.ObjectsSkippedReason},
+		"there is no rule":       {func(o *observation) { o.view = policy.View{} }, v1alpha1.NothingSelectedReason},
 	} {
 		t.Run(why, func(t *testing.T) {
 			target := &v1alpha1.GitTarget{}

@@ -122,9 +122,13 @@ func TestTheDecisionOnARuleWhoseTargetMayNotUseItsCluster(t *testing.T) {
 		rule         anyRule
 		denied, want string
 	}{
-		"the provider may yet be created": {newWatchRule(), v1alpha1.ClusterProviderNotFoundReason, v1alpha1.CheckingSourceNamespacePolicyReason},
-		"a WatchRule is refused":          {newWatchRule(), v1alpha1.NamespaceNotAuthorizedReason, v1alpha1.SourceNamespaceNotAllowedReason},
-		"a ClusterWatchRule is refused":   {newClusterWatchRule(), v1alpha1.NamespaceNotAuthorizedReason, v1alpha1.GitTargetNamespaceNotAuthorizedReason},
+		"the provider may yet be created": {
+			newWatchRule(), v1alpha1.ClusterProviderNotFoundReason, v1alpha1.CheckingSourceNamespacePolicyReason,
+		},
+		"a WatchRule is refused": {newWatchRule(), v1alpha1.NamespaceNotAuthorizedReason, v1alpha1.SourceNamespaceNotAllowedReason},
+		"a ClusterWatchRule is refused": {
+			newClusterWatchRule(), v1alpha1.NamespaceNotAuthorizedReason, v1alpha1.GitTargetNamespaceNotAuthorizedReason,
+		},
 	} {
 		decision := decide(c.rule, source.TargetCluster{Denied: problem.New(c.denied, "denied")})
 		require.Equal(t, c.want, decision.Reason, why)

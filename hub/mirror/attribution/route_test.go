@@ -68,9 +68,11 @@ func TestOnlyTheOneWhoHasMadeAChangeIsNamed(t *testing.T) {
 		"a field poses as the metadata": {
 			requests: []request{{"bob", "patch", -5, 100, `"responseObject": {"metadata": {"uid": "u", "resourceVersion": "6"}, "Metadata": {"resourceVersion": "7"}}`}},
 		},
-		"a failure":                   {requests: []request{{"bob", "patch", -5, 100, `"responseStatus": {"code": 409}`}}},
-		"a dry run":                   {requests: []request{{"bob", "patch", -5, 100, version7 + `, "requestURI": "/a?dryRun=All"`}}},
-		"a dry run of a delete":       {deleted: true, requests: []request{{"bob", "delete", -5, 100, gone + `, "requestObject": {"dryRun": ["All"]}`}}},
+		"a failure": {requests: []request{{"bob", "patch", -5, 100, `"responseStatus": {"code": 409}`}}},
+		"a dry run": {requests: []request{{"bob", "patch", -5, 100, version7 + `, "requestURI": "/a?dryRun=All"`}}},
+		"a dry run of a delete": {
+			deleted: true, requests: []request{{"bob", "delete", -5, 100, gone + `, "requestObject": {"dryRun": ["All"]}`}},
+		},
 		"a delete":                    {deleted: true, requests: []request{{"alice", "delete", -5, 100, gone}}, want: "alice"},
 		"no body, and one fits":       {requests: []request{{"bob", "patch", -9000, -8000, ""}, {"alice", "patch", -5, 100, ""}}, want: "alice"},
 		"no body, and the watch lags": {requests: []request{{"alice", "patch", -2500, -2000, ""}}, want: "alice"},
@@ -170,9 +172,11 @@ func TestAnAuthorsNameAndAddress(t *testing.T) {
 		keys Keys
 		want string
 	}{
-		"the extras name a person":      {requestUser{name: "1234", extra: extra}, Keys{"name", "email"}, "Alice A <alice@example.com>"},
-		"an unsafe address is replaced": {requestUser{name: "oidc:alice", extra: extra}, Keys{"missing", "bad"}, "oidc:alice <oidc.alice@users.tideway.invalid>"},
-		"the username is an address":    {requestUser{name: "bob@example.com"}, Keys{}, "bob@example.com <bob@example.com>"},
+		"the extras name a person": {requestUser{name: "1234", extra: extra}, Keys{"name", "email"}, "Alice A <alice@example.com>"},
+		"an unsafe address is replaced": {
+			requestUser{name: "oidc:alice", extra: extra}, Keys{"missing", "bad"}, "oidc:alice <oidc.alice@users.tideway.invalid>",
+		},
+		"the username is an address": {requestUser{name: "bob@example.com"}, Keys{}, "bob@example.com <bob@example.com>"},
 		"a ServiceAccount has no extras": {
 			requestUser{name: "system:serviceaccount:a:b", extra: extra}, Keys{"name", "email"},
 			"system:serviceaccount:a:b <system.serviceaccount.a.b@users.tideway.invalid>",

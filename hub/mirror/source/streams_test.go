@@ -36,8 +36,10 @@ func TestSetStreams(t *testing.T) {
 		configMaps, namespaces mirror.StreamStatus
 		summary, reason        string
 	}{
-		"every type is watched":                    {live, live, "2/2", meta.SucceededReason},
-		"a list is not in Git yet":                 {mirror.StreamStatus{Scope: all, Replaying: true}, live, "1/2", v1alpha1.StreamsReplayingReason},
+		"every type is watched": {live, live, "2/2", meta.SucceededReason},
+		"a list is not in Git yet": {
+			mirror.StreamStatus{Scope: all, Replaying: true}, live, "1/2", v1alpha1.StreamsReplayingReason,
+		},
 		"the mirror does not watch the type yet":   {mirror.StreamStatus{}, live, "1/2", v1alpha1.StreamsReplayingReason},
 		"a selected namespace is blocked":          {blockedIn("shop"), live, "1/2", v1alpha1.StreamsBlockedReason},
 		"another rule's namespace is blocked":      {blockedIn("other"), live, "2/2", meta.SucceededReason},
