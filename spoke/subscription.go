@@ -26,14 +26,11 @@ type StreamState struct {
 	// Errors maps each namespace that cannot be read to the cause. The key "" stands for the whole cluster.
 	// A refusal by the API server can be tested with apierrors.IsForbidden and the like.
 	Errors map[string]error
-	// Blocked holds the message of each error in Errors, under the same key.
-	Blocked map[string]string
 }
 
 // block records why a namespace cannot be read.
 func (s StreamState) block(namespace string, err error) {
 	s.Errors[namespace] = err
-	s.Blocked[namespace] = err.Error()
 }
 
 func (s StreamState) equal(other StreamState) bool {

@@ -279,7 +279,7 @@ func (c *typeCache) publishStatesLocked() {
 
 // stateOfLocked derives the StreamState of a subscriber's scope from the streams that serve the scope.
 func (c *typeCache) stateOfLocked(scope Scope) StreamState {
-	state := StreamState{Live: Only(), Errors: map[string]error{}, Blocked: map[string]string{}}
+	state := StreamState{Live: Only(), Errors: map[string]error{}}
 	wide := c.streams[clusterWide]
 	if wide != nil && wide.err != nil {
 		state.block(clusterWide, wide.err)

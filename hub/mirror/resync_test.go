@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -26,7 +27,7 @@ func TestARequestDuringAPushNeedsAnotherResync(t *testing.T) {
 
 // In every case, resync number 1 is the last that was pushed.
 func TestWhichWatchesDelayAResync(t *testing.T) {
-	blocked := spoke.StreamState{Blocked: map[string]string{"shop": "timeout"}}
+	blocked := spoke.StreamState{Errors: map[string]error{"shop": errors.New("timeout")}}
 	for why, c := range map[string]struct {
 		watch              typeWatch
 		listing, replaying bool

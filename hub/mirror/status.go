@@ -70,7 +70,7 @@ type StreamStatus struct {
 	// Replaying is true until the type's latest list is in Git.
 	Replaying bool
 	// Blocked maps each namespace that cannot be read to the cause. The key "" stands for the whole cluster.
-	Blocked map[string]string
+	Blocked map[string]error
 	// Forbidden is true if the whole cluster is blocked because the hub's credentials may not list or watch the type.
 	Forbidden bool
 }
@@ -107,7 +107,7 @@ func (s *targetState) status() Status {
 		status.Streams[w.request.Type.GroupResource()] = StreamStatus{
 			Scope:     w.route.Scope,
 			Replaying: w.replaying(s.resync.done),
-			Blocked:   w.state.Blocked,
+			Blocked:   w.state.Errors,
 			Forbidden: w.forbidden(),
 		}
 		if w.request.MetadataOnly {

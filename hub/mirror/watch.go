@@ -2,8 +2,9 @@ package mirror
 
 import (
 	"bytes"
-	"strings"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/folder"
@@ -102,7 +103,7 @@ func (w *typeWatch) setState(state spoke.StreamState, now time.Time) (gained boo
 // closeGap is called after a resync. It forgets the gap, unless a namespace of the gap is still not being watched.
 func (w *typeWatch) closeGap() {
 	gapIsLive := w.gapScope.Intersection(w.route.Scope).Without(w.state.Live).Empty()
-	healthy := !w.state.Pending && len(w.state.Blocked) == 0
+	healthy := !w.state.Pending && len(w.state.Errors) == 0
 	if gapIsLive || healthy {
 		w.gapScope = spoke.Scope{}
 		w.gapSince = time.Time{}
@@ -141,8 +142,7 @@ func (w *typeWatch) replaying(resyncDone uint64) bool {
 }
 
 // forbidden reports whether the cluster has answered the cluster-wide list or watch with 403 Forbidden.
-// spoke.StreamState has the cause only as text, so there is no typed error to test.
-func (w *typeWatch) forbidden() bool { return strings.Contains(w.state.Blocked[""], "forbidden") }
+func (w *typeWatch) forbidden() bool { return apierrors.IsForbidden(w.state.Errors[""]) }
 
 // examples returns the first few selected objects. The result is cached until the selected items change.
 func (w *typeWatch) examples() []manifest.Identity {

@@ -130,7 +130,7 @@ func (ws *watchSet) inventory() (folder.Inventory, map[schema.GroupResource]list
 func (ws *watchSet) listing(resyncDone uint64) bool {
 	for _, w := range ws.byRequest {
 		// A blocked stream that has just delivered a list is about to become live again.
-		recovering := len(w.state.Blocked) > 0 && w.awaitedResync > resyncDone
+		recovering := len(w.state.Errors) > 0 && w.awaitedResync > resyncDone
 		if w.state.Pending || recovering {
 			return true
 		}

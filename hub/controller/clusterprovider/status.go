@@ -25,7 +25,7 @@ type observation struct {
 	// credential is the lifetime of the credential in use, or zero if that is not known.
 	credential credential.Validity
 	// auditRoute is the state of the cluster's audit route. It is set only if attribution is enabled.
-	auditRoute attribution.State
+	auditRoute attribution.RouteState
 	now        time.Time
 }
 
@@ -180,7 +180,7 @@ func recordCluster(provider *v1alpha1.ClusterProvider, state spoke.State) *probl
 
 // setAttributing reports whether the cluster's audit events arrive. The condition does not affect Ready, because without
 // audit events the mirror is still complete, and lacks only the authors of the changes.
-func setAttributing(provider *v1alpha1.ClusterProvider, routeState attribution.State) {
+func setAttributing(provider *v1alpha1.ClusterProvider, routeState attribution.RouteState) {
 	const condition = v1alpha1.AttributingCondition
 	if !provider.Spec.Attribution.Enabled {
 		conditions.Delete(provider, condition)

@@ -69,7 +69,7 @@ func pushFails(reason string) func(*observation) {
 func blockedWith(objects int) func(*observation) {
 	return func(o *observation) {
 		o.mirrored.Objects = objects
-		o.mirrored.Streams[configMaps.GroupResource()] = mirror.StreamStatus{Blocked: map[string]string{"shop": "timeout"}}
+		o.mirrored.Streams[configMaps.GroupResource()] = mirror.StreamStatus{Blocked: map[string]error{"shop": errors.New("timeout")}}
 	}
 }
 

@@ -72,7 +72,7 @@ func TestTheReadinessOfARule(t *testing.T) {
 		"the cluster has not answered": {edit: func(o *observation) { o.catalog = nil }, reason: meta.ProgressingReason},
 		"a snapshot is under way":      {edit: withStream(mirror.StreamStatus{Replaying: true}), reason: meta.ProgressingReason, streams: true},
 		"a namespace cannot be read": {
-			edit: withStream(mirror.StreamStatus{Blocked: map[string]string{"shop": "timeout"}}), reason: v1alpha1.StreamsBlockedReason, streams: true,
+			edit: withStream(mirror.StreamStatus{Blocked: map[string]error{"shop": errors.New("timeout")}}), reason: v1alpha1.StreamsBlockedReason, streams: true,
 		},
 		"the resource is not served": {
 			edit: func(o *observation) { o.catalog = &spoke.Catalog{} }, reason: v1alpha1.UnresolvedResourcesReason, streams: true,

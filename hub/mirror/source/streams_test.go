@@ -1,6 +1,7 @@
 package source
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -27,10 +28,10 @@ func TestSetStreams(t *testing.T) {
 		}
 		all       = spoke.Scope{All: true}
 		live      = mirror.StreamStatus{Scope: all}
-		forbidden = mirror.StreamStatus{Scope: all, Blocked: map[string]string{"": "no access"}, Forbidden: true}
+		forbidden = mirror.StreamStatus{Scope: all, Blocked: map[string]error{"": errors.New("no access")}, Forbidden: true}
 	)
 	blockedIn := func(namespace string) mirror.StreamStatus {
-		return mirror.StreamStatus{Scope: all, Blocked: map[string]string{namespace: "the proxy says forbidden"}}
+		return mirror.StreamStatus{Scope: all, Blocked: map[string]error{namespace: errors.New("the proxy says forbidden")}}
 	}
 	for why, c := range map[string]struct {
 		configMaps, namespaces mirror.StreamStatus
