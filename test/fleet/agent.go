@@ -7,7 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// IngressValues returns the chart's values for an ingress at a free port, under a name that only a Proxy knows.
+// IngressValues returns the chart values that enable the hub's ingress, and the hub's flag that binds the ingress to a free port.
+// The ingress URL has the host name hub.test, which can be reached only through a Proxy.
 func (f *Fleet) IngressValues() (values, bindFlag string) {
 	f.t.Helper()
 	address, err := freeAddress(f.t.Context())
@@ -20,13 +21,14 @@ func IngressURL(address string) string { return "https://hub.test" + address[len
 
 var helmCommand = regexp.MustCompile(`(?m)^helm (.*\\\n)*.*`)
 
-// InstallAgent runs the command in what tideway invite has printed.
+// InstallAgent runs the helm command in the output of tideway invite, and makes the agent connect through proxy.
 func (s Site) InstallAgent(invite string, proxy *Proxy) {
 	s.t.Helper()
 	s.Sh(helmCommand.FindString(invite) + " --set httpsProxy=" + proxy.URL)
 }
 
-// StartAgent runs the agent as its chart does, with further flags.
+// StartAgent runs the agent with the arguments, environment and ServiceAccount of its installed Deployment, plus flags. The agent
+// is killed when the test ends, and the test fails if the agent logged a data race.
 func (s Site) StartAgent(flags ...string) *Process {
 	s.t.Helper()
 	dir := s.t.TempDir()
@@ -45,7 +47,8 @@ func (s Site) StartAgent(flags ...string) *Process {
 	return process
 }
 
-// Sh runs a script with kubectl, helm and tideway pointing at the cluster.
+// Sh runs a shell script with kubectl, helm and tideway pointing at the cluster, and returns the script's output. The test fails
+// if the script does.
 func (s Site) Sh(script string, env ...string) string {
 	s.t.Helper()
 	out, err := s.Shell(s.t.Context(), shared.binary, script, env...)

@@ -14,7 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Shell runs a script in the root of the checkout, with kubectl and helm pointing at the cluster, and tideway if binary is set.
+// Shell runs a script in the root of the checkout, with kubectl and helm pointing at the cluster. If binary is set, the script
+// can run that program as tideway.
 func (c *Cluster) Shell(ctx context.Context, binary, script string, env ...string) (string, error) {
 	helm, err := Install(ctx, "helm")
 	if err != nil {
@@ -29,7 +30,8 @@ func (c *Cluster) Shell(ctx context.Context, binary, script string, env ...strin
 
 // InstallHub installs or upgrades the hub's chart, with values in YAML.
 func (c *Cluster) InstallHub(ctx context.Context, values string, flags ...string) (string, error) {
-	// The webhook's Service has no address on loopback.
+	// Disable the admission webhook unless the values mention it: without a cluster network, the API server cannot reach the
+	// webhook's Service.
 	if !strings.Contains(values, "webhook:") {
 		values += "\nwebhook: {enabled: false}"
 	}
@@ -37,7 +39,8 @@ func (c *Cluster) InstallHub(ctx context.Context, values string, flags ...string
 		` --create-namespace --reset-values --values - `+strings.Join(flags, " "), "VALUES="+values)
 }
 
-// ReportHubReady does for the hub's Deployment what a kubelet would, once the hub could start: when its kinds are served.
+// ReportHubReady waits until the API server serves Tideway's kinds, which a hub needs in order to start, and then marks the hub's
+// Deployment as rolled out.
 func (c *Cluster) ReportHubReady(ctx context.Context) error {
 	return Poll(ctx, func() error {
 		if _, err := c.Kubectl(ctx, "", "get", "clusterproviders,clusterpolicies,gitproviders,fleettargets"); err != nil {
@@ -47,7 +50,8 @@ func (c *Cluster) ReportHubReady(ctx context.Context) error {
 	})
 }
 
-// ReportRolledOut plays the controller and the kubelet for a Deployment: all of its replicas are current and available.
+// ReportRolledOut writes a Deployment's status to say that all replicas are up to date and available. It stands in for the
+// Deployment controller and the kubelet.
 func (c *Cluster) ReportRolledOut(ctx context.Context, namespace, name string) error {
 	var d appsv1.Deployment
 	if err := c.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &d); err != nil {
@@ -70,7 +74,7 @@ func (c *Cluster) Token(ctx context.Context, namespace, account string) (string,
 	return strings.TrimSpace(token), err
 }
 
-// NewViewer creates the ServiceAccount of the dashboard's guide, which may see the whole fleet, and returns its token.
+// NewViewer creates a ServiceAccount that may see the whole fleet, as the dashboard's guide describes, and returns its token.
 func (c *Cluster) NewViewer(ctx context.Context) (string, error) {
 	if _, err := c.Shell(ctx, "", `kubectl -n tideway-system create serviceaccount viewer
 		for role in tideway-fleet-view tideway-content; do
@@ -81,10 +85,11 @@ func (c *Cluster) NewViewer(ctx context.Context) (string, error) {
 	return c.Token(ctx, HubNamespace, "viewer")
 }
 
-// pod is what a kubelet would start for a Deployment of one of the charts.
+// pod holds the arguments and the environment with which a kubelet would start the container of a chart's Deployment.
 type pod struct{ args, env []string }
 
-// podOf gives the Deployment's own arguments and environment, and a kubeconfig in dir for its ServiceAccount.
+// podOf returns the arguments and the environment of the named Deployment's container. It writes a kubeconfig for the
+// Deployment's ServiceAccount into dir, and sets KUBECONFIG to that file.
 func (c *Cluster) podOf(ctx context.Context, name, dir string) (p pod, _ error) {
 	var deployment appsv1.Deployment
 	if err := c.Client.Get(ctx, client.ObjectKey{Namespace: HubNamespace, Name: name}, &deployment); err != nil {

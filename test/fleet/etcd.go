@@ -18,7 +18,7 @@ func (c *Cluster) Restart(ctx context.Context) error {
 	return c.whileStopped(ctx, func() error { return nil })
 }
 
-// BackUp keeps a copy of etcd's files, for which etcd stops for a moment.
+// BackUp copies etcd's data directory for RestoreBackup. It stops etcd while it copies.
 func (c *Cluster) BackUp(ctx context.Context) error {
 	if err := errors.Join(c.plane.Etcd.Stop(), copyDir(c.plane.Etcd.DataDir, filepath.Join(c.dir, "backup")), c.plane.Etcd.Start()); err != nil {
 		return err
@@ -31,6 +31,7 @@ func (c *Cluster) RestoreBackup(ctx context.Context) error {
 	return c.whileStopped(ctx, func() error { return copyDir(filepath.Join(c.dir, "backup"), c.plane.Etcd.DataDir) })
 }
 
+// copyDir replaces the directory to with a copy of the directory from.
 func copyDir(from, to string) error {
 	if err := os.RemoveAll(to); err != nil {
 		return err
@@ -38,6 +39,7 @@ func copyDir(from, to string) error {
 	return errors.Join(os.CopyFS(to, os.DirFS(from)), os.Chmod(to, 0o700)) //nolint:gosec // It is a directory.
 }
 
+// whileStopped stops the API server and etcd, calls do, starts both servers again and waits until the API server is ready.
 func (c *Cluster) whileStopped(ctx context.Context, do func() error) error {
 	if err := errors.Join(c.plane.Stop(), do(), c.plane.Etcd.Start(), c.plane.APIServer.Start()); err != nil {
 		return err
@@ -63,7 +65,8 @@ func (c *Cluster) Compact(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// With nothing written since the last time, there is nothing to do.
+	// If nothing was written since the last compaction, etcd answers with an error that does not matter here. Only the text of
+	// the answer identifies that error.
 	if answer, err := send(http.DefaultClient, request); err != nil && !strings.Contains(answer, "has been compacted") {
 		return fmt.Errorf("%w: %s", err, answer)
 	}

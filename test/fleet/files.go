@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Files are the contents of some, by their paths.
+// Files maps file paths to file contents.
 type Files map[string]string
 
-// ExampleModule returns the module that the docs use.
+// ExampleModule returns the files of examples/shop, the CUE module that the docs use.
 func ExampleModule() (Files, error) {
 	files, dir := Files{}, os.DirFS(filepath.Join(Root(), "examples", "shop"))
 	return files, fs.WalkDir(dir, ".", func(path string, entry fs.DirEntry, err error) error {
@@ -30,14 +30,14 @@ func ExampleModule() (Files, error) {
 	})
 }
 
-// With returns these files and others.
+// With returns a copy of f with others added. Where both have a path, the content in others wins.
 func (f Files) With(others Files) Files {
 	all := maps.Clone(f)
 	maps.Copy(all, others)
 	return all
 }
 
-// Tarball returns the files as a gzipped tar file, followed by entries without content.
+// Tarball returns the files as a gzipped tar archive. Each header in more adds an entry without content, such as a symbolic link.
 func (f Files) Tarball(more ...*tar.Header) []byte {
 	// Writes to memory do not fail.
 	var packed bytes.Buffer
@@ -50,11 +50,12 @@ func (f Files) Tarball(more ...*tar.Header) []byte {
 	for _, header := range more {
 		_ = archive.WriteHeader(header)
 	}
-	_, _ = archive.Close(), zipped.Close()
+	_ = archive.Close()
+	_ = zipped.Close()
 	return packed.Bytes()
 }
 
-// Write puts the files into a new folder, and returns that.
+// Write writes the files into a new temporary directory, and returns the directory's path.
 func (f Files) Write(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()

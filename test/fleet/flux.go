@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// RunFlux runs Flux's source-controller and kustomize-controller against a spoke of the test's own,
-// with the repository as the GitRepository default/mirror.
+// RunFlux runs Flux's source-controller and kustomize-controller against the cluster, and creates the GitRepository
+// default/mirror for repo. The cluster must not be shared with other tests.
 func (s Site) RunFlux(repo *Repo) {
 	s.t.Helper()
 	s.RunSourceController()
@@ -25,14 +25,15 @@ metadata: {namespace: default, name: mirror}
 spec: {url: %q, ref: {branch: %q}, secretRef: {name: git}, interval: 1s}`, repo.URL, repo.Branch))
 }
 
-// RunFluxControllers runs the same two. A Kustomization that has found a dependency not Ready looks again only when it is asked to.
+// RunFluxControllers runs Flux's source-controller and kustomize-controller, and creates no GitRepository. Dependencies are
+// retried only after an hour, so a Kustomization that waits for a dependency checks again only when a reconcile is requested.
 func (s Site) RunFluxControllers() {
 	s.t.Helper()
 	s.RunSourceController()
 	s.runFluxController("kustomize-controller", "--requeue-dependency=1h")
 }
 
-// RunSourceController runs that of Flux, and installs its kinds.
+// RunSourceController installs the CRDs of Flux's source-controller, and runs that controller against the cluster.
 func (s Site) RunSourceController() {
 	s.t.Helper()
 	address, err := freeAddress(s.t.Context())
@@ -40,7 +41,7 @@ func (s Site) RunSourceController() {
 	s.runFluxController("source-controller", "--storage-path", s.t.TempDir(), "--storage-addr", address, "--storage-adv-addr", address)
 }
 
-// InstallFluxKinds installs those of one of its controllers.
+// InstallFluxKinds installs the CRDs of the named Flux controller, without running the controller.
 func (s Site) InstallFluxKinds(name string) {
 	s.t.Helper()
 	module, err := output(exec.CommandContext(s.t.Context(), "go", "-C", goPrograms[name].dir(), "list", "-f", "{{.Dir}}", "-find", goPrograms[name].pkg))
@@ -49,14 +50,15 @@ func (s Site) InstallFluxKinds(name string) {
 	s.Run("wait", "crd", "--all", "--for=condition=Established")
 }
 
-// runFluxController returns once its workers run. On a busy machine, one may hang before that without a word:
-// it then prints its goroutines, and is started once more.
+// runFluxController starts a Flux controller, and returns once its workers run. On a busy machine, a controller may hang silently
+// during startup. It is then sent SIGQUIT, so that it logs its goroutines, and is started a second time.
 func (s Site) runFluxController(name string, args ...string) {
 	s.t.Helper()
 	program, err := Program(s.t.Context(), name)
 	require.NoError(s.t, err)
 	s.InstallFluxKinds(name)
-	// A streamed list tries again in silence for as long as the API server's cache of a new kind is behind.
+	// Turn off streaming lists (WatchListClient). They retry silently for as long as the API server's cache of a new kind is
+	// behind.
 	env := []string{"KUBECONFIG=" + s.KubeconfigPath, "TMPDIR=" + s.dir, "HOME=" + s.dir, "KUBE_FEATURE_WatchListClient=false"}
 	for range 2 {
 		process, err := startProcess(filepath.Join(s.t.TempDir(), name+".log"), env, program, append(args, "--metrics-addr=0", "--health-addr=0")...)

@@ -92,7 +92,7 @@ func NewGitea(t *testing.T) *Gitea {
 	return g
 }
 
-// Call calls the API as the user, and returns the answer.
+// Call sends a request to Gitea's API as the user "bot", and returns the response body. Any status from 300 up fails the test.
 func (g *Gitea) Call(method, path, body string) string {
 	g.t.Helper()
 	request, err := http.NewRequestWithContext(g.t.Context(), method, g.api+path, strings.NewReader(body))

@@ -17,7 +17,7 @@ import (
 	"sync/atomic"
 )
 
-// gitEnv keeps the user's own configuration out.
+// gitEnv makes git ignore the user's and the system's configuration, and commit as "Another writer".
 var gitEnv = []string{
 	"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0",
 	"GIT_AUTHOR_NAME=Another writer", "GIT_AUTHOR_EMAIL=writer@example.com",
@@ -34,16 +34,18 @@ func Git(ctx context.Context, dir string, args ...string) (string, error) {
 	return output(cmd)
 }
 
-// Interceptor stands between a client and git http-backend, to cause a fault.
+// Interceptor handles a request in place of the server behind a GitServer or a Link, to inject a fault. It may pass the request
+// on by calling backend.
 type Interceptor func(w http.ResponseWriter, r *http.Request, backend http.Handler)
 
-// GitServer serves one bare repository through git http-backend. It checks every object that is pushed.
+// GitServer serves one bare repository through git http-backend. It runs fsck on every object that is pushed.
 type GitServer struct {
 	Dir string
 	URL string
-	// Password may push, as a basic password or as a bearer token. ReadOnlyPassword may only fetch.
+	// Password allows fetching and pushing, and ReadOnlyPassword only fetching. A client sends either as a basic-auth password or
+	// as a bearer token.
 	Password, ReadOnlyPassword string
-	// Pushes counts the pushes that reached the repository, and BytesSent what was sent to clients.
+	// Pushes counts the pushes that reached the repository. BytesSent counts the bytes of git's responses.
 	Pushes, BytesSent atomic.Int64
 
 	server  *httptest.Server
@@ -95,7 +97,7 @@ func (s *GitServer) Intercept(interceptor Interceptor) {
 func IsPush(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/git-receive-pack") }
 
 func (s *GitServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// CGI takes no chunked body.
+	// Read the whole body first, because net/http/cgi rejects a chunked request.
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return
@@ -112,6 +114,7 @@ func (s *GitServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// serve checks the request's password, and passes the request to git http-backend.
 func (s *GitServer) serve(w http.ResponseWriter, r *http.Request) {
 	_, password, ok := r.BasicAuth()
 	if !ok {
@@ -131,6 +134,7 @@ func (s *GitServer) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// countingWriter adds the size of a response body to count.
 type countingWriter struct {
 	http.ResponseWriter
 	count *atomic.Int64

@@ -20,10 +20,12 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// linkPrefix makes every test reach its spoke under a path, as clusters behind a management server are.
+// linkPrefix is the URL path under which a Link serves its cluster. Clusters behind a management server have such a prefix, and
+// this way every test checks that the hub keeps it.
 const linkPrefix = "/k8s/clusters/spoke"
 
-// Link is the network between the hub and a spoke: a TLS proxy that counts what passes, and can fail.
+// Link stands for the network between the hub and a spoke. It is a TLS proxy that records lists, watches and connections, and
+// into which a test can inject faults.
 type Link struct {
 	t      *testing.T
 	server *httptest.Server
@@ -54,7 +56,7 @@ func NewLink(t *testing.T, to *Cluster) *Link {
 	return l
 }
 
-// Kubeconfig returns an admin's kubeconfig for the way through the link.
+// Kubeconfig returns an admin's kubeconfig that reaches the cluster through the link.
 func (l *Link) Kubeconfig() *clientcmdapi.Config {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -140,14 +142,14 @@ func (l *Link) Connections() int {
 	return l.connections
 }
 
-// Lists returns the path of every request so far for a list of a resource, other than for one item.
+// Lists returns the URL path of every paginated list request for a resource so far. Requests with limit=1 are left out.
 func (l *Link) Lists(resource string) []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(l.lists), func(p string) bool { return path.Base(p) != resource })
 }
 
-// WaitForWatches waits until exactly these paths are being watched.
+// WaitForWatches waits until the open watches have exactly these URL paths.
 func (l *Link) WaitForWatches(paths ...string) {
 	l.t.Helper()
 	slices.Sort(paths)
@@ -173,7 +175,12 @@ func SilentAddress(t *testing.T) string {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			// Every connection stays open until the listener is closed.
 			defer conn.Close()
 		}
 	}()

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Raw returns a page of the API server.
+// Raw sends a GET request for a path such as /metrics to the API server, and returns the response body.
 func (c *Cluster) Raw(ctx context.Context, path string) (string, error) {
 	client, err := rest.HTTPClientFor(c.Config)
 	if err != nil {
@@ -26,7 +26,8 @@ func (c *Cluster) Raw(ctx context.Context, path string) (string, error) {
 	return send(client, request)
 }
 
-// Sum adds up the series of a metric that have all of some labels, given as name="value".
+// Sum adds up the series of a metric that have all of the given labels. The page is in Prometheus' text format, and each label is
+// given as name="value".
 func Sum(page, metric string, labels ...string) (sum float64) {
 	for line := range strings.Lines(page) {
 		rest, ok := strings.CutPrefix(strings.TrimSpace(line), metric)
@@ -38,8 +39,8 @@ func Sum(page, metric string, labels ...string) (sum float64) {
 	return sum
 }
 
-// ScratchFiles returns paths under which the hub's files in its data directory can be opened. It needs Linux,
-// since they have no names of their own.
+// ScratchFiles returns a path under /proc for each file that the hub has open in its data directory. The hub unlinks those files,
+// so they can be opened in no other way. It works only on Linux.
 func (o *Operator) ScratchFiles() (paths []string) {
 	open, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", o.PID()))
 	for _, path := range open {

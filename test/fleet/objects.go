@@ -13,8 +13,8 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 )
 
-// Mirror is the objects that mirror the test's namespace into the folder "east".
-// A test changes what it is about, and then calls Create.
+// Mirror holds the hub objects that together mirror the test's namespace on the spoke into the Git folder "east". A test gets the
+// defaults from NewMirror, changes the fields that it is about, and then calls Create or Start.
 type Mirror struct {
 	Kubeconfig, Credentials *corev1.Secret
 	Cluster                 *v1alpha1.ClusterProvider
@@ -25,7 +25,8 @@ type Mirror struct {
 	fleet *Fleet
 }
 
-// NewMirror returns a mirror of these resources that commits every event and pushes it at once.
+// NewMirror returns the objects that mirror these resources, without creating them. By default, every change gets its own commit
+// and is pushed at once.
 func (f *Fleet) NewMirror(resources ...string) *Mirror {
 	own := metav1.ObjectMeta{Namespace: f.Name, Name: "main"}
 	m := &Mirror{
@@ -63,7 +64,7 @@ func (f *Fleet) Mirror(resources ...string) *Mirror {
 	return f.NewMirror(resources...).Start()
 }
 
-// Create creates the objects.
+// Create creates the mirror's objects on the hub.
 func (m *Mirror) Create() *Mirror {
 	m.fleet.t.Helper()
 	m.fleet.Hub.Create(m.Kubeconfig, m.Credentials, m.Cluster, m.Git, m.Rule, m.Target)
@@ -77,34 +78,34 @@ func (m *Mirror) Start() *Mirror {
 	return m
 }
 
-// UseKubeconfig sets the content of the Secret.
+// UseKubeconfig puts config into the kubeconfig Secret. It changes only m, not the Secret on the hub.
 func (m *Mirror) UseKubeconfig(config *clientcmdapi.Config) {
 	data, err := clientcmd.Write(*config)
 	require.NoError(m.fleet.t, err)
 	m.Kubeconfig.Data = map[string][]byte{"value": data}
 }
 
-// ActAs makes the hub reach the spoke as a user who has no rights but those from Site.Allow.
+// ActAs makes the hub impersonate a user on the spoke. The user has no rights until TestCluster.Allow grants some.
 func (m *Mirror) ActAs(user string) {
 	config := m.fleet.Link.Kubeconfig()
 	config.AuthInfos["default"].Impersonate = user
 	m.UseKubeconfig(config)
 }
 
-// Window sets the commit window.
+// Window sets the GitProvider's commit window to d, and its maxDelay to d or one minute, whichever is longer.
 func (m *Mirror) Window(d time.Duration) {
 	m.Git.Spec.Push.CommitWindow = &metav1.Duration{Duration: d}
 	m.Git.Spec.Push.MaxDelay = &metav1.Duration{Duration: max(d, time.Minute)}
 }
 
-// WatchAll makes the rule watch every namespace that the matcher admits.
+// WatchAll makes the WatchRule watch every namespace of the spoke that the matcher selects.
 func (m *Mirror) WatchAll(matcher *v1alpha1.NamespaceMatcher) {
 	m.Cluster.Spec.AllowSourceNamespaceOverride = true
 	m.Target.Spec.AllowedSourceNamespaces = matcher
 	m.Rule.Spec.Rules[0].SourceNamespace = v1alpha1.Wildcard
 }
 
-// Sibling returns copies of the target and the rule under another name and path.
+// Sibling returns copies of the GitTarget and the WatchRule with another name and another folder in Git. It does not create them.
 func (m *Mirror) Sibling(name, path string) (*v1alpha1.GitTarget, *v1alpha1.WatchRule) {
 	id := metav1.ObjectMeta{Namespace: m.Target.Namespace, Name: name}
 	target := &v1alpha1.GitTarget{ObjectMeta: id, Spec: *m.Target.Spec.DeepCopy()}
@@ -123,7 +124,7 @@ func (m *Mirror) ClusterRule(resources ...string) *v1alpha1.ClusterWatchRule {
 	}}
 }
 
-// Request asks for an object to be looked at again, and waits until the hub has taken the request.
+// Request sets the annotation that requests a reconcile of object, and waits until the object's status acknowledges the request.
 func (f *Fleet) Request(object interface {
 	client.Object
 	GetCommonStatus() *v1alpha1.CommonStatus
@@ -148,12 +149,12 @@ func ConfigMap(namespace, name, value string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string]string{"value": value}}
 }
 
-// File returns the path in Git of a ConfigMap.
+// File returns the path in Git at which a default Mirror writes a ConfigMap.
 func File(namespace, name string) string {
 	return "east/" + namespace + "/configmaps/" + name + ".yaml"
 }
 
-// Names returns a matcher of these namespaces.
+// Names returns a NamespaceMatcher that selects namespaces by name.
 func Names(names ...string) *v1alpha1.NamespaceMatcher {
 	matcher := &v1alpha1.NamespaceMatcher{}
 	for _, name := range names {
@@ -162,7 +163,7 @@ func Names(names ...string) *v1alpha1.NamespaceMatcher {
 	return matcher
 }
 
-// Labelled returns a matcher of the namespaces with these labels.
+// Labelled returns a NamespaceMatcher that selects the namespaces with these labels.
 func Labelled(labels map[string]string) *v1alpha1.NamespaceMatcher {
 	return &v1alpha1.NamespaceMatcher{Selector: &metav1.LabelSelector{MatchLabels: labels}}
 }

@@ -14,13 +14,16 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// source says where a program that is not a Kubernetes server can be had.
+// packageSource lists the packages that provide a program: a Debian package, a conda-forge package or a Go module. The Kubernetes
+// and Flux programs are not listed here, because they are built from test/tools.
 type source struct {
 	debian, conda, module string
-	// unpacked is a Debian package that is not installed, since that would start a server.
+	// unpacked is a Debian package that is unpacked into the cache instead of installed, because installing it would start a
+	// server.
 	unpacked string
 }
 
+// packages maps the name of each program that Install knows to the packages that provide it.
 var packages = map[string]source{
 	"chromium":        {debian: "chromium"},
 	"promtool":        {unpacked: "prometheus"},
@@ -38,21 +41,23 @@ var (
 	installing sync.Mutex
 )
 
+// noSkip reports whether a missing program must fail a test instead of skipping it.
 func noSkip() bool { return os.Getenv("TIDEWAY_NO_SKIP") != "" }
 
-// Require returns the path of a program, which it installs if need be. Where there is no way to, it skips the test,
-// unless $TIDEWAY_NO_SKIP is set.
+// Require returns the path of a program, and installs the program first if it is missing. If this system has no way to install
+// the program, Require skips the test, or fails it if $TIDEWAY_NO_SKIP is set.
 func Require(t *testing.T, name string) string {
 	t.Helper()
 	path, err := Install(t.Context(), name)
 	if errors.Is(err, errNoWay) && !noSkip() {
-		t.Skipf("SKIPPED: %v", err) //nolint:forbidigo // This is the one place.
+		t.Skipf("SKIPPED: %v", err) //nolint:forbidigo // Only Require may skip a test.
 	}
 	require.NoError(t, err)
 	return path
 }
 
-// Install returns the path of a program, which it installs if need be.
+// Install returns the path of a program. It installs a missing program with the first of apt-get, micromamba and go install that
+// is available and has a package for it.
 func Install(ctx context.Context, name string) (string, error) {
 	installing.Lock()
 	defer installing.Unlock()
@@ -122,4 +127,5 @@ func Run(t *testing.T, name string, args ...string) string {
 	return out
 }
 
+// This pattern matches the arguments of Run that set an environment variable.
 var variable = regexp.MustCompile(`^[A-Z_]+=`)

@@ -10,9 +10,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// People are admins of every cluster, each with a token of their own.
+// People are the names of users who are admins of every cluster. Each has a separate token, so that tests can check to whom a
+// change is attributed.
 var People = []string{"alice", "bob", "carol"}
 
+// peopleTokens returns the lines for the People in the API server's --token-auth-file.
 func peopleTokens() (lines string) {
 	for _, name := range People {
 		lines += adminToken + name + "," + name + "," + name + ",system:masters\n"
@@ -20,7 +22,7 @@ func peopleTokens() (lines string) {
 	return lines
 }
 
-// As returns the cluster as one of the People uses it.
+// As returns a handle on the same cluster that authenticates as one of the People.
 func (s Site) As(name string) Site {
 	s.t.Helper()
 	cluster, kubeconfig := *s.Cluster, s.Kubeconfig()
@@ -43,8 +45,8 @@ func (f *Fleet) FreeAddress() string {
 	return address
 }
 
-// UseAuditedSpoke replaces the spoke by one that runs with the files and flags from tideway audit-config.
-// It returns the path of a log that has the same events.
+// UseAuditedSpoke replaces the shared spoke with a private spoke that sends audit events to the hub, configured with the files
+// and flags from tideway audit-config. It returns the path of an audit log that receives the same events.
 func (f *Fleet) UseAuditedSpoke() (log string) {
 	f.t.Helper()
 	var printed string

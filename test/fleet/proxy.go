@@ -10,9 +10,10 @@ import (
 	"testing"
 )
 
-// Proxy is an HTTP proxy for CONNECT. Whatever host is asked for, it connects to that port on loopback.
+// Proxy is an HTTP CONNECT proxy. It ignores the requested host name, and connects to the requested port on loopback.
 type Proxy struct {
 	URL     string
+	// Tunnels counts the connections that the proxy has established, including closed connections.
 	Tunnels atomic.Int64
 
 	open sync.Map

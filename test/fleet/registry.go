@@ -33,17 +33,17 @@ const (
 	ModuleContent = "application/vnd.timoni.content.v1.tar+gzip"
 )
 
-// Registry is the CNCF's Distribution, on plain HTTP.
+// Registry is a real OCI registry (CNCF Distribution) that serves plain HTTP, and a client for pushing to it.
 type Registry struct {
 	*Process
 	Host string
-	// Password is that of the user "robot". It is empty for a public registry.
+	// Password is the password of the user "robot". It is empty for a public registry.
 	Password string
 	dir      string
 	client   ociregistry.Interface
 }
 
-// StartRegistry starts one that keeps its files in dir.
+// StartRegistry starts a registry that keeps its files in dir. A private registry requires a password.
 func StartRegistry(ctx context.Context, dir string, private bool) (_ *Registry, err error) {
 	program, installErr := Install(ctx, "docker-registry")
 	r := &Registry{dir: dir}
@@ -74,18 +74,19 @@ func StartRegistry(ctx context.Context, dir string, private bool) (_ *Registry, 
 	return r, nil
 }
 
-// RegistryAt returns a client of one that runs already.
+// RegistryAt returns a client for a registry that is already running. The result has no Process.
 func RegistryAt(host string) (*Registry, error) {
 	r := &Registry{Host: host}
 	return r, r.connect()
 }
 
 func (r *Registry) connect() (err error) {
-	r.client, err = ociclient.New(r.Host, &ociclient.Options{Insecure: true, Transport: ociauth.NewStdTransport(ociauth.StdTransportParams{Config: r, Transport: &http.Transport{}})})
+	transport := ociauth.NewStdTransport(ociauth.StdTransportParams{Config: r, Transport: &http.Transport{}})
+	r.client, err = ociclient.New(r.Host, &ociclient.Options{Insecure: true, Transport: transport})
 	return err
 }
 
-// NewRegistry starts one for a test.
+// NewRegistry starts a registry, and kills it when the test ends.
 func NewRegistry(t *testing.T, private bool) *Registry {
 	t.Helper()
 	Require(t, "docker-registry")
@@ -100,16 +101,16 @@ func (r *Registry) EntryForRegistry(string) (ociauth.ConfigEntry, error) {
 	return ociauth.ConfigEntry{Username: "robot", Password: r.Password}, nil
 }
 
-// URL returns that of a repository.
+// URL returns the oci:// URL of a repository in the registry.
 func (r *Registry) URL(repository string) string { return "oci://" + r.Host + "/" + repository }
 
-// BlobPath returns the file in which the registry keeps some content.
+// BlobPath returns the path of the file in which the registry stores the blob with this content.
 func (r *Registry) BlobPath(content []byte) string {
 	hex := digest.FromBytes(content).Encoded()
 	return filepath.Join(r.dir, "docker", "registry", "v2", "blobs", "sha256", hex[:2], hex, "data")
 }
 
-// Layer is a part of an artifact.
+// Layer is a layer of an OCI artifact, with its media type.
 type Layer struct {
 	Type    string
 	Content []byte
@@ -144,7 +145,7 @@ func (r *Registry) PushModule(ctx context.Context, repository, tag string, files
 	return r.Push(ctx, repository, tag, ModuleConfig, Layer{ModuleContent, vendored.Tarball()}, Layer{ModuleContent, own.Tarball()})
 }
 
-// Publish stores a module as cue mod publish does. Its name is as example.com/shop@v1.2.3.
+// Publish stores a module as cue mod publish does. The name includes the version, as in example.com/shop@v1.2.3.
 func (r *Registry) Publish(ctx context.Context, name string, files Files) error {
 	version, err := module.ParseVersion(name)
 	if err != nil {

@@ -13,7 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Repo is a test's view of its repository, through the git command.
+// Repo is a test's handle on one branch of its repository. It reads and writes with the git command directly on the server's
+// disk, so injected faults do not affect it.
 type Repo struct {
 	*GitServer
 	Branch string
@@ -31,7 +32,7 @@ func NewRepo(t *testing.T) *Repo {
 	return r
 }
 
-// NewLenientRepo starts one that takes any object, and is not checked.
+// NewLenientRepo starts a Git server that accepts malformed objects. The repository is not checked with git fsck at the end.
 func NewLenientRepo(t *testing.T) *Repo {
 	t.Helper()
 	r := startRepo(t)
@@ -47,7 +48,7 @@ func startRepo(t *testing.T) *Repo {
 	return &Repo{GitServer: server, Branch: "main", t: t}
 }
 
-// On returns the view of another branch.
+// On returns a handle on another branch of the same repository.
 func (r *Repo) On(branch string) *Repo { return &Repo{GitServer: r.GitServer, Branch: branch, t: r.t} }
 
 // Git runs git in the bare repository.
@@ -58,12 +59,12 @@ func (r *Repo) Git(args ...string) string {
 	return out
 }
 
-// Tip returns the branch's commit, or "" if there is no such branch.
+// Tip returns the ID of the branch's latest commit, or "" if the branch does not exist.
 func (r *Repo) Tip() string {
 	return strings.TrimSpace(r.Git("for-each-ref", "--format=%(objectname)", "refs/heads/"+r.Branch))
 }
 
-// Files returns the paths on the branch, less Tideway's markers.
+// Files returns the paths of the files on the branch, except Tideway's .tideway marker files.
 func (r *Repo) Files() []string {
 	out, _ := Git(r.t.Context(), r.Dir, "ls-tree", "-r", "-z", "--name-only", r.Branch)
 	return slices.DeleteFunc(strings.Split(out, "\x00"), func(path string) bool { return path == "" || filepath.Base(path) == ".tideway" })
@@ -75,7 +76,8 @@ func (r *Repo) Read(path string) string {
 	return out
 }
 
-// Log returns a line or more for each commit, oldest first, in a format of git log.
+// Log returns one entry for each commit on the branch, oldest first. The format is that of git log --format, and args are further
+// arguments of git log.
 func (r *Repo) Log(format string, args ...string) []string {
 	out := r.Git(append([]string{"log", "-z", "--reverse", "--format=" + format, r.Branch}, args...)...)
 	entries := strings.Split(out, "\x00")
@@ -117,7 +119,7 @@ func (r *Repo) Commit(pairs ...string) {
 	})
 }
 
-// WaitForFiles waits until the branch holds exactly these files, beside Tideway's markers.
+// WaitForFiles waits until the branch holds exactly these files, not counting Tideway's marker files.
 func (r *Repo) WaitForFiles(paths ...string) {
 	r.t.Helper()
 	want := slices.Sorted(slices.Values(paths))
@@ -140,7 +142,7 @@ func (r *Repo) WaitForText(path, text string) {
 	})
 }
 
-// Down makes the host answer 503 until Up is called.
+// Down makes the Git server answer every request with 503 until Up is called.
 func (r *Repo) Down() {
 	r.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		w.WriteHeader(http.StatusServiceUnavailable)
@@ -158,7 +160,7 @@ func (r *Repo) Hook(script string) {
 	require.NoError(r.t, os.Rename(hook+".new", hook))
 }
 
-// Eventually fails the test unless check comes to return nil.
+// Eventually calls check until it returns nil. If Poll gives up first, the test fails with check's last error.
 func Eventually(t *testing.T, check func() error) {
 	t.Helper()
 	require.NoError(t, Poll(t.Context(), check))

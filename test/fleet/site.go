@@ -22,13 +22,14 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Site is a test's view of a cluster. What it creates is deleted when the test ends.
+// Site is a test's handle on a cluster. Its methods fail the test instead of returning an error. Objects made with Create,
+// Namespace or Allow are deleted when the test ends.
 type Site struct {
 	*Cluster
 	t *testing.T
 }
 
-// Create creates objects.
+// Create creates objects, and deletes them when the test ends.
 func (s Site) Create(objects ...client.Object) {
 	s.t.Helper()
 	for _, object := range objects {
@@ -37,7 +38,7 @@ func (s Site) Create(objects ...client.Object) {
 	}
 }
 
-// Get refreshes object.
+// Get replaces object with its current state in the cluster.
 func (s Site) Get(object client.Object) {
 	s.t.Helper()
 	require.NoError(s.t, s.get(object))
@@ -45,14 +46,15 @@ func (s Site) Get(object client.Object) {
 
 func (s Site) get(object client.Object) error {
 	key := client.ObjectKeyFromObject(object)
-	// Decoding leaves a field alone if the server omits it.
+	// Clear the object first, because decoding would keep the old value of a field that the server omits.
 	reflect.ValueOf(object).Elem().SetZero()
 	object.SetNamespace(key.Namespace)
 	object.SetName(key.Name)
 	return s.Client.Get(s.t.Context(), key, object)
 }
 
-// TryUpdate refreshes object, calls change and stores the result.
+// TryUpdate reads object from the cluster, calls change to modify it, and updates it. After a conflict it starts again, so change
+// may be called several times.
 func (s Site) TryUpdate(object client.Object, change func()) error {
 	return retry.RetryOnConflict(wait.Backoff{Steps: 50, Duration: 10 * time.Millisecond, Jitter: 1}, func() error {
 		if err := s.get(object); err != nil {
@@ -63,7 +65,7 @@ func (s Site) TryUpdate(object client.Object, change func()) error {
 	})
 }
 
-// Update is TryUpdate that has to succeed.
+// Update is like TryUpdate, but fails the test on an error.
 func (s Site) Update(object client.Object, change func()) {
 	s.t.Helper()
 	require.NoError(s.t, s.TryUpdate(object, change))
@@ -83,7 +85,7 @@ func (s Site) Delete(objects ...client.Object) {
 	}
 }
 
-// Run runs kubectl.
+// Run runs kubectl against the cluster, and returns its output.
 func (s Site) Run(args ...string) string {
 	s.t.Helper()
 	out, err := s.Kubectl(s.t.Context(), "", args...)
@@ -106,7 +108,8 @@ func (s Site) Namespace(name string, labels map[string]string) *corev1.Namespace
 	return namespace
 }
 
-// Allow lets a user read resources in a namespace or, with "", everywhere. It returns the binding.
+// Allow lets a user get, list and watch resources in a namespace, or in the whole cluster if namespace is "". It returns the role
+// binding, which a test can delete to revoke the permission.
 func (s Site) Allow(user, namespace string, resources ...string) client.Object {
 	s.t.Helper()
 	role := &rbacv1.ClusterRole{
@@ -125,8 +128,8 @@ func (s Site) Allow(user, namespace string, resources ...string) client.Object {
 	return binding
 }
 
-// WaitFor waits until a condition of the object's current generation is in a state such as "True" or
-// "False/Suspended", and returns its message.
+// WaitFor waits until a condition has the given state for the object's current generation, and returns the condition's message.
+// The state is a status, such as "True", or a status and a reason, such as "False/Suspended".
 func (s Site) WaitFor(object conditions.Getter, conditionType, state string) string {
 	s.t.Helper()
 	s.WaitUntil(object, func() bool {
@@ -158,17 +161,18 @@ func (s Site) WaitUntil(object client.Object, done func() bool) {
 	})
 }
 
-// WithAdmission is the flag for a spoke that runs every default admission plugin, which needs RunControllers.
+// WithAdmission is an API server flag that turns on the default admission plugins that envtest disables. A spoke started with
+// this flag needs RunControllers, which creates the ServiceAccounts that admission requires of Pods.
 const WithAdmission = "disable-admission-plugins="
 
-// RunControllers runs kube-controller-manager against a spoke of the test's own.
+// RunControllers runs kube-controller-manager against the cluster, which must not be shared with other tests.
 func (s Site) RunControllers() {
 	s.t.Helper()
 	program, err := Program(s.t.Context(), "kube-controller-manager")
 	require.NoError(s.t, err)
 	process, err := startProcess(filepath.Join(s.dir, "controllers.log"), nil, program,
 		"--kubeconfig", s.KubeconfigPath, "--leader-elect=false", "--secure-port=0", "--flex-volume-plugin-dir", s.dir,
-		// There are no nodes, so this one would delete every Pod that names one.
+		// The cluster has no nodes, so the Pod garbage collector would delete every Pod that is assigned to a node.
 		"--controllers=*,-pod-garbage-collector-controller",
 		"--root-ca-file", filepath.Join(s.dir, "apiserver.crt"), "--service-account-private-key-file", filepath.Join(s.dir, "sa-signer.key"))
 	require.NoError(s.t, err)

@@ -39,11 +39,11 @@ func WriteFile(t *testing.T, content string) string {
 	return path
 }
 
-// SSHServer is OpenSSH's sshd, which lets the current user in with the keys it was given.
+// SSHServer is a real OpenSSH server. It lets the current user log in with the keys given to NewSSHServer.
 type SSHServer struct {
-	// URL is what goes before a repository's absolute path.
+	// URL is the server's ssh:// URL. Append a repository's absolute path to get a Git URL.
 	URL string
-	// HostKeys are by type: ed25519, ecdsa and rsa.
+	// HostKeys holds the server's host keys by key type: ed25519, ecdsa and rsa.
 	HostKeys map[string]SSHKey
 	port     string
 }
