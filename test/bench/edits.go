@@ -13,6 +13,7 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// edits measures how long a single edit takes to reach Git: first in a new repository, then in a repository with a long history.
 func (b *bench) edits(ctx context.Context, spoke *fleet.Cluster) error {
 	if err := b.try(ctx, spoke, func(t *trial) (err error) {
 		b.oneEdit, err = t.timeEdits(ctx, "1,000 objects", 1000)
@@ -31,6 +32,7 @@ func (b *bench) edits(ctx context.Context, spoke *fleet.Cluster) error {
 	})
 }
 
+// writeHistory fills the branch with commits that have nothing to do with the mirror.
 func (t *trial) writeHistory(ctx context.Context, commits int) error {
 	var stream strings.Builder
 	for i := range commits {
@@ -41,7 +43,8 @@ func (t *trial) writeHistory(ctx context.Context, commits int) error {
 	return cmd.Run()
 }
 
-// timeEdits returns the median time from the start of a request to the spoke until the end of its push.
+// timeEdits mirrors the objects, and edits some of them one at a time. It returns the median time from the start of the update
+// request to the spoke until the end of the push that records the update.
 func (t *trial) timeEdits(ctx context.Context, name string, objects int) (time.Duration, error) {
 	const edits = 21
 	if _, err := t.mirror(ctx, configMaps, objects, 0); err != nil {
@@ -68,6 +71,7 @@ func (t *trial) timeEdits(ctx context.Context, name string, objects int) (time.D
 	return took[edits/2], nil
 }
 
+// underLoad mirrors the objects, counts the watches that the hub opens for them, and then runs the burst and the outage.
 func (t *trial) underLoad(ctx context.Context, objects int) error {
 	watches := func() (float64, error) {
 		page, err := t.spoke.Raw(ctx, "/metrics")
@@ -87,7 +91,8 @@ func (t *trial) underLoad(ctx context.Context, objects int) error {
 	return t.outage(ctx)
 }
 
-// editMany returns a test for the last of the edits, which is made after all others.
+// editMany makes concurrent edits, spread over the given number of objects. The last edit starts only after all others have
+// finished, and done reports whether that last edit is in Git.
 func (t *trial) editMany(ctx context.Context, edits, objects int) (done func() bool, _ error) {
 	err := each(ctx, 1, edits, func(ctx context.Context, i int) error {
 		_, _, err := edit(ctx, t.spoke, i%objects, perNamespace)
@@ -97,6 +102,7 @@ func (t *trial) editMany(ctx context.Context, edits, objects int) (done func() b
 	return t.has(ctx, "bench/"+file, text), errors.Join(err, lastErr)
 }
 
+// burst edits 5,000 objects, and measures how long after the last edit all of them are in Git.
 func (t *trial) burst(ctx context.Context) error {
 	const edits = 5000
 	tip, tipErr := fleet.Git(ctx, t.git.Dir, "rev-parse", "main")
@@ -114,7 +120,8 @@ func (t *trial) burst(ctx context.Context) error {
 	return errors.Join(err, usageErr, diffErr)
 }
 
-// outage makes each edit a commit of its own, and all of them together more than twice what the hub may keep.
+// outage measures how much the hub's heap grows while the Git server is down. The commit window is zero, so each edit is a
+// separate commit, and the edits add up to more than twice what the hub may keep in memory.
 func (t *trial) outage(ctx context.Context) error {
 	const rounds, edits = 10, 2500
 	if _, err := t.hub.Kubectl(ctx, "", "-n", fleet.HubNamespace, "patch", "gitprovider/bench", "--type=merge", "-p", `{"spec": {"push": {"commitWindow": "0s"}}}`); err != nil {

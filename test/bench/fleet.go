@@ -18,9 +18,11 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// perCluster is the number of ConfigMaps that each simulated cluster mirrors.
 const perCluster = 20
 
-// member is one registration of the spoke, with a connection, a namespace and a folder of its own.
+// simulatedCluster holds the hub objects that register the one real spoke as another cluster. Each simulated cluster has its own
+// connection, its own namespace on the spoke and its own folder in Git.
 type member struct {
 	secret  *corev1.Secret
 	cluster *v1alpha1.ClusterProvider
@@ -28,6 +30,7 @@ type member struct {
 	target  *v1alpha1.GitTarget
 }
 
+// newMember returns the objects of a simulated cluster. The slot selects its namespace and its folder.
 func newMember(name string, slot int, kubeconfig []byte) member {
 	id, namespace := metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: name}, namespaceName(slot)
 	m := member{
@@ -62,7 +65,8 @@ func (t *trial) join(ctx context.Context, m member) error {
 	return nil
 }
 
-// prepare fills the spoke, starts a hub with no clusters, and returns the kubeconfig of a ServiceAccount, as join would make.
+// startEmptyHub creates the ConfigMaps of the simulated clusters on the spoke, and starts a hub with no cluster registered. It
+// returns a kubeconfig for a ServiceAccount on the spoke, like the kubeconfig that tideway join creates.
 func (t *trial) prepare(ctx context.Context, clusters int) ([]byte, error) {
 	if err := populate(ctx, t.spoke, 0, clusters*perCluster, perCluster, configMap); err != nil {
 		return nil, err
@@ -79,6 +83,8 @@ func (t *trial) prepare(ctx context.Context, clusters int) ([]byte, error) {
 	return clientcmd.Write(*config)
 }
 
+// fleet is the part "fleet": the cost of registering many clusters, of keeping them while idle, and of showing them in the
+// dashboard.
 func (b *bench) fleet(ctx context.Context, spoke *fleet.Cluster) error {
 	return b.try(ctx, spoke, func(t *trial) error {
 		kubeconfig, err := t.prepare(ctx, b.clusters)
@@ -99,6 +105,7 @@ func (b *bench) fleet(ctx context.Context, spoke *fleet.Cluster) error {
 	})
 }
 
+// registerFleet registers all simulated clusters, and measures how long their objects take to reach Git.
 func (t *trial) registerFleet(ctx context.Context, kubeconfig []byte) error {
 	defer t.profile(ctx, "register", 30)()
 	first := time.Now()
@@ -119,6 +126,7 @@ func (t *trial) registerFleet(ctx context.Context, kubeconfig []byte) error {
 	return t.waitForTargets(ctx)
 }
 
+// waitForTargets waits until every GitTarget is Complete.
 func (t *trial) waitForTargets(ctx context.Context) error {
 	return fleet.Poll(ctx, func() error {
 		var targets v1alpha1.GitTargetList
@@ -133,7 +141,8 @@ func (t *trial) waitForTargets(ctx context.Context) error {
 	})
 }
 
-// requests counts those of ServiceAccounts, and the hub's is the only one in use.
+// hubRequestCounts returns how many requests the hub has sent to each of two API servers. It counts the requests of all
+// ServiceAccounts, because only the hub uses a ServiceAccount here.
 func requests(ctx context.Context, clusters ...*fleet.Cluster) (counts [2]float64, _ error) {
 	for i, cluster := range clusters {
 		page, err := cluster.Raw(ctx, "/metrics")
@@ -145,7 +154,8 @@ func requests(ctx context.Context, clusters ...*fleet.Cluster) (counts [2]float6
 	return counts, nil
 }
 
-// idle lasts as long as the hub's slowest routine takes to come round, unless it is profiled.
+// measureIdle measures the hub's memory, CPU and requests while nothing changes. The argument empty is the hub's usage with no
+// clusters. The measurement lasts for one period of the hub's slowest periodic task, or for 40 seconds when profiling.
 func (t *trial) idle(ctx context.Context, empty usage) error {
 	span := 5 * time.Minute
 	if t.profiles != "" {
@@ -174,6 +184,7 @@ func (t *trial) idle(ctx context.Context, empty usage) error {
 	return errors.Join(beforeErr, sentErr, countErr, afterErr, err)
 }
 
+// dashboard times the fleet view in a browser.
 func (t *trial) dashboard(ctx context.Context) error {
 	chromium, installErr := fleet.Install(ctx, "chromium")
 	token, err := t.hub.NewViewer(ctx)

@@ -19,23 +19,26 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// bench holds the options, the hub cluster and the results of one run of the command.
 type bench struct {
 	dir, binary string
 	hub         *fleet.Cluster
 	table       table
-	// The targets for 100,000 objects follow from these.
+	// tenThousand is the cost of the first snapshot of 10,000 objects, and oneEdit is the time for one edit among 1,000 objects.
+	// The part "small" measures both, and the targets of the part "large" are relative to them.
 	tenThousand cost
 	oneEdit     time.Duration
 
 	runs, clusters int
 	soakFor        time.Duration
-	// profiles is a directory, or empty.
+	// profiles is the directory for CPU and heap profiles. If it is empty, no profiles are taken.
 	profiles string
 }
 
 func main() {
 	var b bench
-	// Linux counts this process's peak memory into that of the script, and the part large raises it.
+	// The default order runs "large" after the parts that measure the baseline script. Linux counts this process's peak memory
+	// toward that of the script, and "large" raises the peak.
 	parts := flag.String("parts", "small,mix,large,fleet,release,wavefront", "small (1,000 and 10,000 objects), large (100,000), mix, fleet, release, wavefront and soak")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each snapshot but the largest; the one with the median time is reported")
 	flag.IntVar(&b.clusters, "clusters", 1000, "size of the fleet")
@@ -76,6 +79,7 @@ func (b *bench) run(ctx context.Context, chosen []string) (err error) {
 	return nil
 }
 
+// onNewServers runs one part of the benchmark on a new hub cluster and a new spoke.
 func (b *bench) onNewServers(ctx context.Context, dir string, part func(context.Context, *fleet.Cluster) error) (err error) {
 	b.hub, err = fleet.StartHubCluster(ctx, filepath.Join(dir, "hub"))
 	if err != nil {

@@ -21,7 +21,7 @@ const perNamespace = 100
 
 func namespaceName(i int) string { return fmt.Sprintf("bench-%04d", i) }
 
-// each calls do for some numbers, several at a time.
+// inParallel calls do for each number in the range [from, to), up to 16 calls at a time. It stops at the first error.
 func each(ctx context.Context, from, to int, do func(ctx context.Context, i int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
@@ -31,7 +31,7 @@ func each(ctx context.Context, from, to int, do func(ctx context.Context, i int)
 	return group.Wait()
 }
 
-// populate creates the objects with some numbers, so many to a namespace.
+// populate creates the objects numbered [from, to) and their namespaces, with size objects in each namespace.
 func populate(ctx context.Context, spoke *fleet.Cluster, from, to, size int, object func(namespace string, i int) client.Object) error {
 	log.Printf("Creating %d objects", to-from)
 	return each(ctx, from/size, to/size, func(ctx context.Context, n int) error {
@@ -43,7 +43,7 @@ func populate(ctx context.Context, spoke *fleet.Cluster, from, to, size int, obj
 	})
 }
 
-// configMap has 1 KiB of text that is different every time.
+// configMap returns the ConfigMap with number i. It holds 1 KiB of text, which is different on every call.
 func configMap(namespace string, i int) client.Object {
 	var text strings.Builder
 	for line := range 32 {
@@ -52,7 +52,8 @@ func configMap(namespace string, i int) client.Object {
 	return fleet.ConfigMap(namespace, fmt.Sprint("item-", i), text.String())
 }
 
-// edit gives a ConfigMap new text, and returns its file and the last line of that text.
+// edit gives the ConfigMap with number i new text; size is the number of objects in each namespace. It returns the ConfigMap's
+// path within the mirror's folder, and the last word of the new text, by which the caller can recognize the edit in Git.
 func edit(ctx context.Context, spoke *fleet.Cluster, i, size int) (file, text string, _ error) {
 	object := configMap(namespaceName(i/size), i).(*corev1.ConfigMap)
 	words := strings.Fields(object.Data["value"])
@@ -73,7 +74,7 @@ spec:
 
 var mixedTypes = []string{"deployments", "services", "routes", "secrets", "configmaps"}
 
-// application has the objects of one application, other than its ConfigMap.
+// application holds the manifests of one application, in the order of mixedTypes. The ConfigMap comes from configMap instead.
 var application = []string{
 	`
 apiVersion: apps/v1
@@ -105,12 +106,13 @@ kind: Secret
 stringData: {username: $NAME, password: p$RANDOM, token: t$RANDOM$RANDOM}`,
 }
 
+// mixed returns the object with number i. Consecutive numbers cycle through mixedTypes.
 func mixed(namespace string, i int) client.Object {
 	if i%len(mixedTypes) == len(application) {
 		return configMap(namespace, i)
 	}
 	object, name := &unstructured.Unstructured{}, fmt.Sprint("item-", i)
-	// A mistake in the text makes the server refuse the object.
+	// The error can be ignored: after a mistake in a manifest, the API server refuses the object.
 	_ = yaml.Unmarshal([]byte(strings.NewReplacer("$NAME", name, "$RANDOM", rand.String(24)).Replace(application[i%len(mixedTypes)])), object)
 	object.SetNamespace(namespace)
 	object.SetName(name)

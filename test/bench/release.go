@@ -18,7 +18,8 @@ import (
 
 const releaseClusters = 100
 
-// twentyObjects does not wait for its Deployments, which no controller rolls out here.
+// twentyObjects is a module that renders twenty objects. It turns off waiting for its Deployments, because the spoke has no
+// controller to roll them out.
 var twentyObjects = fleet.Files{"cue.mod/module.cue": `module: "example.com/twenty"`, "timoni.cue": `package main
 import "strings"
 _names: ["a", "b", "c", "d", "e"]
@@ -41,6 +42,7 @@ kind: BundleRelease
 metadata: {namespace: %s, name: bench}
 spec: {clusterSelector: {}, maxConcurrent: 100%%, serviceAccountName: deployer, modules: [{name: app, module: {url: %q, insecure: true}}]}`
 
+// release is the part "release": the time to deliver one module to 100 clusters at once.
 func (b *bench) release(ctx context.Context, spoke *fleet.Cluster) error {
 	return b.try(ctx, spoke, func(t *trial) error {
 		registry, err := fleet.StartRegistry(ctx, filepath.Join(t.dir, "registry"), false)
@@ -64,6 +66,7 @@ func (b *bench) release(ctx context.Context, spoke *fleet.Cluster) error {
 	})
 }
 
+// registerSlices registers a cluster for each namespace behind the proxy, and waits until all of the clusters are Ready.
 func (t *trial) registerSlices(ctx context.Context, slices *slicer) error {
 	_, bindErr := t.spoke.Kubectl(ctx, "", "create", "clusterrolebinding", "deployers", "--clusterrole=cluster-admin", "--group=system:serviceaccounts")
 	err := each(ctx, 0, releaseClusters, func(ctx context.Context, i int) error {
@@ -82,6 +85,7 @@ func (t *trial) registerSlices(ctx context.Context, slices *slicer) error {
 	return err
 }
 
+// rollOut creates a BundleRelease of the module at url, and measures how long it takes until every cluster is Ready.
 func (t *trial) rollOut(ctx context.Context, url string) error {
 	before, err := t.usage(ctx, false)
 	started := time.Now()

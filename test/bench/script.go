@@ -11,7 +11,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// The script is as fast as such a script gets: one kubectl, and one awk to split its output.
+// script is the baseline that Tideway is compared with. It is written to be fast: it runs kubectl once, and awk once to split the
+// output into files.
 const script = `set -e
 git init --quiet --initial-branch=main .
 "$KUBECTL" get "$TYPES" --all-namespaces -o yaml | awk '
@@ -33,6 +34,7 @@ git commit --quiet --message snapshot
 git push --quiet "$URL" main
 `
 
+// script runs the baseline script for these resource types, and returns its cost.
 func (t *trial) script(ctx context.Context, types []string) (took cost, err error) {
 	kubectl, err := fleet.Program(ctx, "kubectl")
 	if err != nil {

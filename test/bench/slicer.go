@@ -18,11 +18,12 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// sliceNamespace is as long as a namespaceName, so that one can replace the other in protobuf.
+// sliceNamespace is the namespace that every cluster behind a namespaceProxy appears to have. It has the same length as the
+// result of namespaceName, so that either name can replace the other in a protobuf message.
 const sliceNamespace = "bench-this"
 
-// slicer makes one API server look like many, which can all have the same objects. Under the path /NAME,
-// the namespace NAME goes by sliceNamespace.
+// slicer makes one API server look like many clusters, which can all hold objects with the same names. To a client that uses the
+// URL path /NAME, the real namespace NAME appears as aliasNamespace.
 type slicer struct {
 	*httptest.Server
 	spoke *fleet.Cluster
@@ -48,7 +49,8 @@ func (s *slicer) kubeconfig(slice int) ([]byte, error) {
 	return clientcmd.Write(*config)
 }
 
-// renamer reads whole bodies, so it serves no watch.
+// renamer replaces aliasNamespace with the real namespace in a request, and does the reverse in the response. It reads whole
+// bodies, so it cannot serve a watch.
 type renamer struct{ next http.RoundTripper }
 
 func (r renamer) RoundTrip(request *http.Request) (_ *http.Response, err error) {

@@ -17,6 +17,7 @@ import (
 
 var configMaps = []string{"configmaps"}
 
+// small is the part "small": snapshots, restarts and edits with 1,000 and 10,000 ConfigMaps.
 func (b *bench) small(ctx context.Context, spoke *fleet.Cluster) error {
 	if err := populate(ctx, spoke, 0, 1000, perNamespace, configMap); err != nil {
 		return err
@@ -42,6 +43,7 @@ func (b *bench) small(ctx context.Context, spoke *fleet.Cluster) error {
 	return b.try(ctx, spoke, func(t *trial) error { return t.underLoad(ctx, 10_000) })
 }
 
+// large is the part "large": a snapshot, a restart and edits with 100,000 ConfigMaps.
 func (b *bench) large(ctx context.Context, spoke *fleet.Cluster) error {
 	const objects = 100_000
 	if err := populate(ctx, spoke, 0, objects, perNamespace, configMap); err != nil {
@@ -51,7 +53,7 @@ func (b *bench) large(ctx context.Context, spoke *fleet.Cluster) error {
 	if err != nil {
 		return err
 	}
-	// Without the part small, there is nothing to hold it against.
+	// These targets are relative to the results of the part "small", so they are checked only if that part has run.
 	relative := b.oneEdit > 0
 	if relative {
 		b.table.judge("12 × the time for 10,000; 700 MiB", s.first.wall <= 12*b.tenThousand.wall && s.first.peak <= 700*mebibyte)
@@ -66,6 +68,7 @@ func (b *bench) large(ctx context.Context, spoke *fleet.Cluster) error {
 	})
 }
 
+// mix is the part "mix": a snapshot and a restart with 5,000 objects of five kinds.
 func (b *bench) mix(ctx context.Context, spoke *fleet.Cluster) error {
 	if _, err := spoke.Shell(ctx, "", `echo "$CRD" | kubectl create -f -; sleep 1; kubectl wait crd --all --for=condition=Established`, "CRD="+routeDefinition); err != nil {
 		return err
@@ -79,17 +82,19 @@ func (b *bench) mix(ctx context.Context, spoke *fleet.Cluster) error {
 	return err
 }
 
-// snapshot is the median runs of one size. first ends with the last push, and restart when the target is Ready.
+// snapshotCosts holds the median costs for one set of objects. The first snapshot is timed until its last push, and the restart
+// until the GitTarget is Complete. The field commits counts the pushes during all restarts, which should be zero.
 type snapshot struct {
 	script, first, restart cost
 	commits                int64
 }
 
+// snapshots measures the first snapshot, a restart and, if withScript is set, the baseline script.
 func (b *bench) snapshots(ctx context.Context, spoke *fleet.Cluster, name string, types []string, objects int, withScript bool) (s snapshot, _ error) {
 	var scripts, firsts, restarts []cost
 	runs := b.runs
 	if !withScript {
-		// It is too large to repeat, and long enough not to vary much.
+		// Only the largest snapshot runs without the script. It takes too long to repeat, and long enough not to vary much.
 		runs = 1
 	}
 	for range runs {
@@ -133,7 +138,8 @@ func (b *bench) noteRestart(name string, s snapshot) {
 	b.table.judge("no commit; no slower than the first", s.commits == 0 && s.restart.wall <= s.first.wall)
 }
 
-// mirror starts a hub that knows nothing yet, and returns when everything is pushed.
+// mirror starts a hub with a new mirror of the spoke, and waits until the GitTarget is Complete. It returns the time of the push
+// that put the last object into Git.
 func (t *trial) mirror(ctx context.Context, types []string, objects int, window time.Duration) (time.Time, error) {
 	if err := t.register(ctx, types, window); err != nil {
 		return time.Time{}, err
@@ -160,7 +166,8 @@ func benchTarget() *v1alpha1.GitTarget {
 	return &v1alpha1.GitTarget{ObjectMeta: metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: "bench"}}
 }
 
-// restart first takes the target's conditions away, so that Ready says that the folder has been compared again.
+// restart starts the hub again, and returns its cost until the GitTarget is Complete. It first removes the target's conditions,
+// so that Complete proves that the hub has compared the folder with the cluster again.
 func (t *trial) restart(ctx context.Context, objects int) (cost, error) {
 	if err := t.hub.Client.Status().Patch(ctx, benchTarget(), client.RawPatch(types.MergePatchType, []byte(`{"status": {"conditions": null}}`))); err != nil {
 		return cost{}, err
@@ -176,6 +183,7 @@ func (t *trial) restart(ctx context.Context, objects int) (cost, error) {
 	return t.stop(ready)
 }
 
+// waitUntilComplete waits until the GitTarget is Complete, and returns the time at which it saw that.
 func (t *trial) ready(ctx context.Context) (time.Time, error) {
 	for target, deadline := benchTarget(), time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(25 * time.Millisecond) {
 		if err := t.hub.Client.Get(ctx, client.ObjectKeyFromObject(target), target); err != nil || conditions.IsTrue(target, v1alpha1.CompleteCondition) {

@@ -17,7 +17,8 @@ const (
 	soakSamples  = 20
 )
 
-// soak has a cluster leave and another join every second, and makes twenty edits a second. Every name is new.
+// soak is the part "soak", which looks for leaks. Every second, one cluster leaves, a cluster with a new name joins, and twenty
+// objects are edited.
 func (b *bench) soak(ctx context.Context, spoke *fleet.Cluster) error {
 	return b.try(ctx, spoke, func(t *trial) error {
 		kubeconfig, err := t.prepare(ctx, soakClusters)
@@ -46,7 +47,8 @@ func (b *bench) soak(ctx context.Context, spoke *fleet.Cluster) error {
 			return err
 		}
 		t.profile(ctx, "soak", 1)()
-		// The first quarter is a warm-up. Garbage in the data directory is dropped in steps, so the highest values are compared.
+		// The first quarter is a warm-up, so the second quarter is compared with the last. The comparison uses each quarter's
+		// highest value, because the hub drops garbage from its data directory in steps.
 		const quarter = soakSamples / 4
 		for i, name := range []string{"goroutines", "file descriptors", "MiB of heap", "MiB of data"} {
 			highest := func(some []sample) float64 {
@@ -60,7 +62,8 @@ func (b *bench) soak(ctx context.Context, spoke *fleet.Cluster) error {
 	})
 }
 
-// replace gives every tenth cluster a branch of its own, so that workers come and go too.
+// replace removes the cluster m, if there is one yet, and registers the cluster with number n in its place. Every tenth cluster
+// has its own branch, so that branch workers start and stop too.
 func (t *trial) replace(ctx context.Context, m *member, n int, kubeconfig []byte) (err error) {
 	if m.cluster != nil {
 		for _, object := range m.objects() {
@@ -75,10 +78,12 @@ func (t *trial) replace(ctx context.Context, m *member, n int, kubeconfig []byte
 	return errors.Join(err, t.join(ctx, *m))
 }
 
-// sample is goroutines, file descriptors, and MiB of heap and, at its highest since the last, of the data directory.
+// soakSample holds, in this order: goroutines, open file descriptors, MiB of heap, and the most MiB in the data directory since
+// the previous sample.
 type sample [4]float64
 
-// sample fails unless every cluster comes to be in Git.
+// sample waits until every GitTarget is Complete, and then measures the hub. It fails if the hub has left named files in its data
+// directory, or has not used the directory at all.
 func (t *trial) sample(ctx context.Context, data float64) (sample, error) {
 	if err := t.waitForTargets(ctx); err != nil {
 		return sample{}, err
@@ -91,6 +96,7 @@ func (t *trial) sample(ctx context.Context, data float64) (sample, error) {
 	return sample{u.goroutines, u.files, u.heap, data}, err
 }
 
+// dataSize returns the size in MiB of the files that the hub has open in its data directory.
 func (t *trial) dataSize() (size float64) {
 	for _, path := range t.operator.ScratchFiles() {
 		if info, err := os.Stat(path); err == nil {

@@ -15,13 +15,15 @@ import (
 
 const mebibyte = 1 << 20
 
-// cost is what one run took. CPU and memory are those of the contender's own processes, not of the servers.
+// cost is the wall time, CPU time and peak memory in bytes of one run. CPU and memory count only the hub or the baseline script,
+// not the servers.
 type cost struct {
 	wall, cpu time.Duration
 	peak      int64
 }
 
 func costOf(wall time.Duration, process *os.ProcessState) cost {
+	// Maxrss is in bytes on macOS, and in KiB elsewhere.
 	peak := process.SysUsage().(*syscall.Rusage).Maxrss
 	if runtime.GOOS != "darwin" {
 		peak <<= 10
@@ -33,26 +35,28 @@ func (c cost) String() string {
 	return fmt.Sprintf("%.2f s, %.2f s CPU, %d MiB", c.wall.Seconds(), c.cpu.Seconds(), c.peak/mebibyte)
 }
 
+// median returns the cost with the median wall time.
 func median(costs []cost) cost {
 	return slices.SortedFunc(slices.Values(costs), func(a, b cost) int { return cmp.Compare(a.wall, b.wall) })[len(costs)/2]
 }
 
 type row struct{ work, measured, target, verdict string }
 
+// resultTable has a row for each measurement.
 type table []row
 
-// note adds a row that has no target.
+// addRow adds and logs a measurement. The row has no target until setTarget gives it one.
 func (t *table) note(work, format string, args ...any) {
 	*t = append(*t, row{work: work, measured: fmt.Sprintf(format, args...)})
 	log.Printf("%s: "+format, append([]any{work}, args...)...)
 }
 
-// judge gives the last row a target.
+// setTarget gives the last row a target, and records whether the measurement meets that target.
 func (t table) judge(target string, holds bool) {
 	t[len(t)-1].target, t[len(t)-1].verdict = target, map[bool]string{true: "holds", false: "MISSED"}[holds]
 }
 
-// print returns an error if a target is missed.
+// print writes the table to standard output. It returns an error if any target was missed.
 func (t table) print() error {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	for _, r := range append(table{{"WORK", "MEASURED", "TARGET", ""}}, t...) {

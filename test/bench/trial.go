@@ -17,21 +17,23 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// waitTimeout is how long a trial waits for a push, or for a GitTarget to become Complete.
 const patience = 10 * time.Minute
 
-// trial is one measurement, on a repository of its own.
+// trial is one measurement, with its own Git server and its own hub process.
 type trial struct {
 	*bench
 	dir      string
 	spoke    *fleet.Cluster
 	git      *fleet.GitServer
 	operator *fleet.Operator
-	// pushed is when the Git server last finished with a push.
+	// pushed is the time at which the Git server finished its latest push.
 	pushed atomic.Pointer[time.Time]
-	// serving is the nanoseconds that it has taken for all requests.
+	// serving is the total time that the Git server has spent on requests, in nanoseconds.
 	serving atomic.Int64
 }
 
+// runTrial calls measure with a new trial. Afterwards it stops the trial's Git server, and the hub if measure has started one.
 func (b *bench) try(ctx context.Context, spoke *fleet.Cluster, measure func(*trial) error) (err error) {
 	t := &trial{bench: b, spoke: spoke}
 	t.dir, err = os.MkdirTemp(b.dir, "trial-")
@@ -56,6 +58,7 @@ func (b *bench) try(ctx context.Context, spoke *fleet.Cluster, measure func(*tri
 	return t.operator.Stop()
 }
 
+// timePushes makes the Git server update t.pushed and t.serving. It replaces any fault that was injected.
 func (t *trial) timePushes() {
 	t.pushed.Store(&time.Time{})
 	t.git.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
@@ -76,12 +79,12 @@ func (t *trial) start(ctx context.Context) (err error) {
 	return err
 }
 
-// stop returns what the hub has cost from its start until a time.
+// stop stops the hub and returns its cost. The wall time runs from the hub's start to until.
 func (t *trial) stop(until time.Time) (cost, error) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", t.operator.PID()))
 	err := t.operator.Stop()
 	c := costOf(until.Sub(t.operator.Started), t.operator.Usage())
-	// On Linux, the usage of a child counts the peak of its parent too.
+	// On Linux, a child's Maxrss includes the peak memory of its parent, so use the child's own VmHWM instead.
 	if _, rest, found := strings.Cut(string(status), "VmHWM:"); found && err == nil {
 		_, err = fmt.Sscan(rest, &c.peak)
 		c.peak <<= 10
@@ -89,11 +92,12 @@ func (t *trial) stop(until time.Time) (cost, error) {
 	return c, err
 }
 
-// waitFor returns the end of the first push since a time after which the repository is as wanted.
+// waitFor calls done after each push that ends later than since. Once done returns true, it returns the end time of the latest
+// push.
 func (t *trial) waitFor(ctx context.Context, since time.Time, done func() bool) (time.Time, error) {
 	for deadline := time.Now().Add(patience); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		if pushed := *t.pushed.Load(); pushed.After(since) {
-			// The look may have seen a later push.
+			// done may see the result of a push that is newer than this one, so the time is loaded again below.
 			since = pushed
 			if done() {
 				return *t.pushed.Load(), nil
@@ -103,6 +107,7 @@ func (t *trial) waitFor(ctx context.Context, since time.Time, done func() bool) 
 	return since, errors.Join(ctx.Err(), errors.New("the push has not come"))
 }
 
+// hasObjects returns a check that the branch has files for exactly this many objects.
 func (t *trial) holds(ctx context.Context, objects int) func() bool {
 	return func() bool {
 		files, _ := fleet.Git(ctx, t.git.Dir, "ls-tree", "-r", "--name-only", "main")
@@ -110,6 +115,7 @@ func (t *trial) holds(ctx context.Context, objects int) func() bool {
 	}
 }
 
+// fileContains returns a check that a file on the branch contains text.
 func (t *trial) has(ctx context.Context, file, text string) func() bool {
 	return func() bool {
 		content, _ := fleet.Git(ctx, t.git.Dir, "cat-file", "blob", "main:"+file)
@@ -154,7 +160,7 @@ metadata: {namespace: tideway-system, name: bench}
 spec: {targetRef: {name: bench}, rules: [{resources: [%s], sourceNamespace: "*"}]}
 `
 
-// register replaces the hub's objects by new ones that mirror the spoke.
+// register creates the hub objects that mirror these resource types of the spoke. It replaces the objects of an earlier trial.
 func (t *trial) register(ctx context.Context, types []string, window time.Duration) error {
 	kubeconfig, readErr := os.ReadFile(t.spoke.KubeconfigPath)
 	identity, keyErr := age.GenerateX25519Identity()
@@ -166,13 +172,14 @@ func (t *trial) register(ctx context.Context, types []string, window time.Durati
 	return err
 }
 
-// usage is what the running hub says of itself.
+// hubUsage is the hub's resource usage, read from its metrics. The fields resident and heap are in MiB.
 type usage struct {
 	cpu                               time.Duration
 	resident, heap, goroutines, files float64
 }
 
-// usage with collected counts only the heap that is live.
+// usage reads the hub's resource usage. If collected is set, it first makes the hub run a garbage collection, so that the figure
+// for the live heap is current.
 func (t *trial) usage(ctx context.Context, collected bool) (usage, error) {
 	if collected {
 		if _, err := fleet.Fetch(ctx, t.operator.ProfileURL+"/heap?gc=1"); err != nil {
@@ -187,7 +194,8 @@ func (t *trial) usage(ctx context.Context, collected bool) (usage, error) {
 	}, err
 }
 
-// profile takes a CPU profile and then one of the heap, if that was asked for. It returns a function that waits for them.
+// profile starts to take a CPU profile and then a heap profile, if the flag -profiles is set. The returned function waits for
+// both.
 func (t *trial) profile(ctx context.Context, name string, seconds int) (wait func()) {
 	var taking sync.WaitGroup
 	if t.profiles != "" {

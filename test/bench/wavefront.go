@@ -21,7 +21,8 @@ const (
 	benchRef                                     = "refs/heads/main"
 )
 
-// graphFleet has a source for each node, which depends on the two before it: the most work that a pass can have.
+// graphFleet returns a fleet that gives wavefront.Decide the most work: every node has its own source, and depends on the two
+// nodes before it.
 func graphFleet() wavefront.Input {
 	in := wavefront.Input{Now: time.Now(), Wavefront: &v1alpha1.Wavefront{ObjectMeta: metav1.ObjectMeta{Name: "bench"}, Spec: v1alpha1.WavefrontSpec{
 		Mode: v1alpha1.WavefrontModeEnforce, Waves: []v1alpha1.Wave{{Name: "all", MaxConcurrent: new(intstr.FromString("100%"))}},
@@ -42,7 +43,8 @@ func graphFleet() wavefront.Input {
 	return in
 }
 
-// wavefront times the decision, in this process: no server can be had for 50,000 Kustomizations that Flux keeps Ready.
+// wavefront is the part "wavefront". It times wavefront.Decide in this process, without servers, because no test server could run
+// Flux with 50,000 Ready Kustomizations.
 func (b *bench) wavefront(context.Context, *fleet.Cluster) (err error) {
 	in := graphFleet()
 	pass := func(tip string) (d wavefront.Decision, took time.Duration) {

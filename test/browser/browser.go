@@ -25,7 +25,7 @@ type Browser struct {
 	problems []string
 }
 
-// Start starts the program, which runs until Close.
+// Start starts the Chromium binary at the path program. It runs until Close is called.
 func Start(program string) (*Browser, error) {
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]), chromedp.ExecPath(program), chromedp.DisableGPU,
 		chromedp.WindowSize(1440, 900), chromedp.WSURLReadTimeout(fleet.Patience), chromedp.Flag("hide-scrollbars", true),
@@ -43,7 +43,7 @@ func Start(program string) (*Browser, error) {
 	console := chromedp.Console(ctx)
 	go func() {
 		for message, err := range console {
-			// A request that fails is logged too, and tests cause those.
+			// Chromium also logs every failed request. Tests make requests fail on purpose, so those messages are not problems.
 			if text := message.String(); err == nil && message.Type != chromedp.ConsoleLog && !strings.Contains(text, "Failed to load resource") {
 				b.mu.Lock()
 				b.problems = append(b.problems, text)
@@ -54,10 +54,11 @@ func Start(program string) (*Browser, error) {
 	return b, nil
 }
 
-// Close ends the program.
+// Close stops Chromium.
 func (b *Browser) Close() { b.stop() }
 
-// Problems returns the exceptions, and the violations of a content security policy, so far.
+// Problems returns the console's messages so far, such as exceptions and violations of the content security policy. It leaves out
+// the output of console.log and failed requests.
 func (b *Browser) Problems() []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -70,7 +71,7 @@ func run[T any](b *Browser, action chromedp.Action[T]) (T, error) {
 	return chromedp.Run(ctx, action)
 }
 
-// Do takes steps.
+// Do runs chromedp actions in order.
 func (b *Browser) Do(steps ...chromedp.Action[chromedp.Void]) error {
 	_, err := run(b, chromedp.Steps(steps...))
 	return err
@@ -79,7 +80,7 @@ func (b *Browser) Do(steps ...chromedp.Action[chromedp.Void]) error {
 // Open loads a page.
 func (b *Browser) Open(url string) error { return b.Do(chromedp.Navigate(url)) }
 
-// Evaluate returns the value of an expression, or of the promise that it gives.
+// Evaluate returns the value of a JavaScript expression. If the value is a promise, Evaluate awaits it.
 func Evaluate[T any](b *Browser, expression string) (T, error) {
 	return run(b, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
 }
@@ -89,7 +90,7 @@ func (b *Browser) Text(selector string) (string, error) {
 	return Evaluate[string](b, fmt.Sprintf(`[...document.querySelectorAll(%q)].map((e) => e.textContent).join("\n")`, selector))
 }
 
-// WaitFor waits until the elements that match a selector have some text, and each of texts in it.
+// WaitFor waits until the text of the elements that match a selector is not empty, and contains each of texts.
 func (b *Browser) WaitFor(selector string, texts ...string) error {
 	return fleet.Poll(b.ctx, func() error {
 		got, err := b.Text(selector)
@@ -101,13 +102,15 @@ func (b *Browser) WaitFor(selector string, texts ...string) error {
 	})
 }
 
-// Click clicks with the mouse on the first element that matches a selector and has a text, once there is one.
+// Click waits for an element that matches the selector and contains text, and clicks on the first such element with the mouse.
 func (b *Browser) Click(selector, text string) error {
 	if err := b.WaitFor(selector, text); err != nil {
 		return err
 	}
-	// An update may move the element between the look and the click, so a click on anything else is stopped and repeated.
-	// One that replaces it under the pressed button causes no click at all, and leaves a guard that would stop the next.
+	// A live update may move the element between reading its position and clicking. A guard listener therefore cancels a click
+	// that lands on anything else, and the click is repeated. If an update replaces the element while the button is down, no
+	// click event fires and the guard stays installed. Each attempt removes the old guard, which would otherwise cancel the next
+	// click.
 	return fleet.Poll(b.ctx, func() error {
 		point, err := Evaluate[[2]float64](b, fmt.Sprintf(`(() => {
 			const e = [...document.querySelectorAll(%q)].find((e) => e.textContent.includes(%q));
@@ -123,7 +126,7 @@ func (b *Browser) Click(selector, text string) error {
 		if err != nil {
 			return err
 		}
-		// After a click that leads to another page, the question has no answer.
+		// Ignore the error: after a click that loads another page, the expression may not be evaluated.
 		if missed, _ := Evaluate[bool](b, "window.missed === true"); missed {
 			return fmt.Errorf("something covers %s", selector)
 		}
@@ -131,7 +134,8 @@ func (b *Browser) Click(selector, text string) error {
 	})
 }
 
-// Type puts the focus in a field, once it can take it, and presses keys. chromedp.SendKeys would race with the page's changes to the field.
+// Type waits until a field can take the focus, focuses it and presses keys. It does not use chromedp.SendKeys, which would race
+// with the page's own changes to the field.
 func (b *Browser) Type(selector, keys string) error {
 	if err := fleet.Poll(b.ctx, func() error {
 		focused, err := Evaluate[bool](b, fmt.Sprintf(`(() => {

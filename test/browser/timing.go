@@ -9,7 +9,8 @@ import (
 
 const runs = 9
 
-// Each script gives milliseconds, up to the end of the frame that shows the result.
+// These scripts each time one action on the fleet view. A script returns the milliseconds until the end of the frame that shows
+// the action's result. The prelude defines the functions that the scripts share.
 const (
 	prelude = `const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
 		const rows = () => document.querySelectorAll(".row .name").length;
@@ -25,7 +26,7 @@ const (
 	regroup = `const took = await enter("group", "env"); if (rows() !== %d) throw new Error("rows are missing"); return took;`
 )
 
-// Timing is how long something took in each of several runs, sorted.
+// Timing holds how long one action took in each of several runs, shortest first.
 type Timing struct {
 	Name string
 	Took []time.Duration
@@ -35,7 +36,8 @@ func (t Timing) String() string {
 	return fmt.Sprintf("%d ms (%d to %d)", t.Took[runs/2].Milliseconds(), t.Took[0].Milliseconds(), t.Took[runs-1].Milliseconds())
 }
 
-// TimeFleetView signs in to the dashboard of a fleet in which some clusters have the label env=prod, and uses it.
+// TimeFleetView signs in to a dashboard, and times loading the fleet view, searching, clearing the search and grouping by a
+// label. Some of the clusters, but not all, must have the label env=prod.
 func (b *Browser) TimeFleetView(url, token string, clusters int) ([]Timing, error) {
 	if err := errors.Join(b.Open(url+"/#token="+token), b.WaitFor(".verdict")); err != nil {
 		return nil, err

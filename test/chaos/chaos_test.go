@@ -31,11 +31,11 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 	binary, err := fleet.BuildTideway(t.Context(), t.TempDir())
 	require.NoError(t, err)
 	queue := make(chan uint64, *seeds)
-	for i := range uint64(*seeds) { //nolint:gosec // It is from a flag.
+	for i := range uint64(*seeds) { //nolint:gosec // The value is a small count from a flag.
 		queue <- *first + i
 	}
 	close(queue)
-	// The servers would outlive a process that is ended.
+	// Catch signals, so that the cleanups run. Otherwise the servers would outlive this process.
 	interrupted, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	var running sync.WaitGroup
@@ -59,7 +59,7 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 	running.Wait()
 }
 
-// arena is the servers that one run after another uses.
+// arena is a hub cluster and two spokes. Runs reuse these servers, one run at a time.
 type arena struct {
 	hub    *fleet.Cluster
 	spokes map[string]*fleet.Cluster
@@ -69,7 +69,7 @@ func newArena(t *testing.T) *arena {
 	t.Helper()
 	dir := t.TempDir()
 	hub, hubErr := fleet.StartHubCluster(t.Context(), filepath.Join(dir, "hub"))
-	// With a watch cache, etcd's compaction would not reach a watch.
+	// east has no watch cache, because the cache would hide etcd's compaction from the hub's watches.
 	east, eastErr := fleet.StartCluster(t.Context(), filepath.Join(dir, "east"), "watch-cache=false")
 	west, westErr := fleet.StartCluster(t.Context(), filepath.Join(dir, "west"))
 	for _, cluster := range []*fleet.Cluster{hub, east, west} {

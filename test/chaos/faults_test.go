@@ -24,10 +24,12 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// A subject has one fault at a time. Those of different subjects overlap.
+// These are the subjects that a fault can act on. A subject has at most one fault at a time, but faults of different subjects
+// overlap. $SPOKE stands for a spoke's name.
 const theHub, theHost, theBranch, theSpoke, theNetwork = "the hub", "the Git host", "the branch", "$SPOKE", "the network to $SPOKE"
 
-// fault lasts for some steps of the workload, from start until the function that it returns.
+// fault is a failure that lasts for some steps of the workload. Calling start begins the fault, and calling the function that
+// start returns ends it.
 type fault struct {
 	subject, name string
 	start         func(*run, *spoke) (heal func())
@@ -46,7 +48,7 @@ var faults = []fault{
 	{theSpoke, "restored from an older etcd", (*run).restoreOlder},
 	{theSpoke, "permissions withdrawn", func(r *run, s *spoke) func() {
 		r.grant(s, pick(r, []string{"nodes"}, []string{"namespaces"}, []string{"namespaces", "secrets"}, []string{"configmaps", "secrets"})...)
-		// An open watch keeps its rights.
+		// Drop the connections, because an open watch is not authorized again.
 		s.wire.drop()
 		return func() { r.grant(s, "*") }
 	}},
@@ -57,7 +59,7 @@ var faults = []fault{
 		return func() { <-forgotten; s.wire.drop(); r.put(s); time.Sleep(time.Second); r.issueToken(s) }
 	}},
 	{theNetwork, "black-holed", func(r *run, s *spoke) func() {
-		// The long one outlasts the wait for a probe, and the probe.
+		// The 28-second stall lasts longer than the hub's probe interval and probe timeout together, so the hub has to notice it.
 		release, over, reset := s.wire.stall(), time.After(pick(r, 0, 0, 0, 28*time.Second)), pick(r, true, false)
 		return func() {
 			<-over
@@ -89,7 +91,8 @@ var faults = []fault{
 		})
 	}},
 	{theHost, "loses its replies", func(r *run, s *spoke) func() {
-		// Then the hub's next look fails too, or someone else's commit hides what has happened.
+		// After the lost reply, the hub's next read of the branch may fail too, or another writer's commit may hide that the push
+		// landed.
 		after := pick(r, nothing, r.repo.Down, func() { r.commit("") }, func() { r.commit(s.name + "/") })
 		return r.onPushes(func(_ http.ResponseWriter, request *http.Request, backend http.Handler) {
 			loseReply(request, backend, after)
@@ -117,9 +120,11 @@ var faults = []fault{
 	{theBranch, "a hook refuses one object", (*run).refuseOne},
 }
 
+// corruptData rewrites each file that the hub has open in its data directory with the result of spoil, and then removes the
+// directory. It also checks that none of the files holds a Secret's value.
 func (r *run) spoilData(spoil func([]byte) []byte) func() {
 	for _, path := range r.hub().ScratchFiles() {
-		// The descriptor may have come to be another file's meanwhile.
+		// Check the name again, because the hub may have reused the descriptor for another file meanwhile.
 		if file, err := os.OpenFile(path, os.O_RDWR, 0); err == nil {
 			if name, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", file.Fd())); filepath.Dir(name) == r.hub().DataDir {
 				data, _ := io.ReadAll(file)
@@ -133,7 +138,8 @@ func (r *run) spoilData(spoil func([]byte) []byte) func() {
 	return nothing
 }
 
-// fillDisk limits the size of the hub's files, which needs no privilege. A write then fails with EFBIG, and not ENOSPC.
+// fillDisk simulates a full disk by limiting the size of the hub's files to zero, which needs no privilege. A write then fails
+// with EFBIG instead of ENOSPC.
 func (r *run) fillDisk(*spoke) func() {
 	hub := r.hub()
 	limit := func(size uint64) {
@@ -145,7 +151,8 @@ func (r *run) fillDisk(*spoke) func() {
 	return func() { limit(unix.RLIM_INFINITY) }
 }
 
-// freeze wakes the leader once another has taken over, and has had time to push.
+// freeze suspends the leading hub with SIGSTOP, and starts another replica. The returned function resumes the old leader once the
+// new replica has taken over and has had time to push.
 func (r *run) freeze(s *spoke) func() {
 	frozen := r.hub()
 	frozen.Signal(syscall.SIGSTOP)
@@ -165,9 +172,12 @@ func (r *run) freeze(s *spoke) func() {
 	}
 }
 
+// restoreOlder backs up the spoke's etcd. The returned function restores the backup, and records the objects that the restore has
+// removed as deleted.
 func (r *run) restoreOlder(s *spoke) func() {
 	r.must(s.BackUp(r.ctx))
-	// The hub may come back only when the cluster has used the lost resourceVersions again.
+	// In some runs, the spoke gets 40 writes before the hub can reconnect, so that it has reused the resourceVersions that were
+	// lost.
 	unseen := pick(r, 0, 0, 40)
 	return func() {
 		lost, at := map[string]bool{}, time.Now()
@@ -187,7 +197,7 @@ func (r *run) restoreOlder(s *spoke) func() {
 	}
 }
 
-// onPushes lets every third push pass untouched.
+// onPushes passes two of every three pushes to intercept. Every third push, and every fetch, goes through untouched.
 func (r *run) onPushes(intercept fleet.Interceptor) (heal func()) {
 	var (
 		pushes  int
@@ -206,7 +216,7 @@ func (r *run) onPushes(intercept fleet.Interceptor) (heal func()) {
 			backend.ServeHTTP(w, request)
 		}
 	})
-	// A handler that is under way could start another fault.
+	// Ending the fault waits for a running handler, which could otherwise start another fault afterwards.
 	return func() {
 		running.Lock()
 		defer running.Unlock()
@@ -215,13 +225,15 @@ func (r *run) onPushes(intercept fleet.Interceptor) (heal func()) {
 	}
 }
 
+// loseReply lets the Git server handle the request, calls after, and then aborts the connection without a response.
 func loseReply(request *http.Request, backend http.Handler, after func()) {
 	backend.ServeHTTP(httptest.NewRecorder(), request)
 	after()
 	panic(http.ErrAbortHandler)
 }
 
-// moveBranch does nothing to a branch that is too short, or that a push has locked.
+// moveBranch runs git update-ref with args, and stops expecting the other writers' commits that the move has taken off the
+// branch. It does nothing if the branch is too short to rewind, or if a push has locked it.
 func (r *run) moveBranch(args ...string) func() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -234,10 +246,10 @@ func (r *run) moveBranch(args ...string) func() {
 	return nothing
 }
 
-// refuseOne has a hook that names the file, or one that does not. The hub tries a change that was named again only
-// after an hour, so that one ends with a new value.
+// refuseOne writes a value that a pre-receive hook rejects. The hook's message may or may not name the file. If it does, the hub
+// retries the change only after an hour, so the fault ends by writing a new value. Otherwise it ends by removing the hook.
 func (r *run) refuseOne(s *spoke) func() {
-	// A restore could bring the value back.
+	// The hook names the file only if the spoke has no other fault, because restoring etcd could bring the rejected value back.
 	_, restorable := r.active[s.name]
 	names, marker := pick(r, true, false) && !restorable, fmt.Sprint("refused", r.serial, "x")
 	r.repo.Hook(fmt.Sprintf(`read old new ref

@@ -29,7 +29,8 @@ import (
 
 const steps, faultsInARun = 80, 5
 
-// run is one seed. What it draws from random never depends on what the hub has done.
+// run is the state of the test for one seed. The numbers that it draws from random never depend on what the hub has done, so a
+// seed can be repeated.
 type run struct {
 	t      *testing.T
 	ctx    context.Context
@@ -42,18 +43,20 @@ type run struct {
 	spokes   []*spoke
 	repo     *fleet.Repo
 	identity *age.X25519Identity
-	// hubs are all the processes so far. The last is the one that ought to run.
+	// hubs holds every hub process started so far. The last is the current hub.
 	hubs []*fleet.Operator
-	// active are the faults that have not ended, by what they act on.
+	// active holds the faults that have not ended yet, by subject.
 	active map[string]active
+	// serial counts the writes, to make every value unique.
 	serial int
 
-	// mu is for the Git server's handlers.
+	// mu guards ledger.Foreign and eventLog, which the Git server's handlers also write.
 	mu     sync.Mutex
 	ledger check.Ledger
 	diary  strings.Builder
 }
 
+// activeFault is a fault that has started. The run calls heal at the step until.
 type active struct {
 	until int
 	name  string
@@ -84,6 +87,7 @@ func (a *arena) newRun(t *testing.T, binary string, seed uint64, faults []fault)
 	return r
 }
 
+// pick returns one of the choices at random. Repeating a choice makes it more likely.
 func pick[T any](r *run, choices ...T) T { return choices[r.random.IntN(len(choices))] }
 
 func (r *run) must(err error) {
@@ -91,13 +95,14 @@ func (r *run) must(err error) {
 	require.NoError(r.t, err)
 }
 
+// logEvent adds a line to the log that is printed if the run fails.
 func (r *run) note(format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	fmt.Fprintln(&r.diary, time.Now().Format("15:04:05.000"), fmt.Sprintf(format, args...))
 }
 
-// replace creates an object, in the place of one that an earlier run has left.
+// replace creates an object, after deleting any existing object with that name, such as one left by an earlier run.
 func (r *run) replace(on *fleet.Cluster, object client.Object) {
 	r.t.Helper()
 	r.must(client.IgnoreNotFound(on.Client.Delete(r.ctx, object)))
@@ -112,7 +117,8 @@ func (r *run) startHub() {
 	r.hubs = append(r.hubs, hub)
 }
 
-// revive plays the kubelet. It spares the run the wait for a dead hub's lease.
+// ensureHubRuns starts a hub if none is running, as a kubelet would, unless a fault of the hub is active. It deletes the Leases
+// first, so that the run does not have to wait for a dead hub's Lease to expire.
 func (r *run) revive() {
 	if _, faulted := r.active[theHub]; !faulted && (len(r.hubs) == 0 || r.hub().Ended()) {
 		r.note("the hub starts")
@@ -121,12 +127,13 @@ func (r *run) revive() {
 	}
 }
 
-// play returns the promises that were broken.
+// play runs the workload with its faults, and returns an error for the promises that were broken. The hub gets the duration
+// patience to catch up after the last fault.
 func (r *run) play(patience time.Duration) error {
 	for range 20 {
 		r.put(pick(r, r.spokes...))
 	}
-	// Most runs start from a mirror, and some meet their faults during the first snapshot.
+	// Four runs in five wait for the first snapshot. In the others, faults may strike during that snapshot.
 	r.revive()
 	if r.random.IntN(5) > 0 {
 		r.must(fleet.Poll(r.ctx, r.ready))
@@ -150,6 +157,7 @@ func (r *run) play(patience time.Duration) error {
 	return r.judge(patience)
 }
 
+// inject starts a random fault on a subject that has none. It gives up after ten tries.
 func (r *run) inject(step int) {
 	for range 10 {
 		f, s := pick(r, r.faults...), pick(r, r.spokes...)
@@ -162,6 +170,7 @@ func (r *run) inject(step int) {
 	}
 }
 
+// ready returns an error unless every GitTarget is Ready and has no changes pending.
 func (r *run) ready() error {
 	for _, s := range r.spokes {
 		target := s.target()
@@ -174,7 +183,8 @@ func (r *run) ready() error {
 	return nil
 }
 
-// judge waits for the hub to catch up unaided, stops it, and checks once more.
+// checkPromises waits for the hub to catch up unaided, and stops the hub. It then checks the branch, the history, the hub's logs,
+// the statuses and the Events.
 func (r *run) judge(patience time.Duration) error {
 	checker := &check.Checker{Dir: r.repo.Dir, Sops: fleet.Require(r.t, "sops"), AgeKey: r.identity.String()}
 	tips := func() (err error) {
@@ -192,7 +202,7 @@ func (r *run) judge(patience time.Duration) error {
 	r.t.Logf("Caught up in %.0f s", time.Since(began).Seconds())
 	errs := []error{r.ready()}
 	if !r.hub().Ended() {
-		// It ends with an error if it has just lost its lease.
+		// Ignore the error: a hub that has just lost its Lease exits with one.
 		_ = r.hub().Stop()
 	}
 	for _, hub := range r.hubs {
@@ -210,6 +220,7 @@ func (r *run) judge(patience time.Duration) error {
 	return errors.Join(append(errs, tips(), checker.History(r.ctx, r.ledger))...)
 }
 
+// end kills the hubs. If the run has failed, it logs how to repeat the run and what happened.
 func (r *run) end() {
 	for _, hub := range r.hubs {
 		hub.Kill()

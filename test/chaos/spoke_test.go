@@ -22,13 +22,15 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// Policy admits open throughout, moving while it has a label, closing until it is taken away for good, and denied never.
+// These are the workload's namespaces. Policy always allows "open", and never allows "denied". It allows "moving" only while that
+// namespace has the label mirror=true, and allows "closing" until the step tighten excludes it for the rest of the run.
 const open, moving, closing, denied = "open", "moving", "closing", "denied"
 
 type kind struct {
 	schema.GroupVersionResource
 	name string
-	// names is how many objects a namespace can have. A folder stays too small for its deletes to be held.
+	// names is the most objects of this kind in one namespace. It is small, so that deletes never reach the threshold at which
+	// the hub holds them back.
 	names int
 }
 
@@ -39,15 +41,16 @@ var (
 	kinds      = []kind{configMaps, secrets, widgets}
 )
 
-// spoke is a cluster, and the way to it, in one run.
+// spokeState is one run's view of a spoke: the cluster, the proxy through which the hub reaches it, and what is mirrored.
 type spoke struct {
 	*fleet.Cluster
 	name    string
 	dynamic dynamic.Interface
 	wire    *wire
-	// selected are the kinds of its rule.
+	// selected holds the kinds that the spoke's WatchRule selects.
 	selected []kind
-	// closedAt is the generation of its target that has taken the namespace closing away, or 0.
+	// closedAt is the generation of the GitTarget that first excluded the namespace "closing", or 0 while that namespace is
+	// allowed.
 	closedAt int64
 }
 
@@ -57,9 +60,11 @@ func (s *spoke) id() metav1.ObjectMeta {
 
 func (s *spoke) target() *v1alpha1.GitTarget { return &v1alpha1.GitTarget{ObjectMeta: s.id()} }
 
+// newSpoke clears a cluster of what an earlier run has left, and creates the hub objects that mirror it.
 func (r *run) newSpoke(name string, cluster *fleet.Cluster) *spoke {
 	s := &spoke{Cluster: cluster, name: name, dynamic: dynamic.NewForConfigOrDie(cluster.Config), wire: newWire(r.t, strings.TrimPrefix(cluster.Config.Host, "https://"))}
-	// With many namespaces, the hub watches the whole cluster.
+	// Half of the runs also mirror three empty namespaces. With that many namespaces, the hub watches the whole cluster instead
+	// of each namespace.
 	many := pick(r, true, false)
 	for _, namespace := range []string{open, moving, closing, denied, "empty-1", "empty-2", "empty-3"} {
 		r.must(client.IgnoreAlreadyExists(s.Client.Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})))
@@ -100,7 +105,7 @@ func (r *run) label(s *spoke, namespace string, mirror bool) {
 	r.patch(s.Cluster, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, `{"metadata": {"labels": {"mirror": "%t"}}}`, mirror)
 }
 
-// selectKinds leaves the target without a rule for a moment.
+// selectKinds replaces the spoke's WatchRule with a rule for these kinds. The GitTarget has no rule for a moment in between.
 func (r *run) selectKinds(s *spoke, selected []kind) {
 	rule := &v1alpha1.WatchRule{ObjectMeta: s.id(), Spec: v1alpha1.WatchRuleSpec{TargetRef: v1alpha1.GitTargetReference{Name: v1alpha1.ObjectName(s.name)}}}
 	for _, k := range selected {
@@ -124,6 +129,7 @@ func account() *corev1.ServiceAccount {
 	return &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "hub"}}
 }
 
+// issueToken recreates the hub's ServiceAccount on the spoke, and stores a kubeconfig with a new token on the hub.
 func (r *run) issueToken(s *spoke) {
 	request, config := &authenticationv1.TokenRequest{}, s.Kubeconfig()
 	r.replace(s.Cluster, account())
@@ -134,7 +140,8 @@ func (r *run) issueToken(s *spoke) {
 	r.replace(r.cluster, &corev1.Secret{ObjectMeta: s.id(), Data: map[string][]byte{"value": text}})
 }
 
-// expected follows from the cluster's labels, since a restore takes those back too.
+// expected returns what the spoke's folder in Git must hold. It reads the namespaces' labels from the cluster instead of
+// remembering them, because restoring etcd also reverts the labels.
 func (r *run) expected(s *spoke) check.Mirror {
 	target := s.target()
 	r.must(r.cluster.Client.Get(r.ctx, client.ObjectKeyFromObject(target), target))

@@ -12,13 +12,14 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// wire carries TCP between the hub and a spoke.
+// tcpProxy forwards TCP connections from the hub to a spoke. A fault can drop or stall the connections.
 type wire struct {
 	net.Listener
 	to string
 
 	mu sync.Mutex
-	// passing is closed while bytes pass, and the connections end with current.
+	// passing is a closed channel while bytes may pass, and an open channel during a stall. The open connections last until end
+	// cancels current.
 	passing chan struct{}
 	current context.Context
 	end     context.CancelFunc
@@ -51,7 +52,7 @@ func (w *wire) drop() {
 	w.current, w.end = context.WithCancel(context.Background())
 }
 
-// stall lets nothing pass, not even the end of a connection, until the function that it returns is called.
+// stall holds back all traffic, even the closing of a connection, until release is called.
 func (w *wire) stall() (release func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -66,6 +67,7 @@ func (w *wire) state() (context.Context, chan struct{}) {
 	return w.current, w.passing
 }
 
+// forward copies bytes in both directions between the hub's connection and the spoke, until either side ends or is dropped.
 func (w *wire) carry(near net.Conn) {
 	defer near.Close()
 	ctx, _ := w.state()
@@ -93,6 +95,7 @@ func (w *wire) carry(near net.Conn) {
 	<-ctx.Done()
 }
 
+// waitOutStall blocks during a stall, and reports whether the connection is still open.
 func (w *wire) pass(ctx context.Context) bool {
 	_, passing := w.state()
 	select {

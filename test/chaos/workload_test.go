@@ -24,12 +24,13 @@ import (
 
 type step func(*run, *spoke)
 
+// workload holds the steps that a run picks from. A step is repeated to make it more likely.
 var workload = slices.Concat(
 	slices.Repeat([]step{(*run).put}, 22), slices.Repeat([]step{(*run).delete}, 6), slices.Repeat([]step{(*run).recreate}, 5),
 	[]step{(*run).relabel, (*run).relabel, (*run).redefine, (*run).changeRule, (*run).tighten, (*run).commitByHand, (*run).commitByHand},
 )
 
-// place is where an object is, or may be.
+// objectRef identifies an object on a spoke. The object need not exist.
 type place struct {
 	*spoke
 	kind            kind
@@ -59,7 +60,8 @@ func (r *run) recreate(s *spoke) {
 	r.write(p, "")
 }
 
-// write creates or edits an object. Without its definition, it does nothing.
+// write creates or updates an object with a unique value that ends in suffix. It does nothing if the object's CRD is not
+// installed.
 func (r *run) write(p place, suffix string) {
 	r.serial++
 	value := fmt.Sprint("value-", r.serial, suffix)
@@ -79,7 +81,7 @@ func (r *run) write(p place, suffix string) {
 	} else {
 		r.must(err)
 	}
-	// A label is not encrypted, so it shows which state a Secret's file has.
+	// Put the value in a label too. Labels are not encrypted, so the label shows which version of a Secret a file holds.
 	object.SetLabels(map[string]string{check.Life: object.GetLabels()[check.Life], "value": value})
 	r.must(unstructured.SetNestedField(object.Object, stored, "data", "value"))
 	if object.GetUID() == "" {
@@ -103,18 +105,19 @@ func (r *run) remove(p place) {
 	}
 }
 
-// ends keeps the first time, since a restore can bring an object back.
+// recordDeletion records when the object with this lifetime label was deleted. It keeps the first time, because restoring etcd
+// can bring an object back.
 func (r *run) ends(life string, at time.Time) {
 	if _, ok := r.ledger.Ended[life]; !ok {
 		r.ledger.Ended[life] = at
 	}
 }
 
-// each visits the workload's objects.
+// forEachObject calls visit for each of the workload's objects of these kinds on the spoke.
 func (r *run) each(s *spoke, kinds []kind, visit func(kind, metav1.Object)) {
 	for _, k := range kinds {
 		var list *unstructured.UnstructuredList
-		// A server that has just started may not serve its definitions yet.
+		// Retry, because an API server that has just started may not serve its CRDs yet.
 		r.must(fleet.Poll(r.ctx, func() (err error) {
 			if k == widgets && !r.defined(s) {
 				list = &unstructured.UnstructuredList{}
@@ -140,6 +143,7 @@ func (r *run) changeRule(s *spoke) {
 	r.note("the rule of %s selects %v", s.name, s.selected)
 }
 
+// tighten excludes the namespace "closing" from the GitTarget for the rest of the run.
 func (r *run) tighten(s *spoke) {
 	if target := s.target(); s.closedAt == 0 {
 		r.patch(r.cluster, target, `{"spec": {"allowedSourceNamespaces": {"selector": {"matchExpressions":
@@ -149,7 +153,7 @@ func (r *run) tighten(s *spoke) {
 	}
 }
 
-// knowsOfClosing reports whether a hub has said that it has taken the tighter policy.
+// hubSawClosing reports whether the GitTarget's status shows that a hub has observed the exclusion of the namespace "closing".
 func (r *run) knowsOfClosing(s *spoke) bool {
 	target := s.target()
 	r.must(r.cluster.Client.Get(r.ctx, client.ObjectKeyFromObject(target), target))
@@ -178,6 +182,7 @@ func (r *run) defined(s *spoke) bool {
 
 func (r *run) redefine(s *spoke) { r.define(s, !r.defined(s)) }
 
+// setWidgetCRD installs or deletes the CRD of widgets, and waits until the API server reflects the change.
 func (r *run) define(s *spoke, wanted bool) {
 	if wanted {
 		r.must(client.IgnoreAlreadyExists(s.Client.Create(r.ctx, definition())))
@@ -194,10 +199,11 @@ func (r *run) define(s *spoke, wanted bool) {
 	r.note("%s has widgets: %t", s.name, wanted)
 }
 
-// commitByHand adds a file beside the mirrors, or in one.
+// commitByHand commits a file as another writer, either at the root of the repository or in the spoke's folder.
 func (r *run) commitByHand(s *spoke) { r.commit(pick(r, "", s.name+"/")) }
 
-// commit does nothing if the branch moves meanwhile. The Git server's handlers call it too.
+// commit adds a file under dir as another writer, and records the commit in the ledger. It does nothing if the branch moves
+// meanwhile. The Git server's handlers also call it, so it holds r.mu.
 func (r *run) commit(dir string) {
 	r.mu.Lock()
 	file := fmt.Sprint(dir, "note-", time.Now().UnixNano(), ".txt")

@@ -15,7 +15,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// fixture is a fleet that has no clusters. Its objects belong to a shard that nobody runs, so their statuses stay.
+// fixture writes the hub objects and the Git history of a fleet whose clusters do not exist. The objects belong to a shard that
+// no hub runs, so nothing overwrites their statuses.
 type fixture struct {
 	hub    *fleet.Cluster
 	git    *fleet.GitServer
@@ -102,6 +103,7 @@ func (f fixture) objects(i int, last push) (*v1alpha1.ClusterProvider, *v1alpha1
 	return provider, target
 }
 
+// holding returns conditions of these types that have been True for three days.
 func holding(types ...string) (conditions []metav1.Condition) {
 	for _, conditionType := range types {
 		conditions = append(conditions, metav1.Condition{
@@ -112,6 +114,7 @@ func holding(types ...string) (conditions []metav1.Condition) {
 	return conditions
 }
 
+// fail sets the conditions of these types to False, as of seven minutes ago.
 func fail(conditions []metav1.Condition, reason, message string, types ...string) {
 	for i, c := range conditions {
 		if slices.Contains(types, c.Type) {
@@ -121,7 +124,8 @@ func fail(conditions []metav1.Condition, reason, message string, types ...string
 	}
 }
 
-// These clusters have a fault, and so has every 150th after each.
+// unreachable, incomplete and pushFailing are the indexes of the first clusters with those faults. The faults repeat every
+// faultsEvery clusters.
 const unreachable, incomplete, pushFailing, faultsEvery = 1, 2, 17, 150
 
 func addFault(i int, provider *v1alpha1.ClusterProvider, target *v1alpha1.GitTarget) {

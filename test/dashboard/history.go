@@ -10,6 +10,7 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// lastPush is the latest commit in a cluster's folder.
 type push struct {
 	commit string
 	time   time.Time
@@ -39,7 +40,8 @@ spec:
 	configMap = "# Mirrored by Tideway.\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: %s\n  namespace: shop\ndata:\n  currency: EUR\n  revision: \"%d\"\n"
 )
 
-// writeHistory gives each cluster a snapshot and some edits of the last hour, and returns its last commit.
+// writeHistory writes a snapshot commit for every cluster, and edits during the last hour for the first twelve clusters. It
+// returns each cluster's last commit, by cluster name.
 func (f fixture) writeHistory(ctx context.Context) (map[string]push, error) {
 	var stream strings.Builder
 	commit := func(i int, author, origin string, ago time.Duration, files ...string) {

@@ -43,13 +43,14 @@ func main() {
 	}
 }
 
-// stage is a browser, and a hub for it to sign in to.
+// browserSession is a browser, with the URL of a running dashboard and a token to sign in with.
 type stage struct {
 	*browser.Browser
 	url, token string
 	clusters   int
 }
 
+// withFleet starts a hub with the fixture and a browser, and calls use. It fails if the browser has reported a problem.
 func withFleet(ctx context.Context, clusters int, use func(stage) error) (err error) {
 	dir, err := os.MkdirTemp("", "tideway-dashboard-")
 	if err != nil {

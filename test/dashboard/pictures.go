@@ -9,7 +9,8 @@ import (
 	"tideway.dev/tideway/test/browser"
 )
 
-// view is a page, an element that it has once it is loaded, and perhaps something to click on first.
+// dashboardView is a page to take a screenshot of. The field loaded is the selector of an element that appears once the view is
+// ready. The field click, if set, is the selector of an element to click on first.
 type view struct{ name, path, loaded, click string }
 
 func views(clusters int) []view {
@@ -26,6 +27,7 @@ func views(clusters int) []view {
 	}
 }
 
+// captureAll writes screenshots of every view into dir: wide and narrow, light and dark.
 func (s stage) shootAll(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -53,7 +55,7 @@ func (s stage) show(v view) error {
 	return errors.Join(err, s.WaitFor(v.loaded))
 }
 
-// capture fails for a page that is wider than its window.
+// capture writes a screenshot with the given window size and colour scheme. It fails if the page is wider than the window.
 func (s stage) capture(width, height int64, scheme, path string) error {
 	if err := s.Emulate(width, height, scheme); err != nil {
 		return err

@@ -1,4 +1,5 @@
-// Command demo runs a hub, two spokes, a Git server and Tideway on loopback, mirrors a small shop, and delivers another.
+// Command demo runs a hub, two spokes, a Git server and Tideway on loopback. It mirrors a small shop application from the spokes
+// into Git, and then delivers a release to both spokes.
 package main
 
 import (
@@ -103,6 +104,7 @@ func (d *demo) start(ctx context.Context) (err error) {
 	return err
 }
 
+// printNextSteps prints the dashboard's URL and some commands for the user to try.
 func (d *demo) invite(ctx context.Context) error {
 	kubectl, err := fleet.Program(ctx, "kubectl")
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 //go:embed release.yaml
 var release string
 
-// deliver releases the example module to both spokes, and fails unless it shows in their mirrors.
+// deliver releases the example module to both spokes, and fails unless the module's Service appears in each spoke's mirror.
 func (d *demo) deliver(ctx context.Context) error {
 	step("Pushing examples/shop to a registry, and releasing it to one spoke after the other")
 	server := httptest.NewServer(ociserver.New(ocimem.New(), nil))

@@ -61,7 +61,7 @@ func (d *demo) edit(ctx context.Context) error {
 	return nil
 }
 
-// await returns once Git prints a line.
+// waitForLine runs git with gitArgs until its output contains line.
 func (d *demo) await(ctx context.Context, line string, gitArgs ...string) error {
 	return fleet.Poll(ctx, func() error {
 		out, err := fleet.Git(ctx, d.git.Dir, gitArgs...)
@@ -83,7 +83,7 @@ func (d *demo) show(ctx context.Context) error {
 	}
 	step("On the hub: tideway status")
 	var table string
-	// Its exit status is 1 until the statuses have caught up.
+	// tideway status exits with 1 until the objects' statuses have caught up.
 	err := fleet.Poll(ctx, func() (err error) {
 		table, err = d.hub.Shell(ctx, d.binary, "tideway status")
 		return err

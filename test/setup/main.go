@@ -1,5 +1,5 @@
-// Command setup builds or installs the programs that the tests need, outside any test's time limit.
-// Given the name of one that is installed from a package, it sets up only that, and prints its path.
+// Command setup builds or installs the programs that the tests need, outside any test's time limit. Given the name of a program
+// that comes from a package, such as helm, it installs only that program and prints its path.
 package main
 
 import (

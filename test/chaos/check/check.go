@@ -1,5 +1,5 @@
-// Package check holds a repository to Tideway's promises. It shares no code with the mirror: it reads Git with git,
-// Secrets with sops, YAML as kubectl does, and the clusters with client-go.
+// Package check verifies that a repository keeps Tideway's promises. It shares no code with the mirror, so that a bug cannot hide
+// in both: it reads Git with git, Secrets with sops, YAML as kubectl does, and the clusters with client-go.
 package check
 
 import (
@@ -11,7 +11,8 @@ import (
 	"strings"
 )
 
-// Promise is one thing that has to hold. It is also the error that says that it does not.
+// Promise is a guarantee that the checks verify. It is also an error, which errors.Is finds in the result of a check when that
+// guarantee is broken.
 type Promise string
 
 func (p Promise) Error() string { return "broken: " + string(p) }
@@ -26,22 +27,24 @@ const (
 	KeepsGitValid Promise = "git fsck --strict passes"
 )
 
-// The workload starts values with these. Secret is a multiple of three bytes long, so that its base64 is always the same.
+// The workload starts a value with Denied if policy must keep it out of Git, and with Secret if it is a Secret's value. The
+// length of Secret is a multiple of three bytes, so its base64 encoding does not depend on what follows it.
 const (
 	Denied = "DENIED-VALUE"
 	Secret = "SECRET-VALUE"
 )
 
-// Life is a label that is unique to each object that is created, also under a name that was used before.
+// Life is the key of a label that identifies one lifetime of an object. An object that is deleted and created again under the
+// same name gets a new value.
 const Life = "life"
 
 // Checker checks one bare repository, whose branch is main.
 type Checker struct {
 	Dir string
-	// Sops is the program, and AgeKey what it decrypts with.
+	// Sops is the path of the sops program, and AgeKey is the private key that it decrypts with.
 	Sops, AgeKey string
 
-	// texts are by blob, and decrypted.
+	// texts caches the content of blobs by their ID, decrypted if they were encrypted.
 	texts map[string]string
 }
 

@@ -10,15 +10,15 @@ import (
 	"time"
 )
 
-// Ledger is what the workload knows of its own doings.
+// Ledger is the workload's record of what it has done, against which the history is checked.
 type Ledger struct {
-	// Ended has, by its Life, a time before which an object was not deleted.
+	// Ended maps an object's Life label to the earliest time at which the object may have been deleted.
 	Ended map[string]time.Time
-	// Foreign are the commits of other people, each with the file that it has added.
+	// Foreign maps the ID of each commit by another writer to the file that the commit added.
 	Foreign map[string]string
 }
 
-// History checks every object that the repository has ever been sent, on the branch or not.
+// History checks every Git object that the repository has ever received, whether or not the branch still reaches it.
 func (c *Checker) History(ctx context.Context, ledger Ledger) error {
 	everything, err := c.git(ctx, "", "cat-file", "--batch-all-objects", "--batch")
 	if err != nil {
@@ -40,7 +40,8 @@ func (c *Checker) History(ctx context.Context, ledger Ledger) error {
 	return errors.Join(errs...)
 }
 
-// NoSecret checks any text that has left the hub.
+// NoSecret returns an error if text contains a Secret's value, in the clear or in base64. The argument where names the text in
+// the error.
 func NoSecret(where, text string) error {
 	if strings.Contains(text, Secret) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(Secret))) {
 		return broken(KeepsSecrets, "%s has a value", where)

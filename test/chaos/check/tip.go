@@ -16,17 +16,19 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Mirror is a folder, and what it has to hold of a cluster. Its other files may be left from earlier rules.
+// Mirror describes what a folder in Git must hold: the objects of these resources in these namespaces of a cluster. The folder's
+// other files are not checked, because earlier rules may have left them.
 type Mirror struct {
 	Folder     string
 	Cluster    dynamic.Interface
 	Namespaces []string
 	Resources  []schema.GroupVersionResource
-	// Followed is how many objects the hub says that it mirrors. More than these would be some that it must leave alone.
+	// Followed is how many objects the hub reports that it mirrors. If that is more than the expected objects, the hub is
+	// following objects that it must leave alone.
 	Followed int
 }
 
-// Tip checks that the branch has a file for each object and an object for each file, and that they say the same.
+// Tip checks that the tip of the branch has a file for each object and an object for each file, and that their contents match.
 func (c *Checker) Tip(ctx context.Context, m Mirror) error {
 	listing, _ := c.git(ctx, "", "ls-tree", "-r", "main", "--", m.Folder)
 	blobs := map[string]string{}
@@ -39,7 +41,7 @@ func (c *Checker) Tip(ctx context.Context, m Mirror) error {
 		for _, namespace := range m.Namespaces {
 			list, err := m.Cluster.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
 			if apierrors.IsNotFound(err) {
-				// Nothing is known of a type that is not served.
+				// The cluster does not serve this type, so there is nothing to compare its files with.
 				continue
 			} else if err != nil {
 				return err
@@ -81,7 +83,7 @@ func (c *Checker) compare(ctx context.Context, file, blob string, live unstructu
 	}
 	for _, object := range []*unstructured.Unstructured{&written, &live} {
 		object.Object["metadata"] = fmt.Sprint(object.GetNamespace(), "/", object.GetName(), object.GetLabels())
-		// It is the server's default.
+		// Opaque is the API server's default type for a Secret, so the file may omit it.
 		if object.Object["type"] == "Opaque" {
 			delete(object.Object, "type")
 		}
