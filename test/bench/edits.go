@@ -15,19 +15,19 @@ import (
 
 // edits measures how long a single edit takes to reach Git: first in a new repository, then in a repository with a long history.
 func (b *bench) edits(ctx context.Context, spoke *fleet.Cluster) error {
-	if err := b.try(ctx, spoke, func(t *trial) (err error) {
+	if err := b.runTrial(ctx, spoke, func(t *trial) (err error) {
 		b.oneEdit, err = t.timeEdits(ctx, "1,000 objects", 1000)
-		b.table.judge("0.15 s", err == nil && b.oneEdit <= 150*time.Millisecond)
+		b.table.setTarget("0.15 s", err == nil && b.oneEdit <= 150*time.Millisecond)
 		return err
 	}); err != nil {
 		return err
 	}
-	return b.try(ctx, spoke, func(t *trial) error {
+	return b.runTrial(ctx, spoke, func(t *trial) error {
 		if err := t.writeHistory(ctx, 100_000); err != nil {
 			return err
 		}
 		took, err := t.timeEdits(ctx, "behind 100,000 commits", 1000)
-		b.table.judge("2 × that", err == nil && took <= 2*b.oneEdit)
+		b.table.setTarget("2 × that", err == nil && took <= 2*b.oneEdit)
 		return err
 	})
 }
@@ -58,7 +58,7 @@ func (t *trial) timeEdits(ctx context.Context, name string, objects int) (time.D
 		started := time.Now()
 		t.serving.Store(0)
 		file, text, editErr := edit(ctx, t.spoke, i*(objects/edits), perNamespace)
-		pushed, waitErr := t.waitFor(ctx, started, t.has(ctx, "bench/"+file, text))
+		pushed, waitErr := t.waitFor(ctx, started, t.fileContains(ctx, "bench/"+file, text))
 		took, served, err = append(took, pushed.Sub(started)), append(served, time.Duration(t.serving.Load())), errors.Join(editErr, waitErr)
 	}
 	after, usageErr := t.usage(ctx, false)
@@ -67,7 +67,7 @@ func (t *trial) timeEdits(ctx context.Context, name string, objects int) (time.D
 	}
 	slices.Sort(took)
 	slices.Sort(served)
-	t.table.note("One edit, "+name, "%.3f s, %.3f s of it in the Git server, %.3f s CPU", took[edits/2].Seconds(), served[edits/2].Seconds(), (after.cpu-before.cpu).Seconds()/edits)
+	t.table.addRow("One edit, "+name, "%.3f s, %.3f s of it in the Git server, %.3f s CPU", took[edits/2].Seconds(), served[edits/2].Seconds(), (after.cpu-before.cpu).Seconds()/edits)
 	return took[edits/2], nil
 }
 
@@ -83,8 +83,8 @@ func (t *trial) underLoad(ctx context.Context, objects int) error {
 	if err := errors.Join(beforeErr, err, afterErr); err != nil {
 		return err
 	}
-	t.table.note("Watches for one type in 100 namespaces", "%.0f", after-before)
-	t.table.judge("1", after-before == 1)
+	t.table.addRow("Watches for one type in 100 namespaces", "%.0f", after-before)
+	t.table.setTarget("1", after-before == 1)
 	if err := t.burst(ctx); err != nil {
 		return err
 	}
@@ -94,12 +94,12 @@ func (t *trial) underLoad(ctx context.Context, objects int) error {
 // editMany makes concurrent edits, spread over the given number of objects. The last edit starts only after all others have
 // finished, and done reports whether that last edit is in Git.
 func (t *trial) editMany(ctx context.Context, edits, objects int) (done func() bool, _ error) {
-	err := each(ctx, 1, edits, func(ctx context.Context, i int) error {
+	err := inParallel(ctx, 1, edits, func(ctx context.Context, i int) error {
 		_, _, err := edit(ctx, t.spoke, i%objects, perNamespace)
 		return err
 	})
 	file, text, lastErr := edit(ctx, t.spoke, 0, perNamespace)
-	return t.has(ctx, "bench/"+file, text), errors.Join(err, lastErr)
+	return t.fileContains(ctx, "bench/"+file, text), errors.Join(err, lastErr)
 }
 
 // burst edits 5,000 objects, and measures how long after the last edit all of them are in Git.
@@ -115,8 +115,8 @@ func (t *trial) burst(ctx context.Context) error {
 	pushed, err := t.waitFor(ctx, last, done)
 	after, usageErr := t.usage(ctx, false)
 	changed, diffErr := fleet.Git(ctx, t.git.Dir, "diff", "--name-only", strings.TrimSpace(tip), "main")
-	t.table.note("A burst of 5,000 edits, after the last", "%.2f s, %.2f s CPU", pushed.Sub(last).Seconds(), (after.cpu - before.cpu).Seconds())
-	t.table.judge("3 s", pushed.Sub(last) <= 3*time.Second && strings.Count(changed, "\n") == edits)
+	t.table.addRow("A burst of 5,000 edits, after the last", "%.2f s, %.2f s CPU", pushed.Sub(last).Seconds(), (after.cpu - before.cpu).Seconds())
+	t.table.setTarget("3 s", pushed.Sub(last) <= 3*time.Second && strings.Count(changed, "\n") == edits)
 	return errors.Join(err, usageErr, diffErr)
 }
 
@@ -136,7 +136,7 @@ func (t *trial) outage(ctx context.Context) error {
 		most float64
 	)
 	for i := 0; i < rounds && err == nil; i++ {
-		var now usage
+		var now hubUsage
 		done, err = t.editMany(ctx, edits, 2000)
 		if err == nil {
 			now, err = t.usage(ctx, true)
@@ -148,7 +148,7 @@ func (t *trial) outage(ctx context.Context) error {
 	}
 	t.timePushes()
 	_, err = t.waitFor(ctx, time.Time{}, done)
-	t.table.note("25,000 edits while Git is down", "the heap grows by %.1f MiB at most", most)
-	t.table.judge("16 MiB", most <= 16)
+	t.table.addRow("25,000 edits while Git is down", "the heap grows by %.1f MiB at most", most)
+	t.table.setTarget("16 MiB", most <= 16)
 	return err
 }

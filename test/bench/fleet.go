@@ -23,17 +23,17 @@ const perCluster = 20
 
 // simulatedCluster holds the hub objects that register the one real spoke as another cluster. Each simulated cluster has its own
 // connection, its own namespace on the spoke and its own folder in Git.
-type member struct {
+type simulatedCluster struct {
 	secret  *corev1.Secret
 	cluster *v1alpha1.ClusterProvider
 	rule    *v1alpha1.WatchRule
 	target  *v1alpha1.GitTarget
 }
 
-// newMember returns the objects of a simulated cluster. The slot selects its namespace and its folder.
-func newMember(name string, slot int, kubeconfig []byte) member {
+// newSimulatedCluster returns the objects of a simulated cluster. The slot selects its namespace and its folder.
+func newSimulatedCluster(name string, slot int, kubeconfig []byte) simulatedCluster {
 	id, namespace := metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: name}, namespaceName(slot)
-	m := member{
+	m := simulatedCluster{
 		secret: &corev1.Secret{ObjectMeta: id, Data: map[string][]byte{"value": kubeconfig}},
 		cluster: &v1alpha1.ClusterProvider{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"env": []string{"prod", "staging"}[slot%2]}},
@@ -52,11 +52,11 @@ func newMember(name string, slot int, kubeconfig []byte) member {
 	return m
 }
 
-func (m member) objects() []client.Object {
+func (m simulatedCluster) objects() []client.Object {
 	return []client.Object{m.secret, m.cluster, m.target, m.rule}
 }
 
-func (t *trial) join(ctx context.Context, m member) error {
+func (t *trial) join(ctx context.Context, m simulatedCluster) error {
 	for _, object := range m.objects() {
 		if err := t.hub.Client.Create(ctx, object); err != nil {
 			return err
@@ -67,7 +67,7 @@ func (t *trial) join(ctx context.Context, m member) error {
 
 // startEmptyHub creates the ConfigMaps of the simulated clusters on the spoke, and starts a hub with no cluster registered. It
 // returns a kubeconfig for a ServiceAccount on the spoke, like the kubeconfig that tideway join creates.
-func (t *trial) prepare(ctx context.Context, clusters int) ([]byte, error) {
+func (t *trial) startEmptyHub(ctx context.Context, clusters int) ([]byte, error) {
 	if err := populate(ctx, t.spoke, 0, clusters*perCluster, perCluster, configMap); err != nil {
 		return nil, err
 	}
@@ -86,8 +86,8 @@ func (t *trial) prepare(ctx context.Context, clusters int) ([]byte, error) {
 // fleet is the part "fleet": the cost of registering many clusters, of keeping them while idle, and of showing them in the
 // dashboard.
 func (b *bench) fleet(ctx context.Context, spoke *fleet.Cluster) error {
-	return b.try(ctx, spoke, func(t *trial) error {
-		kubeconfig, err := t.prepare(ctx, b.clusters)
+	return b.runTrial(ctx, spoke, func(t *trial) error {
+		kubeconfig, err := t.startEmptyHub(ctx, b.clusters)
 		if err != nil {
 			return err
 		}
@@ -95,10 +95,10 @@ func (b *bench) fleet(ctx context.Context, spoke *fleet.Cluster) error {
 		if err != nil {
 			return err
 		}
-		b.table.note("A hub with no clusters", "%.0f MiB resident, %.0f MiB of heap", empty.resident, empty.heap)
+		b.table.addRow("A hub with no clusters", "%.0f MiB resident, %.0f MiB of heap", empty.resident, empty.heap)
 		if err := t.registerFleet(ctx, kubeconfig); err != nil {
 			return err
-		} else if err := t.idle(ctx, empty); err != nil {
+		} else if err := t.measureIdle(ctx, empty); err != nil {
 			return err
 		}
 		return t.dashboard(ctx)
@@ -109,17 +109,17 @@ func (b *bench) fleet(ctx context.Context, spoke *fleet.Cluster) error {
 func (t *trial) registerFleet(ctx context.Context, kubeconfig []byte) error {
 	defer t.profile(ctx, "register", 30)()
 	first := time.Now()
-	if err := each(ctx, 0, t.clusters, func(ctx context.Context, i int) error {
-		return t.join(ctx, newMember(fmt.Sprintf("cluster-%04d", i), i, kubeconfig))
+	if err := inParallel(ctx, 0, t.clusters, func(ctx context.Context, i int) error {
+		return t.join(ctx, newSimulatedCluster(fmt.Sprintf("cluster-%04d", i), i, kubeconfig))
 	}); err != nil {
 		return err
 	}
 	last := time.Now()
-	pushed, err := t.waitFor(ctx, time.Time{}, t.holds(ctx, t.clusters*perCluster))
+	pushed, err := t.waitFor(ctx, time.Time{}, t.hasObjects(ctx, t.clusters*perCluster))
 	used, usageErr := t.usage(ctx, false)
-	t.table.note(fmt.Sprint(t.clusters, " clusters in Git, after the last"), "%.1f s (%.1f s after the first), %.1f s CPU",
+	t.table.addRow(fmt.Sprint(t.clusters, " clusters in Git, after the last"), "%.1f s (%.1f s after the first), %.1f s CPU",
 		pushed.Sub(last).Seconds(), pushed.Sub(first).Seconds(), used.cpu.Seconds())
-	t.table.judge("60 s", pushed.Sub(last) <= time.Minute)
+	t.table.setTarget("60 s", pushed.Sub(last) <= time.Minute)
 	if err := errors.Join(err, usageErr); err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (t *trial) waitForTargets(ctx context.Context) error {
 
 // hubRequestCounts returns how many requests the hub has sent to each of two API servers. It counts the requests of all
 // ServiceAccounts, because only the hub uses a ServiceAccount here.
-func requests(ctx context.Context, clusters ...*fleet.Cluster) (counts [2]float64, _ error) {
+func hubRequestCounts(ctx context.Context, clusters ...*fleet.Cluster) (counts [2]float64, _ error) {
 	for i, cluster := range clusters {
 		page, err := cluster.Raw(ctx, "/metrics")
 		if err != nil {
@@ -156,7 +156,7 @@ func requests(ctx context.Context, clusters ...*fleet.Cluster) (counts [2]float6
 
 // measureIdle measures the hub's memory, CPU and requests while nothing changes. The argument empty is the hub's usage with no
 // clusters. The measurement lasts for one period of the hub's slowest periodic task, or for 40 seconds when profiling.
-func (t *trial) idle(ctx context.Context, empty usage) error {
+func (t *trial) measureIdle(ctx context.Context, empty hubUsage) error {
 	span := 5 * time.Minute
 	if t.profiles != "" {
 		span = 40 * time.Second
@@ -164,23 +164,23 @@ func (t *trial) idle(ctx context.Context, empty usage) error {
 	log.Printf("Leaving the fleet idle for %s", span)
 	time.Sleep(10 * time.Second)
 	before, beforeErr := t.usage(ctx, false)
-	sent, sentErr := requests(ctx, t.spoke, t.hub)
+	sent, sentErr := hubRequestCounts(ctx, t.spoke, t.hub)
 	defer t.profile(ctx, "idle", 40)()
 	select {
 	case <-time.After(span):
 	case <-ctx.Done():
 	}
-	sentAfter, countErr := requests(ctx, t.spoke, t.hub)
+	sentAfter, countErr := hubRequestCounts(ctx, t.spoke, t.hub)
 	after, afterErr := t.usage(ctx, false)
 	live, err := t.usage(ctx, true)
 
 	n, core := float64(t.clusters), 100*float64(after.cpu-before.cpu)/float64(span)
-	t.table.note("Memory for each of them", "%.2f MiB resident, %.2f MiB of heap, %.0f goroutines",
+	t.table.addRow("Memory for each of them", "%.2f MiB resident, %.2f MiB of heap, %.0f goroutines",
 		(after.resident-empty.resident)/n, (live.heap-empty.heap)/n, (after.goroutines-empty.goroutines)/n)
-	t.table.judge("1 MiB", after.resident-empty.resident <= n)
-	t.table.note("All of them idle", "%.1f%% of a core", core)
-	t.table.judge("5%", core <= 5)
-	t.table.note("Requests a minute when idle", "%.1f to each spoke, %.0f to the hub's API server", (sentAfter[0]-sent[0])/n/span.Minutes(), (sentAfter[1]-sent[1])/span.Minutes())
+	t.table.setTarget("1 MiB", after.resident-empty.resident <= n)
+	t.table.addRow("All of them idle", "%.1f%% of a core", core)
+	t.table.setTarget("5%", core <= 5)
+	t.table.addRow("Requests a minute when idle", "%.1f to each spoke, %.0f to the hub's API server", (sentAfter[0]-sent[0])/n/span.Minutes(), (sentAfter[1]-sent[1])/span.Minutes())
 	return errors.Join(beforeErr, sentErr, countErr, afterErr, err)
 }
 
@@ -198,8 +198,8 @@ func (t *trial) dashboard(ctx context.Context) error {
 	defer b.Close()
 	timings, err := b.TimeFleetView(t.operator.DashboardURL, token, t.clusters)
 	for _, timing := range timings {
-		t.table.note("Their dashboard, "+timing.Name, "%s", timing)
-		t.table.judge("1 s", timing.Took[len(timing.Took)/2] <= time.Second)
+		t.table.addRow("Their dashboard, "+timing.Name, "%s", timing)
+		t.table.setTarget("1 s", timing.Took[len(timing.Took)/2] <= time.Second)
 	}
 	return err
 }

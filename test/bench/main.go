@@ -23,7 +23,7 @@ import (
 type bench struct {
 	dir, binary string
 	hub         *fleet.Cluster
-	table       table
+	table       resultTable
 	// tenThousand is the cost of the first snapshot of 10,000 objects, and oneEdit is the time for one edit among 1,000 objects.
 	// The part "small" measures both, and the targets of the part "large" are relative to them.
 	tenThousand cost

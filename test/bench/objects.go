@@ -22,7 +22,7 @@ const perNamespace = 100
 func namespaceName(i int) string { return fmt.Sprintf("bench-%04d", i) }
 
 // inParallel calls do for each number in the range [from, to), up to 16 calls at a time. It stops at the first error.
-func each(ctx context.Context, from, to int, do func(ctx context.Context, i int) error) error {
+func inParallel(ctx context.Context, from, to int, do func(ctx context.Context, i int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
 	for i := from; i < to && ctx.Err() == nil; i++ {
@@ -34,7 +34,7 @@ func each(ctx context.Context, from, to int, do func(ctx context.Context, i int)
 // populate creates the objects numbered [from, to) and their namespaces, with size objects in each namespace.
 func populate(ctx context.Context, spoke *fleet.Cluster, from, to, size int, object func(namespace string, i int) client.Object) error {
 	log.Printf("Creating %d objects", to-from)
-	return each(ctx, from/size, to/size, func(ctx context.Context, n int) error {
+	return inParallel(ctx, from/size, to/size, func(ctx context.Context, n int) error {
 		err := spoke.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespaceName(n), Labels: map[string]string{"bench": "true"}}})
 		for i := n * size; i < (n+1)*size && err == nil; i++ {
 			err = spoke.Client.Create(ctx, object(namespaceName(n), i))

@@ -44,13 +44,13 @@ spec: {clusterSelector: {}, maxConcurrent: 100%%, serviceAccountName: deployer, 
 
 // release is the part "release": the time to deliver one module to 100 clusters at once.
 func (b *bench) release(ctx context.Context, spoke *fleet.Cluster) error {
-	return b.try(ctx, spoke, func(t *trial) error {
+	return b.runTrial(ctx, spoke, func(t *trial) error {
 		registry, err := fleet.StartRegistry(ctx, filepath.Join(t.dir, "registry"), false)
 		if err != nil {
 			return err
 		}
 		defer registry.Kill()
-		slices, err := sliceUp(spoke)
+		slices, err := startNamespaceProxy(spoke)
 		if err != nil {
 			return err
 		}
@@ -59,20 +59,20 @@ func (b *bench) release(ctx context.Context, spoke *fleet.Cluster) error {
 		if err := errors.Join(err, t.start(ctx)); err != nil {
 			return err
 		}
-		if err := t.registerSlices(ctx, slices); err != nil {
+		if err := t.registerProxiedClusters(ctx, slices); err != nil {
 			return err
 		}
 		return t.rollOut(ctx, registry.URL("twenty"))
 	})
 }
 
-// registerSlices registers a cluster for each namespace behind the proxy, and waits until all of the clusters are Ready.
-func (t *trial) registerSlices(ctx context.Context, slices *slicer) error {
+// registerProxiedClusters registers a cluster for each namespace behind the proxy, and waits until all of the clusters are Ready.
+func (t *trial) registerProxiedClusters(ctx context.Context, slices *namespaceProxy) error {
 	_, bindErr := t.spoke.Kubectl(ctx, "", "create", "clusterrolebinding", "deployers", "--clusterrole=cluster-admin", "--group=system:serviceaccounts")
-	err := each(ctx, 0, releaseClusters, func(ctx context.Context, i int) error {
+	err := inParallel(ctx, 0, releaseClusters, func(ctx context.Context, i int) error {
 		kubeconfig, err := slices.kubeconfig(i)
-		m := newMember(fmt.Sprintf("cluster-%04d", i), i, kubeconfig)
-		m.cluster.Spec.Delivery.AllowedNamespaces = fleet.Names(sliceNamespace)
+		m := newSimulatedCluster(fmt.Sprintf("cluster-%04d", i), i, kubeconfig)
+		m.cluster.Spec.Delivery.AllowedNamespaces = fleet.Names(aliasNamespace)
 		return errors.Join(err,
 			t.spoke.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespaceName(i)}}),
 			t.spoke.Client.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespaceName(i), Name: "deployer"}}),
@@ -81,7 +81,7 @@ func (t *trial) registerSlices(ctx context.Context, slices *slicer) error {
 	if err := errors.Join(bindErr, err); err != nil {
 		return err
 	}
-	_, err = t.hub.Shell(ctx, "", "kubectl create namespace "+sliceNamespace+"; kubectl wait clusterproviders --all --for=condition=Ready --timeout=2m")
+	_, err = t.hub.Shell(ctx, "", "kubectl create namespace "+aliasNamespace+"; kubectl wait clusterproviders --all --for=condition=Ready --timeout=2m")
 	return err
 }
 
@@ -89,13 +89,13 @@ func (t *trial) registerSlices(ctx context.Context, slices *slicer) error {
 func (t *trial) rollOut(ctx context.Context, url string) error {
 	before, err := t.usage(ctx, false)
 	started := time.Now()
-	_, createErr := t.hub.Kubectl(ctx, fmt.Sprintf(bundleRelease, sliceNamespace, url), "create", "-f", "-")
+	_, createErr := t.hub.Kubectl(ctx, fmt.Sprintf(bundleRelease, aliasNamespace, url), "create", "-f", "-")
 	if err := errors.Join(err, createErr); err != nil {
 		return err
 	}
 	if err := fleet.Poll(ctx, func() error {
 		var bundle v1alpha1.BundleRelease
-		err := t.hub.Client.Get(ctx, client.ObjectKey{Namespace: sliceNamespace, Name: "bench"}, &bundle)
+		err := t.hub.Client.Get(ctx, client.ObjectKey{Namespace: aliasNamespace, Name: "bench"}, &bundle)
 		if err == nil && bundle.Status.ReadyClusters < releaseClusters {
 			err = fmt.Errorf("the bundle is not Ready: %v", bundle.Status.Conditions)
 		}
@@ -109,9 +109,9 @@ func (t *trial) rollOut(ctx context.Context, url string) error {
 	owners, listErr := t.spoke.Kubectl(ctx, "", "get", "configmaps,secrets,services,deployments", "-A", "-o", `jsonpath={..annotations.tideway\.dev/release}`)
 	objects, renders := len(strings.Fields(owners)), fleet.Sum(page, "tideway_module_evaluations_total")
 
-	t.table.note(fmt.Sprintf("A module on %d clusters at once", releaseClusters), "%.1f s, %.1f s CPU, %d objects", took.Seconds(), (after.cpu - before.cpu).Seconds(), objects)
-	t.table.judge("30 s", took <= 30*time.Second && objects == 20*releaseClusters)
-	t.table.note("Its renders", "%.0f", renders)
-	t.table.judge("1", renders == 1)
+	t.table.addRow(fmt.Sprintf("A module on %d clusters at once", releaseClusters), "%.1f s, %.1f s CPU, %d objects", took.Seconds(), (after.cpu - before.cpu).Seconds(), objects)
+	t.table.setTarget("30 s", took <= 30*time.Second && objects == 20*releaseClusters)
+	t.table.addRow("Its renders", "%.0f", renders)
+	t.table.setTarget("1", renders == 1)
 	return errors.Join(err, metricsErr, listErr)
 }

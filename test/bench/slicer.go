@@ -18,30 +18,30 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// sliceNamespace is the namespace that every cluster behind a namespaceProxy appears to have. It has the same length as the
+// aliasNamespace is the namespace that every cluster behind a namespaceProxy appears to have. It has the same length as the
 // result of namespaceName, so that either name can replace the other in a protobuf message.
-const sliceNamespace = "bench-this"
+const aliasNamespace = "bench-this"
 
-// slicer makes one API server look like many clusters, which can all hold objects with the same names. To a client that uses the
+// namespaceProxy makes one API server look like many clusters, which can all hold objects with the same names. To a client that uses the
 // URL path /NAME, the real namespace NAME appears as aliasNamespace.
-type slicer struct {
+type namespaceProxy struct {
 	*httptest.Server
 	spoke *fleet.Cluster
 }
 
-func sliceUp(spoke *fleet.Cluster) (*slicer, error) {
+func startNamespaceProxy(spoke *fleet.Cluster) (*namespaceProxy, error) {
 	upstream, urlErr := url.Parse(spoke.Config.Host)
 	next, err := rest.TransportFor(rest.AnonymousClientConfig(spoke.Config))
 	if err := errors.Join(urlErr, err); err != nil {
 		return nil, err
 	}
-	server := httptest.NewUnstartedServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(upstream) }, Transport: renamer{next}})
+	server := httptest.NewUnstartedServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(upstream) }, Transport: namespaceRewriter{next}})
 	server.EnableHTTP2 = true
 	server.StartTLS()
-	return &slicer{Server: server, spoke: spoke}, nil
+	return &namespaceProxy{Server: server, spoke: spoke}, nil
 }
 
-func (s *slicer) kubeconfig(slice int) ([]byte, error) {
+func (s *namespaceProxy) kubeconfig(slice int) ([]byte, error) {
 	config := s.spoke.Kubeconfig()
 	cluster := config.Clusters["default"]
 	cluster.Server = s.URL + "/" + namespaceName(slice)
@@ -49,26 +49,26 @@ func (s *slicer) kubeconfig(slice int) ([]byte, error) {
 	return clientcmd.Write(*config)
 }
 
-// renamer replaces aliasNamespace with the real namespace in a request, and does the reverse in the response. It reads whole
+// namespaceRewriter replaces aliasNamespace with the real namespace in a request, and does the reverse in the response. It reads whole
 // bodies, so it cannot serve a watch.
-type renamer struct{ next http.RoundTripper }
+type namespaceRewriter struct{ next http.RoundTripper }
 
-func (r renamer) RoundTrip(request *http.Request) (_ *http.Response, err error) {
+func (r namespaceRewriter) RoundTrip(request *http.Request) (_ *http.Response, err error) {
 	name, path, _ := strings.Cut(strings.TrimPrefix(request.URL.Path, "/"), "/")
-	request.URL.Path = "/" + strings.ReplaceAll(path, sliceNamespace, name)
+	request.URL.Path = "/" + strings.ReplaceAll(path, aliasNamespace, name)
 	request.Header.Set("Accept-Encoding", "identity")
 	if user := request.Header.Get(transport.ImpersonateUserHeader); user != "" {
-		request.Header.Set(transport.ImpersonateUserHeader, strings.ReplaceAll(user, sliceNamespace, name))
+		request.Header.Set(transport.ImpersonateUserHeader, strings.ReplaceAll(user, aliasNamespace, name))
 	}
 	if request.Body != nil {
-		request.Body, err = replaceIn(request.Body, sliceNamespace, name)
+		request.Body, err = replaceIn(request.Body, aliasNamespace, name)
 		if err != nil {
 			return nil, err
 		}
 	}
 	response, err := r.next.RoundTrip(request)
 	if err == nil {
-		response.Body, err = replaceIn(response.Body, name, sliceNamespace)
+		response.Body, err = replaceIn(response.Body, name, aliasNamespace)
 	}
 	return response, err
 }

@@ -26,7 +26,7 @@ func (b *bench) small(ctx context.Context, spoke *fleet.Cluster) error {
 	if err != nil {
 		return err
 	}
-	b.table.judge("no slower than the script", s.first.wall <= s.script.wall)
+	b.table.setTarget("no slower than the script", s.first.wall <= s.script.wall)
 	if err := b.edits(ctx, spoke); err != nil {
 		return err
 	}
@@ -37,10 +37,10 @@ func (b *bench) small(ctx context.Context, spoke *fleet.Cluster) error {
 	if err != nil {
 		return err
 	}
-	b.table.judge("half the script's time; 200 MiB", s.first.wall <= s.script.wall/2 && s.first.peak <= 200*mebibyte)
+	b.table.setTarget("half the script's time; 200 MiB", s.first.wall <= s.script.wall/2 && s.first.peak <= 200*mebibyte)
 	b.noteRestart("10,000", s)
 	b.tenThousand = s.first
-	return b.try(ctx, spoke, func(t *trial) error { return t.underLoad(ctx, 10_000) })
+	return b.runTrial(ctx, spoke, func(t *trial) error { return t.underLoad(ctx, 10_000) })
 }
 
 // large is the part "large": a snapshot, a restart and edits with 100,000 ConfigMaps.
@@ -56,13 +56,13 @@ func (b *bench) large(ctx context.Context, spoke *fleet.Cluster) error {
 	// These targets are relative to the results of the part "small", so they are checked only if that part has run.
 	relative := b.oneEdit > 0
 	if relative {
-		b.table.judge("12 × the time for 10,000; 700 MiB", s.first.wall <= 12*b.tenThousand.wall && s.first.peak <= 700*mebibyte)
+		b.table.setTarget("12 × the time for 10,000; 700 MiB", s.first.wall <= 12*b.tenThousand.wall && s.first.peak <= 700*mebibyte)
 	}
 	b.noteRestart("100,000", s)
-	return b.try(ctx, spoke, func(t *trial) error {
+	return b.runTrial(ctx, spoke, func(t *trial) error {
 		took, err := t.timeEdits(ctx, "100,000 objects", objects)
 		if relative && err == nil {
-			b.table.judge("2 × that at 1,000", took <= 2*b.oneEdit)
+			b.table.setTarget("2 × that at 1,000", took <= 2*b.oneEdit)
 		}
 		return err
 	})
@@ -84,13 +84,13 @@ func (b *bench) mix(ctx context.Context, spoke *fleet.Cluster) error {
 
 // snapshotCosts holds the median costs for one set of objects. The first snapshot is timed until its last push, and the restart
 // until the GitTarget is Complete. The field commits counts the pushes during all restarts, which should be zero.
-type snapshot struct {
+type snapshotCosts struct {
 	script, first, restart cost
 	commits                int64
 }
 
 // snapshots measures the first snapshot, a restart and, if withScript is set, the baseline script.
-func (b *bench) snapshots(ctx context.Context, spoke *fleet.Cluster, name string, types []string, objects int, withScript bool) (s snapshot, _ error) {
+func (b *bench) snapshots(ctx context.Context, spoke *fleet.Cluster, name string, types []string, objects int, withScript bool) (s snapshotCosts, _ error) {
 	var scripts, firsts, restarts []cost
 	runs := b.runs
 	if !withScript {
@@ -98,7 +98,7 @@ func (b *bench) snapshots(ctx context.Context, spoke *fleet.Cluster, name string
 		runs = 1
 	}
 	for range runs {
-		if err := b.try(ctx, spoke, func(t *trial) error {
+		if err := b.runTrial(ctx, spoke, func(t *trial) error {
 			first, err := t.firstSnapshot(ctx, types, objects)
 			if err != nil {
 				return err
@@ -113,10 +113,10 @@ func (b *bench) snapshots(ctx context.Context, spoke *fleet.Cluster, name string
 		if !withScript {
 			continue
 		}
-		if err := b.try(ctx, spoke, func(t *trial) error {
+		if err := b.runTrial(ctx, spoke, func(t *trial) error {
 			took, err := t.script(ctx, types)
 			scripts = append(scripts, took)
-			if err == nil && !t.holds(ctx, objects)() {
+			if err == nil && !t.hasObjects(ctx, objects)() {
 				err = errors.New("the script has left objects out")
 			}
 			return err
@@ -127,15 +127,15 @@ func (b *bench) snapshots(ctx context.Context, spoke *fleet.Cluster, name string
 	s.first, s.restart = median(firsts), median(restarts)
 	if withScript {
 		s.script = median(scripts)
-		b.table.note("The script, "+name, "%s", s.script)
+		b.table.addRow("The script, "+name, "%s", s.script)
 	}
-	b.table.note("First snapshot, "+name, "%s", s.first)
+	b.table.addRow("First snapshot, "+name, "%s", s.first)
 	return s, nil
 }
 
-func (b *bench) noteRestart(name string, s snapshot) {
-	b.table.note("Restart, "+name, "%s, %d commits", s.restart, s.commits)
-	b.table.judge("no commit; no slower than the first", s.commits == 0 && s.restart.wall <= s.first.wall)
+func (b *bench) noteRestart(name string, s snapshotCosts) {
+	b.table.addRow("Restart, "+name, "%s, %d commits", s.restart, s.commits)
+	b.table.setTarget("no commit; no slower than the first", s.commits == 0 && s.restart.wall <= s.first.wall)
 }
 
 // mirror starts a hub with a new mirror of the spoke, and waits until the GitTarget is Complete. It returns the time of the push
@@ -147,9 +147,9 @@ func (t *trial) mirror(ctx context.Context, types []string, objects int, window 
 		return time.Time{}, err
 	}
 	defer t.profile(ctx, fmt.Sprint("snapshot-", objects), objects/5000+1)()
-	pushed, err := t.waitFor(ctx, time.Time{}, t.holds(ctx, objects))
+	pushed, err := t.waitFor(ctx, time.Time{}, t.hasObjects(ctx, objects))
 	if err == nil {
-		_, err = t.ready(ctx)
+		_, err = t.waitUntilComplete(ctx)
 	}
 	return pushed, err
 }
@@ -175,7 +175,7 @@ func (t *trial) restart(ctx context.Context, objects int) (cost, error) {
 		return cost{}, err
 	}
 	wait := t.profile(ctx, fmt.Sprint("restart-", objects), objects/5000+1)
-	ready, err := t.ready(ctx)
+	ready, err := t.waitUntilComplete(ctx)
 	wait()
 	if err != nil {
 		return cost{}, err
@@ -184,8 +184,8 @@ func (t *trial) restart(ctx context.Context, objects int) (cost, error) {
 }
 
 // waitUntilComplete waits until the GitTarget is Complete, and returns the time at which it saw that.
-func (t *trial) ready(ctx context.Context) (time.Time, error) {
-	for target, deadline := benchTarget(), time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(25 * time.Millisecond) {
+func (t *trial) waitUntilComplete(ctx context.Context) (time.Time, error) {
+	for target, deadline := benchTarget(), time.Now().Add(waitTimeout); time.Now().Before(deadline); time.Sleep(25 * time.Millisecond) {
 		if err := t.hub.Client.Get(ctx, client.ObjectKeyFromObject(target), target); err != nil || conditions.IsTrue(target, v1alpha1.CompleteCondition) {
 			return time.Now(), err
 		}

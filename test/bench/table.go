@@ -40,29 +40,29 @@ func median(costs []cost) cost {
 	return slices.SortedFunc(slices.Values(costs), func(a, b cost) int { return cmp.Compare(a.wall, b.wall) })[len(costs)/2]
 }
 
-type row struct{ work, measured, target, verdict string }
+type resultRow struct{ work, measured, target, verdict string }
 
 // resultTable has a row for each measurement.
-type table []row
+type resultTable []resultRow
 
 // addRow adds and logs a measurement. The row has no target until setTarget gives it one.
-func (t *table) note(work, format string, args ...any) {
-	*t = append(*t, row{work: work, measured: fmt.Sprintf(format, args...)})
+func (t *resultTable) addRow(work, format string, args ...any) {
+	*t = append(*t, resultRow{work: work, measured: fmt.Sprintf(format, args...)})
 	log.Printf("%s: "+format, append([]any{work}, args...)...)
 }
 
 // setTarget gives the last row a target, and records whether the measurement meets that target.
-func (t table) judge(target string, holds bool) {
+func (t resultTable) setTarget(target string, holds bool) {
 	t[len(t)-1].target, t[len(t)-1].verdict = target, map[bool]string{true: "holds", false: "MISSED"}[holds]
 }
 
 // print writes the table to standard output. It returns an error if any target was missed.
-func (t table) print() error {
+func (t resultTable) print() error {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	for _, r := range append(table{{"WORK", "MEASURED", "TARGET", ""}}, t...) {
+	for _, r := range append(resultTable{{"WORK", "MEASURED", "TARGET", ""}}, t...) {
 		fmt.Fprintf(out, "%s\t%s\t%s\t%s\n", r.work, r.measured, r.target, r.verdict)
 	}
-	if err := out.Flush(); err != nil || !slices.ContainsFunc(t, func(r row) bool { return r.verdict == "MISSED" }) {
+	if err := out.Flush(); err != nil || !slices.ContainsFunc(t, func(r resultRow) bool { return r.verdict == "MISSED" }) {
 		return err
 	}
 	return errors.New("a target is missed")

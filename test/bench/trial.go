@@ -18,7 +18,7 @@ import (
 )
 
 // waitTimeout is how long a trial waits for a push, or for a GitTarget to become Complete.
-const patience = 10 * time.Minute
+const waitTimeout = 10 * time.Minute
 
 // trial is one measurement, with its own Git server and its own hub process.
 type trial struct {
@@ -34,7 +34,7 @@ type trial struct {
 }
 
 // runTrial calls measure with a new trial. Afterwards it stops the trial's Git server, and the hub if measure has started one.
-func (b *bench) try(ctx context.Context, spoke *fleet.Cluster, measure func(*trial) error) (err error) {
+func (b *bench) runTrial(ctx context.Context, spoke *fleet.Cluster, measure func(*trial) error) (err error) {
 	t := &trial{bench: b, spoke: spoke}
 	t.dir, err = os.MkdirTemp(b.dir, "trial-")
 	if err != nil {
@@ -95,7 +95,7 @@ func (t *trial) stop(until time.Time) (cost, error) {
 // waitFor calls done after each push that ends later than since. Once done returns true, it returns the end time of the latest
 // push.
 func (t *trial) waitFor(ctx context.Context, since time.Time, done func() bool) (time.Time, error) {
-	for deadline := time.Now().Add(patience); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		if pushed := *t.pushed.Load(); pushed.After(since) {
 			// done may see the result of a push that is newer than this one, so the time is loaded again below.
 			since = pushed
@@ -108,7 +108,7 @@ func (t *trial) waitFor(ctx context.Context, since time.Time, done func() bool) 
 }
 
 // hasObjects returns a check that the branch has files for exactly this many objects.
-func (t *trial) holds(ctx context.Context, objects int) func() bool {
+func (t *trial) hasObjects(ctx context.Context, objects int) func() bool {
 	return func() bool {
 		files, _ := fleet.Git(ctx, t.git.Dir, "ls-tree", "-r", "--name-only", "main")
 		return strings.Count(files, "/item-") == objects
@@ -116,7 +116,7 @@ func (t *trial) holds(ctx context.Context, objects int) func() bool {
 }
 
 // fileContains returns a check that a file on the branch contains text.
-func (t *trial) has(ctx context.Context, file, text string) func() bool {
+func (t *trial) fileContains(ctx context.Context, file, text string) func() bool {
 	return func() bool {
 		content, _ := fleet.Git(ctx, t.git.Dir, "cat-file", "blob", "main:"+file)
 		return strings.Contains(content, text)
@@ -173,21 +173,21 @@ func (t *trial) register(ctx context.Context, types []string, window time.Durati
 }
 
 // hubUsage is the hub's resource usage, read from its metrics. The fields resident and heap are in MiB.
-type usage struct {
+type hubUsage struct {
 	cpu                               time.Duration
 	resident, heap, goroutines, files float64
 }
 
 // usage reads the hub's resource usage. If collected is set, it first makes the hub run a garbage collection, so that the figure
 // for the live heap is current.
-func (t *trial) usage(ctx context.Context, collected bool) (usage, error) {
+func (t *trial) usage(ctx context.Context, collected bool) (hubUsage, error) {
 	if collected {
 		if _, err := fleet.Fetch(ctx, t.operator.ProfileURL+"/heap?gc=1"); err != nil {
-			return usage{}, err
+			return hubUsage{}, err
 		}
 	}
 	page, err := fleet.Fetch(ctx, t.operator.MetricsURL)
-	return usage{
+	return hubUsage{
 		cpu:      time.Duration(fleet.Sum(page, "process_cpu_seconds_total") * float64(time.Second)),
 		resident: fleet.Sum(page, "process_resident_memory_bytes") / mebibyte, heap: fleet.Sum(page, "go_gc_heap_live_bytes") / mebibyte,
 		goroutines: fleet.Sum(page, "go_goroutines"), files: fleet.Sum(page, "process_open_fds"),

@@ -64,10 +64,10 @@ func (b *bench) wavefront(context.Context, *fleet.Cluster) (err error) {
 	first, _ := pass("a")
 	quiet, took := pass("a")
 	same := reflect.DeepEqual(first.Status, quiet.Status)
-	b.table.note("A pass over 1,000 quiet clusters of 50 nodes", "%.2f s; clusters written to: %d; the status is the same: %t", took.Seconds(), len(quiet.Moves), same)
-	b.table.judge("1 s, no writes", took < time.Second && same && len(quiet.Moves) == 0 && quiet.Status.Phase == v1alpha1.PhaseQuiescent)
+	b.table.addRow("A pass over 1,000 quiet clusters of 50 nodes", "%.2f s; clusters written to: %d; the status is the same: %t", took.Seconds(), len(quiet.Moves), same)
+	b.table.setTarget("1 s, no writes", took < time.Second && same && len(quiet.Moves) == 0 && quiet.Status.Phase == v1alpha1.PhaseQuiescent)
 	busy, took := pass("b")
-	b.table.note("The same with every source pending", "%.2f s; pending: %d; clusters written to: %d", took.Seconds(), busy.Status.Counts.Pending, len(busy.Moves))
-	b.table.judge("1 s", took < time.Second && len(busy.Moves) == graphClusters)
+	b.table.addRow("The same with every source pending", "%.2f s; pending: %d; clusters written to: %d", took.Seconds(), busy.Status.Counts.Pending, len(busy.Moves))
+	b.table.setTarget("1 s", took < time.Second && len(busy.Moves) == graphClusters)
 	return err
 }

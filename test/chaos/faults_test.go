@@ -32,50 +32,50 @@ const theHub, theHost, theBranch, theSpoke, theNetwork = "the hub", "the Git hos
 // start returns ends it.
 type fault struct {
 	subject, name string
-	start         func(*run, *spoke) (heal func())
+	start         func(*chaosRun, *spokeState) (heal func())
 }
 
 func nothing() {}
 
 var faults = []fault{
-	{theHub, "killed", func(r *run, _ *spoke) func() { r.hub().Kill(); return nothing }},
-	{theHub, "data lost", func(r *run, _ *spoke) func() { return r.spoilData(func([]byte) []byte { return nil }) }},
-	{theHub, "data corrupted", func(r *run, _ *spoke) func() { return r.spoilData(bytes.ToUpper) }},
-	{theHub, "disk full", (*run).fillDisk},
-	{theHub, "frozen", (*run).freeze},
+	{theHub, "killed", func(r *chaosRun, _ *spokeState) func() { r.hub().Kill(); return nothing }},
+	{theHub, "data lost", func(r *chaosRun, _ *spokeState) func() { return r.corruptData(func([]byte) []byte { return nil }) }},
+	{theHub, "data corrupted", func(r *chaosRun, _ *spokeState) func() { return r.corruptData(bytes.ToUpper) }},
+	{theHub, "disk full", (*chaosRun).fillDisk},
+	{theHub, "frozen", (*chaosRun).freeze},
 
-	{theSpoke, "restarted", func(r *run, s *spoke) func() { r.must(s.Restart(r.ctx)); return nothing }},
-	{theSpoke, "restored from an older etcd", (*run).restoreOlder},
-	{theSpoke, "permissions withdrawn", func(r *run, s *spoke) func() {
+	{theSpoke, "restarted", func(r *chaosRun, s *spokeState) func() { r.must(s.Restart(r.ctx)); return nothing }},
+	{theSpoke, "restored from an older etcd", (*chaosRun).restoreOlder},
+	{theSpoke, "permissions withdrawn", func(r *chaosRun, s *spokeState) func() {
 		r.grant(s, pick(r, []string{"nodes"}, []string{"namespaces"}, []string{"namespaces", "secrets"}, []string{"configmaps", "secrets"})...)
 		// Drop the connections, because an open watch is not authorized again.
-		s.wire.drop()
+		s.proxy.drop()
 		return func() { r.grant(s, "*") }
 	}},
-	{theSpoke, "token withdrawn", func(r *run, s *spoke) func() {
+	{theSpoke, "token withdrawn", func(r *chaosRun, s *spokeState) func() {
 		r.must(s.Client.Delete(r.ctx, account()))
 		// The API server remembers a good token for ten seconds.
 		forgotten := time.After(12 * time.Second)
-		return func() { <-forgotten; s.wire.drop(); r.put(s); time.Sleep(time.Second); r.issueToken(s) }
+		return func() { <-forgotten; s.proxy.drop(); r.put(s); time.Sleep(time.Second); r.issueToken(s) }
 	}},
-	{theNetwork, "black-holed", func(r *run, s *spoke) func() {
+	{theNetwork, "black-holed", func(r *chaosRun, s *spokeState) func() {
 		// The 28-second stall lasts longer than the hub's probe interval and probe timeout together, so the hub has to notice it.
-		release, over, reset := s.wire.stall(), time.After(pick(r, 0, 0, 0, 28*time.Second)), pick(r, true, false)
+		release, over, reset := s.proxy.stall(), time.After(pick(r, 0, 0, 0, 28*time.Second)), pick(r, true, false)
 		return func() {
 			<-over
 			if reset {
-				s.wire.drop()
+				s.proxy.drop()
 			}
 			release()
 		}
 	}},
-	{theNetwork, "cut while etcd is compacted", func(r *run, s *spoke) func() {
-		release := s.wire.stall()
-		return func() { r.must(s.Compact(r.ctx)); s.wire.drop(); release() }
+	{theNetwork, "cut while etcd is compacted", func(r *chaosRun, s *spokeState) func() {
+		release := s.proxy.stall()
+		return func() { r.must(s.Compact(r.ctx)); s.proxy.drop(); release() }
 	}},
 
-	{theHost, "down", func(r *run, _ *spoke) func() { r.repo.Down(); return r.repo.Up }},
-	{theHost, "slow", func(r *run, _ *spoke) func() {
+	{theHost, "down", func(r *chaosRun, _ *spokeState) func() { r.repo.Down(); return r.repo.Up }},
+	{theHost, "slow", func(r *chaosRun, _ *spokeState) func() {
 		delay := pick(r, 200*time.Millisecond, time.Second, 3*time.Second)
 		r.repo.Intercept(func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
 			time.Sleep(delay)
@@ -83,14 +83,14 @@ var faults = []fault{
 		})
 		return r.repo.Up
 	}},
-	{theHost, "cuts pushes halfway", func(r *run, _ *spoke) func() {
+	{theHost, "cuts pushes halfway", func(r *chaosRun, _ *spokeState) func() {
 		return r.onPushes(func(_ http.ResponseWriter, request *http.Request, backend http.Handler) {
 			request.ContentLength /= 2
 			request.Body = io.NopCloser(io.LimitReader(request.Body, request.ContentLength))
 			loseReply(request, backend, nothing)
 		})
 	}},
-	{theHost, "loses its replies", func(r *run, s *spoke) func() {
+	{theHost, "loses its replies", func(r *chaosRun, s *spokeState) func() {
 		// After the lost reply, the hub's next read of the branch may fail too, or another writer's commit may hide that the push
 		// landed.
 		after := pick(r, nothing, r.repo.Down, func() { r.commit("") }, func() { r.commit(s.name + "/") })
@@ -98,14 +98,14 @@ var faults = []fault{
 			loseReply(request, backend, after)
 		})
 	}},
-	{theHost, "takes a push as the hub is killed", func(r *run, _ *spoke) func() {
+	{theHost, "takes a push as the hub is killed", func(r *chaosRun, _ *spokeState) func() {
 		hub := r.hub()
 		return r.onPushes(func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
 			hub.Kill()
 			backend.ServeHTTP(w, request)
 		})
 	}},
-	{theHost, "lets another writer in first", func(r *run, s *spoke) func() {
+	{theHost, "lets another writer in first", func(r *chaosRun, s *spokeState) func() {
 		dir := pick(r, "", s.name+"/")
 		return r.onPushes(func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
 			r.commit(dir)
@@ -113,16 +113,16 @@ var faults = []fault{
 		})
 	}},
 
-	{theBranch, "rewound", func(r *run, _ *spoke) func() {
+	{theBranch, "rewound", func(r *chaosRun, _ *spokeState) func() {
 		return r.moveBranch("refs/heads/main", fmt.Sprint("main~", 1+r.random.IntN(8)))
 	}},
-	{theBranch, "deleted", func(r *run, _ *spoke) func() { return r.moveBranch("-d", "refs/heads/main") }},
-	{theBranch, "a hook refuses one object", (*run).refuseOne},
+	{theBranch, "deleted", func(r *chaosRun, _ *spokeState) func() { return r.moveBranch("-d", "refs/heads/main") }},
+	{theBranch, "a hook refuses one object", (*chaosRun).refuseOne},
 }
 
 // corruptData rewrites each file that the hub has open in its data directory with the result of spoil, and then removes the
 // directory. It also checks that none of the files holds a Secret's value.
-func (r *run) spoilData(spoil func([]byte) []byte) func() {
+func (r *chaosRun) corruptData(spoil func([]byte) []byte) func() {
 	for _, path := range r.hub().ScratchFiles() {
 		// Check the name again, because the hub may have reused the descriptor for another file meanwhile.
 		if file, err := os.OpenFile(path, os.O_RDWR, 0); err == nil {
@@ -140,7 +140,7 @@ func (r *run) spoilData(spoil func([]byte) []byte) func() {
 
 // fillDisk simulates a full disk by limiting the size of the hub's files to zero, which needs no privilege. A write then fails
 // with EFBIG instead of ENOSPC.
-func (r *run) fillDisk(*spoke) func() {
+func (r *chaosRun) fillDisk(*spokeState) func() {
 	hub := r.hub()
 	limit := func(size uint64) {
 		if err := unix.Prlimit(hub.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, nil); !errors.Is(err, unix.ESRCH) {
@@ -153,7 +153,7 @@ func (r *run) fillDisk(*spoke) func() {
 
 // freeze suspends the leading hub with SIGSTOP, and starts another replica. The returned function resumes the old leader once the
 // new replica has taken over and has had time to push.
-func (r *run) freeze(s *spoke) func() {
+func (r *chaosRun) freeze(s *spokeState) func() {
 	frozen := r.hub()
 	frozen.Signal(syscall.SIGSTOP)
 	r.startHub()
@@ -174,22 +174,22 @@ func (r *run) freeze(s *spoke) func() {
 
 // restoreOlder backs up the spoke's etcd. The returned function restores the backup, and records the objects that the restore has
 // removed as deleted.
-func (r *run) restoreOlder(s *spoke) func() {
+func (r *chaosRun) restoreOlder(s *spokeState) func() {
 	r.must(s.BackUp(r.ctx))
 	// In some runs, the spoke gets 40 writes before the hub can reconnect, so that it has reused the resourceVersions that were
 	// lost.
 	unseen := pick(r, 0, 0, 40)
 	return func() {
 		lost, at := map[string]bool{}, time.Now()
-		r.each(s, kinds, func(_ kind, object metav1.Object) { lost[object.GetLabels()[check.Life]] = true })
+		r.forEachObject(s, kinds, func(_ workloadKind, object metav1.Object) { lost[object.GetLabels()[check.Life]] = true })
 		if _, cut := r.active["the network to "+s.name]; !cut {
-			defer s.wire.stall()()
+			defer s.proxy.stall()()
 		}
 		r.must(s.RestoreBackup(r.ctx))
-		r.note("%s is restored", s.name)
-		r.each(s, kinds, func(_ kind, object metav1.Object) { delete(lost, object.GetLabels()[check.Life]) })
+		r.logEvent("%s is restored", s.name)
+		r.forEachObject(s, kinds, func(_ workloadKind, object metav1.Object) { delete(lost, object.GetLabels()[check.Life]) })
 		for life := range lost {
-			r.ends(life, at)
+			r.recordDeletion(life, at)
 		}
 		for range unseen {
 			r.put(s)
@@ -198,7 +198,7 @@ func (r *run) restoreOlder(s *spoke) func() {
 }
 
 // onPushes passes two of every three pushes to intercept. Every third push, and every fetch, goes through untouched.
-func (r *run) onPushes(intercept fleet.Interceptor) (heal func()) {
+func (r *chaosRun) onPushes(intercept fleet.Interceptor) (heal func()) {
 	var (
 		pushes  int
 		running sync.Mutex
@@ -234,7 +234,7 @@ func loseReply(request *http.Request, backend http.Handler, after func()) {
 
 // moveBranch runs git update-ref with args, and stops expecting the other writers' commits that the move has taken off the
 // branch. It does nothing if the branch is too short to rewind, or if a push has locked it.
-func (r *run) moveBranch(args ...string) func() {
+func (r *chaosRun) moveBranch(args ...string) func() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if _, err := fleet.Git(r.ctx, r.repo.Dir, append([]string{"update-ref"}, args...)...); err == nil {
@@ -248,19 +248,19 @@ func (r *run) moveBranch(args ...string) func() {
 
 // refuseOne writes a value that a pre-receive hook rejects. The hook's message may or may not name the file. If it does, the hub
 // retries the change only after an hour, so the fault ends by writing a new value. Otherwise it ends by removing the hook.
-func (r *run) refuseOne(s *spoke) func() {
+func (r *chaosRun) refuseOne(s *spokeState) func() {
 	// The hook names the file only if the spoke has no other fault, because restoring etcd could bring the rejected value back.
 	_, restorable := r.active[s.name]
 	names, marker := pick(r, true, false) && !restorable, fmt.Sprint("refused", r.serial, "x")
 	r.repo.Hook(fmt.Sprintf(`read old new ref
 		file=$(git log --format= --name-only --diff-filter=AM -G %s $new --not --all | head -1)
 		[ -z "$file" ] || { %t && echo "$file is not allowed"; exit 1; }`, marker, names))
-	p := place{s, configMaps, open, "object-0"}
+	p := objectRef{s, configMaps, open, "object-0"}
 	r.write(p, "-"+marker)
 	if !names {
 		return func() { r.repo.Hook("") }
 	}
-	r.active[s.name] = active{until: math.MaxInt, name: "is kept from being restored", heal: nothing}
+	r.active[s.name] = activeFault{until: math.MaxInt, name: "is kept from being restored", heal: nothing}
 	return func() {
 		r.write(p, "")
 		delete(r.active, s.name)

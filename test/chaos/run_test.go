@@ -29,9 +29,9 @@ import (
 
 const steps, faultsInARun = 80, 5
 
-// run is the state of the test for one seed. The numbers that it draws from random never depend on what the hub has done, so a
+// chaosRun is the state of the test for one seed. The numbers that it draws from random never depend on what the hub has done, so a
 // seed can be repeated.
-type run struct {
+type chaosRun struct {
 	t      *testing.T
 	ctx    context.Context
 	seed   uint64
@@ -40,34 +40,34 @@ type run struct {
 
 	binary   string
 	cluster  *fleet.Cluster
-	spokes   []*spoke
+	spokes   []*spokeState
 	repo     *fleet.Repo
 	identity *age.X25519Identity
 	// hubs holds every hub process started so far. The last is the current hub.
 	hubs []*fleet.Operator
 	// active holds the faults that have not ended yet, by subject.
-	active map[string]active
+	active map[string]activeFault
 	// serial counts the writes, to make every value unique.
 	serial int
 
 	// mu guards ledger.Foreign and eventLog, which the Git server's handlers also write.
-	mu     sync.Mutex
-	ledger check.Ledger
-	diary  strings.Builder
+	mu       sync.Mutex
+	ledger   check.Ledger
+	eventLog strings.Builder
 }
 
 // activeFault is a fault that has started. The run calls heal at the step until.
-type active struct {
+type activeFault struct {
 	until int
 	name  string
 	heal  func()
 }
 
-func (a *arena) newRun(t *testing.T, binary string, seed uint64, faults []fault) *run {
+func (a *arena) newRun(t *testing.T, binary string, seed uint64, faults []fault) *chaosRun {
 	t.Helper()
-	r := &run{
+	r := &chaosRun{
 		t: t, ctx: context.WithoutCancel(t.Context()), seed: seed, random: rand.New(rand.NewPCG(seed, 0)), faults: faults, //nolint:gosec // It is seeded.
-		binary: binary, cluster: a.hub, active: map[string]active{}, ledger: check.Ledger{Ended: map[string]time.Time{}, Foreign: map[string]string{}},
+		binary: binary, cluster: a.hub, active: map[string]activeFault{}, ledger: check.Ledger{Ended: map[string]time.Time{}, Foreign: map[string]string{}},
 	}
 	var err error
 	r.identity, err = age.GenerateX25519Identity()
@@ -88,30 +88,30 @@ func (a *arena) newRun(t *testing.T, binary string, seed uint64, faults []fault)
 }
 
 // pick returns one of the choices at random. Repeating a choice makes it more likely.
-func pick[T any](r *run, choices ...T) T { return choices[r.random.IntN(len(choices))] }
+func pick[T any](r *chaosRun, choices ...T) T { return choices[r.random.IntN(len(choices))] }
 
-func (r *run) must(err error) {
+func (r *chaosRun) must(err error) {
 	r.t.Helper()
 	require.NoError(r.t, err)
 }
 
 // logEvent adds a line to the log that is printed if the run fails.
-func (r *run) note(format string, args ...any) {
+func (r *chaosRun) logEvent(format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	fmt.Fprintln(&r.diary, time.Now().Format("15:04:05.000"), fmt.Sprintf(format, args...))
+	fmt.Fprintln(&r.eventLog, time.Now().Format("15:04:05.000"), fmt.Sprintf(format, args...))
 }
 
 // replace creates an object, after deleting any existing object with that name, such as one left by an earlier run.
-func (r *run) replace(on *fleet.Cluster, object client.Object) {
+func (r *chaosRun) replace(on *fleet.Cluster, object client.Object) {
 	r.t.Helper()
 	r.must(client.IgnoreNotFound(on.Client.Delete(r.ctx, object)))
 	r.must(on.Client.Create(r.ctx, object))
 }
 
-func (r *run) hub() *fleet.Operator { return r.hubs[len(r.hubs)-1] }
+func (r *chaosRun) hub() *fleet.Operator { return r.hubs[len(r.hubs)-1] }
 
-func (r *run) startHub() {
+func (r *chaosRun) startHub() {
 	hub, err := fleet.StartOperator(r.ctx, r.binary, r.cluster, r.t.TempDir(), nil)
 	r.must(err)
 	r.hubs = append(r.hubs, hub)
@@ -119,9 +119,9 @@ func (r *run) startHub() {
 
 // ensureHubRuns starts a hub if none is running, as a kubelet would, unless a fault of the hub is active. It deletes the Leases
 // first, so that the run does not have to wait for a dead hub's Lease to expire.
-func (r *run) revive() {
+func (r *chaosRun) ensureHubRuns() {
 	if _, faulted := r.active[theHub]; !faulted && (len(r.hubs) == 0 || r.hub().Ended()) {
-		r.note("the hub starts")
+		r.logEvent("the hub starts")
 		r.must(r.cluster.Client.DeleteAllOf(r.ctx, &coordinationv1.Lease{}, client.InNamespace(fleet.HubNamespace)))
 		r.startHub()
 	}
@@ -129,12 +129,12 @@ func (r *run) revive() {
 
 // play runs the workload with its faults, and returns an error for the promises that were broken. The hub gets the duration
 // patience to catch up after the last fault.
-func (r *run) play(patience time.Duration) error {
+func (r *chaosRun) play(patience time.Duration) error {
 	for range 20 {
 		r.put(pick(r, r.spokes...))
 	}
 	// Four runs in five wait for the first snapshot. In the others, faults may strike during that snapshot.
-	r.revive()
+	r.ensureHubRuns()
 	if r.random.IntN(5) > 0 {
 		r.must(fleet.Poll(r.ctx, r.ready))
 	}
@@ -148,30 +148,30 @@ func (r *run) play(patience time.Duration) error {
 		for _, subject := range slices.Sorted(maps.Keys(r.active)) {
 			if f, ok := r.active[subject]; ok && f.until <= step {
 				f.heal()
-				r.note("END of %s: %s", subject, f.name)
+				r.logEvent("END of %s: %s", subject, f.name)
 				delete(r.active, subject)
 			}
 		}
-		r.revive()
+		r.ensureHubRuns()
 	}
-	return r.judge(patience)
+	return r.checkPromises(patience)
 }
 
 // inject starts a random fault on a subject that has none. It gives up after ten tries.
-func (r *run) inject(step int) {
+func (r *chaosRun) inject(step int) {
 	for range 10 {
 		f, s := pick(r, r.faults...), pick(r, r.spokes...)
 		subject := strings.ReplaceAll(f.subject, "$SPOKE", s.name)
 		if _, taken := r.active[subject]; !taken {
-			r.note("FAULT of %s: %s", subject, f.name)
-			r.active[subject] = active{until: step + 2 + r.random.IntN(30), name: f.name, heal: f.start(r, s)}
+			r.logEvent("FAULT of %s: %s", subject, f.name)
+			r.active[subject] = activeFault{until: step + 2 + r.random.IntN(30), name: f.name, heal: f.start(r, s)}
 			return
 		}
 	}
 }
 
 // ready returns an error unless every GitTarget is Ready and has no changes pending.
-func (r *run) ready() error {
+func (r *chaosRun) ready() error {
 	for _, s := range r.spokes {
 		target := s.target()
 		if err := r.cluster.Client.Get(r.ctx, client.ObjectKeyFromObject(target), target); err != nil {
@@ -185,7 +185,7 @@ func (r *run) ready() error {
 
 // checkPromises waits for the hub to catch up unaided, and stops the hub. It then checks the branch, the history, the hub's logs,
 // the statuses and the Events.
-func (r *run) judge(patience time.Duration) error {
+func (r *chaosRun) checkPromises(patience time.Duration) error {
 	checker := &check.Checker{Dir: r.repo.Dir, Sops: fleet.Require(r.t, "sops"), AgeKey: r.identity.String()}
 	tips := func() (err error) {
 		for _, s := range r.spokes {
@@ -193,11 +193,11 @@ func (r *run) judge(patience time.Duration) error {
 		}
 		return err
 	}
-	r.note("the faults are over")
+	r.logEvent("the faults are over")
 	began := time.Now()
 	for pause := 300 * time.Millisecond; time.Since(began) < patience && (r.ready() != nil || tips() != nil); pause = min(2*pause, 2*time.Second) {
 		time.Sleep(pause)
-		r.revive()
+		r.ensureHubRuns()
 	}
 	r.t.Logf("Caught up in %.0f s", time.Since(began).Seconds())
 	errs := []error{r.ready()}
@@ -221,14 +221,14 @@ func (r *run) judge(patience time.Duration) error {
 }
 
 // end kills the hubs. If the run has failed, it logs how to repeat the run and what happened.
-func (r *run) end() {
+func (r *chaosRun) end() {
 	for _, hub := range r.hubs {
 		hub.Kill()
 	}
 	if r.t.Failed() {
 		status, _ := r.cluster.Kubectl(r.ctx, "", "get", "tideway", "-A", "-o", "wide")
 		commits, _ := fleet.Git(r.ctx, r.repo.Dir, "log", "--reverse", "--name-status", "--date=format:%T", "--format=%h %cd %s")
-		r.t.Logf("Repeat this run with: make chaos SEED=%d SEEDS=1\n\n%s\n%s\n%s", r.seed, &r.diary, status, commits)
+		r.t.Logf("Repeat this run with: make chaos SEED=%d SEEDS=1\n\n%s\n%s\n%s", r.seed, &r.eventLog, status, commits)
 		for _, hub := range r.hubs {
 			r.t.Log(hub.Log())
 		}

@@ -26,7 +26,7 @@ import (
 // namespace has the label mirror=true, and allows "closing" until the step tighten excludes it for the rest of the run.
 const open, moving, closing, denied = "open", "moving", "closing", "denied"
 
-type kind struct {
+type workloadKind struct {
 	schema.GroupVersionResource
 	name string
 	// names is the most objects of this kind in one namespace. It is small, so that deletes never reach the threshold at which
@@ -35,34 +35,34 @@ type kind struct {
 }
 
 var (
-	configMaps = kind{corev1.SchemeGroupVersion.WithResource("configmaps"), "ConfigMap", 3}
-	secrets    = kind{corev1.SchemeGroupVersion.WithResource("secrets"), "Secret", 2}
-	widgets    = kind{schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}, "Widget", 1}
-	kinds      = []kind{configMaps, secrets, widgets}
+	configMaps = workloadKind{corev1.SchemeGroupVersion.WithResource("configmaps"), "ConfigMap", 3}
+	secrets    = workloadKind{corev1.SchemeGroupVersion.WithResource("secrets"), "Secret", 2}
+	widgets    = workloadKind{schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}, "Widget", 1}
+	kinds      = []workloadKind{configMaps, secrets, widgets}
 )
 
 // spokeState is one run's view of a spoke: the cluster, the proxy through which the hub reaches it, and what is mirrored.
-type spoke struct {
+type spokeState struct {
 	*fleet.Cluster
 	name    string
 	dynamic dynamic.Interface
-	wire    *wire
+	proxy   *tcpProxy
 	// selected holds the kinds that the spoke's WatchRule selects.
-	selected []kind
+	selected []workloadKind
 	// closedAt is the generation of the GitTarget that first excluded the namespace "closing", or 0 while that namespace is
 	// allowed.
 	closedAt int64
 }
 
-func (s *spoke) id() metav1.ObjectMeta {
+func (s *spokeState) id() metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: s.name}
 }
 
-func (s *spoke) target() *v1alpha1.GitTarget { return &v1alpha1.GitTarget{ObjectMeta: s.id()} }
+func (s *spokeState) target() *v1alpha1.GitTarget { return &v1alpha1.GitTarget{ObjectMeta: s.id()} }
 
 // newSpoke clears a cluster of what an earlier run has left, and creates the hub objects that mirror it.
-func (r *run) newSpoke(name string, cluster *fleet.Cluster) *spoke {
-	s := &spoke{Cluster: cluster, name: name, dynamic: dynamic.NewForConfigOrDie(cluster.Config), wire: newWire(r.t, strings.TrimPrefix(cluster.Config.Host, "https://"))}
+func (r *chaosRun) newSpoke(name string, cluster *fleet.Cluster) *spokeState {
+	s := &spokeState{Cluster: cluster, name: name, dynamic: dynamic.NewForConfigOrDie(cluster.Config), proxy: newTCPProxy(r.t, strings.TrimPrefix(cluster.Config.Host, "https://"))}
 	// Half of the runs also mirror three empty namespaces. With that many namespaces, the hub watches the whole cluster instead
 	// of each namespace.
 	many := pick(r, true, false)
@@ -70,10 +70,10 @@ func (r *run) newSpoke(name string, cluster *fleet.Cluster) *spoke {
 		r.must(client.IgnoreAlreadyExists(s.Client.Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})))
 		r.label(s, namespace, namespace != denied && (many || !strings.HasPrefix(namespace, "empty")))
 	}
-	r.each(s, kinds, func(k kind, object metav1.Object) {
+	r.forEachObject(s, kinds, func(k workloadKind, object metav1.Object) {
 		r.must(s.dynamic.Resource(k.GroupVersionResource).Namespace(object.GetNamespace()).Delete(r.ctx, object.GetName(), metav1.DeleteOptions{}))
 	})
-	r.define(s, true)
+	r.setWidgetCRD(s, true)
 	r.grant(s, "*")
 	r.replace(s.Cluster, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: "hub"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "hub"},
@@ -96,17 +96,17 @@ func (r *run) newSpoke(name string, cluster *fleet.Cluster) *spoke {
 	return s
 }
 
-func (r *run) patch(on *fleet.Cluster, object client.Object, format string, args ...any) {
+func (r *chaosRun) patch(on *fleet.Cluster, object client.Object, format string, args ...any) {
 	r.t.Helper()
 	r.must(on.Client.Patch(r.ctx, object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))))
 }
 
-func (r *run) label(s *spoke, namespace string, mirror bool) {
+func (r *chaosRun) label(s *spokeState, namespace string, mirror bool) {
 	r.patch(s.Cluster, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, `{"metadata": {"labels": {"mirror": "%t"}}}`, mirror)
 }
 
 // selectKinds replaces the spoke's WatchRule with a rule for these kinds. The GitTarget has no rule for a moment in between.
-func (r *run) selectKinds(s *spoke, selected []kind) {
+func (r *chaosRun) selectKinds(s *spokeState, selected []workloadKind) {
 	rule := &v1alpha1.WatchRule{ObjectMeta: s.id(), Spec: v1alpha1.WatchRuleSpec{TargetRef: v1alpha1.GitTargetReference{Name: v1alpha1.ObjectName(s.name)}}}
 	for _, k := range selected {
 		rule.Spec.Rules = append(rule.Spec.Rules, v1alpha1.NamespacedResourceRule{
@@ -118,7 +118,7 @@ func (r *run) selectKinds(s *spoke, selected []kind) {
 }
 
 // grant lets the hub read only these resources.
-func (r *run) grant(s *spoke, resources ...string) {
+func (r *chaosRun) grant(s *spokeState, resources ...string) {
 	r.replace(s.Cluster, &rbacv1.ClusterRole{
 		ObjectMeta: metav1.ObjectMeta{Name: "hub"},
 		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: resources, Verbs: []string{"get", "list", "watch"}}},
@@ -130,11 +130,11 @@ func account() *corev1.ServiceAccount {
 }
 
 // issueToken recreates the hub's ServiceAccount on the spoke, and stores a kubeconfig with a new token on the hub.
-func (r *run) issueToken(s *spoke) {
+func (r *chaosRun) issueToken(s *spokeState) {
 	request, config := &authenticationv1.TokenRequest{}, s.Kubeconfig()
 	r.replace(s.Cluster, account())
 	r.must(s.Client.SubResource("token").Create(r.ctx, account(), request))
-	config.Clusters["default"].Server, config.AuthInfos["default"].Token = "https://"+s.wire.Addr().String(), request.Status.Token
+	config.Clusters["default"].Server, config.AuthInfos["default"].Token = "https://"+s.proxy.Addr().String(), request.Status.Token
 	text, err := clientcmd.Write(*config)
 	r.must(err)
 	r.replace(r.cluster, &corev1.Secret{ObjectMeta: s.id(), Data: map[string][]byte{"value": text}})
@@ -142,7 +142,7 @@ func (r *run) issueToken(s *spoke) {
 
 // expected returns what the spoke's folder in Git must hold. It reads the namespaces' labels from the cluster instead of
 // remembering them, because restoring etcd also reverts the labels.
-func (r *run) expected(s *spoke) check.Mirror {
+func (r *chaosRun) expected(s *spokeState) check.Mirror {
 	target := s.target()
 	r.must(r.cluster.Client.Get(r.ctx, client.ObjectKeyFromObject(target), target))
 	m := check.Mirror{Folder: s.name, Cluster: s.dynamic, Followed: int(target.Status.Objects)}

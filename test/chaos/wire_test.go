@@ -13,7 +13,7 @@ import (
 )
 
 // tcpProxy forwards TCP connections from the hub to a spoke. A fault can drop or stall the connections.
-type wire struct {
+type tcpProxy struct {
 	net.Listener
 	to string
 
@@ -25,11 +25,11 @@ type wire struct {
 	end     context.CancelFunc
 }
 
-func newWire(t *testing.T, to string) *wire {
+func newTCPProxy(t *testing.T, to string) *tcpProxy {
 	t.Helper()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	w := &wire{Listener: listener, to: to, passing: make(chan struct{}), end: func() {}}
+	w := &tcpProxy{Listener: listener, to: to, passing: make(chan struct{}), end: func() {}}
 	close(w.passing)
 	w.drop()
 	t.Cleanup(func() {
@@ -38,14 +38,14 @@ func newWire(t *testing.T, to string) *wire {
 	})
 	go func() {
 		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			go w.carry(near)
+			go w.forward(near)
 		}
 	}()
 	return w
 }
 
 // drop ends the open connections.
-func (w *wire) drop() {
+func (w *tcpProxy) drop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.end()
@@ -53,7 +53,7 @@ func (w *wire) drop() {
 }
 
 // stall holds back all traffic, even the closing of a connection, until release is called.
-func (w *wire) stall() (release func()) {
+func (w *tcpProxy) stall() (release func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	passing := make(chan struct{})
@@ -61,21 +61,21 @@ func (w *wire) stall() (release func()) {
 	return func() { close(passing) }
 }
 
-func (w *wire) state() (context.Context, chan struct{}) {
+func (w *tcpProxy) state() (context.Context, chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.current, w.passing
 }
 
 // forward copies bytes in both directions between the hub's connection and the spoke, until either side ends or is dropped.
-func (w *wire) carry(near net.Conn) {
+func (w *tcpProxy) forward(near net.Conn) {
 	defer near.Close()
 	ctx, _ := w.state()
 	ctx, end := context.WithCancel(ctx)
 	defer end()
 	far, err := new(net.Dialer).DialContext(ctx, "tcp", w.to)
 	if err != nil {
-		w.pass(ctx)
+		w.waitOutStall(ctx)
 		return
 	}
 	defer far.Close()
@@ -83,7 +83,7 @@ func (w *wire) carry(near net.Conn) {
 		defer end()
 		for buffer := make([]byte, 32<<10); ; {
 			n, err := from.Read(buffer)
-			if !w.pass(ctx) || err != nil {
+			if !w.waitOutStall(ctx) || err != nil {
 				return
 			} else if _, err := to.Write(buffer[:n]); err != nil {
 				return
@@ -96,7 +96,7 @@ func (w *wire) carry(near net.Conn) {
 }
 
 // waitOutStall blocks during a stall, and reports whether the connection is still open.
-func (w *wire) pass(ctx context.Context) bool {
+func (w *tcpProxy) waitOutStall(ctx context.Context) bool {
 	_, passing := w.state()
 	select {
 	case <-passing:

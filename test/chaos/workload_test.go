@@ -22,50 +22,50 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-type step func(*run, *spoke)
+type workloadStep func(*chaosRun, *spokeState)
 
 // workload holds the steps that a run picks from. A step is repeated to make it more likely.
 var workload = slices.Concat(
-	slices.Repeat([]step{(*run).put}, 22), slices.Repeat([]step{(*run).delete}, 6), slices.Repeat([]step{(*run).recreate}, 5),
-	[]step{(*run).relabel, (*run).relabel, (*run).redefine, (*run).changeRule, (*run).tighten, (*run).commitByHand, (*run).commitByHand},
+	slices.Repeat([]workloadStep{(*chaosRun).put}, 22), slices.Repeat([]workloadStep{(*chaosRun).delete}, 6), slices.Repeat([]workloadStep{(*chaosRun).recreate}, 5),
+	[]workloadStep{(*chaosRun).relabel, (*chaosRun).relabel, (*chaosRun).toggleWidgetCRD, (*chaosRun).changeRule, (*chaosRun).tighten, (*chaosRun).commitByHand, (*chaosRun).commitByHand},
 )
 
 // objectRef identifies an object on a spoke. The object need not exist.
-type place struct {
-	*spoke
-	kind            kind
+type objectRef struct {
+	*spokeState
+	kind            workloadKind
 	namespace, name string
 }
 
-func (p place) String() string {
-	return strings.Join([]string{p.spoke.name, p.namespace, p.kind.Resource, p.name}, "/")
+func (p objectRef) String() string {
+	return strings.Join([]string{p.spokeState.name, p.namespace, p.kind.Resource, p.name}, "/")
 }
 
-func (p place) client() dynamic.ResourceInterface {
+func (p objectRef) client() dynamic.ResourceInterface {
 	return p.dynamic.Resource(p.kind.GroupVersionResource).Namespace(p.namespace)
 }
 
-func (r *run) somewhere(s *spoke) place {
+func (r *chaosRun) randomObject(s *spokeState) objectRef {
 	k := pick(r, configMaps, configMaps, secrets, widgets)
-	return place{s, k, pick(r, open, open, moving, closing, denied), fmt.Sprint("object-", r.random.IntN(k.names))}
+	return objectRef{s, k, pick(r, open, open, moving, closing, denied), fmt.Sprint("object-", r.random.IntN(k.names))}
 }
 
-func (r *run) put(s *spoke) { r.write(r.somewhere(s), "") }
+func (r *chaosRun) put(s *spokeState) { r.write(r.randomObject(s), "") }
 
-func (r *run) delete(s *spoke) { r.remove(r.somewhere(s)) }
+func (r *chaosRun) delete(s *spokeState) { r.remove(r.randomObject(s)) }
 
-func (r *run) recreate(s *spoke) {
-	p := r.somewhere(s)
+func (r *chaosRun) recreate(s *spokeState) {
+	p := r.randomObject(s)
 	r.remove(p)
 	r.write(p, "")
 }
 
 // write creates or updates an object with a unique value that ends in suffix. It does nothing if the object's CRD is not
 // installed.
-func (r *run) write(p place, suffix string) {
+func (r *chaosRun) write(p objectRef, suffix string) {
 	r.serial++
 	value := fmt.Sprint("value-", r.serial, suffix)
-	if p.namespace == denied || p.namespace == closing && r.knowsOfClosing(p.spoke) {
+	if p.namespace == denied || p.namespace == closing && r.hubSawClosing(p.spokeState) {
 		value = check.Denied + value
 	}
 	stored := value
@@ -91,35 +91,35 @@ func (r *run) write(p place, suffix string) {
 	}
 	r.must(client.IgnoreNotFound(err))
 	if err == nil {
-		r.note("write %s: %s, %s", p, object.GetLabels()[check.Life], value)
+		r.logEvent("write %s: %s, %s", p, object.GetLabels()[check.Life], value)
 	}
 }
 
-func (r *run) remove(p place) {
+func (r *chaosRun) remove(p objectRef) {
 	object, err := p.client().Get(r.ctx, p.name, metav1.GetOptions{})
 	r.must(client.IgnoreNotFound(err))
 	if err == nil {
-		r.ends(object.GetLabels()[check.Life], time.Now())
+		r.recordDeletion(object.GetLabels()[check.Life], time.Now())
 		r.must(p.client().Delete(r.ctx, p.name, metav1.DeleteOptions{}))
-		r.note("delete %s", p)
+		r.logEvent("delete %s", p)
 	}
 }
 
 // recordDeletion records when the object with this lifetime label was deleted. It keeps the first time, because restoring etcd
 // can bring an object back.
-func (r *run) ends(life string, at time.Time) {
+func (r *chaosRun) recordDeletion(life string, at time.Time) {
 	if _, ok := r.ledger.Ended[life]; !ok {
 		r.ledger.Ended[life] = at
 	}
 }
 
 // forEachObject calls visit for each of the workload's objects of these kinds on the spoke.
-func (r *run) each(s *spoke, kinds []kind, visit func(kind, metav1.Object)) {
+func (r *chaosRun) forEachObject(s *spokeState, kinds []workloadKind, visit func(workloadKind, metav1.Object)) {
 	for _, k := range kinds {
 		var list *unstructured.UnstructuredList
 		// Retry, because an API server that has just started may not serve its CRDs yet.
 		r.must(fleet.Poll(r.ctx, func() (err error) {
-			if k == widgets && !r.defined(s) {
+			if k == widgets && !r.hasWidgetCRD(s) {
 				list = &unstructured.UnstructuredList{}
 				return nil
 			}
@@ -132,35 +132,35 @@ func (r *run) each(s *spoke, kinds []kind, visit func(kind, metav1.Object)) {
 	}
 }
 
-func (r *run) relabel(s *spoke) {
+func (r *chaosRun) relabel(s *spokeState) {
 	mirror := pick(r, true, false)
 	r.label(s, moving, mirror)
-	r.note("label %s/%s: %t", s.name, moving, mirror)
+	r.logEvent("label %s/%s: %t", s.name, moving, mirror)
 }
 
-func (r *run) changeRule(s *spoke) {
+func (r *chaosRun) changeRule(s *spokeState) {
 	r.selectKinds(s, pick(r, kinds, kinds, kinds[:1], kinds[:2], kinds[1:]))
-	r.note("the rule of %s selects %v", s.name, s.selected)
+	r.logEvent("the rule of %s selects %v", s.name, s.selected)
 }
 
 // tighten excludes the namespace "closing" from the GitTarget for the rest of the run.
-func (r *run) tighten(s *spoke) {
+func (r *chaosRun) tighten(s *spokeState) {
 	if target := s.target(); s.closedAt == 0 {
 		r.patch(r.cluster, target, `{"spec": {"allowedSourceNamespaces": {"selector": {"matchExpressions":
 			[{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [%q]}]}}}}`, closing)
 		s.closedAt = target.Generation
-		r.note("the policy of %s denies %s", s.name, closing)
+		r.logEvent("the policy of %s denies %s", s.name, closing)
 	}
 }
 
 // hubSawClosing reports whether the GitTarget's status shows that a hub has observed the exclusion of the namespace "closing".
-func (r *run) knowsOfClosing(s *spoke) bool {
+func (r *chaosRun) hubSawClosing(s *spokeState) bool {
 	target := s.target()
 	r.must(r.cluster.Client.Get(r.ctx, client.ObjectKeyFromObject(target), target))
 	return s.closedAt > 0 && target.Status.ObservedGeneration >= s.closedAt
 }
 
-func definition() *apiextensionsv1.CustomResourceDefinition {
+func widgetCRD() *apiextensionsv1.CustomResourceDefinition {
 	return &apiextensionsv1.CustomResourceDefinition{
 		ObjectMeta: metav1.ObjectMeta{Name: widgets.GroupResource().String()},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
@@ -174,37 +174,39 @@ func definition() *apiextensionsv1.CustomResourceDefinition {
 	}
 }
 
-func (r *run) defined(s *spoke) bool {
-	err := s.Client.Get(r.ctx, client.ObjectKeyFromObject(definition()), definition())
+func (r *chaosRun) hasWidgetCRD(s *spokeState) bool {
+	err := s.Client.Get(r.ctx, client.ObjectKeyFromObject(widgetCRD()), widgetCRD())
 	r.must(client.IgnoreNotFound(err))
 	return err == nil
 }
 
-func (r *run) redefine(s *spoke) { r.define(s, !r.defined(s)) }
+func (r *chaosRun) toggleWidgetCRD(s *spokeState) { r.setWidgetCRD(s, !r.hasWidgetCRD(s)) }
 
 // setWidgetCRD installs or deletes the CRD of widgets, and waits until the API server reflects the change.
-func (r *run) define(s *spoke, wanted bool) {
+func (r *chaosRun) setWidgetCRD(s *spokeState, wanted bool) {
 	if wanted {
-		r.must(client.IgnoreAlreadyExists(s.Client.Create(r.ctx, definition())))
+		r.must(client.IgnoreAlreadyExists(s.Client.Create(r.ctx, widgetCRD())))
 	} else {
-		r.each(s, []kind{widgets}, func(_ kind, object metav1.Object) { r.ends(object.GetLabels()[check.Life], time.Now()) })
-		r.must(s.Client.Delete(r.ctx, definition()))
+		r.forEachObject(s, []workloadKind{widgets}, func(_ workloadKind, object metav1.Object) {
+			r.recordDeletion(object.GetLabels()[check.Life], time.Now())
+		})
+		r.must(s.Client.Delete(r.ctx, widgetCRD()))
 	}
 	r.must(fleet.Poll(r.ctx, func() error {
-		if _, err := s.dynamic.Resource(widgets.GroupVersionResource).List(r.ctx, metav1.ListOptions{}); r.defined(s) != wanted || (err == nil) != wanted {
+		if _, err := s.dynamic.Resource(widgets.GroupVersionResource).List(r.ctx, metav1.ListOptions{}); r.hasWidgetCRD(s) != wanted || (err == nil) != wanted {
 			return errors.Join(errors.New("the definition has not come or gone"), err)
 		}
 		return nil
 	}))
-	r.note("%s has widgets: %t", s.name, wanted)
+	r.logEvent("%s has widgets: %t", s.name, wanted)
 }
 
 // commitByHand commits a file as another writer, either at the root of the repository or in the spoke's folder.
-func (r *run) commitByHand(s *spoke) { r.commit(pick(r, "", s.name+"/")) }
+func (r *chaosRun) commitByHand(s *spokeState) { r.commit(pick(r, "", s.name+"/")) }
 
 // commit adds a file under dir as another writer, and records the commit in the ledger. It does nothing if the branch moves
 // meanwhile. The Git server's handlers also call it, so it holds r.mu.
-func (r *run) commit(dir string) {
+func (r *chaosRun) commit(dir string) {
 	r.mu.Lock()
 	file := fmt.Sprint(dir, "note-", time.Now().UnixNano(), ".txt")
 	stream := "commit refs/heads/main\nmark :1\ncommitter Someone <someone@example.com> now\ndata 7\nBy hand\n"
@@ -218,5 +220,5 @@ func (r *run) commit(dir string) {
 		r.ledger.Foreign[strings.TrimSpace(string(id))] = file
 	}
 	r.mu.Unlock()
-	r.note("someone commits %s: %.7s, error %v", file, id, err)
+	r.logEvent("someone commits %s: %.7s, error %v", file, id, err)
 }

@@ -15,9 +15,9 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// fixture writes the hub objects and the Git history of a fleet whose clusters do not exist. The objects belong to a shard that
+// fleetFixture writes the hub objects and the Git history of a fleet whose clusters do not exist. The objects belong to a shard that
 // no hub runs, so nothing overwrites their statuses.
-type fixture struct {
+type fleetFixture struct {
 	hub    *fleet.Cluster
 	git    *fleet.GitServer
 	size   int
@@ -44,7 +44,7 @@ metadata: {namespace: platform, name: fleet}
 spec: {url: %q, secretRef: {name: git}, allowedBranches: [main]}
 `
 
-func (f fixture) write(ctx context.Context) error {
+func (f fleetFixture) write(ctx context.Context) error {
 	if _, err := f.hub.Kubectl(ctx, "---"+fmt.Sprintf(gitProvider, f.git.Password, f.git.URL), "create", "-f", "-"); err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (f fixture) write(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (f fixture) create(ctx context.Context, provider *v1alpha1.ClusterProvider, target *v1alpha1.GitTarget) error {
+func (f fleetFixture) create(ctx context.Context, provider *v1alpha1.ClusterProvider, target *v1alpha1.GitTarget) error {
 	providerStatus, targetStatus := *provider.Status.DeepCopy(), *target.Status.DeepCopy()
 	if err := f.hub.Client.Create(ctx, provider); err != nil {
 		return err
@@ -75,7 +75,7 @@ func (f fixture) create(ctx context.Context, provider *v1alpha1.ClusterProvider,
 	return f.hub.Client.Status().Update(ctx, target)
 }
 
-func (f fixture) objects(i int, last push) (*v1alpha1.ClusterProvider, *v1alpha1.GitTarget) {
+func (f fleetFixture) objects(i int, last lastPush) (*v1alpha1.ClusterProvider, *v1alpha1.GitTarget) {
 	name, nodes := clusterName(i), 3+f.random.Int32N(40)
 	provider := &v1alpha1.ClusterProvider{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
@@ -96,15 +96,15 @@ func (f fixture) objects(i int, last push) (*v1alpha1.ClusterProvider, *v1alpha1
 			LastCommit: last.commit, LastPushTime: &metav1.Time{Time: last.time}, LastDelay: &metav1.Duration{Duration: time.Duration(1000+f.random.IntN(5000)) * time.Millisecond},
 		},
 	}
-	provider.Status.Conditions = holding(meta.ReadyCondition, v1alpha1.ReachableCondition)
-	target.Status.Conditions = holding(meta.ReadyCondition, v1alpha1.CompleteCondition, v1alpha1.ValidatedCondition, v1alpha1.PushedCondition,
+	provider.Status.Conditions = trueConditions(meta.ReadyCondition, v1alpha1.ReachableCondition)
+	target.Status.Conditions = trueConditions(meta.ReadyCondition, v1alpha1.CompleteCondition, v1alpha1.ValidatedCondition, v1alpha1.PushedCondition,
 		v1alpha1.StreamsRunningCondition, v1alpha1.SourceClusterReachableCondition, v1alpha1.ClusterProviderReadyCondition)
 	addFault(i, provider, target)
 	return provider, target
 }
 
-// holding returns conditions of these types that have been True for three days.
-func holding(types ...string) (conditions []metav1.Condition) {
+// trueConditions returns conditions of these types that have been True for three days.
+func trueConditions(types ...string) (conditions []metav1.Condition) {
 	for _, conditionType := range types {
 		conditions = append(conditions, metav1.Condition{
 			Type: conditionType, Status: metav1.ConditionTrue, Reason: meta.SucceededReason, ObservedGeneration: 1,
@@ -114,8 +114,8 @@ func holding(types ...string) (conditions []metav1.Condition) {
 	return conditions
 }
 
-// fail sets the conditions of these types to False, as of seven minutes ago.
-func fail(conditions []metav1.Condition, reason, message string, types ...string) {
+// setFalse sets the conditions of these types to False, as of seven minutes ago.
+func setFalse(conditions []metav1.Condition, reason, message string, types ...string) {
 	for i, c := range conditions {
 		if slices.Contains(types, c.Type) {
 			c.Status, c.Reason, c.Message, c.LastTransitionTime = metav1.ConditionFalse, reason, message, metav1.NewTime(time.Now().Add(-7*time.Minute))
@@ -132,16 +132,16 @@ func addFault(i int, provider *v1alpha1.ClusterProvider, target *v1alpha1.GitTar
 	switch s := &target.Status; i % faultsEvery {
 	case unreachable:
 		const message = "cannot reach the cluster: connection refused; check the cluster, and the network between it and the hub"
-		fail(provider.Status.Conditions, v1alpha1.ClusterUnreachableReason, message, meta.ReadyCondition, v1alpha1.ReachableCondition)
-		fail(s.Conditions, v1alpha1.ClusterUnreachableReason, message, meta.ReadyCondition, v1alpha1.CompleteCondition,
+		setFalse(provider.Status.Conditions, v1alpha1.ClusterUnreachableReason, message, meta.ReadyCondition, v1alpha1.ReachableCondition)
+		setFalse(s.Conditions, v1alpha1.ClusterUnreachableReason, message, meta.ReadyCondition, v1alpha1.CompleteCondition,
 			v1alpha1.StreamsRunningCondition, v1alpha1.SourceClusterReachableCondition, v1alpha1.ClusterProviderReadyCondition)
 		s.Streams.Ready = 0
 	case incomplete:
-		fail(s.Conditions, v1alpha1.ObjectsSkippedReason, "2 objects are skipped: sensitive ones need spec.encryption", v1alpha1.CompleteCondition)
+		setFalse(s.Conditions, v1alpha1.ObjectsSkippedReason, "2 objects are skipped: sensitive ones need spec.encryption", v1alpha1.CompleteCondition)
 		s.Skipped, s.SkippedObjects = 2, []string{"secrets shop/database", "secrets shop/payments"}
 		s.Diverged, s.DivergedObjects = 1, []string{"deployments.apps shop/web"}
 	case pushFailing:
-		fail(s.Conditions, v1alpha1.PushFailedReason, "cannot push: the host answers 503 Service Unavailable",
+		setFalse(s.Conditions, v1alpha1.PushFailedReason, "cannot push: the host answers 503 Service Unavailable",
 			meta.ReadyCondition, v1alpha1.CompleteCondition, v1alpha1.PushedCondition)
 		s.Pending, s.PendingSince = 14, new(metav1.NewTime(time.Now().Add(-7*time.Minute)))
 	}

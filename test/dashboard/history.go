@@ -11,7 +11,7 @@ import (
 )
 
 // lastPush is the latest commit in a cluster's folder.
-type push struct {
+type lastPush struct {
 	commit string
 	time   time.Time
 }
@@ -42,7 +42,7 @@ spec:
 
 // writeHistory writes a snapshot commit for every cluster, and edits during the last hour for the first twelve clusters. It
 // returns each cluster's last commit, by cluster name.
-func (f fixture) writeHistory(ctx context.Context) (map[string]push, error) {
+func (f fleetFixture) writeHistory(ctx context.Context) (map[string]lastPush, error) {
 	var stream strings.Builder
 	commit := func(i int, author, origin string, ago time.Duration, files ...string) {
 		name, at := clusterName(i), time.Now().Add(-ago).Unix()
@@ -71,11 +71,11 @@ func (f fixture) writeHistory(ctx context.Context) (map[string]push, error) {
 		return nil, fmt.Errorf("write the history: %w: %s", err, out)
 	}
 	log, err := fleet.Git(ctx, f.git.Dir, "log", "--reverse", "--format=%H %cI %s", "main")
-	pushes := map[string]push{}
+	pushes := map[string]lastPush{}
 	for line := range strings.Lines(log) {
 		fields := strings.Fields(line)
 		at, _ := time.Parse(time.RFC3339, fields[1])
-		pushes[strings.TrimSuffix(fields[2], ":")] = push{commit: fields[0], time: at}
+		pushes[strings.TrimSuffix(fields[2], ":")] = lastPush{commit: fields[0], time: at}
 	}
 	return pushes, err
 }

@@ -23,7 +23,7 @@ func main() {
 	cover := flag.String("cover", "", "file for one picture of the fleet view")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := withFleet(ctx, max(*clusters, 3), func(s stage) error {
+	err := withFleet(ctx, max(*clusters, 3), func(s browserSession) error {
 		timings, err := s.TimeFleetView(s.url, s.token, s.clusters)
 		for _, timing := range timings {
 			fmt.Printf("%d clusters, %s: %s\n", s.clusters, timing.Name, timing)
@@ -32,7 +32,7 @@ func main() {
 			err = errors.Join(s.show(views(s.clusters)[0]), s.capture(1360, 760, "light", *cover))
 		}
 		if err == nil && *screenshots != "" {
-			err = s.shootAll(*screenshots)
+			err = s.captureAll(*screenshots)
 		}
 		return err
 	})
@@ -44,14 +44,14 @@ func main() {
 }
 
 // browserSession is a browser, with the URL of a running dashboard and a token to sign in with.
-type stage struct {
+type browserSession struct {
 	*browser.Browser
 	url, token string
 	clusters   int
 }
 
 // withFleet starts a hub with the fixture and a browser, and calls use. It fails if the browser has reported a problem.
-func withFleet(ctx context.Context, clusters int, use func(stage) error) (err error) {
+func withFleet(ctx context.Context, clusters int, use func(browserSession) error) (err error) {
 	dir, err := os.MkdirTemp("", "tideway-dashboard-")
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func withFleet(ctx context.Context, clusters int, use func(stage) error) (err er
 	defer git.Stop()
 
 	token, err := hub.NewViewer(ctx)
-	f := fixture{hub: hub, git: git, size: clusters, random: rand.New(rand.NewPCG(1, 1))} //nolint:gosec // The same fleet every time.
+	f := fleetFixture{hub: hub, git: git, size: clusters, random: rand.New(rand.NewPCG(1, 1))} //nolint:gosec // The same fleet every time.
 	if err := errors.Join(err, f.write(ctx)); err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func withFleet(ctx context.Context, clusters int, use func(stage) error) (err er
 	}
 	defer b.Close()
 	defer context.AfterFunc(ctx, b.Close)()
-	if err := use(stage{Browser: b, url: operator.DashboardURL, token: token, clusters: clusters}); err != nil || len(b.Problems()) == 0 {
+	if err := use(browserSession{Browser: b, url: operator.DashboardURL, token: token, clusters: clusters}); err != nil || len(b.Problems()) == 0 {
 		return err
 	}
 	return fmt.Errorf("the browser reports %q", b.Problems())

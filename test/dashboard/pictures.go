@@ -11,10 +11,10 @@ import (
 
 // dashboardView is a page to take a screenshot of. The field loaded is the selector of an element that appears once the view is
 // ready. The field click, if set, is the selector of an element to click on first.
-type view struct{ name, path, loaded, click string }
+type dashboardView struct{ name, path, loaded, click string }
 
-func views(clusters int) []view {
-	return []view{
+func views(clusters int) []dashboardView {
+	return []dashboardView{
 		{"fleet", "/", ".row .name", ""},
 		{"grouped", "/?group=env", ".group", ""},
 		{"cluster", "/clusters/" + clusterName(unreachable), ".history:has(.entry):has(.chart)", ""},
@@ -28,11 +28,11 @@ func views(clusters int) []view {
 }
 
 // captureAll writes screenshots of every view into dir: wide and narrow, light and dark.
-func (s stage) shootAll(dir string) error {
+func (s browserSession) captureAll(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	for _, v := range append(views(s.clusters), view{"sign-in", "/", ".sign-in", "#sign-out"}) {
+	for _, v := range append(views(s.clusters), dashboardView{"sign-in", "/", ".sign-in", "#sign-out"}) {
 		if err := s.show(v); err != nil {
 			return err
 		}
@@ -47,7 +47,7 @@ func (s stage) shootAll(dir string) error {
 	return nil
 }
 
-func (s stage) show(v view) error {
+func (s browserSession) show(v dashboardView) error {
 	err := s.Open(s.url + v.path)
 	if err == nil && v.click != "" {
 		err = errors.Join(s.WaitFor("#pulse", "Live"), s.Click(v.click, ""))
@@ -56,7 +56,7 @@ func (s stage) show(v view) error {
 }
 
 // capture writes a screenshot with the given window size and colour scheme. It fails if the page is wider than the window.
-func (s stage) capture(width, height int64, scheme, path string) error {
+func (s browserSession) capture(width, height int64, scheme, path string) error {
 	if err := s.Emulate(width, height, scheme); err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func run(ctx context.Context, once bool) (err error) {
 	if once {
 		return nil
 	}
-	if err := d.invite(ctx); err != nil {
+	if err := d.printNextSteps(ctx); err != nil {
 		return err
 	}
 	<-ctx.Done()
@@ -105,7 +105,7 @@ func (d *demo) start(ctx context.Context) (err error) {
 }
 
 // printNextSteps prints the dashboard's URL and some commands for the user to try.
-func (d *demo) invite(ctx context.Context) error {
+func (d *demo) printNextSteps(ctx context.Context) error {
 	kubectl, err := fleet.Program(ctx, "kubectl")
 	if err != nil {
 		return err

@@ -42,7 +42,7 @@ func (d *demo) deliver(ctx context.Context) error {
 		return err
 	}
 	for _, name := range spokes {
-		if err := d.await(ctx, name+"/shop/services/outlet.yaml", "ls-tree", "-r", "--name-only", "main"); err != nil {
+		if err := d.waitForLine(ctx, name+"/shop/services/outlet.yaml", "ls-tree", "-r", "--name-only", "main"); err != nil {
 			return err
 		}
 	}

@@ -51,7 +51,7 @@ func (d *demo) edit(ctx context.Context) error {
 		if _, err := d.spokes[change.spoke].Kubectl(ctx, "", append(strings.Fields(change.command), "-n", "shop")...); err != nil {
 			return err
 		}
-		if err := d.await(ctx, change.commit, "log", "--format=%s"); err != nil {
+		if err := d.waitForLine(ctx, change.commit, "log", "--format=%s"); err != nil {
 			return err
 		}
 		if err := d.print(ctx, "show", "--unified=1", "--irreversible-delete", "--format=%h %s"); err != nil {
@@ -62,7 +62,7 @@ func (d *demo) edit(ctx context.Context) error {
 }
 
 // waitForLine runs git with gitArgs until its output contains line.
-func (d *demo) await(ctx context.Context, line string, gitArgs ...string) error {
+func (d *demo) waitForLine(ctx context.Context, line string, gitArgs ...string) error {
 	return fleet.Poll(ctx, func() error {
 		out, err := fleet.Git(ctx, d.git.Dir, gitArgs...)
 		if err == nil && !slices.Contains(strings.Split(out, "\n"), line) {

@@ -16,7 +16,7 @@ import (
 
 // packageSource lists the packages that provide a program: a Debian package, a conda-forge package or a Go module. The Kubernetes
 // and Flux programs are not listed here, because they are built from test/tools.
-type source struct {
+type packageSource struct {
 	debian, conda, module string
 	// unpacked is a Debian package that is unpacked into the cache instead of installed, because installing it would start a
 	// server.
@@ -24,7 +24,7 @@ type source struct {
 }
 
 // packages maps the name of each program that Install knows to the packages that provide it.
-var packages = map[string]source{
+var packages = map[string]packageSource{
 	"chromium":        {debian: "chromium"},
 	"promtool":        {unpacked: "prometheus"},
 	"docker-registry": {unpacked: "docker-registry"},
@@ -116,7 +116,7 @@ func Run(t *testing.T, name string, args ...string) string {
 	cmd := exec.CommandContext(t.Context(), Require(t, name))
 	cmd.Env = GitEnv()
 	for _, arg := range args {
-		if variable.MatchString(arg) {
+		if envAssignment.MatchString(arg) {
 			cmd.Env = append(cmd.Env, arg)
 		} else {
 			cmd.Args = append(cmd.Args, arg)
@@ -128,4 +128,4 @@ func Run(t *testing.T, name string, args ...string) string {
 }
 
 // This pattern matches the arguments of Run that set an environment variable.
-var variable = regexp.MustCompile(`^[A-Z_]+=`)
+var envAssignment = regexp.MustCompile(`^[A-Z_]+=`)
