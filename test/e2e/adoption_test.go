@@ -17,13 +17,15 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// saving turns the name and the text of a clean file into what someone's editor leaves.
+// saving changes the name and the text of a cleanly formatted file the way that someone's editor might save it.
 type saving func(name, text string) (string, string)
 
+// ofText returns a fileStyle that changes the text of every file.
 func ofText(change func(string) string) saving {
 	return func(name, text string) (string, string) { return name, change(text) }
 }
 
+// ofYAML returns a fileStyle that changes the text of .yaml files only.
 func ofYAML(change func(string) string) saving {
 	return func(name, text string) (string, string) {
 		if path.Ext(name) == ".yaml" {
@@ -47,7 +49,8 @@ var savings = map[string]saving{
 	},
 }
 
-// copyFolder writes one of the folders in testdata, for the test's namespace.
+// copyFolder copies testdata/folders/NAME to the directory to, in the given style. It replaces the namespace "shop" with the
+// test's namespace.
 func copyFolder(t *testing.T, f *fleet.Fleet, name, to string, save saving) {
 	t.Helper()
 	from := os.DirFS(filepath.Join("testdata", "folders", name))
@@ -63,6 +66,8 @@ func copyFolder(t *testing.T, f *fleet.Fleet, name, to string, save saving) {
 	}))
 }
 
+// Each folder layout is committed once in every file style, and each copy is adopted by its own GitTarget. Adopting must commit
+// nothing, and a new image tag must change nothing but that tag.
 func TestAdoptionMakesNoCommitAndAChangeIsOneLine(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ apply, file string }{
@@ -81,7 +86,7 @@ func TestAdoptionMakesNoCommitAndAChangeIsOneLine(t *testing.T) {
 			})
 			adopted := f.Repo.Tip()
 
-			// With Revert, any difference would be a commit.
+			// With gitEdits: Revert, any difference that the hub sees between a file and the cluster becomes a commit.
 			m := f.NewMirror("deployments", "services", "configmaps", "horizontalpodautoscalers")
 			m.Target.Spec.GitEdits, m.Target.Spec.Prune.Mode = v1alpha1.GitEditsRevert, v1alpha1.PruneAlways
 			f.Hub.Create(m.Kubeconfig, m.Credentials, m.Cluster, m.Git)
@@ -109,7 +114,8 @@ func TestAdoptionMakesNoCommitAndAChangeIsOneLine(t *testing.T) {
 	}
 }
 
-// adopt commits one of the folders in testdata and applies it. The mirror's path is its directory "app".
+// adopt commits a folder from testdata/folders, and applies its directory "app" with kubectl, using the flag in apply. It returns
+// a mirror into "app", which is not created yet.
 func adopt(t *testing.T, f *fleet.Fleet, name, apply string, resources ...string) *fleet.Mirror {
 	t.Helper()
 	f.Repo.Edit(func(dir string) {
@@ -148,7 +154,7 @@ func TestAnOverlayTakesWhatItCanAndRefusesTheRest(t *testing.T) {
 	require.NotContains(t, f.Repo.Read("app/configmap-prices.yaml"), "namespace")
 	f.Spoke.Run("diff", "--kustomize", filepath.Join(f.Repo.Clone(), "app"))
 
-	// The entry of images would pin the new container too.
+	// The overlay cannot express this change: its images entry would override the new container's tag too.
 	f.Spoke.Run("patch", "-n", f.Name, "deployment/web", "-p", `{"spec": {"template": {"spec": {"containers": [{"name": "old", "image": "example.com/web:0.9"}]}}}}`)
 	require.Contains(t, f.Hub.WaitFor(m.Target, "GitPathAccepted", "False/WriteBoundaryRefused"), "base/web.yaml is outside the target's path")
 	f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsRefused")
@@ -187,6 +193,8 @@ func TestAFolderOfGitopsReverserIsAdopted(t *testing.T) {
 	f.Repo.WaitForFiles(files[0])
 }
 
+// A file that does not parse makes the hub refuse the object in that file. The object is deleted meanwhile, and the delete must
+// reach Git once the file is repaired.
 func TestABrokenFileIsReportedAndWhatItHeldUpFollowsItsRepair(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 2)

@@ -34,7 +34,7 @@ func waitForLog(t *testing.T, process *fleet.Process, text string) {
 	})
 }
 
-// requireRefusal waits for an agent to give up, with one message.
+// requireRefusal waits for an agent to exit, and requires its last line to be an error that matches text.
 func requireRefusal(t *testing.T, agent *fleet.Process, text string) {
 	t.Helper()
 	fleet.Eventually(t, func() error {
@@ -46,11 +46,12 @@ func requireRefusal(t *testing.T, agent *fleet.Process, text string) {
 	require.Regexp(t, "\nerror: .*"+text+".*\n$", agent.Log())
 }
 
+// invite runs tideway invite with args, and returns its output.
 func invite(t *testing.T, f *fleet.Fleet, args ...string) (out string) {
 	t.Helper()
 	flags := f.Hub.Run("get", "-n", fleet.HubNamespace, "deployment/tideway-hub", "-o", "jsonpath={.spec.template.spec.containers[0].args[*]}")
 	_, flags, _ = strings.Cut(flags, "--ingress-url=")
-	// A hub publishes its ingress once it leads.
+	// A hub publishes its ingress URL only once it leads. Until then, the command fails or prints the URL of an earlier test.
 	fleet.Eventually(t, func() (err error) {
 		out, err = f.Tideway(append([]string{"invite"}, args...)...)
 		if err == nil && !strings.Contains(out, strings.Fields(flags)[0]) {
@@ -61,6 +62,7 @@ func invite(t *testing.T, f *fleet.Fleet, args ...string) (out string) {
 	return out
 }
 
+// identityOf returns the Secret in which the agent keeps its key and certificate.
 func identityOf(site fleet.Site) *corev1.Secret {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: "tideway-agent-identity"}}
 	site.Get(secret)
@@ -95,7 +97,7 @@ func TestAnAgentDialsInAndCanBeCutAndRevoked(t *testing.T) {
 	settle(f, objects[0])
 	require.Greater(t, proxy.Tunnels.Load(), tunnels)
 
-	// An upgrade keeps the identity, even with an invite that is of no use.
+	// A Helm upgrade keeps the agent's identity, even if the token in its values is no longer valid.
 	agent.Kill()
 	f.Hub.WaitFor(provider, "Reachable", "False/AgentNotConnected")
 	f.Hub.WaitFor(provider, "Registered", "True/CheckFailed")
@@ -109,7 +111,7 @@ func TestAnAgentDialsInAndCanBeCutAndRevoked(t *testing.T) {
 	f.Hub.WaitFor(m.Target, "Ready", "False/ApprovalRevoked")
 	require.NotContains(t, f.Repo.History(), "unheard")
 
-	// A replacement shuts the old key out, even once the cluster is approved again.
+	// An invite with --replace invalidates the old agent's key, even after the cluster is approved again.
 	replacement := invite(t, f, f.Name, "--replace", "--approve")
 	f.Must("resume", f.Name)
 	waitForLog(t, agent, "does not know this agent")
@@ -139,7 +141,7 @@ func TestAnInviteWorksOnceInTimeAndForItsOwnCluster(t *testing.T) {
 	requireRefusal(t, f.Spoke.StartAgent("--name", other), "knows no such invite")
 	require.Empty(t, identityOf(f.Spoke).Data)
 
-	// The certificate says who the agent is, whatever it calls itself.
+	// The hub identifies an agent by its certificate, whatever name the agent is started with.
 	agent := f.Spoke.StartAgent()
 	waitForLog(t, agent, "Connected to the hub")
 	agent.Kill()
@@ -190,7 +192,7 @@ func TestAnAgentReachesAnyReplicaAndRenewsItsCertificate(t *testing.T) {
 	require.Contains(t, standby.Log(), "An agent has connected")
 }
 
-// serverCertificate returns a directory with a certificate from another CA than the hub's.
+// serverCertificate returns a directory that holds a server certificate for hub.test, signed by a CA other than the hub's.
 func serverCertificate(t *testing.T) string {
 	t.Helper()
 	certificate, key, err := pki.Generate()
@@ -240,7 +242,8 @@ func TestTheIngressLimitsStrangers(t *testing.T) {
 		return errors.New("no request was refused for its rate")
 	})
 
-	// The first of too many silent connections gets its time, and the last is closed before that is over.
+	// Open more idle connections than the ingress allows. The excess connections must be closed at once, before the first
+	// connection times out.
 	closed := make(chan int, 200)
 	for i := range cap(closed) {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", f.Operator.IngressAddress)

@@ -19,7 +19,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// routesTo returns a request of each route of the API, for a target and the ConfigMap "prices" in a namespace.
+// routesTo returns requests that together cover every route of the API but /events, for a target and for the ConfigMap "prices"
+// in a namespace. The requests in lists return filtered results. The requests in named name one cluster or target.
 func routesTo(target *v1alpha1.GitTarget, namespace string) (lists, named []string) {
 	cluster, key := string(target.Spec.ClusterProviderRef.Name), target.Namespace+"/"+target.Name
 	lists = []string{
@@ -94,7 +95,7 @@ func TestATenantReachesNothingOfAnotherByAnyRoute(t *testing.T) {
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.LastCommit == f.Repo.Log("%H", "--", "east")[1] })
 	require.NotContains(t, until(m.Target.Status.LastCommit), "rival")
 
-	// Naming their cluster or their folder in a target opens neither.
+	// A GitTarget that names the other tenant's cluster or folder must not reveal anything about either.
 	toCluster, _ := m.Sibling("to-cluster", "elsewhere")
 	toCluster.Spec.ClusterProviderRef.Name = v1alpha1.ObjectName(other)
 	toFolder, _ := m.Sibling("to-folder", "rival-shared")
@@ -123,7 +124,7 @@ func TestContentIsARightOfItsOwnAndHasNoSecretValue(t *testing.T) {
 	f.Hub.WaitFor(m.Target, "Complete", "True")
 	snapshot := f.Repo.Tip()
 	require.Contains(t, f.Repo.Read(file), "ENC[")
-	// Someone commits one in the clear.
+	// Someone commits an unencrypted Secret. The API must hide its value too.
 	f.Repo.Commit("east/plain.yaml", fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {namespace: %s, name: plain}\nstringData: {password: %s}\n", f.Name, value))
 	byHand := f.Repo.Tip()
 

@@ -30,8 +30,8 @@ import (
 
 const unresolved = "unknown (attribution unresolved)"
 
-// audited starts a hub with its ingress and its webhook, and a spoke that posts audit events to it.
-// With standby, those reach a replica that does not lead. It returns the path of the spoke's audit log.
+// audited starts a hub with its ingress and its webhook, and a private spoke that posts audit events to the hub. If standby is
+// set, the events go to a second replica, which does not lead. It returns the path of the spoke's audit log.
 func audited(f *fleet.Fleet, standby bool, flags ...string) string {
 	ingress, webhook := f.FreeAddress(), f.FreeAddress()
 	f.Upgrade(fmt.Sprintf("ingress: {enabled: true, url: 'https://%s'}\nwebhook: {url: 'https://%s'}", ingress, webhook))
@@ -67,13 +67,15 @@ func authorsByFile(f *fleet.Fleet) map[string][]string {
 	return authors
 }
 
-// story makes 20 changes of every kind, with the people taking turns, and returns who has changed each object.
+// story makes 20 changes of many sorts, with the three people taking turns. It returns the expected authors of each object's
+// changes, oldest first. The number n makes the objects' names unique.
 func story(t *testing.T, f *fleet.Fleet, people []fleet.Site, n int) map[string][]string {
 	t.Helper()
-	// This runs beside the test's goroutine, so it must not end the test.
+	// This function runs outside the test's goroutine, so it must use assert instead of require.
 	check := func(err error) { assert.NoError(t, err) }
 	ctx, turn, authors := t.Context(), n, map[string][]string{}
-	// Each change is followed by a request of the next person that must take no credit.
+	// change runs do as the current person. If nothing is set, the next person then runs it. That request changes nothing in Git,
+	// so its sender must not become an author.
 	change := func(do, nothing func(client.Client) error, objects ...client.Object) {
 		check(do(people[turn%3].Client))
 		for _, object := range objects {
@@ -205,6 +207,8 @@ func TestThreePeopleMakeThreeHundredInterleavedChanges(t *testing.T) {
 	require.NotContains(t, f.Repo.History(), "hunter")
 }
 
+// Audit events that reach a standby replica must still give commits their authors. When the events stop arriving, commits must go
+// on, with an unresolved author.
 func TestEventsCountAtAStandbyAndTheMirrorOutlastsTheirLoss(t *testing.T) {
 	f := fleet.Alone(t)
 	audited(f, true)
@@ -221,7 +225,7 @@ func TestEventsCountAtAStandbyAndTheMirrorOutlastsTheirLoss(t *testing.T) {
 	require.True(t, strings.HasSuffix(last("%(trailers)"), "Tideway-User: dana\nTideway-Impersonator: alice\nTideway-Field-Manager: kubectl-patch"), last("%B"))
 	f.Hub.WaitFor(m.Cluster, "Attributing", "True")
 
-	// The API server has the old token.
+	// Rotate the audit token with no overlap. The spoke's API server still sends the old token, so the hub refuses its events.
 	f.Must("audit-config", f.Name, "--out", t.TempDir(), "--rotate", "--overlap=0")
 	fleet.Eventually(t, func() error {
 		settle(f, objects[0])
@@ -301,7 +305,7 @@ func TestTheAuditIngressRefusesBadRequests(t *testing.T) {
 	answers(http.StatusOK, own.Host, rotated.BearerToken, empty)
 	answers(http.StatusOK, own.Host, own.BearerToken, empty)
 
-	// Batches that never end use up what the route may send at once.
+	// Requests whose bodies never end use up the number of concurrent requests that one cluster may send.
 	var flood sync.WaitGroup
 	stalled, release := io.Pipe()
 	for range 12 {
@@ -335,6 +339,8 @@ func TestWithoutAuditEventsACommitNamesTheTool(t *testing.T) {
 	}
 }
 
+// While Git is down, a wider rule adds an object to the mirror, and alice then edits that object. Adding the file must be
+// Tideway's commit, and only the edit hers.
 func TestWhatNoEventHasBroughtIsNotCreditedToTheNextAuthor(t *testing.T) {
 	f := fleet.Alone(t)
 	audited(f, false, "--attribution-grace=10s")

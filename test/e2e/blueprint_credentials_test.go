@@ -10,6 +10,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// A source's URL and Secret change together while an admission policy on the spoke blocks the new URL. At no point may a Flux
+// source refer to credentials that are meant for another URL.
 func TestASourceThatMovesNeverHasTheCredentialsOfAnotherURL(t *testing.T) {
 	p := newPlatform(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
@@ -47,7 +49,7 @@ func TestASourceThatMovesNeverHasTheCredentialsOfAnotherURL(t *testing.T) {
 	p.Hub.WaitFor(b, "Ready", "True")
 	require.Equal(t, "GitRepository:main-credentials;", sources())
 
-	// A source of the other kind is another object, and the old one stays until the upgrade is done.
+	// Changing from Git to OCI creates a separate OCIRepository. The old GitRepository stays until the upgrade is done.
 	_, address, _ := strings.Cut(p.Repo.URL, "://")
 	move("oci://"+address, "absent")
 	p.Hub.WaitFor(b, "Ready", "False/SecretNotFound")
@@ -57,6 +59,8 @@ func TestASourceThatMovesNeverHasTheCredentialsOfAnotherURL(t *testing.T) {
 	require.Equal(t, "GitRepository:;OCIRepository:main-credentials;", sources())
 }
 
+// A missing Secret does not block a source that has never had credentials. It does block a source whose credentials for an
+// earlier URL are still on the spoke.
 func TestASourceWaitsForItsSecretOnlyIfEarlierCredentialsAreThere(t *testing.T) {
 	p := newPlatform(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()

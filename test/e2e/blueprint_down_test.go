@@ -10,6 +10,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// The teardown meets, in turn, an unreachable cluster, a suspended layer, a failing destroyOnly layer, an object with a finalizer
+// and a killed hub. It must wait at each, and in the end keep what is marked to be kept.
 func TestATeardownStopsAtAFailingHookAndAtAStuckObject(t *testing.T) {
 	f := fleet.Alone(t)
 	f.Start()
@@ -59,10 +61,12 @@ func TestATeardownStopsAtAFailingHookAndAtAStuckObject(t *testing.T) {
 	require.Equal(t, "true", p.marker(b).Data["orphaned"])
 }
 
+// An upgrade removes the layer controller, and also an object from the layer apps that depended on it. The controller must stay
+// until that object, which has a finalizer, is gone.
 func TestAPrunedLayerOutlivesWhatItsDependentsHaveDropped(t *testing.T) {
 	p := newPlatform(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
-	// The controller's namespace becomes the Blueprint's own.
+	// The layer controller also applies the Blueprint's own namespace, which must survive when that layer is pruned.
 	p.folders("v1", map[string][]string{"apps": {cm("web", "1"), cm("balancer", "1")}, "controller": {cm("controller", "1"), "{apiVersion: v1, kind: Namespace, metadata: {name: upstream}}"}})
 	p.folders("v2", map[string][]string{"apps": {cm("web", "2")}})
 	b := p.blueprint("base", "apps dependsOn: [controller], destroy: false", "controller")
@@ -80,7 +84,8 @@ func TestAPrunedLayerOutlivesWhatItsDependentsHaveDropped(t *testing.T) {
 	p.has("web=2")
 	require.Equal(t, "Active", p.Spoke.Run("get", "namespace/"+p.Name, "-o", "jsonpath={.status.phase}"))
 
-	// Neither a copy with its label nor a successor of its name may prune what it has, unasked.
+	// Neither another Blueprint that carries this Blueprint's label, nor a later Blueprint with the same name, may prune this
+	// Blueprint's objects without approval.
 	other := p.blueprint("copy", "controller")
 	other.Labels = map[string]string{v1alpha1.BlueprintLabel: "base"}
 	p.Hub.Create(other)
@@ -126,19 +131,21 @@ func TestATeardownGetsPastABadRefALostMarkerAndARefusal(t *testing.T) {
 	require.Empty(t, p.names("configmaps,secrets,kustomizations,gitrepositories"))
 }
 
+// After an upgrade that drops dependencies has failed, a teardown must still delete the layers in the order that the old
+// dependencies require.
 func TestATeardownAfterAFailedUpgradeHeedsTheOldDependencies(t *testing.T) {
 	p := newPlatform(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
 	b := p.installBeforeABadUpgrade("apps dependsOn: [controller]", "controller dependsOn: [network]", "network")
 
-	// The successor of one that was let go still asks before it prunes.
+	// A Blueprint that replaces an orphaned Blueprint still needs approval before it prunes.
 	p.orphanWhileCutOff(b)
 	b = p.blueprint("base", "apps", "network")
 	b.Spec.Sources[0].Ref = v1alpha1.SourceRef{Tag: "v1"}
 	p.Hub.Create(b)
 	p.Hub.WaitFor(b, "Stalled", "True/ApprovalRequired")
 
-	// A new URL never gets the credentials of the old one, and holds up no other source.
+	// A source with a new URL never gets the old URL's credentials, and its missing Secret does not block other sources.
 	other := b.Spec.Sources[0].DeepCopy()
 	other.Name = "other"
 	p.Hub.Update(b, func() {
@@ -199,7 +206,8 @@ func TestABlueprintThatHasNotWrittenLeavesWhatAnEarlierOneHasPutThere(t *testing
 	require.Equal(t, "true", p.marker(b).Data["orphaned"], "another may take it up")
 }
 
-// installBeforeABadUpgrade brings the layers up at the tag v1. At v2, the layer apps cannot be applied.
+// installBeforeABadUpgrade installs a Blueprint with these layers at the tag v1. It also commits the tag v2, at which the layer
+// apps cannot be applied.
 func (p platform) installBeforeABadUpgrade(layers ...string) *v1alpha1.Blueprint {
 	p.t.Helper()
 	p.maps("v1", "1", "apps", "controller", "network")
@@ -211,7 +219,8 @@ func (p platform) installBeforeABadUpgrade(layers ...string) *v1alpha1.Blueprint
 	return b
 }
 
-// orphanWhileCutOff lets a Blueprint go while it cannot say so on its cluster.
+// orphanWhileCutOff deletes a Blueprint with deletionPolicy: Orphan while its cluster is unreachable, so that the hub cannot
+// record the orphaning in the marker on that cluster.
 func (p platform) orphanWhileCutOff(b *v1alpha1.Blueprint) {
 	p.t.Helper()
 	p.Link.Cut()

@@ -17,6 +17,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// This test follows one Blueprint from creation to deletion. The Blueprint waits for Flux and for a node, stops at a failed
+// HelmRelease without showing a Secret's value, comes up in order, and follows a change of the cluster's labels.
 func TestABlueprintWaitsForFluxAndItsNodesAndThenComesUpInOrder(t *testing.T) {
 	p := newPlatform(t, fleet.For(t))
 	p.folders("", map[string][]string{
@@ -46,7 +48,7 @@ func TestABlueprintWaitsForFluxAndItsNodesAndThenComesUpInOrder(t *testing.T) {
 	p.waitForMessage(b, "node worker to be Ready")
 	require.Empty(t, writes())
 
-	// The release has failed before Flux first looks at it.
+	// Make the HelmRelease fail before Flux first checks its health.
 	p.Spoke.Apply(testCRD("helm.toolkit.fluxcd.io", "HelmRelease"))
 	p.Spoke.Run("wait", "crd", "--all", "--for=condition=Established")
 	p.Spoke.Apply(`{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: cni}}`, "-n", p.Name)
@@ -68,7 +70,7 @@ func TestABlueprintWaitsForFluxAndItsNodesAndThenComesUpInOrder(t *testing.T) {
 	p.Request(b)
 	require.Contains(t, exits(t, p.Fleet, 1, "status", "-n", p.Name), "no such chart as (hidden)", "a message may be older than a rotation")
 
-	// Flux by itself would look at the dependents again only after an hour.
+	// Flux alone would retry the dependent layers only after an hour, so the hub has to request their reconcile.
 	helm(`{"type": "Ready", "status": "True", "observedGeneration": 1}`)
 	p.Request(b)
 	require.Equal(t, "4 layers ready, from addons@v1 main@main", p.Hub.WaitFor(b, "Ready", "True"))
@@ -90,6 +92,8 @@ func TestABlueprintWaitsForFluxAndItsNodesAndThenComesUpInOrder(t *testing.T) {
 	require.Empty(t, p.Spoke.Run("-n", v1alpha1.InventoryNamespace, "get", "configmaps", "-o", "name"))
 }
 
+// An upgrade that removes layers waits for approval. The hub is killed just after it has moved the source to the new tag, and the
+// next hub must finish the upgrade from the marker on the spoke.
 func TestAnUpgradePrunesOnlyWithApprovalAndOutlivesTheHub(t *testing.T) {
 	f := fleet.Alone(t)
 	f.Start()
@@ -104,7 +108,7 @@ func TestAnUpgradePrunesOnlyWithApprovalAndOutlivesTheHub(t *testing.T) {
 	p.Hub.Create(b)
 	p.Hub.WaitForReady(b)
 
-	// Neither an edit in place nor an upgrade that prunes nothing waits.
+	// No approval is needed to remove a layer without changing the source's ref, or for an upgrade that prunes nothing.
 	p.Hub.Update(b, func() { b.Spec.Kustomizations = b.Spec.Kustomizations[:3] })
 	p.Hub.WaitForReady(b)
 	p.has("base=1 old=1 older=1")
@@ -136,7 +140,7 @@ func TestAnUpgradePrunesOnlyWithApprovalAndOutlivesTheHub(t *testing.T) {
 	require.Regexp(t, `"applied":.*"v2".*"target":.*"v3"`, p.marker(b).Data["state"])
 	p.Spoke.Run("-n", p.Name, "wait", "gitrepository/main", "--for=jsonpath={.status.artifact.revision}=v3@sha1:"+p.Repo.Tip(), "--timeout=90s")
 
-	// What has begun needs no approval again.
+	// An upgrade that has begun does not need its approval again.
 	p.Hub.Update(b, func() { b.Spec.ApprovedUpgrade = "" })
 	p.Hub.Run("delete", "lease", "--all", "-n", fleet.HubNamespace)
 	writes = p.writes()
@@ -152,7 +156,7 @@ func TestAnUpgradePrunesOnlyWithApprovalAndOutlivesTheHub(t *testing.T) {
 		p.Hub.Update(b, func() { b.Spec.Kustomizations, b.Spec.ApprovedUpgrade = p.layers("base"), state })
 		p.Hub.WaitFor(b, "Stalled", "True/MarkerUnreadable")
 	}
-	// Without a marker, nobody has seen what would be pruned.
+	// Without a marker, the hub cannot tell that anyone has approved the prune, so it asks for approval.
 	p.Spoke.Delete(marker)
 	p.Hub.WaitFor(b, "Stalled", "True/ApprovalRequired")
 	p.has("base=2 moved=2 new=2")
@@ -197,14 +201,14 @@ func TestARotatedSecretRollsOnlyItsUsers(t *testing.T) {
 	require.Equal(t, corev1.SecretTypeDockerConfigJson, placed(p.Name, "pull").Type)
 	require.Contains(t, string(placed(p.Name, "pull").Data[".dockerconfigjson"]), `{"auths":{"r.example.com":{"auth":"cm9ib3Q6`)
 
-	// A copy that is deleted, or frozen, comes back with the same content.
+	// A copy on the spoke that is deleted, or made immutable, keeps the same content, so no workload is restarted.
 	p.Spoke.Delete(placed(p.Name, "db"))
 	p.Spoke.Run("-n", p.Name, "wait", "--for=create", "secret/db", "--timeout=90s")
 	p.Spoke.Run("-n", p.Name, "patch", "secret/db", "-p", `{"immutable": true}`)
 	p.Request(b)
 	require.Equal(t, "bystander=1 env-from=1 init=1 volume=1 projected=1", generations())
 
-	// The first try to roll is refused, after the Secret has been written.
+	// Fail the first attempt to restart one workload, after the Secret has been written. The hub must retry the restart.
 	var refused atomic.Bool
 	p.Link.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 		if r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, "/init") && refused.CompareAndSwap(false, true) {
@@ -290,7 +294,8 @@ func TestTwoBlueprintsOnOneSpokeNeverTouchEachOthersObjects(t *testing.T) {
 	}
 	require.Equal(t, "Active", phase("shared"))
 
-	// What is orphaned stays, and another may take it up. A namespace goes with the one Blueprint that is in it, and not with a layer.
+	// An orphaned Blueprint's objects stay, and another Blueprint may adopt them. A namespace is deleted only along with the sole
+	// Blueprint that uses it, and never along with a layer.
 	p.Hub.Update(two, func() { two.Spec.DeletionPolicy = v1alpha1.DeletionPolicyOrphan })
 	p.Hub.Delete(two)
 	p.waitUntilGone("blueprint/two")
@@ -327,7 +332,7 @@ func TestAFailedLayerIsTriedAgainWhenItsDependencyRecovers(t *testing.T) {
 	p.Hub.WaitUntil(b, func() bool { return states(b) == "network=Failed dns=Waiting" })
 	p.Spoke.Run("-n", p.Name, "wait", "kustomization/dns", `--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=DependencyNotReady`, "--timeout=90s")
 
-	// Flux by itself would look at dns again only after an hour, and no revision or spec changes.
+	// No revision or spec changes here, so Flux alone would retry dns only after an hour.
 	p.Spoke.Namespace("late", nil)
 	p.Spoke.Run("-n", p.Name, "create", "configmap", "facts")
 	p.Hub.WaitFor(b, "Ready", "True")
@@ -336,7 +341,7 @@ func TestAFailedLayerIsTriedAgainWhenItsDependencyRecovers(t *testing.T) {
 
 func TestALastingErrorShowsAtOnceAndASilentLayerAtTheDeadline(t *testing.T) {
 	p := newPlatform(t, fleet.For(t))
-	// Flux's kinds are there, and nothing acts on a Kustomization.
+	// Install Flux's CRDs without kustomize-controller, so that no Kustomization ever gets a status.
 	p.Spoke.RunSourceController()
 	p.Spoke.InstallFluxKinds("kustomize-controller")
 	p.maps("", "1", "one")
@@ -400,7 +405,7 @@ func TestABlueprintWithASelectorGoesUpAndDownInTurns(t *testing.T) {
 	have("base=3", "base=3")
 	require.Empty(t, west.Run("-n", p.Name, "get", "kustomization/backup", "--ignore-not-found"))
 
-	// A cluster that drops out keeps its platform.
+	// A cluster that stops matching the selector keeps what was installed on it.
 	p.Hub.Update(m.Cluster, func() { m.Cluster.Labels = nil })
 	p.Hub.Update(b, func() { b.Spec.Kustomizations[1].Path = "backup" })
 	p.waitUntilGone("blueprint/fleet")

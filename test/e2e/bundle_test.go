@@ -13,7 +13,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// oneMap renders a ConfigMap that is named like the release, with its version and a value.
+// oneMap is a module that renders one ConfigMap, named after the release. Its value is the module's version followed by
+// values.note.
 var oneMap = fleet.Files{
 	"cue.mod/module.cue": `module: "example.com/map"`,
 	"values.cue":         "package main\nvalues: note: \"\"",
@@ -24,7 +25,7 @@ _version: string @tag(v, var=moduleVersion)
 timoni: apply: all: [{apiVersion: "v1", kind: "ConfigMap", metadata: name: _name, data: value: _version + values.note}]`,
 }
 
-// spread is a delivery to three clusters, whose names end in their zone.
+// spread is a deliveryFixture with three clusters, labelled with the zones a, b and c. Each cluster's name ends in its zone.
 type spread struct {
 	delivery
 	sites    []fleet.Site
@@ -51,6 +52,7 @@ func newSpread(t *testing.T) spread {
 	return s
 }
 
+// have requires each cluster, in order, to have exactly the given ConfigMaps, in the format of configMapsIn.
 func (s spread) have(configMaps ...string) {
 	s.t.Helper()
 	var got []string
@@ -60,6 +62,8 @@ func (s spread) have(configMaps ...string) {
 	require.Equal(s.t, configMaps, got)
 }
 
+// bundle pushes version 1.0.0 of each named module, and returns a BundleRelease of those modules, which is not created yet. Each
+// module depends on the next.
 func (s spread) bundle(modules ...string) *v1alpha1.BundleRelease {
 	b := &v1alpha1.BundleRelease{ObjectMeta: metav1.ObjectMeta{Namespace: s.Name, Name: "stack"}, Spec: v1alpha1.BundleReleaseSpec{
 		ClusterSelector: metav1.LabelSelector{MatchLabels: map[string]string{"test": s.Name}}, ServiceAccountName: "deployer",
@@ -90,7 +94,7 @@ func TestABundleHaltsAtTheClusterThatFailsAndGoesOnWithItsFix(t *testing.T) {
 	s.have("db=1.0.0 web=1.0.0@a", "db=1.0.0 web=1.0.0@b", "db=1.0.0 web=1.0.0"+onC)
 	require.Equal(t, 4, s.evaluations("render"), "db is the same everywhere")
 
-	// It comes by the range, and fails only in zone b.
+	// The version range picks up 1.1.0, which fails only in zone b.
 	s.push("web", "1.1.0", oneMap.With(fleet.Files{"bug.cue": "package main\nvalues: note: !=\"@b\""}))
 	require.Contains(t, s.Hub.WaitFor(b, "Ready", "False/RolloutHalted"), "cluster "+s.Name+"-b: module web: values.note")
 	s.Request(b)
@@ -184,6 +188,8 @@ func TestABundleFollowsAMovingTagInTurnsAndARenamedModuleKeepsItsObjects(t *test
 	require.NotContains(t, s.Hub.Run("-n", s.Name, "get", "modulereleases", "-o", "name"), "stack-web")
 }
 
+// A bundle's module is renamed several times while its releaseName stays the same. No object may be deleted, whether the renamed
+// release fails, is reverted or succeeds.
 func TestARenameThatIsRevertedOrSucceedsDeletesNothing(t *testing.T) {
 	s := spread{delivery: newDelivery(t, fleet.For(t))}
 	s.Hub.Update(s.mirror.Cluster, func() { s.mirror.Cluster.Labels = map[string]string{"test": s.Name} })
@@ -221,7 +227,8 @@ timoni: apply: last: [{apiVersion: "v1", kind: "ConfigMap", metadata: name: "not
 	s.has("once=2.0.0 web=2.1.0")
 	require.NotRegexp(t, "DELETE .*/"+s.Name+"/configmaps/", strings.Join(writes(), "\n"))
 
-	// A suspended module is not given a version that it would apply out of turn, nor does it go if it is renamed.
+	// A suspended module keeps its version, because it would otherwise apply the new version outside the rollout's order when
+	// resumed. Renaming a suspended module does not delete its release either.
 	for _, name := range []string{"back", "last"} {
 		s.Hub.Update(b, func() { edit(name, "2.0.0")(); b.Spec.Modules[0].Suspend = true })
 		s.Hub.WaitForReady(b)

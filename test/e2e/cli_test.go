@@ -19,7 +19,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// exits runs the binary, requires an exit status, and returns what it has printed: after a failure, standard error too.
+// exits runs tideway with args, and requires the given exit status. It returns standard output, followed by standard error if the
+// status is not 0.
 func exits(t *testing.T, f *fleet.Fleet, status int, args ...string) string {
 	t.Helper()
 	out, err := f.Tideway(args...)
@@ -32,7 +33,8 @@ func exits(t *testing.T, f *fleet.Fleet, status int, args ...string) string {
 	return out
 }
 
-// kubeconfigOf returns the flag for a kubeconfig of a site whose user has only the rights that the test gives it.
+// kubeconfigOf returns a --kubeconfig flag for a cluster that impersonates user, and defaults to the test's namespace. The user
+// has only the rights that the test grants.
 func kubeconfigOf(t *testing.T, f *fleet.Fleet, site fleet.Site, user string) string {
 	t.Helper()
 	config, path := site.Kubeconfig(), filepath.Join(t.TempDir(), "kubeconfig")
@@ -147,7 +149,7 @@ func TestExportWritesWhatAHubWouldAndDiffSeesWhatChanges(t *testing.T) {
 	m.Target.Spec.IncludeNamespaces = true
 	m.Start()
 	dir, spoke, identity := filepath.Join(t.TempDir(), "new"), "--kubeconfig="+f.Spoke.KubeconfigPath, newIdentity(t)
-	// Other tests' types come and go on this cluster.
+	// Limit the export to a few types, because other tests add and remove CRDs on the shared spoke.
 	export := []string{"export", dir, spoke, "-n", f.Name, "--only=cm,secrets,deploy"}
 
 	require.Contains(t, exits(t, f, 0, export...), "Left out: secrets")
@@ -180,7 +182,7 @@ func TestExportWritesWhatAHubWouldAndDiffSeesWhatChanges(t *testing.T) {
 	require.Contains(t, exits(t, f, 2, "diff", clone, spoke, "--at=2d"), "the first commit is of")
 	require.Contains(t, exits(t, f, 2, "diff", filepath.Dir(clone), spoke), "name one of them")
 
-	// What may not be listed is unknown, and not absent.
+	// A type that the user may not list is unknown, not absent, so its files must stay.
 	powerless, before := kubeconfigOf(t, f, f.Spoke, f.Name), filesIn(t, dir)
 	require.Contains(t, exits(t, f, 2, append(export, powerless)...), "name those with -n")
 	f.Spoke.Allow(f.Name, f.Name, "deployments")
@@ -200,6 +202,8 @@ func TestExportWritesWhatAHubWouldAndDiffSeesWhatChanges(t *testing.T) {
 	require.Contains(t, exits(t, f, 2, "export", t.TempDir(), spoke, "-n", "misspelt", "--only=cm"), `no namespace "misspelt"`)
 }
 
+// keyFlag writes an age identity to a file with a comment, stray spaces and CRLF line ends, and returns the --age-key-file flag
+// for that file.
 func keyFlag(t *testing.T, identity string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "keys.txt")

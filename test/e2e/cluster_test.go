@@ -19,6 +19,7 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// Each unsafe kubeconfig must be refused with its own reason, before the hub opens a connection or runs a program.
 func TestTheGateRefusesAndNeverDials(t *testing.T) {
 	f := fleet.For(t)
 	ran := filepath.Join(t.TempDir(), "ran")
@@ -202,7 +203,7 @@ func TestWithoutKubeSystemAClusterIsKnownByItsFingerprint(t *testing.T) {
 }
 
 func TestTheDefaultProviderIsTheHubLessItsOwnSecrets(t *testing.T) {
-	// It mirrors the hub's own namespace, in which other tests leave objects.
+	// The test mirrors the hub's own namespace, so it needs a hub cluster in which no other test has left objects.
 	f := fleet.Fresh(t)
 	f.Upgrade("hubCluster: {enabled: true, secrets: true}")
 	f.Hub.Run("delete", "clusterprovider", v1alpha1.DefaultClusterProvider)
@@ -221,7 +222,8 @@ func TestTheDefaultProviderIsTheHubLessItsOwnSecrets(t *testing.T) {
 
 func TestSilentSpokesAndGitHostsDelayNoOther(t *testing.T) {
 	f := fleet.For(t)
-	// There are so many that a controller which waited for each in turn would outlast the test's patience.
+	// Register so many silent clusters and Git hosts that a controller which waited for each in turn would exceed the test's
+	// timeout.
 	var silent []*v1alpha1.ClusterProvider
 	m := f.NewMirror("configmaps")
 	address := fleet.SilentAddress(t)
@@ -241,7 +243,7 @@ func TestSilentSpokesAndGitHostsDelayNoOther(t *testing.T) {
 		f.Hub.Create(cluster, git, target, rule)
 		silent = append(silent, cluster)
 	}
-	// One type of the healthy cluster hangs too, until the other has been mirrored.
+	// On the healthy cluster, requests for Services hang too, until the ConfigMaps have been mirrored.
 	release := make(chan struct{})
 	f.Link.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 		if strings.HasSuffix(r.URL.Path, "/services") {

@@ -13,7 +13,7 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// window is a browser in which every step has to succeed.
+// window wraps a browser with methods that fail the test on an error.
 type window struct {
 	*browser.Browser
 	t *testing.T
@@ -76,7 +76,8 @@ func TestTheDashboardShowsAClusterGoDownAndWhatHasChanged(t *testing.T) {
 	w.see(".row", f.Name, west, "v1.36", "env=prod")
 	w.value("window.firstLoad = true")
 
-	// The driver types a key even if the page has taken it.
+	// The key "/" focuses the search field. The driver types the slash even though the page has handled the key, so a backspace
+	// follows.
 	w.press("/\benv=prod")
 	w.see("[role=search]", "1 of 2 clusters")
 	require.Equal(t, "?q=env%3Dprod", w.value("location.search"))

@@ -17,7 +17,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// echoModule renders the objects in its values, in steps by the order of their keys.
+// echoModule is a module that renders the objects given in values.steps. Each key of that map is an apply step, and the steps run
+// in the order of their keys.
 var echoModule = fleet.Files{
 	"cue.mod/module.cue": `module: "example.com/echo"`,
 	"timoni.cue": `package main
@@ -25,12 +26,14 @@ values: steps: [string]: [...{...}]
 timoni: apply: values.steps`,
 }
 
-// delivery is a fleet whose namespace may release to its spoke as the ServiceAccount "deployer".
+// delivery is a fleet with a registry that holds echoModule. The test's namespace may release to the spoke as the ServiceAccount
+// "deployer".
 type delivery struct {
 	*fleet.Fleet
 	t        *testing.T
 	registry *fleet.Registry
-	// mirror has the cluster, which is created, and the objects that would mirror it, which are not.
+	// mirror holds the ClusterProvider and its kubeconfig Secret, which are created, and the other objects of a mirror, which are
+	// not.
 	mirror *fleet.Mirror
 }
 
@@ -44,7 +47,7 @@ func newDelivery(t *testing.T, f *fleet.Fleet) delivery {
 	return d
 }
 
-// addDeployer gives it every right in its namespace.
+// addDeployer creates the ServiceAccount "deployer", with every right in its namespace.
 func addDeployer(site fleet.Site, namespace string) {
 	site.Run("-n", namespace, "create", "serviceaccount", "deployer")
 	site.Run("-n", namespace, "create", "rolebinding", "deployer", "--clusterrole=cluster-admin", "--serviceaccount="+namespace+":deployer")
@@ -71,7 +74,7 @@ func valuesOf(t *testing.T, text string) *apiextensionsv1.JSON {
 	return &apiextensionsv1.JSON{Raw: raw}
 }
 
-// steps returns values for echoModule. Each step is objects in YAML's flow style, with commas between them.
+// steps returns values for echoModule. Each step is a comma-separated list of objects in YAML's flow style.
 func (d delivery) steps(steps ...string) *apiextensionsv1.JSON {
 	d.t.Helper()
 	lines := []string{"steps:"}
@@ -81,7 +84,8 @@ func (d delivery) steps(steps ...string) *apiextensionsv1.JSON {
 	return valuesOf(d.t, strings.Join(lines, "\n"))
 }
 
-// cm is a ConfigMap for a step. Its actions are as "prune: disabled".
+// cm returns a ConfigMap in YAML's flow style. Each action, such as "prune: disabled", becomes an annotation under
+// action.timoni.sh/.
 func cm(name, value string, actions ...string) string {
 	for i := range actions {
 		actions[i] = "action.timoni.sh/" + actions[i]
@@ -89,7 +93,7 @@ func cm(name, value string, actions ...string) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, annotations: {%s}}, data: {value: %q}}", name, strings.Join(actions, ", "), value)
 }
 
-// release returns one of echoModule, which is not created yet.
+// release returns a ModuleRelease of echoModule with these steps. It does not create the release.
 func (d delivery) release(name string, steps ...string) *v1alpha1.ModuleRelease {
 	d.t.Helper()
 	r := &v1alpha1.ModuleRelease{ObjectMeta: metav1.ObjectMeta{Namespace: d.Name, Name: name}, Spec: v1alpha1.ModuleReleaseSpec{
@@ -113,16 +117,18 @@ func (d delivery) install(r *v1alpha1.ModuleRelease) *v1alpha1.ModuleRelease {
 
 func aSecond() *metav1.Duration { return &metav1.Duration{Duration: time.Second} }
 
-// configMapsIn returns those of a namespace, as "a=1 b=2".
+// configMapsIn returns the ConfigMaps of a namespace as name=value pairs, such as "a=1 b=2".
 func configMapsIn(site fleet.Site, namespace string) string {
 	return strings.TrimSpace(site.Run("-n", namespace, "get", "configmaps", "-o", "jsonpath={range .items[*]}{.metadata.name}={.data.value} {end}"))
 }
 
+// has requires the test's namespace on the spoke to have exactly these ConfigMaps, in the format of configMapsIn.
 func (d delivery) has(configMaps string) {
 	d.t.Helper()
 	require.Equal(d.t, configMaps, configMapsIn(d.Spoke, d.Name))
 }
 
+// comesToHave waits until the test's namespace on the spoke has exactly these ConfigMaps, in the format of configMapsIn.
 func (d delivery) comesToHave(configMaps string) {
 	d.t.Helper()
 	fleet.Eventually(d.t, func() error {
@@ -138,15 +144,19 @@ func (d delivery) waitUntilGone(objects ...string) {
 	d.Hub.Run(append([]string{"-n", d.Name, "wait", "--for=delete", "--timeout=90s"}, objects...)...)
 }
 
+// inventory returns the objects that the release's inventory on the spoke lists.
 func (d delivery) inventory(r *v1alpha1.ModuleRelease) string {
 	return d.Spoke.Run("-n", v1alpha1.InventoryNamespace, "get", "configmaps", "-o", fmt.Sprintf(`jsonpath={.items[?(@.data.release=="ModuleRelease/%s/%s")].data.objects}`, r.Namespace, r.Name))
 }
 
+// evaluations returns how often the hub has evaluated a module of the test's namespace for this purpose, according to its
+// metrics.
 func (d delivery) evaluations(purpose string) int {
 	return int(fleet.Sum(metrics(d.t, d.Fleet), "tideway_module_evaluations_total", `namespace="`+d.Name+`"`, `purpose="`+purpose+`"`))
 }
 
-// writes records the hub's requests to the spoke that are no reads, as "who METHOD path". The function returns those since its last call.
+// writes starts to record the hub's write requests to the spoke, except dry runs, as "USER METHOD PATH". USER is the impersonated
+// user, and may be empty. Each call of the returned function gives the writes since the previous call.
 func (d delivery) writes() func() []string {
 	var (
 		mu   sync.Mutex
@@ -168,7 +178,7 @@ func (d delivery) writes() func() []string {
 	}
 }
 
-// rolledOut reports a Deployment as rolled out, once it has this image.
+// rolledOut waits until a Deployment exists with this image, and then writes the status of a finished rollout.
 func rolledOut(t *testing.T, site fleet.Site, namespace, name, image string) {
 	t.Helper()
 	site.Run("-n", namespace, "wait", "deployment/"+name, "--for=create", "--timeout=90s")
@@ -176,6 +186,7 @@ func rolledOut(t *testing.T, site fleet.Site, namespace, name, image string) {
 	require.NoError(t, site.ReportRolledOut(t.Context(), namespace, name))
 }
 
+// reasons returns "VERSION REASON" for each attempt in a release's history.
 func reasons(history []v1alpha1.Attempt) (all []string) {
 	for _, attempt := range history {
 		all = append(all, attempt.Version+" "+attempt.Reason)

@@ -14,7 +14,7 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// define adds another project's kind to the hub, and applies an object of it.
+// define installs a CRD for another project's kind on the hub, and applies an object of that kind.
 func define(t *testing.T, f *fleet.Fleet, group, version, kind, object string) {
 	t.Helper()
 	crd := widgetCRD(f, version)
@@ -60,7 +60,7 @@ clusterAPI:
 	f.Must("approve", provider.Name)
 	f.Repo.WaitForFiles(files...)
 
-	// A rotated kubeconfig passes the gate like any other.
+	// A rotated kubeconfig gets the same safety checks as any other kubeconfig.
 	rotate := func(change string) {
 		f.Hub.Update(secret, func() {
 			secret.Data = map[string][]byte{"value": []byte(strings.Replace(string(m.Kubeconfig.Data["value"]), "    token:", change+"    token:", 1))}

@@ -16,7 +16,7 @@ import (
 
 var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
 
-// examples returns the manifests of a page as one stream.
+// examples returns the YAML code blocks of a Markdown page as one multi-document stream.
 func examples(t *testing.T, page string) string {
 	t.Helper()
 	text, err := os.ReadFile(page)
@@ -45,7 +45,7 @@ func TestEveryExampleInTheDocsApplies(t *testing.T) {
 	f.Hub.Apply(manifests, "--dry-run=server", "--validate=strict")
 }
 
-// bothContexts returns the path of a kubeconfig for the hub, in which the spoke is east.
+// bothContexts returns the path of a kubeconfig whose current context is the hub, and whose context "east" is the spoke.
 func bothContexts(t *testing.T, f *fleet.Fleet) string {
 	t.Helper()
 	contexts := f.Hub.Kubeconfig()
@@ -58,7 +58,8 @@ func bothContexts(t *testing.T, f *fleet.Fleet) string {
 
 var guideStep = regexp.MustCompile("(?s)```(sh|yaml)\n(.*?)```")
 
-// follow applies the manifests of a guide to the hub, calls applied after each, runs its commands, and returns what those print.
+// follow runs the code blocks of a guide in order. It applies each YAML block to the hub and then calls applied. It runs each
+// shell block with $TOKEN set to token, and returns the output of the shell blocks.
 func follow(t *testing.T, f *fleet.Fleet, guide, token string, applied func()) string {
 	t.Helper()
 	var out strings.Builder
@@ -79,7 +80,7 @@ func TestGettingStartedLeadsToACommit(t *testing.T) {
 	f.Start()
 	f.UsePrivateSpoke()
 	f.Spoke.Create(f.ConfigMap("prices", "one"))
-	// The hub runs already, and the namespace exists.
+	// Skip the guide's first step, because the hub is already running. The namespace exists too.
 	_, guide, _ := strings.Cut(fleet.ReadFile(t, "../../docs/getting-started.md"), "## 2.")
 	guide = strings.NewReplacer("kubectl create namespace platform", "", "https://git.example.com/platform/fleet.git", f.Repo.URL,
 		"platform", f.Name, "condition=Complete", "condition=Complete --timeout=90s").Replace(guide)
@@ -93,7 +94,8 @@ func TestTheGuideToDeliveringLeadsToARelease(t *testing.T) {
 	f.UsePrivateSpoke()
 	d := delivery{Fleet: f, t: t, registry: fleet.NewRegistry(t, false)}
 	d.push("shop", "1.0.0", shopModule(t))
-	// The namespace exists, and no controller fills the role admin here.
+	// The namespace already exists. The role admin is empty here, because no controller aggregates it, so cluster-admin stands
+	// in.
 	guide := strings.NewReplacer("kubectl create namespace shop", "", "examples/shop", "examples/shop", "oci://registry.example.com/modules/shop", d.registry.URL("shop")+"\n    insecure: true",
 		"--clusterrole=admin", "--clusterrole=cluster-admin", "shop", f.Name, "env=prod", "test="+f.Name, "join east", "join "+f.Name, "name: east", "name: "+f.Name,
 		"replicas: 2", "replicas: 1", "condition=Ready", "condition=Ready --timeout=90s").Replace(fleet.ReadFile(t, "../../docs/delivering.md"))

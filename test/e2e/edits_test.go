@@ -15,10 +15,12 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// handWritten returns a ConfigMap as a person might write it, in a style that differs from Tideway's.
 func handWritten(f *fleet.Fleet, name, value string) string {
 	return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {namespace: %s, name: %s}\ndata:\n  value: %s\n", f.Name, name, value)
 }
 
+// lacks returns an error if text contains part.
 func lacks(text, part string) error {
 	if strings.Contains(text, part) {
 		return fmt.Errorf("%q is still in:\n%s", part, text)
@@ -35,7 +37,8 @@ func waitForDiverged(f *fleet.Fleet, target *v1alpha1.GitTarget, n int32) {
 	f.Hub.WaitUntil(target, func() bool { return target.Status.Diverged == n })
 }
 
-// nextSecond lets what follows be later than what has happened, for Git and managedFields, which count in seconds.
+// nextSecond sleeps until just after the next full second. Git and managedFields record times in whole seconds, so only then does
+// the next change count as later than the previous change.
 func nextSecond() {
 	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(1050 * time.Millisecond)))
 }
@@ -92,7 +95,7 @@ func TestKeepLeavesADifferenceAtAdoption(t *testing.T) {
 	m := f.Mirror("configmaps")
 	waitForDiverged(f, m.Target, 1)
 
-	// By now the folder has a marker, and this type is adopted all the same.
+	// The folder has a marker file by now. The files of a newly selected type must still be adopted instead of overwritten.
 	f.Hub.Update(m.Rule, func() { m.Rule.Spec.Rules[0].Resources = []string{"configmaps", "serviceaccounts"} })
 	waitForDiverged(f, m.Target, 2)
 	settle(f, objects[0])
@@ -103,6 +106,8 @@ func TestKeepLeavesADifferenceAtAdoption(t *testing.T) {
 	f.Hub.WaitFor(m.Target, "Complete", "True")
 }
 
+// After a restart, a file and its object differ either because someone edited the file or because the hub missed a change. The
+// hub must keep the edits and commit the missed changes, and has only the Git history to tell them apart.
 func TestAfterARestartTheHistoryTellsAnEditFromAMissedChange(t *testing.T) {
 	f := fleet.Alone(t)
 	f.Start()
@@ -112,7 +117,8 @@ func TestAfterARestartTheHistoryTellsAnEditFromAMissedChange(t *testing.T) {
 	nextSecond()
 	editInGit(f, "east/two.yaml", "first", "merged")
 	waitForDiverged(f, m.Target, 1)
-	// Tideway's own commits then touch the same file, and push the edit out of the first fetch of history.
+	// Bury the edit under 20 of Tideway's own commits to the same file, so that the hub's first fetch of history does not reach
+	// the edit.
 	for i := range 20 {
 		setValue(f.Spoke, objects[1], fmt.Sprint("v", i))
 	}
@@ -215,7 +221,7 @@ spec:
 	applied()
 	f.Spoke.WaitUntil(created, func() bool { return created.Labels["kustomize.toolkit.fluxcd.io/name"] == "app" })
 
-	// Whatever Flux's applies could cause is in Git before this last change is.
+	// Make one last change. Any commit that Flux's applies could cause reaches Git before this change does.
 	prices := &corev1.ConfigMap{ObjectMeta: f.ConfigMap("prices", "").ObjectMeta}
 	f.Spoke.Get(prices)
 	require.Equal(t, map[string]string{"value": "from-git", "region": "eu"}, prices.Data)

@@ -53,7 +53,8 @@ func TestALeaderThatHasLostItsLeaseWritesNothing(t *testing.T) {
 			m.Start()
 			successor := f.StartReplica()
 
-			// It wakes up with a change that is overdue, and that its successor has overtaken.
+			// Freeze the leader while it has a change pending, and let the successor commit a newer value. The old leader then
+			// resumes with a stale change that is overdue.
 			setValue(f.Spoke, objects[0], "stale")
 			f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 1 || strings.Contains(f.Repo.Read(files[0]), "stale") })
 			f.Operator.Signal(syscall.SIGSTOP)
@@ -88,7 +89,8 @@ func TestShardsShareABranchAndAMoveLosesNothing(t *testing.T) {
 	f.Hub.WaitForReady(target, rule)
 	require.NotContains(t, metrics(t, f), west.Name)
 
-	// Only the shard that has seen this delete knows of it: a hand-written document is never pruned by inference.
+	// Only the shard that saw this delete can commit it: a hand-written document is never pruned merely because its object is
+	// missing. So the old shard must push before the cluster moves.
 	f.Spoke.Delete(objects[1])
 	setValue(f.Spoke, objects[0], "second")
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 2 })
@@ -99,7 +101,7 @@ func TestShardsShareABranchAndAMoveLosesNothing(t *testing.T) {
 	f.Hub.Update(m.Git, func() { m.Git.Spec.Push.CommitWindow.Duration = 0 })
 	settle(f, objects[0])
 
-	// A shard that is dead cannot let go.
+	// A dead shard cannot hand its cluster over, so the new shard has to take the cluster without a handover.
 	eu.Kill()
 	f.Hub.Update(m.Cluster, func() { m.Cluster.Labels = nil })
 	settle(f, objects[0])

@@ -16,6 +16,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// The Git host applies a push long after the hub has seen it fail. The hub must recognize its own commits, and not commit those
+// changes again.
 func TestAPushThatLandsLateAndUnansweredIsNotReplayed(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 2)
@@ -25,7 +27,7 @@ func TestAPushThatLandsLateAndUnansweredIsNotReplayed(t *testing.T) {
 	f.Spoke.Create(f.ConfigMap(objects[0].Name, "made again"))
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 2 })
 
-	// The host keeps each push, and says nothing.
+	// The Git host saves each push without applying it, and drops the connection.
 	kept := make(chan func(), 100)
 	f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 		if !fleet.IsPush(r) {
@@ -54,7 +56,8 @@ func TestAPushThatLandsLateAndUnansweredIsNotReplayed(t *testing.T) {
 func TestALongPushWhoseReplyIsLostIsNotReplayed(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 1)
-	// The commits of one target bury those of the other.
+	// Two targets share the branch. Each has more commits than the hub fetches of the history, so one target's commits hide the
+	// other's.
 	m := f.Mirror("configmaps")
 	sibling, rule := m.Sibling("west", "west")
 	f.Hub.Create(sibling, rule)
@@ -79,7 +82,8 @@ func TestALongPushWhoseReplyIsLostIsNotReplayed(t *testing.T) {
 	require.Len(t, f.Repo.Log("%H"), before+2*edits+2)
 }
 
-// loseTheNextReply has the host take a push and then go down, so that the hub cannot even ask.
+// loseTheNextReply makes the Git host apply the next push, drop the reply and then go down, so that the hub cannot check whether
+// the push landed.
 func loseTheNextReply(f *fleet.Fleet) {
 	f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 		if !fleet.IsPush(r) {
@@ -93,7 +97,7 @@ func loseTheNextReply(f *fleet.Fleet) {
 }
 
 func TestASpokeThatIsRestoredFromABackupIsFollowed(t *testing.T) {
-	// With enough writes, the cluster is past the hub's resourceVersion again before the hub sees it.
+	// With 200 writes, the restored cluster has passed the hub's last resourceVersion again before the hub reconnects.
 	for _, unseenWrites := range []int{0, 200} {
 		t.Run(fmt.Sprint(unseenWrites, " writes unseen"), func(t *testing.T) {
 			f := fleet.For(t)

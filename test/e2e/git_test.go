@@ -22,7 +22,7 @@ func TestKeepsACommitPushedByAnotherWriter(t *testing.T) {
 	f.Repo.Commit("README.md", "by hand", "east/NOTES.md", "by hand")
 	f.Mirror("configmaps")
 
-	// The other writer gets in between the hub's look at the branch and its push.
+	// The other writer pushes after the hub has read the branch, and before the hub's own push.
 	racing, raced := make(chan struct{}), make(chan struct{})
 	var once atomic.Bool
 	f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {

@@ -31,6 +31,7 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// data returns a Secret's data from pairs of key and value.
 func data(pairs ...string) map[string][]byte {
 	values := map[string][]byte{}
 	for pair := range slices.Chunk(pairs, 2) {
@@ -39,12 +40,13 @@ func data(pairs ...string) map[string][]byte {
 	return values
 }
 
-// rotate stores new credentials and has them checked.
+// rotate replaces the Git credentials with pairs of key and value, and requests a reconcile of the GitProvider.
 func rotate(f *fleet.Fleet, m *fleet.Mirror, pairs ...string) {
 	f.Hub.Update(m.Credentials, func() { m.Credentials.Data = data(pairs...) })
 	f.Request(m.Git)
 }
 
+// waitForFailure waits until the message of the GitProvider's Ready condition contains text.
 func waitForFailure(f *fleet.Fleet, m *fleet.Mirror, text string) {
 	f.Hub.WaitUntil(m.Git, func() bool { return strings.Contains(message(m.Git, "Ready"), text) })
 }
@@ -135,7 +137,7 @@ func TestHTTPSThroughAProxyWithAPrivateCAAndAClientCertificate(t *testing.T) {
 	proxy := fleet.NewProxy(t)
 	f.Start("HTTPS_PROXY="+proxy.URL, "NO_PROXY=", "no_proxy=")
 	_, files := configMaps(f, 1)
-	// The proxy is not used for loopback addresses, so the server needs a name. Only the proxy knows where that is.
+	// Go bypasses the proxy for loopback addresses, so the server needs a host name. Only the test's proxy can resolve that name.
 	const host = "git.tideway.invalid"
 	serverCert, serverKey, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
 	require.NoError(t, err)
@@ -169,7 +171,7 @@ func TestHTTPSThroughAProxyWithAPrivateCAAndAClientCertificate(t *testing.T) {
 	require.Positive(t, proxy.Tunnels.Load())
 }
 
-// GitHub cannot be run, so this stands in for its token endpoint in front of the real Git server.
+// GitHub cannot run locally, so an interceptor in front of the real Git server stands in for GitHub's token endpoint.
 func TestAGitHubAppsTokenIsRenewedBeforeItExpires(t *testing.T) {
 	f := fleet.For(t)
 	objects, _ := configMaps(f, 1)

@@ -14,7 +14,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// requireRestricted has the API server judge the Pods of the charts.
+// requireRestricted requires the Pods of the charts' Deployments to meet the restricted Pod Security Standard, by creating them
+// in a dry run. It also checks that the API server enforces that standard.
 func requireRestricted(t *testing.T, site fleet.Site) {
 	t.Helper()
 	site.Run("label", "--overwrite", "namespace", fleet.HubNamespace, "pod-security.kubernetes.io/enforce=restricted")
@@ -29,6 +30,7 @@ func requireRestricted(t *testing.T, site fleet.Site) {
 	}
 }
 
+// can reports whether kubectl auth can-i answers yes to a question for the user who.
 func can(t *testing.T, site fleet.Site, who, question string) bool {
 	t.Helper()
 	out, _ := site.Kubectl(t.Context(), "", append([]string{"auth", "can-i", "--as", who}, strings.Fields(question)...)...)
@@ -61,7 +63,7 @@ func TestHelmInstallsUpgradesUninstallsAndInstallsAgain(t *testing.T) {
 	}
 	before := kept()
 
-	// An upgrade brings the definitions up to date.
+	// A Helm upgrade must update the CRDs. Remove a CRD's printer columns, to see them come back.
 	f.Hub.Run("patch", "crd/fleettargets.tideway.dev", "--field-manager=helm", "--type=json", "-p", `[{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns"}]`)
 	f.Hub.Sh(`printf %s "$VALUES" | helm upgrade tideway charts/tideway-hub -n tideway-system --force-conflicts --values -`, "VALUES="+values+
 		"shards: [eu]\nreplicas: 2\nnetworkPolicy: {enabled: true}\npodDisruptionBudget: {enabled: true}\nrbac: {tenantNamespaces: ["+f.Name+"]}")
@@ -109,7 +111,8 @@ func TestTheEditRoleKeepsApprovalAndPolicyWithAdmins(t *testing.T) {
 		f.Hub.Run("get", "clusterroles", "-o", "name", "-l", "app.kubernetes.io/name=tideway-hub,rbac.authorization.k8s.io/aggregate-to-edit=true"))
 }
 
-// mirrorOf mirrors the test's ConfigMaps from a cluster that is registered otherwise.
+// mirrorOf mirrors the test's ConfigMaps from a cluster that the test registers itself, such as with tideway join. It returns the
+// mirror, and a ClusterProvider that has only its name set.
 func mirrorOf(f *fleet.Fleet, cluster string) (*fleet.Mirror, *v1alpha1.ClusterProvider) {
 	m := f.NewMirror("configmaps")
 	m.Target.Spec.ClusterProviderRef.Name = v1alpha1.ObjectName(cluster)

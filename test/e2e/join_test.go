@@ -34,7 +34,8 @@ func writeKubeconfig(t *testing.T, config *clientcmdapi.Config) string {
 	return path
 }
 
-// joinArgs joins the fleet's spoke under the test's name, and has it leave when the test ends.
+// joinArgs returns the arguments of tideway that join the fleet's spoke under the test's name. The ClusterProvider is deleted
+// when the test ends.
 func joinArgs(t *testing.T, f *fleet.Fleet, flags ...string) []string {
 	t.Helper()
 	t.Cleanup(func() { _, _ = f.Hub.Kubectl(context.Background(), "", "delete", "clusterprovider", f.Name) })
@@ -51,7 +52,7 @@ func tokenIn(secret *corev1.Secret) string {
 	return regexp.MustCompile(`token: (\S+)`).FindStringSubmatch(string(secret.Data["value"]))[1]
 }
 
-// leftovers returns what a join has made.
+// leftovers returns the names of the objects that tideway join has created on the spoke and on the hub.
 func leftovers(f *fleet.Fleet) string {
 	return f.Spoke.Run("get", "serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings", "-A", "-o", "name", "-l", "tideway.dev/account=tideway-"+f.Name) +
 		f.Hub.Run("get", "-n", fleet.HubNamespace, "--ignore-not-found", "-o", "name", "clusterprovider/"+f.Name, "secret/kubeconfig-"+f.Name)
@@ -82,7 +83,7 @@ func TestJoinRotateAndLeave(t *testing.T) {
 		require.False(t, can(t, f.Spoke, account, question), question)
 	}
 
-	// Another join keeps what it is not told.
+	// A repeated join keeps every setting that its flags do not mention.
 	f.Must(append(join, "--only-namespaces", f.Name)...)
 	require.Contains(t, f.Must(append(join, "--secrets")...), "may read "+f.Name+", Secrets included")
 	require.True(t, can(t, f.Spoke, account, "list secrets -n "+f.Name))
@@ -148,7 +149,7 @@ func TestAJoinThatFailsSaysWhyAndLeavesNothing(t *testing.T) {
 	require.False(t, can(t, f.Spoke, "system:serviceaccount:tideway-system:tideway-"+f.Name, "list secrets"))
 }
 
-// aged returns a token as the spoke would have issued it some time ago.
+// aged returns a ServiceAccount token with its times moved back by age, signed again with the test spoke's key.
 func aged(t *testing.T, site fleet.Site, token string, age time.Duration) string {
 	t.Helper()
 	parts := strings.Split(token, ".")

@@ -1,4 +1,7 @@
-// Package e2e tests the binary against real API servers and a real Git server.
+// Package e2e tests the tideway binary against real API servers and a real Git server. Package fleet provides the servers.
+//
+// By convention, f is the test's fleet.Fleet, and m is a fleet.Mirror: the hub objects that mirror the test's namespace on the
+// spoke into the Git folder "east".
 package e2e
 
 import (
@@ -18,22 +21,24 @@ import (
 
 func TestMain(m *testing.M) { fleet.Main(m) }
 
-// conditioned is any of Tideway's kinds.
+// conditioned is an object with status conditions, such as any of Tideway's kinds.
 type conditioned = conditions.Getter
 
+// setValue updates the key "value" of a ConfigMap.
 func setValue(site fleet.Site, configMap *corev1.ConfigMap, value string) {
 	site.Update(configMap, func() { configMap.Data["value"] = value })
 }
 
-// settle changes a ConfigMap and waits for the change to reach Git. Whatever the hub would do about earlier
-// changes of ConfigMaps in that namespace, it has done by then.
+// settle gives a ConfigMap a new value, and waits until that value is in Git. By then the hub has also handled every earlier
+// change of a ConfigMap in that namespace, so a test can go on to assert that something was not committed.
 func settle(f *fleet.Fleet, configMap *corev1.ConfigMap) {
 	value := "settled-" + rand.String(8)
 	setValue(f.Spoke, configMap, value)
 	f.Repo.WaitForText(fleet.File(configMap.Namespace, configMap.Name), value)
 }
 
-// configMaps creates n ConfigMaps in the test's namespace, and returns them and their files.
+// configMaps creates n ConfigMaps in the test's namespace on the spoke, named item-00, item-01 and so on, each with the value
+// "first". It returns the objects and their paths in Git.
 func configMaps(f *fleet.Fleet, n int) (objects []*corev1.ConfigMap, files []string) {
 	for i := range n {
 		object := f.ConfigMap(fmt.Sprintf("item-%02d", i), "first")
@@ -45,7 +50,8 @@ func configMaps(f *fleet.Fleet, n int) (objects []*corev1.ConfigMap, files []str
 
 func widgetGroup(f *fleet.Fleet) string { return f.Name + ".example.com" }
 
-// widgetCRD defines a type in a group of the test's own. The first version is the stored one.
+// widgetCRD returns a CRD for the kind Widget, in an API group that is unique to the test. The first version is the storage
+// version.
 func widgetCRD(f *fleet.Fleet, versions ...string) *apiextensionsv1.CustomResourceDefinition {
 	crd := &apiextensionsv1.CustomResourceDefinition{
 		ObjectMeta: metav1.ObjectMeta{Name: "widgets." + widgetGroup(f)},
@@ -65,7 +71,7 @@ func widgetCRD(f *fleet.Fleet, versions ...string) *apiextensionsv1.CustomResour
 	return crd
 }
 
-// applyWidget waits for the type to be served, and returns the widget's file.
+// applyWidget applies a Widget to the spoke, retrying until its CRD is served. It returns the Widget's path in Git.
 func applyWidget(t *testing.T, f *fleet.Fleet, version, name, body string) string {
 	t.Helper()
 	manifest := fmt.Sprintf("apiVersion: %s/%s\nkind: Widget\nmetadata: {namespace: %s, name: %s}\n%s\n", widgetGroup(f), version, f.Name, name, body)
@@ -76,13 +82,15 @@ func applyWidget(t *testing.T, f *fleet.Fleet, version, name, body string) strin
 	return fmt.Sprintf("east/%s/%s/widgets/%s.yaml", f.Name, widgetGroup(f), name)
 }
 
+// message returns the message of one of the object's conditions.
 func message(object conditioned, conditionType string) string {
 	return conditions.GetMessage(object, conditionType)
 }
 
-// pruneToken returns the annotation's value from the message of PruneHeld.
+// pruneToken extracts from a PruneHeld message the annotation value that approves the held deletes.
 func pruneToken(message string) string { return message[strings.LastIndex(message, "=")+1:] }
 
+// metrics returns the hub's metrics page.
 func metrics(t *testing.T, f *fleet.Fleet) string {
 	t.Helper()
 	page, err := fleet.Fetch(t.Context(), f.Operator.MetricsURL)

@@ -148,7 +148,7 @@ func TestThePushBudgetBatchesAStorm(t *testing.T) {
 	started := time.Now()
 	m.Start()
 
-	// Each of these waits for its push, so together they empty the bucket.
+	// Each of these edits waits for its own push, so together they use up the budget of 12 pushes.
 	for range 12 {
 		settle(f, counter)
 	}

@@ -22,7 +22,7 @@ type alert struct {
 	Annotations map[string]string
 }
 
-// monitoring returns the alerts as the chart renders them, and the queries of those and of the Grafana dashboard.
+// monitoring returns the alerts as the chart renders them, and the PromQL queries of the alerts and of the Grafana dashboard.
 func monitoring(t *testing.T, f *fleet.Fleet) (alerts []alert, queries []string) {
 	t.Helper()
 	render := func(values string, into any) {
@@ -74,7 +74,7 @@ func TestEveryMetricThatTheAlertsAndGrafanaNameIsExported(t *testing.T) {
 	}
 
 	_, queries := monitoring(t, f)
-	// What is left without functions, labels, ranges and operators are the metrics.
+	// Removing the functions, labels, ranges and operators from a query leaves the names of its metrics.
 	syntax := regexp.MustCompile(`\b(by|on|group_left) \(.*?\)|\{.*?\}|\[.*?\]|\b(or|and|unless|sum|max|min)\b|\w+\(`)
 	for _, query := range queries {
 		names := regexp.MustCompile(`[a-z_]\w*`).FindAllString(syntax.ReplaceAllString(query, " "), -1)

@@ -34,7 +34,7 @@ metadata: {name: web}
 spec: {selector: {app: web}, ports: [{port: 80}]}
 `
 
-// rollOut plays the kubelet until the Deployment is available.
+// rollOut marks the namespace's Pods as running and ready, as a kubelet would, until the Deployment "web" has rolled out.
 func rollOut(t *testing.T, f *fleet.Fleet) {
 	t.Helper()
 	fleet.Eventually(t, func() error {
@@ -94,7 +94,7 @@ metadata: {name: leader}
 	require.Len(t, f.Repo.Log("%s"), snapshot+1, "a rollout is one commit, and a quiet minute none")
 	require.Equal(t, "1\t1\t"+deployment+"\n", f.Repo.Git("diff", "--numstat", "main~", "main"))
 
-	// The autoscaler raises the count to its minimum, with no need for metrics.
+	// The autoscaler raises the replicas to its minimum, which needs no metrics. From then on the file must omit spec.replicas.
 	f.Spoke.Run("autoscale", "deployment/web", "--min=3", "--max=9", "-n", f.Name)
 	f.Repo.WaitForText(deployment, "spec:\n  selector:")
 	f.Spoke.Run("delete", "hpa", "web", "-n", f.Name)

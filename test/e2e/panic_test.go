@@ -17,7 +17,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// tripwire is a subscriber that panics at its first list, or its first event. Nothing from outside makes the hub do that.
+// tripwire is a subscriber that panics once, in its next list if onList is set or in its next event if onEvent is set. No outside
+// input makes the hub panic, so this test uses package spoke directly.
 type tripwire struct {
 	onList, onEvent atomic.Bool
 	names           chan string

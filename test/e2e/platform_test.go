@@ -15,7 +15,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// platform is a delivery to a spoke of the test's own, on which the deployer may do anything. Flux is yet to be started.
+// platform is a deliveryFixture for Blueprints. It has a private spoke on which the deployer is a cluster admin. The test starts
+// Flux itself.
 type platform struct{ delivery }
 
 func newPlatform(t *testing.T, f *fleet.Fleet) platform {
@@ -31,7 +32,7 @@ func (p platform) empower(site fleet.Site) {
 	site.Run("create", "clusterrolebinding", p.Name, "--clusterrole=cluster-admin", "--serviceaccount="+p.Name+":deployer")
 }
 
-// folders commits one for each name, with these objects, and tags that unless tag is empty.
+// folders commits a file NAME/all.yaml with the objects for each name. Unless tag is empty, it tags the commit.
 func (p platform) folders(tag string, objects map[string][]string) {
 	var pairs []string
 	for name, list := range objects {
@@ -43,7 +44,8 @@ func (p platform) folders(tag string, objects map[string][]string) {
 	}
 }
 
-// maps commits a folder for each name, with a ConfigMap of that name.
+// maps commits a folder for each name, holding one ConfigMap with that name and the given value. Unless tag is empty, it tags the
+// commit.
 func (p platform) maps(tag, value string, names ...string) {
 	objects := map[string][]string{}
 	for _, name := range names {
@@ -52,7 +54,8 @@ func (p platform) maps(tag, value string, names ...string) {
 	p.folders(tag, objects)
 }
 
-// layers takes each as its name, which is also its folder, and perhaps more fields in YAML's flow style.
+// layers parses layers such as "dns dependsOn: [network]". The first word is the layer's name and folder. The rest, if any, is
+// further fields in YAML's flow style.
 func (p platform) layers(all ...string) (layers []v1alpha1.Layer) {
 	p.t.Helper()
 	for _, text := range all {
@@ -64,7 +67,7 @@ func (p platform) layers(all ...string) (layers []v1alpha1.Layer) {
 	return layers
 }
 
-// blueprint returns one that follows the branch, and is not created yet.
+// blueprint returns a Blueprint with these layers, whose source follows the branch main. It does not create the Blueprint.
 func (p platform) blueprint(name string, layers ...string) *v1alpha1.Blueprint {
 	return &v1alpha1.Blueprint{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: name}, Spec: v1alpha1.BlueprintSpec{
 		ClusterProviderRef: &v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(p.Name)}, ServiceAccountName: "deployer",
@@ -75,10 +78,12 @@ func (p platform) blueprint(name string, layers ...string) *v1alpha1.Blueprint {
 	}}
 }
 
+// names returns the names of the objects of these kinds in the test's namespace on the spoke, separated by spaces.
 func (p platform) names(kinds string) string {
 	return p.Spoke.Run("-n", p.Name, "get", kinds, "-o", "jsonpath={.items[*].metadata.name}")
 }
 
+// marker returns the ConfigMap on the spoke in which the hub records the Blueprint's state.
 func (p platform) marker(b *v1alpha1.Blueprint) *corev1.ConfigMap {
 	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.InventoryNamespace, Name: blueprint.OwnerOf(b).InventoryName()}}
 	p.Spoke.Get(marker)
@@ -93,11 +98,13 @@ func (p platform) waitForMessage(b *v1alpha1.Blueprint, text string) string {
 	return message(b, "Ready")
 }
 
+// plan runs tideway plan and requires an exit status. It returns the output on one line, without the test's namespace.
 func (p platform) plan(status int, args ...string) string {
 	p.t.Helper()
 	return strings.Join(strings.Fields(strings.ReplaceAll(exits(p.t, p.Fleet, status, append([]string{"plan", "-n", p.Name}, args...)...), p.Name+"/", "")), " ")
 }
 
+// states returns the state of each layer, such as "network=Ready dns=Waiting".
 func states(b *v1alpha1.Blueprint) string {
 	var all []string
 	for _, l := range b.Status.Layers {
@@ -106,7 +113,7 @@ func states(b *v1alpha1.Blueprint) string {
 	return strings.Join(all, " ")
 }
 
-// testCRD has objects that are ready when their condition says so.
+// testCRD returns a CRD with a status subresource, so that a test can decide when an object of that kind is ready.
 func testCRD(group, kind string) string {
 	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]ss.%[2]s}, spec: {group: %[2]s, scope: Namespaced, names: {plural: %[1]ss, kind: %[3]s},
 		versions: [{name: v2, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, strings.ToLower(kind), group, kind)

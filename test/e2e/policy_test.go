@@ -18,6 +18,7 @@ import (
 
 const authorized = v1alpha1.SourceNamespaceAuthorizedCondition
 
+// label replaces the labels of a namespace.
 func label(site fleet.Site, name string, labels map[string]string) {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	site.Update(namespace, func() { namespace.Labels = labels })
@@ -116,7 +117,7 @@ func TestDeletingANamespaceIsNoRevocation(t *testing.T) {
 	m.WatchAll(fleet.Labelled(map[string]string{"test": f.Name}))
 	m.Start()
 
-	// This is the namespace controller's work.
+	// Do the namespace controller's work: delete the namespace's content, and then remove its finalizer.
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names[1]}}
 	f.Spoke.Delete(fleet.ConfigMap(names[1], "prices", ""), namespace)
 	f.Spoke.Get(namespace)
@@ -242,7 +243,8 @@ func TestNobodyCanSquatOnAnothersRepository(t *testing.T) {
 	_, files := configMaps(f, 1)
 	m := f.NewMirror("configmaps")
 
-	// Both squatters are older than the owner: one may only read the repository, and one may not use its cluster.
+	// Two older GitTargets claim the whole repository, and neither may block the real target: one has read-only credentials, and
+	// the other may not use its cluster.
 	own := metav1.ObjectMeta{Namespace: f.Name, Name: "reader"}
 	reader := &v1alpha1.GitProvider{ObjectMeta: own, Spec: *m.Git.Spec.DeepCopy()}
 	reader.Spec.SecretRef.Name = "reader"
@@ -269,6 +271,8 @@ func TestOnlyAllowedBranchesAreWritten(t *testing.T) {
 	f.Repo.On("mirror/east").WaitForFiles(files...)
 }
 
+// The target "root" loses a conflict over the folder, and must not block a third target that overlaps only with it. Nor may it
+// win the folder when the winner's password expires.
 func TestAnExpiredTokenKeepsTheFolderAndALoserBlocksNobody(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 1)
@@ -311,6 +315,7 @@ func TestADisconnectIsNoRevocation(t *testing.T) {
 	require.Equal(t, []string{"snapshot", "event"}, f.Repo.Trailers("Tideway-Origin"))
 }
 
+// The Git host stalls a push while the policy stops allowing the change in it. The hub must abort the push, and drop the change.
 func TestARevocationRecallsAPushThatTheHostHasNotTaken(t *testing.T) {
 	f := fleet.For(t)
 	objects, _ := configMaps(f, 1)

@@ -14,6 +14,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// One target for each prune mode mirrors the same objects, beside hand-written files. One object is deleted while the hub
+// watches, and another while the hub is stopped.
 func TestPruneModesWithADeleteWhileTheHubWasDown(t *testing.T) {
 	f := fleet.Alone(t)
 	f.Start()
@@ -115,7 +117,7 @@ func TestASuccessorHoldsItsInferredDeletes(t *testing.T) {
 	require.Contains(t, f.Hub.WaitFor(successor, "PruneHeld", "True"), "written by the GitTarget "+f.Name+"/main")
 	require.Equal(t, files, f.Repo.Files())
 
-	// Restoring what was missing ends the hold, and the folder then changes hands.
+	// Restoring the missing object ends the hold, and the folder's marker then names the new target.
 	f.Spoke.Create(f.ConfigMap(objects[1].Name, "first"))
 	f.Hub.WaitFor(successor, "Complete", "True")
 	settle(f, objects[0])
@@ -165,7 +167,7 @@ func TestSIGTERMEndsAHubWhoseControllersAreBusy(t *testing.T) {
 	for i := range 8 {
 		f.Hub.Create(m.Sibling(fmt.Sprint("copy-", i), fmt.Sprint("copy-", i)))
 	}
-	// A hub is busiest just after its start. Stop fails unless it ends with status 0.
+	// A hub is busiest just after it starts. Stop fails the test unless the hub exits with status 0.
 	for i := range 6 {
 		f.Start()
 		time.Sleep(time.Duration(i) * 80 * time.Millisecond)

@@ -12,7 +12,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// The scanners refuse a push if any of its commits adds the word "leak". One names the file, as GitHub does.
+// These pre-receive hooks stand in for secret scanners. Both reject a push if any of its commits adds the word "leak". Only
+// namingScanner names the file, as GitHub does.
 const (
 	newCommits    = "read old new ref; commits=$(git rev-list $new --not --all); "
 	silentScanner = newCommits + `for c in $commits; do git show $c | grep -q '^+.*leak' && { echo 'a secret was found' >&2; exit 1; }; done; exit 0`
@@ -44,7 +45,7 @@ func TestAnObjectThatTheHostRefusesIsSetAside(t *testing.T) {
 			settle(f, objects[0])
 			require.Equal(t, pushes+1, f.Repo.Pushes.Load(), "what is set aside is not tried again unchanged")
 
-			// One state of an object is refused, and the next is not.
+			// While Git is down, an object passes through a value that the host rejects. The value after it must still reach Git.
 			f.Repo.Down()
 			setValue(f.Spoke, objects[1], "mended")
 			setValue(f.Spoke, objects[1], "leak")
@@ -137,6 +138,8 @@ func TestAPushThatIsTooLargeForTheHostGoesInParts(t *testing.T) {
 	require.Contains(t, m.Target.Status.Refused[0].Message, "HTTP 413")
 }
 
+// When the host rejects every push, the hub must find that out within a few pushes, instead of searching the 40 objects for a
+// culprit.
 func TestABranchThatRefusesEverythingIsNotSearched(t *testing.T) {
 	for name, c := range map[string]struct {
 		hook   string
@@ -151,7 +154,7 @@ func TestABranchThatRefusesEverythingIsNotSearched(t *testing.T) {
 			_, files := configMaps(f, 40)
 			f.Repo.Commit("README.md", "by hand")
 			f.Repo.Hook(c.hook)
-			// The first round of pushes is counted, and the retry after it is made to wait.
+			// Allow only the expected number of pushes. Any further push waits until the assertions below are done.
 			counted := make(chan struct{})
 			f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 				if fleet.IsPush(r) && f.Repo.Pushes.Load() >= c.pushes {
@@ -177,7 +180,7 @@ func TestAnOversizedObjectIsRefusedAlone(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 2)
 	m := f.Mirror("configmaps")
-	// Each of these bytes takes four in YAML.
+	// Each of these bytes takes four bytes in YAML, so the file exceeds the limit although the object does not.
 	setValue(f.Spoke, objects[0], strings.Repeat("\x01", 1<<20-len("value")))
 	settle(f, objects[1])
 

@@ -24,7 +24,7 @@ func TestEachDenialStopsAReleaseAndNamesItsFix(t *testing.T) {
 	r.Spec.ServiceAccountName, r.Spec.Interval = "", aSecond()
 	d.Hub.Create(r)
 	require.Contains(t, d.Hub.WaitFor(r, "Stalled", "True/NamespaceNotAuthorized"), "spec.delivery.allowedNamespaces", "the right to mirror is none to write")
-	// Only now is the hub sure to have seen the permission go.
+	// Create this release only now, when the hub is known to have seen that the permission is gone.
 	d.Hub.Create(never)
 	d.Hub.WaitFor(never, "Stalled", "True")
 	d.Hub.Delete(never)
@@ -37,7 +37,8 @@ func TestEachDenialStopsAReleaseAndNamesItsFix(t *testing.T) {
 	d.Hub.Create(policy)
 	require.Contains(t, d.Hub.WaitFor(r, "Stalled", "True/ProviderIdentityNotAllowed"), "spec.serviceAccountName")
 
-	// Its binding alone would let it write.
+	// The ServiceAccount does not exist, but impersonating it would work, and its RoleBinding would allow writes. The hub must
+	// still refuse.
 	d.Spoke.Run("-n", d.Name, "create", "rolebinding", "ghost", "--clusterrole=cluster-admin", "--serviceaccount="+d.Name+":ghost")
 	d.Hub.Update(r, func() { r.Spec.ServiceAccountName = "ghost" })
 	d.Hub.WaitFor(r, "Ready", "False/ServiceAccountNotFound")
@@ -52,7 +53,7 @@ func TestEachDenialStopsAReleaseAndNamesItsFix(t *testing.T) {
 	d.Hub.WaitForReady(r)
 	d.has("a=1")
 
-	// What is withdrawn stops a running release, and its deletion too.
+	// Withdrawing the permission stops a running release, and also blocks the release's deletion.
 	d.Hub.Update(policy, func() { policy.Spec.Suspend = true })
 	d.Hub.WaitFor(r, "Stalled", "True/NamespaceNotAuthorized")
 	setValue(d.Spoke, d.ConfigMap("a", ""), "by-hand")
@@ -122,7 +123,7 @@ func TestJoinAndTheAgentGiveJustTheRightsToDeliver(t *testing.T) {
 			require.False(t, can(t, f.Spoke, "system:serviceaccount:tideway-system:"+account, question), question)
 		}
 	}
-	// A namespace that is deleted takes this binding along.
+	// Delete the RoleBinding, as deleting its namespace would.
 	f.Spoke.Run("-n", f.Name, "delete", "rolebinding", "tideway-"+f.Name+":deliver")
 	f.Hub.Delete(joined, dialled)
 	require.Regexp(t, "--deliver "+f.Name+".*Orphan", f.Hub.WaitFor(joined, "Stalled", "True/DeletionSAMissing"))
@@ -145,7 +146,8 @@ func TestOneTenantsCredentialOrModuleNeverServesAnother(t *testing.T) {
 	d.Hub.Run("-n", d.Name, "create", "secret", "docker-registry", "registry", "--docker-server="+d.registry.Host, "--docker-username=robot", "--docker-password="+d.registry.Password)
 	d.Hub.WaitForReady(r)
 
-	// They ask for the very same, and know its digest.
+	// These two releases ask for the same module without valid credentials, and one even knows its digest. Neither may get the
+	// cached copy.
 	theirs.Namespace, theirs.Spec.Module.Digest = other, digest
 	careless.Name, careless.Spec.ReleaseName, careless.Spec.Module.SecretRef = "careless", "private", nil
 	d.Hub.Run("-n", other, "create", "secret", "generic", "registry", "--from-literal=username=robot", "--from-literal=password=guess")
@@ -230,7 +232,7 @@ timoni: apply: all: [
 	plan := exits(t, d.Fleet, 1, "plan", "values", "-n", d.Name)
 	require.Contains(t, plan, "/data/url")
 
-	// What the cluster has stays hidden from a plan for values that hold no secret.
+	// The cluster still holds the secret value, so a plan must hide it even when the new values hold no secret.
 	from := r.DeepCopy().Spec.ValuesFrom
 	d.Hub.Update(r, func() {
 		r.Spec.ValuesFrom, r.Spec.Values = nil, valuesOf(t, "{a: a, b: b, c: c, db: {password: in-the-clear}}")

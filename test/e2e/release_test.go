@@ -89,7 +89,7 @@ func TestOnlyWhatHasLeftAndMayGoIsPruned(t *testing.T) {
 	d.Hub.WaitForReady(r)
 	d.has("given=1 kept=1 new=1 once=1 stays=2")
 
-	// A namespace that is missing is made.
+	// The hub creates a target namespace that does not exist.
 	d.Hub.Update(r, func() { r.Spec.TargetNamespace, r.Spec.Prune = v1alpha1.NamespaceName(d.Name+"-target"), nil })
 	d.Hub.WaitForReady(r)
 	d.has("given=1 kept=1 once=1 stays=2")
@@ -171,7 +171,7 @@ func TestAJobThatDeletesItselfAtOnceIsJudgedByHowItEnded(t *testing.T) {
 		case r.Method == http.MethodPatch && name == "not a name":
 			tries.Add(1)
 		case r.Method == http.MethodGet && ends[name] != "":
-			// Each has ended and is gone before the hub looks again.
+			// Finish and delete the Job just before the hub reads it, as a TTL of zero would.
 			job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: d.Name, Name: name}}
 			if d.Spoke.Client.Status().Patch(r.Context(), job, client.RawPatch(types.MergePatchType, []byte(ends[name]))) == nil {
 				_ = d.Spoke.Client.Delete(r.Context(), job, client.PropagationPolicy(metav1.DeletePropagationBackground))
@@ -190,7 +190,7 @@ func TestAJobThatDeletesItselfAtOnceIsJudgedByHowItEnded(t *testing.T) {
 	d.install(release("succeeds"))
 	d.has("after-succeeds=1")
 
-	// One that has succeeded does not run again with each try of a later step.
+	// A Job that has succeeded must not run again each time a later step is retried.
 	retried := d.release("retried", jobOf("retried"), cm("not a name", "1"))
 	d.Hub.Create(retried)
 	fleet.Eventually(t, func() error {
@@ -265,7 +265,8 @@ func TestACrashDuringApplyLeaksNothing(t *testing.T) {
 	<-crashed
 	d.has("half=1 old=1")
 
-	// The next hub never sees the release that made it.
+	// Change the values again, so that the next hub never sees the spec that created "half". It must prune that ConfigMap all the
+	// same.
 	d.Hub.Update(r, func() { r.Spec.Values = d.steps(cm("new", "1")) })
 	d.Hub.Run("delete", "lease", "--all", "-n", fleet.HubNamespace)
 	f.Start()
@@ -306,7 +307,7 @@ func TestAnotherReleasesObjectIsAConflictUntilItIsGivenUp(t *testing.T) {
 	d.has("own=1 shared=rival's")
 	require.JSONEq(t, `{"by": "hand"}`, d.Spoke.Run("-n", d.Name, "get", "configmap/shared", "-o", "jsonpath={.metadata.labels}"))
 
-	// Both find the object missing, and then create it.
+	// Make two releases race: both find the object missing, and then both try to create it.
 	var both sync.WaitGroup
 	var first sync.Map
 	both.Add(2)

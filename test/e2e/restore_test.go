@@ -20,7 +20,7 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// objects are by kind, namespace and name.
+// objects maps "KIND NAMESPACE/NAME" to an object.
 type objects map[string]*unstructured.Unstructured
 
 func (o objects) add(t *testing.T, documents string) {
@@ -42,7 +42,8 @@ func requireSame(t *testing.T, want, got objects) {
 	}
 }
 
-// decrypt follows the guide to restoring, and returns the objects in a folder.
+// decrypt decrypts a folder in place with sops, as the guide to restoring describes, and returns its objects without Tideway's
+// digest annotation.
 func decrypt(t *testing.T, dir string, identity *age.X25519Identity) objects {
 	t.Helper()
 	require.NoError(t, os.Remove(filepath.Join(dir, ".sops.yaml")))
@@ -68,7 +69,8 @@ func decrypt(t *testing.T, dir string, identity *age.X25519Identity) objects {
 	return found
 }
 
-// applyUntilDone tries again, since definitions take a moment to be served, and Pods wait for their ServiceAccounts.
+// applyUntilDone applies a directory, and waits until its claims are bound. It retries the apply, because CRDs take a moment to
+// be served and Pods are refused until their ServiceAccounts exist.
 func applyUntilDone(t *testing.T, site fleet.Site, path string) {
 	t.Helper()
 	fleet.Eventually(t, func() error {
@@ -78,6 +80,8 @@ func applyUntilDone(t *testing.T, site fleet.Site, path string) {
 	site.Run("wait", "-n", "shop", "pvc/bound", "pvc/chosen", "--for=jsonpath={.status.phase}=Bound", "--timeout=90s")
 }
 
+// Objects of at least 40 kinds are mirrored, and the mirror is applied to a second cluster, which is mirrored in turn. Both
+// mirrors must equal the manifests that were first applied.
 func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	f := fleet.Alone(t)
 	fleet.Require(t, "sops")
@@ -125,7 +129,8 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	}
 	require.Len(t, paths, len(f.Repo.Files()), "no two paths differ only in case")
 
-	// The files that were applied describe the cluster as they are, with all that the server has made of them.
+	// A target that adopts the original manifests must leave them unchanged, despite everything that the API server has added to
+	// the objects.
 	adopted := f.Repo.On("adopted")
 	adopted.Commit("definitions.yaml", fleet.ReadFile(t, "testdata/restore/definitions.yaml"),
 		"objects.yaml", fleet.ReadFile(t, "testdata/restore/objects.yaml"))
@@ -168,7 +173,8 @@ spec: {clusterIP: 10.0.0.9, type: NodePort, ports: [{port: 80}]}`, f.Name))
 	file := "east/" + f.Name + "/services/chosen.yaml"
 	require.Contains(t, f.Repo.Read(file), "spec:\n  clusterIP: \"10.0.0.9\"\n  ports:\n  - port: 80\n  type: NodePort\n")
 
-	// Without managedFields nobody can tell, and the address that another cluster may refuse is left out.
+	// Without managedFields, a chosen address looks like an allocated address. It is then left out, because another cluster may
+	// refuse it.
 	f.Spoke.Run("patch", "service", "chosen", "-n", f.Name, "--type=merge", "-p", `{"metadata":{"managedFields":[{}]}}`)
 	f.Repo.WaitForText(file, "spec:\n  ports:\n  - port: 80\n  type: NodePort\n")
 	f.Spoke.Run("delete", "service", "chosen", "-n", f.Name)

@@ -29,6 +29,7 @@ func encryptFor(m *fleet.Mirror, identity *age.X25519Identity) {
 	m.Target.Spec.Encryption = &v1alpha1.Encryption{Age: v1alpha1.Age{Recipients: v1alpha1.Recipients{PublicKeys: []string{identity.Recipient().String()}}}}
 }
 
+// secret returns a Secret in the test's namespace with one key, "value", and the path of its encrypted file in Git.
 func secret(f *fleet.Fleet, name, value string) (*corev1.Secret, string) {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: f.Name, Name: name}, Data: map[string][]byte{"value": []byte(value)}},
 		"east/" + f.Name + "/secrets/" + name + ".sops.yaml"
@@ -42,7 +43,8 @@ func open(t *testing.T, f *fleet.Fleet, file, identity string) string {
 
 func encoded(value string) string { return base64.StdEncoding.EncodeToString([]byte(value)) }
 
-// requireNoTrace looks for a value in the clear, and in base64 at each of its three alignments.
+// requireNoTrace requires that no text in places contains value, either in the clear or in base64 at any of its three alignments.
+// The value must be at least 17 bytes long.
 func requireNoTrace(t *testing.T, value string, places map[string]string) {
 	t.Helper()
 	for place, text := range places {
@@ -53,7 +55,7 @@ func requireNoTrace(t *testing.T, value string, places map[string]string) {
 	}
 }
 
-// scratch returns all that the hub has in its data directory, including the open files that have no name any more.
+// scratch returns the content of every file in the hub's data directory, including the open files that the hub has unlinked.
 func scratch(t *testing.T, f *fleet.Fleet) string {
 	t.Helper()
 	named, _ := filepath.Glob(filepath.Join(f.Operator.DataDir, "*"))
@@ -97,7 +99,7 @@ stringData: {password: %[2]s, token_unencrypted: %[2]s, metadata: x%[2]s, sops: 
 	f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsRefused")
 	require.Contains(t, m.Target.Status.Refused[0].Message, "top-level field named sops")
 
-	// The hub holds public keys only, and still knows what has not changed.
+	// The hub has only public keys, so it cannot decrypt. After a restart it must still know that the Secrets have not changed.
 	commits := len(f.Repo.Log("%s"))
 	f.Stop()
 	f.Start(flags...)
@@ -230,7 +232,7 @@ func TestAGeneratedKeyComesWithAWarningAndNewRecipientsEncryptAgain(t *testing.T
 	require.Equal(t, 1, strings.Count(f.Repo.Read(file), "recipient:"))
 	require.Contains(t, open(t, f, file, successor.String()), encoded("hunter2"))
 
-	// People's own sops finds the recipients in the folder.
+	// A user's own sops command finds the recipients in the folder's .sops.yaml.
 	folder := filepath.Join(f.Repo.Clone(), "east")
 	mine := filepath.Join(folder, "mine.sops.yaml")
 	require.NoError(t, os.WriteFile(mine, []byte("kind: Secret\ndata: {a: b}\n"), 0o600))

@@ -14,6 +14,7 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// commit commits files under dir, and returns the new revision as Flux writes it.
 func (d delivery) commit(dir string, files fleet.Files) string {
 	var pairs []string
 	for name, content := range files {
@@ -23,6 +24,7 @@ func (d delivery) commit(dir string, files fleet.Files) string {
 	return "main@sha1:" + d.Repo.Tip()
 }
 
+// fromSource returns a Release of a path in the Flux source "apps" of this kind. It does not create the Release.
 func (d delivery) fromSource(name, kind, path string) *v1alpha1.Release {
 	return &v1alpha1.Release{ObjectMeta: metav1.ObjectMeta{Namespace: d.Name, Name: name}, Spec: v1alpha1.ReleaseSpec{
 		ClusterProviderRef: v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(d.Name)}, SourceRef: v1alpha1.SourceReference{Kind: kind, Name: "apps"},
@@ -68,7 +70,7 @@ func TestAReleaseFollowsASourceOfFluxWhichComesLater(t *testing.T) {
 	require.Contains(t, f.Must("plan", "release/git", "-n", d.Name), "Nothing would change")
 	require.Contains(t, exits(t, f, 1, "plan", "twr/git", "-n", d.Name, "--source", checkout), "devel+3")
 
-	// A package declares releases.
+	// From here on, the source holds a CUE package that declares other releases, instead of a module.
 	module := fmt.Sprintf(`{url: %q, insecure: true}`, d.registry.URL("map"))
 	declare := func(text string) {
 		d.commit("fleet", fleet.Files{"fleet.cue": "package fleet\n" + strings.ReplaceAll(text, "MODULE", module)})
@@ -103,7 +105,7 @@ func TestAReleaseFollowsASourceOfFluxWhichComesLater(t *testing.T) {
 	declare(one)
 	d.waitUntilGone("bundlerelease/many")
 
-	// Under another name, it keeps its objects.
+	// A declared release that is renamed, but has the same releaseName, keeps its objects.
 	uid := d.Spoke.Run("-n", d.Name, "get", "configmap/one", "-o", "jsonpath={.metadata.uid}")
 	declare(strings.Replace(one, `"one"`, `"two"`, 1) + `one: spec: releaseName: "one"`)
 	d.waitUntilGone("modulerelease/one")

@@ -17,8 +17,10 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
+// everyConfigMap is the URL path of a cluster-wide watch of ConfigMaps.
 const everyConfigMap = "/api/v1/configmaps"
 
+// configMapsOf returns the URL path of a watch of the ConfigMaps in one namespace.
 func configMapsOf(namespace string) string { return "/api/v1/namespaces/" + namespace + "/configmaps" }
 
 // namespaces creates n namespaces on the spoke with a ConfigMap each, and returns their names and files.
@@ -119,7 +121,8 @@ func TestAForbiddenTypeIsBlockedAndTheRestFlow(t *testing.T) {
 	f.Repo.WaitForFiles(files...)
 	f.Hub.WaitFor(m.Target, "Complete", "True")
 
-	// A revoked permission shows when the watch is next opened.
+	// A revoked permission takes effect only when the watch is opened again. Link.Restore below drops the connections to force
+	// that.
 	f.Spoke.Delete(binding)
 	fleet.Eventually(t, func() error {
 		if _, err := f.Spoke.Kubectl(t.Context(), "", "get", "serviceaccounts", "-n", f.Name, "--as", f.Name); err == nil {

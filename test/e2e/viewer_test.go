@@ -25,20 +25,20 @@ var openAPI = sync.OnceValues(func() (*openapi3.T, error) {
 	return openapi3.NewLoader().LoadFromFile("../../hub/server/dashboard/openapi.yaml")
 })
 
-// viewer uses the dashboard's API. Every answer has to be as the OpenAPI document says.
+// viewer is a client of the dashboard's API. It checks every response against the OpenAPI document.
 type viewer struct {
 	t          *testing.T
 	url, token string
 }
 
-// newViewer returns a ServiceAccount that has some of the chart's roles in a namespace.
+// newViewer creates a ServiceAccount, binds it to some of the chart's roles in a namespace, and returns a client with its token.
 func newViewer(t *testing.T, f *fleet.Fleet, namespace, name string, roles ...string) viewer {
 	t.Helper()
 	f.Hub.Create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})
 	for _, role := range roles {
 		f.Hub.Run("-n", namespace, "create", "rolebinding", name+"-"+role, "--clusterrole", role, "--serviceaccount", namespace+":"+name)
 	}
-	// A denial is remembered for a while.
+	// Wait until the bindings are in effect, because the dashboard caches a denial for a while.
 	fleet.Eventually(t, func() error {
 		rights, err := f.Hub.Kubectl(t.Context(), "", "auth", "can-i", "--list", "-n", namespace, "--as", "system:serviceaccount:"+namespace+":"+name)
 		if strings.Count(rights, "gittargets.tideway.dev") < len(roles) {
@@ -51,7 +51,7 @@ func newViewer(t *testing.T, f *fleet.Fleet, namespace, name string, roles ...st
 	return viewer{t: t, url: f.Operator.DashboardURL, token: token}
 }
 
-// tenantOf may see the test's own targets, and their content.
+// tenantOf returns a client that may see the GitTargets in the test's namespace, and their content.
 func tenantOf(t *testing.T, f *fleet.Fleet) viewer {
 	t.Helper()
 	return newViewer(t, f, f.Name, "tenant", "tideway-view", "tideway-content")
@@ -72,6 +72,8 @@ func (v viewer) open(route string) *http.Response {
 	return response
 }
 
+// ask sends a GET request for a route under /api/v1/, checks the response against the OpenAPI document, and returns its status
+// and body.
 func (v viewer) ask(route string) (status int, body string) {
 	v.t.Helper()
 	response := v.open(route)
@@ -97,7 +99,7 @@ func (v viewer) ask(route string) (status int, body string) {
 	return response.StatusCode, string(text)
 }
 
-// get is ask that has to succeed.
+// get is like request, but requires the status 200.
 func (v viewer) get(route string) string {
 	v.t.Helper()
 	status, body := v.ask(route)
@@ -105,7 +107,7 @@ func (v viewer) get(route string) string {
 	return body
 }
 
-// waitFor returns the first answer that has a text.
+// waitFor requests a route until the response contains text, and returns that response.
 func (v viewer) waitFor(route, text string) (body string) {
 	v.t.Helper()
 	fleet.Eventually(v.t, func() error {
@@ -118,7 +120,8 @@ func (v viewer) waitFor(route, text string) (body string) {
 	return body
 }
 
-// events returns a function that reads the stream up to an event that has a text, and returns all that it has read.
+// events opens the event stream. The returned function reads up to an event that contains text, and returns all that this call
+// has read.
 func (v viewer) events() (until func(text string) string) {
 	v.t.Helper()
 	response := v.open("events")
@@ -127,7 +130,7 @@ func (v viewer) events() (until func(text string) string) {
 	require.NoError(v.t, err)
 	stream := bufio.NewReader(response.Body)
 	return func(text string) (read string) {
-		// An event comes every five seconds, so this ends.
+		// The server sends an event every five seconds, so no read blocks for ever, and the limit on n ends the loop.
 		for n := 0; !strings.Contains(read, text); n++ {
 			var name, data string
 			for _, line := range []*string{&name, &data, new(string)} {
@@ -151,6 +154,8 @@ func requireDocumented(t *testing.T, schema *openapi3.Schema, text []byte) {
 	requireKnownFields(t, schema, text)
 }
 
+// requireKnownFields requires every field in the JSON text to be documented in the schema. Validation alone allows unknown
+// fields.
 func requireKnownFields(t *testing.T, schema *openapi3.Schema, text []byte) {
 	t.Helper()
 	var (
@@ -185,7 +190,7 @@ func decode[T any](t *testing.T, text string) (value T) {
 	return value
 }
 
-// addWest mirrors another cluster as m mirrors its own, into the folder "west".
+// addWest registers a second cluster, and mirrors it into the folder "west" with the same settings as m.
 func addWest(f *fleet.Fleet, m *fleet.Mirror, site fleet.Site) *fleet.Mirror {
 	west := f.NewMirror()
 	west.Kubeconfig.Name, west.Cluster.Name, west.Cluster.Spec = f.Name+"-west", f.Name+"-west", *m.Cluster.Spec.DeepCopy()

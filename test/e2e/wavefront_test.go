@@ -16,7 +16,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// stages is a hub of the test's own, and spokes whose Flux follows one monorepo: apps depends on infra.
+// stages is a fleet for Wavefront tests, with its own hub process and a private spoke. Flux on each spoke follows one repository
+// with two Kustomizations, of which apps depends on infra.
 type stages struct {
 	*fleet.Fleet
 	t *testing.T
@@ -36,7 +37,7 @@ func (s stages) commit(value string) string {
 	return s.Repo.Tip()
 }
 
-// runFlux returns once both Kustomizations are Ready.
+// runFlux starts Flux on a spoke with the Kustomizations infra and apps, and waits until both are Ready.
 func (s stages) runFlux(site fleet.Site) {
 	site.RunFlux(s.Repo)
 	site.Apply(`
@@ -47,7 +48,8 @@ func (s stages) runFlux(site fleet.Site) {
 	site.Run("wait", "kustomizations", "--all", "--for=condition=Ready", "--timeout=90s")
 }
 
-// register returns the provider of a site, which has a label for its wave.
+// register creates a ClusterProvider for the cluster behind link, labelled env=WAVE and open to Wavefronts. It returns the mirror
+// that holds the provider.
 func (s stages) register(wave string, link *fleet.Link) *fleet.Mirror {
 	m := s.NewMirror("gitrepositories")
 	m.UseKubeconfig(link.Kubeconfig())
@@ -69,6 +71,7 @@ func (s stages) wavefront(waves ...string) *v1alpha1.Wavefront {
 	return w
 }
 
+// pinOf returns the commit at which the spoke's GitRepository is pinned, or "" if it is not pinned.
 func pinOf(site fleet.Site) string {
 	return site.Run("get", "gitrepository/mirror", "-o", "jsonpath={.spec.ref.commit}")
 }
@@ -83,6 +86,7 @@ func waitForPin(t *testing.T, site fleet.Site, commit string) {
 	})
 }
 
+// waitUntilQuiet waits until the Wavefront has seen the commit tip, and has nothing left to roll out.
 func (s stages) waitUntilQuiet(w *v1alpha1.Wavefront, tip string) {
 	s.t.Helper()
 	s.Hub.WaitUntil(w, func() bool {
@@ -90,6 +94,8 @@ func (s stages) waitUntilQuiet(w *v1alpha1.Wavefront, tip string) {
 	})
 }
 
+// This test follows one Wavefront with the waves staging and prod from creation to deletion: the first pins, a good commit, a bad
+// commit that stops in staging, a restart during a soak, an approval, and pins set by hand.
 func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	s := newStages(t)
 	staging, prod, first := s.Spoke, s.NewSpoke(), s.commit("1")
@@ -139,7 +145,7 @@ func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	require.Contains(t, admin.get("rollouts"), bad)
 	require.NotContains(t, tenantOf(t, s.Fleet).get("rollouts"), bad)
 
-	// The fix gets in, and the hub is killed while it soaks.
+	// The fix reaches staging, and the hub is killed while the fix soaks there.
 	s.Hub.Update(w, func() { w.Spec.Waves[0].Soak, w.Spec.Waves[1].RequireApproval = "1h", true })
 	fix := s.commit("4")
 	s.Hub.WaitUntil(w, func() bool { at := w.Status.Refs[0].Waves[0]; return at.Commit == fix && at.SoakingSince != nil })
@@ -164,7 +170,7 @@ func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	require.Equal(t, "apps=4 infra=4", configMapsIn(prod, "default"))
 	s.Hub.Run("delete", "rolloutapprovals", "--all")
 
-	// A hold stays, until it is handed back.
+	// A source that someone has pinned by hand stays at that commit until tideway rollout release hands it back.
 	s.Hub.Update(w, func() { w.Spec.Waves[1].RequireApproval = false })
 	s.Must("rollout", "undo", prodName, "default/mirror")
 	later := s.commit("5")
@@ -180,7 +186,8 @@ func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	s.Must("rollout", "resume")
 	waitForPin(t, prod, later)
 
-	// Its deletion waits for a cluster that is away, and leaves a pin by hand.
+	// Deleting the Wavefront waits for an unreachable cluster. It removes the Wavefront's own pins, and leaves a pin that was set
+	// by hand.
 	s.Must("rollout", "pin", s.Name+"-staging", "default/mirror")
 	prodLink.Cut()
 	s.Hub.WaitFor(w, "Ready", "False/ClusterNotReady")
@@ -194,6 +201,8 @@ func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	}
 }
 
+// A Wavefront follows an annotated tag, once it has the permission and the credentials. A second Wavefront then takes its pin
+// over, and the pins never appear in a mirror of the GitRepository.
 func TestAWavefrontListsTagsLeavesNoTraceInTheMirrorAndHandsOver(t *testing.T) {
 	s := newStages(t)
 	first := s.commit("1")
