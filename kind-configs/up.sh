@@ -12,7 +12,8 @@ kind load docker-image --name hub "tideway:$tag"
 helm upgrade --install tideway charts/tideway-hub --kube-context kind-hub --namespace tideway-system --create-namespace --wait \
 	--set "image.tag=$tag" "$@"
 
-# The nodes share a Docker network, in which each API server has a name that its certificate holds.
+# The kind nodes share a Docker network. In it, each API server is reachable as NAME-control-plane, a name that its certificate
+# includes.
 for cluster in east west; do
 	bin/tideway join "$cluster" --context kind-hub --spoke-context "kind-$cluster" --server "https://$cluster-control-plane:6443"
 done

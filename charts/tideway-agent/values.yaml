@@ -1,4 +1,4 @@
-# tideway invite prints these.
+# tideway invite prints the values for clusterName, hub and token.
 clusterName: ""
 hub:
   url: ""
@@ -7,20 +7,20 @@ token: ""
 # A Secret with the token under the key "token", in place of the value above.
 existingTokenSecret: ""
 
-# What the hub may do here.
+# What the hub may do on this cluster, through the agent.
 access:
-  # The only namespaces that it may read. Empty: the whole cluster.
+  # The only namespaces that the hub may read. If empty, the hub may read the whole cluster.
   namespaces: []
   secrets: false
   write: false
-  # The namespaces whose ServiceAccounts it may act as, to deliver releases. They have to exist.
+  # The namespaces whose ServiceAccounts the hub may impersonate to deliver releases. The namespaces must exist.
   deliver: []
-  # Whether it may follow Flux, and pin its GitRepositories.
+  # Whether the hub may watch Flux's objects and pin its GitRepositories, which a Wavefront needs.
   wavefront: false
-  # API groups to add to those that the cluster serves when Helm runs.
+  # API groups that the hub may read, in addition to the groups that the cluster serves when Helm runs.
   extraGroups: []
 
-# An HTTP proxy for the way to the hub.
+# An HTTP proxy through which the agent connects to the hub.
 httpsProxy: ""
 
 resources:
@@ -44,7 +44,7 @@ priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}
-# Set runAsUser to null where the platform assigns one.
+# Set runAsUser to null on a platform that assigns the user ID itself.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

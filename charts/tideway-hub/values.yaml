@@ -1,23 +1,23 @@
-# Replicas of each shard. One leads, and the others stand by.
+# The number of replicas of each shard. One replica leads, and the others stand by.
 replicas: 1
-# Shards beside the default one. Each runs the clusters whose label tideway.dev/shard names it.
+# The names of shards in addition to the default shard. Each shard runs the clusters whose label tideway.dev/shard has its name.
 shards: []
 
 crds:
   install: true
 
-# Where agents connect and audit events arrive. It has to be exposed with its TLS intact.
+# The hub's endpoint for agents and audit events. Expose it without terminating its TLS.
 ingress:
   enabled: false
-  # How the spokes reach it, as https://host or https://host:port.
+  # The URL at which the spokes reach the endpoint, as https://host or https://host:port.
   url: ""
-  # A Secret with tls.crt, tls.key and perhaps ca.crt. Without one, the hub's own CA signs.
+  # A Secret with tls.crt, tls.key and optionally ca.crt. If empty, the hub signs a certificate with its own CA.
   certificateSecret: ""
   service:
     type: ClusterIP
     port: 443
     annotations: {}
-  # An Ingress for the host in url. Its controller has to pass TLS through.
+  # Creates an Ingress for the host in ingress.url. The Ingress controller must pass TLS through.
   passthrough:
     enabled: false
     className: ""
@@ -26,24 +26,24 @@ ingress:
 # The read-only dashboard and its API. Nothing is shown without a login.
 dashboard:
   enabled: true
-  # How browsers reach it, as https://host or https://host:port. OIDC and the Ingress need it.
+  # The URL at which browsers reach the dashboard, as https://host or https://host:port. Required for OIDC and for the Ingress.
   url: ""
-  # A Secret with tls.crt and tls.key. Without one, the Pods serve plain HTTP.
+  # A Secret with tls.crt and tls.key. If empty, the Pods serve plain HTTP.
   certificateSecret: ""
   sessionLifetime: 12h
-  # An Ingress for the host in url.
+  # Creates an Ingress for the host in dashboard.url.
   ingress:
     enabled: false
     className: ""
     annotations: {}
     tlsSecret: ""
   oidc:
-    # Empty: people sign in with a token.
+    # The OIDC issuer. If empty, people sign in with a Kubernetes token.
     issuerURL: ""
     clientID: ""
-    # A Secret with the key clientSecret. A public client has none.
+    # A Secret with the key clientSecret. Leave it empty for a public client.
     secretName: ""
-    # A Secret with ca.crt. Without one, the system's CAs are trusted.
+    # A Secret with the issuer's CA in ca.crt. If empty, the system's CAs are trusted.
     caSecret: ""
     scopes: [email, profile]
     usernameClaim: email
@@ -51,20 +51,21 @@ dashboard:
     groupsClaim: groups
     groupsPrefix: "oidc:"
 
-# Records who has created a CommitRequest.
+# An admission webhook that records who has created a CommitRequest.
 webhook:
   enabled: true
-  # For a hub that runs outside the cluster: https:// and its --webhook-bind-address.
+  # Only for a hub that runs outside the cluster: https:// followed by the hub's --webhook-bind-address.
   url: ""
 
 # Lets the hub read its own cluster, and creates the ClusterProvider "default" for that.
 hubCluster:
   enabled: false
   secrets: false
-  # The policy that the provider starts with: allowedNamespaces, allowSourceNamespaceOverride and grants.
+  # The initial policy of that ClusterProvider: allowedNamespaces, allowSourceNamespaceOverride and grants.
   policy: {}
 
-# Each takes selector, namespaces, copyLabels, secretName and template.
+# Registers clusters automatically from Cluster API's Clusters, or from ClusterProfiles. Each of the two sections also takes
+# selector, namespaces, copyLabels, secretName and template.
 clusterAPI:
   enabled: false
 clusterProfile:
@@ -80,11 +81,11 @@ quickstart:
   secretName: git
 
 rbac:
-  # The namespaces in which the hub may read the Secrets and ConfigMaps that tenants name. Empty: all.
+  # The namespaces in which the hub may read the Secrets and ConfigMaps that tenants refer to. If empty, all namespaces.
   tenantNamespaces: []
-  # Lets it create a Secret there, for generateWhenMissing.
+  # Lets the hub create Secrets in those namespaces, which generateWhenMissing needs.
   generateKeys: true
-  # Adds the namespaced kinds to the roles view, edit and admin.
+  # Adds Tideway's namespaced kinds to the built-in roles view, edit and admin.
   aggregate: true
 
 # Types to treat like Secrets, as [group/]resource.
@@ -92,9 +93,10 @@ additionalSensitiveResources: []
 defaultKnownHostsConfigMap: ""
 
 delivery:
-  # The ServiceAccount of a release that names none.
+  # The ServiceAccount for releases that do not set spec.serviceAccountName.
   defaultServiceAccount: ""
-  # Where modules with a path, and dependencies, come from; as CUE_REGISTRY. Empty: the central registry.
+  # The registry for modules that are given by path, and for dependencies, in the syntax of CUE_REGISTRY. If empty, CUE's central
+  # registry.
   cueRegistry: ""
 
 serviceMonitor:
@@ -103,17 +105,17 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
-  # Where you publish docs/alerts.md. Each alert then links to its entry.
+  # The URL at which you publish docs/alerts.md. Each alert then links to its entry there.
   runbookURL: ""
-# A ConfigMap for Grafana's sidecar.
+# Creates a ConfigMap with a dashboard for Grafana's sidecar to load.
 grafanaDashboard:
   enabled: false
   labels: {grafana_dashboard: "1"}
 networkPolicy:
   enabled: false
-  # Peers that may scrape the metrics. Empty: none.
+  # The NetworkPolicy peers that may scrape the metrics. If empty, no peer may.
   metricsFrom: []
-  # Peers that may reach the dashboard. Empty: only a port-forward does.
+  # The NetworkPolicy peers that may reach the dashboard. If empty, only a port-forward can reach it.
   dashboardFrom: []
 podDisruptionBudget:
   enabled: false
@@ -139,7 +141,7 @@ priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}
-# Set runAsUser to null where the platform assigns one.
+# Set runAsUser to null on a platform that assigns the user ID itself.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

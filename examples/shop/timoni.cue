@@ -14,7 +14,7 @@ timoni: {
 		version:   string @tag(version, var=moduleVersion)
 	}
 
-	// Each step is ready before the next begins.
+	// The objects of each step must be ready before the next step is applied.
 	apply: settings: [_shop.prices]
 	apply: web: [_shop.deployment, _shop.service]
 }

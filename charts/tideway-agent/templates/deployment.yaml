@@ -10,7 +10,7 @@ data:
   token: {{ b64enc .Values.token }}
 {{- end }}
 ---
-# The agent fills this itself.
+# The agent stores its key and certificate in this Secret.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -26,7 +26,7 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "tideway.labels" . | nindent 4 }}
 spec:
-  # A cluster has one tunnel, which two agents would take from each other.
+  # The hub keeps one tunnel for each cluster, so two agents would keep replacing each other's tunnel.
   replicas: 1
   strategy: {type: Recreate}
   selector:

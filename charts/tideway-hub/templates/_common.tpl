@@ -3,7 +3,7 @@ app.kubernetes.io/name: {{ .Chart.Name }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
-{{/* The fields of a Pod that meet the restricted level, and those that say where it runs. */}}
+{{/* The Pod fields for the restricted Pod Security Standard and for scheduling. */}}
 {{- define "tideway.pod" -}}
 serviceAccountName: {{ .Chart.Name }}
 enableServiceLinks: false
@@ -31,7 +31,7 @@ readinessProbe:
   httpGet: {path: /readyz, port: health}
 {{- end }}
 
-{{/* Takes the root, the namespace or "" for the cluster, and the kind and the name of a role. */}}
+{{/* Binds a role to the chart's ServiceAccount. Takes a list: the root context, the namespace ("" for cluster-wide), the role's kind and its name. */}}
 {{- define "tideway.binding" -}}
 {{- $root := index . 0 }}
 ---
@@ -49,8 +49,9 @@ subjects:
 {{- end }}
 
 {{/*
-Rules for reading a cluster. They take the root and {secrets, write, extraGroups}. RBAC cannot say "all but Secrets",
-so without those the groups are listed. A mirror needs no "get", which would open subresources such as nodes/proxy.
+The RBAC rules for reading a cluster. Takes a list: the root context and {secrets, write, extraGroups}.
+RBAC cannot say "everything but Secrets", so unless secrets is set, the rules list the API groups one by one.
+Read-only rules leave out "get": a mirror does not need it, and it would allow subresources such as nodes/proxy.
 */}}
 {{- define "tideway.accessRules" -}}
 {{- $access := index . 1 }}

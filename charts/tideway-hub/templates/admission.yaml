@@ -1,4 +1,5 @@
-# The API server itself refuses a CommitRequest in another's name, whether or not the hub is running.
+# With this policy, the API server refuses a CommitRequest that names another user as its creator, even while the hub is not
+# running.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -22,7 +23,7 @@ spec:
   validationActions: [Deny]
 {{- if .Values.webhook.enabled }}
 ---
-# The hub adds its CA.
+# The hub fills in the webhook's caBundle.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -54,7 +55,7 @@ spec:
   ports:
   - {name: webhook, port: 443, targetPort: webhook}
 ---
-# Whoever may widen a mutating webhook can rewrite any object.
+# Stop the hub from changing the rules of its webhook. With wider rules, the webhook could rewrite any object.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -1,4 +1,4 @@
-{{- /* Helm never upgrades what is in crds/, so the definitions are templates that it keeps. */}}
+{{- /* Helm never upgrades the files in crds/, so the CRDs are templates. The resource policy "keep" stops an uninstall from deleting them. */}}
 {{- if .Values.crds.install }}
 {{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
 {{ $.Files.Get $path | replace "\n  annotations:\n" "\n  annotations:\n    helm.sh/resource-policy: keep\n" }}

@@ -22,7 +22,7 @@
 {{- end }}
 
 {{- if .Values.dashboard.enabled }}
-# Any replica of any shard serves the whole fleet.
+# This Service selects the Pods of all shards, because every replica serves the dashboard for the whole fleet.
 apiVersion: v1
 kind: Service
 metadata:

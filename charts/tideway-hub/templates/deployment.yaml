@@ -22,7 +22,7 @@ spec:
         {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       {{- include "tideway.pod" . | nindent 6 }}
-      # A hub that stops pushes for up to 20 seconds.
+      # On shutdown, the hub spends up to 20 seconds pushing its pending changes.
       terminationGracePeriodSeconds: 40
       topologySpreadConstraints:
       - maxSkew: 1

@@ -12,7 +12,7 @@ spec:
     matchLabels: {{- include "tideway.labels" . | nindent 6 }}
       app.kubernetes.io/component: metrics
   endpoints:
-  # The metrics have a label "namespace" of their own.
+  # honorLabels keeps the metrics' own label "namespace", which Prometheus would otherwise rename.
   - {port: metrics, honorLabels: true}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}

@@ -45,7 +45,7 @@ spec:
 {{- end }}
 {{- if .Values.networkPolicy.enabled }}
 ---
-# The hub dials spokes and Git hosts anywhere, so only what comes in is limited.
+# The hub connects to spokes and Git hosts at any address, so this policy limits only incoming traffic.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

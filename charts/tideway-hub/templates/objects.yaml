@@ -1,6 +1,6 @@
 {{- /*
-These need the definitions, so they are hooks, which an uninstall leaves. Helm replaces a hook by deleting it,
-so each is created only while it is missing, and is the user's from then on.
+These objects need Tideway's CRDs to be installed first, so they are Helm hooks. An uninstall does not delete hooks.
+Helm replaces a hook by deleting it, so each object is rendered only while it is missing. After that, the user owns it.
 */}}
 {{- define "tideway.objects" }}
 {{- if .Values.hubCluster.enabled }}

@@ -15,9 +15,9 @@ metadata:
 rules:
 - {apiGroups: [tideway.dev], resources: {{ toJson $kinds }}, verbs: [get, list, watch]}
 - {apiGroups: [tideway.dev], resources: [{{ join "/status, " $kinds }}/status], verbs: [patch]}
-# What a FleetTarget keeps.
+# The objects that a FleetTarget creates for each cluster.
 - {apiGroups: [tideway.dev], resources: [gittargets, watchrules, clusterwatchrules], verbs: [create, update, delete]}
-# Finalizers, and what a BundleRelease, a Release or a Blueprint keeps.
+# For setting finalizers, and for the objects that a BundleRelease, a Release or a Blueprint creates.
 - {apiGroups: [tideway.dev], resources: [modulereleases, bundlereleases, blueprints], verbs: [create, update, patch, delete]}
 - {apiGroups: [tideway.dev], resources: [releases, wavefronts], verbs: [patch]}
 - {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, ocirepositories, buckets], verbs: [list, watch]}
@@ -78,7 +78,8 @@ rules:
 {{- include "tideway.binding" (list . .Release.Namespace "Role" "tideway-hub") }}
 {{- if .Values.rbac.generateKeys }}
 ---
-# Whoever may create and get a Secret of any type can have the token of any ServiceAccount beside it.
+# Limit the hub to creating Opaque Secrets. By creating and reading a Secret of the ServiceAccount token type, it could otherwise
+# get the token of any ServiceAccount in that namespace.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

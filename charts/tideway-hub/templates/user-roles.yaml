@@ -25,11 +25,11 @@ metadata:
   name: tideway-fleet-view
   labels: {{- include "tideway.labels" . | nindent 4 }}
 rules:
-{{- /* A wildcard would take in gittargets/content. */}}
+{{- /* The kinds are listed because a wildcard would also grant gittargets/content. */}}
 {{- range include "tideway.kinds" . | splitList " " }}
 - {apiGroups: [tideway.dev], resources: [{{ . }}, {{ . }}/status], verbs: [get, list, watch]}
 {{- end }}
-# These tell whether the hub still runs.
+# The Leases show whether the hub is still running.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [tideway-default{{ range .Values.shards }}, tideway-{{ . }}{{ end }}]

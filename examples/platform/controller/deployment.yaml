@@ -1,4 +1,5 @@
-# It stands for a controller that makes a cloud load balancer for each Gateway, and removes it again.
+# This Deployment stands in for a controller that creates a cloud load balancer for each Gateway, and deletes the load balancer
+# with the Gateway.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

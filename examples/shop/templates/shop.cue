@@ -9,7 +9,7 @@ import (
 #Values: {
 	image: {repository: string, tag: string}
 	replicas: int & >=0 & <=20
-	// What the page says about where it runs.
+	// The region that the shop's page displays.
 	region?: string
 	prices: [string]: =~"^[0-9]+\\.[0-9]{2}$"
 }
@@ -42,7 +42,7 @@ import (
 			replicas: config.replicas
 			selector: matchLabels: _selector
 			template: metadata: labels: _selector
-			// New prices roll the Pods.
+			// This hash changes with the prices, so that new prices restart the Pods.
 			template: metadata: annotations: prices: hex.Encode(sha256.Sum256(json.Marshal(config.prices)))
 			template: spec: containers: [{
 				name:  "web"
