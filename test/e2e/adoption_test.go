@@ -17,16 +17,16 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// saving changes the name and the text of a cleanly formatted file the way that someone's editor might save it.
-type saving func(name, text string) (string, string)
+// fileStyle changes the name and the text of a cleanly formatted file the way that someone's editor might save it.
+type fileStyle func(name, text string) (string, string)
 
-// ofText returns a fileStyle that changes the text of every file.
-func ofText(change func(string) string) saving {
+// changeAllFiles returns a fileStyle that changes the text of every file.
+func changeAllFiles(change func(string) string) fileStyle {
 	return func(name, text string) (string, string) { return name, change(text) }
 }
 
-// ofYAML returns a fileStyle that changes the text of .yaml files only.
-func ofYAML(change func(string) string) saving {
+// changeYAMLFiles returns a fileStyle that changes the text of .yaml files only.
+func changeYAMLFiles(change func(string) string) fileStyle {
 	return func(name, text string) (string, string) {
 		if path.Ext(name) == ".yaml" {
 			text = change(text)
@@ -35,14 +35,14 @@ func ofYAML(change func(string) string) saving {
 	}
 }
 
-var savings = map[string]saving{
-	"clean":        ofText(strings.Clone),
-	"crlf":         ofText(strings.NewReplacer("\n", "\r\n").Replace),
-	"bom":          ofText(func(text string) string { return "\ufeff" + text }),
-	"unterminated": ofText(strings.TrimSpace),
-	"spaces":       ofText(strings.NewReplacer("\n", "  \n").Replace),
-	"leading":      ofYAML(func(text string) string { return "---\n" + text }),
-	"doubled":      ofYAML(func(text string) string { return "---\n---\n" + strings.ReplaceAll(text, "\n---", "\n---\n---") }),
+var fileStyles = map[string]fileStyle{
+	"clean":        changeAllFiles(strings.Clone),
+	"crlf":         changeAllFiles(strings.NewReplacer("\n", "\r\n").Replace),
+	"bom":          changeAllFiles(func(text string) string { return "\ufeff" + text }),
+	"unterminated": changeAllFiles(strings.TrimSpace),
+	"spaces":       changeAllFiles(strings.NewReplacer("\n", "  \n").Replace),
+	"leading":      changeYAMLFiles(func(text string) string { return "---\n" + text }),
+	"doubled":      changeYAMLFiles(func(text string) string { return "---\n---\n" + strings.ReplaceAll(text, "\n---", "\n---\n---") }),
 	"upper": func(name, text string) (string, string) {
 		upper := strings.NewReplacer("kustomization.yaml", "kustomization.yaml", "Chart.yaml", "Chart.yaml", ".yaml", ".YAML", ".json", ".JSON")
 		return upper.Replace(name), upper.Replace(text)
@@ -51,7 +51,7 @@ var savings = map[string]saving{
 
 // copyFolder copies testdata/folders/NAME to the directory to, in the given style. It replaces the namespace "shop" with the
 // test's namespace.
-func copyFolder(t *testing.T, f *fleet.Fleet, name, to string, save saving) {
+func copyFolder(t *testing.T, f *fleet.Fleet, name, to string, save fileStyle) {
 	t.Helper()
 	from := os.DirFS(filepath.Join("testdata", "folders", name))
 	require.NoError(t, fs.WalkDir(from, ".", func(file string, entry fs.DirEntry, err error) error {
@@ -79,7 +79,7 @@ func TestAdoptionMakesNoCommitAndAChangeIsOneLine(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := fleet.For(t)
 			f.Repo.Edit(func(dir string) {
-				for how, save := range savings {
+				for how, save := range fileStyles {
 					copyFolder(t, f, name, filepath.Join(dir, how), save)
 				}
 				f.Spoke.Run("apply", "-n", f.Name, c.apply, filepath.Join(dir, "clean", "app"))
@@ -91,7 +91,7 @@ func TestAdoptionMakesNoCommitAndAChangeIsOneLine(t *testing.T) {
 			m.Target.Spec.GitEdits, m.Target.Spec.Prune.Mode = v1alpha1.GitEditsRevert, v1alpha1.PruneAlways
 			f.Hub.Create(m.Kubeconfig, m.Credentials, m.Cluster, m.Git)
 			var targets []*v1alpha1.GitTarget
-			for how := range savings {
+			for how := range fileStyles {
 				target, rule := m.Sibling(how, how+"/app")
 				f.Hub.Create(rule, target)
 				targets = append(targets, target)
@@ -104,7 +104,7 @@ func TestAdoptionMakesNoCommitAndAChangeIsOneLine(t *testing.T) {
 			require.Equal(t, adopted, f.Repo.Tip(), f.Repo.History())
 
 			f.Spoke.Run("set", "image", "-n", f.Name, "deployment/web", "web=example.com/web:2.0")
-			for how, save := range savings {
+			for how, save := range fileStyles {
 				file, _ := save(path.Join(how, c.file), "")
 				f.Repo.WaitForText(file, "2.0")
 				require.Equal(t, strings.Replace(f.Repo.Git("show", adopted+":"+file), "1.0", "2.0", 1), f.Repo.Read(file))
@@ -119,7 +119,7 @@ func TestAdoptionMakesNoCommitAndAChangeIsOneLine(t *testing.T) {
 func adopt(t *testing.T, f *fleet.Fleet, name, apply string, resources ...string) *fleet.Mirror {
 	t.Helper()
 	f.Repo.Edit(func(dir string) {
-		copyFolder(t, f, name, dir, savings["clean"])
+		copyFolder(t, f, name, dir, fileStyles["clean"])
 		f.Spoke.Run("apply", "-n", f.Name, apply, filepath.Join(dir, "app"))
 	})
 	m := f.NewMirror(resources...)
@@ -237,7 +237,7 @@ func TestPlacementAndTheIgnoreFile(t *testing.T) {
 func TestCheck(t *testing.T) {
 	f := fleet.For(t)
 	dir := t.TempDir()
-	copyFolder(t, f, "overlay", dir, savings["crlf"])
+	copyFolder(t, f, "overlay", dir, fileStyles["crlf"])
 	app := filepath.Join(dir, "app")
 	require.NoError(t, os.WriteFile(filepath.Join(app, "extra.yaml"), []byte(handWritten(f, "extra", "one")), 0o600))
 	require.NoError(t, os.Symlink("../base/web.yaml", filepath.Join(app, "link.yaml")))

@@ -34,8 +34,8 @@ func waitForLog(t *testing.T, process *fleet.Process, text string) {
 	})
 }
 
-// requireRefusal waits for an agent to exit, and requires its last line to be an error that matches text.
-func requireRefusal(t *testing.T, agent *fleet.Process, text string) {
+// requireAgentError waits for an agent to exit, and requires its last line to be an error that matches text.
+func requireAgentError(t *testing.T, agent *fleet.Process, text string) {
 	t.Helper()
 	fleet.Eventually(t, func() error {
 		if !agent.Ended() {
@@ -63,9 +63,9 @@ func invite(t *testing.T, f *fleet.Fleet, args ...string) (out string) {
 }
 
 // identityOf returns the Secret in which the agent keeps its key and certificate.
-func identityOf(site fleet.Site) *corev1.Secret {
+func identityOf(cluster fleet.Site) *corev1.Secret {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: "tideway-agent-identity"}}
-	site.Get(secret)
+	cluster.Get(secret)
 	return secret
 }
 
@@ -134,11 +134,11 @@ func TestAnInviteWorksOnceInTimeAndForItsOwnCluster(t *testing.T) {
 	invite(t, f, other, "--approve")
 
 	f.Spoke.InstallAgent(invite(t, f, f.Name, "--ttl=1ns"), proxy)
-	requireRefusal(t, f.Spoke.StartAgent(), "has expired")
+	requireAgentError(t, f.Spoke.StartAgent(), "has expired")
 	f.Spoke.InstallAgent(invite(t, f, f.Name, "--approve"), proxy)
-	requireRefusal(t, f.Spoke.StartAgent("--ca-pin=sha256:"+strings.Repeat("0", 64)), "check --hub-url and --ca-pin")
-	requireRefusal(t, f.Spoke.StartAgent("--ca-pin="), "check --hub-url and --ca-pin")
-	requireRefusal(t, f.Spoke.StartAgent("--name", other), "knows no such invite")
+	requireAgentError(t, f.Spoke.StartAgent("--ca-pin=sha256:"+strings.Repeat("0", 64)), "check --hub-url and --ca-pin")
+	requireAgentError(t, f.Spoke.StartAgent("--ca-pin="), "check --hub-url and --ca-pin")
+	requireAgentError(t, f.Spoke.StartAgent("--name", other), "knows no such invite")
 	require.Empty(t, identityOf(f.Spoke).Data)
 
 	// The hub identifies an agent by its certificate, whatever name the agent is started with.
@@ -155,7 +155,7 @@ func TestAnInviteWorksOnceInTimeAndForItsOwnCluster(t *testing.T) {
 
 	identity := identityOf(f.Spoke)
 	f.Spoke.Update(identity, func() { identity.Data = nil })
-	requireRefusal(t, f.Spoke.StartAgent(), "used by another agent")
+	requireAgentError(t, f.Spoke.StartAgent(), "used by another agent")
 	_, err := f.Tideway("invite", f.Name)
 	require.ErrorContains(t, err, "is taken")
 

@@ -72,11 +72,11 @@ func TestATenantReachesNothingOfAnotherByAnyRoute(t *testing.T) {
 	require.Contains(t, admin.waitFor(named[2], "rival-value"), other)
 	for _, route := range named {
 		admin.get(route)
-		status, body := tenant.ask(route)
+		status, body := tenant.request(route)
 		require.Equal(t, http.StatusNotFound, status, route)
-		_, absent := tenant.ask(strings.ReplaceAll(route, "rival", "nobody"))
+		_, absent := tenant.request(strings.ReplaceAll(route, "rival", "nobody"))
 		require.Equal(t, absent, strings.ReplaceAll(body, "rival", "nobody"), "it is answered like what does not exist")
-		status, _ = viewer{t: t, url: tenant.url}.ask(route)
+		status, _ = dashboardClient{t: t, url: tenant.url}.request(route)
 		require.Equal(t, http.StatusUnauthorized, status, route)
 	}
 	for _, route := range slices.Concat(lists, []string{onShared[0], onShared[3], onShared[7], "clusters?labelSelector=owner", "changes?labelSelector=owner"}) {
@@ -86,7 +86,7 @@ func TestATenantReachesNothingOfAnotherByAnyRoute(t *testing.T) {
 	require.NotContains(t, admin.get("clusters?search="+url.QueryEscape("owner!=rival")), `"name":"`+other)
 	totals := overview.Totals{Clusters: 1, ByHealth: map[overview.Health]int{overview.Healthy: 1}, Targets: 1, Objects: 1}
 	require.Equal(t, totals, decode[struct{ Totals overview.Totals }](t, tenant.get("clusters")).Totals)
-	status, _ := tenant.ask("targets/" + f.Name + "/main/commits/" + shared.Status.LastCommit)
+	status, _ := tenant.request("targets/" + f.Name + "/main/commits/" + shared.Status.LastCommit)
 	require.Equal(t, http.StatusNotFound, status, "their commit is on the same branch")
 
 	setValue(f.Spoke, foreign, "rival-change")
@@ -137,10 +137,10 @@ func TestContentIsARightOfItsOwnAndHasNoSecretValue(t *testing.T) {
 	}
 
 	for _, role := range []string{"tideway-view", "tideway-fleet-view"} {
-		watcher := newViewer(t, f, f.Name, role, role)
+		watcher := newDashboardClient(t, f, f.Name, role, role)
 		require.Contains(t, watcher.get("targets"), `"name":"main"`)
 		for _, route := range []string{"changes", "activity", commits + snapshot, "compare/object?kind=cm&name=prices", "compare/clusters?left=" + f.Name + "&right=" + f.Name} {
-			status, body := watcher.ask(route)
+			status, body := watcher.request(route)
 			require.Equal(t, http.StatusForbidden, status, route)
 			require.Contains(t, body, "gittargets/content")
 		}
@@ -198,7 +198,7 @@ func TestTheFeedIsFilteredAndPaged(t *testing.T) {
 		"changes?nmespace=a": "no parameter", "changes?since=yesterday": "neither like", "changes?limit=0": "from 1 to 500", "changes?continue=x": "start again",
 		"clusters?health=Fine": "must be one of", "clusters?labelSelector=" + url.QueryEscape("a in ("): "labelSelector", "compare/clusters?left=a": "right is required",
 	} {
-		status, body := tenant.ask(route)
+		status, body := tenant.request(route)
 		require.Equal(t, http.StatusBadRequest, status, route)
 		require.Contains(t, body, message)
 	}

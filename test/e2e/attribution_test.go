@@ -67,9 +67,9 @@ func authorsByFile(f *fleet.Fleet) map[string][]string {
 	return authors
 }
 
-// story makes 20 changes of many sorts, with the three people taking turns. It returns the expected authors of each object's
+// makeTwentyChanges makes 20 changes of many sorts, with the three people taking turns. It returns the expected authors of each object's
 // changes, oldest first. The number n makes the objects' names unique.
-func story(t *testing.T, f *fleet.Fleet, people []fleet.Site, n int) map[string][]string {
+func makeTwentyChanges(t *testing.T, f *fleet.Fleet, people []fleet.Site, n int) map[string][]string {
 	t.Helper()
 	// This function runs outside the test's goroutine, so it must use assert instead of require.
 	check := func(err error) { assert.NoError(t, err) }
@@ -168,7 +168,7 @@ func TestThreePeopleMakeThreeHundredInterleavedChanges(t *testing.T) {
 	for writer := range 3 {
 		writers.Go(func() {
 			for n := writer * 5; n < writer*5+5; n++ {
-				authors := story(t, f, people, n)
+				authors := makeTwentyChanges(t, f, people, n)
 				mu.Lock()
 				for name, sequence := range authors {
 					want[name], total = sequence, total+len(sequence)

@@ -13,7 +13,7 @@ import (
 // A source's URL and Secret change together while an admission policy on the spoke blocks the new URL. At no point may a Flux
 // source refer to credentials that are meant for another URL.
 func TestASourceThatMovesNeverHasTheCredentialsOfAnotherURL(t *testing.T) {
-	p := newPlatform(t, fleet.For(t))
+	p := newBlueprintFixture(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
 	p.Spoke.Apply(`
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: stay}, spec: {
@@ -22,7 +22,7 @@ func TestASourceThatMovesNeverHasTheCredentialsOfAnotherURL(t *testing.T) {
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: stay}, spec: {policyName: stay, validationActions: [Deny]}}`)
 	p.Hub.Run("-n", p.Name, "create", "secret", "generic", "next", "--from-literal=username=next", "--from-literal=password=for-another-host")
-	p.maps("", "1", "network")
+	p.commitConfigMaps("", "1", "network")
 	b := p.blueprint("base", "network")
 	p.Hub.Create(b)
 	p.Hub.WaitFor(b, "Ready", "True")
@@ -62,9 +62,9 @@ func TestASourceThatMovesNeverHasTheCredentialsOfAnotherURL(t *testing.T) {
 // A missing Secret does not block a source that has never had credentials. It does block a source whose credentials for an
 // earlier URL are still on the spoke.
 func TestASourceWaitsForItsSecretOnlyIfEarlierCredentialsAreThere(t *testing.T) {
-	p := newPlatform(t, fleet.For(t))
+	p := newBlueprintFixture(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
-	p.maps("", "1", "network", "storage")
+	p.commitConfigMaps("", "1", "network", "storage")
 	b := p.blueprint("base", "network")
 	b.Spec.Sources = append(b.Spec.Sources, v1alpha1.BlueprintSource{Name: "public", URL: p.Repo.URL, Ref: v1alpha1.SourceRef{Branch: "main"}, Interval: "1s"})
 	p.Hub.Create(b)

@@ -15,10 +15,10 @@ import (
 func TestATeardownStopsAtAFailingHookAndAtAStuckObject(t *testing.T) {
 	f := fleet.Alone(t)
 	f.Start()
-	p := newPlatform(t, f)
+	p := newBlueprintFixture(t, f)
 	p.Spoke.RunFluxControllers()
-	p.maps("", "1", "network", "controller", "storage", "disks")
-	p.folders("", map[string][]string{
+	p.commitConfigMaps("", "1", "network", "controller", "storage", "disks")
+	p.commitFolders("", map[string][]string{
 		"gateway": {cm("balancer", "1"), cm("plain", "1"), strings.Replace(cm("precious", "1"), "annotations: {", "annotations: {kustomize.toolkit.fluxcd.io/prune: disabled", 1)},
 		"backup":  {cm("not a name", "1")},
 	})
@@ -41,9 +41,9 @@ func TestATeardownStopsAtAFailingHookAndAtAStuckObject(t *testing.T) {
 	require.Contains(t, p.Hub.WaitFor(b, "Ready", "False/LayerSuspended"), "layer controller", "the hook needs it")
 	p.Hub.Update(b, func() { b.Spec.Kustomizations[5].DependsOn = []v1alpha1.LayerName{"network"} })
 	require.Regexp(t, "layer backup: .*not a name", p.Hub.WaitFor(b, "Ready", "False/LayerFailed"))
-	p.has(all)
+	p.requireConfigMaps(all)
 
-	p.maps("", "1", "backup")
+	p.commitConfigMaps("", "1", "backup")
 	require.Regexp(t, "ConfigMap/"+p.Name+"/balancer of layer gateway .*example.com/load-balancer", p.Hub.WaitFor(b, "Ready", "False/DeletionStuck"))
 	p.Spoke.Run("-n", p.Name, "wait", "--for=delete", "kustomization/gateway", "--timeout=90s")
 	f.Operator.Kill()
@@ -51,12 +51,12 @@ func TestATeardownStopsAtAFailingHookAndAtAStuckObject(t *testing.T) {
 	f.Start()
 	p.Request(b)
 	p.Hub.WaitFor(b, "Ready", "False/DeletionStuck")
-	p.has(strings.Replace(all, "plain=1 ", "", 1))
-	require.Equal(t, "network=Waiting controller=Waiting storage=Kept disks=Kept gateway=Deleting", states(b))
+	p.requireConfigMaps(strings.Replace(all, "plain=1 ", "", 1))
+	require.Equal(t, "network=Waiting controller=Waiting storage=Kept disks=Kept gateway=Deleting", layerStates(b))
 
 	p.Spoke.Run("-n", p.Name, "patch", "configmap/balancer", "-p", `{"metadata": {"finalizers": null}}`)
 	p.waitUntilGone("blueprint/base")
-	p.has("disks=1 precious=1 storage=1")
+	p.requireConfigMaps("disks=1 precious=1 storage=1")
 	require.Equal(t, "disks storage main main-credentials", p.names("kustomizations,gitrepositories,secrets"))
 	require.Equal(t, "true", p.marker(b).Data["orphaned"])
 }
@@ -64,11 +64,11 @@ func TestATeardownStopsAtAFailingHookAndAtAStuckObject(t *testing.T) {
 // An upgrade removes the layer controller, and also an object from the layer apps that depended on it. The controller must stay
 // until that object, which has a finalizer, is gone.
 func TestAPrunedLayerOutlivesWhatItsDependentsHaveDropped(t *testing.T) {
-	p := newPlatform(t, fleet.For(t))
+	p := newBlueprintFixture(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
 	// The layer controller also applies the Blueprint's own namespace, which must survive when that layer is pruned.
-	p.folders("v1", map[string][]string{"apps": {cm("web", "1"), cm("balancer", "1")}, "controller": {cm("controller", "1"), "{apiVersion: v1, kind: Namespace, metadata: {name: upstream}}"}})
-	p.folders("v2", map[string][]string{"apps": {cm("web", "2")}})
+	p.commitFolders("v1", map[string][]string{"apps": {cm("web", "1"), cm("balancer", "1")}, "controller": {cm("controller", "1"), "{apiVersion: v1, kind: Namespace, metadata: {name: upstream}}"}})
+	p.commitFolders("v2", map[string][]string{"apps": {cm("web", "2")}})
 	b := p.blueprint("base", "apps dependsOn: [controller], destroy: false", "controller")
 	b.Spec.Sources[0].Ref = v1alpha1.SourceRef{Tag: "v1"}
 	p.Hub.Create(b)
@@ -78,10 +78,10 @@ func TestAPrunedLayerOutlivesWhatItsDependentsHaveDropped(t *testing.T) {
 	p.Hub.WaitFor(b, "Stalled", "True/ApprovalRequired")
 	p.Hub.Update(b, func() { b.Spec.ApprovedUpgrade = b.Status.Upgrade.Approval })
 	p.waitForMessage(b, "balancer, which has left its layer")
-	p.has("balancer=1 controller=1 web=2")
+	p.requireConfigMaps("balancer=1 controller=1 web=2")
 	p.Spoke.Run("-n", p.Name, "patch", "configmap/balancer", "-p", `{"metadata": {"finalizers": null}}`)
 	p.Hub.WaitForReady(b)
-	p.has("web=2")
+	p.requireConfigMaps("web=2")
 	require.Equal(t, "Active", p.Spoke.Run("get", "namespace/"+p.Name, "-o", "jsonpath={.status.phase}"))
 
 	// Neither another Blueprint that carries this Blueprint's label, nor a later Blueprint with the same name, may prune this
@@ -98,13 +98,13 @@ func TestAPrunedLayerOutlivesWhatItsDependentsHaveDropped(t *testing.T) {
 	other.Spec.Sources = b.Spec.Sources
 	p.Hub.Create(other)
 	p.Hub.WaitFor(other, "Stalled", "True/ApprovalRequired")
-	p.has("web=2")
+	p.requireConfigMaps("web=2")
 }
 
 func TestATeardownGetsPastABadRefALostMarkerAndARefusal(t *testing.T) {
-	p := newPlatform(t, fleet.For(t))
+	p := newBlueprintFixture(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
-	p.maps("v1", "1", "base", "backup")
+	p.commitConfigMaps("v1", "1", "base", "backup")
 	b := p.blueprint("base", "base", "backup destroyOnly: true, dependsOn: [base]")
 	b.Spec.Sources[0].Ref = v1alpha1.SourceRef{Tag: "v1"}
 	p.Hub.Create(b)
@@ -134,7 +134,7 @@ func TestATeardownGetsPastABadRefALostMarkerAndARefusal(t *testing.T) {
 // After an upgrade that drops dependencies has failed, a teardown must still delete the layers in the order that the old
 // dependencies require.
 func TestATeardownAfterAFailedUpgradeHeedsTheOldDependencies(t *testing.T) {
-	p := newPlatform(t, fleet.For(t))
+	p := newBlueprintFixture(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
 	b := p.installBeforeABadUpgrade("apps dependsOn: [controller]", "controller dependsOn: [network]", "network")
 
@@ -164,14 +164,14 @@ func TestATeardownAfterAFailedUpgradeHeedsTheOldDependencies(t *testing.T) {
 	p.Hub.WaitFor(b, "Stalled", "True/ApprovalRequired")
 	p.Hub.Update(b, func() { b.Spec.ApprovedUpgrade = b.Status.Upgrade.Approval })
 	require.Regexp(t, "layer apps: .*not a name", p.Hub.WaitFor(b, "Ready", "False/LayerFailed"))
-	writes := p.writes()
+	writes := p.recordWrites()
 	p.Hub.Delete(b)
 	p.waitUntilGone("blueprint/base")
 	require.Regexp(t, `(?s)DELETE \S*/kustomizations/apps\n.*DELETE \S*/kustomizations/controller\n.*DELETE \S*/kustomizations/network\n`, strings.Join(writes(), "\n"))
 }
 
 func TestALayerThatLeavesAfterAFailedUpgradeGoesBeforeWhatItHadNeeded(t *testing.T) {
-	p := newPlatform(t, fleet.For(t))
+	p := newBlueprintFixture(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
 	b := p.installBeforeABadUpgrade("apps dependsOn: [controller]", "controller", "network")
 	p.Hub.Update(b, func() {
@@ -181,16 +181,16 @@ func TestALayerThatLeavesAfterAFailedUpgradeGoesBeforeWhatItHadNeeded(t *testing
 	p.waitForMessage(b, "not a name")
 	p.Hub.Update(b, func() { b.Spec.Kustomizations = p.layers("network") })
 	p.Hub.WaitFor(b, "Stalled", "True/ApprovalRequired")
-	writes := p.writes()
+	writes := p.recordWrites()
 	p.Hub.Update(b, func() { b.Spec.ApprovedUpgrade = b.Status.Upgrade.Approval })
 	p.Hub.WaitForReady(b)
 	require.Regexp(t, `(?s)DELETE \S*/kustomizations/apps\n.*DELETE \S*/kustomizations/controller\n`, strings.Join(writes(), "\n"))
 }
 
 func TestABlueprintThatHasNotWrittenLeavesWhatAnEarlierOneHasPutThere(t *testing.T) {
-	p := newPlatform(t, fleet.For(t))
+	p := newBlueprintFixture(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
-	p.maps("", "1", "apps", "network")
+	p.commitConfigMaps("", "1", "apps", "network")
 	b := p.blueprint("base", "apps", "network")
 	p.Hub.Create(b)
 	p.Hub.WaitForReady(b)
@@ -202,16 +202,16 @@ func TestABlueprintThatHasNotWrittenLeavesWhatAnEarlierOneHasPutThere(t *testing
 	require.Equal(t, "false", p.marker(b).Data["orphaned"], "the first could not reach the cluster to say so")
 	p.Hub.Delete(b)
 	p.waitUntilGone("blueprint/base")
-	p.has("apps=1 network=1")
+	p.requireConfigMaps("apps=1 network=1")
 	require.Equal(t, "true", p.marker(b).Data["orphaned"], "another may take it up")
 }
 
 // installBeforeABadUpgrade installs a Blueprint with these layers at the tag v1. It also commits the tag v2, at which the layer
 // apps cannot be applied.
-func (p platform) installBeforeABadUpgrade(layers ...string) *v1alpha1.Blueprint {
+func (p blueprintFixture) installBeforeABadUpgrade(layers ...string) *v1alpha1.Blueprint {
 	p.t.Helper()
-	p.maps("v1", "1", "apps", "controller", "network")
-	p.folders("v2", map[string][]string{"apps": {cm("not a name", "2")}})
+	p.commitConfigMaps("v1", "1", "apps", "controller", "network")
+	p.commitFolders("v2", map[string][]string{"apps": {cm("not a name", "2")}})
 	b := p.blueprint("base", layers...)
 	b.Spec.Sources[0].Ref = v1alpha1.SourceRef{Tag: "v1"}
 	p.Hub.Create(b)
@@ -221,7 +221,7 @@ func (p platform) installBeforeABadUpgrade(layers ...string) *v1alpha1.Blueprint
 
 // orphanWhileCutOff deletes a Blueprint with deletionPolicy: Orphan while its cluster is unreachable, so that the hub cannot
 // record the orphaning in the marker on that cluster.
-func (p platform) orphanWhileCutOff(b *v1alpha1.Blueprint) {
+func (p blueprintFixture) orphanWhileCutOff(b *v1alpha1.Blueprint) {
 	p.t.Helper()
 	p.Link.Cut()
 	p.Hub.WaitFor(p.mirror.Cluster, "Ready", "False")

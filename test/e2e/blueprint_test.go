@@ -20,8 +20,8 @@ import (
 // This test follows one Blueprint from creation to deletion. The Blueprint waits for Flux and for a node, stops at a failed
 // HelmRelease without showing a Secret's value, comes up in order, and follows a change of the cluster's labels.
 func TestABlueprintWaitsForFluxAndItsNodesAndThenComesUpInOrder(t *testing.T) {
-	p := newPlatform(t, fleet.For(t))
-	p.folders("", map[string][]string{
+	p := newBlueprintFixture(t, fleet.For(t))
+	p.commitFolders("", map[string][]string{
 		"crds":    {testCRD("helm.toolkit.fluxcd.io", "HelmRelease")},
 		"network": {`{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: cni}}`},
 		"dns":     {cm("dns", "${name}/${zone}")},
@@ -36,9 +36,9 @@ func TestABlueprintWaitsForFluxAndItsNodesAndThenComesUpInOrder(t *testing.T) {
 	b.Spec.Sources[0].CRDs, b.Spec.WaitForNodes = []v1alpha1.SourcePath{"crds"}, []v1alpha1.ObjectName{"worker"}
 	b.Spec.Sources = append(b.Spec.Sources, v1alpha1.BlueprintSource{Name: "addons", URL: p.registry.URL("addons"), Insecure: true, Ref: v1alpha1.SourceRef{Tag: "v1"}})
 	b.Spec.ConfigMaps = map[string]map[string]string{"facts": {"zone": "${cluster.labels.zone}"}}
-	token := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: "token"}, Data: data("token", "hunter2")}
+	token := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: "token"}, Data: secretData("token", "hunter2")}
 	b.Spec.Secrets = []v1alpha1.PlacedSecret{{Name: "token"}}
-	writes := p.writes()
+	writes := p.recordWrites()
 	p.Hub.Create(token, b)
 	p.Hub.WaitFor(b, "Ready", "False/FluxNotInstalled")
 	p.Spoke.RunFluxControllers()
@@ -58,23 +58,23 @@ func TestABlueprintWaitsForFluxAndItsNodesAndThenComesUpInOrder(t *testing.T) {
 	helm(`{"type": "Stalled", "status": "True"}, {"type": "Ready", "status": "False", "observedGeneration": 1, "reason": "InstallFailed", "message": "no such chart as hunter2"}`)
 	p.Spoke.Run("patch", "node/worker", "--subresource=status", "-p", `{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
 	require.Contains(t, p.Hub.WaitFor(b, "Ready", "False/LayerFailed"), "layer network: HelmRelease/"+p.Name+"/cni: no such chart as (hidden); health check failed")
-	require.Equal(t, "main-crds=Ready network=Failed dns=Waiting addon=Waiting", states(b))
-	p.has("facts=")
+	require.Equal(t, "main-crds=Ready network=Failed dns=Waiting addon=Waiting", layerStates(b))
+	p.requireConfigMaps("facts=")
 	tenant := tenantOf(t, p.Fleet)
-	w := newWindow(t, tenant.url+"/releases?cluster="+p.Name+"#token="+tenant.token)
+	w := newTestBrowser(t, tenant.url+"/releases?cluster="+p.Name+"#token="+tenant.token)
 	w.see("li.layer.Failing", "network", "Failed")
 	require.Equal(t, "3", w.value(`document.querySelectorAll(".layers path").length`), "an edge that a longer path implies is left out")
 	require.Contains(t, tenant.get("releases?cluster="+p.Name), `"layers"`)
-	p.Hub.Update(token, func() { token.Data = data("token", "rotated") })
+	p.Hub.Update(token, func() { token.Data = secretData("token", "rotated") })
 	p.Spoke.Run("-n", p.Name, "wait", "secret/token", "--for=jsonpath={.data.token}=cm90YXRlZA==", "--timeout=90s")
 	p.Request(b)
-	require.Contains(t, exits(t, p.Fleet, 1, "status", "-n", p.Name), "no such chart as (hidden)", "a message may be older than a rotation")
+	require.Contains(t, runWithStatus(t, p.Fleet, 1, "status", "-n", p.Name), "no such chart as (hidden)", "a message may be older than a rotation")
 
 	// Flux alone would retry the dependent layers only after an hour, so the hub has to request their reconcile.
 	helm(`{"type": "Ready", "status": "True", "observedGeneration": 1}`)
 	p.Request(b)
 	require.Equal(t, "4 layers ready, from addons@v1 main@main", p.Hub.WaitFor(b, "Ready", "True"))
-	p.has("addon=${untouched} dns=" + p.Name + "/a extra=patched facts=")
+	p.requireConfigMaps("addon=${untouched} dns=" + p.Name + "/a extra=patched facts=")
 	require.Equal(t, "deployer WaitForTermination", p.Spoke.Run("-n", p.Name, "get", "kustomization/dns", "-o", "jsonpath={.spec.serviceAccountName} {.spec.deletionPolicy}"))
 	require.Equal(t, "addon dns extra facts", p.Spoke.Run("-n", p.Name, "get", "configmaps", "-l", "tideway.dev/blueprint=base", "-o", "jsonpath={.items[*].metadata.name}"))
 	for _, write := range writes() {
@@ -85,7 +85,7 @@ func TestABlueprintWaitsForFluxAndItsNodesAndThenComesUpInOrder(t *testing.T) {
 	require.Empty(t, writes())
 
 	p.Hub.Update(p.mirror.Cluster, func() { p.mirror.Cluster.Labels["zone"] = "b" })
-	p.comesToHave("addon=${untouched} dns=" + p.Name + "/b extra=patched facts=")
+	p.waitForConfigMaps("addon=${untouched} dns=" + p.Name + "/b extra=patched facts=")
 	p.Hub.Delete(b)
 	p.waitUntilGone("blueprint/base")
 	require.Empty(t, p.names("configmaps,secrets,helmreleases,kustomizations,gitrepositories,ocirepositories"), "and the kind HelmRelease is still there")
@@ -97,10 +97,10 @@ func TestABlueprintWaitsForFluxAndItsNodesAndThenComesUpInOrder(t *testing.T) {
 func TestAnUpgradePrunesOnlyWithApprovalAndOutlivesTheHub(t *testing.T) {
 	f := fleet.Alone(t)
 	f.Start()
-	p := newPlatform(t, f)
+	p := newBlueprintFixture(t, f)
 	p.Spoke.RunFluxControllers()
-	p.maps("v1", "1", "base", "old", "older", "dropped")
-	p.folders("v2", map[string][]string{"base": {cm("base", "2")}, "new": {cm("new", "2"), cm("moved", "2")}, "old": {cm("old", "2"), cm("moved", "2")}})
+	p.commitConfigMaps("v1", "1", "base", "old", "older", "dropped")
+	p.commitFolders("v2", map[string][]string{"base": {cm("base", "2")}, "new": {cm("new", "2"), cm("moved", "2")}, "old": {cm("old", "2"), cm("moved", "2")}})
 	p.Repo.Commit("old/all.yaml", cm("never", "1"))
 	p.Repo.Git("tag", "v3", p.Repo.Tip())
 	b := p.blueprint("base", "base", "older dependsOn: [base]", "old dependsOn: [older]", "dropped")
@@ -111,14 +111,14 @@ func TestAnUpgradePrunesOnlyWithApprovalAndOutlivesTheHub(t *testing.T) {
 	// No approval is needed to remove a layer without changing the source's ref, or for an upgrade that prunes nothing.
 	p.Hub.Update(b, func() { b.Spec.Kustomizations = b.Spec.Kustomizations[:3] })
 	p.Hub.WaitForReady(b)
-	p.has("base=1 old=1 older=1")
+	p.requireConfigMaps("base=1 old=1 older=1")
 	p.Hub.Update(b, func() { b.Spec.Sources[0].Ref.Tag = "absent" })
 	require.Regexp(t, "layer base: GitRepository main: .*absent", p.Hub.WaitFor(b, "Ready", "False/LayerFailed"))
 	p.Hub.Update(b, func() { b.Spec.Sources[0].Ref.Tag = "v2" })
 	require.Contains(t, p.Hub.WaitFor(b, "Ready", "True"), "main@v2")
-	p.has("base=2 moved=2 old=2 older=1")
+	p.requireConfigMaps("base=2 moved=2 old=2 older=1")
 
-	writes := p.writes()
+	writes := p.recordWrites()
 	p.Hub.Update(b, func() {
 		b.Spec.Sources[0].Ref.Tag, b.Spec.Kustomizations, b.Spec.ApprovedUpgrade = "v3", p.layers("base", "new dependsOn: [base]"), "anything"
 	})
@@ -143,10 +143,10 @@ func TestAnUpgradePrunesOnlyWithApprovalAndOutlivesTheHub(t *testing.T) {
 	// An upgrade that has begun does not need its approval again.
 	p.Hub.Update(b, func() { b.Spec.ApprovedUpgrade = "" })
 	p.Hub.Run("delete", "lease", "--all", "-n", fleet.HubNamespace)
-	writes = p.writes()
+	writes = p.recordWrites()
 	f.Start()
 	require.Contains(t, p.Hub.WaitFor(b, "Ready", "True"), "main@v3")
-	p.has("base=2 moved=2 new=2")
+	p.requireConfigMaps("base=2 moved=2 new=2")
 	require.Regexp(t, `(?s)PATCH \S*/new.*DELETE \S*/old\n.*DELETE \S*/older\n`, strings.Join(writes(), "\n"))
 	require.NotContains(t, p.marker(b).Data["state"], "target")
 
@@ -159,18 +159,18 @@ func TestAnUpgradePrunesOnlyWithApprovalAndOutlivesTheHub(t *testing.T) {
 	// Without a marker, the hub cannot tell that anyone has approved the prune, so it asks for approval.
 	p.Spoke.Delete(marker)
 	p.Hub.WaitFor(b, "Stalled", "True/ApprovalRequired")
-	p.has("base=2 moved=2 new=2")
+	p.requireConfigMaps("base=2 moved=2 new=2")
 }
 
 func TestARotatedSecretRollsOnlyItsUsers(t *testing.T) {
-	p := newPlatform(t, fleet.For(t))
+	p := newBlueprintFixture(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
 	const first, second = "correct-horse-battery", "second-staple-value"
 	workload := func(kind, name, pod string) string {
 		return fmt.Sprintf(`{apiVersion: apps/v1, kind: %s, metadata: {name: %s}, spec: {selector: {matchLabels: {a: %[2]s}}, template: {metadata: {labels: {a: %[2]s}}, spec: {%s}}}}`, kind, name, pod)
 	}
 	const plain = "containers: [{name: a, image: a}]"
-	p.folders("", map[string][]string{"apps": {
+	p.commitFolders("", map[string][]string{"apps": {
 		workload("Deployment", "env-from", "containers: [{name: a, image: a, envFrom: [{secretRef: {name: db}}]}]"),
 		workload("Deployment", "init", plain+", initContainers: [{name: b, image: a, env: [{name: A, valueFrom: {secretKeyRef: {name: db, key: password}}}]}]"),
 		workload("StatefulSet", "volume", plain+", volumes: [{name: a, secret: {secretName: db}}]"),
@@ -186,7 +186,7 @@ func TestARotatedSecretRollsOnlyItsUsers(t *testing.T) {
 		p.Spoke.Get(secret)
 		return secret
 	}
-	original := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: "database"}, Data: data("password", first, "spare", "unused")}
+	original := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: "database"}, Data: secretData("password", first, "spare", "unused")}
 	b := p.blueprint("apps", "apps wait: false, interval: 1s")
 	b.Spec.Secrets = []v1alpha1.PlacedSecret{
 		{Name: "db", SecretRef: &v1alpha1.SecretReference{Name: "database"}, Namespaces: []v1alpha1.NamespaceName{"later", v1alpha1.NamespaceName(p.Name)}}, {Name: "pull"},
@@ -219,15 +219,15 @@ func TestARotatedSecretRollsOnlyItsUsers(t *testing.T) {
 	})
 	p.Hub.Update(b, func() { b.Spec.Suspend = true })
 	p.Hub.WaitFor(b, "Ready", "False/Suspended")
-	p.Hub.Update(original, func() { original.Data = data("password", second) })
+	p.Hub.Update(original, func() { original.Data = secretData("password", second) })
 	plan := p.plan(1, "apps")
 	require.Regexp(t, `replace Secret/db .*update Secret/later/db /data/password, /data/spare \(values are hidden\)`, plan)
 	p.Hub.Update(b, func() { b.Spec.Suspend = false })
 	p.Hub.WaitForReady(b)
 	const rolled = "bystander=1 env-from=2 init=2 volume=2 projected=2"
 	require.Equal(t, rolled, generations())
-	require.Equal(t, data("password", second), placed(p.Name, "db").Data)
-	require.Equal(t, data("password", second), placed("later", "db").Data)
+	require.Equal(t, secretData("password", second), placed(p.Name, "db").Data)
+	require.Equal(t, secretData("password", second), placed("later", "db").Data)
 	require.True(t, refused.Load())
 	require.NotContains(t, p.Hub.Run("-n", p.Name, "get", "events", "-o", "yaml"), "ApplyFailed", "a passing error is tolerated")
 
@@ -256,12 +256,12 @@ func TestARotatedSecretRollsOnlyItsUsers(t *testing.T) {
 }
 
 func TestTwoBlueprintsOnOneSpokeNeverTouchEachOthersObjects(t *testing.T) {
-	p := newPlatform(t, fleet.For(t))
+	p := newBlueprintFixture(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
-	p.maps("", "1", "one", "two")
+	p.commitConfigMaps("", "1", "one", "two")
 	one, two := p.blueprint("one", "one"), p.blueprint("two", "two", "one")
 	one.Spec.Namespace, two.Spec.Namespace = "shared", "shared"
-	writes := p.writes()
+	writes := p.recordWrites()
 	p.Hub.Create(one)
 	require.Contains(t, p.Hub.WaitFor(one, "Stalled", "True/InvalidDeclaration"), "remove spec.namespace")
 	p.Hub.Update(one, func() { one.Spec.ServiceAccountName = "" })
@@ -287,7 +287,7 @@ func TestTwoBlueprintsOnOneSpokeNeverTouchEachOthersObjects(t *testing.T) {
 
 	p.Hub.Delete(one)
 	p.waitUntilGone("blueprint/one")
-	p.has("two=1")
+	p.requireConfigMaps("two=1")
 	require.Equal(t, "two other other-credentials", p.Spoke.Run("-n", "shared", "get", "kustomizations,gitrepositories,secrets", "-o", "jsonpath={.items[*].metadata.name}"))
 	phase := func(namespace string) string {
 		return p.Spoke.Run("get", "namespace/"+namespace, "-o", "jsonpath={.status.phase}")
@@ -299,28 +299,28 @@ func TestTwoBlueprintsOnOneSpokeNeverTouchEachOthersObjects(t *testing.T) {
 	p.Hub.Update(two, func() { two.Spec.DeletionPolicy = v1alpha1.DeletionPolicyOrphan })
 	p.Hub.Delete(two)
 	p.waitUntilGone("blueprint/two")
-	p.has("two=1")
-	p.folders("", map[string][]string{"own": {"{apiVersion: v1, kind: Namespace, metadata: {name: alone}}"}})
+	p.requireConfigMaps("two=1")
+	p.commitFolders("", map[string][]string{"own": {"{apiVersion: v1, kind: Namespace, metadata: {name: alone}}"}})
 	heir, alone := p.blueprint("heir", "two source: other"), p.blueprint("alone", "one", `own dependsOn: [one], targetNamespace: ""`)
 	heir.Spec.Sources[0].Name, heir.Spec.Namespace, heir.Spec.ServiceAccountName, alone.Spec.Namespace, alone.Spec.ServiceAccountName = "other", "shared", "", "alone", ""
 	host := p.blueprint("host", "three")
 	host.Spec.Namespace, host.Spec.ServiceAccountName = "hosting", ""
-	p.maps("", "1", "three")
+	p.commitConfigMaps("", "1", "three")
 	p.Hub.Create(heir, alone, host)
 	p.Hub.WaitForReady(heir, alone, host)
 	p.Spoke.Run("-n", "hosting", "create", "role", "by-hand", "--verb=get", "--resource=pods")
 	writes()
 	p.Hub.Delete(heir, alone, host)
 	p.waitUntilGone("blueprint/heir", "blueprint/alone", "blueprint/host")
-	p.has("")
+	p.requireConfigMaps("")
 	require.Equal(t, "Active Active Terminating", phase("shared")+" "+phase("hosting")+" "+phase("alone"))
 	require.Contains(t, writes(), " DELETE /api/v1/namespaces/alone")
 }
 
 func TestAFailedLayerIsTriedAgainWhenItsDependencyRecovers(t *testing.T) {
-	p := newPlatform(t, fleet.For(t))
+	p := newBlueprintFixture(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
-	p.maps("", "1", "network", "dns")
+	p.commitConfigMaps("", "1", "network", "dns")
 	p.Spoke.Run("-n", p.Name, "create", "configmap", "facts")
 	b := p.blueprint("base", "network substituteFrom: [{kind: ConfigMap, name: facts}]", "dns interval: 1s, dependsOn: [network], targetNamespace: late")
 	p.Hub.Create(b)
@@ -329,7 +329,7 @@ func TestAFailedLayerIsTriedAgainWhenItsDependencyRecovers(t *testing.T) {
 
 	p.Spoke.Run("-n", p.Name, "delete", "configmap", "facts")
 	p.Spoke.Run("-n", p.Name, "annotate", "--overwrite", "kustomization/network", "reconcile.fluxcd.io/requestedAt=now")
-	p.Hub.WaitUntil(b, func() bool { return states(b) == "network=Failed dns=Waiting" })
+	p.Hub.WaitUntil(b, func() bool { return layerStates(b) == "network=Failed dns=Waiting" })
 	p.Spoke.Run("-n", p.Name, "wait", "kustomization/dns", `--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=DependencyNotReady`, "--timeout=90s")
 
 	// No revision or spec changes here, so Flux alone would retry dns only after an hour.
@@ -340,11 +340,11 @@ func TestAFailedLayerIsTriedAgainWhenItsDependencyRecovers(t *testing.T) {
 }
 
 func TestALastingErrorShowsAtOnceAndASilentLayerAtTheDeadline(t *testing.T) {
-	p := newPlatform(t, fleet.For(t))
+	p := newBlueprintFixture(t, fleet.For(t))
 	// Install Flux's CRDs without kustomize-controller, so that no Kustomization ever gets a status.
 	p.Spoke.RunSourceController()
 	p.Spoke.InstallFluxKinds("kustomize-controller")
-	p.maps("", "1", "one")
+	p.commitConfigMaps("", "1", "one")
 	b := p.blueprint("base", "one")
 	b.Spec.ServiceAccountName = "weak"
 	p.Hub.Create(b)
@@ -363,7 +363,7 @@ func TestALastingErrorShowsAtOnceAndASilentLayerAtTheDeadline(t *testing.T) {
 }
 
 func TestABlueprintWithASelectorGoesUpAndDownInTurns(t *testing.T) {
-	p := newPlatform(t, fleet.For(t))
+	p := newBlueprintFixture(t, fleet.For(t))
 	west, m := p.NewSpoke(), p.NewMirror()
 	west.Namespace(p.Name, nil)
 	addDeployer(west, p.Name)
@@ -380,9 +380,9 @@ func TestABlueprintWithASelectorGoesUpAndDownInTurns(t *testing.T) {
 		got := []string{configMapsIn(p.Spoke, p.Name), configMapsIn(west, p.Name)}
 		require.Equal(t, configMaps, got)
 	}
-	p.maps("v1", "1", "base", "old")
-	p.folders("v2", map[string][]string{"base": {cm("not a name", "2")}})
-	p.maps("v3", "3", "base", "backup")
+	p.commitConfigMaps("v1", "1", "base", "old")
+	p.commitFolders("v2", map[string][]string{"base": {cm("not a name", "2")}})
+	p.commitConfigMaps("v3", "3", "base", "backup")
 	b := p.blueprint("fleet", "base", "old")
 	b.Spec.ClusterProviderRef, b.Spec.ClusterSelector, b.Spec.MaxConcurrent = nil, &metav1.LabelSelector{MatchLabels: m.Cluster.Labels}, new(intstr.FromInt32(1))
 	b.Spec.Sources[0].Ref = v1alpha1.SourceRef{Tag: "v1"}

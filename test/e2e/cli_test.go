@@ -19,9 +19,9 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// exits runs tideway with args, and requires the given exit status. It returns standard output, followed by standard error if the
+// runWithStatus runs tideway with args, and requires the given exit status. It returns standard output, followed by standard error if the
 // status is not 0.
-func exits(t *testing.T, f *fleet.Fleet, status int, args ...string) string {
+func runWithStatus(t *testing.T, f *fleet.Fleet, status int, args ...string) string {
 	t.Helper()
 	out, err := f.Tideway(args...)
 	got := 0
@@ -35,9 +35,9 @@ func exits(t *testing.T, f *fleet.Fleet, status int, args ...string) string {
 
 // kubeconfigOf returns a --kubeconfig flag for a cluster that impersonates user, and defaults to the test's namespace. The user
 // has only the rights that the test grants.
-func kubeconfigOf(t *testing.T, f *fleet.Fleet, site fleet.Site, user string) string {
+func kubeconfigOf(t *testing.T, f *fleet.Fleet, cluster fleet.Site, user string) string {
 	t.Helper()
-	config, path := site.Kubeconfig(), filepath.Join(t.TempDir(), "kubeconfig")
+	config, path := cluster.Kubeconfig(), filepath.Join(t.TempDir(), "kubeconfig")
 	config.AuthInfos["default"].Impersonate, config.Contexts["default"].Namespace = user, f.Name
 	require.NoError(t, clientcmd.WriteToFile(*config, path))
 	return "--kubeconfig=" + path
@@ -54,25 +54,25 @@ func TestStatusGivesTheReasonAndTheFix(t *testing.T) {
 	tenantOf(t, f)
 	asTenant := kubeconfigOf(t, f, f.Hub, "system:serviceaccount:"+f.Name+":tenant")
 
-	require.Regexp(t, f.Name+` +Healthy +v1\.36\S* +1 +1 +0 .* test=`+f.Name+"\n\n1 cluster: 1 Healthy\n", exits(t, f, 0, "status", "-l", "test="+f.Name, "-o", "wide"))
-	require.Contains(t, exits(t, f, 0, "status", asTenant), "1 cluster: 1 Healthy")
+	require.Regexp(t, f.Name+` +Healthy +v1\.36\S* +1 +1 +0 .* test=`+f.Name+"\n\n1 cluster: 1 Healthy\n", runWithStatus(t, f, 0, "status", "-l", "test="+f.Name, "-o", "wide"))
+	require.Contains(t, runWithStatus(t, f, 0, "status", asTenant), "1 cluster: 1 Healthy")
 	var report overview.Report
-	require.NoError(t, yaml.UnmarshalStrict([]byte(exits(t, f, 0, "status", "-n", f.Name, "-o", "yaml")), &report))
+	require.NoError(t, yaml.UnmarshalStrict([]byte(runWithStatus(t, f, 0, "status", "-n", f.Name, "-o", "yaml")), &report))
 	require.Equal(t, "east", report.Targets[0].Path)
-	require.Contains(t, exits(t, f, 2, "status", "-A", asTenant), "name a namespace of yours")
-	require.Contains(t, exits(t, f, 2, "status", "nowhere"), `no cluster "nowhere"`)
-	require.Contains(t, exits(t, f, 2, "status", "-l", "env=misspelt"), "no cluster that you can see matches")
-	require.Contains(t, exits(t, f, 2, "status", "-n", "misspelt"), "no GitTarget")
-	require.Contains(t, exits(t, f, 2, "status", "-o", "xml"), "use one of wide, json, yaml")
-	require.Contains(t, exits(t, f, 2, "status", "--kubeconfig", f.Spoke.KubeconfigPath), "no Tideway hub")
-	require.Contains(t, exits(t, f, 0, "__complete", "status", ""), f.Name+"\n")
+	require.Contains(t, runWithStatus(t, f, 2, "status", "-A", asTenant), "name a namespace of yours")
+	require.Contains(t, runWithStatus(t, f, 2, "status", "nowhere"), `no cluster "nowhere"`)
+	require.Contains(t, runWithStatus(t, f, 2, "status", "-l", "env=misspelt"), "no cluster that you can see matches")
+	require.Contains(t, runWithStatus(t, f, 2, "status", "-n", "misspelt"), "no GitTarget")
+	require.Contains(t, runWithStatus(t, f, 2, "status", "-o", "xml"), "use one of wide, json, yaml")
+	require.Contains(t, runWithStatus(t, f, 2, "status", "--kubeconfig", f.Spoke.KubeconfigPath), "no Tideway hub")
+	require.Contains(t, runWithStatus(t, f, 0, "__complete", "status", ""), f.Name+"\n")
 
 	watch := f.Background("status", f.Name, "--watch")
 	watch.WaitForOutput(t, "Healthy")
 	f.Repo.Down()
 	setValue(f.Spoke, prices, "two")
 	f.Hub.WaitFor(m.Target, "Ready", "False")
-	require.Regexp(t, `Failing: GitTarget `+f.Name+`/main\n  Reason: \w+\n  Cause: .*503.*\n  Fix: +check the Git host`, exits(t, f, 1, "status", f.Name))
+	require.Regexp(t, `Failing: GitTarget `+f.Name+`/main\n  Reason: \w+\n  Cause: .*503.*\n  Fix: +check the Git host`, runWithStatus(t, f, 1, "status", f.Name))
 	watch.WaitForOutput(t, "503")
 	require.NoError(t, watch.Stop())
 
@@ -81,7 +81,7 @@ func TestStatusGivesTheReasonAndTheFix(t *testing.T) {
 	f.Link.Cut()
 	f.Hub.WaitFor(m.Target, "SourceClusterReachable", "False")
 	f.Hub.WaitFor(m.Cluster, "Ready", "False")
-	out := exits(t, f, 1, "status", f.Name)
+	out := runWithStatus(t, f, 1, "status", f.Name)
 	require.Contains(t, out, "Failing: ClusterProvider "+f.Name+"\n  Reason: ClusterUnreachable")
 	require.Equal(t, 1, strings.Count(out, "Fix:"), "one cause is told once: %s", out)
 }
@@ -94,7 +94,7 @@ func TestStatusDoesNotTakeADeadHubsWordForIt(t *testing.T) {
 	tenantOf(t, f)
 	f.Stop()
 	f.Hub.Run("-n", fleet.HubNamespace, "patch", "lease/tideway-default", "-p", `{"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}`)
-	require.Contains(t, exits(t, f, 1, "status", f.Name, kubeconfigOf(t, f, f.Hub, f.Name)), "HubNotRunning")
+	require.Contains(t, runWithStatus(t, f, 1, "status", f.Name, kubeconfigOf(t, f, f.Hub, f.Name)), "HubNotRunning")
 	f.Background("status", kubeconfigOf(t, f, f.Hub, "system:serviceaccount:"+f.Name+":tenant")).WaitForOutput(t, "whether it still runs cannot be told")
 }
 
@@ -110,22 +110,22 @@ func TestHistoryIsTheSameFromTheHubAndFromAClone(t *testing.T) {
 
 	for _, args := range [][]string{{"--since=1h", "-o", "wide"}, {"cm/item-03", "-n", f.Name, "--patch"}, {"-A"}} {
 		args = append([]string{"history", "--cluster", f.Name}, args...)
-		require.Equal(t, exits(t, f, 0, append(args, clone)...), exits(t, f, 0, append(args, hub)...), args)
+		require.Equal(t, runWithStatus(t, f, 0, append(args, clone)...), runWithStatus(t, f, 0, append(args, hub)...), args)
 	}
-	require.Regexp(t, `UPDATE +ConfigMap `+f.Name+`/item-03(?s:.*)\(15 more objects\)`, exits(t, f, 0, "history", clone))
-	require.Contains(t, exits(t, f, 0, "history", clone, "cm/item-03", "-p", "--limit=1"), "-  value: first\n+  value: \"\\")
-	page := decode[history.Page](t, exits(t, f, 0, "history", hub, "--cluster", f.Name, "-o", "json"))
+	require.Regexp(t, `UPDATE +ConfigMap `+f.Name+`/item-03(?s:.*)\(15 more objects\)`, runWithStatus(t, f, 0, "history", clone))
+	require.Contains(t, runWithStatus(t, f, 0, "history", clone, "cm/item-03", "-p", "--limit=1"), "-  value: first\n+  value: \"\\")
+	page := decode[history.Page](t, runWithStatus(t, f, 0, "history", hub, "--cluster", f.Name, "-o", "json"))
 	require.Len(t, page.Items[1].Changes, 25)
-	require.Empty(t, exits(t, f, 0, "history", clone, "--until=1h"))
-	require.Contains(t, exits(t, f, 2, "history", clone, "--since=noon"), "--since")
-	require.Contains(t, exits(t, f, 2, "history", "--from", t.TempDir()), "--dashboard")
-	require.Contains(t, exits(t, f, 2, "history", "--dashboard=http://hub.test"), "must start with https://")
-	require.Contains(t, exits(t, f, 2, "history", clone+"/misspelt"), "no cluster was mirrored there")
-	require.Contains(t, exits(t, f, 0, "history", clone+"/east/"+f.Name, "--cluster", f.Name), "UPDATE")
+	require.Empty(t, runWithStatus(t, f, 0, "history", clone, "--until=1h"))
+	require.Contains(t, runWithStatus(t, f, 2, "history", clone, "--since=noon"), "--since")
+	require.Contains(t, runWithStatus(t, f, 2, "history", "--from", t.TempDir()), "--dashboard")
+	require.Contains(t, runWithStatus(t, f, 2, "history", "--dashboard=http://hub.test"), "must start with https://")
+	require.Contains(t, runWithStatus(t, f, 2, "history", clone+"/misspelt"), "no cluster was mirrored there")
+	require.Contains(t, runWithStatus(t, f, 0, "history", clone+"/east/"+f.Name, "--cluster", f.Name), "UPDATE")
 
 	f.Repo.Git("-C", clone[len("--from="):], "rm", "-r", "east")
 	f.Repo.Git("-C", clone[len("--from="):], "commit", "--message", "Retire the cluster")
-	require.Regexp(t, `(?s)DELETE.*UPDATE`, exits(t, f, 0, "history", clone, "--cluster", f.Name))
+	require.Regexp(t, `(?s)DELETE.*UPDATE`, runWithStatus(t, f, 0, "history", clone, "--cluster", f.Name))
 }
 
 func filesIn(t *testing.T, dir string) map[string]string {
@@ -152,54 +152,54 @@ func TestExportWritesWhatAHubWouldAndDiffSeesWhatChanges(t *testing.T) {
 	// Limit the export to a few types, because other tests add and remove CRDs on the shared spoke.
 	export := []string{"export", dir, spoke, "-n", f.Name, "--only=cm,secrets,deploy"}
 
-	require.Contains(t, exits(t, f, 0, export...), "Left out: secrets")
+	require.Contains(t, runWithStatus(t, f, 0, export...), "Left out: secrets")
 	require.Equal(t, filesIn(t, filepath.Join(f.Repo.Clone(), "east")), filesIn(t, dir))
 	require.Contains(t, filesIn(t, dir), "_cluster/namespaces/"+f.Name+".yaml")
-	require.Contains(t, exits(t, f, 0, export...), "0 files written, 0 removed")
-	exits(t, f, 0, append(export, "--age-recipient", identity.Recipient().String())...)
+	require.Contains(t, runWithStatus(t, f, 0, export...), "0 files written, 0 removed")
+	runWithStatus(t, f, 0, append(export, "--age-recipient", identity.Recipient().String())...)
 	sealed := filepath.Join(dir, f.Name, "secrets/database.sops.yaml")
 	require.Contains(t, fleet.Run(t, "sops", "SOPS_AGE_KEY="+identity.String(), "decrypt", "--extract", `["data"]["value"]`, sealed), "Y29ycmVjdC1ob3JzZQ==")
 	key := keyFlag(t, identity.String())
-	require.Empty(t, exits(t, f, 0, "diff", dir, spoke, key))
+	require.Empty(t, runWithStatus(t, f, 0, "diff", dir, spoke, key))
 
 	setValue(f.Spoke, objects[0], "second")
 	f.Spoke.Delete(objects[1])
 	f.Spoke.Create(f.ConfigMap("added", "first"))
 	f.Spoke.Update(stored, func() { stored.Data["value"] = []byte("battery-staple") })
 	names := fmt.Sprintf("+ ConfigMap %s/added\n~ ConfigMap %[1]s/item-00\n- ConfigMap %[1]s/item-01\n", f.Name)
-	require.Contains(t, exits(t, f, 1, "diff", dir, spoke, key, "-o", "name"), names+"~ Secret "+f.Name+"/database\n")
-	out := exits(t, f, 1, "diff", dir, spoke, key)
+	require.Contains(t, runWithStatus(t, f, 1, "diff", dir, spoke, key, "-o", "name"), names+"~ Secret "+f.Name+"/database\n")
+	out := runWithStatus(t, f, 1, "diff", dir, spoke, key)
 	require.Contains(t, out, "-  value: first\n+  value: second\n")
 	require.Contains(t, out, "+  value: (hidden, changed)\n")
 	require.NotRegexp(t, "Y29ycmVj|YmF0dGVy|correct|battery", out)
-	require.Contains(t, exits(t, f, 1, "diff", dir, spoke), "were not compared: pass --age-key-file")
+	require.Contains(t, runWithStatus(t, f, 1, "diff", dir, spoke), "were not compared: pass --age-key-file")
 
 	settle(f, objects[0])
 	clone := filepath.Join(f.Repo.Clone(), "east")
-	require.Contains(t, exits(t, f, 1, "diff", dir, clone, "--only=cm", "-o", "name"), names)
-	exits(t, f, 0, "diff", clone, dir, "--only=cm", "--at", f.Repo.Log("%h")[0])
-	exits(t, f, 0, "diff", clone, spoke, "--at=0s")
-	require.Contains(t, exits(t, f, 2, "diff", clone, spoke, "--at=2d"), "the first commit is of")
-	require.Contains(t, exits(t, f, 2, "diff", filepath.Dir(clone), spoke), "name one of them")
+	require.Contains(t, runWithStatus(t, f, 1, "diff", dir, clone, "--only=cm", "-o", "name"), names)
+	runWithStatus(t, f, 0, "diff", clone, dir, "--only=cm", "--at", f.Repo.Log("%h")[0])
+	runWithStatus(t, f, 0, "diff", clone, spoke, "--at=0s")
+	require.Contains(t, runWithStatus(t, f, 2, "diff", clone, spoke, "--at=2d"), "the first commit is of")
+	require.Contains(t, runWithStatus(t, f, 2, "diff", filepath.Dir(clone), spoke), "name one of them")
 
 	// A type that the user may not list is unknown, not absent, so its files must stay.
 	powerless, before := kubeconfigOf(t, f, f.Spoke, f.Name), filesIn(t, dir)
-	require.Contains(t, exits(t, f, 2, append(export, powerless)...), "name those with -n")
+	require.Contains(t, runWithStatus(t, f, 2, append(export, powerless)...), "name those with -n")
 	f.Spoke.Allow(f.Name, f.Name, "deployments")
 	fleet.Eventually(t, func() error {
 		_, err := f.Spoke.Kubectl(t.Context(), "", "--as", f.Name, "-n", f.Name, "get", "deployments")
 		return err
 	})
-	require.Contains(t, exits(t, f, 1, append(export, powerless)...), "cannot list configmaps")
+	require.Contains(t, runWithStatus(t, f, 1, append(export, powerless)...), "cannot list configmaps")
 	require.Equal(t, before, filesIn(t, dir))
-	require.NotContains(t, exits(t, f, 2, "diff", dir, powerless), "is not in")
-	require.Contains(t, exits(t, f, 0, export...), "2 files written, 1 removed")
+	require.NotContains(t, runWithStatus(t, f, 2, "diff", dir, powerless), "is not in")
+	require.Contains(t, runWithStatus(t, f, 0, export...), "2 files written, 1 removed")
 	require.FileExists(t, sealed, "a Secret that is not read is not removed")
 
-	require.Contains(t, exits(t, f, 2, "export", clone, spoke), "is the folder of the GitTarget")
-	require.Contains(t, exits(t, f, 2, "export", filepath.Dir(dir), spoke), "neither empty nor an earlier export")
-	require.Contains(t, exits(t, f, 2, "export", dir, "--kubeconfig", f.Hub.KubeconfigPath), "another cluster")
-	require.Contains(t, exits(t, f, 2, "export", t.TempDir(), spoke, "-n", "misspelt", "--only=cm"), `no namespace "misspelt"`)
+	require.Contains(t, runWithStatus(t, f, 2, "export", clone, spoke), "is the folder of the GitTarget")
+	require.Contains(t, runWithStatus(t, f, 2, "export", filepath.Dir(dir), spoke), "neither empty nor an earlier export")
+	require.Contains(t, runWithStatus(t, f, 2, "export", dir, "--kubeconfig", f.Hub.KubeconfigPath), "another cluster")
+	require.Contains(t, runWithStatus(t, f, 2, "export", t.TempDir(), spoke, "-n", "misspelt", "--only=cm"), `no namespace "misspelt"`)
 }
 
 // keyFlag writes an age identity to a file with a comment, stray spaces and CRLF line ends, and returns the --age-key-file flag

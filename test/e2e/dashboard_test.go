@@ -13,42 +13,42 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// window wraps a browser with methods that fail the test on an error.
-type window struct {
+// testBrowser wraps a browser with methods that fail the test on an error.
+type testBrowser struct {
 	*browser.Browser
 	t *testing.T
 }
 
-func newWindow(t *testing.T, url string) window {
+func newTestBrowser(t *testing.T, url string) testBrowser {
 	t.Helper()
 	b, err := browser.Start(fleet.Require(t, "chromium"))
 	require.NoError(t, err)
 	t.Cleanup(b.Close)
 	require.NoError(t, b.Open(url))
-	return window{b, t}
+	return testBrowser{b, t}
 }
 
-func (w window) see(selector string, texts ...string) {
+func (w testBrowser) see(selector string, texts ...string) {
 	w.t.Helper()
 	require.NoError(w.t, w.WaitFor(selector, texts...))
 }
 
-func (w window) click(selector, text string) {
+func (w testBrowser) click(selector, text string) {
 	w.t.Helper()
 	require.NoError(w.t, w.Click(selector, text))
 }
 
-func (w window) enter(name, keys string) {
+func (w testBrowser) enter(name, keys string) {
 	w.t.Helper()
 	require.NoError(w.t, w.Type("[name="+name+"]", keys))
 }
 
-func (w window) press(keys string) {
+func (w testBrowser) press(keys string) {
 	w.t.Helper()
 	require.NoError(w.t, w.Do(chromedp.KeyEvent(keys)))
 }
 
-func (w window) value(expression string) string {
+func (w testBrowser) value(expression string) string {
 	w.t.Helper()
 	value, err := browser.Evaluate[string](w.Browser, "(async () => String(await ("+expression+")))()")
 	require.NoError(w.t, err)
@@ -67,7 +67,7 @@ func TestTheDashboardShowsAClusterGoDownAndWhatHasChanged(t *testing.T) {
 	west := addWest(f, m.Start(), other).Cluster.Name
 	tenant := tenantOf(t, f)
 
-	w := newWindow(t, tenant.url)
+	w := newTestBrowser(t, tenant.url)
 	w.enter("token", "wrong\r")
 	w.see(".sign-in", "does not accept this token")
 	w.value(`document.querySelector("[name=token]").value = "` + tenant.token + `"`)
@@ -147,7 +147,7 @@ func TestASingleSignOnAndTheFeedOutliveTheHub(t *testing.T) {
 	m.Git.Spec.URL, m.Credentials.Data = gitea.HTTPURL, map[string][]byte{"username": []byte("bot"), "password": []byte(gitea.Password)}
 	m.Start()
 
-	w := newWindow(t, "http://"+address+"/auth/callback?state=another&code=stolen")
+	w := newTestBrowser(t, "http://"+address+"/auth/callback?state=another&code=stolen")
 	w.see(".sign-in", "begun in another browser")
 	require.NoError(t, w.Open("http://"+address+"/changes?kind=cm"))
 	w.click("a", "single sign-on")

@@ -26,9 +26,9 @@ values: steps: [string]: [...{...}]
 timoni: apply: values.steps`,
 }
 
-// delivery is a fleet with a registry that holds echoModule. The test's namespace may release to the spoke as the ServiceAccount
+// deliveryFixture is a fleet with a registry that holds echoModule. The test's namespace may release to the spoke as the ServiceAccount
 // "deployer".
-type delivery struct {
+type deliveryFixture struct {
 	*fleet.Fleet
 	t        *testing.T
 	registry *fleet.Registry
@@ -37,9 +37,9 @@ type delivery struct {
 	mirror *fleet.Mirror
 }
 
-func newDelivery(t *testing.T, f *fleet.Fleet) delivery {
+func newDeliveryFixture(t *testing.T, f *fleet.Fleet) deliveryFixture {
 	t.Helper()
-	d := delivery{Fleet: f, t: t, registry: fleet.NewRegistry(t, false), mirror: f.NewMirror("*")}
+	d := deliveryFixture{Fleet: f, t: t, registry: fleet.NewRegistry(t, false), mirror: f.NewMirror("*")}
 	d.mirror.Cluster.Spec.Delivery.AllowedNamespaces = fleet.Names(f.Name)
 	f.Hub.Create(d.mirror.Kubeconfig, d.mirror.Cluster)
 	addDeployer(f.Spoke, f.Name)
@@ -48,12 +48,12 @@ func newDelivery(t *testing.T, f *fleet.Fleet) delivery {
 }
 
 // addDeployer creates the ServiceAccount "deployer", with every right in its namespace.
-func addDeployer(site fleet.Site, namespace string) {
-	site.Run("-n", namespace, "create", "serviceaccount", "deployer")
-	site.Run("-n", namespace, "create", "rolebinding", "deployer", "--clusterrole=cluster-admin", "--serviceaccount="+namespace+":deployer")
+func addDeployer(cluster fleet.Site, namespace string) {
+	cluster.Run("-n", namespace, "create", "serviceaccount", "deployer")
+	cluster.Run("-n", namespace, "create", "rolebinding", "deployer", "--clusterrole=cluster-admin", "--serviceaccount="+namespace+":deployer")
 }
 
-func (d delivery) push(repository, tag string, files fleet.Files) string {
+func (d deliveryFixture) push(repository, tag string, files fleet.Files) string {
 	d.t.Helper()
 	digest, err := d.registry.PushModule(d.t.Context(), repository, tag, files)
 	require.NoError(d.t, err)
@@ -75,7 +75,7 @@ func valuesOf(t *testing.T, text string) *apiextensionsv1.JSON {
 }
 
 // steps returns values for echoModule. Each step is a comma-separated list of objects in YAML's flow style.
-func (d delivery) steps(steps ...string) *apiextensionsv1.JSON {
+func (d deliveryFixture) steps(steps ...string) *apiextensionsv1.JSON {
 	d.t.Helper()
 	lines := []string{"steps:"}
 	for i, objects := range steps {
@@ -94,7 +94,7 @@ func cm(name, value string, actions ...string) string {
 }
 
 // release returns a ModuleRelease of echoModule with these steps. It does not create the release.
-func (d delivery) release(name string, steps ...string) *v1alpha1.ModuleRelease {
+func (d deliveryFixture) release(name string, steps ...string) *v1alpha1.ModuleRelease {
 	d.t.Helper()
 	r := &v1alpha1.ModuleRelease{ObjectMeta: metav1.ObjectMeta{Namespace: d.Name, Name: name}, Spec: v1alpha1.ModuleReleaseSpec{
 		ClusterProviderRef: v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(d.Name)},
@@ -108,7 +108,7 @@ func (d delivery) release(name string, steps ...string) *v1alpha1.ModuleRelease 
 }
 
 // install creates a release, and waits until it is Ready.
-func (d delivery) install(r *v1alpha1.ModuleRelease) *v1alpha1.ModuleRelease {
+func (d deliveryFixture) install(r *v1alpha1.ModuleRelease) *v1alpha1.ModuleRelease {
 	d.t.Helper()
 	d.Hub.Create(r)
 	d.Hub.WaitForReady(r)
@@ -118,18 +118,18 @@ func (d delivery) install(r *v1alpha1.ModuleRelease) *v1alpha1.ModuleRelease {
 func aSecond() *metav1.Duration { return &metav1.Duration{Duration: time.Second} }
 
 // configMapsIn returns the ConfigMaps of a namespace as name=value pairs, such as "a=1 b=2".
-func configMapsIn(site fleet.Site, namespace string) string {
-	return strings.TrimSpace(site.Run("-n", namespace, "get", "configmaps", "-o", "jsonpath={range .items[*]}{.metadata.name}={.data.value} {end}"))
+func configMapsIn(cluster fleet.Site, namespace string) string {
+	return strings.TrimSpace(cluster.Run("-n", namespace, "get", "configmaps", "-o", "jsonpath={range .items[*]}{.metadata.name}={.data.value} {end}"))
 }
 
-// has requires the test's namespace on the spoke to have exactly these ConfigMaps, in the format of configMapsIn.
-func (d delivery) has(configMaps string) {
+// requireConfigMaps requires the test's namespace on the spoke to have exactly these ConfigMaps, in the format of configMapsIn.
+func (d deliveryFixture) requireConfigMaps(configMaps string) {
 	d.t.Helper()
 	require.Equal(d.t, configMaps, configMapsIn(d.Spoke, d.Name))
 }
 
-// comesToHave waits until the test's namespace on the spoke has exactly these ConfigMaps, in the format of configMapsIn.
-func (d delivery) comesToHave(configMaps string) {
+// waitForConfigMaps waits until the test's namespace on the spoke has exactly these ConfigMaps, in the format of configMapsIn.
+func (d deliveryFixture) waitForConfigMaps(configMaps string) {
 	d.t.Helper()
 	fleet.Eventually(d.t, func() error {
 		if got := configMapsIn(d.Spoke, d.Name); got != configMaps {
@@ -139,25 +139,25 @@ func (d delivery) comesToHave(configMaps string) {
 	})
 }
 
-func (d delivery) waitUntilGone(objects ...string) {
+func (d deliveryFixture) waitUntilGone(objects ...string) {
 	d.t.Helper()
 	d.Hub.Run(append([]string{"-n", d.Name, "wait", "--for=delete", "--timeout=90s"}, objects...)...)
 }
 
 // inventory returns the objects that the release's inventory on the spoke lists.
-func (d delivery) inventory(r *v1alpha1.ModuleRelease) string {
+func (d deliveryFixture) inventory(r *v1alpha1.ModuleRelease) string {
 	return d.Spoke.Run("-n", v1alpha1.InventoryNamespace, "get", "configmaps", "-o", fmt.Sprintf(`jsonpath={.items[?(@.data.release=="ModuleRelease/%s/%s")].data.objects}`, r.Namespace, r.Name))
 }
 
 // evaluations returns how often the hub has evaluated a module of the test's namespace for this purpose, according to its
 // metrics.
-func (d delivery) evaluations(purpose string) int {
+func (d deliveryFixture) evaluations(purpose string) int {
 	return int(fleet.Sum(metrics(d.t, d.Fleet), "tideway_module_evaluations_total", `namespace="`+d.Name+`"`, `purpose="`+purpose+`"`))
 }
 
-// writes starts to record the hub's write requests to the spoke, except dry runs, as "USER METHOD PATH". USER is the impersonated
+// recordWrites starts to record the hub's write requests to the spoke, except dry runs, as "USER METHOD PATH". USER is the impersonated
 // user, and may be empty. Each call of the returned function gives the writes since the previous call.
-func (d delivery) writes() func() []string {
+func (d deliveryFixture) recordWrites() func() []string {
 	var (
 		mu   sync.Mutex
 		seen []string
@@ -178,16 +178,16 @@ func (d delivery) writes() func() []string {
 	}
 }
 
-// rolledOut waits until a Deployment exists with this image, and then writes the status of a finished rollout.
-func rolledOut(t *testing.T, site fleet.Site, namespace, name, image string) {
+// reportRolledOut waits until a Deployment exists with this image, and then writes the status of a finished rollout.
+func reportRolledOut(t *testing.T, cluster fleet.Site, namespace, name, image string) {
 	t.Helper()
-	site.Run("-n", namespace, "wait", "deployment/"+name, "--for=create", "--timeout=90s")
-	site.Run("-n", namespace, "wait", "deployment/"+name, "--for=jsonpath={.spec.template.spec.containers[0].image}="+image, "--timeout=90s")
-	require.NoError(t, site.ReportRolledOut(t.Context(), namespace, name))
+	cluster.Run("-n", namespace, "wait", "deployment/"+name, "--for=create", "--timeout=90s")
+	cluster.Run("-n", namespace, "wait", "deployment/"+name, "--for=jsonpath={.spec.template.spec.containers[0].image}="+image, "--timeout=90s")
+	require.NoError(t, cluster.ReportRolledOut(t.Context(), namespace, name))
 }
 
-// reasons returns "VERSION REASON" for each attempt in a release's history.
-func reasons(history []v1alpha1.Attempt) (all []string) {
+// historyReasons returns "VERSION REASON" for each attempt in a release's history.
+func historyReasons(history []v1alpha1.Attempt) (all []string) {
 	for _, attempt := range history {
 		all = append(all, attempt.Version+" "+attempt.Reason)
 	}

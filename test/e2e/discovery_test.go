@@ -14,8 +14,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// define installs a CRD for another project's kind on the hub, and applies an object of that kind.
-func define(t *testing.T, f *fleet.Fleet, group, version, kind, object string) {
+// applyWithCRD installs a CRD for another project's kind on the hub, and applies an object of that kind.
+func applyWithCRD(t *testing.T, f *fleet.Fleet, group, version, kind, object string) {
 	t.Helper()
 	crd := widgetCRD(f, version)
 	crd.Spec.Group, crd.Spec.Names.Kind, crd.Spec.Names.Plural = group, kind, strings.ToLower(kind)+"s"
@@ -27,9 +27,9 @@ func define(t *testing.T, f *fleet.Fleet, group, version, kind, object string) {
 	})
 }
 
-func waitForNo(t *testing.T, site fleet.Site, objects ...string) {
+func waitForDeletion(t *testing.T, cluster fleet.Site, objects ...string) {
 	t.Helper()
-	site.Run(append([]string{"wait", "--for=delete", "-n", fleet.HubNamespace, "--timeout=" + fleet.Patience.String()}, objects...)...)
+	cluster.Run(append([]string{"wait", "--for=delete", "-n", fleet.HubNamespace, "--timeout=" + fleet.Patience.String()}, objects...)...)
 }
 
 func TestClusterAPIClustersAreRegisteredUnderTheAdminsTemplate(t *testing.T) {
@@ -46,7 +46,7 @@ clusterAPI:
 	handMade := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: "taken." + f.Name}, Spec: v1alpha1.ClusterProviderSpec{Agent: &v1alpha1.Agent{}}}
 	f.Hub.Create(handMade)
 	const cluster = "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: %s, labels: {mirror: '%t'}}}\n---\n"
-	define(t, f, "cluster.x-k8s.io", "v1beta2", "Cluster", "metadata: {name: web, labels: {mirror: 'true', region: eu, env: prod, team: other}}\n---\n"+
+	applyWithCRD(t, f, "cluster.x-k8s.io", "v1beta2", "Cluster", "metadata: {name: web, labels: {mirror: 'true', region: eu, env: prod, team: other}}\n---\n"+
 		fmt.Sprintf(cluster, "taken", true)+fmt.Sprintf(cluster, "unselected", false))
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: f.Name, Name: "web-kubeconfig"}, Data: m.Kubeconfig.Data}
 	for _, name := range []string{"taken", "unselected"} {
@@ -76,7 +76,7 @@ clusterAPI:
 	f.Hub.WaitUntil(provider, func() bool { return provider.Labels["region"] == "" })
 	require.Equal(t, "clusterprovider.tideway.dev/taken."+f.Name+"\nclusterprovider.tideway.dev/web."+f.Name+"\n", f.Hub.Run("get", "clusterproviders", "-o", "name"))
 	f.Hub.Run("delete", "-n", f.Name, "cluster/taken", "cluster/web")
-	waitForNo(t, f.Hub, "clusterprovider/"+provider.Name, "secret/cluster-api-"+provider.Name)
+	waitForDeletion(t, f.Hub, "clusterprovider/"+provider.Name, "secret/cluster-api-"+provider.Name)
 	f.Hub.Get(handMade)
 	require.Nil(t, handMade.Spec.KubeConfig)
 	require.Equal(t, files, f.Repo.Files())
@@ -89,7 +89,7 @@ func TestAClusterProfileIsRegisteredAndARevocationOutlastsIt(t *testing.T) {
 	_, files := configMaps(f, 1)
 	_, provider := mirrorOf(f, "web."+f.Name)
 	f.Hub.Run("create", "-n", f.Name, "secret", "generic", "web-tideway", "--from-literal=token="+f.Spoke.Config.BearerToken)
-	define(t, f, "multicluster.x-k8s.io", "v1alpha1", "ClusterProfile", fmt.Sprintf(
+	applyWithCRD(t, f, "multicluster.x-k8s.io", "v1alpha1", "ClusterProfile", fmt.Sprintf(
 		"metadata: {name: web}\nstatus: {accessProviders: [{name: a, cluster: {server: %q, certificate-authority-data: %s}}]}",
 		f.Spoke.Config.Host, base64.StdEncoding.EncodeToString(f.Spoke.Config.CAData)))
 	f.Repo.WaitForFiles(files...)
@@ -99,7 +99,7 @@ func TestAClusterProfileIsRegisteredAndARevocationOutlastsIt(t *testing.T) {
 	require.ErrorContains(t, err, "would come back")
 	f.Hub.WaitFor(provider, "Approved", "False/ApprovalRevoked")
 	f.Hub.Run("delete", "-n", f.Name, "clusterprofile/web")
-	waitForNo(t, f.Hub, "secret/cluster-profile-"+provider.Name)
+	waitForDeletion(t, f.Hub, "secret/cluster-profile-"+provider.Name)
 	f.Hub.WaitFor(provider, "Validated", "False/KubeConfigSecretNotFound")
 	require.Equal(t, v1alpha1.ApprovalRevoked, provider.Spec.Approval)
 	f.Must("leave", provider.Name, "--yes")

@@ -16,8 +16,8 @@ import (
 
 var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
 
-// examples returns the YAML code blocks of a Markdown page as one multi-document stream.
-func examples(t *testing.T, page string) string {
+// yamlExamples returns the YAML code blocks of a Markdown page as one multi-document stream.
+func yamlExamples(t *testing.T, page string) string {
 	t.Helper()
 	text, err := os.ReadFile(page)
 	require.NoError(t, err)
@@ -37,7 +37,7 @@ func TestEveryExampleInTheDocsApplies(t *testing.T) {
 
 	var all strings.Builder
 	for _, page := range append(pages, kinds...) {
-		all.WriteString(examples(t, page))
+		all.WriteString(yamlExamples(t, page))
 	}
 	manifests := regexp.MustCompile(`(?m)^  namespace: .*`).ReplaceAllString(all.String(), "  namespace: "+f.Name)
 	manifests = strings.ReplaceAll(manifests, "\n  name: ", "\n  name: "+f.Name+"-")
@@ -58,9 +58,9 @@ func bothContexts(t *testing.T, f *fleet.Fleet) string {
 
 var guideStep = regexp.MustCompile("(?s)```(sh|yaml)\n(.*?)```")
 
-// follow runs the code blocks of a guide in order. It applies each YAML block to the hub and then calls applied. It runs each
+// followGuide runs the code blocks of a guide in order. It applies each YAML block to the hub and then calls applied. It runs each
 // shell block with $TOKEN set to token, and returns the output of the shell blocks.
-func follow(t *testing.T, f *fleet.Fleet, guide, token string, applied func()) string {
+func followGuide(t *testing.T, f *fleet.Fleet, guide, token string, applied func()) string {
 	t.Helper()
 	var out strings.Builder
 	for _, block := range guideStep.FindAllStringSubmatch(guide, -1) {
@@ -85,21 +85,21 @@ func TestGettingStartedLeadsToACommit(t *testing.T) {
 	guide = strings.NewReplacer("kubectl create namespace platform", "", "https://git.example.com/platform/fleet.git", f.Repo.URL,
 		"platform", f.Name, "condition=Complete", "condition=Complete --timeout=90s").Replace(guide)
 
-	follow(t, f, guide, f.Repo.Password, func() {})
+	followGuide(t, f, guide, f.Repo.Password, func() {})
 	require.Subset(t, f.Repo.Files(), []string{"clusters/" + f.File("prices"), "clusters/east/_cluster/namespaces/" + f.Name + ".yaml"})
 }
 
 func TestTheGuideToDeliveringLeadsToARelease(t *testing.T) {
 	f := fleet.For(t)
 	f.UsePrivateSpoke()
-	d := delivery{Fleet: f, t: t, registry: fleet.NewRegistry(t, false)}
+	d := deliveryFixture{Fleet: f, t: t, registry: fleet.NewRegistry(t, false)}
 	d.push("shop", "1.0.0", shopModule(t))
 	// The namespace already exists. The role admin is empty here, because no controller aggregates it, so cluster-admin stands
 	// in.
 	guide := strings.NewReplacer("kubectl create namespace shop", "", "examples/shop", "examples/shop", "oci://registry.example.com/modules/shop", d.registry.URL("shop")+"\n    insecure: true",
 		"--clusterrole=admin", "--clusterrole=cluster-admin", "shop", f.Name, "env=prod", "test="+f.Name, "join east", "join "+f.Name, "name: east", "name: "+f.Name,
 		"replicas: 2", "replicas: 1", "condition=Ready", "condition=Ready --timeout=90s").Replace(fleet.ReadFile(t, "../../docs/delivering.md"))
-	out := follow(t, f, guide, "", func() { rolledOut(t, f.Spoke, f.Name, f.Name, "shop/web:1.0") })
+	out := followGuide(t, f, guide, "", func() { reportRolledOut(t, f.Spoke, f.Name, f.Name, "shop/web:1.0") })
 	require.Regexp(t, f.Name+" +Healthy +1.0.0", out)
 }
 
@@ -111,9 +111,9 @@ func TestTheGuideToPlatformsLeadsToAPlatform(t *testing.T) {
 	f.Repo.Git("tag", "v1", f.Repo.Tip())
 	guide := strings.NewReplacer("kubectl create namespace infra", "", "https://git.example.com/infra/edge.git", f.Repo.URL, "infra", f.Name,
 		"env=prod", "test="+f.Name, "env: prod", "test: "+f.Name, "join east", "join "+f.Name, "10m", "90s").Replace(fleet.ReadFile(t, "../../docs/platforms.md"))
-	out := follow(t, f, guide, f.Repo.ReadOnlyPassword, func() {
+	out := followGuide(t, f, guide, f.Repo.ReadOnlyPassword, func() {
 		f.Spoke.Run("wait", "--for=create", "namespace/ingress", "--timeout=90s")
-		rolledOut(t, f.Spoke, "ingress", "controller", "busybox:1.37")
+		reportRolledOut(t, f.Spoke, "ingress", "controller", "busybox:1.37")
 	})
 	require.Regexp(t, "(?s)edge +Healthy +edge@v1.*run +Kustomization.*Gateway/ingress/public.*Deployment/ingress/controller.*Namespace/ingress.*Secret/ingress/cloud", out)
 	require.Equal(t, f.Name+".example.com", f.Spoke.Run("-n", "ingress", "get", "gateway/public", "-o", "jsonpath={.spec.hostname}"))
@@ -131,7 +131,7 @@ func TestTheGuideToTheDashboardGivesATokenThatSeesEverything(t *testing.T) {
 	f.Mirror("configmaps")
 	script := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(fleet.ReadFile(t, "../../docs/dashboard.md"))[1]
 	words := strings.Fields(f.Hub.Sh(strings.ReplaceAll(script, "viewer", f.Name)))
-	viewer{t: t, url: f.Operator.DashboardURL, token: words[len(words)-1]}.waitFor("changes?cluster="+f.Name, "prices")
+	dashboardClient{t: t, url: f.Operator.DashboardURL, token: words[len(words)-1]}.waitFor("changes?cluster="+f.Name, "prices")
 }
 
 func TestEveryExampleOfValuesInTheDocsInstalls(t *testing.T) {

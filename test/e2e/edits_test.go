@@ -187,7 +187,7 @@ func TestArgoCDsTrackingStaysOutOfGit(t *testing.T) {
 func TestWithFluxOnTheSameFolderBothEditsArriveAndNothingLoops(t *testing.T) {
 	f := fleet.For(t)
 	f.UsePrivateSpoke()
-	f.Repo.Edit(func(dir string) { copyFolder(t, f, "overlay", dir, savings["clean"]) })
+	f.Repo.Edit(func(dir string) { copyFolder(t, f, "overlay", dir, fileStyles["clean"]) })
 	f.Repo.Commit("app/prices.yaml", handWritten(f, "prices", "first")+"  region: ${region}\n")
 	editInGit(f, "app/kustomization.yaml", "  - ../base\n", "  - ../base\n  - prices.yaml\n")
 	f.Spoke.RunFlux(f.Repo)

@@ -31,8 +31,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// data returns a Secret's data from pairs of key and value.
-func data(pairs ...string) map[string][]byte {
+// secretData returns a Secret's data from pairs of key and value.
+func secretData(pairs ...string) map[string][]byte {
 	values := map[string][]byte{}
 	for pair := range slices.Chunk(pairs, 2) {
 		values[pair[0]] = []byte(pair[1])
@@ -40,9 +40,9 @@ func data(pairs ...string) map[string][]byte {
 	return values
 }
 
-// rotate replaces the Git credentials with pairs of key and value, and requests a reconcile of the GitProvider.
-func rotate(f *fleet.Fleet, m *fleet.Mirror, pairs ...string) {
-	f.Hub.Update(m.Credentials, func() { m.Credentials.Data = data(pairs...) })
+// rotateGitCredentials replaces the Git credentials with pairs of key and value, and requests a reconcile of the GitProvider.
+func rotateGitCredentials(f *fleet.Fleet, m *fleet.Mirror, pairs ...string) {
+	f.Hub.Update(m.Credentials, func() { m.Credentials.Data = secretData(pairs...) })
 	f.Request(m.Git)
 }
 
@@ -61,7 +61,7 @@ func TestSSHWithEveryKeyAndStrictHostKeys(t *testing.T) {
 	fleet.Run(t, "ssh-keygen", "-H", "-f", hashed)
 	m := f.NewMirror("configmaps")
 	m.Git.Spec.URL = server.URL + f.Repo.Dir
-	m.Credentials.Data = data("ssh-privatekey", plain.Private)
+	m.Credentials.Data = secretData("ssh-privatekey", plain.Private)
 	m.Create()
 	waitForFailure(f, m, "the host's keys under known_hosts")
 
@@ -73,7 +73,7 @@ func TestSSHWithEveryKeyAndStrictHostKeys(t *testing.T) {
 		{"right passphrase", locked.Private, known("ecdsa")},
 		{"without .pub", plain.Public, known("ecdsa")},
 	} {
-		rotate(f, m, "ssh-privatekey", c.key, "known_hosts", c.hosts)
+		rotateGitCredentials(f, m, "ssh-privatekey", c.key, "known_hosts", c.hosts)
 		waitForFailure(f, m, c.cause)
 	}
 	require.Empty(t, f.Repo.Tip())
@@ -85,7 +85,7 @@ func TestSSHWithEveryKeyAndStrictHostKeys(t *testing.T) {
 		{"sshPrivateKey", strings.TrimSpace(legacy.Private), "ssh_known_hosts", fleet.ReadFile(t, hashed)},
 		{"ssh-privatekey", locked.Private, "ssh-password", "open sesame", "known_hosts", known("rsa") + known("ed25519")},
 	} {
-		rotate(f, m, credentials...)
+		rotateGitCredentials(f, m, credentials...)
 		f.Hub.WaitForReady(m.Git)
 		f.Repo.Commit("NOTES.md", rand.Text())
 		settle(f, objects[0])
@@ -113,12 +113,12 @@ func TestHostKeysComeFromTheSecretThenTheReferenceThenTheHub(t *testing.T) {
 	}
 	f.Hub.Create(hosts(fleet.HubNamespace, f.Name, right), hosts(f.Name, "hosts", wrong))
 	m := f.NewMirror("configmaps")
-	m.Git.Spec.URL, m.Credentials.Data = server.URL+f.Repo.Dir, data("identity", key.Private)
+	m.Git.Spec.URL, m.Credentials.Data = server.URL+f.Repo.Dir, secretData("identity", key.Private)
 	m.Start()
 
 	f.Hub.Update(m.Git, func() { m.Git.Spec.KnownHostsRef = &v1alpha1.KnownHostsReference{Name: "hosts"} })
 	waitForFailure(f, m, "known_hosts does not allow")
-	rotate(f, m, "identity", key.Private, "known_hosts", right)
+	rotateGitCredentials(f, m, "identity", key.Private, "known_hosts", right)
 	f.Hub.WaitForReady(m.Git)
 }
 
@@ -127,7 +127,7 @@ func TestAnSSHHostThatNeverAnswersMeetsADeadline(t *testing.T) {
 	key, address := fleet.NewSSHKey(t, "ed25519", ""), fleet.SilentAddress(t)
 	m := f.NewMirror()
 	m.Git.Spec.URL = "ssh://" + address + "/fleet.git"
-	m.Credentials.Data = data("identity", key.Private, "known_hosts", "["+strings.Replace(address, ":", "]:", 1)+" "+key.Public)
+	m.Credentials.Data = secretData("identity", key.Private, "known_hosts", "["+strings.Replace(address, ":", "]:", 1)+" "+key.Public)
 	f.Hub.Create(m.Credentials, m.Git)
 	require.Contains(t, f.Hub.WaitFor(m.Git, "Ready", "False/ConnectionFailed"), "no answer in time")
 }
@@ -161,12 +161,12 @@ func TestHTTPSThroughAProxyWithAPrivateCAAndAClientCertificate(t *testing.T) {
 	m.Git.Spec.URL = strings.Replace(server.URL, "127.0.0.1", host, 1) + "/fleet.git"
 	m.Create()
 	waitForFailure(f, m, "certificate signed by unknown authority")
-	rotate(f, m, "caFile", string(serverCert))
+	rotateGitCredentials(f, m, "caFile", string(serverCert))
 	waitForFailure(f, m, "HTTP 401")
-	rotate(f, m, "ca.crt", string(serverCert), "tls.crt", string(clientCert), "tls.key", string(serverKey))
+	rotateGitCredentials(f, m, "ca.crt", string(serverCert), "tls.crt", string(clientCert), "tls.key", string(serverKey))
 	waitForFailure(f, m, "matching PEM certificate and key")
 
-	rotate(f, m, "ca.crt", string(serverCert), "tls.crt", string(clientCert), "tls.key", string(clientKey))
+	rotateGitCredentials(f, m, "ca.crt", string(serverCert), "tls.crt", string(clientCert), "tls.key", string(clientKey))
 	f.Repo.WaitForFiles(files...)
 	require.Positive(t, proxy.Tunnels.Load())
 }
@@ -210,11 +210,11 @@ func TestAGitHubAppsTokenIsRenewedBeforeItExpires(t *testing.T) {
 		}
 	}
 	m := f.NewMirror("configmaps")
-	m.Credentials.Data = data(app("8")...)
+	m.Credentials.Data = secretData(app("8")...)
 	m.Create()
 	waitForFailure(f, m, "check githubAppID")
 
-	rotate(f, m, app("7")...)
+	rotateGitCredentials(f, m, app("7")...)
 	f.Hub.WaitForReady(m.Target)
 	first := issued.Load()
 	fleet.Eventually(t, func() error {
@@ -281,14 +281,14 @@ func TestGitea(t *testing.T) {
 	var token struct{ SHA1 string }
 	require.NoError(t, json.Unmarshal([]byte(gitea.Call("POST", "/users/bot/tokens", `{"name": "hub", "scopes": ["write:repository"]}`)), &token))
 	m := f.NewMirror("configmaps")
-	m.Git.Spec.URL, m.Credentials.Data = gitea.HTTPURL, data("password", token.SHA1)
+	m.Git.Spec.URL, m.Credentials.Data = gitea.HTTPURL, secretData("password", token.SHA1)
 	m.Start()
 	require.Equal(t, files, gitea.Repo.Files())
 
 	key := fleet.NewSSHKey(t, "ed25519", "")
 	gitea.Call("POST", "/repos/bot/fleet/keys", fmt.Sprintf(`{"title": "hub", "key": %q, "read_only": false}`, key.Public))
 	overSSH := f.NewMirror()
-	overSSH.Credentials.Name, overSSH.Credentials.Data = "ssh", data("identity", key.Private, "known_hosts", gitea.KnownHosts)
+	overSSH.Credentials.Name, overSSH.Credentials.Data = "ssh", secretData("identity", key.Private, "known_hosts", gitea.KnownHosts)
 	overSSH.Git.Name, overSSH.Git.Spec.URL, overSSH.Git.Spec.SecretRef.Name = "ssh", gitea.SSHURL, "ssh"
 	target, rule := m.Sibling("ssh", "west")
 	target.Spec.ProviderRef.Name, target.Spec.Branch = "ssh", "mirror"

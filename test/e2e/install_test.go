@@ -16,24 +16,24 @@ import (
 
 // requireRestricted requires the Pods of the charts' Deployments to meet the restricted Pod Security Standard, by creating them
 // in a dry run. It also checks that the API server enforces that standard.
-func requireRestricted(t *testing.T, site fleet.Site) {
+func requireRestricted(t *testing.T, cluster fleet.Site) {
 	t.Helper()
-	site.Run("label", "--overwrite", "namespace", fleet.HubNamespace, "pod-security.kubernetes.io/enforce=restricted")
+	cluster.Run("label", "--overwrite", "namespace", fleet.HubNamespace, "pod-security.kubernetes.io/enforce=restricted")
 	var deployments appsv1.DeploymentList
-	require.NoError(t, site.Client.List(t.Context(), &deployments, client.InNamespace(fleet.HubNamespace)))
+	require.NoError(t, cluster.Client.List(t.Context(), &deployments, client.InNamespace(fleet.HubNamespace)))
 	require.NotEmpty(t, deployments.Items)
 	for _, deployment := range deployments.Items {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: "p"}, Spec: deployment.Spec.Template.Spec}
-		require.NoError(t, site.Client.Create(t.Context(), pod.DeepCopy(), client.DryRunAll))
+		require.NoError(t, cluster.Client.Create(t.Context(), pod.DeepCopy(), client.DryRunAll))
 		pod.Spec.HostNetwork, pod.Spec.Containers[0].Ports = true, nil
-		require.ErrorContains(t, site.Client.Create(t.Context(), pod, client.DryRunAll), "violates PodSecurity")
+		require.ErrorContains(t, cluster.Client.Create(t.Context(), pod, client.DryRunAll), "violates PodSecurity")
 	}
 }
 
 // can reports whether kubectl auth can-i answers yes to a question for the user who.
-func can(t *testing.T, site fleet.Site, who, question string) bool {
+func can(t *testing.T, cluster fleet.Site, who, question string) bool {
 	t.Helper()
-	out, _ := site.Kubectl(t.Context(), "", append([]string{"auth", "can-i", "--as", who}, strings.Fields(question)...)...)
+	out, _ := cluster.Kubectl(t.Context(), "", append([]string{"auth", "can-i", "--as", who}, strings.Fields(question)...)...)
 	return strings.TrimSpace(out) == "yes"
 }
 

@@ -52,8 +52,8 @@ func tokenIn(secret *corev1.Secret) string {
 	return regexp.MustCompile(`token: (\S+)`).FindStringSubmatch(string(secret.Data["value"]))[1]
 }
 
-// leftovers returns the names of the objects that tideway join has created on the spoke and on the hub.
-func leftovers(f *fleet.Fleet) string {
+// joinedObjects returns the names of the objects that tideway join has created on the spoke and on the hub.
+func joinedObjects(f *fleet.Fleet) string {
 	return f.Spoke.Run("get", "serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings", "-A", "-o", "name", "-l", "tideway.dev/account=tideway-"+f.Name) +
 		f.Hub.Run("get", "-n", fleet.HubNamespace, "--ignore-not-found", "-o", "name", "clusterprovider/"+f.Name, "secret/kubeconfig-"+f.Name)
 }
@@ -72,7 +72,7 @@ func TestJoinRotateAndLeave(t *testing.T) {
 	join := joinArgs(t, f, "--spoke-kubeconfig", writeKubeconfig(t, admin))
 
 	require.Contains(t, f.Must(append(join, "--dry-run")...), "kind: ClusterRoleBinding")
-	require.Empty(t, leftovers(f))
+	require.Empty(t, joinedObjects(f))
 	require.Contains(t, f.Must(append(join, "--label", "env=prod", "--allowed-namespaces", f.Name)...), "is Ready, with Kubernetes v1.")
 	m, provider := mirrorOf(f, f.Name)
 	f.Repo.WaitForFiles(files...)
@@ -106,7 +106,7 @@ func TestJoinRotateAndLeave(t *testing.T) {
 	_, err = f.Tideway("leave", f.Name, "--namespace", f.Name, "--yes")
 	require.ErrorContains(t, err, "--namespace must be the hub's")
 	f.Must("leave", f.Name, "--spoke-kubeconfig", f.Spoke.KubeconfigPath, "--yes")
-	require.Empty(t, leftovers(f))
+	require.Empty(t, joinedObjects(f))
 	f.Hub.WaitFor(m.Target, "Ready", "False/ClusterProviderNotFound")
 	require.Equal(t, files, f.Repo.Files())
 }
@@ -132,7 +132,7 @@ func TestAJoinThatFailsSaysWhyAndLeavesNothing(t *testing.T) {
 		_, err := f.Tideway(joinArgs(t, f, flags...)...)
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), "\n")
-		require.Empty(t, leftovers(f), want)
+		require.Empty(t, joinedObjects(f), want)
 	}
 
 	f.Must(joinArgs(t, f)...)
@@ -149,8 +149,8 @@ func TestAJoinThatFailsSaysWhyAndLeavesNothing(t *testing.T) {
 	require.False(t, can(t, f.Spoke, "system:serviceaccount:tideway-system:tideway-"+f.Name, "list secrets"))
 }
 
-// aged returns a ServiceAccount token with its times moved back by age, signed again with the test spoke's key.
-func aged(t *testing.T, site fleet.Site, token string, age time.Duration) string {
+// backdateToken returns a ServiceAccount token with its times moved back by age, signed again with the test spoke's key.
+func backdateToken(t *testing.T, cluster fleet.Site, token string, age time.Duration) string {
 	t.Helper()
 	parts := strings.Split(token, ".")
 	claims, err := base64.RawURLEncoding.DecodeString(parts[1])
@@ -163,7 +163,7 @@ func aged(t *testing.T, site fleet.Site, token string, age time.Duration) string
 	})
 	signed := parts[0] + "." + base64.RawURLEncoding.EncodeToString(claims)
 	digest := sha256.Sum256([]byte(signed))
-	r, s, err := ecdsa.Sign(rand.Reader, site.SigningKey(), digest[:])
+	r, s, err := ecdsa.Sign(rand.Reader, cluster.SigningKey(), digest[:])
 	require.NoError(t, err)
 	signature := append(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...)
 	return signed + "." + base64.RawURLEncoding.EncodeToString(signature)
@@ -179,7 +179,7 @@ func TestTheHubRenewsItsTokenAndWarnsWhereItCannot(t *testing.T) {
 	account, token := secret.Annotations["tideway.dev/service-account"], tokenIn(secret)
 
 	f.Hub.Update(secret, func() {
-		secret.Data["value"] = []byte(strings.Replace(string(secret.Data["value"]), token, aged(t, f.Spoke, token, 25*24*time.Hour), 1))
+		secret.Data["value"] = []byte(strings.Replace(string(secret.Data["value"]), token, backdateToken(t, f.Spoke, token, 25*24*time.Hour), 1))
 		delete(secret.Annotations, "tideway.dev/service-account")
 	})
 	require.Contains(t, f.Hub.WaitFor(provider, "CredentialExpiring", "True"), "tideway rotate")

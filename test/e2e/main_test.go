@@ -25,8 +25,8 @@ func TestMain(m *testing.M) { fleet.Main(m) }
 type conditioned = conditions.Getter
 
 // setValue updates the key "value" of a ConfigMap.
-func setValue(site fleet.Site, configMap *corev1.ConfigMap, value string) {
-	site.Update(configMap, func() { configMap.Data["value"] = value })
+func setValue(cluster fleet.Site, configMap *corev1.ConfigMap, value string) {
+	cluster.Update(configMap, func() { configMap.Data["value"] = value })
 }
 
 // settle gives a ConfigMap a new value, and waits until that value is in Git. By then the hub has also handled every earlier

@@ -22,8 +22,8 @@ type alert struct {
 	Annotations map[string]string
 }
 
-// monitoring returns the alerts as the chart renders them, and the PromQL queries of the alerts and of the Grafana dashboard.
-func monitoring(t *testing.T, f *fleet.Fleet) (alerts []alert, queries []string) {
+// renderMonitoring returns the alerts as the chart renders them, and the PromQL queries of the alerts and of the Grafana dashboard.
+func renderMonitoring(t *testing.T, f *fleet.Fleet) (alerts []alert, queries []string) {
 	t.Helper()
 	render := func(values string, into any) {
 		text := f.Hub.Sh("helm template charts/tideway-hub --show-only templates/monitoring.yaml --set " + values)
@@ -73,7 +73,7 @@ func TestEveryMetricThatTheAlertsAndGrafanaNameIsExported(t *testing.T) {
 		})
 	}
 
-	_, queries := monitoring(t, f)
+	_, queries := renderMonitoring(t, f)
 	// Removing the functions, labels, ranges and operators from a query leaves the names of its metrics.
 	syntax := regexp.MustCompile(`\b(by|on|group_left) \(.*?\)|\{.*?\}|\[.*?\]|\b(or|and|unless|sum|max|min)\b|\w+\(`)
 	for _, query := range queries {
@@ -94,7 +94,7 @@ func TestEveryMetricThatTheAlertsAndGrafanaNameIsExported(t *testing.T) {
 
 func TestEachAlertFiresAndHasARunbookEntry(t *testing.T) {
 	f := fleet.For(t)
-	alerts, queries := monitoring(t, f)
+	alerts, queries := renderMonitoring(t, f)
 	runbook, cases := fleet.ReadFile(t, "../../docs/alerts.md"), fleet.ReadFile(t, "testdata/alerts.yaml")
 	values := regexp.MustCompile("(?s)```yml\n(.*?)```").FindStringSubmatch(runbook)[1]
 	require.Contains(t, f.Hub.Sh(`printf %s "$VALUES" | helm template charts/tideway-hub --values -`, "VALUES="+values), "kind: PrometheusRule")

@@ -240,6 +240,6 @@ func TestIncludeNamespacesMirrorsOnlyTheWatchedOnesWhereReadable(t *testing.T) {
 	f.Spoke.Allow(f.Name, "", "namespaces")
 	namespace := "east/_cluster/namespaces/" + f.Name + ".yaml"
 	f.Repo.WaitForFiles(files[0], namespace)
-	label(f.Spoke, f.Name, map[string]string{"team": "shop"})
+	setNamespaceLabels(f.Spoke, f.Name, map[string]string{"team": "shop"})
 	f.Repo.WaitForText(namespace, "  labels:\n    team: shop\n")
 }

@@ -17,16 +17,16 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// tripwire is a subscriber that panics once, in its next list if onList is set or in its next event if onEvent is set. No outside
+// panickingSubscriber is a subscriber that panics once, in its next list if onList is set or in its next event if onEvent is set. No outside
 // input makes the hub panic, so this test uses package spoke directly.
-type tripwire struct {
+type panickingSubscriber struct {
 	onList, onEvent atomic.Bool
 	names           chan string
 }
 
-func (w *tripwire) StateChanged(spoke.StreamState) {}
+func (w *panickingSubscriber) StateChanged(spoke.StreamState) {}
 
-func (w *tripwire) Listed(_ spoke.Scope, objects []*spoke.Object, _ string) {
+func (w *panickingSubscriber) Listed(_ spoke.Scope, objects []*spoke.Object, _ string) {
 	if w.onList.Swap(false) {
 		panic("in a list")
 	}
@@ -35,14 +35,14 @@ func (w *tripwire) Listed(_ spoke.Scope, objects []*spoke.Object, _ string) {
 	}
 }
 
-func (w *tripwire) Changed(_ spoke.Operation, object *spoke.Object) {
+func (w *panickingSubscriber) Changed(_ spoke.Operation, object *spoke.Object) {
 	if w.onEvent.Swap(false) {
 		panic("in an event")
 	}
 	w.names <- object.Name
 }
 
-func (w *tripwire) await(t *testing.T, name string) {
+func (w *panickingSubscriber) await(t *testing.T, name string) {
 	t.Helper()
 	for {
 		select {
@@ -66,22 +66,22 @@ func TestAPanicDegradesOneClusterAndIsRetried(t *testing.T) {
 	}, funcr.Options{}))
 	f.Spoke.Create(f.ConfigMap("listed", "one"))
 	clusters := spoke.NewFleet(func(string) {})
-	wires := map[string]*tripwire{"faulty": {names: make(chan string, 100)}, "sound": {names: make(chan string, 100)}}
-	wires["faulty"].onList.Store(true)
-	for name, wire := range wires {
+	subscribers := map[string]*panickingSubscriber{"faulty": {names: make(chan string, 100)}, "sound": {names: make(chan string, 100)}}
+	subscribers["faulty"].onList.Store(true)
+	for name, subscriber := range subscribers {
 		engaged, err := cluster.New(f.Spoke.Config)
 		require.NoError(t, err)
 		require.NoError(t, clusters.Engage(ctx, multicluster.ClusterName(name), engaged))
 		c, _ := clusters.Get(name)
 		configMaps := spoke.Type{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("configmaps"), Kind: "ConfigMap", Namespaced: true}
-		c.Subscribe(spoke.Request{Type: configMaps}, wire).SetScope(spoke.Only(f.Name))
-		wire.await(t, "listed")
+		c.Subscribe(spoke.Request{Type: configMaps}, subscriber).SetScope(spoke.Only(f.Name))
+		subscriber.await(t, "listed")
 	}
-	wires["faulty"].onEvent.Store(true)
+	subscribers["faulty"].onEvent.Store(true)
 	f.Spoke.Create(f.ConfigMap("watched", "one"))
 
 	for name, want := range map[string]string{"faulty": "watching configmaps", "sound": ""} {
-		wires[name].await(t, "watched")
+		subscribers[name].await(t, "watched")
 		c, _ := clusters.Get(name)
 		require.Equal(t, want, c.State().Panicked)
 	}

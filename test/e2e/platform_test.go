@@ -15,25 +15,25 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// platform is a deliveryFixture for Blueprints. It has a private spoke on which the deployer is a cluster admin. The test starts
+// blueprintFixture is a deliveryFixture for Blueprints. It has a private spoke on which the deployer is a cluster admin. The test starts
 // Flux itself.
-type platform struct{ delivery }
+type blueprintFixture struct{ deliveryFixture }
 
-func newPlatform(t *testing.T, f *fleet.Fleet) platform {
+func newBlueprintFixture(t *testing.T, f *fleet.Fleet) blueprintFixture {
 	t.Helper()
 	f.UsePrivateSpoke()
-	p := platform{newDelivery(t, f)}
-	p.empower(p.Spoke)
+	p := blueprintFixture{newDeliveryFixture(t, f)}
+	p.makeDeployerAdmin(p.Spoke)
 	p.Hub.Run("-n", p.Name, "create", "secret", "generic", "git", "--from-literal=username=flux", "--from-literal=password="+p.Repo.ReadOnlyPassword)
 	return p
 }
 
-func (p platform) empower(site fleet.Site) {
-	site.Run("create", "clusterrolebinding", p.Name, "--clusterrole=cluster-admin", "--serviceaccount="+p.Name+":deployer")
+func (p blueprintFixture) makeDeployerAdmin(cluster fleet.Site) {
+	cluster.Run("create", "clusterrolebinding", p.Name, "--clusterrole=cluster-admin", "--serviceaccount="+p.Name+":deployer")
 }
 
-// folders commits a file NAME/all.yaml with the objects for each name. Unless tag is empty, it tags the commit.
-func (p platform) folders(tag string, objects map[string][]string) {
+// commitFolders commits a file NAME/all.yaml with the objects for each name. Unless tag is empty, it tags the commit.
+func (p blueprintFixture) commitFolders(tag string, objects map[string][]string) {
 	var pairs []string
 	for name, list := range objects {
 		pairs = append(pairs, name+"/all.yaml", strings.Join(list, "\n---\n"))
@@ -44,19 +44,19 @@ func (p platform) folders(tag string, objects map[string][]string) {
 	}
 }
 
-// maps commits a folder for each name, holding one ConfigMap with that name and the given value. Unless tag is empty, it tags the
+// commitConfigMaps commits a folder for each name, holding one ConfigMap with that name and the given value. Unless tag is empty, it tags the
 // commit.
-func (p platform) maps(tag, value string, names ...string) {
+func (p blueprintFixture) commitConfigMaps(tag, value string, names ...string) {
 	objects := map[string][]string{}
 	for _, name := range names {
 		objects[name] = []string{cm(name, value)}
 	}
-	p.folders(tag, objects)
+	p.commitFolders(tag, objects)
 }
 
 // layers parses layers such as "dns dependsOn: [network]". The first word is the layer's name and folder. The rest, if any, is
 // further fields in YAML's flow style.
-func (p platform) layers(all ...string) (layers []v1alpha1.Layer) {
+func (p blueprintFixture) layers(all ...string) (layers []v1alpha1.Layer) {
 	p.t.Helper()
 	for _, text := range all {
 		name, more, _ := strings.Cut(text, " ")
@@ -68,7 +68,7 @@ func (p platform) layers(all ...string) (layers []v1alpha1.Layer) {
 }
 
 // blueprint returns a Blueprint with these layers, whose source follows the branch main. It does not create the Blueprint.
-func (p platform) blueprint(name string, layers ...string) *v1alpha1.Blueprint {
+func (p blueprintFixture) blueprint(name string, layers ...string) *v1alpha1.Blueprint {
 	return &v1alpha1.Blueprint{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: name}, Spec: v1alpha1.BlueprintSpec{
 		ClusterProviderRef: &v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(p.Name)}, ServiceAccountName: "deployer",
 		Sources: []v1alpha1.BlueprintSource{{
@@ -79,18 +79,18 @@ func (p platform) blueprint(name string, layers ...string) *v1alpha1.Blueprint {
 }
 
 // names returns the names of the objects of these kinds in the test's namespace on the spoke, separated by spaces.
-func (p platform) names(kinds string) string {
+func (p blueprintFixture) names(kinds string) string {
 	return p.Spoke.Run("-n", p.Name, "get", kinds, "-o", "jsonpath={.items[*].metadata.name}")
 }
 
 // marker returns the ConfigMap on the spoke in which the hub records the Blueprint's state.
-func (p platform) marker(b *v1alpha1.Blueprint) *corev1.ConfigMap {
+func (p blueprintFixture) marker(b *v1alpha1.Blueprint) *corev1.ConfigMap {
 	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.InventoryNamespace, Name: blueprint.OwnerOf(b).InventoryName()}}
 	p.Spoke.Get(marker)
 	return marker
 }
 
-func (p platform) waitForMessage(b *v1alpha1.Blueprint, text string) string {
+func (p blueprintFixture) waitForMessage(b *v1alpha1.Blueprint, text string) string {
 	p.t.Helper()
 	p.Hub.WaitUntil(b, func() bool {
 		return b.Status.ObservedGeneration == b.Generation && strings.Contains(message(b, "Ready"), text)
@@ -99,13 +99,13 @@ func (p platform) waitForMessage(b *v1alpha1.Blueprint, text string) string {
 }
 
 // plan runs tideway plan and requires an exit status. It returns the output on one line, without the test's namespace.
-func (p platform) plan(status int, args ...string) string {
+func (p blueprintFixture) plan(status int, args ...string) string {
 	p.t.Helper()
-	return strings.Join(strings.Fields(strings.ReplaceAll(exits(p.t, p.Fleet, status, append([]string{"plan", "-n", p.Name}, args...)...), p.Name+"/", "")), " ")
+	return strings.Join(strings.Fields(strings.ReplaceAll(runWithStatus(p.t, p.Fleet, status, append([]string{"plan", "-n", p.Name}, args...)...), p.Name+"/", "")), " ")
 }
 
-// states returns the state of each layer, such as "network=Ready dns=Waiting".
-func states(b *v1alpha1.Blueprint) string {
+// layerStates returns the state of each layer, such as "network=Ready dns=Waiting".
+func layerStates(b *v1alpha1.Blueprint) string {
 	var all []string
 	for _, l := range b.Status.Layers {
 		all = append(all, l.Name+"="+string(l.State))

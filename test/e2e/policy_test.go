@@ -18,10 +18,10 @@ import (
 
 const authorized = v1alpha1.SourceNamespaceAuthorizedCondition
 
-// label replaces the labels of a namespace.
-func label(site fleet.Site, name string, labels map[string]string) {
+// setNamespaceLabels replaces the labels of a namespace.
+func setNamespaceLabels(cluster fleet.Site, name string, labels map[string]string) {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	site.Update(namespace, func() { namespace.Labels = labels })
+	cluster.Update(namespace, func() { namespace.Labels = labels })
 }
 
 func TestAClusterAdmitsNobodyByDefault(t *testing.T) {
@@ -42,11 +42,11 @@ func TestAClusterAdmitsNobodyByDefault(t *testing.T) {
 	f.Hub.Delete(clusterRule)
 
 	f.Hub.Update(m.Cluster, func() { m.Cluster.Spec.AllowedNamespaces = fleet.Labelled(map[string]string{"tenant": f.Name}) })
-	label(f.Hub, f.Name, map[string]string{"tenant": f.Name})
+	setNamespaceLabels(f.Hub, f.Name, map[string]string{"tenant": f.Name})
 	f.Hub.WaitFor(m.Rule, authorized, "True/LegacySourceNamespace")
 	f.Repo.WaitForFiles(files...)
 
-	label(f.Hub, f.Name, nil)
+	setNamespaceLabels(f.Hub, f.Name, nil)
 	f.Hub.WaitFor(m.Target, "Ready", "False/NamespaceNotAuthorized")
 	f.Link.WaitForWatches()
 	require.Equal(t, files, f.Repo.Files())
@@ -91,8 +91,8 @@ func TestLabelsAdmitANamespaceAndRevokeItWithItsPendingChanges(t *testing.T) {
 	m.Create()
 	f.Hub.WaitFor(m.Rule, authorized, "True/NoAdmittedSourceNamespaces")
 
-	label(f.Spoke, names[0], mirrored)
-	label(f.Spoke, names[1], mirrored)
+	setNamespaceLabels(f.Spoke, names[0], mirrored)
+	setNamespaceLabels(f.Spoke, names[1], mirrored)
 	f.Repo.WaitForFiles(files...)
 	f.Hub.WaitFor(m.Rule, authorized, "True/SourceNamespaceAllowed")
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Objects == 2 && m.Target.Status.Pending == 0 })
@@ -100,7 +100,7 @@ func TestLabelsAdmitANamespaceAndRevokeItWithItsPendingChanges(t *testing.T) {
 	setValue(f.Spoke, fleet.ConfigMap(names[1], "prices", ""), "revoked")
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 2 })
 
-	label(f.Spoke, names[1], nil)
+	setNamespaceLabels(f.Spoke, names[1], nil)
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 1 })
 	f.Link.WaitForWatches("/api/v1/namespaces", configMapsOf(names[0]))
 	f.Request(m.Target)
@@ -169,9 +169,9 @@ func TestOneGrantServesEveryTeamAndIsItsCeiling(t *testing.T) {
 	f := fleet.For(t)
 	names, files := namespaces(f, 2)
 	f.Spoke.Run("create", "secret", "generic", "db", "-n", names[0])
-	label(f.Hub, f.Name, map[string]string{"team": f.Name})
-	label(f.Spoke, names[0], map[string]string{"team": f.Name})
-	label(f.Spoke, names[1], map[string]string{"team": "others"})
+	setNamespaceLabels(f.Hub, f.Name, map[string]string{"team": f.Name})
+	setNamespaceLabels(f.Spoke, names[0], map[string]string{"team": f.Name})
+	setNamespaceLabels(f.Spoke, names[1], map[string]string{"team": "others"})
 	everyone := fleet.Labelled(nil)
 	m := f.NewMirror("*")
 	m.Rule.Spec.Rules[0].APIGroups = []string{""}

@@ -148,7 +148,7 @@ func TestSIGTERMPushesWhatIsPending(t *testing.T) {
 	f := fleet.Alone(t)
 	f.Start()
 	objects, files := configMaps(f, 1)
-	label(f.Spoke, f.Name, map[string]string{"test": f.Name})
+	setNamespaceLabels(f.Spoke, f.Name, map[string]string{"test": f.Name})
 	m := f.NewMirror("configmaps")
 	m.WatchAll(fleet.Labelled(map[string]string{"test": f.Name}))
 	m.Window(time.Hour)

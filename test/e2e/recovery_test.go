@@ -38,7 +38,7 @@ func TestALostSpokeIsRestoredFromAnEarlierCommit(t *testing.T) {
 	rebuilt.RunControllers()
 	flags := []string{filepath.Join(f.Repo.Clone(), "east"), "--kubeconfig", rebuilt.KubeconfigPath, keyFlag(t, identity.String())}
 	run := func(status int, command string, more ...string) string {
-		return exits(t, f, status, slices.Concat([]string{command}, flags, more)...)
+		return runWithStatus(t, f, status, slices.Concat([]string{command}, flags, more)...)
 	}
 
 	plan := run(0, "restore", good, "--dry-run")
@@ -77,7 +77,7 @@ func TestRestoreGoesOnPastAFailureAndLeavesWhatExists(t *testing.T) {
 {apiVersion: nowhere.example.com/v1, kind: Gadget, metadata: {namespace: %[1]s, name: unserved}}
 `, f.Name, missing, value), 0o600))
 	run := func(status int, more ...string) string {
-		return exits(t, f, status, append([]string{"restore", dir, "--kubeconfig", f.Spoke.KubeconfigPath, "--yes"}, more...)...)
+		return runWithStatus(t, f, status, append([]string{"restore", dir, "--kubeconfig", f.Spoke.KubeconfigPath, "--yes"}, more...)...)
 	}
 
 	planned := decode[struct{ Steps []struct{ Name string } }](t, run(0, "-l", "app=web", "--dry-run", "-o", "json"))
@@ -104,7 +104,7 @@ func TestRestoreGoesOnPastAFailureAndLeavesWhatExists(t *testing.T) {
 	run(0, "--only", "cm/existing", "--existing=update")
 	f.Spoke.Delete(existing)
 	require.Contains(t, run(1, "--only", "cm/existing", "--existing=update"), "it is being deleted")
-	require.Contains(t, exits(t, f, 1, "diff", dir, "--kubeconfig", f.Spoke.KubeconfigPath, "--only", "cm/existing"), "+  deletionTimestamp")
+	require.Contains(t, runWithStatus(t, f, 1, "diff", dir, "--kubeconfig", f.Spoke.KubeconfigPath, "--only", "cm/existing"), "+  deletionTimestamp")
 	f.Spoke.Update(existing, func() { existing.Finalizers = nil })
 
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "typo.yaml"), []byte("{apiVersion: v1, Kind: ConfigMap, metadata: {namespace: a, name: b}}"), 0o600))
@@ -116,8 +116,8 @@ func TestRestoreTakesADeploymentBackToAnotherStrategy(t *testing.T) {
 	dir, flags := t.TempDir(), []string{"--kubeconfig", f.Spoke.KubeconfigPath, "-n", f.Name, "--only=deploy"}
 	f.Spoke.Run("-n", f.Name, "create", "deployment", "web", "--image=web")
 	f.Spoke.Run("-n", f.Name, "patch", "deployment", "web", "-p", `{"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}`)
-	exits(t, f, 0, append([]string{"export", dir}, flags...)...)
+	runWithStatus(t, f, 0, append([]string{"export", dir}, flags...)...)
 	f.Spoke.Run("-n", f.Name, "patch", "deployment", "web", "-p", `{"spec": {"strategy": {"type": "RollingUpdate"}}}`)
-	require.Contains(t, exits(t, f, 0, append([]string{"restore", dir, "--yes", "--existing=update"}, flags...)...), "1 updated")
-	exits(t, f, 0, append([]string{"diff", dir}, flags...)...)
+	require.Contains(t, runWithStatus(t, f, 0, append([]string{"restore", dir, "--yes", "--existing=update"}, flags...)...), "1 updated")
+	runWithStatus(t, f, 0, append([]string{"diff", dir}, flags...)...)
 }

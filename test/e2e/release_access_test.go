@@ -15,7 +15,7 @@ import (
 )
 
 func TestEachDenialStopsAReleaseAndNamesItsFix(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	cluster := d.mirror.Cluster
 	d.Hub.Update(cluster, func() {
 		cluster.Labels, cluster.Spec.Delivery = map[string]string{"test": d.Name}, v1alpha1.Delivery{ProviderIdentityNamespaces: fleet.Names(d.Name)}
@@ -44,14 +44,14 @@ func TestEachDenialStopsAReleaseAndNamesItsFix(t *testing.T) {
 	d.Hub.WaitFor(r, "Ready", "False/ServiceAccountNotFound")
 	d.Hub.Update(r, func() { r.Spec.ServiceAccountName, r.Spec.TargetNamespace = "deployer", "default" })
 	require.Contains(t, d.Hub.WaitFor(r, "Ready", "False/ApplyFailed"), `"system:serviceaccount:`+d.Name+`:deployer" cannot get`)
-	d.has("")
+	d.requireConfigMaps("")
 
 	d.Hub.Update(policy, func() { policy.Spec.Delivery.ProviderIdentityNamespaces = fleet.Names(d.Name) })
 	d.Hub.Update(r, func() {
 		r.Spec.ServiceAccountName, r.Spec.TargetNamespace, r.Spec.DriftPolicy = "", "", v1alpha1.DriftPolicyCorrect
 	})
 	d.Hub.WaitForReady(r)
-	d.has("a=1")
+	d.requireConfigMaps("a=1")
 
 	// Withdrawing the permission stops a running release, and also blocks the release's deletion.
 	d.Hub.Update(policy, func() { policy.Spec.Suspend = true })
@@ -61,11 +61,11 @@ func TestEachDenialStopsAReleaseAndNamesItsFix(t *testing.T) {
 	d.Hub.WaitUntil(r, func() bool { return strings.Contains(message(r, "Stalled"), "Orphan") })
 	d.Hub.Update(r, func() { r.Spec.DeletionPolicy = v1alpha1.DeletionPolicyOrphan })
 	d.waitUntilGone("modulerelease/denied")
-	d.has("a=by-hand")
+	d.requireConfigMaps("a=by-hand")
 }
 
 func TestADeletionNeverFallsBackToStrongerRights(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	cluster := d.mirror.Cluster
 	d.Hub.Update(cluster, func() { cluster.Spec.Delivery.ProviderIdentityNamespaces = fleet.Names(d.Name) })
 	back, orphaned, unreached := d.install(d.release("back", cm("a", "1"))), d.install(d.release("orphaned", cm("b", "1"))), d.install(d.release("unreached", cm("c", "1")))
@@ -73,20 +73,20 @@ func TestADeletionNeverFallsBackToStrongerRights(t *testing.T) {
 	d.Hub.Delete(back, orphaned)
 	require.Regexp(t, "create it again, or set spec.deletionPolicy to Orphan", d.Hub.WaitFor(back, "Stalled", "True/DeletionSAMissing"))
 	d.Hub.WaitFor(orphaned, "Stalled", "True/DeletionSAMissing")
-	d.has("a=1 b=1 c=1")
+	d.requireConfigMaps("a=1 b=1 c=1")
 
 	d.Hub.Update(orphaned, func() { orphaned.Spec.DeletionPolicy = v1alpha1.DeletionPolicyOrphan })
 	d.waitUntilGone("modulerelease/orphaned")
 	d.Spoke.Run("-n", d.Name, "create", "serviceaccount", "deployer")
 	d.waitUntilGone("modulerelease/back")
-	d.has("b=1 c=1")
+	d.requireConfigMaps("b=1 c=1")
 
 	d.Link.Cut()
 	d.Hub.Delete(unreached)
 	require.Contains(t, d.Hub.WaitFor(unreached, "Ready", "False/ClusterNotReady"), "Orphan")
 	d.Link.Restore()
 	d.waitUntilGone("modulerelease/unreached")
-	d.has("b=1")
+	d.requireConfigMaps("b=1")
 }
 
 func TestJoinAndTheAgentGiveJustTheRightsToDeliver(t *testing.T) {
@@ -95,7 +95,7 @@ func TestJoinAndTheAgentGiveJustTheRightsToDeliver(t *testing.T) {
 	f.Upgrade(values + "\ndelivery: {defaultServiceAccount: deployer}")
 	f.Start(bind)
 	f.UsePrivateSpoke()
-	d := delivery{Fleet: f, t: t, registry: fleet.NewRegistry(t, false)}
+	d := deliveryFixture{Fleet: f, t: t, registry: fleet.NewRegistry(t, false)}
 	d.push("echo", "1.0.0", echoModule)
 	addDeployer(f.Spoke, f.Name)
 
@@ -114,8 +114,8 @@ func TestJoinAndTheAgentGiveJustTheRightsToDeliver(t *testing.T) {
 	dialled := d.release("dialled", cm("dialled", "1"))
 	dialled.Spec.ClusterProviderRef.Name += "-agent"
 	d.install(dialled)
-	d.has("dialled=1 joined=1")
-	require.Contains(t, exits(t, f, 2, "plan", "dialled", "-n", f.Name), "--spoke-context")
+	d.requireConfigMaps("dialled=1 joined=1")
+	require.Contains(t, runWithStatus(t, f, 2, "plan", "dialled", "-n", f.Name), "--spoke-context")
 	require.Contains(t, f.Must("plan", "dialled", "-n", f.Name, "--spoke-kubeconfig", f.Spoke.KubeconfigPath), "Nothing would change")
 
 	for _, account := range []string{"tideway-" + f.Name, "tideway-agent"} {
@@ -129,11 +129,11 @@ func TestJoinAndTheAgentGiveJustTheRightsToDeliver(t *testing.T) {
 	require.Regexp(t, "--deliver "+f.Name+".*Orphan", f.Hub.WaitFor(joined, "Stalled", "True/DeletionSAMissing"))
 	f.Must(joinArgs(t, f, "--deliver", f.Name)...)
 	d.waitUntilGone("modulerelease/joined", "modulerelease/dialled")
-	d.has("")
+	d.requireConfigMaps("")
 }
 
 func TestOneTenantsCredentialOrModuleNeverServesAnother(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	d.registry = fleet.NewRegistry(t, true)
 	digest, other, cluster := d.push("echo", "1.0.0", echoModule), d.Name+"-rival", d.mirror.Cluster
 	d.Hub.Namespace(other, nil)
@@ -158,7 +158,7 @@ func TestOneTenantsCredentialOrModuleNeverServesAnother(t *testing.T) {
 }
 
 func TestWhatARegistrySendsIsChecked(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	other := d.push("echo", "1.1.0", echoModule.With(fleet.Files{"NOTES": "another"}))
 	layer, swapped := echoModule.With(fleet.Files{"NOTES": "a"}).Tarball(), echoModule.With(fleet.Files{"NOTES": "b"}).Tarball()
 	for tag, configType := range map[string]string{"swapped": fleet.ModuleConfig, "image": "application/vnd.oci.image.config.v1+json"} {
@@ -187,14 +187,14 @@ func TestWhatARegistrySendsIsChecked(t *testing.T) {
 		d.Hub.Update(r, func() { r.Spec.Suspend, r.Spec.Module = false, good; c.change(&r.Spec.Module) })
 		require.Contains(t, d.Hub.WaitFor(r, "Ready", "False/"+c.reason), c.cause)
 	}
-	d.has("")
+	d.requireConfigMaps("")
 	d.Hub.Update(r, func() { r.Spec.Module.Insecure, r.Spec.Module.Digest = true, other })
 	d.Hub.WaitForReady(r)
 	require.Equal(t, other, r.Status.LastAppliedDigest)
 }
 
 func TestValuesAreMergedInOrderAndNoSecretOneIsShown(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	const password, next = "correct-horse-battery", "second-staple-value"
 	d.push("secretive", "1.0.0", fleet.Files{"cue.mod/module.cue": `module: "example.com/secretive"`, "timoni.cue": `package main
 import "strings"
@@ -205,7 +205,7 @@ timoni: apply: all: [
 	if values.use == "label" {metadata: labels: leak: strings.ToUpper(values.db.password) + "!"}
 	if values.use == "constraint" {data: leak: strings.ToUpper(values.db.password) & strings.MaxRunes(3)}},
 ]`})
-	stored := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: d.Name, Name: "values"}, Data: data("values.yaml", "b: S\nc: S", "password", "hunter2")}
+	stored := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: d.Name, Name: "values"}, Data: secretData("values.yaml", "b: S\nc: S", "password", "hunter2")}
 	r := d.release("values")
 	r.Spec.Module.URL, r.Spec.Values, r.Spec.Interval = d.registry.URL("secretive"), valuesOf(t, "c: v"), aSecond()
 	r.Spec.ValuesFrom = []v1alpha1.ValuesReference{
@@ -220,7 +220,7 @@ timoni: apply: all: [
 	require.Contains(t, d.Hub.WaitFor(r, "Stalled", "True/InvalidValues"), `values.db.password: invalid value "(hidden)" (does not satisfy strings.MinRunes(8))`)
 	d.Hub.Update(stored, func() { stored.Data["password"] = []byte(password) })
 	d.Hub.WaitForReady(r)
-	d.has("login= merged=mSv")
+	d.requireConfigMaps("login= merged=mSv")
 
 	for use, reason := range map[string]string{"label": "ApplyFailed", "constraint": "RenderFailed"} {
 		d.Hub.Update(r, func() { r.Spec.Values = valuesOf(t, "use: "+use) })
@@ -229,7 +229,7 @@ timoni: apply: all: [
 	d.Hub.Update(r, func() { r.Spec.Values, r.Spec.Suspend = nil, true })
 	d.Hub.WaitFor(r, "Ready", "False/Suspended")
 	d.Hub.Update(stored, func() { stored.Data["password"] = []byte(next) })
-	plan := exits(t, d.Fleet, 1, "plan", "values", "-n", d.Name)
+	plan := runWithStatus(t, d.Fleet, 1, "plan", "values", "-n", d.Name)
 	require.Contains(t, plan, "/data/url")
 
 	// The cluster still holds the secret value, so a plan must hide it even when the new values hold no secret.
@@ -237,7 +237,7 @@ timoni: apply: all: [
 	d.Hub.Update(r, func() {
 		r.Spec.ValuesFrom, r.Spec.Values = nil, valuesOf(t, "{a: a, b: b, c: c, db: {password: in-the-clear}}")
 	})
-	plan += exits(t, d.Fleet, 1, "plan", "values", "-n", d.Name)
+	plan += runWithStatus(t, d.Fleet, 1, "plan", "values", "-n", d.Name)
 	d.Hub.Update(r, func() { r.Spec.ValuesFrom, r.Spec.Values = from, nil })
 
 	d.Hub.Update(stored, func() { stored.Data["values.yaml"] = []byte("{" + password + ": 1, " + password + ": 2}") })
@@ -253,7 +253,7 @@ timoni: apply: all: [
 }
 
 func TestADeletionThatIsHeldUpDoesNotShowANameFromASecret(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	const name = "named-in-a-secret"
 	d.push("named", "1.0.0", fleet.Files{"cue.mod/module.cue": `module: "example.com/named"`, "timoni.cue": `package main
 values: name: string
@@ -261,7 +261,7 @@ timoni: apply: all: [{apiVersion: "v1", kind: "ConfigMap", metadata: {name: valu
 	r := d.release("held")
 	r.Spec.Module.URL, r.Spec.Timeout = d.registry.URL("named"), aSecond()
 	r.Spec.ValuesFrom = []v1alpha1.ValuesReference{{Kind: "Secret", Name: "values"}}
-	d.Hub.Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: d.Name, Name: "values"}, Data: data("values.yaml", "name: "+name)})
+	d.Hub.Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: d.Name, Name: "values"}, Data: secretData("values.yaml", "name: "+name)})
 	d.Hub.Delete(d.install(r))
 	require.Contains(t, d.Hub.WaitFor(r, "Ready", "False/PruneFailed"), "/(hidden) is still there after 1s, with the finalizers [example.com/hold]")
 	d.Hub.Run("-n", d.Name, "delete", "secret/values")
@@ -274,11 +274,11 @@ func TestARunawayModuleFailsAloneAndOneFromACUERegistryHasItsDependencies(t *tes
 	f := fleet.Alone(t)
 	registry := fleet.NewRegistry(t, true)
 	f.Start("--render-memory=128Mi", "--cue-registry="+registry.Host+"+insecure")
-	d := newDelivery(t, f)
+	d := newDeliveryFixture(t, f)
 	objects, _ := configMaps(f, 1)
 	d.mirror.Rule.Spec.Rules[0].Resources = []string{"configmaps"}
 	d.Hub.Create(d.mirror.Credentials, d.mirror.Git, d.mirror.Rule, d.mirror.Target)
-	d.push("runaway", "1.0.0", echoModule.With(fleet.Files{"more.cue": runaway}))
+	d.push("runaway", "1.0.0", echoModule.With(fleet.Files{"more.cue": memoryHungryCUE}))
 	greedy := d.release("greedy", cm("greedy", "1"))
 	greedy.Spec.Module.URL = d.registry.URL("runaway")
 	d.Hub.Create(greedy)

@@ -20,7 +20,7 @@ import (
 )
 
 func TestAReleaseFollowsItsRangeAndAFailedUpgradePrunesNothing(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	shop := shopModule(t)
 	withImage := func(tag string, more string) fleet.Files {
 		return shop.With(fleet.Files{"values.cue": strings.Replace(shop["values.cue"], `"1.0"`, `"`+tag+`"`, 1), "more.cue": "package main\n" + more})
@@ -33,7 +33,7 @@ func TestAReleaseFollowsItsRangeAndAFailedUpgradePrunesNothing(t *testing.T) {
 	r.Spec.Module.URL, r.Spec.Module.Version, r.Spec.Interval = d.registry.URL("shop"), "1.x", aSecond()
 	d.Hub.Create(r)
 	d.Hub.WaitUntil(r, func() bool { return strings.Contains(message(r, "Ready"), "waiting for Deployment/"+d.Name+"/shop") })
-	rolledOut(t, d.Spoke, d.Name, "shop", "shop/web:1.1")
+	reportRolledOut(t, d.Spoke, d.Name, "shop", "shop/web:1.1")
 	d.Hub.WaitForReady(r)
 	require.Equal(t, []string{"1.1.0_build.5", first}, []string{r.Status.LastAppliedVersion, r.Status.LastAppliedDigest})
 	require.Equal(t, "ConfigMap/ns/banner ConfigMap/ns/shop Deployment/ns/shop Service/ns/shop", strings.ReplaceAll(strings.Join(r.Status.Inventory.Objects, " "), d.Name, "ns"))
@@ -45,13 +45,13 @@ func TestAReleaseFollowsItsRangeAndAFailedUpgradePrunesNothing(t *testing.T) {
 		`{"status": {"observedGeneration": 2, "conditions": [{"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}]}}`)
 	require.Contains(t, d.Hub.WaitFor(r, "Ready", "False/HealthCheckFailed"), "Deployment/"+d.Name+"/shop has failed")
 	require.Equal(t, first, r.Status.LastAppliedDigest)
-	d.has("banner=sale shop=")
+	d.requireConfigMaps("banner=sale shop=")
 
 	d.push("shop", "1.2.1", withImage("1.2", ""))
-	rolledOut(t, d.Spoke, d.Name, "shop", "shop/web:1.2")
+	reportRolledOut(t, d.Spoke, d.Name, "shop", "shop/web:1.2")
 	d.Hub.WaitUntil(r, func() bool { return r.Status.LastAppliedVersion == "1.2.1" })
-	d.has("shop=")
-	require.Equal(t, []string{"1.2.1 Succeeded", "1.2.0 HealthCheckFailed", "1.1.0_build.5 Succeeded"}, reasons(r.Status.History))
+	d.requireConfigMaps("shop=")
+	require.Equal(t, []string{"1.2.1 Succeeded", "1.2.0 HealthCheckFailed", "1.1.0_build.5 Succeeded"}, historyReasons(r.Status.History))
 
 	d.Hub.Delete(r)
 	d.waitUntilGone("modulerelease/shop")
@@ -59,7 +59,7 @@ func TestAReleaseFollowsItsRangeAndAFailedUpgradePrunesNothing(t *testing.T) {
 }
 
 func TestOnlyWhatHasLeftAndMayGoIsPruned(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	d.Spoke.Run("create", "clusterrolebinding", d.Name, "--clusterrole=cluster-admin", "--serviceaccount="+d.Name+":deployer")
 	group := widgetGroup(d.Fleet)
 	definition := func(kind, annotations string) string {
@@ -76,28 +76,28 @@ func TestOnlyWhatHasLeftAndMayGoIsPruned(t *testing.T) {
 	for _, broken := range []string{"steps: {}", "steps: {a: 1}"} {
 		d.Hub.Update(r, func() { r.Spec.Values = valuesOf(t, broken) })
 		d.Hub.WaitFor(r, "Stalled", "True")
-		d.has("given=1 goes=1 kept=1 once=1 stays=1")
+		d.requireConfigMaps("given=1 goes=1 kept=1 once=1 stays=1")
 	}
 	d.Hub.Update(r, func() { r.Spec.Values = d.steps(cm("stays", "2") + "," + cm("once", "2", "one-off: enabled")) })
 	d.Hub.WaitForReady(r)
-	d.has("given=1 kept=1 once=1 stays=2")
+	d.requireConfigMaps("given=1 kept=1 once=1 stays=2")
 	require.Empty(t, d.Spoke.Run("-n", d.Name, "get", "widgets."+group, "-o", "name")+d.Spoke.Run("get", "--ignore-not-found", "crd/gadgets."+group))
 	require.Equal(t, "Active", d.Spoke.Run("get", "namespace/"+d.Name+"-extra", "-o", "jsonpath={.status.phase}"))
 	require.EqualValues(t, 2, r.Status.Inventory.Count)
 
 	d.Hub.Update(r, func() { r.Spec.Values, r.Spec.Prune = d.steps(cm("new", "1")), new(false) })
 	d.Hub.WaitForReady(r)
-	d.has("given=1 kept=1 new=1 once=1 stays=2")
+	d.requireConfigMaps("given=1 kept=1 new=1 once=1 stays=2")
 
 	// The hub creates a target namespace that does not exist.
 	d.Hub.Update(r, func() { r.Spec.TargetNamespace, r.Spec.Prune = v1alpha1.NamespaceName(d.Name+"-target"), nil })
 	d.Hub.WaitForReady(r)
-	d.has("given=1 kept=1 once=1 stays=2")
+	d.requireConfigMaps("given=1 kept=1 once=1 stays=2")
 	require.Equal(t, "new=1", configMapsIn(d.Spoke, d.Name+"-target"))
 }
 
 func TestAnImmutableObjectIsReplacedOnlyWhenForcedAndValid(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	frozen := func(key, value string, actions ...string) string {
 		return strings.NewReplacer("kind:", "immutable: true, kind:", "value:", key+":").Replace(cm("frozen", value, actions...))
 	}
@@ -109,15 +109,15 @@ func TestAnImmutableObjectIsReplacedOnlyWhenForcedAndValid(t *testing.T) {
 	} {
 		d.Hub.Update(r, func() { r.Spec.Values = d.steps(c.object) })
 		require.Contains(t, d.Hub.WaitFor(r, "Ready", "False"), c.cause)
-		d.has("frozen=1")
+		d.requireConfigMaps("frozen=1")
 	}
 	d.Hub.Update(r, func() { r.Spec.Values = d.steps(frozen("value", "2", "force: enabled")) })
 	d.Hub.WaitForReady(r)
-	d.has("frozen=2")
+	d.requireConfigMaps("frozen=2")
 }
 
 func TestAStepWaitsForTheOneBeforeByTheModulesOwnChecks(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	d.push("echo", "1.1.0", echoModule.With(fleet.Files{"health.cue": `package main
 timoni: healthChecks: {
 	everything: {group: "", #object: {...}, current: false}
@@ -149,14 +149,14 @@ timoni: healthChecks: {
 	}
 	status(`"active": 1`)
 	d.Hub.WaitUntil(r, func() bool { return strings.Contains(message(r, "Ready"), "Job in progress") })
-	d.has("first=1 unawaited=1")
+	d.requireConfigMaps("first=1 unawaited=1")
 	status(`"active": 0, "succeeded": 1, "completionTime": "2026-01-01T00:00:01Z", "conditions": [{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True"}]`)
 	d.Hub.WaitForReady(r)
-	d.has("first=1 last=1 unawaited=1")
+	d.requireConfigMaps("first=1 last=1 unawaited=1")
 }
 
 func TestAJobThatDeletesItselfAtOnceIsJudgedByHowItEnded(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	const start = `{"status": {"startTime": "2026-01-01T00:00:00Z", `
 	ends := map[string]string{
 		"fails":    start + `"failed": 1, "conditions": [{"type": "FailureTarget", "status": "True"}, {"type": "Failed", "status": "True"}]}}`,
@@ -188,7 +188,7 @@ func TestAJobThatDeletesItselfAtOnceIsJudgedByHowItEnded(t *testing.T) {
 	d.Hub.Create(failing)
 	require.Contains(t, d.Hub.WaitFor(failing, "Ready", "False/HealthCheckFailed"), "has failed: Job Failed")
 	d.install(release("succeeds"))
-	d.has("after-succeeds=1")
+	d.requireConfigMaps("after-succeeds=1")
 
 	// A Job that has succeeded must not run again each time a later step is retried.
 	retried := d.release("retried", jobOf("retried"), cm("not a name", "1"))
@@ -203,7 +203,7 @@ func TestAJobThatDeletesItselfAtOnceIsJudgedByHowItEnded(t *testing.T) {
 }
 
 func TestDriftIsCorrectedWhileTheRegistryIsDown(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	ranged, pinned := d.release("ranged", cm("ranged", "1")), d.release("pinned", cm("pinned", "1"))
 	pinned.Spec.Module.Version, pinned.Spec.Module.Digest = "0.1.0", d.push("echo", "0.1.0", echoModule)
 	for _, r := range []*v1alpha1.ModuleRelease{ranged, pinned} {
@@ -213,13 +213,13 @@ func TestDriftIsCorrectedWhileTheRegistryIsDown(t *testing.T) {
 	d.registry.Kill()
 	d.Hub.WaitFor(ranged, "Ready", "False/FetchFailed")
 	d.Spoke.Delete(d.ConfigMap("ranged", ""), d.ConfigMap("pinned", ""))
-	d.comesToHave("pinned=1 ranged=1")
+	d.waitForConfigMaps("pinned=1 ranged=1")
 	d.Hub.WaitFor(pinned, "Ready", "True")
 }
 
 func TestDriftIsReportedOrCorrectedAndNothingElseIsWritten(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
-	writes := d.writes()
+	d := newDeliveryFixture(t, fleet.For(t))
+	writes := d.recordWrites()
 	opaque := `{apiVersion: v1, kind: Secret, metadata: {name: password}, stringData: {a: "1"}}`
 	r := d.release("drift", cm("a", "1")+","+cm("b", "1")+","+cm("c", "1")+","+opaque)
 	r.Spec.Interval = aSecond()
@@ -235,13 +235,13 @@ func TestDriftIsReportedOrCorrectedAndNothingElseIsWritten(t *testing.T) {
 	d.Hub.WaitUntil(r, func() bool { return strings.Contains(message(r, "Drifted"), ": "+drifted+";") })
 	d.Hub.WaitFor(r, "Ready", "True")
 	d.Request(r)
-	d.has("a=by-hand c=1")
+	d.requireConfigMaps("a=by-hand c=1")
 	require.Empty(t, writes())
-	require.Contains(t, exits(t, d.Fleet, 1, "status", d.Name), "DriftDetected")
+	require.Contains(t, runWithStatus(t, d.Fleet, 1, "status", d.Name), "DriftDetected")
 	require.InDelta(t, 1, fleet.Sum(metrics(t, d.Fleet), "tideway_release_drifted", `namespace="`+d.Name+`"`), 0)
 
 	d.Hub.Update(r, func() { r.Spec.DriftPolicy = v1alpha1.DriftPolicyCorrect })
-	d.comesToHave("a=1 b=1 c=1")
+	d.waitForConfigMaps("a=1 b=1 c=1")
 	d.Hub.WaitFor(r, "Drifted", "False/NoDrift")
 	require.Len(t, writes(), 2)
 	require.Equal(t, 1, d.evaluations("render"))
@@ -251,7 +251,7 @@ func TestDriftIsReportedOrCorrectedAndNothingElseIsWritten(t *testing.T) {
 func TestACrashDuringApplyLeaksNothing(t *testing.T) {
 	f := fleet.Alone(t)
 	f.Start()
-	d := newDelivery(t, f)
+	d := newDeliveryFixture(t, f)
 	r := d.install(d.release("crash", cm("old", "1")))
 	var crash sync.Once
 	crashed := make(chan struct{})
@@ -263,7 +263,7 @@ func TestACrashDuringApplyLeaksNothing(t *testing.T) {
 	})
 	d.Hub.Update(r, func() { r.Spec.Values = d.steps(cm("half", "1"), cm("never", "1")) })
 	<-crashed
-	d.has("half=1 old=1")
+	d.requireConfigMaps("half=1 old=1")
 
 	// Change the values again, so that the next hub never sees the spec that created "half". It must prune that ConfigMap all the
 	// same.
@@ -271,9 +271,9 @@ func TestACrashDuringApplyLeaksNothing(t *testing.T) {
 	d.Hub.Run("delete", "lease", "--all", "-n", fleet.HubNamespace)
 	f.Start()
 	d.Hub.WaitForReady(r)
-	d.has("new=1")
+	d.requireConfigMaps("new=1")
 
-	writes := d.writes()
+	writes := d.recordWrites()
 	f.Stop()
 	before := r.DeepCopy()
 	f.Start()
@@ -287,11 +287,11 @@ func TestACrashDuringApplyLeaksNothing(t *testing.T) {
 	d.Hub.WaitFor(r, "Stalled", "True/ClusterProviderNotFound")
 	d.Hub.Delete(r)
 	d.waitUntilGone("modulerelease/crash")
-	d.has("new=1")
+	d.requireConfigMaps("new=1")
 }
 
 func TestAnotherReleasesObjectIsAConflictUntilItIsGivenUp(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	d.Spoke.Create(d.ConfigMap("shared", "nobody's"))
 	d.Spoke.Run("-n", d.Name, "label", "configmap/shared", "by=hand")
 	owner := d.install(d.release("owner", strings.Replace(cm("shared", "owner's"), "metadata: {", "metadata: {labels: {former: owner}, ", 1)))
@@ -299,12 +299,12 @@ func TestAnotherReleasesObjectIsAConflictUntilItIsGivenUp(t *testing.T) {
 	rival.Spec.Interval = aSecond()
 	d.Hub.Create(rival)
 	require.Contains(t, d.Hub.WaitFor(rival, "Stalled", "True/OwnershipConflict"), "belongs to ModuleRelease/"+d.Name+"/owner")
-	d.has("shared=owner's")
+	d.requireConfigMaps("shared=owner's")
 
 	d.Hub.Update(owner, func() { owner.Spec.DeletionPolicy = v1alpha1.DeletionPolicyOrphan })
 	d.Hub.Delete(owner)
 	d.Hub.WaitForReady(rival)
-	d.has("own=1 shared=rival's")
+	d.requireConfigMaps("own=1 shared=rival's")
 	require.JSONEq(t, `{"by": "hand"}`, d.Spoke.Run("-n", d.Name, "get", "configmap/shared", "-o", "jsonpath={.metadata.labels}"))
 
 	// Make two releases race: both find the object missing, and then both try to create it.
@@ -327,14 +327,14 @@ func TestAnotherReleasesObjectIsAConflictUntilItIsGivenUp(t *testing.T) {
 	for _, r := range racers {
 		if r.Name != winner {
 			d.Hub.WaitFor(r, "Ready", "False/OwnershipConflict")
-			require.NotContains(t, reasons(r.Status.History), "1.0.0 Succeeded")
+			require.NotContains(t, historyReasons(r.Status.History), "1.0.0 Succeeded")
 		}
 	}
-	d.has("own=1 raced=" + winner + " shared=rival's")
+	d.requireConfigMaps("own=1 raced=" + winner + " shared=rival's")
 }
 
 func TestAnInstanceOfTimoniIsTakenOverAndAReleaseNeedNotWait(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	d.Spoke.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {value: old, dropped: old}}`, "-n", d.Name, "--server-side", "--field-manager=timoni")
 	job := `{apiVersion: batch/v1, kind: Job, metadata: {name: endless}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}`
 	r := d.release("hasty", job, cm("a", "new"))
@@ -352,7 +352,7 @@ func TestAnInstanceOfTimoniIsTakenOverAndAReleaseNeedNotWait(t *testing.T) {
 }
 
 func TestDependenciesComeFirstAndGoLast(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	needs := func(name v1alpha1.ObjectName) []v1alpha1.ReleaseReference {
 		return []v1alpha1.ReleaseReference{{Name: name}}
 	}
@@ -363,7 +363,7 @@ func TestDependenciesComeFirstAndGoLast(t *testing.T) {
 	d.Hub.Create(db)
 	require.Contains(t, d.Hub.WaitFor(web, "Stalled", "True/DependencyCycle"), "web -> db -> web")
 	d.Hub.WaitFor(db, "Stalled", "True/DependencyCycle")
-	d.has("")
+	d.requireConfigMaps("")
 
 	d.Hub.Update(db, func() { db.Spec.DependsOn = nil })
 	d.Hub.WaitForReady(web)
@@ -371,16 +371,16 @@ func TestDependenciesComeFirstAndGoLast(t *testing.T) {
 	d.Hub.Delete(web, db)
 	require.Regexp(t, "example.com/slow.*Orphan", d.Hub.WaitFor(web, "Ready", "False/PruneFailed"))
 	require.Contains(t, d.Hub.WaitFor(db, "Ready", "False"), "web to be deleted first")
-	d.has("db=1 web=1")
+	d.requireConfigMaps("db=1 web=1")
 	d.Spoke.Run("-n", d.Name, "patch", "configmap/web", "-p", `{"metadata": {"finalizers": null}}`)
 	d.waitUntilGone("modulerelease/db")
-	d.has("")
+	d.requireConfigMaps("")
 }
 
 func TestAReleaseShowsInTheMirrorOnceWithNoLoop(t *testing.T) {
 	f := fleet.For(t)
 	f.UsePrivateSpoke()
-	d := newDelivery(t, f)
+	d := newDeliveryFixture(t, f)
 	m := d.mirror
 	m.Rule.Spec.Rules[0].Resources = []string{"configmaps"}
 	d.Hub.Update(m.Cluster, func() { m.WatchAll(fleet.Names(d.Name, v1alpha1.InventoryNamespace)) })

@@ -10,7 +10,7 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-const runaway = `package main
+const memoryHungryCUE = `package main
 import "strings"
 _a: strings.Repeat("x", 1000000)
 _b: strings.Join([_a, _a, _a, _a, _a, _a, _a, _a, _a, _a], "")
@@ -28,13 +28,13 @@ func TestRenderPrintsAModuleWithValuesFromFiles(t *testing.T) {
 	require.Equal(t, "3 shop/web:2.0 eu", f.Spoke.Run("-n", f.Name, "get", "deployment/store", "-o", "jsonpath={.spec.replicas} {..image} {..env[0].value}"))
 	f.Spoke.Apply(f.Must("render", shop, "-o", "json"), "--dry-run=server")
 
-	require.Contains(t, exits(t, f, 1, "render", shop, "-f", dir+"/wrong.yaml"), "values.replicas: invalid value 21 (out of bound <=20) (templates/shop.cue:")
-	require.Contains(t, exits(t, f, 1, "render", shop, "-f", dir+"/list.yaml"), "list.yaml: it is no map")
-	require.Contains(t, exits(t, f, 1, "render", dir+"/absent"), "no such file")
+	require.Contains(t, runWithStatus(t, f, 1, "render", shop, "-f", dir+"/wrong.yaml"), "values.replicas: invalid value 21 (out of bound <=20) (templates/shop.cue:")
+	require.Contains(t, runWithStatus(t, f, 1, "render", shop, "-f", dir+"/list.yaml"), "list.yaml: it is no map")
+	require.Contains(t, runWithStatus(t, f, 1, "render", dir+"/absent"), "no such file")
 
 	linked := echoModule.Write(t)
 	require.NoError(t, os.Symlink(dir+"/a.yaml", filepath.Join(linked, "outside.yaml")))
-	require.Contains(t, exits(t, f, 1, "render", linked), "outside.yaml: path escapes")
+	require.Contains(t, runWithStatus(t, f, 1, "render", linked), "outside.yaml: path escapes")
 }
 
 func TestAnEvaluationEndsAtItsLimits(t *testing.T) {
@@ -43,6 +43,6 @@ func TestAnEvaluationEndsAtItsLimits(t *testing.T) {
 import "list"
 _n: list.Range(0, 1000, 1)
 never: [for a in _n for b in _n for c in _n if a+b+c < 0 {a}]`
-	require.Contains(t, exits(t, f, 1, "render", echoModule.With(fleet.Files{"more.cue": slow}).Write(t), "--render-timeout=1s", "--render-memory=8Gi"), "more than 1s")
-	require.Contains(t, exits(t, f, 1, "render", echoModule.With(fleet.Files{"more.cue": runaway}).Write(t), "--render-memory=64Mi"), "more than 64 MiB")
+	require.Contains(t, runWithStatus(t, f, 1, "render", echoModule.With(fleet.Files{"more.cue": slow}).Write(t), "--render-timeout=1s", "--render-memory=8Gi"), "more than 1s")
+	require.Contains(t, runWithStatus(t, f, 1, "render", echoModule.With(fleet.Files{"more.cue": memoryHungryCUE}).Write(t), "--render-memory=64Mi"), "more than 64 MiB")
 }

@@ -20,10 +20,10 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// objects maps "KIND NAMESPACE/NAME" to an object.
-type objects map[string]*unstructured.Unstructured
+// objectsByName maps "KIND NAMESPACE/NAME" to an object.
+type objectsByName map[string]*unstructured.Unstructured
 
-func (o objects) add(t *testing.T, documents string) {
+func (o objectsByName) add(t *testing.T, documents string) {
 	t.Helper()
 	for document := range strings.SplitSeq(documents, "\n---\n") {
 		object := &unstructured.Unstructured{}
@@ -34,7 +34,7 @@ func (o objects) add(t *testing.T, documents string) {
 	}
 }
 
-func requireSame(t *testing.T, want, got objects) {
+func requireSame(t *testing.T, want, got objectsByName) {
 	t.Helper()
 	require.Equal(t, sets.List(sets.KeySet(want)), sets.List(sets.KeySet(got)))
 	for name := range want {
@@ -42,12 +42,12 @@ func requireSame(t *testing.T, want, got objects) {
 	}
 }
 
-// decrypt decrypts a folder in place with sops, as the guide to restoring describes, and returns its objects without Tideway's
+// decryptFolder decrypts a folder in place with sops, as the guide to restoring describes, and returns its objects without Tideway's
 // digest annotation.
-func decrypt(t *testing.T, dir string, identity *age.X25519Identity) objects {
+func decryptFolder(t *testing.T, dir string, identity *age.X25519Identity) objectsByName {
 	t.Helper()
 	require.NoError(t, os.Remove(filepath.Join(dir, ".sops.yaml")))
-	found := objects{}
+	found := objectsByName{}
 	require.NoError(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		if strings.HasSuffix(path, ".sops.yaml") {
 			fleet.Run(t, "sops", "SOPS_AGE_KEY="+identity.String(), "decrypt", "--output-type", "json", "--in-place", path)
@@ -71,13 +71,13 @@ func decrypt(t *testing.T, dir string, identity *age.X25519Identity) objects {
 
 // applyUntilDone applies a directory, and waits until its claims are bound. It retries the apply, because CRDs take a moment to
 // be served and Pods are refused until their ServiceAccounts exist.
-func applyUntilDone(t *testing.T, site fleet.Site, path string) {
+func applyUntilDone(t *testing.T, cluster fleet.Site, path string) {
 	t.Helper()
 	fleet.Eventually(t, func() error {
-		_, err := site.Kubectl(t.Context(), "", "apply", "--recursive", "--filename", path)
+		_, err := cluster.Kubectl(t.Context(), "", "apply", "--recursive", "--filename", path)
 		return err
 	})
-	site.Run("wait", "-n", "shop", "pvc/bound", "pvc/chosen", "--for=jsonpath={.status.phase}=Bound", "--timeout=90s")
+	cluster.Run("wait", "-n", "shop", "pvc/bound", "pvc/chosen", "--for=jsonpath={.status.phase}=Bound", "--timeout=90s")
 }
 
 // Objects of at least 40 kinds are mirrored, and the mirror is applied to a second cluster, which is mirrored in turn. Both
@@ -91,7 +91,7 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	second := f.NewSpoke(fleet.WithAdmission, "service-cluster-ip-range=10.77.0.0/24")
 	second.RunControllers()
 
-	authored := objects{}
+	authored := objectsByName{}
 	authored.add(t, fleet.ReadFile(t, "testdata/restore/definitions.yaml"))
 	authored.add(t, fleet.ReadFile(t, "testdata/restore/objects.yaml"))
 	kinds := sets.New[string]()
@@ -119,7 +119,7 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	f.Hub.WaitFor(m.Target, "Complete", "True")
 
 	folder := filepath.Join(f.Repo.Clone(), "east")
-	mirrored := decrypt(t, folder, identity)
+	mirrored := decryptFolder(t, folder, identity)
 	delete(mirrored, "Namespace /"+f.Name)
 	requireSame(t, authored, mirrored)
 	paths := sets.New[string]()
@@ -155,7 +155,7 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	f.Hub.WaitForReady(clusterRule)
 	f.Hub.WaitFor(west.Target, "Complete", "True")
 
-	restored := decrypt(t, filepath.Join(f.Repo.Clone(), "west"), identity)
+	restored := decryptFolder(t, filepath.Join(f.Repo.Clone(), "west"), identity)
 	delete(restored, "Namespace /"+f.Name)
 	requireSame(t, authored, restored)
 	differing := f.Repo.Git("diff", "--name-only", "main:east", "main:west")

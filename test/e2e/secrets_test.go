@@ -35,8 +35,8 @@ func secret(f *fleet.Fleet, name, value string) (*corev1.Secret, string) {
 		"east/" + f.Name + "/secrets/" + name + ".sops.yaml"
 }
 
-// open decrypts a file of the mirror with the sops command, which checks its MAC.
-func open(t *testing.T, f *fleet.Fleet, file, identity string) string {
+// decryptFile decrypts a file of the mirror with the sops command, which checks its MAC.
+func decryptFile(t *testing.T, f *fleet.Fleet, file, identity string) string {
 	t.Helper()
 	return fleet.Run(t, "sops", "SOPS_AGE_KEY="+identity, "decrypt", filepath.Join(f.Repo.Clone(), file))
 }
@@ -55,8 +55,8 @@ func requireNoTrace(t *testing.T, value string, places map[string]string) {
 	}
 }
 
-// scratch returns the content of every file in the hub's data directory, including the open files that the hub has unlinked.
-func scratch(t *testing.T, f *fleet.Fleet) string {
+// readDataDirectory returns the content of every file in the hub's data directory, including the open files that the hub has unlinked.
+func readDataDirectory(t *testing.T, f *fleet.Fleet) string {
 	t.Helper()
 	named, _ := filepath.Glob(filepath.Join(f.Operator.DataDir, "*"))
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", f.Operator.PID()))
@@ -94,8 +94,8 @@ stringData: {password: %[2]s, token_unencrypted: %[2]s, metadata: x%[2]s, sops: 
 	encryptFor(m, identity)
 	m.Start()
 
-	require.Contains(t, open(t, f, file, identity.String()), "token_unencrypted: "+encoded(marker))
-	require.Contains(t, open(t, f, widget, identity.String()), "other: "+marker)
+	require.Contains(t, decryptFile(t, f, file, identity.String()), "token_unencrypted: "+encoded(marker))
+	require.Contains(t, decryptFile(t, f, widget, identity.String()), "other: "+marker)
 	f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsRefused")
 	require.Contains(t, m.Target.Status.Refused[0].Message, "top-level field named sops")
 
@@ -111,11 +111,11 @@ stringData: {password: %[2]s, token_unencrypted: %[2]s, metadata: x%[2]s, sops: 
 	sealed := f.Repo.Read(file)
 	f.Spoke.Update(db, func() { db.Data["password"] = []byte(marker + "-new") })
 	require.Eventually(t, func() bool { return f.Repo.Read(file) != sealed }, fleet.Patience, 50*time.Millisecond)
-	require.Contains(t, open(t, f, file, identity.String()), encoded(marker+"-new"))
+	require.Contains(t, decryptFile(t, f, file, identity.String()), encoded(marker+"-new"))
 
 	requireNoTrace(t, marker, map[string]string{
 		"the history":        f.Repo.Git("cat-file", "--batch-all-objects", "--batch"),
-		"the data directory": scratch(t, f),
+		"the data directory": readDataDirectory(t, f),
 		"the log":            f.Operator.Log(),
 		"the Events":         f.Hub.Run("get", "events", "-A", "-o", "yaml"),
 		"the statuses":       f.Hub.Run("get", "tideway", "-A", "-o", "yaml"),
@@ -205,7 +205,7 @@ func TestWithoutAUsableKeySecretsWaitAndTheRestFlows(t *testing.T) {
 	}
 	f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsSkipped")
 	settle(f, objects[0])
-	require.Contains(t, open(t, f, file, identity.String()), encoded("hunter2"), "losing the key deletes nothing")
+	require.Contains(t, decryptFile(t, f, file, identity.String()), encoded("hunter2"), "losing the key deletes nothing")
 }
 
 func TestAGeneratedKeyComesWithAWarningAndNewRecipientsEncryptAgain(t *testing.T) {
@@ -221,7 +221,7 @@ func TestAGeneratedKeyComesWithAWarningAndNewRecipientsEncryptAgain(t *testing.T
 	keys, _ := secret(f, "keys", "")
 	f.Hub.Get(keys)
 	require.Empty(t, keys.OwnerReferences, "the key outlives the target")
-	require.Contains(t, open(t, f, file, string(keys.Data["identity.agekey"])), encoded("hunter2"))
+	require.Contains(t, decryptFile(t, f, file, string(keys.Data["identity.agekey"])), encoded("hunter2"))
 	require.Eventually(t, func() bool {
 		return strings.Contains(f.Hub.Run("get", "events", "-n", f.Name, "--field-selector=type=Warning,reason=KeyGenerated"), "back it up")
 	}, fleet.Patience, 100*time.Millisecond)
@@ -230,7 +230,7 @@ func TestAGeneratedKeyComesWithAWarningAndNewRecipientsEncryptAgain(t *testing.T
 	f.Hub.Update(m.Target, func() { encryptFor(m, successor) })
 	f.Repo.WaitForText(file, successor.Recipient().String())
 	require.Equal(t, 1, strings.Count(f.Repo.Read(file), "recipient:"))
-	require.Contains(t, open(t, f, file, successor.String()), encoded("hunter2"))
+	require.Contains(t, decryptFile(t, f, file, successor.String()), encoded("hunter2"))
 
 	// A user's own sops command finds the recipients in the folder's .sops.yaml.
 	folder := filepath.Join(f.Repo.Clone(), "east")

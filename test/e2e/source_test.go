@@ -15,7 +15,7 @@ import (
 )
 
 // commit commits files under dir, and returns the new revision as Flux writes it.
-func (d delivery) commit(dir string, files fleet.Files) string {
+func (d deliveryFixture) commit(dir string, files fleet.Files) string {
 	var pairs []string
 	for name, content := range files {
 		pairs = append(pairs, dir+"/"+name, content)
@@ -25,7 +25,7 @@ func (d delivery) commit(dir string, files fleet.Files) string {
 }
 
 // fromSource returns a Release of a path in the Flux source "apps" of this kind. It does not create the Release.
-func (d delivery) fromSource(name, kind, path string) *v1alpha1.Release {
+func (d deliveryFixture) fromSource(name, kind, path string) *v1alpha1.Release {
 	return &v1alpha1.Release{ObjectMeta: metav1.ObjectMeta{Namespace: d.Name, Name: name}, Spec: v1alpha1.ReleaseSpec{
 		ClusterProviderRef: v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(d.Name)}, SourceRef: v1alpha1.SourceReference{Kind: kind, Name: "apps"},
 		Path: path, ReleaseSettings: v1alpha1.ReleaseSettings{ServiceAccountName: "deployer"},
@@ -35,20 +35,20 @@ func (d delivery) fromSource(name, kind, path string) *v1alpha1.Release {
 func TestAReleaseFollowsASourceOfFluxWhichComesLater(t *testing.T) {
 	f := fleet.Fresh(t)
 	f.Start()
-	d := newDelivery(t, f)
+	d := newDeliveryFixture(t, f)
 	note := func(text string) fleet.Files {
 		return fleet.Files{"values.cue": fmt.Sprintf("package main\nvalues: note: %q", text)}
 	}
-	d.commit("apps/map", oneMap)
+	d.commit("apps/map", configMapModule)
 	r := d.fromSource("git", "GitRepository", "./apps/map")
 	d.Hub.Create(r)
 	d.Hub.WaitFor(r, "Ready", "False/FluxNotInstalled")
 	d.Hub.RunSourceController()
 	require.Contains(t, d.Hub.WaitFor(r, "Ready", "False/SourceNotReady"), "does not exist")
 
-	d.push("map", "1.0.0", oneMap)
+	d.push("map", "1.0.0", configMapModule)
 	_, err := d.registry.Push(t.Context(), "plain", "latest", "application/vnd.cncf.flux.config.v1+json",
-		fleet.Layer{Type: "application/vnd.cncf.flux.content.v1.tar+gzip", Content: oneMap.Tarball()})
+		fleet.Layer{Type: "application/vnd.cncf.flux.content.v1.tar+gzip", Content: configMapModule.Tarball()})
 	require.NoError(t, err)
 	d.Hub.Run("-n", d.Name, "create", "secret", "generic", "git", "--from-literal=username=flux", "--from-literal=password="+d.Repo.ReadOnlyPassword)
 	d.Hub.Apply(fmt.Sprintf(`
@@ -63,12 +63,12 @@ func TestAReleaseFollowsASourceOfFluxWhichComesLater(t *testing.T) {
 	d.waitUntilGone("release/oci")
 	revision := d.commit("apps/map", note("+2"))
 	d.Hub.WaitUntil(r, func() bool { return r.Status.LastAppliedVersion == revision })
-	d.has("git=0.0.0-devel+2")
+	d.requireConfigMaps("git=0.0.0-devel+2")
 
 	checkout := d.Repo.Clone()
 	require.NoError(t, os.WriteFile(filepath.Join(checkout, "apps", "map", "values.cue"), []byte(note("+3")["values.cue"]), 0o600))
 	require.Contains(t, f.Must("plan", "release/git", "-n", d.Name), "Nothing would change")
-	require.Contains(t, exits(t, f, 1, "plan", "twr/git", "-n", d.Name, "--source", checkout), "devel+3")
+	require.Contains(t, runWithStatus(t, f, 1, "plan", "twr/git", "-n", d.Name, "--source", checkout), "devel+3")
 
 	// From here on, the source holds a CUE package that declares other releases, instead of a module.
 	module := fmt.Sprintf(`{url: %q, insecure: true}`, d.registry.URL("map"))
@@ -84,7 +84,7 @@ func TestAReleaseFollowsASourceOfFluxWhichComesLater(t *testing.T) {
 	d.Hub.WaitForReady(parent)
 	require.Equal(t, []string{"BundleRelease/many", "ModuleRelease/one"}, parent.Status.Children)
 	require.Equal(t, "parent", d.Hub.Run("-n", d.Name, "get", "bundlerelease/many", "-o", "jsonpath={.metadata.ownerReferences[0].name}"))
-	d.has("bundled=1.0.0 git=0.0.0-devel+2 one=1.0.0")
+	d.requireConfigMaps("bundled=1.0.0 git=0.0.0-devel+2 one=1.0.0")
 
 	d.Hub.Create(d.release("foreign", cm("foreign", "1")))
 	for text, cause := range map[string]string{
@@ -98,7 +98,7 @@ func TestAReleaseFollowsASourceOfFluxWhichComesLater(t *testing.T) {
 		declare(text)
 		d.Hub.WaitUntil(parent, func() bool { return strings.Contains(message(parent, "Stalled"), cause) })
 	}
-	d.comesToHave("bundled=1.0.0 foreign=1 git=0.0.0-devel+2 one=1.0.0")
+	d.waitForConfigMaps("bundled=1.0.0 foreign=1 git=0.0.0-devel+2 one=1.0.0")
 	d.Hub.Update(parent, func() { parent.Spec.Path = "apps/map" })
 	d.Hub.WaitFor(parent, "Stalled", "True/ContentsChanged")
 	d.Hub.Update(parent, func() { parent.Spec.Path = "fleet" })
@@ -122,11 +122,11 @@ func TestAReleaseFollowsASourceOfFluxWhichComesLater(t *testing.T) {
 	d.Hub.Delete(parent, r)
 	d.Hub.Update(parent, func() { parent.Spec.Suspend = false })
 	d.waitUntilGone("release/parent", "release/git", "modulerelease/two")
-	d.has("foreign=1")
+	d.requireConfigMaps("foreign=1")
 }
 
 func TestPlanShowsWhatWouldChangeAndChangesNothing(t *testing.T) {
-	d := newDelivery(t, fleet.For(t))
+	d := newDeliveryFixture(t, fleet.For(t))
 	frozen := func(value string) string {
 		return strings.Replace(cm("frozen", value, "force: enabled"), "kind:", "immutable: true, kind:", 1)
 	}
@@ -146,12 +146,12 @@ spec: {clusterProviderRef: {name: %[1]s}, module: {url: %q, insecure: true}, %s 
 			d.steps(strings.Join([]string{cm("same", "1"), cm("edited", "new"), cm("added", "1"), frozen("2"), password("new-secret")}, ",")).Raw), 0o600))
 	}
 	write("serviceAccountName: deployer,")
-	writes := d.writes()
-	out := strings.Join(strings.Fields(strings.ReplaceAll(exits(t, d.Fleet, 1, "plan", "-f", file), d.Name+"/", "")), " ")
+	writes := d.recordWrites()
+	out := strings.Join(strings.Fields(strings.ReplaceAll(runWithStatus(t, d.Fleet, 1, "plan", "-f", file), d.Name+"/", "")), " ")
 	require.Regexp(t, `create ConfigMap/added update ConfigMap/edited .* - value: old \+ value: new replace ConfigMap/frozen `+
 		`update Secret/password /data/key \(values are hidden\) prune ConfigMap/dropped`, out)
 	require.NotContains(t, out, "ConfigMap/same")
-	require.Contains(t, exits(t, d.Fleet, 1, "plan", "-f", file, "-o", "json"), `"action": "prune"`)
+	require.Contains(t, runWithStatus(t, d.Fleet, 1, "plan", "-f", file, "-o", "json"), `"action": "prune"`)
 	require.Empty(t, writes())
 
 	// kubectl prints a List.
@@ -160,8 +160,8 @@ spec: {clusterProviderRef: {name: %[1]s}, module: {url: %q, insecure: true}, %s 
 	require.Contains(t, d.Must("plan", "-f", file), "Nothing would change")
 
 	write("")
-	require.Contains(t, exits(t, d.Fleet, 2, "plan", "-f", file), "provider's own rights")
+	require.Contains(t, runWithStatus(t, d.Fleet, 2, "plan", "-f", file), "provider's own rights")
 	write("serviceAcountName: deployer,")
-	require.Contains(t, exits(t, d.Fleet, 2, "plan", "-f", file), "unknown field")
-	require.Contains(t, exits(t, d.Fleet, 2, "plan", "absent", "-n", d.Name), "there is no release")
+	require.Contains(t, runWithStatus(t, d.Fleet, 2, "plan", "-f", file), "unknown field")
+	require.Contains(t, runWithStatus(t, d.Fleet, 2, "plan", "absent", "-n", d.Name), "there is no release")
 }

@@ -25,14 +25,14 @@ var openAPI = sync.OnceValues(func() (*openapi3.T, error) {
 	return openapi3.NewLoader().LoadFromFile("../../hub/server/dashboard/openapi.yaml")
 })
 
-// viewer is a client of the dashboard's API. It checks every response against the OpenAPI document.
-type viewer struct {
+// dashboardClient is a client of the dashboard's API. It checks every response against the OpenAPI document.
+type dashboardClient struct {
 	t          *testing.T
 	url, token string
 }
 
-// newViewer creates a ServiceAccount, binds it to some of the chart's roles in a namespace, and returns a client with its token.
-func newViewer(t *testing.T, f *fleet.Fleet, namespace, name string, roles ...string) viewer {
+// newDashboardClient creates a ServiceAccount, binds it to some of the chart's roles in a namespace, and returns a client with its token.
+func newDashboardClient(t *testing.T, f *fleet.Fleet, namespace, name string, roles ...string) dashboardClient {
 	t.Helper()
 	f.Hub.Create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})
 	for _, role := range roles {
@@ -48,21 +48,21 @@ func newViewer(t *testing.T, f *fleet.Fleet, namespace, name string, roles ...st
 	})
 	token, err := f.Hub.Token(t.Context(), namespace, name)
 	require.NoError(t, err)
-	return viewer{t: t, url: f.Operator.DashboardURL, token: token}
+	return dashboardClient{t: t, url: f.Operator.DashboardURL, token: token}
 }
 
 // tenantOf returns a client that may see the GitTargets in the test's namespace, and their content.
-func tenantOf(t *testing.T, f *fleet.Fleet) viewer {
+func tenantOf(t *testing.T, f *fleet.Fleet) dashboardClient {
 	t.Helper()
-	return newViewer(t, f, f.Name, "tenant", "tideway-view", "tideway-content")
+	return newDashboardClient(t, f, f.Name, "tenant", "tideway-view", "tideway-content")
 }
 
-func adminOf(t *testing.T, f *fleet.Fleet) viewer {
+func adminOf(t *testing.T, f *fleet.Fleet) dashboardClient {
 	t.Helper()
-	return viewer{t: t, url: f.Operator.DashboardURL, token: f.Hub.Config.BearerToken}
+	return dashboardClient{t: t, url: f.Operator.DashboardURL, token: f.Hub.Config.BearerToken}
 }
 
-func (v viewer) open(route string) *http.Response {
+func (v dashboardClient) open(route string) *http.Response {
 	v.t.Helper()
 	request, err := http.NewRequestWithContext(v.t.Context(), http.MethodGet, v.url+"/api/v1/"+route, nil)
 	require.NoError(v.t, err)
@@ -72,9 +72,9 @@ func (v viewer) open(route string) *http.Response {
 	return response
 }
 
-// ask sends a GET request for a route under /api/v1/, checks the response against the OpenAPI document, and returns its status
+// request sends a GET request for a route under /api/v1/, checks the response against the OpenAPI document, and returns its status
 // and body.
-func (v viewer) ask(route string) (status int, body string) {
+func (v dashboardClient) request(route string) (status int, body string) {
 	v.t.Helper()
 	response := v.open(route)
 	defer response.Body.Close()
@@ -100,18 +100,18 @@ func (v viewer) ask(route string) (status int, body string) {
 }
 
 // get is like request, but requires the status 200.
-func (v viewer) get(route string) string {
+func (v dashboardClient) get(route string) string {
 	v.t.Helper()
-	status, body := v.ask(route)
+	status, body := v.request(route)
 	require.Equal(v.t, http.StatusOK, status, "%s: %s", route, body)
 	return body
 }
 
 // waitFor requests a route until the response contains text, and returns that response.
-func (v viewer) waitFor(route, text string) (body string) {
+func (v dashboardClient) waitFor(route, text string) (body string) {
 	v.t.Helper()
 	fleet.Eventually(v.t, func() error {
-		_, body = v.ask(route)
+		_, body = v.request(route)
 		if !strings.Contains(body, text) {
 			return fmt.Errorf("%s lacks %s: %s", route, text, body)
 		}
@@ -122,7 +122,7 @@ func (v viewer) waitFor(route, text string) (body string) {
 
 // events opens the event stream. The returned function reads up to an event that contains text, and returns all that this call
 // has read.
-func (v viewer) events() (until func(text string) string) {
+func (v dashboardClient) events() (until func(text string) string) {
 	v.t.Helper()
 	response := v.open("events")
 	v.t.Cleanup(func() { _ = response.Body.Close() })
@@ -191,11 +191,11 @@ func decode[T any](t *testing.T, text string) (value T) {
 }
 
 // addWest registers a second cluster, and mirrors it into the folder "west" with the same settings as m.
-func addWest(f *fleet.Fleet, m *fleet.Mirror, site fleet.Site) *fleet.Mirror {
+func addWest(f *fleet.Fleet, m *fleet.Mirror, cluster fleet.Site) *fleet.Mirror {
 	west := f.NewMirror()
 	west.Kubeconfig.Name, west.Cluster.Name, west.Cluster.Spec = f.Name+"-west", f.Name+"-west", *m.Cluster.Spec.DeepCopy()
 	west.Cluster.Spec.KubeConfig.SecretRef.Name = v1alpha1.ObjectName(west.Kubeconfig.Name)
-	west.UseKubeconfig(site.Kubeconfig())
+	west.UseKubeconfig(cluster.Kubeconfig())
 	west.Target, west.Rule = m.Sibling("west", "west")
 	west.Target.Spec.ClusterProviderRef.Name = v1alpha1.ObjectName(west.Cluster.Name)
 	f.Hub.Create(west.Kubeconfig, west.Cluster, west.Rule, west.Target)

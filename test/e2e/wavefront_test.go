@@ -16,41 +16,41 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// stages is a fleet for Wavefront tests, with its own hub process and a private spoke. Flux on each spoke follows one repository
+// wavefrontFixture is a fleet for Wavefront tests, with its own hub process and a private spoke. Flux on each spoke follows one repository
 // with two Kustomizations, of which apps depends on infra.
-type stages struct {
+type wavefrontFixture struct {
 	*fleet.Fleet
 	t *testing.T
 }
 
-func newStages(t *testing.T) stages {
+func newWavefrontFixture(t *testing.T) wavefrontFixture {
 	t.Helper()
-	s := stages{Fleet: fleet.Alone(t), t: t}
+	s := wavefrontFixture{Fleet: fleet.Alone(t), t: t}
 	s.Start()
 	s.UsePrivateSpoke()
 	s.Hub.Run("-n", fleet.HubNamespace, "create", "secret", "generic", s.Name+"-git", "--from-literal=username=hub", "--from-literal=password="+s.Repo.ReadOnlyPassword)
 	return s
 }
 
-func (s stages) commit(value string) string {
+func (s wavefrontFixture) commit(value string) string {
 	s.Repo.Commit("infra/all.yaml", cm("infra", value), "apps/all.yaml", cm("apps", value))
 	return s.Repo.Tip()
 }
 
 // runFlux starts Flux on a spoke with the Kustomizations infra and apps, and waits until both are Ready.
-func (s stages) runFlux(site fleet.Site) {
-	site.RunFlux(s.Repo)
-	site.Apply(`
+func (s wavefrontFixture) runFlux(cluster fleet.Site) {
+	cluster.RunFlux(s.Repo)
+	cluster.Apply(`
 {apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: infra}, spec: {sourceRef: {kind: GitRepository, name: mirror}, path: infra, targetNamespace: default, prune: true, interval: 1h}}
 ---
 {apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: apps, labels: {rollout: "true"}},
   spec: {sourceRef: {kind: GitRepository, name: mirror}, path: apps, targetNamespace: default, prune: true, interval: 1h, dependsOn: [{name: infra}]}}`)
-	site.Run("wait", "kustomizations", "--all", "--for=condition=Ready", "--timeout=90s")
+	cluster.Run("wait", "kustomizations", "--all", "--for=condition=Ready", "--timeout=90s")
 }
 
 // register creates a ClusterProvider for the cluster behind link, labelled env=WAVE and open to Wavefronts. It returns the mirror
 // that holds the provider.
-func (s stages) register(wave string, link *fleet.Link) *fleet.Mirror {
+func (s wavefrontFixture) register(wave string, link *fleet.Link) *fleet.Mirror {
 	m := s.NewMirror("gitrepositories")
 	m.UseKubeconfig(link.Kubeconfig())
 	m.Kubeconfig.Name, m.Cluster.Name, m.Cluster.Labels = s.Name+"-"+wave, s.Name+"-"+wave, map[string]string{"env": wave}
@@ -60,7 +60,7 @@ func (s stages) register(wave string, link *fleet.Link) *fleet.Mirror {
 	return m
 }
 
-func (s stages) wavefront(waves ...string) *v1alpha1.Wavefront {
+func (s wavefrontFixture) wavefront(waves ...string) *v1alpha1.Wavefront {
 	w := &v1alpha1.Wavefront{ObjectMeta: metav1.ObjectMeta{Name: s.Name}, Spec: v1alpha1.WavefrontSpec{
 		KustomizationSelector: metav1.LabelSelector{MatchLabels: map[string]string{"rollout": "true"}},
 		Poll:                  v1alpha1.Poll{Interval: "1s", Credentials: []v1alpha1.PollCredentials{{URLPrefix: s.Repo.URL, SecretRef: v1alpha1.SecretReference{Name: v1alpha1.ObjectName(s.Name + "-git")}}}},
@@ -72,14 +72,14 @@ func (s stages) wavefront(waves ...string) *v1alpha1.Wavefront {
 }
 
 // pinOf returns the commit at which the spoke's GitRepository is pinned, or "" if it is not pinned.
-func pinOf(site fleet.Site) string {
-	return site.Run("get", "gitrepository/mirror", "-o", "jsonpath={.spec.ref.commit}")
+func pinOf(cluster fleet.Site) string {
+	return cluster.Run("get", "gitrepository/mirror", "-o", "jsonpath={.spec.ref.commit}")
 }
 
-func waitForPin(t *testing.T, site fleet.Site, commit string) {
+func waitForPin(t *testing.T, cluster fleet.Site, commit string) {
 	t.Helper()
 	fleet.Eventually(t, func() error {
-		if pin := pinOf(site); pin != commit {
+		if pin := pinOf(cluster); pin != commit {
 			return fmt.Errorf("the pin is %q, not %q", pin, commit)
 		}
 		return nil
@@ -87,7 +87,7 @@ func waitForPin(t *testing.T, site fleet.Site, commit string) {
 }
 
 // waitUntilQuiet waits until the Wavefront has seen the commit tip, and has nothing left to roll out.
-func (s stages) waitUntilQuiet(w *v1alpha1.Wavefront, tip string) {
+func (s wavefrontFixture) waitUntilQuiet(w *v1alpha1.Wavefront, tip string) {
 	s.t.Helper()
 	s.Hub.WaitUntil(w, func() bool {
 		return w.Status.ObservedGeneration == w.Generation && w.Status.Phase == v1alpha1.PhaseQuiescent && len(w.Status.Refs) == 1 && w.Status.Refs[0].Tip == tip
@@ -97,18 +97,18 @@ func (s stages) waitUntilQuiet(w *v1alpha1.Wavefront, tip string) {
 // This test follows one Wavefront with the waves staging and prod from creation to deletion: the first pins, a good commit, a bad
 // commit that stops in staging, a restart during a soak, an approval, and pins set by hand.
 func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
-	s := newStages(t)
+	s := newWavefrontFixture(t)
 	staging, prod, first := s.Spoke, s.NewSpoke(), s.commit("1")
 	prodLink := fleet.NewLink(t, prod.Cluster)
-	for _, site := range []fleet.Site{staging, prod} {
-		s.runFlux(site)
-		site.Run("label", "gitrepository/mirror", v1alpha1.PinnedLabel+"=true")
+	for _, cluster := range []fleet.Site{staging, prod} {
+		s.runFlux(cluster)
+		cluster.Run("label", "gitrepository/mirror", v1alpha1.PinnedLabel+"=true")
 	}
 	s.register("staging", s.Link)
 	prodName := s.register("prod", prodLink).Cluster.Name
 	w := s.wavefront("staging", "prod")
 	w.Spec.Waves[0].Soak = "2s"
-	writes := delivery{Fleet: s.Fleet}.writes()
+	writes := deliveryFixture{Fleet: s.Fleet}.recordWrites()
 	s.Hub.Create(w)
 	require.Contains(t, s.Hub.WaitFor(w, "Ready", "True"), "would write 2 pins")
 	require.Empty(t, writes())
@@ -119,8 +119,8 @@ func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	good := s.commit("2")
 	s.waitUntilQuiet(w, good)
 	require.Equal(t, "apps=2 infra=2", configMapsIn(prod, "default"))
-	pinnedAt := func(site fleet.Site) time.Time {
-		at, err := time.Parse(time.RFC3339, site.Run("get", "gitrepository/mirror", "-o", `jsonpath={.metadata.annotations.tideway\.dev/pinned-at}`))
+	pinnedAt := func(cluster fleet.Site) time.Time {
+		at, err := time.Parse(time.RFC3339, cluster.Run("get", "gitrepository/mirror", "-o", `jsonpath={.metadata.annotations.tideway\.dev/pinned-at}`))
 		require.NoError(t, err)
 		return at
 	}
@@ -135,11 +135,11 @@ func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	s.Repo.Commit("infra/all.yaml", cm("not a name", "3"))
 	bad := s.Repo.Tip()
 	require.Contains(t, s.Hub.WaitFor(w, "Ready", "False/NodeFailed"), "Kustomization default/infra at "+bad[:7])
-	require.Regexp(t, `(?s)staging +`+bad[:7]+` +rolling out .*prod +`+good[:7]+` +passed`, exits(t, s.Fleet, 2, "rollout", "status"))
+	require.Regexp(t, `(?s)staging +`+bad[:7]+` +rolling out .*prod +`+good[:7]+` +passed`, runWithStatus(t, s.Fleet, 2, "rollout", "status"))
 	require.Regexp(t, "(?s)WaveStopped at wave prod.*NodeFailed at wave staging.*not a name.*Fix: +push a fix", s.Must("rollout", "explain", s.Name, "apps", "--cluster", prodName))
 	require.Positive(t, fleet.Sum(metrics(t, s.Fleet), "tideway_wavefront_pin_lag_seconds", `wave="prod"`))
 	admin := adminOf(t, s.Fleet)
-	window := newWindow(t, admin.url+"/rollouts#token="+admin.token)
+	window := newTestBrowser(t, admin.url+"/rollouts#token="+admin.token)
 	window.see("li.wave.Failing", "staging", bad[:7], "1 unhealthy")
 	window.see("li.wave.Healthy", "prod", good[:7], prodName)
 	require.Contains(t, admin.get("rollouts"), bad)
@@ -164,7 +164,7 @@ func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	s.Hub.Update(w, func() { w.Spec.Waves[0].Soak = "1s" })
 	s.Hub.WaitFor(w, "Ready", "False/ApprovalRequired")
 	require.Equal(t, good, pinOf(prod))
-	require.Contains(t, exits(t, s.Fleet, 1, "rollout", "approve", s.Name, "prod", "abcdef0123"), "has seen no commit")
+	require.Contains(t, runWithStatus(t, s.Fleet, 1, "rollout", "approve", s.Name, "prod", "abcdef0123"), "has seen no commit")
 	require.Contains(t, s.Must("rollout", "approve", s.Name, "prod", "--yes"), fix)
 	s.waitUntilQuiet(w, fix)
 	require.Equal(t, "apps=4 infra=4", configMapsIn(prod, "default"))
@@ -196,15 +196,15 @@ func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	prodLink.Restore()
 	s.Hub.Run("wait", "--for=delete", "wavefront/"+s.Name, "--timeout=90s")
 	require.Equal(t, []string{later, ""}, []string{pinOf(staging), pinOf(prod)})
-	for _, site := range []fleet.Site{staging, prod} {
-		require.NotContains(t, site.Run("get", "gitrepository/mirror", "-o", "jsonpath={.metadata.annotations}"), "tideway.dev")
+	for _, cluster := range []fleet.Site{staging, prod} {
+		require.NotContains(t, cluster.Run("get", "gitrepository/mirror", "-o", "jsonpath={.metadata.annotations}"), "tideway.dev")
 	}
 }
 
 // A Wavefront follows an annotated tag, once it has the permission and the credentials. A second Wavefront then takes its pin
 // over, and the pins never appear in a mirror of the GitRepository.
 func TestAWavefrontListsTagsLeavesNoTraceInTheMirrorAndHandsOver(t *testing.T) {
-	s := newStages(t)
+	s := newWavefrontFixture(t)
 	first := s.commit("1")
 	tag := func() {
 		s.Repo.Git("-c", "user.name=a", "-c", "user.email=a@example.com", "tag", "--force", "-a", "-m", "stable", "stable", s.Repo.Tip())
@@ -269,7 +269,7 @@ func TestAWavefrontListsTagsLeavesNoTraceInTheMirrorAndHandsOver(t *testing.T) {
 }
 
 func TestAWavefrontListsOverSSHAndFollowsItsSecret(t *testing.T) {
-	s := newStages(t)
+	s := newWavefrontFixture(t)
 	tip, key := s.commit("1"), fleet.NewSSHKey(t, "ed25519", "open sesame")
 	server := fleet.NewSSHServer(t, key)
 	s.Spoke.InstallFluxKinds("source-controller")
@@ -282,7 +282,7 @@ func TestAWavefrontListsOverSSHAndFollowsItsSecret(t *testing.T) {
 	s.register("only", s.Link)
 	secret := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: s.Name + "-ssh"},
-		Data:       data("identity", key.Private, "password", "open sesame", "known_hosts", server.KnownHosts(key)),
+		Data:       secretData("identity", key.Private, "password", "open sesame", "known_hosts", server.KnownHosts(key)),
 	}
 	w := s.wavefront()
 	w.Spec.Poll.Credentials = append(w.Spec.Poll.Credentials, v1alpha1.PollCredentials{URLPrefix: server.URL, SecretRef: v1alpha1.SecretReference{Name: v1alpha1.ObjectName(secret.Name)}})
@@ -296,12 +296,12 @@ func TestAWavefrontListsOverSSHAndFollowsItsSecret(t *testing.T) {
 }
 
 func TestTheGuideToRolloutsLeadsToOne(t *testing.T) {
-	s := newStages(t)
+	s := newWavefrontFixture(t)
 	s.commit("1")
 	s.runFlux(s.Spoke)
 	guide := strings.NewReplacer("https://git.example.com/platform", s.Repo.URL, "join east", "join "+s.Name, "-n flux-system", "-n default", "gitrepository/flux-system", "gitrepository/mirror",
 		"generic git ", "generic "+s.Name+" ", "{name: git}", "{name: "+s.Name+"}", "1m", "1s", "30m", "1s").Replace(fleet.ReadFile(t, "../../docs/rollouts.md"))
-	out := follow(t, s.Fleet, guide, s.Repo.ReadOnlyPassword, func() {})
+	out := followGuide(t, s.Fleet, guide, s.Repo.ReadOnlyPassword, func() {})
 	require.Contains(t, out, "would be pinned")
 	waitForPin(t, s.Spoke, s.Repo.Tip())
 	waitForPin(t, s.Spoke, s.commit("2"))

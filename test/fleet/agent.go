@@ -22,36 +22,36 @@ func IngressURL(address string) string { return "https://hub.test" + address[len
 var helmCommand = regexp.MustCompile(`(?m)^helm (.*\\\n)*.*`)
 
 // InstallAgent runs the helm command in the output of tideway invite, and makes the agent connect through proxy.
-func (s Site) InstallAgent(invite string, proxy *Proxy) {
-	s.t.Helper()
-	s.Sh(helmCommand.FindString(invite) + " --set httpsProxy=" + proxy.URL)
+func (tc Site) InstallAgent(invite string, proxy *Proxy) {
+	tc.t.Helper()
+	tc.Sh(helmCommand.FindString(invite) + " --set httpsProxy=" + proxy.URL)
 }
 
 // StartAgent runs the agent with the arguments, environment and ServiceAccount of its installed Deployment, plus flags. The agent
 // is killed when the test ends, and the test fails if the agent logged a data race.
-func (s Site) StartAgent(flags ...string) *Process {
-	s.t.Helper()
-	dir := s.t.TempDir()
-	pod, err := s.podOf(s.t.Context(), "tideway-agent", dir)
-	require.NoError(s.t, err)
+func (tc Site) StartAgent(flags ...string) *Process {
+	tc.t.Helper()
+	dir := tc.t.TempDir()
+	pod, err := tc.podOf(tc.t.Context(), "tideway-agent", dir)
+	require.NoError(tc.t, err)
 	process, err := startProcess(filepath.Join(dir, "agent.log"), append(pod.env, "NO_PROXY=", "no_proxy="), shared.binary,
 		append(append(pod.args, "--health-probe-bind-address=0"), flags...)...)
-	require.NoError(s.t, err)
-	s.t.Cleanup(func() {
+	require.NoError(tc.t, err)
+	tc.t.Cleanup(func() {
 		process.Kill()
-		if s.t.Failed() {
-			s.t.Log(process.Log())
+		if tc.t.Failed() {
+			tc.t.Log(process.Log())
 		}
-		require.NotContains(s.t, process.Log(), "DATA RACE")
+		require.NotContains(tc.t, process.Log(), "DATA RACE")
 	})
 	return process
 }
 
 // Sh runs a shell script with kubectl, helm and tideway pointing at the cluster, and returns the script's output. The test fails
 // if the script does.
-func (s Site) Sh(script string, env ...string) string {
-	s.t.Helper()
-	out, err := s.Shell(s.t.Context(), shared.binary, script, env...)
-	require.NoError(s.t, err, out)
+func (tc Site) Sh(script string, env ...string) string {
+	tc.t.Helper()
+	out, err := tc.Shell(tc.t.Context(), shared.binary, script, env...)
+	require.NoError(tc.t, err, out)
 	return out
 }

@@ -23,18 +23,18 @@ func peopleTokens() (lines string) {
 }
 
 // As returns a handle on the same cluster that authenticates as one of the People.
-func (s Site) As(name string) Site {
-	s.t.Helper()
-	cluster, kubeconfig := *s.Cluster, s.Kubeconfig()
+func (tc Site) As(name string) Site {
+	tc.t.Helper()
+	cluster, kubeconfig := *tc.Cluster, tc.Kubeconfig()
 	config := *cluster.Config
 	config.BearerToken = adminToken + name
 	kubeconfig.AuthInfos["default"].Token = config.BearerToken
-	cluster.Config, cluster.KubeconfigPath = &config, filepath.Join(s.t.TempDir(), "kubeconfig")
-	require.NoError(s.t, clientcmd.WriteToFile(*kubeconfig, cluster.KubeconfigPath))
+	cluster.Config, cluster.KubeconfigPath = &config, filepath.Join(tc.t.TempDir(), "kubeconfig")
+	require.NoError(tc.t, clientcmd.WriteToFile(*kubeconfig, cluster.KubeconfigPath))
 	var err error
-	cluster.Client, err = client.New(&config, client.Options{Scheme: s.Client.Scheme(), FieldOwner: "test"})
-	require.NoError(s.t, err)
-	return Site{Cluster: &cluster, t: s.t}
+	cluster.Client, err = client.New(&config, client.Options{Scheme: tc.Client.Scheme(), FieldOwner: "test"})
+	require.NoError(tc.t, err)
+	return Site{Cluster: &cluster, t: tc.t}
 }
 
 // FreeAddress returns an address on loopback that nothing listens on.

@@ -12,7 +12,7 @@ import (
 
 // Proxy is an HTTP CONNECT proxy. It ignores the requested host name, and connects to the requested port on loopback.
 type Proxy struct {
-	URL     string
+	URL string
 	// Tunnels counts the connections that the proxy has established, including closed connections.
 	Tunnels atomic.Int64
 

@@ -30,93 +30,93 @@ type Site struct {
 }
 
 // Create creates objects, and deletes them when the test ends.
-func (s Site) Create(objects ...client.Object) {
-	s.t.Helper()
+func (tc Site) Create(objects ...client.Object) {
+	tc.t.Helper()
 	for _, object := range objects {
-		require.NoError(s.t, s.Client.Create(s.t.Context(), object))
-		s.t.Cleanup(func() { require.NoError(s.t, client.IgnoreNotFound(s.Client.Delete(context.Background(), object))) })
+		require.NoError(tc.t, tc.Client.Create(tc.t.Context(), object))
+		tc.t.Cleanup(func() { require.NoError(tc.t, client.IgnoreNotFound(tc.Client.Delete(context.Background(), object))) })
 	}
 }
 
 // Get replaces object with its current state in the cluster.
-func (s Site) Get(object client.Object) {
-	s.t.Helper()
-	require.NoError(s.t, s.get(object))
+func (tc Site) Get(object client.Object) {
+	tc.t.Helper()
+	require.NoError(tc.t, tc.get(object))
 }
 
-func (s Site) get(object client.Object) error {
+func (tc Site) get(object client.Object) error {
 	key := client.ObjectKeyFromObject(object)
 	// Clear the object first, because decoding would keep the old value of a field that the server omits.
 	reflect.ValueOf(object).Elem().SetZero()
 	object.SetNamespace(key.Namespace)
 	object.SetName(key.Name)
-	return s.Client.Get(s.t.Context(), key, object)
+	return tc.Client.Get(tc.t.Context(), key, object)
 }
 
 // TryUpdate reads object from the cluster, calls change to modify it, and updates it. After a conflict it starts again, so change
 // may be called several times.
-func (s Site) TryUpdate(object client.Object, change func()) error {
+func (tc Site) TryUpdate(object client.Object, change func()) error {
 	return retry.RetryOnConflict(wait.Backoff{Steps: 50, Duration: 10 * time.Millisecond, Jitter: 1}, func() error {
-		if err := s.get(object); err != nil {
+		if err := tc.get(object); err != nil {
 			return err
 		}
 		change()
-		return s.Client.Update(s.t.Context(), object)
+		return tc.Client.Update(tc.t.Context(), object)
 	})
 }
 
 // Update is like TryUpdate, but fails the test on an error.
-func (s Site) Update(object client.Object, change func()) {
-	s.t.Helper()
-	require.NoError(s.t, s.TryUpdate(object, change))
+func (tc Site) Update(object client.Object, change func()) {
+	tc.t.Helper()
+	require.NoError(tc.t, tc.TryUpdate(object, change))
 }
 
 // Annotate sets an annotation.
-func (s Site) Annotate(object client.Object, key, value string) {
-	s.t.Helper()
-	s.Update(object, func() { object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{key: value})) })
+func (tc Site) Annotate(object client.Object, key, value string) {
+	tc.t.Helper()
+	tc.Update(object, func() { object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{key: value})) })
 }
 
 // Delete deletes objects.
-func (s Site) Delete(objects ...client.Object) {
-	s.t.Helper()
+func (tc Site) Delete(objects ...client.Object) {
+	tc.t.Helper()
 	for _, object := range objects {
-		require.NoError(s.t, s.Client.Delete(s.t.Context(), object))
+		require.NoError(tc.t, tc.Client.Delete(tc.t.Context(), object))
 	}
 }
 
 // Run runs kubectl against the cluster, and returns its output.
-func (s Site) Run(args ...string) string {
-	s.t.Helper()
-	out, err := s.Kubectl(s.t.Context(), "", args...)
-	require.NoError(s.t, err)
+func (tc Site) Run(args ...string) string {
+	tc.t.Helper()
+	out, err := tc.Kubectl(tc.t.Context(), "", args...)
+	require.NoError(tc.t, err)
 	return out
 }
 
 // Apply applies manifests with kubectl.
-func (s Site) Apply(manifests string, flags ...string) {
-	s.t.Helper()
-	_, err := s.Kubectl(s.t.Context(), manifests, append([]string{"apply", "-f", "-"}, flags...)...)
-	require.NoError(s.t, err)
+func (tc Site) Apply(manifests string, flags ...string) {
+	tc.t.Helper()
+	_, err := tc.Kubectl(tc.t.Context(), manifests, append([]string{"apply", "-f", "-"}, flags...)...)
+	require.NoError(tc.t, err)
 }
 
 // Namespace creates a namespace.
-func (s Site) Namespace(name string, labels map[string]string) *corev1.Namespace {
-	s.t.Helper()
+func (tc Site) Namespace(name string, labels map[string]string) *corev1.Namespace {
+	tc.t.Helper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}
-	s.Create(namespace)
+	tc.Create(namespace)
 	return namespace
 }
 
 // Allow lets a user get, list and watch resources in a namespace, or in the whole cluster if namespace is "". It returns the role
 // binding, which a test can delete to revoke the permission.
-func (s Site) Allow(user, namespace string, resources ...string) client.Object {
-	s.t.Helper()
+func (tc Site) Allow(user, namespace string, resources ...string) client.Object {
+	tc.t.Helper()
 	role := &rbacv1.ClusterRole{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: user + "-"},
 		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: resources, Verbs: []string{"get", "list", "watch"}}},
 	}
-	s.Create(role)
+	tc.Create(role)
 	name := metav1.ObjectMeta{Name: role.Name, Namespace: namespace}
 	subjects := []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}}
 	ref := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role.Name}
@@ -124,15 +124,15 @@ func (s Site) Allow(user, namespace string, resources ...string) client.Object {
 	if namespace == "" {
 		binding = &rbacv1.ClusterRoleBinding{ObjectMeta: name, Subjects: subjects, RoleRef: ref}
 	}
-	s.Create(binding)
+	tc.Create(binding)
 	return binding
 }
 
 // WaitFor waits until a condition has the given state for the object's current generation, and returns the condition's message.
 // The state is a status, such as "True", or a status and a reason, such as "False/Suspended".
-func (s Site) WaitFor(object conditions.Getter, conditionType, state string) string {
-	s.t.Helper()
-	s.WaitUntil(object, func() bool {
+func (tc Site) WaitFor(object conditions.Getter, conditionType, state string) string {
+	tc.t.Helper()
+	tc.WaitUntil(object, func() bool {
 		c := conditions.Get(object, conditionType)
 		return c != nil && c.ObservedGeneration == object.GetGeneration() && (state == string(c.Status) || state == string(c.Status)+"/"+c.Reason)
 	})
@@ -140,18 +140,18 @@ func (s Site) WaitFor(object conditions.Getter, conditionType, state string) str
 }
 
 // WaitForReady waits until each object is Ready.
-func (s Site) WaitForReady(objects ...conditions.Getter) {
-	s.t.Helper()
+func (tc Site) WaitForReady(objects ...conditions.Getter) {
+	tc.t.Helper()
 	for _, object := range objects {
-		s.WaitFor(object, "Ready", "True")
+		tc.WaitFor(object, "Ready", "True")
 	}
 }
 
 // WaitUntil refreshes object until done returns true.
-func (s Site) WaitUntil(object client.Object, done func() bool) {
-	s.t.Helper()
-	Eventually(s.t, func() error {
-		if err := s.get(object); err != nil || done() {
+func (tc Site) WaitUntil(object client.Object, done func() bool) {
+	tc.t.Helper()
+	Eventually(tc.t, func() error {
+		if err := tc.get(object); err != nil || done() {
 			return err
 		}
 		shown := object.DeepCopyObject().(client.Object)
@@ -166,19 +166,19 @@ func (s Site) WaitUntil(object client.Object, done func() bool) {
 const WithAdmission = "disable-admission-plugins="
 
 // RunControllers runs kube-controller-manager against the cluster, which must not be shared with other tests.
-func (s Site) RunControllers() {
-	s.t.Helper()
-	program, err := Program(s.t.Context(), "kube-controller-manager")
-	require.NoError(s.t, err)
-	process, err := startProcess(filepath.Join(s.dir, "controllers.log"), nil, program,
-		"--kubeconfig", s.KubeconfigPath, "--leader-elect=false", "--secure-port=0", "--flex-volume-plugin-dir", s.dir,
+func (tc Site) RunControllers() {
+	tc.t.Helper()
+	program, err := Program(tc.t.Context(), "kube-controller-manager")
+	require.NoError(tc.t, err)
+	process, err := startProcess(filepath.Join(tc.dir, "controllers.log"), nil, program,
+		"--kubeconfig", tc.KubeconfigPath, "--leader-elect=false", "--secure-port=0", "--flex-volume-plugin-dir", tc.dir,
 		// The cluster has no nodes, so the Pod garbage collector would delete every Pod that is assigned to a node.
 		"--controllers=*,-pod-garbage-collector-controller",
-		"--root-ca-file", filepath.Join(s.dir, "apiserver.crt"), "--service-account-private-key-file", filepath.Join(s.dir, "sa-signer.key"))
-	require.NoError(s.t, err)
-	s.t.Cleanup(process.Kill)
-	Eventually(s.t, func() error {
-		if err := s.get(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "default"}}); err != nil {
+		"--root-ca-file", filepath.Join(tc.dir, "apiserver.crt"), "--service-account-private-key-file", filepath.Join(tc.dir, "sa-signer.key"))
+	require.NoError(tc.t, err)
+	tc.t.Cleanup(process.Kill)
+	Eventually(tc.t, func() error {
+		if err := tc.get(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "default"}}); err != nil {
 			return fmt.Errorf("%w\n%s", err, process.Log())
 		}
 		return nil
@@ -186,10 +186,10 @@ func (s Site) RunControllers() {
 }
 
 // SigningKey returns the key with which the cluster signs its ServiceAccount tokens.
-func (s Site) SigningKey() *ecdsa.PrivateKey {
-	s.t.Helper()
-	key, err := keyutil.PrivateKeyFromFile(filepath.Join(s.dir, "sa-signer.key"))
-	require.NoError(s.t, err)
-	require.IsType(s.t, &ecdsa.PrivateKey{}, key)
+func (tc Site) SigningKey() *ecdsa.PrivateKey {
+	tc.t.Helper()
+	key, err := keyutil.PrivateKeyFromFile(filepath.Join(tc.dir, "sa-signer.key"))
+	require.NoError(tc.t, err)
+	require.IsType(tc.t, &ecdsa.PrivateKey{}, key)
 	return key.(*ecdsa.PrivateKey)
 }
