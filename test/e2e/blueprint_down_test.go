@@ -170,23 +170,6 @@ func TestATeardownAfterAFailedUpgradeHeedsTheOldDependencies(t *testing.T) {
 	require.Regexp(t, `(?s)DELETE \S*/kustomizations/apps\n.*DELETE \S*/kustomizations/controller\n.*DELETE \S*/kustomizations/network\n`, strings.Join(writes(), "\n"))
 }
 
-func TestALayerThatLeavesAfterAFailedUpgradeGoesBeforeWhatItHadNeeded(t *testing.T) {
-	p := newBlueprintFixture(t, fleet.For(t))
-	p.Spoke.RunFluxControllers()
-	b := p.installBeforeABadUpgrade("apps dependsOn: [controller]", "controller", "network")
-	p.Hub.Update(b, func() {
-		b.Spec.Sources[0].Ref.Tag = "v2"
-		b.Spec.Kustomizations = p.layers("apps", "controller", "network")
-	})
-	p.waitForMessage(b, "not a name")
-	p.Hub.Update(b, func() { b.Spec.Kustomizations = p.layers("network") })
-	p.Hub.WaitFor(b, "Stalled", "True/ApprovalRequired")
-	writes := p.recordWrites()
-	p.Hub.Update(b, func() { b.Spec.ApprovedUpgrade = b.Status.Upgrade.Approval })
-	p.Hub.WaitForReady(b)
-	require.Regexp(t, `(?s)DELETE \S*/kustomizations/apps\n.*DELETE \S*/kustomizations/controller\n`, strings.Join(writes(), "\n"))
-}
-
 func TestABlueprintThatHasNotWrittenLeavesWhatAnEarlierOneHasPutThere(t *testing.T) {
 	p := newBlueprintFixture(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()

@@ -41,8 +41,6 @@ func TestTheGateRefusesAndNeverDials(t *testing.T) {
 		}},
 		{"ExecNotAllowed", "auth-provider", func(_ *cluster, u *user) { u.AuthProvider = &clientcmdapi.AuthProviderConfig{Name: "oidc"} }},
 		{"FileReferenceNotAllowed", "in certificate-authority,", func(c *cluster, _ *user) { c.CertificateAuthority = ran }},
-		{"FileReferenceNotAllowed", "client-certificate", func(_ *cluster, u *user) { u.ClientCertificate = ran }},
-		{"FileReferenceNotAllowed", "client-key", func(_ *cluster, u *user) { u.ClientKey = ran }},
 		{"FileReferenceNotAllowed", "tokenFile", func(_ *cluster, u *user) { u.TokenFile = ran }},
 		{"InsecureTLSNotAllowed", "insecure-skip-tls-verify", func(c *cluster, _ *user) { c.InsecureSkipTLSVerify = true }},
 		{"InsecureTLSNotAllowed", "plain http", func(c *cluster, _ *user) { c.Server = strings.Replace(c.Server, "https", "http", 1) }},

@@ -3,7 +3,6 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -166,29 +165,6 @@ func TestOperationsLimitWhatReachesGit(t *testing.T) {
 	f.Hub.Update(m.Rule, func() { m.Rule.Spec.Rules[0].Operations = []v1alpha1.Operation{"*"} })
 	f.Repo.WaitForFiles(files[0])
 	f.Repo.WaitForText(files[0], "second")
-}
-
-func TestEachItemHasItsOwnOperations(t *testing.T) {
-	f := fleet.For(t)
-	objects, files := configMaps(f, 3)
-	m := f.NewMirror("configmaps")
-	item := func(object *corev1.ConfigMap, operations ...v1alpha1.Operation) v1alpha1.NamespacedResourceRule {
-		f.Spoke.Update(object, func() { object.Labels = map[string]string{"item": object.Name} })
-		return v1alpha1.NamespacedResourceRule{ResourceRule: v1alpha1.ResourceRule{
-			Resources: []string{"configmaps"}, Operations: operations, Selector: &metav1.LabelSelector{MatchLabels: maps.Clone(object.Labels)},
-		}}
-	}
-	m.Rule.Spec.Rules = []v1alpha1.NamespacedResourceRule{item(objects[0]), item(objects[1], "CREATE", "UPDATE"), item(objects[2], "UPDATE")}
-	m.Start()
-	require.Equal(t, files[:2], f.Repo.Files())
-	settle(f, objects[2])
-
-	f.Spoke.Update(objects[1], func() { objects[1].Labels = nil })
-	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Retention.RetainedDocuments == 1 })
-	f.Spoke.Delete(objects[1], objects[2])
-	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Retention.RetainedDocuments == 2 })
-	settle(f, objects[0])
-	require.Equal(t, files, f.Repo.Files(), "the item that has DELETE never selected these")
 }
 
 func TestADeleteIsInferredThoughTheDocumentLacksTheSelectedLabel(t *testing.T) {

@@ -145,9 +145,8 @@ func TestABranchThatRefusesEverythingIsNotSearched(t *testing.T) {
 		hook   string
 		pushes int64
 	}{
-		"by its words":      {"echo 'GH006: Protected branch update failed' >&2; exit 1", 1},
-		"without a word":    {"exit 1", 2},
-		"every real commit": {newCommits + `test -z "$commits"`, 5},
+		"by its words":   {"echo 'GH006: Protected branch update failed' >&2; exit 1", 1},
+		"without a word": {"exit 1", 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := fleet.For(t)

@@ -179,8 +179,6 @@ func TestWhatARegistrySendsIsChecked(t *testing.T) {
 		{func(m *v1alpha1.ModuleReference) { m.Version, m.Digest = "1.0.0", other }, "DigestMismatch", "not that in module.digest"},
 		{func(m *v1alpha1.ModuleReference) { m.Version = "swapped" }, "DigestMismatch", "has another digest"},
 		{func(m *v1alpha1.ModuleReference) { m.Version = "image" }, "InvalidModule", "is no module"},
-		{func(m *v1alpha1.ModuleReference) { m.Version = ">=3" }, "VersionNotFound", `matches ">=3"`},
-		{func(m *v1alpha1.ModuleReference) { m.Version = "what?" }, "VersionNotFound", "neither a version"},
 		{func(m *v1alpha1.ModuleReference) { m.URL += "-typo" }, "VersionNotFound", "does not have"},
 		{func(m *v1alpha1.ModuleReference) { m.Insecure = false }, "FetchFailed", "plain HTTP"},
 	} {

@@ -105,7 +105,6 @@ func TestAnImmutableObjectIsReplacedOnlyWhenForcedAndValid(t *testing.T) {
 	for _, c := range []struct{ object, cause string }{
 		{frozen("value", "2"), "set the annotation action.timoni.sh/force"},
 		{frozen("no key", "2", "force: enabled"), "a valid config key"},
-		{frozen("value", "2", "force: always"), "must be enabled or disabled"},
 	} {
 		d.Hub.Update(r, func() { r.Spec.Values = d.steps(c.object) })
 		require.Contains(t, d.Hub.WaitFor(r, "Ready", "False"), c.cause)

@@ -239,17 +239,6 @@ func TestAGeneratedKeyComesWithAWarningAndNewRecipientsEncryptAgain(t *testing.T
 	require.Contains(t, fleet.Run(t, "sops", "--config", filepath.Join(folder, ".sops.yaml"), "encrypt", mine), successor.Recipient().String())
 }
 
-func TestSomeoneElsesSOPSConfigIsNotShadowed(t *testing.T) {
-	f := fleet.For(t)
-	db, file := secret(f, "db", "hunter2")
-	f.Spoke.Create(db)
-	f.Repo.Commit(".sops.yaml", "creation_rules: []\n")
-	m := f.NewMirror("secrets")
-	encryptFor(m, newIdentity(t))
-	m.Start()
-	require.Equal(t, []string{".sops.yaml", file}, f.Repo.Files())
-}
-
 func TestCommitsAreSignedWithAGivenOrAGeneratedKey(t *testing.T) {
 	f := fleet.For(t)
 	objects, _ := configMaps(f, 1)

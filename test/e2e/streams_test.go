@@ -211,11 +211,9 @@ func TestATypeThatAppearsLaterIsPickedUp(t *testing.T) {
 
 func TestAMisspeltTypeIsNamedWithItsFix(t *testing.T) {
 	f := fleet.For(t)
-	m := f.NewMirror("confgmaps", "deployment", "nodes", "services").Create()
+	m := f.NewMirror("confgmaps", "services").Create()
 	unresolved := f.Hub.WaitFor(m.Rule, "Ready", "False/UnresolvedResources")
 	require.Contains(t, unresolved, "did you mean configmaps?")
-	require.Contains(t, unresolved, "did you mean deployments?")
-	require.Contains(t, unresolved, "nodes is cluster-scoped: select it in a ClusterWatchRule")
 	f.Hub.WaitFor(m.Rule, "StreamsRunning", "True")
 	f.Hub.WaitFor(m.Target, "Complete", "False/UnresolvedResources")
 }

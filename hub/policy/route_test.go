@@ -1,0 +1,77 @@
+package policy
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/spoke"
+)
+
+// namesOfOperations lists the operations in a set.
+func namesOfOperations(set Operations) (names []spoke.Operation) {
+	for _, operation := range operations {
+		if set.Has(operation) {
+			names = append(names, operation)
+		}
+	}
+	return names
+}
+
+func TestEachItemHasItsOwnOperations(t *testing.T) {
+	item := func(label string, operations ...v1alpha1.Operation) Selection {
+		selector := &metav1.LabelSelector{MatchLabels: map[string]string{label: "true"}}
+		return Selection{
+			Rule:       v1alpha1.ResourceRule{Resources: []string{"configmaps"}, Operations: operations, Selector: selector},
+			Namespaces: spoke.Only("shop"),
+		}
+	}
+	route := View{Selections: []Selection{item("all"), item("write", "CREATE", "UPDATE"), item("end", "UPDATE", "DELETE")}}.Route(configMapType)
+	every := []spoke.Operation{spoke.Create, spoke.Update, spoke.Delete}
+
+	for name, tc := range map[string]struct {
+		object spoke.Object
+		want   []spoke.Operation
+	}{
+		"an item without operations has them all": {spoke.Object{Namespace: "shop", Labels: labels.Set{"all": "true"}}, every},
+		"another item's operations do not count":  {spoke.Object{Namespace: "shop", Labels: labels.Set{"write": "true"}}, every[:2]},
+		"two matching items add up":               {spoke.Object{Namespace: "shop", Labels: labels.Set{"write": "true", "end": "true"}}, every},
+		"no item matches the labels":              {spoke.Object{Namespace: "shop"}, nil},
+		"no item covers the namespace":            {spoke.Object{Namespace: "bank", Labels: labels.Set{"all": "true"}}, nil},
+		"a generated object is not selected":      {spoke.Object{Namespace: "shop", Labels: labels.Set{"all": "true"}, Generated: true}, nil},
+	} {
+		assert.Equal(t, tc.want, namesOfOperations(route.Selects(&tc.object)), name)
+	}
+
+	assert.Equal(t, []spoke.Operation{spoke.Update}, namesOfOperations(route.Tracks(&spoke.Object{Namespace: "shop"})),
+		"an object that has stopped matching gets only what every item allows")
+	assert.Empty(t, namesOfOperations(route.Tracks(&spoke.Object{Namespace: "bank"})))
+}
+
+func TestAResourceThatMatchesNothingIsExplained(t *testing.T) {
+	nodes := typeOf("", "v1", "nodes")
+	nodes.Namespaced = false
+	deployments := typeOf("apps", "v1", "deployments")
+	catalog := &spoke.Catalog{Types: []spoke.Type{configMapType, deployments, nodes}}
+	for name, tc := range map[string]struct {
+		rule v1alpha1.ResourceRule
+		// names is what the explanation has to point to.
+		names string
+	}{
+		"a typo":                {v1alpha1.ResourceRule{Resources: []string{"confgmaps"}}, "configmaps"},
+		"a singular":            {v1alpha1.ResourceRule{Resources: []string{"deployment"}}, "deployments"},
+		"an unknown type":       {v1alpha1.ResourceRule{Resources: []string{"widgets"}}, "CRD"},
+		"a cluster-scoped type": {v1alpha1.ResourceRule{Resources: []string{"nodes"}}, "ClusterWatchRule"},
+		"the wrong group":       {v1alpha1.ResourceRule{Resources: []string{"deployments"}, APIGroups: []string{"batch"}}, `"apps"`},
+		"the wrong version":     {v1alpha1.ResourceRule{Resources: []string{"deployments"}, APIVersions: []string{"v2"}}, "v1"},
+	} {
+		served := Selection{Rule: v1alpha1.ResourceRule{Resources: []string{"configmaps"}}}
+		explanations := View{Selections: []Selection{served, {Rule: tc.rule}}}.Unresolved(catalog)
+		require.Len(t, explanations, 1, name)
+		assert.Contains(t, explanations[0], tc.names, name)
+	}
+}
