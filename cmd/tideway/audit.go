@@ -9,7 +9,7 @@ import (
 )
 
 func auditConfigCommand() *cobra.Command {
-	var audit register.Audit
+	var audit register.AuditOptions
 	cmd := &cobra.Command{
 		Use:   "audit-config NAME --out DIR",
 		Short: "Write the files with which a cluster's API server tells the hub who has made a change",
@@ -22,7 +22,7 @@ func auditConfigCommand() *cobra.Command {
 	flags.BoolVar(&audit.Rotate, "rotate", false, "give the route a new token")
 	flags.DurationVar(&audit.Overlap, "overlap", 24*time.Hour, "how long the old token lasts after --rotate; 0 ends it now")
 	cobra.CheckErr(cmd.MarkFlagRequired("out"))
-	return onHub(cmd, func(hub *register.Hub, args []string) error {
+	return runOnHub(cmd, func(hub *register.HubClient, args []string) error {
 		audit.Name = args[0]
 		return hub.ConfigureAudit(cmd.Context(), audit)
 	})

@@ -24,13 +24,13 @@ func checkCommand() *cobra.Command {
 		Annotations:       map[string]string{reportsFindings: ""},
 		ValidArgsFunction: completeFolders(1),
 	}
-	output := outputFlag(cmd, "table")
+	output := addOutputFlag(cmd, "table")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		report, err := folder.CheckLocal(args[0])
 		if err != nil {
 			return err
 		}
-		if err := printAs(output, cmd.OutOrStdout(), report, func(out terminal.Output) { writeReport(out, report) }); err != nil || len(report.Problems) == 0 {
+		if err := printAs(output, cmd.OutOrStdout(), report, func(out terminal.Output) { printCheckReport(out, report) }); err != nil || len(report.Problems) == 0 {
 			return err
 		}
 		return errFindings
@@ -38,7 +38,7 @@ func checkCommand() *cobra.Command {
 	return cmd
 }
 
-func writeReport(out io.Writer, report folder.Report) {
+func printCheckReport(out io.Writer, report folder.Report) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	if len(report.Objects) > 0 {
 		fmt.Fprintln(table, "KIND\tNAME\tFILE\tHANDLING")

@@ -48,7 +48,7 @@ func commitCommand() *cobra.Command {
 		request.Spec.TargetRef.Name, request.Spec.CloseDelaySeconds = v1alpha1.ObjectName(args[0]), int32(delay.Seconds())
 		ctx, cancel := context.WithTimeout(cmd.Context(), delay+timeout)
 		defer cancel()
-		if err := commit(ctx, hub, request); err != nil {
+		if err := requestCommit(ctx, hub, request); err != nil {
 			return err
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), request.Status.SHA)
@@ -57,8 +57,8 @@ func commitCommand() *cobra.Command {
 	return cmd
 }
 
-// commit fails unless the request leads to a commit.
-func commit(ctx context.Context, hub client.Client, request *v1alpha1.CommitRequest) error {
+// requestCommit fails unless the request leads to a commit.
+func requestCommit(ctx context.Context, hub client.Client, request *v1alpha1.CommitRequest) error {
 	if err := hub.Create(ctx, request); err != nil {
 		return fmt.Errorf("create a CommitRequest in namespace %s: %w", request.Namespace, err)
 	}

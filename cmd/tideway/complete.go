@@ -15,7 +15,7 @@ import (
 // completionTimeout keeps a cluster that is down from hanging the shell.
 const completionTimeout = 3 * time.Second
 
-func complete(cmd *cobra.Command, flag string, choices func() []string) {
+func completeFlag(cmd *cobra.Command, flag string, choices func() []string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		return choices(), cobra.ShellCompDirectiveNoFileComp
 	}))
@@ -36,15 +36,15 @@ func (f *kubeconfigFlags) completeClusters(_ *cobra.Command, args []string, _ st
 }
 
 func (f *kubeconfigFlags) clusters() []string {
-	return f.names(v1alpha1.GroupVersion.WithKind("ClusterProviderList"))
+	return f.listNames(v1alpha1.GroupVersion.WithKind("ClusterProviderList"))
 }
 
 func (f *kubeconfigFlags) namespaces() []string {
-	return f.names(schema.GroupVersionKind{Version: "v1", Kind: "NamespaceList"})
+	return f.listNames(schema.GroupVersionKind{Version: "v1", Kind: "NamespaceList"})
 }
 
-// names is empty after any failure.
-func (f *kubeconfigFlags) names(kind schema.GroupVersionKind) (names []string) {
+// listNames is empty after any failure.
+func (f *kubeconfigFlags) listNames(kind schema.GroupVersionKind) (names []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), completionTimeout)
 	defer cancel()
 	list := &metav1.PartialObjectMetadataList{}

@@ -35,8 +35,8 @@ func diffCommand() *cobra.Command {
 		ValidArgsFunction: completeFolders(2),
 	}
 	f.addTo(cmd, "also find the cluster's objects of types and namespaces that the folder does not have")
-	f.addReadingTo(cmd)
-	output := outputFlag(cmd, "name")
+	f.addFolderFlagsTo(cmd)
+	output := addOutputFlag(cmd, "name")
 	cmd.Flags().StringVar(&f.otherAt, "other-at", "", "--at for the other folder")
 	cmd.Flags().StringArrayVar(&f.ignored, "ignore", nil, "a field that makes no difference, as a JSON pointer such as /spec/replicas")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -76,7 +76,7 @@ func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c export.Compari
 	if len(dirs) == 1 && f.otherAt != "" {
 		return c, errors.New("--other-at needs a second folder, which may be the same one")
 	} else if len(dirs) == 1 {
-		folder, cluster, err := f.folderFor(cmd, differ.Selection, dirs[0])
+		folder, cluster, err := f.loadFolderAndCluster(cmd, differ.Selection, dirs[0])
 		if err != nil {
 			return c, err
 		}

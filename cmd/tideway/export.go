@@ -26,7 +26,7 @@ func exportCommand() *cobra.Command {
 		ValidArgsFunction: completeFolders(1),
 	}
 	f.addTo(cmd, "all namespaces, as is the default")
-	output := outputFlag(cmd)
+	output := addOutputFlag(cmd)
 	cmd.Flags().StringSliceVar(&exporter.Recipients, "age-recipient", nil, "public keys to encrypt Secrets for (default: Secrets are left out)")
 	cmd.Flags().BoolVar(&exporter.Prune, "prune", false, "remove the files of objects that are gone, even if that is more than half of the folder")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {

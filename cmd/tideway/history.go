@@ -48,7 +48,7 @@ func historyCommand() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f.hub.addTo(cmd, "the hub cluster")
-	output, flags := outputFlag(cmd, "wide"), cmd.Flags()
+	output, flags := addOutputFlag(cmd, "wide"), cmd.Flags()
 	flags.StringVar(&f.cluster, "cluster", "", "only this cluster")
 	flags.StringVarP(&f.selector, "selector", "l", "", "only the clusters with these labels; it needs --dashboard")
 	flags.StringSliceVarP(&f.Namespaces, "namespace", "n", nil, "only these namespaces of the clusters")
@@ -62,7 +62,7 @@ func historyCommand() *cobra.Command {
 	flags.StringVar(&f.dashboard, "dashboard", os.Getenv("TIDEWAY_DASHBOARD"), "URL of the hub's dashboard; $TIDEWAY_DASHBOARD sets the default")
 	flags.StringVar(&f.caFile, "dashboard-ca-file", "", "CA of the dashboard (default: the system's)")
 	addSensitiveFlag(cmd, &f.sensitive)
-	complete(cmd, "cluster", f.hub.clusters)
+	completeFlag(cmd, "cluster", f.hub.clusters)
 	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
 	cmd.MarkFlagsMutuallyExclusive("from", "dashboard")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -172,12 +172,12 @@ func printHistory(out terminal.Output, entries []history.Entry, diffs, wide bool
 			row := terminal.Cells(when, e.Cluster, e.Author, string(change.Operation), change.String(), commit)
 			row[3].Colour = operationColours[change.Operation]
 			if wide {
-				row = append(row, terminal.Cells(cmp.Or(e.Target, none), cmp.Or(string(e.Origin), none), cmp.Or(strings.Join(e.FieldManagers, ","), none), subject)...)
+				row = append(row, terminal.Cells(cmp.Or(e.Target, emptyCell), cmp.Or(string(e.Origin), emptyCell), cmp.Or(strings.Join(e.FieldManagers, ","), emptyCell), subject)...)
 			}
 			rows = append(rows, row)
 		}
 		if rest := e.ChangeCount - len(e.Changes); rest > 0 {
-			rows = append(rows, terminal.Cells(when, e.Cluster, e.Author, none, "("+phrase.Count(rest, "more object")+")", commit))
+			rows = append(rows, terminal.Cells(when, e.Cluster, e.Author, emptyCell, "("+phrase.Count(rest, "more object")+")", commit))
 		}
 	}
 	if !diffs && len(entries) > 0 {

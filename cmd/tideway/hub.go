@@ -145,7 +145,7 @@ func (f *hubFlags) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(f.discover(mgr, clusterapi.Source(), f.clusterAPI), f.discover(mgr, clusterprofile.Source(), f.clusterProfile)); err != nil {
+	if err := errors.Join(f.setUpDiscovery(mgr, clusterapi.Source(), f.clusterAPI), f.setUpDiscovery(mgr, clusterprofile.Source(), f.clusterProfile)); err != nil {
 		return err
 	}
 	logger.Info("Starting the hub", "version", currentVersion(), "namespace", f.Namespace, "shard", f.Shard)
@@ -164,8 +164,8 @@ func (f *hubFlags) replicaAddress() string {
 	return net.JoinHostPort(host, port)
 }
 
-// discover takes the value of the flag that is named like the source.
-func (f *hubFlags) discover(mgr ctrl.Manager, source discovery.Source, flag string) error {
+// setUpDiscovery takes the value of the flag that is named like the source.
+func (f *hubFlags) setUpDiscovery(mgr ctrl.Manager, source discovery.Source, flag string) error {
 	if flag == "" {
 		return nil
 	}

@@ -10,24 +10,24 @@ import (
 )
 
 func inviteCommand() *cobra.Command {
-	var invite register.Invite
+	var invite register.InviteOptions
 	cmd := &cobra.Command{
 		Use:     "invite NAME",
 		Short:   "Register a cluster that dials in, and print the command that installs its agent",
 		Example: "  tideway invite edge-1 --label env=edge --grant platform",
 		Args:    cobra.ExactArgs(1),
 	}
-	registrationFlags(cmd, &invite.Policy, &invite.Access)
+	addRegistrationFlags(cmd, &invite.ProviderSettings, &invite.SpokeAccess)
 	flags := cmd.Flags()
 	flags.DurationVar(&invite.TTL, "ttl", 24*time.Hour, "how long the token lasts")
 	flags.BoolVar(&invite.Approve, "approve", false, "approve the cluster now, and so whoever uses the token first")
 	flags.BoolVar(&invite.Replace, "replace", false, "shut out the agent with this name for that of a rebuilt cluster, and leave it suspended")
 	flags.StringVar(&invite.Chart, "chart", "charts/tideway-agent", "where Helm finds the agent's chart")
-	return onHub(cmd, func(hub *register.Hub, args []string) error {
+	return runOnHub(cmd, func(hub *register.HubClient, args []string) error {
 		invite.Name = args[0]
 		command, err := hub.Invite(cmd.Context(), invite)
 		if err == nil {
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n\n%s\n", command, invite.Next())
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n\n%s\n", command, invite.NextStep())
 		}
 		return err
 	})

@@ -9,7 +9,7 @@ import (
 )
 
 func joinCommand() *cobra.Command {
-	var j register.Join
+	var j register.JoinOptions
 	cmd := &cobra.Command{
 		Use:   "join NAME --spoke-kubeconfig FILE",
 		Short: "Register a cluster that the hub can dial",
@@ -18,8 +18,8 @@ func joinCommand() *cobra.Command {
 		Example: "  tideway join east --spoke-context east --label env=prod --grant platform",
 		Args:    cobra.ExactArgs(1),
 	}
-	openSpoke := spokeFlags(cmd, true)
-	registrationFlags(cmd, &j.Policy, &j.Access)
+	openSpoke := addSpokeFlags(cmd, true)
+	addRegistrationFlags(cmd, &j.ProviderSettings, &j.SpokeAccess)
 	flags := cmd.Flags()
 	flags.StringVar(&j.Server, "server", "", "address under which the hub reaches the spoke (default: the one in the kubeconfig)")
 	flags.StringVar(&j.AccountNamespace, "spoke-namespace", defaultNamespace, "namespace of the ServiceAccount")
@@ -27,7 +27,7 @@ func joinCommand() *cobra.Command {
 	flags.BoolVar(&j.Replace, "replace", false, "put a rebuilt cluster in the place of the one with this name, and leave it suspended")
 	flags.DurationVar(&j.Timeout, "timeout", time.Minute, "how long to wait for Ready; 0 does not wait")
 	dryRun := flags.Bool("dry-run", false, "print the manifests, and change nothing")
-	return onHub(cmd, func(hub *register.Hub, args []string) error {
+	return runOnHub(cmd, func(hub *register.HubClient, args []string) error {
 		spoke, err := openSpoke()
 		if err != nil {
 			return err

@@ -9,14 +9,14 @@ import (
 	"tideway.dev/tideway/cmd/tideway/internal/register"
 )
 
-// switchCommands each set one field of a ClusterProvider.
-func switchCommands() []*cobra.Command {
+// stateCommands each set one field of a ClusterProvider.
+func stateCommands() []*cobra.Command {
 	type spec = v1alpha1.ClusterProviderSpec
 	command := func(verb, state, short string, edit func(*spec)) *cobra.Command {
 		cmd := &cobra.Command{Use: verb + " NAME...", Short: short, Args: cobra.MinimumNArgs(1)}
-		return onHub(cmd, func(hub *register.Hub, names []string) error {
+		return runOnHub(cmd, func(hub *register.HubClient, names []string) error {
 			for _, name := range names {
-				if err := hub.Change(cmd.Context(), name, state, edit); err != nil {
+				if err := hub.EditSpec(cmd.Context(), name, state, edit); err != nil {
 					return err
 				}
 			}
@@ -33,9 +33,9 @@ func switchCommands() []*cobra.Command {
 
 func rotateCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "rotate NAME --spoke-kubeconfig FILE", Short: "End every token for a joined cluster, and give the hub a new one", Args: cobra.ExactArgs(1)}
-	openSpoke := spokeFlags(cmd, true)
+	openSpoke := addSpokeFlags(cmd, true)
 	timeout := cmd.Flags().Duration("timeout", time.Minute, "how long to wait for Ready; 0 does not wait")
-	return onHub(cmd, func(hub *register.Hub, args []string) error {
+	return runOnHub(cmd, func(hub *register.HubClient, args []string) error {
 		spoke, err := openSpoke()
 		if err != nil {
 			return err
@@ -46,8 +46,8 @@ func rotateCommand() *cobra.Command {
 
 func leaveCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "leave NAME [--spoke-kubeconfig FILE]", Short: "Remove a cluster, and the hub's account there; its files stay in Git", Args: cobra.ExactArgs(1)}
-	openSpoke, confirm := spokeFlags(cmd, false), confirmation(cmd)
-	return onHub(cmd, func(hub *register.Hub, args []string) error {
+	openSpoke, confirm := addSpokeFlags(cmd, false), addConfirmFlag(cmd)
+	return runOnHub(cmd, func(hub *register.HubClient, args []string) error {
 		spoke, err := openSpoke()
 		if err != nil {
 			return err
@@ -58,7 +58,9 @@ func leaveCommand() *cobra.Command {
 
 func approvePruneCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "approve-prune --cluster NAME", Short: "Show and release the held deletes of a cluster's targets", Args: cobra.NoArgs}
-	cluster, confirm := cmd.Flags().String("cluster", "", "name of the ClusterProvider"), confirmation(cmd)
+	cluster, confirm := cmd.Flags().String("cluster", "", "name of the ClusterProvider"), addConfirmFlag(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("cluster"))
-	return onHub(cmd, func(hub *register.Hub, _ []string) error { return hub.ApprovePrune(cmd.Context(), *cluster, confirm) })
+	return runOnHub(cmd, func(hub *register.HubClient, _ []string) error {
+		return hub.ApprovePrune(cmd.Context(), *cluster, confirm)
+	})
 }

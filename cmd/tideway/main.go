@@ -38,7 +38,7 @@ func main() {
 	}
 	group("Daily work", statusCommand(), historyCommand(), diffCommand(), exportCommand(), restoreCommand(), commitCommand(), checkCommand())
 	group("Delivery", renderCommand(), planCommand(), rolloutCommand())
-	group("Registering clusters", append(switchCommands(),
+	group("Registering clusters", append(stateCommands(),
 		joinCommand(), inviteCommand(), rotateCommand(), leaveCommand(), approvePruneCommand(), auditConfigCommand())...)
 	group("Running", hubCommand(), agentCommand(), crdsCommand(), versionCommand())
 	root.AddCommand(evaluateCommand())

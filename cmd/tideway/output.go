@@ -13,25 +13,25 @@ import (
 	"tideway.dev/tideway/cmd/tideway/internal/terminal"
 )
 
-// format is the value of --output. The zero format is the usual one for people.
-type format struct {
+// outputFormat is the value of --output. The zero format is the usual one for people.
+type outputFormat struct {
 	name    string
 	choices []string
 }
 
-// outputFlag gives a command --output, with json, yaml and some formats of its own.
-func outputFlag(cmd *cobra.Command, own ...string) *format {
-	f := &format{choices: append(own, "json", "yaml")}
+// addOutputFlag gives a command --output, with json, yaml and some formats of its own.
+func addOutputFlag(cmd *cobra.Command, own ...string) *outputFormat {
+	f := &outputFormat{choices: append(own, "json", "yaml")}
 	cmd.Flags().VarP(f, "output", "o", "one of "+strings.Join(f.choices, ", "))
-	complete(cmd, "output", func() []string { return f.choices })
+	completeFlag(cmd, "output", func() []string { return f.choices })
 	return f
 }
 
-func (f *format) String() string { return f.name }
+func (f *outputFormat) String() string { return f.name }
 
-func (f *format) Type() string { return "format" }
+func (f *outputFormat) Type() string { return "format" }
 
-func (f *format) Set(name string) error {
+func (f *outputFormat) Set(name string) error {
 	if !slices.Contains(f.choices, name) {
 		return fmt.Errorf("use one of %s", strings.Join(f.choices, ", "))
 	}
@@ -39,10 +39,10 @@ func (f *format) Set(name string) error {
 	return nil
 }
 
-func (f *format) forPrograms() bool { return f.name == "json" || f.name == "yaml" }
+func (f *outputFormat) machineReadable() bool { return f.name == "json" || f.name == "yaml" }
 
 // printAs writes a result for a program, or else has forPeople write it.
-func printAs[T any](f *format, w io.Writer, result T, forPeople func(terminal.Output)) error {
+func printAs[T any](f *outputFormat, w io.Writer, result T, forPeople func(terminal.Output)) error {
 	switch f.name {
 	case "json":
 		encoder := json.NewEncoder(w)

@@ -19,10 +19,10 @@ import (
 
 type planFlags struct {
 	plan.Planner
-	spokeWay
+	spokeConnectionFlags
 	modules         moduleFlags
 	file, namespace string
-	output          *format
+	output          *outputFormat
 }
 
 func planCommand() *cobra.Command {
@@ -40,7 +40,7 @@ func planCommand() *cobra.Command {
 	}
 	f.addTo(cmd)
 	f.modules.addTo(cmd)
-	f.output = outputFlag(cmd)
+	f.output = addOutputFlag(cmd)
 	addAccountFlag(cmd, &f.DefaultAccount)
 	flags := cmd.Flags()
 	flags.StringVarP(&f.file, "filename", "f", "", "file with releases as you would apply them; - is standard input")
@@ -48,7 +48,7 @@ func planCommand() *cobra.Command {
 	flags.StringVar(&f.Cluster, "cluster", "", "plan only for this cluster")
 	flags.BoolVar(&f.Destroy, "destroy", false, "list what deleting a Blueprint with deletionPolicy: Delete would remove")
 	flags.StringVar(&f.Source, "source", "", "folder to use in the place of a Release's source")
-	complete(cmd, "namespace", f.hub.namespaces)
+	completeFlag(cmd, "namespace", f.hub.namespaces)
 	return cmd
 }
 
@@ -64,7 +64,7 @@ func (f *planFlags) run(cmd *cobra.Command, name string) (err error) {
 	if err != nil {
 		return err
 	}
-	f.Reach = f.reach(f.Hub)
+	f.Reach = f.configLoader(f.Hub)
 	releases, err := f.releases(cmd, name)
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (f *planFlags) run(cmd *cobra.Command, name string) (err error) {
 	if len(plans) == 0 {
 		return errors.New("nothing would be released: check --cluster, the selector and the clusters' delivery.allowedNamespaces")
 	}
-	switch err := printAs(f.output, cmd.OutOrStdout(), plans, func(out terminal.Output) { printPlans(out, plans) }); {
+	switch err := printAs(f.output, cmd.OutOrStdout(), plans, func(out terminal.Output) { printReleasePlans(out, plans) }); {
 	case err != nil:
 		return err
 	case slices.ContainsFunc(plans, func(p plan.Plan) bool { return p.Error != "" }):
@@ -111,12 +111,12 @@ func (f *planFlags) releases(cmd *cobra.Command, name string) (_ []client.Object
 
 var changeColours = map[apply.Action]terminal.Colour{apply.Create: terminal.Green, apply.Update: terminal.Yellow, apply.Replace: terminal.Red, apply.Prune: terminal.Red}
 
-func printPlans(out terminal.Output, plans []plan.Plan) {
+func printReleasePlans(out terminal.Output, plans []plan.Plan) {
 	for i, p := range plans {
 		if i > 0 {
 			fmt.Fprintln(out)
 		}
-		out.Line(terminal.Bold, "%s", strings.TrimSuffix(fmt.Sprintf("%s on %s: %s", p.Release, cmp.Or(p.Cluster, none), cmp.Or(p.Version, p.Digest)), ": "))
+		out.Line(terminal.Bold, "%s", strings.TrimSuffix(fmt.Sprintf("%s on %s: %s", p.Release, cmp.Or(p.Cluster, emptyCell), cmp.Or(p.Version, p.Digest)), ": "))
 		if p.Error != "" {
 			out.Line(terminal.Red, "  %s", p.Error)
 		} else if len(p.Changes) == 0 {

@@ -74,7 +74,7 @@ type renderFlags struct {
 	release.Spec
 	modules moduleFlags
 	files   []string
-	output  *format
+	output  *outputFormat
 }
 
 func renderCommand() *cobra.Command {
@@ -94,7 +94,7 @@ func renderCommand() *cobra.Command {
 	flags.StringVarP(&f.Owner.Namespace, "namespace", "n", "default", "its namespace")
 	flags.StringVar(&f.KubeVersion, "kube-version", release.DefaultKubeVersion, "version of Kubernetes")
 	f.modules.addTo(cmd)
-	f.output = outputFlag(cmd)
+	f.output = addOutputFlag(cmd)
 	return cmd
 }
 
@@ -132,7 +132,7 @@ func (f *renderFlags) run(cmd *cobra.Command, dir string) error {
 		objects = append(objects, step.Objects...)
 	}
 	if f.output.name == "json" {
-		return printAs(f.output, cmd.OutOrStdout(), objectList{APIVersion: "v1", Kind: "List", Items: objects}, func(terminal.Output) {})
+		return printAs(f.output, cmd.OutOrStdout(), renderedList{APIVersion: "v1", Kind: "List", Items: objects}, func(terminal.Output) {})
 	}
 	for _, object := range objects {
 		fields, err := manifest.Decode(object)
@@ -144,7 +144,7 @@ func (f *renderFlags) run(cmd *cobra.Command, dir string) error {
 	return nil
 }
 
-type objectList struct {
+type renderedList struct {
 	APIVersion string            `json:"apiVersion"`
 	Kind       string            `json:"kind"`
 	Items      []json.RawMessage `json:"items"`

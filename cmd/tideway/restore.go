@@ -22,7 +22,7 @@ type restoreFlags struct {
 	selectionFlags
 	existing            string
 	includeJobs, dryRun bool
-	output              *format
+	output              *outputFormat
 	confirm             func(question string) error
 }
 
@@ -41,12 +41,12 @@ func restoreCommand() *cobra.Command {
 		RunE:              func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
 	f.addTo(cmd, "all namespaces, as is the default")
-	f.addReadingTo(cmd)
-	f.output, f.confirm = outputFlag(cmd, "wide"), confirmation(cmd)
+	f.addFolderFlagsTo(cmd)
+	f.output, f.confirm = addOutputFlag(cmd, "wide"), addConfirmFlag(cmd)
 	cmd.Flags().StringVar(&f.existing, "existing", "keep", "keep or update the objects that exist")
 	cmd.Flags().BoolVar(&f.includeJobs, "include-jobs", false, "create Jobs and bare Pods too, which runs them")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show the plan, and change nothing")
-	complete(cmd, "existing", func() []string { return []string{"keep", "update"} })
+	completeFlag(cmd, "existing", func() []string { return []string{"keep", "update"} })
 	return cmd
 }
 
@@ -56,11 +56,11 @@ func (f *restoreFlags) run(cmd *cobra.Command, dir string) error {
 		return err
 	}
 	writes, out := plan.Count(restore.Create, restore.Update), terminal.Of(cmd.OutOrStdout())
-	if f.output.forPrograms() {
+	if f.output.machineReadable() {
 		out = stderr(cmd)
 	}
-	if !f.output.forPrograms() || !f.dryRun {
-		printPlan(out, plan, f.cluster.contextName(), f.output.name == "wide")
+	if !f.output.machineReadable() || !f.dryRun {
+		printRestorePlan(out, plan, f.cluster.contextName(), f.output.name == "wide")
 	}
 	if writes > 0 && !f.dryRun {
 		if err := f.confirm(fmt.Sprintf("Write %s to %s?", phrase.Count(writes, "object"), plan.Server)); err != nil {
@@ -68,7 +68,7 @@ func (f *restoreFlags) run(cmd *cobra.Command, dir string) error {
 		}
 		plan.Apply(cmd.Context())
 	}
-	if err := printAs(f.output, cmd.OutOrStdout(), plan, func(out terminal.Output) { printOutcome(out, plan) }); err != nil {
+	if err := printAs(f.output, cmd.OutOrStdout(), plan, func(out terminal.Output) { printRestoreResult(out, plan) }); err != nil {
 		return err
 	} else if plan.Count(restore.Fail)+len(plan.Problems) > 0 {
 		return errFindings
@@ -85,7 +85,7 @@ func (f *restoreFlags) plan(cmd *cobra.Command, dir string) (_ *restore.Plan, er
 	if err != nil {
 		return nil, err
 	}
-	folder, cluster, err := f.folderFor(cmd, options.Selection, dir)
+	folder, cluster, err := f.loadFolderAndCluster(cmd, options.Selection, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -96,10 +96,10 @@ var actionColours = map[restore.Action]terminal.Colour{
 	restore.Create: terminal.Green, restore.Update: terminal.Yellow, restore.Fail: terminal.Red, restore.Unchanged: terminal.Faint,
 }
 
-// printPlan counts the steps of a long plan by their kind. It names each that changes what exists, or has a note.
-func printPlan(out terminal.Output, plan *restore.Plan, context string, wide bool) {
+// printRestorePlan counts the steps of a long plan by their kind. It names each that changes what exists, or has a note.
+func printRestorePlan(out terminal.Output, plan *restore.Plan, context string, wide bool) {
 	out.Line(terminal.Plain, "From: %s", plan.Source)
-	out.Line(terminal.Bold, "To:   %s (context %s, cluster id %s)", plan.Server, cmp.Or(context, none), plan.ClusterID)
+	out.Line(terminal.Bold, "To:   %s (context %s, cluster id %s)", plan.Server, cmp.Or(context, emptyCell), plan.ClusterID)
 	type group struct {
 		action restore.Action
 		kind   string
@@ -126,10 +126,10 @@ func printPlan(out terminal.Output, plan *restore.Plan, context string, wide boo
 	for _, problem := range plan.Problems {
 		out.Line(terminal.Red, "Not restored: %s", problem)
 	}
-	out.Line(terminal.Plain, "Plan: %s. Nothing is deleted.", tally(plan, "to create", "to update", "to fail"))
+	out.Line(terminal.Plain, "Plan: %s. Nothing is deleted.", countActions(plan, "to create", "to update", "to fail"))
 }
 
-func printOutcome(out terminal.Output, plan *restore.Plan) {
+func printRestoreResult(out terminal.Output, plan *restore.Plan) {
 	if !plan.Applied {
 		out.Line(terminal.Plain, "Nothing was changed.")
 		return
@@ -139,10 +139,10 @@ func printOutcome(out terminal.Output, plan *restore.Plan) {
 			out.Line(terminal.Red, "Failed: %s: %s", step.Ref, step.Note)
 		}
 	}
-	out.Line(terminal.Bold, "Done: %s.", tally(plan, "created", "updated", "failed"))
+	out.Line(terminal.Bold, "Done: %s.", countActions(plan, "created", "updated", "failed"))
 }
 
-func tally(plan *restore.Plan, create, update, fail string) string {
+func countActions(plan *restore.Plan, create, update, fail string) string {
 	var counts []string
 	for _, part := range []struct {
 		action restore.Action

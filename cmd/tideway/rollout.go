@@ -29,8 +29,8 @@ func rolloutCommand() *cobra.Command {
 	return cmd
 }
 
-// onWavefront has a command run on the Wavefront that its first argument names.
-func onWavefront(cmd *cobra.Command, run func(hub client.Client, w *v1alpha1.Wavefront, args []string) error) *cobra.Command {
+// runOnWavefront has a command run on the Wavefront that its first argument names.
+func runOnWavefront(cmd *cobra.Command, run func(hub client.Client, w *v1alpha1.Wavefront, args []string) error) *cobra.Command {
 	var cluster kubeconfigFlags
 	cluster.addTo(cmd, "the hub cluster")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -69,8 +69,8 @@ func rolloutStatusCommand() *cobra.Command {
 		Use: "status [WAVEFRONT]", Short: "Show where each commit is, and what holds it up", Args: cobra.MaximumNArgs(1),
 		Long: "The exit status is 2 if the rollout is blocked, and 1 if that cannot be told.",
 	}
-	output := outputFlag(cmd)
-	return onWavefront(cmd, func(_ client.Client, w *v1alpha1.Wavefront, _ []string) error {
+	output := addOutputFlag(cmd)
+	return runOnWavefront(cmd, func(_ client.Client, w *v1alpha1.Wavefront, _ []string) error {
 		if err := printAs(output, cmd.OutOrStdout(), w.Status, func(out terminal.Output) { printRollout(out, w) }); err != nil {
 			return err
 		} else if w.Status.Phase == v1alpha1.PhaseBlocked || conditions.IsStalled(w) {
@@ -87,10 +87,10 @@ func explainCommand() *cobra.Command {
 		Use: "explain [WAVEFRONT [KUSTOMIZATION|SOURCE]]", Short: "Follow what is blocked to its root cause, and name the fix", Args: cobra.MaximumNArgs(2),
 		Example: "  tideway rollout explain\n  tideway rollout explain apps flux-system/web --cluster east",
 	}
-	cluster, output := cmd.Flags().String("cluster", "", "explain only for this cluster"), outputFlag(cmd)
-	return onWavefront(cmd, func(_ client.Client, w *v1alpha1.Wavefront, args []string) error {
+	cluster, output := cmd.Flags().String("cluster", "", "explain only for this cluster"), addOutputFlag(cmd)
+	return runOnWavefront(cmd, func(_ client.Client, w *v1alpha1.Wavefront, args []string) error {
 		chain := append([]v1alpha1.Blockage{}, wavefront.Explain(w.Status, *cluster, args[0])...)
-		return printAs(output, cmd.OutOrStdout(), chain, func(out terminal.Output) { printChain(out, w, chain) })
+		return printAs(output, cmd.OutOrStdout(), chain, func(out terminal.Output) { printBlockages(out, w, chain) })
 	})
 }
 
@@ -99,8 +99,8 @@ func approveRolloutCommand() *cobra.Command {
 		Use: "approve WAVEFRONT WAVE [COMMIT]", Short: "Let a wave take a commit", Args: cobra.RangeArgs(2, 3),
 		Long: "Approve creates a RolloutApproval. Without a commit, it asks about those that the wave waits for.",
 	}
-	confirm := confirmation(cmd)
-	return onWavefront(cmd, func(hub client.Client, w *v1alpha1.Wavefront, args []string) error {
+	confirm := addConfirmFlag(cmd)
+	return runOnWavefront(cmd, func(hub client.Client, w *v1alpha1.Wavefront, args []string) error {
 		approvals, err := wavefront.Approvals(w, args[0], args[1])
 		for _, a := range approvals {
 			what := fmt.Sprintf("%s of %s for wave %s", a.Spec.Commit, a.Spec.URL, a.Spec.Wave)
@@ -121,7 +121,7 @@ func approveRolloutCommand() *cobra.Command {
 
 func suspendRolloutCommand(verb, short string, suspend bool) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " [WAVEFRONT]", Short: short, Args: cobra.MaximumNArgs(1)}
-	return onWavefront(cmd, func(hub client.Client, w *v1alpha1.Wavefront, _ []string) error {
+	return runOnWavefront(cmd, func(hub client.Client, w *v1alpha1.Wavefront, _ []string) error {
 		err := hub.Patch(cmd.Context(), w, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"suspend": %t}}`, suspend)))
 		if err == nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "Wavefront %s is %sed.\n", w.Name, strings.TrimSuffix(verb, "e"))

@@ -18,9 +18,9 @@ import (
 
 var commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
-// onSource has a command change the GitRepository that its first two arguments name. change returns what to tell.
-func onSource(cmd *cobra.Command, change func(hub client.Reader, pins flux.Pins, s *flux.Source, args []string) (string, error)) *cobra.Command {
-	var way spokeWay
+// runOnGitRepository has a command change the GitRepository that its first two arguments name. change returns what to tell.
+func runOnGitRepository(cmd *cobra.Command, change func(hub client.Reader, pins flux.Pins, s *flux.Source, args []string) (string, error)) *cobra.Command {
+	var way spokeConnectionFlags
 	way.addTo(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if namespace, name, _ := strings.Cut(args[1], "/"); namespace == "" || name == "" {
@@ -30,7 +30,7 @@ func onSource(cmd *cobra.Command, change func(hub client.Reader, pins flux.Pins,
 		if err != nil {
 			return err
 		}
-		config, err := way.reach(hub)(cmd.Context(), args[0])
+		config, err := way.configLoader(hub)(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func onSource(cmd *cobra.Command, change func(hub client.Reader, pins flux.Pins,
 	return cmd
 }
 
-func hold(cmd *cobra.Command, pins flux.Pins, s *flux.Source, commit string) (string, error) {
+func holdAt(cmd *cobra.Command, pins flux.Pins, s *flux.Source, commit string) (string, error) {
 	if !commitHash.MatchString(commit) {
 		return "", fmt.Errorf("%q is not the whole hash of a commit", commit)
 	}
@@ -63,9 +63,9 @@ func hold(cmd *cobra.Command, pins flux.Pins, s *flux.Source, commit string) (st
 
 func pinCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pin CLUSTER NAMESPACE/SOURCE [COMMIT]", Short: "Hold a GitRepository at a commit, or where it stands", Args: cobra.RangeArgs(2, 3)}
-	return onSource(cmd, func(_ client.Reader, pins flux.Pins, s *flux.Source, args []string) (string, error) {
+	return runOnGitRepository(cmd, func(_ client.Reader, pins flux.Pins, s *flux.Source, args []string) (string, error) {
 		if commit := cmp.Or(args[0], s.Pin, s.Fetched); commit != "" {
-			return hold(cmd, pins, s, commit)
+			return holdAt(cmd, pins, s, commit)
 		}
 		return "", errors.New("it has fetched nothing yet: name a commit")
 	})
@@ -73,13 +73,13 @@ func pinCommand() *cobra.Command {
 
 func undoCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "undo CLUSTER NAMESPACE/SOURCE", Short: "Hold a GitRepository at its previous commit", Args: cobra.ExactArgs(2)}
-	return onSource(cmd, func(_ client.Reader, pins flux.Pins, s *flux.Source, _ []string) (string, error) {
+	return runOnGitRepository(cmd, func(_ client.Reader, pins flux.Pins, s *flux.Source, _ []string) (string, error) {
 		if s.Previous == "" {
 			return "", errors.New("no Wavefront has moved it: name a commit with tideway rollout pin")
 		} else if !s.Ours && s.Pin != s.Previous {
 			return "", fmt.Errorf("it is held by %s: name a commit with tideway rollout pin", cmp.Or(s.Holder, "nobody"))
 		}
-		return hold(cmd, pins, s, s.Previous)
+		return holdAt(cmd, pins, s, s.Previous)
 	})
 }
 
@@ -90,7 +90,7 @@ func releaseCommand() *cobra.Command {
 			"From a commit that the Wavefront has never seen, that is only one that is pushed later.",
 	}
 	name := cmd.Flags().String("wavefront", "", "the one that gets the pin (default: the one that has had it, or the only one)")
-	return onSource(cmd, func(hub client.Reader, pins flux.Pins, s *flux.Source, _ []string) (string, error) {
+	return runOnGitRepository(cmd, func(hub client.Reader, pins flux.Pins, s *flux.Source, _ []string) (string, error) {
 		if s.Pin == "" || s.Ours {
 			return "", errors.New("nobody else has pinned it; if it is suspended, resume it on the cluster")
 		}

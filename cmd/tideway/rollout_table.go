@@ -31,20 +31,20 @@ func printRollout(out terminal.Output, w *v1alpha1.Wavefront) {
 		phrase.Count(int(c.Nodes), "node"), phrase.Count(int(c.Gates), "gate"), c.Pinned, c.Pending, c.Held)
 	for _, r := range s.Refs {
 		fmt.Fprintln(out)
-		out.Line(terminal.Bold, "%s %s, at %s", r.URL, r.Ref, cmp.Or(wavefront.Short(r.Tip), none))
+		out.Line(terminal.Bold, "%s %s, at %s", r.URL, r.Ref, cmp.Or(wavefront.Short(r.Tip), emptyCell))
 		rows := [][]terminal.Cell{terminal.Cells("WAVE", "COMMIT", "STATE", "RUNNING")}
 		for _, at := range r.Waves {
 			var running []string
 			for _, group := range at.Running {
 				running = append(running, fmt.Sprintf("%s on %s", cmp.Or(wavefront.Short(group.Commit), "nothing"), cmp.Or(phrase.List(group.Clusters, ", "), fmt.Sprint(group.Count))))
 			}
-			rows = append(rows, terminal.Cells(at.Name, cmp.Or(wavefront.Short(at.Commit), none), waveState(at), cmp.Or(strings.Join(running, "; "), none)))
+			rows = append(rows, terminal.Cells(at.Name, cmp.Or(wavefront.Short(at.Commit), emptyCell), waveState(at), cmp.Or(strings.Join(running, "; "), emptyCell)))
 		}
 		out.Table(rows)
 	}
 	notes := [][]terminal.Cell{terminal.Cells("CLUSTER", "SOURCE", "COMMIT", "NOTE")}
 	for _, h := range s.Held {
-		notes = append(notes, terminal.Cells(h.Cluster, h.Source, cmp.Or(wavefront.Short(h.Commit), none), "held by "+h.Owner))
+		notes = append(notes, terminal.Cells(h.Cluster, h.Source, cmp.Or(wavefront.Short(h.Commit), emptyCell), "held by "+h.Owner))
 	}
 	for _, p := range s.Pinned {
 		if p.State != v1alpha1.PinSettled {
@@ -60,7 +60,7 @@ func printRollout(out terminal.Output, w *v1alpha1.Wavefront) {
 	}
 	if len(s.Blocked) > 0 {
 		fmt.Fprintln(out)
-		printChain(out, w, s.Blocked)
+		printBlockages(out, w, s.Blocked)
 	}
 }
 
@@ -79,7 +79,7 @@ func waveState(at v1alpha1.RefWave) string {
 	}
 }
 
-func printChain(out terminal.Output, w *v1alpha1.Wavefront, chain []v1alpha1.Blockage) {
+func printBlockages(out terminal.Output, w *v1alpha1.Wavefront, chain []v1alpha1.Blockage) {
 	if len(chain) == 0 {
 		out.Line(terminal.Plain, "Nothing is known to block that. The phase is %s.", cmp.Or(string(w.Status.Phase), "not known yet"))
 	}

@@ -38,7 +38,7 @@ func (f *selectionFlags) addTo(cmd *cobra.Command, all string) {
 	flags.StringVarP(&f.selector, "selector", "l", "", "only the objects with these labels, as app=web")
 	flags.StringSliceVar(&f.only, "only", nil, "only these types or objects, as configmaps,deploy/web")
 	addSensitiveFlag(cmd, &f.sensitive)
-	complete(cmd, "namespace", f.cluster.namespaces)
+	completeFlag(cmd, "namespace", f.cluster.namespaces)
 	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
 }
 
@@ -54,7 +54,7 @@ func parseSensitive(names []string) (policy.SensitiveTypes, error) {
 	return types, nil
 }
 
-func (f *selectionFlags) addReadingTo(cmd *cobra.Command) {
+func (f *selectionFlags) addFolderFlagsTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.at, "at", "", "read the folder as of a commit, or of a time such as 2h or 2026-03-01T14:30:00Z (default: its files as they are)")
 	cmd.Flags().StringVar(&f.keyFile, "age-key-file", "", "age identities that decrypt the Secrets (default: as for sops)")
 }
@@ -89,12 +89,12 @@ func (f *selectionFlags) dial(cmd *cobra.Command) (*spoke.Visit, error) {
 }
 
 func (f *selectionFlags) loader(cmd *cobra.Command, s export.Selection) (export.Loader, error) {
-	opener, err := f.opener()
+	opener, err := f.decrypter()
 	return export.Loader{Opener: opener, Sensitive: s.Sensitive, Progress: stderr(cmd).Progress()}, err
 }
 
-// folderFor reads a folder as it would land on the cluster.
-func (f *selectionFlags) folderFor(cmd *cobra.Command, s export.Selection, dir string) (export.Folder, *spoke.Visit, error) {
+// loadFolderAndCluster reads a folder as it would land on the cluster.
+func (f *selectionFlags) loadFolderAndCluster(cmd *cobra.Command, s export.Selection, dir string) (export.Folder, *spoke.Visit, error) {
 	loader, err := f.loader(cmd, s)
 	if err != nil {
 		return export.Folder{}, nil, err
@@ -115,8 +115,8 @@ func (f *selectionFlags) folderFor(cmd *cobra.Command, s export.Selection, dir s
 	return folder, cluster, nil
 }
 
-// opener looks where sops does. Only a key that was asked for has to be there, and to be one that can be used.
-func (f *selectionFlags) opener() (sops.Opener, error) {
+// decrypter looks where sops does. Only a key that was asked for has to be there, and to be one that can be used.
+func (f *selectionFlags) decrypter() (sops.Opener, error) {
 	source, file := "--age-key-file", f.keyFile
 	if keys := os.Getenv("SOPS_AGE_KEY"); file == "" && keys != "" {
 		return parseKeys("$SOPS_AGE_KEY", []byte(keys))

@@ -27,7 +27,7 @@ const livenessInterval = 10 * time.Second
 type statusFlags struct {
 	overview.Inquiry
 	cluster                kubeconfigFlags
-	output                 *format
+	output                 *outputFormat
 	selector, hubNamespace string
 	all, watch             bool
 }
@@ -49,14 +49,14 @@ func statusCommand() *cobra.Command {
 		},
 	}
 	f.cluster.addTo(cmd, "the hub cluster")
-	f.output = outputFlag(cmd, "wide")
+	f.output = addOutputFlag(cmd, "wide")
 	flags := cmd.Flags()
 	flags.StringVarP(&f.Namespace, "namespace", "n", "", "show only the targets and releases in this hub namespace, and their clusters")
 	flags.BoolVarP(&f.all, "all-namespaces", "A", false, "fail without the right to list targets in all namespaces")
 	flags.StringVarP(&f.selector, "selector", "l", "", "show only the clusters with these labels, as env=prod")
 	flags.BoolVarP(&f.watch, "watch", "w", false, "keep showing it as it changes")
 	flags.StringVar(&f.hubNamespace, "hub-namespace", defaultNamespace, "the hub's own namespace, whose leases say that it runs")
-	complete(cmd, "namespace", f.cluster.namespaces)
+	completeFlag(cmd, "namespace", f.cluster.namespaces)
 	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
 	return cmd
 }
@@ -95,7 +95,7 @@ func (f *statusFlags) run(cmd *cobra.Command) (err error) {
 		warn(cmd, []string{"this is what the hub last reported; whether it still runs cannot be told without its leases in " + f.hubNamespace})
 	}
 	if f.watch {
-		return f.follow(cmd, hub, shards)
+		return f.watchStatus(cmd, hub, shards)
 	}
 	if err := f.print(cmd, report); err != nil || report.Settled() {
 		return err
@@ -109,8 +109,8 @@ func (f *statusFlags) print(cmd *cobra.Command, report overview.Report) error {
 	})
 }
 
-// follow redraws a terminal every second, and writes anywhere else when something has changed.
-func (f *statusFlags) follow(cmd *cobra.Command, hub client.Client, shards *overview.Shards) error {
+// watchStatus redraws a terminal every second, and writes anywhere else when something has changed.
+func (f *statusFlags) watchStatus(cmd *cobra.Command, hub client.Client, shards *overview.Shards) error {
 	ctx, out := cmd.Context(), terminal.Of(cmd.OutOrStdout())
 	watched, err := f.startCache(ctx, hub)
 	if err != nil {
@@ -130,11 +130,11 @@ func (f *statusFlags) follow(cmd *cobra.Command, hub client.Client, shards *over
 		if err != nil {
 			continue
 		}
-		redraw := out.IsTerminal && !f.output.forPrograms()
+		redraw := out.IsTerminal && !f.output.machineReadable()
 		if state := report.Revision(); redraw || state != shown {
 			if f.output.name == "yaml" {
 				fmt.Fprintln(out, "---")
-			} else if redraw || shown != "" && !f.output.forPrograms() {
+			} else if redraw || shown != "" && !f.output.machineReadable() {
 				out.Clear()
 			}
 			shown, err = state, f.print(cmd, report)

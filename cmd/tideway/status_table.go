@@ -16,7 +16,7 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
-const none = "-"
+const emptyCell = "-"
 
 var healthColours = map[overview.Health]terminal.Colour{
 	overview.Failing: terminal.Red, overview.Warning: terminal.Yellow, overview.Progressing: terminal.Cyan, overview.Healthy: terminal.Green,
@@ -60,13 +60,13 @@ func clusterRows(clusters []overview.Cluster, wide bool) [][]terminal.Cell {
 		rows[0] = append(rows[0], terminal.Cells("NODES", "SHARD", "LABELS")...)
 	}
 	for _, c := range clusters {
-		row := append([]terminal.Cell{{Text: c.Name}, healthCell(c.Health), {Text: cmp.Or(c.Version, none)}, {Text: strconv.Itoa(c.TargetCount)}}, progressCells(c.Progress)...)
+		row := append([]terminal.Cell{{Text: c.Name}, healthCell(c.Health), {Text: cmp.Or(c.Version, emptyCell)}, {Text: strconv.Itoa(c.TargetCount)}}, progressCells(c.Progress)...)
 		if wide {
-			nodes := none
+			nodes := emptyCell
 			if c.Nodes != nil {
 				nodes = fmt.Sprintf("%d/%d", c.Nodes.Ready, c.Nodes.Total)
 			}
-			row = append(row, terminal.Cells(nodes, cmp.Or(c.Shard, none), labels.FormatLabels(c.Labels))...)
+			row = append(row, terminal.Cells(nodes, cmp.Or(c.Shard, emptyCell), labels.FormatLabels(c.Labels))...)
 		}
 		rows = append(rows, row)
 	}
@@ -81,7 +81,7 @@ func targetRows(targets []overview.Target) [][]terminal.Cell {
 	return rows
 }
 
-var wholeHash = regexp.MustCompile(`([0-9a-f]{8})[0-9a-f]{32,}$`)
+var fullHashSuffix = regexp.MustCompile(`([0-9a-f]{8})[0-9a-f]{32,}$`)
 
 // releaseRows has one for all the clusters on which an application has the same version and health.
 func releaseRows(releases []overview.Release) [][]terminal.Cell {
@@ -92,7 +92,7 @@ func releaseRows(releases []overview.Release) [][]terminal.Cell {
 	var order []standing
 	clusters := map[standing][]string{}
 	for _, r := range releases {
-		s := standing{r.Application, wholeHash.ReplaceAllString(cmp.Or(r.Version, r.Digest, none), "$1"), r.Health}
+		s := standing{r.Application, fullHashSuffix.ReplaceAllString(cmp.Or(r.Version, r.Digest, emptyCell), "$1"), r.Health}
 		clusters[s] = append(clusters[s], r.Cluster)
 		if len(clusters[s]) == 1 {
 			order = append(order, s)
@@ -106,7 +106,7 @@ func releaseRows(releases []overview.Release) [][]terminal.Cell {
 }
 
 func progressCells(p overview.Progress) []terminal.Cell {
-	delay, commit := none, none
+	delay, commit := emptyCell, emptyCell
 	if d, known := p.Delay(time.Now()); known && d < 10*time.Second {
 		delay = fmt.Sprintf("%.1fs", d.Seconds())
 	} else if known {

@@ -22,8 +22,8 @@ const accountLabel = "tideway.dev/account"
 // accessAnnotation on a cluster's Secret remembers its Access.
 const accessAnnotation = "tideway.dev/access"
 
-// Access is what the hub may do on a spoke. What is nil stays as it was last said, so that joining again widens nothing.
-type Access struct {
+// SpokeAccess is what the hub may do on a spoke. What is nil stays as it was last said, so that joining again widens nothing.
+type SpokeAccess struct {
 	// Namespaces are the only ones that it may read. Without any, it may read the whole cluster.
 	Namespaces []string `json:"namespaces"`
 	Secrets    *bool    `json:"secrets"`
@@ -34,9 +34,9 @@ type Access struct {
 	Wavefront *bool `json:"wavefront"`
 }
 
-// or fills in what an earlier registration has stored, and else the defaults.
-func (a Access) or(secret *corev1.Secret) Access {
-	var earlier Access
+// withDefaults fills in what an earlier registration has stored, and else the defaults.
+func (a SpokeAccess) withDefaults(secret *corev1.Secret) SpokeAccess {
+	var earlier SpokeAccess
 	_ = json.Unmarshal([]byte(secret.Annotations[accessAnnotation]), &earlier)
 	if a.Namespaces == nil {
 		a.Namespaces = earlier.Namespaces
@@ -49,12 +49,12 @@ func (a Access) or(secret *corev1.Secret) Access {
 	return a
 }
 
-func (a Access) storeIn(secret *corev1.Secret) {
+func (a SpokeAccess) storeIn(secret *corev1.Secret) {
 	text, _ := json.Marshal(a)
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, accessAnnotation, string(text))
 }
 
-func (a Access) String() string {
+func (a SpokeAccess) String() string {
 	verb, where, what := "read", "the whole cluster", "but for Secrets"
 	if *a.Write {
 		verb = "read and write"
@@ -83,7 +83,7 @@ var coreResources = []string{
 
 // rules leaves out "get" for reading: a mirror needs none, and it would open subresources such as nodes/proxy.
 // groups are the cluster's other API groups.
-func (a Access) rules(groups []string) []rbacv1.PolicyRule {
+func (a SpokeAccess) rules(groups []string) []rbacv1.PolicyRule {
 	verbs := []string{"list", "watch"}
 	if *a.Write {
 		verbs = append(verbs, "get", "create", "update", "patch", "delete")
@@ -97,8 +97,8 @@ func (a Access) rules(groups []string) []rbacv1.PolicyRule {
 	}
 }
 
-// objects returns the roles and the bindings of an account, each role before its bindings.
-func (a Access) objects(account client.ObjectKey, groups []string) []client.Object {
+// rbacObjects returns the roles and the bindings of an account, each role before its bindings.
+func (a SpokeAccess) rbacObjects(account client.ObjectKey, groups []string) []client.Object {
 	named := func(namespace, name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{accountLabel: account.Name}}
 	}
@@ -151,8 +151,8 @@ func (a Access) objects(account client.ObjectKey, groups []string) []client.Obje
 	return objects
 }
 
-// follow gives a stored role or binding the content that is wanted.
-func follow(stored, want client.Object) {
+// copyRulesAndSubjects gives a stored role or binding the content that is wanted.
+func copyRulesAndSubjects(stored, want client.Object) {
 	switch want := want.(type) {
 	case *rbacv1.Role:
 		stored.(*rbacv1.Role).Rules = want.Rules

@@ -21,8 +21,8 @@ import (
 	"tideway.dev/tideway/internal/auditapi"
 )
 
-// Audit says how a cluster's API server is set up to send audit events.
-type Audit struct {
+// AuditOptions says how a cluster's API server is set up to send audit events.
+type AuditOptions struct {
 	Name string
 	// Dir gets the files, and NodeDir is where the API server will find them.
 	Dir, NodeDir string
@@ -34,14 +34,14 @@ type Audit struct {
 }
 
 // ConfigureAudit writes the files for a cluster's API server, and enables attribution if the cluster is registered.
-func (h *Hub) ConfigureAudit(ctx context.Context, audit Audit) (err error) {
-	provider, err := h.find(ctx, audit.Name)
+func (h *HubClient) ConfigureAudit(ctx context.Context, audit AuditOptions) (err error) {
+	provider, err := h.findProvider(ctx, audit.Name)
 	if err != nil {
 		return err
 	}
 	var ingress corev1.ConfigMap
 	if err := h.client.Get(ctx, client.ObjectKey{Namespace: h.namespace, Name: agentapi.IngressConfigMap}, &ingress); client.IgnoreNotFound(err) != nil {
-		return h.explain(err)
+		return h.describeError(err)
 	} else if ingress.Data[agentapi.URLKey] == "" {
 		return fmt.Errorf("the hub in namespace %s has its ingress off, so no audit event could reach it: set the chart's ingress.enabled and ingress.url", h.namespace)
 	}
@@ -58,14 +58,14 @@ func (h *Hub) ConfigureAudit(ctx context.Context, audit Audit) (err error) {
 		return fmt.Errorf("the Secret %s/%s exists, and tideway audit-config has not made it: set another spec.attribution.auditRoute", h.namespace, secret.Name)
 	}
 
-	var changes journal
-	defer changes.settle(ctx, &err)
-	err = changes.ensure(ctx, h.client, secret, func() error { audit.issue(secret); return nil })
+	var changes undoLog
+	defer changes.rollBackOnError(ctx, &err)
+	err = changes.createOrUpdate(ctx, h.client, secret, func() error { audit.ensureToken(secret); return nil })
 	if err == nil && exists(provider) {
-		err = changes.ensure(ctx, h.client, provider, func() error { provider.Spec.Attribution.Enabled = true; return nil })
+		err = changes.createOrUpdate(ctx, h.client, provider, func() error { provider.Spec.Attribution.Enabled = true; return nil })
 	}
 	if err != nil {
-		return h.explain(err)
+		return h.describeError(err)
 	}
 	webhook, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{"tideway": {
@@ -76,17 +76,17 @@ func (h *Hub) ConfigureAudit(ctx context.Context, audit Audit) (err error) {
 		CurrentContext: "tideway",
 	})
 	if err == nil {
-		err = audit.write(policy, webhook)
+		err = audit.writeFiles(policy, webhook)
 	}
 	if err != nil {
 		return fmt.Errorf("write to --out: %w", err)
 	}
-	h.say("%s", audit.instructions(exists(provider)))
+	h.printLine("%s", audit.instructions(exists(provider)))
 	return nil
 }
 
-// issue gives a route's Secret a token if it needs one.
-func (a Audit) issue(secret *corev1.Secret) {
+// ensureToken gives a route's Secret a token if it needs one.
+func (a AuditOptions) ensureToken(secret *corev1.Secret) {
 	current := secret.Data[auditapi.TokenKey]
 	if len(current) > 0 && !a.Rotate {
 		return
@@ -100,7 +100,7 @@ func (a Audit) issue(secret *corev1.Secret) {
 
 const policyFile, webhookFile = "policy.yaml", "webhook.kubeconfig"
 
-func (a Audit) write(policy, webhook []byte) error {
+func (a AuditOptions) writeFiles(policy, webhook []byte) error {
 	if err := os.MkdirAll(a.Dir, 0o700); err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (a Audit) write(policy, webhook []byte) error {
 	return errors.Join(os.WriteFile(filepath.Join(a.Dir, policyFile), policy, 0o600), os.WriteFile(path, webhook, 0o600))
 }
 
-func (a Audit) instructions(registered bool) string {
+func (a AuditOptions) instructions(registered bool) string {
 	nodeDir := strings.TrimSuffix(a.NodeDir, "/")
 	text := fmt.Sprintf(`Copy %[1]s and %[2]s from %[3]s to %[4]s on every control-plane node, and start kube-apiserver with:
 
@@ -131,9 +131,9 @@ func (a Audit) instructions(registered bool) string {
 	return text
 }
 
-// endAuditRoute deletes the token of a provider's route unless another provider shares it,
+// deleteAuditToken deletes the token of a provider's route unless another provider shares it,
 // so that a cluster that has left cannot speak for a successor of the same name.
-func (h *Hub) endAuditRoute(ctx context.Context, leaving *v1alpha1.ClusterProvider) error {
+func (h *HubClient) deleteAuditToken(ctx context.Context, leaving *v1alpha1.ClusterProvider) error {
 	var providers v1alpha1.ClusterProviderList
 	if err := h.client.List(ctx, &providers); err != nil || slices.ContainsFunc(providers.Items, func(other v1alpha1.ClusterProvider) bool {
 		return other.Name != leaving.Name && other.AuditRoute() == leaving.AuditRoute()

@@ -19,11 +19,11 @@ import (
 	"tideway.dev/tideway/internal/agentapi"
 )
 
-// Invite says how a cluster is invited.
-type Invite struct {
+// InviteOptions says how a cluster is invited.
+type InviteOptions struct {
 	Name string
-	Policy
-	Access
+	ProviderSettings
+	SpokeAccess
 	// TTL is how long the token lasts.
 	TTL time.Duration
 	// Approve skips the wait for tideway approve.
@@ -35,15 +35,15 @@ type Invite struct {
 }
 
 // Invite registers a cluster that is to dial in, and returns the command that installs its agent.
-func (h *Hub) Invite(ctx context.Context, invite Invite) (_ string, err error) {
+func (h *HubClient) Invite(ctx context.Context, invite InviteOptions) (_ string, err error) {
 	ingress, err := h.checkInvite(ctx, &invite)
 	if err != nil {
 		return "", err
 	}
-	var changes journal
-	defer changes.settle(ctx, &err)
+	var changes undoLog
+	defer changes.rollBackOnError(ctx, &err)
 	provider := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: invite.Name}}
-	err = changes.ensure(ctx, h.client, provider, func() error {
+	err = changes.createOrUpdate(ctx, h.client, provider, func() error {
 		if !exists(provider) {
 			provider.Spec.Agent, provider.Spec.Approval = &v1alpha1.Agent{}, v1alpha1.ApprovalPending
 		}
@@ -51,13 +51,13 @@ func (h *Hub) Invite(ctx context.Context, invite Invite) (_ string, err error) {
 			provider.Spec.Approval = v1alpha1.ApprovalApproved
 		}
 		provider.Spec.Suspend = provider.Spec.Suspend || invite.Replace
-		invite.applyTo(provider, invite.Access)
+		invite.applyTo(provider, invite.SpokeAccess)
 		return nil
 	})
 	token, expiry := rand.Text(), time.Now().Add(invite.TTL).UTC().Format(time.RFC3339)
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.namespace, Name: agentapi.SecretName(invite.Name)}}
 	if err == nil {
-		err = changes.ensure(ctx, h.client, secret, func() error {
+		err = changes.createOrUpdate(ctx, h.client, secret, func() error {
 			secret.Data = map[string][]byte{agentapi.TokenHashKey: agentapi.HashToken(token), agentapi.ExpiresAtKey: []byte(expiry)}
 			invite.storeIn(secret)
 			return nil
@@ -68,15 +68,15 @@ func (h *Hub) Invite(ctx context.Context, invite Invite) (_ string, err error) {
 		err = h.client.Status().Patch(ctx, provider, client.RawPatch(types.MergePatchType, []byte(`{"status": {"clusterID": null, "credentialExpiresAt": null}}`)))
 	}
 	if err != nil {
-		return "", h.explain(err)
+		return "", h.describeError(err)
 	}
 
-	h.say("Run this against cluster %s before %s. The token works once.\n", invite.Name, expiry)
-	return invite.command(ingress, token), nil
+	h.printLine("Run this against cluster %s before %s. The token works once.\n", invite.Name, expiry)
+	return invite.helmCommand(ingress, token), nil
 }
 
-// Next returns what is left to do once the agent of an invited cluster runs.
-func (i Invite) Next() string {
+// NextStep returns what is left to do once the agent of an invited cluster runs.
+func (i InviteOptions) NextStep() string {
 	switch {
 	case i.Replace:
 		return "Once the cluster holds what it should, run: tideway resume " + i.Name
@@ -88,11 +88,11 @@ func (i Invite) Next() string {
 }
 
 // checkInvite returns what the hub has published of its ingress, and completes the invite's access.
-func (h *Hub) checkInvite(ctx context.Context, invite *Invite) (map[string]string, error) {
+func (h *HubClient) checkInvite(ctx context.Context, invite *InviteOptions) (map[string]string, error) {
 	if invite.TTL <= 0 {
 		return nil, errors.New("--ttl must be positive")
 	}
-	provider, err := h.find(ctx, invite.Name)
+	provider, err := h.findProvider(ctx, invite.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ func (h *Hub) checkInvite(ctx context.Context, invite *Invite) (map[string]strin
 	}
 	var ingress corev1.ConfigMap
 	if err := h.client.Get(ctx, client.ObjectKey{Namespace: h.namespace, Name: agentapi.IngressConfigMap}, &ingress); client.IgnoreNotFound(err) != nil {
-		return nil, h.explain(err)
+		return nil, h.describeError(err)
 	}
 	switch {
 	case ingress.Data[agentapi.URLKey] == "":
@@ -116,13 +116,13 @@ func (h *Hub) checkInvite(ctx context.Context, invite *Invite) (map[string]strin
 	case exists(provider) && secret.Data[agentapi.AgentKeyKey] != nil && !invite.Replace:
 		return nil, fmt.Errorf("the name %s is taken by a cluster whose agent has enrolled: choose another, or add --replace to shut that agent out", invite.Name)
 	}
-	invite.Access = invite.or(secret)
+	invite.SpokeAccess = invite.withDefaults(secret)
 	return ingress.Data, nil
 }
 
-func (i Invite) command(ingress map[string]string, token string) string {
-	lines := []string{"helm upgrade --install tideway-agent " + quoted(i.Chart) + " --namespace tideway-system --create-namespace --reset-then-reuse-values"}
-	set := func(flag, value string) { lines = append(lines, flag+" "+quoted(value)) }
+func (i InviteOptions) helmCommand(ingress map[string]string, token string) string {
+	lines := []string{"helm upgrade --install tideway-agent " + shellQuote(i.Chart) + " --namespace tideway-system --create-namespace --reset-then-reuse-values"}
+	set := func(flag, value string) { lines = append(lines, flag+" "+shellQuote(value)) }
 	set("--set-string", "clusterName="+i.Name)
 	set("--set-string", "hub.url="+ingress[agentapi.URLKey])
 	set("--set-string", "hub.caPin="+ingress[agentapi.PinKey])
@@ -131,7 +131,7 @@ func (i Invite) command(ingress map[string]string, token string) string {
 		colon := strings.LastIndex(image, ":")
 		set("--set-string", "image.repository="+image[:colon]+",image.tag="+image[colon+1:])
 	}
-	access, _ := json.Marshal(Access{
+	access, _ := json.Marshal(SpokeAccess{
 		Namespaces: append([]string{}, i.Namespaces...), Secrets: i.Secrets, Write: i.Write, Deliver: append([]string{}, i.Deliver...), Wavefront: i.Wavefront,
 	})
 	set("--set-json", "access="+string(access))
@@ -140,8 +140,8 @@ func (i Invite) command(ingress map[string]string, token string) string {
 
 var plainWord = regexp.MustCompile(`^[\w./:=@-]+$`)
 
-// quoted makes text one word for a shell.
-func quoted(text string) string {
+// shellQuote makes text one word for a shell.
+func shellQuote(text string) string {
 	if plainWord.MatchString(text) {
 		return text
 	}

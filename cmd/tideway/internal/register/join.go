@@ -36,11 +36,11 @@ const (
 	failureGrace = 10 * time.Second
 )
 
-// Join says how a cluster is joined.
-type Join struct {
+// JoinOptions says how a cluster is joined.
+type JoinOptions struct {
 	Name string
-	Policy
-	Access
+	ProviderSettings
+	SpokeAccess
 	// AccountNamespace is where on the spoke the ServiceAccount goes.
 	AccountNamespace string
 	// Server is the address under which the hub reaches the spoke, if that is not the admin's.
@@ -52,7 +52,7 @@ type Join struct {
 	Timeout time.Duration
 }
 
-func (j Join) account() client.ObjectKey {
+func (j JoinOptions) account() client.ObjectKey {
 	name := "tideway-" + j.Name
 	if len(name) > validation.LabelValueMaxLength {
 		sum := sha256.Sum256([]byte(j.Name))
@@ -63,7 +63,7 @@ func (j Join) account() client.ObjectKey {
 
 func secretNameOf(cluster string) string { return "kubeconfig-" + cluster }
 
-func (j Join) spokeObjects(spoke *Spoke) ([]client.Object, error) {
+func (j JoinOptions) spokeObjects(spoke *SpokeClient) ([]client.Object, error) {
 	namespaces := sets.New(j.Deliver...).Insert(j.AccountNamespace)
 	if len(j.Deliver) > 0 {
 		namespaces.Insert(v1alpha1.InventoryNamespace)
@@ -72,14 +72,14 @@ func (j Join) spokeObjects(spoke *Spoke) ([]client.Object, error) {
 	for _, name := range sets.List(namespaces) {
 		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}
-	groups, err := spoke.groups()
-	return append(append(objects, serviceAccount(j.account())), j.objects(j.account(), groups)...), err
+	groups, err := spoke.apiGroups()
+	return append(append(objects, serviceAccount(j.account())), j.rbacObjects(j.account(), groups)...), err
 }
 
-func (j Join) shape(provider *v1alpha1.ClusterProvider, spoke *Spoke) {
+func (j JoinOptions) configureProvider(provider *v1alpha1.ClusterProvider, spoke *SpokeClient) {
 	provider.Spec.KubeConfig = &v1alpha1.KubeConfig{}
 	provider.Spec.KubeConfig.SecretRef.Name = v1alpha1.ObjectName(secretNameOf(j.Name))
-	j.applyTo(provider, j.Access)
+	j.applyTo(provider, j.SpokeAccess)
 	if j.Replace {
 		provider.Spec.Suspend = true
 		metav1.SetMetaDataAnnotation(&provider.ObjectMeta, v1alpha1.AcceptClusterIDAnnotation, spoke.id)
@@ -87,18 +87,18 @@ func (j Join) shape(provider *v1alpha1.ClusterProvider, spoke *Spoke) {
 }
 
 // PrintJoin writes the manifests that Join would apply, less the Secret, and changes nothing.
-func (h *Hub) PrintJoin(ctx context.Context, spoke *Spoke, j Join, out io.Writer) error {
+func (h *HubClient) PrintJoin(ctx context.Context, spoke *SpokeClient, j JoinOptions, out io.Writer) error {
 	previous, err := h.checkJoin(ctx, spoke, j)
 	if err != nil {
 		return err
 	}
-	j.Access = j.or(previous)
+	j.SpokeAccess = j.withDefaults(previous)
 	objects, err := j.spokeObjects(spoke)
 	if err != nil {
 		return err
 	}
 	provider := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: j.Name}}
-	j.shape(provider, spoke)
+	j.configureProvider(provider, spoke)
 	for _, object := range append(objects, provider) {
 		kind, _ := apiutil.GVKForObject(object, h.client.Scheme())
 		object.GetObjectKind().SetGroupVersionKind(kind)
@@ -119,11 +119,11 @@ func (h *Hub) PrintJoin(ctx context.Context, spoke *Spoke, j Join, out io.Writer
 }
 
 // checkJoin finds what is wrong before anything is changed. It returns the Secret of an earlier join.
-func (h *Hub) checkJoin(ctx context.Context, spoke *Spoke, j Join) (*corev1.Secret, error) {
+func (h *HubClient) checkJoin(ctx context.Context, spoke *SpokeClient, j JoinOptions) (*corev1.Secret, error) {
 	if j.TokenLifetime < minTokenLifetime {
 		return nil, fmt.Errorf("--token-lifetime must be at least %s", minTokenLifetime)
 	}
-	provider, err := h.find(ctx, j.Name)
+	provider, err := h.findProvider(ctx, j.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -147,13 +147,13 @@ func (h *Hub) checkJoin(ctx context.Context, spoke *Spoke, j Join) (*corev1.Secr
 }
 
 // Join gives the hub an account on a spoke, and waits until the hub has used it.
-func (h *Hub) Join(ctx context.Context, spoke *Spoke, j Join) (err error) {
+func (h *HubClient) Join(ctx context.Context, spoke *SpokeClient, j JoinOptions) (err error) {
 	previous, err := h.checkJoin(ctx, spoke, j)
 	if err != nil {
 		return err
 	}
-	j.Access = j.or(previous)
-	server, err := spoke.server(j.Server)
+	j.SpokeAccess = j.withDefaults(previous)
+	server, err := spoke.kubeconfigCluster(j.Server)
 	if err != nil {
 		return err
 	}
@@ -167,18 +167,18 @@ func (h *Hub) Join(ctx context.Context, spoke *Spoke, j Join) (err error) {
 		return err
 	}
 
-	var changes journal
-	defer changes.settle(ctx, &err)
-	if err := spoke.admit(ctx, &changes, objects); err != nil {
+	var changes undoLog
+	defer changes.rollBackOnError(ctx, &err)
+	if err := spoke.applyObjects(ctx, &changes, objects); err != nil {
 		return err
 	}
-	token, err := spoke.token(ctx, j.account(), j.TokenLifetime)
+	token, err := spoke.requestToken(ctx, j.account(), j.TokenLifetime)
 	if err != nil {
 		return err
 	}
 	provider := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: j.Name}}
 	register := func() error {
-		return changes.ensure(ctx, h.client, provider, func() error { j.shape(provider, spoke); return nil })
+		return changes.createOrUpdate(ctx, h.client, provider, func() error { j.configureProvider(provider, spoke); return nil })
 	}
 	store := func() error { return h.storeKubeconfig(ctx, &changes, spoke, j, server, token) }
 	// A replacement must be suspended before the hub can reach it, and a new provider should find its Secret.
@@ -190,24 +190,24 @@ func (h *Hub) Join(ctx context.Context, spoke *Spoke, j Join) (err error) {
 		err = register()
 	}
 	if err != nil {
-		return h.explain(err)
+		return h.describeError(err)
 	}
-	ready, err := h.await(ctx, provider, credential.OfToken(token), j.Timeout)
+	ready, err := h.waitForReady(ctx, provider, credential.OfToken(token), j.Timeout)
 	if err != nil {
 		return err
 	}
 	changes.undo = nil
-	if err := spoke.prune(ctx, j.account(), objects); err != nil {
+	if err := spoke.pruneAccount(ctx, j.account(), objects); err != nil {
 		return fmt.Errorf("cluster %s has joined, but rights from an earlier join may remain: %w", j.Name, err)
 	}
-	h.say("%s", j.Access)
-	h.report(provider, ready)
+	h.printLine("%s", j.SpokeAccess)
+	h.printState(provider, ready)
 	return nil
 }
 
-func (h *Hub) storeKubeconfig(ctx context.Context, changes *journal, spoke *Spoke, j Join, server *clientcmdapi.Cluster, token string) error {
+func (h *HubClient) storeKubeconfig(ctx context.Context, changes *undoLog, spoke *SpokeClient, j JoinOptions, server *clientcmdapi.Cluster, token string) error {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.namespace, Name: secretNameOf(j.Name)}}
-	return changes.ensure(ctx, h.client, secret, func() error {
+	return changes.createOrUpdate(ctx, h.client, secret, func() error {
 		text, err := clientcmd.Write(clientcmdapi.Config{
 			Clusters: map[string]*clientcmdapi.Cluster{j.Name: server}, AuthInfos: map[string]*clientcmdapi.AuthInfo{j.Name: {Token: token}},
 			Contexts: map[string]*clientcmdapi.Context{j.Name: {Cluster: j.Name, AuthInfo: j.Name}}, CurrentContext: j.Name,
@@ -221,8 +221,8 @@ func (h *Hub) storeKubeconfig(ctx context.Context, changes *journal, spoke *Spok
 	})
 }
 
-// await waits until the hub has reached a cluster with a token. It does not for one that is not to be dialled.
-func (h *Hub) await(ctx context.Context, provider *v1alpha1.ClusterProvider, token credential.Validity, timeout time.Duration) (ready bool, _ error) {
+// waitForReady waits until the hub has reached a cluster with a token. It does not for one that is not to be dialled.
+func (h *HubClient) waitForReady(ctx context.Context, provider *v1alpha1.ClusterProvider, token credential.Validity, timeout time.Duration) (ready bool, _ error) {
 	if timeout == 0 || provider.Spec.Suspend || !provider.Spec.Approved() {
 		return false, nil
 	}
@@ -233,7 +233,7 @@ func (h *Hub) await(ctx context.Context, provider *v1alpha1.ClusterProvider, tok
 	}
 	started, state := time.Now(), (*metav1.Condition)(nil)
 	for since := started; backoff.Sleep(ctx, 200*time.Millisecond, nil); {
-		current, err := h.get(ctx, provider.Name)
+		current, err := h.getProvider(ctx, provider.Name)
 		if err != nil {
 			return false, err
 		}
@@ -248,7 +248,7 @@ func (h *Hub) await(ctx context.Context, provider *v1alpha1.ClusterProvider, tok
 		case state != nil && state.Status == metav1.ConditionTrue && inUse && time.Since(since) >= settled:
 			return true, nil
 		case state != nil && state.Status == metav1.ConditionFalse && (time.Since(since) > failureGrace || time.Since(started) > timeout):
-			return false, fmt.Errorf("the hub cannot use the cluster: %s%s", state.Message, hint(state.Reason))
+			return false, fmt.Errorf("the hub cannot use the cluster: %s%s", state.Message, fixFor(state.Reason))
 		case time.Since(started) > timeout && state != nil && state.Status == metav1.ConditionUnknown:
 			return false, fmt.Errorf("the cluster is not Ready after %s: %s", timeout, state.Message)
 		case time.Since(started) > timeout:
@@ -258,7 +258,7 @@ func (h *Hub) await(ctx context.Context, provider *v1alpha1.ClusterProvider, tok
 	return false, errors.New("interrupted")
 }
 
-func hint(reason string) string {
+func fixFor(reason string) string {
 	switch reason {
 	case v1alpha1.ClusterUnreachableReason:
 		return "; give the hub another address with --server, or use tideway invite"
@@ -269,18 +269,18 @@ func hint(reason string) string {
 	}
 }
 
-func (h *Hub) report(provider *v1alpha1.ClusterProvider, ready bool) {
+func (h *HubClient) printState(provider *v1alpha1.ClusterProvider, ready bool) {
 	switch {
 	case ready:
-		h.say("Cluster %s is Ready, with Kubernetes %s.", provider.Name, provider.Status.KubernetesVersion)
+		h.printLine("Cluster %s is Ready, with Kubernetes %s.", provider.Name, provider.Status.KubernetesVersion)
 	case provider.Spec.Suspend:
-		h.say("Cluster %s is registered, and suspended. Once it holds what it should, run: tideway resume %[1]s", provider.Name)
+		h.printLine("Cluster %s is registered, and suspended. Once it holds what it should, run: tideway resume %[1]s", provider.Name)
 	case !provider.Spec.Approved():
-		h.say("Cluster %s is registered, and not approved. To connect it, run: tideway approve %[1]s", provider.Name)
+		h.printLine("Cluster %s is registered, and not approved. To connect it, run: tideway approve %[1]s", provider.Name)
 	default:
-		h.say("Cluster %s is registered.", provider.Name)
+		h.printLine("Cluster %s is registered.", provider.Name)
 	}
 	if twin := apimeta.FindStatusCondition(provider.Status.Conditions, v1alpha1.DuplicateClusterCondition); twin != nil {
-		h.say("Warning: %s.", twin.Message)
+		h.printLine("Warning: %s.", twin.Message)
 	}
 }

@@ -19,24 +19,24 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
-// Change edits the spec of a cluster's provider, and says that it is now in a state.
-func (h *Hub) Change(ctx context.Context, name, state string, edit func(*v1alpha1.ClusterProviderSpec)) error {
-	provider, err := h.get(ctx, name)
+// EditSpec edits the spec of a cluster's provider, and says that it is now in a state.
+func (h *HubClient) EditSpec(ctx context.Context, name, state string, edit func(*v1alpha1.ClusterProviderSpec)) error {
+	provider, err := h.getProvider(ctx, name)
 	if err != nil {
 		return err
 	}
 	patch := client.MergeFrom(provider.DeepCopy())
 	edit(&provider.Spec)
 	if err := h.client.Patch(ctx, provider, patch); err != nil {
-		return h.explain(err)
+		return h.describeError(err)
 	}
-	h.say("Cluster %s is %s.", name, state)
+	h.printLine("Cluster %s is %s.", name, state)
 	return nil
 }
 
 // joinedAccount returns the Secret and the ServiceAccount of a cluster that tideway join has registered.
 // If spoke is not nil, it has to be that cluster.
-func (h *Hub) joinedAccount(ctx context.Context, provider *v1alpha1.ClusterProvider, spoke *Spoke) (*corev1.Secret, client.ObjectKey, error) {
+func (h *HubClient) joinedAccount(ctx context.Context, provider *v1alpha1.ClusterProvider, spoke *SpokeClient) (*corev1.Secret, client.ObjectKey, error) {
 	secret, err := h.findSecret(ctx, secretNameOf(provider.Name))
 	if err != nil || secret.Annotations[clusterAnnotation] == "" || provider.Spec.KubeConfig == nil || string(provider.Spec.KubeConfig.SecretRef.Name) != secret.Name {
 		return nil, client.ObjectKey{}, err
@@ -50,8 +50,8 @@ func (h *Hub) joinedAccount(ctx context.Context, provider *v1alpha1.ClusterProvi
 
 // Rotate ends every token that the hub, or a thief, has for a cluster, and gives the hub a new one.
 // Only a new ServiceAccount does that: a token can ask for more tokens.
-func (h *Hub) Rotate(ctx context.Context, spoke *Spoke, name string, timeout time.Duration) error {
-	provider, err := h.get(ctx, name)
+func (h *HubClient) Rotate(ctx context.Context, spoke *SpokeClient, name string, timeout time.Duration) error {
+	provider, err := h.getProvider(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -68,38 +68,38 @@ func (h *Hub) Rotate(ctx context.Context, spoke *Spoke, name string, timeout tim
 	}
 	// The old tokens cannot be brought back, so what can be tried beforehand is.
 	if err := h.client.Update(ctx, secret, client.DryRunAll); err != nil {
-		return h.explain(err)
+		return h.describeError(err)
 	}
 	if err := client.IgnoreAlreadyExists(spoke.client.Create(ctx, serviceAccount(account), client.DryRunAll)); err != nil {
-		return spoke.explain(err)
+		return spoke.describeError(err)
 	}
 	if err := client.IgnoreNotFound(spoke.client.Delete(ctx, serviceAccount(account))); err != nil {
-		return spoke.explain(err)
+		return spoke.describeError(err)
 	}
 
 	var token string
-	err = spoke.explain(spoke.client.Create(ctx, serviceAccount(account)))
+	err = spoke.describeError(spoke.client.Create(ctx, serviceAccount(account)))
 	if err == nil {
-		token, err = spoke.token(ctx, account, lifetime)
+		token, err = spoke.requestToken(ctx, account, lifetime)
 	}
 	if err == nil {
-		j := Join{Name: name, Access: Access{}.or(secret), AccountNamespace: account.Namespace, TokenLifetime: lifetime}
-		err = h.explain(h.storeKubeconfig(ctx, &journal{}, spoke, j, stored.Clusters[name], token))
+		j := JoinOptions{Name: name, SpokeAccess: SpokeAccess{}.withDefaults(secret), AccountNamespace: account.Namespace, TokenLifetime: lifetime}
+		err = h.describeError(h.storeKubeconfig(ctx, &undoLog{}, spoke, j, stored.Clusters[name], token))
 	}
 	if err != nil {
 		return fmt.Errorf("the old tokens have ended, and the hub has no new one: %w; run tideway rotate again", err)
 	}
-	ready, err := h.await(ctx, provider, credential.OfToken(token), timeout)
+	ready, err := h.waitForReady(ctx, provider, credential.OfToken(token), timeout)
 	if err == nil {
-		h.say("The old tokens have ended.")
-		h.report(provider, ready)
+		h.printLine("The old tokens have ended.")
+		h.printState(provider, ready)
 	}
 	return err
 }
 
 // Leave takes a cluster out of the hub and, unless spoke is nil, the hub's account off the cluster. The files in Git stay.
-func (h *Hub) Leave(ctx context.Context, spoke *Spoke, name string, confirm func(question string) error) error {
-	provider, err := h.get(ctx, name)
+func (h *HubClient) Leave(ctx context.Context, spoke *SpokeClient, name string, confirm func(question string) error) error {
+	provider, err := h.getProvider(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (h *Hub) Leave(ctx context.Context, spoke *Spoke, name string, confirm func
 		return err
 	}
 	if err := h.client.Delete(ctx, provider, client.DryRunAll); err != nil {
-		return h.explain(err)
+		return h.describeError(err)
 	}
 	left := ""
 	switch {
@@ -131,12 +131,12 @@ func (h *Hub) Leave(ctx context.Context, spoke *Spoke, name string, confirm func
 		left = fmt.Sprintf(" Its account is still there; to remove that, run against it: "+
 			"kubectl delete serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings -A -l %s=%s", accountLabel, account.Name)
 	case secret != nil:
-		if err := spoke.prune(ctx, account, nil); err != nil {
+		if err := spoke.pruneAccount(ctx, account, nil); err != nil {
 			return err
 		}
 	}
 	// The provider goes last, so that this can be run again.
-	err = h.endAuditRoute(ctx, provider)
+	err = h.deleteAuditToken(ctx, provider)
 	if err == nil && secret != nil {
 		err = client.IgnoreNotFound(h.client.Delete(ctx, secret))
 	}
@@ -144,35 +144,35 @@ func (h *Hub) Leave(ctx context.Context, spoke *Spoke, name string, confirm func
 		err = client.IgnoreNotFound(h.client.Delete(ctx, provider))
 	}
 	if err == nil {
-		h.say("Cluster %s has left, and its files stay in Git.%s", name, left)
+		h.printLine("Cluster %s has left, and its files stay in Git.%s", name, left)
 	}
-	return h.explain(err)
+	return h.describeError(err)
 }
 
 // ApprovePrune shows the held deletes of a cluster's targets, and releases exactly those.
-func (h *Hub) ApprovePrune(ctx context.Context, cluster string, confirm func(question string) error) error {
-	if _, err := h.get(ctx, cluster); err != nil {
+func (h *HubClient) ApprovePrune(ctx context.Context, cluster string, confirm func(question string) error) error {
+	if _, err := h.getProvider(ctx, cluster); err != nil {
 		return err
 	}
 	var targets v1alpha1.GitTargetList
 	if err := h.client.List(ctx, &targets); err != nil {
-		return h.explain(err)
+		return h.describeError(err)
 	}
 	held := slices.DeleteFunc(targets.Items, func(t v1alpha1.GitTarget) bool {
 		return string(t.Spec.ClusterProviderRef.Name) != cluster || t.Status.HeldDeletes == nil
 	})
 	if len(held) == 0 {
-		h.say("No target of cluster %s holds deletes.", cluster)
+		h.printLine("No target of cluster %s holds deletes.", cluster)
 		return nil
 	}
 	for _, target := range held {
 		deletes := target.Status.HeldDeletes
-		h.say("%s/%s would remove %s from %s, because %s:", target.Namespace, target.Name, phrase.Count(int(deletes.Documents), "document"), target.Spec.Path, deletes.Cause)
+		h.printLine("%s/%s would remove %s from %s, because %s:", target.Namespace, target.Name, phrase.Count(int(deletes.Documents), "document"), target.Spec.Path, deletes.Cause)
 		for _, object := range deletes.Objects {
-			h.say("  %s", object)
+			h.printLine("  %s", object)
 		}
 		if more := int(deletes.Documents) - len(deletes.Objects); more > 0 {
-			h.say("  and %d more", more)
+			h.printLine("  and %d more", more)
 		}
 	}
 	if err := confirm("Remove them?"); err != nil {
@@ -182,9 +182,9 @@ func (h *Hub) ApprovePrune(ctx context.Context, cluster string, confirm func(que
 		patch := client.MergeFrom(target.DeepCopy())
 		metav1.SetMetaDataAnnotation(&target.ObjectMeta, v1alpha1.ApprovePruneAnnotation, target.Status.HeldDeletes.Approval)
 		if err := h.client.Patch(ctx, &target, patch); err != nil {
-			return h.explain(err)
+			return h.describeError(err)
 		}
 	}
-	h.say("Released the deletes of %s.", phrase.Count(len(held), "target"))
+	h.printLine("Released the deletes of %s.", phrase.Count(len(held), "target"))
 	return nil
 }

@@ -43,8 +43,8 @@ func newClient(config *rest.Config) (client.Client, error) {
 	return client.New(config, client.Options{Scheme: newScheme(), FieldOwner: "tideway"})
 }
 
-// Hub is the hub cluster, as an admin sees it.
-type Hub struct {
+// HubClient is the hub cluster, as an admin sees it.
+type HubClient struct {
 	client    client.Client
 	namespace string
 	host      string
@@ -52,16 +52,18 @@ type Hub struct {
 	out io.Writer
 }
 
-// NewHub returns the hub that runs in a namespace. It makes no request.
-func NewHub(config *rest.Config, namespace string, out io.Writer) (*Hub, error) {
+// NewHubClient returns the hub that runs in a namespace. It makes no request.
+func NewHubClient(config *rest.Config, namespace string, out io.Writer) (*HubClient, error) {
 	c, err := newClient(config)
-	return &Hub{client: c, namespace: namespace, host: config.Host, out: out}, err
+	return &HubClient{client: c, namespace: namespace, host: config.Host, out: out}, err
 }
 
-func (h *Hub) say(format string, args ...any) { _, _ = fmt.Fprintf(h.out, format+"\n", args...) }
+func (h *HubClient) printLine(format string, args ...any) {
+	_, _ = fmt.Fprintf(h.out, format+"\n", args...)
+}
 
-// explain puts a failed request into words. It returns nil for nil.
-func explain(where, host string, err error) error {
+// describeError puts a failed request into words. It returns nil for nil.
+func describeError(where, host string, err error) error {
 	var status apierrors.APIStatus
 	switch {
 	case err == nil:
@@ -77,37 +79,37 @@ func explain(where, host string, err error) error {
 	}
 }
 
-func (h *Hub) explain(err error) error { return explain("the hub", h.host, err) }
+func (h *HubClient) describeError(err error) error { return describeError("the hub", h.host, err) }
 
-// find returns a provider without a resourceVersion if there is none.
-func (h *Hub) find(ctx context.Context, name string) (*v1alpha1.ClusterProvider, error) {
+// findProvider returns a provider without a resourceVersion if there is none.
+func (h *HubClient) findProvider(ctx context.Context, name string) (*v1alpha1.ClusterProvider, error) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, fmt.Errorf("%q is no name for a cluster: use lowercase letters, digits, dashes and dots", name)
 	}
 	provider := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	return provider, h.explain(client.IgnoreNotFound(h.client.Get(ctx, client.ObjectKey{Name: name}, provider)))
+	return provider, h.describeError(client.IgnoreNotFound(h.client.Get(ctx, client.ObjectKey{Name: name}, provider)))
 }
 
-func (h *Hub) get(ctx context.Context, name string) (*v1alpha1.ClusterProvider, error) {
-	provider, err := h.find(ctx, name)
+func (h *HubClient) getProvider(ctx context.Context, name string) (*v1alpha1.ClusterProvider, error) {
+	provider, err := h.findProvider(ctx, name)
 	if err == nil && !exists(provider) {
 		err = fmt.Errorf("there is no ClusterProvider %s: kubectl get clusterproviders lists them", name)
 	}
 	return provider, err
 }
 
-func (h *Hub) findSecret(ctx context.Context, name string) (*corev1.Secret, error) {
+func (h *HubClient) findSecret(ctx context.Context, name string) (*corev1.Secret, error) {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.namespace, Name: name}}
-	return secret, h.explain(client.IgnoreNotFound(h.client.Get(ctx, client.ObjectKeyFromObject(secret), secret)))
+	return secret, h.describeError(client.IgnoreNotFound(h.client.Get(ctx, client.ObjectKeyFromObject(secret), secret)))
 }
 
 func exists(object client.Object) bool { return object.GetResourceVersion() != "" }
 
-// journal changes objects, and remembers how to take each change back.
-type journal struct{ undo []func(context.Context) error }
+// undoLog changes objects, and remembers how to take each change back.
+type undoLog struct{ undo []func(context.Context) error }
 
-// ensure creates or updates an object. change sets all that matters, and is called again after a conflict.
-func (j *journal) ensure(ctx context.Context, c client.Client, object client.Object, change func() error) error {
+// createOrUpdate creates or updates an object. change sets all that matters, and is called again after a conflict.
+func (j *undoLog) createOrUpdate(ctx context.Context, c client.Client, object client.Object, change func() error) error {
 	blank := object.DeepCopyObject()
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		reflect.ValueOf(object).Elem().Set(reflect.ValueOf(blank.DeepCopyObject()).Elem())
@@ -126,15 +128,15 @@ func (j *journal) ensure(ctx context.Context, c client.Client, object client.Obj
 	})
 }
 
-func (j *journal) note(err error, undo func(context.Context) error) error {
+func (j *undoLog) note(err error, undo func(context.Context) error) error {
 	if err == nil {
 		j.undo = append(j.undo, undo)
 	}
 	return err
 }
 
-// settle takes everything back if *err is set, even after an interrupt.
-func (j *journal) settle(ctx context.Context, err *error) {
+// rollBackOnError takes everything back if *err is set, even after an interrupt.
+func (j *undoLog) rollBackOnError(ctx context.Context, err *error) {
 	if *err == nil || len(j.undo) == 0 {
 		return
 	}
@@ -149,15 +151,15 @@ func (j *journal) settle(ctx context.Context, err *error) {
 	}
 }
 
-// Policy is what the flags say about a provider. What they do not say stays as it is.
-type Policy struct {
+// ProviderSettings is what the flags say about a provider. What they do not say stays as it is.
+type ProviderSettings struct {
 	Labels map[string]string
 	// AllowedNamespaces become spec.allowedNamespaces.
 	AllowedNamespaces []string
 	// Granted are the hub namespaces that get a grant for the whole cluster.
 	Granted []string
-	// Delivering become spec.delivery.allowedNamespaces, unless they are nil.
-	Delivering []string
+	// DeliveryNamespaces become spec.delivery.allowedNamespaces, unless they are nil.
+	DeliveryNamespaces []string
 	// AllowWavefront becomes spec.delivery.allowWavefront, unless it is nil.
 	AllowWavefront *bool
 }
@@ -171,16 +173,16 @@ func matcherOf(namespaces []string) v1alpha1.NamespaceMatcher {
 }
 
 // applyTo grants no more than the access to the cluster can read.
-func (p Policy) applyTo(provider *v1alpha1.ClusterProvider, access Access) {
+func (p ProviderSettings) applyTo(provider *v1alpha1.ClusterProvider, access SpokeAccess) {
 	if len(p.Labels) > 0 {
 		provider.Labels = labels.Merge(provider.Labels, p.Labels)
 	}
 	if len(p.AllowedNamespaces) > 0 {
 		provider.Spec.AllowedNamespaces = new(matcherOf(p.AllowedNamespaces))
 	}
-	if len(p.Delivering) > 0 {
-		provider.Spec.Delivery.AllowedNamespaces = new(matcherOf(p.Delivering))
-	} else if p.Delivering != nil {
+	if len(p.DeliveryNamespaces) > 0 {
+		provider.Spec.Delivery.AllowedNamespaces = new(matcherOf(p.DeliveryNamespaces))
+	} else if p.DeliveryNamespaces != nil {
 		provider.Spec.Delivery.AllowedNamespaces = nil
 	}
 	if p.AllowWavefront != nil {

@@ -21,36 +21,38 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Spoke is a cluster, reached with an admin's own credential. That never leaves this process.
-type Spoke struct {
+// SpokeClient is a cluster, reached with an admin's own credential. That never leaves this process.
+type SpokeClient struct {
 	client client.Client
 	config *rest.Config
 	id     string
 }
 
-// OpenSpoke asks a cluster who it is.
-func OpenSpoke(ctx context.Context, config *rest.Config) (_ *Spoke, err error) {
-	s := &Spoke{config: config}
+// ConnectSpoke asks a cluster who it is.
+func ConnectSpoke(ctx context.Context, config *rest.Config) (_ *SpokeClient, err error) {
+	s := &SpokeClient{config: config}
 	var namespace corev1.Namespace
 	s.client, err = newClient(config)
 	if err == nil {
 		err = s.client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &namespace)
 	}
 	s.id = string(namespace.UID)
-	return s, s.explain(err)
+	return s, s.describeError(err)
 }
 
-func (s *Spoke) explain(err error) error { return explain("the spoke", s.config.Host, err) }
+func (s *SpokeClient) describeError(err error) error {
+	return describeError("the spoke", s.config.Host, err)
+}
 
-// groups returns the API groups beside the core one.
-func (s *Spoke) groups() (names []string, _ error) {
+// apiGroups returns the API groups beside the core one.
+func (s *SpokeClient) apiGroups() (names []string, _ error) {
 	types, err := discovery.NewDiscoveryClientForConfig(s.config)
 	if err != nil {
 		return nil, err
 	}
 	groups, err := types.ServerGroups()
 	if err != nil {
-		return nil, s.explain(err)
+		return nil, s.describeError(err)
 	}
 	for _, group := range groups.Groups {
 		if group.Name != corev1.GroupName {
@@ -61,8 +63,8 @@ func (s *Spoke) groups() (names []string, _ error) {
 	return names, nil
 }
 
-// server returns how the hub is to reach the cluster: as the admin does, but without their proxy and credential.
-func (s *Spoke) server(address string) (_ *clientcmdapi.Cluster, err error) {
+// kubeconfigCluster returns how the hub is to reach the cluster: as the admin does, but without their proxy and credential.
+func (s *SpokeClient) kubeconfigCluster(address string) (_ *clientcmdapi.Cluster, err error) {
 	cluster := &clientcmdapi.Cluster{
 		Server: cmp.Or(address, s.config.Host), CertificateAuthorityData: s.config.CAData,
 		TLSServerName: s.config.ServerName, InsecureSkipTLSVerify: s.config.Insecure,
@@ -80,22 +82,22 @@ func serviceAccount(account client.ObjectKey) *corev1.ServiceAccount {
 	}
 }
 
-// admit creates or updates objects of an account. It takes over nobody else's.
-func (s *Spoke) admit(ctx context.Context, j *journal, objects []client.Object) error {
+// applyObjects creates or updates objects of an account. It takes over nobody else's.
+func (s *SpokeClient) applyObjects(ctx context.Context, j *undoLog, objects []client.Object) error {
 	for _, want := range objects {
 		object, taken := want.DeepCopyObject().(client.Object), false
 		_, isNamespace := want.(*corev1.Namespace)
 		changes := j
 		if isNamespace {
 			// It stays, because the next try could not use it while it is being deleted.
-			changes = &journal{}
+			changes = &undoLog{}
 		}
-		err := changes.ensure(ctx, s.client, object, func() error {
+		err := changes.createOrUpdate(ctx, s.client, object, func() error {
 			if !isNamespace && object.GetLabels()[accountLabel] != want.GetLabels()[accountLabel] {
 				taken = true
 				return os.ErrExist
 			}
-			follow(object, want.DeepCopyObject().(client.Object))
+			copyRulesAndSubjects(object, want.DeepCopyObject().(client.Object))
 			return nil
 		})
 		if isNamespace {
@@ -105,7 +107,7 @@ func (s *Spoke) admit(ctx context.Context, j *journal, objects []client.Object) 
 		if taken {
 			return fmt.Errorf("%s %s exists on the spoke, and tideway join has not made it: choose another name for the cluster", kindOf(want), want.GetName())
 		} else if err != nil {
-			return s.explain(err)
+			return s.describeError(err)
 		}
 	}
 	return nil
@@ -113,8 +115,8 @@ func (s *Spoke) admit(ctx context.Context, j *journal, objects []client.Object) 
 
 func kindOf(object client.Object) string { return reflect.TypeOf(object).Elem().Name() }
 
-// prune deletes the objects of an account that are not wanted, bindings first.
-func (s *Spoke) prune(ctx context.Context, account client.ObjectKey, wanted []client.Object) error {
+// pruneAccount deletes the objects of an account that are not wanted, bindings first.
+func (s *SpokeClient) pruneAccount(ctx context.Context, account client.ObjectKey, wanted []client.Object) error {
 	for _, list := range []client.ObjectList{
 		&rbacv1.ClusterRoleBindingList{}, &rbacv1.RoleBindingList{}, &rbacv1.ClusterRoleList{}, &rbacv1.RoleList{}, &corev1.ServiceAccountList{},
 	} {
@@ -131,15 +133,15 @@ func (s *Spoke) prune(ctx context.Context, account client.ObjectKey, wanted []cl
 			})
 		}
 		if err != nil {
-			return s.explain(err)
+			return s.describeError(err)
 		}
 	}
 	return nil
 }
 
-// token returns one for an account. The cluster may give it a shorter life.
-func (s *Spoke) token(ctx context.Context, account client.ObjectKey, lifetime time.Duration) (string, error) {
+// requestToken returns one for an account. The cluster may give it a shorter life.
+func (s *SpokeClient) requestToken(ctx context.Context, account client.ObjectKey, lifetime time.Duration) (string, error) {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(lifetime.Seconds()))}}
 	err := s.client.SubResource("token").Create(ctx, serviceAccount(account), request)
-	return request.Status.Token, s.explain(err)
+	return request.Status.Token, s.describeError(err)
 }

@@ -37,7 +37,7 @@ type kubeconfigFlags struct{ path, context string }
 func (f *kubeconfigFlags) addTo(cmd *cobra.Command, cluster string) {
 	cmd.Flags().StringVar(&f.path, "kubeconfig", "", "kubeconfig of "+cluster+" (default: as for kubectl)")
 	cmd.Flags().StringVar(&f.context, "context", "", "context of "+cluster+" (default: the current one)")
-	complete(cmd, "context", func() []string {
+	completeFlag(cmd, "context", func() []string {
 		config, _ := f.clientConfig().RawConfig()
 		return slices.Sorted(maps.Keys(config.Contexts))
 	})
@@ -101,8 +101,8 @@ func setUpLog(name string) (logr.Logger, error) {
 	return logger, nil
 }
 
-// onHub gives a command the flags that name the hub, and has it run against that.
-func onHub(cmd *cobra.Command, run func(hub *register.Hub, args []string) error) *cobra.Command {
+// runOnHub gives a command the flags that name the hub, and has it run against that.
+func runOnHub(cmd *cobra.Command, run func(hub *register.HubClient, args []string) error) *cobra.Command {
 	var (
 		cluster   kubeconfigFlags
 		namespace string
@@ -115,7 +115,7 @@ func onHub(cmd *cobra.Command, run func(hub *register.Hub, args []string) error)
 		if err != nil {
 			return err
 		}
-		hub, err := register.NewHub(config, namespace, cmd.OutOrStdout())
+		hub, err := register.NewHubClient(config, namespace, cmd.OutOrStdout())
 		if err != nil {
 			return err
 		}
@@ -124,12 +124,12 @@ func onHub(cmd *cobra.Command, run func(hub *register.Hub, args []string) error)
 	return cmd
 }
 
-// spokeFlags gives a command the flags that name a spoke. The function that it returns gives nil for an optional one that is not named.
-func spokeFlags(cmd *cobra.Command, required bool) func() (*register.Spoke, error) {
+// addSpokeFlags gives a command the flags that name a spoke. The function that it returns gives nil for an optional one that is not named.
+func addSpokeFlags(cmd *cobra.Command, required bool) func() (*register.SpokeClient, error) {
 	var cluster kubeconfigFlags
 	cmd.Flags().StringVar(&cluster.path, "spoke-kubeconfig", "", "an admin's kubeconfig of the spoke; its credential stays on this machine")
 	cmd.Flags().StringVar(&cluster.context, "spoke-context", "", "context of the spoke, in that kubeconfig or in your own")
-	return func() (*register.Spoke, error) {
+	return func() (*register.SpokeClient, error) {
 		if cluster == (kubeconfigFlags{}) && required {
 			return nil, errors.New("name the spoke with --spoke-kubeconfig or --spoke-context")
 		} else if cluster == (kubeconfigFlags{}) {
@@ -139,12 +139,12 @@ func spokeFlags(cmd *cobra.Command, required bool) func() (*register.Spoke, erro
 		if err != nil {
 			return nil, err
 		}
-		return register.OpenSpoke(cmd.Context(), config)
+		return register.ConnectSpoke(cmd.Context(), config)
 	}
 }
 
-// confirmation gives a command the flag --yes, and returns the function that asks without it.
-func confirmation(cmd *cobra.Command) func(question string) error {
+// addConfirmFlag gives a command the flag --yes, and returns the function that asks without it.
+func addConfirmFlag(cmd *cobra.Command) func(question string) error {
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask for confirmation")
 	return func(question string) error {
 		if *yes {
@@ -167,7 +167,7 @@ func confirmation(cmd *cobra.Command) func(question string) error {
 	}
 }
 
-func registrationFlags(cmd *cobra.Command, policy *register.Policy, access *register.Access) {
+func addRegistrationFlags(cmd *cobra.Command, policy *register.ProviderSettings, access *register.SpokeAccess) {
 	flags := cmd.Flags()
 	flags.StringToStringVarP(&policy.Labels, "label", "l", nil, "labels for the ClusterProvider, as key=value")
 	flags.StringSliceVar(&policy.AllowedNamespaces, "allowed-namespaces", nil, "hub namespaces that may each mirror the spoke namespace of their own name")
@@ -177,7 +177,7 @@ func registrationFlags(cmd *cobra.Command, policy *register.Policy, access *regi
 	secrets, write := flags.Bool("secrets", false, "let the hub read Secrets"), flags.Bool("write", false, "let the hub write what it may read")
 	pins := flags.Bool("wavefront", false, "let Wavefronts pin the GitRepositories of Flux")
 	cmd.PreRun = func(*cobra.Command, []string) {
-		policy.Delivering = access.Deliver
+		policy.DeliveryNamespaces = access.Deliver
 		if flags.Changed("wavefront") {
 			access.Wavefront, policy.AllowWavefront = pins, pins
 		}

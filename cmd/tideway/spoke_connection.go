@@ -15,13 +15,13 @@ import (
 	"tideway.dev/tideway/providers"
 )
 
-// spokeWay has the flags of a command that reaches a spoke with the hub's kubeconfig for it, or with the person's own.
-type spokeWay struct {
+// spokeConnectionFlags has the flags of a command that reaches a spoke with the hub's kubeconfig for it, or with the person's own.
+type spokeConnectionFlags struct {
 	hub, spoke   kubeconfigFlags
 	hubNamespace string
 }
 
-func (f *spokeWay) addTo(cmd *cobra.Command) {
+func (f *spokeConnectionFlags) addTo(cmd *cobra.Command) {
 	f.hub.addTo(cmd, "the hub cluster")
 	flags := cmd.Flags()
 	flags.StringVar(&f.spoke.path, "spoke-kubeconfig", "", "your own kubeconfig of the cluster")
@@ -29,14 +29,14 @@ func (f *spokeWay) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.hubNamespace, "hub-namespace", defaultNamespace, "the hub's own namespace, which holds the spokes' kubeconfigs")
 }
 
-// reach lets the person's own kubeconfig stand for one cluster only.
-func (f *spokeWay) reach(hub client.Client) func(context.Context, string) (*rest.Config, error) {
+// configLoader lets the person's own kubeconfig stand for one cluster only.
+func (f *spokeConnectionFlags) configLoader(hub client.Client) func(context.Context, string) (*rest.Config, error) {
 	first := ""
 	return func(ctx context.Context, cluster string) (config *rest.Config, err error) {
 		first = cmp.Or(first, cluster)
 		switch {
 		case f.spoke == kubeconfigFlags{}:
-			config, err = f.asTheHub(ctx, hub, cluster)
+			config, err = f.configFromHub(ctx, hub, cluster)
 		case cluster != first:
 			err = errors.New("your kubeconfig reaches one cluster: name that with --cluster")
 		default:
@@ -50,7 +50,7 @@ func (f *spokeWay) reach(hub client.Client) func(context.Context, string) (*rest
 	}
 }
 
-func (f *spokeWay) asTheHub(ctx context.Context, hub client.Client, cluster string) (config *rest.Config, err error) {
+func (f *spokeConnectionFlags) configFromHub(ctx context.Context, hub client.Client, cluster string) (config *rest.Config, err error) {
 	var provider v1alpha1.ClusterProvider
 	config, err = f.hub.load("")
 	if err == nil {
