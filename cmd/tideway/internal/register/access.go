@@ -16,25 +16,30 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 )
 
-// accountLabel is on what tideway join has made on a spoke, and names the ServiceAccount that it serves.
+// accountLabel is on the ServiceAccount, roles and bindings that tideway join creates on a spoke. Its value is the ServiceAccount's name.
 const accountLabel = "tideway.dev/account"
 
-// accessAnnotation on a cluster's Secret remembers its Access.
+// accessAnnotation, on a cluster's Secret on the hub, holds the SpokeAccess of the last join or invite as JSON.
 const accessAnnotation = "tideway.dev/access"
 
-// SpokeAccess is what the hub may do on a spoke. What is nil stays as it was last said, so that joining again widens nothing.
+// SpokeAccess is what the hub may do on a spoke. A nil field means that the flag was not given:
+// the field then keeps the value of the previous registration, so that joining again never widens the access by accident.
 type SpokeAccess struct {
-	// Namespaces are the only ones that it may read. Without any, it may read the whole cluster.
+	// Namespaces are the only namespaces that the hub may read. If there are none, the hub may read the whole cluster.
 	Namespaces []string `json:"namespaces"`
-	Secrets    *bool    `json:"secrets"`
-	Write      *bool    `json:"write"`
-	// Deliver are the namespaces whose ServiceAccounts it may act as.
+	// Secrets lets the hub read Secrets.
+	Secrets *bool `json:"secrets"`
+	// Write lets the hub write everything that it may read.
+	Write *bool `json:"write"`
+	// Deliver are the namespaces whose ServiceAccounts the hub may impersonate to apply releases.
 	Deliver []string `json:"deliver"`
-	// Wavefront lets it follow Flux, and pin its GitRepositories.
+	// Wavefront lets the hub watch Flux's Kustomizations, and pin Flux's GitRepositories.
 	Wavefront *bool `json:"wavefront"`
 }
 
-// withDefaults fills in what an earlier registration has stored, and else the defaults.
+// withDefaults fills each nil field from the access that an earlier registration has stored in secret.
+// Without a stored value, the hub may read the whole cluster except for Secrets, and nothing more.
+// The other methods need the pointer fields to be filled.
 func (a SpokeAccess) withDefaults(secret *corev1.Secret) SpokeAccess {
 	var earlier SpokeAccess
 	_ = json.Unmarshal([]byte(secret.Annotations[accessAnnotation]), &earlier)
@@ -44,7 +49,8 @@ func (a SpokeAccess) withDefaults(secret *corev1.Secret) SpokeAccess {
 	if a.Deliver == nil {
 		a.Deliver = earlier.Deliver
 	}
-	a.Secrets, a.Write = cmp.Or(a.Secrets, earlier.Secrets, new(false)), cmp.Or(a.Write, earlier.Write, new(false))
+	a.Secrets = cmp.Or(a.Secrets, earlier.Secrets, new(false))
+	a.Write = cmp.Or(a.Write, earlier.Write, new(false))
 	a.Wavefront = cmp.Or(a.Wavefront, earlier.Wavefront, new(false))
 	return a
 }
@@ -54,6 +60,7 @@ func (a SpokeAccess) storeIn(secret *corev1.Secret) {
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, accessAnnotation, string(text))
 }
 
+// String describes the access to the user, in whole sentences.
 func (a SpokeAccess) String() string {
 	verb, where, what := "read", "the whole cluster", "but for Secrets"
 	if *a.Write {
@@ -75,14 +82,15 @@ func (a SpokeAccess) String() string {
 	return text
 }
 
-// coreResources are all of the core group that can be listed, but Secrets. RBAC cannot say "all but".
+// coreResources are the resources of the core group that the hub may list without --secrets.
+// They are named one by one, because RBAC cannot express "everything except Secrets".
 var coreResources = []string{
 	"configmaps", "endpoints", "events", "limitranges", "namespaces", "nodes", "persistentvolumeclaims", "persistentvolumes", "pods",
 	"podtemplates", "replicationcontrollers", "resourcequotas", "serviceaccounts", "services",
 }
 
-// rules leaves out "get" for reading: a mirror needs none, and it would open subresources such as nodes/proxy.
-// groups are the cluster's other API groups.
+// rules returns the RBAC rules for mirroring. groups are the spoke's API groups other than the core group.
+// Read access leaves out "get": the mirror only lists and watches, and "get" would open subresources such as nodes/proxy.
 func (a SpokeAccess) rules(groups []string) []rbacv1.PolicyRule {
 	verbs := []string{"list", "watch"}
 	if *a.Write {
@@ -97,7 +105,7 @@ func (a SpokeAccess) rules(groups []string) []rbacv1.PolicyRule {
 	}
 }
 
-// rbacObjects returns the roles and the bindings of an account, each role before its bindings.
+// rbacObjects returns the roles and bindings that give a ServiceAccount this access, each role before its bindings.
 func (a SpokeAccess) rbacObjects(account client.ObjectKey, groups []string) []client.Object {
 	named := func(namespace, name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{accountLabel: account.Name}}
@@ -107,7 +115,10 @@ func (a SpokeAccess) rbacObjects(account client.ObjectKey, groups []string) []cl
 		return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: name}
 	}
 	get := []string{"get"}
-	identity, renewal := account.Name+":identity", account.Name+":renewal"
+	// The renewal role lets the hub request new tokens for its own ServiceAccount.
+	renewal := account.Name + ":renewal"
+	// The identity role lets the hub get the cluster's id and its CRDs, even if it may mirror only some namespaces.
+	identity := account.Name + ":identity"
 	objects := []client.Object{
 		&rbacv1.Role{ObjectMeta: named(account.Namespace, renewal), Rules: []rbacv1.PolicyRule{
 			{APIGroups: []string{""}, Resources: []string{"serviceaccounts/token"}, ResourceNames: []string{account.Name}, Verbs: []string{"create"}},
@@ -121,7 +132,9 @@ func (a SpokeAccess) rbacObjects(account client.ObjectKey, groups []string) []cl
 		&rbacv1.ClusterRole{ObjectMeta: named("", account.Name), Rules: a.rules(groups)},
 	}
 	if len(a.Deliver) > 0 {
-		deliver, inventory := account.Name+":deliver", named(v1alpha1.InventoryNamespace, account.Name+":inventory")
+		// The hub applies a release as a tenant's ServiceAccount, and records the release's objects in a ConfigMap as itself.
+		deliver := account.Name + ":deliver"
+		inventory := named(v1alpha1.InventoryNamespace, account.Name+":inventory")
 		objects = append(objects,
 			&rbacv1.Role{ObjectMeta: inventory, Rules: []rbacv1.PolicyRule{
 				{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get", "create", "update", "delete"}},
@@ -131,10 +144,13 @@ func (a SpokeAccess) rbacObjects(account client.ObjectKey, groups []string) []cl
 				{APIGroups: []string{""}, Resources: []string{"serviceaccounts"}, Verbs: []string{"get", "impersonate"}},
 			}})
 		for _, namespace := range sets.List(sets.New(a.Deliver...)) {
-			objects = append(objects, &rbacv1.RoleBinding{ObjectMeta: named(namespace, deliver), Subjects: subjects, RoleRef: ref("ClusterRole", deliver)})
+			objects = append(objects, &rbacv1.RoleBinding{
+				ObjectMeta: named(namespace, deliver), Subjects: subjects, RoleRef: ref("ClusterRole", deliver),
+			})
 		}
 	}
-	if name := account.Name + ":wavefront"; *a.Wavefront {
+	if *a.Wavefront {
+		name := account.Name + ":wavefront"
 		objects = append(objects,
 			&rbacv1.ClusterRole{ObjectMeta: named("", name), Rules: []rbacv1.PolicyRule{
 				{APIGroups: []string{"kustomize.toolkit.fluxcd.io"}, Resources: []string{"kustomizations"}, Verbs: []string{"list", "watch"}},
@@ -142,16 +158,18 @@ func (a SpokeAccess) rbacObjects(account client.ObjectKey, groups []string) []cl
 			}},
 			&rbacv1.ClusterRoleBinding{ObjectMeta: named("", name), Subjects: subjects, RoleRef: ref("ClusterRole", name)})
 	}
+	// The mirroring role is bound for the whole cluster, or in each of the given namespaces.
+	mirroring := ref("ClusterRole", account.Name)
 	if len(a.Namespaces) == 0 {
-		return append(objects, &rbacv1.ClusterRoleBinding{ObjectMeta: named("", account.Name), Subjects: subjects, RoleRef: ref("ClusterRole", account.Name)})
+		return append(objects, &rbacv1.ClusterRoleBinding{ObjectMeta: named("", account.Name), Subjects: subjects, RoleRef: mirroring})
 	}
 	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(a.Namespaces))) {
-		objects = append(objects, &rbacv1.RoleBinding{ObjectMeta: named(namespace, account.Name), Subjects: subjects, RoleRef: ref("ClusterRole", account.Name)})
+		objects = append(objects, &rbacv1.RoleBinding{ObjectMeta: named(namespace, account.Name), Subjects: subjects, RoleRef: mirroring})
 	}
 	return objects
 }
 
-// copyRulesAndSubjects gives a stored role or binding the content that is wanted.
+// copyRulesAndSubjects copies a role's rules or a binding's subjects from want to stored. Other kinds are left unchanged.
 func copyRulesAndSubjects(stored, want client.Object) {
 	switch want := want.(type) {
 	case *rbacv1.Role:

@@ -21,31 +21,31 @@ import (
 	"tideway.dev/tideway/internal/auditapi"
 )
 
-// AuditOptions says how a cluster's API server is set up to send audit events.
+// AuditOptions are the arguments of tideway audit-config.
 type AuditOptions struct {
 	Name string
-	// Dir gets the files, and NodeDir is where the API server will find them.
+	// Dir is the local directory that the files are written to. NodeDir is where the user will put them on the control-plane nodes.
 	Dir, NodeDir string
 	// Sensitive are further types whose bodies must not be logged, as group/resource.
 	Sensitive []string
-	// Rotate replaces the route's token. The old one lasts for Overlap.
+	// Rotate replaces the token with which the API server posts to its audit route on the hub. The old token stays valid for Overlap.
 	Rotate  bool
 	Overlap time.Duration
 }
 
-// ConfigureAudit writes the files for a cluster's API server, and enables attribution if the cluster is registered.
+// ConfigureAudit writes the audit policy and the webhook kubeconfig with which a cluster's API server sends audit events to the hub.
+// It stores the webhook's token on the hub, and enables attribution if the cluster is already registered.
 func (h *HubClient) ConfigureAudit(ctx context.Context, audit AuditOptions) (err error) {
 	provider, err := h.findProvider(ctx, audit.Name)
 	if err != nil {
 		return err
 	}
-	var ingress corev1.ConfigMap
-	if err := h.client.Get(ctx, client.ObjectKey{Namespace: h.namespace, Name: agentapi.IngressConfigMap}, &ingress); client.IgnoreNotFound(err) != nil {
-		return h.describeError(err)
-	} else if ingress.Data[agentapi.URLKey] == "" {
-		return fmt.Errorf("the hub in namespace %s has its ingress off, so no audit event could reach it: set the chart's ingress.enabled and ingress.url", h.namespace)
+	ingress, err := h.readIngress(ctx, "audit event")
+	if err != nil {
+		return err
 	}
-	policy, err := auditPolicy(strings.FieldsFunc(ingress.Data[auditapi.SensitiveKey], func(r rune) bool { return r == ',' }), audit.Sensitive)
+	sensitiveOnHub := strings.FieldsFunc(ingress[auditapi.SensitiveKey], func(r rune) bool { return r == ',' })
+	policy, err := auditPolicy(sensitiveOnHub, audit.Sensitive)
 	if err != nil {
 		return err
 	}
@@ -54,22 +54,31 @@ func (h *HubClient) ConfigureAudit(ctx context.Context, audit AuditOptions) (err
 	secret, err := h.findSecret(ctx, auditapi.SecretName(route))
 	if err != nil {
 		return err
-	} else if exists(secret) && secret.Data[auditapi.TokenKey] == nil {
-		return fmt.Errorf("the Secret %s/%s exists, and tideway audit-config has not made it: set another spec.attribution.auditRoute", h.namespace, secret.Name)
+	}
+	if exists(secret) && secret.Data[auditapi.TokenKey] == nil {
+		return fmt.Errorf("the Secret %s/%s exists, and tideway audit-config has not made it: "+
+			"set another spec.attribution.auditRoute", h.namespace, secret.Name)
 	}
 
 	var changes undoLog
 	defer changes.rollBackOnError(ctx, &err)
-	err = changes.createOrUpdate(ctx, h.client, secret, func() error { audit.ensureToken(secret); return nil })
+	err = changes.createOrUpdate(ctx, h.client, secret, func() error {
+		audit.ensureToken(secret)
+		return nil
+	})
 	if err == nil && exists(provider) {
-		err = changes.createOrUpdate(ctx, h.client, provider, func() error { provider.Spec.Attribution.Enabled = true; return nil })
+		err = changes.createOrUpdate(ctx, h.client, provider, func() error {
+			provider.Spec.Attribution.Enabled = true
+			return nil
+		})
 	}
 	if err != nil {
 		return h.describeError(err)
 	}
 	webhook, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{"tideway": {
-			Server: ingress.Data[agentapi.URLKey] + auditapi.Path + route, CertificateAuthorityData: []byte(ingress.Data[auditapi.CAKey]),
+			Server:                   ingress[agentapi.URLKey] + auditapi.Path + route,
+			CertificateAuthorityData: []byte(ingress[auditapi.CAKey]),
 		}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"tideway": {Token: string(secret.Data[auditapi.TokenKey])}},
 		Contexts:       map[string]*clientcmdapi.Context{"tideway": {Cluster: "tideway", AuthInfo: "tideway"}},
@@ -85,7 +94,7 @@ func (h *HubClient) ConfigureAudit(ctx context.Context, audit AuditOptions) (err
 	return nil
 }
 
-// ensureToken gives a route's Secret a token if it needs one.
+// ensureToken puts a new token into an audit route's Secret if it has none, or if the user has asked to rotate the token.
 func (a AuditOptions) ensureToken(secret *corev1.Secret) {
 	current := secret.Data[auditapi.TokenKey]
 	if len(current) > 0 && !a.Rotate {
@@ -104,7 +113,7 @@ func (a AuditOptions) writeFiles(policy, webhook []byte) error {
 	if err := os.MkdirAll(a.Dir, 0o700); err != nil {
 		return err
 	}
-	// A file that exists would keep its mode.
+	// The kubeconfig holds the token. Remove an existing file first, because WriteFile would keep that file's permissions.
 	path := filepath.Join(a.Dir, webhookFile)
 	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
@@ -131,14 +140,18 @@ func (a AuditOptions) instructions(registered bool) string {
 	return text
 }
 
-// deleteAuditToken deletes the token of a provider's route unless another provider shares it,
-// so that a cluster that has left cannot speak for a successor of the same name.
+// deleteAuditToken deletes the token of a ClusterProvider's audit route, unless another ClusterProvider shares the route.
+// Otherwise a cluster that has left could send audit events for a later cluster with the same name.
 func (h *HubClient) deleteAuditToken(ctx context.Context, leaving *v1alpha1.ClusterProvider) error {
 	var providers v1alpha1.ClusterProviderList
-	if err := h.client.List(ctx, &providers); err != nil || slices.ContainsFunc(providers.Items, func(other v1alpha1.ClusterProvider) bool {
-		return other.Name != leaving.Name && other.AuditRoute() == leaving.AuditRoute()
-	}) {
+	if err := h.client.List(ctx, &providers); err != nil {
 		return err
+	}
+	shared := slices.ContainsFunc(providers.Items, func(other v1alpha1.ClusterProvider) bool {
+		return other.Name != leaving.Name && other.AuditRoute() == leaving.AuditRoute()
+	})
+	if shared {
+		return nil
 	}
 	secret := &corev1.Secret{}
 	err := h.client.Get(ctx, client.ObjectKey{Namespace: h.namespace, Name: auditapi.SecretName(leaving.AuditRoute())}, secret)

@@ -13,8 +13,8 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 )
 
-// unlogged are the writes that no person's edit is, and those whose bodies hold tokens.
-// Older API servers take no wildcard for the group.
+// unlogged are the resources that the audit policy leaves out: their writes are never a person's edit, or their bodies hold tokens.
+// The groups with status subresources are listed by name, because older API servers accept no wildcard for the group.
 var unlogged = []auditv1.GroupResources{
 	{Group: "", Resources: []string{
 		"*/status", "events", "endpoints", "bindings", "serviceaccounts/token", "namespaces/finalize",
@@ -34,7 +34,11 @@ var unlogged = []auditv1.GroupResources{
 
 var qualifiedType = regexp.MustCompile(`^[a-z0-9.-]*/[a-z0-9-]+$`)
 
-// auditPolicy takes the hub's sensitive types, and those that the user has named.
+// auditPolicy returns the audit policy for a spoke's API server, as YAML. The policy logs only writes,
+// and leaves out the bodies of Secrets and of the sensitive types.
+//
+// Types have the form group/resource. ofHub are the hub's sensitive types, and named are the values of --sensitive.
+// The hub may give the group as "*". A policy cannot, so named then has to supply the group.
 func auditPolicy(ofHub, named []string) ([]byte, error) {
 	for _, name := range named {
 		if !qualifiedType.MatchString(name) {
@@ -43,11 +47,14 @@ func auditPolicy(ofHub, named []string) ([]byte, error) {
 	}
 	sensitive := []auditv1.GroupResources{{Resources: []string{"secrets"}}}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(ofHub, named)))) {
-		switch group, resource, _ := strings.Cut(name, "/"); {
-		case group != v1alpha1.Wildcard:
+		group, resource, _ := strings.Cut(name, "/")
+		if group != v1alpha1.Wildcard {
 			sensitive = append(sensitive, auditv1.GroupResources{Group: group, Resources: []string{resource, resource + "/*"}})
-		case !slices.ContainsFunc(named, func(t string) bool { return strings.HasSuffix(t, "/"+resource) }):
-			return nil, fmt.Errorf("the hub treats %s as sensitive in every group, and an audit policy has to name each: add --sensitive GROUP/%[1]s", resource)
+			continue
+		}
+		if !slices.ContainsFunc(named, func(t string) bool { return strings.HasSuffix(t, "/"+resource) }) {
+			return nil, fmt.Errorf("the hub treats %s as sensitive in every group, and an audit policy has to name each group: "+
+				"add --sensitive GROUP/%[1]s", resource)
 		}
 	}
 	writes := []string{"create", "update", "patch", "delete", "deletecollection"}
@@ -60,7 +67,7 @@ func auditPolicy(ofHub, named []string) ([]byte, error) {
 			{Level: auditv1.LevelNone, UserGroups: []string{"system:nodes"}},
 			{Level: auditv1.LevelNone, Resources: unlogged},
 			{Level: auditv1.LevelMetadata, Verbs: writes, Resources: sensitive},
-			// Only this level has the resourceVersion that a write has led to.
+			// Only RequestResponse logs the resourceVersion after the write, by which the hub matches an event to a change.
 			{Level: auditv1.LevelRequestResponse, Verbs: writes},
 		},
 	})

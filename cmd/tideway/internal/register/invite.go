@@ -19,33 +19,37 @@ import (
 	"tideway.dev/tideway/internal/agentapi"
 )
 
-// InviteOptions says how a cluster is invited.
+// InviteOptions are the arguments of tideway invite.
 type InviteOptions struct {
 	Name string
 	ProviderSettings
 	SpokeAccess
-	// TTL is how long the token lasts.
+	// TTL is how long the agent has to enroll with the token.
 	TTL time.Duration
-	// Approve skips the wait for tideway approve.
+	// Approve approves the cluster at once, so that nobody has to run tideway approve.
 	Approve bool
-	// Replace shuts out the agent that has enrolled, for that of a rebuilt cluster.
+	// Replace locks out the enrolled agent, so that the agent of a rebuilt cluster can enroll. The cluster is left suspended.
 	Replace bool
 	// Chart is where Helm finds the agent's chart.
 	Chart string
 }
 
-// Invite registers a cluster that is to dial in, and returns the command that installs its agent.
+// Invite registers a cluster whose agent will dial the hub, and returns the Helm command that installs the agent.
+// That command holds a one-time token, of which the hub stores only the hash.
 func (h *HubClient) Invite(ctx context.Context, invite InviteOptions) (_ string, err error) {
-	ingress, err := h.checkInvite(ctx, &invite)
+	ingress, previous, err := h.checkInvite(ctx, invite)
 	if err != nil {
 		return "", err
 	}
+	invite.SpokeAccess = invite.withDefaults(previous)
+
 	var changes undoLog
 	defer changes.rollBackOnError(ctx, &err)
 	provider := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: invite.Name}}
 	err = changes.createOrUpdate(ctx, h.client, provider, func() error {
 		if !exists(provider) {
-			provider.Spec.Agent, provider.Spec.Approval = &v1alpha1.Agent{}, v1alpha1.ApprovalPending
+			provider.Spec.Agent = &v1alpha1.Agent{}
+			provider.Spec.Approval = v1alpha1.ApprovalPending
 		}
 		if invite.Approve {
 			provider.Spec.Approval = v1alpha1.ApprovalApproved
@@ -54,7 +58,8 @@ func (h *HubClient) Invite(ctx context.Context, invite InviteOptions) (_ string,
 		invite.applyTo(provider, invite.SpokeAccess)
 		return nil
 	})
-	token, expiry := rand.Text(), time.Now().Add(invite.TTL).UTC().Format(time.RFC3339)
+	token := rand.Text()
+	expiry := time.Now().Add(invite.TTL).UTC().Format(time.RFC3339)
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.namespace, Name: agentapi.SecretName(invite.Name)}}
 	if err == nil {
 		err = changes.createOrUpdate(ctx, h.client, secret, func() error {
@@ -64,8 +69,9 @@ func (h *HubClient) Invite(ctx context.Context, invite InviteOptions) (_ string,
 		})
 	}
 	if err == nil && invite.Replace {
-		// Nobody knows the new cluster's id yet, so the first that answers is recorded.
-		err = h.client.Status().Patch(ctx, provider, client.RawPatch(types.MergePatchType, []byte(`{"status": {"clusterID": null, "credentialExpiresAt": null}}`)))
+		// The rebuilt cluster's id is not known yet. Clear the old id, so that the hub records the id of the first cluster that answers.
+		forgetCluster := []byte(`{"status": {"clusterID": null, "credentialExpiresAt": null}}`)
+		err = h.client.Status().Patch(ctx, provider, client.RawPatch(types.MergePatchType, forgetCluster))
 	}
 	if err != nil {
 		return "", h.describeError(err)
@@ -75,11 +81,11 @@ func (h *HubClient) Invite(ctx context.Context, invite InviteOptions) (_ string,
 	return invite.helmCommand(ingress, token), nil
 }
 
-// NextStep returns what is left to do once the agent of an invited cluster runs.
+// NextStep tells the user what is left to do once the invited cluster's agent runs.
 func (i InviteOptions) NextStep() string {
 	switch {
 	case i.Replace:
-		return "Once the cluster holds what it should, run: tideway resume " + i.Name
+		return "Once the cluster's objects are restored, run: tideway resume " + i.Name
 	case i.Approve:
 		return "The cluster is Ready once the agent has connected."
 	default:
@@ -87,41 +93,60 @@ func (i InviteOptions) NextStep() string {
 	}
 }
 
-// checkInvite returns what the hub has published of its ingress, and completes the invite's access.
-func (h *HubClient) checkInvite(ctx context.Context, invite *InviteOptions) (map[string]string, error) {
+// checkInvite refuses an invite that is invalid or would take another cluster's name. It changes nothing.
+// It returns the settings of the hub's ingress, and the Secret of an earlier invite, which is empty if there was none.
+func (h *HubClient) checkInvite(ctx context.Context, invite InviteOptions) (map[string]string, *corev1.Secret, error) {
 	if invite.TTL <= 0 {
-		return nil, errors.New("--ttl must be positive")
+		return nil, nil, errors.New("--ttl must be positive")
 	}
 	provider, err := h.findProvider(ctx, invite.Name)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	secret, err := h.findSecret(ctx, agentapi.SecretName(invite.Name))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var ingress corev1.ConfigMap
-	if err := h.client.Get(ctx, client.ObjectKey{Namespace: h.namespace, Name: agentapi.IngressConfigMap}, &ingress); client.IgnoreNotFound(err) != nil {
-		return nil, h.describeError(err)
+	ingress, err := h.readIngress(ctx, "agent")
+	if err != nil {
+		return nil, nil, err
 	}
 	switch {
-	case ingress.Data[agentapi.URLKey] == "":
-		return nil, fmt.Errorf("the hub in namespace %s has its ingress off, so no agent could reach it: set the chart's ingress.enabled and ingress.url", h.namespace)
 	case invite.Replace && !exists(provider):
-		return nil, fmt.Errorf("there is no cluster %s to replace: leave out --replace", invite.Name)
+		return nil, nil, fmt.Errorf("there is no cluster %s to replace: leave out --replace", invite.Name)
 	case exists(provider) && provider.Spec.Agent == nil:
-		return nil, fmt.Errorf("the name %s is taken by a cluster that is registered in another way: choose another, or run tideway leave %[1]s first", invite.Name)
+		return nil, nil, errRegisteredOtherwise(invite.Name)
 	case exists(secret) && secret.Data[agentapi.TokenHashKey] == nil:
-		return nil, fmt.Errorf("the Secret %s/%s exists, and tideway invite has not made it: choose another name for the cluster", h.namespace, secret.Name)
+		return nil, nil, fmt.Errorf("the Secret %s/%s exists, and tideway invite has not made it: choose another name for the cluster",
+			h.namespace, secret.Name)
 	case exists(provider) && secret.Data[agentapi.AgentKeyKey] != nil && !invite.Replace:
-		return nil, fmt.Errorf("the name %s is taken by a cluster whose agent has enrolled: choose another, or add --replace to shut that agent out", invite.Name)
+		return nil, nil, fmt.Errorf("the name %s is taken by a cluster whose agent has enrolled: "+
+			"choose another, or add --replace to shut that agent out", invite.Name)
 	}
-	invite.SpokeAccess = invite.withDefaults(secret)
+	return ingress, secret, nil
+}
+
+// readIngress returns the data of the ConfigMap in which the hub publishes the URL and the CA of its ingress.
+// It fails if the ingress is off. neededBy names what would connect to the ingress, for that error's message.
+func (h *HubClient) readIngress(ctx context.Context, neededBy string) (map[string]string, error) {
+	var ingress corev1.ConfigMap
+	err := h.client.Get(ctx, client.ObjectKey{Namespace: h.namespace, Name: agentapi.IngressConfigMap}, &ingress)
+	if client.IgnoreNotFound(err) != nil {
+		return nil, h.describeError(err)
+	}
+	if ingress.Data[agentapi.URLKey] == "" {
+		return nil, fmt.Errorf("the hub in namespace %s has its ingress off, so no %s could reach it: "+
+			"set the chart's ingress.enabled and ingress.url", h.namespace, neededBy)
+	}
 	return ingress.Data, nil
 }
 
+// helmCommand returns the shell command that installs or upgrades the agent's chart.
 func (i InviteOptions) helmCommand(ingress map[string]string, token string) string {
-	lines := []string{"helm upgrade --install tideway-agent " + shellQuote(i.Chart) + " --namespace tideway-system --create-namespace --reset-then-reuse-values"}
+	lines := []string{
+		"helm upgrade --install tideway-agent " + shellQuote(i.Chart) +
+			" --namespace tideway-system --create-namespace --reset-then-reuse-values",
+	}
 	set := func(flag, value string) { lines = append(lines, flag+" "+shellQuote(value)) }
 	set("--set-string", "clusterName="+i.Name)
 	set("--set-string", "hub.url="+ingress[agentapi.URLKey])
@@ -131,16 +156,18 @@ func (i InviteOptions) helmCommand(ingress map[string]string, token string) stri
 		colon := strings.LastIndex(image, ":")
 		set("--set-string", "image.repository="+image[:colon]+",image.tag="+image[colon+1:])
 	}
-	access, _ := json.Marshal(SpokeAccess{
-		Namespaces: append([]string{}, i.Namespaces...), Secrets: i.Secrets, Write: i.Write, Deliver: append([]string{}, i.Deliver...), Wavefront: i.Wavefront,
-	})
-	set("--set-json", "access="+string(access))
+	// The chart gets empty lists rather than null, which would tell Helm to delete the value.
+	access := i.SpokeAccess
+	access.Namespaces = append([]string{}, access.Namespaces...)
+	access.Deliver = append([]string{}, access.Deliver...)
+	accessJSON, _ := json.Marshal(access)
+	set("--set-json", "access="+string(accessJSON))
 	return strings.Join(lines, " \\\n  ")
 }
 
 var plainWord = regexp.MustCompile(`^[\w./:=@-]+$`)
 
-// shellQuote makes text one word for a shell.
+// shellQuote quotes text, if necessary, so that a POSIX shell reads it as one literal word.
 func shellQuote(text string) string {
 	if plainWord.MatchString(text) {
 		return text

@@ -3,15 +3,12 @@ package register
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"time"
 
-	"github.com/fluxcd/pkg/apis/meta"
 	corev1 "k8s.io/api/core/v1"
-	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -22,36 +19,37 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/internal/credential"
 )
 
 const (
-	// clusterAnnotation on a kubeconfig's Secret is the id of the cluster that it was made on.
+	// clusterAnnotation, on the Secret with a cluster's kubeconfig, holds the id of the cluster that the kubeconfig is for.
+	// Only Join and Rotate set it, so it also tells their Secrets from other people's.
 	clusterAnnotation = "tideway.dev/cluster-id"
-	kubeconfigKey     = "value"
-	// An API server takes no shorter token.
+	// kubeconfigKey is the key of the kubeconfig in that Secret.
+	kubeconfigKey = "value"
+	// minTokenLifetime is the shortest lifetime that an API server accepts in a TokenRequest.
 	minTokenLifetime = 10 * time.Minute
-	// A hub that fails for this long to reach a cluster is not going to.
-	failureGrace = 10 * time.Second
 )
 
-// JoinOptions says how a cluster is joined.
+// JoinOptions are the arguments of tideway join.
 type JoinOptions struct {
 	Name string
 	ProviderSettings
 	SpokeAccess
-	// AccountNamespace is where on the spoke the ServiceAccount goes.
+	// AccountNamespace is the spoke namespace of the hub's ServiceAccount.
 	AccountNamespace string
-	// Server is the address under which the hub reaches the spoke, if that is not the admin's.
+	// Server is the address at which the hub reaches the spoke. It is empty if the address in the admin's kubeconfig will do.
 	Server        string
 	TokenLifetime time.Duration
-	// Replace puts a rebuilt cluster in the place of the one that has the name.
+	// Replace lets a rebuilt cluster take over the name of a registered cluster. The cluster is left suspended.
 	Replace bool
-	// Timeout is how long to wait for the hub. With 0, nothing is checked.
+	// Timeout is how long to wait until the hub has reached the cluster. With 0, Join does not wait.
 	Timeout time.Duration
 }
 
+// account names the hub's ServiceAccount on the spoke. The name is also the value of accountLabel,
+// so a cluster name that is too long for a label is replaced by its hash.
 func (j JoinOptions) account() client.ObjectKey {
 	name := "tideway-" + j.Name
 	if len(name) > validation.LabelValueMaxLength {
@@ -61,8 +59,10 @@ func (j JoinOptions) account() client.ObjectKey {
 	return client.ObjectKey{Namespace: j.AccountNamespace, Name: name}
 }
 
+// secretNameOf returns the name of the Secret on the hub that holds a joined cluster's kubeconfig.
 func secretNameOf(cluster string) string { return "kubeconfig-" + cluster }
 
+// spokeObjects returns the Namespaces, the ServiceAccount and the RBAC objects that the spoke needs, in the order of their creation.
 func (j JoinOptions) spokeObjects(spoke *SpokeClient) ([]client.Object, error) {
 	namespaces := sets.New(j.Deliver...).Insert(j.AccountNamespace)
 	if len(j.Deliver) > 0 {
@@ -73,9 +73,15 @@ func (j JoinOptions) spokeObjects(spoke *SpokeClient) ([]client.Object, error) {
 		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}
 	groups, err := spoke.apiGroups()
-	return append(append(objects, serviceAccount(j.account())), j.rbacObjects(j.account(), groups)...), err
+	if err != nil {
+		return nil, err
+	}
+	objects = append(objects, serviceAccount(j.account()))
+	return append(objects, j.rbacObjects(j.account(), groups)...), nil
 }
 
+// configureProvider points a ClusterProvider at the kubeconfig's Secret, and applies the settings.
+// A replacement is suspended, so that the hub does not mirror the rebuilt cluster before its objects are restored.
 func (j JoinOptions) configureProvider(provider *v1alpha1.ClusterProvider, spoke *SpokeClient) {
 	provider.Spec.KubeConfig = &v1alpha1.KubeConfig{}
 	provider.Spec.KubeConfig.SecretRef.Name = v1alpha1.ObjectName(secretNameOf(j.Name))
@@ -86,7 +92,7 @@ func (j JoinOptions) configureProvider(provider *v1alpha1.ClusterProvider, spoke
 	}
 }
 
-// PrintJoin writes the manifests that Join would apply, less the Secret, and changes nothing.
+// PrintJoin writes the manifests that Join would apply, except for the Secret, and changes nothing.
 func (h *HubClient) PrintJoin(ctx context.Context, spoke *SpokeClient, j JoinOptions, out io.Writer) error {
 	previous, err := h.checkJoin(ctx, spoke, j)
 	if err != nil {
@@ -118,7 +124,8 @@ func (h *HubClient) PrintJoin(ctx context.Context, spoke *SpokeClient, j JoinOpt
 	return nil
 }
 
-// checkJoin finds what is wrong before anything is changed. It returns the Secret of an earlier join.
+// checkJoin refuses a join that is invalid or would take another cluster's name. It changes nothing.
+// It returns the Secret of an earlier join, which is empty if the cluster joins for the first time.
 func (h *HubClient) checkJoin(ctx context.Context, spoke *SpokeClient, j JoinOptions) (*corev1.Secret, error) {
 	if j.TokenLifetime < minTokenLifetime {
 		return nil, fmt.Errorf("--token-lifetime must be at least %s", minTokenLifetime)
@@ -136,17 +143,27 @@ func (h *HubClient) checkJoin(ctx context.Context, spoke *SpokeClient, j JoinOpt
 	case j.Replace && !exists(provider):
 		return nil, fmt.Errorf("there is no cluster %s to replace: leave out --replace", j.Name)
 	case exists(secret) && joined == "":
-		return nil, fmt.Errorf("the Secret %s/%s exists, and tideway join has not made it: choose another name for the cluster", h.namespace, secret.Name)
+		return nil, fmt.Errorf("the Secret %s/%s exists, and tideway join has not made it: choose another name for the cluster",
+			h.namespace, secret.Name)
 	case !exists(provider):
+		return secret, nil // The name is free.
 	case provider.Spec.KubeConfig == nil || provider.Labels[v1alpha1.DiscoveredByLabel] != "":
-		return nil, fmt.Errorf("the name %s is taken by a cluster that is registered in another way: choose another, or run tideway leave %[1]s first", j.Name)
+		return nil, errRegisteredOtherwise(j.Name)
 	case !j.Replace && joined != spoke.id && provider.Status.ClusterID != spoke.id:
-		return nil, fmt.Errorf("the name %s is taken by another cluster than the one at %s: check the spoke's context, choose another name, or add --replace if it was rebuilt", j.Name, spoke.config.Host)
+		return nil, fmt.Errorf("the name %s is taken by another cluster than the one at %s: "+
+			"check the spoke's context, choose another name, or add --replace if it was rebuilt", j.Name, spoke.config.Host)
 	}
 	return secret, nil
 }
 
-// Join gives the hub an account on a spoke, and waits until the hub has used it.
+// errRegisteredOtherwise refuses to change how a cluster is registered: by a kubeconfig, by an agent or by discovery.
+func errRegisteredOtherwise(name string) error {
+	return fmt.Errorf("the name %s is taken by a cluster that is registered in another way: "+
+		"choose another, or run tideway leave %[1]s first", name)
+}
+
+// Join creates a ServiceAccount for the hub on a spoke, stores a kubeconfig for it on the hub, and waits until the cluster is Ready.
+// Only then does it remove the rights that an earlier join has granted and this join does not.
 func (h *HubClient) Join(ctx context.Context, spoke *SpokeClient, j JoinOptions) (err error) {
 	previous, err := h.checkJoin(ctx, spoke, j)
 	if err != nil {
@@ -157,9 +174,10 @@ func (h *HubClient) Join(ctx context.Context, spoke *SpokeClient, j JoinOptions)
 	if err != nil {
 		return err
 	}
-	// Joining again keeps the address that the hub was given.
-	if stored, err := clientcmd.Load(previous.Data[kubeconfigKey]); err == nil && j.Server == "" &&
-		previous.Annotations[clusterAnnotation] == spoke.id && stored.Clusters[j.Name] != nil {
+	// Joining the same cluster again without --server keeps the address that the hub already uses.
+	stored, loadErr := clientcmd.Load(previous.Data[kubeconfigKey])
+	sameCluster := previous.Annotations[clusterAnnotation] == spoke.id
+	if j.Server == "" && sameCluster && loadErr == nil && stored.Clusters[j.Name] != nil {
 		server.Server = stored.Clusters[j.Name].Server
 	}
 	objects, err := j.spokeObjects(spoke)
@@ -177,26 +195,29 @@ func (h *HubClient) Join(ctx context.Context, spoke *SpokeClient, j JoinOptions)
 		return err
 	}
 	provider := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: j.Name}}
-	register := func() error {
-		return changes.createOrUpdate(ctx, h.client, provider, func() error { j.configureProvider(provider, spoke); return nil })
+	storeProvider := func() error {
+		return changes.createOrUpdate(ctx, h.client, provider, func() error {
+			j.configureProvider(provider, spoke)
+			return nil
+		})
 	}
-	store := func() error { return h.storeKubeconfig(ctx, &changes, spoke, j, server, token) }
-	// A replacement must be suspended before the hub can reach it, and a new provider should find its Secret.
+	storeSecret := func() error { return h.storeKubeconfig(ctx, &changes, spoke, j, server, token) }
+	// The Secret comes first, so that the hub never sees a new ClusterProvider without it.
+	steps := []func() error{storeSecret, storeProvider}
 	if j.Replace {
-		store, register = register, store
+		// The ClusterProvider has to be suspended before the hub gets a kubeconfig for the rebuilt cluster.
+		steps = []func() error{storeProvider, storeSecret}
 	}
-	err = store()
-	if err == nil {
-		err = register()
-	}
-	if err != nil {
-		return h.describeError(err)
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return h.describeError(err)
+		}
 	}
 	ready, err := h.waitForReady(ctx, provider, credential.OfToken(token), j.Timeout)
 	if err != nil {
 		return err
 	}
-	changes.undo = nil
+	changes.keep()
 	if err := spoke.pruneAccount(ctx, j.account(), objects); err != nil {
 		return fmt.Errorf("cluster %s has joined, but rights from an earlier join may remain: %w", j.Name, err)
 	}
@@ -205,12 +226,18 @@ func (h *HubClient) Join(ctx context.Context, spoke *SpokeClient, j JoinOptions)
 	return nil
 }
 
-func (h *HubClient) storeKubeconfig(ctx context.Context, changes *undoLog, spoke *SpokeClient, j JoinOptions, server *clientcmdapi.Cluster, token string) error {
+// storeKubeconfig writes the Secret with which the hub reaches a joined cluster.
+// Its annotations hold what the hub needs to renew the token, and what a later join or rotate needs to know.
+func (h *HubClient) storeKubeconfig(
+	ctx context.Context, changes *undoLog, spoke *SpokeClient, j JoinOptions, server *clientcmdapi.Cluster, token string,
+) error {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.namespace, Name: secretNameOf(j.Name)}}
 	return changes.createOrUpdate(ctx, h.client, secret, func() error {
 		text, err := clientcmd.Write(clientcmdapi.Config{
-			Clusters: map[string]*clientcmdapi.Cluster{j.Name: server}, AuthInfos: map[string]*clientcmdapi.AuthInfo{j.Name: {Token: token}},
-			Contexts: map[string]*clientcmdapi.Context{j.Name: {Cluster: j.Name, AuthInfo: j.Name}}, CurrentContext: j.Name,
+			Clusters:       map[string]*clientcmdapi.Cluster{j.Name: server},
+			AuthInfos:      map[string]*clientcmdapi.AuthInfo{j.Name: {Token: token}},
+			Contexts:       map[string]*clientcmdapi.Context{j.Name: {Cluster: j.Name, AuthInfo: j.Name}},
+			CurrentContext: j.Name,
 		})
 		secret.Data = map[string][]byte{kubeconfigKey: text}
 		j.storeIn(secret)
@@ -219,68 +246,4 @@ func (h *HubClient) storeKubeconfig(ctx context.Context, changes *undoLog, spoke
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, credential.LifetimeAnnotation, j.TokenLifetime.String())
 		return err
 	})
-}
-
-// waitForReady waits until the hub has reached a cluster with a token. It does not for one that is not to be dialled.
-func (h *HubClient) waitForReady(ctx context.Context, provider *v1alpha1.ClusterProvider, token credential.Validity, timeout time.Duration) (ready bool, _ error) {
-	if timeout == 0 || provider.Spec.Suspend || !provider.Spec.Approved() {
-		return false, nil
-	}
-	// A provider that was Ready before says so until its first probe with the new kubeconfig has ended.
-	settled := time.Duration(0)
-	if provider.Status.ClusterID != "" {
-		settled = 2 * time.Second
-	}
-	started, state := time.Now(), (*metav1.Condition)(nil)
-	for since := started; backoff.Sleep(ctx, 200*time.Millisecond, nil); {
-		current, err := h.getProvider(ctx, provider.Name)
-		if err != nil {
-			return false, err
-		}
-		*provider = *current
-		last := state
-		state = apimeta.FindStatusCondition(provider.Status.Conditions, meta.ReadyCondition)
-		if last == nil || state == nil || last.Status != state.Status {
-			since = time.Now()
-		}
-		expiry := provider.Status.CredentialExpiresAt
-		switch inUse := !token.Known() || expiry != nil && expiry.Time.Equal(token.Until); {
-		case state != nil && state.Status == metav1.ConditionTrue && inUse && time.Since(since) >= settled:
-			return true, nil
-		case state != nil && state.Status == metav1.ConditionFalse && (time.Since(since) > failureGrace || time.Since(started) > timeout):
-			return false, fmt.Errorf("the hub cannot use the cluster: %s%s", state.Message, fixFor(state.Reason))
-		case time.Since(started) > timeout && state != nil && state.Status == metav1.ConditionUnknown:
-			return false, fmt.Errorf("the cluster is not Ready after %s: %s", timeout, state.Message)
-		case time.Since(started) > timeout:
-			return false, fmt.Errorf("the hub has not answered in %s: check that it runs in namespace %s", timeout, h.namespace)
-		}
-	}
-	return false, errors.New("interrupted")
-}
-
-func fixFor(reason string) string {
-	switch reason {
-	case v1alpha1.ClusterUnreachableReason:
-		return "; give the hub another address with --server, or use tideway invite"
-	case v1alpha1.KubeConfigSecretNotFoundReason:
-		return "; --namespace must be the hub's"
-	default:
-		return ""
-	}
-}
-
-func (h *HubClient) printState(provider *v1alpha1.ClusterProvider, ready bool) {
-	switch {
-	case ready:
-		h.printLine("Cluster %s is Ready, with Kubernetes %s.", provider.Name, provider.Status.KubernetesVersion)
-	case provider.Spec.Suspend:
-		h.printLine("Cluster %s is registered, and suspended. Once it holds what it should, run: tideway resume %[1]s", provider.Name)
-	case !provider.Spec.Approved():
-		h.printLine("Cluster %s is registered, and not approved. To connect it, run: tideway approve %[1]s", provider.Name)
-	default:
-		h.printLine("Cluster %s is registered.", provider.Name)
-	}
-	if twin := apimeta.FindStatusCondition(provider.Status.Conditions, v1alpha1.DuplicateClusterCondition); twin != nil {
-		h.printLine("Warning: %s.", twin.Message)
-	}
 }

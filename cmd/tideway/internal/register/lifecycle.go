@@ -19,7 +19,7 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
-// EditSpec edits the spec of a cluster's provider, and says that it is now in a state.
+// EditSpec patches the spec of a ClusterProvider, and prints "Cluster <name> is <state>."
 func (h *HubClient) EditSpec(ctx context.Context, name, state string, edit func(*v1alpha1.ClusterProviderSpec)) error {
 	provider, err := h.getProvider(ctx, name)
 	if err != nil {
@@ -34,22 +34,30 @@ func (h *HubClient) EditSpec(ctx context.Context, name, state string, edit func(
 	return nil
 }
 
-// joinedAccount returns the Secret and the ServiceAccount of a cluster that tideway join has registered.
-// If spoke is not nil, it has to be that cluster.
-func (h *HubClient) joinedAccount(ctx context.Context, provider *v1alpha1.ClusterProvider, spoke *SpokeClient) (*corev1.Secret, client.ObjectKey, error) {
+// namesJoinSecret reports whether a ClusterProvider takes its kubeconfig from a Secret with the name that tideway join uses.
+func namesJoinSecret(provider *v1alpha1.ClusterProvider) bool {
+	return provider.Spec.KubeConfig != nil && string(provider.Spec.KubeConfig.SecretRef.Name) == secretNameOf(provider.Name)
+}
+
+// joinedAccount returns the kubeconfig's Secret and the ServiceAccount of a cluster that tideway join has registered.
+// The Secret is nil for a cluster that was registered in another way. If the user has named a spoke, it has to be that cluster.
+func (h *HubClient) joinedAccount(
+	ctx context.Context, provider *v1alpha1.ClusterProvider, spoke *SpokeClient,
+) (*corev1.Secret, client.ObjectKey, error) {
 	secret, err := h.findSecret(ctx, secretNameOf(provider.Name))
-	if err != nil || secret.Annotations[clusterAnnotation] == "" || provider.Spec.KubeConfig == nil || string(provider.Spec.KubeConfig.SecretRef.Name) != secret.Name {
+	if err != nil || secret.Annotations[clusterAnnotation] == "" || !namesJoinSecret(provider) {
 		return nil, client.ObjectKey{}, err
 	}
 	if spoke != nil && spoke.id != secret.Annotations[clusterAnnotation] {
-		return nil, client.ObjectKey{}, fmt.Errorf("the cluster at %s is not the one that has joined as %s: check the spoke's context", spoke.config.Host, provider.Name)
+		return nil, client.ObjectKey{}, fmt.Errorf("the cluster at %s is not the one that has joined as %s: check the spoke's context",
+			spoke.config.Host, provider.Name)
 	}
 	namespace, name, _ := strings.Cut(secret.Annotations[credential.ServiceAccountAnnotation], "/")
 	return secret, client.ObjectKey{Namespace: namespace, Name: name}, nil
 }
 
-// Rotate ends every token that the hub, or a thief, has for a cluster, and gives the hub a new one.
-// Only a new ServiceAccount does that: a token can ask for more tokens.
+// Rotate invalidates every token of the hub's ServiceAccount on a spoke, and gives the hub a new token.
+// It deletes and recreates the ServiceAccount, because whoever has stolen one token may have used it to request more.
 func (h *HubClient) Rotate(ctx context.Context, spoke *SpokeClient, name string, timeout time.Duration) error {
 	provider, err := h.getProvider(ctx, name)
 	if err != nil {
@@ -58,15 +66,17 @@ func (h *HubClient) Rotate(ctx context.Context, spoke *SpokeClient, name string,
 	secret, account, err := h.joinedAccount(ctx, provider, spoke)
 	if err != nil {
 		return err
-	} else if secret == nil {
-		return fmt.Errorf("tideway join has not registered cluster %s: give an agent a new key with tideway invite --replace, and any other cluster a new kubeconfig", name)
+	}
+	if secret == nil {
+		return fmt.Errorf("tideway join has not registered cluster %s: "+
+			"give an agent a new key with tideway invite --replace, and any other cluster a new kubeconfig", name)
 	}
 	stored, err := clientcmd.Load(secret.Data[kubeconfigKey])
 	lifetime, lifetimeErr := time.ParseDuration(secret.Annotations[credential.LifetimeAnnotation])
 	if err != nil || lifetimeErr != nil || stored.Clusters[name] == nil {
-		return fmt.Errorf("the Secret %s/%s is no longer as tideway join wrote it: run that again", h.namespace, secret.Name)
+		return fmt.Errorf("the Secret %s/%s is no longer as tideway join wrote it: run tideway join again", h.namespace, secret.Name)
 	}
-	// The old tokens cannot be brought back, so what can be tried beforehand is.
+	// The old tokens cannot be brought back, so check with dry runs that the later steps are allowed.
 	if err := h.client.Update(ctx, secret, client.DryRunAll); err != nil {
 		return h.describeError(err)
 	}
@@ -97,7 +107,8 @@ func (h *HubClient) Rotate(ctx context.Context, spoke *SpokeClient, name string,
 	return err
 }
 
-// Leave takes a cluster out of the hub and, unless spoke is nil, the hub's account off the cluster. The files in Git stay.
+// Leave removes a cluster from the hub. The cluster's files stay in Git.
+// spoke is nil if the user has not named the spoke. Otherwise Leave also deletes the hub's ServiceAccount and roles there.
 func (h *HubClient) Leave(ctx context.Context, spoke *SpokeClient, name string, confirm func(question string) error) error {
 	provider, err := h.getProvider(ctx, name)
 	if err != nil {
@@ -105,13 +116,15 @@ func (h *HubClient) Leave(ctx context.Context, spoke *SpokeClient, name string, 
 	}
 	lacksSecret := conditions.GetReason(provider, v1alpha1.ValidatedCondition) == v1alpha1.KubeConfigSecretNotFoundReason
 	if source := provider.Labels[v1alpha1.DiscoveredByLabel]; source != "" && !lacksSecret {
-		return fmt.Errorf("cluster %s was discovered through %s, and would come back: remove it there, or keep it out with tideway revoke %[1]s", name, source)
+		return fmt.Errorf("cluster %s was discovered through %s, and would come back: "+
+			"remove it there, or keep it out with tideway revoke %[1]s", name, source)
 	}
 	secret, account, err := h.joinedAccount(ctx, provider, spoke)
 	switch {
 	case err != nil:
 		return err
-	case secret == nil && !lacksSecret && provider.Spec.KubeConfig != nil && string(provider.Spec.KubeConfig.SecretRef.Name) == secretNameOf(name):
+	case secret == nil && !lacksSecret && namesJoinSecret(provider):
+		// The hub has not reported the Secret as missing, so this command is probably looking in the wrong namespace.
 		return fmt.Errorf("namespace %s has no Secret %s from tideway join: --namespace must be the hub's", h.namespace, secretNameOf(name))
 	case secret == nil && spoke != nil:
 		return fmt.Errorf("the hub knows of no account that tideway join has made for cluster %s: leave out the spoke", name)
@@ -122,20 +135,20 @@ func (h *HubClient) Leave(ctx context.Context, spoke *SpokeClient, name string, 
 	if err := h.client.Delete(ctx, provider, client.DryRunAll); err != nil {
 		return h.describeError(err)
 	}
-	left := ""
+	manualStep := ""
 	switch {
 	case provider.Spec.Agent != nil:
 		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.namespace, Name: agentapi.SecretName(name)}}
-		left = " To remove its agent, run there: helm uninstall tideway-agent --namespace tideway-system"
+		manualStep = " To remove its agent, run there: helm uninstall tideway-agent --namespace tideway-system"
 	case secret != nil && spoke == nil:
-		left = fmt.Sprintf(" Its account is still there; to remove that, run against it: "+
+		manualStep = fmt.Sprintf(" Its account is still there; to remove that, run against it: "+
 			"kubectl delete serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings -A -l %s=%s", accountLabel, account.Name)
 	case secret != nil:
 		if err := spoke.pruneAccount(ctx, account, nil); err != nil {
 			return err
 		}
 	}
-	// The provider goes last, so that this can be run again.
+	// The ClusterProvider is deleted last, so that the command can be run again after a failure.
 	err = h.deleteAuditToken(ctx, provider)
 	if err == nil && secret != nil {
 		err = client.IgnoreNotFound(h.client.Delete(ctx, secret))
@@ -144,12 +157,13 @@ func (h *HubClient) Leave(ctx context.Context, spoke *SpokeClient, name string, 
 		err = client.IgnoreNotFound(h.client.Delete(ctx, provider))
 	}
 	if err == nil {
-		h.printLine("Cluster %s has left, and its files stay in Git.%s", name, left)
+		h.printLine("Cluster %s has left, and its files stay in Git.%s", name, manualStep)
 	}
 	return h.describeError(err)
 }
 
-// ApprovePrune shows the held deletes of a cluster's targets, and releases exactly those.
+// ApprovePrune shows the deletes that a cluster's GitTargets hold back, asks for confirmation, and approves them.
+// The approval names the set of deletes that was shown, so it does not cover a set that has changed meanwhile.
 func (h *HubClient) ApprovePrune(ctx context.Context, cluster string, confirm func(question string) error) error {
 	if _, err := h.getProvider(ctx, cluster); err != nil {
 		return err
@@ -167,7 +181,8 @@ func (h *HubClient) ApprovePrune(ctx context.Context, cluster string, confirm fu
 	}
 	for _, target := range held {
 		deletes := target.Status.HeldDeletes
-		h.printLine("%s/%s would remove %s from %s, because %s:", target.Namespace, target.Name, phrase.Count(int(deletes.Documents), "document"), target.Spec.Path, deletes.Cause)
+		h.printLine("%s/%s would remove %s from %s, because %s:",
+			target.Namespace, target.Name, phrase.Count(int(deletes.Documents), "document"), target.Spec.Path, deletes.Cause)
 		for _, object := range deletes.Objects {
 			h.printLine("  %s", object)
 		}

@@ -1,28 +1,25 @@
-// Package register is what the command line does to bring a cluster into the hub, and to take it out.
-// Each action either completes or takes back what it has changed.
+// Package register implements the commands that add a cluster to the hub, change its registration and remove it.
+//
+// Join, Invite and ConfigureAudit either complete or undo what they have changed, except for the Namespaces that Join has created.
+// Rotate and Leave cannot be undone. They try a dry run first, and can be run again after a failure.
 package register
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
@@ -33,26 +30,29 @@ const requestTimeout = 20 * time.Second
 
 func newScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
-	_, _ = clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)
+	utilruntime.Must(clientgoscheme.AddToScheme(scheme))
+	utilruntime.Must(v1alpha1.AddToScheme(scheme))
 	return scheme
 }
 
 func newClient(config *rest.Config) (client.Client, error) {
 	config = rest.CopyConfig(config)
-	config.Timeout, config.QPS, config.WarningHandler = requestTimeout, -1, rest.NoWarnings{}
+	config.Timeout = requestTimeout
+	config.QPS = -1 // No client-side rate limit.
+	config.WarningHandler = rest.NoWarnings{}
 	return client.New(config, client.Options{Scheme: newScheme(), FieldOwner: "tideway"})
 }
 
-// HubClient is the hub cluster, as an admin sees it.
+// HubClient changes the registrations on the hub cluster, with the credentials of the admin who runs the command.
 type HubClient struct {
 	client    client.Client
 	namespace string
 	host      string
-	// out gets what a person should read.
+	// out receives the messages for the user.
 	out io.Writer
 }
 
-// NewHubClient returns the hub that runs in a namespace. It makes no request.
+// NewHubClient returns a client for the hub that runs in namespace. It makes no request.
 func NewHubClient(config *rest.Config, namespace string, out io.Writer) (*HubClient, error) {
 	c, err := newClient(config)
 	return &HubClient{client: c, namespace: namespace, host: config.Host, out: out}, err
@@ -62,7 +62,8 @@ func (h *HubClient) printLine(format string, args ...any) {
 	_, _ = fmt.Fprintf(h.out, format+"\n", args...)
 }
 
-// describeError puts a failed request into words. It returns nil for nil.
+// describeError turns a failed request into a message that names the cluster and, if possible, the fix.
+// where is "the hub" or "the spoke". A nil error stays nil.
 func describeError(where, host string, err error) error {
 	var status apierrors.APIStatus
 	switch {
@@ -81,7 +82,7 @@ func describeError(where, host string, err error) error {
 
 func (h *HubClient) describeError(err error) error { return describeError("the hub", h.host, err) }
 
-// findProvider returns a provider without a resourceVersion if there is none.
+// findProvider reads a ClusterProvider that may not exist. If it does not, the result has only a name, and exists is false for it.
 func (h *HubClient) findProvider(ctx context.Context, name string) (*v1alpha1.ClusterProvider, error) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, fmt.Errorf("%q is no name for a cluster: use lowercase letters, digits, dashes and dots", name)
@@ -90,6 +91,7 @@ func (h *HubClient) findProvider(ctx context.Context, name string) (*v1alpha1.Cl
 	return provider, h.describeError(client.IgnoreNotFound(h.client.Get(ctx, client.ObjectKey{Name: name}, provider)))
 }
 
+// getProvider reads a ClusterProvider that has to exist.
 func (h *HubClient) getProvider(ctx context.Context, name string) (*v1alpha1.ClusterProvider, error) {
 	provider, err := h.findProvider(ctx, name)
 	if err == nil && !exists(provider) {
@@ -98,104 +100,11 @@ func (h *HubClient) getProvider(ctx context.Context, name string) (*v1alpha1.Clu
 	return provider, err
 }
 
+// findSecret reads a Secret in the hub's namespace. If there is none, the result has only a name, and exists is false for it.
 func (h *HubClient) findSecret(ctx context.Context, name string) (*corev1.Secret, error) {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.namespace, Name: name}}
 	return secret, h.describeError(client.IgnoreNotFound(h.client.Get(ctx, client.ObjectKeyFromObject(secret), secret)))
 }
 
+// exists reports whether an object was read from an API server, rather than built locally.
 func exists(object client.Object) bool { return object.GetResourceVersion() != "" }
-
-// undoLog changes objects, and remembers how to take each change back.
-type undoLog struct{ undo []func(context.Context) error }
-
-// createOrUpdate creates or updates an object. change sets all that matters, and is called again after a conflict.
-func (j *undoLog) createOrUpdate(ctx context.Context, c client.Client, object client.Object, change func() error) error {
-	blank := object.DeepCopyObject()
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		reflect.ValueOf(object).Elem().Set(reflect.ValueOf(blank.DeepCopyObject()).Elem())
-		if err := c.Get(ctx, client.ObjectKeyFromObject(object), object); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-		before := object.DeepCopyObject().(client.Object)
-		if err := change(); err != nil || exists(before) && equality.Semantic.DeepEqual(before, object) {
-			return err
-		}
-		if !exists(before) {
-			return j.note(c.Create(ctx, object), func(ctx context.Context) error { return client.IgnoreNotFound(c.Delete(ctx, before)) })
-		}
-		back := client.MergeFrom(object.DeepCopyObject().(client.Object))
-		return j.note(c.Update(ctx, object), func(ctx context.Context) error { return c.Patch(ctx, before, back) })
-	})
-}
-
-func (j *undoLog) note(err error, undo func(context.Context) error) error {
-	if err == nil {
-		j.undo = append(j.undo, undo)
-	}
-	return err
-}
-
-// rollBackOnError takes everything back if *err is set, even after an interrupt.
-func (j *undoLog) rollBackOnError(ctx context.Context, err *error) {
-	if *err == nil || len(j.undo) == 0 {
-		return
-	}
-	var failed error
-	for _, undo := range slices.Backward(j.undo) {
-		failed = cmp.Or(failed, undo(context.WithoutCancel(ctx)))
-	}
-	if failed != nil {
-		*err = fmt.Errorf("%w; and not all of it could be taken back: %s", *err, phrase.Cause(failed))
-	} else {
-		*err = fmt.Errorf("%w; the registration was taken back", *err)
-	}
-}
-
-// ProviderSettings is what the flags say about a provider. What they do not say stays as it is.
-type ProviderSettings struct {
-	Labels map[string]string
-	// AllowedNamespaces become spec.allowedNamespaces.
-	AllowedNamespaces []string
-	// Granted are the hub namespaces that get a grant for the whole cluster.
-	Granted []string
-	// DeliveryNamespaces become spec.delivery.allowedNamespaces, unless they are nil.
-	DeliveryNamespaces []string
-	// AllowWavefront becomes spec.delivery.allowWavefront, unless it is nil.
-	AllowWavefront *bool
-}
-
-func matcherOf(namespaces []string) v1alpha1.NamespaceMatcher {
-	var matcher v1alpha1.NamespaceMatcher
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
-		matcher.Names = append(matcher.Names, v1alpha1.NamespaceName(name))
-	}
-	return matcher
-}
-
-// applyTo grants no more than the access to the cluster can read.
-func (p ProviderSettings) applyTo(provider *v1alpha1.ClusterProvider, access SpokeAccess) {
-	if len(p.Labels) > 0 {
-		provider.Labels = labels.Merge(provider.Labels, p.Labels)
-	}
-	if len(p.AllowedNamespaces) > 0 {
-		provider.Spec.AllowedNamespaces = new(matcherOf(p.AllowedNamespaces))
-	}
-	if len(p.DeliveryNamespaces) > 0 {
-		provider.Spec.Delivery.AllowedNamespaces = new(matcherOf(p.DeliveryNamespaces))
-	} else if p.DeliveryNamespaces != nil {
-		provider.Spec.Delivery.AllowedNamespaces = nil
-	}
-	if p.AllowWavefront != nil {
-		provider.Spec.Delivery.AllowWavefront = *p.AllowWavefront
-	}
-	if len(p.Granted) == 0 {
-		return
-	}
-	grant := v1alpha1.Grant{Namespaces: matcherOf(p.Granted), SourceNamespaces: matcherOf(access.Namespaces), Secrets: *access.Secrets}
-	if len(access.Namespaces) == 0 {
-		grant.SourceNamespaces.Selector, grant.ClusterScoped = &metav1.LabelSelector{}, true
-	}
-	provider.Spec.Grants = append(slices.DeleteFunc(provider.Spec.Grants, func(other v1alpha1.Grant) bool {
-		return equality.Semantic.DeepEqual(other.Namespaces, grant.Namespaces)
-	}), grant)
-}

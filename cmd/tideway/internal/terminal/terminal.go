@@ -1,5 +1,5 @@
-// Package terminal writes for people: in colour and with progress on a terminal, and plainly anywhere else.
-// Text from a cluster or a commit cannot move the cursor.
+// Package terminal prints output for people: with colours and progress on a terminal, and as plain text to a file or a pipe.
+// Line, Diff, Table and Paint replace control characters, so text from a cluster or a commit cannot send escape sequences.
 package terminal
 
 import (
@@ -14,10 +14,10 @@ import (
 	"golang.org/x/term"
 )
 
-// Colour is an ANSI parameter.
+// Colour is the parameter of the ANSI escape sequence that sets a text's colour or weight.
 type Colour string
 
-// The colours.
+// The colours and weights. Plain prints no escape sequence.
 const (
 	Plain  Colour = ""
 	Bold   Colour = "1"
@@ -35,13 +35,14 @@ type Output struct {
 	IsTerminal bool
 }
 
-// Of finds out what a writer is.
+// Of wraps a writer, and detects whether it is a terminal.
 func Of(w io.Writer) Output {
 	file, ok := w.(*os.File)
 	return Output{Writer: w, IsTerminal: ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"}
 }
 
-// Paint returns one line of text, safe to print.
+// Paint returns text with its control characters replaced, including line breaks but not tabs.
+// On a terminal the text also gets the colour, unless $NO_COLOR is set.
 func (o Output) Paint(colour Colour, text string) string {
 	text = strings.Map(func(r rune) rune {
 		if unicode.IsGraphic(r) || r == '\t' {
@@ -55,25 +56,28 @@ func (o Output) Paint(colour Colour, text string) string {
 	return "\x1b[" + string(colour) + "m" + text + "\x1b[0m"
 }
 
-// Line prints a line.
+// Line formats its arguments, passes the result through Paint, and prints it as one line.
 func (o Output) Line(colour Colour, format string, args ...any) {
 	fmt.Fprintln(o, o.Paint(colour, fmt.Sprintf(format, args...)))
 }
 
+// diffColours maps the first character of a line in a unified diff to the line's colour.
+var diffColours = map[byte]Colour{'+': Green, '-': Red, '@': Cyan, '\\': Faint}
+
 // Diff prints the hunks of a unified diff.
 func (o Output) Diff(hunks string) {
 	for line := range strings.Lines(hunks) {
-		o.Line(map[byte]Colour{'+': Green, '-': Red, '@': Cyan, '\\': Faint}[line[0]], "%s", strings.TrimSuffix(line, "\n"))
+		o.Line(diffColours[line[0]], "%s", strings.TrimSuffix(line, "\n"))
 	}
 }
 
-// Cell is a part of a table's row.
+// Cell is one column of one row in a table.
 type Cell struct {
 	Text   string
 	Colour Colour
 }
 
-// Cells returns plain cells.
+// Cells returns a cell without a colour for each text.
 func Cells(texts ...string) []Cell {
 	cells := make([]Cell, len(texts))
 	for i, text := range texts {
@@ -82,7 +86,7 @@ func Cells(texts ...string) []Cell {
 	return cells
 }
 
-// Table prints rows as kubectl does. A tabwriter would count the colours' escapes as width.
+// Table prints rows in aligned columns, as kubectl does. It cannot use text/tabwriter, which counts escape sequences as width.
 func (o Output) Table(rows [][]Cell) {
 	const gap = 3
 	widths := map[int]int{}
@@ -100,8 +104,11 @@ func (o Output) Table(rows [][]Cell) {
 	}
 }
 
-// Progress returns a function that shows how far a stage has come: in place on a terminal, and elsewhere
-// in a line every few seconds. Quick work shows nothing.
+// eraseLine moves the cursor to the start of its line, and erases the line.
+const eraseLine = "\r\x1b[K"
+
+// Progress returns a function that shows how far a stage of work has come. On a terminal it rewrites one line,
+// and erases that line when the stage is done. Elsewhere it prints a new line every few seconds. Quick work shows nothing.
 func (o Output) Progress() func(stage string, done, total int) {
 	interval := 5 * time.Second
 	if o.IsTerminal {
@@ -109,21 +116,24 @@ func (o Output) Progress() func(stage string, done, total int) {
 	}
 	shown := time.Now()
 	return func(stage string, done, total int) {
-		switch text := o.Paint(Faint, fmt.Sprintf("%s: %d of %d", stage, done, total)); {
-		case done == total && o.IsTerminal:
-			fmt.Fprint(o, "\r\x1b[K")
-		case time.Since(shown) < interval:
-		case o.IsTerminal:
-			fmt.Fprint(o, "\r\x1b[K", text)
-			shown = time.Now()
-		default:
-			fmt.Fprintln(o, text)
-			shown = time.Now()
+		if done == total && o.IsTerminal {
+			fmt.Fprint(o, eraseLine)
+			return
 		}
+		if time.Since(shown) < interval {
+			return
+		}
+		text := o.Paint(Faint, fmt.Sprintf("%s: %d of %d", stage, done, total))
+		if o.IsTerminal {
+			fmt.Fprint(o, eraseLine, text)
+		} else {
+			fmt.Fprintln(o, text)
+		}
+		shown = time.Now()
 	}
 }
 
-// Clear empties a terminal, or leaves a blank line.
+// Clear clears the screen of a terminal. Any other output gets a blank line.
 func (o Output) Clear() {
 	if o.IsTerminal {
 		fmt.Fprint(o, "\x1b[H\x1b[2J")
