@@ -23,8 +23,8 @@ func agentCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "agent",
-		Short: "Run on a spoke, and dial the hub",
-		Long:  "The agent takes its invite from $TIDEWAY_TOKEN, and a proxy from $HTTPS_PROXY and $NO_PROXY.",
+		Short: "Run the agent, which connects a spoke to the hub",
+		Long:  "The agent reads the token of tideway invite from $TIDEWAY_TOKEN, and its proxy settings from $HTTPS_PROXY and $NO_PROXY.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			logger, err := setUpLog(logLevel)
@@ -50,7 +50,7 @@ func agentCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&options.Cluster, "name", "", "the cluster's name on the hub")
 	flags.StringVar(&options.HubURL, "hub-url", "", "URL of the hub's ingress")
-	flags.StringVar(&options.Pin, "ca-pin", "", "hash of the hub's CA (default: trust the system's CAs)")
+	flags.StringVar(&options.Pin, "ca-pin", "", "hash of the hub's CA, as tideway invite prints it (default: trust the system's CAs)")
 	flags.StringVar(&options.Namespace, "namespace", podNamespace(), "the agent's own namespace; $POD_NAMESPACE sets the default")
 	flags.StringVar(&options.Secret, "identity-secret", "tideway-agent-identity", "Secret in which the agent keeps its key and certificate")
 	flags.StringVar(&cluster.path, "kubeconfig", "", "kubeconfig of the spoke (default: as for kubectl, or the Pod's ServiceAccount)")
@@ -59,6 +59,8 @@ func agentCommand() *cobra.Command {
 	return cmd
 }
 
+// serveHealth serves the agent's probes in the background until the process exits. The address "0" turns them off.
+// /readyz fails while ready returns false, and every other path always succeeds.
 func serveHealth(ctx context.Context, address string, ready func() bool) error {
 	if address == "0" {
 		return nil

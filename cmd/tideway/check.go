@@ -16,7 +16,7 @@ import (
 func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check DIR",
-		Short: "Show what a GitTarget would make of a folder",
+		Short: "Show how a GitTarget would treat the files in a folder",
 		Long: "Check runs the hub's analysis on a local folder, with no cluster, and changes nothing.\n" +
 			"The exit status is 0 if all of the folder can be used, 1 if it has problems, and 2 if it cannot be checked.",
 		Example:           "  tideway check clusters/prod-eu\n  tideway check . -o json",
@@ -30,10 +30,13 @@ func checkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := printAs(output, cmd.OutOrStdout(), report, func(out terminal.Output) { printCheckReport(out, report) }); err != nil || len(report.Problems) == 0 {
+		if err := printAs(output, cmd.OutOrStdout(), report, func(out terminal.Output) { printCheckReport(out, report) }); err != nil {
 			return err
 		}
-		return errFindings
+		if len(report.Problems) > 0 {
+			return errFindings
+		}
+		return nil
 	}
 	return cmd
 }
@@ -48,7 +51,8 @@ func printCheckReport(out io.Writer, report folder.Report) {
 		if o.Reason != "" {
 			handling += ": " + o.Reason
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", phrase.Line(o.Kind), phrase.Line(path.Join(o.Namespace, o.Name)), phrase.Line(o.String()), phrase.Line(handling))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
+			phrase.Line(o.Kind), phrase.Line(path.Join(o.Namespace, o.Name)), phrase.Line(o.String()), phrase.Line(handling))
 	}
 	if len(report.LeftAlone) > 0 {
 		fmt.Fprintln(table, "\nLeft alone:")

@@ -31,10 +31,10 @@ func commitCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	cluster.addTo(cmd, "the hub cluster")
-	flags.StringVarP(&request.Namespace, "namespace", "n", "", "namespace of the GitTarget (default: that of the context)")
+	flags.StringVarP(&request.Namespace, "namespace", "n", "", "namespace of the GitTarget (default: the context's namespace)")
 	flags.StringVarP(&request.Spec.Message, "message", "m", "", "the commit's message, of up to 1,024 characters")
-	flags.DurationVar(&delay, "delay", 0, "keep the window open this long for further changes, up to 5m")
-	flags.DurationVar(&timeout, "timeout", 2*time.Minute, "how long to wait after the delay")
+	flags.DurationVar(&delay, "delay", 0, "wait this long for further changes to include in the commit, up to 5m")
+	flags.DurationVar(&timeout, "timeout", 2*time.Minute, "how long to wait for the commit, in addition to --delay")
 	cobra.CheckErr(cmd.MarkFlagRequired("message"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if delay < 0 || delay > 5*time.Minute {
@@ -45,7 +45,8 @@ func commitCommand() *cobra.Command {
 			return err
 		}
 		request.Namespace = cmp.Or(request.Namespace, cluster.namespace())
-		request.Spec.TargetRef.Name, request.Spec.CloseDelaySeconds = v1alpha1.ObjectName(args[0]), int32(delay.Seconds())
+		request.Spec.TargetRef.Name = v1alpha1.ObjectName(args[0])
+		request.Spec.CloseDelaySeconds = int32(delay.Seconds())
 		ctx, cancel := context.WithTimeout(cmd.Context(), delay+timeout)
 		defer cancel()
 		if err := requestCommit(ctx, hub, request); err != nil {
@@ -57,12 +58,14 @@ func commitCommand() *cobra.Command {
 	return cmd
 }
 
-// requestCommit fails unless the request leads to a commit.
+// requestCommit creates a CommitRequest, and waits until it has finished. It returns an error unless the result is a commit,
+// whose hash is then in request.Status.SHA.
 func requestCommit(ctx context.Context, hub client.Client, request *v1alpha1.CommitRequest) error {
 	if err := hub.Create(ctx, request); err != nil {
 		return fmt.Errorf("create a CommitRequest in namespace %s: %w", request.Namespace, err)
 	}
-	name, state := client.ObjectKeyFromObject(request), "the hub has not taken it up"
+	name := client.ObjectKeyFromObject(request)
+	state := "the hub has not taken it up"
 	err := wait.PollUntilContextCancel(ctx, 200*time.Millisecond, false, func(ctx context.Context) (bool, error) {
 		err := hub.Get(ctx, name, request)
 		if conditions.Has(request, meta.ReadyCondition) {

@@ -24,9 +24,9 @@ func diffCommand() *cobra.Command {
 	var f diffFlags
 	cmd := &cobra.Command{
 		Use:   "diff DIR [OTHER]",
-		Short: "Compare a folder with the cluster at hand, or with another folder",
-		Long: "Diff compares the types and the namespaces that the folder has. It shows no value of a Secret.\n" +
-			"The exit status is 0 if nothing differs, 1 if something does, and 2 if not all could be compared.",
+		Short: "Compare a folder with a cluster, or with another folder",
+		Long: "Diff compares the types and the namespaces that the folder has. It never shows the values of a Secret.\n" +
+			"The exit status is 0 if nothing differs, 1 if something does, and 2 if something could not be compared.",
 		Example: "  tideway diff clusters/east                         # with the cluster\n" +
 			"  tideway diff clusters/east --at 2h -n shop         # what has changed there in two hours\n" +
 			"  tideway diff clusters/east clusters/west",
@@ -37,14 +37,16 @@ func diffCommand() *cobra.Command {
 	f.addTo(cmd, "also find the cluster's objects of types and namespaces that the folder does not have")
 	f.addFolderFlagsTo(cmd)
 	output := addOutputFlag(cmd, "name")
-	cmd.Flags().StringVar(&f.otherAt, "other-at", "", "--at for the other folder")
-	cmd.Flags().StringArrayVar(&f.ignored, "ignore", nil, "a field that makes no difference, as a JSON pointer such as /spec/replicas")
+	cmd.Flags().StringVar(&f.otherAt, "other-at", "", "like --at, for the second folder")
+	cmd.Flags().StringArrayVar(&f.ignored, "ignore", nil,
+		"a field to leave out of the comparison, as a JSON pointer such as /spec/replicas")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, err := f.compare(cmd, args)
 		if err != nil {
 			return err
 		}
-		if err := printAs(output, cmd.OutOrStdout(), c, func(out terminal.Output) { printComparison(out, c, output.name == "name") }); err != nil {
+		printText := func(out terminal.Output) { printComparison(out, c, output.name == "name") }
+		if err := printAs(output, cmd.OutOrStdout(), c, printText); err != nil {
 			return err
 		}
 		warn(cmd, c.Problems)
@@ -54,7 +56,8 @@ func diffCommand() *cobra.Command {
 		stderr(cmd).Line(terminal.Faint, "%s, %d the same.", phrase.Count(len(c.Differences), "difference"), c.Same)
 		if len(c.Problems) > 0 {
 			return errors.New("not all could be compared")
-		} else if len(c.Differences) > 0 {
+		}
+		if len(c.Differences) > 0 {
 			return errFindings
 		}
 		return nil
@@ -62,6 +65,7 @@ func diffCommand() *cobra.Command {
 	return cmd
 }
 
+// compare compares one folder with the cluster, or two folders with each other.
 func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c export.Comparison, err error) {
 	for _, pointer := range f.ignored {
 		if !strings.HasPrefix(pointer, "/") {
@@ -75,7 +79,8 @@ func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c export.Compari
 	}
 	if len(dirs) == 1 && f.otherAt != "" {
 		return c, errors.New("--other-at needs a second folder, which may be the same one")
-	} else if len(dirs) == 1 {
+	}
+	if len(dirs) == 1 {
 		folder, cluster, err := f.loadFolderAndCluster(cmd, differ.Selection, dirs[0])
 		if err != nil {
 			return c, err
@@ -94,10 +99,13 @@ func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c export.Compari
 	return differ.Folders(left, right)
 }
 
+// differenceMarks are the prefixes of the lines of --output name.
+var differenceMarks = map[diff.State]string{diff.Differs: "~", diff.OnlyLeft: "-", diff.OnlyRight: "+"}
+
 func printComparison(out terminal.Output, c export.Comparison, namesOnly bool) {
 	for _, d := range c.Differences {
 		if namesOnly {
-			out.Line(terminal.Plain, "%s %s", map[diff.State]string{diff.Differs: "~", diff.OnlyLeft: "-", diff.OnlyRight: "+"}[d.State], d.Ref)
+			out.Line(terminal.Plain, "%s %s", differenceMarks[d.State], d.Ref)
 			continue
 		}
 		left, right := "in", "in"

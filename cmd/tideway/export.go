@@ -17,8 +17,8 @@ func exportCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "export DIR",
-		Short: "Write a cluster into a folder, with no hub",
-		Long: "Export writes what a hub would mirror of the cluster at hand into a new folder, or brings an earlier export up to date.\n" +
+		Short: "Write a cluster's objects into a folder, without a hub",
+		Long: "Export writes the objects that a hub would mirror from a cluster into a new folder, or updates an earlier export.\n" +
 			"The exit status is 0 if all that is selected was written, 1 if a part was not, and 2 if nothing could be.",
 		Example:           "  tideway export ./east\n  tideway export ./shop -n shop --age-recipient age1...",
 		Args:              cobra.ExactArgs(1),
@@ -27,8 +27,10 @@ func exportCommand() *cobra.Command {
 	}
 	f.addTo(cmd, "all namespaces, as is the default")
 	output := addOutputFlag(cmd)
-	cmd.Flags().StringSliceVar(&exporter.Recipients, "age-recipient", nil, "public keys to encrypt Secrets for (default: Secrets are left out)")
-	cmd.Flags().BoolVar(&exporter.Prune, "prune", false, "remove the files of objects that are gone, even if that is more than half of the folder")
+	cmd.Flags().StringSliceVar(&exporter.Recipients, "age-recipient", nil,
+		"public keys to encrypt Secrets for (default: Secrets are left out)")
+	cmd.Flags().BoolVar(&exporter.Prune, "prune", false,
+		"remove the files of objects that are gone, even if that is more than half of the folder")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		exporter.Selection, err = f.selection()
 		if err != nil {

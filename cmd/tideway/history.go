@@ -23,7 +23,7 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// A table has this many changes of one commit, unless it is wide.
+// maxChangesListed is how many changes of one commit the default table lists. The other formats, and --patch, show all changes.
 const maxChangesListed = 10
 
 type historyFlags struct {
@@ -39,8 +39,9 @@ func historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history [TYPE[/NAME]]",
 		Short: "Show who has changed what, and when",
-		Long: "History reads the clone that you are in or, with --dashboard, asks the hub with $TIDEWAY_TOKEN or your kubeconfig's token.\n" +
-			"The exit status is 0 if all could be read, 1 if a part could not, and 2 if nothing could.",
+		Long: "History reads the Git clone that you are in.\n" +
+			"With --dashboard it asks the hub instead, and signs in with $TIDEWAY_TOKEN or your kubeconfig's token.\n" +
+			"The exit status is 0 if the whole history could be read, 1 if a part could not, and 2 if nothing could.",
 		Example: "  tideway history --since 1h\n  tideway history deploy/web -n shop --cluster east --patch\n" +
 			"  tideway history -l env=prod --dashboard https://tideway.example.com",
 		Args:              cobra.MaximumNArgs(1),
@@ -48,18 +49,20 @@ func historyCommand() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f.hub.addTo(cmd, "the hub cluster")
-	output, flags := addOutputFlag(cmd, "wide"), cmd.Flags()
+	output := addOutputFlag(cmd, "wide")
+	flags := cmd.Flags()
 	flags.StringVar(&f.cluster, "cluster", "", "only this cluster")
 	flags.StringVarP(&f.selector, "selector", "l", "", "only the clusters with these labels; it needs --dashboard")
 	flags.StringSliceVarP(&f.Namespaces, "namespace", "n", nil, "only these namespaces of the clusters")
 	flags.BoolP("all-namespaces", "A", false, "all namespaces, as is the default")
-	flags.StringVar(&f.Author, "author", "", "only the authors whose name or address holds this")
+	flags.StringVar(&f.Author, "author", "", "only the authors whose name or email address contains this text")
 	flags.StringVar(&f.since, "since", "", "only from this time on, such as 1h, 2d or 2026-03-01T14:30:00Z")
 	flags.StringVar(&f.until, "until", "", "only up to this time")
 	flags.IntVar(&f.Limit, "limit", 100, "the most commits to show; 0 shows all")
 	flags.BoolVarP(&f.Diffs, "patch", "p", false, "show the diffs")
 	flags.StringVar(&f.from, "from", "", "a clone, or a folder in one (default: the current directory)")
-	flags.StringVar(&f.dashboard, "dashboard", os.Getenv("TIDEWAY_DASHBOARD"), "URL of the hub's dashboard; $TIDEWAY_DASHBOARD sets the default")
+	flags.StringVar(&f.dashboard, "dashboard", os.Getenv("TIDEWAY_DASHBOARD"),
+		"URL of the hub's dashboard; $TIDEWAY_DASHBOARD sets the default")
 	flags.StringVar(&f.caFile, "dashboard-ca-file", "", "CA of the dashboard (default: the system's)")
 	addSensitiveFlag(cmd, &f.sensitive)
 	completeFlag(cmd, "cluster", f.hub.clusters)
@@ -75,9 +78,11 @@ func historyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		// The command cannot fetch a next page, so the token for that page stays out of the JSON.
 		more := page.Continue != ""
 		page.Continue = ""
-		if err := printAs(output, cmd.OutOrStdout(), page, func(out terminal.Output) { printHistory(out, page.Items, f.Diffs, output.name == "wide") }); err != nil {
+		printTable := func(out terminal.Output) { printHistory(out, page.Items, f.Diffs, output.name == "wide") }
+		if err := printAs(output, cmd.OutOrStdout(), page, printTable); err != nil {
 			return err
 		}
 		if len(page.Items) == 0 {
@@ -94,6 +99,8 @@ func historyCommand() *cobra.Command {
 	return cmd
 }
 
+// search validates the flags, and runs the query against a local clone or the hub's dashboard.
+// --from wins over a dashboard that $TIDEWAY_DASHBOARD names.
 func (f *historyFlags) search(ctx context.Context) (page history.Page, err error) {
 	if f.Limit < 0 {
 		return page, errors.New("--limit must not be negative")
@@ -124,6 +131,7 @@ func (f *historyFlags) search(ctx context.Context) (page history.Page, err error
 	return hub.History(ctx, f.cluster, f.selector, f.Query)
 }
 
+// parseTime parses the value of --since or --until. An empty value is not an error: it means no limit.
 func parseTime(flag, text string) (time.Time, error) {
 	t, err := moment.Parse(text, time.Now())
 	if err != nil && text != "" {
@@ -146,7 +154,7 @@ func (f *historyFlags) searchClone(ctx context.Context) (page history.Page, _ er
 	}
 	maps.DeleteFunc(branch.Folders, func(_ string, folder history.Folder) bool { return f.cluster != "" && folder.Cluster != f.cluster })
 	if len(branch.Folders) == 0 {
-		return page, fmt.Errorf("no folder here is of cluster %q", f.cluster)
+		return page, fmt.Errorf("no folder here mirrors cluster %q", f.cluster)
 	}
 	page, err = history.Search(ctx, []history.Branch{branch}, f.Query)
 	if len(page.Shallow) > 0 {
@@ -155,13 +163,15 @@ func (f *historyFlags) searchClone(ctx context.Context) (page history.Page, _ er
 	return page, err
 }
 
+// printHistory prints a table with a row for each changed object or, if diffs is set, each change with its diff.
 func printHistory(out terminal.Output, entries []history.Entry, diffs, wide bool) {
 	rows := [][]terminal.Cell{terminal.Cells("TIME", "CLUSTER", "AUTHOR", "CHANGE", "OBJECT", "COMMIT")}
 	if wide {
 		rows[0] = append(rows[0], terminal.Cells("TARGET", "ORIGIN", "MANAGER", "MESSAGE")...)
 	}
 	for _, e := range entries {
-		when, commit := e.Time.Local().Format(time.RFC3339), fmt.Sprintf("%.7s", e.Commit)
+		when := e.Time.Local().Format(time.RFC3339)
+		commit := fmt.Sprintf("%.7s", e.Commit)
 		subject, _, _ := strings.Cut(e.Message, "\n")
 		for _, change := range e.Changes {
 			if diffs {
@@ -172,7 +182,8 @@ func printHistory(out terminal.Output, entries []history.Entry, diffs, wide bool
 			row := terminal.Cells(when, e.Cluster, e.Author, string(change.Operation), change.String(), commit)
 			row[3].Colour = operationColours[change.Operation]
 			if wide {
-				row = append(row, terminal.Cells(cmp.Or(e.Target, emptyCell), cmp.Or(string(e.Origin), emptyCell), cmp.Or(strings.Join(e.FieldManagers, ","), emptyCell), subject)...)
+				managers := cmp.Or(strings.Join(e.FieldManagers, ","), emptyCell)
+				row = append(row, terminal.Cells(cmp.Or(e.Target, emptyCell), cmp.Or(string(e.Origin), emptyCell), managers, subject)...)
 			}
 			rows = append(rows, row)
 		}
@@ -185,4 +196,6 @@ func printHistory(out terminal.Output, entries []history.Entry, diffs, wide bool
 	}
 }
 
-var operationColours = map[spoke.Operation]terminal.Colour{spoke.Create: terminal.Green, spoke.Update: terminal.Yellow, spoke.Delete: terminal.Red}
+var operationColours = map[spoke.Operation]terminal.Colour{
+	spoke.Create: terminal.Green, spoke.Update: terminal.Yellow, spoke.Delete: terminal.Red,
+}

@@ -9,7 +9,7 @@ import (
 	"tideway.dev/tideway/cmd/tideway/internal/register"
 )
 
-// stateCommands each set one field of a ClusterProvider.
+// stateCommands returns approve, revoke, suspend and resume, which each set one field in the spec of a ClusterProvider.
 func stateCommands() []*cobra.Command {
 	type spec = v1alpha1.ClusterProviderSpec
 	command := func(verb, state, short string, edit func(*spec)) *cobra.Command {
@@ -24,19 +24,28 @@ func stateCommands() []*cobra.Command {
 		})
 	}
 	return []*cobra.Command{
-		command("approve", "approved", "Let the hub connect to a cluster", func(s *spec) { s.Approval = v1alpha1.ApprovalApproved }),
-		command("revoke", "revoked", "Cut a cluster off, and drop its pending changes", func(s *spec) { s.Approval = v1alpha1.ApprovalRevoked }),
-		command("suspend", "suspended", "Disconnect a cluster and pause its targets", func(s *spec) { s.Suspend = true }),
-		command("resume", "resumed", "Undo suspend", func(s *spec) { s.Suspend = false }),
+		command("approve", "approved", "Let the hub connect to a cluster",
+			func(s *spec) { s.Approval = v1alpha1.ApprovalApproved }),
+		command("revoke", "revoked", "Disconnect a cluster, and drop its pending changes",
+			func(s *spec) { s.Approval = v1alpha1.ApprovalRevoked }),
+		command("suspend", "suspended", "Disconnect a cluster, and pause its GitTargets",
+			func(s *spec) { s.Suspend = true }),
+		command("resume", "resumed", "Reconnect a suspended cluster",
+			func(s *spec) { s.Suspend = false }),
 	}
 }
 
 func rotateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "rotate NAME --spoke-kubeconfig FILE", Short: "End every token for a joined cluster, and give the hub a new one", Args: cobra.ExactArgs(1)}
-	openSpoke := addSpokeFlags(cmd, true)
+	cmd := &cobra.Command{
+		Use:   "rotate NAME --spoke-kubeconfig FILE",
+		Short: "Invalidate all of the hub's tokens for a joined cluster, and issue a new token",
+		Args:  cobra.ExactArgs(1),
+	}
+	var spokeAdmin spokeAdminFlags
+	spokeAdmin.addTo(cmd)
 	timeout := cmd.Flags().Duration("timeout", time.Minute, "how long to wait for Ready; 0 does not wait")
 	return runOnHub(cmd, func(hub *register.HubClient, args []string) error {
-		spoke, err := openSpoke()
+		spoke, err := spokeAdmin.connect(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -45,10 +54,20 @@ func rotateCommand() *cobra.Command {
 }
 
 func leaveCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "leave NAME [--spoke-kubeconfig FILE]", Short: "Remove a cluster, and the hub's account there; its files stay in Git", Args: cobra.ExactArgs(1)}
-	openSpoke, confirm := addSpokeFlags(cmd, false), addConfirmFlag(cmd)
+	cmd := &cobra.Command{
+		Use:   "leave NAME [--spoke-kubeconfig FILE]",
+		Short: "Remove a cluster from the hub, and the hub's account from the cluster; its files stay in Git",
+		Args:  cobra.ExactArgs(1),
+	}
+	var spokeAdmin spokeAdminFlags
+	spokeAdmin.addTo(cmd)
+	confirm := addConfirmFlag(cmd)
 	return runOnHub(cmd, func(hub *register.HubClient, args []string) error {
-		spoke, err := openSpoke()
+		if !spokeAdmin.kubeconfig.given() {
+			// The spoke is optional, because it may no longer exist.
+			return hub.Leave(cmd.Context(), nil, args[0], confirm)
+		}
+		spoke, err := spokeAdmin.connect(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -57,8 +76,13 @@ func leaveCommand() *cobra.Command {
 }
 
 func approvePruneCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "approve-prune --cluster NAME", Short: "Show and release the held deletes of a cluster's targets", Args: cobra.NoArgs}
-	cluster, confirm := cmd.Flags().String("cluster", "", "name of the ClusterProvider"), addConfirmFlag(cmd)
+	cmd := &cobra.Command{
+		Use:   "approve-prune --cluster NAME",
+		Short: "Show the deletes that a cluster's GitTargets hold back, and approve them",
+		Args:  cobra.NoArgs,
+	}
+	cluster := cmd.Flags().String("cluster", "", "name of the ClusterProvider")
+	confirm := addConfirmFlag(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("cluster"))
 	return runOnHub(cmd, func(hub *register.HubClient, _ []string) error {
 		return hub.ApprovePrune(cmd.Context(), *cluster, confirm)

@@ -1,8 +1,10 @@
-// Command tideway mirrors a fleet of Kubernetes clusters into Git, and delivers releases to it.
+// Command tideway mirrors a fleet of Kubernetes clusters into Git, and delivers releases to that fleet.
+//
+// The one program is the hub, the agent and the command line for people. This package only parses flags and prints results,
+// mostly in a file that is named after the command. The work is done in the packages that it calls.
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,18 +14,28 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 )
 
-// A command with this annotation ends with status 1 for errFindings, and with 2 if it fails, as diff does.
-const reportsFindings = "reports-findings"
-
-var errFindings = errors.New("there are findings")
-
 func main() {
+	root := rootCommand()
+	// kubectl completes the arguments of a plugin by running a program named kubectl_complete-<plugin>.
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
+	}
+	cmd, err := root.ExecuteContextC(ctrl.SetupSignalHandler())
+	status, failed := exitStatus(cmd, err)
+	if failed {
+		fmt.Fprintln(os.Stderr, "error:", err)
+	}
+	os.Exit(status)
+}
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "tideway",
 		Short:         "Mirror a fleet of Kubernetes clusters into Git, and deliver releases to it",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		PersistentPreRun: func(cmd *cobra.Command, _ []string) {
+			// Only the hub and the agent have this flag, and they set up their own log.
 			if cmd.Flags().Lookup("log-level") == nil {
 				silenceLog()
 			}
@@ -42,22 +54,5 @@ func main() {
 		joinCommand(), inviteCommand(), rotateCommand(), leaveCommand(), approvePruneCommand(), auditConfigCommand())...)
 	group("Running", hubCommand(), agentCommand(), crdsCommand(), versionCommand())
 	root.AddCommand(evaluateCommand())
-	// kubectl completes a plugin's arguments by running a program of this name.
-	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
-		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
-	}
-	cmd, err := root.ExecuteContextC(ctrl.SetupSignalHandler())
-	if err == nil {
-		return
-	}
-	if errors.Is(err, errFindings) {
-		os.Exit(1)
-	} else if errors.Is(err, errBlocked) {
-		os.Exit(2)
-	}
-	fmt.Fprintln(os.Stderr, "error:", err)
-	if _, ok := cmd.Annotations[reportsFindings]; ok {
-		os.Exit(2)
-	}
-	os.Exit(1)
+	return root
 }

@@ -13,13 +13,13 @@ import (
 	"tideway.dev/tideway/cmd/tideway/internal/terminal"
 )
 
-// outputFormat is the value of --output. The zero format is the usual one for people.
+// outputFormat is the value of --output, as a pflag.Value. An empty name means the command's default output for people.
 type outputFormat struct {
 	name    string
 	choices []string
 }
 
-// addOutputFlag gives a command --output, with json, yaml and some formats of its own.
+// addOutputFlag adds --output to a command. The flag accepts json, yaml, and the command's own formats.
 func addOutputFlag(cmd *cobra.Command, own ...string) *outputFormat {
 	f := &outputFormat{choices: append(own, "json", "yaml")}
 	cmd.Flags().VarP(f, "output", "o", "one of "+strings.Join(f.choices, ", "))
@@ -41,7 +41,7 @@ func (f *outputFormat) Set(name string) error {
 
 func (f *outputFormat) machineReadable() bool { return f.name == "json" || f.name == "yaml" }
 
-// printAs writes a result for a program, or else has forPeople write it.
+// printAs writes result as JSON or YAML if --output asks for that. For any other format it calls forPeople.
 func printAs[T any](f *outputFormat, w io.Writer, result T, forPeople func(terminal.Output)) error {
 	switch f.name {
 	case "json":
@@ -63,7 +63,7 @@ func printAs[T any](f *outputFormat, w io.Writer, result T, forPeople func(termi
 
 func stderr(cmd *cobra.Command) terminal.Output { return terminal.Of(cmd.ErrOrStderr()) }
 
-// warn lists problems on standard error.
+// warn prints each problem as a warning on standard error.
 func warn(cmd *cobra.Command, problems []string) {
 	for _, problem := range problems {
 		stderr(cmd).Line(terminal.Yellow, "warning: %s", problem)

@@ -30,10 +30,11 @@ func planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan [KIND/]NAME | -f FILE",
 		Short: "Show what a release or a Blueprint would change",
-		Long: "Plan renders a ModuleRelease, a Release, a BundleRelease or a Blueprint, and has each cluster try it as a dry run. It changes nothing.\n" +
-			"It reaches a cluster with the hub's kubeconfig for it, if you may read that, or with --spoke-context.\n" +
-			"The exit status is 0 if nothing would change, 1 if something would, and 2 if that cannot be told.",
-		Example:     "  tideway plan shop -n shop\n  tideway plan -f shop.yaml --spoke-context east\n  tideway plan bundlerelease/platform --cluster east\n  tideway plan blueprint/platform --destroy",
+		Long: "Plan renders a ModuleRelease, a Release, a BundleRelease or a Blueprint, and applies it to each cluster as a dry run.\n" +
+			"It changes nothing. It reaches a cluster with --spoke-context, or else with the hub's kubeconfig, if you may read that.\n" +
+			"The exit status is 0 if nothing would change, 1 if something would, and 2 if planning fails.",
+		Example: "  tideway plan shop -n shop\n  tideway plan -f shop.yaml --spoke-context east\n" +
+			"  tideway plan bundlerelease/platform --cluster east\n  tideway plan blueprint/platform --destroy",
 		Args:        cobra.MaximumNArgs(1),
 		Annotations: map[string]string{reportsFindings: ""},
 		RunE:        func(cmd *cobra.Command, args []string) error { return f.run(cmd, cmp.Or(args...)) },
@@ -44,10 +45,10 @@ func planCommand() *cobra.Command {
 	addAccountFlag(cmd, &f.DefaultAccount)
 	flags := cmd.Flags()
 	flags.StringVarP(&f.file, "filename", "f", "", "file with releases as you would apply them; - is standard input")
-	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace of the release (default: that of the context)")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace of the release (default: the context's namespace)")
 	flags.StringVar(&f.Cluster, "cluster", "", "plan only for this cluster")
 	flags.BoolVar(&f.Destroy, "destroy", false, "list what deleting a Blueprint with deletionPolicy: Delete would remove")
-	flags.StringVar(&f.Source, "source", "", "folder to use in the place of a Release's source")
+	flags.StringVar(&f.Source, "source", "", "local folder to use instead of a Release's source")
 	completeFlag(cmd, "namespace", f.hub.namespaces)
 	return cmd
 }
@@ -80,9 +81,10 @@ func (f *planFlags) run(cmd *cobra.Command, name string) (err error) {
 	if len(plans) == 0 {
 		return errors.New("nothing would be released: check --cluster, the selector and the clusters' delivery.allowedNamespaces")
 	}
-	switch err := printAs(f.output, cmd.OutOrStdout(), plans, func(out terminal.Output) { printReleasePlans(out, plans) }); {
-	case err != nil:
+	if err := printAs(f.output, cmd.OutOrStdout(), plans, func(out terminal.Output) { printReleasePlans(out, plans) }); err != nil {
 		return err
+	}
+	switch {
 	case slices.ContainsFunc(plans, func(p plan.Plan) bool { return p.Error != "" }):
 		return errors.New("not every release could be planned")
 	case slices.ContainsFunc(plans, func(p plan.Plan) bool { return len(p.Changes) > 0 }):
@@ -91,6 +93,7 @@ func (f *planFlags) run(cmd *cobra.Command, name string) (err error) {
 	return nil
 }
 
+// releases returns the objects to plan: the named object from the hub or, without a name, the objects in --filename.
 func (f *planFlags) releases(cmd *cobra.Command, name string) (_ []client.Object, err error) {
 	namespace := cmp.Or(f.namespace, f.hub.namespace())
 	if name != "" {
@@ -109,14 +112,20 @@ func (f *planFlags) releases(cmd *cobra.Command, name string) (_ []client.Object
 	return plan.Read(cmd.Context(), f.Hub, namespace, text)
 }
 
-var changeColours = map[apply.Action]terminal.Colour{apply.Create: terminal.Green, apply.Update: terminal.Yellow, apply.Replace: terminal.Red, apply.Prune: terminal.Red}
+var changeColours = map[apply.Action]terminal.Colour{
+	apply.Create: terminal.Green, apply.Update: terminal.Yellow, apply.Replace: terminal.Red, apply.Prune: terminal.Red,
+}
 
 func printReleasePlans(out terminal.Output, plans []plan.Plan) {
 	for i, p := range plans {
 		if i > 0 {
 			fmt.Fprintln(out)
 		}
-		out.Line(terminal.Bold, "%s", strings.TrimSuffix(fmt.Sprintf("%s on %s: %s", p.Release, cmp.Or(p.Cluster, emptyCell), cmp.Or(p.Version, p.Digest)), ": "))
+		title := fmt.Sprintf("%s on %s", p.Release, cmp.Or(p.Cluster, emptyCell))
+		if version := cmp.Or(p.Version, p.Digest); version != "" {
+			title += ": " + version
+		}
+		out.Line(terminal.Bold, "%s", title)
 		if p.Error != "" {
 			out.Line(terminal.Red, "  %s", p.Error)
 		} else if len(p.Changes) == 0 {
@@ -140,6 +149,7 @@ func printReleasePlans(out terminal.Output, plans []plan.Plan) {
 	}
 }
 
+// printLayers prints a Blueprint's layers as a numbered list, each with the layers that it depends on and what would happen to it.
 func printLayers(out terminal.Output, layers []plan.Layer) {
 	for i, l := range layers {
 		after := ""

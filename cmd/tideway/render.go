@@ -23,7 +23,7 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// moduleFlags are those of every command that evaluates a module.
+// moduleFlags are shared by the commands that evaluate CUE modules: hub, render and plan.
 type moduleFlags struct {
 	registry string
 	timeout  time.Duration
@@ -32,9 +32,10 @@ type moduleFlags struct {
 
 func (f *moduleFlags) addTo(cmd *cobra.Command) {
 	f.memory.Quantity = *resource.NewQuantity(cue.DefaultLimits.Memory, resource.BinarySI)
-	cmd.Flags().StringVar(&f.registry, "cue-registry", os.Getenv("CUE_REGISTRY"), "where CUE modules and dependencies come from; $CUE_REGISTRY sets the default (default: the central registry)")
+	cmd.Flags().StringVar(&f.registry, "cue-registry", os.Getenv("CUE_REGISTRY"),
+		"where CUE modules and dependencies come from; $CUE_REGISTRY sets the default (if empty: the central registry)")
 	cmd.Flags().DurationVar(&f.timeout, "render-timeout", cue.DefaultLimits.Time, "how long one evaluation of a module may take")
-	cmd.Flags().Var(&f.memory, "render-memory", "how much memory it may take")
+	cmd.Flags().Var(&f.memory, "render-memory", "how much memory one evaluation of a module may use")
 }
 
 func (f *moduleFlags) parse() (module.Registries, cue.Limits, error) {
@@ -51,7 +52,8 @@ func (f *moduleFlags) parse() (module.Registries, cue.Limits, error) {
 	return registries, limits, err
 }
 
-// builder returns one for a person. hub may be nil where no Secret and no ConfigMap is named.
+// builder returns a Builder for the command line, which signs in to registries with the user's own Docker logins.
+// hub may be nil if nothing that is built refers to a Secret or a ConfigMap.
 func (f *moduleFlags) builder(hub client.Reader) (*release.Builder, error) {
 	registries, limits, err := f.parse()
 	if err == nil {
@@ -61,9 +63,10 @@ func (f *moduleFlags) builder(hub client.Reader) (*release.Builder, error) {
 }
 
 func addAccountFlag(cmd *cobra.Command, account *string) {
-	cmd.Flags().StringVar(account, "default-service-account", "", "ServiceAccount of the releases that name none")
+	cmd.Flags().StringVar(account, "default-service-account", "", "ServiceAccount to apply a release with if the release names none")
 }
 
+// evaluateCommand is the hidden command that Tideway runs in a child process to evaluate CUE within limits of time and memory.
 func evaluateCommand() *cobra.Command {
 	return &cobra.Command{Use: cue.Command, Hidden: true, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 		return cue.Serve(cmd.InOrStdin(), cmd.OutOrStdout())
@@ -83,16 +86,17 @@ func renderCommand() *cobra.Command {
 		Use:   "render DIR",
 		Short: "Print the objects of a CUE module",
 		Long: "Render needs no cluster, and a registry only for the dependencies in cue.mod/module.cue.\n" +
-			"For a package that declares releases, it prints those.",
+			"For a package that declares releases, it prints the releases.",
 		Example: "  tideway render ./shop\n  tideway render ./shop -f prod.yaml --name shop --namespace shop",
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.files, "values", "f", nil, "file of values in YAML or JSON, or in CUE under the field values; a later one wins")
-	flags.StringVar(&f.Owner.Name, "name", "", "name of the release (default: that of the folder)")
-	flags.StringVarP(&f.Owner.Namespace, "namespace", "n", "default", "its namespace")
-	flags.StringVar(&f.KubeVersion, "kube-version", release.DefaultKubeVersion, "version of Kubernetes")
+	flags.StringArrayVarP(&f.files, "values", "f", nil,
+		"file of values in YAML or JSON, or in CUE under the field values; a later file wins")
+	flags.StringVar(&f.Owner.Name, "name", "", "name of the release (default: the folder's name)")
+	flags.StringVarP(&f.Owner.Namespace, "namespace", "n", "default", "namespace of the release")
+	flags.StringVar(&f.KubeVersion, "kube-version", release.DefaultKubeVersion, "Kubernetes version to render for")
 	f.modules.addTo(cmd)
 	f.output = addOutputFlag(cmd)
 	return cmd
@@ -110,7 +114,8 @@ func (f *renderFlags) run(cmd *cobra.Command, dir string) error {
 	if err != nil {
 		return err
 	}
-	f.Source, f.Path = &folder, path
+	f.Source = &folder
+	f.Path = path
 	if f.Owner.Name == "" {
 		f.Owner.Name = filepath.Base(filepath.Join(folder.Origin, path))
 	}
@@ -144,6 +149,7 @@ func (f *renderFlags) run(cmd *cobra.Command, dir string) error {
 	return nil
 }
 
+// renderedList is the v1 List in which render --output json wraps the objects, so that kubectl can read them.
 type renderedList struct {
 	APIVersion string            `json:"apiVersion"`
 	Kind       string            `json:"kind"`

@@ -18,19 +18,25 @@ import (
 
 var commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
-// runOnGitRepository has a command change the GitRepository that its first two arguments name. change returns what to tell.
-func runOnGitRepository(cmd *cobra.Command, change func(hub client.Reader, pins flux.Pins, s *flux.Source, args []string) (string, error)) *cobra.Command {
-	var way spokeConnectionFlags
-	way.addTo(cmd)
+// pinChange changes the pin of a GitRepository. It gets all of the command's arguments,
+// and returns the end of the sentence "On <cluster>, GitRepository <name> …" for the user.
+type pinChange func(hub client.Reader, pins flux.Pins, s *flux.Source, args []string) (string, error)
+
+// runOnGitRepository completes a command whose first two arguments are CLUSTER and NAMESPACE/NAME. It adds the flags that reach
+// the spoke, and sets RunE to call change with that GitRepository. After a conflict it reads the GitRepository again, and retries.
+func runOnGitRepository(cmd *cobra.Command, change pinChange) *cobra.Command {
+	var connection spokeConnectionFlags
+	connection.addTo(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if namespace, name, _ := strings.Cut(args[1], "/"); namespace == "" || name == "" {
 			return errors.New("name the GitRepository as NAMESPACE/NAME")
 		}
-		hub, err := way.hub.client(requestTimeout)
+		hub, err := connection.hub.client(requestTimeout)
 		if err != nil {
 			return err
 		}
-		config, err := way.configLoader(hub)(cmd.Context(), args[0])
+		loadConfig := connection.configLoader(hub)
+		config, err := loadConfig(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
@@ -44,7 +50,7 @@ func runOnGitRepository(cmd *cobra.Command, change func(hub client.Reader, pins 
 			if err != nil {
 				return err
 			}
-			result, err := change(hub, pins, source, append(args[2:], ""))
+			result, err := change(hub, pins, source, args)
 			if err == nil {
 				terminal.Of(cmd.OutOrStdout()).Line(terminal.Plain, "On %s, GitRepository %s %s.", args[0], source.Name, result)
 			}
@@ -54,6 +60,7 @@ func runOnGitRepository(cmd *cobra.Command, change func(hub client.Reader, pins 
 	return cmd
 }
 
+// holdAt pins a GitRepository to a commit, where its Wavefront leaves it until tideway rollout release.
 func holdAt(cmd *cobra.Command, pins flux.Pins, s *flux.Source, commit string) (string, error) {
 	if !commitHash.MatchString(commit) {
 		return "", fmt.Errorf("%q is not the whole hash of a commit", commit)
@@ -62,22 +69,32 @@ func holdAt(cmd *cobra.Command, pins flux.Pins, s *flux.Source, commit string) (
 }
 
 func pinCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "pin CLUSTER NAMESPACE/SOURCE [COMMIT]", Short: "Hold a GitRepository at a commit, or where it stands", Args: cobra.RangeArgs(2, 3)}
+	cmd := &cobra.Command{
+		Use:   "pin CLUSTER NAMESPACE/SOURCE [COMMIT]",
+		Short: "Hold a GitRepository at a commit, by default its current commit",
+		Args:  cobra.RangeArgs(2, 3),
+	}
 	return runOnGitRepository(cmd, func(_ client.Reader, pins flux.Pins, s *flux.Source, args []string) (string, error) {
-		if commit := cmp.Or(args[0], s.Pin, s.Fetched); commit != "" {
+		if commit := cmp.Or(optionalArg(args, 2), s.Pin, s.Fetched); commit != "" {
 			return holdAt(cmd, pins, s, commit)
 		}
-		return "", errors.New("it has fetched nothing yet: name a commit")
+		return "", errors.New("the GitRepository has fetched nothing yet: name a commit")
 	})
 }
 
 func undoCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "undo CLUSTER NAMESPACE/SOURCE", Short: "Hold a GitRepository at its previous commit", Args: cobra.ExactArgs(2)}
+	cmd := &cobra.Command{
+		Use:   "undo CLUSTER NAMESPACE/SOURCE",
+		Short: "Hold a GitRepository at its previous commit",
+		Args:  cobra.ExactArgs(2),
+	}
 	return runOnGitRepository(cmd, func(_ client.Reader, pins flux.Pins, s *flux.Source, _ []string) (string, error) {
 		if s.Previous == "" {
-			return "", errors.New("no Wavefront has moved it: name a commit with tideway rollout pin")
-		} else if !s.Ours && s.Pin != s.Previous {
-			return "", fmt.Errorf("it is held by %s: name a commit with tideway rollout pin", cmp.Or(s.Holder, "nobody"))
+			return "", errors.New("no Wavefront has moved the GitRepository: name a commit with tideway rollout pin")
+		}
+		// Undo does not override someone else's pin. A pin that is already at the previous commit is fine, so undo can be repeated.
+		if !s.Ours && s.Pin != s.Previous {
+			return "", fmt.Errorf("the GitRepository is held by %s: name a commit with tideway rollout pin", cmp.Or(s.Holder, "nobody"))
 		}
 		return holdAt(cmd, pins, s, s.Previous)
 	})
@@ -86,13 +103,14 @@ func undoCommand() *cobra.Command {
 func releaseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "release CLUSTER NAMESPACE/SOURCE", Short: "Hand a held pin back to its Wavefront", Args: cobra.ExactArgs(2),
-		Long: "The source stays at its commit, until the Wavefront moves it to that of its wave.\n" +
-			"From a commit that the Wavefront has never seen, that is only one that is pushed later.",
+		Long: "The GitRepository stays at its commit until the Wavefront moves it to the commit of its wave.\n" +
+			"If the Wavefront has never seen the held commit, it moves the GitRepository only to a commit that is pushed later.",
 	}
-	name := cmd.Flags().String("wavefront", "", "the one that gets the pin (default: the one that has had it, or the only one)")
+	name := cmd.Flags().String("wavefront", "",
+		"Wavefront that gets the pin (default: the Wavefront that had the pin before, or the hub's only Wavefront)")
 	return runOnGitRepository(cmd, func(hub client.Reader, pins flux.Pins, s *flux.Source, _ []string) (string, error) {
 		if s.Pin == "" || s.Ours {
-			return "", errors.New("nobody else has pinned it; if it is suspended, resume it on the cluster")
+			return "", errors.New("nobody else has pinned the GitRepository; if it is suspended, resume it on the cluster")
 		}
 		w, err := findWavefront(cmd.Context(), hub, cmp.Or(*name, s.Wavefront))
 		if err != nil {

@@ -20,9 +20,12 @@ var phaseColours = map[v1alpha1.WavefrontPhase]terminal.Colour{
 	v1alpha1.PhaseQuiescent: terminal.Green, v1alpha1.PhaseAdvancing: terminal.Yellow, v1alpha1.PhaseBlocked: terminal.Red,
 }
 
+// printRollout prints the status of a Wavefront: a summary, a table of waves for each Git ref,
+// the pins that need attention, and whatever blocks the rollout.
 func printRollout(out terminal.Output, w *v1alpha1.Wavefront) {
 	s, c := w.Status, w.Status.Counts
 	out.Line(phaseColours[s.Phase], "%s (%s): %s", w.Name, w.Spec.Mode, cmp.Or(string(s.Phase), "the hub has not looked at it yet"))
+	// The blockages are listed below, so show the Ready message only if it has something else to say.
 	if len(s.Blocked) == 0 || w.Spec.Suspend || w.DeletionTimestamp != nil || conditions.IsStalled(w) {
 		out.Line(terminal.Plain, "%s", conditions.GetMessage(w, meta.ReadyCondition))
 	}
@@ -32,15 +35,7 @@ func printRollout(out terminal.Output, w *v1alpha1.Wavefront) {
 	for _, r := range s.Refs {
 		fmt.Fprintln(out)
 		out.Line(terminal.Bold, "%s %s, at %s", r.URL, r.Ref, cmp.Or(wavefront.Short(r.Tip), emptyCell))
-		rows := [][]terminal.Cell{terminal.Cells("WAVE", "COMMIT", "STATE", "RUNNING")}
-		for _, at := range r.Waves {
-			var running []string
-			for _, group := range at.Running {
-				running = append(running, fmt.Sprintf("%s on %s", cmp.Or(wavefront.Short(group.Commit), "nothing"), cmp.Or(phrase.List(group.Clusters, ", "), fmt.Sprint(group.Count))))
-			}
-			rows = append(rows, terminal.Cells(at.Name, cmp.Or(wavefront.Short(at.Commit), emptyCell), waveState(at), cmp.Or(strings.Join(running, "; "), emptyCell)))
-		}
-		out.Table(rows)
+		out.Table(waveRows(r.Waves))
 	}
 	notes := [][]terminal.Cell{terminal.Cells("CLUSTER", "SOURCE", "COMMIT", "NOTE")}
 	for _, h := range s.Held {
@@ -64,6 +59,22 @@ func printRollout(out terminal.Output, w *v1alpha1.Wavefront) {
 	}
 }
 
+func waveRows(waves []v1alpha1.RefWave) [][]terminal.Cell {
+	rows := [][]terminal.Cell{terminal.Cells("WAVE", "COMMIT", "STATE", "RUNNING")}
+	for _, wave := range waves {
+		var running []string
+		for _, group := range wave.Running {
+			commit := cmp.Or(wavefront.Short(group.Commit), "nothing")
+			clusters := cmp.Or(phrase.List(group.Clusters, ", "), fmt.Sprint(group.Count))
+			running = append(running, commit+" on "+clusters)
+		}
+		commit := cmp.Or(wavefront.Short(wave.Commit), emptyCell)
+		rows = append(rows, terminal.Cells(wave.Name, commit, waveState(wave), cmp.Or(strings.Join(running, "; "), emptyCell)))
+	}
+	return rows
+}
+
+// waveState returns the column STATE: how far a wave has come with its commit.
 func waveState(at v1alpha1.RefWave) string {
 	switch {
 	case at.AwaitingApproval != "":
@@ -79,6 +90,7 @@ func waveState(at v1alpha1.RefWave) string {
 	}
 }
 
+// printBlockages prints the cause and the fix of each blockage, and how many more did not fit into the Wavefront's status.
 func printBlockages(out terminal.Output, w *v1alpha1.Wavefront, chain []v1alpha1.Blockage) {
 	if len(chain) == 0 {
 		out.Line(terminal.Plain, "Nothing is known to block that. The phase is %s.", cmp.Or(string(w.Status.Phase), "not known yet"))
@@ -92,6 +104,6 @@ func printBlockages(out terminal.Output, w *v1alpha1.Wavefront, chain []v1alpha1
 		out.Line(terminal.Plain, "  Fix:   %s", b.Fix)
 	}
 	if more := int(w.Status.Counts.Blocked) - len(w.Status.Blocked); more > 0 {
-		out.Line(terminal.Plain, "The status has no room for %d more.", more)
+		out.Line(terminal.Plain, "%d more are blocked, which the Wavefront's status has no room for.", more)
 	}
 }

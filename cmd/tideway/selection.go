@@ -20,21 +20,23 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// selectionFlags are those of the commands that work on a folder and the cluster at hand.
+// selectionFlags are shared by export, diff and restore, which work on a local folder and on a cluster, without a hub.
+// They select the cluster, and the objects to work on.
 type selectionFlags struct {
 	cluster                     kubeconfigFlags
 	namespaces, only, sensitive []string
 	selector                    string
 	all                         bool
-	// keyFile and at are for the commands that read a folder.
+	// keyFile and at are set only in the commands that read a folder: see addFolderFlagsTo.
 	keyFile, at string
 }
 
-func (f *selectionFlags) addTo(cmd *cobra.Command, all string) {
+// addTo adds the flags to a command. allHelp is the help text of --all-namespaces, whose meaning depends on the command.
+func (f *selectionFlags) addTo(cmd *cobra.Command, allHelp string) {
 	f.cluster.addTo(cmd, "the cluster")
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&f.namespaces, "namespace", "n", nil, "only these namespaces, and nothing cluster-scoped")
-	flags.BoolVarP(&f.all, "all-namespaces", "A", false, all)
+	flags.BoolVarP(&f.all, "all-namespaces", "A", false, allHelp)
 	flags.StringVarP(&f.selector, "selector", "l", "", "only the objects with these labels, as app=web")
 	flags.StringSliceVar(&f.only, "only", nil, "only these types or objects, as configmaps,deploy/web")
 	addSensitiveFlag(cmd, &f.sensitive)
@@ -54,11 +56,14 @@ func parseSensitive(names []string) (policy.SensitiveTypes, error) {
 	return types, nil
 }
 
+// addFolderFlagsTo adds the flags that say which version of a folder to read, and how to decrypt it.
 func (f *selectionFlags) addFolderFlagsTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.at, "at", "", "read the folder as of a commit, or of a time such as 2h or 2026-03-01T14:30:00Z (default: its files as they are)")
+	cmd.Flags().StringVar(&f.at, "at", "",
+		"read the folder as of a commit, or of a time such as 2h or 2026-03-01T14:30:00Z (default: the files on disk)")
 	cmd.Flags().StringVar(&f.keyFile, "age-key-file", "", "age identities that decrypt the Secrets (default: as for sops)")
 }
 
+// selection validates the flags, and returns the objects that they select.
 func (f *selectionFlags) selection() (s export.Selection, err error) {
 	for _, name := range f.namespaces {
 		if len(validation.IsDNS1123Label(name)) > 0 {
@@ -71,10 +76,11 @@ func (f *selectionFlags) selection() (s export.Selection, err error) {
 	}
 	s.Namespaces = f.namespaces
 	for _, text := range f.only {
-		s.Patterns = append(s.Patterns, diff.ParsePattern(strings.TrimSpace(text)))
-		if s.Patterns[len(s.Patterns)-1].Kind == "" {
+		pattern := diff.ParsePattern(strings.TrimSpace(text))
+		if pattern.Kind == "" {
 			return s, fmt.Errorf("--only: %q is neither TYPE nor TYPE/NAME", text)
 		}
+		s.Patterns = append(s.Patterns, pattern)
 	}
 	s.Sensitive, err = parseSensitive(f.sensitive)
 	return s, err
@@ -93,7 +99,8 @@ func (f *selectionFlags) loader(cmd *cobra.Command, s export.Selection) (export.
 	return export.Loader{Opener: opener, Sensitive: s.Sensitive, Progress: stderr(cmd).Progress()}, err
 }
 
-// loadFolderAndCluster reads a folder as it would land on the cluster.
+// loadFolderAndCluster reads a folder, connects to the cluster, and works out the namespace that each object would have there.
+// A namespaced object without a namespace gets the value of --namespace if there is exactly one, or else the context's namespace.
 func (f *selectionFlags) loadFolderAndCluster(cmd *cobra.Command, s export.Selection, dir string) (export.Folder, *spoke.Visit, error) {
 	loader, err := f.loader(cmd, s)
 	if err != nil {
@@ -115,23 +122,30 @@ func (f *selectionFlags) loadFolderAndCluster(cmd *cobra.Command, s export.Selec
 	return folder, cluster, nil
 }
 
-// decrypter looks where sops does. Only a key that was asked for has to be there, and to be one that can be used.
+// decrypter loads the age keys from the first of these that is set: --age-key-file, $SOPS_AGE_KEY, $SOPS_AGE_KEY_FILE.
+// If none is set, it tries the default key file of sops. Only that file may be missing or unusable, since the user has not named it.
 func (f *selectionFlags) decrypter() (sops.Opener, error) {
-	source, file := "--age-key-file", f.keyFile
-	if keys := os.Getenv("SOPS_AGE_KEY"); file == "" && keys != "" {
+	if f.keyFile != "" {
+		return readKeyFile("--age-key-file", f.keyFile)
+	}
+	if keys := os.Getenv("SOPS_AGE_KEY"); keys != "" {
 		return parseKeys("$SOPS_AGE_KEY", []byte(keys))
-	} else if file == "" {
-		source, file = "$SOPS_AGE_KEY_FILE", os.Getenv("SOPS_AGE_KEY_FILE")
 	}
-	if file == "" {
-		config, _ := os.UserConfigDir()
-		keys, _ := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), config), "sops", "age", "keys.txt")) //nolint:gosec // The user's own.
-		opener, _ := sops.NewOpener(keys)
-		return opener, nil
+	if file := os.Getenv("SOPS_AGE_KEY_FILE"); file != "" {
+		return readKeyFile("$SOPS_AGE_KEY_FILE", file)
 	}
-	keys, err := os.ReadFile(file) //nolint:gosec // The user names it.
+	configDir, _ := os.UserConfigDir()
+	file := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), configDir), "sops", "age", "keys.txt")
+	keys, _ := os.ReadFile(file) //nolint:gosec // The file is in the user's own configuration directory.
+	decrypter, _ := sops.NewOpener(keys)
+	return decrypter, nil
+}
+
+// readKeyFile reads age keys from a file. source is the flag or variable that has named the file, for error messages.
+func readKeyFile(source, file string) (sops.Opener, error) {
+	keys, err := os.ReadFile(file) //nolint:gosec // The user names the file.
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		// What was taken for a path may be the key itself.
+		// Leave the path out of the error: the user may have passed the secret key itself by mistake.
 		return sops.Opener{}, fmt.Errorf("%s must name a file: %w", source, failure.Err)
 	}
 	return parseKeys(source, keys)

@@ -16,6 +16,7 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
+// emptyCell stands in a table for a value that is missing or unknown.
 const emptyCell = "-"
 
 var healthColours = map[overview.Health]terminal.Colour{
@@ -26,6 +27,8 @@ func healthCell(health overview.Health) terminal.Cell {
 	return terminal.Cell{Text: string(health), Colour: healthColours[health]}
 }
 
+// printStatus prints a report as tables. withTargets is for the view of one cluster: it adds the cluster's GitTargets
+// and the objects that they could not mirror, in place of the fleet's totals.
 func printStatus(out terminal.Output, report overview.Report, withTargets, wide bool) {
 	if len(report.Clusters)+len(report.Releases) == 0 {
 		out.Line(terminal.Plain, "No clusters found. Register one with tideway join.")
@@ -60,7 +63,8 @@ func clusterRows(clusters []overview.Cluster, wide bool) [][]terminal.Cell {
 		rows[0] = append(rows[0], terminal.Cells("NODES", "SHARD", "LABELS")...)
 	}
 	for _, c := range clusters {
-		row := append([]terminal.Cell{{Text: c.Name}, healthCell(c.Health), {Text: cmp.Or(c.Version, emptyCell)}, {Text: strconv.Itoa(c.TargetCount)}}, progressCells(c.Progress)...)
+		row := []terminal.Cell{{Text: c.Name}, healthCell(c.Health), {Text: cmp.Or(c.Version, emptyCell)}, {Text: strconv.Itoa(c.TargetCount)}}
+		row = append(row, progressCells(c.Progress)...)
 		if wide {
 			nodes := emptyCell
 			if c.Nodes != nil {
@@ -76,35 +80,41 @@ func clusterRows(clusters []overview.Cluster, wide bool) [][]terminal.Cell {
 func targetRows(targets []overview.Target) [][]terminal.Cell {
 	rows := [][]terminal.Cell{terminal.Cells("TARGET", "HEALTH", "BRANCH", "PATH", "OBJECTS", "PENDING", "DELAY", "LAST COMMIT")}
 	for _, t := range targets {
-		rows = append(rows, append([]terminal.Cell{{Text: t.Namespace + "/" + t.Name}, healthCell(t.Health), {Text: t.Branch}, {Text: t.Path}}, progressCells(t.Progress)...))
+		row := []terminal.Cell{{Text: t.Namespace + "/" + t.Name}, healthCell(t.Health), {Text: t.Branch}, {Text: t.Path}}
+		rows = append(rows, append(row, progressCells(t.Progress)...))
 	}
 	return rows
 }
 
+// fullHashSuffix matches a commit hash or a digest at the end of a version, and captures its first eight digits.
 var fullHashSuffix = regexp.MustCompile(`([0-9a-f]{8})[0-9a-f]{32,}$`)
 
-// releaseRows has one for all the clusters on which an application has the same version and health.
+// releaseRows returns the table of releases. The clusters on which an application has the same version and health share a row.
 func releaseRows(releases []overview.Release) [][]terminal.Cell {
-	type standing struct {
+	type releaseGroup struct {
 		application, version string
 		health               overview.Health
 	}
-	var order []standing
-	clusters := map[standing][]string{}
+	var groups []releaseGroup
+	clusters := map[releaseGroup][]string{}
 	for _, r := range releases {
-		s := standing{r.Application, fullHashSuffix.ReplaceAllString(cmp.Or(r.Version, r.Digest, emptyCell), "$1"), r.Health}
-		clusters[s] = append(clusters[s], r.Cluster)
-		if len(clusters[s]) == 1 {
-			order = append(order, s)
+		version := fullHashSuffix.ReplaceAllString(cmp.Or(r.Version, r.Digest, emptyCell), "$1")
+		group := releaseGroup{r.Application, version, r.Health}
+		if clusters[group] == nil {
+			groups = append(groups, group)
 		}
+		clusters[group] = append(clusters[group], r.Cluster)
 	}
 	rows := [][]terminal.Cell{terminal.Cells("RELEASE", "HEALTH", "VERSION", "CLUSTERS")}
-	for _, s := range order {
-		rows = append(rows, []terminal.Cell{{Text: s.application}, healthCell(s.health), {Text: s.version}, {Text: phrase.List(clusters[s], ", ")}})
+	for _, group := range groups {
+		rows = append(rows, []terminal.Cell{
+			{Text: group.application}, healthCell(group.health), {Text: group.version}, {Text: phrase.List(clusters[group], ", ")},
+		})
 	}
 	return rows
 }
 
+// progressCells returns the columns OBJECTS, PENDING, DELAY and LAST COMMIT.
 func progressCells(p overview.Progress) []terminal.Cell {
 	delay, commit := emptyCell, emptyCell
 	if d, known := p.Delay(time.Now()); known && d < 10*time.Second {
@@ -118,38 +128,42 @@ func progressCells(p overview.Progress) []terminal.Cell {
 	return terminal.Cells(strconv.Itoa(p.Objects), strconv.Itoa(p.Pending), delay, commit)
 }
 
-// printFindings says a cause once, however many objects have it.
+// printFindings prints each distinct reason and cause once, under the names of all the objects that it affects.
 func printFindings(out terminal.Output, findings []overview.Finding) {
-	objects := map[[2]string][]string{}
+	type findingKey struct{ reason, cause string }
+	var distinct []overview.Finding
+	objects := map[findingKey][]string{}
 	for _, f := range findings {
-		objects[[2]string{f.Reason, f.Cause}] = append(objects[[2]string{f.Reason, f.Cause}], f.Object)
-	}
-	for _, f := range findings {
-		key := [2]string{f.Reason, f.Cause}
+		key := findingKey{f.Reason, f.Cause}
 		if objects[key] == nil {
-			continue
+			distinct = append(distinct, f)
 		}
-		fmt.Fprintf(out, "\n%s %s\n", out.Paint(healthColours[f.Health], string(f.Health)+":"), out.Paint(terminal.Bold, phrase.List(objects[key], ", ")))
+		objects[key] = append(objects[key], f.Object)
+	}
+	for _, f := range distinct {
+		names := phrase.List(objects[findingKey{f.Reason, f.Cause}], ", ")
+		fmt.Fprintf(out, "\n%s %s\n", out.Paint(healthColours[f.Health], string(f.Health)+":"), out.Paint(terminal.Bold, names))
 		out.Line(terminal.Plain, "  Reason: %s", f.Reason)
 		out.Line(terminal.Plain, "  Cause:  %s", f.Cause)
-		delete(objects, key)
 		if f.Fix != "" {
 			out.Line(terminal.Plain, "  Fix:    %s", f.Fix)
 		}
 	}
 }
 
+// printObjects lists, for each GitTarget, the objects that are refused, skipped or diverged, and the held deletes.
 func printObjects(out terminal.Output, targets []overview.Target) {
 	for _, t := range targets {
-		for _, list := range []struct {
-			title string
-			overview.Objects
-		}{{"Refused", t.Refused}, {"Skipped", t.Skipped}, {"Diverged", t.Diverged}, {"Held", t.Held}} {
-			if list.Count > 0 {
+		lists := []struct {
+			title   string
+			objects overview.Objects
+		}{{"Refused", t.Refused}, {"Skipped", t.Skipped}, {"Diverged", t.Diverged}, {"Held", t.Held}}
+		for _, list := range lists {
+			if list.objects.Count > 0 {
 				fmt.Fprintln(out)
-				out.Line(terminal.Bold, "%s in %s/%s: %d", list.title, t.Namespace, t.Name, list.Count)
+				out.Line(terminal.Bold, "%s in %s/%s: %d", list.title, t.Namespace, t.Name, list.objects.Count)
 			}
-			for _, o := range list.First {
+			for _, o := range list.objects.First {
 				out.Line(terminal.Plain, "  %s", strings.TrimSuffix(o.Name+": "+o.Cause, ": "))
 			}
 		}

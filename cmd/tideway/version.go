@@ -22,6 +22,7 @@ func versionCommand() *cobra.Command {
 	}
 }
 
+// currentVersion returns the version from the linker, or else the module's version that the go command has recorded, or else "devel".
 func currentVersion() string {
 	if version != "" {
 		return version

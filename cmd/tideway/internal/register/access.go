@@ -121,7 +121,10 @@ func (a SpokeAccess) rbacObjects(account client.ObjectKey, groups []string) []cl
 	identity := account.Name + ":identity"
 	objects := []client.Object{
 		&rbacv1.Role{ObjectMeta: named(account.Namespace, renewal), Rules: []rbacv1.PolicyRule{
-			{APIGroups: []string{""}, Resources: []string{"serviceaccounts/token"}, ResourceNames: []string{account.Name}, Verbs: []string{"create"}},
+			{
+				APIGroups: []string{""}, Resources: []string{"serviceaccounts/token"},
+				ResourceNames: []string{account.Name}, Verbs: []string{"create"},
+			},
 		}},
 		&rbacv1.RoleBinding{ObjectMeta: named(account.Namespace, renewal), Subjects: subjects, RoleRef: ref("Role", renewal)},
 		&rbacv1.ClusterRole{ObjectMeta: named("", identity), Rules: []rbacv1.PolicyRule{
@@ -154,7 +157,10 @@ func (a SpokeAccess) rbacObjects(account client.ObjectKey, groups []string) []cl
 		objects = append(objects,
 			&rbacv1.ClusterRole{ObjectMeta: named("", name), Rules: []rbacv1.PolicyRule{
 				{APIGroups: []string{"kustomize.toolkit.fluxcd.io"}, Resources: []string{"kustomizations"}, Verbs: []string{"list", "watch"}},
-				{APIGroups: []string{"source.toolkit.fluxcd.io"}, Resources: []string{"gitrepositories"}, Verbs: []string{"get", "list", "watch", "patch"}},
+				{
+					APIGroups: []string{"source.toolkit.fluxcd.io"}, Resources: []string{"gitrepositories"},
+					Verbs: []string{"get", "list", "watch", "patch"},
+				},
 			}},
 			&rbacv1.ClusterRoleBinding{ObjectMeta: named("", name), Subjects: subjects, RoleRef: ref("ClusterRole", name)})
 	}

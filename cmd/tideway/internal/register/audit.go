@@ -133,7 +133,8 @@ func (a AuditOptions) instructions(registered bool) string {
   --audit-webhook-truncate-max-event-size=%[5]d
   --audit-webhook-truncate-max-batch-size=%[6]d
 
-%[2]s holds the route's token: keep it as you keep a key.`, policyFile, webhookFile, a.Dir, nodeDir, auditapi.MaxBatch/4, auditapi.MaxBatch/2)
+%[2]s holds the token for sending audit events: protect it like a private key.`,
+		policyFile, webhookFile, a.Dir, nodeDir, auditapi.MaxBatch/4, auditapi.MaxBatch/2)
 	if !registered {
 		text += "\nThere is no ClusterProvider " + a.Name + " yet. Once there is, set its spec.attribution.enabled or run this again."
 	}

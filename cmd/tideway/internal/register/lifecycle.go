@@ -93,7 +93,8 @@ func (h *HubClient) Rotate(ctx context.Context, spoke *SpokeClient, name string,
 		token, err = spoke.requestToken(ctx, account, lifetime)
 	}
 	if err == nil {
-		j := JoinOptions{Name: name, SpokeAccess: SpokeAccess{}.withDefaults(secret), AccountNamespace: account.Namespace, TokenLifetime: lifetime}
+		storedAccess := SpokeAccess{}.withDefaults(secret)
+		j := JoinOptions{Name: name, SpokeAccess: storedAccess, AccountNamespace: account.Namespace, TokenLifetime: lifetime}
 		err = h.describeError(h.storeKubeconfig(ctx, &undoLog{}, spoke, j, stored.Clusters[name], token))
 	}
 	if err != nil {

@@ -90,7 +90,7 @@ func (h *HubClient) printState(provider *v1alpha1.ClusterProvider, ready bool) {
 	case ready:
 		h.printLine("Cluster %s is Ready, with Kubernetes %s.", provider.Name, provider.Status.KubernetesVersion)
 	case provider.Spec.Suspend:
-		h.printLine("Cluster %s is registered, and suspended. Once its objects are restored, run: tideway resume %[1]s", provider.Name)
+		h.printLine("Cluster %s is registered, and suspended. To connect it, once any restore is done, run: tideway resume %[1]s", provider.Name)
 	case !provider.Spec.Approved():
 		h.printLine("Cluster %s is registered, and not approved. To connect it, run: tideway approve %[1]s", provider.Name)
 	default:

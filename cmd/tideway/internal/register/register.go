@@ -70,7 +70,8 @@ func describeError(where, host string, err error) error {
 	case err == nil:
 		return nil
 	case apimeta.IsNoMatchError(err):
-		return fmt.Errorf("%s at %s lacks Tideway's kinds: choose the hub's context with --context, or install the chart tideway-hub", where, host)
+		return fmt.Errorf("%s at %s lacks Tideway's kinds: "+
+			"choose the hub's context with --context, or install the chart tideway-hub", where, host)
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("you have too few rights on %s: %s", where, phrase.Cause(err))
 	case errors.As(err, &status) && !apierrors.IsUnauthorized(err):

@@ -139,7 +139,8 @@ func kindOf(object client.Object) string { return reflect.TypeOf(object).Elem().
 // pruneAccount deletes the bindings, roles and ServiceAccounts that carry an account's label and are not in wanted, in that order.
 func (s *SpokeClient) pruneAccount(ctx context.Context, account client.ObjectKey, wanted []client.Object) error {
 	for _, list := range []client.ObjectList{
-		&rbacv1.ClusterRoleBindingList{}, &rbacv1.RoleBindingList{}, &rbacv1.ClusterRoleList{}, &rbacv1.RoleList{}, &corev1.ServiceAccountList{},
+		&rbacv1.ClusterRoleBindingList{}, &rbacv1.RoleBindingList{},
+		&rbacv1.ClusterRoleList{}, &rbacv1.RoleList{}, &corev1.ServiceAccountList{},
 	} {
 		err := s.client.List(ctx, list, client.MatchingLabels{accountLabel: account.Name})
 		if err == nil {
