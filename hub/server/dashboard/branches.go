@@ -30,18 +30,18 @@ const (
 	maxBranches               = 50
 )
 
-// choice picks targets. Its zero parts pick all.
-type choice struct {
+// targetFilter picks targets. Its zero parts pick all.
+type targetFilter struct {
 	cluster, target string
 	clusters        labels.Selector
 }
 
-func (p *params) choice() choice {
-	return choice{cluster: p.text("cluster"), target: p.text("target"), clusters: p.selector()}
+func (p *requestParams) targetFilter() targetFilter {
+	return targetFilter{cluster: p.text("cluster"), target: p.text("target"), clusters: p.selector()}
 }
 
-// readable returns the chosen targets whose content the person may read, and says how many are left out.
-func (v *view) readable(ctx context.Context, c choice) (_ []*v1alpha1.GitTarget, warnings []string, _ error) {
+// readableTargets returns the chosen targets whose content the person may read, and says how many are left out.
+func (v *userView) readableTargets(ctx context.Context, c targetFilter) (_ []*v1alpha1.GitTarget, warnings []string, _ error) {
 	chosen := slices.DeleteFunc(slices.Clone(v.Targets), func(t *v1alpha1.GitTarget) bool {
 		cluster := string(t.Spec.ClusterProviderRef.Name)
 		return c.cluster != "" && c.cluster != cluster || c.target != "" && c.target != client.ObjectKeyFromObject(t).String() ||
@@ -53,9 +53,9 @@ func (v *view) readable(ctx context.Context, c choice) (_ []*v1alpha1.GitTarget,
 	case len(chosen) == 0 && c.cluster != "" && v.Providers[c.cluster] == nil:
 		return nil, nil, notFound("cluster", c.cluster)
 	}
-	allowed, err := v.permitted(ctx, chosen, access.Content)
+	allowed, err := v.allowedTargets(ctx, chosen, access.ContentPermission)
 	if err == nil && len(allowed) == 0 && len(chosen) > 0 {
-		err = refuse(http.StatusForbidden, "reading what is mirrored takes the right to get gittargets/content: ask for the role tideway-content")
+		err = newAPIError(http.StatusForbidden, "reading what is mirrored takes the right to get gittargets/content: ask for the role tideway-content")
 	}
 	if n := len(chosen) - len(allowed); n > 0 {
 		warnings = append(warnings, "leaving out "+phrase.Count(n, "target")+" whose content you may not read")
@@ -67,37 +67,37 @@ func (v *view) readable(ctx context.Context, c choice) (_ []*v1alpha1.GitTarget,
 	}), warnings, err
 }
 
-// branch is the targets that one provider has on one branch.
-type branch struct {
+// targetBranch is the targets that one provider has on one branch.
+type targetBranch struct {
 	history.Branch
 	targets []*v1alpha1.GitTarget
 	err     error
 }
 
-// shelved is the branches that a request reads.
-type shelved struct {
-	view     *view
-	branches []*branch
+// branchSet is the branches that a request reads.
+type branchSet struct {
+	view     *userView
+	branches []*targetBranch
 	warnings []string
 }
 
-// open fetches the branches of the chosen targets. One that fails is a warning, and holds up no other for long.
-func (v *view) open(ctx context.Context, c choice, depth int) (*shelved, error) {
-	targets, warnings, err := v.readable(ctx, c)
+// fetchBranches fetches the branches of the chosen targets. One that fails is a warning, and holds up no other for long.
+func (v *userView) fetchBranches(ctx context.Context, c targetFilter, depth int) (*branchSet, error) {
+	targets, warnings, err := v.readableTargets(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	slices.SortFunc(targets, func(a, b *v1alpha1.GitTarget) int {
 		return cmp.Or(pushTime(b).Compare(pushTime(a)), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	s, byName, omitted := &shelved{view: v, warnings: warnings}, map[string]*branch{}, 0
+	s, byName, omitted := &branchSet{view: v, warnings: warnings}, map[string]*targetBranch{}, 0
 	for _, target := range targets {
 		name := fmt.Sprintf("branch %s of GitProvider %s", target.Spec.Branch, index.ProviderOf(target))
 		if byName[name] == nil && len(byName) == maxBranches {
 			omitted++
 			continue
 		} else if byName[name] == nil {
-			byName[name] = &branch{Branch: history.Branch{Name: name, Folders: map[string]history.Folder{}}}
+			byName[name] = &targetBranch{Branch: history.Branch{Name: name, Folders: map[string]history.Folder{}}}
 		}
 		b, path := byName[name], policy.Folder(target)
 		b.targets = append(b.targets, target)
@@ -107,8 +107,8 @@ func (v *view) open(ctx context.Context, c choice, depth int) (*shelved, error) 
 		s.warnings = append(s.warnings, fmt.Sprintf("reading only the %d branches that were written last, which leaves out %s: choose clusters",
 			maxBranches, phrase.Count(omitted, "target")))
 	}
-	s.branches = slices.SortedFunc(maps.Values(byName), func(a, b *branch) int { return cmp.Compare(a.Name, b.Name) })
-	s.fetch(ctx, depth, func(*branch) bool { return true })
+	s.branches = slices.SortedFunc(maps.Values(byName), func(a, b *targetBranch) int { return cmp.Compare(a.Name, b.Name) })
+	s.fetch(ctx, depth, func(*targetBranch) bool { return true })
 	return s, nil
 }
 
@@ -116,17 +116,17 @@ func pushTime(target *v1alpha1.GitTarget) time.Time {
 	return cmp.Or(target.Status.LastPushTime, &metav1.Time{}).Time
 }
 
-func (s *shelved) fetch(ctx context.Context, depth int, wanted func(*branch) bool) {
+func (s *branchSet) fetch(ctx context.Context, depth int, wanted func(*targetBranch) bool) {
 	var all sync.WaitGroup
 	for _, b := range s.branches {
 		if wanted(b) {
-			all.Go(func() { b.err = s.view.server.fetch(ctx, b, depth) })
+			all.Go(func() { b.err = s.view.server.fetchBranch(ctx, b, depth) })
 		}
 	}
 	all.Wait()
 }
 
-func (s *Server) fetch(ctx context.Context, b *branch, depth int) error {
+func (s *Server) fetchBranch(ctx context.Context, b *targetBranch, depth int) error {
 	var provider v1alpha1.GitProvider
 	target := b.targets[0]
 	if err := s.hub.Cache.Get(ctx, index.ProviderOf(target), &provider); err != nil {
@@ -136,7 +136,7 @@ func (s *Server) fetch(ctx context.Context, b *branch, depth int) error {
 	} else if err := policy.AllowBranch(&provider, target.Spec.Branch); err != nil {
 		return err
 	}
-	shelf, err := s.library.shelf(&provider, target.Spec.Branch)
+	shelf, err := s.branches.entry(&provider, target.Spec.Branch)
 	if err != nil {
 		return err
 	}
@@ -146,7 +146,7 @@ func (s *Server) fetch(ctx context.Context, b *branch, depth int) error {
 }
 
 // histories returns the branches that have anything to read.
-func (s *shelved) histories() (all []history.Branch) {
+func (s *branchSet) histories() (all []history.Branch) {
 	for _, b := range s.branches {
 		if !b.Log.Tip().IsZero() {
 			all = append(all, b.Branch)
@@ -155,8 +155,8 @@ func (s *shelved) histories() (all []history.Branch) {
 	return all
 }
 
-// gaps returns what the answer lacks.
-func (s *shelved) gaps() []string {
+// allWarnings returns what the answer lacks.
+func (s *branchSet) allWarnings() []string {
 	gaps := append([]string{}, s.warnings...)
 	for _, b := range s.branches {
 		if b.err != nil && b.Log.Tip().IsZero() {
@@ -168,11 +168,11 @@ func (s *shelved) gaps() []string {
 	return gaps
 }
 
-// compute runs work that takes a processor for a while.
-func (s *shelved) compute(ctx context.Context, work func() error) error {
-	if err := s.view.server.reading.Acquire(ctx, 1); err != nil {
+// withReadSlot runs work that takes a processor for a while.
+func (s *branchSet) withReadSlot(ctx context.Context, work func() error) error {
+	if err := s.view.server.readSlots.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.view.server.reading.Release(1)
+	defer s.view.server.readSlots.Release(1)
 	return work()
 }

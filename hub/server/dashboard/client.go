@@ -60,7 +60,7 @@ func get[T any](ctx context.Context, c *Client, query url.Values, path ...string
 		return body, fmt.Errorf("cannot reach %s: %s", c.base.Redacted(), phrase.Cause(err))
 	}
 	defer response.Body.Close()
-	var refused refusal
+	var refused apiError
 	switch decoder := json.NewDecoder(response.Body); {
 	case response.StatusCode == http.StatusOK && decoder.Decode(&body) == nil:
 		return body, nil
@@ -112,7 +112,7 @@ func (c *Client) changes(ctx context.Context, entry history.Entry, filter url.Va
 	query := maps.Clone(filter)
 	query.Set("limit", strconv.Itoa(maxDiffs))
 	for {
-		page, err := get[commit](ctx, c, query, "targets", entry.Target, "commits", entry.Commit)
+		page, err := get[commitDetail](ctx, c, query, "targets", entry.Target, "commits", entry.Commit)
 		for _, change := range page.Changes {
 			if !diffs {
 				change.Diff, change.Hidden = "", false

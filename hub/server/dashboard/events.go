@@ -20,14 +20,14 @@ const (
 	maxStreams, maxStreamsPerUser = 256, 32
 )
 
-// streams counts the open ones.
-type streams struct {
+// eventStreamCounts counts the open ones.
+type eventStreamCounts struct {
 	mu     sync.Mutex
 	total  int
 	byUser map[string]int
 }
 
-func (s *streams) open(user string) bool {
+func (s *eventStreamCounts) open(user string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.total == maxStreams || s.byUser[user] == maxStreamsPerUser {
@@ -38,7 +38,7 @@ func (s *streams) open(user string) bool {
 	return true
 }
 
-func (s *streams) close(user string) {
+func (s *eventStreamCounts) close(user string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.total--
@@ -48,25 +48,25 @@ func (s *streams) close(user string) {
 	}
 }
 
-// update is what has changed for one reader since the last. The first has every cluster.
-type update struct {
+// fleetEvent is what has changed for one reader since the last. The first has every cluster.
+type fleetEvent struct {
 	Time    time.Time          `json:"time"`
 	Changed []overview.Cluster `json:"changed"`
 	Removed []string           `json:"removed"`
 	Totals  overview.Totals    `json:"totals"`
 }
 
-// sent is the version of each cluster that a reader has.
-type sent map[string]version
+// sentVersions is the version of each cluster that a reader has.
+type sentVersions map[string]clusterVersion
 
 // A finding can come with time alone.
-type version struct{ revision, reason string }
+type clusterVersion struct{ revision, reason string }
 
-func (s sent) catchUp(v *view) update {
+func (s sentVersions) catchUp(v *userView) fleetEvent {
 	clusters := v.Clusters()
-	u, present := update{Time: v.Now, Changed: []overview.Cluster{}, Removed: []string{}, Totals: overview.Sum(clusters)}, map[string]bool{}
+	u, present := fleetEvent{Time: v.Now, Changed: []overview.Cluster{}, Removed: []string{}, Totals: overview.Sum(clusters)}, map[string]bool{}
 	for _, c := range clusters {
-		now := version{revision: c.Revision}
+		now := clusterVersion{revision: c.Revision}
 		present[c.Name] = true
 		if c.Finding != nil {
 			now.reason = c.Finding.Reason
@@ -84,29 +84,29 @@ func (s sent) catchUp(v *view) update {
 	return u
 }
 
-func (s *Server) events(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) serveEvents(w http.ResponseWriter, r *http.Request) error {
 	changes := s.changes.Load()
-	v, err := s.viewOf(r)
+	v, err := s.viewFor(r)
 	if err != nil {
 		return err
-	} else if err := newParams(r).done(); err != nil {
+	} else if err := newParams(r).validate(); err != nil {
 		return err
-	} else if !s.streams.open(v.person.Username) {
-		return refuse(http.StatusTooManyRequests, "a replica serves %d streams, and %d for one user: close some", maxStreams, maxStreamsPerUser)
+	} else if !s.streams.open(v.user.Username) {
+		return newAPIError(http.StatusTooManyRequests, "a replica serves %d streams, and %d for one user: close some", maxStreams, maxStreamsPerUser)
 	}
-	defer s.streams.close(v.person.Username)
+	defer s.streams.close(v.user.Username)
 	w.Header().Set("Content-Type", "text/event-stream")
 	// nginx would hold the events back.
 	w.Header().Set("X-Accel-Buffering", "no")
 
 	// The beat is fixed, and nothing else is sent unless it has news, so that a tenant cannot time the changes of others.
-	has, beat := sent{}, time.Now()
+	has, beat := sentVersions{}, time.Now()
 	for {
 		u, due := has.catchUp(v), !time.Now().Before(beat)
 		if due {
 			beat = time.Now().Add(heartbeat)
 		}
-		if (due || len(u.Changed)+len(u.Removed) > 0) && send(w, "fleet", u) != nil {
+		if (due || len(u.Changed)+len(u.Removed) > 0) && sendEvent(w, "fleet", u) != nil {
 			return nil
 		}
 		for seen := changes; changes == seen && time.Now().Before(beat); changes = s.changes.Load() {
@@ -114,15 +114,15 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) error {
 				return nil
 			}
 		}
-		v, err = s.viewOf(r)
+		v, err = s.viewFor(r)
 		if err != nil {
-			_ = send(w, "refused", refusalOf(r.Context(), err))
+			_ = sendEvent(w, "refused", toAPIError(r.Context(), err))
 			return nil
 		}
 	}
 }
 
-func send[T any](w http.ResponseWriter, event string, data T) error {
+func sendEvent[T any](w http.ResponseWriter, event string, data T) error {
 	text, err := json.Marshal(data)
 	if err != nil {
 		return err

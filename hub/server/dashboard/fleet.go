@@ -19,27 +19,27 @@ import (
 )
 
 type clusterList struct {
-	page[overview.Cluster]
+	resultPage[overview.Cluster]
 	// Totals are of all that the filters select.
 	Totals overview.Totals `json:"totals"`
 }
 
-func rank(health overview.Health) int { return slices.Index(overview.States, health) }
+func healthRank(health overview.Health) int { return slices.Index(overview.States, health) }
 
-func listClusters(_ context.Context, v *view, p *params) (clusterList, error) {
-	search, health, selector, paging := p.text("search"), overview.Health(p.text("health")), p.selector(), p.paging(500, 5000)
-	if health != "" && rank(health) < 0 {
+func listClusters(_ context.Context, v *userView, p *requestParams) (clusterList, error) {
+	search, health, selector, paging := p.text("search"), overview.Health(p.text("health")), p.selector(), p.pageRequest(500, 5000)
+	if health != "" && healthRank(health) < 0 {
 		p.fail("health must be one of %v", overview.States)
 	}
-	if err := p.done(); err != nil {
+	if err := p.validate(); err != nil {
 		return clusterList{}, err
 	}
 	clusters := slices.DeleteFunc(v.Clusters(), func(c overview.Cluster) bool {
 		return health != "" && c.Health != health || !selector.Matches(labels.Set(c.Labels)) || search != "" && !c.Matches(search)
 	})
 	return clusterList{
-		page:   pageOf(clusters, paging, func(c overview.Cluster) string { return fmt.Sprint(rank(c.Health), "/", c.Name) }),
-		Totals: overview.Sum(clusters),
+		resultPage: paginate(clusters, paging, func(c overview.Cluster) string { return fmt.Sprint(healthRank(c.Health), "/", c.Name) }),
+		Totals:     overview.Sum(clusters),
 	}, nil
 }
 
@@ -52,12 +52,12 @@ type clusterDetail struct {
 	CredentialExpiresAt *metav1.Time       `json:"credentialExpiresAt,omitempty"`
 }
 
-func getCluster(_ context.Context, v *view, p *params) (clusterDetail, error) {
-	if err := p.done(); err != nil {
+func getCluster(_ context.Context, v *userView, p *requestParams) (clusterDetail, error) {
+	if err := p.validate(); err != nil {
 		return clusterDetail{}, err
 	}
 	c, err := v.cluster(p.path("name"))
-	detail := clusterDetail{Cluster: c, Findings: append([]overview.Finding{}, c.Own...), Conditions: []metav1.Condition{}}
+	detail := clusterDetail{Cluster: c, Findings: append([]overview.Finding{}, c.ProviderFindings...), Conditions: []metav1.Condition{}}
 	if provider, ok := v.Providers[c.Name]; ok {
 		detail.Conditions = append(detail.Conditions, provider.Status.Conditions...)
 		detail.ClusterID, detail.CredentialExpiresAt = provider.Status.ClusterID, provider.Status.CredentialExpiresAt
@@ -65,10 +65,10 @@ func getCluster(_ context.Context, v *view, p *params) (clusterDetail, error) {
 	return detail, err
 }
 
-func listTargets(_ context.Context, v *view, p *params) (page[overview.Target], error) {
-	cluster, namespace, paging := p.text("cluster"), p.text("namespace"), p.paging(100, 1000)
-	if err := p.done(); err != nil {
-		return page[overview.Target]{}, err
+func listTargets(_ context.Context, v *userView, p *requestParams) (resultPage[overview.Target], error) {
+	cluster, namespace, paging := p.text("cluster"), p.text("namespace"), p.pageRequest(100, 1000)
+	if err := p.validate(); err != nil {
+		return resultPage[overview.Target]{}, err
 	}
 	var targets []overview.Target
 	for _, c := range v.Clusters() {
@@ -77,25 +77,27 @@ func listTargets(_ context.Context, v *view, p *params) (page[overview.Target], 
 		}
 	}
 	slices.SortFunc(targets, overview.CompareTargets)
-	return pageOf(targets, paging, func(t overview.Target) string { return fmt.Sprint(rank(t.Health), "/", t.Namespace, "\x00", t.Name) }), nil
+	return paginate(targets, paging, func(t overview.Target) string {
+		return fmt.Sprint(healthRank(t.Health), "/", t.Namespace, "\x00", t.Name)
+	}), nil
 }
 
 type targetDetail struct {
 	overview.Target
 	Conditions []metav1.Condition `json:"conditions"`
 	// Repository and Rules are there for those who may list their kinds.
-	Repository string `json:"repository,omitempty"`
-	Rules      []rule `json:"rules"`
+	Repository string        `json:"repository,omitempty"`
+	Rules      []ruleSummary `json:"rules"`
 }
 
-type rule struct {
+type ruleSummary struct {
 	Kind    string            `json:"kind"`
 	Name    string            `json:"name"`
 	Finding *overview.Finding `json:"finding,omitempty"`
 }
 
-func getTarget(ctx context.Context, v *view, p *params) (detail targetDetail, _ error) {
-	if err := p.done(); err != nil {
+func getTarget(ctx context.Context, v *userView, p *requestParams) (detail targetDetail, _ error) {
+	if err := p.validate(); err != nil {
 		return detail, err
 	}
 	target, err := v.target(p.path("namespace"), p.path("name"))
@@ -104,7 +106,7 @@ func getTarget(ctx context.Context, v *view, p *params) (detail targetDetail, _ 
 	}
 	c, _ := v.cluster(string(target.Spec.ClusterProviderRef.Name))
 	detail.Target = c.Targets[slices.IndexFunc(c.Targets, func(t overview.Target) bool { return t.Namespace == target.Namespace && t.Name == target.Name })]
-	detail.Conditions, detail.Rules = append([]metav1.Condition{}, target.Status.Conditions...), []rule{}
+	detail.Conditions, detail.Rules = append([]metav1.Condition{}, target.Status.Conditions...), []ruleSummary{}
 
 	var (
 		providers    v1alpha1.GitProviderList
@@ -113,9 +115,9 @@ func getTarget(ctx context.Context, v *view, p *params) (detail targetDetail, _ 
 		ofTarget     = index.WithTarget(client.ObjectKeyFromObject(target))
 	)
 	if err := errors.Join(
-		v.list(ctx, access.List("gitproviders", target.Namespace), &providers, client.InNamespace(target.Namespace)),
-		v.list(ctx, access.List("watchrules", target.Namespace), &rules, ofTarget),
-		v.list(ctx, access.List("clusterwatchrules", ""), &clusterRules, ofTarget),
+		v.listIfAllowed(ctx, access.ListPermission("gitproviders", target.Namespace), &providers, client.InNamespace(target.Namespace)),
+		v.listIfAllowed(ctx, access.ListPermission("watchrules", target.Namespace), &rules, ofTarget),
+		v.listIfAllowed(ctx, access.ListPermission("clusterwatchrules", ""), &clusterRules, ofTarget),
 	); err != nil {
 		return detail, err
 	}
@@ -125,7 +127,7 @@ func getTarget(ctx context.Context, v *view, p *params) (detail targetDetail, _ 
 		}
 	}
 	add := func(kind, name string, conditions []metav1.Condition) {
-		detail.Rules = append(detail.Rules, rule{Kind: kind, Name: name, Finding: overview.OfReady(kind+" "+name, conditions)})
+		detail.Rules = append(detail.Rules, ruleSummary{Kind: kind, Name: name, Finding: overview.ReadyFinding(kind+" "+name, conditions)})
 	}
 	for _, r := range rules.Items {
 		add("WatchRule", r.Name, r.Status.Conditions)
@@ -133,13 +135,13 @@ func getTarget(ctx context.Context, v *view, p *params) (detail targetDetail, _ 
 	for _, r := range clusterRules.Items {
 		add("ClusterWatchRule", r.Name, r.Status.Conditions)
 	}
-	slices.SortFunc(detail.Rules, func(a, b rule) int { return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(detail.Rules, func(a, b ruleSummary) int { return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) })
 	return detail, nil
 }
 
-// list leaves the list empty for someone without the right.
-func (v *view) list(ctx context.Context, right access.Right, list client.ObjectList, option client.ListOption) error {
-	if allowed, err := v.may(ctx, right); !allowed {
+// listIfAllowed leaves the list empty for someone without the right.
+func (v *userView) listIfAllowed(ctx context.Context, right access.Permission, list client.ObjectList, option client.ListOption) error {
+	if allowed, err := v.allowed(ctx, right); !allowed {
 		return err
 	}
 	return v.server.hub.Cache.List(ctx, list, option, client.UnsafeDisableDeepCopy)

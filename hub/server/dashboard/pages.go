@@ -22,19 +22,19 @@ var contentTypes = map[string]string{
 
 // registerPages adds the files, which hold no data and need no login.
 func registerPages(routes *http.ServeMux) {
-	routes.Handle("GET /api/v1/openapi.yaml", file("openapi.yaml"))
+	routes.Handle("GET /api/v1/openapi.yaml", serveFile("openapi.yaml"))
 	assets, _ := fs.Glob(files, "web/*")
 	for _, name := range assets {
-		routes.Handle("GET /assets/"+path.Base(name), file(name))
+		routes.Handle("GET /assets/"+path.Base(name), serveFile(name))
 	}
 	for _, view := range []string{
 		"{$}", "clusters/{name}", "targets/{namespace}/{name}", "targets/{namespace}/{name}/commits/{commit}", "changes", "releases", "rollouts", "compare", "compare/object",
 	} {
-		routes.Handle("GET /"+view, file("web/index.html"))
+		routes.Handle("GET /"+view, serveFile("web/index.html"))
 	}
 }
 
-func file(name string) http.HandlerFunc {
+func serveFile(name string) http.HandlerFunc {
 	content, _ := files.ReadFile(name)
 	tag := fmt.Sprintf(`"%x"`, sha256.Sum256(content))
 	return func(w http.ResponseWriter, r *http.Request) {

@@ -12,8 +12,8 @@ import (
 	"tideway.dev/tideway/hub/server/overview"
 )
 
-// rollout is a Wavefront.
-type rollout struct {
+// wavefrontSummary is a Wavefront.
+type wavefrontSummary struct {
 	Name        string                   `json:"name"`
 	Mode        v1alpha1.WavefrontMode   `json:"mode"`
 	Health      overview.Health          `json:"health"`
@@ -22,21 +22,21 @@ type rollout struct {
 	Status      v1alpha1.WavefrontStatus `json:"status"`
 }
 
-func listRollouts(ctx context.Context, v *view, p *params) (none page[rollout], _ error) {
-	paging := p.paging(20, 100)
-	if err := p.done(); err != nil {
+func listRollouts(ctx context.Context, v *userView, p *requestParams) (none resultPage[wavefrontSummary], _ error) {
+	paging := p.pageRequest(20, 100)
+	if err := p.validate(); err != nil {
 		return none, err
 	}
 	var all v1alpha1.WavefrontList
-	may, err := v.may(ctx, access.List("wavefronts", ""))
+	may, err := v.allowed(ctx, access.ListPermission("wavefronts", ""))
 	if may {
 		err = v.server.hub.Cache.List(ctx, &all, client.UnsafeDisableDeepCopy)
 	}
-	rollouts := []rollout{}
+	rollouts := []wavefrontSummary{}
 	for _, w := range all.Items {
-		r := rollout{
+		r := wavefrontSummary{
 			Name: w.Name, Mode: w.Spec.Mode, Health: overview.Healthy,
-			Finding: overview.OfReady("Wavefront "+w.Name, w.Status.Conditions), SoakSeconds: []float64{}, Status: w.Status,
+			Finding: overview.ReadyFinding("Wavefront "+w.Name, w.Status.Conditions), SoakSeconds: []float64{}, Status: w.Status,
 		}
 		r.Status.CommonStatus = (v1alpha1.CommonStatus{})
 		if r.Finding != nil {
@@ -47,6 +47,6 @@ func listRollouts(ctx context.Context, v *view, p *params) (none page[rollout], 
 		}
 		rollouts = append(rollouts, r)
 	}
-	slices.SortFunc(rollouts, func(a, b rollout) int { return strings.Compare(a.Name, b.Name) })
-	return pageOf(rollouts, paging, func(r rollout) string { return r.Name }), err
+	slices.SortFunc(rollouts, func(a, b wavefrontSummary) int { return strings.Compare(a.Name, b.Name) })
+	return paginate(rollouts, paging, func(r wavefrontSummary) string { return r.Name }), err
 }

@@ -34,8 +34,8 @@ import (
 const (
 	requestTimeout = 30 * time.Second
 	maxHeaderBytes = 64 << 10
-	// readsAtOnce bounds the processors that reading Git takes from the mirrors.
-	readsAtOnce = 2
+	// maxConcurrentReads bounds the processors that reading Git takes from the mirrors.
+	maxConcurrentReads = 2
 )
 
 // Options configure the dashboard.
@@ -63,14 +63,14 @@ type Hub struct {
 
 // Server is the dashboard of one replica.
 type Server struct {
-	hub         Hub
-	gate        *access.Gate
-	library     *library
-	listener    net.Listener
-	certificate *certwatcher.CertWatcher
-	reading     *semaphore.Weighted
-	streams     streams
-	shards      *overview.Shards
+	hub           Hub
+	authenticator *access.Authenticator
+	branches      *branchCache
+	listener      net.Listener
+	certificate   *certwatcher.CertWatcher
+	readSlots     *semaphore.Weighted
+	streams       eventStreamCounts
+	shards        *overview.Shards
 	// changes counts the changes to providers and targets.
 	changes atomic.Uint64
 }
@@ -78,10 +78,10 @@ type Server struct {
 // New listens.
 func New(ctx context.Context, options Options, hub Hub) (_ *Server, err error) {
 	s := &Server{
-		hub: hub, library: newLibrary(ctx, hub.Remotes, hub.Sensitive), shards: overview.NewShards(hub.Remotes.Secrets.Reader, hub.Namespace),
-		reading: semaphore.NewWeighted(readsAtOnce), streams: streams{byUser: map[string]int{}},
+		hub: hub, branches: newBranchCache(ctx, hub.Remotes, hub.Sensitive), shards: overview.NewShards(hub.Remotes.Secrets.Reader, hub.Namespace),
+		readSlots: semaphore.NewWeighted(maxConcurrentReads), streams: eventStreamCounts{byUser: map[string]int{}},
 	}
-	s.gate, err = access.NewGate(ctx, options.Options, hub.Remotes.Secrets, hub.Namespace)
+	s.authenticator, err = access.NewAuthenticator(ctx, options.Options, hub.Remotes.Secrets, hub.Namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func New(ctx context.Context, options Options, hub Hub) (_ *Server, err error) {
 			return nil, fmt.Errorf("--dashboard-cert-dir: %w", err)
 		}
 	}
-	if err := errors.Join(s.count(ctx, &v1alpha1.ClusterProvider{}), s.count(ctx, &v1alpha1.GitTarget{})); err != nil {
+	if err := errors.Join(s.countChanges(ctx, &v1alpha1.ClusterProvider{}), s.countChanges(ctx, &v1alpha1.GitTarget{})); err != nil {
 		return nil, err
 	}
 	s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", options.BindAddress)
@@ -101,7 +101,7 @@ func New(ctx context.Context, options Options, hub Hub) (_ *Server, err error) {
 	return s, nil
 }
 
-func (s *Server) count(ctx context.Context, kind client.Object) error {
+func (s *Server) countChanges(ctx context.Context, kind client.Object) error {
 	informer, err := s.hub.Cache.GetInformer(ctx, kind)
 	if err == nil {
 		changed := func(any) { s.changes.Add(1) }
@@ -118,7 +118,7 @@ func (s *Server) NeedLeaderElection() bool { return false }
 // Start serves until ctx ends.
 func (s *Server) Start(ctx context.Context) (err error) {
 	server := &http.Server{
-		Handler:           guarded(s.routes()),
+		Handler:           withSecurityHeaders(s.routes()),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, IdleTimeout: 2 * requestTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
@@ -126,7 +126,7 @@ func (s *Server) Start(ctx context.Context) (err error) {
 		ErrorLog: stdlog.New(io.Discard, "", 0),
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	go s.library.tidy()
+	go s.branches.evictIdle()
 	if s.certificate == nil {
 		err = server.Serve(s.listener)
 	} else {
@@ -143,23 +143,23 @@ func (s *Server) Start(ctx context.Context) (err error) {
 func (s *Server) routes() http.Handler {
 	routes := http.NewServeMux()
 	const api = "GET /api/v1/"
-	routes.Handle(api+"session", handler(s.session))
-	routes.Handle(api+"clusters", answer(s, listClusters))
-	routes.Handle(api+"clusters/{name}", answer(s, getCluster))
-	routes.Handle(api+"targets", answer(s, listTargets))
-	routes.Handle(api+"targets/{namespace}/{name}", answer(s, getTarget))
-	routes.Handle(api+"targets/{namespace}/{name}/commits/{commit}", answer(s, getCommit))
-	routes.Handle(api+"releases", answer(s, listReleases))
-	routes.Handle(api+"rollouts", answer(s, listRollouts))
-	routes.Handle(api+"changes", answer(s, listChanges))
-	routes.Handle(api+"activity", answer(s, getActivity))
-	routes.Handle(api+"compare/clusters", answer(s, compareClusters))
-	routes.Handle(api+"compare/object", answer(s, compareObject))
-	routes.Handle(api+"events", handler(s.events))
-	routes.Handle("GET /api/", handler(func(http.ResponseWriter, *http.Request) error {
-		return refuse(http.StatusNotFound, "there is no such route: see /api/v1/openapi.yaml")
+	routes.Handle(api+"session", apiHandler(s.serveSession))
+	routes.Handle(api+"clusters", jsonRoute(s, listClusters))
+	routes.Handle(api+"clusters/{name}", jsonRoute(s, getCluster))
+	routes.Handle(api+"targets", jsonRoute(s, listTargets))
+	routes.Handle(api+"targets/{namespace}/{name}", jsonRoute(s, getTarget))
+	routes.Handle(api+"targets/{namespace}/{name}/commits/{commit}", jsonRoute(s, getCommit))
+	routes.Handle(api+"releases", jsonRoute(s, listReleases))
+	routes.Handle(api+"rollouts", jsonRoute(s, listRollouts))
+	routes.Handle(api+"changes", jsonRoute(s, listChanges))
+	routes.Handle(api+"activity", jsonRoute(s, getActivity))
+	routes.Handle(api+"compare/clusters", jsonRoute(s, compareClusters))
+	routes.Handle(api+"compare/object", jsonRoute(s, compareObject))
+	routes.Handle(api+"events", apiHandler(s.serveEvents))
+	routes.Handle("GET /api/", apiHandler(func(http.ResponseWriter, *http.Request) error {
+		return newAPIError(http.StatusNotFound, "there is no such route: see /api/v1/openapi.yaml")
 	}))
-	s.gate.Register(routes)
+	s.authenticator.Register(routes)
 	registerPages(routes)
 	return routes
 }
@@ -168,7 +168,7 @@ func (s *Server) routes() http.Handler {
 const securityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-func guarded(next http.Handler) http.Handler {
+func withSecurityHeaders(next http.Handler) http.Handler {
 	next = http.NewCrossOriginProtection().Handler(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()

@@ -18,36 +18,36 @@ import (
 	"tideway.dev/tideway/hub/server/overview"
 )
 
-const reviewsAtOnce = 8
+const maxConcurrentReviews = 8
 
-// view is the fleet as one person may see it.
-type view struct {
-	overview.Fleet
+// userView is the fleet as one person may see it.
+type userView struct {
+	overview.FleetObjects
 	server *Server
-	person access.Person
+	user   access.HubUser
 }
 
-func (s *Server) viewOf(r *http.Request) (*view, error) {
-	person, err := s.gate.Identify(r)
+func (s *Server) viewFor(r *http.Request) (*userView, error) {
+	person, err := s.authenticator.Identify(r)
 	if err != nil {
 		return nil, err
 	}
-	ctx, v := r.Context(), &view{server: s, person: person}
-	all, err := overview.Read(ctx, s.hub.Cache, client.UnsafeDisableDeepCopy)
+	ctx, v := r.Context(), &userView{server: s, user: person}
+	all, err := overview.ListFleet(ctx, s.hub.Cache, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, err
 	}
 	v.Now = all.Now
-	list := func(namespace, _ string) access.Right { return access.List("gittargets", namespace) }
-	v.Targets, err = v.permitted(ctx, all.Targets, list)
+	list := func(namespace, _ string) access.Permission { return access.ListPermission("gittargets", namespace) }
+	v.Targets, err = v.allowedTargets(ctx, all.Targets, list)
 	if err != nil {
 		return nil, err
 	}
-	v.Providers, err = v.providers(ctx, all.Providers)
+	v.Providers, err = v.visibleProviders(ctx, all.Providers)
 	if err != nil {
 		return nil, err
 	}
-	v.Abandoned, _ = s.shards.Abandoned(ctx, v.Fleet)
+	v.Abandoned, _ = s.shards.Abandoned(ctx, v.FleetObjects)
 	if s.hub.Leads() {
 		// It may run without leader election, beside a lease from earlier.
 		v.Abandoned.Delete(s.hub.Shard)
@@ -55,22 +55,22 @@ func (s *Server) viewOf(r *http.Request) (*view, error) {
 	return v, nil
 }
 
-func (v *view) may(ctx context.Context, right access.Right) (bool, error) {
-	return v.server.gate.Allows(ctx, v.person, right)
+func (v *userView) allowed(ctx context.Context, right access.Permission) (bool, error) {
+	return v.server.authenticator.Allows(ctx, v.user, right)
 }
 
-// permitted returns the objects for which the person has a right: everywhere, in their namespace, or by their name.
-func permitted[T client.Object](ctx context.Context, v *view, objects []T, right func(object T, namespace, name string) access.Right) (allowed []T, _ error) {
-	for _, rightOf := range []func(T) access.Right{
-		func(o T) access.Right { return right(o, "", "") },
-		func(o T) access.Right { return right(o, o.GetNamespace(), "") },
-		func(o T) access.Right { return right(o, o.GetNamespace(), o.GetName()) },
+// filterAllowed returns the objects for which the person has a right: everywhere, in their namespace, or by their name.
+func filterAllowed[T client.Object](ctx context.Context, v *userView, objects []T, right func(object T, namespace, name string) access.Permission) (allowed []T, _ error) {
+	for _, rightOf := range []func(T) access.Permission{
+		func(o T) access.Permission { return right(o, "", "") },
+		func(o T) access.Permission { return right(o, o.GetNamespace(), "") },
+		func(o T) access.Permission { return right(o, o.GetNamespace(), o.GetName()) },
 	} {
-		asked := sets.New[access.Right]()
+		asked := sets.New[access.Permission]()
 		for _, object := range objects {
 			asked.Insert(rightOf(object))
 		}
-		held, err := v.held(ctx, asked)
+		held, err := v.granted(ctx, asked)
 		if err != nil {
 			return nil, err
 		}
@@ -87,18 +87,18 @@ func permitted[T client.Object](ctx context.Context, v *view, objects []T, right
 	return allowed, nil
 }
 
-func (v *view) permitted(ctx context.Context, targets []*v1alpha1.GitTarget, right func(namespace, name string) access.Right) ([]*v1alpha1.GitTarget, error) {
-	return permitted(ctx, v, targets, func(_ *v1alpha1.GitTarget, namespace, name string) access.Right { return right(namespace, name) })
+func (v *userView) allowedTargets(ctx context.Context, targets []*v1alpha1.GitTarget, right func(namespace, name string) access.Permission) ([]*v1alpha1.GitTarget, error) {
+	return filterAllowed(ctx, v, targets, func(_ *v1alpha1.GitTarget, namespace, name string) access.Permission { return right(namespace, name) })
 }
 
-func (v *view) held(ctx context.Context, rights sets.Set[access.Right]) (sets.Set[access.Right], error) {
+func (v *userView) granted(ctx context.Context, rights sets.Set[access.Permission]) (sets.Set[access.Permission], error) {
 	var mu sync.Mutex
-	held := sets.New[access.Right]()
+	held := sets.New[access.Permission]()
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(reviewsAtOnce)
+	group.SetLimit(maxConcurrentReviews)
 	for right := range rights {
 		group.Go(func() error {
-			allowed, err := v.may(ctx, right)
+			allowed, err := v.allowed(ctx, right)
 			mu.Lock()
 			defer mu.Unlock()
 			if allowed {
@@ -110,10 +110,10 @@ func (v *view) held(ctx context.Context, rights sets.Set[access.Right]) (sets.Se
 	return held, group.Wait()
 }
 
-// providers returns all for someone who may list them. A tenant gets those that admit one of their targets:
+// visibleProviders returns all for someone who may list them. A tenant gets those that admit one of their targets:
 // naming a cluster in a target is not enough.
-func (v *view) providers(ctx context.Context, all map[string]*v1alpha1.ClusterProvider) (map[string]*v1alpha1.ClusterProvider, error) {
-	if allowed, err := v.may(ctx, access.List("clusterproviders", "")); allowed || err != nil {
+func (v *userView) visibleProviders(ctx context.Context, all map[string]*v1alpha1.ClusterProvider) (map[string]*v1alpha1.ClusterProvider, error) {
+	if allowed, err := v.allowed(ctx, access.ListPermission("clusterproviders", "")); allowed || err != nil {
 		return all, err
 	}
 	used := map[string]*v1alpha1.ClusterProvider{}
@@ -127,14 +127,14 @@ func (v *view) providers(ctx context.Context, all map[string]*v1alpha1.ClusterPr
 			return nil, err
 		}
 		if _, denied := policy.Admit(provider, tenant, policies...); denied == nil {
-			used[provider.Name] = forTenant(provider)
+			used[provider.Name] = redactForTenant(provider)
 		}
 	}
 	return used, nil
 }
 
-// forTenant leaves out the policy, which names other tenants, and the warnings, which name other clusters.
-func forTenant(p *v1alpha1.ClusterProvider) *v1alpha1.ClusterProvider {
+// redactForTenant leaves out the policy, which names other tenants, and the warnings, which name other clusters.
+func redactForTenant(p *v1alpha1.ClusterProvider) *v1alpha1.ClusterProvider {
 	shown := &v1alpha1.ClusterProvider{
 		ObjectMeta: metav1.ObjectMeta{Name: p.Name, UID: p.UID, ResourceVersion: p.ResourceVersion, Labels: p.Labels},
 		Status:     v1alpha1.ClusterProviderStatus{KubernetesVersion: p.Status.KubernetesVersion, Nodes: p.Status.Nodes, Shard: p.Status.Shard},
@@ -147,10 +147,10 @@ func forTenant(p *v1alpha1.ClusterProvider) *v1alpha1.ClusterProvider {
 
 // What a person may not see is answered like what does not exist.
 func notFound(kind, name string) error {
-	return refuse(http.StatusNotFound, "there is no %s %q that you may see", kind, name)
+	return newAPIError(http.StatusNotFound, "there is no %s %q that you may see", kind, name)
 }
 
-func (v *view) cluster(name string) (overview.Cluster, error) {
+func (v *userView) cluster(name string) (overview.Cluster, error) {
 	for _, c := range v.Clusters() {
 		if c.Name == name {
 			return c, nil
@@ -159,7 +159,7 @@ func (v *view) cluster(name string) (overview.Cluster, error) {
 	return overview.Cluster{}, notFound("cluster", name)
 }
 
-func (v *view) target(namespace, name string) (*v1alpha1.GitTarget, error) {
+func (v *userView) target(namespace, name string) (*v1alpha1.GitTarget, error) {
 	for _, target := range v.Targets {
 		if target.Namespace == namespace && target.Name == name {
 			return target, nil

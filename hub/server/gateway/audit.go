@@ -26,65 +26,65 @@ import (
 
 // The limits of one route, for each replica. An API server sends up to 10 batches a second.
 const (
-	batchesPerSecond   = 50
-	batchesAtOnce      = 8
-	batchBytesInSecond = auditapi.MaxBatch
+	batchesPerSecond    = 50
+	maxBatchesInFlight  = 8
+	batchBytesPerSecond = auditapi.MaxBatch
 )
 
-// allowance is what a route may still send.
-type allowance struct {
+// routeLimiter is what a route may still send.
+type routeLimiter struct {
 	batches, bytes *rate.Limiter
-	reading        chan struct{}
+	inFlight       chan struct{}
 }
 
-type allowances struct {
+type routeLimiters struct {
 	mu      sync.Mutex
-	byRoute map[string]*allowance
+	byRoute map[string]*routeLimiter
 }
 
-func (a *allowances) of(route string) *allowance {
+func (a *routeLimiters) forRoute(route string) *routeLimiter {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.byRoute[route] == nil {
-		a.byRoute[route] = &allowance{
-			batches: rate.NewLimiter(batchesPerSecond, 2*batchesPerSecond), bytes: rate.NewLimiter(batchBytesInSecond, 2*batchBytesInSecond),
-			reading: make(chan struct{}, batchesAtOnce),
+		a.byRoute[route] = &routeLimiter{
+			batches: rate.NewLimiter(batchesPerSecond, 2*batchesPerSecond), bytes: rate.NewLimiter(batchBytesPerSecond, 2*batchBytesPerSecond),
+			inFlight: make(chan struct{}, maxBatchesInFlight),
 		}
 	}
 	return a.byRoute[route]
 }
 
-// audit takes a batch of audit events.
-func (s *Server) audit(w http.ResponseWriter, r *http.Request) error {
+// serveAudit takes a batch of audit events.
+func (s *Server) serveAudit(w http.ResponseWriter, r *http.Request) error {
 	route, secret := r.PathValue("route"), &corev1.Secret{}
 	err := client.IgnoreNotFound(s.hub.Cache.Get(r.Context(), client.ObjectKey{Namespace: s.hub.Namespace, Name: auditapi.SecretName(route)}, secret))
 	switch token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); {
 	case err != nil:
 	case len(secret.Data[auditapi.TokenKey]) == 0:
 		// Strangers must not choose the labels of a metric.
-		route, err = "", refuse(http.StatusNotFound, "there is no such audit route: tideway audit-config creates one")
+		route, err = "", newPeerError(http.StatusNotFound, "there is no such audit route: tideway audit-config creates one")
 	case !auditapi.Accepts(secret.Data, token):
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		err = refuse(http.StatusUnauthorized, "this needs the route's own token, as tideway audit-config writes it")
+		err = newPeerError(http.StatusUnauthorized, "this needs the route's own token, as tideway audit-config writes it")
 	default:
-		err = s.receive(w, r, route)
+		err = s.receiveBatch(w, r, route)
 	}
-	if refused, ok := errors.AsType[*refusal](err); ok {
+	if refused, ok := errors.AsType[*peerError](err); ok {
 		s.hub.Audit.Refused(route, refused.status)
 	}
 	return err
 }
 
-// receive hands a batch to every shard that runs a cluster of the route.
-func (s *Server) receive(w http.ResponseWriter, r *http.Request, route string) error {
-	keys, shards, err := s.listeners(r.Context(), route)
+// receiveBatch hands a batch to every shard that runs a cluster of the route.
+func (s *Server) receiveBatch(w http.ResponseWriter, r *http.Request, route string) error {
+	keys, shards, err := s.routeConsumers(r.Context(), route)
 	if err != nil {
 		return err
 	}
-	limits := s.allowances.of(route)
+	limits := s.auditLimiters.forRoute(route)
 	release, ok := limits.admit()
 	if !ok {
-		return refuse(http.StatusTooManyRequests, "this route sends too much at once")
+		return newPeerError(http.StatusTooManyRequests, "this route sends too much at once")
 	}
 	defer release()
 	batch, err := readBatch(w, r)
@@ -94,21 +94,21 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request, route string) e
 	}
 	facts, err := attribution.Decode(batch, keys)
 	if errors.Is(err, attribution.ErrTooManyEvents) {
-		return refuse(http.StatusRequestEntityTooLarge, "%v", err)
+		return newPeerError(http.StatusRequestEntityTooLarge, "%v", err)
 	} else if err != nil {
-		return refuse(http.StatusBadRequest, "%v", err)
+		return newPeerError(http.StatusBadRequest, "%v", err)
 	}
 
 	var failed error
 	if fromReplica(r) && (!shards.Has(s.hub.Shard) || s.hub.Lease != nil && !s.hub.Lease.Held()) {
-		return noLeader(s.hub.Shard)
+		return noLeaderError(s.hub.Shard)
 	}
 	for owner := range shards {
 		switch {
 		case s.hub.Lease == nil || owner == s.hub.Shard && s.hub.Lease.Held():
 			s.hub.Audit.Get(route).Record(facts)
 		case !fromReplica(r):
-			failed = errors.Join(failed, s.passOn(r, owner, batch))
+			failed = errors.Join(failed, s.forwardBatch(r, owner, batch))
 		}
 	}
 	if failed == nil {
@@ -118,13 +118,13 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request, route string) e
 }
 
 // admit takes one batch's place among those that are being read.
-func (a *allowance) admit() (release func(), ok bool) {
+func (a *routeLimiter) admit() (release func(), ok bool) {
 	select {
-	case a.reading <- struct{}{}:
+	case a.inFlight <- struct{}{}:
 	default:
 		return nil, false
 	}
-	release = func() { <-a.reading }
+	release = func() { <-a.inFlight }
 	ok = a.batches.Allow() && a.bytes.Tokens() > 0
 	if !ok {
 		release()
@@ -132,10 +132,10 @@ func (a *allowance) admit() (release func(), ok bool) {
 	return release, ok
 }
 
-func (a *allowance) spend(size int) { a.bytes.ReserveN(time.Now(), size) }
+func (a *routeLimiter) spend(size int) { a.bytes.ReserveN(time.Now(), size) }
 
-// listeners returns what the providers of a route want of user.extra, and the shards that run them.
-func (s *Server) listeners(ctx context.Context, route string) (keys []attribution.Keys, _ sets.Set[shard.Name], _ error) {
+// routeConsumers returns what the providers of a route want of user.extra, and the shards that run them.
+func (s *Server) routeConsumers(ctx context.Context, route string) (keys []attribution.Keys, _ sets.Set[shard.Name], _ error) {
 	var providers v1alpha1.ClusterProviderList
 	if err := s.hub.Cache.List(ctx, &providers, index.WithAuditRoute(route), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, nil, fmt.Errorf("list the providers of an audit route: %w", err)
@@ -148,13 +148,13 @@ func (s *Server) listeners(ctx context.Context, route string) (keys []attributio
 		}
 	}
 	if len(shards) == 0 {
-		return nil, nil, refuse(http.StatusNotFound, "no approved ClusterProvider has attribution enabled on this route")
+		return nil, nil, newPeerError(http.StatusNotFound, "no approved ClusterProvider has attribution enabled on this route")
 	}
 	return keys, shards, nil
 }
 
 func readBatch(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	tooLarge := refuse(http.StatusRequestEntityTooLarge, "the batch is larger than %d MiB: give the API server the flags that tideway audit-config prints", auditapi.MaxBatch>>20)
+	tooLarge := newPeerError(http.StatusRequestEntityTooLarge, "the batch is larger than %d MiB: give the API server the flags that tideway audit-config prints", auditapi.MaxBatch>>20)
 	if r.ContentLength > auditapi.MaxBatch {
 		return nil, tooLarge
 	}
@@ -162,7 +162,7 @@ func readBatch(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return batch, tooLarge
 	} else if err != nil {
-		return batch, refuse(http.StatusBadRequest, "the batch has not arrived whole")
+		return batch, newPeerError(http.StatusBadRequest, "the batch has not arrived whole")
 	}
 	return batch, nil
 }
@@ -175,8 +175,8 @@ func fromReplica(r *http.Request) bool {
 	return ok
 }
 
-// passOn fails with a status at which the API server tries again.
-func (s *Server) passOn(r *http.Request, owner shard.Name, batch []byte) error {
+// forwardBatch fails with a status at which the API server tries again.
+func (s *Server) forwardBatch(r *http.Request, owner shard.Name, batch []byte) error {
 	address, err := s.leaderAddress(r.Context(), owner)
 	if err != nil {
 		return err
@@ -188,11 +188,11 @@ func (s *Server) passOn(r *http.Request, owner shard.Name, batch []byte) error {
 	request.Header.Set("Authorization", r.Header.Get("Authorization"))
 	response, err := s.replicas.RoundTrip(request)
 	if err != nil {
-		return noLeader(owner)
+		return noLeaderError(owner)
 	}
 	_ = response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return refuse(http.StatusServiceUnavailable, "the leader of shard %s answers with status %d", owner, response.StatusCode)
+		return newPeerError(http.StatusServiceUnavailable, "the leader of shard %s answers with status %d", owner, response.StatusCode)
 	}
 	return nil
 }

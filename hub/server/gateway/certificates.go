@@ -27,40 +27,40 @@ import (
 
 const caCertificateKey = "ca.crt"
 
-// givenCertificate is one from files, which are read again when they change.
-type givenCertificate struct {
+// fileCertificate is one from files, which are read again when they change.
+type fileCertificate struct {
 	*certwatcher.CertWatcher
 	// authority is nil if there is no ca.crt.
 	authority *x509.Certificate
 }
 
-func watchCertificate(dir string) (*givenCertificate, error) {
+func watchCertificate(dir string) (*fileCertificate, error) {
 	watcher, err := certwatcher.New(filepath.Join(dir, corev1.TLSCertKey), filepath.Join(dir, corev1.TLSPrivateKeyKey))
 	if err != nil {
 		return nil, fmt.Errorf("read the ingress's certificate: %w", err)
 	}
 	text, err := os.ReadFile(filepath.Clean(filepath.Join(dir, caCertificateKey)))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(text) == 0 {
-		return &givenCertificate{CertWatcher: watcher}, nil
+		return &fileCertificate{CertWatcher: watcher}, nil
 	}
 	authorities, parseErr := cert.ParseCertsPEM(text)
 	if err := cmp.Or(err, parseErr); err != nil {
 		return nil, fmt.Errorf("read %s of the ingress's certificate: %w", caCertificateKey, err)
 	}
-	return &givenCertificate{CertWatcher: watcher, authority: authorities[0]}, nil
+	return &fileCertificate{CertWatcher: watcher, authority: authorities[0]}, nil
 }
 
-// certificate returns a chain that ends in the CA that agents have pinned.
-func (s *Server) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-	if s.given == nil || hello.ServerName == replicaHost {
-		return s.own.Get()
+// servingCertificate returns a chain that ends in the CA that agents have pinned.
+func (s *Server) servingCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if s.fromFiles == nil || hello.ServerName == replicaHost {
+		return s.selfIssued.Get()
 	}
-	given, err := s.given.GetCertificate(hello)
-	if err != nil || s.given.authority == nil {
+	given, err := s.fromFiles.GetCertificate(hello)
+	if err != nil || s.fromFiles.authority == nil {
 		return given, err
 	}
 	chained := *given
-	chained.Certificate = append(slices.Clip(given.Certificate), s.given.authority.Raw)
+	chained.Certificate = append(slices.Clip(given.Certificate), s.fromFiles.authority.Raw)
 	return &chained, nil
 }
 
@@ -68,7 +68,7 @@ func (s *Server) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, erro
 func (s *Server) Publish(ctx context.Context, writer client.Writer, namespace string) error {
 	published := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: agentapi.IngressConfigMap}}
 	if s != nil {
-		published.Data = s.description()
+		published.Data = s.publishedData()
 	}
 	err := writer.Update(ctx, published)
 	switch {
@@ -83,15 +83,15 @@ func (s *Server) Publish(ctx context.Context, writer client.Writer, namespace st
 	return nil
 }
 
-func (s *Server) description() map[string]string {
+func (s *Server) publishedData() map[string]string {
 	var sensitive []string
 	for _, t := range s.hub.Sensitive {
 		sensitive = append(sensitive, t.Group+"/"+t.Resource)
 	}
 	data := map[string]string{agentapi.URLKey: s.URL, agentapi.ImageKey: s.AgentImage, auditapi.SensitiveKey: strings.Join(sensitive, ",")}
 	ca := s.authority.Certificate
-	if s.given != nil {
-		ca = s.given.authority
+	if s.fromFiles != nil {
+		ca = s.fromFiles.authority
 	}
 	if ca != nil {
 		data[agentapi.PinKey], data[auditapi.CAKey] = pki.Pin(ca.RawSubjectPublicKeyInfo), string(pki.Encode(ca.Raw))

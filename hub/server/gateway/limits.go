@@ -13,16 +13,16 @@ import (
 
 // The limits on peers that have shown no credential yet, for each replica. Behind a load balancer all may share one source.
 const (
-	maxStrangers          = 1024
-	maxStrangersPerSource = 128
-	connectionsPerSecond  = 200
-	enrolmentsPerSecond   = 10
+	maxAnonymousConns          = 1024
+	maxAnonymousConnsPerSource = 128
+	connectionsPerSecond       = 200
+	enrollmentsPerSecond       = 10
 
 	minAgentLifetime = 5 * time.Second
 )
 
-// doorkeeper closes the connections that are past the limits, before their handshake.
-type doorkeeper struct {
+// limitedListener closes the connections that are past the limits, before their handshake.
+type limitedListener struct {
 	net.Listener
 	rate *rate.Limiter
 
@@ -31,15 +31,15 @@ type doorkeeper struct {
 	sources  map[netip.Prefix]int
 }
 
-func newDoorkeeper(listener net.Listener) *doorkeeper {
-	return &doorkeeper{
+func newLimitedListener(listener net.Listener) *limitedListener {
+	return &limitedListener{
 		Listener: listener, rate: rate.NewLimiter(connectionsPerSecond, 2*connectionsPerSecond),
 		admitted: map[net.Conn]netip.Prefix{}, sources: map[netip.Prefix]int{},
 	}
 }
 
 // Accept implements net.Listener.
-func (d *doorkeeper) Accept() (net.Conn, error) {
+func (d *limitedListener) Accept() (net.Conn, error) {
 	for {
 		conn, err := d.Listener.Accept()
 		if err != nil || d.admit(conn) {
@@ -49,13 +49,13 @@ func (d *doorkeeper) Accept() (net.Conn, error) {
 	}
 }
 
-func (d *doorkeeper) admit(conn net.Conn) bool {
+func (d *limitedListener) admit(conn net.Conn) bool {
 	// One machine has a whole IPv6 network.
 	address := conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
 	source, _ := address.Prefix(min(address.BitLen(), 64))
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(d.admitted) >= maxStrangers || d.sources[source] >= maxStrangersPerSource || !d.rate.Allow() {
+	if len(d.admitted) >= maxAnonymousConns || d.sources[source] >= maxAnonymousConnsPerSource || !d.rate.Allow() {
 		return false
 	}
 	d.admitted[conn] = source
@@ -63,7 +63,7 @@ func (d *doorkeeper) admit(conn net.Conn) bool {
 	return true
 }
 
-func (d *doorkeeper) observe(conn net.Conn, state http.ConnState) {
+func (d *limitedListener) onConnState(conn net.Conn, state http.ConnState) {
 	if state == http.StateClosed || state == http.StateHijacked {
 		d.release(conn)
 	}
@@ -72,8 +72,8 @@ func (d *doorkeeper) observe(conn net.Conn, state http.ConnState) {
 // connectionKey finds a request's connection in its context.
 type connectionKey struct{}
 
-// closing ends a connection with its first answer, unless keepOpen is called.
-func closing(next http.Handler) http.Handler {
+// closeAfterResponse ends a connection with its first answer, unless keepOpen is called.
+func closeAfterResponse(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Connection", "close")
 		next.ServeHTTP(w, r)
@@ -87,7 +87,7 @@ func (s *Server) keepOpen(w http.ResponseWriter, r *http.Request) {
 }
 
 // release stops counting a connection.
-func (d *doorkeeper) release(conn net.Conn) {
+func (d *limitedListener) release(conn net.Conn) {
 	conn = conn.(*tls.Conn).NetConn()
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -27,8 +27,8 @@ func replicaTransport(own *authority.Certificate) *http.Transport {
 	}
 }
 
-func noLeader(owner shard.Name) error {
-	return refuse(http.StatusServiceUnavailable, "shard %s has no leader that this replica can reach", owner)
+func noLeaderError(owner shard.Name) error {
+	return newPeerError(http.StatusServiceUnavailable, "shard %s has no leader that this replica can reach", owner)
 }
 
 // leaderAddress reads a shard's lease about once a second, however many ask.
@@ -40,7 +40,7 @@ func (s *Server) leaderAddress(ctx context.Context, owner shard.Name) (string, e
 	if client.IgnoreNotFound(err) != nil {
 		return "", err
 	} else if address == "" {
-		return "", noLeader(owner)
+		return "", noLeaderError(owner)
 	}
 	s.leaders.Set(owner, address, shard.RetryPeriod)
 	return address, nil

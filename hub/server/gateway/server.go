@@ -87,16 +87,16 @@ type Hub struct {
 // Server is the ingress of one replica.
 type Server struct {
 	Options
-	hub       Hub
-	authority *pki.Authority
-	own       *authority.Certificate
-	given     *givenCertificate
-	// enrolments limits the requests that come with no certificate.
-	enrolments *rate.Limiter
-	allowances allowances
-	listener   *doorkeeper
-	replicas   *http.Transport
-	leaders    *cache.Expiring
+	hub        Hub
+	authority  *pki.Authority
+	selfIssued *authority.Certificate
+	fromFiles  *fileCertificate
+	// enrollLimiter limits the requests that come with no certificate.
+	enrollLimiter *rate.Limiter
+	auditLimiters routeLimiters
+	listener      *limitedListener
+	replicas      *http.Transport
+	leaders       *cache.Expiring
 }
 
 // New listens, and creates the hub's CA if there is none yet.
@@ -108,11 +108,11 @@ func New(ctx context.Context, options Options, hub Hub) (*Server, error) {
 	address, _ := url.Parse(options.URL)
 	own := &authority.Certificate{Authority: ca, Hosts: []string{address.Hostname(), replicaHost}}
 	s := &Server{
-		Options: options, hub: hub, authority: ca, own: own, replicas: replicaTransport(own), leaders: cache.NewExpiring(),
-		enrolments: rate.NewLimiter(enrolmentsPerSecond, 2*enrolmentsPerSecond), allowances: allowances{byRoute: map[string]*allowance{}},
+		Options: options, hub: hub, authority: ca, selfIssued: own, replicas: replicaTransport(own), leaders: cache.NewExpiring(),
+		enrollLimiter: rate.NewLimiter(enrollmentsPerSecond, 2*enrollmentsPerSecond), auditLimiters: routeLimiters{byRoute: map[string]*routeLimiter{}},
 	}
 	if options.CertificateDir != "" {
-		s.given, err = watchCertificate(options.CertificateDir)
+		s.fromFiles, err = watchCertificate(options.CertificateDir)
 		if err != nil {
 			return nil, err
 		}
@@ -121,7 +121,7 @@ func New(ctx context.Context, options Options, hub Hub) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the ingress: %w", err)
 	}
-	s.listener = newDoorkeeper(listener)
+	s.listener = newLimitedListener(listener)
 	return s, nil
 }
 
@@ -130,22 +130,22 @@ func (s *Server) NeedLeaderElection() bool { return false }
 
 // Start serves until ctx ends.
 func (s *Server) Start(ctx context.Context) error {
-	if s.given != nil {
-		go func() { _ = s.given.Start(ctx) }()
+	if s.fromFiles != nil {
+		go func() { _ = s.fromFiles.Start(ctx) }()
 	}
-	routes, small := http.NewServeMux(), func(h handler) http.Handler { return http.MaxBytesHandler(h, agentapi.MaxMessage) }
+	routes, small := http.NewServeMux(), func(h peerHandler) http.Handler { return http.MaxBytesHandler(h, agentapi.MaxMessage) }
 	routes.Handle("POST "+agentapi.EnrollPath+"{cluster}", small(s.enroll))
 	routes.Handle("POST "+agentapi.RenewPath, small(s.forAgent(s.renew)))
 	routes.Handle("GET "+agentapi.TunnelPath, small(s.forAgent(s.tunnel)))
-	routes.Handle("POST "+auditapi.Path+"{route}", handler(s.audit))
+	routes.Handle("POST "+auditapi.Path+"{route}", peerHandler(s.serveAudit))
 
 	server := &http.Server{
-		Handler:     closing(routes),
+		Handler:     closeAfterResponse(routes),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, connectionKey{}, conn)
 		},
-		ConnState: s.listener.observe, IdleTimeout: idleTimeout,
+		ConnState: s.listener.onConnState, IdleTimeout: idleTimeout,
 		// These end with the upgrade to a tunnel.
 		ReadHeaderTimeout: requestTimeout, ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, MaxHeaderBytes: maxHeaderBytes,
 		// Anyone can fail a handshake as often as they like.
@@ -153,7 +153,7 @@ func (s *Server) Start(ctx context.Context) error {
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	err := server.Serve(tls.NewListener(s.listener, &tls.Config{
-		MinVersion: tls.VersionTLS13, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: s.authority.Pool, GetCertificate: s.certificate,
+		MinVersion: tls.VersionTLS13, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: s.authority.Pool, GetCertificate: s.servingCertificate,
 	}))
 	if ctx.Err() != nil {
 		return nil
@@ -161,24 +161,24 @@ func (s *Server) Start(ctx context.Context) error {
 	return fmt.Errorf("serve the ingress: %w", err)
 }
 
-// refusal is an answer for the peer to read.
-type refusal struct {
+// peerError is an answer for the peer to read.
+type peerError struct {
 	status  int
 	message string
 }
 
-func refuse(status int, format string, args ...any) error {
-	return &refusal{status: status, message: fmt.Sprintf(format, args...)}
+func newPeerError(status int, format string, args ...any) error {
+	return &peerError{status: status, message: fmt.Sprintf(format, args...)}
 }
 
-func (r *refusal) Error() string { return r.message }
+func (r *peerError) Error() string { return r.message }
 
-// handler tells a peer nothing of an error that is no refusal.
-type handler func(http.ResponseWriter, *http.Request) error
+// peerHandler tells a peer nothing of an error that is no refusal.
+type peerHandler func(http.ResponseWriter, *http.Request) error
 
-func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (h peerHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	err := h(w, r)
-	if refused, ok := errors.AsType[*refusal](err); ok {
+	if refused, ok := errors.AsType[*peerError](err); ok {
 		http.Error(w, refused.message, refused.status)
 	} else if err != nil {
 		log.FromContext(r.Context()).Error(err, "Cannot answer a spoke")

@@ -28,10 +28,10 @@ type Tunnels interface {
 }
 
 // forAgent answers a known agent in the replica that runs its cluster.
-func (s *Server) forAgent(serve func(http.ResponseWriter, *http.Request, agent) error) handler {
+func (s *Server) forAgent(serve func(http.ResponseWriter, *http.Request, knownAgent) error) peerHandler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		if len(r.TLS.VerifiedChains) == 0 {
-			return refuse(http.StatusUnauthorized, "this needs an agent's certificate")
+			return newPeerError(http.StatusUnauthorized, "this needs an agent's certificate")
 		}
 		certificate := r.TLS.VerifiedChains[0][0]
 		forwarded := fromReplica(r)
@@ -40,10 +40,10 @@ func (s *Server) forAgent(serve func(http.ResponseWriter, *http.Request, agent) 
 			var err error
 			certificate, err = x509.ParseCertificate(der)
 			if err != nil {
-				return refuse(http.StatusUnauthorized, "this needs an agent's certificate")
+				return newPeerError(http.StatusUnauthorized, "this needs an agent's certificate")
 			}
 		}
-		a, err := s.recognize(r.Context(), certificate)
+		a, err := s.authenticateAgent(r.Context(), certificate)
 		if err != nil {
 			return err
 		}
@@ -51,20 +51,20 @@ func (s *Server) forAgent(serve func(http.ResponseWriter, *http.Request, agent) 
 		if lease := s.hub.Lease; forwarded || lease == nil || shard.Of(a.provider) == s.hub.Shard && lease.Held() {
 			return serve(w, r, a)
 		}
-		return s.forward(w, r, a)
+		return s.forwardAgentRequest(w, r, a)
 	}
 }
 
 // renew serves a cluster that is pending or suspended too, so that its agent outlasts the wait.
-func (s *Server) renew(w http.ResponseWriter, r *http.Request, a agent) error {
-	request, err := readRequest(r)
+func (s *Server) renew(w http.ResponseWriter, r *http.Request, a knownAgent) error {
+	request, err := readCertificateRequest(r)
 	if err != nil {
 		return err
 	}
 	if pki.Pin(request.RawSubjectPublicKeyInfo) != pki.Pin(a.certificate.RawSubjectPublicKeyInfo) {
-		return refuse(http.StatusForbidden, "a certificate is renewed for the same key only")
+		return newPeerError(http.StatusForbidden, "a certificate is renewed for the same key only")
 	}
-	renewed, err := s.certify(w, request, a.provider.Name)
+	renewed, err := s.issueCertificate(w, request, a.provider.Name)
 	if err == nil {
 		s.hub.Tunnels.Renewed(renewed)
 		s.hub.Changed(a.provider.Name)
@@ -72,15 +72,15 @@ func (s *Server) renew(w http.ResponseWriter, r *http.Request, a agent) error {
 	return err
 }
 
-func (s *Server) tunnel(w http.ResponseWriter, r *http.Request, a agent) error {
+func (s *Server) tunnel(w http.ResponseWriter, r *http.Request, a knownAgent) error {
 	cluster := a.provider.Name
 	switch {
 	case !a.provider.Spec.Approved():
-		return refuse(http.StatusForbidden, "cluster %s waits for approval: run tideway approve %[1]s on the hub", cluster)
+		return newPeerError(http.StatusForbidden, "cluster %s waits for approval: run tideway approve %[1]s on the hub", cluster)
 	case a.provider.Spec.Suspend:
-		return refuse(http.StatusForbidden, "cluster %s is suspended: run tideway resume %[1]s on the hub", cluster)
+		return newPeerError(http.StatusForbidden, "cluster %s is suspended: run tideway resume %[1]s on the hub", cluster)
 	case !s.hub.Tunnels.Expects(a.certificate):
-		return refuse(http.StatusServiceUnavailable, "no replica of shard %s runs cluster %s yet", shard.Of(a.provider), cluster)
+		return newPeerError(http.StatusServiceUnavailable, "no replica of shard %s runs cluster %s yet", shard.Of(a.provider), cluster)
 	}
 	socket, err := websocket.Accept(w, r, nil)
 	if err != nil {
@@ -97,8 +97,8 @@ func (s *Server) tunnel(w http.ResponseWriter, r *http.Request, a agent) error {
 	return nil
 }
 
-// forward passes a request on to the leader of the cluster's shard, once.
-func (s *Server) forward(w http.ResponseWriter, r *http.Request, a agent) error {
+// forwardAgentRequest passes a request on to the leader of the cluster's shard, once.
+func (s *Server) forwardAgentRequest(w http.ResponseWriter, r *http.Request, a knownAgent) error {
 	owner := shard.Of(a.provider)
 	address, err := s.leaderAddress(r.Context(), owner)
 	if err != nil {
@@ -112,7 +112,7 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, a agent) error 
 		},
 		Transport:    s.replicas,
 		ErrorLog:     stdlog.New(io.Discard, "", 0),
-		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { failure = noLeader(owner) },
+		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { failure = noLeaderError(owner) },
 	}).ServeHTTP(w, r)
 	return failure
 }

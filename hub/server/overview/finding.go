@@ -52,19 +52,19 @@ type Finding struct {
 	Since  *metav1.Time `json:"since,omitempty"`
 }
 
-func worst(findings []Finding) *Finding {
+func worstFinding(findings []Finding) *Finding {
 	if len(findings) == 0 {
 		return nil
 	}
 	return new(slices.MinFunc(findings, func(a, b Finding) int { return a.Health.Compare(b.Health) }))
 }
 
-// advice matches where a status message turns from the cause to the fix.
-var advice = regexp.MustCompile(`[:;] (add|apply|change|check|choose|close|correct|create|give|grant|have|keep|leave|let|move|name|please|put|` +
+// fixStart matches where a status message turns from the cause to the fix.
+var fixStart = regexp.MustCompile(`[:;] (add|apply|change|check|choose|close|correct|create|give|grant|have|keep|leave|let|move|name|please|put|` +
 	`remove|rename|run|save|see|sensitive ones need|set|shorten|the agent renews|the cluster must|to remove|upgrade|use) `)
 
-// fixes are for the messages that have none, because they end in the words of a server.
-var fixes = map[string]string{
+// defaultFixes are for the messages that have none, because they end in the words of a server.
+var defaultFixes = map[string]string{
 	v1alpha1.ConnectionFailedReason:          "check the Git host, and the network between it and the hub; changes wait, and are pushed when it answers",
 	v1alpha1.PushFailedReason:                "check the Git host, and the network between it and the hub; changes wait, and are pushed when it answers",
 	v1alpha1.UnsupportedContentReason:        "correct the file in Git, or hide it in .gittargetignore; tideway check shows each problem",
@@ -81,10 +81,10 @@ var fixes = map[string]string{
 	v1alpha1.SourceNamespaceNotAllowedReason: "correct the rule, or have a hub admin widen the policy",
 }
 
-// findingOf splits a condition's message into the cause and the fix.
-func findingOf(object string, health Health, c *metav1.Condition) Finding {
-	f := Finding{Health: health, Object: object, Reason: c.Reason, Cause: c.Message, Fix: fixes[c.Reason], Since: &c.LastTransitionTime}
-	if all := advice.FindAllStringIndex(c.Message, -1); all != nil {
+// conditionFinding splits a condition's message into the cause and the fix.
+func conditionFinding(object string, health Health, c *metav1.Condition) Finding {
+	f := Finding{Health: health, Object: object, Reason: c.Reason, Cause: c.Message, Fix: defaultFixes[c.Reason], Since: &c.LastTransitionTime}
+	if all := fixStart.FindAllStringIndex(c.Message, -1); all != nil {
 		at := all[len(all)-1][0]
 		f.Cause, f.Fix = c.Message[:at], c.Message[at+2:]
 	}
@@ -103,8 +103,8 @@ func healthOf(c *metav1.Condition) Health {
 	}
 }
 
-// OfReady returns nil for an object of any kind that is Ready.
-func OfReady(object string, conditions []metav1.Condition) *Finding {
+// ReadyFinding returns nil for an object of any kind that is Ready.
+func ReadyFinding(object string, conditions []metav1.Condition) *Finding {
 	switch ready := apimeta.FindStatusCondition(conditions, meta.ReadyCondition); {
 	case ready == nil:
 		return &Finding{
@@ -114,11 +114,11 @@ func OfReady(object string, conditions []metav1.Condition) *Finding {
 	case ready.Status == metav1.ConditionTrue:
 		return nil
 	default:
-		return new(findingOf(object, healthOf(ready), ready))
+		return new(conditionFinding(object, healthOf(ready), ready))
 	}
 }
 
-func ofProvider(provider *v1alpha1.ClusterProvider, attended bool) (findings []Finding) {
+func providerFindings(provider *v1alpha1.ClusterProvider, attended bool) (findings []Finding) {
 	object := "ClusterProvider " + provider.Name
 	if !attended {
 		findings = append(findings, Finding{
@@ -127,14 +127,14 @@ func ofProvider(provider *v1alpha1.ClusterProvider, attended bool) (findings []F
 			Fix:   "check the Pods of the hub and their logs",
 		})
 	}
-	if f := OfReady(object, provider.Status.Conditions); f != nil {
+	if f := ReadyFinding(object, provider.Status.Conditions); f != nil {
 		findings = append(findings, *f)
 	}
 	for i, c := range provider.Status.Conditions {
 		// A second provider of one cluster may be meant, so it is no warning.
 		if c.Type == v1alpha1.CredentialExpiringCondition || c.Type == v1alpha1.DegradedCondition ||
 			c.Type == v1alpha1.AttributingCondition && c.Status == metav1.ConditionFalse {
-			findings = append(findings, findingOf(object, Warning, &provider.Status.Conditions[i]))
+			findings = append(findings, conditionFinding(object, Warning, &provider.Status.Conditions[i]))
 		}
 	}
 	for i := range findings {

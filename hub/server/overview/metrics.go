@@ -59,7 +59,7 @@ func (m Metrics) Collect(out chan<- prometheus.Metric) {
 	// The cache only makes a list wait while it starts.
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	fleet, err := Read(ctx, m.Cache, client.UnsafeDisableDeepCopy)
+	fleet, err := ListFleet(ctx, m.Cache, client.UnsafeDisableDeepCopy)
 	if !leads || err != nil {
 		return
 	}
@@ -72,7 +72,7 @@ func (m Metrics) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for _, target := range fleet.Targets {
-		t := fleet.target(target)
+		t := fleet.summarizeTarget(target)
 		if fleet.shardOf(t.Cluster) != m.Shard || conditions.GetReason(target, meta.ReadyCondition) == meta.SuspendedReason {
 			continue
 		}

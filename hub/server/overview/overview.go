@@ -16,8 +16,8 @@ import (
 	"tideway.dev/tideway/hub/shard"
 )
 
-// Fleet is the objects that one person may see. They are not changed.
-type Fleet struct {
+// FleetObjects is the objects that one person may see. They are not changed.
+type FleetObjects struct {
 	Providers map[string]*v1alpha1.ClusterProvider
 	Targets   []*v1alpha1.GitTarget
 	// Abandoned are the shards that nobody runs. What they last reported no longer holds.
@@ -42,8 +42,8 @@ type Cluster struct {
 
 	// Targets are sorted like clusters.
 	Targets []Target `json:"-"`
-	// Own is what concerns the provider itself, with the worst first.
-	Own []Finding `json:"-"`
+	// ProviderFindings is what concerns the provider itself, with the worst first.
+	ProviderFindings []Finding `json:"-"`
 }
 
 // Progress is how far Git is from a cluster.
@@ -85,7 +85,7 @@ func (p *Progress) add(other Progress) {
 }
 
 // Clusters returns every cluster that has a provider or a target, with the worst first and then by name.
-func (f Fleet) Clusters() []Cluster {
+func (f FleetObjects) Clusters() []Cluster {
 	targets := map[string][]*v1alpha1.GitTarget{}
 	for name := range f.Providers {
 		targets[name] = nil
@@ -96,30 +96,30 @@ func (f Fleet) Clusters() []Cluster {
 	}
 	clusters := make([]Cluster, 0, len(targets))
 	for name := range targets {
-		clusters = append(clusters, f.cluster(name, targets[name]))
+		clusters = append(clusters, f.summarizeCluster(name, targets[name]))
 	}
 	slices.SortFunc(clusters, func(a, b Cluster) int { return cmp.Or(a.Health.Compare(b.Health), cmp.Compare(a.Name, b.Name)) })
 	return clusters
 }
 
-func (f Fleet) cluster(name string, targets []*v1alpha1.GitTarget) Cluster {
+func (f FleetObjects) summarizeCluster(name string, targets []*v1alpha1.GitTarget) Cluster {
 	c, revision, attended := Cluster{Name: name, Health: Healthy, TargetCount: len(targets)}, uint64(0), true
 	if provider, ok := f.Providers[name]; ok {
 		c.Version, c.Labels, c.Shard, c.Nodes = provider.Status.KubernetesVersion, provider.Labels, string(shard.Of(provider)), provider.Status.Nodes
 		attended = !f.Abandoned.Has(shard.Of(provider))
-		c.Own, revision = ofProvider(provider, attended), digest(provider)
+		c.ProviderFindings, revision = providerFindings(provider, attended), versionHash(provider)
 	}
 	for _, target := range targets {
-		t := f.target(target)
+		t := f.summarizeTarget(target)
 		if !attended {
-			t.abandon(c.Own[0])
+			t.markAbandoned(c.ProviderFindings[0])
 		}
 		c.add(t.Progress)
-		c.Targets, revision = append(c.Targets, t), revision+digest(target)
+		c.Targets, revision = append(c.Targets, t), revision+versionHash(target)
 	}
 	slices.SortFunc(c.Targets, CompareTargets)
 
-	findings := slices.Clone(c.Own)
+	findings := slices.Clone(c.ProviderFindings)
 	if len(targets) == 0 {
 		findings = append(findings, Finding{
 			Health: Unmirrored, Step: PolicyStep, Object: "ClusterProvider " + name, Reason: "NoTargets",
@@ -128,7 +128,7 @@ func (f Fleet) cluster(name string, targets []*v1alpha1.GitTarget) Cluster {
 	} else if worst := c.Targets[0].Finding; worst != nil {
 		findings = append(findings, *worst)
 	}
-	c.Finding = worst(findings)
+	c.Finding = worstFinding(findings)
 	if c.Finding != nil {
 		c.Health = c.Finding.Health
 	}
@@ -136,7 +136,7 @@ func (f Fleet) cluster(name string, targets []*v1alpha1.GitTarget) Cluster {
 	return c
 }
 
-func digest(object metav1.Object) uint64 {
+func versionHash(object metav1.Object) uint64 {
 	hash := fnv.New64a()
 	fmt.Fprint(hash, object.GetUID(), object.GetResourceVersion())
 	return hash.Sum64()

@@ -15,21 +15,21 @@ import (
 	"tideway.dev/tideway/hub/shard"
 )
 
-// Read lists every provider and every target.
-func Read(ctx context.Context, reader client.Reader, options ...client.ListOption) (Fleet, error) {
+// ListFleet lists every provider and every target.
+func ListFleet(ctx context.Context, reader client.Reader, options ...client.ListOption) (FleetObjects, error) {
 	var (
 		providers v1alpha1.ClusterProviderList
 		targets   v1alpha1.GitTargetList
 	)
 	if err := errors.Join(reader.List(ctx, &providers, options...), reader.List(ctx, &targets, options...)); err != nil {
-		return Fleet{}, fmt.Errorf("list the clusters and their targets: %w", err)
+		return FleetObjects{}, fmt.Errorf("list the clusters and their targets: %w", err)
 	}
-	return FleetOf(providers.Items, targets.Items), nil
+	return NewFleetObjects(providers.Items, targets.Items), nil
 }
 
-// FleetOf returns a Fleet that points into two lists.
-func FleetOf(providers []v1alpha1.ClusterProvider, targets []v1alpha1.GitTarget) Fleet {
-	f := Fleet{Providers: make(map[string]*v1alpha1.ClusterProvider, len(providers)), Now: time.Now()}
+// NewFleetObjects returns a Fleet that points into two lists.
+func NewFleetObjects(providers []v1alpha1.ClusterProvider, targets []v1alpha1.GitTarget) FleetObjects {
+	f := FleetObjects{Providers: make(map[string]*v1alpha1.ClusterProvider, len(providers)), Now: time.Now()}
 	for i := range providers {
 		f.Providers[providers[i].Name] = &providers[i]
 	}
@@ -53,7 +53,7 @@ func NewShards(reader client.Reader, namespace string) *Shards {
 
 // Abandoned returns those among the shards of a fleet's providers. Without leader election, or the right to read
 // the leases, that is not known.
-func (s *Shards) Abandoned(ctx context.Context, f Fleet) (abandoned sets.Set[shard.Name], known bool) {
+func (s *Shards) Abandoned(ctx context.Context, f FleetObjects) (abandoned sets.Set[shard.Name], known bool) {
 	shards := sets.New[shard.Name]()
 	for _, provider := range f.Providers {
 		shards.Insert(shard.Of(provider))

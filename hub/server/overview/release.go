@@ -17,8 +17,8 @@ import (
 	"tideway.dev/tideway/hub/delivery/release"
 )
 
-// Delivered is a ModuleRelease, a Release that holds a module, or a Blueprint for one cluster.
-type Delivered interface {
+// ReleaseObject is a ModuleRelease, a Release that holds a module, or a Blueprint for one cluster.
+type ReleaseObject interface {
 	conditions.Getter
 	GetClusterName() string
 }
@@ -45,16 +45,16 @@ type Release struct {
 	suspended bool
 }
 
-// ReadReleases lists all that is Delivered.
-func ReadReleases(ctx context.Context, reader client.Reader, options ...client.ListOption) ([]Delivered, error) {
-	all, err := readReleases(func(_ string, list client.ObjectList) error { return reader.List(ctx, list, options...) })
+// ListReleases lists all that is Delivered.
+func ListReleases(ctx context.Context, reader client.Reader, options ...client.ListOption) ([]ReleaseObject, error) {
+	all, err := listReleases(func(_ string, list client.ObjectList) error { return reader.List(ctx, list, options...) })
 	if err != nil {
 		return nil, fmt.Errorf("list the releases: %w", err)
 	}
 	return all, nil
 }
 
-func readReleases(list func(kind string, into client.ObjectList) error) (all []Delivered, _ error) {
+func listReleases(list func(kind string, into client.ObjectList) error) (all []ReleaseObject, _ error) {
 	var (
 		modules    v1alpha1.ModuleReleaseList
 		sourced    v1alpha1.ReleaseList
@@ -78,7 +78,7 @@ func readReleases(list func(kind string, into client.ObjectList) error) (all []D
 }
 
 // KindOf returns that of an object, which a cache does not fill in.
-func KindOf(object Delivered) string {
+func KindOf(object ReleaseObject) string {
 	if r, ok := object.(release.Object); ok {
 		return release.OwnerOf(r).Kind
 	}
@@ -89,11 +89,11 @@ func holdsModule(r *v1alpha1.Release) bool {
 	return r.GetClusterName() != "" && r.Status.Contents != v1alpha1.ContentsDeclarations
 }
 
-// Releases returns them by application, and then by cluster.
-func Releases(objects []Delivered) []Release {
+// SummarizeReleases returns them by application, and then by cluster.
+func SummarizeReleases(objects []ReleaseObject) []Release {
 	releases := make([]Release, 0, len(objects))
 	for _, object := range objects {
-		releases = append(releases, releaseOf(object))
+		releases = append(releases, summarizeRelease(object))
 	}
 	slices.SortFunc(releases, func(a, b Release) int { return cmp.Compare(a.Key(), b.Key()) })
 	return releases
@@ -104,7 +104,7 @@ func (r Release) Key() string {
 	return r.Application + "\x00" + r.Cluster + "\x00" + r.Kind + "\x00" + r.Name
 }
 
-func releaseOf(object Delivered) Release {
+func summarizeRelease(object ReleaseObject) Release {
 	r := Release{Kind: KindOf(object), Namespace: object.GetNamespace(), Name: object.GetName(), Cluster: object.GetClusterName(), Health: Healthy}
 	if module, ok := object.(release.Object); ok {
 		status := module.GetDeliveryStatus()
@@ -125,9 +125,9 @@ func releaseOf(object Delivered) Release {
 		}
 	}
 	name, all := r.Kind+" "+r.Namespace+"/"+r.Name, object.GetConditions()
-	r.Finding = OfReady(name, all)
+	r.Finding = ReadyFinding(name, all)
 	if r.Finding == nil && apimeta.IsStatusConditionTrue(all, v1alpha1.DriftedCondition) {
-		r.Finding = new(findingOf(name, Warning, apimeta.FindStatusCondition(all, v1alpha1.DriftedCondition)))
+		r.Finding = new(conditionFinding(name, Warning, apimeta.FindStatusCondition(all, v1alpha1.DriftedCondition)))
 	}
 	if r.Finding != nil {
 		r.Health = r.Finding.Health

@@ -23,10 +23,10 @@ var (
 
 type gaugeFunc func(desc *prometheus.Desc, value float64, labels ...string)
 
-func (m Metrics) collectReleases(ctx context.Context, fleet Fleet, gauge gaugeFunc) {
-	objects, _ := ReadReleases(ctx, m.Cache, client.UnsafeDisableDeepCopy)
+func (m Metrics) collectReleases(ctx context.Context, fleet FleetObjects, gauge gaugeFunc) {
+	objects, _ := ListReleases(ctx, m.Cache, client.UnsafeDisableDeepCopy)
 	for _, object := range objects {
-		r := releaseOf(object)
+		r := summarizeRelease(object)
 		if fleet.shardOf(r.Cluster) != m.Shard || r.suspended {
 			continue
 		}
@@ -49,7 +49,7 @@ func (m Metrics) collectReleases(ctx context.Context, fleet Fleet, gauge gaugeFu
 	}
 }
 
-func (f Fleet) shardOf(cluster string) shard.Name {
+func (f FleetObjects) shardOf(cluster string) shard.Name {
 	if provider, ok := f.Providers[cluster]; ok {
 		return shard.Of(provider)
 	}

@@ -30,8 +30,8 @@ const (
 	GitStep     StepName = "Git"
 )
 
-// Step is the state of one step of a target.
-type Step struct {
+// MirrorStep is the state of one step of a target.
+type MirrorStep struct {
 	Name    StepName `json:"name"`
 	Health  Health   `json:"health"`
 	Summary string   `json:"summary"`
@@ -46,9 +46,9 @@ type Target struct {
 	Path      string `json:"path"`
 	Health    Health `json:"health"`
 	// Finding is the worst of Findings.
-	Finding  *Finding  `json:"finding,omitempty"`
-	Findings []Finding `json:"findings"`
-	Steps    []Step    `json:"steps"`
+	Finding  *Finding     `json:"finding,omitempty"`
+	Findings []Finding    `json:"findings"`
+	Steps    []MirrorStep `json:"steps"`
 	Progress
 
 	Refused  Objects `json:"refused"`
@@ -59,12 +59,12 @@ type Target struct {
 
 // Objects counts what keeps a folder from being its cluster, and names the first few.
 type Objects struct {
-	Count int      `json:"count"`
-	First []Object `json:"first"`
+	Count int             `json:"count"`
+	First []SampledObject `json:"first"`
 }
 
-// Object is one of them.
-type Object struct {
+// SampledObject is one of them.
+type SampledObject struct {
 	Name  string `json:"name"`
 	Cause string `json:"cause,omitempty"`
 }
@@ -74,17 +74,17 @@ func CompareTargets(a, b Target) int {
 	return cmp.Or(a.Health.Compare(b.Health), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-func (f Fleet) target(target *v1alpha1.GitTarget) Target {
+func (f FleetObjects) summarizeTarget(target *v1alpha1.GitTarget) Target {
 	s, held := target.Status, cmp.Or(target.Status.HeldDeletes, &v1alpha1.HeldDeletes{})
 	t := Target{
 		Namespace: target.Namespace, Name: target.Name, Cluster: string(target.Spec.ClusterProviderRef.Name),
 		Branch: target.Spec.Branch, Path: policy.Folder(target), Health: Healthy,
 		Progress: Progress{Objects: int(s.Objects), Pending: int(s.Pending), PendingSince: s.PendingSince},
-		Refused:  named(s.RefusedCount, nil), Skipped: named(s.Skipped, s.SkippedObjects),
-		Diverged: named(s.Diverged, s.DivergedObjects), Held: named(held.Documents, held.Objects),
+		Refused:  sampleOf(s.RefusedCount, nil), Skipped: sampleOf(s.Skipped, s.SkippedObjects),
+		Diverged: sampleOf(s.Diverged, s.DivergedObjects), Held: sampleOf(held.Documents, held.Objects),
 	}
 	for _, r := range s.Refused {
-		t.Refused.First = append(t.Refused.First, Object{Name: r.Resource + " " + path.Join(r.Namespace, r.Name), Cause: r.Message})
+		t.Refused.First = append(t.Refused.First, SampledObject{Name: r.Resource + " " + path.Join(r.Namespace, r.Name), Cause: r.Message})
 	}
 	if s.LastPushTime != nil {
 		t.LastPush = &Push{
@@ -92,14 +92,14 @@ func (f Fleet) target(target *v1alpha1.GitTarget) Target {
 			DelaySeconds: cmp.Or(s.LastDelay, &metav1.Duration{}).Seconds(),
 		}
 	}
-	t.judge(findingsOf(target, f.Now), target)
+	t.judge(targetFindings(target, f.Now), target)
 	return t
 }
 
-func named(count int32, names []string) Objects {
-	objects := Objects{Count: int(count), First: []Object{}}
+func sampleOf(count int32, names []string) Objects {
+	objects := Objects{Count: int(count), First: []SampledObject{}}
 	for _, name := range names {
-		objects.First = append(objects.First, Object{Name: name})
+		objects.First = append(objects.First, SampledObject{Name: name})
 	}
 	return objects
 }
@@ -135,10 +135,10 @@ var judged = []struct {
 	{v1alpha1.CompleteCondition, GitStep},
 }
 
-// findingsOf returns each cause once, with the worst first, and leaves out what only follows from another.
-func findingsOf(target *v1alpha1.GitTarget, now time.Time) []Finding {
+// targetFindings returns each cause once, with the worst first, and leaves out what only follows from another.
+func targetFindings(target *v1alpha1.GitTarget, now time.Time) []Finding {
 	object, findings := "GitTarget "+target.Namespace+"/"+target.Name, []Finding{}
-	unready := OfReady(object, target.Status.Conditions)
+	unready := ReadyFinding(object, target.Status.Conditions)
 	if len(target.Status.Conditions) == 0 || target.Spec.Suspend && unready != nil {
 		unready.Step = PolicyStep
 		return append(findings, *unready)
@@ -149,7 +149,7 @@ func findingsOf(target *v1alpha1.GitTarget, now time.Time) []Finding {
 			slices.ContainsFunc(findings, func(f Finding) bool { return f.Reason == c.Reason }) {
 			continue
 		}
-		f := findingOf(object, Warning, c)
+		f := conditionFinding(object, Warning, c)
 		f.Step = cmp.Or(stepOfReason[c.Reason], j.step)
 		switch {
 		case unready != nil && c.Reason == unready.Reason:
@@ -183,7 +183,7 @@ func findingsOf(target *v1alpha1.GitTarget, now time.Time) []Finding {
 func stopsStreams(f Finding) bool { return f.Step == ClusterStep }
 
 func (t *Target) judge(findings []Finding, target *v1alpha1.GitTarget) {
-	t.Findings, t.Finding = findings, worst(findings)
+	t.Findings, t.Finding = findings, worstFinding(findings)
 	if t.Finding != nil {
 		t.Health = t.Finding.Health
 	}
@@ -192,13 +192,13 @@ func (t *Target) judge(findings []Finding, target *v1alpha1.GitTarget) {
 	}
 	streams := cmp.Or(target.Status.Streams, &v1alpha1.StreamsStatus{})
 	for _, step := range []struct {
-		Step
+		MirrorStep
 		works bool
 	}{
-		{Step{Name: ClusterStep, Summary: t.Cluster}, holds(v1alpha1.SourceClusterReachableCondition)},
-		{Step{Name: StreamsStep, Summary: fmt.Sprintf("%d of %s", streams.Ready, phrase.Count(int(streams.Total), "type"))}, holds(v1alpha1.StreamsRunningCondition)},
-		{Step{Name: PolicyStep, Summary: phrase.Count(t.Objects, "object") + " admitted"}, holds(v1alpha1.ValidatedCondition)},
-		{Step{Name: GitStep, Summary: t.Branch + ": " + t.Path}, holds(v1alpha1.PushedCondition)},
+		{MirrorStep{Name: ClusterStep, Summary: t.Cluster}, holds(v1alpha1.SourceClusterReachableCondition)},
+		{MirrorStep{Name: StreamsStep, Summary: fmt.Sprintf("%d of %s", streams.Ready, phrase.Count(int(streams.Total), "type"))}, holds(v1alpha1.StreamsRunningCondition)},
+		{MirrorStep{Name: PolicyStep, Summary: phrase.Count(t.Objects, "object") + " admitted"}, holds(v1alpha1.ValidatedCondition)},
+		{MirrorStep{Name: GitStep, Summary: t.Branch + ": " + t.Path}, holds(v1alpha1.PushedCondition)},
 	} {
 		switch i := slices.IndexFunc(findings, func(f Finding) bool { return f.Step == step.Name }); {
 		case i >= 0:
@@ -208,12 +208,12 @@ func (t *Target) judge(findings []Finding, target *v1alpha1.GitTarget) {
 		default:
 			step.Health = Waiting
 		}
-		t.Steps = append(t.Steps, step.Step)
+		t.Steps = append(t.Steps, step.MirrorStep)
 	}
 }
 
-// abandon replaces what a hub that is gone has last said.
-func (t *Target) abandon(cause Finding) {
+// markAbandoned replaces what a hub that is gone has last said.
+func (t *Target) markAbandoned(cause Finding) {
 	t.Health, t.Finding, t.Findings = cause.Health, &cause, []Finding{cause}
 	for i, step := range t.Steps {
 		t.Steps[i].Health = Waiting

@@ -29,8 +29,8 @@ import (
 
 // The names that the chart uses.
 const (
-	serviceName = "tideway-hub-webhook"
-	path        = "/requester"
+	serviceName   = "tideway-hub-webhook"
+	requesterPath = "/requester"
 )
 
 // Setup has every replica serve the webhook, and the leader tell the API server of the CA.
@@ -48,13 +48,13 @@ func Setup(mgr manager.Manager, ca *pki.Authority, namespace, bindAddress string
 		config.NextProtos = []string{"http/1.1"}
 		config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return own.Get() }
 	}}})
-	server.Register(path, http.MaxBytesHandler(&webhook.Admission{Handler: requester{}}, 1<<20))
+	server.Register(requesterPath, http.MaxBytesHandler(&webhook.Admission{Handler: requesterHandler{}}, 1<<20))
 	if err := mgr.Add(server); err != nil {
 		return err
 	}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			if err := publish(ctx, mgr, pki.Encode(ca.Certificate.Raw)); err != nil && ctx.Err() == nil {
+			if err := publishCABundle(ctx, mgr, pki.Encode(ca.Certificate.Raw)); err != nil && ctx.Err() == nil {
 				mgr.GetLogger().Error(err, "Cannot give the webhook its CA, so CommitRequests lack their requester")
 			}
 		}, 30*time.Second)
@@ -62,13 +62,13 @@ func Setup(mgr manager.Manager, ca *pki.Authority, namespace, bindAddress string
 	}))
 }
 
-type requester struct{}
+type requesterHandler struct{}
 
-func (requester) Handle(_ context.Context, request webhook.AdmissionRequest) webhook.AdmissionResponse {
+func (requesterHandler) Handle(_ context.Context, request webhook.AdmissionRequest) webhook.AdmissionResponse {
 	return webhook.Patched("", jsonpatch.NewOperation("add", "/spec/requestedBy", request.UserInfo.Username))
 }
 
-func publish(ctx context.Context, mgr manager.Manager, bundle []byte) error {
+func publishCABundle(ctx context.Context, mgr manager.Manager, bundle []byte) error {
 	config := &admissionregistrationv1.MutatingWebhookConfiguration{}
 	if err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Name: v1alpha1.RequesterAdmissionName}, config); err != nil {
 		return err

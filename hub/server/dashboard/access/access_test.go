@@ -16,8 +16,8 @@ import (
 
 func TestACookieIsGoodOnlyUnchangedForItsPurposeAndItsLifetime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		sessions := cookie[session]{name: "session", key: make([]byte, keySize), lifetime: time.Hour}
-		written, answer := session{User: "alice", Groups: slices.Repeat([]string{"a-group-with-a-long-name"}, 300)}, httptest.NewRecorder()
+		sessions := encryptedCookie[browserSession]{name: "session", key: make([]byte, keySize), lifetime: time.Hour}
+		written, answer := browserSession{User: "alice", Groups: slices.Repeat([]string{"a-group-with-a-long-name"}, 300)}, httptest.NewRecorder()
 		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
 		require.NoError(t, sessions.write(answer, request, written))
 		for _, c := range answer.Result().Cookies() {
@@ -25,25 +25,25 @@ func TestACookieIsGoodOnlyUnchangedForItsPurposeAndItsLifetime(t *testing.T) {
 			request.AddCookie(c)
 		}
 		header := request.Header.Get("Cookie")
-		accepts := func(c cookie[session], header string) bool {
+		accepts := func(c encryptedCookie[browserSession], header string) bool {
 			request.Header.Set("Cookie", header)
 			got, ok := c.read(request)
 			return ok && slices.Equal(got.Groups, written.Groups)
 		}
 		require.True(t, accepts(sessions, header))
 		require.False(t, accepts(sessions, header[:500]+strings.Repeat("A", 10)+header[510:]))
-		require.False(t, accepts(cookie[session]{name: "login", key: sessions.key}, strings.ReplaceAll(header, "session-", "login-")))
-		require.False(t, accepts(cookie[session]{name: "session", key: []byte(rand.Text() + "123456")}, header))
+		require.False(t, accepts(encryptedCookie[browserSession]{name: "login", key: sessions.key}, strings.ReplaceAll(header, "session-", "login-")))
+		require.False(t, accepts(encryptedCookie[browserSession]{name: "session", key: []byte(rand.Text() + "123456")}, header))
 		time.Sleep(time.Hour + time.Second)
 		require.False(t, accepts(sessions, header))
 
-		require.ErrorIs(t, sessions.write(answer, request, session{Token: strings.Repeat("x", 15<<10)}), errTooLarge)
+		require.ErrorIs(t, sessions.write(answer, request, browserSession{Token: strings.Repeat("x", 15<<10)}), errTooLarge)
 	})
 }
 
 func TestClaimsNeverGiveANameOfKubernetesOwn(t *testing.T) {
 	options := OIDCOptions{UsernameClaim: "email", GroupsClaim: "groups"}
-	for text, want := range map[string]session{
+	for text, want := range map[string]browserSession{
 		`{"email": "a@example.com", "groups": ["dev", "system:masters"]}`:     {User: "a@example.com", Groups: []string{"dev"}},
 		`{"email": "a@example.com", "email_verified": true, "groups": "dev"}`: {User: "a@example.com", Groups: []string{"dev"}},
 		`{"email": "a@example.com", "email_verified": false}`:                 {},

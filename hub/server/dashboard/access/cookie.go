@@ -39,8 +39,8 @@ func loadKey(ctx context.Context, store secrets.Store, namespace string) ([]byte
 	return data[keyName], err
 }
 
-// cookie keeps a T in the browser, encrypted, so that the hub needs no memory of it.
-type cookie[T any] struct {
+// encryptedCookie keeps a T in the browser, encrypted, so that the hub needs no memory of it.
+type encryptedCookie[T any] struct {
 	name     string
 	key      []byte
 	lifetime time.Duration
@@ -49,9 +49,9 @@ type cookie[T any] struct {
 	secure bool
 }
 
-func (c cookie[T]) chunk(i int) string { return fmt.Sprintf("%s-%d", c.name, i) }
+func (c encryptedCookie[T]) chunkName(i int) string { return fmt.Sprintf("%s-%d", c.name, i) }
 
-func (c cookie[T]) write(w http.ResponseWriter, r *http.Request, value T) error {
+func (c encryptedCookie[T]) write(w http.ResponseWriter, r *http.Request, value T) error {
 	encrypter, err := jose.NewEncrypter(jose.A256GCM, jose.Recipient{Algorithm: jose.DIRECT, Key: c.key}, nil)
 	if err != nil {
 		return err
@@ -68,10 +68,10 @@ func (c cookie[T]) write(w http.ResponseWriter, r *http.Request, value T) error 
 }
 
 // set with "" removes the cookie.
-func (c cookie[T]) set(w http.ResponseWriter, r *http.Request, text string) {
+func (c encryptedCookie[T]) set(w http.ResponseWriter, r *http.Request, text string) {
 	for i := range maxChunks {
 		chunk := &http.Cookie{ //nolint:gosec // A port-forward is plain HTTP.
-			Name: c.chunk(i), Value: text[:min(len(text), chunkSize)], Path: "/", MaxAge: int(c.lifetime.Seconds()),
+			Name: c.chunkName(i), Value: text[:min(len(text), chunkSize)], Path: "/", MaxAge: int(c.lifetime.Seconds()),
 			HttpOnly: true, SameSite: c.sameSite, Secure: c.secure || r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
 		}
 		text = text[len(chunk.Value):]
@@ -82,10 +82,10 @@ func (c cookie[T]) set(w http.ResponseWriter, r *http.Request, text string) {
 	}
 }
 
-func (c cookie[T]) read(r *http.Request) (value T, ok bool) {
+func (c encryptedCookie[T]) read(r *http.Request) (value T, ok bool) {
 	var text strings.Builder
 	for i := range maxChunks {
-		if chunk, err := r.Cookie(c.chunk(i)); err == nil {
+		if chunk, err := r.Cookie(c.chunkName(i)); err == nil {
 			text.WriteString(chunk.Value)
 		}
 	}

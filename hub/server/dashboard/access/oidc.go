@@ -62,14 +62,14 @@ func (o Options) Validate() error {
 // IsLoopback reports whether a host is this machine, so that plain HTTP to it exposes nothing.
 func IsLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-// issuer is the identity provider. It is discovered at the first login, so that its outage stops no hub.
-type issuer struct {
+// oidcIssuer is the identity provider. It is discovered at the first login, so that its outage stops no hub.
+type oidcIssuer struct {
 	Options
 	client     *http.Client
 	discovered atomic.Pointer[oidc.Provider]
 }
 
-func newIssuer(options Options) (*issuer, error) {
+func newIssuer(options Options) (*oidcIssuer, error) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute}
 	if file := options.OIDC.CAFile; file != "" {
 		text, err := os.ReadFile(file) //nolint:gosec // It is from a flag.
@@ -81,10 +81,10 @@ func newIssuer(options Options) (*issuer, error) {
 			return nil, fmt.Errorf("--oidc-ca-file: %s holds no PEM certificate", file)
 		}
 	}
-	return &issuer{Options: options, client: &http.Client{Transport: transport, Timeout: issuerTimeout}}, nil
+	return &oidcIssuer{Options: options, client: &http.Client{Transport: transport, Timeout: issuerTimeout}}, nil
 }
 
-func (i *issuer) config(ctx context.Context) (*oauth2.Config, error) {
+func (i *oidcIssuer) config(ctx context.Context) (*oauth2.Config, error) {
 	if i.discovered.Load() == nil {
 		provider, err := oidc.NewProvider(oidc.ClientContext(ctx, i.client), i.OIDC.Issuer)
 		if err != nil {
@@ -98,8 +98,8 @@ func (i *issuer) config(ctx context.Context) (*oauth2.Config, error) {
 	}, nil
 }
 
-// login is what ties the identity provider's answer to the browser that has asked.
-type login struct {
+// pendingLogin is what ties the identity provider's answer to the browser that has asked.
+type pendingLogin struct {
 	State    string `json:"state"`
 	Nonce    string `json:"nonce"`
 	Verifier string `json:"verifier"`
@@ -109,8 +109,8 @@ type login struct {
 // localPath matches what no browser takes for another site.
 var localPath = regexp.MustCompile(`^/([a-z][\w./%-]*)?(\?[\w.%=&+*~-]*)?$`)
 
-func (g *Gate) startLogin(w http.ResponseWriter, r *http.Request) {
-	l := login{State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Next: r.URL.Query().Get("next")}
+func (g *Authenticator) startLogin(w http.ResponseWriter, r *http.Request) {
+	l := pendingLogin{State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Next: r.URL.Query().Get("next")}
 	if !localPath.MatchString(l.Next) {
 		l.Next = "/"
 	}
@@ -125,7 +125,7 @@ func (g *Gate) startLogin(w http.ResponseWriter, r *http.Request) {
 	http.Redirect(w, r, config.AuthCodeURL(l.State, oauth2.S256ChallengeOption(l.Verifier), oidc.Nonce(l.Nonce)), http.StatusFound)
 }
 
-func (g *Gate) finishLogin(w http.ResponseWriter, r *http.Request) {
+func (g *Authenticator) finishLogin(w http.ResponseWriter, r *http.Request) {
 	l, ok := g.logins.read(r)
 	if !ok || l.State != r.URL.Query().Get("state") {
 		http.Redirect(w, r, "/#login=expired", http.StatusFound)
@@ -148,35 +148,35 @@ func failLogin(w http.ResponseWriter, r *http.Request, cause error) {
 	http.Redirect(w, r, "/#login=failed", http.StatusFound)
 }
 
-func (i *issuer) redeem(ctx context.Context, l login, answer url.Values) (session, error) {
+func (i *oidcIssuer) redeem(ctx context.Context, l pendingLogin, answer url.Values) (browserSession, error) {
 	if answer.Has("error") {
-		return session{}, fmt.Errorf("the identity provider answers %s: %s", answer.Get("error"), answer.Get("error_description"))
+		return browserSession{}, fmt.Errorf("the identity provider answers %s: %s", answer.Get("error"), answer.Get("error_description"))
 	}
 	config, err := i.config(ctx)
 	if err != nil {
-		return session{}, err
+		return browserSession{}, err
 	}
 	ctx = oidc.ClientContext(ctx, i.client)
 	tokens, err := config.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(l.Verifier))
 	if err != nil {
-		return session{}, fmt.Errorf("redeem the code: %w", err)
+		return browserSession{}, fmt.Errorf("redeem the code: %w", err)
 	}
 	raw, _ := tokens.Extra("id_token").(string)
 	token, err := i.discovered.Load().Verifier(&oidc.Config{ClientID: i.OIDC.ClientID}).Verify(ctx, raw)
 	if err != nil {
-		return session{}, fmt.Errorf("verify the ID token: %w", err)
+		return browserSession{}, fmt.Errorf("verify the ID token: %w", err)
 	} else if token.Nonce != l.Nonce {
-		return session{}, errors.New("the ID token is from another login")
+		return browserSession{}, errors.New("the ID token is from another login")
 	}
 	var claims map[string]json.RawMessage
 	if err := token.Claims(&claims); err != nil {
-		return session{}, fmt.Errorf("read the ID token: %w", err)
+		return browserSession{}, fmt.Errorf("read the ID token: %w", err)
 	}
 	return i.OIDC.sessionOf(claims)
 }
 
 // sessionOf never gives a name that Kubernetes keeps for itself, such as system:masters.
-func (o OIDCOptions) sessionOf(claims map[string]json.RawMessage) (s session, _ error) {
+func (o OIDCOptions) sessionOf(claims map[string]json.RawMessage) (s browserSession, _ error) {
 	if json.Unmarshal(claims[o.UsernameClaim], &s.User) != nil || s.User == "" {
 		return s, fmt.Errorf("the ID token has no claim %q with a name: check --oidc-username-claim and --oidc-scopes", o.UsernameClaim)
 	}

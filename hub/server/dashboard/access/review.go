@@ -27,83 +27,83 @@ const (
 	maxTokens             = 4096
 	maxDecisions          = 100_000
 	// Strangers can have tokens reviewed, so that is limited.
-	tokenReviewsAtOnce = 8
-	reviewTimeout      = 5 * time.Second
+	maxConcurrentTokenReviews = 8
+	reviewTimeout             = 5 * time.Second
 )
 
-// ErrUnknown says that a request has no valid token or session.
-var ErrUnknown = errors.New("sign in, or send a bearer token that the hub's API server accepts")
+// ErrUnauthenticated says that a request has no valid token or session.
+var ErrUnauthenticated = errors.New("sign in, or send a bearer token that the hub's API server accepts")
 
-// Person is a user of the hub cluster.
-type Person struct {
+// HubUser is a user of the hub cluster.
+type HubUser struct {
 	authenticationv1.UserInfo
 	digest [sha256.Size]byte
 }
 
-func personOf(user authenticationv1.UserInfo) Person {
+func newHubUser(user authenticationv1.UserInfo) HubUser {
 	text, _ := json.Marshal(user)
-	return Person{UserInfo: user, digest: sha256.Sum256(text)}
+	return HubUser{UserInfo: user, digest: sha256.Sum256(text)}
 }
 
-// Right is a verb on one of Tideway's resources. An empty namespace or name stands for all.
-type Right struct{ Verb, Resource, Subresource, Namespace, Name string }
+// Permission is a verb on one of Tideway's resources. An empty namespace or name stands for all.
+type Permission struct{ Verb, Resource, Subresource, Namespace, Name string }
 
-// List is the right to list a resource.
-func List(resource, namespace string) Right {
-	return Right{Verb: "list", Resource: resource, Namespace: namespace}
+// ListPermission is the right to list a resource.
+func ListPermission(resource, namespace string) Permission {
+	return Permission{Verb: "list", Resource: resource, Namespace: namespace}
 }
 
-// Content is the right to read what targets have mirrored.
-func Content(namespace, name string) Right {
-	return Right{Verb: "get", Resource: "gittargets", Subresource: "content", Namespace: namespace, Name: name}
+// ContentPermission is the right to read what targets have mirrored.
+func ContentPermission(namespace, name string) Permission {
+	return Permission{Verb: "get", Resource: "gittargets", Subresource: "content", Namespace: namespace, Name: name}
 }
 
 // Reviewer asks the API server.
 type Reviewer struct {
 	client            client.Writer
-	reviewing         *semaphore.Weighted
+	tokenReviewSlots  *semaphore.Weighted
 	tokens, decisions *cache.LRUExpireCache
 }
 
 // NewReviewer returns a Reviewer that creates its reviews with c.
 func NewReviewer(c client.Writer) *Reviewer {
 	return &Reviewer{
-		client: c, reviewing: semaphore.NewWeighted(tokenReviewsAtOnce),
+		client: c, tokenReviewSlots: semaphore.NewWeighted(maxConcurrentTokenReviews),
 		tokens: cache.NewLRUExpireCache(maxTokens), decisions: cache.NewLRUExpireCache(maxDecisions),
 	}
 }
 
-// Bearer returns the person whose token this is.
-func (r *Reviewer) Bearer(ctx context.Context, token string) (Person, error) {
+// UserForToken returns the person whose token this is.
+func (r *Reviewer) UserForToken(ctx context.Context, token string) (HubUser, error) {
 	key := sha256.Sum256([]byte(token))
 	if person, ok := r.tokens.Get(key); ok {
-		return person.(Person), nil
+		return person.(HubUser), nil
 	} else if token == "" {
-		return Person{}, ErrUnknown
+		return HubUser{}, ErrUnauthenticated
 	}
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 	defer cancel()
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
-	err := r.reviewing.Acquire(ctx, 1)
+	err := r.tokenReviewSlots.Acquire(ctx, 1)
 	if err == nil {
 		err = r.client.Create(ctx, review)
-		r.reviewing.Release(1)
+		r.tokenReviewSlots.Release(1)
 	}
 	if err != nil {
-		return Person{}, fmt.Errorf("have a token reviewed: %s", phrase.Cause(err))
+		return HubUser{}, fmt.Errorf("have a token reviewed: %s", phrase.Cause(err))
 	} else if !review.Status.Authenticated {
-		return Person{}, ErrUnknown
+		return HubUser{}, ErrUnauthenticated
 	}
-	person := personOf(review.Status.User)
+	person := newHubUser(review.Status.User)
 	r.tokens.Add(key, person, allowedFor)
 	return person, nil
 }
 
 // Allows reports whether a person has a right.
-func (r *Reviewer) Allows(ctx context.Context, p Person, right Right) (bool, error) {
+func (r *Reviewer) Allows(ctx context.Context, p HubUser, right Permission) (bool, error) {
 	key := struct {
 		person [sha256.Size]byte
-		Right
+		Permission
 	}{p.digest, right}
 	if allowed, ok := r.decisions.Get(key); ok {
 		return allowed.(bool), nil

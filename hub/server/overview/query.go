@@ -28,8 +28,8 @@ type Inquiry struct {
 	Namespace, Cluster string
 	Selector           labels.Selector
 
-	// forbidden are the kinds that turned out not to be readable.
-	forbidden sets.Set[string]
+	// unreadable are the kinds that turned out not to be readable.
+	unreadable sets.Set[string]
 }
 
 // Report is the answer to an Inquiry.
@@ -74,12 +74,12 @@ func (q *Inquiry) Ask(ctx context.Context, reader client.Reader, shards *Shards)
 	if err := reader.List(ctx, &targets, client.InNamespace(q.Namespace)); err != nil {
 		return Report{}, err
 	}
-	if err := q.list(ctx, reader, "ClusterProvider", &providers); err != nil {
+	if err := q.listIfReadable(ctx, reader, "ClusterProvider", &providers); err != nil {
 		return Report{}, err
-	} else if q.forbidden.Has("ClusterProvider") && !q.Selector.Empty() {
+	} else if q.unreadable.Has("ClusterProvider") && !q.Selector.Empty() {
 		return Report{}, errors.New("a selector needs the right to list ClusterProviders")
 	}
-	fleet := FleetOf(providers.Items, targets.Items)
+	fleet := NewFleetObjects(providers.Items, targets.Items)
 	abandoned, checked := shards.Abandoned(ctx, fleet)
 	fleet.Abandoned = abandoned
 
@@ -112,24 +112,24 @@ func (q *Inquiry) Ask(ctx context.Context, reader client.Reader, shards *Shards)
 	return r, err
 }
 
-func (q *Inquiry) releases(ctx context.Context, reader client.Reader, fleet Fleet) ([]Release, error) {
-	all, err := readReleases(func(kind string, list client.ObjectList) error {
-		return q.list(ctx, reader, kind, list, client.InNamespace(q.Namespace))
+func (q *Inquiry) releases(ctx context.Context, reader client.Reader, fleet FleetObjects) ([]Release, error) {
+	all, err := listReleases(func(kind string, list client.ObjectList) error {
+		return q.listIfReadable(ctx, reader, kind, list, client.InNamespace(q.Namespace))
 	})
-	return slices.DeleteFunc(Releases(all), func(r Release) bool {
+	return slices.DeleteFunc(SummarizeReleases(all), func(r Release) bool {
 		return q.Cluster != "" && r.Cluster != q.Cluster || !q.Selector.Matches(labels.Set(cmp.Or(fleet.Providers[r.Cluster], &v1alpha1.ClusterProvider{}).Labels))
 	}), err
 }
 
 // Findings returns those of a cluster and its targets, less those in which a target repeats its provider.
 func (c Cluster) Findings() []Finding {
-	findings := slices.Clone(c.Own)
+	findings := slices.Clone(c.ProviderFindings)
 	if c.TargetCount == 0 && len(findings) == 0 {
 		return append(findings, *c.Finding)
 	}
 	for _, t := range c.Targets {
 		for _, f := range t.Findings {
-			if f.Step != ClusterStep || !slices.ContainsFunc(c.Own, func(own Finding) bool { return own.Reason == f.Reason }) {
+			if f.Step != ClusterStep || !slices.ContainsFunc(c.ProviderFindings, func(own Finding) bool { return own.Reason == f.Reason }) {
 				findings = append(findings, f)
 			}
 		}
@@ -137,14 +137,14 @@ func (c Cluster) Findings() []Finding {
 	return findings
 }
 
-func (q *Inquiry) list(ctx context.Context, reader client.Reader, kind string, list client.ObjectList, options ...client.ListOption) error {
-	if q.forbidden.Has(kind) {
+func (q *Inquiry) listIfReadable(ctx context.Context, reader client.Reader, kind string, list client.ObjectList, options ...client.ListOption) error {
+	if q.unreadable.Has(kind) {
 		return nil
 	}
 	err := reader.List(ctx, list, options...)
 	// An earlier hub lacks some kinds.
 	if apierrors.IsForbidden(err) || apimeta.IsNoMatchError(err) {
-		q.forbidden = q.forbidden.Union(sets.New(kind))
+		q.unreadable = q.unreadable.Union(sets.New(kind))
 	} else if err != nil {
 		return fmt.Errorf("list the objects of kind %s: %w", kind, err)
 	}
@@ -191,13 +191,13 @@ func (q *Inquiry) others(ctx context.Context, reader client.Reader, targets []*v
 		{"WatchRule", &v1alpha1.WatchRuleList{}, inNamespace},
 		{"ClusterWatchRule", &v1alpha1.ClusterWatchRuleList{}, index.Everything},
 	} {
-		if err := q.list(ctx, reader, kind.name, kind.list, kind.scope); err != nil {
+		if err := q.listIfReadable(ctx, reader, kind.name, kind.list, kind.scope); err != nil {
 			return nil, err
 		}
 		first := len(findings)
 		_ = apimeta.EachListItem(kind.list, func(item runtime.Object) error {
 			object := item.(conditions.Getter)
-			if f := OfReady(kind.name+" "+path.Join(object.GetNamespace(), object.GetName()), object.GetConditions()); f != nil && concerns(object) {
+			if f := ReadyFinding(kind.name+" "+path.Join(object.GetNamespace(), object.GetName()), object.GetConditions()); f != nil && concerns(object) {
 				findings = append(findings, *f)
 			}
 			return nil

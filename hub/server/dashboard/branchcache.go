@@ -22,32 +22,32 @@ import (
 const (
 	// A branch is fetched again when one of its targets has pushed, and otherwise after this long.
 	freshFor, failureFreshFor = 30 * time.Second, 5 * time.Second
-	// fetchPatience is how long a reader waits. The fetch goes on without it.
-	fetchPatience = 10 * time.Second
-	idleFor       = 10 * time.Minute
+	// fetchWait is how long a reader waits. The fetch goes on without it.
+	fetchWait = 10 * time.Second
+	idleFor   = 10 * time.Minute
 )
 
 var errStillFetching = errors.New("it is still being fetched")
 
-// library keeps the histories that people have looked at lately. Nothing is fetched until someone does.
-type library struct {
+// branchCache keeps the histories that people have looked at lately. Nothing is fetched until someone does.
+type branchCache struct {
 	ctx       context.Context
 	remotes   auth.Options
 	sensitive policy.SensitiveTypes
 
 	mu      sync.Mutex
-	shelves map[shelfKey]*shelf
+	entries map[branchCacheKey]*cachedBranch
 }
 
-// shelfKey has the provider, so that nobody is shown what another's credentials have fetched.
-type shelfKey struct {
+// branchCacheKey has the provider, so that nobody is shown what another's credentials have fetched.
+type branchCacheKey struct {
 	provider   types.UID
 	generation int64
 	branch     string
 }
 
-// shelf is one branch.
-type shelf struct {
+// cachedBranch is one branch.
+type cachedBranch struct {
 	ctx     context.Context
 	remote  *auth.Remote
 	archive *git.Archive
@@ -58,11 +58,11 @@ type shelf struct {
 	mu sync.Mutex
 	// fetching is nil between fetches, and is closed when one ends.
 	fetching chan struct{}
-	last     fetched
+	last     fetchResult
 }
 
-// fetched is the result of a fetch. After a failure that may pass, log is that of the last success.
-type fetched struct {
+// fetchResult is the result of a fetch. After a failure that may pass, log is that of the last success.
+type fetchResult struct {
 	log   git.Log
 	err   error
 	depth int
@@ -71,36 +71,36 @@ type fetched struct {
 	pushed       map[types.UID]string
 }
 
-func newLibrary(ctx context.Context, remotes auth.Options, sensitive policy.SensitiveTypes) *library {
-	return &library{ctx: ctx, remotes: remotes, sensitive: sensitive, shelves: map[shelfKey]*shelf{}}
+func newBranchCache(ctx context.Context, remotes auth.Options, sensitive policy.SensitiveTypes) *branchCache {
+	return &branchCache{ctx: ctx, remotes: remotes, sensitive: sensitive, entries: map[branchCacheKey]*cachedBranch{}}
 }
 
-func (l *library) shelf(provider *v1alpha1.GitProvider, branch string) (*shelf, error) {
+func (l *branchCache) entry(provider *v1alpha1.GitProvider, branch string) (*cachedBranch, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	key := shelfKey{provider: provider.UID, generation: provider.Generation, branch: branch}
-	if l.shelves[key] == nil {
+	key := branchCacheKey{provider: provider.UID, generation: provider.Generation, branch: branch}
+	if l.entries[key] == nil {
 		host, err := l.remotes.Reader(provider)
 		if err != nil {
 			return nil, err
 		}
-		l.shelves[key] = &shelf{ctx: l.ctx, remote: host, archive: git.NewArchive(l.remotes.ScratchDir, branch), reader: history.NewReader(l.sensitive)}
+		l.entries[key] = &cachedBranch{ctx: l.ctx, remote: host, archive: git.NewArchive(l.remotes.ScratchDir, branch), reader: history.NewReader(l.sensitive)}
 	}
-	l.shelves[key].used = time.Now()
-	return l.shelves[key], nil
+	l.entries[key].used = time.Now()
+	return l.entries[key], nil
 }
 
-func (l *library) tidy() {
+func (l *branchCache) evictIdle() {
 	for backoff.Sleep(l.ctx, time.Minute, nil) {
 		l.mu.Lock()
-		maps.DeleteFunc(l.shelves, func(_ shelfKey, s *shelf) bool { return time.Since(s.used) > idleFor })
+		maps.DeleteFunc(l.entries, func(_ branchCacheKey, s *cachedBranch) bool { return time.Since(s.used) > idleFor })
 		l.mu.Unlock()
 	}
 }
 
 // read returns a history that has the targets' last commits. With an error, it may return an older one.
-func (s *shelf) read(ctx context.Context, targets []*v1alpha1.GitTarget, depth int) (git.Log, error) {
-	ctx, cancel := context.WithTimeout(ctx, fetchPatience)
+func (s *cachedBranch) read(ctx context.Context, targets []*v1alpha1.GitTarget, depth int) (git.Log, error) {
+	ctx, cancel := context.WithTimeout(ctx, fetchWait)
 	defer cancel()
 	for asked := time.Now(); ; {
 		s.mu.Lock()
@@ -112,7 +112,7 @@ func (s *shelf) read(ctx context.Context, targets []*v1alpha1.GitTarget, depth i
 		fetching := s.fetching
 		s.mu.Unlock()
 		// A host that has failed is tried again, but not waited for again.
-		if fresh || last.err != nil && !git.AsHostError(last.err).Denied && last.ended.Sub(last.began) > fetchPatience {
+		if fresh || last.err != nil && !git.AsHostError(last.err).Denied && last.ended.Sub(last.began) > fetchWait {
 			return last.log, last.err
 		}
 		select {
@@ -123,7 +123,7 @@ func (s *shelf) read(ctx context.Context, targets []*v1alpha1.GitTarget, depth i
 	}
 }
 
-func (f fetched) serves(targets []*v1alpha1.GitTarget, depth int, asked time.Time) bool {
+func (f fetchResult) serves(targets []*v1alpha1.GitTarget, depth int, asked time.Time) bool {
 	if f.err != nil {
 		return time.Since(f.ended) < failureFreshFor
 	}
@@ -131,8 +131,8 @@ func (f fetched) serves(targets []*v1alpha1.GitTarget, depth int, asked time.Tim
 	return f.depth >= depth && (f.began.After(asked) || !behind && time.Since(f.ended) < freshFor)
 }
 
-func (s *shelf) fetch(last fetched, targets []*v1alpha1.GitTarget, depth int) {
-	now := fetched{depth: max(depth, last.depth), began: time.Now(), pushed: map[types.UID]string{}}
+func (s *cachedBranch) fetch(last fetchResult, targets []*v1alpha1.GitTarget, depth int) {
+	now := fetchResult{depth: max(depth, last.depth), began: time.Now(), pushed: map[types.UID]string{}}
 	maps.Copy(now.pushed, last.pushed)
 	for _, target := range targets {
 		now.pushed[target.UID] = target.Status.LastCommit
