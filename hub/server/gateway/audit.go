@@ -21,74 +21,101 @@ import (
 	"tideway.dev/tideway/hub/mirror/attribution"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/auditapi"
-	"tideway.dev/tideway/internal/pki"
 )
 
-// The limits of one route, for each replica. An API server sends up to 10 batches a second.
+// Each replica puts these limits on each audit route. An API server sends up to 10 batches a second.
 const (
 	batchesPerSecond    = 50
 	maxBatchesInFlight  = 8
 	batchBytesPerSecond = auditapi.MaxBatch
 )
 
-// routeLimiter is what a route may still send.
+// routeLimiter limits the batches and bytes that one audit route may send.
 type routeLimiter struct {
 	batches, bytes *rate.Limiter
-	inFlight       chan struct{}
+	// inFlight holds one element for each batch that is being handled.
+	inFlight chan struct{}
 }
 
+// routeLimiters holds the limiter of each audit route that has sent a batch.
 type routeLimiters struct {
 	mu      sync.Mutex
 	byRoute map[string]*routeLimiter
 }
 
-func (a *routeLimiters) forRoute(route string) *routeLimiter {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.byRoute[route] == nil {
-		a.byRoute[route] = &routeLimiter{
-			batches: rate.NewLimiter(batchesPerSecond, 2*batchesPerSecond), bytes: rate.NewLimiter(batchBytesPerSecond, 2*batchBytesPerSecond),
+func (l *routeLimiters) forRoute(route string) *routeLimiter {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byRoute[route] == nil {
+		l.byRoute[route] = &routeLimiter{
+			batches:  rate.NewLimiter(batchesPerSecond, 2*batchesPerSecond),
+			bytes:    rate.NewLimiter(batchBytesPerSecond, 2*batchBytesPerSecond),
 			inFlight: make(chan struct{}, maxBatchesInFlight),
 		}
 	}
-	return a.byRoute[route]
+	return l.byRoute[route]
 }
 
-// serveAudit takes a batch of audit events.
-func (s *Server) serveAudit(w http.ResponseWriter, r *http.Request) error {
-	route, secret := r.PathValue("route"), &corev1.Secret{}
-	err := client.IgnoreNotFound(s.hub.Cache.Get(r.Context(), client.ObjectKey{Namespace: s.hub.Namespace, Name: auditapi.SecretName(route)}, secret))
-	switch token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); {
-	case err != nil:
-	case len(secret.Data[auditapi.TokenKey]) == 0:
-		// Strangers must not choose the labels of a metric.
-		route, err = "", newPeerError(http.StatusNotFound, "there is no such audit route: tideway audit-config creates one")
-	case !auditapi.Accepts(secret.Data, token):
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		err = newPeerError(http.StatusUnauthorized, "this needs the route's own token, as tideway audit-config writes it")
+// admit reports whether the route may send another batch now. If so, the caller must call release when it has handled the batch.
+func (l *routeLimiter) admit() bool {
+	select {
+	case l.inFlight <- struct{}{}:
 	default:
-		err = s.receiveBatch(w, r, route)
+		return false
 	}
+	withinRate := l.batches.Allow()
+	if !withinRate || l.bytes.Tokens() <= 0 {
+		l.release()
+		return false
+	}
+	return true
+}
+
+func (l *routeLimiter) release() { <-l.inFlight }
+
+// spend charges a batch's size, which is known only after reading. A route that overspends is refused until it has paid off the debt.
+func (l *routeLimiter) spend(size int) { l.bytes.ReserveN(time.Now(), size) }
+
+// serveAudit checks a route's token, and then receives a batch of audit events. It counts each rejected batch in a metric.
+func (s *Server) serveAudit(w http.ResponseWriter, r *http.Request) error {
+	route := r.PathValue("route")
+	secret := &corev1.Secret{}
+	err := s.hub.Cache.Get(r.Context(), client.ObjectKey{Namespace: s.hub.Namespace, Name: auditapi.SecretName(route)}, secret)
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if len(secret.Data[auditapi.TokenKey]) == 0 {
+		// The route's name is not used as the label, or anonymous peers could create any number of series.
+		s.hub.Audit.Refused("", http.StatusNotFound)
+		return newPeerError(http.StatusNotFound, "there is no such audit route: tideway audit-config creates one")
+	}
+	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if !auditapi.Accepts(secret.Data, token) {
+		s.hub.Audit.Refused(route, http.StatusUnauthorized)
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		return newPeerError(http.StatusUnauthorized, "this needs the route's own token, as tideway audit-config writes it")
+	}
+	err = s.receiveBatch(w, r, route)
 	if refused, ok := errors.AsType[*peerError](err); ok {
 		s.hub.Audit.Refused(route, refused.status)
 	}
 	return err
 }
 
-// receiveBatch hands a batch to every shard that runs a cluster of the route.
+// receiveBatch reads a batch, and delivers it to the leader of every shard that runs one of the route's clusters.
 func (s *Server) receiveBatch(w http.ResponseWriter, r *http.Request, route string) error {
 	keys, shards, err := s.routeConsumers(r.Context(), route)
 	if err != nil {
 		return err
 	}
-	limits := s.auditLimiters.forRoute(route)
-	release, ok := limits.admit()
-	if !ok {
+	limiter := s.auditLimiters.forRoute(route)
+	admitted := limiter.admit()
+	if !admitted {
 		return newPeerError(http.StatusTooManyRequests, "this route sends too much at once")
 	}
-	defer release()
+	defer limiter.release()
 	batch, err := readBatch(w, r)
-	limits.spend(len(batch))
+	limiter.spend(len(batch))
 	if err != nil {
 		return err
 	}
@@ -99,15 +126,17 @@ func (s *Server) receiveBatch(w http.ResponseWriter, r *http.Request, route stri
 		return newPeerError(http.StatusBadRequest, "%v", err)
 	}
 
-	var failed error
-	if fromReplica(r) && (!shards.Has(s.hub.Shard) || s.hub.Lease != nil && !s.hub.Lease.Held()) {
+	// A batch is never forwarded twice. If a forwarded batch has reached the wrong replica, the API server has to send it again.
+	forwarded := fromReplica(r)
+	if forwarded && (!shards.Has(s.hub.Shard) || !s.runsShard(s.hub.Shard)) {
 		return noLeaderError(s.hub.Shard)
 	}
+	var failed error
 	for owner := range shards {
 		switch {
-		case s.hub.Lease == nil || owner == s.hub.Shard && s.hub.Lease.Held():
+		case s.runsShard(owner):
 			s.hub.Audit.Get(route).Record(facts)
-		case !fromReplica(r):
+		case !forwarded:
 			failed = errors.Join(failed, s.forwardBatch(r, owner, batch))
 		}
 	}
@@ -117,24 +146,8 @@ func (s *Server) receiveBatch(w http.ResponseWriter, r *http.Request, route stri
 	return failed
 }
 
-// admit takes one batch's place among those that are being read.
-func (a *routeLimiter) admit() (release func(), ok bool) {
-	select {
-	case a.inFlight <- struct{}{}:
-	default:
-		return nil, false
-	}
-	release = func() { <-a.inFlight }
-	ok = a.batches.Allow() && a.bytes.Tokens() > 0
-	if !ok {
-		release()
-	}
-	return release, ok
-}
-
-func (a *routeLimiter) spend(size int) { a.bytes.ReserveN(time.Now(), size) }
-
-// routeConsumers returns what the providers of a route want of user.extra, and the shards that run them.
+// routeConsumers looks up the approved ClusterProviders that use an audit route. It returns the keys of user.extra
+// from which they take an author's name and email, and the shards that run their clusters.
 func (s *Server) routeConsumers(ctx context.Context, route string) (keys []attribution.Keys, _ sets.Set[shard.Name], _ error) {
 	var providers v1alpha1.ClusterProviderList
 	if err := s.hub.Cache.List(ctx, &providers, index.WithAuditRoute(route), client.UnsafeDisableDeepCopy); err != nil {
@@ -153,8 +166,10 @@ func (s *Server) routeConsumers(ctx context.Context, route string) (keys []attri
 	return keys, shards, nil
 }
 
+// readBatch reads the request's body. With an error, it also returns the bytes read so far, so that they count against the limit.
 func readBatch(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	tooLarge := newPeerError(http.StatusRequestEntityTooLarge, "the batch is larger than %d MiB: give the API server the flags that tideway audit-config prints", auditapi.MaxBatch>>20)
+	tooLarge := newPeerError(http.StatusRequestEntityTooLarge,
+		"the batch is larger than %d MiB: give the API server the flags that tideway audit-config prints", auditapi.MaxBatch>>20)
 	if r.ContentLength > auditapi.MaxBatch {
 		return nil, tooLarge
 	}
@@ -167,21 +182,15 @@ func readBatch(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	return batch, nil
 }
 
-func fromReplica(r *http.Request) bool {
-	if len(r.TLS.VerifiedChains) == 0 {
-		return false
-	}
-	_, ok := pki.Holder(r.TLS.VerifiedChains[0][0], pki.Replica)
-	return ok
-}
-
-// forwardBatch fails with a status at which the API server tries again.
+// forwardBatch sends a batch to a shard's leader. Every failure leads to status 503, so that the API server sends the batch again.
 func (s *Server) forwardBatch(r *http.Request, owner shard.Name, batch []byte) error {
 	address, err := s.leaderAddress(r.Context(), owner)
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(r.Context(), http.MethodPost, "https://"+address+r.URL.EscapedPath(), bytes.NewReader(batch)) //nolint:gosec // The address is from the shard's lease.
+	leaderURL := "https://" + address + r.URL.EscapedPath()
+	//nolint:gosec // The address comes from the shard's Lease, not from the peer.
+	request, err := http.NewRequestWithContext(r.Context(), http.MethodPost, leaderURL, bytes.NewReader(batch))
 	if err != nil {
 		return err
 	}

@@ -27,17 +27,17 @@ import (
 
 const caCertificateKey = "ca.crt"
 
-// fileCertificate is one from files, which are read again when they change.
+// fileCertificate is a serving certificate from tls.crt and tls.key, which are read again when they change.
 type fileCertificate struct {
 	*certwatcher.CertWatcher
-	// authority is nil if there is no ca.crt.
+	// authority is the first certificate in ca.crt, which is read only at the start. It is nil if that file is missing or empty.
 	authority *x509.Certificate
 }
 
 func watchCertificate(dir string) (*fileCertificate, error) {
 	watcher, err := certwatcher.New(filepath.Join(dir, corev1.TLSCertKey), filepath.Join(dir, corev1.TLSPrivateKeyKey))
 	if err != nil {
-		return nil, fmt.Errorf("read the ingress's certificate: %w", err)
+		return nil, fmt.Errorf("read the gateway's certificate from --ingress-cert-dir: %w", err)
 	}
 	text, err := os.ReadFile(filepath.Clean(filepath.Join(dir, caCertificateKey)))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(text) == 0 {
@@ -45,12 +45,13 @@ func watchCertificate(dir string) (*fileCertificate, error) {
 	}
 	authorities, parseErr := cert.ParseCertsPEM(text)
 	if err := cmp.Or(err, parseErr); err != nil {
-		return nil, fmt.Errorf("read %s of the ingress's certificate: %w", caCertificateKey, err)
+		return nil, fmt.Errorf("read %s from --ingress-cert-dir: %w", caCertificateKey, err)
 	}
 	return &fileCertificate{CertWatcher: watcher, authority: authorities[0]}, nil
 }
 
-// servingCertificate returns a chain that ends in the CA that agents have pinned.
+// servingCertificate picks the certificate for a TLS handshake. Other replicas always get the certificate from the hub's CA.
+// A certificate from files is sent with its CA appended, because agents know only that CA's fingerprint.
 func (s *Server) servingCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if s.fromFiles == nil || hello.ServerName == replicaHost {
 		return s.selfIssued.Get()
@@ -64,18 +65,17 @@ func (s *Server) servingCertificate(hello *tls.ClientHelloInfo) (*tls.Certificat
 	return &chained, nil
 }
 
-// Publish tells tideway invite and tideway audit-config how the ingress is reached. s is nil while it is off.
+// Publish writes the ConfigMap from which tideway invite and tideway audit-config learn how to reach the gateway.
+// While the gateway is off, there is no Server, and a call on nil does what Unpublish does.
 func (s *Server) Publish(ctx context.Context, writer client.Writer, namespace string) error {
-	published := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: agentapi.IngressConfigMap}}
-	if s != nil {
-		published.Data = s.publishedData()
+	if s == nil {
+		return Unpublish(ctx, writer, namespace)
 	}
-	err := writer.Update(ctx, published)
-	switch {
-	case s == nil && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)):
-		return nil
-	case apierrors.IsNotFound(err):
-		err = writer.Create(ctx, published)
+	configMap := emptyConfigMap(namespace)
+	configMap.Data = s.publishedData()
+	err := writer.Update(ctx, configMap)
+	if apierrors.IsNotFound(err) {
+		err = writer.Create(ctx, configMap)
 	}
 	if err != nil {
 		return fmt.Errorf("write ConfigMap %s: %w", agentapi.IngressConfigMap, err)
@@ -83,6 +83,21 @@ func (s *Server) Publish(ctx context.Context, writer client.Writer, namespace st
 	return nil
 }
 
+// Unpublish empties the ConfigMap that Publish writes, for a hub whose gateway is off.
+// Such a hub may have no ConfigMap, or no permission to update it, and neither is an error.
+func Unpublish(ctx context.Context, writer client.Writer, namespace string) error {
+	err := writer.Update(ctx, emptyConfigMap(namespace))
+	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+		return fmt.Errorf("write ConfigMap %s: %w", agentapi.IngressConfigMap, err)
+	}
+	return nil
+}
+
+func emptyConfigMap(namespace string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: agentapi.IngressConfigMap}}
+}
+
+// publishedData returns the ConfigMap's data. It names no CA if the serving certificate comes from files without a ca.crt.
 func (s *Server) publishedData() map[string]string {
 	var sensitive []string
 	for _, t := range s.hub.Sensitive {
@@ -94,7 +109,8 @@ func (s *Server) publishedData() map[string]string {
 		ca = s.fromFiles.authority
 	}
 	if ca != nil {
-		data[agentapi.PinKey], data[auditapi.CAKey] = pki.Pin(ca.RawSubjectPublicKeyInfo), string(pki.Encode(ca.Raw))
+		data[agentapi.PinKey] = pki.Pin(ca.RawSubjectPublicKeyInfo)
+		data[auditapi.CAKey] = string(pki.Encode(ca.Raw))
 	}
 	return data
 }

@@ -21,8 +21,8 @@ import (
 	"tideway.dev/tideway/internal/pki"
 )
 
-// enroll trades an invite for a certificate. The key that has used an invite may do so again, in case the answer was lost.
-// Whoever lacks the token learns nothing, not even whether the cluster exists.
+// enroll exchanges an invite's token for an agent certificate. The first key to use an invite is recorded in the invite's Secret.
+// Only that key may use the invite again, which an agent needs if the response was lost.
 func (s *Server) enroll(w http.ResponseWriter, r *http.Request) error {
 	if !s.enrollLimiter.Allow() {
 		return newPeerError(http.StatusTooManyRequests, "too many enrolments at once")
@@ -31,37 +31,20 @@ func (s *Server) enroll(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	cluster, token := r.PathValue("cluster"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	unknown := newPeerError(http.StatusUnauthorized, "the hub knows no such invite: check the cluster's name and the token, or run tideway invite again")
-	if len(validation.IsDNS1123Subdomain(cluster)) > 0 {
-		return unknown
-	}
-	// The cache may not have an invite of a moment ago, and the update below must not miss another's.
-	secret, provider := &corev1.Secret{}, &v1alpha1.ClusterProvider{}
-	err = s.hub.Secrets.Reader.Get(r.Context(), s.agentSecretKey(cluster), secret)
-	if err == nil && subtle.ConstantTimeCompare(secret.Data[agentapi.TokenHashKey], agentapi.HashToken(token)) == 0 {
-		return unknown
-	} else if err == nil {
-		err = s.hub.Secrets.Reader.Get(r.Context(), client.ObjectKey{Name: cluster}, provider)
-	}
-	if apierrors.IsNotFound(err) || err == nil && provider.Spec.Agent == nil {
-		return unknown
-	} else if err != nil {
+	cluster := r.PathValue("cluster")
+	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	invite, provider, err := s.findInvite(r.Context(), cluster, token)
+	if err != nil {
 		return err
 	}
-
-	key, enrolled := pki.Pin(request.RawSubjectPublicKeyInfo), string(secret.Data[agentapi.AgentKeyKey])
-	expiry, _ := time.Parse(time.RFC3339, string(secret.Data[agentapi.ExpiresAtKey]))
-	switch {
-	case provider.Spec.Approval == v1alpha1.ApprovalRevoked:
-		return revokedError(cluster)
-	case enrolled != "" && enrolled != key:
-		return newPeerError(http.StatusGone, "this invite has been used by another agent: if that was not yours, revoke the cluster; else run tideway invite %s --replace", cluster)
-	case time.Now().After(expiry):
-		return newPeerError(http.StatusGone, "this invite has expired: run tideway invite %s again", cluster)
-	case enrolled == "":
-		secret.Data[agentapi.AgentKeyKey] = []byte(key)
-		if err := s.hub.Secrets.Writer.Update(r.Context(), secret); err != nil {
+	key := pki.Pin(request.RawSubjectPublicKeyInfo)
+	if err := checkInvite(invite, provider, key, time.Now()); err != nil {
+		return err
+	}
+	if len(invite.Data[agentapi.AgentKeyKey]) == 0 {
+		invite.Data[agentapi.AgentKeyKey] = []byte(key)
+		// If two agents race for one invite, the update of the second fails with a conflict.
+		if err := s.hub.Secrets.Writer.Update(r.Context(), invite); err != nil {
 			return err
 		}
 		log.FromContext(r.Context()).Info("An agent has enrolled", "cluster", cluster, "key", key)
@@ -70,20 +53,73 @@ func (s *Server) enroll(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
+// findInvite returns the Secret of a cluster's invite and the cluster's provider, if the token is the invite's.
+// A wrong name and a wrong token get the same error, so that a peer without the token cannot learn which clusters exist.
+func (s *Server) findInvite(ctx context.Context, cluster, token string) (*corev1.Secret, *v1alpha1.ClusterProvider, error) {
+	unknown := newPeerError(http.StatusUnauthorized,
+		"the hub knows no such invite: check the cluster's name and the token, or run tideway invite again")
+	if len(validation.IsDNS1123Subdomain(cluster)) > 0 {
+		return nil, nil, unknown
+	}
+	// Read from the API server, because the cache may lack a new invite, or another agent's enrollment.
+	get := func(key client.ObjectKey, object client.Object) error {
+		err := s.hub.Secrets.Reader.Get(ctx, key, object)
+		if apierrors.IsNotFound(err) {
+			return unknown
+		}
+		return err
+	}
+	invite := &corev1.Secret{}
+	if err := get(s.agentSecretKey(cluster), invite); err != nil {
+		return nil, nil, err
+	}
+	if subtle.ConstantTimeCompare(invite.Data[agentapi.TokenHashKey], agentapi.HashToken(token)) == 0 {
+		return nil, nil, unknown
+	}
+	provider := &v1alpha1.ClusterProvider{}
+	if err := get(client.ObjectKey{Name: cluster}, provider); err != nil {
+		return nil, nil, err
+	}
+	if provider.Spec.Agent == nil {
+		return nil, nil, unknown
+	}
+	return invite, provider, nil
+}
+
+// checkInvite returns why the agent with this key fingerprint may not use an invite, or nil if it may.
+func checkInvite(invite *corev1.Secret, provider *v1alpha1.ClusterProvider, key string, now time.Time) error {
+	enrolledKey := string(invite.Data[agentapi.AgentKeyKey])
+	// An expiry that cannot be parsed becomes the zero time, so the invite counts as expired.
+	expiry, _ := time.Parse(time.RFC3339, string(invite.Data[agentapi.ExpiresAtKey]))
+	switch {
+	case provider.Spec.Approval == v1alpha1.ApprovalRevoked:
+		return revokedError(provider.Name)
+	case enrolledKey != "" && enrolledKey != key:
+		return newPeerError(http.StatusGone, "this invite has been used by another agent: "+
+			"if that was not yours, revoke the cluster; else run tideway invite %s --replace", provider.Name)
+	case now.After(expiry):
+		return newPeerError(http.StatusGone, "this invite has expired: run tideway invite %s again", provider.Name)
+	default:
+		return nil
+	}
+}
+
 func revokedError(cluster string) error {
 	return newPeerError(http.StatusForbidden, "cluster %s is revoked: run tideway approve %[1]s on the hub to let it in again", cluster)
 }
 
+// agentSecretKey names the Secret that holds a cluster's invite and the fingerprint of its enrolled key.
 func (s *Server) agentSecretKey(cluster string) client.ObjectKey {
 	return client.ObjectKey{Namespace: s.hub.Namespace, Name: agentapi.SecretName(cluster)}
 }
 
+// readCertificateRequest parses the request's body as a DER certificate signing request, and checks its signature.
 func readCertificateRequest(r *http.Request) (*x509.CertificateRequest, error) {
 	body, err := io.ReadAll(r.Body)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, newPeerError(http.StatusRequestEntityTooLarge, "the request is larger than %d bytes", agentapi.MaxMessage)
 	}
-	// Other sorts of key can make the check of the signature slow.
+	// Only ECDSA keys are accepted, because a peer could choose a key of another type that makes the signature check slow.
 	request, err := x509.ParseCertificateRequest(body)
 	if err != nil || request.PublicKeyAlgorithm != x509.ECDSA || request.CheckSignature() != nil {
 		return nil, newPeerError(http.StatusBadRequest, "the body is not a certificate request for an ECDSA key")
@@ -91,7 +127,8 @@ func readCertificateRequest(r *http.Request) (*x509.CertificateRequest, error) {
 	return request, nil
 }
 
-// issueCertificate takes only the key from a request.
+// issueCertificate signs an agent certificate for a cluster, and sends it as the response.
+// It takes only the public key from the request, so an agent cannot choose its own name or role.
 func (s *Server) issueCertificate(w http.ResponseWriter, request *x509.CertificateRequest, cluster string) (*x509.Certificate, error) {
 	der, err := s.authority.Sign(request.PublicKey, pki.Agent, cluster, s.AgentLifetime)
 	if err != nil {
@@ -102,26 +139,32 @@ func (s *Server) issueCertificate(w http.ResponseWriter, request *x509.Certifica
 	return x509.ParseCertificate(der)
 }
 
-// knownAgent is a peer that has shown the key that its cluster has enrolled.
+// knownAgent is a peer whose certificate is for the key that its cluster has enrolled.
 type knownAgent struct {
 	certificate *x509.Certificate
 	provider    *v1alpha1.ClusterProvider
 }
 
-// authenticateAgent returns the agent that holds a verified certificate, if its cluster may be heard.
+// authenticateAgent returns the agent that a verified certificate belongs to.
+// It fails if the certificate is not for the cluster's enrolled key, or if the cluster is revoked.
 func (s *Server) authenticateAgent(ctx context.Context, certificate *x509.Certificate) (knownAgent, error) {
 	cluster, isAgent := pki.Holder(certificate, pki.Agent)
-	a, secret := knownAgent{certificate: certificate, provider: &v1alpha1.ClusterProvider{}}, &corev1.Secret{}
-	err := errors.Join(client.IgnoreNotFound(s.hub.Cache.Get(ctx, client.ObjectKey{Name: cluster}, a.provider)),
-		client.IgnoreNotFound(s.hub.Cache.Get(ctx, s.agentSecretKey(cluster), secret)))
-	switch {
-	case err != nil:
-		return a, err
-	case !isAgent || a.provider.Spec.Agent == nil || string(secret.Data[agentapi.AgentKeyKey]) != pki.Pin(certificate.RawSubjectPublicKeyInfo):
-		return a, newPeerError(http.StatusUnauthorized, "the hub does not know this agent, or no longer: give it a new invite")
-	case a.provider.Spec.Approval == v1alpha1.ApprovalRevoked:
-		return a, revokedError(cluster)
-	default:
-		return a, nil
+	provider := &v1alpha1.ClusterProvider{}
+	secret := &corev1.Secret{}
+	// An object that is not found stays empty, and so fails the checks below.
+	err := errors.Join(
+		client.IgnoreNotFound(s.hub.Cache.Get(ctx, client.ObjectKey{Name: cluster}, provider)),
+		client.IgnoreNotFound(s.hub.Cache.Get(ctx, s.agentSecretKey(cluster), secret)),
+	)
+	if err != nil {
+		return knownAgent{}, err
 	}
+	hasEnrolledKey := string(secret.Data[agentapi.AgentKeyKey]) == pki.Pin(certificate.RawSubjectPublicKeyInfo)
+	if !isAgent || provider.Spec.Agent == nil || !hasEnrolledKey {
+		return knownAgent{}, newPeerError(http.StatusUnauthorized, "the hub does not know this agent, or no longer: give it a new invite")
+	}
+	if provider.Spec.Approval == v1alpha1.ApprovalRevoked {
+		return knownAgent{}, revokedError(cluster)
+	}
+	return knownAgent{certificate: certificate, provider: provider}, nil
 }

@@ -6,29 +6,30 @@ import (
 	"net/http"
 	"net/netip"
 	"sync"
-	"time"
 
 	"golang.org/x/time/rate"
 )
 
-// The limits on peers that have shown no credential yet, for each replica. Behind a load balancer all may share one source.
+// Each replica puts these limits on anonymous peers, which have not presented a credential yet.
+// The limit per source is generous, because behind a load balancer all peers may share one address.
 const (
 	maxAnonymousConns          = 1024
 	maxAnonymousConnsPerSource = 128
 	connectionsPerSecond       = 200
 	enrollmentsPerSecond       = 10
-
-	minAgentLifetime = 5 * time.Second
 )
 
-// limitedListener closes the connections that are past the limits, before their handshake.
+// limitedListener closes new connections that exceed the limits on anonymous peers, before their TLS handshake.
+// A connection counts against the limits until it ends or its peer has authenticated.
 type limitedListener struct {
 	net.Listener
 	rate *rate.Limiter
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// admitted holds the source of each connection that counts against the limits.
 	admitted map[net.Conn]netip.Prefix
-	sources  map[netip.Prefix]int
+	// sources counts the admitted connections of each source.
+	sources map[netip.Prefix]int
 }
 
 func newLimitedListener(listener net.Listener) *limitedListener {
@@ -39,40 +40,42 @@ func newLimitedListener(listener net.Listener) *limitedListener {
 }
 
 // Accept implements net.Listener.
-func (d *limitedListener) Accept() (net.Conn, error) {
+func (l *limitedListener) Accept() (net.Conn, error) {
 	for {
-		conn, err := d.Listener.Accept()
-		if err != nil || d.admit(conn) {
+		conn, err := l.Listener.Accept()
+		if err != nil || l.admit(conn) {
 			return conn, err
 		}
 		_ = conn.Close()
 	}
 }
 
-func (d *limitedListener) admit(conn net.Conn) bool {
-	// One machine has a whole IPv6 network.
+// admit starts counting a new connection, or returns false if the connection would exceed a limit.
+func (l *limitedListener) admit(conn net.Conn) bool {
+	// A source is one IPv4 address or one IPv6 /64 network, because a single machine can use any address in its /64.
 	address := conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
 	source, _ := address.Prefix(min(address.BitLen(), 64))
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if len(d.admitted) >= maxAnonymousConns || d.sources[source] >= maxAnonymousConnsPerSource || !d.rate.Allow() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.admitted) >= maxAnonymousConns || l.sources[source] >= maxAnonymousConnsPerSource || !l.rate.Allow() {
 		return false
 	}
-	d.admitted[conn] = source
-	d.sources[source]++
+	l.admitted[conn] = source
+	l.sources[source]++
 	return true
 }
 
-func (d *limitedListener) onConnState(conn net.Conn, state http.ConnState) {
+// onConnState is the HTTP server's ConnState hook. It releases a connection that is closed, or is upgraded to a tunnel.
+func (l *limitedListener) onConnState(conn net.Conn, state http.ConnState) {
 	if state == http.StateClosed || state == http.StateHijacked {
-		d.release(conn)
+		l.release(conn)
 	}
 }
 
-// connectionKey finds a request's connection in its context.
+// connectionKey is the context key under which a request's connection is stored.
 type connectionKey struct{}
 
-// closeAfterResponse ends a connection with its first answer, unless keepOpen is called.
+// closeAfterResponse closes a connection after its first response, unless the handler calls keepOpen.
 func closeAfterResponse(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Connection", "close")
@@ -80,22 +83,22 @@ func closeAfterResponse(next http.Handler) http.Handler {
 	})
 }
 
-// keepOpen is for a peer that is no stranger.
+// keepOpen lets an authenticated peer reuse its connection, and stops counting the connection as anonymous.
 func (s *Server) keepOpen(w http.ResponseWriter, r *http.Request) {
 	w.Header().Del("Connection")
 	s.listener.release(r.Context().Value(connectionKey{}).(net.Conn))
 }
 
-// release stops counting a connection.
-func (d *limitedListener) release(conn net.Conn) {
+// release stops counting a connection, given as the *tls.Conn that the HTTP server sees. A second call does nothing.
+func (l *limitedListener) release(conn net.Conn) {
 	conn = conn.(*tls.Conn).NetConn()
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if source, ok := d.admitted[conn]; ok {
-		delete(d.admitted, conn)
-		d.sources[source]--
-		if d.sources[source] == 0 {
-			delete(d.sources, source)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if source, ok := l.admitted[conn]; ok {
+		delete(l.admitted, conn)
+		l.sources[source]--
+		if l.sources[source] == 0 {
+			delete(l.sources, source)
 		}
 	}
 }

@@ -11,11 +11,13 @@ import (
 
 	"tideway.dev/tideway/hub/internal/authority"
 	"tideway.dev/tideway/hub/shard"
+	"tideway.dev/tideway/internal/pki"
 )
 
-// replicaHost is the name under which the replicas know each other.
+// replicaHost is the TLS server name that replicas use for each other. Every replica's own certificate includes it.
 const replicaHost = "replica.tideway.invalid"
 
+// replicaTransport returns the transport to other replicas. Both sides authenticate with a certificate from the hub's CA.
 func replicaTransport(own *authority.Certificate) *http.Transport {
 	return &http.Transport{
 		DialContext: (&net.Dialer{Timeout: 3 * time.Second}).DialContext, IdleConnTimeout: idleTimeout / 2, MaxIdleConnsPerHost: 32,
@@ -31,7 +33,22 @@ func noLeaderError(owner shard.Name) error {
 	return newPeerError(http.StatusServiceUnavailable, "shard %s has no leader that this replica can reach", owner)
 }
 
-// leaderAddress reads a shard's lease about once a second, however many ask.
+// runsShard reports whether this replica leads a shard. Without leader election, there is no other replica to forward to.
+func (s *Server) runsShard(name shard.Name) bool {
+	return s.hub.Lease == nil || name == s.hub.Shard && s.hub.Lease.Held()
+}
+
+// fromReplica reports whether a request comes from another replica of the hub.
+func fromReplica(r *http.Request) bool {
+	if len(r.TLS.VerifiedChains) == 0 {
+		return false
+	}
+	_, isReplica := pki.Holder(r.TLS.VerifiedChains[0][0], pki.Replica)
+	return isReplica
+}
+
+// leaderAddress returns the gateway address of a shard's leader, from the shard's Lease.
+// The address is cached for shard.RetryPeriod, so that many forwarded requests do not each read the Lease.
 func (s *Server) leaderAddress(ctx context.Context, owner shard.Name) (string, error) {
 	if address, ok := s.leaders.Get(owner); ok {
 		return address.(string), nil
@@ -39,7 +56,8 @@ func (s *Server) leaderAddress(ctx context.Context, owner shard.Name) (string, e
 	address, err := s.hub.Lease.LeaderAddress(ctx, owner)
 	if client.IgnoreNotFound(err) != nil {
 		return "", err
-	} else if address == "" {
+	}
+	if address == "" {
 		return "", noLeaderError(owner)
 	}
 	s.leaders.Set(owner, address, shard.RetryPeriod)

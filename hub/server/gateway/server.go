@@ -1,8 +1,10 @@
-// Package gateway is where the spokes reach the hub.
+// Package gateway is the HTTPS server through which spokes reach the hub. Agents enroll, renew their certificates and open
+// their tunnels here, and the spokes' API servers send their audit events here. The flags, the chart's values and the
+// ConfigMap call it the "ingress".
 //
-// Every replica serves it. A peer is nobody until it has shown an invite, a certificate of the hub's CA or the token
-// of an audit route, and until then its connections, requests and bytes are limited. What belongs to another replica
-// is passed on to that one.
+// Every replica serves the gateway, and forwards a request about a cluster to the leader of that cluster's shard.
+// A peer is anonymous until it presents an invite's token, a certificate from the hub's CA or an audit route's token.
+// The connections, requests and bytes of anonymous peers are limited.
 package gateway
 
 import (
@@ -36,25 +38,29 @@ const (
 	requestTimeout = 10 * time.Second
 	idleTimeout    = 30 * time.Second
 	maxHeaderBytes = 8 << 10
+
+	// minAgentLifetime is the lowest value of --agent-certificate-lifetime.
+	minAgentLifetime = 5 * time.Second
 )
 
-// Options configure the ingress.
+// Options configure the gateway.
 type Options struct {
-	// BindAddress is "0" to turn it off.
+	// BindAddress is the address to listen on, or "0" to turn the gateway off.
 	BindAddress string
-	// URL is how the spokes reach it.
+	// URL is the address under which the spokes reach the gateway.
 	URL string
-	// CertificateDir has tls.crt, tls.key and perhaps ca.crt. If it is empty, the hub's own CA signs for the ingress.
+	// CertificateDir holds tls.crt, tls.key and optionally ca.crt. If it is "", the hub's own CA issues the serving certificate.
 	CertificateDir string
-	// AgentLifetime is that of an agent's certificate.
+	// AgentLifetime is how long an agent's certificate is valid.
 	AgentLifetime time.Duration
-	AgentImage    string
+	// AgentImage is the container image that tideway invite puts into an agent's manifests.
+	AgentImage string
 }
 
-// On reports whether the ingress listens.
+// On reports whether the gateway is enabled.
 func (o Options) On() bool { return o.BindAddress != "0" }
 
-// Validate names the flag that is wrong.
+// Validate checks the options. Its error names the flag to correct.
 func (o Options) Validate() error {
 	if !o.On() {
 		return nil
@@ -68,7 +74,7 @@ func (o Options) Validate() error {
 	return nil
 }
 
-// Hub is what the ingress needs of the replica that runs it.
+// Hub holds the parts of the hub replica that the gateway uses.
 type Hub struct {
 	Namespace string
 	// Cache reads ClusterProviders, and the Secrets in Namespace.
@@ -77,39 +83,50 @@ type Hub struct {
 	Tunnels   Tunnels
 	Audit     *attribution.Routes
 	Sensitive policy.SensitiveTypes
-	// Changed says that a cluster's agent has connected, or has a new certificate.
+	// Changed is called when a cluster's agent has connected, has disconnected or has renewed its certificate.
 	Changed func(cluster string)
 	Shard   shard.Name
 	// Lease is nil without leader election.
 	Lease *shard.Lease
 }
 
-// Server is the ingress of one replica.
+// Server is the gateway of one replica.
 type Server struct {
 	Options
-	hub        Hub
-	authority  *pki.Authority
+	hub Hub
+	// authority is the hub's CA, which signs the certificates of agents and replicas.
+	authority *pki.Authority
+	// selfIssued is this replica's certificate from the hub's CA.
 	selfIssued *authority.Certificate
-	fromFiles  *fileCertificate
-	// enrollLimiter limits the requests that come with no certificate.
+	// fromFiles is the serving certificate in CertificateDir, or nil if that option is not set.
+	fromFiles *fileCertificate
+	// enrollLimiter limits enrollment requests, which anyone can send without a certificate.
 	enrollLimiter *rate.Limiter
 	auditLimiters routeLimiters
 	listener      *limitedListener
-	replicas      *http.Transport
-	leaders       *cache.Expiring
+	// replicas carries the requests that are forwarded to other replicas.
+	replicas *http.Transport
+	// leaders caches the address of each shard's leader.
+	leaders *cache.Expiring
 }
 
-// New listens, and creates the hub's CA if there is none yet.
+// New opens the gateway's port, and creates the hub's CA if there is none yet. The options must have passed Validate.
 func New(ctx context.Context, options Options, hub Hub) (*Server, error) {
 	ca, err := authority.Load(ctx, hub.Secrets, hub.Namespace)
 	if err != nil {
 		return nil, err
 	}
 	address, _ := url.Parse(options.URL)
-	own := &authority.Certificate{Authority: ca, Hosts: []string{address.Hostname(), replicaHost}}
+	selfIssued := &authority.Certificate{Authority: ca, Hosts: []string{address.Hostname(), replicaHost}}
 	s := &Server{
-		Options: options, hub: hub, authority: ca, selfIssued: own, replicas: replicaTransport(own), leaders: cache.NewExpiring(),
-		enrollLimiter: rate.NewLimiter(enrollmentsPerSecond, 2*enrollmentsPerSecond), auditLimiters: routeLimiters{byRoute: map[string]*routeLimiter{}},
+		Options:       options,
+		hub:           hub,
+		authority:     ca,
+		selfIssued:    selfIssued,
+		replicas:      replicaTransport(selfIssued),
+		leaders:       cache.NewExpiring(),
+		enrollLimiter: rate.NewLimiter(enrollmentsPerSecond, 2*enrollmentsPerSecond),
+		auditLimiters: routeLimiters{byRoute: map[string]*routeLimiter{}},
 	}
 	if options.CertificateDir != "" {
 		s.fromFiles, err = watchCertificate(options.CertificateDir)
@@ -119,7 +136,7 @@ func New(ctx context.Context, options Options, hub Hub) (*Server, error) {
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", options.BindAddress)
 	if err != nil {
-		return nil, fmt.Errorf("open the ingress: %w", err)
+		return nil, fmt.Errorf("open the gateway on --ingress-bind-address: %w", err)
 	}
 	s.listener = newLimitedListener(listener)
 	return s, nil
@@ -133,35 +150,48 @@ func (s *Server) Start(ctx context.Context) error {
 	if s.fromFiles != nil {
 		go func() { _ = s.fromFiles.Start(ctx) }()
 	}
-	routes, small := http.NewServeMux(), func(h peerHandler) http.Handler { return http.MaxBytesHandler(h, agentapi.MaxMessage) }
-	routes.Handle("POST "+agentapi.EnrollPath+"{cluster}", small(s.enroll))
-	routes.Handle("POST "+agentapi.RenewPath, small(s.forAgent(s.renew)))
-	routes.Handle("GET "+agentapi.TunnelPath, small(s.forAgent(s.tunnel)))
-	routes.Handle("POST "+auditapi.Path+"{route}", peerHandler(s.serveAudit))
-
 	server := &http.Server{
-		Handler:     closeAfterResponse(routes),
+		Handler:     closeAfterResponse(s.routes()),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, connectionKey{}, conn)
 		},
-		ConnState: s.listener.onConnState, IdleTimeout: idleTimeout,
-		// These end with the upgrade to a tunnel.
-		ReadHeaderTimeout: requestTimeout, ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, MaxHeaderBytes: maxHeaderBytes,
-		// Anyone can fail a handshake as often as they like.
+		ConnState:      s.listener.onConnState,
+		MaxHeaderBytes: maxHeaderBytes,
+		// The timeouts stop applying once a connection is upgraded to a tunnel.
+		ReadHeaderTimeout: requestTimeout,
+		ReadTimeout:       requestTimeout,
+		WriteTimeout:      2 * requestTimeout,
+		IdleTimeout:       idleTimeout,
+		// The server logs each failed TLS handshake, which would let anyone flood the log.
 		ErrorLog: stdlog.New(io.Discard, "", 0),
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	stop := context.AfterFunc(ctx, func() { _ = server.Close() })
+	defer stop()
 	err := server.Serve(tls.NewListener(s.listener, &tls.Config{
-		MinVersion: tls.VersionTLS13, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: s.authority.Pool, GetCertificate: s.servingCertificate,
+		MinVersion: tls.VersionTLS13,
+		// API servers, and agents that have yet to enroll, have no certificate.
+		ClientAuth:     tls.VerifyClientCertIfGiven,
+		ClientCAs:      s.authority.Pool,
+		GetCertificate: s.servingCertificate,
 	}))
 	if ctx.Err() != nil {
 		return nil
 	}
-	return fmt.Errorf("serve the ingress: %w", err)
+	return fmt.Errorf("serve the gateway: %w", err)
 }
 
-// peerError is an answer for the peer to read.
+func (s *Server) routes() http.Handler {
+	limitBody := func(h peerHandler) http.Handler { return http.MaxBytesHandler(h, agentapi.MaxMessage) }
+	routes := http.NewServeMux()
+	routes.Handle("POST "+agentapi.EnrollPath+"{cluster}", limitBody(s.enroll))
+	routes.Handle("POST "+agentapi.RenewPath, limitBody(s.forAgent(s.renew)))
+	routes.Handle("GET "+agentapi.TunnelPath, limitBody(s.forAgent(s.tunnel)))
+	routes.Handle("POST "+auditapi.Path+"{route}", peerHandler(s.serveAudit))
+	return routes
+}
+
+// peerError is an error whose HTTP status and message are meant for the peer.
 type peerError struct {
 	status  int
 	message string
@@ -173,7 +203,8 @@ func newPeerError(status int, format string, args ...any) error {
 
 func (r *peerError) Error() string { return r.message }
 
-// peerHandler tells a peer nothing of an error that is no refusal.
+// peerHandler is an HTTP handler that returns its error. A peerError is sent to the peer.
+// Any other error may reveal the hub's internals, so it is logged, and the peer gets a plain 503.
 type peerHandler func(http.ResponseWriter, *http.Request) error
 
 func (h peerHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

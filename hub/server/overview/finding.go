@@ -1,10 +1,8 @@
 package overview
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -14,25 +12,26 @@ import (
 	"tideway.dev/tideway/hub/shard"
 )
 
-// Health is a state in one word.
+// Health says in one word how a cluster, a target, a step or a release is doing.
 type Health string
 
-// The states.
+// The health states.
 const (
-	// Failing is not being recorded, or not delivered.
+	// Failing means that changes are not being mirrored, or that a release is not delivered.
 	Failing Health = "Failing"
-	// Warning is being recorded, but not all of it, or not for long.
-	Warning     Health = "Warning"
+	// Warning means that something needs attention: the mirror is incomplete, late or about to stop, or a release has drifted.
+	Warning Health = "Warning"
+	// Progressing means that the hub is still working, or waits for a dependency.
 	Progressing Health = "Progressing"
-	// Unmirrored has nothing to record: no target, or no rule.
+	// Unmirrored means that there is nothing to mirror: the cluster has no target, or the target selects nothing.
 	Unmirrored Health = "Unmirrored"
 	Suspended  Health = "Suspended"
 	Healthy    Health = "Healthy"
-	// Waiting is a step that another one holds up.
+	// Waiting is only for a step of a target. The step has no finding of its own, but another step holds it up.
 	Waiting Health = "Waiting"
 )
 
-// States are those of a cluster or a target, with the worst first.
+// States lists the health states that a cluster or a target can have, with the worst first.
 var States = []Health{Failing, Warning, Progressing, Unmirrored, Suspended, Healthy}
 
 // Compare orders states with the worst first.
@@ -40,11 +39,11 @@ func (h Health) Compare(other Health) int {
 	return slices.Index(States, h) - slices.Index(States, other)
 }
 
-// Finding is something that is not as it should be.
+// Finding describes one thing that is wrong or unfinished, with its cause and, where known, its fix.
 type Finding struct {
 	Health Health   `json:"health"`
 	Step   StepName `json:"step,omitempty"`
-	// Object is the one on the hub that it is about.
+	// Object names the hub object that the finding is about, such as "GitTarget shop/east".
 	Object string       `json:"object"`
 	Reason string       `json:"reason"`
 	Cause  string       `json:"cause"`
@@ -52,18 +51,33 @@ type Finding struct {
 	Since  *metav1.Time `json:"since,omitempty"`
 }
 
+// worstFinding returns the first of the findings with the worst health, or nil if there are none.
 func worstFinding(findings []Finding) *Finding {
 	if len(findings) == 0 {
 		return nil
 	}
-	return new(slices.MinFunc(findings, func(a, b Finding) int { return a.Health.Compare(b.Health) }))
+	return new(slices.MinFunc(findings, compareFindings))
 }
 
-// fixStart matches where a status message turns from the cause to the fix.
+func compareFindings(a, b Finding) int { return a.Health.Compare(b.Health) }
+
+// sortWorstFirst sorts findings by health, and keeps the order of findings with the same health.
+func sortWorstFirst(findings []Finding) { slices.SortStableFunc(findings, compareFindings) }
+
+func hasReason(findings []Finding, reason string) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Reason == reason })
+}
+
+func hasStep(findings []Finding, step StepName) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Step == step })
+}
+
+// fixStart matches the place where a condition's message turns from the cause to the fix: a colon or a semicolon,
+// and then one of these phrases. A message whose fix starts with other words is shown whole, as the cause.
 var fixStart = regexp.MustCompile(`[:;] (add|apply|change|check|choose|close|correct|create|give|grant|have|keep|leave|let|move|name|please|put|` +
 	`remove|rename|run|save|see|sensitive ones need|set|shorten|the agent renews|the cluster must|to remove|upgrade|use) `)
 
-// defaultFixes are for the messages that have none, because they end in the words of a server.
+// defaultFixes holds a fix for each reason whose message may contain none, because the message ends with a server's own error.
 var defaultFixes = map[string]string{
 	v1alpha1.ConnectionFailedReason:          "check the Git host, and the network between it and the hub; changes wait, and are pushed when it answers",
 	v1alpha1.PushFailedReason:                "check the Git host, and the network between it and the hub; changes wait, and are pushed when it answers",
@@ -81,17 +95,20 @@ var defaultFixes = map[string]string{
 	v1alpha1.SourceNamespaceNotAllowedReason: "correct the rule, or have a hub admin widen the policy",
 }
 
-// conditionFinding splits a condition's message into the cause and the fix.
+// conditionFinding turns a condition into a finding. It splits the message into cause and fix at the last match of fixStart.
 func conditionFinding(object string, health Health, c *metav1.Condition) Finding {
-	f := Finding{Health: health, Object: object, Reason: c.Reason, Cause: c.Message, Fix: defaultFixes[c.Reason], Since: &c.LastTransitionTime}
-	if all := fixStart.FindAllStringIndex(c.Message, -1); all != nil {
-		at := all[len(all)-1][0]
-		f.Cause, f.Fix = c.Message[:at], c.Message[at+2:]
+	finding := Finding{
+		Health: health, Object: object, Reason: c.Reason, Cause: c.Message, Fix: defaultFixes[c.Reason], Since: &c.LastTransitionTime,
 	}
-	return f
+	if matches := fixStart.FindAllStringIndex(c.Message, -1); matches != nil {
+		separator := matches[len(matches)-1][0]
+		finding.Cause = c.Message[:separator]
+		finding.Fix = c.Message[separator+len(": "):]
+	}
+	return finding
 }
 
-// healthOf judges by a condition that is not True.
+// healthOf returns the health of an object whose Ready condition is not True.
 func healthOf(c *metav1.Condition) Health {
 	switch {
 	case c.Reason == meta.SuspendedReason:
@@ -103,9 +120,10 @@ func healthOf(c *metav1.Condition) Health {
 	}
 }
 
-// ReadyFinding returns nil for an object of any kind that is Ready.
+// ReadyFinding returns the finding for the Ready condition of an object of any kind, or nil if the object is Ready.
 func ReadyFinding(object string, conditions []metav1.Condition) *Finding {
-	switch ready := apimeta.FindStatusCondition(conditions, meta.ReadyCondition); {
+	ready := apimeta.FindStatusCondition(conditions, meta.ReadyCondition)
+	switch {
 	case ready == nil:
 		return &Finding{
 			Health: Progressing, Object: object, Reason: meta.ProgressingReason,
@@ -118,46 +136,44 @@ func ReadyFinding(object string, conditions []metav1.Condition) *Finding {
 	}
 }
 
-func providerFindings(provider *v1alpha1.ClusterProvider, attended bool) (findings []Finding) {
+// providerFindings returns the findings of a ClusterProvider, with the worst first.
+// If the provider's shard is abandoned, the first finding says so.
+func providerFindings(provider *v1alpha1.ClusterProvider, abandoned bool) []Finding {
 	object := "ClusterProvider " + provider.Name
-	if !attended {
+	var findings []Finding
+	if abandoned {
 		findings = append(findings, Finding{
 			Health: Failing, Object: object, Reason: "HubNotRunning",
-			Cause: "no replica of the hub has renewed the lease of shard " + string(shard.Of(provider)) + " for over a minute, so nothing is mirrored",
-			Fix:   "check the Pods of the hub and their logs",
+			Cause: "no replica of the hub has renewed the lease of shard " + string(shard.Of(provider)) +
+				" for over a minute, so nothing is mirrored",
+			Fix: "check the Pods of the hub and their logs",
 		})
 	}
-	if f := ReadyFinding(object, provider.Status.Conditions); f != nil {
-		findings = append(findings, *f)
+	if notReady := ReadyFinding(object, provider.Status.Conditions); notReady != nil {
+		findings = append(findings, *notReady)
 	}
-	for i, c := range provider.Status.Conditions {
-		// A second provider of one cluster may be meant, so it is no warning.
-		if c.Type == v1alpha1.CredentialExpiringCondition || c.Type == v1alpha1.DegradedCondition ||
-			c.Type == v1alpha1.AttributingCondition && c.Status == metav1.ConditionFalse {
-			findings = append(findings, conditionFinding(object, Warning, &provider.Status.Conditions[i]))
+	for _, c := range provider.Status.Conditions {
+		if isProviderWarning(c) {
+			findings = append(findings, conditionFinding(object, Warning, &c))
 		}
 	}
 	for i := range findings {
 		findings[i].Step = ClusterStep
 	}
-	slices.SortStableFunc(findings, func(a, b Finding) int { return a.Health.Compare(b.Health) })
+	sortWorstFirst(findings)
 	return findings
 }
 
-var labelWord = regexp.MustCompile(`^([^!=]+)(!?)=(.+)$`)
-
-// Matches reports whether every word of a search holds, as on the dashboard's page. One with = or != is about a label,
-// and any other is looked for in the name, the version, the health, the reason and the labels.
-func (c Cluster) Matches(search string) bool {
-	parts := []string{c.Name, c.Version, string(c.Health), cmp.Or(c.Finding, &Finding{}).Reason}
-	for key, value := range c.Labels {
-		parts = append(parts, key+"="+value)
+// isProviderWarning reports whether a ClusterProvider's condition is a warning. The condition that reports
+// a second provider for the same cluster is not, because registering a cluster twice may be intended.
+func isProviderWarning(c metav1.Condition) bool {
+	switch c.Type {
+	case v1alpha1.CredentialExpiringCondition, v1alpha1.DegradedCondition:
+		// A provider has these conditions only while they are True.
+		return true
+	case v1alpha1.AttributingCondition:
+		return c.Status == metav1.ConditionFalse
+	default:
+		return false
 	}
-	text := strings.ToLower(strings.Join(parts, " "))
-	return !slices.ContainsFunc(strings.Fields(strings.ReplaceAll(search, ",", " ")), func(word string) bool {
-		if label := labelWord.FindStringSubmatch(word); label != nil {
-			return (c.Labels[label[1]] == label[3]) == (label[2] == "!")
-		}
-		return !strings.Contains(text, strings.ToLower(word))
-	})
 }

@@ -23,19 +23,23 @@ var (
 
 	targetLabels   = []string{"namespace", "target", "cluster"}
 	readyMetric    = prometheus.NewDesc("tideway_target_ready", "Whether a GitTarget is Ready.", targetLabels, nil)
-	completeMetric = prometheus.NewDesc("tideway_target_complete", "Whether everything that a GitTarget selects is in Git.", targetLabels, nil)
-	objectsMetric  = prometheus.NewDesc("tideway_target_objects", "Objects that a GitTarget mirrors.", targetLabels, nil)
-	behindMetric   = prometheus.NewDesc("tideway_target_behind_seconds", "Age of the oldest change of a GitTarget that is not on the remote.", targetLabels, nil)
-	failingMetric  = prometheus.NewDesc("tideway_target_push_failing", "Whether the Git host fails a GitTarget, or turns it down.", targetLabels, nil)
-	heldMetric     = prometheus.NewDesc("tideway_target_held_deletes", "Deletes of a GitTarget that wait for approval.", targetLabels, nil)
+	completeMetric = prometheus.NewDesc("tideway_target_complete", "Whether everything that a GitTarget selects is in Git.",
+		targetLabels, nil)
+	objectsMetric = prometheus.NewDesc("tideway_target_objects", "Objects that a GitTarget mirrors.", targetLabels, nil)
+	behindMetric  = prometheus.NewDesc("tideway_target_behind_seconds", "Age of the oldest change of a GitTarget that is not on the remote.",
+		targetLabels, nil)
+	failingMetric = prometheus.NewDesc("tideway_target_push_failing", "Whether the Git host fails a GitTarget, or turns it down.",
+		targetLabels, nil)
+	heldMetric = prometheus.NewDesc("tideway_target_held_deletes", "Deletes of a GitTarget that wait for approval.", targetLabels, nil)
 )
 
-// Metrics exports the statuses of one shard's clusters, targets and releases, while this replica leads it.
-// What is suspended has no series, so that it raises no alert.
+// Metrics exports the statuses of one shard's clusters, targets and releases, while this replica leads the shard.
+// A suspended object has no series, so that it raises no alert.
 type Metrics struct {
-	// Cache is the manager's.
+	// Cache is the manager's cache.
 	Cache client.Reader
 	Shard shard.Name
+	// Leads reports whether this replica leads Shard.
 	Leads func() bool
 }
 
@@ -54,37 +58,50 @@ func (m Metrics) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	leads := m.Leads()
-	gauge(leadingMetric, oneIf(leads), string(m.Shard))
-	// The cache only makes a list wait while it starts.
+	isLeader := m.Leads()
+	gauge(leadingMetric, oneIf(isLeader), string(m.Shard))
+	// A list blocks while the cache is starting. The timeout keeps a scrape from waiting for the cache.
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	fleet, err := ListFleet(ctx, m.Cache, client.UnsafeDisableDeepCopy)
-	if !leads || err != nil {
+	if !isLeader || err != nil {
 		return
 	}
-
 	m.collectReleases(ctx, fleet, gauge)
+	m.collectBundles(ctx, gauge)
+	m.collectCredentials(fleet, gauge)
+	m.collectTargets(fleet, gauge)
+}
+
+// gaugeFunc emits one sample of a gauge.
+type gaugeFunc func(desc *prometheus.Desc, value float64, labels ...string)
+
+func (m Metrics) collectCredentials(fleet FleetObjects, gauge gaugeFunc) {
 	for name, provider := range fleet.Providers {
 		if expiry := provider.Status.CredentialExpiresAt; expiry != nil && shard.Of(provider) == m.Shard && !provider.Spec.Suspend {
 			gauge(expiryMetric, float64(expiry.Unix()), name)
 			gauge(expiringMetric, oneIf(conditions.IsTrue(provider, v1alpha1.CredentialExpiringCondition)), name)
 		}
 	}
+}
+
+func (m Metrics) collectTargets(fleet FleetObjects, gauge gaugeFunc) {
 	for _, target := range fleet.Targets {
 		t := fleet.summarizeTarget(target)
 		if fleet.shardOf(t.Cluster) != m.Shard || conditions.GetReason(target, meta.ReadyCondition) == meta.SuspendedReason {
 			continue
 		}
-		labels, behind := []string{t.Namespace, t.Name, t.Cluster}, 0.0
+		behind := 0.0
 		if t.PendingSince != nil {
 			behind = max(fleet.Now.Sub(t.PendingSince.Time).Seconds(), 0)
 		}
+		gitStep := t.Steps[len(t.Steps)-1]
+		labels := []string{t.Namespace, t.Name, t.Cluster}
 		gauge(readyMetric, oneIf(conditions.IsReady(target)), labels...)
 		gauge(completeMetric, oneIf(conditions.IsTrue(target, v1alpha1.CompleteCondition)), labels...)
 		gauge(objectsMetric, float64(t.Objects), labels...)
 		gauge(behindMetric, behind, labels...)
-		gauge(failingMetric, oneIf(t.Steps[len(t.Steps)-1].Health == Failing), labels...)
+		gauge(failingMetric, oneIf(gitStep.Health == Failing), labels...)
 		gauge(heldMetric, float64(t.Held.Count), labels...)
 	}
 }

@@ -1,12 +1,16 @@
-// Package overview answers, from the statuses on the hub alone, whether every cluster is recorded, and if not, why.
-// The dashboard and tideway status share it, so they cannot disagree. It shows whatever it is given.
+// Package overview works out whether every cluster is mirrored and every release is delivered, and if not, why.
+//
+// It reads only the statuses of objects on the hub. The dashboard, tideway status and the metrics all use it, so they
+// cannot disagree. The package checks no permissions: a caller passes in only the objects that its user may see.
 package overview
 
 import (
 	"cmp"
 	"fmt"
 	"hash/fnv"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,20 +20,21 @@ import (
 	"tideway.dev/tideway/hub/shard"
 )
 
-// FleetObjects is the objects that one person may see. They are not changed.
+// FleetObjects holds the ClusterProviders and GitTargets that one user may see.
+// The objects may belong to a cache, so this package never changes them.
 type FleetObjects struct {
 	Providers map[string]*v1alpha1.ClusterProvider
 	Targets   []*v1alpha1.GitTarget
-	// Abandoned are the shards that nobody runs. What they last reported no longer holds.
+	// Abandoned names the shards that no replica runs. The statuses that those shards last wrote are out of date.
 	Abandoned sets.Set[shard.Name]
 	Now       time.Time
 }
 
-// Cluster is a cluster and the sum of its targets.
+// Cluster sums up the state of one cluster: its ClusterProvider and all GitTargets that mirror it.
 type Cluster struct {
 	Name   string `json:"name"`
 	Health Health `json:"health"`
-	// Finding is the worst there is, and nil for a healthy cluster.
+	// Finding is the worst finding of the provider and the targets. It is nil for a healthy cluster.
 	Finding *Finding            `json:"finding,omitempty"`
 	Version string              `json:"version,omitempty"`
 	Labels  map[string]string   `json:"labels,omitempty"`
@@ -37,16 +42,16 @@ type Cluster struct {
 	Nodes   *v1alpha1.NodeCount `json:"nodes,omitempty"`
 	Progress
 	TargetCount int `json:"targetCount"`
-	// Revision changes with the provider and with each of the targets.
+	// Revision changes whenever the provider or one of the targets changes.
 	Revision string `json:"revision"`
 
-	// Targets are sorted like clusters.
+	// Targets are sorted with the worst first, and then by namespace and name.
 	Targets []Target `json:"-"`
-	// ProviderFindings is what concerns the provider itself, with the worst first.
+	// ProviderFindings are the findings about the ClusterProvider itself, with the worst first.
 	ProviderFindings []Finding `json:"-"`
 }
 
-// Progress is how far Git is from a cluster.
+// Progress tells how many objects are mirrored, and how far Git lags behind the cluster.
 type Progress struct {
 	Objects      int          `json:"objects"`
 	Pending      int          `json:"pending"`
@@ -54,7 +59,7 @@ type Progress struct {
 	LastPush     *Push        `json:"lastPush,omitempty"`
 }
 
-// Push is the latest that the host has accepted from a target.
+// Push describes the latest push of a GitTarget that the Git host has accepted.
 type Push struct {
 	Target       string      `json:"target"`
 	Commit       string      `json:"commit"`
@@ -62,7 +67,8 @@ type Push struct {
 	DelaySeconds float64     `json:"delaySeconds"`
 }
 
-// Delay returns how long the oldest pending change has waited or, with none, how long the last push took.
+// Delay returns how long the oldest pending change has waited. If no change is pending, it returns the delay of the
+// last push. The delay is not known if nothing is pending and nothing has been pushed.
 func (p Progress) Delay(now time.Time) (_ time.Duration, known bool) {
 	switch {
 	case p.PendingSince != nil:
@@ -74,8 +80,10 @@ func (p Progress) Delay(now time.Time) (_ time.Duration, known bool) {
 	}
 }
 
+// add sums the counts, and keeps the oldest pending time and the newest push.
 func (p *Progress) add(other Progress) {
-	p.Objects, p.Pending = p.Objects+other.Objects, p.Pending+other.Pending
+	p.Objects += other.Objects
+	p.Pending += other.Pending
 	if p.PendingSince == nil || other.PendingSince.Before(p.PendingSince) {
 		p.PendingSince = other.PendingSince
 	}
@@ -102,20 +110,30 @@ func (f FleetObjects) Clusters() []Cluster {
 	return clusters
 }
 
+// summarizeCluster sums up one cluster. Its ClusterProvider may be missing, or hidden from the user.
 func (f FleetObjects) summarizeCluster(name string, targets []*v1alpha1.GitTarget) Cluster {
-	c, revision, attended := Cluster{Name: name, Health: Healthy, TargetCount: len(targets)}, uint64(0), true
+	c := Cluster{Name: name, Health: Healthy, TargetCount: len(targets)}
+	// The revision is a sum of hashes, so that the order of the targets does not matter.
+	var revision uint64
+	abandoned := false
 	if provider, ok := f.Providers[name]; ok {
-		c.Version, c.Labels, c.Shard, c.Nodes = provider.Status.KubernetesVersion, provider.Labels, string(shard.Of(provider)), provider.Status.Nodes
-		attended = !f.Abandoned.Has(shard.Of(provider))
-		c.ProviderFindings, revision = providerFindings(provider, attended), versionHash(provider)
+		abandoned = f.Abandoned.Has(shard.Of(provider))
+		c.Version = provider.Status.KubernetesVersion
+		c.Labels = provider.Labels
+		c.Shard = string(shard.Of(provider))
+		c.Nodes = provider.Status.Nodes
+		c.ProviderFindings = providerFindings(provider, abandoned)
+		revision = versionHash(provider)
 	}
 	for _, target := range targets {
-		t := f.summarizeTarget(target)
-		if !attended {
-			t.markAbandoned(c.ProviderFindings[0])
+		summary := f.summarizeTarget(target)
+		if abandoned {
+			// The provider's first finding says that the shard is not running.
+			summary.markAbandoned(c.ProviderFindings[0])
 		}
-		c.add(t.Progress)
-		c.Targets, revision = append(c.Targets, t), revision+versionHash(target)
+		c.add(summary.Progress)
+		c.Targets = append(c.Targets, summary)
+		revision += versionHash(target)
 	}
 	slices.SortFunc(c.Targets, CompareTargets)
 
@@ -136,13 +154,63 @@ func (f FleetObjects) summarizeCluster(name string, targets []*v1alpha1.GitTarge
 	return c
 }
 
+// Findings returns the findings of a cluster's provider and targets.
+// A target's finding is left out if it only repeats a finding of the provider.
+func (c Cluster) Findings() []Finding {
+	findings := slices.Clone(c.ProviderFindings)
+	if c.TargetCount == 0 && len(findings) == 0 {
+		// The cluster's only finding is that no target mirrors it.
+		return append(findings, *c.Finding)
+	}
+	for _, target := range c.Targets {
+		for _, finding := range target.Findings {
+			repeatsProvider := finding.Step == ClusterStep && hasReason(c.ProviderFindings, finding.Reason)
+			if !repeatsProvider {
+				findings = append(findings, finding)
+			}
+		}
+	}
+	return findings
+}
+
+// labelTerm matches a search word of the form key=value or key!=value.
+var labelTerm = regexp.MustCompile(`^([^!=]+)(!?)=(.+)$`)
+
+// Matches reports whether the cluster matches every word of a search. A word with = or != tests a label. Any other word
+// must occur in the cluster's name, version, health, reason or labels. The dashboard's fleet.js has the same rules.
+func (c Cluster) Matches(search string) bool {
+	parts := []string{c.Name, c.Version, string(c.Health), cmp.Or(c.Finding, &Finding{}).Reason}
+	for key, value := range c.Labels {
+		parts = append(parts, key+"="+value)
+	}
+	text := strings.ToLower(strings.Join(parts, " "))
+	matchesWord := func(word string) bool {
+		term := labelTerm.FindStringSubmatch(word)
+		if term == nil {
+			return strings.Contains(text, strings.ToLower(word))
+		}
+		key, negation, value := term[1], term[2], term[3]
+		if negation != "" {
+			return c.Labels[key] != value
+		}
+		return c.Labels[key] == value
+	}
+	for word := range strings.FieldsSeq(strings.ReplaceAll(search, ",", " ")) {
+		if !matchesWord(word) {
+			return false
+		}
+	}
+	return true
+}
+
+// versionHash returns a number that changes whenever the object is updated or created again.
 func versionHash(object metav1.Object) uint64 {
 	hash := fnv.New64a()
 	fmt.Fprint(hash, object.GetUID(), object.GetResourceVersion())
 	return hash.Sum64()
 }
 
-// Totals sum up some clusters.
+// Totals holds the sums over a list of clusters.
 type Totals struct {
 	Clusters int            `json:"clusters"`
 	ByHealth map[Health]int `json:"byHealth"`
@@ -156,7 +224,9 @@ func Sum(clusters []Cluster) Totals {
 	totals := Totals{Clusters: len(clusters), ByHealth: map[Health]int{}}
 	for _, c := range clusters {
 		totals.ByHealth[c.Health]++
-		totals.Targets, totals.Objects, totals.Pending = totals.Targets+c.TargetCount, totals.Objects+c.Objects, totals.Pending+c.Pending
+		totals.Targets += c.TargetCount
+		totals.Objects += c.Objects
+		totals.Pending += c.Pending
 	}
 	return totals
 }

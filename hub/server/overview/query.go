@@ -1,7 +1,6 @@
 package overview
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,34 +21,38 @@ import (
 	"tideway.dev/tideway/hub/internal/index"
 )
 
-// Inquiry is a question about the fleet, put to the hub's API server with the rights of whoever asks.
+// Inquiry selects the part of the fleet that a Report covers.
+// The objects are read from the hub's API server with the caller's own permissions.
 type Inquiry struct {
-	// Namespace limits it to the targets there, and their clusters. It may be empty, and so may Cluster.
-	Namespace, Cluster string
-	Selector           labels.Selector
+	// Namespace, if set, limits the report to the targets and releases in that hub namespace, and to their clusters.
+	Namespace string
+	// Cluster, if set, limits the report to the cluster of that name.
+	Cluster string
+	// Selector limits the report to the clusters whose ClusterProvider has matching labels. It must not be nil.
+	Selector labels.Selector
 
-	// unreadable are the kinds that turned out not to be readable.
+	// unreadable holds the kinds that the caller may not list, or that the hub does not serve.
 	unreadable sets.Set[string]
 }
 
-// Report is the answer to an Inquiry.
+// Report is the state of the part of the fleet that a FleetQuery selects.
 type Report struct {
 	Totals   Totals    `json:"totals"`
 	Clusters []Cluster `json:"clusters"`
 	Targets  []Target  `json:"targets"`
 	Releases []Release `json:"releases"`
-	// Findings are those of every kind, with the worst first. What only repeats another is left out.
+	// Findings covers objects of every kind, with the worst first. A finding that only repeats another is left out.
 	Findings []Finding `json:"findings"`
-	// HubChecked is false if the report would be the same with a hub that has stopped.
+	// HubChecked is false if the shards' Leases could not be read. The hub may then have stopped without the report showing it.
 	HubChecked bool `json:"hubChecked"`
 }
 
-// Settled reports whether nothing fails, warns or is still on its way.
+// Settled reports whether no finding is Failing, Warning or Progressing.
 func (r Report) Settled() bool {
 	return len(r.Findings) == 0 || r.Findings[0].Health.Compare(Progressing) > 0
 }
 
-// Revision changes when the report does.
+// Revision returns a string that changes when a cluster, a release's version or a finding changes.
 func (r Report) Revision() string {
 	var text strings.Builder
 	for _, c := range r.Clusters {
@@ -64,85 +67,93 @@ func (r Report) Revision() string {
 	return fmt.Sprint(len(r.Clusters), text.String())
 }
 
-// Ask returns an error from the API server if the targets cannot be listed. It does without the other kinds where
-// they are forbidden, and asks for those no more, so that reader may be a cache from the second time on.
+// Ask reads the selected objects and returns their Report. If the GitTargets cannot be listed, it returns the API server's error.
+//
+// Any other kind that the caller may not list is left out, and the query never asks for that kind again. From the second
+// call on, reader may therefore be a cache, which would block while it tries to watch a forbidden kind.
 func (q *Inquiry) Ask(ctx context.Context, reader client.Reader, shards *Shards) (Report, error) {
-	var (
-		targets   v1alpha1.GitTargetList
-		providers v1alpha1.ClusterProviderList
-	)
-	if err := reader.List(ctx, &targets, client.InNamespace(q.Namespace)); err != nil {
-		return Report{}, err
-	}
-	if err := q.listIfReadable(ctx, reader, "ClusterProvider", &providers); err != nil {
-		return Report{}, err
-	} else if q.unreadable.Has("ClusterProvider") && !q.Selector.Empty() {
-		return Report{}, errors.New("a selector needs the right to list ClusterProviders")
-	}
-	fleet := NewFleetObjects(providers.Items, targets.Items)
-	abandoned, checked := shards.Abandoned(ctx, fleet)
-	fleet.Abandoned = abandoned
-
-	releases, err := q.releases(ctx, reader, fleet)
+	fleet, err := q.listFleet(ctx, reader)
 	if err != nil {
 		return Report{}, err
 	}
-	delivered := sets.New[string]()
-	for _, release := range releases {
-		delivered.Insert(release.Cluster)
+	report := Report{Targets: []Target{}, Findings: []Finding{}}
+	fleet.Abandoned, report.HubChecked = shards.Abandoned(ctx, fleet)
+	report.Releases, err = q.selectedReleases(ctx, reader, fleet)
+	if err != nil {
+		return Report{}, err
 	}
-	r := Report{Releases: releases, HubChecked: checked, Targets: []Target{}, Findings: []Finding{}, Clusters: slices.DeleteFunc(fleet.Clusters(), func(c Cluster) bool {
-		return q.Cluster != "" && c.Name != q.Cluster || q.Namespace != "" && c.TargetCount == 0 && !delivered.Has(c.Name) || !q.Selector.Matches(labels.Set(c.Labels))
-	})}
-	shown := sets.New[client.ObjectKey]()
-	for _, c := range r.Clusters {
-		r.Targets, r.Findings = append(r.Targets, c.Targets...), append(r.Findings, c.Findings()...)
-		for _, t := range c.Targets {
-			shown.Insert(client.ObjectKey{Namespace: t.Namespace, Name: t.Name})
-		}
+	report.Clusters = q.selectedClusters(fleet, report.Releases)
+	report.Totals = Sum(report.Clusters)
+
+	for _, c := range report.Clusters {
+		report.Targets = append(report.Targets, c.Targets...)
+		report.Findings = append(report.Findings, c.Findings()...)
 	}
-	for _, release := range releases {
+	for _, release := range report.Releases {
 		if release.Finding != nil {
-			r.Findings = append(r.Findings, *release.Finding)
+			report.Findings = append(report.Findings, *release.Finding)
 		}
 	}
-	others, err := q.others(ctx, reader, slices.DeleteFunc(fleet.Targets, func(t *v1alpha1.GitTarget) bool { return !shown.Has(client.ObjectKeyFromObject(t)) }))
-	r.Totals, r.Findings = Sum(r.Clusters), append(r.Findings, others...)
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return a.Health.Compare(b.Health) })
-	return r, err
+	others, err := q.otherFindings(ctx, reader, newShownTargets(fleet, report.Targets))
+	report.Findings = append(report.Findings, others...)
+	sortWorstFirst(report.Findings)
+	return report, err
 }
 
-func (q *Inquiry) releases(ctx context.Context, reader client.Reader, fleet FleetObjects) ([]Release, error) {
-	all, err := listReleases(func(kind string, list client.ObjectList) error {
+// listFleet lists the GitTargets in the query's namespace, and the ClusterProviders if the caller may list them.
+func (q *Inquiry) listFleet(ctx context.Context, reader client.Reader) (FleetObjects, error) {
+	var targets v1alpha1.GitTargetList
+	if err := reader.List(ctx, &targets, client.InNamespace(q.Namespace)); err != nil {
+		return FleetObjects{}, err
+	}
+	var providers v1alpha1.ClusterProviderList
+	if err := q.listIfReadable(ctx, reader, "ClusterProvider", &providers); err != nil {
+		return FleetObjects{}, err
+	}
+	if q.unreadable.Has("ClusterProvider") && !q.Selector.Empty() {
+		return FleetObjects{}, errors.New("a selector needs the right to list ClusterProviders")
+	}
+	return NewFleetObjects(providers.Items, targets.Items), nil
+}
+
+// selects reports whether a cluster matches the query's name and selector.
+func (q *Inquiry) selects(fleet FleetObjects, cluster string) bool {
+	return (q.Cluster == "" || cluster == q.Cluster) && q.Selector.Matches(fleet.LabelsOf(cluster))
+}
+
+// selectedReleases returns the releases in the query's namespace that are on a selected cluster.
+func (q *Inquiry) selectedReleases(ctx context.Context, reader client.Reader, fleet FleetObjects) ([]Release, error) {
+	objects, err := listReleases(func(kind string, list client.ObjectList) error {
 		return q.listIfReadable(ctx, reader, kind, list, client.InNamespace(q.Namespace))
 	})
-	return slices.DeleteFunc(SummarizeReleases(all), func(r Release) bool {
-		return q.Cluster != "" && r.Cluster != q.Cluster || !q.Selector.Matches(labels.Set(cmp.Or(fleet.Providers[r.Cluster], &v1alpha1.ClusterProvider{}).Labels))
-	}), err
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(SummarizeReleases(objects), func(r Release) bool { return !q.selects(fleet, r.Cluster) }), nil
 }
 
-// Findings returns those of a cluster and its targets, less those in which a target repeats its provider.
-func (c Cluster) Findings() []Finding {
-	findings := slices.Clone(c.ProviderFindings)
-	if c.TargetCount == 0 && len(findings) == 0 {
-		return append(findings, *c.Finding)
+// selectedClusters returns the clusters that match the query.
+// A query for one namespace selects only the clusters for which that namespace has a target or a release.
+func (q *Inquiry) selectedClusters(fleet FleetObjects, releases []Release) []Cluster {
+	withRelease := sets.New[string]()
+	for _, release := range releases {
+		withRelease.Insert(release.Cluster)
 	}
-	for _, t := range c.Targets {
-		for _, f := range t.Findings {
-			if f.Step != ClusterStep || !slices.ContainsFunc(c.ProviderFindings, func(own Finding) bool { return own.Reason == f.Reason }) {
-				findings = append(findings, f)
-			}
-		}
-	}
-	return findings
+	return slices.DeleteFunc(fleet.Clusters(), func(c Cluster) bool {
+		unusedByNamespace := q.Namespace != "" && c.TargetCount == 0 && !withRelease.Has(c.Name)
+		return unusedByNamespace || !q.selects(fleet, c.Name)
+	})
 }
 
-func (q *Inquiry) listIfReadable(ctx context.Context, reader client.Reader, kind string, list client.ObjectList, options ...client.ListOption) error {
+// listIfReadable lists the objects of a kind. It leaves the list empty if the caller may not list the kind,
+// or if the hub is of an older version that lacks the kind.
+func (q *Inquiry) listIfReadable(
+	ctx context.Context, reader client.Reader, kind string, list client.ObjectList, options ...client.ListOption,
+) error {
 	if q.unreadable.Has(kind) {
 		return nil
 	}
 	err := reader.List(ctx, list, options...)
-	// An earlier hub lacks some kinds.
 	if apierrors.IsForbidden(err) || apimeta.IsNoMatchError(err) {
 		q.unreadable = q.unreadable.Union(sets.New(kind))
 	} else if err != nil {
@@ -151,32 +162,33 @@ func (q *Inquiry) listIfReadable(ctx context.Context, reader client.Reader, kind
 	return nil
 }
 
-// others returns the findings of the other kinds. Where clusters were chosen, those are the rules of their targets.
-func (q *Inquiry) others(ctx context.Context, reader client.Reader, targets []*v1alpha1.GitTarget) (findings []Finding, _ error) {
-	ready, providers := map[client.ObjectKey]string{}, sets.New[client.ObjectKey]()
-	for _, t := range targets {
-		ready[client.ObjectKeyFromObject(t)] = conditions.GetReason(t, meta.ReadyCondition)
-		providers.Insert(index.ProviderOf(t))
+// shownTargets describes the GitTargets that a report already shows, so that other findings need not repeat theirs.
+type shownTargets struct {
+	// readyReasons holds the reason of each target's Ready condition.
+	readyReasons map[client.ObjectKey]string
+	// gitProviders holds the GitProviders that the targets use.
+	gitProviders sets.Set[client.ObjectKey]
+}
+
+func newShownTargets(fleet FleetObjects, summaries []Target) shownTargets {
+	keys := sets.New[client.ObjectKey]()
+	for _, summary := range summaries {
+		keys.Insert(client.ObjectKey{Namespace: summary.Namespace, Name: summary.Name})
 	}
-	everything, inNamespace := q.Cluster == "" && q.Selector.Empty(), client.InNamespace(q.Namespace)
-	concerns := func(object conditions.Getter) bool {
-		switch o := object.(type) {
-		case *v1alpha1.Release:
-			return everything && !holdsModule(o)
-		case *v1alpha1.Blueprint:
-			return everything && o.GetClusterName() == ""
-		case *v1alpha1.WatchRule, *v1alpha1.ClusterWatchRule:
-			reason, shown := ready[index.TargetOf(object)]
-			return (shown || everything && (q.Namespace == "" || object.GetNamespace() != "")) && reason != conditions.GetReason(object, meta.ReadyCondition)
-		case *v1alpha1.GitProvider:
-			// Its targets say what is wrong with it, unless that concerns none of them.
-			key := client.ObjectKeyFromObject(object)
-			return everything && (!providers.Has(key) || conditions.GetReason(object, meta.ReadyCondition) == v1alpha1.BranchNotAllowedReason)
-		default:
-			return everything && (q.Namespace == "" || object.GetNamespace() != "")
+	shown := shownTargets{readyReasons: map[client.ObjectKey]string{}, gitProviders: sets.New[client.ObjectKey]()}
+	for _, target := range fleet.Targets {
+		if key := client.ObjectKeyFromObject(target); keys.Has(key) {
+			shown.readyReasons[key] = conditions.GetReason(target, meta.ReadyCondition)
+			shown.gitProviders.Insert(index.ProviderOf(target))
 		}
 	}
-	for _, kind := range []struct {
+	return shown
+}
+
+// otherFindings returns the findings of the objects that a report has no list for, ordered by kind and then by name.
+func (q *Inquiry) otherFindings(ctx context.Context, reader client.Reader, shown shownTargets) ([]Finding, error) {
+	inNamespace := client.InNamespace(q.Namespace)
+	kinds := []struct {
 		name  string
 		list  client.ObjectList
 		scope client.ListOption
@@ -190,19 +202,52 @@ func (q *Inquiry) others(ctx context.Context, reader client.Reader, targets []*v
 		{"Wavefront", &v1alpha1.WavefrontList{}, index.Everything},
 		{"WatchRule", &v1alpha1.WatchRuleList{}, inNamespace},
 		{"ClusterWatchRule", &v1alpha1.ClusterWatchRuleList{}, index.Everything},
-	} {
+	}
+	var findings []Finding
+	for _, kind := range kinds {
 		if err := q.listIfReadable(ctx, reader, kind.name, kind.list, kind.scope); err != nil {
 			return nil, err
 		}
-		first := len(findings)
+		var ofKind []Finding
+		// EachListItem cannot fail here: every list has items, and the callback returns no error.
 		_ = apimeta.EachListItem(kind.list, func(item runtime.Object) error {
 			object := item.(conditions.Getter)
-			if f := ReadyFinding(kind.name+" "+path.Join(object.GetNamespace(), object.GetName()), object.GetConditions()); f != nil && concerns(object) {
-				findings = append(findings, *f)
+			finding := ReadyFinding(kind.name+" "+path.Join(object.GetNamespace(), object.GetName()), object.GetConditions())
+			if finding != nil && q.includesFindingOf(object, shown) {
+				ofKind = append(ofKind, *finding)
 			}
 			return nil
 		})
-		slices.SortFunc(findings[first:], func(a, b Finding) int { return strings.Compare(a.Object, b.Object) })
+		slices.SortFunc(ofKind, func(a, b Finding) int { return strings.Compare(a.Object, b.Object) })
+		findings = append(findings, ofKind...)
 	}
 	return findings, nil
+}
+
+// includesFindingOf reports whether an object that is not Ready belongs in the report.
+// A query that names or selects clusters includes only the rules of those clusters' targets.
+func (q *Inquiry) includesFindingOf(object conditions.Getter, shown shownTargets) bool {
+	allClusters := q.Cluster == "" && q.Selector.Empty()
+	// A query for one namespace leaves out cluster-scoped objects.
+	inScope := allClusters && (q.Namespace == "" || object.GetNamespace() != "")
+	reason := conditions.GetReason(object, meta.ReadyCondition)
+
+	switch typed := object.(type) {
+	case *v1alpha1.Release:
+		// A Release that holds a module is already in Report.Releases.
+		return allClusters && !holdsModule(typed)
+	case *v1alpha1.Blueprint:
+		// A Blueprint for one cluster is already in Report.Releases.
+		return allClusters && typed.GetClusterName() == ""
+	case *v1alpha1.WatchRule, *v1alpha1.ClusterWatchRule:
+		// A rule with the same reason as its target adds nothing.
+		targetReason, targetShown := shown.readyReasons[index.TargetOf(object)]
+		return (targetShown || inScope) && reason != targetReason
+	case *v1alpha1.GitProvider:
+		// The targets of a GitProvider already report its failure, except for BranchNotAllowed, which may concern none of them.
+		used := shown.gitProviders.Has(client.ObjectKeyFromObject(object))
+		return allClusters && (!used || reason == v1alpha1.BranchNotAllowedReason)
+	default:
+		return inScope
+	}
 }

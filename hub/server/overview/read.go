@@ -7,6 +7,7 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,7 +16,7 @@ import (
 	"tideway.dev/tideway/hub/shard"
 )
 
-// ListFleet lists every provider and every target.
+// ListFleet lists all ClusterProviders and GitTargets.
 func ListFleet(ctx context.Context, reader client.Reader, options ...client.ListOption) (FleetObjects, error) {
 	var (
 		providers v1alpha1.ClusterProviderList
@@ -27,7 +28,7 @@ func ListFleet(ctx context.Context, reader client.Reader, options ...client.List
 	return NewFleetObjects(providers.Items, targets.Items), nil
 }
 
-// NewFleetObjects returns a Fleet that points into two lists.
+// NewFleetObjects returns FleetObjects that point into the two lists, without copying the objects.
 func NewFleetObjects(providers []v1alpha1.ClusterProvider, targets []v1alpha1.GitTarget) FleetObjects {
 	f := FleetObjects{Providers: make(map[string]*v1alpha1.ClusterProvider, len(providers)), Now: time.Now()}
 	for i := range providers {
@@ -39,31 +40,41 @@ func NewFleetObjects(providers []v1alpha1.ClusterProvider, targets []v1alpha1.Gi
 	return f
 }
 
-// Shards tells from their leases which shards nobody runs.
+// LabelsOf returns the labels of a cluster's ClusterProvider, or none if the fleet lacks that provider.
+func (f FleetObjects) LabelsOf(cluster string) labels.Set {
+	if provider, ok := f.Providers[cluster]; ok {
+		return provider.Labels
+	}
+	return nil
+}
+
+// Shards reads the shards' leader election Leases, to tell which shards no replica runs.
 type Shards struct {
 	reader    client.Reader
 	namespace string
 	leases    *cache.Expiring
 }
 
-// NewShards returns the shards of the hub in a namespace. It reads each lease at most every ten seconds.
+// NewShards returns a reader of the Leases in the hub's namespace. Each Lease is read at most every ten seconds.
 func NewShards(reader client.Reader, namespace string) *Shards {
 	return &Shards{reader: reader, namespace: namespace, leases: cache.NewExpiring()}
 }
 
-// Abandoned returns those among the shards of a fleet's providers. Without leader election, or the right to read
-// the leases, that is not known.
-func (s *Shards) Abandoned(ctx context.Context, f FleetObjects) (abandoned sets.Set[shard.Name], known bool) {
+// Abandoned returns the shards of the fleet's providers that no replica runs. With no providers, it checks the default shard.
+// known is false if a Lease cannot be read, because leader election is off or the reader lacks the permission.
+func (s *Shards) Abandoned(ctx context.Context, fleet FleetObjects) (abandoned sets.Set[shard.Name], known bool) {
 	shards := sets.New[shard.Name]()
-	for _, provider := range f.Providers {
+	for _, provider := range fleet.Providers {
 		shards.Insert(shard.Of(provider))
 	}
-	abandoned, known = sets.New[shard.Name](), true
 	if len(shards) == 0 {
 		shards.Insert(shard.Default)
 	}
+	abandoned = sets.New[shard.Name]()
+	known = true
 	for name := range shards {
-		if lease := s.lease(ctx, name); lease == nil {
+		lease := s.lease(ctx, name)
+		if lease == nil {
 			known = false
 		} else if shard.Abandoned(lease) {
 			abandoned.Insert(name)
@@ -72,13 +83,13 @@ func (s *Shards) Abandoned(ctx context.Context, f FleetObjects) (abandoned sets.
 	return abandoned, known
 }
 
-// lease returns nil if it cannot be read.
+// lease returns a shard's Lease, or nil if the Lease cannot be read. Both results are cached.
 func (s *Shards) lease(ctx context.Context, name shard.Name) *coordinationv1.Lease {
 	if lease, ok := s.leases.Get(name); ok {
 		return lease.(*coordinationv1.Lease)
 	}
 	lease := &coordinationv1.Lease{}
-	if s.reader.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: name.LeaseName()}, lease) != nil {
+	if err := s.reader.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: name.LeaseName()}, lease); err != nil {
 		lease = nil
 	}
 	s.leases.Set(name, lease, 10*time.Second)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fluxcd/pkg/runtime/conditions"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
@@ -23,29 +24,30 @@ type ReleaseObject interface {
 	GetClusterName() string
 }
 
-// Release is one module, or one Blueprint, on one cluster.
+// Release sums up the state of one module, or one Blueprint, on one cluster.
 type Release struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Cluster   string `json:"cluster"`
-	// Application is the same on every cluster: the namespace, the bundle if there is one, and the module's name.
+	// Application names what is released, and is the same on every cluster. It joins the hub namespace,
+	// the bundle if there is one, and the name of the release or Blueprint.
 	Application string `json:"application"`
-	// Source is the module's URL or path, or the source of Flux.
+	// Source is the module's URL or path, the Flux source of a Release, or the URL of a Blueprint's first source.
 	Source string `json:"source"`
-	// Version and Digest are those that last succeeded.
+	// Version and Digest identify what was last applied successfully.
 	Version string   `json:"version,omitempty"`
 	Digest  string   `json:"digest,omitempty"`
 	Objects int      `json:"objects"`
 	Health  Health   `json:"health"`
 	Finding *Finding `json:"finding,omitempty"`
-	// Layers are those of a Blueprint.
+	// Layers is set only for a Blueprint.
 	Layers []v1alpha1.LayerStatus `json:"layers,omitempty"`
 
 	suspended bool
 }
 
-// ListReleases lists all that is Delivered.
+// ListReleases lists every ReleaseObject.
 func ListReleases(ctx context.Context, reader client.Reader, options ...client.ListOption) ([]ReleaseObject, error) {
 	all, err := listReleases(func(_ string, list client.ObjectList) error { return reader.List(ctx, list, options...) })
 	if err != nil {
@@ -54,13 +56,18 @@ func ListReleases(ctx context.Context, reader client.Reader, options ...client.L
 	return all, nil
 }
 
+// listReleases calls list for each kind that can be a ReleaseObject, and returns the objects that qualify.
 func listReleases(list func(kind string, into client.ObjectList) error) (all []ReleaseObject, _ error) {
 	var (
 		modules    v1alpha1.ModuleReleaseList
 		sourced    v1alpha1.ReleaseList
 		blueprints v1alpha1.BlueprintList
 	)
-	err := errors.Join(list(v1alpha1.ModuleReleaseKind, &modules), list(v1alpha1.ReleaseKind, &sourced), list(v1alpha1.BlueprintKind, &blueprints))
+	err := errors.Join(
+		list(v1alpha1.ModuleReleaseKind, &modules),
+		list(v1alpha1.ReleaseKind, &sourced),
+		list(v1alpha1.BlueprintKind, &blueprints),
+	)
 	for i := range modules.Items {
 		all = append(all, &modules.Items[i])
 	}
@@ -77,7 +84,7 @@ func listReleases(list func(kind string, into client.ObjectList) error) (all []R
 	return all, err
 }
 
-// KindOf returns that of an object, which a cache does not fill in.
+// KindOf returns an object's kind from its Go type, because the object's TypeMeta may be empty.
 func KindOf(object ReleaseObject) string {
 	if r, ok := object.(release.Object); ok {
 		return release.OwnerOf(r).Kind
@@ -85,11 +92,12 @@ func KindOf(object ReleaseObject) string {
 	return v1alpha1.BlueprintKind
 }
 
+// holdsModule reports whether a Release delivers a module to a cluster, as opposed to declarations of further releases.
 func holdsModule(r *v1alpha1.Release) bool {
 	return r.GetClusterName() != "" && r.Status.Contents != v1alpha1.ContentsDeclarations
 }
 
-// SummarizeReleases returns them by application, and then by cluster.
+// SummarizeReleases returns a summary of each object, sorted by application and then by cluster.
 func SummarizeReleases(objects []ReleaseObject) []Release {
 	releases := make([]Release, 0, len(objects))
 	for _, object := range objects {
@@ -99,38 +107,53 @@ func SummarizeReleases(objects []ReleaseObject) []Release {
 	return releases
 }
 
-// Key is unique, and orders releases.
+// Key identifies a release. Sorting by Key sorts by application and then by cluster.
 func (r Release) Key() string {
 	return r.Application + "\x00" + r.Cluster + "\x00" + r.Kind + "\x00" + r.Name
 }
 
 func summarizeRelease(object ReleaseObject) Release {
-	r := Release{Kind: KindOf(object), Namespace: object.GetNamespace(), Name: object.GetName(), Cluster: object.GetClusterName(), Health: Healthy}
+	r := Release{
+		Kind: KindOf(object), Namespace: object.GetNamespace(), Name: object.GetName(), Cluster: object.GetClusterName(), Health: Healthy,
+	}
 	if module, ok := object.(release.Object); ok {
 		status := module.GetDeliveryStatus()
-		r.Application = path.Join(r.Namespace, object.GetLabels()[v1alpha1.BundleLabel], cmp.Or(string(module.GetSettings().ReleaseName), r.Name))
-		r.Version, r.Digest, r.Objects = status.LastAppliedVersion, status.LastAppliedDigest, int(cmp.Or(status.Inventory, &v1alpha1.Inventory{}).Count)
-		r.suspended = module.GetSettings().Suspend
+		settings := module.GetSettings()
+		r.Application = path.Join(r.Namespace, object.GetLabels()[v1alpha1.BundleLabel], cmp.Or(string(settings.ReleaseName), r.Name))
+		r.Version = status.LastAppliedVersion
+		r.Digest = status.LastAppliedDigest
+		r.Objects = int(cmp.Or(status.Inventory, &v1alpha1.Inventory{}).Count)
+		r.suspended = settings.Suspend
 	}
-	switch o := object.(type) {
+	switch typed := object.(type) {
 	case *v1alpha1.ModuleRelease:
-		r.Source = cmp.Or(o.Spec.Module.URL, o.Spec.Module.Path)
+		r.Source = cmp.Or(typed.Spec.Module.URL, typed.Spec.Module.Path)
 	case *v1alpha1.Release:
-		r.Source = o.Spec.SourceRef.Kind + " " + path.Join(string(o.Spec.SourceRef.Name), o.Spec.Path)
+		r.Source = typed.Spec.SourceRef.Kind + " " + path.Join(string(typed.Spec.SourceRef.Name), typed.Spec.Path)
 	case *v1alpha1.Blueprint:
-		r.Application, r.Source = path.Join(r.Namespace, blueprint.OwnerOf(o).Name), o.Spec.Sources[0].URL
-		r.Version, r.Layers, r.suspended = o.Status.LastAppliedVersion, o.Status.Layers, o.Spec.Suspend
-		for _, l := range r.Layers {
-			r.Objects += int(l.Objects)
+		r.Application = path.Join(r.Namespace, blueprint.OwnerOf(typed).Name)
+		r.Source = typed.Spec.Sources[0].URL
+		r.Version = typed.Status.LastAppliedVersion
+		r.Layers = typed.Status.Layers
+		r.suspended = typed.Spec.Suspend
+		for _, layer := range r.Layers {
+			r.Objects += int(layer.Objects)
 		}
 	}
-	name, all := r.Kind+" "+r.Namespace+"/"+r.Name, object.GetConditions()
-	r.Finding = ReadyFinding(name, all)
-	if r.Finding == nil && apimeta.IsStatusConditionTrue(all, v1alpha1.DriftedCondition) {
-		r.Finding = new(conditionFinding(name, Warning, apimeta.FindStatusCondition(all, v1alpha1.DriftedCondition)))
-	}
+	r.Finding = releaseFinding(r.Kind+" "+r.Namespace+"/"+r.Name, object.GetConditions())
 	if r.Finding != nil {
 		r.Health = r.Finding.Health
 	}
 	return r
+}
+
+// releaseFinding returns why a release is not Ready. For a Ready release, it returns a warning about drift, or nil.
+func releaseFinding(object string, all []metav1.Condition) *Finding {
+	if notReady := ReadyFinding(object, all); notReady != nil {
+		return notReady
+	}
+	if drifted := apimeta.FindStatusCondition(all, v1alpha1.DriftedCondition); drifted != nil && drifted.Status == metav1.ConditionTrue {
+		return new(conditionFinding(object, Warning, drifted))
+	}
+	return nil
 }

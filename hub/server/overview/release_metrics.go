@@ -21,9 +21,8 @@ var (
 		[]string{"namespace", "bundle", "state"}, nil)
 )
 
-type gaugeFunc func(desc *prometheus.Desc, value float64, labels ...string)
-
 func (m Metrics) collectReleases(ctx context.Context, fleet FleetObjects, gauge gaugeFunc) {
+	// If the list fails, this scrape has no series for releases.
 	objects, _ := ListReleases(ctx, m.Cache, client.UnsafeDisableDeepCopy)
 	for _, object := range objects {
 		r := summarizeRelease(object)
@@ -32,23 +31,33 @@ func (m Metrics) collectReleases(ctx context.Context, fleet FleetObjects, gauge 
 		}
 		gauge(releaseReadyMetric, oneIf(conditions.IsReady(object)), r.Kind, r.Namespace, r.Name, r.Cluster)
 		gauge(releaseDriftedMetric, oneIf(conditions.IsTrue(object, v1alpha1.DriftedCondition)), r.Kind, r.Namespace, r.Name, r.Cluster)
-		if r.Digest+r.Version != "" {
+		if r.Digest != "" || r.Version != "" {
 			gauge(releaseInfoMetric, 1, r.Kind, r.Namespace, r.Name, r.Cluster, r.Application, r.Version)
-		}
-	}
-	var bundles v1alpha1.BundleReleaseList
-	if m.Shard != shard.Default || m.Cache.List(ctx, &bundles, client.UnsafeDisableDeepCopy) != nil {
-		return
-	}
-	for _, b := range bundles.Items {
-		for state, n := range map[string]int32{"selected": b.Status.Clusters, "updated": b.Status.UpdatedClusters, "ready": b.Status.ReadyClusters, "failed": b.Status.FailedClusters} {
-			if !b.Spec.Suspend {
-				gauge(bundleMetric, float64(n), b.Namespace, b.Name, state)
-			}
 		}
 	}
 }
 
+// collectBundles emits series only in the default shard, which reconciles all BundleReleases.
+func (m Metrics) collectBundles(ctx context.Context, gauge gaugeFunc) {
+	if m.Shard != shard.Default {
+		return
+	}
+	var bundles v1alpha1.BundleReleaseList
+	if err := m.Cache.List(ctx, &bundles, client.UnsafeDisableDeepCopy); err != nil {
+		return
+	}
+	for _, b := range bundles.Items {
+		if b.Spec.Suspend {
+			continue
+		}
+		gauge(bundleMetric, float64(b.Status.Clusters), b.Namespace, b.Name, "selected")
+		gauge(bundleMetric, float64(b.Status.UpdatedClusters), b.Namespace, b.Name, "updated")
+		gauge(bundleMetric, float64(b.Status.ReadyClusters), b.Namespace, b.Name, "ready")
+		gauge(bundleMetric, float64(b.Status.FailedClusters), b.Namespace, b.Name, "failed")
+	}
+}
+
+// shardOf returns the shard that runs a cluster. A cluster without a ClusterProvider belongs to the default shard.
 func (f FleetObjects) shardOf(cluster string) shard.Name {
 	if provider, ok := f.Providers[cluster]; ok {
 		return shard.Of(provider)

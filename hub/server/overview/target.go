@@ -16,10 +16,10 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
-// behindAfter is how long a change may be pending before that is a warning. The chart's alert has the same.
+// behindAfter is how long a change may be pending before its target gets a warning. The chart's alert uses the same limit.
 const behindAfter = 5 * time.Minute
 
-// StepName names a step on the way from a cluster to Git.
+// StepName names one of the four steps that a change passes on its way from a cluster to Git.
 type StepName string
 
 // The steps, in their order.
@@ -30,14 +30,14 @@ const (
 	GitStep     StepName = "Git"
 )
 
-// MirrorStep is the state of one step of a target.
+// MirrorStep is the state of one step for one GitTarget.
 type MirrorStep struct {
 	Name    StepName `json:"name"`
 	Health  Health   `json:"health"`
 	Summary string   `json:"summary"`
 }
 
-// Target is a GitTarget.
+// Target sums up the state of one GitTarget.
 type Target struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
@@ -57,42 +57,55 @@ type Target struct {
 	Held     Objects `json:"held"`
 }
 
-// Objects counts what keeps a folder from being its cluster, and names the first few.
+// Objects counts the objects that differ between a cluster and its folder for one reason, and names the first few.
 type Objects struct {
 	Count int             `json:"count"`
 	First []SampledObject `json:"first"`
 }
 
-// SampledObject is one of them.
+// SampledObject is one of the objects that an ObjectSample names.
 type SampledObject struct {
 	Name  string `json:"name"`
 	Cause string `json:"cause,omitempty"`
 }
 
-// CompareTargets orders targets with the worst first.
+// CompareTargets orders targets with the worst first, and then by namespace and name.
 func CompareTargets(a, b Target) int {
 	return cmp.Or(a.Health.Compare(b.Health), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 func (f FleetObjects) summarizeTarget(target *v1alpha1.GitTarget) Target {
-	s, held := target.Status, cmp.Or(target.Status.HeldDeletes, &v1alpha1.HeldDeletes{})
+	status := target.Status
+	held := cmp.Or(status.HeldDeletes, &v1alpha1.HeldDeletes{})
 	t := Target{
-		Namespace: target.Namespace, Name: target.Name, Cluster: string(target.Spec.ClusterProviderRef.Name),
-		Branch: target.Spec.Branch, Path: policy.Folder(target), Health: Healthy,
-		Progress: Progress{Objects: int(s.Objects), Pending: int(s.Pending), PendingSince: s.PendingSince},
-		Refused:  sampleOf(s.RefusedCount, nil), Skipped: sampleOf(s.Skipped, s.SkippedObjects),
-		Diverged: sampleOf(s.Diverged, s.DivergedObjects), Held: sampleOf(held.Documents, held.Objects),
+		Namespace: target.Namespace,
+		Name:      target.Name,
+		Cluster:   string(target.Spec.ClusterProviderRef.Name),
+		Branch:    target.Spec.Branch,
+		Path:      policy.Folder(target),
+		Health:    Healthy,
+		Findings:  targetFindings(target, f.Now),
+		Progress:  Progress{Objects: int(status.Objects), Pending: int(status.Pending), PendingSince: status.PendingSince},
+		Refused:   sampleOf(status.RefusedCount, nil),
+		Skipped:   sampleOf(status.Skipped, status.SkippedObjects),
+		Diverged:  sampleOf(status.Diverged, status.DivergedObjects),
+		Held:      sampleOf(held.Documents, held.Objects),
 	}
-	for _, r := range s.Refused {
-		t.Refused.First = append(t.Refused.First, SampledObject{Name: r.Resource + " " + path.Join(r.Namespace, r.Name), Cause: r.Message})
+	for _, refused := range status.Refused {
+		name := refused.Resource + " " + path.Join(refused.Namespace, refused.Name)
+		t.Refused.First = append(t.Refused.First, SampledObject{Name: name, Cause: refused.Message})
 	}
-	if s.LastPushTime != nil {
+	if status.LastPushTime != nil {
 		t.LastPush = &Push{
-			Target: t.Namespace + "/" + t.Name, Commit: s.LastCommit, Time: *s.LastPushTime,
-			DelaySeconds: cmp.Or(s.LastDelay, &metav1.Duration{}).Seconds(),
+			Target: t.Namespace + "/" + t.Name, Commit: status.LastCommit, Time: *status.LastPushTime,
+			DelaySeconds: cmp.Or(status.LastDelay, &metav1.Duration{}).Seconds(),
 		}
 	}
-	t.judge(targetFindings(target, f.Now), target)
+	t.Finding = worstFinding(t.Findings)
+	if t.Finding != nil {
+		t.Health = t.Finding.Health
+	}
+	t.Steps = mirrorSteps(t, target)
 	return t
 }
 
@@ -104,7 +117,7 @@ func sampleOf(count int32, names []string) Objects {
 	return objects
 }
 
-// stepOfReason has the reasons that belong to another step than their condition does.
+// stepOfReason overrides the step in targetConditions, for the reasons that belong to a different step than their condition.
 var stepOfReason = map[string]StepName{
 	v1alpha1.ClusterProviderNotFoundReason: ClusterStep,
 	v1alpha1.NamespaceNotAuthorizedReason:  PolicyStep,
@@ -117,8 +130,9 @@ var stepOfReason = map[string]StepName{
 	v1alpha1.NothingSelectedReason:         PolicyStep,
 }
 
-// judged are the conditions that can be findings. Of two with one reason, the first counts.
-var judged = []struct {
+// targetConditions lists the GitTarget conditions that can become findings, each with its step.
+// The order matters: if two conditions have the same reason, only the earlier one becomes a finding.
+var targetConditions = []struct {
 	conditionType string
 	step          StepName
 }{
@@ -135,86 +149,117 @@ var judged = []struct {
 	{v1alpha1.CompleteCondition, GitStep},
 }
 
-// targetFindings returns each cause once, with the worst first, and leaves out what only follows from another.
+// targetFindings returns a target's findings, with the worst first.
+// Each cause appears once, and a condition that only follows from another finding is left out.
 func targetFindings(target *v1alpha1.GitTarget, now time.Time) []Finding {
-	object, findings := "GitTarget "+target.Namespace+"/"+target.Name, []Finding{}
-	unready := ReadyFinding(object, target.Status.Conditions)
-	if len(target.Status.Conditions) == 0 || target.Spec.Suspend && unready != nil {
-		unready.Step = PolicyStep
-		return append(findings, *unready)
+	object := "GitTarget " + target.Namespace + "/" + target.Name
+	notReady := ReadyFinding(object, target.Status.Conditions)
+	if len(target.Status.Conditions) == 0 || target.Spec.Suspend && notReady != nil {
+		// For a new or suspended target, only Ready says anything about the present.
+		notReady.Step = PolicyStep
+		return []Finding{*notReady}
 	}
-	for _, j := range judged {
-		c := apimeta.FindStatusCondition(target.Status.Conditions, j.conditionType)
-		if c == nil || (c.Status == metav1.ConditionTrue) != (c.Type == v1alpha1.PruneHeldCondition) ||
-			slices.ContainsFunc(findings, func(f Finding) bool { return f.Reason == c.Reason }) {
+
+	findings := []Finding{}
+	for _, candidate := range targetConditions {
+		c := apimeta.FindStatusCondition(target.Status.Conditions, candidate.conditionType)
+		if c == nil || !isAbnormal(c) || hasReason(findings, c.Reason) {
 			continue
 		}
-		f := conditionFinding(object, Warning, c)
-		f.Step = cmp.Or(stepOfReason[c.Reason], j.step)
+		var health Health
 		switch {
-		case unready != nil && c.Reason == unready.Reason:
-			f.Health = unready.Health
+		case notReady != nil && c.Reason == notReady.Reason:
+			// This condition is why the target is not Ready.
+			health = notReady.Health
 		case c.Reason == v1alpha1.NothingSelectedReason:
-			f.Health = Unmirrored
-		case c.Reason == v1alpha1.NotMirroringReason, j.step == StreamsStep && unready != nil && slices.ContainsFunc(findings, stopsStreams),
-			// A provider's bad entry concerns other targets.
-			unready == nil && (c.Type == v1alpha1.ClusterProviderReadyCondition || c.Type == v1alpha1.GitProviderReadyCondition),
-			c.Type == v1alpha1.PushedCondition && slices.ContainsFunc(findings, func(f Finding) bool { return f.Step == GitStep }):
+			health = Unmirrored
+		case isRedundant(c, notReady == nil, findings):
 			continue
-		case c.Status == metav1.ConditionUnknown || c.Reason == v1alpha1.StreamsReplayingReason || c.Reason == meta.ProgressingReason:
-			f.Health = Progressing
-		case c.Reason == meta.SuspendedReason:
-			f.Health = Suspended
-		case c.Type == v1alpha1.GitProviderReadyCondition || c.Type == v1alpha1.PushedCondition:
-			f.Health = Failing
+		default:
+			health = secondaryHealth(c)
 		}
-		findings = append(findings, f)
+		finding := conditionFinding(object, health, c)
+		finding.Step = cmp.Or(stepOfReason[c.Reason], candidate.step)
+		findings = append(findings, finding)
 	}
-	if since := target.Status.PendingSince; unready == nil && since != nil && now.Sub(since.Time) > behindAfter {
+	if since := target.Status.PendingSince; notReady == nil && since != nil && now.Sub(since.Time) > behindAfter {
 		findings = append(findings, Finding{
 			Health: Warning, Step: GitStep, Object: object, Reason: "MirrorBehind", Since: since,
 			Cause: "changes have waited for over five minutes", Fix: "raise spec.push.maxPerMinute of the GitProvider, or shorten its maxDelay",
 		})
 	}
-	slices.SortStableFunc(findings, func(a, b Finding) int { return a.Health.Compare(b.Health) })
+	sortWorstFirst(findings)
 	return findings
 }
 
-func stopsStreams(f Finding) bool { return f.Step == ClusterStep }
+// isAbnormal reports whether a target's condition signals a problem. PruneHeld does so when True, and the others when not True.
+func isAbnormal(c *metav1.Condition) bool {
+	if c.Type == v1alpha1.PruneHeldCondition {
+		return c.Status == metav1.ConditionTrue
+	}
+	return c.Status != metav1.ConditionTrue
+}
 
-func (t *Target) judge(findings []Finding, target *v1alpha1.GitTarget) {
-	t.Findings, t.Finding = findings, worstFinding(findings)
-	if t.Finding != nil {
-		t.Health = t.Finding.Health
+// isRedundant reports whether an abnormal condition only follows from an earlier finding, or does not affect this target.
+func isRedundant(c *metav1.Condition, targetReady bool, earlier []Finding) bool {
+	if c.Reason == v1alpha1.NotMirroringReason {
+		// Another condition says why the target is not mirroring.
+		return true
 	}
-	holds := func(conditionType string) bool {
-		return apimeta.IsStatusConditionTrue(target.Status.Conditions, conditionType)
-	}
-	streams := cmp.Or(target.Status.Streams, &v1alpha1.StreamsStatus{})
-	for _, step := range []struct {
-		MirrorStep
-		works bool
-	}{
-		{MirrorStep{Name: ClusterStep, Summary: t.Cluster}, holds(v1alpha1.SourceClusterReachableCondition)},
-		{MirrorStep{Name: StreamsStep, Summary: fmt.Sprintf("%d of %s", streams.Ready, phrase.Count(int(streams.Total), "type"))}, holds(v1alpha1.StreamsRunningCondition)},
-		{MirrorStep{Name: PolicyStep, Summary: phrase.Count(t.Objects, "object") + " admitted"}, holds(v1alpha1.ValidatedCondition)},
-		{MirrorStep{Name: GitStep, Summary: t.Branch + ": " + t.Path}, holds(v1alpha1.PushedCondition)},
-	} {
-		switch i := slices.IndexFunc(findings, func(f Finding) bool { return f.Step == step.Name }); {
-		case i >= 0:
-			step.Health = findings[i].Health
-		case step.works:
-			step.Health = Healthy
-		default:
-			step.Health = Waiting
-		}
-		t.Steps = append(t.Steps, step.MirrorStep)
+	switch c.Type {
+	case v1alpha1.StreamsRunningCondition:
+		// The streams cannot run while the cluster has a problem.
+		return !targetReady && hasStep(earlier, ClusterStep)
+	case v1alpha1.ClusterProviderReadyCondition, v1alpha1.GitProviderReadyCondition:
+		// If the target is Ready all the same, the provider's problem concerns only other targets.
+		return targetReady
+	case v1alpha1.PushedCondition:
+		return hasStep(earlier, GitStep)
+	default:
+		return false
 	}
 }
 
-// markAbandoned replaces what a hub that is gone has last said.
+// secondaryHealth returns the health for an abnormal condition whose reason differs from the reason of the target's Ready condition.
+func secondaryHealth(c *metav1.Condition) Health {
+	switch {
+	case c.Status == metav1.ConditionUnknown || c.Reason == v1alpha1.StreamsReplayingReason || c.Reason == meta.ProgressingReason:
+		return Progressing
+	case c.Reason == meta.SuspendedReason:
+		return Suspended
+	case c.Type == v1alpha1.GitProviderReadyCondition || c.Type == v1alpha1.PushedCondition:
+		return Failing
+	default:
+		return Warning
+	}
+}
+
+// mirrorSteps returns a target's four steps. A step takes the health of its worst finding.
+// A step without a finding is Healthy if its condition is True, and otherwise Waiting.
+func mirrorSteps(summary Target, target *v1alpha1.GitTarget) []MirrorStep {
+	step := func(name StepName, conditionType, text string) MirrorStep {
+		health := Waiting
+		if i := slices.IndexFunc(summary.Findings, func(f Finding) bool { return f.Step == name }); i >= 0 {
+			health = summary.Findings[i].Health
+		} else if apimeta.IsStatusConditionTrue(target.Status.Conditions, conditionType) {
+			health = Healthy
+		}
+		return MirrorStep{Name: name, Health: health, Summary: text}
+	}
+	streams := cmp.Or(target.Status.Streams, &v1alpha1.StreamsStatus{})
+	return []MirrorStep{
+		step(ClusterStep, v1alpha1.SourceClusterReachableCondition, summary.Cluster),
+		step(StreamsStep, v1alpha1.StreamsRunningCondition, fmt.Sprintf("%d of %s", streams.Ready, phrase.Count(int(streams.Total), "type"))),
+		step(PolicyStep, v1alpha1.ValidatedCondition, phrase.Count(summary.Objects, "object")+" admitted"),
+		step(GitStep, v1alpha1.PushedCondition, summary.Branch+": "+summary.Path),
+	}
+}
+
+// markAbandoned replaces the target's findings, which are out of date, with the finding that its shard is not running.
 func (t *Target) markAbandoned(cause Finding) {
-	t.Health, t.Finding, t.Findings = cause.Health, &cause, []Finding{cause}
+	t.Health = cause.Health
+	t.Finding = &cause
+	t.Findings = []Finding{cause}
 	for i, step := range t.Steps {
 		t.Steps[i].Health = Waiting
 		if step.Name == cause.Step {

@@ -1,7 +1,7 @@
-// Package webhook records who has created a CommitRequest.
+// Package webhook serves the mutating admission webhook that fills in spec.requestedBy of a new CommitRequest.
 //
-// The webhook only fills in a field, so nothing is gained by calling it, and nothing is blocked while it is down.
-// It is the API server that vouches for the field, through the chart's ValidatingAdmissionPolicy.
+// The webhook only copies the user name from the admission request, so an outsider gains nothing by calling it, and no
+// request is blocked while it is down. The field can be trusted because the chart's ValidatingAdmissionPolicy checks it.
 package webhook
 
 import (
@@ -27,27 +27,28 @@ import (
 	"tideway.dev/tideway/internal/pki"
 )
 
-// The names that the chart uses.
+// The Service name and the path must match the chart's webhook configuration.
 const (
 	serviceName   = "tideway-hub-webhook"
 	requesterPath = "/requester"
 )
 
-// Setup has every replica serve the webhook, and the leader tell the API server of the CA.
+// Setup makes every replica serve the webhook, and makes the leader keep the hub's CA in the MutatingWebhookConfiguration.
 func Setup(mgr manager.Manager, ca *pki.Authority, namespace, bindAddress string) error {
 	host, portText, _ := net.SplitHostPort(bindAddress)
 	port, err := strconv.Atoi(portText)
 	if err != nil || port <= 0 {
 		return fmt.Errorf("--webhook-bind-address is %q: give host:port, :port or 0", bindAddress)
 	}
-	own := &authority.Certificate{Authority: ca, Hosts: []string{serviceName + "." + namespace + ".svc"}}
+	certificate := &authority.Certificate{Authority: ca, Hosts: []string{serviceName + "." + namespace + ".svc"}}
 	if host != "" {
-		own.Hosts = append(own.Hosts, host)
+		certificate.Hosts = append(certificate.Hosts, host)
 	}
-	server := webhook.NewServer(webhook.Options{Host: host, Port: port, TLSOpts: []func(*tls.Config){func(config *tls.Config) {
+	configureTLS := func(config *tls.Config) {
 		config.NextProtos = []string{"http/1.1"}
-		config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return own.Get() }
-	}}})
+		config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate.Get() }
+	}
+	server := webhook.NewServer(webhook.Options{Host: host, Port: port, TLSOpts: []func(*tls.Config){configureTLS}})
 	server.Register(requesterPath, http.MaxBytesHandler(&webhook.Admission{Handler: requesterHandler{}}, 1<<20))
 	if err := mgr.Add(server); err != nil {
 		return err
@@ -62,20 +63,23 @@ func Setup(mgr manager.Manager, ca *pki.Authority, namespace, bindAddress string
 	}))
 }
 
+// requesterHandler sets spec.requestedBy to the user who is creating the CommitRequest.
 type requesterHandler struct{}
 
 func (requesterHandler) Handle(_ context.Context, request webhook.AdmissionRequest) webhook.AdmissionResponse {
 	return webhook.Patched("", jsonpatch.NewOperation("add", "/spec/requestedBy", request.UserInfo.Username))
 }
 
+// publishCABundle writes the CA bundle into the MutatingWebhookConfiguration, so that the API server trusts the webhook.
 func publishCABundle(ctx context.Context, mgr manager.Manager, bundle []byte) error {
 	config := &admissionregistrationv1.MutatingWebhookConfiguration{}
 	if err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Name: v1alpha1.RequesterAdmissionName}, config); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(config.Webhooks, func(w admissionregistrationv1.MutatingWebhook) bool {
+	outdated := slices.ContainsFunc(config.Webhooks, func(w admissionregistrationv1.MutatingWebhook) bool {
 		return !bytes.Equal(w.ClientConfig.CABundle, bundle)
-	}) {
+	})
+	if !outdated {
 		return nil
 	}
 	for i := range config.Webhooks {
