@@ -21,158 +21,209 @@ import (
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/history"
 	"tideway.dev/tideway/hub/server/dashboard/access"
+	"tideway.dev/tideway/hub/server/overview"
 	"tideway.dev/tideway/internal/phrase"
 )
 
 const (
-	// Most questions end in the recent past, so history is fetched in two steps.
-	recentCommits, maxCommits = 200, 5000
-	maxBranches               = 50
+	// Most requests need only the recent past, so history is fetched in two steps: recentCommits first, and maxCommits if needed.
+	recentCommits = 200
+	maxCommits    = 5000
+	// maxBranches limits the branches that one request reads.
+	maxBranches = 50
 )
 
-// targetFilter picks targets. Its zero parts pick all.
+// targetFilter selects GitTargets. A field that is not set matches every target.
 type targetFilter struct {
-	cluster, target string
-	clusters        labels.Selector
+	cluster string
+	// target is a GitTarget's namespace/name.
+	target string
+	// clusters matches the labels of the target's ClusterProvider.
+	clusters labels.Selector
 }
 
 func (p *requestParams) targetFilter() targetFilter {
 	return targetFilter{cluster: p.text("cluster"), target: p.text("target"), clusters: p.selector()}
 }
 
-// readableTargets returns the chosen targets whose content the person may read, and says how many are left out.
-func (v *userView) readableTargets(ctx context.Context, c targetFilter) (_ []*v1alpha1.GitTarget, warnings []string, _ error) {
-	chosen := slices.DeleteFunc(slices.Clone(v.Targets), func(t *v1alpha1.GitTarget) bool {
-		cluster := string(t.Spec.ClusterProviderRef.Name)
-		return c.cluster != "" && c.cluster != cluster || c.target != "" && c.target != client.ObjectKeyFromObject(t).String() ||
-			c.clusters != nil && !c.clusters.Matches(labels.Set(cmp.Or(v.Providers[cluster], &v1alpha1.ClusterProvider{}).Labels))
-	})
-	switch {
-	case len(chosen) == 0 && c.target != "":
-		return nil, nil, notFound("GitTarget", c.target)
-	case len(chosen) == 0 && c.cluster != "" && v.Providers[c.cluster] == nil:
-		return nil, nil, notFound("cluster", c.cluster)
-	}
-	allowed, err := v.allowedTargets(ctx, chosen, access.ContentPermission)
-	if err == nil && len(allowed) == 0 && len(chosen) > 0 {
-		err = newAPIError(http.StatusForbidden, "reading what is mirrored takes the right to get gittargets/content: ask for the role tideway-content")
-	}
-	if n := len(chosen) - len(allowed); n > 0 {
-		warnings = append(warnings, "leaving out "+phrase.Count(n, "target")+" whose content you may not read")
-	}
-	// A target that has never had its folder, or has lost it to another, is no way into that folder.
-	return slices.DeleteFunc(allowed, func(t *v1alpha1.GitTarget) bool {
-		return !conditions.IsTrue(t, v1alpha1.ValidatedCondition) &&
-			(t.Status.LastCommit == "" || conditions.GetReason(t, v1alpha1.ValidatedCondition) == v1alpha1.TargetConflictReason)
-	}), warnings, err
+func (f targetFilter) matches(fleet overview.FleetObjects, target *v1alpha1.GitTarget) bool {
+	cluster := string(target.Spec.ClusterProviderRef.Name)
+	return (f.cluster == "" || f.cluster == cluster) &&
+		(f.target == "" || f.target == client.ObjectKeyFromObject(target).String()) &&
+		(f.clusters == nil || f.clusters.Matches(fleet.LabelsOf(cluster)))
 }
 
-// targetBranch is the targets that one provider has on one branch.
+// readableTargets returns the selected targets whose mirrored content the user may read.
+// If the user may read only some of them, a warning says how many are left out.
+func (v *userView) readableTargets(ctx context.Context, filter targetFilter) (_ []*v1alpha1.GitTarget, warnings []string, _ error) {
+	selected := slices.DeleteFunc(slices.Clone(v.Targets), func(t *v1alpha1.GitTarget) bool { return !filter.matches(v.FleetObjects, t) })
+	switch {
+	case len(selected) == 0 && filter.target != "":
+		return nil, nil, notFound("GitTarget", filter.target)
+	case len(selected) == 0 && filter.cluster != "" && v.Providers[filter.cluster] == nil:
+		return nil, nil, notFound("cluster", filter.cluster)
+	}
+	allowed, err := v.allowedTargets(ctx, selected, access.ContentPermission)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(allowed) == 0 && len(selected) > 0 {
+		return nil, nil, newAPIError(http.StatusForbidden,
+			"reading what is mirrored takes the right to get gittargets/content: ask for the role tideway-content")
+	}
+	if denied := len(selected) - len(allowed); denied > 0 {
+		warnings = append(warnings, "leaving out "+phrase.Count(denied, "target")+" whose content you may not read")
+	}
+	return slices.DeleteFunc(allowed, func(t *v1alpha1.GitTarget) bool { return !ownsFolder(t) }), warnings, nil
+}
+
+// ownsFolder reports whether a target is valid, or has written its folder before and has not lost it to another target.
+// Without this check, a user could read any folder by creating a GitTarget that names its path.
+func ownsFolder(target *v1alpha1.GitTarget) bool {
+	if conditions.IsTrue(target, v1alpha1.ValidatedCondition) {
+		return true
+	}
+	return target.Status.LastCommit != "" && conditions.GetReason(target, v1alpha1.ValidatedCondition) != v1alpha1.TargetConflictReason
+}
+
+// targetBranch is one branch of one GitProvider, with the selected targets that write to it.
 type targetBranch struct {
 	history.Branch
 	targets []*v1alpha1.GitTarget
-	err     error
+	state   fetchState
 }
 
-// branchSet is the branches that a request reads.
+// hasCommits reports whether there is any history to read, even an outdated one.
+func (b *targetBranch) hasCommits() bool { return !b.Log.Tip().IsZero() }
+
+// unreadableError is the response to a request that cannot be answered without a branch whose fetch has failed or is pending.
+func (b *targetBranch) unreadableError() error {
+	return newAPIError(http.StatusBadGateway, "cannot read %s: %s", b.Name, b.state.cause())
+}
+
+// branchSet holds the branches that one request reads.
 type branchSet struct {
-	view     *userView
+	server   *Server
 	branches []*targetBranch
+	// warnings say which targets or files the response leaves out.
 	warnings []string
 }
 
-// fetchBranches fetches the branches of the chosen targets. One that fails is a warning, and holds up no other for long.
-func (v *userView) fetchBranches(ctx context.Context, c targetFilter, depth int) (*branchSet, error) {
-	targets, warnings, err := v.readableTargets(ctx, c)
+// fetchBranches fetches the branches of the selected targets that the user may read.
+// A branch that cannot be fetched becomes a warning, and delays the request by at most fetchWait.
+func (v *userView) fetchBranches(ctx context.Context, filter targetFilter, depth int) (*branchSet, error) {
+	targets, warnings, err := v.readableTargets(ctx, filter)
 	if err != nil {
 		return nil, err
 	}
+	branches, omitted := groupByBranch(targets)
+	if omitted > 0 {
+		warnings = append(warnings, fmt.Sprintf("reading only the %d branches that were written last, which leaves out %s: choose clusters",
+			maxBranches, phrase.Count(omitted, "target")))
+	}
+	set := &branchSet{server: v.server, branches: branches, warnings: warnings}
+	set.fetch(ctx, depth, func(*targetBranch) bool { return true })
+	return set, nil
+}
+
+// groupByBranch returns the targets' branches, sorted by name. It keeps only the maxBranches branches that were pushed to
+// most recently, and counts the targets on the other branches as omitted. It reorders targets.
+func groupByBranch(targets []*v1alpha1.GitTarget) (branches []*targetBranch, omitted int) {
 	slices.SortFunc(targets, func(a, b *v1alpha1.GitTarget) int {
 		return cmp.Or(pushTime(b).Compare(pushTime(a)), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	s, byName, omitted := &branchSet{view: v, warnings: warnings}, map[string]*targetBranch{}, 0
+	byName := map[string]*targetBranch{}
 	for _, target := range targets {
 		name := fmt.Sprintf("branch %s of GitProvider %s", target.Spec.Branch, index.ProviderOf(target))
-		if byName[name] == nil && len(byName) == maxBranches {
-			omitted++
-			continue
-		} else if byName[name] == nil {
+		if byName[name] == nil {
+			if len(byName) == maxBranches {
+				omitted++
+				continue
+			}
 			byName[name] = &targetBranch{Branch: history.Branch{Name: name, Folders: map[string]history.Folder{}}}
 		}
-		b, path := byName[name], policy.Folder(target)
-		b.targets = append(b.targets, target)
-		b.Folders[path] = history.Folder{Cluster: string(target.Spec.ClusterProviderRef.Name), Target: client.ObjectKeyFromObject(target).String(), Path: path}
+		branch := byName[name]
+		branch.targets = append(branch.targets, target)
+		path := policy.Folder(target)
+		branch.Folders[path] = history.Folder{
+			Cluster: string(target.Spec.ClusterProviderRef.Name), Target: client.ObjectKeyFromObject(target).String(), Path: path,
+		}
 	}
-	if omitted > 0 {
-		s.warnings = append(s.warnings, fmt.Sprintf("reading only the %d branches that were written last, which leaves out %s: choose clusters",
-			maxBranches, phrase.Count(omitted, "target")))
-	}
-	s.branches = slices.SortedFunc(maps.Values(byName), func(a, b *targetBranch) int { return cmp.Compare(a.Name, b.Name) })
-	s.fetch(ctx, depth, func(*targetBranch) bool { return true })
-	return s, nil
+	return slices.SortedFunc(maps.Values(byName), func(a, b *targetBranch) int { return cmp.Compare(a.Name, b.Name) }), omitted
 }
 
+// pushTime returns when a target last pushed, or the zero time if it never has.
 func pushTime(target *v1alpha1.GitTarget) time.Time {
 	return cmp.Or(target.Status.LastPushTime, &metav1.Time{}).Time
 }
 
+// fetch brings the wanted branches up to date in parallel, and records the outcome in each branch's state.
 func (s *branchSet) fetch(ctx context.Context, depth int, wanted func(*targetBranch) bool) {
 	var all sync.WaitGroup
 	for _, b := range s.branches {
 		if wanted(b) {
-			all.Go(func() { b.err = s.view.server.fetchBranch(ctx, b, depth) })
+			all.Go(func() { b.state = s.server.fetchBranch(ctx, b, depth) })
 		}
 	}
 	all.Wait()
 }
 
-func (s *Server) fetchBranch(ctx context.Context, b *targetBranch, depth int) error {
-	var provider v1alpha1.GitProvider
+// fetchBranch fills in a branch's history from the cache, if the branch's GitProvider still allows reading it.
+func (s *Server) fetchBranch(ctx context.Context, b *targetBranch, depth int) fetchState {
 	target := b.targets[0]
+	var provider v1alpha1.GitProvider
 	if err := s.hub.Cache.Get(ctx, index.ProviderOf(target), &provider); err != nil {
-		return err
-	} else if provider.Spec.Suspend {
-		return errors.New("the provider is suspended")
-	} else if err := policy.AllowBranch(&provider, target.Spec.Branch); err != nil {
-		return err
+		return fetchState{err: err}
 	}
-	shelf, err := s.branches.entry(&provider, target.Spec.Branch)
+	if provider.Spec.Suspend {
+		return fetchState{err: errors.New("the provider is suspended")}
+	}
+	if err := policy.AllowBranch(&provider, target.Spec.Branch); err != nil {
+		return fetchState{err: err}
+	}
+	cached, err := s.branches.entry(&provider, target.Spec.Branch)
 	if err != nil {
-		return err
+		return fetchState{err: err}
 	}
-	b.Reader, b.Page = shelf.reader, shelf.remote.URL().CommitPage
-	b.Log, err = shelf.read(ctx, b.targets, depth)
-	return err
+	log, state := cached.read(ctx, b.targets, depth)
+	b.Log = log
+	b.Reader = cached.reader
+	b.Page = cached.remote.URL().CommitPage
+	return state
 }
 
-// histories returns the branches that have anything to read.
-func (s *branchSet) histories() (all []history.Branch) {
+// histories returns the branches that have commits to read.
+func (s *branchSet) histories() []history.Branch {
+	var histories []history.Branch
 	for _, b := range s.branches {
-		if !b.Log.Tip().IsZero() {
-			all = append(all, b.Branch)
+		if b.hasCommits() {
+			histories = append(histories, b.Branch)
 		}
 	}
-	return all
+	return histories
 }
 
-// allWarnings returns what the answer lacks.
+// allWarnings returns the set's warnings, and one more for each branch that is missing or out of date.
 func (s *branchSet) allWarnings() []string {
-	gaps := append([]string{}, s.warnings...)
+	warnings := append([]string{}, s.warnings...)
 	for _, b := range s.branches {
-		if b.err != nil && b.Log.Tip().IsZero() {
-			gaps = append(gaps, fmt.Sprintf("cannot read %s: %v", b.Name, b.err))
-		} else if b.err != nil {
-			gaps = append(gaps, fmt.Sprintf("showing %s as it was fetched earlier: %v", b.Name, b.err))
+		if b.state.upToDate() {
+			continue
+		}
+		if b.hasCommits() {
+			warnings = append(warnings, fmt.Sprintf("showing %s as it was fetched earlier: %s", b.Name, b.state.cause()))
+		} else {
+			warnings = append(warnings, b.unreadableError().Error())
 		}
 	}
-	return gaps
+	return warnings
 }
 
-// withReadSlot runs work that takes a processor for a while.
+// withReadSlot runs CPU-heavy work on Git content. It first waits until fewer than maxConcurrentReads requests are doing such work.
 func (s *branchSet) withReadSlot(ctx context.Context, work func() error) error {
-	if err := s.view.server.readSlots.Acquire(ctx, 1); err != nil {
+	if err := s.server.readSlots.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.view.server.readSlots.Release(1)
+	defer s.server.readSlots.Release(1)
 	return work()
 }

@@ -17,154 +17,127 @@ import (
 )
 
 const (
-	// searchTimeout ends a search with a page that is not full.
-	searchTimeout    = 5 * time.Second
-	changesInAnEntry = 20
-	activityBuckets  = 48
-	// These are the largest pages.
-	maxEntries, maxDiffs = 500, 200
+	// searchTimeout is how long a search of the history runs. After that, it returns a short page with a token to continue.
+	searchTimeout = 5 * time.Second
+	// changesPerEntry is how many of a commit's changes an entry of the feed lists.
+	changesPerEntry = 20
+	// maxEntries is the largest page of the feed.
+	maxEntries = 500
+	// maxDiffs is the largest page of any list whose items have diffs.
+	maxDiffs = 200
 )
 
+// listChanges returns a page of the change feed, which has the commits to the selected targets' folders with the newest first.
 func listChanges(ctx context.Context, v *userView, p *requestParams) (history.Page, error) {
-	c, q := p.targetFilter(), history.Query{
+	filter := p.targetFilter()
+	query := history.Query{
 		Filter: p.objectFilter(), Author: p.text("author"), Since: p.time("since"), Until: p.time("until"),
-		Limit: p.number("limit", 50, maxEntries), MaxChanges: changesInAnEntry, Continue: p.text("continue"),
+		Limit: p.number("limit", 50, maxEntries), MaxChanges: changesPerEntry, Continue: p.text("continue"),
 	}
 	if err := p.validate(); err != nil {
 		return history.Page{}, err
 	}
-	return v.searchHistory(ctx, c, q)
+	return v.searchHistory(ctx, filter, query)
 }
 
-func (v *userView) searchHistory(ctx context.Context, c targetFilter, q history.Query) (page history.Page, _ error) {
-	s, err := v.fetchBranches(ctx, c, recentCommits)
+// searchHistory searches the recent commits of the selected targets.
+// If the search reaches the end of a branch's fetched commits, it fetches more of that branch and searches once more.
+func (v *userView) searchHistory(ctx context.Context, filter targetFilter, query history.Query) (page history.Page, _ error) {
+	set, err := v.fetchBranches(ctx, filter, recentCommits)
 	if err != nil {
 		return page, err
 	}
 	search := func() (err error) {
-		q.Deadline = time.Now().Add(searchTimeout)
-		page, err = history.Search(ctx, s.histories(), q)
+		query.Deadline = time.Now().Add(searchTimeout)
+		page, err = history.Search(ctx, set.histories(), query)
 		return err
 	}
-	err = s.withReadSlot(ctx, search)
+	tooShallow := func(b *targetBranch) bool { return b.state.upToDate() && slices.Contains(page.Shallow, b.Name) }
+
+	err = set.withReadSlot(ctx, search)
 	if err == nil && len(page.Shallow) > 0 {
-		s.fetch(ctx, maxCommits, func(b *targetBranch) bool { return b.err == nil && slices.Contains(page.Shallow, b.Name) })
-		err = s.withReadSlot(ctx, search)
+		set.fetch(ctx, maxCommits, tooShallow)
+		err = set.withReadSlot(ctx, search)
 	}
-	page.Warnings = append(page.Warnings, s.allWarnings()...)
-	for _, b := range s.branches {
-		if b.err == nil && slices.Contains(page.Shallow, b.Name) {
-			page.Warnings = append(page.Warnings, fmt.Sprintf("%s is read for %d commits: run tideway history in a clone for earlier ones", b.Name, maxCommits))
+	page.Warnings = append(page.Warnings, set.allWarnings()...)
+	for _, b := range set.branches {
+		if tooShallow(b) {
+			page.Warnings = append(page.Warnings,
+				fmt.Sprintf("%s is read for %d commits: run tideway history in a clone for earlier ones", b.Name, maxCommits))
 		}
 	}
 	return page, err
 }
 
+// commitDetail is a commit with one page of its changes, each with its diff.
 type commitDetail struct {
 	history.Entry
 	Continue string `json:"continue,omitempty"`
 }
 
+// getCommit returns what a commit has changed in one target's folder.
+// A commit that has changed nothing there is not found, because it may belong to another tenant on the same branch.
 func getCommit(ctx context.Context, v *userView, p *requestParams) (result commitDetail, _ error) {
-	id, filter, paging := p.path("commit"), p.objectFilter(), p.pageRequest(50, maxDiffs)
+	id := p.path("commit")
+	filter := p.objectFilter()
+	paging := p.pageRequest(50, maxDiffs)
 	if len(id) < 7 {
 		p.fail("a commit takes at least 7 digits")
 	}
 	if err := p.validate(); err != nil {
 		return result, err
 	}
-	s, err := v.fetchBranches(ctx, targetFilter{target: p.path("namespace") + "/" + p.path("name")}, recentCommits)
+	set, err := v.fetchBranches(ctx, targetFilter{target: p.path("namespace") + "/" + p.path("name")}, recentCommits)
 	if err != nil {
 		return result, err
 	}
-	missing := newAPIError(http.StatusNotFound, "none of the last %d commits that change an object in the target's folder is %q", maxCommits, phrase.Line(id))
-	if len(s.branches) == 0 {
+	missing := newAPIError(http.StatusNotFound,
+		"none of the last %d commits that change an object in the target's folder is %q", maxCommits, phrase.Line(id))
+	if len(set.branches) == 0 {
 		return result, missing
 	}
-	b := s.branches[0]
-	revision, err := findCommit(b.Log, id)
-	if errors.Is(err, git.ErrBeyondReach) && b.err == nil {
-		s.fetch(ctx, maxCommits, func(*targetBranch) bool { return true })
-		revision, _ = findCommit(b.Log, id)
+	branch := set.branches[0]
+	commit, err := findCommit(branch.Log, id)
+	if errors.Is(err, git.ErrBeyondReach) && branch.state.upToDate() {
+		set.fetch(ctx, maxCommits, func(*targetBranch) bool { return true })
+		commit, _ = findCommit(branch.Log, id)
 	}
-	if revision.ID.IsZero() && b.err != nil {
-		return result, newAPIError(http.StatusBadGateway, "cannot read %s: %v", b.Name, b.err)
-	} else if revision.ID.IsZero() {
+	if commit.ID.IsZero() {
+		if !branch.state.upToDate() {
+			return result, branch.unreadableError()
+		}
 		return result, missing
 	}
 
-	err = s.withReadSlot(ctx, func() (err error) {
-		folder := b.Folders[policy.Folder(b.targets[0])]
-		result.Entry, err = b.Entry(revision, folder, history.Query{Filter: filter, MaxChanges: math.MaxInt})
-		if err == nil && result.ChangeCount == 0 {
-			return missing
-		} else if err != nil {
+	err = set.withReadSlot(ctx, func() (err error) {
+		folder := branch.Folders[policy.Folder(branch.targets[0])]
+		result.Entry, err = branch.Entry(commit, folder, history.Query{Filter: filter, MaxChanges: math.MaxInt})
+		if err != nil {
 			return err
+		}
+		if result.ChangeCount == 0 {
+			return missing
 		}
 		changes := paginate(result.Changes, paging, func(c history.Change) string { return objectSortKey(c.Ref) })
 		result.Continue = changes.Continue
-		result.Changes, err = b.Reader.WithDiffs(b.Log, revision, folder.Path, changes.Items)
+		result.Changes, err = branch.Reader.WithDiffs(branch.Log, commit, folder.Path, changes.Items)
 		return err
 	})
 	return result, err
 }
 
-// findCommit returns the zero Revision for a commit that is not on the branch. What it has changed is told by its parent,
-// so that has to be within reach too.
+// findCommit returns the newest commit whose ID starts with prefix, or the zero value if the branch has none.
+// It reads one commit past the match, because a commit's changes can be computed only if its parent has been fetched too.
 func findCommit(log git.Log, prefix string) (found git.Revision, _ error) {
-	for revision, err := range log.Revisions() {
+	for commit, err := range log.Revisions() {
 		switch {
 		case err != nil:
 			return git.Revision{}, err
 		case !found.ID.IsZero():
 			return found, nil
-		case strings.HasPrefix(revision.ID.String(), prefix):
-			found = revision
+		case strings.HasPrefix(commit.ID.String(), prefix):
+			found = commit
 		}
 	}
 	return found, nil
-}
-
-type activityChart struct {
-	Buckets       []activityBucket `json:"buckets"`
-	BucketSeconds float64          `json:"bucketSeconds"`
-	Warnings      []string         `json:"warnings"`
-}
-
-type activityBucket struct {
-	Start   time.Time `json:"start"`
-	Changes int       `json:"changes"`
-	// DelaySeconds is the longest time from a commit's last change being seen to the commit being made.
-	DelaySeconds float64 `json:"delaySeconds"`
-}
-
-func getActivity(ctx context.Context, v *userView, p *requestParams) (activityChart, error) {
-	c, since := p.targetFilter(), p.time("since")
-	if since.IsZero() {
-		since = v.Now.Add(-24 * time.Hour)
-	} else if !since.Before(v.Now.Add(-time.Minute)) {
-		p.fail("since must be more than a minute ago")
-	}
-	if err := p.validate(); err != nil {
-		return activityChart{}, err
-	}
-	// Buckets keep their bounds from one request to the next, and the last holds the present.
-	width := (v.Now.Sub(since) / activityBuckets).Round(time.Second)
-	since = v.Now.UTC().Truncate(width).Add(-width * (activityBuckets - 1))
-	page, err := v.searchHistory(ctx, c, history.Query{Since: since, Limit: maxCommits})
-	result := activityChart{Buckets: make([]activityBucket, activityBuckets), BucketSeconds: width.Seconds(), Warnings: page.Warnings}
-	for i := range result.Buckets {
-		result.Buckets[i].Start = since.Add(width * time.Duration(i))
-	}
-	for _, entry := range page.Items {
-		b := &result.Buckets[min(max(entry.Time.Sub(since)/width, 0), activityBuckets-1)]
-		b.Changes += entry.ChangeCount
-		if entry.Origin != "" {
-			b.DelaySeconds = max(b.DelaySeconds, entry.Time.Sub(entry.Seen).Seconds())
-		}
-	}
-	if page.Continue != "" {
-		result.Warnings = append(result.Warnings, "the earlier part of the chart has not been counted")
-	}
-	return result, err
 }

@@ -19,21 +19,24 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
-// Client is the command line's way to a dashboard's API.
+// Client calls a dashboard's API for the command line.
 type Client struct {
 	base *url.URL
 	http *http.Client
 }
 
-// NewClient returns a Client that sends the bearer token of a kubeconfig, and never in the clear beyond this machine.
+// NewClient returns a Client that authenticates with the bearer token of the hub's kubeconfig.
+// To keep the token secret, it accepts plain HTTP only for a loopback address.
 func NewClient(address, caFile string, hub *rest.Config) (*Client, error) {
 	base, err := url.Parse(address)
-	if err != nil || base.Host == "" || base.Scheme != "https" && (base.Scheme != "http" || !access.IsLoopback(base.Hostname())) {
+	if err != nil || base.Host == "" || !access.IsConfidential(base) {
 		return nil, errors.New("--dashboard must start with https://, or with http://localhost for a port-forward")
 	}
-	if hub.BearerToken+hub.BearerTokenFile == "" && hub.ExecProvider == nil {
-		return nil, errors.New("your kubeconfig has no token, and the dashboard takes no certificate: set $TIDEWAY_TOKEN, as from kubectl create token")
-	} else if hub.Impersonate.UserName != "" {
+	if hub.BearerToken == "" && hub.BearerTokenFile == "" && hub.ExecProvider == nil {
+		return nil, errors.New("your kubeconfig has no token, and the dashboard takes no certificate: " +
+			"set $TIDEWAY_TOKEN, as from kubectl create token")
+	}
+	if hub.Impersonate.UserName != "" {
 		return nil, errors.New("your kubeconfig acts as another user, which the dashboard cannot: set $TIDEWAY_TOKEN")
 	}
 	client, err := rest.HTTPClientFor(&rest.Config{
@@ -43,11 +46,12 @@ func NewClient(address, caFile string, hub *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("set up the connection to the dashboard: %w", err)
 	}
-	// The token is added to every request, wherever that goes.
+	// Redirects are not followed, because the transport adds the token to every request, whatever its host.
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Client{base: base, http: client}, nil
 }
 
+// get requests a path below /api/v1, and decodes the JSON response.
 func get[T any](ctx context.Context, c *Client, query url.Values, path ...string) (body T, _ error) {
 	address := c.base.JoinPath("api/v1").JoinPath(path...)
 	address.RawQuery = query.Encode()
@@ -60,18 +64,20 @@ func get[T any](ctx context.Context, c *Client, query url.Values, path ...string
 		return body, fmt.Errorf("cannot reach %s: %s", c.base.Redacted(), phrase.Cause(err))
 	}
 	defer response.Body.Close()
-	var refused apiError
-	switch decoder := json.NewDecoder(response.Body); {
-	case response.StatusCode == http.StatusOK && decoder.Decode(&body) == nil:
-		return body, nil
-	case decoder.Decode(&refused) == nil && refused.Message != "":
-		return body, errors.New("the dashboard answers: " + phrase.Line(refused.Message))
-	default:
-		return body, fmt.Errorf("%s answers with status %d, and not as a dashboard does", c.base.Redacted(), response.StatusCode)
+	decoder := json.NewDecoder(response.Body)
+	if response.StatusCode == http.StatusOK {
+		if err := decoder.Decode(&body); err == nil {
+			return body, nil
+		}
 	}
+	var failure apiError
+	if err := decoder.Decode(&failure); err == nil && failure.Message != "" {
+		return body, errors.New("the dashboard answers: " + phrase.Line(failure.Message))
+	}
+	return body, fmt.Errorf("%s answers with status %d, and not as a dashboard does", c.base.Redacted(), response.StatusCode)
 }
 
-// History follows the pages of the feed until it has what the query asks for. The query has one pattern.
+// History requests pages of the change feed until it has q.Limit entries or the feed ends. q must have exactly one pattern.
 func (c *Client) History(ctx context.Context, cluster, selector string, q history.Query) (history.Page, error) {
 	filter := url.Values{"namespace": q.Namespaces, "kind": {q.Patterns[0].Kind}, "name": {q.Patterns[0].Name}}
 	query := url.Values{"cluster": {cluster}, "labelSelector": {selector}, "author": {q.Author}}
@@ -89,6 +95,7 @@ func (c *Client) History(ctx context.Context, cluster, selector string, q histor
 			return all, err
 		}
 		for _, entry := range page.Items {
+			// An entry of the feed has no diffs, and lists only the first few changes.
 			if q.Diffs || len(entry.Changes) < min(entry.ChangeCount, q.MaxChanges) {
 				entry.Changes, err = c.changes(ctx, entry, filter, q.Diffs)
 				if err != nil {
@@ -98,7 +105,8 @@ func (c *Client) History(ctx context.Context, cluster, selector string, q histor
 			entry.Changes = entry.Changes[:min(len(entry.Changes), q.MaxChanges)]
 			all.Items = append(all.Items, entry)
 		}
-		all.Continue, all.Warnings = page.Continue, append(all.Warnings, page.Warnings...)
+		all.Continue = page.Continue
+		all.Warnings = append(all.Warnings, page.Warnings...)
 		query.Set("continue", page.Continue)
 		if page.Continue == "" || len(all.Items) >= q.Limit {
 			slices.Sort(all.Warnings)
@@ -108,6 +116,7 @@ func (c *Client) History(ctx context.Context, cluster, selector string, q histor
 	}
 }
 
+// changes requests all changes of an entry's commit that match the filter. It drops their diffs unless diffs is true.
 func (c *Client) changes(ctx context.Context, entry history.Entry, filter url.Values, diffs bool) (all []history.Change, _ error) {
 	query := maps.Clone(filter)
 	query.Set("limit", strconv.Itoa(maxDiffs))
@@ -115,7 +124,8 @@ func (c *Client) changes(ctx context.Context, entry history.Entry, filter url.Va
 		page, err := get[commitDetail](ctx, c, query, "targets", entry.Target, "commits", entry.Commit)
 		for _, change := range page.Changes {
 			if !diffs {
-				change.Diff, change.Hidden = "", false
+				change.Diff = ""
+				change.Hidden = false
 			}
 			all = append(all, change)
 		}

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,75 +20,100 @@ type clusterComparison struct {
 	Warnings []string `json:"warnings"`
 }
 
+// compareClusters lists the objects that differ between the mirrors of two clusters.
 func compareClusters(ctx context.Context, v *userView, p *requestParams) (result clusterComparison, _ error) {
-	names, filter, paging := [2]string{p.required("left"), p.required("right")}, p.objectFilter(), p.pageRequest(50, maxDiffs)
+	leftName := p.required("left")
+	rightName := p.required("right")
+	filter := p.objectFilter()
+	paging := p.pageRequest(50, maxDiffs)
 	if err := p.validate(); err != nil {
 		return result, err
 	}
-	var sides [2]*branchSet
-	for i, name := range names {
-		s, err := v.fetchBranches(ctx, targetFilter{cluster: name}, 1)
-		if err != nil {
-			return result, err
-		}
-		// Half a cluster would show as objects that are missing.
-		for _, b := range s.branches {
-			if b.err != nil && b.Log.Tip().IsZero() {
-				return result, newAPIError(http.StatusBadGateway, "cannot read %s: %v", b.Name, b.err)
-			}
-		}
-		sides[i] = s
-		if len(s.histories()) == 0 {
-			return result, newAPIError(http.StatusNotFound, "nothing of cluster %q is in Git yet", name)
-		}
+	leftBranches, err := v.fetchWholeCluster(ctx, leftName)
+	if err != nil {
+		return result, err
 	}
-	err := sides[0].withReadSlot(ctx, func() error {
-		var mirrors [2]diff.Mirror
-		for i, s := range sides {
-			var err error
-			mirrors[i], err = s.mirror(ctx)
+	rightBranches, err := v.fetchWholeCluster(ctx, rightName)
+	if err != nil {
+		return result, err
+	}
+	err = leftBranches.withReadSlot(ctx, func() error {
+		left, err := leftBranches.readMirror(ctx)
+		if err != nil {
+			return err
+		}
+		right, err := rightBranches.readMirror(ctx)
+		if err != nil {
+			return err
+		}
+		differing, counts, err := diff.Compare(ctx, left, right, filter)
+		if err != nil {
+			return err
+		}
+		result.Tally = counts
+		result.resultPage = paginate(differing, paging, func(d diff.Difference) string { return objectSortKey(d.Ref) })
+		for i, d := range result.Items {
+			result.Items[i].Diff, err = left.Diff(right, d.Identity())
 			if err != nil {
 				return err
 			}
 		}
-		differing, tally, err := diff.Compare(ctx, mirrors[0], mirrors[1], filter)
-		result.Tally, result.resultPage = tally, paginate(differing, paging, func(d diff.Difference) string { return objectSortKey(d.Ref) })
-		for i, d := range result.Items {
-			if err == nil {
-				result.Items[i].Diff, err = mirrors[0].Diff(mirrors[1], d.Identity())
-			}
-		}
-		return err
+		return nil
 	})
-	result.Warnings = slices.Compact(append(sides[0].allWarnings(), sides[1].allWarnings()...))
+	result.Warnings = slices.Compact(append(leftBranches.allWarnings(), rightBranches.allWarnings()...))
 	return result, err
 }
 
-// mirror reads all the folders as those of one cluster.
-func (s *branchSet) mirror(ctx context.Context) (diff.Mirror, error) {
-	m := diff.Mirror{Sensitive: s.view.server.hub.Sensitive}
+// fetchWholeCluster fetches the tips of a cluster's branches. It fails if any branch is unreadable,
+// because a comparison would show that branch's objects as missing from the cluster.
+func (v *userView) fetchWholeCluster(ctx context.Context, cluster string) (*branchSet, error) {
+	set, err := v.fetchBranches(ctx, targetFilter{cluster: cluster}, 1)
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range set.branches {
+		if !b.state.upToDate() && !b.hasCommits() {
+			return nil, b.unreadableError()
+		}
+	}
+	if len(set.histories()) == 0 {
+		return nil, newAPIError(http.StatusNotFound, "nothing of cluster %q is in Git yet", cluster)
+	}
+	return set, nil
+}
+
+// readMirror reads all folders of the set as the mirror of one cluster. It adds a warning for each folder with unreadable files.
+func (s *branchSet) readMirror(ctx context.Context) (diff.Mirror, error) {
+	mirror := diff.Mirror{Sensitive: s.server.hub.Sensitive}
 	err := s.eachFolder(ctx, func(repo git.Dir, f history.Folder) error {
 		contents, err := folder.Read(repo, f.Path)
 		if folder.IsUnusable(err) {
 			return newAPIError(http.StatusBadGateway, "cannot read the folder of the target %s: %v", f.Target, err)
-		} else if err == nil && len(contents.Problems()) > 0 {
+		}
+		if err != nil {
+			return err
+		}
+		if len(contents.Problems()) > 0 {
 			s.warnings = append(s.warnings, "leaving out what cannot be read in the folder of the target "+f.Target)
 		}
-		m.Folders = append(m.Folders, contents)
-		return err
+		mirror.Folders = append(mirror.Folders, contents)
+		return nil
 	})
-	return m, err
+	return mirror, err
 }
 
-// eachFolder visits the folders at the tips of their branches, in order.
-func (s *branchSet) eachFolder(ctx context.Context, visit func(repo git.Dir, f history.Folder) error) error {
+// eachFolder calls read for each target's folder, at the tip of the folder's branch. The order is by branch and then by path.
+func (s *branchSet) eachFolder(ctx context.Context, read func(repo git.Dir, f history.Folder) error) error {
 	for _, b := range s.histories() {
 		repo, err := b.Reader.Tip(b.Log)
 		if err != nil {
 			return err
 		}
 		for _, path := range slices.Sorted(maps.Keys(b.Folders)) {
-			if err := cmp.Or(ctx.Err(), visit(repo, b.Folders[path])); err != nil {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if err := read(repo, b.Folders[path]); err != nil {
 				return err
 			}
 		}
@@ -99,42 +123,55 @@ func (s *branchSet) eachFolder(ctx context.Context, visit func(repo git.Dir, f h
 
 type objectComparison struct {
 	resultPage[diff.Variant]
-	// Object is nil if no cluster has one of that name.
+	// Object is nil if no cluster has an object of that kind and name.
 	Object *diff.Ref `json:"object,omitempty"`
-	// Hidden is true if only its keys and labels are compared.
+	// Hidden is true if the object's values are secret, so that only its keys and labels are compared.
 	Hidden       bool     `json:"hidden"`
 	VariantCount int      `json:"variantCount"`
 	Missing      []string `json:"missing"`
 	Warnings     []string `json:"warnings"`
 }
 
+// compareObject groups the clusters by their variant of one object, with the most common variant first.
 func compareObject(ctx context.Context, v *userView, p *requestParams) (result objectComparison, _ error) {
-	census := diff.NewCensus(diff.Pattern{Kind: p.required("kind"), Name: p.required("name")}, p.text("namespace"), v.server.hub.Sensitive)
-	c, paging := targetFilter{clusters: p.selector()}, p.pageRequest(20, 100)
+	pattern := diff.Pattern{Kind: p.required("kind"), Name: p.required("name")}
+	namespace := p.text("namespace")
+	filter := targetFilter{clusters: p.selector()}
+	paging := p.pageRequest(20, 100)
 	if err := p.validate(); err != nil {
 		return result, err
 	}
-	s, err := v.fetchBranches(ctx, c, 1)
+	set, err := v.fetchBranches(ctx, filter, 1)
 	if err != nil {
 		return result, err
 	}
-	if err := s.withReadSlot(ctx, func() error {
-		return s.eachFolder(ctx, func(repo git.Dir, f history.Folder) error { return census.Count(f.Cluster, repo, f.Path) })
-	}); err != nil {
+	comparison := diff.NewCensus(pattern, namespace, v.server.hub.Sensitive)
+	err = set.withReadSlot(ctx, func() error {
+		return set.eachFolder(ctx, func(repo git.Dir, f history.Folder) error { return comparison.Count(f.Cluster, repo, f.Path) })
+	})
+	if err != nil {
 		return result, err
 	}
-	variants := census.Variants()
+	variants := comparison.Variants()
 	result = objectComparison{
-		resultPage: paginate(variants, paging, func(v diff.Variant) string {
-			return fmt.Sprintf("%09d%s", 999_999_999-len(v.Clusters), v.Clusters[0])
-		}),
-		Object: census.Object, Hidden: census.Hidden, VariantCount: len(variants), Missing: census.Missing(), Warnings: s.allWarnings(),
+		resultPage:   paginate(variants, paging, variantSortKey),
+		Object:       comparison.Object,
+		Hidden:       comparison.Hidden,
+		VariantCount: len(variants),
+		Missing:      comparison.Missing(),
+		Warnings:     set.allWarnings(),
 	}
 	for i, variant := range result.Items {
-		result.Items[i].Manifest, result.Items[i].Diff = diff.Cut(variant.Manifest), diff.Cut(diff.Diff(variants[0].Manifest, variant.Manifest))
+		result.Items[i].Manifest = diff.Cut(variant.Manifest)
+		result.Items[i].Diff = diff.Cut(diff.Diff(variants[0].Manifest, variant.Manifest))
 	}
-	if unknown := census.Unknown(); len(unknown) > 0 {
+	if unknown := comparison.Unknown(); len(unknown) > 0 {
 		result.Warnings = append(result.Warnings, "the object cannot be read in the folders of "+phrase.List(unknown, ", "))
 	}
 	return result, nil
+}
+
+// variantSortKey sorts variants by their number of clusters, with the highest first, and then by the name of their first cluster.
+func variantSortKey(variant diff.Variant) string {
+	return fmt.Sprintf("%09d%s", 999_999_999-len(variant.Clusters), variant.Clusters[0])
 }

@@ -1,32 +1,38 @@
 package dashboard
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"tideway.dev/tideway/hub/server/overview"
 	"tideway.dev/tideway/internal/backoff"
 )
 
 const (
-	// Changes are gathered for this long.
+	// eventInterval is how often an event stream looks for changes. Changes within one interval share an event.
 	eventInterval = 500 * time.Millisecond
-	// An event comes at least this often. Each checks the reader's token and rights again.
+	// heartbeat is the longest time between two events. The user's token and permissions are checked again for each event.
 	heartbeat = 5 * time.Second
 
-	maxStreams, maxStreamsPerUser = 256, 32
+	// Each replica limits its open event streams.
+	maxStreams        = 256
+	maxStreamsPerUser = 32
 )
 
-// eventStreamCounts counts the open ones.
+// eventStreamCounts counts the open event streams, in total and for each user.
 type eventStreamCounts struct {
 	mu     sync.Mutex
 	total  int
 	byUser map[string]int
 }
 
+// open counts a new stream, or returns false if the stream would exceed a limit.
 func (s *eventStreamCounts) open(user string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -48,7 +54,7 @@ func (s *eventStreamCounts) close(user string) {
 	}
 }
 
-// fleetEvent is what has changed for one reader since the last. The first has every cluster.
+// fleetEvent tells one client what has changed since the previous event. The first event of a stream has every cluster.
 type fleetEvent struct {
 	Time    time.Time          `json:"time"`
 	Changed []overview.Cluster `json:"changed"`
@@ -56,72 +62,102 @@ type fleetEvent struct {
 	Totals  overview.Totals    `json:"totals"`
 }
 
-// sentVersions is the version of each cluster that a reader has.
+// sentVersions holds, by name, the version of each cluster that a client was last sent.
 type sentVersions map[string]clusterVersion
 
-// A finding can come with time alone.
+// clusterVersion includes the reason of the cluster's finding, because a finding such as MirrorBehind
+// can appear just because time has passed, with no new revision.
 type clusterVersion struct{ revision, reason string }
 
-func (s sentVersions) catchUp(v *userView) fleetEvent {
-	clusters := v.Clusters()
-	u, present := fleetEvent{Time: v.Now, Changed: []overview.Cluster{}, Removed: []string{}, Totals: overview.Sum(clusters)}, map[string]bool{}
+// nextEvent returns the event that brings the client up to date with the fleet, and records the event as sent.
+func (s sentVersions) nextEvent(fleet overview.FleetObjects) fleetEvent {
+	clusters := fleet.Clusters()
+	event := fleetEvent{Time: fleet.Now, Changed: []overview.Cluster{}, Removed: []string{}, Totals: overview.Sum(clusters)}
+	present := sets.New[string]()
 	for _, c := range clusters {
-		now := clusterVersion{revision: c.Revision}
-		present[c.Name] = true
+		present.Insert(c.Name)
+		current := clusterVersion{revision: c.Revision}
 		if c.Finding != nil {
-			now.reason = c.Finding.Reason
+			current.reason = c.Finding.Reason
 		}
-		if s[c.Name] != now {
-			u.Changed, s[c.Name] = append(u.Changed, c), now
+		if s[c.Name] != current {
+			event.Changed = append(event.Changed, c)
+			s[c.Name] = current
 		}
 	}
 	for name := range s {
-		if !present[name] {
-			u.Removed = append(u.Removed, name)
+		if !present.Has(name) {
+			event.Removed = append(event.Removed, name)
 			delete(s, name)
 		}
 	}
-	return u
+	return event
 }
 
+// serveEvents streams the changes to the user's clusters as server-sent events, until the client leaves or loses access.
+//
+// The heartbeat keeps a fixed schedule, and any other event is sent only if it has changes that this user may see.
+// A tenant therefore cannot tell from the timing of events when other tenants' objects change.
 func (s *Server) serveEvents(w http.ResponseWriter, r *http.Request) error {
-	changes := s.changes.Load()
+	// The counter is always read before the view is built, so that a change in between is not missed.
+	seenChanges := s.changes.Load()
 	v, err := s.viewFor(r)
 	if err != nil {
 		return err
-	} else if err := newParams(r).validate(); err != nil {
+	}
+	if err := newParams(r).validate(); err != nil {
 		return err
-	} else if !s.streams.open(v.user.Username) {
-		return newAPIError(http.StatusTooManyRequests, "a replica serves %d streams, and %d for one user: close some", maxStreams, maxStreamsPerUser)
+	}
+	opened := s.streams.open(v.user.Username)
+	if !opened {
+		return newAPIError(http.StatusTooManyRequests, "a replica serves %d streams, and %d for one user: close some",
+			maxStreams, maxStreamsPerUser)
 	}
 	defer s.streams.close(v.user.Username)
 	w.Header().Set("Content-Type", "text/event-stream")
-	// nginx would hold the events back.
+	// Without this header, an nginx proxy would buffer the events.
 	w.Header().Set("X-Accel-Buffering", "no")
 
-	// The beat is fixed, and nothing else is sent unless it has news, so that a tenant cannot time the changes of others.
-	has, beat := sentVersions{}, time.Now()
+	sent := sentVersions{}
+	nextHeartbeat := time.Now()
 	for {
-		u, due := has.catchUp(v), !time.Now().Before(beat)
-		if due {
-			beat = time.Now().Add(heartbeat)
+		event := sent.nextEvent(v.FleetObjects)
+		heartbeatDue := !time.Now().Before(nextHeartbeat)
+		if heartbeatDue {
+			nextHeartbeat = time.Now().Add(heartbeat)
 		}
-		if (due || len(u.Changed)+len(u.Removed) > 0) && sendEvent(w, "fleet", u) != nil {
-			return nil
-		}
-		for seen := changes; changes == seen && time.Now().Before(beat); changes = s.changes.Load() {
-			if !backoff.Sleep(r.Context(), eventInterval, nil) {
+		if heartbeatDue || len(event.Changed) > 0 || len(event.Removed) > 0 {
+			if err := sendEvent(w, "fleet", event); err != nil {
+				// The client has gone, so there is nobody to tell.
 				return nil
 			}
 		}
+		s.waitForChange(r.Context(), seenChanges, nextHeartbeat)
+		if r.Context().Err() != nil {
+			return nil
+		}
+		seenChanges = s.changes.Load()
 		v, err = s.viewFor(r)
 		if err != nil {
+			// The status line is already sent, so the error goes out as the last event.
 			_ = sendEvent(w, "refused", toAPIError(r.Context(), err))
 			return nil
 		}
 	}
 }
 
+// waitForChange returns once the count of changes differs from seen, the deadline has passed or ctx has ended.
+// It sleeps before each look at the count, so that a busy fleet causes at most one event per eventInterval.
+func (s *Server) waitForChange(ctx context.Context, seen uint64, deadline time.Time) {
+	for time.Now().Before(deadline) {
+		backoff.Sleep(ctx, eventInterval, nil)
+		if ctx.Err() != nil || s.changes.Load() != seen {
+			return
+		}
+	}
+}
+
+// sendEvent writes one server-sent event. It extends the write deadline, since a stream outlasts the server's WriteTimeout.
 func sendEvent[T any](w http.ResponseWriter, event string, data T) error {
 	text, err := json.Marshal(data)
 	if err != nil {

@@ -20,14 +20,18 @@ import (
 
 type clusterList struct {
 	resultPage[overview.Cluster]
-	// Totals are of all that the filters select.
+	// Totals covers all clusters that the filters select, not only this page.
 	Totals overview.Totals `json:"totals"`
 }
 
+// healthRank returns the position of a health state, with the worst first, or -1 for an unknown state.
 func healthRank(health overview.Health) int { return slices.Index(overview.States, health) }
 
 func listClusters(_ context.Context, v *userView, p *requestParams) (clusterList, error) {
-	search, health, selector, paging := p.text("search"), overview.Health(p.text("health")), p.selector(), p.pageRequest(500, 5000)
+	search := p.text("search")
+	health := overview.Health(p.text("health"))
+	selector := p.selector()
+	paging := p.pageRequest(500, 5000)
 	if health != "" && healthRank(health) < 0 {
 		p.fail("health must be one of %v", overview.States)
 	}
@@ -35,7 +39,8 @@ func listClusters(_ context.Context, v *userView, p *requestParams) (clusterList
 		return clusterList{}, err
 	}
 	clusters := slices.DeleteFunc(v.Clusters(), func(c overview.Cluster) bool {
-		return health != "" && c.Health != health || !selector.Matches(labels.Set(c.Labels)) || search != "" && !c.Matches(search)
+		matches := (health == "" || c.Health == health) && selector.Matches(labels.Set(c.Labels)) && (search == "" || c.Matches(search))
+		return !matches
 	})
 	return clusterList{
 		resultPage: paginate(clusters, paging, func(c overview.Cluster) string { return fmt.Sprint(healthRank(c.Health), "/", c.Name) }),
@@ -45,7 +50,7 @@ func listClusters(_ context.Context, v *userView, p *requestParams) (clusterList
 
 type clusterDetail struct {
 	overview.Cluster
-	// Findings are those of the provider itself.
+	// Findings holds only the findings about the ClusterProvider. Each target has its own.
 	Findings            []overview.Finding `json:"findings"`
 	Conditions          []metav1.Condition `json:"conditions"`
 	ClusterID           string             `json:"clusterID,omitempty"`
@@ -57,39 +62,49 @@ func getCluster(_ context.Context, v *userView, p *requestParams) (clusterDetail
 		return clusterDetail{}, err
 	}
 	c, err := v.cluster(p.path("name"))
+	if err != nil {
+		return clusterDetail{}, err
+	}
 	detail := clusterDetail{Cluster: c, Findings: append([]overview.Finding{}, c.ProviderFindings...), Conditions: []metav1.Condition{}}
 	if provider, ok := v.Providers[c.Name]; ok {
 		detail.Conditions = append(detail.Conditions, provider.Status.Conditions...)
-		detail.ClusterID, detail.CredentialExpiresAt = provider.Status.ClusterID, provider.Status.CredentialExpiresAt
+		detail.ClusterID = provider.Status.ClusterID
+		detail.CredentialExpiresAt = provider.Status.CredentialExpiresAt
 	}
-	return detail, err
+	return detail, nil
 }
 
 func listTargets(_ context.Context, v *userView, p *requestParams) (resultPage[overview.Target], error) {
-	cluster, namespace, paging := p.text("cluster"), p.text("namespace"), p.pageRequest(100, 1000)
+	cluster := p.text("cluster")
+	namespace := p.text("namespace")
+	paging := p.pageRequest(100, 1000)
 	if err := p.validate(); err != nil {
 		return resultPage[overview.Target]{}, err
 	}
 	var targets []overview.Target
 	for _, c := range v.Clusters() {
-		if cluster == "" || c.Name == cluster {
-			targets = append(targets, slices.DeleteFunc(c.Targets, func(t overview.Target) bool { return namespace != "" && t.Namespace != namespace })...)
+		for _, target := range c.Targets {
+			if (cluster == "" || c.Name == cluster) && (namespace == "" || target.Namespace == namespace) {
+				targets = append(targets, target)
+			}
 		}
 	}
 	slices.SortFunc(targets, overview.CompareTargets)
-	return paginate(targets, paging, func(t overview.Target) string {
+	sortKey := func(t overview.Target) string {
 		return fmt.Sprint(healthRank(t.Health), "/", t.Namespace, "\x00", t.Name)
-	}), nil
+	}
+	return paginate(targets, paging, sortKey), nil
 }
 
 type targetDetail struct {
 	overview.Target
 	Conditions []metav1.Condition `json:"conditions"`
-	// Repository and Rules are there for those who may list their kinds.
+	// Repository is set only if the user may list GitProviders. Rules holds only the kinds of rule that the user may list.
 	Repository string        `json:"repository,omitempty"`
 	Rules      []ruleSummary `json:"rules"`
 }
 
+// ruleSummary is a WatchRule or a ClusterWatchRule of a target. Its Finding is nil if the rule is Ready.
 type ruleSummary struct {
 	Kind    string            `json:"kind"`
 	Name    string            `json:"name"`
@@ -104,9 +119,12 @@ func getTarget(ctx context.Context, v *userView, p *requestParams) (detail targe
 	if err != nil {
 		return detail, err
 	}
+	// The view has a cluster for each of its targets, so neither lookup can fail.
 	c, _ := v.cluster(string(target.Spec.ClusterProviderRef.Name))
-	detail.Target = c.Targets[slices.IndexFunc(c.Targets, func(t overview.Target) bool { return t.Namespace == target.Namespace && t.Name == target.Name })]
-	detail.Conditions, detail.Rules = append([]metav1.Condition{}, target.Status.Conditions...), []ruleSummary{}
+	i := slices.IndexFunc(c.Targets, func(t overview.Target) bool { return t.Namespace == target.Namespace && t.Name == target.Name })
+	detail.Target = c.Targets[i]
+	detail.Conditions = append([]metav1.Condition{}, target.Status.Conditions...)
+	detail.Rules = []ruleSummary{}
 
 	var (
 		providers    v1alpha1.GitProviderList
@@ -135,14 +153,7 @@ func getTarget(ctx context.Context, v *userView, p *requestParams) (detail targe
 	for _, r := range clusterRules.Items {
 		add("ClusterWatchRule", r.Name, r.Status.Conditions)
 	}
+	// The kinds are in descending order, which puts WatchRules before ClusterWatchRules.
 	slices.SortFunc(detail.Rules, func(a, b ruleSummary) int { return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) })
 	return detail, nil
-}
-
-// listIfAllowed leaves the list empty for someone without the right.
-func (v *userView) listIfAllowed(ctx context.Context, right access.Permission, list client.ObjectList, option client.ListOption) error {
-	if allowed, err := v.allowed(ctx, right); !allowed {
-		return err
-	}
-	return v.server.hub.Cache.List(ctx, list, option, client.UnsafeDisableDeepCopy)
 }

@@ -19,9 +19,12 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
-// requestParams reads a request's parameters, and keeps the first mistake for done.
+// requestParams reads the parameters of a request. Its methods return no errors: they record the first mistake,
+// which validate returns. A route reads all its parameters, and then calls validate before it uses any of them.
 type requestParams struct {
-	path   func(name string) string
+	// path returns the value of a wildcard in the route's pattern.
+	path func(name string) string
+	// unread holds the query parameters that the route has not read yet.
 	unread url.Values
 	err    error
 }
@@ -35,11 +38,13 @@ func newParams(r *http.Request) *requestParams {
 	return p
 }
 
+// fail records a mistake in the request, unless an earlier one is recorded.
 func (p *requestParams) fail(format string, args ...any) {
 	p.err = cmp.Or(p.err, newAPIError(http.StatusBadRequest, format, args...))
 }
 
-// validate refuses a parameter that nothing has asked for: a misspelt filter must not pass for one that selects all.
+// validate returns the first mistake. A parameter that the route has not read is a mistake too,
+// because a misspelt filter would otherwise silently select everything.
 func (p *requestParams) validate() error {
 	for _, name := range slices.Sorted(maps.Keys(p.unread)) {
 		p.fail("this route has no parameter %q: see /api/v1/openapi.yaml", phrase.Line(name))
@@ -47,11 +52,13 @@ func (p *requestParams) validate() error {
 	return p.err
 }
 
+// texts returns the non-empty values of a parameter that may be repeated, and marks the parameter as read.
 func (p *requestParams) texts(name string) []string {
 	defer p.unread.Del(name)
 	return slices.DeleteFunc(p.unread[name], func(text string) bool { return text == "" })
 }
 
+// text returns the value of an optional parameter that may be given only once.
 func (p *requestParams) text(name string) string {
 	texts := p.texts(name)
 	if len(texts) > 1 {
@@ -68,23 +75,26 @@ func (p *requestParams) required(name string) string {
 	return text
 }
 
-func (p *requestParams) number(name string, fallback, most int) int {
+// number returns a parameter's value from 1 to maximum, or fallback if the parameter is not given.
+func (p *requestParams) number(name string, fallback, maximum int) int {
 	n, err := strconv.Atoi(cmp.Or(p.text(name), strconv.Itoa(fallback)))
-	if err != nil || n < 1 || n > most {
-		p.fail("%s must be a number from 1 to %d", name, most)
+	if err != nil || n < 1 || n > maximum {
+		p.fail("%s must be a number from 1 to %d", name, maximum)
 	}
 	return n
 }
 
-func (p *requestParams) time(name string) (t time.Time) {
-	if text := p.text(name); text != "" {
-		var err error
-		t, err = moment.Parse(text, time.Now().UTC())
-		if err != nil {
-			p.fail("%s: %v", name, err)
-		}
+// time parses a date or an age such as "2h". It returns the zero time if the parameter is not given.
+func (p *requestParams) time(name string) time.Time {
+	text := p.text(name)
+	if text == "" {
+		return time.Time{}
 	}
-	return t
+	parsed, err := moment.Parse(text, time.Now().UTC())
+	if err != nil {
+		p.fail("%s: %v", name, err)
+	}
+	return parsed
 }
 
 func (p *requestParams) selector() labels.Selector {
@@ -99,36 +109,40 @@ func (p *requestParams) objectFilter() diff.Filter {
 	return diff.Filter{Namespaces: p.texts("namespace"), Patterns: []diff.Pattern{{Kind: p.text("kind"), Name: p.text("name")}}}
 }
 
-// pageRequest asks for the items after a key, so that a page neither repeats nor skips when an earlier item comes or goes.
+// pageRequest asks for the items whose sort key is greater than after. Unlike an offset, a key makes a page
+// neither repeat nor skip items when an earlier item is added or removed.
 type pageRequest struct {
 	limit int
 	after string
 }
 
-func (p *requestParams) pageRequest(fallback, most int) pageRequest {
+// pageRequest reads the parameters limit and continue. fallback and maximum apply to the limit.
+func (p *requestParams) pageRequest(fallback, maximum int) pageRequest {
 	after, err := base64.RawURLEncoding.DecodeString(p.text("continue"))
 	if err != nil {
 		p.fail("%v", history.ErrBadContinue)
 	}
-	return pageRequest{limit: p.number("limit", fallback, most), after: string(after)}
+	return pageRequest{limit: p.number("limit", fallback, maximum), after: string(after)}
 }
 
+// resultPage is one page of a list. Continue is the token for the next page, and is empty on the last page.
 type resultPage[T any] struct {
 	Items    []T    `json:"items"`
 	Continue string `json:"continue,omitempty"`
 }
 
-// paginate takes items that are sorted by their keys.
-func paginate[T any](items []T, p pageRequest, key func(T) string) resultPage[T] {
-	items = items[sort.Search(len(items), func(i int) bool { return key(items[i]) > p.after }):]
-	result := resultPage[T]{Items: append([]T{}, items[:min(len(items), p.limit)]...)}
-	if len(items) > p.limit {
-		result.Continue = base64.RawURLEncoding.EncodeToString([]byte(key(items[p.limit-1])))
+// paginate returns the requested page. The items must be sorted by key, and their keys must be unique.
+func paginate[T any](items []T, request pageRequest, key func(T) string) resultPage[T] {
+	first := sort.Search(len(items), func(i int) bool { return key(items[i]) > request.after })
+	rest := items[first:]
+	page := resultPage[T]{Items: append([]T{}, rest[:min(len(rest), request.limit)]...)}
+	if len(rest) > request.limit {
+		page.Continue = base64.RawURLEncoding.EncodeToString([]byte(key(rest[request.limit-1])))
 	}
-	return result
+	return page
 }
 
-// objectSortKey sorts as manifest.Identity does.
+// objectSortKey returns a key that sorts objects in the same order as manifest.Identity does.
 func objectSortKey(r diff.Ref) string {
 	return r.Namespace + "\x00" + r.Group + "\x00" + r.Kind + "\x00" + r.Name
 }

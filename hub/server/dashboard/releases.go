@@ -11,8 +11,11 @@ import (
 	"tideway.dev/tideway/hub/server/overview"
 )
 
+// listReleases lists the releases whose kind the user may list in the release's namespace.
 func listReleases(ctx context.Context, v *userView, p *requestParams) (none resultPage[overview.Release], _ error) {
-	cluster, namespace, paging := p.text("cluster"), p.text("namespace"), p.pageRequest(1000, 5000)
+	cluster := p.text("cluster")
+	namespace := p.text("namespace")
+	paging := p.pageRequest(1000, 5000)
 	if err := p.validate(); err != nil {
 		return none, err
 	}
@@ -21,15 +24,18 @@ func listReleases(ctx context.Context, v *userView, p *requestParams) (none resu
 		return none, err
 	}
 	all = slices.DeleteFunc(all, func(r overview.ReleaseObject) bool { return cluster != "" && r.GetClusterName() != cluster })
-	seen, err := filterAllowed(ctx, v, all, func(r overview.ReleaseObject, namespace, _ string) access.Permission {
+	allowed, err := filterAllowed(ctx, v, all, func(r overview.ReleaseObject, namespace, _ string) access.Permission {
 		return access.ListPermission(strings.ToLower(overview.KindOf(r))+"s", namespace)
 	})
-	found := paginate(overview.SummarizeReleases(seen), paging, overview.Release.Key)
-	for i := range found.Items {
-		// For a whole fleet, they would be most of the answer.
-		if cluster == "" {
-			found.Items[i].Layers = nil
+	if err != nil {
+		return none, err
+	}
+	page := paginate(overview.SummarizeReleases(allowed), paging, overview.Release.Key)
+	if cluster == "" {
+		// For a whole fleet, the layers of the Blueprints would make up most of the response.
+		for i := range page.Items {
+			page.Items[i].Layers = nil
 		}
 	}
-	return found, err
+	return page, nil
 }

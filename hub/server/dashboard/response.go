@@ -14,7 +14,7 @@ import (
 	"tideway.dev/tideway/hub/server/dashboard/access"
 )
 
-// apiError is an error for the reader to see.
+// apiError is an error whose HTTP status and message are meant for the user. It is also the JSON body of an error response.
 type apiError struct {
 	Status  int    `json:"status"`
 	Message string `json:"message"`
@@ -26,36 +26,42 @@ func newAPIError(status int, format string, args ...any) error {
 
 func (r *apiError) Error() string { return r.Message }
 
-// toAPIError tells nothing of an error that was not meant for the reader.
+// toAPIError returns what to tell the user about an error. An unexpected error may reveal the hub's internals,
+// so the user gets a plain 503, and the error is logged unless the request has been cancelled.
 func toAPIError(ctx context.Context, err error) *apiError {
-	switch refused, ok := errors.AsType[*apiError](err); {
-	case ok:
-		return refused
+	if known, ok := errors.AsType[*apiError](err); ok {
+		return known
+	}
+	switch {
 	case errors.Is(err, access.ErrUnauthenticated):
 		return &apiError{Status: http.StatusUnauthorized, Message: err.Error()}
 	case errors.Is(err, history.ErrBadContinue):
 		return &apiError{Status: http.StatusBadRequest, Message: err.Error()}
 	case errors.Is(err, context.DeadlineExceeded):
 		return &apiError{Status: http.StatusGatewayTimeout, Message: "this takes more than 30 seconds: ask for less, or use the CLI on a clone"}
-	case ctx.Err() == nil:
+	}
+	if ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "Cannot answer the dashboard")
 	}
-	return &apiError{Status: http.StatusServiceUnavailable, Message: "the hub cannot answer at present: check its API server, and see its log"}
+	return &apiError{
+		Status: http.StatusServiceUnavailable, Message: "the hub cannot answer at present: check its API server, and see its log",
+	}
 }
 
+// apiHandler is an HTTP handler that returns its error. ServeHTTP sends the error as JSON.
 type apiHandler func(http.ResponseWriter, *http.Request) error
 
 func (h apiHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := h.serve(w, r); err != nil {
-		refused := toAPIError(r.Context(), err)
-		if refused.Status == http.StatusUnauthorized {
+		failure := toAPIError(r.Context(), err)
+		if failure.Status == http.StatusUnauthorized {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 		}
-		writeJSON(w, refused.Status, refused)
+		writeJSON(w, failure.Status, failure)
 	}
 }
 
-// serve recovers, since the server's own log of a panic is turned off.
+// serve turns a panic into an error. The HTTP server's own error log is discarded, so the panic would otherwise go unnoticed.
 func (h apiHandler) serve(w http.ResponseWriter, r *http.Request) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -71,7 +77,7 @@ func writeJSON[T any](w http.ResponseWriter, status int, body T) {
 	_ = json.NewEncoder(w).Encode(body)
 }
 
-// jsonRoute gives a route nothing but the reader's own view to answer from.
+// jsonRoute returns a handler that calls route with the user's view of the fleet, and sends the result as JSON.
 func jsonRoute[T any](s *Server, route func(ctx context.Context, v *userView, p *requestParams) (T, error)) apiHandler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
@@ -81,13 +87,15 @@ func jsonRoute[T any](s *Server, route func(ctx context.Context, v *userView, p 
 			return err
 		}
 		body, err := route(ctx, v, newParams(r))
-		if err == nil {
-			writeJSON(w, http.StatusOK, body)
+		if err != nil {
+			return err
 		}
-		return err
+		writeJSON(w, http.StatusOK, body)
+		return nil
 	}
 }
 
+// sessionInfo tells the page who is signed in, and whether to offer single sign-on.
 type sessionInfo struct {
 	// User is empty for someone who is not signed in.
 	User string `json:"user"`
@@ -95,10 +103,10 @@ type sessionInfo struct {
 }
 
 func (s *Server) serveSession(w http.ResponseWriter, r *http.Request) error {
-	person, err := s.authenticator.Identify(r)
+	user, err := s.authenticator.Identify(r)
 	if err != nil && !errors.Is(err, access.ErrUnauthenticated) {
 		return err
 	}
-	writeJSON(w, http.StatusOK, sessionInfo{User: person.Username, OIDC: s.authenticator.HasOIDC()})
+	writeJSON(w, http.StatusOK, sessionInfo{User: user.Username, OIDC: s.authenticator.HasOIDC()})
 	return nil
 }

@@ -5,14 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/server/dashboard/access"
 	"tideway.dev/tideway/hub/server/overview"
 )
 
-// wavefrontSummary is a Wavefront.
+// wavefrontSummary is what the Rollouts page shows of a Wavefront. SoakSeconds has one element for each wave.
 type wavefrontSummary struct {
 	Name        string                   `json:"name"`
 	Mode        v1alpha1.WavefrontMode   `json:"mode"`
@@ -22,31 +21,36 @@ type wavefrontSummary struct {
 	Status      v1alpha1.WavefrontStatus `json:"status"`
 }
 
+// listRollouts lists the Wavefronts. The list is empty for a user who may not list them.
 func listRollouts(ctx context.Context, v *userView, p *requestParams) (none resultPage[wavefrontSummary], _ error) {
 	paging := p.pageRequest(20, 100)
 	if err := p.validate(); err != nil {
 		return none, err
 	}
-	var all v1alpha1.WavefrontList
-	may, err := v.allowed(ctx, access.ListPermission("wavefronts", ""))
-	if may {
-		err = v.server.hub.Cache.List(ctx, &all, client.UnsafeDisableDeepCopy)
+	var wavefronts v1alpha1.WavefrontList
+	if err := v.listIfAllowed(ctx, access.ListPermission("wavefronts", ""), &wavefronts, index.Everything); err != nil {
+		return none, err
 	}
-	rollouts := []wavefrontSummary{}
-	for _, w := range all.Items {
-		r := wavefrontSummary{
-			Name: w.Name, Mode: w.Spec.Mode, Health: overview.Healthy,
-			Finding: overview.ReadyFinding("Wavefront "+w.Name, w.Status.Conditions), SoakSeconds: []float64{}, Status: w.Status,
-		}
-		r.Status.CommonStatus = (v1alpha1.CommonStatus{})
-		if r.Finding != nil {
-			r.Health = r.Finding.Health
-		}
-		for _, wave := range w.Spec.Waves {
-			r.SoakSeconds = append(r.SoakSeconds, wave.Soak.Duration().Seconds())
-		}
-		rollouts = append(rollouts, r)
+	var summaries []wavefrontSummary
+	for i := range wavefronts.Items {
+		summaries = append(summaries, summarizeWavefront(&wavefronts.Items[i]))
 	}
-	slices.SortFunc(rollouts, func(a, b wavefrontSummary) int { return strings.Compare(a.Name, b.Name) })
-	return paginate(rollouts, paging, func(r wavefrontSummary) string { return r.Name }), err
+	slices.SortFunc(summaries, func(a, b wavefrontSummary) int { return strings.Compare(a.Name, b.Name) })
+	return paginate(summaries, paging, func(s wavefrontSummary) string { return s.Name }), nil
+}
+
+func summarizeWavefront(w *v1alpha1.Wavefront) wavefrontSummary {
+	summary := wavefrontSummary{
+		Name: w.Name, Mode: w.Spec.Mode, Health: overview.Healthy,
+		Finding: overview.ReadyFinding("Wavefront "+w.Name, w.Status.Conditions), SoakSeconds: []float64{}, Status: w.Status,
+	}
+	// Health and Finding take the place of the conditions.
+	summary.Status.CommonStatus = v1alpha1.CommonStatus{}
+	if summary.Finding != nil {
+		summary.Health = summary.Finding.Health
+	}
+	for _, wave := range w.Spec.Waves {
+		summary.SoakSeconds = append(summary.SoakSeconds, wave.Soak.Duration().Seconds())
+	}
+	return summary
 }

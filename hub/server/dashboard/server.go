@@ -1,7 +1,8 @@
-// Package dashboard serves the fleet's state and history, to a browser and as JSON. It is read-only.
+// Package dashboard serves the fleet's state and history, as a web page and as a JSON API. It is read-only.
 //
-// Every replica of every shard serves all of the fleet: state comes from the statuses on the hub, and content from Git.
-// Each answer is made from the objects that its reader may see, so no list, total or event can hold another's.
+// Every replica of every shard serves the whole fleet, because the state comes from the statuses on the hub and the content
+// comes from Git. Each response is built only from the objects that its user may see, so no list, total or event can
+// reveal another tenant's objects.
 package dashboard
 
 import (
@@ -34,27 +35,27 @@ import (
 const (
 	requestTimeout = 30 * time.Second
 	maxHeaderBytes = 64 << 10
-	// maxConcurrentReads bounds the processors that reading Git takes from the mirrors.
+	// maxConcurrentReads limits how many requests search or compare Git content at once, to leave CPU for the mirrors.
 	maxConcurrentReads = 2
 )
 
 // Options configure the dashboard.
 type Options struct {
-	// BindAddress is "0" to turn it off.
+	// BindAddress is the address to listen on, or "0" to turn the dashboard off.
 	BindAddress string
-	// CertificateDir has tls.crt and tls.key. If it is empty, the dashboard serves plain HTTP.
+	// CertificateDir holds tls.crt and tls.key. If it is "", the dashboard serves plain HTTP.
 	CertificateDir string
 	access.Options
 }
 
-// On reports whether the dashboard listens.
+// On reports whether the dashboard is enabled.
 func (o Options) On() bool { return o.BindAddress != "0" }
 
-// Hub is what the dashboard needs of the replica that runs it.
+// Hub holds the parts of the hub replica that the dashboard uses.
 type Hub struct {
 	Namespace string
 	Shard     shard.Name
-	// Leads reports whether this replica runs its shard.
+	// Leads reports whether this replica leads Shard.
 	Leads     func() bool
 	Cache     cache.Cache
 	Remotes   auth.Options
@@ -67,19 +68,23 @@ type Server struct {
 	authenticator *access.Authenticator
 	branches      *branchCache
 	listener      net.Listener
-	certificate   *certwatcher.CertWatcher
-	readSlots     *semaphore.Weighted
-	streams       eventStreamCounts
-	shards        *overview.Shards
-	// changes counts the changes to providers and targets.
+	// certificate is nil if the dashboard serves plain HTTP.
+	certificate *certwatcher.CertWatcher
+	readSlots   *semaphore.Weighted
+	streams     eventStreamCounts
+	shards      *overview.Shards
+	// changes counts the changes to ClusterProviders and GitTargets. Each event stream polls it to learn when to look again.
 	changes atomic.Uint64
 }
 
-// New listens.
+// New opens the dashboard's port, and creates the key for session cookies if there is none yet.
 func New(ctx context.Context, options Options, hub Hub) (_ *Server, err error) {
 	s := &Server{
-		hub: hub, branches: newBranchCache(ctx, hub.Remotes, hub.Sensitive), shards: overview.NewShards(hub.Remotes.Secrets.Reader, hub.Namespace),
-		readSlots: semaphore.NewWeighted(maxConcurrentReads), streams: eventStreamCounts{byUser: map[string]int{}},
+		hub:       hub,
+		branches:  newBranchCache(ctx, hub.Remotes, hub.Sensitive),
+		shards:    overview.NewShards(hub.Remotes.Secrets.Reader, hub.Namespace),
+		readSlots: semaphore.NewWeighted(maxConcurrentReads),
+		streams:   eventStreamCounts{byUser: map[string]int{}},
 	}
 	s.authenticator, err = access.NewAuthenticator(ctx, options.Options, hub.Remotes.Secrets, hub.Namespace)
 	if err != nil {
@@ -101,14 +106,16 @@ func New(ctx context.Context, options Options, hub Hub) (_ *Server, err error) {
 	return s, nil
 }
 
+// countChanges makes every change to an object of a kind increment s.changes.
 func (s *Server) countChanges(ctx context.Context, kind client.Object) error {
 	informer, err := s.hub.Cache.GetInformer(ctx, kind)
-	if err == nil {
-		changed := func(any) { s.changes.Add(1) }
-		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-			AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(_, object any) { changed(object) },
-		})
+	if err != nil {
+		return err
 	}
+	changed := func(any) { s.changes.Add(1) }
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(_, object any) { changed(object) },
+	})
 	return err
 }
 
@@ -120,12 +127,16 @@ func (s *Server) Start(ctx context.Context) (err error) {
 	server := &http.Server{
 		Handler:           withSecurityHeaders(s.routes()),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, IdleTimeout: 2 * requestTimeout,
-		MaxHeaderBytes: maxHeaderBytes,
-		// Anyone can fail a handshake as often as they like.
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       requestTimeout,
+		WriteTimeout:      2 * requestTimeout,
+		IdleTimeout:       2 * requestTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		// The server logs each failed TLS handshake, which would let anyone flood the log.
 		ErrorLog: stdlog.New(io.Discard, "", 0),
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	stop := context.AfterFunc(ctx, func() { _ = server.Close() })
+	defer stop()
 	go s.branches.evictIdle()
 	if s.certificate == nil {
 		err = server.Serve(s.listener)
@@ -164,10 +175,12 @@ func (s *Server) routes() http.Handler {
 	return routes
 }
 
-// securityPolicy lets a page run its own files and nothing else. With Trusted Types, no string can become markup.
+// securityPolicy is the Content-Security-Policy. It lets a page load only the dashboard's own files.
+// Its Trusted Types rules make the browser refuse to turn any string into markup, as through innerHTML.
 const securityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
+// withSecurityHeaders adds the security headers to every response, and rejects a POST from another origin.
 func withSecurityHeaders(next http.Handler) http.Handler {
 	next = http.NewCrossOriginProtection().Handler(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -18,28 +18,31 @@ import (
 	"tideway.dev/tideway/hub/server/overview"
 )
 
+// maxConcurrentReviews limits the SubjectAccessReviews that one request has in flight.
 const maxConcurrentReviews = 8
 
-// userView is the fleet as one person may see it.
+// userView is the fleet as one user may see it. A new view is built for each request.
 type userView struct {
 	overview.FleetObjects
 	server *Server
 	user   access.HubUser
 }
 
+// viewFor authenticates a request, and returns the GitTargets and ClusterProviders that its user may see.
 func (s *Server) viewFor(r *http.Request) (*userView, error) {
-	person, err := s.authenticator.Identify(r)
+	ctx := r.Context()
+	user, err := s.authenticator.Identify(r)
 	if err != nil {
 		return nil, err
 	}
-	ctx, v := r.Context(), &userView{server: s, user: person}
 	all, err := overview.ListFleet(ctx, s.hub.Cache, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, err
 	}
+	v := &userView{server: s, user: user}
 	v.Now = all.Now
-	list := func(namespace, _ string) access.Permission { return access.ListPermission("gittargets", namespace) }
-	v.Targets, err = v.allowedTargets(ctx, all.Targets, list)
+	listTargets := func(namespace, _ string) access.Permission { return access.ListPermission("gittargets", namespace) }
+	v.Targets, err = v.allowedTargets(ctx, all.Targets, listTargets)
 	if err != nil {
 		return nil, err
 	}
@@ -49,77 +52,104 @@ func (s *Server) viewFor(r *http.Request) (*userView, error) {
 	}
 	v.Abandoned, _ = s.shards.Abandoned(ctx, v.FleetObjects)
 	if s.hub.Leads() {
-		// It may run without leader election, beside a lease from earlier.
+		// This replica may be running without leader election, while an expired Lease remains from an earlier run.
 		v.Abandoned.Delete(s.hub.Shard)
 	}
 	return v, nil
 }
 
-func (v *userView) allowed(ctx context.Context, right access.Permission) (bool, error) {
-	return v.server.authenticator.Allows(ctx, v.user, right)
+// allowed reports whether the user has a permission.
+func (v *userView) allowed(ctx context.Context, permission access.Permission) (bool, error) {
+	return v.server.authenticator.Allows(ctx, v.user, permission)
 }
 
-// filterAllowed returns the objects for which the person has a right: everywhere, in their namespace, or by their name.
-func filterAllowed[T client.Object](ctx context.Context, v *userView, objects []T, right func(object T, namespace, name string) access.Permission) (allowed []T, _ error) {
-	for _, rightOf := range []func(T) access.Permission{
-		func(o T) access.Permission { return right(o, "", "") },
-		func(o T) access.Permission { return right(o, o.GetNamespace(), "") },
-		func(o T) access.Permission { return right(o, o.GetNamespace(), o.GetName()) },
-	} {
+// filterAllowed returns the objects for which the user has the permission that permissionFor describes.
+//
+// It asks for the permission in all namespaces first, then in each object's namespace, and then for each object by name.
+// Each round covers only the objects that are still denied, so a user with broad permissions needs few reviews.
+func filterAllowed[T client.Object](
+	ctx context.Context, v *userView, objects []T, permissionFor func(object T, namespace, name string) access.Permission,
+) ([]T, error) {
+	rounds := []func(T) access.Permission{
+		func(object T) access.Permission { return permissionFor(object, "", "") },
+		func(object T) access.Permission { return permissionFor(object, object.GetNamespace(), "") },
+		func(object T) access.Permission {
+			return permissionFor(object, object.GetNamespace(), object.GetName())
+		},
+	}
+	var allowed []T
+	for _, needed := range rounds {
 		asked := sets.New[access.Permission]()
 		for _, object := range objects {
-			asked.Insert(rightOf(object))
+			asked.Insert(needed(object))
 		}
-		held, err := v.granted(ctx, asked)
+		granted, err := v.granted(ctx, asked)
 		if err != nil {
 			return nil, err
 		}
-		var rest []T
+		var denied []T
 		for _, object := range objects {
-			if held.Has(rightOf(object)) {
+			if granted.Has(needed(object)) {
 				allowed = append(allowed, object)
 			} else {
-				rest = append(rest, object)
+				denied = append(denied, object)
 			}
 		}
-		objects = rest
+		objects = denied
 	}
 	return allowed, nil
 }
 
-func (v *userView) allowedTargets(ctx context.Context, targets []*v1alpha1.GitTarget, right func(namespace, name string) access.Permission) ([]*v1alpha1.GitTarget, error) {
-	return filterAllowed(ctx, v, targets, func(_ *v1alpha1.GitTarget, namespace, name string) access.Permission { return right(namespace, name) })
+// allowedTargets is filterAllowed for GitTargets.
+func (v *userView) allowedTargets(
+	ctx context.Context, targets []*v1alpha1.GitTarget, permissionFor func(namespace, name string) access.Permission,
+) ([]*v1alpha1.GitTarget, error) {
+	return filterAllowed(ctx, v, targets, func(_ *v1alpha1.GitTarget, namespace, name string) access.Permission {
+		return permissionFor(namespace, name)
+	})
 }
 
-func (v *userView) granted(ctx context.Context, rights sets.Set[access.Permission]) (sets.Set[access.Permission], error) {
+// granted reviews the permissions in parallel, and returns the ones that the user has.
+func (v *userView) granted(ctx context.Context, permissions sets.Set[access.Permission]) (sets.Set[access.Permission], error) {
 	var mu sync.Mutex
-	held := sets.New[access.Permission]()
+	granted := sets.New[access.Permission]()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxConcurrentReviews)
-	for right := range rights {
+	for permission := range permissions {
 		group.Go(func() error {
-			allowed, err := v.allowed(ctx, right)
+			allowed, err := v.allowed(ctx, permission)
 			mu.Lock()
 			defer mu.Unlock()
 			if allowed {
-				held.Insert(right)
+				granted.Insert(permission)
 			}
 			return err
 		})
 	}
-	return held, group.Wait()
+	err := group.Wait()
+	return granted, err
 }
 
-// visibleProviders returns all for someone who may list them. A tenant gets those that admit one of their targets:
-// naming a cluster in a target is not enough.
-func (v *userView) visibleProviders(ctx context.Context, all map[string]*v1alpha1.ClusterProvider) (map[string]*v1alpha1.ClusterProvider, error) {
+// listIfAllowed lists objects from the cache if the user has the permission, and otherwise leaves the list empty.
+func (v *userView) listIfAllowed(ctx context.Context, permission access.Permission, list client.ObjectList, option client.ListOption) error {
+	if allowed, err := v.allowed(ctx, permission); !allowed {
+		return err
+	}
+	return v.server.hub.Cache.List(ctx, list, option, client.UnsafeDisableDeepCopy)
+}
+
+// visibleProviders returns all ClusterProviders to a user who may list them. Any other user is a tenant, who gets a redacted copy
+// of each provider that admits the namespace of one of the tenant's targets. Naming a cluster in a target is not enough to see it.
+func (v *userView) visibleProviders(
+	ctx context.Context, all map[string]*v1alpha1.ClusterProvider,
+) (map[string]*v1alpha1.ClusterProvider, error) {
 	if allowed, err := v.allowed(ctx, access.ListPermission("clusterproviders", "")); allowed || err != nil {
 		return all, err
 	}
-	used := map[string]*v1alpha1.ClusterProvider{}
+	visible := map[string]*v1alpha1.ClusterProvider{}
 	for _, target := range v.Targets {
 		provider := all[string(target.Spec.ClusterProviderRef.Name)]
-		if provider == nil || used[provider.Name] != nil {
+		if provider == nil || visible[provider.Name] != nil {
 			continue
 		}
 		tenant, policies, err := policy.LookupTenant(ctx, v.server.hub.Cache, target.Namespace)
@@ -127,13 +157,14 @@ func (v *userView) visibleProviders(ctx context.Context, all map[string]*v1alpha
 			return nil, err
 		}
 		if _, denied := policy.Admit(provider, tenant, policies...); denied == nil {
-			used[provider.Name] = redactForTenant(provider)
+			visible[provider.Name] = redactForTenant(provider)
 		}
 	}
-	return used, nil
+	return visible, nil
 }
 
-// redactForTenant leaves out the policy, which names other tenants, and the warnings, which name other clusters.
+// redactForTenant returns a copy of a provider with only what a tenant may see. It leaves out the spec, whose policy names
+// other tenants, and all conditions except Ready and Reachable, because a warning can name other clusters.
 func redactForTenant(p *v1alpha1.ClusterProvider) *v1alpha1.ClusterProvider {
 	shown := &v1alpha1.ClusterProvider{
 		ObjectMeta: metav1.ObjectMeta{Name: p.Name, UID: p.UID, ResourceVersion: p.ResourceVersion, Labels: p.Labels},
@@ -145,7 +176,8 @@ func redactForTenant(p *v1alpha1.ClusterProvider) *v1alpha1.ClusterProvider {
 	return shown
 }
 
-// What a person may not see is answered like what does not exist.
+// notFound is the error both for an object that does not exist and for an object that the user may not see,
+// so that the user cannot tell the two apart.
 func notFound(kind, name string) error {
 	return newAPIError(http.StatusNotFound, "there is no %s %q that you may see", kind, name)
 }

@@ -14,26 +14,28 @@ import (
 )
 
 const (
+	// loginLifetime is how long a user has to finish signing in at the identity provider.
 	loginLifetime = 10 * time.Minute
 	maxTokenBytes = 16 << 10
 )
 
 // Options configure signing in.
 type Options struct {
-	// URL is how browsers reach the dashboard. Only OIDC needs it.
+	// URL is the address under which browsers reach the dashboard. Only OIDC requires it.
 	URL             string
 	SessionLifetime time.Duration
 	OIDC            OIDCOptions
 }
 
-// browserSession is either a token, which is reviewed as often as one in a header, or who an identity provider has vouched for.
+// browserSession is the content of the session cookie. After a sign-in with a token, it holds Token, which is reviewed
+// just like a token in a header. After an OIDC login, it holds the User and Groups from the ID token.
 type browserSession struct {
 	Token  string   `json:"token,omitempty"`
 	User   string   `json:"user,omitempty"`
 	Groups []string `json:"groups,omitempty"`
 }
 
-// Authenticator signs people in and out.
+// Authenticator signs users in and out, and identifies the user of each request.
 type Authenticator struct {
 	*Reviewer
 	options  Options
@@ -42,72 +44,87 @@ type Authenticator struct {
 	issuer   *oidcIssuer
 }
 
-// NewAuthenticator returns a Gate whose key is in the hub's namespace. It does not contact the identity provider.
+// NewAuthenticator returns an Authenticator. It reads the cookies' key from the hub's namespace, and creates the key if there is none.
+// It does not contact the identity provider.
 func NewAuthenticator(ctx context.Context, options Options, store secrets.Store, namespace string) (*Authenticator, error) {
 	issuer, err := newIssuer(options)
 	if err != nil {
 		return nil, err
 	}
 	key, err := loadKey(ctx, store, namespace)
+	if err != nil {
+		return nil, err
+	}
 	secure := strings.HasPrefix(options.URL, "https:")
 	return &Authenticator{
-		Reviewer: NewReviewer(store.Writer), options: options, issuer: issuer,
-		sessions: encryptedCookie[browserSession]{name: "tideway-session", key: key, lifetime: options.SessionLifetime, sameSite: http.SameSiteStrictMode, secure: secure},
-		// This one has to come back with the identity provider's redirect.
-		logins: encryptedCookie[pendingLogin]{name: "tideway-login", key: key, lifetime: loginLifetime, sameSite: http.SameSiteLaxMode, secure: secure},
-	}, err
+		Reviewer: NewReviewer(store.Writer),
+		options:  options,
+		issuer:   issuer,
+		sessions: encryptedCookie[browserSession]{
+			name: "tideway-session", key: key, lifetime: options.SessionLifetime, sameSite: http.SameSiteStrictMode, secure: secure,
+		},
+		// The login cookie is SameSite=Lax, because the browser has to send it when the identity provider redirects back.
+		logins: encryptedCookie[pendingLogin]{
+			name: "tideway-login", key: key, lifetime: loginLifetime, sameSite: http.SameSiteLaxMode, secure: secure,
+		},
+	}, nil
 }
 
-// HasOIDC reports whether there is an identity provider.
-func (g *Authenticator) HasOIDC() bool { return g.options.OIDC.Issuer != "" }
+// HasOIDC reports whether an identity provider is configured.
+func (a *Authenticator) HasOIDC() bool { return a.options.OIDC.Issuer != "" }
 
-// Identify returns who a request is from, or ErrUnknown.
-func (g *Authenticator) Identify(r *http.Request) (HubUser, error) {
+// Identify returns the user of a request, from its bearer token or else its session cookie.
+// It returns ErrUnauthenticated if that credential is missing or not valid.
+func (a *Authenticator) Identify(r *http.Request) (HubUser, error) {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return g.UserForToken(r.Context(), strings.TrimSpace(token))
+		return a.UserForToken(r.Context(), strings.TrimSpace(token))
 	}
-	switch s, ok := g.sessions.read(r); {
-	case ok && s.Token != "":
-		return g.UserForToken(r.Context(), s.Token)
-	case ok && g.HasOIDC():
-		return newHubUser(authenticationv1.UserInfo{Username: s.User, Groups: append(s.Groups, "system:authenticated")}), nil
+	session, ok := a.sessions.read(r)
+	switch {
+	case ok && session.Token != "":
+		return a.UserForToken(r.Context(), session.Token)
+	case ok && a.HasOIDC():
+		// The API server puts every user that it authenticates in the group system:authenticated, so do the same.
+		return newHubUser(authenticationv1.UserInfo{Username: session.User, Groups: append(session.Groups, "system:authenticated")}), nil
 	default:
 		return HubUser{}, ErrUnauthenticated
 	}
 }
 
 // Register adds the routes under /auth.
-func (g *Authenticator) Register(routes *http.ServeMux) {
-	routes.Handle("POST /auth/token", http.MaxBytesHandler(http.HandlerFunc(g.signIn), maxTokenBytes))
+func (a *Authenticator) Register(routes *http.ServeMux) {
+	routes.Handle("POST /auth/token", http.MaxBytesHandler(http.HandlerFunc(a.signIn), maxTokenBytes))
 	routes.HandleFunc("POST /auth/logout", func(w http.ResponseWriter, r *http.Request) {
-		g.sessions.set(w, r, "")
+		a.sessions.set(w, r, "")
 		w.WriteHeader(http.StatusNoContent)
 	})
-	if g.HasOIDC() {
-		routes.HandleFunc("GET /auth/login", g.startLogin)
-		routes.HandleFunc("GET "+callbackPath, g.finishLogin)
+	if a.HasOIDC() {
+		routes.HandleFunc("GET /auth/login", a.startLogin)
+		routes.HandleFunc("GET "+callbackPath, a.finishLogin)
 	}
 }
 
-func (g *Authenticator) signIn(w http.ResponseWriter, r *http.Request) {
-	if r.ParseForm() != nil {
+// signIn reviews the token in a form, and stores the token in the session cookie.
+func (a *Authenticator) signIn(w http.ResponseWriter, r *http.Request) {
+	if err := r.ParseForm(); err != nil {
 		http.Error(w, "the token must come in a form of up to 16 KiB", http.StatusBadRequest)
 		return
 	}
 	token := strings.TrimSpace(r.PostForm.Get("token"))
-	_, err := g.UserForToken(r.Context(), token)
+	_, err := a.UserForToken(r.Context(), token)
 	if err == nil {
-		err = g.sessions.write(w, r, browserSession{Token: token})
+		err = a.sessions.write(w, r, browserSession{Token: token})
 	}
 	switch {
 	case err == nil:
 		w.WriteHeader(http.StatusNoContent)
 	case errors.Is(err, ErrUnauthenticated):
-		http.Error(w, "the hub's API server does not accept this token: it may have ended, or be of another cluster", http.StatusUnauthorized)
+		http.Error(w, "the hub's API server does not accept this token: it may have expired, or belong to another cluster",
+			http.StatusUnauthorized)
 	case errors.Is(err, errTooLarge):
 		http.Error(w, err.Error(), http.StatusBadRequest)
 	default:
-		log.FromContext(r.Context()).Error(err, "Cannot sign a person in")
+		log.FromContext(r.Context()).Error(err, "Cannot sign a user in")
 		http.Error(w, "the hub cannot check tokens at present: see its log", http.StatusServiceUnavailable)
 	}
 }

@@ -19,13 +19,14 @@ import (
 const (
 	keyName = "session.key"
 	keySize = 32
-	// A browser keeps 4 KiB in a cookie, which the groups of one person can exceed.
-	chunkSize, maxChunks = 3800, 4
+	// A browser limits a cookie to 4 KiB, which one user's groups can exceed. A value is therefore split over several cookies.
+	chunkSize = 3800
+	maxChunks = 4
 )
 
 var errTooLarge = errors.New("the token or the list of groups does not fit in 15 KiB of cookies")
 
-// loadKey returns the key that all replicas share, and creates it if there is none yet.
+// loadKey returns the key with which all replicas encrypt cookies, and creates the key if there is none yet.
 func loadKey(ctx context.Context, store secrets.Store, namespace string) ([]byte, error) {
 	name := client.ObjectKey{Namespace: namespace, Name: secrets.HubKeys}
 	data, _, err := store.Ensure(ctx, name, func(key string) bool { return key == keyName }, func() (map[string][]byte, error) {
@@ -39,7 +40,7 @@ func loadKey(ctx context.Context, store secrets.Store, namespace string) ([]byte
 	return data[keyName], err
 }
 
-// encryptedCookie keeps a T in the browser, encrypted, so that the hub needs no memory of it.
+// encryptedCookie stores a T in the browser as an encrypted JWT, so that the hub keeps no sessions and any replica can read it.
 type encryptedCookie[T any] struct {
 	name     string
 	key      []byte
@@ -51,6 +52,7 @@ type encryptedCookie[T any] struct {
 
 func (c encryptedCookie[T]) chunkName(i int) string { return fmt.Sprintf("%s-%d", c.name, i) }
 
+// write encrypts a value and sets the cookie. The JWT's audience is the cookie's name, so that one cookie cannot pass for another.
 func (c encryptedCookie[T]) write(w http.ResponseWriter, r *http.Request, value T) error {
 	encrypter, err := jose.NewEncrypter(jose.A256GCM, jose.Recipient{Algorithm: jose.DIRECT, Key: c.key}, nil)
 	if err != nil {
@@ -60,17 +62,18 @@ func (c encryptedCookie[T]) write(w http.ResponseWriter, r *http.Request, value 
 	text, err := jwt.Encrypted(encrypter).Claims(claims).Claims(value).Serialize()
 	if err != nil {
 		return err
-	} else if len(text) > chunkSize*maxChunks {
+	}
+	if len(text) > chunkSize*maxChunks {
 		return errTooLarge
 	}
 	c.set(w, r, text)
 	return nil
 }
 
-// set with "" removes the cookie.
+// set splits text over the cookie's chunks, and removes the chunks that are not needed. An empty text removes the whole cookie.
 func (c encryptedCookie[T]) set(w http.ResponseWriter, r *http.Request, text string) {
 	for i := range maxChunks {
-		chunk := &http.Cookie{ //nolint:gosec // A port-forward is plain HTTP.
+		chunk := &http.Cookie{ //nolint:gosec // Secure cannot always be set, because a port-forward uses plain HTTP.
 			Name: c.chunkName(i), Value: text[:min(len(text), chunkSize)], Path: "/", MaxAge: int(c.lifetime.Seconds()),
 			HttpOnly: true, SameSite: c.sameSite, Secure: c.secure || r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
 		}
@@ -82,6 +85,7 @@ func (c encryptedCookie[T]) set(w http.ResponseWriter, r *http.Request, text str
 	}
 }
 
+// read returns the cookie's value. ok is false if the cookie is missing, altered or expired.
 func (c encryptedCookie[T]) read(r *http.Request) (value T, ok bool) {
 	var text strings.Builder
 	for i := range maxChunks {
@@ -90,8 +94,11 @@ func (c encryptedCookie[T]) read(r *http.Request) (value T, ok bool) {
 		}
 	}
 	token, err := jwt.ParseEncrypted(text.String(), []jose.KeyAlgorithm{jose.DIRECT}, []jose.ContentEncryption{jose.A256GCM})
+	if err != nil {
+		return value, false
+	}
 	var claims jwt.Claims
-	if err != nil || token.Claims(c.key, &claims, &value) != nil {
+	if err := token.Claims(c.key, &claims, &value); err != nil {
 		return value, false
 	}
 	return value, claims.ValidateWithLeeway(jwt.Expected{AnyAudience: jwt.Audience{c.name}}, 0) == nil

@@ -30,9 +30,10 @@ const (
 	issuerTimeout = 10 * time.Second
 )
 
-// OIDCOptions say how an ID token becomes a user, as the API server's flags of the same names do.
+// OIDCOptions configure single sign-on. The claims and prefixes map an ID token to a user,
+// in the same way as the API server's --oidc-* flags of the same names.
 type OIDCOptions struct {
-	// Issuer is empty without OIDC.
+	// Issuer is empty if single sign-on is off.
 	Issuer, ClientID, ClientSecret string
 	CAFile                         string
 	Scopes                         []string
@@ -40,17 +41,17 @@ type OIDCOptions struct {
 	GroupsClaim, GroupsPrefix      string
 }
 
-// Validate names the flag that is wrong.
+// Validate checks the options. Its error names the flag to correct.
 func (o Options) Validate() error {
-	public, err := url.Parse(o.URL)
-	switch issuer, issuerErr := url.Parse(o.OIDC.Issuer); {
+	issuer, issuerErr := url.Parse(o.OIDC.Issuer)
+	switch {
 	case o.SessionLifetime < time.Minute:
 		return errors.New("--dashboard-session-lifetime must be at least 1m")
-	case o.URL != "" && (err != nil || public.Host == "" || o.URL != "https://"+public.Host && o.URL != "http://"+public.Host):
+	case o.URL != "" && !isOrigin(o.URL):
 		return errors.New("--dashboard-url must be https://host or https://host:port, with no path")
 	case o.OIDC.Issuer == "":
 		return nil
-	case issuerErr != nil || issuer.Scheme != "https" && (issuer.Scheme != "http" || !IsLoopback(issuer.Hostname())):
+	case issuerErr != nil || !IsConfidential(issuer):
 		return errors.New("--oidc-issuer-url must start with https://")
 	case o.URL == "" || o.OIDC.ClientID == "":
 		return errors.New("--oidc-issuer-url needs --oidc-client-id and --dashboard-url")
@@ -59,10 +60,20 @@ func (o Options) Validate() error {
 	}
 }
 
-// IsLoopback reports whether a host is this machine, so that plain HTTP to it exposes nothing.
-func IsLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+// isOrigin reports whether an address is an HTTP or HTTPS URL with nothing after its host and port.
+func isOrigin(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && parsed.Host != "" && (address == "https://"+parsed.Host || address == "http://"+parsed.Host)
+}
 
-// oidcIssuer is the identity provider. It is discovered at the first login, so that its outage stops no hub.
+// IsConfidential reports whether a credential may be sent to a URL: over HTTPS, or over plain HTTP to this machine.
+func IsConfidential(address *url.URL) bool {
+	host := address.Hostname()
+	loopback := host == "localhost" || net.ParseIP(host).IsLoopback()
+	return address.Scheme == "https" || address.Scheme == "http" && loopback
+}
+
+// oidcIssuer is the identity provider. Its endpoints are discovered at the first login, so that a hub can start while it is down.
 type oidcIssuer struct {
 	Options
 	client     *http.Client
@@ -72,18 +83,20 @@ type oidcIssuer struct {
 func newIssuer(options Options) (*oidcIssuer, error) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute}
 	if file := options.OIDC.CAFile; file != "" {
-		text, err := os.ReadFile(file) //nolint:gosec // It is from a flag.
+		text, err := os.ReadFile(file) //nolint:gosec // The path comes from a flag.
 		if err != nil {
 			return nil, fmt.Errorf("--oidc-ca-file: %w", err)
 		}
 		transport.TLSClientConfig = &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: x509.NewCertPool()}
-		if !pki.AddRoots(transport.TLSClientConfig.RootCAs, text) {
+		added := pki.AddRoots(transport.TLSClientConfig.RootCAs, text)
+		if !added {
 			return nil, fmt.Errorf("--oidc-ca-file: %s holds no PEM certificate", file)
 		}
 	}
 	return &oidcIssuer{Options: options, client: &http.Client{Transport: transport, Timeout: issuerTimeout}}, nil
 }
 
+// config returns the OAuth 2 configuration. It first discovers the identity provider's endpoints, unless that has succeeded before.
 func (i *oidcIssuer) config(ctx context.Context) (*oauth2.Config, error) {
 	if i.discovered.Load() == nil {
 		provider, err := oidc.NewProvider(oidc.ClientContext(ctx, i.client), i.OIDC.Issuer)
@@ -98,66 +111,72 @@ func (i *oidcIssuer) config(ctx context.Context) (*oauth2.Config, error) {
 	}, nil
 }
 
-// pendingLogin is what ties the identity provider's answer to the browser that has asked.
+// pendingLogin is the content of the login cookie. It ties the identity provider's response to the browser that started the login.
 type pendingLogin struct {
-	State    string `json:"state"`
-	Nonce    string `json:"nonce"`
+	State string `json:"state"`
+	Nonce string `json:"nonce"`
+	// Verifier is the PKCE code verifier.
 	Verifier string `json:"verifier"`
-	Next     string `json:"next"`
+	// Next is the page to show after the login.
+	Next string `json:"next"`
 }
 
-// localPath matches what no browser takes for another site.
+// localPath matches only paths that no browser takes for another site, so that a login cannot be used as an open redirect.
 var localPath = regexp.MustCompile(`^/([a-z][\w./%-]*)?(\?[\w.%=&+*~-]*)?$`)
 
-func (g *Authenticator) startLogin(w http.ResponseWriter, r *http.Request) {
-	l := pendingLogin{State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Next: r.URL.Query().Get("next")}
-	if !localPath.MatchString(l.Next) {
-		l.Next = "/"
+// startLogin sets the login cookie, and redirects the browser to the identity provider.
+func (a *Authenticator) startLogin(w http.ResponseWriter, r *http.Request) {
+	login := pendingLogin{State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Next: r.URL.Query().Get("next")}
+	if !localPath.MatchString(login.Next) {
+		login.Next = "/"
 	}
-	config, err := g.issuer.config(r.Context())
+	config, err := a.issuer.config(r.Context())
 	if err == nil {
-		err = g.logins.write(w, r, l)
+		err = a.logins.write(w, r, login)
 	}
 	if err != nil {
 		failLogin(w, r, err)
 		return
 	}
-	http.Redirect(w, r, config.AuthCodeURL(l.State, oauth2.S256ChallengeOption(l.Verifier), oidc.Nonce(l.Nonce)), http.StatusFound)
+	http.Redirect(w, r, config.AuthCodeURL(login.State, oauth2.S256ChallengeOption(login.Verifier), oidc.Nonce(login.Nonce)), http.StatusFound)
 }
 
-func (g *Authenticator) finishLogin(w http.ResponseWriter, r *http.Request) {
-	l, ok := g.logins.read(r)
-	if !ok || l.State != r.URL.Query().Get("state") {
+// finishLogin handles the redirect back from the identity provider. It replaces the login cookie with a session cookie.
+func (a *Authenticator) finishLogin(w http.ResponseWriter, r *http.Request) {
+	login, ok := a.logins.read(r)
+	if !ok || login.State != r.URL.Query().Get("state") {
 		http.Redirect(w, r, "/#login=expired", http.StatusFound)
 		return
 	}
-	g.logins.set(w, r, "")
-	s, err := g.issuer.redeem(r.Context(), l, r.URL.Query())
+	a.logins.set(w, r, "")
+	session, err := a.issuer.redeem(r.Context(), login, r.URL.Query())
 	if err == nil {
-		err = g.sessions.write(w, r, s)
+		err = a.sessions.write(w, r, session)
 	}
 	if err != nil {
 		failLogin(w, r, err)
 		return
 	}
-	http.Redirect(w, r, l.Next, http.StatusFound)
+	http.Redirect(w, r, login.Next, http.StatusFound)
 }
 
+// failLogin logs the cause, and sends the browser to the sign-in page, which says only that the login has failed.
 func failLogin(w http.ResponseWriter, r *http.Request, cause error) {
 	log.FromContext(r.Context()).Info("A login has failed", "cause", phrase.Cause(cause))
 	http.Redirect(w, r, "/#login=failed", http.StatusFound)
 }
 
-func (i *oidcIssuer) redeem(ctx context.Context, l pendingLogin, answer url.Values) (browserSession, error) {
-	if answer.Has("error") {
-		return browserSession{}, fmt.Errorf("the identity provider answers %s: %s", answer.Get("error"), answer.Get("error_description"))
+// redeem exchanges the authorization code in the callback's query for an ID token, verifies the token, and returns its user's session.
+func (i *oidcIssuer) redeem(ctx context.Context, login pendingLogin, callback url.Values) (browserSession, error) {
+	if callback.Has("error") {
+		return browserSession{}, fmt.Errorf("the identity provider answers %s: %s", callback.Get("error"), callback.Get("error_description"))
 	}
 	config, err := i.config(ctx)
 	if err != nil {
 		return browserSession{}, err
 	}
 	ctx = oidc.ClientContext(ctx, i.client)
-	tokens, err := config.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(l.Verifier))
+	tokens, err := config.Exchange(ctx, callback.Get("code"), oauth2.VerifierOption(login.Verifier))
 	if err != nil {
 		return browserSession{}, fmt.Errorf("redeem the code: %w", err)
 	}
@@ -165,7 +184,8 @@ func (i *oidcIssuer) redeem(ctx context.Context, l pendingLogin, answer url.Valu
 	token, err := i.discovered.Load().Verifier(&oidc.Config{ClientID: i.OIDC.ClientID}).Verify(ctx, raw)
 	if err != nil {
 		return browserSession{}, fmt.Errorf("verify the ID token: %w", err)
-	} else if token.Nonce != l.Nonce {
+	}
+	if token.Nonce != login.Nonce {
 		return browserSession{}, errors.New("the ID token is from another login")
 	}
 	var claims map[string]json.RawMessage
@@ -175,27 +195,33 @@ func (i *oidcIssuer) redeem(ctx context.Context, l pendingLogin, answer url.Valu
 	return i.OIDC.sessionOf(claims)
 }
 
-// sessionOf never gives a name that Kubernetes keeps for itself, such as system:masters.
-func (o OIDCOptions) sessionOf(claims map[string]json.RawMessage) (s browserSession, _ error) {
-	if json.Unmarshal(claims[o.UsernameClaim], &s.User) != nil || s.User == "" {
-		return s, fmt.Errorf("the ID token has no claim %q with a name: check --oidc-username-claim and --oidc-scopes", o.UsernameClaim)
+// sessionOf maps an ID token's claims to a user and groups. Names that start with "system:" are reserved by Kubernetes,
+// and could grant anything, as system:masters does. Such a user name is an error, and such a group is dropped.
+func (o OIDCOptions) sessionOf(claims map[string]json.RawMessage) (browserSession, error) {
+	var name string
+	if err := json.Unmarshal(claims[o.UsernameClaim], &name); err != nil || name == "" {
+		return browserSession{}, fmt.Errorf("the ID token has no claim %q with a name: check --oidc-username-claim and --oidc-scopes",
+			o.UsernameClaim)
 	}
+	// The claim email_verified may be a boolean or a string.
 	if verified, ok := claims["email_verified"]; ok && o.UsernameClaim == "email" && strings.Trim(string(verified), `"`) != "true" {
-		return s, errors.New("the identity provider has not verified the address")
+		return browserSession{}, errors.New("the identity provider has not verified the address")
 	}
-	s.User = o.UsernamePrefix + s.User
-	if strings.HasPrefix(s.User, "system:") {
-		return s, errors.New("a name that starts with system: cannot sign in")
+	session := browserSession{User: o.UsernamePrefix + name}
+	if strings.HasPrefix(session.User, "system:") {
+		return browserSession{}, errors.New("a name that starts with system: cannot sign in")
 	}
 	var groups []string
-	if json.Unmarshal(claims[o.GroupsClaim], &groups) != nil {
-		groups = make([]string, 1)
-		_ = json.Unmarshal(claims[o.GroupsClaim], &groups[0])
+	if err := json.Unmarshal(claims[o.GroupsClaim], &groups); err != nil {
+		// The claim may also be a single string, or missing.
+		var single string
+		_ = json.Unmarshal(claims[o.GroupsClaim], &single)
+		groups = []string{single}
 	}
 	for _, group := range groups {
 		if group != "" && !strings.HasPrefix(o.GroupsPrefix+group, "system:") {
-			s.Groups = append(s.Groups, o.GroupsPrefix+group)
+			session.Groups = append(session.Groups, o.GroupsPrefix+group)
 		}
 	}
-	return s, nil
+	return session, nil
 }

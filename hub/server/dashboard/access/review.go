@@ -1,6 +1,7 @@
-// Package access says who is asking, and what the hub's API server lets them see.
+// Package access authenticates the dashboard's users, and asks the hub's API server what each user may see.
 //
-// It decides nothing itself, and remembers an answer for seconds only. Without an answer, nothing is allowed.
+// The package grants nothing itself, and caches an answer for at most 30 seconds. If the API server does not answer,
+// access is denied.
 package access
 
 import (
@@ -22,11 +23,14 @@ import (
 )
 
 const (
-	// A tenant is denied in every other namespace, so a denial is kept longer than a right.
-	allowedFor, deniedFor = 10 * time.Second, 30 * time.Second
-	maxTokens             = 4096
-	maxDecisions          = 100_000
-	// Strangers can have tokens reviewed, so that is limited.
+	// allowedFor is how long a valid token or a granted permission is cached.
+	allowedFor = 10 * time.Second
+	// deniedFor is how long a denial is cached. It is longer, because a tenant causes a denial for every other tenant's namespace.
+	deniedFor = 30 * time.Second
+
+	maxCachedTokens    = 4096
+	maxCachedDecisions = 100_000
+	// maxConcurrentTokenReviews protects the API server, because anyone can send the dashboard a token to review.
 	maxConcurrentTokenReviews = 8
 	reviewTimeout             = 5 * time.Second
 )
@@ -34,9 +38,10 @@ const (
 // ErrUnauthenticated says that a request has no valid token or session.
 var ErrUnauthenticated = errors.New("sign in, or send a bearer token that the hub's API server accepts")
 
-// HubUser is a user of the hub cluster.
+// HubUser is an authenticated user of the hub cluster.
 type HubUser struct {
 	authenticationv1.UserInfo
+	// digest is a hash of all of UserInfo. It identifies the user in the cache of decisions.
 	digest [sha256.Size]byte
 }
 
@@ -45,20 +50,20 @@ func newHubUser(user authenticationv1.UserInfo) HubUser {
 	return HubUser{UserInfo: user, digest: sha256.Sum256(text)}
 }
 
-// Permission is a verb on one of Tideway's resources. An empty namespace or name stands for all.
+// Permission is a verb on one of Tideway's resources. An empty namespace or name means all namespaces or names.
 type Permission struct{ Verb, Resource, Subresource, Namespace, Name string }
 
-// ListPermission is the right to list a resource.
+// ListPermission returns the permission to list a resource in a namespace.
 func ListPermission(resource, namespace string) Permission {
 	return Permission{Verb: "list", Resource: resource, Namespace: namespace}
 }
 
-// ContentPermission is the right to read what targets have mirrored.
+// ContentPermission returns the permission to read what a GitTarget has mirrored into Git.
 func ContentPermission(namespace, name string) Permission {
 	return Permission{Verb: "get", Resource: "gittargets", Subresource: "content", Namespace: namespace, Name: name}
 }
 
-// Reviewer asks the API server.
+// Reviewer checks tokens with TokenReviews and permissions with SubjectAccessReviews, and caches the answers.
 type Reviewer struct {
 	client            client.Writer
 	tokenReviewSlots  *semaphore.Weighted
@@ -69,16 +74,17 @@ type Reviewer struct {
 func NewReviewer(c client.Writer) *Reviewer {
 	return &Reviewer{
 		client: c, tokenReviewSlots: semaphore.NewWeighted(maxConcurrentTokenReviews),
-		tokens: cache.NewLRUExpireCache(maxTokens), decisions: cache.NewLRUExpireCache(maxDecisions),
+		tokens: cache.NewLRUExpireCache(maxCachedTokens), decisions: cache.NewLRUExpireCache(maxCachedDecisions),
 	}
 }
 
-// UserForToken returns the person whose token this is.
+// UserForToken returns the user that a bearer token belongs to, or ErrUnauthenticated if the API server rejects the token.
 func (r *Reviewer) UserForToken(ctx context.Context, token string) (HubUser, error) {
 	key := sha256.Sum256([]byte(token))
-	if person, ok := r.tokens.Get(key); ok {
-		return person.(HubUser), nil
-	} else if token == "" {
+	if user, ok := r.tokens.Get(key); ok {
+		return user.(HubUser), nil
+	}
+	if token == "" {
 		return HubUser{}, ErrUnauthenticated
 	}
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
@@ -90,38 +96,40 @@ func (r *Reviewer) UserForToken(ctx context.Context, token string) (HubUser, err
 		r.tokenReviewSlots.Release(1)
 	}
 	if err != nil {
-		return HubUser{}, fmt.Errorf("have a token reviewed: %s", phrase.Cause(err))
-	} else if !review.Status.Authenticated {
+		return HubUser{}, fmt.Errorf("create a TokenReview: %s", phrase.Cause(err))
+	}
+	if !review.Status.Authenticated {
 		return HubUser{}, ErrUnauthenticated
 	}
-	person := newHubUser(review.Status.User)
-	r.tokens.Add(key, person, allowedFor)
-	return person, nil
+	user := newHubUser(review.Status.User)
+	r.tokens.Add(key, user, allowedFor)
+	return user, nil
 }
 
-// Allows reports whether a person has a right.
-func (r *Reviewer) Allows(ctx context.Context, p HubUser, right Permission) (bool, error) {
+// Allows reports whether a user has a permission. With an error, it always returns false.
+func (r *Reviewer) Allows(ctx context.Context, user HubUser, permission Permission) (bool, error) {
 	key := struct {
-		person [sha256.Size]byte
+		user [sha256.Size]byte
 		Permission
-	}{p.digest, right}
+	}{user.digest, permission}
 	if allowed, ok := r.decisions.Get(key); ok {
 		return allowed.(bool), nil
 	}
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User: p.Username, UID: p.UID, Groups: p.Groups, Extra: map[string]authorizationv1.ExtraValue{},
+		User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
 		ResourceAttributes: &authorizationv1.ResourceAttributes{
 			Group: v1alpha1.GroupVersion.Group, Version: v1alpha1.GroupVersion.Version,
-			Verb: right.Verb, Resource: right.Resource, Subresource: right.Subresource, Namespace: right.Namespace, Name: right.Name,
+			Verb: permission.Verb, Resource: permission.Resource, Subresource: permission.Subresource,
+			Namespace: permission.Namespace, Name: permission.Name,
 		},
 	}}
-	for name, values := range p.Extra {
+	for name, values := range user.Extra {
 		review.Spec.Extra[name] = authorizationv1.ExtraValue(values)
 	}
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 	defer cancel()
 	if err := r.client.Create(ctx, review); err != nil {
-		return false, fmt.Errorf("have access reviewed: %s", phrase.Cause(err))
+		return false, fmt.Errorf("create a SubjectAccessReview: %s", phrase.Cause(err))
 	}
 	lifetime := deniedFor
 	if review.Status.Allowed {
