@@ -1,5 +1,7 @@
+// Calls the hub's JSON API and its sign-in routes.
 import { address } from "./address.js";
 
+// get returns the JSON of a route below /api/v1. If the hub has responded with a failure, the thrown error has its status.
 export async function get(segments, query, signal) {
   const response = await fetch(address(["api", "v1", ...segments], query), { signal }).catch(() => {
     throw new Error("the hub cannot be reached");
@@ -12,6 +14,7 @@ export async function get(segments, query, signal) {
   });
 }
 
+// post sends a form to a route below /auth. On a failure, it throws the text of the response.
 export async function post(route, form) {
   const response = await fetch(`/auth/${route}`, { method: "POST", body: new URLSearchParams(form) });
   if (!response.ok) throw new Error((await response.text()).trim());

@@ -1,4 +1,4 @@
-// The views of the feed and of one commit.
+// The views of the change feed and of one commit.
 import { address, clusterPage, commitPath, parameters, targetPage } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
@@ -31,8 +31,8 @@ export function changesView(signal) {
 }
 
 export function commitView(signal, namespace, name, commit) {
-  const filter = parameters("namespace", "kind", "name"),
-    path = commitPath(`${namespace}/${name}`, commit);
+  const filter = parameters("namespace", "kind", "name");
+  const path = commitPath(`${namespace}/${name}`, commit);
   const load = (token) => get(path, { ...filter, continue: token }, signal);
   return panel(signal, async () => {
     const entry = await load();

@@ -1,3 +1,4 @@
+// The activity chart: how many changes were committed over time, and with what delay.
 import { parameters } from "./address.js";
 import { get } from "./api.js";
 import { h, svg } from "./dom.js";
@@ -6,29 +7,33 @@ import { following, panel, section, tabs, warnings } from "./parts.js";
 
 const spans = { "1h": "1 hour", "24h": "24 hours", "7d": "7 days" };
 
-function bars(name, title, buckets, value, say) {
-  const most = Math.max(...buckets.map(value));
-  const bar = (bucket, i, height = value(bucket) && Math.max((100 * value(bucket)) / most, 4)) =>
-    svg(
+// barChart draws one bar for each bucket. A bar for a value above zero is at least 4% high, so that it can be seen.
+function barChart(className, title, buckets, valueOf, format) {
+  const highest = Math.max(...buckets.map(valueOf));
+  const bar = (bucket, i) => {
+    const value = valueOf(bucket);
+    const height = value && Math.max((100 * value) / highest, 4);
+    return svg(
       "rect",
       { x: i + 0.12, y: 100 - height, width: 0.76, height },
-      svg("title", `${moment(bucket.start)}: ${say(value(bucket))}`),
+      svg("title", `${moment(bucket.start)}: ${format(value)}`),
     );
+  };
   return h(
-    `figure.chart.${name}`,
-    h("figcaption", h("strong", title), h("span.faint", most > 0 && `highest: ${say(most)}`)),
+    `figure.chart.${className}`,
+    h("figcaption", h("strong", title), h("span.faint", highest > 0 && `highest: ${format(highest)}`)),
     svg(
       "svg",
       { viewBox: `0 0 ${buckets.length} 100`, preserveAspectRatio: "none", "aria-hidden": "true" },
-      buckets.map((bucket, i) => bar(bucket, i)),
+      buckets.map(bar),
     ),
   );
 }
 
-// activity is the chart of changes and delay.
+// activitySection shows the charts for a cluster or a target, over the time span in the URL's parameter "since".
 export function activity(signal, choice, concerns) {
-  const asked = parameters("since").since,
-    since = Object.hasOwn(spans, asked) ? asked : "1h";
+  const asked = parameters("since").since;
+  const since = Object.hasOwn(spans, asked) ? asked : "1h";
   const choices = Object.entries(spans).map(([span, name]) => [
     name,
     `${location.pathname}?since=${span}`,
@@ -42,12 +47,12 @@ export function activity(signal, choice, concerns) {
       concerns,
       panel(signal, async () => {
         const { buckets, warnings: gaps } = await get(["activity"], { ...choice, since }, signal);
-        const changes = (n) => count(n, "change"),
-          total = buckets.reduce((sum, bucket) => sum + bucket.changes, 0);
+        const changes = (n) => count(n, "change");
+        const total = buckets.reduce((sum, bucket) => sum + bucket.changes, 0);
         return [
           warnings(gaps),
-          bars("changes", changes(total), buckets, (bucket) => bucket.changes, changes),
-          bars("delay", "Delay until committed", buckets, (bucket) => bucket.delaySeconds, duration),
+          barChart("changes", changes(total), buckets, (bucket) => bucket.changes, changes),
+          barChart("delay", "Delay until committed", buckets, (bucket) => bucket.delaySeconds, duration),
           h("div.axis.faint", h("span", `${spans[since]} ago`), h("span", "now")),
         ];
       }),

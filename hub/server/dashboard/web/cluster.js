@@ -18,10 +18,12 @@ import {
   paged,
   panel,
   section,
+  table,
 } from "./parts.js";
 import { releasesOn } from "./releases.js";
 
-// path is the picture of a target: its four steps, and below them what is wrong.
+// mirrorSteps shows a target's four steps from the cluster to Git, and below them its findings.
+// It leaves out a finding whose reason is among those that the page has already shown.
 function path(target, told = []) {
   const step = (s) => h(`li.step.${s.health}`, h("div", h("strong", s.name), badge(s.health)), h("span", s.summary));
   const isNew = (f) => !told.some((other) => other.reason === f.reason);
@@ -31,6 +33,7 @@ function path(target, told = []) {
   ];
 }
 
+// Each entry has a field of a target that lists objects, the list's title, and what the list means.
 const exceptions = [
   ["refused", "Refused", "These cannot be written to the folder."],
   ["skipped", "Skipped", "These are selected, and not written."],
@@ -38,6 +41,7 @@ const exceptions = [
   ["held", "Held", "These are gone from the cluster. Their files stay until that is approved."],
 ];
 
+// unmirroredObjects lists the objects in which a target's folder differs from its cluster.
 function objects(target) {
   const lists = exceptions
     .filter(([key]) => target[key].count)
@@ -65,38 +69,17 @@ const progress = (p) => [
 ];
 
 function conditions(all) {
-  return (
-    all.length > 0 &&
-    h(
-      "details.card",
-      { id: "conditions" },
-      h("summary", "Conditions"),
-      h(
-        "div.scroll",
-        h(
-          "table",
-          h(
-            "thead",
-            h(
-              "tr",
-              ["Type", "Status", "Reason", "Since", "Message"].map((name) => h("th", name)),
-            ),
-          ),
-          h(
-            "tbody",
-            all.map((c) =>
-              h(
-                "tr",
-                [c.type, c.status, c.reason, age(c.lastTransitionTime), c.message].map((value) => h("td", value)),
-              ),
-            ),
-          ),
-        ),
-      ),
-    )
+  if (all.length === 0) return null;
+  const rows = all.map((c) => [c.type, c.status, c.reason, age(c.lastTransitionTime), c.message]);
+  return h(
+    "details.card",
+    { id: "conditions" },
+    h("summary", "Conditions"),
+    table(["Type", "Status", "Reason", "Since", "Message"], rows),
   );
 }
 
+// historySection shows the activity chart and the recent changes of a cluster or a target.
 function history(signal, choice, concerns) {
   return h(
     "div.columns.history",
@@ -110,22 +93,24 @@ function history(signal, choice, concerns) {
 }
 
 export function clusterView(signal, name) {
-  const concerns = (names) => names.has(name),
-    past = history(signal, { cluster: name }, concerns),
-    releases = releasesOn(signal, name);
+  const concerns = (names) => names.has(name);
+  const past = history(signal, { cluster: name }, concerns);
+  const releases = releasesOn(signal, name);
   const targets = (token) => get(["targets"], { cluster: name, limit: 20, continue: token }, signal);
   return following(
     signal,
     concerns,
     panel(signal, async () => {
       const [c, page] = await Promise.all([get(["clusters", name], {}, signal), targets()]);
-      const target = (t, key = `${t.namespace}/${t.name}`) =>
-        section(
+      const targetSection = (target) => {
+        const key = `${target.namespace}/${target.name}`;
+        return section(
           [h("span.faint", "GitTarget "), h("a", { href: targetPage(key) }, key)],
-          badge(t.health),
-          path(t, c.findings),
-          objects(t),
+          badge(target.health),
+          path(target, c.findings),
+          objects(target),
         );
+      };
       return [
         heading(
           [["Fleet", "/"]],
@@ -145,7 +130,7 @@ export function clusterView(signal, name) {
           ]),
         ),
         c.findings.map(finding),
-        paged(page, ({ items }) => items.map((t) => target(t)), targets),
+        paged(page, ({ items }) => items.map(targetSection), targets),
         releases,
         page.items.length
           ? past
@@ -160,9 +145,10 @@ export function clusterView(signal, name) {
 }
 
 export function targetView(signal, namespace, name) {
+  // The target's cluster is known only after the first load. Until then, a change to any cluster causes a refresh.
   let cluster;
-  const concerns = (names) => !cluster || names.has(cluster),
-    past = history(signal, { target: `${namespace}/${name}` }, concerns);
+  const concerns = (names) => !cluster || names.has(cluster);
+  const past = history(signal, { target: `${namespace}/${name}` }, concerns);
   const rule = (r) =>
     h(
       "li",

@@ -21,7 +21,7 @@ import {
   warnings,
 } from "./parts.js";
 
-// A list of clusters is folded after this many.
+// A list of clusters shows this many, and folds the rest away.
 const listed = 24;
 
 function top(current) {
@@ -39,25 +39,31 @@ function top(current) {
   );
 }
 
-// live replaces the result only if its first page has changed, so that what a reader has opened stays.
+// comparisonPanel loads and shows a comparison. A refresh replaces the result only if the first page has changed,
+// so that the diffs and further pages that the user has opened stay.
 function live(signal, route, query, concerns, render) {
-  let first, shown;
+  let shownJson;
+  let shown;
   const load = (token) => get(["compare", route], { ...query, continue: token }, signal);
   return following(
     signal,
     concerns,
     panel(signal, async () => {
-      const page = await load(),
-        text = JSON.stringify(page);
-      if (text !== first) [first, shown] = [text, h("div.stack", warnings(page.warnings), render(page, load))];
+      const page = await load();
+      const json = JSON.stringify(page);
+      if (json !== shownJson) {
+        shown = h("div.stack", warnings(page.warnings), render(page, load));
+        shownJson = json;
+      }
       return shown;
     }),
   );
 }
 
+// compareClustersView shows every object that differs between the mirrors of two clusters.
 export function clustersView(signal) {
-  const query = parameters("left", "right", "namespace", "kind"),
-    { left, right } = query;
+  const query = parameters("left", "right", "namespace", "kind");
+  const { left, right } = query;
   const states = { Differs: "Differs", OnlyLeft: `Only on ${left}`, OnlyRight: `Only on ${right}` };
   const total = (name, n) => h("div.total", h("b", number(n)), h("span", name));
   const difference = (d) =>
@@ -113,6 +119,7 @@ function clusterList(names) {
   ];
 }
 
+// compareObjectView groups the clusters by their variant of one object, and compares each variant with the most common.
 export function objectView(signal) {
   const query = parameters("kind", "namespace", "name", "labelSelector");
   function render(page, load) {
@@ -121,9 +128,9 @@ export function objectView(signal) {
         "No mirror has this object",
         "Check its kind and its name. An object in a namespace needs that too.",
       );
-    const [common, ...others] = page.items,
-      alone = page.variantCount === 1,
-      leads = alone || common.clusters.length > others[0].clusters.length;
+    const [common, ...others] = page.items;
+    const alone = page.variantCount === 1;
+    const leads = alone || common.clusters.length > others[0].clusters.length;
     const health = alone && !page.missing.length ? "Healthy" : "Warning";
     const odd = (v) =>
       section(
@@ -143,6 +150,7 @@ export function objectView(signal) {
         clusterList(v.clusters),
         unified(v.diff),
       );
+    // share is one segment of the bar that shows how the clusters divide among the variants.
     const share = (name, clusters) =>
       h(`i.${name}`, { style: { flexGrow: clusters.length }, title: count(clusters.length, "cluster") });
     return [
@@ -191,7 +199,7 @@ export function objectView(signal) {
       input("Name", "name", query, { required: true }),
       input("On the clusters", "labelSelector", query, { placeholder: "All, or env=prod" }),
     ),
-    // This reads every folder, so it does not follow each change in the fleet.
+    // This comparison reads every cluster's folder, which is too costly to repeat at each change in the fleet.
     query.kind && query.name
       ? live(signal, "object", query, () => false, render)
       : empty("Name an object", "The clusters are grouped by what they have of it, so the odd one out stands out."),

@@ -3,23 +3,24 @@ import { h } from "./dom.js";
 
 const kinds = { "+": "added", "-": "removed", " ": "same" };
 
+// parseDiff yields each line of a unified diff, with its line numbers on the left and the right side.
+// For a gap between hunks, or a remark such as "No newline at end of file", it yields a note.
 function* lines(text) {
-  let left = 0,
-    right = 0;
+  let left = 0;
+  let right = 0;
   for (const line of text.replace(/\n$/, "").split("\n")) {
-    const hunk = line.match(/^@@ -(\d+)\S* \+(\d+)/),
-      kind = kinds[line[0]];
+    const hunk = line.match(/^@@ -(\d+)\S* \+(\d+)/);
+    const kind = kinds[line[0]];
     if (hunk) {
-      [left, right] = [Number(hunk[1]), Number(hunk[2])];
+      left = Number(hunk[1]);
+      right = Number(hunk[2]);
       if (left > 1) yield { note: "⋯" };
     } else if (kind) {
-      yield {
-        kind,
-        sign: line[0],
-        text: line.slice(1),
-        left: kind !== "added" && left++,
-        right: kind !== "removed" && right++,
-      };
+      const onLeft = kind !== "added";
+      const onRight = kind !== "removed";
+      yield { kind, sign: line[0], text: line.slice(1), left: onLeft && left, right: onRight && right };
+      if (onLeft) left++;
+      if (onRight) right++;
     } else {
       yield { note: line.replace(/^\\ /, "") };
     }
@@ -37,14 +38,23 @@ export function unified(text) {
   );
 }
 
+// sideBySide shows a unified diff in two columns, with names as their titles.
 export function sideBySide(text, names) {
   const rows = [];
-  // A removed line waits here for an added one to stand beside it.
+  // unpaired holds the rows that have a removed line on the left, and still have room for an added line on the right.
   let unpaired = [];
   for (const line of lines(text)) {
-    if (line.kind === "removed") unpaired.push(rows[rows.push([line]) - 1]);
-    else if (line.kind === "added" && unpaired.length) unpaired.shift().push(line);
-    else (unpaired = []), rows.push([line.kind === "added" ? null : line, line]);
+    if (line.kind === "removed") {
+      const row = [line];
+      rows.push(row);
+      unpaired.push(row);
+    } else if (line.kind === "added" && unpaired.length) {
+      const row = unpaired.shift();
+      row.push(line);
+    } else {
+      unpaired = [];
+      rows.push([line.kind === "added" ? null : line, line]);
+    }
   }
   return h(
     "div.diff.split",
@@ -55,6 +65,7 @@ export function sideBySide(text, names) {
   );
 }
 
+// fileListing shows a whole file with line numbers.
 export function listing(text) {
   return h(
     "div.diff.whole",

@@ -1,4 +1,4 @@
-// The list of who has changed what.
+// The change feed: the commits in the mirrors, with who has changed which objects.
 import { address, clusterPage, commitPath, refFilter } from "./address.js";
 import { get } from "./api.js";
 import { unified } from "./diff.js";
@@ -7,6 +7,7 @@ import { age, count, moment, objectName } from "./format.js";
 import { empty, following, paged, panel, warnings } from "./parts.js";
 
 const operations = { CREATE: "Created", UPDATE: "Updated", DELETE: "Deleted" };
+// The origins of a commit that get a label. A commit without an origin was not made by the hub.
 const origins = { snapshot: "snapshot", coalesced: "merged changes" };
 
 export const objectTitle = (ref) => h("span.object", h("span.faint", ref.kind), " ", h("strong", objectName(ref)));
@@ -14,12 +15,14 @@ export const changeTitle = (change) => [
   h(`span.operation.${change.operation}`, operations[change.operation]),
   objectTitle(change),
 ];
+// hostLink links to a commit's page on the Git host, if the commit has an HTTP or HTTPS URL.
 export const hostLink = (entry) =>
   /^https?:\/\//.test(entry.url) &&
   h("a", { href: entry.url, rel: "noreferrer", target: "_blank" }, "On the Git host ↗");
 export const acrossFleet = (ref) =>
   h("a", { href: address(["compare", "object"], refFilter(ref)) }, "Across the fleet");
 
+// changeBody shows the diff of one changed object, with links to its history and to its comparison across the fleet.
 export function changeBody(entry, change) {
   return [
     change.diff
@@ -38,27 +41,26 @@ export function changeBody(entry, change) {
   ];
 }
 
-// A diff is loaded when it is first opened.
+// changeItem shows one changed object, folded. Its diff is loaded when the user first opens it.
 function changeItem(signal, entry, change) {
-  const ontoggle = ({ target: details }) =>
-    details.children.length === 1 &&
-    details.append(
-      panel(signal, async () => {
-        const { changes } = await get(commitPath(entry.target, entry.commit), refFilter(change), signal);
-        return changeBody(
-          entry,
-          changes.find((c) => c.kind === change.kind && c.group === change.group && c.namespace === change.namespace),
-        );
-      }),
-    );
+  const loadBody = async () => {
+    const { changes } = await get(commitPath(entry.target, entry.commit), refFilter(change), signal);
+    const isSameObject = (c) => c.kind === change.kind && c.group === change.group && c.namespace === change.namespace;
+    return changeBody(entry, changes.find(isSameObject));
+  };
+  const ontoggle = ({ target: details }) => {
+    const hasOnlySummary = details.children.length === 1;
+    if (hasOnlySummary) details.append(panel(signal, loadBody));
+  };
   return h("details.change", { ontoggle }, h("summary", changeTitle(change)));
 }
 
+// entryItem shows one commit of the feed.
 function entryItem(signal, entry, query, brief) {
-  const { namespace, kind, name } = query,
-    page = address(commitPath(entry.target, entry.commit), { namespace, kind, name });
-  const listed = entry.changes.slice(0, brief ? 2 : 6),
-    rest = entry.changeCount - listed.length;
+  const { namespace, kind, name } = query;
+  const page = address(commitPath(entry.target, entry.commit), { namespace, kind, name });
+  const listed = entry.changes.slice(0, brief ? 2 : 6);
+  const rest = entry.changeCount - listed.length;
   return h(
     "article.entry",
     h("div.when", age(entry.time), !brief && h("span.faint", moment(entry.time))),
@@ -86,25 +88,31 @@ function entryItem(signal, entry, query, brief) {
   );
 }
 
+// feed shows the commits that match a query, and keeps the list up to date. A brief feed has fewer details and only one page.
 export function feed(signal, query, concerns, { brief = false } = {}) {
   const load = (token) => get(["changes"], { ...query, continue: token }, signal);
-  // An entry keeps its element, and so an open diff, when newer ones come.
-  let items = new Map(),
-    earlier;
+  // Each entry keeps its element across refreshes, so that an open diff stays open when newer entries arrive.
+  let items = new Map();
+  let hasEarlierPages = false;
   const render = (page) =>
     page.items.map((entry) => {
       const key = `${entry.commit} ${entry.target}`;
-      return items.get(key) ?? items.set(key, entryItem(signal, entry, query, brief)).get(key);
+      if (!items.has(key)) items.set(key, entryItem(signal, entry, query, brief));
+      return items.get(key);
     });
-  const loadEarlier = (token) => ((earlier = true), load(token));
+  const loadEarlier = (token) => {
+    hasEarlierPages = true;
+    return load(token);
+  };
   const list = h("div.feed");
   return following(
     signal,
     concerns,
     panel(signal, async () => {
-      const page = await load(),
-        newest = render(page);
-      if (earlier && newest.some((item) => list.contains(item))) {
+      const page = await load();
+      const newest = render(page);
+      if (hasEarlierPages && newest.some((item) => list.contains(item))) {
+        // The newest page overlaps the list, so adding its new entries leaves no gap and keeps the earlier pages.
         list.prepend(...newest.filter((item) => !list.contains(item)));
       } else {
         items = new Map([...items].filter(([, item]) => newest.includes(item)));

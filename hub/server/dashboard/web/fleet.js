@@ -1,17 +1,20 @@
+// The view of the whole fleet: a summary, a map of tiles and a table of clusters, all fed by the event stream.
 import { address, clusterPage, parameters } from "./address.js";
 import { arrange, h, remembered } from "./dom.js";
 import { age, count, number } from "./format.js";
 import { fleet, onUpdate } from "./live.js";
 import { badge, delay, empty, field, input, labels, lastCommit, mark, none } from "./parts.js";
 
+// The health states, with the worst first.
 const states = ["Failing", "Warning", "Progressing", "Unmirrored", "Suspended", "Healthy"];
-// From this many clusters on, a map shows them all on one screen.
+// A fleet with at least this many clusters also gets a map, which shows all clusters on one screen.
 const mapFrom = 25;
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 const byHealth = (a, b) => states.indexOf(a.health) - states.indexOf(b.health);
 
-// A word with = or != is about a label. Any other is looked for in the name, the version, the state and the labels.
+// matches reports whether a cluster matches one word of a search. A word with = or != tests a label. Any other word
+// must occur in the cluster's name, version, health, reason or labels. The Go package overview has the same rules.
 function matches(cluster, word) {
   const [, key, not, value] = word.match(/^([^!=]+)(!?)=(.+)$/) ?? [];
   if (key) return (cluster.labels?.[key] === value) !== Boolean(not);
@@ -25,6 +28,7 @@ const searchText = remembered((c) =>
 );
 
 const columns = ["Health", "Cluster", "Version", "Labels", "Objects", "Delay", "Last commit"];
+// cells gives each value of a row the CSS class of its column, such as col-health.
 const cells = (role, values) =>
   values.map((value, i) => h(`div.col-${columns[i].split(" ")[0].toLowerCase()}`, { role }, value));
 
@@ -57,6 +61,7 @@ const tile = remembered((c) =>
   h(`a.tile.${c.health}`, { href: clusterPage(c.name), title: `${c.name}: ${c.health}`, tabindex: -1 }),
 );
 
+// headline returns the fleet's overall health, and the sentence that states it.
 function verdict({ clusters, byHealth: { Failing = 0, Warning = 0, Healthy = 0 } }) {
   const some = (n) =>
     clusters === 1 ? "The cluster is" : `${number(n)} of ${number(clusters)} clusters ${n === 1 ? "is" : "are"}`;
@@ -68,9 +73,12 @@ function verdict({ clusters, byHealth: { Failing = 0, Warning = 0, Healthy = 0 }
 
 function summary(totals, filter) {
   const [health, words] = verdict(totals);
-  const state = (name, n = totals.byHealth[name] ?? 0) =>
-    (n > 0 || name === filter.health || ["Failing", "Warning", "Healthy"].includes(name)) &&
-    h(
+  // Each state's total is a link that turns the filter for that state on or off.
+  const stateTotal = (name) => {
+    const n = totals.byHealth[name] ?? 0;
+    const alwaysShown = ["Failing", "Warning", "Healthy"].includes(name);
+    if (n === 0 && name !== filter.health && !alwaysShown) return null;
+    return h(
       `a.total.${n ? name : "zero"}`,
       {
         href: address([], { ...filter, health: filter.health === name ? "" : name }),
@@ -79,12 +87,13 @@ function summary(totals, filter) {
       h("b", number(n)),
       h("span", mark(name), name),
     );
+  };
   const total = (name, n) => h("div.total", h("b", number(n)), h("span", name));
   return [
     h(`h1.verdict.${health}`, mark(health), words),
     h(
       "div.totals",
-      states.map((name) => state(name)),
+      states.map(stateTotal),
       total("Targets", totals.targets),
       total("Objects", totals.objects),
       total("Pending changes", totals.pending),
@@ -92,12 +101,15 @@ function summary(totals, filter) {
   ];
 }
 
-// groups returns the clusters by the value of a label, with the worst group first.
-function groups(clusters, key) {
-  const all = Map.groupBy(clusters, (c) =>
-    !key ? "" : Object.hasOwn(c.labels ?? {}, key) ? `${key}=${c.labels[key]}` : `Without ${key}`,
-  );
-  return [...all].sort(([a, [worstOfA]], [b, [worstOfB]]) => byHealth(worstOfA, worstOfB) || byName(a, b));
+// groupByLabel groups clusters by the value of a label, with the worst group first. Without a key, there is one unnamed group.
+// The clusters must be sorted with the worst first.
+function groupByLabel(clusters, key) {
+  const groupName = (c) => {
+    if (!key) return "";
+    return Object.hasOwn(c.labels ?? {}, key) ? `${key}=${c.labels[key]}` : `Without ${key}`;
+  };
+  const groups = [...Map.groupBy(clusters, groupName)];
+  return groups.sort(([a, [worstOfA]], [b, [worstOfB]]) => byHealth(worstOfA, worstOfB) || byName(a, b));
 }
 
 function groupHeader(name, clusters) {
@@ -116,12 +128,12 @@ function groupHeader(name, clusters) {
 
 export function fleetView(signal) {
   const filter = parameters("q", "health", "group");
-  const top = h("div.stack", h("p.loading", "Loading…")),
-    map = h("div.map", { "aria-hidden": "true" }),
-    shown = h("span.faint", { role: "status" });
+  const top = h("div.stack", h("p.loading", "Loading…"));
+  const map = h("div.map", { "aria-hidden": "true" });
+  const shown = h("span.faint", { role: "status" });
   const head = h("div.row.head", { role: "row" }, cells("columnheader", columns));
-  const table = h("div.card.table", { role: "table", "aria-label": "Clusters" }),
-    rest = h("div.stack");
+  const table = h("div.card.table", { role: "table", "aria-label": "Clusters" });
+  const rest = h("div.stack");
   const grouping = h("select", { name: "group" });
   const oninput = ({ target }) => {
     filter[target.name] = target.value;
@@ -136,6 +148,7 @@ export function fleetView(signal) {
     shown,
   );
 
+  // updateGroupOptions offers every label key under "Group by". It leaves the options alone if the keys are unchanged.
   function offerLabels(all) {
     const keys = [
       "",
@@ -149,9 +162,10 @@ export function fleetView(signal) {
   }
 
   function render() {
-    const all = [...fleet.clusters.values()],
-      words = filter.q.split(/[\s,]+/).filter(Boolean);
-    if ((tools.hidden = all.length === 0)) {
+    const all = [...fleet.clusters.values()];
+    const words = filter.q.split(/[\s,]+/).filter(Boolean);
+    tools.hidden = all.length === 0;
+    if (all.length === 0) {
       arrange(rest);
       return arrange(
         top,
@@ -168,7 +182,7 @@ export function fleetView(signal) {
     const clusters = all
       .filter((c) => (!filter.health || c.health === filter.health) && words.every((word) => matches(c, word)))
       .sort((a, b) => byHealth(a, b) || byName(a.name, b.name));
-    const grouped = groups(clusters, filter.group);
+    const grouped = groupByLabel(clusters, filter.group);
     offerLabels(all);
     shown.textContent =
       clusters.length < all.length

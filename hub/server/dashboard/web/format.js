@@ -1,34 +1,36 @@
+// Formats numberFormat, times and names for display.
 import { h } from "./dom.js";
 import { now } from "./live.js";
 
-const numbers = new Intl.NumberFormat("en");
-const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
+const numberFormat = new Intl.NumberFormat("en");
+const timeFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
 
-export const number = (n) => numbers.format(n);
+export const number = (n) => numberFormat.format(n);
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
-export const moment = (time) => moments.format(new Date(time));
+export const moment = (time) => timeFormat.format(new Date(time));
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const objectName = (ref) => (ref.namespace ? `${ref.namespace}/${ref.name}` : ref.name);
 
+// formatDuration shows a duration in one unit. It uses days from two days on, and hours from two hours on.
 export function duration(seconds) {
   if (seconds < 10 && !Number.isInteger(seconds)) return `${Math.max(seconds, 0.1).toFixed(1)} s`;
-  const [size, unit] = [
-    [86_400, "d"],
-    [3_600, "h"],
-    [60, "min"],
-  ].find(([size]) => seconds >= size * (size === 60 ? 1 : 2)) ?? [1, "s"];
-  return `${Math.floor(seconds / size)} ${unit}`;
+  if (seconds >= 2 * 86_400) return `${Math.floor(seconds / 86_400)} d`;
+  if (seconds >= 2 * 3_600) return `${Math.floor(seconds / 3_600)} h`;
+  if (seconds >= 60) return `${Math.floor(seconds / 60)} min`;
+  return `${Math.floor(seconds)} s`;
 }
 
 const elapsed = (time) => duration(Math.max(Math.floor((now() - time) / 1000), 0));
 
-// age makes an element that keeps telling how long ago something was.
+// liveAge returns an element that shows how long ago a time was, with the exact time as its tooltip.
+// The timer below updates every such element from its properties `at` and `suffix`.
 export function age(time, suffix = " ago") {
   const at = new Date(time).getTime();
-  return Object.assign(
-    h("time.age", { onpointerenter: (event) => (event.target.title = moment(at)) }, elapsed(at) + suffix),
-    { at, suffix },
-  );
+  const onpointerenter = (event) => {
+    event.target.title = moment(at);
+  };
+  const element = h("time.age", { onpointerenter }, elapsed(at) + suffix);
+  return Object.assign(element, { at, suffix });
 }
 
 setInterval(() => {

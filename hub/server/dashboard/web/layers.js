@@ -1,8 +1,9 @@
-// The layers of a Blueprint as a graph, in which each stands to the right of all that it depends on.
+// Draws the layers of a Blueprint as a graph, with each layer to the right of the layers that it depends on.
 import { h, svg } from "./dom.js";
 import { count } from "./format.js";
 import { mark } from "./parts.js";
 
+// The health, and so the colour and shape, that shows each state of a layer.
 const looks = {
   Ready: "Healthy",
   Failed: "Failing",
@@ -11,43 +12,46 @@ const looks = {
   Suspended: "Suspended",
   Retired: "Warning",
 };
-// In rem.
-const box = { width: 12, height: 3.4 },
-  gap = { x: 3, y: 0.8 };
+// The size of a layer's box and the gaps between boxes, in rem.
+const box = { width: 12, height: 3.4 };
+const gap = { x: 3, y: 0.8 };
 const rem = (n) => `${n}rem`;
 
-// place gives each a position, and leaves out an edge that a longer path implies.
-function place(layers) {
-  const placed = new Map(),
-    filled = [];
+// layOut gives each layer a position, and the layers to draw an edge from. A layer must come after its dependencies.
+// There is no edge for a dependency that the layer also has through another layer.
+function layOut(layers) {
+  const placed = new Map();
+  const rowsInColumn = [];
   for (const layer of layers) {
-    const needs = (layer.dependsOn ?? []).map((name) => placed.get(name)).filter(Boolean);
-    const indirect = new Set(needs.flatMap((other) => [...other.beneath]));
-    const column = Math.max(-1, ...needs.map((other) => other.column)) + 1,
-      row = (filled[column] = (filled[column] ?? 0) + 1) - 1;
+    const direct = (layer.dependsOn ?? []).map((name) => placed.get(name)).filter(Boolean);
+    const indirect = new Set(direct.flatMap((other) => [...other.allDependencies]));
+    const column = Math.max(-1, ...direct.map((other) => other.column)) + 1;
+    const row = rowsInColumn[column] ?? 0;
+    rowsInColumn[column] = row + 1;
     placed.set(layer.name, {
       ...layer,
       column,
       x: column * (box.width + gap.x),
       y: row * (box.height + gap.y),
-      beneath: new Set([...indirect, ...needs]),
-      edges: needs.filter((other) => !indirect.has(other)),
+      allDependencies: new Set([...indirect, ...direct]),
+      edges: direct.filter((other) => !indirect.has(other)),
     });
   }
   return [...placed.values()];
 }
 
+// edge draws a horizontal line from one box, which curves to the other box's row in the last gap.
 function edge(from, to) {
-  const x = from.x + box.width,
-    middle = box.height / 2;
+  const x = from.x + box.width;
+  const middle = box.height / 2;
   return svg("path", {
     d: `M${x} ${from.y + middle}H${to.x - gap.x}c${gap.x / 2} 0 ${gap.x / 2} ${to.y - from.y} ${gap.x} ${to.y - from.y}`,
   });
 }
 
 function node(layer) {
-  const look = looks[layer.state] ?? "Waiting",
-    needs = layer.dependsOn?.length && `depends on ${layer.dependsOn.join(", ")}`;
+  const look = looks[layer.state] ?? "Waiting";
+  const needs = layer.dependsOn?.length && `depends on ${layer.dependsOn.join(", ")}`;
   return h(
     `li.layer.${look}`,
     {
@@ -60,9 +64,9 @@ function node(layer) {
 }
 
 export function layerGraph(layers) {
-  const nodes = place(layers),
-    width = Math.max(...nodes.map((n) => n.x)) + box.width,
-    height = Math.max(...nodes.map((n) => n.y)) + box.height;
+  const nodes = layOut(layers);
+  const width = Math.max(...nodes.map((n) => n.x)) + box.width;
+  const height = Math.max(...nodes.map((n) => n.y)) + box.height;
   return h(
     "div.scroll",
     { tabindex: 0 },

@@ -1,24 +1,27 @@
-// The fleet as the hub's event stream tells it.
+// Keeps a copy of the fleet's clusters up to date from the hub's event stream, and reconnects when the stream fails.
 
-// The hub sends an event at least every five seconds.
-const staleAfter = 12_000,
-  retryAfter = 2_000;
+// The hub sends an event at least every five seconds, so a stream that is silent for this many milliseconds is broken.
+const staleAfter = 12_000;
+const retryAfter = 2_000;
 
-export const fleet = { clusters: new Map(), totals: null, heard: 0, live: false, cause: "" };
+// fleet is the latest state. lastEventAt is the hub's time of the last event, and cause says why the stream has failed.
+export const fleet = { clusters: new Map(), totals: null, lastEventAt: 0, live: false, cause: "" };
 
 const listeners = new EventTarget();
-let source,
-  timer,
-  skew = 0;
+let source;
+// timer runs either the check for a silent stream or the next attempt to connect, never both.
+let timer;
+let clockSkew = 0;
 
-// now is the hub's time, since a wall screen's own clock may be wrong.
-export const now = () => Date.now() + skew;
+// now returns the hub's time in milliseconds, because the browser's own clock may be wrong.
+export const now = () => Date.now() + clockSkew;
 
-// onUpdate tells of the names of the clusters that have changed, until the signal ends.
+// onUpdate calls a listener with the Set of names of the clusters that have changed, until the signal aborts.
 export function onUpdate(signal, listener) {
   listeners.addEventListener("update", (event) => listener(event.detail), { signal });
 }
 
+// onLiveness calls a listener whenever fleet.live or fleet.cause changes.
 export function onLiveness(listener) {
   listeners.addEventListener("liveness", listener);
 }
@@ -29,7 +32,7 @@ function setLive(live, cause = "") {
   listeners.dispatchEvent(new Event("liveness"));
 }
 
-function after(delay, action) {
+function resetTimer(delay, action) {
   clearTimeout(timer);
   timer = setTimeout(action, delay);
 }
@@ -40,38 +43,39 @@ export function disconnect() {
   setLive(false);
 }
 
-function lose(cause) {
+function reconnectLater(cause) {
   source.close();
   setLive(false, cause);
-  after(retryAfter, connect);
+  resetTimer(retryAfter, connect);
 }
 
 export function connect() {
   source?.close();
   source = new EventSource("/api/v1/events");
-  const expect = () => after(staleAfter, () => lose("the hub has gone silent"));
-  let first = true;
+  const expectNextEvent = () => resetTimer(staleAfter, () => reconnectLater("the hub has gone silent"));
+  let isFirst = true;
   source.addEventListener("fleet", (event) => {
-    receive(JSON.parse(event.data), first);
-    first = false;
-    expect();
+    applyUpdate(JSON.parse(event.data), isFirst);
+    isFirst = false;
+    expectNextEvent();
   });
-  source.addEventListener("refused", (event) => lose(JSON.parse(event.data).message));
+  source.addEventListener("refused", (event) => reconnectLater(JSON.parse(event.data).message));
   source.addEventListener("error", () => {
-    lose(fleet.cause || "the hub cannot be reached");
-    // An EventSource does not tell the status, which may be 401.
+    reconnectLater(fleet.cause || "the hub cannot be reached");
+    // An EventSource does not reveal the HTTP status, which may have been 401. This event makes main.js check the session.
     dispatchEvent(new Event("signed-out"));
   });
-  expect();
+  expectNextEvent();
 }
 
-function receive(update, whole) {
-  const removed = whole ? [...fleet.clusters.keys()] : update.removed;
+// applyUpdate applies an event to fleet. The first event of a stream has every cluster, and replaces all earlier ones.
+function applyUpdate(update, isFirst) {
+  const removed = isFirst ? [...fleet.clusters.keys()] : update.removed;
   for (const name of removed) fleet.clusters.delete(name);
   for (const cluster of update.changed) fleet.clusters.set(cluster.name, cluster);
-  skew = Date.parse(update.time) - Date.now();
-  Object.assign(fleet, { totals: update.totals, heard: now() });
+  clockSkew = Date.parse(update.time) - Date.now();
+  Object.assign(fleet, { totals: update.totals, lastEventAt: now() });
   setLive(true);
   const names = new Set([...removed, ...update.changed.map((cluster) => cluster.name)]);
-  if (whole || names.size) listeners.dispatchEvent(new CustomEvent("update", { detail: names }));
+  if (isFirst || names.size) listeners.dispatchEvent(new CustomEvent("update", { detail: names }));
 }

@@ -1,10 +1,10 @@
-// What several views have in common.
+// The components that several views share.
 import { address, commitPath, navigate } from "./address.js";
 import { arrange, h } from "./dom.js";
 import { age, duration, sentence } from "./format.js";
 import { fleet, onUpdate } from "./live.js";
 
-// A state has a shape and a word, beside its colour.
+// A health state is shown by a shape and a word as well as a colour, so that nobody has to tell colours apart.
 export const mark = (health) => h(`i.mark.${health}`);
 export const badge = (health) => h(`span.badge.${health}`, mark(health), health);
 
@@ -12,13 +12,16 @@ export const none = () => h("span.faint", "–");
 export const empty = (title, ...help) => h("div.empty", h("h2", title), h("p", help));
 export const notice = (health, text) => h(`p.notice.${health}`, mark(health), h("span", sentence(text)));
 export const warnings = (texts) => texts.map((text) => notice("Warning", text));
+// section is a card with a title. tools is shown beside the title.
 export const section = (title, tools, ...body) => h("section.card", h("header", h("h2", title), tools), body);
+// factList shows [name, value] pairs, and leaves out the pairs without a value.
 export const facts = (pairs) =>
   h(
     "dl.facts",
     pairs.filter(([, value]) => value || value === 0).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
   );
 
+// heading is the title of a view. trail holds the breadcrumbs above it, as [name, href] pairs.
 export function heading(trail, title, ...rest) {
   return h(
     "div.heading",
@@ -32,6 +35,7 @@ export function heading(trail, title, ...rest) {
   );
 }
 
+// findingBox shows a finding's reason, cause and fix.
 export function finding(f) {
   return h(
     `div.finding.${f.health}`,
@@ -45,7 +49,8 @@ export function finding(f) {
   );
 }
 
-// The shard is a fact of its own.
+// labelLinks shows each label as a link that searches the fleet for it. The shard's label is left out, because
+// the cluster's page shows the shard separately.
 export function labels(set = {}) {
   return Object.entries(set)
     .filter(([key]) => key !== "tideway.dev/shard")
@@ -54,7 +59,7 @@ export function labels(set = {}) {
     );
 }
 
-// delay is how long the oldest pending change has waited or, with none, how long the last push took.
+// mirrorDelay shows how long the oldest pending change has waited. If no change is pending, it shows the last push's delay.
 export function delay(progress) {
   if (progress.pendingSince) return h("span", age(progress.pendingSince, ""), h("span.faint", " so far"));
   return progress.lastPush?.delaySeconds ? duration(progress.lastPush.delaySeconds) : none();
@@ -70,74 +75,81 @@ export function lastCommit({ lastPush: push }) {
   );
 }
 
-// panel shows what load returns. It keeps the last of that while it loads again, and says if that fails.
+// loadingPanel returns an element that shows what load returns, and has a method refresh to load it again.
+// The previous content stays visible during a refresh. After a load ends, the next one starts no sooner than a second later.
 export function panel(signal, load) {
   const element = h("div.stack", h("p.loading", { role: "status" }, "Loading…"));
-  let shown = [],
-    running = false,
-    again = false;
+  let content = [];
+  let busy = false;
+  let refreshQueued = false;
   element.refresh = async () => {
-    if (running) return void (again = true);
-    running = true;
+    if (busy) {
+      refreshQueued = true;
+      return;
+    }
+    busy = true;
     try {
-      arrange(element, (shown = await load()));
+      content = await load();
+      arrange(element, content);
     } catch (error) {
-      // What may no longer be seen does not stay.
-      if (error.status < 500)
-        arrange(element, (shown = []), notice(error.status === 403 ? "Suspended" : "Warning", error.message));
-      else arrange(element, notice("Failing", `this is not up to date: ${error.message}`), shown);
+      if (error.status < 500) {
+        // The object is gone, or the user may no longer see it, so the previous content must not stay.
+        content = [];
+        arrange(element, notice(error.status === 403 ? "Suspended" : "Warning", error.message));
+      } else {
+        arrange(element, notice("Failing", `this is not up to date: ${error.message}`), content);
+      }
     }
     setTimeout(() => {
-      running = false;
-      if (again && !signal.aborted) (again = false), element.refresh();
+      busy = false;
+      if (refreshQueued && !signal.aborted) {
+        refreshQueued = false;
+        element.refresh();
+      }
     }, 1000);
   };
   element.refresh();
   return element;
 }
 
-// following refreshes a panel when a cluster that concerns it changes, and now and then for what others push.
+// refreshEvery refreshes a loadingPanel at an interval while the tab is visible, until the signal aborts.
+function refreshEvery(signal, milliseconds, element) {
+  const timer = setInterval(() => {
+    if (!document.hidden) element.refresh();
+  }, milliseconds);
+  signal.addEventListener("abort", () => clearInterval(timer));
+}
+
+// refreshOnChange refreshes a loadingPanel when isAffected returns true for the Set of names of the changed clusters.
+// It also refreshes every 30 seconds, because no event announces a commit that someone else has pushed to Git.
 export function following(signal, concerns, element) {
-  onUpdate(signal, (names) => concerns(names) && element.refresh());
-  const timer = setInterval(() => document.hidden || element.refresh(), 30_000);
-  signal.addEventListener("abort", () => clearInterval(timer));
+  onUpdate(signal, (names) => {
+    if (concerns(names)) element.refresh();
+  });
+  refreshEvery(signal, 30_000, element);
   return element;
 }
 
-// polled is a panel for what the event stream, which is about the mirror, does not tell.
+// pollingPanel is a loadingPanel that refreshes every five seconds.
+// It is for releases and rollouts, which the event stream does not cover.
 export function polled(signal, load) {
-  const element = panel(signal, load),
-    timer = setInterval(() => document.hidden || element.refresh(), 5000);
-  signal.addEventListener("abort", () => clearInterval(timer));
+  const element = panel(signal, load);
+  refreshEvery(signal, 5000, element);
   return element;
 }
 
-export const table = (names, rows) =>
-  h(
-    "div.scroll",
-    h(
-      "table",
-      h(
-        "thead",
-        h(
-          "tr",
-          names.map((name) => h("th", name)),
-        ),
-      ),
-      h(
-        "tbody",
-        rows.map((cells) =>
-          h(
-            "tr",
-            cells.map((cell) => h("td", cell)),
-          ),
-        ),
-      ),
-    ),
-  );
+export function table(columnNames, rows) {
+  const headerCells = columnNames.map((name) => h("th", name));
+  const row = (values) => {
+    const cells = values.map((value) => h("td", value));
+    return h("tr", cells);
+  };
+  return h("div.scroll", h("table", h("thead", h("tr", headerCells)), h("tbody", rows.map(row))));
+}
 
 export const field = (label, control) => h("label.field", h("span", label), control);
 
+// input is a labelled text field whose initial value is values[name].
 export function input(label, name, values, attributes = {}) {
   return field(
     label,
@@ -152,35 +164,30 @@ export function input(label, name, values, attributes = {}) {
   );
 }
 
-// clusterNames is the list for inputs with list="clusters".
+// clusterDatalist returns the <datalist> that suggests cluster names to every input with list="clusters".
 export function clusterNames(signal) {
   const list = h("datalist", { id: "clusters" });
-  const fill = () =>
-    list.children.length === fleet.clusters.size ||
-    arrange(
-      list,
-      [...fleet.clusters.keys()].sort().map((value) => h("option", { value })),
-    );
+  const fill = () => {
+    if (list.children.length === fleet.clusters.size) return;
+    const options = [...fleet.clusters.keys()].sort().map((value) => h("option", { value }));
+    arrange(list, options);
+  };
   onUpdate(signal, fill);
   fill();
   return list;
 }
 
-// filters is a form that puts its fields into the address.
-export function filters(segments, action, ...fields) {
+// filterForm returns a form that navigates to a path when it is submitted, with its fields as the query.
+export function filters(segments, buttonText, ...fields) {
   const onsubmit = (event) => {
     event.preventDefault();
-    navigate(
-      address(
-        segments,
-        Object.fromEntries([...new FormData(event.target)].map(([name, value]) => [name, value.trim()])),
-      ),
-    );
+    const values = [...new FormData(event.target)].map(([name, value]) => [name, value.trim()]);
+    navigate(address(segments, Object.fromEntries(values)));
   };
-  return h("form.filters", { onsubmit }, fields, h("button.primary", action));
+  return h("form.filters", { onsubmit }, fields, h("button.primary", buttonText));
 }
 
-// paged adds a button for the next page, if there is one.
+// withShowMore renders a page of results. If there is a next page, it adds a button that replaces itself with that page.
 export function paged(page, render, load) {
   const onclick = async ({ target: button }) => {
     button.disabled = true;
@@ -193,6 +200,7 @@ export function paged(page, render, load) {
   return [...render(page), ...(page.continue ? [h("button.more", { type: "button", onclick }, "Show more")] : [])];
 }
 
+// tabs shows a row of links. Each choice is [name, href, isCurrent].
 export function tabs(label, choices) {
   return h(
     "nav.tabs",

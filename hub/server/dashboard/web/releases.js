@@ -1,4 +1,4 @@
-// Which version of each application is where.
+// The view of releases: which version of each application runs on which clusters.
 import { clusterPage, parameters } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
@@ -20,20 +20,23 @@ import {
   table,
 } from "./parts.js";
 
-// A list of clusters, or of problems, is cut after this many. So are the pages that are read.
-const listed = 24,
-  told = 5,
-  pages = 10;
+// The most clusters and findings that one list shows, and the most pages of releases that are loaded.
+const listed = 24;
+const told = 5;
+const pages = 10;
 const worstFirst = ["Failing", "Warning", "Progressing", "Suspended", "Healthy"];
 const byHealth = (a, b) => worstFirst.indexOf(a.health) - worstFirst.indexOf(b.health);
 
-function polling(signal, query, render) {
+// releasesPanel loads up to maxPages pages of the releases that match a query, and shows what render makes of them.
+function releasesPanel(signal, query, render) {
   return polled(signal, async () => {
-    let items = [],
-      token;
-    for (let n = 0; n < pages && (n === 0 || token); n++) {
+    let items = [];
+    let token;
+    for (let n = 0; n < pages; n++) {
       const page = await get(["releases"], { ...query, limit: 5000, continue: token }, signal);
-      [items, token] = [items.concat(page.items), page.continue];
+      items = items.concat(page.items);
+      token = page.continue;
+      if (!token) break;
     }
     return [
       token && notice("Warning", `these are the first ${number(items.length)} releases: choose a namespace`),
@@ -42,12 +45,13 @@ function polling(signal, query, render) {
   });
 }
 
-// A revision of Flux ends in a whole hash.
+// versionLabel shows a release's version or digest. A full hash at its end, as in a Flux revision, is cut to eight digits.
 function version(r) {
   const text = r.version || r.digest;
   return text ? h("code", { title: r.digest }, text.replace(/([0-9a-f]{8})[0-9a-f]{32,}$/, "$1")) : none();
 }
 
+// releaseFindings shows the worst findings of some releases. locationOf names where each finding applies.
 function problems(releases, place) {
   const all = releases.filter((r) => r.finding && r.health !== "Progressing").sort(byHealth);
   return [
@@ -56,6 +60,7 @@ function problems(releases, place) {
   ];
 }
 
+// applicationSection shows one application, with a row for each of its versions and the most common version first.
 function application([name, releases]) {
   const cluster = (r) => h("a.label", { href: clusterPage(r.cluster), title: r.health }, mark(r.health), r.cluster);
   const row = (same) => [
@@ -90,7 +95,7 @@ export function releasesView(signal) {
       input("Cluster", "cluster", query, { list: "clusters" }),
       clusterNames(signal),
     ),
-    polling(signal, query, (items) =>
+    releasesPanel(signal, query, (items) =>
       items.length
         ? [...Map.groupBy(items, (r) => r.application)].map(application)
         : empty("No release that you can see", "Create a ModuleRelease, a Release, a BundleRelease or a Blueprint."),
@@ -98,9 +103,9 @@ export function releasesView(signal) {
   ];
 }
 
-// releasesOn is empty for a cluster without any.
+// releasesOn shows the releases on one cluster, or nothing if the cluster has none.
 export function releasesOn(signal, cluster) {
-  return polling(
+  return releasesPanel(
     signal,
     { cluster },
     (items) =>

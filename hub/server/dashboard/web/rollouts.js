@@ -1,36 +1,37 @@
-// Each commit on its way through the waves of a Wavefront, and the commit that each cluster runs.
+// The view of rollouts: how far each commit has come through the waves of a Wavefront, and which commit each cluster runs.
 import { clusterPage } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { age, count, duration, number } from "./format.js";
 import { badge, empty, facts, finding, heading, mark, polled, section, table } from "./parts.js";
 
-// A list of clusters is folded after this many, and one of problems cut.
-const listed = 24,
-  told = 10;
+// A list of clusters folds away those beyond maxClusters. A list of findings ends after maxFindings.
+const listed = 24;
+const told = 10;
 const sha = (commit) => (commit ? h("code.sha", { title: commit }, commit.slice(0, 7)) : h("span.faint", "nothing"));
 const cluster = (name) => h("a.label", { href: clusterPage(name) }, name);
 
-// stateOf returns a look, a few words, and how far the wave is with its commit.
-function stateOf(at, counts, soak) {
-  const all = (at.running ?? []).reduce((sum, group) => sum + group.count, 0),
-    there = at.running?.find((group) => group.commit === at.commit)?.count ?? 0;
-  if (counts?.unhealthy) return ["Failing", `${number(counts.unhealthy)} unhealthy`, all && there / all];
-  if (at.awaitingApproval) return ["Warning", `${at.awaitingApproval.slice(0, 7)} needs approval`, all && there / all];
-  if (!at.commit) return ["Waiting", "Offered nothing", 0];
-  if (at.passed?.includes(at.commit)) return ["Healthy", "Passed", 1];
-  if (at.soakingSince)
-    return [
-      "Progressing",
-      `Soaking for ${duration(soak)}`,
-      (Date.now() - Date.parse(at.soakingSince)) / 1000 / Math.max(soak, 1),
-    ];
-  return ["Progressing", `On ${number(there)} of ${number(all)}`, all && there / all];
+// waveState returns a wave's health, a short description, and the wave's progress with its commit, where 1 is done.
+function stateOf(wave, counts, soakSeconds) {
+  const total = (wave.running ?? []).reduce((sum, group) => sum + group.count, 0);
+  const updated = wave.running?.find((group) => group.commit === wave.commit)?.count ?? 0;
+  const updatedShare = total && updated / total;
+  if (counts?.unhealthy) return ["Failing", `${number(counts.unhealthy)} unhealthy`, updatedShare];
+  if (wave.awaitingApproval) return ["Warning", `${wave.awaitingApproval.slice(0, 7)} needs approval`, updatedShare];
+  if (!wave.commit) return ["Waiting", "Offered nothing", 0];
+  if (wave.passed?.includes(wave.commit)) return ["Healthy", "Passed", 1];
+  if (wave.soakingSince) {
+    const soaked = (Date.now() - Date.parse(wave.soakingSince)) / 1000;
+    return ["Progressing", `Soaking for ${duration(soakSeconds)}`, soaked / Math.max(soakSeconds, 1)];
+  }
+  return ["Progressing", `On ${number(updated)} of ${number(total)}`, updatedShare];
 }
 
+// runningClusters shows the clusters of a wave that run one commit. The status may count more clusters than it names.
+// The id keeps the folded part open across refreshes.
 function running(id, { commit, count: all, clusters = [] }) {
-  const more = clusters.slice(listed),
-    unnamed = all - clusters.length;
+  const more = clusters.slice(listed);
+  const unnamed = all - clusters.length;
   return h(
     "div",
     h(
@@ -50,10 +51,11 @@ function running(id, { commit, count: all, clusters = [] }) {
   );
 }
 
+// refWaves shows one Git ref that a Wavefront follows, and the state of each wave for that ref.
 function ref(rollout, r) {
   const wave = (at, i) => {
-    const counts = rollout.status.waves?.[i],
-      [look, words, done] = stateOf(at, counts, rollout.soakSeconds[i] ?? 0);
+    const counts = rollout.status.waves?.[i];
+    const [look, words, done] = stateOf(at, counts, rollout.soakSeconds[i] ?? 0);
     return h(
       `li.wave.${look}`,
       h(
@@ -79,6 +81,7 @@ function ref(rollout, r) {
   ];
 }
 
+// blockedFinding shows why a rollout is blocked. Waiting for an approval, or a stopped wave, is only a warning.
 const blockage = (b) =>
   finding({
     health: b.reason === "ApprovalRequired" || b.reason === "WaveStopped" ? "Warning" : "Failing",
@@ -88,6 +91,7 @@ const blockage = (b) =>
     cause: [b.via?.length > 1 && `${b.via.join(" → ")}: `, b.message],
   });
 
+// rolloutSection shows one Wavefront.
 function rollout(r) {
   const { phase, counts = {}, refs = [], blocked = [], held = [], shadowAdmitted = [] } = r.status;
   const notes = [...held.map((p) => [p, `Held by ${p.owner}`]), ...shadowAdmitted.map((p) => [p, "Would be pinned"])];

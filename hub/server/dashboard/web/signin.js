@@ -1,14 +1,17 @@
+// The sign-in form, and signing in through a link.
 import { address } from "./address.js";
 import { post } from "./api.js";
 import { arrange, h } from "./dom.js";
 import { input, notice } from "./parts.js";
 
+// After a failed single sign-on, the hub redirects to /#login=KEY, with one of these keys.
 const loginProblems = new Map([
   ["expired", "the login took too long, or was begun in another browser: try again"],
   ["failed", "the login has failed: the hub's log says why"],
 ]);
 
-// useLink signs in with the token of a link, which no server's log sees. It returns what went wrong, if anything.
+// signInFromFragment signs in with the token in a link's #token= fragment, which a browser never sends to a server or its log.
+// It removes the fragment from the URL. It returns a message if that sign-in, or a single sign-on before it, has failed.
 export async function useLink() {
   const fragment = new URLSearchParams(location.hash.slice(1));
   history.replaceState(null, "", location.pathname + location.search);
