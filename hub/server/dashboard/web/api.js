@@ -1,9 +1,9 @@
 // Calls the hub's JSON API and its sign-in routes.
-import { address } from "./address.js";
+import { buildUrl } from "./address.js";
 
 // get returns the JSON of a route below /api/v1. If the hub has responded with a failure, the thrown error has its status.
 export async function get(segments, query, signal) {
-  const response = await fetch(address(["api", "v1", ...segments], query), { signal }).catch(() => {
+  const response = await fetch(buildUrl(["api", "v1", ...segments], query), { signal }).catch(() => {
     throw new Error("the hub cannot be reached");
   });
   const body = await response.json().catch(() => null);

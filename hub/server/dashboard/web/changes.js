@@ -1,16 +1,16 @@
 // The views of the change feed and of one commit.
-import { address, clusterPage, commitPath, parameters, targetPage } from "./address.js";
+import { buildUrl, clusterUrl, commitPath, queryParams, targetUrl } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { changeBody, changeTitle, feed, hostLink } from "./feed.js";
-import { count, moment } from "./format.js";
-import { clusterNames, facts, filters, heading, input, paged, panel, section } from "./parts.js";
+import { formatCount, formatTime } from "./format.js";
+import { clusterDatalist, factList, filterForm, heading, input, loadingPanel, section, withShowMore } from "./parts.js";
 
 export function changesView(signal) {
-  const query = parameters("cluster", "target", "namespace", "kind", "name", "author", "since", "until");
+  const query = queryParams("cluster", "target", "namespace", "kind", "name", "author", "since", "until");
   return [
     heading([], "Changes"),
-    filters(
+    filterForm(
       ["changes"],
       "Filter",
       input("Cluster", "cluster", query, { list: "clusters", placeholder: "All" }),
@@ -22,7 +22,7 @@ export function changesView(signal) {
       input("Since", "since", query, { placeholder: "1h, 2d or a date" }),
       input("Until", "until", query, { placeholder: "Now" }),
     ),
-    clusterNames(signal),
+    clusterDatalist(signal),
     h(
       "div.card",
       feed(signal, query, (names) => !query.cluster || names.has(query.cluster)),
@@ -31,16 +31,16 @@ export function changesView(signal) {
 }
 
 export function commitView(signal, namespace, name, commit) {
-  const filter = parameters("namespace", "kind", "name");
+  const filter = queryParams("namespace", "kind", "name");
   const path = commitPath(`${namespace}/${name}`, commit);
   const load = (token) => get(path, { ...filter, continue: token }, signal);
-  return panel(signal, async () => {
+  return loadingPanel(signal, async () => {
     const entry = await load();
     return [
       heading(
         [
           ["Changes", "/changes"],
-          [entry.cluster, address(["changes"], { cluster: entry.cluster })],
+          [entry.cluster, buildUrl(["changes"], { cluster: entry.cluster })],
         ],
         `Commit ${entry.commit.slice(0, 7)}`,
         hostLink(entry),
@@ -48,24 +48,24 @@ export function commitView(signal, namespace, name, commit) {
       h(
         "div.card",
         h("p.message", entry.message),
-        facts([
+        factList([
           ["Author", entry.author],
           ["User", entry.user],
           ["Acted for by", entry.impersonator],
           ["Through", entry.fieldManagers?.join(", ")],
-          ["Committed", moment(entry.time)],
-          ["Cluster", h("a", { href: clusterPage(entry.cluster) }, entry.cluster)],
-          ["Target", h("a", { href: targetPage(entry.target) }, entry.target)],
+          ["Committed", formatTime(entry.time)],
+          ["Cluster", h("a", { href: clusterUrl(entry.cluster) }, entry.cluster)],
+          ["Target", h("a", { href: targetUrl(entry.target) }, entry.target)],
           [
             "Changes",
             [
-              count(entry.changeCount, "object"),
-              Object.values(filter).some(Boolean) && [" ", h("a", { href: address(path) }, "(drop the filter)")],
+              formatCount(entry.changeCount, "object"),
+              Object.values(filter).some(Boolean) && [" ", h("a", { href: buildUrl(path) }, "(drop the filter)")],
             ],
           ],
         ]),
       ),
-      paged(
+      withShowMore(
         entry,
         ({ changes }) => changes.map((change) => section(changeTitle(change), null, changeBody(entry, change))),
         load,

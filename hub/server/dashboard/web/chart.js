@@ -1,9 +1,9 @@
 // The activity chart: how many changes were committed over time, and with what delay.
-import { parameters } from "./address.js";
+import { queryParams } from "./address.js";
 import { get } from "./api.js";
 import { h, svg } from "./dom.js";
-import { count, duration, moment } from "./format.js";
-import { following, panel, section, tabs, warnings } from "./parts.js";
+import { formatCount, formatDuration, formatTime } from "./format.js";
+import { loadingPanel, refreshOnChange, section, tabs, warningNotices } from "./parts.js";
 
 const spans = { "1h": "1 hour", "24h": "24 hours", "7d": "7 days" };
 
@@ -16,7 +16,7 @@ function barChart(className, title, buckets, valueOf, format) {
     return svg(
       "rect",
       { x: i + 0.12, y: 100 - height, width: 0.76, height },
-      svg("title", `${moment(bucket.start)}: ${format(value)}`),
+      svg("title", `${formatTime(bucket.start)}: ${format(value)}`),
     );
   };
   return h(
@@ -31,9 +31,9 @@ function barChart(className, title, buckets, valueOf, format) {
 }
 
 // activitySection shows the charts for a cluster or a target, over the time span in the URL's parameter "since".
-export function activity(signal, choice, concerns) {
-  const asked = parameters("since").since;
-  const since = Object.hasOwn(spans, asked) ? asked : "1h";
+export function activitySection(signal, targetFilter, isAffected) {
+  const requested = queryParams("since").since;
+  const since = Object.hasOwn(spans, requested) ? requested : "1h";
   const choices = Object.entries(spans).map(([span, name]) => [
     name,
     `${location.pathname}?since=${span}`,
@@ -42,17 +42,17 @@ export function activity(signal, choice, concerns) {
   return section(
     "Activity",
     tabs("Time span", choices),
-    following(
+    refreshOnChange(
       signal,
-      concerns,
-      panel(signal, async () => {
-        const { buckets, warnings: gaps } = await get(["activity"], { ...choice, since }, signal);
-        const changes = (n) => count(n, "change");
+      isAffected,
+      loadingPanel(signal, async () => {
+        const { buckets, warnings } = await get(["activity"], { ...targetFilter, since }, signal);
+        const changes = (n) => formatCount(n, "change");
         const total = buckets.reduce((sum, bucket) => sum + bucket.changes, 0);
         return [
-          warnings(gaps),
+          warningNotices(warnings),
           barChart("changes", changes(total), buckets, (bucket) => bucket.changes, changes),
-          barChart("delay", "Delay until committed", buckets, (bucket) => bucket.delaySeconds, duration),
+          barChart("delay", "Delay until committed", buckets, (bucket) => bucket.delaySeconds, formatDuration),
           h("div.axis.faint", h("span", `${spans[since]} ago`), h("span", "now")),
         ];
       }),

@@ -1,40 +1,41 @@
 // The views of one cluster and of one target.
-import { address, clusterPage, targetPage } from "./address.js";
+import { buildUrl, clusterUrl, targetUrl } from "./address.js";
 import { get } from "./api.js";
-import { activity } from "./chart.js";
+import { activitySection } from "./chart.js";
 import { h } from "./dom.js";
 import { feed } from "./feed.js";
-import { age, moment, number } from "./format.js";
+import { formatNumber, formatTime, liveAge } from "./format.js";
 import {
-  badge,
-  delay,
-  empty,
-  facts,
-  finding,
-  following,
+  emptyState,
+  factList,
+  findingBox,
   heading,
-  labels,
+  healthBadge,
+  labelLinks,
   lastCommit,
-  paged,
-  panel,
+  loadingPanel,
+  mirrorDelay,
+  refreshOnChange,
   section,
   table,
+  withShowMore,
 } from "./parts.js";
 import { releasesOn } from "./releases.js";
 
 // mirrorSteps shows a target's four steps from the cluster to Git, and below them its findings.
 // It leaves out a finding whose reason is among those that the page has already shown.
-function path(target, told = []) {
-  const step = (s) => h(`li.step.${s.health}`, h("div", h("strong", s.name), badge(s.health)), h("span", s.summary));
-  const isNew = (f) => !told.some((other) => other.reason === f.reason);
+function mirrorSteps(target, alreadyShown = []) {
+  const step = (s) =>
+    h(`li.step.${s.health}`, h("div", h("strong", s.name), healthBadge(s.health)), h("span", s.summary));
+  const isNew = (f) => !alreadyShown.some((other) => other.reason === f.reason);
   return [
     h("ol.path", { "aria-label": "From the cluster to Git" }, target.steps.map(step)),
-    target.findings.filter(isNew).map(finding),
+    target.findings.filter(isNew).map(findingBox),
   ];
 }
 
 // Each entry has a field of a target that lists objects, the list's title, and what the list means.
-const exceptions = [
+const objectLists = [
   ["refused", "Refused", "These cannot be written to the folder."],
   ["skipped", "Skipped", "These are selected, and not written."],
   ["diverged", "Diverged", "These were edited in Git, and differ from the cluster."],
@@ -42,35 +43,35 @@ const exceptions = [
 ];
 
 // unmirroredObjects lists the objects in which a target's folder differs from its cluster.
-function objects(target) {
-  const lists = exceptions
+function unmirroredObjects(target) {
+  const lists = objectLists
     .filter(([key]) => target[key].count)
     .map(([key, title, meaning]) => {
       const { count, first } = target[key];
       return h(
         "div.objects",
-        h("h3", `${title}: ${number(count)}`),
+        h("h3", `${title}: ${formatNumber(count)}`),
         h("p.faint", meaning),
         h(
           "ul",
           first.map((o) => h("li", h("code", o.name), o.cause && h("span.faint", " ", o.cause))),
-          count > first.length && h("li.faint", `and ${number(count - first.length)} more`),
+          count > first.length && h("li.faint", `and ${formatNumber(count - first.length)} more`),
         ),
       );
     });
   return lists.length > 0 && h("div.columns", lists);
 }
 
-const progress = (p) => [
-  ["Objects", number(p.objects)],
-  ["Pending", number(p.pending)],
-  ["Delay", delay(p)],
+const progressFacts = (p) => [
+  ["Objects", formatNumber(p.objects)],
+  ["Pending", formatNumber(p.pending)],
+  ["Delay", mirrorDelay(p)],
   ["Last commit", lastCommit(p)],
 ];
 
-function conditions(all) {
+function conditionsTable(all) {
   if (all.length === 0) return null;
-  const rows = all.map((c) => [c.type, c.status, c.reason, age(c.lastTransitionTime), c.message]);
+  const rows = all.map((c) => [c.type, c.status, c.reason, liveAge(c.lastTransitionTime), c.message]);
   return h(
     "details.card",
     { id: "conditions" },
@@ -80,65 +81,65 @@ function conditions(all) {
 }
 
 // historySection shows the activity chart and the recent changes of a cluster or a target.
-function history(signal, choice, concerns) {
+function historySection(signal, targetFilter, isAffected) {
   return h(
     "div.columns.history",
-    activity(signal, choice, concerns),
+    activitySection(signal, targetFilter, isAffected),
     section(
       "Recent changes",
-      h("a", { href: address(["changes"], choice) }, "All changes"),
-      feed(signal, { ...choice, limit: 6 }, concerns, { brief: true }),
+      h("a", { href: buildUrl(["changes"], targetFilter) }, "All changes"),
+      feed(signal, { ...targetFilter, limit: 6 }, isAffected, { brief: true }),
     ),
   );
 }
 
 export function clusterView(signal, name) {
-  const concerns = (names) => names.has(name);
-  const past = history(signal, { cluster: name }, concerns);
+  const isAffected = (names) => names.has(name);
+  const historyElement = historySection(signal, { cluster: name }, isAffected);
   const releases = releasesOn(signal, name);
-  const targets = (token) => get(["targets"], { cluster: name, limit: 20, continue: token }, signal);
-  return following(
+  const loadTargets = (token) => get(["targets"], { cluster: name, limit: 20, continue: token }, signal);
+  return refreshOnChange(
     signal,
-    concerns,
-    panel(signal, async () => {
-      const [c, page] = await Promise.all([get(["clusters", name], {}, signal), targets()]);
+    isAffected,
+    loadingPanel(signal, async () => {
+      const [c, page] = await Promise.all([get(["clusters", name], {}, signal), loadTargets()]);
       const targetSection = (target) => {
         const key = `${target.namespace}/${target.name}`;
         return section(
-          [h("span.faint", "GitTarget "), h("a", { href: targetPage(key) }, key)],
-          badge(target.health),
-          path(target, c.findings),
-          objects(target),
+          [h("span.faint", "GitTarget "), h("a", { href: targetUrl(key) }, key)],
+          healthBadge(target.health),
+          mirrorSteps(target, c.findings),
+          unmirroredObjects(target),
         );
       };
       return [
         heading(
           [["Fleet", "/"]],
           c.name,
-          badge(c.health),
-          h("span.labels", labels(c.labels)),
-          h("a.button", { href: address(["compare"], { left: name }) }, "Compare"),
+          healthBadge(c.health),
+          h("span.labels", labelLinks(c.labels)),
+          h("a.button", { href: buildUrl(["compare"], { left: name }) }, "Compare"),
         ),
         h(
           "div.card",
-          facts([
+          factList([
             ["Version", c.version],
             ["Nodes ready", c.nodes && `${c.nodes.ready} of ${c.nodes.total}`],
-            ...progress(c),
+            ...progressFacts(c),
             ["Shard", c.shard],
-            ["Credential ends", c.credentialExpiresAt && moment(c.credentialExpiresAt)],
+            ["Credential ends", c.credentialExpiresAt && formatTime(c.credentialExpiresAt)],
           ]),
         ),
-        c.findings.map(finding),
-        paged(page, ({ items }) => items.map(targetSection), targets),
+        c.findings.map(findingBox),
+        withShowMore(page, ({ items }) => items.map(targetSection), loadTargets),
         releases,
         page.items.length
-          ? past
-          : empty(
+          ? historyElement
+          : emptyState(
               "No GitTarget that you can see mirrors this cluster",
               "Create one for it, or a FleetTarget that selects it.",
             ),
-        conditions(c.conditions),
+        conditionsTable(c.conditions),
       ];
     }),
   );
@@ -147,34 +148,37 @@ export function clusterView(signal, name) {
 export function targetView(signal, namespace, name) {
   // The target's cluster is known only after the first load. Until then, a change to any cluster causes a refresh.
   let cluster;
-  const concerns = (names) => !cluster || names.has(cluster);
-  const past = history(signal, { target: `${namespace}/${name}` }, concerns);
-  const rule = (r) =>
+  const isAffected = (names) => !cluster || names.has(cluster);
+  const historyElement = historySection(signal, { target: `${namespace}/${name}` }, isAffected);
+  const ruleItem = (r) =>
     h(
       "li",
-      badge(r.finding?.health ?? "Healthy"),
+      healthBadge(r.finding?.health ?? "Healthy"),
       h("span", `${r.kind} `, h("strong", r.name), r.finding && h("span.faint", " ", r.finding.cause)),
     );
-  return following(
+  return refreshOnChange(
     signal,
-    concerns,
-    panel(signal, async () => {
+    isAffected,
+    loadingPanel(signal, async () => {
       const t = await get(["targets", namespace, name], {}, signal);
       cluster = t.cluster;
       return [
         heading(
           [
             ["Fleet", "/"],
-            [t.cluster, clusterPage(t.cluster)],
+            [t.cluster, clusterUrl(t.cluster)],
           ],
           `${namespace}/${name}`,
-          badge(t.health),
+          healthBadge(t.health),
         ),
-        h("div.card", facts([...progress(t), ["Repository", t.repository], ["Branch", t.branch], ["Folder", t.path]])),
-        section("From the cluster to Git", null, path(t), objects(t)),
-        past,
-        t.rules.length > 0 && section("Rules", null, h("ul.rules", t.rules.map(rule))),
-        conditions(t.conditions),
+        h(
+          "div.card",
+          factList([...progressFacts(t), ["Repository", t.repository], ["Branch", t.branch], ["Folder", t.path]]),
+        ),
+        section("From the cluster to Git", null, mirrorSteps(t), unmirroredObjects(t)),
+        historyElement,
+        t.rules.length > 0 && section("Rules", null, h("ul.rules", t.rules.map(ruleItem))),
+        conditionsTable(t.conditions),
       ];
     }),
   );

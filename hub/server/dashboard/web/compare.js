@@ -1,30 +1,30 @@
 // The views of two clusters side by side, and of one object across the fleet.
-import { address, clusterPage, parameters } from "./address.js";
+import { buildUrl, clusterUrl, queryParams } from "./address.js";
 import { get } from "./api.js";
-import { listing, sideBySide, unified } from "./diff.js";
+import { fileListing, sideBySide, unifiedDiff } from "./diff.js";
 import { h } from "./dom.js";
-import { acrossFleet, objectTitle } from "./feed.js";
-import { count, number } from "./format.js";
+import { acrossFleetLink, objectTitle } from "./feed.js";
+import { formatCount, formatNumber } from "./format.js";
 import {
-  clusterNames,
-  empty,
-  filters,
-  following,
+  clusterDatalist,
+  emptyState,
+  filterForm,
   heading,
+  healthIcon,
   input,
-  mark,
+  loadingPanel,
   notice,
-  paged,
-  panel,
+  refreshOnChange,
   section,
   tabs,
-  warnings,
+  warningNotices,
+  withShowMore,
 } from "./parts.js";
 
 // A list of clusters shows this many, and folds the rest away.
-const listed = 24;
+const maxClusters = 24;
 
-function top(current) {
+function compareHeading(current) {
   const choices = [
     ["Two clusters", "/compare"],
     ["One object", "/compare/object"],
@@ -41,18 +41,18 @@ function top(current) {
 
 // comparisonPanel loads and shows a comparison. A refresh replaces the result only if the first page has changed,
 // so that the diffs and further pages that the user has opened stay.
-function live(signal, route, query, concerns, render) {
+function comparisonPanel(signal, route, query, isAffected, render) {
   let shownJson;
   let shown;
   const load = (token) => get(["compare", route], { ...query, continue: token }, signal);
-  return following(
+  return refreshOnChange(
     signal,
-    concerns,
-    panel(signal, async () => {
+    isAffected,
+    loadingPanel(signal, async () => {
       const page = await load();
       const json = JSON.stringify(page);
       if (json !== shownJson) {
-        shown = h("div.stack", warnings(page.warnings), render(page, load));
+        shown = h("div.stack", warningNotices(page.warnings), render(page, load));
         shownJson = json;
       }
       return shown;
@@ -61,18 +61,18 @@ function live(signal, route, query, concerns, render) {
 }
 
 // compareClustersView shows every object that differs between the mirrors of two clusters.
-export function clustersView(signal) {
-  const query = parameters("left", "right", "namespace", "kind");
+export function compareClustersView(signal) {
+  const query = queryParams("left", "right", "namespace", "kind");
   const { left, right } = query;
   const states = { Differs: "Differs", OnlyLeft: `Only on ${left}`, OnlyRight: `Only on ${right}` };
-  const total = (name, n) => h("div.total", h("b", number(n)), h("span", name));
-  const difference = (d) =>
+  const total = (name, n) => h("div.total", h("b", formatNumber(n)), h("span", name));
+  const difference = (item) =>
     h(
       "details.card.difference",
-      { open: d.state === "Differs" },
-      h("summary", h(`span.operation.${d.state}`, states[d.state]), objectTitle(d)),
-      sideBySide(d.diff, [left, right]),
-      h("p.links", acrossFleet(d)),
+      { open: item.state === "Differs" },
+      h("summary", h(`span.operation.${item.state}`, states[item.state]), objectTitle(item)),
+      sideBySide(item.diff, [left, right]),
+      h("p.links", acrossFleetLink(item)),
     );
   const render = (page, load) => [
     h(
@@ -84,14 +84,14 @@ export function clustersView(signal) {
       page.hidden > 0 && total("Same keys, values hidden", page.hidden),
     ),
     page.items.length
-      ? paged(page, ({ items }) => items.map(difference), load)
+      ? withShowMore(page, ({ items }) => items.map(difference), load)
       : page.same + page.hidden
-        ? empty("No differences", `What is mirrored of ${left} and ${right} is the same.`)
-        : empty("Nothing to compare", "Neither mirror has an object of that kind in that namespace."),
+        ? emptyState("No differences", `What is mirrored of ${left} and ${right} is the same.`)
+        : emptyState("Nothing to compare", "Neither mirror has an object of that kind in that namespace."),
   ];
   return [
-    top("/compare"),
-    filters(
+    compareHeading("/compare"),
+    filterForm(
       ["compare"],
       "Compare",
       input("This cluster", "left", query, { list: "clusters", required: true }),
@@ -99,10 +99,10 @@ export function clustersView(signal) {
       input("Namespace", "namespace", query, { placeholder: "All" }),
       input("Kind", "kind", query, { placeholder: "All" }),
     ),
-    clusterNames(signal),
+    clusterDatalist(signal),
     left && right
-      ? live(signal, "clusters", query, (names) => names.has(left) || names.has(right), render)
-      : empty("Choose two clusters", "You get every object on which their mirrors differ, side by side."),
+      ? comparisonPanel(signal, "clusters", query, (names) => names.has(left) || names.has(right), render)
+      : emptyState("Choose two clusters", "You get every object on which their mirrors differ, side by side."),
   ];
 }
 
@@ -110,88 +110,88 @@ function clusterList(names) {
   const links = (some) =>
     h(
       "p.names",
-      some.map((name) => h("a.label", { href: clusterPage(name) }, name)),
+      some.map((name) => h("a.label", { href: clusterUrl(name) }, name)),
     );
   return [
-    links(names.slice(0, listed)),
-    names.length > listed &&
-      h("details", h("summary", `${number(names.length - listed)} more`), links(names.slice(listed))),
+    links(names.slice(0, maxClusters)),
+    names.length > maxClusters &&
+      h("details", h("summary", `${formatNumber(names.length - maxClusters)} more`), links(names.slice(maxClusters))),
   ];
 }
 
 // compareObjectView groups the clusters by their variant of one object, and compares each variant with the most common.
-export function objectView(signal) {
-  const query = parameters("kind", "namespace", "name", "labelSelector");
+export function compareObjectView(signal) {
+  const query = queryParams("kind", "namespace", "name", "labelSelector");
   function render(page, load) {
     if (!page.object)
-      return empty(
+      return emptyState(
         "No mirror has this object",
         "Check its kind and its name. An object in a namespace needs that too.",
       );
     const [common, ...others] = page.items;
-    const alone = page.variantCount === 1;
-    const leads = alone || common.clusters.length > others[0].clusters.length;
-    const health = alone && !page.missing.length ? "Healthy" : "Warning";
-    const odd = (v) =>
+    const onlyOneVariant = page.variantCount === 1;
+    const hasClearLeader = onlyOneVariant || common.clusters.length > others[0].clusters.length;
+    const health = onlyOneVariant && !page.missing.length ? "Healthy" : "Warning";
+    const variantSection = (variant) =>
       section(
-        [mark("Warning"), `Different on ${count(v.clusters.length, "cluster")}`],
+        [healthIcon("Warning"), `Different on ${formatCount(variant.clusters.length, "cluster")}`],
         h(
           "a",
           {
-            href: address(["compare"], {
+            href: buildUrl(["compare"], {
               left: common.clusters[0],
-              right: v.clusters[0],
+              right: variant.clusters[0],
               namespace: query.namespace,
               kind: query.kind,
             }),
           },
           "Side by side",
         ),
-        clusterList(v.clusters),
-        unified(v.diff),
+        clusterList(variant.clusters),
+        unifiedDiff(variant.diff),
       );
     // share is one segment of the bar that shows how the clusters divide among the variants.
     const share = (name, clusters) =>
-      h(`i.${name}`, { style: { flexGrow: clusters.length }, title: count(clusters.length, "cluster") });
+      h(`i.${name}`, { style: { flexGrow: clusters.length }, title: formatCount(clusters.length, "cluster") });
     return [
       h(
         `h2.verdict.${health}`,
-        mark(health),
+        healthIcon(health),
         h(
           "span",
           objectTitle(page.object),
-          alone ? " is the same wherever it is" : ` has ${number(page.variantCount)} versions`,
+          onlyOneVariant ? " is the same wherever it is" : ` has ${formatNumber(page.variantCount)} versions`,
         ),
       ),
       h(
         "div.shares",
         { "aria-hidden": "true" },
         share("Healthy", common.clusters),
-        others.map((v) => share("Warning", v.clusters)),
+        others.map((variant) => share("Warning", variant.clusters)),
         page.missing.length > 0 && share("Unmirrored", page.missing),
       ),
       page.hidden && notice("Suspended", "only its keys and labels are compared, since its values are never shown"),
-      paged(page, ({ items }) => items.filter((v) => v !== common).map(odd), load),
+      withShowMore(page, ({ items }) => items.filter((variant) => variant !== common).map(variantSection), load),
       page.missing.length > 0 &&
         section(
-          [mark("Unmirrored"), `Not in the mirror of ${count(page.missing.length, "cluster")}`],
+          [healthIcon("Unmirrored"), `Not in the mirror of ${formatCount(page.missing.length, "cluster")}`],
           null,
           clusterList(page.missing),
         ),
       section(
         [
-          mark(leads ? "Healthy" : "Warning"),
-          `${leads ? "The usual one" : "What those are compared with"}, on ${count(common.clusters.length, "cluster")}`,
+          healthIcon(hasClearLeader ? "Healthy" : "Warning"),
+          `${hasClearLeader ? "The usual one" : "What those are compared with"}, on ${formatCount(common.clusters.length, "cluster")}`,
         ],
         null,
         clusterList(common.clusters),
-        listing(common.manifest),
+        fileListing(common.manifest),
       ),
     ];
   }
   return [
-    top("/compare/object"),
-    filters(
+    compareHeading("/compare/object"),
+    filterForm(
       ["compare", "object"],
       "Compare",
       input("Kind", "kind", query, { required: true, placeholder: "Deployment" }),
@@ -201,7 +201,10 @@ export function objectView(signal) {
     ),
     // This comparison reads every cluster's folder, which is too costly to repeat at each change in the fleet.
     query.kind && query.name
-      ? live(signal, "object", query, () => false, render)
-      : empty("Name an object", "The clusters are grouped by what they have of it, so the odd one out stands out."),
+      ? comparisonPanel(signal, "object", query, () => false, render)
+      : emptyState(
+          "Name an object",
+          "The clusters are grouped by what they have of it, so the odd one out stands out.",
+        ),
   ];
 }

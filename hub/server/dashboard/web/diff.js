@@ -5,7 +5,7 @@ const kinds = { "+": "added", "-": "removed", " ": "same" };
 
 // parseDiff yields each line of a unified diff, with its line numbers on the left and the right side.
 // For a gap between hunks, or a remark such as "No newline at end of file", it yields a note.
-function* lines(text) {
+function* parseDiff(text) {
   let left = 0;
   let right = 0;
   for (const line of text.replace(/\n$/, "").split("\n")) {
@@ -28,13 +28,15 @@ function* lines(text) {
 }
 
 const code = (line) => (line ? h(`code.${line.kind}`, { "data-sign": line.sign }, line.text) : h("code.absent"));
-const position = (n) => h("span.position", n);
+const lineNumber = (n) => h("span.position", n);
 const note = (line) => h("div.note", line.note);
 
-export function unified(text) {
+export function unifiedDiff(text) {
   return h(
     "div.diff",
-    [...lines(text)].map((line) => (line.kind ? [position(line.left), position(line.right), code(line)] : note(line))),
+    [...parseDiff(text)].map((line) =>
+      line.kind ? [lineNumber(line.left), lineNumber(line.right), code(line)] : note(line),
+    ),
   );
 }
 
@@ -43,7 +45,7 @@ export function sideBySide(text, names) {
   const rows = [];
   // unpaired holds the rows that have a removed line on the left, and still have room for an added line on the right.
   let unpaired = [];
-  for (const line of lines(text)) {
+  for (const line of parseDiff(text)) {
     if (line.kind === "removed") {
       const row = [line];
       rows.push(row);
@@ -60,18 +62,18 @@ export function sideBySide(text, names) {
     "div.diff.split",
     names.map((name) => h("div.side", name)),
     rows.map(([left, right]) =>
-      left && !left.kind ? note(left) : [position(left?.left), code(left), position(right?.right), code(right)],
+      left && !left.kind ? note(left) : [lineNumber(left?.left), code(left), lineNumber(right?.right), code(right)],
     ),
   );
 }
 
 // fileListing shows a whole file with line numbers.
-export function listing(text) {
+export function fileListing(text) {
   return h(
     "div.diff.whole",
     text
       .replace(/\n$/, "")
       .split("\n")
-      .map((line, i) => [position(i + 1), h("code", line)]),
+      .map((line, i) => [lineNumber(i + 1), h("code", line)]),
   );
 }

@@ -1,7 +1,7 @@
 // Creates and updates DOM elements. A string always becomes a text node and never markup, so data cannot inject HTML.
 
 // flattenChildren flattens nested arrays of children, and drops null, undefined, false and "". It keeps the number 0.
-const present = (nodes) => nodes.flat(Infinity).filter((node) => node || node === 0);
+const flattenChildren = (nodes) => nodes.flat(Infinity).filter((node) => node || node === 0);
 
 // populate gives a new element its classes, attributes and children. If the first of args is a plain object,
 // it holds the attributes. An attribute whose value is a function, such as onclick, becomes an event listener.
@@ -15,7 +15,7 @@ function populate(element, classes, args) {
     else if (name === "style") Object.assign(element.style, value);
     else if (value || value === 0) element.setAttribute(name, value === true ? "" : value);
   }
-  element.append(...present(children));
+  element.append(...flattenChildren(children));
   return element;
 }
 
@@ -33,10 +33,10 @@ export function svg(selector, ...rest) {
 }
 
 // setChildren gives a parent exactly these children. It leaves alone the children that are already in the right place.
-export function arrange(parent, ...nodes) {
-  const children = present(nodes);
+export function setChildren(parent, ...nodes) {
+  const children = flattenChildren(nodes);
   const wanted = new Set(children);
-  keepingPlace(parent, () => {
+  preservingUserState(parent, () => {
     for (const child of [...parent.childNodes]) if (!wanted.has(child)) child.remove();
     let next = parent.firstChild;
     for (const child of children) {
@@ -48,7 +48,7 @@ export function arrange(parent, ...nodes) {
 
 // preservingUserState runs an update of a parent's children. Afterwards it reopens each <details> with an id that was open.
 // If the focused element has been replaced, it focuses the new element with the same link or text.
-function keepingPlace(parent, update) {
+function preservingUserState(parent, update) {
   const focused = parent.contains(document.activeElement) && document.activeElement;
   const opened = new Set([...parent.querySelectorAll("details[id][open]")].map((details) => details.id));
   update();
@@ -62,7 +62,7 @@ function keepingPlace(parent, update) {
 
 // memoize returns a function that computes its result once for each object.
 // The event stream replaces a cluster's object when the cluster changes, so the result is never out of date.
-export function remembered(compute) {
+export function memoize(compute) {
   const results = new WeakMap();
   return (item) => {
     if (!results.has(item)) results.set(item, compute(item));

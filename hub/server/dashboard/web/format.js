@@ -5,14 +5,14 @@ import { now } from "./live.js";
 const numberFormat = new Intl.NumberFormat("en");
 const timeFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
 
-export const number = (n) => numberFormat.format(n);
-export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
-export const moment = (time) => timeFormat.format(new Date(time));
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const formatNumber = (n) => numberFormat.format(n);
+export const formatCount = (n, noun) => `${formatNumber(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const formatTime = (time) => timeFormat.format(new Date(time));
+export const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const objectName = (ref) => (ref.namespace ? `${ref.namespace}/${ref.name}` : ref.name);
 
 // formatDuration shows a duration in one unit. It uses days from two days on, and hours from two hours on.
-export function duration(seconds) {
+export function formatDuration(seconds) {
   if (seconds < 10 && !Number.isInteger(seconds)) return `${Math.max(seconds, 0.1).toFixed(1)} s`;
   if (seconds >= 2 * 86_400) return `${Math.floor(seconds / 86_400)} d`;
   if (seconds >= 2 * 3_600) return `${Math.floor(seconds / 3_600)} h`;
@@ -20,14 +20,14 @@ export function duration(seconds) {
   return `${Math.floor(seconds)} s`;
 }
 
-const elapsed = (time) => duration(Math.max(Math.floor((now() - time) / 1000), 0));
+const elapsed = (time) => formatDuration(Math.max(Math.floor((now() - time) / 1000), 0));
 
 // liveAge returns an element that shows how long ago a time was, with the exact time as its tooltip.
 // The timer below updates every such element from its properties `at` and `suffix`.
-export function age(time, suffix = " ago") {
+export function liveAge(time, suffix = " ago") {
   const at = new Date(time).getTime();
   const onpointerenter = (event) => {
-    event.target.title = moment(at);
+    event.target.title = formatTime(at);
   };
   const element = h("time.age", { onpointerenter }, elapsed(at) + suffix);
   return Object.assign(element, { at, suffix });

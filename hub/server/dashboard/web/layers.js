@@ -1,10 +1,10 @@
 // Draws the layers of a Blueprint as a graph, with each layer to the right of the layers that it depends on.
 import { h, svg } from "./dom.js";
-import { count } from "./format.js";
-import { mark } from "./parts.js";
+import { formatCount } from "./format.js";
+import { healthIcon } from "./parts.js";
 
 // The health, and so the colour and shape, that shows each state of a layer.
-const looks = {
+const healthOfState = {
   Ready: "Healthy",
   Failed: "Failing",
   Progressing: "Progressing",
@@ -50,16 +50,21 @@ function edge(from, to) {
 }
 
 function node(layer) {
-  const look = looks[layer.state] ?? "Waiting";
-  const needs = layer.dependsOn?.length && `depends on ${layer.dependsOn.join(", ")}`;
+  const health = healthOfState[layer.state] ?? "Waiting";
+  const dependencies = layer.dependsOn?.length && `depends on ${layer.dependsOn.join(", ")}`;
   return h(
-    `li.layer.${look}`,
+    `li.layer.${health}`,
     {
-      title: [layer.name, needs, layer.revision, layer.message].filter(Boolean).join("\n"),
+      title: [layer.name, dependencies, layer.revision, layer.message].filter(Boolean).join("\n"),
       style: { left: rem(layer.x), top: rem(layer.y), width: rem(box.width), height: rem(box.height) },
     },
     h("strong", layer.name),
-    h("span.badge", mark(look), layer.state, layer.objects && h("span.faint", count(layer.objects, "object"))),
+    h(
+      "span.badge",
+      healthIcon(health),
+      layer.state,
+      layer.objects && h("span.faint", formatCount(layer.objects, "object")),
+    ),
   );
 }
 

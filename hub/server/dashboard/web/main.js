@@ -3,15 +3,15 @@ import { navigate } from "./address.js";
 import { get, post } from "./api.js";
 import { changesView, commitView } from "./changes.js";
 import { clusterView, targetView } from "./cluster.js";
-import { clustersView, objectView } from "./compare.js";
-import { arrange, h } from "./dom.js";
+import { compareClustersView, compareObjectView } from "./compare.js";
+import { h, setChildren } from "./dom.js";
 import { fleetView } from "./fleet.js";
-import { age } from "./format.js";
+import { liveAge } from "./format.js";
 import { connect, disconnect, fleet, onLiveness } from "./live.js";
-import { empty, mark } from "./parts.js";
+import { emptyState, healthIcon } from "./parts.js";
 import { releasesView } from "./releases.js";
 import { rolloutsView } from "./rollouts.js";
-import { signInView, useLink } from "./signin.js";
+import { signInFromFragment, signInView } from "./signin.js";
 
 // Each route has a pattern for the path, the navigation tab to highlight, and a view. A view is called with a signal
 // that aborts when the user leaves the view, and with the pattern's groups. Keep this list in step with pages.go.
@@ -23,44 +23,44 @@ const routes = [
   [/^\/changes$/, "/changes", changesView],
   [/^\/releases$/, "/releases", releasesView],
   [/^\/rollouts$/, "/rollouts", rolloutsView],
-  [/^\/compare$/, "/compare", clustersView],
-  [/^\/compare\/object$/, "/compare", objectView],
+  [/^\/compare$/, "/compare", compareClustersView],
+  [/^\/compare\/object$/, "/compare", compareObjectView],
 ];
 
-const part = (id) => document.getElementById(id);
+const byId = (id) => document.getElementById(id);
 let session = {};
-let leaving = new AbortController();
+let viewLifetime = new AbortController();
 
 // showView replaces the current view with the view for the URL.
-function show() {
+function showView() {
   const [pattern, tab, view] = routes.find(([pattern]) => pattern.test(location.pathname));
   const names = location.pathname.match(pattern).slice(1).map(decodeURIComponent);
-  leaving.abort();
-  leaving = new AbortController();
+  viewLifetime.abort();
+  viewLifetime = new AbortController();
   for (const link of document.querySelectorAll(".bar nav a")) link.ariaCurrent = link.pathname === tab ? "page" : null;
   document.title = `${names.join("/") || document.querySelector(".bar [aria-current]").textContent} · Tideway`;
-  arrange(part("view"), view(leaving.signal, ...names));
+  setChildren(byId("view"), view(viewLifetime.signal, ...names));
 }
 
 // showLiveness updates the indicator in the top bar, and shows a banner while the event stream is down.
 function showLiveness() {
   const stale = Boolean(session.user && fleet.cause);
   document.body.classList.toggle("stale", stale);
-  arrange(
-    part("pulse"),
-    mark(fleet.live ? "Healthy" : stale ? "Warning" : "Progressing"),
+  setChildren(
+    byId("pulse"),
+    healthIcon(fleet.live ? "Healthy" : stale ? "Warning" : "Progressing"),
     fleet.live ? "Live" : stale ? "Stale" : "Connecting",
   );
-  arrange(
-    part("stale"),
+  setChildren(
+    byId("stale"),
     stale && [
-      mark("Warning"),
+      healthIcon("Warning"),
       h(
         "span",
         h("strong", "This is not live"),
         `: ${fleet.cause}. `,
         fleet.lastEventAt > 0 &&
-          h("span", { "aria-hidden": "true" }, "The last update was ", age(fleet.lastEventAt), ". "),
+          h("span", { "aria-hidden": "true" }, "The last update was ", liveAge(fleet.lastEventAt), ". "),
         "Reconnecting…",
       ),
     ],
@@ -69,24 +69,24 @@ function showLiveness() {
 
 // start shows the sign-in form or, to a user who is signed in, the view for the URL.
 async function start() {
-  const problem = await useLink();
+  const problem = await signInFromFragment();
   try {
     session = await get(["session"]);
   } catch (error) {
-    arrange(part("view"), empty("The dashboard cannot start", `Trying again, since ${error.message}.`));
+    setChildren(byId("view"), emptyState("The dashboard cannot start", `Trying again, since ${error.message}.`));
     setTimeout(start, 3000);
     return;
   }
   document.body.classList.toggle("signed-in", Boolean(session.user));
-  part("user").textContent = session.user;
-  part("user").title = session.user;
+  byId("user").textContent = session.user;
+  byId("user").title = session.user;
   showLiveness();
   if (!session.user) {
-    arrange(part("view"), signInView(session, problem, start));
+    setChildren(byId("view"), signInView(session, problem, start));
     return;
   }
   connect();
-  show();
+  showView();
 }
 
 // This event means that the session may have ended. If it has, reload the page, so that none of that user's data remains.
@@ -95,15 +95,15 @@ addEventListener("signed-out", async () => {
   const current = await get(["session"]).catch(() => session);
   if (current.user !== session.user) location.reload();
 });
-part("sign-out").addEventListener("click", () => post("logout").then(() => location.reload()));
+byId("sign-out").addEventListener("click", () => post("logout").then(() => location.reload()));
 
 // The URL has changed. Show its view, and keep the focus in the form field of the same name if the new view has one.
 addEventListener("popstate", () => {
   if (location.hash.startsWith("#token=")) return location.reload();
   if (!session.user || location.hash) return;
-  const field = document.activeElement.name;
-  show();
-  (document.getElementsByName(field)[0] ?? part("view")).focus({ preventScroll: true });
+  const focusedName = document.activeElement.name;
+  showView();
+  (document.getElementsByName(focusedName)[0] ?? byId("view")).focus({ preventScroll: true });
 });
 
 // Follow a plain click on a link to another view without loading the page again.
@@ -134,10 +134,10 @@ document.addEventListener("visibilitychange", () => {
 function setTheme(theme) {
   localStorage.theme = theme;
   document.documentElement.dataset.theme = theme;
-  part("theme").textContent = `Theme: ${theme}`;
+  byId("theme").textContent = `Theme: ${theme}`;
 }
 // The button cycles through auto, dark and light.
-part("theme").addEventListener("click", () => setTheme({ auto: "dark", dark: "light" }[localStorage.theme] ?? "auto"));
+byId("theme").addEventListener("click", () => setTheme({ auto: "dark", dark: "light" }[localStorage.theme] ?? "auto"));
 
 setTheme(localStorage.theme ?? "auto");
 onLiveness(showLiveness);

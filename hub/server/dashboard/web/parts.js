@@ -1,21 +1,21 @@
 // The components that several views share.
-import { address, commitPath, navigate } from "./address.js";
-import { arrange, h } from "./dom.js";
-import { age, duration, sentence } from "./format.js";
+import { buildUrl, commitPath, navigate } from "./address.js";
+import { h, setChildren } from "./dom.js";
+import { capitalize, formatDuration, liveAge } from "./format.js";
 import { fleet, onUpdate } from "./live.js";
 
 // A health state is shown by a shape and a word as well as a colour, so that nobody has to tell colours apart.
-export const mark = (health) => h(`i.mark.${health}`);
-export const badge = (health) => h(`span.badge.${health}`, mark(health), health);
+export const healthIcon = (health) => h(`i.mark.${health}`);
+export const healthBadge = (health) => h(`span.badge.${health}`, healthIcon(health), health);
 
-export const none = () => h("span.faint", "–");
-export const empty = (title, ...help) => h("div.empty", h("h2", title), h("p", help));
-export const notice = (health, text) => h(`p.notice.${health}`, mark(health), h("span", sentence(text)));
-export const warnings = (texts) => texts.map((text) => notice("Warning", text));
+export const noValue = () => h("span.faint", "–");
+export const emptyState = (title, ...help) => h("div.empty", h("h2", title), h("p", help));
+export const notice = (health, text) => h(`p.notice.${health}`, healthIcon(health), h("span", capitalize(text)));
+export const warningNotices = (texts) => texts.map((text) => notice("Warning", text));
 // section is a card with a title. tools is shown beside the title.
 export const section = (title, tools, ...body) => h("section.card", h("header", h("h2", title), tools), body);
 // factList shows [name, value] pairs, and leaves out the pairs without a value.
-export const facts = (pairs) =>
+export const factList = (pairs) =>
   h(
     "dl.facts",
     pairs.filter(([, value]) => value || value === 0).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
@@ -36,14 +36,14 @@ export function heading(trail, title, ...rest) {
 }
 
 // findingBox shows a finding's reason, cause and fix.
-export function finding(f) {
+export function findingBox(f) {
   return h(
     `div.finding.${f.health}`,
     h(
       "p",
-      mark(f.health),
+      healthIcon(f.health),
       h("strong", f.reason),
-      h("span.faint", f.step && `at ${f.step}`, f.since && [f.step && ", ", "for ", age(f.since, "")]),
+      h("span.faint", f.step && `at ${f.step}`, f.since && [f.step && ", ", "for ", liveAge(f.since, "")]),
     ),
     h("dl", h("dt", "Cause"), h("dd", f.cause), f.fix && [h("dt", "Fix"), h("dd", f.fix)]),
   );
@@ -51,33 +51,33 @@ export function finding(f) {
 
 // labelLinks shows each label as a link that searches the fleet for it. The shard's label is left out, because
 // the cluster's page shows the shard separately.
-export function labels(set = {}) {
+export function labelLinks(set = {}) {
   return Object.entries(set)
     .filter(([key]) => key !== "tideway.dev/shard")
     .map(([key, value]) =>
-      h("a.label", { href: address([], { q: `${key}=${value}` }), tabindex: -1 }, h("span", key + "="), value),
+      h("a.label", { href: buildUrl([], { q: `${key}=${value}` }), tabindex: -1 }, h("span", key + "="), value),
     );
 }
 
 // mirrorDelay shows how long the oldest pending change has waited. If no change is pending, it shows the last push's delay.
-export function delay(progress) {
-  if (progress.pendingSince) return h("span", age(progress.pendingSince, ""), h("span.faint", " so far"));
-  return progress.lastPush?.delaySeconds ? duration(progress.lastPush.delaySeconds) : none();
+export function mirrorDelay(progress) {
+  if (progress.pendingSince) return h("span", liveAge(progress.pendingSince, ""), h("span.faint", " so far"));
+  return progress.lastPush?.delaySeconds ? formatDuration(progress.lastPush.delaySeconds) : noValue();
 }
 
 export function lastCommit({ lastPush: push }) {
-  if (!push) return none();
+  if (!push) return noValue();
   return h(
     "span.commit",
-    h("a.sha", { href: address(commitPath(push.target, push.commit)) }, push.commit.slice(0, 7)),
+    h("a.sha", { href: buildUrl(commitPath(push.target, push.commit)) }, push.commit.slice(0, 7)),
     " ",
-    age(push.time),
+    liveAge(push.time),
   );
 }
 
 // loadingPanel returns an element that shows what load returns, and has a method refresh to load it again.
 // The previous content stays visible during a refresh. After a load ends, the next one starts no sooner than a second later.
-export function panel(signal, load) {
+export function loadingPanel(signal, load) {
   const element = h("div.stack", h("p.loading", { role: "status" }, "Loading…"));
   let content = [];
   let busy = false;
@@ -90,14 +90,14 @@ export function panel(signal, load) {
     busy = true;
     try {
       content = await load();
-      arrange(element, content);
+      setChildren(element, content);
     } catch (error) {
       if (error.status < 500) {
         // The object is gone, or the user may no longer see it, so the previous content must not stay.
         content = [];
-        arrange(element, notice(error.status === 403 ? "Suspended" : "Warning", error.message));
+        setChildren(element, notice(error.status === 403 ? "Suspended" : "Warning", error.message));
       } else {
-        arrange(element, notice("Failing", `this is not up to date: ${error.message}`), content);
+        setChildren(element, notice("Failing", `this is not up to date: ${error.message}`), content);
       }
     }
     setTimeout(() => {
@@ -122,9 +122,9 @@ function refreshEvery(signal, milliseconds, element) {
 
 // refreshOnChange refreshes a loadingPanel when isAffected returns true for the Set of names of the changed clusters.
 // It also refreshes every 30 seconds, because no event announces a commit that someone else has pushed to Git.
-export function following(signal, concerns, element) {
+export function refreshOnChange(signal, isAffected, element) {
   onUpdate(signal, (names) => {
-    if (concerns(names)) element.refresh();
+    if (isAffected(names)) element.refresh();
   });
   refreshEvery(signal, 30_000, element);
   return element;
@@ -132,8 +132,8 @@ export function following(signal, concerns, element) {
 
 // pollingPanel is a loadingPanel that refreshes every five seconds.
 // It is for releases and rollouts, which the event stream does not cover.
-export function polled(signal, load) {
-  const element = panel(signal, load);
+export function pollingPanel(signal, load) {
+  const element = loadingPanel(signal, load);
   refreshEvery(signal, 5000, element);
   return element;
 }
@@ -165,12 +165,12 @@ export function input(label, name, values, attributes = {}) {
 }
 
 // clusterDatalist returns the <datalist> that suggests cluster names to every input with list="clusters".
-export function clusterNames(signal) {
+export function clusterDatalist(signal) {
   const list = h("datalist", { id: "clusters" });
   const fill = () => {
     if (list.children.length === fleet.clusters.size) return;
     const options = [...fleet.clusters.keys()].sort().map((value) => h("option", { value }));
-    arrange(list, options);
+    setChildren(list, options);
   };
   onUpdate(signal, fill);
   fill();
@@ -178,23 +178,23 @@ export function clusterNames(signal) {
 }
 
 // filterForm returns a form that navigates to a path when it is submitted, with its fields as the query.
-export function filters(segments, buttonText, ...fields) {
+export function filterForm(segments, buttonText, ...fields) {
   const onsubmit = (event) => {
     event.preventDefault();
     const values = [...new FormData(event.target)].map(([name, value]) => [name, value.trim()]);
-    navigate(address(segments, Object.fromEntries(values)));
+    navigate(buildUrl(segments, Object.fromEntries(values)));
   };
   return h("form.filters", { onsubmit }, fields, h("button.primary", buttonText));
 }
 
 // withShowMore renders a page of results. If there is a next page, it adds a button that replaces itself with that page.
-export function paged(page, render, load) {
+export function withShowMore(page, render, load) {
   const onclick = async ({ target: button }) => {
     button.disabled = true;
     try {
-      button.replaceWith(...paged(await load(page.continue), render, load));
+      button.replaceWith(...withShowMore(await load(page.continue), render, load));
     } catch (error) {
-      Object.assign(button, { disabled: false, textContent: `${sentence(error.message)}. Try again` });
+      Object.assign(button, { disabled: false, textContent: `${capitalize(error.message)}. Try again` });
     }
   };
   return [...render(page), ...(page.continue ? [h("button.more", { type: "button", onclick }, "Show more")] : [])];

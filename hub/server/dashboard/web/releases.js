@@ -1,104 +1,113 @@
 // The view of releases: which version of each application runs on which clusters.
-import { clusterPage, parameters } from "./address.js";
+import { clusterUrl, queryParams } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { count, number } from "./format.js";
+import { formatCount, formatNumber } from "./format.js";
 import { layerGraph } from "./layers.js";
 import {
-  badge,
-  clusterNames,
-  empty,
-  filters,
-  finding,
+  clusterDatalist,
+  emptyState,
+  filterForm,
+  findingBox,
   heading,
+  healthBadge,
+  healthIcon,
   input,
-  mark,
-  none,
   notice,
-  polled,
+  noValue,
+  pollingPanel,
   section,
   table,
 } from "./parts.js";
 
 // The most clusters and findings that one list shows, and the most pages of releases that are loaded.
-const listed = 24;
-const told = 5;
-const pages = 10;
+const maxClusters = 24;
+const maxFindings = 5;
+const maxPages = 10;
 const worstFirst = ["Failing", "Warning", "Progressing", "Suspended", "Healthy"];
 const byHealth = (a, b) => worstFirst.indexOf(a.health) - worstFirst.indexOf(b.health);
 
 // releasesPanel loads up to maxPages pages of the releases that match a query, and shows what render makes of them.
 function releasesPanel(signal, query, render) {
-  return polled(signal, async () => {
+  return pollingPanel(signal, async () => {
     let items = [];
     let token;
-    for (let n = 0; n < pages; n++) {
+    for (let n = 0; n < maxPages; n++) {
       const page = await get(["releases"], { ...query, limit: 5000, continue: token }, signal);
       items = items.concat(page.items);
       token = page.continue;
       if (!token) break;
     }
     return [
-      token && notice("Warning", `these are the first ${number(items.length)} releases: choose a namespace`),
+      token && notice("Warning", `these are the first ${formatNumber(items.length)} releases: choose a namespace`),
       render(items),
     ];
   });
 }
 
 // versionLabel shows a release's version or digest. A full hash at its end, as in a Flux revision, is cut to eight digits.
-function version(r) {
-  const text = r.version || r.digest;
-  return text ? h("code", { title: r.digest }, text.replace(/([0-9a-f]{8})[0-9a-f]{32,}$/, "$1")) : none();
+function versionLabel(release) {
+  const text = release.version || release.digest;
+  return text ? h("code", { title: release.digest }, text.replace(/([0-9a-f]{8})[0-9a-f]{32,}$/, "$1")) : noValue();
 }
 
 // releaseFindings shows the worst findings of some releases. locationOf names where each finding applies.
-function problems(releases, place) {
-  const all = releases.filter((r) => r.finding && r.health !== "Progressing").sort(byHealth);
+function releaseFindings(releases, locationOf) {
+  const all = releases.filter((release) => release.finding && release.health !== "Progressing").sort(byHealth);
   return [
-    all.slice(0, told).map((r) => finding({ ...r.finding, step: place(r) })),
-    all.length > told && h("p.faint", `and ${number(all.length - told)} more`),
+    all.slice(0, maxFindings).map((release) => findingBox({ ...release.finding, step: locationOf(release) })),
+    all.length > maxFindings && h("p.faint", `and ${formatNumber(all.length - maxFindings)} more`),
   ];
 }
 
 // applicationSection shows one application, with a row for each of its versions and the most common version first.
-function application([name, releases]) {
-  const cluster = (r) => h("a.label", { href: clusterPage(r.cluster), title: r.health }, mark(r.health), r.cluster);
-  const row = (same) => [
-    version(same[0]),
-    number(same.length),
+function applicationSection([name, releases]) {
+  const cluster = (release) =>
+    h(
+      "a.label",
+      { href: clusterUrl(release.cluster), title: release.health },
+      healthIcon(release.health),
+      release.cluster,
+    );
+  const row = (withVersion) => [
+    versionLabel(withVersion[0]),
+    formatNumber(withVersion.length),
     h(
       "span.labels",
-      same.sort(byHealth).slice(0, listed).map(cluster),
-      same.length > listed && h("span.faint", `and ${number(same.length - listed)} more`),
+      withVersion.sort(byHealth).slice(0, maxClusters).map(cluster),
+      withVersion.length > maxClusters && h("span.faint", `and ${formatNumber(withVersion.length - maxClusters)} more`),
     ),
   ];
-  const versions = [...Map.groupBy(releases, (r) => r.version || r.digest).values()].sort(
+  const versions = [...Map.groupBy(releases, (release) => release.version || release.digest).values()].sort(
     (a, b) => b.length - a.length,
   );
   return section(
     [name, " ", h("span.faint", releases[0].source)],
-    badge(releases.toSorted(byHealth)[0].health),
+    healthBadge(releases.toSorted(byHealth)[0].health),
     table(["Version", "Clusters", "Where"], versions.map(row)),
-    releases.map((r) => r.layers && layerGraph(r.layers)),
-    problems(releases, (r) => r.cluster),
+    releases.map((release) => release.layers && layerGraph(release.layers)),
+    releaseFindings(releases, (release) => release.cluster),
   );
 }
 
 export function releasesView(signal) {
-  const query = parameters("namespace", "cluster");
+  const query = queryParams("namespace", "cluster");
   return [
     heading([], "Releases"),
-    filters(
+    filterForm(
       ["releases"],
       "Show",
       input("Hub namespace", "namespace", query),
       input("Cluster", "cluster", query, { list: "clusters" }),
-      clusterNames(signal),
+      clusterDatalist(signal),
     ),
     releasesPanel(signal, query, (items) =>
       items.length
-        ? [...Map.groupBy(items, (r) => r.application)].map(application)
-        : empty("No release that you can see", "Create a ModuleRelease, a Release, a BundleRelease or a Blueprint."),
+        ? [...Map.groupBy(items, (release) => release.application)].map(applicationSection)
+        : emptyState(
+            "No release that you can see",
+            "Create a ModuleRelease, a Release, a BundleRelease or a Blueprint.",
+          ),
     ),
   ];
 }
@@ -112,13 +121,21 @@ export function releasesOn(signal, cluster) {
       items.length > 0 &&
       section(
         "Releases",
-        h("span.faint", count(items.length, "release")),
+        h("span.faint", formatCount(items.length, "release")),
         table(
           ["Application", "Health", "Version", "Objects", "From"],
-          items.map((r) => [r.application, badge(r.health), version(r), number(r.objects), r.source]),
+          items.map((release) => [
+            release.application,
+            healthBadge(release.health),
+            versionLabel(release),
+            formatNumber(release.objects),
+            release.source,
+          ]),
         ),
-        items.map((r) => r.layers && [h("h3", `Layers of ${r.application}`), layerGraph(r.layers)]),
-        problems(items, (r) => r.application),
+        items.map(
+          (release) => release.layers && [h("h3", `Layers of ${release.application}`), layerGraph(release.layers)],
+        ),
+        releaseFindings(items, (release) => release.application),
       ),
   );
 }
