@@ -17,7 +17,8 @@ import (
 func TestACookieIsGoodOnlyUnchangedForItsPurposeAndItsLifetime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sessions := encryptedCookie[browserSession]{name: "session", key: make([]byte, keySize), lifetime: time.Hour}
-		written, answer := browserSession{User: "alice", Groups: slices.Repeat([]string{"a-group-with-a-long-name"}, 300)}, httptest.NewRecorder()
+		written := browserSession{User: "alice", Groups: slices.Repeat([]string{"a-group-with-a-long-name"}, 300)}
+		answer := httptest.NewRecorder()
 		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
 		require.NoError(t, sessions.write(answer, request, written))
 		for _, c := range answer.Result().Cookies() {
@@ -41,7 +42,7 @@ func TestACookieIsGoodOnlyUnchangedForItsPurposeAndItsLifetime(t *testing.T) {
 	})
 }
 
-func TestClaimsNeverGiveANameOfKubernetesOwn(t *testing.T) {
+func TestClaimsNeverGiveANameThatKubernetesReserves(t *testing.T) {
 	options := OIDCOptions{UsernameClaim: "email", GroupsClaim: "groups"}
 	for text, want := range map[string]browserSession{
 		`{"email": "a@example.com", "groups": ["dev", "system:masters"]}`:     {User: "a@example.com", Groups: []string{"dev"}},
@@ -52,7 +53,8 @@ func TestClaimsNeverGiveANameOfKubernetesOwn(t *testing.T) {
 	} {
 		var claims map[string]json.RawMessage
 		require.NoError(t, json.Unmarshal([]byte(text), &claims))
-		if got, err := options.sessionOf(claims); want.User == "" {
+		got, err := options.sessionOf(claims)
+		if want.User == "" {
 			require.Error(t, err, text)
 		} else {
 			require.NoError(t, err)
@@ -66,4 +68,25 @@ func TestALoginLeadsToNoOtherSite(t *testing.T) {
 		require.False(t, localPath.MatchString(next), next)
 	}
 	require.True(t, localPath.MatchString("/targets/shop/a.b?q=env%3Dprod&since=1h"))
+}
+
+func TestValidate(t *testing.T) {
+	const dashboard = "https://tideway.example"
+	for name, c := range map[string]struct {
+		url, issuer, clientID string
+		valid                 bool
+	}{
+		"tokens need no options":                            {"", "", "", true},
+		"single sign-on needs all three":                    {dashboard, "https://id.example", "tideway", true},
+		"the redirect needs the dashboard's URL":            {"", "https://id.example", "tideway", false},
+		"the client ID is missing":                          {dashboard, "https://id.example", "", false},
+		"the dashboard cannot be below a path":              {dashboard + "/ui", "", "", false},
+		"plain HTTP to another machine would expose tokens": {dashboard, "http://id.example", "tideway", false},
+		"plain HTTP to this machine exposes nothing":        {dashboard, "http://127.0.0.1:5556", "tideway", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			err := Options{URL: c.url, SessionLifetime: time.Hour, OIDC: OIDCOptions{Issuer: c.issuer, ClientID: c.clientID}}.Validate()
+			require.Equal(t, c.valid, err == nil, err)
+		})
+	}
 }

@@ -1,0 +1,136 @@
+package dashboard
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/hub/repo/history"
+	"tideway.dev/tideway/internal/problem"
+)
+
+func TestWhenAFetchCanBeReused(t *testing.T) {
+	target := &v1alpha1.GitTarget{ObjectMeta: metav1.ObjectMeta{UID: "target"}}
+	target.Status.LastCommit = "new"
+	failure := errors.New("no route")
+	for name, c := range map[string]struct {
+		age    time.Duration
+		depth  int
+		commit string
+		err    error
+		want   bool
+	}{
+		"it is recent and has the target's commit":                 {time.Second, 10, "new", nil, true},
+		"others may have pushed since":                             {freshFor, 10, "new", nil, false},
+		"the target has pushed since":                              {time.Second, 10, "old", nil, false},
+		"it is too shallow":                                        {time.Second, 9, "new", nil, false},
+		"it began after the request, so another would add nothing": {-time.Second, 10, "old", nil, true},
+		"a recent failure spares the host":                         {time.Second, 0, "old", failure, true},
+		"an older failure is tried again":                          {failureFreshFor, 10, "new", failure, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				at := time.Now().Add(-c.age)
+				result := fetchResult{err: c.err, depth: c.depth, began: at, ended: at, lastCommits: map[types.UID]string{"target": c.commit}}
+				require.Equal(t, c.want, result.isFresh([]*v1alpha1.GitTarget{target}, 10, time.Now()))
+			})
+		})
+	}
+}
+
+func TestHowLongARequestWaitsForARunningFetch(t *testing.T) {
+	timeout := errors.New("timeout")
+	for name, c := range map[string]struct {
+		lastErr        error
+		lastTook, wait time.Duration
+		want           fetchState
+	}{
+		"a slow fetch is pending, and has not failed": {nil, time.Second, fetchWait, fetchState{pending: true}},
+		"a host that failed quickly is waited for":    {timeout, time.Second, fetchWait, fetchState{pending: true}},
+		"a host that failed slowly is not":            {timeout, time.Minute, 0, fetchState{err: timeout}},
+		"a host that rejected the credentials is, however slowly": {
+			&git.HostError{Denied: true}, time.Minute, fetchWait, fetchState{pending: true},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				start := time.Now()
+				ended := start.Add(-time.Hour)
+				branch := &cachedBranch{fetchDone: make(chan struct{}), last: fetchResult{err: c.lastErr, began: ended.Add(-c.lastTook), ended: ended}}
+				_, state := branch.read(t.Context(), nil, 1)
+				require.Equal(t, c.want, state)
+				require.Equal(t, c.wait, time.Since(start))
+			})
+		})
+	}
+}
+
+func TestOnlyLostCredentialsHideTheEarlierHistory(t *testing.T) {
+	require.True(t, lostAccess(problem.New(v1alpha1.SecretMalformedReason, "bad")))
+	require.True(t, lostAccess(&git.HostError{Denied: true}))
+	require.False(t, lostAccess(&git.HostError{Message: "timeout"}))
+}
+
+func TestATargetShowsOnlyAFolderThatItOwns(t *testing.T) {
+	for name, c := range map[string]struct {
+		validated          metav1.ConditionStatus
+		reason, lastCommit string
+		want               bool
+	}{
+		"a valid target owns its folder":              {metav1.ConditionTrue, "", "", true},
+		"an invalid target keeps what it has written": {metav1.ConditionFalse, "Other", "abc", true},
+		"merely naming a folder is not enough":        {metav1.ConditionFalse, "Other", "", false},
+		"the folder has gone to another target":       {metav1.ConditionFalse, v1alpha1.TargetConflictReason, "abc", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			target := &v1alpha1.GitTarget{}
+			target.Status.LastCommit = c.lastCommit
+			target.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ValidatedCondition, Status: c.validated, Reason: c.reason}}
+			require.Equal(t, c.want, ownsFolder(target))
+		})
+	}
+}
+
+func TestOnlyTheBranchesPushedToLastAreRead(t *testing.T) {
+	pushedAt := func(branch, path string, second int64) *v1alpha1.GitTarget {
+		target := &v1alpha1.GitTarget{Spec: v1alpha1.GitTargetSpec{Branch: branch, Path: path}}
+		target.Status.LastPushTime = new(metav1.Unix(second, 0))
+		return target
+	}
+	targets := []*v1alpha1.GitTarget{pushedAt("old", "a", 2), pushedAt("old", "b", 2), pushedAt("0", "idle", 1)}
+	for i := range maxBranches {
+		targets = append(targets, pushedAt(strconv.Itoa(i), "busy", 100))
+	}
+	branches, omitted := groupByBranch(targets)
+	require.Len(t, branches, maxBranches)
+	require.Equal(t, 2, omitted)
+	require.ElementsMatch(t, []string{"busy", "idle"}, slices.Collect(maps.Keys(branches[0].Folders)), "an idle target on a busy branch is read")
+}
+
+func TestActivityBuckets(t *testing.T) {
+	now := time.Date(2030, 1, 2, 12, 10, 0, 0, time.UTC)
+	start, width := bucketBounds(now.Add(-24*time.Hour), now)
+	require.Equal(t, 30*time.Minute, width)
+	laterStart, _ := bucketBounds(now.Add(time.Minute-24*time.Hour), now.Add(time.Minute))
+	require.Equal(t, start, laterStart, "the bars must not shift between refreshes")
+
+	buckets := fillBuckets(start, width, []history.Entry{
+		{Time: now, Seen: now.Add(-3 * time.Second), Origin: "snapshot", ChangeCount: 1},
+		{Time: now, Seen: now.Add(-time.Second), Origin: "snapshot", ChangeCount: 2},
+		// Someone else has made this commit, on a machine whose clock is ahead.
+		{Time: now.Add(time.Hour), ChangeCount: 4},
+		{Time: start.Add(-time.Hour), ChangeCount: 8},
+	})
+	require.Equal(t, activityBucket{Start: start, Changes: 8}, buckets[0])
+	require.Equal(t, activityBucket{Start: now.Add(-10 * time.Minute), Changes: 7, DelaySeconds: 3}, buckets[activityBuckets-1])
+}
