@@ -48,7 +48,7 @@ type Options struct {
 	access.Options
 }
 
-// On reports whether the dashboard is enabled.
+// On reports whether the hub should run the dashboard.
 func (o Options) On() bool { return o.BindAddress != "0" }
 
 // Hub holds the parts of the hub replica that the dashboard uses.

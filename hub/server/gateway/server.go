@@ -57,7 +57,7 @@ type Options struct {
 	AgentImage string
 }
 
-// On reports whether the gateway is enabled.
+// On reports whether the hub should run the gateway.
 func (o Options) On() bool { return o.BindAddress != "0" }
 
 // Validate checks the options. Its error names the flag to correct.

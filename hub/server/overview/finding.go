@@ -74,13 +74,15 @@ func hasStep(findings []Finding, step StepName) bool {
 
 // fixStart matches the place where a condition's message turns from the cause to the fix: a colon or a semicolon,
 // and then one of these phrases. A message whose fix starts with other words is shown whole, as the cause.
-var fixStart = regexp.MustCompile(`[:;] (add|apply|change|check|choose|close|correct|create|give|grant|have|keep|leave|let|move|name|please|put|` +
-	`remove|rename|run|save|see|sensitive ones need|set|shorten|the agent renews|the cluster must|to remove|upgrade|use) `)
+var fixStart = regexp.MustCompile(`[:;] (add|apply|change|check|choose|close|correct|create|give|grant|have|keep|leave|let|move|name|` +
+	`please|put|remove|rename|run|save|see|sensitive ones need|set|shorten|the agent renews|the cluster must|to remove|upgrade|use) `)
+
+const gitHostFix = "check the Git host, and the network between it and the hub; changes wait, and are pushed when it answers"
 
 // defaultFixes holds a fix for each reason whose message may contain none, because the message ends with a server's own error.
 var defaultFixes = map[string]string{
-	v1alpha1.ConnectionFailedReason:          "check the Git host, and the network between it and the hub; changes wait, and are pushed when it answers",
-	v1alpha1.PushFailedReason:                "check the Git host, and the network between it and the hub; changes wait, and are pushed when it answers",
+	v1alpha1.ConnectionFailedReason:          gitHostFix,
+	v1alpha1.PushFailedReason:                gitHostFix,
 	v1alpha1.UnsupportedContentReason:        "correct the file in Git, or hide it in .gittargetignore; tideway check shows each problem",
 	v1alpha1.WriteBoundaryRefusedReason:      "make the change in Git, or give the target a path that holds the file",
 	v1alpha1.RenderDoesNotMatchLiveReason:    "make the change in Git",

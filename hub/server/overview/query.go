@@ -67,7 +67,8 @@ func (r Report) Revision() string {
 	return fmt.Sprint(len(r.Clusters), text.String())
 }
 
-// Ask reads the selected objects and returns their Report. If the GitTargets cannot be listed, it returns the API server's error.
+// Ask reads the selected objects and returns their Report.
+// If the GitTargets cannot be listed, it returns the API server's error.
 //
 // Any other kind that the caller may not list is left out, and the query never asks for that kind again. From the second
 // call on, reader may therefore be a cache, which would block while it tries to watch a forbidden kind.

@@ -1,4 +1,5 @@
-// Builds and reads the page's URL. The URL holds everything that decides what a view shows, so every view can be linked to.
+// Builds and reads the page's URL. The URL holds everything that decides what a view shows, so every view can be
+// linked to.
 
 // buildUrl joins path segments and a query into a URL. Query parameters with empty values are left out.
 export function buildUrl(segments, query = {}) {
@@ -12,7 +13,8 @@ export function queryParams(...names) {
   return Object.fromEntries(names.map((name) => [name, search.get(name) ?? ""]));
 }
 
-// objectFilter returns the query parameters that select one object. The kind is "Kind.group", or "Kind" in the core group.
+// objectFilter returns the query parameters that select one object. The kind is "Kind.group", or "Kind" in the core
+// group.
 export const objectFilter = (ref) => ({
   namespace: ref.namespace,
   kind: `${ref.kind}.${ref.group ?? ""}`.replace(/\.$/, ""),

@@ -1,7 +1,8 @@
 // Calls the hub's JSON API and its sign-in routes.
 import { buildUrl } from "./address.js";
 
-// get returns the JSON of a route below /api/v1. If the hub has responded with a failure, the thrown error has its status.
+// get returns the JSON of a route below /api/v1. If the hub has responded with a failure, the thrown error has its
+// status.
 export async function get(segments, query, signal) {
   const response = await fetch(buildUrl(["api", "v1", ...segments], query), { signal }).catch(() => {
     throw new Error("the hub cannot be reached");

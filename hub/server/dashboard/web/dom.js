@@ -46,8 +46,8 @@ export function setChildren(parent, ...nodes) {
   });
 }
 
-// preservingUserState runs an update of a parent's children. Afterwards it reopens each <details> with an id that was open.
-// If the focused element has been replaced, it focuses the new element with the same link or text.
+// preservingUserState runs an update of a parent's children. Afterwards it reopens each <details> with an id that
+// was open. If the focused element has been replaced, it focuses the new element with the same link or text.
 function preservingUserState(parent, update) {
   const focused = parent.contains(document.activeElement) && document.activeElement;
   const opened = new Set([...parent.querySelectorAll("details[id][open]")].map((details) => details.id));

@@ -88,7 +88,8 @@ function entryItem(signal, entry, query, brief) {
   );
 }
 
-// feed shows the commits that match a query, and keeps the list up to date. A brief feed has fewer details and only one page.
+// feed shows the commits that match a query, and keeps the list up to date. A brief feed has fewer details and only
+// one page.
 export function feed(signal, query, isAffected, { brief = false } = {}) {
   const load = (token) => get(["changes"], { ...query, continue: token }, signal);
   // Each entry keeps its element across refreshes, so that an open diff stays open when newer entries arrive.

@@ -127,8 +127,8 @@ function summary(totals, filter) {
   ];
 }
 
-// groupByLabel groups clusters by the value of a label, with the worst group first. Without a key, there is one unnamed group.
-// The clusters must be sorted with the worst first.
+// groupByLabel groups clusters by the value of a label, with the worst group first. Without a key, there is one
+// unnamed group. The clusters must be sorted with the worst first.
 function groupByLabel(clusters, key) {
   const groupName = (cluster) => {
     if (!key) return "";

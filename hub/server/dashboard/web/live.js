@@ -62,7 +62,8 @@ export function connect() {
   source.addEventListener("refused", (event) => reconnectLater(JSON.parse(event.data).message));
   source.addEventListener("error", () => {
     reconnectLater(fleet.cause || "the hub cannot be reached");
-    // An EventSource does not reveal the HTTP status, which may have been 401. This event makes main.js check the session.
+    // An EventSource does not reveal the HTTP status, which may have been 401. This event makes main.js check the
+    // session.
     dispatchEvent(new Event("signed-out"));
   });
   expectNextEvent();

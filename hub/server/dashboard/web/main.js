@@ -89,7 +89,8 @@ async function start() {
   showView();
 }
 
-// This event means that the session may have ended. If it has, reload the page, so that none of that user's data remains.
+// This event means that the session may have ended. If it has, reload the page, so that none of that user's data
+// remains.
 addEventListener("signed-out", async () => {
   if (!session.user) return;
   const current = await get(["session"]).catch(() => session);
@@ -124,7 +125,8 @@ addEventListener("keydown", (event) => {
   document.querySelector("main input")?.focus();
 });
 
-// A hidden tab closes its event stream, because a browser opens at most six connections to a host and each stream takes one.
+// A hidden tab closes its event stream, because a browser opens at most six connections to a host and each stream
+// takes one.
 document.addEventListener("visibilitychange", () => {
   if (!session.user) return;
   if (document.hidden) disconnect();

@@ -59,7 +59,8 @@ export function labelLinks(set = {}) {
     );
 }
 
-// mirrorDelay shows how long the oldest pending change has waited. If no change is pending, it shows the last push's delay.
+// mirrorDelay shows how long the oldest pending change has waited. If no change is pending, it shows the last
+// push's delay.
 export function mirrorDelay(progress) {
   if (progress.pendingSince) return h("span", liveAge(progress.pendingSince, ""), h("span.faint", " so far"));
   return progress.lastPush?.delaySeconds ? formatDuration(progress.lastPush.delaySeconds) : noValue();
@@ -75,8 +76,9 @@ export function lastCommit({ lastPush: push }) {
   );
 }
 
-// loadingPanel returns an element that shows what load returns, and has a method refresh to load it again.
-// The previous content stays visible during a refresh. After a load ends, the next one starts no sooner than a second later.
+// loadingPanel returns an element that shows what load returns, and has a method refresh to load it again. The
+// previous content stays visible during a refresh. After a load ends, the next one starts no sooner than a second
+// later.
 export function loadingPanel(signal, load) {
   const element = h("div.stack", h("p.loading", { role: "status" }, "Loading…"));
   let content = [];
@@ -187,7 +189,8 @@ export function filterForm(segments, buttonText, ...fields) {
   return h("form.filters", { onsubmit }, fields, h("button.primary", buttonText));
 }
 
-// withShowMore renders a page of results. If there is a next page, it adds a button that replaces itself with that page.
+// withShowMore renders a page of results. If there is a next page, it adds a button that replaces itself with that
+// page.
 export function withShowMore(page, render, load) {
   const onclick = async ({ target: button }) => {
     button.disabled = true;

@@ -45,7 +45,8 @@ function releasesPanel(signal, query, render) {
   });
 }
 
-// versionLabel shows a release's version or digest. A full hash at its end, as in a Flux revision, is cut to eight digits.
+// versionLabel shows a release's version or digest. A full hash at its end, as in a Flux revision, is cut to eight
+// digits.
 function versionLabel(release) {
   const text = release.version || release.digest;
   return text ? h("code", { title: release.digest }, text.replace(/([0-9a-f]{8})[0-9a-f]{32,}$/, "$1")) : noValue();

@@ -1,4 +1,5 @@
-// The view of rollouts: how far each commit has come through the waves of a Wavefront, and which commit each cluster runs.
+// The view of rollouts: how far each commit has come through the waves of a Wavefront, and which commit each
+// cluster runs.
 import { clusterUrl } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";

@@ -10,8 +10,9 @@ const loginProblems = new Map([
   ["failed", "the login has failed: the hub's log says why"],
 ]);
 
-// signInFromFragment signs in with the token in a link's #token= fragment, which a browser never sends to a server or its log.
-// It removes the fragment from the URL. It returns a message if that sign-in, or a single sign-on before it, has failed.
+// signInFromFragment signs in with the token in a link's #token= fragment, which a browser never sends to a server
+// or its log. It removes the fragment from the URL. It returns a message if that sign-in, or a single sign-on
+// before it, has failed.
 export async function signInFromFragment() {
   const fragment = new URLSearchParams(location.hash.slice(1));
   history.replaceState(null, "", location.pathname + location.search);
