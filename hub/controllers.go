@@ -25,14 +25,14 @@ import (
 // setupClusterControllers adds the controllers that connect the spokes and renew their tokens.
 func (c *components) setupClusterControllers(provider SpokeProvider) error {
 	clusterProviders := &clusterprovider.Reconciler{
-		Reader:    c.mgr.GetClient(),
-		Connector: provider,
-		Fleet:     c.fleet,
-		Shard:     c.options.Shard,
-		Flush:     c.mirrors.Flush,
-		Audit:     c.auditRoutes,
-		Clusters:  &c.clusterChanges,
-		Routes:    &c.auditRouteChanges,
+		Reader:         c.mgr.GetClient(),
+		Connector:      provider,
+		Fleet:          c.fleet,
+		Shard:          c.options.Shard,
+		Flush:          c.mirrors.Flush,
+		Audit:          c.auditRoutes,
+		ClusterChanges: &c.clusterChanges,
+		RouteChanges:   &c.auditRouteChanges,
 	}
 	tokens := &token.Reconciler{
 		Client:    c.mgr.GetClient(),
@@ -51,7 +51,7 @@ func (c *components) setupMirrorControllers(hubClusterID string) error {
 		Fleet:     c.fleet,
 		Sensitive: c.options.SensitiveTypes,
 		Shard:     c.options.Shard,
-		Hub:       source.Hub{ClusterID: hubClusterID, Namespace: c.options.Namespace},
+		Hub:       source.HubIdentity{ClusterID: hubClusterID, Namespace: c.options.Namespace},
 	}
 	gitProviders := &gitprovider.Reconciler{
 		Remotes: c.remotes,
@@ -77,13 +77,13 @@ func (c *components) setupMirrorControllers(hubClusterID string) error {
 		Targets:  &c.targetChanges,
 	}
 	commitRequests := &commitrequest.Reconciler{
-		Client:  c.mgr.GetClient(),
-		Live:    c.mgr.GetAPIReader(),
-		Sources: sources,
-		Mirrors: c.mirrors,
-		Targets: &c.targetChanges,
-		Capture: c.options.WebhookAddress != disabledAddress,
-		TTL:     c.options.CommitRequestTTL,
+		Client:           c.mgr.GetClient(),
+		APIReader:        c.mgr.GetAPIReader(),
+		Sources:          sources,
+		Mirrors:          c.mirrors,
+		Targets:          &c.targetChanges,
+		CaptureRequester: c.options.WebhookAddress != disabledAddress,
+		TTL:              c.options.CommitRequestTTL,
 	}
 	return errors.Join(
 		gitProviders.SetupWithManager(c.mgr),
@@ -102,7 +102,7 @@ func (c *components) setupDeliveryControllers(ctx context.Context) error {
 		DefaultServiceAccount: c.options.DefaultServiceAccount,
 		ClusterChanges:        &c.clusterChanges,
 	}
-	deployer := &release.Courier{Builder: c.modules, DigestKey: c.keyring.DigestKey, Leads: c.options.isLeader}
+	deployer := &release.Deployer{Builder: c.modules, DigestKey: c.keyring.DigestKey, IsLeader: c.options.isLeader}
 	return errors.Join(
 		releasecontroller.Setup(ctx, c.mgr, access, deployer),
 		blueprint.Setup(ctx, c.mgr, access, deployer),

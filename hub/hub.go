@@ -42,7 +42,7 @@ type SpokeProvider interface {
 }
 
 // Run runs the hub until ctx ends, and then pushes the commits that are still pending. mgr comes from NewManager.
-func Run(ctx context.Context, mgr ctrl.Manager, provider SpokeProvider, tunnels gateway.Tunnels, options Options) error {
+func Run(ctx context.Context, mgr ctrl.Manager, provider SpokeProvider, tunnels gateway.TunnelServer, options Options) error {
 	// The UID of the namespace kube-system identifies a cluster.
 	var kubeSystem corev1.Namespace
 	if err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &kubeSystem); err != nil {
@@ -107,11 +107,11 @@ type components struct {
 	// remotes holds the Git remote of each GitProvider.
 	remotes *auth.Registry
 	// gitWorkers has one writer for each branch.
-	gitWorkers *git.Pool
+	gitWorkers *git.WorkerPool
 	// mirrors turns the changes on the spokes into commits, for each GitTarget.
 	mirrors *mirror.Mirrors
 	// auditRoutes match the spokes' audit events to changes, to find their authors.
-	auditRoutes *attribution.Routes
+	auditRoutes *attribution.AuditRoutes
 	// modules fetches and renders the modules of releases.
 	modules *release.Builder
 }
@@ -129,9 +129,9 @@ func newComponents(ctx, gitLifetime context.Context, mgr ctrl.Manager, options O
 		DefaultKnownHosts: client.ObjectKey{Namespace: options.Namespace, Name: options.DefaultKnownHosts},
 	}
 	c.remotes = auth.NewRegistry(ctx, c.authOptions, c.gitProviderChanges.Notify)
-	c.gitWorkers = git.NewPool(gitLifetime, options.DataDir, options.isLeader)
+	c.gitWorkers = git.NewWorkerPool(gitLifetime, options.DataDir, options.isLeader)
 	c.mirrors = mirror.New(c.gitWorkers, c.targetChanges.Notify)
-	c.auditRoutes = attribution.NewRoutes(options.AttributionGrace, options.Ingress.On(), c.auditRouteChanges.Notify)
+	c.auditRoutes = attribution.NewAuditRoutes(options.AttributionGrace, options.Ingress.Enabled(), c.auditRouteChanges.Notify)
 	c.modules = release.NewBuilder(mgr.GetAPIReader(), options.Registries, options.RenderLimits)
 	return c
 }
@@ -139,7 +139,7 @@ func newComponents(ctx, gitLifetime context.Context, mgr ctrl.Manager, options O
 func (c *components) registerMetrics() error {
 	return errors.Join(
 		metrics.Registry.Register(c.modules.Metrics()),
-		metrics.Registry.Register(overview.Metrics{Cache: c.mgr.GetClient(), Shard: c.options.Shard, Leads: c.options.isLeader}),
+		metrics.Registry.Register(overview.Metrics{Cache: c.mgr.GetClient(), Shard: c.options.Shard, IsLeader: c.options.isLeader}),
 		metrics.Registry.Register(c.auditRoutes),
 		metrics.Registry.Register(c.fleet),
 		metrics.Registry.Register(c.mirrors),

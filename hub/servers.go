@@ -14,12 +14,12 @@ import (
 )
 
 // setupGateway adds the server for agents and audit events, if it is turned on.
-func (c *components) setupGateway(ctx context.Context, tunnels gateway.Tunnels) error {
-	if !c.options.Ingress.On() {
+func (c *components) setupGateway(ctx context.Context, tunnels gateway.TunnelServer) error {
+	if !c.options.Ingress.Enabled() {
 		// Publishing a nil server empties the ConfigMap, in case an earlier run had the gateway turned on.
 		return c.publishGateway(nil)
 	}
-	server, err := gateway.New(ctx, c.options.Ingress, gateway.Hub{
+	server, err := gateway.New(ctx, c.options.Ingress, gateway.HubServices{
 		Namespace: c.options.Namespace,
 		Cache:     c.mgr.GetClient(),
 		Secrets:   c.secrets,
@@ -28,7 +28,7 @@ func (c *components) setupGateway(ctx context.Context, tunnels gateway.Tunnels) 
 		Lease:     c.options.Lease,
 		Audit:     c.auditRoutes,
 		Sensitive: c.options.SensitiveTypes,
-		Changed: func(cluster string) {
+		AgentChanged: func(cluster string) {
 			c.fleet.Refresh(cluster)
 			c.clusterChanges.Notify(cluster)
 		},
@@ -63,13 +63,13 @@ func (c *components) publishGateway(server *gateway.Server) error {
 
 // setupDashboard adds the dashboard's server, if it is turned on.
 func (c *components) setupDashboard(ctx context.Context) error {
-	if !c.options.Dashboard.On() {
+	if !c.options.Dashboard.Enabled() {
 		return nil
 	}
-	server, err := dashboard.New(ctx, c.options.Dashboard, dashboard.Hub{
+	server, err := dashboard.New(ctx, c.options.Dashboard, dashboard.HubResources{
 		Namespace: c.options.Namespace,
 		Shard:     c.options.Shard,
-		Leads:     c.options.isLeader,
+		IsLeader:  c.options.isLeader,
 		Cache:     c.mgr.GetCache(),
 		Remotes:   c.authOptions,
 		Sensitive: c.options.SensitiveTypes,

@@ -72,9 +72,9 @@ func (p *Provider) restConfig(ctx context.Context, provider *v1alpha1.ClusterPro
 	return config, inputs, nil
 }
 
-// Config returns the config that a hub with these options would use for a cluster. It is for the command line, which runs
+// RESTConfig returns the config that a hub with these options would use for a cluster. It is for the command line, which runs
 // outside the hub and so cannot use an agent's tunnel.
-func Config(ctx context.Context, options Options, provider *v1alpha1.ClusterProvider) (*rest.Config, error) {
+func RESTConfig(ctx context.Context, options Options, provider *v1alpha1.ClusterProvider) (*rest.Config, error) {
 	switch {
 	case provider.Spec.Agent != nil:
 		return nil, fmt.Errorf("cluster %s dials in through an agent, so only the hub can reach it", provider.Name)

@@ -57,7 +57,7 @@ func (c *typeCache) runCatchUpList(ctx context.Context, namespace string, catchU
 	client := c.clientFor(namespace)
 	for failures := 1; ; failures++ {
 		retry := c.cluster.retrySignal()
-		_ = c.cluster.Guard("listing "+c.key.String(), func() error {
+		_ = c.cluster.CatchPanic("listing "+c.key.String(), func() error {
 			list, err := client.list(ctx, Only(namespace))
 			c.applyCatchUpList(namespace, catchUp, list, err)
 			return nil

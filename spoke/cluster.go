@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// State is what the probe has found out about a cluster. A failed probe sets Err, and leaves the ID, the version, the
+// ClusterState is what the probe has found out about a cluster. A failed probe sets Err, and leaves the ID, the version, the
 // catalog and the nodes as they were last seen.
-type State struct {
+type ClusterState struct {
 	// Probed is false until the first probe has ended.
 	Probed bool
 	// Err says why the latest probe could not reach the cluster. It is nil after a successful probe.
@@ -26,8 +26,8 @@ type State struct {
 	Panicked string
 }
 
-// Is reports whether the cluster has answered a probe, and nothing shows it to be another than the cluster with this ID.
-func (s State) Is(id string) bool {
+// AnsweredAs reports whether the cluster has answered a probe, and nothing shows it to be another than the cluster with this ID.
+func (s ClusterState) AnsweredAs(id string) bool {
 	return id != "" && s.Catalog != nil && !DifferentClusters(id, s.ID)
 }
 
@@ -42,7 +42,7 @@ type Cluster struct {
 
 	mu    sync.Mutex
 	conn  *connection
-	state State
+	state ClusterState
 	// retry is closed, and replaced by a new channel, to wake everything that pauses after a failed request.
 	retry chan struct{}
 	// panicExpiry clears state.Panicked when no work has panicked for a while.
@@ -59,7 +59,7 @@ func newCluster(ctx context.Context, changed func()) *Cluster {
 }
 
 // State returns what the probe has found out so far. It makes no request.
-func (c *Cluster) State() State {
+func (c *Cluster) State() ClusterState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.state
@@ -104,7 +104,7 @@ func (c *Cluster) retrySignal() <-chan struct{} {
 
 // updateState applies what was learnt on conn to the state, and announces the change if there is one.
 // It ignores a connection that has ended or has been replaced.
-func (c *Cluster) updateState(conn *connection, change func(*State)) {
+func (c *Cluster) updateState(conn *connection, change func(*ClusterState)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.conn != conn || conn.ctx.Err() != nil {
@@ -139,7 +139,7 @@ func (c *Cluster) verifiedConnection(ctx context.Context, id string) (*connectio
 		conn.probeNow.Send()
 		return nil, err
 	}
-	c.updateState(conn, func(s *State) { s.ID = answeredID })
+	c.updateState(conn, func(s *ClusterState) { s.ID = answeredID })
 	if DifferentClusters(id, answeredID) {
 		return nil, errOtherCluster
 	}

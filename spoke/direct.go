@@ -14,9 +14,9 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Visit is the command line's client for one cluster. It returns objects in the same form as the hub's streams do, so
+// DirectClient is the command line's client for one cluster. It returns objects in the same form as the hub's streams do, so
 // that an export equals a mirror. It runs no probe and no watch.
-type Visit struct {
+type DirectClient struct {
 	cluster *Cluster
 	// Server is the address of the API server.
 	Server string
@@ -25,7 +25,7 @@ type Visit struct {
 }
 
 // Dial connects to a cluster, and reads its ID and its types. The client can be used until ctx ends.
-func Dial(ctx context.Context, config *rest.Config) (*Visit, error) {
+func Dial(ctx context.Context, config *rest.Config) (*DirectClient, error) {
 	config = rest.CopyConfig(config)
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 	engaged, err := cluster.New(config)
@@ -33,18 +33,18 @@ func Dial(ctx context.Context, config *rest.Config) (*Visit, error) {
 		return nil, err
 	}
 	c := newCluster(ctx, func() {})
-	c.conn, err = newConnection(ctx, engaged, c.Guard)
+	c.conn, err = newConnection(ctx, engaged, c.CatchPanic)
 	if err != nil {
 		return nil, err
 	}
-	client := &Visit{cluster: c, Server: config.Host}
+	client := &DirectClient{cluster: c, Server: config.Host}
 	err = client.Discover()
 	client.ID = c.State().ID
 	return client, err
 }
 
 // Discover reads the cluster's types again, for example after a CustomResourceDefinition has been created.
-func (d *Visit) Discover() error {
+func (d *DirectClient) Discover() error {
 	if err := d.cluster.inspect(d.cluster.connection(), false); err != nil {
 		return fmt.Errorf("cannot read the cluster at %s: %s", d.Server, phrase.Cause(err))
 	}
@@ -52,11 +52,11 @@ func (d *Visit) Discover() error {
 }
 
 // Catalog returns the types as they were last discovered.
-func (d *Visit) Catalog() *Catalog { return d.cluster.State().Catalog }
+func (d *DirectClient) Catalog() *Catalog { return d.cluster.State().Catalog }
 
 // List returns the objects of a type in one namespace, or in all namespaces if namespace is empty.
 // It returns the API server's errors unchanged, so that callers can test them with apierrors.
-func (d *Visit) List(ctx context.Context, t Type, namespace string) ([]*Object, error) {
+func (d *DirectClient) List(ctx context.Context, t Type, namespace string) ([]*Object, error) {
 	client := resourceClient{cluster: d.cluster, key: typeCacheKey{Type: t, clusterID: d.ID}, namespace: namespace}
 	list, err := client.list(ctx, Scope{All: true})
 	if err != nil {
@@ -66,19 +66,19 @@ func (d *Visit) List(ctx context.Context, t Type, namespace string) ([]*Object, 
 }
 
 // Read returns one object, or nil if the object does not exist.
-func (d *Visit) Read(ctx context.Context, t Type, namespace, name string) (*Object, error) {
-	return d.cluster.Read(ctx, Request{ClusterID: d.ID, Type: t}, namespace, name)
+func (d *DirectClient) Read(ctx context.Context, t Type, namespace, name string) (*Object, error) {
+	return d.cluster.Read(ctx, TypeRequest{ClusterID: d.ID, Type: t}, namespace, name)
 }
 
 // Create creates an object. If the object has a field that the cluster does not know, Create fails instead of letting
 // the server drop the field.
-func (d *Visit) Create(ctx context.Context, t Type, namespace string, object manifest.Fields) error {
+func (d *DirectClient) Create(ctx context.Context, t Type, namespace string, object manifest.Fields) error {
 	request := forResource(d.cluster.connection().rest.Post(), t, namespace).SetHeader("Content-Type", runtime.ContentTypeJSON)
 	return sendJSON(ctx, request, object)
 }
 
 // Patch applies a JSON merge patch to an object.
-func (d *Visit) Patch(ctx context.Context, t Type, namespace, name string, patch manifest.Fields) error {
+func (d *DirectClient) Patch(ctx context.Context, t Type, namespace, name string, patch manifest.Fields) error {
 	request := forResource(d.cluster.connection().rest.Patch(types.MergePatchType), t, namespace).Name(name)
 	return sendJSON(ctx, request, patch)
 }

@@ -132,7 +132,7 @@ func (e fakeEngaged) GetHTTPClient() *http.Client { return &http.Client{Transpor
 type recordingHandler struct {
 	mu      sync.Mutex
 	objects []*Object
-	changes []Operation
+	changes []WatchOperation
 	states  []StreamState
 }
 
@@ -142,7 +142,7 @@ func (h *recordingHandler) Listed(_ Scope, objects []*Object, _ string) {
 	h.objects = append(h.objects, objects...)
 }
 
-func (h *recordingHandler) Changed(operation Operation, _ *Object) {
+func (h *recordingHandler) Changed(operation WatchOperation, _ *Object) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.changes = append(h.changes, operation)
@@ -183,10 +183,10 @@ func subscribeToFake(t *testing.T, api *fakeAPI, scope Scope) (*Subscription, *r
 	t.Helper()
 	c := newCluster(t.Context(), func() {})
 	var err error
-	c.conn, err = newConnection(t.Context(), fakeEngaged{api: api}, c.Guard)
+	c.conn, err = newConnection(t.Context(), fakeEngaged{api: api}, c.CatchPanic)
 	require.NoError(t, err)
 	handler := &recordingHandler{}
-	subscription := c.Subscribe(Request{ClusterID: fakeClusterID, Type: configMaps}, handler)
+	subscription := c.Subscribe(TypeRequest{ClusterID: fakeClusterID, Type: configMaps}, handler)
 	subscription.SetScope(scope)
 	time.Sleep(10 * time.Second)
 	return subscription, handler

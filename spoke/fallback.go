@@ -47,7 +47,7 @@ func (c *typeCache) waitForClusterWideAccess(ctx context.Context) bool {
 		if !backoff.Sleep(ctx, pause, c.cluster.retrySignal()) {
 			return false
 		}
-		err := c.cluster.Guard("checking its permissions", func() error { return c.clientFor(clusterWide).checkAccess(ctx) })
+		err := c.cluster.CatchPanic("checking its permissions", func() error { return c.clientFor(clusterWide).checkAccess(ctx) })
 		if err == nil {
 			return true
 		}

@@ -58,7 +58,7 @@ func (f *Fleet) Engage(ctx context.Context, clusterName multicluster.ClusterName
 		// The Cluster outlives this connection if another connection replaces it, so only disengage may stop it.
 		c = newCluster(context.WithoutCancel(ctx), func() { f.changed(name) })
 	}
-	conn, err := newConnection(ctx, engaged, c.Guard)
+	conn, err := newConnection(ctx, engaged, c.CatchPanic)
 	if err != nil {
 		return fmt.Errorf("connect to cluster %s: %w", name, err)
 	}

@@ -59,7 +59,7 @@ func newNamespaceCache(clusterName string, changed func()) *namespaceCache {
 // subscribe starts to watch the namespaces of c, in place of any earlier subscription.
 func (n *namespaceCache) subscribe(c *Cluster) {
 	n.unsubscribe()
-	n.subscription = c.Subscribe(Request{ClusterID: n.clusterID, Type: NamespaceType, MetadataOnly: true}, n)
+	n.subscription = c.Subscribe(TypeRequest{ClusterID: n.clusterID, Type: NamespaceType, MetadataOnly: true}, n)
 	n.subscription.SetScope(Scope{All: true})
 }
 
@@ -132,7 +132,7 @@ func (n *namespaceCache) Listed(_ Scope, objects []*Object, _ string) {
 }
 
 // Changed implements StreamHandler.
-func (n *namespaceCache) Changed(operation Operation, object *Object) {
+func (n *namespaceCache) Changed(operation WatchOperation, object *Object) {
 	n.update(func() {
 		if operation == Delete {
 			n.markDeletedLocked(object.Name)

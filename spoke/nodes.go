@@ -50,7 +50,7 @@ func (c *Cluster) countNodes(conn *connection) {
 			break
 		}
 	}
-	c.updateState(conn, func(s *State) { s.Nodes = nodes })
+	c.updateState(conn, func(s *ClusterState) { s.Nodes = nodes })
 }
 
 // countReadyRows counts the rows of a table of nodes whose status is "Ready" or "Ready,SchedulingDisabled".

@@ -12,17 +12,17 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Operation is what a watch has seen happen to an object.
-type Operation string
+// WatchOperation is what a watch has seen happen to an object.
+type WatchOperation string
 
 // The operations, spelt as in WatchRules and commit messages.
 const (
-	Create Operation = "CREATE"
-	Update Operation = "UPDATE"
-	Delete Operation = "DELETE"
+	Create WatchOperation = "CREATE"
+	Update WatchOperation = "UPDATE"
+	Delete WatchOperation = "DELETE"
 )
 
-var operations = [...]Operation{Create, Update, Delete}
+var operations = [...]WatchOperation{Create, Update, Delete}
 
 // Object is one version of a Kubernetes object, reduced to what the mirror needs. All subscribers get the same Object, so
 // none may change it.
@@ -37,15 +37,15 @@ type Object struct {
 	Generated bool
 	// NameGenerated is true if the object has metadata.generateName.
 	NameGenerated bool
-	// DeleteAsked is when the object's deletion was requested, to the second. It is zero unless a finalizer or a grace
+	// DeletionRequestedAt is when the object's deletion was requested, to the second. It is zero unless a finalizer or a grace
 	// period has delayed the deletion.
-	DeleteAsked time.Time
+	DeletionRequestedAt time.Time
 	// YAML is the sanitized manifest. It is nil if the subscription is for metadata only.
 	YAML []byte
-	// Marked is manifest.Mark followed by YAML, which is the content of the object's file in Git. The two fields share
+	// MarkedYAML is manifest.Mark followed by YAML, which is the content of the object's file in Git. The two fields share
 	// their memory, so that a commit of a whole cluster needs no second copy of every object.
-	Marked []byte
-	manifest.Facts
+	MarkedYAML []byte
+	manifest.LiveFacts
 }
 
 // SameContent reports whether the mirror would treat two versions of an object alike: they have the same manifest, and
@@ -72,7 +72,7 @@ func newObject(key typeCacheKey, schema *manifest.Schema, fields manifest.Fields
 	// deletionTimestamp is the end of the grace period, not the time of the request.
 	if graceEnd, err := time.Parse(time.RFC3339, manifest.Get[string](metadata, "deletionTimestamp")); err == nil {
 		gracePeriod := time.Duration(manifest.Get[int64](metadata, "deletionGracePeriodSeconds")) * time.Second
-		object.DeleteAsked = graceEnd.Add(-gracePeriod)
+		object.DeletionRequestedAt = graceEnd.Add(-gracePeriod)
 	}
 	if object.Name == "" || key.Namespaced != (object.Namespace != "") {
 		return nil, errors.New("the server sent an object without a proper name and namespace")
@@ -80,9 +80,9 @@ func newObject(key typeCacheKey, schema *manifest.Schema, fields manifest.Fields
 	if key.metadataOnly {
 		return object, nil
 	}
-	object.Facts = manifest.Sanitize(fields, schema)
+	object.LiveFacts = manifest.Sanitize(fields, schema)
 	var err error
-	object.Marked, err = manifest.MarshalWithHeader(manifest.Mark, fields)
-	object.YAML = object.Marked[len(manifest.Mark):]
+	object.MarkedYAML, err = manifest.MarshalWithHeader(manifest.Mark, fields)
+	object.YAML = object.MarkedYAML[len(manifest.Mark):]
 	return object, err
 }

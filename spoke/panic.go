@@ -18,12 +18,12 @@ const panicReportLifetime = 2 * backoff.Max
 // ErrPanicked is wrapped by the error that CatchPanic returns for a panic.
 var ErrPanicked = errors.New("the hub has panicked")
 
-// Guard runs do and turns a panic into an error, so that a bug that one cluster triggers does not crash the hub.
+// CatchPanic runs do and turns a panic into an error, so that a bug that one cluster triggers does not crash the hub.
 // It logs the panic with its stack, and reports it in ClusterState.Panicked. work completes the sentence "the hub has
 // panicked while ...".
 //
 // The receiver may be nil, for work on a cluster that is not connected. The panic is then only logged and returned.
-func (c *Cluster) Guard(work string, do func() error) (err error) {
+func (c *Cluster) CatchPanic(work string, do func() error) (err error) {
 	defer func() {
 		cause := recover()
 		if cause == nil {

@@ -41,7 +41,7 @@ func (c *Cluster) probe(conn *connection) {
 	var last lastProbe
 	failures := 0
 	for {
-		err := c.Guard("probing", func() (err error) {
+		err := c.CatchPanic("probing", func() (err error) {
 			last, err = c.probeOnce(conn, last)
 			return err
 		})
@@ -56,7 +56,7 @@ func (c *Cluster) probe(conn *connection) {
 			last = lastProbe{}
 			failures++
 			pause = min(backoff.After(failures), wait.Jitter(maxProbeRetryInterval, 0.1))
-			c.updateState(conn, func(s *State) {
+			c.updateState(conn, func(s *ClusterState) {
 				s.Probed = true
 				s.Err = probeProblem(conn.cluster.GetConfig().Host, err)
 			})
@@ -135,7 +135,7 @@ func (c *Cluster) inspect(conn *connection, sameAPIs bool) error {
 			return err
 		}
 	}
-	c.updateState(conn, func(s *State) {
+	c.updateState(conn, func(s *ClusterState) {
 		s.Probed = true
 		s.Err = nil
 		s.ID = id

@@ -14,7 +14,7 @@ var ErrNotServed = errors.New("the cluster does not serve this version")
 
 // Read returns one object in the version that the request names, or nil if the object does not exist.
 // Read lists by name instead of getting the object, so that it needs no permission beyond those of a subscription.
-func (c *Cluster) Read(ctx context.Context, request Request, namespace, name string) (*Object, error) {
+func (c *Cluster) Read(ctx context.Context, request TypeRequest, namespace, name string) (*Object, error) {
 	// The version can come from a document in Git, and becomes part of the URL.
 	if !wellFormed(request.Type) || strings.Contains(request.Type.Version, ".") {
 		return nil, ErrNotServed
@@ -28,7 +28,7 @@ func (c *Cluster) Read(ctx context.Context, request Request, namespace, name str
 		fieldSelector: fields.OneTermEqualSelector("metadata.name", name).String(),
 	}
 	var list *completeList
-	err := c.Guard("reading "+request.Type.String(), func() (err error) {
+	err := c.CatchPanic("reading "+request.Type.String(), func() (err error) {
 		list, err = client.list(ctx, Only(namespace))
 		return err
 	})

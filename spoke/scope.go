@@ -9,9 +9,9 @@ type Scope struct {
 	// Names are the namespaces in the scope. If All is set, Names are the namespaces that are known to exist, which
 	// are watched one by one when the credentials may not watch the whole cluster.
 	Names sets.Set[string]
-	// Exhaustive matters only if All is set. It says that Names holds every namespace that exists at present, so that
+	// NamesComplete matters only if All is set. It says that Names holds every namespace that exists at present, so that
 	// watching those namespaces one by one misses nothing.
-	Exhaustive bool
+	NamesComplete bool
 }
 
 // Only returns the scope of the named namespaces.
@@ -25,12 +25,12 @@ func (s Scope) Empty() bool { return !s.All && len(s.Names) == 0 }
 
 // Equal reports whether two scopes are the same.
 func (s Scope) Equal(other Scope) bool {
-	return s.All == other.All && s.Exhaustive == other.Exhaustive && s.Names.Equal(other.Names)
+	return s.All == other.All && s.NamesComplete == other.NamesComplete && s.Names.Equal(other.Names)
 }
 
 // Union returns the namespaces that are in either scope.
 func (s Scope) Union(other Scope) Scope {
-	return Scope{All: s.All || other.All, Names: s.Names.Union(other.Names), Exhaustive: s.Exhaustive || other.Exhaustive}
+	return Scope{All: s.All || other.All, Names: s.Names.Union(other.Names), NamesComplete: s.NamesComplete || other.NamesComplete}
 }
 
 // Intersection returns the namespaces that are in both scopes.

@@ -54,7 +54,7 @@ func (s *stream) Replace(items []any, _ string) error {
 	return nil
 }
 
-func (s *stream) applyEvent(operation Operation, event *reflectorItem) {
+func (s *stream) applyEvent(operation WatchOperation, event *reflectorItem) {
 	if event.object != nil {
 		s.cache.ifRunning(s, func() { s.cache.applyEventLocked(operation, event.object) })
 	}

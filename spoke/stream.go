@@ -125,7 +125,7 @@ func (s *stream) stopForRelist(reason relistReason) (watch.Interface, error) {
 }
 
 func (s *stream) catchPanic(do func() error) error {
-	return s.cache.cluster.Guard("watching "+s.cache.key.String(), do)
+	return s.cache.cluster.CatchPanic("watching "+s.cache.key.String(), do)
 }
 
 // recordInterruption tells the subscribers that the stream is no longer live, and returns the pause before the next

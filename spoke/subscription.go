@@ -5,13 +5,13 @@ import (
 	"sync"
 )
 
-// Handler receives the objects and the state of a subscription, in order. Its methods are called under a mutex that all
+// StreamHandler receives the objects and the state of a subscription, in order. Its methods are called under a mutex that all
 // subscribers of the type share, so they must neither block nor call the Subscription.
-type Handler interface {
+type StreamHandler interface {
 	// Listed delivers all the objects in scope, as of a resourceVersion. Any other object in scope does not exist.
 	Listed(scope Scope, objects []*Object, revision string)
 	// Changed delivers one object that a watch has seen created, updated or deleted.
-	Changed(operation Operation, object *Object)
+	Changed(operation WatchOperation, object *Object)
 	// StateChanged says which parts of the subscription are current from now on.
 	StateChanged(state StreamState)
 }
@@ -37,8 +37,8 @@ func (s StreamState) equal(other StreamState) bool {
 	return s.Pending == other.Pending && s.Live.Equal(other.Live) && maps.EqualFunc(s.Errors, other.Errors, sameMessage)
 }
 
-// Request names the type that a caller wants to read, and the cluster to read it from.
-type Request struct {
+// TypeRequest names the type that a caller wants to read, and the cluster to read it from.
+type TypeRequest struct {
 	// ClusterID is the ID of the cluster that must answer. Nothing is delivered from any other cluster.
 	ClusterID string
 	Type      Type
@@ -50,7 +50,7 @@ type Request struct {
 // watches and their objects.
 type Subscription struct {
 	cache   *typeCache
-	handler Handler
+	handler StreamHandler
 	close   func()
 
 	// cache.mu guards the following fields.
@@ -61,7 +61,7 @@ type Subscription struct {
 
 // Subscribe returns a subscription that delivers the objects of a type to handler. The subscription starts with an
 // empty scope, so nothing is watched or delivered until SetScope is called.
-func (c *Cluster) Subscribe(request Request, handler Handler) *Subscription {
+func (c *Cluster) Subscribe(request TypeRequest, handler StreamHandler) *Subscription {
 	key := typeCacheKey{clusterID: request.ClusterID, Type: request.Type, metadataOnly: request.MetadataOnly}
 	c.cachesMu.Lock()
 	defer c.cachesMu.Unlock()

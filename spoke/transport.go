@@ -7,9 +7,9 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Reach returns the config and the transport of the current connection, for a caller that builds its own clients.
+// VerifiedTransport returns the config and the transport of the current connection, for a caller that builds its own clients.
 // It first checks that the cluster with this ID answers on that connection.
-func (c *Cluster) Reach(ctx context.Context, id string) (*rest.Config, http.RoundTripper, error) {
+func (c *Cluster) VerifiedTransport(ctx context.Context, id string) (*rest.Config, http.RoundTripper, error) {
 	conn, err := c.verifiedConnection(ctx, id)
 	if err != nil {
 		return nil, nil, stableError(err)
@@ -17,9 +17,9 @@ func (c *Cluster) Reach(ctx context.Context, id string) (*rest.Config, http.Roun
 	return conn.cluster.GetConfig(), conn.cluster.GetHTTPClient().Transport, nil
 }
 
-// Uses reports whether a config from VerifiedTransport still belongs to the cluster's current connection.
+// IsCurrentConfig reports whether a config from VerifiedTransport still belongs to the cluster's current connection.
 // If not, clients that were built from the config have to be built again. The method makes no request.
-func (c *Cluster) Uses(config *rest.Config) bool {
+func (c *Cluster) IsCurrentConfig(config *rest.Config) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.conn != nil && c.conn.cluster.GetConfig() == config

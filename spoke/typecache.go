@@ -225,7 +225,7 @@ func (c *typeCache) storeLocked(object *Object) {
 }
 
 // applyEventLocked applies one watch event to the cache, and passes the event on to the subscribers of its namespace.
-func (c *typeCache) applyEventLocked(operation Operation, object *Object) {
+func (c *typeCache) applyEventLocked(operation WatchOperation, object *Object) {
 	if !c.wanted.Has(object.Namespace) {
 		return
 	}
@@ -292,7 +292,7 @@ func (c *typeCache) stateOfLocked(scope Scope) StreamState {
 	}
 
 	// The streams per namespace stand in for a forbidden cluster-wide stream only if every namespace is known by name.
-	if c.fallback != nil && scope.All && !scope.Exhaustive {
+	if c.fallback != nil && scope.All && !scope.NamesComplete {
 		state.block(clusterWide, c.fallback.cause)
 	}
 	for namespace := range scope.Names {

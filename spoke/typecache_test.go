@@ -69,7 +69,7 @@ func TestStateOfAScope(t *testing.T) {
 		{
 			name:  "a fallback is enough if every namespace is known",
 			cache: &typeCache{streams: map[string]*stream{"a": live}, listed: Only("a"), fallback: &namespaceFallback{cause: failure}},
-			scope: Scope{All: true, Names: sets.New("a"), Exhaustive: true}, live: Only("a"),
+			scope: Scope{All: true, Names: sets.New("a"), NamesComplete: true}, live: Only("a"),
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -87,7 +87,7 @@ func TestWhichEventsReachASubscriber(t *testing.T) {
 	}
 	for _, c := range []struct {
 		name      string
-		operation Operation
+		operation WatchOperation
 		object    *Object
 		delivered bool
 	}{
@@ -106,7 +106,7 @@ func TestWhichEventsReachASubscriber(t *testing.T) {
 			cache.addSubscriber(&Subscription{handler: handler, scope: Only("a")})
 			cache.storeLocked(object("a", "1", "10", "old"))
 			cache.applyEventLocked(c.operation, c.object)
-			require.Equal(t, c.delivered, slices.Equal(handler.changes, []Operation{c.operation}))
+			require.Equal(t, c.delivered, slices.Equal(handler.changes, []WatchOperation{c.operation}))
 		})
 	}
 }

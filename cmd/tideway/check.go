@@ -41,7 +41,7 @@ func checkCommand() *cobra.Command {
 	return cmd
 }
 
-func printCheckReport(out io.Writer, report folder.Report) {
+func printCheckReport(out io.Writer, report folder.CheckReport) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	if len(report.Objects) > 0 {
 		fmt.Fprintln(table, "KIND\tNAME\tFILE\tHANDLING")

@@ -66,14 +66,14 @@ func diffCommand() *cobra.Command {
 }
 
 // compare compares one folder with the cluster, or two folders with each other.
-func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c export.Comparison, err error) {
+func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c export.DiffReport, err error) {
 	for _, pointer := range f.ignored {
 		if !strings.HasPrefix(pointer, "/") {
 			return c, fmt.Errorf("--ignore: %q is not a JSON pointer such as /spec/replicas", pointer)
 		}
 	}
 	differ := export.Differ{Everything: f.all, Ignored: f.ignored, Progress: stderr(cmd).Progress()}
-	differ.Selection, err = f.selection()
+	differ.ObjectSelector, err = f.selection()
 	if err != nil {
 		return c, err
 	}
@@ -81,13 +81,13 @@ func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c export.Compari
 		return c, errors.New("--other-at needs a second folder, which may be the same one")
 	}
 	if len(dirs) == 1 {
-		folder, cluster, err := f.loadFolderAndCluster(cmd, differ.Selection, dirs[0])
+		folder, cluster, err := f.loadFolderAndCluster(cmd, differ.ObjectSelector, dirs[0])
 		if err != nil {
 			return c, err
 		}
-		return differ.Cluster(cmd.Context(), folder, cluster)
+		return differ.CompareWithCluster(cmd.Context(), folder, cluster)
 	}
-	loader, err := f.loader(cmd, differ.Selection)
+	loader, err := f.loader(cmd, differ.ObjectSelector)
 	if err != nil {
 		return c, err
 	}
@@ -96,16 +96,16 @@ func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c export.Compari
 	if err := cmp.Or(leftErr, rightErr); err != nil {
 		return c, err
 	}
-	return differ.Folders(left, right)
+	return differ.CompareFolders(left, right)
 }
 
 // differenceMarks are the prefixes of the lines of --output name.
-var differenceMarks = map[diff.State]string{diff.Differs: "~", diff.OnlyLeft: "-", diff.OnlyRight: "+"}
+var differenceMarks = map[diff.DifferenceKind]string{diff.Differs: "~", diff.OnlyLeft: "-", diff.OnlyRight: "+"}
 
-func printComparison(out terminal.Output, c export.Comparison, namesOnly bool) {
+func printComparison(out terminal.Output, c export.DiffReport, namesOnly bool) {
 	for _, d := range c.Differences {
 		if namesOnly {
-			out.Line(terminal.Plain, "%s %s", differenceMarks[d.State], d.Ref)
+			out.Line(terminal.Plain, "%s %s", differenceMarks[d.State], d.ObjectRef)
 			continue
 		}
 		left, right := "in", "in"
@@ -115,8 +115,8 @@ func printComparison(out terminal.Output, c export.Comparison, namesOnly bool) {
 		case diff.OnlyLeft:
 			right = "is not in"
 		}
-		out.Line(terminal.Bold, "--- %s %s %s", d.Ref, left, c.Left)
-		out.Line(terminal.Bold, "+++ %s %s %s", d.Ref, right, c.Right)
+		out.Line(terminal.Bold, "--- %s %s %s", d.ObjectRef, left, c.Left)
+		out.Line(terminal.Bold, "+++ %s %s %s", d.ObjectRef, right, c.Right)
 		out.Diff(d.Diff)
 	}
 }

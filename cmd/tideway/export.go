@@ -32,7 +32,7 @@ func exportCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&exporter.Prune, "prune", false,
 		"remove the files of objects that are gone, even if that is more than half of the folder")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		exporter.Selection, err = f.selection()
+		exporter.ObjectSelector, err = f.selection()
 		if err != nil {
 			return err
 		}

@@ -148,11 +148,13 @@ func (f *historyFlags) searchClone(ctx context.Context) (page history.Page, _ er
 	if err != nil {
 		return page, err
 	}
-	branch, err := history.OfClone(cmp.Or(f.from, "."), sensitive)
+	branch, err := history.OpenClone(cmp.Or(f.from, "."), sensitive)
 	if err != nil {
 		return page, fmt.Errorf("%w; or ask the hub with --dashboard", err)
 	}
-	maps.DeleteFunc(branch.Folders, func(_ string, folder history.Folder) bool { return f.cluster != "" && folder.Cluster != f.cluster })
+	maps.DeleteFunc(branch.Folders, func(_ string, folder history.MirroredFolder) bool {
+		return f.cluster != "" && folder.Cluster != f.cluster
+	})
 	if len(branch.Folders) == 0 {
 		return page, fmt.Errorf("no folder here mirrors cluster %q", f.cluster)
 	}
@@ -175,7 +177,7 @@ func printHistory(out terminal.Output, entries []history.Entry, diffs, wide bool
 		subject, _, _ := strings.Cut(e.Message, "\n")
 		for _, change := range e.Changes {
 			if diffs {
-				out.Line(terminal.Bold, "%s %s on %s, by %s at %s (%s)", change.Operation, change.Ref, e.Cluster, e.Author, when, commit)
+				out.Line(terminal.Bold, "%s %s on %s, by %s at %s (%s)", change.Operation, change.ObjectRef, e.Cluster, e.Author, when, commit)
 				out.Diff(change.Diff)
 				fmt.Fprintln(out)
 			}
@@ -196,6 +198,6 @@ func printHistory(out terminal.Output, entries []history.Entry, diffs, wide bool
 	}
 }
 
-var operationColours = map[spoke.Operation]terminal.Colour{
+var operationColours = map[spoke.WatchOperation]terminal.Colour{
 	spoke.Create: terminal.Green, spoke.Update: terminal.Yellow, spoke.Delete: terminal.Red,
 }

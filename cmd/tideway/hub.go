@@ -199,7 +199,7 @@ func (f *hubFlags) replicaAddress() string {
 
 // setUpDiscovery adds the controller that registers the clusters of a source. flag is the value of --<source.Name>,
 // and is empty if the source is off. Every shard validates that value, but only the default shard runs the controller.
-func (f *hubFlags) setUpDiscovery(mgr ctrl.Manager, source discovery.Source, flag string) error {
+func (f *hubFlags) setUpDiscovery(mgr ctrl.Manager, source discovery.ClusterSource, flag string) error {
 	if flag == "" {
 		return nil
 	}

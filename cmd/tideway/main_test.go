@@ -149,8 +149,8 @@ func bodyOf(rows [][]terminal.Cell) []string {
 
 func TestASummaryHidesNoUpdateAndNoNote(t *testing.T) {
 	var steps []restore.Step
-	add := func(action restore.Action, kind, name, note string) {
-		steps = append(steps, restore.Step{Ref: diff.Ref{Kind: kind, Name: name}, Action: action, Note: note})
+	add := func(action restore.StepAction, kind, name, note string) {
+		steps = append(steps, restore.Step{ObjectRef: diff.ObjectRef{Kind: kind, Name: name}, Action: action, Note: note})
 	}
 	add(restore.Create, "ConfigMap", "a", "")
 	add(restore.Create, "ConfigMap", "b", "a note")
@@ -170,7 +170,7 @@ func TestASummaryHidesNoUpdateAndNoNote(t *testing.T) {
 }
 
 func TestClustersShareAReleaseRowOnlyIfVersionAndHealthMatch(t *testing.T) {
-	rows := releaseRows([]overview.Release{
+	rows := releaseRows([]overview.ReleaseSummary{
 		{Application: "shop", Cluster: "east", Version: "1.0.0", Health: overview.Healthy},
 		{Application: "shop", Cluster: "north", Version: "1.0.0", Health: overview.Failing},
 		{Application: "shop", Cluster: "west", Version: "1.0.0", Health: overview.Healthy},

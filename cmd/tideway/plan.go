@@ -18,7 +18,7 @@ import (
 )
 
 type planFlags struct {
-	plan.Planner
+	plan.ReleasePlanner
 	spokeConnectionFlags
 	modules         moduleFlags
 	file, namespace string
@@ -65,14 +65,14 @@ func (f *planFlags) run(cmd *cobra.Command, name string) (err error) {
 	if err != nil {
 		return err
 	}
-	f.Reach = f.configLoader(f.Hub)
+	f.ClusterConfig = f.configLoader(f.Hub)
 	releases, err := f.releases(cmd, name)
 	if err != nil {
 		return err
 	}
-	plans := []plan.Plan{}
+	plans := []plan.ClusterPlan{}
 	for _, object := range releases {
-		more, err := f.Of(cmd.Context(), object)
+		more, err := f.PlansFor(cmd.Context(), object)
 		plans = append(plans, more...)
 		if err != nil {
 			return fmt.Errorf("%s: %w", object.GetName(), err)
@@ -85,9 +85,9 @@ func (f *planFlags) run(cmd *cobra.Command, name string) (err error) {
 		return err
 	}
 	switch {
-	case slices.ContainsFunc(plans, func(p plan.Plan) bool { return p.Error != "" }):
+	case slices.ContainsFunc(plans, func(p plan.ClusterPlan) bool { return p.Error != "" }):
 		return errors.New("not every release could be planned")
-	case slices.ContainsFunc(plans, func(p plan.Plan) bool { return len(p.Changes) > 0 }):
+	case slices.ContainsFunc(plans, func(p plan.ClusterPlan) bool { return len(p.Changes) > 0 }):
 		return errFindings
 	}
 	return nil
@@ -116,7 +116,7 @@ var changeColours = map[apply.Action]terminal.Colour{
 	apply.Create: terminal.Green, apply.Update: terminal.Yellow, apply.Replace: terminal.Red, apply.Prune: terminal.Red,
 }
 
-func printReleasePlans(out terminal.Output, plans []plan.Plan) {
+func printReleasePlans(out terminal.Output, plans []plan.ClusterPlan) {
 	for i, p := range plans {
 		if i > 0 {
 			fmt.Fprintln(out)
@@ -150,7 +150,7 @@ func printReleasePlans(out terminal.Output, plans []plan.Plan) {
 }
 
 // printLayers prints a Blueprint's layers as a numbered list, each with the layers that it depends on and what would happen to it.
-func printLayers(out terminal.Output, layers []plan.Layer) {
+func printLayers(out terminal.Output, layers []plan.ReportedLayer) {
 	for i, l := range layers {
 		after := ""
 		if len(l.DependsOn) > 0 {

@@ -57,7 +57,7 @@ func (f *moduleFlags) parse() (module.Registries, cue.Limits, error) {
 func (f *moduleFlags) builder(hub client.Reader) (*release.Builder, error) {
 	registries, limits, err := f.parse()
 	if err == nil {
-		registries, err = registries.WithOwnLogins()
+		registries, err = registries.WithDockerLogins()
 	}
 	return release.NewBuilder(hub, registries, limits), err
 }
@@ -110,7 +110,7 @@ func (f *renderFlags) run(cmd *cobra.Command, dir string) error {
 	if err != nil {
 		return err
 	}
-	folder, path, err := module.Folder(dir)
+	folder, path, err := module.PackModule(dir)
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (f *renderFlags) run(cmd *cobra.Command, dir string) error {
 		}
 		f.Settings.Values.Raw = values.Merge(f.Settings.Values.Raw, layer)
 	}
-	build, err := builder.BuildEither(cmd.Context(), f.Spec)
+	build, err := builder.BuildModuleOrDeclarations(cmd.Context(), f.Spec)
 	build.Close()
 	if err != nil {
 		return err

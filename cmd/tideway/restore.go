@@ -86,18 +86,18 @@ func (f *restoreFlags) plan(cmd *cobra.Command, dir string) (_ *restore.Plan, er
 		return nil, errors.New("--existing must be keep or update")
 	}
 	options := restore.Options{UpdateExisting: f.existing == "update", IncludeJobs: f.includeJobs, Progress: stderr(cmd).Progress()}
-	options.Selection, err = f.selection()
+	options.ObjectSelector, err = f.selection()
 	if err != nil {
 		return nil, err
 	}
-	folder, cluster, err := f.loadFolderAndCluster(cmd, options.Selection, dir)
+	folder, cluster, err := f.loadFolderAndCluster(cmd, options.ObjectSelector, dir)
 	if err != nil {
 		return nil, err
 	}
 	return restore.NewPlan(cmd.Context(), folder, cluster, options)
 }
 
-var actionColours = map[restore.Action]terminal.Colour{
+var actionColours = map[restore.StepAction]terminal.Colour{
 	restore.Create: terminal.Green, restore.Update: terminal.Yellow, restore.Fail: terminal.Red, restore.Unchanged: terminal.Faint,
 }
 
@@ -118,7 +118,7 @@ func printRestorePlan(out terminal.Output, plan *restore.Plan, context string, w
 // An update of an existing object, and a step with a note, always keep their own row, because the user has to see them.
 func stepRows(steps []restore.Step, summarize bool) [][]terminal.Cell {
 	type stepGroup struct {
-		action restore.Action
+		action restore.StepAction
 		kind   string
 	}
 	grouped := func(step restore.Step) bool { return summarize && step.Note == "" && step.Action != restore.Update }
@@ -154,7 +154,7 @@ func printRestoreResult(out terminal.Output, plan *restore.Plan) {
 	}
 	for _, step := range plan.Steps {
 		if step.Action == restore.Fail {
-			out.Line(terminal.Red, "Failed: %s: %s", step.Ref, step.Note)
+			out.Line(terminal.Red, "Failed: %s: %s", step.ObjectRef, step.Note)
 		}
 	}
 	out.Line(terminal.Bold, "Done: %s.", countActions(plan, "created", "updated", "failed"))
@@ -165,7 +165,7 @@ func printRestoreResult(out terminal.Output, plan *restore.Plan) {
 func countActions(plan *restore.Plan, create, update, fail string) string {
 	var counts []string
 	for _, part := range []struct {
-		action restore.Action
+		action restore.StepAction
 		words  string
 	}{
 		{restore.Create, create},

@@ -120,7 +120,7 @@ func approveRolloutCommand() *cobra.Command {
 	confirm := addConfirmFlag(cmd)
 	return runOnWavefront(cmd, func(hub client.Client, w *v1alpha1.Wavefront, args []string) error {
 		wave, commit := args[1], optionalArg(args, 2)
-		approvals, err := wavefront.Approvals(w, wave, commit)
+		approvals, err := wavefront.NewApprovals(w, wave, commit)
 		if err != nil {
 			return err
 		}

@@ -34,20 +34,20 @@ func printRollout(out terminal.Output, w *v1alpha1.Wavefront) {
 		phrase.Count(int(c.Nodes), "node"), phrase.Count(int(c.Gates), "gate"), c.Pinned, c.Pending, c.Held)
 	for _, r := range s.Refs {
 		fmt.Fprintln(out)
-		out.Line(terminal.Bold, "%s %s, at %s", r.URL, r.Ref, cmp.Or(wavefront.Short(r.Tip), emptyCell))
+		out.Line(terminal.Bold, "%s %s, at %s", r.URL, r.Ref, cmp.Or(wavefront.ShortHash(r.Tip), emptyCell))
 		out.Table(waveRows(r.Waves))
 	}
 	notes := [][]terminal.Cell{terminal.Cells("CLUSTER", "SOURCE", "COMMIT", "NOTE")}
 	for _, h := range s.Held {
-		notes = append(notes, terminal.Cells(h.Cluster, h.Source, cmp.Or(wavefront.Short(h.Commit), emptyCell), "held by "+h.Owner))
+		notes = append(notes, terminal.Cells(h.Cluster, h.Source, cmp.Or(wavefront.ShortHash(h.Commit), emptyCell), "held by "+h.Owner))
 	}
 	for _, p := range s.Pinned {
 		if p.State != v1alpha1.PinSettled {
-			notes = append(notes, terminal.Cells(p.Cluster, p.Source, wavefront.Short(p.Commit), string(p.State)))
+			notes = append(notes, terminal.Cells(p.Cluster, p.Source, wavefront.ShortHash(p.Commit), string(p.State)))
 		}
 	}
 	for _, p := range s.ShadowAdmitted {
-		notes = append(notes, terminal.Cells(p.Cluster, p.Source, wavefront.Short(p.Commit), "would be pinned"))
+		notes = append(notes, terminal.Cells(p.Cluster, p.Source, wavefront.ShortHash(p.Commit), "would be pinned"))
 	}
 	if len(notes) > 1 {
 		fmt.Fprintln(out)
@@ -64,11 +64,11 @@ func waveRows(waves []v1alpha1.RefWave) [][]terminal.Cell {
 	for _, wave := range waves {
 		var running []string
 		for _, group := range wave.Running {
-			commit := cmp.Or(wavefront.Short(group.Commit), "nothing")
+			commit := cmp.Or(wavefront.ShortHash(group.Commit), "nothing")
 			clusters := cmp.Or(phrase.List(group.Clusters, ", "), fmt.Sprint(group.Count))
 			running = append(running, commit+" on "+clusters)
 		}
-		commit := cmp.Or(wavefront.Short(wave.Commit), emptyCell)
+		commit := cmp.Or(wavefront.ShortHash(wave.Commit), emptyCell)
 		rows = append(rows, terminal.Cells(wave.Name, commit, waveState(wave), cmp.Or(strings.Join(running, "; "), emptyCell)))
 	}
 	return rows
@@ -78,7 +78,7 @@ func waveRows(waves []v1alpha1.RefWave) [][]terminal.Cell {
 func waveState(at v1alpha1.RefWave) string {
 	switch {
 	case at.AwaitingApproval != "":
-		return wavefront.Short(at.AwaitingApproval) + " needs approval"
+		return wavefront.ShortHash(at.AwaitingApproval) + " needs approval"
 	case at.Commit == "":
 		return "offered nothing"
 	case slices.Contains(at.Passed, at.Commit):
@@ -96,7 +96,7 @@ func printBlockages(out terminal.Output, w *v1alpha1.Wavefront, chain []v1alpha1
 		out.Line(terminal.Plain, "Nothing is known to block that. The phase is %s.", cmp.Or(string(w.Status.Phase), "not known yet"))
 	}
 	for _, b := range chain {
-		out.Line(terminal.Red, "%s", strings.TrimSuffix(b.Reason+" at "+wavefront.Place(b), " at "))
+		out.Line(terminal.Red, "%s", strings.TrimSuffix(b.Reason+" at "+wavefront.DescribeLocation(b), " at "))
 		if len(b.Via) > 1 {
 			out.Line(terminal.Plain, "  Via:   %s", strings.Join(b.Via, " -> "))
 		}

@@ -64,7 +64,7 @@ func (f *selectionFlags) addFolderFlagsTo(cmd *cobra.Command) {
 }
 
 // selection validates the flags, and returns the objects that they select.
-func (f *selectionFlags) selection() (s export.Selection, err error) {
+func (f *selectionFlags) selection() (s export.ObjectSelector, err error) {
 	for _, name := range f.namespaces {
 		if len(validation.IsDNS1123Label(name)) > 0 {
 			return s, fmt.Errorf("--namespace: %q is not the name of a namespace", name)
@@ -86,7 +86,7 @@ func (f *selectionFlags) selection() (s export.Selection, err error) {
 	return s, err
 }
 
-func (f *selectionFlags) dial(cmd *cobra.Command) (*spoke.Visit, error) {
+func (f *selectionFlags) dial(cmd *cobra.Command) (*spoke.DirectClient, error) {
 	config, err := f.cluster.load("")
 	if err != nil {
 		return nil, err
@@ -94,17 +94,17 @@ func (f *selectionFlags) dial(cmd *cobra.Command) (*spoke.Visit, error) {
 	return spoke.Dial(cmd.Context(), config)
 }
 
-func (f *selectionFlags) loader(cmd *cobra.Command, s export.Selection) (export.Loader, error) {
+func (f *selectionFlags) loader(cmd *cobra.Command, s export.ObjectSelector) (export.FolderLoader, error) {
 	opener, err := f.decrypter()
-	return export.Loader{Opener: opener, Sensitive: s.Sensitive, Progress: stderr(cmd).Progress()}, err
+	return export.FolderLoader{Opener: opener, Sensitive: s.Sensitive, Progress: stderr(cmd).Progress()}, err
 }
 
 // loadFolderAndCluster reads a folder, connects to the cluster, and works out the namespace that each object would have there.
 // A namespaced object without a namespace gets the value of --namespace if there is exactly one, or else the context's namespace.
-func (f *selectionFlags) loadFolderAndCluster(cmd *cobra.Command, s export.Selection, dir string) (export.Folder, *spoke.Visit, error) {
+func (f *selectionFlags) loadFolderAndCluster(cmd *cobra.Command, s export.ObjectSelector, dir string) (export.ManifestFolder, *spoke.DirectClient, error) {
 	loader, err := f.loader(cmd, s)
 	if err != nil {
-		return export.Folder{}, nil, err
+		return export.ManifestFolder{}, nil, err
 	}
 	folder, err := loader.Load(dir, f.at)
 	if err != nil {
@@ -118,13 +118,13 @@ func (f *selectionFlags) loadFolderAndCluster(cmd *cobra.Command, s export.Selec
 	if len(f.namespaces) == 1 {
 		fallback = f.namespaces[0]
 	}
-	folder.Place(cluster.Catalog(), fallback)
+	folder.ResolveNamespaces(cluster.Catalog(), fallback)
 	return folder, cluster, nil
 }
 
 // decrypter loads the age keys from the first of these that is set: --age-key-file, $SOPS_AGE_KEY, $SOPS_AGE_KEY_FILE.
 // If none is set, it tries the default key file of sops. Only that file may be missing or unusable, since the user has not named it.
-func (f *selectionFlags) decrypter() (sops.Opener, error) {
+func (f *selectionFlags) decrypter() (sops.Decrypter, error) {
 	if f.keyFile != "" {
 		return readKeyFile("--age-key-file", f.keyFile)
 	}
@@ -137,22 +137,22 @@ func (f *selectionFlags) decrypter() (sops.Opener, error) {
 	configDir, _ := os.UserConfigDir()
 	file := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), configDir), "sops", "age", "keys.txt")
 	keys, _ := os.ReadFile(file) //nolint:gosec // The file is in the user's own configuration directory.
-	decrypter, _ := sops.NewOpener(keys)
+	decrypter, _ := sops.NewDecrypter(keys)
 	return decrypter, nil
 }
 
 // readKeyFile reads age keys from a file. source is the flag or variable that has named the file, for error messages.
-func readKeyFile(source, file string) (sops.Opener, error) {
+func readKeyFile(source, file string) (sops.Decrypter, error) {
 	keys, err := os.ReadFile(file) //nolint:gosec // The user names the file.
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		// Leave the path out of the error: the user may have passed the secret key itself by mistake.
-		return sops.Opener{}, fmt.Errorf("%s must name a file: %w", source, failure.Err)
+		return sops.Decrypter{}, fmt.Errorf("%s must name a file: %w", source, failure.Err)
 	}
 	return parseKeys(source, keys)
 }
 
-func parseKeys(source string, keys []byte) (sops.Opener, error) {
-	opener, err := sops.NewOpener(keys)
+func parseKeys(source string, keys []byte) (sops.Decrypter, error) {
+	opener, err := sops.NewDecrypter(keys)
 	if err != nil {
 		return opener, fmt.Errorf("%s: %w", source, err)
 	}

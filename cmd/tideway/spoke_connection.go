@@ -67,5 +67,5 @@ func (f *spokeConnectionFlags) configFromHub(ctx context.Context, hub client.Cli
 	if err := hub.Get(ctx, client.ObjectKey{Name: cluster}, &provider); err != nil {
 		return nil, err
 	}
-	return providers.Config(ctx, providers.Options{Hub: hubConfig, Secrets: hub, Namespace: f.hubNamespace}, &provider)
+	return providers.RESTConfig(ctx, providers.Options{Hub: hubConfig, Secrets: hub, Namespace: f.hubNamespace}, &provider)
 }

@@ -26,7 +26,7 @@ import (
 const livenessInterval = 10 * time.Second
 
 type statusFlags struct {
-	overview.Inquiry
+	overview.FleetQuery
 	cluster                kubeconfigFlags
 	output                 *outputFormat
 	selector, hubNamespace string
@@ -74,11 +74,11 @@ func (f *statusFlags) run(cmd *cobra.Command) (err error) {
 		return err
 	}
 	ctx := cmd.Context()
-	shards := overview.NewShards(hub, f.hubNamespace)
-	report, err := f.Ask(ctx, hub, shards)
+	shards := overview.NewShardLeases(hub, f.hubNamespace)
+	report, err := f.BuildReport(ctx, hub, shards)
 	if apierrors.IsForbidden(err) && f.Namespace == "" && !f.all {
 		f.Namespace = f.cluster.namespace()
-		report, err = f.Ask(ctx, hub, shards)
+		report, err = f.BuildReport(ctx, hub, shards)
 	}
 	switch {
 	case apimeta.IsNoMatchError(err):
@@ -136,7 +136,7 @@ func (f *statusFlags) print(cmd *cobra.Command, report overview.Report) error {
 
 // watchStatus implements --watch, and runs until it is interrupted. It redraws the tables on a terminal every second.
 // To a file or a pipe, and as JSON or YAML, it prints the report only when the report has changed.
-func (f *statusFlags) watchStatus(cmd *cobra.Command, hub client.Client, shards *overview.Shards) error {
+func (f *statusFlags) watchStatus(cmd *cobra.Command, hub client.Client, shards *overview.ShardLeases) error {
 	ctx := cmd.Context()
 	out := terminal.Of(cmd.OutOrStdout())
 	watched, err := f.startCache(ctx, hub)
@@ -156,7 +156,7 @@ func (f *statusFlags) watchStatus(cmd *cobra.Command, hub client.Client, shards 
 			outage = hub.List(ctx, &v1alpha1.GitTargetList{}, client.InNamespace(f.Namespace), client.Limit(1))
 			lastCheck = time.Now()
 		}
-		report, err := f.Ask(ctx, watched, shards)
+		report, err := f.BuildReport(ctx, watched, shards)
 		if err != nil {
 			return nil // Keep what is shown, and try again at the next refresh.
 		}

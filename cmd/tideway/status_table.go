@@ -19,11 +19,11 @@ import (
 // emptyCell stands in a table for a value that is missing or unknown.
 const emptyCell = "-"
 
-var healthColours = map[overview.Health]terminal.Colour{
+var healthColours = map[overview.HealthState]terminal.Colour{
 	overview.Failing: terminal.Red, overview.Warning: terminal.Yellow, overview.Progressing: terminal.Cyan, overview.Healthy: terminal.Green,
 }
 
-func healthCell(health overview.Health) terminal.Cell {
+func healthCell(health overview.HealthState) terminal.Cell {
 	return terminal.Cell{Text: string(health), Colour: healthColours[health]}
 }
 
@@ -48,7 +48,7 @@ func printStatus(out terminal.Output, report overview.Report, withTargets, wide 
 		printObjects(out, report.Targets)
 	} else if len(report.Clusters) > 0 {
 		var counts []string
-		for _, health := range overview.States {
+		for _, health := range overview.HealthStates {
 			if n := report.Totals.ByHealth[health]; n > 0 {
 				counts = append(counts, fmt.Sprint(n, " ", health))
 			}
@@ -57,14 +57,14 @@ func printStatus(out terminal.Output, report overview.Report, withTargets, wide 
 	}
 }
 
-func clusterRows(clusters []overview.Cluster, wide bool) [][]terminal.Cell {
+func clusterRows(clusters []overview.ClusterSummary, wide bool) [][]terminal.Cell {
 	rows := [][]terminal.Cell{terminal.Cells("CLUSTER", "HEALTH", "VERSION", "TARGETS", "OBJECTS", "PENDING", "DELAY", "LAST COMMIT")}
 	if wide {
 		rows[0] = append(rows[0], terminal.Cells("NODES", "SHARD", "LABELS")...)
 	}
 	for _, c := range clusters {
 		row := []terminal.Cell{{Text: c.Name}, healthCell(c.Health), {Text: cmp.Or(c.Version, emptyCell)}, {Text: strconv.Itoa(c.TargetCount)}}
-		row = append(row, progressCells(c.Progress)...)
+		row = append(row, progressCells(c.MirrorProgress)...)
 		if wide {
 			nodes := emptyCell
 			if c.Nodes != nil {
@@ -77,11 +77,11 @@ func clusterRows(clusters []overview.Cluster, wide bool) [][]terminal.Cell {
 	return rows
 }
 
-func targetRows(targets []overview.Target) [][]terminal.Cell {
+func targetRows(targets []overview.TargetSummary) [][]terminal.Cell {
 	rows := [][]terminal.Cell{terminal.Cells("TARGET", "HEALTH", "BRANCH", "PATH", "OBJECTS", "PENDING", "DELAY", "LAST COMMIT")}
 	for _, t := range targets {
 		row := []terminal.Cell{{Text: t.Namespace + "/" + t.Name}, healthCell(t.Health), {Text: t.Branch}, {Text: t.Path}}
-		rows = append(rows, append(row, progressCells(t.Progress)...))
+		rows = append(rows, append(row, progressCells(t.MirrorProgress)...))
 	}
 	return rows
 }
@@ -90,10 +90,10 @@ func targetRows(targets []overview.Target) [][]terminal.Cell {
 var fullHashSuffix = regexp.MustCompile(`([0-9a-f]{8})[0-9a-f]{32,}$`)
 
 // releaseRows returns the table of releases. The clusters on which an application has the same version and health share a row.
-func releaseRows(releases []overview.Release) [][]terminal.Cell {
+func releaseRows(releases []overview.ReleaseSummary) [][]terminal.Cell {
 	type releaseGroup struct {
 		application, version string
-		health               overview.Health
+		health               overview.HealthState
 	}
 	var groups []releaseGroup
 	clusters := map[releaseGroup][]string{}
@@ -115,7 +115,7 @@ func releaseRows(releases []overview.Release) [][]terminal.Cell {
 }
 
 // progressCells returns the columns OBJECTS, PENDING, DELAY and LAST COMMIT.
-func progressCells(p overview.Progress) []terminal.Cell {
+func progressCells(p overview.MirrorProgress) []terminal.Cell {
 	delay, commit := emptyCell, emptyCell
 	if d, known := p.Delay(time.Now()); known && d < 10*time.Second {
 		delay = fmt.Sprintf("%.1fs", d.Seconds())
@@ -152,11 +152,11 @@ func printFindings(out terminal.Output, findings []overview.Finding) {
 }
 
 // printObjects lists, for each GitTarget, the objects that are refused, skipped or diverged, and the held deletes.
-func printObjects(out terminal.Output, targets []overview.Target) {
+func printObjects(out terminal.Output, targets []overview.TargetSummary) {
 	for _, t := range targets {
 		lists := []struct {
 			title   string
-			objects overview.Objects
+			objects overview.ObjectSample
 		}{{"Refused", t.Refused}, {"Skipped", t.Skipped}, {"Diverged", t.Diverged}, {"Held", t.Held}}
 		for _, list := range lists {
 			if list.objects.Count > 0 {

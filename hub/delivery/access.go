@@ -106,7 +106,7 @@ func (a *ClusterAccess) authorize(ctx context.Context, namespace, account string
 	if err != nil {
 		return err
 	}
-	writer, err := policy.AdmitWriter(provider, tenant, policies...)
+	writer, err := policy.AdmitDelivery(provider, tenant, policies...)
 	if err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (a *ClusterAccess) Reach(provider *v1alpha1.ClusterProvider) (ClusterConnec
 	// The Fleet can still hold a cluster whose provider has just been suspended or moved to another shard.
 	cluster, engaged := a.Fleet.Get(provider.Name)
 	if engaged && provider.Spec.Approved() && !provider.Spec.Suspend && shard.Wanted(provider) == a.Shard {
-		if state := cluster.State(); state.Is(provider.Status.ClusterID) && state.Err == nil {
+		if state := cluster.State(); state.AnsweredAs(provider.Status.ClusterID) && state.Err == nil {
 			destination := release.Destination{Cluster: cluster, ClusterID: provider.Status.ClusterID}
 			return ClusterConnection{Destination: destination, KubeVersion: state.Version}, nil
 		}

@@ -47,7 +47,7 @@ func (b *Blocker) Message() string {
 }
 
 // SetStatus gives the blocked object its conditions, and returns the result of the reconcile.
-func (b *Blocker) SetStatus(object status.Object) reconcile.Result {
+func (b *Blocker) SetStatus(object status.Conditioned) reconcile.Result {
 	if b.Problem == nil {
 		return reconcile.Wait(object, b.Waiting)
 	}
@@ -98,7 +98,7 @@ var stallingReasons = []string{
 
 // SetProblem sets Ready to False. The problem's reason decides whether the object is also Stalled, Reconciling or,
 // when it is suspended, neither.
-func SetProblem(object status.Object, p *problem.Problem) {
+func SetProblem(object status.Conditioned, p *problem.Problem) {
 	switch {
 	case p.Reason == meta.SuspendedReason:
 		status.Suspended(object)

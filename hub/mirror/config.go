@@ -39,7 +39,7 @@ type SourceConfig struct {
 	// Audit finds the author of a change in the cluster's audit events. It is nil if attribution is off.
 	Audit *attribution.AuditRoute
 	// AuthorKeys say where an audit event has the author's name and email address.
-	AuthorKeys attribution.Keys
+	AuthorKeys attribution.ExtraKeys
 }
 
 // DestinationConfig says where and how a target writes.
@@ -53,10 +53,10 @@ type DestinationConfig struct {
 
 	// A commit window closes when it has had no change for CommitWindow, and at the latest MaxDelay after it opened.
 	CommitWindow, MaxDelay time.Duration
-	Committer              git.Person
+	Committer              git.CommitIdentity
 	Messages               *commitmsg.Templates
 
-	Format    *folder.Style
+	Format    *folder.DocumentFormat
 	Placement v1alpha1.Placement
 	GitEdits  v1alpha1.GitEditsMode
 	// HasPushed says that the target has written to the folder before.
@@ -108,6 +108,6 @@ func deniedBy(view policy.View) func(queuedChange) bool {
 		if route.Selects(c.Object) != 0 {
 			return false
 		}
-		return c.Operation != spoke.Delete || !route.Tracks(c.Object).Has(spoke.Delete)
+		return c.Operation != spoke.Delete || !route.OperationsIfDeselected(c.Object).Has(spoke.Delete)
 	}
 }

@@ -19,7 +19,7 @@ func TestCompareConfigs(t *testing.T) {
 	}{
 		"a first push changes nothing":       {func(c *Config) { c.HasPushed = true }, configEffects{}},
 		"a new prune mode voids the plan":    {func(c *Config) { c.Prune = v1alpha1.PruneAlways }, configEffects{replan: true}},
-		"new recipients void the plan":       {func(c *Config) { c.Format = &folder.Style{} }, configEffects{replan: true}},
+		"new recipients void the plan":       {func(c *Config) { c.Format = &folder.DocumentFormat{} }, configEffects{replan: true}},
 		"reverting edits voids the plan":     {func(c *Config) { c.GitEdits = v1alpha1.GitEditsRevert }, configEffects{replan: true}},
 		"a new connection needs a resync":    {func(c *Config) { c.Cluster = &spoke.Cluster{} }, configEffects{resync: true}},
 		"an approval needs a resync":         {func(c *Config) { c.ApprovedPrune = "token" }, configEffects{resync: true}},

@@ -14,20 +14,20 @@ import (
 // Only the cluster can convert an object, and the branch's worker must not wait for a cluster. So a plan leaves such a
 // change out, target.runConversions reads the object in the document's version, and the change is then planned again.
 type conversionSet struct {
-	byItem map[*folder.Item]pendingConversion
+	byItem map[*folder.LiveObject]pendingConversion
 	// origins has the origin of each object's events that were left out of a plan and have not been queued again.
 	origins map[manifest.Identity]changeOrigin
 }
 
 // pendingConversion is an object that has to be read in the API version of its document.
 type pendingConversion struct {
-	folder.Request
+	folder.ConversionRequest
 	// event is the change that is queued again after the conversion. It is nil if a resync has asked for the conversion.
 	event *queuedChange
 }
 
 func newConversionSet() conversionSet {
-	return conversionSet{byItem: map[*folder.Item]pendingConversion{}, origins: map[manifest.Identity]changeOrigin{}}
+	return conversionSet{byItem: map[*folder.LiveObject]pendingConversion{}, origins: map[manifest.Identity]changeOrigin{}}
 }
 
 // recordWindows adds the conversions that the windows of a pushed plan have asked for.
@@ -40,23 +40,23 @@ func (cs *conversionSet) recordWindows(result *pushPlan) {
 				}
 			}
 		}
-		cs.add(result.windowOutcomes[i].Requests, window.changes)
+		cs.add(result.windowOutcomes[i].ConversionRequests, window.changes)
 	}
 }
 
 // add records the conversions that a plan has asked for. events are the changes of the window that was planned,
 // and there are none for a resync.
-func (cs *conversionSet) add(requests []folder.Request, events []queuedChange) {
+func (cs *conversionSet) add(requests []folder.ConversionRequest, events []queuedChange) {
 	if len(requests) == 0 {
 		return
 	}
 	for _, request := range requests {
-		c := cs.byItem[request.Item]
-		c.Request = request
-		cs.byItem[request.Item] = c
+		c := cs.byItem[request.LiveObject]
+		c.ConversionRequest = request
+		cs.byItem[request.LiveObject] = c
 	}
 	for _, event := range events {
-		c, requested := cs.byItem[event.Item]
+		c, requested := cs.byItem[event.LiveObject]
 		if !requested {
 			continue
 		}
@@ -67,14 +67,14 @@ func (cs *conversionSet) add(requests []folder.Request, events []queuedChange) {
 		}
 		cs.origins[event.Identity()] = event.changeOrigin
 		c.event = &event
-		cs.byItem[event.Item] = c
+		cs.byItem[event.LiveObject] = c
 	}
 }
 
 // forgetOrigin records that no event of an object is left out any more.
 func (cs *conversionSet) forgetOrigin(id manifest.Identity) { delete(cs.origins, id) }
 
-func (cs *conversionSet) remove(item *folder.Item) { delete(cs.byItem, item) }
+func (cs *conversionSet) remove(item *folder.LiveObject) { delete(cs.byItem, item) }
 
 // list returns a copy of the pending conversions.
 func (cs *conversionSet) list() []pendingConversion { return slices.Collect(maps.Values(cs.byItem)) }

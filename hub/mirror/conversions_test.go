@@ -23,7 +23,7 @@ func TestTheAuthorOfAChangeThatWasConvertedAfterAnother(t *testing.T) {
 		leaveOut := func(origin changeOrigin) queuedChange {
 			event := changeOf(spoke.Update, "a", "x")
 			event.changeOrigin = origin
-			conversions.add([]folder.Request{{Change: event.Change, APIVersion: "v2"}}, []queuedChange{event})
+			conversions.add([]folder.ConversionRequest{{Change: event.Change, APIVersion: "v2"}}, []queuedChange{event})
 			return event
 		}
 		first := leaveOut(alice)
@@ -31,6 +31,6 @@ func TestTheAuthorOfAChangeThatWasConvertedAfterAnother(t *testing.T) {
 			conversions.forgetOrigin(first.Identity())
 		}
 		second := leaveOut(c.second)
-		require.Equal(t, c.want, conversions.byItem[second.Item].event.changeOrigin, why)
+		require.Equal(t, c.want, conversions.byItem[second.LiveObject].event.changeOrigin, why)
 	}
 }

@@ -23,13 +23,13 @@ const (
 )
 
 // decideEvent says what to do about a watch event. previous is the object's earlier state, or nil if none was known.
-func decideEvent(event folder.Change, previous *folder.Item, route *policy.Route, remote *remoteState) eventAction {
+func decideEvent(event folder.Change, previous *folder.LiveObject, route *policy.Route, remote *remoteState) eventAction {
 	isDelete := event.Operation == spoke.Delete
 	isUpdate := event.Operation == spoke.Update
-	selected := isSelected(event.Item)
+	selected := isSelected(event.LiveObject)
 	wasSelected := previous != nil && isSelected(previous)
 
-	if isDelete && remote.retained.Has(event.Identity()) && route.Tracks(event.Object).Has(spoke.Delete) {
+	if isDelete && remote.retained.Has(event.Identity()) && route.OperationsIfDeselected(event.Object).Has(spoke.Delete) {
 		// The document stayed in Git when the rules stopped selecting the object, and now the object is really gone.
 		return commitEvent
 	}
@@ -44,7 +44,7 @@ func decideEvent(event folder.Change, previous *folder.Item, route *policy.Route
 	// An update that makes an object match a rule's selector counts as a create.
 	mirrored := event.Operations.Has(event.Operation) || isUpdate && !wasSelected && event.Operations.Has(spoke.Create)
 	switch {
-	case mirrored && (isDelete || event.Writable()):
+	case mirrored && (isDelete || event.HasManifest()):
 		return commitEvent
 	case mirrored:
 		// Only the object's name is known, because the object is sensitive and the target has no encryption key.
@@ -58,4 +58,4 @@ func decideEvent(event folder.Change, previous *folder.Item, route *policy.Route
 }
 
 // isSelected reports whether any rule selects an item.
-func isSelected(item *folder.Item) bool { return item.Operations != 0 }
+func isSelected(item *folder.LiveObject) bool { return item.Operations != 0 }

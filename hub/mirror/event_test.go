@@ -14,7 +14,7 @@ import (
 func TestDecideEvent(t *testing.T) {
 	const all = policy.AllOperations
 	createOnly := viewOf(v1alpha1.Operation(spoke.Create)).Route(configMaps).Selects(configMap("a", ""))
-	state := func(value string, operations policy.Operations) *folder.Item {
+	state := func(value string, operations policy.Operations) *folder.LiveObject {
 		item := itemOf("a", value)
 		item.Operations = operations
 		return item
@@ -23,8 +23,8 @@ func TestDecideEvent(t *testing.T) {
 	nameOnly.Object.YAML = nil
 
 	for why, c := range map[string]struct {
-		operation         spoke.Operation
-		previous, item    *folder.Item
+		operation         spoke.WatchOperation
+		previous, item    *folder.LiveObject
 		retained, skipped bool
 		want              eventAction
 	}{
@@ -57,6 +57,6 @@ func TestDecideEvent(t *testing.T) {
 			remote.skipped.Insert(c.item.Identity())
 		}
 		route := viewOf().Route(configMaps)
-		require.Equal(t, c.want, decideEvent(folder.Change{Item: c.item, Operation: c.operation}, c.previous, &route, &remote), why)
+		require.Equal(t, c.want, decideEvent(folder.Change{LiveObject: c.item, Operation: c.operation}, c.previous, &route, &remote), why)
 	}
 }

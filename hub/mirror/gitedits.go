@@ -64,7 +64,7 @@ type folderFacts struct {
 }
 
 // decide says what a resync does about a difference, as far as that can be said without the branch's history.
-func (g *gitEditTracker) decide(d folder.Difference, facts folderFacts) editDecision {
+func (g *gitEditTracker) decide(d folder.ResyncChange, facts folderFacts) editDecision {
 	switch verdict := g.verdicts[d.Identity()]; {
 	case verdict.object != nil:
 		// An edit is kept only for as long as the object stays as it was.
@@ -87,7 +87,7 @@ func (g *gitEditTracker) decide(d folder.Difference, facts folderFacts) editDeci
 	default:
 		// An adopted document is kept, unless its object has changed during a gap that began after the adoption.
 		gap := facts.unobservedSince
-		return keepIf(gap.Before(g.started) || d.Object.Changed.Before(gap.Truncate(time.Second)))
+		return keepIf(gap.Before(g.started) || d.Object.ChangedAt.Before(gap.Truncate(time.Second)))
 	}
 }
 
@@ -183,7 +183,7 @@ func (p *commitPlanner) dropOverriddenChanges(changes []queuedChange) ([]folder.
 }
 
 // keptEdits returns the objects among a resync's findings whose documents stay as someone has left them in Git.
-func (p *commitPlanner) keptEdits(findings folder.Findings) (sets.Set[manifest.Identity], error) {
+func (p *commitPlanner) keptEdits(findings folder.ResyncPlan) (sets.Set[manifest.Identity], error) {
 	g := p.edits
 	kept := sets.New[manifest.Identity]()
 	if !p.keepsEdits() {
@@ -193,15 +193,15 @@ func (p *commitPlanner) keptEdits(findings folder.Findings) (sets.Set[manifest.I
 	// searched has the objects that need the history, each with the time after which a commit counts as an edit.
 	searched := map[manifest.Identity]time.Time{}
 	facts := folderFacts{hasMarker: p.marker.Exists(), hasPushed: p.config.HasPushed}
-	for _, d := range findings.Differences {
+	for _, d := range findings.Changes {
 		facts.unobservedSince = p.resync.lists[d.Type.GroupResource()].unobservedSince
 		if decision := g.decide(d, facts); decision == keepDocument {
 			kept.Insert(d.Identity())
 		} else if decision == searchHistory {
-			searched[d.Identity()] = d.Object.Changed
+			searched[d.Identity()] = d.Object.ChangedAt
 		}
 	}
-	for _, c := range findings.Inferred {
+	for _, c := range findings.InferredDeletes {
 		if verdict := g.verdicts[c.Identity()]; verdict.keep && verdict.object == nil {
 			kept.Insert(c.Identity())
 		} else if facts.hasMarker && !g.adopting {
@@ -220,12 +220,12 @@ func (p *commitPlanner) keptEdits(findings folder.Findings) (sets.Set[manifest.I
 	for id, verdict := range before {
 		mayBeApplying := time.Since(verdict.noticedAt) < applyLag
 		awaitsObject := verdict.object == nil && verdict.keep && p.index.Describes(id)
-		if kept.Has(id) || p.resync.Busy.Has(id) || mayBeApplying || awaitsObject {
+		if kept.Has(id) || p.resync.Queued.Has(id) || mayBeApplying || awaitsObject {
 			g.verdicts[id] = verdict
 		}
 	}
 	// Remember the new verdicts, so that the next resync does not search the history for the same differences.
-	for _, d := range findings.Differences {
+	for _, d := range findings.Changes {
 		id := d.Identity()
 		if _, wasSearched := searched[id]; wasSearched || kept.Has(id) {
 			g.verdicts[id] = editVerdict{object: d.Object, keep: kept.Has(id), noticedAt: before[id].noticedAt}

@@ -19,7 +19,7 @@ import (
 // commits. It returns false if the branch was rewound. It also returns false if a new commit is for this same target:
 // another replica can push such a commit just before it hands the target over.
 func (p *commitPlanner) onlyOthersCommitted() (bool, error) {
-	if grown, err := p.push.Follows(p.edits.lastCommit); err != nil || !grown {
+	if grown, err := p.push.DescendsFrom(p.edits.lastCommit); err != nil || !grown {
 		return false, err
 	}
 	ownTrailer := "\nTideway-Target: " + p.config.Name.String() + "\n"
@@ -53,8 +53,8 @@ func (p *commitPlanner) editedAfter(after map[manifest.Identity]time.Time) (sets
 	}
 
 	undecided := maps.Clone(after)
-	repo := p.push.Tip()
-	_, err = p.index.Move(repo)
+	repo := p.push.BaseDir()
+	_, err = p.index.Update(repo)
 	for _, commit := range commits {
 		if err != nil || len(undecided) == 0 {
 			break
@@ -65,7 +65,7 @@ func (p *commitPlanner) editedAfter(after map[manifest.Identity]time.Time) (sets
 			break
 		}
 		var touched []manifest.Identity
-		touched, err = p.index.Move(repo)
+		touched, err = p.index.Update(repo)
 		for _, id := range objectsDescribedBy(touched, undecided) {
 			if !commitmsg.IsOurs(commit.Message) && commit.Time.After(undecided[id]) {
 				edited.Insert(id)
@@ -83,8 +83,8 @@ func (p *commitPlanner) editedAfter(after map[manifest.Identity]time.Time) (sets
 
 // commitsBackToOldestEdit returns the branch's commits after a time, newest first.
 // The list ends with the oldest of those commits that Tideway has not made, and is empty if Tideway has made them all.
-func commitsBackToOldestEdit(push *git.Draft, after time.Time) ([]git.Past, error) {
-	var commits []git.Past
+func commitsBackToOldestEdit(push *git.PendingPush, after time.Time) ([]git.PastCommit, error) {
+	var commits []git.PastCommit
 	end := 0
 	for commit, err := range push.History() {
 		if err != nil {
@@ -112,12 +112,12 @@ func objectsDescribedBy(documents []manifest.Identity, objects map[manifest.Iden
 				found.Insert(candidate)
 			}
 		}
-		if document.Namespace != "" && !document.IsPattern() {
+		if document.Namespace != "" && !document.HasVariable() {
 			continue
 		}
 		// A document without a namespace, or with a pattern for a name, may describe many objects.
 		for object := range objects {
-			if document.Covers(object) {
+			if document.MayDescribe(object) {
 				found.Insert(object)
 			}
 		}

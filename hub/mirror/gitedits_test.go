@@ -38,12 +38,12 @@ func TestWhetherAResyncKeepsADocumentThatDiffers(t *testing.T) {
 		"an adopted object has changed in a gap":      {adopting: true, facts: gap, changedAt: at(21), want: overwriteDocument},
 		"an adopted object is older than the gap":     {adopting: true, facts: gap, changedAt: at(5), want: keepDocument},
 	} {
-		d := folder.Difference{Change: changeOf(spoke.Update, "a", "live").Change, HandWritten: c.handWritten}
+		d := folder.ResyncChange{Change: changeOf(spoke.Update, "a", "live").Change, HandWritten: c.handWritten}
 		if c.noDocument {
 			d.Operation = spoke.Create
 		}
 		d.SeenAt = c.seenAt
-		d.Object.Changed = c.changedAt
+		d.Object.ChangedAt = c.changedAt
 		tracker := gitEditTracker{started: at(10), adopting: c.adopting, verdicts: map[manifest.Identity]editVerdict{d.Identity(): c.verdict}}
 		require.Equal(t, c.want, tracker.decide(d, c.facts), why)
 	}

@@ -43,12 +43,12 @@ func configMap(name, value string) *spoke.Object {
 	return &spoke.Object{Namespace: "shop", Name: name, UID: types.UID(name), ResourceVersion: value, YAML: []byte(text)}
 }
 
-func itemOf(name, value string) *folder.Item {
-	return &folder.Item{Type: &configMaps, Object: configMap(name, value), Operations: policy.AllOperations}
+func itemOf(name, value string) *folder.LiveObject {
+	return &folder.LiveObject{Type: &configMaps, Object: configMap(name, value), Operations: policy.AllOperations}
 }
 
-func changeOf(operation spoke.Operation, name, value string) queuedChange {
-	return queuedChange{Change: folder.Change{Item: itemOf(name, value), Operation: operation}}
+func changeOf(operation spoke.WatchOperation, name, value string) queuedChange {
+	return queuedChange{Change: folder.Change{LiveObject: itemOf(name, value), Operation: operation}}
 }
 
 // testMirror is a real target and its writer, without a cluster and without a Git host. The test delivers the watch events
@@ -60,7 +60,7 @@ type testMirror struct {
 	handler watchHandler
 	writer  *branchWriter
 	// branch collects the commits of all pushes.
-	branch *git.Draft
+	branch *git.PendingPush
 }
 
 // newTestMirror returns a mirror that has pushed a first snapshot with the ConfigMap "a".
@@ -68,12 +68,12 @@ func newTestMirror(t *testing.T) *testMirror {
 	t.Helper()
 	messages, err := commitmsg.Parse(v1alpha1.MessageTemplates{})
 	require.NoError(t, err)
-	m := &testMirror{t: t, branch: git.NewDraft(), config: Config{
+	m := &testMirror{t: t, branch: git.NewPendingPush(), config: Config{
 		Name:         types.NamespacedName{Namespace: "team", Name: "main"},
 		SourceConfig: SourceConfig{ClusterName: "east", ClusterID: "id", Cluster: &spoke.Cluster{}, View: viewOf()},
 		DestinationConfig: DestinationConfig{
-			Path: "east", CommitWindow: 5 * time.Second, MaxDelay: time.Minute, Format: &folder.Style{}, Messages: messages,
-			Committer: git.Person{Name: "Tideway", Email: "tideway@example.com"}, Prune: v1alpha1.PruneOnEvent,
+			Path: "east", CommitWindow: 5 * time.Second, MaxDelay: time.Minute, Format: &folder.DocumentFormat{}, Messages: messages,
+			Committer: git.CommitIdentity{Name: "Tideway", Email: "tideway@example.com"}, Prune: v1alpha1.PruneOnEvent,
 		},
 	}}
 	m.target = newTarget(m.config, nil, newMetrics(), func() {})
@@ -90,7 +90,7 @@ func (m *testMirror) reconfigure(edit func(*Config)) {
 	m.config.Routes = m.config.View.Routes(&spoke.Catalog{Types: []spoke.Type{configMaps}})
 	s := m.target.lock()
 	defer m.target.unlock()
-	watches, _ := s.reconfigure(m.config, func() *git.Seat { return nil }, time.Now())
+	watches, _ := s.reconfigure(m.config, func() *git.Registration { return nil }, time.Now())
 	if len(watches) > 0 {
 		m.handler = watchHandler{target: m.target, watch: watches[0]}
 	}

@@ -18,22 +18,22 @@ type commitDescription struct {
 	text     string
 	trailers commitmsg.Trailers
 	// author is zero if the committer is also the author.
-	author git.Person
+	author git.CommitIdentity
 }
 
 // describeWindow describes the commit that makes a window's edits. The text is the CommitRequest's message if there is
 // one, and otherwise comes from one of the GitProvider's templates.
 func describeWindow(config *Config, window closedWindow, edits []folder.Edit) commitDescription {
 	d := commitDescription{
-		author:   git.Person{Name: window.author.Name, Email: window.author.Email},
+		author:   git.CommitIdentity{Name: window.author.Name, Email: window.author.Email},
 		trailers: commitmsg.Trailers{User: window.author.Username, Impersonator: window.author.Impersonator},
 	}
-	written := sets.New[*folder.Item]()
+	written := sets.New[*folder.LiveObject]()
 	for _, edit := range edits {
-		written.Insert(edit.Item)
+		written.Insert(edit.LiveObject)
 	}
 	for _, change := range window.changes {
-		if written.Has(change.Item) {
+		if written.Has(change.LiveObject) {
 			d.trailers.FieldManagers = joinFieldManagers(d.trailers.FieldManagers, change.fieldManagers)
 		}
 	}
@@ -57,7 +57,7 @@ func describeWindow(config *Config, window closedWindow, edits []folder.Edit) co
 
 // describeSnapshot describes the commit in which a resync makes count edits to the documents of one type.
 func describeSnapshot(config *Config, t spoke.Type, list listInfo, count int) commitDescription {
-	text := config.Messages.Reconcile.Render(commitmsg.Reconcile{
+	text := config.Messages.Reconcile.Render(commitmsg.ReconcileData{
 		Source: sourceData(config), Count: count, Revision: phrase.Line(list.revision),
 		Group: t.Group, Version: t.Version, Resource: t.Resource, APIVersion: t.APIVersion(),
 	})
@@ -65,17 +65,17 @@ func describeSnapshot(config *Config, t spoke.Type, list listInfo, count int) co
 }
 
 // eventData returns the values for the template of a commit with a single event.
-func eventData(config *Config, edit folder.Edit, username string) commitmsg.Event {
+func eventData(config *Config, edit folder.Edit, username string) commitmsg.EventData {
 	r := resourceData(edit)
-	return commitmsg.Event{
+	return commitmsg.EventData{
 		Source: sourceData(config), Username: username, Operation: string(edit.Operation), APIVersion: edit.Type.APIVersion(),
 		Group: r.Group, Version: r.Version, Resource: r.Resource, Namespace: r.Namespace, Name: r.Name,
 	}
 }
 
 // groupData returns the values for the template of a commit with a whole window.
-func groupData(config *Config, edits []folder.Edit, username string) commitmsg.Group {
-	group := commitmsg.Group{Source: sourceData(config), Author: username, Count: len(edits), Operations: map[string]int{}}
+func groupData(config *Config, edits []folder.Edit, username string) commitmsg.GroupData {
+	group := commitmsg.GroupData{Source: sourceData(config), Author: username, Count: len(edits), Operations: map[string]int{}}
 	for _, edit := range edits {
 		group.Operations[string(edit.Operation)]++
 		group.Resources = append(group.Resources, resourceData(edit))

@@ -16,7 +16,7 @@ const DrainTimeout = 20 * time.Second
 
 // Mirrors runs the mirrors of all GitTargets of one shard.
 type Mirrors struct {
-	pool    *git.Pool
+	pool    *git.WorkerPool
 	notify  func(types.NamespacedName)
 	metrics *metrics
 
@@ -26,7 +26,7 @@ type Mirrors struct {
 
 // New returns Mirrors that push through pool.
 // They call notify, which must not block, when a target's Status or the outcome of one of its requests has changed.
-func New(pool *git.Pool, notify func(target types.NamespacedName)) *Mirrors {
+func New(pool *git.WorkerPool, notify func(target types.NamespacedName)) *Mirrors {
 	return &Mirrors{pool: pool, notify: notify, metrics: newMetrics(), targets: map[types.NamespacedName]*target{}}
 }
 

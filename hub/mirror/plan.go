@@ -32,7 +32,7 @@ type planInput struct {
 
 // resyncInput is the copy of the cluster that a resync compares the folder with.
 type resyncInput struct {
-	folder.Inventory
+	folder.ClusterSnapshot
 	// number and listedObjects are resyncTracker.requested and resyncTracker.listedObjects at the time of the copy.
 	number        uint64
 	listedObjects int
@@ -55,19 +55,19 @@ type pushPlan struct {
 	commits   []plannedCommit
 	// head is the tip of the branch after the commits, and folderTree is the folder's tree at that tip.
 	head, folderTree git.ID
-	problems         []document.Problem
+	problems         []document.FileProblem
 
 	// windowOutcomes has one entry for each of the windows, in the same order.
-	windowOutcomes []folder.Outcome
+	windowOutcomes []folder.EditPlan
 	// requestCommits has the commit of each CommitRequest for which a commit was made, or was found in the history.
 	requestCommits map[*trackedRequest]git.ID
 
 	// findings is the resync's comparison, and resyncOutcomes is what came of writing the differences, type by type.
-	findings       folder.Findings
-	resyncOutcomes []folder.Outcome
+	findings       folder.ResyncPlan
+	resyncOutcomes []folder.EditPlan
 	// diverged has the objects for which the resync has kept someone's edit in Git.
 	diverged []manifest.Identity
-	hold     folder.Hold
+	hold     folder.PendingPrune
 	// needsResync is true if the plan has left out a change, which only a resync can write or count.
 	needsResync bool
 
@@ -76,7 +76,7 @@ type pushPlan struct {
 	postponed map[manifest.Identity]uint64
 	// plannedVersions has the last version that was planned for each document. The keys have no Version.
 	// The map is filled only while the host refuses some change.
-	plannedVersions map[git.Change]string
+	plannedVersions map[git.ChangeKey]string
 }
 
 // plannedCommit is what the status and the metrics need to know of a commit.
@@ -94,15 +94,15 @@ func (r *pushPlan) includes(c queuedChange) bool {
 }
 
 // allResyncOutcomes returns the outcomes of writing the resync's differences, and then the outcome of the comparison itself.
-func (r *pushPlan) allResyncOutcomes() []folder.Outcome {
-	return append(slices.Clone(r.resyncOutcomes), r.findings.Outcome)
+func (r *pushPlan) allResyncOutcomes() []folder.EditPlan {
+	return append(slices.Clone(r.resyncOutcomes), r.findings.EditPlan)
 }
 
 // dropResync frees the resync and the contents of the files, which may be as large as the folder.
 // If the plan turns out to have been pushed, a new resync takes the place of the dropped one.
 func (r *pushPlan) dropResync() {
 	r.resync = nil
-	r.findings = folder.Findings{}
+	r.findings = folder.ResyncPlan{}
 	r.resyncOutcomes = nil
 	r.needsResync = true
 	for i := range r.windowOutcomes {
@@ -146,7 +146,7 @@ func (r *pushPlan) requestOutcome(index int) RequestOutcome {
 		return RequestOutcome{}
 	case len(planned.Refused) > 0:
 		return RequestOutcome{Reason: v1alpha1.FinalizeFailedReason, Message: "the changes were refused: " + planned.Refused[0].Cause.Message}
-	case len(planned.Requests) > 0:
+	case len(planned.ConversionRequests) > 0:
 		return RequestOutcome{
 			Reason:  v1alpha1.FinalizeFailedReason,
 			Message: "the documents in Git are in another API version, so the changes follow in a separate commit without this message",

@@ -22,12 +22,12 @@ import (
 // each type in which the resync finds differences. A commitPlanner is used for a single plan.
 type commitPlanner struct {
 	planInput
-	push     *git.Draft
+	push     *git.PendingPush
 	index    *folder.Index
-	live     folder.Live
+	live     folder.LiveLookup
 	edits    *gitEditTracker
 	marker   folder.Marker
-	refusals map[git.Change]hostRefusal
+	refusals map[git.ChangeKey]hostRefusal
 	// usedApproval is the token of the held deletes that this plan makes, until a commit has recorded the token in the marker.
 	usedApproval string
 	result       pushPlan
@@ -36,7 +36,7 @@ type commitPlanner struct {
 func (p *commitPlanner) plan() (*pushPlan, error) {
 	p.result.plannedAt = time.Now()
 	p.result.postponed = map[manifest.Identity]uint64{}
-	p.result.plannedVersions = map[git.Change]string{}
+	p.result.plannedVersions = map[git.ChangeKey]string{}
 	p.result.requestCommits = map[*trackedRequest]git.ID{}
 
 	if err := p.findRequestCommits(); err != nil {
@@ -74,12 +74,12 @@ func (p *commitPlanner) currentFolder() (folder.Folder, error) {
 	if err != nil {
 		return folder.Folder{}, err
 	}
-	if _, err := p.index.Move(repo); err != nil {
+	if _, err := p.index.Update(repo); err != nil {
 		return folder.Folder{}, err
 	}
 	return folder.Folder{
 		Repo: repo, Index: p.index, Live: p.live,
-		Style: p.config.Format, Placement: p.config.Placement, Prune: p.config.Prune,
+		Format: p.config.Format, Placement: p.config.Placement, Prune: p.config.Prune,
 	}, nil
 }
 
@@ -118,7 +118,7 @@ func (p *commitPlanner) findRequestCommits() error {
 func (p *commitPlanner) planWindow(window closedWindow) error {
 	if _, committed := p.result.requestCommits[window.request]; committed {
 		// The window's commit is on the branch already. A resync writes whatever that commit has left out.
-		p.result.windowOutcomes = append(p.result.windowOutcomes, folder.Outcome{})
+		p.result.windowOutcomes = append(p.result.windowOutcomes, folder.EditPlan{})
 		p.result.needsResync = true
 		return nil
 	}
@@ -190,7 +190,7 @@ func (p *commitPlanner) resyncChanges() ([]folder.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	findings, err := folder.Survey(f, p.resync.Inventory)
+	findings, err := folder.PlanResync(f, p.resync.ClusterSnapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -199,7 +199,7 @@ func (p *commitPlanner) resyncChanges() ([]folder.Change, error) {
 		return nil, err
 	}
 	var changes []folder.Change
-	for _, d := range findings.Differences {
+	for _, d := range findings.Changes {
 		if !kept.Has(d.Identity()) {
 			changes = append(changes, d.Change)
 		} else if d.Cosmetic {
@@ -208,43 +208,43 @@ func (p *commitPlanner) resyncChanges() ([]folder.Change, error) {
 		}
 	}
 	for _, item := range p.resync.Deleted {
-		changes = append(changes, folder.Change{Item: item, Operation: spoke.Delete})
+		changes = append(changes, folder.Change{LiveObject: item, Operation: spoke.Delete})
 	}
-	findings.Inferred = slices.DeleteFunc(findings.Inferred, func(c folder.Change) bool { return kept.Has(c.Identity()) })
+	findings.InferredDeletes = slices.DeleteFunc(findings.InferredDeletes, func(c folder.Change) bool { return kept.Has(c.Identity()) })
 
-	switch hold := folder.HoldOn(findings, p.marker, p.owner(), p.wasHeld); hold.Token {
+	switch hold := folder.CheckPrune(findings, p.marker, p.owner(), p.wasHeld); hold.Token {
 	case "":
-		changes = append(changes, findings.Inferred...)
+		changes = append(changes, findings.InferredDeletes...)
 	case p.config.ApprovedPrune:
-		changes = append(changes, findings.Inferred...)
+		changes = append(changes, findings.InferredDeletes...)
 		p.usedApproval = hold.Token
 	default:
 		p.result.hold = hold
 	}
 	p.result.findings = findings
 	p.result.diverged = kept.UnsortedList()
-	p.allFilesAccounted = !findings.Unknown && len(findings.Retained) == 0 && p.result.hold.Token == ""
+	p.allFilesAccounted = !findings.Incomplete && len(findings.Retained) == 0 && p.result.hold.Token == ""
 	return changes, nil
 }
 
 // planAllowed plans the edits for the changes that may go into this push. It leaves out the changes that the host has
 // refused. It also postpones the changes that the worker excludes while it searches for a change that the host refuses.
 // Once an object is postponed, so are its later changes. firstEvent is the number of the first event among the changes.
-func (p *commitPlanner) planAllowed(changes []folder.Change, firstEvent uint64) (folder.Outcome, error) {
+func (p *commitPlanner) planAllowed(changes []folder.Change, firstEvent uint64) (folder.EditPlan, error) {
 	f, err := p.currentFolder()
 	if err != nil {
-		return folder.Outcome{}, err
+		return folder.EditPlan{}, err
 	}
 	outcome, err := folder.Plan(f, changes)
 	if err != nil {
-		return folder.Outcome{}, err
+		return folder.EditPlan{}, err
 	}
 
 	var refused []folder.Refusal
-	excluded := sets.New[*folder.Item]()
+	excluded := sets.New[*folder.LiveObject]()
 	for _, edit := range outcome.Edits {
 		id := edit.Identity()
-		change := git.Change{Path: edit.Path, Part: id.Group + " " + id.String()}
+		change := git.ChangeKey{Path: edit.Path, Part: id.Group + " " + id.String()}
 		if len(p.refusals) > 0 {
 			p.result.plannedVersions[change] = edit.Version
 		}
@@ -254,17 +254,17 @@ func (p *commitPlanner) planAllowed(changes []folder.Change, firstEvent uint64) 
 		if refusedBefore && !refusal.expired(p.result.plannedAt) {
 			cause := problem.New(v1alpha1.ObjectsRefusedReason, "%s", refusal.message)
 			refused = append(refused, folder.Refusal{Change: edit.Change, Cause: cause})
-			excluded.Insert(edit.Item)
+			excluded.Insert(edit.LiveObject)
 			continue
 		}
 		if _, postponed := p.result.postponed[id]; postponed {
-			excluded.Insert(edit.Item)
+			excluded.Insert(edit.LiveObject)
 			continue
 		}
-		admitted := p.push.Admit(change, refusedBefore)
+		admitted := p.push.Include(change, refusedBefore)
 		if !admitted {
 			p.result.postponed[id] = firstEvent
-			excluded.Insert(edit.Item)
+			excluded.Insert(edit.LiveObject)
 		}
 	}
 	if len(excluded) == 0 {
@@ -272,7 +272,7 @@ func (p *commitPlanner) planAllowed(changes []folder.Change, firstEvent uint64) 
 	}
 
 	// Several edits can share a file, so the remaining changes have to be planned again without the excluded changes.
-	remaining := slices.DeleteFunc(slices.Clone(changes), func(c folder.Change) bool { return excluded.Has(c.Item) })
+	remaining := slices.DeleteFunc(slices.Clone(changes), func(c folder.Change) bool { return excluded.Has(c.LiveObject) })
 	outcome, err = folder.Plan(f, remaining)
 	outcome.Refused = append(outcome.Refused, refused...)
 	return outcome, err
@@ -280,7 +280,7 @@ func (p *commitPlanner) planAllowed(changes []folder.Change, firstEvent uint64) 
 
 // commit adds a commit with the outcome's files to the pending push. The commit also writes the folder's SOPS configuration
 // and its marker, where those are needed.
-func (p *commitPlanner) commit(planned plannedCommit, outcome folder.Outcome, description commitDescription, authorDate time.Time) error {
+func (p *commitPlanner) commit(planned plannedCommit, outcome folder.EditPlan, description commitDescription, authorDate time.Time) error {
 	trailers := description.trailers
 	trailers.Cluster = p.config.ClusterName
 	trailers.ClusterID = p.config.ClusterID
@@ -308,10 +308,10 @@ func (p *commitPlanner) commit(planned plannedCommit, outcome folder.Outcome, de
 
 	// A marker that names another target or cluster is what makes inferred deletes wait for an approval.
 	// So the target takes the marker over only once every file in the folder has its object on the cluster.
-	takeOver := p.marker.Owner != p.owner() && p.allFilesAccounted
+	takeOver := p.marker.MarkerOwner != p.owner() && p.allFilesAccounted
 	writeMarker := !p.marker.Exists() || p.usedApproval != "" || takeOver
 	if writeMarker {
-		marker := folder.Marker{Owner: p.owner(), ApprovedPrune: cmp.Or(p.usedApproval, p.marker.ApprovedPrune)}
+		marker := folder.Marker{MarkerOwner: p.owner(), ApprovedPrune: cmp.Or(p.usedApproval, p.marker.ApprovedPrune)}
 		commit.Edits = append(commit.Edits, marker.Edit(p.config.Path))
 		p.usedApproval = ""
 	}
@@ -334,6 +334,6 @@ func (p *commitPlanner) commit(planned plannedCommit, outcome folder.Outcome, de
 }
 
 // owner returns how the folder's marker names this target and its cluster.
-func (p *commitPlanner) owner() folder.Owner {
-	return folder.Owner{Target: p.config.Name.String(), ClusterID: p.config.ClusterID}
+func (p *commitPlanner) owner() folder.MarkerOwner {
+	return folder.MarkerOwner{Target: p.config.Name.String(), ClusterID: p.config.ClusterID}
 }

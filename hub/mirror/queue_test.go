@@ -29,10 +29,10 @@ func TestWindowDeadline(t *testing.T) {
 
 func TestTwoEventsOfOneObjectBecomeOneChange(t *testing.T) {
 	for why, c := range map[string]struct {
-		first, second spoke.Operation
+		first, second spoke.WatchOperation
 		planned       uint64
 		// want is empty if no change is left.
-		want spoke.Operation
+		want spoke.WatchOperation
 	}{
 		"an update of a new object is still a create": {first: spoke.Create, second: spoke.Update, want: spoke.Create},
 		"a delete cancels a create":                   {first: spoke.Create, second: spoke.Delete},
@@ -95,7 +95,7 @@ func TestTheQueueDropsNothing(t *testing.T) {
 			name := fmt.Sprint("object-", r.IntN(300))
 			operation := spoke.Create
 			if _, exists := cluster[name]; exists {
-				operation = []spoke.Operation{spoke.Update, spoke.Delete}[r.IntN(2)]
+				operation = []spoke.WatchOperation{spoke.Update, spoke.Delete}[r.IntN(2)]
 			}
 			cluster[name] = strconv.Itoa(step)
 			if operation == spoke.Delete {
@@ -128,7 +128,7 @@ func TestTheQueueDropsNothing(t *testing.T) {
 func TestShortLivedObjectsDoNotPileUpDuringAnOutage(t *testing.T) {
 	var q commitQueue
 	for i := range 10 * maxQueuedWindows {
-		for _, operation := range []spoke.Operation{spoke.Create, spoke.Delete} {
+		for _, operation := range []spoke.WatchOperation{spoke.Create, spoke.Delete} {
 			q.close(q.add(changeOf(operation, strconv.Itoa(i), ""), time.Time{}))
 		}
 	}

@@ -15,7 +15,7 @@ var retrySchedule = backoff.Schedule{First: 30 * time.Second, Max: time.Hour}
 // hostRefusals holds the changes that the Git host has refused, so that plans leave them out and the other changes get through.
 // A refusal is for one version of a document. A new state of the object is therefore tried at once.
 type hostRefusals struct {
-	byChange map[git.Change]hostRefusal
+	byChange map[git.ChangeKey]hostRefusal
 	// requestedAt is the value of Config.RequestedAt under which the refusals were collected.
 	requestedAt string
 }
@@ -37,9 +37,9 @@ func (r hostRefusal) expired(now time.Time) bool { return !now.Before(r.retryAt)
 
 // add records a refusal. If the host has not named the change, the cause may lie elsewhere and pass, so the retries start
 // soon. A change that the host has named is retried only after the longest pause, in case the host's rules have changed.
-func (h *hostRefusals) add(change git.Change, message string, named bool, now time.Time) {
+func (h *hostRefusals) add(change git.ChangeKey, message string, named bool, now time.Time) {
 	if h.byChange == nil {
-		h.byChange = map[git.Change]hostRefusal{}
+		h.byChange = map[git.ChangeKey]hostRefusal{}
 	}
 	before := h.byChange[change]
 	refusal := hostRefusal{message: message, named: named, attempts: before.attempts + 1, slow: named || before.slow}
@@ -61,7 +61,7 @@ func (h *hostRefusals) resetOnRequest(requestedAt string) {
 // forgetGuesses forgets the changes that the host has not named, and reports whether there were any.
 func (h *hostRefusals) forgetGuesses() bool {
 	before := len(h.byChange)
-	maps.DeleteFunc(h.byChange, func(_ git.Change, r hostRefusal) bool { return !r.named })
+	maps.DeleteFunc(h.byChange, func(_ git.ChangeKey, r hostRefusal) bool { return !r.named })
 	return len(h.byChange) < before
 }
 
@@ -71,8 +71,8 @@ func (h *hostRefusals) forgetSettled(result *pushPlan) {
 	if len(result.postponed) > 0 {
 		return
 	}
-	maps.DeleteFunc(h.byChange, func(change git.Change, refusal hostRefusal) bool {
-		version, planned := result.plannedVersions[git.Change{Path: change.Path, Part: change.Part}]
+	maps.DeleteFunc(h.byChange, func(change git.ChangeKey, refusal hostRefusal) bool {
+		version, planned := result.plannedVersions[git.ChangeKey{Path: change.Path, Part: change.Part}]
 		replaced := planned && version != change.Version
 		retried := refusal.expired(result.plannedAt) && (planned || result.resync != nil)
 		return replaced || retried

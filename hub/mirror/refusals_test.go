@@ -10,7 +10,7 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-var refusedVersion = git.Change{Path: "a.yaml", Version: "1"}
+var refusedVersion = git.ChangeKey{Path: "a.yaml", Version: "1"}
 
 func TestThePauseBeforeARefusedChangeIsTriedAgain(t *testing.T) {
 	for why, c := range map[string]struct {
@@ -33,7 +33,9 @@ func TestThePauseBeforeARefusedChangeIsTriedAgain(t *testing.T) {
 }
 
 func TestWhichPushSettlesARefusal(t *testing.T) {
-	planned := func(version string) map[git.Change]string { return map[git.Change]string{{Path: "a.yaml"}: version} }
+	planned := func(version string) map[git.ChangeKey]string {
+		return map[git.ChangeKey]string{{Path: "a.yaml"}: version}
+	}
 	withResync := planInput{resync: &resyncInput{}}
 	for why, c := range map[string]struct {
 		plan    pushPlan
@@ -57,7 +59,7 @@ func TestWhichPushSettlesARefusal(t *testing.T) {
 func TestOnlyAReconcileRequestForgetsANamedChange(t *testing.T) {
 	var refusals hostRefusals
 	refusals.add(refusedVersion, "a.yaml is not allowed", true, epoch)
-	refusals.add(git.Change{Path: "b.yaml"}, "not allowed", false, epoch)
+	refusals.add(git.ChangeKey{Path: "b.yaml"}, "not allowed", false, epoch)
 
 	require.True(t, refusals.forgetGuesses())
 	require.False(t, refusals.forgetGuesses())

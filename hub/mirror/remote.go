@@ -37,10 +37,10 @@ type remoteState struct {
 	// diverged has the objects whose documents someone has edited in Git, and which the mirror leaves as edited.
 	diverged sets.Set[manifest.Identity]
 	// problems are the files and documents in the folder that cannot be used.
-	problems []document.Problem
+	problems []document.FileProblem
 
 	// hold describes the inferred deletes that wait for a person's approval.
-	hold folder.Hold
+	hold folder.PendingPrune
 	// wasHeld is true while deletes are held. It stays true after a resync that could not tell whether the objects of
 	// the held documents exist, so that an outage of the cluster does not lift the hold.
 	wasHeld bool
@@ -55,7 +55,7 @@ type refusedChange struct {
 	v1alpha1.RefusedObject
 	// deleted is the object's last state if the change is a delete that was seen, and nil otherwise.
 	// It is kept for the next attempt, because a list could only infer the delete.
-	deleted *folder.Item
+	deleted *folder.LiveObject
 }
 
 func newRemoteState(wasHeld bool) remoteState {
@@ -103,7 +103,7 @@ func (r *remoteState) recordPush(result *pushPlan, listedSince, now time.Time) {
 
 // recordResync replaces the known differences between the folder and the cluster with those that a resync has found.
 // A refused delete that the resync could not try again is kept, if deleteStillWanted returns true for it.
-func (r *remoteState) recordResync(result *pushPlan, deleteStillWanted func(*folder.Item) bool) {
+func (r *remoteState) recordResync(result *pushPlan, deleteStillWanted func(*folder.LiveObject) bool) {
 	for _, retried := range result.resync.Deleted {
 		delete(r.refused, retried.Identity())
 	}
@@ -118,13 +118,13 @@ func (r *remoteState) recordResync(result *pushPlan, deleteStillWanted func(*fol
 	}
 
 	r.allFilesAccounted = result.allFilesAccounted
-	couldNotTell := result.findings.Unknown && len(result.findings.Inferred) == 0
+	couldNotTell := result.findings.Incomplete && len(result.findings.InferredDeletes) == 0
 	r.wasHeld = result.hold.Token != "" || r.wasHeld && couldNotTell
 	r.hold = result.hold
 }
 
 // recordOutcome records the objects that a plan has left out of Git, and those that it has brought in line as a side effect.
-func (r *remoteState) recordOutcome(outcome folder.Outcome) {
+func (r *remoteState) recordOutcome(outcome folder.EditPlan) {
 	r.retained.Insert(outcome.Retained...)
 	r.skipped.Insert(outcome.Skipped...)
 	for _, refusal := range outcome.Refused {
@@ -138,11 +138,11 @@ func (r *remoteState) recordOutcome(outcome folder.Outcome) {
 		}}
 		// A delete that was inferred from a list has no UID. The next resync infers such a delete again.
 		if refusal.Operation == spoke.Delete && refusal.Object.UID != "" {
-			refused.deleted = refusal.Item
+			refused.deleted = refusal.LiveObject
 		}
 		r.refused[refusal.Identity()] = refused
 	}
-	for _, id := range outcome.Settled {
+	for _, id := range outcome.AlsoSynced {
 		r.markInSync(id)
 	}
 }
@@ -156,8 +156,8 @@ func (r *remoteState) markInSync(id manifest.Identity) {
 }
 
 // refusedDeletes yields the last state of each object that was seen to be deleted, and whose document could not be removed.
-func (r *remoteState) refusedDeletes() iter.Seq2[manifest.Identity, *folder.Item] {
-	return func(yield func(manifest.Identity, *folder.Item) bool) {
+func (r *remoteState) refusedDeletes() iter.Seq2[manifest.Identity, *folder.LiveObject] {
+	return func(yield func(manifest.Identity, *folder.LiveObject) bool) {
 		for id, refused := range r.refused {
 			if refused.deleted != nil && !yield(id, refused.deleted) {
 				return

@@ -16,21 +16,21 @@ func TestWhenAResyncLiftsAHold(t *testing.T) {
 		plan pushPlan
 		want bool
 	}{
-		"the deletes are still held":       {pushPlan{hold: folder.Hold{Token: "token"}}, true},
-		"the cluster could not be read":    {pushPlan{findings: folder.Findings{Unknown: true}}, true},
+		"the deletes are still held":       {pushPlan{hold: folder.PendingPrune{Token: "token"}}, true},
+		"the cluster could not be read":    {pushPlan{findings: folder.ResyncPlan{Incomplete: true}}, true},
 		"the objects have come back":       {pushPlan{}, false},
-		"the approved deletes were pushed": {pushPlan{findings: folder.Findings{Unknown: true, Inferred: []folder.Change{{}}}}, false},
+		"the approved deletes were pushed": {pushPlan{findings: folder.ResyncPlan{Incomplete: true, InferredDeletes: []folder.Change{{}}}}, false},
 	} {
 		remote := newRemoteState(true)
 		c.plan.resync = &resyncInput{}
-		remote.recordResync(&c.plan, func(*folder.Item) bool { return true })
+		remote.recordResync(&c.plan, func(*folder.LiveObject) bool { return true })
 		require.Equal(t, c.want, remote.wasHeld, why)
 	}
 }
 
 func TestWhichRefusalsOutlastAResync(t *testing.T) {
 	for why, c := range map[string]struct {
-		operation                   spoke.Operation
+		operation                   spoke.WatchOperation
 		inferred, retried, unwanted bool
 		kept                        bool
 	}{
@@ -45,13 +45,13 @@ func TestWhichRefusalsOutlastAResync(t *testing.T) {
 			change.Object.UID = ""
 		}
 		remote := newRemoteState(false)
-		remote.recordOutcome(folder.Outcome{Refused: []folder.Refusal{{Change: change, Cause: problem.New(v1alpha1.ObjectsRefusedReason, "no")}}})
+		remote.recordOutcome(folder.EditPlan{Refused: []folder.Refusal{{Change: change, Cause: problem.New(v1alpha1.ObjectsRefusedReason, "no")}}})
 
 		plan := &pushPlan{planInput: planInput{resync: &resyncInput{}}}
 		if c.retried {
-			plan.resync.Deleted = []*folder.Item{change.Item}
+			plan.resync.Deleted = []*folder.LiveObject{change.LiveObject}
 		}
-		remote.recordResync(plan, func(*folder.Item) bool { return !c.unwanted })
+		remote.recordResync(plan, func(*folder.LiveObject) bool { return !c.unwanted })
 		_, kept := remote.refused[change.Identity()]
 		require.Equal(t, c.kept, kept, why)
 	}

@@ -83,11 +83,11 @@ func TestWhatAPushMeansForARequest(t *testing.T) {
 	request := &trackedRequest{}
 	change := changeOf(spoke.Update, "a", "x")
 	change.lastEvent = 1
-	refused := folder.Outcome{Refused: []folder.Refusal{{Cause: problem.New(v1alpha1.ObjectsRefusedReason, "no")}}}
+	refused := folder.EditPlan{Refused: []folder.Refusal{{Cause: problem.New(v1alpha1.ObjectsRefusedReason, "no")}}}
 	for why, c := range map[string]struct {
 		commits   map[*trackedRequest]git.ID
 		postponed map[manifest.Identity]uint64
-		outcome   folder.Outcome
+		outcome   folder.EditPlan
 		want      string
 	}{
 		"a commit counts, even beside a refusal": {
@@ -95,12 +95,12 @@ func TestWhatAPushMeansForARequest(t *testing.T) {
 		},
 		"a postponed change keeps it waiting": {postponed: map[manifest.Identity]uint64{change.Identity(): 1}},
 		"every change was refused":            {outcome: refused, want: v1alpha1.FinalizeFailedReason},
-		"the change needs a conversion":       {outcome: folder.Outcome{Requests: []folder.Request{{}}}, want: v1alpha1.FinalizeFailedReason},
+		"the change needs a conversion":       {outcome: folder.EditPlan{ConversionRequests: []folder.ConversionRequest{{}}}, want: v1alpha1.FinalizeFailedReason},
 		"no file has changed":                 {want: v1alpha1.AlreadyPresentReason},
 	} {
 		plan := pushPlan{
 			planInput:      planInput{lastEvent: 1, windows: []closedWindow{{changes: []queuedChange{change}, request: request}}},
-			windowOutcomes: []folder.Outcome{c.outcome},
+			windowOutcomes: []folder.EditPlan{c.outcome},
 			requestCommits: c.commits,
 			postponed:      c.postponed,
 		}

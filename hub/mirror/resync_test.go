@@ -38,7 +38,7 @@ func TestWhichWatchesDelayAResync(t *testing.T) {
 		"a blocked watch delays nothing":  {watch: typeWatch{state: blocked}},
 		"a blocked watch has just listed": {watch: typeWatch{state: blocked, awaitedResync: 2}, listing: true, replaying: true},
 	} {
-		watches := watchSet{byRequest: map[spoke.Request]*typeWatch{{}: &c.watch}}
+		watches := watchSet{byRequest: map[spoke.TypeRequest]*typeWatch{{}: &c.watch}}
 		require.Equal(t, c.listing, watches.listing(1), why)
 		require.Equal(t, c.replaying, watches.replaying(1), why)
 	}

@@ -18,7 +18,7 @@ const statusInterval = time.Second
 type targetState struct {
 	config Config
 	// registration is the target's place among the writers of its branch. It is nil while the mirror is paused.
-	registration *git.Seat
+	registration *git.Registration
 
 	watches      watchSet
 	unattributed attributionQueue
@@ -56,7 +56,7 @@ func newTargetState(config Config, m *metrics, notify func(), mu sync.Locker) *t
 
 // reconfigure replaces the Config. It calls register if the mirror has to join the worker of its branch.
 // It returns the watch of each of config.Routes, and the watches that are no longer needed.
-func (s *targetState) reconfigure(config Config, register func() *git.Seat, now time.Time) (wanted, ended []*typeWatch) {
+func (s *targetState) reconfigure(config Config, register func() *git.Registration, now time.Time) (wanted, ended []*typeWatch) {
 	old := s.config
 	if old.Format.Equal(config.Format) {
 		// A folder.LiveObject caches its rendered version by the format's pointer, so an equal format keeps the old pointer.
@@ -86,7 +86,7 @@ func (s *targetState) reconfigure(config Config, register func() *git.Seat, now 
 	registered := s.registration != nil
 	switch {
 	case config.Paused && registered:
-		s.registration.Leave()
+		s.registration.Unregister()
 		s.registration = nil
 	case !config.Paused && !registered:
 		s.registration = register()
@@ -142,6 +142,6 @@ func (s *targetState) wakeWorker() {
 // cancelPush stops a push of the target's current plan, unless the Git host has received the push already.
 func (s *targetState) cancelPush() {
 	if s.registration != nil {
-		s.registration.Recall()
+		s.registration.CancelPush()
 	}
 }

@@ -31,12 +31,12 @@ func (s *targetState) handleList(w *typeWatch, scope spoke.Scope, objects []*spo
 }
 
 // handleEvent takes one watch event.
-func (s *targetState) handleEvent(w *typeWatch, operation spoke.Operation, object *spoke.Object, now time.Time) {
+func (s *targetState) handleEvent(w *typeWatch, operation spoke.WatchOperation, object *spoke.Object, now time.Time) {
 	if !w.route.Has(object.Namespace) {
 		return
 	}
 	previous, item := w.update(operation, object, now)
-	event := folder.Change{Item: item, Operation: operation}
+	event := folder.Change{LiveObject: item, Operation: operation}
 	switch decideEvent(event, previous, &w.route, &s.remote) {
 	case ignoreEvent:
 		return
@@ -68,7 +68,7 @@ func (s *targetState) handleStreamState(w *typeWatch, state spoke.StreamState, n
 }
 
 // acceptEvent queues an event that has to be committed. previous is the object's earlier state, or nil if none was known.
-func (s *targetState) acceptEvent(event folder.Change, previous *folder.Item, now time.Time) {
+func (s *targetState) acceptEvent(event folder.Change, previous *folder.LiveObject, now time.Time) {
 	c := newQueuedChange(event, previous, now)
 	if s.config.Audit == nil {
 		s.enqueue(c, now)

@@ -33,19 +33,19 @@ func (s *targetState) copyDue() planInput {
 // copyInventory returns what a resync compares the folder with.
 func (s *targetState) copyInventory() *resyncInput {
 	input := &resyncInput{number: s.resync.requested, listedObjects: s.resync.listedObjects}
-	input.Inventory, input.lists = s.watches.inventory()
-	input.Undecided = s.config.Undecided
+	input.ClusterSnapshot, input.lists = s.watches.inventory()
+	input.PolicyPending = s.config.Undecided
 
-	input.Busy = s.unattributed.objects()
+	input.Queued = s.unattributed.objects()
 	for _, window := range s.queue.open {
 		for id := range window.changes {
-			input.Busy.Insert(id)
+			input.Queued.Insert(id)
 		}
 	}
 
 	// A refused delete is tried again only where the watch shows that the object is still gone.
 	for id, item := range s.remote.refusedDeletes() {
-		if s.deleteStillWanted(item) && !input.Busy.Has(id) && s.watches.isLive(id) {
+		if s.deleteStillWanted(item) && !input.Queued.Has(id) && s.watches.isLive(id) {
 			input.Deleted = append(input.Deleted, item)
 		}
 	}
@@ -54,9 +54,9 @@ func (s *targetState) copyInventory() *resyncInput {
 
 // deleteStillWanted reports whether the delete of an object still has to be mirrored: the object has not come back,
 // and the rules still cover its delete.
-func (s *targetState) deleteStillWanted(deleted *folder.Item) bool {
+func (s *targetState) deleteStillWanted(deleted *folder.LiveObject) bool {
 	route := s.config.View.Route(*deleted.Type)
-	operations := route.Selects(deleted.Object) | route.Tracks(deleted.Object)
+	operations := route.Selects(deleted.Object) | route.OperationsIfDeselected(deleted.Object)
 	return operations.Has(spoke.Delete) && s.watches.latest(deleted) == nil
 }
 
@@ -94,12 +94,12 @@ func (s *targetState) recordPush(result *pushPlan, now time.Time) {
 func (s *targetState) recordResync(result *pushPlan) {
 	s.remote.recordResync(result, s.deleteStillWanted)
 	for _, outcome := range result.allResyncOutcomes() {
-		s.conversions.add(outcome.Requests, nil)
+		s.conversions.add(outcome.ConversionRequests, nil)
 	}
 	s.resync.finish(result.resync.number, result.resync.listedObjects, result.plannedAt)
 
 	// A snapshot without any object does not count as the first snapshot.
-	s.remote.synced = len(result.resync.Items) > 0 && (s.remote.synced || s.caughtUp())
+	s.remote.synced = len(result.resync.Selected) > 0 && (s.remote.synced || s.caughtUp())
 	if !s.resync.outstanding() {
 		s.watches.closeGaps()
 	}
@@ -107,7 +107,7 @@ func (s *targetState) recordResync(result *pushPlan) {
 
 // recordConversion takes the cluster's answer to a read of an object in the API version of its document.
 func (s *targetState) recordConversion(c pendingConversion, object *spoke.Object, err error, now time.Time) {
-	w := s.watches.holding(c.Item)
+	w := s.watches.holding(c.LiveObject)
 	if w == nil || object == nil && err == nil {
 		// The object has changed or gone meanwhile, and the event for that will be planned instead.
 		return
@@ -115,13 +115,13 @@ func (s *targetState) recordConversion(c pendingConversion, object *spoke.Object
 	if err != nil && !errors.Is(err, spoke.ErrNotServed) {
 		cause := problem.New(v1alpha1.ObjectsRefusedReason,
 			"its document is in %s, and reading the object from the cluster in that version has failed: %v", c.APIVersion, err)
-		s.remote.recordOutcome(folder.Outcome{Refused: []folder.Refusal{{Change: c.Change, Cause: cause}}})
+		s.remote.recordOutcome(folder.EditPlan{Refused: []folder.Refusal{{Change: c.Change, Cause: cause}}})
 		s.timers.retry.start(retrySchedule.First)
 		return
 	}
 
 	// If the cluster does not serve the version, object is nil, and the planner has to know that too.
-	c.Converted.Store(&folder.Conversion{APIVersion: c.APIVersion, Object: object})
+	c.Converted.Store(&folder.ConversionResult{APIVersion: c.APIVersion, Object: object})
 	if c.event == nil {
 		// runConversions schedules this resync once, after the last conversion.
 		w.awaitedResync = s.resync.request()

@@ -51,12 +51,12 @@ type Status struct {
 	// SkippedObjects and DivergedObjects name up to maxExamples objects each.
 	SkippedObjects, DivergedObjects []string
 	// Problems are the files and documents in the folder that cannot be used, sorted.
-	Problems []document.Problem
+	Problems []document.FileProblem
 	// Refused has the objects whose latest change could not be written, sorted.
 	Refused []v1alpha1.RefusedObject
 
 	// Hold describes the inferred deletes that wait for a person's approval.
-	Hold folder.Hold
+	Hold folder.PendingPrune
 	// WasHeld is true while deletes are held. It stays true while the mirror cannot tell whether they still have to be.
 	WasHeld bool
 

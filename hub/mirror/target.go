@@ -15,7 +15,7 @@ import (
 // target is the mirror of one GitTarget, seen from outside its mutex. Its methods take the mutex themselves.
 // Whatever must not run under the mutex is done here: changing subscriptions, and reading from the cluster.
 type target struct {
-	pool *git.Pool
+	pool *git.WorkerPool
 	// planning is held while a branchWriter plans. After a pause and a resume, the old writer may still be planning
 	// when the new writer starts, and a folder.LiveObject must not be planned on by two goroutines at once.
 	planning sync.Mutex
@@ -25,7 +25,7 @@ type target struct {
 	guarded *targetState
 }
 
-func newTarget(config Config, pool *git.Pool, m *metrics, notify func()) *target {
+func newTarget(config Config, pool *git.WorkerPool, m *metrics, notify func()) *target {
 	t := &target{pool: pool}
 	t.guarded = newTargetState(config, m, notify, &t.mu)
 	return t
@@ -72,7 +72,9 @@ func (t *target) apply(config Config) {
 func (t *target) reconfigure(config Config) (wanted, ended []*typeWatch) {
 	s := t.lock()
 	defer t.unlock()
-	register := func() *git.Seat { return t.pool.Attach(config.Remote, config.Branch, newBranchWriter(t, config.Path)) }
+	register := func() *git.Registration {
+		return t.pool.Register(config.Remote, config.Branch, newBranchWriter(t, config.Path))
+	}
 	return s.reconfigure(config, register, time.Now())
 }
 
@@ -99,7 +101,7 @@ func (t *target) flush() {
 }
 
 // liveItems implements folder.LiveLookup.
-func (t *target) liveItems(kind schema.GroupKind, name string) []*folder.Item {
+func (t *target) liveItems(kind schema.GroupKind, name string) []*folder.LiveObject {
 	s := t.lock()
 	defer t.unlock()
 	return s.watches.selectedItems(kind, name)
@@ -125,7 +127,7 @@ func (t *target) runConversions() {
 	for s.conversions.len() > 0 {
 		for _, c := range s.conversions.list() {
 			// There is no watch for an item that a later state has replaced, and such an item needs no conversion.
-			if w := s.watches.holding(c.Item); w != nil {
+			if w := s.watches.holding(c.LiveObject); w != nil {
 				cluster := s.config.Cluster
 				request := w.request
 				request.Type.Version = schema.FromAPIVersionAndKind(c.APIVersion, "").Version
@@ -135,7 +137,7 @@ func (t *target) runConversions() {
 				s = t.lock()
 				s.recordConversion(c, object, err, time.Now())
 			}
-			s.conversions.remove(c.Item)
+			s.conversions.remove(c.LiveObject)
 		}
 	}
 	s.scheduleResync()
@@ -156,7 +158,7 @@ func (h watchHandler) Listed(scope spoke.Scope, objects []*spoke.Object, revisio
 }
 
 // Changed implements spoke.Handler.
-func (h watchHandler) Changed(operation spoke.Operation, object *spoke.Object) {
+func (h watchHandler) Changed(operation spoke.WatchOperation, object *spoke.Object) {
 	s := h.target.lock()
 	defer h.target.unlock()
 	s.handleEvent(h.watch, operation, object, time.Now())

@@ -102,7 +102,7 @@ func TestTighteningPolicyDropsQueuedAndUnattributedChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newTestMirror(t)
 		m.handler.Changed(spoke.Create, configMap("queued", "x"))
-		m.reconfigure(func(c *Config) { c.Audit = attribution.NewRoutes(time.Hour, true, func(string) {}).Get("east") })
+		m.reconfigure(func(c *Config) { c.Audit = attribution.NewAuditRoutes(time.Hour, true, func(string) {}).Get("east") })
 		m.handler.Changed(spoke.Create, configMap("unattributed", "x"))
 		require.Equal(t, 2, m.status().Pending)
 
@@ -117,7 +117,7 @@ func TestAChangeWaitsForItsAuthorUntilTheGraceEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newTestMirror(t)
 		m.reconfigure(func(c *Config) {
-			c.Audit = attribution.NewRoutes(3*time.Second, true, func(string) {}).Get("east")
+			c.Audit = attribution.NewAuditRoutes(3*time.Second, true, func(string) {}).Get("east")
 			c.CommitWindow = 0
 		})
 		m.handler.Changed(spoke.Update, configMap("a", "second"))

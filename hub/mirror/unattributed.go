@@ -56,11 +56,11 @@ type pendingAttribution struct {
 //
 // A list may have found previous without a resync having written it yet. The event's author would then be credited
 // with the listed difference too, so previous is queued first, as a change without an author.
-func (q *attributionQueue) addEvent(c queuedChange, query attribution.AuthorQuery, previous *folder.Item, resyncOutstanding bool) {
+func (q *attributionQueue) addEvent(c queuedChange, query attribution.AuthorQuery, previous *folder.LiveObject, resyncOutstanding bool) {
 	followsList := c.Operation == spoke.Update && previous != nil && previous.Listed && isSelected(previous)
 	if followsList && (resyncOutstanding || q.hasOutdated(c.Identity())) {
 		q.add(&pendingAttribution{queuedChange: queuedChange{
-			Change:       folder.Change{Item: previous, Operation: spoke.Update},
+			Change:       folder.Change{LiveObject: previous, Operation: spoke.Update},
 			changeOrigin: changeOrigin{listed: true},
 			firstSeen:    c.firstSeen,
 			lastSeen:     c.lastSeen,

@@ -12,8 +12,8 @@ import (
 
 // queryFor returns a query that waits for an hour or, on a hub that accepts no audit events, has its answer at once.
 func queryFor(c queuedChange, waits bool) attribution.AuthorQuery {
-	route := attribution.NewRoutes(time.Hour, waits, func(string) {}).Get("east")
-	return route.Ask(c.Type.GroupResource(), c.Operation, c.Object, attribution.Keys{})
+	route := attribution.NewAuditRoutes(time.Hour, waits, func(string) {}).Get("east")
+	return route.Ask(c.Type.GroupResource(), c.Operation, c.Object, attribution.ExtraKeys{})
 }
 
 func valuesOf(released []*pendingAttribution) (values []string) {
@@ -44,7 +44,7 @@ func TestAWaitingChangeHoldsBackOnlyItsOwnObject(t *testing.T) {
 
 func TestAnAuthorIsNotCreditedWithWhatAListHasFound(t *testing.T) {
 	for why, c := range map[string]struct {
-		operation                           spoke.Operation
+		operation                           spoke.WatchOperation
 		listed, resyncOutstanding, outdated bool
 		want                                []string
 	}{

@@ -15,7 +15,7 @@ import (
 // typeWatch is a target's copy of the objects of one type, as the target's subscription has delivered them.
 type typeWatch struct {
 	// request never changes, and only target.apply uses subscription, so these two fields need no mutex.
-	request      spoke.Request
+	request      spoke.TypeRequest
 	subscription *spoke.Subscription
 
 	route policy.Route
@@ -39,10 +39,10 @@ type typeWatch struct {
 }
 
 // itemsByNamespace holds items by namespace, and then by name.
-type itemsByNamespace map[string]map[string]*folder.Item
+type itemsByNamespace map[string]map[string]*folder.LiveObject
 
 // newTypeWatch returns a watch that waits for its first list. gapSince is when the target lost its cluster, or zero.
-func newTypeWatch(request spoke.Request, scope spoke.Scope, gapSince time.Time) *typeWatch {
+func newTypeWatch(request spoke.TypeRequest, scope spoke.Scope, gapSince time.Time) *typeWatch {
 	return &typeWatch{
 		request:  request,
 		state:    spoke.StreamState{Pending: true},
@@ -63,7 +63,7 @@ func (w *typeWatch) replace(scope spoke.Scope, objects []*spoke.Object, revision
 		if item == nil || !item.Object.SameContent(object) {
 			item = w.newItem(item, object, now)
 			item.Listed = true
-			if item.Writable() && isSelected(item) {
+			if item.HasManifest() && isSelected(item) {
 				changed++
 			}
 		}
@@ -74,7 +74,7 @@ func (w *typeWatch) replace(scope spoke.Scope, objects []*spoke.Object, revision
 }
 
 // update applies a watch event to the items. It returns the object's earlier item, or nil, and the item for the event.
-func (w *typeWatch) update(operation spoke.Operation, object *spoke.Object, now time.Time) (previous, item *folder.Item) {
+func (w *typeWatch) update(operation spoke.WatchOperation, object *spoke.Object, now time.Time) (previous, item *folder.LiveObject) {
 	previous = w.take(object)
 	item = w.newItem(previous, object, now)
 	if previous == nil {
@@ -112,7 +112,7 @@ func (w *typeWatch) closeGap() {
 
 // setRoute makes the items follow a new route, and reports whether any item was removed or is now selected differently.
 func (w *typeWatch) setRoute(route policy.Route, now time.Time) (changed bool) {
-	selectsAlike := w.route.SelectsAlike(route)
+	selectsAlike := w.route.SameFilters(route)
 	w.route = route
 	removed := w.removeNamespaces(func(namespace string) bool { return !route.Has(namespace) })
 	changed = len(removed) > 0
@@ -162,8 +162,8 @@ func (w *typeWatch) examples() []manifest.Identity {
 
 // newItem returns the item for a new state of an object. previous is the object's earlier item, or nil.
 // If the manifest is unchanged, the new item keeps the record of how and when the object got into that state.
-func (w *typeWatch) newItem(previous *folder.Item, object *spoke.Object, now time.Time) *folder.Item {
-	item := &folder.Item{Type: &w.request.Type, Object: object, Sensitive: w.route.Sensitive, Operations: w.route.Selects(object)}
+func (w *typeWatch) newItem(previous *folder.LiveObject, object *spoke.Object, now time.Time) *folder.LiveObject {
+	item := &folder.LiveObject{Type: &w.request.Type, Object: object, Sensitive: w.route.Sensitive, Operations: w.route.Selects(object)}
 	if previous == nil {
 		return item
 	}
@@ -179,10 +179,10 @@ func (w *typeWatch) newItem(previous *folder.Item, object *spoke.Object, now tim
 }
 
 // put adds an item. The watch must not have an item for the same object.
-func (w *typeWatch) put(item *folder.Item) {
+func (w *typeWatch) put(item *folder.LiveObject) {
 	byName, ok := w.items[item.Object.Namespace]
 	if !ok {
-		byName = map[string]*folder.Item{}
+		byName = map[string]*folder.LiveObject{}
 		w.items[item.Object.Namespace] = byName
 	}
 	byName[item.Object.Name] = item
@@ -190,7 +190,7 @@ func (w *typeWatch) put(item *folder.Item) {
 }
 
 // take removes and returns the item of an object, or returns nil.
-func (w *typeWatch) take(object *spoke.Object) *folder.Item {
+func (w *typeWatch) take(object *spoke.Object) *folder.LiveObject {
 	byName := w.items[object.Namespace]
 	item, ok := byName[object.Name]
 	if !ok {
@@ -221,7 +221,7 @@ func (w *typeWatch) removeNamespaces(match func(namespace string) bool) itemsByN
 }
 
 // count keeps the number of selected items up to date. delta is 1 for an item that was added, and -1 for one that was removed.
-func (w *typeWatch) count(item *folder.Item, delta int) {
+func (w *typeWatch) count(item *folder.LiveObject, delta int) {
 	if isSelected(item) {
 		w.selected += delta
 		w.cachedExamples = nil

@@ -16,7 +16,7 @@ import (
 
 // watchSet is a target's copy of its cluster: one typeWatch for each type that the rules select.
 type watchSet struct {
-	byRequest map[spoke.Request]*typeWatch
+	byRequest map[spoke.TypeRequest]*typeWatch
 	// disconnectedAt is when the target lost its cluster. It is zero while the target has a cluster, and before it first has one.
 	disconnectedAt time.Time
 }
@@ -24,11 +24,11 @@ type watchSet struct {
 // reconfigure gives each of config.Routes a watch, and returns those watches in the same order. It also returns the
 // watches that are no longer needed, and whether the selected objects have changed.
 func (ws *watchSet) reconfigure(config Config, oldCluster *spoke.Cluster, now time.Time) (wanted, ended []*typeWatch, changed bool) {
-	next := make(map[spoke.Request]*typeWatch, len(config.Routes))
+	next := make(map[spoke.TypeRequest]*typeWatch, len(config.Routes))
 	for _, route := range config.Routes {
 		// The content of a sensitive type stays on the cluster unless the target can encrypt it.
 		metadataOnly := route.Sensitive && !config.Format.Sealer.Usable()
-		request := spoke.Request{ClusterID: config.ClusterID, Type: route.Type, MetadataOnly: metadataOnly}
+		request := spoke.TypeRequest{ClusterID: config.ClusterID, Type: route.Type, MetadataOnly: metadataOnly}
 		w, ok := ws.byRequest[request]
 		if !ok || oldCluster != config.Cluster {
 			w = newTypeWatch(request, route.Scope, ws.disconnectedAt)
@@ -67,7 +67,7 @@ func (ws *watchSet) ofKind(kind schema.GroupKind) *typeWatch {
 }
 
 // latest returns the latest state of an item's object, or nil if the object is gone or is not watched.
-func (ws *watchSet) latest(item *folder.Item) *folder.Item {
+func (ws *watchSet) latest(item *folder.LiveObject) *folder.LiveObject {
 	w := ws.ofKind(item.Type.GroupKind())
 	if w == nil {
 		return nil
@@ -76,7 +76,7 @@ func (ws *watchSet) latest(item *folder.Item) *folder.Item {
 }
 
 // holding returns the watch that has this very item as the latest state of its object, or nil.
-func (ws *watchSet) holding(item *folder.Item) *typeWatch {
+func (ws *watchSet) holding(item *folder.LiveObject) *typeWatch {
 	if ws.latest(item) != item {
 		return nil
 	}
@@ -90,7 +90,7 @@ func (ws *watchSet) isLive(id manifest.Identity) bool {
 }
 
 // selectedItems returns the selected objects of a kind that have a name, in any namespace. The name "" matches every object.
-func (ws *watchSet) selectedItems(kind schema.GroupKind, name string) (items []*folder.Item) {
+func (ws *watchSet) selectedItems(kind schema.GroupKind, name string) (items []*folder.LiveObject) {
 	w := ws.ofKind(kind)
 	if w == nil {
 		return nil
@@ -102,12 +102,12 @@ func (ws *watchSet) selectedItems(kind schema.GroupKind, name string) (items []*
 			items = append(items, item)
 		}
 	}
-	return slices.DeleteFunc(items, func(item *folder.Item) bool { return !isSelected(item) })
+	return slices.DeleteFunc(items, func(item *folder.LiveObject) bool { return !isSelected(item) })
 }
 
 // inventory returns a copy of every watch's objects for a resync, and what a snapshot commit says about each type.
-func (ws *watchSet) inventory() (folder.Inventory, map[schema.GroupResource]listInfo) {
-	inventory := folder.Inventory{Unselected: sets.New[manifest.Identity]()}
+func (ws *watchSet) inventory() (folder.ClusterSnapshot, map[schema.GroupResource]listInfo) {
+	inventory := folder.ClusterSnapshot{Unselected: sets.New[manifest.Identity]()}
 	lists := map[schema.GroupResource]listInfo{}
 	for _, w := range ws.byRequest {
 		inventory.Coverage = append(inventory.Coverage, folder.Coverage{Route: w.route, Complete: w.state.Live})
@@ -115,7 +115,7 @@ func (ws *watchSet) inventory() (folder.Inventory, map[schema.GroupResource]list
 		for _, byName := range w.items {
 			for _, item := range byName {
 				if isSelected(item) {
-					inventory.Items = append(inventory.Items, item)
+					inventory.Selected = append(inventory.Selected, item)
 				} else {
 					inventory.Unselected.Insert(item.Identity())
 				}

@@ -43,15 +43,15 @@ type queuedChange struct {
 }
 
 // newQueuedChange returns the change for an event. previous is the object's earlier state, or nil if none was known.
-func newQueuedChange(event folder.Change, previous *folder.Item, now time.Time) queuedChange {
+func newQueuedChange(event folder.Change, previous *folder.LiveObject, now time.Time) queuedChange {
 	c := queuedChange{Change: event, firstSeen: now, lastSeen: now}
 	if event.Operation == spoke.Delete {
 		// managedFields does not say who has deleted an object.
 		return c
 	}
-	var before manifest.Facts
+	var before manifest.LiveFacts
 	if previous != nil {
-		before = previous.Object.Facts
+		before = previous.Object.LiveFacts
 	}
 	if manager := event.Object.ManagerSince(before, now); manager != "" {
 		c.fieldManagers = []string{manager}

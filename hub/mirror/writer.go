@@ -33,12 +33,12 @@ func newBranchWriter(t *target, path string) *branchWriter {
 }
 
 // Plan implements git.Writer.
-func (w *branchWriter) Plan(push *git.Draft) error {
+func (w *branchWriter) Plan(push *git.PendingPush) error {
 	w.target.planning.Lock()
 	defer w.target.planning.Unlock()
 
 	cluster := w.target.config().Cluster
-	err := cluster.Guard("planning a commit", func() error { return w.plan(push) })
+	err := cluster.CatchPanic("planning a commit", func() error { return w.plan(push) })
 	if errors.Is(err, spoke.ErrPanicked) {
 		// The panic may have left the writer's caches half updated, so the next plan starts without them.
 		w.index = folder.NewIndex(w.path)
@@ -53,7 +53,7 @@ func (w *branchWriter) Plan(push *git.Draft) error {
 	return err
 }
 
-func (w *branchWriter) plan(push *git.Draft) error {
+func (w *branchWriter) plan(push *git.PendingPush) error {
 	dir, err := push.Dir(w.path)
 	if err != nil {
 		return err
@@ -68,11 +68,11 @@ func (w *branchWriter) plan(push *git.Draft) error {
 	if err != nil {
 		return err
 	}
-	defer w.index.Rest()
-	if _, err := w.index.Move(repo); err != nil {
+	defer w.index.DropCache()
+	if _, err := w.index.Update(repo); err != nil {
 		return err
 	}
-	editedDocuments, kustomizeChanged := w.index.Changed()
+	editedDocuments, kustomizeChanged := w.index.ChangedSinceCheckpoint()
 	changedByOthers := dir.ID() != w.pushedTree || kustomizeChanged
 
 	p := commitPlanner{
@@ -105,7 +105,7 @@ func (w *branchWriter) copyDue(changedByOthers bool) planInput {
 
 // confirmEarlierPlan looks for a push that the host has accepted although its reply was lost, and records that push.
 // Planning the same windows again would repeat their commits, deletes included. tree is the folder's tree at the branch's tip.
-func (w *branchWriter) confirmEarlierPlan(push *git.Draft, tree git.ID) {
+func (w *branchWriter) confirmEarlierPlan(push *git.PendingPush, tree git.ID) {
 	latest := w.unconfirmed
 	plans := append([]*pushPlan{latest}, w.superseded...)
 	plans = slices.DeleteFunc(plans, func(plan *pushPlan) bool { return plan == nil || len(plan.commits) == 0 })
@@ -160,7 +160,7 @@ func (w *branchWriter) Pushed() {
 }
 
 // Refused implements git.Writer.
-func (w *branchWriter) Refused(change git.Change, message string, named bool) {
+func (w *branchWriter) Refused(change git.ChangeKey, message string, named bool) {
 	w.refusals.add(change, message, named, time.Now())
 }
 

@@ -125,7 +125,7 @@ func Ancestors(folder string) []string {
 // Conflict returns a *problem.Problem if one of rivals is older than target. A rival is an authorized target whose
 // folder overlaps with the target's on the same branch, and whose GitProvider has proved that it may push there.
 func Conflict(target *v1alpha1.GitTarget, rivals []*v1alpha1.GitTarget) error {
-	oldest := slices.MinFunc(append(slices.Clone(rivals), target), Seniority)
+	oldest := slices.MinFunc(append(slices.Clone(rivals), target), OldestFirst)
 	if oldest == target {
 		return nil
 	}
@@ -134,9 +134,9 @@ func Conflict(target *v1alpha1.GitTarget, rivals []*v1alpha1.GitTarget) error {
 		Folder(target), Folder(oldest), oldest.Namespace, oldest.Name, target.Spec.Branch)
 }
 
-// Seniority orders targets from the oldest. Creation times have whole seconds, so in a tie a target that has
+// OldestFirst orders targets from the oldest. Creation times have whole seconds, so in a tie a target that has
 // already pushed comes first, and after that the name decides.
-func Seniority(a, b *v1alpha1.GitTarget) int {
+func OldestFirst(a, b *v1alpha1.GitTarget) int {
 	if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
 		return order
 	}

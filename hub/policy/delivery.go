@@ -11,17 +11,17 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// Writer says with which identities one tenant may deliver to one cluster.
-type Writer struct {
+// DeliveryAccess says with which identities one tenant may deliver to one cluster.
+type DeliveryAccess struct {
 	tenant, cluster string
 	// asProvider is true if the tenant may use the provider's own credentials instead of a ServiceAccount.
 	asProvider bool
 }
 
-// AdmitWriter returns a *problem.Problem unless tenant may deliver to provider. The right to mirror a cluster
+// AdmitDelivery returns a *problem.Problem unless tenant may deliver to provider. The right to mirror a cluster
 // gives no right to deliver to it.
-func AdmitWriter(provider *v1alpha1.ClusterProvider, tenant Tenant, policies ...v1alpha1.ClusterPolicy) (Writer, error) {
-	w := Writer{tenant: tenant.Name, cluster: provider.Name}
+func AdmitDelivery(provider *v1alpha1.ClusterProvider, tenant Tenant, policies ...v1alpha1.ClusterPolicy) (DeliveryAccess, error) {
+	w := DeliveryAccess{tenant: tenant.Name, cluster: provider.Name}
 	allowed := false
 	add := func(delivery v1alpha1.Delivery) {
 		allowed = allowed || admits(delivery.AllowedNamespaces, tenant)
@@ -34,7 +34,7 @@ func AdmitWriter(provider *v1alpha1.ClusterProvider, tenant Tenant, policies ...
 		}
 	}
 	if !allowed {
-		return Writer{}, problem.New(v1alpha1.NamespaceNotAuthorizedReason,
+		return DeliveryAccess{}, problem.New(v1alpha1.NamespaceNotAuthorizedReason,
 			"namespace %s may not deliver to cluster %s: add it to spec.delivery.allowedNamespaces of that ClusterProvider or of a ClusterPolicy",
 			tenant.Name, provider.Name)
 	}
@@ -47,7 +47,7 @@ func Deliverable(
 ) (selected []*v1alpha1.ClusterProvider) {
 	for i := range providers {
 		if provider := &providers[i]; SelectsCluster(selector, provider) {
-			if _, err := AdmitWriter(provider, tenant, policies...); err == nil {
+			if _, err := AdmitDelivery(provider, tenant, policies...); err == nil {
 				selected = append(selected, provider)
 			}
 		}
@@ -63,7 +63,7 @@ func AllowsWavefront(provider *v1alpha1.ClusterProvider, policies []v1alpha1.Clu
 }
 
 // ActAs returns a *problem.Problem if the tenant names no ServiceAccount and may not use the provider's own rights.
-func (w Writer) ActAs(account string) error {
+func (w DeliveryAccess) ActAs(account string) error {
 	if account != "" || w.asProvider {
 		return nil
 	}

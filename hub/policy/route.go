@@ -17,10 +17,10 @@ type Operations uint8
 // AllOperations has every operation.
 const AllOperations Operations = 1<<len(operations) - 1
 
-var operations = [...]spoke.Operation{spoke.Create, spoke.Update, spoke.Delete}
+var operations = [...]spoke.WatchOperation{spoke.Create, spoke.Update, spoke.Delete}
 
 // Has reports whether the set has an operation.
-func (o Operations) Has(operation spoke.Operation) bool {
+func (o Operations) Has(operation spoke.WatchOperation) bool {
 	return o&(1<<slices.Index(operations[:], operation)) != 0
 }
 
@@ -108,10 +108,10 @@ func (r Route) Selects(object *spoke.Object) (set Operations) {
 	return set
 }
 
-// Tracks returns the operations that are mirrored for an object that Tideway has written to Git and that
+// OperationsIfDeselected returns the operations that are mirrored for an object that Tideway has written to Git and that
 // no item selects any more. Any item that covers the object's namespace may have selected it earlier, so only
 // the operations that all of those items allow count.
-func (r Route) Tracks(object *spoke.Object) Operations {
+func (r Route) OperationsIfDeselected(object *spoke.Object) Operations {
 	set, covered := AllOperations, false
 	for _, f := range r.filters {
 		if r.covers(f, object) {
@@ -129,5 +129,5 @@ func (r Route) covers(f itemFilter, object *spoke.Object) bool {
 	return r.Has(object.Namespace) && f.namespaces.Has(object.Namespace) && f.names.Has(object.Name)
 }
 
-// SelectsAlike reports whether two routes select the same objects in the namespaces that both cover.
-func (r Route) SelectsAlike(other Route) bool { return reflect.DeepEqual(r.filters, other.filters) }
+// SameFilters reports whether two routes select the same objects in the namespaces that both cover.
+func (r Route) SameFilters(other Route) bool { return reflect.DeepEqual(r.filters, other.filters) }

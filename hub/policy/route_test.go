@@ -13,7 +13,7 @@ import (
 )
 
 // namesOfOperations lists the operations in a set.
-func namesOfOperations(set Operations) (names []spoke.Operation) {
+func namesOfOperations(set Operations) (names []spoke.WatchOperation) {
 	for _, operation := range operations {
 		if set.Has(operation) {
 			names = append(names, operation)
@@ -31,11 +31,11 @@ func TestEachItemHasItsOwnOperations(t *testing.T) {
 		}
 	}
 	route := View{Selections: []Selection{item("all"), item("write", "CREATE", "UPDATE"), item("end", "UPDATE", "DELETE")}}.Route(configMapType)
-	every := []spoke.Operation{spoke.Create, spoke.Update, spoke.Delete}
+	every := []spoke.WatchOperation{spoke.Create, spoke.Update, spoke.Delete}
 
 	for name, tc := range map[string]struct {
 		object spoke.Object
-		want   []spoke.Operation
+		want   []spoke.WatchOperation
 	}{
 		"an item without operations has them all": {spoke.Object{Namespace: "shop", Labels: labels.Set{"all": "true"}}, every},
 		"another item's operations do not count":  {spoke.Object{Namespace: "shop", Labels: labels.Set{"write": "true"}}, every[:2]},
@@ -47,9 +47,9 @@ func TestEachItemHasItsOwnOperations(t *testing.T) {
 		assert.Equal(t, tc.want, namesOfOperations(route.Selects(&tc.object)), name)
 	}
 
-	assert.Equal(t, []spoke.Operation{spoke.Update}, namesOfOperations(route.Tracks(&spoke.Object{Namespace: "shop"})),
+	assert.Equal(t, []spoke.WatchOperation{spoke.Update}, namesOfOperations(route.OperationsIfDeselected(&spoke.Object{Namespace: "shop"})),
 		"an object that has stopped matching gets only what every item allows")
-	assert.Empty(t, namesOfOperations(route.Tracks(&spoke.Object{Namespace: "bank"})))
+	assert.Empty(t, namesOfOperations(route.OperationsIfDeselected(&spoke.Object{Namespace: "bank"})))
 }
 
 func TestAResourceThatMatchesNothingIsExplained(t *testing.T) {

@@ -28,15 +28,15 @@ type Decision struct {
 	ReadsNamespaces bool
 }
 
-// Facts is what the decision on a rule depends on, apart from the tenant's Access.
-type Facts struct {
+// RuleContext is what the decision on a rule depends on, apart from the tenant's Access.
+type RuleContext struct {
 	Target     *v1alpha1.GitTarget
 	Namespaces spoke.Namespaces
 	Sensitive  SensitiveTypes
 }
 
 // WatchRule decides on a rule for namespaced types. If one item is denied, the whole rule is refused.
-func (a Access) WatchRule(rule *v1alpha1.WatchRule, facts Facts) Decision {
+func (a Access) WatchRule(rule *v1alpha1.WatchRule, facts RuleContext) Decision {
 	limits := ruleLimits{Access: a, facts: facts, admitted: exactly(spoke.Only(a.tenant.Name))}
 	limits.ordinary, limits.sensitive = a.grantedNamespaces(facts.Namespaces)
 	if matcher := facts.Target.Spec.AllowedSourceNamespaces; matcher != nil {
@@ -128,7 +128,7 @@ func wasAdmitted(rule *v1alpha1.WatchRule) bool {
 // spec.allowedSourceNamespaces, and ordinary and sensitive from the provider's grants for those types.
 type ruleLimits struct {
 	Access
-	facts                         Facts
+	facts                         RuleContext
 	admitted, ordinary, sensitive namespaceBounds
 }
 
@@ -182,7 +182,7 @@ func (limits ruleLimits) withKnownNames(scope spoke.Scope) spoke.Scope {
 	if scope.All {
 		known := limits.facts.Namespaces
 		scope.Names = sets.KeySet(known.Labels).Difference(known.Deleted)
-		scope.Exhaustive = known.Labels != nil && known.Err == nil
+		scope.NamesComplete = known.Labels != nil && known.Err == nil
 	}
 	return scope
 }
@@ -193,7 +193,7 @@ func (a Access) sensitiveDenial(resource string) string {
 }
 
 // ClusterWatchRule decides on a rule for cluster-scoped types.
-func (a Access) ClusterWatchRule(rule *v1alpha1.ClusterWatchRule, facts Facts) Decision {
+func (a Access) ClusterWatchRule(rule *v1alpha1.ClusterWatchRule, facts RuleContext) Decision {
 	refuse := func(message string) Decision {
 		return Decision{Status: metav1.ConditionFalse, Reason: v1alpha1.GitTargetNamespaceNotAuthorizedReason, Message: message}
 	}

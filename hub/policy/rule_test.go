@@ -106,7 +106,7 @@ func TestWatchRule(t *testing.T) {
 		access, err := Admit(parse[v1alpha1.ClusterProvider](t, c.provider), tenant)
 		require.NoError(t, err, c.why)
 		d := access.WatchRule(parse[v1alpha1.WatchRule](t, "rules: ["+c.items+"]"),
-			Facts{Target: parse[v1alpha1.GitTarget](t, c.target), Namespaces: c.namespaces})
+			RuleContext{Target: parse[v1alpha1.GitTarget](t, c.target), Namespaces: c.namespaces})
 		require.Equal(t, c.verdict, string(d.Status)+"/"+d.Reason, c.why)
 		require.ElementsMatch(t, c.ordinary, visible(d, configMapType), c.why)
 		require.ElementsMatch(t, c.sensitive, visible(d, secretType), c.why)
@@ -116,7 +116,7 @@ func TestWatchRule(t *testing.T) {
 func TestStaleLabelsKeepAScopeButResolveNoNewOne(t *testing.T) {
 	access, err := Admit(parse[v1alpha1.ClusterProvider](t, "allowedNamespaces: {names: [a]}, allowSourceNamespaceOverride: true"), tenant)
 	require.NoError(t, err)
-	facts := Facts{
+	facts := RuleContext{
 		Target:     parse[v1alpha1.GitTarget](t, "allowedSourceNamespaces: {selector: {matchLabels: {team: a}}}"),
 		Namespaces: spoke.Namespaces{Labels: labelled.Labels, Err: errors.New("forbidden")},
 	}

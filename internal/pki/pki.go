@@ -37,14 +37,14 @@ const (
 	Replica Role = "replica"
 )
 
-// Holder returns the common name of a verified certificate, and whether the certificate has the given role.
-func Holder(certificate *x509.Certificate, role Role) (string, bool) {
+// NameWithRole returns the common name of a verified certificate, and whether the certificate has the given role.
+func NameWithRole(certificate *x509.Certificate, role Role) (string, bool) {
 	units := certificate.Subject.OrganizationalUnit
 	return certificate.Subject.CommonName, len(units) == 1 && units[0] == string(role)
 }
 
-// Pin identifies the public key in a certificate or a request, given as its SubjectPublicKeyInfo.
-func Pin(publicKeyInfo []byte) string {
+// Fingerprint identifies the public key in a certificate or a request, given as its SubjectPublicKeyInfo.
+func Fingerprint(publicKeyInfo []byte) string {
 	sum := sha256.Sum256(publicKeyInfo)
 	return "sha256:" + hex.EncodeToString(sum[:])
 }

@@ -67,8 +67,8 @@ func (t *Tunnels) Expect(ctx context.Context, cluster, key string) *TunnelSlot {
 func (t *Tunnels) slotFor(certificate *x509.Certificate) *TunnelSlot {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	cluster, isAgent := pki.Holder(certificate, pki.Agent)
-	if s := t.slots[cluster]; isAgent && s != nil && s.key == pki.Pin(certificate.RawSubjectPublicKeyInfo) {
+	cluster, isAgent := pki.NameWithRole(certificate, pki.Agent)
+	if s := t.slots[cluster]; isAgent && s != nil && s.key == pki.Fingerprint(certificate.RawSubjectPublicKeyInfo) {
 		return s
 	}
 	return nil

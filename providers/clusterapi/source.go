@@ -12,8 +12,8 @@ import (
 
 // Source returns the discovery source for Cluster API's Cluster objects. The kubeconfig of each cluster is in the Secret
 // that its control plane provider writes into the Cluster's namespace.
-func Source() discovery.Source {
-	return discovery.Source{
+func Source() discovery.ClusterSource {
+	return discovery.ClusterSource{
 		Name:       "cluster-api",
 		Resource:   schema.GroupResource{Group: "cluster.x-k8s.io", Resource: "clusters"},
 		SecretName: "{name}-kubeconfig",

@@ -20,8 +20,8 @@ import (
 
 // Source returns the discovery source for ClusterProfiles. The credential of each cluster is in a Secret in the
 // ClusterProfile's namespace, which holds either a token or a whole kubeconfig.
-func Source() discovery.Source {
-	return discovery.Source{
+func Source() discovery.ClusterSource {
+	return discovery.ClusterSource{
 		Name:       "cluster-profile",
 		Resource:   schema.GroupResource{Group: "multicluster.x-k8s.io", Resource: "clusterprofiles"},
 		SecretName: "{name}",

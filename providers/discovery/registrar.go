@@ -54,8 +54,8 @@ const (
 	kubeconfigKey = "value"
 )
 
-// Source is a kind of object that describes a cluster, and the way to get a kubeconfig for such an object.
-type Source struct {
+// ClusterSource is a kind of object that describes a cluster, and the way to get a kubeconfig for such an object.
+type ClusterSource struct {
 	// Name names the controller, and is the value of v1alpha1.DiscoveredByLabel on everything that the controller creates.
 	Name     string
 	Resource schema.GroupResource
@@ -68,7 +68,7 @@ type Source struct {
 
 // registrar reconciles the objects of one ClusterSource.
 type registrar struct {
-	Source
+	ClusterSource
 	config   Config
 	selector labels.Selector
 	// namespace is the hub's own namespace, where the copies of the kubeconfigs go.
@@ -83,9 +83,9 @@ type registrar struct {
 
 // Setup adds the controller for one source to mgr. The controller copies each cluster's kubeconfig to a Secret in
 // namespace.
-func Setup(mgr ctrl.Manager, options controller.Options, namespace string, from Source, config Config) error {
+func Setup(mgr ctrl.Manager, options controller.Options, namespace string, from ClusterSource, config Config) error {
 	r := &registrar{
-		Source: from, config: config, namespace: namespace,
+		ClusterSource: from, config: config, namespace: namespace,
 		client: mgr.GetClient(), uncached: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("tideway"),
 	}
 	var err error

@@ -22,14 +22,14 @@ func newRegistrar(t *testing.T, objects ...client.Object) *registrar {
 	require.NoError(t, corev1.AddToScheme(scheme))
 	require.NoError(t, v1alpha1.AddToScheme(scheme))
 	hub := fake.NewClientBuilder().WithScheme(scheme).WithObjects(objects...).Build()
-	source := Source{
+	source := ClusterSource{
 		Name: "test", SecretName: "{name}",
 		Kubeconfig: func(_ *unstructured.Unstructured, secret *corev1.Secret) ([]byte, error) {
 			return kubeconfig.FromSecret(secret, "")
 		},
 	}
 	config := Config{Template: ProviderTemplate{Labels: map[string]string{"from": "template"}}}
-	return &registrar{Source: source, config: config, namespace: "hub", client: hub, uncached: hub}
+	return &registrar{ClusterSource: source, config: config, namespace: "hub", client: hub, uncached: hub}
 }
 
 func providerDiscoveredBy(source string) *v1alpha1.ClusterProvider {

@@ -64,8 +64,8 @@ func (o Options) validate() error {
 	return nil
 }
 
-// Agent connects one cluster to the hub.
-type Agent struct {
+// Relay connects one cluster to the hub.
+type Relay struct {
 	Options
 	relay   http.Handler
 	secrets corev1client.SecretInterface
@@ -74,7 +74,7 @@ type Agent struct {
 }
 
 // New returns an agent that relays to the API server in config.
-func New(config *rest.Config, options Options) (*Agent, error) {
+func New(config *rest.Config, options Options) (*Relay, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func New(config *rest.Config, options Options) (*Agent, error) {
 	if err := errors.Join(clientErr, transportErr, urlErr); err != nil {
 		return nil, fmt.Errorf("connect to the cluster: %w", err)
 	}
-	return &Agent{Options: options, secrets: core.Secrets(options.Namespace), relay: newRelay(server, transport)}, nil
+	return &Relay{Options: options, secrets: core.Secrets(options.Namespace), relay: newRelay(server, transport)}, nil
 }
 
 // newRelay returns a handler that sends every request to the API server, with the credentials that transport adds.
@@ -115,7 +115,7 @@ func newRelay(server *url.URL, transport http.RoundTripper) http.Handler {
 
 // serve relays a request of the hub, unless the request is for the agent's own Secret. The agent's ServiceAccount may read
 // and update that Secret so that the agent can store its key, and the hub must not get to use that permission.
-func (a *Agent) serve(w http.ResponseWriter, r *http.Request) {
+func (a *Relay) serve(w http.ResponseWriter, r *http.Request) {
 	if strings.Contains(path.Clean(r.URL.Path)+"/", "/namespaces/"+a.Namespace+"/secrets/"+a.Secret+"/") {
 		http.Error(w, "this is the agent's own Secret", http.StatusForbidden)
 		return
@@ -124,11 +124,11 @@ func (a *Agent) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 // Enrolled reports whether the agent has a certificate.
-func (a *Agent) Enrolled() bool { return a.identity.Load() != nil }
+func (a *Relay) Enrolled() bool { return a.identity.Load() != nil }
 
 // Run enrols the agent, and then keeps a tunnel to the hub open and the certificate renewed until ctx ends.
 // It retries every failure, except that it returns an error if the agent can neither get nor keep a valid certificate.
-func (a *Agent) Run(ctx context.Context) error {
+func (a *Relay) Run(ctx context.Context) error {
 	err := repeat(ctx, "Cannot enrol", func() (nextRun, error) {
 		return nextRun{done: true}, a.enroll(ctx)
 	})
@@ -154,7 +154,7 @@ func (a *Agent) Run(ctx context.Context) error {
 
 // serveTunnel opens a tunnel to the hub, and serves the hub's requests until the tunnel ends. The tunnel is a WebSocket in
 // which yamux carries one stream for each connection that the hub dials.
-func (a *Agent) serveTunnel(ctx context.Context) error {
+func (a *Relay) serveTunnel(ctx context.Context) error {
 	dialing, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	options := &websocket.DialOptions{HTTPClient: a.client(a.identity.Load())}
@@ -184,7 +184,7 @@ func (a *Agent) serveTunnel(ctx context.Context) error {
 
 // renewIfDue renews the agent's certificate if a third of its lifetime has passed, and returns the pause until the next
 // check. The pause is at most an hour, because a timer does not run while the machine is suspended.
-func (a *Agent) renewIfDue(ctx context.Context) (time.Duration, error) {
+func (a *Relay) renewIfDue(ctx context.Context) (time.Duration, error) {
 	current := a.identity.Load()
 	validity := credential.OfCertificate(current.certificate)
 	if left := time.Until(validity.RenewAt()); left > 0 {

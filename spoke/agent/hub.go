@@ -24,12 +24,12 @@ const requestTimeout = 30 * time.Second
 var errUntrusted = errors.New("the certificate of the server at --hub-url is for another host, or is not signed by a CA that the agent " +
 	"trusts: check --hub-url and --ca-pin, and that no proxy or load balancer in between terminates TLS")
 
-func (a *Agent) url(path string) string { return strings.TrimSuffix(a.HubURL, "/") + path }
+func (a *Relay) url(path string) string { return strings.TrimSuffix(a.HubURL, "/") + path }
 
 // client returns an HTTP client for the hub, which presents the identity's certificate if there is one. The client
 // verifies the hub before it sends a request, and follows no redirect, so that the invite's token can reach no other
 // server.
-func (a *Agent) client(id *agentIdentity) *http.Client {
+func (a *Relay) client(id *agentIdentity) *http.Client {
 	hub, _ := url.Parse(a.HubURL)
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if id.certificate != nil {
@@ -63,7 +63,7 @@ func verifyChain(chain []*x509.Certificate, pin, host string) error {
 	}
 	for _, certificate := range chain[1:] {
 		options.Intermediates.AddCert(certificate)
-		if pki.Pin(certificate.RawSubjectPublicKeyInfo) == pin {
+		if pki.Fingerprint(certificate.RawSubjectPublicKeyInfo) == pin {
 			options.Roots.AddCert(certificate)
 		}
 	}
@@ -102,7 +102,7 @@ func isFinal(err error) bool {
 
 // requestCertificate asks the hub to issue a certificate for the identity's key. The agent authenticates with the
 // identity's current certificate or, if there is none, with the invite's token.
-func (a *Agent) requestCertificate(ctx context.Context, path string, id *agentIdentity) (*x509.Certificate, error) {
+func (a *Relay) requestCertificate(ctx context.Context, path string, id *agentIdentity) (*x509.Certificate, error) {
 	body, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, id.key)
 	if err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ type agentIdentity struct {
 
 // enroll gives the agent its identity. It uses the identity in the agent's Secret, unless the agent has been given a
 // token that it has not used yet. In that case it enrols a new key with the hub.
-func (a *Agent) enroll(ctx context.Context) error {
+func (a *Relay) enroll(ctx context.Context) error {
 	// Read the Secret through an update that changes nothing. If the agent may not write the Secret, that shows here,
 	// before the invite is used up.
 	var data map[string][]byte
@@ -60,7 +60,7 @@ func (a *Agent) enroll(ctx context.Context) error {
 	}
 	next.certificate, err = a.requestCertificate(ctx, agentapi.EnrollPath+url.PathEscape(a.Cluster), next)
 	if err == nil {
-		log.FromContext(ctx).Info("Enrolled", "key", pki.Pin(next.certificate.RawSubjectPublicKeyInfo))
+		log.FromContext(ctx).Info("Enrolled", "key", pki.Fingerprint(next.certificate.RawSubjectPublicKeyInfo))
 		return a.saveIdentity(ctx, next)
 	}
 	if !isFinal(err) {
@@ -94,7 +94,7 @@ func parseIdentity(data map[string][]byte) *agentIdentity {
 
 // pendingIdentity returns the identity to enrol, which has no certificate yet. Its key is the one that an earlier
 // attempt has left in the Secret's data, or else a new key, which is stored first.
-func (a *Agent) pendingIdentity(ctx context.Context, data map[string][]byte) (*agentIdentity, error) {
+func (a *Relay) pendingIdentity(ctx context.Context, data map[string][]byte) (*agentIdentity, error) {
 	tokenHash := agentapi.HashToken(a.Token)
 	parsed, _ := keyutil.ParsePrivateKeyPEM(data[pendingKeyEntry])
 	if key, ok := parsed.(crypto.Signer); ok {
@@ -111,7 +111,7 @@ func (a *Agent) pendingIdentity(ctx context.Context, data map[string][]byte) (*a
 }
 
 // saveIdentity writes an identity to the agent's Secret, and only then starts to use the identity.
-func (a *Agent) saveIdentity(ctx context.Context, id *agentIdentity) error {
+func (a *Relay) saveIdentity(ctx context.Context, id *agentIdentity) error {
 	err := a.updateSecret(ctx, func(data map[string][]byte) {
 		data[corev1.TLSCertKey] = pki.Encode(id.certificate.Raw)
 		data[corev1.TLSPrivateKeyKey] = id.keyPEM
@@ -127,7 +127,7 @@ func (a *Agent) saveIdentity(ctx context.Context, id *agentIdentity) error {
 
 // updateSecret edits the data of the agent's Secret. The agent never creates the Secret: the chart does, so that the
 // agent's Role can be limited to that one name.
-func (a *Agent) updateSecret(ctx context.Context, edit func(data map[string][]byte)) error {
+func (a *Relay) updateSecret(ctx context.Context, edit func(data map[string][]byte)) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	err := clientretry.RetryOnConflict(clientretry.DefaultRetry, func() error {

@@ -30,9 +30,9 @@ const (
 	sharedFieldManager = "tideway"
 )
 
-// Site applies and deletes one owner's objects on one cluster. It is not safe for concurrent use.
+// Applier applies and deletes one owner's objects on one cluster. It is not safe for concurrent use.
 // Open a new Applier for each reconciliation, because an Applier never forgets that a kind was served.
-type Site struct {
+type Applier struct {
 	owner Owner
 	// account is the ServiceAccount to impersonate. Its Name is empty if there is no impersonation.
 	account client.ObjectKey
@@ -47,7 +47,7 @@ type Site struct {
 // Open returns an Applier without making a request. providerTransport must carry the ClusterProvider's credentials.
 // The Applier impersonates the ServiceAccount named account, in the cluster's namespace that has the same name as the
 // owner's namespace on the hub. If account is empty, the Applier acts with the ClusterProvider's own rights.
-func Open(config *rest.Config, providerTransport http.RoundTripper, owner Owner, account string) (*Site, error) {
+func Open(config *rest.Config, providerTransport http.RoundTripper, owner Owner, account string) (*Applier, error) {
 	accountTransport := providerTransport
 	if account != "" {
 		user := transport.ImpersonationConfig{UserName: serviceaccount.MakeUsername(owner.Namespace, account)}
@@ -69,7 +69,7 @@ func Open(config *rest.Config, providerTransport http.RoundTripper, owner Owner,
 	if err != nil {
 		return nil, err
 	}
-	return &Site{
+	return &Applier{
 		owner:      owner,
 		account:    client.ObjectKey{Namespace: owner.Namespace, Name: account},
 		asProvider: asProvider,
@@ -90,7 +90,7 @@ func providerMapper() apimeta.RESTMapper {
 // RequireAccount returns a *problem.Problem if the ServiceAccount to impersonate does not exist. The check is needed
 // because an API server lets a client impersonate a deleted account, with the rights of the bindings that are left.
 // deleting says whether the owner is being deleted, which changes the problem's reason and advice.
-func (a *Site) RequireAccount(ctx context.Context, deleting bool) error {
+func (a *Applier) RequireAccount(ctx context.Context, deleting bool) error {
 	if a.account.Name == "" {
 		return nil
 	}
@@ -125,7 +125,7 @@ func accountProblem(account client.ObjectKey, deleting bool, err error) error {
 }
 
 // get reads an object as the account. It returns nil if the object does not exist. The kind must have been discovered.
-func (a *Site) get(ctx context.Context, kind schema.GroupVersionKind, id ID) (*unstructured.Unstructured, error) {
+func (a *Applier) get(ctx context.Context, kind schema.GroupVersionKind, id ResourceID) (*unstructured.Unstructured, error) {
 	live := &unstructured.Unstructured{}
 	live.SetGroupVersionKind(kind)
 	if err := a.asAccount.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, live); err != nil {
@@ -135,7 +135,7 @@ func (a *Site) get(ctx context.Context, kind schema.GroupVersionKind, id ID) (*u
 }
 
 // delete deletes an object as the account. The UID precondition protects a newer object of the same name.
-func (a *Site) delete(ctx context.Context, live *unstructured.Unstructured) error {
+func (a *Applier) delete(ctx context.Context, live *unstructured.Unstructured) error {
 	sameObject := client.Preconditions{UID: new(live.GetUID())}
 	return client.IgnoreNotFound(a.asAccount.Delete(ctx, live, sameObject, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 }

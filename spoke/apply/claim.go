@@ -13,16 +13,16 @@ import (
 )
 
 // Claim is an object that an owner wants to apply, and that was found to belong to no other owner. InventoryClient.Claim returns it.
-type Claim struct{ object *releaseObject }
+type Claim struct{ object *desiredObject }
 
 // ID identifies the claimed object.
-func (c Claim) ID() ID { return c.object.ID }
+func (c Claim) ID() ResourceID { return c.object.ResourceID }
 
 // Live returns the object as it was last read or applied, or nil if the object does not exist.
 func (c Claim) Live() *unstructured.Unstructured { return c.object.live }
 
-// Due reports whether the live object is missing or differs from the desired object. It makes no request.
-func (c Claim) Due() bool {
+// NeedsApply reports whether the live object is missing or differs from the desired object. It makes no request.
+func (c Claim) NeedsApply() bool {
 	return c.object.live == nil || !containsFields(c.object.live.Object, c.object.desired.Object)
 }
 

@@ -54,7 +54,7 @@ func TestNeedsUpgrade(t *testing.T) {
 		"the objects were orphaned":              {inventory: storedInventory{fingerprint: "new", orphaned: true}, want: true},
 		"another release has had an object":      {inventory: storedInventory{fingerprint: "new"}, takeOver: true, want: true},
 	} {
-		require.Equal(t, c.want, needsUpgrade(&c.inventory, "new", []*releaseObject{{takeOver: c.takeOver}}), why)
+		require.Equal(t, c.want, needsUpgrade(&c.inventory, "new", []*desiredObject{{takeOver: c.takeOver}}), why)
 	}
 }
 
@@ -70,14 +70,14 @@ func TestOnlyAJobThatSucceededAndDeletedItselfIsNotRunAgain(t *testing.T) {
 		"someone else must have deleted": {wasHealthy: true},
 	} {
 		job := parseObject(t, "{apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {"+c.spec+"}}")
-		object := &releaseObject{desired: job, inventoryEntry: inventoryEntry{Ref: RefOf(job)}}
+		object := &desiredObject{desired: job, inventoryEntry: inventoryEntry{Ref: RefOf(job)}}
 		if c.exists {
 			object.live = job
 		}
 		cache := &SyncCache{}
 		cache.resetUnlessFor("1")
 		if c.wasHealthy {
-			cache.healthyAt[object.ID] = "7"
+			cache.healthyAt[object.ResourceID] = "7"
 		}
 		require.Equal(t, c.want, hasAlreadyRun(object, cache), why)
 		cache.resetUnlessFor("2")
@@ -107,31 +107,31 @@ func TestMayDelete(t *testing.T) {
 }
 
 func TestStaleEntries(t *testing.T) {
-	listed := ID{Group: "example.com", Kind: "Widget", Namespace: "prod", Name: "a"}
+	listed := ResourceID{Group: "example.com", Kind: "Widget", Namespace: "prod", Name: "a"}
 	for why, c := range map[string]struct {
-		id              ID
+		id              ResourceID
 		resolved, stale bool
 	}{
 		"the same object in another version": {id: listed, resolved: true},
 		"the object has moved to another namespace": {
-			id: ID{Group: "example.com", Kind: "Widget", Namespace: "test", Name: "a"}, resolved: true, stale: true,
+			id: ResourceID{Group: "example.com", Kind: "Widget", Namespace: "test", Name: "a"}, resolved: true, stale: true,
 		},
 		"the same kind in another group": {
-			id: ID{Group: "other.com", Kind: "Widget", Namespace: "prod", Name: "a"}, resolved: true, stale: true,
+			id: ResourceID{Group: "other.com", Kind: "Widget", Namespace: "prod", Name: "a"}, resolved: true, stale: true,
 		},
-		"an unresolved object may be the listed one": {id: ID{Group: "example.com", Kind: "Widget", Name: "a"}},
-		"an unresolved object of another name":       {id: ID{Group: "example.com", Kind: "Widget", Name: "b"}, stale: true},
+		"an unresolved object may be the listed one": {id: ResourceID{Group: "example.com", Kind: "Widget", Name: "a"}},
+		"an unresolved object of another name":       {id: ResourceID{Group: "example.com", Kind: "Widget", Name: "b"}, stale: true},
 	} {
 		inventory := newInventory(shop.String())
-		inventory.entries[listed] = inventoryEntry{Ref: Ref{ID: listed, Version: "v1"}}
-		object := &releaseObject{resolved: c.resolved, inventoryEntry: inventoryEntry{Ref: Ref{ID: c.id, Version: "v2"}}}
-		require.Equal(t, c.stale, len(staleEntries(inventory, []*releaseObject{object})) == 1, why)
+		inventory.entries[listed] = inventoryEntry{Ref: Ref{ResourceID: listed, Version: "v1"}}
+		object := &desiredObject{resolved: c.resolved, inventoryEntry: inventoryEntry{Ref: Ref{ResourceID: c.id, Version: "v2"}}}
+		require.Equal(t, c.stale, len(staleEntries(inventory, []*desiredObject{object})) == 1, why)
 	}
 }
 
 func TestDeletionReversesTheStepsAndTheKinds(t *testing.T) {
 	entry := func(step int, group, kind string) inventoryEntry {
-		return inventoryEntry{Step: step, Ref: Ref{ID: ID{Group: group, Kind: kind}}}
+		return inventoryEntry{Step: step, Ref: Ref{ResourceID: ResourceID{Group: group, Kind: kind}}}
 	}
 	var steps [][]string
 	for _, step := range deletionSteps([]inventoryEntry{
@@ -163,7 +163,7 @@ func TestARefusedUpdateLeadsToAReplacementOrAHint(t *testing.T) {
 		"a missing permission":                    {desired: forced, err: apierrors.NewForbidden(schema.GroupResource{}, "a", errors.New("no"))},
 		"a webhook's word for an immutable field": {desired: forced, err: apierrors.NewBadRequest("size is immutable"), replace: true},
 	} {
-		object := &releaseObject{desired: parseObject(t, c.desired)}
+		object := &desiredObject{desired: parseObject(t, c.desired)}
 		if !c.missing {
 			object.live = object.desired
 		}

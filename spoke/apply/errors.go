@@ -25,7 +25,7 @@ func (e requestError) Unwrap() []error { return []error{e.Problem, e.cause} }
 
 // explain turns the error of a request for an object into a requestError that reads "cannot <verb> <object>: <cause>",
 // and that shows no secret value.
-func (r *releaseRun) explain(reason, verb string, id ID, err error) error {
+func (r *releaseRun) explain(reason, verb string, id ResourceID, err error) error {
 	cause := phrase.Cause(errors.New(r.secrets.HideEchoes(err.Error())))
 	if errors.Is(err, context.DeadlineExceeded) {
 		cause = phrase.Cause(err)
@@ -38,7 +38,7 @@ func (r *releaseRun) explain(reason, verb string, id ID, err error) error {
 
 // shouldSuggestForce reports whether the message for a refused update should mention the force annotation.
 // It never does for a CRD, because deleting a CRD deletes all the objects of its kind.
-func shouldSuggestForce(object *releaseObject, err error) bool {
+func shouldSuggestForce(object *desiredObject, err error) bool {
 	if object.live == nil || object.isForced() || utils.IsCRD(object.desired) {
 		return false
 	}
@@ -48,7 +48,7 @@ func shouldSuggestForce(object *releaseObject, err error) bool {
 }
 
 // mayNeedReplacing reports whether an object may be replaced, and an immutable field may be why its update was refused.
-func mayNeedReplacing(object *releaseObject, updateErr error) bool {
+func mayNeedReplacing(object *desiredObject, updateErr error) bool {
 	// Flux's test accepts every Invalid or Conflict status, and a webhook's message that speaks of an immutable field.
 	// Here a conflict means that someone else has just changed the object, which is no reason to delete it.
 	return object.live != nil && object.isForced() && !apierrors.IsConflict(updateErr) && ssaerrors.IsImmutableError(updateErr)

@@ -150,7 +150,7 @@ func (c *fakeCluster) store(at string, object *unstructured.Unstructured) {
 }
 
 // open returns a new Applier, as each reconciliation has one, and forgets the requests so far.
-func (c *fakeCluster) open(t *testing.T, owner Owner) *Site {
+func (c *fakeCluster) open(t *testing.T, owner Owner) *Applier {
 	t.Helper()
 	c.requests = nil
 	c.writes = nil

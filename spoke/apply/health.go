@@ -34,8 +34,8 @@ type objectHealth struct {
 type healthWait struct {
 	run *syncRun
 	// pending are the objects that have not been seen healthy yet.
-	pending []*releaseObject
-	health  map[ID]objectHealth
+	pending []*desiredObject
+	health  map[ResourceID]objectHealth
 	// outdated is false at the first check, which uses the objects as they have just been read or applied.
 	outdated bool
 	// readErr says why the latest check could not read an object. A failed read is retried until the deadline.
@@ -44,10 +44,10 @@ type healthWait struct {
 
 // waitUntilHealthy returns nil once each of the objects has been seen healthy.
 // It fails as soon as one of the objects has failed, and otherwise at the run's deadline.
-func (s *syncRun) waitUntilHealthy(ctx context.Context, objects []*releaseObject) error {
+func (s *syncRun) waitUntilHealthy(ctx context.Context, objects []*desiredObject) error {
 	// An object that is already missing is drift that the release does not correct, or a Job that has run and deleted itself.
-	existing := filter(objects, func(o *releaseObject) bool { return o.live != nil })
-	w := &healthWait{run: s, pending: existing, health: map[ID]objectHealth{}}
+	existing := filter(objects, func(o *desiredObject) bool { return o.live != nil })
+	w := &healthWait{run: s, pending: existing, health: map[ResourceID]objectHealth{}}
 	done, err := poll(ctx, s.deadline, func() (bool, error) { return w.check(ctx) })
 	if done || err != nil {
 		return err
@@ -56,7 +56,7 @@ func (s *syncRun) waitUntilHealthy(ctx context.Context, objects []*releaseObject
 		return w.readErr
 	}
 	first := w.pending[0]
-	return problem.New(v1alpha1.HealthCheckFailedReason, "%s is not ready after %s: %s", first, s.release.Timeout, w.health[first.ID].message)
+	return problem.New(v1alpha1.HealthCheckFailedReason, "%s is not ready after %s: %s", first, s.release.Timeout, w.health[first.ResourceID].message)
 }
 
 // check looks at the pending objects once, and reports whether all of them are healthy now.
@@ -71,9 +71,9 @@ func (w *healthWait) check(ctx context.Context) (done bool, _ error) {
 	if err := w.assess(ctx); err != nil {
 		return false, err
 	}
-	w.pending = filter(w.pending, func(o *releaseObject) bool { return w.health[o.ID].status != status.CurrentStatus })
+	w.pending = filter(w.pending, func(o *desiredObject) bool { return w.health[o.ResourceID].status != status.CurrentStatus })
 	for _, object := range w.pending {
-		if health := w.health[object.ID]; health.status == status.FailedStatus {
+		if health := w.health[object.ResourceID]; health.status == status.FailedStatus {
 			return false, problem.New(v1alpha1.HealthCheckFailedReason, "%s has failed: %s", object, health.message)
 		}
 	}
@@ -87,19 +87,19 @@ func (w *healthWait) check(ctx context.Context) (done bool, _ error) {
 // assess updates the health of each pending object that has changed since the last check.
 // The module's own checks run once for all their objects, because each run starts a process.
 func (w *healthWait) assess(ctx context.Context) error {
-	var custom []*releaseObject
+	var custom []*desiredObject
 	var customLive []*unstructured.Unstructured
 	for _, object := range w.pending {
 		if object.live == nil {
-			w.health[object.ID] = healthOfDeleted(object)
+			w.health[object.ResourceID] = healthOfDeleted(object)
 			continue
 		}
 		version := object.live.GetResourceVersion()
-		if version == w.health[object.ID].resourceVersion {
+		if version == w.health[object.ResourceID].resourceVersion {
 			continue
 		}
 		switch {
-		case version == w.run.cache.healthyAt[object.ID]:
+		case version == w.run.cache.healthyAt[object.ResourceID]:
 			w.record(object, status.CurrentStatus, "")
 		case hasCustomHealth(w.run.release.CustomHealthKinds, object.groupKind()):
 			custom = append(custom, object)
@@ -120,16 +120,16 @@ func (w *healthWait) assess(ctx context.Context) error {
 }
 
 // record notes the health of an object at its current resourceVersion. If the object is healthy, later Syncs remember that too.
-func (w *healthWait) record(object *releaseObject, health status.Status, message string) {
+func (w *healthWait) record(object *desiredObject, health status.Status, message string) {
 	version := object.live.GetResourceVersion()
-	w.health[object.ID] = objectHealth{resourceVersion: version, status: health, message: phrase.Line(w.run.secrets.Hide(message))}
+	w.health[object.ResourceID] = objectHealth{resourceVersion: version, status: health, message: phrase.Line(w.run.secrets.Hide(message))}
 	if health == status.CurrentStatus {
-		w.run.cache.healthyAt[object.ID] = version
+		w.run.cache.healthyAt[object.ResourceID] = version
 	}
 }
 
 // healthOfDeleted returns the health of an object that has disappeared while the release was waiting for it.
-func healthOfDeleted(object *releaseObject) objectHealth {
+func healthOfDeleted(object *desiredObject) objectHealth {
 	if object.deletesItself() {
 		return objectHealth{status: status.FailedStatus, message: "it is gone, and how it ended is not known: raise its ttlSecondsAfterFinished"}
 	}
@@ -156,11 +156,11 @@ func builtInHealth(live *unstructured.Unstructured) (_ status.Status, message st
 }
 
 // reread updates the live field of each object. A Job that has finished and deleted itself meanwhile gets its last state.
-func (r *releaseRun) reread(ctx context.Context, objects []*releaseObject) error {
+func (r *releaseRun) reread(ctx context.Context, objects []*desiredObject) error {
 	for _, object := range objects {
-		live, err := r.get(ctx, object.desired.GroupVersionKind(), object.ID)
+		live, err := r.get(ctx, object.desired.GroupVersionKind(), object.ResourceID)
 		if err != nil {
-			return r.explain(v1alpha1.HealthCheckFailedReason, "read", object.ID, err)
+			return r.explain(v1alpha1.HealthCheckFailedReason, "read", object.ResourceID, err)
 		}
 		if live == nil && object.live != nil && object.deletesItself() {
 			live = r.stateAtDeletion(ctx, object.live)
@@ -172,7 +172,7 @@ func (r *releaseRun) reread(ctx context.Context, objects []*releaseObject) error
 
 // stateAtDeletion returns an object as it was when it was deleted, by watching from the version that was last seen.
 // It returns nil if the API server cannot replay the deletion, or if the account may not watch.
-func (a *Site) stateAtDeletion(ctx context.Context, lastSeen *unstructured.Unstructured) *unstructured.Unstructured {
+func (a *Applier) stateAtDeletion(ctx context.Context, lastSeen *unstructured.Unstructured) *unstructured.Unstructured {
 	ctx, cancel := context.WithTimeout(ctx, replayTimeout)
 	defer cancel()
 	list := &unstructured.UnstructuredList{}

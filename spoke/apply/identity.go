@@ -28,8 +28,8 @@ func inventoryName(owner string) string {
 	return fmt.Sprintf("tideway-%.100s-%x", readable, sum[:6])
 }
 
-// ID identifies an object on a cluster, whichever API version the object is read in.
-type ID struct {
+// ResourceID identifies an object on a cluster, whichever API version the object is read in.
+type ResourceID struct {
 	Group     string `json:"group,omitempty"`
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
@@ -37,20 +37,22 @@ type ID struct {
 }
 
 // String returns "Kind/namespace/name", or "Kind/name" for a cluster-scoped object.
-func (id ID) String() string { return path.Join(id.Kind, id.Namespace, id.Name) }
+func (id ResourceID) String() string { return path.Join(id.Kind, id.Namespace, id.Name) }
 
-func (id ID) groupKind() schema.GroupKind { return schema.GroupKind{Group: id.Group, Kind: id.Kind} }
+func (id ResourceID) groupKind() schema.GroupKind {
+	return schema.GroupKind{Group: id.Group, Kind: id.Kind}
+}
 
 // Ref identifies an object, and adds an API version in which the cluster has served the object.
 type Ref struct {
-	ID
+	ResourceID
 	Version string `json:"version"`
 }
 
 // RefOf returns the Ref that identifies an object.
 func RefOf(object *unstructured.Unstructured) Ref {
 	kind := object.GroupVersionKind()
-	return Ref{ID: ID{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}, Version: kind.Version}
+	return Ref{ResourceID: ResourceID{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}, Version: kind.Version}
 }
 
 func (r Ref) groupVersionKind() schema.GroupVersionKind { return r.groupKind().WithVersion(r.Version) }

@@ -32,7 +32,7 @@ type inventoryEntry struct {
 
 // storedInventory lists every object that one owner may have created on a cluster. It is kept in a ConfigMap on that cluster.
 type storedInventory struct {
-	entries map[ID]inventoryEntry
+	entries map[ResourceID]inventoryEntry
 	// fingerprint is set to the release's fingerprint once all its objects have been applied and the stale objects pruned.
 	// It is empty while an upgrade or a deletion is unfinished.
 	fingerprint string
@@ -51,7 +51,7 @@ type storedInventory struct {
 // newInventory returns an empty inventory that is not stored yet. owner has the form of Owner.String.
 func newInventory(owner string) *storedInventory {
 	return &storedInventory{
-		entries:      map[ID]inventoryEntry{},
+		entries:      map[ResourceID]inventoryEntry{},
 		predecessors: sets.New[string](),
 		configMap:    &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.InventoryNamespace, Name: inventoryName(owner)}},
 	}
@@ -61,7 +61,7 @@ func newInventory(owner string) *storedInventory {
 func (inv *storedInventory) exists() bool { return inv.configMap.ResourceVersion != "" }
 
 // owns reports whether the inventory lists an object and has not given its objects up.
-func (inv *storedInventory) owns(id ID) bool {
+func (inv *storedInventory) owns(id ResourceID) bool {
 	_, listed := inv.entries[id]
 	return listed && !inv.orphaned
 }
@@ -83,7 +83,7 @@ func (inv *storedInventory) decode(data map[string]string) error {
 			client.ObjectKeyFromObject(inv.configMap))
 	}
 	for _, entry := range entries {
-		inv.entries[entry.ID] = entry
+		inv.entries[entry.ResourceID] = entry
 	}
 	inv.fingerprint = data["fingerprint"]
 	inv.orphaned = data["orphaned"] == "true"
@@ -119,7 +119,7 @@ func (inv *storedInventory) encode(owner Owner) (map[string]string, error) {
 
 // loadInventory reads the inventory of any owner. If the cluster has no such inventory, the result is empty.
 // The result is never nil: after an error, its exists method tells a damaged inventory from a failed request.
-func (a *Site) loadInventory(ctx context.Context, owner string) (*storedInventory, error) {
+func (a *Applier) loadInventory(ctx context.Context, owner string) (*storedInventory, error) {
 	inv := newInventory(owner)
 	if err := a.asProvider.Get(ctx, client.ObjectKeyFromObject(inv.configMap), inv.configMap); err != nil {
 		return inv, inventoryProblem("read", client.IgnoreNotFound(err))
@@ -130,7 +130,7 @@ func (a *Site) loadInventory(ctx context.Context, owner string) (*storedInventor
 
 // saveInventory writes the Applier's own inventory if it has changed. The write fails if someone else has changed the
 // ConfigMap since it was read.
-func (a *Site) saveInventory(ctx context.Context, inv *storedInventory) error {
+func (a *Applier) saveInventory(ctx context.Context, inv *storedInventory) error {
 	data, err := inv.encode(a.owner)
 	if err != nil {
 		return err
@@ -147,7 +147,7 @@ func (a *Site) saveInventory(ctx context.Context, inv *storedInventory) error {
 }
 
 // createInventory creates an inventory's ConfigMap, and the namespace for inventories too if that is missing.
-func (a *Site) createInventory(ctx context.Context, configMap *corev1.ConfigMap) error {
+func (a *Applier) createInventory(ctx context.Context, configMap *corev1.ConfigMap) error {
 	err := a.asProvider.Create(ctx, configMap)
 	if !apierrors.IsNotFound(err) {
 		return err
@@ -159,7 +159,7 @@ func (a *Site) createInventory(ctx context.Context, configMap *corev1.ConfigMap)
 	return a.asProvider.Create(ctx, configMap)
 }
 
-func (a *Site) deleteInventory(ctx context.Context, inv *storedInventory) error {
+func (a *Applier) deleteInventory(ctx context.Context, inv *storedInventory) error {
 	return inventoryProblem("delete", client.IgnoreNotFound(a.asProvider.Delete(ctx, inv.configMap)))
 }
 

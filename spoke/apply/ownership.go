@@ -62,7 +62,7 @@ func decideOwnership(facts ownershipFacts) ownershipDecision {
 
 // checkOwner fails if an object that has just been read belongs to another release, and sets the object's takeOver if
 // the object may be taken from that release. An object without the annotation is simply adopted when it is applied.
-func (r *releaseRun) checkOwner(ctx context.Context, object *releaseObject) error {
+func (r *releaseRun) checkOwner(ctx context.Context, object *desiredObject) error {
 	if object.live == nil {
 		return nil
 	}
@@ -77,8 +77,8 @@ func (r *releaseRun) checkOwner(ctx context.Context, object *releaseObject) erro
 	}
 	facts := ownershipFacts{
 		oneOff:               object.isOneOff(),
-		inOurInventory:       r.inventory.owns(object.ID),
-		inTheirInventory:     theirs.owns(object.ID),
+		inOurInventory:       r.inventory.owns(object.ResourceID),
+		inTheirInventory:     theirs.owns(object.ResourceID),
 		theirInventoryExists: theirs.exists(),
 	}
 	if facts.inTheirInventory {

@@ -22,26 +22,26 @@ const (
 	Prune   Action = "prune"
 )
 
-// Change is what a Sync would do to one object.
-type Change struct {
-	ID
+// PlannedChange is what a Sync would do to one object.
+type PlannedChange struct {
+	ResourceID
 	Action Action
-	// Is is the object as the cluster has it. It is set only for an Update, and a Secret's values are masked in it.
-	Is manifest.Fields
-	// Would is the object as the cluster would have it after the Update. A Secret's values are masked here too.
-	Would manifest.Fields
-	// Secretive is true if Before or After may hold a value from a Secret. The caller must then show no values at all,
+	// Before is the object as the cluster has it. It is set only for an Update, and a Secret's values are masked in it.
+	Before manifest.Fields
+	// After is the object as the cluster would have it after the Update. A Secret's values are masked here too.
+	After manifest.Fields
+	// MayHoldSecretValues is true if Before or After may hold a value from a Secret. The caller must then show no values at all,
 	// because Before may hold an earlier secret value, which the hub no longer knows and so cannot redact.
-	Secretive bool
+	MayHoldSecretValues bool
 }
 
 // Plan returns what a Sync of the release would change, according to the API server's dry run. It writes nothing.
-func (a *Site) Plan(ctx context.Context, release RenderedRelease) ([]Change, error) {
+func (a *Applier) Plan(ctx context.Context, release RenderedRelease) ([]PlannedChange, error) {
 	r, err := a.prepare(ctx, release)
 	if err != nil {
 		return nil, err
 	}
-	var changes []Change
+	var changes []PlannedChange
 	for _, object := range r.objects() {
 		change, err := r.planObject(ctx, object)
 		if err != nil {
@@ -57,18 +57,18 @@ func (a *Site) Plan(ctx context.Context, release RenderedRelease) ([]Change, err
 	for _, entry := range staleEntries(r.inventory, r.objects()) {
 		live, err := r.getDeletable(ctx, entry)
 		if err != nil {
-			return nil, r.explain(v1alpha1.PruneFailedReason, "read", entry.ID, err)
+			return nil, r.explain(v1alpha1.PruneFailedReason, "read", entry.ResourceID, err)
 		}
 		if live != nil {
-			changes = append(changes, Change{ID: entry.ID, Action: Prune})
+			changes = append(changes, PlannedChange{ResourceID: entry.ResourceID, Action: Prune})
 		}
 	}
 	return changes, nil
 }
 
 // planObject returns what applying one object would do. The result has no Action if the object would stay as it is.
-func (r *releaseRun) planObject(ctx context.Context, object *releaseObject) (Change, error) {
-	change := Change{ID: object.ID, Secretive: r.mayHoldSecretValues() || utils.IsSecret(object.desired)}
+func (r *releaseRun) planObject(ctx context.Context, object *desiredObject) (PlannedChange, error) {
+	change := PlannedChange{ResourceID: object.ResourceID, MayHoldSecretValues: r.mayHoldSecretValues() || utils.IsSecret(object.desired)}
 	if !object.resolved {
 		// No dry run is possible for a kind that the release has yet to define. The kind is assumed to be namespaced.
 		change.Action = Create
@@ -86,11 +86,11 @@ func (r *releaseRun) planObject(ctx context.Context, object *releaseObject) (Cha
 	case err != nil && r.shouldReplace(ctx, object, err):
 		change.Action = Replace
 	case err != nil:
-		return change, r.explain(v1alpha1.ApplyFailedReason, "apply", object.ID, err)
+		return change, r.explain(v1alpha1.ApplyFailedReason, "apply", object.ResourceID, err)
 	case before != nil:
 		change.Action = Update
-		change.Is = before.Object
-		change.Would = after.Object
+		change.Before = before.Object
+		change.After = after.Object
 	}
 	return change, nil
 }

@@ -66,8 +66,8 @@ type RenderedRelease struct {
 	CustomHealth func(context.Context, []*unstructured.Unstructured) ([]status.Status, error)
 }
 
-// releaseObject is one object of a release: as it should be, and as it was last seen on the cluster.
-type releaseObject struct {
+// desiredObject is one object of a release: as it should be, and as it was last seen on the cluster.
+type desiredObject struct {
 	inventoryEntry
 	desired *unstructured.Unstructured
 	// resolved is true once the cluster was found to serve the object's kind. Only then is it known whether the object has
@@ -82,49 +82,49 @@ type releaseObject struct {
 }
 
 // isOneOff reports whether the object is only ever created, and never updated.
-func (o *releaseObject) isOneOff() bool {
+func (o *desiredObject) isOneOff() bool {
 	return o.desired.GetAnnotations()[oneOffAnnotation] == enabled
 }
 
 // isForced reports whether the object may be deleted and created again in order to change an immutable field.
-func (o *releaseObject) isForced() bool {
+func (o *desiredObject) isForced() bool {
 	return o.desired.GetAnnotations()[forceAnnotation] == enabled
 }
 
 // isAwaited reports whether the object's step waits for the object to be healthy, in a release that waits at all.
-func (o *releaseObject) isAwaited() bool {
+func (o *desiredObject) isAwaited() bool {
 	return o.desired.GetAnnotations()[waitAnnotation] != disabled
 }
 
 // isPrerequisite reports whether the object is a CRD or a Namespace, without which the cluster may refuse the rest of its step.
-func (o *releaseObject) isPrerequisite() bool {
+func (o *desiredObject) isPrerequisite() bool {
 	return order.StageOf(o.groupKind()) <= order.Namespaces
 }
 
 // deletesItself reports whether the object is a Job that the cluster deletes when it has finished.
-func (o *releaseObject) deletesItself() bool {
+func (o *desiredObject) deletesItself() bool {
 	return o.groupKind() == jobKind && manifest.Get[manifest.Value](o.desired.Object, "spec", "ttlSecondsAfterFinished") != nil
 }
 
 // filter returns a new slice with the objects for which keep is true.
-func filter(objects []*releaseObject, keep func(*releaseObject) bool) []*releaseObject {
-	return slices.DeleteFunc(slices.Clone(objects), func(o *releaseObject) bool { return !keep(o) })
+func filter(objects []*desiredObject, keep func(*desiredObject) bool) []*desiredObject {
+	return slices.DeleteFunc(slices.Clone(objects), func(o *desiredObject) bool { return !keep(o) })
 }
 
 // decodeSteps decodes and normalizes the objects of each step, and sorts each step into the order of applying.
-func decodeSteps(release RenderedRelease, owner Owner) ([][]*releaseObject, error) {
-	var steps [][]*releaseObject
+func decodeSteps(release RenderedRelease, owner Owner) ([][]*desiredObject, error) {
+	var steps [][]*desiredObject
 	for step, documents := range release.Steps {
-		var objects []*releaseObject
+		var objects []*desiredObject
 		for _, document := range documents {
 			fields, err := manifest.Decode(document)
 			if err != nil {
 				return nil, problem.From(err, v1alpha1.InvalidModuleReason)
 			}
 			desired := &unstructured.Unstructured{Object: fields}
-			objects = append(objects, &releaseObject{desired: desired, inventoryEntry: inventoryEntry{Ref: RefOf(desired), Step: step}})
+			objects = append(objects, &desiredObject{desired: desired, inventoryEntry: inventoryEntry{Ref: RefOf(desired), Step: step}})
 		}
-		slices.SortStableFunc(objects, func(a, b *releaseObject) int {
+		slices.SortStableFunc(objects, func(a, b *desiredObject) int {
 			return cmp.Or(order.Compare(a.groupKind(), b.groupKind()), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 		})
 		for _, object := range objects {
@@ -184,7 +184,7 @@ func moveStringData(secret *unstructured.Unstructured) error {
 }
 
 // secretValuesIn returns the values of the Secrets among the objects, both in base64 and decoded.
-func secretValuesIn(objects []*releaseObject) redact.Secrets {
+func secretValuesIn(objects []*desiredObject) redact.Secrets {
 	var secrets redact.Secrets
 	for _, object := range objects {
 		if !utils.IsSecret(object.desired) {

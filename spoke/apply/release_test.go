@@ -44,7 +44,7 @@ func TestAnErrorHidesARenderedSecretAndKeepsItsCause(t *testing.T) {
 	steps, err := decodeSteps(releaseOf(t, "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: wombat}}"), shop)
 	require.NoError(t, err)
 	run := &releaseRun{secrets: secretValuesIn(steps[0])}
-	err = run.explain(v1alpha1.ApplyFailedReason, "apply", steps[0][0].ID, invalid(field.Forbidden(field.NewPath("data"), "wombat d29tYmF0")))
+	err = run.explain(v1alpha1.ApplyFailedReason, "apply", steps[0][0].ResourceID, invalid(field.Forbidden(field.NewPath("data"), "wombat d29tYmF0")))
 	require.NotRegexp(t, "wombat|d29tYmF0", err.Error())
 	require.Equal(t, v1alpha1.ApplyFailedReason, reasonOf(err))
 	require.True(t, apierrors.IsInvalid(err))
@@ -76,15 +76,15 @@ func TestAnInventoryClientAppliesOnlyWhatDiffersAndKeepsItsState(t *testing.T) {
 		{why: "an equal object is left alone", data: "a: b, c: d", state: "saved"},
 		{why: "a dropped field is a difference", data: "a: b", state: "saved", writes: 1},
 	} {
-		objects, err := cluster.open(t, shop).Ledger(t.Context(), nil)
+		objects, err := cluster.open(t, shop).InventoryClient(t.Context(), nil)
 		require.NoError(t, err)
 		require.Equal(t, c.state, objects.State(), c.why)
 		desired := parseObject(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: prod, name: a}, data: {"+c.data+"}}")
 		claim, err := objects.Claim(t.Context(), desired)
 		require.NoError(t, err)
 		require.NoError(t, objects.Apply(t.Context(), claim))
-		require.NoError(t, objects.Record(t.Context(), "saved"))
+		require.NoError(t, objects.Save(t.Context(), "saved"))
 		require.Len(t, cluster.writes, c.writes, c.why)
-		require.Equal(t, []Ref{RefOf(desired)}, objects.Listed(), c.why)
+		require.Equal(t, []Ref{RefOf(desired)}, objects.Tracked(), c.why)
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 // Uninstall deletes the objects in the owner's inventory, and then the inventory. It does nothing if the objects have been
 // orphaned. Of the release's fields it uses only Wait, Timeout and IsRetired, so the release need not have been rendered.
-func (a *Site) Uninstall(ctx context.Context, release RenderedRelease) error {
+func (a *Applier) Uninstall(ctx context.Context, release RenderedRelease) error {
 	inventory, err := a.loadInventory(ctx, a.owner.String())
 	if err != nil || !inventory.exists() || inventory.orphaned {
 		return err
@@ -54,14 +54,14 @@ func (r *releaseRun) entriesToUninstall(ctx context.Context) ([]inventoryEntry, 
 		if err != nil {
 			return nil, err
 		}
-		entries = slices.DeleteFunc(entries, func(entry inventoryEntry) bool { return predecessor.owns(entry.ID) })
+		entries = slices.DeleteFunc(entries, func(entry inventoryEntry) bool { return predecessor.owns(entry.ResourceID) })
 	}
 	return entries, nil
 }
 
 // Orphan marks the owner's inventory as orphaned, which lets other releases adopt the objects.
 // The inventory stays on the cluster, so that a later release of the same name can carry on with it.
-func (a *Site) Orphan(ctx context.Context) error {
+func (a *Applier) Orphan(ctx context.Context) error {
 	inventory, err := a.loadInventory(ctx, a.owner.String())
 	if err != nil || !inventory.exists() {
 		return err
@@ -72,19 +72,19 @@ func (a *Site) Orphan(ctx context.Context) error {
 
 // staleEntries returns the inventory's entries that are not among the release's objects. The namespace of an unresolved
 // object is not known yet, so such an object counts as every entry with the same kind and name.
-func staleEntries(inventory *storedInventory, objects []*releaseObject) []inventoryEntry {
-	wanted := map[ID]bool{}
-	wantedInAnyNamespace := map[ID]bool{}
-	withoutNamespace := func(id ID) ID { return ID{Group: id.Group, Kind: id.Kind, Name: id.Name} }
+func staleEntries(inventory *storedInventory, objects []*desiredObject) []inventoryEntry {
+	wanted := map[ResourceID]bool{}
+	wantedInAnyNamespace := map[ResourceID]bool{}
+	withoutNamespace := func(id ResourceID) ResourceID { return ResourceID{Group: id.Group, Kind: id.Kind, Name: id.Name} }
 	for _, object := range objects {
 		if object.resolved {
-			wanted[object.ID] = true
+			wanted[object.ResourceID] = true
 		} else {
-			wantedInAnyNamespace[withoutNamespace(object.ID)] = true
+			wantedInAnyNamespace[withoutNamespace(object.ResourceID)] = true
 		}
 	}
 	return slices.DeleteFunc(inventory.sortedEntries(), func(entry inventoryEntry) bool {
-		return wanted[entry.ID] || wantedInAnyNamespace[withoutNamespace(entry.ID)]
+		return wanted[entry.ResourceID] || wantedInAnyNamespace[withoutNamespace(entry.ResourceID)]
 	})
 }
 
@@ -132,7 +132,7 @@ func (r *releaseRun) deleteStep(ctx context.Context, step []inventoryEntry) ([]*
 			err = r.delete(ctx, live)
 		}
 		if err != nil {
-			return nil, r.explain(v1alpha1.PruneFailedReason, "delete", entry.ID, err)
+			return nil, r.explain(v1alpha1.PruneFailedReason, "delete", entry.ResourceID, err)
 		}
 		if live != nil {
 			deleted = append(deleted, live)
@@ -147,7 +147,7 @@ func (r *releaseRun) getDeletable(ctx context.Context, entry inventoryEntry) (*u
 	if !served {
 		return nil, err
 	}
-	live, err := r.get(ctx, kind, entry.ID)
+	live, err := r.get(ctx, kind, entry.ResourceID)
 	if live == nil || !mayDelete(live, r.owner) {
 		return nil, err
 	}
@@ -177,9 +177,9 @@ func (r *releaseRun) waitUntilGone(ctx context.Context, deleted []*unstructured.
 	done, err := poll(ctx, deadline, func() (bool, error) {
 		for len(remaining) > 0 {
 			ref := RefOf(remaining[0])
-			live, err := r.get(ctx, ref.groupVersionKind(), ref.ID)
+			live, err := r.get(ctx, ref.groupVersionKind(), ref.ResourceID)
 			if err != nil {
-				return false, r.explain(v1alpha1.PruneFailedReason, "read", ref.ID, err)
+				return false, r.explain(v1alpha1.PruneFailedReason, "read", ref.ResourceID, err)
 			}
 			if live != nil && live.GetUID() == remaining[0].GetUID() {
 				finalizers = live.GetFinalizers()

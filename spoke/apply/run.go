@@ -18,12 +18,12 @@ import (
 
 // releaseRun is what one Sync, Plan, Uninstall or InventoryClient knows about a release and its cluster.
 type releaseRun struct {
-	*Site
+	*Applier
 	release   RenderedRelease
-	steps     [][]*releaseObject
+	steps     [][]*desiredObject
 	inventory *storedInventory
 	// resolved has the release's objects whose kind is served, and whose ID is therefore final.
-	resolved map[ID]*releaseObject
+	resolved map[ResourceID]*desiredObject
 	// otherInventories has the inventory of each other owner that a live object is annotated with, keyed by Owner.String.
 	otherInventories map[string]*storedInventory
 	// secrets are the values that no message may show: the release's Secrets, and the data of the Secrets that it renders.
@@ -31,12 +31,12 @@ type releaseRun struct {
 }
 
 // newRun returns a run that knows no objects yet.
-func (a *Site) newRun(release RenderedRelease, inventory *storedInventory) *releaseRun {
+func (a *Applier) newRun(release RenderedRelease, inventory *storedInventory) *releaseRun {
 	return &releaseRun{
-		Site:             a,
+		Applier:          a,
 		release:          release,
 		inventory:        inventory,
-		resolved:         map[ID]*releaseObject{},
+		resolved:         map[ResourceID]*desiredObject{},
 		otherInventories: map[string]*storedInventory{},
 		secrets:          release.Secrets,
 	}
@@ -44,7 +44,7 @@ func (a *Site) newRun(release RenderedRelease, inventory *storedInventory) *rele
 
 // prepare reads all that can be known before anything is written: the account, the inventory and the live objects.
 // So an invalid module or an ownership conflict usually stops a release before the release has changed the cluster.
-func (a *Site) prepare(ctx context.Context, release RenderedRelease) (*releaseRun, error) {
+func (a *Applier) prepare(ctx context.Context, release RenderedRelease) (*releaseRun, error) {
 	steps, err := decodeSteps(release, a.owner)
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func (a *Site) prepare(ctx context.Context, release RenderedRelease) (*releaseRu
 }
 
 // objects returns the objects of all the steps, in order.
-func (r *releaseRun) objects() []*releaseObject { return slices.Concat(r.steps...) }
+func (r *releaseRun) objects() []*desiredObject { return slices.Concat(r.steps...) }
 
 // mayHoldSecretValues reports whether the objects may hold a value from a Secret, either as they are now or as they will be.
 func (r *releaseRun) mayHoldSecretValues() bool {
@@ -80,7 +80,7 @@ func (r *releaseRun) mayHoldSecretValues() bool {
 
 // resolve reads each object that is not resolved yet, if the cluster serves the object's kind by now.
 // It fails if one of those objects belongs to another release.
-func (r *releaseRun) resolve(ctx context.Context, objects []*releaseObject) error {
+func (r *releaseRun) resolve(ctx context.Context, objects []*desiredObject) error {
 	// One call asks only once about a kind that is missing.
 	unserved := sets.New[schema.GroupVersionKind]()
 	for _, object := range objects {
@@ -104,7 +104,7 @@ func (r *releaseRun) resolve(ctx context.Context, objects []*releaseObject) erro
 }
 
 // resolveServed settles the namespace of an object whose kind is served, reads the object, and checks who owns it.
-func (r *releaseRun) resolveServed(ctx context.Context, object *releaseObject) (err error) {
+func (r *releaseRun) resolveServed(ctx context.Context, object *desiredObject) (err error) {
 	kind := object.desired.GroupVersionKind()
 	if !r.kinds.isNamespaced(kind) {
 		object.Namespace = ""
@@ -112,22 +112,22 @@ func (r *releaseRun) resolveServed(ctx context.Context, object *releaseObject) (
 		object.Namespace = r.release.Namespace
 	}
 	object.desired.SetNamespace(object.Namespace)
-	if r.resolved[object.ID] != nil {
+	if r.resolved[object.ResourceID] != nil {
 		return problem.New(v1alpha1.InvalidModuleReason, "the module renders %s twice", object)
 	}
 	object.resolved = true
-	r.resolved[object.ID] = object
+	r.resolved[object.ResourceID] = object
 
-	object.live, err = r.get(ctx, kind, object.ID)
+	object.live, err = r.get(ctx, kind, object.ResourceID)
 	if err != nil {
-		return r.explain(v1alpha1.ApplyFailedReason, "read", object.ID, err)
+		return r.explain(v1alpha1.ApplyFailedReason, "read", object.ResourceID, err)
 	}
 	return r.checkOwner(ctx, object)
 }
 
 // dryRun applies an object as a dry run. If applying would change the existing object, dryRun returns the object before
 // and after, with the values of a Secret masked. Otherwise both results are nil.
-func (r *releaseRun) dryRun(ctx context.Context, object *releaseObject) (before, after *unstructured.Unstructured, err error) {
+func (r *releaseRun) dryRun(ctx context.Context, object *desiredObject) (before, after *unstructured.Unstructured, err error) {
 	reader := preloadedClient{Client: r.asAccount, live: object.live}
 	manager := ssa.NewResourceManager(reader, nil, ssa.Owner{Field: r.owner.InventoryName()})
 	_, before, after, err = manager.Diff(ctx, object.desired.DeepCopy(), ssa.DiffOptions{})

@@ -19,11 +19,11 @@ const discoveryLag = 5 * time.Second
 // SyncResult is what a Sync has found out. It is valid even if the Sync has failed.
 type SyncResult struct {
 	// Inventory lists the objects in the release's inventory. It is nil if the Sync failed before it could start to apply.
-	Inventory []ID
+	Inventory []ResourceID
 	// DriftKnown is true if Drifted is complete: every object has been compared with the cluster, or has just been applied.
 	DriftKnown bool
 	// Drifted lists the objects that were missing from the cluster, or differed from the release.
-	Drifted []ID
+	Drifted []ResourceID
 	// DriftCorrected is true if the objects in Drifted have been applied again.
 	DriftCorrected bool
 }
@@ -34,15 +34,15 @@ type SyncCache struct {
 	// fingerprint identifies the rendered release that the results are valid for.
 	fingerprint string
 	// inSyncAt has the resourceVersion at which each object was last known to match the release.
-	inSyncAt map[ID]string
+	inSyncAt map[ResourceID]string
 	// healthyAt has the resourceVersion at which each object was last known to be healthy.
-	healthyAt map[ID]string
+	healthyAt map[ResourceID]string
 }
 
 // resetUnlessFor empties the cache unless its results are for the release with this fingerprint.
 func (c *SyncCache) resetUnlessFor(fingerprint string) {
 	if c.fingerprint != fingerprint || c.inSyncAt == nil {
-		*c = SyncCache{fingerprint: fingerprint, inSyncAt: map[ID]string{}, healthyAt: map[ID]string{}}
+		*c = SyncCache{fingerprint: fingerprint, inSyncAt: map[ResourceID]string{}, healthyAt: map[ResourceID]string{}}
 	}
 }
 
@@ -60,7 +60,7 @@ type syncRun struct {
 //   - If the release has not been applied in full, Sync upgrades: it applies every object, step by step, and then prunes.
 //     It calls progress with "" when it starts, and later with the name of each object that it waits for.
 //   - Otherwise Sync looks for drift and checks the objects' health. It then writes nothing, unless it is to correct drift.
-func (a *Site) Sync(ctx context.Context, release RenderedRelease, cache *SyncCache, progress func(awaited string)) (SyncResult, error) {
+func (a *Applier) Sync(ctx context.Context, release RenderedRelease, cache *SyncCache, progress func(awaited string)) (SyncResult, error) {
 	run, err := a.prepare(ctx, release)
 	if err != nil {
 		return SyncResult{}, err
@@ -73,17 +73,17 @@ func (a *Site) Sync(ctx context.Context, release RenderedRelease, cache *SyncCac
 	} else {
 		err = s.checkDrift(ctx)
 	}
-	s.result.Inventory = []ID{}
+	s.result.Inventory = []ResourceID{}
 	for _, entry := range run.inventory.sortedEntries() {
-		s.result.Inventory = append(s.result.Inventory, entry.ID)
+		s.result.Inventory = append(s.result.Inventory, entry.ResourceID)
 	}
 	return s.result, err
 }
 
 // needsUpgrade reports whether all the objects have to be applied. They do if the release with this fingerprint has not
 // been applied in full, or if the objects have since been orphaned, or if one of them has since had another owner.
-func needsUpgrade(inventory *storedInventory, fingerprint string, objects []*releaseObject) bool {
-	takesOver := slices.ContainsFunc(objects, func(o *releaseObject) bool { return o.takeOver })
+func needsUpgrade(inventory *storedInventory, fingerprint string, objects []*desiredObject) bool {
+	takesOver := slices.ContainsFunc(objects, func(o *desiredObject) bool { return o.takeOver })
 	return inventory.fingerprint != fingerprint || inventory.orphaned || takesOver
 }
 
@@ -104,7 +104,7 @@ func (s *syncRun) upgrade(ctx context.Context) error {
 			return err
 		}
 	}
-	maps.DeleteFunc(s.inventory.entries, func(id ID, _ inventoryEntry) bool { return s.resolved[id] == nil })
+	maps.DeleteFunc(s.inventory.entries, func(id ResourceID, _ inventoryEntry) bool { return s.resolved[id] == nil })
 	s.inventory.fingerprint = s.release.Fingerprint
 	// The values of earlier versions and of earlier owners have been overwritten by now.
 	s.inventory.hasSecretValues = len(s.release.Secrets) > 0
@@ -114,8 +114,8 @@ func (s *syncRun) upgrade(ctx context.Context) error {
 
 // hasAlreadyRun reports whether an object is a Job that has succeeded and then deleted itself.
 // Such a Job must not run again merely because a later step has failed and the upgrade is retried.
-func hasAlreadyRun(object *releaseObject, cache *SyncCache) bool {
-	return object.live == nil && object.deletesItself() && cache.healthyAt[object.ID] != ""
+func hasAlreadyRun(object *desiredObject, cache *SyncCache) bool {
+	return object.live == nil && object.deletesItself() && cache.healthyAt[object.ResourceID] != ""
 }
 
 // checkDrift finds the objects that have drifted, applies them again if the release says so, and checks every step's health.
@@ -127,7 +127,7 @@ func (s *syncRun) checkDrift(ctx context.Context) error {
 		}
 		if drifted {
 			object.needsApply = s.release.CorrectDrift
-			s.result.Drifted = append(s.result.Drifted, object.ID)
+			s.result.Drifted = append(s.result.Drifted, object.ResourceID)
 		}
 	}
 	s.result.DriftKnown = true
@@ -139,11 +139,11 @@ func (s *syncRun) checkDrift(ctx context.Context) error {
 }
 
 // hasDrifted reports whether an object is missing, or would be changed by applying it.
-func (s *syncRun) hasDrifted(ctx context.Context, object *releaseObject) (bool, error) {
+func (s *syncRun) hasDrifted(ctx context.Context, object *desiredObject) (bool, error) {
 	if object.live == nil {
 		return !object.deletesItself(), nil
 	}
-	if object.isOneOff() || s.cache.inSyncAt[object.ID] == object.live.GetResourceVersion() {
+	if object.isOneOff() || s.cache.inSyncAt[object.ResourceID] == object.live.GetResourceVersion() {
 		return false, nil
 	}
 	before, _, err := s.dryRun(ctx, object)
@@ -152,11 +152,11 @@ func (s *syncRun) hasDrifted(ctx context.Context, object *releaseObject) (bool, 
 		// The cluster has accepted the desired object before, so it is the live object that has changed, as in an immutable field.
 		return true, nil
 	case err != nil:
-		return false, s.explain(v1alpha1.ApplyFailedReason, "compare", object.ID, err)
+		return false, s.explain(v1alpha1.ApplyFailedReason, "compare", object.ResourceID, err)
 	case before != nil:
 		return true, nil
 	}
-	s.cache.inSyncAt[object.ID] = object.live.GetResourceVersion()
+	s.cache.inSyncAt[object.ResourceID] = object.live.GetResourceVersion()
 	return false, nil
 }
 
@@ -171,36 +171,36 @@ func (s *syncRun) applySteps(ctx context.Context) error {
 
 // applyStep applies the objects of one step that need it, and then waits until the step is healthy, if the release waits.
 // The step's CRDs and Namespaces go first, and are waited for in any case, because the other objects may need them.
-func (s *syncRun) applyStep(ctx context.Context, step []*releaseObject) error {
-	prerequisites := filter(step, func(o *releaseObject) bool { return o.needsApply && o.isPrerequisite() })
+func (s *syncRun) applyStep(ctx context.Context, step []*desiredObject) error {
+	prerequisites := filter(step, func(o *desiredObject) bool { return o.needsApply && o.isPrerequisite() })
 	if err := s.applyObjects(ctx, prerequisites); err != nil {
 		return err
 	}
 	if err := s.waitUntilHealthy(ctx, prerequisites); err != nil {
 		return err
 	}
-	rest := filter(step, func(o *releaseObject) bool { return o.needsApply })
+	rest := filter(step, func(o *desiredObject) bool { return o.needsApply })
 	if err := s.applyObjects(ctx, quotasFirst(rest)); err != nil {
 		return err
 	}
 	if !s.release.Wait {
 		return nil
 	}
-	return s.waitUntilHealthy(ctx, filter(step, (*releaseObject).isAwaited))
+	return s.waitUntilHealthy(ctx, filter(step, (*desiredObject).isAwaited))
 }
 
 // quotasFirst moves the ResourceQuotas ahead of the other objects. A release stops at the first refusal, so an upgrade
 // that needs a larger quota would otherwise never get as far as raising the quota. And unlike a restore, whose objects
 // have been admitted before, a release is meant to be limited by its own quota.
-func quotasFirst(objects []*releaseObject) []*releaseObject {
-	isQuota := func(o *releaseObject) bool { return order.StageOf(o.groupKind()) == order.Quotas }
-	others := filter(objects, func(o *releaseObject) bool { return !isQuota(o) })
+func quotasFirst(objects []*desiredObject) []*desiredObject {
+	isQuota := func(o *desiredObject) bool { return order.StageOf(o.groupKind()) == order.Quotas }
+	others := filter(objects, func(o *desiredObject) bool { return !isQuota(o) })
 	return slices.Concat(filter(objects, isQuota), others)
 }
 
 // applyObjects applies objects in the given order. It first saves the inventory with every object that is resolved by now,
 // also those of later steps, so that no object can exist on the cluster without being listed.
-func (s *syncRun) applyObjects(ctx context.Context, objects []*releaseObject) error {
+func (s *syncRun) applyObjects(ctx context.Context, objects []*desiredObject) error {
 	if len(objects) == 0 {
 		return nil
 	}
@@ -223,13 +223,13 @@ func (s *syncRun) applyObjects(ctx context.Context, objects []*releaseObject) er
 }
 
 // waitUntilServed resolves all the objects, and gives discovery a moment to list a kind that has just been defined.
-func (s *syncRun) waitUntilServed(ctx context.Context, objects []*releaseObject) error {
-	var unserved []*releaseObject
+func (s *syncRun) waitUntilServed(ctx context.Context, objects []*desiredObject) error {
+	var unserved []*desiredObject
 	done, err := poll(ctx, time.Now().Add(discoveryLag), func() (bool, error) {
 		if err := s.resolve(ctx, objects); err != nil {
 			return false, err
 		}
-		unserved = filter(objects, func(o *releaseObject) bool { return !o.resolved })
+		unserved = filter(objects, func(o *desiredObject) bool { return !o.resolved })
 		return len(unserved) == 0, nil
 	})
 	if done || err != nil {

@@ -16,7 +16,7 @@ import (
 
 // applyObject applies one object. It recovers from two refusals: it creates the release's namespace if that is missing,
 // and it replaces a forced object whose immutable field has changed.
-func (s *syncRun) applyObject(ctx context.Context, object *releaseObject) error {
+func (s *syncRun) applyObject(ctx context.Context, object *desiredObject) error {
 	if object.live != nil && object.isOneOff() {
 		return s.takeOverOneOff(ctx, object)
 	}
@@ -24,12 +24,12 @@ func (s *syncRun) applyObject(ctx context.Context, object *releaseObject) error 
 	switch {
 	case apierrors.IsNotFound(err) && object.Namespace == s.release.Namespace:
 		if err := s.createNamespace(ctx); err != nil {
-			return s.explain(v1alpha1.ApplyFailedReason, "create the missing", ID{Kind: "Namespace", Name: object.Namespace}, err)
+			return s.explain(v1alpha1.ApplyFailedReason, "create the missing", ResourceID{Kind: "Namespace", Name: object.Namespace}, err)
 		}
 		err = s.serverSideApply(ctx, object)
 	case err != nil && s.shouldReplace(ctx, object, err):
 		if err := s.delete(ctx, object.live); err != nil {
-			return s.explain(v1alpha1.ApplyFailedReason, "replace", object.ID, err)
+			return s.explain(v1alpha1.ApplyFailedReason, "replace", object.ResourceID, err)
 		}
 		if err := s.waitUntilGone(ctx, []*unstructured.Unstructured{object.live}, s.deadline); err != nil {
 			return err
@@ -38,15 +38,15 @@ func (s *syncRun) applyObject(ctx context.Context, object *releaseObject) error 
 		err = s.serverSideApply(ctx, object)
 	}
 	if err != nil {
-		return s.explain(v1alpha1.ApplyFailedReason, "apply", object.ID, err)
+		return s.explain(v1alpha1.ApplyFailedReason, "apply", object.ResourceID, err)
 	}
-	s.cache.inSyncAt[object.ID] = object.live.GetResourceVersion()
+	s.cache.inSyncAt[object.ResourceID] = object.live.GetResourceVersion()
 	return nil
 }
 
 // takeOverOneOff changes the owner annotation of an existing one-off object, if the object is to be taken over, and nothing else.
 // Without the new annotation, a retired release would delete the object when it is uninstalled.
-func (r *releaseRun) takeOverOneOff(ctx context.Context, object *releaseObject) error {
+func (r *releaseRun) takeOverOneOff(ctx context.Context, object *desiredObject) error {
 	if !object.takeOver {
 		return nil
 	}
@@ -54,7 +54,7 @@ func (r *releaseRun) takeOverOneOff(ctx context.Context, object *releaseObject) 
 	changed.SetAnnotations(labels.Merge(changed.GetAnnotations(), labels.Set{v1alpha1.ReleaseAnnotation: r.owner.String()}))
 	patch := client.MergeFromWithOptions(object.live, client.MergeFromWithOptimisticLock{})
 	if err := r.asAccount.Patch(ctx, changed, patch, client.FieldOwner(r.owner.InventoryName())); err != nil {
-		return r.explain(v1alpha1.ApplyFailedReason, "take over", object.ID, err)
+		return r.explain(v1alpha1.ApplyFailedReason, "take over", object.ResourceID, err)
 	}
 	object.live = changed
 	return nil
@@ -65,7 +65,7 @@ func (r *releaseRun) takeOverOneOff(ctx context.Context, object *releaseObject) 
 // Another release may have taken the object since it was read. The request is made so that the server then refuses it:
 //   - An object that did not exist is applied without force, so another release's owner annotation is a field conflict.
 //   - An object that was not ours is applied with the resourceVersion that was read.
-func (r *releaseRun) serverSideApply(ctx context.Context, object *releaseObject) error {
+func (r *releaseRun) serverSideApply(ctx context.Context, object *desiredObject) error {
 	applied := object.desired.DeepCopy()
 	options := []client.ApplyOption{client.FieldOwner(r.owner.InventoryName())}
 	if object.live != nil {
@@ -86,7 +86,7 @@ func (r *releaseRun) serverSideApply(ctx context.Context, object *releaseObject)
 
 // takeOverManagedFields makes this release the manager of the fields that the object's previous release, or Timoni, has
 // applied. The next apply then removes those of the fields that this release does not set.
-func (r *releaseRun) takeOverManagedFields(ctx context.Context, object *releaseObject) error {
+func (r *releaseRun) takeOverManagedFields(ctx context.Context, object *desiredObject) error {
 	previousManagers := []ssa.FieldManager{
 		{Name: inventoryName(annotatedOwner(object.live)), ExactMatch: true, OperationType: metav1.ManagedFieldsOperationApply},
 		{Name: "timoni", ExactMatch: true, OperationType: metav1.ManagedFieldsOperationApply},
@@ -117,7 +117,7 @@ func (r *releaseRun) createNamespace(ctx context.Context) error {
 // shouldReplace reports whether an object whose update was refused is to be deleted and created again.
 // The API server refuses an immutable field in the same way as an invalid field, so a dry run first checks that the server
 // would accept the object as a new object. Otherwise a typo in a module would delete the object for good.
-func (r *releaseRun) shouldReplace(ctx context.Context, object *releaseObject, updateErr error) bool {
+func (r *releaseRun) shouldReplace(ctx context.Context, object *desiredObject, updateErr error) bool {
 	if !mayNeedReplacing(object, updateErr) {
 		return false
 	}

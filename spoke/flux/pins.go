@@ -33,17 +33,17 @@ type PinWrite struct {
 	PinnedAt time.Time
 }
 
-// Pins reads and writes the pins of the GitRepositories on one cluster.
-type Pins struct{ Client dynamic.Interface }
+// PinClient reads and writes the pins of the GitRepositories on one cluster.
+type PinClient struct{ Client dynamic.Interface }
 
 // clientFor splits the namespace/name of a source into a client for the namespace, and the name.
-func (p Pins) clientFor(source string) (_ dynamic.ResourceInterface, name string) {
+func (p PinClient) clientFor(source string) (_ dynamic.ResourceInterface, name string) {
 	namespace, name, _ := strings.Cut(source, "/")
 	return p.Client.Resource(gitRepositoryResource).Namespace(namespace), name
 }
 
 // Get reads the GitRepository with the given namespace/name from the API server.
-func (p Pins) Get(ctx context.Context, source string) (*Source, error) {
+func (p PinClient) Get(ctx context.Context, source string) (*GitSource, error) {
 	client, name := p.clientFor(source)
 	object, err := client.Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
@@ -54,7 +54,7 @@ func (p Pins) Get(ctx context.Context, source string) (*Source, error) {
 
 // apply sends a write as the Wavefronts' field manager, and returns the stored object. The apply is not forced, so it
 // fails with a conflict where it would replace someone else's pin.
-func (p Pins) apply(ctx context.Context, write PinWrite) (*unstructured.Unstructured, error) {
+func (p PinClient) apply(ctx context.Context, write PinWrite) (*unstructured.Unstructured, error) {
 	object := applyConfiguration(write)
 	if write.PinnedAt.IsZero() {
 		write.PinnedAt = time.Now()
@@ -89,7 +89,7 @@ func applyConfiguration(write PinWrite) *unstructured.Unstructured {
 }
 
 // Hold pins a source on behalf of a person, in place of any other pin. No Wavefront moves the source until Release.
-func (p Pins) Hold(ctx context.Context, s *Source, commit string) error {
+func (p PinClient) Hold(ctx context.Context, s *GitSource, commit string) error {
 	client, name := p.clientFor(s.Name)
 	object := applyConfiguration(PinWrite{Source: s.Name, ResourceVersion: s.ResourceVersion, Commit: commit})
 	_, err := client.Apply(ctx, name, object, metav1.ApplyOptions{FieldManager: manualPinManager, Force: true})
@@ -98,7 +98,7 @@ func (p Pins) Hold(ctx context.Context, s *Source, commit string) error {
 
 // Release hands someone else's pin over to a Wavefront. The pin stays in place throughout, because without it Flux
 // would at once move the source to the tip of its ref.
-func (p Pins) Release(ctx context.Context, s *Source, wavefront string) error {
+func (p PinClient) Release(ctx context.Context, s *GitSource, wavefront string) error {
 	// Applying the same value makes the Wavefronts' field manager a joint owner of the pin.
 	shared, err := p.apply(ctx, PinWrite{Source: s.Name, ResourceVersion: s.ResourceVersion, Wavefront: wavefront, Commit: s.Pin})
 	if err != nil {

@@ -22,7 +22,7 @@ import (
 // Snapshot is the state of Flux on one cluster. All names have the form namespace/name, and both lists are sorted by name.
 type Snapshot struct {
 	Nodes   []*Node
-	Sources []*Source
+	Sources []*GitSource
 }
 
 // Node is what a rollout needs to know about a Kustomization, which is a node in the graph that dependsOn forms.
@@ -36,23 +36,23 @@ type Node struct {
 	Suspended bool
 	// Applied is the last commit that Flux has applied successfully.
 	Applied string
-	// Current is true if the status describes the Kustomization's current generation.
-	Current bool
+	// GenerationObserved is true if the status describes the Kustomization's current generation.
+	GenerationObserved bool
 	// Ready is true if the current generation is Ready. It is false during each of Flux's periodic reconciles.
 	Ready bool
 	// Failure says why the Kustomization has failed. It stays set while Flux retries, and is empty for a mere wait.
 	Failure string
 }
 
-// Source is what a rollout needs to know about a GitRepository.
-type Source struct {
+// GitSource is what a rollout needs to know about a GitRepository.
+type GitSource struct {
 	Name, ResourceVersion string
 	URL                   string
 	// Ref is the full name of the ref that Flux follows when there is no pin, such as refs/heads/main. It is empty for
 	// a semver range.
 	Ref string
-	// Labelled is true if the GitRepository has the label that allows a Wavefront to pin it.
-	Labelled bool
+	// OptedIn is true if the GitRepository has the label that allows a Wavefront to pin it.
+	OptedIn bool
 	// Fetched is the commit of the source's artifact.
 	Fetched string
 	// Failure is the message of the Ready condition, if that is False.
@@ -61,14 +61,14 @@ type Source struct {
 
 	// Pin is spec.ref.commit.
 	Pin string
-	// Ours is true if there is a pin, and the Wavefronts' field manager is its only owner.
-	Ours bool
+	// PinnedByWavefront is true if there is a pin, and the Wavefronts' field manager is its only owner.
+	PinnedByWavefront bool
 	// Holder names the other field managers that have pinned the source or, failing that, have suspended it.
 	// A source with a Holder is on hold, and no Wavefront moves it.
 	Holder string
-	// Marked is true if the Wavefronts' field manager owns any field. Its annotations remain when someone else takes
+	// HasWavefrontFields is true if the Wavefronts' field manager owns any field. Its annotations remain when someone else takes
 	// over the pin.
-	Marked bool
+	HasWavefrontFields bool
 	// These three come from the annotations of the last PinWrite. They are empty unless HasWavefrontFields is true.
 	Wavefront, Previous string
 	PinnedAt            time.Time
@@ -111,10 +111,10 @@ func parseNode(object *unstructured.Unstructured) *Node {
 	}
 	n.Suspended = k.Spec.Suspend
 	n.Applied = commitOf(k.Status.LastAppliedRevision)
-	n.Current = k.Status.ObservedGeneration == k.Generation
+	n.GenerationObserved = k.Status.ObservedGeneration == k.Generation
 
 	ready := Ready(k.Status.Conditions, k.Generation)
-	n.Ready = n.Current && ready.Status == metav1.ConditionTrue
+	n.Ready = n.GenerationObserved && ready.Status == metav1.ConditionTrue
 	// Unlike Failed, a rollout counts a missing artifact as a failure: the node cannot show that a commit is healthy.
 	lacksArtifact := ready.Status == metav1.ConditionFalse && ready.Reason == meta.ArtifactFailedReason
 	switch {
@@ -128,11 +128,11 @@ func parseNode(object *unstructured.Unstructured) *Node {
 
 // parseSource reads a GitRepository, which must still have its managedFields. An object that cannot be decoded becomes a
 // failed source.
-func parseSource(object *unstructured.Unstructured) *Source {
-	s := &Source{
+func parseSource(object *unstructured.Unstructured) *GitSource {
+	s := &GitSource{
 		Name:            object.GetNamespace() + "/" + object.GetName(),
 		ResourceVersion: object.GetResourceVersion(),
-		Labelled:        object.GetLabels()[v1alpha1.PinnedLabel] == "true",
+		OptedIn:         object.GetLabels()[v1alpha1.PinnedLabel] == "true",
 	}
 	var g sourcev1.GitRepository
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &g); err != nil {
@@ -152,15 +152,15 @@ func parseSource(object *unstructured.Unstructured) *Source {
 	}
 
 	pinOwners := manifest.Managers(object.Object, "spec", "ref", "commit")
-	s.Ours = s.Pin != "" && slices.Equal(pinOwners, []string{v1alpha1.PinManager})
+	s.PinnedByWavefront = s.Pin != "" && slices.Equal(pinOwners, []string{v1alpha1.PinManager})
 	switch {
-	case s.Pin != "" && !s.Ours:
+	case s.Pin != "" && !s.PinnedByWavefront:
 		s.Holder = joinManagers(slices.DeleteFunc(pinOwners, func(manager string) bool { return manager == v1alpha1.PinManager }))
 	case s.Suspended:
 		s.Holder = joinManagers(manifest.Managers(object.Object, "spec", "suspend"))
 	}
-	s.Marked = slices.Contains(manifest.Managers(object.Object), v1alpha1.PinManager)
-	if s.Marked {
+	s.HasWavefrontFields = slices.Contains(manifest.Managers(object.Object), v1alpha1.PinManager)
+	if s.HasWavefrontFields {
 		s.Wavefront = g.Annotations[v1alpha1.WavefrontAnnotation]
 		s.Previous = g.Annotations[v1alpha1.PreviousCommitAnnotation]
 		// A time that does not parse is left at zero, which stands for unknown.

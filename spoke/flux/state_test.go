@@ -47,7 +47,7 @@ func TestAPinThatAnyoneElseOwnsIsAHold(t *testing.T) {
 		}
 		s := parseSource(parse(t, "{metadata: {managedFields: ["+strings.Join(entries, ", ")+"]}, spec: {ref: {commit: a}}}"))
 		require.Equal(t, c.holder, s.Holder, why)
-		require.Equal(t, c.holder == "", s.Ours, why)
+		require.Equal(t, c.holder == "", s.PinnedByWavefront, why)
 	}
 }
 

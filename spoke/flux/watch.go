@@ -14,7 +14,7 @@ import (
 // A cluster without Flux is no error: its Snapshot is empty.
 type Watch struct {
 	nodes   *fluxInformer[Node]
-	sources *fluxInformer[Source]
+	sources *fluxInformer[GitSource]
 	writer  *pinWriter
 }
 
@@ -34,7 +34,7 @@ func NewWatch(ctx context.Context, host string, transport http.RoundTripper, cha
 	if err != nil {
 		return nil, err
 	}
-	return &Watch{nodes: nodes, sources: sources, writer: newPinWriter(ctx, Pins{Client: client}, changed)}, nil
+	return &Watch{nodes: nodes, sources: sources, writer: newPinWriter(ctx, PinClient{Client: client}, changed)}, nil
 }
 
 // Snapshot returns the cached state of the cluster, which the caller must not change.
@@ -51,7 +51,7 @@ func (w *Watch) Snapshot() (_ Snapshot, listed bool, _ error) {
 	}
 	sources = w.writer.withWriteState(sources)
 	slices.SortFunc(nodes, func(a, b *Node) int { return strings.Compare(a.Name, b.Name) })
-	slices.SortFunc(sources, func(a, b *Source) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(sources, func(a, b *GitSource) int { return strings.Compare(a.Name, b.Name) })
 	return Snapshot{Nodes: nodes, Sources: sources}, true, nil
 }
 

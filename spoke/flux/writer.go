@@ -25,7 +25,7 @@ const (
 // delivered a newer version of the source, so that no write is repeated on the basis of a stale cache.
 type pinWriter struct {
 	lifetime context.Context
-	pins     Pins
+	pins     PinClient
 	// changed is called at the end of each batch.
 	changed func()
 
@@ -44,13 +44,13 @@ type writeAttempt struct {
 	failure string
 }
 
-func newPinWriter(lifetime context.Context, pins Pins, changed func()) *pinWriter {
+func newPinWriter(lifetime context.Context, pins PinClient, changed func()) *pinWriter {
 	return &pinWriter{lifetime: lifetime, pins: pins, changed: changed, attempts: map[string]writeAttempt{}}
 }
 
 // withWriteState returns the sources with WritePending and WriteError set. The cached sources are left unchanged.
 // It forgets the attempts whose source has since changed or disappeared.
-func (w *pinWriter) withWriteState(cached []*Source) (sources []*Source) {
+func (w *pinWriter) withWriteState(cached []*GitSource) (sources []*GitSource) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	unresolved := map[string]writeAttempt{}

@@ -16,9 +16,9 @@ type Adaptation struct {
 	Document Fields
 	// Changed is false if the document needed no change.
 	Changed bool
-	// Stuck names a variable, as "${name}", in a field that cannot be made to describe the live value without replacing
+	// BlockingVariable names a variable, as "${name}", in a field that cannot be made to describe the live value without replacing
 	// the variable. Such a field is left unchanged. The string is empty if there is no such field.
-	Stuck string
+	BlockingVariable string
 }
 
 // Adapt makes the smallest change to a hand-written document after which the document describes a live object.
@@ -26,7 +26,7 @@ type Adaptation struct {
 //
 // These do not count as differences: defaults, values that the cluster has assigned, other spellings of the same value,
 // variables that can expand to the live value, the fields at the ignored pointers, the name and the namespace.
-func Adapt(document, live Fields, facts Facts, ignored []string) Adaptation {
+func Adapt(document, live Fields, facts LiveFacts, ignored []string) Adaptation {
 	live = Copy(live)
 	normalizedLive := Copy(live)
 	Remove(normalizedLive, facts.Unowned)
@@ -148,7 +148,7 @@ func (a *adapter) adapt(field string, written, live comparedValue) Value {
 	case string:
 		if wasSubstituted(value, live.value) {
 			if !canBecomeValue(value, live.value) {
-				a.Stuck = firstVariable(value)
+				a.BlockingVariable = firstVariable(value)
 			}
 			return value
 		}
@@ -200,7 +200,7 @@ func (a *adapter) adaptFields(written, live comparedValue) Fields {
 		}
 		// Applying the document may give the field this value although the document does not spell it out.
 		implied := value != nil && Equal(written.field(key).normalized, value)
-		if implied || slices.ContainsFunc(keysWithVariables, func(template string) bool { return CanBecome(template, key) }) {
+		if implied || slices.ContainsFunc(keysWithVariables, func(template string) bool { return CanExpandTo(template, key) }) {
 			continue
 		}
 		fields[key] = Copy(value)
@@ -220,7 +220,7 @@ func (a *adapter) adaptList(field string, written, live comparedValue) List {
 	if slices.Contains(origins, -1) {
 		for i, item := range writtenItems {
 			if name := firstVariable(item.value); name != "" && !slices.Contains(origins, i) {
-				a.Stuck = name
+				a.BlockingVariable = name
 				return Copy(written.value).(List)
 			}
 		}

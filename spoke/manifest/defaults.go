@@ -50,7 +50,7 @@ func fixed(text string) defaultTable {
 		panic(err)
 	}
 	var t defaultTable
-	for _, path := range Position(nil).Keys(values) {
+	for _, path := range KeyOrder(nil).Keys(values) {
 		t = append(t, derived(path, func(_, _ Fields) (Value, bool) { return values[path], true })...)
 	}
 	slices.SortStableFunc(t, func(a, b fieldDefault) int { return len(b.parent) - len(a.parent) })

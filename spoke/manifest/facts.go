@@ -7,13 +7,13 @@ import (
 	"time"
 )
 
-// Facts is what Sanitize learns from a live object but does not keep in the manifest. Adapt needs it to compare the
+// LiveFacts is what Sanitize learns from a live object but does not keep in the manifest. Adapt needs it to compare the
 // manifest with a hand-written document, and the mirror needs it to tell who has made a change.
-type Facts struct {
+type LiveFacts struct {
 	// Schema holds the defaults of a custom type that were left out of the manifest.
 	Schema *Schema
-	// Changed is when a field outside the status was last set, to the second.
-	Changed time.Time
+	// ChangedAt is when a field outside the status was last set, to the second.
+	ChangedAt time.Time
 	// Manager is the field manager that has set a field at that time.
 	Manager string
 	// OtherManagers are the other field managers that have set a field in the same second.
@@ -21,8 +21,8 @@ type Facts struct {
 	// LastScale is set if something other than an autoscaler has set the replica count through the scale subresource.
 	// managedFields may record no time for such a write, so a new write is recognized by its manager and its count.
 	LastScale *ScaleWrite
-	// Flux is true if a Flux Kustomization applies the object, and so may have substituted variables in it.
-	Flux bool
+	// AppliedByFlux is true if a Flux Kustomization applies the object, and so may have substituted variables in it.
+	AppliedByFlux bool
 	// Automated holds pointers to the fields that were left out of the manifest because an autoscaler or Argo CD sets them.
 	Automated []string
 	// Unowned holds pointers to the fields of the manifest that have no field manager. Those are defaults that this
@@ -31,7 +31,7 @@ type Facts struct {
 }
 
 // FromGit reports whether Flux or Argo CD has made the last change, which means that the change came from a commit.
-func (f Facts) FromGit() bool { return f.Manager == fluxManager || isArgo(f.Manager) }
+func (f LiveFacts) FromGit() bool { return f.Manager == fluxManager || isArgo(f.Manager) }
 
 // unowned returns pointers to the fields of a sanitized object that no entry of managedFields covers. It returns none
 // if managedFields cannot be relied on for that.
@@ -53,7 +53,7 @@ func (all managedFields) unowned(object Fields) (pointers []string) {
 			continue
 		}
 		if key != "metadata" {
-			findUnowned(&pointers, Child("", key), value, ownedUnder(owned, "f:"+key))
+			findUnowned(&pointers, ChildPointer("", key), value, ownedUnder(owned, "f:"+key))
 			continue
 		}
 		for _, name := range []string{"labels", "annotations"} {
@@ -87,7 +87,7 @@ func findUnowned(pointers *[]string, pointer string, value Value, owned []Fields
 	switch value := value.(type) {
 	case Fields:
 		for key, field := range value {
-			findUnowned(pointers, Child(pointer, key), field, ownedUnder(owned, "f:"+key))
+			findUnowned(pointers, ChildPointer(pointer, key), field, ownedUnder(owned, "f:"+key))
 		}
 	case List:
 		for i, item := range value {

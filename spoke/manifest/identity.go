@@ -36,13 +36,13 @@ func (id Identity) Compare(other Identity) int {
 		cmp.Compare(id.Kind, other.Kind), cmp.Compare(id.Name, other.Name))
 }
 
-// IsPattern reports whether the name or the namespace holds a variable, so that the document may describe several objects.
-func (id Identity) IsPattern() bool { return HasVariable(id.Name) || HasVariable(id.Namespace) }
+// HasVariable reports whether the name or the namespace holds a variable, so that the document may describe several objects.
+func (id Identity) HasVariable() bool { return HasVariable(id.Name) || HasVariable(id.Namespace) }
 
-// Covers reports whether a document with this identity may describe the given object. Variables match any text. The
+// MayDescribe reports whether a document with this identity may describe the given object. Variables match any text. The
 // namespaces are compared only if both sides have one: a document without a namespace gets one when it is applied, and the
 // server ignores the namespace in the document of a cluster-scoped object.
-func (id Identity) Covers(object Identity) bool {
-	return id.GroupKind == object.GroupKind && CanBecome(id.Name, object.Name) &&
-		(id.Namespace == "" || object.Namespace == "" || CanBecome(id.Namespace, object.Namespace))
+func (id Identity) MayDescribe(object Identity) bool {
+	return id.GroupKind == object.GroupKind && CanExpandTo(id.Name, object.Name) &&
+		(id.Namespace == "" || object.Namespace == "" || CanExpandTo(id.Namespace, object.Namespace))
 }

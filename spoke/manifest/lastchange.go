@@ -15,7 +15,7 @@ type ScaleWrite struct {
 
 // recordLastChange sets the fields of facts that say when the object was last changed, and by which field managers.
 // Writes to the status do not count. For an object without managedFields, the time is the creation time.
-func (all managedFields) recordLastChange(facts *Facts, object Fields) {
+func (all managedFields) recordLastChange(facts *LiveFacts, object Fields) {
 	// The times are RFC 3339 in UTC, so they can be compared as strings.
 	latest := Get[string](object, "metadata", "creationTimestamp")
 	for _, o := range all {
@@ -38,7 +38,7 @@ func (all managedFields) recordLastChange(facts *Facts, object Fields) {
 			facts.Manager = o.manager
 		}
 	}
-	facts.Changed, _ = time.Parse(time.RFC3339, latest)
+	facts.ChangedAt, _ = time.Parse(time.RFC3339, latest)
 }
 
 const (
@@ -54,16 +54,16 @@ const (
 // A write that only removes fields adds nothing to managedFields, and the newest entry then belongs to an earlier
 // write. So an entry counts only if it is recent and was not already the newest in the previous version. The exception
 // is a single manager's entry that is so fresh that the manager may have written twice within one second.
-func (f Facts) ManagerSince(before Facts, now time.Time) string {
+func (f LiveFacts) ManagerSince(before LiveFacts, now time.Time) string {
 	if f.LastScale != nil && (before.LastScale == nil || *f.LastScale != *before.LastScale) {
 		return f.LastScale.Manager
 	}
-	age := now.Sub(f.Changed)
-	if age > maxEntryAge || f.Changed.Before(before.Changed) {
+	age := now.Sub(f.ChangedAt)
+	if age > maxEntryAge || f.ChangedAt.Before(before.ChangedAt) {
 		return ""
 	}
 	managers := append([]string{f.Manager}, f.OtherManagers...)
-	if f.Changed.Equal(before.Changed) && (len(managers) > 1 || age > sameSecondAge) {
+	if f.ChangedAt.Equal(before.ChangedAt) && (len(managers) > 1 || age > sameSecondAge) {
 		managers = slices.DeleteFunc(managers, func(manager string) bool {
 			return manager == before.Manager || slices.Contains(before.OtherManagers, manager)
 		})

@@ -9,15 +9,15 @@ import (
 
 func TestManagerSince(t *testing.T) {
 	now := time.Now()
-	wrote := func(ago time.Duration, manager string, others ...string) Facts {
-		return Facts{Changed: now.Add(-ago), Manager: manager, OtherManagers: others}
+	wrote := func(ago time.Duration, manager string, others ...string) LiveFacts {
+		return LiveFacts{ChangedAt: now.Add(-ago), Manager: manager, OtherManagers: others}
 	}
-	scaled := func(replicas string) Facts {
-		return Facts{LastScale: &ScaleWrite{Manager: "kubectl", Replicas: replicas}}
+	scaled := func(replicas string) LiveFacts {
+		return LiveFacts{LastScale: &ScaleWrite{Manager: "kubectl", Replicas: replicas}}
 	}
 	for _, c := range []struct {
 		name          string
-		before, after Facts
+		before, after LiveFacts
 		want          string
 	}{
 		{"a new entry names the writer", wrote(time.Hour, "helm"), wrote(time.Second, "kubectl"), "kubectl"},

@@ -154,7 +154,7 @@ func dropOwned(object, owned Fields, parent string) (pointers []string) {
 		if !isField {
 			continue
 		}
-		pointer := Child(parent, name)
+		pointer := ChildPointer(parent, name)
 		if inside, _ := value.(Fields); len(inside) > 0 {
 			pointers = append(pointers, dropOwned(Get[Fields](object, name), inside, pointer)...)
 		} else {

@@ -15,8 +15,8 @@ var (
 	unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
 )
 
-// Tokens splits a JSON pointer into its keys and indexes, and unescapes them.
-func Tokens(pointer string) []string {
+// PointerTokens splits a JSON pointer into its keys and indexes, and unescapes them.
+func PointerTokens(pointer string) []string {
 	tokens := strings.Split(pointer, "/")[1:]
 	for i, token := range tokens {
 		tokens[i] = unescapePointer.Replace(token)
@@ -24,14 +24,14 @@ func Tokens(pointer string) []string {
 	return tokens
 }
 
-// Child returns the JSON pointer to a key or an index of the value that pointer points to.
-func Child(pointer, token string) string { return pointer + "/" + escapePointer.Replace(token) }
+// ChildPointer returns the JSON pointer to a key or an index of the value that pointer points to.
+func ChildPointer(pointer, token string) string { return pointer + "/" + escapePointer.Replace(token) }
 
 // Remove deletes the values that JSON pointers (RFC 6901) point to, and ignores pointers to nothing. It also deletes the
 // object's labels and annotations maps if they are empty.
 func Remove(object Fields, pointers []string) {
 	for _, pointer := range pointers {
-		markRemoved(object, Tokens(pointer))
+		markRemoved(object, PointerTokens(pointer))
 	}
 	sweepRemoved(object)
 	dropEmptyMetadata(Get[Fields](object, "metadata"))
@@ -49,8 +49,8 @@ func Remove(object Fields, pointers []string) {
 func copyAtPointers(object, source Fields, pointers []string) {
 	var lacking []string
 	for _, pointer := range pointers {
-		if value := lookUp(source, Tokens(pointer)); value != nil {
-			put(object, Tokens(pointer), Copy(value))
+		if value := lookUp(source, PointerTokens(pointer)); value != nil {
+			put(object, PointerTokens(pointer), Copy(value))
 		} else {
 			lacking = append(lacking, pointer)
 		}

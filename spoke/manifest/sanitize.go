@@ -14,10 +14,10 @@ const DigestAnnotation = "tideway.dev/digest"
 
 // Sanitize reduces a live object, in place, to the fields that its authors have set to something other than the default.
 // schema holds the defaults of a custom type. It is nil for a built-in type, and if the defaults are not known.
-func Sanitize(object Fields, schema *Schema) Facts {
+func Sanitize(object Fields, schema *Schema) LiveFacts {
 	managed := managedFieldsOf(object)
 	metadata := Get[Fields](object, "metadata")
-	facts := Facts{Schema: schema, Flux: Get[string](metadata, "labels", fluxLabel) != ""}
+	facts := LiveFacts{Schema: schema, AppliedByFlux: Get[string](metadata, "labels", fluxLabel) != ""}
 	managed.recordLastChange(&facts, object)
 
 	DropServerFields(object)

@@ -64,5 +64,5 @@ func (all managedFields) dropArgoInstance(object Fields) []string {
 		return nil
 	}
 	delete(labels, instanceLabel)
-	return []string{Child("/metadata/labels", instanceLabel)}
+	return []string{ChildPointer("/metadata/labels", instanceLabel)}
 }

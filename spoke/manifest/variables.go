@@ -20,8 +20,8 @@ func HasVariable(text string) bool {
 	return strings.Contains(text, "${") && variablePattern.MatchString(text)
 }
 
-// CanBecome reports whether some values for the variables in template make template equal to text.
-func CanBecome(template, text string) bool {
+// CanExpandTo reports whether some values for the variables in template make template equal to text.
+func CanExpandTo(template, text string) bool {
 	if !HasVariable(template) {
 		return template == text
 	}
@@ -63,8 +63,8 @@ func literalParts(template string) []string {
 
 func isEscape(match string) bool { return strings.HasPrefix(match, "$$") }
 
-// HoldsVariable reports whether any string or key inside a value holds a Flux variable.
-func HoldsVariable(value Value) bool { return firstVariable(value) != "" }
+// ValueHasVariable reports whether any string or key inside a value holds a Flux variable.
+func ValueHasVariable(value Value) bool { return firstVariable(value) != "" }
 
 // firstVariable returns the first variable inside a value as "${name}", or "" if there is none.
 func firstVariable(value Value) string {
@@ -95,7 +95,7 @@ func wasSubstituted(written, live Value) bool {
 // bool.
 func canBecomeValue(written, live Value) bool {
 	template, _ := written.(string)
-	return HasVariable(template) && CanBecome(template, fmt.Sprint(live))
+	return HasVariable(template) && CanExpandTo(template, fmt.Sprint(live))
 }
 
 // resolveVariables returns a copy of a document's value in which each substituted string has its live value. A field with
@@ -125,5 +125,5 @@ func resolveVariables(field string, written, live Value) Value {
 	return written
 }
 
-// FixedLength returns the number of bytes of a template that are outside its variables.
-func FixedLength(template string) int { return len(variablePattern.ReplaceAllString(template, "")) }
+// LiteralLength returns the number of bytes of a template that are outside its variables.
+func LiteralLength(template string) int { return len(variablePattern.ReplaceAllString(template, "")) }

@@ -25,8 +25,8 @@ const Mark = "# Mirrored by Tideway.\n"
 
 // MarshalWithHeader returns header followed by the output of Marshal, in one slice without spare capacity.
 func MarshalWithHeader(header string, object Fields) ([]byte, error) {
-	e := yamlEncoder{Layout: Compact, out: append(make([]byte, 0, 2048), header...)}
-	e.mapping(object, Root.Keys(object), 0, false)
+	e := yamlEncoder{Layout: CompactLayout, out: append(make([]byte, 0, 2048), header...)}
+	e.mapping(object, RootKeyOrder.Keys(object), 0, false)
 	return slices.Clip(slices.Clone(e.out)), e.err
 }
 
@@ -44,15 +44,15 @@ type Layout struct {
 	Quoted bool
 }
 
-// Compact is the layout that Marshal and kubectl use: two spaces for a map, and none for a list.
-var Compact = Layout{Step: 2}
+// CompactLayout is the layout that Marshal and kubectl use: two spaces for a map, and none for a list.
+var CompactLayout = Layout{Step: 2}
 
 // Block returns a non-empty map or list as YAML in block style, with every line indented by column spaces.
 func (l Layout) Block(value Value, column int) []byte {
 	e := yamlEncoder{Layout: l}
 	switch value := value.(type) {
 	case Fields:
-		e.mapping(value, Root.Keys(value), column, false)
+		e.mapping(value, RootKeyOrder.Keys(value), column, false)
 	case List:
 		e.sequence(value, column, false)
 	}
@@ -72,25 +72,25 @@ type yamlEncoder struct {
 	err error
 }
 
-// Position is the order of the keys of a map. It lists the keys that come first, and the other keys follow alphabetically.
-type Position []string
+// KeyOrder is the order of the keys of a map. It lists the keys that come first, and the other keys follow alphabetically.
+type KeyOrder []string
 
-// Root is the key order of the map at the top of a document.
-var Root = Position{"apiVersion", "kind", "metadata"}
+// RootKeyOrder is the key order of the map at the top of a document.
+var RootKeyOrder = KeyOrder{"apiVersion", "kind", "metadata"}
 
-// InList is the key order of a map that is an item of a list.
-var InList = Position{"name"}
+// ListItemKeyOrder is the key order of a map that is an item of a list.
+var ListItemKeyOrder = KeyOrder{"name"}
 
-// Under returns the key order of a map that is the value of the given key.
-func Under(key string) Position {
+// KeyOrderUnder returns the key order of a map that is the value of the given key.
+func KeyOrderUnder(key string) KeyOrder {
 	if key == "metadata" {
-		return Position{"name", "namespace", "labels"}
+		return KeyOrder{"name", "namespace", "labels"}
 	}
 	return nil
 }
 
 // Keys returns the keys of m in this order.
-func (first Position) Keys(m Fields) []string {
+func (first KeyOrder) Keys(m Fields) []string {
 	rank := func(key string) int {
 		if i := slices.Index(first, key); i >= 0 {
 			return i
@@ -119,7 +119,7 @@ func (e *yamlEncoder) mapping(m Fields, keys []string, indent int, inline bool) 
 				continue
 			}
 			e.out = append(e.out, '\n')
-			e.mapping(value, Under(key).Keys(value), indent+e.Step, false)
+			e.mapping(value, KeyOrderUnder(key).Keys(value), indent+e.Step, false)
 		case List:
 			if len(value) == 0 {
 				e.out = append(e.out, " []\n"...)
@@ -156,7 +156,7 @@ func (e *yamlEncoder) sequence(list List, indent int, inline bool) {
 			if len(value) == 0 {
 				e.out = append(e.out, "{}\n"...)
 			}
-			e.mapping(value, InList.Keys(value), indent+len("- "), true)
+			e.mapping(value, ListItemKeyOrder.Keys(value), indent+len("- "), true)
 		case List:
 			if len(value) == 0 {
 				e.out = append(e.out, "[]\n"...)

@@ -252,7 +252,7 @@ func TestCheck(t *testing.T) {
 	var exit *exec.ExitError
 	require.ErrorAs(t, err, &exit)
 	require.Equal(t, 1, exit.ExitCode())
-	var report folder.Report
+	var report folder.CheckReport
 	require.NoError(t, json.Unmarshal([]byte(out), &report))
 	require.Equal(t, "app/twin.yaml:2", report.Problems[0].String())
 	require.Equal(t, folder.Refused, report.Objects[0].Handling)

@@ -84,7 +84,7 @@ func TestATenantReachesNothingOfAnotherByAnyRoute(t *testing.T) {
 	}
 	require.Contains(t, admin.get("clusters?search="+url.QueryEscape("RIVAL owner=rival env!=prod")), other)
 	require.NotContains(t, admin.get("clusters?search="+url.QueryEscape("owner!=rival")), `"name":"`+other)
-	totals := overview.Totals{Clusters: 1, ByHealth: map[overview.Health]int{overview.Healthy: 1}, Targets: 1, Objects: 1}
+	totals := overview.Totals{Clusters: 1, ByHealth: map[overview.HealthState]int{overview.Healthy: 1}, Targets: 1, Objects: 1}
 	require.Equal(t, totals, decode[struct{ Totals overview.Totals }](t, tenant.get("clusters")).Totals)
 	status, _ := tenant.request("targets/" + f.Name + "/main/commits/" + shared.Status.LastCommit)
 	require.Equal(t, http.StatusNotFound, status, "their commit is on the same branch")

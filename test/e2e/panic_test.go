@@ -35,7 +35,7 @@ func (w *panickingSubscriber) Listed(_ spoke.Scope, objects []*spoke.Object, _ s
 	}
 }
 
-func (w *panickingSubscriber) Changed(_ spoke.Operation, object *spoke.Object) {
+func (w *panickingSubscriber) Changed(_ spoke.WatchOperation, object *spoke.Object) {
 	if w.onEvent.Swap(false) {
 		panic("in an event")
 	}
@@ -74,7 +74,7 @@ func TestAPanicDegradesOneClusterAndIsRetried(t *testing.T) {
 		require.NoError(t, clusters.Engage(ctx, multicluster.ClusterName(name), engaged))
 		c, _ := clusters.Get(name)
 		configMaps := spoke.Type{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("configmaps"), Kind: "ConfigMap", Namespaced: true}
-		c.Subscribe(spoke.Request{Type: configMaps}, subscriber).SetScope(spoke.Only(f.Name))
+		c.Subscribe(spoke.TypeRequest{Type: configMaps}, subscriber).SetScope(spoke.Only(f.Name))
 		subscriber.await(t, "listed")
 	}
 	subscribers["faulty"].onEvent.Store(true)

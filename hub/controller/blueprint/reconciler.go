@@ -43,27 +43,27 @@ type blueprintInputs struct {
 // preparedJob is a job that is ready to start, to either install or tear down a Blueprint.
 type preparedJob struct {
 	inputs blueprintInputs
-	spec   blueprint.Order
+	spec   blueprint.PlatformJob
 }
 
 type reconciler struct {
 	client   client.Client
 	access   *delivery.ClusterAccess
-	deployer *release.Courier
+	deployer *release.Deployer
 	// secrets reads from the API server, because the cache holds no Secrets of tenants.
 	secrets client.Reader
 
 	// lifetime ends the jobs, which outlive the reconciles that start them.
 	lifetime context.Context
-	jobs     *job.Pool[blueprintInputs, blueprint.State]
+	jobs     *job.Pool[blueprintInputs, blueprint.PlatformState]
 	// reports receives the name of a Blueprint whenever its job reports.
 	reports wake.Signal[client.ObjectKey]
 }
 
 // Setup adds the controller to mgr. Its jobs end with ctx.
-func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess, deployer *release.Courier) error {
+func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess, deployer *release.Deployer) error {
 	r := &reconciler{client: mgr.GetClient(), access: access, deployer: deployer, secrets: mgr.GetAPIReader(), lifetime: ctx}
-	r.jobs = job.NewPool[blueprintInputs, blueprint.State](r.reports.Notify)
+	r.jobs = job.NewPool[blueprintInputs, blueprint.PlatformState](r.reports.Notify)
 	fleetBlueprints := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
 		// A fleet Blueprint names no cluster, so the index lists it under the empty name.
 		return index.Requests(ctx, r.client, &v1alpha1.BlueprintList{}, index.WithCluster(""))
@@ -122,7 +122,7 @@ func (r *reconciler) deliver(ctx context.Context, b *v1alpha1.Blueprint, provide
 	if !hadFinalizer {
 		return observation{keepStatus: true}, nil
 	}
-	state, reported := r.jobs.Ensure(r.lifetime, client.ObjectKeyFromObject(b), prepared.inputs, prepared.spec.Up())
+	state, reported := r.jobs.Ensure(r.lifetime, client.ObjectKeyFromObject(b), prepared.inputs, prepared.spec.Install())
 	if !reported {
 		return observation{starting: "reading the cluster"}, nil
 	}
@@ -144,7 +144,7 @@ func (r *reconciler) finalize(ctx context.Context, b *v1alpha1.Blueprint, provid
 	if blocker != nil || err != nil {
 		return observation{blocker: blocker}, err
 	}
-	state, reported := r.jobs.Ensure(r.lifetime, name, prepared.inputs, prepared.spec.Down())
+	state, reported := r.jobs.Ensure(r.lifetime, name, prepared.inputs, prepared.spec.Teardown())
 	switch {
 	case !reported:
 		return observation{starting: "deleting"}, nil
@@ -162,7 +162,7 @@ func (r *reconciler) orphan(ctx context.Context, b *v1alpha1.Blueprint, provider
 	connection, blocker, err := r.access.Connect(ctx, b, b.Spec.ServiceAccountName, provider)
 	if blocker == nil && err == nil {
 		inputs := blueprintInputs{uid: b.UID, generation: b.Generation, destination: connection.Destination}
-		work := release.Orphan[blueprint.State](r.deployer, blueprint.OwnerOf(b), connection.Destination)
+		work := release.Orphan[blueprint.PlatformState](r.deployer, blueprint.OwnerOf(b), connection.Destination)
 		_, done := r.jobs.Ensure(r.lifetime, name, inputs, work)
 		if !done {
 			return observation{starting: "deleting"}, nil
@@ -192,20 +192,20 @@ func (r *reconciler) prepareJob(
 	if blocker != nil || err != nil {
 		return preparedJob{}, blocker, err
 	}
-	design, err := blueprint.DesignFor(b, provider, connection.Destination.Account)
+	design, err := blueprint.Resolve(b, provider, connection.Destination.Account)
 	if err != nil {
 		blocker, err := delivery.AsBlocker(err)
 		return preparedJob{}, blocker, err
 	}
 
 	token, _ := meta.ReconcileAnnotationValue(b.Annotations)
-	jobSpec := blueprint.Order{
-		Design:  design,
-		Courier: r.deployer,
-		Secrets: r.secrets,
-		To:      connection.Destination,
-		Request: token,
-		Stored:  *b.Status.DeepCopy(),
+	jobSpec := blueprint.PlatformJob{
+		Desired:          design,
+		Deployer:         r.deployer,
+		Secrets:          r.secrets,
+		Destination:      connection.Destination,
+		ReconcileRequest: token,
+		StoredStatus:     *b.Status.DeepCopy(),
 	}
 	inputs := blueprintInputs{
 		uid:           b.UID,

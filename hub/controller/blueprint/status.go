@@ -20,7 +20,7 @@ type observation struct {
 	// starting describes a job that has not reported yet.
 	starting string
 	// report is the last report of the job.
-	report *blueprint.State
+	report *blueprint.PlatformState
 }
 
 // resetForNewGeneration gives a changed spec a fresh start: the timeout begins again, and failed layers count as
@@ -56,7 +56,7 @@ func setStatus(b *v1alpha1.Blueprint, seen observation) reconcile.Result {
 }
 
 // setReport copies the job's part of the status, and sets the conditions from the job's progress.
-func setReport(b *v1alpha1.Blueprint, state blueprint.State) {
+func setReport(b *v1alpha1.Blueprint, state blueprint.PlatformState) {
 	common := b.Status.CommonStatus
 	state.Status.DeepCopyInto(&b.Status)
 	b.Status.CommonStatus = common

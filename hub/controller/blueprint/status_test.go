@@ -36,12 +36,12 @@ func TestTheStatusOfAPerClusterBlueprint(t *testing.T) {
 		"an unreachable cluster stalls a deletion": {
 			seen: observation{blocker: unreachable}, deleting: true, reason: v1alpha1.ClusterNotReadyReason, stalled: true, version: "v1",
 		},
-		"a finished job is Ready": {seen: observation{report: &blueprint.State{Status: v2}}, reason: meta.SucceededReason, version: "v2"},
+		"a finished job is Ready": {seen: observation{report: &blueprint.PlatformState{Status: v2}}, reason: meta.SucceededReason, version: "v2"},
 		"a waiting job is not Ready": {
-			seen: observation{report: &blueprint.State{Status: v2, Progress: "waiting"}}, reason: meta.ProgressingReason, version: "v2",
+			seen: observation{report: &blueprint.PlatformState{Status: v2, Progress: "waiting"}}, reason: meta.ProgressingReason, version: "v2",
 		},
 		"an approval needs a person": {
-			seen:   observation{report: &blueprint.State{Status: v2, Problem: needsApproval}},
+			seen:   observation{report: &blueprint.PlatformState{Status: v2, Problem: needsApproval}},
 			reason: v1alpha1.ApprovalRequiredReason, stalled: true, version: "v2",
 		},
 	} {

@@ -30,7 +30,7 @@ type bundleCluster struct {
 func newBundleCluster(
 	b *v1alpha1.BundleRelease, modules []v1alpha1.BundleModule, provider *v1alpha1.ClusterProvider, existing map[string]*v1alpha1.ModuleRelease,
 ) *bundleCluster {
-	desired, err := bundle.Releases(b, modules, provider)
+	desired, err := bundle.DesiredReleases(b, modules, provider)
 	c := &bundleCluster{progress: rollout.NewClusterProgress(provider), desired: desired, existing: existing}
 	if err != nil {
 		c.progress.CannotUpdate = problem.From(err, "")

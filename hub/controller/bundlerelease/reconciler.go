@@ -109,7 +109,7 @@ func (r *reconciler) rollOut(ctx context.Context, b *v1alpha1.BundleRelease, see
 		status.Suspended(b)
 		return reconcile.StoreStatus, patchErr
 	}
-	modules, err := bundle.Order(b)
+	modules, err := bundle.SortModules(b)
 	if err != nil {
 		// An invalid selector selects nothing, so going on would orphan every cluster.
 		status.Stalled(b, problem.From(err, v1alpha1.InvalidSelectorReason))

@@ -49,7 +49,7 @@ func readyProvider(name string) *v1alpha1.ClusterProvider {
 // readyReleases returns the releases of a bundle on cluster a, up to date and Ready.
 func readyReleases(t *testing.T, b *v1alpha1.BundleRelease) map[string]*v1alpha1.ModuleRelease {
 	t.Helper()
-	releases, err := bundle.Releases(b, b.Spec.Modules, readyProvider("a"))
+	releases, err := bundle.DesiredReleases(b, b.Spec.Modules, readyProvider("a"))
 	require.NoError(t, err)
 	byName := map[string]*v1alpha1.ModuleRelease{}
 	for _, r := range releases {
@@ -174,13 +174,13 @@ func TestTheProgressOfOneCluster(t *testing.T) {
 }
 
 func TestTheStatusOfABundleThatIsBeingDeleted(t *testing.T) {
-	fail := func(o status.Object) { status.Retrying(o, problem.New(v1alpha1.PruneFailedReason, "failed")) }
+	fail := func(o status.Conditioned) { status.Retrying(o, problem.New(v1alpha1.PruneFailedReason, "failed")) }
 	for why, c := range map[string]struct {
-		set      func(status.Object)
+		set      func(status.Conditioned)
 		deleting bool
 		want     string
 	}{
-		"a release is being uninstalled":            {func(o status.Object) { status.Progressing(o, "") }, true, meta.ProgressingReason},
+		"a release is being uninstalled":            {func(o status.Conditioned) { status.Progressing(o, "") }, true, meta.ProgressingReason},
 		"an uninstall fails":                        {fail, true, v1alpha1.PruneFailedReason},
 		"a suspended release holds the deletion up": {status.Suspended, true, meta.SuspendedReason},
 		"a failure before the deletion is ignored":  {fail, false, meta.ProgressingReason},

@@ -25,7 +25,7 @@ func (r *reconciler) propagateSettings(ctx context.Context, b *v1alpha1.BundleRe
 	for _, provider := range seen.selected {
 		for _, stored := range seen.releases[provider.Name] {
 			child := stored.DeepCopy()
-			bundle.Steer(b, child)
+			bundle.SyncLifecycle(b, child)
 			rollout.Adopt(b, v1alpha1.BundleReleaseKind, child)
 			if equality.Semantic.DeepEqual(stored, child) {
 				continue
@@ -109,7 +109,7 @@ func (r *reconciler) writeRelease(ctx context.Context, stored, want *v1alpha1.Mo
 // deleteReleases deletes the given releases of one cluster, except the releases that others among them depend on.
 // A later call deletes those, once their dependents are gone.
 func (r *reconciler) deleteReleases(ctx context.Context, releases []*v1alpha1.ModuleRelease) error {
-	dependencies := release.Needed(releases)
+	dependencies := release.DependedOn(releases)
 	for _, child := range releases {
 		if dependencies.Has(child.Name) {
 			continue

@@ -56,9 +56,9 @@ func (r *reconciler) resolveVersions(b *v1alpha1.BundleRelease) (_ resolvedVersi
 
 // resolveWork returns work that resolves all modules of a bundle again and again, at the shortest of their intervals.
 func (r *reconciler) resolveWork(b *v1alpha1.BundleRelease) job.Work[resolvedVersions] {
-	interval := release.Period(b.Spec.Modules[0].Interval)
+	interval := release.DurationOrDefault(b.Spec.Modules[0].Interval)
 	for _, m := range b.Spec.Modules {
-		interval = min(interval, release.Period(m.Interval))
+		interval = min(interval, release.DurationOrDefault(m.Interval))
 	}
 	return func(ctx context.Context, _ resolvedVersions, report func(resolvedVersions)) {
 		release.Repeat(ctx, interval, func() error {

@@ -50,11 +50,11 @@ type Reconciler struct {
 	Shard     shard.Name
 	// Flush makes the mirrors of a cluster push their pending changes now, and reports whether none are left.
 	Flush func(cluster string) bool
-	Audit *attribution.Routes
-	// Clusters carries the name of each cluster whose state in Fleet has changed.
-	Clusters *wake.Signal[string]
-	// Routes carries the name of each audit route whose state in Audit has changed.
-	Routes *wake.Signal[string]
+	Audit *attribution.AuditRoutes
+	// ClusterChanges carries the name of each cluster whose state in Fleet has changed.
+	ClusterChanges *wake.Signal[string]
+	// RouteChanges carries the name of each audit route whose state in Audit has changed.
+	RouteChanges *wake.Signal[string]
 
 	// alarms notifies due when a ClusterProvider needs a reconcile at a certain time: for the next step of a handover,
 	// or to warn that its credential is about to expire.
@@ -87,8 +87,8 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.ClusterProvider{}, handler.EnqueueRequestsFromMapFunc(r.affectedDuplicates),
 			builder.WithPredicates(clusterIDChanged)).
-		WatchesRawSource(r.Clusters.Source(byName)).
-		WatchesRawSource(r.Routes.Source(byAuditRoute)).
+		WatchesRawSource(r.ClusterChanges.Source(byName)).
+		WatchesRawSource(r.RouteChanges.Source(byAuditRoute)).
 		WatchesRawSource(r.due.Source(byName)).
 		WithOptions(reconcile.Options()).
 		Complete(reconcile.NewLoop(mgr, r))

@@ -21,7 +21,7 @@ type observation struct {
 	// invalid is why the Connector has refused the ClusterProvider, such as an unsafe kubeconfig. It is usually nil.
 	invalid *problem.Problem
 	// cluster is zero if the cluster is not connected.
-	cluster spoke.State
+	cluster spoke.ClusterState
 	// credential is the lifetime of the credential in use, or zero if that is not known.
 	credential credential.Validity
 	// auditRoute is the state of the cluster's audit route. It is set only if attribution is enabled.
@@ -50,7 +50,7 @@ func setConnectFailed(provider *v1alpha1.ClusterProvider) {
 
 // setReadiness sets Ready and the conditions that Ready depends on, and records which cluster has answered.
 // If there are several problems, Ready shows the one that has to be solved first.
-func setReadiness(provider *v1alpha1.ClusterProvider, invalid *problem.Problem, state spoke.State) {
+func setReadiness(provider *v1alpha1.ClusterProvider, invalid *problem.Problem, state spoke.ClusterState) {
 	connected := invalid == nil && provider.Spec.Approved() && !provider.Spec.Suspend
 	// A hub that has just started knows nothing until its first probe. Keep the status of a cluster that was reachable,
 	// so that a restart does not make the whole fleet leave Ready.
@@ -126,7 +126,7 @@ func setPolicyValid(provider *v1alpha1.ClusterProvider) {
 
 // setReachable reports the result of the latest probe. connected is false if the hub does not even try to reach the
 // cluster.
-func setReachable(provider *v1alpha1.ClusterProvider, connected bool, state spoke.State) {
+func setReachable(provider *v1alpha1.ClusterProvider, connected bool, state spoke.ClusterState) {
 	switch {
 	case !connected:
 		status.Set(provider, v1alpha1.ReachableCondition, metav1.ConditionUnknown, v1alpha1.NotConnectedReason,
@@ -155,7 +155,7 @@ func setRegistered(provider *v1alpha1.ClusterProvider) {
 
 // recordCluster copies the cluster's ID, version and node counts into the status. If another cluster answers than the one
 // on record, and the user has not accepted its ID, recordCluster copies nothing and returns the problem.
-func recordCluster(provider *v1alpha1.ClusterProvider, state spoke.State) *problem.Problem {
+func recordCluster(provider *v1alpha1.ClusterProvider, state spoke.ClusterState) *problem.Problem {
 	recorded := provider.Status.ClusterID
 	switch {
 	case state.Catalog == nil:
@@ -197,7 +197,7 @@ func setAttributing(provider *v1alpha1.ClusterProvider, routeState attribution.R
 		status.False(provider, condition, problem.New(v1alpha1.AuditRouteSilentReason,
 			"changes come without audit events on route %s, so their authors are unknown: "+
 				"check the API server's log and the files from tideway audit-config %s", route, provider.Name))
-	case attribution.Closed:
+	case attribution.NoIngress:
 		status.False(provider, condition, problem.New(v1alpha1.IngressDisabledReason,
 			"the hub's ingress is off, so no audit event can arrive: set the chart's ingress.enabled"))
 	}

@@ -23,8 +23,8 @@ func newProvider() *v1alpha1.ClusterProvider {
 }
 
 // answering returns the state of a cluster with this ID whose probe succeeds.
-func answering(id string) spoke.State {
-	return spoke.State{Probed: true, ID: id, Version: "v1.36.0", Catalog: &spoke.Catalog{}}
+func answering(id string) spoke.ClusterState {
+	return spoke.ClusterState{Probed: true, ID: id, Version: "v1.36.0", Catalog: &spoke.Catalog{}}
 }
 
 // wasReady gives a ClusterProvider the status of an earlier reconcile that has reached the cluster "uid-1".
@@ -46,7 +46,7 @@ func requireConditions(t *testing.T, provider *v1alpha1.ClusterProvider, want ma
 }
 
 func TestSetStatusDerivesTheConditions(t *testing.T) {
-	unreachable := spoke.State{Probed: true, Err: problem.New(v1alpha1.ClusterUnreachableReason, "down")}
+	unreachable := spoke.ClusterState{Probed: true, Err: problem.New(v1alpha1.ClusterUnreachableReason, "down")}
 	panicked := answering("uid-1")
 	panicked.Panicked = "probing"
 	for _, c := range []struct {

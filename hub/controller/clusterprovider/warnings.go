@@ -32,7 +32,7 @@ func setPolicies(provider *v1alpha1.ClusterProvider, policies []v1alpha1.Cluster
 }
 
 // warnOfPanic sets Degraded while some work of the hub for this cluster has panicked recently.
-func warnOfPanic(provider *v1alpha1.ClusterProvider, state spoke.State) {
+func warnOfPanic(provider *v1alpha1.ClusterProvider, state spoke.ClusterState) {
 	var warning *problem.Problem
 	if state.Panicked != "" {
 		warning = problem.New(v1alpha1.PanickedReason,

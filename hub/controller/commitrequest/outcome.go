@@ -51,7 +51,7 @@ func (r *Reconciler) confirmedOutcome(ctx context.Context, target client.ObjectK
 	if outcome := decideOutcome(cached, report); !outcome.Finished() {
 		return outcome, nil
 	}
-	live, err := observe(ctx, r.Live, target)
+	live, err := observe(ctx, r.APIReader, target)
 	if err != nil {
 		return mirror.RequestOutcome{}, err
 	}

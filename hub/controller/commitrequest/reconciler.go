@@ -31,12 +31,12 @@ import (
 type Reconciler struct {
 	// Client reads from the hub's cache.
 	Client client.Client
-	// Live reads from the API server.
-	Live    client.Reader
-	Sources *source.Observer
-	Mirrors *mirror.Mirrors
-	// Capture is true if the hub serves the admission webhook that records who has created a request.
-	Capture bool
+	// APIReader reads from the API server.
+	APIReader client.Reader
+	Sources   *source.Observer
+	Mirrors   *mirror.Mirrors
+	// CaptureRequester is true if the hub serves the admission webhook that records who has created a request.
+	CaptureRequester bool
 	// TTL is how long a request is kept after it has finished.
 	TTL time.Duration
 	// Targets receives the name of a GitTarget whose mirror has news.

@@ -68,10 +68,10 @@ func (h *fakeHub) Delete(context.Context, client.Object, ...client.DeleteOption)
 
 func newReconciler(cache, live *fakeHub) *Reconciler {
 	return &Reconciler{
-		Client:  cache,
-		Live:    live,
-		Sources: &source.Observer{Reader: cache, Shard: shard.Default},
-		Mirrors: mirror.New(nil, func(client.ObjectKey) {}),
+		Client:    cache,
+		APIReader: live,
+		Sources:   &source.Observer{Reader: cache, Shard: shard.Default},
+		Mirrors:   mirror.New(nil, func(client.ObjectKey) {}),
 	}
 }
 

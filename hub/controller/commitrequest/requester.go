@@ -21,12 +21,12 @@ func (r *Reconciler) checkRequester(ctx context.Context, request *v1alpha1.Commi
 	if conditions.Has(request, condition) {
 		return nil
 	}
-	if !r.Capture {
+	if !r.CaptureRequester {
 		status.False(request, condition, problem.New(v1alpha1.AuthorCaptureDisabledReason,
 			"the hub's admission webhook is off, so the requester is not known"))
 		return nil
 	}
-	requester, err := verifiedRequester(ctx, r.Live, request)
+	requester, err := verifiedRequester(ctx, r.APIReader, request)
 	if err != nil {
 		return fmt.Errorf("look for the admission policy: %w", err)
 	}

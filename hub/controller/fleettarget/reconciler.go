@@ -44,7 +44,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	}
 	all := in(func(client.Object) string { return "" })
 	parent := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
-		if name, managed := index.KeeperOf(object); managed {
+		if name, managed := index.FleetTargetOf(object); managed {
 			return index.Named(ctx, name)
 		}
 		return nil
@@ -118,7 +118,7 @@ func (r *Reconciler) prune(ctx context.Context, fleet client.ObjectKey, mirrors 
 		}
 	}
 	for _, list := range []client.ObjectList{&v1alpha1.ClusterWatchRuleList{}, &v1alpha1.WatchRuleList{}, &v1alpha1.GitTargetList{}} {
-		err := r.Client.List(ctx, list, index.KeptBy(fleet), client.UnsafeDisableDeepCopy)
+		err := r.Client.List(ctx, list, index.WithFleetTarget(fleet), client.UnsafeDisableDeepCopy)
 		if err == nil {
 			err = apimeta.EachListItem(list, func(item runtime.Object) error {
 				if wanted.Has(idOf(item.(client.Object))) {
@@ -140,7 +140,7 @@ func (r *Reconciler) ensure(ctx context.Context, fleet client.ObjectKey, m *clus
 	for i, want := range m.objects {
 		stored := reflect.New(reflect.TypeOf(want).Elem()).Interface().(client.Object)
 		err := r.Client.Get(ctx, client.ObjectKeyFromObject(want), stored)
-		switch parent, _ := index.KeeperOf(stored); {
+		switch parent, _ := index.FleetTargetOf(stored); {
 		case apierrors.IsNotFound(err):
 			stored = want
 			err = r.Client.Create(ctx, want)

@@ -32,14 +32,14 @@ func (m clusterMirror) state() (worst mirrorState, cause *problem.Problem) {
 		return stalled, m.denied
 	}
 	for _, object := range m.objects {
-		if state, p := stateOf(object.(status.Object)); state > worst {
+		if state, p := stateOf(object.(status.Conditioned)); state > worst {
 			worst, cause = state, p
 		}
 	}
 	return worst, cause
 }
 
-func stateOf(object status.Object) (mirrorState, *problem.Problem) {
+func stateOf(object status.Conditioned) (mirrorState, *problem.Problem) {
 	switch {
 	case !status.ReadyIsCurrent(object):
 		return progressing, problem.New(meta.ProgressingReason, "starting")

@@ -19,7 +19,7 @@ type observation struct {
 	invalidURL *problem.Problem
 	// url is spec.url without its user name, for messages.
 	url   string
-	check auth.Status
+	check auth.CheckStatus
 }
 
 // setStatus derives the status of a GitProvider. It changes only the object in memory.
@@ -71,7 +71,7 @@ func validate(provider *v1alpha1.GitProvider) *problem.Problem {
 
 // setWritable sets the Writable condition, which records whether the host lets the credentials push. Only an answer
 // from the host changes True or False. An outage does not, so that the provider's GitTargets keep their folders meanwhile.
-func setWritable(provider *v1alpha1.GitProvider, check auth.Status) {
+func setWritable(provider *v1alpha1.GitProvider, check auth.CheckStatus) {
 	last := conditions.Get(provider, v1alpha1.WritableCondition)
 	switch {
 	case check.Checked && check.Failure == nil:

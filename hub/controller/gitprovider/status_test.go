@@ -14,11 +14,11 @@ import (
 
 func TestStatus(t *testing.T) {
 	failed := func(reason string, denied bool) observation {
-		return observation{check: auth.Status{Checked: true, Failure: problem.New(reason, "failed"), Denied: denied}}
+		return observation{check: auth.CheckStatus{Checked: true, Failure: problem.New(reason, "failed"), Denied: denied}}
 	}
 	var (
 		unchecked = observation{}
-		passed    = observation{check: auth.Status{Checked: true, SigningPublicKey: "key"}}
+		passed    = observation{check: auth.CheckStatus{Checked: true, SigningPublicKey: "key"}}
 		down      = failed(v1alpha1.ConnectionFailedReason, false)
 		denied    = failed(v1alpha1.ConnectionFailedReason, true)
 		noSecret  = failed(v1alpha1.SecretNotFoundReason, false)

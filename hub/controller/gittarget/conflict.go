@@ -45,7 +45,7 @@ func (s *conflictSearch) olderOwners(ctx context.Context, target *v1alpha1.GitTa
 	}
 	var owners []*v1alpha1.GitTarget
 	for _, other := range others {
-		if policy.Seniority(other, target) > 0 {
+		if policy.OldestFirst(other, target) > 0 {
 			continue
 		}
 		if _, visited := s.ownsFolder[other.UID]; !visited {

@@ -28,10 +28,10 @@ import (
 type observation struct {
 	eligibility
 	// remote is nil until the GitProvider has been set up, and messages is nil if one of its templates does not parse.
-	remote   *auth.Remote
+	remote   *auth.ProviderRemote
 	messages *commitmsg.Templates
 	// encrypter encrypts the sensitive objects. It is not usable if the target does not encrypt, or if keysProblem is set.
-	encrypter   sops.Sealer
+	encrypter   sops.Encrypter
 	keysProblem *problem.Problem
 	// awaitsOlderTarget is true while an older target on an overlapping path waits for the first check of its GitProvider.
 	// That check decides which of the two targets owns the folder.
@@ -78,7 +78,7 @@ func (r *Reconciler) observe(ctx context.Context, target *v1alpha1.GitTarget) (o
 		return observation{}, err
 	}
 	seen := observation{eligibility: eligible}
-	encrypter, err := r.Keys.Sealer(ctx, target)
+	encrypter, err := r.Keys.Encrypter(ctx, target)
 	seen.encrypter = encrypter
 	seen.keysProblem = problem.From(err, v1alpha1.MissingSecretReason)
 	if seen.Denied == nil {

@@ -40,7 +40,7 @@ type Reconciler struct {
 	Remotes *auth.Registry
 	Keys    *sops.Keyring
 	Mirrors *mirror.Mirrors
-	Audit   *attribution.Routes
+	Audit   *attribution.AuditRoutes
 
 	// Clusters receives the name of a ClusterProvider whose cluster has news.
 	Clusters *wake.Signal[string]
@@ -182,9 +182,9 @@ func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation) 
 			HostReady:     conditions.IsReady(provider),
 			CommitWindow:  provider.Spec.Push.CommitWindow.Duration,
 			MaxDelay:      provider.Spec.Push.MaxDelay.Duration,
-			Committer:     git.Person(provider.Spec.Commit.Committer),
+			Committer:     git.CommitIdentity(provider.Spec.Commit.Committer),
 			Messages:      seen.messages,
-			Format:        &folder.Style{Ignore: target.Spec.IgnoreFields, Sealer: seen.encrypter},
+			Format:        &folder.DocumentFormat{Ignore: target.Spec.IgnoreFields, Sealer: seen.encrypter},
 			Placement:     target.Spec.Placement,
 			GitEdits:      target.Spec.GitEdits,
 			HasPushed:     target.Status.LastCommit != "",
@@ -195,7 +195,7 @@ func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation) 
 	}
 	if wanted := seen.Provider.Spec.Attribution; wanted.Enabled {
 		config.Audit = r.Audit.Get(seen.Provider.AuditRoute())
-		config.AuthorKeys = attribution.Keys{Name: wanted.NameKey, Email: wanted.EmailKey}
+		config.AuthorKeys = attribution.ExtraKeys{Name: wanted.NameKey, Email: wanted.EmailKey}
 	}
 	if seen.Catalog != nil && !target.Spec.Suspend {
 		config.Cluster = seen.Cluster

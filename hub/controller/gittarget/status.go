@@ -251,7 +251,7 @@ func setReady(target *v1alpha1.GitTarget, seen observation) {
 
 // providerFails reports whether a provider's Ready condition is False for a reason other than ignoredReason.
 // That reason is for a bad entry in the provider's spec. Such an entry matches nothing, so it cannot be what a valid target relies on.
-func providerFails(provider status.Object, ignoredReason string) bool {
+func providerFails(provider status.Conditioned, ignoredReason string) bool {
 	return conditions.IsFalse(provider, meta.ReadyCondition) && conditions.GetReason(provider, meta.ReadyCondition) != ignoredReason
 }
 

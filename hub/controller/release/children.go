@@ -21,7 +21,7 @@ import (
 
 // declaredChild is a ModuleRelease or a BundleRelease that a Release has created from a declaration.
 type declaredChild struct {
-	status.Object
+	status.Conditioned
 	kind           string
 	deletionPolicy v1alpha1.DeletionPolicy
 	suspended      bool
@@ -48,13 +48,13 @@ func listChildren(ctx context.Context, reader client.Reader, parent *v1alpha1.Re
 	for i := range modules.Items {
 		m := &modules.Items[i]
 		children = append(children, declaredChild{
-			Object: m, kind: v1alpha1.ModuleReleaseKind, deletionPolicy: m.Spec.DeletionPolicy, suspended: m.Spec.Suspend,
+			Conditioned: m, kind: v1alpha1.ModuleReleaseKind, deletionPolicy: m.Spec.DeletionPolicy, suspended: m.Spec.Suspend,
 		})
 	}
 	for i := range bundles.Items {
 		b := &bundles.Items[i]
 		children = append(children, declaredChild{
-			Object: b, kind: v1alpha1.BundleReleaseKind, deletionPolicy: b.Spec.DeletionPolicy, suspended: b.Spec.Suspend,
+			Conditioned: b, kind: v1alpha1.BundleReleaseKind, deletionPolicy: b.Spec.DeletionPolicy, suspended: b.Spec.Suspend,
 		})
 	}
 	slices.SortFunc(children, func(a, b declaredChild) int { return cmp.Compare(a.String(), b.String()) })
@@ -78,7 +78,7 @@ func retireChildren(
 		}
 		marked := child.DeepCopyObject().(client.Object)
 		release.SetRetired(marked, prune)
-		if err := writer.Patch(ctx, marked, client.MergeFrom(child.Object)); client.IgnoreNotFound(err) != nil {
+		if err := writer.Patch(ctx, marked, client.MergeFrom(child.Conditioned)); client.IgnoreNotFound(err) != nil {
 			return nil, fmt.Errorf("patch %s: %w", child, err)
 		}
 	}
@@ -91,7 +91,7 @@ func deleteAllChildren(ctx context.Context, c client.Client, parent *v1alpha1.Re
 	if err != nil {
 		return nil, err
 	}
-	children = slices.DeleteFunc(children, func(child declaredChild) bool { return !rollout.DeletedWithParent(child.Object, parent) })
+	children = slices.DeleteFunc(children, func(child declaredChild) bool { return !rollout.DeletedWithParent(child.Conditioned, parent) })
 	return deleteChildren(ctx, c, parent, children)
 }
 
@@ -113,7 +113,7 @@ func deleteChildren(
 		if child.kind == v1alpha1.ModuleReleaseKind && dependencies.Has(child.GetName()) {
 			continue
 		}
-		if err := rollout.Delete(ctx, writer, child.Object); err != nil {
+		if err := rollout.Delete(ctx, writer, child.Conditioned); err != nil {
 			return nil, fmt.Errorf("delete %s: %w", child, err)
 		}
 	}
@@ -128,7 +128,7 @@ func deleteChildren(
 // prepareForDeletion passes the parent's deletion policy Orphan on to a child, and undoes suspendChildren.
 func prepareForDeletion(ctx context.Context, writer client.Writer, parent *v1alpha1.Release, child declaredChild) error {
 	if parent.Spec.DeletionPolicy == v1alpha1.DeletionPolicyOrphan && child.deletionPolicy != v1alpha1.DeletionPolicyOrphan {
-		if err := rollout.SetDeletionPolicy(ctx, writer, child.Object, v1alpha1.DeletionPolicyOrphan); err != nil {
+		if err := rollout.SetDeletionPolicy(ctx, writer, child.Conditioned, v1alpha1.DeletionPolicyOrphan); err != nil {
 			return err
 		}
 	}
@@ -136,7 +136,7 @@ func prepareForDeletion(ctx context.Context, writer client.Writer, parent *v1alp
 	// suspended, but this child will not be applied again.
 	suspendedByParent := child.suspended && child.GetAnnotations()[release.DeclarationAnnotation] == ""
 	if suspendedByParent && !parent.Spec.Suspend {
-		return rollout.Patch(ctx, writer, child.Object, `{"spec": {"suspend": false}}`)
+		return rollout.Patch(ctx, writer, child.Conditioned, `{"spec": {"suspend": false}}`)
 	}
 	return nil
 }
@@ -146,11 +146,11 @@ func prepareForDeletion(ctx context.Context, writer client.Writer, parent *v1alp
 func dependenciesAmong(children []declaredChild) sets.Set[string] {
 	var modules []*v1alpha1.ModuleRelease
 	for _, child := range children {
-		if m, ok := child.Object.(*v1alpha1.ModuleRelease); ok {
+		if m, ok := child.Conditioned.(*v1alpha1.ModuleRelease); ok {
 			modules = append(modules, m)
 		}
 	}
-	return release.Needed(modules)
+	return release.DependedOn(modules)
 }
 
 // suspendChildren suspends the children of a suspended Release. It also removes the hash of each child's declaration,
@@ -165,7 +165,7 @@ func suspendChildren(ctx context.Context, c client.Client, parent *v1alpha1.Rele
 		if child.suspended {
 			continue
 		}
-		if err := rollout.Patch(ctx, c, child.Object, patch); err != nil {
+		if err := rollout.Patch(ctx, c, child.Conditioned, patch); err != nil {
 			return fmt.Errorf("suspend %s: %w", child, err)
 		}
 	}

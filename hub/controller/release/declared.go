@@ -21,7 +21,7 @@ import (
 
 // actOnContents acts on the report of the job that detects what a Release's path holds. For a module it only records
 // the finding. For declarations it makes the Release's children match them.
-func actOnContents(ctx context.Context, c client.Client, parent *v1alpha1.Release, state release.State) (observation, error) {
+func actOnContents(ctx context.Context, c client.Client, parent *v1alpha1.Release, state release.DeliveryState) (observation, error) {
 	if state.Problem != nil {
 		return observation{detected: &detectedContents{record: state.Status, problem: state.Problem}}, nil
 	}
@@ -58,7 +58,7 @@ func foundModule(parent *v1alpha1.Release) *detectedContents {
 //
 // The result is valid also with an error. It then says only what has been done so far, and has no record.
 func syncChildren(
-	ctx context.Context, c client.Client, parent *v1alpha1.Release, declared []*unstructured.Unstructured, state release.State,
+	ctx context.Context, c client.Client, parent *v1alpha1.Release, declared []*unstructured.Unstructured, state release.DeliveryState,
 ) (detectedContents, error) {
 	detected := detectedContents{contents: state.Contents}
 	existing, err := listChildren(ctx, c, parent)
@@ -118,7 +118,7 @@ func compareChildren(declared []*unstructured.Unstructured, existing []declaredC
 // a change at the source. Comparing the spec shows an edit that someone has made to the child since.
 func matchesDeclaration(child declaredChild, want *unstructured.Unstructured) bool {
 	sameHash := child.GetAnnotations()[release.DeclarationAnnotation] == want.GetAnnotations()[release.DeclarationAnnotation]
-	return sameHash && release.SpecHolds(child.Object, want)
+	return sameHash && release.SpecMatches(child.Conditioned, want)
 }
 
 // applyChild creates or updates a child by server-side apply. It returns a problem if the API server rejects the

@@ -53,7 +53,7 @@ func TestARevisionIsRecordedOnlyOnceItsDeclarationsAreApplied(t *testing.T) {
 			parent.Finalizers = []string{v1alpha1.DeliveryFinalizer}
 			parent.Status.Children = []string{"ModuleRelease/old"}
 
-			seen, err := actOnContents(t.Context(), emptyHub, parent, release.State{
+			seen, err := actOnContents(t.Context(), emptyHub, parent, release.DeliveryState{
 				Contents: v1alpha1.ContentsDeclarations,
 				Declared: []json.RawMessage{json.RawMessage(declaration)},
 				Status:   &v1alpha1.DeliveryStatus{LastAppliedVersion: "v2"},

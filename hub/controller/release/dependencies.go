@@ -22,7 +22,7 @@ const dependsOnIndex = "dependsOn"
 
 func indexDependencies(ctx context.Context, indexer client.FieldIndexer) error {
 	dependencies := func(object client.Object) (names []string) {
-		for _, dependency := range release.Dependencies(object.(release.Object)) {
+		for _, dependency := range release.Dependencies(object.(release.Deliverable)) {
 			names = append(names, dependency.String())
 		}
 		return names
@@ -34,7 +34,7 @@ func indexDependencies(ctx context.Context, indexer client.FieldIndexer) error {
 }
 
 // dependingOn selects the ModuleReleases or Releases that depend on the given release.
-func dependingOn(dependency release.Object) client.ListOption {
+func dependingOn(dependency release.Deliverable) client.ListOption {
 	return client.MatchingFields{dependsOnIndex: release.OwnerOf(dependency).String()}
 }
 
@@ -44,7 +44,7 @@ func keyOf(id apply.Owner) client.ObjectKey {
 
 // getRelease returns a ModuleRelease or a Release, or nil if the cache does not have it.
 // The object is shared with the cache, and must not be changed.
-func getRelease(ctx context.Context, reader client.Reader, id apply.Owner) release.Object {
+func getRelease(ctx context.Context, reader client.Reader, id apply.Owner) release.Deliverable {
 	object := release.New(id.Kind)
 	if err := reader.Get(ctx, keyOf(id), object, client.UnsafeDisableDeepCopy); err != nil {
 		return nil
@@ -53,7 +53,7 @@ func getRelease(ctx context.Context, reader client.Reader, id apply.Owner) relea
 }
 
 // findCycle returns a dependency cycle that a release is part of or depends on, or nil if there is none.
-func findCycle(ctx context.Context, reader client.Reader, object release.Object) []apply.Owner {
+func findCycle(ctx context.Context, reader client.Reader, object release.Deliverable) []apply.Owner {
 	_, cycle := graph.Sort([]apply.Owner{release.OwnerOf(object)}, func(id apply.Owner) []apply.Owner {
 		if found := getRelease(ctx, reader, id); found != nil {
 			return release.Dependencies(found)
@@ -65,7 +65,7 @@ func findCycle(ctx context.Context, reader client.Reader, object release.Object)
 
 // checkDependencies returns nil if every dependency of a release is Ready, and otherwise what the release waits for.
 // revision is the current revision of a Release's source, and empty for a ModuleRelease.
-func checkDependencies(ctx context.Context, reader client.Reader, object release.Object, revision string) *problem.Problem {
+func checkDependencies(ctx context.Context, reader client.Reader, object release.Deliverable, revision string) *problem.Problem {
 	if cycle := findCycle(ctx, reader, object); cycle != nil {
 		var names []string
 		for _, id := range cycle {
@@ -89,7 +89,7 @@ func checkDependencies(ctx context.Context, reader client.Reader, object release
 
 // lacksRevision reports whether two Releases share a source, and the dependency has not applied the source's current
 // revision yet. Its Ready condition then speaks of an earlier revision, and the dependent has to wait.
-func lacksRevision(dependency, dependent release.Object, revision string) bool {
+func lacksRevision(dependency, dependent release.Deliverable, revision string) bool {
 	first, firstHasSource := dependency.(*v1alpha1.Release)
 	second, secondHasSource := dependent.(*v1alpha1.Release)
 	if !firstHasSource || !secondHasSource {
@@ -101,7 +101,7 @@ func lacksRevision(dependency, dependent release.Object, revision string) bool {
 
 // findDeletingDependent returns a release that depends on the given release and is being deleted too. That dependent
 // has to be gone first. Dependents in a cycle are ignored, because they would wait for each other for ever.
-func findDeletingDependent(ctx context.Context, reader client.Reader, object release.Object) (apply.Owner, bool) {
+func findDeletingDependent(ctx context.Context, reader client.Reader, object release.Deliverable) (apply.Owner, bool) {
 	kinds := []struct {
 		name string
 		list client.ObjectList

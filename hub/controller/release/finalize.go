@@ -16,7 +16,7 @@ import (
 
 // finalize takes the deletion of a release one step further. It waits for the dependents that are being deleted too,
 // deletes the children, uninstalls the objects, and then removes the finalizer. provider is nil if it does not exist.
-func (r *reconciler[T]) finalize(ctx context.Context, object release.Object, provider *v1alpha1.ClusterProvider) (observation, error) {
+func (r *reconciler[T]) finalize(ctx context.Context, object release.Deliverable, provider *v1alpha1.ClusterProvider) (observation, error) {
 	if !controllerutil.ContainsFinalizer(object, v1alpha1.DeliveryFinalizer) {
 		r.jobs.Forget(client.ObjectKeyFromObject(object))
 		return observation{keepStatus: true}, nil
@@ -49,7 +49,7 @@ func (r *reconciler[T]) finalize(ctx context.Context, object release.Object, pro
 
 // uninstall runs the job that deletes a release's objects from its cluster or, under the deletion policy Orphan, frees
 // the objects for another release to adopt. It removes the finalizer once the job has succeeded.
-func (r *reconciler[T]) uninstall(ctx context.Context, object release.Object, provider *v1alpha1.ClusterProvider) (observation, error) {
+func (r *reconciler[T]) uninstall(ctx context.Context, object release.Deliverable, provider *v1alpha1.ClusterProvider) (observation, error) {
 	name := client.ObjectKeyFromObject(object)
 	spec := release.SpecOf(object)
 	orphan := spec.Settings.DeletionPolicy == v1alpha1.DeletionPolicyOrphan
@@ -70,7 +70,7 @@ func (r *reconciler[T]) uninstall(ctx context.Context, object release.Object, pr
 	inputs.destination = connection.Destination
 	work := r.deployer.Uninstall(spec, connection.Destination)
 	if orphan {
-		work = release.Orphan[release.State](r.deployer, spec.Owner, connection.Destination)
+		work = release.Orphan[release.DeliveryState](r.deployer, spec.Owner, connection.Destination)
 	}
 	state, reported := r.jobs.Ensure(r.lifetime, name, inputs, work)
 	switch {
@@ -83,7 +83,7 @@ func (r *reconciler[T]) uninstall(ctx context.Context, object release.Object, pr
 	}
 }
 
-func (r *reconciler[T]) removeFinalizer(ctx context.Context, object release.Object) (observation, error) {
+func (r *reconciler[T]) removeFinalizer(ctx context.Context, object release.Deliverable) (observation, error) {
 	result, err := delivery.RemoveFinalizer(ctx, r.client, object)
 	return observation{keepStatus: result == reconcile.KeepStatus}, err
 }

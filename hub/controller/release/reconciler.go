@@ -47,27 +47,27 @@ type releaseInputs struct {
 }
 
 // inputsOf returns the part of a job's inputs that comes from the release itself.
-func inputsOf(object release.Object) releaseInputs {
+func inputsOf(object release.Deliverable) releaseInputs {
 	token, _ := meta.ReconcileAnnotationValue(object.GetAnnotations())
 	return releaseInputs{uid: object.GetUID(), generation: object.GetGeneration(), requestedAt: token, retired: release.IsRetired(object)}
 }
 
 // reconciler reconciles either ModuleReleases or Releases, depending on T.
-type reconciler[T release.Object] struct {
+type reconciler[T release.Deliverable] struct {
 	client   client.Client
 	access   *delivery.ClusterAccess
-	deployer *release.Courier
+	deployer *release.Deployer
 	sources  *sourceWatcher
 
 	// lifetime ends the jobs, which outlive the reconciles that start them.
 	lifetime context.Context
-	jobs     *job.Pool[releaseInputs, release.State]
+	jobs     *job.Pool[releaseInputs, release.DeliveryState]
 	// reports receives the name of a release whenever its job reports.
 	reports wake.Signal[client.ObjectKey]
 }
 
 // Setup adds the controllers of ModuleReleases and Releases to mgr. Their jobs end with ctx.
-func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess, deployer *release.Courier) error {
+func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess, deployer *release.Deployer) error {
 	if err := indexDependencies(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
@@ -89,11 +89,11 @@ func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess
 	)
 }
 
-func newReconciler[T release.Object](
-	lifetime context.Context, c client.Client, access *delivery.ClusterAccess, deployer *release.Courier, sources *sourceWatcher,
+func newReconciler[T release.Deliverable](
+	lifetime context.Context, c client.Client, access *delivery.ClusterAccess, deployer *release.Deployer, sources *sourceWatcher,
 ) *reconciler[T] {
 	r := &reconciler[T]{client: c, access: access, deployer: deployer, sources: sources, lifetime: lifetime}
-	r.jobs = job.NewPool[releaseInputs, release.State](r.reports.Notify)
+	r.jobs = job.NewPool[releaseInputs, release.DeliveryState](r.reports.Notify)
 	return r
 }
 
@@ -102,7 +102,7 @@ func (r *reconciler[T]) newController(mgr ctrl.Manager, kind T, list client.Obje
 	// A change of a release matters in both directions of dependsOn: its dependents wait for it to become Ready, and
 	// its dependencies, when they are being deleted, wait for it to be gone.
 	related := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
-		changed := object.(release.Object)
+		changed := object.(release.Deliverable)
 		requests := index.Requests(ctx, r.client, list.DeepCopyObject().(client.ObjectList), dependingOn(changed))
 		for _, dependency := range release.Dependencies(changed) {
 			if dependency.Kind == release.OwnerOf(kind).Kind {
@@ -146,7 +146,7 @@ func (r *reconciler[T]) Reconcile(ctx context.Context, object T) (reconcile.Resu
 }
 
 // deliver makes sure that a release's job runs, if the release may run. provider is nil if it does not exist.
-func (r *reconciler[T]) deliver(ctx context.Context, object release.Object, provider *v1alpha1.ClusterProvider) (observation, error) {
+func (r *reconciler[T]) deliver(ctx context.Context, object release.Deliverable, provider *v1alpha1.ClusterProvider) (observation, error) {
 	if object.GetSettings().Suspend {
 		return r.suspend(ctx, object)
 	}
@@ -165,7 +165,7 @@ func (r *reconciler[T]) deliver(ctx context.Context, object release.Object, prov
 	}
 
 	spec := release.SpecOf(object)
-	spec.Survey = inputs.detectOnly
+	spec.Detect = inputs.detectOnly
 	spec.KubeVersion = inputs.kubeVersion
 	sourced, hasSource := object.(*v1alpha1.Release)
 	if hasSource {
@@ -184,7 +184,7 @@ func (r *reconciler[T]) deliver(ctx context.Context, object release.Object, prov
 }
 
 // suspend stops a release's job and, for a Release, suspends the children too.
-func (r *reconciler[T]) suspend(ctx context.Context, object release.Object) (observation, error) {
+func (r *reconciler[T]) suspend(ctx context.Context, object release.Deliverable) (observation, error) {
 	// Stop the job first, so that it stops even if a child cannot be patched.
 	r.jobs.Pause(client.ObjectKeyFromObject(object))
 	if parent, ok := object.(*v1alpha1.Release); ok {
@@ -197,7 +197,7 @@ func (r *reconciler[T]) suspend(ctx context.Context, object release.Object) (obs
 
 // collectInputs checks a release's cluster, source and dependencies, in that order, and returns the first Blocker.
 func (r *reconciler[T]) collectInputs(
-	ctx context.Context, object release.Object, provider *v1alpha1.ClusterProvider,
+	ctx context.Context, object release.Deliverable, provider *v1alpha1.ClusterProvider,
 ) (releaseInputs, *delivery.Blocker, error) {
 	inputs := inputsOf(object)
 	sourced, hasSource := object.(*v1alpha1.Release)

@@ -26,7 +26,7 @@ type observation struct {
 	// starting describes a job that has not reported yet.
 	starting string
 	// delivered is the last report of the job that applies a module.
-	delivered *release.State
+	delivered *release.DeliveryState
 	// detected is the outcome for a Release whose job only detects the contents of its path.
 	detected *detectedContents
 	// uninstallProblem is the last failure of the job that deletes the objects. That job keeps retrying.
@@ -58,7 +58,7 @@ type childSummary struct {
 func blockedBy(p *problem.Problem) observation { return observation{blocker: delivery.BlockedBy(p)} }
 
 // setStatus derives the status of a release from an observation. It changes nothing but the object in memory.
-func setStatus(object release.Object, seen observation) reconcile.Result {
+func setStatus(object release.Deliverable, seen observation) reconcile.Result {
 	switch {
 	case seen.keepStatus:
 		return reconcile.KeepStatus
@@ -76,7 +76,7 @@ func setStatus(object release.Object, seen observation) reconcile.Result {
 	return reconcile.StoreStatus
 }
 
-func setDelivered(object release.Object, state release.State) {
+func setDelivered(object release.Deliverable, state release.DeliveryState) {
 	setRecord(object, state.Status)
 	setDrift(object, state)
 	switch {
@@ -91,7 +91,7 @@ func setDelivered(object release.Object, state release.State) {
 }
 
 // setDrift sets the condition Drifted, once the job has compared the objects on the cluster with the release.
-func setDrift(object release.Object, state release.State) {
+func setDrift(object release.Deliverable, state release.DeliveryState) {
 	drift := state.Drift
 	if drift == nil {
 		return
@@ -131,7 +131,7 @@ func setDetected(parent *v1alpha1.Release, detected detectedContents) {
 
 // setRecord copies the part of the status that a job keeps, such as the versions, the inventory and the history.
 // The conditions and the observed generation are not the job's, and stay as they are.
-func setRecord(object release.Object, record *v1alpha1.DeliveryStatus) {
+func setRecord(object release.Deliverable, record *v1alpha1.DeliveryStatus) {
 	stored := object.GetDeliveryStatus()
 	common := stored.CommonStatus
 	record.DeepCopyInto(stored)

@@ -52,13 +52,13 @@ func TestTheStatusOfARelease(t *testing.T) {
 			reason: v1alpha1.NamespaceNotAuthorizedReason, stalled: true, version: "v1",
 		},
 		"a success is Ready with its version": {
-			seen: observation{delivered: &release.State{Status: v2}}, reason: meta.SucceededReason, version: "v2",
+			seen: observation{delivered: &release.DeliveryState{Status: v2}}, reason: meta.SucceededReason, version: "v2",
 		},
 		"a failed apply is retried": {
-			seen: observation{delivered: &release.State{Status: v2, Problem: failure}}, reason: failure.Reason, version: "v2",
+			seen: observation{delivered: &release.DeliveryState{Status: v2, Problem: failure}}, reason: failure.Reason, version: "v2",
 		},
 		"a running apply hides the last failure": {
-			seen:   observation{delivered: &release.State{Status: v2, Problem: failure, Progress: "applying"}},
+			seen:   observation{delivered: &release.DeliveryState{Status: v2, Problem: failure, Progress: "applying"}},
 			reason: meta.ProgressingReason, version: "v2",
 		},
 		"finding a module is not delivering it": {
@@ -94,7 +94,7 @@ func TestDriftHasAConditionOfItsOwn(t *testing.T) {
 	} {
 		t.Run(why, func(t *testing.T) {
 			r := readyRelease()
-			setDelivered(r, release.State{Status: &v1alpha1.DeliveryStatus{Inventory: &v1alpha1.Inventory{}}, Drift: c.drift})
+			setDelivered(r, release.DeliveryState{Status: &v1alpha1.DeliveryStatus{Inventory: &v1alpha1.Inventory{}}, Drift: c.drift})
 			require.Equal(t, c.reason, conditions.GetReason(r, v1alpha1.DriftedCondition))
 			require.Equal(t, c.drifted, conditions.IsTrue(r, v1alpha1.DriftedCondition))
 			require.True(t, conditions.IsReady(r))

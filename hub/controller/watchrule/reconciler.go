@@ -84,7 +84,7 @@ type watchRules struct{ *Reconciler }
 
 // Reconcile implements reconcile.Reconciler.
 func (r watchRules) Reconcile(ctx context.Context, rule *v1alpha1.WatchRule) (reconcile.Result, error) {
-	return r.reconcile(ctx, anyRule{Object: rule, status: &rule.Status, suspended: rule.Spec.Suspend})
+	return r.reconcile(ctx, anyRule{Conditioned: rule, status: &rule.Status, suspended: rule.Spec.Suspend})
 }
 
 // clusterWatchRules is the reconcile.Reconciler for ClusterWatchRules.
@@ -92,11 +92,11 @@ type clusterWatchRules struct{ *Reconciler }
 
 // Reconcile implements reconcile.Reconciler.
 func (r clusterWatchRules) Reconcile(ctx context.Context, rule *v1alpha1.ClusterWatchRule) (reconcile.Result, error) {
-	return r.reconcile(ctx, anyRule{Object: rule, status: &rule.Status, suspended: rule.Spec.Suspend})
+	return r.reconcile(ctx, anyRule{Conditioned: rule, status: &rule.Status, suspended: rule.Spec.Suspend})
 }
 
 func (r *Reconciler) reconcile(ctx context.Context, rule anyRule) (reconcile.Result, error) {
-	targetName := index.TargetOf(rule.Object)
+	targetName := index.TargetOf(rule.Conditioned)
 	target, ours, err := r.Sources.LookupTarget(ctx, targetName)
 	if err != nil || !ours {
 		// After an error here, it is not known which shard may write the rule's status.

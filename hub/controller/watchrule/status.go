@@ -21,7 +21,7 @@ const notInEffect = "the rule is not in effect: its Ready condition says why"
 
 // anyRule is a WatchRule or a ClusterWatchRule.
 type anyRule struct {
-	status.Object
+	status.Conditioned
 	status    *v1alpha1.RuleStatus
 	suspended bool
 }
@@ -44,7 +44,7 @@ type observation struct {
 // decide returns what policy lets a rule select on its target's cluster.
 func decide(rule anyRule, cluster source.TargetCluster) policy.Decision {
 	if cluster.Denied == nil {
-		return cluster.Decide(rule.Object)
+		return cluster.Decide(rule.Conditioned)
 	}
 	if cluster.Denied.Reason == v1alpha1.ClusterProviderNotFoundReason {
 		return undecided(cluster.Denied.Message)

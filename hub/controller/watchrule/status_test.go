@@ -26,12 +26,12 @@ var configMaps = spoke.Type{
 
 func newWatchRule() anyRule {
 	rule := &v1alpha1.WatchRule{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}}
-	return anyRule{Object: rule, status: &rule.Status}
+	return anyRule{Conditioned: rule, status: &rule.Status}
 }
 
 func newClusterWatchRule() anyRule {
 	rule := &v1alpha1.ClusterWatchRule{}
-	return anyRule{Object: rule, status: &rule.Status}
+	return anyRule{Conditioned: rule, status: &rule.Status}
 }
 
 // inEffect returns the observation for a rule whose ConfigMaps are being mirrored.

@@ -56,7 +56,7 @@ func (m *metrics) countListing(name, host string, failed bool) {
 	}
 }
 
-func (m *metrics) record(name string, decision wavefront.Decision) {
+func (m *metrics) record(name string, decision wavefront.PinDecision) {
 	recorded := decisionMetrics{counts: decision.Status.Counts, lags: map[string]wavefront.WaveLag{}}
 	for _, wave := range decision.Status.Waves {
 		recorded.lags[wave.Name] = decision.Lags[wave.Name]

@@ -20,13 +20,13 @@ import (
 
 // observation is what one reconcile has read from the caches.
 type observation struct {
-	input wavefront.Input
+	input wavefront.DecisionInput
 	// connecting is true if a cluster is unreachable only because it has not answered yet.
 	connecting bool
 }
 
 // awaitsFirstAnswer reports whether a cluster, or a repository that the decision needs, has neither answered nor failed yet.
-func (o observation) awaitsFirstAnswer(decision wavefront.Decision) bool {
+func (o observation) awaitsFirstAnswer(decision wavefront.PinDecision) bool {
 	for repository := range decision.Repositories {
 		if _, listed := o.input.Listings[repository]; !listed {
 			return true
@@ -56,7 +56,7 @@ func (r *reconciler) observe(ctx context.Context, w *v1alpha1.Wavefront, poller 
 	slices.SortFunc(inShard, func(a, b v1alpha1.Wavefront) int { return strings.Compare(a.Name, b.Name) })
 	clusters, connecting := r.observeClusters(providers.Items, policies)
 
-	input := wavefront.Input{
+	input := wavefront.DecisionInput{
 		Wavefront:  w,
 		Wavefronts: inShard,
 		Approvals:  approvals.Items,
@@ -71,14 +71,14 @@ func (r *reconciler) observe(ctx context.Context, w *v1alpha1.Wavefront, poller 
 // them has not answered yet.
 func (r *reconciler) observeClusters(
 	providers []v1alpha1.ClusterProvider, policies []v1alpha1.ClusterPolicy,
-) (clusters []wavefront.Cluster, connecting bool) {
+) (clusters []wavefront.ObservedCluster, connecting bool) {
 	reachable := map[string]release.Destination{}
 	for i := range providers {
 		provider := &providers[i]
 		if !policy.AllowsWavefront(provider, policies) {
 			continue
 		}
-		c := wavefront.Cluster{Name: provider.Name, Labels: provider.Labels}
+		c := wavefront.ObservedCluster{Name: provider.Name, Labels: provider.Labels}
 		connection, blocker := r.access.Reach(provider)
 		switch {
 		case shard.Of(provider) != r.access.Shard:
@@ -92,7 +92,7 @@ func (r *reconciler) observeClusters(
 		}
 		clusters = append(clusters, c)
 	}
-	slices.SortFunc(clusters, func(a, b wavefront.Cluster) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(clusters, func(a, b wavefront.ObservedCluster) int { return strings.Compare(a.Name, b.Name) })
 
 	r.watches.sync(reachable)
 	for i := range clusters {

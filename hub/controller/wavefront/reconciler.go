@@ -72,7 +72,7 @@ type reconciler struct {
 // the spokes, and secretNamespace holds the Secrets that spec.poll.credentials name.
 func Setup(
 	ctx context.Context, mgr ctrl.Manager,
-	access *delivery.ClusterAccess, deployer *release.Courier, authOptions auth.Options, secretNamespace string,
+	access *delivery.ClusterAccess, deployer *release.Deployer, authOptions auth.Options, secretNamespace string,
 ) error {
 	r := &reconciler{
 		client:          mgr.GetClient(),
@@ -194,7 +194,7 @@ func (r *reconciler) decide(ctx context.Context, w *v1alpha1.Wavefront) (reconci
 		return delivery.RemoveFinalizer(ctx, r.client, w)
 	}
 
-	r.submitWrites(w.DeepCopy(), decision.Moves)
+	r.submitWrites(w.DeepCopy(), decision.Writes)
 	next := nextReconcile(decision, seen.input.Now)
 	r.alarms.Set(&r.wakeups, name, next)
 	if !next.IsZero() && time.Until(next) <= 0 {
@@ -208,9 +208,9 @@ func (r *reconciler) decide(ctx context.Context, w *v1alpha1.Wavefront) (reconci
 
 // nextReconcile returns when to reconcile again even if nothing changes, or the zero time for never. While there are
 // writes, that is after flux.RetryPause at the latest, because no event prompts the retry of a failed write.
-func nextReconcile(decision wavefront.Decision, now time.Time) time.Time {
+func nextReconcile(decision wavefront.PinDecision, now time.Time) time.Time {
 	retry := now.Add(flux.RetryPause)
-	if len(decision.Moves) > 0 && (decision.RecheckAt.IsZero() || decision.RecheckAt.After(retry)) {
+	if len(decision.Writes) > 0 && (decision.RecheckAt.IsZero() || decision.RecheckAt.After(retry)) {
 		return retry
 	}
 	return decision.RecheckAt
@@ -226,7 +226,7 @@ func (r *reconciler) submitWrites(w *v1alpha1.Wavefront, writesByCluster map[str
 				reason, outcome = v1alpha1.UnpinnedReason, "is no longer pinned"
 			}
 			// The recorder merges Events that differ only in their message, so give each write an action of its own.
-			action := phrase.Cut(wavefront.Short(write.Commit)+" "+cluster+" "+write.Source, 120)
+			action := phrase.Cut(wavefront.ShortHash(write.Commit)+" "+cluster+" "+write.Source, 120)
 			r.recorder.Eventf(w, nil, corev1.EventTypeNormal, reason, action, "on cluster %s, GitRepository %s %s", cluster, write.Source, outcome)
 		})
 	}

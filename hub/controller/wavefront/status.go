@@ -13,7 +13,7 @@ import (
 )
 
 // setStatus replaces a Wavefront's status with the status of a decision, and derives the conditions from it.
-func setStatus(w *v1alpha1.Wavefront, decision wavefront.Decision) {
+func setStatus(w *v1alpha1.Wavefront, decision wavefront.PinDecision) {
 	common := w.Status.CommonStatus
 	w.Status = decision.Status
 	w.Status.CommonStatus = common
@@ -63,7 +63,7 @@ func setReady(w *v1alpha1.Wavefront, ownedSources int) {
 
 // describeBlockage puts the place, the cause and the fix of a blockage into one message.
 func describeBlockage(b v1alpha1.Blockage) *problem.Problem {
-	if place := wavefront.Place(b); place != "" {
+	if place := wavefront.DescribeLocation(b); place != "" {
 		return problem.New(b.Reason, "%s: %s: %s", place, b.Message, b.Fix)
 	}
 	return problem.New(b.Reason, "%s: %s", b.Message, b.Fix)

@@ -55,7 +55,7 @@ func TestTheReadyConditionOfAWavefront(t *testing.T) {
 			if c.unpinNow {
 				w.Spec.DeletionPolicy = v1alpha1.UnpinPolicyUnpinNow
 			}
-			setStatus(w, wavefront.Decision{Status: c.status})
+			setStatus(w, wavefront.PinDecision{Status: c.status})
 			require.Equal(t, c.reason, conditions.GetReason(w, meta.ReadyCondition))
 			require.Equal(t, c.stalled, conditions.IsStalled(w))
 			require.Equal(t, c.status.Phase, w.Status.Phase)
@@ -69,14 +69,14 @@ func TestTheReadyConditionOfAWavefront(t *testing.T) {
 
 func TestHoldsAndInvalidGraphsHaveConditionsThatClear(t *testing.T) {
 	w := &v1alpha1.Wavefront{}
-	setStatus(w, wavefront.Decision{
+	setStatus(w, wavefront.PinDecision{
 		Status:       v1alpha1.WavefrontStatus{Held: []v1alpha1.Hold{{}}},
 		GraphProblem: problem.New(v1alpha1.DependencyCycleReason, "cycle"),
 	})
 	require.True(t, conditions.IsTrue(w, v1alpha1.HeldCondition))
 	require.True(t, conditions.IsFalse(w, v1alpha1.GraphValidCondition))
 
-	setStatus(w, wavefront.Decision{})
+	setStatus(w, wavefront.PinDecision{})
 	require.False(t, conditions.Has(w, v1alpha1.HeldCondition))
 	require.True(t, conditions.IsTrue(w, v1alpha1.GraphValidCondition))
 }
@@ -107,14 +107,14 @@ func TestWhenTheNextReconcileIsDue(t *testing.T) {
 	soon, retry, late := now.Add(time.Second), now.Add(flux.RetryPause), now.Add(time.Hour)
 	writes := map[string][]flux.PinWrite{"a": {{}}}
 	for why, c := range map[string]struct {
-		decision wavefront.Decision
+		decision wavefront.PinDecision
 		want     time.Time
 	}{
 		"a quiet fleet is not polled":       {},
-		"a soak ends":                       {wavefront.Decision{RecheckAt: late}, late},
-		"a write may need a retry":          {wavefront.Decision{Moves: writes}, retry},
-		"a retry comes before a long soak":  {wavefront.Decision{Moves: writes, RecheckAt: late}, retry},
-		"a short soak comes before a retry": {wavefront.Decision{Moves: writes, RecheckAt: soon}, soon},
+		"a soak ends":                       {wavefront.PinDecision{RecheckAt: late}, late},
+		"a write may need a retry":          {wavefront.PinDecision{Writes: writes}, retry},
+		"a retry comes before a long soak":  {wavefront.PinDecision{Writes: writes, RecheckAt: late}, retry},
+		"a short soak comes before a retry": {wavefront.PinDecision{Writes: writes, RecheckAt: soon}, soon},
 	} {
 		t.Run(why, func(t *testing.T) { require.Equal(t, c.want, nextReconcile(c.decision, now)) })
 	}

@@ -70,7 +70,7 @@ func (w *fluxWatches) stopAll() { w.sync(map[string]release.Destination{}) }
 // run keeps a watch on a cluster's current connection until ctx ends.
 func (w *fluxWatches) run(ctx context.Context, c *watchedCluster) {
 	for ctx.Err() == nil {
-		config, transport, err := c.destination.Cluster.Reach(ctx, c.destination.ClusterID)
+		config, transport, err := c.destination.Cluster.VerifiedTransport(ctx, c.destination.ClusterID)
 		if err != nil {
 			w.setOutcome(c, nil, err)
 			backoff.Sleep(ctx, connectionCheckInterval, nil)
@@ -88,7 +88,7 @@ func (w *fluxWatches) watchConnection(ctx context.Context, c *watchedCluster, co
 	w.setOutcome(c, watch, err)
 	for {
 		backoff.Sleep(ctx, connectionCheckInterval, nil)
-		if ctx.Err() != nil || !c.destination.Cluster.Uses(config) {
+		if ctx.Err() != nil || !c.destination.Cluster.IsCurrentConfig(config) {
 			return
 		}
 	}

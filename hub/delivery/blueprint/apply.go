@@ -13,14 +13,14 @@ import (
 
 // platformApplier writes a Blueprint's objects in a safe order. Both an install and the hooks of a teardown use it.
 type platformApplier struct {
-	cluster *apply.Ledger
+	cluster *apply.InventoryClient
 	secrets secretPlacer
 	sources sourceApplier
 	layers  layerApplier
 	remover layerRemover
 }
 
-func newPlatformApplier(seen observation, live liveLayers, remover layerRemover) platformApplier {
+func newPlatformApplier(seen platformSnapshot, live liveLayers, remover layerRemover) platformApplier {
 	sources := sourceApplier{desired: seen.desired, cluster: seen.cluster}
 	return platformApplier{
 		cluster: seen.cluster,

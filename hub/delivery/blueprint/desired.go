@@ -34,8 +34,8 @@ const (
 	defaultInterval = "10m"
 )
 
-// Design is a Blueprint resolved for one cluster: it is valid, the cluster's variables are filled in, and the layers are in order.
-type Design struct {
+// DesiredPlatform is a Blueprint resolved for one cluster: it is valid, the cluster's variables are filled in, and the layers are in order.
+type DesiredPlatform struct {
 	owner apply.Owner
 	// uid is the Blueprint's UID. It is empty in the dry run of a Blueprint with a selector, where the per-cluster Blueprint's UID
 	// is not known.
@@ -98,10 +98,10 @@ func ChildName(parent, cluster string) string {
 	return release.ChildName(validation.LabelValueMaxLength, parent, cluster)
 }
 
-// DesignFor resolves a Blueprint for one cluster and ServiceAccount. It returns a *problem.Problem if the Blueprint is
+// Resolve resolves a Blueprint for one cluster and ServiceAccount. It returns a *problem.Problem if the Blueprint is
 // invalid, or cannot be used with that cluster or that account.
-func DesignFor(b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider, account string) (*Design, error) {
-	d := &Design{owner: OwnerOf(b), spec: *b.Spec.DeepCopy(), namespace: cmp.Or(string(b.Spec.Namespace), b.Namespace), account: account}
+func Resolve(b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider, account string) (*DesiredPlatform, error) {
+	d := &DesiredPlatform{owner: OwnerOf(b), spec: *b.Spec.DeepCopy(), namespace: cmp.Or(string(b.Spec.Namespace), b.Namespace), account: account}
 	if b.Spec.ClusterSelector == nil {
 		d.uid = b.UID
 	}
@@ -125,7 +125,7 @@ func DesignFor(b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider, accoun
 
 // expandClusterVariables replaces ${cluster.name} and ${cluster.labels.KEY} in the ConfigMaps and the substitutions of spec.
 func expandClusterVariables(spec *v1alpha1.BlueprintSpec, provider *v1alpha1.ClusterProvider) error {
-	cluster := values.Cluster{Name: provider.Name, Labels: provider.Labels}
+	cluster := values.ClusterPlaceholders{Name: provider.Name, Labels: provider.Labels}
 	tables := slices.Collect(maps.Values(spec.ConfigMaps))
 	for _, layer := range spec.Kustomizations {
 		tables = append(tables, layer.Substitutions)
@@ -135,10 +135,10 @@ func expandClusterVariables(spec *v1alpha1.BlueprintSpec, provider *v1alpha1.Clu
 			table[key] = cluster.Expand(text)
 		}
 	}
-	if cluster.Missing != "" {
+	if cluster.FirstMissing != "" {
 		return problem.New(v1alpha1.InvalidValuesReason,
 			"%s is neither the name of cluster %s nor one of its labels: add the label, or correct the Blueprint",
-			phrase.Line(cluster.Missing), provider.Name)
+			phrase.Line(cluster.FirstMissing), provider.Name)
 	}
 	return nil
 }
@@ -280,17 +280,17 @@ func longestTimeoutChain(layers []declaredLayer) time.Duration {
 }
 
 // regularLayers returns the layers that are installed while the Blueprint exists, which are all but the hooks.
-func (d *Design) regularLayers() []declaredLayer {
+func (d *DesiredPlatform) regularLayers() []declaredLayer {
 	return slices.DeleteFunc(slices.Clone(d.layers), func(l declaredLayer) bool { return l.DestroyOnly })
 }
 
 // hookLayers returns the destroyOnly layers, which are applied only at the start of a teardown.
-func (d *Design) hookLayers() []declaredLayer {
+func (d *DesiredPlatform) hookLayers() []declaredLayer {
 	return slices.DeleteFunc(slices.Clone(d.layers), func(l declaredLayer) bool { return !l.DestroyOnly })
 }
 
 // source returns the source that a layer names. Validation has made sure that the source exists.
-func (d *Design) source(name v1alpha1.LayerName) v1alpha1.BlueprintSource {
+func (d *DesiredPlatform) source(name v1alpha1.LayerName) v1alpha1.BlueprintSource {
 	i := slices.IndexFunc(d.spec.Sources, func(s v1alpha1.BlueprintSource) bool { return s.Name == string(name) })
 	return d.spec.Sources[i]
 }

@@ -17,7 +17,7 @@ import (
 const testNamespace = "infra"
 
 // resolve resolves a Blueprint with the given spec, in YAML, for the cluster east with the label zone=a.
-func resolve(t *testing.T, spec string) (*Design, error) {
+func resolve(t *testing.T, spec string) (*DesiredPlatform, error) {
 	t.Helper()
 	b := &v1alpha1.Blueprint{}
 	b.Namespace = testNamespace
@@ -26,11 +26,11 @@ func resolve(t *testing.T, spec string) (*Design, error) {
 	provider := &v1alpha1.ClusterProvider{}
 	provider.Name = "east"
 	provider.Labels = map[string]string{"zone": "a"}
-	return DesignFor(b, provider, "")
+	return Resolve(b, provider, "")
 }
 
 // declare returns a Blueprint with the source s at the tag 2. Each layer is its name, and perhaps more fields in YAML's flow style.
-func declare(t *testing.T, layers ...string) *Design {
+func declare(t *testing.T, layers ...string) *DesiredPlatform {
 	t.Helper()
 	var entries []string
 	for _, layer := range layers {

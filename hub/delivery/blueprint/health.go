@@ -40,7 +40,7 @@ type sourceHealth struct {
 }
 
 // judgeSource returns the health of a source. live is nil if the source is not on the cluster.
-func judgeSource(id apply.ID, live *unstructured.Unstructured) (sourceHealth, error) {
+func judgeSource(id apply.ResourceID, live *unstructured.Unstructured) (sourceHealth, error) {
 	health := sourceHealth{name: id.Kind + " " + id.Name, ready: metav1.Condition{Status: metav1.ConditionUnknown}}
 	if live == nil {
 		return health, nil

@@ -29,7 +29,7 @@ func TestJudgeSource(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			health, err := judgeSource(refTo(gitKind, testNamespace, "s").ID, parseObject(t, "{metadata: {generation: 1}, status: {"+c.status+"}}"))
+			health, err := judgeSource(refTo(gitKind, testNamespace, "s").ResourceID, parseObject(t, "{metadata: {generation: 1}, status: {"+c.status+"}}"))
 			require.NoError(t, err)
 			require.Equal(t, c.revision, health.revision)
 			require.Equal(t, c.outdated, health.outdated)

@@ -10,15 +10,15 @@ import (
 
 // hookRunner applies the destroyOnly layers, such as a last backup, at the start of a teardown.
 type hookRunner struct {
-	desired *Design
-	cluster *apply.Ledger
+	desired *DesiredPlatform
+	cluster *apply.InventoryClient
 	marker  *markerStore
 	claimer objectClaimer
 	tracker upgradeTracker
 	applier platformApplier
 }
 
-func newHookRunner(seen observation, live liveLayers, remover layerRemover) hookRunner {
+func newHookRunner(seen platformSnapshot, live liveLayers, remover layerRemover) hookRunner {
 	return hookRunner{
 		desired: seen.desired,
 		cluster: seen.cluster,

@@ -24,7 +24,7 @@ type installPlan struct {
 }
 
 // planInstall reads the cluster, and finds out what is to be pruned and whether this is an upgrade. It writes nothing.
-func planInstall(ctx context.Context, seen observation) (installPlan, error) {
+func planInstall(ctx context.Context, seen platformSnapshot) (installPlan, error) {
 	live, err := readLiveLayers(ctx, seen, false)
 	if err != nil {
 		return installPlan{}, err
@@ -51,7 +51,7 @@ func planInstall(ctx context.Context, seen observation) (installPlan, error) {
 
 // reconcileInstall brings the cluster closer to the Blueprint. It has finished once all layers are Ready, and all that
 // is no longer declared is gone. While an upgrade waits for approval, nothing is written.
-func reconcileInstall(ctx context.Context, seen observation, status *v1alpha1.BlueprintStatus) (stepResult, error) {
+func reconcileInstall(ctx context.Context, seen platformSnapshot, status *v1alpha1.BlueprintStatus) (stepResult, error) {
 	plan, err := planInstall(ctx, seen)
 	if err != nil {
 		return stepResult{}, err
@@ -75,15 +75,15 @@ func reconcileInstall(ctx context.Context, seen observation, status *v1alpha1.Bl
 // installer carries out an installPlan that needs no further approval. A first install, an upgrade and an edit in place
 // all take the same steps: save the target, apply, wait for the layers, prune, save the result.
 type installer struct {
-	desired *Design
-	cluster *apply.Ledger
+	desired *DesiredPlatform
+	cluster *apply.InventoryClient
 	marker  *markerStore
 	tracker upgradeTracker
 	applier platformApplier
 	remover layerRemover
 }
 
-func newInstaller(seen observation, live liveLayers) installer {
+func newInstaller(seen platformSnapshot, live liveLayers) installer {
 	remover := newLayerRemover(seen, live, layerNames(seen.desired.regularLayers()))
 	return installer{
 		desired: seen.desired,

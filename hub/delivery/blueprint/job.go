@@ -24,9 +24,9 @@ const (
 // pollSchedule paces the reconciles of a Blueprint that is not Ready.
 var pollSchedule = backoff.Schedule{First: 250 * time.Millisecond, Max: 5 * time.Second}
 
-// State is what a Blueprint's job reports after a reconcile. At most one of Progress and Problem is set.
+// PlatformState is what a Blueprint's job reports after a reconcile. At most one of Progress and Problem is set.
 // If neither is set, the platform is Ready, or the teardown has finished.
-type State struct {
+type PlatformState struct {
 	// Progress says what the job is waiting for.
 	Progress string
 	// Problem is a failure, or something that a person has to do, such as approving an upgrade.
@@ -35,40 +35,40 @@ type State struct {
 	Status v1alpha1.BlueprintStatus
 }
 
-// Order holds the inputs of the job that delivers one Blueprint to one cluster, or tears it down there.
-type Order struct {
-	Design  *Design
-	Courier *release.Courier
+// PlatformJob holds the inputs of the job that delivers one Blueprint to one cluster, or tears it down there.
+type PlatformJob struct {
+	Desired  *DesiredPlatform
+	Deployer *release.Deployer
 	// Secrets reads the hub's Secrets. It must not be a cache.
-	Secrets client.Reader
-	To      release.Destination
-	// Request is the value of the Blueprint's reconcile request annotation. A new value makes Flux retry the failed layers.
-	Request string
-	// Stored is the Blueprint's status when the job starts.
-	Stored v1alpha1.BlueprintStatus
+	Secrets     client.Reader
+	Destination release.Destination
+	// ReconcileRequest is the value of the Blueprint's reconcile request annotation. A new value makes Flux retry the failed layers.
+	ReconcileRequest string
+	// StoredStatus is the Blueprint's status when the job starts.
+	StoredStatus v1alpha1.BlueprintStatus
 }
 
 // reconcileFunc acts on what one reconcile has observed. It updates status, which starts as the last reported one.
-type reconcileFunc func(ctx context.Context, seen observation, status *v1alpha1.BlueprintStatus) (stepResult, error)
+type reconcileFunc func(ctx context.Context, seen platformSnapshot, status *v1alpha1.BlueprintStatus) (stepResult, error)
 
-// Up returns the work that installs the platform, upgrades it, and keeps it as the Blueprint declares it.
-func (o Order) Up() job.Work[State] {
+// Install returns the work that installs the platform, upgrades it, and keeps it as the Blueprint declares it.
+func (o PlatformJob) Install() job.Work[PlatformState] {
 	return o.reconcileLoop("delivering a Blueprint", reconcileInstall)
 }
 
-// Down returns the work that removes the platform from the cluster.
-func (o Order) Down() job.Work[State] {
+// Teardown returns the work that removes the platform from the cluster.
+func (o PlatformJob) Teardown() job.Work[PlatformState] {
 	return o.reconcileLoop("deleting a Blueprint", reconcileTeardown)
 }
 
 // reconcileLoop returns work that reconciles until its context ends. The activity names the work in the report of a panic.
-func (o Order) reconcileLoop(activity string, reconcile reconcileFunc) job.Work[State] {
-	return func(ctx context.Context, _ State, report func(State)) {
-		pacer := newReconcilePacer(o.Stored, o.Design.spec.Interval.Duration())
+func (o PlatformJob) reconcileLoop(activity string, reconcile reconcileFunc) job.Work[PlatformState] {
+	return func(ctx context.Context, _ PlatformState, report func(PlatformState)) {
+		pacer := newReconcilePacer(o.StoredStatus, o.Desired.spec.Interval.Duration())
 		for ctx.Err() == nil {
 			status := pacer.last.Status.DeepCopy()
 			var result stepResult
-			err := o.To.Cluster.Guard(activity, func() error {
+			err := o.Destination.Cluster.CatchPanic(activity, func() error {
 				seen, err := o.observe(ctx)
 				if err != nil {
 					return err
@@ -86,16 +86,16 @@ func (o Order) reconcileLoop(activity string, reconcile reconcileFunc) job.Work[
 }
 
 // observe connects to the cluster, and reads what every reconcile starts from.
-func (o Order) observe(ctx context.Context) (observation, error) {
-	key, err := o.Courier.DigestKey(ctx)
+func (o PlatformJob) observe(ctx context.Context) (platformSnapshot, error) {
+	key, err := o.Deployer.DigestKey(ctx)
 	if err != nil {
-		return observation{}, err
+		return platformSnapshot{}, err
 	}
-	connection, err := o.Courier.Open(ctx, o.Design.owner, o.To)
+	connection, err := o.Deployer.Open(ctx, o.Desired.owner, o.Destination)
 	if err != nil {
-		return observation{}, err
+		return platformSnapshot{}, err
 	}
-	return observe(ctx, o.Design, o.Secrets, connection, key, o.Request)
+	return observe(ctx, o.Desired, o.Secrets, connection, key, o.ReconcileRequest)
 }
 
 // reconcilePacer decides what a job reports after each reconcile, and how long the job pauses before the next one.
@@ -103,7 +103,7 @@ type reconcilePacer struct {
 	// interval is the pause while the Blueprint is Ready.
 	interval time.Duration
 	// last is the most recent state that was fit to report.
-	last State
+	last PlatformState
 	// attempts is the position in pollSchedule.
 	attempts int
 	// transientSince is when the current run of transient errors began, or zero.
@@ -111,7 +111,7 @@ type reconcilePacer struct {
 }
 
 func newReconcilePacer(stored v1alpha1.BlueprintStatus, interval time.Duration) *reconcilePacer {
-	return &reconcilePacer{interval: interval, last: State{Status: stored}, attempts: 1}
+	return &reconcilePacer{interval: interval, last: PlatformState{Status: stored}, attempts: 1}
 }
 
 // record takes the outcome of a reconcile, and returns the pause before the next one. If reportable is true, p.last holds
@@ -130,7 +130,7 @@ func (p *reconcilePacer) record(status v1alpha1.BlueprintStatus, result stepResu
 	}
 
 	previous := p.last
-	p.last = State{Progress: result.progress, Problem: problem.From(err, v1alpha1.ApplyFailedReason), Status: status}
+	p.last = PlatformState{Progress: result.progress, Problem: problem.From(err, v1alpha1.ApplyFailedReason), Status: status}
 	switch {
 	case err == nil && !result.waiting():
 		p.last.Status.LastFailure = ""
@@ -146,7 +146,7 @@ func (p *reconcilePacer) record(status v1alpha1.BlueprintStatus, result stepResu
 }
 
 // sameMessage reports whether two states wait for the same thing, or have the same problem.
-func sameMessage(a, b State) bool {
+func sameMessage(a, b PlatformState) bool {
 	if a.Problem != nil && b.Problem != nil {
 		return *a.Problem == *b.Problem
 	}

@@ -23,7 +23,7 @@ const maxFluxObjectsRead = 20
 
 // layerApplier writes, suspends and resumes the layers' Kustomizations, and reports their health.
 type layerApplier struct {
-	cluster  *apply.Ledger
+	cluster  *apply.InventoryClient
 	live     liveLayers
 	marker   *platformMarker
 	redactor *messageRedactor
@@ -33,7 +33,7 @@ type layerApplier struct {
 	request string
 }
 
-func newLayerApplier(seen observation, live liveLayers) layerApplier {
+func newLayerApplier(seen platformSnapshot, live liveLayers) layerApplier {
 	return layerApplier{
 		cluster: seen.cluster, live: live, marker: seen.marker.state, redactor: seen.redactor,
 		namespace: seen.desired.namespace, request: seen.request,
@@ -46,7 +46,7 @@ func (a layerApplier) suspendBeforeSourcesChange(ctx context.Context, claimed cl
 		layer := a.live[name]
 		_, declared := claimed.layers[name]
 		source, sourceDeclared := claimed.sources[layer.Spec.SourceRef.Name]
-		sourceChanges := a.marker.Target != nil && sourceDeclared && source.Live() != nil && source.Due()
+		sourceChanges := a.marker.Target != nil && sourceDeclared && source.Live() != nil && source.NeedsApply()
 		if !mustSuspend(layer, a.marker, declared, sourceChanges) {
 			continue
 		}
@@ -142,7 +142,7 @@ func withDependencies(names sets.Set[string], layers []declaredLayer) sets.Set[s
 // write applies a layer's Kustomization, and resumes it if the hub had suspended it. A person's suspension stays.
 func (a layerApplier) write(ctx context.Context, claim apply.Claim) error {
 	name := claim.ID().Name
-	changed := claim.Due()
+	changed := claim.NeedsApply()
 	// A dependency on itself is left over from a removal that was cancelled, or that an earlier Blueprint did not finish.
 	// The removal patched it in, so applying may not take it out.
 	if live := claim.Live(); live != nil && dependsOnItself(live) {

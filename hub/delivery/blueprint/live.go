@@ -65,7 +65,7 @@ type liveLayers map[string]liveLayer
 
 // readLiveLayers lists the Blueprint's Kustomizations. It fails if the ServiceAccount is missing or Flux is not installed.
 // deleting chooses the advice in the message about a missing ServiceAccount.
-func readLiveLayers(ctx context.Context, seen observation, deleting bool) (liveLayers, error) {
+func readLiveLayers(ctx context.Context, seen platformSnapshot, deleting bool) (liveLayers, error) {
 	if err := seen.connection.RequireAccount(ctx, deleting); err != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func (live liveLayers) update(raw *unstructured.Unstructured) error {
 }
 
 // patch sends a merge patch for a layer, and keeps the server's answer.
-func (live liveLayers) patch(ctx context.Context, cluster *apply.Ledger, layer liveLayer, fields manifest.Fields) error {
+func (live liveLayers) patch(ctx context.Context, cluster *apply.InventoryClient, layer liveLayer, fields manifest.Fields) error {
 	if err := cluster.Patch(ctx, layer.raw, fields); err != nil {
 		return err
 	}

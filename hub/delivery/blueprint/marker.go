@@ -96,13 +96,13 @@ func parseMarker(text string) (*platformMarker, bool) {
 // markerStore loads and saves the marker. The parts of a reconcile change state in memory, and call save before they act on the change.
 type markerStore struct {
 	state   *platformMarker
-	cluster *apply.Ledger
+	cluster *apply.InventoryClient
 	// uid is the UID of the Blueprint that is being reconciled.
 	uid types.UID
 }
 
 // loadMarker returns the marker of the inventory that cluster has read, or an empty marker if there is no inventory yet.
-func loadMarker(cluster *apply.Ledger, desired *Design) (*markerStore, error) {
+func loadMarker(cluster *apply.InventoryClient, desired *DesiredPlatform) (*markerStore, error) {
 	if !cluster.Exists() {
 		return &markerStore{state: &platformMarker{Version: markerVersion}, cluster: cluster, uid: desired.uid}, nil
 	}
@@ -131,11 +131,11 @@ func (s *markerStore) save(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.cluster.Record(ctx, string(text))
+	return s.cluster.Save(ctx, string(text))
 }
 
 // sourceRecords returns the declared sources as the marker stores them, sorted by name.
-func (d *Design) sourceRecords() []sourceRecord {
+func (d *DesiredPlatform) sourceRecords() []sourceRecord {
 	var records []sourceRecord
 	for _, s := range d.spec.Sources {
 		records = append(records, sourceRecord{Name: s.Name, URL: s.URL, Ref: s.Ref, CRDs: s.CRDs})

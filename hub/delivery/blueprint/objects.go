@@ -63,19 +63,19 @@ const (
 const fluxRetryInterval = 30 * time.Second
 
 func refTo(kind schema.GroupVersionKind, namespace, name string) apply.Ref {
-	return apply.Ref{ID: apply.ID{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: name}, Version: kind.Version}
+	return apply.Ref{ResourceID: apply.ResourceID{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: name}, Version: kind.Version}
 }
 
 // namespaceRef names the namespace of Flux's objects.
-func (d *Design) namespaceRef() apply.Ref { return refTo(namespaceKind, "", d.namespace) }
+func (d *DesiredPlatform) namespaceRef() apply.Ref { return refTo(namespaceKind, "", d.namespace) }
 
-func (d *Design) layerRef(name string) apply.Ref { return refTo(layerKind, d.namespace, name) }
+func (d *DesiredPlatform) layerRef(name string) apply.Ref { return refTo(layerKind, d.namespace, name) }
 
-func (d *Design) sourceRef(source v1alpha1.BlueprintSource) apply.Ref {
+func (d *DesiredPlatform) sourceRef(source v1alpha1.BlueprintSource) apply.Ref {
 	return refTo(sourceKind(source), d.namespace, source.Name)
 }
 
-func (d *Design) credentialsRef(source v1alpha1.BlueprintSource) apply.Ref {
+func (d *DesiredPlatform) credentialsRef(source v1alpha1.BlueprintSource) apply.Ref {
 	return refTo(secretKind, d.namespace, credentialsName(source.Name))
 }
 
@@ -105,12 +105,12 @@ func digest[T any](value T) string {
 }
 
 // ownerLabels returns the labels that name the Blueprint. The hub puts them on its own objects, and Flux on the layers' objects.
-func (d *Design) ownerLabels() labels.Set {
+func (d *DesiredPlatform) ownerLabels() labels.Set {
 	return labels.Set{v1alpha1.BlueprintLabel: d.owner.Name, v1alpha1.BlueprintNamespaceLabel: d.owner.Namespace}
 }
 
 // object returns a typed object in the form that is applied: with its kind, its name and the Blueprint's labels.
-func (d *Design) object(kind schema.GroupVersionKind, namespace, name string, typed metav1.Object) *unstructured.Unstructured {
+func (d *DesiredPlatform) object(kind schema.GroupVersionKind, namespace, name string, typed metav1.Object) *unstructured.Unstructured {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
 	// The conversion fails only for a type that is not an API object, which would be a bug.
 	utilruntime.Must(err)
@@ -123,7 +123,7 @@ func (d *Design) object(kind schema.GroupVersionKind, namespace, name string, ty
 }
 
 // sourceObject returns the GitRepository or the OCIRepository for a source.
-func (d *Design) sourceObject(source v1alpha1.BlueprintSource) *unstructured.Unstructured {
+func (d *DesiredPlatform) sourceObject(source v1alpha1.BlueprintSource) *unstructured.Unstructured {
 	metadata := metav1.ObjectMeta{Labels: source.Labels}
 	interval := metav1.Duration{Duration: source.Interval.Duration()}
 	var credentials *meta.LocalObjectReference
@@ -146,7 +146,7 @@ func (d *Design) sourceObject(source v1alpha1.BlueprintSource) *unstructured.Uns
 }
 
 // layerObject returns the Kustomization for a layer.
-func (d *Design) layerObject(layer declaredLayer) *unstructured.Unstructured {
+func (d *DesiredPlatform) layerObject(layer declaredLayer) *unstructured.Unstructured {
 	source := d.source(layer.Source)
 	spec := kustomizev1.KustomizationSpec{
 		SourceRef:          kustomizev1.CrossNamespaceSourceReference{Kind: sourceKind(source).Kind, Name: source.Name},
@@ -193,7 +193,7 @@ func (d *Design) layerObject(layer declaredLayer) *unstructured.Unstructured {
 
 // postBuild returns a layer's variable substitution. It returns nil for a layer without variables, so that Flux leaves
 // any ${…} in the manifests as it is.
-func (d *Design) postBuild(layer declaredLayer) *kustomizev1.PostBuild {
+func (d *DesiredPlatform) postBuild(layer declaredLayer) *kustomizev1.PostBuild {
 	if len(layer.Substitutions) == 0 && len(layer.SubstituteFrom) == 0 {
 		return nil
 	}

@@ -16,16 +16,16 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// observation is what every reconcile and every dry run starts from. It lives for one reconcile.
+// platformSnapshot is what every reconcile and every dry run starts from. It lives for one reconcile.
 // The constructors of this package's types take from it the parts that they need.
-type observation struct {
-	desired *Design
+type platformSnapshot struct {
+	desired *DesiredPlatform
 	// request is the value of the Blueprint's reconcile request annotation.
 	request string
 	// connection reaches the spoke as the Blueprint's ServiceAccount. cluster reads and writes objects through the
 	// connection, and keeps the Blueprint's inventory of them.
-	connection *apply.Site
-	cluster    *apply.Ledger
+	connection *apply.Applier
+	cluster    *apply.InventoryClient
 	marker     *markerStore
 	// secrets are the copies that the Blueprint wants on the spoke.
 	secrets  []*secretCopy
@@ -36,22 +36,22 @@ type observation struct {
 // observe reads the Blueprint's Secrets on the hub, and its inventory and marker on the spoke.
 // key is the hub's key for the digests of Secrets.
 func observe(
-	ctx context.Context, desired *Design, hub client.Reader, connection *apply.Site, key []byte, request string,
-) (observation, error) {
+	ctx context.Context, desired *DesiredPlatform, hub client.Reader, connection *apply.Applier, key []byte, request string,
+) (platformSnapshot, error) {
 	secrets, secretValues, err := readSecrets(ctx, hub, desired)
 	if err != nil {
-		return observation{}, err
+		return platformSnapshot{}, err
 	}
-	cluster, err := connection.Ledger(ctx, secretValues)
+	cluster, err := connection.InventoryClient(ctx, secretValues)
 	if err != nil {
-		return observation{}, err
+		return platformSnapshot{}, err
 	}
 	marker, err := loadMarker(cluster, desired)
 	if err != nil {
-		return observation{}, err
+		return platformSnapshot{}, err
 	}
 	digester := secretDigester{key: key, owner: desired.owner}
-	return observation{
+	return platformSnapshot{
 		desired: desired, request: request, connection: connection, cluster: cluster, marker: marker, secrets: secrets,
 		digester: digester,
 		redactor: &messageRedactor{values: secretValues, digester: digester, marker: marker.state},
@@ -69,26 +69,26 @@ type claimedObjects struct {
 }
 
 // ids returns the identities of all the objects. A Secret whose original is missing counts too, so its copy is not pruned.
-func (c claimedObjects) ids() sets.Set[apply.ID] {
-	ids := sets.New[apply.ID]()
+func (c claimedObjects) ids() sets.Set[apply.ResourceID] {
+	ids := sets.New[apply.ResourceID]()
 	for _, claim := range slices.Concat(c.configMaps, slices.Collect(maps.Values(c.sources)), slices.Collect(maps.Values(c.layers))) {
 		ids.Insert(claim.ID())
 	}
 	for _, secret := range c.secrets {
-		ids.Insert(secret.ref.ID)
+		ids.Insert(secret.ref.ResourceID)
 	}
 	return ids
 }
 
 // objectClaimer reads the declared objects from the cluster, and refuses any that belongs to someone else. It writes nothing.
 type objectClaimer struct {
-	desired  *Design
-	cluster  *apply.Ledger
+	desired  *DesiredPlatform
+	cluster  *apply.InventoryClient
 	secrets  []*secretCopy
 	redactor *messageRedactor
 }
 
-func newObjectClaimer(seen observation) objectClaimer {
+func newObjectClaimer(seen platformSnapshot) objectClaimer {
 	return objectClaimer{desired: seen.desired, cluster: seen.cluster, secrets: seen.secrets, redactor: seen.redactor}
 }
 
@@ -156,20 +156,20 @@ func (c objectClaimer) claim(ctx context.Context, want *unstructured.Unstructure
 }
 
 // inInventory reports whether the Blueprint's inventory lists an object.
-func inInventory(cluster *apply.Ledger, ref apply.Ref) bool {
-	return slices.Contains(cluster.Listed(), ref)
+func inInventory(cluster *apply.InventoryClient, ref apply.Ref) bool {
+	return slices.Contains(cluster.Tracked(), ref)
 }
 
 // findStaleObjects returns the sources, ConfigMaps and Secrets of the inventory that the Blueprint still owns, except those
 // for which keep returns true. An entry whose object is gone, or has another owner by now, is dropped from the inventory
 // and from the marker. That takes effect when the marker is next saved.
 func findStaleObjects(
-	ctx context.Context, cluster *apply.Ledger, marker *platformMarker, live liveLayers, keep func(apply.ID) bool,
+	ctx context.Context, cluster *apply.InventoryClient, marker *platformMarker, live liveLayers, keep func(apply.ResourceID) bool,
 ) ([]*unstructured.Unstructured, error) {
 	var stale []*unstructured.Unstructured
-	for _, ref := range cluster.Listed() {
+	for _, ref := range cluster.Tracked() {
 		isLayer := ref.Kind == layerKind.Kind
-		if keep(ref.ID) || ref.Kind == namespaceKind.Kind || isLayer && live.has(ref.Name) {
+		if keep(ref.ResourceID) || ref.Kind == namespaceKind.Kind || isLayer && live.has(ref.Name) {
 			continue
 		}
 		object, err := cluster.Get(ctx, ref)
@@ -177,7 +177,7 @@ func findStaleObjects(
 			return nil, err
 		}
 		if !cluster.Owns(object) {
-			cluster.Forget(ref.ID)
+			cluster.Untrack(ref.ResourceID)
 			delete(marker.Secrets, ref.String())
 		} else if !isLayer {
 			stale = append(stale, object)

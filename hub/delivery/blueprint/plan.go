@@ -16,45 +16,45 @@ import (
 // RunHook is the action of a destroyOnly layer in a teardown: the layer is applied, and then removed.
 const RunHook apply.Action = "run"
 
-// Outlook is what an install, an upgrade or a teardown would do on one cluster.
-type Outlook struct {
+// PlatformDryRun is what an install, an upgrade or a teardown would do on one cluster.
+type PlatformDryRun struct {
 	// Version names the declared sources.
 	Version string
 	// Approval is the value that spec.approvedUpgrade must be given, or "" if nothing would wait for approval.
 	Approval string
 	// Steps lists the objects. The step of a layer that stays as it is has no Action.
-	Steps []Step
+	Steps []DryRunStep
 	// Hide removes the values of the Blueprint's Secrets from a text.
 	Hide func(string) string
 }
 
-// Step is what the hub would do to one object.
-type Step struct {
-	apply.Change
-	// Layer is true if the object is a layer's Kustomization. Only a layer has DependsOn and Objects.
-	Layer     bool
+// DryRunStep is what the hub would do to one object.
+type DryRunStep struct {
+	apply.PlannedChange
+	// IsLayer is true if the object is a layer's Kustomization. Only a layer has DependsOn and Objects.
+	IsLayer   bool
 	DependsOn []string
 	// Objects would be deleted along with a layer that is pruned.
-	Objects []apply.ID
+	Objects []apply.ResourceID
 }
 
-func objectStep(ref apply.Ref, action apply.Action) Step {
-	return Step{Change: apply.Change{ID: ref.ID, Action: action}}
+func objectStep(ref apply.Ref, action apply.Action) DryRunStep {
+	return DryRunStep{PlannedChange: apply.PlannedChange{ResourceID: ref.ResourceID, Action: action}}
 }
 
-func layerStep(ref apply.Ref, action apply.Action, dependsOn []string) Step {
-	return Step{Change: apply.Change{ID: ref.ID, Action: action}, Layer: true, DependsOn: dependsOn}
+func layerStep(ref apply.Ref, action apply.Action, dependsOn []string) DryRunStep {
+	return DryRunStep{PlannedChange: apply.PlannedChange{ResourceID: ref.ResourceID, Action: action}, IsLayer: true, DependsOn: dependsOn}
 }
 
 // Plan says what delivering the Blueprint would do on a cluster or, with destroy, what deleting the Blueprint would do.
 // It writes nothing. Version and Approval may be set even if there is an error.
-func (d *Design) Plan(ctx context.Context, hub client.Reader, connection *apply.Site, destroy bool) (Outlook, error) {
+func (d *DesiredPlatform) Plan(ctx context.Context, hub client.Reader, connection *apply.Applier, destroy bool) (PlatformDryRun, error) {
 	// A dry run stores no digest and asks Flux for nothing, so it needs neither the hub's key nor the reconcile request.
 	seen, err := observe(ctx, d, hub, connection, nil, "")
 	if err != nil {
-		return Outlook{}, err
+		return PlatformDryRun{}, err
 	}
-	dryRun := Outlook{Version: describeSources(d.sourceRecords()), Hide: seen.redactor.values.Hide}
+	dryRun := PlatformDryRun{Version: describeSources(d.sourceRecords()), Hide: seen.redactor.values.Hide}
 	runner := dryRunner{desired: d, cluster: seen.cluster, marker: seen.marker.state}
 	if destroy {
 		if seen.marker.inherited() {
@@ -81,13 +81,13 @@ func (d *Design) Plan(ctx context.Context, hub client.Reader, connection *apply.
 
 // dryRunner lists the steps that the installer or a teardown would take. It shares their decisions, and writes nothing.
 type dryRunner struct {
-	desired *Design
-	cluster *apply.Ledger
+	desired *DesiredPlatform
+	cluster *apply.InventoryClient
 	marker  *platformMarker
 }
 
-func (r dryRunner) installSteps(ctx context.Context, plan installPlan) ([]Step, error) {
-	var steps []Step
+func (r dryRunner) installSteps(ctx context.Context, plan installPlan) ([]DryRunStep, error) {
+	var steps []DryRunStep
 	if r.desired.account == "" {
 		if live, err := r.cluster.Get(ctx, r.desired.namespaceRef()); err == nil && live == nil {
 			steps = append(steps, objectStep(r.desired.namespaceRef(), apply.Create))
@@ -118,7 +118,7 @@ func (r dryRunner) installSteps(ctx context.Context, plan installPlan) ([]Step, 
 			return nil, err
 		}
 		if change.Action != "" {
-			steps = append(steps, Step{Change: change})
+			steps = append(steps, DryRunStep{PlannedChange: change})
 		}
 	}
 
@@ -128,7 +128,7 @@ func (r dryRunner) installSteps(ctx context.Context, plan installPlan) ([]Step, 
 		if err != nil {
 			return nil, err
 		}
-		steps = append(steps, Step{Change: change, Layer: true, DependsOn: layer.dependencies()})
+		steps = append(steps, DryRunStep{PlannedChange: change, IsLayer: true, DependsOn: layer.dependencies()})
 	}
 	removals, err := r.removalSteps(ctx, plan.live, plan.live.undeclared(layers, r.marker.Needed), plan.stale)
 	if err != nil {
@@ -137,8 +137,8 @@ func (r dryRunner) installSteps(ctx context.Context, plan installPlan) ([]Step, 
 	return append(steps, removals...), nil
 }
 
-func (r dryRunner) teardownSteps(ctx context.Context, live liveLayers) ([]Step, error) {
-	var steps []Step
+func (r dryRunner) teardownSteps(ctx context.Context, live liveLayers) ([]DryRunStep, error) {
+	var steps []DryRunStep
 	if !r.marker.HooksDone {
 		for _, hook := range r.desired.hookLayers() {
 			steps = append(steps, layerStep(r.desired.layerRef(hook.name()), RunHook, hook.dependencies()))
@@ -173,11 +173,11 @@ func (r dryRunner) teardownSteps(ctx context.Context, live liveLayers) ([]Step, 
 }
 
 // removalSteps lists the pruning of the named layers, of a layer whose removal has already begun, and of the stale objects.
-func (r dryRunner) removalSteps(ctx context.Context, live liveLayers, names []string, stale []*unstructured.Unstructured) ([]Step, error) {
+func (r dryRunner) removalSteps(ctx context.Context, live liveLayers, names []string, stale []*unstructured.Unstructured) ([]DryRunStep, error) {
 	if removal := r.marker.Removing; removal != nil && !slices.Contains(names, removal.Layer) {
 		names = slices.Concat([]string{removal.Layer}, names)
 	}
-	var steps []Step
+	var steps []DryRunStep
 	for _, name := range names {
 		step := layerStep(r.desired.layerRef(name), apply.Prune, nil)
 		var candidates []apply.Ref
@@ -194,7 +194,7 @@ func (r dryRunner) removalSteps(ctx context.Context, live liveLayers, names []st
 				return nil, err
 			}
 			if object != nil && isPrunedWithLayer(object, name, r.desired.namespace) {
-				step.Objects = append(step.Objects, ref.ID)
+				step.Objects = append(step.Objects, ref.ResourceID)
 			}
 		}
 		steps = append(steps, step)

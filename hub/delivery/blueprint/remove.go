@@ -25,7 +25,7 @@ const removalGrace = 30 * time.Second
 // layerRemover removes layers one at a time, and checks that each layer's objects are really gone before the next layer goes.
 // Its progress is in the marker's Removing.
 type layerRemover struct {
-	cluster  *apply.Ledger
+	cluster  *apply.InventoryClient
 	marker   *markerStore
 	live     liveLayers
 	redactor *messageRedactor
@@ -35,7 +35,7 @@ type layerRemover struct {
 	wanted sets.Set[string]
 }
 
-func newLayerRemover(seen observation, live liveLayers, wanted sets.Set[string]) layerRemover {
+func newLayerRemover(seen platformSnapshot, live liveLayers, wanted sets.Set[string]) layerRemover {
 	return layerRemover{
 		cluster: seen.cluster, marker: seen.marker, live: live, redactor: seen.redactor,
 		namespace: seen.desired.namespace, wanted: wanted,
@@ -79,14 +79,14 @@ func (r layerRemover) removeLayers(ctx context.Context, names []string, status *
 // waitForDepartingObjects has finished once no object in the marker's Departing has left its layer and is still being deleted.
 // The finalizer of such an object may need a controller from the layer that is to be removed next.
 func (r layerRemover) waitForDepartingObjects(ctx context.Context) (stepResult, error) {
-	stillInALayer := sets.New[apply.ID]()
+	stillInALayer := sets.New[apply.ResourceID]()
 	for _, layer := range r.live {
 		for _, ref := range layer.inventory() {
-			stillInALayer.Insert(ref.ID)
+			stillInALayer.Insert(ref.ResourceID)
 		}
 	}
 	for _, ref := range r.marker.state.Departing {
-		if stillInALayer.Has(ref.ID) {
+		if stillInALayer.Has(ref.ResourceID) {
 			continue
 		}
 		object, err := r.cluster.Get(ctx, ref)

@@ -31,7 +31,7 @@ type podWorkload struct {
 
 // restartWorkloads starts a rolling update of each workload that uses a Secret, by putting the digest of the Secret's data into
 // its Pod template. A workload that already has the digest is left alone. Flux keeps the annotation, because it does not own that field.
-func restartWorkloads(ctx context.Context, cluster *apply.Ledger, secret apply.ID, dataDigest string) error {
+func restartWorkloads(ctx context.Context, cluster *apply.InventoryClient, secret apply.ResourceID, dataDigest string) error {
 	annotation := restartAnnotationPrefix + secret.Name
 	metadata := manifest.Fields{"annotations": manifest.Fields{annotation: dataDigest}}
 	patch := manifest.Fields{"spec": manifest.Fields{"template": manifest.Fields{"metadata": metadata}}}

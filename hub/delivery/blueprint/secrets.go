@@ -62,7 +62,7 @@ type declaredSecret struct {
 }
 
 // declaredSecrets returns the credentials of the sources, and then spec.secrets, with the defaults filled in.
-func (d *Design) declaredSecrets() []declaredSecret {
+func (d *DesiredPlatform) declaredSecrets() []declaredSecret {
 	var all []declaredSecret
 	for _, source := range d.spec.Sources {
 		if source.SecretRef != nil {
@@ -89,7 +89,7 @@ func (d *Design) declaredSecrets() []declaredSecret {
 
 // readSecrets reads the originals on the hub, and returns the copies to place and the values that no message may show.
 // It fails only on a transient error. A missing or malformed original blocks its own copies, and holds up no other Secret.
-func readSecrets(ctx context.Context, hub client.Reader, desired *Design) ([]*secretCopy, redact.Secrets, error) {
+func readSecrets(ctx context.Context, hub client.Reader, desired *DesiredPlatform) ([]*secretCopy, redact.Secrets, error) {
 	var (
 		copies []*secretCopy
 		hidden redact.Secrets
@@ -186,7 +186,7 @@ func canUpdateSecret(live, want *corev1.Secret) bool {
 
 // secretPlacer writes the copies of the Secrets to the spoke, and restarts the workloads that use a Secret whose data has changed.
 type secretPlacer struct {
-	cluster  *apply.Ledger
+	cluster  *apply.InventoryClient
 	marker   *markerStore
 	digester secretDigester
 	sources  sourceApplier
@@ -253,7 +253,7 @@ func (p secretPlacer) place(ctx context.Context, secret *secretCopy, claimed cla
 			return err
 		}
 	}
-	if marker.Target != nil && secret.claim.Due() {
+	if marker.Target != nil && secret.claim.NeedsApply() {
 		if err := p.sources.withdrawCredentials(ctx, secret.ref, claimed); err != nil {
 			return err
 		}
@@ -263,7 +263,7 @@ func (p secretPlacer) place(ctx context.Context, secret *secretCopy, claimed cla
 	}
 	secret.written = true
 	if restart {
-		if err := restartWorkloads(ctx, p.cluster, secret.ref.ID, wantDigest); err != nil {
+		if err := restartWorkloads(ctx, p.cluster, secret.ref.ResourceID, wantDigest); err != nil {
 			return err
 		}
 	}

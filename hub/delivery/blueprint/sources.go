@@ -18,8 +18,8 @@ import (
 // takes three steps: the source with the old URL loses its secretRef (withdrawCredentials), the Secret is written
 // (secretPlacer), and only then does the source get the new URL and the secretRef (applyAll).
 type sourceApplier struct {
-	desired *Design
-	cluster *apply.Ledger
+	desired *DesiredPlatform
+	cluster *apply.InventoryClient
 }
 
 // withdrawCredentials is called before a Secret changes during an upgrade. If the Secret holds a source's credentials,

@@ -13,7 +13,7 @@ import (
 )
 
 // reconcileTeardown takes the platform down. It has finished once everything is gone that is not to be kept.
-func reconcileTeardown(ctx context.Context, seen observation, status *v1alpha1.BlueprintStatus) (stepResult, error) {
+func reconcileTeardown(ctx context.Context, seen platformSnapshot, status *v1alpha1.BlueprintStatus) (stepResult, error) {
 	status.Upgrade = nil
 	if seen.marker.inherited() {
 		// This Blueprint has never written to the cluster, so it must not delete what an earlier one has left there.
@@ -30,7 +30,7 @@ func reconcileTeardown(ctx context.Context, seen observation, status *v1alpha1.B
 //
 // Layers without a marker mean that the inventory has been lost. Then all declared objects are entered into a new
 // inventory. That is safe, because an entry is deleted only if the object is annotated as this Blueprint's.
-func findInstalledPlatform(ctx context.Context, seen observation) (_ liveLayers, installed bool, _ error) {
+func findInstalledPlatform(ctx context.Context, seen platformSnapshot) (_ liveLayers, installed bool, _ error) {
 	live, err := readLiveLayers(ctx, seen, true)
 	if seen.marker.exists() || isTransient(err) {
 		return live, true, err
@@ -39,13 +39,13 @@ func findInstalledPlatform(ctx context.Context, seen observation) (_ liveLayers,
 		return nil, false, nil //nolint:nilerr // With no marker, a lasting error such as a missing Flux suggests that nothing was installed.
 	}
 	for _, source := range seen.desired.spec.Sources {
-		seen.cluster.Enter(seen.desired.sourceRef(source))
+		seen.cluster.Track(seen.desired.sourceRef(source))
 	}
 	for name := range seen.desired.spec.ConfigMaps {
-		seen.cluster.Enter(refTo(configMapKind, seen.desired.namespace, name))
+		seen.cluster.Track(refTo(configMapKind, seen.desired.namespace, name))
 	}
 	for _, secret := range seen.secrets {
-		seen.cluster.Enter(secret.ref)
+		seen.cluster.Track(secret.ref)
 	}
 	return live, true, nil
 }
@@ -53,16 +53,16 @@ func findInstalledPlatform(ctx context.Context, seen observation) (_ liveLayers,
 // teardown deletes a platform: it runs the hooks, removes the layers, and then deletes the Secrets, ConfigMaps and sources.
 // The namespace and the marker go last, unless a layer is kept.
 type teardown struct {
-	desired    *Design
-	connection *apply.Site
-	cluster    *apply.Ledger
+	desired    *DesiredPlatform
+	connection *apply.Applier
+	cluster    *apply.InventoryClient
 	marker     *markerStore
 	live       liveLayers
 	hooks      hookRunner
 	remover    layerRemover
 }
 
-func newTeardown(seen observation, live liveLayers) teardown {
+func newTeardown(seen platformSnapshot, live liveLayers) teardown {
 	remover := newLayerRemover(seen, live, sets.New[string]())
 	return teardown{
 		desired: seen.desired, connection: seen.connection, cluster: seen.cluster, marker: seen.marker, live: live,
@@ -124,7 +124,7 @@ func (t teardown) deleteNamespaceAndMarker(ctx context.Context) error {
 			return err
 		}
 	}
-	return t.cluster.Close(ctx)
+	return t.cluster.DeleteInventory(ctx)
 }
 
 // teardownPlan divides the layers on the cluster into those that outlive the Blueprint and those that are removed.
@@ -176,7 +176,7 @@ func planTeardown(layers []declaredLayer, live liveLayers, marker *platformMarke
 // neededByLayers returns a test for the objects that the named layers may need: their sources with the credentials, the
 // objects in their substituteFrom, and the Secrets and ConfigMaps of every namespace in which they have objects.
 // A HelmRelease or a Kustomization may deploy to any namespace, so a layer with either needs all Secrets and ConfigMaps.
-func neededByLayers(names sets.Set[string], live liveLayers, fluxNamespace string) func(apply.ID) bool {
+func neededByLayers(names sets.Set[string], live liveLayers, fluxNamespace string) func(apply.ResourceID) bool {
 	// referenced holds KIND/NAME of objects in fluxNamespace.
 	referenced := sets.New[string]()
 	namespaces := sets.New[string]()
@@ -197,7 +197,7 @@ func neededByLayers(names sets.Set[string], live liveLayers, fluxNamespace strin
 			}
 		}
 	}
-	return func(id apply.ID) bool {
+	return func(id apply.ResourceID) bool {
 		if id.Namespace == fluxNamespace && referenced.Has(id.Kind+"/"+id.Name) {
 			return true
 		}
@@ -208,7 +208,7 @@ func neededByLayers(names sets.Set[string], live liveLayers, fluxNamespace strin
 
 // findDeletableNamespace returns the namespace of Flux's objects if the Blueprint has created it, and nothing in it would
 // outlive the platform. Otherwise it returns nil. A kind that cannot be listed may have objects, so the namespace then stays.
-func findDeletableNamespace(ctx context.Context, cluster *apply.Ledger, live liveLayers, name string) (*unstructured.Unstructured, error) {
+func findDeletableNamespace(ctx context.Context, cluster *apply.InventoryClient, live liveLayers, name string) (*unstructured.Unstructured, error) {
 	ref := refTo(namespaceKind, "", name)
 	if !inInventory(cluster, ref) || name == v1alpha1.InventoryNamespace {
 		return nil, nil

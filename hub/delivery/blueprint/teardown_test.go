@@ -77,7 +77,7 @@ func TestNeededByLayers(t *testing.T) {
 		"with a HelmRelease, still no other source": {"helm", refTo(gitKind, testNamespace, "t"), false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			require.Equal(t, c.want, neededByLayers(sets.New(c.layer), live, testNamespace)(c.object.ID))
+			require.Equal(t, c.want, neededByLayers(sets.New(c.layer), live, testNamespace)(c.object.ResourceID))
 		})
 	}
 }

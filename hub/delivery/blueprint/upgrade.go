@@ -14,7 +14,7 @@ import (
 // upgradeTracker compares the marker with the Blueprint, and moves the marker through an install, an upgrade or an edit in place.
 // It makes no request: the caller saves the marker.
 type upgradeTracker struct {
-	desired *Design
+	desired *DesiredPlatform
 	marker  *platformMarker
 	live    liveLayers
 }

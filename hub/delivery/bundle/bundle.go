@@ -19,8 +19,8 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// Order returns a bundle's modules, each after the modules that it depends on. It returns a *problem.Problem if the bundle is invalid.
-func Order(b *v1alpha1.BundleRelease) ([]v1alpha1.BundleModule, error) {
+// SortModules returns a bundle's modules, each after the modules that it depends on. It returns a *problem.Problem if the bundle is invalid.
+func SortModules(b *v1alpha1.BundleRelease) ([]v1alpha1.BundleModule, error) {
 	if err := policy.ValidateBundle(b); err != nil {
 		return nil, err
 	}
@@ -52,9 +52,9 @@ func Order(b *v1alpha1.BundleRelease) ([]v1alpha1.BundleModule, error) {
 	return modules, nil
 }
 
-// Releases returns one cluster's ModuleRelease for each of the modules, in the same order. It returns a *problem.Problem
+// DesiredReleases returns one cluster's ModuleRelease for each of the modules, in the same order. It returns a *problem.Problem
 // if a module's values use a label that the cluster lacks.
-func Releases(
+func DesiredReleases(
 	b *v1alpha1.BundleRelease, modules []v1alpha1.BundleModule, provider *v1alpha1.ClusterProvider,
 ) ([]*v1alpha1.ModuleRelease, error) {
 	var releases []*v1alpha1.ModuleRelease
@@ -85,7 +85,7 @@ func releaseFor(b *v1alpha1.BundleRelease, module v1alpha1.BundleModule, provide
 	spec := &child.Spec
 	spec.ReleaseName = cmp.Or(spec.ReleaseName, v1alpha1.ObjectName(module.Name))
 	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, b.Spec.ServiceAccountName)
-	Steer(b, child)
+	SyncLifecycle(b, child)
 	// A dependency on a module becomes a dependency on that module's release for the same cluster.
 	for i, ref := range spec.DependsOn {
 		spec.DependsOn[i] = v1alpha1.ReleaseReference{Name: v1alpha1.ObjectName(childName(b.Name, string(ref.Name), provider.Name))}
@@ -100,9 +100,9 @@ func releaseFor(b *v1alpha1.BundleRelease, module v1alpha1.BundleModule, provide
 	return child, nil
 }
 
-// Steer copies the bundle's suspend and deletion settings to one of its ModuleReleases. A release whose module has left the
+// SyncLifecycle copies the bundle's suspend and deletion settings to one of its ModuleReleases. A release whose module has left the
 // bundle is marked as retired, and keeps its deletion policy. In every case, deletionPolicy: Orphan on the bundle overrides the release's.
-func Steer(b *v1alpha1.BundleRelease, child *v1alpha1.ModuleRelease) {
+func SyncLifecycle(b *v1alpha1.BundleRelease, child *v1alpha1.ModuleRelease) {
 	module, declared := moduleOf(b, child)
 	release.SetRetired(child, !declared || release.IsRetired(b))
 	child.Spec.Suspend = b.Spec.Suspend || module.Suspend
@@ -140,12 +140,12 @@ func valuesFor(module v1alpha1.BundleModule, provider *v1alpha1.ClusterProvider)
 			merged = values.Merge(merged, override.Values.Raw)
 		}
 	}
-	cluster := values.Cluster{Name: provider.Name, Labels: provider.Labels}
+	cluster := values.ClusterPlaceholders{Name: provider.Name, Labels: provider.Labels}
 	merged = values.ReplaceStrings(merged, cluster.Expand)
-	if cluster.Missing != "" {
+	if cluster.FirstMissing != "" {
 		return nil, problem.New(v1alpha1.InvalidValuesReason,
 			"the values of module %s use %s, which is neither the cluster's name nor one of its labels: add the label, or correct the values",
-			module.Name, phrase.Line(cluster.Missing))
+			module.Name, phrase.Line(cluster.FirstMissing))
 	}
 	return merged, nil
 }

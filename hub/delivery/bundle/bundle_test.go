@@ -46,7 +46,7 @@ func TestModulesAreSortedByTheirDependencies(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			modules, err := Order(bundleWith(t, "modules: ["+c.modules+"]"))
+			modules, err := SortModules(bundleWith(t, "modules: ["+c.modules+"]"))
 			require.Equal(t, c.reason, reasonOf(err))
 			var order []string
 			for _, module := range modules {
@@ -60,7 +60,7 @@ func TestModulesAreSortedByTheirDependencies(t *testing.T) {
 func TestAReleaseGetsTheBundlesDefaultsAndItsOwnClustersDependencies(t *testing.T) {
 	b := bundleWith(t, `serviceAccountName: deployer,
 		modules: [{name: db, releaseName: postgres, serviceAccountName: admin}, {name: api, dependsOn: [{name: db}]}]`)
-	releases, err := Releases(b, b.Spec.Modules, east)
+	releases, err := DesiredReleases(b, b.Spec.Modules, east)
 	require.NoError(t, err)
 	db, api := releases[0], releases[1]
 	require.EqualValues(t, "postgres", db.Spec.ReleaseName)
@@ -126,7 +126,7 @@ func TestAReleaseFollowsTheBundlesSuspensionAndDeletionPolicy(t *testing.T) {
 			if c.terminating {
 				child.DeletionTimestamp = new(metav1.Now())
 			}
-			Steer(b, child)
+			SyncLifecycle(b, child)
 			require.Equal(t, c.after, child.Spec.DeletionPolicy)
 			require.Equal(t, c.suspended, child.Spec.Suspend)
 			require.Equal(t, c.retired, release.IsRetired(child))

@@ -15,8 +15,8 @@ import (
 	"tideway.dev/tideway/hub/delivery/cue"
 )
 
-// Folder packs the whole CUE module that contains the folder dir. It also returns the path of dir within that module.
-func Folder(dir string) (_ Module, path string, err error) {
+// PackModule packs the whole CUE module that contains the folder dir. It also returns the path of dir within that module.
+func PackModule(dir string) (_ Module, path string, err error) {
 	dir, err = filepath.Abs(dir)
 	if err != nil {
 		return Module{}, "", err
@@ -30,13 +30,13 @@ func Folder(dir string) (_ Module, path string, err error) {
 	if err != nil {
 		return Module{}, "", err
 	}
-	m, err := Tree(top)
+	m, err := PackTree(top)
 	return m, filepath.ToSlash(path), err
 }
 
-// Tree packs a folder with everything below it, except for .git folders. It follows symbolic links, and fails for a link that
+// PackTree packs a folder with everything below it, except for .git folders. It follows symbolic links, and fails for a link that
 // leaves the folder.
-func Tree(top string) (Module, error) {
+func PackTree(top string) (Module, error) {
 	root, err := os.OpenRoot(top)
 	if err != nil {
 		return Module{}, err

@@ -36,8 +36,8 @@ func NewRegistries(config string) (Registries, error) {
 	return Registries{resolver: resolver}, err
 }
 
-// WithOwnLogins returns Registries that use the credentials from docker login for a module that names no Secret.
-func (r Registries) WithOwnLogins() (_ Registries, err error) {
+// WithDockerLogins returns Registries that use the credentials from docker login for a module that names no Secret.
+func (r Registries) WithDockerLogins() (_ Registries, err error) {
 	r.userLogins, err = ociauth.Load(nil)
 	if err != nil {
 		return r, fmt.Errorf("read the Docker configuration: %w", err)

@@ -28,8 +28,8 @@ const (
 	defaultDuration = 5 * time.Minute
 )
 
-// Build is the module of one release, and what evaluating that module has produced.
-type Build struct {
+// BuildResult is the module of one release, and what evaluating that module has produced.
+type BuildResult struct {
 	// Module has no Digest if the reference could not be resolved.
 	module.Module
 	cue.EvalResult
@@ -51,7 +51,7 @@ type Build struct {
 }
 
 // Close closes the idle connections to registries. The result can still be used afterwards.
-func (b *Build) Close() {
+func (b *BuildResult) Close() {
 	if b.session != nil {
 		b.session.Close()
 	}
@@ -59,7 +59,7 @@ func (b *Build) Close() {
 
 // resolve returns the module to build. If the registry does not answer, resolve falls back to the last resolved module and
 // sets ResolveErr. If the reference is pinned to the digest of that module, resolve does not look the version up again.
-func (b *Build) resolve(ctx context.Context) (module.Module, error) {
+func (b *BuildResult) resolve(ctx context.Context) (module.Module, error) {
 	if b.spec.Source != nil {
 		return *b.spec.Source, nil
 	}
@@ -77,12 +77,12 @@ func (b *Build) resolve(ctx context.Context) (module.Module, error) {
 }
 
 // moduleKey returns the key under which this build's tenant caches one version of a module.
-func (b *Build) moduleKey(m module.Module) cacheKey {
+func (b *BuildResult) moduleKey(m module.Module) cacheKey {
 	return keyOf(b.tenantKey, []string{m.Origin, m.Digest})
 }
 
 // download returns a module's archive, from the cache if the same tenant has already downloaded the archive.
-func (b *Build) download(ctx context.Context, m module.Module) (cue.ModuleArchive, error) {
+func (b *BuildResult) download(ctx context.Context, m module.Module) (cue.ModuleArchive, error) {
 	cached := b.builder.archives.get(b.moduleKey(m), newLazyValue)
 	b.cachedArchives = append(b.cachedArchives, cached)
 	archive, err := cached.get(ctx, func() (*cue.ModuleArchive, error) {
@@ -97,7 +97,7 @@ func (b *Build) download(ctx context.Context, m module.Module) (cue.ModuleArchiv
 
 // evaluate evaluates the module with an input. The child process downloads nothing, so whenever it reports missing
 // dependencies, evaluate downloads them and starts the child again. purpose is a label of the metric.
-func (b *Build) evaluate(ctx context.Context, purpose string, input cue.EvalInput) (*cue.EvalResult, error) {
+func (b *BuildResult) evaluate(ctx context.Context, purpose string, input cue.EvalInput) (*cue.EvalResult, error) {
 	if b.request == nil {
 		archive, err := b.download(ctx, b.Module)
 		if err != nil {
@@ -121,7 +121,7 @@ func (b *Build) evaluate(ctx context.Context, purpose string, input cue.EvalInpu
 }
 
 // addDependency downloads a CUE module, named as example.com/schemas@v1.2.3, into the build's request.
-func (b *Build) addDependency(ctx context.Context, name string) error {
+func (b *BuildResult) addDependency(ctx context.Context, name string) error {
 	size := 0
 	for _, archive := range b.request.Dependencies {
 		size += len(archive.Layers[0])
@@ -143,10 +143,10 @@ func (b *Build) addDependency(ctx context.Context, name string) error {
 }
 
 // Hide returns text with the release's values from Secrets redacted.
-func (b *Build) Hide(text string) string { return b.input.Secrets.Hide(text) }
+func (b *BuildResult) Hide(text string) string { return b.input.Secrets.Hide(text) }
 
 // Release returns the rendered objects and the release's settings, ready for an Applier. digestKey keys the fingerprint.
-func (b *Build) Release(digestKey []byte) apply.RenderedRelease {
+func (b *BuildResult) Release(digestKey []byte) apply.RenderedRelease {
 	release := b.builder.applySettings(b.spec)
 	release.Namespace = b.input.Namespace
 	release.Secrets = b.input.Secrets
@@ -178,7 +178,7 @@ func (b *Builder) applySettings(spec Spec) apply.RenderedRelease {
 		Prune:        settings.Prune == nil || *settings.Prune,
 		Wait:         settings.Wait == nil || *settings.Wait,
 		CorrectDrift: settings.DriftPolicy == v1alpha1.DriftPolicyCorrect,
-		Timeout:      Period(settings.Timeout),
+		Timeout:      DurationOrDefault(settings.Timeout),
 		IsRetired:    func(ctx context.Context, owner string) bool { return b.isRetiredIn(ctx, spec.Owner.Namespace, owner) },
 	}
 }
@@ -195,8 +195,8 @@ func (b *Builder) isRetiredIn(ctx context.Context, namespace, owner string) bool
 	return err == nil && IsRetired(other)
 }
 
-// Period returns the value of a spec's timeout or interval, or the schema's default if the field is not set.
-func Period(field *metav1.Duration) time.Duration {
+// DurationOrDefault returns the value of a spec's timeout or interval, or the schema's default if the field is not set.
+func DurationOrDefault(field *metav1.Duration) time.Duration {
 	if field == nil {
 		return defaultDuration
 	}
@@ -211,7 +211,7 @@ var kstatusOf = map[cue.HealthStatus]status.Status{
 }
 
 // runHealthChecks evaluates the module's own health checks, and returns one status for each of the live objects.
-func (b *Build) runHealthChecks(ctx context.Context, objects []*unstructured.Unstructured) ([]status.Status, error) {
+func (b *BuildResult) runHealthChecks(ctx context.Context, objects []*unstructured.Unstructured) ([]status.Status, error) {
 	input := b.input
 	for _, object := range objects {
 		text, err := object.MarshalJSON()

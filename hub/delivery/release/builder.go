@@ -76,8 +76,8 @@ type Spec struct {
 
 	// KubeVersion is the cluster's version as the cluster reports it. It is empty if there is no cluster.
 	KubeVersion string
-	// Survey only finds out what the package is. A package that declares releases is evaluated, but a module is not rendered.
-	Survey bool
+	// Detect only finds out what the package is. A package that declares releases is evaluated, but a module is not rendered.
+	Detect bool
 }
 
 // Resolve asks the registry which version and digest a reference stands for now. namespace is where the reference's Secret is.
@@ -103,8 +103,8 @@ func (b *Builder) openSession(ctx context.Context, namespace string, ref v1alpha
 
 // Build renders a release. Even with an error it returns a result, which holds as much as was found out before the error.
 // The caller must always close the result.
-func (b *Builder) Build(ctx context.Context, spec Spec) (_ *Build, err error) {
-	build := &Build{builder: b, spec: spec}
+func (b *Builder) Build(ctx context.Context, spec Spec) (_ *BuildResult, err error) {
+	build := &BuildResult{builder: b, spec: spec}
 	build.session, build.tenantKey, err = b.openSession(ctx, spec.Owner.Namespace, spec.Reference)
 	if err != nil {
 		return build, err
@@ -144,19 +144,19 @@ func inputFor(spec Spec, resolved module.Module) cue.EvalInput {
 		Namespace:     cmp.Or(string(spec.Settings.TargetNamespace), spec.Owner.Namespace),
 		KubeVersion:   plainKubeVersion(spec.KubeVersion),
 		ModuleVersion: resolved.ModuleVersion,
-		Detect:        spec.Survey,
+		Detect:        spec.Detect,
 	}
 }
 
-// BuildEither is like Build, for a source that may hold either a module or a package that declares releases.
-func (b *Builder) BuildEither(ctx context.Context, spec Spec) (*Build, error) {
-	spec.Survey = true
+// BuildModuleOrDeclarations is like Build, for a source that may hold either a module or a package that declares releases.
+func (b *Builder) BuildModuleOrDeclarations(ctx context.Context, spec Spec) (*BuildResult, error) {
+	spec.Detect = true
 	build, err := b.Build(ctx, spec)
 	if !build.IsModule {
 		return build, err
 	}
 	build.Close()
-	spec.Survey = false
+	spec.Detect = false
 	return b.Build(ctx, spec)
 }
 

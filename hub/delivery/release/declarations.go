@@ -72,7 +72,7 @@ func declarationOf(parent *v1alpha1.Release, text json.RawMessage) (*unstructure
 		return child, err
 	}
 	// The conversion is only a check for misspelt fields.
-	if _, err := Typed(child); err != nil {
+	if _, err := ToTyped(child); err != nil {
 		return child, err
 	}
 	return child, setChildMetadata(child, declared, parent)
@@ -139,9 +139,9 @@ func OwnerReference(parent client.Object, kind string) metav1.OwnerReference {
 	}
 }
 
-// Typed converts a ModuleRelease, Release, BundleRelease or Blueprint to its Go type. A field that the kind does not have is
+// ToTyped converts a ModuleRelease, Release, BundleRelease or Blueprint to its Go type. A field that the kind does not have is
 // an error.
-func Typed(declared *unstructured.Unstructured) (client.Object, error) {
+func ToTyped(declared *unstructured.Unstructured) (client.Object, error) {
 	typed := client.Object(New(declared.GetKind()))
 	switch declared.GetKind() {
 	case v1alpha1.BundleReleaseKind:
@@ -160,11 +160,11 @@ func Typed(declared *unstructured.Unstructured) (client.Object, error) {
 	return typed, err
 }
 
-// SpecHolds reports whether a stored object's spec has every field that is declared, with the declared value. The stored spec
+// SpecMatches reports whether a stored object's spec has every field that is declared, with the declared value. The stored spec
 // may have more fields, since the schema fills in defaults.
-func SpecHolds(stored client.Object, declared *unstructured.Unstructured) bool {
+func SpecMatches(stored client.Object, declared *unstructured.Unstructured) bool {
 	// Converting to the Go type and back spells equal values alike: 1m like 60s, and false like a missing field.
-	typed, err := Typed(declared)
+	typed, err := ToTyped(declared)
 	if err != nil {
 		return false
 	}

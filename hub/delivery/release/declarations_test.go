@@ -94,7 +94,7 @@ func TestAStoredSpecMatchesItsDeclaration(t *testing.T) {
 	} {
 		stored := fromYAML[v1alpha1.ModuleRelease](t, "spec: {"+c.stored+"}")
 		declared := fromYAML[unstructured.Unstructured](t, "{kind: ModuleRelease, spec: {"+c.declared+"}}")
-		require.Equal(t, c.want, SpecHolds(stored, declared), why)
+		require.Equal(t, c.want, SpecMatches(stored, declared), why)
 	}
 }
 
@@ -111,6 +111,6 @@ func TestWhichReleasesAreDependedOn(t *testing.T) {
 		for name, dependsOn := range c.dependsOn {
 			releases = append(releases, fromYAML[v1alpha1.ModuleRelease](t, "{metadata: {name: "+name+"}, spec: {dependsOn: ["+dependsOn+"]}}"))
 		}
-		require.ElementsMatch(t, c.want, sets.List(Needed(releases)), why)
+		require.ElementsMatch(t, c.want, sets.List(DependedOn(releases)), why)
 	}
 }

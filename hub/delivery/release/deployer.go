@@ -16,13 +16,13 @@ import (
 // orphanTimeout is short because orphaning is how users delete a release whose cluster does not answer.
 const orphanTimeout = 10 * time.Second
 
-// Courier makes the background jobs that install, upgrade and uninstall releases. The reconcilers run those jobs in a job.Pool.
-type Courier struct {
+// Deployer makes the background jobs that install, upgrade and uninstall releases. The reconcilers run those jobs in a job.Pool.
+type Deployer struct {
 	Builder *Builder
 	// DigestKey returns the hub's secret key for fingerprints.
 	DigestKey func(context.Context) ([]byte, error)
-	// Leads reports whether this replica still holds its leader lease. It is asked before each write to a cluster.
-	Leads func() bool
+	// IsLeader reports whether this replica still holds its leader lease. It is asked before each write to a cluster.
+	IsLeader func() bool
 }
 
 // Destination is the cluster that a release goes to, and the identity that acts there.
@@ -37,16 +37,16 @@ type Destination struct {
 // Deliver returns the job that keeps a release on its cluster: it renders and syncs the release at each interval.
 // With Spec.Detect, the job only finds out whether the source holds a module or declarations, and applies nothing.
 // stored is the release's status on the hub. The job starts from stored unless an earlier job has left a newer status.
-func (d *Courier) Deliver(spec Spec, to Destination, stored v1alpha1.DeliveryStatus) job.Work[State] {
-	return func(ctx context.Context, previous State, report func(State)) {
+func (d *Deployer) Deliver(spec Spec, to Destination, stored v1alpha1.DeliveryStatus) job.Work[DeliveryState] {
+	return func(ctx context.Context, previous DeliveryState, report func(DeliveryState)) {
 		// The earlier job's cache entries are kept, so that an edit of the spec does not download and render needlessly.
-		state := State{Status: previous.Status, cachedRender: previous.cachedRender, cachedArchives: previous.cachedArchives}
+		state := DeliveryState{Status: previous.Status, cachedRender: previous.cachedRender, cachedArchives: previous.cachedArchives}
 		if state.Status == nil {
 			state.Status = &stored
 		}
 		j := &deliveryJob{deployer: d, spec: spec, to: to, state: state, report: report}
-		Repeat(ctx, Period(spec.Settings.Interval), func() error {
-			err := to.Cluster.Guard("delivering", func() error { return j.attempt(ctx) })
+		Repeat(ctx, DurationOrDefault(spec.Settings.Interval), func() error {
+			err := to.Cluster.CatchPanic("delivering", func() error { return j.attempt(ctx) })
 			j.state.Problem = problem.From(err, v1alpha1.ApplyFailedReason)
 			j.state.Progress = ""
 			report(j.state)
@@ -56,17 +56,17 @@ func (d *Courier) Deliver(spec Spec, to Destination, stored v1alpha1.DeliverySta
 }
 
 // Uninstall returns the job that deletes a release's objects. A reported state without a Problem means that they are gone.
-func (d *Courier) Uninstall(spec Spec, to Destination) job.Work[State] {
-	return func(ctx context.Context, _ State, report func(State)) {
+func (d *Deployer) Uninstall(spec Spec, to Destination) job.Work[DeliveryState] {
+	return func(ctx context.Context, _ DeliveryState, report func(DeliveryState)) {
 		Repeat(ctx, defaultDuration, func() error {
-			err := to.Cluster.Guard("uninstalling", func() error {
+			err := to.Cluster.CatchPanic("uninstalling", func() error {
 				applier, err := d.Open(ctx, spec.Owner, to)
 				if err != nil {
 					return err
 				}
 				return applier.Uninstall(ctx, d.Builder.applySettings(spec))
 			})
-			report(State{Problem: d.hideSecretNames(ctx, spec, problem.From(err, v1alpha1.PruneFailedReason))})
+			report(DeliveryState{Problem: d.hideSecretNames(ctx, spec, problem.From(err, v1alpha1.PruneFailedReason))})
 			return err
 		})
 	}
@@ -74,7 +74,7 @@ func (d *Courier) Uninstall(spec Spec, to Destination) job.Work[State] {
 
 // hideSecretNames redacts the message of a failed deletion, which may name an object that is named after a secret value.
 // A deletion renders nothing, so the values have to be read just for this. If that fails, the message names no object.
-func (d *Courier) hideSecretNames(ctx context.Context, spec Spec, failure *problem.Problem) *problem.Problem {
+func (d *Deployer) hideSecretNames(ctx context.Context, spec Spec, failure *problem.Problem) *problem.Problem {
 	if failure == nil || failure.Reason != v1alpha1.PruneFailedReason || !usesSecretValues(spec.Settings) {
 		return failure
 	}
@@ -90,7 +90,7 @@ func (d *Courier) hideSecretNames(ctx context.Context, spec Spec, failure *probl
 
 // Orphan returns a job that tries once to mark an owner's inventory as orphaned, so that other releases may adopt the objects.
 // The job reports the zero state whether or not it succeeds, so a cluster that is down cannot hold up a deletion.
-func Orphan[S any](d *Courier, owner apply.Owner, to Destination) job.Work[S] {
+func Orphan[S any](d *Deployer, owner apply.Owner, to Destination) job.Work[S] {
 	return func(ctx context.Context, _ S, report func(S)) {
 		ctx, cancel := context.WithTimeout(ctx, orphanTimeout)
 		defer cancel()
@@ -105,8 +105,8 @@ func Orphan[S any](d *Courier, owner apply.Owner, to Destination) job.Work[S] {
 }
 
 // Open returns an Applier for an owner's objects at a destination. Open a new Applier for each attempt.
-func (d *Courier) Open(ctx context.Context, owner apply.Owner, to Destination) (*apply.Site, error) {
-	config, transport, err := to.Cluster.Reach(ctx, to.ClusterID)
+func (d *Deployer) Open(ctx context.Context, owner apply.Owner, to Destination) (*apply.Applier, error) {
+	config, transport, err := to.Cluster.VerifiedTransport(ctx, to.ClusterID)
 	if err != nil {
 		return nil, problem.New(v1alpha1.ClusterNotReadyReason, "cannot reach the cluster: %v", err)
 	}
@@ -115,6 +115,6 @@ func (d *Courier) Open(ctx context.Context, owner apply.Owner, to Destination) (
 
 // Fence returns a transport that refuses writes once this replica has lost its lease. Otherwise a replica that was paused,
 // and has been replaced meanwhile, could overwrite the new leader's work with an old decision.
-func (d *Courier) Fence(next http.RoundTripper) http.RoundTripper {
-	return shard.Fence(next, d.Leads, shard.Writes)
+func (d *Deployer) Fence(next http.RoundTripper) http.RoundTripper {
+	return shard.Fence(next, d.IsLeader, shard.Writes)
 }

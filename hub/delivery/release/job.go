@@ -22,8 +22,8 @@ const (
 	maxObjectsListed = 100
 )
 
-// State is what a release's job reports to its reconciler, which derives the release's status from it.
-type State struct {
+// DeliveryState is what a release's job reports to its reconciler, which derives the release's status from it.
+type DeliveryState struct {
 	// Progress says what the current attempt is doing. It is empty between attempts.
 	Progress string
 	// Problem says why the last attempt failed. It is nil if that attempt succeeded, and while there is Progress.
@@ -54,11 +54,11 @@ type Drift struct {
 
 // deliveryJob is the state of one Deliver job. The reconciler replaces the job when the release's spec changes.
 type deliveryJob struct {
-	deployer  *Courier
+	deployer  *Deployer
 	spec      Spec
 	to        Destination
-	state     State
-	report    func(State)
+	state     DeliveryState
+	report    func(DeliveryState)
 	syncCache apply.SyncCache
 }
 
@@ -73,7 +73,7 @@ func (j *deliveryJob) attempt(ctx context.Context) error {
 	if build.Digest != "" {
 		j.spec.LastResolved = build.Module
 	}
-	if j.spec.Survey && build.IsModule {
+	if j.spec.Detect && build.IsModule {
 		// The reconciler now starts a job that renders the module, and that job reports any error in the module.
 		j.state.Contents = v1alpha1.ContentsModule
 		return nil
@@ -81,7 +81,7 @@ func (j *deliveryJob) attempt(ctx context.Context) error {
 
 	attempt := v1alpha1.Attempt{Version: build.Version, Digest: build.Digest, Reason: meta.SucceededReason}
 	if err == nil {
-		if j.spec.Survey {
+		if j.spec.Detect {
 			j.state.Contents = v1alpha1.ContentsDeclarations
 		} else {
 			attempt.Fingerprint, err = j.sync(ctx, build)
@@ -105,7 +105,7 @@ func (j *deliveryJob) attempt(ctx context.Context) error {
 
 // sync applies a rendered release to its cluster, and updates the inventory and the drift in the job's state.
 // It returns the release's fingerprint even if applying fails.
-func (j *deliveryJob) sync(ctx context.Context, build *Build) (fingerprint string, _ error) {
+func (j *deliveryJob) sync(ctx context.Context, build *BuildResult) (fingerprint string, _ error) {
 	digestKey, err := j.deployer.DigestKey(ctx)
 	if err != nil {
 		return "", err
@@ -127,7 +127,7 @@ func (j *deliveryJob) sync(ctx context.Context, build *Build) (fingerprint strin
 // recordResult copies into the job's state what a Sync has found out, and keeps the earlier value of what it has not.
 // hide redacts the objects' names.
 func (j *deliveryJob) recordResult(result apply.SyncResult, hide func(string) string) {
-	namesOf := func(ids []apply.ID) (names []string) {
+	namesOf := func(ids []apply.ResourceID) (names []string) {
 		for _, id := range ids {
 			names = append(names, hide(id.String()))
 		}
@@ -149,7 +149,7 @@ func (j *deliveryJob) recordResult(result apply.SyncResult, hide func(string) st
 }
 
 // reportProgress tells the reconciler that an upgrade has started or, if awaited is not empty, which object it waits for.
-func (j *deliveryJob) reportProgress(build *Build, fingerprint, awaited string) {
+func (j *deliveryJob) reportProgress(build *BuildResult, fingerprint, awaited string) {
 	if keepsShowingFailure(j.state.Status.History, fingerprint, awaited) {
 		return
 	}

@@ -114,9 +114,9 @@ func TestKeepsShowingFailure(t *testing.T) {
 }
 
 func TestASyncThatFoundNothingOutKeepsTheInventoryAndTheDrift(t *testing.T) {
-	j := &deliveryJob{state: State{Status: &v1alpha1.DeliveryStatus{}}}
+	j := &deliveryJob{state: DeliveryState{Status: &v1alpha1.DeliveryStatus{}}}
 	j.recordResult(apply.SyncResult{
-		Inventory: make([]apply.ID, maxObjectsListed+1), DriftKnown: true, Drifted: []apply.ID{{Name: "b"}, {Name: "a"}},
+		Inventory: make([]apply.ResourceID, maxObjectsListed+1), DriftKnown: true, Drifted: []apply.ResourceID{{Name: "b"}, {Name: "a"}},
 	}, strings.ToUpper)
 	j.recordResult(apply.SyncResult{}, strings.ToUpper)
 	require.EqualValues(t, maxObjectsListed+1, j.state.Status.Inventory.Count)
@@ -125,7 +125,7 @@ func TestASyncThatFoundNothingOutKeepsTheInventoryAndTheDrift(t *testing.T) {
 }
 
 func TestAFailedDeletionShowsNoNameFromASecret(t *testing.T) {
-	deployer := &Courier{Builder: builderWith(map[string]string{"secret": "name: wombat"})}
+	deployer := &Deployer{Builder: builderWith(map[string]string{"secret": "name: wombat"})}
 	for why, c := range map[string]struct {
 		ref   v1alpha1.ValuesReference
 		shown bool

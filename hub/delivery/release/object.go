@@ -17,8 +17,8 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// Object is a ModuleRelease or a Release. The two kinds differ in where their module comes from.
-type Object interface {
+// Deliverable is a ModuleRelease or a Release. The two kinds differ in where their module comes from.
+type Deliverable interface {
 	conditions.Setter
 	GetCommonStatus() *v1alpha1.CommonStatus
 	GetSettings() *v1alpha1.ReleaseSettings
@@ -27,7 +27,7 @@ type Object interface {
 }
 
 // New returns an empty Release if kind is "Release", and otherwise an empty ModuleRelease.
-func New(kind string) Object {
+func New(kind string) Deliverable {
 	if kind == v1alpha1.ReleaseKind {
 		return &v1alpha1.Release{}
 	}
@@ -35,7 +35,7 @@ func New(kind string) Object {
 }
 
 // OwnerOf returns the name under which a release owns its objects on a cluster.
-func OwnerOf(object Object) apply.Owner {
+func OwnerOf(object Deliverable) apply.Owner {
 	owner := apply.Owner{Kind: v1alpha1.ModuleReleaseKind, Namespace: object.GetNamespace(), Name: object.GetName()}
 	if _, ok := object.(*v1alpha1.Release); ok {
 		owner.Kind = v1alpha1.ReleaseKind
@@ -44,7 +44,7 @@ func OwnerOf(object Object) apply.Owner {
 }
 
 // Dependencies returns the releases in a release's dependsOn. An entry without a kind has the kind of the release itself.
-func Dependencies(object Object) (dependencies []apply.Owner) {
+func Dependencies(object Deliverable) (dependencies []apply.Owner) {
 	own := OwnerOf(object)
 	for _, ref := range object.GetSettings().DependsOn {
 		dependencies = append(dependencies, apply.Owner{Kind: cmp.Or(ref.Kind, own.Kind), Namespace: own.Namespace, Name: string(ref.Name)})
@@ -53,7 +53,7 @@ func Dependencies(object Object) (dependencies []apply.Owner) {
 }
 
 // SpecOf returns a Spec with a copy of what a release's own spec says. For a Release, the caller still has to set Source.
-func SpecOf(object Object) Spec {
+func SpecOf(object Deliverable) Spec {
 	spec := Spec{Owner: OwnerOf(object), Settings: *object.GetSettings().DeepCopy()}
 	switch r := object.(type) {
 	case *v1alpha1.ModuleRelease:
@@ -93,10 +93,10 @@ func SetRetired(child metav1.Object, retired bool) {
 	child.SetAnnotations(annotations)
 }
 
-// Needed returns the names of the ModuleReleases that any of the given releases depends on, and that therefore must be deleted
+// DependedOn returns the names of the ModuleReleases that any of the given releases depends on, and that therefore must be deleted
 // later. If the dependencies form a cycle it returns no names, because otherwise no release in the cycle could ever be
 // deleted.
-func Needed(releases []*v1alpha1.ModuleRelease) sets.Set[string] {
+func DependedOn(releases []*v1alpha1.ModuleRelease) sets.Set[string] {
 	needs := map[string][]string{}
 	needed := sets.New[string]()
 	for _, r := range releases {

@@ -27,7 +27,7 @@ const (
 
 // HealthOf returns the health of a child, and the reason and message that explain it. The cause is nil for a Ready child.
 // A status that describes an earlier generation counts as Progressing, whatever its conditions say.
-func HealthOf(child status.Object) (_ Health, cause *problem.Problem) {
+func HealthOf(child status.Conditioned) (_ Health, cause *problem.Problem) {
 	if !status.ReadyIsCurrent(child) {
 		return Progressing, InProgress("starting")
 	}
@@ -52,7 +52,7 @@ func InProgress(message string) *problem.Problem {
 
 // SetParentHealth sets a parent's conditions from the health of its worst child. A suspended child makes the parent
 // Progressing. cause must not be nil: for a Ready parent it holds the message to show.
-func SetParentHealth(parent status.Object, worst Health, cause *problem.Problem) {
+func SetParentHealth(parent status.Conditioned, worst Health, cause *problem.Problem) {
 	switch worst {
 	case Ready:
 		status.Ready(parent, cause.Message)

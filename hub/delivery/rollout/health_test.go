@@ -16,28 +16,28 @@ func TestTheHealthOfAChild(t *testing.T) {
 	failure := problem.New(v1alpha1.ApplyFailedReason, "failed")
 	waiting := problem.New(v1alpha1.DependencyNotReadyReason, "waiting")
 	for why, c := range map[string]struct {
-		set  func(status.Object)
+		set  func(status.Conditioned)
 		want Health
 	}{
-		"no status yet": {func(status.Object) {}, Progressing},
-		"ready":         {func(o status.Object) { status.Ready(o, "") }, Ready},
-		"ready only in an earlier generation": {func(o status.Object) {
+		"no status yet": {func(status.Conditioned) {}, Progressing},
+		"ready":         {func(o status.Conditioned) { status.Ready(o, "") }, Ready},
+		"ready only in an earlier generation": {func(o status.Conditioned) {
 			status.Ready(o, "")
 			o.SetGeneration(2)
 		}, Progressing},
-		"a new generation whose reconcile fails": {func(o status.Object) {
+		"a new generation whose reconcile fails": {func(o status.Conditioned) {
 			o.SetGeneration(2)
 			status.Retrying(o, problem.New(meta.ReconciliationFailedReason, "500"))
 		}, Failing},
-		"a failed reconcile of an earlier generation": {func(o status.Object) {
+		"a failed reconcile of an earlier generation": {func(o status.Conditioned) {
 			status.Retrying(o, problem.New(meta.ReconciliationFailedReason, "500"))
 			o.SetGeneration(2)
 		}, Progressing},
 		"suspended":                     {status.Suspended, Suspended},
-		"at work":                       {func(o status.Object) { status.Progressing(o, "") }, Progressing},
-		"a dependency is no failure":    {func(o status.Object) { status.Retrying(o, waiting) }, Progressing},
-		"a failure that may pass":       {func(o status.Object) { status.Retrying(o, failure) }, Failing},
-		"a failure that needs a person": {func(o status.Object) { status.Stalled(o, failure) }, Stalled},
+		"at work":                       {func(o status.Conditioned) { status.Progressing(o, "") }, Progressing},
+		"a dependency is no failure":    {func(o status.Conditioned) { status.Retrying(o, waiting) }, Progressing},
+		"a failure that may pass":       {func(o status.Conditioned) { status.Retrying(o, failure) }, Failing},
+		"a failure that needs a person": {func(o status.Conditioned) { status.Stalled(o, failure) }, Stalled},
 	} {
 		t.Run(why, func(t *testing.T) {
 			child := &v1alpha1.ModuleRelease{}

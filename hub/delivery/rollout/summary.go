@@ -35,7 +35,7 @@ func (c *ClusterProgress) healthForCurrentSpec() (Health, *problem.Problem) {
 }
 
 // Summarize writes the counts of a rollout to s, and sets the parent's conditions from the worst cluster.
-func Summarize(parent status.Object, s *v1alpha1.RolloutStatus, clusters []*ClusterProgress) {
+func Summarize(parent status.Conditioned, s *v1alpha1.RolloutStatus, clusters []*ClusterProgress) {
 	setCounts(s, clusters)
 	if len(clusters) == 0 {
 		status.Ready(parent, fmt.Sprintf("no cluster both matches spec.clusterSelector and lets namespace %s deliver", parent.GetNamespace()))

@@ -39,9 +39,9 @@ func TestExpand(t *testing.T) {
 			text: "${cluster.z}${cluster.labels.b}", want: "${cluster.z}${cluster.labels.b}", missing: "${cluster.labels.b}",
 		},
 	} {
-		cluster := Cluster{Name: "east", Labels: map[string]string{"a.io/zone": "eu", "empty": ""}}
+		cluster := ClusterPlaceholders{Name: "east", Labels: map[string]string{"a.io/zone": "eu", "empty": ""}}
 		require.Equal(t, c.want, cluster.Expand(c.text), why)
-		require.Equal(t, c.missing, cluster.Missing, why)
+		require.Equal(t, c.missing, cluster.FirstMissing, why)
 	}
 }
 

@@ -56,7 +56,7 @@ func (d *decider) decideSource(s *trackedSource, mayAdmit bool) (admitted bool) 
 		return false
 	}
 
-	needsFirstPin := s.Holder == "" && (!s.Ours || !s.owned)
+	needsFirstPin := s.Holder == "" && (!s.PinnedByWavefront || !s.owned)
 	if needsFirstPin && d.enforcing() {
 		d.pinInPlace(s)
 		return false
@@ -76,7 +76,7 @@ func (d *decider) decideSource(s *trackedSource, mayAdmit bool) (admitted bool) 
 // pinInPlace gives a source this Wavefront's pin at the commit where it stands, so nothing changes on the cluster.
 // A source that has fetched nothing yet is pinned at its wave's commit.
 func (d *decider) pinInPlace(s *trackedSource) {
-	if s.Ours {
+	if s.PinnedByWavefront {
 		// Take over the pin of another Wavefront, which is gone or no longer claims the source.
 		d.addWrite(s, flux.PinWrite{Commit: s.Pin, Previous: s.Previous, PinnedAt: s.PinnedAt})
 	} else if commit := cmp.Or(s.Fetched, s.waveCommit()); commit != "" {
@@ -121,7 +121,7 @@ func (d *decider) reportNotPending(s *trackedSource) {
 // jumps to the tip of its ref, so the pin normally stays until the waves have brought the source there.
 func (d *decider) mayUnpin(s *trackedSource) bool {
 	// With someone else's pin only the annotations go, and a semver range has no tip to wait for.
-	if !s.Ours || s.ref == nil || d.Spec.DeletionPolicy == v1alpha1.UnpinPolicyUnpinNow {
+	if !s.PinnedByWavefront || s.ref == nil || d.Spec.DeletionPolicy == v1alpha1.UnpinPolicyUnpinNow {
 		return true
 	}
 	return s.ref.Failure == "" && s.Pin == s.ref.Tip && !d.neededByLaterWaves(s)
@@ -139,7 +139,7 @@ func (d *decider) neededByLaterWaves(s *trackedSource) bool {
 		return false
 	}
 	later := slices.Concat(s.ref.sources[index+1:]...)
-	return slices.ContainsFunc(later, func(other *trackedSource) bool { return other.Ours && other.isBehind(s.ref.Tip) })
+	return slices.ContainsFunc(later, func(other *trackedSource) bool { return other.PinnedByWavefront && other.isBehind(s.ref.Tip) })
 }
 
 // addWrite adds a write to the decision. In the mode Shadow it lists a new pin in the status instead. A suspended
@@ -157,6 +157,6 @@ func (d *decider) addWrite(s *trackedSource, write flux.PinWrite) {
 		return
 	}
 	if !d.Spec.Suspend || d.deleting() && d.Spec.DeletionPolicy == v1alpha1.UnpinPolicyUnpinNow {
-		d.decision.Moves[cluster] = append(d.decision.Moves[cluster], write)
+		d.decision.Writes[cluster] = append(d.decision.Writes[cluster], write)
 	}
 }

@@ -10,8 +10,8 @@ import (
 // The functions in this file describe blockages, and return nil where they find none. They leave the wave, the cluster
 // and the source of a blockage empty, for the caller to fill in when it reports the blockage.
 
-// Short abbreviates a commit hash to seven characters, for messages.
-func Short(commit string) string { return fmt.Sprintf("%.7s", commit) }
+// ShortHash abbreviates a commit hash to seven characters, for messages.
+func ShortHash(commit string) string { return fmt.Sprintf("%.7s", commit) }
 
 // failureBlockage describes the failure of a node, or of its pinned source.
 func (n *graphNode) failureBlockage() *v1alpha1.Blockage {
@@ -39,7 +39,7 @@ func (n *graphNode) failureBlockage() *v1alpha1.Blockage {
 	default:
 		return &v1alpha1.Blockage{
 			Reason:  v1alpha1.NodeFailedReason,
-			Message: fmt.Sprintf("Kustomization %s at %s: %s", n.Name, Short(s.commit()), n.Failure),
+			Message: fmt.Sprintf("Kustomization %s at %s: %s", n.Name, ShortHash(s.commit()), n.Failure),
 			Fix:     fmt.Sprintf("push a fix, or go back with tideway rollout undo %s %s", s.cluster.Name, s.Name),
 		}
 	}
@@ -67,7 +67,7 @@ func (s *trackedSource) sourceBlockage() *v1alpha1.Blockage {
 	case s.Holder != "":
 		return &v1alpha1.Blockage{
 			Reason:  v1alpha1.HeldReason,
-			Message: fmt.Sprintf("GitRepository %s is held at %s by %s", s.Name, Short(s.Pin), s.Holder),
+			Message: fmt.Sprintf("GitRepository %s is held at %s by %s", s.Name, ShortHash(s.Pin), s.Holder),
 			Fix:     fmt.Sprintf("tideway rollout release %s %s", s.cluster.Name, s.Name),
 		}
 	case s.ref != nil:
@@ -148,7 +148,7 @@ func (s *trackedSource) applyBlockage() (*v1alpha1.Blockage, *graphNode) {
 	if n := s.overdue; n != nil {
 		return &v1alpha1.Blockage{
 			Reason:  v1alpha1.NodeOverdueReason,
-			Message: fmt.Sprintf("Kustomization %s has neither applied %s nor failed within an hour", n.Name, Short(s.commit())),
+			Message: fmt.Sprintf("Kustomization %s has neither applied %s nor failed within an hour", n.Name, ShortHash(s.commit())),
 			Fix:     "check what the Kustomization is waiting for, and that Flux runs on the cluster; or push a fix",
 		}, n
 	}
@@ -160,7 +160,7 @@ func (s *trackedSource) aheadBlockage() *v1alpha1.Blockage {
 	return &v1alpha1.Blockage{
 		Reason: v1alpha1.AheadOfWaveReason,
 		Message: fmt.Sprintf("the source is at %s, which is not known to be older than its wave's commit %s",
-			Short(s.commit()), Short(s.waveCommit())),
+			ShortHash(s.commit()), ShortHash(s.waveCommit())),
 		Fix: fmt.Sprintf("wait for the next commit, or run tideway rollout pin %s %s %s, and then tideway rollout release",
 			s.cluster.Name, s.Name, s.waveCommit()),
 	}

@@ -18,7 +18,7 @@ const overdueAfter = time.Hour
 
 // clusterGraph is a cluster with the nodes and sources that the Wavefront manages there.
 type clusterGraph struct {
-	Cluster
+	ObservedCluster
 	// wave is nil if no wave selects the cluster.
 	wave *waveState
 	// nodes has each node after its dependencies, unless there is a cycle.
@@ -29,8 +29,8 @@ type clusterGraph struct {
 }
 
 // addCluster builds the graph of a cluster, and registers the cluster with its wave and its sources with their refs.
-func (d *decider) addCluster(observed Cluster) {
-	c := &clusterGraph{Cluster: observed}
+func (d *decider) addCluster(observed ObservedCluster) {
+	c := &clusterGraph{ObservedCluster: observed}
 	d.clusters = append(d.clusters, c)
 	if i := d.selectors.waveOf(observed); i >= 0 {
 		c.wave = d.waves[i]
@@ -85,7 +85,7 @@ func (d *decider) addNodes(c *clusterGraph) (selectedSources sets.Set[string]) {
 // addSources fills in a cluster's sources: the GitRepositories that this Wavefront should pin, or has pinned before.
 // A node whose source is not among them is a gate.
 func (d *decider) addSources(c *clusterGraph, selectedSources sets.Set[string]) {
-	otherClaims := d.claimsOfOthers(c.Cluster)
+	otherClaims := d.claimsOfOthers(c.ObservedCluster)
 	nodesBySource := map[string][]*graphNode{}
 	for _, n := range c.nodes {
 		nodesBySource[n.Source] = append(nodesBySource[n.Source], n)
@@ -96,7 +96,7 @@ func (d *decider) addSources(c *clusterGraph, selectedSources sets.Set[string]) 
 		if !claimed && !owned {
 			continue
 		}
-		s := &trackedSource{Source: live, cluster: c, nodes: nodesBySource[live.Name], owned: owned, unpinning: d.deleting() || !claimed}
+		s := &trackedSource{GitSource: live, cluster: c, nodes: nodesBySource[live.Name], owned: owned, unpinning: d.deleting() || !claimed}
 
 		if other := otherClaims[live.Name]; other != nil && isPinnable(live) {
 			if !s.unpinning && c.wave != nil {
@@ -116,7 +116,7 @@ func (d *decider) addSources(c *clusterGraph, selectedSources sets.Set[string]) 
 	}
 }
 
-func conflictBlockage(s *flux.Source, other *v1alpha1.Wavefront) *v1alpha1.Blockage {
+func conflictBlockage(s *flux.GitSource, other *v1alpha1.Wavefront) *v1alpha1.Blockage {
 	return &v1alpha1.Blockage{
 		Reason:  v1alpha1.SourceConflictReason,
 		Message: fmt.Sprintf("GitRepository %s is claimed by the Wavefront %s too", s.Name, other.Name),
@@ -125,14 +125,14 @@ func conflictBlockage(s *flux.Source, other *v1alpha1.Wavefront) *v1alpha1.Block
 }
 
 // isPinnable reports whether a source has opted in by its label, and follows a single ref rather than a semver range.
-func isPinnable(s *flux.Source) bool { return s.Labelled && s.Ref != "" }
+func isPinnable(s *flux.GitSource) bool { return s.OptedIn && s.Ref != "" }
 
 // owns reports whether a source has this Wavefront's annotations. Someone else may have taken over the pin since.
-func (d *decider) owns(s *flux.Source) bool { return s.Marked && s.Wavefront == d.Name }
+func (d *decider) owns(s *flux.GitSource) bool { return s.HasWavefrontFields && s.Wavefront == d.Name }
 
 // claimsOfOthers maps the name of each source on a cluster to another Wavefront that selects it. Where several do, a
 // Wavefront in the mode Enforce is preferred.
-func (d *decider) claimsOfOthers(c Cluster) map[string]*v1alpha1.Wavefront {
+func (d *decider) claimsOfOthers(c ObservedCluster) map[string]*v1alpha1.Wavefront {
 	claims := map[string]*v1alpha1.Wavefront{}
 	for _, other := range d.others {
 		if other.waveOf(c) < 0 {
@@ -151,7 +151,7 @@ func (d *decider) claimsOfOthers(c Cluster) map[string]*v1alpha1.Wavefront {
 // findOverdueNode returns a node of a source that has not applied the pin within overdueAfter, or nil. The time counts
 // from the pin, or from the node's creation if that is later. It schedules a recheck for the nodes that still have time.
 func (d *decider) findOverdueNode(s *trackedSource) *graphNode {
-	if !s.Ours || s.PinnedAt.IsZero() {
+	if !s.PinnedByWavefront || s.PinnedAt.IsZero() {
 		return nil
 	}
 	for _, n := range s.nodes {
@@ -174,7 +174,7 @@ func (d *decider) findOverdueNode(s *trackedSource) *graphNode {
 // applying reports whether a Wavefront's pin has yet to take effect on the cluster. That stays true if applying it fails.
 func (c *clusterGraph) applying() bool {
 	return slices.ContainsFunc(c.sources, func(s *trackedSource) bool {
-		if !s.Ours || s.Holder != "" {
+		if !s.PinnedByWavefront || s.Holder != "" {
 			return false
 		}
 		lacksPin := func(n *graphNode) bool { return !n.Suspended && n.Applied != s.Pin }

@@ -11,8 +11,8 @@ import (
 	"tideway.dev/tideway/spoke/flux"
 )
 
-// Cluster is the state of one cluster whose ClusterProvider or ClusterPolicy allows Wavefronts.
-type Cluster struct {
+// ObservedCluster is the state of one cluster whose ClusterProvider or ClusterPolicy allows Wavefronts.
+type ObservedCluster struct {
 	Name   string
 	Labels map[string]string
 	// Unreachable says why the cluster's state is unknown. Snapshot is then empty.
@@ -23,8 +23,8 @@ type Cluster struct {
 	Snapshot   flux.Snapshot
 }
 
-// Listing is the result of the last attempt to list the refs of a repository.
-type Listing struct {
+// PolledRefs is the result of the last attempt to list the refs of a repository.
+type PolledRefs struct {
 	// Began is when the request was sent. It counts as the time at which a new commit was first seen.
 	Began time.Time
 	// Refs maps the full name of each ref to its commit.
@@ -33,25 +33,25 @@ type Listing struct {
 	Failure string
 }
 
-// Input is everything that a decision depends on. Decide changes none of it.
-type Input struct {
+// DecisionInput is everything that a decision depends on. Decide changes none of it.
+type DecisionInput struct {
 	*v1alpha1.Wavefront
 	// Wavefronts are all Wavefronts of the same shard. The list may include the Wavefront that is being decided.
 	Wavefronts []v1alpha1.Wavefront
 	Approvals  []v1alpha1.RolloutApproval
 	// Clusters must be sorted by name, which is the order in which the clusters of a wave start.
-	Clusters []Cluster
+	Clusters []ObservedCluster
 	// Listings are keyed by git.URL.Repository.
-	Listings map[string]Listing
+	Listings map[string]PolledRefs
 	Now      time.Time
 }
 
-// Decision is the result of Decide.
-type Decision struct {
+// PinDecision is the result of Decide.
+type PinDecision struct {
 	// Status is the Wavefront's new status, without the conditions and the rest of CommonStatus.
 	Status v1alpha1.WavefrontStatus
-	// Moves holds the pins to set or remove now, keyed by the name of the cluster.
-	Moves map[string][]flux.PinWrite
+	// Writes holds the pins to set or remove now, keyed by the name of the cluster.
+	Writes map[string][]flux.PinWrite
 	// Repositories are the repositories whose refs have to be listed, each with the URLs that sources use for it.
 	Repositories map[string][]git.URL
 	// GraphProblem is the first dependency cycle or conflict with another Wavefront, or nil if there is none.
@@ -76,7 +76,7 @@ type WaveLag struct {
 
 // decider holds the working state of one call of Decide.
 type decider struct {
-	Input
+	DecisionInput
 	selectors wavefrontSelectors
 	// others are the other Wavefronts, which may claim the same sources.
 	others []wavefrontSelectors
@@ -88,25 +88,25 @@ type decider struct {
 	// refsByRepository is keyed by the normalized repository, and refsByURL by a URL as a source has written it.
 	refsByRepository, refsByURL map[refKey]*trackedRef
 
-	decision Decision
+	decision PinDecision
 	// namedClusters counts the cluster names in status.refs, which are limited across all refs.
 	namedClusters int
 }
 
 // Decide works out the pins to write and the new status. Its only error is a *problem.Problem for a selector that does
 // not parse.
-func Decide(in Input) (Decision, error) {
+func Decide(in DecisionInput) (PinDecision, error) {
 	selectors, err := parseSelectors(in.Wavefront)
 	if err != nil {
-		return Decision{}, err
+		return PinDecision{}, err
 	}
 	d := &decider{
-		Input:            in,
+		DecisionInput:    in,
 		selectors:        selectors,
 		refsByRepository: map[refKey]*trackedRef{},
 		refsByURL:        map[refKey]*trackedRef{},
-		decision: Decision{
-			Moves:        map[string][]flux.PinWrite{},
+		decision: PinDecision{
+			Writes:       map[string][]flux.PinWrite{},
 			Repositories: map[string][]git.URL{},
 			Lags:         map[string]WaveLag{},
 		},

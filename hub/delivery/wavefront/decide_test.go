@@ -153,7 +153,7 @@ func TestPinsAreFrozenRemovedOrTakenOver(t *testing.T) {
 	// only then loses its pin.
 	w.Name, w.Spec.Suspend = "successor", false
 	w.run(1)
-	w.Clusters[1].Snapshot.Sources[0].Labelled = false
+	w.Clusters[1].Snapshot.Sources[0].OptedIn = false
 	w.run(5)
 	require.Equal(t, []string{next, old}, w.pins())
 	w.run(10)
@@ -183,7 +183,7 @@ func TestACommitSpreadsNoFurtherOnceItHasDoneHarm(t *testing.T) {
 		"it cuts a cluster off": func(w *simulation, _ string) { w.down["b"] = true },
 		"it is undone": func(w *simulation, old string) {
 			s := w.Clusters[1].Snapshot.Sources[0]
-			s.Pin, s.Holder, s.Ours = old, "someone", false
+			s.Pin, s.Holder, s.PinnedByWavefront = old, "someone", false
 		},
 		"it breaks in staging after all, whose fix is soaking": func(w *simulation, _ string) {
 			w.bad[w.pins()[0]] = true
@@ -213,7 +213,7 @@ func TestACommitSpreadsNoFurtherOnceItHasDoneHarm(t *testing.T) {
 func TestAHoldAndABusyBranchDoNotStarveTheEndOfAWave(t *testing.T) {
 	w := narrowProd(t)
 	s, old := w.Clusters[1].Snapshot.Sources[0], w.pins()[0]
-	w.Spec.Waves[0].Soak, s.Holder, s.Ours = "", "someone", false
+	w.Spec.Waves[0].Soak, s.Holder, s.PinnedByWavefront = "", "someone", false
 	for range 30 {
 		w.push("infra")
 		w.run(1)
@@ -363,7 +363,7 @@ func TestAnAncestorWhosePinIsBeingWrittenHoldsItsDependents(t *testing.T) {
 	next, ancestor := w.push("app"), sourceNamed(w.Clusters[0], "infra")
 	ancestor.WritePending = true
 	w.decide()
-	require.Empty(t, w.last.Moves)
+	require.Empty(t, w.last.Writes)
 	ancestor.WritePending = false
 	w.run(1)
 	require.Equal(t, next, w.pins()[1])
@@ -373,9 +373,9 @@ func TestAnEditedNodeStartsTheSoakAgain(t *testing.T) {
 	w := twoWaves(t, infra)
 	old, next := w.pins()[0], w.push("infra")
 	w.run(8)
-	nodeNamed(w.Clusters[0], "infra").Current = false
+	nodeNamed(w.Clusters[0], "infra").GenerationObserved = false
 	w.run(20)
-	nodeNamed(w.Clusters[0], "infra").Current = true
+	nodeNamed(w.Clusters[0], "infra").GenerationObserved = true
 	w.run(8)
 	require.Equal(t, []string{next, old}, w.pins())
 	w.run(5)

@@ -14,8 +14,8 @@ import (
 
 // The functions in this file work on a stored status, for the command line and for the Ready condition.
 
-// Place returns where a blockage is, such as "wave prod, cluster eu-1". It returns "" for a blockage of the whole Wavefront.
-func Place(b v1alpha1.Blockage) string {
+// DescribeLocation returns where a blockage is, such as "wave prod, cluster eu-1". It returns "" for a blockage of the whole Wavefront.
+func DescribeLocation(b v1alpha1.Blockage) string {
 	var parts []string
 	if b.Wave != "" {
 		parts = append(parts, "wave "+b.Wave)
@@ -81,9 +81,9 @@ func waveInStatus(s v1alpha1.WavefrontStatus, cluster string) string {
 	return ""
 }
 
-// Approvals returns the RolloutApprovals to create in order to approve a commit for a wave. prefix is the start of the
+// NewApprovals returns the RolloutApprovals to create in order to approve a commit for a wave. prefix is the start of the
 // commit's hash. If prefix is empty, all commits that the wave is waiting for are approved.
-func Approvals(w *v1alpha1.Wavefront, wave, prefix string) ([]v1alpha1.RolloutApproval, error) {
+func NewApprovals(w *v1alpha1.Wavefront, wave, prefix string) ([]v1alpha1.RolloutApproval, error) {
 	if !slices.ContainsFunc(w.Spec.Waves, func(other v1alpha1.Wave) bool { return other.Name == wave && other.RequireApproval }) {
 		return nil, fmt.Errorf("the Wavefront %s has no wave %s that requires approval", w.Name, wave)
 	}
@@ -120,6 +120,6 @@ func newApproval(wavefront, wave, url, commit string) v1alpha1.RolloutApproval {
 	approval := v1alpha1.RolloutApproval{Spec: v1alpha1.RolloutApprovalSpec{
 		WavefrontRef: v1alpha1.WavefrontReference{Name: v1alpha1.ObjectName(wavefront)}, Wave: wave, URL: url, Commit: commit,
 	}}
-	approval.Name = fmt.Sprintf("%s-%s-%s-%.4x", wavefront, wave, Short(commit), sha256.Sum256(fmt.Append(nil, approval.Spec)))
+	approval.Name = fmt.Sprintf("%s-%s-%s-%.4x", wavefront, wave, ShortHash(commit), sha256.Sum256(fmt.Append(nil, approval.Spec)))
 	return approval
 }

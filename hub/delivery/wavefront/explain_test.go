@@ -25,7 +25,7 @@ func TestWhichCommitsAnApprovalCovers(t *testing.T) {
 		"the wave has to require approval at all": {"staging", "bb", ""},
 	} {
 		t.Run(why, func(t *testing.T) {
-			approvals, err := Approvals(w, c.wave, c.prefix)
+			approvals, err := NewApprovals(w, c.wave, c.prefix)
 			if c.want == "" {
 				require.Error(t, err)
 				return

@@ -27,7 +27,7 @@ type invariantChecker struct {
 	advances int
 }
 
-func (r *invariantChecker) clustersOf(wave v1alpha1.Wave) (reached []Cluster, down int) {
+func (r *invariantChecker) clustersOf(wave v1alpha1.Wave) (reached []ObservedCluster, down int) {
 	for _, c := range r.Clusters {
 		if c.Labels["wave"] == wave.Name && r.down[c.Name] {
 			down++
@@ -41,7 +41,7 @@ func (r *invariantChecker) clustersOf(wave v1alpha1.Wave) (reached []Cluster, do
 // healthy reports whether a wave has enough reachable clusters, and no failed node on them.
 func (r *invariantChecker) healthy(wave v1alpha1.Wave) bool {
 	reached, down := r.clustersOf(wave)
-	return len(reached) > 0 && down <= wave.MaxUnavailable.IntValue() && !slices.ContainsFunc(reached, func(c Cluster) bool {
+	return len(reached) > 0 && down <= wave.MaxUnavailable.IntValue() && !slices.ContainsFunc(reached, func(c ObservedCluster) bool {
 		return slices.ContainsFunc(c.Snapshot.Nodes, func(n *flux.Node) bool { return n.Failure != "" })
 	})
 }
@@ -70,7 +70,7 @@ func (r *invariantChecker) watchSoaks() {
 }
 
 // dependsOn reports whether one unit depends on another, directly or not. A unit is a source with all its nodes, or a gate.
-func dependsOn(c Cluster, from, to string, seen map[string]bool) bool {
+func dependsOn(c ObservedCluster, from, to string, seen map[string]bool) bool {
 	seen[from] = true
 	return from == to || slices.ContainsFunc(c.Snapshot.Nodes, func(n *flux.Node) bool {
 		return cmp.Or(n.Source, n.Name) == from && slices.ContainsFunc(n.DependsOn, func(name string) bool {
@@ -81,7 +81,7 @@ func dependsOn(c Cluster, from, to string, seen map[string]bool) bool {
 }
 
 // checkAncestors checks that everything a node depends on allows the node's source to move.
-func (r *invariantChecker) checkAncestors(c Cluster, n *flux.Node, source string) {
+func (r *invariantChecker) checkAncestors(c ObservedCluster, n *flux.Node, source string) {
 	for _, name := range n.DependsOn {
 		ancestor := nodeNamed(c, name)
 		s := sourceNamed(c, ancestor.Source)
@@ -96,13 +96,13 @@ func (r *invariantChecker) checkAncestors(c Cluster, n *flux.Node, source string
 		if s != nil {
 			require.Equal(r.t, cmp.Or(s.Pin, s.Fetched), ancestor.Applied, "%s depends on %s, which is not at its pin", source, name)
 			movesAncestor := func(m flux.PinWrite) bool { return m.Source == s.Name && m.Previous != "" }
-			require.False(r.t, slices.ContainsFunc(r.last.Moves[c.Name], movesAncestor), "%s moves together with %s", source, s.Name)
+			require.False(r.t, slices.ContainsFunc(r.last.Writes[c.Name], movesAncestor), "%s moves together with %s", source, s.Name)
 		}
 	}
 }
 
 // checkWaves checks that the earlier waves and the approvals allow a source to move to a commit.
-func (r *invariantChecker) checkWaves(c Cluster, s *flux.Source, commit string) {
+func (r *invariantChecker) checkWaves(c ObservedCluster, s *flux.GitSource, commit string) {
 	index := slices.IndexFunc(r.Spec.Waves, func(w v1alpha1.Wave) bool { return w.Name == c.Labels["wave"] })
 	if len(r.Spec.Waves) == 0 {
 		return
@@ -130,18 +130,18 @@ func (r *invariantChecker) check() {
 	for _, c := range r.Clusters {
 		wave, advances := c.Labels["wave"], false
 		for _, s := range c.Snapshot.Sources {
-			if !s.Ours {
+			if !s.PinnedByWavefront {
 				r.soaked["stood "+wave+" "+s.Fetched] = true
 			}
 		}
-		for _, m := range r.last.Moves[c.Name] {
+		for _, m := range r.last.Writes[c.Name] {
 			s := sourceNamed(c, m.Source)
 			if m.Commit == "" {
-				require.True(r.t, !s.Ours || s.Pin == r.tips[s.URL], "%s is unpinned before the tip", s.Name)
+				require.True(r.t, !s.PinnedByWavefront || s.Pin == r.tips[s.URL], "%s is unpinned before the tip", s.Name)
 				continue
 			}
 			require.Empty(r.t, s.Holder, "a hold is overwritten")
-			if !s.Ours {
+			if !s.PinnedByWavefront {
 				require.Equal(r.t, s.Fetched, m.Commit, "a source is first pinned where it stands")
 				continue
 			}
@@ -158,9 +158,9 @@ func (r *invariantChecker) check() {
 		}
 		busy := !r.down[c.Name] && slices.ContainsFunc(c.Snapshot.Nodes, func(n *flux.Node) bool {
 			s := sourceNamed(c, n.Source)
-			return s != nil && s.Ours && n.Applied != s.Pin
+			return s != nil && s.PinnedByWavefront && n.Applied != s.Pin
 		})
-		fetching := slices.ContainsFunc(c.Snapshot.Sources, func(s *flux.Source) bool { return s.Ours && s.Fetched != s.Pin })
+		fetching := slices.ContainsFunc(c.Snapshot.Sources, func(s *flux.GitSource) bool { return s.PinnedByWavefront && s.Fetched != s.Pin })
 		started[wave] = started[wave] || advances && !busy && !fetching
 		if busy || advances {
 			moving[wave]++
@@ -218,7 +218,7 @@ func (w *simulation) disturb(random *rand.Rand, repositories int) {
 		w.broken[c.Name+" "+c.Snapshot.Nodes[random.IntN(len(c.Snapshot.Nodes))].Name] = true
 	case roll == 13 && len(c.Snapshot.Sources) > 0:
 		s := c.Snapshot.Sources[random.IntN(len(c.Snapshot.Sources))]
-		s.Pin, s.Holder, s.Ours = cmp.Or(s.Previous, s.Fetched), "someone", false
+		s.Pin, s.Holder, s.PinnedByWavefront = cmp.Or(s.Previous, s.Fetched), "someone", false
 	case roll < 18:
 		w.heal()
 	}
@@ -231,7 +231,7 @@ func (w *simulation) heal() {
 	for _, c := range w.Clusters {
 		for _, s := range c.Snapshot.Sources {
 			if s.Holder != "" {
-				s.Holder, s.Ours, s.Marked, s.Wavefront, s.PinnedAt = "", true, true, w.Name, w.Now
+				s.Holder, s.PinnedByWavefront, s.HasWavefrontFields, s.Wavefront, s.PinnedAt = "", true, true, w.Name, w.Now
 			}
 		}
 	}
@@ -269,7 +269,7 @@ func TestNothingIsAdmittedEarlyAndAHealthyFleetArrivesAtTheTip(t *testing.T) {
 				for _, n := range c.Snapshot.Nodes {
 					if s := sourceNamed(c, n.Source); s != nil {
 						require.Equal(t, r.tips[s.URL], n.Applied)
-						require.Equal(t, r.DeletionTimestamp == nil, s.Ours)
+						require.Equal(t, r.DeletionTimestamp == nil, s.PinnedByWavefront)
 					}
 				}
 			}
@@ -277,7 +277,7 @@ func TestNothingIsAdmittedEarlyAndAHealthyFleetArrivesAtTheTip(t *testing.T) {
 			before := r.Status
 			r.run(1)
 			require.Equal(t, before, r.Status, "a quiet fleet causes no writes")
-			require.Empty(t, r.last.Moves)
+			require.Empty(t, r.last.Writes)
 		})
 	}
 	require.Greater(t, advances, 600, "too few sources have moved for the checks to mean much")

@@ -82,7 +82,7 @@ func (d *decider) addRef(key refKey, url string) *trackedRef {
 }
 
 // refOf returns the ref that a source follows, and adds the ref if it is new.
-func (d *decider) refOf(s *flux.Source) *trackedRef {
+func (d *decider) refOf(s *flux.GitSource) *trackedRef {
 	asWritten := refKey{s.URL, s.Ref}
 	if r := d.refsByURL[asWritten]; r != nil {
 		return r
@@ -134,7 +134,7 @@ func (d *decider) limitAndSortRefs() {
 
 // update takes in the last listing of the ref's repository, and makes the ref ready for the decision.
 // listed is false if there has been no listing yet.
-func (r *trackedRef) update(listing Listing, listed bool) {
+func (r *trackedRef) update(listing PolledRefs, listed bool) {
 	if r.isFollowed() || r.overLimit {
 		r.Failure = r.listingFailure(listing, listed)
 		if r.Failure == "" {
@@ -165,7 +165,7 @@ func (r *trackedRef) update(listing Listing, listed bool) {
 }
 
 // listingFailure says why a listing does not tell the tip of the ref, or returns "" if it does.
-func (r *trackedRef) listingFailure(listing Listing, listed bool) string {
+func (r *trackedRef) listingFailure(listing PolledRefs, listed bool) string {
 	name := phrase.Line(r.Ref + " of " + r.URL)
 	switch {
 	case r.overLimit:

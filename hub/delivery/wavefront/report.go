@@ -59,7 +59,7 @@ func (d *decider) blockSourceVia(s *trackedSource, via []string, blockage *v1alp
 // quiet fleet causes no writes.
 func (d *decider) finishStatus() {
 	status := &d.decision.Status
-	advancing := len(d.decision.Moves) > 0
+	advancing := len(d.decision.Writes) > 0
 	for _, c := range d.clusters {
 		d.countCluster(c)
 		for _, s := range c.sources {
@@ -139,7 +139,7 @@ func (d *decider) listSource(s *trackedSource) {
 	case !s.applied():
 		state = v1alpha1.PinApplying
 	}
-	if s.owned && s.Ours {
+	if s.owned && s.PinnedByWavefront {
 		status.Pinned = append(status.Pinned, v1alpha1.Pin{
 			Cluster: s.cluster.Name, Source: s.Name, Commit: s.Pin, Previous: s.Previous, State: state,
 		})

@@ -40,7 +40,7 @@ func parseSelectors(w *v1alpha1.Wavefront) (wavefrontSelectors, error) {
 
 // waveOf returns the index of the first wave that selects a cluster, or -1 if none does. If the spec lists no waves,
 // every cluster is in the implicit wave 0.
-func (s wavefrontSelectors) waveOf(c Cluster) int {
+func (s wavefrontSelectors) waveOf(c ObservedCluster) int {
 	if len(s.waves) == 0 {
 		return 0
 	}

@@ -21,14 +21,14 @@ const testRef = "refs/heads/main"
 // simulation plays Git, Flux and the clock around Decide. Commits are numbered, and a later commit has a higher number.
 type simulation struct {
 	t *testing.T
-	Input
+	DecisionInput
 	// tips has the tip of each repository, by URL. A commit in bad fails wherever it is applied.
 	tips    map[string]string
 	bad     map[string]bool
 	commits int
 	// down has the clusters and the URLs that do not answer. broken has the nodes that fail, keyed by "cluster node".
 	down, broken map[string]bool
-	last         Decision
+	last         PinDecision
 }
 
 func newSimulation(t *testing.T, waves ...v1alpha1.Wave) *simulation {
@@ -63,9 +63,9 @@ type nodeSpec struct {
 
 // add adds a cluster whose nodes have applied the current tips. Clusters have to be added in the order of their names.
 func (w *simulation) add(name, wave string, nodes ...nodeSpec) {
-	c := Cluster{Name: name, Labels: map[string]string{"wave": wave}}
+	c := ObservedCluster{Name: name, Labels: map[string]string{"wave": wave}}
 	for _, l := range nodes {
-		n := &flux.Node{Name: l.node, Source: l.source, DependsOn: l.needs, Current: true, Ready: true}
+		n := &flux.Node{Name: l.node, Source: l.source, DependsOn: l.needs, GenerationObserved: true, Ready: true}
 		c.Snapshot.Nodes = append(c.Snapshot.Nodes, n)
 		if l.source == "" {
 			continue
@@ -75,21 +75,21 @@ func (w *simulation) add(name, wave string, nodes ...nodeSpec) {
 			n.Applied = w.push(l.repository)
 		}
 		if sourceNamed(c, l.source) == nil {
-			source := &flux.Source{Name: l.source, URL: urlOf(l.repository), Ref: testRef, Labelled: true, Fetched: n.Applied}
+			source := &flux.GitSource{Name: l.source, URL: urlOf(l.repository), Ref: testRef, OptedIn: true, Fetched: n.Applied}
 			c.Snapshot.Sources = append(c.Snapshot.Sources, source)
 		}
 	}
 	w.Clusters = append(w.Clusters, c)
 }
 
-func sourceNamed(c Cluster, name string) *flux.Source {
-	if i := slices.IndexFunc(c.Snapshot.Sources, func(s *flux.Source) bool { return s.Name == name }); i >= 0 {
+func sourceNamed(c ObservedCluster, name string) *flux.GitSource {
+	if i := slices.IndexFunc(c.Snapshot.Sources, func(s *flux.GitSource) bool { return s.Name == name }); i >= 0 {
 		return c.Snapshot.Sources[i]
 	}
 	return nil
 }
 
-func nodeNamed(c Cluster, name string) *flux.Node {
+func nodeNamed(c ObservedCluster, name string) *flux.Node {
 	return c.Snapshot.Nodes[slices.IndexFunc(c.Snapshot.Nodes, func(n *flux.Node) bool { return n.Name == name })]
 }
 
@@ -97,17 +97,17 @@ func nodeNamed(c Cluster, name string) *flux.Node {
 func (w *simulation) decide() {
 	w.t.Helper()
 	w.Now = w.Now.Add(time.Second)
-	in := w.Input
-	in.Clusters, in.Listings = slices.Clone(w.Clusters), map[string]Listing{}
+	in := w.DecisionInput
+	in.Clusters, in.Listings = slices.Clone(w.Clusters), map[string]PolledRefs{}
 	for i, c := range in.Clusters {
 		if w.down[c.Name] {
 			in.Clusters[i].Unreachable, in.Clusters[i].Snapshot = "down", flux.Snapshot{}
 		}
 	}
 	for url, tip := range w.tips {
-		listing := Listing{Began: w.Now, Refs: map[string]string{testRef: tip}}
+		listing := PolledRefs{Began: w.Now, Refs: map[string]string{testRef: tip}}
 		if w.down[url] {
-			listing = Listing{Failure: "down"}
+			listing = PolledRefs{Failure: "down"}
 		}
 		in.Listings[url[len("https://"):]] = listing
 	}
@@ -124,14 +124,14 @@ func (w *simulation) decide() {
 // now returns false, which plays a slow Flux.
 func (w *simulation) act(now func() bool) {
 	for _, c := range w.Clusters {
-		for _, m := range w.last.Moves[c.Name] {
+		for _, m := range w.last.Writes[c.Name] {
 			s := sourceNamed(c, m.Source)
-			s.Marked = m.Commit != ""
+			s.HasWavefrontFields = m.Commit != ""
 			s.Wavefront = m.Wavefront
 			s.Previous = m.Previous
 			s.PinnedAt = cmp.Or(m.PinnedAt, w.Now)
 			if s.Holder == "" {
-				s.Pin, s.Ours = m.Commit, m.Commit != ""
+				s.Pin, s.PinnedByWavefront = m.Commit, m.Commit != ""
 			}
 		}
 		for _, s := range c.Snapshot.Sources {
@@ -140,7 +140,7 @@ func (w *simulation) act(now func() bool) {
 			}
 		}
 		for _, n := range c.Snapshot.Nodes {
-			commit := cmp.Or(sourceNamed(c, n.Source), &flux.Source{}).Fetched
+			commit := cmp.Or(sourceNamed(c, n.Source), &flux.GitSource{}).Fetched
 			if !now() {
 				continue
 			}

@@ -146,8 +146,8 @@ func (d *decider) takeCommit(w *waveState, r *trackedRef, free bool) {
 	}
 	if len(candidates) == 0 {
 		d.blockWave(w, v1alpha1.ApprovalRequiredReason,
-			fmt.Sprintf("%s of %s needs an approval", Short(newest), r.URL),
-			fmt.Sprintf("tideway rollout approve %s %s %s", d.Name, w.Name, Short(newest)))
+			fmt.Sprintf("%s of %s needs an approval", ShortHash(newest), r.URL),
+			fmt.Sprintf("tideway rollout approve %s %s %s", d.Name, w.Name, ShortHash(newest)))
 		return
 	}
 	progress.Commit = candidates[len(candidates)-1]

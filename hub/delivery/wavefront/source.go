@@ -9,7 +9,7 @@ import (
 
 // trackedSource is a GitRepository that the Wavefront should pin, or that still has the Wavefront's pin or annotations.
 type trackedSource struct {
-	*flux.Source
+	*flux.GitSource
 	cluster *clusterGraph
 	// ref is nil if the source follows a semver range.
 	ref *trackedRef
@@ -57,7 +57,7 @@ func (s *trackedSource) isBehind(commit string) bool {
 	if position, seen := s.ref.position[s.commit()]; seen {
 		return position < s.ref.position[commit]
 	}
-	return s.Ours && !s.PinnedAt.IsZero() && s.ref.firstSeen(commit).After(s.PinnedAt)
+	return s.PinnedByWavefront && !s.PinnedAt.IsZero() && s.ref.firstSeen(commit).After(s.PinnedAt)
 }
 
 // pending reports whether the source has yet to be admitted to its wave's commit.
@@ -85,7 +85,7 @@ func (s *trackedSource) applied() bool {
 	if commit == "" || s.Fetched != commit {
 		return false
 	}
-	return !slices.ContainsFunc(s.nodes, func(n *graphNode) bool { return !n.Current || n.Applied != commit })
+	return !slices.ContainsFunc(s.nodes, func(n *graphNode) bool { return !n.GenerationObserved || n.Applied != commit })
 }
 
 // stuck reports whether the source will not come to run its wave's commit unless a person acts or a newer commit arrives.

@@ -114,7 +114,7 @@ func (d *decider) reportRefsHeldBack(w *waveState) {
 			stopped = true
 		case r.knows(r.Tip) && r.isNewer(r.Waves[w.index].Commit, r.Tip):
 			d.blockWave(w, v1alpha1.TipRewoundReason,
-				fmt.Sprintf("%s of %s has gone back to %s, and a wave never moves backwards", r.Ref, r.URL, Short(r.Tip)),
+				fmt.Sprintf("%s of %s has gone back to %s, and a wave never moves backwards", r.Ref, r.URL, ShortHash(r.Tip)),
 				"push a new commit, such as a revert")
 		case w.index > 0 && len(r.sources[0]) == 0:
 			d.blockWave(w, v1alpha1.NotInFirstWaveReason,

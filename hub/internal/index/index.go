@@ -84,15 +84,15 @@ func add[T client.Object](ctx context.Context, indexer client.FieldIndexer, kind
 }
 
 func fleetTargetKeys[T client.Object](object T) []string {
-	if parent, ok := KeeperOf(object); ok {
+	if parent, ok := FleetTargetOf(object); ok {
 		return []string{parent.String()}
 	}
 	return nil
 }
 
-// KeeperOf returns the FleetTarget that manages a GitTarget or a rule, according to the object's label.
+// FleetTargetOf returns the FleetTarget that manages a GitTarget or a rule, according to the object's label.
 // That FleetTarget is always in the target's namespace, so a label cannot point into another tenant's.
-func KeeperOf(object client.Object) (client.ObjectKey, bool) {
+func FleetTargetOf(object client.Object) (client.ObjectKey, bool) {
 	parent := client.ObjectKey{Namespace: object.GetNamespace(), Name: object.GetLabels()[v1alpha1.FleetTargetLabel]}
 	if rule, ok := object.(*v1alpha1.ClusterWatchRule); ok {
 		parent.Namespace = TargetOf(rule).Namespace
@@ -100,8 +100,8 @@ func KeeperOf(object client.Object) (client.ObjectKey, bool) {
 	return parent, parent.Name != ""
 }
 
-// KeptBy selects the GitTargets or rules of a FleetTarget.
-func KeptBy(name client.ObjectKey) client.ListOption {
+// WithFleetTarget selects the GitTargets or rules of a FleetTarget.
+func WithFleetTarget(name client.ObjectKey) client.ListOption {
 	return client.MatchingFields{fleetTarget: name.String()}
 }
 

@@ -9,15 +9,15 @@ import (
 	"tideway.dev/tideway/hub/internal/status"
 )
 
-type legacyReconciler[T status.Object] interface {
+type legacyReconciler[T status.Conditioned] interface {
 	Reconcile(ctx context.Context, object T) error
 	Forget(name client.ObjectKey)
 }
 
-type legacy[T status.Object] struct{ legacyReconciler[T] }
+type legacy[T status.Conditioned] struct{ legacyReconciler[T] }
 
 // Legacy adapts a reconciler that does not return a Result yet.
-func Legacy[T status.Object](r legacyReconciler[T]) Reconciler[T] { return legacy[T]{r} }
+func Legacy[T status.Conditioned](r legacyReconciler[T]) Reconciler[T] { return legacy[T]{r} }
 
 func (l legacy[T]) Reconcile(ctx context.Context, object T) (Result, error) {
 	err := l.legacyReconciler.Reconcile(ctx, object)

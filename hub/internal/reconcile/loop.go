@@ -22,7 +22,7 @@ import (
 )
 
 // Reconciler is the part of a controller that differs between kinds. Neither method waits for a spoke or a Git host.
-type Reconciler[T status.Object] interface {
+type Reconciler[T status.Conditioned] interface {
 	// Reconcile acts on an object and sets its status in memory. After an error, the loop sets Ready to False with
 	// the error as the message, and calls Reconcile again after a pause.
 	Reconcile(ctx context.Context, object T) (Result, error)
@@ -46,7 +46,7 @@ func Options() controller.Options {
 // that was derived from a stale cache.
 type Loop[K any, T interface {
 	*K
-	status.Object
+	status.Conditioned
 }] struct {
 	reader     client.Reader
 	outbox     *outbox
@@ -56,7 +56,7 @@ type Loop[K any, T interface {
 // NewLoop returns the loop for one kind, to be passed to controller-runtime's builder.
 func NewLoop[K any, T interface {
 	*K
-	status.Object
+	status.Conditioned
 }](mgr ctrl.Manager, reconciler Reconciler[T]) *Loop[K, T] {
 	outbox := newOutbox(mgr.GetClient(), mgr.GetEventRecorder("tideway"))
 	// Add fails only on a manager that has stopped.
@@ -103,7 +103,7 @@ func (l *Loop[K, T]) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 
 // acknowledge records that the status answers the object's generation and its reconcile request. A failed reconcile
 // acknowledges neither, so that the next attempt acts on both.
-func acknowledge(object status.Object) {
+func acknowledge(object status.Conditioned) {
 	common := object.GetCommonStatus()
 	common.ObservedGeneration = object.GetGeneration()
 	if token, ok := meta.ReconcileAnnotationValue(object.GetAnnotations()); ok {
@@ -113,7 +113,7 @@ func acknowledge(object status.Object) {
 
 // keepTransitionTimes undoes the effect of setting a condition twice in one reconcile. A new time would be a new
 // status, whose patch would start the next reconcile.
-func keepTransitionTimes(before, after status.Object) {
+func keepTransitionTimes(before, after status.Conditioned) {
 	current := after.GetConditions()
 	for _, stored := range before.GetConditions() {
 		for i := range current {

@@ -36,7 +36,7 @@ type outbox struct {
 
 // statusPatch is an object before and after a reconcile.
 type statusPatch struct {
-	before, after status.Object
+	before, after status.Conditioned
 	log           logr.Logger
 }
 

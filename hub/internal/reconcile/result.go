@@ -28,7 +28,7 @@ const (
 //
 // A status that already answers the object's generation is kept, so that a restart of the hub does not make every
 // object leave Ready. Any other status becomes Progressing, with the message.
-func Wait(object status.Object, message string) Result {
+func Wait(object status.Conditioned, message string) Result {
 	current := object.GetCommonStatus().ObservedGeneration == object.GetGeneration()
 	if current && conditions.Has(object, meta.ReadyCondition) && !hasFailed(object) {
 		return KeepStatus
@@ -38,11 +38,11 @@ func Wait(object status.Object, message string) Result {
 }
 
 // setFailed reports the error of a reconciler in Ready.
-func setFailed(object status.Object, err error) {
+func setFailed(object status.Conditioned, err error) {
 	status.Retrying(object, problem.New(meta.ReconciliationFailedReason, "%s", phrase.Cause(err)))
 }
 
-func hasFailed(object status.Object) bool {
+func hasFailed(object status.Conditioned) bool {
 	return conditions.GetReason(object, meta.ReadyCondition) == meta.ReconciliationFailedReason
 }
 

@@ -14,7 +14,7 @@ var (
 )
 
 // AwaitNews is reconcile.Wait for those reconcilers.
-func AwaitNews(object Object, message string) error {
+func AwaitNews(object Conditioned, message string) error {
 	if object.GetCommonStatus().ObservedGeneration == object.GetGeneration() && conditions.Has(object, meta.ReadyCondition) {
 		return ErrNoNews
 	}

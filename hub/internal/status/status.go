@@ -9,15 +9,15 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 )
 
-// Object is an object of any of Tideway's kinds that has a status.
-type Object interface {
+// Conditioned is an object of any of Tideway's kinds that has a status.
+type Conditioned interface {
 	conditions.Setter
 	GetCommonStatus() *v1alpha1.CommonStatus
 }
 
 // ReadyIsCurrent reports whether Ready describes the object's current generation. That is so once a reconcile of the
 // generation has succeeded, and also while its reconciles fail, which leaves status.observedGeneration behind.
-func ReadyIsCurrent(object Object) bool {
+func ReadyIsCurrent(object Conditioned) bool {
 	ready := conditions.Get(object, meta.ReadyCondition)
 	switch {
 	case ready == nil:
@@ -30,12 +30,12 @@ func ReadyIsCurrent(object Object) bool {
 }
 
 // Pending reports whether an object has a generation or a reconcile request that its status does not answer yet.
-func Pending(object Object) bool {
+func Pending(object Conditioned) bool {
 	return object.GetCommonStatus().ObservedGeneration != object.GetGeneration() || Requested(object)
 }
 
 // Requested reports whether an object's reconcile annotation has a value that the hub has not handled yet.
-func Requested(object Object) bool {
+func Requested(object Conditioned) bool {
 	token, requested := meta.ReconcileAnnotationValue(object.GetAnnotations())
 	return requested && token != object.GetCommonStatus().LastHandledReconcileAt
 }

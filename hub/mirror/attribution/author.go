@@ -18,8 +18,8 @@ type Author struct {
 // Unresolved is the author of a change that cannot be matched with exactly one request.
 var Unresolved = Author{Name: "unknown (attribution unresolved)", Email: "unknown@tideway.invalid"}
 
-// Keys are the keys in an audit event's user.extra that hold a person's display name and email address.
-type Keys struct{ Name, Email string }
+// ExtraKeys are the keys in an audit event's user.extra that hold a person's display name and email address.
+type ExtraKeys struct{ Name, Email string }
 
 // requestUser is the user as whom a request has acted.
 type requestUser struct {
@@ -36,7 +36,7 @@ var (
 )
 
 // author returns the name and the address for a commit. A user without a valid address gets one under tideway.invalid.
-func (u requestUser) author(keys Keys) Author {
+func (u requestUser) author(keys ExtraKeys) Author {
 	a := Author{Name: u.name, Email: u.name, Username: u.name, Impersonator: u.impersonator}
 	// The extras of a ServiceAccount or a cluster component are ignored, so that neither can pass for a person.
 	if !strings.HasPrefix(u.name, "system:") {

@@ -26,7 +26,7 @@ var ErrTooManyEvents = fmt.Errorf("the batch has more than %d events", maxEvents
 var errMalformed = errors.New("the body is not an EventList of audit.k8s.io/v1 in JSON")
 
 // Decode returns the writes that a batch of audit events reports. It keeps only the entries of user.extra that the keys name.
-func Decode(batch []byte, keys []Keys) ([]AuditedWrite, error) {
+func Decode(batch []byte, keys []ExtraKeys) ([]AuditedWrite, error) {
 	list := struct {
 		metav1.TypeMeta
 		Items eventList `json:"items"`
@@ -44,7 +44,7 @@ func Decode(batch []byte, keys []Keys) ([]AuditedWrite, error) {
 // eventList decodes the items of an EventList. It reduces each event to its writes before it decodes the next event,
 // so that only one decoded event is in memory at a time.
 type eventList struct {
-	keys   []Keys
+	keys   []ExtraKeys
 	writes []AuditedWrite
 }
 

@@ -19,7 +19,7 @@ const (
 // observedChange is a change as a watch has delivered it. All targets that see the same change share one observedChange.
 type observedChange struct {
 	objectAddress
-	operation spoke.Operation
+	operation spoke.WatchOperation
 	// object is the object without its manifest.
 	object spoke.Object
 	seen   time.Time
@@ -50,7 +50,7 @@ func matchByVersion(c *observedChange, writes []*storedWrite, final bool) (write
 		}
 		if w.effective {
 			// The request that ends a held delete, by removing the object, is not the request that asked for the delete.
-			if c.operation == spoke.Delete && !c.object.DeleteAsked.IsZero() {
+			if c.operation == spoke.Delete && !c.object.DeletionRequestedAt.IsZero() {
 				continue
 			}
 			return w, true
@@ -146,7 +146,7 @@ func (w *storedWrite) couldCause(c *observedChange) bool {
 // fits reports whether the write could have caused a change at the time when the change was seen, given the watch's lag.
 // A held delete is matched by the time at which the delete was asked for.
 func (w *storedWrite) fits(c *observedChange, lag time.Duration) bool {
-	if asked := c.object.DeleteAsked; c.operation == spoke.Delete && !asked.IsZero() {
+	if asked := c.object.DeletionRequestedAt; c.operation == spoke.Delete && !asked.IsZero() {
 		return w.couldCause(c) && w.ranDuring(asked)
 	}
 	return w.couldCause(c) && !c.seen.Before(w.began.Add(-tolerance)) && !c.seen.After(w.ended.Add(lag))
@@ -155,7 +155,7 @@ func (w *storedWrite) fits(c *observedChange, lag time.Duration) bool {
 // fitsManagedFields reports whether the write ran at the time that the object's managedFields give for its last change.
 // After a long lag of the watch, such a write may be the real cause, so a later write must not be taken for the only candidate.
 func (w *storedWrite) fitsManagedFields(c *observedChange) bool {
-	return !w.matched && c.operation != spoke.Delete && w.couldCause(c) && w.ranDuring(c.object.Changed)
+	return !w.matched && c.operation != spoke.Delete && w.couldCause(c) && w.ranDuring(c.object.ChangedAt)
 }
 
 // ranDuring reports whether the request was running at a time that the API server has rounded down to the second.

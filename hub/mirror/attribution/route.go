@@ -37,15 +37,15 @@ const (
 	Receiving
 	// Silent is the state of a route whose audit events do not arrive. Changes do not wait for a Silent route.
 	Silent
-	// Closed is the state of every route of a hub that does not accept audit events.
-	Closed
+	// NoIngress is the state of every route of a hub that does not accept audit events.
+	NoIngress
 )
 
 // AuditRoute is one endpoint to which API servers send their audit events. It holds the recent writes that the events
 // have reported, and the recent changes on the clusters that use the route.
 type AuditRoute struct {
 	name   string
-	routes *Routes
+	routes *AuditRoutes
 
 	mu                  sync.Mutex
 	state               RouteState
@@ -96,11 +96,11 @@ func (r *AuditRoute) State() RouteState {
 type AuthorQuery struct {
 	route  *AuditRoute
 	change *observedChange
-	keys   Keys
+	keys   ExtraKeys
 }
 
 // Ask starts the search for the author of a change that a watch has just delivered.
-func (r *AuditRoute) Ask(resource schema.GroupResource, operation spoke.Operation, object *spoke.Object, keys Keys) AuthorQuery {
+func (r *AuditRoute) Ask(resource schema.GroupResource, operation spoke.WatchOperation, object *spoke.Object, keys ExtraKeys) AuthorQuery {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	address := objectAddress{GroupResource: resource, namespace: object.Namespace, name: object.Name}
@@ -112,7 +112,7 @@ func (r *AuditRoute) Ask(resource schema.GroupResource, operation spoke.Operatio
 	}
 	c := &observedChange{objectAddress: address, operation: operation, object: *object, seen: time.Now()}
 	c.object.YAML = nil
-	c.object.Marked = nil
+	c.object.MarkedYAML = nil
 	r.changes.add(address, c)
 	if operation == spoke.Create && object.NameGenerated {
 		r.changes.add(address.withoutName(), c)
@@ -151,7 +151,7 @@ func (r *AuditRoute) decide(c *observedChange, force bool) {
 			if write == nil {
 				r.countMiss(c)
 			}
-		case force || r.state == Silent || r.state == Closed:
+		case force || r.state == Silent || r.state == NoIngress:
 			write, _ = matchByVersion(c, named, true)
 		default:
 			return
@@ -176,7 +176,7 @@ func (r *AuditRoute) writesAt(address objectAddress) []*storedWrite {
 // has arrived since the change, the route comes one step closer to Silent.
 func (r *AuditRoute) countMiss(c *observedChange) {
 	audited := c.object.Manager != "kubelet" && !slices.Contains(unauditedResources, c.Resource)
-	if !audited || !r.lastBatch.Before(c.seen.Add(-tolerance)) || r.state == Closed {
+	if !audited || !r.lastBatch.Before(c.seen.Add(-tolerance)) || r.state == NoIngress {
 		return
 	}
 	r.missed++

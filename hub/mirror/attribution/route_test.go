@@ -18,7 +18,7 @@ const grace = 3 * time.Second
 
 var things = schema.GroupResource{Resource: "things"}
 
-func newRoute() *AuditRoute { return NewRoutes(grace, true, func(string) {}).Get("east") }
+func newRoute() *AuditRoute { return NewAuditRoutes(grace, true, func(string) {}).Get("east") }
 
 // request describes an audit event for the object "a". began and arrives are in milliseconds after the hub sees the change.
 type request struct {
@@ -105,9 +105,9 @@ func TestOnlyTheOneWhoHasMadeAChangeIsNamed(t *testing.T) {
 					operation = spoke.Delete
 				}
 				if c.held {
-					object.DeleteAsked = seen.Add(-time.Hour)
+					object.DeletionRequestedAt = seen.Add(-time.Hour)
 				}
-				require.Equal(t, c.want, await(route.Ask(things, operation, object, Keys{})).Username)
+				require.Equal(t, c.want, await(route.Ask(things, operation, object, ExtraKeys{})).Username)
 			})
 		})
 	}
@@ -129,8 +129,8 @@ func TestAWriteThatFitsTwoChangesNamesNobody(t *testing.T) {
 		writes, err := Decode(request{user: "alice", verb: "patch"}.batch(time.Now()), nil)
 		require.NoError(t, err)
 		route.Record(writes)
-		first := route.Ask(things, spoke.Update, &spoke.Object{Name: "a", ResourceVersion: "7"}, Keys{})
-		second := route.Ask(things, spoke.Update, &spoke.Object{Name: "a", ResourceVersion: "8"}, Keys{})
+		first := route.Ask(things, spoke.Update, &spoke.Object{Name: "a", ResourceVersion: "7"}, ExtraKeys{})
+		second := route.Ask(things, spoke.Update, &spoke.Object{Name: "a", ResourceVersion: "8"}, ExtraKeys{})
 		require.Equal(t, []Author{Unresolved, Unresolved}, []Author{await(first), await(second)})
 	})
 }
@@ -142,7 +142,7 @@ func TestChangesDoNotWaitForASilentRouteUntilABatchArrives(t *testing.T) {
 		wait := func() time.Duration {
 			start := time.Now()
 			version++
-			await(route.Ask(things, spoke.Update, &spoke.Object{Name: "a", ResourceVersion: fmt.Sprint(version)}, Keys{}))
+			await(route.Ask(things, spoke.Update, &spoke.Object{Name: "a", ResourceVersion: fmt.Sprint(version)}, ExtraKeys{}))
 			return time.Since(start)
 		}
 		require.Equal(t, []time.Duration{grace, grace, grace, 0}, []time.Duration{wait(), wait(), wait(), wait()})
@@ -169,16 +169,16 @@ func TestAnAuthorsNameAndAddress(t *testing.T) {
 	extra := map[string]string{"name": "Alice A", "email": "alice@example.com", "bad": "a> <b@c"}
 	for why, c := range map[string]struct {
 		user requestUser
-		keys Keys
+		keys ExtraKeys
 		want string
 	}{
-		"the extras name a person": {requestUser{name: "1234", extra: extra}, Keys{"name", "email"}, "Alice A <alice@example.com>"},
+		"the extras name a person": {requestUser{name: "1234", extra: extra}, ExtraKeys{"name", "email"}, "Alice A <alice@example.com>"},
 		"an unsafe address is replaced": {
-			requestUser{name: "oidc:alice", extra: extra}, Keys{"missing", "bad"}, "oidc:alice <oidc.alice@users.tideway.invalid>",
+			requestUser{name: "oidc:alice", extra: extra}, ExtraKeys{"missing", "bad"}, "oidc:alice <oidc.alice@users.tideway.invalid>",
 		},
-		"the username is an address": {requestUser{name: "bob@example.com"}, Keys{}, "bob@example.com <bob@example.com>"},
+		"the username is an address": {requestUser{name: "bob@example.com"}, ExtraKeys{}, "bob@example.com <bob@example.com>"},
 		"a ServiceAccount has no extras": {
-			requestUser{name: "system:serviceaccount:a:b", extra: extra}, Keys{"name", "email"},
+			requestUser{name: "system:serviceaccount:a:b", extra: extra}, ExtraKeys{"name", "email"},
 			"system:serviceaccount:a:b <system.serviceaccount.a.b@users.tideway.invalid>",
 		},
 	} {
@@ -199,16 +199,16 @@ func FuzzDecode(f *testing.F) {
 		f.Add(r.batch(time.Unix(0, 0)))
 	}
 	f.Fuzz(func(t *testing.T, batch []byte) {
-		writes, err := Decode(batch, []Keys{{Name: "name"}})
+		writes, err := Decode(batch, []ExtraKeys{{Name: "name"}})
 		if err != nil {
 			require.True(t, slices.Contains([]error{errMalformed, ErrTooManyEvents}, err), "an error quotes nothing: %v", err)
 		}
-		route := NewRoutes(0, true, func(string) {}).Get("east")
+		route := NewAuditRoutes(0, true, func(string) {}).Get("east")
 		route.Record(writes)
 		for _, write := range writes {
 			require.False(t, write.tooLong())
 			object := &spoke.Object{Namespace: write.namespace, Name: write.name, UID: write.uid, ResourceVersion: write.resourceVersion}
-			author := await(route.Ask(write.GroupResource, write.operation, object, Keys{Name: "name"}))
+			author := await(route.Ask(write.GroupResource, write.operation, object, ExtraKeys{Name: "name"}))
 			require.NotEmpty(t, author.Name)
 			require.Regexp(t, validEmail, author.Email)
 		}

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// Routes holds the audit routes of one replica of the hub.
-type Routes struct {
+// AuditRoutes holds the audit routes of one replica of the hub.
+type AuditRoutes struct {
 	// grace is how long a change waits for its audit event.
 	grace        time.Duration
 	initialState RouteState
@@ -25,10 +25,10 @@ type Routes struct {
 	routes map[string]*AuditRoute
 }
 
-// NewRoutes returns audit routes on which a change waits for its audit event for up to grace. ingressOpen says whether
+// NewAuditRoutes returns audit routes on which a change waits for its audit event for up to grace. ingressOpen says whether
 // the hub accepts audit events at all. The routes call notify, which must not block, when the state of a route has changed.
-func NewRoutes(grace time.Duration, ingressOpen bool, notify func(route string)) *Routes {
-	r := &Routes{
+func NewAuditRoutes(grace time.Duration, ingressOpen bool, notify func(route string)) *AuditRoutes {
+	r := &AuditRoutes{
 		grace:  grace,
 		notify: notify,
 		routes: map[string]*AuditRoute{},
@@ -42,14 +42,14 @@ func NewRoutes(grace time.Duration, ingressOpen bool, notify func(route string))
 		}, []string{"route", "code"}),
 	}
 	if !ingressOpen {
-		r.initialState = Closed
+		r.initialState = NoIngress
 	}
 	return r
 }
 
 // Get returns the audit route with a name, and creates the route at its first use.
 // A route is never removed, so the name has to come from a ClusterProvider and not from a request.
-func (r *Routes) Get(name string) *AuditRoute {
+func (r *AuditRoutes) Get(name string) *AuditRoute {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	route, ok := r.routes[name]
@@ -65,13 +65,13 @@ func (r *Routes) Get(name string) *AuditRoute {
 	return route
 }
 
-// Refused counts a request to an audit route that the hub has refused with an HTTP status.
-func (r *Routes) Refused(route string, status int) {
+// CountRefused counts a request to an audit route that the hub has refused with an HTTP status.
+func (r *AuditRoutes) CountRefused(route string, status int) {
 	r.refused.WithLabelValues(route, strconv.Itoa(status)).Inc()
 }
 
 // Start implements manager.Runnable. Until ctx ends, it regularly expires what the routes hold, which an idle route would keep.
-func (r *Routes) Start(ctx context.Context) error {
+func (r *AuditRoutes) Start(ctx context.Context) error {
 	wait.UntilWithContext(ctx, func(context.Context) {
 		r.mu.Lock()
 		routes := slices.Collect(maps.Values(r.routes))
@@ -84,13 +84,13 @@ func (r *Routes) Start(ctx context.Context) error {
 }
 
 // Describe implements prometheus.Collector.
-func (r *Routes) Describe(out chan<- *prometheus.Desc) {
+func (r *AuditRoutes) Describe(out chan<- *prometheus.Desc) {
 	r.attributions.Describe(out)
 	r.refused.Describe(out)
 }
 
 // Collect implements prometheus.Collector.
-func (r *Routes) Collect(out chan<- prometheus.Metric) {
+func (r *AuditRoutes) Collect(out chan<- prometheus.Metric) {
 	r.attributions.Collect(out)
 	r.refused.Collect(out)
 }

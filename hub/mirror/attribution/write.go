@@ -33,7 +33,7 @@ func (a objectAddress) withoutName() objectAddress {
 // AuditedWrite is what the hub keeps of the audit event for a successful create, update, patch or delete.
 type AuditedWrite struct {
 	objectAddress
-	operation spoke.Operation
+	operation spoke.WatchOperation
 	// uid and resourceVersion come from the response's body. If the event has no body, they are empty, and the write
 	// can be matched only by its address and its time.
 	uid             types.UID
@@ -65,12 +65,12 @@ func (w *AuditedWrite) selects(set labels.Set) bool {
 }
 
 // operationOfVerb has the verbs of the requests that write.
-var operationOfVerb = map[string]spoke.Operation{
+var operationOfVerb = map[string]spoke.WatchOperation{
 	"create": spoke.Create, "update": spoke.Update, "patch": spoke.Update, "delete": spoke.Delete, "deletecollection": spoke.Delete,
 }
 
 // writes returns the writes that an audit event reports: none, one, or one for each object of a deletecollection.
-func (e *auditEvent) writes(keys []Keys) []AuditedWrite {
+func (e *auditEvent) writes(keys []ExtraKeys) []AuditedWrite {
 	uri, err := url.ParseRequestURI(e.RequestURI)
 	operation := operationOfVerb[e.Verb]
 	if err != nil || !e.isStoredWrite(operation, uri) {
@@ -121,7 +121,7 @@ func (e *auditEvent) writes(keys []Keys) []AuditedWrite {
 }
 
 // isStoredWrite reports whether the event is for a successful request that can have changed what is mirrored of an object.
-func (e *auditEvent) isStoredWrite(operation spoke.Operation, uri *url.URL) bool {
+func (e *auditEvent) isStoredWrite(operation spoke.WatchOperation, uri *url.URL) bool {
 	if operation == "" || e.ObjectRef == nil {
 		return false
 	}
@@ -185,7 +185,7 @@ func deletedItems(write AuditedWrite, items []byte) (writes []AuditedWrite) {
 }
 
 // user returns the user as whom the request has acted, with the entries of user.extra that the keys name.
-func (e *auditEvent) user(keys []Keys) requestUser {
+func (e *auditEvent) user(keys []ExtraKeys) requestUser {
 	u := requestUser{extra: map[string]string{}}
 	info := e.User
 	if e.ImpersonatedUser != nil {

@@ -18,14 +18,14 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// Hub says which cluster and namespace the hub itself runs in. The Secrets in that namespace are never mirrored.
-type Hub struct{ ClusterID, Namespace string }
+// HubIdentity says which cluster and namespace the hub itself runs in. The Secrets in that namespace are never mirrored.
+type HubIdentity struct{ ClusterID, Namespace string }
 
 // Observer looks up the clusters of GitTargets. It reads only the hub's cache and the fleet, and never waits for a cluster.
 type Observer struct {
 	Reader    client.Reader
 	Fleet     *spoke.Fleet
-	Hub       Hub
+	Hub       HubIdentity
 	Sensitive policy.SensitiveTypes
 	// Shard is the shard that this replica runs.
 	Shard shard.Name
@@ -42,7 +42,7 @@ type TargetCluster struct {
 	Catalog *spoke.Catalog
 
 	access policy.Access
-	facts  policy.Facts
+	facts  policy.RuleContext
 	// emptyView is the target's view without any selection.
 	emptyView policy.View
 }
@@ -99,7 +99,7 @@ func (o *Observer) Observe(ctx context.Context, target *v1alpha1.GitTarget) (Tar
 	c := TargetCluster{
 		Provider:  provider,
 		access:    access,
-		facts:     policy.Facts{Target: target, Sensitive: o.Sensitive, Namespaces: o.Fleet.Namespaces(name)},
+		facts:     policy.RuleContext{Target: target, Sensitive: o.Sensitive, Namespaces: o.Fleet.Namespaces(name)},
 		emptyView: policy.View{Sensitive: o.Sensitive},
 	}
 	id := provider.Status.ClusterID
@@ -108,7 +108,7 @@ func (o *Observer) Observe(ctx context.Context, target *v1alpha1.GitTarget) (Tar
 	}
 	if cluster, ok := o.Fleet.Get(name); ok && id != "" && provider.Spec.Approved() && !provider.Spec.Suspend {
 		c.Cluster = cluster
-		if state := cluster.State(); state.Is(id) {
+		if state := cluster.State(); state.AnsweredAs(id) {
 			c.Catalog = state.Catalog
 		}
 	} else if conditions.IsFalse(provider, meta.ReadyCondition) {

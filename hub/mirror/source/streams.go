@@ -17,7 +17,7 @@ import (
 
 // SetStreams sets the StreamsRunning condition of a GitTarget or a rule, and returns the counts for its status.streams.
 // It covers the types that the view selects, which for a rule are only some of the mirror's types.
-func SetStreams(object status.Object, view policy.View, catalog *spoke.Catalog, mirrored mirror.Status) *v1alpha1.StreamsStatus {
+func SetStreams(object status.Conditioned, view policy.View, catalog *spoke.Catalog, mirrored mirror.Status) *v1alpha1.StreamsStatus {
 	var (
 		counts             v1alpha1.StreamsStatus
 		blocked, replaying []string

@@ -121,13 +121,13 @@ func (s *passwordSecret) Get(_ context.Context, _ client.ObjectKey, object clien
 }
 
 // loadedRemote returns a remote that has cached the password "old".
-func loadedRemote(t *testing.T) (*Remote, *passwordSecret) {
+func loadedRemote(t *testing.T) (*ProviderRemote, *passwordSecret) {
 	t.Helper()
 	server := &passwordSecret{password: "old"}
 	provider := &v1alpha1.GitProvider{}
 	provider.Spec.URL = "https://git.invalid/fleet.git"
 	provider.Spec.SecretRef = &v1alpha1.SecretReference{Name: "git"}
-	remote, err := Options{Secrets: secrets.Store{Reader: server}}.Reader(provider)
+	remote, err := Options{Secrets: secrets.Store{Reader: server}}.ReadOnlyRemote(provider)
 	require.NoError(t, err)
 	_, err = remote.Access(t.Context(), false)
 	require.NoError(t, err)

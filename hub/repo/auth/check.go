@@ -24,8 +24,8 @@ const (
 	maxSecretRetry = 10 * time.Second
 )
 
-// Status is the result of the latest check of a GitProvider's credentials.
-type Status struct {
+// CheckStatus is the result of the latest check of a GitProvider's credentials.
+type CheckStatus struct {
 	// Checked is false until the provider's current spec and reconcile request have been checked.
 	Checked bool
 	// Failure is nil unless the check has failed.
@@ -37,14 +37,14 @@ type Status struct {
 }
 
 // Status returns the result of the latest check.
-func (r *Remote) Status() Status {
+func (r *ProviderRemote) Status() CheckStatus {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.status
 }
 
 // runChecks checks the credentials again and again, except while the provider is suspended, until ctx ends.
-func (r *Remote) runChecks(ctx context.Context) {
+func (r *ProviderRemote) runChecks(ctx context.Context) {
 	failures := 0
 	for ctx.Err() == nil {
 		pause := wait.Jitter(checkInterval, 0.1)
@@ -65,7 +65,7 @@ func (r *Remote) runChecks(ctx context.Context) {
 }
 
 // check loads the credentials and shows them to the host. loaded is false if the first of these steps has failed.
-func (r *Remote) check(ctx context.Context) (loaded bool, _ error) {
+func (r *ProviderRemote) check(ctx context.Context) (loaded bool, _ error) {
 	access, err := r.Access(ctx, true)
 	if err != nil {
 		return false, err
@@ -83,14 +83,14 @@ func retryPause(failures int, credentialsLoaded bool, err error) time.Duration {
 }
 
 // recordCheck stores the result of a check, unless the provider has changed while the check was running.
-func (r *Remote) recordCheck(checked *v1alpha1.GitProvider, err error) {
+func (r *ProviderRemote) recordCheck(checked *v1alpha1.GitProvider, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.noteFailureLocked(err)
 	if r.provider != checked {
 		return
 	}
-	r.status = Status{Checked: true, Failure: problem.From(err, v1alpha1.ConnectionFailedReason), Denied: git.AsHostError(err).Denied}
+	r.status = CheckStatus{Checked: true, Failure: problem.From(err, v1alpha1.ConnectionFailedReason), Denied: git.AsHostError(err).Denied}
 	if r.credentials != nil && r.credentials.access.Signer != nil {
 		publicKey := r.credentials.access.Signer.PublicKey()
 		r.status.SigningPublicKey = strings.TrimSpace(string(ssh.MarshalAuthorizedKey(publicKey)))

@@ -7,23 +7,23 @@ import (
 	"tideway.dev/tideway/hub/repo/git"
 )
 
-// Lister lists the refs of a repository that has no GitProvider, such as a Flux source. Its Secret may hold any of the
+// RefLister lists the refs of a repository that has no GitProvider, such as a Flux source. Its Secret may hold any of the
 // credentials that a GitProvider accepts.
-type Lister struct{ remote *Remote }
+type RefLister struct{ remote *ProviderRemote }
 
-// NewLister returns a RefLister that reads the named Secret again for each listing. If secret is empty, the lister is anonymous.
-func (o Options) NewLister(url git.URL, namespace string, secret v1alpha1.ObjectName) Lister {
+// NewRefLister returns a RefLister that reads the named Secret again for each listing. If secret is empty, the lister is anonymous.
+func (o Options) NewRefLister(url git.URL, namespace string, secret v1alpha1.ObjectName) RefLister {
 	// Credentials are loaded from a GitProvider, so make one up that only names the Secret.
 	provider := &v1alpha1.GitProvider{}
 	provider.Namespace = namespace
 	if secret != "" {
 		provider.Spec.SecretRef = &v1alpha1.SecretReference{Name: secret}
 	}
-	return Lister{remote: &Remote{url: url, options: o, provider: provider}}
+	return RefLister{remote: &ProviderRemote{url: url, options: o, provider: provider}}
 }
 
 // List returns the commit ID of each ref.
-func (l Lister) List(ctx context.Context) (refs map[string]string, _ error) {
+func (l RefLister) List(ctx context.Context) (refs map[string]string, _ error) {
 	access, err := l.remote.Access(ctx, true)
 	if err == nil {
 		refs, err = access.Refs(ctx)

@@ -43,7 +43,7 @@ type storedCredentials struct{ secret, knownHosts, signing secretData }
 // be slow, and because it holds the cached token of a GitHub App.
 type parsedCredentials struct {
 	stored storedCredentials
-	access git.Access
+	access git.RepoAccess
 	// app is nil unless the password is the token of a GitHub App.
 	app *githubApp
 }
@@ -59,7 +59,7 @@ func (o Options) load(
 	if previous != nil && reflect.DeepEqual(previous.stored, stored) {
 		return previous, nil
 	}
-	parsed := &parsedCredentials{stored: stored, access: git.Access{URL: url}}
+	parsed := &parsedCredentials{stored: stored, access: git.RepoAccess{URL: url}}
 	if url.IsSSH() {
 		parsed.access.Credentials, err = sshCredentials(stored.secret, stored.knownHosts, o.ScratchDir)
 	} else {

@@ -26,18 +26,18 @@ type Registry struct {
 	changed func(types.NamespacedName)
 
 	mu      sync.Mutex
-	remotes map[types.NamespacedName]*Remote
+	remotes map[types.NamespacedName]*ProviderRemote
 }
 
 // NewRegistry returns a Registry whose checks stop when ctx ends. The Registry calls changed when it has created a
 // provider's ProviderRemote, and after each check of that provider. changed must not block.
 func NewRegistry(ctx context.Context, options Options, changed func(provider types.NamespacedName)) *Registry {
-	return &Registry{ctx: ctx, options: options, changed: changed, remotes: map[types.NamespacedName]*Remote{}}
+	return &Registry{ctx: ctx, options: options, changed: changed, remotes: map[types.NamespacedName]*ProviderRemote{}}
 }
 
 // Apply returns the ProviderRemote of a GitProvider. It creates the remote and starts its checks, or passes the current
 // spec to the existing remote. The only error is an invalid spec.url, as a *problem.Problem.
-func (r *Registry) Apply(provider *v1alpha1.GitProvider) (*Remote, error) {
+func (r *Registry) Apply(provider *v1alpha1.GitProvider) (*ProviderRemote, error) {
 	name := client.ObjectKeyFromObject(provider)
 	url, err := git.ParseURL(provider.Spec.URL)
 	if err != nil {
@@ -57,7 +57,7 @@ func (r *Registry) Apply(provider *v1alpha1.GitProvider) (*Remote, error) {
 		remote.stop()
 	}
 	ctx, stop := context.WithCancel(r.ctx)
-	remote = &Remote{
+	remote = &ProviderRemote{
 		name: name, uid: provider.UID, url: url, options: r.options, stop: stop,
 		changed: func() { r.changed(name) }, checkNow: backoff.NewNudge(), provider: provider.DeepCopy(),
 	}
@@ -68,7 +68,7 @@ func (r *Registry) Apply(provider *v1alpha1.GitProvider) (*Remote, error) {
 }
 
 // Get returns the ProviderRemote of a GitProvider, and false if Apply has not created that remote yet.
-func (r *Registry) Get(provider *v1alpha1.GitProvider) (*Remote, bool) {
+func (r *Registry) Get(provider *v1alpha1.GitProvider) (*ProviderRemote, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	remote, ok := r.remotes[client.ObjectKeyFromObject(provider)]
@@ -89,14 +89,14 @@ func invalidURL(err error) error {
 	return problem.New(v1alpha1.InvalidURLReason, "%v: create the GitProvider again with another spec.url", err)
 }
 
-// Reader returns a ProviderRemote for fetching only. It belongs to no Registry, so a replica that is not the
+// ReadOnlyRemote returns a ProviderRemote for fetching only. It belongs to no Registry, so a replica that is not the
 // leader can use it too. It is never checked, and neither loads nor generates a signing key.
-func (o Options) Reader(provider *v1alpha1.GitProvider) (*Remote, error) {
+func (o Options) ReadOnlyRemote(provider *v1alpha1.GitProvider) (*ProviderRemote, error) {
 	url, err := git.ParseURL(provider.Spec.URL)
 	if err != nil {
 		return nil, invalidURL(err)
 	}
 	provider = provider.DeepCopy()
 	provider.Spec.Commit.Signing = nil
-	return &Remote{name: client.ObjectKeyFromObject(provider), url: url, options: o, checkNow: backoff.NewNudge(), provider: provider}, nil
+	return &ProviderRemote{name: client.ObjectKeyFromObject(provider), url: url, options: o, checkNow: backoff.NewNudge(), provider: provider}, nil
 }

@@ -18,8 +18,8 @@ import (
 // readTimeout bounds reading a GitProvider's Secrets from the hub's API server.
 const readTimeout = 10 * time.Second
 
-// Remote is the git.Remote of one GitProvider. It caches the provider's credentials, and the result of their latest check.
-type Remote struct {
+// ProviderRemote is the git.Remote of one GitProvider. It caches the provider's credentials, and the result of their latest check.
+type ProviderRemote struct {
 	name    types.NamespacedName
 	uid     types.UID
 	url     git.URL
@@ -40,36 +40,36 @@ type Remote struct {
 	// rateLimit is the last error in which the host asked for a pause. The pause lasts until limitedUntil.
 	rateLimit    git.HostError
 	limitedUntil time.Time
-	status       Status
+	status       CheckStatus
 }
 
 // Name implements git.Remote.
-func (r *Remote) Name() types.NamespacedName { return r.name }
+func (r *ProviderRemote) Name() types.NamespacedName { return r.name }
 
 // URL implements git.Remote.
-func (r *Remote) URL() git.URL { return r.url }
+func (r *ProviderRemote) URL() git.URL { return r.url }
 
 // PushesPerMinute implements git.Remote.
-func (r *Remote) PushesPerMinute() int {
+func (r *ProviderRemote) PushesPerMinute() int {
 	return max(int(r.currentProvider().Spec.Push.MaxPerMinute), 1)
 }
 
 // Access implements git.Remote. During a pause that the host has asked for, Access returns the host's error again,
 // so that no caller contacts the host.
-func (r *Remote) Access(ctx context.Context, fresh bool) (git.Access, error) {
+func (r *ProviderRemote) Access(ctx context.Context, fresh bool) (git.RepoAccess, error) {
 	r.mu.Lock()
 	credentials := r.credentials
 	rateLimit := r.rateLimit
 	rateLimit.RetryAfter = time.Until(r.limitedUntil)
 	r.mu.Unlock()
 	if rateLimit.RetryAfter > 0 {
-		return git.Access{}, &rateLimit
+		return git.RepoAccess{}, &rateLimit
 	}
 	var err error
 	if credentials == nil || fresh {
 		credentials, err = r.reload(ctx, credentials)
 		if err != nil {
-			return git.Access{}, err
+			return git.RepoAccess{}, err
 		}
 	}
 	access := credentials.access
@@ -81,7 +81,7 @@ func (r *Remote) Access(ctx context.Context, fresh bool) (git.Access, error) {
 }
 
 // reload reads the provider's Secrets again, and caches the result. cached is the earlier result, or nil.
-func (r *Remote) reload(ctx context.Context, cached *parsedCredentials) (*parsedCredentials, error) {
+func (r *ProviderRemote) reload(ctx context.Context, cached *parsedCredentials) (*parsedCredentials, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	provider := r.currentProvider()
@@ -106,7 +106,7 @@ func (r *Remote) reload(ctx context.Context, cached *parsedCredentials) (*parsed
 
 // Report implements git.Remote. A result that contradicts the latest check brings the next check forward.
 // A refused push contradicts nothing, because a check does not push.
-func (r *Remote) Report(err error) {
+func (r *ProviderRemote) Report(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.noteFailureLocked(err)
@@ -119,7 +119,7 @@ func (r *Remote) Report(err error) {
 
 // noteFailureLocked starts the pause that a host asks for, and drops a GitHub App token that the host has denied.
 // err may be nil. The caller holds the mutex.
-func (r *Remote) noteFailureLocked(err error) {
+func (r *ProviderRemote) noteFailureLocked(err error) {
 	failure := git.AsHostError(err)
 	if failure.RetryAfter > 0 {
 		r.rateLimit = failure
@@ -130,7 +130,7 @@ func (r *Remote) noteFailureLocked(err error) {
 	}
 }
 
-func (r *Remote) currentProvider() *v1alpha1.GitProvider {
+func (r *ProviderRemote) currentProvider() *v1alpha1.GitProvider {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.provider
@@ -138,14 +138,14 @@ func (r *Remote) currentProvider() *v1alpha1.GitProvider {
 
 // update discards the credentials and the check result, and checks again, if the provider has a new spec or a new
 // reconcile request.
-func (r *Remote) update(provider *v1alpha1.GitProvider) {
+func (r *ProviderRemote) update(provider *v1alpha1.GitProvider) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	const request = meta.ReconcileRequestAnnotation
 	if r.provider.Generation != provider.Generation || r.provider.Annotations[request] != provider.Annotations[request] {
 		r.provider = provider.DeepCopy()
 		r.credentials = nil
-		r.status = Status{}
+		r.status = CheckStatus{}
 		r.checkNow.Send()
 	}
 }

@@ -24,16 +24,16 @@ type Source struct {
 // Resource names one changed object in GroupData.
 type Resource struct{ Group, Version, Resource, Namespace, Name string }
 
-// Event is the data of eventTemplate, which describes a commit of a single watch event.
-type Event struct {
+// EventData is the data of eventTemplate, which describes a commit of a single watch event.
+type EventData struct {
 	Source
 	Operation, Group, Version, Resource, Namespace, Name, APIVersion string
 	// Username is the cluster user who made the change, or empty if that is not known.
 	Username string
 }
 
-// Group is the data of groupTemplate, which describes a commit of the changes that one commit window has grouped.
-type Group struct {
+// GroupData is the data of groupTemplate, which describes a commit of the changes that one commit window has grouped.
+type GroupData struct {
 	Source
 	// Author is the cluster user who made the changes, or empty if that is not known.
 	Author string
@@ -43,8 +43,8 @@ type Group struct {
 	Resources  []Resource
 }
 
-// Reconcile is the data of reconcileTemplate, which describes a snapshot commit for one resource type.
-type Reconcile struct {
+// ReconcileData is the data of reconcileTemplate, which describes a snapshot commit for one resource type.
+type ReconcileData struct {
 	Source
 	Count                                          int
 	Group, Version, Resource, APIVersion, Revision string
@@ -63,9 +63,9 @@ const (
 
 // Templates holds the parsed message templates of a GitProvider.
 type Templates struct {
-	Event     Template[Event]
-	Group     Template[Group]
-	Reconcile Template[Reconcile]
+	Event     Template[EventData]
+	Group     Template[GroupData]
+	Reconcile Template[ReconcileData]
 }
 
 // Parse parses a GitProvider's templates, and runs each on sample data to catch mistakes such as an unknown field.
@@ -83,14 +83,14 @@ var defaults = sync.OnceValues(func() (*Templates, error) { return parseAll(v1al
 func parseAll(spec v1alpha1.MessageTemplates) (*Templates, error) {
 	source := Source{Cluster: "east", GitTarget: "shop"}
 	sample := Resource{Group: "apps", Version: "v1", Resource: "deployments", Namespace: "shop", Name: "web"}
-	event, eventErr := parseTemplate("eventTemplate", spec.EventTemplate, defaultEvent, Event{
+	event, eventErr := parseTemplate("eventTemplate", spec.EventTemplate, defaultEvent, EventData{
 		Source: source, Operation: "UPDATE", Username: "user", APIVersion: "apps/v1",
 		Group: sample.Group, Version: sample.Version, Resource: sample.Resource, Namespace: sample.Namespace, Name: sample.Name,
 	})
-	group, groupErr := parseTemplate("groupTemplate", spec.GroupTemplate, defaultGroup, Group{
+	group, groupErr := parseTemplate("groupTemplate", spec.GroupTemplate, defaultGroup, GroupData{
 		Source: source, Author: "user", Count: 2, Operations: map[string]int{"UPDATE": 2}, Resources: []Resource{sample, sample},
 	})
-	reconcile, reconcileErr := parseTemplate("reconcileTemplate", spec.ReconcileTemplate, defaultReconcile, Reconcile{
+	reconcile, reconcileErr := parseTemplate("reconcileTemplate", spec.ReconcileTemplate, defaultReconcile, ReconcileData{
 		Source: source, Count: 2, Group: sample.Group, Version: sample.Version, Resource: sample.Resource, APIVersion: "apps/v1", Revision: "1",
 	})
 	if err := cmp.Or(eventErr, groupErr, reconcileErr); err != nil {

@@ -29,7 +29,7 @@ func TestParseRefusesTemplatesThatFailOrHaveNoBound(t *testing.T) {
 func TestATemplateThatFailsLaterGivesWayToTheDefault(t *testing.T) {
 	templates, err := Parse(v1alpha1.MessageTemplates{GroupTemplate: "{{(index .Resources 1).Name}}"})
 	require.NoError(t, err)
-	require.Equal(t, "east: DELETE clusterroles.rbac admin", templates.Group.Render(Group{
+	require.Equal(t, "east: DELETE clusterroles.rbac admin", templates.Group.Render(GroupData{
 		Source: Source{Cluster: "east"}, Count: 1, Operations: map[string]int{"DELETE": 1},
 		Resources: []Resource{{Group: "rbac", Resource: "clusterroles", Name: "admin"}},
 	}))
@@ -38,7 +38,7 @@ func TestATemplateThatFailsLaterGivesWayToTheDefault(t *testing.T) {
 func TestTheDefaultListsAtMostFiftyObjects(t *testing.T) {
 	templates, err := Parse(v1alpha1.MessageTemplates{})
 	require.NoError(t, err)
-	group := Group{Source: Source{Cluster: "east"}, Count: 60}
+	group := GroupData{Source: Source{Cluster: "east"}, Count: 60}
 	for range 60 {
 		group.Resources = append(group.Resources, Resource{Resource: "pods", Namespace: "shop", Name: "web"})
 	}

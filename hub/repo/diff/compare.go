@@ -18,15 +18,15 @@ import (
 // Mirror is what Git holds of one cluster: the contents of the folders to which that cluster is mirrored.
 // If several folders have an object, the first of them counts.
 type Mirror struct {
-	Folders   []folder.Contents
+	Folders   []folder.Manifests
 	Sensitive policy.SensitiveTypes
 }
 
 // mirroredObject is the result of looking an object up in a Mirror.
 type mirroredObject struct {
 	// contents and document locate the object, if it exists.
-	contents folder.Contents
-	document folder.Document
+	contents folder.Manifests
+	document folder.ManifestEntry
 	exists   bool
 	// unknown is true if the object may be in a file that cannot be parsed, or if its own document cannot be parsed.
 	unknown bool
@@ -41,7 +41,7 @@ func (m Mirror) find(id manifest.Identity) mirroredObject {
 		if document, ok := contents.Find(id); ok {
 			return mirroredObject{contents: contents, document: document, exists: true, hidden: IsSensitive(document, m.Sensitive)}
 		}
-		unknown = unknown || contents.Obscures(id)
+		unknown = unknown || contents.MayDescribe(id)
 	}
 	return mirroredObject{unknown: unknown}
 }
@@ -58,7 +58,7 @@ func (o *mirroredObject) render() (string, error) {
 	}
 	o.unknown = err != nil
 	if o.hidden {
-		fields = Hide(fields, nil)
+		fields = HideValues(fields, nil)
 	}
 	return YAML(fields), nil
 }
@@ -76,11 +76,11 @@ func renderBoth(left, right *mirroredObject) (leftText, rightText string, _ erro
 func (m Mirror) Diff(other Mirror, id manifest.Identity) (string, error) {
 	left, right := m.find(id), other.find(id)
 	leftText, rightText, err := renderBoth(&left, &right)
-	return Cut(Diff(leftText, rightText)), err
+	return Truncate(Unified(leftText, rightText)), err
 }
 
-// Tally counts the objects of a comparison by their results.
-type Tally struct {
+// ComparisonCounts counts the objects of a comparison by their results.
+type ComparisonCounts struct {
 	Same int `json:"same"`
 	// Hidden counts the sensitive objects that have the same keys on both sides. Whether their values are the same is
 	// not revealed, so they are not counted under Same.
@@ -93,7 +93,7 @@ type Tally struct {
 // Compare returns the objects that the filter selects and that differ between a, the left side, and b, the right side.
 // The differences are sorted by identity, and their Diff fields are empty: use Mirror.Diff for those that are shown.
 // An object that cannot be read on one side is neither listed nor counted.
-func Compare(ctx context.Context, a, b Mirror, filter Filter) (differences []Difference, counts Tally, _ error) {
+func Compare(ctx context.Context, a, b Mirror, filter Filter) (differences []Difference, counts ComparisonCounts, _ error) {
 	ids := sets.New[manifest.Identity]()
 	for _, contents := range slices.Concat(a.Folders, b.Folders) {
 		for _, id := range contents.Identities() {
@@ -118,13 +118,13 @@ func Compare(ctx context.Context, a, b Mirror, filter Filter) (differences []Dif
 			counts.Same++
 		case !right.exists:
 			counts.OnlyLeft++
-			differences = append(differences, Difference{Ref: RefOf(id), State: OnlyLeft})
+			differences = append(differences, Difference{ObjectRef: RefOf(id), State: OnlyLeft})
 		case !left.exists:
 			counts.OnlyRight++
-			differences = append(differences, Difference{Ref: RefOf(id), State: OnlyRight})
+			differences = append(differences, Difference{ObjectRef: RefOf(id), State: OnlyRight})
 		default:
 			counts.Differs++
-			differences = append(differences, Difference{Ref: RefOf(id), State: Differs})
+			differences = append(differences, Difference{ObjectRef: RefOf(id), State: Differs})
 		}
 	}
 	return differences, counts, nil

@@ -22,10 +22,10 @@ var brokenYAML = objectYAML("ConfigMap", "a: [")
 // repoWith returns a repository whose folder "mirror" has one file with this content, or no file for "".
 func repoWith(t *testing.T, content string) git.Dir {
 	t.Helper()
-	repo, err := git.NewDraft().Dir(".")
+	repo, err := git.NewPendingPush().Dir(".")
 	require.NoError(t, err)
 	if content != "" {
-		repo, err = repo.With([]git.Edit{{Path: "mirror/web.yaml", Content: []byte(content)}})
+		repo, err = repo.With([]git.FileEdit{{Path: "mirror/web.yaml", Content: []byte(content)}})
 		require.NoError(t, err)
 	}
 	return repo
@@ -35,7 +35,7 @@ func mirrorWith(t *testing.T, content string) Mirror {
 	t.Helper()
 	contents, err := folder.Read(repoWith(t, content), "mirror")
 	require.NoError(t, err)
-	return Mirror{Folders: []folder.Contents{contents}}
+	return Mirror{Folders: []folder.Manifests{contents}}
 }
 
 func TestCompare(t *testing.T) {
@@ -43,24 +43,24 @@ func TestCompare(t *testing.T) {
 	secret := objectYAML("Secret", "a: YQ==")
 	for _, c := range []struct {
 		name, left, right string
-		counts            Tally
-		states            []State
+		counts            ComparisonCounts
+		states            []DifferenceKind
 	}{
-		{"equal objects", configMap, configMap, Tally{Same: 1}, nil},
-		{"a comment is no difference", configMap, "# note\n" + configMap, Tally{Same: 1}, nil},
-		{"another value", configMap, objectYAML("ConfigMap", "a: c"), Tally{Differs: 1}, []State{Differs}},
-		{"only on the left", configMap, "", Tally{OnlyLeft: 1}, []State{OnlyLeft}},
-		{"only on the right", "", configMap, Tally{OnlyRight: 1}, []State{OnlyRight}},
-		{"an unreadable file is not an absent object", configMap, brokenYAML, Tally{}, nil},
-		{"equal Secrets are not revealed as equal", secret, secret, Tally{Hidden: 1}, nil},
-		{"a Secret's other value is not revealed", secret, objectYAML("Secret", "a: Yg=="), Tally{Hidden: 1}, nil},
-		{"a Secret's other key is a difference", secret, objectYAML("Secret", "b: YQ=="), Tally{Differs: 1}, []State{Differs}},
+		{"equal objects", configMap, configMap, ComparisonCounts{Same: 1}, nil},
+		{"a comment is no difference", configMap, "# note\n" + configMap, ComparisonCounts{Same: 1}, nil},
+		{"another value", configMap, objectYAML("ConfigMap", "a: c"), ComparisonCounts{Differs: 1}, []DifferenceKind{Differs}},
+		{"only on the left", configMap, "", ComparisonCounts{OnlyLeft: 1}, []DifferenceKind{OnlyLeft}},
+		{"only on the right", "", configMap, ComparisonCounts{OnlyRight: 1}, []DifferenceKind{OnlyRight}},
+		{"an unreadable file is not an absent object", configMap, brokenYAML, ComparisonCounts{}, nil},
+		{"equal Secrets are not revealed as equal", secret, secret, ComparisonCounts{Hidden: 1}, nil},
+		{"a Secret's other value is not revealed", secret, objectYAML("Secret", "a: Yg=="), ComparisonCounts{Hidden: 1}, nil},
+		{"a Secret's other key is a difference", secret, objectYAML("Secret", "b: YQ=="), ComparisonCounts{Differs: 1}, []DifferenceKind{Differs}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			differences, counts, err := Compare(t.Context(), mirrorWith(t, c.left), mirrorWith(t, c.right), Filter{})
 			require.NoError(t, err)
 			require.Equal(t, c.counts, counts)
-			var states []State
+			var states []DifferenceKind
 			for _, difference := range differences {
 				states = append(states, difference.State)
 			}
@@ -71,11 +71,11 @@ func TestCompare(t *testing.T) {
 
 func TestClustersAreGroupedByTheirVariantOfAnObject(t *testing.T) {
 	common, rare := objectYAML("ConfigMap", "a: b"), objectYAML("ConfigMap", "a: c")
-	comparison := NewCensus(ParsePattern("cm/web"), "shop", nil)
+	comparison := NewFleetComparison(ParsePattern("cm/web"), "shop", nil)
 	for _, added := range []struct{ cluster, content string }{
 		{"central", rare}, {"west", common}, {"east", ""}, {"east", common}, {"north", ""}, {"south", brokenYAML},
 	} {
-		require.NoError(t, comparison.Count(added.cluster, repoWith(t, added.content), "mirror"))
+		require.NoError(t, comparison.AddFolder(added.cluster, repoWith(t, added.content), "mirror"))
 	}
 	variants := comparison.Variants()
 	require.Len(t, variants, 2)
@@ -97,27 +97,27 @@ metadata: {name: db, labels: {app: db}, annotations: {copy: %s}}}`, data, annota
 	}
 	require.Equal(t,
 		secret("(hidden)", `same: (hidden), edited: "(hidden, changed)", added: (hidden)`),
-		Hide(secret("hunter2", "same: a, edited: c, added: d"), secret("hunter2", "same: a, edited: b")))
+		HideValues(secret("hunter2", "same: a, edited: c, added: d"), secret("hunter2", "same: a, edited: b")))
 }
 
 func TestWhatAFilterSelects(t *testing.T) {
-	deployment := Ref{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}
+	deployment := ObjectRef{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}
 	pattern := func(text string) Filter { return Filter{Patterns: []Pattern{ParsePattern(text)}} }
 	for _, c := range []struct {
 		name   string
 		filter Filter
-		object Ref
+		object ObjectRef
 		want   bool
 	}{
 		{"the zero filter selects everything", Filter{}, deployment, true},
 		{"a short name", pattern("deploy/web"), deployment, true},
 		{"a plural with its group", pattern("Deployments.apps"), deployment, true},
-		{"a plural in -ies", pattern("networkpolicies"), Ref{Kind: "NetworkPolicy"}, true},
+		{"a plural in -ies", pattern("networkpolicies"), ObjectRef{Kind: "NetworkPolicy"}, true},
 		{"a name of any kind", pattern("/web"), deployment, true},
 		{"another group", pattern("deployment.batch"), deployment, false},
 		{"another name", pattern("deploy/api"), deployment, false},
 		{"another namespace", Filter{Namespaces: []string{"mall"}}, deployment, false},
-		{"a namespace selects its Namespace object", Filter{Namespaces: []string{"shop"}}, Ref{Kind: "Namespace", Name: "shop"}, true},
+		{"a namespace selects its Namespace object", Filter{Namespaces: []string{"shop"}}, ObjectRef{Kind: "Namespace", Name: "shop"}, true},
 	} {
 		t.Run(c.name, func(t *testing.T) { require.Equal(t, c.want, c.filter.Matches(c.object.Identity())) })
 	}

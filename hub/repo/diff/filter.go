@@ -16,8 +16,8 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Ref is a manifest.Identity in the form that JSON output uses.
-type Ref struct {
+// ObjectRef is a manifest.Identity in the form that JSON output uses.
+type ObjectRef struct {
 	Group     string `json:"group,omitempty"`
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
@@ -25,16 +25,16 @@ type Ref struct {
 }
 
 // RefOf returns the ObjectRef for an identity.
-func RefOf(id manifest.Identity) Ref {
-	return Ref{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}
+func RefOf(id manifest.Identity) ObjectRef {
+	return ObjectRef{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}
 }
 
 // Identity is the inverse of RefOf.
-func (r Ref) Identity() manifest.Identity {
+func (r ObjectRef) Identity() manifest.Identity {
 	return manifest.Identity{GroupKind: schema.GroupKind{Group: r.Group, Kind: r.Kind}, Namespace: r.Namespace, Name: r.Name}
 }
 
-func (r Ref) String() string { return r.Identity().String() }
+func (r ObjectRef) String() string { return r.Identity().String() }
 
 // Filter selects objects by namespace, kind and name. An empty list sets no limit, so the zero Filter selects all objects.
 type Filter struct {

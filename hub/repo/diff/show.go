@@ -26,10 +26,10 @@ const (
 
 // IsSensitive reports whether a document's values must be hidden. Being encrypted is not the only sign: a sensitive
 // object is in the clear in Git if it was written by hand, or before its type was declared sensitive.
-func IsSensitive(d folder.Document, types policy.SensitiveTypes) bool {
+func IsSensitive(d folder.ManifestEntry, types policy.SensitiveTypes) bool {
 	names := Plurals(d.Kind)
 	// Tideway puts its own files in a directory that is named after the resource, which covers irregular plurals too.
-	if d.Own {
+	if d.Marked {
 		names = append(names, path.Base(path.Dir(d.File)))
 	}
 	return d.Encrypted || d.Kind == "Secret" ||
@@ -46,11 +46,11 @@ func YAML(object manifest.Fields) string {
 	return string(text)
 }
 
-// Hide returns a copy of an object in which "(hidden)" replaces each value, and each list as a whole. The copy keeps the
+// HideValues returns a copy of an object in which "(hidden)" replaces each value, and each list as a whole. The copy keeps the
 // object's identity, its labels and the type of a Secret, and omits the SOPS metadata and the digest annotation.
 //
 // before is an earlier version of the object, or nil. A value that differs from the value in before reads "(hidden, changed)".
-func Hide(object, before manifest.Fields) manifest.Fields {
+func HideValues(object, before manifest.Fields) manifest.Fields {
 	if object == nil {
 		return nil
 	}
@@ -93,34 +93,34 @@ func hide(value, before manifest.Value) manifest.Value {
 	}
 }
 
-// Diff returns the hunks of a unified diff, without the header that names the files.
-func Diff(before, after string) string {
+// Unified returns the hunks of a unified diff, without the header that names the files.
+func Unified(before, after string) string {
 	text, _ := udiff.ToUnified("a", "b", before, udiff.Lines(before, after), contextLines)
 	return strings.TrimPrefix(text, "--- a\n+++ b\n")
 }
 
-// Cut shortens a text to MaxShown bytes. It marks the cut with a line that starts with a backslash, like a note in a diff.
-func Cut(text string) string {
+// Truncate shortens a text to MaxShown bytes. It marks the cut with a line that starts with a backslash, like a note in a diff.
+func Truncate(text string) string {
 	if len(text) <= MaxShown {
 		return text
 	}
 	return strings.ToValidUTF8(text[:MaxShown], "") + "\n\\ Cut at 64 KiB. The rest is in Git.\n"
 }
 
-// State says how the left and the right side of a comparison differ on one object.
-type State string
+// DifferenceKind says how the left and the right side of a comparison differ on one object.
+type DifferenceKind string
 
 // An object has different contents on the two sides, or only one side has the object.
 const (
-	Differs   State = "Differs"
-	OnlyLeft  State = "OnlyLeft"
-	OnlyRight State = "OnlyRight"
+	Differs   DifferenceKind = "Differs"
+	OnlyLeft  DifferenceKind = "OnlyLeft"
+	OnlyRight DifferenceKind = "OnlyRight"
 )
 
 // Difference is an object that is not the same on the two sides of a comparison.
 type Difference struct {
-	Ref
-	State State `json:"state"`
+	ObjectRef
+	State DifferenceKind `json:"state"`
 	// Diff is the unified diff from the left side to the right side.
 	Diff string `json:"diff"`
 }
@@ -128,7 +128,7 @@ type Difference struct {
 // DifferenceOf returns the Difference between two manifests, in which any sensitive values must be hidden already.
 // Pass "" for a side that lacks the object.
 func DifferenceOf(id manifest.Identity, left, right string) Difference {
-	d := Difference{Ref: RefOf(id), State: Differs, Diff: Diff(left, right)}
+	d := Difference{ObjectRef: RefOf(id), State: Differs, Diff: Unified(left, right)}
 	if right == "" {
 		d.State = OnlyLeft
 	} else if left == "" {

@@ -13,11 +13,11 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Census compares one object across the clusters of a fleet, and groups the clusters by the object's content.
+// FleetComparison compares one object across the clusters of a fleet, and groups the clusters by the object's content.
 // Call AddFolder for each mirrored folder, and then read the results from Variants, Missing and Unknown.
-type Census struct {
+type FleetComparison struct {
 	// Object is the object that is compared. It is nil until a folder has an object that matches the pattern.
-	Object *Ref
+	Object *ObjectRef
 	// Hidden is true if the object is sensitive in any cluster. Its values are then hidden for all clusters.
 	Hidden bool
 
@@ -44,18 +44,18 @@ type Variant struct {
 	Diff string `json:"diff"`
 }
 
-// NewCensus returns a FleetComparison of the first object that matches pattern in namespace.
+// NewFleetComparison returns a FleetComparison of the first object that matches pattern in namespace.
 // For a cluster-scoped object, namespace is "".
-func NewCensus(pattern Pattern, namespace string, sensitive policy.SensitiveTypes) *Census {
-	return &Census{
+func NewFleetComparison(pattern Pattern, namespace string, sensitive policy.SensitiveTypes) *FleetComparison {
+	return &FleetComparison{
 		pattern: pattern, namespace: namespace, sensitive: sensitive,
 		manifests: map[string]string{}, clusters: sets.New[string](), unknown: sets.New[string](),
 	}
 }
 
-// Count looks for the object in the folder dir, to which cluster is mirrored. If a cluster has several folders,
+// AddFolder looks for the object in the folder dir, to which cluster is mirrored. If a cluster has several folders,
 // the first that has the object counts.
-func (c *Census) Count(cluster string, repo git.Dir, dir string) error {
+func (c *FleetComparison) AddFolder(cluster string, repo git.Dir, dir string) error {
 	c.clusters.Insert(cluster)
 	if c.manifests[cluster] != "" {
 		return nil
@@ -80,12 +80,12 @@ func (c *Census) Count(cluster string, repo git.Dir, dir string) error {
 }
 
 // findInFolder looks the object up in one folder. It sets c.Object if this is the first folder with a matching object.
-func (c *Census) findInFolder(repo git.Dir, dir string) (mirroredObject, error) {
-	find := func(contents folder.Contents) mirroredObject {
-		return Mirror{Folders: []folder.Contents{contents}, Sensitive: c.sensitive}.find(c.Object.Identity())
+func (c *FleetComparison) findInFolder(repo git.Dir, dir string) (mirroredObject, error) {
+	find := func(contents folder.Manifests) mirroredObject {
+		return Mirror{Folders: []folder.Manifests{contents}, Sensitive: c.sensitive}.find(c.Object.Identity())
 	}
 	if c.lastFile != "" {
-		contents, own, err := folder.ReadOwn(repo, dir, []string{c.lastFile})
+		contents, own, err := folder.ReadOwnFiles(repo, dir, []string{c.lastFile})
 		if err != nil {
 			return mirroredObject{}, err
 		}
@@ -111,13 +111,13 @@ func (c *Census) findInFolder(repo git.Dir, dir string) (mirroredObject, error) 
 }
 
 // Variants returns the object's different contents, with the most common first. Their Diff fields are left empty.
-func (c *Census) Variants() []Variant {
+func (c *FleetComparison) Variants() []Variant {
 	clusters := map[string][]string{}
 	for cluster, text := range c.manifests {
 		if c.Hidden {
 			// This cluster's manifest may be in the clear, if only another cluster has shown that the object is sensitive.
 			fields, _ := manifest.Parse([]byte(text))
-			text = YAML(Hide(fields, nil))
+			text = YAML(HideValues(fields, nil))
 		}
 		clusters[text] = append(clusters[text], cluster)
 	}
@@ -132,9 +132,11 @@ func (c *Census) Variants() []Variant {
 }
 
 // Missing returns the clusters that are known not to have the object in any folder, sorted.
-func (c *Census) Missing() []string {
+func (c *FleetComparison) Missing() []string {
 	return sets.List(c.clusters.Difference(sets.KeySet(c.manifests)).Difference(c.unknown))
 }
 
 // Unknown returns the clusters that may or may not have the object, because a folder or a file cannot be read, sorted.
-func (c *Census) Unknown() []string { return sets.List(c.unknown.Difference(sets.KeySet(c.manifests))) }
+func (c *FleetComparison) Unknown() []string {
+	return sets.List(c.unknown.Difference(sets.KeySet(c.manifests)))
+}

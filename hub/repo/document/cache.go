@@ -26,7 +26,7 @@ func (c *ParseCache) Read(repo git.Dir, file git.File) (*ManifestFile, error) {
 	}
 	size := repo.Size(file)
 	if size > yamledit.MaxFileSize {
-		head, err := repo.Head(file, maxSearchedBytes)
+		head, err := repo.ReadAtMost(file, maxSearchedBytes)
 		return unparsableFile(file.Path, head, yamledit.ErrTooLarge), err
 	}
 	text, err := repo.Read(file)

@@ -157,8 +157,8 @@ func (f *EditedFile) touch() { f.set.Touched = append(f.set.Touched, f.file.Path
 
 // Edits returns the new content of each file that the changes really alter, sorted by path.
 // The EditSet must not be changed afterwards.
-func (s *EditSet) Edits() ([]git.Edit, error) {
-	var edits []git.Edit
+func (s *EditSet) Edits() ([]git.FileEdit, error) {
+	var edits []git.FileEdit
 	for _, path := range slices.Sorted(maps.Keys(s.files)) {
 		f := s.files[path]
 		if !f.replaced && len(f.changes.Set)+len(f.changes.Append) == 0 {
@@ -170,7 +170,7 @@ func (s *EditSet) Edits() ([]git.Edit, error) {
 		}
 		existed, exists := !f.file.ID.IsZero(), content != nil
 		if existed != exists || exists && git.BlobID(content) != f.file.ID {
-			edits = append(edits, git.Edit{Path: path, Content: content})
+			edits = append(edits, git.FileEdit{Path: path, Content: content})
 		}
 	}
 	return edits, nil

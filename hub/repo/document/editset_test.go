@@ -59,10 +59,10 @@ func TestEditSet(t *testing.T) {
 		{"removing a missing file makes no edit", noFile, changes{write(nil)}, unchanged, true},
 	} {
 		t.Run(c.why, func(t *testing.T) {
-			repo := git.NewDraft().Tip()
+			repo := git.NewPendingPush().BaseDir()
 			var err error
 			if c.before != noFile {
-				repo, err = repo.With([]git.Edit{{Path: path, Content: []byte(c.before)}})
+				repo, err = repo.With([]git.FileEdit{{Path: path, Content: []byte(c.before)}})
 				require.NoError(t, err)
 			}
 			set := NewEditSet(repo, &ParseCache{})
@@ -79,7 +79,7 @@ func TestEditSet(t *testing.T) {
 			case unchanged:
 				require.Empty(t, edits)
 			case noFile:
-				require.Equal(t, []git.Edit{{Path: path}}, edits)
+				require.Equal(t, []git.FileEdit{{Path: path}}, edits)
 			default:
 				require.Len(t, edits, 1)
 				require.Equal(t, c.want, string(edits[0].Content))

@@ -55,7 +55,7 @@ type ManifestFile struct {
 	// ParsedFile is nil if the file as a whole cannot be parsed.
 	*yamledit.ParsedFile
 	Objects  []ManifestObject
-	Problems []Problem
+	Problems []FileProblem
 	// ValueCount is the number of documents that are not empty, whether or not they are valid or are Kubernetes objects.
 	// A List counts as the number of its items.
 	ValueCount int
@@ -95,7 +95,7 @@ func Parse(path string, text []byte) *ManifestFile {
 }
 
 func unparsableFile(path string, text []byte, err *yamledit.ParseError) *ManifestFile {
-	return &ManifestFile{Problems: []Problem{parseProblem(path, text, err)}, ValueCount: 1}
+	return &ManifestFile{Problems: []FileProblem{parseProblem(path, text, err)}, ValueCount: 1}
 }
 
 // add counts a value, and records it if it is a Kubernetes object.

@@ -16,8 +16,8 @@ import (
 // maxSearchedBytes is how much of an unparsable text is searched for the kinds and names of objects.
 const maxSearchedBytes = 1 << 20
 
-// Problem is a part of a file that Tideway cannot use, such as an invalid or a duplicate document.
-type Problem struct {
+// FileProblem is a part of a file that Tideway cannot use, such as an invalid or a duplicate document.
+type FileProblem struct {
 	FileLine
 	Cause string `json:"cause"`
 	// OverLimit is true if the file may be valid, but exceeds one of package yamledit's limits.
@@ -28,14 +28,14 @@ type Problem struct {
 }
 
 // NewProblem returns a FileProblem that has no unparsable text, so that MightDescribe is false for every object.
-func NewProblem(at FileLine, cause string) Problem {
-	return Problem{FileLine: at, Cause: phrase.Line(cause)}
+func NewProblem(at FileLine, cause string) FileProblem {
+	return FileProblem{FileLine: at, Cause: phrase.Line(cause)}
 }
 
-func (p Problem) Error() string { return phrase.Line(p.String()) + ": " + p.Cause }
+func (p FileProblem) Error() string { return phrase.Line(p.String()) + ": " + p.Cause }
 
 // Compare orders problems by file, line and cause.
-func (p Problem) Compare(other Problem) int {
+func (p FileProblem) Compare(other FileProblem) int {
 	return cmp.Or(p.FileLine.Compare(other.FileLine), cmp.Compare(p.Cause, other.Cause))
 }
 
@@ -43,8 +43,8 @@ func (p Problem) Compare(other Problem) int {
 var kindOrName = regexp.MustCompile(`\b(kind|name)["']?[ \t]*:?[ \t]*["']?([\w.@-]+(?::[\w.@-]+)*)`)
 
 // parseProblem returns the problem for a text that does not parse, with the kinds and names that the text mentions.
-func parseProblem(path string, text []byte, err *yamledit.ParseError) Problem {
-	p := Problem{FileLine: FileLine{File: path, Line: err.Line}, Cause: err.Cause, OverLimit: err.OverLimit}
+func parseProblem(path string, text []byte, err *yamledit.ParseError) FileProblem {
+	p := FileProblem{FileLine: FileLine{File: path, Line: err.Line}, Cause: err.Cause, OverLimit: err.OverLimit}
 	// Dropping the zero bytes turns ASCII text in UTF-16 into plain ASCII, so that such a file can be searched too.
 	text = bytes.ReplaceAll(text[:min(len(text), maxSearchedBytes)], []byte{0}, nil)
 	for _, match := range kindOrName.FindAllSubmatch(text, -1) {
@@ -66,12 +66,12 @@ func parseProblem(path string, text []byte, err *yamledit.ParseError) Problem {
 }
 
 // MentionsKind reports whether the unparsable text has a "kind", and so was probably meant for Kubernetes.
-func (p Problem) MentionsKind() bool { return len(p.kinds) > 0 }
+func (p FileProblem) MentionsKind() bool { return len(p.kinds) > 0 }
 
 // MightDescribe reports whether the unparsable text could be an object's document: the text mentions the object's name,
 // and mentions either the object's kind or no kind at all. Pass renamed if kustomize adds prefixes or suffixes
 // to names; the text then only has to mention a part of the name.
-func (p Problem) MightDescribe(id manifest.Identity, renamed bool) bool {
+func (p FileProblem) MightDescribe(id manifest.Identity, renamed bool) bool {
 	if len(p.kinds) > 0 && !slices.Contains(p.kinds, id.Kind) {
 		return false
 	}
@@ -82,6 +82,6 @@ func (p Problem) MightDescribe(id manifest.Identity, renamed bool) bool {
 }
 
 // DuplicateProblem returns the problem of two documents that have the same identity. It is reported at the second document.
-func DuplicateProblem(id manifest.Identity, first, second FileLine) Problem {
+func DuplicateProblem(id manifest.Identity, first, second FileLine) FileProblem {
 	return NewProblem(second, fmt.Sprintf("%s is described in %s too: remove one, or hide it in .gittargetignore", id, first))
 }

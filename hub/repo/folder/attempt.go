@@ -18,7 +18,7 @@ import (
 // The edits of one attempt are either all of plain documents, or all under kustomizations.
 type editAttempt struct {
 	// files are the new file contents.
-	files []git.Edit
+	files []git.FileEdit
 
 	// The other fields matter only under kustomizations.
 
@@ -162,7 +162,7 @@ func (p *planBuilder) tryWithPatch(base editAttempt, edit *pendingEdit) (editAtt
 	// For a delete, want stays nil.
 	var want manifest.Fields
 	if edit.Operation != spoke.Delete {
-		adapted, _, err := p.adapt(rendered.Fields(), edit.Item, editor.Build)
+		adapted, _, err := p.adapt(rendered.Fields(), edit.LiveObject, editor.Build)
 		if err != nil {
 			return base, err
 		}
@@ -242,7 +242,7 @@ func (p *planBuilder) accept(attempt editAttempt, edits []*pendingEdit) {
 		p.Repo = attempt.repo
 		p.builds = attempt.builds
 	}
-	p.Settled = append(p.Settled, attempt.alsoSynced...)
+	p.AlsoSynced = append(p.AlsoSynced, attempt.alsoSynced...)
 	for _, edit := range edits {
 		p.rememberCanonical(edit)
 		// An edit has touched no file if an earlier edit has already done its work.

@@ -15,13 +15,13 @@ func BenchmarkRender(b *testing.B) {
 		for i := range objects {
 			all.WriteString("---\n" + replaced(baseDeployment, "name: web", fmt.Sprint("name: web-", i)))
 		}
-		repo, _ := git.NewDraft().Tip().With([]git.Edit{
+		repo, _ := git.NewPendingPush().BaseDir().With([]git.FileEdit{
 			{Path: "all.yaml", Content: []byte(all.String())},
 			{Path: "kustomization.yaml", Content: []byte("namespace: shop\nresources: [all.yaml]")},
 		})
 		b.Run(fmt.Sprint(objects), func(b *testing.B) {
 			for b.Loop() {
-				if described, err := NewIndex(".").Move(repo); err != nil || len(described) != objects {
+				if described, err := NewIndex(".").Update(repo); err != nil || len(described) != objects {
 					b.Fatal(len(described), err)
 				}
 			}

@@ -70,7 +70,7 @@ func (p *planBuilder) checkOutsideOverlays(edit *pendingEdit) error {
 		if o.File != doc.File || o.Source != source {
 			continue
 		}
-		if o.Name != doc.Name || manifest.Adapt(written, o.Fields(), manifest.Facts{}, nil).Changed {
+		if o.Name != doc.Name || manifest.Adapt(written, o.Fields(), manifest.LiveFacts{}, nil).Changed {
 			return refusal(v1alpha1.WriteBoundaryRefusedReason,
 				"%s alters what %s describes: point the target at %s", overlay.File, doc.File, overlay.Dir())
 		}

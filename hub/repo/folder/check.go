@@ -26,11 +26,11 @@ const (
 	Refused Handling = "Refused"
 )
 
-// Report says how a GitTarget would treat the files of a folder. Its paths are relative to the repository's root.
-type Report struct {
-	Path     string             `json:"path"`
-	Objects  []ObjectReport     `json:"objects"`
-	Problems []document.Problem `json:"problems"`
+// CheckReport says how a GitTarget would treat the files of a folder. Its paths are relative to the repository's root.
+type CheckReport struct {
+	Path     string                 `json:"path"`
+	Objects  []ObjectReport         `json:"objects"`
+	Problems []document.FileProblem `json:"problems"`
 	// LeftAlone are the YAML and JSON files from which a GitTarget would adopt no object.
 	LeftAlone []FileReport `json:"leftAlone"`
 }
@@ -55,21 +55,21 @@ type FileReport struct {
 }
 
 // Check reports how a GitTarget would treat the folder dir. It needs no cluster.
-func Check(repo git.Dir, dir string) (Report, error) {
+func Check(repo git.Dir, dir string) (CheckReport, error) {
 	ix := NewIndex(dir)
 	ix.parseAll = true
-	if _, err := ix.Move(repo); err != nil {
-		return Report{}, err
+	if _, err := ix.Update(repo); err != nil {
+		return CheckReport{}, err
 	}
 	folder, _ := repo.Sub(dir)
 	if _, err := ReadMarker(folder); err != nil {
-		return Report{}, err
+		return CheckReport{}, err
 	}
 	// The lists are not nil, so that an empty list is [] in JSON.
-	report := Report{
+	report := CheckReport{
 		Path:      dir,
 		Objects:   []ObjectReport{},
-		Problems:  append([]document.Problem{}, ix.Problems()...),
+		Problems:  append([]document.FileProblem{}, ix.Problems()...),
 		LeftAlone: []FileReport{},
 	}
 	reportedFiles := map[string]bool{}

@@ -69,7 +69,7 @@ func TestCheckRejectsAFolderThatCannotBeUsed(t *testing.T) {
 		{"the ignore file has CR line endings", ignoreFile, "a\rb\r"},
 	} {
 		t.Run(c.why, func(t *testing.T) {
-			repo, err := git.NewDraft().Tip().With([]git.Edit{{Path: c.file, Content: []byte(c.content)}})
+			repo, err := git.NewPendingPush().BaseDir().With([]git.FileEdit{{Path: c.file, Content: []byte(c.content)}})
 			require.NoError(t, err)
 			_, err = Check(repo, ".")
 			require.ErrorIs(t, err, ErrUnusable)

@@ -13,7 +13,7 @@ import (
 )
 
 // CheckLocal is Check for a directory on the local disk.
-func CheckLocal(dir string) (report Report, err error) {
+func CheckLocal(dir string) (report CheckReport, err error) {
 	err = InWorkTree(dir, func(repo git.Dir, path string) error {
 		report, err = Check(repo, path)
 		return err

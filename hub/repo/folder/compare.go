@@ -59,7 +59,7 @@ var errUnparsableManifest = errors.New("its manifest cannot be read back")
 
 // findDocument returns the document of a live object, or nil if the folder certainly has none.
 // It refuses the object if the object has several documents, or if an unparsable file or a failed build may hold its document.
-func (f Folder) findDocument(live *Item) (*indexedDocument, error) {
+func (f Folder) findDocument(live *LiveObject) (*indexedDocument, error) {
 	if id, ok := f.Index.match(live); ok {
 		doc, duplicate := f.Index.uniqueDocument(id)
 		if duplicate != nil {
@@ -94,7 +94,7 @@ func (f Folder) checkUnambiguous(doc *indexedDocument, id manifest.Identity) err
 
 // compare finds the document of a live object, and decides what has to be done to that document.
 // It remembers a match in the object and in the index, so that later comparisons need not parse the document.
-func (f Folder) compare(live *Item) (c documentComparison, err error) {
+func (f Folder) compare(live *LiveObject) (c documentComparison, err error) {
 	c.doc, err = f.findDocument(live)
 	if err != nil {
 		return c, err
@@ -103,7 +103,7 @@ func (f Folder) compare(live *Item) (c documentComparison, err error) {
 	if c.doc == nil && f.Index.hasGeneratorFor(live.Identity()) {
 		return c, nil
 	}
-	version, err := f.Style.version(live)
+	version, err := f.Format.version(live)
 	if err != nil {
 		return c, refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	}
@@ -133,7 +133,7 @@ func (f Folder) compare(live *Item) (c documentComparison, err error) {
 	if c.state != upToDate {
 		return c, f.checkUnambiguous(doc, live.Identity())
 	}
-	if c.adapted.Stuck == "" {
+	if c.adapted.BlockingVariable == "" {
 		live.matchedDigest = doc.digest
 	}
 	return c, nil
@@ -142,7 +142,7 @@ func (f Folder) compare(live *Item) (c documentComparison, err error) {
 // compareEncrypted is compare for a SOPS document, which the hub cannot decrypt. A document that Tideway has encrypted holds
 // a digest to compare with. A document that someone else has encrypted counts as up to date, until its object
 // is seen to be updated by something other than a GitOps controller.
-func (f Folder) compareEncrypted(live *Item, doc *indexedDocument, version string) (documentState, error) {
+func (f Folder) compareEncrypted(live *LiveObject, doc *indexedDocument, version string) (documentState, error) {
 	switch {
 	case live.Sensitive && doc.plaintextDigest == version:
 		return upToDate, nil
@@ -159,7 +159,7 @@ func (f Folder) compareEncrypted(live *Item, doc *indexedDocument, version strin
 }
 
 // compareFields is compare for a document that has to be parsed. It fills in the rest of c.
-func (f Folder) compareFields(live *Item, c *documentComparison) error {
+func (f Folder) compareFields(live *LiveObject, c *documentComparison) error {
 	doc := c.doc
 	written, text, err := f.readDocument(doc)
 	if err != nil {
@@ -168,7 +168,7 @@ func (f Folder) compareFields(live *Item, c *documentComparison) error {
 	c.written = written
 	// A file that is still exactly as Tideway wrote it can be rewritten, unless it has Flux variables to preserve.
 	// If Flux does not apply the object, "${x}" is no variable, but just text that the object had.
-	if doc.marked && doc.aloneInFile && doc.build == nil && (!live.Object.Flux || !manifest.HasVariable(string(text))) {
+	if doc.marked && doc.aloneInFile && doc.build == nil && (!live.Object.AppliedByFlux || !manifest.HasVariable(string(text))) {
 		canonical, _ := manifest.Marshal(written)
 		if bytes.Equal(text, append([]byte(manifest.Mark), canonical...)) {
 			c.state = needsRewrite
@@ -185,7 +185,7 @@ func (f Folder) compareFields(live *Item, c *documentComparison) error {
 		c.state = upToDate
 	case !conclusive:
 		c.state = needsConversion
-	case live.Sensitive && manifest.HoldsVariable(written):
+	case live.Sensitive && manifest.ValueHasVariable(written):
 		return refusal(v1alpha1.RenderDoesNotMatchLiveReason,
 			"%s holds variables, which encrypting it would replace: change it in Git", doc.FileLine)
 	case live.Sensitive:
@@ -222,7 +222,7 @@ func refuseMisindexed(parsed *document.ManifestFile, doc *indexedDocument) error
 // adapt returns the document written with the fewest changes that make it describe a live object. b is the build
 // that renders the document, or nil. If the document has another API version than the object, and the cluster has not
 // been asked for that version yet, conclusive is false: an unchanged result can be trusted, but a changed result cannot.
-func (f Folder) adapt(written manifest.Fields, live *Item, b *kustomize.Build) (_ manifest.Adaptation, conclusive bool, _ error) {
+func (f Folder) adapt(written manifest.Fields, live *LiveObject, b *kustomize.Build) (_ manifest.Adaptation, conclusive bool, _ error) {
 	object := live.Object
 	version := manifest.Get[string](written, "apiVersion")
 	conclusive = version == live.Type.APIVersion()
@@ -241,15 +241,15 @@ func (f Folder) adapt(written manifest.Fields, live *Item, b *kustomize.Build) (
 	if !conclusive {
 		fields["apiVersion"] = version
 	}
-	return manifest.Adapt(written, fields, object.Facts, f.Style.ignoredPaths(live)), conclusive, nil
+	return manifest.Adapt(written, fields, object.LiveFacts, f.Format.ignoredPaths(live)), conclusive, nil
 }
 
 // variableConflict returns a refusal if the document has a field with a variable, and no value of that variable gives
 // the live value. Such a field is left as it is, while the document's other fields are still updated.
 func (c documentComparison) variableConflict() error {
-	if c.adapted.Stuck == "" {
+	if c.adapted.BlockingVariable == "" {
 		return nil
 	}
 	return refusal(v1alpha1.RenderDoesNotMatchLiveReason,
-		"in %s, the field with %s cannot give the cluster's value, and is left as it is", c.doc.FileLine, c.adapted.Stuck)
+		"in %s, the field with %s cannot give the cluster's value, and is left as it is", c.doc.FileLine, c.adapted.BlockingVariable)
 }

@@ -71,7 +71,7 @@ func isJSON(name string) bool { return strings.EqualFold(path.Ext(name), ".json"
 
 // indexParsedFile returns the documents and the problems of a plain file.
 // It skips the objects that only configure a tool, and are never applied to a cluster.
-func indexParsedFile(file git.File, parsed *document.ManifestFile) (docs []*indexedDocument, _ []document.Problem) {
+func indexParsedFile(file git.File, parsed *document.ManifestFile) (docs []*indexedDocument, _ []document.FileProblem) {
 	for _, o := range parsed.Objects {
 		local := manifest.Get[string](o.Fields, "metadata", "annotations", "config.kubernetes.io/local-config")
 		if o.Group == "kustomize.config.k8s.io" || local != "" && local != "false" {
@@ -93,7 +93,7 @@ func indexParsedFile(file git.File, parsed *document.ManifestFile) (docs []*inde
 		docs = append(docs, doc)
 	}
 	// Other tools keep JSON files with comments, such as tsconfig.json. Invalid JSON is a problem only if it mentions a kind.
-	problems := slices.DeleteFunc(slices.Clone(parsed.Problems), func(p document.Problem) bool {
+	problems := slices.DeleteFunc(slices.Clone(parsed.Problems), func(p document.FileProblem) bool {
 		return isJSON(file.Path) && !p.MentionsKind()
 	})
 	return docs, problems

@@ -26,7 +26,7 @@ type pendingEdit struct {
 }
 
 // patchPath returns the file of Tideway's own patch for the object. The edit must have a build.
-func (e *pendingEdit) patchPath() string { return pathInputOf(e.Item).patchPath(e.build.Root) }
+func (e *pendingEdit) patchPath() string { return pathInputOf(e.LiveObject).patchPath(e.build.Root) }
 
 // allowsPatch reports whether a patch in the root kustomization may be used for the edit, when editing existing files is not enough.
 // A patch is plaintext, so it may delete a sensitive object, but must not hold its values.
@@ -43,7 +43,7 @@ func (e *pendingEdit) renderedIn(b *kustomize.Build) *kustomize.RenderedObject {
 		return o
 	}
 	for id, o := range b.Objects {
-		if id.Covers(e.Identity()) {
+		if id.MayDescribe(e.Identity()) {
 			return o
 		}
 	}
@@ -82,7 +82,7 @@ func (p *planBuilder) applyEdit(files *document.EditSet, edit *pendingEdit, scop
 		return editor.Remove(rendered, scope)
 	}
 	// Earlier edits of this plan may have changed what the build renders, so compare again.
-	adapted, _, err := p.adapt(rendered.Fields(), edit.Item, editor.Build)
+	adapted, _, err := p.adapt(rendered.Fields(), edit.LiveObject, editor.Build)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (p *planBuilder) rewriteFile(files *document.EditSet, edit *pendingEdit, re
 	if rendered != nil {
 		writtenAs = rendered.Source
 	}
-	edit.text, err = p.Style.documentText(edit.Item, writtenAs, nil)
+	edit.text, err = p.Format.documentText(edit.LiveObject, writtenAs, nil)
 	if err != nil {
 		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	}
@@ -136,7 +136,7 @@ func (p *planBuilder) writeNewFile(files *document.EditSet, edit *pendingEdit, e
 	} else if edit.doc != nil && edit.doc.build == nil {
 		writtenAs = edit.doc.Identity
 	}
-	edit.text, err = p.Style.documentText(edit.Item, writtenAs, editor.Build)
+	edit.text, err = p.Format.documentText(edit.LiveObject, writtenAs, editor.Build)
 	if err != nil {
 		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	}

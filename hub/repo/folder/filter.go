@@ -79,7 +79,7 @@ func readIgnoreFile(dir git.Dir, file git.File) (gitignore.Matcher, error) {
 	if bytes.ContainsAny(bytes.ReplaceAll(content, []byte("\r\n"), nil), "\x00\r") {
 		return nil, fmt.Errorf("%w: %s is UTF-16, or has CR line endings: save it as UTF-8 with LF or CRLF", ErrUnusable, ignoreFile)
 	}
-	return gitignore.NewMatcher(git.Patterns(content, nil)), nil
+	return gitignore.NewMatcher(git.IgnorePatterns(content, nil)), nil
 }
 
 // whyExcluded returns the reason why a file is excluded, or "" if it is not.

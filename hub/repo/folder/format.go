@@ -24,18 +24,18 @@ const (
 	sopsConfigMark = "# Written by Tideway, for editing these files with sops. Remove this line to keep your own changes.\n"
 )
 
-// Style holds a target's settings for turning objects into documents: the fields to leave out, and the keys to encrypt with.
+// DocumentFormat holds a target's settings for turning objects into documents: the fields to leave out, and the keys to encrypt with.
 // It must not be modified once it is in use, because each LiveObject caches results for the pointer.
-type Style struct {
+type DocumentFormat struct {
 	Ignore []v1alpha1.IgnoredFields
-	Sealer sops.Sealer
+	Sealer sops.Encrypter
 }
 
 // Equal reports whether two formats give the same documents.
-func (f *Style) Equal(other *Style) bool { return reflect.DeepEqual(f, other) }
+func (f *DocumentFormat) Equal(other *DocumentFormat) bool { return reflect.DeepEqual(f, other) }
 
 // ignoredPaths returns the JSON pointers of the fields that are left out of an object's document.
-func (f *Style) ignoredPaths(live *Item) (pointers []string) {
+func (f *DocumentFormat) ignoredPaths(live *LiveObject) (pointers []string) {
 	for _, ignored := range f.Ignore {
 		if (ignored.Group == live.Type.Group || ignored.Group == v1alpha1.Wildcard) &&
 			(ignored.Kind == live.Type.Kind || ignored.Kind == v1alpha1.Wildcard) {
@@ -47,7 +47,7 @@ func (f *Style) ignoredPaths(live *Item) (pointers []string) {
 
 // plaintext returns an object's unencrypted YAML, without the ignored fields, and with the name and the namespace of writtenAs.
 // b is the build that will render the document, or nil. References to that build's generated objects lose their hashes.
-func (f *Style) plaintext(live *Item, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
+func (f *DocumentFormat) plaintext(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
 	ignored := f.ignoredPaths(live)
 	text := live.Object.YAML
 	// In the usual case there is nothing to change, and the object's YAML is used without parsing it.
@@ -78,7 +78,7 @@ func (f *Style) plaintext(live *Item, writtenAs manifest.Identity, b *kustomize.
 // version returns a string that identifies the content of an object's document, and caches it in the object.
 // It is the blob ID of the file that Tideway would write. For a sensitive object it is a keyed digest instead,
 // because a plain hash would let anyone test guesses at the secret.
-func (f *Style) version(live *Item) (string, error) {
+func (f *DocumentFormat) version(live *LiveObject) (string, error) {
 	if live.versionFormat == f {
 		return live.version, nil
 	}
@@ -99,7 +99,7 @@ func (f *Style) version(live *Item) (string, error) {
 // documentText returns the text of a new document for an object. The arguments are as for plaintext.
 // A sensitive object is always encrypted here. The only other way for an object's values to reach a file
 // is an edit in place or a patch, and compare never chooses those for a sensitive object.
-func (f *Style) documentText(live *Item, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
+func (f *DocumentFormat) documentText(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
 	if !live.Sensitive {
 		text, err := f.plaintext(live, writtenAs, b)
 		if err != nil {
@@ -116,14 +116,14 @@ func (f *Style) documentText(live *Item, writtenAs manifest.Identity, b *kustomi
 	if err != nil {
 		return nil, err
 	}
-	return f.Sealer.Seal(text, version)
+	return f.Sealer.Encrypt(text, version)
 }
 
 // withMark returns text with manifest.Mark in front. If text is the object's unchanged YAML,
 // it returns the marked bytes that the object already has, which saves a copy.
-func withMark(live *Item, text []byte) []byte {
-	if unmarked, ok := bytes.CutPrefix(live.Object.Marked, []byte(manifest.Mark)); ok && bytes.Equal(unmarked, text) {
-		return live.Object.Marked
+func withMark(live *LiveObject, text []byte) []byte {
+	if unmarked, ok := bytes.CutPrefix(live.Object.MarkedYAML, []byte(manifest.Mark)); ok && bytes.Equal(unmarked, text) {
+		return live.Object.MarkedYAML
 	}
 	return slices.Concat([]byte(manifest.Mark), text)
 }
@@ -131,11 +131,11 @@ func withMark(live *Item, text []byte) []byte {
 // SOPSConfig returns the edit that writes a .sops.yaml with the sealer's recipients into the folder dir, so that people can
 // edit the encrypted files with the sops command. It returns no edit if that file is up to date, if someone else
 // has written it, or if a parent directory has a .sops.yaml that it would shadow.
-func SOPSConfig(root git.Dir, dir string, sealer sops.Sealer) ([]git.Edit, error) {
+func SOPSConfig(root git.Dir, dir string, sealer sops.Encrypter) ([]git.FileEdit, error) {
 	content := fmt.Appendf(nil,
 		"%screation_rules:\n- path_regex: \\.sops\\.yaml$\n  encrypted_regex: ^(data|stringData|spec)$\n  age: %s\n",
 		sopsConfigMark, sealer.Recipients())
-	write := []git.Edit{{Path: path.Join(dir, sopsConfigPath), Content: content}}
+	write := []git.FileEdit{{Path: path.Join(dir, sopsConfigPath), Content: content}}
 	for _, ancestor := range policy.Ancestors(dir) {
 		file, err := root.File(path.Join(ancestor, sopsConfigPath))
 		if err != nil {

@@ -68,17 +68,17 @@ func replaced(text string, pairs ...string) string {
 }
 
 // liveObjectOf returns the object that a cluster would hold for a manifest. Only a Secret is sensitive.
-func liveObjectOf(t *testing.T, text string) *Item {
+func liveObjectOf(t *testing.T, text string) *LiveObject {
 	t.Helper()
 	fields, err := manifest.Parse([]byte(text))
 	require.NoError(t, err)
 	id, _ := manifest.IdentityOf(fields)
-	object := &spoke.Object{Namespace: id.Namespace, Name: id.Name, Facts: manifest.Sanitize(fields, nil)}
+	object := &spoke.Object{Namespace: id.Namespace, Name: id.Name, LiveFacts: manifest.Sanitize(fields, nil)}
 	object.YAML, err = manifest.Marshal(fields)
 	require.NoError(t, err)
 	version := schema.FromAPIVersionAndKind(manifest.Get[string](fields, "apiVersion"), id.Kind).GroupVersion()
 	resource := version.WithResource(strings.ToLower(id.Kind) + "s")
-	return &Item{
+	return &LiveObject{
 		Type:   &spoke.Type{GroupVersionResource: resource, Kind: id.Kind, Namespaced: id.Namespace != ""},
 		Object: object, Operations: policy.AllOperations, Sensitive: id.Kind == "Secret",
 	}
@@ -91,18 +91,18 @@ type fileContents map[string]string
 type testFolder struct {
 	Folder
 	t     *testing.T
-	draft *git.Draft
-	live  map[manifest.Identity]*Item
+	draft *git.PendingPush
+	live  map[manifest.Identity]*LiveObject
 }
 
 func newTestFolder(t *testing.T, dir string, content fileContents) *testFolder {
 	t.Helper()
 	key, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
-	f := &testFolder{t: t, draft: git.NewDraft(), live: map[manifest.Identity]*Item{}}
-	f.Folder = Folder{Index: NewIndex(dir), Style: &Style{Sealer: sops.New([]string{key.Recipient().String()}, nil, "")}}
-	f.Live = func(kind schema.GroupKind, name string) []*Item {
-		return slices.DeleteFunc(slices.Collect(maps.Values(f.live)), func(i *Item) bool {
+	f := &testFolder{t: t, draft: git.NewPendingPush(), live: map[manifest.Identity]*LiveObject{}}
+	f.Folder = Folder{Index: NewIndex(dir), Format: &DocumentFormat{Sealer: sops.NewEncrypter([]string{key.Recipient().String()}, nil, "")}}
+	f.Live = func(kind schema.GroupKind, name string) []*LiveObject {
+		return slices.DeleteFunc(slices.Collect(maps.Values(f.live)), func(i *LiveObject) bool {
 			return i.Type.GroupKind() != kind || name != "" && i.Object.Name != name
 		})
 	}
@@ -113,9 +113,9 @@ func newTestFolder(t *testing.T, dir string, content fileContents) *testFolder {
 // commit changes files as a person would.
 func (f *testFolder) commit(content fileContents) {
 	f.t.Helper()
-	var edits []git.Edit
+	var edits []git.FileEdit
 	for name, text := range content {
-		edits = append(edits, git.Edit{Path: name})
+		edits = append(edits, git.FileEdit{Path: name})
 		if text != "" {
 			edits[len(edits)-1].Content = []byte(text)
 		}
@@ -125,7 +125,7 @@ func (f *testFolder) commit(content fileContents) {
 
 // apply commits edits and updates the index. It returns a diff: the path of each edited file,
 // followed by its removed and added lines, or by "removed".
-func (f *testFolder) apply(dir string, edits []git.Edit) string {
+func (f *testFolder) apply(dir string, edits []git.FileEdit) string {
 	f.t.Helper()
 	var patch strings.Builder
 	for _, edit := range edits {
@@ -145,7 +145,7 @@ func (f *testFolder) apply(dir string, edits []git.Edit) string {
 	_, err := f.draft.Commit(git.Commit{Dir: dir, Edits: edits})
 	require.NoError(f.t, err)
 	f.Repo, _ = f.draft.Dir(".")
-	_, err = f.Index.Move(f.Repo)
+	_, err = f.Index.Update(f.Repo)
 	require.NoError(f.t, err)
 	return patch.String()
 }
@@ -166,7 +166,7 @@ func (f *testFolder) paths() (paths []string) {
 }
 
 // plan makes a change to the given objects in the fake cluster, and returns the plan for that change without committing it.
-func (f *testFolder) plan(operation spoke.Operation, texts ...string) Outcome {
+func (f *testFolder) plan(operation spoke.WatchOperation, texts ...string) EditPlan {
 	f.t.Helper()
 	var changes []Change
 	for _, text := range texts {
@@ -176,7 +176,7 @@ func (f *testFolder) plan(operation spoke.Operation, texts ...string) Outcome {
 		if operation == spoke.Delete {
 			delete(f.live, item.Identity())
 		}
-		changes = append(changes, Change{Item: item, Operation: operation})
+		changes = append(changes, Change{LiveObject: item, Operation: operation})
 	}
 	outcome, err := Plan(f.Folder, changes)
 	require.NoError(f.t, err)
@@ -184,7 +184,7 @@ func (f *testFolder) plan(operation spoke.Operation, texts ...string) Outcome {
 }
 
 // mirror plans and commits a change, and returns the diff. It requires that nothing is refused, and that a second plan is empty.
-func (f *testFolder) mirror(operation spoke.Operation, texts ...string) string {
+func (f *testFolder) mirror(operation spoke.WatchOperation, texts ...string) string {
 	f.t.Helper()
 	outcome := f.plan(operation, texts...)
 	for _, refused := range outcome.Refused {

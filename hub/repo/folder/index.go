@@ -29,13 +29,13 @@ type Index struct {
 	cache    document.ParseCache
 
 	// listing is the state of the folder at the last successful Update.
-	listing git.Listing
+	listing git.DirListing
 	// consistent is false before the first Update, and after an Update that failed halfway. The next Update then checks every file.
 	consistent bool
 	filter     pathFilter
 	// files holds the plain manifest files, and problems holds what is wrong in them. Both are keyed by path.
 	files    map[string]indexedFile
-	problems map[string][]document.Problem
+	problems map[string][]document.FileProblem
 	// justWritten holds the blob IDs of the files that plans have written from scratch since the last Update.
 	// The next Update knows from this that those files are canonical.
 	justWritten sets.Set[git.ID]
@@ -54,14 +54,14 @@ func NewIndex(path string) *Index {
 		kustomizeIndex: newKustomizeIndex(),
 		path:           path,
 		files:          map[string]indexedFile{},
-		problems:       map[string][]document.Problem{},
+		problems:       map[string][]document.FileProblem{},
 		justWritten:    sets.New[git.ID](),
 	}
 }
 
-// Move brings the index up to date with the folder in repo, which may be at any commit.
+// Update brings the index up to date with the folder in repo, which may be at any commit.
 // It returns the identities whose documents this has added, changed or removed.
-func (ix *Index) Move(repo git.Dir) ([]manifest.Identity, error) {
+func (ix *Index) Update(repo git.Dir) ([]manifest.Identity, error) {
 	dir, err := repo.Sub(ix.path)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (ix *Index) Move(repo git.Dir) ([]manifest.Identity, error) {
 	// stale collects the paths whose entries have to be checked.
 	stale := sets.New[string]()
 	rescan := !wasConsistent
-	for file := range dir.Since(ix.listing) {
+	for file := range dir.ChangedSince(ix.listing) {
 		stale.Insert(path.Join(ix.path, file.Path))
 		rescan = rescan || affectsFilter(file.Path)
 	}
@@ -115,9 +115,9 @@ func (ix *Index) addAllPaths(paths sets.Set[string], dir git.Dir) {
 	}
 }
 
-// Changed returns the identities whose documents differ from what they were at the last Checkpoint.
+// ChangedSinceCheckpoint returns the identities whose documents differ from what they were at the last Checkpoint.
 // rebuilt is true if a kustomization, or a file that kustomize reads, may have changed since then.
-func (ix *Index) Changed() (_ []manifest.Identity, rebuilt bool) {
+func (ix *Index) ChangedSinceCheckpoint() (_ []manifest.Identity, rebuilt bool) {
 	return ix.changedSince(ix.atCheckpoint), ix.rebuilt
 }
 
@@ -127,8 +127,8 @@ func (ix *Index) Checkpoint() {
 	ix.rebuilt = false
 }
 
-// Rest frees the memory of the parsed files. Call it when the index will be idle for a while.
-func (ix *Index) Rest() { ix.cache = document.ParseCache{} }
+// DropCache frees the memory of the parsed files. Call it when the index will be idle for a while.
+func (ix *Index) DropCache() { ix.cache = document.ParseCache{} }
 
 // Describes reports whether some document has exactly this identity.
 func (ix *Index) Describes(id manifest.Identity) bool { return len(ix.byIdentity[id]) > 0 }
@@ -179,7 +179,7 @@ func (ix *Index) updateFile(repo git.Dir, name string) error {
 }
 
 // indexFile returns the documents and the problems of a plain file. It parses the file only if indexByHeader cannot handle it.
-func (ix *Index) indexFile(repo git.Dir, file git.File) ([]*indexedDocument, []document.Problem, error) {
+func (ix *Index) indexFile(repo git.Dir, file git.File) ([]*indexedDocument, []document.FileProblem, error) {
 	if !ix.parseAll && repo.Size(file) <= yamledit.MaxFileSize {
 		text, err := repo.Read(file)
 		if err != nil {
@@ -200,7 +200,7 @@ func (ix *Index) indexFile(repo git.Dir, file git.File) ([]*indexedDocument, []d
 
 // uniqueDocument returns the document of an identity that is in the index. If the identity has several documents,
 // it returns one of them together with a problem.
-func (ix *Index) uniqueDocument(id manifest.Identity) (_ *indexedDocument, duplicate *document.Problem) {
+func (ix *Index) uniqueDocument(id manifest.Identity) (_ *indexedDocument, duplicate *document.FileProblem) {
 	docs := ix.byIdentity[id]
 	// A file under a kustomization that does not list it is never applied, so it is no duplicate of a rendered object.
 	if len(docs) > 1 && slices.ContainsFunc(docs, func(doc *indexedDocument) bool { return doc.build != nil }) {
@@ -227,7 +227,7 @@ func (ix *Index) uniqueDocument(id manifest.Identity) (_ *indexedDocument, dupli
 }
 
 // Problems returns the files and documents that cannot be used, in the folder and in its kustomize bases, sorted.
-func (ix *Index) Problems() []document.Problem {
+func (ix *Index) Problems() []document.FileProblem {
 	problems := slices.Concat(slices.Collect(maps.Values(ix.problems))...)
 	for _, b := range ix.builds {
 		problems = append(problems, b.Problems...)
@@ -237,14 +237,14 @@ func (ix *Index) Problems() []document.Problem {
 			problems = append(problems, *duplicate)
 		}
 	}
-	slices.SortFunc(problems, document.Problem.Compare)
-	return slices.CompactFunc(problems, func(a, b document.Problem) bool { return a.Compare(b) == 0 })
+	slices.SortFunc(problems, document.FileProblem.Compare)
+	return slices.CompactFunc(problems, func(a, b document.FileProblem) bool { return a.Compare(b) == 0 })
 }
 
 // problemHiding returns the first problem that may keep an object's document out of the index, or nil if there is none.
 // Such a problem is an unparsable text that mentions the object, or an incomplete build that may render the object.
-func (ix *Index) problemHiding(id manifest.Identity) *document.Problem {
-	var found []document.Problem
+func (ix *Index) problemHiding(id manifest.Identity) *document.FileProblem {
+	var found []document.FileProblem
 	for _, problems := range ix.problems {
 		for _, p := range problems {
 			if p.MightDescribe(id, false) {
@@ -268,10 +268,10 @@ func (ix *Index) problemHiding(id manifest.Identity) *document.Problem {
 	if len(found) == 0 {
 		return nil
 	}
-	return new(slices.MinFunc(found, document.Problem.Compare))
+	return new(slices.MinFunc(found, document.FileProblem.Compare))
 }
 
 // mayRenderInNamespace reports whether a kustomization can render objects in a namespace, which is "" for cluster-scoped objects.
 func mayRenderInNamespace(k *kustomize.Kustomization, namespace string) bool {
-	return k.Namespace == "" || namespace == "" || manifest.CanBecome(k.Namespace, namespace)
+	return k.Namespace == "" || namespace == "" || manifest.CanExpandTo(k.Namespace, namespace)
 }

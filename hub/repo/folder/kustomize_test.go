@@ -175,7 +175,7 @@ func TestAnEditMayChangeOtherObjectsOnlyIntoWhatTheClusterHas(t *testing.T) {
 	newer := replaced(deployment, "web:1.0", "web:2.0")
 	f.requireRefused(newer, writeBoundaryRefused, "would change Deployment shop/web2 too")
 	outcome := f.plan(spoke.Update, second(newer))
-	require.Equal(t, "web", outcome.Settled[0].Name)
+	require.Equal(t, "web", outcome.AlsoSynced[0].Name)
 	require.Equal(t, "prod/kustomization.yaml\n-- {name: shop/web, newTag: '1.0'}\n+- {name: shop/web, newTag: '2.0'}\n",
 		f.apply("prod", outcome.Files))
 

@@ -13,9 +13,9 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Item is one state of an object in the cluster, with what one target's rules say about the object.
+// LiveObject is one state of an object in the cluster, with what one target's rules say about the object.
 // Planning caches its results in the value, so two goroutines must not plan with the same value at once.
-type Item struct {
+type LiveObject struct {
 	Type   *spoke.Type
 	Object *spoke.Object
 	// Sensitive is true if the object may be written only in encrypted form.
@@ -24,46 +24,46 @@ type Item struct {
 	Operations policy.Operations
 	// Seen is the operation that was observed to bring the object into this state, and SeenAt is when it was observed.
 	// Both are zero if the object already had this state when it was first listed.
-	Seen   spoke.Operation
+	Seen   spoke.WatchOperation
 	SeenAt time.Time
 	// Listed is true if the target learned of this state from a list or through a change of its rules, and not from a watch event.
 	Listed bool
 
 	// Converted is the answer to a ConversionRequest for the object. It is nil until the cluster has answered.
-	Converted atomic.Pointer[Conversion]
+	Converted atomic.Pointer[ConversionResult]
 
 	// version caches the result of DocumentFormat.version for versionFormat.
-	versionFormat *Style
+	versionFormat *DocumentFormat
 	version       string
 	// matchedDigest is the digest of a document that was found to describe this state, under versionFormat.
 	matchedDigest git.ID
 }
 
-// Conversion is the cluster's answer to a ConversionRequest.
-type Conversion struct {
+// ConversionResult is the cluster's answer to a ConversionRequest.
+type ConversionResult struct {
 	APIVersion string
 	// Object is the object in that API version, or nil if the cluster does not serve the version.
 	Object *spoke.Object
 }
 
 // Identity returns the object's group, kind, namespace and name.
-func (l *Item) Identity() manifest.Identity {
+func (l *LiveObject) Identity() manifest.Identity {
 	return manifest.Identity{GroupKind: l.Type.GroupKind(), Namespace: l.Object.Namespace, Name: l.Object.Name}
 }
 
-// Writable reports whether the object's manifest is known. If only its name is known, the object cannot be written.
-func (l *Item) Writable() bool { return l.Object.YAML != nil }
+// HasManifest reports whether the object's manifest is known. If only its name is known, the object cannot be written.
+func (l *LiveObject) HasManifest() bool { return l.Object.YAML != nil }
 
-// Live returns the objects of a kind that the target selects and that have the given name, in any namespace.
+// LiveLookup returns the objects of a kind that the target selects and that have the given name, in any namespace.
 // An empty name matches every object of the kind. The caller may modify the returned slice.
-type Live func(kind schema.GroupKind, name string) []*Item
+type LiveLookup func(kind schema.GroupKind, name string) []*LiveObject
 
 // CoveredBy returns the live objects that a document with the given identity may describe.
 // There can be several if the identity has no namespace, or has variables.
-func (lookup Live) CoveredBy(id manifest.Identity) []*Item {
+func (lookup LiveLookup) CoveredBy(id manifest.Identity) []*LiveObject {
 	name := id.Name
 	if manifest.HasVariable(name) {
 		name = ""
 	}
-	return slices.DeleteFunc(lookup(id.GroupKind, name), func(live *Item) bool { return !id.Covers(live.Identity()) })
+	return slices.DeleteFunc(lookup(id.GroupKind, name), func(live *LiveObject) bool { return !id.MayDescribe(live.Identity()) })
 }

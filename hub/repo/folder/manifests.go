@@ -15,12 +15,12 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Contents is a read-only view of the objects that a folder describes, found by the same rules that a GitTarget uses.
+// Manifests is a read-only view of the objects that a folder describes, found by the same rules that a GitTarget uses.
 // It is not safe for concurrent use.
-type Contents struct{ folder Folder }
+type Manifests struct{ folder Folder }
 
-// Document locates one object in a folder's Manifests.
-type Document struct {
+// ManifestEntry locates one object in a folder's Manifests.
+type ManifestEntry struct {
 	manifest.Identity
 	// File is relative to the repository's root.
 	File string
@@ -28,28 +28,28 @@ type Document struct {
 	// It has no such meaning in a work tree, where file IDs do not depend on the content.
 	Digest    git.ID
 	Encrypted bool
-	// Own is true if the document has Tideway's mark.
-	Own bool
+	// Marked is true if the document has Tideway's mark.
+	Marked bool
 
 	indexed *indexedDocument
 }
 
 // Read returns the manifests in the folder dir, with its kustomizations rendered.
-func Read(repo git.Dir, dir string) (Contents, error) {
+func Read(repo git.Dir, dir string) (Manifests, error) {
 	ix := NewIndex(dir)
-	if _, err := ix.Move(repo); err != nil {
-		return Contents{}, err
+	if _, err := ix.Update(repo); err != nil {
+		return Manifests{}, err
 	}
 	// The marker is read only to reject a folder in a newer format.
 	folder, _ := repo.Sub(dir)
 	_, err := ReadMarker(folder)
-	return Contents{Folder{Repo: repo, Index: ix}}, err
+	return Manifests{Folder{Repo: repo, Index: ix}}, err
 }
 
-// ReadOwn is a fast alternative to Read that looks only at the given files, whose paths are relative to the folder.
+// ReadOwnFiles is a fast alternative to Read that looks only at the given files, whose paths are relative to the folder.
 // It works only if each of the files that exists holds a single document that Tideway created, and no kustomization of
 // the folder lies above any of the files. Otherwise it returns false, and the caller has to use Read.
-func ReadOwn(repo git.Dir, dir string, files []string) (Contents, bool, error) {
+func ReadOwnFiles(repo git.Dir, dir string, files []string) (Manifests, bool, error) {
 	ix := NewIndex(dir)
 	checkedDirs := map[string]bool{}
 	for _, name := range files {
@@ -58,22 +58,22 @@ func ReadOwn(repo git.Dir, dir string, files []string) (Contents, bool, error) {
 		}
 		for _, parent := range policy.Ancestors(path.Dir(name)) {
 			if !checkedDirs[parent] && hasKustomization(repo, path.Join(dir, parent)) {
-				return Contents{}, false, nil
+				return Manifests{}, false, nil
 			}
 			checkedDirs[parent] = true
 		}
 		name = path.Join(dir, name)
 		if err := ix.updateFile(repo, name); err != nil {
-			return Contents{}, false, err
+			return Manifests{}, false, err
 		}
 		if file, _ := repo.File(name); file.ID.IsZero() {
 			continue
 		}
 		if docs := ix.files[name].documents; len(docs) != 1 || !docs[0].marked || !docs[0].aloneInFile {
-			return Contents{}, false, nil
+			return Manifests{}, false, nil
 		}
 	}
-	return Contents{Folder{Repo: repo, Index: ix}}, true, nil
+	return Manifests{Folder{Repo: repo, Index: ix}}, true, nil
 }
 
 func hasKustomization(repo git.Dir, dir string) bool {
@@ -84,46 +84,46 @@ func hasKustomization(repo git.Dir, dir string) bool {
 }
 
 // Identities returns the identities of the folder's objects, sorted.
-func (m Contents) Identities() []manifest.Identity {
+func (m Manifests) Identities() []manifest.Identity {
 	return slices.SortedFunc(maps.Keys(m.folder.Index.byIdentity), manifest.Identity.Compare)
 }
 
 // Find returns the document with exactly this identity. It returns false if the folder has no such document, or has several.
-func (m Contents) Find(id manifest.Identity) (Document, bool) {
+func (m Manifests) Find(id manifest.Identity) (ManifestEntry, bool) {
 	if !m.folder.Index.Describes(id) {
-		return Document{}, false
+		return ManifestEntry{}, false
 	}
 	doc, duplicate := m.folder.Index.uniqueDocument(id)
-	entry := Document{Identity: id, File: doc.File, Digest: doc.digest, Encrypted: doc.encrypted, Own: doc.marked, indexed: doc}
+	entry := ManifestEntry{Identity: id, File: doc.File, Digest: doc.digest, Encrypted: doc.encrypted, Marked: doc.marked, indexed: doc}
 	return entry, duplicate == nil
 }
 
-// Obscures reports whether the folder may describe an object even if Find does not return it:
+// MayDescribe reports whether the folder may describe an object even if Find does not return it:
 // the object may have duplicate documents, or be in an unparsable file or a failed build.
-func (m Contents) Obscures(id manifest.Identity) bool {
+func (m Manifests) MayDescribe(id manifest.Identity) bool {
 	return m.folder.Index.Describes(id) || m.folder.Index.problemHiding(id) != nil
 }
 
 // Problems returns the files and documents in the folder that cannot be used.
-func (m Contents) Problems() []document.Problem { return m.folder.Index.Problems() }
+func (m Manifests) Problems() []document.FileProblem { return m.folder.Index.Problems() }
 
 // Fields returns an object as its document has it, or as kustomize renders it. The caller must not modify the result.
-func (m Contents) Fields(entry Document) (manifest.Fields, error) {
+func (m Manifests) Fields(entry ManifestEntry) (manifest.Fields, error) {
 	fields, _, err := m.folder.readDocument(entry.indexed)
 	return fields, err
 }
 
 // Decrypt returns the plaintext of an encrypted document.
-func (m Contents) Decrypt(entry Document, opener sops.Opener) (manifest.Fields, error) {
+func (m Manifests) Decrypt(entry ManifestEntry, opener sops.Decrypter) (manifest.Fields, error) {
 	if rendered := entry.indexed.rendered; rendered != nil {
 		if rendered.FromEncryptedFiles {
 			return nil, errors.New("it is generated from encrypted files: have Flux apply it")
 		}
-		return opener.OpenRendered(rendered.Fields())
+		return opener.DecryptRendered(rendered.Fields())
 	}
 	text, err := m.folder.Repo.Read(git.File{Path: entry.File, ID: m.folder.Index.files[entry.File].id})
 	if err != nil {
 		return nil, err
 	}
-	return opener.Open(text, entry.Identity)
+	return opener.Decrypt(text, entry.Identity)
 }

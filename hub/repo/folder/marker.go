@@ -27,8 +27,8 @@ func IsUnusable(err error) bool {
 	return obstructed || errors.Is(err, ErrUnusable)
 }
 
-// Owner names the GitTarget that writes a folder, and the cluster that the folder mirrors.
-type Owner struct {
+// MarkerOwner names the GitTarget that writes a folder, and the cluster that the folder mirrors.
+type MarkerOwner struct {
 	Target    string `json:"target"`
 	ClusterID string `json:"clusterID"`
 }
@@ -36,7 +36,7 @@ type Owner struct {
 // Marker is the content of a folder's .tideway file, which records who writes the folder.
 type Marker struct {
 	FormatVersion int `json:"formatVersion"`
-	Owner         `json:",inline"`
+	MarkerOwner   `json:",inline"`
 	// ApprovedPrune is the last PendingPrune.Token that was approved and carried out. It goes into the next token,
 	// so an approval annotation that someone leaves on the GitTarget cannot approve the same deletes a second time.
 	ApprovedPrune string `json:"approvedPrune,omitempty"`
@@ -69,8 +69,8 @@ func ReadMarker(dir git.Dir) (Marker, error) {
 	return marker, nil
 }
 
-// Marked returns the markers of all folders at or below dir, keyed by each folder's path in the repository.
-func Marked(repo git.Dir, dir string) (map[string]Marker, error) {
+// FindMarkers returns the markers of all folders at or below dir, keyed by each folder's path in the repository.
+func FindMarkers(repo git.Dir, dir string) (map[string]Marker, error) {
 	top, err := repo.Sub(dir)
 	if err != nil {
 		return nil, err
@@ -94,11 +94,11 @@ func Marked(repo git.Dir, dir string) (map[string]Marker, error) {
 func (m Marker) Exists() bool { return !m.id.IsZero() }
 
 // Edit returns the edit that writes the marker into the folder dir.
-func (m Marker) Edit(dir string) git.Edit {
+func (m Marker) Edit(dir string) git.FileEdit {
 	content := fmt.Sprintf("# Tideway mirrors a cluster into this folder.\nformatVersion: %d\ntarget: %q\nclusterID: %q\n",
 		formatVersion, m.Target, m.ClusterID)
 	if m.ApprovedPrune != "" {
 		content += fmt.Sprintf("approvedPrune: %q\n", m.ApprovedPrune)
 	}
-	return git.Edit{Path: path.Join(dir, MarkerFile), Content: []byte(content)}
+	return git.FileEdit{Path: path.Join(dir, MarkerFile), Content: []byte(content)}
 }

@@ -93,7 +93,7 @@ func (f Folder) createdByTideway(doc *indexedDocument, t *spoke.Type) bool {
 // chooseFile picks the file for an edit's new document, and the kustomization that has to list that file.
 // If Tideway's own patch has deleted the object from a build, no file is needed: the edit removes that patch instead.
 func (p *planBuilder) chooseFile(edit *pendingEdit) error {
-	in := pathInputOf(edit.Item)
+	in := pathInputOf(edit.LiveObject)
 	for _, b := range p.Index.sortedBuilds() {
 		if edit.doc == nil && b.UsesFile(in.patchPath(b.Root)) && mayRenderInNamespace(b.Root, in.namespace) {
 			edit.build = b

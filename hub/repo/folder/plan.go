@@ -22,21 +22,21 @@ type Folder struct {
 	// Index must be up to date with Repo.
 	Index *Index
 	// Live finds the cluster's other objects, which an edit must not affect.
-	Live      Live
-	Style     *Style
+	Live      LiveLookup
+	Format    *DocumentFormat
 	Placement v1alpha1.Placement
 	Prune     v1alpha1.PruneMode
 }
 
 // canWrite reports whether an object can be written at all. Its manifest must be known, and a sensitive object needs encryption keys.
-func (f Folder) canWrite(live *Item) bool {
-	return live.Writable() && (!live.Sensitive || f.Style.Sealer.Usable())
+func (f Folder) canWrite(live *LiveObject) bool {
+	return live.HasManifest() && (!live.Sensitive || f.Format.Sealer.Usable())
 }
 
 // Change is an object whose document has to be written or removed. For a delete, it holds the object's last known state.
 type Change struct {
-	*Item
-	Operation spoke.Operation
+	*LiveObject
+	Operation spoke.WatchOperation
 }
 
 // Edit is a change that a plan carries out.
@@ -58,23 +58,23 @@ type Refusal struct {
 	Cause *problem.Problem
 }
 
-// Request asks the caller to fetch an object in the API version that its document uses.
+// ConversionRequest asks the caller to fetch an object in the API version that its document uses.
 // The caller stores the answer in LiveObject.Converted, and then plans the change again.
-type Request struct {
+type ConversionRequest struct {
 	Change
 	APIVersion string
 }
 
-// Outcome says what a plan does with each change.
-type Outcome struct {
+// EditPlan says what a plan does with each change.
+type EditPlan struct {
 	Edits []Edit
 	// Files are the file contents that carry out all of Edits. Their paths are relative to the repository's root.
-	Files   []git.Edit
+	Files   []git.FileEdit
 	Refused []Refusal
-	// Requests are the changes that cannot be planned until their objects have been fetched in another API version.
-	Requests []Request
-	// Settled are other objects that the edits also bring up to date, for example through a shared entry of "images".
-	Settled []manifest.Identity
+	// ConversionRequests are the changes that cannot be planned until their objects have been fetched in another API version.
+	ConversionRequests []ConversionRequest
+	// AlsoSynced are other objects that the edits also bring up to date, for example through a shared entry of "images".
+	AlsoSynced []manifest.Identity
 	// Retained are the objects whose documents are kept, although the objects are gone or are no longer selected.
 	Retained []manifest.Identity
 	// Skipped are the objects that differ from the folder, but whose rules do not mirror the operation that would fix that.
@@ -82,7 +82,7 @@ type Outcome struct {
 }
 
 // recordRefusal adds err to Refused and returns nil if err is a refusal. It returns any other error as it is.
-func (r *Outcome) recordRefusal(change Change, err error) error {
+func (r *EditPlan) recordRefusal(change Change, err error) error {
 	if cause, ok := errors.AsType[*problem.Problem](err); ok {
 		r.Refused = append(r.Refused, Refusal{Change: change, Cause: cause})
 		return nil
@@ -93,12 +93,12 @@ func (r *Outcome) recordRefusal(change Change, err error) error {
 // planBuilder holds the state of one call of Plan.
 type planBuilder struct {
 	Folder
-	Outcome
+	EditPlan
 	// accepted holds the new content of each file that the accepted edits change. The content of a removed file is nil.
 	accepted map[string][]byte
 	// unapplied are the accepted file edits that Folder.Repo does not show yet. They are applied only if another
 	// attempt follows, so that a plan with a single attempt on plain documents builds no Git tree.
-	unapplied []git.Edit
+	unapplied []git.FileEdit
 	// builds holds what each root renders with the accepted edits. It is nil until an edit under a kustomization is accepted.
 	builds map[string]*kustomize.Build
 	// claimed holds the paths that this plan has given to new documents. The value says whether more documents may share the file.
@@ -107,7 +107,7 @@ type planBuilder struct {
 
 // Plan returns the file edits that make the folder describe the changes. Each change must be of a different object.
 // A change that cannot be made is listed in the result as refused. Plan returns an error only if the repository cannot be read.
-func Plan(f Folder, changes []Change) (Outcome, error) {
+func Plan(f Folder, changes []Change) (EditPlan, error) {
 	p := planBuilder{Folder: f, accepted: map[string][]byte{}, claimed: map[string]bool{}}
 	// Edits of plain documents are kept apart, because they need no rendering to be verified.
 	var plain, rendered []*pendingEdit
@@ -115,7 +115,7 @@ func Plan(f Folder, changes []Change) (Outcome, error) {
 		edit, err := p.prepare(change)
 		if err != nil {
 			if err := p.recordRefusal(change, err); err != nil {
-				return Outcome{}, err
+				return EditPlan{}, err
 			}
 			continue
 		}
@@ -129,15 +129,15 @@ func Plan(f Folder, changes []Change) (Outcome, error) {
 		}
 	}
 	if err := p.acceptOrRefuse(plain); err != nil {
-		return Outcome{}, err
+		return EditPlan{}, err
 	}
 	if err := p.acceptOrRefuse(rendered); err != nil {
-		return Outcome{}, err
+		return EditPlan{}, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.accepted)) {
-		p.Files = append(p.Files, git.Edit{Path: name, Content: p.accepted[name]})
+		p.Files = append(p.Files, git.FileEdit{Path: name, Content: p.accepted[name]})
 	}
-	return p.Outcome, nil
+	return p.EditPlan, nil
 }
 
 // prepare decides what kind of edit a change needs, and in which file. It returns nil if the change needs no edit now.
@@ -159,10 +159,10 @@ func (p *planBuilder) prepare(change Change) (edit *pendingEdit, err error) {
 
 // prepareWrite is prepare for an object that was created or updated.
 func (p *planBuilder) prepareWrite(change Change) (*pendingEdit, error) {
-	if !p.canWrite(change.Item) {
+	if !p.canWrite(change.LiveObject) {
 		return nil, nil
 	}
-	c, err := p.compare(change.Item)
+	c, err := p.compare(change.LiveObject)
 	if err != nil {
 		return nil, err
 	}
@@ -174,9 +174,9 @@ func (p *planBuilder) prepareWrite(change Change) (*pendingEdit, error) {
 	case c.state == upToDate:
 		return nil, nil
 	case c.state == needsConversion:
-		p.Requests = append(p.Requests, Request{Change: change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
+		p.ConversionRequests = append(p.ConversionRequests, ConversionRequest{Change: change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
 		return nil, nil
-	case c.state == needsEdit && change.Operation == spoke.Create && p.isUnlistedLeftover(c.doc, change.Item):
+	case c.state == needsEdit && change.Operation == spoke.Create && p.isUnlistedLeftover(c.doc, change.LiveObject):
 		// The leftover is never applied, so the new object gets a document of its own.
 		c = documentComparison{state: needsCreate}
 	}
@@ -209,14 +209,14 @@ func (p *planBuilder) prepareWrite(change Change) (*pendingEdit, error) {
 
 // isUnlistedLeftover reports whether a document lies under the kustomization that a new document for the object would be
 // added to, without being listed there.
-func (p *planBuilder) isUnlistedLeftover(doc *indexedDocument, live *Item) bool {
+func (p *planBuilder) isUnlistedLeftover(doc *indexedDocument, live *LiveObject) bool {
 	root := p.Index.soleRoot(live.Object.Namespace)
 	return doc.build == nil && root != nil && isUnder(doc.File, root.Dir())
 }
 
 // prepareDelete is prepare for an object that was deleted.
 func (p *planBuilder) prepareDelete(change Change) (*pendingEdit, error) {
-	doc, err := p.findDocument(change.Item)
+	doc, err := p.findDocument(change.LiveObject)
 	if err != nil || doc == nil {
 		return nil, err
 	}

@@ -131,16 +131,16 @@ func TestASecretIsNeverWrittenInTheClearAndHasAFileToItself(t *testing.T) {
 func TestADocumentInAnotherVersionWaitsForTheCluster(t *testing.T) {
 	widget := "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: w, namespace: shop}\nsize: 1\n"
 	f := newTestFolder(t, ".", fileContents{"w.yaml": replaced(widget, "/v1", "/v1beta1")})
-	require.Empty(t, f.plan(spoke.Update, widget).Requests)
+	require.Empty(t, f.plan(spoke.Update, widget).ConversionRequests)
 
-	request := f.plan(spoke.Update, replaced(widget, "size: 1", "spec: {size: 2}")).Requests[0]
+	request := f.plan(spoke.Update, replaced(widget, "size: 1", "spec: {size: 2}")).ConversionRequests[0]
 	require.Equal(t, "example.com/v1beta1", request.APIVersion)
 	for want, object := range map[string]*spoke.Object{
 		replaced(widget, "/v1", "/v1beta1", "size: 1", "size: 2"): liveObjectOf(t,
 			replaced(widget, "/v1", "/v1beta1", "size: 1", "size: 2")).Object,
 		replaced(widget, "size: 1", "spec:\n  size: 2"): nil,
 	} {
-		request.Converted.Store(&Conversion{APIVersion: request.APIVersion, Object: object})
+		request.Converted.Store(&ConversionResult{APIVersion: request.APIVersion, Object: object})
 		outcome, err := Plan(f.Folder, []Change{request.Change})
 		require.NoError(t, err)
 		require.Equal(t, want, string(outcome.Files[0].Content))

@@ -14,8 +14,8 @@ const (
 	maxExamples = 20
 )
 
-// Hold describes inferred deletes that have to wait for a person's approval. The zero value means that no approval is needed.
-type Hold struct {
+// PendingPrune describes inferred deletes that have to wait for a person's approval. The zero value means that no approval is needed.
+type PendingPrune struct {
 	// Documents is the number of documents that would be deleted.
 	Documents int
 	// Examples name the first few of the objects.
@@ -26,27 +26,27 @@ type Hold struct {
 	Token string
 }
 
-// HoldOn decides whether a resync's inferred deletes need approval, because they look like data loss: the folder was
+// CheckPrune decides whether a resync's inferred deletes need approval, because they look like data loss: the folder was
 // written for another cluster or by another target, or more than half of it would be deleted.
 // wasPending says that the previous resync needed approval. This resync then needs it too, even if the folder has grown since.
-func HoldOn(resync Findings, marker Marker, owner Owner, wasPending bool) Hold {
-	deletes := resync.Inferred
-	pending := Hold{Documents: len(deletes)}
+func CheckPrune(resync ResyncPlan, marker Marker, owner MarkerOwner, wasPending bool) PendingPrune {
+	deletes := resync.InferredDeletes
+	pending := PendingPrune{Documents: len(deletes)}
 	switch {
 	case len(deletes) == 0:
-		return Hold{}
-	case marker.Exists() && marker.Owner == Owner{}:
+		return PendingPrune{}
+	case marker.Exists() && marker.MarkerOwner == MarkerOwner{}:
 		pending.Cause = MarkerFile + " does not say who wrote the folder"
 	case marker.Exists() && marker.ClusterID != owner.ClusterID:
 		pending.Cause = "the folder was written from the cluster " + phrase.Line(marker.ClusterID)
 	case marker.Exists() && marker.Target != owner.Target:
 		pending.Cause = "the folder was written by the GitTarget " + phrase.Line(marker.Target)
-	case resync.Documents > smallFolder && 2*len(deletes) > resync.Documents:
+	case resync.DocumentCount > smallFolder && 2*len(deletes) > resync.DocumentCount:
 		pending.Cause = "that is more than half of the folder"
 	case wasPending:
 		pending.Cause = "the deletes were held before, and have not been approved"
 	default:
-		return Hold{}
+		return PendingPrune{}
 	}
 	digest := sha256.New()
 	fmt.Fprintln(digest, marker.ApprovedPrune, owner)

@@ -16,21 +16,21 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Inventory is what a target knows about its cluster at the time of a resync.
-type Inventory struct {
-	// Items are the objects that exist and that the target's rules select.
-	Items []*Item
+// ClusterSnapshot is what a target knows about its cluster at the time of a resync.
+type ClusterSnapshot struct {
+	// Selected are the objects that exist and that the target's rules select.
+	Selected []*LiveObject
 	// Deleted are the objects that were seen to be deleted, but whose documents could not be removed at the time.
 	// The caller plans those deletes itself, so the resync does not infer them.
-	Deleted []*Item
+	Deleted []*LiveObject
 	// Unselected are the objects that exist, but that no rule selects. Their documents are never pruned.
 	Unselected sets.Set[manifest.Identity]
-	// Busy are the objects with a change that a later commit will write. The resync leaves their documents as they are.
-	Busy sets.Set[manifest.Identity]
+	// Queued are the objects with a change that a later commit will write. The resync leaves their documents as they are.
+	Queued sets.Set[manifest.Identity]
 	// Coverage has an entry for each selected type.
 	Coverage []Coverage
-	// Undecided is true while policy may still come to select more objects. No document is pruned or reported as retained then.
-	Undecided bool
+	// PolicyPending is true while policy may still come to select more objects. No document is pruned or reported as retained then.
+	PolicyPending bool
 }
 
 // Coverage says in which namespaces all objects of a selected type have been listed.
@@ -40,8 +40,8 @@ type Coverage struct {
 	Complete spoke.Scope
 }
 
-// Difference is a create or an update that a resync has found to be necessary.
-type Difference struct {
+// ResyncChange is a create or an update that a resync has found to be necessary.
+type ResyncChange struct {
 	Change
 	// HandWritten is true if the object has a document, and that document lacks Tideway's mark.
 	HandWritten bool
@@ -49,36 +49,36 @@ type Difference struct {
 	Cosmetic bool
 }
 
-// Findings lists the changes that would make a whole folder match a ClusterSnapshot.
+// ResyncPlan lists the changes that would make a whole folder match a ClusterSnapshot.
 // Its EditPlan has no Edits or Files: the caller chooses among the changes, and passes them to Plan.
-type Findings struct {
-	Outcome
-	// Differences are sorted by identity.
-	Differences []Difference
-	// Inferred are the deletes of documents whose objects are missing from the cluster, sorted by file and line.
+type ResyncPlan struct {
+	EditPlan
+	// Changes are sorted by identity.
+	Changes []ResyncChange
+	// InferredDeletes are the deletes of documents whose objects are missing from the cluster, sorted by file and line.
 	// CheckPrune decides whether they need approval.
-	Inferred []Change
-	// Documents is the number of objects that the folder describes.
-	Documents int
-	// Unknown is true if the snapshot cannot tell for some document whether its object exists.
-	Unknown bool
+	InferredDeletes []Change
+	// DocumentCount is the number of objects that the folder describes.
+	DocumentCount int
+	// Incomplete is true if the snapshot cannot tell for some document whether its object exists.
+	Incomplete bool
 }
 
-// Survey compares the whole folder with the snapshot, and returns the changes that would make the folder match.
+// PlanResync compares the whole folder with the snapshot, and returns the changes that would make the folder match.
 // It returns an error only if the repository cannot be read.
-func Survey(f Folder, snapshot Inventory) (Findings, error) {
+func PlanResync(f Folder, snapshot ClusterSnapshot) (ResyncPlan, error) {
 	r := resyncBuilder{Folder: f, snapshot: snapshot, coverage: map[schema.GroupKind]*Coverage{}}
 	for i, c := range snapshot.Coverage {
 		r.coverage[c.Type.GroupKind()] = &snapshot.Coverage[i]
 	}
 
 	type objectInFile struct {
-		live *Item
+		live *LiveObject
 		file string
 	}
-	objects := make([]objectInFile, len(snapshot.Items))
-	matched := make(sets.Set[manifest.Identity], len(snapshot.Items))
-	for i, live := range snapshot.Items {
+	objects := make([]objectInFile, len(snapshot.Selected))
+	matched := make(sets.Set[manifest.Identity], len(snapshot.Selected))
+	for i, live := range snapshot.Selected {
 		id, hasDocument := f.Index.match(live)
 		matched.Insert(id)
 		objects[i].live = live
@@ -95,8 +95,8 @@ func Survey(f Folder, snapshot Inventory) (Findings, error) {
 	slices.SortFunc(objects, func(a, b objectInFile) int { return strings.Compare(a.file, b.file) })
 	for _, object := range objects {
 		err := r.compareObject(object.live)
-		if err := r.recordRefusal(Change{Item: object.live, Operation: spoke.Update}, err); err != nil {
-			return Findings{}, err
+		if err := r.recordRefusal(Change{LiveObject: object.live, Operation: spoke.Update}, err); err != nil {
+			return ResyncPlan{}, err
 		}
 	}
 	orphans := slices.DeleteFunc(slices.Collect(maps.Keys(f.Index.byIdentity)), matched.Has)
@@ -105,33 +105,33 @@ func Survey(f Folder, snapshot Inventory) (Findings, error) {
 	})
 	for _, id := range orphans {
 		if err := r.classifyOrphan(id); err != nil {
-			return Findings{}, err
+			return ResyncPlan{}, err
 		}
 	}
 
-	r.Documents = len(f.Index.byIdentity)
-	slices.SortFunc(r.Differences, func(a, b Difference) int { return a.Identity().Compare(b.Identity()) })
-	return r.Findings, nil
+	r.DocumentCount = len(f.Index.byIdentity)
+	slices.SortFunc(r.Changes, func(a, b ResyncChange) int { return a.Identity().Compare(b.Identity()) })
+	return r.ResyncPlan, nil
 }
 
 // resyncBuilder holds the state of one call of PlanResync.
 type resyncBuilder struct {
 	Folder
-	Findings
-	snapshot Inventory
+	ResyncPlan
+	snapshot ClusterSnapshot
 	coverage map[schema.GroupKind]*Coverage
 }
 
 // compareObject records how a live object differs from its document, if it does. The error may be a refusal of the object.
-func (r *resyncBuilder) compareObject(live *Item) error {
-	if r.snapshot.Busy.Has(live.Identity()) || !r.canWrite(live) {
+func (r *resyncBuilder) compareObject(live *LiveObject) error {
+	if r.snapshot.Queued.Has(live.Identity()) || !r.canWrite(live) {
 		return nil
 	}
 	c, err := r.compare(live)
 	if err != nil {
 		return err
 	}
-	change := Change{Item: live, Operation: spoke.Update}
+	change := Change{LiveObject: live, Operation: spoke.Update}
 	if c.state == needsCreate {
 		change.Operation = spoke.Create
 	}
@@ -139,17 +139,17 @@ func (r *resyncBuilder) compareObject(live *Item) error {
 	case c.state == upToDate:
 		return c.variableConflict()
 	case c.state == needsConversion:
-		r.Requests = append(r.Requests, Request{Change: change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
+		r.ConversionRequests = append(r.ConversionRequests, ConversionRequest{Change: change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
 	case !live.Operations.Has(change.Operation):
 		r.Skipped = append(r.Skipped, live.Identity())
 	default:
-		difference := Difference{Change: change, HandWritten: c.doc != nil && !c.doc.marked}
+		difference := ResyncChange{Change: change, HandWritten: c.doc != nil && !c.doc.marked}
 		// compare has found a canonical file by its bytes alone, so compare the fields to learn whether they differ too.
 		if c.state == needsRewrite && c.written != nil && !c.adapted.Changed {
 			adapted, _, err := r.adapt(c.written, live, c.doc.build)
 			difference.Cosmetic = err == nil && !adapted.Changed
 		}
-		r.Differences = append(r.Differences, difference)
+		r.Changes = append(r.Changes, difference)
 	}
 	return nil
 }
@@ -164,14 +164,14 @@ func (r *resyncBuilder) classifyOrphan(id manifest.Identity) error {
 	if coverage != nil && !coverage.Type.Namespaced && doc.build != nil {
 		id.Namespace = ""
 	}
-	if r.snapshot.Busy.Has(id) {
+	if r.snapshot.Queued.Has(id) {
 		return nil
 	}
 	// watched is true if the document names exactly one object, and the target watches that object's type and namespace.
 	// A document that lacks its namespace, or has variables, does not say which object is missing.
-	watched := coverage != nil && coverage.Type.Namespaced == (id.Namespace != "") && !id.IsPattern() && coverage.Has(id.Namespace)
-	if r.snapshot.Undecided || watched && !coverage.Complete.Has(id.Namespace) {
-		r.Unknown = true
+	watched := coverage != nil && coverage.Type.Namespaced == (id.Namespace != "") && !id.HasVariable() && coverage.Has(id.Namespace)
+	if r.snapshot.PolicyPending || watched && !coverage.Complete.Has(id.Namespace) {
+		r.Incomplete = true
 		return nil
 	}
 
@@ -188,13 +188,13 @@ func (r *resyncBuilder) classifyOrphan(id manifest.Identity) error {
 		// A document that Tideway created was selected once. Its labels may not show that, because the labels
 		// that a rule matched can have been defaults, ignored or encrypted.
 		if operations == 0 && own {
-			operations = coverage.Tracks(object)
+			operations = coverage.OperationsIfDeselected(object)
 		}
 	}
 	modeAllows := r.Prune == v1alpha1.PruneAlways || r.Prune != v1alpha1.PruneNever && own
 	switch {
 	case operations.Has(spoke.Delete) && modeAllows && duplicate == nil && !doc.isGenerated():
-		r.Inferred = append(r.Inferred, Change{Item: &Item{Type: &coverage.Type, Object: object}, Operation: spoke.Delete})
+		r.InferredDeletes = append(r.InferredDeletes, Change{LiveObject: &LiveObject{Type: &coverage.Type, Object: object}, Operation: spoke.Delete})
 	case operations != 0 || doc.marked:
 		r.Retained = append(r.Retained, id)
 	}

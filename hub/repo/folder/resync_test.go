@@ -30,9 +30,9 @@ func TestAResyncInfersDeletesOnlyFromCompleteLists(t *testing.T) {
 	})
 	live := liveObjectOf(t, configMap("shop", "live"))
 	view := policy.View{Selections: []policy.Selection{{Namespaces: spoke.Only("shop", "blocked")}}}
-	snapshot := Inventory{
-		Items:    []*Item{live},
-		Busy:     sets.New(liveObjectOf(t, configMap("shop", "busy")).Identity()),
+	snapshot := ClusterSnapshot{
+		Selected: []*LiveObject{live},
+		Queued:   sets.New(liveObjectOf(t, configMap("shop", "busy")).Identity()),
 		Coverage: []Coverage{{Route: view.Route(*live.Type), Complete: spoke.Only("shop")}},
 	}
 	for mode, want := range map[v1alpha1.PruneMode][]string{
@@ -41,27 +41,27 @@ func TestAResyncInfersDeletesOnlyFromCompleteLists(t *testing.T) {
 		v1alpha1.PruneAlways:  {"copy", "mine", "gone"},
 	} {
 		f.Prune = mode
-		resync, err := Survey(f.Folder, snapshot)
+		resync, err := PlanResync(f.Folder, snapshot)
 		require.NoError(t, err)
 		var removed []string
-		for _, change := range resync.Inferred {
+		for _, change := range resync.InferredDeletes {
 			removed = append(removed, change.Object.Name)
 		}
 		require.Equal(t, want, removed, mode)
 		require.Len(t, resync.Retained, 5-len(want), mode)
-		require.Empty(t, resync.Differences)
-		require.True(t, resync.Unknown)
+		require.Empty(t, resync.Changes)
+		require.True(t, resync.Incomplete)
 	}
 }
 
 func TestDeletesThatLookLikeDataLossNeedApproval(t *testing.T) {
-	owner := Owner{Target: "a/b", ClusterID: "one"}
+	owner := MarkerOwner{Target: "a/b", ClusterID: "one"}
 	marker := func(content string) Marker {
 		m, err := ReadMarker(newTestFolder(t, ".", fileContents{MarkerFile: content}).Repo)
 		require.NoError(t, err)
 		return m
 	}
-	written := func(o Owner) Marker { return marker(string(Marker{Owner: o}.Edit(".").Content)) }
+	written := func(o MarkerOwner) Marker { return marker(string(Marker{MarkerOwner: o}.Edit(".").Content)) }
 	for _, c := range []struct {
 		why                       string
 		gone, documents           int
@@ -72,14 +72,14 @@ func TestDeletesThatLookLikeDataLossNeedApproval(t *testing.T) {
 		{"exactly half", 11, 22, written(owner), false, false},
 		{"more than half", 11, 21, written(owner), false, true},
 		{"no marker yet", 1, 5, Marker{}, false, false},
-		{"a rebuilt cluster", 1, 5, written(Owner{Target: "a/b", ClusterID: "two"}), false, true},
-		{"another target wrote the folder", 1, 5, written(Owner{Target: "a/c", ClusterID: "one"}), false, true},
-		{"another target, but nothing to delete", 0, 5, written(Owner{Target: "a/c", ClusterID: "one"}), true, false},
+		{"a rebuilt cluster", 1, 5, written(MarkerOwner{Target: "a/b", ClusterID: "two"}), false, true},
+		{"another target wrote the folder", 1, 5, written(MarkerOwner{Target: "a/c", ClusterID: "one"}), false, true},
+		{"another target, but nothing to delete", 0, 5, written(MarkerOwner{Target: "a/c", ClusterID: "one"}), true, false},
 		{"a damaged marker", 1, 5, marker("<<<<<<< HEAD"), false, true},
 		{"a folder that has grown since", 11, 100, written(owner), true, true},
 	} {
-		deletes := slices.Repeat([]Change{{Item: liveObjectOf(t, configMap("shop", "a"))}}, c.gone)
-		pending := HoldOn(Findings{Inferred: deletes, Documents: c.documents}, c.marker, owner, c.wasPending)
+		deletes := slices.Repeat([]Change{{LiveObject: liveObjectOf(t, configMap("shop", "a"))}}, c.gone)
+		pending := CheckPrune(ResyncPlan{InferredDeletes: deletes, DocumentCount: c.documents}, c.marker, owner, c.wasPending)
 		require.Equal(t, c.needsApproval, pending.Token != "", c.why)
 	}
 }

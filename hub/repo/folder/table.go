@@ -97,7 +97,7 @@ func (t *documentTable) setDocuments(id manifest.Identity, docs []*indexedDocume
 		return
 	}
 	t.byIdentity[id] = docs
-	if id.IsPattern() {
+	if id.HasVariable() {
 		t.withVariables.Insert(id)
 	}
 	if len(docs) > 1 {
@@ -108,7 +108,7 @@ func (t *documentTable) setDocuments(id manifest.Identity, docs []*indexedDocume
 // match returns the identity of the document that describes a live object, or the object's own identity and false if there
 // is no such document. An exact match wins, then a document that differs only in having or lacking a namespace,
 // and then the most specific document with variables.
-func (t *documentTable) match(live *Item) (manifest.Identity, bool) {
+func (t *documentTable) match(live *LiveObject) (manifest.Identity, bool) {
 	object := live.Identity()
 	if _, ok := t.byIdentity[object]; ok {
 		return object, true
@@ -129,7 +129,7 @@ func (t *documentTable) match(live *Item) (manifest.Identity, bool) {
 	for id := range t.withVariables {
 		// A name that consists only of variables fits every object, and may belong to some script's template.
 		// So it counts only for objects that Flux has applied.
-		if id.Covers(object) && (live.Object.Flux || manifest.FixedLength(id.Name) > 0) {
+		if id.MayDescribe(object) && (live.Object.AppliedByFlux || manifest.LiteralLength(id.Name) > 0) {
 			covering = append(covering, id)
 		}
 	}
@@ -137,7 +137,7 @@ func (t *documentTable) match(live *Item) (manifest.Identity, bool) {
 		return object, false
 	}
 	return slices.MaxFunc(covering, func(a, b manifest.Identity) int {
-		return cmp.Or(manifest.FixedLength(a.Name)-manifest.FixedLength(b.Name), a.Compare(b))
+		return cmp.Or(manifest.LiteralLength(a.Name)-manifest.LiteralLength(b.Name), a.Compare(b))
 	}), true
 }
 
@@ -148,7 +148,7 @@ func (t *documentTable) hasGeneratorFor(object manifest.Identity) bool {
 		return false
 	}
 	for id := range t.generated {
-		if id.Covers(object) {
+		if id.MayDescribe(object) {
 			return true
 		}
 	}

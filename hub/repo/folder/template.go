@@ -21,7 +21,7 @@ type pathInput struct {
 	sensitive       bool
 }
 
-func pathInputOf(live *Item) pathInput {
+func pathInputOf(live *LiveObject) pathInput {
 	return pathInput{Type: live.Type, namespace: live.Object.Namespace, name: live.Object.Name, sensitive: live.Sensitive}
 }
 

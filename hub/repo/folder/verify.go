@@ -16,7 +16,7 @@ import (
 // verify turns the changes in files into an attempt, and renders each root that those changes affect. It returns a refusal if
 // the changes break a build or wrongly change another object. An edit whose own object renders wrongly is listed in
 // the attempt's mismatches instead. earlier are the file edits of the same attempt that files.Repo already includes.
-func (p *planBuilder) verify(files *document.EditSet, earlier []git.Edit, edits []*pendingEdit) (editAttempt, error) {
+func (p *planBuilder) verify(files *document.EditSet, earlier []git.FileEdit, edits []*pendingEdit) (editAttempt, error) {
 	changed, err := files.Edits()
 	if err != nil {
 		return editAttempt{}, asRefusal(err)
@@ -32,7 +32,7 @@ func (p *planBuilder) verify(files *document.EditSet, earlier []git.Edit, edits 
 	attempt.builds = map[string]*kustomize.Build{}
 	for _, root := range slices.Sorted(maps.Keys(p.Index.builds)) {
 		before := p.acceptedBuild(root)
-		if !slices.ContainsFunc(attempt.files, func(file git.Edit) bool { return before.DependsOn(file.Path) }) {
+		if !slices.ContainsFunc(attempt.files, func(file git.FileEdit) bool { return before.DependsOn(file.Path) }) {
 			attempt.builds[root] = before
 			continue
 		}
@@ -72,13 +72,13 @@ func (p *planBuilder) checkSideEffects(before, after *kustomize.Build, edits []*
 		return slices.ContainsFunc(edits, func(edit *pendingEdit) bool {
 			// If an edit's new document renders under an unexpected name, that is the edit's own mismatch and no side effect.
 			isNewDocument := was == nil && is.File == edit.newFile.path && is.GroupKind == edit.Type.GroupKind()
-			return isNewDocument || id.Covers(edit.Identity())
+			return isNewDocument || id.MayDescribe(edit.Identity())
 		})
 	})
 	slices.SortFunc(affected, manifest.Identity.Compare)
 	for _, id := range slices.Compact(affected) {
 		live := p.Live.CoveredBy(id)
-		if len(live) != 1 || !live[0].Writable() || before.Objects[id] == nil || p.liveMismatch(after, after.Objects[id], live[0]) != "" {
+		if len(live) != 1 || !live[0].HasManifest() || before.Objects[id] == nil || p.liveMismatch(after, after.Objects[id], live[0]) != "" {
 			return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason, "in %s, the edit would change %s too", after.Root.File, id)
 		}
 		alsoSynced = append(alsoSynced, live[0].Identity())
@@ -96,15 +96,15 @@ func (p *planBuilder) editMismatch(edit *pendingEdit, b *kustomize.Build) string
 	case edit.Operation == spoke.Delete:
 		return ""
 	case o == nil || edit.text == nil || !edit.Sensitive:
-		return p.liveMismatch(b, o, edit.Item)
+		return p.liveMismatch(b, o, edit.LiveObject)
 	}
 	// An encrypted document cannot be compared with the cluster, so check that the build passes it through unchanged.
 	written, _ := manifest.Parse(edit.text)
-	return fieldMismatch(o.Fields(), manifest.Adapt(o.Fields(), written, manifest.Facts{}, nil))
+	return fieldMismatch(o.Fields(), manifest.Adapt(o.Fields(), written, manifest.LiveFacts{}, nil))
 }
 
 // liveMismatch is editMismatch for a rendered object, which may be nil, and the live object that it should match.
-func (p *planBuilder) liveMismatch(b *kustomize.Build, o *kustomize.RenderedObject, live *Item) string {
+func (p *planBuilder) liveMismatch(b *kustomize.Build, o *kustomize.RenderedObject, live *LiveObject) string {
 	if o == nil {
 		return "not render it under this name"
 	}

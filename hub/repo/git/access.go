@@ -48,8 +48,8 @@ func (c Credentials) secrets() []string {
 	return slices.DeleteFunc([]string{basic, c.Password, c.BearerToken}, func(s string) bool { return len(s) < 6 })
 }
 
-// Access is the URL of a repository together with the credentials for that repository.
-type Access struct {
+// RepoAccess is the URL of a repository together with the credentials for that repository.
+type RepoAccess struct {
 	URL         URL
 	Credentials Credentials
 	// Signer signs the commits. It is nil if commits are not signed.
@@ -58,7 +58,7 @@ type Access struct {
 
 // Check tests that the host lets the credentials push and fetch. It only lists the refs through both services,
 // and transfers no objects.
-func (a Access) Check(ctx context.Context) error {
+func (a RepoAccess) Check(ctx context.Context) error {
 	push, _, err := a.openPush(ctx)
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func (a Access) Check(ctx context.Context) error {
 }
 
 // Refs returns the commit ID of each ref, without fetching objects. For an annotated tag, that is the tagged commit.
-func (a Access) Refs(ctx context.Context) (map[string]string, error) {
+func (a RepoAccess) Refs(ctx context.Context) (map[string]string, error) {
 	session, listed, err := a.listForFetch(ctx)
 	if err != nil {
 		return nil, a.describeError("list the refs of", err)
@@ -87,7 +87,7 @@ func (a Access) Refs(ctx context.Context) (map[string]string, error) {
 }
 
 // openPush opens a receive-pack session and lists the refs. The caller closes the session.
-func (a Access) openPush(ctx context.Context) (session transport.ReceivePackSession, refs *packp.AdvRefs, err error) {
+func (a RepoAccess) openPush(ctx context.Context) (session transport.ReceivePackSession, refs *packp.AdvRefs, err error) {
 	// go-git rewrites the endpoint on a redirect, so each session gets a copy.
 	endpoint := a.URL.endpoint
 	if a.URL.IsSSH() {
@@ -105,7 +105,7 @@ func (a Access) openPush(ctx context.Context) (session transport.ReceivePackSess
 }
 
 // openFetch opens an upload-pack session and lists the refs. The caller closes the session.
-func (a Access) openFetch(ctx context.Context) (transport.UploadPackSession, *packp.AdvRefs, error) {
+func (a RepoAccess) openFetch(ctx context.Context) (transport.UploadPackSession, *packp.AdvRefs, error) {
 	session, refs, err := a.listForFetch(ctx)
 	if err != nil {
 		return nil, nil, a.describeError("fetch from", err)
@@ -114,7 +114,7 @@ func (a Access) openFetch(ctx context.Context) (transport.UploadPackSession, *pa
 }
 
 // listForFetch is like openFetch, but leaves it to the caller to pass an error through describeError.
-func (a Access) listForFetch(ctx context.Context) (session transport.UploadPackSession, refs *packp.AdvRefs, err error) {
+func (a RepoAccess) listForFetch(ctx context.Context) (session transport.UploadPackSession, refs *packp.AdvRefs, err error) {
 	// go-git rewrites the endpoint on a redirect, so each session gets a copy.
 	endpoint := a.URL.endpoint
 	if a.URL.IsSSH() {

@@ -20,7 +20,7 @@ type pushAttempt struct {
 	group  *credentialGroup
 	cancel context.CancelFunc
 	// writers holds the registrations that take part in the attempt. They are no longer in the group's woken set.
-	writers sets.Set[*Seat]
+	writers sets.Set[*Registration]
 	// budgeted is true once the budget has allowed the attempt to push. Further tries are then not charged.
 	budgeted bool
 }
@@ -29,7 +29,7 @@ type pushAttempt struct {
 func (w *worker) attemptPush(ctx context.Context, group *credentialGroup) {
 	attemptCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	attempt := &pushAttempt{worker: w, group: group, cancel: cancel, writers: sets.New[*Seat]()}
+	attempt := &pushAttempt{worker: w, group: group, cancel: cancel, writers: sets.New[*Registration]()}
 
 	result := attempt.run(attemptCtx)
 	switch result.nextStep() {
@@ -66,7 +66,7 @@ func (a *pushAttempt) run(ctx context.Context) tryResult {
 }
 
 // try has the writers plan on the current tip of the branch, and pushes their commits.
-func (a *pushAttempt) try(ctx context.Context, access Access) (pushOutcome, error) {
+func (a *pushAttempt) try(ctx context.Context, access RepoAccess) (pushOutcome, error) {
 	clone := a.worker.clone
 	session, err := clone.openSession(ctx, access)
 	if err != nil {
@@ -105,7 +105,7 @@ func (a *pushAttempt) try(ctx context.Context, access Access) (pushOutcome, erro
 }
 
 // plan has the writers add their commits to a push, and returns the writers whose Plan has succeeded.
-func (a *pushAttempt) plan(pending *Draft) (planned []*Seat, err error) {
+func (a *pushAttempt) plan(pending *PendingPush) (planned []*Registration, err error) {
 	pending.landed, err = a.group.unanswered.landed(pending, a.group.syncedCommit)
 	if err != nil {
 		return nil, err
@@ -128,7 +128,7 @@ func (a *pushAttempt) plan(pending *Draft) (planned []*Seat, err error) {
 }
 
 // push sends the planned commits, if this replica is the leader and the budget allows a push.
-func (a *pushAttempt) push(ctx context.Context, session *pushSession, pending *Draft) (pushOutcome, error) {
+func (a *pushAttempt) push(ctx context.Context, session *pushSession, pending *PendingPush) (pushOutcome, error) {
 	if !a.worker.isLeader() {
 		return notLeader, nil
 	}
@@ -157,7 +157,7 @@ func (a *pushAttempt) push(ctx context.Context, session *pushSession, pending *D
 
 // bisect passes a refused push to the group's bisection. If that finds the refused change, the change's writer is told.
 // If the branch seems to refuse every push, the try fails.
-func (a *pushAttempt) bisect(ctx context.Context, access Access, pending *Draft, refusal HostError) (pushOutcome, error) {
+func (a *pushAttempt) bisect(ctx context.Context, access RepoAccess, pending *PendingPush, refusal HostError) (pushOutcome, error) {
 	refusesEmptyPush := func() bool { return a.worker.clone.refusesEmptyPush(ctx, access) }
 	result := a.group.bisection.refused(pending.changes, refusal.output, refusesEmptyPush)
 	if result.protected {

@@ -16,9 +16,9 @@ import (
 // poolFixture is a real WorkerPool with one writer, on a fakeHost whose branch has the file "base".
 type poolFixture struct {
 	host         *fakeHost
-	pool         *Pool
+	pool         *WorkerPool
 	writer       *fakeWriter
-	registration *Seat
+	registration *Registration
 	lostLease    atomic.Bool
 }
 
@@ -32,8 +32,8 @@ func newPoolFixture(t *testing.T) *poolFixture {
 	host.commit("base")
 
 	f := &poolFixture{host: host, writer: &fakeWriter{}}
-	f.pool = NewPool(log.IntoContext(t.Context(), logr.Discard()), t.TempDir(), func() bool { return !f.lostLease.Load() })
-	f.registration = f.pool.Attach(host, "main", f.writer)
+	f.pool = NewWorkerPool(log.IntoContext(t.Context(), logr.Discard()), t.TempDir(), func() bool { return !f.lostLease.Load() })
+	f.registration = f.pool.Register(host, "main", f.writer)
 	f.writer.wake = f.registration.Wake
 	return f
 }
@@ -205,7 +205,7 @@ func TestACancelledPushIsPlannedAgainWithoutABackoff(t *testing.T) {
 		f.host.locked(func() { f.host.hangs = true })
 		f.write("a")
 		f.host.locked(func() { f.host.hangs = false })
-		f.registration.Recall()
+		f.registration.CancelPush()
 		synctest.Wait()
 		require.Contains(t, f.files(), "a")
 		require.Empty(t, f.told().failures)
@@ -217,7 +217,7 @@ func TestAWriterWhosePlanFailsLeavesNothingInThePush(t *testing.T) {
 		f := newPoolFixture(t)
 		broken := &fakeWriter{waiting: []string{"half-done"}, planErr: errors.New("broken")}
 		// The branch is new to the group, so the first attempt has both writers plan.
-		f.pool.Attach(f.host, "main", broken)
+		f.pool.Register(f.host, "main", broken)
 		f.write("a")
 		require.Equal(t, []string{"a", "base"}, f.files())
 		require.Empty(t, f.told().failures)
@@ -232,8 +232,8 @@ func TestTheLastWriterToUnregisterStopsTheWorker(t *testing.T) {
 		f := newPoolFixture(t)
 		f.host.locked(func() { f.host.hangs = true })
 		f.write("a")
-		f.registration.Leave()
-		f.registration.Leave()
+		f.registration.Unregister()
+		f.registration.Unregister()
 		<-f.registration.worker.done
 		require.Empty(t, f.pool.repositories)
 		require.Empty(t, f.pool.registrations)

@@ -22,8 +22,8 @@ var protectionPattern = regexp.MustCompile(`(?i)protected branch|branch \S* ?is 
 
 // offeredChange is a change that a writer has included in a push.
 type offeredChange struct {
-	key          Change
-	registration *Seat
+	key          ChangeKey
+	registration *Registration
 	// refusedBefore is true if the writer has set this change aside before, and is now retrying it.
 	refusedBefore bool
 }
@@ -58,11 +58,11 @@ type bisectResult struct {
 }
 
 // trialKeys returns the changes that the next push may hold. It is empty if no bisection limits that push.
-func (b *bisection) trialKeys() sets.Set[Change] {
+func (b *bisection) trialKeys() sets.Set[ChangeKey] {
 	if len(b.trial) == 0 {
 		return nil
 	}
-	keys := sets.New[Change]()
+	keys := sets.New[ChangeKey]()
 	for _, c := range b.trial {
 		keys.Insert(c.key)
 	}
@@ -73,7 +73,7 @@ func (b *bisection) trialKeys() sets.Set[Change] {
 // so it is called only at the start of a bisection, and only if the output does not explain the refusal.
 func (b *bisection) refused(pushed []offeredChange, output string, refusesEmptyPush func() bool) bisectResult {
 	// If a file went back to an earlier content, the push holds the same change more than once.
-	distinct := firstOfEach(pushed, sets.New[Change](), func(c offeredChange) Change { return c.key })
+	distinct := firstOfEach(pushed, sets.New[ChangeKey](), func(c offeredChange) ChangeKey { return c.key })
 	result := b.narrow(distinct, output, refusesEmptyPush)
 
 	// A push of a single change leaves nothing to sample. With such pushes, a protected branch shows only in the

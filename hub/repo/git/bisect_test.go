@@ -12,7 +12,7 @@ import (
 )
 
 // pushAll pushes changes as a worker would, to a host that refuses the bad changes without naming them.
-func pushAll(pending []offeredChange, bad sets.Set[Change]) (pushed, blamed []offeredChange, pushes int) {
+func pushAll(pending []offeredChange, bad sets.Set[ChangeKey]) (pushed, blamed []offeredChange, pushes int) {
 	var b bisection
 	pending = slices.Clone(pending)
 	for len(pending) > 0 && pushes < 1000 {
@@ -39,7 +39,7 @@ func changesOf(list string) (changes []offeredChange) {
 	for field := range strings.FieldsSeq(list) {
 		field, refusedBefore := strings.CutSuffix(field, "!")
 		path, version, _ := strings.Cut(field, "@")
-		changes = append(changes, offeredChange{key: Change{Path: path, Version: version}, refusedBefore: refusedBefore})
+		changes = append(changes, offeredChange{key: ChangeKey{Path: path, Version: version}, refusedBefore: refusedBefore})
 	}
 	return changes
 }
@@ -125,9 +125,9 @@ func TestABisectionBlamesExactlyTheBadChangesAndKeepsEachFilesOrder(t *testing.T
 		r := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // Seeded, so that a failure repeats.
 		var pending []offeredChange
 		for i := range 20 + r.IntN(200) {
-			pending = append(pending, offeredChange{key: Change{Path: fmt.Sprint("file-", r.IntN(60)), Version: fmt.Sprintf("%04d", i)}})
+			pending = append(pending, offeredChange{key: ChangeKey{Path: fmt.Sprint("file-", r.IntN(60)), Version: fmt.Sprintf("%04d", i)}})
 		}
-		bad := sets.New[Change]()
+		bad := sets.New[ChangeKey]()
 		for range 1 + r.IntN(6) {
 			bad.Insert(pending[r.IntN(len(pending))].key)
 		}
@@ -150,7 +150,7 @@ func TestABisectionBlamesExactlyTheBadChangesAndKeepsEachFilesOrder(t *testing.T
 
 func TestANamedFileWithSeveralVersionsIsNotBlamedByGuess(t *testing.T) {
 	var b bisection
-	version := func(v string) offeredChange { return offeredChange{key: Change{Path: "a.yaml", Version: v}} }
+	version := func(v string) offeredChange { return offeredChange{key: ChangeKey{Path: "a.yaml", Version: v}} }
 	emptyPushPasses := func() bool { return false }
 	require.Zero(t, b.refused([]offeredChange{version("good"), version("leak"), version("good")}, "found in a.yaml", emptyPushPasses))
 	require.Equal(t, sets.New(version("good").key), b.trialKeys())

@@ -69,9 +69,9 @@ func (l Location) Log(revision string) (Log, error) {
 		return Log{}, fmt.Errorf("the checkout %s has no commit %q: see git log, or fetch it", l.Top, revision)
 	}
 	local := checkoutObjects{repository.Storer}
-	return Log{tip: *tip, objects: local, commit: func(id ID) (Revision, error) {
+	return Log{tip: *tip, objects: local, commit: func(id ID) (LogCommit, error) {
 		if local.HasEncodedObject(id) != nil {
-			return Revision{}, ErrBeyondReach
+			return LogCommit{}, ErrNotFetched
 		}
 		return readLogCommit(local, id)
 	}}, nil

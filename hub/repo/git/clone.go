@@ -44,7 +44,7 @@ func (c *clone) reset() {
 }
 
 // fetch moves the clone to the tip of the branch or, while the branch is missing, to the tip of the default branch.
-func (c *clone) fetch(ctx context.Context, access Access) error {
+func (c *clone) fetch(ctx context.Context, access RepoAccess) error {
 	incremental := !c.base.commit.IsZero()
 	listed, err := c.fetchOnce(ctx, access)
 	// Some hosts cannot work out which objects a shallow clone lacks, so retry a failed incremental fetch from scratch.
@@ -56,7 +56,7 @@ func (c *clone) fetch(ctx context.Context, access Access) error {
 }
 
 // fetchOnce is fetch without the retry. listed is true if the host has listed its refs, so that an error comes from the download.
-func (c *clone) fetchOnce(ctx context.Context, access Access) (listed bool, err error) {
+func (c *clone) fetchOnce(ctx context.Context, access RepoAccess) (listed bool, err error) {
 	session, refs, err := access.openFetch(ctx)
 	if err != nil {
 		return false, err
@@ -94,7 +94,7 @@ func (c *clone) commitToFetch(refs *packp.AdvRefs) ID {
 }
 
 // deepen fetches the ancestors of the clone's commit, so that the clone has depth commits.
-func (c *clone) deepen(ctx context.Context, access Access, depth int) error {
+func (c *clone) deepen(ctx context.Context, access RepoAccess, depth int) error {
 	session, refs, err := access.openFetch(ctx)
 	if err != nil {
 		return err
@@ -125,7 +125,7 @@ func (c *clone) load(id ID) (loadedCommit, error) {
 }
 
 // advance moves the clone to the head of a push that the remote has accepted, which saves fetching that commit.
-func (c *clone) advance(pushed *Draft) {
+func (c *clone) advance(pushed *PendingPush) {
 	for _, object := range pushed.objects {
 		c.store.put(object)
 	}

@@ -100,10 +100,10 @@ func (t *tree) walk(prefix string, yield func(File) bool) bool {
 func (d Dir) Size(file File) int64 { return d.blobs.size(file.ID) }
 
 // Read returns the content of a file. The caller must not change it.
-func (d Dir) Read(file File) ([]byte, error) { return d.Head(file, math.MaxInt64) }
+func (d Dir) Read(file File) ([]byte, error) { return d.ReadAtMost(file, math.MaxInt64) }
 
-// Head returns the first limit bytes of a file, or the whole file if it is shorter. The caller must not change them.
-func (d Dir) Head(file File, limit int64) ([]byte, error) {
+// ReadAtMost returns the first limit bytes of a file, or the whole file if it is shorter. The caller must not change them.
+func (d Dir) ReadAtMost(file File, limit int64) ([]byte, error) {
 	content, err := d.blobs.read(file.ID, limit)
 	if err != nil {
 		return nil, fmt.Errorf("%s %w: %w", file.Path, ErrUnreadable, err)
@@ -112,22 +112,22 @@ func (d Dir) Head(file File, limit int64) ([]byte, error) {
 }
 
 // With returns the directory as it would be after the edits, whose paths are relative to d. It changes nothing.
-func (d Dir) With(edits []Edit) (Dir, error) {
-	scratch := &Draft{baseBlobs: d.blobs, head: loadedCommit{root: d.tree}, index: map[ID]int{}}
+func (d Dir) With(edits []FileEdit) (Dir, error) {
+	scratch := &PendingPush{baseBlobs: d.blobs, head: loadedCommit{root: d.tree}, index: map[ID]int{}}
 	root, err := scratch.apply(".", edits)
 	return Dir{tree: root, blobs: scratch}, err
 }
 
-// Listing holds the paths and IDs of a Dir's files, but no access to their contents, so keeping a DirListing does not
+// DirListing holds the paths and IDs of a Dir's files, but no access to their contents, so keeping a DirListing does not
 // keep a store alive. The zero DirListing has no files.
-type Listing struct{ tree *tree }
+type DirListing struct{ tree *tree }
 
 // Listing returns the directory's current files, for a later call to ChangedSince.
-func (d Dir) Listing() Listing { return Listing{d.tree} }
+func (d Dir) Listing() DirListing { return DirListing{d.tree} }
 
-// Since yields the files that were added, changed or removed since a listing. A removed file has the zero ID.
+// ChangedSince yields the files that were added, changed or removed since a listing. A removed file has the zero ID.
 // Unchanged directories are skipped, so the cost depends on the size of the change.
-func (d Dir) Since(before Listing) iter.Seq[File] {
+func (d Dir) ChangedSince(before DirListing) iter.Seq[File] {
 	return func(yield func(File) bool) { d.tree.diff(cmp.Or(before.tree, emptyTree), "", yield) }
 }
 

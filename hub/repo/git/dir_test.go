@@ -12,10 +12,10 @@ import (
 // dirOf returns a Dir with the files in a list such as "a=1 b/c=2".
 func dirOf(t *testing.T, list string) Dir {
 	t.Helper()
-	var edits []Edit
+	var edits []FileEdit
 	for field := range strings.FieldsSeq(list) {
 		path, content, _ := strings.Cut(field, "=")
-		edits = append(edits, Edit{Path: path, Content: []byte(content)})
+		edits = append(edits, FileEdit{Path: path, Content: []byte(content)})
 	}
 	dir, err := Dir{tree: emptyTree}.With(edits)
 	require.NoError(t, err)
@@ -35,7 +35,7 @@ func TestTheFilesThatChangedSinceAListing(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			var changed []string
-			for file := range dirOf(t, c.after).Since(dirOf(t, c.before).Listing()) {
+			for file := range dirOf(t, c.after).ChangedSince(dirOf(t, c.before).Listing()) {
 				if file.ID.IsZero() {
 					file.Path = "-" + file.Path
 				}
@@ -74,5 +74,5 @@ func TestAWorkTreeHasTheFilesThatGitWouldAdd(t *testing.T) {
 }
 
 func TestTidewaysOwnIgnorePatternsMayBeInUTF16(t *testing.T) {
-	require.True(t, gitignore.NewMatcher(Patterns([]byte(utf16Pattern), nil)).Match([]string{"a"}, false))
+	require.True(t, gitignore.NewMatcher(IgnorePatterns([]byte(utf16Pattern), nil)).Match([]string{"a"}, false))
 }

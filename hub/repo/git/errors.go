@@ -38,7 +38,7 @@ func AsHostError(err error) HostError {
 
 // describeError turns an error into a HostError that reads "cannot <verb> <URL>: <cause>".
 // It masks the password and the token, which a host may echo in its answer.
-func (a Access) describeError(verb string, err error) error {
+func (a RepoAccess) describeError(verb string, err error) error {
 	if unexpected, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
 		err = unexpected.Err
 	}

@@ -44,8 +44,8 @@ func (h *fakeHost) URL() URL                   { return h.url }
 func (h *fakeHost) PushesPerMinute() int       { return h.perMinute }
 func (h *fakeHost) Report(error)               {}
 
-func (h *fakeHost) Access(context.Context, bool) (Access, error) {
-	return Access{URL: h.url, Credentials: Credentials{HTTP: &http.Client{Transport: h}}}, nil
+func (h *fakeHost) Access(context.Context, bool) (RepoAccess, error) {
+	return RepoAccess{URL: h.url, Credentials: Credentials{HTTP: &http.Client{Transport: h}}}, nil
 }
 
 // locked runs f under the host's mutex.
@@ -149,7 +149,7 @@ func (h *fakeHost) receivePack(body io.Reader, answer io.Writer) error {
 // commit adds someone else's commit to the branch. Like load and filesAt, it needs the mutex.
 func (h *fakeHost) commit(file string) {
 	pending := newPendingPush(h.store, h.load(h.tip))
-	id, err := pending.Commit(Commit{Dir: ".", Edits: []Edit{{Path: file, Content: []byte(h.tip.String())}}})
+	id, err := pending.Commit(Commit{Dir: ".", Edits: []FileEdit{{Path: file, Content: []byte(h.tip.String())}}})
 	if err != nil {
 		panic(err)
 	}
@@ -194,7 +194,7 @@ type fakeWriter struct {
 	failures        []error
 }
 
-func (w *fakeWriter) Plan(pending *Draft) error {
+func (w *fakeWriter) Plan(pending *PendingPush) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for file, commit := range w.planned {
@@ -205,11 +205,11 @@ func (w *fakeWriter) Plan(pending *Draft) error {
 	}
 	w.planned = map[string]ID{}
 	for _, file := range w.waiting {
-		included := pending.Admit(Change{Path: file}, false)
+		included := pending.Include(ChangeKey{Path: file}, false)
 		if !included {
 			continue
 		}
-		id, err := pending.Commit(Commit{Dir: ".", Edits: []Edit{{Path: file, Content: []byte(file)}}})
+		id, err := pending.Commit(Commit{Dir: ".", Edits: []FileEdit{{Path: file, Content: []byte(file)}}})
 		if err != nil {
 			return err
 		}
@@ -230,7 +230,7 @@ func (w *fakeWriter) Pushed() {
 	}
 }
 
-func (w *fakeWriter) Refused(change Change, _ string, _ bool) {
+func (w *fakeWriter) Refused(change ChangeKey, _ string, _ bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.refused = append(w.refused, change.Path)

@@ -11,9 +11,9 @@ import (
 // scratch once it holds this many times the commits that were asked for.
 const maxHeldFactor = 4
 
-// Archive fetches the recent history of a branch for readers, such as the dashboard. It shares nothing with the
+// HistoryFetcher fetches the recent history of a branch for readers, such as the dashboard. It shares nothing with the
 // workers, so a reader delays no push. Calls to Fetch must not overlap, but the Logs may be read at any time.
-type Archive struct {
+type HistoryFetcher struct {
 	dir     string
 	branch  plumbing.ReferenceName
 	fetched fetchedHistory
@@ -26,19 +26,19 @@ type fetchedHistory struct {
 	tip   ID
 	// depth is the number of commits that were asked for.
 	depth   int
-	commits map[ID]Revision
+	commits map[ID]LogCommit
 	// shallow holds the commits that have a parent that was not fetched.
 	shallow []ID
 }
 
-// NewArchive returns a HistoryFetcher that keeps its scratch file in dir.
-func NewArchive(dir, branch string) *Archive {
-	return &Archive{dir: dir, branch: plumbing.NewBranchReferenceName(branch)}
+// NewHistoryFetcher returns a HistoryFetcher that keeps its scratch file in dir.
+func NewHistoryFetcher(dir, branch string) *HistoryFetcher {
+	return &HistoryFetcher{dir: dir, branch: plumbing.NewBranchReferenceName(branch)}
 }
 
 // Fetch returns a Log with at least the latest depth commits of the branch, or with all commits if the branch has fewer.
 // The Log is empty if the branch is missing.
-func (f *Archive) Fetch(ctx context.Context, access Access, depth int) (Log, error) {
+func (f *HistoryFetcher) Fetch(ctx context.Context, access RepoAccess, depth int) (Log, error) {
 	if len(f.fetched.commits) > maxHeldFactor*max(depth, f.fetched.depth) {
 		// Do not close the store, because earlier Logs may still read from it. The garbage collector closes its file.
 		f.fetched = fetchedHistory{}
@@ -57,16 +57,16 @@ func (f *Archive) Fetch(ctx context.Context, access Access, depth int) (Log, err
 		return Log{}, access.describeError("fetch from", err)
 	}
 	fetched := f.fetched
-	return Log{tip: fetched.tip, objects: fetched.store, commit: func(id ID) (Revision, error) {
+	return Log{tip: fetched.tip, objects: fetched.store, commit: func(id ID) (LogCommit, error) {
 		if commit, ok := fetched.commits[id]; ok {
 			return commit, nil
 		}
-		return Revision{}, ErrBeyondReach
+		return LogCommit{}, ErrNotFetched
 	}}, nil
 }
 
 // fetchOnce brings f.fetched up to date. listed is true if the host has listed its refs, so that an error comes from the download.
-func (f *Archive) fetchOnce(ctx context.Context, access Access, depth int) (listed bool, err error) {
+func (f *HistoryFetcher) fetchOnce(ctx context.Context, access RepoAccess, depth int) (listed bool, err error) {
 	session, refs, err := access.listForFetch(ctx)
 	if err != nil {
 		return false, err
@@ -83,7 +83,7 @@ func (f *Archive) fetchOnce(ctx context.Context, access Access, depth int) (list
 	if tip.IsZero() {
 		return true, nil
 	}
-	after := fetchedHistory{store: before.store, tip: tip, depth: max(depth, before.depth), commits: map[ID]Revision{}}
+	after := fetchedHistory{store: before.store, tip: tip, depth: max(depth, before.depth), commits: map[ID]LogCommit{}}
 	if after.store == nil {
 		after.store = newObjectStore(f.dir)
 	}
@@ -99,7 +99,7 @@ func (f *Archive) fetchOnce(ctx context.Context, access Access, depth int) (list
 }
 
 // indexCommits fills commits and shallow by following all parents from the tip. known holds commits that are already decoded.
-func (h *fetchedHistory) indexCommits(known map[ID]Revision) (err error) {
+func (h *fetchedHistory) indexCommits(known map[ID]LogCommit) (err error) {
 	queue := []ID{h.tip}
 	for len(queue) > 0 {
 		id := queue[0]

@@ -33,7 +33,7 @@ func TestCommitsHaveTheTreesThatGitBuilds(t *testing.T) {
 	dirs := []string{"", "a/", "a-b/", "a/a/", "a0/"}
 	names := []string{"a.yaml", "a-", "a_", "b"}
 	work := t.TempDir()
-	pending := NewDraft()
+	pending := NewPendingPush()
 	runGit(t, work, nil, "init")
 
 	for range 30 {
@@ -42,9 +42,9 @@ func TestCommitsHaveTheTreesThatGitBuilds(t *testing.T) {
 			path := dirs[r.IntN(len(dirs))] + names[r.IntN(len(names))]
 			edits[path] = [][]byte{nil, nil, {}, bytes.Repeat([]byte("x"), r.IntN(5000))}[r.IntN(4)]
 		}
-		commit := Commit{Dir: ".", Message: "edit\n", Committer: Person{Name: "<>", Email: "a>\nb"}, Seen: time.Now()}
+		commit := Commit{Dir: ".", Message: "edit\n", Committer: CommitIdentity{Name: "<>", Email: "a>\nb"}, Seen: time.Now()}
 		for path, content := range edits {
-			commit.Edits = append(commit.Edits, Edit{Path: path, Content: content})
+			commit.Edits = append(commit.Edits, FileEdit{Path: path, Content: content})
 			path = filepath.Join(work, path)
 			require.NoError(t, os.RemoveAll(path))
 			if content != nil {
@@ -66,7 +66,7 @@ func TestCommitsHaveTheTreesThatGitBuilds(t *testing.T) {
 
 func TestACommitRefusesPathsThatLeaveTheFolderOrFailFsck(t *testing.T) {
 	for _, path := range []string{"../x", "a/../../x", "/x", "a//x", ".git/x", ".GIT./x", ".git:x", "git~1/x", ".g\u200cit/x", `a\b`} {
-		_, err := NewDraft().Commit(Commit{Dir: "east", Edits: []Edit{{Path: path, Content: []byte("x")}}})
+		_, err := NewPendingPush().Commit(Commit{Dir: "east", Edits: []FileEdit{{Path: path, Content: []byte("x")}}})
 		require.Error(t, err, path)
 	}
 }
@@ -93,7 +93,7 @@ func TestTheStoreNoticesDamageAndDropsGarbage(t *testing.T) {
 	defer func() { c.store.close() }()
 	for i := range 100 {
 		pending := newPendingPush(c.store, c.base)
-		_, err := pending.Commit(Commit{Dir: ".", Edits: []Edit{{Path: "big", Content: fmt.Appendf(make([]byte, 1<<20), "%d", i)}}})
+		_, err := pending.Commit(Commit{Dir: ".", Edits: []FileEdit{{Path: "big", Content: fmt.Appendf(make([]byte, 1<<20), "%d", i)}}})
 		require.NoError(t, err)
 		c.advance(pending)
 		require.Less(t, c.store.bytes, int64(garbageAllowance+4<<20))

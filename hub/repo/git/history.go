@@ -59,8 +59,8 @@ func readCommit(from objectReader, id ID) (*gitobject.Commit, error) {
 	return commit, nil
 }
 
-// Past is a commit that is already on the branch, as PendingPush.History yields it.
-type Past struct {
+// PastCommit is a commit that is already on the branch, as PendingPush.History yields it.
+type PastCommit struct {
 	ID      ID
 	Message string
 	// Time is the committer date. For a merged pull request, that is the time of the merge.
@@ -72,19 +72,19 @@ type Past struct {
 
 // History yields the base commit and its ancestors, newest first, following first parents.
 // It ends after MaxHistory commits, or earlier if the history is too large to fetch.
-func (p *Draft) History() iter.Seq2[Past, error] {
-	return func(yield func(Past, error) bool) {
+func (p *PendingPush) History() iter.Seq2[PastCommit, error] {
+	return func(yield func(PastCommit, error) bool) {
 		id := p.Base()
 		for n := 0; n < MaxHistory && !id.IsZero(); n++ {
 			commit, err := p.history.find(id)
 			if err != nil {
-				yield(Past{}, err)
+				yield(PastCommit{}, err)
 				return
 			}
 			if commit == nil {
 				return
 			}
-			past := Past{ID: commit.Hash, Message: commit.Message, Time: commit.Committer.When, history: p.history}
+			past := PastCommit{ID: commit.Hash, Message: commit.Message, Time: commit.Committer.When, history: p.history}
 			if len(commit.ParentHashes) > 0 {
 				past.parent = commit.ParentHashes[0]
 			}
@@ -96,12 +96,12 @@ func (p *Draft) History() iter.Seq2[Past, error] {
 	}
 }
 
-// Tip returns the root directory of the base commit, so without the edits of this push.
-func (p *Draft) Tip() Dir { return Dir{tree: p.history.tip.root, blobs: p.history.store} }
+// BaseDir returns the root directory of the base commit, so without the edits of this push.
+func (p *PendingPush) BaseDir() Dir { return Dir{tree: p.history.tip.root, blobs: p.history.store} }
 
 // Before returns the root directory of the commit's first parent, and false if that parent is too old to be fetched.
 // after is the root directory of the commit itself, whose unchanged trees are reused.
-func (p Past) Before(after Dir) (Dir, bool, error) {
+func (p PastCommit) Before(after Dir) (Dir, bool, error) {
 	dir := Dir{tree: emptyTree, blobs: p.history.store}
 	if p.parent.IsZero() {
 		return dir, true, nil
@@ -114,9 +114,9 @@ func (p Past) Before(after Dir) (Dir, bool, error) {
 	return dir, err == nil, err
 }
 
-// Follows reports whether a commit is the base commit or one of its ancestors, which shows that the branch has not
+// DescendsFrom reports whether a commit is the base commit or one of its ancestors, which shows that the branch has not
 // been rewound past that commit. It looks at no more than MaxHistory commits, so false can also mean "unknown".
-func (p *Draft) Follows(ancestor ID) (bool, error) {
+func (p *PendingPush) DescendsFrom(ancestor ID) (bool, error) {
 	if p.Base().IsZero() {
 		return false, nil
 	}

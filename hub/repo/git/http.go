@@ -41,13 +41,13 @@ func NewHTTPClient(config *tls.Config) *http.Client {
 	}}
 }
 
-func (a Access) httpTransport() transport.Transport {
+func (a RepoAccess) httpTransport() transport.Transport {
 	client := cmp.Or(a.Credentials.HTTP, defaultHTTPClient())
 	return githttp.NewClient(&http.Client{Transport: checkedTransport{next: client.Transport}})
 }
 
 // httpAuth returns the bearer token or the password in go-git's form, or nil for anonymous requests.
-func (a Access) httpAuth() transport.AuthMethod {
+func (a RepoAccess) httpAuth() transport.AuthMethod {
 	c := a.Credentials
 	switch {
 	case c.BearerToken != "":

@@ -7,14 +7,14 @@ import (
 	"time"
 )
 
-// ErrBeyondReach says that a commit is older than the fetched part of the history.
-var ErrBeyondReach = errors.New("the earlier history has not been fetched")
+// ErrNotFetched says that a commit is older than the fetched part of the history.
+var ErrNotFetched = errors.New("the earlier history has not been fetched")
 
-// Revision is a commit in a Log.
-type Revision struct {
+// LogCommit is a commit in a Log.
+type LogCommit struct {
 	ID      ID
 	Message string
-	Author  Person
+	Author  CommitIdentity
 	// Authored and Committed are the author date and the committer date. In a commit of Tideway's, the author date is
 	// when the change was seen in the cluster.
 	Authored, Committed time.Time
@@ -24,7 +24,7 @@ type Revision struct {
 }
 
 // Parent returns the first parent, which is zero for a root commit.
-func (r Revision) Parent() ID {
+func (r LogCommit) Parent() ID {
 	if len(r.parents) == 0 {
 		return ID{}
 	}
@@ -32,16 +32,16 @@ func (r Revision) Parent() ID {
 }
 
 // readLogCommit reads a commit, and returns ErrNotFetched if the commit is missing.
-func readLogCommit(from objectReader, id ID) (Revision, error) {
+func readLogCommit(from objectReader, id ID) (LogCommit, error) {
 	if !from.has(id) {
-		return Revision{}, ErrBeyondReach
+		return LogCommit{}, ErrNotFetched
 	}
 	c, err := readCommit(from, id)
 	if err != nil {
-		return Revision{}, err
+		return LogCommit{}, err
 	}
-	return Revision{
-		ID: id, Message: c.Message, Author: Person{Name: c.Author.Name, Email: c.Author.Email},
+	return LogCommit{
+		ID: id, Message: c.Message, Author: CommitIdentity{Name: c.Author.Name, Email: c.Author.Email},
 		Authored: c.Author.When.UTC(), Committed: c.Committer.When.UTC(), tree: c.TreeHash, parents: c.ParentHashes,
 	}, nil
 }
@@ -50,16 +50,16 @@ func readLogCommit(from objectReader, id ID) (Revision, error) {
 type Log struct {
 	tip     ID
 	objects objectReader
-	commit  func(ID) (Revision, error)
+	commit  func(ID) (LogCommit, error)
 }
 
 // Tip returns the newest commit, which is zero if there is none.
 func (l Log) Tip() ID { return l.tip }
 
-// Revisions yields the commits, newest first, following first parents. If it cannot reach the root commit, the last
+// Commits yields the commits, newest first, following first parents. If it cannot reach the root commit, the last
 // thing that it yields is an error, which is ErrNotFetched at the end of a shallow history.
-func (l Log) Revisions() iter.Seq2[Revision, error] {
-	return func(yield func(Revision, error) bool) {
+func (l Log) Commits() iter.Seq2[LogCommit, error] {
+	return func(yield func(LogCommit, error) bool) {
 		for id := l.tip; !id.IsZero(); {
 			r, err := l.commit(id)
 			if !yield(r, err) || err != nil {

@@ -76,7 +76,7 @@ func (r tryResult) failure() error {
 
 // needsPush reports whether anything has to be sent to a branch that is at tip, which is zero if the branch is missing.
 // A missing branch is created only if the writers have added a commit, or if one of them requires the branch.
-func (p *Draft) needsPush(tip ID) bool {
+func (p *PendingPush) needsPush(tip ID) bool {
 	if p.Head() == tip {
 		return false
 	}
@@ -85,7 +85,7 @@ func (p *Draft) needsPush(tip ID) bool {
 
 // abortsTry reports whether an error from a writer's Plan concerns the branch, and therefore all writers.
 // Any other error is that writer's own, and the commits of the other writers are still pushed.
-func (p *Draft) abortsTry(planErr error) bool {
+func (p *PendingPush) abortsTry(planErr error) bool {
 	if errors.Is(planErr, errCloneDamaged) {
 		return true
 	}

@@ -76,7 +76,7 @@ func TestWhichPlanErrorsConcernAllWriters(t *testing.T) {
 		{"a damaged clone", fmt.Errorf("plan: %w", errCloneDamaged), nil, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			pending := NewDraft()
+			pending := NewPendingPush()
 			pending.history.failure = c.historyFailure
 			require.Equal(t, c.want, pending.abortsTry(c.planErr))
 		})
@@ -86,7 +86,7 @@ func TestWhichPlanErrorsConcernAllWriters(t *testing.T) {
 func TestWhenAGroupIsDue(t *testing.T) {
 	now := time.Unix(1000, 0)
 	later := now.Add(time.Second)
-	woken := sets.New(&Seat{})
+	woken := sets.New(&Registration{})
 	for _, c := range []struct {
 		name           string
 		group          credentialGroup

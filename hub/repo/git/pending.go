@@ -16,30 +16,30 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Edit writes a file, or removes the file if Content is nil.
-type Edit struct {
+// FileEdit writes a file, or removes the file if Content is nil.
+type FileEdit struct {
 	Path    string
 	Content []byte
 }
 
-// Person is the author or the committer of a commit.
-type Person struct{ Name, Email string }
+// CommitIdentity is the author or the committer of a commit.
+type CommitIdentity struct{ Name, Email string }
 
 // Commit describes a commit to make.
 type Commit struct {
 	// Dir is the directory that the edits must stay in, or "." for the whole repository.
 	Dir string
 	// Edits have paths that are relative to the repository's root, not to Dir.
-	Edits             []Edit
+	Edits             []FileEdit
 	Message           string
-	Author, Committer Person
+	Author, Committer CommitIdentity
 	// Seen is when the change was seen in the cluster. It becomes the author date.
 	Seen time.Time
 }
 
-// Change identifies one version of one YAML document. Unlike a commit ID, it stays the same when the writer plans
+// ChangeKey identifies one version of one YAML document. Unlike a commit ID, it stays the same when the writer plans
 // again, so the worker can use it to bisect a refused push.
-type Change struct {
+type ChangeKey struct {
 	// Path is the document's file, relative to the repository's root.
 	Path string
 	// Part tells the documents of one file apart.
@@ -54,8 +54,8 @@ type loadedCommit struct {
 	root   *tree
 }
 
-// Draft collects the commits that one push will add to a branch. They exist only in memory until the host accepts them.
-type Draft struct {
+// PendingPush collects the commits that one push will add to a branch. They exist only in memory until the host accepts them.
+type PendingPush struct {
 	// baseBlobs has the contents of the files that are not among objects.
 	baseBlobs blobReader
 	// history starts at the base, which is the commit that the push builds on.
@@ -72,26 +72,28 @@ type Draft struct {
 	landed sets.Set[ID]
 
 	// planner is the registration whose writer is adding commits.
-	planner *Seat
+	planner *Registration
 	// changes holds what Include has let into the push.
 	changes []offeredChange
 	// trial holds the only changes that a bisection allows in this push. It is empty if no bisection is under way.
-	trial sets.Set[Change]
+	trial sets.Set[ChangeKey]
 }
 
-func newPendingPush(store *objectStore, base loadedCommit) *Draft {
-	return &Draft{baseBlobs: store, head: base, history: &lazyHistory{store: store, tip: base}, index: map[ID]int{}}
+func newPendingPush(store *objectStore, base loadedCommit) *PendingPush {
+	return &PendingPush{baseBlobs: store, head: base, history: &lazyHistory{store: store, tip: base}, index: map[ID]int{}}
 }
 
-// NewDraft returns a PendingPush that starts from an empty repository and is never sent, for planning without a remote.
-func NewDraft() *Draft { return newPendingPush(&objectStore{}, loadedCommit{root: emptyTree}) }
+// NewPendingPush returns a PendingPush that starts from an empty repository and is never sent, for planning without a remote.
+func NewPendingPush() *PendingPush {
+	return newPendingPush(&objectStore{}, loadedCommit{root: emptyTree})
+}
 
-// Admit records a change that the writer is about to commit, and reports whether the change may be in this push.
+// Include records a change that the writer is about to commit, and reports whether the change may be in this push.
 // It may not while the worker bisects a refused push and tries other changes; the writer then keeps the change, and
 // wakes the worker again after Pushed.
 //
 // refusedBefore says that the writer is retrying a change that the host has refused earlier.
-func (p *Draft) Admit(change Change, refusedBefore bool) bool {
+func (p *PendingPush) Include(change ChangeKey, refusedBefore bool) bool {
 	if len(p.trial) > 0 && !p.trial.Has(change) {
 		return false
 	}
@@ -100,10 +102,10 @@ func (p *Draft) Admit(change Change, refusedBefore bool) bool {
 }
 
 // Dir returns a directory of the head commit, so it includes the edits that have been committed so far.
-func (p *Draft) Dir(dir string) (Dir, error) { return Dir{tree: p.head.root, blobs: p}.Sub(dir) }
+func (p *PendingPush) Dir(dir string) (Dir, error) { return Dir{tree: p.head.root, blobs: p}.Sub(dir) }
 
 // size implements blobReader.
-func (p *Draft) size(id ID) int64 {
+func (p *PendingPush) size(id ID) int64 {
 	if i, ok := p.index[id]; ok {
 		return int64(len(p.objects[i].data))
 	}
@@ -111,7 +113,7 @@ func (p *Draft) size(id ID) int64 {
 }
 
 // read implements blobReader.
-func (p *Draft) read(id ID, limit int64) ([]byte, error) {
+func (p *PendingPush) read(id ID, limit int64) ([]byte, error) {
 	if i, ok := p.index[id]; ok {
 		return p.objects[i].data[:min(p.size(id), limit)], nil
 	}
@@ -119,18 +121,18 @@ func (p *Draft) read(id ID, limit int64) ([]byte, error) {
 }
 
 // Base returns the commit that the push builds on. It is zero if there is no commit to build on.
-func (p *Draft) Base() ID { return p.history.tip.commit }
+func (p *PendingPush) Base() ID { return p.history.tip.commit }
 
 // Head returns the commit that was added last, or Base if none has been added.
-func (p *Draft) Head() ID { return p.head.commit }
+func (p *PendingPush) Head() ID { return p.head.commit }
 
 // RequireBranch makes the worker create a missing branch even if no commit is added. A missing branch starts from the
 // default branch, which may already have all of the writer's files.
-func (p *Draft) RequireBranch() { p.branchRequired = true }
+func (p *PendingPush) RequireBranch() { p.branchRequired = true }
 
 // apply adds the blobs and trees that result from applying edits to the head, and returns the new root tree.
 // It fails if an edit lies outside dir.
-func (p *Draft) apply(dir string, edits []Edit) (*tree, error) {
+func (p *PendingPush) apply(dir string, edits []FileEdit) (*tree, error) {
 	leaves := make([]leafEdit, len(edits))
 	for i, edit := range edits {
 		isClean := edit.Path == path.Clean("/" + edit.Path)[1:]
@@ -149,7 +151,7 @@ func (p *Draft) apply(dir string, edits []Edit) (*tree, error) {
 }
 
 // Commit adds a commit on top of the head, and returns the commit's ID.
-func (p *Draft) Commit(c Commit) (ID, error) {
+func (p *PendingPush) Commit(c Commit) (ID, error) {
 	root, err := p.apply(c.Dir, c.Edits)
 	if err != nil {
 		return ID{}, err
@@ -182,7 +184,7 @@ func (p *Draft) Commit(c Commit) (ID, error) {
 }
 
 // signAndEncode returns the content of a commit object, with an SSH signature if the push has a signer.
-func (p *Draft) signAndEncode(commit *gitobject.Commit) ([]byte, error) {
+func (p *PendingPush) signAndEncode(commit *gitobject.Commit) ([]byte, error) {
 	unsigned, err := encodeCommit(commit)
 	if err != nil || p.signer == nil {
 		return unsigned, err
@@ -205,7 +207,7 @@ func encodeCommit(commit *gitobject.Commit) ([]byte, error) {
 }
 
 // add puts an object into the push, unless the push already has it.
-func (p *Draft) add(object rawObject) {
+func (p *PendingPush) add(object rawObject) {
 	if _, ok := p.index[object.id]; !ok {
 		p.index[object.id] = len(p.objects)
 		p.objects = append(p.objects, object)
@@ -213,7 +215,7 @@ func (p *Draft) add(object rawObject) {
 }
 
 // commits returns the IDs of the added commits, oldest first.
-func (p *Draft) commits() (ids []ID) {
+func (p *PendingPush) commits() (ids []ID) {
 	for _, object := range p.objects {
 		if object.kind == plumbing.CommitObject {
 			ids = append(ids, object.id)
@@ -223,7 +225,7 @@ func (p *Draft) commits() (ids []ID) {
 }
 
 // plan has one writer add its commits. If the writer fails, plan removes everything that the writer has added.
-func (p *Draft) plan(registration *Seat) error {
+func (p *PendingPush) plan(registration *Registration) error {
 	head := p.head
 	objectCount := len(p.objects)
 	changeCount := len(p.changes)
@@ -242,7 +244,7 @@ func (p *Draft) plan(registration *Seat) error {
 }
 
 // at returns the author or committer line for a time. Git needs a name, so an empty name becomes "Tideway".
-func (p Person) at(when time.Time) gitobject.Signature {
+func (p CommitIdentity) at(when time.Time) gitobject.Signature {
 	return gitobject.Signature{Name: cmp.Or(identText(p.Name), "Tideway"), Email: identText(p.Email), When: when.UTC()}
 }
 

@@ -17,7 +17,7 @@ type Remote interface {
 	// PushesPerMinute returns the GitProvider's limit for pushes to the repository.
 	PushesPerMinute() int
 	// Access returns the credentials. If fresh is true, it reads their Secrets again, and otherwise it may use a cached copy.
-	Access(ctx context.Context, fresh bool) (Access, error)
+	Access(ctx context.Context, fresh bool) (RepoAccess, error)
 	// Report tells the Remote how a request to the host went. err is nil after a success.
 	Report(err error)
 }
@@ -25,20 +25,20 @@ type Remote interface {
 // Writer has changes for a branch. A worker calls a Writer's methods one at a time.
 type Writer interface {
 	// Plan adds the writer's commits to a push. Until they are pushed, the worker calls Plan again with a new PendingPush.
-	Plan(pending *Draft) error
+	Plan(pending *PendingPush) error
 	// Pushed says that the commits of the last call to Plan, if there were any, are on the remote.
 	Pushed()
 	// Refused says that the host does not accept one of the writer's changes, so Plan has to leave that change out.
 	// named is true if the host's message names the file. Otherwise the change was found by bisecting, and the real cause
 	// may be another, temporary one.
-	Refused(change Change, message string, named bool)
+	Refused(change ChangeKey, message string, named bool)
 	// Failed says that the branch could not be read or written, and the worker then tries again by itself.
 	// Failed also gets any error of the writer's own Plan. After such an error, the writer has to wake the worker again.
 	Failed(err error)
 }
 
-// Pool runs one worker for each repository and branch that has writers.
-type Pool struct {
+// WorkerPool runs one worker for each repository and branch that has writers.
+type WorkerPool struct {
 	ctx      context.Context
 	dataDir  string
 	isLeader func() bool
@@ -57,10 +57,10 @@ type repositoryWorkers struct {
 	workers map[string]*worker
 }
 
-// NewPool returns a WorkerPool whose workers keep their scratch files in dataDir, and stop when ctx ends.
+// NewWorkerPool returns a WorkerPool whose workers keep their scratch files in dataDir, and stop when ctx ends.
 // The workers push only while isLeader returns true.
-func NewPool(ctx context.Context, dataDir string, isLeader func() bool) *Pool {
-	return &Pool{
+func NewWorkerPool(ctx context.Context, dataDir string, isLeader func() bool) *WorkerPool {
+	return &WorkerPool{
 		ctx:      ctx,
 		dataDir:  dataDir,
 		isLeader: isLeader,
@@ -74,11 +74,11 @@ func NewPool(ctx context.Context, dataDir string, isLeader func() bool) *Pool {
 }
 
 // Metrics returns the pool's metrics.
-func (p *Pool) Metrics() prometheus.Collector { return p.pushes }
+func (p *WorkerPool) Metrics() prometheus.Collector { return p.pushes }
 
-// Attach adds a writer to a branch, and starts the branch's worker if there is none. The worker calls the writer's
+// Register adds a writer to a branch, and starts the branch's worker if there is none. The worker calls the writer's
 // Plan after Registration.Wake, and when someone else has moved the branch.
-func (p *Pool) Attach(remote Remote, branch string, writer Writer) *Seat {
+func (p *WorkerPool) Register(remote Remote, branch string, writer Writer) *Registration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	name := remote.URL().Repository()
@@ -100,7 +100,7 @@ func (p *Pool) Attach(remote Remote, branch string, writer Writer) *Seat {
 }
 
 // unregister removes a writer, and with it the worker, the push budget and the metrics that no other writer uses.
-func (p *Pool) unregister(registration *Seat, repository, branch string) {
+func (p *WorkerPool) unregister(registration *Registration, repository, branch string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	repo := p.repositories[repository]
@@ -122,7 +122,7 @@ func (p *Pool) unregister(registration *Seat, repository, branch string) {
 
 // Drain pushes the changes of the woken writers at shutdown, without waiting for the push budget or for a backoff.
 // It returns when every credential group has pushed or has failed once more, or when ctx ends. The workers then stop.
-func (p *Pool) Drain(ctx context.Context) {
+func (p *WorkerPool) Drain(ctx context.Context) {
 	p.mu.Lock()
 	var done []<-chan struct{}
 	for _, repo := range p.repositories {

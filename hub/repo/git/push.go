@@ -19,7 +19,7 @@ var errNoReport = errors.New("the host did not say whether it accepted the push"
 
 // pushSession is a receive-pack session in which the host has listed its refs. It can send at most one push.
 type pushSession struct {
-	access       Access
+	access       RepoAccess
 	clone        *clone
 	session      transport.ReceivePackSession
 	capabilities *capability.List
@@ -28,7 +28,7 @@ type pushSession struct {
 }
 
 // openSession opens a session for a push, and first fetches the tip of the branch unless the clone already has it.
-func (c *clone) openSession(ctx context.Context, access Access) (*pushSession, error) {
+func (c *clone) openSession(ctx context.Context, access RepoAccess) (*pushSession, error) {
 	session, refs, err := access.openPush(ctx)
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func (s *pushSession) close() { _ = s.session.Close() }
 
 // push sends the pending commits. The outcome is upToDate only if the branch is at their head afterwards,
 // lostRace if someone else has moved the branch, and otherwise pushFailed.
-func (s *pushSession) push(ctx context.Context, pending *Draft) (pushOutcome, error) {
+func (s *pushSession) push(ctx context.Context, pending *PendingPush) (pushOutcome, error) {
 	failure := s.send(ctx, pending)
 	if failure == nil {
 		return upToDate, nil
@@ -75,7 +75,7 @@ func (s *pushSession) push(ctx context.Context, pending *Draft) (pushOutcome, er
 
 // refusesEmptyPush reports whether the host refuses even a push that adds no commit. If it does, no file can be the
 // cause of a refusal. The answer is false whenever the question cannot be settled.
-func (c *clone) refusesEmptyPush(ctx context.Context, access Access) bool {
+func (c *clone) refusesEmptyPush(ctx context.Context, access RepoAccess) bool {
 	if c.base.commit.IsZero() {
 		return false
 	}
@@ -93,7 +93,7 @@ func (c *clone) refusesEmptyPush(ctx context.Context, access Access) bool {
 }
 
 // send sends the ref update and the pack. It returns nil only if the host reports "ok" for the branch.
-func (s *pushSession) send(ctx context.Context, pending *Draft) error {
+func (s *pushSession) send(ctx context.Context, pending *PendingPush) error {
 	request := packp.NewReferenceUpdateRequestFromCapabilities(s.capabilities)
 	// Old must be the tip that the commits were built on, never the tip that the host has just listed. The host then
 	// refuses the push if someone else's commit came in between, instead of dropping that commit.

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Seat ties a Writer to the worker of a branch. Its methods are safe for concurrent use, and none waits for the host.
-type Seat struct {
+// Registration ties a Writer to the worker of a branch. Its methods are safe for concurrent use, and none waits for the host.
+type Registration struct {
 	worker *worker
 	group  *credentialGroup
 	writer Writer
@@ -18,7 +18,7 @@ type Seat struct {
 }
 
 // Wake asks the worker to call the writer's Plan.
-func (r *Seat) Wake() {
+func (r *Registration) Wake() {
 	r.worker.mu.Lock()
 	defer r.worker.mu.Unlock()
 	if r.group.registered.Has(r) {
@@ -28,7 +28,7 @@ func (r *Seat) Wake() {
 }
 
 // Retry is like Wake, and also ends the backoff after a failed push attempt. It does not shorten a wait for the push budget.
-func (r *Seat) Retry() {
+func (r *Registration) Retry() {
 	r.worker.mu.Lock()
 	if r.group.failures > 0 {
 		r.group.notBefore = time.Time{}
@@ -37,9 +37,9 @@ func (r *Seat) Retry() {
 	r.Wake()
 }
 
-// Recall cancels the running push attempt if the writer is part of it. The attempt's writers then plan again.
+// CancelPush cancels the running push attempt if the writer is part of it. The attempt's writers then plan again.
 // A push that the host has already received may still land.
-func (r *Seat) Recall() {
+func (r *Registration) CancelPush() {
 	r.worker.mu.Lock()
 	defer r.worker.mu.Unlock()
 	if r.cancelAttempt != nil {
@@ -47,8 +47,8 @@ func (r *Seat) Recall() {
 	}
 }
 
-// Leave removes the writer from the branch, and cancels the running push attempt if the writer is part of it.
-func (r *Seat) Leave() {
+// Unregister removes the writer from the branch, and cancels the running push attempt if the writer is part of it.
+func (r *Registration) Unregister() {
 	r.remove()
-	r.Recall()
+	r.CancelPush()
 }

@@ -26,7 +26,7 @@ import (
 // sshSession runs git-upload-pack or git-receive-pack over SSH. go-git's SSH transport is not used, because it has no
 // deadline for the handshake, and because it reads the hub's ssh_config and proxy settings.
 type sshSession struct {
-	access  Access
+	access  RepoAccess
 	service string
 
 	conn    net.Conn

@@ -14,14 +14,14 @@ const MaxUnanswered = 5
 type unansweredPushes [][]ID
 
 // with returns the list with one more push, and without the oldest if there would be more than MaxUnanswered.
-func (u unansweredPushes) with(pending *Draft) unansweredPushes {
+func (u unansweredPushes) with(pending *PendingPush) unansweredPushes {
 	excess := max(len(u)+1-MaxUnanswered, 0)
 	return append(u[excess:], pending.commits())
 }
 
 // landed returns the commits of the unanswered pushes that are in the history of pending's base.
 // All of the pushes were made after the commit since, so the search stops there.
-func (u unansweredPushes) landed(pending *Draft, since ID) (sets.Set[ID], error) {
+func (u unansweredPushes) landed(pending *PendingPush, since ID) (sets.Set[ID], error) {
 	landed := sets.New[ID]()
 	if len(u) == 0 || pending.Base() == since {
 		return landed, nil
@@ -50,4 +50,4 @@ func (u unansweredPushes) landed(pending *Draft, since ID) (sets.Set[ID], error)
 }
 
 // Landed reports whether a commit of an earlier push is on the branch, although the host never answered that push.
-func (p *Draft) Landed(commit ID) bool { return p.landed.Has(commit) }
+func (p *PendingPush) Landed(commit ID) bool { return p.landed.Has(commit) }

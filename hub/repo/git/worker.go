@@ -41,9 +41,9 @@ type credentialGroup struct {
 
 	// The worker's mutex guards the following fields.
 
-	registered sets.Set[*Seat]
+	registered sets.Set[*Registration]
 	// woken holds the registrations that wait for a call to Plan.
-	woken sets.Set[*Seat]
+	woken sets.Set[*Registration]
 	// notBefore is the earliest time for the next attempt: the end of a backoff, or the time of a reserved push.
 	notBefore time.Time
 	// nextPoll is when the group checks the branch if no writer wakes it earlier.
@@ -81,7 +81,7 @@ func (g *credentialGroup) isDue(now time.Time, draining bool) bool {
 	return !g.dueAt().After(now)
 }
 
-func (p *Pool) startWorker(ctx context.Context, branch string, budget *pushBudget) *worker {
+func (p *WorkerPool) startWorker(ctx context.Context, branch string, budget *pushBudget) *worker {
 	ctx, stop := context.WithCancel(ctx)
 	w := &worker{budget: budget, pushes: p.pushes, isLeader: p.isLeader, nudge: backoff.NewNudge(), stop: stop, done: make(chan struct{})}
 	go func() {
@@ -127,23 +127,23 @@ func (w *worker) nextGroup() (_ *credentialGroup, pause time.Duration, draining 
 }
 
 // register adds a writer to the credential group of its remote, and creates that group if there is none.
-func (w *worker) register(remote Remote, writer Writer) *Seat {
+func (w *worker) register(remote Remote, writer Writer) *Registration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	i := slices.IndexFunc(w.groups, func(group *credentialGroup) bool { return group.remote == remote })
 	if i < 0 {
 		i = len(w.groups)
 		w.groups = append(w.groups, &credentialGroup{
-			remote: remote, registered: sets.New[*Seat](), woken: sets.New[*Seat](), nextPoll: nextPoll(),
+			remote: remote, registered: sets.New[*Registration](), woken: sets.New[*Registration](), nextPoll: nextPoll(),
 		})
 	}
-	registration := &Seat{worker: w, group: w.groups[i], writer: writer}
+	registration := &Registration{worker: w, group: w.groups[i], writer: writer}
 	registration.group.registered.Insert(registration)
 	return registration
 }
 
 // unregister removes a writer, and reports whether it was the worker's last one.
-func (w *worker) unregister(registration *Seat) (wasLast bool) {
+func (w *worker) unregister(registration *Registration) (wasLast bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	group := registration.group

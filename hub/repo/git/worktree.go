@@ -16,9 +16,9 @@ import (
 	"tideway.dev/tideway/internal/textfile"
 )
 
-// Patterns returns the patterns in one of Tideway's own ignore files, which has gitignore syntax and lies in dir.
+// IgnorePatterns returns the patterns in one of Tideway's own ignore files, which has gitignore syntax and lies in dir.
 // The file is decoded like every text file that people write for Tideway, so it may be in UTF-16.
-func Patterns(content []byte, dir []string) []gitignore.Pattern {
+func IgnorePatterns(content []byte, dir []string) []gitignore.Pattern {
 	return parsePatterns(textfile.Decode(content), dir)
 }
 

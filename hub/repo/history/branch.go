@@ -22,15 +22,15 @@ type Branch struct {
 	// Name must be unique among the branches of one Search.
 	Name   string
 	Log    git.Log
-	Reader *Reader
+	Reader *ChangeReader
 	// Folders is keyed by the path of the folder.
-	Folders map[string]Folder
-	// Page returns the address of the host's web page for a commit, or "" if there is no such page.
-	Page func(git.ID) string
+	Folders map[string]MirroredFolder
+	// CommitURL returns the address of the host's web page for a commit, or "" if there is no such page.
+	CommitURL func(git.ID) string
 }
 
-// Folder is the directory of a branch to which one cluster is mirrored.
-type Folder struct {
+// MirroredFolder is the directory of a branch to which one cluster is mirrored.
+type MirroredFolder struct {
 	Cluster string `json:"cluster"`
 	// Target is the namespace/name of the GitTarget that writes the folder.
 	Target string `json:"target"`
@@ -41,7 +41,7 @@ type Folder struct {
 type Entry struct {
 	Commit string `json:"commit"`
 	URL    string `json:"url,omitempty"`
-	Folder
+	MirroredFolder
 	// Time is the committer date. Seen is the author date, which is when the commit's last change was made or seen.
 	Time time.Time `json:"time"`
 	Seen time.Time `json:"seen"`
@@ -56,22 +56,22 @@ type Entry struct {
 	Message       string           `json:"message"`
 
 	// ChangeCount counts all changes that the query selects. Changes lists at most Query.MaxChanges of them.
-	ChangeCount int      `json:"changeCount"`
-	Changes     []Change `json:"changes"`
+	ChangeCount int            `json:"changeCount"`
+	Changes     []ObjectChange `json:"changes"`
 }
 
 // Entry returns the changes that a commit makes in one folder, limited to the objects that the query selects.
-func (b Branch) Entry(commit git.Revision, f Folder, q Query) (Entry, error) {
+func (b Branch) Entry(commit git.LogCommit, f MirroredFolder, q Query) (Entry, error) {
 	changes, err := b.Reader.Changes(b.Log, commit, f.Path)
 	if err != nil {
 		return Entry{}, err
 	}
 	text, trailers := commitmsg.Split(commit.Message)
 	e := Entry{
-		Commit: commit.ID.String(), URL: b.Page(commit.ID), Folder: f, Time: commit.Committed, Seen: commit.Authored,
+		Commit: commit.ID.String(), URL: b.CommitURL(commit.ID), MirroredFolder: f, Time: commit.Committed, Seen: commit.Authored,
 		Author: phrase.Line(commit.Author.Name), Email: phrase.Line(commit.Author.Email), Message: phrase.Cut(text, maxMessage),
 		User: trailers.User, Impersonator: trailers.Impersonator, FieldManagers: trailers.FieldManagers, Origin: trailers.Origin,
-		Changes: []Change{},
+		Changes: []ObjectChange{},
 	}
 	for _, change := range changes {
 		if !q.Matches(change.Identity()) {
@@ -89,7 +89,7 @@ func (b Branch) Entry(commit git.Revision, f Folder, q Query) (Entry, error) {
 }
 
 // matchesAuthor reports whether a commit satisfies Query.Author.
-func matchesAuthor(commit git.Revision, author string) bool {
+func matchesAuthor(commit git.LogCommit, author string) bool {
 	if author == "" {
 		return true
 	}
@@ -101,13 +101,13 @@ func matchesAuthor(commit git.Revision, author string) bool {
 // branchCursor steps through the commits of one branch, from the newest to the oldest.
 type branchCursor struct {
 	Branch
-	next func() (git.Revision, error, bool)
+	next func() (git.LogCommit, error, bool)
 	stop func()
 	// since is the time of the oldest commit to visit.
 	since time.Time
 
 	// commit is the current commit. Its ID is zero once the cursor has ended.
-	commit git.Revision
+	commit git.LogCommit
 	// time orders the commit in the feed. It is the earliest committer date of this commit and all newer ones. Clocks
 	// differ, so a commit's own date can be later than its child's, and the feed must never go forward in time.
 	time time.Time
@@ -119,7 +119,7 @@ type branchCursor struct {
 // from is where the previous page has ended.
 func newBranchCursor(b Branch, q Query, from feedPosition) *branchCursor {
 	c := &branchCursor{Branch: b, since: q.Since}
-	c.next, c.stop = iter.Pull2(b.Log.Revisions())
+	c.next, c.stop = iter.Pull2(b.Log.Commits())
 	c.advance()
 	if from.Commit != "" {
 		c.skipTo(from)
@@ -156,12 +156,12 @@ func (c *branchCursor) advance() {
 		c.time = c.commit.Committed
 	}
 	if c.err != nil || c.time.Before(c.since) {
-		c.commit = git.Revision{}
+		c.commit = git.LogCommit{}
 	}
 }
 
 // changedFolders returns the mirrored folders in which the current commit changes a file, sorted by path.
-func (c *branchCursor) changedFolders() ([]Folder, error) {
+func (c *branchCursor) changedFolders() ([]MirroredFolder, error) {
 	files, err := c.Reader.Files(c.Log, c.commit)
 	if err != nil {
 		return nil, err
@@ -170,7 +170,7 @@ func (c *branchCursor) changedFolders() ([]Folder, error) {
 	for _, file := range files {
 		dirs[path.Dir(file)] = true
 	}
-	folders := map[string]Folder{}
+	folders := map[string]MirroredFolder{}
 	for dir := range dirs {
 		for _, above := range policy.Ancestors(dir) {
 			if f, ok := c.Folders[above]; ok {
@@ -179,5 +179,5 @@ func (c *branchCursor) changedFolders() ([]Folder, error) {
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(folders), func(a, b Folder) int { return strings.Compare(a.Path, b.Path) }), nil
+	return slices.SortedFunc(maps.Values(folders), func(a, b MirroredFolder) int { return strings.Compare(a.Path, b.Path) }), nil
 }

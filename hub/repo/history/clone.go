@@ -14,16 +14,16 @@ import (
 	"tideway.dev/tideway/hub/repo/git"
 )
 
-// OfClone returns the checked-out branch of the Git checkout that contains dir. The branch's folders are the mirrored
+// OpenClone returns the checked-out branch of the Git checkout that contains dir. The branch's folders are the mirrored
 // folders at or below dir, including those that have since been removed. If there are none, dir itself counts as a
 // mirrored folder.
-func OfClone(dir string, sensitive policy.SensitiveTypes) (Branch, error) {
+func OpenClone(dir string, sensitive policy.SensitiveTypes) (Branch, error) {
 	at, err := git.Locate(dir)
 	if err != nil {
 		return Branch{}, err
 	}
 	noURL := func(git.ID) string { return "" }
-	b := Branch{Name: at.Top, Reader: NewReader(sensitive), Folders: map[string]Folder{}, Page: noURL}
+	b := Branch{Name: at.Top, Reader: NewChangeReader(sensitive), Folders: map[string]MirroredFolder{}, CommitURL: noURL}
 	b.Log, err = at.Log("HEAD")
 	if err != nil {
 		return b, err
@@ -39,7 +39,7 @@ func OfClone(dir string, sensitive policy.SensitiveTypes) (Branch, error) {
 	if within, _ := tip.Sub(at.Path); within.ID().IsZero() {
 		return b, fmt.Errorf("%s is not in the checked-out commit, and no cluster was mirrored there", dir)
 	}
-	b.Folders[at.Path] = Folder{Cluster: filepath.Base(filepath.Join(at.Top, at.Path)), Path: at.Path}
+	b.Folders[at.Path] = MirroredFolder{Cluster: filepath.Base(filepath.Join(at.Top, at.Path)), Path: at.Path}
 	return b, nil
 }
 
@@ -49,7 +49,7 @@ func OfClone(dir string, sensitive policy.SensitiveTypes) (Branch, error) {
 func (b Branch) findFolders(tip git.Dir, dir string) error {
 	pathByTarget := map[string]string{}
 	addMarkedFolders := func(repo git.Dir) error {
-		markers, err := folder.Marked(repo, ".")
+		markers, err := folder.FindMarkers(repo, ".")
 		for marked, marker := range markers {
 			// If dir lies inside a mirrored folder, only that part of the folder is wanted.
 			if slices.Contains(policy.Ancestors(dir), marked) {
@@ -59,7 +59,7 @@ func (b Branch) findFolders(tip git.Dir, dir string) error {
 				pathByTarget[marker.Target] = marked
 			}
 			if _, known := b.Folders[marked]; !known && slices.Contains(policy.Ancestors(marked), dir) {
-				b.Folders[marked] = Folder{Cluster: path.Base(marked), Target: marker.Target, Path: marked}
+				b.Folders[marked] = MirroredFolder{Cluster: path.Base(marked), Target: marker.Target, Path: marked}
 			}
 		}
 		return err
@@ -71,7 +71,7 @@ func (b Branch) findFolders(tip git.Dir, dir string) error {
 	// Other people's commits have the empty target, and are skipped. So is the zero commit that comes with an error
 	// at the end of a shallow history.
 	seenTargets := sets.New("")
-	for commit := range b.Log.Revisions() {
+	for commit := range b.Log.Commits() {
 		_, trailers := commitmsg.Split(commit.Message)
 		if seenTargets.Has(trailers.Target) {
 			continue

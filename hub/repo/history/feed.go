@@ -130,7 +130,7 @@ func (p *Page) dropEnded(cursors []*branchCursor) []*branchCursor {
 	remaining := cursors[:0]
 	for _, cursor := range cursors {
 		switch {
-		case errors.Is(cursor.err, git.ErrBeyondReach):
+		case errors.Is(cursor.err, git.ErrNotFetched):
 			p.Shallow = append(p.Shallow, cursor.Name)
 		case cursor.err != nil:
 			p.Warnings = append(p.Warnings, fmt.Sprintf("cannot read %s: %v", cursor.Name, cursor.err))

@@ -58,10 +58,10 @@ func (c checkout) branch(name string, folders ...string) Branch {
 	require.NoError(c.t, err)
 	log, err := location.Log("HEAD")
 	require.NoError(c.t, err)
-	b := Branch{Name: name, Log: log, Reader: NewReader(nil), Folders: map[string]Folder{}}
-	b.Page = func(git.ID) string { return "" }
+	b := Branch{Name: name, Log: log, Reader: NewChangeReader(nil), Folders: map[string]MirroredFolder{}}
+	b.CommitURL = func(git.ID) string { return "" }
 	for _, path := range folders {
-		b.Folders[path] = Folder{Cluster: path, Path: path}
+		b.Folders[path] = MirroredFolder{Cluster: path, Path: path}
 	}
 	return b
 }
@@ -132,7 +132,7 @@ func TestWhatACommitDoesToAnObject(t *testing.T) {
 	for _, c := range []struct {
 		name, before, after string
 		// operation is empty if the commit changes no object.
-		operation spoke.Operation
+		operation spoke.WatchOperation
 		shows     string
 	}{
 		{"a new file creates", "# nothing yet\n", before, spoke.Create, "+  key: old"},
@@ -171,9 +171,9 @@ func TestACloneHasTheFoldersThatAreOrWereMirrored(t *testing.T) {
 	}
 	repo.commit("remove west", "Ada", 200, map[string]string{"west/" + folder.MarkerFile: ""})
 
-	branch, err := OfClone(repo.dir, nil)
+	branch, err := OpenClone(repo.dir, nil)
 	require.NoError(t, err)
-	require.Equal(t, map[string]Folder{
+	require.Equal(t, map[string]MirroredFolder{
 		"east": {Cluster: "prod-east", Target: "shop/east", Path: "east"},
 		"west": {Cluster: "prod-west", Target: "shop/west", Path: "west"},
 	}, branch.Folders)

@@ -20,19 +20,19 @@ import (
 // maxCached bounds the number of paths and changes that a ChangeReader caches.
 const maxCached = 200_000
 
-// Change is what a commit has done to one object.
-type Change struct {
-	diff.Ref
-	Operation spoke.Operation `json:"operation"`
+// ObjectChange is what a commit has done to one object.
+type ObjectChange struct {
+	diff.ObjectRef
+	Operation spoke.WatchOperation `json:"operation"`
 	// Diff is empty unless the query asks for diffs.
 	Diff string `json:"diff,omitempty"`
 	// Hidden is true if the object is sensitive, so that Diff shows its keys but not their values.
 	Hidden bool `json:"hidden,omitempty"`
 }
 
-// Reader works out which files and objects the commits of one branch change, and caches the results.
+// ChangeReader works out which files and objects the commits of one branch change, and caches the results.
 // It is safe for concurrent use, provided that the Logs that are passed to it are.
-type Reader struct {
+type ChangeReader struct {
 	sensitive policy.SensitiveTypes
 
 	mu sync.Mutex
@@ -40,11 +40,11 @@ type Reader struct {
 	lastLoaded git.Dir
 	// files and changes are the caches, and cached counts the items in both.
 	files   map[git.ID][]string
-	changes map[folderAt][]Change
+	changes map[folderAt][]ObjectChange
 	cached  int
 	// whole is the folder that was last read in full, and wholeAt says which folder that is. Keeping it halves the reads,
 	// because a folder before one commit is the same folder after the next older commit.
-	whole   folder.Contents
+	whole   folder.Manifests
 	wholeAt folderAt
 }
 
@@ -54,20 +54,20 @@ type folderAt struct {
 	path   string
 }
 
-// NewReader returns a ChangeReader that hides the values of Secrets and of the given types.
-func NewReader(sensitive policy.SensitiveTypes) *Reader {
-	return &Reader{sensitive: sensitive, files: map[git.ID][]string{}, changes: map[folderAt][]Change{}}
+// NewChangeReader returns a ChangeReader that hides the values of Secrets and of the given types.
+func NewChangeReader(sensitive policy.SensitiveTypes) *ChangeReader {
+	return &ChangeReader{sensitive: sensitive, files: map[git.ID][]string{}, changes: map[folderAt][]ObjectChange{}}
 }
 
 // Tip returns the root directory of the newest commit.
-func (r *Reader) Tip(log git.Log) (git.Dir, error) {
+func (r *ChangeReader) Tip(log git.Log) (git.Dir, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.dir(log, log.Tip())
 }
 
 // Files returns the paths that a commit changes.
-func (r *Reader) Files(log git.Log, commit git.Revision) ([]string, error) {
+func (r *ChangeReader) Files(log git.Log, commit git.LogCommit) ([]string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if files, ok := r.files[commit.ID]; ok {
@@ -85,7 +85,7 @@ func (r *Reader) Files(log git.Log, commit git.Revision) ([]string, error) {
 
 // Changes returns what a commit does to the objects in the folder at path, sorted by identity. A folder that Tideway
 // cannot use has no changes. The result is cached, so the caller must not modify it.
-func (r *Reader) Changes(log git.Log, commit git.Revision, path string) ([]Change, error) {
+func (r *ChangeReader) Changes(log git.Log, commit git.LogCommit, path string) ([]ObjectChange, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	key := folderAt{commit: commit.ID, path: path}
@@ -101,18 +101,18 @@ func (r *Reader) Changes(log git.Log, commit git.Revision, path string) ([]Chang
 	}
 	ids := sets.New(before.Identities()...)
 	ids.Insert(after.Identities()...)
-	var changes []Change
+	var changes []ObjectChange
 	for _, id := range slices.SortedFunc(maps.Keys(ids), manifest.Identity.Compare) {
 		was, existed := before.Find(id)
 		is, exists := after.Find(id)
 		// An object that may be in an unreadable file is not known to be absent, so its change counts as an update.
-		change := Change{Ref: diff.RefOf(id), Operation: spoke.Update}
+		change := ObjectChange{ObjectRef: diff.RefOf(id), Operation: spoke.Update}
 		switch {
 		case existed == exists && (!exists || was.Digest == is.Digest):
 			continue
-		case !existed && !before.Obscures(id):
+		case !existed && !before.MayDescribe(id):
 			change.Operation = spoke.Create
-		case !exists && !after.Obscures(id):
+		case !exists && !after.MayDescribe(id):
 			change.Operation = spoke.Delete
 		}
 		changes = append(changes, change)
@@ -123,7 +123,7 @@ func (r *Reader) Changes(log git.Log, commit git.Revision, path string) ([]Chang
 }
 
 // WithDiffs returns a copy of changes with Diff and Hidden filled in. changes is all or part of a result of Changes.
-func (r *Reader) WithDiffs(log git.Log, commit git.Revision, path string, changes []Change) ([]Change, error) {
+func (r *ChangeReader) WithDiffs(log git.Log, commit git.LogCommit, path string, changes []ObjectChange) ([]ObjectChange, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	before, after, err := r.folderAround(log, commit, path)
@@ -140,7 +140,7 @@ func (r *Reader) WithDiffs(log git.Log, commit git.Revision, path string, change
 }
 
 // setDiff fills in the Diff and Hidden fields of a change. It fails only if the repository cannot be read.
-func (r *Reader) setDiff(change *Change, before, after folder.Contents) error {
+func (r *ChangeReader) setDiff(change *ObjectChange, before, after folder.Manifests) error {
 	id := change.Identity()
 	// The note gives no cause, because a parser's error could quote a secret.
 	setUnreadable := func() {
@@ -149,10 +149,10 @@ func (r *Reader) setDiff(change *Change, before, after folder.Contents) error {
 
 	// A side that lacks the object keeps nil fields.
 	var fields [2]manifest.Fields
-	for i, side := range []folder.Contents{before, after} {
+	for i, side := range []folder.Manifests{before, after} {
 		document, found := side.Find(id)
 		if !found {
-			if side.Obscures(id) {
+			if side.MayDescribe(id) {
 				setUnreadable()
 				return nil
 			}
@@ -170,16 +170,16 @@ func (r *Reader) setDiff(change *Change, before, after folder.Contents) error {
 		}
 	}
 	if change.Hidden {
-		fields = [2]manifest.Fields{diff.Hide(fields[0], nil), diff.Hide(fields[1], nil)}
+		fields = [2]manifest.Fields{diff.HideValues(fields[0], nil), diff.HideValues(fields[1], nil)}
 	}
-	change.Diff = diff.Cut(diff.Diff(diff.YAML(fields[0]), diff.YAML(fields[1])))
+	change.Diff = diff.Truncate(diff.Unified(diff.YAML(fields[0]), diff.YAML(fields[1])))
 	return nil
 }
 
 // The methods below are called with the mutex held.
 
 // makeRoom accounts for a new cache entry of n items, and empties both caches if they would be too large.
-func (r *Reader) makeRoom(n int) {
+func (r *ChangeReader) makeRoom(n int) {
 	r.cached += n + 1
 	if r.cached > maxCached {
 		clear(r.files)
@@ -189,7 +189,7 @@ func (r *Reader) makeRoom(n int) {
 }
 
 // dir returns the root directory of a commit.
-func (r *Reader) dir(log git.Log, id git.ID) (git.Dir, error) {
+func (r *ChangeReader) dir(log git.Log, id git.ID) (git.Dir, error) {
 	dir, err := log.Dir(id, r.lastLoaded)
 	if err == nil && !id.IsZero() {
 		r.lastLoaded = dir
@@ -198,7 +198,7 @@ func (r *Reader) dir(log git.Log, id git.ID) (git.Dir, error) {
 }
 
 // repoAround returns the root directories of a commit's first parent and of the commit itself.
-func (r *Reader) repoAround(log git.Log, commit git.Revision) (before, after git.Dir, err error) {
+func (r *ChangeReader) repoAround(log git.Log, commit git.LogCommit) (before, after git.Dir, err error) {
 	after, err = r.dir(log, commit.ID)
 	if err == nil {
 		before, err = r.dir(log, commit.Parent())
@@ -209,7 +209,7 @@ func (r *Reader) repoAround(log git.Log, commit git.Revision) (before, after git
 // folderAround returns the contents of a folder before and after a commit. If the commit changes only plain files that
 // Tideway has created, it reads just those files. Otherwise it reads the whole folder, because a change to one file,
 // such as a kustomization, can then affect the objects in other files.
-func (r *Reader) folderAround(log git.Log, commit git.Revision, path string) (before, after folder.Contents, _ error) {
+func (r *ChangeReader) folderAround(log git.Log, commit git.LogCommit, path string) (before, after folder.Manifests, _ error) {
 	repoBefore, repoAfter, err := r.repoAround(log, commit)
 	if err != nil {
 		return before, after, err
@@ -220,8 +220,8 @@ func (r *Reader) folderAround(log git.Log, commit git.Revision, path string) (be
 		return before, after, err
 	}
 	files := changedPaths(dirBefore, dirAfter)
-	before, ownBefore, errBefore := folder.ReadOwn(repoBefore, path, files)
-	after, ownAfter, errAfter := folder.ReadOwn(repoAfter, path, files)
+	before, ownBefore, errBefore := folder.ReadOwnFiles(repoBefore, path, files)
+	after, ownAfter, errAfter := folder.ReadOwnFiles(repoAfter, path, files)
 	if err := errors.Join(errBefore, errAfter); err != nil || (ownBefore && ownAfter) {
 		return before, after, err
 	}
@@ -233,7 +233,7 @@ func (r *Reader) folderAround(log git.Log, commit git.Revision, path string) (be
 }
 
 // readWhole reads all files of a folder, unless that folder is the one that was read last.
-func (r *Reader) readWhole(repo git.Dir, at folderAt) (folder.Contents, error) {
+func (r *ChangeReader) readWhole(repo git.Dir, at folderAt) (folder.Manifests, error) {
 	if r.wholeAt != at {
 		contents, err := folder.Read(repo, at.path)
 		if err != nil {
@@ -246,7 +246,7 @@ func (r *Reader) readWhole(repo git.Dir, at folderAt) (folder.Contents, error) {
 
 // changedPaths returns the paths of the files that differ between two directories.
 func changedPaths(before, after git.Dir) (paths []string) {
-	for file := range after.Since(before.Listing()) {
+	for file := range after.ChangedSince(before.Listing()) {
 		paths = append(paths, file.Path)
 	}
 	return paths

@@ -32,12 +32,12 @@ type Build struct {
 	Root    *Kustomization
 	Objects map[manifest.Identity]*RenderedObject
 	// Problems say what was left out of the build, and why.
-	Problems []document.Problem
+	Problems []document.FileProblem
 	// Failed is true if nothing could be rendered. The last of the Problems is then the cause.
 	Failed bool
 	// Incomplete is set if the build has failed, or has left out something that could render any object, such as a remote base.
 	// An object that is missing from Objects may then belong to the build all the same.
-	Incomplete *document.Problem
+	Incomplete *document.FileProblem
 	// Layers are the kustomizations that the build has read, starting with Root. Each comes after a layer that includes it.
 	Layers []*Kustomization
 
@@ -66,7 +66,7 @@ type RenderedObject struct {
 	// FromEncryptedFiles is true if the object is generated from SOPS-encrypted files, so that its data is not the real data.
 	FromEncryptedFiles bool
 	// Duplicate is set if a second source document has the same identity.
-	Duplicate *document.Problem
+	Duplicate *document.FileProblem
 	// JSON is the rendered object. Its keys are sorted, so equal objects have equal bytes.
 	JSON []byte
 }

@@ -58,7 +58,7 @@ type buildFS struct {
 
 	// Kustomize wraps or swallows the errors of its file system, so they are recorded here too.
 	// failure is the first problem that fails the build, and readErr is a failure to read the repository.
-	failure *document.Problem
+	failure *document.FileProblem
 	readErr error
 }
 
@@ -139,7 +139,7 @@ func (f *buildFS) ReadFile(name string) ([]byte, error) {
 		return nil, f.failure
 	}
 	content, err := f.safeContent(file)
-	if problem, ok := errors.AsType[document.Problem](err); ok {
+	if problem, ok := errors.AsType[document.FileProblem](err); ok {
 		f.fail(problem)
 	} else if err != nil {
 		f.readErr = err
@@ -149,7 +149,7 @@ func (f *buildFS) ReadFile(name string) ([]byte, error) {
 }
 
 // fail records why the build fails, unless an earlier cause is recorded.
-func (f *buildFS) fail(p document.Problem) {
+func (f *buildFS) fail(p document.FileProblem) {
 	if f.failure == nil {
 		f.failure = &p
 	}
@@ -179,7 +179,7 @@ func (f *buildFS) safeContent(file git.File) ([]byte, error) {
 			return nil, p
 		}
 	}
-	text, err := f.repo.Head(file, yamledit.MaxFileSize)
+	text, err := f.repo.ReadAtMost(file, yamledit.MaxFileSize)
 	if f.dataFiles.Has(file.Path) && bytes.Contains(text, []byte("ENC[AES256_GCM,")) {
 		f.encryptedFiles.Insert(file.Path)
 	}

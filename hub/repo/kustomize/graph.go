@@ -18,7 +18,7 @@ import (
 // The zero value is the graph of an empty repository.
 type Graph struct {
 	// listing is the state of the repository at the last Update.
-	listing git.Listing
+	listing git.DirListing
 	// byFile holds the kustomizations by their paths.
 	byFile map[string]*Kustomization
 	// referrers holds, for each file or directory, the kustomizations that refer to it directly.
@@ -31,8 +31,8 @@ func (g *Graph) Update(repo git.Dir, cache *document.ParseCache) (changedPaths [
 	if g.byFile == nil {
 		g.byFile = map[string]*Kustomization{}
 	}
-	first := g.listing == git.Listing{}
-	for file := range repo.Since(g.listing) {
+	first := g.listing == git.DirListing{}
+	for file := range repo.ChangedSince(g.listing) {
 		if !first {
 			changedPaths = append(changedPaths, file.Path)
 		}

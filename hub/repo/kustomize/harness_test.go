@@ -53,14 +53,14 @@ func replaced(text, old, replacement string) string {
 
 func repoWith(t *testing.T, files fileContents) git.Dir {
 	t.Helper()
-	return changeRepo(t, git.NewDraft().Tip(), files)
+	return changeRepo(t, git.NewPendingPush().BaseDir(), files)
 }
 
 func changeRepo(t *testing.T, repo git.Dir, files fileContents) git.Dir {
 	t.Helper()
-	var edits []git.Edit
+	var edits []git.FileEdit
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		edit := git.Edit{Path: name}
+		edit := git.FileEdit{Path: name}
 		if files[name] != removed {
 			edit.Content = []byte(files[name])
 		}

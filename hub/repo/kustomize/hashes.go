@@ -54,7 +54,7 @@ func (b *Build) renameReferences(object manifest.Fields, namespace string, newNa
 			}
 		case string:
 			for _, generated := range b.hashed[NameBeforeHash(value)] {
-				if generated.Namespace == "" || namespace == "" || manifest.CanBecome(generated.Namespace, namespace) {
+				if generated.Namespace == "" || namespace == "" || manifest.CanExpandTo(generated.Namespace, namespace) {
 					return newName(generated)
 				}
 			}

@@ -27,7 +27,7 @@ type Kustomization struct {
 	// File is the path of the file, relative to the repository's root.
 	File string
 	// Problem is set if the file does not parse. The other fields may then be empty.
-	Problem *document.Problem
+	Problem *document.FileProblem
 
 	// text is the file's content. It is kept to find the lines of problems.
 	text []byte
@@ -74,7 +74,7 @@ func (k *Kustomization) lineOf(text string) int {
 }
 
 // problemAt returns a problem on the first line of the kustomization that contains text. With "", that is line 1.
-func (k *Kustomization) problemAt(text, cause string) document.Problem {
+func (k *Kustomization) problemAt(text, cause string) document.FileProblem {
 	return document.NewProblem(document.FileLine{File: k.File, Line: k.lineOf(text)}, cause)
 }
 
@@ -160,7 +160,7 @@ func SourceIdentity(id manifest.Identity, layers ...*Kustomization) manifest.Ide
 		if id.Kind != "Namespace" && id.Kind != "CustomResourceDefinition" && id.Kind != "APIService" {
 			id.Name = cmp.Or(strings.TrimSuffix(strings.TrimPrefix(id.Name, k.NamePrefix), k.NameSuffix), id.Name)
 		}
-		if k.Namespace != "" && manifest.CanBecome(k.Namespace, namespace) {
+		if k.Namespace != "" && manifest.CanExpandTo(k.Namespace, namespace) {
 			id.Namespace = ""
 		}
 	}

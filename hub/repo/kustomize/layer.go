@@ -22,7 +22,7 @@ type sourceDocument struct {
 	manifest.Identity
 	document.FileLine
 	marked, aloneInFile bool
-	duplicate           *document.Problem
+	duplicate           *document.FileProblem
 }
 
 // addLayer adds a kustomization to the build's layers, and returns the version of it that kustomize gets to read.
@@ -77,7 +77,7 @@ func (f *buildFS) addLayer(k *Kustomization) ([]byte, error) {
 }
 
 // markIncomplete records that the build leaves out something that could render any object.
-func (f *buildFS) markIncomplete(p document.Problem) {
+func (f *buildFS) markIncomplete(p document.FileProblem) {
 	f.build.Problems = append(f.build.Problems, p)
 	if f.build.Incomplete == nil {
 		f.build.Incomplete = &p
@@ -96,7 +96,7 @@ func (k *Kustomization) redact(reference string) string {
 	return reference[strings.LastIndex(reference, "@")+1:]
 }
 
-func (k *Kustomization) outsideProblem(reference string) document.Problem {
+func (k *Kustomization) outsideProblem(reference string) document.FileProblem {
 	return k.problemAt(reference, k.redact(reference)+" is outside the repository, and is not read")
 }
 

@@ -113,16 +113,16 @@ func mergePatch(from, to manifest.Fields) (manifest.Fields, error) {
 // The operations have a fixed order, so that the same change always gives the same patch file.
 func jsonPatch(pointer string, from, to manifest.Value) (ops manifest.List) {
 	if fromMap, toMap, ok := bothAs[manifest.Fields](from, to); ok {
-		for _, key := range manifest.Root.Keys(fromMap) {
+		for _, key := range manifest.RootKeyOrder.Keys(fromMap) {
 			if value, stays := toMap[key]; stays {
-				ops = append(ops, jsonPatch(manifest.Child(pointer, key), fromMap[key], value)...)
+				ops = append(ops, jsonPatch(manifest.ChildPointer(pointer, key), fromMap[key], value)...)
 			} else {
-				ops = append(ops, manifest.Fields{"op": "remove", "path": manifest.Child(pointer, key)})
+				ops = append(ops, manifest.Fields{"op": "remove", "path": manifest.ChildPointer(pointer, key)})
 			}
 		}
-		for _, key := range manifest.Root.Keys(toMap) {
+		for _, key := range manifest.RootKeyOrder.Keys(toMap) {
 			if _, existed := fromMap[key]; !existed {
-				ops = append(ops, manifest.Fields{"op": "add", "path": manifest.Child(pointer, key), "value": toMap[key]})
+				ops = append(ops, manifest.Fields{"op": "add", "path": manifest.ChildPointer(pointer, key), "value": toMap[key]})
 			}
 		}
 		return ops
@@ -130,7 +130,7 @@ func jsonPatch(pointer string, from, to manifest.Value) (ops manifest.List) {
 	if fromList, toList, ok := bothAs[manifest.List](from, to); ok && keepsIndexes(fromList, toList) {
 		for i, item := range toList {
 			if i < len(fromList) {
-				ops = append(ops, jsonPatchForItem(manifest.Child(pointer, strconv.Itoa(i)), fromList[i], item)...)
+				ops = append(ops, jsonPatchForItem(manifest.ChildPointer(pointer, strconv.Itoa(i)), fromList[i], item)...)
 			} else {
 				ops = append(ops, manifest.Fields{"op": "add", "path": pointer + "/-", "value": item})
 			}
@@ -182,7 +182,7 @@ func (e Editor) SetPatch(name string, id manifest.Identity, patch manifest.Value
 	case old != nil:
 		file.SetDocument(index, patch)
 	default:
-		err = e.Files.Write(name, append([]byte(manifest.Mark), manifest.Compact.Block(patch, 0)...))
+		err = e.Files.Write(name, append([]byte(manifest.Mark), manifest.CompactLayout.Block(patch, 0)...))
 	}
 	if err != nil {
 		return err

@@ -115,7 +115,7 @@ func propagateItems(field string, written, from, to manifest.List, addNew bool) 
 func propagateToJSONPatch(operations manifest.List, from, to manifest.Fields) {
 	for _, item := range slices.Backward(operations) {
 		if op, _ := item.(manifest.Fields); op["op"] == "add" || op["op"] == "replace" {
-			op["value"], _ = propagateAt("", manifest.Tokens(manifest.Get[string](op, "path")), op["value"], from, to)
+			op["value"], _ = propagateAt("", manifest.PointerTokens(manifest.Get[string](op, "path")), op["value"], from, to)
 		}
 	}
 }

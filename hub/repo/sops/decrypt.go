@@ -25,28 +25,28 @@ import (
 // ErrNoKey says that a Decrypter has no age identity at all.
 var ErrNoKey = errors.New("it is encrypted: pass --age-key-file")
 
-// Opener decrypts SOPS files with a user's age identities, which are private keys. Unlike sops itself, it runs no
+// Decrypter decrypts SOPS files with a user's age identities, which are private keys. Unlike sops itself, it runs no
 // plugin and contacts no key service. No error quotes a decrypted value. The zero Decrypter returns ErrNoKey.
 //
 // The errors call the object "it", because the command line prints them after the object's name.
-type Opener struct{ identities []age.Identity }
+type Decrypter struct{ identities []age.Identity }
 
-// NewOpener returns a Decrypter for the identities in a key file, as age-keygen writes it. Lines may be indented.
-func NewOpener(keys []byte) (Opener, error) {
+// NewDecrypter returns a Decrypter for the identities in a key file, as age-keygen writes it. Lines may be indented.
+func NewDecrypter(keys []byte) (Decrypter, error) {
 	var trimmed bytes.Buffer
 	for line := range bytes.Lines(textfile.Decode(keys)) {
 		fmt.Fprintf(&trimmed, "%s\n", bytes.TrimSpace(line))
 	}
 	identities, err := age.ParseIdentities(&trimmed)
 	if err != nil {
-		return Opener{}, errors.New("it is not a list of age identities: give the file that age-keygen writes, as UTF-8")
+		return Decrypter{}, errors.New("it is not a list of age identities: give the file that age-keygen writes, as UTF-8")
 	}
-	return Opener{identities: identities}, nil
+	return Decrypter{identities: identities}, nil
 }
 
-// Open returns the object with the given identity from a SOPS file. It fails if the file's MAC is wrong, which
+// Decrypt returns the object with the given identity from a SOPS file. It fails if the file's MAC is wrong, which
 // means that the file was edited after it was encrypted.
-func (d Opener) Open(file []byte, id manifest.Identity) (manifest.Fields, error) {
+func (d Decrypter) Decrypt(file []byte, id manifest.Identity) (manifest.Fields, error) {
 	documents, intact, err := d.decryptFile(file)
 	if err != nil {
 		return nil, err
@@ -62,9 +62,9 @@ func (d Opener) Open(file []byte, id manifest.Identity) (manifest.Fields, error)
 	return nil, errors.New("its name is encrypted too: decrypt it with sops")
 }
 
-// OpenRendered decrypts an object that kustomize has rendered from a SOPS file. Rendering can change the object,
+// DecryptRendered decrypts an object that kustomize has rendered from a SOPS file. Rendering can change the object,
 // so the MAC is not checked. Flux does the same.
-func (d Opener) OpenRendered(object manifest.Fields) (manifest.Fields, error) {
+func (d Decrypter) DecryptRendered(object manifest.Fields) (manifest.Fields, error) {
 	text, err := manifest.Marshal(object)
 	if err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func (d Opener) OpenRendered(object manifest.Fields) (manifest.Fields, error) {
 }
 
 // decryptFile returns all documents of a SOPS file, without their digest annotations. intact is true if the MAC is right.
-func (d Opener) decryptFile(file []byte) (documents []manifest.Fields, intact bool, _ error) {
+func (d Decrypter) decryptFile(file []byte) (documents []manifest.Fields, intact bool, _ error) {
 	if len(d.identities) == 0 {
 		return nil, false, ErrNoKey
 	}
@@ -113,7 +113,7 @@ func (d Opener) decryptFile(file []byte) (documents []manifest.Fields, intact bo
 
 // dataKey returns the key that a file's values are encrypted with. The file has a copy of that key for each recipient,
 // and dataKey decrypts the first copy for which the Decrypter has an identity.
-func (d Opener) dataKey(keys sops.KeyGroup) ([]byte, error) {
+func (d Decrypter) dataKey(keys sops.KeyGroup) ([]byte, error) {
 	var recipients []string
 	for _, key := range keys {
 		ageKey, ok := key.(*sopsage.MasterKey)

@@ -19,7 +19,7 @@ func newIdentity(t *testing.T) *age.X25519Identity {
 
 func TestOnlyARecipientDecryptsAnUneditedFile(t *testing.T) {
 	recipient := newIdentity(t)
-	file, err := New([]string{recipient.Recipient().String()}, []byte("key"), "").Seal([]byte(plain), "digest")
+	file, err := NewEncrypter([]string{recipient.Recipient().String()}, []byte("key"), "").Encrypt([]byte(plain), "digest")
 	require.NoError(t, err)
 	require.NotContains(t, string(file), "aHVudGVyMg==")
 	want, err := manifest.Parse([]byte(plain))
@@ -37,9 +37,9 @@ func TestOnlyARecipientDecryptsAnUneditedFile(t *testing.T) {
 		{"a file that was edited without sops", recipient.String(), bytes.Replace(file, []byte(": digest"), []byte(": edited"), 1), false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			decrypter, err := NewOpener([]byte(c.keys))
+			decrypter, err := NewDecrypter([]byte(c.keys))
 			require.NoError(t, err)
-			got, err := decrypter.Open(c.file, id)
+			got, err := decrypter.Decrypt(c.file, id)
 			if !c.decrypts {
 				require.Error(t, err)
 				return
@@ -48,6 +48,6 @@ func TestOnlyARecipientDecryptsAnUneditedFile(t *testing.T) {
 			require.Equal(t, want, got)
 		})
 	}
-	_, err = Opener{}.Open(file, id)
+	_, err = Decrypter{}.Decrypt(file, id)
 	require.ErrorIs(t, err, ErrNoKey)
 }

@@ -28,9 +28,9 @@ import (
 // formatVersion is the release of sops that the files name as their format.
 const formatVersion = "3.13.3"
 
-// Sealer encrypts the objects of one GitTarget. Encrypters can be compared with ==, and equal ones write interchangeable
+// Encrypter encrypts the objects of one GitTarget. Encrypters can be compared with ==, and equal ones write interchangeable
 // files. The zero Encrypter has no recipients, and encrypts nothing.
-type Sealer struct {
+type Encrypter struct {
 	// recipients holds the age public keys, sorted and joined by commas. A slice would make the struct incomparable.
 	recipients string
 	digestKey  [sha256.Size]byte
@@ -52,24 +52,24 @@ func ParseRecipients(texts []string) (recipients []string, _ error) {
 	return recipients, nil
 }
 
-// New returns an Encrypter for X25519 recipients. Its digests are keyed with hubKey, and also depend on:
+// NewEncrypter returns an Encrypter for X25519 recipients. Its digests are keyed with hubKey, and also depend on:
 //
 //   - scope, so that a tenant cannot learn another tenant's values by having the hub digest guesses of them;
 //   - the recipients, so that changing them makes the hub encrypt every file again.
-func New(recipients []string, hubKey []byte, scope string) Sealer {
-	e := Sealer{recipients: strings.Join(slices.Compact(slices.Sorted(slices.Values(recipients))), ",")}
+func NewEncrypter(recipients []string, hubKey []byte, scope string) Encrypter {
+	e := Encrypter{recipients: strings.Join(slices.Compact(slices.Sorted(slices.Values(recipients))), ",")}
 	copy(e.digestKey[:], hmacSHA256(hubKey, []byte(scope+"\n"+e.recipients)))
 	return e
 }
 
 // Usable reports whether the Encrypter has recipients to encrypt for.
-func (e Sealer) Usable() bool { return e.recipients != "" }
+func (e Encrypter) Usable() bool { return e.recipients != "" }
 
 // Recipients returns the public keys, joined by commas.
-func (e Sealer) Recipients() string { return e.recipients }
+func (e Encrypter) Recipients() string { return e.recipients }
 
 // Digest returns the keyed digest of a plaintext manifest. If a file carries that digest, the file is up to date.
-func (e Sealer) Digest(plain []byte) string {
+func (e Encrypter) Digest(plain []byte) string {
 	return "v1-" + hex.EncodeToString(hmacSHA256(e.digestKey[:], plain))
 }
 
@@ -79,9 +79,9 @@ func hmacSHA256(key, data []byte) []byte {
 	return mac.Sum(nil)
 }
 
-// Seal returns the SOPS file for a plaintext manifest, with digest in an annotation. No error quotes a value of the
+// Encrypt returns the SOPS file for a plaintext manifest, with digest in an annotation. No error quotes a value of the
 // manifest, which is why the errors of the parser and of sops are not passed on.
-func (e Sealer) Seal(plain []byte, digest string) ([]byte, error) {
+func (e Encrypter) Encrypt(plain []byte, digest string) ([]byte, error) {
 	if !e.Usable() {
 		return nil, errors.New("there is no key to encrypt for")
 	}
@@ -97,7 +97,7 @@ func (e Sealer) Seal(plain []byte, digest string) ([]byte, error) {
 
 	dataKey := make([]byte, 32)
 	_, _ = rand.Read(dataKey)
-	tree := sops.Tree{Branches: sops.TreeBranches{toBranch(object, manifest.Root)}, Metadata: sops.Metadata{EncryptedRegex: pattern}}
+	tree := sops.Tree{Branches: sops.TreeBranches{toBranch(object, manifest.RootKeyOrder)}, Metadata: sops.Metadata{EncryptedRegex: pattern}}
 	modified := time.Now().UTC().Format(time.RFC3339)
 	cipher := sopsaes.NewCipher()
 	mac, err := tree.Encrypt(dataKey, cipher)
@@ -126,22 +126,22 @@ func (e Sealer) Seal(plain []byte, digest string) ([]byte, error) {
 
 // toBranch converts a map to sops' ordered representation. The keys get the order that they will have in the file,
 // because the MAC covers the values in that order.
-func toBranch(fields manifest.Fields, at manifest.Position) sops.TreeBranch {
+func toBranch(fields manifest.Fields, at manifest.KeyOrder) sops.TreeBranch {
 	branch := make(sops.TreeBranch, 0, len(fields))
 	for _, key := range at.Keys(fields) {
-		branch = append(branch, sops.TreeItem{Key: key, Value: toTree(fields[key], manifest.Under(key))})
+		branch = append(branch, sops.TreeItem{Key: key, Value: toTree(fields[key], manifest.KeyOrderUnder(key))})
 	}
 	return branch
 }
 
 // toTree converts a value to the types that sops handles. It changes lists in place.
-func toTree(value manifest.Value, at manifest.Position) manifest.Value {
+func toTree(value manifest.Value, at manifest.KeyOrder) manifest.Value {
 	switch value := value.(type) {
 	case manifest.Fields:
 		return toBranch(value, at)
 	case manifest.List:
 		for i := range value {
-			value[i] = toTree(value[i], manifest.InList)
+			value[i] = toTree(value[i], manifest.ListItemKeyOrder)
 		}
 	case int64:
 		return int(value)

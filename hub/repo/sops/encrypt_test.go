@@ -11,7 +11,7 @@ const plain = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\ndata:\n  pas
 
 func TestADigestDependsOnTheKeyTheTenantAndTheRecipients(t *testing.T) {
 	digest := func(recipient, hubKey, scope string) string {
-		return New([]string{recipient}, []byte(hubKey), scope).Digest([]byte(plain))
+		return NewEncrypter([]string{recipient}, []byte(hubKey), scope).Digest([]byte(plain))
 	}
 	first := digest("age1a", "key", "shop/east")
 	// Stored files carry this digest, so a change to it rewrites every Secret of every user.
@@ -24,14 +24,14 @@ func TestADigestDependsOnTheKeyTheTenantAndTheRecipients(t *testing.T) {
 func TestEncryptRefusesWhatItCannotHide(t *testing.T) {
 	identity, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
-	encrypter := New([]string{identity.Recipient().String()}, []byte("key"), "")
+	encrypter := NewEncrypter([]string{identity.Recipient().String()}, []byte("key"), "")
 	for _, copied := range []string{"hunter2", "aHVudGVyMg=="} {
 		secret := "apiVersion: v1\nkind: Secret\nmetadata: {annotations: {name: was " + copied + "}}\ndata: {a: aHVudGVyMg==}"
-		_, err := encrypter.Seal([]byte(secret), "")
+		_, err := encrypter.Encrypt([]byte(secret), "")
 		require.ErrorContains(t, err, "annotation name repeats a value")
 	}
-	_, err = encrypter.Seal([]byte("apiVersion: a/v1\nkind: Token\nmetadata: {}\nname: hunter2"), "")
+	_, err = encrypter.Encrypt([]byte("apiVersion: a/v1\nkind: Token\nmetadata: {}\nname: hunter2"), "")
 	require.ErrorContains(t, err, "top-level field named name")
-	_, err = Sealer{}.Seal([]byte(plain), "")
+	_, err = Encrypter{}.Encrypt([]byte(plain), "")
 	require.ErrorContains(t, err, "no key")
 }

@@ -64,7 +64,7 @@ type cachedKeys struct {
 	// that a reconcile request bypasses the cache.
 	version   string
 	readAt    time.Time
-	encrypter Sealer
+	encrypter Encrypter
 	err       error
 	// refresh calls Keyring.refresh when the keys are due to be read again.
 	refresh *time.Timer
@@ -76,13 +76,13 @@ func NewKeyring(store secrets.Store, namespace string, recorder events.EventReco
 	return &Keyring{secrets: store, namespace: namespace, recorder: recorder, refresh: refresh, targets: map[client.ObjectKey]cachedKeys{}}
 }
 
-// Sealer returns the Encrypter of a target. For a target without encryption, it returns the zero Encrypter.
+// Encrypter returns the Encrypter of a target. For a target without encryption, it returns the zero Encrypter.
 // If the target's keys cannot be used, it returns the zero Encrypter and an error. Calls for one target must not overlap.
-func (k *Keyring) Sealer(ctx context.Context, target *v1alpha1.GitTarget) (Sealer, error) {
+func (k *Keyring) Encrypter(ctx context.Context, target *v1alpha1.GitTarget) (Encrypter, error) {
 	name := client.ObjectKeyFromObject(target)
 	if e := target.Spec.Encryption; e == nil || (e.Age.Enabled != nil && !*e.Age.Enabled) {
 		k.Forget(name)
-		return Sealer{}, nil
+		return Encrypter{}, nil
 	}
 	version := fmt.Sprint(target.UID, target.Generation, target.Annotations)
 	k.mu.Lock()
@@ -124,28 +124,28 @@ func (k *Keyring) Forget(name client.ObjectKey) {
 }
 
 // readKeys builds a target's Encrypter from the public keys in its spec and, if the spec says so, in its key Secret.
-func (k *Keyring) readKeys(ctx context.Context, target *v1alpha1.GitTarget) (Sealer, error) {
+func (k *Keyring) readKeys(ctx context.Context, target *v1alpha1.GitTarget) (Encrypter, error) {
 	spec := target.Spec.Encryption.Age.Recipients
 	recipients, err := ParseRecipients(spec.PublicKeys)
 	if err != nil {
-		return Sealer{}, problem.New(v1alpha1.InvalidConfigReason, "spec.encryption.age.recipients.publicKeys%v", err)
+		return Encrypter{}, problem.New(v1alpha1.InvalidConfigReason, "spec.encryption.age.recipients.publicKeys%v", err)
 	}
 	if spec.ExtractFromSecret || spec.GenerateWhenMissing {
 		extracted, err := k.recipientsFromSecret(ctx, target)
 		if err != nil {
-			return Sealer{}, err
+			return Encrypter{}, err
 		}
 		recipients = append(recipients, extracted...)
 	}
 	if len(recipients) == 0 {
-		return Sealer{}, problem.New(v1alpha1.InvalidConfigReason,
+		return Encrypter{}, problem.New(v1alpha1.InvalidConfigReason,
 			"nobody could decrypt: set publicKeys, extractFromSecret or generateWhenMissing in spec.encryption.age.recipients")
 	}
 	hubKey, err := k.DigestKey(ctx)
 	if err != nil {
-		return Sealer{}, err
+		return Encrypter{}, err
 	}
-	return New(recipients, hubKey, target.Namespace+"/"+string(target.Spec.ClusterProviderRef.Name)), nil
+	return NewEncrypter(recipients, hubKey, target.Namespace+"/"+string(target.Spec.ClusterProviderRef.Name)), nil
 }
 
 // recipientsFromSecret returns the public keys of the age identities in a target's key Secret.

@@ -58,7 +58,7 @@ func TestATargetsKeysAfterItsSecretHasChanged(t *testing.T) {
 				target := &v1alpha1.GitTarget{}
 				target.Spec.Encryption = &v1alpha1.Encryption{SecretRef: &v1alpha1.SecretReference{Name: "keys"}}
 				target.Spec.Encryption.Age.Recipients.ExtractFromSecret = true
-				_, err := keyring.Sealer(t.Context(), target)
+				_, err := keyring.Encrypter(t.Context(), target)
 				require.NoError(t, err)
 
 				*server = c.server
@@ -66,7 +66,7 @@ func TestATargetsKeysAfterItsSecretHasChanged(t *testing.T) {
 				if c.edited {
 					target.Generation++
 				}
-				encrypter, err := keyring.Sealer(t.Context(), target)
+				encrypter, err := keyring.Encrypter(t.Context(), target)
 				require.Equal(t, c.recipients, encrypter.Recipients())
 				if c.reason == "" {
 					require.NoError(t, err)

@@ -165,7 +165,7 @@ func keyOf(node *yaml.Node, old manifest.Fields) (string, bool) {
 // that go before entry i, and the last element lists the keys that go at the end. A map with sorted keys stays sorted.
 // A key that the map inherits through "<<" is added only if its value has to change.
 func keysToAdd(field string, keys []string, old, want manifest.Fields) [][]string {
-	order := manifest.Under(field)
+	order := manifest.KeyOrderUnder(field)
 	// In all, a key that the text already has is nil, and a new key is true.
 	all := make(manifest.Fields, len(keys))
 	for _, key := range keys {

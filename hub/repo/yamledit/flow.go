@@ -177,7 +177,7 @@ func (e *documentEditor) flowText(value manifest.Value, margin string) string {
 	var entries []string
 	switch value := value.(type) {
 	case manifest.Fields:
-		for _, key := range manifest.InList.Keys(value) {
+		for _, key := range manifest.ListItemKeyOrder.Keys(value) {
 			entries = append(entries, e.flowText(key, "")+": "+e.flowText(value[key], ""))
 		}
 		return "{" + strings.Join(entries, ", ") + "}"

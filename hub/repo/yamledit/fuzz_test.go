@@ -26,7 +26,7 @@ func mutate(r *rand.Rand, value manifest.Value, root bool) manifest.Value {
 	fresh := manifest.Copy(trickyValues[r.IntN(len(trickyValues))])
 	switch value := value.(type) {
 	case manifest.Fields:
-		keys := manifest.Root.Keys(value)
+		keys := manifest.RootKeyOrder.Keys(value)
 		switch roll := r.IntN(8); {
 		case roll == 0 && !root:
 			return fresh

@@ -21,7 +21,7 @@ type authorStyle struct {
 // detectStyle takes a document's formatting from its first nested map and its first nested list.
 // Whatever the document does not show defaults to kubectl's formatting.
 func detectStyle(s *sourceText, root *yaml.Node, json bool) authorStyle {
-	style := authorStyle{Layout: manifest.Compact, json: json, jsonIndent: "  "}
+	style := authorStyle{Layout: manifest.CompactLayout, json: json, jsonIndent: "  "}
 	if isFlow(root) && len(root.Content) > 0 {
 		first := s.start(root.Content[0])
 		style.json = json || strings.HasPrefix(s.text[first:], `"`)

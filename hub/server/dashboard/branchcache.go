@@ -53,9 +53,9 @@ type branchCacheKey struct {
 // cachedBranch holds the fetched history of one branch. It runs at most one fetch at a time.
 type cachedBranch struct {
 	ctx     context.Context
-	remote  *auth.Remote
-	fetcher *git.Archive
-	reader  *history.Reader
+	remote  *auth.ProviderRemote
+	fetcher *git.HistoryFetcher
+	reader  *history.ChangeReader
 	// lastUsed is guarded by the branchCache's mutex.
 	lastUsed time.Time
 
@@ -105,12 +105,12 @@ func (c *branchCache) entry(provider *v1alpha1.GitProvider, branch string) (*cac
 	defer c.mu.Unlock()
 	key := branchCacheKey{provider: provider.UID, generation: provider.Generation, branch: branch}
 	if c.entries[key] == nil {
-		remote, err := c.remotes.Reader(provider)
+		remote, err := c.remotes.ReadOnlyRemote(provider)
 		if err != nil {
 			return nil, err
 		}
 		c.entries[key] = &cachedBranch{
-			ctx: c.ctx, remote: remote, fetcher: git.NewArchive(c.remotes.ScratchDir, branch), reader: history.NewReader(c.sensitive),
+			ctx: c.ctx, remote: remote, fetcher: git.NewHistoryFetcher(c.remotes.ScratchDir, branch), reader: history.NewChangeReader(c.sensitive),
 		}
 	}
 	c.entries[key].lastUsed = time.Now()

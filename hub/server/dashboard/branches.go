@@ -140,12 +140,12 @@ func groupByBranch(targets []*v1alpha1.GitTarget) (branches []*targetBranch, omi
 				omitted++
 				continue
 			}
-			byName[name] = &targetBranch{Branch: history.Branch{Name: name, Folders: map[string]history.Folder{}}}
+			byName[name] = &targetBranch{Branch: history.Branch{Name: name, Folders: map[string]history.MirroredFolder{}}}
 		}
 		branch := byName[name]
 		branch.targets = append(branch.targets, target)
 		path := policy.Folder(target)
-		branch.Folders[path] = history.Folder{
+		branch.Folders[path] = history.MirroredFolder{
 			Cluster: string(target.Spec.ClusterProviderRef.Name), Target: client.ObjectKeyFromObject(target).String(), Path: path,
 		}
 	}
@@ -188,7 +188,7 @@ func (s *Server) fetchBranch(ctx context.Context, b *targetBranch, depth int) fe
 	log, state := cached.read(ctx, b.targets, depth)
 	b.Log = log
 	b.Reader = cached.reader
-	b.Page = cached.remote.URL().CommitPage
+	b.CommitURL = cached.remote.URL().CommitPage
 	return state
 }
 

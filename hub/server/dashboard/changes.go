@@ -98,7 +98,7 @@ func getCommit(ctx context.Context, v *userView, p *requestParams) (result commi
 	}
 	branch := set.branches[0]
 	commit, err := findCommit(branch.Log, id)
-	if errors.Is(err, git.ErrBeyondReach) && branch.state.upToDate() {
+	if errors.Is(err, git.ErrNotFetched) && branch.state.upToDate() {
 		set.fetch(ctx, maxCommits, func(*targetBranch) bool { return true })
 		commit, _ = findCommit(branch.Log, id)
 	}
@@ -118,7 +118,7 @@ func getCommit(ctx context.Context, v *userView, p *requestParams) (result commi
 		if result.ChangeCount == 0 {
 			return missing
 		}
-		changes := paginate(result.Changes, paging, func(c history.Change) string { return objectSortKey(c.Ref) })
+		changes := paginate(result.Changes, paging, func(c history.ObjectChange) string { return objectSortKey(c.ObjectRef) })
 		result.Continue = changes.Continue
 		result.Changes, err = branch.Reader.WithDiffs(branch.Log, commit, folder.Path, changes.Items)
 		return err
@@ -128,11 +128,11 @@ func getCommit(ctx context.Context, v *userView, p *requestParams) (result commi
 
 // findCommit returns the newest commit whose ID starts with prefix, or the zero value if the branch has none.
 // It reads one commit past the match, because a commit's changes can be computed only if its parent has been fetched too.
-func findCommit(log git.Log, prefix string) (found git.Revision, _ error) {
-	for commit, err := range log.Revisions() {
+func findCommit(log git.Log, prefix string) (found git.LogCommit, _ error) {
+	for commit, err := range log.Commits() {
 		switch {
 		case err != nil:
-			return git.Revision{}, err
+			return git.LogCommit{}, err
 		case !found.ID.IsZero():
 			return found, nil
 		case strings.HasPrefix(commit.ID.String(), prefix):

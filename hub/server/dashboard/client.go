@@ -117,7 +117,7 @@ func (c *Client) History(ctx context.Context, cluster, selector string, q histor
 }
 
 // changes requests all changes of an entry's commit that match the filter. It drops their diffs unless diffs is true.
-func (c *Client) changes(ctx context.Context, entry history.Entry, filter url.Values, diffs bool) (all []history.Change, _ error) {
+func (c *Client) changes(ctx context.Context, entry history.Entry, filter url.Values, diffs bool) (all []history.ObjectChange, _ error) {
 	query := maps.Clone(filter)
 	query.Set("limit", strconv.Itoa(maxDiffs))
 	for {

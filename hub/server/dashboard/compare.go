@@ -16,7 +16,7 @@ import (
 
 type clusterComparison struct {
 	resultPage[diff.Difference]
-	diff.Tally
+	diff.ComparisonCounts
 	Warnings []string `json:"warnings"`
 }
 
@@ -50,8 +50,8 @@ func compareClusters(ctx context.Context, v *userView, p *requestParams) (result
 		if err != nil {
 			return err
 		}
-		result.Tally = counts
-		result.resultPage = paginate(differing, paging, func(d diff.Difference) string { return objectSortKey(d.Ref) })
+		result.ComparisonCounts = counts
+		result.resultPage = paginate(differing, paging, func(d diff.Difference) string { return objectSortKey(d.ObjectRef) })
 		for i, d := range result.Items {
 			result.Items[i].Diff, err = left.Diff(right, d.Identity())
 			if err != nil {
@@ -85,7 +85,7 @@ func (v *userView) fetchWholeCluster(ctx context.Context, cluster string) (*bran
 // readMirror reads all folders of the set as the mirror of one cluster. It adds a warning for each folder with unreadable files.
 func (s *branchSet) readMirror(ctx context.Context) (diff.Mirror, error) {
 	mirror := diff.Mirror{Sensitive: s.server.hub.Sensitive}
-	err := s.eachFolder(ctx, func(repo git.Dir, f history.Folder) error {
+	err := s.eachFolder(ctx, func(repo git.Dir, f history.MirroredFolder) error {
 		contents, err := folder.Read(repo, f.Path)
 		if folder.IsUnusable(err) {
 			return newAPIError(http.StatusBadGateway, "cannot read the folder of the target %s: %v", f.Target, err)
@@ -103,7 +103,7 @@ func (s *branchSet) readMirror(ctx context.Context) (diff.Mirror, error) {
 }
 
 // eachFolder calls read for each target's folder, at the tip of the folder's branch. The order is by branch and then by path.
-func (s *branchSet) eachFolder(ctx context.Context, read func(repo git.Dir, f history.Folder) error) error {
+func (s *branchSet) eachFolder(ctx context.Context, read func(repo git.Dir, f history.MirroredFolder) error) error {
 	for _, b := range s.histories() {
 		repo, err := b.Reader.Tip(b.Log)
 		if err != nil {
@@ -124,7 +124,7 @@ func (s *branchSet) eachFolder(ctx context.Context, read func(repo git.Dir, f hi
 type objectComparison struct {
 	resultPage[diff.Variant]
 	// Object is nil if no cluster has an object of that kind and name.
-	Object *diff.Ref `json:"object,omitempty"`
+	Object *diff.ObjectRef `json:"object,omitempty"`
 	// Hidden is true if the object's values are secret, so that only its keys and labels are compared.
 	Hidden       bool     `json:"hidden"`
 	VariantCount int      `json:"variantCount"`
@@ -145,9 +145,11 @@ func compareObject(ctx context.Context, v *userView, p *requestParams) (result o
 	if err != nil {
 		return result, err
 	}
-	comparison := diff.NewCensus(pattern, namespace, v.server.hub.Sensitive)
+	comparison := diff.NewFleetComparison(pattern, namespace, v.server.hub.Sensitive)
 	err = set.withReadSlot(ctx, func() error {
-		return set.eachFolder(ctx, func(repo git.Dir, f history.Folder) error { return comparison.Count(f.Cluster, repo, f.Path) })
+		return set.eachFolder(ctx, func(repo git.Dir, f history.MirroredFolder) error {
+			return comparison.AddFolder(f.Cluster, repo, f.Path)
+		})
 	})
 	if err != nil {
 		return result, err
@@ -162,8 +164,8 @@ func compareObject(ctx context.Context, v *userView, p *requestParams) (result o
 		Warnings:     set.allWarnings(),
 	}
 	for i, variant := range result.Items {
-		result.Items[i].Manifest = diff.Cut(variant.Manifest)
-		result.Items[i].Diff = diff.Cut(diff.Diff(variants[0].Manifest, variant.Manifest))
+		result.Items[i].Manifest = diff.Truncate(variant.Manifest)
+		result.Items[i].Diff = diff.Truncate(diff.Unified(variants[0].Manifest, variant.Manifest))
 	}
 	if unknown := comparison.Unknown(); len(unknown) > 0 {
 		result.Warnings = append(result.Warnings, "the object cannot be read in the folders of "+phrase.List(unknown, ", "))

@@ -56,10 +56,10 @@ func (s *eventStreamCounts) close(user string) {
 
 // fleetEvent tells one client what has changed since the previous event. The first event of a stream has every cluster.
 type fleetEvent struct {
-	Time    time.Time          `json:"time"`
-	Changed []overview.Cluster `json:"changed"`
-	Removed []string           `json:"removed"`
-	Totals  overview.Totals    `json:"totals"`
+	Time    time.Time                 `json:"time"`
+	Changed []overview.ClusterSummary `json:"changed"`
+	Removed []string                  `json:"removed"`
+	Totals  overview.Totals           `json:"totals"`
 }
 
 // sentVersions holds, by name, the version of each cluster that a client was last sent.
@@ -72,7 +72,7 @@ type clusterVersion struct{ revision, reason string }
 // nextEvent returns the event that brings the client up to date with the fleet, and records the event as sent.
 func (s sentVersions) nextEvent(fleet overview.FleetObjects) fleetEvent {
 	clusters := fleet.Clusters()
-	event := fleetEvent{Time: fleet.Now, Changed: []overview.Cluster{}, Removed: []string{}, Totals: overview.Sum(clusters)}
+	event := fleetEvent{Time: fleet.Now, Changed: []overview.ClusterSummary{}, Removed: []string{}, Totals: overview.Sum(clusters)}
 	present := sets.New[string]()
 	for _, c := range clusters {
 		present.Insert(c.Name)

@@ -19,37 +19,37 @@ import (
 )
 
 type clusterList struct {
-	resultPage[overview.Cluster]
+	resultPage[overview.ClusterSummary]
 	// Totals covers all clusters that the filters select, not only this page.
 	Totals overview.Totals `json:"totals"`
 }
 
 // healthRank returns the position of a health state, with the worst first, or -1 for an unknown state.
-func healthRank(health overview.Health) int { return slices.Index(overview.States, health) }
+func healthRank(health overview.HealthState) int { return slices.Index(overview.HealthStates, health) }
 
 func listClusters(_ context.Context, v *userView, p *requestParams) (clusterList, error) {
 	search := p.text("search")
-	health := overview.Health(p.text("health"))
+	health := overview.HealthState(p.text("health"))
 	selector := p.selector()
 	paging := p.pageRequest(500, 5000)
 	if health != "" && healthRank(health) < 0 {
-		p.fail("health must be one of %v", overview.States)
+		p.fail("health must be one of %v", overview.HealthStates)
 	}
 	if err := p.validate(); err != nil {
 		return clusterList{}, err
 	}
-	clusters := slices.DeleteFunc(v.Clusters(), func(c overview.Cluster) bool {
+	clusters := slices.DeleteFunc(v.Clusters(), func(c overview.ClusterSummary) bool {
 		matches := (health == "" || c.Health == health) && selector.Matches(labels.Set(c.Labels)) && (search == "" || c.Matches(search))
 		return !matches
 	})
 	return clusterList{
-		resultPage: paginate(clusters, paging, func(c overview.Cluster) string { return fmt.Sprint(healthRank(c.Health), "/", c.Name) }),
+		resultPage: paginate(clusters, paging, func(c overview.ClusterSummary) string { return fmt.Sprint(healthRank(c.Health), "/", c.Name) }),
 		Totals:     overview.Sum(clusters),
 	}, nil
 }
 
 type clusterDetail struct {
-	overview.Cluster
+	overview.ClusterSummary
 	// Findings holds only the findings about the ClusterProvider. Each target has its own.
 	Findings            []overview.Finding `json:"findings"`
 	Conditions          []metav1.Condition `json:"conditions"`
@@ -65,7 +65,7 @@ func getCluster(_ context.Context, v *userView, p *requestParams) (clusterDetail
 	if err != nil {
 		return clusterDetail{}, err
 	}
-	detail := clusterDetail{Cluster: c, Findings: append([]overview.Finding{}, c.ProviderFindings...), Conditions: []metav1.Condition{}}
+	detail := clusterDetail{ClusterSummary: c, Findings: append([]overview.Finding{}, c.ProviderFindings...), Conditions: []metav1.Condition{}}
 	if provider, ok := v.Providers[c.Name]; ok {
 		detail.Conditions = append(detail.Conditions, provider.Status.Conditions...)
 		detail.ClusterID = provider.Status.ClusterID
@@ -74,14 +74,14 @@ func getCluster(_ context.Context, v *userView, p *requestParams) (clusterDetail
 	return detail, nil
 }
 
-func listTargets(_ context.Context, v *userView, p *requestParams) (resultPage[overview.Target], error) {
+func listTargets(_ context.Context, v *userView, p *requestParams) (resultPage[overview.TargetSummary], error) {
 	cluster := p.text("cluster")
 	namespace := p.text("namespace")
 	paging := p.pageRequest(100, 1000)
 	if err := p.validate(); err != nil {
-		return resultPage[overview.Target]{}, err
+		return resultPage[overview.TargetSummary]{}, err
 	}
-	var targets []overview.Target
+	var targets []overview.TargetSummary
 	for _, c := range v.Clusters() {
 		for _, target := range c.Targets {
 			if (cluster == "" || c.Name == cluster) && (namespace == "" || target.Namespace == namespace) {
@@ -90,14 +90,14 @@ func listTargets(_ context.Context, v *userView, p *requestParams) (resultPage[o
 		}
 	}
 	slices.SortFunc(targets, overview.CompareTargets)
-	sortKey := func(t overview.Target) string {
+	sortKey := func(t overview.TargetSummary) string {
 		return fmt.Sprint(healthRank(t.Health), "/", t.Namespace, "\x00", t.Name)
 	}
 	return paginate(targets, paging, sortKey), nil
 }
 
 type targetDetail struct {
-	overview.Target
+	overview.TargetSummary
 	Conditions []metav1.Condition `json:"conditions"`
 	// Repository is set only if the user may list GitProviders. Rules holds only the kinds of rule that the user may list.
 	Repository string        `json:"repository,omitempty"`
@@ -121,8 +121,8 @@ func getTarget(ctx context.Context, v *userView, p *requestParams) (detail targe
 	}
 	// The view has a cluster for each of its targets, so neither lookup can fail.
 	c, _ := v.cluster(string(target.Spec.ClusterProviderRef.Name))
-	i := slices.IndexFunc(c.Targets, func(t overview.Target) bool { return t.Namespace == target.Namespace && t.Name == target.Name })
-	detail.Target = c.Targets[i]
+	i := slices.IndexFunc(c.Targets, func(t overview.TargetSummary) bool { return t.Namespace == target.Namespace && t.Name == target.Name })
+	detail.TargetSummary = c.Targets[i]
 	detail.Conditions = append([]metav1.Condition{}, target.Status.Conditions...)
 	detail.Rules = []ruleSummary{}
 

@@ -143,6 +143,6 @@ func paginate[T any](items []T, request pageRequest, key func(T) string) resultP
 }
 
 // objectSortKey returns a key that sorts objects in the same order as manifest.Identity does.
-func objectSortKey(r diff.Ref) string {
+func objectSortKey(r diff.ObjectRef) string {
 	return r.Namespace + "\x00" + r.Group + "\x00" + r.Kind + "\x00" + r.Name
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // listReleases lists the releases whose kind the user may list in the release's namespace.
-func listReleases(ctx context.Context, v *userView, p *requestParams) (none resultPage[overview.Release], _ error) {
+func listReleases(ctx context.Context, v *userView, p *requestParams) (none resultPage[overview.ReleaseSummary], _ error) {
 	cluster := p.text("cluster")
 	namespace := p.text("namespace")
 	paging := p.pageRequest(1000, 5000)
@@ -30,7 +30,7 @@ func listReleases(ctx context.Context, v *userView, p *requestParams) (none resu
 	if err != nil {
 		return none, err
 	}
-	page := paginate(overview.SummarizeReleases(allowed), paging, overview.Release.Key)
+	page := paginate(overview.SummarizeReleases(allowed), paging, overview.ReleaseSummary.Key)
 	if cluster == "" {
 		// For a whole fleet, the layers of the Blueprints would make up most of the response.
 		for i := range page.Items {

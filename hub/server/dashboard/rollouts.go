@@ -15,7 +15,7 @@ import (
 type wavefrontSummary struct {
 	Name        string                   `json:"name"`
 	Mode        v1alpha1.WavefrontMode   `json:"mode"`
-	Health      overview.Health          `json:"health"`
+	Health      overview.HealthState     `json:"health"`
 	Finding     *overview.Finding        `json:"finding,omitempty"`
 	SoakSeconds []float64                `json:"soakSeconds"`
 	Status      v1alpha1.WavefrontStatus `json:"status"`

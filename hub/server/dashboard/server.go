@@ -48,15 +48,15 @@ type Options struct {
 	access.Options
 }
 
-// On reports whether the hub should run the dashboard.
-func (o Options) On() bool { return o.BindAddress != "0" }
+// Enabled reports whether the hub should run the dashboard.
+func (o Options) Enabled() bool { return o.BindAddress != "0" }
 
-// Hub holds the parts of the hub replica that the dashboard uses.
-type Hub struct {
+// HubResources holds the parts of the hub replica that the dashboard uses.
+type HubResources struct {
 	Namespace string
 	Shard     shard.Name
-	// Leads reports whether this replica leads Shard.
-	Leads     func() bool
+	// IsLeader reports whether this replica leads Shard.
+	IsLeader  func() bool
 	Cache     cache.Cache
 	Remotes   auth.Options
 	Sensitive policy.SensitiveTypes
@@ -64,7 +64,7 @@ type Hub struct {
 
 // Server is the dashboard of one replica.
 type Server struct {
-	hub           Hub
+	hub           HubResources
 	authenticator *access.Authenticator
 	branches      *branchCache
 	listener      net.Listener
@@ -72,17 +72,17 @@ type Server struct {
 	certificate *certwatcher.CertWatcher
 	readSlots   *semaphore.Weighted
 	streams     eventStreamCounts
-	shards      *overview.Shards
+	shards      *overview.ShardLeases
 	// changes counts the changes to ClusterProviders and GitTargets. Each event stream polls it to learn when to look again.
 	changes atomic.Uint64
 }
 
 // New opens the dashboard's port, and creates the key for session cookies if there is none yet.
-func New(ctx context.Context, options Options, hub Hub) (_ *Server, err error) {
+func New(ctx context.Context, options Options, hub HubResources) (_ *Server, err error) {
 	s := &Server{
 		hub:       hub,
 		branches:  newBranchCache(ctx, hub.Remotes, hub.Sensitive),
-		shards:    overview.NewShards(hub.Remotes.Secrets.Reader, hub.Namespace),
+		shards:    overview.NewShardLeases(hub.Remotes.Secrets.Reader, hub.Namespace),
 		readSlots: semaphore.NewWeighted(maxConcurrentReads),
 		streams:   eventStreamCounts{byUser: map[string]int{}},
 	}

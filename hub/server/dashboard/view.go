@@ -51,7 +51,7 @@ func (s *Server) viewFor(r *http.Request) (*userView, error) {
 		return nil, err
 	}
 	v.Abandoned, _ = s.shards.Abandoned(ctx, v.FleetObjects)
-	if s.hub.Leads() {
+	if s.hub.IsLeader() {
 		// This replica may be running without leader election, while an expired Lease remains from an earlier run.
 		v.Abandoned.Delete(s.hub.Shard)
 	}
@@ -182,13 +182,13 @@ func notFound(kind, name string) error {
 	return newAPIError(http.StatusNotFound, "there is no %s %q that you may see", kind, name)
 }
 
-func (v *userView) cluster(name string) (overview.Cluster, error) {
+func (v *userView) cluster(name string) (overview.ClusterSummary, error) {
 	for _, c := range v.Clusters() {
 		if c.Name == name {
 			return c, nil
 		}
 	}
-	return overview.Cluster{}, notFound("cluster", name)
+	return overview.ClusterSummary{}, notFound("cluster", name)
 }
 
 func (v *userView) target(namespace, name string) (*v1alpha1.GitTarget, error) {

@@ -86,18 +86,18 @@ func (s *Server) serveAudit(w http.ResponseWriter, r *http.Request) error {
 	}
 	if len(secret.Data[auditapi.TokenKey]) == 0 {
 		// The route's name is not used as the label, or anonymous peers could create any number of series.
-		s.hub.Audit.Refused("", http.StatusNotFound)
+		s.hub.Audit.CountRefused("", http.StatusNotFound)
 		return newPeerError(http.StatusNotFound, "there is no such audit route: tideway audit-config creates one")
 	}
 	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 	if !auditapi.Accepts(secret.Data, token) {
-		s.hub.Audit.Refused(route, http.StatusUnauthorized)
+		s.hub.Audit.CountRefused(route, http.StatusUnauthorized)
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		return newPeerError(http.StatusUnauthorized, "this needs the route's own token, as tideway audit-config writes it")
 	}
 	err = s.receiveBatch(w, r, route)
 	if refused, ok := errors.AsType[*peerError](err); ok {
-		s.hub.Audit.Refused(route, refused.status)
+		s.hub.Audit.CountRefused(route, refused.status)
 	}
 	return err
 }
@@ -148,7 +148,7 @@ func (s *Server) receiveBatch(w http.ResponseWriter, r *http.Request, route stri
 
 // routeConsumers looks up the approved ClusterProviders that use an audit route. It returns the keys of user.extra
 // from which they take an author's name and email, and the shards that run their clusters.
-func (s *Server) routeConsumers(ctx context.Context, route string) (keys []attribution.Keys, _ sets.Set[shard.Name], _ error) {
+func (s *Server) routeConsumers(ctx context.Context, route string) (keys []attribution.ExtraKeys, _ sets.Set[shard.Name], _ error) {
 	var providers v1alpha1.ClusterProviderList
 	if err := s.hub.Cache.List(ctx, &providers, index.WithAuditRoute(route), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, nil, fmt.Errorf("list the providers of an audit route: %w", err)
@@ -157,7 +157,7 @@ func (s *Server) routeConsumers(ctx context.Context, route string) (keys []attri
 	for _, provider := range providers.Items {
 		if provider.Spec.Approved() {
 			shards.Insert(shard.Of(&provider))
-			keys = append(keys, attribution.Keys{Name: provider.Spec.Attribution.NameKey, Email: provider.Spec.Attribution.EmailKey})
+			keys = append(keys, attribution.ExtraKeys{Name: provider.Spec.Attribution.NameKey, Email: provider.Spec.Attribution.EmailKey})
 		}
 	}
 	if len(shards) == 0 {

@@ -109,7 +109,7 @@ func (s *Server) publishedData() map[string]string {
 		ca = s.fromFiles.authority
 	}
 	if ca != nil {
-		data[agentapi.PinKey] = pki.Pin(ca.RawSubjectPublicKeyInfo)
+		data[agentapi.PinKey] = pki.Fingerprint(ca.RawSubjectPublicKeyInfo)
 		data[auditapi.CAKey] = string(pki.Encode(ca.Raw))
 	}
 	return data

@@ -37,7 +37,7 @@ func (s *Server) enroll(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	key := pki.Pin(request.RawSubjectPublicKeyInfo)
+	key := pki.Fingerprint(request.RawSubjectPublicKeyInfo)
 	if err := checkInvite(invite, provider, key, time.Now()); err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ type knownAgent struct {
 // authenticateAgent returns the agent that a verified certificate belongs to.
 // It fails if the certificate is not for the cluster's enrolled key, or if the cluster is revoked.
 func (s *Server) authenticateAgent(ctx context.Context, certificate *x509.Certificate) (knownAgent, error) {
-	cluster, isAgent := pki.Holder(certificate, pki.Agent)
+	cluster, isAgent := pki.NameWithRole(certificate, pki.Agent)
 	provider := &v1alpha1.ClusterProvider{}
 	secret := &corev1.Secret{}
 	// An object that is not found stays empty, and so fails the checks below.
@@ -159,7 +159,7 @@ func (s *Server) authenticateAgent(ctx context.Context, certificate *x509.Certif
 	if err != nil {
 		return knownAgent{}, err
 	}
-	hasEnrolledKey := string(secret.Data[agentapi.AgentKeyKey]) == pki.Pin(certificate.RawSubjectPublicKeyInfo)
+	hasEnrolledKey := string(secret.Data[agentapi.AgentKeyKey]) == pki.Fingerprint(certificate.RawSubjectPublicKeyInfo)
 	if !isAgent || provider.Spec.Agent == nil || !hasEnrolledKey {
 		return knownAgent{}, newPeerError(http.StatusUnauthorized, "the hub does not know this agent, or no longer: give it a new invite")
 	}

@@ -87,7 +87,7 @@ func TestAWrongNameAndAWrongTokenGetTheSameError(t *testing.T) {
 			Data:       map[string][]byte{agentapi.TokenHashKey: agentapi.HashToken("good")},
 		})
 	}
-	s := &Server{hub: Hub{Namespace: "hub"}}
+	s := &Server{hub: HubServices{Namespace: "hub"}}
 	s.hub.Secrets.Reader = builder.Build()
 
 	_, provider, err := s.findInvite(t.Context(), "east", "good")

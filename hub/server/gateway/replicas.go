@@ -43,7 +43,7 @@ func fromReplica(r *http.Request) bool {
 	if len(r.TLS.VerifiedChains) == 0 {
 		return false
 	}
-	_, isReplica := pki.Holder(r.TLS.VerifiedChains[0][0], pki.Replica)
+	_, isReplica := pki.NameWithRole(r.TLS.VerifiedChains[0][0], pki.Replica)
 	return isReplica
 }
 

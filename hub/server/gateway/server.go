@@ -57,12 +57,12 @@ type Options struct {
 	AgentImage string
 }
 
-// On reports whether the hub should run the gateway.
-func (o Options) On() bool { return o.BindAddress != "0" }
+// Enabled reports whether the hub should run the gateway.
+func (o Options) Enabled() bool { return o.BindAddress != "0" }
 
 // Validate checks the options. Its error names the flag to correct.
 func (o Options) Validate() error {
-	if !o.On() {
+	if !o.Enabled() {
 		return nil
 	}
 	if u, err := url.Parse(o.URL); err != nil || u.Scheme != "https" || u.Hostname() == "" || o.URL != "https://"+u.Host {
@@ -74,18 +74,18 @@ func (o Options) Validate() error {
 	return nil
 }
 
-// Hub holds the parts of the hub replica that the gateway uses.
-type Hub struct {
+// HubServices holds the parts of the hub replica that the gateway uses.
+type HubServices struct {
 	Namespace string
 	// Cache reads ClusterProviders, and the Secrets in Namespace.
 	Cache     client.Reader
 	Secrets   secrets.Store
-	Tunnels   Tunnels
-	Audit     *attribution.Routes
+	Tunnels   TunnelServer
+	Audit     *attribution.AuditRoutes
 	Sensitive policy.SensitiveTypes
-	// Changed is called when a cluster's agent has connected, has disconnected or has renewed its certificate.
-	Changed func(cluster string)
-	Shard   shard.Name
+	// AgentChanged is called when a cluster's agent has connected, has disconnected or has renewed its certificate.
+	AgentChanged func(cluster string)
+	Shard        shard.Name
 	// Lease is nil without leader election.
 	Lease *shard.Lease
 }
@@ -93,7 +93,7 @@ type Hub struct {
 // Server is the gateway of one replica.
 type Server struct {
 	Options
-	hub Hub
+	hub HubServices
 	// authority is the hub's CA, which signs the certificates of agents and replicas.
 	authority *pki.Authority
 	// selfIssued is this replica's certificate from the hub's CA.
@@ -111,7 +111,7 @@ type Server struct {
 }
 
 // New opens the gateway's port, and creates the hub's CA if there is none yet. The options must have passed Validate.
-func New(ctx context.Context, options Options, hub Hub) (*Server, error) {
+func New(ctx context.Context, options Options, hub HubServices) (*Server, error) {
 	ca, err := authority.Load(ctx, hub.Secrets, hub.Namespace)
 	if err != nil {
 		return nil, err

@@ -21,8 +21,8 @@ import (
 // The header is ignored unless the request comes from a replica.
 const forwardedHeader = "Tideway-Agent-Certificate"
 
-// Tunnels serves the tunnels of the clusters that this replica runs. Each method takes an agent's verified certificate.
-type Tunnels interface {
+// TunnelServer serves the tunnels of the clusters that this replica runs. Each method takes an agent's verified certificate.
+type TunnelServer interface {
 	// Expects reports whether this replica is ready for the agent's tunnel.
 	Expects(*x509.Certificate) bool
 	// Serve runs a tunnel over conn until the tunnel ends. It calls opened once the tunnel can be used.
@@ -71,7 +71,7 @@ func (s *Server) renew(w http.ResponseWriter, r *http.Request, agent knownAgent)
 	if err != nil {
 		return err
 	}
-	if pki.Pin(request.RawSubjectPublicKeyInfo) != pki.Pin(agent.certificate.RawSubjectPublicKeyInfo) {
+	if pki.Fingerprint(request.RawSubjectPublicKeyInfo) != pki.Fingerprint(agent.certificate.RawSubjectPublicKeyInfo) {
 		return newPeerError(http.StatusForbidden, "a certificate is renewed for the same key only")
 	}
 	renewed, err := s.issueCertificate(w, request, agent.provider.Name)
@@ -79,7 +79,7 @@ func (s *Server) renew(w http.ResponseWriter, r *http.Request, agent knownAgent)
 		return err
 	}
 	s.hub.Tunnels.Renewed(renewed)
-	s.hub.Changed(agent.provider.Name)
+	s.hub.AgentChanged(agent.provider.Name)
 	return nil
 }
 
@@ -102,10 +102,10 @@ func (s *Server) tunnel(w http.ResponseWriter, r *http.Request, agent knownAgent
 	defer func() { _ = socket.CloseNow() }()
 	err = s.hub.Tunnels.Serve(agent.certificate, websocket.NetConn(r.Context(), socket, websocket.MessageBinary), func() {
 		logger.Info("An agent has connected")
-		s.hub.Changed(cluster)
+		s.hub.AgentChanged(cluster)
 	})
 	logger.Info("An agent has disconnected", "cause", err)
-	s.hub.Changed(cluster)
+	s.hub.AgentChanged(cluster)
 	return nil
 }
 

@@ -12,37 +12,37 @@ import (
 	"tideway.dev/tideway/hub/shard"
 )
 
-// Health says in one word how a cluster, a target, a step or a release is doing.
-type Health string
+// HealthState says in one word how a cluster, a target, a step or a release is doing.
+type HealthState string
 
 // The health states.
 const (
 	// Failing means that changes are not being mirrored, or that a release is not delivered.
-	Failing Health = "Failing"
+	Failing HealthState = "Failing"
 	// Warning means that something needs attention: the mirror is incomplete, late or about to stop, or a release has drifted.
-	Warning Health = "Warning"
+	Warning HealthState = "Warning"
 	// Progressing means that the hub is still working, or waits for a dependency.
-	Progressing Health = "Progressing"
+	Progressing HealthState = "Progressing"
 	// Unmirrored means that there is nothing to mirror: the cluster has no target, or the target selects nothing.
-	Unmirrored Health = "Unmirrored"
-	Suspended  Health = "Suspended"
-	Healthy    Health = "Healthy"
+	Unmirrored HealthState = "Unmirrored"
+	Suspended  HealthState = "Suspended"
+	Healthy    HealthState = "Healthy"
 	// Waiting is only for a step of a target. The step has no finding of its own, but another step holds it up.
-	Waiting Health = "Waiting"
+	Waiting HealthState = "Waiting"
 )
 
-// States lists the health states that a cluster or a target can have, with the worst first.
-var States = []Health{Failing, Warning, Progressing, Unmirrored, Suspended, Healthy}
+// HealthStates lists the health states that a cluster or a target can have, with the worst first.
+var HealthStates = []HealthState{Failing, Warning, Progressing, Unmirrored, Suspended, Healthy}
 
 // Compare orders states with the worst first.
-func (h Health) Compare(other Health) int {
-	return slices.Index(States, h) - slices.Index(States, other)
+func (h HealthState) Compare(other HealthState) int {
+	return slices.Index(HealthStates, h) - slices.Index(HealthStates, other)
 }
 
 // Finding describes one thing that is wrong or unfinished, with its cause and, where known, its fix.
 type Finding struct {
-	Health Health   `json:"health"`
-	Step   StepName `json:"step,omitempty"`
+	Health HealthState `json:"health"`
+	Step   StepName    `json:"step,omitempty"`
 	// Object names the hub object that the finding is about, such as "GitTarget shop/east".
 	Object string       `json:"object"`
 	Reason string       `json:"reason"`
@@ -98,7 +98,7 @@ var defaultFixes = map[string]string{
 }
 
 // conditionFinding turns a condition into a finding. It splits the message into cause and fix at the last match of fixStart.
-func conditionFinding(object string, health Health, c *metav1.Condition) Finding {
+func conditionFinding(object string, health HealthState, c *metav1.Condition) Finding {
 	finding := Finding{
 		Health: health, Object: object, Reason: c.Reason, Cause: c.Message, Fix: defaultFixes[c.Reason], Since: &c.LastTransitionTime,
 	}
@@ -111,7 +111,7 @@ func conditionFinding(object string, health Health, c *metav1.Condition) Finding
 }
 
 // healthOf returns the health of an object whose Ready condition is not True.
-func healthOf(c *metav1.Condition) Health {
+func healthOf(c *metav1.Condition) HealthState {
 	switch {
 	case c.Reason == meta.SuspendedReason:
 		return Suspended

@@ -32,7 +32,7 @@ func TestTheReadyConditionDecidesTheHealth(t *testing.T) {
 	require.Nil(t, ReadyFinding("x", []metav1.Condition{isTrue(meta.ReadyCondition)}))
 	for name, c := range map[string]struct {
 		condition metav1.Condition
-		want      Health
+		want      HealthState
 	}{
 		"an object without Ready is not taken for healthy": {isTrue("Other"), Progressing},
 		"Unknown is still on its way":                      {isUnknown(meta.ReadyCondition, "Any"), Progressing},

@@ -39,8 +39,8 @@ type Metrics struct {
 	// Cache is the manager's cache.
 	Cache client.Reader
 	Shard shard.Name
-	// Leads reports whether this replica leads Shard.
-	Leads func() bool
+	// IsLeader reports whether this replica leads Shard.
+	IsLeader func() bool
 }
 
 // Describe implements prometheus.Collector.
@@ -58,7 +58,7 @@ func (m Metrics) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	isLeader := m.Leads()
+	isLeader := m.IsLeader()
 	gauge(leadingMetric, oneIf(isLeader), string(m.Shard))
 	// A list blocks while the cache is starting. The timeout keeps a scrape from waiting for the cache.
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)

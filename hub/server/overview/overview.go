@@ -30,29 +30,29 @@ type FleetObjects struct {
 	Now       time.Time
 }
 
-// Cluster sums up the state of one cluster: its ClusterProvider and all GitTargets that mirror it.
-type Cluster struct {
-	Name   string `json:"name"`
-	Health Health `json:"health"`
+// ClusterSummary sums up the state of one cluster: its ClusterProvider and all GitTargets that mirror it.
+type ClusterSummary struct {
+	Name   string      `json:"name"`
+	Health HealthState `json:"health"`
 	// Finding is the worst finding of the provider and the targets. It is nil for a healthy cluster.
 	Finding *Finding            `json:"finding,omitempty"`
 	Version string              `json:"version,omitempty"`
 	Labels  map[string]string   `json:"labels,omitempty"`
 	Shard   string              `json:"shard,omitempty"`
 	Nodes   *v1alpha1.NodeCount `json:"nodes,omitempty"`
-	Progress
+	MirrorProgress
 	TargetCount int `json:"targetCount"`
 	// Revision changes whenever the provider or one of the targets changes.
 	Revision string `json:"revision"`
 
 	// Targets are sorted with the worst first, and then by namespace and name.
-	Targets []Target `json:"-"`
+	Targets []TargetSummary `json:"-"`
 	// ProviderFindings are the findings about the ClusterProvider itself, with the worst first.
 	ProviderFindings []Finding `json:"-"`
 }
 
-// Progress tells how many objects are mirrored, and how far Git lags behind the cluster.
-type Progress struct {
+// MirrorProgress tells how many objects are mirrored, and how far Git lags behind the cluster.
+type MirrorProgress struct {
 	Objects      int          `json:"objects"`
 	Pending      int          `json:"pending"`
 	PendingSince *metav1.Time `json:"pendingSince,omitempty"`
@@ -69,7 +69,7 @@ type Push struct {
 
 // Delay returns how long the oldest pending change has waited. If no change is pending, it returns the delay of the
 // last push. The delay is not known if nothing is pending and nothing has been pushed.
-func (p Progress) Delay(now time.Time) (_ time.Duration, known bool) {
+func (p MirrorProgress) Delay(now time.Time) (_ time.Duration, known bool) {
 	switch {
 	case p.PendingSince != nil:
 		return max(now.Sub(p.PendingSince.Time), 0), true
@@ -81,7 +81,7 @@ func (p Progress) Delay(now time.Time) (_ time.Duration, known bool) {
 }
 
 // add sums the counts, and keeps the oldest pending time and the newest push.
-func (p *Progress) add(other Progress) {
+func (p *MirrorProgress) add(other MirrorProgress) {
 	p.Objects += other.Objects
 	p.Pending += other.Pending
 	if p.PendingSince == nil || other.PendingSince.Before(p.PendingSince) {
@@ -93,7 +93,7 @@ func (p *Progress) add(other Progress) {
 }
 
 // Clusters returns every cluster that has a provider or a target, with the worst first and then by name.
-func (f FleetObjects) Clusters() []Cluster {
+func (f FleetObjects) Clusters() []ClusterSummary {
 	targets := map[string][]*v1alpha1.GitTarget{}
 	for name := range f.Providers {
 		targets[name] = nil
@@ -102,17 +102,17 @@ func (f FleetObjects) Clusters() []Cluster {
 		name := string(target.Spec.ClusterProviderRef.Name)
 		targets[name] = append(targets[name], target)
 	}
-	clusters := make([]Cluster, 0, len(targets))
+	clusters := make([]ClusterSummary, 0, len(targets))
 	for name := range targets {
 		clusters = append(clusters, f.summarizeCluster(name, targets[name]))
 	}
-	slices.SortFunc(clusters, func(a, b Cluster) int { return cmp.Or(a.Health.Compare(b.Health), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(clusters, func(a, b ClusterSummary) int { return cmp.Or(a.Health.Compare(b.Health), cmp.Compare(a.Name, b.Name)) })
 	return clusters
 }
 
 // summarizeCluster sums up one cluster. Its ClusterProvider may be missing, or hidden from the user.
-func (f FleetObjects) summarizeCluster(name string, targets []*v1alpha1.GitTarget) Cluster {
-	c := Cluster{Name: name, Health: Healthy, TargetCount: len(targets)}
+func (f FleetObjects) summarizeCluster(name string, targets []*v1alpha1.GitTarget) ClusterSummary {
+	c := ClusterSummary{Name: name, Health: Healthy, TargetCount: len(targets)}
 	// The revision is a sum of hashes, so that the order of the targets does not matter.
 	var revision uint64
 	abandoned := false
@@ -131,7 +131,7 @@ func (f FleetObjects) summarizeCluster(name string, targets []*v1alpha1.GitTarge
 			// The provider's first finding says that the shard is not running.
 			summary.markAbandoned(c.ProviderFindings[0])
 		}
-		c.add(summary.Progress)
+		c.add(summary.MirrorProgress)
 		c.Targets = append(c.Targets, summary)
 		revision += versionHash(target)
 	}
@@ -156,7 +156,7 @@ func (f FleetObjects) summarizeCluster(name string, targets []*v1alpha1.GitTarge
 
 // Findings returns the findings of a cluster's provider and targets.
 // A target's finding is left out if it only repeats a finding of the provider.
-func (c Cluster) Findings() []Finding {
+func (c ClusterSummary) Findings() []Finding {
 	findings := slices.Clone(c.ProviderFindings)
 	if c.TargetCount == 0 && len(findings) == 0 {
 		// The cluster's only finding is that no target mirrors it.
@@ -178,7 +178,7 @@ var labelTerm = regexp.MustCompile(`^([^!=]+)(!?)=(.+)$`)
 
 // Matches reports whether the cluster matches every word of a search. A word with = or != tests a label. Any other word
 // must occur in the cluster's name, version, health, reason or labels. The dashboard's fleet.js has the same rules.
-func (c Cluster) Matches(search string) bool {
+func (c ClusterSummary) Matches(search string) bool {
 	parts := []string{c.Name, c.Version, string(c.Health), cmp.Or(c.Finding, &Finding{}).Reason}
 	for key, value := range c.Labels {
 		parts = append(parts, key+"="+value)
@@ -212,16 +212,16 @@ func versionHash(object metav1.Object) uint64 {
 
 // Totals holds the sums over a list of clusters.
 type Totals struct {
-	Clusters int            `json:"clusters"`
-	ByHealth map[Health]int `json:"byHealth"`
-	Targets  int            `json:"targets"`
-	Objects  int            `json:"objects"`
-	Pending  int            `json:"pending"`
+	Clusters int                 `json:"clusters"`
+	ByHealth map[HealthState]int `json:"byHealth"`
+	Targets  int                 `json:"targets"`
+	Objects  int                 `json:"objects"`
+	Pending  int                 `json:"pending"`
 }
 
 // Sum returns the totals of clusters.
-func Sum(clusters []Cluster) Totals {
-	totals := Totals{Clusters: len(clusters), ByHealth: map[Health]int{}}
+func Sum(clusters []ClusterSummary) Totals {
+	totals := Totals{Clusters: len(clusters), ByHealth: map[HealthState]int{}}
 	for _, c := range clusters {
 		totals.ByHealth[c.Health]++
 		totals.Targets += c.TargetCount

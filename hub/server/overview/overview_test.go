@@ -27,7 +27,7 @@ func TestAClusterIsAsHealthyAsItsWorstPart(t *testing.T) {
 
 	for name, c := range map[string]struct {
 		fleet    FleetObjects
-		health   Health
+		health   HealthState
 		findings []string
 	}{
 		"all is well":                                  {fleetWith(up, targetWith("a", "east")), Healthy, nil},
@@ -65,10 +65,10 @@ func TestClustersAreSortedAndSummed(t *testing.T) {
 	).Clusters()
 
 	require.Equal(t, []string{"z", "a", "b"}, []string{clusters[0].Name, clusters[1].Name, clusters[2].Name})
-	require.Equal(t, Progress{
+	require.Equal(t, MirrorProgress{
 		Objects: 30, Pending: 3, PendingSince: ago(time.Minute), LastPush: &Push{Target: "shop/one", Time: *ago(time.Minute)},
-	}, clusters[1].Progress)
-	require.Equal(t, Totals{Clusters: 3, ByHealth: map[Health]int{Failing: 1, Healthy: 2}, Targets: 4, Objects: 35, Pending: 7}, Sum(clusters))
+	}, clusters[1].MirrorProgress)
+	require.Equal(t, Totals{Clusters: 3, ByHealth: map[HealthState]int{Failing: 1, Healthy: 2}, Targets: 4, Objects: 35, Pending: 7}, Sum(clusters))
 }
 
 func TestTheRevisionFollowsVersionsAndNotOrder(t *testing.T) {
@@ -85,14 +85,14 @@ func TestTheRevisionFollowsVersionsAndNotOrder(t *testing.T) {
 func TestDelay(t *testing.T) {
 	pushed := &Push{DelaySeconds: 1.5}
 	for name, c := range map[string]struct {
-		progress Progress
+		progress MirrorProgress
 		want     time.Duration
 		known    bool
 	}{
-		"nothing has happened yet":                   {Progress{}, 0, false},
-		"with nothing pending, the last push counts": {Progress{LastPush: pushed}, 1500 * time.Millisecond, true},
-		"a pending change beats the last push":       {Progress{LastPush: pushed, PendingSince: ago(time.Minute)}, time.Minute, true},
-		"clock skew gives no negative delay":         {Progress{PendingSince: ago(-time.Minute)}, 0, true},
+		"nothing has happened yet":                   {MirrorProgress{}, 0, false},
+		"with nothing pending, the last push counts": {MirrorProgress{LastPush: pushed}, 1500 * time.Millisecond, true},
+		"a pending change beats the last push":       {MirrorProgress{LastPush: pushed, PendingSince: ago(time.Minute)}, time.Minute, true},
+		"clock skew gives no negative delay":         {MirrorProgress{PendingSince: ago(-time.Minute)}, 0, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			delay, known := c.progress.Delay(testNow)
@@ -103,7 +103,7 @@ func TestDelay(t *testing.T) {
 }
 
 func TestSearch(t *testing.T) {
-	cluster := Cluster{Name: "east", Version: "v1.36", Health: Failing, Finding: &Finding{Reason: "Down"}, Labels: map[string]string{"env": "prod"}}
+	cluster := ClusterSummary{Name: "east", Version: "v1.36", Health: Failing, Finding: &Finding{Reason: "Down"}, Labels: map[string]string{"env": "prod"}}
 	for name, c := range map[string]struct {
 		search string
 		want   bool
@@ -124,7 +124,7 @@ func TestReleaseHealth(t *testing.T) {
 	ready := isTrue(meta.ReadyCondition)
 	for name, c := range map[string]struct {
 		conditions []metav1.Condition
-		want       Health
+		want       HealthState
 	}{
 		"Ready without drift is healthy":    {[]metav1.Condition{ready, isFalse(v1alpha1.DriftedCondition, "None")}, Healthy},
 		"drift is a warning":                {[]metav1.Condition{ready, isTrue(v1alpha1.DriftedCondition)}, Warning},

@@ -21,9 +21,9 @@ import (
 	"tideway.dev/tideway/hub/internal/index"
 )
 
-// Inquiry selects the part of the fleet that a Report covers.
+// FleetQuery selects the part of the fleet that a Report covers.
 // The objects are read from the hub's API server with the caller's own permissions.
-type Inquiry struct {
+type FleetQuery struct {
 	// Namespace, if set, limits the report to the targets and releases in that hub namespace, and to their clusters.
 	Namespace string
 	// Cluster, if set, limits the report to the cluster of that name.
@@ -37,10 +37,10 @@ type Inquiry struct {
 
 // Report is the state of the part of the fleet that a FleetQuery selects.
 type Report struct {
-	Totals   Totals    `json:"totals"`
-	Clusters []Cluster `json:"clusters"`
-	Targets  []Target  `json:"targets"`
-	Releases []Release `json:"releases"`
+	Totals   Totals           `json:"totals"`
+	Clusters []ClusterSummary `json:"clusters"`
+	Targets  []TargetSummary  `json:"targets"`
+	Releases []ReleaseSummary `json:"releases"`
 	// Findings covers objects of every kind, with the worst first. A finding that only repeats another is left out.
 	Findings []Finding `json:"findings"`
 	// HubChecked is false if the shards' Leases could not be read. The hub may then have stopped without the report showing it.
@@ -67,17 +67,17 @@ func (r Report) Revision() string {
 	return fmt.Sprint(len(r.Clusters), text.String())
 }
 
-// Ask reads the selected objects and returns their Report.
+// BuildReport reads the selected objects and returns their Report.
 // If the GitTargets cannot be listed, it returns the API server's error.
 //
 // Any other kind that the caller may not list is left out, and the query never asks for that kind again. From the second
 // call on, reader may therefore be a cache, which would block while it tries to watch a forbidden kind.
-func (q *Inquiry) Ask(ctx context.Context, reader client.Reader, shards *Shards) (Report, error) {
+func (q *FleetQuery) BuildReport(ctx context.Context, reader client.Reader, shards *ShardLeases) (Report, error) {
 	fleet, err := q.listFleet(ctx, reader)
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Targets: []Target{}, Findings: []Finding{}}
+	report := Report{Targets: []TargetSummary{}, Findings: []Finding{}}
 	fleet.Abandoned, report.HubChecked = shards.Abandoned(ctx, fleet)
 	report.Releases, err = q.selectedReleases(ctx, reader, fleet)
 	if err != nil {
@@ -102,7 +102,7 @@ func (q *Inquiry) Ask(ctx context.Context, reader client.Reader, shards *Shards)
 }
 
 // listFleet lists the GitTargets in the query's namespace, and the ClusterProviders if the caller may list them.
-func (q *Inquiry) listFleet(ctx context.Context, reader client.Reader) (FleetObjects, error) {
+func (q *FleetQuery) listFleet(ctx context.Context, reader client.Reader) (FleetObjects, error) {
 	var targets v1alpha1.GitTargetList
 	if err := reader.List(ctx, &targets, client.InNamespace(q.Namespace)); err != nil {
 		return FleetObjects{}, err
@@ -118,29 +118,29 @@ func (q *Inquiry) listFleet(ctx context.Context, reader client.Reader) (FleetObj
 }
 
 // selects reports whether a cluster matches the query's name and selector.
-func (q *Inquiry) selects(fleet FleetObjects, cluster string) bool {
+func (q *FleetQuery) selects(fleet FleetObjects, cluster string) bool {
 	return (q.Cluster == "" || cluster == q.Cluster) && q.Selector.Matches(fleet.LabelsOf(cluster))
 }
 
 // selectedReleases returns the releases in the query's namespace that are on a selected cluster.
-func (q *Inquiry) selectedReleases(ctx context.Context, reader client.Reader, fleet FleetObjects) ([]Release, error) {
+func (q *FleetQuery) selectedReleases(ctx context.Context, reader client.Reader, fleet FleetObjects) ([]ReleaseSummary, error) {
 	objects, err := listReleases(func(kind string, list client.ObjectList) error {
 		return q.listIfReadable(ctx, reader, kind, list, client.InNamespace(q.Namespace))
 	})
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(SummarizeReleases(objects), func(r Release) bool { return !q.selects(fleet, r.Cluster) }), nil
+	return slices.DeleteFunc(SummarizeReleases(objects), func(r ReleaseSummary) bool { return !q.selects(fleet, r.Cluster) }), nil
 }
 
 // selectedClusters returns the clusters that match the query.
 // A query for one namespace selects only the clusters for which that namespace has a target or a release.
-func (q *Inquiry) selectedClusters(fleet FleetObjects, releases []Release) []Cluster {
+func (q *FleetQuery) selectedClusters(fleet FleetObjects, releases []ReleaseSummary) []ClusterSummary {
 	withRelease := sets.New[string]()
 	for _, release := range releases {
 		withRelease.Insert(release.Cluster)
 	}
-	return slices.DeleteFunc(fleet.Clusters(), func(c Cluster) bool {
+	return slices.DeleteFunc(fleet.Clusters(), func(c ClusterSummary) bool {
 		unusedByNamespace := q.Namespace != "" && c.TargetCount == 0 && !withRelease.Has(c.Name)
 		return unusedByNamespace || !q.selects(fleet, c.Name)
 	})
@@ -148,7 +148,7 @@ func (q *Inquiry) selectedClusters(fleet FleetObjects, releases []Release) []Clu
 
 // listIfReadable lists the objects of a kind. It leaves the list empty if the caller may not list the kind,
 // or if the hub is of an older version that lacks the kind.
-func (q *Inquiry) listIfReadable(
+func (q *FleetQuery) listIfReadable(
 	ctx context.Context, reader client.Reader, kind string, list client.ObjectList, options ...client.ListOption,
 ) error {
 	if q.unreadable.Has(kind) {
@@ -171,7 +171,7 @@ type shownTargets struct {
 	gitProviders sets.Set[client.ObjectKey]
 }
 
-func newShownTargets(fleet FleetObjects, summaries []Target) shownTargets {
+func newShownTargets(fleet FleetObjects, summaries []TargetSummary) shownTargets {
 	keys := sets.New[client.ObjectKey]()
 	for _, summary := range summaries {
 		keys.Insert(client.ObjectKey{Namespace: summary.Namespace, Name: summary.Name})
@@ -187,7 +187,7 @@ func newShownTargets(fleet FleetObjects, summaries []Target) shownTargets {
 }
 
 // otherFindings returns the findings of the objects that a report has no list for, ordered by kind and then by name.
-func (q *Inquiry) otherFindings(ctx context.Context, reader client.Reader, shown shownTargets) ([]Finding, error) {
+func (q *FleetQuery) otherFindings(ctx context.Context, reader client.Reader, shown shownTargets) ([]Finding, error) {
 	inNamespace := client.InNamespace(q.Namespace)
 	kinds := []struct {
 		name  string
@@ -227,7 +227,7 @@ func (q *Inquiry) otherFindings(ctx context.Context, reader client.Reader, shown
 
 // includesFindingOf reports whether an object that is not Ready belongs in the report.
 // A query that names or selects clusters includes only the rules of those clusters' targets.
-func (q *Inquiry) includesFindingOf(object conditions.Getter, shown shownTargets) bool {
+func (q *FleetQuery) includesFindingOf(object conditions.Getter, shown shownTargets) bool {
 	allClusters := q.Cluster == "" && q.Selector.Empty()
 	// A query for one namespace leaves out cluster-scoped objects.
 	inScope := allClusters && (q.Namespace == "" || object.GetNamespace() != "")

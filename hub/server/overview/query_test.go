@@ -55,22 +55,22 @@ func TestAReportHasTheSelectedClustersAndEachFindingOnce(t *testing.T) {
 	ofEast := []string{"GitTarget shop/main", "WatchRule shop/own-reason"}
 
 	for name, c := range map[string]struct {
-		query              Inquiry
+		query              FleetQuery
 		clusters, findings []string
 	}{
 		"everything, with the worst first": {
-			Inquiry{Selector: labels.Everything()}, []string{"east", "spare", "west"},
+			FleetQuery{Selector: labels.Everything()}, []string{"east", "spare", "west"},
 			slices.Concat(failingInShop, []string{"ClusterPolicy new", "ClusterProvider spare", "ClusterProvider west"}),
 		},
 		"a namespace has only the clusters that it uses, and no cluster-scoped kinds": {
-			Inquiry{Namespace: "shop", Selector: labels.Everything()}, []string{"east", "west"},
+			FleetQuery{Namespace: "shop", Selector: labels.Everything()}, []string{"east", "west"},
 			slices.Concat(failingInShop, []string{"ClusterProvider west"}),
 		},
-		"a cluster brings only its targets' rules": {Inquiry{Cluster: "east", Selector: labels.Everything()}, []string{"east"}, ofEast},
-		"so does a selector":                       {Inquiry{Selector: labels.SelectorFromSet(east.Labels)}, []string{"east"}, ofEast},
+		"a cluster brings only its targets' rules": {FleetQuery{Cluster: "east", Selector: labels.Everything()}, []string{"east"}, ofEast},
+		"so does a selector":                       {FleetQuery{Selector: labels.SelectorFromSet(east.Labels)}, []string{"east"}, ofEast},
 	} {
 		t.Run(name, func(t *testing.T) {
-			report, err := c.query.Ask(t.Context(), hub, NewShards(hub, "hub"))
+			report, err := c.query.BuildReport(t.Context(), hub, NewShardLeases(hub, "hub"))
 			require.NoError(t, err)
 			var clusters, findings []string
 			for _, cluster := range report.Clusters {
@@ -96,22 +96,22 @@ func TestAForbiddenKindIsAskedForOnlyOnce(t *testing.T) {
 			return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no"))
 		},
 	})
-	query := Inquiry{Selector: labels.Everything()}
+	query := FleetQuery{Selector: labels.Everything()}
 	for range 2 {
-		report, err := query.Ask(t.Context(), hub, NewShards(hub, "hub"))
+		report, err := query.BuildReport(t.Context(), hub, NewShardLeases(hub, "hub"))
 		require.NoError(t, err)
 		require.Len(t, report.Clusters, 1)
 	}
 	require.Equal(t, 1, asked)
 
 	query.Selector = labels.SelectorFromSet(labels.Set{"env": "prod"})
-	_, err := query.Ask(t.Context(), hub, NewShards(hub, "hub"))
+	_, err := query.BuildReport(t.Context(), hub, NewShardLeases(hub, "hub"))
 	require.Error(t, err, "without the providers' labels, a selector would silently match nothing")
 }
 
 func TestSettled(t *testing.T) {
 	require.True(t, Report{}.Settled())
-	for worst, want := range map[Health]bool{Failing: false, Warning: false, Progressing: false, Unmirrored: true, Suspended: true} {
+	for worst, want := range map[HealthState]bool{Failing: false, Warning: false, Progressing: false, Unmirrored: true, Suspended: true} {
 		require.Equal(t, want, Report{Findings: []Finding{{Health: worst}}}.Settled(), worst)
 	}
 }
@@ -132,7 +132,7 @@ func TestLeasesTellWhichShardsAreAbandoned(t *testing.T) {
 		"without a Lease, nothing is known":     {nil, false, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			abandoned, known := NewShards(hubWith(t, c.leases...), "hub").Abandoned(t.Context(), FleetObjects{})
+			abandoned, known := NewShardLeases(hubWith(t, c.leases...), "hub").Abandoned(t.Context(), FleetObjects{})
 			require.Equal(t, c.abandoned, abandoned.Has(shard.Default))
 			require.Equal(t, c.known, known)
 		})
@@ -146,7 +146,7 @@ func TestOnlyTheLeaderExportsItsOwnActiveTargets(t *testing.T) {
 		targetWith("suspended", "east", notReady(meta.SuspendedReason)))
 	for isLeader, want := range map[bool]int{true: 1, false: 0} {
 		registry := prometheus.NewPedanticRegistry()
-		registry.MustRegister(Metrics{Cache: hub, Shard: shard.Default, Leads: func() bool { return isLeader }})
+		registry.MustRegister(Metrics{Cache: hub, Shard: shard.Default, IsLeader: func() bool { return isLeader }})
 		families, err := registry.Gather()
 		require.NoError(t, err)
 		series := map[string]int{}

@@ -48,21 +48,21 @@ func (f FleetObjects) LabelsOf(cluster string) labels.Set {
 	return nil
 }
 
-// Shards reads the shards' leader election Leases, to tell which shards no replica runs.
-type Shards struct {
+// ShardLeases reads the shards' leader election Leases, to tell which shards no replica runs.
+type ShardLeases struct {
 	reader    client.Reader
 	namespace string
 	leases    *cache.Expiring
 }
 
-// NewShards returns a reader of the Leases in the hub's namespace. Each Lease is read at most every ten seconds.
-func NewShards(reader client.Reader, namespace string) *Shards {
-	return &Shards{reader: reader, namespace: namespace, leases: cache.NewExpiring()}
+// NewShardLeases returns a reader of the Leases in the hub's namespace. Each Lease is read at most every ten seconds.
+func NewShardLeases(reader client.Reader, namespace string) *ShardLeases {
+	return &ShardLeases{reader: reader, namespace: namespace, leases: cache.NewExpiring()}
 }
 
 // Abandoned returns the shards of the fleet's providers that no replica runs. With no providers, it checks the default shard.
 // known is false if a Lease cannot be read, because leader election is off or the reader lacks the permission.
-func (s *Shards) Abandoned(ctx context.Context, fleet FleetObjects) (abandoned sets.Set[shard.Name], known bool) {
+func (s *ShardLeases) Abandoned(ctx context.Context, fleet FleetObjects) (abandoned sets.Set[shard.Name], known bool) {
 	shards := sets.New[shard.Name]()
 	for _, provider := range fleet.Providers {
 		shards.Insert(shard.Of(provider))
@@ -84,7 +84,7 @@ func (s *Shards) Abandoned(ctx context.Context, fleet FleetObjects) (abandoned s
 }
 
 // lease returns a shard's Lease, or nil if the Lease cannot be read. Both results are cached.
-func (s *Shards) lease(ctx context.Context, name shard.Name) *coordinationv1.Lease {
+func (s *ShardLeases) lease(ctx context.Context, name shard.Name) *coordinationv1.Lease {
 	if lease, ok := s.leases.Get(name); ok {
 		return lease.(*coordinationv1.Lease)
 	}

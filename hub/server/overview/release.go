@@ -24,8 +24,8 @@ type ReleaseObject interface {
 	GetClusterName() string
 }
 
-// Release sums up the state of one module, or one Blueprint, on one cluster.
-type Release struct {
+// ReleaseSummary sums up the state of one module, or one Blueprint, on one cluster.
+type ReleaseSummary struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
@@ -36,11 +36,11 @@ type Release struct {
 	// Source is the module's URL or path, the Flux source of a Release, or the URL of a Blueprint's first source.
 	Source string `json:"source"`
 	// Version and Digest identify what was last applied successfully.
-	Version string   `json:"version,omitempty"`
-	Digest  string   `json:"digest,omitempty"`
-	Objects int      `json:"objects"`
-	Health  Health   `json:"health"`
-	Finding *Finding `json:"finding,omitempty"`
+	Version string      `json:"version,omitempty"`
+	Digest  string      `json:"digest,omitempty"`
+	Objects int         `json:"objects"`
+	Health  HealthState `json:"health"`
+	Finding *Finding    `json:"finding,omitempty"`
 	// Layers is set only for a Blueprint.
 	Layers []v1alpha1.LayerStatus `json:"layers,omitempty"`
 
@@ -86,7 +86,7 @@ func listReleases(list func(kind string, into client.ObjectList) error) (all []R
 
 // KindOf returns an object's kind from its Go type, because the object's TypeMeta may be empty.
 func KindOf(object ReleaseObject) string {
-	if r, ok := object.(release.Object); ok {
+	if r, ok := object.(release.Deliverable); ok {
 		return release.OwnerOf(r).Kind
 	}
 	return v1alpha1.BlueprintKind
@@ -98,25 +98,25 @@ func holdsModule(r *v1alpha1.Release) bool {
 }
 
 // SummarizeReleases returns a summary of each object, sorted by application and then by cluster.
-func SummarizeReleases(objects []ReleaseObject) []Release {
-	releases := make([]Release, 0, len(objects))
+func SummarizeReleases(objects []ReleaseObject) []ReleaseSummary {
+	releases := make([]ReleaseSummary, 0, len(objects))
 	for _, object := range objects {
 		releases = append(releases, summarizeRelease(object))
 	}
-	slices.SortFunc(releases, func(a, b Release) int { return cmp.Compare(a.Key(), b.Key()) })
+	slices.SortFunc(releases, func(a, b ReleaseSummary) int { return cmp.Compare(a.Key(), b.Key()) })
 	return releases
 }
 
 // Key identifies a release. Sorting by Key sorts by application and then by cluster.
-func (r Release) Key() string {
+func (r ReleaseSummary) Key() string {
 	return r.Application + "\x00" + r.Cluster + "\x00" + r.Kind + "\x00" + r.Name
 }
 
-func summarizeRelease(object ReleaseObject) Release {
-	r := Release{
+func summarizeRelease(object ReleaseObject) ReleaseSummary {
+	r := ReleaseSummary{
 		Kind: KindOf(object), Namespace: object.GetNamespace(), Name: object.GetName(), Cluster: object.GetClusterName(), Health: Healthy,
 	}
-	if module, ok := object.(release.Object); ok {
+	if module, ok := object.(release.Deliverable); ok {
 		status := module.GetDeliveryStatus()
 		settings := module.GetSettings()
 		r.Application = path.Join(r.Namespace, object.GetLabels()[v1alpha1.BundleLabel], cmp.Or(string(settings.ReleaseName), r.Name))

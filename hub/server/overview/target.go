@@ -32,33 +32,33 @@ const (
 
 // MirrorStep is the state of one step for one GitTarget.
 type MirrorStep struct {
-	Name    StepName `json:"name"`
-	Health  Health   `json:"health"`
-	Summary string   `json:"summary"`
+	Name    StepName    `json:"name"`
+	Health  HealthState `json:"health"`
+	Summary string      `json:"summary"`
 }
 
-// Target sums up the state of one GitTarget.
-type Target struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	Cluster   string `json:"cluster"`
-	Branch    string `json:"branch"`
-	Path      string `json:"path"`
-	Health    Health `json:"health"`
+// TargetSummary sums up the state of one GitTarget.
+type TargetSummary struct {
+	Namespace string      `json:"namespace"`
+	Name      string      `json:"name"`
+	Cluster   string      `json:"cluster"`
+	Branch    string      `json:"branch"`
+	Path      string      `json:"path"`
+	Health    HealthState `json:"health"`
 	// Finding is the worst of Findings.
 	Finding  *Finding     `json:"finding,omitempty"`
 	Findings []Finding    `json:"findings"`
 	Steps    []MirrorStep `json:"steps"`
-	Progress
+	MirrorProgress
 
-	Refused  Objects `json:"refused"`
-	Skipped  Objects `json:"skipped"`
-	Diverged Objects `json:"diverged"`
-	Held     Objects `json:"held"`
+	Refused  ObjectSample `json:"refused"`
+	Skipped  ObjectSample `json:"skipped"`
+	Diverged ObjectSample `json:"diverged"`
+	Held     ObjectSample `json:"held"`
 }
 
-// Objects counts the objects that differ between a cluster and its folder for one reason, and names the first few.
-type Objects struct {
+// ObjectSample counts the objects that differ between a cluster and its folder for one reason, and names the first few.
+type ObjectSample struct {
 	Count int             `json:"count"`
 	First []SampledObject `json:"first"`
 }
@@ -70,26 +70,26 @@ type SampledObject struct {
 }
 
 // CompareTargets orders targets with the worst first, and then by namespace and name.
-func CompareTargets(a, b Target) int {
+func CompareTargets(a, b TargetSummary) int {
 	return cmp.Or(a.Health.Compare(b.Health), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-func (f FleetObjects) summarizeTarget(target *v1alpha1.GitTarget) Target {
+func (f FleetObjects) summarizeTarget(target *v1alpha1.GitTarget) TargetSummary {
 	status := target.Status
 	held := cmp.Or(status.HeldDeletes, &v1alpha1.HeldDeletes{})
-	t := Target{
-		Namespace: target.Namespace,
-		Name:      target.Name,
-		Cluster:   string(target.Spec.ClusterProviderRef.Name),
-		Branch:    target.Spec.Branch,
-		Path:      policy.Folder(target),
-		Health:    Healthy,
-		Findings:  targetFindings(target, f.Now),
-		Progress:  Progress{Objects: int(status.Objects), Pending: int(status.Pending), PendingSince: status.PendingSince},
-		Refused:   sampleOf(status.RefusedCount, nil),
-		Skipped:   sampleOf(status.Skipped, status.SkippedObjects),
-		Diverged:  sampleOf(status.Diverged, status.DivergedObjects),
-		Held:      sampleOf(held.Documents, held.Objects),
+	t := TargetSummary{
+		Namespace:      target.Namespace,
+		Name:           target.Name,
+		Cluster:        string(target.Spec.ClusterProviderRef.Name),
+		Branch:         target.Spec.Branch,
+		Path:           policy.Folder(target),
+		Health:         Healthy,
+		Findings:       targetFindings(target, f.Now),
+		MirrorProgress: MirrorProgress{Objects: int(status.Objects), Pending: int(status.Pending), PendingSince: status.PendingSince},
+		Refused:        sampleOf(status.RefusedCount, nil),
+		Skipped:        sampleOf(status.Skipped, status.SkippedObjects),
+		Diverged:       sampleOf(status.Diverged, status.DivergedObjects),
+		Held:           sampleOf(held.Documents, held.Objects),
 	}
 	for _, refused := range status.Refused {
 		name := refused.Resource + " " + path.Join(refused.Namespace, refused.Name)
@@ -109,8 +109,8 @@ func (f FleetObjects) summarizeTarget(target *v1alpha1.GitTarget) Target {
 	return t
 }
 
-func sampleOf(count int32, names []string) Objects {
-	objects := Objects{Count: int(count), First: []SampledObject{}}
+func sampleOf(count int32, names []string) ObjectSample {
+	objects := ObjectSample{Count: int(count), First: []SampledObject{}}
 	for _, name := range names {
 		objects.First = append(objects.First, SampledObject{Name: name})
 	}
@@ -166,7 +166,7 @@ func targetFindings(target *v1alpha1.GitTarget, now time.Time) []Finding {
 		if c == nil || !isAbnormal(c) || hasReason(findings, c.Reason) {
 			continue
 		}
-		var health Health
+		var health HealthState
 		switch {
 		case notReady != nil && c.Reason == notReady.Reason:
 			// This condition is why the target is not Ready.
@@ -221,7 +221,7 @@ func isRedundant(c *metav1.Condition, targetReady bool, earlier []Finding) bool 
 }
 
 // secondaryHealth returns the health for an abnormal condition whose reason differs from the reason of the target's Ready condition.
-func secondaryHealth(c *metav1.Condition) Health {
+func secondaryHealth(c *metav1.Condition) HealthState {
 	switch {
 	case c.Status == metav1.ConditionUnknown || c.Reason == v1alpha1.StreamsReplayingReason || c.Reason == meta.ProgressingReason:
 		return Progressing
@@ -236,7 +236,7 @@ func secondaryHealth(c *metav1.Condition) Health {
 
 // mirrorSteps returns a target's four steps. A step takes the health of its worst finding.
 // A step without a finding is Healthy if its condition is True, and otherwise Waiting.
-func mirrorSteps(summary Target, target *v1alpha1.GitTarget) []MirrorStep {
+func mirrorSteps(summary TargetSummary, target *v1alpha1.GitTarget) []MirrorStep {
 	step := func(name StepName, conditionType, text string) MirrorStep {
 		health := Waiting
 		if i := slices.IndexFunc(summary.Findings, func(f Finding) bool { return f.Step == name }); i >= 0 {
@@ -256,7 +256,7 @@ func mirrorSteps(summary Target, target *v1alpha1.GitTarget) []MirrorStep {
 }
 
 // markAbandoned replaces the target's findings, which are out of date, with the finding that its shard is not running.
-func (t *Target) markAbandoned(cause Finding) {
+func (t *TargetSummary) markAbandoned(cause Finding) {
 	t.Health = cause.Health
 	t.Finding = &cause
 	t.Findings = []Finding{cause}

@@ -83,21 +83,21 @@ func TestTargetFindings(t *testing.T) {
 func TestEachStepHasItsOwnHealth(t *testing.T) {
 	for name, c := range map[string]struct {
 		target *v1alpha1.GitTarget
-		want   []Health
+		want   []HealthState
 	}{
-		"all steps of a healthy target work":        {targetWith("main", "east"), []Health{Healthy, Healthy, Healthy, Healthy}},
-		"no step of a new target counts as working": {&v1alpha1.GitTarget{}, []Health{Waiting, Waiting, Progressing, Waiting}},
+		"all steps of a healthy target work":        {targetWith("main", "east"), []HealthState{Healthy, Healthy, Healthy, Healthy}},
+		"no step of a new target counts as working": {&v1alpha1.GitTarget{}, []HealthState{Waiting, Waiting, Progressing, Waiting}},
 		"streams wait for a lost cluster": {
 			targetWith("main", "east",
 				notReady("Down"), isFalse(v1alpha1.ClusterProviderReadyCondition, "Down"), isFalse(v1alpha1.StreamsRunningCondition, "Stopped")),
-			[]Health{Failing, Waiting, Healthy, Healthy},
+			[]HealthState{Failing, Waiting, Healthy, Healthy},
 		},
 		"a step shows its worst finding": {
-			targetWith("main", "east", isTrue(v1alpha1.PruneHeldCondition), notReady("Broken")), []Health{Healthy, Healthy, Healthy, Failing},
+			targetWith("main", "east", isTrue(v1alpha1.PruneHeldCondition), notReady("Broken")), []HealthState{Healthy, Healthy, Healthy, Failing},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var got []Health
+			var got []HealthState
 			for _, step := range fleetWith(nil).summarizeTarget(c.target).Steps {
 				got = append(got, step.Health)
 			}
@@ -112,7 +112,7 @@ func TestATargetNamesItsUnmirroredObjects(t *testing.T) {
 	target.Status.Refused = []v1alpha1.RefusedObject{{Resource: "secrets", Namespace: "a", Name: "b", Message: "why"}}
 	target.Status.HeldDeletes = &v1alpha1.HeldDeletes{Documents: 3, Objects: []string{"gone"}}
 	summary := fleetWith(nil).summarizeTarget(target)
-	require.Equal(t, Objects{Count: 7, First: []SampledObject{{Name: "secrets a/b", Cause: "why"}}}, summary.Refused)
-	require.Equal(t, Objects{Count: 3, First: []SampledObject{{Name: "gone"}}}, summary.Held)
-	require.Equal(t, Objects{First: []SampledObject{}}, summary.Skipped, "the page needs a list, not null")
+	require.Equal(t, ObjectSample{Count: 7, First: []SampledObject{{Name: "secrets a/b", Cause: "why"}}}, summary.Refused)
+	require.Equal(t, ObjectSample{Count: 3, First: []SampledObject{{Name: "gone"}}}, summary.Held)
+	require.Equal(t, ObjectSample{First: []SampledObject{}}, summary.Skipped, "the page needs a list, not null")
 }

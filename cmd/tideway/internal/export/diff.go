@@ -18,8 +18,8 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Comparison is how a folder, on the left, differs from a cluster or from another folder, on the right.
-type Comparison struct {
+// DiffReport is how a folder, on the left, differs from a cluster or from another folder, on the right.
+type DiffReport struct {
 	Left        string            `json:"left"`
 	Right       string            `json:"right"`
 	Differences []diff.Difference `json:"differences"`
@@ -33,29 +33,29 @@ type Comparison struct {
 
 // Differ compares the selected objects of a folder with a cluster, or with another folder. No difference shows a sensitive value.
 type Differ struct {
-	Selection
+	ObjectSelector
 	// Everything searches all of the cluster's types and namespaces for objects that the folder lacks. Without it, only the
 	// types and namespaces that occur in the folder are searched.
 	Everything bool
 	// Ignored holds the JSON pointers of fields that are not compared.
 	Ignored  []string
-	Progress Progress
+	Progress ProgressFunc
 }
 
-// Cluster compares a folder with a cluster.
-func (d Differ) Cluster(ctx context.Context, f Folder, cluster *spoke.Visit) (Comparison, error) {
-	report := Comparison{Left: f.String(), Right: cluster.Server, Differences: []diff.Difference{}, Problems: append([]string{}, f.Problems...)}
-	selected := f.Selected(d.Selection)
+// CompareWithCluster compares a folder with a cluster.
+func (d Differ) CompareWithCluster(ctx context.Context, f ManifestFolder, cluster *spoke.DirectClient) (DiffReport, error) {
+	report := DiffReport{Left: f.String(), Right: cluster.Server, Differences: []diff.Difference{}, Problems: append([]string{}, f.Problems...)}
+	selected := f.Selected(d.ObjectSelector)
 	// With Everything, a selection may well match objects that are only on the cluster.
-	if err := d.Check(f.String(), selected); err != nil && !d.Everything {
+	if err := d.RequireMatches(f.String(), selected); err != nil && !d.Everything {
 		return report, err
 	}
-	live, err := ReadLike(ctx, cluster, selected, d.Progress)
+	live, err := ListCounterparts(ctx, cluster, selected, d.Progress)
 	if err != nil {
 		return report, err
 	}
 	if d.Everything {
-		hasSensitive := slices.ContainsFunc(f.Objects, func(o Object) bool { return o.Sensitive })
+		hasSensitive := slices.ContainsFunc(f.Objects, func(o FolderObject) bool { return o.Sensitive })
 		if err := d.readEverything(ctx, cluster, live, hasSensitive); err != nil {
 			return report, err
 		}
@@ -73,26 +73,26 @@ func (d Differ) Cluster(ctx context.Context, f Folder, cluster *spoke.Visit) (Co
 }
 
 // sidesOf prepares a folder's object and its live counterpart, which may be nil, for the comparison.
-func (d Differ) sidesOf(o Object, live *spoke.Object) (left, right comparedSide) {
+func (d Differ) sidesOf(o FolderObject, live *spoke.Object) (left, right comparedSide) {
 	switch {
 	case live == nil:
-		return comparedSide{fields: o.Fields(), sensitive: o.Sensitive, decryptErr: o.Locked}, comparedSide{}
-	case !live.DeleteAsked.IsZero():
+		return comparedSide{fields: o.Fields(), sensitive: o.Sensitive, decryptErr: o.DecryptErr}, comparedSide{}
+	case !live.DeletionRequestedAt.IsZero():
 		// For an object that is being deleted, the deletion is the only difference that is shown.
 		terminating := o.Fields()
-		manifest.Get[manifest.Fields](terminating, "metadata")["deletionTimestamp"] = live.DeleteAsked.Format(time.RFC3339)
+		manifest.Get[manifest.Fields](terminating, "metadata")["deletionTimestamp"] = live.DeletionRequestedAt.Format(time.RFC3339)
 		return comparedSide{fields: o.Fields(), sensitive: o.Sensitive}, comparedSide{fields: terminating}
-	case o.Locked != nil:
-		left = comparedSide{fields: d.withoutIgnored(o.Fields()), sensitive: true, decryptErr: o.Locked}
+	case o.DecryptErr != nil:
+		left = comparedSide{fields: d.withoutIgnored(o.Fields()), sensitive: true, decryptErr: o.DecryptErr}
 		return left, comparedSide{fields: d.withoutIgnored(parseLive(live))}
 	default:
-		adapted, _ := o.AsLive(live, d.Ignored)
+		adapted, _ := o.AdaptToLive(live, d.Ignored)
 		return comparedSide{fields: o.Fields(), sensitive: o.Sensitive}, comparedSide{fields: adapted}
 	}
 }
 
 // addOnlyOnCluster adds the selected live objects that the folder lacks, except for those that the cluster or a controller has generated.
-func (d Differ) addOnlyOnCluster(report *Comparison, f Folder, live Live) {
+func (d Differ) addOnlyOnCluster(report *DiffReport, f ManifestFolder, live ListedObjects) {
 	inFolder := sets.New[manifest.Identity]()
 	sensitiveKinds := sets.New[schema.GroupKind]()
 	for _, o := range f.Objects {
@@ -116,7 +116,7 @@ func (d Differ) addOnlyOnCluster(report *Comparison, f Folder, live Live) {
 
 // readEverything adds to live all that an export of the selection would list. The sensitive types are listed only if withSensitive
 // is true, because a folder without any sensitive object is assumed to leave them out on purpose.
-func (d Differ) readEverything(ctx context.Context, cluster *spoke.Visit, live Live, withSensitive bool) error {
+func (d Differ) readEverything(ctx context.Context, cluster *spoke.DirectClient, live ListedObjects, withSensitive bool) error {
 	routes, err := d.routes(cluster.Catalog())
 	if err != nil {
 		return err
@@ -136,12 +136,12 @@ func (d Differ) readEverything(ctx context.Context, cluster *spoke.Visit, live L
 	return err
 }
 
-// Folders compares two folders. An object is compared if either folder's version of it is selected.
-func (d Differ) Folders(left, right Folder) (Comparison, error) {
-	report := Comparison{Left: left.String(), Right: right.String(), Differences: []diff.Difference{}, Problems: []string{}}
+// CompareFolders compares two folders. An object is compared if either folder's version of it is selected.
+func (d Differ) CompareFolders(left, right ManifestFolder) (DiffReport, error) {
+	report := DiffReport{Left: left.String(), Right: right.String(), Differences: []diff.Difference{}, Problems: []string{}}
 	report.Problems = append(report.Problems, slices.Concat(left.Problems, right.Problems)...)
-	selected := slices.Concat(left.Selected(d.Selection), right.Selected(d.Selection))
-	if err := d.Check(report.Left+" or "+report.Right, selected); err != nil {
+	selected := slices.Concat(left.Selected(d.ObjectSelector), right.Selected(d.ObjectSelector))
+	if err := d.RequireMatches(report.Left+" or "+report.Right, selected); err != nil {
 		return report, err
 	}
 	ids := sets.New[manifest.Identity]()
@@ -157,11 +157,11 @@ func (d Differ) Folders(left, right Folder) (Comparison, error) {
 }
 
 // folderSide prepares a folder's object, or nil for a missing object, for the comparison with another folder.
-func (d Differ) folderSide(o *Object) comparedSide {
+func (d Differ) folderSide(o *FolderObject) comparedSide {
 	if o == nil {
 		return comparedSide{}
 	}
-	return comparedSide{fields: d.withoutIgnored(o.Fields()), sensitive: o.Sensitive, decryptErr: o.Locked}
+	return comparedSide{fields: d.withoutIgnored(o.Fields()), sensitive: o.Sensitive, decryptErr: o.DecryptErr}
 }
 
 // withoutIgnored removes the ignored fields in place, and returns its argument.
@@ -179,7 +179,7 @@ type comparedSide struct {
 }
 
 // add compares the two versions of one object, and counts the object as the same, as a difference, or as a problem.
-func (c *Comparison) add(id manifest.Identity, left, right comparedSide) {
+func (c *DiffReport) add(id manifest.Identity, left, right comparedSide) {
 	before, after := left.fields, right.fields
 	decryptErr := errors.Join(left.decryptErr, right.decryptErr)
 	switch {
@@ -192,8 +192,8 @@ func (c *Comparison) add(id manifest.Identity, left, right comparedSide) {
 		return
 	case decryptErr != nil:
 		// Encrypted values cannot be compared, but everything around them can.
-		before = diff.Hide(before, nil)
-		after = diff.Hide(after, nil)
+		before = diff.HideValues(before, nil)
+		after = diff.HideValues(after, nil)
 		if manifest.Equal(before, after) {
 			c.Same++
 			c.Unverified++
@@ -201,14 +201,14 @@ func (c *Comparison) add(id manifest.Identity, left, right comparedSide) {
 		}
 	case left.sensitive || right.sensitive:
 		// The values are hidden, but the right side still marks which of them have changed.
-		before = diff.Hide(left.fields, nil)
-		after = diff.Hide(right.fields, left.fields)
+		before = diff.HideValues(left.fields, nil)
+		after = diff.HideValues(right.fields, left.fields)
 	}
 	c.Differences = append(c.Differences, diff.DifferenceOf(id, diff.YAML(before), diff.YAML(after)))
 }
 
 // sort puts the differences and the problems in order, and drops repeated problems.
-func (c *Comparison) sort() {
+func (c *DiffReport) sort() {
 	slices.SortFunc(c.Differences, func(a, b diff.Difference) int { return a.Identity().Compare(b.Identity()) })
 	slices.Sort(c.Problems)
 	c.Problems = slices.Compact(c.Problems)

@@ -4,5 +4,5 @@
 // Whatever cannot be read is reported, and is never taken to be absent.
 package export
 
-// Progress is told how far a stage of a long task has come. It is called from one goroutine at a time.
-type Progress func(stage string, done, total int)
+// ProgressFunc is told how far a stage of a long task has come. It is called from one goroutine at a time.
+type ProgressFunc func(stage string, done, total int)

@@ -26,16 +26,16 @@ const exportTarget = "export"
 
 // Exporter writes the selected objects of a cluster into a local folder, in the layout of a mirror.
 type Exporter struct {
-	Selection
+	ObjectSelector
 	// Recipients are the age public keys for which the sensitive objects are encrypted. Without any, those objects are not even read.
 	Recipients []string
 	// Prune removes the files of vanished objects even where a GitTarget would wait for approval, such as for more than half of the folder.
 	Prune    bool
-	Progress Progress
+	Progress ProgressFunc
 }
 
-// Export is what an Exporter has done.
-type Export struct {
+// WriteSummary is what an Exporter has done.
+type WriteSummary struct {
 	Objects int `json:"objects"`
 	// Written and Removed count files.
 	Written int `json:"written"`
@@ -47,8 +47,8 @@ type Export struct {
 }
 
 // Export writes a new folder, or brings an earlier export of the same cluster up to date.
-func (e Exporter) Export(ctx context.Context, cluster *spoke.Visit, dir string) (Export, error) {
-	summary := Export{LeftOut: []string{}, Problems: []string{}}
+func (e Exporter) Export(ctx context.Context, cluster *spoke.DirectClient, dir string) (WriteSummary, error) {
+	summary := WriteSummary{LeftOut: []string{}, Problems: []string{}}
 	style, err := e.folderStyle()
 	if err != nil {
 		return summary, err
@@ -57,7 +57,7 @@ func (e Exporter) Export(ctx context.Context, cluster *spoke.Visit, dir string) 
 	if err != nil {
 		return summary, err
 	}
-	owner := folder.Owner{Target: exportTarget, ClusterID: cluster.ID}
+	owner := folder.MarkerOwner{Target: exportTarget, ClusterID: cluster.ID}
 	out, err := openOutputDir(dir, owner)
 	if err != nil {
 		return summary, err
@@ -76,9 +76,9 @@ func (e Exporter) Export(ctx context.Context, cluster *spoke.Visit, dir string) 
 }
 
 // folderStyle returns the default way to write files, with encryption if there are recipients.
-func (e Exporter) folderStyle() (*folder.Style, error) {
+func (e Exporter) folderStyle() (*folder.DocumentFormat, error) {
 	if len(e.Recipients) == 0 {
-		return &folder.Style{}, nil
+		return &folder.DocumentFormat{}, nil
 	}
 	recipients, err := sops.ParseRecipients(e.Recipients)
 	if err != nil {
@@ -87,13 +87,13 @@ func (e Exporter) folderStyle() (*folder.Style, error) {
 	}
 	// The hub recognises an unchanged Secret by a keyed digest. An export has nowhere to keep that key, so it uses a random one,
 	// and encrypts every sensitive object again each time.
-	return &folder.Style{Sealer: sops.New(recipients, []byte(rand.Text()), exportTarget)}, nil
+	return &folder.DocumentFormat{Sealer: sops.NewEncrypter(recipients, []byte(rand.Text()), exportTarget)}, nil
 }
 
 // readCluster lists the routes' types, and returns the objects together with the record of which lists were complete.
 // It notes in summary what was left out or could not be read. It fails if no list at all succeeds.
-func (e Exporter) readCluster(ctx context.Context, cluster *spoke.Visit, routes []policy.Route, summary *Export) (folder.Inventory, error) {
-	inventory := folder.Inventory{Unselected: sets.New[manifest.Identity]()}
+func (e Exporter) readCluster(ctx context.Context, cluster *spoke.DirectClient, routes []policy.Route, summary *WriteSummary) (folder.ClusterSnapshot, error) {
+	inventory := folder.ClusterSnapshot{Unselected: sets.New[manifest.Identity]()}
 	var calls []listCall
 	for _, route := range routes {
 		if route.Sensitive && len(e.Recipients) == 0 {
@@ -119,8 +119,8 @@ func (e Exporter) readCluster(ctx context.Context, cluster *spoke.Visit, routes 
 		e.addToInventory(&inventory, call, summary)
 	}
 	for _, pattern := range e.Patterns {
-		matches := func(item *folder.Item) bool { return pattern.Matches(item.Identity()) }
-		if pattern.Name != "" && !slices.ContainsFunc(inventory.Items, matches) {
+		matches := func(item *folder.LiveObject) bool { return pattern.Matches(item.Identity()) }
+		if pattern.Name != "" && !slices.ContainsFunc(inventory.Selected, matches) {
 			summary.Problems = append(summary.Problems, fmt.Sprintf("nothing is selected by %q", pattern))
 		}
 	}
@@ -128,7 +128,7 @@ func (e Exporter) readCluster(ctx context.Context, cluster *spoke.Visit, routes 
 }
 
 // addToInventory adds the answer to one list. Only a list that has succeeded counts as complete, so a failed list removes no file.
-func (e Exporter) addToInventory(inventory *folder.Inventory, call listCall, summary *Export) {
+func (e Exporter) addToInventory(inventory *folder.ClusterSnapshot, call listCall, summary *WriteSummary) {
 	i := slices.IndexFunc(inventory.Coverage, func(c folder.Coverage) bool { return c.Type == call.Type })
 	coverage := &inventory.Coverage[i]
 	if call.err == nil {
@@ -137,11 +137,11 @@ func (e Exporter) addToInventory(inventory *folder.Inventory, call listCall, sum
 		summary.Problems = append(summary.Problems, call.failure())
 	}
 	for _, object := range call.objects {
-		item := &folder.Item{Type: &coverage.Type, Object: object, Sensitive: coverage.Sensitive, Operations: coverage.Selects(object)}
+		item := &folder.LiveObject{Type: &coverage.Type, Object: object, Sensitive: coverage.Sensitive, Operations: coverage.Selects(object)}
 		// A Namespace is exported whatever the user's types and labels, because the objects in it need it.
 		wanted := coverage.Type == spoke.NamespaceType || e.Selects(item.Identity(), object.Labels)
 		if item.Operations != 0 && wanted {
-			inventory.Items = append(inventory.Items, item)
+			inventory.Selected = append(inventory.Selected, item)
 		} else {
 			inventory.Unselected.Insert(item.Identity())
 		}
@@ -150,13 +150,15 @@ func (e Exporter) addToInventory(inventory *folder.Inventory, call listCall, sum
 
 // checkNamespaces fails if the user has named a namespace that the cluster does not have. It checks nothing unless the
 // cluster's Namespaces could be listed.
-func (e Exporter) checkNamespaces(inventory folder.Inventory) error {
+func (e Exporter) checkNamespaces(inventory folder.ClusterSnapshot) error {
 	if !slices.ContainsFunc(inventory.Coverage, func(c folder.Coverage) bool { return c.Type == spoke.NamespaceType && c.Complete.All }) {
 		return nil
 	}
 	for _, name := range e.Namespaces {
-		isNamespace := func(item *folder.Item) bool { return *item.Type == spoke.NamespaceType && item.Object.Name == name }
-		if !slices.ContainsFunc(inventory.Items, isNamespace) {
+		isNamespace := func(item *folder.LiveObject) bool {
+			return *item.Type == spoke.NamespaceType && item.Object.Name == name
+		}
+		if !slices.ContainsFunc(inventory.Selected, isNamespace) {
 			return fmt.Errorf("the cluster has no namespace %q", name)
 		}
 	}
@@ -165,38 +167,38 @@ func (e Exporter) checkNamespaces(inventory folder.Inventory) error {
 
 // planEdits returns the file edits that make the directory describe the inventory, worked out as for a mirror. It writes nothing.
 func (e Exporter) planEdits(
-	out outputDir, style *folder.Style, owner folder.Owner, inventory folder.Inventory, summary *Export,
-) ([]git.Edit, error) {
-	f := folder.Folder{Repo: out.files, Index: folder.NewIndex("."), Style: style, Prune: v1alpha1.PruneOnEvent}
-	f.Live = func(kind schema.GroupKind, name string) []*folder.Item {
-		return slices.DeleteFunc(slices.Clone(inventory.Items), func(item *folder.Item) bool {
+	out outputDir, style *folder.DocumentFormat, owner folder.MarkerOwner, inventory folder.ClusterSnapshot, summary *WriteSummary,
+) ([]git.FileEdit, error) {
+	f := folder.Folder{Repo: out.files, Index: folder.NewIndex("."), Format: style, Prune: v1alpha1.PruneOnEvent}
+	f.Live = func(kind schema.GroupKind, name string) []*folder.LiveObject {
+		return slices.DeleteFunc(slices.Clone(inventory.Selected), func(item *folder.LiveObject) bool {
 			return item.Type.GroupKind() != kind || name != "" && name != item.Object.Name
 		})
 	}
-	if _, err := f.Index.Move(out.files); err != nil {
+	if _, err := f.Index.Update(out.files); err != nil {
 		return nil, err
 	}
-	findings, err := folder.Survey(f, inventory)
+	findings, err := folder.PlanResync(f, inventory)
 	if err != nil {
 		return nil, err
 	}
 	// A file outside the selection stays, even if its object is gone.
-	findings.Inferred = slices.DeleteFunc(findings.Inferred, func(c folder.Change) bool { return !e.Selects(c.Identity(), c.Object.Labels) })
-	changes := findings.Inferred
-	if hold := folder.HoldOn(findings, out.marker, owner, false); hold.Token != "" && !e.Prune {
+	findings.InferredDeletes = slices.DeleteFunc(findings.InferredDeletes, func(c folder.Change) bool { return !e.Selects(c.Identity(), c.Object.Labels) })
+	changes := findings.InferredDeletes
+	if hold := folder.CheckPrune(findings, out.marker, owner, false); hold.Token != "" && !e.Prune {
 		changes = nil
 		summary.Problems = append(summary.Problems, fmt.Sprintf(
 			"not removing %s without an object on the cluster, because %s: pass --prune to remove them",
 			phrase.Count(hold.Documents, "file"), hold.Cause))
 	}
-	for _, difference := range findings.Differences {
+	for _, difference := range findings.Changes {
 		changes = append(changes, difference.Change)
 	}
 	outcome, err := folder.Plan(f, changes)
 	if err != nil {
 		return nil, err
 	}
-	summary.Objects = len(inventory.Items)
+	summary.Objects = len(inventory.Selected)
 	for _, refused := range slices.Concat(findings.Refused, outcome.Refused) {
 		summary.Problems = append(summary.Problems, phrase.Line(fmt.Sprintf("cannot write %s: %s", refused.Identity(), refused.Cause.Message)))
 	}
@@ -204,7 +206,7 @@ func (e Exporter) planEdits(
 	// is replaced only with Prune: removals may be held because of what it says, and the next export would no longer hold them.
 	edits := outcome.Files
 	if !out.marker.Exists() || e.Prune {
-		edits = slices.Insert(edits, 0, folder.Marker{Owner: owner}.Edit("."))
+		edits = slices.Insert(edits, 0, folder.Marker{MarkerOwner: owner}.Edit("."))
 	}
 	if !slices.ContainsFunc(outcome.Edits, folder.Edit.Encrypted) {
 		return edits, nil

@@ -33,9 +33,9 @@ func fieldsOf(t *testing.T, text string) manifest.Fields {
 }
 
 func TestAnExportWritesOnlyIntoAnEmptyDirectoryOrItsOwn(t *testing.T) {
-	owner := folder.Owner{Target: exportTarget, ClusterID: "east"}
+	owner := folder.MarkerOwner{Target: exportTarget, ClusterID: "east"}
 	markedBy := func(target, cluster string) fstest.MapFS {
-		marker := folder.Marker{Owner: folder.Owner{Target: target, ClusterID: cluster}}.Edit(".")
+		marker := folder.Marker{MarkerOwner: folder.MarkerOwner{Target: target, ClusterID: cluster}}.Edit(".")
 		return fstest.MapFS{folder.MarkerFile: {Data: marker.Content}, "a.yaml": {}}
 	}
 	for name, c := range map[string]struct {
@@ -57,7 +57,7 @@ func TestAnExportWritesOnlyIntoAnEmptyDirectoryOrItsOwn(t *testing.T) {
 }
 
 func TestEveryPartOfASelectionHasToMatchSomething(t *testing.T) {
-	f := Folder{Objects: []Object{{Identity: identity("ConfigMap", "shop", "prices")}}}
+	f := ManifestFolder{Objects: []FolderObject{{Identity: identity("ConfigMap", "shop", "prices")}}}
 	for name, c := range map[string]struct {
 		filter  diff.Filter
 		labels  labels.Set
@@ -69,8 +69,8 @@ func TestEveryPartOfASelectionHasToMatchSomething(t *testing.T) {
 		"the labels leave nothing over": {labels: labels.Set{"a": "b"}, culprit: "the-folder"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			selection := Selection{Filter: c.filter, Labels: c.labels.AsSelector()}
-			err := selection.Check("the-folder", f.Selected(selection))
+			selection := ObjectSelector{Filter: c.filter, Labels: c.labels.AsSelector()}
+			err := selection.RequireMatches("the-folder", f.Selected(selection))
 			if c.culprit == "" {
 				require.NoError(t, err)
 			} else {
@@ -82,8 +82,8 @@ func TestEveryPartOfASelectionHasToMatchSomething(t *testing.T) {
 
 func TestObjectsGetTheNamespaceThatTheyWouldHaveOnTheCluster(t *testing.T) {
 	catalog := &spoke.Catalog{Types: []spoke.Type{configMapType, spoke.NamespaceType}}
-	definition := Object{
-		Identity: manifest.Identity{GroupKind: Definition, Name: "widgets"},
+	definition := FolderObject{
+		Identity: manifest.Identity{GroupKind: CRDKind, Name: "widgets"},
 		json:     []byte(`{"metadata": {}, "spec": {"names": {"kind": "Widget"}, "scope": "Namespaced"}}`),
 	}
 	for name, c := range map[string]struct{ kind, written, want string }{
@@ -94,8 +94,8 @@ func TestObjectsGetTheNamespaceThatTheyWouldHaveOnTheCluster(t *testing.T) {
 		"an unknown kind is left as it is":           {"Gadget", "shop", "shop"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := Folder{Objects: []Object{definition, {Identity: identity(c.kind, c.written, "a")}}}
-			f.Place(catalog, "fallback")
+			f := ManifestFolder{Objects: []FolderObject{definition, {Identity: identity(c.kind, c.written, "a")}}}
+			f.ResolveNamespaces(catalog, "fallback")
 			require.Contains(t, f.byIdentity(), identity(c.kind, c.want, "a"))
 		})
 	}
@@ -144,7 +144,7 @@ func TestComparingOneObject(t *testing.T) {
 		"a missing object needs no decryption":       {encrypted("password", errors.New("bad MAC")), comparedSide{}, counts{differences: 1}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var report Comparison
+			var report DiffReport
 			report.add(identity("Secret", "", "a"), c.left, c.right)
 			require.Equal(t, c.want, counts{report.Same, report.Unverified, len(report.Differences), len(report.Problems)})
 			require.NotContains(t, fmt.Sprint(report.Differences), "hunter2")

@@ -20,36 +20,36 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Definition is the kind CustomResourceDefinition.
-var Definition = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+// CRDKind is the kind CustomResourceDefinition.
+var CRDKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 
-// Folder holds the objects that a local folder of manifests describes.
-type Folder struct {
+// ManifestFolder holds the objects that a local folder of manifests describes.
+type ManifestFolder struct {
 	Dir string
 	// Commit is the commit that was read. It is zero if the files were read from the disk.
-	Commit git.Revision
+	Commit git.LogCommit
 	// Objects are sorted by identity.
-	Objects []Object
+	Objects []FolderObject
 	// Problems name the files and documents that could not be read.
 	Problems []string
 }
 
 // String names the folder, and its commit if it has one.
-func (f Folder) String() string {
+func (f ManifestFolder) String() string {
 	if f.Commit.ID.IsZero() {
 		return f.Dir
 	}
 	return fmt.Sprintf("%s at %.7s (%s)", f.Dir, f.Commit.ID, f.Commit.Committed.Format("2006-01-02 15:04:05 MST"))
 }
 
-// Place gives each object, in place, the namespace that it would have on a cluster. A namespaced object that is written without a
+// ResolveNamespaces gives each object, in place, the namespace that it would have on a cluster. A namespaced object that is written without a
 // namespace gets fallback. A cluster-scoped object loses the namespace that kustomize may have put on it.
 // The cluster's catalog tells which kinds are namespaced, or else a CustomResourceDefinition in the folder does.
-func (f Folder) Place(catalog *spoke.Catalog, fallback string) {
+func (f ManifestFolder) ResolveNamespaces(catalog *spoke.Catalog, fallback string) {
 	isNamespaced := map[schema.GroupKind]bool{}
 	for _, o := range f.Objects {
-		if o.GroupKind == Definition {
-			kind, namespaced := o.Defines()
+		if o.GroupKind == CRDKind {
+			kind, namespaced := o.DefinedKind()
 			isNamespaced[kind] = namespaced
 		}
 	}
@@ -64,47 +64,47 @@ func (f Folder) Place(catalog *spoke.Catalog, fallback string) {
 			f.Objects[i].Namespace = fallback
 		}
 	}
-	slices.SortStableFunc(f.Objects, func(a, b Object) int { return a.Compare(b.Identity) })
+	slices.SortStableFunc(f.Objects, func(a, b FolderObject) int { return a.Compare(b.Identity) })
 }
 
 // Selected returns the objects that s selects.
-func (f Folder) Selected(s Selection) []Object {
-	return slices.DeleteFunc(slices.Clone(f.Objects), func(o Object) bool { return !s.Selects(o.Identity, o.Labels) })
+func (f ManifestFolder) Selected(s ObjectSelector) []FolderObject {
+	return slices.DeleteFunc(slices.Clone(f.Objects), func(o FolderObject) bool { return !s.Selects(o.Identity, o.Labels) })
 }
 
-func (f Folder) byIdentity() map[manifest.Identity]*Object {
-	objects := map[manifest.Identity]*Object{}
+func (f ManifestFolder) byIdentity() map[manifest.Identity]*FolderObject {
+	objects := map[manifest.Identity]*FolderObject{}
 	for i := range f.Objects {
 		objects[f.Objects[i].Identity] = &f.Objects[i]
 	}
 	return objects
 }
 
-// Object is one Kubernetes object as a folder describes it.
-type Object struct {
+// FolderObject is one Kubernetes object as a folder describes it.
+type FolderObject struct {
 	manifest.Identity
 	// Version is the API version in which the object is written, without the group.
 	Version string
 	Labels  labels.Set
 	// Sensitive is true if the object's values must not be shown.
 	Sensitive bool
-	// Own is true if Tideway has written the object's document, and false if a person has.
-	Own bool
-	// Locked says why the object could not be decrypted. It is nil if the object has been decrypted, or never was encrypted.
-	Locked error
+	// WrittenByTideway is true if Tideway has written the object's document, and false if a person has.
+	WrittenByTideway bool
+	// DecryptErr says why the object could not be decrypted. It is nil if the object has been decrypted, or never was encrypted.
+	DecryptErr error
 
 	// json holds the object's fields. As JSON they take a tenth of the memory that they would take as maps.
 	json []byte
 }
 
 // NewNamespace returns a Namespace with nothing but a name.
-func NewNamespace(name string) Object {
+func NewNamespace(name string) FolderObject {
 	text, _ := json.Marshal(manifest.Fields{"apiVersion": "v1", "kind": "Namespace", "metadata": manifest.Fields{"name": name}})
-	return Object{Identity: manifest.Identity{GroupKind: spoke.NamespaceType.GroupKind(), Name: name}, Version: "v1", json: text}
+	return FolderObject{Identity: manifest.Identity{GroupKind: spoke.NamespaceType.GroupKind(), Name: name}, Version: "v1", json: text}
 }
 
 // Fields returns a copy of the object's fields, with o.Namespace as metadata.namespace.
-func (o Object) Fields() manifest.Fields {
+func (o FolderObject) Fields() manifest.Fields {
 	// This package has encoded the JSON, so it always decodes.
 	fields, _ := manifest.Decode(o.json)
 	metadata := manifest.Get[manifest.Fields](fields, "metadata")
@@ -117,27 +117,27 @@ func (o Object) Fields() manifest.Fields {
 }
 
 // GroupVersionKind returns the object's type, in the version in which it is written.
-func (o Object) GroupVersionKind() schema.GroupVersionKind { return o.WithVersion(o.Version) }
+func (o FolderObject) GroupVersionKind() schema.GroupVersionKind { return o.WithVersion(o.Version) }
 
-// Defines returns the kind that the object, which must be a CustomResourceDefinition, defines.
-func (o Object) Defines() (kind schema.GroupKind, namespaced bool) {
+// DefinedKind returns the kind that the object, which must be a CustomResourceDefinition, defines.
+func (o FolderObject) DefinedKind() (kind schema.GroupKind, namespaced bool) {
 	spec := manifest.Get[manifest.Fields](o.Fields(), "spec")
 	kind = schema.GroupKind{Group: manifest.Get[string](spec, "group"), Kind: manifest.Get[string](spec, "names", "kind")}
 	return kind, spec["scope"] == "Namespaced"
 }
 
-// Loader reads folders of manifests on this machine.
-type Loader struct {
+// FolderLoader reads folders of manifests on this machine.
+type FolderLoader struct {
 	// Opener decrypts the files that are encrypted with SOPS.
-	Opener    sops.Opener
+	Opener    sops.Decrypter
 	Sensitive policy.SensitiveTypes
-	Progress  Progress
+	Progress  ProgressFunc
 }
 
 // Load reads a folder. If at is empty, it reads the files on the disk. Otherwise at is a Git revision or a time, and the
 // folder is read from that point in its repository's history.
-func (l Loader) Load(dir, at string) (Folder, error) {
-	f := Folder{Dir: dir}
+func (l FolderLoader) Load(dir, at string) (ManifestFolder, error) {
+	f := ManifestFolder{Dir: dir}
 	read := func(repo git.Dir, path string) error { return l.read(&f, repo, path) }
 	var err error
 	if at == "" {
@@ -156,8 +156,8 @@ func (l Loader) Load(dir, at string) (Folder, error) {
 
 // read adds the objects at path in repo to f. It refuses a path that lies above the folders of mirrors, since their objects
 // come from different clusters. A document that cannot be understood becomes one of f.Problems.
-func (l Loader) read(f *Folder, repo git.Dir, path string) error {
-	markers, err := folder.Marked(repo, path)
+func (l FolderLoader) read(f *ManifestFolder, repo git.Dir, path string) error {
+	markers, err := folder.FindMarkers(repo, path)
 	if err != nil {
 		return err
 	}
@@ -193,16 +193,16 @@ func (l Loader) read(f *Folder, repo git.Dir, path string) error {
 }
 
 // readObject returns the object of one document. If the document cannot be decrypted, the object keeps its encrypted fields.
-func (l Loader) readObject(contents folder.Contents, document folder.Document) (Object, error) {
+func (l FolderLoader) readObject(contents folder.Manifests, document folder.ManifestEntry) (FolderObject, error) {
 	fields, err := contents.Fields(document)
 	if err != nil {
-		return Object{}, err
+		return FolderObject{}, err
 	}
-	object := Object{Identity: document.Identity, Sensitive: diff.IsSensitive(document, l.Sensitive), Own: document.Own}
+	object := FolderObject{Identity: document.Identity, Sensitive: diff.IsSensitive(document, l.Sensitive), WrittenByTideway: document.Marked}
 	if document.Encrypted {
 		decrypted, err := contents.Decrypt(document, l.Opener)
 		if err != nil {
-			object.Locked = err
+			object.DecryptErr = err
 		} else {
 			fields = decrypted
 		}

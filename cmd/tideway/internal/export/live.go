@@ -47,7 +47,7 @@ func listCallsFor(t spoke.Type, scope spoke.Scope) []listCall {
 }
 
 // runLists runs the calls, and stores the objects or the error in each. It returns an error only if ctx ends.
-func runLists(ctx context.Context, cluster *spoke.Visit, calls []listCall, progress Progress) error {
+func runLists(ctx context.Context, cluster *spoke.DirectClient, calls []listCall, progress ProgressFunc) error {
 	var (
 		group errgroup.Group
 		mu    sync.Mutex
@@ -68,8 +68,8 @@ func runLists(ctx context.Context, cluster *spoke.Visit, calls []listCall, progr
 	return group.Wait()
 }
 
-// Live holds the objects that have been listed on a cluster, and remembers which lists have failed.
-type Live struct {
+// ListedObjects holds the objects that have been listed on a cluster, and remembers which lists have failed.
+type ListedObjects struct {
 	objects map[manifest.Identity]*spoke.Object
 	// types holds the version in which each kind is listed.
 	types map[schema.GroupKind]spoke.Type
@@ -77,9 +77,9 @@ type Live struct {
 	failed map[manifest.Identity]string
 }
 
-// ReadLike lists the cluster's counterparts of a folder's objects: every type that occurs among them, in the version that the folder
+// ListCounterparts lists the cluster's counterparts of a folder's objects: every type that occurs among them, in the version that the folder
 // uses, in every namespace that occurs among them. A folder does not record the rules that selected its objects, so this is the best guess.
-func ReadLike(ctx context.Context, cluster *spoke.Visit, objects []Object, progress Progress) (Live, error) {
+func ListCounterparts(ctx context.Context, cluster *spoke.DirectClient, objects []FolderObject, progress ProgressFunc) (ListedObjects, error) {
 	live := newListedObjects()
 	scope := spoke.Only()
 	for _, o := range objects {
@@ -103,8 +103,8 @@ func ReadLike(ctx context.Context, cluster *spoke.Visit, objects []Object, progr
 	return live, err
 }
 
-func newListedObjects() Live {
-	return Live{
+func newListedObjects() ListedObjects {
+	return ListedObjects{
 		objects: map[manifest.Identity]*spoke.Object{},
 		types:   map[schema.GroupKind]spoke.Type{},
 		failed:  map[manifest.Identity]string{},
@@ -112,7 +112,7 @@ func newListedObjects() Live {
 }
 
 // add stores the answers of calls that have been run.
-func (l Live) add(calls []listCall) {
+func (l ListedObjects) add(calls []listCall) {
 	for _, call := range calls {
 		if call.err != nil {
 			l.failed[manifest.Identity{GroupKind: call.GroupKind(), Namespace: call.namespace}] = call.failure()
@@ -125,7 +125,7 @@ func (l Live) add(calls []listCall) {
 
 // Find returns an object, or nil if it was not listed. known is false if the object may exist all the same, because the list
 // of its kind in its namespace has failed.
-func (l Live) Find(id manifest.Identity) (_ *spoke.Object, known bool) {
+func (l ListedObjects) Find(id manifest.Identity) (_ *spoke.Object, known bool) {
 	object, exists := l.objects[id]
 	_, failed := l.failed[manifest.Identity{GroupKind: id.GroupKind, Namespace: id.Namespace}]
 	return object, exists || !failed
@@ -137,16 +137,16 @@ func parseLive(object *spoke.Object) manifest.Fields {
 	return fields
 }
 
-// AsLive returns the folder's object with the fewest edits that make it describe the live object, and whether any edit was needed.
+// AdaptToLive returns the folder's object with the fewest edits that make it describe the live object, and whether any edit was needed.
 // Defaults, values that the cluster assigns, Flux variables, and the fields at the ignored JSON pointers need no edit.
-func (o Object) AsLive(live *spoke.Object, ignored []string) (_ manifest.Fields, differs bool) {
+func (o FolderObject) AdaptToLive(live *spoke.Object, ignored []string) (_ manifest.Fields, differs bool) {
 	written := o.Fields()
 	liveFields := parseLive(live)
-	adapted := manifest.Adapt(written, liveFields, live.Facts, ignored)
+	adapted := manifest.Adapt(written, liveFields, live.LiveFacts, ignored)
 	// ${x} is compared as plain text in two cases. One is a variable that could not produce the live value. The other is a document
 	// that Tideway wrote for an object that Flux does not apply: there, ${x} is simply what the cluster had.
-	variableCannotMatch := adapted.Stuck != ""
-	variablesArePlainText := o.Own && !live.Flux && manifest.HoldsVariable(written)
+	variableCannotMatch := adapted.BlockingVariable != ""
+	variablesArePlainText := o.WrittenByTideway && !live.AppliedByFlux && manifest.ValueHasVariable(written)
 	if variableCannotMatch || variablesArePlainText {
 		literal := replaceVariables(adapted.Document, liveFields, "", ignored).(manifest.Fields)
 		return literal, !manifest.Equal(literal, written)
@@ -157,7 +157,7 @@ func (o Object) AsLive(live *spoke.Object, ignored []string) (_ manifest.Fields,
 // replaceVariables returns written with the live value in place of each string or list that holds a Flux variable.
 // Such a field is dropped if the live object lacks it. pointer is where written is in its document.
 func replaceVariables(written, live manifest.Value, pointer string, ignored []string) manifest.Value {
-	if !manifest.HoldsVariable(written) || slices.Contains(ignored, pointer) {
+	if !manifest.ValueHasVariable(written) || slices.Contains(ignored, pointer) {
 		return written
 	}
 	fields, isMap := written.(manifest.Fields)
@@ -167,7 +167,7 @@ func replaceVariables(written, live manifest.Value, pointer string, ignored []st
 	}
 	result := manifest.Fields{}
 	for key, value := range fields {
-		replaced := replaceVariables(value, liveFields[key], manifest.Child(pointer, key), ignored)
+		replaced := replaceVariables(value, liveFields[key], manifest.ChildPointer(pointer, key), ignored)
 		if replaced != nil || value == nil {
 			result[key] = replaced
 		}

@@ -28,7 +28,7 @@ type outputDir struct {
 
 // openOutputDir creates dir if necessary. It refuses a directory that is neither empty nor an earlier export of owner's cluster.
 // The caller closes root.
-func openOutputDir(dir string, owner folder.Owner) (outputDir, error) {
+func openOutputDir(dir string, owner folder.MarkerOwner) (outputDir, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return outputDir{}, err
 	}
@@ -46,7 +46,7 @@ func openOutputDir(dir string, owner folder.Owner) (outputDir, error) {
 
 // readEarlierExport returns the files and the marker in fsys, and fails if an export for owner must not write there.
 // Git's own files, whose names start with .git, count as nothing. Messages call the directory dir.
-func readEarlierExport(fsys fs.FS, dir string, owner folder.Owner) (git.Dir, folder.Marker, error) {
+func readEarlierExport(fsys fs.FS, dir string, owner folder.MarkerOwner) (git.Dir, folder.Marker, error) {
 	entries, err := fs.ReadDir(fsys, ".")
 	if err != nil {
 		return git.Dir{}, folder.Marker{}, err
@@ -74,7 +74,7 @@ func readEarlierExport(fsys fs.FS, dir string, owner folder.Owner) (git.Dir, fol
 }
 
 // write carries out the edits in their order, and counts the files in summary. A file that already has the content is not written again.
-func (out outputDir) write(edits []git.Edit, progress Progress, summary *Export) error {
+func (out outputDir) write(edits []git.FileEdit, progress ProgressFunc, summary *WriteSummary) error {
 	for i, edit := range edits {
 		progress("Writing", i+1, len(edits))
 		if edit.Content == nil {
@@ -110,7 +110,7 @@ func (out outputDir) removeFile(name string) error {
 	return nil
 }
 
-func (out outputDir) replaceFile(edit git.Edit) error {
+func (out outputDir) replaceFile(edit git.FileEdit) error {
 	if err := out.root.MkdirAll(path.Dir(edit.Path), 0o700); err != nil {
 		return err
 	}

@@ -13,8 +13,8 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Selection says which objects a command works on: by namespace, by type and name, and by label.
-type Selection struct {
+// ObjectSelector says which objects a command works on: by namespace, by type and name, and by label.
+type ObjectSelector struct {
 	diff.Filter
 	// Labels must not be nil.
 	Labels labels.Selector
@@ -23,15 +23,15 @@ type Selection struct {
 }
 
 // Selects reports whether the object with this identity and these labels is selected.
-func (s Selection) Selects(id manifest.Identity, objectLabels labels.Set) bool {
+func (s ObjectSelector) Selects(id manifest.Identity, objectLabels labels.Set) bool {
 	return s.Matches(id) && s.Labels.Matches(objectLabels)
 }
 
-// Check fails if nothing is selected, or if one of the given namespaces or patterns matches none of the selected objects,
+// RequireMatches fails if nothing is selected, or if one of the given namespaces or patterns matches none of the selected objects,
 // because it is then probably misspelt. where names the folder for the message.
-func (s Selection) Check(where string, selected []Object) error {
+func (s ObjectSelector) RequireMatches(where string, selected []FolderObject) error {
 	matchesAny := func(filter diff.Filter) bool {
-		return slices.ContainsFunc(selected, func(o Object) bool { return filter.Matches(o.Identity) })
+		return slices.ContainsFunc(selected, func(o FolderObject) bool { return filter.Matches(o.Identity) })
 	}
 	for _, name := range s.Namespaces {
 		if !matchesAny(diff.Filter{Namespaces: []string{name}}) {
@@ -51,7 +51,7 @@ func (s Selection) Check(where string, selected []Object) error {
 
 // routes returns the types to list, and where: the same that a GitTarget would watch if its rules matched the selection.
 // Cluster-scoped types are included only if no namespace is named.
-func (s Selection) routes(catalog *spoke.Catalog) ([]policy.Route, error) {
+func (s ObjectSelector) routes(catalog *spoke.Catalog) ([]policy.Route, error) {
 	rules, err := s.resourceRules(catalog)
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (s Selection) routes(catalog *spoke.Catalog) ([]policy.Route, error) {
 }
 
 // resourceRules returns a rule for each of the cluster's types that a pattern names, or one wildcard rule if there is no pattern.
-func (s Selection) resourceRules(catalog *spoke.Catalog) ([]v1alpha1.ResourceRule, error) {
+func (s ObjectSelector) resourceRules(catalog *spoke.Catalog) ([]v1alpha1.ResourceRule, error) {
 	if len(s.Patterns) == 0 {
 		return []v1alpha1.ResourceRule{{Resources: []string{v1alpha1.Wildcard}}}, nil
 	}

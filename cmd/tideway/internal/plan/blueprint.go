@@ -12,15 +12,15 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// Layer is what would happen to one layer of a Blueprint. Action is empty if the layer stays as it is.
-type Layer struct {
+// ReportedLayer is what would happen to one layer of a Blueprint. Action is empty if the layer stays as it is.
+type ReportedLayer struct {
 	Name      string       `json:"name"`
 	DependsOn []string     `json:"dependsOn,omitempty"`
 	Action    apply.Action `json:"action,omitempty"`
 }
 
 // planBlueprint returns a plan for each of a Blueprint's clusters.
-func (p Planner) planBlueprint(ctx context.Context, b *v1alpha1.Blueprint) ([]Plan, error) {
+func (p ReleasePlanner) planBlueprint(ctx context.Context, b *v1alpha1.Blueprint) ([]ClusterPlan, error) {
 	if err := blueprint.Validate(b); err != nil {
 		return nil, err
 	}
@@ -28,9 +28,9 @@ func (p Planner) planBlueprint(ctx context.Context, b *v1alpha1.Blueprint) ([]Pl
 	if err != nil {
 		return nil, err
 	}
-	var plans []Plan
+	var plans []ClusterPlan
 	for _, provider := range providers {
-		plan := Plan{Release: blueprint.OwnerOf(b).String(), Cluster: provider.Name, Changes: []Change{}}
+		plan := ClusterPlan{Release: blueprint.OwnerOf(b).String(), Cluster: provider.Name, Changes: []ReportedChange{}}
 		if err := p.dryRunBlueprint(ctx, &plan, b, provider); err != nil {
 			plan.Error = phrase.Line(err.Error())
 		}
@@ -40,7 +40,7 @@ func (p Planner) planBlueprint(ctx context.Context, b *v1alpha1.Blueprint) ([]Pl
 }
 
 // clustersOf returns the cluster that a Blueprint names or the clusters that it selects, without any that the user has left out.
-func (p Planner) clustersOf(ctx context.Context, b *v1alpha1.Blueprint) ([]*v1alpha1.ClusterProvider, error) {
+func (p ReleasePlanner) clustersOf(ctx context.Context, b *v1alpha1.Blueprint) ([]*v1alpha1.ClusterProvider, error) {
 	name := b.GetClusterName()
 	if name == "" {
 		return p.selectedClusters(ctx, b.Namespace, *b.Spec.ClusterSelector)
@@ -56,9 +56,9 @@ func (p Planner) clustersOf(ctx context.Context, b *v1alpha1.Blueprint) ([]*v1al
 }
 
 // dryRunBlueprint fills in the plan for one cluster. The version and the approval may be set despite an error.
-func (p Planner) dryRunBlueprint(ctx context.Context, plan *Plan, b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider) error {
+func (p ReleasePlanner) dryRunBlueprint(ctx context.Context, plan *ClusterPlan, b *v1alpha1.Blueprint, provider *v1alpha1.ClusterProvider) error {
 	account := p.accountOrDefault(b.Spec.ServiceAccountName)
-	desired, err := blueprint.DesignFor(b, provider, account)
+	desired, err := blueprint.Resolve(b, provider, account)
 	if err != nil {
 		return err
 	}
@@ -77,16 +77,16 @@ func (p Planner) dryRunBlueprint(ctx context.Context, plan *Plan, b *v1alpha1.Bl
 }
 
 // addSteps lists each layer, each object that would change, and after a pruned layer the objects that would be deleted with it.
-func (plan *Plan) addSteps(dryRun blueprint.Outlook) {
+func (plan *ClusterPlan) addSteps(dryRun blueprint.PlatformDryRun) {
 	for _, step := range dryRun.Steps {
-		if step.Layer {
-			plan.Layers = append(plan.Layers, Layer{Name: step.Name, DependsOn: step.DependsOn, Action: step.Action})
+		if step.IsLayer {
+			plan.Layers = append(plan.Layers, ReportedLayer{Name: step.Name, DependsOn: step.DependsOn, Action: step.Action})
 		}
 		if step.Action != "" {
-			plan.Changes = append(plan.Changes, describeChange(step.Change, dryRun.Hide))
+			plan.Changes = append(plan.Changes, describeChange(step.PlannedChange, dryRun.Hide))
 		}
 		for _, id := range step.Objects {
-			plan.Changes = append(plan.Changes, Change{Action: apply.Prune, Object: dryRun.Hide(id.String()), Layer: step.Name})
+			plan.Changes = append(plan.Changes, ReportedChange{Action: apply.Prune, Object: dryRun.Hide(id.String()), Layer: step.Name})
 		}
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Change is one object that would change.
-type Change struct {
+// ReportedChange is one object that would change.
+type ReportedChange struct {
 	Action apply.Action `json:"action"`
 	// Object is the object's kind, namespace and name.
 	Object string `json:"object"`
@@ -25,23 +25,23 @@ type Change struct {
 // bookkeepingFields are maintained by the cluster or by the hub, so a difference in them is not shown.
 var bookkeepingFields = []string{
 	"/status", "/metadata/generation", "/metadata/resourceVersion", "/metadata/uid", "/metadata/creationTimestamp",
-	manifest.Child("/metadata/annotations", v1alpha1.AppliedAnnotation),
+	manifest.ChildPointer("/metadata/annotations", v1alpha1.AppliedAnnotation),
 }
 
 // describeChange turns the result of a dry run into what the user sees. hide removes secret values from the names of the object
 // and its fields. The bookkeepingFields are removed from the change's two manifests in place.
-func describeChange(change apply.Change, hide func(string) string) Change {
-	described := Change{Action: change.Action, Object: hide(change.String())}
-	if change.Is == nil {
+func describeChange(change apply.PlannedChange, hide func(string) string) ReportedChange {
+	described := ReportedChange{Action: change.Action, Object: hide(change.String())}
+	if change.Before == nil {
 		return described
 	}
-	manifest.Remove(change.Is, bookkeepingFields)
-	manifest.Remove(change.Would, bookkeepingFields)
-	for _, field := range changedFields("", change.Is, change.Would) {
+	manifest.Remove(change.Before, bookkeepingFields)
+	manifest.Remove(change.After, bookkeepingFields)
+	for _, field := range changedFields("", change.Before, change.After) {
 		described.Fields = append(described.Fields, hide(field))
 	}
-	if !change.Secretive {
-		described.Diff = diff.Diff(diff.YAML(change.Is), diff.YAML(change.Would))
+	if !change.MayHoldSecretValues {
+		described.Diff = diff.Unified(diff.YAML(change.Before), diff.YAML(change.After))
 	}
 	return described
 }
@@ -58,7 +58,7 @@ func changedFields(pointer string, before, after manifest.Value) []string {
 	}
 	var pointers []string
 	for _, key := range sets.List(sets.KeySet(beforeFields).Union(sets.KeySet(afterFields))) {
-		pointers = append(pointers, changedFields(manifest.Child(pointer, key), beforeFields[key], afterFields[key])...)
+		pointers = append(pointers, changedFields(manifest.ChildPointer(pointer, key), beforeFields[key], afterFields[key])...)
 	}
 	return pointers
 }

@@ -45,7 +45,7 @@ func Find(ctx context.Context, hub client.Reader, namespace, name string) (clien
 	case 0:
 		return nil, fmt.Errorf("there is no release or Blueprint %s in the namespace %s", name, namespace)
 	case 1:
-		return release.Typed(found[0])
+		return release.ToTyped(found[0])
 	default:
 		return nil, fmt.Errorf("objects of several kinds are named %s: give the kind too, as in %s/%[1]s", name, strings.ToLower(found[0].GetKind()))
 	}
@@ -141,5 +141,5 @@ func dryRunOnHub(ctx context.Context, hub client.Client, object *unstructured.Un
 	if err != nil {
 		return nil, err
 	}
-	return release.Typed(stored)
+	return release.ToTyped(stored)
 }

@@ -25,12 +25,12 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// Planner plans releases and Blueprints. Hub, Builder and Reach are required.
-type Planner struct {
+// ReleasePlanner plans releases and Blueprints. Hub, Builder and Reach are required.
+type ReleasePlanner struct {
 	Hub     client.Client
 	Builder *release.Builder
-	// Reach returns the client configuration for the named cluster.
-	Reach func(ctx context.Context, cluster string) (*rest.Config, error)
+	// ClusterConfig returns the client configuration for the named cluster.
+	ClusterConfig func(ctx context.Context, cluster string) (*rest.Config, error)
 	// DefaultAccount is the ServiceAccount of a release that names none, like the hub's --default-service-account.
 	DefaultAccount string
 	// Source, if set, is a local folder that is used instead of a Release's source.
@@ -41,25 +41,25 @@ type Planner struct {
 	Destroy bool
 }
 
-// Plan is what one release or Blueprint would do on one cluster.
-type Plan struct {
+// ClusterPlan is what one release or Blueprint would do on one cluster.
+type ClusterPlan struct {
 	// Release is the kind, the namespace and the name of the release or Blueprint.
-	Release string   `json:"release"`
-	Cluster string   `json:"cluster,omitempty"`
-	Version string   `json:"version,omitempty"`
-	Digest  string   `json:"digest,omitempty"`
-	Changes []Change `json:"changes"`
+	Release string           `json:"release"`
+	Cluster string           `json:"cluster,omitempty"`
+	Version string           `json:"version,omitempty"`
+	Digest  string           `json:"digest,omitempty"`
+	Changes []ReportedChange `json:"changes"`
 	// Layers are a Blueprint's layers, in the order in which they would be handled.
-	Layers []Layer `json:"layers,omitempty"`
+	Layers []ReportedLayer `json:"layers,omitempty"`
 	// Approval is the value that a Blueprint's upgrade would wait for in spec.approvedUpgrade.
 	Approval string `json:"approval,omitempty"`
 	// Error says why the changes could not be worked out.
 	Error string `json:"error,omitempty"`
 }
 
-// Of returns a plan for each cluster of a Blueprint, and for each module that a release would deliver, directly or through
+// PlansFor returns a plan for each cluster of a Blueprint, and for each module that a release would deliver, directly or through
 // its child releases. A failure on one cluster is in that plan's Error, so the other plans are still made.
-func (p Planner) Of(ctx context.Context, object client.Object) ([]Plan, error) {
+func (p ReleasePlanner) PlansFor(ctx context.Context, object client.Object) ([]ClusterPlan, error) {
 	if _, isBlueprint := object.(*v1alpha1.Blueprint); p.Destroy && !isBlueprint {
 		return nil, errors.New("--destroy is only for Blueprints: to see what deleting a release would remove, read its status.inventory")
 	}
@@ -78,10 +78,10 @@ func (p Planner) Of(ctx context.Context, object client.Object) ([]Plan, error) {
 }
 
 // planChildren plans the releases that a parent would create. After an error it returns the plans that it has made so far.
-func (p Planner) planChildren(ctx context.Context, children []client.Object) ([]Plan, error) {
-	var plans []Plan
+func (p ReleasePlanner) planChildren(ctx context.Context, children []client.Object) ([]ClusterPlan, error) {
+	var plans []ClusterPlan
 	for _, child := range children {
-		more, err := p.Of(ctx, child)
+		more, err := p.PlansFor(ctx, child)
 		plans = append(plans, more...)
 		if err != nil {
 			return plans, err
@@ -91,8 +91,8 @@ func (p Planner) planChildren(ctx context.Context, children []client.Object) ([]
 }
 
 // planBundle plans each of a bundle's modules on each cluster that the bundle selects.
-func (p Planner) planBundle(ctx context.Context, b *v1alpha1.BundleRelease) ([]Plan, error) {
-	modules, err := bundle.Order(b)
+func (p ReleasePlanner) planBundle(ctx context.Context, b *v1alpha1.BundleRelease) ([]ClusterPlan, error) {
+	modules, err := bundle.SortModules(b)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ func (p Planner) planBundle(ctx context.Context, b *v1alpha1.BundleRelease) ([]P
 	}
 	var children []client.Object
 	for _, provider := range providers {
-		releases, err := bundle.Releases(b, modules, provider)
+		releases, err := bundle.DesiredReleases(b, modules, provider)
 		if err != nil {
 			return nil, fmt.Errorf("cluster %s: %w", provider.Name, err)
 		}
@@ -116,10 +116,12 @@ func (p Planner) planBundle(ctx context.Context, b *v1alpha1.BundleRelease) ([]P
 }
 
 // includesCluster reports whether the user wants a plan for the named cluster.
-func (p Planner) includesCluster(name string) bool { return p.Cluster == "" || p.Cluster == name }
+func (p ReleasePlanner) includesCluster(name string) bool {
+	return p.Cluster == "" || p.Cluster == name
+}
 
 // selectedClusters returns the clusters that match a selector, that the namespace may deliver to, and that the user wants a plan for.
-func (p Planner) selectedClusters(ctx context.Context, namespace string, selector metav1.LabelSelector) ([]*v1alpha1.ClusterProvider, error) {
+func (p ReleasePlanner) selectedClusters(ctx context.Context, namespace string, selector metav1.LabelSelector) ([]*v1alpha1.ClusterProvider, error) {
 	tenant, policies, err := policy.LookupTenant(ctx, p.Hub, namespace)
 	if err != nil {
 		return nil, fmt.Errorf("find the clusters: %w", err)
@@ -133,7 +135,7 @@ func (p Planner) selectedClusters(ctx context.Context, namespace string, selecto
 }
 
 // planRelease plans a Release, whose source holds either a module or the declarations of other releases.
-func (p Planner) planRelease(ctx context.Context, r *v1alpha1.Release) ([]Plan, error) {
+func (p ReleasePlanner) planRelease(ctx context.Context, r *v1alpha1.Release) ([]ClusterPlan, error) {
 	source, err := p.sourceOf(ctx, r)
 	if err != nil {
 		return nil, err
@@ -151,9 +153,9 @@ func (p Planner) planRelease(ctx context.Context, r *v1alpha1.Release) ([]Plan, 
 }
 
 // sourceOf returns where a Release's files are: in the local folder p.Source, or else in the artifact of its Flux source.
-func (p Planner) sourceOf(ctx context.Context, r *v1alpha1.Release) (*module.Module, error) {
+func (p ReleasePlanner) sourceOf(ctx context.Context, r *v1alpha1.Release) (*module.Module, error) {
 	if p.Source != "" {
-		folder, err := module.Tree(p.Source)
+		folder, err := module.PackTree(p.Source)
 		return &folder, err
 	}
 	ref := r.Spec.SourceRef
@@ -167,8 +169,8 @@ func (p Planner) sourceOf(ctx context.Context, r *v1alpha1.Release) (*module.Mod
 }
 
 // declaredReleases returns the releases that a Release's source declares. It returns none if the source holds a module.
-func (p Planner) declaredReleases(ctx context.Context, r *v1alpha1.Release, spec release.Spec) ([]client.Object, error) {
-	spec.Survey = true
+func (p ReleasePlanner) declaredReleases(ctx context.Context, r *v1alpha1.Release, spec release.Spec) ([]client.Object, error) {
+	spec.Detect = true
 	build, err := p.Builder.Build(ctx, spec)
 	build.Close()
 	if build.IsModule {
@@ -183,7 +185,7 @@ func (p Planner) declaredReleases(ctx context.Context, r *v1alpha1.Release, spec
 	}
 	var children []client.Object
 	for _, declaration := range declarations {
-		child, err := release.Typed(declaration)
+		child, err := release.ToTyped(declaration)
 		if err != nil {
 			return nil, err
 		}
@@ -193,19 +195,19 @@ func (p Planner) declaredReleases(ctx context.Context, r *v1alpha1.Release, spec
 }
 
 // planModule returns the plan of a release that delivers one module, or no plan if the user has asked for another cluster.
-func (p Planner) planModule(ctx context.Context, object release.Object, spec release.Spec) []Plan {
-	plan := Plan{Release: spec.Owner.String(), Cluster: object.GetClusterName(), Changes: []Change{}}
+func (p ReleasePlanner) planModule(ctx context.Context, object release.Deliverable, spec release.Spec) []ClusterPlan {
+	plan := ClusterPlan{Release: spec.Owner.String(), Cluster: object.GetClusterName(), Changes: []ReportedChange{}}
 	if !p.includesCluster(plan.Cluster) {
 		return nil
 	}
 	if err := p.dryRunModule(ctx, &plan, spec); err != nil {
 		plan.Error = phrase.Line(err.Error())
 	}
-	return []Plan{plan}
+	return []ClusterPlan{plan}
 }
 
 // dryRunModule builds a module for the plan's cluster, and fills in the plan. The version and the digest may be set despite an error.
-func (p Planner) dryRunModule(ctx context.Context, plan *Plan, spec release.Spec) error {
+func (p ReleasePlanner) dryRunModule(ctx context.Context, plan *ClusterPlan, spec release.Spec) error {
 	if plan.Cluster == "" {
 		return errors.New("a module needs a cluster: set spec.clusterProviderRef")
 	}
@@ -235,17 +237,17 @@ func (p Planner) dryRunModule(ctx context.Context, plan *Plan, spec release.Spec
 	return nil
 }
 
-func (p Planner) accountOrDefault(name v1alpha1.ObjectName) string {
+func (p ReleasePlanner) accountOrDefault(name v1alpha1.ObjectName) string {
 	return cmp.Or(string(name), p.DefaultAccount)
 }
 
 // connect returns a connection to a cluster that acts as the given ServiceAccount. It fails if the hub's policy would refuse the
 // delivery. For a user who may not read the policy, that check is skipped: the dry run uses the user's rights in any case.
-func (p Planner) connect(ctx context.Context, cluster string, owner apply.Owner, account string) (*apply.Site, *rest.Config, error) {
+func (p ReleasePlanner) connect(ctx context.Context, cluster string, owner apply.Owner, account string) (*apply.Applier, *rest.Config, error) {
 	if err := p.checkPolicy(ctx, cluster, owner.Namespace, account); err != nil && !apierrors.IsForbidden(err) {
 		return nil, nil, err
 	}
-	config, err := p.Reach(ctx, cluster)
+	config, err := p.ClusterConfig(ctx, cluster)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -258,7 +260,7 @@ func (p Planner) connect(ctx context.Context, cluster string, owner apply.Owner,
 }
 
 // checkPolicy returns the error with which the hub would refuse to deliver from the namespace to the cluster as the account.
-func (p Planner) checkPolicy(ctx context.Context, cluster, namespace, account string) error {
+func (p ReleasePlanner) checkPolicy(ctx context.Context, cluster, namespace, account string) error {
 	tenant, policies, err := policy.LookupTenant(ctx, p.Hub, namespace)
 	if err != nil {
 		return err
@@ -267,7 +269,7 @@ func (p Planner) checkPolicy(ctx context.Context, cluster, namespace, account st
 	if err := p.Hub.Get(ctx, client.ObjectKey{Name: cluster}, provider); err != nil {
 		return err
 	}
-	writer, err := policy.AdmitWriter(provider, tenant, policies...)
+	writer, err := policy.AdmitDelivery(provider, tenant, policies...)
 	if err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ func TestDescribeChange(t *testing.T) {
 			require.NoError(t, err)
 			after, err := manifest.Decode([]byte(c.after))
 			require.NoError(t, err)
-			change := describeChange(apply.Change{Action: apply.Update, Is: before, Would: after, Secretive: c.secretive}, hidePassword)
+			change := describeChange(apply.PlannedChange{Action: apply.Update, Before: before, After: after, MayHoldSecretValues: c.secretive}, hidePassword)
 			require.Equal(t, c.fields, change.Fields)
 			require.Equal(t, c.secretive, change.Diff == "")
 		})
@@ -88,16 +88,16 @@ func TestDescribeChange(t *testing.T) {
 }
 
 func TestABlueprintsPlanListsEveryLayerButOnlyWhatChanges(t *testing.T) {
-	layer := func(name string, action apply.Action) apply.Change {
-		return apply.Change{ID: apply.ID{Kind: "Kustomization", Name: name}, Action: action}
+	layer := func(name string, action apply.Action) apply.PlannedChange {
+		return apply.PlannedChange{ResourceID: apply.ResourceID{Kind: "Kustomization", Name: name}, Action: action}
 	}
-	var plan Plan
-	plan.addSteps(blueprint.Outlook{Hide: hidePassword, Steps: []blueprint.Step{
-		{Change: layer("stays", ""), Layer: true},
-		{Change: layer("old", apply.Prune), Layer: true, DependsOn: []string{"stays"}, Objects: []apply.ID{{Kind: "Job", Name: "hunter2"}}},
+	var plan ClusterPlan
+	plan.addSteps(blueprint.PlatformDryRun{Hide: hidePassword, Steps: []blueprint.DryRunStep{
+		{PlannedChange: layer("stays", ""), IsLayer: true},
+		{PlannedChange: layer("old", apply.Prune), IsLayer: true, DependsOn: []string{"stays"}, Objects: []apply.ResourceID{{Kind: "Job", Name: "hunter2"}}},
 	}})
-	require.Equal(t, []Layer{{Name: "stays"}, {Name: "old", DependsOn: []string{"stays"}, Action: apply.Prune}}, plan.Layers)
-	require.Equal(t, []Change{
+	require.Equal(t, []ReportedLayer{{Name: "stays"}, {Name: "old", DependsOn: []string{"stays"}, Action: apply.Prune}}, plan.Layers)
+	require.Equal(t, []ReportedChange{
 		{Action: apply.Prune, Object: "Kustomization/old"},
 		{Action: apply.Prune, Object: "Job/***", Layer: "old"},
 	}, plan.Changes)

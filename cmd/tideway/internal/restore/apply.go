@@ -138,7 +138,7 @@ func (r *planRunner) waitUntilServed(ctx context.Context, definitions []*stepWri
 	newKinds := sets.New[schema.GroupKind]()
 	for _, w := range definitions {
 		if w.done {
-			kind, _ := w.object.Defines()
+			kind, _ := w.object.DefinedKind()
 			newKinds.Insert(kind)
 		}
 	}
@@ -181,7 +181,7 @@ func (r *planRunner) write(ctx context.Context, s *Step) error {
 		// A retry creates the object.
 		s.Action = Create
 		return errors.New("it has been deleted meanwhile")
-	case !live.DeleteAsked.IsZero():
+	case !live.DeletionRequestedAt.IsZero():
 		return errBeingDeleted
 	default:
 		return r.update(ctx, s, t, live)
@@ -190,7 +190,7 @@ func (r *planRunner) write(ctx context.Context, s *Step) error {
 
 // update patches an existing object to match the folder, if the object differs and the options allow that.
 func (r *planRunner) update(ctx context.Context, s *Step, t spoke.Type, live *spoke.Object) error {
-	current, differs := s.object.AsLive(live, nil)
+	current, differs := s.object.AdaptToLive(live, nil)
 	// The cluster fills a new namespace with objects such as the ServiceAccount "default" before the restore gets to them.
 	// Nobody can have changed those yet, so they are always overwritten, and still count as created.
 	if generatedJustNow := live.Generated && r.isNewNamespace(s.Namespace); !generatedJustNow {
@@ -204,7 +204,7 @@ func (r *planRunner) update(ctx context.Context, s *Step, t spoke.Type, live *sp
 }
 
 // actionForExisting returns what to do with an object that is found to exist at the moment of writing it.
-func actionForExisting(kind schema.GroupKind, differs bool, options Options) (_ Action, note string) {
+func actionForExisting(kind schema.GroupKind, differs bool, options Options) (_ StepAction, note string) {
 	switch {
 	case !differs:
 		return Unchanged, ""
@@ -223,7 +223,7 @@ func (r *planRunner) isNewNamespace(name string) bool {
 
 // writableFields returns an object without the server's fields, which a document saved from kubectl get still has.
 // Those include the ownerReferences: the garbage collector would delete an object whose owner's UID does not exist.
-func writableFields(o export.Object) manifest.Fields {
+func writableFields(o export.FolderObject) manifest.Fields {
 	fields := o.Fields()
 	manifest.DropServerFields(fields)
 	return fields

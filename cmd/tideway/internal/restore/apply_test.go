@@ -43,7 +43,7 @@ func TestActionForExisting(t *testing.T) {
 		kind    schema.GroupKind
 		differs bool
 		options Options
-		want    Action
+		want    StepAction
 	}{
 		"it matches already":     {options: update, want: Unchanged},
 		"updates were not asked": {differs: true, want: Keep},

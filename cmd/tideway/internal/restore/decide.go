@@ -31,7 +31,7 @@ type objectFacts struct {
 }
 
 // decide returns what a restore does with an object, and a note for the user.
-func decide(facts objectFacts, options Options) (_ Action, note string) {
+func decide(facts objectFacts, options Options) (_ StepAction, note string) {
 	switch {
 	case facts.beingDeleted:
 		return Fail, errBeingDeleted.Error()
@@ -46,7 +46,7 @@ func decide(facts objectFacts, options Options) (_ Action, note string) {
 	}
 }
 
-func decideExisting(facts objectFacts, options Options) (_ Action, note string) {
+func decideExisting(facts objectFacts, options Options) (_ StepAction, note string) {
 	switch {
 	case !facts.differs:
 		return Unchanged, ""
@@ -59,7 +59,7 @@ func decideExisting(facts objectFacts, options Options) (_ Action, note string) 
 	}
 }
 
-func decideMissing(facts objectFacts, options Options) (_ Action, note string) {
+func decideMissing(facts objectFacts, options Options) (_ StepAction, note string) {
 	switch {
 	case options.skips(facts.kind):
 		return Skip, "it would run again: --include-jobs creates it"
@@ -90,7 +90,7 @@ func caveat(kind schema.GroupKind, fields manifest.Fields, writtenByTideway bool
 		return "it comes up EMPTY: a mirror has no volume data"
 	case kind.Kind == "StatefulSet" && len(manifest.Get[manifest.List](spec, "volumeClaimTemplates")) > 0:
 		return "the claims that it creates come up EMPTY: a mirror has no volume data"
-	case !writtenByTideway && manifest.HoldsVariable(fields):
+	case !writtenByTideway && manifest.ValueHasVariable(fields):
 		return "its ${variables} are applied as they are written"
 	default:
 		return ""

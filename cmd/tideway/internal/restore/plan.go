@@ -21,41 +21,41 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// Action is what a restore does with an object.
-type Action string
+// StepAction is what a restore does with an object.
+type StepAction string
 
 // The actions.
 const (
-	Create Action = "Create"
-	Update Action = "Update"
+	Create StepAction = "Create"
+	Update StepAction = "Update"
 	// Unchanged is for an object that exists and matches the folder.
-	Unchanged Action = "Unchanged"
+	Unchanged StepAction = "Unchanged"
 	// Keep is for an object that exists and is left alone, although it differs from the folder or could not be compared.
-	Keep Action = "Keep"
+	Keep StepAction = "Keep"
 	// Skip is for a Job or a Pod, which would run again if it were restored.
-	Skip Action = "Skip"
-	Fail Action = "Fail"
+	Skip StepAction = "Skip"
+	Fail StepAction = "Fail"
 )
 
 // Step is what a Plan does with one object.
 type Step struct {
-	diff.Ref
-	Action Action `json:"action"`
+	diff.ObjectRef
+	Action StepAction `json:"action"`
 	// Note tells the user something about the object. For Fail, it is the cause.
 	Note string `json:"note,omitempty"`
 
-	object export.Object
+	object export.FolderObject
 	stage  order.KindStage
 }
 
 // Options say what is restored.
 type Options struct {
-	export.Selection
+	export.ObjectSelector
 	// UpdateExisting changes the objects that exist and differ from the folder.
 	UpdateExisting bool
 	// IncludeJobs also restores Jobs and Pods, which makes them run again.
 	IncludeJobs bool
-	Progress    export.Progress
+	Progress    export.ProgressFunc
 }
 
 // skips reports whether the objects of a kind are left out because they would run again.
@@ -76,20 +76,20 @@ type Plan struct {
 	Problems []string `json:"problems"`
 
 	options Options
-	cluster *spoke.Visit
+	cluster *spoke.DirectClient
 }
 
 // NewPlan compares the selected objects of a folder with a cluster. It changes nothing.
-func NewPlan(ctx context.Context, f export.Folder, cluster *spoke.Visit, options Options) (*Plan, error) {
-	selected := f.Selected(options.Selection)
+func NewPlan(ctx context.Context, f export.ManifestFolder, cluster *spoke.DirectClient, options Options) (*Plan, error) {
+	selected := f.Selected(options.ObjectSelector)
 	// A selection that matches nothing is usually a typo, unless what it names may be in a file that could not be read.
-	if err := options.Check(f.String(), selected); err != nil && len(f.Problems) == 0 {
+	if err := options.RequireMatches(f.String(), selected); err != nil && len(f.Problems) == 0 {
 		return nil, err
 	}
 	definedBy := definedKinds(f.Objects)
 	needed := prerequisites(f.Objects, selected, definedBy, options)
 	all := slices.Concat(selected, needed)
-	live, err := export.ReadLike(ctx, cluster, all, options.Progress)
+	live, err := export.ListCounterparts(ctx, cluster, all, options.Progress)
 	if err != nil {
 		return nil, err
 	}
@@ -123,8 +123,8 @@ func NewPlan(ctx context.Context, f export.Folder, cluster *spoke.Visit, options
 	return p, nil
 }
 
-func newStep(o export.Object, action Action, note string) Step {
-	return Step{Ref: diff.RefOf(o.Identity), Action: action, Note: note, object: o, stage: order.StageOf(o.GroupKind)}
+func newStep(o export.FolderObject, action StepAction, note string) Step {
+	return Step{ObjectRef: diff.RefOf(o.Identity), Action: action, Note: note, object: o, stage: order.StageOf(o.GroupKind)}
 }
 
 // compareSteps orders steps by stage. The steps of one stage run concurrently, so the rest of the order is for the reader.
@@ -133,11 +133,11 @@ func compareSteps(a, b Step) int {
 }
 
 // definedKinds returns, for each CustomResourceDefinition among the objects, the kind that it defines.
-func definedKinds(objects []export.Object) map[manifest.Identity]schema.GroupKind {
+func definedKinds(objects []export.FolderObject) map[manifest.Identity]schema.GroupKind {
 	kinds := map[manifest.Identity]schema.GroupKind{}
 	for _, o := range objects {
-		if o.GroupKind == export.Definition {
-			kinds[o.Identity], _ = o.Defines()
+		if o.GroupKind == export.CRDKind {
+			kinds[o.Identity], _ = o.DefinedKind()
 		}
 	}
 	return kinds
@@ -145,14 +145,14 @@ func definedKinds(objects []export.Object) map[manifest.Identity]schema.GroupKin
 
 // prerequisites returns the Namespaces and CustomResourceDefinitions that the selected objects need and that are not selected
 // themselves. They are taken from the folder. For a Namespace that the folder lacks, a plain one is made up.
-func prerequisites(inFolder, selected []export.Object, definedBy map[manifest.Identity]schema.GroupKind, options Options) []export.Object {
+func prerequisites(inFolder, selected []export.FolderObject, definedBy map[manifest.Identity]schema.GroupKind, options Options) []export.FolderObject {
 	isSelected := sets.New[manifest.Identity]()
 	usedKinds := sets.New[schema.GroupKind]()
 	usedNamespaces := sets.New[string]()
 	for _, o := range selected {
 		isSelected.Insert(o.Identity)
 		// An object that is not going to be created needs nothing.
-		if options.skips(o.GroupKind) || o.Locked != nil {
+		if options.skips(o.GroupKind) || o.DecryptErr != nil {
 			continue
 		}
 		usedKinds.Insert(o.GroupKind)
@@ -161,7 +161,7 @@ func prerequisites(inFolder, selected []export.Object, definedBy map[manifest.Id
 		}
 	}
 
-	var needed []export.Object
+	var needed []export.FolderObject
 	namespacesInFolder := sets.New[string]()
 	for _, o := range inFolder {
 		isUsed := false
@@ -182,27 +182,27 @@ func prerequisites(inFolder, selected []export.Object, definedBy map[manifest.Id
 }
 
 // observe gathers what decide needs to know about a selected object. restoredKinds are the kinds whose definitions are restored too.
-func (p *Plan) observe(o export.Object, live export.Live, restoredKinds sets.Set[schema.GroupKind]) objectFacts {
+func (p *Plan) observe(o export.FolderObject, live export.ListedObjects, restoredKinds sets.Set[schema.GroupKind]) objectFacts {
 	existing, known := live.Find(o.Identity)
-	facts := objectFacts{kind: o.GroupKind, decryptErr: o.Locked, exists: existing != nil, existenceUnknown: !known}
+	facts := objectFacts{kind: o.GroupKind, decryptErr: o.DecryptErr, exists: existing != nil, existenceUnknown: !known}
 	if existing != nil {
-		facts.beingDeleted = !existing.DeleteAsked.IsZero()
-		if o.Locked == nil {
-			_, facts.differs = o.AsLive(existing, nil)
+		facts.beingDeleted = !existing.DeletionRequestedAt.IsZero()
+		if o.DecryptErr == nil {
+			_, facts.differs = o.AdaptToLive(existing, nil)
 		}
 		return facts
 	}
 	if !restoredKinds.Has(o.GroupKind) {
 		_, facts.unservedErr = p.typeOf(o)
 	}
-	if o.Locked == nil {
-		facts.caveat = caveat(o.GroupKind, o.Fields(), o.Own)
+	if o.DecryptErr == nil {
+		facts.caveat = caveat(o.GroupKind, o.Fields(), o.WrittenByTideway)
 	}
 	return facts
 }
 
 // typeOf returns the cluster's type for an object. It fails if the cluster does not serve the object's kind in the object's version.
-func (p *Plan) typeOf(o export.Object) (spoke.Type, error) {
+func (p *Plan) typeOf(o export.FolderObject) (spoke.Type, error) {
 	t, found := p.cluster.Catalog().Find(o.GroupVersionKind())
 	if !found {
 		return t, fmt.Errorf("the cluster has no kind %s: install what defines it, and restore again", phrase.Line(o.GroupKind.String()))
@@ -214,7 +214,7 @@ func (p *Plan) typeOf(o export.Object) (spoke.Type, error) {
 }
 
 // Count returns the number of steps that have any of the given actions.
-func (p *Plan) Count(actions ...Action) (n int) {
+func (p *Plan) Count(actions ...StepAction) (n int) {
 	for _, step := range p.Steps {
 		if slices.Contains(actions, step.Action) {
 			n++

@@ -14,8 +14,8 @@ import (
 
 var jobKind = schema.GroupKind{Group: "batch", Kind: "Job"}
 
-func objectOf(kind, namespace, name string) export.Object {
-	return export.Object{Identity: manifest.Identity{GroupKind: schema.ParseGroupKind(kind), Namespace: namespace, Name: name}}
+func objectOf(kind, namespace, name string) export.FolderObject {
+	return export.FolderObject{Identity: manifest.Identity{GroupKind: schema.ParseGroupKind(kind), Namespace: namespace, Name: name}}
 }
 
 func parse(t *testing.T, text string) manifest.Fields {
@@ -31,7 +31,7 @@ func TestDecide(t *testing.T) {
 	for why, c := range map[string]struct {
 		facts   objectFacts
 		options Options
-		want    Action
+		want    StepAction
 		hasNote bool
 	}{
 		"a missing object is created":             {want: Create},
@@ -61,12 +61,12 @@ func TestDecide(t *testing.T) {
 }
 
 func TestPrerequisites(t *testing.T) {
-	type objects = []export.Object
+	type objects = []export.FolderObject
 	namespace := objectOf("Namespace", "", "shop")
 	definition := objectOf("CustomResourceDefinition.apiextensions.k8s.io", "", "widgets")
 	widget := objectOf("Widget.example.com", "shop", "a")
 	encrypted := objectOf("Secret", "shop", "a")
-	encrypted.Locked = errors.New("no key")
+	encrypted.DecryptErr = errors.New("no key")
 	inFolder := objects{namespace, objectOf("Namespace", "", "unused"), definition, widget}
 	definedBy := map[manifest.Identity]schema.GroupKind{definition.Identity: widget.GroupKind}
 	for why, c := range map[string]struct {

@@ -52,7 +52,7 @@ type polledRepository struct {
 	secret v1alpha1.ObjectName
 	stop   context.CancelFunc
 	// last is nil until the first attempt has ended. It is guarded by the poller's mutex.
-	last *wavefront.Listing
+	last *wavefront.PolledRefs
 }
 
 // New returns a poller that follows no repository yet. Its goroutines end with ctx.
@@ -69,10 +69,10 @@ func New(ctx context.Context, spec v1alpha1.Poll, authOptions auth.Options, secr
 }
 
 // Listings returns the last result for each repository. A repository whose first attempt has not ended is left out.
-func (p *RefPoller) Listings() map[string]wavefront.Listing {
+func (p *RefPoller) Listings() map[string]wavefront.PolledRefs {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	listings := map[string]wavefront.Listing{}
+	listings := map[string]wavefront.PolledRefs{}
 	for name, repository := range p.repositories {
 		if repository.last != nil {
 			listings[name] = *repository.last
@@ -151,7 +151,7 @@ func protocolOf(url git.URL) string {
 
 // run lists a repository at each interval until ctx ends. It waits longer if the host asks for that.
 func (p *RefPoller) run(ctx context.Context, repository *polledRepository, hostLimit *semaphore.Weighted) {
-	lister := p.authOptions.NewLister(repository.url, p.secretNamespace, repository.secret)
+	lister := p.authOptions.NewRefLister(repository.url, p.secretNamespace, repository.secret)
 	for {
 		if err := hostLimit.Acquire(ctx, 1); err != nil {
 			return
@@ -162,7 +162,7 @@ func (p *RefPoller) run(ctx context.Context, repository *polledRepository, hostL
 		if ctx.Err() != nil {
 			return
 		}
-		listing := wavefront.Listing{Began: began, Refs: refs}
+		listing := wavefront.PolledRefs{Began: began, Refs: refs}
 		if err != nil {
 			listing.Failure = phrase.Line(err.Error())
 		}
