@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"tideway.dev/tideway/hub/internal/authority"
@@ -16,8 +17,8 @@ import (
 // setupGateway adds the server for agents and audit events, if it is turned on.
 func (c *components) setupGateway(ctx context.Context, tunnels gateway.TunnelServer) error {
 	if !c.options.Ingress.Enabled() {
-		// Publishing a nil server empties the ConfigMap, in case an earlier run had the gateway turned on.
-		return c.publishGateway(nil)
+		// Empty the ConfigMap, in case an earlier run had the gateway turned on.
+		return c.publishGateway(gateway.Unpublish)
 	}
 	server, err := gateway.New(ctx, c.options.Ingress, gateway.HubServices{
 		Namespace: c.options.Namespace,
@@ -39,18 +40,18 @@ func (c *components) setupGateway(ctx context.Context, tunnels gateway.TunnelSer
 	if err := c.mgr.Add(server); err != nil {
 		return err
 	}
-	return c.publishGateway(server)
+	return c.publishGateway(server.Publish)
 }
 
 // publishGateway has the leader of the default shard write the ConfigMap that tells the command line how to reach the
 // gateway. The write is retried until it succeeds.
-func (c *components) publishGateway(server *gateway.Server) error {
+func (c *components) publishGateway(publish func(context.Context, client.Writer, string) error) error {
 	if c.options.Shard != shard.Default {
 		return nil
 	}
 	return c.mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		for failures := 1; ctx.Err() == nil; failures++ {
-			err := server.Publish(ctx, c.mgr.GetClient(), c.options.Namespace)
+			err := publish(ctx, c.mgr.GetClient(), c.options.Namespace)
 			if err == nil || ctx.Err() != nil {
 				break
 			}

@@ -299,7 +299,7 @@ func (p *commitPlanner) commit(planned plannedCommit, outcome folder.EditPlan, d
 		if err != nil {
 			return err
 		}
-		sopsConfig, err := folder.SOPSConfig(root, p.config.Path, p.config.Format.Sealer)
+		sopsConfig, err := folder.SOPSConfig(root, p.config.Path, p.config.Format.Encrypter)
 		if err != nil {
 			return err
 		}

@@ -144,27 +144,27 @@ func (t *target) runConversions() {
 	s.notify()
 }
 
-// watchHandler is the spoke.Handler of one typeWatch. It passes each call on under the target's mutex.
+// watchHandler is the spoke.StreamHandler of one typeWatch. It passes each call on under the target's mutex.
 type watchHandler struct {
 	target *target
 	watch  *typeWatch
 }
 
-// Listed implements spoke.Handler.
+// Listed implements spoke.StreamHandler.
 func (h watchHandler) Listed(scope spoke.Scope, objects []*spoke.Object, revision string) {
 	s := h.target.lock()
 	defer h.target.unlock()
 	s.handleList(h.watch, scope, objects, revision, time.Now())
 }
 
-// Changed implements spoke.Handler.
+// Changed implements spoke.StreamHandler.
 func (h watchHandler) Changed(operation spoke.WatchOperation, object *spoke.Object) {
 	s := h.target.lock()
 	defer h.target.unlock()
 	s.handleEvent(h.watch, operation, object, time.Now())
 }
 
-// StateChanged implements spoke.Handler.
+// StateChanged implements spoke.StreamHandler.
 func (h watchHandler) StateChanged(state spoke.StreamState) {
 	s := h.target.lock()
 	defer h.target.unlock()

@@ -27,7 +27,7 @@ func (ws *watchSet) reconfigure(config Config, oldCluster *spoke.Cluster, now ti
 	next := make(map[spoke.TypeRequest]*typeWatch, len(config.Routes))
 	for _, route := range config.Routes {
 		// The content of a sensitive type stays on the cluster unless the target can encrypt it.
-		metadataOnly := route.Sensitive && !config.Format.Sealer.Usable()
+		metadataOnly := route.Sensitive && !config.Format.Encrypter.Usable()
 		request := spoke.TypeRequest{ClusterID: config.ClusterID, Type: route.Type, MetadataOnly: metadataOnly}
 		w, ok := ws.byRequest[request]
 		if !ok || oldCluster != config.Cluster {

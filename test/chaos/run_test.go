@@ -52,7 +52,7 @@ type chaosRun struct {
 
 	// mu guards ledger.Foreign and eventLog, which the Git server's handlers also write.
 	mu       sync.Mutex
-	ledger   check.Ledger
+	ledger   check.WorkloadRecord
 	eventLog strings.Builder
 }
 
@@ -67,7 +67,7 @@ func (a *arena) newRun(t *testing.T, binary string, seed uint64, faults []fault)
 	t.Helper()
 	r := &chaosRun{
 		t: t, ctx: context.WithoutCancel(t.Context()), seed: seed, random: rand.New(rand.NewPCG(seed, 0)), faults: faults, //nolint:gosec // It is seeded.
-		binary: binary, cluster: a.hub, active: map[string]activeFault{}, ledger: check.Ledger{Ended: map[string]time.Time{}, Foreign: map[string]string{}},
+		binary: binary, cluster: a.hub, active: map[string]activeFault{}, ledger: check.WorkloadRecord{Ended: map[string]time.Time{}, Foreign: map[string]string{}},
 	}
 	var err error
 	r.identity, err = age.GenerateX25519Identity()

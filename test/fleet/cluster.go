@@ -29,7 +29,7 @@ import (
 // HubNamespace is the hub's own namespace.
 const HubNamespace = "tideway-system"
 
-// adminToken is good on every cluster of this process, so that a test can put one cluster in another's place.
+// adminToken is accepted by every cluster that this process starts, so that a test can swap the cluster behind an address.
 var adminToken = rand.Text()
 
 func init() { log.SetLogger(logr.Discard()) }

@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 )
 
-// shared is what the tests of one package have in common.
+// shared holds the servers, the binary and the running hub that the tests of one package share.
 var shared struct {
 	dir, binary string
 	hub, spoke  *Cluster
@@ -26,11 +26,11 @@ var shared struct {
 
 	mu       sync.Mutex
 	stoppers []func() error
-	// idleHubs are hub clusters with no operator, for tests that run their own.
+	// idleHubs are hub clusters on which no hub process runs. Alone lends them to tests that start their own.
 	idleHubs []*Cluster
 }
 
-// Main runs the tests of a package that calls For or Alone.
+// Main is the TestMain of a package that calls For or Alone. It starts the shared servers, and stops them afterwards.
 func Main(m *testing.M) {
 	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	result := make(chan error, 1)
@@ -82,6 +82,7 @@ func startShared(ctx context.Context) (err error) {
 
 func sharedDir() string { return filepath.Join(shared.dir, rand.String(8)) }
 
+// keep passes on the result of starting a cluster, and has the cluster stopped once all tests have run.
 func keep(c *Cluster, err error) (*Cluster, error) {
 	if err == nil {
 		atExit(c.Stop)
@@ -104,7 +105,7 @@ func stopShared() (err error) {
 	return errors.Join(err, os.RemoveAll(shared.dir))
 }
 
-// stopOperator fails if the hub met a data race or a panic at any time.
+// stopOperator stops a hub process, and fails if the process has logged a data race or a panic at any time.
 func stopOperator(o *Operator) error {
 	err := o.Stop()
 	for _, sign := range []string{"WARNING: DATA RACE", "panic"} {
@@ -153,7 +154,7 @@ func Alone(t *testing.T) *Fleet {
 	return f
 }
 
-// Fresh is Alone on a hub cluster that no other test has used, or will.
+// Fresh is like Alone, but starts a hub cluster for this test only. That is slow, so use it only to change the cluster for good.
 func Fresh(t *testing.T) *Fleet {
 	t.Helper()
 	t.Parallel()
@@ -220,13 +221,13 @@ func (f *Fleet) Start(args ...string) {
 	f.Operator = f.start(f.dir, args)
 }
 
-// StartReplica starts a further process of the hub. With --shard=NAME, it is that of the shard's Deployment.
+// StartReplica starts a further process of the hub. With --shard=NAME, the process gets the arguments of that shard's Deployment.
 func (f *Fleet) StartReplica(args ...string) *Operator {
 	f.t.Helper()
 	return f.start(f.t.TempDir(), args)
 }
 
-// Upgrade gives the chart of a fleet from Alone values in YAML, until the test ends.
+// Upgrade runs helm upgrade with values in YAML, for a fleet from Alone. The default values return when the test ends.
 func (f *Fleet) Upgrade(values string) {
 	f.t.Helper()
 	_, err := f.Hub.InstallHub(f.t.Context(), values)
@@ -265,14 +266,14 @@ func (f *Fleet) Stop() {
 	require.NoError(f.t, stopOperator(f.Operator))
 }
 
-// Tideway runs the binary as an admin of the hub, and returns its output.
+// Tideway runs a tideway command as an admin of the hub cluster, and returns its output.
 func (f *Fleet) Tideway(args ...string) (string, error) {
 	cmd := exec.CommandContext(f.t.Context(), shared.binary, args...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+f.Hub.KubeconfigPath)
 	return output(cmd)
 }
 
-// Must is Tideway that has to succeed.
+// Must runs a tideway command, and fails the test if the command fails.
 func (f *Fleet) Must(args ...string) string {
 	f.t.Helper()
 	out, err := f.Tideway(args...)
@@ -280,7 +281,7 @@ func (f *Fleet) Must(args ...string) string {
 	return out
 }
 
-// Background is Tideway that runs until it is stopped.
+// Background starts a tideway command that runs until it is stopped or the test ends.
 func (f *Fleet) Background(args ...string) *Process {
 	f.t.Helper()
 	process, err := startProcess(filepath.Join(f.t.TempDir(), "output"), []string{"KUBECONFIG=" + f.Hub.KubeconfigPath}, shared.binary, args...)
@@ -298,7 +299,7 @@ func (f *Fleet) NewSpoke(flags ...string) Site {
 	return Site{Cluster: cluster, t: f.t}
 }
 
-// UsePrivateSpoke replaces the shared spoke by one from NewSpoke.
+// UsePrivateSpoke replaces the shared spoke by a cluster for this test alone.
 func (f *Fleet) UsePrivateSpoke(flags ...string) {
 	f.t.Helper()
 	f.Spoke = f.NewSpoke(flags...)

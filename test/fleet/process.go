@@ -36,10 +36,10 @@ func startProcess(logPath string, env []string, program string, args ...string) 
 		return nil, err
 	}
 	p := &Process{Started: time.Now(), cmd: exec.CommandContext(context.Background(), program, args...), logPath: logPath, ended: make(chan struct{})}
-	// Through a pipe, a limit on the process's files does not cut its log.
+	// Hiding the *os.File makes exec use a pipe. A test that limits the size of the process's files then does not cut its log.
 	piped := &struct{ io.Writer }{log}
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.Env, p.cmd.WaitDelay = piped, piped, append(os.Environ(), env...), time.Second
-	// Ctrl-C goes to the parent alone, which stops things in order.
+	// In its own process group, the process does not get Ctrl-C. The parent gets it, and stops all processes in order.
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := p.cmd.Start(); err != nil {
 		return nil, errors.Join(err, log.Close())
@@ -87,10 +87,10 @@ func (p *Process) Ended() bool {
 	}
 }
 
-// Usage returns what a process that has ended used.
+// Usage returns the resources that the process has used. It is nil until the process has ended.
 func (p *Process) Usage() *os.ProcessState { return p.cmd.ProcessState }
 
-// Log returns what the process, and those before it in the same place, have printed.
+// Log returns the output of the process, after the output of earlier processes that wrote to the same log file.
 func (p *Process) Log() string {
 	log, _ := os.ReadFile(p.logPath)
 	return string(log)
@@ -116,7 +116,7 @@ type Operator struct {
 	*Process
 	DataDir               string
 	HealthURL, MetricsURL string
-	// IngressAddress is where it listens, if the chart has the ingress on.
+	// IngressAddress is where the gateway listens, if the chart has turned it on.
 	IngressAddress           string
 	DashboardURL, ProfileURL string
 }
@@ -188,8 +188,8 @@ func listen(ctx context.Context) (net.Listener, error) {
 	return new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 }
 
-// nextPort counts through ports below the range that the system hands out, where nothing takes one between
-// our look and the start of the program that it is for.
+// nextPort counts through ports below the range that the system hands out, so that no outgoing
+// connection takes a port between the check that it is free and the start of the program that needs it.
 var nextPort atomic.Int64
 
 func freeAddress(ctx context.Context) (address string, err error) {

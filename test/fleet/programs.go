@@ -43,8 +43,8 @@ func cacheDir() (string, error) {
 	return filepath.Join(dir, "tideway"), err
 }
 
-// Program returns the path of a server or of kubectl. It takes one from $KUBEBUILDER_ASSETS,
-// or builds it once into a cache outside the checkout.
+// Program returns the path of a server or of kubectl. It takes the program from $KUBEBUILDER_ASSETS
+// if it is there, and otherwise builds it once into a cache outside the checkout.
 func Program(ctx context.Context, name string) (string, error) {
 	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" {
 		if path, err := exec.LookPath(filepath.Join(assets, name)); err == nil {
@@ -95,7 +95,7 @@ func Setup(ctx context.Context) error {
 }
 
 // BuildTideway builds the binary into dir, with the race detector if the caller has it.
-// $TIDEWAY_BINARY names one to use instead.
+// If $TIDEWAY_BINARY is set and there are no flags, it returns that path instead.
 func BuildTideway(ctx context.Context, dir string, flags ...string) (string, error) {
 	if given := os.Getenv("TIDEWAY_BINARY"); given != "" && len(flags) == 0 {
 		return given, nil

@@ -27,8 +27,8 @@ const (
 // DocumentFormat holds a target's settings for turning objects into documents: the fields to leave out, and the keys to encrypt with.
 // It must not be modified once it is in use, because each LiveObject caches results for the pointer.
 type DocumentFormat struct {
-	Ignore []v1alpha1.IgnoredFields
-	Sealer sops.Encrypter
+	Ignore    []v1alpha1.IgnoredFields
+	Encrypter sops.Encrypter
 }
 
 // Equal reports whether two formats give the same documents.
@@ -89,7 +89,7 @@ func (f *DocumentFormat) version(live *LiveObject) (string, error) {
 	live.versionFormat = f
 	live.matchedDigest = git.ID{}
 	if live.Sensitive {
-		live.version = f.Sealer.Digest(text)
+		live.version = f.Encrypter.Digest(text)
 	} else {
 		live.version = git.BlobID(withMark(live, text)).String()
 	}
@@ -116,7 +116,7 @@ func (f *DocumentFormat) documentText(live *LiveObject, writtenAs manifest.Ident
 	if err != nil {
 		return nil, err
 	}
-	return f.Sealer.Encrypt(text, version)
+	return f.Encrypter.Encrypt(text, version)
 }
 
 // withMark returns text with manifest.Mark in front. If text is the object's unchanged YAML,
@@ -128,13 +128,13 @@ func withMark(live *LiveObject, text []byte) []byte {
 	return slices.Concat([]byte(manifest.Mark), text)
 }
 
-// SOPSConfig returns the edit that writes a .sops.yaml with the sealer's recipients into the folder dir, so that people can
+// SOPSConfig returns the edit that writes a .sops.yaml with the encrypter's recipients into the folder dir, so that people can
 // edit the encrypted files with the sops command. It returns no edit if that file is up to date, if someone else
 // has written it, or if a parent directory has a .sops.yaml that it would shadow.
-func SOPSConfig(root git.Dir, dir string, sealer sops.Encrypter) ([]git.FileEdit, error) {
+func SOPSConfig(root git.Dir, dir string, encrypter sops.Encrypter) ([]git.FileEdit, error) {
 	content := fmt.Appendf(nil,
 		"%screation_rules:\n- path_regex: \\.sops\\.yaml$\n  encrypted_regex: ^(data|stringData|spec)$\n  age: %s\n",
-		sopsConfigMark, sealer.Recipients())
+		sopsConfigMark, encrypter.Recipients())
 	write := []git.FileEdit{{Path: path.Join(dir, sopsConfigPath), Content: content}}
 	for _, ancestor := range policy.Ancestors(dir) {
 		file, err := root.File(path.Join(ancestor, sopsConfigPath))

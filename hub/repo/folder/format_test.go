@@ -19,12 +19,12 @@ func TestSOPSConfigOverwritesOnlyTidewaysOwnFile(t *testing.T) {
 	} {
 		t.Run(c.why, func(t *testing.T) {
 			f := newTestFolder(t, "app", c.files)
-			edits, err := SOPSConfig(f.Repo, "app", f.Format.Sealer)
+			edits, err := SOPSConfig(f.Repo, "app", f.Format.Encrypter)
 			require.NoError(t, err)
 			require.Equal(t, c.written, len(edits) > 0)
 
 			f.apply(".", edits)
-			edits, err = SOPSConfig(f.Repo, "app", f.Format.Sealer)
+			edits, err = SOPSConfig(f.Repo, "app", f.Format.Encrypter)
 			require.NoError(t, err)
 			require.Empty(t, edits, "a file that is up to date is not written again")
 		})

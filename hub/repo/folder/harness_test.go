@@ -100,7 +100,7 @@ func newTestFolder(t *testing.T, dir string, content fileContents) *testFolder {
 	key, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
 	f := &testFolder{t: t, draft: git.NewPendingPush(), live: map[manifest.Identity]*LiveObject{}}
-	f.Folder = Folder{Index: NewIndex(dir), Format: &DocumentFormat{Sealer: sops.NewEncrypter([]string{key.Recipient().String()}, nil, "")}}
+	f.Folder = Folder{Index: NewIndex(dir), Format: &DocumentFormat{Encrypter: sops.NewEncrypter([]string{key.Recipient().String()}, nil, "")}}
 	f.Live = func(kind schema.GroupKind, name string) []*LiveObject {
 		return slices.DeleteFunc(slices.Collect(maps.Values(f.live)), func(i *LiveObject) bool {
 			return i.Type.GroupKind() != kind || name != "" && i.Object.Name != name

@@ -30,7 +30,7 @@ type Folder struct {
 
 // canWrite reports whether an object can be written at all. Its manifest must be known, and a sensitive object needs encryption keys.
 func (f Folder) canWrite(live *LiveObject) bool {
-	return live.HasManifest() && (!live.Sensitive || f.Format.Sealer.Usable())
+	return live.HasManifest() && (!live.Sensitive || f.Format.Encrypter.Usable())
 }
 
 // Change is an object whose document has to be written or removed. For a delete, it holds the object's last known state.

@@ -66,11 +66,7 @@ func (s *Server) servingCertificate(hello *tls.ClientHelloInfo) (*tls.Certificat
 }
 
 // Publish writes the ConfigMap from which tideway invite and tideway audit-config learn how to reach the gateway.
-// While the gateway is off, there is no Server, and a call on nil does what Unpublish does.
 func (s *Server) Publish(ctx context.Context, writer client.Writer, namespace string) error {
-	if s == nil {
-		return Unpublish(ctx, writer, namespace)
-	}
 	configMap := emptyConfigMap(namespace)
 	configMap.Data = s.publishedData()
 	err := writer.Update(ctx, configMap)

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// Ledger is the workload's record of what it has done, against which the history is checked.
-type Ledger struct {
+// WorkloadRecord is the workload's record of what it has done, against which the history is checked.
+type WorkloadRecord struct {
 	// Ended maps an object's Life label to the earliest time at which the object may have been deleted.
 	Ended map[string]time.Time
 	// Foreign maps the ID of each commit by another writer to the file that the commit added.
@@ -19,16 +19,16 @@ type Ledger struct {
 }
 
 // History checks every Git object that the repository has ever received, whether or not the branch still reaches it.
-func (c *Checker) History(ctx context.Context, ledger Ledger) error {
+func (c *Checker) History(ctx context.Context, record WorkloadRecord) error {
 	everything, err := c.git(ctx, "", "cat-file", "--batch-all-objects", "--batch")
 	if err != nil {
 		return err
 	}
-	errs := []error{NoSecret("Git", everything), c.deletes(ctx, everything, ledger)}
+	errs := []error{NoSecret("Git", everything), c.deletes(ctx, everything, record)}
 	if value := regexp.MustCompile(Denied + `\S*`).FindString(everything); value != "" {
 		errs = append(errs, broken(KeepsPolicy, "Git has %s", value))
 	}
-	for commit, file := range ledger.Foreign {
+	for commit, file := range record.Foreign {
 		_, lost := c.git(ctx, "", "merge-base", "--is-ancestor", commit, "main")
 		if _, changed := c.git(ctx, "", "diff", "--quiet", commit, "main", "--", file); lost != nil || changed != nil {
 			errs = append(errs, broken(KeepsOthers, "%s, or its file %s, is gone", commit, file))
@@ -55,7 +55,7 @@ var (
 )
 
 // deletes fails for a commit that removes the file of an object before that object was deleted.
-func (c *Checker) deletes(ctx context.Context, everything string, ledger Ledger) (err error) {
+func (c *Checker) deletes(ctx context.Context, everything string, record WorkloadRecord) (err error) {
 	var commits strings.Builder
 	for _, header := range commitHeader.FindAllStringSubmatch(everything, -1) {
 		commits.WriteString(header[1] + "\n")
@@ -65,7 +65,7 @@ func (c *Checker) deletes(ctx context.Context, everything string, ledger Ledger)
 		header := strings.Fields(entry)
 		committed, _ := strconv.ParseInt(header[1], 10, 64)
 		for _, life := range removedLife.FindAllStringSubmatch(entry, -1) {
-			if ended, ok := ledger.Ended[life[1]]; !ok || committed < ended.Unix() {
+			if ended, ok := record.Ended[life[1]]; !ok || committed < ended.Unix() {
 				err = errors.Join(err, broken(KeepsObjects, "%s removes %s", header[0], life[1]))
 			}
 		}

@@ -87,7 +87,7 @@ func (e Exporter) folderStyle() (*folder.DocumentFormat, error) {
 	}
 	// The hub recognises an unchanged Secret by a keyed digest. An export has nowhere to keep that key, so it uses a random one,
 	// and encrypts every sensitive object again each time.
-	return &folder.DocumentFormat{Sealer: sops.NewEncrypter(recipients, []byte(rand.Text()), exportTarget)}, nil
+	return &folder.DocumentFormat{Encrypter: sops.NewEncrypter(recipients, []byte(rand.Text()), exportTarget)}, nil
 }
 
 // readCluster lists the routes' types, and returns the objects together with the record of which lists were complete.
@@ -211,6 +211,6 @@ func (e Exporter) planEdits(
 	if !slices.ContainsFunc(outcome.Edits, folder.Edit.Encrypted) {
 		return edits, nil
 	}
-	config, err := folder.SOPSConfig(out.files, ".", style.Sealer)
+	config, err := folder.SOPSConfig(out.files, ".", style.Encrypter)
 	return append(edits, config...), err
 }
