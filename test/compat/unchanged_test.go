@@ -116,6 +116,9 @@ func (u *upgrade) statusDifferences(key string, recorded *unstructured.Unstructu
 	return differences
 }
 
+// changedByRequests are the fields that reconcileEverything changes. The digest of a declaration covers the request's annotation.
+var changedByRequests = []string{"status", "managedFields", meta.ReconcileRequestAnnotation, "tideway.dev/declaration"}
+
 // requireNothingHasChanged covers the keys, the inventories, the markers, the pins and all that was delivered.
 func (u *upgrade) requireNothingHasChanged() {
 	var changes []string
@@ -129,19 +132,19 @@ func (u *upgrade) requireNothingHasChanged() {
 			case live[key] == nil:
 				changes = append(changes, name+": "+key+" is gone")
 			case key == leaseKey:
-			case isReconciled(recorded):
-				changes = append(changes, losses(name+": "+key, recorded.Object, live[key].Object, "status", "managedFields", meta.ReconcileRequestAnnotation)...)
+				// Today's hub has taken the Lease.
 			case key == ingressKey:
-				// The hub publishes this ConfigMap at every start.
+				// The hub publishes this ConfigMap at every start, with the image of its own version.
 				changes = append(changes, losses(name+": "+key, recorded.Object["data"], live[key].Object["data"], "image")...)
-			case live[key].GetResourceVersion() != u.loaded[name][key].GetResourceVersion():
-				changes = append(changes, name+": "+key+" has been written")
-				changes = append(changes, losses(name+": "+key, recorded.Object, live[key].Object, "managedFields")...)
+			case isReconciled(recorded):
+				changes = append(changes, losses(name+": "+key, recorded.Object, live[key].Object, changedByRequests...)...)
+			default:
+				changes = append(changes, losses(name+": "+key, recorded.Object, live[key].Object)...)
 			}
 		}
 	}
 	require.Empty(u.t, changes)
-	// Applying an object again as it is would change no resourceVersion.
+	// Applying an object again as it is would leave no trace in the object.
 	require.Empty(u.t, u.spokeWrites.all(), "the hub has written to the spoke")
 	require.Empty(u.t, u.newCommits(), "the hub has committed")
 }
