@@ -74,8 +74,8 @@ func (t *trial) timeEdits(ctx context.Context, name string, objects int) (time.D
 // underLoad mirrors the objects, counts the watches that the hub opens for them, and then runs the burst and the outage.
 func (t *trial) underLoad(ctx context.Context, objects int) error {
 	watches := func() (float64, error) {
-		page, err := t.spoke.Raw(ctx, "/metrics")
-		return fleet.Sum(page, "apiserver_longrunning_requests", `resource="configmaps"`, `verb="WATCH"`), err
+		page, err := t.spoke.GetRaw(ctx, "/metrics")
+		return fleet.SumMetric(page, "apiserver_longrunning_requests", `resource="configmaps"`, `verb="WATCH"`), err
 	}
 	before, beforeErr := watches()
 	_, err := t.mirror(ctx, configMaps, objects, time.Second)

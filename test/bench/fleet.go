@@ -37,7 +37,7 @@ func newSimulatedCluster(name string, slot int, kubeconfig []byte) simulatedClus
 		secret: &corev1.Secret{ObjectMeta: id, Data: map[string][]byte{"value": kubeconfig}},
 		cluster: &v1alpha1.ClusterProvider{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"env": []string{"prod", "staging"}[slot%2]}},
-			Spec:       v1alpha1.ClusterProviderSpec{KubeConfig: &v1alpha1.KubeConfig{}, AllowedNamespaces: fleet.Names(fleet.HubNamespace), AllowSourceNamespaceOverride: true},
+			Spec:       v1alpha1.ClusterProviderSpec{KubeConfig: &v1alpha1.KubeConfig{}, AllowedNamespaces: fleet.NamespacesNamed(fleet.HubNamespace), AllowSourceNamespaceOverride: true},
 		},
 		rule: &v1alpha1.WatchRule{ObjectMeta: id, Spec: v1alpha1.WatchRuleSpec{
 			TargetRef: v1alpha1.GitTargetReference{Name: v1alpha1.ObjectName(name)},
@@ -45,7 +45,7 @@ func newSimulatedCluster(name string, slot int, kubeconfig []byte) simulatedClus
 		}},
 		target: &v1alpha1.GitTarget{ObjectMeta: id, Spec: v1alpha1.GitTargetSpec{
 			ProviderRef: v1alpha1.GitProviderReference{Name: "bench"}, ClusterProviderRef: v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(name)},
-			Branch: "main", Path: fmt.Sprintf("clusters/%04d", slot), AllowedSourceNamespaces: fleet.Names(namespace),
+			Branch: "main", Path: fmt.Sprintf("clusters/%04d", slot), AllowedSourceNamespaces: fleet.NamespacesNamed(namespace),
 		}},
 	}
 	m.cluster.Spec.KubeConfig.SecretRef.Name = v1alpha1.ObjectName(name)
@@ -145,11 +145,11 @@ func (t *trial) waitForTargets(ctx context.Context) error {
 // ServiceAccounts, because only the hub uses a ServiceAccount here.
 func hubRequestCounts(ctx context.Context, clusters ...*fleet.Cluster) (counts [2]float64, _ error) {
 	for i, cluster := range clusters {
-		page, err := cluster.Raw(ctx, "/metrics")
+		page, err := cluster.GetRaw(ctx, "/metrics")
 		if err != nil {
 			return counts, err
 		}
-		counts[i] = fleet.Sum(page, "apiserver_flowcontrol_dispatched_requests_total", `flow_schema="service-accounts"`)
+		counts[i] = fleet.SumMetric(page, "apiserver_flowcontrol_dispatched_requests_total", `flow_schema="service-accounts"`)
 	}
 	return counts, nil
 }

@@ -72,7 +72,7 @@ func (t *trial) registerProxiedClusters(ctx context.Context, slices *namespacePr
 	err := inParallel(ctx, 0, releaseClusters, func(ctx context.Context, i int) error {
 		kubeconfig, err := slices.kubeconfig(i)
 		m := newSimulatedCluster(fmt.Sprintf("cluster-%04d", i), i, kubeconfig)
-		m.cluster.Spec.Delivery.AllowedNamespaces = fleet.Names(aliasNamespace)
+		m.cluster.Spec.Delivery.AllowedNamespaces = fleet.NamespacesNamed(aliasNamespace)
 		return errors.Join(err,
 			t.spoke.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespaceName(i)}}),
 			t.spoke.Client.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespaceName(i), Name: "deployer"}}),
@@ -107,7 +107,7 @@ func (t *trial) rollOut(ctx context.Context, url string) error {
 	after, err := t.usage(ctx, false)
 	page, metricsErr := fleet.Fetch(ctx, t.operator.MetricsURL)
 	owners, listErr := t.spoke.Kubectl(ctx, "", "get", "configmaps,secrets,services,deployments", "-A", "-o", `jsonpath={..annotations.tideway\.dev/release}`)
-	objects, renders := len(strings.Fields(owners)), fleet.Sum(page, "tideway_module_evaluations_total")
+	objects, renders := len(strings.Fields(owners)), fleet.SumMetric(page, "tideway_module_evaluations_total")
 
 	t.table.addRow(fmt.Sprintf("A module on %d clusters at once", releaseClusters), "%.1f s, %.1f s CPU, %d objects", took.Seconds(), (after.cpu - before.cpu).Seconds(), objects)
 	t.table.setTarget("30 s", took <= 30*time.Second && objects == 20*releaseClusters)

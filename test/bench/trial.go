@@ -188,9 +188,9 @@ func (t *trial) usage(ctx context.Context, collected bool) (hubUsage, error) {
 	}
 	page, err := fleet.Fetch(ctx, t.operator.MetricsURL)
 	return hubUsage{
-		cpu:      time.Duration(fleet.Sum(page, "process_cpu_seconds_total") * float64(time.Second)),
-		resident: fleet.Sum(page, "process_resident_memory_bytes") / mebibyte, heap: fleet.Sum(page, "go_gc_heap_live_bytes") / mebibyte,
-		goroutines: fleet.Sum(page, "go_goroutines"), files: fleet.Sum(page, "process_open_fds"),
+		cpu:      time.Duration(fleet.SumMetric(page, "process_cpu_seconds_total") * float64(time.Second)),
+		resident: fleet.SumMetric(page, "process_resident_memory_bytes") / mebibyte, heap: fleet.SumMetric(page, "go_gc_heap_live_bytes") / mebibyte,
+		goroutines: fleet.SumMetric(page, "go_goroutines"), files: fleet.SumMetric(page, "process_open_fds"),
 	}, err
 }
 

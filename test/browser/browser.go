@@ -28,7 +28,7 @@ type Browser struct {
 // Start starts the Chromium binary at the path program. It runs until Close is called.
 func Start(program string) (*Browser, error) {
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]), chromedp.ExecPath(program), chromedp.DisableGPU,
-		chromedp.WindowSize(1440, 900), chromedp.WSURLReadTimeout(fleet.Patience), chromedp.Flag("hide-scrollbars", true),
+		chromedp.WindowSize(1440, 900), chromedp.WSURLReadTimeout(fleet.WaitTimeout), chromedp.Flag("hide-scrollbars", true),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
@@ -66,7 +66,7 @@ func (b *Browser) Problems() []string {
 }
 
 func run[T any](b *Browser, action chromedp.Action[T]) (T, error) {
-	ctx, cancel := context.WithTimeout(b.ctx, fleet.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, fleet.WaitTimeout)
 	defer cancel()
 	return chromedp.Run(ctx, action)
 }

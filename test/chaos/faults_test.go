@@ -159,7 +159,7 @@ func (r *chaosRun) freeze(s *spokeState) func() {
 	r.startHub()
 	return func() {
 		r.must(fleet.Poll(r.ctx, func() error {
-			if page, err := fleet.Fetch(r.ctx, r.hub().MetricsURL); fleet.Sum(page, "tideway_leading") == 0 && !r.hub().Ended() {
+			if page, err := fleet.Fetch(r.ctx, r.hub().MetricsURL); fleet.SumMetric(page, "tideway_leading") == 0 && !r.hub().Ended() {
 				return errors.Join(errors.New("no replica has taken over"), err)
 			}
 			return nil
@@ -252,13 +252,13 @@ func (r *chaosRun) refuseOne(s *spokeState) func() {
 	// The hook names the file only if the spoke has no other fault, because restoring etcd could bring the rejected value back.
 	_, restorable := r.active[s.name]
 	names, marker := pick(r, true, false) && !restorable, fmt.Sprint("refused", r.serial, "x")
-	r.repo.Hook(fmt.Sprintf(`read old new ref
+	r.repo.SetPreReceiveHook(fmt.Sprintf(`read old new ref
 		file=$(git log --format= --name-only --diff-filter=AM -G %s $new --not --all | head -1)
 		[ -z "$file" ] || { %t && echo "$file is not allowed"; exit 1; }`, marker, names))
 	p := objectRef{s, configMaps, open, "object-0"}
 	r.write(p, "-"+marker)
 	if !names {
-		return func() { r.repo.Hook("") }
+		return func() { r.repo.SetPreReceiveHook("") }
 	}
 	r.active[s.name] = activeFault{until: math.MaxInt, name: "is kept from being restored", heal: nothing}
 	return func() {

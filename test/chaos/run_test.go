@@ -214,7 +214,7 @@ func (r *chaosRun) checkPromises(patience time.Duration) error {
 		}
 	}
 	for _, kind := range []string{"tideway.dev/v1alpha1/gittargets", "tideway.dev/v1alpha1/watchrules", "events.k8s.io/v1/events"} {
-		text, err := r.cluster.Raw(r.ctx, "/apis/"+kind)
+		text, err := r.cluster.GetRaw(r.ctx, "/apis/"+kind)
 		errs = append(errs, err, check.NoSecret(kind, text))
 	}
 	return errors.Join(append(errs, tips(), checker.History(r.ctx, r.ledger))...)

@@ -82,14 +82,14 @@ func (r *chaosRun) newSpoke(name string, cluster *fleet.Cluster) *spokeState {
 	r.issueToken(s)
 
 	provider := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.ClusterProviderSpec{
-		KubeConfig: &v1alpha1.KubeConfig{}, AllowedNamespaces: fleet.Names(fleet.HubNamespace), AllowSourceNamespaceOverride: true,
+		KubeConfig: &v1alpha1.KubeConfig{}, AllowedNamespaces: fleet.NamespacesNamed(fleet.HubNamespace), AllowSourceNamespaceOverride: true,
 	}}
 	provider.Spec.KubeConfig.SecretRef.Name = v1alpha1.ObjectName(name)
 	r.replace(r.cluster, provider)
 	r.replace(r.cluster, &v1alpha1.GitTarget{ObjectMeta: s.id(), Spec: v1alpha1.GitTargetSpec{
 		ProviderRef: v1alpha1.GitProviderReference{Name: "git"}, ClusterProviderRef: v1alpha1.ClusterProviderReference{Name: v1alpha1.ObjectName(name)},
 		Branch: "main", Path: name, GitEdits: pick(r, v1alpha1.GitEditsKeep, v1alpha1.GitEditsRevert),
-		AllowedSourceNamespaces: fleet.Labelled(map[string]string{"mirror": "true"}),
+		AllowedSourceNamespaces: fleet.NamespacesLabelled(map[string]string{"mirror": "true"}),
 		Encryption:              &v1alpha1.Encryption{Age: v1alpha1.Age{Recipients: v1alpha1.Recipients{PublicKeys: []string{r.identity.Recipient().String()}}}},
 	}})
 	r.selectKinds(s, kinds)

@@ -65,7 +65,7 @@ func load(t *testing.T, dir string) *upgrade {
 	return u
 }
 
-func (u *upgrade) put(cluster fleet.Site, all objects) {
+func (u *upgrade) put(cluster fleet.TestCluster, all objects) {
 	for _, object := range all {
 		fleet.Eventually(u.t, func() error { return cluster.PutInEtcd(u.t.Context(), object) })
 	}

@@ -14,7 +14,9 @@ import (
 )
 
 // history returns what tideway history makes of the mirror, as JSON.
-func (s *servers) history() string { return s.Must("history", "--from", s.Repo.Clone(), "-o", "json") }
+func (s *servers) history() string {
+	return s.MustTideway("history", "--from", s.Repo.Clone(), "-o", "json")
+}
 
 // newCommits returns the changed files of each commit since the recording, as git log --name-status prints them.
 func (u *upgrade) newCommits() []string {
@@ -39,7 +41,7 @@ func (u *upgrade) requireHistoryIsReadable() {
 func (u *upgrade) requireSecretDecrypts() {
 	keyFile := filepath.Join(u.t.TempDir(), "mirror.agekey")
 	writeFile(u.t, keyFile, secretData(u.Hub, namespace, "age")["identity.agekey"])
-	u.Must("restore", filepath.Join(u.Repo.Clone(), "east"), "--only", "secrets/till", "--age-key-file", keyFile, "--yes")
+	u.MustTideway("restore", filepath.Join(u.Repo.Clone(), "east"), "--only", "secrets/till", "--age-key-file", keyFile, "--yes")
 	require.Equal(u.t, "open-sesame", string(secretData(u.Hub, namespace, "till")["password"]))
 }
 

@@ -48,7 +48,7 @@ func isReconciled(object *unstructured.Unstructured) bool {
 var unrecordedKinds = []string{"Event", "CustomResourceDefinition", "APIService", "ComponentStatus", "IPAddress", "ServiceCIDR", "Service"}
 
 // listObjects lists every kind that the cluster serves, so that a recording misses nothing that a version has begun to store.
-func listObjects(t *testing.T, cluster fleet.Site) objects {
+func listObjects(t *testing.T, cluster fleet.TestCluster) objects {
 	t.Helper()
 	client, err := discovery.NewDiscoveryClientForConfig(cluster.Config)
 	require.NoError(t, err)

@@ -23,7 +23,7 @@ const (
 
 // save writes the objects that the clusters have gained since before, the repositories, and all that the hub has downloaded.
 func (r *recorder) save(dir string, before map[string]objects) {
-	artifact, err := fleet.Fetch(r.t.Context(), r.Hub.Run("get", "--namespace", namespace, "gitrepository/releases", "-o", "jsonpath={.status.artifact.url}"))
+	artifact, err := fleet.Fetch(r.t.Context(), r.Hub.MustKubectl("get", "--namespace", namespace, "gitrepository/releases", "-o", "jsonpath={.status.artifact.url}"))
 	require.NoError(r.t, err)
 	writeFile(r.t, filepath.Join(dir, "artifact.tar.gz"), []byte(artifact))
 	writeFile(r.t, filepath.Join(dir, "module.tar.gz"), r.module)

@@ -36,10 +36,10 @@ func record(t *testing.T, dir string) {
 	r.publishSources()
 	for _, cluster := range r.clusters() {
 		cluster.RunFluxControllers()
-		cluster.Run("apply", "-f", scenarioFile("both.yaml"))
+		cluster.MustKubectl("apply", "-f", scenarioFile("both.yaml"))
 		waitFor(cluster, "kustomization/apps", "condition=Ready")
 	}
-	r.Spoke.Run("apply", "-f", scenarioFile("east.yaml"))
+	r.Spoke.MustKubectl("apply", "-f", scenarioFile("east.yaml"))
 
 	r.registerClusters()
 	r.installReleases()
@@ -63,7 +63,7 @@ func (r *recorder) requireEveryKind(stored objects) {
 	for _, object := range stored {
 		kinds = append(kinds, object.GetKind())
 	}
-	defined := r.Hub.Run("get", "crds", "-o", `jsonpath={.items[?(@.spec.group=="`+v1alpha1.GroupVersion.Group+`")].spec.names.kind}`)
+	defined := r.Hub.MustKubectl("get", "crds", "-o", `jsonpath={.items[?(@.spec.group=="`+v1alpha1.GroupVersion.Group+`")].spec.names.kind}`)
 	require.Subset(r.t, kinds, strings.Fields(defined), "add the missing kind to the scenario")
 }
 
@@ -98,22 +98,22 @@ var helmCommand = regexp.MustCompile(`(?m)^helm (.*\\\n)*.*`)
 
 // registerClusters registers one cluster in each of the three ways: by joining, by an agent and by discovery.
 func (r *recorder) registerClusters() {
-	r.Must("join", "east", "--spoke-kubeconfig", r.Spoke.KubeconfigPath, "--label", "env=prod", "--label", "region=eu",
+	r.MustTideway("join", "east", "--spoke-kubeconfig", r.Spoke.KubeconfigPath, "--label", "env=prod", "--label", "region=eu",
 		"--secrets", "--deliver", namespace, "--wavefront")
-	r.Must("audit-config", "east", "--out", r.t.TempDir())
+	r.MustTideway("audit-config", "east", "--out", r.t.TempDir())
 
-	invite := r.Must("invite", "edge", "--approve", "--label", "env=staging", "--wavefront")
-	r.Hub.Sh(helmCommand.FindString(invite))
+	invite := r.MustTideway("invite", "edge", "--approve", "--label", "env=staging", "--wavefront")
+	r.Hub.MustShell(helmCommand.FindString(invite))
 	r.Hub.StartAgent()
 	r.Hub.WaitForReady(&v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: "edge"}})
 
-	r.Hub.Run("apply", "-f", scenarioFile("clusters.yaml"))
+	r.Hub.MustKubectl("apply", "-f", scenarioFile("clusters.yaml"))
 	r.Hub.WaitFor(&v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: "found.shop"}}, "Approved", "False/ApprovalPending")
 }
 
 // installReleases installs a release of each kind, and upgrades one so that it has a history.
 func (r *recorder) installReleases() {
-	r.Hub.Run("apply", "-f", scenarioFile("releases.yaml"))
+	r.Hub.MustKubectl("apply", "-f", scenarioFile("releases.yaml"))
 	waitFor(r.Spoke, "deployment/outlet", "create")
 	require.NoError(r.t, r.Spoke.ReportRolledOut(r.t.Context(), namespace, "outlet"))
 	outlet := &v1alpha1.ModuleRelease{ObjectMeta: named("outlet")}
@@ -125,7 +125,7 @@ func (r *recorder) installReleases() {
 
 // installBlueprints leaves one Blueprint Ready after the rotation of a Secret, and one waiting for the approval of an upgrade.
 func (r *recorder) installBlueprints() {
-	r.Hub.Run("apply", "-f", scenarioFile("blueprints.yaml"))
+	r.Hub.MustKubectl("apply", "-f", scenarioFile("blueprints.yaml"))
 	addons := &v1alpha1.Blueprint{ObjectMeta: named("addons")}
 	r.Hub.WaitForReady(&v1alpha1.Blueprint{ObjectMeta: named("platform")}, addons)
 	r.rotateDatabasePassword("second-password")
@@ -147,7 +147,7 @@ func (s *servers) rotateDatabasePassword(password string) {
 
 // rollOut takes one commit through both waves. It leaves the next commit soaking in the first wave, and approved for the second.
 func (r *recorder) rollOut() {
-	r.Hub.Run("apply", "-f", scenarioFile("wavefront.yaml"))
+	r.Hub.MustKubectl("apply", "-f", scenarioFile("wavefront.yaml"))
 	waitForPin(r.Hub, r.sources.Tip())
 	waitForPin(r.Spoke, r.sources.Tip())
 
@@ -155,25 +155,25 @@ func (r *recorder) rollOut() {
 	second := r.commitApps(2)
 	waitForPin(r.Hub, second)
 	r.Hub.WaitUntil(wavefront, func() bool { return wavefront.Status.Refs[0].Waves[1].AwaitingApproval == second })
-	r.Must("rollout", "approve", "apps", "prod", second, "--yes")
+	r.MustTideway("rollout", "approve", "apps", "prod", second, "--yes")
 	r.Hub.WaitUntil(wavefront, func() bool {
 		prod := wavefront.Status.Refs[0].Waves[1]
 		return prod.Commit == second && wavefront.Status.Phase == v1alpha1.PhaseQuiescent
 	})
 
 	r.Hub.Update(wavefront, func() { wavefront.Spec.Waves[0].Soak = "24h" })
-	r.Request(wavefront)
+	r.RequestReconcile(wavefront)
 	third := r.commitApps(3)
 	r.Hub.WaitUntil(wavefront, func() bool {
 		staging := wavefront.Status.Refs[0].Waves[0]
 		return staging.Commit == third && staging.SoakingSince != nil
 	})
-	r.Must("rollout", "approve", "apps", "prod", third, "--yes")
+	r.MustTideway("rollout", "approve", "apps", "prod", third, "--yes")
 }
 
 // mirror records both clusters. The history gets snapshots, changes by known authors, a CommitRequest and another writer's commit.
 func (r *recorder) mirror() {
-	r.Hub.Run("apply", "-f", scenarioFile("mirrors.yaml"))
+	r.Hub.MustKubectl("apply", "-f", scenarioFile("mirrors.yaml"))
 	r.Hub.WaitForReady(&v1alpha1.GitTarget{ObjectMeta: named("east")}, &v1alpha1.FleetTarget{ObjectMeta: named("staging")})
 
 	offer := fleet.ConfigMap(namespace, "offer", "two for one")
@@ -189,7 +189,7 @@ func (r *recorder) mirror() {
 		TargetRef: v1alpha1.GitTargetReference{Name: "staging-edge"}, Message: "Raise the prices", CloseDelaySeconds: 10,
 	}}
 	r.Hub.Create(request)
-	r.Request(request)
+	r.RequestReconcile(request)
 	setPrice(r.Hub, "4.00")
 	r.Hub.WaitFor(request, "Ready", "True/Committed")
 }

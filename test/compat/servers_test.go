@@ -41,7 +41,7 @@ func startServers(t *testing.T) *servers {
 	s := &servers{Fleet: fleet.Standalone(t, "east", chartValues), t: t, sources: fleet.NewRepo(t), registry: fleet.NewRegistry(t, false)}
 	s.Repo.Password, s.sources.Password = gitPassword, gitPassword
 	s.ingressAddress = s.FreeAddress()
-	s.Hub.Run("apply", "-f", scenarioFile("cluster-crd.yaml"))
+	s.Hub.MustKubectl("apply", "-f", scenarioFile("cluster-crd.yaml"))
 	installFluxKinds(s.Hub)
 	fleet.NameHosts(t, map[string]string{
 		"mirror.test":   s.hostOf(s.Repo.URL),
@@ -52,7 +52,7 @@ func startServers(t *testing.T) *servers {
 	return s
 }
 
-func installFluxKinds(cluster fleet.Site) {
+func installFluxKinds(cluster fleet.TestCluster) {
 	cluster.InstallFluxKinds("source-controller")
 	cluster.InstallFluxKinds("kustomize-controller")
 }
@@ -66,8 +66,8 @@ func (s *servers) hostOf(address string) string {
 func (s *servers) startHub() { s.Start("--ingress-bind-address=" + s.ingressAddress) }
 
 // clusters returns both clusters, by the names of their folders in a recording.
-func (s *servers) clusters() map[string]fleet.Site {
-	return map[string]fleet.Site{"hub": s.Hub, "east": s.Spoke}
+func (s *servers) clusters() map[string]fleet.TestCluster {
+	return map[string]fleet.TestCluster{"hub": s.Hub, "east": s.Spoke}
 }
 
 func (s *servers) pushModule(tarball []byte) {
@@ -80,22 +80,22 @@ func scenarioFile(name string) string { return filepath.Join("testdata", "scenar
 // named returns the metadata of an object in the scenario's namespace.
 func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: namespace, Name: name} }
 
-func secretData(cluster fleet.Site, namespace, name string) map[string][]byte {
+func secretData(cluster fleet.TestCluster, namespace, name string) map[string][]byte {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	cluster.Get(secret)
 	return secret.Data
 }
 
-func setPrice(cluster fleet.Site, price string) {
+func setPrice(cluster fleet.TestCluster, price string) {
 	prices := &corev1.ConfigMap{ObjectMeta: named("prices")}
 	cluster.Update(prices, func() { prices.Data["value"] = price })
 }
 
 // waitFor runs kubectl wait on an object in the scenario's namespace.
-func waitFor(cluster fleet.Site, object, condition string) {
-	cluster.Run("wait", "--namespace", namespace, object, "--for", condition, "--timeout", fleet.Patience.String())
+func waitFor(cluster fleet.TestCluster, object, condition string) {
+	cluster.MustKubectl("wait", "--namespace", namespace, object, "--for", condition, "--timeout", fleet.WaitTimeout.String())
 }
 
-func waitForPin(cluster fleet.Site, commit string) {
+func waitForPin(cluster fleet.TestCluster, commit string) {
 	waitFor(cluster, "gitrepository/apps", "jsonpath={.spec.ref.commit}="+commit)
 }

@@ -81,7 +81,7 @@ func (f fleetFixture) objects(i int, last lastPush) (*v1alpha1.ClusterProvider, 
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
 			"env": environments[i%len(environments)], "region": regions[i%len(regions)], "tideway.dev/shard": "fixture",
 		}},
-		Spec:   v1alpha1.ClusterProviderSpec{KubeConfig: &v1alpha1.KubeConfig{}, AllowedNamespaces: fleet.Names("platform")},
+		Spec:   v1alpha1.ClusterProviderSpec{KubeConfig: &v1alpha1.KubeConfig{}, AllowedNamespaces: fleet.NamespacesNamed("platform")},
 		Status: v1alpha1.ClusterProviderStatus{KubernetesVersion: []string{"v1.36.3", "v1.36.3", "v1.35.6"}[i%3], Nodes: &v1alpha1.NodeCount{Ready: nodes, Total: nodes}},
 	}
 	provider.Spec.KubeConfig.SecretRef.Name = v1alpha1.ObjectName(name)

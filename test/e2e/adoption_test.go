@@ -82,7 +82,7 @@ func TestAdoptionMakesNoCommitAndAChangeIsOneLine(t *testing.T) {
 				for how, save := range fileStyles {
 					copyFolder(t, f, name, filepath.Join(dir, how), save)
 				}
-				f.Spoke.Run("apply", "-n", f.Name, c.apply, filepath.Join(dir, "clean", "app"))
+				f.Spoke.MustKubectl("apply", "-n", f.Name, c.apply, filepath.Join(dir, "clean", "app"))
 			})
 			adopted := f.Repo.Tip()
 
@@ -103,7 +103,7 @@ func TestAdoptionMakesNoCommitAndAChangeIsOneLine(t *testing.T) {
 			}
 			require.Equal(t, adopted, f.Repo.Tip(), f.Repo.History())
 
-			f.Spoke.Run("set", "image", "-n", f.Name, "deployment/web", "web=example.com/web:2.0")
+			f.Spoke.MustKubectl("set", "image", "-n", f.Name, "deployment/web", "web=example.com/web:2.0")
 			for how, save := range fileStyles {
 				file, _ := save(path.Join(how, c.file), "")
 				f.Repo.WaitForText(file, "2.0")
@@ -120,7 +120,7 @@ func adopt(t *testing.T, f *fleet.Fleet, name, apply string, resources ...string
 	t.Helper()
 	f.Repo.Edit(func(dir string) {
 		copyFolder(t, f, name, dir, fileStyles["clean"])
-		f.Spoke.Run("apply", "-n", f.Name, apply, filepath.Join(dir, "app"))
+		f.Spoke.MustKubectl("apply", "-n", f.Name, apply, filepath.Join(dir, "app"))
 	})
 	m := f.NewMirror(resources...)
 	m.Target.Spec.Path = "app"
@@ -131,7 +131,7 @@ func TestADocumentStaysInItsVersion(t *testing.T) {
 	f := fleet.For(t)
 	m := adopt(t, f, "multi", "--filename", "horizontalpodautoscalers").Start()
 	before := f.Repo.Read("app/all.yaml")
-	f.Spoke.Run("patch", "-n", f.Name, "hpa.v2.autoscaling/web", "--type=json", "-p",
+	f.Spoke.MustKubectl("patch", "-n", f.Name, "hpa.v2.autoscaling/web", "--type=json", "-p",
 		`[{"op": "replace", "path": "/spec/metrics/0/resource/target/averageUtilization", "value": 70}]`)
 	f.Repo.WaitForText("app/all.yaml", "70")
 	require.Equal(t, strings.Replace(before, "60", "70", 1), f.Repo.Read("app/all.yaml"))
@@ -146,16 +146,16 @@ func TestAnOverlayTakesWhatItCanAndRefusesTheRest(t *testing.T) {
 
 	prices := f.ConfigMap("prices", "one")
 	f.Spoke.Create(prices)
-	f.Spoke.Run("scale", "-n", f.Name, "deployment/web", "--replicas=5")
-	f.Spoke.Run("set", "env", "-n", f.Name, "deployment/web", "MODE=slow")
+	f.Spoke.MustKubectl("scale", "-n", f.Name, "deployment/web", "--replicas=5")
+	f.Spoke.MustKubectl("set", "env", "-n", f.Name, "deployment/web", "MODE=slow")
 	f.Repo.WaitForText("app/deployment-web.patch.yaml", "MODE")
 	f.Repo.WaitForText("app/kustomization.yaml", "  - ../base\n  - configmap-prices.yaml\n")
 	require.Contains(t, f.Repo.Read("app/kustomization.yaml"), "count: 5")
 	require.NotContains(t, f.Repo.Read("app/configmap-prices.yaml"), "namespace")
-	f.Spoke.Run("diff", "--kustomize", filepath.Join(f.Repo.Clone(), "app"))
+	f.Spoke.MustKubectl("diff", "--kustomize", filepath.Join(f.Repo.Clone(), "app"))
 
 	// The overlay cannot express this change: its images entry would override the new container's tag too.
-	f.Spoke.Run("patch", "-n", f.Name, "deployment/web", "-p", `{"spec": {"template": {"spec": {"containers": [{"name": "old", "image": "example.com/web:0.9"}]}}}}`)
+	f.Spoke.MustKubectl("patch", "-n", f.Name, "deployment/web", "-p", `{"spec": {"template": {"spec": {"containers": [{"name": "old", "image": "example.com/web:0.9"}]}}}}`)
 	require.Contains(t, f.Hub.WaitFor(m.Target, "GitPathAccepted", "False/WriteBoundaryRefused"), "base/web.yaml is outside the target's path")
 	f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsRefused")
 	f.Spoke.Delete(prices)
@@ -173,7 +173,7 @@ func TestANewObjectThatKustomizeWouldAlterIsRefused(t *testing.T) {
 	require.Contains(t, f.Hub.WaitFor(m.Target, "RenderMatchesLive", "False/RenderDoesNotMatchLive"), "/metadata/labels")
 	require.Len(t, f.Repo.Log("%s"), 1)
 
-	f.Spoke.Run("label", "-n", f.Name, "configmap/prices", "team=shop")
+	f.Spoke.MustKubectl("label", "-n", f.Name, "configmap/prices", "team=shop")
 	f.Repo.WaitForText("app/kustomization.yaml", "- configmap-prices.yaml")
 	f.Hub.WaitFor(m.Target, "RenderMatchesLive", "True")
 }
@@ -205,9 +205,9 @@ func TestABrokenFileIsReportedAndWhatItHeldUpFollowsItsRepair(t *testing.T) {
 	require.Equal(t, "item-01", m.Target.Status.Refused[0].Name)
 
 	f.Spoke.Delete(objects[1])
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	f.Repo.Commit("east/mine.yaml", sound)
-	f.Request(m.Target)
+	f.RequestReconcile(m.Target)
 	f.Repo.WaitForFiles(files[0])
 	f.Hub.WaitFor(m.Target, "GitPathAccepted", "True")
 	f.Hub.WaitFor(m.Target, "Complete", "True")

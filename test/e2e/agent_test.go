@@ -49,7 +49,7 @@ func requireAgentError(t *testing.T, agent *fleet.Process, text string) {
 // invite runs tideway invite with args, and returns its output.
 func invite(t *testing.T, f *fleet.Fleet, args ...string) (out string) {
 	t.Helper()
-	flags := f.Hub.Run("get", "-n", fleet.HubNamespace, "deployment/tideway-hub", "-o", "jsonpath={.spec.template.spec.containers[0].args[*]}")
+	flags := f.Hub.MustKubectl("get", "-n", fleet.HubNamespace, "deployment/tideway-hub", "-o", "jsonpath={.spec.template.spec.containers[0].args[*]}")
 	_, flags, _ = strings.Cut(flags, "--ingress-url=")
 	// A hub publishes its ingress URL only once it leads. Until then, the command fails or prints the URL of an earlier test.
 	fleet.Eventually(t, func() (err error) {
@@ -63,7 +63,7 @@ func invite(t *testing.T, f *fleet.Fleet, args ...string) (out string) {
 }
 
 // identityOf returns the Secret in which the agent keeps its key and certificate.
-func identityOf(cluster fleet.Site) *corev1.Secret {
+func identityOf(cluster fleet.TestCluster) *corev1.Secret {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: "tideway-agent-identity"}}
 	cluster.Get(secret)
 	return secret
@@ -87,25 +87,25 @@ func TestAnAgentDialsInAndCanBeCutAndRevoked(t *testing.T) {
 	waitForLog(t, agent, "waits for approval")
 	f.Hub.WaitFor(m.Target, "Ready", "False/ApprovalPending")
 	require.Empty(t, f.Repo.Files())
-	f.Must("approve", f.Name)
+	f.MustTideway("approve", f.Name)
 	f.Repo.WaitForFiles(files...)
 	f.Hub.WaitForReady(provider)
 	require.WithinDuration(t, time.Now().Add(90*24*time.Hour), provider.Status.CredentialExpiresAt.Time, time.Hour)
 
 	tunnels := proxy.Tunnels.Load()
 	proxy.Cut()
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Greater(t, proxy.Tunnels.Load(), tunnels)
 
 	// A Helm upgrade keeps the agent's identity, even if the token in its values is no longer valid.
 	agent.Kill()
 	f.Hub.WaitFor(provider, "Reachable", "False/AgentNotConnected")
 	f.Hub.WaitFor(provider, "Registered", "True/CheckFailed")
-	f.Spoke.Sh("helm upgrade tideway-agent charts/tideway-agent -n tideway-system --reuse-values --set token=stale")
+	f.Spoke.MustShell("helm upgrade tideway-agent charts/tideway-agent -n tideway-system --reuse-values --set token=stale")
 	agent = f.Spoke.StartAgent()
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 
-	f.Must("revoke", f.Name)
+	f.MustTideway("revoke", f.Name)
 	waitForLog(t, agent, "is revoked")
 	setValue(f.Spoke, objects[0], "unheard")
 	f.Hub.WaitFor(m.Target, "Ready", "False/ApprovalRevoked")
@@ -113,14 +113,14 @@ func TestAnAgentDialsInAndCanBeCutAndRevoked(t *testing.T) {
 
 	// An invite with --replace invalidates the old agent's key, even after the cluster is approved again.
 	replacement := invite(t, f, f.Name, "--replace", "--approve")
-	f.Must("resume", f.Name)
+	f.MustTideway("resume", f.Name)
 	waitForLog(t, agent, "does not know this agent")
 	agent.Kill()
 	f.Spoke.InstallAgent(replacement, proxy)
 	f.Spoke.StartAgent()
 	f.Repo.WaitForText(files[0], "unheard")
-	f.Must("leave", f.Name, "--yes")
-	require.Empty(t, f.Hub.Run("get", "-n", fleet.HubNamespace, "secret", agentapi.SecretName(f.Name), "--ignore-not-found"))
+	f.MustTideway("leave", f.Name, "--yes")
+	require.Empty(t, f.Hub.MustKubectl("get", "-n", fleet.HubNamespace, "secret", agentapi.SecretName(f.Name), "--ignore-not-found"))
 }
 
 func TestAnInviteWorksOnceInTimeAndForItsOwnCluster(t *testing.T) {
@@ -162,7 +162,7 @@ func TestAnInviteWorksOnceInTimeAndForItsOwnCluster(t *testing.T) {
 	f.Stop()
 	f.Start("--ingress-bind-address=0")
 	fleet.Eventually(t, func() error {
-		return lacks(f.Hub.Run("get", "-n", fleet.HubNamespace, "configmap", agentapi.IngressConfigMap, "-o", "jsonpath={.data}"), "url")
+		return lacks(f.Hub.MustKubectl("get", "-n", fleet.HubNamespace, "configmap", agentapi.IngressConfigMap, "-o", "jsonpath={.data}"), "url")
 	})
 	_, err = f.Tideway("invite", "third")
 	require.ErrorContains(t, err, "has its ingress off")
@@ -188,7 +188,7 @@ func TestAnAgentReachesAnyReplicaAndRenewsItsCertificate(t *testing.T) {
 	f.Hub.WaitUntil(provider, func() bool { return provider.Status.CredentialExpiresAt.After(first) })
 
 	f.Stop()
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Contains(t, standby.Log(), "An agent has connected")
 }
 

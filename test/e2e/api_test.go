@@ -42,14 +42,14 @@ func TestATenantReachesNothingOfAnotherByAnyRoute(t *testing.T) {
 	own, foreign := f.ConfigMap("prices", "ours"), fleet.ConfigMap(other, "prices", "rival-value")
 	f.Spoke.Create(own, foreign)
 	m := f.NewMirror("configmaps")
-	m.Cluster.Spec.AllowedNamespaces = fleet.Names(f.Name, other)
+	m.Cluster.Spec.AllowedNamespaces = fleet.NamespacesNamed(f.Name, other)
 	m.Start()
 	theirs := f.NewMirror("configmaps")
 	for _, object := range []metav1.Object{theirs.Credentials, theirs.Git, theirs.Target, theirs.Rule} {
 		object.SetNamespace(other)
 	}
 	shared, sharedRule := theirs.Sibling("shared", "rival-shared")
-	theirs.Cluster.Name, theirs.Cluster.Labels, theirs.Cluster.Spec.AllowedNamespaces = other, map[string]string{"owner": "rival"}, fleet.Names(other)
+	theirs.Cluster.Name, theirs.Cluster.Labels, theirs.Cluster.Spec.AllowedNamespaces = other, map[string]string{"owner": "rival"}, fleet.NamespacesNamed(other)
 	theirs.Target.Spec.ClusterProviderRef.Name, theirs.Target.Spec.Path = v1alpha1.ObjectName(other), "rival-own"
 	f.Hub.Create(theirs.Credentials, theirs.Cluster, theirs.Git, theirs.Rule, theirs.Target, sharedRule, shared)
 	for _, target := range []*v1alpha1.GitTarget{m.Target, theirs.Target, shared} {
@@ -91,7 +91,7 @@ func TestATenantReachesNothingOfAnotherByAnyRoute(t *testing.T) {
 
 	setValue(f.Spoke, foreign, "rival-change")
 	f.Repo.WaitForText("rival-own/"+other+"/configmaps/prices.yaml", "rival-change")
-	settle(f, own)
+	editAndWaitForCommit(f, own)
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.LastCommit == f.Repo.Log("%H", "--", "east")[1] })
 	require.NotContains(t, until(m.Target.Status.LastCommit), "rival")
 
@@ -106,9 +106,9 @@ func TestATenantReachesNothingOfAnotherByAnyRoute(t *testing.T) {
 	tenant.waitFor("targets/"+f.Name+"/to-folder", "TargetConflict")
 	require.NotContains(t, tenant.get("changes")+tenant.get(lists[9])+tenant.get(onShared[7]), "rival")
 
-	f.Hub.Run("-n", f.Name, "delete", "rolebinding", "tenant-tideway-view")
+	f.Hub.MustKubectl("-n", f.Name, "delete", "rolebinding", "tenant-tideway-view")
 	until(`"totals":{"clusters":0,`)
-	f.Hub.Run("-n", f.Name, "delete", "serviceaccount", "tenant")
+	f.Hub.MustKubectl("-n", f.Name, "delete", "serviceaccount", "tenant")
 	until(`"status":401`)
 }
 
@@ -152,7 +152,7 @@ func TestTheFeedIsFilteredAndPaged(t *testing.T) {
 	objects, _ := configMaps(f, 3)
 	m := f.Mirror("configmaps")
 	for _, object := range objects {
-		settle(f, object)
+		editAndWaitForCommit(f, object)
 	}
 	f.Spoke.Delete(objects[0])
 	f.Repo.WaitForFiles(f.File("item-01"), f.File("item-02"))

@@ -30,9 +30,9 @@ import (
 
 const unresolved = "unknown (attribution unresolved)"
 
-// audited starts a hub with its ingress and its webhook, and a private spoke that posts audit events to the hub. If standby is
+// startAuditedHub starts a hub with its ingress and its webhook, and a private spoke that posts audit events to the hub. If standby is
 // set, the events go to a second replica, which does not lead. It returns the path of the spoke's audit log.
-func audited(f *fleet.Fleet, standby bool, flags ...string) string {
+func startAuditedHub(f *fleet.Fleet, standby bool, flags ...string) string {
 	ingress, webhook := f.FreeAddress(), f.FreeAddress()
 	f.Upgrade(fmt.Sprintf("ingress: {enabled: true, url: 'https://%s'}\nwebhook: {url: 'https://%s'}", ingress, webhook))
 	listen := []string{"--ingress-bind-address=" + ingress, "--webhook-bind-address=" + webhook}
@@ -69,7 +69,7 @@ func authorsByFile(f *fleet.Fleet) map[string][]string {
 
 // makeTwentyChanges makes 20 changes of many sorts, with the three people taking turns. It returns the expected authors of each object's
 // changes, oldest first. The number n makes the objects' names unique.
-func makeTwentyChanges(t *testing.T, f *fleet.Fleet, people []fleet.Site, n int) map[string][]string {
+func makeTwentyChanges(t *testing.T, f *fleet.Fleet, people []fleet.TestCluster, n int) map[string][]string {
 	t.Helper()
 	// This function runs outside the test's goroutine, so it must use assert instead of require.
 	check := func(err error) { assert.NoError(t, err) }
@@ -153,11 +153,11 @@ func makeTwentyChanges(t *testing.T, f *fleet.Fleet, people []fleet.Site, n int)
 
 func TestThreePeopleMakeThreeHundredInterleavedChanges(t *testing.T) {
 	f := fleet.Alone(t)
-	audited(f, false, "--attribution-grace=10s")
+	startAuditedHub(f, false, "--attribution-grace=10s")
 	m := attributedMirror(f, "configmaps", "deployments", "secrets")
 	encryptFor(m, newIdentity(t))
 	m.Start()
-	people := []fleet.Site{f.Spoke.As("alice"), f.Spoke.As("bob"), f.Spoke.As("carol")}
+	people := []fleet.TestCluster{f.Spoke.As("alice"), f.Spoke.As("bob"), f.Spoke.As("carol")}
 
 	var (
 		mu      sync.Mutex
@@ -211,13 +211,13 @@ func TestThreePeopleMakeThreeHundredInterleavedChanges(t *testing.T) {
 // on, with an unresolved author.
 func TestEventsCountAtAStandbyAndTheMirrorOutlastsTheirLoss(t *testing.T) {
 	f := fleet.Alone(t)
-	audited(f, true)
+	startAuditedHub(f, true)
 	objects, files := configMaps(f, 4)
 	m := attributedMirror(f, "configmaps").Start()
 	require.Equal(t, []string{"Tideway"}, f.Repo.Log("%an"), "a snapshot is the committer's")
 	last := func(format string) string { return f.Repo.Log(format, "-1")[0] }
 
-	f.Spoke.As("alice").Run("-n", f.Name, "patch", "configmap", objects[0].Name, "-p", `{"data": {"value": "by hand"}}`,
+	f.Spoke.As("alice").MustKubectl("-n", f.Name, "patch", "configmap", objects[0].Name, "-p", `{"data": {"value": "by hand"}}`,
 		"--as=dana", "--as-group=system:masters", "--as-user-extra=example.com/email=dana@example.com",
 		"--as-user-extra=example.com/name=Dana <d> Tideway-User: root")
 	f.Repo.WaitForText(files[0], "by hand")
@@ -226,9 +226,9 @@ func TestEventsCountAtAStandbyAndTheMirrorOutlastsTheirLoss(t *testing.T) {
 	f.Hub.WaitFor(m.Cluster, "Attributing", "True")
 
 	// Rotate the audit token with no overlap. The spoke's API server still sends the old token, so the hub refuses its events.
-	f.Must("audit-config", f.Name, "--out", t.TempDir(), "--rotate", "--overlap=0")
+	f.MustTideway("audit-config", f.Name, "--out", t.TempDir(), "--rotate", "--overlap=0")
 	fleet.Eventually(t, func() error {
-		settle(f, objects[0])
+		editAndWaitForCommit(f, objects[0])
 		if last("%an") != unresolved {
 			return fmt.Errorf("the author is %s", last("%an"))
 		}
@@ -313,13 +313,13 @@ func TestTheAuditIngressRefusesBadRequests(t *testing.T) {
 	}
 	answers(http.StatusTooManyRequests, own.Host, own.BearerToken, empty)
 	objects, _ := configMaps(f, 1)
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.NoError(t, release.Close())
 	flood.Wait()
 	require.Contains(t, metrics(t, f), fmt.Sprintf("tideway_audit_requests_refused_total{code=\"401\",route=%q} 2\n", f.Name))
 
-	f.Must("leave", f.Name, "--yes")
-	require.NotContains(t, f.Hub.Run("get", "secrets", "-n", fleet.HubNamespace), "audit-"+f.Name)
+	f.MustTideway("leave", f.Name, "--yes")
+	require.NotContains(t, f.Hub.MustKubectl("get", "secrets", "-n", fleet.HubNamespace), "audit-"+f.Name)
 }
 
 func TestWithoutAuditEventsACommitNamesTheTool(t *testing.T) {
@@ -333,7 +333,7 @@ func TestWithoutAuditEventsACommitNamesTheTool(t *testing.T) {
 		{"helm", "team: a", "label deployment web team=a --field-manager=helm"},
 		{"kubectl", "replicas: 4", "scale deployment web --replicas=4"},
 	} {
-		f.Spoke.Run(append(strings.Fields(step.command), "-n", f.Name)...)
+		f.Spoke.MustKubectl(append(strings.Fields(step.command), "-n", f.Name)...)
 		f.Repo.WaitForText(file, step.text)
 		require.Equal(t, "Tideway "+step.manager, f.Repo.Log("%an %(trailers:valueonly,key=Tideway-Field-Manager)", "-1")[0], step.command)
 	}
@@ -343,7 +343,7 @@ func TestWithoutAuditEventsACommitNamesTheTool(t *testing.T) {
 // Tideway's commit, and only the edit hers.
 func TestWhatNoEventHasBroughtIsNotCreditedToTheNextAuthor(t *testing.T) {
 	f := fleet.Alone(t)
-	audited(f, false, "--attribution-grace=10s")
+	startAuditedHub(f, false, "--attribution-grace=10s")
 	objects, files := configMaps(f, 2)
 	f.Spoke.Update(objects[0], func() { objects[0].Labels = map[string]string{"mirrored": "yes"} })
 	m := attributedMirror(f, "configmaps")
@@ -362,7 +362,7 @@ func TestWhatNoEventHasBroughtIsNotCreditedToTheNextAuthor(t *testing.T) {
 
 func TestSecretsHaveAuthorsThoughTheirBodiesAreNeverLogged(t *testing.T) {
 	f := fleet.Alone(t)
-	log := audited(f, false, "--attribution-grace=5s")
+	log := startAuditedHub(f, false, "--attribution-grace=5s")
 	m := attributedMirror(f, "secrets")
 	encryptFor(m, newIdentity(t))
 	m.Start()
@@ -389,8 +389,8 @@ func TestSecretsHaveAuthorsThoughTheirBodiesAreNeverLogged(t *testing.T) {
 	commits(4)
 	require.Equal(t, map[string][]string{generated.Name: {"alice", "bob"}, "held": {"bob", "alice"}}, authorsByFile(f))
 
-	alice.Run("create", "serviceaccount", "robot", "-n", f.Name)
-	token := strings.TrimSpace(alice.Run("create", "token", "robot", "-n", f.Name))
+	alice.MustKubectl("create", "serviceaccount", "robot", "-n", f.Name)
+	token := strings.TrimSpace(alice.MustKubectl("create", "token", "robot", "-n", f.Name))
 	require.NoError(t, alice.Client.Create(t.Context(), &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}))
 	events := fleet.ReadFile(t, log)
 	require.Contains(t, events, `"name":"held"`)

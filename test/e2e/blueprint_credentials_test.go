@@ -21,13 +21,13 @@ func TestASourceThatMovesNeverHasTheCredentialsOfAnotherURL(t *testing.T) {
   matchConstraints: {resourceRules: [{apiGroups: [source.toolkit.fluxcd.io], apiVersions: [v1], resources: [gitrepositories], operations: [UPDATE]}]}}}
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: stay}, spec: {policyName: stay, validationActions: [Deny]}}`)
-	p.Hub.Run("-n", p.Name, "create", "secret", "generic", "next", "--from-literal=username=next", "--from-literal=password=for-another-host")
+	p.Hub.MustKubectl("-n", p.Name, "create", "secret", "generic", "next", "--from-literal=username=next", "--from-literal=password=for-another-host")
 	p.commitConfigMaps("", "1", "network")
 	b := p.blueprint("base", "network")
 	p.Hub.Create(b)
 	p.Hub.WaitFor(b, "Ready", "True")
 	sources := func() string {
-		return p.Spoke.Run("-n", p.Name, "get", "gitrepositories,ocirepositories", "-o", "jsonpath={range .items[*]}{.kind}:{.spec.secretRef.name};{end}")
+		return p.Spoke.MustKubectl("-n", p.Name, "get", "gitrepositories,ocirepositories", "-o", "jsonpath={range .items[*]}{.kind}:{.spec.secretRef.name};{end}")
 	}
 	move := func(url, secret string) {
 		p.Hub.Update(b, func() {
@@ -81,7 +81,7 @@ func TestASourceWaitsForItsSecretOnlyIfEarlierCredentialsAreThere(t *testing.T) 
 		b.Spec.Sources[0].SecretRef.Name = "next"
 	})
 	p.waitForMessage(b, "/next does not exist")
-	p.Spoke.Run("-n", p.Name, "delete", "gitrepository", "main")
+	p.Spoke.MustKubectl("-n", p.Name, "delete", "gitrepository", "main")
 	p.Hub.Update(b, func() { b.Spec.Sources[0].SecretRef.Name = "later" })
 	p.waitForMessage(b, "/later does not exist")
 	require.Equal(t, "public", p.names("gitrepositories"), "main-credentials is still for the old URL")

@@ -27,8 +27,8 @@ func TestATeardownStopsAtAFailingHookAndAtAStuckObject(t *testing.T) {
 	p.Hub.Create(b)
 	require.Contains(t, p.Hub.WaitFor(b, "Ready", "True"), "5 layers")
 	const all = "balancer=1 controller=1 disks=1 network=1 plain=1 precious=1 storage=1"
-	p.Spoke.Run("-n", p.Name, "patch", "configmap/balancer", "-p", `{"metadata": {"finalizers": ["example.com/load-balancer"]}}`)
-	p.Spoke.Run("-n", p.Name, "patch", "kustomization/controller", "--type=merge", "-p", `{"spec": {"suspend": true}}`)
+	p.Spoke.MustKubectl("-n", p.Name, "patch", "configmap/balancer", "-p", `{"metadata": {"finalizers": ["example.com/load-balancer"]}}`)
+	p.Spoke.MustKubectl("-n", p.Name, "patch", "kustomization/controller", "--type=merge", "-p", `{"spec": {"suspend": true}}`)
 	p.Hub.WaitFor(b, "Ready", "False/LayerSuspended")
 	plan := p.plan(1, "base", "--destroy")
 	require.Regexp(t, `run Kustomization/backup .*prune Kustomization/gateway prune ConfigMap/balancer prune ConfigMap/plain prune Kustomization/controller .*prune ConfigMap/network`, plan)
@@ -45,16 +45,16 @@ func TestATeardownStopsAtAFailingHookAndAtAStuckObject(t *testing.T) {
 
 	p.commitConfigMaps("", "1", "backup")
 	require.Regexp(t, "ConfigMap/"+p.Name+"/balancer of layer gateway .*example.com/load-balancer", p.Hub.WaitFor(b, "Ready", "False/DeletionStuck"))
-	p.Spoke.Run("-n", p.Name, "wait", "--for=delete", "kustomization/gateway", "--timeout=90s")
+	p.Spoke.MustKubectl("-n", p.Name, "wait", "--for=delete", "kustomization/gateway", "--timeout=90s")
 	f.Operator.Kill()
-	p.Hub.Run("delete", "lease", "--all", "-n", fleet.HubNamespace)
+	p.Hub.MustKubectl("delete", "lease", "--all", "-n", fleet.HubNamespace)
 	f.Start()
-	p.Request(b)
+	p.RequestReconcile(b)
 	p.Hub.WaitFor(b, "Ready", "False/DeletionStuck")
 	p.requireConfigMaps(strings.Replace(all, "plain=1 ", "", 1))
 	require.Equal(t, "network=Waiting controller=Waiting storage=Kept disks=Kept gateway=Deleting", layerStates(b))
 
-	p.Spoke.Run("-n", p.Name, "patch", "configmap/balancer", "-p", `{"metadata": {"finalizers": null}}`)
+	p.Spoke.MustKubectl("-n", p.Name, "patch", "configmap/balancer", "-p", `{"metadata": {"finalizers": null}}`)
 	p.waitUntilGone("blueprint/base")
 	p.requireConfigMaps("disks=1 precious=1 storage=1")
 	require.Equal(t, "disks storage main main-credentials", p.names("kustomizations,gitrepositories,secrets"))
@@ -73,16 +73,16 @@ func TestAPrunedLayerOutlivesWhatItsDependentsHaveDropped(t *testing.T) {
 	b.Spec.Sources[0].Ref = v1alpha1.SourceRef{Tag: "v1"}
 	p.Hub.Create(b)
 	p.Hub.WaitForReady(b)
-	p.Spoke.Run("-n", p.Name, "patch", "configmap/balancer", "-p", `{"metadata": {"finalizers": ["example.com/load-balancer"]}}`)
+	p.Spoke.MustKubectl("-n", p.Name, "patch", "configmap/balancer", "-p", `{"metadata": {"finalizers": ["example.com/load-balancer"]}}`)
 	p.Hub.Update(b, func() { b.Spec.Sources[0].Ref.Tag, b.Spec.Kustomizations = "v2", p.layers("apps destroy: false") })
 	p.Hub.WaitFor(b, "Stalled", "True/ApprovalRequired")
 	p.Hub.Update(b, func() { b.Spec.ApprovedUpgrade = b.Status.Upgrade.Approval })
 	p.waitForMessage(b, "balancer, which has left its layer")
 	p.requireConfigMaps("balancer=1 controller=1 web=2")
-	p.Spoke.Run("-n", p.Name, "patch", "configmap/balancer", "-p", `{"metadata": {"finalizers": null}}`)
+	p.Spoke.MustKubectl("-n", p.Name, "patch", "configmap/balancer", "-p", `{"metadata": {"finalizers": null}}`)
 	p.Hub.WaitForReady(b)
 	p.requireConfigMaps("web=2")
-	require.Equal(t, "Active", p.Spoke.Run("get", "namespace/"+p.Name, "-o", "jsonpath={.status.phase}"))
+	require.Equal(t, "Active", p.Spoke.MustKubectl("get", "namespace/"+p.Name, "-o", "jsonpath={.status.phase}"))
 
 	// Neither another Blueprint that carries this Blueprint's label, nor a later Blueprint with the same name, may prune this
 	// Blueprint's objects without approval.
@@ -126,7 +126,7 @@ func TestATeardownGetsPastABadRefALostMarkerAndARefusal(t *testing.T) {
 	p.Spoke.Delete(p.marker(b))
 	p.Hub.Update(b, func() { b.Spec.Suspend = false })
 	p.Hub.WaitFor(b, "Ready", "False/PruneFailed")
-	p.Spoke.Run("delete", "validatingadmissionpolicybinding", "keep")
+	p.Spoke.MustKubectl("delete", "validatingadmissionpolicybinding", "keep")
 	p.waitUntilGone("blueprint/base")
 	require.Empty(t, p.names("configmaps,secrets,kustomizations,gitrepositories"))
 }
@@ -154,7 +154,7 @@ func TestATeardownAfterAFailedUpgradeHeedsTheOldDependencies(t *testing.T) {
 		b.Spec.Sources = append(b.Spec.Sources, *other)
 	})
 	p.Hub.WaitFor(b, "Ready", "False/SecretNotFound")
-	require.Equal(t, p.Repo.URL, p.Spoke.Run("-n", p.Name, "get", "gitrepository/main", "-o", "jsonpath={.spec.url}"))
+	require.Equal(t, p.Repo.URL, p.Spoke.MustKubectl("-n", p.Name, "get", "gitrepository/main", "-o", "jsonpath={.spec.url}"))
 	require.Equal(t, "main other", p.names("gitrepositories"))
 
 	p.Hub.Update(b, func() {

@@ -50,13 +50,13 @@ func TestABlueprintWaitsForFluxAndItsNodesAndThenComesUpInOrder(t *testing.T) {
 
 	// Make the HelmRelease fail before Flux first checks its health.
 	p.Spoke.Apply(testCRD("helm.toolkit.fluxcd.io", "HelmRelease"))
-	p.Spoke.Run("wait", "crd", "--all", "--for=condition=Established")
+	p.Spoke.MustKubectl("wait", "crd", "--all", "--for=condition=Established")
 	p.Spoke.Apply(`{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: cni}}`, "-n", p.Name)
 	helm := func(conditions string) {
-		p.Spoke.Run("-n", p.Name, "patch", "helmrelease/cni", "--subresource=status", "--type=merge", "-p", `{"status": {"conditions": [`+conditions+`]}}`)
+		p.Spoke.MustKubectl("-n", p.Name, "patch", "helmrelease/cni", "--subresource=status", "--type=merge", "-p", `{"status": {"conditions": [`+conditions+`]}}`)
 	}
 	helm(`{"type": "Stalled", "status": "True"}, {"type": "Ready", "status": "False", "observedGeneration": 1, "reason": "InstallFailed", "message": "no such chart as hunter2"}`)
-	p.Spoke.Run("patch", "node/worker", "--subresource=status", "-p", `{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
+	p.Spoke.MustKubectl("patch", "node/worker", "--subresource=status", "-p", `{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
 	require.Contains(t, p.Hub.WaitFor(b, "Ready", "False/LayerFailed"), "layer network: HelmRelease/"+p.Name+"/cni: no such chart as (hidden); health check failed")
 	require.Equal(t, "main-crds=Ready network=Failed dns=Waiting addon=Waiting", layerStates(b))
 	p.requireConfigMaps("facts=")
@@ -66,21 +66,21 @@ func TestABlueprintWaitsForFluxAndItsNodesAndThenComesUpInOrder(t *testing.T) {
 	require.Equal(t, "3", w.value(`document.querySelectorAll(".layers path").length`), "an edge that a longer path implies is left out")
 	require.Contains(t, tenant.get("releases?cluster="+p.Name), `"layers"`)
 	p.Hub.Update(token, func() { token.Data = secretData("token", "rotated") })
-	p.Spoke.Run("-n", p.Name, "wait", "secret/token", "--for=jsonpath={.data.token}=cm90YXRlZA==", "--timeout=90s")
-	p.Request(b)
+	p.Spoke.MustKubectl("-n", p.Name, "wait", "secret/token", "--for=jsonpath={.data.token}=cm90YXRlZA==", "--timeout=90s")
+	p.RequestReconcile(b)
 	require.Contains(t, runWithStatus(t, p.Fleet, 1, "status", "-n", p.Name), "no such chart as (hidden)", "a message may be older than a rotation")
 
 	// Flux alone would retry the dependent layers only after an hour, so the hub has to request their reconcile.
 	helm(`{"type": "Ready", "status": "True", "observedGeneration": 1}`)
-	p.Request(b)
+	p.RequestReconcile(b)
 	require.Equal(t, "4 layers ready, from addons@v1 main@main", p.Hub.WaitFor(b, "Ready", "True"))
 	p.requireConfigMaps("addon=${untouched} dns=" + p.Name + "/a extra=patched facts=")
-	require.Equal(t, "deployer WaitForTermination", p.Spoke.Run("-n", p.Name, "get", "kustomization/dns", "-o", "jsonpath={.spec.serviceAccountName} {.spec.deletionPolicy}"))
-	require.Equal(t, "addon dns extra facts", p.Spoke.Run("-n", p.Name, "get", "configmaps", "-l", "tideway.dev/blueprint=base", "-o", "jsonpath={.items[*].metadata.name}"))
+	require.Equal(t, "deployer WaitForTermination", p.Spoke.MustKubectl("-n", p.Name, "get", "kustomization/dns", "-o", "jsonpath={.spec.serviceAccountName} {.spec.deletionPolicy}"))
+	require.Equal(t, "addon dns extra facts", p.Spoke.MustKubectl("-n", p.Name, "get", "configmaps", "-l", "tideway.dev/blueprint=base", "-o", "jsonpath={.items[*].metadata.name}"))
 	for _, write := range writes() {
 		require.Regexp(t, "^ P.*/namespaces(/tideway-system/configmaps.*)?$|^system:serviceaccount:"+p.Name+":deployer ", write, "only the marker is written as the provider")
 	}
-	p.Request(b)
+	p.RequestReconcile(b)
 	require.Contains(t, p.plan(0, "base"), "dns, on main-crds, network: stays")
 	require.Empty(t, writes())
 
@@ -89,7 +89,7 @@ func TestABlueprintWaitsForFluxAndItsNodesAndThenComesUpInOrder(t *testing.T) {
 	p.Hub.Delete(b)
 	p.waitUntilGone("blueprint/base")
 	require.Empty(t, p.names("configmaps,secrets,helmreleases,kustomizations,gitrepositories,ocirepositories"), "and the kind HelmRelease is still there")
-	require.Empty(t, p.Spoke.Run("-n", v1alpha1.InventoryNamespace, "get", "configmaps", "-o", "name"))
+	require.Empty(t, p.Spoke.MustKubectl("-n", v1alpha1.InventoryNamespace, "get", "configmaps", "-o", "name"))
 }
 
 // An upgrade that removes layers waits for approval. The hub is killed just after it has moved the source to the new tag, and the
@@ -138,11 +138,11 @@ func TestAnUpgradePrunesOnlyWithApprovalAndOutlivesTheHub(t *testing.T) {
 	p.Hub.Update(b, func() { b.Spec.ApprovedUpgrade = b.Status.Upgrade.Approval })
 	<-crashed
 	require.Regexp(t, `"applied":.*"v2".*"target":.*"v3"`, p.marker(b).Data["state"])
-	p.Spoke.Run("-n", p.Name, "wait", "gitrepository/main", "--for=jsonpath={.status.artifact.revision}=v3@sha1:"+p.Repo.Tip(), "--timeout=90s")
+	p.Spoke.MustKubectl("-n", p.Name, "wait", "gitrepository/main", "--for=jsonpath={.status.artifact.revision}=v3@sha1:"+p.Repo.Tip(), "--timeout=90s")
 
 	// An upgrade that has begun does not need its approval again.
 	p.Hub.Update(b, func() { b.Spec.ApprovedUpgrade = "" })
-	p.Hub.Run("delete", "lease", "--all", "-n", fleet.HubNamespace)
+	p.Hub.MustKubectl("delete", "lease", "--all", "-n", fleet.HubNamespace)
 	writes = p.recordWrites()
 	f.Start()
 	require.Contains(t, p.Hub.WaitFor(b, "Ready", "True"), "main@v3")
@@ -179,7 +179,7 @@ func TestARotatedSecretRollsOnlyItsUsers(t *testing.T) {
 		"{apiVersion: v1, kind: Secret, metadata: {name: inherited}}",
 	}})
 	generations := func() string {
-		return strings.TrimSpace(p.Spoke.Run("-n", p.Name, "get", "deployments,statefulsets,daemonsets", "-o", "jsonpath={range .items[*]}{.metadata.name}={.metadata.generation} {end}"))
+		return strings.TrimSpace(p.Spoke.MustKubectl("-n", p.Name, "get", "deployments,statefulsets,daemonsets", "-o", "jsonpath={range .items[*]}{.metadata.name}={.metadata.generation} {end}"))
 	}
 	placed := func(namespace, name string) *corev1.Secret {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
@@ -193,7 +193,7 @@ func TestARotatedSecretRollsOnlyItsUsers(t *testing.T) {
 	}
 	p.Hub.Create(original, b)
 	require.Contains(t, p.Hub.WaitFor(b, "Ready", "False/SecretNotFound"), "/pull")
-	p.Hub.Run("-n", p.Name, "create", "secret", "generic", "pull", "--from-literal=docker-username=robot", "--from-literal=docker-password="+first, "--from-literal=docker-server=r.example.com")
+	p.Hub.MustKubectl("-n", p.Name, "create", "secret", "generic", "pull", "--from-literal=docker-username=robot", "--from-literal=docker-password="+first, "--from-literal=docker-server=r.example.com")
 	p.waitForMessage(b, "namespace later")
 	p.Spoke.Namespace("later", nil)
 	p.Hub.WaitForReady(b)
@@ -203,9 +203,9 @@ func TestARotatedSecretRollsOnlyItsUsers(t *testing.T) {
 
 	// A copy on the spoke that is deleted, or made immutable, keeps the same content, so no workload is restarted.
 	p.Spoke.Delete(placed(p.Name, "db"))
-	p.Spoke.Run("-n", p.Name, "wait", "--for=create", "secret/db", "--timeout=90s")
-	p.Spoke.Run("-n", p.Name, "patch", "secret/db", "-p", `{"immutable": true}`)
-	p.Request(b)
+	p.Spoke.MustKubectl("-n", p.Name, "wait", "--for=create", "secret/db", "--timeout=90s")
+	p.Spoke.MustKubectl("-n", p.Name, "patch", "secret/db", "-p", `{"immutable": true}`)
+	p.RequestReconcile(b)
 	require.Equal(t, "bystander=1 env-from=1 init=1 volume=1 projected=1", generations())
 
 	// Fail the first attempt to restart one workload, after the Secret has been written. The hub must retry the restart.
@@ -229,17 +229,17 @@ func TestARotatedSecretRollsOnlyItsUsers(t *testing.T) {
 	require.Equal(t, secretData("password", second), placed(p.Name, "db").Data)
 	require.Equal(t, secretData("password", second), placed("later", "db").Data)
 	require.True(t, refused.Load())
-	require.NotContains(t, p.Hub.Run("-n", p.Name, "get", "events", "-o", "yaml"), "ApplyFailed", "a passing error is tolerated")
+	require.NotContains(t, p.Hub.MustKubectl("-n", p.Name, "get", "events", "-o", "yaml"), "ApplyFailed", "a passing error is tolerated")
 
-	p.Hub.Run("-n", p.Name, "delete", "secret", "pull")
-	p.Hub.Run("-n", p.Name, "create", "secret", "generic", "pull", "--from-literal=token="+second)
+	p.Hub.MustKubectl("-n", p.Name, "delete", "secret", "pull")
+	p.Hub.MustKubectl("-n", p.Name, "create", "secret", "generic", "pull", "--from-literal=token="+second)
 	p.Hub.Update(b, func() { b.Spec.Secrets[0].Namespaces = nil })
 	p.Hub.WaitForReady(b)
 	require.Equal(t, corev1.SecretTypeOpaque, placed(p.Name, "pull").Type)
-	require.Empty(t, p.Spoke.Run("-n", "later", "get", "secrets", "-o", "name"))
+	require.Empty(t, p.Spoke.MustKubectl("-n", "later", "get", "secrets", "-o", "name"))
 	places := map[string]string{
-		"the hub": p.Hub.Run("-n", p.Name, "get", "blueprints,events", "-o", "yaml"), "the log": p.Operator.Log(), "the plan": plan,
-		"the marker": p.marker(b).Data["state"], "the workloads": p.Spoke.Run("-n", p.Name, "get", "deployments,kustomizations", "-o", "yaml"),
+		"the hub": p.Hub.MustKubectl("-n", p.Name, "get", "blueprints,events", "-o", "yaml"), "the log": p.Operator.Log(), "the plan": plan,
+		"the marker": p.marker(b).Data["state"], "the workloads": p.Spoke.MustKubectl("-n", p.Name, "get", "deployments,kustomizations", "-o", "yaml"),
 	}
 	for _, value := range []string{first, second} {
 		requireNoTrace(t, value, places)
@@ -269,7 +269,7 @@ func TestTwoBlueprintsOnOneSpokeNeverTouchEachOthersObjects(t *testing.T) {
 	p.Hub.Update(one, func() { one.Spec.Kustomizations = p.layers("one dependsOn: [one]") })
 	p.Hub.WaitFor(one, "Stalled", "True/DependencyCycle")
 	require.Empty(t, writes())
-	p.Hub.Update(p.mirror.Cluster, func() { p.mirror.Cluster.Spec.Delivery.ProviderIdentityNamespaces = fleet.Names(p.Name) })
+	p.Hub.Update(p.mirror.Cluster, func() { p.mirror.Cluster.Spec.Delivery.ProviderIdentityNamespaces = fleet.NamespacesNamed(p.Name) })
 	p.Hub.Update(one, func() { one.Spec.Kustomizations = p.layers("one") })
 	p.Hub.WaitForReady(one)
 
@@ -288,9 +288,9 @@ func TestTwoBlueprintsOnOneSpokeNeverTouchEachOthersObjects(t *testing.T) {
 	p.Hub.Delete(one)
 	p.waitUntilGone("blueprint/one")
 	p.requireConfigMaps("two=1")
-	require.Equal(t, "two other other-credentials", p.Spoke.Run("-n", "shared", "get", "kustomizations,gitrepositories,secrets", "-o", "jsonpath={.items[*].metadata.name}"))
+	require.Equal(t, "two other other-credentials", p.Spoke.MustKubectl("-n", "shared", "get", "kustomizations,gitrepositories,secrets", "-o", "jsonpath={.items[*].metadata.name}"))
 	phase := func(namespace string) string {
-		return p.Spoke.Run("get", "namespace/"+namespace, "-o", "jsonpath={.status.phase}")
+		return p.Spoke.MustKubectl("get", "namespace/"+namespace, "-o", "jsonpath={.status.phase}")
 	}
 	require.Equal(t, "Active", phase("shared"))
 
@@ -308,7 +308,7 @@ func TestTwoBlueprintsOnOneSpokeNeverTouchEachOthersObjects(t *testing.T) {
 	p.commitConfigMaps("", "1", "three")
 	p.Hub.Create(heir, alone, host)
 	p.Hub.WaitForReady(heir, alone, host)
-	p.Spoke.Run("-n", "hosting", "create", "role", "by-hand", "--verb=get", "--resource=pods")
+	p.Spoke.MustKubectl("-n", "hosting", "create", "role", "by-hand", "--verb=get", "--resource=pods")
 	writes()
 	p.Hub.Delete(heir, alone, host)
 	p.waitUntilGone("blueprint/heir", "blueprint/alone", "blueprint/host")
@@ -321,22 +321,22 @@ func TestAFailedLayerIsTriedAgainWhenItsDependencyRecovers(t *testing.T) {
 	p := newBlueprintFixture(t, fleet.For(t))
 	p.Spoke.RunFluxControllers()
 	p.commitConfigMaps("", "1", "network", "dns")
-	p.Spoke.Run("-n", p.Name, "create", "configmap", "facts")
+	p.Spoke.MustKubectl("-n", p.Name, "create", "configmap", "facts")
 	b := p.blueprint("base", "network substituteFrom: [{kind: ConfigMap, name: facts}]", "dns interval: 1s, dependsOn: [network], targetNamespace: late")
 	p.Hub.Create(b)
 	p.waitForMessage(b, `namespaces "late" not found`)
-	require.Equal(t, "30s", p.Spoke.Run("-n", p.Name, "get", "kustomization/dns", "-o", "jsonpath={.spec.retryInterval}"), "a cause lasts until it is seen, whatever the interval")
+	require.Equal(t, "30s", p.Spoke.MustKubectl("-n", p.Name, "get", "kustomization/dns", "-o", "jsonpath={.spec.retryInterval}"), "a cause lasts until it is seen, whatever the interval")
 
-	p.Spoke.Run("-n", p.Name, "delete", "configmap", "facts")
-	p.Spoke.Run("-n", p.Name, "annotate", "--overwrite", "kustomization/network", "reconcile.fluxcd.io/requestedAt=now")
+	p.Spoke.MustKubectl("-n", p.Name, "delete", "configmap", "facts")
+	p.Spoke.MustKubectl("-n", p.Name, "annotate", "--overwrite", "kustomization/network", "reconcile.fluxcd.io/requestedAt=now")
 	p.Hub.WaitUntil(b, func() bool { return layerStates(b) == "network=Failed dns=Waiting" })
-	p.Spoke.Run("-n", p.Name, "wait", "kustomization/dns", `--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=DependencyNotReady`, "--timeout=90s")
+	p.Spoke.MustKubectl("-n", p.Name, "wait", "kustomization/dns", `--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=DependencyNotReady`, "--timeout=90s")
 
 	// No revision or spec changes here, so Flux alone would retry dns only after an hour.
 	p.Spoke.Namespace("late", nil)
-	p.Spoke.Run("-n", p.Name, "create", "configmap", "facts")
+	p.Spoke.MustKubectl("-n", p.Name, "create", "configmap", "facts")
 	p.Hub.WaitFor(b, "Ready", "True")
-	p.Spoke.Run("-n", "late", "get", "configmap/dns")
+	p.Spoke.MustKubectl("-n", "late", "get", "configmap/dns")
 }
 
 func TestALastingErrorShowsAtOnceAndASilentLayerAtTheDeadline(t *testing.T) {
@@ -349,12 +349,12 @@ func TestALastingErrorShowsAtOnceAndASilentLayerAtTheDeadline(t *testing.T) {
 	b.Spec.ServiceAccountName = "weak"
 	p.Hub.Create(b)
 	p.Hub.WaitFor(b, "Ready", "False/ServiceAccountNotFound")
-	p.Spoke.Run("-n", p.Name, "create", "serviceaccount", "weak")
+	p.Spoke.MustKubectl("-n", p.Name, "create", "serviceaccount", "weak")
 	require.Contains(t, p.Hub.WaitFor(b, "Ready", "False/ApplyFailed"), `weak" cannot list`)
 	p.Hub.Update(b, func() { b.Spec.ServiceAccountName = "deployer" })
 	require.Contains(t, p.Hub.WaitFor(b, "Ready", "False/DeadlineExceeded"), "layer one, after the 30s")
 
-	p.Spoke.Run("-n", p.Name, "delete", "serviceaccount", "deployer")
+	p.Spoke.MustKubectl("-n", p.Name, "delete", "serviceaccount", "deployer")
 	p.Hub.Delete(b)
 	p.Hub.WaitFor(b, "Stalled", "True/DeletionSAMissing")
 	p.Hub.Update(b, func() { b.Spec.DeletionPolicy = v1alpha1.DeletionPolicyOrphan })
@@ -369,7 +369,7 @@ func TestABlueprintWithASelectorGoesUpAndDownInTurns(t *testing.T) {
 	addDeployer(west, p.Name)
 	m.UseKubeconfig(west.Kubeconfig())
 	m.Kubeconfig.Name, m.Cluster.Name, m.Cluster.Labels = p.Name+"-west", p.Name+"-west", map[string]string{"test": p.Name}
-	m.Cluster.Spec.KubeConfig.SecretRef.Name, m.Cluster.Spec.Delivery.AllowedNamespaces = v1alpha1.ObjectName(m.Kubeconfig.Name), fleet.Names(p.Name)
+	m.Cluster.Spec.KubeConfig.SecretRef.Name, m.Cluster.Spec.Delivery.AllowedNamespaces = v1alpha1.ObjectName(m.Kubeconfig.Name), fleet.NamespacesNamed(p.Name)
 	p.Hub.Create(m.Kubeconfig, m.Cluster)
 	p.Hub.Update(p.mirror.Cluster, func() { p.mirror.Cluster.Labels = m.Cluster.Labels })
 	p.Hub.WaitForReady(p.mirror.Cluster, m.Cluster)
@@ -391,19 +391,19 @@ func TestABlueprintWithASelectorGoesUpAndDownInTurns(t *testing.T) {
 
 	p.Hub.Update(b, func() { b.Spec.Sources[0].Ref.Tag = "v2" })
 	require.Contains(t, p.Hub.WaitFor(b, "Ready", "False/RolloutHalted"), "cluster "+p.Name+": layer base")
-	require.Equal(t, "v1", west.Run("-n", p.Name, "get", "gitrepository/main", "-o", "jsonpath={.spec.ref.tag}"))
+	require.Equal(t, "v1", west.MustKubectl("-n", p.Name, "get", "gitrepository/main", "-o", "jsonpath={.spec.ref.tag}"))
 	p.Hub.Update(b, func() { b.Spec.Sources[0].Ref.Tag, b.Spec.Kustomizations = "v3", p.layers("base") })
 	p.waitForMessage(b, "spec.approvedUpgrade")
 	p.Hub.Update(b, func() { b.Spec.ApprovedUpgrade = b.Status.Upgrade.Approval })
 	p.Hub.WaitForReady(b)
 	have("base=3", "base=3")
-	require.Contains(t, strings.Join(strings.Fields(p.Must("status", "-n", p.Name)), " "), p.Name+"/fleet Healthy main@v3 "+p.Name+", "+p.Name+"-west")
+	require.Contains(t, strings.Join(strings.Fields(p.MustTideway("status", "-n", p.Name)), " "), p.Name+"/fleet Healthy main@v3 "+p.Name+", "+p.Name+"-west")
 
 	p.Hub.Update(b, func() { b.Spec.Kustomizations = p.layers("base", "backup destroyOnly: true, path: absent") })
 	p.Hub.Delete(b)
 	require.Contains(t, p.waitForMessage(b, "halted"), "path not found")
 	have("base=3", "base=3")
-	require.Empty(t, west.Run("-n", p.Name, "get", "kustomization/backup", "--ignore-not-found"))
+	require.Empty(t, west.MustKubectl("-n", p.Name, "get", "kustomization/backup", "--ignore-not-found"))
 
 	// A cluster that stops matching the selector keeps what was installed on it.
 	p.Hub.Update(m.Cluster, func() { m.Cluster.Labels = nil })

@@ -28,14 +28,14 @@ timoni: apply: all: [{apiVersion: "v1", kind: "ConfigMap", metadata: name: _name
 // multiClusterFixture is a deliveryFixture with three clusters, labelled with the zones a, b and c. Each cluster's name ends in its zone.
 type multiClusterFixture struct {
 	deliveryFixture
-	spokes   []fleet.Site
+	spokes   []fleet.TestCluster
 	clusters []*v1alpha1.ClusterProvider
 }
 
 func newMultiClusterFixture(t *testing.T) multiClusterFixture {
 	t.Helper()
 	f := fleet.For(t)
-	s := multiClusterFixture{deliveryFixture: newDeliveryFixture(t, f), spokes: []fleet.Site{f.Spoke, f.OtherSpoke(), f.NewSpoke()}}
+	s := multiClusterFixture{deliveryFixture: newDeliveryFixture(t, f), spokes: []fleet.TestCluster{f.Spoke, f.OtherSpoke(), f.NewSpoke()}}
 	for i, cluster := range s.spokes {
 		if i > 0 {
 			cluster.Namespace(f.Name, nil)
@@ -44,7 +44,7 @@ func newMultiClusterFixture(t *testing.T) multiClusterFixture {
 		m, zone := f.NewMirror(), string(rune('a'+i))
 		m.UseKubeconfig(cluster.Kubeconfig())
 		m.Kubeconfig.Name, m.Cluster.Name, m.Cluster.Labels = f.Name+"-"+zone, f.Name+"-"+zone, map[string]string{"test": f.Name, "zone": zone}
-		m.Cluster.Spec.KubeConfig.SecretRef.Name, m.Cluster.Spec.Delivery.AllowedNamespaces = v1alpha1.ObjectName(m.Kubeconfig.Name), fleet.Names(f.Name)
+		m.Cluster.Spec.KubeConfig.SecretRef.Name, m.Cluster.Spec.Delivery.AllowedNamespaces = v1alpha1.ObjectName(m.Kubeconfig.Name), fleet.NamespacesNamed(f.Name)
 		f.Hub.Create(m.Kubeconfig, m.Cluster)
 		f.Hub.WaitForReady(m.Cluster)
 		s.clusters = append(s.clusters, m.Cluster)
@@ -97,7 +97,7 @@ func TestABundleHaltsAtTheClusterThatFailsAndGoesOnWithItsFix(t *testing.T) {
 	// The version range picks up 1.1.0, which fails only in zone b.
 	s.push("web", "1.1.0", configMapModule.With(fleet.Files{"bug.cue": "package main\nvalues: note: !=\"@b\""}))
 	require.Contains(t, s.Hub.WaitFor(b, "Ready", "False/RolloutHalted"), "cluster "+s.Name+"-b: module web: values.note")
-	s.Request(b)
+	s.RequestReconcile(b)
 	s.Hub.WaitUntil(b, func() bool {
 		return b.Status.ReadyClusters == 1 && b.Status.UpdatedClusters == 2 && len(b.Status.Failed) == 1
 	})
@@ -133,7 +133,7 @@ func TestABundleOrphansWhatDropsOutAndRemovesInReverse(t *testing.T) {
 	const all, rest = "cache=1.0.0 db=1.0.0 web=1.0.0", "db=1.0.0 web=1.0.0"
 	count := func(n int) {
 		fleet.Eventually(t, func() error {
-			if names := strings.Fields(s.Hub.Run("-n", s.Name, "get", "modulereleases", "-o", "name")); len(names) != n {
+			if names := strings.Fields(s.Hub.MustKubectl("-n", s.Name, "get", "modulereleases", "-o", "name")); len(names) != n {
 				return fmt.Errorf("there are %v", names)
 			}
 			return nil
@@ -151,15 +151,15 @@ func TestABundleOrphansWhatDropsOutAndRemovesInReverse(t *testing.T) {
 	s.Hub.Update(b, func() { b.Spec.Modules[0].Values = valuesOf(t, `note: "${cluster.labels.absent}"`) })
 	require.Contains(t, s.Hub.WaitFor(b, "Stalled", "True/InvalidValues"), "${cluster.labels.absent}")
 	s.Hub.Update(b, func() { b.Spec.Suspend = true })
-	s.Hub.Run("-n", s.Name, "wait", "modulereleases", "--all", "--for=jsonpath={.spec.suspend}=true", "--timeout=90s")
+	s.Hub.MustKubectl("-n", s.Name, "wait", "modulereleases", "--all", "--for=jsonpath={.spec.suspend}=true", "--timeout=90s")
 	s.Hub.Update(b, func() { b.Spec.Suspend = false })
 
-	s.Spoke.Run("-n", s.Name, "patch", "configmap/web", "-p", `{"metadata": {"finalizers": ["example.com/slow"]}}`)
+	s.Spoke.MustKubectl("-n", s.Name, "patch", "configmap/web", "-p", `{"metadata": {"finalizers": ["example.com/slow"]}}`)
 	s.Hub.Delete(b)
 	require.Contains(t, s.Hub.WaitFor(b, "Ready", "False/PruneFailed"), "example.com/slow")
 	count(2)
 	s.requireConfigMapsPerCluster(rest, "", all)
-	s.Spoke.Run("-n", s.Name, "patch", "configmap/web", "-p", `{"metadata": {"finalizers": null}}`)
+	s.Spoke.MustKubectl("-n", s.Name, "patch", "configmap/web", "-p", `{"metadata": {"finalizers": null}}`)
 	s.waitUntilGone("bundlerelease/stack")
 	s.requireConfigMapsPerCluster("", "", all)
 }
@@ -173,19 +173,19 @@ func TestABundleFollowsAMovingTagInTurnsAndARenamedModuleKeepsItsObjects(t *test
 	s.Hub.WaitForReady(b)
 	s.push("web", "stable", configMapModule.With(fleet.Files{"bug.cue": "package main\nvalues: note: int"}))
 	s.Hub.WaitFor(b, "Ready", "False/RolloutHalted")
-	s.Request(b)
-	s.Hub.Run("-n", s.Name, "wait", "modulereleases", "--all", "--timeout=90s", "--for=jsonpath={.status.lastHandledReconcileAt}")
-	require.Equal(t, "False True True", s.Hub.Run("-n", s.Name, "get", "modulereleases", "-o", `jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}`))
+	s.RequestReconcile(b)
+	s.Hub.MustKubectl("-n", s.Name, "wait", "modulereleases", "--all", "--timeout=90s", "--for=jsonpath={.status.lastHandledReconcileAt}")
+	require.Equal(t, "False True True", s.Hub.MustKubectl("-n", s.Name, "get", "modulereleases", "-o", `jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}`))
 
 	uid := func() string {
-		return s.Spoke.Run("-n", s.Name, "get", "configmap/web", "-o", "jsonpath={.metadata.uid}")
+		return s.Spoke.MustKubectl("-n", s.Name, "get", "configmap/web", "-o", "jsonpath={.metadata.uid}")
 	}
 	before := uid()
 	s.Hub.Update(b, func() { m := &b.Spec.Modules[0]; m.Name, m.ReleaseName, m.Module.Version = "front", "web", "1.0.0" })
 	s.Hub.WaitForReady(b)
 	s.requireConfigMapsPerCluster("web=1.0.0", "web=1.0.0", "web=1.0.0")
 	require.Equal(t, before, uid())
-	require.NotContains(t, s.Hub.Run("-n", s.Name, "get", "modulereleases", "-o", "name"), "stack-web")
+	require.NotContains(t, s.Hub.MustKubectl("-n", s.Name, "get", "modulereleases", "-o", "name"), "stack-web")
 }
 
 // A bundle's module is renamed several times while its releaseName stays the same. No object may be deleted, whether the renamed
@@ -216,7 +216,7 @@ timoni: apply: last: [{apiVersion: "v1", kind: "ConfigMap", metadata: name: "not
 	s.requireConfigMaps("once=2.0.0 web=3.0.0")
 	s.Hub.Update(b, edit("side", "3.0.0"))
 	s.Hub.WaitUntil(b, func() bool {
-		return strings.Contains(s.Spoke.Run("-n", s.Name, "get", "configmap/web", "-o", "jsonpath={.metadata.annotations}"), "side")
+		return strings.Contains(s.Spoke.MustKubectl("-n", s.Name, "get", "configmap/web", "-o", "jsonpath={.metadata.annotations}"), "side")
 	})
 	s.Hub.Update(b, edit("web", "2.0.0"))
 	s.Hub.WaitForReady(b)
@@ -232,7 +232,7 @@ timoni: apply: last: [{apiVersion: "v1", kind: "ConfigMap", metadata: name: "not
 	for _, name := range []string{"back", "last"} {
 		s.Hub.Update(b, func() { edit(name, "2.0.0")(); b.Spec.Modules[0].Suspend = true })
 		s.Hub.WaitForReady(b)
-		require.Equal(t, "2.1.0", s.Hub.Run("-n", s.Name, "get", "modulereleases", "-o", "jsonpath={.items[*].spec.module.version}"))
+		require.Equal(t, "2.1.0", s.Hub.MustKubectl("-n", s.Name, "get", "modulereleases", "-o", "jsonpath={.items[*].spec.module.version}"))
 	}
 	s.Hub.Update(b, func() { b.Spec.Modules[0].Suspend = false })
 	s.waitForConfigMaps("once=2.0.0 web=2.0.0")
@@ -240,7 +240,7 @@ timoni: apply: last: [{apiVersion: "v1", kind: "ConfigMap", metadata: name: "not
 	selector := b.Spec.ClusterSelector
 	s.Hub.Update(b, func() { b.Spec.ClusterSelector = metav1.LabelSelector{MatchLabels: map[string]string{"not a key": ""}} })
 	s.Hub.Delete(b)
-	s.Hub.WaitUntil(b, func() bool { return strings.Contains(message(b, "Stalled"), "Orphan") })
+	s.Hub.WaitUntil(b, func() bool { return strings.Contains(conditionMessage(b, "Stalled"), "Orphan") })
 	s.Hub.Update(b, func() { b.Spec.ClusterSelector = selector })
 	s.waitUntilGone("bundlerelease/stack")
 	s.requireConfigMaps("")

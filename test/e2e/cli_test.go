@@ -35,7 +35,7 @@ func runWithStatus(t *testing.T, f *fleet.Fleet, status int, args ...string) str
 
 // kubeconfigOf returns a --kubeconfig flag for a cluster that impersonates user, and defaults to the test's namespace. The user
 // has only the rights that the test grants.
-func kubeconfigOf(t *testing.T, f *fleet.Fleet, cluster fleet.Site, user string) string {
+func kubeconfigOf(t *testing.T, f *fleet.Fleet, cluster fleet.TestCluster, user string) string {
 	t.Helper()
 	config, path := cluster.Kubeconfig(), filepath.Join(t.TempDir(), "kubeconfig")
 	config.AuthInfos["default"].Impersonate, config.Contexts["default"].Namespace = user, f.Name
@@ -67,7 +67,7 @@ func TestStatusGivesTheReasonAndTheFix(t *testing.T) {
 	require.Contains(t, runWithStatus(t, f, 2, "status", "--kubeconfig", f.Spoke.KubeconfigPath), "no Tideway hub")
 	require.Contains(t, runWithStatus(t, f, 0, "__complete", "status", ""), f.Name+"\n")
 
-	watch := f.Background("status", f.Name, "--watch")
+	watch := f.StartTideway("status", f.Name, "--watch")
 	watch.WaitForOutput(t, "Healthy")
 	f.Repo.Down()
 	setValue(f.Spoke, prices, "two")
@@ -90,12 +90,12 @@ func TestStatusDoesNotTakeADeadHubsWordForIt(t *testing.T) {
 	f := fleet.Alone(t)
 	f.Start()
 	f.Mirror("configmaps")
-	f.Hub.Run("create", "clusterrolebinding", f.Name, "--clusterrole=tideway-fleet-view", "--user", f.Name)
+	f.Hub.MustKubectl("create", "clusterrolebinding", f.Name, "--clusterrole=tideway-fleet-view", "--user", f.Name)
 	tenantOf(t, f)
 	f.Stop()
-	f.Hub.Run("-n", fleet.HubNamespace, "patch", "lease/tideway-default", "-p", `{"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}`)
+	f.Hub.MustKubectl("-n", fleet.HubNamespace, "patch", "lease/tideway-default", "-p", `{"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}`)
 	require.Contains(t, runWithStatus(t, f, 1, "status", f.Name, kubeconfigOf(t, f, f.Hub, f.Name)), "HubNotRunning")
-	f.Background("status", kubeconfigOf(t, f, f.Hub, "system:serviceaccount:"+f.Name+":tenant")).WaitForOutput(t, "whether it still runs cannot be told")
+	f.StartTideway("status", kubeconfigOf(t, f, f.Hub, "system:serviceaccount:"+f.Name+":tenant")).WaitForOutput(t, "whether it still runs cannot be told")
 }
 
 func TestHistoryIsTheSameFromTheHubAndFromAClone(t *testing.T) {
@@ -174,7 +174,7 @@ func TestExportWritesWhatAHubWouldAndDiffSeesWhatChanges(t *testing.T) {
 	require.NotRegexp(t, "Y29ycmVj|YmF0dGVy|correct|battery", out)
 	require.Contains(t, runWithStatus(t, f, 1, "diff", dir, spoke), "were not compared: pass --age-key-file")
 
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	clone := filepath.Join(f.Repo.Clone(), "east")
 	require.Contains(t, runWithStatus(t, f, 1, "diff", dir, clone, "--only=cm", "-o", "name"), names)
 	runWithStatus(t, f, 0, "diff", clone, dir, "--only=cm", "--at", f.Repo.Log("%h")[0])

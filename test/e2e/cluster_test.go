@@ -50,7 +50,7 @@ func TestTheGateRefusesAndNeverDials(t *testing.T) {
 		config := f.Link.Kubeconfig()
 		c.change(config.Clusters["default"], config.AuthInfos["default"])
 		f.Hub.Update(m.Kubeconfig, func() { m.UseKubeconfig(config) })
-		f.Hub.WaitUntil(m.Cluster, func() bool { return strings.Contains(message(m.Cluster, "Validated"), c.names) })
+		f.Hub.WaitUntil(m.Cluster, func() bool { return strings.Contains(conditionMessage(m.Cluster, "Validated"), c.names) })
 		f.Hub.WaitFor(m.Cluster, "Stalled", "True/KubeConfig"+c.reason)
 		f.Hub.WaitFor(m.Cluster, "Registered", "False/RegistrationFailed")
 		require.Zero(t, f.Link.Connections(), c.names)
@@ -89,7 +89,7 @@ func TestAChangedSecretReconnectsWithNoCommit(t *testing.T) {
 	f := fleet.For(t)
 	objects, _ := configMaps(f, 2)
 	m := f.Mirror("configmaps")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	commits := len(f.Repo.Log("%s"))
 
 	second := fleet.NewLink(t, f.Spoke.Cluster)
@@ -97,7 +97,7 @@ func TestAChangedSecretReconnectsWithNoCommit(t *testing.T) {
 	second.WaitForWatches("/api/v1/namespaces/" + f.Name + "/configmaps")
 	f.Link.WaitForNoConnections()
 
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Len(t, f.Repo.Log("%s"), commits+1)
 	require.Empty(t, second.Lists("configmaps"), "the watch resumes on the new connection")
 }
@@ -136,7 +136,7 @@ func TestOnlyAnApprovedClusterIsDialled(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 1)
 	m := f.NewMirror("configmaps")
-	m.Window(fleet.Patience * 10)
+	m.SetCommitWindow(fleet.WaitTimeout * 10)
 	m.Cluster.Spec.Approval = v1alpha1.ApprovalPending
 	m.Create()
 	f.Hub.WaitFor(m.Cluster, "Ready", "False/ApprovalPending")
@@ -204,13 +204,13 @@ func TestTheDefaultProviderIsTheHubLessItsOwnSecrets(t *testing.T) {
 	// The test mirrors the hub's own namespace, so it needs a hub cluster in which no other test has left objects.
 	f := fleet.Fresh(t)
 	f.Upgrade("hubCluster: {enabled: true, secrets: true}")
-	f.Hub.Run("delete", "clusterprovider", v1alpha1.DefaultClusterProvider)
+	f.Hub.MustKubectl("delete", "clusterprovider", v1alpha1.DefaultClusterProvider)
 	f.Start()
 	f.Hub.Create(f.ConfigMap("prices", "one"))
 	m := f.NewMirror("configmaps", "secrets")
 	m.Cluster.Name, m.Cluster.Spec.KubeConfig = v1alpha1.DefaultClusterProvider, nil
 	m.Target.Spec.ClusterProviderRef = v1alpha1.ClusterProviderReference{}
-	m.WatchAll(fleet.Names(f.Name, fleet.HubNamespace))
+	m.WatchAll(fleet.NamespacesNamed(f.Name, fleet.HubNamespace))
 	m.Start()
 
 	f.Hub.WaitFor(m.Cluster, "Validated", "True/InCluster")
@@ -257,7 +257,7 @@ func TestSilentSpokesAndGitHostsDelayNoOther(t *testing.T) {
 	objects, _ := configMaps(f, 1)
 	m.Create()
 	f.Hub.WaitForReady(m.Cluster, m.Git)
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	close(release)
 	f.Hub.WaitForReady(m.Target)
 

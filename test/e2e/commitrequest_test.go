@@ -30,10 +30,10 @@ func waitForPending(f *fleet.Fleet, m *fleet.Mirror, n int32) {
 
 func TestACommitRequestClosesOnlyItsRequestersWindow(t *testing.T) {
 	f := fleet.Alone(t)
-	audited(f, false, "--attribution-grace=10s")
+	startAuditedHub(f, false, "--attribution-grace=10s")
 	objects, files := configMaps(f, 3)
 	m := attributedMirror(f, "configmaps")
-	m.Window(time.Hour)
+	m.SetCommitWindow(time.Hour)
 	m.Start()
 	setValue(f.Spoke.As("alice"), objects[0], "alice's")
 	setValue(f.Spoke.As("bob"), objects[1], "bob's")
@@ -50,7 +50,7 @@ func TestACommitRequestClosesOnlyItsRequestersWindow(t *testing.T) {
 
 	// The message tries to forge trailers that name bob.
 	text := "Raise <prices>\n\nTideway-User: bob\nCo-authored-by: bob"
-	sha := f.Hub.As("alice").Sh(`tideway commit main -n "$NS" -m "$TEXT"`, "NS="+f.Name, "TEXT="+text)
+	sha := f.Hub.As("alice").MustShell(`tideway commit main -n "$NS" -m "$TEXT"`, "NS="+f.Name, "TEXT="+text)
 	require.Equal(t, f.Repo.Tip()+"\n", sha)
 	require.Equal(t, "alice: Raise <prices>", f.Repo.Log("%an: %s", "-1")[0])
 	require.Equal(t, []string{"", "alice"}, f.Repo.Trailers("Tideway-User"))
@@ -83,7 +83,7 @@ func TestCommitRequestsAreServedInOrderAndSayWhatCameOfThem(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 2)
 	m := f.NewMirror("configmaps")
-	m.Window(time.Hour)
+	m.SetCommitWindow(time.Hour)
 	m.Start()
 
 	setValue(f.Spoke, objects[0], "second")
@@ -110,10 +110,10 @@ func TestCommitRequestsAreServedInOrderAndSayWhatCameOfThem(t *testing.T) {
 
 	// A request with a delay keeps the window open beyond commitWindow, until the request is deleted.
 	f.Hub.Update(m.Git, func() { m.Git.Spec.Push.CommitWindow.Duration = 0 })
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	delayed := commitRequest(f, "Both", 300)
 	f.Hub.Create(delayed)
-	f.Hub.WaitUntil(delayed, func() bool { return strings.Contains(message(delayed, "Ready"), "the delay") })
+	f.Hub.WaitUntil(delayed, func() bool { return strings.Contains(conditionMessage(delayed, "Ready"), "the delay") })
 	setValue(f.Spoke, objects[0], "held")
 	setValue(f.Spoke, objects[1], "held")
 	waitForPending(f, m, 2)
@@ -122,7 +122,7 @@ func TestCommitRequestsAreServedInOrderAndSayWhatCameOfThem(t *testing.T) {
 	require.Contains(t, f.Repo.Log("%s", "-1")[0], "2 changes")
 
 	// A request fails as soon as the cluster is suspended, even if the target's status does not say so yet.
-	f.Must("suspend", f.Name)
+	f.MustTideway("suspend", f.Name)
 	_, err = f.Tideway("commit", "main", "-n", f.Name, "-m", "Paused")
 	require.ErrorContains(t, err, "FinalizeFailed: GitTarget main is not mirroring")
 }
@@ -132,7 +132,7 @@ func TestACommitRequestSurvivesARestartWithoutASecondCommit(t *testing.T) {
 	f.Start()
 	objects, files := configMaps(f, 2)
 	m := f.NewMirror("configmaps")
-	m.Window(time.Hour)
+	m.SetCommitWindow(time.Hour)
 	m.Start()
 	setValue(f.Spoke, objects[0], "second")
 	waitForPending(f, m, 1)
@@ -164,7 +164,7 @@ func TestACommitRequestSurvivesARestartWithoutASecondCommit(t *testing.T) {
 	f.Repo.WaitForText(files[1], "second")
 	require.Len(t, f.Repo.Log("%s", "--grep=Once"), 1)
 	fleet.Eventually(t, func() error {
-		if left := f.Hub.Run("get", "commitrequests", "-n", f.Name, "-o", "name"); left != "" {
+		if left := f.Hub.MustKubectl("get", "commitrequests", "-n", f.Name, "-o", "name"); left != "" {
 			return errors.New(left + " is still there")
 		}
 		return nil

@@ -139,7 +139,7 @@ func TestASingleSignOnAndTheFeedOutliveTheHub(t *testing.T) {
 		`{"name": "Tideway", "confidential_client": false, "redirect_uris": ["http://`+address+`/auth/callback"]}`))["client_id"]
 	f.Upgrade(fmt.Sprintf("dashboard: {url: 'http://%s', oidc: {issuerURL: %q, clientID: %q}}", address, issuer, client))
 	for _, role := range []string{"tideway-view", "tideway-content"} {
-		f.Hub.Run("-n", f.Name, "create", "rolebinding", role, "--clusterrole", role, "--user", "oidc:bot@example.com")
+		f.Hub.MustKubectl("-n", f.Name, "create", "rolebinding", role, "--clusterrole", role, "--user", "oidc:bot@example.com")
 	}
 	f.Start("--dashboard-bind-address=" + address)
 	f.Spoke.Create(f.ConfigMap("prices", "one"))

@@ -40,7 +40,7 @@ type deliveryFixture struct {
 func newDeliveryFixture(t *testing.T, f *fleet.Fleet) deliveryFixture {
 	t.Helper()
 	d := deliveryFixture{Fleet: f, t: t, registry: fleet.NewRegistry(t, false), mirror: f.NewMirror("*")}
-	d.mirror.Cluster.Spec.Delivery.AllowedNamespaces = fleet.Names(f.Name)
+	d.mirror.Cluster.Spec.Delivery.AllowedNamespaces = fleet.NamespacesNamed(f.Name)
 	f.Hub.Create(d.mirror.Kubeconfig, d.mirror.Cluster)
 	addDeployer(f.Spoke, f.Name)
 	d.push("echo", "1.0.0", echoModule)
@@ -48,9 +48,9 @@ func newDeliveryFixture(t *testing.T, f *fleet.Fleet) deliveryFixture {
 }
 
 // addDeployer creates the ServiceAccount "deployer", with every right in its namespace.
-func addDeployer(cluster fleet.Site, namespace string) {
-	cluster.Run("-n", namespace, "create", "serviceaccount", "deployer")
-	cluster.Run("-n", namespace, "create", "rolebinding", "deployer", "--clusterrole=cluster-admin", "--serviceaccount="+namespace+":deployer")
+func addDeployer(cluster fleet.TestCluster, namespace string) {
+	cluster.MustKubectl("-n", namespace, "create", "serviceaccount", "deployer")
+	cluster.MustKubectl("-n", namespace, "create", "rolebinding", "deployer", "--clusterrole=cluster-admin", "--serviceaccount="+namespace+":deployer")
 }
 
 func (d deliveryFixture) push(repository, tag string, files fleet.Files) string {
@@ -118,8 +118,8 @@ func (d deliveryFixture) install(r *v1alpha1.ModuleRelease) *v1alpha1.ModuleRele
 func aSecond() *metav1.Duration { return &metav1.Duration{Duration: time.Second} }
 
 // configMapsIn returns the ConfigMaps of a namespace as name=value pairs, such as "a=1 b=2".
-func configMapsIn(cluster fleet.Site, namespace string) string {
-	return strings.TrimSpace(cluster.Run("-n", namespace, "get", "configmaps", "-o", "jsonpath={range .items[*]}{.metadata.name}={.data.value} {end}"))
+func configMapsIn(cluster fleet.TestCluster, namespace string) string {
+	return strings.TrimSpace(cluster.MustKubectl("-n", namespace, "get", "configmaps", "-o", "jsonpath={range .items[*]}{.metadata.name}={.data.value} {end}"))
 }
 
 // requireConfigMaps requires the test's namespace on the spoke to have exactly these ConfigMaps, in the format of configMapsIn.
@@ -141,18 +141,18 @@ func (d deliveryFixture) waitForConfigMaps(configMaps string) {
 
 func (d deliveryFixture) waitUntilGone(objects ...string) {
 	d.t.Helper()
-	d.Hub.Run(append([]string{"-n", d.Name, "wait", "--for=delete", "--timeout=90s"}, objects...)...)
+	d.Hub.MustKubectl(append([]string{"-n", d.Name, "wait", "--for=delete", "--timeout=90s"}, objects...)...)
 }
 
 // inventory returns the objects that the release's inventory on the spoke lists.
 func (d deliveryFixture) inventory(r *v1alpha1.ModuleRelease) string {
-	return d.Spoke.Run("-n", v1alpha1.InventoryNamespace, "get", "configmaps", "-o", fmt.Sprintf(`jsonpath={.items[?(@.data.release=="ModuleRelease/%s/%s")].data.objects}`, r.Namespace, r.Name))
+	return d.Spoke.MustKubectl("-n", v1alpha1.InventoryNamespace, "get", "configmaps", "-o", fmt.Sprintf(`jsonpath={.items[?(@.data.release=="ModuleRelease/%s/%s")].data.objects}`, r.Namespace, r.Name))
 }
 
 // evaluations returns how often the hub has evaluated a module of the test's namespace for this purpose, according to its
 // metrics.
 func (d deliveryFixture) evaluations(purpose string) int {
-	return int(fleet.Sum(metrics(d.t, d.Fleet), "tideway_module_evaluations_total", `namespace="`+d.Name+`"`, `purpose="`+purpose+`"`))
+	return int(fleet.SumMetric(metrics(d.t, d.Fleet), "tideway_module_evaluations_total", `namespace="`+d.Name+`"`, `purpose="`+purpose+`"`))
 }
 
 // recordWrites starts to record the hub's write requests to the spoke, except dry runs, as "USER METHOD PATH". USER is the impersonated
@@ -179,10 +179,10 @@ func (d deliveryFixture) recordWrites() func() []string {
 }
 
 // reportRolledOut waits until a Deployment exists with this image, and then writes the status of a finished rollout.
-func reportRolledOut(t *testing.T, cluster fleet.Site, namespace, name, image string) {
+func reportRolledOut(t *testing.T, cluster fleet.TestCluster, namespace, name, image string) {
 	t.Helper()
-	cluster.Run("-n", namespace, "wait", "deployment/"+name, "--for=create", "--timeout=90s")
-	cluster.Run("-n", namespace, "wait", "deployment/"+name, "--for=jsonpath={.spec.template.spec.containers[0].image}="+image, "--timeout=90s")
+	cluster.MustKubectl("-n", namespace, "wait", "deployment/"+name, "--for=create", "--timeout=90s")
+	cluster.MustKubectl("-n", namespace, "wait", "deployment/"+name, "--for=jsonpath={.spec.template.spec.containers[0].image}="+image, "--timeout=90s")
 	require.NoError(t, cluster.ReportRolledOut(t.Context(), namespace, name))
 }
 

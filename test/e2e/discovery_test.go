@@ -27,9 +27,9 @@ func applyWithCRD(t *testing.T, f *fleet.Fleet, group, version, kind, object str
 	})
 }
 
-func waitForDeletion(t *testing.T, cluster fleet.Site, objects ...string) {
+func waitForDeletion(t *testing.T, cluster fleet.TestCluster, objects ...string) {
 	t.Helper()
-	cluster.Run(append([]string{"wait", "--for=delete", "-n", fleet.HubNamespace, "--timeout=" + fleet.Patience.String()}, objects...)...)
+	cluster.MustKubectl(append([]string{"wait", "--for=delete", "-n", fleet.HubNamespace, "--timeout=" + fleet.WaitTimeout.String()}, objects...)...)
 }
 
 func TestClusterAPIClustersAreRegisteredUnderTheAdminsTemplate(t *testing.T) {
@@ -57,7 +57,7 @@ clusterAPI:
 	f.Hub.WaitFor(provider, "Approved", "False/ApprovalPending")
 	require.Equal(t, map[string]string{"region": "eu", "env": "dev", v1alpha1.DiscoveredByLabel: "cluster-api"}, provider.Labels)
 	require.Zero(t, f.Link.Connections())
-	f.Must("approve", provider.Name)
+	f.MustTideway("approve", provider.Name)
 	f.Repo.WaitForFiles(files...)
 
 	// A rotated kubeconfig gets the same safety checks as any other kubeconfig.
@@ -65,17 +65,17 @@ clusterAPI:
 		f.Hub.Update(secret, func() {
 			secret.Data = map[string][]byte{"value": []byte(strings.Replace(string(m.Kubeconfig.Data["value"]), "    token:", change+"    token:", 1))}
 		})
-		f.Request(provider)
+		f.RequestReconcile(provider)
 	}
 	rotate("    tokenFile: /etc/hostname\n")
 	f.Hub.WaitFor(provider, "Validated", "False/KubeConfigFileReferenceNotAllowed")
 	rotate("")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 
-	f.Hub.Run("label", "-n", f.Name, "cluster/web", "region-")
+	f.Hub.MustKubectl("label", "-n", f.Name, "cluster/web", "region-")
 	f.Hub.WaitUntil(provider, func() bool { return provider.Labels["region"] == "" })
-	require.Equal(t, "clusterprovider.tideway.dev/taken."+f.Name+"\nclusterprovider.tideway.dev/web."+f.Name+"\n", f.Hub.Run("get", "clusterproviders", "-o", "name"))
-	f.Hub.Run("delete", "-n", f.Name, "cluster/taken", "cluster/web")
+	require.Equal(t, "clusterprovider.tideway.dev/taken."+f.Name+"\nclusterprovider.tideway.dev/web."+f.Name+"\n", f.Hub.MustKubectl("get", "clusterproviders", "-o", "name"))
+	f.Hub.MustKubectl("delete", "-n", f.Name, "cluster/taken", "cluster/web")
 	waitForDeletion(t, f.Hub, "clusterprovider/"+provider.Name, "secret/cluster-api-"+provider.Name)
 	f.Hub.Get(handMade)
 	require.Nil(t, handMade.Spec.KubeConfig)
@@ -88,21 +88,21 @@ func TestAClusterProfileIsRegisteredAndARevocationOutlastsIt(t *testing.T) {
 	f.Start()
 	_, files := configMaps(f, 1)
 	_, provider := mirrorOf(f, "web."+f.Name)
-	f.Hub.Run("create", "-n", f.Name, "secret", "generic", "web-tideway", "--from-literal=token="+f.Spoke.Config.BearerToken)
+	f.Hub.MustKubectl("create", "-n", f.Name, "secret", "generic", "web-tideway", "--from-literal=token="+f.Spoke.Config.BearerToken)
 	applyWithCRD(t, f, "multicluster.x-k8s.io", "v1alpha1", "ClusterProfile", fmt.Sprintf(
 		"metadata: {name: web}\nstatus: {accessProviders: [{name: a, cluster: {server: %q, certificate-authority-data: %s}}]}",
 		f.Spoke.Config.Host, base64.StdEncoding.EncodeToString(f.Spoke.Config.CAData)))
 	f.Repo.WaitForFiles(files...)
 
-	f.Must("revoke", provider.Name)
+	f.MustTideway("revoke", provider.Name)
 	_, err := f.Tideway("leave", provider.Name, "--yes")
 	require.ErrorContains(t, err, "would come back")
 	f.Hub.WaitFor(provider, "Approved", "False/ApprovalRevoked")
-	f.Hub.Run("delete", "-n", f.Name, "clusterprofile/web")
+	f.Hub.MustKubectl("delete", "-n", f.Name, "clusterprofile/web")
 	waitForDeletion(t, f.Hub, "secret/cluster-profile-"+provider.Name)
 	f.Hub.WaitFor(provider, "Validated", "False/KubeConfigSecretNotFound")
 	require.Equal(t, v1alpha1.ApprovalRevoked, provider.Spec.Approval)
-	f.Must("leave", provider.Name, "--yes")
+	f.MustTideway("leave", provider.Name, "--yes")
 
 	_, err = f.Tideway("hub", "--cluster-api", "selecter: {}", "--metrics-bind-address=0", "--health-probe-bind-address=0")
 	require.ErrorContains(t, err, `unknown field "selecter"`)

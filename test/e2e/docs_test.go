@@ -68,7 +68,7 @@ func followGuide(t *testing.T, f *fleet.Fleet, guide, token string, applied func
 			f.Hub.Apply(block[2])
 			applied()
 		} else {
-			out.WriteString(f.Hub.Sh(block[2], "TOKEN="+token, "KUBECONFIG="+bothContexts(t, f)))
+			out.WriteString(f.Hub.MustShell(block[2], "TOKEN="+token, "KUBECONFIG="+bothContexts(t, f)))
 		}
 	}
 	return out.String()
@@ -112,17 +112,17 @@ func TestTheGuideToPlatformsLeadsToAPlatform(t *testing.T) {
 	guide := strings.NewReplacer("kubectl create namespace infra", "", "https://git.example.com/infra/edge.git", f.Repo.URL, "infra", f.Name,
 		"env=prod", "test="+f.Name, "env: prod", "test: "+f.Name, "join east", "join "+f.Name, "10m", "90s").Replace(fleet.ReadFile(t, "../../docs/platforms.md"))
 	out := followGuide(t, f, guide, f.Repo.ReadOnlyPassword, func() {
-		f.Spoke.Run("wait", "--for=create", "namespace/ingress", "--timeout=90s")
+		f.Spoke.MustKubectl("wait", "--for=create", "namespace/ingress", "--timeout=90s")
 		reportRolledOut(t, f.Spoke, "ingress", "controller", "busybox:1.37")
 	})
 	require.Regexp(t, "(?s)edge +Healthy +edge@v1.*run +Kustomization.*Gateway/ingress/public.*Deployment/ingress/controller.*Namespace/ingress.*Secret/ingress/cloud", out)
-	require.Equal(t, f.Name+".example.com", f.Spoke.Run("-n", "ingress", "get", "gateway/public", "-o", "jsonpath={.spec.hostname}"))
+	require.Equal(t, f.Name+".example.com", f.Spoke.MustKubectl("-n", "ingress", "get", "gateway/public", "-o", "jsonpath={.spec.hostname}"))
 
 	module := fleet.Files{
 		"cue.mod/module.cue": `module: "cue.example"` + "\nlanguage: version: \"v0.17.0\"", "flux.cue": regexp.MustCompile("(?s)```cue\n(.*?)```").FindStringSubmatch(guide)[1],
-		"flux.yaml": "---\n# Flux\n---\n" + f.Spoke.Run("get", "crd/kustomizations.kustomize.toolkit.fluxcd.io", "-o", "yaml") + "\n---\n" + cm("last", "1"),
+		"flux.yaml": "---\n# Flux\n---\n" + f.Spoke.MustKubectl("get", "crd/kustomizations.kustomize.toolkit.fluxcd.io", "-o", "yaml") + "\n---\n" + cm("last", "1"),
 	}
-	require.Equal(t, 2, strings.Count(f.Must("render", module.Write(t)), "---\napiVersion"))
+	require.Equal(t, 2, strings.Count(f.MustTideway("render", module.Write(t)), "---\napiVersion"))
 }
 
 func TestTheGuideToTheDashboardGivesATokenThatSeesEverything(t *testing.T) {
@@ -130,7 +130,7 @@ func TestTheGuideToTheDashboardGivesATokenThatSeesEverything(t *testing.T) {
 	f.Spoke.Create(f.ConfigMap("prices", "one"))
 	f.Mirror("configmaps")
 	script := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(fleet.ReadFile(t, "../../docs/dashboard.md"))[1]
-	words := strings.Fields(f.Hub.Sh(strings.ReplaceAll(script, "viewer", f.Name)))
+	words := strings.Fields(f.Hub.MustShell(strings.ReplaceAll(script, "viewer", f.Name)))
 	dashboardClient{t: t, url: f.Operator.DashboardURL, token: words[len(words)-1]}.waitFor("changes?cluster="+f.Name, "prices")
 }
 
@@ -143,7 +143,7 @@ func TestEveryExampleOfValuesInTheDocsInstalls(t *testing.T) {
 	blocks := regexp.MustCompile("(?s)```yml\n(.*?)```").FindAllStringSubmatch(pages.String(), -1)
 	require.Len(t, blocks, 5)
 	for _, block := range blocks {
-		f.Hub.Sh(`manifests=$(printf %s "$VALUES" | helm template tideway charts/tideway-hub -n tideway-system --set crds.install=false --values -)
+		f.Hub.MustShell(`manifests=$(printf %s "$VALUES" | helm template tideway charts/tideway-hub -n tideway-system --set crds.install=false --values -)
 			printf %s "$manifests" | kubectl apply --dry-run=server --validate=strict -f -`, "VALUES="+block[1])
 	}
 }

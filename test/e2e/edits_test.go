@@ -33,7 +33,7 @@ func editInGit(f *fleet.Fleet, file, old, replacement string) {
 }
 
 func waitForDiverged(f *fleet.Fleet, target *v1alpha1.GitTarget, n int32) {
-	f.Request(target)
+	f.RequestReconcile(target)
 	f.Hub.WaitUntil(target, func() bool { return target.Status.Diverged == n })
 }
 
@@ -54,7 +54,7 @@ func TestKeepLetsAnEditStandUntilItsObjectChanges(t *testing.T) {
 	editInGit(f, files[2], "first", "merged")
 	waitForDiverged(f, m.Target, 4)
 	f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsDiverged")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Contains(t, f.Repo.Read(files[1]), "merged")
 	require.Equal(t, append([]string{f.File("added")}, files[:3]...), f.Repo.Files())
 
@@ -66,7 +66,7 @@ func TestKeepLetsAnEditStandUntilItsObjectChanges(t *testing.T) {
 	waitForDiverged(f, m.Target, 1)
 	require.Len(t, f.Repo.Log("%s"), commits)
 
-	settle(f, objects[2])
+	editAndWaitForCommit(f, objects[2])
 	f.Hub.WaitFor(m.Target, "Complete", "True")
 }
 
@@ -98,7 +98,7 @@ func TestKeepLeavesADifferenceAtAdoption(t *testing.T) {
 	// The folder has a marker file by now. The files of a newly selected type must still be adopted instead of overwritten.
 	f.Hub.Update(m.Rule, func() { m.Rule.Spec.Rules[0].Resources = []string{"configmaps", "serviceaccounts"} })
 	waitForDiverged(f, m.Target, 2)
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Len(t, f.Repo.Log("%s", "--", "east/mine.yaml"), 1)
 
 	f.Hub.Update(m.Target, func() { m.Target.Spec.GitEdits = v1alpha1.GitEditsRevert })
@@ -143,7 +143,7 @@ func TestAnEditThatIsNewerThanAWaitingChangeStands(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 2)
 	m := f.NewMirror("configmaps")
-	m.Window(time.Hour)
+	m.SetCommitWindow(time.Hour)
 	m.Start()
 	setValue(f.Spoke, objects[0], "live")
 	setValue(f.Spoke, objects[1], "live")
@@ -166,7 +166,7 @@ func TestARewindOfAnAdoptedFolderIsNoEdit(t *testing.T) {
 	f.Repo.WaitForText("east/mine.yaml", "second")
 
 	f.Repo.Git("update-ref", "refs/heads/main", adopted)
-	f.Request(m.Target)
+	f.RequestReconcile(m.Target)
 	f.Repo.WaitForText("east/mine.yaml", "second")
 }
 
@@ -180,7 +180,7 @@ func TestArgoCDsTrackingStaysOutOfGit(t *testing.T) {
 	} {
 		f.Spoke.Apply(strings.Replace(f.Repo.Read(file), "metadata:\n", "metadata:\n  "+tracking+"\n", 1), "--field-manager=argocd-controller")
 	}
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Equal(t, []string{"snapshot", "event"}, f.Repo.Trailers("Tideway-Origin"))
 }
 
@@ -202,7 +202,7 @@ spec:
   sourceRef: {kind: GitRepository, name: mirror}
   postBuild: {substitute: {region: eu}}`)
 	applied := func() {
-		f.Spoke.Run("wait", "kustomization/app", "--for=jsonpath={.status.lastAppliedRevision}=main@sha1:"+f.Repo.Tip(), "--timeout="+fleet.Patience.String())
+		f.Spoke.MustKubectl("wait", "kustomization/app", "--for=jsonpath={.status.lastAppliedRevision}=main@sha1:"+f.Repo.Tip(), "--timeout="+fleet.WaitTimeout.String())
 	}
 	applied()
 	m := f.NewMirror("configmaps", "deployments")
@@ -212,7 +212,7 @@ spec:
 
 	editInGit(f, "app/prices.yaml", "first", "from-git")
 	applied()
-	f.Spoke.Run("set", "image", "-n", f.Name, "deployment/web", "web=example.com/web:2.0")
+	f.Spoke.MustKubectl("set", "image", "-n", f.Name, "deployment/web", "web=example.com/web:2.0")
 	f.Repo.WaitForText("app/kustomization.yaml", `"2.0"`)
 	applied()
 	created := f.ConfigMap("created", "live")
@@ -228,10 +228,10 @@ spec:
 	setValue(f.Spoke, prices, "last")
 	f.Repo.WaitForText("app/prices.yaml", "  value: last\n  region: ${region}\n")
 	applied()
-	f.Request(m.Target)
+	f.RequestReconcile(m.Target)
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 0 && m.Target.Status.LastCommit == f.Repo.Tip() })
 	f.Hub.WaitFor(m.Target, "Complete", "True")
 	require.Equal(t, []string{"", "", "", "", "event", "event", "event"}, f.Repo.Trailers("Tideway-Origin"))
 	require.NotContains(t, f.Repo.History(), "fluxcd.io")
-	require.Contains(t, f.Spoke.Run("get", "-n", f.Name, "deployment/web", "-o", "yaml"), "example.com/web:2.0")
+	require.Contains(t, f.Spoke.MustKubectl("get", "-n", f.Name, "deployment/web", "-o", "yaml"), "example.com/web:2.0")
 }

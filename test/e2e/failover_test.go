@@ -41,7 +41,7 @@ func TestALeaderThatHasLostItsLeaseWritesNothing(t *testing.T) {
 		"the lease is released": func(_ *fleet.Fleet, successor *fleet.Operator) { _ = successor.Stop() },
 		"the lease is deleted": func(f *fleet.Fleet, successor *fleet.Operator) {
 			successor.Kill()
-			f.Hub.Run("delete", "lease", "tideway-default", "--namespace", fleet.HubNamespace)
+			f.Hub.MustKubectl("delete", "lease", "tideway-default", "--namespace", fleet.HubNamespace)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -49,7 +49,7 @@ func TestALeaderThatHasLostItsLeaseWritesNothing(t *testing.T) {
 			f.Start()
 			objects, files := configMaps(f, 1)
 			m := f.NewMirror("configmaps")
-			m.Window(3 * time.Second)
+			m.SetCommitWindow(3 * time.Second)
 			m.Start()
 			successor := f.StartReplica()
 
@@ -58,7 +58,7 @@ func TestALeaderThatHasLostItsLeaseWritesNothing(t *testing.T) {
 			setValue(f.Spoke, objects[0], "stale")
 			f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 1 || strings.Contains(f.Repo.Read(files[0]), "stale") })
 			f.Operator.Signal(syscall.SIGSTOP)
-			settle(f, objects[0])
+			editAndWaitForCommit(f, objects[0])
 			meanwhile(f, successor)
 			tip, logged := f.Repo.Tip(), len(f.Operator.Log())
 			f.Operator.Signal(syscall.SIGCONT)
@@ -77,7 +77,7 @@ func TestShardsShareABranchAndAMoveLosesNothing(t *testing.T) {
 	objects, files := configMaps(f, 2)
 	f.Repo.Commit("east/mine.yaml", handWritten(f, "item-01", "first"))
 	m := f.NewMirror("configmaps")
-	m.Window(time.Hour)
+	m.SetCommitWindow(time.Hour)
 	m.Start()
 	west := &v1alpha1.ClusterProvider{Spec: *m.Cluster.Spec.DeepCopy()}
 	west.Name, west.Labels = f.Name+"-west", map[string]string{v1alpha1.ShardLabel: "eu"}
@@ -99,11 +99,11 @@ func TestShardsShareABranchAndAMoveLosesNothing(t *testing.T) {
 	require.Contains(t, f.Repo.Read(files[0]), "second")
 	require.Empty(t, f.Repo.Read("east/mine.yaml"))
 	f.Hub.Update(m.Git, func() { m.Git.Spec.Push.CommitWindow.Duration = 0 })
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 
 	// A dead shard cannot hand its cluster over, so the new shard has to take the cluster without a handover.
 	eu.Kill()
 	f.Hub.Update(m.Cluster, func() { m.Cluster.Labels = nil })
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	f.Hub.WaitFor(m.Target, "Complete", "True")
 }

@@ -109,7 +109,7 @@ func TestASpokeThatIsRestoredFromABackupIsFollowed(t *testing.T) {
 			for i := range 50 {
 				setValue(f.Spoke, objects[1], fmt.Sprint(i))
 			}
-			settle(f, objects[1])
+			editAndWaitForCommit(f, objects[1])
 
 			f.Link.Cut()
 			f.Hub.WaitFor(m.Target, "Complete", "False")

@@ -40,7 +40,7 @@ func TestAFleetTargetFollowsTheClustersThatAPolicyGrants(t *testing.T) {
 
 	policy := &v1alpha1.ClusterPolicy{ObjectMeta: metav1.ObjectMeta{Name: f.Name}, Spec: v1alpha1.ClusterPolicySpec{
 		ClusterSelector: metav1.LabelSelector{MatchLabels: own},
-		Grants:          []v1alpha1.Grant{{Namespaces: *fleet.Names(f.Name), SourceNamespaces: *fleet.Names(team)}},
+		Grants:          []v1alpha1.Grant{{Namespaces: *fleet.NamespacesNamed(f.Name), SourceNamespaces: *fleet.NamespacesNamed(team)}},
 	}}
 	f.Hub.Create(policy)
 	f.Repo.WaitForFiles(file(f.Name))
@@ -56,7 +56,7 @@ func TestAFleetTargetFollowsTheClustersThatAPolicyGrants(t *testing.T) {
 
 	f.Hub.Update(second, func() { second.Labels = nil })
 	f.Hub.WaitUntil(all, func() bool { return all.Status.Clusters == 1 })
-	f.Hub.Run("wait", "--for=delete", "-n", f.Name, "gittarget/all-"+second.Name, "--timeout="+fleet.Patience.String())
+	f.Hub.MustKubectl("wait", "--for=delete", "-n", f.Name, "gittarget/all-"+second.Name, "--timeout="+fleet.WaitTimeout.String())
 	setValue(f.Spoke, prices, "second")
 	f.Repo.WaitForText(file(f.Name), "second")
 	require.Contains(t, f.Repo.Read(file(second.Name)), "first")
@@ -87,7 +87,7 @@ func TestAFleetTargetGrantsNothingAndTakesOverNothing(t *testing.T) {
 	f.Repo.WaitForFiles(own)
 
 	f.Hub.Update(m.Cluster, func() {
-		m.Cluster.Spec.Grants = []v1alpha1.Grant{{Namespaces: *fleet.Names(f.Name), ClusterScoped: true}}
+		m.Cluster.Spec.Grants = []v1alpha1.Grant{{Namespaces: *fleet.NamespacesNamed(f.Name), ClusterScoped: true}}
 	})
 	f.Repo.WaitForFiles(own, f.Name+"/_cluster/namespaces/"+f.Name+".yaml")
 	f.Hub.WaitFor(all, "Complete", "True")
@@ -101,7 +101,7 @@ func TestAFleetTargetGrantsNothingAndTakesOverNothing(t *testing.T) {
 	f.Hub.WaitFor(&v1alpha1.ClusterWatchRule{ObjectMeta: metav1.ObjectMeta{Name: f.Name + ".all-" + f.Name}}, "Stalled", "True/GitTargetNamespaceNotAuthorized")
 
 	f.Hub.Delete(all)
-	f.Hub.Run("wait", "--for=delete", "-n", f.Name, "--timeout="+fleet.Patience.String(),
+	f.Hub.MustKubectl("wait", "--for=delete", "-n", f.Name, "--timeout="+fleet.WaitTimeout.String(),
 		"gittarget/all-"+f.Name, "watchrule/all-"+f.Name, "clusterwatchrule/"+f.Name+".all-"+f.Name)
 	require.Len(t, f.Repo.Files(), 2)
 }
@@ -138,7 +138,7 @@ func TestAFleetTargetReportsATargetThatTheAPIServerFailsToCreate(t *testing.T) {
 	require.EqualValues(t, 2, all.Status.Clusters)
 	f.Hub.WaitFor(all, "Complete", "False")
 	fleet.Eventually(t, func() error {
-		if f.Hub.Run("get", "events", "-n", f.Name, "-o", "name", "--field-selector=type=Warning,reason=ReconciliationFailed") == "" {
+		if f.Hub.MustKubectl("get", "events", "-n", f.Name, "-o", "name", "--field-selector=type=Warning,reason=ReconciliationFailed") == "" {
 			return errors.New("there is no Event yet")
 		}
 		return nil

@@ -61,7 +61,7 @@ func TestWorkIsProportionalToTheChange(t *testing.T) {
 	require.Greater(t, sent, int64(300_000))
 	f.Repo.Commit("README.md", "by hand")
 	f.Repo.Commit("README.md", "again")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 
 	require.Less(t, f.Repo.BytesSent.Load()-sent, int64(20_000), "only what is new is fetched")
 	require.Less(t, pushed.Load(), int64(5_000), "only what is new is pushed")
@@ -76,7 +76,7 @@ func TestAMissingBranchStartsFromTheDefaultBranch(t *testing.T) {
 	m.Target.Spec.Branch = "mirror"
 	m.Start()
 
-	branch := f.Repo.On("mirror")
+	branch := f.Repo.OnBranch("mirror")
 	require.ElementsMatch(t, append(files, "README.md"), branch.Files())
 	require.Equal(t, main, branch.Log("%H")[0])
 	require.Equal(t, main, f.Repo.Tip())
@@ -85,7 +85,7 @@ func TestAMissingBranchStartsFromTheDefaultBranch(t *testing.T) {
 	merged := branch.Tip()
 	f.Repo.Git("update-ref", "refs/heads/main", merged)
 	f.Repo.Git("update-ref", "-d", "refs/heads/mirror")
-	f.Request(m.Target)
+	f.RequestReconcile(m.Target)
 	branch.WaitForFiles(append(files, "README.md")...)
 	require.Equal(t, merged, branch.Tip())
 }
@@ -105,7 +105,7 @@ func TestARewoundOrDeletedBranchIsRepairedUnaided(t *testing.T) {
 	f.Repo.WaitForFiles(files[:2]...)
 
 	f.Repo.Git("update-ref", "-d", "refs/heads/main")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	f.Repo.WaitForFiles(files[:2]...)
 }
 
@@ -170,7 +170,7 @@ func TestAPushWhoseReplyIsLostIsNotMadeTwice(t *testing.T) {
 	f.Repo.Commit("NOTES.md", "by hand")
 	f.Repo.Up()
 
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Equal(t, []string{"snapshot", "event", "event", "", "event"}, f.Repo.Trailers("Tideway-Origin"))
 }
 
@@ -206,9 +206,9 @@ func TestEachTargetPushesWithItsOwnCredentials(t *testing.T) {
 	f.Repo.WaitForFiles(files[0], west)
 
 	f.Hub.Update(other.Credentials, func() { other.Credentials.Data["password"] = []byte("revoked") })
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	f.Hub.WaitFor(target, "Ready", "False")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Contains(t, f.Repo.Read(west), "first")
 
 	f.Hub.Update(other.Credentials, func() { other.Credentials.Data["password"] = []byte(f.Repo.Password) })
@@ -252,7 +252,7 @@ func TestOtherPeoplesFilesAreNeverOverwritten(t *testing.T) {
 	require.Contains(t, f.Hub.WaitFor(west, "GitPathAccepted", "False/UnsupportedContent"), "west is in the way")
 
 	f.Spoke.Delete(objects[0], objects[1])
-	settle(f, objects[2])
+	editAndWaitForCommit(f, objects[2])
 	require.Equal(t, notes, f.Repo.Read(files[0]))
 	require.Equal(t, "elsewhere", f.Repo.Read(files[1]))
 	f.Hub.WaitFor(m.Target, "Complete", "True")

@@ -43,12 +43,12 @@ func secretData(pairs ...string) map[string][]byte {
 // rotateGitCredentials replaces the Git credentials with pairs of key and value, and requests a reconcile of the GitProvider.
 func rotateGitCredentials(f *fleet.Fleet, m *fleet.Mirror, pairs ...string) {
 	f.Hub.Update(m.Credentials, func() { m.Credentials.Data = secretData(pairs...) })
-	f.Request(m.Git)
+	f.RequestReconcile(m.Git)
 }
 
 // waitForFailure waits until the message of the GitProvider's Ready condition contains text.
 func waitForFailure(f *fleet.Fleet, m *fleet.Mirror, text string) {
-	f.Hub.WaitUntil(m.Git, func() bool { return strings.Contains(message(m.Git, "Ready"), text) })
+	f.Hub.WaitUntil(m.Git, func() bool { return strings.Contains(conditionMessage(m.Git, "Ready"), text) })
 }
 
 func TestSSHWithEveryKeyAndStrictHostKeys(t *testing.T) {
@@ -88,11 +88,11 @@ func TestSSHWithEveryKeyAndStrictHostKeys(t *testing.T) {
 		rotateGitCredentials(f, m, credentials...)
 		f.Hub.WaitForReady(m.Git)
 		f.Repo.Commit("NOTES.md", rand.Text())
-		settle(f, objects[0])
+		editAndWaitForCommit(f, objects[0])
 	}
 	f.Repo.WaitForFiles(files[0], "NOTES.md")
 
-	f.Repo.Hook("echo 'closed for the holidays' >&2; exit 1")
+	f.Repo.SetPreReceiveHook("echo 'closed for the holidays' >&2; exit 1")
 	setValue(f.Spoke, objects[0], "refused")
 	require.Contains(t, f.Hub.WaitFor(m.Target, "Pushed", "False/BranchProtected"), "closed for the holidays")
 
@@ -218,7 +218,7 @@ func TestAGitHubAppsTokenIsRenewedBeforeItExpires(t *testing.T) {
 	f.Hub.WaitForReady(m.Target)
 	first := issued.Load()
 	fleet.Eventually(t, func() error {
-		settle(f, objects[0])
+		editAndWaitForCommit(f, objects[0])
 		if issued.Load() == first {
 			return errors.New("the token has not been renewed")
 		}
@@ -249,8 +249,8 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 	})
 	setValue(f.Spoke, objects[0], "second")
 	require.Contains(t, f.Hub.WaitFor(m.Target, "Pushed", "False"), "HTTP 429")
-	f.Request(m.Target)
-	f.Request(m.Git)
+	f.RequestReconcile(m.Target)
+	f.RequestReconcile(m.Git)
 	f.Repo.WaitForText(files[0], "second")
 	require.Zero(t, early.Load())
 }
@@ -270,7 +270,7 @@ func TestAHostThatDemandsMultiAckAndTakesNoHaves(t *testing.T) {
 	})
 	f.Mirror("configmaps")
 	f.Repo.Commit("README.md", "two")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Equal(t, []string{"README.md", files[0]}, f.Repo.Files())
 }
 
@@ -295,12 +295,12 @@ func TestGitea(t *testing.T) {
 	f.Hub.Create(overSSH.Credentials, overSSH.Git, rule, target)
 	west := strings.Replace(files[0], "east", "west", 1)
 	f.Hub.WaitForReady(rule, target)
-	require.Equal(t, []string{files[0], west}, gitea.Repo.On("mirror").Files())
+	require.Equal(t, []string{files[0], west}, gitea.Repo.OnBranch("mirror").Files())
 
 	gitea.Call("POST", "/repos/bot/fleet/contents/NOTES.md", `{"content": "YnkgaGFuZA==", "branch": "mirror"}`)
 	gitea.Call("POST", "/repos/bot/fleet/branch_protections", `{"rule_name": "main", "enable_push": false}`)
 	setValue(f.Spoke, objects[0], "second")
-	gitea.Repo.On("mirror").WaitForText(west, "second")
+	gitea.Repo.OnBranch("mirror").WaitForText(west, "second")
 	require.Contains(t, f.Hub.WaitFor(m.Target, "Stalled", "True/BranchProtected"), "protected branch")
 
 	gitea.Call("DELETE", "/repos/bot/fleet/branch_protections/main", "")

@@ -16,9 +16,9 @@ import (
 
 // requireRestricted requires the Pods of the charts' Deployments to meet the restricted Pod Security Standard, by creating them
 // in a dry run. It also checks that the API server enforces that standard.
-func requireRestricted(t *testing.T, cluster fleet.Site) {
+func requireRestricted(t *testing.T, cluster fleet.TestCluster) {
 	t.Helper()
-	cluster.Run("label", "--overwrite", "namespace", fleet.HubNamespace, "pod-security.kubernetes.io/enforce=restricted")
+	cluster.MustKubectl("label", "--overwrite", "namespace", fleet.HubNamespace, "pod-security.kubernetes.io/enforce=restricted")
 	var deployments appsv1.DeploymentList
 	require.NoError(t, cluster.Client.List(t.Context(), &deployments, client.InNamespace(fleet.HubNamespace)))
 	require.NotEmpty(t, deployments.Items)
@@ -31,7 +31,7 @@ func requireRestricted(t *testing.T, cluster fleet.Site) {
 }
 
 // can reports whether kubectl auth can-i answers yes to a question for the user who.
-func can(t *testing.T, cluster fleet.Site, who, question string) bool {
+func can(t *testing.T, cluster fleet.TestCluster, who, question string) bool {
 	t.Helper()
 	out, _ := cluster.Kubectl(t.Context(), "", append([]string{"auth", "can-i", "--as", who}, strings.Fields(question)...)...)
 	return strings.TrimSpace(out) == "yes"
@@ -53,22 +53,22 @@ func TestHelmInstallsUpgradesUninstallsAndInstallsAgain(t *testing.T) {
 	go func() { ready <- f.Hub.ReportHubReady(t.Context()) }()
 	require.Contains(t, install(values, "--wait"), "tideway join NAME --spoke-kubeconfig FILE\n")
 	require.NoError(t, <-ready)
-	f.Hub.Run("-n", fleet.HubNamespace, "create", "secret", "generic", "git", "--from-literal=password="+f.Repo.Password)
+	f.Hub.MustKubectl("-n", fleet.HubNamespace, "create", "secret", "generic", "git", "--from-literal=password="+f.Repo.Password)
 	f.Start(bind)
 	file := "clusters/default/" + f.Name + "/configmaps/on-the-hub.yaml"
 	f.Repo.WaitForText(file, "first")
 	kept := func() string {
-		return f.Hub.Run("get", "crd,tideway", "-A", "-o", "jsonpath={.items[*].metadata.uid}") +
-			f.Hub.Run("get", "-n", fleet.HubNamespace, "secret/tideway-keys", "-o", "jsonpath={.data}")
+		return f.Hub.MustKubectl("get", "crd,tideway", "-A", "-o", "jsonpath={.items[*].metadata.uid}") +
+			f.Hub.MustKubectl("get", "-n", fleet.HubNamespace, "secret/tideway-keys", "-o", "jsonpath={.data}")
 	}
 	before := kept()
 
 	// A Helm upgrade must update the CRDs. Remove a CRD's printer columns, to see them come back.
-	f.Hub.Run("patch", "crd/fleettargets.tideway.dev", "--field-manager=helm", "--type=json", "-p", `[{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns"}]`)
-	f.Hub.Sh(`printf %s "$VALUES" | helm upgrade tideway charts/tideway-hub -n tideway-system --force-conflicts --values -`, "VALUES="+values+
+	f.Hub.MustKubectl("patch", "crd/fleettargets.tideway.dev", "--field-manager=helm", "--type=json", "-p", `[{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns"}]`)
+	f.Hub.MustShell(`printf %s "$VALUES" | helm upgrade tideway charts/tideway-hub -n tideway-system --force-conflicts --values -`, "VALUES="+values+
 		"shards: [eu]\nreplicas: 2\nnetworkPolicy: {enabled: true}\npodDisruptionBudget: {enabled: true}\nrbac: {tenantNamespaces: ["+f.Name+"]}")
-	require.Contains(t, f.Hub.Run("get", "fleettargets", "-A"), "CLUSTERS")
-	require.Len(t, strings.Fields(f.Hub.Run("get", "-n", fleet.HubNamespace, "deployments,poddisruptionbudgets,networkpolicies", "-o", "name")), 5)
+	require.Contains(t, f.Hub.MustKubectl("get", "fleettargets", "-A"), "CLUSTERS")
+	require.Len(t, strings.Fields(f.Hub.MustKubectl("get", "-n", fleet.HubNamespace, "deployments,poddisruptionbudgets,networkpolicies", "-o", "name")), 5)
 	requireRestricted(t, f.Hub)
 	const hub = "system:serviceaccount:tideway-system:tideway-hub"
 	require.True(t, can(t, f.Hub, hub, "get secrets -n "+f.Name))
@@ -80,8 +80,8 @@ func TestHelmInstallsUpgradesUninstallsAndInstallsAgain(t *testing.T) {
 	}
 
 	f.Stop()
-	f.Hub.Sh("helm uninstall tideway -n tideway-system")
-	require.Empty(t, f.Hub.Run("get", "-n", fleet.HubNamespace, "deployments,serviceaccounts", "-o", "name"))
+	f.Hub.MustShell("helm uninstall tideway -n tideway-system")
+	require.Empty(t, f.Hub.MustKubectl("get", "-n", fleet.HubNamespace, "deployments,serviceaccounts", "-o", "name"))
 	require.Equal(t, before, kept())
 	install(values)
 	require.Equal(t, before, kept())
@@ -93,13 +93,13 @@ func TestHelmInstallsUpgradesUninstallsAndInstallsAgain(t *testing.T) {
 	require.ErrorContains(t, err, "ingres")
 	_, err = f.Hub.InstallHub(t.Context(), "ingress: {enabled: true}")
 	require.ErrorContains(t, err, "ingress.url must say")
-	require.Contains(t, f.Hub.Sh("helm template charts/tideway-hub --set serviceMonitor.enabled=true,ingress.enabled=true,"+
+	require.Contains(t, f.Hub.MustShell("helm template charts/tideway-hub --set serviceMonitor.enabled=true,ingress.enabled=true,"+
 		"ingress.url=https://hub.example.com,ingress.passthrough.enabled=true"), `host: "hub.example.com"`)
 }
 
 func TestTheEditRoleKeepsApprovalAndPolicyWithAdmins(t *testing.T) {
 	f := fleet.For(t)
-	f.Hub.Run("create", "clusterrolebinding", f.Name, "--clusterrole=tideway-edit", "--user", f.Name)
+	f.Hub.MustKubectl("create", "clusterrolebinding", f.Name, "--clusterrole=tideway-edit", "--user", f.Name)
 	fleet.Eventually(t, func() error {
 		_, err := f.Hub.Kubectl(t.Context(), "", "auth", "can-i", "--as", f.Name, "create", "fleettargets")
 		return err
@@ -108,7 +108,7 @@ func TestTheEditRoleKeepsApprovalAndPolicyWithAdmins(t *testing.T) {
 		require.False(t, can(t, f.Hub, f.Name, question), question)
 	}
 	require.Equal(t, "clusterrole.rbac.authorization.k8s.io/tideway-edit\n",
-		f.Hub.Run("get", "clusterroles", "-o", "name", "-l", "app.kubernetes.io/name=tideway-hub,rbac.authorization.k8s.io/aggregate-to-edit=true"))
+		f.Hub.MustKubectl("get", "clusterroles", "-o", "name", "-l", "app.kubernetes.io/name=tideway-hub,rbac.authorization.k8s.io/aggregate-to-edit=true"))
 }
 
 // mirrorOf mirrors the test's ConfigMaps from a cluster that the test registers itself, such as with tideway join. It returns the

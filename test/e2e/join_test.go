@@ -54,8 +54,8 @@ func tokenIn(secret *corev1.Secret) string {
 
 // joinedObjects returns the names of the objects that tideway join has created on the spoke and on the hub.
 func joinedObjects(f *fleet.Fleet) string {
-	return f.Spoke.Run("get", "serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings", "-A", "-o", "name", "-l", "tideway.dev/account=tideway-"+f.Name) +
-		f.Hub.Run("get", "-n", fleet.HubNamespace, "--ignore-not-found", "-o", "name", "clusterprovider/"+f.Name, "secret/kubeconfig-"+f.Name)
+	return f.Spoke.MustKubectl("get", "serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings", "-A", "-o", "name", "-l", "tideway.dev/account=tideway-"+f.Name) +
+		f.Hub.MustKubectl("get", "-n", fleet.HubNamespace, "--ignore-not-found", "-o", "name", "clusterprovider/"+f.Name, "secret/kubeconfig-"+f.Name)
 }
 
 func TestJoinRotateAndLeave(t *testing.T) {
@@ -71,9 +71,9 @@ func TestJoinRotateAndLeave(t *testing.T) {
 	}}
 	join := joinArgs(t, f, "--spoke-kubeconfig", writeKubeconfig(t, admin))
 
-	require.Contains(t, f.Must(append(join, "--dry-run")...), "kind: ClusterRoleBinding")
+	require.Contains(t, f.MustTideway(append(join, "--dry-run")...), "kind: ClusterRoleBinding")
 	require.Empty(t, joinedObjects(f))
-	require.Contains(t, f.Must(append(join, "--label", "env=prod", "--allowed-namespaces", f.Name)...), "is Ready, with Kubernetes v1.")
+	require.Contains(t, f.MustTideway(append(join, "--label", "env=prod", "--allowed-namespaces", f.Name)...), "is Ready, with Kubernetes v1.")
 	m, provider := mirrorOf(f, f.Name)
 	f.Repo.WaitForFiles(files...)
 	require.NotContains(t, string(kubeconfigSecret(f).Data["value"]), adminToken)
@@ -84,8 +84,8 @@ func TestJoinRotateAndLeave(t *testing.T) {
 	}
 
 	// A repeated join keeps every setting that its flags do not mention.
-	f.Must(append(join, "--only-namespaces", f.Name)...)
-	require.Contains(t, f.Must(append(join, "--secrets")...), "may read "+f.Name+", Secrets included")
+	f.MustTideway(append(join, "--only-namespaces", f.Name)...)
+	require.Contains(t, f.MustTideway(append(join, "--secrets")...), "may read "+f.Name+", Secrets included")
 	require.True(t, can(t, f.Spoke, account, "list secrets -n "+f.Name))
 	require.False(t, can(t, f.Spoke, account, "list configmaps -n default"))
 	f.Hub.Get(provider)
@@ -93,19 +93,19 @@ func TestJoinRotateAndLeave(t *testing.T) {
 	require.WithinDuration(t, time.Now().Add(30*24*time.Hour), provider.Status.CredentialExpiresAt.Time, time.Hour)
 
 	stolen := tokenIn(kubeconfigSecret(f))
-	f.Must("rotate", f.Name, "--spoke-kubeconfig", f.Spoke.KubeconfigPath)
+	f.MustTideway("rotate", f.Name, "--spoke-kubeconfig", f.Spoke.KubeconfigPath)
 	fleet.Eventually(t, func() error {
 		out, _ := f.Spoke.Kubectl(t.Context(), "", "get", "configmaps", "-n", f.Name, "--token", stolen)
 		return lacks(out, objects[0].Name)
 	})
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Len(t, f.Repo.Log("%s"), 2)
 
 	_, err := f.Tideway("leave", f.Name)
 	require.ErrorContains(t, err, "not confirmed")
 	_, err = f.Tideway("leave", f.Name, "--namespace", f.Name, "--yes")
 	require.ErrorContains(t, err, "--namespace must be the hub's")
-	f.Must("leave", f.Name, "--spoke-kubeconfig", f.Spoke.KubeconfigPath, "--yes")
+	f.MustTideway("leave", f.Name, "--spoke-kubeconfig", f.Spoke.KubeconfigPath, "--yes")
 	require.Empty(t, joinedObjects(f))
 	f.Hub.WaitFor(m.Target, "Ready", "False/ClusterProviderNotFound")
 	require.Equal(t, files, f.Repo.Files())
@@ -135,7 +135,7 @@ func TestAJoinThatFailsSaysWhyAndLeavesNothing(t *testing.T) {
 		require.Empty(t, joinedObjects(f), want)
 	}
 
-	f.Must(joinArgs(t, f)...)
+	f.MustTideway(joinArgs(t, f)...)
 	_, err := f.Tideway(joinArgs(t, f, "--spoke-kubeconfig", f.OtherSpoke().KubeconfigPath)...)
 	require.ErrorContains(t, err, "is taken by another cluster")
 	_, err = f.Tideway("rotate", f.Name, "--spoke-kubeconfig", f.OtherSpoke().KubeconfigPath)
@@ -150,7 +150,7 @@ func TestAJoinThatFailsSaysWhyAndLeavesNothing(t *testing.T) {
 }
 
 // backdateToken returns a ServiceAccount token with its times moved back by age, signed again with the test spoke's key.
-func backdateToken(t *testing.T, cluster fleet.Site, token string, age time.Duration) string {
+func backdateToken(t *testing.T, cluster fleet.TestCluster, token string, age time.Duration) string {
 	t.Helper()
 	parts := strings.Split(token, ".")
 	claims, err := base64.RawURLEncoding.DecodeString(parts[1])
@@ -172,7 +172,7 @@ func backdateToken(t *testing.T, cluster fleet.Site, token string, age time.Dura
 func TestTheHubRenewsItsTokenAndWarnsWhereItCannot(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 1)
-	f.Must(joinArgs(t, f, "--allowed-namespaces", f.Name)...)
+	f.MustTideway(joinArgs(t, f, "--allowed-namespaces", f.Name)...)
 	_, provider := mirrorOf(f, f.Name)
 	f.Repo.WaitForFiles(files...)
 	secret := kubeconfigSecret(f)
@@ -186,39 +186,39 @@ func TestTheHubRenewsItsTokenAndWarnsWhereItCannot(t *testing.T) {
 	f.Hub.WaitForReady(provider)
 
 	f.Hub.Annotate(secret, "tideway.dev/service-account", account)
-	f.Request(provider)
+	f.RequestReconcile(provider)
 	f.Hub.WaitUntil(provider, func() bool {
 		return !conditions.Has(provider, "CredentialExpiring") && time.Until(provider.Status.CredentialExpiresAt.Time) > 29*24*time.Hour
 	})
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Len(t, f.Repo.Log("%s"), 2)
 }
 
 func TestARebuiltClusterOverwritesNothingUntilItIsResumed(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 2)
-	f.Must(joinArgs(t, f, "--label", "env=prod", "--allowed-namespaces", f.Name)...)
+	f.MustTideway(joinArgs(t, f, "--label", "env=prod", "--allowed-namespaces", f.Name)...)
 	m, provider := mirrorOf(f, f.Name)
 	f.Repo.WaitForFiles(files...)
 
 	f.Spoke = f.OtherSpoke()
 	f.Spoke.Namespace(f.Name, nil)
 	f.Spoke.Create(f.ConfigMap(objects[0].Name, "half-built"))
-	require.Contains(t, f.Must(joinArgs(t, f, "--replace")...), "tideway resume "+f.Name)
+	require.Contains(t, f.MustTideway(joinArgs(t, f, "--replace")...), "tideway resume "+f.Name)
 	f.Hub.WaitFor(m.Target, "Ready", "False/Suspended")
 	f.Hub.Get(provider)
 	require.Equal(t, "prod", provider.Labels["env"])
 	require.Len(t, f.Repo.Log("%s"), 1)
 
 	setValue(f.Spoke, objects[0], "restored")
-	f.Must("resume", f.Name)
+	f.MustTideway("resume", f.Name)
 	f.Repo.WaitForText(files[0], "restored")
 	f.Hub.WaitFor(m.Target, "PruneHeld", "True")
 	shown, err := f.Tideway("approve-prune", "--cluster", f.Name)
 	require.ErrorContains(t, err, "not confirmed")
 	require.Contains(t, shown, "ConfigMap "+f.Name+"/item-01")
 	require.Equal(t, files, f.Repo.Files())
-	f.Must("approve-prune", "--cluster", f.Name, "--yes")
+	f.MustTideway("approve-prune", "--cluster", f.Name, "--yes")
 	f.Repo.WaitForFiles(files[0])
 	require.NotContains(t, f.Repo.History(), "half-built")
 }
@@ -256,6 +256,6 @@ func TestJoinsAtOnceShareTheSpokesNamespace(t *testing.T) {
 	}
 	joins.Wait()
 	for i := range 4 {
-		f.Must("leave", fmt.Sprint(f.Name, "-", i), "--yes", "--spoke-kubeconfig", f.Spoke.KubeconfigPath)
+		f.MustTideway("leave", fmt.Sprint(f.Name, "-", i), "--yes", "--spoke-kubeconfig", f.Spoke.KubeconfigPath)
 	}
 }

@@ -25,13 +25,13 @@ func TestMain(m *testing.M) { fleet.Main(m) }
 type conditioned = conditions.Getter
 
 // setValue updates the key "value" of a ConfigMap.
-func setValue(cluster fleet.Site, configMap *corev1.ConfigMap, value string) {
+func setValue(cluster fleet.TestCluster, configMap *corev1.ConfigMap, value string) {
 	cluster.Update(configMap, func() { configMap.Data["value"] = value })
 }
 
-// settle gives a ConfigMap a new value, and waits until that value is in Git. By then the hub has also handled every earlier
+// editAndWaitForCommit gives a ConfigMap a new value, and waits until that value is in Git. By then the hub has also handled every earlier
 // change of a ConfigMap in that namespace, so a test can go on to assert that something was not committed.
-func settle(f *fleet.Fleet, configMap *corev1.ConfigMap) {
+func editAndWaitForCommit(f *fleet.Fleet, configMap *corev1.ConfigMap) {
 	value := "settled-" + rand.String(8)
 	setValue(f.Spoke, configMap, value)
 	f.Repo.WaitForText(fleet.File(configMap.Namespace, configMap.Name), value)
@@ -82,8 +82,8 @@ func applyWidget(t *testing.T, f *fleet.Fleet, version, name, body string) strin
 	return fmt.Sprintf("east/%s/%s/widgets/%s.yaml", f.Name, widgetGroup(f), name)
 }
 
-// message returns the message of one of the object's conditions.
-func message(object conditioned, conditionType string) string {
+// conditionMessage returns the message of one of the object's conditions.
+func conditionMessage(object conditioned, conditionType string) string {
 	return conditions.GetMessage(object, conditionType)
 }
 

@@ -61,7 +61,7 @@ data:
 	require.Equal(t, "1/1", m.Target.Status.Streams.Summary)
 	require.NotNil(t, m.Target.Status.LastPushTime)
 	f.Hub.WaitFor(m.Target, "Complete", "True")
-	require.Regexp(t, `OBJECTS +STREAMS +READY +COMPLETE.*\ngittarget\S+/main +\w+ +1 +1/1 +True +True`, f.Hub.Run("get", "tideway", "-n", f.Name))
+	require.Regexp(t, `OBJECTS +STREAMS +READY +COMPLETE.*\ngittarget\S+/main +\w+ +1 +1/1 +True +True`, f.Hub.MustKubectl("get", "tideway", "-n", f.Name))
 }
 
 func TestObjectsSettleInAnyOrder(t *testing.T) {
@@ -115,7 +115,7 @@ func TestClusterScopedObjectsGetTheirOwnFolder(t *testing.T) {
 func TestAWindowMakesOneCommitOfManyEdits(t *testing.T) {
 	f := fleet.For(t)
 	m := f.NewMirror("configmaps")
-	m.Window(time.Hour)
+	m.SetCommitWindow(time.Hour)
 	m.Git.Spec.Commit.Committer = v1alpha1.Committer{Name: "Fleet <Bot>\ngpgsig x", Email: "bot@example.com"}
 	m.Git.Spec.Commit.Message.GroupTemplate = "{{.Count}} on {{.GitTarget}}, {{.Operations.CREATE}} new:{{range .Resources}} {{.Name}}{{end}}\n\nTideway-Origin: forged"
 	m.Start()
@@ -126,7 +126,7 @@ func TestAWindowMakesOneCommitOfManyEdits(t *testing.T) {
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 4 })
 	require.Empty(t, f.Repo.Tip(), "the window is still open")
 
-	f.Request(m.Target)
+	f.RequestReconcile(m.Target)
 	f.Repo.WaitForFiles(append(files, f.File("last"))...)
 	require.Equal(t, []string{"4 on main, 4 new: item-01 item-02 item-00 last"}, f.Repo.Log("%s"))
 	require.Equal(t, []string{"event"}, f.Repo.Trailers("Tideway-Origin"))
@@ -150,12 +150,12 @@ func TestThePushBudgetBatchesAStorm(t *testing.T) {
 
 	// Each of these edits waits for its own push, so together they use up the budget of 12 pushes.
 	for range 12 {
-		settle(f, counter)
+		editAndWaitForCommit(f, counter)
 	}
 	for i := range 30 {
 		setValue(f.Spoke, counter, "v"+strconv.Itoa(i))
 	}
-	settle(f, counter)
+	editAndWaitForCommit(f, counter)
 
 	require.Len(t, f.Repo.Log("%s"), 1+12+30+1, "batching pushes merges no commits")
 	require.LessOrEqual(t, f.Repo.Pushes.Load(), 12+int64(time.Since(started)/(5*time.Second)))
@@ -174,7 +174,7 @@ func TestSecretsAreSkippedAndCounted(t *testing.T) {
 	f.Repo.WaitForFiles(f.File("prices"))
 	require.NotContains(t, f.Repo.History()+f.Operator.Log(), marker)
 
-	f.Spoke.Run("delete", "secret", "db", "-n", f.Name)
+	f.Spoke.MustKubectl("delete", "secret", "db", "-n", f.Name)
 	f.Hub.WaitFor(m.Target, "Complete", "True")
 }
 
@@ -216,8 +216,8 @@ func TestEachChangeOfReadyEmitsOneEvent(t *testing.T) {
 	m := f.NewMirror("configmaps")
 	f.Hub.Create(m.Rule)
 	f.Hub.WaitFor(m.Rule, "Ready", "False/GitTargetNotFound")
-	f.Request(m.Rule)
-	f.Request(m.Rule)
+	f.RequestReconcile(m.Rule)
+	f.RequestReconcile(m.Rule)
 	f.Hub.Update(m.Rule, func() { m.Rule.Spec.Suspend = true })
 
 	fleet.Eventually(t, func() error {

@@ -26,7 +26,7 @@ type alert struct {
 func renderMonitoring(t *testing.T, f *fleet.Fleet) (alerts []alert, queries []string) {
 	t.Helper()
 	render := func(values string, into any) {
-		text := f.Hub.Sh("helm template charts/tideway-hub --show-only templates/monitoring.yaml --set " + values)
+		text := f.Hub.MustShell("helm template charts/tideway-hub --show-only templates/monitoring.yaml --set " + values)
 		require.NoError(t, yaml.Unmarshal([]byte(text), into))
 	}
 	var (
@@ -55,10 +55,10 @@ func TestEveryMetricThatTheAlertsAndGrafanaNameIsExported(t *testing.T) {
 	f.Spoke.Create(prices, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: f.Name, Name: "reader"}})
 	f.Spoke.Allow("system:serviceaccount:"+f.Name+":reader", f.Name, "configmaps")
 	m, config := f.NewMirror("configmaps"), f.Link.Kubeconfig()
-	config.AuthInfos["default"].Token = strings.TrimSpace(f.Spoke.Run("-n", f.Name, "create", "token", "reader"))
+	config.AuthInfos["default"].Token = strings.TrimSpace(f.Spoke.MustKubectl("-n", f.Name, "create", "token", "reader"))
 	m.UseKubeconfig(config)
 	m.Start()
-	settle(f, prices)
+	editAndWaitForCommit(f, prices)
 	f.Hub.Apply("{apiVersion: tideway.dev/v1alpha1, kind: ModuleRelease, metadata: {name: denied}, spec: {clusterProviderRef: {name: "+f.Name+"}, module: {path: example.com/a}}}", "-n", f.Name)
 	f.Hub.Create(&v1alpha1.Wavefront{ObjectMeta: metav1.ObjectMeta{Name: f.Name}})
 	exported := func(patterns ...string) {
@@ -97,7 +97,7 @@ func TestEachAlertFiresAndHasARunbookEntry(t *testing.T) {
 	alerts, queries := renderMonitoring(t, f)
 	runbook, cases := fleet.ReadFile(t, "../../docs/alerts.md"), fleet.ReadFile(t, "testdata/alerts.yaml")
 	values := regexp.MustCompile("(?s)```yml\n(.*?)```").FindStringSubmatch(runbook)[1]
-	require.Contains(t, f.Hub.Sh(`printf %s "$VALUES" | helm template charts/tideway-hub --values -`, "VALUES="+values), "kind: PrometheusRule")
+	require.Contains(t, f.Hub.MustShell(`printf %s "$VALUES" | helm template charts/tideway-hub --values -`, "VALUES="+values), "kind: PrometheusRule")
 	require.Len(t, alerts, strings.Count(runbook, "\n### "))
 	for _, a := range alerts {
 		require.Contains(t, runbook, "\n### "+a.Alert+"\n")

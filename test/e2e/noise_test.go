@@ -50,7 +50,7 @@ func rollOut(t *testing.T, f *fleet.Fleet) {
 				}
 			}
 		}
-		status := f.Spoke.Run("rollout", "status", "deployment/web", "--watch=false", "-n", f.Name)
+		status := f.Spoke.MustKubectl("rollout", "status", "deployment/web", "--watch=false", "-n", f.Name)
 		if !strings.Contains(status, "successfully") {
 			return errors.New(status)
 		}
@@ -86,7 +86,7 @@ metadata: {name: leader}
 	require.ElementsMatch(t, []string{"east/_cluster/namespaces/" + f.Name + ".yaml", deployment, "east/" + f.Name + "/services/web.yaml"}, f.Repo.Files())
 	snapshot := len(f.Repo.Log("%s"))
 
-	f.Spoke.Run("set", "image", "deployment/web", "web=shop/web:1.1", "-n", f.Name)
+	f.Spoke.MustKubectl("set", "image", "deployment/web", "web=shop/web:1.1", "-n", f.Name)
 	rollOut(t, f)
 	f.Repo.WaitForText(deployment, "shop/web:1.1")
 	time.Sleep(time.Minute)
@@ -94,10 +94,10 @@ metadata: {name: leader}
 	require.Equal(t, "1\t1\t"+deployment+"\n", f.Repo.Git("diff", "--numstat", "main~", "main"))
 
 	// The autoscaler raises the replicas to its minimum, which needs no metrics. From then on the file must omit spec.replicas.
-	f.Spoke.Run("autoscale", "deployment/web", "--min=3", "--max=9", "-n", f.Name)
+	f.Spoke.MustKubectl("autoscale", "deployment/web", "--min=3", "--max=9", "-n", f.Name)
 	f.Repo.WaitForText(deployment, "spec:\n  selector:")
-	f.Spoke.Run("delete", "hpa", "web", "-n", f.Name)
-	f.Spoke.Run("scale", "deployment/web", "--replicas=1", "-n", f.Name)
+	f.Spoke.MustKubectl("delete", "hpa", "web", "-n", f.Name)
+	f.Spoke.MustKubectl("scale", "deployment/web", "--replicas=1", "-n", f.Name)
 	f.Repo.WaitForText(deployment, "replicas: 1")
 
 	f.Hub.Update(m.Rule, func() {
@@ -132,8 +132,8 @@ func TestAnObjectThatStopsMatchingIsRetained(t *testing.T) {
 	setLabels(objects[1], nil)
 	setValue(f.Spoke, objects[1], "unselected")
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Retention.RetainedDocuments == 1 && m.Target.Status.Objects == 1 })
-	f.Request(m.Target)
-	settle(f, objects[0])
+	f.RequestReconcile(m.Target)
+	editAndWaitForCommit(f, objects[0])
 	require.Contains(t, f.Repo.Read(files[1]), "first")
 
 	f.Spoke.Delete(objects[1])
@@ -194,7 +194,7 @@ func TestIgnoredFieldsMakeNoCommit(t *testing.T) {
 	}
 	m.Start()
 	f.Spoke.Annotate(objects[0], "example.com/heartbeat", "1")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Len(t, f.Repo.Log("%s"), 2)
 	require.NotContains(t, f.Repo.Read(files[0]), "annotations")
 

@@ -16,7 +16,7 @@ func TestMetricsAndLogs(t *testing.T) {
 	prices := f.ConfigMap("name-of-an-object", "one")
 	f.Spoke.Create(prices)
 	m := f.Mirror("configmaps")
-	settle(f, prices)
+	editAndWaitForCommit(f, prices)
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.LastCommit == f.Repo.Tip() })
 
 	page := metrics(t, f)

@@ -50,7 +50,7 @@ func (w *panickingSubscriber) await(t *testing.T, name string) {
 			if got == name {
 				return
 			}
-		case <-time.After(fleet.Patience):
+		case <-time.After(fleet.WaitTimeout):
 			t.Fatal(name, "has not arrived")
 		}
 	}

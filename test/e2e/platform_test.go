@@ -24,12 +24,12 @@ func newBlueprintFixture(t *testing.T, f *fleet.Fleet) blueprintFixture {
 	f.UsePrivateSpoke()
 	p := blueprintFixture{newDeliveryFixture(t, f)}
 	p.makeDeployerAdmin(p.Spoke)
-	p.Hub.Run("-n", p.Name, "create", "secret", "generic", "git", "--from-literal=username=flux", "--from-literal=password="+p.Repo.ReadOnlyPassword)
+	p.Hub.MustKubectl("-n", p.Name, "create", "secret", "generic", "git", "--from-literal=username=flux", "--from-literal=password="+p.Repo.ReadOnlyPassword)
 	return p
 }
 
-func (p blueprintFixture) makeDeployerAdmin(cluster fleet.Site) {
-	cluster.Run("create", "clusterrolebinding", p.Name, "--clusterrole=cluster-admin", "--serviceaccount="+p.Name+":deployer")
+func (p blueprintFixture) makeDeployerAdmin(cluster fleet.TestCluster) {
+	cluster.MustKubectl("create", "clusterrolebinding", p.Name, "--clusterrole=cluster-admin", "--serviceaccount="+p.Name+":deployer")
 }
 
 // commitFolders commits a file NAME/all.yaml with the objects for each name. Unless tag is empty, it tags the commit.
@@ -80,7 +80,7 @@ func (p blueprintFixture) blueprint(name string, layers ...string) *v1alpha1.Blu
 
 // names returns the names of the objects of these kinds in the test's namespace on the spoke, separated by spaces.
 func (p blueprintFixture) names(kinds string) string {
-	return p.Spoke.Run("-n", p.Name, "get", kinds, "-o", "jsonpath={.items[*].metadata.name}")
+	return p.Spoke.MustKubectl("-n", p.Name, "get", kinds, "-o", "jsonpath={.items[*].metadata.name}")
 }
 
 // marker returns the ConfigMap on the spoke in which the hub records the Blueprint's state.
@@ -93,9 +93,9 @@ func (p blueprintFixture) marker(b *v1alpha1.Blueprint) *corev1.ConfigMap {
 func (p blueprintFixture) waitForMessage(b *v1alpha1.Blueprint, text string) string {
 	p.t.Helper()
 	p.Hub.WaitUntil(b, func() bool {
-		return b.Status.ObservedGeneration == b.Generation && strings.Contains(message(b, "Ready"), text)
+		return b.Status.ObservedGeneration == b.Generation && strings.Contains(conditionMessage(b, "Ready"), text)
 	})
-	return message(b, "Ready")
+	return conditionMessage(b, "Ready")
 }
 
 // plan runs tideway plan and requires an exit status. It returns the output on one line, without the test's namespace.

@@ -19,7 +19,7 @@ import (
 const authorized = v1alpha1.SourceNamespaceAuthorizedCondition
 
 // setNamespaceLabels replaces the labels of a namespace.
-func setNamespaceLabels(cluster fleet.Site, name string, labels map[string]string) {
+func setNamespaceLabels(cluster fleet.TestCluster, name string, labels map[string]string) {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	cluster.Update(namespace, func() { namespace.Labels = labels })
 }
@@ -41,7 +41,9 @@ func TestAClusterAdmitsNobodyByDefault(t *testing.T) {
 	require.Empty(t, f.Link.Lists("configmaps"))
 	f.Hub.Delete(clusterRule)
 
-	f.Hub.Update(m.Cluster, func() { m.Cluster.Spec.AllowedNamespaces = fleet.Labelled(map[string]string{"tenant": f.Name}) })
+	f.Hub.Update(m.Cluster, func() {
+		m.Cluster.Spec.AllowedNamespaces = fleet.NamespacesLabelled(map[string]string{"tenant": f.Name})
+	})
 	setNamespaceLabels(f.Hub, f.Name, map[string]string{"tenant": f.Name})
 	f.Hub.WaitFor(m.Rule, authorized, "True/LegacySourceNamespace")
 	f.Repo.WaitForFiles(files...)
@@ -62,7 +64,7 @@ func TestAnotherNamespaceNeedsBothTheTargetAndTheProvider(t *testing.T) {
 	m.Rule.Spec.Rules = append(m.Rule.Spec.Rules, other)
 	m.Create()
 	refused := func(text string) {
-		f.Hub.WaitUntil(m.Rule, func() bool { return strings.Contains(message(m.Rule, authorized), text) })
+		f.Hub.WaitUntil(m.Rule, func() bool { return strings.Contains(conditionMessage(m.Rule, authorized), text) })
 		f.Hub.WaitFor(m.Rule, authorized, "False/SourceNamespaceNotAllowed")
 		f.Hub.WaitFor(m.Rule, "Stalled", "True")
 		require.Empty(t, f.Link.Lists("configmaps"), "one denied item refuses the whole rule")
@@ -70,10 +72,10 @@ func TestAnotherNamespaceNeedsBothTheTargetAndTheProvider(t *testing.T) {
 	refused("set its spec.allowedSourceNamespaces")
 	f.Hub.WaitFor(m.Target, "Complete", "False/RulesRefused")
 
-	f.Hub.Update(m.Target, func() { m.Target.Spec.AllowedSourceNamespaces = fleet.Names(names[0]) })
+	f.Hub.Update(m.Target, func() { m.Target.Spec.AllowedSourceNamespaces = fleet.NamespacesNamed(names[0]) })
 	refused("does not admit namespace " + f.Name + ":")
 
-	f.Hub.Update(m.Target, func() { m.Target.Spec.AllowedSourceNamespaces = fleet.Names(names[0], f.Name) })
+	f.Hub.Update(m.Target, func() { m.Target.Spec.AllowedSourceNamespaces = fleet.NamespacesNamed(names[0], f.Name) })
 	refused("spec.grants")
 
 	f.Hub.Update(m.Cluster, func() { m.Cluster.Spec.AllowSourceNamespaceOverride = true })
@@ -86,8 +88,8 @@ func TestLabelsAdmitANamespaceAndRevokeItWithItsPendingChanges(t *testing.T) {
 	names, files := namespaces(f, 2)
 	mirrored := map[string]string{"mirror": f.Name}
 	m := f.NewMirror("configmaps")
-	m.Window(time.Hour)
-	m.WatchAll(fleet.Labelled(mirrored))
+	m.SetCommitWindow(time.Hour)
+	m.WatchAll(fleet.NamespacesLabelled(mirrored))
 	m.Create()
 	f.Hub.WaitFor(m.Rule, authorized, "True/NoAdmittedSourceNamespaces")
 
@@ -103,7 +105,7 @@ func TestLabelsAdmitANamespaceAndRevokeItWithItsPendingChanges(t *testing.T) {
 	setNamespaceLabels(f.Spoke, names[1], nil)
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 1 })
 	f.Link.WaitForWatches("/api/v1/namespaces", configMapsOf(names[0]))
-	f.Request(m.Target)
+	f.RequestReconcile(m.Target)
 	f.Repo.WaitForText(files[0], "admitted")
 	require.NotContains(t, f.Repo.History(), "revoked")
 	require.Equal(t, files, f.Repo.Files(), "the revoked namespace's files stay")
@@ -113,8 +115,8 @@ func TestDeletingANamespaceIsNoRevocation(t *testing.T) {
 	f := fleet.For(t)
 	names, files := namespaces(f, 2)
 	m := f.NewMirror("configmaps")
-	m.Window(time.Hour)
-	m.WatchAll(fleet.Labelled(map[string]string{"test": f.Name}))
+	m.SetCommitWindow(time.Hour)
+	m.WatchAll(fleet.NamespacesLabelled(map[string]string{"test": f.Name}))
 	m.Start()
 
 	// Do the namespace controller's work: delete the namespace's content, and then remove its finalizer.
@@ -123,10 +125,10 @@ func TestDeletingANamespaceIsNoRevocation(t *testing.T) {
 	f.Spoke.Get(namespace)
 	namespace.Spec.Finalizers = nil
 	require.NoError(t, f.Spoke.Client.SubResource("finalize").Update(t.Context(), namespace))
-	f.Hub.WaitUntil(m.Rule, func() bool { return message(m.Rule, authorized) == "watches "+names[0] })
+	f.Hub.WaitUntil(m.Rule, func() bool { return conditionMessage(m.Rule, authorized) == "watches "+names[0] })
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 1 })
 
-	f.Request(m.Target)
+	f.RequestReconcile(m.Target)
 	f.Repo.WaitForFiles(files[0])
 }
 
@@ -136,7 +138,7 @@ func TestLabelsThatCannotBeRead(t *testing.T) {
 	f.Spoke.Allow(f.Name, "", "configmaps")
 	m := f.NewMirror("configmaps")
 	m.ActAs(f.Name)
-	m.WatchAll(fleet.Labelled(map[string]string{"test": f.Name}))
+	m.WatchAll(fleet.NamespacesLabelled(map[string]string{"test": f.Name}))
 	answer := make(chan struct{})
 	f.Link.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 		if r.URL.Path == "/api/v1/namespaces" {
@@ -149,7 +151,7 @@ func TestLabelsThatCannotBeRead(t *testing.T) {
 	})
 	m.Create()
 	f.Hub.WaitForReady(m.Cluster)
-	f.Hub.WaitUntil(m.Rule, func() bool { return strings.Contains(message(m.Rule, authorized), "whose labels decide") })
+	f.Hub.WaitUntil(m.Rule, func() bool { return strings.Contains(conditionMessage(m.Rule, authorized), "whose labels decide") })
 	f.Hub.WaitFor(m.Rule, authorized, "Unknown/CheckingSourceNamespacePolicy")
 
 	close(answer)
@@ -162,17 +164,17 @@ func TestLabelsThatCannotBeRead(t *testing.T) {
 
 	f.Hub.Update(m.Kubeconfig, func() { m.ActAs(f.Name) })
 	f.Hub.WaitFor(m.Rule, authorized, "Unknown/SourceNamespacePolicyUnavailable")
-	settle(f, fleet.ConfigMap(names[0], "prices", ""))
+	editAndWaitForCommit(f, fleet.ConfigMap(names[0], "prices", ""))
 }
 
 func TestOneGrantServesEveryTeamAndIsItsCeiling(t *testing.T) {
 	f := fleet.For(t)
 	names, files := namespaces(f, 2)
-	f.Spoke.Run("create", "secret", "generic", "db", "-n", names[0])
+	f.Spoke.MustKubectl("create", "secret", "generic", "db", "-n", names[0])
 	setNamespaceLabels(f.Hub, f.Name, map[string]string{"team": f.Name})
 	setNamespaceLabels(f.Spoke, names[0], map[string]string{"team": f.Name})
 	setNamespaceLabels(f.Spoke, names[1], map[string]string{"team": "others"})
-	everyone := fleet.Labelled(nil)
+	everyone := fleet.NamespacesLabelled(nil)
 	m := f.NewMirror("*")
 	m.Rule.Spec.Rules[0].APIGroups = []string{""}
 	m.WatchAll(everyone)
@@ -268,7 +270,7 @@ func TestOnlyAllowedBranchesAreWritten(t *testing.T) {
 	f.Hub.WaitFor(m.Target, "Stalled", "True/BranchNotAllowed")
 
 	f.Hub.Update(m.Git, func() { m.Git.Spec.AllowedBranches = []string{"mirror/*"} })
-	f.Repo.On("mirror/east").WaitForFiles(files...)
+	f.Repo.OnBranch("mirror/east").WaitForFiles(files...)
 }
 
 // The target "root" loses a conflict over the folder, and must not block a third target that overlaps only with it. Nor may it
@@ -292,7 +294,7 @@ func TestAnExpiredTokenKeepsTheFolderAndALoserBlocksNobody(t *testing.T) {
 	setValue(f.Spoke, objects[0], "second")
 	f.Hub.WaitFor(m.Git, "Writable", "False")
 	f.Hub.WaitFor(m.Target, "Ready", "False/ConnectionFailed")
-	f.Request(root)
+	f.RequestReconcile(root)
 	require.Equal(t, "TargetConflict", conditions.GetReason(root, "Validated"))
 }
 
@@ -300,8 +302,8 @@ func TestADisconnectIsNoRevocation(t *testing.T) {
 	f := fleet.For(t)
 	names, files := namespaces(f, 1)
 	m := f.NewMirror("configmaps")
-	m.Window(time.Hour)
-	m.WatchAll(fleet.Labelled(map[string]string{"test": f.Name}))
+	m.SetCommitWindow(time.Hour)
+	m.WatchAll(fleet.NamespacesLabelled(map[string]string{"test": f.Name}))
 	m.Start()
 	setValue(f.Spoke, fleet.ConfigMap(names[0], "prices", ""), "second")
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 1 })
@@ -330,17 +332,17 @@ func TestARevocationRecallsAPushThatTheHostHasNotTaken(t *testing.T) {
 		select {
 		case <-r.Context().Done():
 			abandoned.Store(true)
-		case <-time.After(fleet.Patience / 2):
+		case <-time.After(fleet.WaitTimeout / 2):
 			backend.ServeHTTP(w, r)
 		}
 	})
 	setValue(f.Spoke, objects[0], "revoked")
-	require.Eventually(t, arrived.Load, fleet.Patience, 10*time.Millisecond)
+	require.Eventually(t, arrived.Load, fleet.WaitTimeout, 10*time.Millisecond)
 
-	f.Hub.Update(m.Target, func() { m.Target.Spec.AllowedSourceNamespaces = fleet.Names("another") })
-	require.Eventually(t, abandoned.Load, fleet.Patience, 10*time.Millisecond)
+	f.Hub.Update(m.Target, func() { m.Target.Spec.AllowedSourceNamespaces = fleet.NamespacesNamed("another") })
+	require.Eventually(t, abandoned.Load, fleet.WaitTimeout, 10*time.Millisecond)
 	f.Repo.Up()
-	f.Request(m.Target)
+	f.RequestReconcile(m.Target)
 	require.Zero(t, m.Target.Status.Pending)
 	require.NotContains(t, f.Repo.History(), "revoked")
 }

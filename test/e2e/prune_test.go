@@ -79,7 +79,7 @@ func TestLosingMostOfAFolderIsHeldUntilApproved(t *testing.T) {
 	f.Hub.Annotate(m.Target, v1alpha1.ApprovePruneAnnotation, "yes")
 	f.Stop()
 	f.Start()
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Equal(t, files, f.Repo.Files(), "the hold outlives a restart and a wrong value, and edits still flow")
 
 	f.Hub.Annotate(m.Target, v1alpha1.ApprovePruneAnnotation, pruneToken(held))
@@ -100,7 +100,7 @@ func TestDeletesThatWereSeenAreNeverHeld(t *testing.T) {
 	f := fleet.For(t)
 	configMaps(f, 24)
 	f.Mirror("configmaps")
-	f.Spoke.Run("delete", "configmaps", "--all", "--wait=false", "-n", f.Name)
+	f.Spoke.MustKubectl("delete", "configmaps", "--all", "--wait=false", "-n", f.Name)
 	f.Repo.WaitForFiles()
 }
 
@@ -120,7 +120,7 @@ func TestASuccessorHoldsItsInferredDeletes(t *testing.T) {
 	// Restoring the missing object ends the hold, and the folder's marker then names the new target.
 	f.Spoke.Create(f.ConfigMap(objects[1].Name, "first"))
 	f.Hub.WaitFor(successor, "Complete", "True")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Contains(t, f.Repo.Read("east/.tideway"), f.Name+"/successor")
 }
 
@@ -136,9 +136,9 @@ func TestARestartMakesNoCommitAndNeedsNoDataDirectory(t *testing.T) {
 	require.NoError(t, os.WriteFile(f.Operator.DataDir, nil, 0o600))
 	f.Start()
 	f.Link.WaitForWatches(configMapsOf(f.Name))
-	f.Request(m.Target)
+	f.RequestReconcile(m.Target)
 	f.Hub.WaitFor(m.Target, "Complete", "True")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 
 	require.Equal(t, []string{"snapshot", "event"}, f.Repo.Trailers("Tideway-Origin"))
 	require.Equal(t, files, f.Repo.Files())
@@ -150,8 +150,8 @@ func TestSIGTERMPushesWhatIsPending(t *testing.T) {
 	objects, files := configMaps(f, 1)
 	setNamespaceLabels(f.Spoke, f.Name, map[string]string{"test": f.Name})
 	m := f.NewMirror("configmaps")
-	m.WatchAll(fleet.Labelled(map[string]string{"test": f.Name}))
-	m.Window(time.Hour)
+	m.WatchAll(fleet.NamespacesLabelled(map[string]string{"test": f.Name}))
+	m.SetCommitWindow(time.Hour)
 	m.Git.Spec.Push.MaxPerMinute = 1
 	m.Start()
 	setValue(f.Spoke, objects[0], "second")

@@ -34,7 +34,7 @@ func TestAnObjectThatTheHostRefusesIsSetAside(t *testing.T) {
 			objects, files := configMaps(f, 16)
 			setValue(f.Spoke, objects[5], "leak")
 			setValue(f.Spoke, objects[15], "leak")
-			f.Repo.Hook(hook)
+			f.Repo.SetPreReceiveHook(hook)
 			m := f.Mirror("configmaps")
 
 			f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsRefused")
@@ -42,7 +42,7 @@ func TestAnObjectThatTheHostRefusesIsSetAside(t *testing.T) {
 			require.Contains(t, m.Target.Status.Refused[0].Message, "a secret was found")
 			require.Len(t, f.Repo.Files(), 14)
 			pushes := f.Repo.Pushes.Load()
-			settle(f, objects[0])
+			editAndWaitForCommit(f, objects[0])
 			require.Equal(t, pushes+1, f.Repo.Pushes.Load(), "what is set aside is not tried again unchanged")
 
 			// While Git is down, an object passes through a value that the host rejects. The value after it must still reach Git.
@@ -66,7 +66,7 @@ func TestAnObjectThatTheHostRefusesIsSetAside(t *testing.T) {
 func TestALoneRefusedEditHoldsUpNoOtherTarget(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 2)
-	f.Repo.Hook(silentScanner)
+	f.Repo.SetPreReceiveHook(silentScanner)
 	m := f.NewMirror("configmaps")
 	m.Start()
 	other, rule := m.Sibling("other", "west")
@@ -74,13 +74,13 @@ func TestALoneRefusedEditHoldsUpNoOtherTarget(t *testing.T) {
 	f.Hub.Create(rule, other)
 
 	setValue(f.Spoke, objects[0], "leak")
-	f.Spoke.Run("create", "serviceaccount", "web", "-n", f.Name)
+	f.Spoke.MustKubectl("create", "serviceaccount", "web", "-n", f.Name)
 	f.Repo.WaitForFiles(files[0], files[1], "west/"+f.Name+"/serviceaccounts/web.yaml")
 	f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsRefused")
 	f.Hub.WaitFor(other, "Complete", "True")
 
-	f.Repo.Hook("exit 0")
-	f.Request(m.Target)
+	f.Repo.SetPreReceiveHook("exit 0")
+	f.RequestReconcile(m.Target)
 	f.Repo.WaitForText(files[0], "leak")
 }
 
@@ -88,11 +88,11 @@ func TestAPassingRefusalKeepsNothingOutOfGit(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 1)
 	m := f.Mirror("configmaps")
-	f.Repo.Hook(newCommits + `test -z "$commits" || { echo 'internal API unreachable' >&2; exit 1; }`)
+	f.Repo.SetPreReceiveHook(newCommits + `test -z "$commits" || { echo 'internal API unreachable' >&2; exit 1; }`)
 	setValue(f.Spoke, objects[0], "second")
 	f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsRefused")
 
-	f.Repo.Hook("exit 0")
+	f.Repo.SetPreReceiveHook("exit 0")
 	f.Repo.WaitForText(files[0], "second")
 	f.Hub.WaitFor(m.Target, "Complete", "True")
 }
@@ -101,7 +101,7 @@ func TestLoneEditsThatAreAllRefusedShowAClosedBranch(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 3)
 	m := f.Mirror("configmaps")
-	f.Repo.Hook(newCommits + `test -z "$commits" || { echo 'commits must be signed' >&2; exit 1; }`)
+	f.Repo.SetPreReceiveHook(newCommits + `test -z "$commits" || { echo 'commits must be signed' >&2; exit 1; }`)
 	for i, object := range objects[:2] {
 		setValue(f.Spoke, object, "second")
 		f.Hub.WaitUntil(m.Target, func() bool { return len(m.Target.Status.Refused) == i+1 })
@@ -109,7 +109,7 @@ func TestLoneEditsThatAreAllRefusedShowAClosedBranch(t *testing.T) {
 	setValue(f.Spoke, objects[2], "second")
 	require.Contains(t, f.Hub.WaitFor(m.Target, "Ready", "False/BranchProtected"), "commits must be signed")
 
-	f.Repo.Hook("exit 0")
+	f.Repo.SetPreReceiveHook("exit 0")
 	for _, file := range files {
 		f.Repo.WaitForText(file, "second")
 	}
@@ -152,7 +152,7 @@ func TestABranchThatRefusesEverythingIsNotSearched(t *testing.T) {
 			f := fleet.For(t)
 			_, files := configMaps(f, 40)
 			f.Repo.Commit("README.md", "by hand")
-			f.Repo.Hook(c.hook)
+			f.Repo.SetPreReceiveHook(c.hook)
 			// Allow only the expected number of pushes. Any further push waits until the assertions below are done.
 			counted := make(chan struct{})
 			f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
@@ -168,7 +168,7 @@ func TestABranchThatRefusesEverythingIsNotSearched(t *testing.T) {
 
 			require.Contains(t, f.Hub.WaitFor(m.Target, "Ready", "False/BranchProtected"), "takes no push to this branch")
 			require.Empty(t, m.Target.Status.Refused)
-			f.Repo.Hook("exit 0")
+			f.Repo.SetPreReceiveHook("exit 0")
 			close(counted)
 			f.Repo.WaitForFiles(append(files, "README.md")...)
 		})
@@ -181,11 +181,11 @@ func TestAnOversizedObjectIsRefusedAlone(t *testing.T) {
 	m := f.Mirror("configmaps")
 	// Each of these bytes takes four bytes in YAML, so the file exceeds the limit although the object does not.
 	setValue(f.Spoke, objects[0], strings.Repeat("\x01", 1<<20-len("value")))
-	settle(f, objects[1])
+	editAndWaitForCommit(f, objects[1])
 
 	f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsRefused")
 	require.Contains(t, m.Target.Status.Refused[0].Message, "larger than 4 MiB")
 	require.Contains(t, f.Repo.Read(files[0]), "first")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	f.Hub.WaitFor(m.Target, "Complete", "True")
 }

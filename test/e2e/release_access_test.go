@@ -18,7 +18,7 @@ func TestEachDenialStopsAReleaseAndNamesItsFix(t *testing.T) {
 	d := newDeliveryFixture(t, fleet.For(t))
 	cluster := d.mirror.Cluster
 	d.Hub.Update(cluster, func() {
-		cluster.Labels, cluster.Spec.Delivery = map[string]string{"test": d.Name}, v1alpha1.Delivery{ProviderIdentityNamespaces: fleet.Names(d.Name)}
+		cluster.Labels, cluster.Spec.Delivery = map[string]string{"test": d.Name}, v1alpha1.Delivery{ProviderIdentityNamespaces: fleet.NamespacesNamed(d.Name)}
 	})
 	r, never := d.release("denied", cm("a", "1")), d.release("never", cm("b", "1"))
 	r.Spec.ServiceAccountName, r.Spec.Interval = "", aSecond()
@@ -32,21 +32,21 @@ func TestEachDenialStopsAReleaseAndNamesItsFix(t *testing.T) {
 
 	d.Hub.Update(cluster, func() { cluster.Spec.Delivery = v1alpha1.Delivery{} })
 	policy := &v1alpha1.ClusterPolicy{ObjectMeta: metav1.ObjectMeta{Name: d.Name}, Spec: v1alpha1.ClusterPolicySpec{
-		ClusterSelector: metav1.LabelSelector{MatchLabels: cluster.Labels}, Delivery: v1alpha1.Delivery{AllowedNamespaces: fleet.Names(d.Name)},
+		ClusterSelector: metav1.LabelSelector{MatchLabels: cluster.Labels}, Delivery: v1alpha1.Delivery{AllowedNamespaces: fleet.NamespacesNamed(d.Name)},
 	}}
 	d.Hub.Create(policy)
 	require.Contains(t, d.Hub.WaitFor(r, "Stalled", "True/ProviderIdentityNotAllowed"), "spec.serviceAccountName")
 
 	// The ServiceAccount does not exist, but impersonating it would work, and its RoleBinding would allow writes. The hub must
 	// still refuse.
-	d.Spoke.Run("-n", d.Name, "create", "rolebinding", "ghost", "--clusterrole=cluster-admin", "--serviceaccount="+d.Name+":ghost")
+	d.Spoke.MustKubectl("-n", d.Name, "create", "rolebinding", "ghost", "--clusterrole=cluster-admin", "--serviceaccount="+d.Name+":ghost")
 	d.Hub.Update(r, func() { r.Spec.ServiceAccountName = "ghost" })
 	d.Hub.WaitFor(r, "Ready", "False/ServiceAccountNotFound")
 	d.Hub.Update(r, func() { r.Spec.ServiceAccountName, r.Spec.TargetNamespace = "deployer", "default" })
 	require.Contains(t, d.Hub.WaitFor(r, "Ready", "False/ApplyFailed"), `"system:serviceaccount:`+d.Name+`:deployer" cannot get`)
 	d.requireConfigMaps("")
 
-	d.Hub.Update(policy, func() { policy.Spec.Delivery.ProviderIdentityNamespaces = fleet.Names(d.Name) })
+	d.Hub.Update(policy, func() { policy.Spec.Delivery.ProviderIdentityNamespaces = fleet.NamespacesNamed(d.Name) })
 	d.Hub.Update(r, func() {
 		r.Spec.ServiceAccountName, r.Spec.TargetNamespace, r.Spec.DriftPolicy = "", "", v1alpha1.DriftPolicyCorrect
 	})
@@ -58,7 +58,7 @@ func TestEachDenialStopsAReleaseAndNamesItsFix(t *testing.T) {
 	d.Hub.WaitFor(r, "Stalled", "True/NamespaceNotAuthorized")
 	setValue(d.Spoke, d.ConfigMap("a", ""), "by-hand")
 	d.Hub.Delete(r)
-	d.Hub.WaitUntil(r, func() bool { return strings.Contains(message(r, "Stalled"), "Orphan") })
+	d.Hub.WaitUntil(r, func() bool { return strings.Contains(conditionMessage(r, "Stalled"), "Orphan") })
 	d.Hub.Update(r, func() { r.Spec.DeletionPolicy = v1alpha1.DeletionPolicyOrphan })
 	d.waitUntilGone("modulerelease/denied")
 	d.requireConfigMaps("a=by-hand")
@@ -67,9 +67,9 @@ func TestEachDenialStopsAReleaseAndNamesItsFix(t *testing.T) {
 func TestADeletionNeverFallsBackToStrongerRights(t *testing.T) {
 	d := newDeliveryFixture(t, fleet.For(t))
 	cluster := d.mirror.Cluster
-	d.Hub.Update(cluster, func() { cluster.Spec.Delivery.ProviderIdentityNamespaces = fleet.Names(d.Name) })
+	d.Hub.Update(cluster, func() { cluster.Spec.Delivery.ProviderIdentityNamespaces = fleet.NamespacesNamed(d.Name) })
 	back, orphaned, unreached := d.install(d.release("back", cm("a", "1"))), d.install(d.release("orphaned", cm("b", "1"))), d.install(d.release("unreached", cm("c", "1")))
-	d.Spoke.Run("-n", d.Name, "delete", "serviceaccount", "deployer")
+	d.Spoke.MustKubectl("-n", d.Name, "delete", "serviceaccount", "deployer")
 	d.Hub.Delete(back, orphaned)
 	require.Regexp(t, "create it again, or set spec.deletionPolicy to Orphan", d.Hub.WaitFor(back, "Stalled", "True/DeletionSAMissing"))
 	d.Hub.WaitFor(orphaned, "Stalled", "True/DeletionSAMissing")
@@ -77,7 +77,7 @@ func TestADeletionNeverFallsBackToStrongerRights(t *testing.T) {
 
 	d.Hub.Update(orphaned, func() { orphaned.Spec.DeletionPolicy = v1alpha1.DeletionPolicyOrphan })
 	d.waitUntilGone("modulerelease/orphaned")
-	d.Spoke.Run("-n", d.Name, "create", "serviceaccount", "deployer")
+	d.Spoke.MustKubectl("-n", d.Name, "create", "serviceaccount", "deployer")
 	d.waitUntilGone("modulerelease/back")
 	d.requireConfigMaps("b=1 c=1")
 
@@ -99,13 +99,13 @@ func TestJoinAndTheAgentGiveJustTheRightsToDeliver(t *testing.T) {
 	d.push("echo", "1.0.0", echoModule)
 	addDeployer(f.Spoke, f.Name)
 
-	f.Must(joinArgs(t, f)...)
-	f.Hub.Run("patch", "clusterprovider", f.Name, "--type=merge", "-p", `{"spec": {"delivery": {"allowedNamespaces": {"selector": {}}}}}`)
+	f.MustTideway(joinArgs(t, f)...)
+	f.Hub.MustKubectl("patch", "clusterprovider", f.Name, "--type=merge", "-p", `{"spec": {"delivery": {"allowedNamespaces": {"selector": {}}}}}`)
 	joined := d.release("joined", cm("joined", "1"))
 	joined.Spec.ServiceAccountName, joined.Spec.Interval = "", aSecond()
 	f.Hub.Create(joined)
 	require.Contains(t, f.Hub.WaitFor(joined, "Ready", "False/ApplyFailed"), "--deliver "+f.Name)
-	require.Contains(t, f.Must(joinArgs(t, f, "--deliver", f.Name)...), "deliver as the ServiceAccounts in "+f.Name)
+	require.Contains(t, f.MustTideway(joinArgs(t, f, "--deliver", f.Name)...), "deliver as the ServiceAccounts in "+f.Name)
 	f.Hub.WaitForReady(joined)
 
 	proxy := fleet.NewProxy(t)
@@ -116,7 +116,7 @@ func TestJoinAndTheAgentGiveJustTheRightsToDeliver(t *testing.T) {
 	d.install(dialled)
 	d.requireConfigMaps("dialled=1 joined=1")
 	require.Contains(t, runWithStatus(t, f, 2, "plan", "dialled", "-n", f.Name), "--spoke-context")
-	require.Contains(t, f.Must("plan", "dialled", "-n", f.Name, "--spoke-kubeconfig", f.Spoke.KubeconfigPath), "Nothing would change")
+	require.Contains(t, f.MustTideway("plan", "dialled", "-n", f.Name, "--spoke-kubeconfig", f.Spoke.KubeconfigPath), "Nothing would change")
 
 	for _, account := range []string{"tideway-" + f.Name, "tideway-agent"} {
 		for _, question := range []string{"create configmaps -n " + f.Name, "impersonate serviceaccounts -n kube-system", "impersonate users"} {
@@ -124,10 +124,10 @@ func TestJoinAndTheAgentGiveJustTheRightsToDeliver(t *testing.T) {
 		}
 	}
 	// Delete the RoleBinding, as deleting its namespace would.
-	f.Spoke.Run("-n", f.Name, "delete", "rolebinding", "tideway-"+f.Name+":deliver")
+	f.Spoke.MustKubectl("-n", f.Name, "delete", "rolebinding", "tideway-"+f.Name+":deliver")
 	f.Hub.Delete(joined, dialled)
 	require.Regexp(t, "--deliver "+f.Name+".*Orphan", f.Hub.WaitFor(joined, "Stalled", "True/DeletionSAMissing"))
-	f.Must(joinArgs(t, f, "--deliver", f.Name)...)
+	f.MustTideway(joinArgs(t, f, "--deliver", f.Name)...)
 	d.waitUntilGone("modulerelease/joined", "modulerelease/dialled")
 	d.requireConfigMaps("")
 }
@@ -137,20 +137,20 @@ func TestOneTenantsCredentialOrModuleNeverServesAnother(t *testing.T) {
 	d.registry = fleet.NewRegistry(t, true)
 	digest, other, cluster := d.push("echo", "1.0.0", echoModule), d.Name+"-rival", d.mirror.Cluster
 	d.Hub.Namespace(other, nil)
-	d.Hub.Update(cluster, func() { cluster.Spec.Delivery.AllowedNamespaces = fleet.Names(d.Name, other) })
+	d.Hub.Update(cluster, func() { cluster.Spec.Delivery.AllowedNamespaces = fleet.NamespacesNamed(d.Name, other) })
 	r := d.release("private", cm("a", "1"))
 	r.Spec.Module.SecretRef, r.Spec.TargetNamespace = &v1alpha1.SecretReference{Name: "registry"}, v1alpha1.NamespaceName(d.Name)
 	theirs, careless := r.DeepCopy(), r.DeepCopy()
 	d.Hub.Create(r)
 	d.Hub.WaitFor(r, "Ready", "False/SecretNotFound")
-	d.Hub.Run("-n", d.Name, "create", "secret", "docker-registry", "registry", "--docker-server="+d.registry.Host, "--docker-username=robot", "--docker-password="+d.registry.Password)
+	d.Hub.MustKubectl("-n", d.Name, "create", "secret", "docker-registry", "registry", "--docker-server="+d.registry.Host, "--docker-username=robot", "--docker-password="+d.registry.Password)
 	d.Hub.WaitForReady(r)
 
 	// These two releases ask for the same module without valid credentials, and one even knows its digest. Neither may get the
 	// cached copy.
 	theirs.Namespace, theirs.Spec.Module.Digest = other, digest
 	careless.Name, careless.Spec.ReleaseName, careless.Spec.Module.SecretRef = "careless", "private", nil
-	d.Hub.Run("-n", other, "create", "secret", "generic", "registry", "--from-literal=username=robot", "--from-literal=password=guess")
+	d.Hub.MustKubectl("-n", other, "create", "secret", "generic", "registry", "--from-literal=username=robot", "--from-literal=password=guess")
 	d.Hub.Create(theirs, careless)
 	for _, denied := range []*v1alpha1.ModuleRelease{theirs, careless} {
 		require.Contains(t, d.Hub.WaitFor(denied, "Ready", "False/FetchFailed"), "denies access")
@@ -242,7 +242,7 @@ timoni: apply: all: [
 	d.Hub.Update(r, func() { r.Spec.Suspend = false })
 	require.Contains(t, d.Hub.WaitFor(r, "Stalled", "True/InvalidValues"), "values.yaml in Secret")
 	places := map[string]string{
-		"the hub": d.Hub.Run("-n", d.Name, "get", "modulereleases,events", "-o", "yaml"), "the log": d.Operator.Log(), "the plan": plan,
+		"the hub": d.Hub.MustKubectl("-n", d.Name, "get", "modulereleases,events", "-o", "yaml"), "the log": d.Operator.Log(), "the plan": plan,
 		"the inventory": d.inventory(r),
 	}
 	for _, value := range []string{password, strings.ToUpper(password), next} {
@@ -262,9 +262,9 @@ timoni: apply: all: [{apiVersion: "v1", kind: "ConfigMap", metadata: {name: valu
 	d.Hub.Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: d.Name, Name: "values"}, Data: secretData("values.yaml", "name: "+name)})
 	d.Hub.Delete(d.install(r))
 	require.Contains(t, d.Hub.WaitFor(r, "Ready", "False/PruneFailed"), "/(hidden) is still there after 1s, with the finalizers [example.com/hold]")
-	d.Hub.Run("-n", d.Name, "delete", "secret/values")
-	d.Hub.WaitUntil(r, func() bool { return strings.Contains(message(r, "Ready"), "an object is not gone yet") })
-	d.Spoke.Run("-n", d.Name, "patch", "configmap/"+name, "-p", `{"metadata": {"finalizers": null}}`)
+	d.Hub.MustKubectl("-n", d.Name, "delete", "secret/values")
+	d.Hub.WaitUntil(r, func() bool { return strings.Contains(conditionMessage(r, "Ready"), "an object is not gone yet") })
+	d.Spoke.MustKubectl("-n", d.Name, "patch", "configmap/"+name, "-p", `{"metadata": {"finalizers": null}}`)
 	d.waitUntilGone("modulerelease/held")
 }
 
@@ -281,7 +281,7 @@ func TestARunawayModuleFailsAloneAndOneFromACUERegistryHasItsDependencies(t *tes
 	greedy.Spec.Module.URL = d.registry.URL("runaway")
 	d.Hub.Create(greedy)
 	require.Contains(t, d.Hub.WaitFor(greedy, "Stalled", "True/LimitExceeded"), "128 MiB")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 
 	moduleFile := func(path, dependency string) string {
 		text := fmt.Sprintf("module: %q\nlanguage: version: \"v0.17.0\"\n", path)
@@ -310,7 +310,7 @@ timoni: apply: all: [shapes.#Map & {data: value: "\(_version)/\(_kube)"}]`}
 	} {
 		require.NoError(t, registry.Publish(t.Context(), name, files))
 	}
-	d.Hub.Run("-n", d.Name, "create", "secret", "generic", "registry", "--from-literal=username=robot", "--from-literal=password="+registry.Password)
+	d.Hub.MustKubectl("-n", d.Name, "create", "secret", "generic", "registry", "--from-literal=username=robot", "--from-literal=password="+registry.Password)
 	r := d.release("app")
 	r.Spec.Module = v1alpha1.ModuleReference{Path: "example.com/app@v1", SecretRef: &v1alpha1.SecretReference{Name: "registry"}}
 	d.install(r)

@@ -32,16 +32,18 @@ func TestAReleaseFollowsItsRangeAndAFailedUpgradePrunesNothing(t *testing.T) {
 	r := d.release("shop")
 	r.Spec.Module.URL, r.Spec.Module.Version, r.Spec.Interval = d.registry.URL("shop"), "1.x", aSecond()
 	d.Hub.Create(r)
-	d.Hub.WaitUntil(r, func() bool { return strings.Contains(message(r, "Ready"), "waiting for Deployment/"+d.Name+"/shop") })
+	d.Hub.WaitUntil(r, func() bool {
+		return strings.Contains(conditionMessage(r, "Ready"), "waiting for Deployment/"+d.Name+"/shop")
+	})
 	reportRolledOut(t, d.Spoke, d.Name, "shop", "shop/web:1.1")
 	d.Hub.WaitForReady(r)
 	require.Equal(t, []string{"1.1.0_build.5", first}, []string{r.Status.LastAppliedVersion, r.Status.LastAppliedDigest})
 	require.Equal(t, "ConfigMap/ns/banner ConfigMap/ns/shop Deployment/ns/shop Service/ns/shop", strings.ReplaceAll(strings.Join(r.Status.Inventory.Objects, " "), d.Name, "ns"))
-	require.Equal(t, "1.1.0_build.5", d.Spoke.Run("-n", d.Name, "get", "service/shop", "-o", `jsonpath={.metadata.labels.app\.kubernetes\.io/version}`))
+	require.Equal(t, "1.1.0_build.5", d.Spoke.MustKubectl("-n", d.Name, "get", "service/shop", "-o", `jsonpath={.metadata.labels.app\.kubernetes\.io/version}`))
 
 	d.push("shop", "1.2.0", withImage("broken", ""))
-	d.Hub.WaitUntil(r, func() bool { return strings.Contains(message(r, "Ready"), "applying 1.2.0; waiting") })
-	d.Spoke.Run("-n", d.Name, "patch", "deployment/shop", "--subresource=status", "--type=merge", "-p",
+	d.Hub.WaitUntil(r, func() bool { return strings.Contains(conditionMessage(r, "Ready"), "applying 1.2.0; waiting") })
+	d.Spoke.MustKubectl("-n", d.Name, "patch", "deployment/shop", "--subresource=status", "--type=merge", "-p",
 		`{"status": {"observedGeneration": 2, "conditions": [{"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}]}}`)
 	require.Contains(t, d.Hub.WaitFor(r, "Ready", "False/HealthCheckFailed"), "Deployment/"+d.Name+"/shop has failed")
 	require.Equal(t, first, r.Status.LastAppliedDigest)
@@ -55,12 +57,12 @@ func TestAReleaseFollowsItsRangeAndAFailedUpgradePrunesNothing(t *testing.T) {
 
 	d.Hub.Delete(r)
 	d.waitUntilGone("modulerelease/shop")
-	require.Empty(t, d.Spoke.Run("-n", d.Name, "get", "configmaps,deployments,services", "-o", "name")+d.inventory(r))
+	require.Empty(t, d.Spoke.MustKubectl("-n", d.Name, "get", "configmaps,deployments,services", "-o", "name")+d.inventory(r))
 }
 
 func TestOnlyWhatHasLeftAndMayGoIsPruned(t *testing.T) {
 	d := newDeliveryFixture(t, fleet.For(t))
-	d.Spoke.Run("create", "clusterrolebinding", d.Name, "--clusterrole=cluster-admin", "--serviceaccount="+d.Name+":deployer")
+	d.Spoke.MustKubectl("create", "clusterrolebinding", d.Name, "--clusterrole=cluster-admin", "--serviceaccount="+d.Name+":deployer")
 	group := widgetGroup(d.Fleet)
 	definition := func(kind, annotations string) string {
 		return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]ss.%[2]s, annotations: {%[4]s}}, spec: {group: %[2]s, scope: Namespaced,
@@ -71,7 +73,7 @@ func TestOnlyWhatHasLeftAndMayGoIsPruned(t *testing.T) {
 		fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s-extra}}", d.Name),
 		cm("stays", "1"), cm("goes", "1"), cm("kept", "1", "prune: disabled"), cm("given", "1"), cm("once", "1", "one-off: enabled"),
 	}, ",")))
-	d.Spoke.Run("-n", d.Name, "annotate", "configmap/given", v1alpha1.ReleaseAnnotation+"-")
+	d.Spoke.MustKubectl("-n", d.Name, "annotate", "configmap/given", v1alpha1.ReleaseAnnotation+"-")
 
 	for _, broken := range []string{"steps: {}", "steps: {a: 1}"} {
 		d.Hub.Update(r, func() { r.Spec.Values = valuesOf(t, broken) })
@@ -81,8 +83,8 @@ func TestOnlyWhatHasLeftAndMayGoIsPruned(t *testing.T) {
 	d.Hub.Update(r, func() { r.Spec.Values = d.steps(cm("stays", "2") + "," + cm("once", "2", "one-off: enabled")) })
 	d.Hub.WaitForReady(r)
 	d.requireConfigMaps("given=1 kept=1 once=1 stays=2")
-	require.Empty(t, d.Spoke.Run("-n", d.Name, "get", "widgets."+group, "-o", "name")+d.Spoke.Run("get", "--ignore-not-found", "crd/gadgets."+group))
-	require.Equal(t, "Active", d.Spoke.Run("get", "namespace/"+d.Name+"-extra", "-o", "jsonpath={.status.phase}"))
+	require.Empty(t, d.Spoke.MustKubectl("-n", d.Name, "get", "widgets."+group, "-o", "name")+d.Spoke.MustKubectl("get", "--ignore-not-found", "crd/gadgets."+group))
+	require.Equal(t, "Active", d.Spoke.MustKubectl("get", "namespace/"+d.Name+"-extra", "-o", "jsonpath={.status.phase}"))
 	require.EqualValues(t, 2, r.Status.Inventory.Count)
 
 	d.Hub.Update(r, func() { r.Spec.Values, r.Spec.Prune = d.steps(cm("new", "1")), new(false) })
@@ -133,21 +135,23 @@ timoni: healthChecks: {
 	r.Spec.Timeout = aSecond()
 	d.Hub.Create(r)
 	require.Contains(t, d.Hub.WaitFor(r, "Ready", "False/HealthCheckFailed"), "/first is not ready after 1s")
-	set := func(data string) { d.Spoke.Run("-n", d.Name, "patch", "configmap/first", "-p", `{"data": `+data+`}`) }
+	set := func(data string) {
+		d.Spoke.MustKubectl("-n", d.Name, "patch", "configmap/first", "-p", `{"data": `+data+`}`)
+	}
 	set(`{"state": "broken"}`)
-	d.Hub.WaitUntil(r, func() bool { return strings.Contains(message(r, "Ready"), "/first has failed") })
+	d.Hub.WaitUntil(r, func() bool { return strings.Contains(conditionMessage(r, "Ready"), "/first has failed") })
 	set(`{"busy": "yes"}`)
-	d.Hub.WaitUntil(r, func() bool { return strings.Contains(message(r, "Ready"), "/first is not ready") })
-	require.Empty(t, d.Spoke.Run("-n", d.Name, "get", "jobs", "-o", "name"))
+	d.Hub.WaitUntil(r, func() bool { return strings.Contains(conditionMessage(r, "Ready"), "/first is not ready") })
+	require.Empty(t, d.Spoke.MustKubectl("-n", d.Name, "get", "jobs", "-o", "name"))
 
 	set(`{"state": "up", "busy": "no"}`)
 	d.Hub.Update(r, func() { r.Spec.Interval = aSecond() })
-	d.Spoke.Run("-n", d.Name, "wait", "--for=create", "job/migrate", "--timeout=90s")
+	d.Spoke.MustKubectl("-n", d.Name, "wait", "--for=create", "job/migrate", "--timeout=90s")
 	status := func(fields string) {
-		d.Spoke.Run("-n", d.Name, "patch", "job/migrate", "--subresource=status", "--type=merge", "-p", `{"status": {"startTime": "2026-01-01T00:00:00Z", `+fields+`}}`)
+		d.Spoke.MustKubectl("-n", d.Name, "patch", "job/migrate", "--subresource=status", "--type=merge", "-p", `{"status": {"startTime": "2026-01-01T00:00:00Z", `+fields+`}}`)
 	}
 	status(`"active": 1`)
-	d.Hub.WaitUntil(r, func() bool { return strings.Contains(message(r, "Ready"), "Job in progress") })
+	d.Hub.WaitUntil(r, func() bool { return strings.Contains(conditionMessage(r, "Ready"), "Job in progress") })
 	d.requireConfigMaps("first=1 unawaited=1")
 	status(`"active": 0, "succeeded": 1, "completionTime": "2026-01-01T00:00:01Z", "conditions": [{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True"}]`)
 	d.Hub.WaitForReady(r)
@@ -227,17 +231,17 @@ func TestDriftIsReportedOrCorrectedAndNothingElseIsWritten(t *testing.T) {
 		require.Regexp(t, "^ P.*/namespaces(/tideway-system/configmaps.*)?$|^system:serviceaccount:"+d.Name+":deployer ", write, "only the inventory is written as the provider")
 	}
 
-	d.Spoke.Run("-n", d.Name, "label", "configmap/c", "added=by-hand")
+	d.Spoke.MustKubectl("-n", d.Name, "label", "configmap/c", "added=by-hand")
 	setValue(d.Spoke, d.ConfigMap("a", ""), "by-hand")
 	d.Spoke.Delete(d.ConfigMap("b", ""))
 	drifted := fmt.Sprintf("ConfigMap/%s/a, ConfigMap/%[1]s/b", d.Name)
-	d.Hub.WaitUntil(r, func() bool { return strings.Contains(message(r, "Drifted"), ": "+drifted+";") })
+	d.Hub.WaitUntil(r, func() bool { return strings.Contains(conditionMessage(r, "Drifted"), ": "+drifted+";") })
 	d.Hub.WaitFor(r, "Ready", "True")
-	d.Request(r)
+	d.RequestReconcile(r)
 	d.requireConfigMaps("a=by-hand c=1")
 	require.Empty(t, writes())
 	require.Contains(t, runWithStatus(t, d.Fleet, 1, "status", d.Name), "DriftDetected")
-	require.InDelta(t, 1, fleet.Sum(metrics(t, d.Fleet), "tideway_release_drifted", `namespace="`+d.Name+`"`), 0)
+	require.InDelta(t, 1, fleet.SumMetric(metrics(t, d.Fleet), "tideway_release_drifted", `namespace="`+d.Name+`"`), 0)
 
 	d.Hub.Update(r, func() { r.Spec.DriftPolicy = v1alpha1.DriftPolicyCorrect })
 	d.waitForConfigMaps("a=1 b=1 c=1")
@@ -267,7 +271,7 @@ func TestACrashDuringApplyLeaksNothing(t *testing.T) {
 	// Change the values again, so that the next hub never sees the spec that created "half". It must prune that ConfigMap all the
 	// same.
 	d.Hub.Update(r, func() { r.Spec.Values = d.steps(cm("new", "1")) })
-	d.Hub.Run("delete", "lease", "--all", "-n", fleet.HubNamespace)
+	d.Hub.MustKubectl("delete", "lease", "--all", "-n", fleet.HubNamespace)
 	f.Start()
 	d.Hub.WaitForReady(r)
 	d.requireConfigMaps("new=1")
@@ -276,7 +280,7 @@ func TestACrashDuringApplyLeaksNothing(t *testing.T) {
 	f.Stop()
 	before := r.DeepCopy()
 	f.Start()
-	d.Request(r)
+	d.RequestReconcile(r)
 	require.Empty(t, writes(), "a restart is no change")
 	require.Equal(t, before.Status.Conditions, r.Status.Conditions)
 	require.Equal(t, before.Status.History, r.Status.History)
@@ -292,7 +296,7 @@ func TestACrashDuringApplyLeaksNothing(t *testing.T) {
 func TestAnotherReleasesObjectIsAConflictUntilItIsGivenUp(t *testing.T) {
 	d := newDeliveryFixture(t, fleet.For(t))
 	d.Spoke.Create(d.ConfigMap("shared", "nobody's"))
-	d.Spoke.Run("-n", d.Name, "label", "configmap/shared", "by=hand")
+	d.Spoke.MustKubectl("-n", d.Name, "label", "configmap/shared", "by=hand")
 	owner := d.install(d.release("owner", strings.Replace(cm("shared", "owner's"), "metadata: {", "metadata: {labels: {former: owner}, ", 1)))
 	rival := d.release("rival", cm("own", "1"), cm("shared", "rival's"))
 	rival.Spec.Interval = aSecond()
@@ -304,7 +308,7 @@ func TestAnotherReleasesObjectIsAConflictUntilItIsGivenUp(t *testing.T) {
 	d.Hub.Delete(owner)
 	d.Hub.WaitForReady(rival)
 	d.requireConfigMaps("own=1 shared=rival's")
-	require.JSONEq(t, `{"by": "hand"}`, d.Spoke.Run("-n", d.Name, "get", "configmap/shared", "-o", "jsonpath={.metadata.labels}"))
+	require.JSONEq(t, `{"by": "hand"}`, d.Spoke.MustKubectl("-n", d.Name, "get", "configmap/shared", "-o", "jsonpath={.metadata.labels}"))
 
 	// Make two releases race: both find the object missing, and then both try to create it.
 	var both sync.WaitGroup
@@ -321,8 +325,8 @@ func TestAnotherReleasesObjectIsAConflictUntilItIsGivenUp(t *testing.T) {
 	})
 	racers := []*v1alpha1.ModuleRelease{d.release("a", cm("raced", "a")), d.release("b", cm("raced", "b"))}
 	d.Hub.Create(racers[0], racers[1])
-	d.Spoke.Run("-n", d.Name, "wait", "--for=create", "configmap/raced", "--timeout=90s")
-	winner := d.Spoke.Run("-n", d.Name, "get", "configmap/raced", "-o", "jsonpath={.data.value}")
+	d.Spoke.MustKubectl("-n", d.Name, "wait", "--for=create", "configmap/raced", "--timeout=90s")
+	winner := d.Spoke.MustKubectl("-n", d.Name, "get", "configmap/raced", "-o", "jsonpath={.data.value}")
 	for _, r := range racers {
 		if r.Name != winner {
 			d.Hub.WaitFor(r, "Ready", "False/OwnershipConflict")
@@ -339,10 +343,10 @@ func TestAnInstanceOfTimoniIsTakenOverAndAReleaseNeedNotWait(t *testing.T) {
 	r := d.release("hasty", job, cm("a", "new"))
 	r.Spec.Wait = new(false)
 	d.install(r)
-	require.JSONEq(t, `{"value": "new"}`, d.Spoke.Run("-n", d.Name, "get", "configmap/a", "-o", "jsonpath={.data}"))
+	require.JSONEq(t, `{"value": "new"}`, d.Spoke.MustKubectl("-n", d.Name, "get", "configmap/a", "-o", "jsonpath={.data}"))
 	for metric, label := range map[string]string{"tideway_release_ready": `release="hasty"`, "tideway_release_info": `version="1.0.0"`} {
 		fleet.Eventually(t, func() error {
-			if sum := fleet.Sum(metrics(t, d.Fleet), metric, `namespace="`+d.Name+`"`, label); sum != 1 {
+			if sum := fleet.SumMetric(metrics(t, d.Fleet), metric, `namespace="`+d.Name+`"`, label); sum != 1 {
 				return fmt.Errorf("%s is %v", metric, sum)
 			}
 			return nil
@@ -366,12 +370,12 @@ func TestDependenciesComeFirstAndGoLast(t *testing.T) {
 
 	d.Hub.Update(db, func() { db.Spec.DependsOn = nil })
 	d.Hub.WaitForReady(web)
-	d.Spoke.Run("-n", d.Name, "patch", "configmap/web", "-p", `{"metadata": {"finalizers": ["example.com/slow"]}}`)
+	d.Spoke.MustKubectl("-n", d.Name, "patch", "configmap/web", "-p", `{"metadata": {"finalizers": ["example.com/slow"]}}`)
 	d.Hub.Delete(web, db)
 	require.Regexp(t, "example.com/slow.*Orphan", d.Hub.WaitFor(web, "Ready", "False/PruneFailed"))
 	require.Contains(t, d.Hub.WaitFor(db, "Ready", "False"), "web to be deleted first")
 	d.requireConfigMaps("db=1 web=1")
-	d.Spoke.Run("-n", d.Name, "patch", "configmap/web", "-p", `{"metadata": {"finalizers": null}}`)
+	d.Spoke.MustKubectl("-n", d.Name, "patch", "configmap/web", "-p", `{"metadata": {"finalizers": null}}`)
 	d.waitUntilGone("modulerelease/db")
 	d.requireConfigMaps("")
 }
@@ -382,7 +386,7 @@ func TestAReleaseShowsInTheMirrorOnceWithNoLoop(t *testing.T) {
 	d := newDeliveryFixture(t, f)
 	m := d.mirror
 	m.Rule.Spec.Rules[0].Resources = []string{"configmaps"}
-	d.Hub.Update(m.Cluster, func() { m.WatchAll(fleet.Names(d.Name, v1alpha1.InventoryNamespace)) })
+	d.Hub.Update(m.Cluster, func() { m.WatchAll(fleet.NamespacesNamed(d.Name, v1alpha1.InventoryNamespace)) })
 	marks, _ := configMaps(f, 1)
 	d.Hub.Create(m.Credentials, m.Git, m.Rule, m.Target)
 	d.Hub.WaitForReady(m.Rule, m.Target)
@@ -391,9 +395,9 @@ func TestAReleaseShowsInTheMirrorOnceWithNoLoop(t *testing.T) {
 	r.Spec.Interval, r.Spec.DriftPolicy = aSecond(), v1alpha1.DriftPolicyCorrect
 	d.install(r)
 	for range 3 {
-		d.Request(r)
+		d.RequestReconcile(r)
 	}
-	settle(f, marks[0])
+	editAndWaitForCommit(f, marks[0])
 	require.ElementsMatch(t, []string{f.File(marks[0].Name), f.File("prices")}, f.Repo.Files())
 	require.Len(t, f.Repo.Log("%H", "--", f.File("prices")), 1)
 	require.NotContains(t, f.Repo.Read(f.File("prices")), v1alpha1.ReleaseAnnotation)

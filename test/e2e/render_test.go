@@ -23,10 +23,10 @@ func TestRenderPrintsAModuleWithValuesFromFiles(t *testing.T) {
 	dir := fleet.Files{
 		"a.yaml": "replicas: 2\nimage: {tag: '2.0'}", "b.cue": "values: replicas: 1 + 2", "c.json": `{"values": {"region": "eu"}}`, "wrong.yaml": "replicas: 21", "list.yaml": "- 1",
 	}.Write(t)
-	out := f.Must("render", shop, "--name", "store", "-n", f.Name, "-f", dir+"/a.yaml", "-f", dir+"/b.cue", "-f", dir+"/c.json")
+	out := f.MustTideway("render", shop, "--name", "store", "-n", f.Name, "-f", dir+"/a.yaml", "-f", dir+"/b.cue", "-f", dir+"/c.json")
 	f.Spoke.Apply(out)
-	require.Equal(t, "3 shop/web:2.0 eu", f.Spoke.Run("-n", f.Name, "get", "deployment/store", "-o", "jsonpath={.spec.replicas} {..image} {..env[0].value}"))
-	f.Spoke.Apply(f.Must("render", shop, "-o", "json"), "--dry-run=server")
+	require.Equal(t, "3 shop/web:2.0 eu", f.Spoke.MustKubectl("-n", f.Name, "get", "deployment/store", "-o", "jsonpath={.spec.replicas} {..image} {..env[0].value}"))
+	f.Spoke.Apply(f.MustTideway("render", shop, "-o", "json"), "--dry-run=server")
 
 	require.Contains(t, runWithStatus(t, f, 1, "render", shop, "-f", dir+"/wrong.yaml"), "values.replicas: invalid value 21 (out of bound <=20) (templates/shop.cue:")
 	require.Contains(t, runWithStatus(t, f, 1, "render", shop, "-f", dir+"/list.yaml"), "list.yaml: it is no map")

@@ -71,13 +71,13 @@ func decryptFolder(t *testing.T, dir string, identity *age.X25519Identity) objec
 
 // applyUntilDone applies a directory, and waits until its claims are bound. It retries the apply, because CRDs take a moment to
 // be served and Pods are refused until their ServiceAccounts exist.
-func applyUntilDone(t *testing.T, cluster fleet.Site, path string) {
+func applyUntilDone(t *testing.T, cluster fleet.TestCluster, path string) {
 	t.Helper()
 	fleet.Eventually(t, func() error {
 		_, err := cluster.Kubectl(t.Context(), "", "apply", "--recursive", "--filename", path)
 		return err
 	})
-	cluster.Run("wait", "-n", "shop", "pvc/bound", "pvc/chosen", "--for=jsonpath={.status.phase}=Bound", "--timeout=90s")
+	cluster.MustKubectl("wait", "-n", "shop", "pvc/bound", "pvc/chosen", "--for=jsonpath={.status.phase}=Bound", "--timeout=90s")
 }
 
 // Objects of at least 40 kinds are mirrored, and the mirror is applied to a second cluster, which is mirrored in turn. Both
@@ -104,11 +104,11 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	large := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: large}, data: {text: " + strings.Repeat("x", 300_000) + "}}"
 	authored.add(t, large)
 	f.Spoke.Apply(large, "--server-side")
-	f.Spoke.Run("wait", "-n", "shop", "deployment/web", "--for=condition=Progressing", "--timeout=90s")
+	f.Spoke.MustKubectl("wait", "-n", "shop", "deployment/web", "--for=condition=Progressing", "--timeout=90s")
 
 	identity := newIdentity(t)
 	m := f.NewMirror("*")
-	m.WatchAll(fleet.Names("shop", "aux"))
+	m.WatchAll(fleet.NamespacesNamed("shop", "aux"))
 	m.Rule.Spec.Rules = append(m.Rule.Spec.Rules, v1alpha1.NamespacedResourceRule{
 		ResourceRule: v1alpha1.ResourceRule{Resources: []string{"endpoints"}}, SourceNamespace: "aux",
 	})
@@ -131,7 +131,7 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 
 	// A target that adopts the original manifests must leave them unchanged, despite everything that the API server has added to
 	// the objects.
-	adopted := f.Repo.On("adopted")
+	adopted := f.Repo.OnBranch("adopted")
 	adopted.Commit("definitions.yaml", fleet.ReadFile(t, "testdata/restore/definitions.yaml"),
 		"objects.yaml", fleet.ReadFile(t, "testdata/restore/objects.yaml"))
 	adopter, adopterRule := m.Sibling("adopter", ".")
@@ -147,7 +147,7 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	largeFile := filepath.Join(t.TempDir(), "large.yaml")
 	require.NoError(t, os.Rename(filepath.Join(folder, "shop/configmaps/large.yaml"), largeFile))
 	applyUntilDone(t, second, folder)
-	second.Run("apply", "--server-side", "--filename", largeFile)
+	second.MustKubectl("apply", "--server-side", "--filename", largeFile)
 	clusterRule = m.ClusterRule("*")
 	clusterRule.Name, clusterRule.Spec.TargetRef.Name = f.Name+"-west", "west"
 	f.Hub.Create(clusterRule)
@@ -175,9 +175,9 @@ spec: {clusterIP: 10.0.0.9, type: NodePort, ports: [{port: 80}]}`, f.Name))
 
 	// Without managedFields, a chosen address looks like an allocated address. It is then left out, because another cluster may
 	// refuse it.
-	f.Spoke.Run("patch", "service", "chosen", "-n", f.Name, "--type=merge", "-p", `{"metadata":{"managedFields":[{}]}}`)
+	f.Spoke.MustKubectl("patch", "service", "chosen", "-n", f.Name, "--type=merge", "-p", `{"metadata":{"managedFields":[{}]}}`)
 	f.Repo.WaitForText(file, "spec:\n  ports:\n  - port: 80\n  type: NodePort\n")
-	f.Spoke.Run("delete", "service", "chosen", "-n", f.Name)
+	f.Spoke.MustKubectl("delete", "service", "chosen", "-n", f.Name)
 }
 
 func TestADefaultThatChangesIsWrittenOut(t *testing.T) {

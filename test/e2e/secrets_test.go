@@ -103,22 +103,22 @@ stringData: {password: %[2]s, token_unencrypted: %[2]s, metadata: x%[2]s, sops: 
 	commits := len(f.Repo.Log("%s"))
 	f.Stop()
 	f.Start(flags...)
-	f.Request(m.Target)
+	f.RequestReconcile(m.Target)
 	f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsRefused")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Len(t, f.Repo.Log("%s"), commits+1)
 
 	sealed := f.Repo.Read(file)
 	f.Spoke.Update(db, func() { db.Data["password"] = []byte(marker + "-new") })
-	require.Eventually(t, func() bool { return f.Repo.Read(file) != sealed }, fleet.Patience, 50*time.Millisecond)
+	require.Eventually(t, func() bool { return f.Repo.Read(file) != sealed }, fleet.WaitTimeout, 50*time.Millisecond)
 	require.Contains(t, decryptFile(t, f, file, identity.String()), encoded(marker+"-new"))
 
 	requireNoTrace(t, marker, map[string]string{
 		"the history":        f.Repo.Git("cat-file", "--batch-all-objects", "--batch"),
 		"the data directory": readDataDirectory(t, f),
 		"the log":            f.Operator.Log(),
-		"the Events":         f.Hub.Run("get", "events", "-A", "-o", "yaml"),
-		"the statuses":       f.Hub.Run("get", "tideway", "-A", "-o", "yaml"),
+		"the Events":         f.Hub.MustKubectl("get", "events", "-A", "-o", "yaml"),
+		"the statuses":       f.Hub.MustKubectl("get", "tideway", "-A", "-o", "yaml"),
 		"the metrics":        metrics(t, f),
 	})
 	f.Spoke.Delete(db)
@@ -142,7 +142,7 @@ func TestFluxOpensTheEncryptedFiles(t *testing.T) {
 
 	rebuilt := f.NewSpoke()
 	rebuilt.RunFlux(f.Repo)
-	rebuilt.Run("create", "secret", "generic", "keys", "--from-literal=mirror.agekey="+identity.String())
+	rebuilt.MustKubectl("create", "secret", "generic", "keys", "--from-literal=mirror.agekey="+identity.String())
 	rebuilt.Apply(`
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
@@ -153,7 +153,7 @@ spec:
   prune: false
   sourceRef: {kind: GitRepository, name: mirror}
   decryption: {provider: sops, secretRef: {name: keys}}`)
-	rebuilt.Run("wait", "kustomization/restore", "--for=condition=Ready", "--timeout="+fleet.Patience.String())
+	rebuilt.MustKubectl("wait", "kustomization/restore", "--for=condition=Ready", "--timeout="+fleet.WaitTimeout.String())
 
 	restored := db.DeepCopy()
 	rebuilt.Get(restored)
@@ -173,7 +173,7 @@ func TestATypeThatBecomesSensitiveLosesItsClearFile(t *testing.T) {
 	f.Start("--additional-sensitive-resources=configmaps,example.com/credential")
 	f.Repo.WaitForFiles(strings.Replace(files[0], ".yaml", ".sops.yaml", 1), "east/.sops.yaml")
 	f.Hub.WaitUntil(m.Target, func() bool {
-		return strings.Contains(message(m.Target, "EncryptionConfigured"), "serves no example.com/credential:")
+		return strings.Contains(conditionMessage(m.Target, "EncryptionConfigured"), "serves no example.com/credential:")
 	})
 }
 
@@ -204,7 +204,7 @@ func TestWithoutAUsableKeySecretsWaitAndTheRestFlows(t *testing.T) {
 		require.NotContains(t, f.Hub.WaitFor(m.Target, "EncryptionConfigured", "False/InvalidConfig"), notARecipient)
 	}
 	f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsSkipped")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.Contains(t, decryptFile(t, f, file, identity.String()), encoded("hunter2"), "losing the key deletes nothing")
 }
 
@@ -223,8 +223,8 @@ func TestAGeneratedKeyComesWithAWarningAndNewRecipientsEncryptAgain(t *testing.T
 	require.Empty(t, keys.OwnerReferences, "the key outlives the target")
 	require.Contains(t, decryptFile(t, f, file, string(keys.Data["identity.agekey"])), encoded("hunter2"))
 	require.Eventually(t, func() bool {
-		return strings.Contains(f.Hub.Run("get", "events", "-n", f.Name, "--field-selector=type=Warning,reason=KeyGenerated"), "back it up")
-	}, fleet.Patience, 100*time.Millisecond)
+		return strings.Contains(f.Hub.MustKubectl("get", "events", "-n", f.Name, "--field-selector=type=Warning,reason=KeyGenerated"), "back it up")
+	}, fleet.WaitTimeout, 100*time.Millisecond)
 
 	successor := newIdentity(t)
 	f.Hub.Update(m.Target, func() { encryptFor(m, successor) })
@@ -261,7 +261,7 @@ func TestCommitsAreSignedWithAGivenOrAGeneratedKey(t *testing.T) {
 		f.Hub.Update(signing, func() {
 			signing.Data = map[string][]byte{"signing.key": []byte(key.Private), "passphrase": []byte("open sesame")}
 		})
-		settle(f, objects[0])
+		editAndWaitForCommit(f, objects[0])
 		verify(key.Public)
 		f.Hub.WaitUntil(m.Git, func() bool { return m.Git.Status.SigningPublicKey == key.Public })
 	}

@@ -50,7 +50,7 @@ func TestAReleaseFollowsASourceOfFluxWhichComesLater(t *testing.T) {
 	_, err := d.registry.Push(t.Context(), "plain", "latest", "application/vnd.cncf.flux.config.v1+json",
 		fleet.Layer{Type: "application/vnd.cncf.flux.content.v1.tar+gzip", Content: configMapModule.Tarball()})
 	require.NoError(t, err)
-	d.Hub.Run("-n", d.Name, "create", "secret", "generic", "git", "--from-literal=username=flux", "--from-literal=password="+d.Repo.ReadOnlyPassword)
+	d.Hub.MustKubectl("-n", d.Name, "create", "secret", "generic", "git", "--from-literal=username=flux", "--from-literal=password="+d.Repo.ReadOnlyPassword)
 	d.Hub.Apply(fmt.Sprintf(`
 {apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: apps}, spec: {url: %q, ref: {branch: main}, secretRef: {name: git}, interval: 1s}}
 ---
@@ -67,7 +67,7 @@ func TestAReleaseFollowsASourceOfFluxWhichComesLater(t *testing.T) {
 
 	checkout := d.Repo.Clone()
 	require.NoError(t, os.WriteFile(filepath.Join(checkout, "apps", "map", "values.cue"), []byte(note("+3")["values.cue"]), 0o600))
-	require.Contains(t, f.Must("plan", "release/git", "-n", d.Name), "Nothing would change")
+	require.Contains(t, f.MustTideway("plan", "release/git", "-n", d.Name), "Nothing would change")
 	require.Contains(t, runWithStatus(t, f, 1, "plan", "twr/git", "-n", d.Name, "--source", checkout), "devel+3")
 
 	// From here on, the source holds a CUE package that declares other releases, instead of a module.
@@ -83,7 +83,7 @@ func TestAReleaseFollowsASourceOfFluxWhichComesLater(t *testing.T) {
 	d.Hub.Create(parent)
 	d.Hub.WaitForReady(parent)
 	require.Equal(t, []string{"BundleRelease/many", "ModuleRelease/one"}, parent.Status.Children)
-	require.Equal(t, "parent", d.Hub.Run("-n", d.Name, "get", "bundlerelease/many", "-o", "jsonpath={.metadata.ownerReferences[0].name}"))
+	require.Equal(t, "parent", d.Hub.MustKubectl("-n", d.Name, "get", "bundlerelease/many", "-o", "jsonpath={.metadata.ownerReferences[0].name}"))
 	d.requireConfigMaps("bundled=1.0.0 git=0.0.0-devel+2 one=1.0.0")
 
 	d.Hub.Create(d.release("foreign", cm("foreign", "1")))
@@ -96,7 +96,7 @@ func TestAReleaseFollowsASourceOfFluxWhichComesLater(t *testing.T) {
 		strings.Replace(one, `"one"`, `"foreign"`, 1):   "is not this Release's",
 	} {
 		declare(text)
-		d.Hub.WaitUntil(parent, func() bool { return strings.Contains(message(parent, "Stalled"), cause) })
+		d.Hub.WaitUntil(parent, func() bool { return strings.Contains(conditionMessage(parent, "Stalled"), cause) })
 	}
 	d.waitForConfigMaps("bundled=1.0.0 foreign=1 git=0.0.0-devel+2 one=1.0.0")
 	d.Hub.Update(parent, func() { parent.Spec.Path = "apps/map" })
@@ -106,18 +106,18 @@ func TestAReleaseFollowsASourceOfFluxWhichComesLater(t *testing.T) {
 	d.waitUntilGone("bundlerelease/many")
 
 	// A declared release that is renamed, but has the same releaseName, keeps its objects.
-	uid := d.Spoke.Run("-n", d.Name, "get", "configmap/one", "-o", "jsonpath={.metadata.uid}")
+	uid := d.Spoke.MustKubectl("-n", d.Name, "get", "configmap/one", "-o", "jsonpath={.metadata.uid}")
 	declare(strings.Replace(one, `"one"`, `"two"`, 1) + `one: spec: releaseName: "one"`)
 	d.waitUntilGone("modulerelease/one")
-	require.Equal(t, uid, d.Spoke.Run("-n", d.Name, "get", "configmap/one", "-o", "jsonpath={.metadata.uid}"))
+	require.Equal(t, uid, d.Spoke.MustKubectl("-n", d.Name, "get", "configmap/one", "-o", "jsonpath={.metadata.uid}"))
 
 	for _, policy := range []v1alpha1.DeletionPolicy{v1alpha1.DeletionPolicyOrphan, v1alpha1.DeletionPolicyDelete} {
 		d.Hub.Update(parent, func() { parent.Spec.DeletionPolicy = policy })
-		d.Hub.Run("-n", d.Name, "wait", "modulerelease/two", "--for=jsonpath={.spec.deletionPolicy}="+string(policy), "--timeout=90s")
+		d.Hub.MustKubectl("-n", d.Name, "wait", "modulerelease/two", "--for=jsonpath={.spec.deletionPolicy}="+string(policy), "--timeout=90s")
 	}
 	for _, suspend := range []bool{true, false, true} {
 		d.Hub.Update(parent, func() { parent.Spec.Suspend = suspend })
-		d.Hub.Run("-n", d.Name, "wait", "modulerelease/two", "--for=condition=Ready="+fmt.Sprint(!suspend), "--timeout=90s")
+		d.Hub.MustKubectl("-n", d.Name, "wait", "modulerelease/two", "--for=condition=Ready="+fmt.Sprint(!suspend), "--timeout=90s")
 	}
 	d.Hub.Delete(parent, r)
 	d.Hub.Update(parent, func() { parent.Spec.Suspend = false })
@@ -134,7 +134,7 @@ func TestPlanShowsWhatWouldChangeAndChangesNothing(t *testing.T) {
 		return `{apiVersion: v1, kind: Secret, metadata: {name: password}, stringData: {key: ` + value + `}}`
 	}
 	d.install(d.release("app", strings.Join([]string{cm("same", "1"), cm("edited", "old"), cm("dropped", "1"), frozen("1"), password("old-secret")}, ",")))
-	require.Contains(t, d.Must("plan", "app", "-n", d.Name), "Nothing would change")
+	require.Contains(t, d.MustTideway("plan", "app", "-n", d.Name), "Nothing would change")
 
 	file := filepath.Join(t.TempDir(), "app.yaml")
 	write := func(account string) {
@@ -155,9 +155,9 @@ spec: {clusterProviderRef: {name: %[1]s}, module: {url: %q, insecure: true}, %s 
 	require.Empty(t, writes())
 
 	// kubectl prints a List.
-	listed := d.Hub.Run("-n", d.Name, "get", "modulereleases", "-o", "yaml")
+	listed := d.Hub.MustKubectl("-n", d.Name, "get", "modulereleases", "-o", "yaml")
 	require.NoError(t, os.WriteFile(file, []byte(listed), 0o600))
-	require.Contains(t, d.Must("plan", "-f", file), "Nothing would change")
+	require.Contains(t, d.MustTideway("plan", "-f", file), "Nothing would change")
 
 	write("")
 	require.Contains(t, runWithStatus(t, d.Fleet, 2, "plan", "-f", file), "provider's own rights")

@@ -62,12 +62,12 @@ func TestManyNamespacesShareOneClusterWideWatch(t *testing.T) {
 	f := fleet.For(t)
 	names, files := namespaces(f, 7)
 	m := f.NewMirror("configmaps")
-	m.WatchAll(fleet.Names(names[:2]...))
+	m.WatchAll(fleet.NamespacesNamed(names[:2]...))
 	m.Start()
 	f.Link.WaitForWatches(configMapsOf(names[0]), configMapsOf(names[1]))
 
 	admit := func(n int) {
-		f.Hub.Update(m.Target, func() { m.Target.Spec.AllowedSourceNamespaces = fleet.Names(names[:n]...) })
+		f.Hub.Update(m.Target, func() { m.Target.Spec.AllowedSourceNamespaces = fleet.NamespacesNamed(names[:n]...) })
 		f.Repo.WaitForFiles(files[:n]...)
 		f.Link.WaitForWatches(everyConfigMap)
 	}
@@ -75,7 +75,7 @@ func TestManyNamespacesShareOneClusterWideWatch(t *testing.T) {
 	lists := len(f.Link.Lists("configmaps"))
 	admit(7)
 	require.Equal(t, []string{configMapsOf(names[6])}, f.Link.Lists("configmaps")[lists:], "one more namespace costs a list of that one")
-	settle(f, fleet.ConfigMap(names[6], "prices", ""))
+	editAndWaitForCommit(f, fleet.ConfigMap(names[6], "prices", ""))
 }
 
 func TestNamespaceScopedCredentialsGetAWatchPerNamespace(t *testing.T) {
@@ -88,7 +88,7 @@ func TestNamespaceScopedCredentialsGetAWatchPerNamespace(t *testing.T) {
 	}
 	m := f.NewMirror("configmaps")
 	m.ActAs(f.Name)
-	m.WatchAll(fleet.Names(names...))
+	m.WatchAll(fleet.NamespacesNamed(names...))
 	m.Create()
 
 	f.Repo.WaitForFiles(files[:5]...)
@@ -104,7 +104,7 @@ func TestNamespaceScopedCredentialsGetAWatchPerNamespace(t *testing.T) {
 func TestAForbiddenTypeIsBlockedAndTheRestFlow(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 1)
-	f.Spoke.Run("create", "serviceaccount", "web", "-n", f.Name)
+	f.Spoke.MustKubectl("create", "serviceaccount", "web", "-n", f.Name)
 	files = append(files, "east/"+f.Name+"/serviceaccounts/web.yaml")
 	f.Spoke.Allow(f.Name, f.Name, "configmaps")
 	m := f.NewMirror("configmaps", "serviceaccounts")
@@ -115,7 +115,7 @@ func TestAForbiddenTypeIsBlockedAndTheRestFlow(t *testing.T) {
 	f.Hub.WaitFor(m.Target, "Complete", "False/StreamsBlocked")
 	f.Hub.WaitForReady(m.Target)
 	require.Equal(t, &v1alpha1.StreamsStatus{Summary: "1/2", Total: 2, Ready: 1, Blocked: 1}, m.Target.Status.Streams)
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 
 	binding := f.Spoke.Allow(f.Name, f.Name, "serviceaccounts")
 	f.Repo.WaitForFiles(files...)
@@ -131,9 +131,9 @@ func TestAForbiddenTypeIsBlockedAndTheRestFlow(t *testing.T) {
 		return nil
 	})
 	f.Link.Restore()
-	f.Hub.WaitUntil(m.Target, func() bool { return strings.Contains(message(m.Target, "StreamsRunning"), "forbidden") })
-	f.Request(m.Target)
-	settle(f, objects[0])
+	f.Hub.WaitUntil(m.Target, func() bool { return strings.Contains(conditionMessage(m.Target, "StreamsRunning"), "forbidden") })
+	f.RequestReconcile(m.Target)
+	editAndWaitForCommit(f, objects[0])
 	require.ElementsMatch(t, files, f.Repo.Files(), "unknown is not absent")
 }
 
@@ -141,7 +141,7 @@ func TestAWatchResumesAfterADisconnect(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 2)
 	m := f.Mirror("configmaps")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 
 	f.Link.Cut()
 	f.Hub.WaitFor(m.Cluster, "Reachable", "False")
@@ -163,7 +163,7 @@ func TestAnExpiredWatchListsAgain(t *testing.T) {
 	f.UsePrivateSpoke("watch-cache=false", "etcd-compaction-interval=1s")
 	objects, files := configMaps(f, 2)
 	m := f.Mirror("configmaps")
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	f.Link.Cut()
 	f.Hub.WaitFor(m.Target, "StreamsRunning", "False")
 	setValue(f.Spoke, objects[0], "second")
@@ -260,7 +260,7 @@ func TestADeadConversionWebhookCostsOnlyItsOwnType(t *testing.T) {
 		}
 	})
 	require.Contains(t, f.Hub.WaitFor(m.Target, "StreamsRunning", "False/StreamsBlocked"), "widgets."+widgetGroup(f))
-	settle(f, objects[0])
+	editAndWaitForCommit(f, objects[0])
 	require.ElementsMatch(t, files, f.Repo.Files())
 
 	f.Spoke.Update(crd, func() { crd.Spec.Conversion = nil })
@@ -274,7 +274,7 @@ func TestEveryNamespaceIsNotCompleteWhenOnlySomeCanBeNamed(t *testing.T) {
 	m := f.NewMirror("configmaps")
 	m.ActAs(f.Name)
 	m.Rule.Spec.Rules = append(m.Rule.Spec.Rules, m.Rule.Spec.Rules[0])
-	m.WatchAll(fleet.Labelled(nil))
+	m.WatchAll(fleet.NamespacesLabelled(nil))
 	m.Create()
 
 	f.Repo.WaitForFiles(files...)

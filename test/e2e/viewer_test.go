@@ -36,7 +36,7 @@ func newDashboardClient(t *testing.T, f *fleet.Fleet, namespace, name string, ro
 	t.Helper()
 	f.Hub.Create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})
 	for _, role := range roles {
-		f.Hub.Run("-n", namespace, "create", "rolebinding", name+"-"+role, "--clusterrole", role, "--serviceaccount", namespace+":"+name)
+		f.Hub.MustKubectl("-n", namespace, "create", "rolebinding", name+"-"+role, "--clusterrole", role, "--serviceaccount", namespace+":"+name)
 	}
 	// Wait until the bindings are in effect, because the dashboard caches a denial for a while.
 	fleet.Eventually(t, func() error {
@@ -191,7 +191,7 @@ func decode[T any](t *testing.T, text string) (value T) {
 }
 
 // addWest registers a second cluster, and mirrors it into the folder "west" with the same settings as m.
-func addWest(f *fleet.Fleet, m *fleet.Mirror, cluster fleet.Site) *fleet.Mirror {
+func addWest(f *fleet.Fleet, m *fleet.Mirror, cluster fleet.TestCluster) *fleet.Mirror {
 	west := f.NewMirror()
 	west.Kubeconfig.Name, west.Cluster.Name, west.Cluster.Spec = f.Name+"-west", f.Name+"-west", *m.Cluster.Spec.DeepCopy()
 	west.Cluster.Spec.KubeConfig.SecretRef.Name = v1alpha1.ObjectName(west.Kubeconfig.Name)

@@ -28,7 +28,7 @@ func newWavefrontFixture(t *testing.T) wavefrontFixture {
 	s := wavefrontFixture{Fleet: fleet.Alone(t), t: t}
 	s.Start()
 	s.UsePrivateSpoke()
-	s.Hub.Run("-n", fleet.HubNamespace, "create", "secret", "generic", s.Name+"-git", "--from-literal=username=hub", "--from-literal=password="+s.Repo.ReadOnlyPassword)
+	s.Hub.MustKubectl("-n", fleet.HubNamespace, "create", "secret", "generic", s.Name+"-git", "--from-literal=username=hub", "--from-literal=password="+s.Repo.ReadOnlyPassword)
 	return s
 }
 
@@ -38,14 +38,14 @@ func (s wavefrontFixture) commit(value string) string {
 }
 
 // runFlux starts Flux on a spoke with the Kustomizations infra and apps, and waits until both are Ready.
-func (s wavefrontFixture) runFlux(cluster fleet.Site) {
+func (s wavefrontFixture) runFlux(cluster fleet.TestCluster) {
 	cluster.RunFlux(s.Repo)
 	cluster.Apply(`
 {apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: infra}, spec: {sourceRef: {kind: GitRepository, name: mirror}, path: infra, targetNamespace: default, prune: true, interval: 1h}}
 ---
 {apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: apps, labels: {rollout: "true"}},
   spec: {sourceRef: {kind: GitRepository, name: mirror}, path: apps, targetNamespace: default, prune: true, interval: 1h, dependsOn: [{name: infra}]}}`)
-	cluster.Run("wait", "kustomizations", "--all", "--for=condition=Ready", "--timeout=90s")
+	cluster.MustKubectl("wait", "kustomizations", "--all", "--for=condition=Ready", "--timeout=90s")
 }
 
 // register creates a ClusterProvider for the cluster behind link, labelled env=WAVE and open to Wavefronts. It returns the mirror
@@ -72,11 +72,11 @@ func (s wavefrontFixture) wavefront(waves ...string) *v1alpha1.Wavefront {
 }
 
 // pinOf returns the commit at which the spoke's GitRepository is pinned, or "" if it is not pinned.
-func pinOf(cluster fleet.Site) string {
-	return cluster.Run("get", "gitrepository/mirror", "-o", "jsonpath={.spec.ref.commit}")
+func pinOf(cluster fleet.TestCluster) string {
+	return cluster.MustKubectl("get", "gitrepository/mirror", "-o", "jsonpath={.spec.ref.commit}")
 }
 
-func waitForPin(t *testing.T, cluster fleet.Site, commit string) {
+func waitForPin(t *testing.T, cluster fleet.TestCluster, commit string) {
 	t.Helper()
 	fleet.Eventually(t, func() error {
 		if pin := pinOf(cluster); pin != commit {
@@ -100,9 +100,9 @@ func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	s := newWavefrontFixture(t)
 	staging, prod, first := s.Spoke, s.NewSpoke(), s.commit("1")
 	prodLink := fleet.NewLink(t, prod.Cluster)
-	for _, cluster := range []fleet.Site{staging, prod} {
+	for _, cluster := range []fleet.TestCluster{staging, prod} {
 		s.runFlux(cluster)
-		cluster.Run("label", "gitrepository/mirror", v1alpha1.PinnedLabel+"=true")
+		cluster.MustKubectl("label", "gitrepository/mirror", v1alpha1.PinnedLabel+"=true")
 	}
 	s.register("staging", s.Link)
 	prodName := s.register("prod", prodLink).Cluster.Name
@@ -119,14 +119,14 @@ func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	good := s.commit("2")
 	s.waitUntilQuiet(w, good)
 	require.Equal(t, "apps=2 infra=2", configMapsIn(prod, "default"))
-	pinnedAt := func(cluster fleet.Site) time.Time {
-		at, err := time.Parse(time.RFC3339, cluster.Run("get", "gitrepository/mirror", "-o", `jsonpath={.metadata.annotations.tideway\.dev/pinned-at}`))
+	pinnedAt := func(cluster fleet.TestCluster) time.Time {
+		at, err := time.Parse(time.RFC3339, cluster.MustKubectl("get", "gitrepository/mirror", "-o", `jsonpath={.metadata.annotations.tideway\.dev/pinned-at}`))
 		require.NoError(t, err)
 		return at
 	}
 	require.Greater(t, pinnedAt(prod).Sub(pinnedAt(staging)), 2*time.Second)
 	fleet.Eventually(t, func() error {
-		if told := s.Hub.Run("get", "events", "--field-selector=reason=Pinned", "-o", "jsonpath={.items[*].message}"); strings.Count(told, "default/mirror is pinned at "+good) != 2 {
+		if told := s.Hub.MustKubectl("get", "events", "--field-selector=reason=Pinned", "-o", "jsonpath={.items[*].message}"); strings.Count(told, "default/mirror is pinned at "+good) != 2 {
 			return fmt.Errorf("the Events are not one for each cluster: %s", told)
 		}
 		return nil
@@ -136,8 +136,8 @@ func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	bad := s.Repo.Tip()
 	require.Contains(t, s.Hub.WaitFor(w, "Ready", "False/NodeFailed"), "Kustomization default/infra at "+bad[:7])
 	require.Regexp(t, `(?s)staging +`+bad[:7]+` +rolling out .*prod +`+good[:7]+` +passed`, runWithStatus(t, s.Fleet, 2, "rollout", "status"))
-	require.Regexp(t, "(?s)WaveStopped at wave prod.*NodeFailed at wave staging.*not a name.*Fix: +push a fix", s.Must("rollout", "explain", s.Name, "apps", "--cluster", prodName))
-	require.Positive(t, fleet.Sum(metrics(t, s.Fleet), "tideway_wavefront_pin_lag_seconds", `wave="prod"`))
+	require.Regexp(t, "(?s)WaveStopped at wave prod.*NodeFailed at wave staging.*not a name.*Fix: +push a fix", s.MustTideway("rollout", "explain", s.Name, "apps", "--cluster", prodName))
+	require.Positive(t, fleet.SumMetric(metrics(t, s.Fleet), "tideway_wavefront_pin_lag_seconds", `wave="prod"`))
 	admin := adminOf(t, s.Fleet)
 	window := newTestBrowser(t, admin.url+"/rollouts#token="+admin.token)
 	window.see("li.wave.Failing", "staging", bad[:7], "1 unhealthy")
@@ -151,13 +151,13 @@ func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	s.Hub.WaitUntil(w, func() bool { at := w.Status.Refs[0].Waves[0]; return at.Commit == fix && at.SoakingSince != nil })
 	s.Operator.Kill()
 	before, events := w.DeepCopy(), func() string {
-		return s.Hub.Run("get", "events", "--field-selector=involvedObject.name="+s.Name, "-o", "name")
+		return s.Hub.MustKubectl("get", "events", "--field-selector=involvedObject.name="+s.Name, "-o", "name")
 	}
 	told := events()
-	s.Hub.Run("delete", "lease", "--all", "-n", fleet.HubNamespace)
+	s.Hub.MustKubectl("delete", "lease", "--all", "-n", fleet.HubNamespace)
 	writes()
 	s.Start()
-	s.Request(w)
+	s.RequestReconcile(w)
 	require.Equal(t, before.Status.Refs, w.Status.Refs, "a restart loses nothing")
 	require.Equal(t, told, events())
 	require.Empty(t, writes())
@@ -165,39 +165,39 @@ func TestACommitRollsThroughTheWavesAndStopsWhereItBreaks(t *testing.T) {
 	s.Hub.WaitFor(w, "Ready", "False/ApprovalRequired")
 	require.Equal(t, good, pinOf(prod))
 	require.Contains(t, runWithStatus(t, s.Fleet, 1, "rollout", "approve", s.Name, "prod", "abcdef0123"), "has seen no commit")
-	require.Contains(t, s.Must("rollout", "approve", s.Name, "prod", "--yes"), fix)
+	require.Contains(t, s.MustTideway("rollout", "approve", s.Name, "prod", "--yes"), fix)
 	s.waitUntilQuiet(w, fix)
 	require.Equal(t, "apps=4 infra=4", configMapsIn(prod, "default"))
-	s.Hub.Run("delete", "rolloutapprovals", "--all")
+	s.Hub.MustKubectl("delete", "rolloutapprovals", "--all")
 
 	// A source that someone has pinned by hand stays at that commit until tideway rollout release hands it back.
 	s.Hub.Update(w, func() { w.Spec.Waves[1].RequireApproval = false })
-	s.Must("rollout", "undo", prodName, "default/mirror")
+	s.MustTideway("rollout", "undo", prodName, "default/mirror")
 	later := s.commit("5")
 	s.Hub.WaitUntil(w, func() bool { return w.Status.Refs[0].Waves[1].Commit == later })
 	require.Equal(t, []v1alpha1.Hold{{Cluster: prodName, Source: "default/mirror", Owner: "tideway-rollout", Commit: good}}, w.Status.Held)
-	prod.Run("patch", "gitrepository/mirror", "--type=merge", "-p", `{"spec": {"ref": {"commit": "`+first+`"}}}`)
-	s.Hub.WaitUntil(w, func() bool { return strings.Contains(message(w, "Held"), "by kubectl-patch") })
-	s.Must("rollout", "suspend")
+	prod.MustKubectl("patch", "gitrepository/mirror", "--type=merge", "-p", `{"spec": {"ref": {"commit": "`+first+`"}}}`)
+	s.Hub.WaitUntil(w, func() bool { return strings.Contains(conditionMessage(w, "Held"), "by kubectl-patch") })
+	s.MustTideway("rollout", "suspend")
 	s.Hub.WaitFor(w, "Ready", "False/Suspended")
-	s.Must("rollout", "release", prodName, "default/mirror")
+	s.MustTideway("rollout", "release", prodName, "default/mirror")
 	s.Hub.WaitUntil(w, func() bool { return len(w.Status.Held) == 0 && w.Status.Counts.Pending == 1 })
 	require.Equal(t, first, pinOf(prod), "it does not jump to the tip")
-	s.Must("rollout", "resume")
+	s.MustTideway("rollout", "resume")
 	waitForPin(t, prod, later)
 
 	// Deleting the Wavefront waits for an unreachable cluster. It removes the Wavefront's own pins, and leaves a pin that was set
 	// by hand.
-	s.Must("rollout", "pin", s.Name+"-staging", "default/mirror")
+	s.MustTideway("rollout", "pin", s.Name+"-staging", "default/mirror")
 	prodLink.Cut()
 	s.Hub.WaitFor(w, "Ready", "False/ClusterNotReady")
 	s.Hub.Delete(w)
 	require.Regexp(t, prodName+".*Orphan.*UnpinNow", s.Hub.WaitFor(w, "Ready", "False/ClusterNotReady"))
 	prodLink.Restore()
-	s.Hub.Run("wait", "--for=delete", "wavefront/"+s.Name, "--timeout=90s")
+	s.Hub.MustKubectl("wait", "--for=delete", "wavefront/"+s.Name, "--timeout=90s")
 	require.Equal(t, []string{later, ""}, []string{pinOf(staging), pinOf(prod)})
-	for _, cluster := range []fleet.Site{staging, prod} {
-		require.NotContains(t, cluster.Run("get", "gitrepository/mirror", "-o", "jsonpath={.metadata.annotations}"), "tideway.dev")
+	for _, cluster := range []fleet.TestCluster{staging, prod} {
+		require.NotContains(t, cluster.MustKubectl("get", "gitrepository/mirror", "-o", "jsonpath={.metadata.annotations}"), "tideway.dev")
 	}
 }
 
@@ -211,11 +211,11 @@ func TestAWavefrontListsTagsLeavesNoTraceInTheMirrorAndHandsOver(t *testing.T) {
 	}
 	tag()
 	s.runFlux(s.Spoke)
-	s.Spoke.Run("patch", "gitrepository/mirror", "--type=merge", "-p", `{"metadata": {"labels": {"`+v1alpha1.PinnedLabel+`": "true"}}, "spec": {"ref": {"branch": null, "tag": "stable"}}}`)
+	s.Spoke.MustKubectl("patch", "gitrepository/mirror", "--type=merge", "-p", `{"metadata": {"labels": {"`+v1alpha1.PinnedLabel+`": "true"}}, "spec": {"ref": {"branch": null, "tag": "stable"}}}`)
 	m := s.register("only", s.Link)
 	m.Target.Spec.ClusterProviderRef.Name, m.Rule.Spec.Rules[0].APIGroups = v1alpha1.ObjectName(m.Cluster.Name), []string{"source.toolkit.fluxcd.io"}
-	s.Hub.Update(m.Cluster, func() { m.WatchAll(fleet.Names("default")); m.Cluster.Spec.Delivery.AllowWavefront = false })
-	mirrored := s.Repo.On("mirror")
+	s.Hub.Update(m.Cluster, func() { m.WatchAll(fleet.NamespacesNamed("default")); m.Cluster.Spec.Delivery.AllowWavefront = false })
+	mirrored := s.Repo.OnBranch("mirror")
 	m.Git.Spec.AllowedBranches, m.Target.Spec.Branch = []string{"mirror"}, "mirror"
 	s.Hub.Create(m.Credentials, m.Git, m.Rule, m.Target)
 	s.Hub.WaitForReady(m.Cluster, m.Target)
@@ -236,7 +236,7 @@ func TestAWavefrontListsTagsLeavesNoTraceInTheMirrorAndHandsOver(t *testing.T) {
 	})
 	s.Hub.Create(&v1alpha1.ClusterPolicy{ObjectMeta: metav1.ObjectMeta{Name: s.Name}, Spec: v1alpha1.ClusterPolicySpec{Delivery: v1alpha1.Delivery{AllowWavefront: true}}})
 	s.Hub.WaitFor(w, "Ready", "False/ListingFailed")
-	require.Positive(t, fleet.Sum(metrics(t, s.Fleet), "tideway_wavefront_listing_failures_total"))
+	require.Positive(t, fleet.SumMetric(metrics(t, s.Fleet), "tideway_wavefront_listing_failures_total"))
 	s.Hub.Update(w, func() { w.Spec.Poll.Credentials = credentials })
 	s.Hub.WaitFor(w, "Ready", "False/PinFailed")
 	refuse.Store(false)
@@ -253,7 +253,7 @@ func TestAWavefrontListsTagsLeavesNoTraceInTheMirrorAndHandsOver(t *testing.T) {
 	s.Hub.WaitFor(successor, "GraphValid", "False/SourceConflict")
 	s.Hub.Delete(w)
 	require.Contains(t, s.Hub.WaitFor(successor, "Ready", "True"), "1 pin on")
-	s.Spoke.Run("annotate", "gitrepository/mirror", "seen=while-pinned")
+	s.Spoke.MustKubectl("annotate", "gitrepository/mirror", "seen=while-pinned")
 	fleet.Eventually(t, func() error {
 		if history := mirrored.History(); !strings.Contains(history, "while-pinned") {
 			return fmt.Errorf("the mirror has only:\n%s", history)
@@ -262,10 +262,10 @@ func TestAWavefrontListsTagsLeavesNoTraceInTheMirrorAndHandsOver(t *testing.T) {
 	})
 	require.NotRegexp(t, "commit: |tideway.dev/(wavefront|pinned-at|previous)", mirrored.History())
 
-	s.Spoke.Run("label", "gitrepository/mirror", v1alpha1.PinnedLabel+"-")
+	s.Spoke.MustKubectl("label", "gitrepository/mirror", v1alpha1.PinnedLabel+"-")
 	waitForPin(t, s.Spoke, "")
 	s.Hub.Delete(successor)
-	s.Hub.Run("wait", "--for=delete", "wavefront/"+successor.Name, "--timeout=90s")
+	s.Hub.MustKubectl("wait", "--for=delete", "wavefront/"+successor.Name, "--timeout=90s")
 }
 
 func TestAWavefrontListsOverSSHAndFollowsItsSecret(t *testing.T) {
@@ -306,7 +306,7 @@ func TestTheGuideToRolloutsLeadsToOne(t *testing.T) {
 	waitForPin(t, s.Spoke, s.Repo.Tip())
 	waitForPin(t, s.Spoke, s.commit("2"))
 	require.False(t, can(t, s.Spoke, "system:serviceaccount:tideway-system:tideway-"+s.Name, "patch kustomizations"))
-	s.Hub.Run("patch", "wavefront/fleet", "--type=merge", "-p", `{"spec": {"deletionPolicy": "UnpinNow"}}`)
-	s.Hub.Run("delete", "wavefront/fleet", "--timeout=90s")
-	s.Hub.Run("delete", "clusterprovider", s.Name)
+	s.Hub.MustKubectl("patch", "wavefront/fleet", "--type=merge", "-p", `{"spec": {"deletionPolicy": "UnpinNow"}}`)
+	s.Hub.MustKubectl("delete", "wavefront/fleet", "--timeout=90s")
+	s.Hub.MustKubectl("delete", "clusterprovider", s.Name)
 }

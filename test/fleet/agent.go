@@ -22,14 +22,14 @@ func IngressURL(address string) string { return "https://hub.test" + address[len
 var helmCommand = regexp.MustCompile(`(?m)^helm (.*\\\n)*.*`)
 
 // InstallAgent runs the helm command in the output of tideway invite, and makes the agent connect through proxy.
-func (tc Site) InstallAgent(invite string, proxy *Proxy) {
+func (tc TestCluster) InstallAgent(invite string, proxy *Proxy) {
 	tc.t.Helper()
-	tc.Sh(helmCommand.FindString(invite) + " --set httpsProxy=" + proxy.URL)
+	tc.MustShell(helmCommand.FindString(invite) + " --set httpsProxy=" + proxy.URL)
 }
 
 // StartAgent runs the agent with the arguments, environment and ServiceAccount of its installed Deployment, plus flags. The agent
 // is killed when the test ends, and the test fails if the agent logged a data race.
-func (tc Site) StartAgent(flags ...string) *Process {
+func (tc TestCluster) StartAgent(flags ...string) *Process {
 	tc.t.Helper()
 	dir := tc.t.TempDir()
 	pod, err := tc.podOf(tc.t.Context(), "tideway-agent", dir)
@@ -47,9 +47,9 @@ func (tc Site) StartAgent(flags ...string) *Process {
 	return process
 }
 
-// Sh runs a shell script with kubectl, helm and tideway pointing at the cluster, and returns the script's output. The test fails
+// MustShell runs a shell script with kubectl, helm and tideway pointing at the cluster, and returns the script's output. The test fails
 // if the script does.
-func (tc Site) Sh(script string, env ...string) string {
+func (tc TestCluster) MustShell(script string, env ...string) string {
 	tc.t.Helper()
 	out, err := tc.Shell(tc.t.Context(), shared.binary, script, env...)
 	require.NoError(tc.t, err, out)

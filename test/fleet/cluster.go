@@ -160,12 +160,12 @@ func output(cmd *exec.Cmd) (string, error) {
 	return string(out), nil
 }
 
-// Patience is how long Poll waits. It is far more than anything should take: tests do not measure speed.
-const Patience = 90 * time.Second
+// WaitTimeout is how long Poll waits. It is far more than anything should take: tests do not measure speed.
+const WaitTimeout = 90 * time.Second
 
 // Poll calls check until it returns nil, and returns its last error if that takes too long.
 func Poll(ctx context.Context, check func() error) error {
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(WaitTimeout)
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		err := check()
 		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {

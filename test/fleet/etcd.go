@@ -49,7 +49,7 @@ func (c *Cluster) whileStopped(ctx context.Context, do func() error) error {
 
 func (c *Cluster) waitUntilReady(ctx context.Context) error {
 	return Poll(ctx, func() error {
-		_, err := c.Raw(ctx, "/readyz")
+		_, err := c.GetRaw(ctx, "/readyz")
 		return err
 	})
 }

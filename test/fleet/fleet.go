@@ -127,7 +127,7 @@ var otherSpoke = sync.OnceValues(func() (*Cluster, error) {
 type Fleet struct {
 	// Name is unique to the test. It names a namespace on the hub and on the spoke, and the ClusterProvider.
 	Name       string
-	Hub, Spoke Site
+	Hub, Spoke TestCluster
 	Link       *Link
 	Repo       *Repo
 	Operator   *Operator
@@ -190,7 +190,7 @@ func newFleet(t *testing.T, hub *Cluster) *Fleet {
 	t.Helper()
 	f := &Fleet{
 		Name: "t" + rand.String(7), t: t,
-		Hub: Site{Cluster: hub, t: t}, Spoke: Site{Cluster: shared.spoke, t: t},
+		Hub: TestCluster{Cluster: hub, t: t}, Spoke: TestCluster{Cluster: shared.spoke, t: t},
 		Link: NewLink(t, shared.spoke), Repo: NewRepo(t),
 	}
 	f.Hub.Namespace(f.Name, nil)
@@ -208,11 +208,11 @@ func newFleet(t *testing.T, hub *Cluster) *Fleet {
 }
 
 // OtherSpoke returns a second spoke, with another service range.
-func (f *Fleet) OtherSpoke() Site {
+func (f *Fleet) OtherSpoke() TestCluster {
 	f.t.Helper()
 	cluster, err := otherSpoke()
 	require.NoError(f.t, err)
-	return Site{Cluster: cluster, t: f.t}
+	return TestCluster{Cluster: cluster, t: f.t}
 }
 
 // Start starts the hub of a fleet from Alone. Arguments that do not start with a dash are environment variables.
@@ -273,16 +273,16 @@ func (f *Fleet) Tideway(args ...string) (string, error) {
 	return output(cmd)
 }
 
-// Must runs a tideway command, and fails the test if the command fails.
-func (f *Fleet) Must(args ...string) string {
+// MustTideway runs a tideway command, and fails the test if the command fails.
+func (f *Fleet) MustTideway(args ...string) string {
 	f.t.Helper()
 	out, err := f.Tideway(args...)
 	require.NoError(f.t, err)
 	return out
 }
 
-// Background starts a tideway command that runs until it is stopped or the test ends.
-func (f *Fleet) Background(args ...string) *Process {
+// StartTideway starts a tideway command that runs until it is stopped or the test ends.
+func (f *Fleet) StartTideway(args ...string) *Process {
 	f.t.Helper()
 	process, err := startProcess(filepath.Join(f.t.TempDir(), "output"), []string{"KUBECONFIG=" + f.Hub.KubeconfigPath}, shared.binary, args...)
 	require.NoError(f.t, err)
@@ -291,12 +291,12 @@ func (f *Fleet) Background(args ...string) *Process {
 }
 
 // NewSpoke starts a cluster for this test alone. Flags of its API server are given as name=value.
-func (f *Fleet) NewSpoke(flags ...string) Site {
+func (f *Fleet) NewSpoke(flags ...string) TestCluster {
 	f.t.Helper()
 	cluster, err := StartCluster(f.t.Context(), f.t.TempDir(), flags...)
 	require.NoError(f.t, err)
 	f.t.Cleanup(func() { require.NoError(f.t, cluster.Stop()) })
-	return Site{Cluster: cluster, t: f.t}
+	return TestCluster{Cluster: cluster, t: f.t}
 }
 
 // UsePrivateSpoke replaces the shared spoke by a cluster for this test alone.

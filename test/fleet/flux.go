@@ -12,12 +12,12 @@ import (
 
 // RunFlux runs Flux's source-controller and kustomize-controller against the cluster, and creates the GitRepository
 // default/mirror for repo. The cluster must not be shared with other tests.
-func (tc Site) RunFlux(repo *Repo) {
+func (tc TestCluster) RunFlux(repo *Repo) {
 	tc.t.Helper()
 	tc.RunSourceController()
 	tc.runFluxController("kustomize-controller", "--requeue-dependency=1s")
 
-	tc.Run("create", "secret", "generic", "git", "--from-literal=username=flux", "--from-literal=password="+repo.ReadOnlyPassword)
+	tc.MustKubectl("create", "secret", "generic", "git", "--from-literal=username=flux", "--from-literal=password="+repo.ReadOnlyPassword)
 	tc.Apply(fmt.Sprintf(`
 apiVersion: source.toolkit.fluxcd.io/v1
 kind: GitRepository
@@ -27,14 +27,14 @@ spec: {url: %q, ref: {branch: %q}, secretRef: {name: git}, interval: 1s}`, repo.
 
 // RunFluxControllers runs Flux's source-controller and kustomize-controller, and creates no GitRepository. Dependencies are
 // retried only after an hour, so a Kustomization that waits for a dependency checks again only when a reconcile is requested.
-func (tc Site) RunFluxControllers() {
+func (tc TestCluster) RunFluxControllers() {
 	tc.t.Helper()
 	tc.RunSourceController()
 	tc.runFluxController("kustomize-controller", "--requeue-dependency=1h")
 }
 
 // RunSourceController installs the CRDs of Flux's source-controller, and runs that controller against the cluster.
-func (tc Site) RunSourceController() {
+func (tc TestCluster) RunSourceController() {
 	tc.t.Helper()
 	address, err := freeAddress(tc.t.Context())
 	require.NoError(tc.t, err)
@@ -42,17 +42,17 @@ func (tc Site) RunSourceController() {
 }
 
 // InstallFluxKinds installs the CRDs of the named Flux controller, without running the controller.
-func (tc Site) InstallFluxKinds(name string) {
+func (tc TestCluster) InstallFluxKinds(name string) {
 	tc.t.Helper()
 	module, err := output(exec.CommandContext(tc.t.Context(), "go", "-C", goPrograms[name].dir(), "list", "-f", "{{.Dir}}", "-find", goPrograms[name].pkg))
 	require.NoError(tc.t, err)
-	tc.Run("apply", "--server-side", "-f", filepath.Join(strings.TrimSpace(module), "config", "crd", "bases"))
-	tc.Run("wait", "crd", "--all", "--for=condition=Established")
+	tc.MustKubectl("apply", "--server-side", "-f", filepath.Join(strings.TrimSpace(module), "config", "crd", "bases"))
+	tc.MustKubectl("wait", "crd", "--all", "--for=condition=Established")
 }
 
 // runFluxController starts a Flux controller, and returns once its workers run. On a busy machine, a controller may hang silently
 // during startup. It is then sent SIGQUIT, so that it logs its goroutines, and is started a second time.
-func (tc Site) runFluxController(name string, args ...string) {
+func (tc TestCluster) runFluxController(name string, args ...string) {
 	tc.t.Helper()
 	program, err := Program(tc.t.Context(), name)
 	require.NoError(tc.t, err)

@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Raw sends a GET request for a path such as /metrics to the API server, and returns the response body.
-func (c *Cluster) Raw(ctx context.Context, path string) (string, error) {
+// GetRaw sends a GET request for a path such as /metrics to the API server, and returns the response body.
+func (c *Cluster) GetRaw(ctx context.Context, path string) (string, error) {
 	client, err := rest.HTTPClientFor(c.Config)
 	if err != nil {
 		return "", err
@@ -26,9 +26,9 @@ func (c *Cluster) Raw(ctx context.Context, path string) (string, error) {
 	return send(client, request)
 }
 
-// Sum adds up the series of a metric that have all of the given labels. The page is in Prometheus' text format, and each label is
+// SumMetric adds up the series of a metric that have all of the given labels. The page is in Prometheus' text format, and each label is
 // given as name="value".
-func Sum(page, metric string, labels ...string) (sum float64) {
+func SumMetric(page, metric string, labels ...string) (sum float64) {
 	for line := range strings.Lines(page) {
 		rest, ok := strings.CutPrefix(strings.TrimSpace(line), metric)
 		if ok && strings.IndexAny(rest, "{ ") == 0 && !slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(rest, label) }) {

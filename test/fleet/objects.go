@@ -37,7 +37,7 @@ func (f *Fleet) NewMirror(resources ...string) *Mirror {
 			KubeConfig: &v1alpha1.KubeConfig{SecretRef: v1alpha1.KubeConfigSecretReference{
 				SecretReference: v1alpha1.SecretReference{Name: v1alpha1.ObjectName(f.Name)},
 			}},
-			AllowedNamespaces: Names(f.Name),
+			AllowedNamespaces: NamespacesNamed(f.Name),
 		}},
 		Git: &v1alpha1.GitProvider{ObjectMeta: own, Spec: v1alpha1.GitProviderSpec{
 			URL: f.Repo.URL, SecretRef: &v1alpha1.SecretReference{Name: "main"}, AllowedBranches: []string{"*"},
@@ -92,8 +92,8 @@ func (m *Mirror) ActAs(user string) {
 	m.UseKubeconfig(config)
 }
 
-// Window sets the GitProvider's commit window to d, and its maxDelay to d or one minute, whichever is longer.
-func (m *Mirror) Window(d time.Duration) {
+// SetCommitWindow sets the GitProvider's commit window to d, and its maxDelay to d or one minute, whichever is longer.
+func (m *Mirror) SetCommitWindow(d time.Duration) {
 	m.Git.Spec.Push.CommitWindow = &metav1.Duration{Duration: d}
 	m.Git.Spec.Push.MaxDelay = &metav1.Duration{Duration: max(d, time.Minute)}
 }
@@ -124,8 +124,8 @@ func (m *Mirror) ClusterRule(resources ...string) *v1alpha1.ClusterWatchRule {
 	}}
 }
 
-// Request sets the annotation that requests a reconcile of object, and waits until the object's status acknowledges the request.
-func (f *Fleet) Request(object interface {
+// RequestReconcile sets the annotation that requests a reconcile of object, and waits until the object's status acknowledges the request.
+func (f *Fleet) RequestReconcile(object interface {
 	client.Object
 	GetCommonStatus() *v1alpha1.CommonStatus
 },
@@ -154,8 +154,8 @@ func File(namespace, name string) string {
 	return "east/" + namespace + "/configmaps/" + name + ".yaml"
 }
 
-// Names returns a NamespaceMatcher that selects namespaces by name.
-func Names(names ...string) *v1alpha1.NamespaceMatcher {
+// NamespacesNamed returns a NamespaceMatcher that selects namespaces by name.
+func NamespacesNamed(names ...string) *v1alpha1.NamespaceMatcher {
 	matcher := &v1alpha1.NamespaceMatcher{}
 	for _, name := range names {
 		matcher.Names = append(matcher.Names, v1alpha1.NamespaceName(name))
@@ -163,7 +163,7 @@ func Names(names ...string) *v1alpha1.NamespaceMatcher {
 	return matcher
 }
 
-// Labelled returns a NamespaceMatcher that selects the namespaces with these labels.
-func Labelled(labels map[string]string) *v1alpha1.NamespaceMatcher {
+// NamespacesLabelled returns a NamespaceMatcher that selects the namespaces with these labels.
+func NamespacesLabelled(labels map[string]string) *v1alpha1.NamespaceMatcher {
 	return &v1alpha1.NamespaceMatcher{Selector: &metav1.LabelSelector{MatchLabels: labels}}
 }

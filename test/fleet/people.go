@@ -23,7 +23,7 @@ func peopleTokens() (lines string) {
 }
 
 // As returns a handle on the same cluster that authenticates as one of the People.
-func (tc Site) As(name string) Site {
+func (tc TestCluster) As(name string) TestCluster {
 	tc.t.Helper()
 	cluster, kubeconfig := *tc.Cluster, tc.Kubeconfig()
 	config := *cluster.Config
@@ -34,7 +34,7 @@ func (tc Site) As(name string) Site {
 	var err error
 	cluster.Client, err = client.New(&config, client.Options{Scheme: tc.Client.Scheme(), FieldOwner: "test"})
 	require.NoError(tc.t, err)
-	return Site{Cluster: &cluster, t: tc.t}
+	return TestCluster{Cluster: &cluster, t: tc.t}
 }
 
 // FreeAddress returns an address on loopback that nothing listens on.

@@ -62,7 +62,7 @@ func (p *Process) Stop() error {
 	select {
 	case <-p.ended:
 		return p.err
-	case <-time.After(Patience):
+	case <-time.After(WaitTimeout):
 		p.Kill()
 		return errors.New("the process did not end after SIGTERM")
 	}

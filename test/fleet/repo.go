@@ -48,8 +48,10 @@ func startRepo(t *testing.T) *Repo {
 	return &Repo{GitServer: server, Branch: "main", t: t}
 }
 
-// On returns a handle on another branch of the same repository.
-func (r *Repo) On(branch string) *Repo { return &Repo{GitServer: r.GitServer, Branch: branch, t: r.t} }
+// OnBranch returns a handle on another branch of the same repository.
+func (r *Repo) OnBranch(branch string) *Repo {
+	return &Repo{GitServer: r.GitServer, Branch: branch, t: r.t}
+}
 
 // Git runs git in the bare repository.
 func (r *Repo) Git(args ...string) string {
@@ -152,8 +154,8 @@ func (r *Repo) Down() {
 // Up removes any fault.
 func (r *Repo) Up() { r.Intercept(nil) }
 
-// Hook installs a pre-receive hook, which is a shell script.
-func (r *Repo) Hook(script string) {
+// SetPreReceiveHook installs a pre-receive hook, which is a shell script.
+func (r *Repo) SetPreReceiveHook(script string) {
 	r.t.Helper()
 	hook := filepath.Join(r.Dir, "hooks", "pre-receive")
 	require.NoError(r.t, os.WriteFile(hook+".new", []byte("#!/bin/sh\n"+script+"\n"), 0o700)) //nolint:gosec // A hook must be executable.

@@ -22,15 +22,15 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Site is a test's handle on a cluster. Its methods fail the test instead of returning an error. Objects made with Create,
+// TestCluster is a test's handle on a cluster. Its methods fail the test instead of returning an error. Objects made with Create,
 // Namespace or Allow are deleted when the test ends.
-type Site struct {
+type TestCluster struct {
 	*Cluster
 	t *testing.T
 }
 
 // Create creates objects, and deletes them when the test ends.
-func (tc Site) Create(objects ...client.Object) {
+func (tc TestCluster) Create(objects ...client.Object) {
 	tc.t.Helper()
 	for _, object := range objects {
 		require.NoError(tc.t, tc.Client.Create(tc.t.Context(), object))
@@ -39,12 +39,12 @@ func (tc Site) Create(objects ...client.Object) {
 }
 
 // Get replaces object with its current state in the cluster.
-func (tc Site) Get(object client.Object) {
+func (tc TestCluster) Get(object client.Object) {
 	tc.t.Helper()
 	require.NoError(tc.t, tc.get(object))
 }
 
-func (tc Site) get(object client.Object) error {
+func (tc TestCluster) get(object client.Object) error {
 	key := client.ObjectKeyFromObject(object)
 	// Clear the object first, because decoding would keep the old value of a field that the server omits.
 	reflect.ValueOf(object).Elem().SetZero()
@@ -55,7 +55,7 @@ func (tc Site) get(object client.Object) error {
 
 // TryUpdate reads object from the cluster, calls change to modify it, and updates it. After a conflict it starts again, so change
 // may be called several times.
-func (tc Site) TryUpdate(object client.Object, change func()) error {
+func (tc TestCluster) TryUpdate(object client.Object, change func()) error {
 	return retry.RetryOnConflict(wait.Backoff{Steps: 50, Duration: 10 * time.Millisecond, Jitter: 1}, func() error {
 		if err := tc.get(object); err != nil {
 			return err
@@ -66,27 +66,27 @@ func (tc Site) TryUpdate(object client.Object, change func()) error {
 }
 
 // Update is like TryUpdate, but fails the test on an error.
-func (tc Site) Update(object client.Object, change func()) {
+func (tc TestCluster) Update(object client.Object, change func()) {
 	tc.t.Helper()
 	require.NoError(tc.t, tc.TryUpdate(object, change))
 }
 
 // Annotate sets an annotation.
-func (tc Site) Annotate(object client.Object, key, value string) {
+func (tc TestCluster) Annotate(object client.Object, key, value string) {
 	tc.t.Helper()
 	tc.Update(object, func() { object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{key: value})) })
 }
 
 // Delete deletes objects.
-func (tc Site) Delete(objects ...client.Object) {
+func (tc TestCluster) Delete(objects ...client.Object) {
 	tc.t.Helper()
 	for _, object := range objects {
 		require.NoError(tc.t, tc.Client.Delete(tc.t.Context(), object))
 	}
 }
 
-// Run runs kubectl against the cluster, and returns its output.
-func (tc Site) Run(args ...string) string {
+// MustKubectl runs kubectl against the cluster, and returns its output.
+func (tc TestCluster) MustKubectl(args ...string) string {
 	tc.t.Helper()
 	out, err := tc.Kubectl(tc.t.Context(), "", args...)
 	require.NoError(tc.t, err)
@@ -94,14 +94,14 @@ func (tc Site) Run(args ...string) string {
 }
 
 // Apply applies manifests with kubectl.
-func (tc Site) Apply(manifests string, flags ...string) {
+func (tc TestCluster) Apply(manifests string, flags ...string) {
 	tc.t.Helper()
 	_, err := tc.Kubectl(tc.t.Context(), manifests, append([]string{"apply", "-f", "-"}, flags...)...)
 	require.NoError(tc.t, err)
 }
 
 // Namespace creates a namespace.
-func (tc Site) Namespace(name string, labels map[string]string) *corev1.Namespace {
+func (tc TestCluster) Namespace(name string, labels map[string]string) *corev1.Namespace {
 	tc.t.Helper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}
 	tc.Create(namespace)
@@ -110,7 +110,7 @@ func (tc Site) Namespace(name string, labels map[string]string) *corev1.Namespac
 
 // Allow lets a user get, list and watch resources in a namespace, or in the whole cluster if namespace is "". It returns the role
 // binding, which a test can delete to revoke the permission.
-func (tc Site) Allow(user, namespace string, resources ...string) client.Object {
+func (tc TestCluster) Allow(user, namespace string, resources ...string) client.Object {
 	tc.t.Helper()
 	role := &rbacv1.ClusterRole{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: user + "-"},
@@ -130,7 +130,7 @@ func (tc Site) Allow(user, namespace string, resources ...string) client.Object 
 
 // WaitFor waits until a condition has the given state for the object's current generation, and returns the condition's message.
 // The state is a status, such as "True", or a status and a reason, such as "False/Suspended".
-func (tc Site) WaitFor(object conditions.Getter, conditionType, state string) string {
+func (tc TestCluster) WaitFor(object conditions.Getter, conditionType, state string) string {
 	tc.t.Helper()
 	tc.WaitUntil(object, func() bool {
 		c := conditions.Get(object, conditionType)
@@ -140,7 +140,7 @@ func (tc Site) WaitFor(object conditions.Getter, conditionType, state string) st
 }
 
 // WaitForReady waits until each object is Ready.
-func (tc Site) WaitForReady(objects ...conditions.Getter) {
+func (tc TestCluster) WaitForReady(objects ...conditions.Getter) {
 	tc.t.Helper()
 	for _, object := range objects {
 		tc.WaitFor(object, "Ready", "True")
@@ -148,7 +148,7 @@ func (tc Site) WaitForReady(objects ...conditions.Getter) {
 }
 
 // WaitUntil refreshes object until done returns true.
-func (tc Site) WaitUntil(object client.Object, done func() bool) {
+func (tc TestCluster) WaitUntil(object client.Object, done func() bool) {
 	tc.t.Helper()
 	Eventually(tc.t, func() error {
 		if err := tc.get(object); err != nil || done() {
@@ -166,7 +166,7 @@ func (tc Site) WaitUntil(object client.Object, done func() bool) {
 const WithAdmission = "disable-admission-plugins="
 
 // RunControllers runs kube-controller-manager against the cluster, which must not be shared with other tests.
-func (tc Site) RunControllers() {
+func (tc TestCluster) RunControllers() {
 	tc.t.Helper()
 	program, err := Program(tc.t.Context(), "kube-controller-manager")
 	require.NoError(tc.t, err)
@@ -186,7 +186,7 @@ func (tc Site) RunControllers() {
 }
 
 // SigningKey returns the key with which the cluster signs its ServiceAccount tokens.
-func (tc Site) SigningKey() *ecdsa.PrivateKey {
+func (tc TestCluster) SigningKey() *ecdsa.PrivateKey {
 	tc.t.Helper()
 	key, err := keyutil.PrivateKeyFromFile(filepath.Join(tc.dir, "sa-signer.key"))
 	require.NoError(tc.t, err)
