@@ -85,5 +85,5 @@ func TestAPanicDegradesOneClusterAndIsRetried(t *testing.T) {
 		c, _ := clusters.Get(name)
 		require.Equal(t, want, c.State().Panicked)
 	}
-	require.Regexp(t, `"cluster"="faulty".*in an event.*tripwire\)\.Changed`, logged.Load())
+	require.Regexp(t, `"cluster"="faulty".*in an event.*panickingSubscriber\)\.Changed`, logged.Load())
 }
