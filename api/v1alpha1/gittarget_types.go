@@ -158,7 +158,7 @@ type Encryption struct {
 
 // Age configures encryption with age.
 type Age struct {
-	// Enabled can be set to false to skip sensitive objects again.
+	// Enabled turns encryption on. If it is false, sensitive objects are not written to Git.
 	// +kubebuilder:default=true
 	// +optional
 	Enabled *bool `json:"enabled,omitempty"`

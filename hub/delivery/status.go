@@ -65,10 +65,11 @@ func (b *Blocker) WithOrphanHint() *Blocker {
 
 const orphanHint = "; or set spec.deletionPolicy to Orphan, to leave the objects on the cluster"
 
-// WithOrphanHint adds to a problem that holds up a deletion that the deletion policy Orphan would let it finish.
+// WithOrphanHint takes a problem that holds up a deletion, and adds to its message that the deletion policy Orphan
+// would let the deletion finish.
 func WithOrphanHint(p *problem.Problem) *problem.Problem {
 	if p.Reason == v1alpha1.DeletionSAMissingReason {
-		// That message already lists the ways to finish the deletion.
+		// The message about a missing ServiceAccount, from spoke/apply, already suggests Orphan.
 		return p
 	}
 	return problem.New(p.Reason, "%s", p.Message+orphanHint)

@@ -75,6 +75,7 @@ type commitWindow struct {
 
 // deadline returns when the window closes by itself: after a quiet period without a change, or maxDelay after it opened.
 // A window of listed states is due at once, because no author is going to add to it.
+// The deadline does not apply while a CommitRequest is waiting to close the window.
 func (w *commitWindow) deadline(quietPeriod, maxDelay time.Duration) time.Time {
 	if w.listed {
 		return w.openedAt

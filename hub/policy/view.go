@@ -9,7 +9,7 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
-// listCovers reports whether a list in a rule covers value. An omitted list covers everything.
+// listCovers reports whether a list in a rule covers value. An empty list, or a list with "*", covers everything.
 func listCovers(list []string, value string) bool {
 	return len(list) == 0 || slices.Contains(list, value) || slices.Contains(list, v1alpha1.Wildcard)
 }

@@ -44,8 +44,8 @@ func (s *syncRun) applyObject(ctx context.Context, object *desiredObject) error 
 	return nil
 }
 
-// takeOverOneOff changes the owner annotation of an existing one-off object, if the object is to be taken over, and nothing else.
-// Without the new annotation, a retired release would delete the object when it is uninstalled.
+// takeOverOneOff takes over a one-off object, which is created once and never updated, by changing only its owner
+// annotation. With the old annotation, uninstalling the previous owner would delete the object.
 func (r *releaseRun) takeOverOneOff(ctx context.Context, object *desiredObject) error {
 	if !object.takeOver {
 		return nil

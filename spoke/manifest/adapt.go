@@ -73,8 +73,8 @@ func normalize(document, live Fields, schema *Schema) Fields {
 	return object
 }
 
-// asStringData moves values of a live Secret from data to stringData, for the keys that the document has in its
-// stringData.
+// asStringData decodes the values of a live Secret from data into stringData, for the keys that the document has in
+// its stringData, so that the two compare equal.
 func asStringData(secret, stringData Fields) {
 	if typeKey(secret) != "v1/Secret" || len(stringData) == 0 {
 		return

@@ -83,7 +83,8 @@ func (a *alignment) pair(i, j int) {
 	a.matched[i] = true
 }
 
-// byName pairs the unmatched items that have the same name, in order.
+// byName pairs the unmatched items that have the same merge key or, in a list without a merge key, the same value.
+// Duplicates are paired in order.
 func (a *alignment) byName() {
 	free := map[string][]int{}
 	for i, item := range a.before {

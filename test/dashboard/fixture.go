@@ -137,7 +137,7 @@ func addFault(i int, provider *v1alpha1.ClusterProvider, target *v1alpha1.GitTar
 			v1alpha1.StreamsRunningCondition, v1alpha1.SourceClusterReachableCondition, v1alpha1.ClusterProviderReadyCondition)
 		s.Streams.Ready = 0
 	case incomplete:
-		setFalse(s.Conditions, v1alpha1.ObjectsSkippedReason, "2 objects are skipped: sensitive ones need spec.encryption", v1alpha1.CompleteCondition)
+		setFalse(s.Conditions, v1alpha1.ObjectsSkippedReason, "2 objects are skipped: set spec.encryption for sensitive objects", v1alpha1.CompleteCondition)
 		s.Skipped, s.SkippedObjects = 2, []string{"secrets shop/database", "secrets shop/payments"}
 		s.Diverged, s.DivergedObjects = 1, []string{"deployments.apps shop/web"}
 	case pushFailing:

@@ -192,7 +192,7 @@ func (r *reconciler) prepareJob(
 	if blocker != nil || err != nil {
 		return preparedJob{}, blocker, err
 	}
-	design, err := blueprint.Resolve(b, provider, connection.Destination.Account)
+	desired, err := blueprint.Resolve(b, provider, connection.Destination.Account)
 	if err != nil {
 		blocker, err := delivery.AsBlocker(err)
 		return preparedJob{}, blocker, err
@@ -200,7 +200,7 @@ func (r *reconciler) prepareJob(
 
 	token, _ := meta.ReconcileAnnotationValue(b.Annotations)
 	jobSpec := blueprint.PlatformJob{
-		Desired:          design,
+		Desired:          desired,
 		Deployer:         r.deployer,
 		Secrets:          r.secrets,
 		Destination:      connection.Destination,

@@ -37,12 +37,16 @@ func setStatus(provider *v1alpha1.GitProvider, seen observation) {
 
 func setReady(provider *v1alpha1.GitProvider, seen observation) {
 	check := seen.check
-	invalidSpec := validate(provider)
+	_, templateErr := commitmsg.Parse(provider.Spec.Commit.Message)
+	invalidGlob := validateGlobs(provider)
 	switch {
 	case provider.Spec.Suspend:
 		status.Suspended(provider)
-	case invalidSpec != nil:
-		status.Stalled(provider, invalidSpec)
+	case templateErr != nil:
+		status.Stalled(provider, problem.From(templateErr, v1alpha1.CommitConfigInvalidReason))
+	case invalidGlob != nil && check.Failure == nil:
+		// The targets ignore a bad glob, so it must not hide a failure that stops them.
+		status.Stalled(provider, invalidGlob)
 	case !check.Checked:
 		// If the stored status already answers the spec, the hub has merely restarted. Keep Ready until the first check.
 		if status.Pending(provider) {
@@ -57,16 +61,15 @@ func setReady(provider *v1alpha1.GitProvider, seen observation) {
 	}
 }
 
-// validate checks the parts of the spec that the CRD's schema cannot: the branch globs and the message templates.
-func validate(provider *v1alpha1.GitProvider) *problem.Problem {
+// validateGlobs checks spec.allowedBranches, which the CRD's schema cannot do.
+func validateGlobs(provider *v1alpha1.GitProvider) *problem.Problem {
 	for _, glob := range provider.Spec.AllowedBranches {
 		if _, err := path.Match(glob, ""); err != nil {
 			return problem.New(v1alpha1.BranchNotAllowedReason,
 				"%q in spec.allowedBranches is not a glob, so it allows nothing: close its brackets", glob)
 		}
 	}
-	_, err := commitmsg.Parse(provider.Spec.Commit.Message)
-	return problem.From(err, v1alpha1.CommitConfigInvalidReason)
+	return nil
 }
 
 // setWritable sets the Writable condition, which records whether the host lets the credentials push. Only an answer

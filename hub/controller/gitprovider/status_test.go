@@ -68,6 +68,10 @@ func TestStatus(t *testing.T) {
 			ready: "False/BranchNotAllowed", stalled: true,
 		},
 		{
+			name: "a broken glob does not hide a denial", edit: func(p *v1alpha1.GitProvider) { p.Spec.AllowedBranches = []string{"["} },
+			seen: denied, ready: "False/ConnectionFailed", writable: "False/ConnectionFailed", stalled: true,
+		},
+		{
 			name: "a broken template outweighs a check that passes", seen: passed,
 			edit:  func(p *v1alpha1.GitProvider) { p.Spec.Commit.Message.GroupTemplate = "{{" },
 			ready: "False/CommitConfigInvalid", writable: "True/Succeeded", stalled: true, everWritable: true, signingKey: "key",

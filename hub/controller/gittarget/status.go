@@ -282,7 +282,7 @@ func whyIncomplete(target *v1alpha1.GitTarget, seen observation) *problem.Proble
 		return problem.New(meta.ProgressingReason, "waiting for the labels of the cluster's namespaces")
 	case len(seen.refusedRules) > 0:
 		return problem.New(v1alpha1.RulesRefusedReason,
-			"%s cannot be applied: the Ready condition of each rule says why", phrase.List(seen.refusedRules, ", "))
+			"%s cannot be applied: see the Ready condition of each rule", phrase.List(seen.refusedRules, ", "))
 	case len(unresolved) > 0:
 		return problem.New(v1alpha1.UnresolvedResourcesReason, "%s", phrase.List(unresolved, "; "))
 	case len(mirrored.Refused) > 0:
@@ -293,7 +293,7 @@ func whyIncomplete(target *v1alpha1.GitTarget, seen observation) *problem.Proble
 			"Git keeps someone's edit to %s: apply the folder, or set spec.gitEdits to Revert", phrase.Count(mirrored.Diverged, "object"))
 	case mirrored.Skipped > 0:
 		return problem.New(v1alpha1.ObjectsSkippedReason,
-			"skipping %s: a sensitive object needs a key in spec.encryption, and any other needs a rule whose operations cover its last change",
+			"skipping %s: set spec.encryption for sensitive objects, and for the others add their last change to a rule's operations",
 			phrase.Count(mirrored.Skipped, "object"))
 	case target.Status.Streams.Total == 0:
 		return problem.New(v1alpha1.NothingSelectedReason, "no rule selects anything: create a WatchRule for this target")

@@ -19,7 +19,7 @@ type installPlan struct {
 	claimed claimedObjects
 	// stale are the sources, ConfigMaps and Secrets that are no longer declared.
 	stale []*unstructured.Unstructured
-	// upgrade is nil for a first install and for an edit in place.
+	// upgrade is nil for a first install and for an edit that keeps the sources.
 	upgrade *v1alpha1.UpgradeStatus
 }
 
@@ -72,7 +72,7 @@ func reconcileInstall(ctx context.Context, seen platformSnapshot, status *v1alph
 	return newInstaller(seen, plan.live).run(ctx, plan, status)
 }
 
-// installer carries out an installPlan that needs no further approval. A first install, an upgrade and an edit in place
+// installer carries out an installPlan that needs no further approval. A first install, an upgrade and an edit that keeps the sources
 // all take the same steps: save the target, apply, wait for the layers, prune, save the result.
 type installer struct {
 	desired *DesiredPlatform

@@ -11,7 +11,7 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// upgradeTracker compares the marker with the Blueprint, and moves the marker through an install, an upgrade or an edit in place.
+// upgradeTracker compares the marker with the Blueprint, and moves the marker through an install, an upgrade or an edit that keeps the sources.
 // It makes no request: the caller saves the marker.
 type upgradeTracker struct {
 	desired *DesiredPlatform
@@ -44,14 +44,14 @@ func (u upgradeTracker) prunes(stale []*unstructured.Unstructured) []string {
 }
 
 // detectUpgrade returns status.upgrade for a move to the given sources that would prune the named objects.
-// It returns nil for an edit in place, and for a first install that finds nothing to prune.
-// Approval is set if the upgrade would prune something that has not been approved for these sources.
+// It returns nil for an edit that keeps the sources, and for a first install that finds nothing to prune.
+// If the upgrade would prune something that is not approved yet, its Approval holds the value for spec.approvedUpgrade.
 func detectUpgrade(marker *platformMarker, to []sourceRecord, prunes []string, inherited bool) *v1alpha1.UpgradeStatus {
 	// To prune what an earlier Blueprint has left is a new upgrade, even if the sources are the same.
 	begun := marker.hasBegun(to) && (!inherited || len(prunes) == 0)
-	editInPlace := begun && marker.Target == nil
+	sameSources := begun && marker.Target == nil
 	firstInstall := marker.Applied == nil && (begun || len(prunes) == 0)
-	if editInPlace || firstInstall {
+	if sameSources || firstInstall {
 		return nil
 	}
 	upgrade := &v1alpha1.UpgradeStatus{To: describeSources(to), Prunes: prunes}

@@ -97,10 +97,11 @@ func (d *decider) checkAdmission(s *trackedSource) (admissible bool) {
 	case cause != nil:
 		d.blockSourceVia(s, s.pathTo(cause), blockage)
 	case blockage.Reason == v1alpha1.HeldReason && (s.unpinning || s.undone() || !d.isLast(s.cluster.wave)):
-		// This hold keeps an unpinning, the rest of the wave or a later wave waiting. Any other hold shows only in
-		// status.held, and a ref that cannot be listed is reported once for all its sources.
+		// A hold is a blockage only if it delays something: an unpinning, the rest of its wave after an undo, or a
+		// later wave. Any other hold appears only in status.held.
 		d.blockSource(s, blockage)
 	}
+	// A ref that cannot be listed gets no blockage here, because it is reported once for all of its sources.
 	return false
 }
 

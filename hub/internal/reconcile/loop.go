@@ -1,12 +1,14 @@
 // Package reconcile is the loop that every reconciler runs in: get the object, let the reconciler derive its status,
 // and patch the status once.
 //
-// The status is stored also when the reconciler fails, so an object is never Ready while its reconciler keeps failing.
+// The status is stored also when the reconciler fails, so that an object is not Ready while its reconciler keeps failing.
+// Only the result KeepStatus prevents that.
 // Each stored change of Ready gets one Event.
 package reconcile
 
 import (
 	"context"
+	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -51,6 +53,7 @@ type Loop[K any, T interface {
 	reader     client.Reader
 	outbox     *outbox
 	reconciler Reconciler[T]
+	cacheLag   cacheLag
 }
 
 // NewLoop returns the loop for one kind, to be passed to controller-runtime's builder.
@@ -69,6 +72,7 @@ func (l *Loop[K, T]) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	name, object := request.NamespacedName, T(new(K))
 	if err := l.reader.Get(ctx, name, object); apierrors.IsNotFound(err) {
 		l.reconciler.Forget(name)
+		l.cacheLag.forget(name)
 		l.outbox.withdraw(name)
 		return ctrl.Result{}, nil
 	} else if err != nil {
@@ -81,6 +85,7 @@ func (l *Loop[K, T]) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		// The hub is shutting down, so an error says nothing about the object.
 		return ctrl.Result{}, nil
 	}
+	failed := l.cacheLag.isFailure(name, err, time.Now())
 	if result == KeepStatus {
 		l.outbox.withdraw(name)
 		return ctrl.Result{}, err
@@ -88,7 +93,7 @@ func (l *Loop[K, T]) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 
 	if err == nil {
 		acknowledge(object)
-	} else if !onlyStaleCache(err) {
+	} else if failed {
 		setFailed(object, err)
 	}
 	keepTransitionTimes(before, object)
@@ -97,7 +102,12 @@ func (l *Loop[K, T]) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	// The patch decodes its response into the object, and parts of the status may be shared with a worker.
-	l.outbox.put(name, &statusPatch{before: before, after: object.DeepCopyObject().(T), log: log.FromContext(ctx)})
+	l.outbox.put(name, &statusPatch{
+		before:      before,
+		after:       object.DeepCopyObject().(T),
+		failedAgain: failed && hasFailed(before),
+		log:         log.FromContext(ctx),
+	})
 	return ctrl.Result{}, err
 }
 

@@ -145,6 +145,24 @@ func TestALastingFailureIsWrittenOnceAndEndsWithItsCause(t *testing.T) {
 	})
 }
 
+func TestAnErrorIsPutDownToTheCacheOnlyForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newTestLoop(t, interceptor.Funcs{})
+		missing := apierrors.NewNotFound(schema.GroupResource{Resource: "Namespace"}, "team")
+		require.Error(t, l.run(StoreStatus, missing))
+		assert.True(t, conditions.IsReady(l.stored()))
+
+		time.Sleep(maxCacheLag)
+		require.Error(t, l.run(StoreStatus, missing))
+		assert.False(t, conditions.IsReady(l.stored()))
+
+		require.NoError(t, l.run(StoreStatus, nil))
+		assert.True(t, conditions.IsReady(l.stored()))
+		require.Error(t, l.run(StoreStatus, missing))
+		assert.True(t, conditions.IsReady(l.stored()), "a success has ended the series")
+	})
+}
+
 func TestAnErrorWhoseTextKeepsChangingIsNotWrittenAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newTestLoop(t, interceptor.Funcs{})

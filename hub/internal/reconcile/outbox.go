@@ -37,7 +37,9 @@ type outbox struct {
 // statusPatch is an object before and after a reconcile.
 type statusPatch struct {
 	before, after status.Conditioned
-	log           logr.Logger
+	// failedAgain is true if the reconcile has failed, and the stored status reports a failure already.
+	failedAgain bool
+	log         logr.Logger
 }
 
 func newOutbox(c client.Client, recorder events.EventRecorder) *outbox {
@@ -50,7 +52,7 @@ func (o *outbox) put(name client.ObjectKey, patch *statusPatch) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.queued[name] = patch
-	if hasFailed(patch.before) && hasFailed(patch.after) {
+	if patch.failedAgain {
 		o.queue.AddAfter(name, repeatedFailureDelay)
 	} else {
 		o.queue.Add(name)

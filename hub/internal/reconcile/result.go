@@ -1,12 +1,8 @@
 package reconcile
 
 import (
-	"errors"
-	"slices"
-
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/internal/phrase"
@@ -17,10 +13,10 @@ import (
 type Result int
 
 const (
-	// StoreStatus stores the status that the reconciler has set. It is also the result that goes with an error.
+	// StoreStatus stores the status that the reconciler has set. With an error, the loop first sets Ready to False.
 	StoreStatus Result = iota
 	// KeepStatus leaves the stored status as it is: another shard runs the object, the status is final, or there is
-	// nothing to report until something wakes the reconciler.
+	// nothing to report until something wakes the reconciler. With an error, the reconcile is still retried.
 	KeepStatus
 )
 
@@ -44,16 +40,4 @@ func setFailed(object status.Conditioned, err error) {
 
 func hasFailed(object status.Conditioned) bool {
 	return conditions.GetReason(object, meta.ReadyCondition) == meta.ReconciliationFailedReason
-}
-
-// onlyStaleCache reports whether every error in err comes from a write that was based on an outdated cache.
-// Such a write succeeds once the cache has caught up, so it is no failure of the object.
-func onlyStaleCache(err error) bool {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !onlyStaleCache(err) })
-	}
-	if cause := errors.Unwrap(err); cause != nil {
-		return onlyStaleCache(cause)
-	}
-	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 }

@@ -126,7 +126,8 @@ func (e *auditEvent) isStoredWrite(operation spoke.WatchOperation, uri *url.URL)
 		return false
 	}
 	succeeded := e.Stage == auditv1.StageResponseComplete && e.ResponseStatus != nil && e.ResponseStatus.Code/100 == 2
-	// An update of a subresource such as scale changes the object. A create of one, such as an eviction, is another action.
+	// An update of a subresource such as scale counts as a write of the object, except for status, which is not mirrored.
+	// A create of a subresource, such as an eviction, does not count.
 	subresource := e.ObjectRef.Subresource
 	onObject := subresource == "" || operation == spoke.Update && subresource != "status"
 	if !succeeded || !onObject {

@@ -21,7 +21,7 @@ type Folder struct {
 	Repo git.Dir
 	// Index must be up to date with Repo.
 	Index *Index
-	// Live finds the cluster's other objects, which an edit must not affect.
+	// Live finds the cluster's other objects, which an edit may change only into their live state.
 	Live      LiveLookup
 	Format    *DocumentFormat
 	Placement v1alpha1.Placement

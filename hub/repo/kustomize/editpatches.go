@@ -81,7 +81,7 @@ func (e Editor) editPatchEntry(k *Kustomization, entry manifest.Value, o *Render
 }
 
 // editPatchFile calls change for the patches in a file that may apply to an object. It reports whether that has removed
-// all of the file's patches. A read-only file is skipped, because another layer may be able to take the change.
+// all of the file's patches. A read-only file is skipped, because another kustomization may be able to take the change.
 func (e Editor) editPatchFile(name string, target manifest.Fields, o *RenderedObject, change patchEdit) (emptied bool, _ error) {
 	if e.CheckWritable(name) != nil {
 		return false, nil

@@ -196,7 +196,7 @@ func (f *buildFS) usableResources(k *Kustomization) (usable []string, _ error) {
 		case obstructed:
 			f.markIncomplete(k.problemAt(reference, reference+" is a symlink or a submodule, or is in one, and is not followed"))
 		default:
-			// Nothing exists at the path, so no object is missing from the build.
+			// The path has no file and no kustomization, so no object is missing from the build.
 			problem := k.problemAt(reference, reference+" is neither a file nor a directory with a kustomization")
 			f.build.Problems = append(f.build.Problems, problem)
 		}

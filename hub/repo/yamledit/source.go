@@ -18,7 +18,7 @@ type sourceText struct {
 	text string
 	// lines holds the offset at which each line starts, with lines counted as the parser counts them.
 	lines []int
-	// cursor is the position that start looked up last. Continuing from there keeps the cost linear
+	// cursor is the last position that the method start has looked up. Continuing from there keeps the cost linear
 	// when many nodes are on one long line, as in compact JSON.
 	cursor struct{ line, column, offset int }
 }

@@ -53,7 +53,7 @@ type Options struct {
 	CertificateDir string
 	// AgentLifetime is how long an agent's certificate is valid.
 	AgentLifetime time.Duration
-	// AgentImage is the container image that tideway invite puts into an agent's manifests.
+	// AgentImage is the container image that tideway invite puts into the Helm command that it prints.
 	AgentImage string
 }
 

@@ -75,7 +75,7 @@ func hasStep(findings []Finding, step StepName) bool {
 // fixStart matches the place where a condition's message turns from the cause to the fix: a colon or a semicolon,
 // and then one of these phrases. A message whose fix starts with other words is shown whole, as the cause.
 var fixStart = regexp.MustCompile(`[:;] (add|apply|change|check|choose|close|correct|create|give|grant|have|keep|leave|let|move|name|` +
-	`please|put|remove|rename|run|save|see|sensitive ones need|set|shorten|the agent renews|the cluster must|to remove|upgrade|use) `)
+	`please|put|remove|rename|run|save|see|set|shorten|the agent renews|the cluster must|to remove|upgrade|use) `)
 
 const gitHostFix = "check the Git host, and the network between it and the hub; changes wait, and are pushed when it answers"
 

@@ -41,7 +41,8 @@ type Report struct {
 	Clusters []ClusterSummary `json:"clusters"`
 	Targets  []TargetSummary  `json:"targets"`
 	Releases []ReleaseSummary `json:"releases"`
-	// Findings covers objects of every kind, with the worst first. A finding that only repeats another is left out.
+	// Findings covers objects of every kind, with the worst first. A finding that only repeats another is left out,
+	// such as a target's finding that its cluster is down.
 	Findings []Finding `json:"findings"`
 	// HubChecked is false if the shards' Leases could not be read. The hub may then have stopped without the report showing it.
 	HubChecked bool `json:"hubChecked"`

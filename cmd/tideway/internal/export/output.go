@@ -21,7 +21,7 @@ const partialFile = ".tideway-partial"
 // outputDir is the directory that an export writes to. Nothing is written outside it, wherever its symlinks lead.
 type outputDir struct {
 	root *os.Root
-	// files and marker are what the directory held when it was opened.
+	// files and marker are the contents of the directory, and its .tideway file, from when it was opened.
 	files  git.Dir
 	marker folder.Marker
 }

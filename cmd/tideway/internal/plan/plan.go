@@ -25,7 +25,7 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// ReleasePlanner plans releases and Blueprints. Hub, Builder and Reach are required.
+// ReleasePlanner plans releases and Blueprints. Hub, Builder and ClusterConfig are required.
 type ReleasePlanner struct {
 	Hub     client.Client
 	Builder *release.Builder
