@@ -106,7 +106,7 @@ func (c *components) setupDeliveryControllers(ctx context.Context) error {
 	return errors.Join(
 		releasecontroller.Setup(ctx, c.mgr, access, deployer),
 		blueprint.Setup(ctx, c.mgr, access, deployer),
-		wavefront.Setup(ctx, c.mgr, access, deployer, c.authOptions, c.options.Namespace),
+		wavefront.Setup(ctx, c.mgr, access, deployer.Fence, c.authOptions, c.options.Namespace),
 	)
 }
 

@@ -65,7 +65,7 @@ func holdAt(cmd *cobra.Command, pins flux.PinClient, s *flux.GitSource, commit s
 	if !commitHash.MatchString(commit) {
 		return "", fmt.Errorf("%q is not the whole hash of a commit", commit)
 	}
-	return "is held at " + commit + " until tideway rollout release", pins.Hold(cmd.Context(), s, commit)
+	return "is held at " + commit + " until tideway rollout release", pins.PinManually(cmd.Context(), s, commit)
 }
 
 func pinCommand() *cobra.Command {

@@ -66,8 +66,8 @@ type pushPlan struct {
 	findings       folder.ResyncPlan
 	resyncOutcomes []folder.EditPlan
 	// diverged has the objects for which the resync has kept someone's edit in Git.
-	diverged []manifest.Identity
-	hold     folder.PendingPrune
+	diverged     []manifest.Identity
+	pendingPrune folder.PendingPrune
 	// needsResync is true if the plan has left out a change, which only a resync can write or count.
 	needsResync bool
 

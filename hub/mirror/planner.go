@@ -219,11 +219,11 @@ func (p *commitPlanner) resyncChanges() ([]folder.Change, error) {
 		changes = append(changes, findings.InferredDeletes...)
 		p.usedApproval = hold.Token
 	default:
-		p.result.hold = hold
+		p.result.pendingPrune = hold
 	}
 	p.result.findings = findings
 	p.result.diverged = kept.UnsortedList()
-	p.allFilesAccounted = !findings.Incomplete && len(findings.Retained) == 0 && p.result.hold.Token == ""
+	p.allFilesAccounted = !findings.Incomplete && len(findings.Retained) == 0 && p.result.pendingPrune.Token == ""
 	return changes, nil
 }
 

@@ -39,8 +39,8 @@ type remoteState struct {
 	// problems are the files and documents in the folder that cannot be used.
 	problems []document.FileProblem
 
-	// hold describes the inferred deletes that wait for a person's approval.
-	hold folder.PendingPrune
+	// pendingPrune describes the inferred deletes that wait for a person's approval.
+	pendingPrune folder.PendingPrune
 	// wasHeld is true while deletes are held. It stays true after a resync that could not tell whether the objects of
 	// the held documents exist, so that an outage of the cluster does not lift the hold.
 	wasHeld bool
@@ -119,8 +119,8 @@ func (r *remoteState) recordResync(result *pushPlan, deleteStillWanted func(*fol
 
 	r.allFilesAccounted = result.allFilesAccounted
 	couldNotTell := result.findings.Incomplete && len(result.findings.InferredDeletes) == 0
-	r.wasHeld = result.hold.Token != "" || r.wasHeld && couldNotTell
-	r.hold = result.hold
+	r.wasHeld = result.pendingPrune.Token != "" || r.wasHeld && couldNotTell
+	r.pendingPrune = result.pendingPrune
 }
 
 // recordOutcome records the objects that a plan has left out of Git, and those that it has brought in line as a side effect.

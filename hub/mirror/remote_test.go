@@ -16,7 +16,7 @@ func TestWhenAResyncLiftsAHold(t *testing.T) {
 		plan pushPlan
 		want bool
 	}{
-		"the deletes are still held":       {pushPlan{hold: folder.PendingPrune{Token: "token"}}, true},
+		"the deletes are still held":       {pushPlan{pendingPrune: folder.PendingPrune{Token: "token"}}, true},
 		"the cluster could not be read":    {pushPlan{findings: folder.ResyncPlan{Incomplete: true}}, true},
 		"the objects have come back":       {pushPlan{}, false},
 		"the approved deletes were pushed": {pushPlan{findings: folder.ResyncPlan{Incomplete: true, InferredDeletes: []folder.Change{{}}}}, false},

@@ -81,7 +81,7 @@ func (s *targetState) recordPush(result *pushPlan, now time.Time) {
 		s.recordResync(result)
 	case result.needsResync:
 		s.requestResync()
-	case s.remote.hold.Token != "" && len(result.windows) > 0:
+	case s.remote.pendingPrune.Token != "" && len(result.windows) > 0:
 		// A window may have brought back an object whose delete is held, so the held deletes are counted again.
 		s.requestResync()
 	}

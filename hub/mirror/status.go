@@ -55,8 +55,8 @@ type Status struct {
 	// Refused has the objects whose latest change could not be written, sorted.
 	Refused []v1alpha1.RefusedObject
 
-	// Hold describes the inferred deletes that wait for a person's approval.
-	Hold folder.PendingPrune
+	// PendingPrune describes the inferred deletes that wait for a person's approval.
+	PendingPrune folder.PendingPrune
 	// WasHeld is true while deletes are held. It stays true while the mirror cannot tell whether they still have to be.
 	WasHeld bool
 
@@ -89,7 +89,7 @@ func (s *targetState) status() Status {
 		Diverged:        len(remote.diverged),
 		DivergedObjects: printIdentities(firstIdentities(maps.Keys(remote.diverged))),
 		Problems:        remote.problems,
-		Hold:            remote.hold,
+		PendingPrune:    remote.pendingPrune,
 		WasHeld:         remote.wasHeld,
 		Streams:         make(map[schema.GroupResource]StreamStatus, len(s.watches.byRequest)),
 	}

@@ -88,8 +88,8 @@ func applyConfiguration(write PinWrite) *unstructured.Unstructured {
 	return object
 }
 
-// Hold pins a source on behalf of a person, in place of any other pin. No Wavefront moves the source until Release.
-func (p PinClient) Hold(ctx context.Context, s *GitSource, commit string) error {
+// PinManually pins a source on behalf of a person, in place of any other pin. No Wavefront moves the source until Release.
+func (p PinClient) PinManually(ctx context.Context, s *GitSource, commit string) error {
 	client, name := p.clientFor(s.Name)
 	object := applyConfiguration(PinWrite{Source: s.Name, ResourceVersion: s.ResourceVersion, Commit: commit})
 	_, err := client.Apply(ctx, name, object, metav1.ApplyOptions{FieldManager: manualPinManager, Force: true})

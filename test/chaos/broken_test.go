@@ -38,7 +38,7 @@ var mistakes = []struct {
 }
 
 func TestTheCheckerCatchesABrokenProduct(t *testing.T) {
-	a := newArena(t)
+	a := newServerSet(t)
 	for i, m := range mistakes {
 		source := fleet.ReadFile(t, filepath.Join(fleet.Root(), m.file))
 		for pair := range slices.Chunk(m.change, 2) {

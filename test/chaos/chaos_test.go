@@ -40,7 +40,7 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 	defer stop()
 	var running sync.WaitGroup
 	for range min(*arenas, *seeds) {
-		a := newArena(t)
+		a := newServerSet(t)
 		running.Go(func() {
 			for seed := range queue {
 				if interrupted.Err() != nil {
@@ -59,13 +59,13 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 	running.Wait()
 }
 
-// arena is a hub cluster and two spokes. Runs reuse these servers, one run at a time.
-type arena struct {
+// serverSet is a hub cluster and two spokes. Runs reuse these servers, one run at a time.
+type serverSet struct {
 	hub    *fleet.Cluster
 	spokes map[string]*fleet.Cluster
 }
 
-func newArena(t *testing.T) *arena {
+func newServerSet(t *testing.T) *serverSet {
 	t.Helper()
 	dir := t.TempDir()
 	hub, hubErr := fleet.StartHubCluster(t.Context(), filepath.Join(dir, "hub"))
@@ -78,5 +78,5 @@ func newArena(t *testing.T) *arena {
 		}
 	}
 	require.NoError(t, errors.Join(hubErr, eastErr, westErr))
-	return &arena{hub: hub, spokes: map[string]*fleet.Cluster{"east": east, "west": west}}
+	return &serverSet{hub: hub, spokes: map[string]*fleet.Cluster{"east": east, "west": west}}
 }

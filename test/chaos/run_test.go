@@ -63,7 +63,7 @@ type activeFault struct {
 	heal  func()
 }
 
-func (a *arena) newRun(t *testing.T, binary string, seed uint64, faults []fault) *chaosRun {
+func (a *serverSet) newRun(t *testing.T, binary string, seed uint64, faults []fault) *chaosRun {
 	t.Helper()
 	r := &chaosRun{
 		t: t, ctx: context.WithoutCancel(t.Context()), seed: seed, random: rand.New(rand.NewPCG(seed, 0)), faults: faults, //nolint:gosec // It is seeded.

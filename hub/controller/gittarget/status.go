@@ -199,7 +199,7 @@ func unusableFiles(mirrored mirror.Status) *problem.Problem {
 // tell at present whether they still are, as just after a restart, the condition stays as it is stored.
 func setPruneHeld(target *v1alpha1.GitTarget, mirrored mirror.Status) {
 	target.Status.HeldDeletes = nil
-	hold := mirrored.Hold
+	hold := mirrored.PendingPrune
 	if hold.Token == "" {
 		if !mirrored.WasHeld {
 			conditions.Delete(target, v1alpha1.PruneHeldCondition)

@@ -112,7 +112,7 @@ func TestWhetherAReadyTargetIsComplete(t *testing.T) {
 		"another target's branch pattern is bad": {
 			func(o *observation) { status.Stalled(o.gitProvider, cause(v1alpha1.BranchNotAllowedReason)) }, meta.SucceededReason,
 		},
-		"deletes are held":           {func(o *observation) { o.mirrored.Hold = folder.PendingPrune{Token: "token"} }, v1alpha1.PruneHeldReason},
+		"deletes are held":           {func(o *observation) { o.mirrored.PendingPrune = folder.PendingPrune{Token: "token"} }, v1alpha1.PruneHeldReason},
 		"a namespace cannot be read": {blockedWith(1), v1alpha1.StreamsBlockedReason},
 		"policy may admit more":      {func(o *observation) { o.undecided = true }, meta.ProgressingReason},
 		"a rule is refused":          {func(o *observation) { o.refusedRules = []string{"WatchRule a"} }, v1alpha1.RulesRefusedReason},
@@ -146,7 +146,7 @@ func TestWhatOutlastsARestartOfTheMirror(t *testing.T) {
 	} {
 		target := &v1alpha1.GitTarget{}
 		before := mirroring()
-		before.mirrored.Hold = folder.PendingPrune{Token: "token"}
+		before.mirrored.PendingPrune = folder.PendingPrune{Token: "token"}
 		before.mirrored.Retained = 2
 		setStatus(target, before, now)
 

@@ -21,6 +21,7 @@ import (
 	"tideway.dev/tideway/hub/delivery"
 	"tideway.dev/tideway/hub/delivery/module"
 	"tideway.dev/tideway/hub/delivery/release"
+	"tideway.dev/tideway/hub/delivery/release/fluxsource"
 	"tideway.dev/tideway/hub/delivery/rollout"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/job"
@@ -57,7 +58,7 @@ type reconciler[T release.Deliverable] struct {
 	client   client.Client
 	access   *delivery.ClusterAccess
 	deployer *release.Deployer
-	sources  *sourceWatcher
+	sources  *fluxsource.Watcher
 
 	// lifetime ends the jobs, which outlive the reconciles that start them.
 	lifetime context.Context
@@ -71,9 +72,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess
 	if err := indexDependencies(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
-	sources := newSourceWatcher(ctx, mgr.GetConfig())
-	usingSource := func(ctx context.Context, source fluxSourceKey) []ctrl.Request {
-		return index.Requests(ctx, mgr.GetClient(), &v1alpha1.ReleaseList{}, index.WithSource(source.kind, source.name))
+	sources := fluxsource.NewWatcher(ctx, mgr.GetConfig())
+	usingSource := func(ctx context.Context, source fluxsource.ChangedSource) []ctrl.Request {
+		return index.Requests(ctx, mgr.GetClient(), &v1alpha1.ReleaseList{}, index.WithSource(source.Kind, source.Name))
 	}
 	moduleReleases := newReconciler[*v1alpha1.ModuleRelease](ctx, mgr.GetClient(), access, deployer, sources)
 	releases := newReconciler[*v1alpha1.Release](ctx, mgr.GetClient(), access, deployer, sources)
@@ -84,13 +85,13 @@ func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess
 		releases.newController(mgr, &v1alpha1.Release{}, &v1alpha1.ReleaseList{}).
 			Watches(&v1alpha1.ModuleRelease{}, rollout.EnqueueParent(v1alpha1.DeclaredByLabel)).
 			Watches(&v1alpha1.BundleRelease{}, rollout.EnqueueParent(v1alpha1.DeclaredByLabel)).
-			WatchesRawSource(sources.changes.Source(usingSource)).
+			WatchesRawSource(sources.Changes.Source(usingSource)).
 			Complete(reconcile.NewLoop(mgr, releases)),
 	)
 }
 
 func newReconciler[T release.Deliverable](
-	lifetime context.Context, c client.Client, access *delivery.ClusterAccess, deployer *release.Deployer, sources *sourceWatcher,
+	lifetime context.Context, c client.Client, access *delivery.ClusterAccess, deployer *release.Deployer, sources *fluxsource.Watcher,
 ) *reconciler[T] {
 	r := &reconciler[T]{client: c, access: access, deployer: deployer, sources: sources, lifetime: lifetime}
 	r.jobs = job.NewPool[releaseInputs, release.DeliveryState](r.reports.Notify)
@@ -211,7 +212,7 @@ func (r *reconciler[T]) collectInputs(
 		inputs.kubeVersion = connection.KubeVersion
 	}
 	if hasSource {
-		artifact, blocker, err := r.sources.artifact(sourced)
+		artifact, blocker, err := r.sources.Artifact(sourced)
 		if blocker != nil || err != nil {
 			return releaseInputs{}, blocker, err
 		}

@@ -94,13 +94,13 @@ func (r *reconciler) observeClusters(
 	}
 	slices.SortFunc(clusters, func(a, b wavefront.ObservedCluster) int { return strings.Compare(a.Name, b.Name) })
 
-	r.watches.sync(reachable)
+	r.watches.Sync(reachable)
 	for i := range clusters {
 		c := &clusters[i]
 		if c.Unreachable != "" {
 			continue
 		}
-		snapshot, listed, err := r.watches.snapshot(c.Name)
+		snapshot, listed, err := r.watches.Snapshot(c.Name)
 		switch {
 		case err != nil:
 			c.Unreachable = err.Error()

@@ -7,6 +7,7 @@ package wavefront
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,8 +24,8 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery"
-	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/delivery/wavefront"
+	"tideway.dev/tideway/hub/delivery/wavefront/fluxwatch"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
@@ -47,7 +48,7 @@ type reconciler struct {
 	client   client.Client
 	access   *delivery.ClusterAccess
 	recorder events.EventRecorder
-	watches  *fluxWatches
+	watches  *fluxwatch.Watches
 	metrics  *metrics
 
 	// lifetime ends the pollers, which outlive the reconciles that start them.
@@ -68,11 +69,11 @@ type reconciler struct {
 	states map[string]*pollingState
 }
 
-// Setup adds the controller to mgr. Its watches and pollers end with ctx. The deployer's lease fence guards the writes to
+// Setup adds the controller to mgr. Its watches and pollers end with ctx. fence guards the writes to
 // the spokes, and secretNamespace holds the Secrets that spec.poll.credentials name.
 func Setup(
 	ctx context.Context, mgr ctrl.Manager,
-	access *delivery.ClusterAccess, deployer *release.Deployer, authOptions auth.Options, secretNamespace string,
+	access *delivery.ClusterAccess, fence func(http.RoundTripper) http.RoundTripper, authOptions auth.Options, secretNamespace string,
 ) error {
 	r := &reconciler{
 		client:          mgr.GetClient(),
@@ -84,7 +85,7 @@ func Setup(
 		secretNamespace: secretNamespace,
 		states:          map[string]*pollingState{},
 	}
-	r.watches = newFluxWatches(ctx, deployer.Fence, r.wakeAllSoon)
+	r.watches = fluxwatch.New(ctx, fence, r.wakeAllSoon)
 
 	wakeAll := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request {
 		r.wakeAllSoon()
@@ -141,7 +142,7 @@ func (r *reconciler) Forget(name client.ObjectKey) {
 		delete(r.states, name.Name)
 	}
 	if len(r.states) == 0 {
-		r.watches.stopAll()
+		r.watches.StopAll()
 	}
 }
 
@@ -220,7 +221,7 @@ func nextReconcile(decision wavefront.PinDecision, now time.Time) time.Time {
 // The Events are recorded after the reconcile has returned, so w has to be a copy.
 func (r *reconciler) submitWrites(w *v1alpha1.Wavefront, writesByCluster map[string][]flux.PinWrite) {
 	for cluster, writes := range writesByCluster {
-		r.watches.submit(cluster, writes, func(write flux.PinWrite) {
+		r.watches.Submit(cluster, writes, func(write flux.PinWrite) {
 			reason, outcome := v1alpha1.PinnedReason, "is pinned at "+write.Commit
 			if write.Commit == "" {
 				reason, outcome = v1alpha1.UnpinnedReason, "is no longer pinned"

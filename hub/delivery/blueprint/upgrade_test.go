@@ -22,7 +22,7 @@ func TestDetectUpgrade(t *testing.T) {
 		"a first install is no upgrade":                   {},
 		"a first install that finds layers to prune asks": {prunes: one, isUpgrade: true, hasApproval: true},
 		"an edit during a first install prunes unasked":   {marker: platformMarker{Target: v2}, prunes: one},
-		"an edit that keeps the sources prunes unasked":                 {marker: platformMarker{Applied: v2}, prunes: one},
+		"an edit that keeps the sources prunes unasked":   {marker: platformMarker{Applied: v2}, prunes: one},
 		"an inherited platform that fits is adopted":      {marker: platformMarker{Applied: v2}, inherited: true},
 		"pruning an inherited platform asks": {
 			marker: platformMarker{Applied: v2}, prunes: one, inherited: true, isUpgrade: true, hasApproval: true,
@@ -74,7 +74,7 @@ func TestBeginMovesTheMarkerToTheDeclaredSources(t *testing.T) {
 		before, want platformMarker
 		upgrade      *v1alpha1.UpgradeStatus
 	}{
-		"a first install gets a target":  {want: platformMarker{Target: v2}},
+		"a first install gets a target":                {want: platformMarker{Target: v2}},
 		"an edit that keeps the sources has no target": {before: platformMarker{Applied: v2}, want: platformMarker{Applied: v2}},
 		"an approval is remembered": {
 			before:  platformMarker{Applied: v1},

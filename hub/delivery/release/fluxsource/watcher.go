@@ -1,4 +1,5 @@
-package release
+// Package fluxsource finds the artifact that the Flux source of a Release offers, from a cache that watches keep current.
+package fluxsource
 
 import (
 	"context"
@@ -21,22 +22,23 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// sourceWatcher watches Flux's sources on the hub cluster. The watch on a kind starts when a Release first refers to
+// Watcher watches Flux's sources on the hub cluster. The watch on a kind starts when a Release first refers to
 // that kind, so a hub that uses no Releases does not need Flux.
-type sourceWatcher struct {
+type Watcher struct {
 	lifetime context.Context
 	config   *rest.Config
-	changes  wake.Signal[fluxSourceKey]
+	// Changes is notified of each source that has changed.
+	Changes wake.Signal[ChangedSource]
 
 	mu sync.Mutex
 	// informers are keyed by kind.
 	informers map[string]*sourceInformer
 }
 
-// fluxSourceKey identifies the source that has changed. With an empty name, it stands for every source of the kind.
-type fluxSourceKey struct {
-	kind string
-	name client.ObjectKey
+// ChangedSource identifies the source that has changed. With an empty name, it stands for every source of the kind.
+type ChangedSource struct {
+	Kind string
+	Name client.ObjectKey
 }
 
 // sourceInformer caches the sources of one kind.
@@ -46,12 +48,13 @@ type sourceInformer struct {
 	listErr atomic.Pointer[error]
 }
 
-func newSourceWatcher(lifetime context.Context, config *rest.Config) *sourceWatcher {
-	return &sourceWatcher{lifetime: lifetime, config: config, informers: map[string]*sourceInformer{}}
+// NewWatcher returns a Watcher whose watches end with lifetime.
+func NewWatcher(lifetime context.Context, config *rest.Config) *Watcher {
+	return &Watcher{lifetime: lifetime, config: config, informers: map[string]*sourceInformer{}}
 }
 
-// artifact returns the artifact that a Release's source currently offers, or a Blocker that says why there is none.
-func (w *sourceWatcher) artifact(r *v1alpha1.Release) (module.Artifact, *delivery.Blocker, error) {
+// Artifact returns the artifact that a Release's source currently offers, or a Blocker that says why there is none.
+func (w *Watcher) Artifact(r *v1alpha1.Release) (module.Artifact, *delivery.Blocker, error) {
 	ref := r.Spec.SourceRef
 	sources, err := w.informerFor(ref.Kind)
 	if err != nil {
@@ -87,7 +90,7 @@ func (s *sourceInformer) checkSynced(kind string) *delivery.Blocker {
 }
 
 // informerFor returns the informer of a kind, and starts it on the first call.
-func (w *sourceWatcher) informerFor(kind string) (*sourceInformer, error) {
+func (w *Watcher) informerFor(kind string) (*sourceInformer, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if sources := w.informers[kind]; sources != nil {
@@ -100,7 +103,7 @@ func (w *sourceWatcher) informerFor(kind string) (*sourceInformer, error) {
 		before := sources.listErr.Swap(&err)
 		// Each attempt makes a new error value, so only the text shows whether the outcome has changed.
 		if fmt.Sprint(*before) != fmt.Sprint(err) {
-			w.changes.Notify(fluxSourceKey{kind: kind})
+			w.Changes.Notify(ChangedSource{Kind: kind})
 		}
 	})
 	if err != nil {
@@ -109,7 +112,7 @@ func (w *sourceWatcher) informerFor(kind string) (*sourceInformer, error) {
 	sources.informer = informer
 	notify := func(object any) {
 		if name, err := cache.DeletionHandlingObjectToName(object); err == nil {
-			w.changes.Notify(fluxSourceKey{kind: kind, name: name.AsNamespacedName()})
+			w.Changes.Notify(ChangedSource{Kind: kind, Name: name.AsNamespacedName()})
 		}
 	}
 	_, err = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -126,7 +129,7 @@ func (w *sourceWatcher) informerFor(kind string) (*sourceInformer, error) {
 	go func() {
 		// A Release whose source does not exist gets no event from the first list, and has to be woken too.
 		cache.WaitForCacheSync(w.lifetime.Done(), informer.HasSynced)
-		w.changes.Notify(fluxSourceKey{kind: kind})
+		w.Changes.Notify(ChangedSource{Kind: kind})
 	}()
 	return sources, nil
 }

@@ -1,4 +1,6 @@
-package wavefront
+// Package fluxwatch keeps a watch on Flux's objects on each cluster that a Wavefront needs, across reconnections.
+// No method waits for a cluster.
+package fluxwatch
 
 import (
 	"context"
@@ -20,12 +22,12 @@ import (
 // after a rotation of the credentials. The check makes no request. A failed connection is retried at the same interval.
 const connectionCheckInterval = 2 * time.Second
 
-// fluxWatches keeps one flux.Watch for each reachable cluster. All Wavefronts share these watches.
-type fluxWatches struct {
+// Watches keeps one flux.Watch for each reachable cluster. All Wavefronts share these watches.
+type Watches struct {
 	lifetime context.Context
 	// fence wraps a transport so that it refuses writes once this replica has lost its lease.
 	fence func(http.RoundTripper) http.RoundTripper
-	// changed is called whenever the result of snapshot may have changed for any cluster.
+	// changed is called whenever the result of Snapshot may have changed for any cluster.
 	changed func()
 
 	// mu guards clusters, and the watch and err of each cluster.
@@ -42,12 +44,13 @@ type watchedCluster struct {
 	err   error
 }
 
-func newFluxWatches(lifetime context.Context, fence func(http.RoundTripper) http.RoundTripper, changed func()) *fluxWatches {
-	return &fluxWatches{lifetime: lifetime, fence: fence, changed: changed, clusters: map[string]*watchedCluster{}}
+// New returns Watches that watch no cluster yet. Their goroutines end with lifetime.
+func New(lifetime context.Context, fence func(http.RoundTripper) http.RoundTripper, changed func()) *Watches {
+	return &Watches{lifetime: lifetime, fence: fence, changed: changed, clusters: map[string]*watchedCluster{}}
 }
 
-// sync starts and stops watches so that exactly the given clusters are watched. The map is keyed by cluster name.
-func (w *fluxWatches) sync(wanted map[string]release.Destination) {
+// Sync starts and stops watches so that exactly the given clusters are watched. The map is keyed by cluster name.
+func (w *Watches) Sync(wanted map[string]release.Destination) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for name, c := range w.clusters {
@@ -65,10 +68,11 @@ func (w *fluxWatches) sync(wanted map[string]release.Destination) {
 	}
 }
 
-func (w *fluxWatches) stopAll() { w.sync(map[string]release.Destination{}) }
+// StopAll stops every watch.
+func (w *Watches) StopAll() { w.Sync(map[string]release.Destination{}) }
 
 // run keeps a watch on a cluster's current connection until ctx ends.
-func (w *fluxWatches) run(ctx context.Context, c *watchedCluster) {
+func (w *Watches) run(ctx context.Context, c *watchedCluster) {
 	for ctx.Err() == nil {
 		config, transport, err := c.destination.Cluster.VerifiedTransport(ctx, c.destination.ClusterID)
 		if err != nil {
@@ -81,7 +85,7 @@ func (w *fluxWatches) run(ctx context.Context, c *watchedCluster) {
 }
 
 // watchConnection runs a watch on one connection. It returns when the connection has been replaced, or ctx ends.
-func (w *fluxWatches) watchConnection(ctx context.Context, c *watchedCluster, config *rest.Config, transport http.RoundTripper) {
+func (w *Watches) watchConnection(ctx context.Context, c *watchedCluster, config *rest.Config, transport http.RoundTripper) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	watch, err := flux.NewWatch(ctx, config.Host, w.fence(transport), w.changed)
@@ -95,7 +99,7 @@ func (w *fluxWatches) watchConnection(ctx context.Context, c *watchedCluster, co
 }
 
 // setOutcome records an attempt to connect, which has produced either a watch or an error.
-func (w *fluxWatches) setOutcome(c *watchedCluster, watch *flux.Watch, err error) {
+func (w *Watches) setOutcome(c *watchedCluster, watch *flux.Watch, err error) {
 	if err != nil {
 		err = fmt.Errorf("cannot reach the cluster: %s", phrase.Cause(err))
 	}
@@ -106,7 +110,7 @@ func (w *fluxWatches) setOutcome(c *watchedCluster, watch *flux.Watch, err error
 }
 
 // get returns the watch of a cluster. Both results are nil while the first attempt to connect is under way.
-func (w *fluxWatches) get(cluster string) (*flux.Watch, error) {
+func (w *Watches) get(cluster string) (*flux.Watch, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	c := w.clusters[cluster]
@@ -117,8 +121,8 @@ func (w *fluxWatches) get(cluster string) (*flux.Watch, error) {
 	return c.watch, c.err
 }
 
-// snapshot returns the state of Flux on a cluster. listed is false, with no error, until the cluster has answered.
-func (w *fluxWatches) snapshot(cluster string) (_ flux.Snapshot, listed bool, _ error) {
+// Snapshot returns the state of Flux on a cluster. listed is false, with no error, until the cluster has answered.
+func (w *Watches) Snapshot(cluster string) (_ flux.Snapshot, listed bool, _ error) {
 	watch, err := w.get(cluster)
 	if watch == nil {
 		return flux.Snapshot{}, false, err
@@ -126,9 +130,9 @@ func (w *fluxWatches) snapshot(cluster string) (_ flux.Snapshot, listed bool, _ 
 	return watch.Snapshot()
 }
 
-// submit passes writes to a cluster's watch. If the cluster has no watch now, the writes are dropped, and a later
+// Submit passes writes to a cluster's watch. If the cluster has no watch now, the writes are dropped, and a later
 // reconcile decides them again.
-func (w *fluxWatches) submit(cluster string, writes []flux.PinWrite, written func(flux.PinWrite)) {
+func (w *Watches) Submit(cluster string, writes []flux.PinWrite, written func(flux.PinWrite)) {
 	if watch, _ := w.get(cluster); watch != nil {
 		watch.Submit(writes, written)
 	}
