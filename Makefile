@@ -7,7 +7,7 @@ GOLANGCI_LINT_VERSION := v2.12.2
 BIOME_VERSION := 2.4.10
 CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
-BIOME ?= $(CACHE)/biome-$(BIOME_VERSION)/bin/biome
+BIOME ?= $(or $(shell command -v biome),$(CACHE)/biome-$(BIOME_VERSION)/bin/biome)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
@@ -121,6 +121,7 @@ $(CONTROLLER_GEN):
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
-# Biome is one native program, so the dashboard needs no Node. Without micromamba, set BIOME to the path of your own copy.
+# Biome is one native program, so the dashboard needs no Node.
 $(BIOME):
+	@command -v micromamba >/dev/null || { echo "Install Biome $(BIOME_VERSION), or micromamba to have it installed."; exit 1; }
 	micromamba create --yes --quiet --prefix $(CACHE)/biome-$(BIOME_VERSION) --channel conda-forge biome=$(BIOME_VERSION)

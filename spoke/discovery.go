@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"reflect"
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/discovery"
 
 	"tideway.dev/tideway/internal/apidiscovery"
 )
@@ -57,19 +54,12 @@ func (c *Catalog) Find(kind schema.GroupVersionKind) (found Type, ok bool) {
 // discover reads the cluster's types. If nothing has changed, it returns previous and not an equal copy, so that callers
 // can detect a change by comparing pointers.
 func (c *connection) discover(ctx context.Context, previous *Catalog) (*Catalog, error) {
-	// Discovery gets its own HTTP client for the deadline in ctx. A timeout on the shared client would end the watches too.
-	httpClient := &http.Client{Transport: apidiscovery.WithContext(ctx, c.cluster.GetHTTPClient().Transport)}
-	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.cluster.GetConfig(), httpClient)
+	served, failed, err := apidiscovery.New(c.cluster.GetConfig(), c.cluster.GetHTTPClient().Transport, discoveryTimeout).Aggregated(ctx)
 	if err != nil {
-		return nil, err
-	}
-	groups, lists, err := discovery.ServerGroupsAndResources(client)
-	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
-	if err != nil && !partial {
 		return nil, fmt.Errorf("discover the cluster's types: %w", err)
 	}
 
-	catalog := &Catalog{Types: watchable(groups, lists)}
+	catalog := &Catalog{Types: watchable(served)}
 	failedGroups := sets.New[string]()
 	for version := range failed {
 		failedGroups.Insert(version.Group)
@@ -92,26 +82,12 @@ func (c *connection) discover(ctx context.Context, previous *Catalog) (*Catalog,
 }
 
 // watchable returns the types that can be listed and watched, each group's preferred version first.
-func watchable(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) []Type {
-	resources := map[string][]metav1.APIResource{}
-	for _, list := range lists {
-		resources[list.GroupVersion] = list.APIResources
-	}
-	var types []Type
-	for _, group := range groups {
-		others := slices.DeleteFunc(slices.Clone(group.Versions), func(v metav1.GroupVersionForDiscovery) bool {
-			return v == group.PreferredVersion
-		})
-		for _, version := range slices.Insert(others, 0, group.PreferredVersion) {
-			for _, resource := range resources[version.GroupVersion] {
-				t := Type{
-					GroupVersionResource: schema.GroupVersionResource{Group: group.Name, Version: version.Version, Resource: resource.Name},
-					Kind:                 resource.Kind,
-					Namespaced:           resource.Namespaced,
-				}
-				if wellFormed(t) && sets.New(resource.Verbs...).HasAll("list", "watch") {
-					types = append(types, t)
-				}
+func watchable(served []apidiscovery.ServedVersion) (types []Type) {
+	for _, version := range served {
+		for _, resource := range version.Resources {
+			t := Type{GroupVersionResource: version.WithResource(resource.Name), Kind: resource.Kind, Namespaced: resource.Namespaced}
+			if wellFormed(t) && sets.New(resource.Verbs...).HasAll("list", "watch") {
+				types = append(types, t)
 			}
 		}
 	}

@@ -18,7 +18,8 @@ import (
 // woken by the new version of the object.
 func AddFinalizer(ctx context.Context, writer client.Writer, object client.Object) (hadFinalizer bool, _ error) {
 	changed := object.DeepCopyObject().(client.Object)
-	if !controllerutil.AddFinalizer(changed, v1alpha1.DeliveryFinalizer) {
+	added := controllerutil.AddFinalizer(changed, v1alpha1.DeliveryFinalizer)
+	if !added {
 		return true, nil
 	}
 	if err := patchFinalizers(ctx, writer, object, changed); err != nil {
@@ -31,7 +32,8 @@ func AddFinalizer(ctx context.Context, writer client.Writer, object client.Objec
 // Unless the patch fails, that is reconcile.KeepStatus, because the object is about to disappear.
 func RemoveFinalizer(ctx context.Context, writer client.Writer, object client.Object) (reconcile.Result, error) {
 	changed := object.DeepCopyObject().(client.Object)
-	if !controllerutil.RemoveFinalizer(changed, v1alpha1.DeliveryFinalizer) {
+	removed := controllerutil.RemoveFinalizer(changed, v1alpha1.DeliveryFinalizer)
+	if !removed {
 		return reconcile.KeepStatus, nil
 	}
 	if err := patchFinalizers(ctx, writer, object, changed); err != nil {

@@ -212,14 +212,14 @@ func (p *commitPlanner) resyncChanges() ([]folder.Change, error) {
 	}
 	findings.InferredDeletes = slices.DeleteFunc(findings.InferredDeletes, func(c folder.Change) bool { return kept.Has(c.Identity()) })
 
-	switch hold := folder.CheckPrune(findings, p.marker, p.owner(), p.wasHeld); hold.Token {
+	switch pending := folder.CheckPrune(findings, p.marker, p.owner(), p.wasHeld); pending.Token {
 	case "":
 		changes = append(changes, findings.InferredDeletes...)
 	case p.config.ApprovedPrune:
 		changes = append(changes, findings.InferredDeletes...)
-		p.usedApproval = hold.Token
+		p.usedApproval = pending.Token
 	default:
-		p.result.pendingPrune = hold
+		p.result.pendingPrune = pending
 	}
 	p.result.findings = findings
 	p.result.diverged = kept.UnsortedList()

@@ -55,7 +55,7 @@ func (s *targetState) handleEvent(w *typeWatch, operation spoke.WatchOperation, 
 	s.timers.status.start(statusInterval)
 }
 
-// handleStreamState takes the news that a watch has started or stopped following a part of the cluster.
+// handleStreamState records that a watch has started or stopped following a part of the cluster.
 func (s *targetState) handleStreamState(w *typeWatch, state spoke.StreamState, now time.Time) {
 	// Deletes can be inferred only where the stream is live, so a stream that has become live needs a new resync.
 	gained := w.setState(state, now)

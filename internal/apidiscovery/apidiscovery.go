@@ -72,21 +72,40 @@ type ServedVersion struct {
 
 // All returns every group version that the cluster serves, each group's preferred version first.
 // It fails if any group version cannot be read.
+//
+// All asks each group version itself, so that nothing that is served can be missing from the result. Aggregated discovery is a
+// cached summary, and client-go does not always report the versions that the summary marks as stale.
 func (d *Discoverer) All(ctx context.Context) ([]ServedVersion, error) {
+	served, failed, err := d.read(ctx, (*discovery.DiscoveryClient).WithLegacy)
+	if err == nil {
+		err = withoutNotFound(failed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return served, nil
+}
+
+// Aggregated returns what All does, from the API server's summary, which takes two requests however many groups there
+// are. It returns the group versions that cannot be read in failed, and does not count them as an error.
+func (d *Discoverer) Aggregated(ctx context.Context) (served []ServedVersion, failed map[schema.GroupVersion]error, _ error) {
+	return d.read(ctx, func(client *discovery.DiscoveryClient) discovery.DiscoveryInterface { return client })
+}
+
+// read lists the group versions and their resources, with the client that mode derives from the default one.
+func (d *Discoverer) read(
+	ctx context.Context, mode func(*discovery.DiscoveryClient) discovery.DiscoveryInterface,
+) ([]ServedVersion, map[schema.GroupVersion]error, error) {
 	ctx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
 	client, err := d.clientFor(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	// Legacy discovery asks each group version itself. Aggregated discovery is a cached summary, and client-go does not
-	// always report the versions that the summary marks as stale.
-	groups, lists, err := discovery.ServerGroupsAndResources(client.WithLegacy())
-	if failures, partial := discovery.GroupDiscoveryFailedErrorGroups(err); partial {
-		err = withoutNotFound(failures)
-	}
-	if err != nil {
-		return nil, err
+	groups, lists, err := discovery.ServerGroupsAndResources(mode(client))
+	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
+		return nil, nil, err
 	}
 	resources := map[string][]metav1.APIResource{}
 	for _, list := range lists {
@@ -100,7 +119,7 @@ func (d *Discoverer) All(ctx context.Context) ([]ServedVersion, error) {
 		}
 	}
 	slices.SortStableFunc(all, func(a, b ServedVersion) int { return strings.Compare(a.Group, b.Group) })
-	return all, nil
+	return all, failed, nil
 }
 
 // withoutNotFound returns an error for the group versions that have failed, or nil if there are none.
@@ -134,15 +153,11 @@ func versionsOf(group *metav1.APIGroup) []string {
 // clientFor returns a discovery client whose requests end with ctx. Building the client opens no connection.
 func (d *Discoverer) clientFor(ctx context.Context) (*discovery.DiscoveryClient, error) {
 	// The HTTP client's timeout also bounds the pauses that client-go makes when a server answers with Retry-After.
-	httpClient := &http.Client{Transport: WithContext(ctx, d.transport), Timeout: d.timeout}
+	httpClient := &http.Client{Transport: contextTransport{ctx: ctx, next: d.transport}, Timeout: d.timeout}
 	return discovery.NewDiscoveryClientForConfigAndClient(d.config, httpClient)
 }
 
-// WithContext returns a transport that gives every request a context, because the methods of the discovery client take none.
-func WithContext(ctx context.Context, next http.RoundTripper) http.RoundTripper {
-	return contextTransport{ctx: ctx, next: next}
-}
-
+// contextTransport gives every request a context, because the methods of the discovery client take none.
 type contextTransport struct {
 	ctx  context.Context
 	next http.RoundTripper

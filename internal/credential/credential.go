@@ -40,8 +40,11 @@ func OfToken(token string) Validity {
 	}
 	var claims struct{ Iat, Exp int64 }
 	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	if err == nil {
+		err = json.Unmarshal(payload, &claims)
+	}
 	// A status cannot hold a time past the year 9999.
-	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Exp <= 0 || claims.Exp >= 1<<37 {
+	if err != nil || claims.Exp <= 0 || claims.Exp >= 1<<37 {
 		return Validity{}
 	}
 	return Validity{From: time.Unix(claims.Iat, 0), Until: time.Unix(claims.Exp, 0)}

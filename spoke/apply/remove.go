@@ -89,7 +89,7 @@ func staleEntries(inventory *storedInventory, objects []*desiredObject) []invent
 }
 
 // deletionSteps groups entries by the step that applied them. The steps, and the kinds within each step, are in the
-// reverse of the order in which they were applied.
+// reverse of the apply order. Quotas have no exception here, so they are deleted before the workloads.
 func deletionSteps(entries []inventoryEntry) [][]inventoryEntry {
 	sorted := slices.SortedStableFunc(slices.Values(entries), func(a, b inventoryEntry) int {
 		return cmp.Or(cmp.Compare(b.Step, a.Step), order.Compare(b.groupKind(), a.groupKind()))

@@ -39,7 +39,7 @@ type Reconciler struct {
 	CaptureRequester bool
 	// TTL is how long a request is kept after it has finished.
 	TTL time.Duration
-	// Targets receives the name of a GitTarget whose mirror has news.
+	// Targets receives the name of a GitTarget whose mirror's status has changed.
 	Targets *wake.Signal[client.ObjectKey]
 
 	// expiries notifies expired when the TTL of a finished request ends.
@@ -68,9 +68,6 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 }
 
 // Reconcile implements reconcile.Reconciler.
-//
-// Every error comes with KeepStatus. The loop would otherwise set Ready to False, which would end an unfinished request
-// for good, or replace the outcome of a finished request.
 func (r *Reconciler) Reconcile(ctx context.Context, request *v1alpha1.CommitRequest) (reconcile.Result, error) {
 	targetName := client.ObjectKey{Namespace: request.Namespace, Name: string(request.Spec.TargetRef.Name)}
 	target, ours, err := r.Sources.LookupTarget(ctx, targetName)
@@ -78,12 +75,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, request *v1alpha1.CommitRequ
 		return reconcile.KeepStatus, err
 	}
 	if request.Finished() {
-		err = r.deleteAfterTTL(ctx, request)
-	} else {
-		err = r.advance(ctx, request, targetName, target)
-	}
-	if err != nil {
-		return reconcile.KeepStatus, err
+		if err := r.deleteAfterTTL(ctx, request); err != nil {
+			// The outcome is final, and an error must not replace it.
+			return reconcile.KeepStatus, err
+		}
+	} else if err := r.advance(ctx, request, targetName, target); err != nil {
+		return reconcile.StoreUnfinished, err
 	}
 	return reconcile.StoreStatus, nil
 }

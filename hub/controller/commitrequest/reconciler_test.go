@@ -153,7 +153,7 @@ func TestTheOutcomeFollowsTheLiveSpecs(t *testing.T) {
 	}
 }
 
-func TestOnlyAReconcileWithoutAnErrorStoresTheStatus(t *testing.T) {
+func TestAnErrorNeitherFinishesARequestNorReplacesItsOutcome(t *testing.T) {
 	onOtherShard := func(h *fakeHub) { h.clusterProvider.Status.Shard = "other" }
 	for why, c := range map[string]struct {
 		cache, live *fakeHub
@@ -165,7 +165,7 @@ func TestOnlyAReconcileWithoutAnErrorStoresTheStatus(t *testing.T) {
 		"another shard runs the target": {cache: newHub(onOtherShard), want: reconcile.KeepStatus},
 		"the cache cannot be read":      {cache: newHub(failReads), want: reconcile.KeepStatus, wantErr: errUnavailable},
 		"a failure cannot be confirmed": {
-			cache: newHub(suspendTarget), live: newHub(failReads), want: reconcile.KeepStatus, wantErr: errUnavailable,
+			cache: newHub(suspendTarget), live: newHub(failReads), want: reconcile.StoreUnfinished, wantErr: errUnavailable,
 		},
 		"a finished request cannot be deleted": {cache: newHub(), finished: true, want: reconcile.KeepStatus, wantErr: errUnavailable},
 	} {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"reflect"
 
+	"github.com/fluxcd/pkg/apis/meta"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -84,11 +85,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, fleet *v1alpha1.FleetTarget)
 		return reconcile.StoreStatus, nil
 	}
 	var providers v1alpha1.ClusterProviderList
-	if err := r.Client.List(ctx, &providers, client.UnsafeDisableDeepCopy); err != nil {
-		return reconcile.StoreStatus, fmt.Errorf("list the ClusterProviders: %w", err)
-	}
 	tenant, policies, err := policy.LookupTenant(ctx, r.Client, fleet.Namespace)
+	if err == nil {
+		err = r.Client.List(ctx, &providers, client.UnsafeDisableDeepCopy)
+	}
 	if err != nil {
+		err = fmt.Errorf("find the selected clusters: %w", err)
+		status.False(fleet, v1alpha1.CompleteCondition, problem.New(meta.ReconciliationFailedReason, "%s", phrase.Cause(err)))
 		return reconcile.StoreStatus, err
 	}
 	name := client.ObjectKeyFromObject(fleet)

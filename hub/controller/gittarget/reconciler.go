@@ -42,11 +42,11 @@ type Reconciler struct {
 	Mirrors *mirror.Mirrors
 	Audit   *attribution.AuditRoutes
 
-	// Clusters receives the name of a ClusterProvider whose cluster has news.
+	// Clusters receives the name of a ClusterProvider whose cluster's state has changed.
 	Clusters *wake.Signal[string]
-	// Checks receives the name of a GitProvider for which Remotes has news.
+	// Checks receives the name of a GitProvider whose check of the Git host has a new result.
 	Checks *wake.Signal[client.ObjectKey]
-	// Targets receives the name of a GitTarget whose mirror or encryption keys have news.
+	// Targets receives the name of a GitTarget whose mirror's status or encryption keys have changed.
 	Targets *wake.Signal[client.ObjectKey]
 }
 

@@ -199,20 +199,20 @@ func unusableFiles(mirrored mirror.Status) *problem.Problem {
 // tell at present whether they still are, as just after a restart, the condition stays as it is stored.
 func setPruneHeld(target *v1alpha1.GitTarget, mirrored mirror.Status) {
 	target.Status.HeldDeletes = nil
-	hold := mirrored.PendingPrune
-	if hold.Token == "" {
+	pending := mirrored.PendingPrune
+	if pending.Token == "" {
 		if !mirrored.WasHeld {
 			conditions.Delete(target, v1alpha1.PruneHeldCondition)
 		}
 		return
 	}
 	target.Status.HeldDeletes = &v1alpha1.HeldDeletes{
-		Documents: clamp.Int32(hold.Documents), Objects: hold.Examples, Cause: hold.Cause, Approval: hold.Token,
+		Documents: clamp.Int32(pending.Documents), Objects: pending.Examples, Cause: pending.Cause, Approval: pending.Token,
 	}
 	approve := fmt.Sprintf("kubectl -n %s annotate --overwrite gittarget %s %s=%s",
-		target.Namespace, target.Name, v1alpha1.ApprovePruneAnnotation, hold.Token)
+		target.Namespace, target.Name, v1alpha1.ApprovePruneAnnotation, pending.Token)
 	message := fmt.Sprintf("not removing %s without an object on the cluster, because %s; to remove them, run %s",
-		phrase.Count(hold.Documents, "document"), hold.Cause, approve)
+		phrase.Count(pending.Documents, "document"), pending.Cause, approve)
 	status.Set(target, v1alpha1.PruneHeldCondition, metav1.ConditionTrue, v1alpha1.PruneHeldReason, message)
 }
 

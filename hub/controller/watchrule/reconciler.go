@@ -29,9 +29,9 @@ type Reconciler struct {
 	Sources *source.Observer
 	Mirrors *mirror.Mirrors
 
-	// Clusters receives the name of a ClusterProvider whose cluster has news.
+	// Clusters receives the name of a ClusterProvider whose cluster's state has changed.
 	Clusters *wake.Signal[string]
-	// Targets receives the name of a GitTarget whose mirror has news.
+	// Targets receives the name of a GitTarget whose mirror's status has changed.
 	Targets *wake.Signal[client.ObjectKey]
 }
 

@@ -78,7 +78,8 @@ func transportFor(secret *corev1.Secret) (*http.Transport, error) {
 		return transport, nil
 	}
 	roots := pki.SystemRoots()
-	if !pki.AddRoots(roots, ca) {
+	added := pki.AddRoots(roots, ca)
+	if !added {
 		return nil, problem.New(v1alpha1.SecretMalformedReason, "ca.crt in Secret %s holds no certificate in PEM", secret.Name)
 	}
 	transport.TLSClientConfig = &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}

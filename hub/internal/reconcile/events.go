@@ -28,7 +28,7 @@ func recordEvents(recorder events.EventRecorder, patch *statusPatch) {
 	was, ready := conditions.Get(patch.before, meta.ReadyCondition), conditions.Get(patch.after, meta.ReadyCondition)
 	if ready != nil && (was == nil || was.Status != ready.Status || was.Reason != ready.Reason) {
 		eventType := corev1.EventTypeNormal
-		if ready.Status == metav1.ConditionFalse && ready.Reason != meta.SuspendedReason {
+		if ready.Status == metav1.ConditionFalse && ready.Reason != meta.SuspendedReason || hasFailed(patch.after) {
 			eventType = corev1.EventTypeWarning
 		}
 		record(eventType, ready)

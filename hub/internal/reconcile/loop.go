@@ -94,7 +94,7 @@ func (l *Loop[K, T]) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err == nil {
 		acknowledge(object)
 	} else if failed {
-		setFailed(object, err)
+		setFailed(object, result, err)
 	}
 	keepTransitionTimes(before, object)
 	if equality.Semantic.DeepEqual(before, object) {

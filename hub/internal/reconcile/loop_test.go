@@ -109,6 +109,7 @@ func TestWhatIsStoredAfterAReconcile(t *testing.T) {
 		"an error keeps the counts and ends Ready":       {err: errRefused, clusters: 3, events: failed},
 		"a conflict is no failure of the object":         {err: fmt.Errorf("update: %w", errConflict), clusters: 3, ready: true},
 		"a conflict does not hide another error":         {err: fmt.Errorf("update: %w", errors.Join(errConflict, errRefused)), clusters: 3, events: failed},
+		"an unfinished object reports its error too":     {result: StoreUnfinished, err: errRefused, clusters: 3, events: failed},
 		"a kept status is not written":                   {result: KeepStatus, ready: true},
 		"a final status outlasts an error":               {result: KeepStatus, err: errRefused, ready: true},
 	} {
@@ -119,6 +120,7 @@ func TestWhatIsStoredAfterAReconcile(t *testing.T) {
 				stored := l.stored()
 				assert.Equal(t, tc.clusters, stored.Status.Clusters)
 				assert.Equal(t, tc.ready, conditions.IsReady(stored))
+				assert.Equal(t, tc.result == StoreUnfinished, conditions.IsUnknown(stored, meta.ReadyCondition))
 				assert.Equal(t, tc.acknowledged, stored.Status.ObservedGeneration == 2)
 				assert.Equal(t, tc.acknowledged, !status.Requested(stored))
 				assert.Equal(t, tc.events, l.events())
@@ -215,7 +217,7 @@ func TestWait(t *testing.T) {
 		"a restart keeps Ready":                {1, ready, KeepStatus, meta.SucceededReason},
 		"a new generation is progressing":      {2, ready, StoreStatus, meta.ProgressingReason},
 		"an object without a status gets one":  {1, func(*v1alpha1.FleetTarget) {}, StoreStatus, meta.ProgressingReason},
-		"an error that has passed is not kept": {1, func(object *v1alpha1.FleetTarget) { setFailed(object, errRefused) }, StoreStatus, meta.ProgressingReason},
+		"an error that has passed is not kept": {1, func(object *v1alpha1.FleetTarget) { setFailed(object, StoreStatus, errRefused) }, StoreStatus, meta.ProgressingReason},
 	} {
 		object := &v1alpha1.FleetTarget{ObjectMeta: metav1.ObjectMeta{Generation: tc.generation}}
 		object.Status.ObservedGeneration = 1

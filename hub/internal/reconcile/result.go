@@ -3,6 +3,7 @@ package reconcile
 import (
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/internal/phrase"
@@ -18,6 +19,8 @@ const (
 	// KeepStatus leaves the stored status as it is: another shard runs the object, the status is final, or there is
 	// nothing to report until something wakes the reconciler. With an error, the reconcile is still retried.
 	KeepStatus
+	// StoreUnfinished goes with an error, for a kind whose Ready=False is final. The loop sets Ready to Unknown instead.
+	StoreUnfinished
 )
 
 // Wait is the result of a reconciler whose worker has not reported yet.
@@ -34,8 +37,12 @@ func Wait(object status.Conditioned, message string) Result {
 }
 
 // setFailed reports the error of a reconciler in Ready.
-func setFailed(object status.Conditioned, err error) {
-	status.Retrying(object, problem.New(meta.ReconciliationFailedReason, "%s", phrase.Cause(err)))
+func setFailed(object status.Conditioned, result Result, err error) {
+	cause := problem.New(meta.ReconciliationFailedReason, "%s", phrase.Cause(err))
+	status.Retrying(object, cause)
+	if result == StoreUnfinished {
+		status.Set(object, meta.ReadyCondition, metav1.ConditionUnknown, cause.Reason, cause.Message)
+	}
 }
 
 func hasFailed(object status.Conditioned) bool {

@@ -1,5 +1,6 @@
 // Package source looks up a GitTarget's source cluster, and what policy lets the target and its rules see there.
 // The reconcilers of targets and of rules both use it, so a rule's status cannot disagree with what its target watches.
+// SetStreams gives both kinds their StreamsRunning condition for the same reason.
 package source
 
 import (

@@ -106,7 +106,8 @@ func tlsConfig(secret secretData) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if authority != "" {
 		config.RootCAs = pki.SystemRoots()
-		if !pki.AddRoots(config.RootCAs, []byte(authority)) {
+		added := pki.AddRoots(config.RootCAs, []byte(authority))
+		if !added {
 			return nil, secret.malformed("has no PEM certificate under ca.crt or caFile")
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 	"github.com/stretchr/testify/require"
 )
 
@@ -71,8 +70,4 @@ func TestAWorkTreeHasTheFilesThatGitWouldAdd(t *testing.T) {
 			require.Equal(t, c.want, paths)
 		})
 	}
-}
-
-func TestTidewaysOwnIgnorePatternsMayBeInUTF16(t *testing.T) {
-	require.True(t, gitignore.NewMatcher(IgnorePatterns([]byte(utf16Pattern), nil)).Match([]string{"a"}, false))
 }

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -12,23 +11,14 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
-
-	"tideway.dev/tideway/internal/textfile"
+	"golang.org/x/text/encoding/unicode"
 )
 
-// IgnorePatterns returns the patterns in one of Tideway's own ignore files, which has gitignore syntax and lies in dir.
-// The file is decoded like every text file that people write for Tideway, so it may be in UTF-16.
-func IgnorePatterns(content []byte, dir []string) []gitignore.Pattern {
-	return parsePatterns(textfile.Decode(content), dir)
-}
-
-// gitignorePatterns returns the patterns in the .gitignore file of dir, as Git reads them. Git skips a UTF-8 byte order
-// mark but decodes nothing, so a .gitignore in UTF-16 hides no file. textfile.Decode would hide files that Git commits.
-func gitignorePatterns(content []byte, dir []string) []gitignore.Pattern {
-	return parsePatterns(bytes.TrimPrefix(content, []byte("\ufeff")), dir)
-}
-
-func parsePatterns(text []byte, dir []string) (patterns []gitignore.Pattern) {
+// IgnorePatterns returns the patterns in a file of gitignore syntax that lies in dir. Like Git, it skips a UTF-8 byte
+// order mark and does not read UTF-16. textfile.Decode would, and so would hide files that Git commits.
+func IgnorePatterns(content []byte, dir []string) (patterns []gitignore.Pattern) {
+	// The decoder replaces what it cannot read, so there is no error to report.
+	text, _ := unicode.UTF8BOM.NewDecoder().Bytes(content)
 	for line := range strings.Lines(string(text)) {
 		line = strings.TrimRight(line, "\r\n")
 		if strings.TrimSpace(line) != "" && line[0] != '#' {
@@ -81,7 +71,7 @@ func (w *workTree) readDir(dir []string, ignored []gitignore.Pattern) (_ *tree, 
 		return nil, false, fmt.Errorf("%s is nested more than %d deep", dirPath, maxDepth)
 	}
 	if content, err := fs.ReadFile(w.fsys, path.Join(dirPath, ".gitignore")); err == nil {
-		ignored = slices.Concat(ignored, gitignorePatterns(content, dir))
+		ignored = slices.Concat(ignored, IgnorePatterns(content, dir))
 	}
 
 	var entries []treeEntry

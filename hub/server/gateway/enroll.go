@@ -24,7 +24,8 @@ import (
 // enroll exchanges an invite's token for an agent certificate. The first key to use an invite is recorded in the invite's Secret.
 // Only that key may use the invite again, which an agent needs if the response was lost.
 func (s *Server) enroll(w http.ResponseWriter, r *http.Request) error {
-	if !s.enrollLimiter.Allow() {
+	withinRate := s.enrollLimiter.Allow()
+	if !withinRate {
 		return newPeerError(http.StatusTooManyRequests, "too many enrolments at once")
 	}
 	request, err := readCertificateRequest(r)

@@ -43,8 +43,12 @@ func newLimitedListener(listener net.Listener) *limitedListener {
 func (l *limitedListener) Accept() (net.Conn, error) {
 	for {
 		conn, err := l.Listener.Accept()
-		if err != nil || l.admit(conn) {
-			return conn, err
+		if err != nil {
+			return nil, err
+		}
+		admitted := l.admit(conn)
+		if admitted {
+			return conn, nil
 		}
 		_ = conn.Close()
 	}
@@ -57,7 +61,11 @@ func (l *limitedListener) admit(conn net.Conn) bool {
 	source, _ := address.Prefix(min(address.BitLen(), 64))
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.admitted) >= maxAnonymousConns || l.sources[source] >= maxAnonymousConnsPerSource || !l.rate.Allow() {
+	if len(l.admitted) >= maxAnonymousConns || l.sources[source] >= maxAnonymousConnsPerSource {
+		return false
+	}
+	withinRate := l.rate.Allow()
+	if !withinRate {
 		return false
 	}
 	l.admitted[conn] = source
