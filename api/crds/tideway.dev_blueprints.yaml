@@ -57,12 +57,13 @@ spec:
               clusters that get it.
             properties:
               approvedUpgrade:
-                description: ApprovedUpgrade lets an upgrade prune, if it has the
-                  value in status.upgrade.approval.
+                description: ApprovedUpgrade lets an upgrade prune. Set it to the
+                  value of status.upgrade.approval.
                 maxLength: 64
                 type: string
               clusterProviderRef:
-                description: ClusterProviderRef names the one cluster.
+                description: ClusterProviderRef names the cluster of a Blueprint that
+                  has no cluster selector.
                 properties:
                   group:
                     enum:
@@ -136,23 +137,23 @@ spec:
                   additionalProperties:
                     type: string
                   type: object
-                description: ConfigMaps has the data of each, by its name. In the
-                  values, ${cluster.name} and ${cluster.labels.KEY} stand for those
-                  of the ClusterProvider.
+                description: |-
+                  ConfigMaps maps the name of each ConfigMap to its data. In the values, ${cluster.name} and ${cluster.labels.KEY} stand
+                  for the name and the labels of the ClusterProvider.
                 maxProperties: 32
                 type: object
               deletionPolicy:
                 default: Orphan
-                description: DeletionPolicy is Delete to take the platform down with
-                  the Blueprint.
+                description: DeletionPolicy says whether deleting the Blueprint takes
+                  the platform down (Delete) or leaves it running (Orphan).
                 enum:
                 - Delete
                 - Orphan
                 type: string
               interval:
                 default: 1m
-                description: Interval is how often the Secrets and the layers' health
-                  are looked at, while all is Ready.
+                description: Interval is how often the hub checks the Secrets and
+                  the health of the layers while the Blueprint is Ready.
                 maxLength: 32
                 pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                 type: string
@@ -162,11 +163,12 @@ spec:
               kustomizations:
                 description: Kustomizations are the layers.
                 items:
-                  description: Layer becomes a Kustomization of Flux.
+                  description: Layer is one part of a platform. It becomes a Flux
+                    Kustomization on the spoke.
                   properties:
                     components:
-                      description: Components are those of kustomize, relative to
-                        Path.
+                      description: Components are paths of kustomize components, relative
+                        to Path.
                       items:
                         description: SourcePath is a folder in a source.
                         maxLength: 512
@@ -176,8 +178,8 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     dependsOn:
-                      description: DependsOn are layers that come up before it, and
-                        go down after it.
+                      description: DependsOn names the layers that are installed before
+                        this layer, and deleted after it.
                       items:
                         description: LayerName is the name of a layer, which Flux
                           also puts into a label.
@@ -189,16 +191,18 @@ spec:
                       x-kubernetes-list-type: set
                     destroy:
                       default: true
-                      description: Destroy is false to leave it, and all that it depends
-                        on, when the Blueprint is deleted.
+                      description: Destroy can be set to false to keep the layer,
+                        and every layer that it depends on, when the Blueprint is
+                        deleted.
                       type: boolean
                     destroyOnly:
-                      description: DestroyOnly applies it only when the Blueprint
-                        is deleted, before anything goes.
+                      description: |-
+                        DestroyOnly makes the layer a deletion hook: it is applied only when the Blueprint is deleted, before any layer is
+                        removed.
                       type: boolean
                     force:
-                      description: Force has Flux replace an object whose immutable
-                        field changes.
+                      description: Force lets Flux replace an object whose immutable
+                        field has changed.
                       type: boolean
                     interval:
                       default: 10m
@@ -212,7 +216,7 @@ spec:
                     labels:
                       additionalProperties:
                         type: string
-                      description: Labels go on the Kustomization.
+                      description: Labels are set on the Kustomization.
                       maxProperties: 32
                       type: object
                     name:
@@ -224,7 +228,7 @@ spec:
                     patches:
                       description: Patches are strategic merge or JSON patches.
                       items:
-                        description: LayerPatch is a patch of kustomize.
+                        description: LayerPatch is a kustomize patch.
                         properties:
                           patch:
                             maxLength: 32768
@@ -256,7 +260,8 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     path:
-                      description: 'Path is its folder there. Omitted: the root.'
+                      description: 'Path is the layer''s folder in the source. Omitted:
+                        the root.'
                       maxLength: 512
                       minLength: 1
                       type: string
@@ -270,7 +275,7 @@ spec:
                         spoke with more variables, such as the Blueprint's own.
                       items:
                         description: SubstituteReference names a ConfigMap or a Secret
-                          beside the Kustomization.
+                          in the Kustomization's namespace on the spoke.
                         properties:
                           kind:
                             enum:
@@ -278,8 +283,8 @@ spec:
                             - Secret
                             type: string
                           name:
-                            description: ObjectName is the name of an object that
-                              another one refers to.
+                            description: ObjectName is the name of a Kubernetes object
+                              in a reference.
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             type: string
@@ -295,20 +300,21 @@ spec:
                     substitutions:
                       additionalProperties:
                         type: string
-                      description: Substitutions are Flux's variables. In the values,
-                        ${cluster.name} and ${cluster.labels.KEY} stand for those
-                        of the ClusterProvider.
+                      description: |-
+                        Substitutions are the variables that Flux substitutes after the build. In the values, ${cluster.name} and
+                        ${cluster.labels.KEY} stand for the name and the labels of the ClusterProvider.
                       maxProperties: 100
                       type: object
                     targetNamespace:
-                      description: TargetNamespace is set on all its objects.
+                      description: TargetNamespace is set on all of the layer's objects.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     timeout:
                       default: 5m
-                      description: Timeout is how long its objects may take to become
-                        ready, or to go. Flux takes at least 30s.
+                      description: Timeout is how long the layer's objects may take
+                        to become ready, or to be deleted. Flux treats less than 30s
+                        as 30s.
                       maxLength: 32
                       pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                       type: string
@@ -317,8 +323,8 @@ spec:
                         rule: duration(self) >= duration('1s')
                     wait:
                       default: true
-                      description: Wait has it count as Ready only once its objects
-                        are.
+                      description: Wait makes the layer Ready only once its objects
+                        are ready.
                       type: boolean
                   required:
                   - name
@@ -338,15 +344,17 @@ spec:
                 anyOf:
                 - type: integer
                 - type: string
-                description: 'MaxConcurrent is how many of those may change at a time:
-                  a number, or a percentage that is rounded up. Omitted: 10%.'
+                description: |-
+                  MaxConcurrent is how many of the selected clusters may change at a time: a number, or a percentage that is rounded up.
+                  Omitted: 10%.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: maxConcurrent must be a number from 1, or from 1% to 100%
                   rule: 'type(self) == int ? self > 0 : self.matches(''^([1-9][0-9]?|100)%$'')'
               namespace:
-                description: 'Namespace on the spoke holds Flux''s objects. Omitted:
-                  the Blueprint''s own. Another one needs the provider''s identity.'
+                description: |-
+                  Namespace is the namespace on the spoke that holds Flux's objects. Omitted: the namespace of the Blueprint. Any other
+                  namespace can only be used with the provider's own identity.
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
@@ -356,16 +364,18 @@ spec:
               secrets:
                 description: Secrets are copied to the spoke.
                 items:
-                  description: PlacedSecret is a copy of a Secret beside the Blueprint.
+                  description: PlacedSecret copies a Secret from the Blueprint's namespace
+                    to the spoke.
                   properties:
                     name:
-                      description: Name of the copies.
+                      description: Name is the name of the copies on the spoke.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       type: string
                     namespaces:
-                      description: 'Namespaces on the spoke get a copy as soon as
-                        they exist. Omitted: the Blueprint''s.'
+                      description: |-
+                        Namespaces are the namespaces on the spoke that get a copy, each as soon as it exists. Omitted: the Blueprint's
+                        namespace on the spoke.
                       items:
                         description: NamespaceName is the name of a namespace.
                         maxLength: 63
@@ -432,7 +442,7 @@ spec:
                       type: boolean
                     interval:
                       default: 1m
-                      description: Interval is how often Flux fetches it.
+                      description: Interval is how often Flux fetches the source.
                       maxLength: 32
                       pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                       type: string
@@ -442,7 +452,7 @@ spec:
                     labels:
                       additionalProperties:
                         type: string
-                      description: Labels go on Flux's object.
+                      description: Labels are set on the GitRepository or the OCIRepository.
                       maxProperties: 32
                       type: object
                     name:
@@ -450,8 +460,8 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     ref:
-                      description: 'Ref is as in Flux. Omitted: the branch master,
-                        or the tag latest.'
+                      description: 'Ref picks a revision, as it does in Flux. Omitted:
+                        the branch master, or the tag latest.'
                       properties:
                         branch:
                           maxLength: 255
@@ -473,8 +483,9 @@ spec:
                           type: string
                       type: object
                     secretRef:
-                      description: SecretRef names credentials beside the Blueprint,
-                        with the keys that Flux takes.
+                      description: |-
+                        SecretRef names a Secret in the Blueprint's namespace that holds the source's credentials, under the keys that Flux
+                        reads.
                       properties:
                         group:
                           enum:
@@ -518,14 +529,15 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               suspend:
-                description: Suspend stops every write of the hub to the spoke. Flux
-                  goes on.
+                description: Suspend stops all of the hub's writes to the spoke for
+                  this Blueprint. Flux keeps reconciling the layers.
                 type: boolean
               waitForNodes:
-                description: WaitForNodes have to be Ready before the first install.
+                description: WaitForNodes names the nodes that have to be Ready before
+                  the first install.
                 items:
-                  description: ObjectName is the name of an object that another one
-                    refers to.
+                  description: ObjectName is the name of a Kubernetes object in a
+                    reference.
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                   type: string
@@ -546,8 +558,8 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: BlueprintStatus says how the layers do or, with a selector,
-              the clusters.
+            description: BlueprintStatus reports the state of each layer or, for a
+              Blueprint with a cluster selector, of the clusters.
             properties:
               conditions:
                 description: Conditions say whether the object works, and if not,
@@ -611,8 +623,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               deadline:
-                description: Deadline is when the layers that are on their way count
-                  as failed.
+                description: Deadline is when the layers that are still not Ready
+                  count as failed.
                 format: date-time
                 type: string
               lastAppliedVersion:
@@ -620,8 +632,8 @@ spec:
                   which all layers were last Ready.
                 type: string
               lastFailure:
-                description: LastFailure is the reason of the last one, until the
-                  Blueprint is Ready again.
+                description: LastFailure is the reason of the latest failure. It is
+                  cleared when the Blueprint is Ready again.
                 type: string
               lastHandledReconcileAt:
                 description: |-
@@ -632,7 +644,7 @@ spec:
               layers:
                 description: Layers are in the order in which they come up.
                 items:
-                  description: LayerStatus is one layer on one cluster.
+                  description: LayerStatus is the state of one layer on one cluster.
                   properties:
                     dependsOn:
                       items:
@@ -640,20 +652,22 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     message:
-                      description: Message says what it waits for, or has Flux's cause
-                        of its failure.
+                      description: Message says what the layer is waiting for, or
+                        quotes the cause of its failure from Flux.
                       type: string
                     name:
                       type: string
                     objects:
-                      description: Objects is the size of its inventory.
+                      description: Objects is the number of objects in the inventory
+                        of the layer's Kustomization.
                       format: int32
                       type: integer
                     revision:
-                      description: Revision is the one that its source has fetched.
+                      description: Revision is the revision that the layer's source
+                        has fetched.
                       type: string
                     state:
-                      description: LayerState is how a layer does.
+                      description: LayerState is the state of a layer on one cluster.
                       type: string
                   required:
                   - name
@@ -667,8 +681,9 @@ spec:
                 format: int64
                 type: integer
               rollout:
-                description: Rollout sums up the clusters of a selector. Each has
-                  a Blueprint of its own, with the other fields.
+                description: |-
+                  Rollout summarizes the clusters of a cluster selector. Each cluster has a Blueprint of its own, whose status has the
+                  other fields.
                 properties:
                   clusters:
                     default: 0
@@ -676,7 +691,8 @@ spec:
                     format: int32
                     type: integer
                   failed:
-                    description: Failed lists the first 20 of them, with the cause.
+                    description: Failed lists the first 20 failed clusters, with the
+                      cause.
                     items:
                       description: ClusterProblem says what is wrong on one cluster.
                       properties:
@@ -696,13 +712,13 @@ spec:
                     x-kubernetes-list-type: atomic
                   failedClusters:
                     default: 0
-                    description: FailedClusters is the number of clusters that fail,
-                      or cannot be started.
+                    description: FailedClusters is the number of clusters on which
+                      the rollout has failed or cannot start.
                     format: int32
                     type: integer
                   orphaned:
                     description: Orphaned names up to 1,000 clusters that are no longer
-                      selected, and keep what they were given.
+                      selected. They keep what was delivered to them.
                     items:
                       type: string
                     maxItems: 1000
@@ -714,27 +730,28 @@ spec:
                     type: integer
                   readyClusters:
                     default: 0
-                    description: ReadyClusters is the number of those that are Ready
-                      too.
+                    description: ReadyClusters is the number of updated clusters that
+                      are Ready.
                     format: int32
                     type: integer
                   updatedClusters:
                     default: 0
-                    description: UpdatedClusters is the number of those that the rollout
-                      has reached.
+                    description: UpdatedClusters is the number of selected clusters
+                      that the rollout has reached.
                     format: int32
                     type: integer
                 type: object
               upgrade:
-                description: Upgrade is set while one waits or runs.
+                description: Upgrade is set while an upgrade is running or is waiting
+                  for approval.
                 properties:
                   approval:
-                    description: Approval is the value for spec.approvedUpgrade, while
-                      the upgrade waits for it.
+                    description: Approval is the value to put in spec.approvedUpgrade.
+                      It is set while the upgrade waits for approval.
                     type: string
                   prunes:
                     description: Prunes are the layers, Secrets and ConfigMaps that
-                      are yet to go, as kind/namespace/name.
+                      the upgrade has yet to delete, as kind/namespace/name.
                     items:
                       type: string
                     type: array

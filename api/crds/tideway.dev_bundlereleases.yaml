@@ -35,8 +35,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: BundleRelease keeps a ModuleRelease for each of its modules on
-          every cluster that it selects.
+        description: BundleRelease creates a ModuleRelease for each of its modules
+          on every cluster that it selects.
         properties:
           apiVersion:
             description: |-
@@ -108,8 +108,9 @@ spec:
                 x-kubernetes-map-type: atomic
               deletionPolicy:
                 default: Delete
-                description: DeletionPolicy is Orphan to leave the objects of every
-                  module behind, whatever its own says.
+                description: |-
+                  DeletionPolicy can be set to Orphan to leave the objects of every module on the clusters, whatever the module's own
+                  deletionPolicy says.
                 enum:
                 - Delete
                 - Orphan
@@ -129,8 +130,8 @@ spec:
                 description: Modules are released to each cluster.
                 items:
                   description: |-
-                    BundleModule is a ModuleReleaseSpec less the cluster. In the strings of its values, ${cluster.name} and
-                    ${cluster.labels.KEY} stand for those of the ClusterProvider.
+                    BundleModule is a ModuleReleaseSpec without the cluster. In the strings of its values, ${cluster.name} and
+                    ${cluster.labels.KEY} stand for the name and the labels of the ClusterProvider.
                   properties:
                     deletionPolicy:
                       default: Delete
@@ -145,11 +146,12 @@ spec:
                         to be Ready first.
                       items:
                         description: ReleaseReference names a release in the same
-                          namespace or, in a BundleRelease, another of its modules.
+                          namespace or, in a BundleRelease, another module of the
+                          bundle.
                         properties:
                           kind:
-                            description: 'Kind of the release. Omitted: that of the
-                              one that refers to it.'
+                            description: 'Kind of the release. Omitted: the kind of
+                              the referring release.'
                             enum:
                             - ModuleRelease
                             - Release
@@ -175,8 +177,8 @@ spec:
                       type: string
                     interval:
                       default: 5m
-                      description: Interval is how often the version, the values,
-                        drift and health are looked at.
+                      description: Interval is how often the hub checks for a new
+                        version, new values, drift and health.
                       maxLength: 32
                       pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                       type: string
@@ -187,22 +189,22 @@ spec:
                       description: Module says where the module is.
                       properties:
                         digest:
-                          description: Digest is the one that the module must have.
+                          description: Digest is the digest that the module must have.
                           pattern: ^sha256:[0-9a-f]{64}$
                           type: string
                         insecure:
                           description: Insecure uses plain HTTP.
                           type: boolean
                         path:
-                          description: Path is that of a module in the hub's CUE registry,
+                          description: Path locates a module in the hub's CUE registry,
                             as example.com/shop or example.com/shop@v1.
                           maxLength: 512
                           pattern: ^[a-z0-9][a-z0-9._/-]*(@v[0-9]+)?$
                           type: string
                         secretRef:
-                          description: 'SecretRef names the registry''s credentials:
-                            .dockerconfigjson, or username and password; and perhaps
-                            ca.crt.'
+                          description: |-
+                            SecretRef names a Secret with the registry's credentials, under .dockerconfigjson or under username and password. It may
+                            also hold ca.crt.
                           properties:
                             group:
                               enum:
@@ -221,13 +223,13 @@ spec:
                           - name
                           type: object
                         url:
-                          description: URL is that of an OCI repository, as oci://host/repository.
+                          description: URL locates an OCI repository, as oci://host/repository.
                           maxLength: 512
                           type: string
                         version:
-                          description: 'Version is a semantic version, a range of
-                            them, or a tag. Omitted: the digest, or else the highest
-                            release.'
+                          description: |-
+                            Version is a semantic version, a range of versions, or a tag. Omitted: the module with the given digest or, without a
+                            digest, the highest release.
                           maxLength: 128
                           type: string
                       type: object
@@ -241,8 +243,8 @@ spec:
                           version, and credentials in secretRef
                         rule: '!has(self.url) || self.url.matches(''^oci://[^/@ ]+/[a-z0-9._/-]+$'')'
                     name:
-                      description: Name is what the module gets as its name, and what
-                        dependsOn refers to.
+                      description: Name is passed to the module as its instance name.
+                        The dependsOn of other modules refers to it.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -250,7 +252,7 @@ spec:
                       description: Overrides are merged in order over the values,
                         for the clusters that they select.
                       items:
-                        description: ValuesOverride is values for some clusters.
+                        description: ValuesOverride holds values for some of the clusters.
                         properties:
                           clusterSelector:
                             description: ClusterSelector selects ClusterProviders
@@ -315,8 +317,8 @@ spec:
                         has.
                       type: boolean
                     releaseName:
-                      description: 'ReleaseName is what the module gets as its name.
-                        Omitted: the name of the release.'
+                      description: 'ReleaseName is passed to the module as its instance
+                        name. Omitted: the name of the release.'
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       type: string
@@ -331,7 +333,7 @@ spec:
                       description: Suspend stops every write to the spoke.
                       type: boolean
                     targetNamespace:
-                      description: 'TargetNamespace is what the module gets as its
+                      description: 'TargetNamespace is passed to the module as its
                         namespace. Omitted: the namespace of the release.'
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -339,7 +341,7 @@ spec:
                     timeout:
                       default: 5m
                       description: Timeout is how long the objects may take to become
-                        ready, or to go.
+                        ready, or to be deleted.
                       maxLength: 32
                       pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                       type: string
@@ -355,7 +357,7 @@ spec:
                         defaults.
                       items:
                         description: ValuesReference names a key of a ConfigMap or
-                          a Secret beside the release.
+                          a Secret in the release's namespace.
                         properties:
                           kind:
                             enum:
@@ -391,8 +393,8 @@ spec:
                       x-kubernetes-list-type: atomic
                     wait:
                       default: true
-                      description: Wait has each step of the module become ready before
-                        the next.
+                      description: Wait makes the objects of each step of the module
+                        become ready before the next step is applied.
                       type: boolean
                   required:
                   - module
@@ -405,7 +407,8 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               serviceAccountName:
-                description: ServiceAccountName is that of the modules that name none.
+                description: ServiceAccountName is the default for the modules that
+                  name no ServiceAccount.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
@@ -419,7 +422,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: BundleReleaseStatus sums up the ModuleReleases.
+            description: BundleReleaseStatus summarizes the bundle's ModuleReleases.
             properties:
               clusters:
                 default: 0
@@ -488,7 +491,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               failed:
-                description: Failed lists the first 20 of them, with the cause.
+                description: Failed lists the first 20 failed clusters, with the cause.
                 items:
                   description: ClusterProblem says what is wrong on one cluster.
                   properties:
@@ -508,8 +511,8 @@ spec:
                 x-kubernetes-list-type: atomic
               failedClusters:
                 default: 0
-                description: FailedClusters is the number of clusters that fail, or
-                  cannot be started.
+                description: FailedClusters is the number of clusters on which the
+                  rollout has failed or cannot start.
                 format: int32
                 type: integer
               lastHandledReconcileAt:
@@ -519,11 +522,11 @@ spec:
                   can be detected.
                 type: string
               modules:
-                description: Modules has the version that each module is being rolled
-                  out in.
+                description: Modules lists the version of each module that is being
+                  rolled out.
                 items:
                   description: ResolvedModule is the version that a module's reference
-                    has led to.
+                    has resolved to.
                   properties:
                     digest:
                       type: string
@@ -545,7 +548,7 @@ spec:
                 type: integer
               orphaned:
                 description: Orphaned names up to 1,000 clusters that are no longer
-                  selected, and keep what they were given.
+                  selected. They keep what was delivered to them.
                 items:
                   type: string
                 maxItems: 1000
@@ -557,13 +560,14 @@ spec:
                 type: integer
               readyClusters:
                 default: 0
-                description: ReadyClusters is the number of those that are Ready too.
+                description: ReadyClusters is the number of updated clusters that
+                  are Ready.
                 format: int32
                 type: integer
               updatedClusters:
                 default: 0
-                description: UpdatedClusters is the number of those that the rollout
-                  has reached.
+                description: UpdatedClusters is the number of selected clusters that
+                  the rollout has reached.
                 format: int32
                 type: integer
             type: object

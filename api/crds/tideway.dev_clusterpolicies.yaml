@@ -102,7 +102,7 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               delivery:
-                description: Delivery is added to that of each selected provider.
+                description: Delivery is added to spec.delivery of each selected ClusterProvider.
                 properties:
                   allowWavefront:
                     description: AllowWavefront lets Wavefronts read Flux's objects
@@ -174,8 +174,8 @@ spec:
                     type: object
                   providerIdentityNamespaces:
                     description: |-
-                      ProviderIdentityNamespaces are those of them whose releases may name no ServiceAccount, and so write with the
-                      provider's own rights. Omitted: none.
+                      ProviderIdentityNamespaces are the allowed namespaces whose releases may omit the ServiceAccount, and then write with
+                      the provider's own rights. Omitted: none.
                     properties:
                       names:
                         description: Names lists admitted namespaces. They need not
@@ -237,13 +237,14 @@ spec:
                     type: object
                 type: object
               grants:
-                description: Grants are added to those of each selected provider.
+                description: Grants are added to the grants of each selected ClusterProvider.
                 items:
                   description: Grant is the most that some hub namespaces may see
                     of a cluster.
                   properties:
                     clusterScoped:
-                      description: ClusterScoped includes cluster-scoped types.
+                      description: ClusterScoped lets the holders watch cluster-scoped
+                        types.
                       type: boolean
                     matchLabelKeys:
                       description: MatchLabelKeys are labels that the hub namespace
@@ -318,11 +319,12 @@ spec:
                           x-kubernetes-map-type: atomic
                       type: object
                     secrets:
-                      description: Secrets includes sensitive types.
+                      description: Secrets lets the holders watch Secrets and other
+                        sensitive types.
                       type: boolean
                     sourceNamespaces:
                       description: 'SourceNamespaces are the namespaces of the cluster
-                        that they may watch. Omitted: none.'
+                        that the holders may watch. Omitted: none.'
                       properties:
                         names:
                           description: Names lists admitted namespaces. They need
@@ -389,7 +391,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               suspend:
-                description: Suspend withdraws the grants and the delivery.
+                description: Suspend withdraws the policy's grants and its delivery
+                  permissions.
                 type: boolean
             required:
             - clusterSelector
@@ -397,12 +400,13 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: ClusterPolicyStatus says how far a policy reaches.
+            description: ClusterPolicyStatus says how many clusters a policy applies
+              to.
             properties:
               clusters:
                 default: 0
-                description: Clusters is the number of ClusterProviders that it applies
-                  to.
+                description: Clusters is the number of ClusterProviders that the policy
+                  applies to.
                 format: int32
                 type: integer
               conditions:

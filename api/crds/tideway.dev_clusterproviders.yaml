@@ -70,8 +70,8 @@ spec:
                 type: object
               allowSourceNamespaceOverride:
                 description: |-
-                  AllowSourceNamespaceOverride lets every allowed namespace watch any namespace of the cluster,
-                  not only the one named like itself. On a shared cluster, use grants instead.
+                  AllowSourceNamespaceOverride lets every allowed hub namespace watch any namespace of the cluster, and not only the
+                  namespace with the same name. On a shared cluster, use grants instead.
                 type: boolean
               allowedNamespaces:
                 description: |-
@@ -250,8 +250,8 @@ spec:
                     type: object
                   providerIdentityNamespaces:
                     description: |-
-                      ProviderIdentityNamespaces are those of them whose releases may name no ServiceAccount, and so write with the
-                      provider's own rights. Omitted: none.
+                      ProviderIdentityNamespaces are the allowed namespaces whose releases may omit the ServiceAccount, and then write with
+                      the provider's own rights. Omitted: none.
                     properties:
                       names:
                         description: Names lists admitted namespaces. They need not
@@ -313,14 +313,16 @@ spec:
                     type: object
                 type: object
               grants:
-                description: Grants each let some hub namespaces watch some namespaces
-                  of the cluster. A grant admits by itself.
+                description: |-
+                  Grants each let some hub namespaces watch some namespaces of the cluster. A namespace that holds a grant need not be in
+                  allowedNamespaces.
                 items:
                   description: Grant is the most that some hub namespaces may see
                     of a cluster.
                   properties:
                     clusterScoped:
-                      description: ClusterScoped includes cluster-scoped types.
+                      description: ClusterScoped lets the holders watch cluster-scoped
+                        types.
                       type: boolean
                     matchLabelKeys:
                       description: MatchLabelKeys are labels that the hub namespace
@@ -395,11 +397,12 @@ spec:
                           x-kubernetes-map-type: atomic
                       type: object
                     secrets:
-                      description: Secrets includes sensitive types.
+                      description: Secrets lets the holders watch Secrets and other
+                        sensitive types.
                       type: boolean
                     sourceNamespaces:
                       description: 'SourceNamespaces are the namespaces of the cluster
-                        that they may watch. Omitted: none.'
+                        that the holders may watch. Omitted: none.'
                       properties:
                         names:
                           description: Names lists admitted namespaces. They need
@@ -593,8 +596,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               credentialExpiresAt:
-                description: CredentialExpiresAt is when the token or the certificate
-                  for the cluster ends, where that is known.
+                description: CredentialExpiresAt is when the hub's token or certificate
+                  for the cluster expires, if the credential says so.
                 format: date-time
                 type: string
               kubernetesVersion:
@@ -608,7 +611,8 @@ spec:
                   can be detected.
                 type: string
               nodes:
-                description: Nodes counts the cluster's nodes, where they may be listed.
+                description: Nodes counts the cluster's nodes, if the hub may list
+                  them.
                 properties:
                   ready:
                     format: int32
@@ -639,8 +643,9 @@ spec:
                 format: int32
                 type: integer
               shard:
-                description: Shard is the one that runs the cluster. It follows the
-                  label tideway.dev/shard once the last has let go.
+                description: |-
+                  Shard is the shard that runs the cluster. After a change of the label tideway.dev/shard, it changes once the old shard
+                  has handed the cluster over.
                 type: string
             type: object
         type: object

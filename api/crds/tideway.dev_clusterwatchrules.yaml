@@ -62,7 +62,8 @@ spec:
               target.
             properties:
               rules:
-                description: Rules are ORed.
+                description: Rules select the objects. An object is mirrored if any
+                  of them selects it.
                 items:
                   description: ClusterResourceRule selects cluster-scoped objects
                     by type.
@@ -95,7 +96,8 @@ spec:
                       description: 'Operations are the changes that reach Git. Omitted:
                         all.'
                       items:
-                        description: Operation is a sort of change, or "*" for all.
+                        description: Operation is a type of change, or "*" for every
+                          type.
                         enum:
                         - CREATE
                         - UPDATE
@@ -128,8 +130,8 @@ spec:
                       - Cluster
                       type: string
                     selector:
-                      description: Selector narrows the objects by their labels. One
-                        that stops matching keeps its file.
+                      description: Selector narrows the objects by their labels. An
+                        object that stops matching keeps its file.
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector
@@ -182,8 +184,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               suspend:
-                description: Suspend stops mirroring what only this rule selects.
-                  Its files stay.
+                description: Suspend stops mirroring the objects that no other rule
+                  selects. Their files stay.
                 type: boolean
               targetRef:
                 description: TargetRef names a GitTarget.

@@ -60,8 +60,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: CommitRequestSpec says whose window is closed, when, and
-              with which message.
+            description: CommitRequestSpec says which target's commit window to close,
+              when, and with which commit message.
             properties:
               closeDelaySeconds:
                 description: CloseDelaySeconds keeps the window open for this long
@@ -108,10 +108,10 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: CommitRequestStatus says what has come of a request.
+            description: CommitRequestStatus reports the outcome of a request.
             properties:
               branch:
-                description: Branch is that of the target.
+                description: Branch is the target's branch.
                 type: string
               conditions:
                 description: Conditions say whether the object works, and if not,
@@ -190,7 +190,8 @@ spec:
                 format: int64
                 type: integer
               sha:
-                description: SHA is the commit, once the remote has it.
+                description: SHA is the id of the commit. It is set once the Git host
+                  has accepted the commit.
                 type: string
             type: object
         required:

@@ -38,7 +38,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: FleetTarget keeps a GitTarget and its rules for every cluster
+        description: FleetTarget creates a GitTarget and its rules for every cluster
           that it selects.
         properties:
           apiVersion:
@@ -59,7 +59,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: FleetTargetSpec says what to mirror from each of some clusters.
+            description: FleetTargetSpec says what to mirror from each selected cluster.
             properties:
               clusterRules:
                 description: ClusterRules are the items of each cluster's ClusterWatchRule.
@@ -96,7 +96,8 @@ spec:
                       description: 'Operations are the changes that reach Git. Omitted:
                         all.'
                       items:
-                        description: Operation is a sort of change, or "*" for all.
+                        description: Operation is a type of change, or "*" for every
+                          type.
                         enum:
                         - CREATE
                         - UPDATE
@@ -129,8 +130,8 @@ spec:
                       - Cluster
                       type: string
                     selector:
-                      description: Selector narrows the objects by their labels. One
-                        that stops matching keeps its file.
+                      description: Selector narrows the objects by their labels. An
+                        object that stops matching keeps its file.
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector
@@ -230,8 +231,9 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               rules:
-                description: Rules are the items of each cluster's WatchRule. Under
-                  a grant, an omitted sourceNamespace means all that it admits.
+                description: |-
+                  Rules are the items of each cluster's WatchRule. If the namespace holds a grant, an omitted sourceNamespace means every
+                  namespace that the grant admits.
                 items:
                   description: NamespacedResourceRule selects objects by type and
                     namespace.
@@ -264,7 +266,8 @@ spec:
                       description: 'Operations are the changes that reach Git. Omitted:
                         all.'
                       items:
-                        description: Operation is a sort of change, or "*" for all.
+                        description: Operation is a type of change, or "*" for every
+                          type.
                         enum:
                         - CREATE
                         - UPDATE
@@ -291,8 +294,8 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     selector:
-                      description: Selector narrows the objects by their labels. One
-                        that stops matching keeps its file.
+                      description: Selector narrows the objects by their labels. An
+                        object that stops matching keeps its file.
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector
@@ -339,8 +342,8 @@ spec:
                       x-kubernetes-map-type: atomic
                     sourceNamespace:
                       description: |-
-                        SourceNamespace is the namespace to watch on the cluster, or "*" for all that the target admits.
-                        Omitted: the one named like the rule's own.
+                        SourceNamespace is the namespace to watch on the cluster, or "*" for every namespace that the target admits. Omitted:
+                        the namespace named like the rule's.
                       maxLength: 63
                       pattern: ^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$
                       type: string
@@ -359,8 +362,9 @@ spec:
                 properties:
                   allowedSourceNamespaces:
                     description: |-
-                      AllowedSourceNamespaces are the namespaces of the cluster that rules may watch.
-                      Omitted: all that a grant admits or, without a grant, the FleetTarget's own. Declared: exhaustive, with no exception for a rule's own.
+                      AllowedSourceNamespaces are the namespaces of the cluster that rules may watch. Omitted: every namespace that a grant
+                      admits or, without a grant, the namespace named like the FleetTarget's. If it is set, it has to admit that namespace
+                      too.
                     properties:
                       names:
                         description: Names lists admitted namespaces. They need not
@@ -421,8 +425,8 @@ spec:
                         x-kubernetes-map-type: atomic
                     type: object
                   branch:
-                    description: Branch to write. A missing one is started from the
-                      default branch.
+                    description: Branch is the branch to write. If it does not exist,
+                      it is created from the default branch.
                     maxLength: 200
                     minLength: 1
                     type: string
@@ -441,8 +445,8 @@ spec:
                         properties:
                           enabled:
                             default: true
-                            description: Enabled can be set to false to skip sensitive
-                              objects again.
+                            description: Enabled turns encryption on. If it is false,
+                              sensitive objects are not written to Git.
                             type: boolean
                           recipients:
                             description: Recipients can decrypt the files.
@@ -592,7 +596,8 @@ spec:
                         maxProperties: 256
                         type: object
                       default:
-                        description: Default is for the other types.
+                        description: Default is the template for the types that byType
+                          does not list.
                         maxLength: 512
                         type: string
                     type: object
@@ -649,7 +654,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: FleetTargetStatus sums up the targets.
+            description: FleetTargetStatus summarizes the targets of all clusters.
             properties:
               clusters:
                 default: 0
@@ -658,8 +663,8 @@ spec:
                 type: integer
               completeClusters:
                 default: 0
-                description: CompleteClusters is the number of those whose target
-                  is Complete too.
+                description: CompleteClusters is the number of ready clusters whose
+                  target is also Complete.
                 format: int32
                 type: integer
               conditions:
@@ -761,8 +766,8 @@ spec:
                 type: integer
               readyClusters:
                 default: 0
-                description: ReadyClusters is the number of those whose target and
-                  rules are Ready.
+                description: ReadyClusters is the number of selected clusters whose
+                  target and rules are Ready.
                 format: int32
                 type: integer
             type: object

@@ -136,8 +136,8 @@ spec:
                     type: object
                 type: object
               knownHostsRef:
-                description: KnownHostsRef names the SSH host keys, for a Secret that
-                  has none.
+                description: KnownHostsRef names the SSH host keys. They are used
+                  if the Secret has none.
                 properties:
                   group:
                     enum:
@@ -163,19 +163,21 @@ spec:
                 properties:
                   commitWindow:
                     default: 5s
-                    description: CommitWindow is the silence after which a target's
-                      changes become one commit. 0s gives a commit per event.
+                    description: |-
+                      CommitWindow is how long a target has to be without changes before its changes become one commit. 0s gives one commit
+                      for each change.
                     pattern: ^(0|([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
                     type: string
                   maxDelay:
                     default: 60s
-                    description: MaxDelay closes a window that never falls silent.
+                    description: MaxDelay is the longest that a commit window stays
+                      open while changes keep arriving.
                     pattern: ^(0|([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
                     type: string
                   maxPerMinute:
                     default: 6
                     description: MaxPerMinute limits the pushes to the repository.
-                      Among the providers that push there, the lowest value wins.
+                      If several GitProviders push there, the lowest value applies.
                     format: int32
                     minimum: 1
                     type: integer
@@ -292,8 +294,8 @@ spec:
                 x-kubernetes-list-type: map
               everWritable:
                 description: |-
-                  EverWritable is true once the host has let this provider push. From then on, a target that has pushed
-                  keeps its folder even while the credentials are refused.
+                  EverWritable is true once the Git host has let this provider push. From then on, a target that has pushed keeps its
+                  claim to its folder even while the credentials are refused.
                 type: boolean
               lastHandledReconcileAt:
                 description: |-

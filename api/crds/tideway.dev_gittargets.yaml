@@ -82,8 +82,8 @@ spec:
             properties:
               allowedSourceNamespaces:
                 description: |-
-                  AllowedSourceNamespaces are the namespaces of the cluster that rules may watch.
-                  Omitted: each rule's own namespace only. Declared: exhaustive, with no exception for a rule's own.
+                  AllowedSourceNamespaces are the namespaces of the cluster that rules may watch. Omitted: only the namespace named like
+                  the rule's. If it is set, a rule may watch that namespace only if this field admits it.
                 properties:
                   names:
                     description: Names lists admitted namespaces. They need not exist
@@ -144,8 +144,8 @@ spec:
                     x-kubernetes-map-type: atomic
                 type: object
               branch:
-                description: Branch to write. A missing one is started from the default
-                  branch.
+                description: Branch is the branch to write. If it does not exist,
+                  it is created from the default branch.
                 maxLength: 200
                 minLength: 1
                 type: string
@@ -188,8 +188,8 @@ spec:
                     properties:
                       enabled:
                         default: true
-                        description: Enabled can be set to false to skip sensitive
-                          objects again.
+                        description: Enabled turns encryption on. If it is false,
+                          sensitive objects are not written to Git.
                         type: boolean
                       recipients:
                         description: Recipients can decrypt the files.
@@ -334,7 +334,8 @@ spec:
                     maxProperties: 256
                     type: object
                   default:
-                    description: Default is for the other types.
+                    description: Default is the template for the types that byType
+                      does not list.
                     maxLength: 512
                     type: string
                 type: object
@@ -453,12 +454,13 @@ spec:
                 x-kubernetes-list-type: map
               diverged:
                 default: 0
-                description: Diverged is the number of objects whose document someone
-                  has changed in Git, and that gitEdits keeps so.
+                description: |-
+                  Diverged is the number of objects whose document differs from the cluster because someone has edited it in Git, and
+                  gitEdits is Keep.
                 format: int32
                 type: integer
               divergedObjects:
-                description: DivergedObjects names the first 20 of them.
+                description: DivergedObjects names the first 20 diverged objects.
                 items:
                   type: string
                 maxItems: 20
@@ -470,17 +472,18 @@ spec:
                 properties:
                   approval:
                     description: Approval is the value of the annotation tideway.dev/approve-prune
-                      that releases exactly these.
+                      that approves exactly these deletes.
                     type: string
                   cause:
-                    description: Cause says why they are held.
+                    description: Cause says why the deletes are held.
                     type: string
                   documents:
-                    description: Documents is their number.
+                    description: Documents is the number of documents that would be
+                      deleted.
                     format: int32
                     type: integer
                   objects:
-                    description: Objects names the first 20.
+                    description: Objects names the first 20 of their objects.
                     items:
                       type: string
                     maxItems: 20
@@ -547,8 +550,8 @@ spec:
                     namespace:
                       type: string
                     reason:
-                      description: Reason is the kind of cause, as the conditions
-                        name it.
+                      description: Reason classifies the cause, with the same names
+                        as the reasons of conditions.
                       type: string
                     resource:
                       type: string
@@ -580,8 +583,8 @@ spec:
                     format: date-time
                     type: string
                   retainedDocuments:
-                    description: RetainedDocuments stay in Git although their object
-                      is gone or no longer selected.
+                    description: RetainedDocuments is the number of documents that
+                      stay in Git although their object is gone or no longer selected.
                     format: int32
                     type: integer
                 required:
@@ -592,12 +595,12 @@ spec:
               skipped:
                 default: 0
                 description: |-
-                  Skipped is the number of selected objects whose state is not in Git: sensitive ones without a key,
-                  and those whose last change the rules' operations leave out.
+                  Skipped is the number of selected objects whose state is not in Git: sensitive objects that have no encryption key, and
+                  objects whose last change is not among the rules' operations.
                 format: int32
                 type: integer
               skippedObjects:
-                description: SkippedObjects names the first 20 of them.
+                description: SkippedObjects names the first 20 skipped objects.
                 items:
                   type: string
                 maxItems: 20

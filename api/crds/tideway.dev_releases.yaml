@@ -44,7 +44,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Release delivers what it finds in a source of Flux on the hub.
+        description: Release delivers a module, or a set of declared releases, from
+          a Flux source on the hub.
         properties:
           apiVersion:
             description: |-
@@ -67,8 +68,9 @@ spec:
             description: ReleaseSpec says which folder of a Flux source is released.
             properties:
               clusterProviderRef:
-                description: ClusterProviderRef names the cluster. A module needs
-                  it, and for a declared ModuleRelease it is the default.
+                description: |-
+                  ClusterProviderRef names the cluster. It is required if the path holds a module, and is the default for the
+                  ModuleReleases that the path declares.
                 properties:
                   group:
                     enum:
@@ -99,11 +101,11 @@ spec:
                   be Ready first.
                 items:
                   description: ReleaseReference names a release in the same namespace
-                    or, in a BundleRelease, another of its modules.
+                    or, in a BundleRelease, another module of the bundle.
                   properties:
                     kind:
-                      description: 'Kind of the release. Omitted: that of the one
-                        that refers to it.'
+                      description: 'Kind of the release. Omitted: the kind of the
+                        referring release.'
                       enum:
                       - ModuleRelease
                       - Release
@@ -129,8 +131,8 @@ spec:
                 type: string
               interval:
                 default: 5m
-                description: Interval is how often the version, the values, drift
-                  and health are looked at.
+                description: Interval is how often the hub checks for a new version,
+                  new values, drift and health.
                 maxLength: 32
                 pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                 type: string
@@ -149,8 +151,8 @@ spec:
                 description: Prune deletes the objects that the module no longer has.
                 type: boolean
               releaseName:
-                description: 'ReleaseName is what the module gets as its name. Omitted:
-                  the name of the release.'
+                description: 'ReleaseName is passed to the module as its instance
+                  name. Omitted: the name of the release.'
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
@@ -161,7 +163,7 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
               sourceRef:
-                description: SourceRef names a source of Flux in this namespace.
+                description: SourceRef names a Flux source in this namespace.
                 properties:
                   apiVersion:
                     enum:
@@ -186,7 +188,7 @@ spec:
                 description: Suspend stops every write to the spoke.
                 type: boolean
               targetNamespace:
-                description: 'TargetNamespace is what the module gets as its namespace.
+                description: 'TargetNamespace is passed to the module as its namespace.
                   Omitted: the namespace of the release.'
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -194,7 +196,7 @@ spec:
               timeout:
                 default: 5m
                 description: Timeout is how long the objects may take to become ready,
-                  or to go.
+                  or to be deleted.
                 maxLength: 32
                 pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                 type: string
@@ -209,7 +211,7 @@ spec:
                 description: ValuesFrom are merged in order over the module's defaults.
                 items:
                   description: ValuesReference names a key of a ConfigMap or a Secret
-                    beside the release.
+                    in the release's namespace.
                   properties:
                     kind:
                       enum:
@@ -245,8 +247,8 @@ spec:
                 x-kubernetes-list-type: atomic
               wait:
                 default: true
-                description: Wait has each step of the module become ready before
-                  the next.
+                description: Wait makes the objects of each step of the module become
+                  ready before the next step is applied.
                 type: boolean
             required:
             - sourceRef
@@ -258,11 +260,12 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: ReleaseStatus says what a Release has found, and made of
-              it.
+            description: ReleaseStatus says what a Release has found at its path,
+              and what it has delivered.
             properties:
               children:
-                description: Children names what is declared, as kind/name.
+                description: Children names the declared ModuleReleases and BundleReleases,
+                  as kind/name.
                 items:
                   type: string
                 maxItems: 100
@@ -337,11 +340,11 @@ spec:
                 - Declarations
                 type: string
               history:
-                description: History has the last 10 attempts that differed, the newest
-                  first.
+                description: History lists the last 10 attempts, newest first. An
+                  attempt that repeats the one before it is not listed again.
                 items:
-                  description: Attempt is one try to bring a cluster to a version
-                    and its values.
+                  description: Attempt is one attempt to apply a version of a module
+                    with its values.
                   properties:
                     digest:
                       type: string
@@ -352,7 +355,7 @@ spec:
                     message:
                       type: string
                     reason:
-                      description: Reason is Succeeded, or that of the failure.
+                      description: Reason is Succeeded, or the reason of the failure.
                       type: string
                     time:
                       format: date-time
@@ -369,18 +372,19 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               inventory:
-                description: Inventory sums up the list on the spoke.
+                description: Inventory summarizes the list of the release's objects,
+                  which is stored on the spoke.
                 properties:
                   configMap:
-                    description: ConfigMap lists them all. It is on the spoke, in
-                      the namespace tideway-system.
+                    description: ConfigMap names the ConfigMap that lists all of the
+                      objects. It is on the spoke, in the namespace tideway-system.
                     type: string
                   count:
-                    description: Count is their number.
+                    description: Count is the number of objects.
                     format: int32
                     type: integer
                   objects:
-                    description: Objects names the first 100, as kind/namespace/name.
+                    description: Objects names the first 100 objects, as kind/namespace/name.
                     items:
                       type: string
                     maxItems: 100
@@ -391,7 +395,7 @@ spec:
                 - count
                 type: object
               lastAppliedDigest:
-                description: LastAppliedDigest is its digest.
+                description: LastAppliedDigest is the digest of that version or revision.
                 type: string
               lastAppliedVersion:
                 description: LastAppliedVersion is the version of the module, or the

@@ -33,7 +33,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          RolloutApproval lets a wave take a commit, once that has passed the wave before. It is a kind of its own, so that
+          RolloutApproval lets a wave take a commit once the commit has passed the wave before. It is a kind of its own, so that
           an approver needs no right to change the Wavefront.
         properties:
           apiVersion:
@@ -57,16 +57,17 @@ spec:
             description: RolloutApprovalSpec names one commit for one wave.
             properties:
               commit:
-                description: Commit is the whole hash.
+                description: Commit is the full hash of the commit.
                 maxLength: 40
                 pattern: ^[0-9a-f]{40}$
                 type: string
               url:
-                description: URL is that of the repository, in any of its spellings.
+                description: URL is the repository's URL. Its HTTPS and SSH forms
+                  are equivalent.
                 maxLength: 2048
                 type: string
               wave:
-                description: Wave is the name of one of its waves.
+                description: Wave names a wave of that Wavefront.
                 maxLength: 63
                 minLength: 1
                 type: string
@@ -74,8 +75,8 @@ spec:
                 description: WavefrontReference names a Wavefront.
                 properties:
                   name:
-                    description: ObjectName is the name of an object that another
-                      one refers to.
+                    description: ObjectName is the name of a Kubernetes object in
+                      a reference.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string

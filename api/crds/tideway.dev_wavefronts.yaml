@@ -35,8 +35,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: 'Wavefront holds Flux''s GitRepositories on commits, and moves
-          those forward in order: within a cluster, and in waves of clusters.'
+        description: |-
+          Wavefront pins Flux's GitRepositories to commits, and moves the pins forward in order: by dependency within a cluster,
+          and in waves across clusters.
         properties:
           apiVersion:
             description: |-
@@ -56,21 +57,22 @@ spec:
           metadata:
             type: object
           spec:
-            description: WavefrontSpec says which of Flux's Kustomizations follow
-              their commits in order, and in which waves of clusters.
+            description: WavefrontSpec says which Flux Kustomizations get new commits
+              in order, and in which waves of clusters.
             properties:
               deletionPolicy:
                 default: Unpin
-                description: DeletionPolicy says how the pins are given back.
+                description: DeletionPolicy says how the pins are removed when the
+                  Wavefront is deleted.
                 enum:
                 - Unpin
                 - UnpinNow
                 - Orphan
                 type: string
               kustomizationSelector:
-                description: KustomizationSelector selects them on each cluster that
-                  allows it. All that they depend on comes with them. {} selects them
-                  all.
+                description: |-
+                  KustomizationSelector selects Kustomizations on each cluster that allows a Wavefront. The Kustomizations that they
+                  depend on are included. {} selects them all.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -117,8 +119,8 @@ spec:
                 x-kubernetes-map-type: atomic
               mode:
                 default: Shadow
-                description: Mode is Shadow to report what would be admitted, and
-                  write nothing.
+                description: Mode is Enforce to write pins, or Shadow to only report
+                  the pins that would be written.
                 enum:
                 - Shadow
                 - Enforce
@@ -128,15 +130,15 @@ spec:
                 description: Poll says how new commits are found.
                 properties:
                   credentials:
-                    description: Credentials are chosen by the longest prefix. A repository
-                      without any is listed anonymously.
+                    description: Credentials are chosen by the longest matching URL
+                      prefix. A repository that matches none is listed anonymously.
                     items:
                       description: PollCredentials are for the repositories at or
                         under a URL.
                       properties:
                         secretRef:
                           description: SecretRef names a Secret in the hub's own namespace,
-                            with the keys of a GitProvider's.
+                            with the same keys as a GitProvider's Secret.
                           properties:
                             group:
                               enum:
@@ -155,8 +157,8 @@ spec:
                           - name
                           type: object
                         urlPrefix:
-                          description: URLPrefix is a host, and perhaps whole segments
-                            of a path.
+                          description: URLPrefix is the URL of a host, optionally
+                            followed by whole segments of a path.
                           maxLength: 512
                           type: string
                       required:
@@ -184,21 +186,22 @@ spec:
                       rule: duration(self) >= duration('1s')
                   perHostConcurrency:
                     default: 4
-                    description: PerHostConcurrency bounds the listings that one host
-                      serves at a time.
+                    description: PerHostConcurrency limits how many repositories of
+                      one Git host are listed at a time.
                     format: int32
                     maximum: 64
                     minimum: 1
                     type: integer
                 type: object
               suspend:
-                description: Suspend freezes the pins. The status is still kept.
+                description: Suspend freezes the pins. The status is still updated.
                 type: boolean
               waves:
-                description: 'Waves follow each other. A cluster belongs to the first
-                  that selects it. Omitted: each cluster goes at its own pace.'
+                description: |-
+                  Waves get a commit one after another. A cluster belongs to the first wave that selects it. Omitted: each cluster goes at
+                  its own pace.
                 items:
-                  description: Wave is clusters that get a commit together.
+                  description: Wave is a group of clusters that get a commit together.
                   properties:
                     clusterSelector:
                       description: ClusterSelector selects ClusterProviders by their
@@ -251,8 +254,9 @@ spec:
                       anyOf:
                       - type: integer
                       - type: string
-                      description: 'MaxConcurrent is how many of them may be in motion:
-                        a number, or a percentage that is rounded up. Omitted: 10%.'
+                      description: |-
+                        MaxConcurrent is how many clusters of the wave may be changing at a time: a number, or a percentage that is rounded up.
+                        Omitted: 10%.
                       pattern: ^([1-9][0-9]?|100)%$
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
@@ -263,9 +267,9 @@ spec:
                       anyOf:
                       - type: integer
                       - type: string
-                      description: 'MaxUnavailable is how many may be unreachable
-                        without stopping later waves: a number, or a percentage that
-                        is rounded down. Omitted: none.'
+                      description: |-
+                        MaxUnavailable is how many clusters of the wave may be unreachable without stopping later waves: a number, or a
+                        percentage that is rounded down. Omitted: none.
                       pattern: ^([1-9]?[0-9]|100)%$
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
@@ -277,13 +281,13 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     requireApproval:
-                      description: RequireApproval has the wave take only a commit
+                      description: RequireApproval lets the wave take only commits
                         that a RolloutApproval names.
                       type: boolean
                     soak:
-                      description: 'Soak is how long all its clusters have to run
-                        a commit, healthy, before the next wave is offered that. Omitted:
-                        no time.'
+                      description: |-
+                        Soak is how long every cluster of the wave has to run a commit and be healthy before the next wave may take that commit.
+                        Omitted: no wait.
                       maxLength: 32
                       pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                       type: string
@@ -305,15 +309,15 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: WavefrontStatus says where each commit is, and what holds
-              it up. Of all this, only the commits and the waves' soak in Refs are
-              read again.
+            description: |-
+              WavefrontStatus says where each commit is, and what holds it up. The hub reads back only the order of commits and the
+              soak of each wave, both in Refs. It computes the rest anew on each pass.
             properties:
               blocked:
-                description: Blocked has the first 100 things that stand still until
-                  someone acts, by wave, cluster and source.
+                description: Blocked lists the first 100 problems that stop the rollout
+                  until someone acts, sorted by wave, cluster and source.
                 items:
-                  description: Blockage is something that stands still.
+                  description: Blockage is a problem that stops a part of the rollout.
                   properties:
                     cluster:
                       type: string
@@ -327,8 +331,8 @@ spec:
                       description: Source is a GitRepository, as namespace/name.
                       type: string
                     via:
-                      description: Via leads by dependsOn from a Kustomization of
-                        that source to the one that is the cause.
+                      description: Via is the chain of dependsOn from a Kustomization
+                        of Source to the Kustomization that causes the problem.
                       items:
                         type: string
                       type: array
@@ -404,14 +408,15 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               counts:
-                description: WavefrontCounts are for the whole fleet.
+                description: WavefrontCounts counts across the whole fleet.
                 properties:
                   blocked:
                     format: int32
                     type: integer
                   clusters:
-                    description: Clusters allow a Wavefront. Of those, Unassigned
-                      are in no wave.
+                    description: |-
+                      Clusters is the number of clusters that allow a Wavefront. Unassigned counts the clusters among them that are in no
+                      wave.
                     format: int32
                     type: integer
                   gates:
@@ -421,12 +426,13 @@ spec:
                     format: int32
                     type: integer
                   nodes:
-                    description: Nodes are Kustomizations. Of those, Gates have no
-                      pinned source.
+                    description: Nodes is the number of Kustomizations. Gates counts
+                      the Kustomizations among them whose source is not pinned.
                     format: int32
                     type: integer
                   pending:
-                    description: Pending sources are behind their wave.
+                    description: Pending is the number of sources whose pin is behind
+                      the commit of their wave.
                     format: int32
                     type: integer
                   pinned:
@@ -454,10 +460,11 @@ spec:
                 - unreachable
                 type: object
               held:
-                description: Held has the first 100 sources that someone else has
+                description: Held lists the first 100 sources that someone else has
                   pinned or suspended.
                 items:
-                  description: Hold is a source that a Wavefront leaves alone.
+                  description: Hold is a source that the Wavefront leaves alone, because
+                    someone else has pinned or suspended it.
                   properties:
                     cluster:
                       type: string
@@ -490,13 +497,13 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: WavefrontPhase sums up a rollout.
+                description: WavefrontPhase summarizes a rollout.
                 type: string
               pinned:
-                description: Pinned has the first 100 of the Wavefront's own pins.
-                  Those that are not Settled come first.
+                description: Pinned lists the first 100 of the Wavefront's own pins.
+                  Pins that are not Settled come first.
                 items:
-                  description: Pin is the commit of one source.
+                  description: Pin is the commit to which one source is pinned.
                   properties:
                     cluster:
                       type: string
@@ -507,7 +514,8 @@ spec:
                     source:
                       type: string
                     state:
-                      description: PinState is how a pin stands to its wave.
+                      description: PinState says how a pin relates to the commit of
+                        its wave.
                       type: string
                   required:
                   - cluster
@@ -522,16 +530,19 @@ spec:
                   description: RefStatus is one ref of one repository.
                   properties:
                     commits:
-                      description: Commits are the last 50, and those that a wave
-                        still needs, in the order in which they were first seen.
+                      description: |-
+                        Commits lists the ref's last 50 tips, and older tips that a wave still needs, in the order in which they were first
+                        seen.
                       items:
-                        description: SeenCommit is one that has been the tip.
+                        description: SeenCommit is a commit that has been the tip
+                          of a ref.
                         properties:
                           commit:
                             type: string
                           dropped:
-                            description: Dropped is true if the ref has gone back
-                              to before it, and has not been at it since.
+                            description: Dropped is true if the ref has been reset
+                              to an earlier commit, and has not pointed to this commit
+                              since.
                             type: boolean
                           firstSeen:
                             format: date-time
@@ -547,38 +558,42 @@ spec:
                     ref:
                       type: string
                     tip:
-                      description: Tip is the commit that it was last seen at. Failure
-                        is set while it cannot be listed.
+                      description: Tip is the commit that the ref pointed to when
+                        it was last listed. Failure is set while the ref cannot be
+                        listed.
                       type: string
                     url:
                       type: string
                     waves:
                       items:
-                        description: RefWave is where one wave is with one ref.
+                        description: RefWave is the progress of one wave with one
+                          ref.
                         properties:
                           awaitingApproval:
                             description: AwaitingApproval is the newest commit that
-                              it is offered, while that has none.
+                              the wave could take if it had a RolloutApproval.
                             type: string
                           commit:
-                            description: Commit is the one that its sources are moved
-                              to.
+                            description: Commit is the commit that the wave's sources
+                              are being moved to.
                             type: string
                           name:
                             type: string
                           passed:
-                            description: Passed are the last 10 commits that have
-                              soaked here, the newest last.
+                            description: Passed lists the last 10 commits that have
+                              completed their soak in this wave, newest last.
                             items:
                               type: string
                             type: array
                             x-kubernetes-list-type: atomic
                           running:
-                            description: Running has its clusters by the oldest commit
-                              that a Kustomization there has last applied.
+                            description: |-
+                              Running groups the wave's clusters by commit. A cluster counts for the oldest commit that any of its Kustomizations has
+                              last applied.
                             items:
-                              description: CommitClusters are those that run one commit.
-                                A status names up to 5,000 in all.
+                              description: CommitClusters lists the clusters that
+                                run one commit. A status names at most 5,000 clusters
+                                in all.
                               properties:
                                 clusters:
                                   items:
@@ -596,8 +611,8 @@ spec:
                             type: array
                             x-kubernetes-list-type: atomic
                           soakingSince:
-                            description: SoakingSince is when all its clusters began
-                              to run that, healthy.
+                            description: SoakingSince is the time since which every
+                              cluster of the wave has run Commit and been healthy.
                             format: date-time
                             type: string
                         required:
@@ -612,10 +627,10 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               shadowAdmitted:
-                description: ShadowAdmitted has the first 100 pins that the mode Enforce
-                  would write now.
+                description: ShadowAdmitted lists the first 100 pins that the Wavefront
+                  would write now if its mode were Enforce.
                 items:
-                  description: Pin is the commit of one source.
+                  description: Pin is the commit to which one source is pinned.
                   properties:
                     cluster:
                       type: string
@@ -626,7 +641,8 @@ spec:
                     source:
                       type: string
                     state:
-                      description: PinState is how a pin stands to its wave.
+                      description: PinState says how a pin relates to the commit of
+                        its wave.
                       type: string
                   required:
                   - cluster

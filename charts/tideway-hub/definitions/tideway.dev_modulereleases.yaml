@@ -95,11 +95,11 @@ spec:
                   be Ready first.
                 items:
                   description: ReleaseReference names a release in the same namespace
-                    or, in a BundleRelease, another of its modules.
+                    or, in a BundleRelease, another module of the bundle.
                   properties:
                     kind:
-                      description: 'Kind of the release. Omitted: that of the one
-                        that refers to it.'
+                      description: 'Kind of the release. Omitted: the kind of the
+                        referring release.'
                       enum:
                       - ModuleRelease
                       - Release
@@ -125,8 +125,8 @@ spec:
                 type: string
               interval:
                 default: 5m
-                description: Interval is how often the version, the values, drift
-                  and health are looked at.
+                description: Interval is how often the hub checks for a new version,
+                  new values, drift and health.
                 maxLength: 32
                 pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                 type: string
@@ -137,21 +137,22 @@ spec:
                 description: Module says where the module is.
                 properties:
                   digest:
-                    description: Digest is the one that the module must have.
+                    description: Digest is the digest that the module must have.
                     pattern: ^sha256:[0-9a-f]{64}$
                     type: string
                   insecure:
                     description: Insecure uses plain HTTP.
                     type: boolean
                   path:
-                    description: Path is that of a module in the hub's CUE registry,
+                    description: Path locates a module in the hub's CUE registry,
                       as example.com/shop or example.com/shop@v1.
                     maxLength: 512
                     pattern: ^[a-z0-9][a-z0-9._/-]*(@v[0-9]+)?$
                     type: string
                   secretRef:
-                    description: 'SecretRef names the registry''s credentials: .dockerconfigjson,
-                      or username and password; and perhaps ca.crt.'
+                    description: |-
+                      SecretRef names a Secret with the registry's credentials, under .dockerconfigjson or under username and password. It may
+                      also hold ca.crt.
                     properties:
                       group:
                         enum:
@@ -170,12 +171,13 @@ spec:
                     - name
                     type: object
                   url:
-                    description: URL is that of an OCI repository, as oci://host/repository.
+                    description: URL locates an OCI repository, as oci://host/repository.
                     maxLength: 512
                     type: string
                   version:
-                    description: 'Version is a semantic version, a range of them,
-                      or a tag. Omitted: the digest, or else the highest release.'
+                    description: |-
+                      Version is a semantic version, a range of versions, or a tag. Omitted: the module with the given digest or, without a
+                      digest, the highest release.
                     maxLength: 128
                     type: string
                 type: object
@@ -193,8 +195,8 @@ spec:
                 description: Prune deletes the objects that the module no longer has.
                 type: boolean
               releaseName:
-                description: 'ReleaseName is what the module gets as its name. Omitted:
-                  the name of the release.'
+                description: 'ReleaseName is passed to the module as its instance
+                  name. Omitted: the name of the release.'
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
@@ -208,7 +210,7 @@ spec:
                 description: Suspend stops every write to the spoke.
                 type: boolean
               targetNamespace:
-                description: 'TargetNamespace is what the module gets as its namespace.
+                description: 'TargetNamespace is passed to the module as its namespace.
                   Omitted: the namespace of the release.'
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -216,7 +218,7 @@ spec:
               timeout:
                 default: 5m
                 description: Timeout is how long the objects may take to become ready,
-                  or to go.
+                  or to be deleted.
                 maxLength: 32
                 pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                 type: string
@@ -231,7 +233,7 @@ spec:
                 description: ValuesFrom are merged in order over the module's defaults.
                 items:
                   description: ValuesReference names a key of a ConfigMap or a Secret
-                    beside the release.
+                    in the release's namespace.
                   properties:
                     kind:
                       enum:
@@ -267,8 +269,8 @@ spec:
                 x-kubernetes-list-type: atomic
               wait:
                 default: true
-                description: Wait has each step of the module become ready before
-                  the next.
+                description: Wait makes the objects of each step of the module become
+                  ready before the next step is applied.
                 type: boolean
             required:
             - clusterProviderRef
@@ -341,11 +343,11 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               history:
-                description: History has the last 10 attempts that differed, the newest
-                  first.
+                description: History lists the last 10 attempts, newest first. An
+                  attempt that repeats the one before it is not listed again.
                 items:
-                  description: Attempt is one try to bring a cluster to a version
-                    and its values.
+                  description: Attempt is one attempt to apply a version of a module
+                    with its values.
                   properties:
                     digest:
                       type: string
@@ -356,7 +358,7 @@ spec:
                     message:
                       type: string
                     reason:
-                      description: Reason is Succeeded, or that of the failure.
+                      description: Reason is Succeeded, or the reason of the failure.
                       type: string
                     time:
                       format: date-time
@@ -373,18 +375,19 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               inventory:
-                description: Inventory sums up the list on the spoke.
+                description: Inventory summarizes the list of the release's objects,
+                  which is stored on the spoke.
                 properties:
                   configMap:
-                    description: ConfigMap lists them all. It is on the spoke, in
-                      the namespace tideway-system.
+                    description: ConfigMap names the ConfigMap that lists all of the
+                      objects. It is on the spoke, in the namespace tideway-system.
                     type: string
                   count:
-                    description: Count is their number.
+                    description: Count is the number of objects.
                     format: int32
                     type: integer
                   objects:
-                    description: Objects names the first 100, as kind/namespace/name.
+                    description: Objects names the first 100 objects, as kind/namespace/name.
                     items:
                       type: string
                     maxItems: 100
@@ -395,7 +398,7 @@ spec:
                 - count
                 type: object
               lastAppliedDigest:
-                description: LastAppliedDigest is its digest.
+                description: LastAppliedDigest is the digest of that version or revision.
                 type: string
               lastAppliedVersion:
                 description: LastAppliedVersion is the version of the module, or the

@@ -58,7 +58,9 @@ spec:
             description: WatchRuleSpec selects namespaced objects for a target.
             properties:
               rules:
-                description: Rules are ORed. If policy denies one of them, none applies.
+                description: |-
+                  Rules select the objects. An object is mirrored if any of them selects it. If policy denies one rule, none of them
+                  applies.
                 items:
                   description: NamespacedResourceRule selects objects by type and
                     namespace.
@@ -91,7 +93,8 @@ spec:
                       description: 'Operations are the changes that reach Git. Omitted:
                         all.'
                       items:
-                        description: Operation is a sort of change, or "*" for all.
+                        description: Operation is a type of change, or "*" for every
+                          type.
                         enum:
                         - CREATE
                         - UPDATE
@@ -118,8 +121,8 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     selector:
-                      description: Selector narrows the objects by their labels. One
-                        that stops matching keeps its file.
+                      description: Selector narrows the objects by their labels. An
+                        object that stops matching keeps its file.
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector
@@ -166,8 +169,8 @@ spec:
                       x-kubernetes-map-type: atomic
                     sourceNamespace:
                       description: |-
-                        SourceNamespace is the namespace to watch on the cluster, or "*" for all that the target admits.
-                        Omitted: the one named like the rule's own.
+                        SourceNamespace is the namespace to watch on the cluster, or "*" for every namespace that the target admits. Omitted:
+                        the namespace named like the rule's.
                       maxLength: 63
                       pattern: ^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$
                       type: string
@@ -179,8 +182,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               suspend:
-                description: Suspend stops mirroring what only this rule selects.
-                  Its files stay.
+                description: Suspend stops mirroring the objects that no other rule
+                  selects. Their files stay.
                 type: boolean
               targetRef:
                 description: TargetRef names a GitTarget in this namespace.
