@@ -1,8 +1,5 @@
 version: "2"
 
-run:
-  timeout: 20m
-
 linters:
   default: standard
   enable:

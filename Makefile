@@ -19,6 +19,7 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 # These packages start Kubernetes servers. The tests of every other package are unit tests.
 SERVER_TESTS := e2e|compat|chaos
 UNIT_PACKAGES = $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -Ev '/test/($(SERVER_TESTS))$$')
+TESTED_BINARY := $(CURDIR)/bin/test/tideway
 
 SEEDS ?= 20
 SEED ?= 1
@@ -62,9 +63,13 @@ setup: ## Build or install the programs that the tests need.
 	@scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && trap exit INT TERM && go build -o "$$scratch/setup" ./test/setup && \
 	GOCACHE="$$scratch/build" GOMODCACHE="$$scratch/modules" GOFLAGS="$$(go env GOFLAGS) -modcacherw" "$$scratch/setup"
 
+# The race detector goes into the unit tests and into the hub under test, but not into the harness around that hub.
+# The chaos test runs alone, because it brings enough faults of its own without a lack of CPU.
 test: setup ## Run every test, after setting up the programs they need. RACE=1 adds the race detector.
-	go test $(if $(RACE),-race) -count=1 -timeout 40m -parallel 8 $$(go list ./... | grep -v /test/chaos)
-	go test $(if $(RACE),-race) -count=1 -timeout 20m ./test/chaos/...
+	go test $(if $(RACE),-race) -vet=off -count=1 $(UNIT_PACKAGES)
+	go build $(if $(RACE),-race) -o $(TESTED_BINARY) ./cmd/tideway
+	TIDEWAY_BINARY=$(TESTED_BINARY) go test -vet=off -count=1 -timeout 40m -parallel 8 ./test/e2e ./test/compat
+	TIDEWAY_BINARY=$(TESTED_BINARY) go test -vet=off -count=1 -timeout 20m ./test/chaos
 
 test-unit: ## Run the tests that need no server. Go skips the packages that have not changed.
 	go test -vet=off $(UNIT_PACKAGES)

@@ -122,14 +122,17 @@ func TestRegistrationFlagsTellUnsetFromFalse(t *testing.T) {
 }
 
 func TestOnlyYesConfirms(t *testing.T) {
-	for input, confirmed := range map[string]bool{"y\n": true, " Yes \n": true, "n\n": false, "\n": false, "": false} {
-		t.Run(fmt.Sprintf("input %q", input), func(t *testing.T) {
+	for _, c := range []struct {
+		input     string
+		confirmed bool
+	}{{"y\n", true}, {" Yes \n", true}, {"n\n", false}, {"\n", false}, {"", false}} {
+		t.Run(fmt.Sprintf("input %q", c.input), func(t *testing.T) {
 			cmd := &cobra.Command{}
 			cmd.SetContext(t.Context())
-			cmd.SetIn(strings.NewReader(input))
+			cmd.SetIn(strings.NewReader(c.input))
 			cmd.SetErr(io.Discard)
 			confirm := addConfirmFlag(cmd)
-			require.Equal(t, confirmed, confirm("Go on?") == nil)
+			require.Equal(t, c.confirmed, confirm("Go on?") == nil)
 		})
 	}
 }

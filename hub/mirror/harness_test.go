@@ -111,12 +111,12 @@ func (m *testMirror) push() int {
 	return commits
 }
 
-// file returns the content of a ConfigMap's file on the branch, or "" if there is no such file.
-func (m *testMirror) file(name string) string {
+// fileOfA returns the content of ConfigMap a's file on the branch, or "" if there is no such file.
+func (m *testMirror) fileOfA() string {
 	m.t.Helper()
 	dir, err := m.branch.Dir("east")
 	require.NoError(m.t, err)
-	file, err := dir.File("shop/configmaps/" + name + ".yaml")
+	file, err := dir.File("shop/configmaps/a.yaml")
 	require.NoError(m.t, err)
 	if file.ID.IsZero() {
 		return ""

@@ -68,7 +68,7 @@ func TestAPushWhoseReplyWasLostIsNotRepeated(t *testing.T) {
 		m.writer.Failed(errors.New("the connection was reset"))
 
 		require.Zero(t, m.push())
-		require.Contains(t, m.file("a"), "third")
+		require.Contains(t, m.fileOfA(), "third")
 		require.Zero(t, m.status().Pending)
 	})
 }
@@ -80,11 +80,11 @@ func TestADeleteIsInferredOnlyWhereTheWatchIsLive(t *testing.T) {
 		m.handler.Listed(shop, nil, "2")
 		m.wait(resyncDelay)
 		require.Zero(t, m.push())
-		require.NotEmpty(t, m.file("a"))
+		require.NotEmpty(t, m.fileOfA())
 
 		m.handler.StateChanged(spoke.StreamState{Live: shop})
 		require.Equal(t, 1, m.push())
-		require.Empty(t, m.file("a"))
+		require.Empty(t, m.fileOfA())
 	})
 }
 
@@ -94,7 +94,7 @@ func TestAQueuedChangeIsCommittedBeforeALaterList(t *testing.T) {
 		m.handler.Changed(spoke.Update, configMap("a", "seen"))
 		m.handler.Listed(shop, []*spoke.Object{configMap("a", "listed")}, "2")
 		require.Equal(t, 2, m.push())
-		require.Contains(t, m.file("a"), "listed")
+		require.Contains(t, m.fileOfA(), "listed")
 	})
 }
 

@@ -188,11 +188,11 @@ func releaseOf(t *testing.T, steps ...string) RenderedRelease {
 
 // configMap returns a ConfigMap in YAML, followed by a comma. Each action is an annotation such as "prune: disabled".
 func configMap(name, value string, actions ...string) string {
-	var annotations string
+	var annotations strings.Builder
 	for _, action := range actions {
-		annotations += "action.timoni.sh/" + action + ","
+		fmt.Fprintf(&annotations, "action.timoni.sh/%s,", action)
 	}
-	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, annotations: {%s}}, data: {value: %q}},", name, annotations, value)
+	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, annotations: {%s}}, data: {value: %q}},", name, &annotations, value)
 }
 
 // plainObject returns an object in YAML that has nothing but a name, followed by a comma.

@@ -96,11 +96,13 @@ func encodeObject(t *testing.T, object *unstructured.Unstructured) []byte {
 	if len(object.GetManagedFields()) > 0 {
 		metadata += "  managedFields:\n"
 	}
+	var entries []string
 	for _, entry := range object.GetManagedFields() {
 		line, err := json.Marshal(entry)
 		require.NoError(t, err)
-		metadata += "  - " + string(line) + "\n"
+		entries = append(entries, "  - "+string(line)+"\n")
 	}
+	metadata += strings.Join(entries, "")
 	object.SetManagedFields(nil)
 	object.SetResourceVersion("")
 	text, err := yaml.Marshal(object)

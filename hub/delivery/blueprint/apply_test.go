@@ -51,9 +51,11 @@ func TestWhatIsReportedWhenSecretsAndLayersAreBothUnfinished(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			result, err := c.outcome.forInstall()
-			require.Equal(t, c.install, report{result, err})
+			install := report{result, err}
+			require.Equal(t, c.install, install)
 			result, err = c.outcome.forTeardown()
-			require.Equal(t, c.teardown, report{result, err})
+			teardown := report{result, err}
+			require.Equal(t, c.teardown, teardown)
 		})
 	}
 }

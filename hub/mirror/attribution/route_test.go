@@ -178,7 +178,8 @@ func TestAnAuthorsNameAndAddress(t *testing.T) {
 		},
 		"the username is an address": {requestUser{name: "bob@example.com"}, ExtraKeys{}, "bob@example.com <bob@example.com>"},
 		"a ServiceAccount has no extras": {
-			requestUser{name: "system:serviceaccount:a:b", extra: extra}, ExtraKeys{"name", "email"},
+			requestUser{name: "system:serviceaccount:a:b", extra: extra},
+			ExtraKeys{"name", "email"},
 			"system:serviceaccount:a:b <system.serviceaccount.a.b@users.tideway.invalid>",
 		},
 	} {

@@ -43,7 +43,7 @@ func TestHTTPCredentials(t *testing.T) {
 		want *git.Credentials
 	}{
 		{"a password", entries{"username": "bot", "password": "hunter2"}, &git.Credentials{Username: "bot", Password: "hunter2"}},
-		{"what Windows adds is removed", entries{"password": "\ufeffhunter2\r\n"}, &git.Credentials{Password: "hunter2"}},
+		{"what Windows adds is removed", entries{"password": "\ufeffhunter2\r\n"}, &git.Credentials{Password: "hunter2"}}, //nolint:gosec // A made-up password.
 		{"spaces around a token are removed", entries{"bearerToken": " hunter2 "}, &git.Credentials{BearerToken: "hunter2"}},
 		{"an unknown key is not taken for anonymous", entries{"pass": "hunter2"}, nil},
 		{"two methods are ambiguous", entries{"password": "hunter2", "bearerToken": "hunter2"}, nil},

@@ -53,8 +53,8 @@ func targetWith(name, cluster string, changed ...metav1.Condition) *v1alpha1.Git
 	return target
 }
 
-func moduleRelease(namespace, name, cluster string, all ...metav1.Condition) *v1alpha1.ModuleRelease {
-	release := &v1alpha1.ModuleRelease{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+func moduleRelease(name, cluster string, all ...metav1.Condition) *v1alpha1.ModuleRelease {
+	release := &v1alpha1.ModuleRelease{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}}
 	release.Spec.ClusterProviderRef.Name = v1alpha1.ObjectName(cluster)
 	release.Status.Conditions = all
 	return release

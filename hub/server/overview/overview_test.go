@@ -131,15 +131,15 @@ func TestReleaseHealth(t *testing.T) {
 		"a failure matters more than drift": {[]metav1.Condition{notReady("Any"), isTrue(v1alpha1.DriftedCondition)}, Failing},
 	} {
 		t.Run(name, func(t *testing.T) {
-			require.Equal(t, c.want, summarizeRelease(moduleRelease("shop", "web", "east", c.conditions...)).Health)
+			require.Equal(t, c.want, summarizeRelease(moduleRelease("web", "east", c.conditions...)).Health)
 		})
 	}
 }
 
 func TestABundlesReleasesAreOneApplication(t *testing.T) {
-	objects := []ReleaseObject{moduleRelease("shop", "web", "east")}
+	objects := []ReleaseObject{moduleRelease("web", "east")}
 	for _, cluster := range []string{"west", "east"} {
-		release := moduleRelease("shop", "child-"+cluster, cluster)
+		release := moduleRelease("child-"+cluster, cluster)
 		release.Labels = map[string]string{v1alpha1.BundleLabel: "base"}
 		release.Spec.ReleaseName = "web"
 		objects = append(objects, release)

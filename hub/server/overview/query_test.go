@@ -37,7 +37,7 @@ func TestAReportHasTheSelectedClustersAndEachFindingOnce(t *testing.T) {
 	east.Labels = map[string]string{"env": "prod"}
 	objects := []client.Object{
 		east, providerWith("west"), providerWith("spare"), targetWith("main", "east", notReady("Host")),
-		moduleRelease("shop", "web", "west", notReady("Invalid")),
+		moduleRelease("web", "west", notReady("Invalid")),
 	}
 	for name, reason := range map[string]string{"same-reason": "Host", "own-reason": "Typo"} {
 		rule := &v1alpha1.WatchRule{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}}
@@ -59,11 +59,13 @@ func TestAReportHasTheSelectedClustersAndEachFindingOnce(t *testing.T) {
 		clusters, findings []string
 	}{
 		"everything, with the worst first": {
-			FleetQuery{Selector: labels.Everything()}, []string{"east", "spare", "west"},
+			FleetQuery{Selector: labels.Everything()},
+			[]string{"east", "spare", "west"},
 			slices.Concat(failingInShop, []string{"ClusterPolicy new", "ClusterProvider spare", "ClusterProvider west"}),
 		},
 		"a namespace has only the clusters that it uses, and no cluster-scoped kinds": {
-			FleetQuery{Namespace: "shop", Selector: labels.Everything()}, []string{"east", "west"},
+			FleetQuery{Namespace: "shop", Selector: labels.Everything()},
+			[]string{"east", "west"},
 			slices.Concat(failingInShop, []string{"ClusterProvider west"}),
 		},
 		"a cluster brings only its targets' rules": {FleetQuery{Cluster: "east", Selector: labels.Everything()}, []string{"east"}, ofEast},
