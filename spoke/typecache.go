@@ -81,7 +81,7 @@ func (c *typeCache) removeSubscriber(s *Subscription) int {
 	return len(c.subscribers)
 }
 
-// setScope changes a subscriber's scope, and delivers at once those of the added namespaces that are listed already.
+// setScope changes a subscriber's scope, and at once delivers each added namespace that is listed already.
 func (c *typeCache) setScope(s *Subscription, scope Scope) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -105,7 +105,7 @@ func deletionSteps(entries []inventoryEntry) [][]inventoryEntry {
 	return steps
 }
 
-// deleteEntries deletes those of the entries' objects that may be deleted, last step first. If the release waits, each
+// deleteEntries deletes each entry's object if mayDelete allows it, last step first. If the release waits, each
 // step is gone before the next is deleted, so that an operator outlives the objects whose finalizers it has to remove.
 func (r *releaseRun) deleteEntries(ctx context.Context, entries []inventoryEntry, deadline time.Time) error {
 	for _, step := range deletionSteps(entries) {

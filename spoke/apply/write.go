@@ -85,7 +85,7 @@ func (r *releaseRun) serverSideApply(ctx context.Context, object *desiredObject)
 }
 
 // takeOverManagedFields makes this release the manager of the fields that the object's previous release, or Timoni, has
-// applied. The next apply then removes those of the fields that this release does not set.
+// applied. The next apply then removes each of these fields that this release does not set.
 func (r *releaseRun) takeOverManagedFields(ctx context.Context, object *desiredObject) error {
 	previousManagers := []ssa.FieldManager{
 		{Name: inventoryName(annotatedOwner(object.live)), ExactMatch: true, OperationType: metav1.ManagedFieldsOperationApply},

@@ -25,7 +25,7 @@ type DiffReport struct {
 	Differences []diff.Difference `json:"differences"`
 	// Same counts the objects without a difference.
 	Same int `json:"same"`
-	// Unverified counts those of the Same objects whose encrypted values were not compared, because no key could decrypt them.
+	// Unverified counts the objects that are counted in Same although their encrypted values were not compared, because no key could decrypt them.
 	Unverified int `json:"unverified"`
 	// Problems say what could not be compared at all.
 	Problems []string `json:"problems"`
