@@ -71,8 +71,10 @@ test: setup ## Run every test, after setting up the programs they need. RACE=1 a
 	TIDEWAY_BINARY=$(TESTED_BINARY) go test -vet=off -count=1 -timeout 40m -parallel 8 ./test/e2e ./test/compat
 	TIDEWAY_BINARY=$(TESTED_BINARY) go test -vet=off -count=1 -timeout 20m ./test/chaos
 
+# Linking takes most of the time. The tag drops kustomize's support for Go plugins, which Tideway never loads, and
+# which makes each link twice as slow.
 test-unit: ## Run the tests that need no server. Go skips the packages that have not changed.
-	go test -vet=off $(UNIT_PACKAGES)
+	go test -tags kustomize_disable_go_plugin_support -vet=off $(UNIT_PACKAGES)
 
 test-dist: dist ## Mirror a cluster with the binary in dist/, and with one installed from a clone.
 	test/dist.sh
