@@ -88,3 +88,20 @@ func TestAnInventoryClientAppliesOnlyWhatDiffersAndKeepsItsState(t *testing.T) {
 		require.Equal(t, []Ref{RefOf(desired)}, objects.Tracked(), c.why)
 	}
 }
+
+func TestAFailedReadOfAnotherOwnersInventoryGivesNoObjectAway(t *testing.T) {
+	cluster := newFakeCluster()
+	cluster.mustSync(t, shop, releaseOf(t, configMap("a", "1")+configMap("b", "1")))
+	objects, err := cluster.open(t, Owner{Kind: "Blueprint", Namespace: "team", Name: "base"}).InventoryClient(t.Context(), nil)
+	require.NoError(t, err)
+	claim := func(name string) error {
+		_, err := objects.Claim(t.Context(), parseObject(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: prod, name: "+name+"}}"))
+		return err
+	}
+
+	cluster.failing = []string{"/api/v1/namespaces/" + v1alpha1.InventoryNamespace + "/configmaps/" + shop.InventoryName()}
+	require.Equal(t, v1alpha1.InventoryFailedReason, reasonOf(claim("a")))
+
+	cluster.failing = nil
+	require.Equal(t, v1alpha1.OwnershipConflictReason, reasonOf(claim("b")))
+}
