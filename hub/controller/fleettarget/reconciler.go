@@ -9,7 +9,6 @@ import (
 	"maps"
 	"reflect"
 
-	"github.com/fluxcd/pkg/apis/meta"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -91,7 +90,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, fleet *v1alpha1.FleetTarget)
 	}
 	if err != nil {
 		err = fmt.Errorf("find the selected clusters: %w", err)
-		status.False(fleet, v1alpha1.CompleteCondition, problem.New(meta.ReconciliationFailedReason, "%s", phrase.Cause(err)))
+		status.False(fleet, v1alpha1.CompleteCondition, reconcile.Failure(err))
 		return reconcile.StoreStatus, err
 	}
 	name := client.ObjectKeyFromObject(fleet)

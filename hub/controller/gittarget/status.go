@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/mirror/source"
@@ -55,7 +56,7 @@ func setStatus(target *v1alpha1.GitTarget, seen observation, now time.Time) {
 // setNotObserved is for a reconcile that has failed before it could derive a status. The loop is going to set Ready to
 // False, and a target that is not Ready must not claim to be Complete. The rest of the status stays as it was stored.
 func setNotObserved(target *v1alpha1.GitTarget, err error) {
-	status.False(target, v1alpha1.CompleteCondition, problem.New(meta.ReconciliationFailedReason, "%s", phrase.Cause(err)))
+	status.False(target, v1alpha1.CompleteCondition, reconcile.Failure(err))
 }
 
 // setDependencies reports whether the target is valid, and copies the state of its two providers.

@@ -36,9 +36,14 @@ func Wait(object status.Conditioned, message string) Result {
 	return StoreStatus
 }
 
+// Failure returns the reason and the message with which a condition reports a reconciler's error.
+func Failure(err error) *problem.Problem {
+	return problem.New(meta.ReconciliationFailedReason, "%s", phrase.Cause(err))
+}
+
 // setFailed reports the error of a reconciler in Ready.
 func setFailed(object status.Conditioned, result Result, err error) {
-	cause := problem.New(meta.ReconciliationFailedReason, "%s", phrase.Cause(err))
+	cause := Failure(err)
 	status.Retrying(object, cause)
 	if result == StoreUnfinished {
 		status.Set(object, meta.ReadyCondition, metav1.ConditionUnknown, cause.Reason, cause.Message)
