@@ -36,7 +36,7 @@ type connectionInputs struct {
 }
 
 // restConfig validates a ClusterProvider and returns the config for its cluster. One function does both, so that the
-// kubeconfig that was validated is always the one that is used.
+// kubeconfig that was validated is always the kubeconfig that is used.
 func (p *Provider) restConfig(ctx context.Context, provider *v1alpha1.ClusterProvider) (*rest.Config, connectionInputs, error) {
 	inputs := connectionInputs{providerUID: provider.UID, qps: provider.Spec.QPS, burst: provider.Spec.Burst}
 	config := rest.CopyConfig(p.options.Hub)

@@ -9,7 +9,7 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// conversionSet holds the changes whose documents are written in another API version than the one that is watched.
+// conversionSet holds the changes whose documents are written in another API version than the watched version.
 //
 // Only the cluster can convert an object, and the branch's worker must not wait for a cluster. So a plan leaves such a
 // change out, target.runConversions reads the object in the document's version, and the change is then planned again.

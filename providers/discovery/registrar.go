@@ -128,7 +128,7 @@ func objectOfProvider(_ context.Context, provider client.Object) []ctrl.Request 
 // Reconcile creates, updates or deletes the ClusterProvider of one object. A problem that the object's owner can fix is
 // reported as an Event on the object.
 func (r *registrar) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	// Before the first complete list, a missing object may only be one that has not been listed yet.
+	// Before the first complete list, an object that seems to be missing may just not have been listed yet.
 	if !r.informer.HasSynced() {
 		return ctrl.Result{RequeueAfter: latewatch.Interval}, nil
 	}

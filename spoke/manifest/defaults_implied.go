@@ -58,7 +58,7 @@ func inherited(key string, siblings ...string) defaultTable {
 	})
 }
 
-// dropAllDefaults removes every default that this package knows, including those that Sanitize keeps.
+// dropAllDefaults removes every default that this package knows, including the defaults that Sanitize keeps.
 func dropAllDefaults(object Fields, s *Schema) {
 	for _, d := range slices.Concat(builtinDefaults[typeKey(object)], impliedDefaults[typeKey(object)]) {
 		d.drop(object)

@@ -49,7 +49,7 @@ func setConnectFailed(provider *v1alpha1.ClusterProvider) {
 }
 
 // setReadiness sets Ready and the conditions that Ready depends on, and records which cluster has answered.
-// If there are several problems, Ready shows the one that has to be solved first.
+// If there are several problems, Ready shows the problem that has to be solved first.
 func setReadiness(provider *v1alpha1.ClusterProvider, invalid *problem.Problem, state spoke.ClusterState) {
 	connected := invalid == nil && provider.Spec.Approved() && !provider.Spec.Suspend
 	// A hub that has just started knows nothing until its first probe. Keep the status of a cluster that was reachable,

@@ -151,7 +151,7 @@ func judgeLayer(facts layerFacts, redact func(string) string) layerHealth {
 }
 
 // judgeUnchangedLayer returns the health of a layer from Flux's status alone. It is for the time when an upgrade waits for
-// approval, and the layers on the cluster are still those of an earlier spec.
+// approval, and the layers on the cluster still follow an earlier spec.
 func judgeUnchangedLayer(layer liveLayer, redact func(string) string) layerHealth {
 	ready := flux.Ready(layer.Status.Conditions, layer.Generation)
 	switch {

@@ -88,7 +88,7 @@ type planRunner struct {
 	newNamespaces sets.Set[string]
 }
 
-// writeWithRetries tries all the writes, and then repeats those that may still succeed.
+// writeWithRetries tries all the writes, and then repeats the failed writes that may still succeed.
 func (r *planRunner) writeWithRetries(ctx context.Context, writes []*stepWrite) {
 	r.writeByStage(ctx, writes)
 	for retry := 1; retry <= maxRetries && slices.ContainsFunc(writes, (*stepWrite).isDue); retry++ {
