@@ -305,4 +305,5 @@ func TestGitea(t *testing.T) {
 
 	gitea.Call("DELETE", "/repos/bot/fleet/branch_protections/main", "")
 	gitea.Repo.WaitForText(files[0], "second")
+	f.Hub.WaitForReady(m.Target, target)
 }

@@ -81,7 +81,14 @@ func NewGitea(t *testing.T) *Gitea {
 		"--username", "bot", "--password", g.Password, "--email", "bot@example.com", "--must-change-password=false")
 	process, err := startProcess(filepath.Join(dir, "gitea.log"), []string{home}, program, "--config", config, "web")
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, process.Stop()) })
+	t.Cleanup(func() {
+		// SIGTERM makes Gitea end its Git processes, which would otherwise go on writing to dir. The exit status is not checked,
+		// because Gitea sometimes panics when it shuts down with a connection open.
+		_ = process.Stop()
+		if t.Failed() {
+			t.Log(process.Log())
+		}
+	})
 	Eventually(t, func() error {
 		if _, err := Fetch(t.Context(), g.api+"/version"); err != nil {
 			return fmt.Errorf("%w\n%s", err, process.Log())
