@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -94,6 +96,9 @@ func controlPlane(ctx context.Context, dir string, flags []string) (*envtest.Con
 	if err != nil {
 		return nil, err
 	}
+	if err := assignAddresses(ctx, etcd, server); err != nil {
+		return nil, err
+	}
 	tokens := filepath.Join(dir, "tokens.csv")
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(tokens, []byte(adminToken+",admin,1,system:masters\n"+peopleTokens()), 0o600)); err != nil {
 		return nil, err
@@ -107,6 +112,22 @@ func controlPlane(ctx context.Context, dir string, flags []string) (*envtest.Con
 		server.Configure().Set(name, value)
 	}
 	return &envtest.ControlPlane{Etcd: etcd, APIServer: server}, nil
+}
+
+// assignAddresses gives the servers reserved addresses. Envtest's own choice is a port that any other listener may take before a
+// server has started, or while a server restarts.
+func assignAddresses(ctx context.Context, etcd *envtest.Etcd, server *envtest.APIServer) (err error) {
+	var clients, peers, api string
+	for _, address := range []*string{&clients, &peers, &api} {
+		*address, err = freeAddress(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	etcd.URL = &url.URL{Scheme: "http", Host: clients}
+	etcd.Configure().Set("listen-peer-urls", "http://"+peers)
+	server.SecureServing.Address, server.SecureServing.Port, err = net.SplitHostPort(api)
+	return err
 }
 
 // StartHubCluster starts a cluster and installs the hub's chart, with its default values.

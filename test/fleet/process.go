@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -73,6 +71,9 @@ func (p *Process) Kill() {
 	_ = p.cmd.Process.Kill()
 	<-p.ended
 }
+
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Signal sends a signal.
 func (p *Process) Signal(signal os.Signal) { _ = p.cmd.Process.Signal(signal) }
@@ -183,27 +184,3 @@ func send(client *http.Client, request *http.Request) (string, error) {
 	}
 	return string(body), err
 }
-
-func listen(ctx context.Context) (net.Listener, error) {
-	return new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-}
-
-// nextPort counts through ports below the range that the system hands out, so that no outgoing
-// connection takes a port between the check that it is free and the start of the program that needs it.
-var nextPort atomic.Int64
-
-func freeAddress(ctx context.Context) (address string, err error) {
-	const first, count = 20_000, 10_000
-	for range 100 {
-		address = fmt.Sprint("127.0.0.1:", first+(int64(os.Getpid())*500+nextPort.Add(1))%count)
-		var listener net.Listener
-		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address)
-		if err == nil {
-			return address, listener.Close()
-		}
-	}
-	return "", err
-}
-
-// PID returns the process's id.
-func (p *Process) PID() int { return p.cmd.Process.Pid }
