@@ -95,6 +95,10 @@ func TestSSHWithEveryKeyAndStrictHostKeys(t *testing.T) {
 	f.Repo.SetPreReceiveHook("echo 'closed for the holidays' >&2; exit 1")
 	setValue(f.Spoke, objects[0], "refused")
 	require.Contains(t, f.Hub.WaitFor(m.Target, "Pushed", "False/BranchProtected"), "closed for the holidays")
+	f.Repo.SetPreReceiveHook("exit 0")
+	f.RequestReconcile(m.Target)
+	f.Repo.WaitForText(files[0], "refused")
+	f.Hub.WaitForReady(m.Target)
 
 	missing := f.NewMirror().Git
 	missing.Name, missing.Spec.URL = "missing", server.URL+"/no/such/it's.git"

@@ -72,7 +72,9 @@ func (tc TestCluster) runFluxController(name string, args ...string) {
 		if Poll(tc.t.Context(), process.printed("Starting workers")) == nil {
 			return
 		}
+		// SIGQUIT puts the goroutines' stacks into the log. The next attempt needs the ports of this one.
 		process.Signal(syscall.SIGQUIT)
+		<-process.ended
 	}
 	tc.t.Fatal(name, "does not start")
 }
