@@ -126,7 +126,7 @@ func assignAddresses(ctx context.Context, etcd *envtest.Etcd, server *envtest.AP
 	}
 	etcd.URL = &url.URL{Scheme: "http", Host: clients}
 	etcd.Configure().Set("listen-peer-urls", "http://"+peers)
-	server.SecureServing.Address, server.SecureServing.Port, err = net.SplitHostPort(api)
+	server.Address, server.Port, err = net.SplitHostPort(api)
 	return err
 }
 
