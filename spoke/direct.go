@@ -4,7 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -56,8 +59,8 @@ func (d *DirectClient) Catalog() *Catalog { return d.cluster.State().Catalog }
 
 // List returns the objects of a type in one namespace, or in all namespaces if namespace is empty.
 // It returns the API server's errors unchanged, so that callers can test them with apierrors.
-func (d *DirectClient) List(ctx context.Context, t Type, namespace string) ([]*Object, error) {
-	client := resourceClient{cluster: d.cluster, key: typeCacheKey{Type: t, clusterID: d.ID}, namespace: namespace}
+func (d *DirectClient) List(ctx context.Context, t Type, namespace string, keptStatus StatusPaths) ([]*Object, error) {
+	client := resourceClient{cluster: d.cluster, key: typeCacheKey{Type: t, clusterID: d.ID, keptStatus: keptStatus}, namespace: namespace}
 	list, err := client.list(ctx, Scope{All: true})
 	if err != nil {
 		return nil, err
@@ -70,27 +73,54 @@ func (d *DirectClient) Read(ctx context.Context, t Type, namespace, name string)
 	return d.cluster.Read(ctx, TypeRequest{ClusterID: d.ID, Type: t}, namespace, name)
 }
 
-// Create creates an object. If the object has a field that the cluster does not know, Create fails instead of letting
-// the server drop the field.
-func (d *DirectClient) Create(ctx context.Context, t Type, namespace string, object manifest.Fields) error {
+// Get returns one object as the server has it, or nil if the object does not exist.
+func (d *DirectClient) Get(ctx context.Context, t Type, namespace, name string) (manifest.Fields, error) {
+	object, err := receiveJSON(ctx, forResource(d.cluster.connection().rest.Get(), t, namespace).Name(name))
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return object, err
+}
+
+// Create creates an object as a field manager, and returns the result. If the object has a field that the cluster does not
+// know, Create fails instead of letting the server drop the field.
+func (d *DirectClient) Create(ctx context.Context, t Type, namespace string, object manifest.Fields, manager string) (manifest.Fields, error) {
 	request := forResource(d.cluster.connection().rest.Post(), t, namespace).SetHeader("Content-Type", runtime.ContentTypeJSON)
-	return sendJSON(ctx, request, object)
+	return sendJSON(ctx, request, object, manager)
 }
 
-// Patch applies a JSON merge patch to an object.
-func (d *DirectClient) Patch(ctx context.Context, t Type, namespace, name string, patch manifest.Fields) error {
-	request := forResource(d.cluster.connection().rest.Patch(types.MergePatchType), t, namespace).Name(name)
-	return sendJSON(ctx, request, patch)
+// Patch applies a JSON merge patch to an object, or to one of its subresources, and returns the result.
+func (d *DirectClient) Patch(ctx context.Context, t Type, namespace, name string, patch manifest.Fields, subresource ...string) (manifest.Fields, error) {
+	request := forResource(d.cluster.connection().rest.Patch(types.MergePatchType), t, namespace).Name(name).SubResource(subresource...)
+	return sendJSON(ctx, request, patch, manifest.RestoreManager)
 }
 
-// sendJSON sends a write as the field manager of tideway restore. The writes are plain JSON and not server-side
-// applies, because the server parses an apply as YAML, which cannot hold every string.
-func sendJSON(ctx context.Context, request *rest.Request, fields manifest.Fields) error {
+// sendJSON sends a write. The writes are plain JSON and not server-side applies, because the server parses an apply as YAML,
+// which cannot hold every string, and refuses an apply with two list items of the same name.
+func sendJSON(ctx context.Context, request *rest.Request, fields manifest.Fields, manager string) (manifest.Fields, error) {
 	body, err := json.Marshal(fields)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	return receiveJSON(ctx, request.Param("fieldManager", manager).Param("fieldValidation", "Strict").Body(body))
+}
+
+func receiveJSON(ctx context.Context, request *rest.Request) (manifest.Fields, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return request.Param("fieldManager", manifest.RestoreManager).Param("fieldValidation", "Strict").Body(body).Do(ctx).Error()
+	result := request.SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	body, _ := result.Raw()
+	return manifest.Decode(body)
+}
+
+// Collection returns the objects of a type that match the selectors in options, as the server has them.
+// It is for short lists, and reads only the first page.
+func (d *DirectClient) Collection(ctx context.Context, t Type, namespace string, options metav1.ListOptions) ([]manifest.Fields, error) {
+	request := forResource(d.cluster.connection().rest.Get(), t, namespace).Param("limit", strconv.Itoa(pageSize)).
+		Param("labelSelector", options.LabelSelector).Param("fieldSelector", options.FieldSelector)
+	list, err := receiveJSON(ctx, request)
+	return manifest.MapsAt(list, "items"), err
 }

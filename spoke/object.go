@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -33,8 +34,7 @@ type Object struct {
 	ResourceVersion string
 	// Labels are the labels on the cluster, including those that YAML leaves out.
 	Labels labels.Set
-	// Generated is true if the cluster or a controller has created the object, and not a person.
-	Generated bool
+	manifest.Origin
 	// NameGenerated is true if the object has metadata.generateName.
 	NameGenerated bool
 	// DeletionRequestedAt is when the object's deletion was requested, to the second. It is zero unless a finalizer or a grace
@@ -42,16 +42,23 @@ type Object struct {
 	DeletionRequestedAt time.Time
 	// YAML is the sanitized manifest. It is nil if the subscription is for metadata only.
 	YAML []byte
-	// MarkedYAML is manifest.Mark followed by YAML, which is the content of the object's file in Git. The two fields share
-	// their memory, so that a commit of a whole cluster needs no second copy of every object.
+	// Record is the text of the object's manifest.Record. It is empty if there is nothing to record, and if YAML is nil.
+	Record string
+	// MarkedYAML is manifest.Mark, YAML and the line of the record, which is the content of the object's file in Git. It shares
+	// its memory with YAML, so that a commit of a whole cluster needs no second copy of every object.
 	MarkedYAML []byte
 	manifest.LiveFacts
 }
 
-// SameContent reports whether the mirror would treat two versions of an object alike: they have the same manifest, and
-// the same rules select them.
+// SameContent reports whether the mirror would treat two versions of an object alike: they have the same manifest and
+// record, and the same rules select them.
 func (o *Object) SameContent(other *Object) bool {
-	return bytes.Equal(o.YAML, other.YAML) && maps.Equal(o.Labels, other.Labels) && o.Generated == other.Generated
+	return o.SameDocument(other) && maps.Equal(o.Labels, other.Labels) && o.Origin == other.Origin
+}
+
+// SameDocument reports whether two versions of an object have the same manifest and the same record.
+func (o *Object) SameDocument(other *Object) bool {
+	return bytes.Equal(o.YAML, other.YAML) && o.Record == other.Record
 }
 
 // newObject converts a decoded object to an Object. It sanitizes fields in place, so the caller must not use them again.
@@ -66,7 +73,7 @@ func newObject(key typeCacheKey, schema *manifest.Schema, fields manifest.Fields
 		UID:             types.UID(manifest.Get[string](metadata, "uid")),
 		ResourceVersion: manifest.Get[string](metadata, "resourceVersion"),
 		Labels:          manifest.Labels(fields),
-		Generated:       manifest.Generated(fields),
+		Origin:          manifest.OriginOf(fields),
 		NameGenerated:   manifest.Get[string](metadata, "generateName") != "",
 	}
 	// deletionTimestamp is the end of the grace period, not the time of the request.
@@ -80,9 +87,16 @@ func newObject(key typeCacheKey, schema *manifest.Schema, fields manifest.Fields
 	if key.metadataOnly {
 		return object, nil
 	}
-	object.LiveFacts = manifest.Sanitize(fields, schema)
+	var record manifest.Record
+	object.LiveFacts, record = manifest.Sanitize(fields, schema, key.keptStatus.pointers())
+	// An id in the status is lost with its object, whoever has created that object.
+	object.Irreplaceable = object.Irreplaceable || object.Generated && record.Status != nil
+	record.Generated = object.Generated
+	object.Record = record.String()
+
 	var err error
-	object.MarkedYAML, err = manifest.MarshalWithHeader(manifest.Mark, fields)
-	object.YAML = object.MarkedYAML[len(manifest.Mark):]
+	footer := manifest.RecordLine(object.Record)
+	object.MarkedYAML, err = manifest.MarshalBetween(manifest.Mark, fields, footer)
+	object.YAML = slices.Clip(object.MarkedYAML[len(manifest.Mark) : len(object.MarkedYAML)-len(footer)])
 	return object, err
 }

@@ -23,7 +23,7 @@ func (c *Cluster) Read(ctx context.Context, request TypeRequest, namespace, name
 	defer release()
 	client := resourceClient{
 		cluster:       c,
-		key:           typeCacheKey{Type: request.Type, clusterID: request.ClusterID},
+		key:           typeCacheKey{Type: request.Type, clusterID: request.ClusterID, keptStatus: request.KeptStatus},
 		namespace:     namespace,
 		fieldSelector: fields.OneTermEqualSelector("metadata.name", name).String(),
 	}

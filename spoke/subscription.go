@@ -44,6 +44,8 @@ type TypeRequest struct {
 	Type      Type
 	// MetadataOnly makes a subscription fetch only the metadata of each object. The objects then have no YAML.
 	MetadataOnly bool
+	// KeptStatus names the parts of the status that go into each object's record, beside the built-in ones.
+	KeptStatus StatusPaths
 }
 
 // Subscription is one subscriber's use of a type on a cluster. All subscriptions with the same TypeRequest share their
@@ -62,7 +64,7 @@ type Subscription struct {
 // Subscribe returns a subscription that delivers the objects of a type to handler. The subscription starts with an
 // empty scope, so nothing is watched or delivered until SetScope is called.
 func (c *Cluster) Subscribe(request TypeRequest, handler StreamHandler) *Subscription {
-	key := typeCacheKey{clusterID: request.ClusterID, Type: request.Type, metadataOnly: request.MetadataOnly}
+	key := typeCacheKey{clusterID: request.ClusterID, Type: request.Type, metadataOnly: request.MetadataOnly, keptStatus: request.KeptStatus}
 	c.cachesMu.Lock()
 	defer c.cachesMu.Unlock()
 	cache, ok := c.caches[key]

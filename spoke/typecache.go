@@ -22,6 +22,7 @@ type typeCacheKey struct {
 	Type
 	clusterID    string
 	metadataOnly bool
+	keptStatus   StatusPaths
 }
 
 // typeCache holds the objects of one type on one cluster, and delivers them to all the subscribers of that type.

@@ -90,6 +90,12 @@ type GitTargetTemplate struct {
 	// +listType=atomic
 	// +optional
 	IgnoreFields []IgnoredFields `json:"ignoreFields,omitempty"`
+
+	// KeepStatus names the parts of objects' statuses that are recorded and restored, such as the id of a cloud resource.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	KeepStatus []KeptStatus `json:"keepStatus,omitempty"`
 }
 
 // FleetTargetStatus summarizes the targets of all clusters.

@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
 
 // PruneMode says which documents are removed when their object is gone.
 // +kubebuilder:validation:Enum=Never;OnEvent;Always
@@ -92,6 +95,12 @@ type GitTargetSpec struct {
 	// +optional
 	IgnoreFields []IgnoredFields `json:"ignoreFields,omitempty"`
 
+	// KeepStatus names the parts of objects' statuses that are recorded and restored, such as the id of a cloud resource.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	KeepStatus []KeptStatus `json:"keepStatus,omitempty"`
+
 	// Suspend stops watching and writing. The target keeps its folder, and catches up when it resumes.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
@@ -114,8 +123,8 @@ type Placement struct {
 // +kubebuilder:validation:MaxLength=512
 type PathTemplate string
 
-// IgnoredFields names fields of one kind.
-type IgnoredFields struct {
+// KindSelector names one kind, or several with "*".
+type KindSelector struct {
 	// Group of the kind, or "*" for any. Omitted: the core group.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^(\*|[a-z0-9.-]*)$`
@@ -126,6 +135,29 @@ type IgnoredFields struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^(\*|[A-Za-z][A-Za-z0-9-]*)$`
 	Kind string `json:"kind"`
+}
+
+// Matches reports whether the selector names a kind.
+func (s KindSelector) Matches(kind schema.GroupKind) bool {
+	return (s.Group == kind.Group || s.Group == Wildcard) && (s.Kind == kind.Kind || s.Kind == Wildcard)
+}
+
+// KeptStatus names parts of the status of one kind.
+type KeptStatus struct {
+	KindSelector `json:",inline"`
+
+	// Paths are JSON pointers that start with /status, such as /status/id. A pointer into a list keeps the whole list.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=512
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^/status(/([^~/]|~[01])+)*$')",message="a path is a JSON pointer into the status, such as /status/id"
+	// +listType=atomic
+	Paths []string `json:"paths"`
+}
+
+// IgnoredFields names fields of one kind.
+type IgnoredFields struct {
+	KindSelector `json:",inline"`
 
 	// Paths are JSON pointers, such as /spec/replicas. Within a key, "/" is written "~1" and "~" is written "~0".
 	// +kubebuilder:validation:MinItems=1

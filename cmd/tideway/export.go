@@ -1,10 +1,13 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/cmd/tideway/internal/export"
 	"tideway.dev/tideway/cmd/tideway/internal/terminal"
 	"tideway.dev/tideway/internal/phrase"
@@ -12,8 +15,9 @@ import (
 
 func exportCommand() *cobra.Command {
 	var (
-		f        selectionFlags
-		exporter export.Exporter
+		f          selectionFlags
+		exporter   export.Exporter
+		keepStatus []string
 	)
 	cmd := &cobra.Command{
 		Use:   "export DIR",
@@ -31,8 +35,13 @@ func exportCommand() *cobra.Command {
 		"public keys to encrypt Secrets for (default: Secrets are left out)")
 	cmd.Flags().BoolVar(&exporter.Prune, "prune", false,
 		"remove the files of objects that are gone, even if that is more than half of the folder")
+	cmd.Flags().StringArrayVar(&keepStatus, "keep-status", nil, "a part of a status to record for a restore, as Kind.group=/status/id")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		exporter.ObjectSelector, err = f.selection()
+		if err != nil {
+			return err
+		}
+		exporter.KeepStatus, err = parseKeepStatus(keepStatus)
 		if err != nil {
 			return err
 		}
@@ -59,4 +68,17 @@ func exportCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+// parseKeepStatus reads the values of --keep-status.
+func parseKeepStatus(values []string) (kept []v1alpha1.KeptStatus, _ error) {
+	for _, value := range values {
+		name, pointer, _ := strings.Cut(value, "=")
+		kind := schema.ParseGroupKind(name)
+		if kind.Kind == "" || !strings.HasPrefix(pointer+"/", "/status/") {
+			return nil, fmt.Errorf("--keep-status: %q is not of the form Kind.group=/status/field", value)
+		}
+		kept = append(kept, v1alpha1.KeptStatus{KindSelector: v1alpha1.KindSelector{Group: kind.Group, Kind: kind.Kind}, Paths: []string{pointer}})
+	}
+	return kept, nil
 }

@@ -1,29 +1,28 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"path"
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"tideway.dev/tideway/cmd/tideway/internal/restore"
 	"tideway.dev/tideway/cmd/tideway/internal/terminal"
 	"tideway.dev/tideway/internal/phrase"
 )
 
-// maxStepsListed is the length up to which a plan lists every object. A longer plan is summarized, unless the output is wide.
-const maxStepsListed = 40
-
 type restoreFlags struct {
 	selectionFlags
-	existing            string
-	includeJobs, dryRun bool
-	output              *outputFormat
-	confirm             func(question string) error
+	// options has the flags that need no parsing.
+	options                       restore.Options
+	existing, volumes             string
+	namespaceMap, storageClassMap []string
+	dryRun                        bool
+	output                        *outputFormat
+	confirm                       func(question string) error
 }
 
 func restoreCommand() *cobra.Command {
@@ -33,8 +32,9 @@ func restoreCommand() *cobra.Command {
 		Short: "Apply a folder to a cluster",
 		Long: "Restore shows its plan and the destination, and asks for confirmation.\n" +
 			"It deletes nothing, continues after an object has failed, and can be run again.\n" +
-			"The exit status is 0 if every object was restored, 1 if some were not, and 2 if nothing was tried.",
-		Example: "  tideway restore clusters/east --context rebuilt --age-key-file east.agekey\n" +
+			"It ends by comparing the cluster with the folder, and lists what is left for you to do.\n" +
+			"The exit status is 0 if the cluster has all that the plan promised, 1 if it does not, and 2 if nothing was tried.",
+		Example: "  tideway restore clusters/east --context rebuilt --age-key-file east.agekey --volumes=reattach --take-over\n" +
 			"  tideway restore clusters/east --at 2h -n shop --only deploy/web --existing=update",
 		Args:              cobra.ExactArgs(1),
 		Annotations:       map[string]string{reportsFindings: ""},
@@ -45,10 +45,18 @@ func restoreCommand() *cobra.Command {
 	f.addFolderFlagsTo(cmd)
 	f.output = addOutputFlag(cmd, "wide")
 	f.confirm = addConfirmFlag(cmd)
-	cmd.Flags().StringVar(&f.existing, "existing", "keep", "what to do with objects that already exist: keep or update")
-	cmd.Flags().BoolVar(&f.includeJobs, "include-jobs", false, "create Jobs and bare Pods too, which runs them")
-	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show the plan, and change nothing")
+	flags := cmd.Flags()
+	flags.StringVar(&f.existing, "existing", "keep", "what to do with objects that already exist: keep or update")
+	flags.StringVar(&f.volumes, "volumes", "empty", "what a claim with a provisioned volume gets: empty for a new disk, or reattach for its old disk")
+	flags.BoolVar(&f.options.IncludeJobs, "include-jobs", false, "create Jobs, bare Pods and other one-off runs too, which runs them")
+	flags.BoolVar(&f.options.TakeOver, "take-over", false, "the old cluster is gone: do not pause the objects that control outside resources")
+	flags.BoolVar(&f.options.SkipDelivered, "skip-delivered", false, "leave to Flux and Argo CD the objects that they will apply again")
+	flags.StringSliceVar(&f.namespaceMap, "map-namespace", nil, "restore a namespace under another name, as OLD=NEW")
+	flags.StringSliceVar(&f.storageClassMap, "map-storage-class", nil, "use another storage class in place of one, as OLD=NEW")
+	flags.DurationVar(&f.options.Timeout, "timeout", 2*time.Minute, "how long to wait for the next new kind or webhook server to become ready")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "show the plan, and change nothing")
 	completeFlag(cmd, "existing", func() []string { return []string{"keep", "update"} })
+	completeFlag(cmd, "volumes", func() []string { return []string{"empty", "reattach"} })
 	return cmd
 }
 
@@ -72,24 +80,27 @@ func (f *restoreFlags) run(cmd *cobra.Command, dir string) error {
 		}
 		plan.Apply(cmd.Context())
 	}
+	// After an interruption, the steps that have failed say so, and there is no time for a comparison.
+	if !f.dryRun && cmd.Context().Err() == nil {
+		if err := plan.Verify(cmd.Context()); err != nil {
+			return err
+		}
+	}
 	if err := printAs(f.output, cmd.OutOrStdout(), plan, func(out terminal.Output) { printRestoreResult(out, plan) }); err != nil {
 		return err
 	}
-	if plan.Count(restore.Fail)+len(plan.Problems) > 0 {
+	if !plan.Succeeded() {
 		return errFindings
 	}
 	return nil
 }
 
-func (f *restoreFlags) plan(cmd *cobra.Command, dir string) (_ *restore.Plan, err error) {
-	if f.existing != "keep" && f.existing != "update" {
-		return nil, errors.New("--existing must be keep or update")
-	}
-	options := restore.Options{UpdateExisting: f.existing == "update", IncludeJobs: f.includeJobs, Progress: stderr(cmd).Progress()}
-	options.ObjectSelector, err = f.selection()
+func (f *restoreFlags) plan(cmd *cobra.Command, dir string) (*restore.Plan, error) {
+	options, err := f.parse()
 	if err != nil {
 		return nil, err
 	}
+	options.Progress = stderr(cmd).Progress()
 	folder, cluster, err := f.loadFolderAndCluster(cmd, options.ObjectSelector, dir)
 	if err != nil {
 		return nil, err
@@ -97,87 +108,38 @@ func (f *restoreFlags) plan(cmd *cobra.Command, dir string) (_ *restore.Plan, er
 	return restore.NewPlan(cmd.Context(), folder, cluster, options)
 }
 
-var actionColours = map[restore.StepAction]terminal.Colour{
-	restore.Create: terminal.Green, restore.Update: terminal.Yellow, restore.Fail: terminal.Red, restore.Unchanged: terminal.Faint,
+// parse validates the flags, and returns the options that they stand for.
+func (f *restoreFlags) parse() (restore.Options, error) {
+	options := f.options
+	switch {
+	case f.existing != "keep" && f.existing != "update":
+		return options, errors.New("--existing must be keep or update")
+	case f.volumes != "empty" && f.volumes != "reattach":
+		return options, errors.New("--volumes must be empty or reattach")
+	case options.Timeout <= 0:
+		return options, errors.New("--timeout must be positive")
+	}
+	options.UpdateExisting = f.existing == "update"
+	options.ReattachVolumes = f.volumes == "reattach"
+	var selectionErr, namespaceErr, classErr error
+	options.ObjectSelector, selectionErr = f.selection()
+	options.Mapping.Namespaces, namespaceErr = parseRenames("--map-namespace", f.namespaceMap, validation.IsDNS1123Label)
+	options.Mapping.StorageClasses, classErr = parseRenames("--map-storage-class", f.storageClassMap, validation.IsDNS1123Subdomain)
+	return options, errors.Join(selectionErr, namespaceErr, classErr)
 }
 
-// printRestorePlan prints what a restore would do, and to which cluster.
-func printRestorePlan(out terminal.Output, plan *restore.Plan, context string, wide bool) {
-	out.Line(terminal.Plain, "From: %s", plan.Source)
-	out.Line(terminal.Bold, "To:   %s (context %s, cluster id %s)", plan.Server, cmp.Or(context, emptyCell), plan.ClusterID)
-	fmt.Fprintln(out)
-	out.Table(stepRows(plan.Steps, !wide && len(plan.Steps) > maxStepsListed))
-	fmt.Fprintln(out)
-	for _, problem := range plan.Problems {
-		out.Line(terminal.Red, "Not restored: %s", problem)
-	}
-	out.Line(terminal.Plain, "Plan: %s. Nothing is deleted.", countActions(plan, "to create", "to update", "to fail"))
-}
-
-// stepRows returns the table of a plan's steps. With summarize, the steps with the same action and kind share a row that counts them.
-// An update of an existing object, and a step with a note, always keep their own row, because the user has to see them.
-func stepRows(steps []restore.Step, summarize bool) [][]terminal.Cell {
-	type stepGroup struct {
-		action restore.StepAction
-		kind   string
-	}
-	grouped := func(step restore.Step) bool { return summarize && step.Note == "" && step.Action != restore.Update }
-	counts := map[stepGroup]int{}
-	for _, step := range steps {
-		if grouped(step) {
-			counts[stepGroup{step.Action, step.Kind}]++
+// parseRenames reads the values of a flag, which have the form OLD=NEW. validate returns what is wrong with a name.
+func parseRenames(flag string, values []string, validate func(string) []string) (map[string]string, error) {
+	renames := map[string]string{}
+	for _, value := range values {
+		from, to, _ := strings.Cut(value, "=")
+		if len(validate(from))+len(validate(to)) > 0 {
+			return nil, fmt.Errorf("%s: %q is not two names in the form OLD=NEW", flag, value)
 		}
-	}
-	rows := [][]terminal.Cell{terminal.Cells("ACTION", "KIND", "OBJECT", "NOTE")}
-	listed := map[stepGroup]bool{}
-	for _, step := range steps {
-		name := path.Join(step.Namespace, step.Name)
-		group := stepGroup{step.Action, step.Kind}
-		if grouped(step) && counts[group] > 1 {
-			if listed[group] {
-				continue
-			}
-			listed[group] = true
-			name = "(" + strconv.Itoa(counts[group]) + " objects)"
+		if earlier, isRepeated := renames[from]; isRepeated && earlier != to {
+			return nil, fmt.Errorf("%s: %s is given two new names", flag, from)
 		}
-		row := terminal.Cells(string(step.Action), step.Kind, name, step.Note)
-		row[0].Colour = actionColours[step.Action]
-		rows = append(rows, row)
+		renames[from] = to
 	}
-	return rows
-}
-
-func printRestoreResult(out terminal.Output, plan *restore.Plan) {
-	if !plan.Applied {
-		out.Line(terminal.Plain, "Nothing was changed.")
-		return
-	}
-	for _, step := range plan.Steps {
-		if step.Action == restore.Fail {
-			out.Line(terminal.Red, "Failed: %s: %s", step.ObjectRef, step.Note)
-		}
-	}
-	out.Line(terminal.Bold, "Done: %s.", countActions(plan, "created", "updated", "failed"))
-}
-
-// countActions returns a summary such as "3 created, 1 unchanged". The caller gives the words that differ between a plan and a result.
-// Counts of zero are left out, except for the count of created objects.
-func countActions(plan *restore.Plan, create, update, fail string) string {
-	var counts []string
-	for _, part := range []struct {
-		action restore.StepAction
-		words  string
-	}{
-		{restore.Create, create},
-		{restore.Update, update},
-		{restore.Unchanged, "unchanged"},
-		{restore.Keep, "left as they are"},
-		{restore.Skip, "skipped"},
-		{restore.Fail, fail},
-	} {
-		if n := plan.Count(part.action); n > 0 || part.action == restore.Create {
-			counts = append(counts, fmt.Sprint(n, " ", part.words))
-		}
-	}
-	return strings.Join(counts, ", ")
+	return renames, nil
 }

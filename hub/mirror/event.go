@@ -37,8 +37,13 @@ func decideEvent(event folder.Change, previous *folder.LiveObject, route *policy
 		return ignoreEvent
 	}
 	if isUpdate && wasSelected && event.Operations == previous.Operations && bytes.Equal(event.Object.YAML, previous.Object.YAML) {
-		// Only a label that is left out of the manifest has changed, such as a GitOps tool's tracking label.
-		return ignoreEvent
+		// The manifest is the same. A new recovery record is written only into a document that is up to date otherwise.
+		if event.Object.Record == previous.Object.Record || remote.skipped.Has(event.Identity()) || remote.diverged.Has(event.Identity()) {
+			return ignoreEvent
+		}
+		if event.Operations.Has(spoke.Update) {
+			return commitEvent
+		}
 	}
 
 	// An update that makes an object match a rule's selector counts as a create.

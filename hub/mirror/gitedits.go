@@ -165,7 +165,11 @@ func (p *commitPlanner) dropOverriddenChanges(changes []queuedChange) ([]folder.
 	var remaining []folder.Change
 	for _, c := range changes {
 		id := c.Identity()
-		if !edited.Has(id) {
+		// A change of the recovery record alone is no change of the object, and so does not end an edit.
+		kept := verdicts[id]
+		isStillKept := kept.keep && kept.object != nil && c.Operation == spoke.Update && bytes.Equal(kept.object.YAML, c.Object.YAML) &&
+			c.SeenAt.Before(c.firstSeen)
+		if !edited.Has(id) && !isStillKept {
 			delete(verdicts, id)
 			remaining = append(remaining, c.Change)
 			continue

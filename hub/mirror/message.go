@@ -64,6 +64,11 @@ func describeSnapshot(config *Config, t spoke.Type, list listInfo, count int) co
 	return commitDescription{text: text, trailers: commitmsg.Trailers{UnobservedSince: list.unobservedSince}}
 }
 
+// describeMigration describes the commit that adds recovery records to a folder that an earlier release has written.
+func describeMigration(config *Config) commitDescription {
+	return commitDescription{text: config.ClusterName + ": snapshot with recovery records, in folder format 2"}
+}
+
 // eventData returns the values for the template of a commit with a single event.
 func eventData(config *Config, edit folder.Edit, username string) commitmsg.EventData {
 	r := resourceData(edit)

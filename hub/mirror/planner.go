@@ -22,15 +22,19 @@ import (
 // each type in which the resync finds differences. A commitPlanner is used for a single plan.
 type commitPlanner struct {
 	planInput
-	push     *git.PendingPush
-	index    *folder.Index
-	live     folder.LiveLookup
-	edits    *gitEditTracker
-	marker   folder.Marker
-	refusals map[git.ChangeKey]hostRefusal
+	push   *git.PendingPush
+	index  *folder.Index
+	live   folder.LiveLookup
+	edits  *gitEditTracker
+	marker folder.Marker
+	// keepsRecords is the result of folder.KeepsRecords at the start of the plan.
+	keepsRecords bool
+	refusals     map[git.ChangeKey]hostRefusal
 	// usedApproval is the token of the held deletes that this plan makes, until a commit has recorded the token in the marker.
 	usedApproval string
-	result       pushPlan
+	// migrating is true once the plan has reached the commit that moves the folder to the format with recovery records.
+	migrating bool
+	result    pushPlan
 }
 
 func (p *commitPlanner) plan() (*pushPlan, error) {
@@ -79,7 +83,7 @@ func (p *commitPlanner) currentFolder() (folder.Folder, error) {
 	}
 	return folder.Folder{
 		Repo: repo, Index: p.index, Live: p.live,
-		Format: p.config.Format, Placement: p.config.Placement, Prune: p.config.Prune,
+		Format: p.config.Format, Placement: p.config.Placement, Prune: p.config.Prune, KeepsRecords: p.keepsRecords,
 	}, nil
 }
 
@@ -160,6 +164,9 @@ func (p *commitPlanner) planResync() error {
 	if err != nil {
 		return err
 	}
+	if p.keepsRecords && p.marker.Exists() && !p.marker.HasRecords() {
+		return p.planMigration(changes)
+	}
 	byType := map[spoke.Type][]folder.Change{}
 	for _, change := range changes {
 		byType[*change.Type] = append(byType[*change.Type], change)
@@ -183,6 +190,18 @@ func (p *commitPlanner) planResync() error {
 	return nil
 }
 
+// planMigration adds the one commit that moves a folder to the format with recovery records. The commit has all the
+// changes of the resync, whatever their types, and the marker with the new format.
+func (p *commitPlanner) planMigration(changes []folder.Change) error {
+	outcome, err := p.planAllowed(changes, math.MaxUint64)
+	if err != nil {
+		return err
+	}
+	p.result.resyncOutcomes = append(p.result.resyncOutcomes, outcome)
+	p.migrating = true
+	return p.commit(plannedCommit{origin: commitmsg.OriginSnapshot}, outcome, describeMigration(&p.config), time.Now())
+}
+
 // resyncChanges compares the folder with the cluster, and returns the changes that bring the folder in line.
 // It leaves out the documents that someone has edited in Git, and the inferred deletes that need an approval.
 func (p *commitPlanner) resyncChanges() ([]folder.Change, error) {
@@ -198,7 +217,7 @@ func (p *commitPlanner) resyncChanges() ([]folder.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	var changes []folder.Change
+	changes := slices.Clone(findings.Obsolete)
 	for _, d := range findings.Changes {
 		if !kept.Has(d.Identity()) {
 			changes = append(changes, d.Change)
@@ -306,12 +325,8 @@ func (p *commitPlanner) commit(planned plannedCommit, outcome folder.EditPlan, d
 		commit.Edits = append(commit.Edits, sopsConfig...)
 	}
 
-	// A marker that names another target or cluster is what makes inferred deletes wait for an approval.
-	// So the target takes the marker over only once every file in the folder has its object on the cluster.
-	takeOver := p.marker.MarkerOwner != p.owner() && p.allFilesAccounted
-	writeMarker := !p.marker.Exists() || p.usedApproval != "" || takeOver
+	marker, writeMarker := p.nextMarker()
 	if writeMarker {
-		marker := folder.Marker{MarkerOwner: p.owner(), ApprovedPrune: cmp.Or(p.usedApproval, p.marker.ApprovedPrune)}
 		commit.Edits = append(commit.Edits, marker.Edit(p.config.Path))
 		p.usedApproval = ""
 	}
@@ -331,6 +346,20 @@ func (p *commitPlanner) commit(planned plannedCommit, outcome folder.EditPlan, d
 	}
 	p.marker, err = folder.ReadMarker(dir)
 	return err
+}
+
+// nextMarker returns the folder's marker as the next commit leaves it, and whether that commit has to write it.
+func (p *commitPlanner) nextMarker() (_ folder.Marker, changed bool) {
+	// A marker that names another target or cluster is what makes inferred deletes wait for an approval.
+	// So the target takes the marker over only once every file in the folder has its object on the cluster.
+	owner := p.marker.MarkerOwner
+	if !p.marker.Exists() || p.usedApproval != "" || p.allFilesAccounted {
+		owner = p.owner()
+	}
+	hasRecords := p.marker.HasRecords() || p.migrating || p.keepsRecords && !p.marker.Exists()
+	marker := folder.NewMarker(owner, hasRecords)
+	marker.ApprovedPrune = cmp.Or(p.usedApproval, p.marker.ApprovedPrune)
+	return marker, !p.marker.Exists() || p.usedApproval != "" || owner != p.marker.MarkerOwner || hasRecords != p.marker.HasRecords()
 }
 
 // owner returns how the folder's marker names this target and its cluster.

@@ -32,7 +32,7 @@ type remoteState struct {
 	refused map[manifest.Identity]refusedChange
 	// retained has the objects whose documents stay in Git although the objects are gone, or are no longer selected.
 	retained sets.Set[manifest.Identity]
-	// skipped has the objects whose latest state stays out of Git because the rules do not mirror that operation.
+	// skipped has the objects whose latest state stays out of Git. folder.EditPlan.Skipped gives the causes.
 	skipped sets.Set[manifest.Identity]
 	// diverged has the objects whose documents someone has edited in Git, and which the mirror leaves as edited.
 	diverged sets.Set[manifest.Identity]

@@ -44,7 +44,7 @@ type Status struct {
 	PendingSince time.Time
 	// Retained counts the documents that stay in Git although their objects are gone, or are no longer selected.
 	Retained int
-	// Skipped counts the objects that stay out of Git, for lack of an encryption key or because of the rules' operations.
+	// Skipped counts the objects that stay out of Git, for any of the causes of folder.EditPlan.Skipped.
 	Skipped int
 	// Diverged counts the objects for which Git keeps someone's edit.
 	Diverged int

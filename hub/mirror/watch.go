@@ -121,7 +121,7 @@ func (w *typeWatch) setRoute(route policy.Route, now time.Time) (changed bool) {
 	}
 	for _, byName := range w.items {
 		for name, item := range byName {
-			if route.Selects(item.Object) == item.Operations {
+			if route.Selects(item.Object) == item.Operations && route.SelectsOnlyForRecovery(item.Object) == item.ForRecovery {
 				continue
 			}
 			// The worker may be planning on the old item, so the item is replaced and not changed.
@@ -163,7 +163,7 @@ func (w *typeWatch) examples() []manifest.Identity {
 // newItem returns the item for a new state of an object. previous is the object's earlier item, or nil.
 // If the manifest is unchanged, the new item keeps the record of how and when the object got into that state.
 func (w *typeWatch) newItem(previous *folder.LiveObject, object *spoke.Object, now time.Time) *folder.LiveObject {
-	item := &folder.LiveObject{Type: &w.request.Type, Object: object, Sensitive: w.route.Sensitive, Operations: w.route.Selects(object)}
+	item := folder.NewLiveObject(&w.request.Type, object, &w.route)
 	if previous == nil {
 		return item
 	}

@@ -28,7 +28,10 @@ func (ws *watchSet) reconfigure(config Config, oldCluster *spoke.Cluster, now ti
 	for _, route := range config.Routes {
 		// The content of a sensitive type stays on the cluster unless the target can encrypt it.
 		metadataOnly := route.Sensitive && !config.Format.Encrypter.Usable()
-		request := spoke.TypeRequest{ClusterID: config.ClusterID, Type: route.Type, MetadataOnly: metadataOnly}
+		request := spoke.TypeRequest{
+			ClusterID: config.ClusterID, Type: route.Type, MetadataOnly: metadataOnly,
+			KeptStatus: spoke.StatusPathsOf(config.Format.KeepStatus, route.Type.GroupKind()),
+		}
 		w, ok := ws.byRequest[request]
 		if !ok || oldCluster != config.Cluster {
 			w = newTypeWatch(request, route.Scope, ws.disconnectedAt)

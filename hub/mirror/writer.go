@@ -76,12 +76,13 @@ func (w *branchWriter) plan(push *git.PendingPush) error {
 	changedByOthers := dir.ID() != w.pushedTree || kustomizeChanged
 
 	p := commitPlanner{
-		planInput: w.copyDue(changedByOthers),
-		push:      push,
-		index:     w.index,
-		live:      w.target.liveItems,
-		edits:     &w.edits,
-		marker:    marker,
+		planInput:    w.copyDue(changedByOthers),
+		push:         push,
+		index:        w.index,
+		live:         w.target.liveItems,
+		edits:        &w.edits,
+		marker:       marker,
+		keepsRecords: folder.KeepsRecords(marker, w.index),
 	}
 	if err := p.recordGitEdits(editedDocuments); err != nil {
 		return err

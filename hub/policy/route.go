@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/spoke"
@@ -70,8 +71,7 @@ func (r *Route) add(s Selection) {
 	}
 	f := itemFilter{
 		namespaces: withoutFallbackNames(scope), names: everything, operations: operationsOf(s.Rule),
-		// Only controllers write these types, so a rule that names one must mean the generated objects.
-		generated: s.Rule.IncludeGenerated || isRuntimeState(r.Type.GroupResource()),
+		generated: includesGenerated(s.Rule, r.Type.GroupResource()),
 	}
 	if s.Rule.Selector != nil {
 		var err error
@@ -82,6 +82,15 @@ func (r *Route) add(s Selection) {
 	}
 	r.Scope = r.Scope.Union(scope)
 	r.filters = append(r.filters, f)
+}
+
+// includesGenerated reports whether an item of a rule selects all the generated objects of a type.
+func includesGenerated(rule v1alpha1.ResourceRule, resource schema.GroupResource) bool {
+	// Controllers write these types, so a rule means their generated objects exactly if it names the type.
+	if isRuntimeState(resource) || isEndpoints(resource) {
+		return slices.Contains(rule.Resources, resource.Resource)
+	}
+	return rule.IncludeGenerated
 }
 
 // withoutFallbackNames drops the names from a cluster-wide scope. They say where to watch if a cluster-wide
@@ -98,14 +107,24 @@ func (r Route) Has(namespace string) bool {
 	return r.Scope.Has(namespace) && (r.excludedNamespace == "" || namespace != r.excludedNamespace)
 }
 
-// Selects returns the operations that are mirrored for an object.
+// Selects returns the operations that are mirrored for an object. A generated object is selected if an item asks for
+// generated objects, or if no controller could make the object again after a restore.
 func (r Route) Selects(object *spoke.Object) (set Operations) {
 	for _, f := range r.filters {
-		if r.covers(f, object) && (f.generated || !object.Generated) && (f.selector == nil || f.selector.Matches(object.Labels)) {
+		if r.matches(f, object) && (f.generated || !object.Generated || object.Irreplaceable) {
 			set |= f.operations
 		}
 	}
 	return set
+}
+
+// SelectsOnlyForRecovery reports whether an object is generated, and no item of a rule asks for generated objects like it.
+func (r Route) SelectsOnlyForRecovery(object *spoke.Object) bool {
+	return object.Irreplaceable && !slices.ContainsFunc(r.filters, func(f itemFilter) bool { return f.generated && r.matches(f, object) })
+}
+
+func (r Route) matches(f itemFilter, object *spoke.Object) bool {
+	return r.covers(f, object) && (f.selector == nil || f.selector.Matches(object.Labels))
 }
 
 // OperationsIfDeselected returns the operations that are mirrored for an object that Tideway has written to Git and that

@@ -9,11 +9,10 @@ import (
 // runtimeStateTypes lists, by group, the types that record what the cluster is doing.
 // A rule's "*" leaves them out. docs/what-is-written.md has the same table.
 var runtimeStateTypes = map[string][]string{
-	"":                          {"events", "endpoints", "nodes"},
+	"":                          {"events", "nodes"},
 	"apps":                      {"controllerrevisions"},
 	"certificates.k8s.io":       {"certificatesigningrequests", "podcertificaterequests"},
 	"coordination.k8s.io":       {"leases", "leasecandidates"},
-	"discovery.k8s.io":          {"endpointslices"},
 	"events.k8s.io":             {"events"},
 	"internal.apiserver.k8s.io": {"storageversions"},
 	"networking.k8s.io":         {"ipaddresses"},
@@ -27,6 +26,13 @@ var runtimeStateTypes = map[string][]string{
 
 func isRuntimeState(resource schema.GroupResource) bool {
 	return slices.Contains(runtimeStateTypes[resource.Group], resource.Resource)
+}
+
+// isEndpoints reports whether a type lists the addresses behind a Service. Controllers write nearly all objects of those
+// types, but people write those of a Service without a selector, so a rule's "*" covers the types.
+func isEndpoints(resource schema.GroupResource) bool {
+	return resource == schema.GroupResource{Resource: "endpoints"} ||
+		resource == schema.GroupResource{Group: "discovery.k8s.io", Resource: "endpointslices"}
 }
 
 // originalOf returns the original of a type that only serves the same objects under another name.

@@ -58,6 +58,7 @@ func normalize(document, live Fields, schema *Schema) Fields {
 	object := asStored(resolveVariables("", document, live).(Fields))
 	schema.fillDefaults(object)
 	metadata := Get[Fields](object, "metadata")
+	dropClaimUID(object)
 	DropServerFields(object)
 	// Which values a Service is assigned depends on its type. If the type has changed, values such as node ports count
 	// as differences, so that they are removed from the document together with the old type.
@@ -67,6 +68,7 @@ func normalize(document, live Fields, schema *Schema) Fields {
 		// Pretend that the control plane has set every field, so that every value that can be assigned is dropped.
 		drop(object, managedFields{{manager: controlPlaneManagers[0], ownsAll: true}})
 	}
+	DropRequests(object)
 	dropBookkeeping(metadata, nil)
 	dropAllDefaults(object, schema)
 	dropEmptyMetadata(metadata)

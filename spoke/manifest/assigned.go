@@ -7,8 +7,16 @@ import (
 	"strings"
 )
 
-// boundByController is the annotation that the volume binder puts on a volume or a claim whose binding it has chosen.
-const boundByController = "pv.kubernetes.io/bound-by-controller"
+// These annotations say how a claim has come by its volume.
+const (
+	// BoundByControllerAnnotation is on a volume or a claim whose binding the volume binder has chosen.
+	BoundByControllerAnnotation = "pv.kubernetes.io/bound-by-controller"
+	// ProvisionedByAnnotation is on a volume that a provisioner has made.
+	ProvisionedByAnnotation = "pv.kubernetes.io/provisioned-by"
+	// These two annotations are on a claim for which the binder has asked a provisioner for a volume.
+	storageProvisioner     = "volume.kubernetes.io/storage-provisioner"
+	betaStorageProvisioner = "volume.beta.kubernetes.io/storage-provisioner"
+)
 
 // dropAssignedByKind holds, for each kind, the function that removes the values that the cluster has assigned. Another
 // cluster would refuse those values, or has to choose its own. docs/what-is-written.md has the same table.
@@ -103,7 +111,7 @@ func isDefaultToleration(t Fields) bool {
 // dropAssignedFromClaim removes the volume that the binder has chosen for a PersistentVolumeClaim, and the default
 // storage class that admission has filled in.
 func dropAssignedFromClaim(object Fields, managed managedFields) {
-	boundByBinder := Get[string](object, "metadata", "annotations", boundByController) != ""
+	boundByBinder := Get[string](object, "metadata", "annotations", BoundByControllerAnnotation) != ""
 	if boundByBinder || managed.setOnlyByControlPlane("f:spec", "f:volumeName") {
 		delete(Get[Fields](object, "spec"), "volumeName")
 	}
@@ -112,15 +120,24 @@ func dropAssignedFromClaim(object Fields, managed managedFields) {
 	}
 }
 
-// dropAssignedFromVolume removes the claimRef of a PersistentVolume, unless the author has reserved the volume for that
-// claim. The binder becomes the field manager of claimRef in both cases, so only its annotation tells them apart.
+// dropAssignedFromVolume removes the resourceVersion from a PersistentVolume's claimRef. The claim's name stays, whoever
+// has set it: without the name, another cluster would give the volume to any claim that fits.
 func dropAssignedFromVolume(object Fields, _ managedFields) {
-	spec := Get[Fields](object, "spec")
-	if Get[string](object, "metadata", "annotations", boundByController) != "" {
-		delete(spec, "claimRef")
+	delete(Get[Fields](object, "spec", "claimRef"), "resourceVersion")
+}
+
+// dropClaimUID removes the claim's UID from a live PersistentVolume, so that the volume binds to the claim of that name
+// on another cluster. A released volume keeps the UID, because a new claim of the same name never had the volume. The
+// exception is a volume that is to be deleted, since the UID would have another cluster delete the volume's disk.
+func dropClaimUID(object Fields) {
+	if typeKey(object) != "v1/PersistentVolume" {
+		return
 	}
-	delete(Get[Fields](spec, "claimRef"), "uid")
-	delete(Get[Fields](spec, "claimRef"), "resourceVersion")
+	spec := Get[Fields](object, "spec")
+	isKeptAfterRelease := Get[string](object, "status", "phase") == "Released" && spec["persistentVolumeReclaimPolicy"] == "Retain"
+	if !isKeptAfterRelease {
+		delete(Get[Fields](spec, "claimRef"), "uid")
+	}
 }
 
 // generatedSecret matches the names of the Secrets that Kubernetes and OpenShift generate for a ServiceAccount.

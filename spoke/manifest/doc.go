@@ -4,7 +4,7 @@
 // Objects are handled as decoded JSON, in [Fields]. The package has three main functions:
 //
 //   - [Sanitize] removes the status, the server's metadata, the values that the cluster has assigned, and the defaults.
-//     What remains is called the object's manifest.
+//     What remains is called the object's manifest. What a restore needs of the rest goes into the object's [Record].
 //   - [Marshal] writes a manifest as YAML. Equal manifests give equal bytes.
 //   - [Adapt] updates a document, which is YAML that a person has written, so that it describes a live object again.
 //     Adapt knows which differences do not matter, and leaves those as the person wrote them.

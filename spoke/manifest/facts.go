@@ -23,10 +23,14 @@ type LiveFacts struct {
 	LastScale *ScaleWrite
 	// AppliedByFlux is true if a Flux Kustomization applies the object, and so may have substituted variables in it.
 	AppliedByFlux bool
+	// RestoreUnfinished is true if a restore has created the object, and has been interrupted before it finished the object.
+	RestoreUnfinished bool
+	// PausedByRestore is true if a restore has paused the object, because the object controls an outside resource.
+	PausedByRestore bool
 	// Automated holds pointers to the fields that were left out of the manifest because an autoscaler or Argo CD sets them.
 	Automated []string
-	// Unowned holds pointers to the fields of the manifest that have no field manager. Those are defaults that this
-	// package does not know, and fields that an admission plugin has added.
+	// Unowned holds pointers to the fields of the manifest that no author has set, so that a hand-written document may
+	// lack them. Those are defaults that have gone stale, and the claim that the binder has chosen for a volume.
 	Unowned []string
 }
 
@@ -37,17 +41,10 @@ func (f LiveFacts) FromGit() bool { return f.Manager == fluxManager || isArgo(f.
 // if managedFields cannot be relied on for that.
 func (all managedFields) unowned(object Fields) (pointers []string) {
 	// A Secret's data has no field manager if it was written as stringData.
-	if len(all) == 0 || typeKey(object) == "v1/Secret" {
+	if typeKey(object) == "v1/Secret" || !all.describes(object) {
 		return nil
 	}
-	// An entry that was written in another API version has paths that may not fit the object.
-	if slices.ContainsFunc(all, func(o managerEntry) bool { return o.apiVersion != object["apiVersion"] }) {
-		return nil
-	}
-	owned := make([]Fields, len(all))
-	for i, o := range all {
-		owned[i] = o.fields
-	}
+	owned := all.trees()
 	for key, value := range object {
 		if key == "apiVersion" || key == "kind" {
 			continue
@@ -62,6 +59,21 @@ func (all managedFields) unowned(object Fields) (pointers []string) {
 		}
 	}
 	return pointers
+}
+
+// describes reports whether there are entries, and all are in the object's API version. An entry that was written in another
+// version has paths that may not fit the object.
+func (all managedFields) describes(object Fields) bool {
+	return len(all) > 0 && !slices.ContainsFunc(all, func(o managerEntry) bool { return o.apiVersion != object["apiVersion"] })
+}
+
+// trees returns the fieldsV1 tree of each entry.
+func (all managedFields) trees() []Fields {
+	owned := make([]Fields, len(all))
+	for i, o := range all {
+		owned[i] = o.fields
+	}
+	return owned
 }
 
 // ownedUnder descends into one key of several fieldsV1 trees. It returns the subtree of each tree that has the key.

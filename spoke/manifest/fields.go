@@ -97,3 +97,13 @@ func Get[T any](object Fields, path ...string) T {
 	typed, _ := value.(T)
 	return typed
 }
+
+// MapsAt returns the maps in the list at a path of map keys.
+func MapsAt(object Fields, path ...string) (items []Fields) {
+	for _, item := range Get[List](object, path...) {
+		if fields, isMap := item.(Fields); isMap {
+			items = append(items, fields)
+		}
+	}
+	return items
+}

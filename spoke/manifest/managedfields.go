@@ -20,16 +20,27 @@ var autoscalerManagers = []string{
 	"keda", "keda-operator", "horizontal-pod-autoscaler", "cluster-autoscaler", "cluster-proportional-autoscaler",
 }
 
-// RestoreManager is the field manager of tideway restore.
-const RestoreManager = "tideway-restore"
+const (
+	// RestoreManager is the field manager of tideway restore, for the writes that it does not make in another manager's name.
+	RestoreManager = "tideway-restore"
+	// PauseManager owns the fields with which a restore has paused an object that controls an outside resource.
+	PauseManager = "tideway-restore-pause"
+)
 
-// applyToolManagers are the prefixes of the field managers of tools that apply manifests which a person has written.
+// applyToolManagers are the prefixes of the field managers of tools that apply or edit manifests which a person has written.
 var applyToolManagers = []string{"kubectl", "helm", fluxManager, "argocd-controller", "Terraform", "pulumi", RestoreManager}
+
+// editingManagers have one of those prefixes, but either change single fields of an object that something else may have
+// created, or are operators that generate objects from a chart.
+var editingManagers = []string{
+	"kubectl-annotate", "kubectl-debug", "kubectl-edit", "kubectl-label", "kubectl-patch", "kubectl-rollout", "kubectl-set",
+	"kubectl-taint", "kubectl-last-applied", "helm-operator",
+}
 
 // managerEntry is one entry of metadata.managedFields: the fields that one field manager has set.
 type managerEntry struct {
-	manager, subresource string
-	apiVersion, time     string
+	manager, operation, subresource string
+	apiVersion, time                string
 	// fields is the entry's fieldsV1. Its keys are "f:<name>" for a field, "k:<keys>" for an item of a list of maps, and
 	// "v:<value>" for an item of a set.
 	fields Fields
@@ -46,6 +57,7 @@ func managedFieldsOf(object Fields) managedFields {
 	eachMap(object, []string{"metadata", "managedFields", "*"}, func(entry Fields) {
 		all = append(all, managerEntry{
 			manager:     Get[string](entry, "manager"),
+			operation:   Get[string](entry, "operation"),
 			subresource: Get[string](entry, "subresource"),
 			apiVersion:  Get[string](entry, "apiVersion"),
 			time:        Get[string](entry, "time"),
@@ -97,6 +109,15 @@ func (o managerEntry) owns(path ...string) bool {
 
 func (o managerEntry) isControlPlane() bool { return slices.Contains(controlPlaneManagers, o.manager) }
 
+// isApplyTool reports whether the entry is that of a tool which has applied a whole manifest.
+func (o managerEntry) isApplyTool() bool {
+	return o.subresource == "" && hasToolPrefix(o.manager) && !slices.Contains(editingManagers, o.manager)
+}
+
+func hasToolPrefix(manager string) bool {
+	return slices.ContainsFunc(applyToolManagers, func(tool string) bool { return strings.HasPrefix(manager, tool) })
+}
+
 // isAutoscaler reports whether the entry is an automatic write to the scale subresource. The HorizontalPodAutoscaler
 // writes as kube-controller-manager, so the control plane counts.
 func (o managerEntry) isAutoscaler() bool {
@@ -123,7 +144,7 @@ func (all managedFields) finalizerSetByAuthor(finalizer string) bool {
 			return false
 		}
 		// Flux's controllers count as tools, but the finalizers that they put on Flux's own kinds are a controller's.
-		if slices.ContainsFunc(applyToolManagers, func(tool string) bool { return strings.HasPrefix(o.manager, tool) }) {
+		if hasToolPrefix(o.manager) {
 			return !strings.HasSuffix(finalizer, "fluxcd.io")
 		}
 		writesStatus := slices.ContainsFunc(all, func(other managerEntry) bool {
@@ -144,6 +165,18 @@ func (all managedFields) dropAutoscaled(object Fields) (pointers []string) {
 		}
 	}
 	return pointers
+}
+
+// dropPause removes the fields with which a restore has paused an object, and reports whether there were any.
+// If the pause were mirrored, a later restore could not tell it from a pause that a person wants.
+func (all managedFields) dropPause(object Fields) (paused bool) {
+	for _, o := range all {
+		if o.manager == PauseManager {
+			dropOwned(object, o.fields, "")
+			paused = true
+		}
+	}
+	return paused
 }
 
 // dropOwned removes the leaf fields that a fieldsV1 tree names from object, and returns pointers to them.

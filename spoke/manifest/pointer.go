@@ -58,6 +58,12 @@ func copyAtPointers(object, source Fields, pointers []string) {
 	Remove(object, lacking)
 }
 
+// LookUp returns the value that a JSON pointer points to, or nil if there is none.
+func LookUp(object Fields, pointer string) Value { return lookUp(object, PointerTokens(pointer)) }
+
+// Put sets the value that a JSON pointer points to, and creates the missing maps on the way there.
+func Put(object Fields, pointer string, value Value) { put(object, PointerTokens(pointer), value) }
+
 // lookUp returns the value at the tokens of a pointer, or nil if there is none.
 func lookUp(value Value, tokens []string) Value {
 	for _, token := range tokens {

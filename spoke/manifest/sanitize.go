@@ -12,22 +12,34 @@ import (
 // the annotation to the cluster, where it has no meaning, so Sanitize removes it again.
 const DigestAnnotation = "tideway.dev/digest"
 
+// UnfinishedAnnotation is on an object that a restore has created and has yet to finish, so that a later run can finish it.
+const UnfinishedAnnotation = "tideway.dev/restore-unfinished"
+
 // Sanitize reduces a live object, in place, to the fields that its authors have set to something other than the default.
+// The Record holds what a restore needs of the rest, apart from Record.Generated, which the caller sets.
+//
 // schema holds the defaults of a custom type. It is nil for a built-in type, and if the defaults are not known.
-func Sanitize(object Fields, schema *Schema) LiveFacts {
+// statusPaths are pointers to parts of the status that the Record keeps, beside those of the built-in table.
+func Sanitize(object Fields, schema *Schema, statusPaths []string) (LiveFacts, Record) {
 	managed := managedFieldsOf(object)
 	metadata := Get[Fields](object, "metadata")
-	facts := LiveFacts{Schema: schema, AppliedByFlux: Get[string](metadata, "labels", fluxLabel) != ""}
+	labels, annotations := maps.Clone(Get[Fields](metadata, "labels")), maps.Clone(Get[Fields](metadata, "annotations"))
+	facts := LiveFacts{Schema: schema, AppliedByFlux: labels[FluxNameLabel] != nil, RestoreUnfinished: annotations[UnfinishedAnnotation] != nil}
 	managed.recordLastChange(&facts, object)
+	record := managed.recordOf(object, statusPaths)
+	boundByBinder := typeKey(object) == "v1/PersistentVolume" && annotations[BoundByControllerAnnotation] != nil
 
+	dropClaimUID(object)
 	DropServerFields(object)
+	managed.dropAdmitted(object, schema)
 	if drop, ok := dropAssignedByKind[typeKey(object)]; ok {
 		drop(object, managed)
 	}
-	facts.Automated = managed.dropArgoInstance(object)
-	autoscaled := managed.dropAutoscaled(object)
-	facts.Automated = append(facts.Automated, autoscaled...)
+	argoInstance := managed.dropArgoInstance(object)
+	facts.Automated = slices.Concat(argoInstance, managed.dropAutoscaled(object))
+	facts.PausedByRestore = managed.dropPause(object)
 	managed.dropPin(object)
+	DropRequests(object)
 	dropBookkeeping(metadata, managed)
 
 	// Keep a replica count that a person has set through the scale subresource, even if the count is the default.
@@ -39,9 +51,17 @@ func Sanitize(object Fields, schema *Schema) LiveFacts {
 		spec["replicas"] = replicas
 		object["spec"] = spec
 	}
+	schema.FillRequiredReplicas(object)
 	dropEmptyMetadata(metadata)
 	facts.Unowned = managed.unowned(object)
-	return facts
+	if boundByBinder {
+		facts.Unowned = append(facts.Unowned, "/spec/claimRef")
+	}
+
+	record.Managers = managed.managersOf(object)
+	record.LastApplied = lastAppliedOf(object, Get[string](annotations, LastAppliedAnnotation))
+	record.Labels, record.Annotations = trackingOf(labels, annotations, argoInstance != nil)
+	return facts, record
 }
 
 // DropServerFields removes the status, and the metadata that is valid only on the cluster that the object came from.
@@ -70,24 +90,22 @@ func typeKey(object Fields) string {
 
 // bookkeepingAnnotations are the annotations in which tools and controllers keep their own state.
 var bookkeepingAnnotations = []string{
-	DigestAnnotation,
+	DigestAnnotation, RecordAnnotation, UnfinishedAnnotation,
 	// The following annotations hold a copy of the object, or its hash.
-	"kubectl.kubernetes.io/last-applied-configuration",
+	LastAppliedAnnotation,
 	"kapp.k14s.io/original", "kapp.k14s.io/original-diff-md5", "objectset.rio.cattle.io/applied", "banzaicloud.com/last-applied",
 
 	v1alpha1.ReleaseAnnotation, v1alpha1.AppliedAnnotation, v1alpha1.WavefrontAnnotation,
 	v1alpha1.PreviousCommitAnnotation, v1alpha1.PinnedAtAnnotation,
-	argoTracking, "argocd.argoproj.io/installation-id", "argocd.argoproj.io/refresh",
-	"kustomize.toolkit.fluxcd.io/checksum", "reconcile.fluxcd.io/requestedAt",
+	ArgoTrackingAnnotation, argoInstallation, "kustomize.toolkit.fluxcd.io/checksum",
 	"deployment.kubernetes.io/revision", "deployment.kubernetes.io/revision-history",
 	"deployment.kubernetes.io/desired-replicas", "deployment.kubernetes.io/max-replicas",
 	"deprecated.daemonset.template.generation", "batch.kubernetes.io/job-tracking",
 	"autoscaling.alpha.kubernetes.io/conditions", "autoscaling.alpha.kubernetes.io/current-metrics",
 	"control-plane.alpha.kubernetes.io/leader", "endpoints.kubernetes.io/last-change-trigger-time",
 	"kubernetes.io/service-account.uid",
-	"pv.kubernetes.io/bind-completed", boundByController, "pv.kubernetes.io/migrated-to",
-	"volume.kubernetes.io/selected-node", "volume.kubernetes.io/storage-provisioner",
-	"volume.beta.kubernetes.io/storage-provisioner", "volume.kubernetes.io/storage-resizer",
+	"pv.kubernetes.io/bind-completed", BoundByControllerAnnotation, "pv.kubernetes.io/migrated-to",
+	"volume.kubernetes.io/selected-node", storageProvisioner, betaStorageProvisioner, "volume.kubernetes.io/storage-resizer",
 	"cni.projectcalico.org/containerID", "cni.projectcalico.org/podIP", "cni.projectcalico.org/podIPs",
 	"k8s.v1.cni.cncf.io/network-status", "cloud.google.com/neg-status",
 }
@@ -96,7 +114,9 @@ var bookkeepingAnnotations = []string{
 func dropBookkeeping(metadata Fields, managed managedFields) {
 	dropTrackingLabels(metadata)
 	maps.DeleteFunc(Get[Fields](metadata, "annotations"), func(key string, _ Value) bool {
-		return slices.Contains(bookkeepingAnnotations, key) || managed.setOnlyByControlPlane("f:metadata", "f:annotations", "f:"+key)
+		// The annotation that names a volume's provisioner stays, even if the control plane is that provisioner.
+		return slices.Contains(bookkeepingAnnotations, key) ||
+			key != ProvisionedByAnnotation && managed.setOnlyByControlPlane("f:metadata", "f:annotations", "f:"+key)
 	})
 	filterList(metadata, "finalizers", func(finalizer string) bool {
 		// The API server adds these two finalizers during a deletion.

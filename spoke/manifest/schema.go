@@ -1,8 +1,10 @@
 package manifest
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -19,6 +21,10 @@ type Schema struct {
 	properties map[string]*Schema
 	// elements describes the items of a list, or the values of a map.
 	elements *Schema
+	// replicasPointer is set in the root of a type that requires its replica count. minReplicas is the least positive count
+	// that the type allows.
+	replicasPointer string
+	minReplicas     int64
 }
 
 // SchemaOf returns the defaults of one version of a CustomResourceDefinition, except for those of the status. It removes
@@ -29,9 +35,50 @@ func SchemaOf(definition Fields, version string) (schema *Schema) {
 			root := Get[Fields](v, "schema", "openAPIV3Schema")
 			delete(Get[Fields](root, "properties"), "status")
 			schema = newSchema(root)
+			replicasPath := Get[string](v, "subresources", "scale", "specReplicasPath")
+			schema = schema.withRequiredReplicas(root, strings.Split(replicasPath, ".")[1:])
 		}
 	})
 	return schema
+}
+
+// withRequiredReplicas returns the schema with the replica count at a path noted, if the OpenAPI schema root requires that count.
+func (s *Schema) withRequiredReplicas(root Fields, path []string) *Schema {
+	var parent Fields
+	node, pointer := root, ""
+	for _, key := range path {
+		parent, node, pointer = node, Get[Fields](node, "properties", key), ChildPointer(pointer, key)
+	}
+	if len(path) == 0 || !slices.Contains(Get[List](parent, "required"), Value(path[len(path)-1])) {
+		return s
+	}
+	s = cmp.Or(s, &Schema{})
+	s.replicasPointer = pointer
+	s.minReplicas = max(1, Get[int64](node, "minimum"))
+	return s
+}
+
+// FillRequiredReplicas gives a manifest the least replica count that its type allows, if the type requires a count and an
+// autoscaler's count was left out. The manifest then applies, and still does not change whenever the autoscaler acts.
+func (s *Schema) FillRequiredReplicas(object Fields) {
+	if s == nil || s.replicasPointer == "" {
+		return
+	}
+	tokens := PointerTokens(s.replicasPointer)
+	if lookUp(object, tokens[:len(tokens)-1]) != nil && lookUp(object, tokens) == nil {
+		put(object, tokens, s.minReplicas)
+	}
+}
+
+// hasDefault reports whether the field at the tokens of a pointer has a default.
+func (s *Schema) hasDefault(tokens []string) bool {
+	if s == nil {
+		return false
+	}
+	if len(tokens) == 0 {
+		return s.defaultValue != nil
+	}
+	return cmp.Or(s.properties[tokens[0]], s.elements).hasDefault(tokens[1:])
 }
 
 // Equal reports whether two schemas have the same defaults.

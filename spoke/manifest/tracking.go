@@ -8,18 +8,52 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 )
 
+const fluxManager = "kustomize-controller"
+
+// These labels and annotations name the Kustomization, the HelmRelease or the Argo CD Application that applies an object.
 const (
-	fluxManager   = "kustomize-controller"
-	fluxLabel     = "kustomize.toolkit.fluxcd.io/name"
-	argoTracking  = "argocd.argoproj.io/tracking-id"
-	instanceLabel = "app.kubernetes.io/instance"
+	FluxNameLabel             = "kustomize.toolkit.fluxcd.io/name"
+	FluxNamespaceLabel        = "kustomize.toolkit.fluxcd.io/namespace"
+	HelmReleaseNameLabel      = "helm.toolkit.fluxcd.io/name"
+	HelmReleaseNamespaceLabel = "helm.toolkit.fluxcd.io/namespace"
+	ArgoTrackingAnnotation    = "argocd.argoproj.io/tracking-id"
+	ArgoInstanceLabel         = "argocd.argoproj.io/instance"
+	// InstanceLabel is Argo CD's only on some objects. See dropArgoInstance.
+	InstanceLabel    = "app.kubernetes.io/instance"
+	argoInstallation = "argocd.argoproj.io/installation-id"
 )
 
-// trackingLabels are the labels that Flux, Argo CD, kubectl and Blueprints add to the objects that they apply, in order to
-// find those objects again. The labels are not part of the author's manifest.
-var trackingLabels = []string{
-	fluxLabel, "kustomize.toolkit.fluxcd.io/namespace", "helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace",
-	"argocd.argoproj.io/instance", "applyset.kubernetes.io/part-of", v1alpha1.BlueprintLabel, v1alpha1.BlueprintNamespaceLabel,
+// toolLabels are the labels that Flux, Argo CD and kubectl add to the objects that they apply, in order to find those
+// objects again. The labels are not part of the author's manifest.
+var toolLabels = []string{
+	FluxNameLabel, FluxNamespaceLabel, HelmReleaseNameLabel, HelmReleaseNamespaceLabel, ArgoInstanceLabel, "applyset.kubernetes.io/part-of",
+}
+
+// trackingLabels are the toolLabels and the labels of Blueprints, which adopt restored objects by themselves.
+var trackingLabels = append([]string{v1alpha1.BlueprintLabel, v1alpha1.BlueprintNamespaceLabel}, toolLabels...)
+
+// trackingOf returns the labels and the annotations by which tools track an object, for the object's Record.
+func trackingOf(labels, annotations Fields, byInstanceLabel bool) (trackedLabels, trackedAnnotations map[string]string) {
+	keys := toolLabels
+	if byInstanceLabel {
+		keys = append(slices.Clip(keys), InstanceLabel)
+	}
+	return pickStrings(labels, keys...), pickStrings(annotations, ArgoTrackingAnnotation, argoInstallation)
+}
+
+// pickStrings returns the entries of a map of strings that have one of the keys, or nil if there is none.
+func pickStrings(from Fields, keys ...string) (picked map[string]string) {
+	for _, key := range keys {
+		value, found := from[key].(string)
+		if !found {
+			continue
+		}
+		if picked == nil {
+			picked = map[string]string{}
+		}
+		picked[key] = value
+	}
+	return picked
 }
 
 func isArgo(manager string) bool { return strings.HasPrefix(manager, "argocd") }
@@ -32,20 +66,20 @@ func dropTrackingLabels(metadata Fields) {
 // returns the label's pointer. Authors use the same label, so it is kept wherever it may be theirs.
 func (all managedFields) dropArgoInstance(object Fields) []string {
 	labels := Get[Fields](object, "metadata", "labels")
-	instance, ok := labels[instanceLabel]
+	instance, ok := labels[InstanceLabel]
 	if !ok {
 		return nil
 	}
 	fromChart := labels["helm.sh/chart"] != nil
-	inSelector := Get[Value](object, "spec", "selector", instanceLabel) == instance ||
-		Get[Value](object, "spec", "selector", "matchLabels", instanceLabel) == instance
+	inSelector := Get[Value](object, "spec", "selector", InstanceLabel) == instance ||
+		Get[Value](object, "spec", "selector", "matchLabels", InstanceLabel) == instance
 	if fromChart || inSelector {
 		return nil
 	}
 
 	var setByArgo, setByOthers bool
 	for _, o := range all {
-		if !o.owns("f:metadata", "f:labels", "f:"+instanceLabel) {
+		if !o.owns("f:metadata", "f:labels", "f:"+InstanceLabel) {
 			continue
 		}
 		if isArgo(o.manager) {
@@ -57,12 +91,12 @@ func (all managedFields) dropArgoInstance(object Fields) []string {
 	// Argo CD's tracking annotation starts with the name of the Application. If the annotation is there, the label is
 	// Argo CD's only if it holds that name.
 	isTracking := setByArgo
-	if application, _, ok := strings.Cut(Get[string](object, "metadata", "annotations", argoTracking), ":"); ok {
+	if application, _, ok := strings.Cut(Get[string](object, "metadata", "annotations", ArgoTrackingAnnotation), ":"); ok {
 		isTracking = instance == application
 	}
 	if !isTracking || setByArgo && setByOthers {
 		return nil
 	}
-	delete(labels, instanceLabel)
-	return []string{ChildPointer("/metadata/labels", instanceLabel)}
+	delete(labels, InstanceLabel)
+	return []string{ChildPointer("/metadata/labels", InstanceLabel)}
 }

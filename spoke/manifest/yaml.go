@@ -16,18 +16,18 @@ import (
 // upgrade that changed the layout would rewrite every mirrored file. Objects hold only JSON values, so the encoder is
 // small.
 func Marshal(object Fields) ([]byte, error) {
-	return MarshalWithHeader("", object)
+	return MarshalBetween("", object, "")
 }
 
 // Mark is the comment that starts every document that Tideway creates. The hub stores nothing, so this comment is how it
 // tells its own documents from hand-written ones.
 const Mark = "# Mirrored by Tideway.\n"
 
-// MarshalWithHeader returns header followed by the output of Marshal, in one slice without spare capacity.
-func MarshalWithHeader(header string, object Fields) ([]byte, error) {
+// MarshalBetween returns header, the output of Marshal and footer, in one slice without spare capacity.
+func MarshalBetween(header string, object Fields, footer string) ([]byte, error) {
 	e := yamlEncoder{Layout: CompactLayout, out: append(make([]byte, 0, 2048), header...)}
 	e.mapping(object, RootKeyOrder.Keys(object), 0, false)
-	return slices.Clip(slices.Clone(e.out)), e.err
+	return slices.Clip(slices.Concat(e.out, []byte(footer))), e.err
 }
 
 // maxSimpleKey is the length above which a key is written in YAML's explicit form, "? key". Parsers accept at most 1024

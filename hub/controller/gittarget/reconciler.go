@@ -184,7 +184,7 @@ func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation) 
 			MaxDelay:      provider.Spec.Push.MaxDelay.Duration,
 			Committer:     git.CommitIdentity(provider.Spec.Commit.Committer),
 			Messages:      seen.messages,
-			Format:        &folder.DocumentFormat{Ignore: target.Spec.IgnoreFields, Encrypter: seen.encrypter},
+			Format:        &folder.DocumentFormat{Ignore: target.Spec.IgnoreFields, KeepStatus: target.Spec.KeepStatus, Encrypter: seen.encrypter},
 			Placement:     target.Spec.Placement,
 			GitEdits:      target.Spec.GitEdits,
 			HasPushed:     target.Status.LastCommit != "",

@@ -294,7 +294,8 @@ func whyIncomplete(target *v1alpha1.GitTarget, seen observation) *problem.Proble
 			"Git keeps someone's edit to %s: apply the folder, or set spec.gitEdits to Revert", phrase.Count(mirrored.Diverged, "object"))
 	case mirrored.Skipped > 0:
 		return problem.New(v1alpha1.ObjectsSkippedReason,
-			"skipping %s: set spec.encryption for sensitive objects, and for the others add their last change to a rule's operations",
+			"skipping %s: set spec.encryption for sensitive objects, mirror into a folder that is not adopted for the generated "+
+				"objects that a restore needs, and for the others add their last change to a rule's operations",
 			phrase.Count(mirrored.Skipped, "object"))
 	case target.Status.Streams.Total == 0:
 		return problem.New(v1alpha1.NothingSelectedReason, "no rule selects anything: create a WatchRule for this target")

@@ -113,6 +113,7 @@ func (r *AuditRoute) Ask(resource schema.GroupResource, operation spoke.WatchOpe
 	c := &observedChange{objectAddress: address, operation: operation, object: *object, seen: time.Now()}
 	c.object.YAML = nil
 	c.object.MarkedYAML = nil
+	c.object.Record = ""
 	r.changes.add(address, c)
 	if operation == spoke.Create && object.NameGenerated {
 		r.changes.add(address.withoutName(), c)

@@ -50,6 +50,7 @@ func (s *EditSet) Open(path string) (*EditedFile, error) {
 		return f, err
 	}
 	f.changes.Set = map[int]manifest.Value{}
+	f.changes.Records = map[int]string{}
 	if f.file.ID.IsZero() {
 		f.ManifestFile = Parse(path, nil)
 		return f, nil
@@ -133,6 +134,14 @@ func (f *EditedFile) SetObject(o ManifestObject, fields manifest.Fields) {
 	}
 }
 
+// SetRecord changes the recovery record of one of the file's Objects, which must be a whole document.
+func (f *EditedFile) SetRecord(o ManifestObject, record string) {
+	f.changes.Records[o.document] = record
+	if _, written := manifest.CutRecord(o.Text); written != record {
+		f.touch()
+	}
+}
+
 func (f *EditedFile) setListItem(o ManifestObject, fields manifest.Fields) {
 	if _, changedBefore := f.changes.Set[o.document]; !changedBefore {
 		f.changes.Set[o.document] = f.Document(o.document)
@@ -161,7 +170,7 @@ func (s *EditSet) Edits() ([]git.FileEdit, error) {
 	var edits []git.FileEdit
 	for _, path := range slices.Sorted(maps.Keys(s.files)) {
 		f := s.files[path]
-		if !f.replaced && len(f.changes.Set)+len(f.changes.Append) == 0 {
+		if !f.replaced && len(f.changes.Set)+len(f.changes.Records)+len(f.changes.Append) == 0 {
 			continue
 		}
 		content, err := f.newContent()

@@ -103,7 +103,7 @@ func (f Folder) compare(live *LiveObject) (c documentComparison, err error) {
 	if c.doc == nil && f.Index.hasGeneratorFor(live.Identity()) {
 		return c, nil
 	}
-	version, err := f.Format.version(live)
+	version, err := f.version(live)
 	if err != nil {
 		return c, refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	}
@@ -114,6 +114,8 @@ func (f Folder) compare(live *LiveObject) (c documentComparison, err error) {
 	}
 
 	switch {
+	case f.isMisplacedVolume(doc, live):
+		c.state = needsRewrite
 	case live.matchedDigest == doc.digest:
 		c.state = upToDate
 	case doc.encrypted:
@@ -166,6 +168,7 @@ func (f Folder) compareFields(live *LiveObject, c *documentComparison) error {
 		return err
 	}
 	c.written = written
+	text, record := manifest.CutRecord(text)
 	// A file that is still exactly as Tideway wrote it can be rewritten, unless it has Flux variables to preserve.
 	// If Flux does not apply the object, "${x}" is no variable, but just text that the object had.
 	if doc.marked && doc.aloneInFile && doc.build == nil && (!live.Object.AppliedByFlux || !manifest.HasVariable(string(text))) {
@@ -181,6 +184,8 @@ func (f Folder) compareFields(live *LiveObject, c *documentComparison) error {
 		return err
 	}
 	switch {
+	case !c.adapted.Changed && f.holdsRecord(doc) && !live.Sensitive && record != f.record(live):
+		c.state = needsEdit
 	case !c.adapted.Changed:
 		c.state = upToDate
 	case !conclusive:

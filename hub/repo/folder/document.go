@@ -64,7 +64,7 @@ func (d *indexedDocument) detectEncryption(fields manifest.Fields) {
 }
 
 func hasManifestExtension(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))) || isVolumeFile(name)
 }
 
 func isJSON(name string) bool { return strings.EqualFold(path.Ext(name), ".json") }

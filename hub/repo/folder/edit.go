@@ -72,9 +72,9 @@ func (p *planBuilder) applyEdit(files *document.EditSet, edit *pendingEdit, scop
 	case edit.state == needsRewrite:
 		return p.rewriteFile(files, edit, rendered)
 	case edit.build == nil && edit.Operation == spoke.Delete:
-		return setPlainDocument(files, edit.doc, nil)
+		return removePlainDocument(files, edit.doc)
 	case edit.build == nil:
-		return setPlainDocument(files, edit.doc, edit.adapted.Document)
+		return p.editPlainDocument(files, edit)
 	case rendered == nil:
 		// An earlier edit of this plan has taken the object out of the build.
 		return nil
@@ -99,18 +99,39 @@ func (p *planBuilder) newEditor(files *document.EditSet, edit *pendingEdit) (kus
 	return kustomize.Editor{Build: b, Files: files, CheckWritable: checkWritable}, nil
 }
 
-// setPlainDocument edits a plain document in place so that it has the given fields, or removes the document if fields is nil.
-func setPlainDocument(files *document.EditSet, doc *indexedDocument, fields manifest.Fields) error {
-	file, err := files.Open(doc.File)
+// editPlainDocument edits a plain document in place, and brings its recovery record up to date if it has one.
+func (p *planBuilder) editPlainDocument(files *document.EditSet, edit *pendingEdit) error {
+	file, o, err := openPlainDocument(files, edit.doc)
 	if err != nil {
 		return err
 	}
+	file.SetObject(o, edit.adapted.Document)
+	if p.holdsRecord(edit.doc) {
+		file.SetRecord(o, p.record(edit.LiveObject))
+	}
+	return nil
+}
+
+func removePlainDocument(files *document.EditSet, doc *indexedDocument) error {
+	file, o, err := openPlainDocument(files, doc)
+	if err != nil {
+		return err
+	}
+	file.SetObject(o, nil)
+	return nil
+}
+
+// openPlainDocument opens the file of a plain document, and finds the document's object in it.
+func openPlainDocument(files *document.EditSet, doc *indexedDocument) (*document.EditedFile, document.ManifestObject, error) {
+	file, err := files.Open(doc.File)
+	if err != nil {
+		return nil, document.ManifestObject{}, err
+	}
 	o, ok := file.Find(doc.Identity)
 	if !ok {
-		return refuseMisindexed(file.ManifestFile, doc)
+		return nil, o, refuseMisindexed(file.ManifestFile, doc)
 	}
-	file.SetObject(o, fields)
-	return nil
+	return file, o, nil
 }
 
 // rewriteFile replaces a file that holds only the edit's object. The new document keeps the name and the namespace of
@@ -120,7 +141,7 @@ func (p *planBuilder) rewriteFile(files *document.EditSet, edit *pendingEdit, re
 	if rendered != nil {
 		writtenAs = rendered.Source
 	}
-	edit.text, err = p.Format.documentText(edit.LiveObject, writtenAs, nil)
+	edit.text, err = p.documentText(edit.LiveObject, writtenAs, nil)
 	if err != nil {
 		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	}
@@ -136,7 +157,7 @@ func (p *planBuilder) writeNewFile(files *document.EditSet, edit *pendingEdit, e
 	} else if edit.doc != nil && edit.doc.build == nil {
 		writtenAs = edit.doc.Identity
 	}
-	edit.text, err = p.Format.documentText(edit.LiveObject, writtenAs, editor.Build)
+	edit.text, err = p.documentText(edit.LiveObject, writtenAs, editor.Build)
 	if err != nil {
 		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	}
@@ -154,7 +175,7 @@ func (p *planBuilder) writeNewFile(files *document.EditSet, edit *pendingEdit, e
 	case edit.doc.build != nil:
 		return editor.RemoveSource(edit.doc.rendered)
 	default:
-		return setPlainDocument(files, edit.doc, nil)
+		return removePlainDocument(files, edit.doc)
 	}
 }
 

@@ -24,11 +24,12 @@ const (
 	sopsConfigMark = "# Written by Tideway, for editing these files with sops. Remove this line to keep your own changes.\n"
 )
 
-// DocumentFormat holds a target's settings for turning objects into documents: the fields to leave out, and the keys to encrypt with.
-// It must not be modified once it is in use, because each LiveObject caches results for the pointer.
+// DocumentFormat holds a target's settings for turning objects into documents: the fields to leave out, the statuses to keep,
+// and the keys to encrypt with. It must not be modified once it is in use, because each LiveObject caches results for the pointer.
 type DocumentFormat struct {
-	Ignore    []v1alpha1.IgnoredFields
-	Encrypter sops.Encrypter
+	Ignore     []v1alpha1.IgnoredFields
+	KeepStatus []v1alpha1.KeptStatus
+	Encrypter  sops.Encrypter
 }
 
 // Equal reports whether two formats give the same documents.
@@ -37,8 +38,7 @@ func (f *DocumentFormat) Equal(other *DocumentFormat) bool { return reflect.Deep
 // ignoredPaths returns the JSON pointers of the fields that are left out of an object's document.
 func (f *DocumentFormat) ignoredPaths(live *LiveObject) (pointers []string) {
 	for _, ignored := range f.Ignore {
-		if (ignored.Group == live.Type.Group || ignored.Group == v1alpha1.Wildcard) &&
-			(ignored.Kind == live.Type.Kind || ignored.Kind == v1alpha1.Wildcard) {
+		if ignored.Matches(live.Type.GroupKind()) {
 			pointers = append(pointers, ignored.Paths...)
 		}
 	}
@@ -47,11 +47,16 @@ func (f *DocumentFormat) ignoredPaths(live *LiveObject) (pointers []string) {
 
 // plaintext returns an object's unencrypted YAML, without the ignored fields, and with the name and the namespace of writtenAs.
 // b is the build that will render the document, or nil. References to that build's generated objects lose their hashes.
-func (f *DocumentFormat) plaintext(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
-	ignored := f.ignoredPaths(live)
+// The YAML of a sensitive object has the recovery record in an annotation.
+func (f Folder) plaintext(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
+	ignored := f.Format.ignoredPaths(live)
 	text := live.Object.YAML
+	annotation := ""
+	if live.Sensitive {
+		annotation = f.record(live)
+	}
 	// In the usual case there is nothing to change, and the object's YAML is used without parsing it.
-	if len(ignored) > 0 || writtenAs != live.Identity() || b != nil {
+	if len(ignored) > 0 || writtenAs != live.Identity() || b != nil || annotation != "" {
 		object, err := manifest.Parse(text)
 		if err != nil {
 			return nil, errUnparsableManifest
@@ -64,6 +69,9 @@ func (f *DocumentFormat) plaintext(live *LiveObject, writtenAs manifest.Identity
 		}
 		manifest.Remove(object, ignored)
 		b.StripHashes(object, live.Object.Namespace)
+		if annotation != "" {
+			manifest.Annotate(object, manifest.RecordAnnotation, annotation)
+		}
 		text, err = manifest.Marshal(object)
 		if err != nil {
 			return nil, errUnparsableManifest
@@ -75,23 +83,30 @@ func (f *DocumentFormat) plaintext(live *LiveObject, writtenAs manifest.Identity
 	return text, nil
 }
 
+// versionKey is everything beside the object itself that the result of Folder.version depends on.
+type versionKey struct {
+	format       *DocumentFormat
+	keepsRecords bool
+}
+
 // version returns a string that identifies the content of an object's document, and caches it in the object.
 // It is the blob ID of the file that Tideway would write. For a sensitive object it is a keyed digest instead,
 // because a plain hash would let anyone test guesses at the secret.
-func (f *DocumentFormat) version(live *LiveObject) (string, error) {
-	if live.versionFormat == f {
+func (f Folder) version(live *LiveObject) (string, error) {
+	key := versionKey{format: f.Format, keepsRecords: f.KeepsRecords}
+	if live.versionKey == key {
 		return live.version, nil
 	}
 	text, err := f.plaintext(live, live.Identity(), nil)
 	if err != nil {
 		return "", err
 	}
-	live.versionFormat = f
+	live.versionKey = key
 	live.matchedDigest = git.ID{}
 	if live.Sensitive {
-		live.version = f.Encrypter.Digest(text)
+		live.version = f.Format.Encrypter.Digest(text)
 	} else {
-		live.version = git.BlobID(withMark(live, text)).String()
+		live.version = git.BlobID(markedText(live, text, f.record(live))).String()
 	}
 	return live.version, nil
 }
@@ -99,13 +114,17 @@ func (f *DocumentFormat) version(live *LiveObject) (string, error) {
 // documentText returns the text of a new document for an object. The arguments are as for plaintext.
 // A sensitive object is always encrypted here. The only other way for an object's values to reach a file
 // is an edit in place or a patch, and compare never chooses those for a sensitive object.
-func (f *DocumentFormat) documentText(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
+func (f Folder) documentText(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
 	if !live.Sensitive {
 		text, err := f.plaintext(live, writtenAs, b)
 		if err != nil {
 			return nil, err
 		}
-		return withMark(live, text), nil
+		if b != nil {
+			// Rendering drops comments, so nothing could read a record here or keep it up to date.
+			return markedText(live, text, ""), nil
+		}
+		return markedText(live, text, f.record(live)), nil
 	}
 	// The hashes in references stay, because kustomize cannot add a hash to a value that is encrypted.
 	text, err := f.plaintext(live, writtenAs, nil)
@@ -116,16 +135,16 @@ func (f *DocumentFormat) documentText(live *LiveObject, writtenAs manifest.Ident
 	if err != nil {
 		return nil, err
 	}
-	return f.Encrypter.Encrypt(text, version)
+	return f.Format.Encrypter.Encrypt(text, version)
 }
 
-// withMark returns text with manifest.Mark in front. If text is the object's unchanged YAML,
+// markedText returns text between manifest.Mark and the line of a record. If text and record are the object's own,
 // it returns the marked bytes that the object already has, which saves a copy.
-func withMark(live *LiveObject, text []byte) []byte {
-	if unmarked, ok := bytes.CutPrefix(live.Object.MarkedYAML, []byte(manifest.Mark)); ok && bytes.Equal(unmarked, text) {
-		return live.Object.MarkedYAML
+func markedText(live *LiveObject, text []byte, record string) []byte {
+	if object := live.Object; object.MarkedYAML != nil && record == object.Record && bytes.Equal(text, object.YAML) {
+		return object.MarkedYAML
 	}
-	return slices.Concat([]byte(manifest.Mark), text)
+	return slices.Concat([]byte(manifest.Mark), text, []byte(manifest.RecordLine(record)))
 }
 
 // SOPSConfig returns the edit that writes a .sops.yaml with the encrypter's recipients into the folder dir, so that people can

@@ -20,6 +20,8 @@ type LiveObject struct {
 	Object *spoke.Object
 	// Sensitive is true if the object may be written only in encrypted form.
 	Sensitive bool
+	// ForRecovery is true if the object is generated, and is selected only because a restore needs it.
+	ForRecovery bool
 	// Operations are the operations that the target's rules mirror for the object.
 	Operations policy.Operations
 	// Seen is the operation that was observed to bring the object into this state, and SeenAt is when it was observed.
@@ -32,11 +34,19 @@ type LiveObject struct {
 	// Converted is the answer to a ConversionRequest for the object. It is nil until the cluster has answered.
 	Converted atomic.Pointer[ConversionResult]
 
-	// version caches the result of DocumentFormat.version for versionFormat.
-	versionFormat *DocumentFormat
-	version       string
-	// matchedDigest is the digest of a document that was found to describe this state, under versionFormat.
+	// version caches the result of Folder.version for versionKey.
+	versionKey versionKey
+	version    string
+	// matchedDigest is the digest of a document that was found to describe this state, under versionKey.
 	matchedDigest git.ID
+}
+
+// NewLiveObject returns an object with what a route says about it.
+func NewLiveObject(t *spoke.Type, object *spoke.Object, route *policy.Route) *LiveObject {
+	return &LiveObject{
+		Type: t, Object: object, Sensitive: route.Sensitive || object.Confidential,
+		Operations: route.Selects(object), ForRecovery: route.SelectsOnlyForRecovery(object),
+	}
 }
 
 // ConversionResult is the cluster's answer to a ConversionRequest.

@@ -40,11 +40,14 @@ func Read(repo git.Dir, dir string) (Manifests, error) {
 	if _, err := ix.Update(repo); err != nil {
 		return Manifests{}, err
 	}
-	// The marker is read only to reject a folder in a newer format.
+	// Reading the marker also rejects a folder in a newer format.
 	folder, _ := repo.Sub(dir)
-	_, err := ReadMarker(folder)
-	return Manifests{Folder{Repo: repo, Index: ix}}, err
+	marker, err := ReadMarker(folder)
+	return Manifests{Folder{Repo: repo, Index: ix, KeepsRecords: marker.HasRecords()}}, err
 }
+
+// HasRecords reports whether Tideway's documents in the folder have their recovery records.
+func (m Manifests) HasRecords() bool { return m.folder.KeepsRecords }
 
 // ReadOwnFiles is a fast alternative to Read that looks only at the given files, whose paths are relative to the folder.
 // It works only if each of the files that exists holds a single document that Tideway created, and no kustomization of

@@ -14,8 +14,14 @@ import (
 // MarkerFile is the name of the file that holds a folder's Marker.
 const MarkerFile = ".tideway"
 
-// formatVersion is the version of the folder format that this hub writes, and the newest version that it reads.
-const formatVersion = 1
+// These are the versions of the folder format.
+const (
+	// plainFormat is a folder of manifests and nothing else. An adopted folder stays in this format.
+	plainFormat = 1
+	// recordsFormat adds what only a restore needs. A release that knows only plainFormat refuses such a folder, since it would
+	// restore the generated objects without their owners, and without pausing them.
+	recordsFormat = 2
+)
 
 // ErrUnusable means that nothing in a folder may be changed, because its marker or its ignore file cannot be used.
 var ErrUnusable = errors.New("the folder is left alone")
@@ -45,6 +51,17 @@ type Marker struct {
 	id git.ID
 }
 
+// NewMarker returns the marker of a folder that an owner writes, in the format that Folder.KeepsRecords calls for.
+func NewMarker(owner MarkerOwner, keepsRecords bool) Marker {
+	if keepsRecords {
+		return Marker{FormatVersion: recordsFormat, MarkerOwner: owner}
+	}
+	return Marker{FormatVersion: plainFormat, MarkerOwner: owner}
+}
+
+// HasRecords reports whether Tideway's documents in the folder have their recovery records.
+func (m Marker) HasRecords() bool { return m.FormatVersion >= recordsFormat }
+
 // ReadMarker returns the marker of a folder. A marker file that does not parse exists, but names no owner.
 // It fails with ErrUnusable if a newer version of Tideway has changed the folder's format.
 func ReadMarker(dir git.Dir) (Marker, error) {
@@ -62,7 +79,7 @@ func ReadMarker(dir git.Dir) (Marker, error) {
 			marker = Marker{}
 		}
 	}
-	if marker.FormatVersion > formatVersion {
+	if marker.FormatVersion > recordsFormat {
 		return Marker{}, fmt.Errorf("%w: %s has a format version that this hub does not know: upgrade Tideway", ErrUnusable, MarkerFile)
 	}
 	marker.id = file.ID
@@ -96,7 +113,7 @@ func (m Marker) Exists() bool { return !m.id.IsZero() }
 // Edit returns the edit that writes the marker into the folder dir.
 func (m Marker) Edit(dir string) git.FileEdit {
 	content := fmt.Sprintf("# Tideway mirrors a cluster into this folder.\nformatVersion: %d\ntarget: %q\nclusterID: %q\n",
-		formatVersion, m.Target, m.ClusterID)
+		m.FormatVersion, m.Target, m.ClusterID)
 	if m.ApprovedPrune != "" {
 		content += fmt.Sprintf("approvedPrune: %q\n", m.ApprovedPrune)
 	}

@@ -24,6 +24,9 @@ type candidateFile struct {
 // applies, or else a file next to root, and in either case the default path last. root may be nil.
 func (f Folder) candidateFiles(in pathInput, root *kustomize.Kustomization) ([]candidateFile, error) {
 	fallback := candidateFile{path: path.Join(f.Index.path, Path(in.GroupResource(), in.namespace, in.name, in.sensitive))}
+	if in.provisionedVolume {
+		return []candidateFile{{path: strings.TrimSuffix(fallback.path, ".yaml") + volumeExtension}}, nil
+	}
 	template := f.Placement.Default
 	if len(f.Placement.ByType) > 0 {
 		template = cmp.Or(f.Placement.ByType[in.APIVersion()+"/"+in.Resource], template)
@@ -79,7 +82,7 @@ func (f Folder) createdByTideway(doc *indexedDocument, t *spoke.Type) bool {
 	if !doc.marked {
 		return false
 	}
-	in := pathInput{Type: t, namespace: doc.Namespace, name: doc.Name, sensitive: doc.encrypted}
+	in := pathInput{Type: t, namespace: doc.Namespace, name: doc.Name, sensitive: doc.encrypted, provisionedVolume: isVolumeFile(doc.File)}
 	if !t.Namespaced {
 		in.namespace = ""
 	}
@@ -160,6 +163,9 @@ func (ix *Index) acceptsMoreDocuments(name string, parsed *document.ManifestFile
 // chooseKustomization finds the build that will render an edit's new file, if the file lies under a kustomization.
 // Unless the build already refers to the file, the nearest kustomization has to list it.
 func (p *planBuilder) chooseKustomization(edit *pendingEdit) error {
+	if isVolumeFile(edit.newFile.path) {
+		return nil
+	}
 	nearest := p.Index.kustomizationAbove(edit.newFile.path)
 	isNearest := func(layer *kustomize.Kustomization) bool { return layer.File == nearest.File }
 	for _, b := range p.Index.sortedBuilds() {

@@ -26,6 +26,8 @@ type Folder struct {
 	Format    *DocumentFormat
 	Placement v1alpha1.Placement
 	Prune     v1alpha1.PruneMode
+	// KeepsRecords is the result of the function of that name.
+	KeepsRecords bool
 }
 
 // canWrite reports whether an object can be written at all. Its manifest must be known, and a sensitive object needs encryption keys.
@@ -77,8 +79,17 @@ type EditPlan struct {
 	AlsoSynced []manifest.Identity
 	// Retained are the objects whose documents are kept, although the objects are gone or are no longer selected.
 	Retained []manifest.Identity
-	// Skipped are the objects that differ from the folder, but whose rules do not mirror the operation that would fix that.
+	// Skipped are the objects that differ from the folder and are not written: their rules do not mirror the operation,
+	// they need a key that the target lacks, or only a restore needs them and the folder is adopted.
 	Skipped []manifest.Identity
+}
+
+// skipUnwritable notes an object that canWrite has rejected. An object without a manifest is not noted, because the
+// caller counts those by their type.
+func (r *EditPlan) skipUnwritable(live *LiveObject) {
+	if live.HasManifest() {
+		r.Skipped = append(r.Skipped, live.Identity())
+	}
 }
 
 // recordRefusal adds err to Refused and returns nil if err is a refusal. It returns any other error as it is.
@@ -160,6 +171,7 @@ func (p *planBuilder) prepare(change Change) (edit *pendingEdit, err error) {
 // prepareWrite is prepare for an object that was created or updated.
 func (p *planBuilder) prepareWrite(change Change) (*pendingEdit, error) {
 	if !p.canWrite(change.LiveObject) {
+		p.skipUnwritable(change.LiveObject)
 		return nil, nil
 	}
 	c, err := p.compare(change.LiveObject)
@@ -172,6 +184,9 @@ func (p *planBuilder) prepareWrite(change Change) (*pendingEdit, error) {
 	}
 	switch {
 	case c.state == upToDate:
+		return nil, nil
+	case c.state == needsCreate && p.leavesOut(change.LiveObject):
+		p.Skipped = append(p.Skipped, change.Identity())
 		return nil, nil
 	case c.state == needsConversion:
 		p.ConversionRequests = append(p.ConversionRequests, ConversionRequest{Change: change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
@@ -201,7 +216,8 @@ func (p *planBuilder) prepareWrite(change Change) (*pendingEdit, error) {
 	}
 	// A rewrite replaces a whole file with YAML, so a document that shares its file or is in a JSON file moves to a new file.
 	// So does one of Tideway's own documents that gains or loses its encryption, because the file's name has to show that.
-	if !doc.aloneInFile || isJSON(doc.File) || doc.encrypted != change.Sensitive && p.createdByTideway(doc, change.Type) {
+	changesEncryption := doc.encrypted != change.Sensitive && p.createdByTideway(doc, change.Type)
+	if !doc.aloneInFile || isJSON(doc.File) || changesEncryption || p.isMisplacedVolume(doc, change.LiveObject) {
 		err = p.chooseFile(edit)
 	}
 	return edit, cmp.Or(p.Index.checkWritable(doc.File, doc.build), err)

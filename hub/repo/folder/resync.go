@@ -45,7 +45,7 @@ type ResyncChange struct {
 	Change
 	// HandWritten is true if the object has a document, and that document lacks Tideway's mark.
 	HandWritten bool
-	// Cosmetic is true if the document already describes the object, and only differs from the text that Tideway would write.
+	// Cosmetic is true if the document already describes the object, and differs only in its layout or its recovery record.
 	Cosmetic bool
 }
 
@@ -58,6 +58,9 @@ type ResyncPlan struct {
 	// InferredDeletes are the deletes of documents whose objects are missing from the cluster, sorted by file and line.
 	// CheckPrune decides whether they need approval.
 	InferredDeletes []Change
+	// Obsolete are the deletes of Tideway's documents for the control plane's own ServiceAccounts, which a folder in the plain
+	// format may have. Every cluster has those accounts, so the deletes lose nothing and need no approval.
+	Obsolete []Change
 	// DocumentCount is the number of objects that the folder describes.
 	DocumentCount int
 	// Incomplete is true if the snapshot cannot tell for some document whether its object exists.
@@ -124,7 +127,11 @@ type resyncBuilder struct {
 
 // compareObject records how a live object differs from its document, if it does. The error may be a refusal of the object.
 func (r *resyncBuilder) compareObject(live *LiveObject) error {
-	if r.snapshot.Queued.Has(live.Identity()) || !r.canWrite(live) {
+	if r.snapshot.Queued.Has(live.Identity()) {
+		return nil
+	}
+	if !r.canWrite(live) {
+		r.skipUnwritable(live)
 		return nil
 	}
 	c, err := r.compare(live)
@@ -140,18 +147,22 @@ func (r *resyncBuilder) compareObject(live *LiveObject) error {
 		return c.variableConflict()
 	case c.state == needsConversion:
 		r.ConversionRequests = append(r.ConversionRequests, ConversionRequest{Change: change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
-	case !live.Operations.Has(change.Operation):
+	case !live.Operations.Has(change.Operation) && !r.isCosmetic(c, live), c.state == needsCreate && r.leavesOut(live):
 		r.Skipped = append(r.Skipped, live.Identity())
 	default:
-		difference := ResyncChange{Change: change, HandWritten: c.doc != nil && !c.doc.marked}
-		// compare has found a canonical file by its bytes alone, so compare the fields to learn whether they differ too.
-		if c.state == needsRewrite && c.written != nil && !c.adapted.Changed {
-			adapted, _, err := r.adapt(c.written, live, c.doc.build)
-			difference.Cosmetic = err == nil && !adapted.Changed
-		}
-		r.Changes = append(r.Changes, difference)
+		r.Changes = append(r.Changes, ResyncChange{Change: change, HandWritten: c.doc != nil && !c.doc.marked, Cosmetic: r.isCosmetic(c, live)})
 	}
 	return nil
+}
+
+// isCosmetic reports whether a document that has to be written already has the fields of its object.
+func (r *resyncBuilder) isCosmetic(c documentComparison, live *LiveObject) bool {
+	if c.written == nil || c.adapted.Changed {
+		return false
+	}
+	// compare may have found a canonical file by its bytes alone, so compare the fields to learn whether they differ too.
+	adapted, _, err := r.adapt(c.written, live, c.doc.build)
+	return err == nil && !adapted.Changed
 }
 
 // classifyOrphan decides about a document that matches no object of the snapshot. The document is pruned if its object is known
@@ -192,7 +203,10 @@ func (r *resyncBuilder) classifyOrphan(id manifest.Identity) error {
 		}
 	}
 	modeAllows := r.Prune == v1alpha1.PruneAlways || r.Prune != v1alpha1.PruneNever && own
+	isControlPlaneAccount := id.GroupKind == schema.GroupKind{Kind: "ServiceAccount"} && manifest.IsControlPlaneAccount(id.Namespace, id.Name)
 	switch {
+	case isControlPlaneAccount && own && modeAllows && duplicate == nil && r.snapshot.Unselected.Has(id):
+		r.Obsolete = append(r.Obsolete, Change{LiveObject: &LiveObject{Type: &coverage.Type, Object: object}, Operation: spoke.Delete})
 	case operations.Has(spoke.Delete) && modeAllows && duplicate == nil && !doc.isGenerated():
 		r.InferredDeletes = append(r.InferredDeletes, Change{LiveObject: &LiveObject{Type: &coverage.Type, Object: object}, Operation: spoke.Delete})
 	case operations != 0 || doc.marked:

@@ -23,6 +23,8 @@ type documentTable struct {
 	withVariables, duplicated sets.Set[manifest.Identity]
 	// generated holds the generated objects whose names end in a hash, by their identity without that hash.
 	generated map[manifest.Identity]*indexedDocument
+	// handWritten counts the documents that lack Tideway's mark.
+	handWritten int
 	// beforeUpdate tracks the changes of the current Index.Update, and atCheckpoint the changes since Index.Checkpoint.
 	beforeUpdate, atCheckpoint previousDigests
 }
@@ -65,6 +67,9 @@ func (t *documentTable) changedSince(previous previousDigests) (ids []manifest.I
 // replaceDocuments removes the documents in before from the table, and adds the documents in after.
 func (t *documentTable) replaceDocuments(before, after []*indexedDocument) {
 	for _, doc := range before {
+		if !doc.marked {
+			t.handWritten--
+		}
 		others := slices.DeleteFunc(slices.Clone(t.byIdentity[doc.Identity]), func(other *indexedDocument) bool { return other == doc })
 		t.setDocuments(doc.Identity, others)
 		if id, ok := doc.identityBeforeHash(); ok && t.generated[id] == doc {
@@ -72,6 +77,9 @@ func (t *documentTable) replaceDocuments(before, after []*indexedDocument) {
 		}
 	}
 	for _, doc := range after {
+		if !doc.marked {
+			t.handWritten++
+		}
 		t.setDocuments(doc.Identity, append(slices.Clip(t.byIdentity[doc.Identity]), doc))
 		if id, ok := doc.identityBeforeHash(); ok {
 			t.generated[id] = doc

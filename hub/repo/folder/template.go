@@ -17,12 +17,15 @@ import (
 // pathInput holds the properties of an object that the path of its document depends on.
 type pathInput struct {
 	*spoke.Type
-	namespace, name string
-	sensitive       bool
+	namespace, name              string
+	sensitive, provisionedVolume bool
 }
 
 func pathInputOf(live *LiveObject) pathInput {
-	return pathInput{Type: live.Type, namespace: live.Object.Namespace, name: live.Object.Name, sensitive: live.Sensitive}
+	return pathInput{
+		Type: live.Type, namespace: live.Object.Namespace, name: live.Object.Name,
+		sensitive: live.Sensitive, provisionedVolume: live.Object.ProvisionedVolume,
+	}
 }
 
 const sensitiveSuffix = "{sensitiveSuffix}"

@@ -110,6 +110,8 @@ func (r *ChangeReader) Changes(log git.Log, commit git.LogCommit, path string) (
 		switch {
 		case existed == exists && (!exists || was.Digest == is.Digest):
 			continue
+		case existed && exists && folder.OnlyRecordDiffers(before, after, id):
+			continue
 		case !existed && !before.MayDescribe(id):
 			change.Operation = spoke.Create
 		case !exists && !after.MayDescribe(id):

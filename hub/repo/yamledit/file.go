@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"tideway.dev/tideway/spoke/manifest"
@@ -129,6 +130,8 @@ func lineAt(content []byte, offset int) int { return 1 + bytes.Count(content[:of
 type DocumentChanges struct {
 	// Set maps the index of a document to its new value. A nil value removes the document.
 	Set map[int]manifest.Value
+	// Records maps the index of a document to the text of its new recovery record. An empty text removes the record.
+	Records map[int]string
 	// Append holds the texts of the documents to add at the end of the file.
 	Append [][]byte
 }
@@ -148,6 +151,13 @@ func (f *ParsedFile) Revise(changes DocumentChanges) ([]byte, error) {
 		if changed && !manifest.Equal(value, doc.Value) {
 			var err error
 			text, err = f.editDocument(doc, value)
+			if err != nil {
+				return nil, err
+			}
+		}
+		if record, ok := changes.Records[i]; ok {
+			var err error
+			text, err = f.withRecord(text, record)
 			if err != nil {
 				return nil, err
 			}
@@ -179,19 +189,35 @@ func (f *ParsedFile) Revise(changes DocumentChanges) ([]byte, error) {
 	}
 }
 
+// withRecord returns a document's text with the line of a recovery record at its end, in place of any earlier record.
+func (f *ParsedFile) withRecord(text []byte, record string) ([]byte, error) {
+	rest, _ := manifest.CutRecord(text)
+	rest, err := f.withFinalNewline(slices.Clip(rest))
+	return append(rest, f.withLineEndings(manifest.RecordLine(record))...), err
+}
+
+// withFinalNewline appends a line break to text that is not empty and lacks one.
+func (f *ParsedFile) withFinalNewline(text []byte) ([]byte, error) {
+	if len(text) == 0 || bytes.HasSuffix(text, []byte("\n")) {
+		return text, nil
+	}
+	// If the text ends in a block scalar, a line break after it can become part of the scalar's value.
+	last := text
+	if separators := separator.FindAllIndex(text, -1); len(separators) > 0 {
+		last = text[separators[len(separators)-1][0]:]
+	}
+	terminated := []byte(string(last) + f.newline)
+	if !manifest.Equal(f.parseDocument(last, 1).Value, f.parseDocument(terminated, 1).Value) {
+		return nil, errors.New("its last line has no line break, and adding one would change the text there")
+	}
+	return append(text, f.newline...), nil
+}
+
 // appendDocument appends a document's text to out, after a line break and a separator if out lacks them.
 func (f *ParsedFile) appendDocument(out, text []byte) ([]byte, error) {
-	if len(out) > 0 && !bytes.HasSuffix(out, []byte("\n")) {
-		// If the file ends in a block scalar, a line break after it can become part of the scalar's value.
-		last := out
-		if separators := separator.FindAllIndex(out, -1); len(separators) > 0 {
-			last = out[separators[len(separators)-1][0]:]
-		}
-		terminated := []byte(string(last) + f.newline)
-		if !manifest.Equal(f.parseDocument(last, 1).Value, f.parseDocument(terminated, 1).Value) {
-			return nil, errors.New("its last line has no line break, and adding one would change the text there")
-		}
-		out = append(out, f.newline...)
+	out, err := f.withFinalNewline(out)
+	if err != nil {
+		return nil, err
 	}
 	if len(out) > 0 && !f.endsWithSeparator(out) {
 		out = append(out, "---"+f.newline...)

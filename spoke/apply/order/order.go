@@ -78,11 +78,16 @@ func StageOf(kind schema.GroupKind) KindStage {
 		return stage
 	case kind.Group == "admissionregistration.k8s.io":
 		return Admission
-	case scheme.Scheme.IsGroupRegistered(kind.Group):
+	case IsBuiltIn(kind):
 		return Workloads
 	default:
 		return CustomResources
 	}
+}
+
+// IsBuiltIn reports whether Kubernetes itself defines a kind.
+func IsBuiltIn(kind schema.GroupKind) bool {
+	return scheme.Scheme.IsGroupRegistered(kind.Group) || kind.Group == "apiextensions.k8s.io" || kind.Group == "apiregistration.k8s.io"
 }
 
 // Compare orders two kinds by stage. Within a stage it orders them by group and then by name, so that the order is repeatable.

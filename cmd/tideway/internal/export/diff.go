@@ -87,29 +87,31 @@ func (d Differ) sidesOf(o FolderObject, live *spoke.Object) (left, right compare
 		return left, comparedSide{fields: d.withoutIgnored(parseLive(live))}
 	default:
 		adapted, _ := o.AdaptToLive(live, d.Ignored)
-		return comparedSide{fields: o.Fields(), sensitive: o.Sensitive}, comparedSide{fields: adapted}
+		return comparedSide{fields: o.Fields(), sensitive: o.Sensitive || live.Confidential}, comparedSide{fields: adapted}
 	}
 }
 
-// addOnlyOnCluster adds the selected live objects that the folder lacks, except for those that the cluster or a controller has generated.
+// addOnlyOnCluster adds the selected live objects that the folder lacks, except for the generated objects that a mirror leaves out.
 func (d Differ) addOnlyOnCluster(report *DiffReport, f ManifestFolder, live ListedObjects) {
 	inFolder := sets.New[manifest.Identity]()
 	sensitiveKinds := sets.New[schema.GroupKind]()
 	for _, o := range f.Objects {
 		inFolder.Insert(o.Identity)
-		if o.Sensitive {
+		// A Helm record in a ConfigMap says nothing about the other ConfigMaps.
+		if o.Sensitive && !manifest.IsHelmRecord(o.Fields()) {
 			sensitiveKinds.Insert(o.GroupKind)
 		}
 	}
 	for id, object := range live.objects {
-		if inFolder.Has(id) || object.Generated || !d.Selects(id, object.Labels) {
+		isMirrored := !object.Generated || object.Irreplaceable && f.HasRecords
+		if inFolder.Has(id) || !isMirrored || !d.Selects(id, object.Labels) {
 			continue
 		}
 		// A folder holds Namespace objects only for its own namespaces, so the cluster's other namespaces are not missing from it.
 		if id.GroupKind == spoke.NamespaceType.GroupKind() && !d.Everything {
 			continue
 		}
-		sensitive := sensitiveKinds.Has(id.GroupKind) || d.Sensitive.Has(live.types[id.GroupKind].GroupResource())
+		sensitive := object.Confidential || sensitiveKinds.Has(id.GroupKind) || d.Sensitive.Has(live.types[id.GroupKind].GroupResource())
 		report.add(id, comparedSide{}, comparedSide{fields: parseLive(object), sensitive: sensitive})
 	}
 }

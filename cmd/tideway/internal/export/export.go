@@ -29,6 +29,8 @@ type Exporter struct {
 	ObjectSelector
 	// Recipients are the age public keys for which the sensitive objects are encrypted. Without any, those objects are not even read.
 	Recipients []string
+	// KeepStatus names the parts of statuses that are recorded, beside those of the built-in table.
+	KeepStatus []v1alpha1.KeptStatus
 	// Prune removes the files of vanished objects even where a GitTarget would wait for approval, such as for more than half of the folder.
 	Prune    bool
 	Progress ProgressFunc
@@ -103,6 +105,9 @@ func (e Exporter) readCluster(ctx context.Context, cluster *spoke.DirectClient, 
 		calls = append(calls, listCallsFor(route.Type, route.Scope)...)
 		inventory.Coverage = append(inventory.Coverage, folder.Coverage{Route: route, Complete: spoke.Only()})
 	}
+	for i := range calls {
+		calls[i].keptStatus = spoke.StatusPathsOf(e.KeepStatus, calls[i].GroupKind())
+	}
 	if err := runLists(ctx, cluster, calls, e.Progress); err != nil {
 		return inventory, err
 	}
@@ -137,7 +142,7 @@ func (e Exporter) addToInventory(inventory *folder.ClusterSnapshot, call listCal
 		summary.Problems = append(summary.Problems, call.failure())
 	}
 	for _, object := range call.objects {
-		item := &folder.LiveObject{Type: &coverage.Type, Object: object, Sensitive: coverage.Sensitive, Operations: coverage.Selects(object)}
+		item := folder.NewLiveObject(&coverage.Type, object, &coverage.Route)
 		// A Namespace is exported whatever the user's types and labels, because the objects in it need it.
 		wanted := coverage.Type == spoke.NamespaceType || e.Selects(item.Identity(), object.Labels)
 		if item.Operations != 0 && wanted {
@@ -178,6 +183,7 @@ func (e Exporter) planEdits(
 	if _, err := f.Index.Update(out.files); err != nil {
 		return nil, err
 	}
+	f.KeepsRecords = folder.KeepsRecords(out.marker, f.Index)
 	findings, err := folder.PlanResync(f, inventory)
 	if err != nil {
 		return nil, err
@@ -191,6 +197,7 @@ func (e Exporter) planEdits(
 			"not removing %s without an object on the cluster, because %s: pass --prune to remove them",
 			phrase.Count(hold.Documents, "file"), hold.Cause))
 	}
+	changes = append(changes, findings.Obsolete...)
 	for _, difference := range findings.Changes {
 		changes = append(changes, difference.Change)
 	}
@@ -198,16 +205,20 @@ func (e Exporter) planEdits(
 	if err != nil {
 		return nil, err
 	}
-	summary.Objects = len(inventory.Selected)
+	summary.Objects = len(inventory.Selected) - len(findings.Skipped)
+	for _, id := range findings.Skipped {
+		summary.Problems = append(summary.Problems, phrase.Line(fmt.Sprintf(
+			"cannot write %s, which a restore needs: pass --age-recipient, and export into a folder without hand-written documents", id)))
+	}
 	for _, refused := range slices.Concat(findings.Refused, outcome.Refused) {
 		summary.Problems = append(summary.Problems, phrase.Line(fmt.Sprintf("cannot write %s: %s", refused.Identity(), refused.Cause.Message)))
 	}
 	// The marker is written first, so that the next export accepts the directory even if this one is interrupted. An existing marker
-	// is replaced only with Prune: removals may be held because of what it says, and the next export would no longer hold them.
-	edits := outcome.Files
-	if !out.marker.Exists() || e.Prune {
-		edits = slices.Insert(edits, 0, folder.Marker{MarkerOwner: owner}.Edit("."))
+	// changes its owner only with Prune: removals may be held because of what it says, and the next export would no longer hold them.
+	if out.marker.Exists() && !e.Prune {
+		owner = out.marker.MarkerOwner
 	}
+	edits := slices.Insert(outcome.Files, 0, folder.NewMarker(owner, f.KeepsRecords).Edit("."))
 	if !slices.ContainsFunc(outcome.Edits, folder.Edit.Encrypted) {
 		return edits, nil
 	}

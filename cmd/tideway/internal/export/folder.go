@@ -28,6 +28,8 @@ type ManifestFolder struct {
 	Dir string
 	// Commit is the commit that was read. It is zero if the files were read from the disk.
 	Commit git.LogCommit
+	// HasRecords is true if Tideway keeps recovery records in the folder.
+	HasRecords bool
 	// Objects are sorted by identity.
 	Objects []FolderObject
 	// Problems name the files and documents that could not be read.
@@ -90,6 +92,8 @@ type FolderObject struct {
 	Sensitive bool
 	// WrittenByTideway is true if Tideway has written the object's document, and false if a person has.
 	WrittenByTideway bool
+	// Record is the object's recovery record. It is empty if the document has none, or has not been decrypted.
+	Record manifest.Record
 	// DecryptErr says why the object could not be decrypted. It is nil if the object has been decrypted, or never was encrypted.
 	DecryptErr error
 
@@ -114,6 +118,15 @@ func (o FolderObject) Fields() manifest.Fields {
 		metadata["namespace"] = o.Namespace
 	}
 	return fields
+}
+
+// WithFields returns the object with other fields, which may give it another name or namespace.
+func (o FolderObject) WithFields(fields manifest.Fields) FolderObject {
+	o.Name = manifest.Get[string](fields, "metadata", "name")
+	o.Namespace = manifest.Get[string](fields, "metadata", "namespace")
+	// Fields hold only JSON values, so they always encode.
+	o.json, _ = json.Marshal(fields)
+	return o
 }
 
 // GroupVersionKind returns the object's type, in the version in which it is written.
@@ -169,6 +182,7 @@ func (l FolderLoader) read(f *ManifestFolder, repo git.Dir, path string) error {
 	if err != nil {
 		return err
 	}
+	f.HasRecords = contents.HasRecords()
 	for _, problem := range contents.Problems() {
 		f.Problems = append(f.Problems, problem.Error())
 	}
@@ -199,13 +213,22 @@ func (l FolderLoader) readObject(contents folder.Manifests, document folder.Mani
 		return FolderObject{}, err
 	}
 	object := FolderObject{Identity: document.Identity, Sensitive: diff.IsSensitive(document, l.Sensitive), WrittenByTideway: document.Marked}
+	record, err := contents.Record(document)
+	if err != nil {
+		return FolderObject{}, err
+	}
 	if document.Encrypted {
 		decrypted, err := contents.Decrypt(document, l.Opener)
 		if err != nil {
 			object.DecryptErr = err
 		} else {
 			fields = decrypted
+			record = manifest.TakeRecord(fields)
 		}
+	}
+	object.Record, err = manifest.ParseRecord(record)
+	if err != nil {
+		return FolderObject{}, fmt.Errorf("%s: %w", phrase.Line(document.File), err)
 	}
 	object.Version = schema.FromAPIVersionAndKind(manifest.Get[string](fields, "apiVersion"), document.Kind).Version
 	object.Labels = manifest.Labels(fields)

@@ -3,6 +3,8 @@ package export
 import (
 	"context"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"sync"
 
@@ -17,13 +19,17 @@ import (
 
 const maxConcurrentLists = 4
 
+// ReclaimPolicyPointer points to the reclaim policy of a PersistentVolume. A manifest leaves out the default, which is Retain.
+const ReclaimPolicyPointer = "/spec/persistentVolumeReclaimPolicy"
+
 // listCall is one list request to the cluster and, once runLists has run it, the answer.
 type listCall struct {
 	spoke.Type
 	// namespace is "" for a list across all namespaces, and for a cluster-scoped type.
-	namespace string
-	objects   []*spoke.Object
-	err       error
+	namespace  string
+	keptStatus spoke.StatusPaths
+	objects    []*spoke.Object
+	err        error
 }
 
 // failure returns the message for a call that has failed.
@@ -57,7 +63,7 @@ func runLists(ctx context.Context, cluster *spoke.DirectClient, calls []listCall
 	for i := range calls {
 		call := &calls[i]
 		group.Go(func() error {
-			call.objects, call.err = cluster.List(ctx, call.Type, call.namespace)
+			call.objects, call.err = cluster.List(ctx, call.Type, call.namespace, call.keptStatus)
 			mu.Lock()
 			defer mu.Unlock()
 			done++
@@ -131,6 +137,9 @@ func (l ListedObjects) Find(id manifest.Identity) (_ *spoke.Object, known bool) 
 	return object, exists || !failed
 }
 
+// All yields every listed object.
+func (l ListedObjects) All() iter.Seq2[manifest.Identity, *spoke.Object] { return maps.All(l.objects) }
+
 // parseLive returns the fields of an object from the cluster. The YAML is Tideway's own output, so it always parses.
 func parseLive(object *spoke.Object) manifest.Fields {
 	fields, _ := manifest.Parse(object.YAML)
@@ -142,6 +151,10 @@ func parseLive(object *spoke.Object) manifest.Fields {
 func (o FolderObject) AdaptToLive(live *spoke.Object, ignored []string) (_ manifest.Fields, differs bool) {
 	written := o.Fields()
 	liveFields := parseLive(live)
+	// A restore reattaches a provisioned volume as Retain, whatever its policy was.
+	if live.ProvisionedVolume && manifest.LookUp(liveFields, ReclaimPolicyPointer) == nil {
+		ignored = append(slices.Clip(ignored), ReclaimPolicyPointer)
+	}
 	adapted := manifest.Adapt(written, liveFields, live.LiveFacts, ignored)
 	// ${x} is compared as plain text in two cases. One is a variable that could not produce the live value. The other is a document
 	// that Tideway wrote for an object that Flux does not apply: there, ${x} is simply what the cluster had.

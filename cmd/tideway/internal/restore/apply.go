@@ -7,41 +7,46 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
 
-	"tideway.dev/tideway/cmd/tideway/internal/export"
 	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/internal/phrase"
-	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/apply/order"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
 const (
 	concurrentWrites = 8
-	// definitionTimeout is how long the cluster may take to serve the kind of a new CustomResourceDefinition.
-	definitionTimeout      = 30 * time.Second
-	definitionPollInterval = 200 * time.Millisecond
 	// maxRetries is how often a failed write is repeated. It may succeed once a controller has caught up, or another object exists.
 	maxRetries = 3
+)
+
+// writeState is how far the write of one object has come.
+type writeState int
+
+const (
+	notWritten writeState = iota
+	// unfinished means that the object exists, and waits for its owners or for the end of its overrides.
+	unfinished
+	finished
 )
 
 // stepWrite is a step that creates or updates an object, and how that write has gone so far.
 type stepWrite struct {
 	*Step
-	done bool
+	state writeState
 	// err is the error of the latest try.
 	err error
 }
 
-// isDue reports whether the write has not been tried yet, or has failed in a way that is worth a retry.
-func (w *stepWrite) isDue() bool { return !w.done && (w.err == nil || isRetryable(w.err)) }
+// isDueFor reports whether the write is in a state, and has either not been tried in it or failed in a way that is worth a retry.
+func (w *stepWrite) isDueFor(state writeState) bool {
+	return w.state == state && (w.err == nil || isRetryable(w.err))
+}
 
 // isRetryable reports whether a write that has failed with err may succeed later. An invalid object stays invalid.
 func isRetryable(err error) bool {
@@ -51,36 +56,60 @@ func isRetryable(err error) bool {
 // Apply carries out the plan, and changes each step to say what was done. If ctx ends, the remaining steps fail.
 func (p *Plan) Apply(ctx context.Context) {
 	p.Applied = true
+	r := &planRunner{plan: p, writes: map[manifest.Identity]*stepWrite{}, newNamespaces: sets.New[string](), unserved: map[schema.GroupKind]error{}}
 	var writes []*stepWrite
-	for i, step := range p.Steps {
-		if step.Action == Create || step.Action == Update {
-			writes = append(writes, &stepWrite{Step: &p.Steps[i]})
+	for i := range p.Steps {
+		if s := &p.Steps[i]; s.writes() {
+			w := &stepWrite{Step: s}
+			writes = append(writes, w)
+			r.writes[s.object.Identity] = w
 		}
 	}
-	r := &planRunner{plan: p, total: len(writes), newNamespaces: sets.New[string]()}
-	// Quotas, APIServices and webhooks can make the cluster refuse other objects, so they wait until the other objects
-	// have had all their retries.
-	r.writeWithRetries(ctx, writesInStages(writes, order.Definitions, order.CustomResources))
-	r.writeWithRetries(ctx, writesInStages(writes, order.Quotas, order.Admission))
+	// The steps are sorted by phase. Each group has all its retries before the next can get in its way.
+	objects, deliverers, rules := inPhases(writes, basePhase, mainPhase), inPhases(writes, deliveryPhase, deliveryPhase), inPhases(writes, refusingPhase, refusingPhase)
+	r.withRetries(ctx, objects, notWritten, r.write)
+	r.withRetries(ctx, deliverers, notWritten, r.write)
+	// Owners are finished last, so that a controller that has been held finds its children linked.
+	r.withRetries(ctx, where(objects, hasOwners), unfinished, r.finish)
+	r.withRetries(ctx, slices.Concat(where(objects, func(w *stepWrite) bool { return !hasOwners(w) }), deliverers), unfinished, r.finish)
+	r.withRetries(ctx, rules, notWritten, r.write)
+	r.withRetries(ctx, rules, unfinished, r.finish)
+
 	for _, w := range writes {
-		if !w.done {
-			w.Action = Fail
-			w.Note = explain(w.err, w.object.Sensitive)
+		if w.state == finished {
+			continue
+		}
+		w.Action = Fail
+		w.Note = explain(w.err, w.object.Sensitive)
+		if w.state == unfinished {
+			w.Note = "it exists, but is not finished: " + w.Note
 		}
 	}
 }
 
-// writesInStages returns the writes from stage first to stage last, inclusive.
-func writesInStages(writes []*stepWrite, first, last order.KindStage) []*stepWrite {
-	return slices.DeleteFunc(slices.Clone(writes), func(w *stepWrite) bool { return w.stage < first || w.stage > last })
+func hasOwners(w *stepWrite) bool { return len(w.object.Record.Owners) > 0 }
+
+func where(writes []*stepWrite, match func(*stepWrite) bool) []*stepWrite {
+	return slices.DeleteFunc(slices.Clone(writes), func(w *stepWrite) bool { return !match(w) })
+}
+
+// inPhases returns the writes from phase first to phase last, inclusive.
+func inPhases(writes []*stepWrite, first, last phase) []*stepWrite {
+	return where(writes, func(w *stepWrite) bool { return w.position.phase >= first && w.position.phase <= last })
 }
 
 // planRunner is the state of one Plan.Apply.
 type planRunner struct {
-	plan  *Plan
-	total int
+	plan   *Plan
+	writes map[manifest.Identity]*stepWrite
+	// unserved says why the cluster does not serve a kind that the folder defines. It changes only between positions.
+	unserved map[schema.GroupKind]error
+	// kindsAwaited is true if the restore has waited for new kinds since it last wrote a CustomResourceDefinition.
+	kindsAwaited bool
+	// serversAwaited is true once the restore has waited for the webhooks' servers, and serversReady if any of them runs.
+	serversAwaited, serversReady bool
 
-	// mu guards the following fields, and the calls of Options.Progress.
+	// mu guards the following fields, the state of each write, the plan's findings, and the calls of Options.Progress.
 	mu sync.Mutex
 	// tried counts the writes that have been tried at least once.
 	tried int
@@ -88,130 +117,63 @@ type planRunner struct {
 	newNamespaces sets.Set[string]
 }
 
-// writeWithRetries tries all the writes, and then repeats the failed writes that may still succeed.
-func (r *planRunner) writeWithRetries(ctx context.Context, writes []*stepWrite) {
-	r.writeByStage(ctx, writes)
-	for retry := 1; retry <= maxRetries && slices.ContainsFunc(writes, (*stepWrite).isDue); retry++ {
-		backoff.Sleep(ctx, backoff.After(retry), nil)
-		r.writeByStage(ctx, writes)
+// writeFunc takes a step out of one state, and returns the state that the step has reached, even if there is an error.
+type writeFunc func(context.Context, *Step) (writeState, error)
+
+// withRetries calls do for all the writes that are in a state, and then again for the failed writes that may still succeed.
+func (r *planRunner) withRetries(ctx context.Context, writes []*stepWrite, state writeState, do writeFunc) {
+	for try := 0; try <= maxRetries; try++ {
+		due := where(writes, func(w *stepWrite) bool { return w.isDueFor(state) })
+		if len(due) == 0 {
+			return
+		}
+		if try > 0 {
+			backoff.Sleep(ctx, backoff.After(try), nil)
+		}
+		// The writes of one position run concurrently, and end before the next position begins.
+		for len(due) > 0 {
+			end := slices.IndexFunc(due, func(w *stepWrite) bool { return w.position != due[0].position })
+			if end < 0 {
+				end = len(due)
+			}
+			if state == notWritten {
+				r.waitBefore(ctx, due[0].position)
+			}
+			r.concurrently(ctx, due[:end], do)
+			if state == notWritten {
+				r.waitAfter(ctx, due[:end], due[end:])
+			}
+			due = due[end:]
+		}
 	}
 }
 
-// writeByStage tries each write that is due once. The writes of one stage run concurrently, and end before the next stage begins.
-func (r *planRunner) writeByStage(ctx context.Context, writes []*stepWrite) {
-	for stage := order.Definitions; stage <= order.Admission; stage++ {
-		due := slices.DeleteFunc(writesInStages(writes, stage, stage), func(w *stepWrite) bool { return !w.isDue() })
-		var group errgroup.Group
-		group.SetLimit(concurrentWrites)
-		for _, w := range due {
-			group.Go(func() error {
-				r.record(w, r.write(ctx, w.Step))
-				return nil
-			})
-		}
-		// Each write has recorded its own error.
-		_ = group.Wait()
-		if stage == order.Definitions && len(due) > 0 {
-			r.waitUntilServed(ctx, due)
-		}
+func (r *planRunner) concurrently(ctx context.Context, writes []*stepWrite, do writeFunc) {
+	var group errgroup.Group
+	group.SetLimit(concurrentWrites)
+	for _, w := range writes {
+		group.Go(func() error {
+			state, err := do(ctx, w.Step)
+			r.record(w, state, err)
+			return nil
+		})
 	}
+	// Each write has recorded its own error.
+	_ = group.Wait()
 }
 
 // record notes the result of one try of a write.
-func (r *planRunner) record(w *stepWrite, err error) {
+func (r *planRunner) record(w *stepWrite, state writeState, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if isFirstTry := w.err == nil; isFirstTry {
+	if isFirstTry := w.state == notWritten && w.err == nil; isFirstTry {
 		r.tried++
-		r.plan.options.Progress("Restoring", r.tried, r.total)
+		r.plan.options.Progress("Restoring", r.tried, len(r.writes))
 	}
-	w.done = err == nil
+	w.state = state
 	w.err = err
-	if w.done && w.stage == order.Namespaces && w.Action == Create {
+	if state != notWritten && w.position.stage == order.Namespaces && w.Action == Create {
 		r.newNamespaces.Insert(w.Name)
-	}
-}
-
-// waitUntilServed waits until the cluster serves the newly defined kinds that the plan has objects of.
-// A timeout is not reported here, because each object of a missing kind then fails with a message that names the kind.
-func (r *planRunner) waitUntilServed(ctx context.Context, definitions []*stepWrite) {
-	newKinds := sets.New[schema.GroupKind]()
-	for _, w := range definitions {
-		if w.done {
-			kind, _ := w.object.DefinedKind()
-			newKinds.Insert(kind)
-		}
-	}
-	isUnserved := func(s Step) bool {
-		if !newKinds.Has(s.object.GroupKind) {
-			return false
-		}
-		_, err := r.plan.typeOf(s.object)
-		return err != nil
-	}
-	_ = wait.PollUntilContextTimeout(ctx, definitionPollInterval, definitionTimeout, true, func(context.Context) (bool, error) {
-		// A failed discovery is simply tried again.
-		err := r.plan.cluster.Discover()
-		return err == nil && !slices.ContainsFunc(r.plan.Steps, isUnserved), nil
-	})
-}
-
-// write creates or updates one object. The cluster may have changed since the plan was made, so write changes the step's
-// action if the object turns out to exist, to be gone, or to match already.
-func (r *planRunner) write(ctx context.Context, s *Step) error {
-	t, err := r.plan.typeOf(s.object)
-	if err != nil {
-		return err
-	}
-	if s.Action == Create {
-		err := r.plan.cluster.Create(ctx, t, s.Namespace, writableFields(s.object))
-		if !apierrors.IsAlreadyExists(err) {
-			return err
-		}
-	}
-	live, err := r.plan.cluster.Read(ctx, t, s.Namespace, s.Name)
-	switch {
-	case err != nil && !r.plan.options.UpdateExisting:
-		s.Action = Keep
-		s.Note = "it exists, and cannot be read"
-		return nil
-	case err != nil:
-		return err
-	case live == nil:
-		// A retry creates the object.
-		s.Action = Create
-		return errors.New("it has been deleted meanwhile")
-	case !live.DeletionRequestedAt.IsZero():
-		return errBeingDeleted
-	default:
-		return r.update(ctx, s, t, live)
-	}
-}
-
-// update patches an existing object to match the folder, if the object differs and the options allow that.
-func (r *planRunner) update(ctx context.Context, s *Step, t spoke.Type, live *spoke.Object) error {
-	current, differs := s.object.AdaptToLive(live, nil)
-	// The cluster fills a new namespace with objects such as the ServiceAccount "default" before the restore gets to them.
-	// Nobody can have changed those yet, so they are always overwritten, and still count as created.
-	if generatedJustNow := live.Generated && r.isNewNamespace(s.Namespace); !generatedJustNow {
-		s.Action, s.Note = actionForExisting(s.object.GroupKind, differs, r.plan.options)
-		if s.Action != Update {
-			return nil
-		}
-	}
-	manifest.DropServerFields(current)
-	return r.plan.cluster.Patch(ctx, t, s.Namespace, s.Name, updatePatch(current, writableFields(s.object), live.ResourceVersion))
-}
-
-// actionForExisting returns what to do with an object that is found to exist at the moment of writing it.
-func actionForExisting(kind schema.GroupKind, differs bool, options Options) (_ StepAction, note string) {
-	switch {
-	case !differs:
-		return Unchanged, ""
-	case options.UpdateExisting && !options.skips(kind):
-		return Update, ""
-	default:
-		return Keep, keptNote
 	}
 }
 
@@ -221,12 +183,19 @@ func (r *planRunner) isNewNamespace(name string) bool {
 	return r.newNamespaces.Has(name)
 }
 
-// writableFields returns an object without the server's fields, which a document saved from kubectl get still has.
-// Those include the ownerReferences: the garbage collector would delete an object whose owner's UID does not exist.
-func writableFields(o export.FolderObject) manifest.Fields {
-	fields := o.Fields()
-	manifest.DropServerFields(fields)
-	return fields
+// hasFailed reports whether the restore was to write an object, and has not been able to.
+func (r *planRunner) hasFailed(id manifest.Identity) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	w, isWritten := r.writes[id]
+	return isWritten && w.state == notWritten
+}
+
+// leaveToDo adds a finding that a person has to act on.
+func (r *planRunner) leaveToDo(id manifest.Identity, message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.plan.addFinding(ToDo, id, message)
 }
 
 // explain returns the note for a failed write. For a sensitive object it leaves out the message of the API server or of a

@@ -3,8 +3,7 @@ package restore
 import (
 	"errors"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
+	"tideway.dev/tideway/cmd/tideway/internal/export"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -15,12 +14,15 @@ var errBeingDeleted = errors.New("it is being deleted: restore again once it is 
 
 // objectFacts is what is known about one selected object when the plan is made.
 type objectFacts struct {
-	kind schema.GroupKind
 	// decryptErr says why the folder's document could not be decrypted.
 	decryptErr error
+	// omittedBecause says why the object is not to be written, or is "".
+	omittedBecause string
 
-	// exists is true if the cluster has the object. beingDeleted and differs are set only then.
+	// exists is true if the cluster has the object. The other fields of this group are set only then.
 	exists, beingDeleted, differs bool
+	// unfinished and paused say what an earlier restore has left on the object.
+	unfinished, paused bool
 
 	// existenceUnknown is true if the object's type could not be listed.
 	existenceUnknown bool
@@ -30,9 +32,16 @@ type objectFacts struct {
 	caveat string
 }
 
+// resumable reports whether the object exists, and the restore carries on where an earlier one has stopped.
+func (f objectFacts) resumable(options Options) bool {
+	return f.decryptErr == nil && !f.beingDeleted && (f.unfinished || f.paused && options.TakeOver)
+}
+
 // decide returns what a restore does with an object, and a note for the user.
 func decide(facts objectFacts, options Options) (_ StepAction, note string) {
 	switch {
+	case facts.omittedBecause != "" && (!facts.exists || facts.beingDeleted):
+		return Skip, facts.omittedBecause
 	case facts.beingDeleted:
 		return Fail, errBeingDeleted.Error()
 	case facts.decryptErr != nil && facts.exists && !options.UpdateExisting:
@@ -41,28 +50,6 @@ func decide(facts objectFacts, options Options) (_ StepAction, note string) {
 		return Fail, facts.decryptErr.Error()
 	case facts.exists:
 		return decideExisting(facts, options)
-	default:
-		return decideMissing(facts, options)
-	}
-}
-
-func decideExisting(facts objectFacts, options Options) (_ StepAction, note string) {
-	switch {
-	case !facts.differs:
-		return Unchanged, ""
-	case !options.UpdateExisting:
-		return Keep, keptNote
-	case options.skips(facts.kind):
-		return Skip, "--include-jobs changes it"
-	default:
-		return Update, ""
-	}
-}
-
-func decideMissing(facts objectFacts, options Options) (_ StepAction, note string) {
-	switch {
-	case options.skips(facts.kind):
-		return Skip, "it would run again: --include-jobs creates it"
 	case facts.unservedErr != nil:
 		return Fail, facts.unservedErr.Error()
 	case facts.existenceUnknown:
@@ -76,21 +63,32 @@ func decideMissing(facts objectFacts, options Options) (_ StepAction, note strin
 	}
 }
 
-// caveat returns a warning if a restored object will not be quite what the original was, and otherwise "".
-// writtenByTideway is true if the mirror wrote the document, so that a ${variable} in it is what the cluster really had.
-func caveat(kind schema.GroupKind, fields manifest.Fields, writtenByTideway bool) string {
-	spec := manifest.Get[manifest.Fields](fields, "spec")
-	isClaim := kind == schema.GroupKind{Kind: "PersistentVolumeClaim"}
+func decideExisting(facts objectFacts, options Options) (_ StepAction, note string) {
 	switch {
-	case isClaim && (spec["volumeName"] != nil || spec["selector"] != nil):
-		return "it binds to an existing volume: it has data only if that storage has survived"
-	case isClaim && (spec["dataSource"] != nil || spec["dataSourceRef"] != nil):
-		return "it comes up with the data of its dataSource, if that exists: a mirror has no volume data"
-	case isClaim:
-		return "it comes up EMPTY: a mirror has no volume data"
-	case kind.Kind == "StatefulSet" && len(manifest.Get[manifest.List](spec, "volumeClaimTemplates")) > 0:
+	case facts.unfinished:
+		return Update, "an earlier restore has not finished it"
+	case facts.resumable(options):
+		return Update, "an earlier restore has paused it, and it now takes control of its outside resource"
+	case !facts.differs:
+		return Unchanged, ""
+	case !options.UpdateExisting:
+		return Keep, keptNote
+	case facts.omittedBecause != "":
+		return Skip, facts.omittedBecause
+	default:
+		return Update, ""
+	}
+}
+
+// caveat returns a warning if a restored object will not be quite what the original was, and otherwise "".
+// planVolumes adds the warnings for claims.
+func caveat(o export.FolderObject, folderHasRecords bool) string {
+	fields := o.Fields()
+	switch {
+	case o.Kind == "StatefulSet" && len(manifest.MapsAt(fields, "spec", "volumeClaimTemplates")) > 0 && !folderHasRecords:
 		return "the claims that it creates come up EMPTY: a mirror has no volume data"
-	case !writtenByTideway && manifest.ValueHasVariable(fields):
+	case !o.WrittenByTideway && manifest.ValueHasVariable(fields):
+		// In a document that the mirror wrote, a ${variable} is what the cluster really had.
 		return "its ${variables} are applied as they are written"
 	default:
 		return ""

@@ -1,11 +1,6 @@
-// Package restore applies the objects in a folder to a cluster, for tideway restore.
-//
-// A restore deletes nothing, and changes no existing object unless Options.UpdateExisting is set. The failure of one object
-// stops no other object, and running the restore again does what is left.
 package restore
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,55 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/cmd/tideway/internal/export"
-	"tideway.dev/tideway/hub/repo/diff"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/apply/order"
 	"tideway.dev/tideway/spoke/manifest"
 )
-
-// StepAction is what a restore does with an object.
-type StepAction string
-
-// The actions.
-const (
-	Create StepAction = "Create"
-	Update StepAction = "Update"
-	// Unchanged is for an object that exists and matches the folder.
-	Unchanged StepAction = "Unchanged"
-	// Keep is for an object that exists and is left alone, although it differs from the folder or could not be compared.
-	Keep StepAction = "Keep"
-	// Skip is for a Job or a Pod, which would run again if it were restored.
-	Skip StepAction = "Skip"
-	Fail StepAction = "Fail"
-)
-
-// Step is what a Plan does with one object.
-type Step struct {
-	diff.ObjectRef
-	Action StepAction `json:"action"`
-	// Note tells the user something about the object. For Fail, it is the cause.
-	Note string `json:"note,omitempty"`
-
-	object export.FolderObject
-	stage  order.KindStage
-}
-
-// Options say what is restored.
-type Options struct {
-	export.ObjectSelector
-	// UpdateExisting changes the objects that exist and differ from the folder.
-	UpdateExisting bool
-	// IncludeJobs also restores Jobs and Pods, which makes them run again.
-	IncludeJobs bool
-	Progress    export.ProgressFunc
-}
-
-// skips reports whether the objects of a kind are left out because they would run again.
-func (o Options) skips(kind schema.GroupKind) bool {
-	runsOnce := kind == schema.GroupKind{Group: "batch", Kind: "Job"} || kind == schema.GroupKind{Kind: "Pod"}
-	return runsOnce && !o.IncludeJobs
-}
 
 // Plan lists what a restore would do. After Apply, its steps say what was done instead.
 type Plan struct {
@@ -70,135 +21,205 @@ type Plan struct {
 	Server    string `json:"server"`
 	ClusterID string `json:"clusterID"`
 	Applied   bool   `json:"applied"`
-	// Steps are sorted by the stage in which they are applied. The steps of one stage are applied concurrently.
+	// Verified is true once the cluster has been compared with the folder.
+	Verified bool `json:"verified"`
+	// Steps are sorted in the order in which they are applied. Neighbouring steps may be applied concurrently.
 	Steps []Step `json:"steps"`
+	// Volumes say what becomes of each disk that the folder knows of.
+	Volumes []Volume `json:"volumes"`
+	// StatusesLeftOut are the custom kinds whose objects come back without their status.
+	StatusesLeftOut []string `json:"statusesLeftOut"`
 	// Problems describe the files and documents of the folder that cannot be read, and so are not restored.
 	Problems []string `json:"problems"`
+	// Findings are the result of Verify.
+	Findings []Finding `json:"findings"`
 
 	options Options
 	cluster *spoke.DirectClient
+	// hasRecords is true if Tideway's documents in the folder have their recovery records.
+	hasRecords bool
+	// definitions maps the custom kinds that the folder defines to their CustomResourceDefinitions.
+	definitions map[schema.GroupKind]export.FolderObject
+	// webhookServers are the Services behind the folder's mutating and conversion webhooks.
+	webhookServers []manifest.Identity
 }
 
 // NewPlan compares the selected objects of a folder with a cluster. It changes nothing.
 func NewPlan(ctx context.Context, f export.ManifestFolder, cluster *spoke.DirectClient, options Options) (*Plan, error) {
-	selected := f.Selected(options.ObjectSelector)
 	// A selection that matches nothing is usually a typo, unless what it names may be in a file that could not be read.
-	if err := options.RequireMatches(f.String(), selected); err != nil && len(f.Problems) == 0 {
+	if err := options.RequireMatches(f.String(), f.Selected(options.ObjectSelector)); err != nil && len(f.Problems) == 0 {
 		return nil, err
 	}
-	definedBy := definedKinds(f.Objects)
-	needed := prerequisites(f.Objects, selected, definedBy, options)
-	all := slices.Concat(selected, needed)
-	live, err := export.ListCounterparts(ctx, cluster, all, options.Progress)
+	p := &Plan{
+		Source: f.String(), Server: cluster.Server, ClusterID: cluster.ID,
+		Volumes: []Volume{}, StatusesLeftOut: []string{}, Problems: append([]string{}, f.Problems...), Findings: []Finding{},
+		options: options, cluster: cluster, hasRecords: f.HasRecords, definitions: definitionsIn(f.Objects),
+	}
+	all, selected, err := p.prepare(f)
 	if err != nil {
 		return nil, err
 	}
-	restoredKinds := sets.New[schema.GroupKind]()
-	for _, o := range all {
-		if kind, isDefinition := definedBy[o.Identity]; isDefinition {
-			restoredKinds.Insert(kind)
-		}
+	live, err := export.ListCounterparts(ctx, cluster, slices.Concat(selected, prerequisites(all, selected)), options.Progress)
+	if err != nil {
+		return nil, err
 	}
-
-	p := &Plan{
-		Source:    f.String(),
-		Server:    cluster.Server,
-		ClusterID: cluster.ID,
-		Problems:  append([]string{}, f.Problems...),
-		options:   options,
-		cluster:   cluster,
-	}
-	for _, o := range needed {
-		// A prerequisite is created only if it is known to be missing. A user who may not list namespaces, for example,
-		// has been given an existing namespace to work in.
-		if existing, known := live.Find(o.Identity); existing == nil && known {
-			p.Steps = append(p.Steps, newStep(o, Create, "other objects need it"))
-		}
-	}
-	for _, o := range selected {
-		action, note := decide(p.observe(o, live, restoredKinds), options)
-		p.Steps = append(p.Steps, newStep(o, action, note))
-	}
-	slices.SortStableFunc(p.Steps, compareSteps)
+	p.addSteps(all, selected, live)
+	p.planVolumes(all, live)
+	p.planOrder()
+	p.planOverrides()
+	p.listStatusesLeftOut()
 	return p, nil
 }
 
-func newStep(o export.FolderObject, action StepAction, note string) Step {
-	return Step{ObjectRef: diff.RefOf(o.Identity), Action: action, Note: note, object: o, stage: order.StageOf(o.GroupKind)}
+// prepare returns all the objects of a folder, and the selected ones, as the cluster should have them.
+func (p *Plan) prepare(f export.ManifestFolder) (all objectSet, selected []export.FolderObject, _ error) {
+	if err := p.options.Mapping.check(f.Objects); err != nil {
+		return nil, nil, err
+	}
+	all = objectSet{}
+	schemas := map[schema.GroupVersionKind]*manifest.Schema{}
+	for _, original := range f.Objects {
+		o := original
+		if o.DecryptErr == nil {
+			// Documents that an earlier release or a person has written may have what the mirror now leaves out.
+			fields := o.Fields()
+			manifest.DropServerFields(fields)
+			manifest.DropRequests(fields)
+			p.schemaOf(o, schemas).FillRequiredReplicas(fields)
+			o = o.WithFields(fields)
+		}
+		o, err := p.options.Mapping.apply(o)
+		if err != nil {
+			return nil, nil, fmt.Errorf("cannot map %s: %w", phrase.Line(original.String()), err)
+		}
+		if p.options.Selects(original.Identity, original.Labels) {
+			selected = append(selected, o)
+		}
+		all[o.Identity] = o
+	}
+	return all, selected, checkUnique(selected)
 }
 
-// compareSteps orders steps by stage. The steps of one stage run concurrently, so the rest of the order is for the reader.
-func compareSteps(a, b Step) int {
-	return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(a.Kind, b.Kind), a.Identity().Compare(b.Identity()))
+// schemaOf returns the schema that the folder has for an object's type, or nil. cache holds the results so far.
+func (p *Plan) schemaOf(o export.FolderObject, cache map[schema.GroupVersionKind]*manifest.Schema) *manifest.Schema {
+	definition, isDefined := p.definitions[o.GroupKind]
+	if _, cached := cache[o.GroupVersionKind()]; isDefined && !cached {
+		cache[o.GroupVersionKind()] = manifest.SchemaOf(definition.Fields(), o.Version)
+	}
+	return cache[o.GroupVersionKind()]
 }
 
-// definedKinds returns, for each CustomResourceDefinition among the objects, the kind that it defines.
-func definedKinds(objects []export.FolderObject) map[manifest.Identity]schema.GroupKind {
-	kinds := map[manifest.Identity]schema.GroupKind{}
-	for _, o := range objects {
-		if o.GroupKind == export.CRDKind {
-			kinds[o.Identity], _ = o.DefinedKind()
+// addSteps adds a step for each selected object, and for each missing object that the written ones need.
+func (p *Plan) addSteps(all objectSet, selected []export.FolderObject, live export.ListedObjects) {
+	omissions := newOmissions(all, live, p.options)
+	var written []export.FolderObject
+	stepOf := map[manifest.Identity]int{}
+	for _, o := range selected {
+		facts := p.observe(o, live)
+		facts.omittedBecause = omissions.reason(o)
+		action, note := decide(facts, p.options)
+		step := newStep(o, action, note)
+		step.resumes = facts.resumable(p.options)
+		stepOf[o.Identity] = len(p.Steps)
+		p.Steps = append(p.Steps, step)
+		if step.writes() {
+			written = append(written, o)
 		}
 	}
-	return kinds
-}
-
-// prerequisites returns the Namespaces and CustomResourceDefinitions that the selected objects need and that are not selected
-// themselves. They are taken from the folder. For a Namespace that the folder lacks, a plain one is made up.
-func prerequisites(inFolder, selected []export.FolderObject, definedBy map[manifest.Identity]schema.GroupKind, options Options) []export.FolderObject {
-	isSelected := sets.New[manifest.Identity]()
-	usedKinds := sets.New[schema.GroupKind]()
-	usedNamespaces := sets.New[string]()
-	for _, o := range selected {
-		isSelected.Insert(o.Identity)
-		// An object that is not going to be created needs nothing.
-		if options.skips(o.GroupKind) || o.DecryptErr != nil {
+	for _, o := range prerequisites(all, written) {
+		// A prerequisite is created only if it is known to be missing. A user who may not list namespaces, for example,
+		// has been given an existing namespace to work in.
+		existing, known := live.Find(o.Identity)
+		if existing != nil || !known || omissions.isLeftOutVolume(o) {
 			continue
 		}
-		usedKinds.Insert(o.GroupKind)
-		if o.Namespace != "" {
-			usedNamespaces.Insert(o.Namespace)
+		step := newStep(o, Create, "other objects need it")
+		if i, isSelected := stepOf[o.Identity]; !isSelected {
+			p.Steps = append(p.Steps, step)
+		} else if p.Steps[i].Action == Skip {
+			p.Steps[i] = step
 		}
 	}
-
-	var needed []export.FolderObject
-	namespacesInFolder := sets.New[string]()
-	for _, o := range inFolder {
-		isUsed := false
-		if o.GroupKind == spoke.NamespaceType.GroupKind() {
-			namespacesInFolder.Insert(o.Name)
-			isUsed = usedNamespaces.Has(o.Name)
-		} else if kind, isDefinition := definedBy[o.Identity]; isDefinition {
-			isUsed = usedKinds.Has(kind)
-		}
-		if isUsed && !isSelected.Has(o.Identity) {
-			needed = append(needed, o)
-		}
-	}
-	for _, name := range sets.List(usedNamespaces.Difference(namespacesInFolder)) {
-		needed = append(needed, export.NewNamespace(name))
-	}
-	return needed
 }
 
-// observe gathers what decide needs to know about a selected object. restoredKinds are the kinds whose definitions are restored too.
-func (p *Plan) observe(o export.FolderObject, live export.ListedObjects, restoredKinds sets.Set[schema.GroupKind]) objectFacts {
+// observe gathers what decide needs to know about a selected object.
+func (p *Plan) observe(o export.FolderObject, live export.ListedObjects) objectFacts {
 	existing, known := live.Find(o.Identity)
-	facts := objectFacts{kind: o.GroupKind, decryptErr: o.DecryptErr, exists: existing != nil, existenceUnknown: !known}
+	facts := objectFacts{decryptErr: o.DecryptErr, exists: existing != nil, existenceUnknown: !known}
 	if existing != nil {
 		facts.beingDeleted = !existing.DeletionRequestedAt.IsZero()
+		facts.unfinished = existing.RestoreUnfinished
+		facts.paused = existing.PausedByRestore
 		if o.DecryptErr == nil {
 			_, facts.differs = o.AdaptToLive(existing, nil)
 		}
 		return facts
 	}
-	if !restoredKinds.Has(o.GroupKind) {
+	if _, isDefined := p.definitions[o.GroupKind]; !isDefined {
 		_, facts.unservedErr = p.typeOf(o)
 	}
 	if o.DecryptErr == nil {
-		facts.caveat = caveat(o.GroupKind, o.Fields(), o.WrittenByTideway)
+		facts.caveat = caveat(o, p.hasRecords)
 	}
 	return facts
+}
+
+// planOverrides sets the fields that each written object has in place of its document's, for a while or for good.
+func (p *Plan) planOverrides() {
+	createsPods := slices.ContainsFunc(p.Steps, func(s Step) bool { return s.writes() && s.object.GroupKind == podKind })
+	mayHoldAdmitted := p.mayHoldAdmitted()
+	for i := range p.Steps {
+		s := &p.Steps[i]
+		if s.Action != Create && !s.resumes {
+			continue
+		}
+		fields := s.object.Fields()
+		switch pause := pauseOf(s.object.GroupKind, fields); {
+		case len(pause) > 0 && p.options.TakeOver:
+			// Even then, a controller must not act before the object's owners and children are in place.
+			s.held = pause
+		case len(pause) > 0:
+			s.paused = pause
+			s.addNote("it comes back paused, since it controls an outside resource: --take-over lets it act")
+		case s.object.GroupKind == mutatingWebhookKind:
+			s.held = holdWebhooks(fields, createsPods, mayHoldAdmitted)
+		case s.object.GroupKind == quotaKind:
+			s.held = holdQuota(fields)
+		case s.object.GroupKind == kustomizationKind:
+			// Flux would replace the inventory before the restore has written it.
+			s.held = overrides{"/spec/suspend": true}
+		}
+	}
+}
+
+// mayHoldAdmitted reports whether a document to be written may have fields that a webhook added on the old cluster.
+// A folder without recovery records was written by a release that kept those fields.
+func (p *Plan) mayHoldAdmitted() bool {
+	return !p.hasRecords && slices.ContainsFunc(p.Steps, func(s Step) bool { return s.writes() && s.object.WrittenByTideway })
+}
+
+// listStatusesLeftOut fills in StatusesLeftOut. The controllers of the built-in kinds work out every status again.
+func (p *Plan) listStatusesLeftOut() {
+	kinds := sets.New[schema.GroupKind]()
+	for _, s := range p.Steps {
+		if s.Action == Create && s.object.Record.Status == nil && !order.IsBuiltIn(s.object.GroupKind) {
+			kinds.Insert(s.object.GroupKind)
+		}
+	}
+	for kind := range kinds {
+		if definition, isDefined := p.definitions[kind]; !isDefined || definesStatus(definition.Fields()) {
+			p.StatusesLeftOut = append(p.StatusesLeftOut, phrase.Line(kind.String()))
+		}
+	}
+	slices.Sort(p.StatusesLeftOut)
+}
+
+// definesStatus reports whether a CustomResourceDefinition lets any version of its objects have a status.
+func definesStatus(definition manifest.Fields) bool {
+	return slices.ContainsFunc(manifest.MapsAt(definition, "spec", "versions"), func(version manifest.Fields) bool {
+		root := manifest.Get[manifest.Fields](version, "schema", "openAPIV3Schema")
+		return root["x-kubernetes-preserve-unknown-fields"] == true || manifest.Get[manifest.Value](root, "properties", "status") != nil
+	})
 }
 
 // typeOf returns the cluster's type for an object. It fails if the cluster does not serve the object's kind in the object's version.
@@ -211,6 +232,18 @@ func (p *Plan) typeOf(o export.FolderObject) (spoke.Type, error) {
 		return t, fmt.Errorf("the cluster serves %s as %s, and not as %s: convert the document", t.Kind, t.Version, phrase.Line(o.Version))
 	}
 	return t, nil
+}
+
+// get returns an object as the server has it, in any version. It returns nil if the object or its kind does not exist.
+func (p *Plan) get(ctx context.Context, id manifest.Identity) (manifest.Fields, error) {
+	t, isServed := p.cluster.Catalog().Find(id.WithVersion(""))
+	if !isServed {
+		return nil, nil
+	}
+	if !t.Namespaced {
+		id.Namespace = ""
+	}
+	return p.cluster.Get(ctx, t, id.Namespace, id.Name)
 }
 
 // Count returns the number of steps that have any of the given actions.

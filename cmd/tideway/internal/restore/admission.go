@@ -1,0 +1,103 @@
+package restore
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"tideway.dev/tideway/cmd/tideway/internal/export"
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+// webhookServers returns the Services that the steps create for the mutating and conversion webhooks among the steps.
+// A Service without a selector is not included, because its server does not run on the cluster.
+func webhookServers(steps []Step) []manifest.Identity {
+	called := sets.New[manifest.Identity]()
+	for _, s := range steps {
+		for _, config := range clientConfigs(s.object) {
+			service := manifest.Get[manifest.Fields](config, "service")
+			called.Insert(manifest.Identity{
+				GroupKind: serviceKind, Namespace: manifest.Get[string](service, "namespace"), Name: manifest.Get[string](service, "name"),
+			})
+		}
+	}
+	var servers []manifest.Identity
+	for _, s := range steps {
+		if s.writes() && called.Has(s.object.Identity) && manifest.Get[manifest.Fields](s.object.Fields(), "spec", "selector") != nil {
+			servers = append(servers, s.object.Identity)
+		}
+	}
+	return servers
+}
+
+// clientConfigs returns the clientConfig of each mutating or conversion webhook that an object declares.
+func clientConfigs(o export.FolderObject) (configs []manifest.Fields) {
+	switch o.GroupKind {
+	case export.CRDKind:
+		configs = append(configs, manifest.Get[manifest.Fields](o.Fields(), "spec", "conversion", "webhook", "clientConfig"))
+	case mutatingWebhookKind:
+		for _, webhook := range manifest.MapsAt(o.Fields(), "webhooks") {
+			configs = append(configs, manifest.Get[manifest.Fields](webhook, "clientConfig"))
+		}
+	}
+	return configs
+}
+
+// holdWebhooks returns the overrides for a MutatingWebhookConfiguration while the other objects are created.
+//
+// A webhook whose server is down must not block those objects, so its failures are ignored meanwhile. A webhook for Pods alone
+// keeps its policy, so that no controller starts a Pod without its sidecar, unless the restore itself creates Pods.
+// If the documents may hold what the webhooks have added before, the webhooks see nothing but Pods, and so add nothing twice.
+func holdWebhooks(configuration manifest.Fields, createsPods, mayHoldAdmitted bool) overrides {
+	held := overrides{}
+	for i, webhook := range manifest.MapsAt(configuration, "webhooks") {
+		pointer := "/webhooks/" + strconv.Itoa(i)
+		rules := manifest.MapsAt(webhook, "rules")
+		isForPodsAlone := !slices.ContainsFunc(rules, func(rule manifest.Fields) bool {
+			return slices.ContainsFunc(manifest.Get[manifest.List](rule, "resources"), func(resource manifest.Value) bool {
+				name, _ := resource.(string)
+				return name != "pods" && !strings.HasPrefix(name, "pods/")
+			})
+		})
+		switch {
+		case mayHoldAdmitted && createsPods:
+			held[pointer+"/rules"] = nil
+		case mayHoldAdmitted && !isForPodsAlone:
+			held[pointer+"/rules"] = podRules(rules)
+		case (createsPods || !isForPodsAlone) && webhook["failurePolicy"] != "Ignore":
+			held[pointer+"/failurePolicy"] = "Ignore"
+		}
+	}
+	return held
+}
+
+// podRules returns the rules of a webhook that match Pods, narrowed to Pods.
+func podRules(rules []manifest.Fields) manifest.List {
+	narrowed := manifest.List{}
+	for _, rule := range rules {
+		has := func(key string, values ...manifest.Value) bool {
+			return slices.ContainsFunc(manifest.Get[manifest.List](rule, key), func(v manifest.Value) bool { return slices.Contains(values, v) })
+		}
+		if has("apiGroups", "", "*") && has("resources", "pods", "*", "*/*") {
+			rule = maps.Clone(rule)
+			rule["apiGroups"], rule["resources"] = manifest.List{""}, manifest.List{"pods"}
+			narrowed = append(narrowed, rule)
+		}
+	}
+	return narrowed
+}
+
+// holdQuota returns the overrides for a ResourceQuota while the workloads are created. The quota limits their Pods from the
+// start. It does not count the workloads and the custom resources themselves yet, because they may be older than the quota.
+func holdQuota(quota manifest.Fields) overrides {
+	held := overrides{}
+	for resource := range manifest.Get[manifest.Fields](quota, "spec", "hard") {
+		if strings.HasPrefix(resource, "count/") && resource != "count/pods" || resource == "replicationcontrollers" {
+			held[manifest.ChildPointer("/spec/hard", resource)] = nil
+		}
+	}
+	return held
+}

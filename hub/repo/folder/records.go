@@ -1,0 +1,90 @@
+package folder
+
+import (
+	"bytes"
+	"path"
+	"strings"
+
+	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+// volumeExtension takes the place of ".yaml" in the file of a provisioned volume. kubectl and Flux skip such a file,
+// so applying the folder neither attaches the volume's disk nor puts it at risk of being deleted.
+const volumeExtension = ".recovery"
+
+// isVolumeFile reports whether a path is that of a provisioned volume's document.
+func isVolumeFile(name string) bool {
+	return strings.HasSuffix(name, volumeExtension) && strings.HasSuffix("/"+path.Dir(name), "/"+clusterDir+"/persistentvolumes")
+}
+
+// KeepsRecords reports whether a folder gets what only a restore needs: a recovery record in each of Tideway's documents,
+// and the generated objects that no controller can make again.
+//
+// An adopted folder gets neither, because people apply it as it is. A folder counts as adopted if it has a kustomization
+// or a hand-written document before Tideway has begun to keep records in it.
+func KeepsRecords(marker Marker, ix *Index) bool {
+	return marker.HasRecords() || ix.handWritten == 0 && len(ix.kustomizations) == 0
+}
+
+// record returns the text of the recovery record that an object's document gets, or "".
+func (f Folder) record(live *LiveObject) string {
+	if !f.KeepsRecords {
+		return ""
+	}
+	ignored := f.Format.ignoredPaths(live)
+	if len(ignored) == 0 {
+		return live.Object.Record
+	}
+	// Both texts are Tideway's own output. If the manifest does not parse, plaintext refuses the object.
+	record, _ := manifest.ParseRecord(live.Object.Record)
+	object, _ := manifest.Parse(live.Object.YAML)
+	manifest.Remove(object, ignored)
+	return record.LimitTo(object).String()
+}
+
+// holdsRecord reports whether a document is one that Tideway keeps a record in as a comment.
+func (f Folder) holdsRecord(doc *indexedDocument) bool {
+	return f.KeepsRecords && doc.marked && doc.build == nil && !doc.encrypted
+}
+
+// leavesOut reports whether an object gets no new document, because only a restore needs the object and people apply the folder.
+func (f Folder) leavesOut(live *LiveObject) bool {
+	if live.Object.ProvisionedVolume {
+		return !f.KeepsRecords
+	}
+	return live.ForRecovery && (!f.KeepsRecords || f.Index.soleRoot(live.Object.Namespace) != nil)
+}
+
+// isMisplacedVolume reports whether Tideway's document of a provisioned volume is in a file that kubectl and Flux would apply.
+func (f Folder) isMisplacedVolume(doc *indexedDocument, live *LiveObject) bool {
+	return f.KeepsRecords && live.Object.ProvisionedVolume && doc.marked && doc.build == nil && !isVolumeFile(doc.File)
+}
+
+// Record returns the text of the recovery record at the end of a plain document, or "". The record of an encrypted document
+// is in the annotations that Decrypt returns.
+func (m Manifests) Record(entry ManifestEntry) (string, error) {
+	_, text, err := m.folder.readDocument(entry.indexed)
+	_, record := manifest.CutRecord(text)
+	return record, err
+}
+
+// OnlyRecordDiffers reports whether the file of an object is the same in two versions of a folder, apart from its recovery record.
+func OnlyRecordDiffers(a, b Manifests, id manifest.Identity) bool {
+	textA, textB := a.textWithoutRecord(id), b.textWithoutRecord(id)
+	return textA != nil && bytes.Equal(textA, textB)
+}
+
+// textWithoutRecord returns nil unless the object has a plain, marked document in a file of its own that can be read.
+func (m Manifests) textWithoutRecord(id manifest.Identity) []byte {
+	entry, found := m.Find(id)
+	if !found || !entry.Marked || !entry.indexed.aloneInFile || entry.indexed.build != nil {
+		return nil
+	}
+	text, err := m.folder.Repo.Read(git.File{Path: entry.File, ID: m.folder.Index.files[entry.File].id})
+	if err != nil {
+		return nil
+	}
+	rest, _ := manifest.CutRecord(text)
+	return rest
+}
