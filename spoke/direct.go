@@ -73,6 +73,11 @@ func (d *DirectClient) Read(ctx context.Context, t Type, namespace, name string)
 	return d.cluster.Read(ctx, TypeRequest{ClusterID: d.ID, Type: t}, namespace, name)
 }
 
+// IsTypeGone is Cluster.IsTypeGone for the client's cluster.
+func (d *DirectClient) IsTypeGone(ctx context.Context, t Type) (bool, error) {
+	return d.cluster.IsTypeGone(ctx, d.ID, t)
+}
+
 // Get returns one object as the server has it, or nil if the object does not exist.
 func (d *DirectClient) Get(ctx context.Context, t Type, namespace, name string) (manifest.Fields, error) {
 	object, err := receiveJSON(ctx, forResource(d.cluster.connection().rest.Get(), t, namespace).Name(name))

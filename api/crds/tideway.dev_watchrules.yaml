@@ -85,6 +85,51 @@ spec:
                       maxItems: 20
                       type: array
                       x-kubernetes-list-type: atomic
+                    exclude:
+                      description: Exclude leaves objects out of this item of the
+                        rule. An object that becomes excluded keeps its file.
+                      items:
+                        description: Exclusion names the objects that match all of
+                          its lists. A list that is omitted matches everything.
+                        minProperties: 1
+                        properties:
+                          apiGroups:
+                            description: APIGroups are groups, or "*"; "" is the core
+                              group.
+                            items:
+                              maxLength: 253
+                              pattern: ^(\*|[a-z0-9.-]*)$
+                              type: string
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          names:
+                            description: Names are globs, with "*", "?" and ranges
+                              such as "[0-9]".
+                            items:
+                              maxLength: 253
+                              pattern: ^([^\[\]\\/]|\[\^?([^\[\]\\/^-](-[^\[\]\\/-])?)+\])+$
+                              type: string
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          resources:
+                            description: Resources are lowercase plurals such as "configmaps",
+                              or "*".
+                            items:
+                              maxLength: 63
+                              pattern: ^(\*|[a-z0-9-]+)$
+                              type: string
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        type: object
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-type: atomic
                     includeGenerated:
                       description: IncludeGenerated also mirrors the objects that
                         controllers and the cluster itself have made.

@@ -59,6 +59,43 @@ type ResourceRule struct {
 	// IncludeGenerated also mirrors the objects that controllers and the cluster itself have made.
 	// +optional
 	IncludeGenerated bool `json:"includeGenerated,omitempty"`
+
+	// Exclude leaves objects out of this item of the rule. An object that becomes excluded keeps its file.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	Exclude []Exclusion `json:"exclude,omitempty"`
+}
+
+// Exclusion names the objects that match all of its lists. A list that is omitted matches everything.
+// +kubebuilder:validation:MinProperties=1
+type Exclusion struct {
+	// APIGroups are groups, or "*"; "" is the core group.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MaxLength=253
+	// +kubebuilder:validation:items:Pattern=`^(\*|[a-z0-9.-]*)$`
+	// +listType=atomic
+	// +optional
+	APIGroups []string `json:"apiGroups,omitempty"`
+
+	// Resources are lowercase plurals such as "configmaps", or "*".
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^(\*|[a-z0-9-]+)$`
+	// +listType=atomic
+	// +optional
+	Resources []string `json:"resources,omitempty"`
+
+	// Names are globs, with "*", "?" and ranges such as "[0-9]".
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MaxLength=253
+	// +kubebuilder:validation:items:Pattern=`^([^\[\]\\/]|\[\^?([^\[\]\\/^-](-[^\[\]\\/-])?)+\])+$`
+	// +listType=atomic
+	// +optional
+	Names []string `json:"names,omitempty"`
 }
 
 // Operation is a type of change, or "*" for every type.

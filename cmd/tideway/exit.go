@@ -7,12 +7,14 @@ import (
 )
 
 // A cobra command can return nothing but an error. A command that has done its work and printed its result returns
-// one of these two values to choose a non-zero exit status. They are not failures, and main does not print them.
+// one of these values to choose a non-zero exit status. They are not failures, and main does not print them.
 var (
 	// errFindings means that the result has something to look at, such as a difference or an unhealthy cluster.
 	errFindings = errors.New("there are findings")
 	// errBlocked means that tideway rollout status has found the rollout blocked.
 	errBlocked = errors.New("the rollout is blocked")
+	// errUnproven means that tideway drill has found no failure, but could not try every object.
+	errUnproven = errors.New("the drill cannot tell")
 )
 
 // reportsFindings is the key of a cobra annotation for the commands that can return errFindings.
@@ -27,7 +29,7 @@ func exitStatus(cmd *cobra.Command, err error) (status int, failed bool) {
 		return 0, false
 	case errors.Is(err, errFindings):
 		return 1, false
-	case errors.Is(err, errBlocked):
+	case errors.Is(err, errBlocked), errors.Is(err, errUnproven):
 		return 2, false
 	case canHaveFindings:
 		return 2, true

@@ -48,7 +48,7 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Daily work", statusCommand(), historyCommand(), diffCommand(), exportCommand(), restoreCommand(), commitCommand(), checkCommand())
+	group("Daily work", statusCommand(), historyCommand(), diffCommand(), exportCommand(), restoreCommand(), drillCommand(), commitCommand(), checkCommand())
 	group("Delivery", renderCommand(), planCommand(), rolloutCommand())
 	group("Registering clusters", append(stateCommands(),
 		joinCommand(), inviteCommand(), rotateCommand(), leaveCommand(), approvePruneCommand(), auditConfigCommand())...)

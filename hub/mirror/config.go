@@ -29,12 +29,17 @@ type Config struct {
 // SourceConfig says what a target mirrors.
 type SourceConfig struct {
 	ClusterName, ClusterID string
+	// IDConfirmed is true if the cluster has answered with ClusterID as the UID of its kube-system namespace.
+	// A fingerprint confirms nothing, because a rebuilt cluster may have the same address and CA.
+	IDConfirmed bool
 	// View is what policy lets the target see. Queued changes outside the view are dropped.
 	View policy.View
 	// Undecided is true while policy waits for the labels of the cluster's namespaces, and so may yet widen the view.
 	Undecided bool
-	// Cluster is the connection on which the types in Routes are watched. Both are empty while the cluster is not connected.
+	// Cluster is the connection on which the types in Routes are watched, and Catalog has all its types.
+	// All three are empty while the cluster is not connected.
 	Cluster *spoke.Cluster
+	Catalog *spoke.Catalog
 	Routes  []policy.Route
 	// Audit finds the author of a change in the cluster's audit events. It is nil if attribution is off.
 	Audit *attribution.AuditRoute

@@ -66,7 +66,7 @@ func describeSnapshot(config *Config, t spoke.Type, list listInfo, count int) co
 
 // describeMigration describes the commit that adds recovery records to a folder that an earlier release has written.
 func describeMigration(config *Config) commitDescription {
-	return commitDescription{text: config.ClusterName + ": snapshot with recovery records, in folder format 2"}
+	return commitDescription{text: config.ClusterName + ": snapshot that adds recovery records"}
 }
 
 // eventData returns the values for the template of a commit with a single event.

@@ -32,7 +32,7 @@ type commitPlanner struct {
 	refusals     map[git.ChangeKey]hostRefusal
 	// usedApproval is the token of the held deletes that this plan makes, until a commit has recorded the token in the marker.
 	usedApproval string
-	// migrating is true once the plan has reached the commit that moves the folder to the format with recovery records.
+	// migrating is true once the plan has reached the commit that adds recovery records to the folder.
 	migrating bool
 	result    pushPlan
 }
@@ -164,7 +164,7 @@ func (p *commitPlanner) planResync() error {
 	if err != nil {
 		return err
 	}
-	if p.keepsRecords && p.marker.Exists() && !p.marker.HasRecords() {
+	if p.keepsRecords && p.marker.Exists() && !p.marker.HasRecords {
 		return p.planMigration(changes)
 	}
 	byType := map[spoke.Type][]folder.Change{}
@@ -190,8 +190,8 @@ func (p *commitPlanner) planResync() error {
 	return nil
 }
 
-// planMigration adds the one commit that moves a folder to the format with recovery records. The commit has all the
-// changes of the resync, whatever their types, and the marker with the new format.
+// planMigration adds the one commit that adds recovery records to a folder that an earlier release has written.
+// The commit has all the changes of the resync, whatever their types, and the marker that says so.
 func (p *commitPlanner) planMigration(changes []folder.Change) error {
 	outcome, err := p.planAllowed(changes, math.MaxUint64)
 	if err != nil {
@@ -231,7 +231,7 @@ func (p *commitPlanner) resyncChanges() ([]folder.Change, error) {
 	}
 	findings.InferredDeletes = slices.DeleteFunc(findings.InferredDeletes, func(c folder.Change) bool { return kept.Has(c.Identity()) })
 
-	switch pending := folder.CheckPrune(findings, p.marker, p.owner(), p.wasHeld); pending.Token {
+	switch pending := folder.CheckPrune(findings, p.marker, p.owner(), p.config.IDConfirmed, p.wasHeld); pending.Token {
 	case "":
 		changes = append(changes, findings.InferredDeletes...)
 	case p.config.ApprovedPrune:
@@ -356,10 +356,9 @@ func (p *commitPlanner) nextMarker() (_ folder.Marker, changed bool) {
 	if !p.marker.Exists() || p.usedApproval != "" || p.allFilesAccounted {
 		owner = p.owner()
 	}
-	hasRecords := p.marker.HasRecords() || p.migrating || p.keepsRecords && !p.marker.Exists()
-	marker := folder.NewMarker(owner, hasRecords)
-	marker.ApprovedPrune = cmp.Or(p.usedApproval, p.marker.ApprovedPrune)
-	return marker, !p.marker.Exists() || p.usedApproval != "" || owner != p.marker.MarkerOwner || hasRecords != p.marker.HasRecords()
+	hasRecords := p.marker.HasRecords || p.migrating || p.keepsRecords && !p.marker.Exists()
+	marker := folder.Marker{MarkerOwner: owner, HasRecords: hasRecords, ApprovedPrune: cmp.Or(p.usedApproval, p.marker.ApprovedPrune)}
+	return marker, !p.marker.Exists() || p.usedApproval != "" || owner != p.marker.MarkerOwner || hasRecords != p.marker.HasRecords
 }
 
 // owner returns how the folder's marker names this target and its cluster.

@@ -26,6 +26,7 @@ type targetState struct {
 	requests     requestList
 	resync       resyncTracker
 	conversions  conversionSet
+	goneTypes    goneTypes
 	remote       remoteState
 
 	timers  targetTimers
@@ -63,6 +64,9 @@ func (s *targetState) reconfigure(config Config, register func() *git.Registrati
 		config.Format = old.Format
 	}
 	s.config = config
+	if old.Catalog != config.Catalog {
+		s.goneTypes.confirmed = nil
+	}
 	effects := compareConfigs(old, config)
 	wanted, ended, selectionChanged := s.watches.reconfigure(config, old.Cluster, now)
 

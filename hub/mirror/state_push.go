@@ -35,6 +35,7 @@ func (s *targetState) copyInventory() *resyncInput {
 	input := &resyncInput{number: s.resync.requested, listedObjects: s.resync.listedObjects}
 	input.ClusterSnapshot, input.lists = s.watches.inventory()
 	input.PolicyPending = s.config.Undecided
+	input.View, input.Catalog, input.GoneKinds = s.config.View, s.config.Catalog, s.goneTypes.confirmed
 
 	input.Queued = s.unattributed.objects()
 	for _, window := range s.queue.open {

@@ -107,7 +107,7 @@ func (t *target) liveItems(kind schema.GroupKind, name string) []*folder.LiveObj
 	return s.watches.selectedItems(kind, name)
 }
 
-// recordPush records that a plan is on the remote, and starts the conversions that the plan has asked for.
+// recordPush records that a plan is on the remote, and starts the reads from the cluster that the plan has asked for.
 func (t *target) recordPush(result *pushPlan) {
 	s := t.lock()
 	defer t.unlock()
@@ -116,6 +116,10 @@ func (t *target) recordPush(result *pushPlan) {
 	s.recordPush(result, time.Now())
 	if !wasRunning && s.conversions.len() > 0 {
 		go t.runConversions()
+	}
+	if unserved := result.findings.UnservedTypes; len(unserved) > 0 && !s.goneTypes.asking && s.config.Cluster != nil {
+		s.goneTypes.asking = true
+		go t.confirmGoneTypes(s.config, unserved)
 	}
 }
 

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"path"
 	"reflect"
 	"slices"
 
@@ -56,6 +57,8 @@ type Route struct {
 // itemFilter is what one item of a rule selects among the watched objects.
 type itemFilter struct {
 	namespaces, names spoke.Scope
+	// excludedNames are globs.
+	excludedNames []string
 	// selector is nil if labels do not matter.
 	selector   labels.Selector
 	operations Operations
@@ -73,6 +76,7 @@ func (r *Route) add(s Selection) {
 		namespaces: withoutFallbackNames(scope), names: everything, operations: operationsOf(s.Rule),
 		generated: includesGenerated(s.Rule, r.Type.GroupResource()),
 	}
+	f.excludedNames, _ = excludedNames(s.Rule, r.Type.GroupResource())
 	if s.Rule.Selector != nil {
 		var err error
 		f.selector, err = metav1.LabelSelectorAsSelector(s.Rule.Selector)
@@ -145,7 +149,12 @@ func (r Route) OperationsIfDeselected(object *spoke.Object) Operations {
 }
 
 func (r Route) covers(f itemFilter, object *spoke.Object) bool {
-	return r.Has(object.Namespace) && f.namespaces.Has(object.Namespace) && f.names.Has(object.Name)
+	isExcluded := slices.ContainsFunc(f.excludedNames, func(glob string) bool {
+		// The schema admits only well-formed globs.
+		matches, _ := path.Match(glob, object.Name)
+		return matches
+	})
+	return !isExcluded && r.Has(object.Namespace) && f.namespaces.Has(object.Namespace) && f.names.Has(object.Name)
 }
 
 // SameFilters reports whether two routes select the same objects in the namespaces that both cover.

@@ -10,6 +10,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 // namesOfOperations lists the operations in a set.
@@ -42,7 +43,10 @@ func TestEachItemHasItsOwnOperations(t *testing.T) {
 		"two matching items add up":               {spoke.Object{Namespace: "shop", Labels: labels.Set{"write": "true", "end": "true"}}, every},
 		"no item matches the labels":              {spoke.Object{Namespace: "shop"}, nil},
 		"no item covers the namespace":            {spoke.Object{Namespace: "bank", Labels: labels.Set{"all": "true"}}, nil},
-		"a generated object is not selected":      {spoke.Object{Namespace: "shop", Labels: labels.Set{"all": "true"}, Generated: true}, nil},
+		"a generated object is not selected":      {spoke.Object{Namespace: "shop", Labels: labels.Set{"all": "true"}, Origin: manifest.Origin{Generated: true}}, nil},
+		"unless no controller can make it again": {
+			spoke.Object{Namespace: "shop", Labels: labels.Set{"all": "true"}, Origin: manifest.Origin{Generated: true, Irreplaceable: true}}, every,
+		},
 	} {
 		assert.Equal(t, tc.want, namesOfOperations(route.Selects(&tc.object)), name)
 	}

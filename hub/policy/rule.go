@@ -155,6 +155,9 @@ func (limits ruleLimits) decide(item v1alpha1.NamespacedResourceRule) itemDecisi
 		selection:   Selection{Rule: item.ResourceRule, Namespaces: limits.withKnownNames(ordinary.known), Sensitive: limits.withKnownNames(sensitive.known)},
 		needsLabels: ordinary.needsLabels() || sensitive.needsLabels() && limits.facts.Sensitive.matchedBy(item.ResourceRule),
 	}
+	if known := limits.facts.Namespaces; ordinary.needsLabels() && known.Labels != nil && known.Err == nil {
+		v.selection.byLabel = &labelDecision{possible: ordinary.possible, existing: known.Labels}
+	}
 	// While the labels are unknown, a namespace is refused only if no labels at all could admit it.
 	excludes := func(b namespaceBounds) bool {
 		return !watchesAll(item) && (b.possible.Empty() || limits.facts.Namespaces.Labels != nil && b.known.Empty())

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/agext/levenshtein"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
@@ -29,7 +30,8 @@ func (v View) Unresolved(catalog *spoke.Catalog) []string {
 func (v View) Undiscovered(catalog *spoke.Catalog) []string {
 	return slices.DeleteFunc(slices.Clone(catalog.FailedGroups), func(group string) bool {
 		return !slices.ContainsFunc(v.Selections, func(s Selection) bool {
-			return listCovers(s.Rule.APIGroups, group) && slices.ContainsFunc(s.Rule.Resources, func(resource string) bool {
+			_, isExcluded := excludedNames(s.Rule, schema.GroupResource{Group: group, Resource: v1alpha1.Wildcard})
+			return !isExcluded && listCovers(s.Rule.APIGroups, group) && slices.ContainsFunc(s.Rule.Resources, func(resource string) bool {
 				return resource == v1alpha1.Wildcard || s.unresolved(resource, catalog) != ""
 			})
 		})

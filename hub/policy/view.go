@@ -3,6 +3,7 @@ package policy
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"tideway.dev/tideway/api/v1alpha1"
@@ -24,10 +25,32 @@ type Selection struct {
 	ClusterScoped bool
 	// Namespaces is where ordinary types may be watched, and Sensitive where sensitive ones may.
 	Namespaces, Sensitive spoke.Scope
+	// byLabel is set if the labels of namespaces decide what Namespaces has, and all namespaces are known.
+	byLabel *labelDecision
+}
+
+// labelDecision is what a selection knows of the namespaces that it does not have.
+type labelDecision struct {
+	// possible are the namespaces that the right labels would have admitted.
+	possible spoke.Scope
+	existing map[string]labels.Set
+}
+
+// excludedNames returns the globs for the names that a rule's exclusions leave out of a type.
+// It returns all as true if they leave out the whole type.
+func excludedNames(rule v1alpha1.ResourceRule, resource schema.GroupResource) (globs []string, all bool) {
+	for _, exclusion := range rule.Exclude {
+		if listCovers(exclusion.APIGroups, resource.Group) && listCovers(exclusion.Resources, resource.Resource) {
+			globs = append(globs, exclusion.Names...)
+			all = all || listCovers(exclusion.Names, v1alpha1.Wildcard)
+		}
+	}
+	return globs, all
 }
 
 func (s Selection) matches(t spoke.Type) bool {
-	return s.ClusterScoped != t.Namespaced && matches(s.Rule, t.GroupResource()) &&
+	_, isExcluded := excludedNames(s.Rule, t.GroupResource())
+	return !isExcluded && s.ClusterScoped != t.Namespaced && matches(s.Rule, t.GroupResource()) &&
 		(!isRuntimeState(t.GroupResource()) || slices.Contains(s.Rule.Resources, t.Resource))
 }
 
@@ -39,6 +62,22 @@ type View struct {
 	IncludeNamespaces bool
 	// HubNamespace is set if the cluster is the hub itself, whose own Secrets are never mirrored.
 	HubNamespace string
+}
+
+// OfDeletedNamespace returns what the view would see of a namespace that no longer exists, and whose labels may have admitted it.
+// It returns false if the namespace exists, if that is not known, or if no labels could have admitted the namespace.
+func (v View) OfDeletedNamespace(name string) (View, bool) {
+	var selections []Selection
+	for _, s := range v.Selections {
+		if s.byLabel == nil || !s.byLabel.possible.Has(name) {
+			continue
+		}
+		if _, exists := s.byLabel.existing[name]; !exists {
+			selections = append(selections, Selection{Rule: s.Rule, Namespaces: spoke.Only(name), Sensitive: spoke.Only(name)})
+		}
+	}
+	v.Selections = selections
+	return v, len(selections) > 0
 }
 
 // Route returns what the view sees of a type, whether or not the cluster still serves it.

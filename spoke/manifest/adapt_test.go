@@ -111,7 +111,8 @@ func TestAdapt(t *testing.T) {
 			if c.want != "" {
 				want = parse(c.want)
 			}
-			adapted := Adapt(written, live, Sanitize(live, nil), c.ignored)
+			facts, _ := Sanitize(live, nil, nil)
+			adapted := Adapt(written, live, facts, c.ignored)
 			require.Equal(t, want, adapted.Document)
 			require.Equal(t, c.want != "", adapted.Changed)
 			require.Equal(t, parse(c.written), written)

@@ -73,15 +73,15 @@ metadata:
 		apiVersion, kind, _ := strings.Cut(c.kind, " ")
 		header := "apiVersion: " + apiVersion + "\nkind: " + kind + "\n"
 		object := parse(t, header+c.live)
-		Sanitize(object, nil)
+		Sanitize(object, nil, nil)
 		require.Equal(t, parse(t, header+c.want), object, why)
 	}
 }
 
 func TestTheDefaultServiceAccountIsGeneratedUntilSomeoneAddsToIt(t *testing.T) {
 	const account = "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: default}\n"
-	require.True(t, Generated(parse(t, account)))
-	require.False(t, Generated(parse(t, account+"imagePullSecrets: [{name: registry}]")))
+	require.True(t, OriginOf(parse(t, account)).Generated)
+	require.False(t, OriginOf(parse(t, account+"imagePullSecrets: [{name: registry}]")).Generated)
 }
 
 func TestRemoveResolvesEveryPointerBeforeAnyListShifts(t *testing.T) {

@@ -22,10 +22,10 @@ func TestTheInstanceLabelIsDroppedOnlyIfArgoCDTracksByIt(t *testing.T) {
 		{name: "a selector depends on the label", managers: []string{"argocd-controller"}, selector: true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			object := Fields{"metadata": Fields{"labels": Fields{instanceLabel: "shop"}}}
-			Annotate(object, argoTracking, c.trackingID)
+			object := Fields{"metadata": Fields{"labels": Fields{InstanceLabel: "shop"}}}
+			Annotate(object, ArgoTrackingAnnotation, c.trackingID)
 			if c.selector {
-				object["spec"] = Fields{"selector": Fields{instanceLabel: "shop"}}
+				object["spec"] = Fields{"selector": Fields{InstanceLabel: "shop"}}
 			}
 			var managed managedFields
 			for _, manager := range c.managers {

@@ -88,6 +88,51 @@ spec:
                       maxItems: 20
                       type: array
                       x-kubernetes-list-type: atomic
+                    exclude:
+                      description: Exclude leaves objects out of this item of the
+                        rule. An object that becomes excluded keeps its file.
+                      items:
+                        description: Exclusion names the objects that match all of
+                          its lists. A list that is omitted matches everything.
+                        minProperties: 1
+                        properties:
+                          apiGroups:
+                            description: APIGroups are groups, or "*"; "" is the core
+                              group.
+                            items:
+                              maxLength: 253
+                              pattern: ^(\*|[a-z0-9.-]*)$
+                              type: string
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          names:
+                            description: Names are globs, with "*", "?" and ranges
+                              such as "[0-9]".
+                            items:
+                              maxLength: 253
+                              pattern: ^([^\[\]\\/]|\[\^?([^\[\]\\/^-](-[^\[\]\\/-])?)+\])+$
+                              type: string
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          resources:
+                            description: Resources are lowercase plurals such as "configmaps",
+                              or "*".
+                            items:
+                              maxLength: 63
+                              pattern: ^(\*|[a-z0-9-]+)$
+                              type: string
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        type: object
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-type: atomic
                     includeGenerated:
                       description: IncludeGenerated also mirrors the objects that
                         controllers and the cluster itself have made.
@@ -256,6 +301,51 @@ spec:
                         pattern: ^(\*|[a-z0-9-]+)$
                         type: string
                       maxItems: 20
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    exclude:
+                      description: Exclude leaves objects out of this item of the
+                        rule. An object that becomes excluded keeps its file.
+                      items:
+                        description: Exclusion names the objects that match all of
+                          its lists. A list that is omitted matches everything.
+                        minProperties: 1
+                        properties:
+                          apiGroups:
+                            description: APIGroups are groups, or "*"; "" is the core
+                              group.
+                            items:
+                              maxLength: 253
+                              pattern: ^(\*|[a-z0-9.-]*)$
+                              type: string
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          names:
+                            description: Names are globs, with "*", "?" and ranges
+                              such as "[0-9]".
+                            items:
+                              maxLength: 253
+                              pattern: ^([^\[\]\\/]|\[\^?([^\[\]\\/^-](-[^\[\]\\/-])?)+\])+$
+                              type: string
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          resources:
+                            description: Resources are lowercase plurals such as "configmaps",
+                              or "*".
+                            items:
+                              maxLength: 63
+                              pattern: ^(\*|[a-z0-9-]+)$
+                              type: string
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        type: object
+                      maxItems: 32
                       type: array
                       x-kubernetes-list-type: atomic
                     includeGenerated:
@@ -557,6 +647,45 @@ spec:
                     description: IncludeNamespaces also mirrors the Namespace object
                       of each watched namespace, where it can be read.
                     type: boolean
+                  keepStatus:
+                    description: KeepStatus names the parts of objects' statuses that
+                      are recorded and restored, such as the id of a cloud resource.
+                    items:
+                      description: KeptStatus names parts of the status of one kind.
+                      properties:
+                        group:
+                          description: 'Group of the kind, or "*" for any. Omitted:
+                            the core group.'
+                          maxLength: 253
+                          pattern: ^(\*|[a-z0-9.-]*)$
+                          type: string
+                        kind:
+                          description: Kind, such as Deployment, or "*" for any.
+                          maxLength: 63
+                          pattern: ^(\*|[A-Za-z][A-Za-z0-9-]*)$
+                          type: string
+                        paths:
+                          description: Paths are JSON pointers that start with /status,
+                            such as /status/id. A pointer into a list keeps the whole
+                            list.
+                          items:
+                            maxLength: 512
+                            type: string
+                            x-kubernetes-validations:
+                            - message: a path is a JSON pointer into the status, such
+                                as /status/id
+                              rule: self.matches('^/status(/([^~/]|~[01])+)*$')
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - kind
+                      - paths
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
                   path:
                     description: Path is each cluster's folder in the repository.
                       It holds {cluster}, which stands for the ClusterProvider's name.

@@ -299,6 +299,45 @@ spec:
                 description: IncludeNamespaces also mirrors the Namespace object of
                   each watched namespace, where it can be read.
                 type: boolean
+              keepStatus:
+                description: KeepStatus names the parts of objects' statuses that
+                  are recorded and restored, such as the id of a cloud resource.
+                items:
+                  description: KeptStatus names parts of the status of one kind.
+                  properties:
+                    group:
+                      description: 'Group of the kind, or "*" for any. Omitted: the
+                        core group.'
+                      maxLength: 253
+                      pattern: ^(\*|[a-z0-9.-]*)$
+                      type: string
+                    kind:
+                      description: Kind, such as Deployment, or "*" for any.
+                      maxLength: 63
+                      pattern: ^(\*|[A-Za-z][A-Za-z0-9-]*)$
+                      type: string
+                    paths:
+                      description: Paths are JSON pointers that start with /status,
+                        such as /status/id. A pointer into a list keeps the whole
+                        list.
+                      items:
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: a path is a JSON pointer into the status, such
+                            as /status/id
+                          rule: self.matches('^/status(/([^~/]|~[01])+)*$')
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - kind
+                  - paths
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               path:
                 description: Path is the folder in the repository; "." is its root.
                 maxLength: 255

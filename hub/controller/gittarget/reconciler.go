@@ -31,6 +31,7 @@ import (
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/sops"
+	"tideway.dev/tideway/spoke"
 )
 
 // Reconciler reconciles GitTargets.
@@ -199,6 +200,8 @@ func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation) 
 	}
 	if seen.Catalog != nil && !target.Spec.Suspend {
 		config.Cluster = seen.Cluster
+		config.Catalog = seen.Catalog
+		config.IDConfirmed = seen.Cluster.State().ID == config.ClusterID && !spoke.IsFingerprint(config.ClusterID)
 		config.Routes = seen.view.Routes(seen.Catalog)
 	}
 	return config

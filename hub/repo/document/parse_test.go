@@ -45,7 +45,7 @@ func TestParse(t *testing.T) {
 			why: "an invalid document leaves the others usable", text: "k: 1\nk: 2\n---\n" + configMap("a"),
 			objectLines: map[string]int{"a": 4}, problemLines: []int{2}, values: 2,
 		},
-		{why: "a file in UTF-16 is one problem", text: "\xff\xfek\x00:\x00", problemLines: []int{1}, values: 1},
+		{why: "a file in UTF-16 without its mark is one problem", text: "k\x00:\x00", problemLines: []int{1}, values: 1},
 		{why: "another tool's YAML is no problem", text: "kind: pipeline\nmetadata: {name: ci}\n", values: 1},
 		{
 			why: "a namespaced object without a name is a problem", text: "{apiVersion: v1, kind: Pod, metadata: {namespace: shop}}",

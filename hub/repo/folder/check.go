@@ -85,12 +85,16 @@ func Check(repo git.Dir, dir string) (CheckReport, error) {
 				reportedFiles[other.File] = true
 			}
 		}
+		if cause := ix.whyUnappliable(repo, doc); cause != "" {
+			report.Problems = append(report.Problems, document.NewProblem(doc.FileLine, cause))
+		}
 		if doc.build != nil {
 			o.Kustomization = doc.build.Root.File
 		}
 		report.Objects = append(report.Objects, o)
 		reportedFiles[doc.File] = true
 	}
+	slices.SortFunc(report.Problems, document.FileProblem.Compare)
 	for file := range folder.Files() {
 		name := path.Join(dir, file.Path)
 		if !hasManifestExtension(name) || reportedFiles[name] || ix.inputs.Has(name) || len(ix.problems[name]) > 0 {
@@ -106,6 +110,16 @@ func Check(repo git.Dir, dir string) (CheckReport, error) {
 		report.LeftAlone = append(report.LeftAlone, FileReport{File: name, Reason: cmp.Or(why, "it holds no Kubernetes object")})
 	}
 	return report, nil
+}
+
+// whyUnappliable returns why no cluster would accept a document, as far as its type and its name show, or "".
+func (ix *Index) whyUnappliable(repo git.Dir, doc *indexedDocument) string {
+	fields, _, err := Folder{Repo: repo, Index: ix}.readDocument(doc)
+	if err != nil {
+		// The index has read and parsed the same file, and has reported whatever is wrong with it.
+		return ""
+	}
+	return manifest.WhyInvalid(fields)
 }
 
 // handlingOf returns what the hub would do with a document, and the reason in words for the user.

@@ -65,7 +65,7 @@ func TestCheckSaysHowEachObjectIsHandled(t *testing.T) {
 func TestCheckRejectsAFolderThatCannotBeUsed(t *testing.T) {
 	for _, c := range []struct{ why, file, content string }{
 		{"the marker has a newer format", MarkerFile, "formatVersion: 2"},
-		{"the ignore file is UTF-16", ignoreFile, "\xff\xfea\x00"},
+		{"the ignore file is UTF-16 without its mark", ignoreFile, "a\x00"},
 		{"the ignore file has CR line endings", ignoreFile, "a\rb\r"},
 	} {
 		t.Run(c.why, func(t *testing.T) {

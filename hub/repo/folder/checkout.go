@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"sigs.k8s.io/yaml"
+
 	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/kustomize"
@@ -49,7 +51,7 @@ func tryWorkTree(at git.Location, use func(repo git.Dir, path string) error) (ne
 		return false, err
 	}
 	defer root.Close()
-	repo, err := git.ReadWorkTree(root.FS(), at.Path)
+	repo, err := git.ReadWorkTree(root.FS(), at.Path, keptFiles(at))
 	if err != nil {
 		return false, err
 	}
@@ -66,4 +68,18 @@ func tryWorkTree(at git.Location, use func(repo git.Dir, path string) error) (ne
 		}
 	}
 	return false, use(repo, at.Path)
+}
+
+// keptFiles returns the test for the files that are read although a .gitignore matches them. Those are the files that Git tracks,
+// because the hub reads whatever is committed. In an export they are all files, because nobody need have committed an export.
+func keptFiles(at git.Location) func(path string) bool {
+	isTracked := at.Tracked()
+	// A marker that cannot be read is reported when the folder is.
+	content, _ := os.ReadFile(filepath.Join(at.Top, at.Path, MarkerFile))
+	var marker Marker
+	_ = yaml.Unmarshal(content, &marker)
+	if marker.Target == ExportTarget || marker.Target != "" && !at.IsCheckout {
+		return func(name string) bool { return isUnder(name, at.Path) || isTracked(name) }
+	}
+	return isTracked
 }

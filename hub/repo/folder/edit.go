@@ -6,7 +6,6 @@ import (
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/kustomize"
 	"tideway.dev/tideway/spoke"
-	"tideway.dev/tideway/spoke/manifest"
 )
 
 // pendingEdit is an Edit that a plan has prepared, but has not yet accepted or refused.

@@ -9,6 +9,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/internal/textfile"
 )
 
 const (
@@ -76,8 +77,9 @@ func readIgnoreFile(dir git.Dir, file git.File) (gitignore.Matcher, error) {
 	if err != nil {
 		return nil, err
 	}
+	content = textfile.Decode(content)
 	if bytes.ContainsAny(bytes.ReplaceAll(content, []byte("\r\n"), nil), "\x00\r") {
-		return nil, fmt.Errorf("%w: %s is UTF-16, or has CR line endings: save it as UTF-8 with LF or CRLF", ErrUnusable, ignoreFile)
+		return nil, fmt.Errorf("%w: %s is binary, or has CR line endings: save it as UTF-8 with LF or CRLF", ErrUnusable, ignoreFile)
 	}
 	return gitignore.NewMatcher(git.IgnorePatterns(content, nil)), nil
 }

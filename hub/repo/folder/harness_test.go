@@ -73,14 +73,16 @@ func liveObjectOf(t *testing.T, text string) *LiveObject {
 	fields, err := manifest.Parse([]byte(text))
 	require.NoError(t, err)
 	id, _ := manifest.IdentityOf(fields)
-	object := &spoke.Object{Namespace: id.Namespace, Name: id.Name, LiveFacts: manifest.Sanitize(fields, nil)}
+	object := &spoke.Object{Namespace: id.Namespace, Name: id.Name, Origin: manifest.OriginOf(fields)}
+	facts, record := manifest.Sanitize(fields, nil, nil)
+	object.LiveFacts, object.Record = facts, record.String()
 	object.YAML, err = manifest.Marshal(fields)
 	require.NoError(t, err)
 	version := schema.FromAPIVersionAndKind(manifest.Get[string](fields, "apiVersion"), id.Kind).GroupVersion()
 	resource := version.WithResource(strings.ToLower(id.Kind) + "s")
 	return &LiveObject{
 		Type:   &spoke.Type{GroupVersionResource: resource, Kind: id.Kind, Namespaced: id.Namespace != ""},
-		Object: object, Operations: policy.AllOperations, Sensitive: id.Kind == "Secret",
+		Object: object, Operations: policy.AllOperations, Sensitive: id.Kind == "Secret", ForRecovery: object.Irreplaceable,
 	}
 }
 

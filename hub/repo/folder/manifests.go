@@ -43,7 +43,7 @@ func Read(repo git.Dir, dir string) (Manifests, error) {
 	// Reading the marker also rejects a folder in a newer format.
 	folder, _ := repo.Sub(dir)
 	marker, err := ReadMarker(folder)
-	return Manifests{Folder{Repo: repo, Index: ix, KeepsRecords: marker.HasRecords()}}, err
+	return Manifests{Folder{Repo: repo, Index: ix, KeepsRecords: marker.HasRecords}}, err
 }
 
 // HasRecords reports whether Tideway's documents in the folder have their recovery records.

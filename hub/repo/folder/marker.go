@@ -14,14 +14,13 @@ import (
 // MarkerFile is the name of the file that holds a folder's Marker.
 const MarkerFile = ".tideway"
 
-// These are the versions of the folder format.
-const (
-	// plainFormat is a folder of manifests and nothing else. An adopted folder stays in this format.
-	plainFormat = 1
-	// recordsFormat adds what only a restore needs. A release that knows only plainFormat refuses such a folder, since it would
-	// restore the generated objects without their owners, and without pausing them.
-	recordsFormat = 2
-)
+// ExportTarget takes the place of the GitTarget's name in the marker of an exported folder. It cannot be mistaken for
+// a real GitTarget, whose name in a marker includes its namespace.
+const ExportTarget = "export"
+
+// formatVersion is the version of the folder format that this hub writes, and the newest version that it reads.
+// Recovery records need no new version, because a release that does not know them takes them for comments.
+const formatVersion = 1
 
 // ErrUnusable means that nothing in a folder may be changed, because its marker or its ignore file cannot be used.
 var ErrUnusable = errors.New("the folder is left alone")
@@ -43,6 +42,8 @@ type MarkerOwner struct {
 type Marker struct {
 	FormatVersion int `json:"formatVersion"`
 	MarkerOwner   `json:",inline"`
+	// HasRecords is true once Tideway's documents in the folder have their recovery records. It stays false in an adopted folder.
+	HasRecords bool `json:"recoveryRecords,omitempty"`
 	// ApprovedPrune is the last PendingPrune.Token that was approved and carried out. It goes into the next token,
 	// so an approval annotation that someone leaves on the GitTarget cannot approve the same deletes a second time.
 	ApprovedPrune string `json:"approvedPrune,omitempty"`
@@ -50,17 +51,6 @@ type Marker struct {
 	// id is the blob ID of the file. It is zero if the folder has no marker.
 	id git.ID
 }
-
-// NewMarker returns the marker of a folder that an owner writes, in the format that Folder.KeepsRecords calls for.
-func NewMarker(owner MarkerOwner, keepsRecords bool) Marker {
-	if keepsRecords {
-		return Marker{FormatVersion: recordsFormat, MarkerOwner: owner}
-	}
-	return Marker{FormatVersion: plainFormat, MarkerOwner: owner}
-}
-
-// HasRecords reports whether Tideway's documents in the folder have their recovery records.
-func (m Marker) HasRecords() bool { return m.FormatVersion >= recordsFormat }
 
 // ReadMarker returns the marker of a folder. A marker file that does not parse exists, but names no owner.
 // It fails with ErrUnusable if a newer version of Tideway has changed the folder's format.
@@ -79,7 +69,7 @@ func ReadMarker(dir git.Dir) (Marker, error) {
 			marker = Marker{}
 		}
 	}
-	if marker.FormatVersion > recordsFormat {
+	if marker.FormatVersion > formatVersion {
 		return Marker{}, fmt.Errorf("%w: %s has a format version that this hub does not know: upgrade Tideway", ErrUnusable, MarkerFile)
 	}
 	marker.id = file.ID
@@ -113,7 +103,10 @@ func (m Marker) Exists() bool { return !m.id.IsZero() }
 // Edit returns the edit that writes the marker into the folder dir.
 func (m Marker) Edit(dir string) git.FileEdit {
 	content := fmt.Sprintf("# Tideway mirrors a cluster into this folder.\nformatVersion: %d\ntarget: %q\nclusterID: %q\n",
-		m.FormatVersion, m.Target, m.ClusterID)
+		formatVersion, m.Target, m.ClusterID)
+	if m.HasRecords {
+		content += "recoveryRecords: true\n"
+	}
 	if m.ApprovedPrune != "" {
 		content += fmt.Sprintf("approvedPrune: %q\n", m.ApprovedPrune)
 	}

@@ -28,8 +28,9 @@ type PendingPrune struct {
 
 // CheckPrune decides whether a resync's inferred deletes need approval, because they look like data loss: the folder was
 // written for another cluster or by another target, or more than half of it would be deleted.
+// A small folder is exempt from the last rule only if idConfirmed says that the cluster has proved to be the owner's.
 // wasPending says that the previous resync needed approval. This resync then needs it too, even if the folder has grown since.
-func CheckPrune(resync ResyncPlan, marker Marker, owner MarkerOwner, wasPending bool) PendingPrune {
+func CheckPrune(resync ResyncPlan, marker Marker, owner MarkerOwner, idConfirmed, wasPending bool) PendingPrune {
 	deletes := resync.InferredDeletes
 	pending := PendingPrune{Documents: len(deletes)}
 	switch {
@@ -43,6 +44,8 @@ func CheckPrune(resync ResyncPlan, marker Marker, owner MarkerOwner, wasPending 
 		pending.Cause = "the folder was written by the GitTarget " + phrase.Line(marker.Target)
 	case resync.DocumentCount > smallFolder && 2*len(deletes) > resync.DocumentCount:
 		pending.Cause = "that is more than half of the folder"
+	case !idConfirmed && 2*len(deletes) > resync.DocumentCount:
+		pending.Cause = "that is more than half of the folder, and the cluster's id cannot be read"
 	case wasPending:
 		pending.Cause = "the deletes were held before, and have not been approved"
 	default:

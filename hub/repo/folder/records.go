@@ -24,7 +24,7 @@ func isVolumeFile(name string) bool {
 // An adopted folder gets neither, because people apply it as it is. A folder counts as adopted if it has a kustomization
 // or a hand-written document before Tideway has begun to keep records in it.
 func KeepsRecords(marker Marker, ix *Index) bool {
-	return marker.HasRecords() || ix.handWritten == 0 && len(ix.kustomizations) == 0
+	return marker.HasRecords || ix.handWritten == 0 && len(ix.kustomizations) == 0
 }
 
 // record returns the text of the recovery record that an object's document gets, or "".

@@ -29,6 +29,12 @@ type ClusterSnapshot struct {
 	Queued sets.Set[manifest.Identity]
 	// Coverage has an entry for each selected type.
 	Coverage []Coverage
+	// View and Catalog are what Coverage was made from. With them, a resync recognizes the documents of a type or a namespace that
+	// has gone from the cluster. Catalog is nil if the resync is not to look for those.
+	View    policy.View
+	Catalog *spoke.Catalog
+	// GoneKinds are the kinds among an earlier resync's UnservedTypes that the cluster has confirmed to be gone.
+	GoneKinds sets.Set[schema.GroupKind]
 	// PolicyPending is true while policy may still come to select more objects. No document is pruned or reported as retained then.
 	PolicyPending bool
 }
@@ -58,9 +64,12 @@ type ResyncPlan struct {
 	// InferredDeletes are the deletes of documents whose objects are missing from the cluster, sorted by file and line.
 	// CheckPrune decides whether they need approval.
 	InferredDeletes []Change
-	// Obsolete are the deletes of Tideway's documents for the control plane's own ServiceAccounts, which a folder in the plain
-	// format may have. Every cluster has those accounts, so the deletes lose nothing and need no approval.
+	// Obsolete are the deletes of Tideway's documents for the control plane's own ServiceAccounts, which a folder without
+	// recovery records may have. Every cluster has those accounts, so the deletes lose nothing and need no approval.
 	Obsolete []Change
+	// UnservedTypes are the selected types that the folder has documents of, and that the catalog lacks. A catalog can be
+	// incomplete for a moment, so the caller has to ask the cluster about each type before its documents are pruned.
+	UnservedTypes sets.Set[spoke.Type]
 	// DocumentCount is the number of objects that the folder describes.
 	DocumentCount int
 	// Incomplete is true if the snapshot cannot tell for some document whether its object exists.
@@ -71,6 +80,7 @@ type ResyncPlan struct {
 // It returns an error only if the repository cannot be read.
 func PlanResync(f Folder, snapshot ClusterSnapshot) (ResyncPlan, error) {
 	r := resyncBuilder{Folder: f, snapshot: snapshot, coverage: map[schema.GroupKind]*Coverage{}}
+	r.UnservedTypes = sets.New[spoke.Type]()
 	for i, c := range snapshot.Coverage {
 		r.coverage[c.Type.GroupKind()] = &snapshot.Coverage[i]
 	}
@@ -170,7 +180,10 @@ func (r *resyncBuilder) isCosmetic(c documentComparison, live *LiveObject) bool 
 // select it or it has Tideway's mark. Any other document is none of the target's business.
 func (r *resyncBuilder) classifyOrphan(id manifest.Identity) error {
 	doc, duplicate := r.Index.uniqueDocument(id)
-	coverage := r.coverage[id.GroupKind]
+	coverage, err := r.coverageOf(id, doc)
+	if err != nil {
+		return err
+	}
 	// Kustomize sets its namespace on the cluster-scoped kinds that it does not know.
 	if coverage != nil && !coverage.Type.Namespaced && doc.build != nil {
 		id.Namespace = ""

@@ -2,6 +2,7 @@ package folder
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -69,6 +70,8 @@ func TestDeletesThatLookLikeDataLossNeedApproval(t *testing.T) {
 		wasPending, needsApproval bool
 	}{
 		{"all of a small folder", 20, 20, written(owner), false, false},
+		{"most of a small folder, with an unconfirmed id", 8, 15, written(owner), false, true},
+		{"less than half, with an unconfirmed id", 7, 15, written(owner), false, false},
 		{"exactly half", 11, 22, written(owner), false, false},
 		{"more than half", 11, 21, written(owner), false, true},
 		{"no marker yet", 1, 5, Marker{}, false, false},
@@ -79,7 +82,7 @@ func TestDeletesThatLookLikeDataLossNeedApproval(t *testing.T) {
 		{"a folder that has grown since", 11, 100, written(owner), true, true},
 	} {
 		deletes := slices.Repeat([]Change{{LiveObject: liveObjectOf(t, configMap("shop", "a"))}}, c.gone)
-		pending := CheckPrune(ResyncPlan{InferredDeletes: deletes, DocumentCount: c.documents}, c.marker, owner, c.wasPending)
+		pending := CheckPrune(ResyncPlan{InferredDeletes: deletes, DocumentCount: c.documents}, c.marker, owner, !strings.Contains(c.why, "unconfirmed"), c.wasPending)
 		require.Equal(t, c.needsApproval, pending.Token != "", c.why)
 	}
 }

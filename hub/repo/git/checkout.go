@@ -6,11 +6,14 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"sync"
 
 	gogit "github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/storer"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Location is a directory on this machine, and the Git checkout that contains the directory.
@@ -54,13 +57,46 @@ func resolveSymlinks(dir string) (string, error) {
 	return resolved, err
 }
 
+// Tracked returns a function that reports whether the checkout's index has a file, or a file in a directory. The index is
+// read at the first call. If it cannot be read, as with a split index, every path counts as tracked, so that no file is missed.
+func (l Location) Tracked() func(path string) bool {
+	tracked := sync.OnceValues(func() (sets.Set[string], error) {
+		paths := sets.New[string]()
+		if !l.IsCheckout {
+			return paths, nil
+		}
+		repository, err := l.open()
+		if err != nil {
+			return nil, err
+		}
+		index, err := repository.Storer.Index()
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range index.Entries {
+			for name := entry.Name; name != "." && !paths.Has(name); name = path.Dir(name) {
+				paths.Insert(name)
+			}
+		}
+		return paths, nil
+	})
+	return func(path string) bool {
+		paths, err := tracked()
+		return err != nil || paths.Has(path)
+	}
+}
+
+func (l Location) open() (*gogit.Repository, error) {
+	return gogit.PlainOpenWithOptions(l.Top, &gogit.PlainOpenOptions{EnableDotGitCommonDir: true})
+}
+
 // Log returns the history of the checkout as of a revision, such as HEAD~2, a tag or a commit.
 // The returned Log is not safe for concurrent use.
 func (l Location) Log(revision string) (Log, error) {
 	if !l.IsCheckout {
 		return Log{}, fmt.Errorf("%s is not in a Git checkout, so it has no history: clone the repository", l.Top)
 	}
-	repository, err := gogit.PlainOpenWithOptions(l.Top, &gogit.PlainOpenOptions{EnableDotGitCommonDir: true})
+	repository, err := l.open()
 	if err != nil {
 		return Log{}, fmt.Errorf("open the checkout %s: %w; a plain git clone can be read", l.Top, err)
 	}

@@ -56,12 +56,13 @@ func TestAWorkTreeHasTheFilesThatGitWouldAdd(t *testing.T) {
 		{"a pattern hides a file", "# note\r\na\r\n", []string{".gitignore", "d/b"}},
 		{"a UTF-8 byte order mark is skipped", "\ufeffa\n", []string{".gitignore", "d/b"}},
 		{"a .gitignore in UTF-16 hides nothing", utf16Pattern, []string{".gitignore", "a", "d/b"}},
+		{"no pattern hides a tracked file", "*\n", []string{"d/b"}},
 		{"a pattern hides a directory", "d\n", []string{".gitignore", "a"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			dir, err := ReadWorkTree(fstest.MapFS{
 				".gitignore": {Data: []byte(c.gitignore)}, ".git/HEAD": {}, "a": {}, "d/b": {}, "submodule/.git": {}, "submodule/c": {},
-			}, ".")
+			}, ".", func(path string) bool { return c.gitignore == "*\n" && (path == "d" || path == "d/b") })
 			require.NoError(t, err)
 			var paths []string
 			for file := range dir.Files() {

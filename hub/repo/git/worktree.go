@@ -28,23 +28,24 @@ func IgnorePatterns(content []byte, dir []string) (patterns []gitignore.Pattern)
 	return patterns
 }
 
-// ReadWorkTree returns the files of a checkout as "git add --all" would commit them, so without the files that a
-// .gitignore hides. The directory keep and the directories above it are entered even if a pattern hides them,
-// but the patterns still apply to the files in those directories.
+// ReadWorkTree returns the files of a checkout as "git add --all" would commit them, so without the untracked files that a
+// .gitignore hides. isTracked is asked about the files and directories that a pattern matches.
+// The directory keep is read even if a pattern hides it as a whole, because the user has named it.
 //
 // Contents are read only on demand. The IDs are therefore hashes of the paths: they tell the files apart, but do not
 // change with the contents.
-func ReadWorkTree(fsys fs.FS, keep string) (Dir, error) {
-	w := &workTree{fsys: fsys, keep: keep, files: map[ID]workTreeFile{}}
+func ReadWorkTree(fsys fs.FS, keep string, isTracked func(path string) bool) (Dir, error) {
+	w := &workTree{fsys: fsys, keep: keep, isTracked: isTracked, files: map[ID]workTreeFile{}}
 	root, _, err := w.readDir(nil, nil)
 	return Dir{tree: root, blobs: w}, err
 }
 
 // workTree is a blobReader for the files of a checkout.
 type workTree struct {
-	fsys  fs.FS
-	keep  string
-	files map[ID]workTreeFile
+	fsys      fs.FS
+	keep      string
+	isTracked func(path string) bool
+	files     map[ID]workTreeFile
 }
 
 type workTreeFile struct {
@@ -85,14 +86,19 @@ func (w *workTree) readDir(dir []string, ignored []gitignore.Pattern) (_ *tree, 
 		parts := append(slices.Clip(dir), item.Name())
 		itemPath := path.Join(dirPath, item.Name())
 		leadsToKeep := strings.HasPrefix(w.keep+"/", itemPath+"/")
-		if !leadsToKeep && gitignore.NewMatcher(ignored).Match(parts, item.IsDir()) {
+		isHidden := gitignore.NewMatcher(ignored).Match(parts, item.IsDir()) && !w.isTracked(itemPath)
+		if isHidden && !leadsToKeep {
 			continue
+		}
+		inherited := ignored
+		if isHidden {
+			inherited = nil
 		}
 
 		e := treeEntry{name: item.Name(), id: BlobID([]byte(itemPath))}
 		switch {
 		case item.IsDir():
-			sub, isSubmodule, err := w.readDir(parts, ignored)
+			sub, isSubmodule, err := w.readDir(parts, inherited)
 			if err != nil {
 				return nil, false, err
 			}

@@ -25,6 +25,9 @@ import (
 // ErrNoKey says that a Decrypter has no age identity at all.
 var ErrNoKey = errors.New("it is encrypted: pass --age-key-file")
 
+// ErrOtherKey says that a file is encrypted for none of a Decrypter's identities.
+var ErrOtherKey = errors.New("pass that key in --age-key-file")
+
 // Decrypter decrypts SOPS files with a user's age identities, which are private keys. Unlike sops itself, it runs no
 // plugin and contacts no key service. No error quotes a decrypted value. The zero Decrypter returns ErrNoKey.
 //
@@ -81,7 +84,7 @@ func (d Decrypter) decryptFile(file []byte) (documents []manifest.Fields, intact
 	if len(d.identities) == 0 {
 		return nil, false, ErrNoKey
 	}
-	tree, err := new(sopsyaml.Store).LoadEncryptedFile(file)
+	tree, err := new(sopsyaml.Store).LoadEncryptedFile(textfile.Decode(file))
 	if err != nil {
 		return nil, false, errors.New("it is not a file that sops can read")
 	}
@@ -129,7 +132,7 @@ func (d Decrypter) dataKey(keys sops.KeyGroup) ([]byte, error) {
 	if len(recipients) == 0 {
 		return nil, errors.New("it is not encrypted with age: decrypt it with sops")
 	}
-	return nil, fmt.Errorf("it is encrypted for %s: pass that key in --age-key-file", phrase.List(recipients, ", "))
+	return nil, fmt.Errorf("it is encrypted for %s: %w", phrase.List(recipients, ", "), ErrOtherKey)
 }
 
 // withoutComments converts sops' representation to plain maps and lists, and drops the YAML comments that sops keeps as items.

@@ -2,12 +2,16 @@ package yamledit
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -27,6 +31,12 @@ const (
 // bom is UTF-8's byte order mark. Parse cuts the mark off and Revise puts it back. They do not use x/text's UTF8BOM
 // encoding, which replaces invalid UTF-8 with U+FFFD and so would change the bytes of documents that are not being edited.
 const bom = "\ufeff"
+
+// utf16ByMark has the encodings that PowerShell and Notepad write, by their byte order marks.
+var utf16ByMark = map[string]encoding.Encoding{
+	"\xff\xfe": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+	"\xfe\xff": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+}
 
 // ParseError says why a file or a document cannot be parsed. It quotes no value, because values may be secret.
 type ParseError struct {
@@ -48,6 +58,8 @@ type ParsedFile struct {
 
 	// bom is the byte order mark that the file starts with, or "".
 	bom string
+	// encoding is what the file is saved in. The documents' texts are always UTF-8.
+	encoding encoding.Encoding
 	// newline is the line ending that most of the file's lines have. New lines get the same ending.
 	newline string
 	json    bool
@@ -81,13 +93,15 @@ func Parse(name string, content []byte) (*ParsedFile, *ParseError) {
 	if len(content) > MaxFileSize {
 		return nil, ErrTooLarge
 	}
-	f := &ParsedFile{newline: "\n"}
+	f := &ParsedFile{newline: "\n", encoding: cmp.Or(utf16ByMark[string(content[:min(len(content), 2)])], encoding.Nop)}
+	// The decoders replace what they cannot read, so there is no error to report.
+	content, _ = f.encoding.NewDecoder().Bytes(content)
 	if rest, ok := bytes.CutPrefix(content, []byte(bom)); ok {
 		f.bom = bom
 		content = rest
 	}
 	if i := bytes.IndexByte(content, 0); i >= 0 {
-		return nil, &ParseError{Line: lineAt(content, i), Cause: "the file is UTF-16 or binary: save it as UTF-8"}
+		return nil, &ParseError{Line: lineAt(content, i), Cause: "the file is binary, or UTF-16 without a byte order mark: save it as UTF-8"}
 	}
 	if at := ambiguousSeparator.FindIndex(content); at != nil {
 		return nil, &ParseError{Line: lineAt(content, at[0]), Cause: "a line ends in neither LF nor CRLF: save the file with one of those"}
@@ -185,7 +199,7 @@ func (f *ParsedFile) Revise(changes DocumentChanges) ([]byte, error) {
 	case count > MaxDocuments || len(f.bom)+len(out) > MaxFileSize:
 		return nil, fmt.Errorf("it would have more than %d documents or %d MiB", MaxDocuments, MaxFileSize>>20)
 	default:
-		return append([]byte(f.bom), out...), nil
+		return f.encoding.NewEncoder().Bytes(append([]byte(f.bom), out...))
 	}
 }
 

@@ -21,7 +21,7 @@ func TestAParseErrorHasItsLineAndQuotesNoValue(t *testing.T) {
 		"a: 1\n...\nb: hunter2\n":             "line 3: more follows the end",
 		"a:\n\tb: hunter2\n":                  "line 2: this is not valid YAML: found character that cannot start any token",
 		"a: 1\r---\rb: 1\r":                   "neither LF nor CRLF",
-		"\xff\xfea\x00:\x00":                  "UTF-16",
+		"a\x00:\x00":                          "UTF-16",
 		"a: caf\xe9\n":                        "UTF-8",
 		"{\n\"a\": 1,\n\"hunter2\": 2,\n}\n ": "line 4: this is not valid JSON",
 	} {

@@ -119,12 +119,12 @@ func (d Differ) addOnlyOnCluster(report *DiffReport, f ManifestFolder, live List
 // readEverything adds to live all that an export of the selection would list. The sensitive types are listed only if withSensitive
 // is true, because a folder without any sensitive object is assumed to leave them out on purpose.
 func (d Differ) readEverything(ctx context.Context, cluster *spoke.DirectClient, live ListedObjects, withSensitive bool) error {
-	routes, err := d.routes(cluster.Catalog())
+	view, err := d.view(cluster.Catalog())
 	if err != nil {
 		return err
 	}
 	var calls []listCall
-	for _, route := range routes {
+	for _, route := range view.Routes(cluster.Catalog()) {
 		kind := route.Type.GroupKind()
 		if _, known := live.types[kind]; !known {
 			live.types[kind] = route.Type

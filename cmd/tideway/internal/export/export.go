@@ -20,10 +20,6 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// exportTarget takes the place of the GitTarget's name in the marker of an exported folder. It cannot be mistaken for
-// a real GitTarget, whose name in a marker includes its namespace.
-const exportTarget = "export"
-
 // Exporter writes the selected objects of a cluster into a local folder, in the layout of a mirror.
 type Exporter struct {
 	ObjectSelector
@@ -55,21 +51,22 @@ func (e Exporter) Export(ctx context.Context, cluster *spoke.DirectClient, dir s
 	if err != nil {
 		return summary, err
 	}
-	routes, err := e.routes(cluster.Catalog())
+	view, err := e.view(cluster.Catalog())
 	if err != nil {
 		return summary, err
 	}
-	owner := folder.MarkerOwner{Target: exportTarget, ClusterID: cluster.ID}
+	owner := folder.MarkerOwner{Target: folder.ExportTarget, ClusterID: cluster.ID}
 	out, err := openOutputDir(dir, owner)
 	if err != nil {
 		return summary, err
 	}
 	defer out.root.Close()
-	inventory, err := e.readCluster(ctx, cluster, routes, &summary)
+	inventory, err := e.readCluster(ctx, cluster, view, &summary)
 	if err != nil {
 		return summary, err
 	}
-	edits, err := e.planEdits(out, style, owner, inventory, &summary)
+	isGone := func(t spoke.Type) (bool, error) { return cluster.IsTypeGone(ctx, t) }
+	edits, err := e.planEdits(out, style, owner, inventory, isGone, &summary)
 	if err != nil {
 		return summary, err
 	}
@@ -89,13 +86,14 @@ func (e Exporter) folderStyle() (*folder.DocumentFormat, error) {
 	}
 	// The hub recognises an unchanged Secret by a keyed digest. An export has nowhere to keep that key, so it uses a random one,
 	// and encrypts every sensitive object again each time.
-	return &folder.DocumentFormat{Encrypter: sops.NewEncrypter(recipients, []byte(rand.Text()), exportTarget)}, nil
+	return &folder.DocumentFormat{Encrypter: sops.NewEncrypter(recipients, []byte(rand.Text()), folder.ExportTarget)}, nil
 }
 
-// readCluster lists the routes' types, and returns the objects together with the record of which lists were complete.
+// readCluster lists the view's types, and returns the objects together with the record of which lists were complete.
 // It notes in summary what was left out or could not be read. It fails if no list at all succeeds.
-func (e Exporter) readCluster(ctx context.Context, cluster *spoke.DirectClient, routes []policy.Route, summary *WriteSummary) (folder.ClusterSnapshot, error) {
-	inventory := folder.ClusterSnapshot{Unselected: sets.New[manifest.Identity]()}
+func (e Exporter) readCluster(ctx context.Context, cluster *spoke.DirectClient, view policy.View, summary *WriteSummary) (folder.ClusterSnapshot, error) {
+	inventory := folder.ClusterSnapshot{Unselected: sets.New[manifest.Identity](), Catalog: cluster.Catalog(), View: view}
+	routes := view.Routes(cluster.Catalog())
 	var calls []listCall
 	for _, route := range routes {
 		if route.Sensitive && len(e.Recipients) == 0 {
@@ -172,7 +170,8 @@ func (e Exporter) checkNamespaces(inventory folder.ClusterSnapshot) error {
 
 // planEdits returns the file edits that make the directory describe the inventory, worked out as for a mirror. It writes nothing.
 func (e Exporter) planEdits(
-	out outputDir, style *folder.DocumentFormat, owner folder.MarkerOwner, inventory folder.ClusterSnapshot, summary *WriteSummary,
+	out outputDir, style *folder.DocumentFormat, owner folder.MarkerOwner, inventory folder.ClusterSnapshot,
+	isGone func(spoke.Type) (bool, error), summary *WriteSummary,
 ) ([]git.FileEdit, error) {
 	f := folder.Folder{Repo: out.files, Index: folder.NewIndex("."), Format: style, Prune: v1alpha1.PruneOnEvent}
 	f.Live = func(kind schema.GroupKind, name string) []*folder.LiveObject {
@@ -184,14 +183,14 @@ func (e Exporter) planEdits(
 		return nil, err
 	}
 	f.KeepsRecords = folder.KeepsRecords(out.marker, f.Index)
-	findings, err := folder.PlanResync(f, inventory)
+	findings, err := planResync(f, inventory, isGone)
 	if err != nil {
 		return nil, err
 	}
 	// A file outside the selection stays, even if its object is gone.
 	findings.InferredDeletes = slices.DeleteFunc(findings.InferredDeletes, func(c folder.Change) bool { return !e.Selects(c.Identity(), c.Object.Labels) })
 	changes := findings.InferredDeletes
-	if hold := folder.CheckPrune(findings, out.marker, owner, false); hold.Token != "" && !e.Prune {
+	if hold := folder.CheckPrune(findings, out.marker, owner, !spoke.IsFingerprint(owner.ClusterID), false); hold.Token != "" && !e.Prune {
 		changes = nil
 		summary.Problems = append(summary.Problems, fmt.Sprintf(
 			"not removing %s without an object on the cluster, because %s: pass --prune to remove them",
@@ -218,10 +217,29 @@ func (e Exporter) planEdits(
 	if out.marker.Exists() && !e.Prune {
 		owner = out.marker.MarkerOwner
 	}
-	edits := slices.Insert(outcome.Files, 0, folder.NewMarker(owner, f.KeepsRecords).Edit("."))
+	edits := slices.Insert(outcome.Files, 0, folder.Marker{MarkerOwner: owner, HasRecords: f.KeepsRecords}.Edit("."))
 	if !slices.ContainsFunc(outcome.Edits, folder.Edit.Encrypted) {
 		return edits, nil
 	}
 	config, err := folder.SOPSConfig(out.files, ".", style.Encrypter)
 	return append(edits, config...), err
+}
+
+// planResync is folder.PlanResync, which also finds the documents of the types for which isGone returns true.
+func planResync(f folder.Folder, inventory folder.ClusterSnapshot, isGone func(spoke.Type) (bool, error)) (folder.ResyncPlan, error) {
+	findings, err := folder.PlanResync(f, inventory)
+	if err != nil || len(findings.UnservedTypes) == 0 {
+		return findings, err
+	}
+	inventory.GoneKinds = sets.New[schema.GroupKind]()
+	for t := range findings.UnservedTypes {
+		gone, err := isGone(t)
+		if err != nil {
+			return findings, fmt.Errorf("cannot tell whether the type %s is gone: %s", phrase.Line(t.String()), phrase.Cause(err))
+		}
+		if gone {
+			inventory.GoneKinds.Insert(t.GroupKind())
+		}
+	}
+	return folder.PlanResync(f, inventory)
 }

@@ -33,7 +33,7 @@ func fieldsOf(t *testing.T, text string) manifest.Fields {
 }
 
 func TestAnExportWritesOnlyIntoAnEmptyDirectoryOrItsOwn(t *testing.T) {
-	owner := folder.MarkerOwner{Target: exportTarget, ClusterID: "east"}
+	owner := folder.MarkerOwner{Target: folder.ExportTarget, ClusterID: "east"}
 	markedBy := func(target, cluster string) fstest.MapFS {
 		marker := folder.Marker{MarkerOwner: folder.MarkerOwner{Target: target, ClusterID: cluster}}.Edit(".")
 		return fstest.MapFS{folder.MarkerFile: {Data: marker.Content}, "a.yaml": {}}
@@ -44,10 +44,10 @@ func TestAnExportWritesOnlyIntoAnEmptyDirectoryOrItsOwn(t *testing.T) {
 	}{
 		"an empty directory":               {files: fstest.MapFS{}},
 		"a new Git repository":             {files: fstest.MapFS{".git/HEAD": {}, ".gitignore": {}}},
-		"an earlier export of the cluster": {files: markedBy(exportTarget, "east")},
+		"an earlier export of the cluster": {files: markedBy(folder.ExportTarget, "east")},
 		"not someone's files":              {files: fstest.MapFS{"notes.md": {}}, refused: true},
 		"not a GitTarget's mirror":         {files: markedBy("team/mirror", "east"), refused: true},
-		"not an export of another cluster": {files: markedBy(exportTarget, "west"), refused: true},
+		"not an export of another cluster": {files: markedBy(folder.ExportTarget, "west"), refused: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, _, err := readEarlierExport(c.files, "out", owner)

@@ -56,7 +56,8 @@ func readEarlierExport(fsys fs.FS, dir string, owner folder.MarkerOwner) (git.Di
 	if hasContent && !hasMarker {
 		return git.Dir{}, folder.Marker{}, fmt.Errorf("%s is neither empty nor an earlier export: name a new folder", dir)
 	}
-	files, err := git.ReadWorkTree(fsys, ".")
+	// An export reads back every file that it has written, whatever a .gitignore says.
+	files, err := git.ReadWorkTree(fsys, ".", func(string) bool { return true })
 	if err != nil {
 		return git.Dir{}, folder.Marker{}, err
 	}

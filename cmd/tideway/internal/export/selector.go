@@ -49,12 +49,12 @@ func (s ObjectSelector) RequireMatches(where string, selected []FolderObject) er
 	return nil
 }
 
-// routes returns the types to list, and where: the same that a GitTarget would watch if its rules matched the selection.
+// view returns what to list: the same that a GitTarget would watch if its rules matched the selection.
 // Cluster-scoped types are included only if no namespace is named.
-func (s ObjectSelector) routes(catalog *spoke.Catalog) ([]policy.Route, error) {
+func (s ObjectSelector) view(catalog *spoke.Catalog) (policy.View, error) {
 	rules, err := s.resourceRules(catalog)
 	if err != nil {
-		return nil, err
+		return policy.View{}, err
 	}
 	scope := spoke.Only(s.Namespaces...)
 	scope.All = len(s.Namespaces) == 0
@@ -65,7 +65,7 @@ func (s ObjectSelector) routes(catalog *spoke.Catalog) ([]policy.Route, error) {
 			view.Selections = append(view.Selections, policy.Selection{Rule: rule, ClusterScoped: true, Namespaces: scope, Sensitive: scope})
 		}
 	}
-	return view.Routes(catalog), nil
+	return view, nil
 }
 
 // resourceRules returns a rule for each of the cluster's types that a pattern names, or one wildcard rule if there is no pattern.

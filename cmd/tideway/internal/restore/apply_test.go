@@ -26,31 +26,27 @@ func TestWhichWritesAreDue(t *testing.T) {
 		want  bool
 	}{
 		"it has not been tried":           {stepWrite{}, true},
-		"it is done":                      {stepWrite{done: true}, false},
+		"it is done":                      {stepWrite{state: finished}, false},
 		"admission may accept it later":   {stepWrite{err: forbidden("no such ServiceAccount")}, true},
 		"the old object may go":           {stepWrite{err: errBeingDeleted}, true},
 		"an invalid object stays invalid": {stepWrite{err: errInvalid}, false},
 		"an unknown field stays unknown":  {stepWrite{err: apierrors.NewBadRequest("unknown field")}, false},
 		"the user has interrupted":        {stepWrite{err: context.Canceled}, false},
 	} {
-		require.Equal(t, c.want, c.write.isDue(), why)
+		require.Equal(t, c.want, c.write.isDueFor(notWritten), why)
 	}
 }
 
 func TestActionForExisting(t *testing.T) {
-	update := Options{UpdateExisting: true}
 	for why, c := range map[string]struct {
-		kind    schema.GroupKind
-		differs bool
-		options Options
-		want    StepAction
+		differs, mayUpdate bool
+		want               StepAction
 	}{
-		"it matches already":     {options: update, want: Unchanged},
+		"it matches already":     {mayUpdate: true, want: Unchanged},
 		"updates were not asked": {differs: true, want: Keep},
-		"updates were asked for": {differs: true, options: update, want: Update},
-		"a Job is not updated":   {kind: jobKind, differs: true, options: update, want: Keep},
+		"updates were asked for": {differs: true, mayUpdate: true, want: Update},
 	} {
-		action, _ := actionForExisting(c.kind, c.differs, c.options)
+		action, _ := actionForExisting(c.differs, c.mayUpdate)
 		require.Equal(t, c.want, action, why)
 	}
 }

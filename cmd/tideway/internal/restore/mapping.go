@@ -119,6 +119,9 @@ var (
 	classQuota = regexp.MustCompile(`^()(.+)(\.storageclass\.storage\.k8s\.io/.*)$`)
 )
 
+// freeFormMaps are the maps whose keys people or drivers choose, so that a key "namespace" in them is no reference.
+var freeFormMaps = []string{"labels", "annotations", "matchLabels", "selector", "nodeSelector", "volumeAttributes", "options"}
+
 // mapReferences changes the references to namespaces and storage classes in a part of a built-in object.
 func (m Mapping) mapReferences(value manifest.Value) {
 	if list, isList := value.(manifest.List); isList {
@@ -131,8 +134,7 @@ func (m Mapping) mapReferences(value manifest.Value) {
 	isAccountSubject := fields["kind"] == "User" || fields["kind"] == "Group"
 	for _, key := range slices.Collect(maps.Keys(fields)) {
 		switch {
-		case key == "labels" || key == "annotations" || key == "matchLabels" || key == "selector" && fields["ports"] != nil:
-			// People choose these keys, so "namespace" is no reference here.
+		case slices.Contains(freeFormMaps, key):
 			mapString(manifest.Get[manifest.Fields](fields, key), corev1.LabelMetadataName, m.namespace)
 		case key == "namespace" || key == "secretNamespace" || key == "endpointsNamespace" || strings.HasSuffix(key, "-secret-namespace"):
 			mapString(fields, key, m.namespace)

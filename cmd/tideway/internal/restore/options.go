@@ -21,6 +21,8 @@ type Options struct {
 	TakeOver bool
 	// SkipDelivered leaves out the objects that Flux or Argo CD will apply again.
 	SkipDelivered bool
+	// NothingRuns says that the cluster has no controllers and calls no webhooks, so that the restore waits for neither.
+	NothingRuns bool
 	// Timeout limits each wait for the cluster, such as the wait for a new kind or for a webhook's server.
 	Timeout  time.Duration
 	Progress export.ProgressFunc

@@ -2,7 +2,13 @@ package restore
 
 import (
 	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -12,10 +18,53 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-var jobKind = schema.GroupKind{Group: "batch", Kind: "Job"}
+// folderOf returns the objects in a folder with one document for each text. A text that ends in a record is Tideway's own.
+func folderOf(t *testing.T, texts ...string) objectSet {
+	t.Helper()
+	dir := t.TempDir()
+	for i, text := range texts {
+		if document, record, isMirrored := strings.Cut(text, " # "); isMirrored {
+			text = manifest.Mark + document + "\n" + manifest.RecordLine(record)
+		}
+		require.NoError(t, os.WriteFile(filepath.Join(dir, strconv.Itoa(i)+".yaml"), []byte(text), 0o600))
+	}
+	f, err := export.FolderLoader{Progress: func(string, int, int) {}}.Load(dir, "")
+	require.NoError(t, err)
+	require.Empty(t, f.Problems)
+	objects := objectSet{}
+	for _, o := range f.Objects {
+		objects[o.Identity] = o
+	}
+	return objects
+}
 
-func objectOf(kind, namespace, name string) export.FolderObject {
-	return export.FolderObject{Identity: manifest.Identity{GroupKind: schema.ParseGroupKind(kind), Namespace: namespace, Name: name}}
+// document returns the text of an object. kind is "Kind.group", name is "namespace/name" or "name", and rest are more fields.
+func document(kind, name, rest string) string {
+	id := identity(kind, name)
+	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %q, namespace: %q}, %s}", path.Join(id.Group, "v1"), id.Kind, id.Name, id.Namespace, rest)
+}
+
+func identity(kind, name string) manifest.Identity {
+	namespace, name := path.Split(name)
+	return manifest.Identity{GroupKind: schema.ParseGroupKind(kind), Namespace: strings.TrimSuffix(namespace, "/"), Name: name}
+}
+
+// planOf returns a plan that creates a folder's objects on an empty cluster that serves every kind.
+func planOf(folder objectSet, options Options) *Plan {
+	p := &Plan{options: options, hasRecords: true}
+	omitted := newOmissions(folder, export.ListedObjects{}, options)
+	for _, o := range folder {
+		action, note := decide(objectFacts{omittedBecause: omitted.reason(o)}, options)
+		p.Steps = append(p.Steps, newStep(o, action, note))
+	}
+	p.planVolumes(folder, export.ListedObjects{})
+	p.planOrder()
+	p.planOverrides()
+	return p
+}
+
+func (p *Plan) step(kind, name string) Step {
+	return p.Steps[slices.IndexFunc(p.Steps, func(s Step) bool { return s.Identity() == identity(kind, name) })]
 }
 
 func parse(t *testing.T, text string) manifest.Fields {
@@ -47,12 +96,13 @@ func TestDecide(t *testing.T) {
 		"an encrypted Secret cannot be updated": {
 			facts: objectFacts{decryptErr: failure, exists: true}, options: update, want: Fail, hasNote: true,
 		},
-		"a Job is not run again": {facts: objectFacts{kind: jobKind}, want: Skip, hasNote: true},
-		"nor is a Pod":           {facts: objectFacts{kind: schema.GroupKind{Kind: "Pod"}}, want: Skip, hasNote: true},
-		"a Job is not updated either": {
-			facts: objectFacts{kind: jobKind, exists: true, differs: true}, options: update, want: Skip, hasNote: true,
+		"an omitted object is not created": {facts: objectFacts{omittedBecause: "a"}, want: Skip, hasNote: true},
+		"nor is it updated": {
+			facts: objectFacts{omittedBecause: "a", exists: true, differs: true}, options: update, want: Skip, hasNote: true,
 		},
-		"a Job is created if asked": {facts: objectFacts{kind: jobKind}, options: Options{IncludeJobs: true}, want: Create},
+		"an unfinished object is finished": {facts: objectFacts{exists: true, unfinished: true}, want: Update, hasNote: true},
+		"a paused object stays paused":     {facts: objectFacts{exists: true, paused: true}, options: update, want: Unchanged},
+		"a paused object is taken over":    {facts: objectFacts{exists: true, paused: true}, options: Options{TakeOver: true}, want: Update, hasNote: true},
 	} {
 		action, note := decide(c.facts, c.options)
 		require.Equal(t, c.want, action, why)
@@ -61,62 +111,162 @@ func TestDecide(t *testing.T) {
 }
 
 func TestPrerequisites(t *testing.T) {
-	type objects = []export.FolderObject
-	namespace := objectOf("Namespace", "", "shop")
-	definition := objectOf("CustomResourceDefinition.apiextensions.k8s.io", "", "widgets")
-	widget := objectOf("Widget.example.com", "shop", "a")
-	encrypted := objectOf("Secret", "shop", "a")
-	encrypted.DecryptErr = errors.New("no key")
-	inFolder := objects{namespace, objectOf("Namespace", "", "unused"), definition, widget}
-	definedBy := map[manifest.Identity]schema.GroupKind{definition.Identity: widget.GroupKind}
+	folder := folderOf(t,
+		document("Namespace", "shop", ""), document("Namespace", "unused", ""), document("PersistentVolume", "disk", ""),
+		document("CustomResourceDefinition.apiextensions.k8s.io", "widgets", "spec: {group: a.io, names: {kind: Widget}}"),
+		document("Widget.a.io", "shop/a", ""), document("ConfigMap", "other/a", ""),
+		document("PersistentVolumeClaim", "shop/a", "")+` # {"claim":{"volume":"disk"}}`)
+	widget := identity("Widget.a.io", "shop/a")
 	for why, c := range map[string]struct {
-		selected objects
+		selected []manifest.Identity
 		want     []string
 	}{
-		"a custom resource needs both":          {objects{widget}, []string{"shop", "widgets"}},
-		"what is selected is not added again":   {objects{namespace, definition, widget}, nil},
-		"a namespace that the folder lacks":     {objects{objectOf("ConfigMap", "other", "a")}, []string{"other"}},
-		"a cluster-scoped object needs nothing": {objects{objectOf("PersistentVolume", "", "a")}, nil},
-		"a skipped Job needs nothing":           {objects{objectOf("Job.batch", "shop", "a")}, nil},
-		"nor does a Secret without its key":     {objects{encrypted}, nil},
+		"a custom resource needs both":          {[]manifest.Identity{widget}, []string{"shop", "widgets"}},
+		"what is selected is not added again":   {[]manifest.Identity{widget, identity("Namespace", "shop")}, []string{"widgets"}},
+		"a namespace that the folder lacks":     {[]manifest.Identity{identity("ConfigMap", "other/a")}, []string{"other"}},
+		"a cluster-scoped object needs nothing": {[]manifest.Identity{volumeID("disk")}, nil},
+		"a claim needs its volume":              {[]manifest.Identity{identity("PersistentVolumeClaim", "shop/a")}, []string{"shop", "disk"}},
 	} {
+		var selected []export.FolderObject
+		for _, id := range c.selected {
+			selected = append(selected, folder[id])
+		}
 		var names []string
-		for _, o := range prerequisites(inFolder, c.selected, definedBy, Options{}) {
+		for _, o := range prerequisites(folder, selected) {
 			names = append(names, o.Name)
 		}
-		require.Equal(t, c.want, names, why)
+		require.ElementsMatch(t, c.want, names, why)
 	}
 }
 
-func TestStepsAreSortedByStageAndThenByKind(t *testing.T) {
+func TestTheOrder(t *testing.T) {
 	want := []string{
-		"CustomResourceDefinition.apiextensions.k8s.io", "Namespace", "ServiceAccount", "PersistentVolume",
-		"ClusterRoleBinding.rbac.authorization.k8s.io", "ConfigMap", "CronJob.batch", "Deployment.apps", "Widget.example.com",
-		"ResourceQuota", "APIService.apiregistration.k8s.io", "MutatingWebhookConfiguration.admissionregistration.k8s.io",
+		document("CustomResourceDefinition.apiextensions.k8s.io", "a", ""),
+		document("Namespace", "shop", ""),
+		document("PersistentVolume", "a", ""),
+		document("Service", "shop/chosen-port", "spec: {ports: [{nodePort: 30001}]}"),
+		document("Service", "mesh/injector", "spec: {selector: {a: b}}"),
+		document("Deployment.apps", "mesh/injector", ""),
+		document("MutatingWebhookConfiguration.admissionregistration.k8s.io", "a", "webhooks: [{clientConfig: {service: {namespace: mesh, name: injector}}}]"),
+		document("ServiceAccount", "shop/a", ""),
+		document("ConfigMap", "shop/a", ""),
+		document("Service", "shop/assigned-port", ""),
+		document("LimitRange", "shop/a", ""),
+		document("ResourceQuota", "shop/a", ""),
+		document("Widget.a.io", "shop/with-id", "") + ` # {"status":{"id":"a"}}`,
+		document("Deployment.apps", "shop/a", ""),
+		document("Widget.a.io", "shop/a", ""),
+		document(kustomizationKind.String(), "shop/a", ""),
+		document("APIService.apiregistration.k8s.io", "a", ""),
+		document("ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io", "a", ""),
 	}
-	var steps []Step
-	for _, kind := range slices.Backward(want) {
-		steps = append(steps, newStep(objectOf(kind, "", "a"), Create, ""))
+	for i, step := range planOf(folderOf(t, want...), Options{}).Steps {
+		id, _ := manifest.IdentityOf(parse(t, want[i]))
+		require.Equal(t, id, step.Identity())
 	}
-	slices.SortStableFunc(steps, compareSteps)
-	var kinds []string
-	for _, step := range steps {
-		kinds = append(kinds, step.object.GroupKind.String())
+}
+
+func TestWhichObjectsAreLeftOut(t *testing.T) {
+	const helmRecord = "{apiVersion: v1, kind: Secret, metadata: {name: sh.helm.release.v1.a.v2, namespace: shop, labels: {owner: helm, name: a, status: %s}}}"
+	leaving := []string{document("Namespace", "old", "") + ` # {"deleting":true}`, document("Widget.a.io", "shop/old", "") + ` # {"deleting":true}`}
+	for why, c := range map[string]struct {
+		text    string
+		options Options
+		want    StepAction
+	}{
+		"a Job":                          {text: document("Job.batch", "shop/a", ""), want: Skip},
+		"a Job, if asked for":            {document("Job.batch", "shop/a", ""), Options{IncludeJobs: true}, Create},
+		"a Workflow":                     {text: document("Workflow.argoproj.io", "shop/a", ""), want: Skip},
+		"an object being deleted":        {text: document("ConfigMap", "shop/a", "") + ` # {"deleting":true}`, want: Skip},
+		"one in a terminating namespace": {text: document("ConfigMap", "old/a", ""), want: Skip},
+		"one whose owner is leaving": {
+			text: document("Secret", "shop/a", "") + ` # {"owners":[{"apiVersion":"a.io/v1","kind":"Widget","name":"old"}]}`, want: Skip,
+		},
+		"a finished Helm revision":    {text: fmt.Sprintf(helmRecord, "deployed"), want: Create},
+		"an unfinished Helm revision": {text: fmt.Sprintf(helmRecord, "pending-upgrade"), want: Skip},
+		"what cannot be paused":       {text: document("SQLInstance.sql.cnrm.cloud.google.com", "shop/a", ""), want: Skip},
+		"the same, with --take-over":  {document("SQLInstance.sql.cnrm.cloud.google.com", "shop/a", ""), Options{TakeOver: true}, Create},
+	} {
+		id, _ := manifest.IdentityOf(parse(t, c.text))
+		step := planOf(folderOf(t, append(leaving[:2:2], c.text)...), c.options).step(id.GroupKind.String(), path.Join(id.Namespace, id.Name))
+		require.Equal(t, c.want, step.Action, why)
 	}
-	require.Equal(t, want, kinds)
+}
+
+func TestWhatIsLeftToFluxAndArgoCD(t *testing.T) {
+	byFlux := func(name string) string {
+		return fmt.Sprintf(` # {"labels":{%q:%q,%q:"flux"}}`, manifest.FluxNameLabel, name, manifest.FluxNamespaceLabel)
+	}
+	byArgo := func(name string) string {
+		return fmt.Sprintf(` # {"annotations":{%q:"%s:a:b"}}`, manifest.ArgoTrackingAnnotation, name)
+	}
+	kustomization, application := kustomizationKind.String(), applicationKind.String()
+	skipped := []string{
+		document(kustomization, "flux/apps", "spec: {}") + byFlux("root"),
+		document("ConfigMap", "shop/by-flux", "") + byFlux("apps"),
+		document("ConfigMap", "shop/by-argo", "") + byArgo("automated"),
+	}
+	created := []string{
+		document(kustomization, "flux/root", "spec: {}") + byFlux("root"),
+		document("GitRepository.source.toolkit.fluxcd.io", "flux/root", "") + byFlux("root"),
+		document(kustomization, "flux/suspended", "spec: {suspend: true}"),
+		document(application, "argocd/automated", "spec: {syncPolicy: {automated: {}}}"),
+		document(application, "argocd/manual", "spec: {}"),
+		document("ConfigMap", "shop/by-hand", ""),
+		document("ConfigMap", "shop/suspended", "") + byFlux("suspended"),
+		document("ConfigMap", "shop/orphan", "") + byFlux("gone"),
+		document("ConfigMap", "shop/manual", "") + byArgo("manual"),
+		document("PersistentVolumeClaim", "shop/data", "") + byFlux("apps"),
+	}
+	wantSkipped := folderOf(t, skipped...)
+	for _, step := range planOf(folderOf(t, slices.Concat(skipped, created)...), Options{SkipDelivered: true}).Steps {
+		_, want := wantSkipped[step.Identity()]
+		require.Equal(t, want, step.Action == Skip, step.ObjectRef)
+	}
+}
+
+func TestWhatControlsAnOutsideResourceIsPaused(t *testing.T) {
+	folder := folderOf(t,
+		document("Instance.rds.a.io", "db", "spec: {forProvider: {}}"), document("Cluster.cluster.x-k8s.io", "shop/a", "spec: {}"),
+		document("Widget.a.io", "shop/a", "spec: {}"))
+	rehearsal, takeOver := planOf(folder, Options{}), planOf(folder, Options{TakeOver: true})
+	for id, want := range map[[2]string]overrides{
+		{"Instance.rds.a.io", "db"}:            {"/metadata/annotations/crossplane.io~1paused": "true"},
+		{"Cluster.cluster.x-k8s.io", "shop/a"}: {"/metadata/annotations/cluster.x-k8s.io~1paused": "true", "/spec/paused": true},
+		{"Widget.a.io", "shop/a"}:              nil,
+	} {
+		require.Equal(t, want, rehearsal.step(id[0], id[1]).paused)
+		require.Empty(t, takeOver.step(id[0], id[1]).paused)
+		require.Equal(t, want, takeOver.step(id[0], id[1]).held, "the pause lasts until the object is finished")
+	}
+}
+
+func TestHoldWebhooks(t *testing.T) {
+	configuration := parse(t, "webhooks: [{rules: [{apiGroups: [''], resources: [pods]}]}, {rules: [{apiGroups: ['*'], resources: ['*']}]}]")
+	require.Equal(t, overrides{"/webhooks/1/failurePolicy": "Ignore"}, holdWebhooks(configuration, false, false))
+	require.Len(t, holdWebhooks(configuration, true, false), 2, "a dead webhook must not block the restore's own Pods")
+	require.Equal(t, overrides{"/webhooks/1/rules": manifest.List{parse(t, "{apiGroups: [''], resources: [pods]}")}},
+		holdWebhooks(configuration, false, true))
 }
 
 func TestWhichObjectsGetACaveat(t *testing.T) {
 	for why, c := range map[string]struct {
-		kind, fields           string
-		writtenByTideway, want bool
+		text             string
+		hasRecords, want bool
 	}{
-		"a claim has no data":                {kind: "PersistentVolumeClaim", fields: "spec: {}", want: true},
-		"nor have a StatefulSet's claims":    {kind: "StatefulSet.apps", fields: "spec: {volumeClaimTemplates: [{}]}", want: true},
-		"a StatefulSet without claims":       {kind: "StatefulSet.apps", fields: "spec: {}"},
-		"a user's variable is not filled in": {kind: "ConfigMap", fields: "data: {a: '${x}'}", want: true},
-		"a mirrored variable is plain text":  {kind: "ConfigMap", fields: "data: {a: '${x}'}", writtenByTideway: true},
+		"a StatefulSet whose claims are not recorded": {text: document("StatefulSet.apps", "shop/a", "spec: {volumeClaimTemplates: [{}]}"), want: true},
+		"a StatefulSet whose claims are":              {text: document("StatefulSet.apps", "shop/a", "spec: {volumeClaimTemplates: [{}]}"), hasRecords: true},
+		"a user's variable is not filled in":          {text: document("ConfigMap", "shop/a", "data: {a: '${x}'}"), want: true},
+		"a mirrored variable is plain text":           {text: document("ConfigMap", "shop/a", "data: {a: '${x}'}") + " # {}"},
 	} {
-		require.Equal(t, c.want, caveat(schema.ParseGroupKind(c.kind), parse(t, c.fields), c.writtenByTideway) != "", why)
+		for _, o := range folderOf(t, c.text) {
+			require.Equal(t, c.want, caveat(o, c.hasRecords) != "", why)
+		}
 	}
+}
+
+func TestLostFields(t *testing.T) {
+	want := parse(t, "{a: 1, b: {c: 1, d: 1}, containers: [{name: web, image: a}, {name: gone}]}")
+	got := parse(t, "{a: 1, b: {c: 2, e: 1}, containers: [{name: proxy, image: x}, {name: web, image: a}]}")
+	require.Equal(t, []string{"/b/c", "/b/d", "/containers/1"}, lostFields("", "", want, got))
 }

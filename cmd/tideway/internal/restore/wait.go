@@ -33,7 +33,7 @@ func (r *planRunner) waitBefore(ctx context.Context, at position) {
 		r.kindsAwaited = true
 		r.waitUntilServed(ctx)
 	}
-	if at.phase > serversPhase && !r.serversAwaited {
+	if at.phase > serversPhase && !r.serversAwaited && !r.plan.options.NothingRuns {
 		r.serversAwaited = true
 		r.waitForServers(ctx)
 	}
@@ -47,6 +47,7 @@ func (r *planRunner) waitAfter(ctx context.Context, written, later []*stepWrite)
 	case len(written) == 0 || len(later) == 0:
 	case at.stage == order.Definitions:
 		r.kindsAwaited = false
+	case r.plan.options.NothingRuns:
 	case at.phase == mutatingPhase:
 		r.waitForCertificates(ctx, written)
 		backoff.Sleep(ctx, admissionDelay, nil)
