@@ -13,13 +13,9 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
-const (
-	// RecordPrefix starts the comment line that holds a Record at the end of a document. kubectl and Flux ignore a
-	// comment, so applying the document has none of the record's effects.
-	RecordPrefix = "# Recovery record: "
-	// RecordAnnotation holds the Record of an encrypted document, because SOPS would leave a comment in the clear.
-	RecordAnnotation = "tideway.dev/recovery-record"
-)
+// RecordPrefix starts the comment line that holds a Record at the end of a document. kubectl and Flux ignore a
+// comment, so applying the document has none of the record's effects.
+const RecordPrefix = "# Recovery record: "
 
 // Record is what a restore needs to know about an object beside its manifest. It holds no UID and no time, so that it
 // changes only when the object does, and is the same on the cluster that the object is restored to.
@@ -163,17 +159,6 @@ func CutRecord(document []byte) (rest []byte, record string) {
 	}
 	line, after, _ := bytes.Cut(after, []byte("\n"))
 	return slices.Concat(before, []byte("\n"), after), strings.TrimSpace(string(line))
-}
-
-// TakeRecord removes the RecordAnnotation from an object, and returns the text of the record.
-func TakeRecord(object Fields) string {
-	metadata := Get[Fields](object, "metadata")
-	record, found := Get[Fields](metadata, "annotations")[RecordAnnotation].(string)
-	if found {
-		delete(Get[Fields](metadata, "annotations"), RecordAnnotation)
-		dropEmptyMetadata(metadata)
-	}
-	return record
 }
 
 // AddTracking puts the record's labels and annotations back on an object.

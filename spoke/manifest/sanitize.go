@@ -90,7 +90,7 @@ func typeKey(object Fields) string {
 
 // bookkeepingAnnotations are the annotations in which tools and controllers keep their own state.
 var bookkeepingAnnotations = []string{
-	DigestAnnotation, RecordAnnotation, UnfinishedAnnotation,
+	DigestAnnotation, UnfinishedAnnotation,
 	// The following annotations hold a copy of the object, or its hash.
 	LastAppliedAnnotation,
 	"kapp.k14s.io/original", "kapp.k14s.io/original-diff-md5", "objectset.rio.cattle.io/applied", "banzaicloud.com/last-applied",

@@ -9,6 +9,8 @@ import (
 
 	"github.com/fluxcd/pkg/runtime/conditions"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/test/fleet"
@@ -189,4 +191,55 @@ func TestTheFirstHoldOfAFolderCanBeApproved(t *testing.T) {
 
 	f.Hub.Annotate(m.Target, v1alpha1.ApprovePruneAnnotation, pruneToken(f.Hub.WaitFor(m.Target, "PruneHeld", "True")))
 	f.Repo.WaitForFiles(files...)
+}
+
+func TestATypeAndANamespaceThatWentWhileTheHubWasDownArePruned(t *testing.T) {
+	f := fleet.Alone(t)
+	f.Start()
+	crd := widgetCRD(f, "v1")
+	f.Spoke.Create(crd)
+	widget := applyWidget(t, f, "v1", "gear", "teeth: 12")
+	admitted := map[string]string{"test": f.Name}
+	own := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.Name}}
+	f.Spoke.Update(own, func() { own.Labels = admitted })
+	gone, revoked := f.Spoke.Namespace(f.Name+"-gone", admitted), f.Spoke.Namespace(f.Name+"-revoked", admitted)
+	lost := fleet.ConfigMap(gone.Name, "prices", "one")
+	f.Spoke.Create(lost, fleet.ConfigMap(revoked.Name, "prices", "one"), f.ConfigMap("skipped-1", "one"))
+	m := f.NewMirror("configmaps", "widgets")
+	m.WatchAll(fleet.NamespacesLabelled(admitted))
+	m.Rule.Spec.Rules[0].APIGroups = []string{"", widgetGroup(f)}
+	m.Rule.Spec.Rules[0].Exclude = []v1alpha1.Exclusion{{Resources: []string{"configmaps"}, Names: []string{"skipped-[0-9]*"}}}
+	m.Target.Spec.IncludeNamespaces = true
+	m.Start()
+	namespaceFile := func(name string) string { return "east/_cluster/namespaces/" + name + ".yaml" }
+	staying := []string{namespaceFile(f.Name), namespaceFile(revoked.Name), fleet.File(revoked.Name, "prices")}
+	f.Repo.WaitForFiles(append([]string{widget, namespaceFile(gone.Name), fleet.File(gone.Name, "prices")}, staying...)...)
+
+	f.Stop()
+	f.Spoke.Update(revoked, func() { revoked.Labels = nil })
+	f.Spoke.Delete(crd, lost, gone)
+	// No controller runs here to finalize the namespace.
+	f.Spoke.Get(gone)
+	gone.Spec.Finalizers = nil
+	require.NoError(t, f.Spoke.Client.SubResource("finalize").Update(t.Context(), gone))
+	f.Spoke.MustKubectl("wait", "--for=delete", "crd/"+crd.Name, "--timeout=90s")
+	f.Start()
+	f.Repo.WaitForFiles(staying...)
+}
+
+func TestAClusterWithoutAReadableIDCannotEmptyASmallFolder(t *testing.T) {
+	f := fleet.Alone(t)
+	f.Start()
+	objects, files := configMaps(f, 15)
+	m := f.NewMirror("configmaps")
+	m.ActAs(f.Name)
+	f.Spoke.Allow(f.Name, f.Name, "configmaps")
+	m.Start()
+	f.Stop()
+	for _, object := range objects {
+		f.Spoke.Delete(object)
+	}
+	f.Start()
+	require.Contains(t, f.Hub.WaitFor(m.Target, "PruneHeld", "True"), "id cannot be read")
+	require.ElementsMatch(t, files, f.Repo.Files())
 }

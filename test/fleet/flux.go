@@ -2,10 +2,6 @@ package fleet
 
 import (
 	"fmt"
-	"os/exec"
-	"path/filepath"
-	"strings"
-	"syscall"
 
 	"github.com/stretchr/testify/require"
 )
@@ -36,45 +32,28 @@ func (tc TestCluster) RunFluxControllers() {
 // RunSourceController installs the CRDs of Flux's source-controller, and runs that controller against the cluster.
 func (tc TestCluster) RunSourceController() {
 	tc.t.Helper()
-	address, err := freeAddress(tc.t.Context())
-	require.NoError(tc.t, err)
-	tc.runFluxController("source-controller", "--storage-path", tc.t.TempDir(), "--storage-addr", address, "--storage-adv-addr", address)
+	tc.keepRunning(tc.StartSourceController(tc.t.Context()))
 }
 
 // InstallFluxKinds installs the CRDs of the named Flux controller, without running the controller.
 func (tc TestCluster) InstallFluxKinds(name string) {
 	tc.t.Helper()
-	module, err := output(exec.CommandContext(tc.t.Context(), "go", "-C", goPrograms[name].dir(), "list", "-f", "{{.Dir}}", "-find", goPrograms[name].pkg))
-	require.NoError(tc.t, err)
-	tc.MustKubectl("apply", "--server-side", "-f", filepath.Join(strings.TrimSpace(module), "config", "crd", "bases"))
-	tc.MustKubectl("wait", "crd", "--all", "--for=condition=Established")
+	require.NoError(tc.t, tc.installFluxKinds(tc.t.Context(), name))
 }
 
-// runFluxController starts a Flux controller, and returns once its workers run. On a busy machine, a controller may hang silently
-// during startup. It is then sent SIGQUIT, so that it logs its goroutines, and is started a second time.
 func (tc TestCluster) runFluxController(name string, args ...string) {
 	tc.t.Helper()
-	program, err := Program(tc.t.Context(), name)
+	tc.keepRunning(tc.StartFluxController(tc.t.Context(), name, args...))
+}
+
+// keepRunning takes the result of starting a controller, and ends the controller with the test.
+func (tc TestCluster) keepRunning(process *Process, err error) {
+	tc.t.Helper()
 	require.NoError(tc.t, err)
-	tc.InstallFluxKinds(name)
-	// Turn off streaming lists (WatchListClient). They retry silently for as long as the API server's cache of a new kind is
-	// behind.
-	env := []string{"KUBECONFIG=" + tc.KubeconfigPath, "TMPDIR=" + tc.dir, "HOME=" + tc.dir, "KUBE_FEATURE_WatchListClient=false"}
-	for range 2 {
-		process, err := startProcess(filepath.Join(tc.t.TempDir(), name+".log"), env, program, append(args, "--metrics-addr=0", "--health-addr=0")...)
-		require.NoError(tc.t, err)
-		tc.t.Cleanup(func() {
-			process.Kill()
-			if tc.t.Failed() {
-				tc.t.Log(process.Log())
-			}
-		})
-		if Poll(tc.t.Context(), process.printed("Starting workers")) == nil {
-			return
+	tc.t.Cleanup(func() {
+		process.Kill()
+		if tc.t.Failed() {
+			tc.t.Log(process.Log())
 		}
-		// SIGQUIT puts the goroutines' stacks into the log. The next attempt needs the ports of this one.
-		process.Signal(syscall.SIGQUIT)
-		<-process.ended
-	}
-	tc.t.Fatal(name, "does not start")
+	})
 }

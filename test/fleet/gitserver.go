@@ -17,15 +17,15 @@ import (
 	"sync/atomic"
 )
 
-// gitEnv makes git ignore the user's and the system's configuration, and commit as "Another writer".
-var gitEnv = []string{
+// GitVariables make git ignore the user's and the system's configuration, and commit as "Another writer".
+var GitVariables = []string{
 	"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0",
 	"GIT_AUTHOR_NAME=Another writer", "GIT_AUTHOR_EMAIL=writer@example.com",
 	"GIT_COMMITTER_NAME=Another writer", "GIT_COMMITTER_EMAIL=writer@example.com",
 }
 
 // GitEnv returns the environment to run git in.
-func GitEnv() []string { return append(os.Environ(), gitEnv...) }
+func GitEnv() []string { return append(os.Environ(), GitVariables...) }
 
 // Git runs git in dir and returns its output.
 func Git(ctx context.Context, dir string, args ...string) (string, error) {
@@ -73,7 +73,7 @@ func StartGitServer(ctx context.Context, dir string) (*GitServer, error) {
 	}
 	s.backend = &cgi.Handler{
 		Path: git, Args: []string{"http-backend"}, Stderr: io.Discard, Logger: log.New(io.Discard, "", 0),
-		Env: append([]string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=git"}, gitEnv...),
+		Env: append([]string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=git"}, GitVariables...),
 	}
 	s.server = httptest.NewServer(s)
 	s.URL = s.server.URL + "/fleet.git"

@@ -67,7 +67,7 @@ func NewSSHServer(t *testing.T, authorized ...SSHKey) *SSHServer {
 		keys.WriteString("restrict " + key.Public + "\n")
 	}
 	fmt.Fprintf(&config, "ListenAddress %s\nAuthorizedKeysFile %s\nPidFile none\nStrictModes no\nAuthenticationMethods publickey\nSetEnv %s\n",
-		address, WriteFile(t, keys.String()), gitEnv[0])
+		address, WriteFile(t, keys.String()), GitVariables[0])
 	for _, keyType := range []string{"ed25519", "ecdsa", "rsa"} {
 		s.HostKeys[keyType] = NewSSHKey(t, keyType, "")
 		fmt.Fprintln(&config, "HostKey", s.HostKeys[keyType].Path)

@@ -168,21 +168,9 @@ const WithAdmission = "disable-admission-plugins="
 // RunControllers runs kube-controller-manager against the cluster, which must not be shared with other tests.
 func (tc TestCluster) RunControllers() {
 	tc.t.Helper()
-	program, err := Program(tc.t.Context(), "kube-controller-manager")
-	require.NoError(tc.t, err)
-	process, err := startProcess(filepath.Join(tc.dir, "controllers.log"), nil, program,
-		"--kubeconfig", tc.KubeconfigPath, "--leader-elect=false", "--secure-port=0", "--flex-volume-plugin-dir", tc.dir,
-		// The cluster has no nodes, so the Pod garbage collector would delete every Pod that is assigned to a node.
-		"--controllers=*,-pod-garbage-collector-controller",
-		"--root-ca-file", filepath.Join(tc.dir, "apiserver.crt"), "--service-account-private-key-file", filepath.Join(tc.dir, "sa-signer.key"))
+	process, err := tc.StartControllers(tc.t.Context())
 	require.NoError(tc.t, err)
 	tc.t.Cleanup(process.Kill)
-	Eventually(tc.t, func() error {
-		if err := tc.get(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "default"}}); err != nil {
-			return fmt.Errorf("%w\n%s", err, process.Log())
-		}
-		return nil
-	})
 }
 
 // SigningKey returns the key with which the cluster signs its ServiceAccount tokens.

@@ -64,7 +64,6 @@ func HideValues(object, before manifest.Fields) manifest.Fields {
 	}
 	annotations := manifest.Get[manifest.Fields](metadata, "annotations")
 	delete(annotations, manifest.DigestAnnotation)
-	delete(annotations, manifest.RecordAnnotation)
 	if len(annotations) == 0 {
 		delete(metadata, "annotations")
 	}

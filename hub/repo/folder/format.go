@@ -47,16 +47,11 @@ func (f *DocumentFormat) ignoredPaths(live *LiveObject) (pointers []string) {
 
 // plaintext returns an object's unencrypted YAML, without the ignored fields, and with the name and the namespace of writtenAs.
 // b is the build that will render the document, or nil. References to that build's generated objects lose their hashes.
-// The YAML of a sensitive object has the recovery record in an annotation.
-func (f Folder) plaintext(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
-	ignored := f.Format.ignoredPaths(live)
+func (f *DocumentFormat) plaintext(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
+	ignored := f.ignoredPaths(live)
 	text := live.Object.YAML
-	annotation := ""
-	if live.Sensitive {
-		annotation = f.record(live)
-	}
 	// In the usual case there is nothing to change, and the object's YAML is used without parsing it.
-	if len(ignored) > 0 || writtenAs != live.Identity() || b != nil || annotation != "" {
+	if len(ignored) > 0 || writtenAs != live.Identity() || b != nil {
 		object, err := manifest.Parse(text)
 		if err != nil {
 			return nil, errUnparsableManifest
@@ -69,9 +64,6 @@ func (f Folder) plaintext(live *LiveObject, writtenAs manifest.Identity, b *kust
 		}
 		manifest.Remove(object, ignored)
 		b.StripHashes(object, live.Object.Namespace)
-		if annotation != "" {
-			manifest.Annotate(object, manifest.RecordAnnotation, annotation)
-		}
 		text, err = manifest.Marshal(object)
 		if err != nil {
 			return nil, errUnparsableManifest
@@ -97,14 +89,14 @@ func (f Folder) version(live *LiveObject) (string, error) {
 	if live.versionKey == key {
 		return live.version, nil
 	}
-	text, err := f.plaintext(live, live.Identity(), nil)
+	text, err := f.Format.plaintext(live, live.Identity(), nil)
 	if err != nil {
 		return "", err
 	}
 	live.versionKey = key
 	live.matchedDigest = git.ID{}
 	if live.Sensitive {
-		live.version = f.Format.Encrypter.Digest(text)
+		live.version = f.Format.Encrypter.Digest(slices.Concat(text, []byte(manifest.RecordLine(f.record(live)))))
 	} else {
 		live.version = git.BlobID(markedText(live, text, f.record(live))).String()
 	}
@@ -116,7 +108,7 @@ func (f Folder) version(live *LiveObject) (string, error) {
 // is an edit in place or a patch, and compare never chooses those for a sensitive object.
 func (f Folder) documentText(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
 	if !live.Sensitive {
-		text, err := f.plaintext(live, writtenAs, b)
+		text, err := f.Format.plaintext(live, writtenAs, b)
 		if err != nil {
 			return nil, err
 		}
@@ -127,7 +119,7 @@ func (f Folder) documentText(live *LiveObject, writtenAs manifest.Identity, b *k
 		return markedText(live, text, f.record(live)), nil
 	}
 	// The hashes in references stay, because kustomize cannot add a hash to a value that is encrypted.
-	text, err := f.plaintext(live, writtenAs, nil)
+	text, err := f.Format.plaintext(live, writtenAs, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +127,7 @@ func (f Folder) documentText(live *LiveObject, writtenAs manifest.Identity, b *k
 	if err != nil {
 		return nil, err
 	}
-	return f.Format.Encrypter.Encrypt(text, version)
+	return f.Format.Encrypter.Encrypt(text, f.record(live), version)
 }
 
 // markedText returns text between manifest.Mark and the line of a record. If text and record are the object's own,

@@ -116,17 +116,18 @@ func (m Manifests) Fields(entry ManifestEntry) (manifest.Fields, error) {
 	return fields, err
 }
 
-// Decrypt returns the plaintext of an encrypted document.
-func (m Manifests) Decrypt(entry ManifestEntry, opener sops.Decrypter) (manifest.Fields, error) {
+// Decrypt returns the plaintext of an encrypted document, and the text of its recovery record.
+func (m Manifests) Decrypt(entry ManifestEntry, opener sops.Decrypter) (_ manifest.Fields, record string, _ error) {
 	if rendered := entry.indexed.rendered; rendered != nil {
 		if rendered.FromEncryptedFiles {
-			return nil, errors.New("it is generated from encrypted files: have Flux apply it")
+			return nil, "", errors.New("it is generated from encrypted files: have Flux apply it")
 		}
-		return opener.DecryptRendered(rendered.Fields())
+		fields, err := opener.DecryptRendered(rendered.Fields())
+		return fields, "", err
 	}
 	text, err := m.folder.Repo.Read(git.File{Path: entry.File, ID: m.folder.Index.files[entry.File].id})
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	return opener.Decrypt(text, entry.Identity)
 }

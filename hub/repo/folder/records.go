@@ -61,8 +61,7 @@ func (f Folder) isMisplacedVolume(doc *indexedDocument, live *LiveObject) bool {
 	return f.KeepsRecords && live.Object.ProvisionedVolume && doc.marked && doc.build == nil && !isVolumeFile(doc.File)
 }
 
-// Record returns the text of the recovery record at the end of a plain document, or "". The record of an encrypted document
-// is in the annotations that Decrypt returns.
+// Record returns the text of the recovery record at the end of a plain document, or "". For an encrypted document, use Decrypt.
 func (m Manifests) Record(entry ManifestEntry) (string, error) {
 	_, text, err := m.folder.readDocument(entry.indexed)
 	_, record := manifest.CutRecord(text)

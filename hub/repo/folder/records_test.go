@@ -79,6 +79,6 @@ func TestAProvisionedVolumeIsInAFileThatNoToolApplies(t *testing.T) {
 
 func TestTheRecordOfASecretIsEncrypted(t *testing.T) {
 	written := newRecordingFolder(t, fileContents{"README.md": "a"}).mirror(spoke.Create, operatorsSecret)
-	require.Contains(t, written, manifest.RecordAnnotation+": ENC[")
+	require.Contains(t, written, manifest.RecordPrefix+"ENC[")
 	require.NotContains(t, written, "ledger")
 }

@@ -47,22 +47,22 @@ func NewDecrypter(keys []byte) (Decrypter, error) {
 	return Decrypter{identities: identities}, nil
 }
 
-// Decrypt returns the object with the given identity from a SOPS file. It fails if the file's MAC is wrong, which
-// means that the file was edited after it was encrypted.
-func (d Decrypter) Decrypt(file []byte, id manifest.Identity) (manifest.Fields, error) {
-	documents, intact, err := d.decryptFile(file)
+// Decrypt returns the object with the given identity from a SOPS file, and the text of the file's recovery record.
+// It fails if the file's MAC is wrong, which means that the file was edited after it was encrypted.
+func (d Decrypter) Decrypt(file []byte, id manifest.Identity) (_ manifest.Fields, record string, _ error) {
+	decrypted, err := d.decryptFile(file)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	if !intact {
-		return nil, errors.New("its file has been changed without sops, so its MAC is wrong: take an earlier commit")
+	if !decrypted.intact {
+		return nil, "", errors.New("its file has been changed without sops, so its MAC is wrong: take an earlier commit")
 	}
-	for _, fields := range documents {
+	for _, fields := range decrypted.documents {
 		if found, _ := manifest.IdentityOf(fields); found == id {
-			return fields, nil
+			return fields, decrypted.record, nil
 		}
 	}
-	return nil, errors.New("its name is encrypted too: decrypt it with sops")
+	return nil, "", errors.New("its name is encrypted too: decrypt it with sops")
 }
 
 // DecryptRendered decrypts an object that kustomize has rendered from a SOPS file. Rendering can change the object,
@@ -72,46 +72,61 @@ func (d Decrypter) DecryptRendered(object manifest.Fields) (manifest.Fields, err
 	if err != nil {
 		return nil, err
 	}
-	documents, _, err := d.decryptFile(text)
+	decrypted, err := d.decryptFile(text)
 	if err != nil {
 		return nil, err
 	}
-	return documents[0], nil
+	return decrypted.documents[0], nil
 }
 
-// decryptFile returns all documents of a SOPS file, without their digest annotations. intact is true if the MAC is right.
-func (d Decrypter) decryptFile(file []byte) (documents []manifest.Fields, intact bool, _ error) {
+// decryptedFile is the content of a SOPS file.
+type decryptedFile struct {
+	// documents lack their digest annotations.
+	documents []manifest.Fields
+	record    string
+	// intact is true if the MAC is right.
+	intact bool
+}
+
+func (d Decrypter) decryptFile(file []byte) (decrypted decryptedFile, _ error) {
 	if len(d.identities) == 0 {
-		return nil, false, ErrNoKey
+		return decrypted, ErrNoKey
 	}
-	tree, err := new(sopsyaml.Store).LoadEncryptedFile(textfile.Decode(file))
+	file, encryptedRecord := manifest.CutRecord(textfile.Decode(file))
+	tree, err := new(sopsyaml.Store).LoadEncryptedFile(file)
 	if err != nil {
-		return nil, false, errors.New("it is not a file that sops can read")
+		return decrypted, errors.New("it is not a file that sops can read")
 	}
 	key, err := d.dataKey(slices.Concat(tree.Metadata.KeyGroups...))
 	if err != nil {
-		return nil, false, err
+		return decrypted, err
 	}
 	cipher := sopsaes.NewCipher()
 	mac, err := tree.Decrypt(key, cipher)
 	if err != nil {
-		return nil, false, errors.New("one of its values cannot be decrypted: take an earlier commit")
+		return decrypted, errors.New("one of its values cannot be decrypted: take an earlier commit")
 	}
 	for _, branch := range tree.Branches {
 		text, err := json.Marshal(withoutComments(branch))
 		fields, decodeErr := manifest.Decode(text)
 		if err != nil || decodeErr != nil {
-			return nil, false, errors.New("its decrypted content is not a Kubernetes object")
+			return decrypted, errors.New("its decrypted content is not a Kubernetes object")
 		}
 		annotations := manifest.Get[manifest.Fields](fields, "metadata", "annotations")
 		delete(annotations, manifest.DigestAnnotation)
 		if len(annotations) == 0 {
 			delete(manifest.Get[manifest.Fields](fields, "metadata"), "annotations")
 		}
-		documents = append(documents, fields)
+		decrypted.documents = append(decrypted.documents, fields)
 	}
 	recorded, err := cipher.Decrypt(tree.Metadata.MessageAuthenticationCode, key, tree.Metadata.LastModified.Format(time.RFC3339))
-	return documents, err == nil && recorded == mac, nil
+	decrypted.intact = err == nil && recorded == mac
+	record, err := cipher.Decrypt(encryptedRecord, key, manifest.RecordPrefix)
+	if err != nil {
+		return decrypted, errors.New("its recovery record cannot be decrypted: take an earlier commit, or remove the record's line")
+	}
+	decrypted.record, _ = record.(string)
+	return decrypted, nil
 }
 
 // dataKey returns the key that a file's values are encrypted with. The file has a copy of that key for each recipient,

@@ -19,7 +19,7 @@ func newIdentity(t *testing.T) *age.X25519Identity {
 
 func TestOnlyARecipientDecryptsAnUneditedFile(t *testing.T) {
 	recipient := newIdentity(t)
-	file, err := NewEncrypter([]string{recipient.Recipient().String()}, []byte("key"), "").Encrypt([]byte(plain), "digest")
+	file, err := NewEncrypter([]string{recipient.Recipient().String()}, []byte("key"), "").Encrypt([]byte(plain), `{"deleting":true}`, "digest")
 	require.NoError(t, err)
 	require.NotContains(t, string(file), "aHVudGVyMg==")
 	want, err := manifest.Parse([]byte(plain))
@@ -39,15 +39,16 @@ func TestOnlyARecipientDecryptsAnUneditedFile(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			decrypter, err := NewDecrypter([]byte(c.keys))
 			require.NoError(t, err)
-			got, err := decrypter.Decrypt(c.file, id)
+			got, record, err := decrypter.Decrypt(c.file, id)
 			if !c.decrypts {
 				require.Error(t, err)
 				return
 			}
 			require.NoError(t, err)
 			require.Equal(t, want, got)
+			require.JSONEq(t, `{"deleting":true}`, record)
 		})
 	}
-	_, err = Decrypter{}.Decrypt(file, id)
+	_, _, err = Decrypter{}.Decrypt(file, id)
 	require.ErrorIs(t, err, ErrNoKey)
 }

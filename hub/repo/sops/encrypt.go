@@ -79,9 +79,10 @@ func hmacSHA256(key, data []byte) []byte {
 	return mac.Sum(nil)
 }
 
-// Encrypt returns the SOPS file for a plaintext manifest, with digest in an annotation. No error quotes a value of the
-// manifest, which is why the errors of the parser and of sops are not passed on.
-func (e Encrypter) Encrypt(plain []byte, digest string) ([]byte, error) {
+// Encrypt returns the SOPS file for a plaintext manifest, with digest in an annotation. The recovery record, if there is one,
+// is encrypted with the same key into a comment, which sops leaves alone. No error quotes a value of the manifest, which is why
+// the errors of the parser and of sops are not passed on.
+func (e Encrypter) Encrypt(plain []byte, record, digest string) ([]byte, error) {
 	if !e.Usable() {
 		return nil, errors.New("there is no key to encrypt for")
 	}
@@ -104,6 +105,10 @@ func (e Encrypter) Encrypt(plain []byte, digest string) ([]byte, error) {
 	if err == nil {
 		mac, err = cipher.Encrypt(mac, dataKey, modified)
 	}
+	if err == nil {
+		// An empty text stays empty.
+		record, err = cipher.Encrypt(record, dataKey, manifest.RecordPrefix)
+	}
 	if err != nil {
 		return nil, errors.New("sops cannot encrypt the object")
 	}
@@ -121,7 +126,7 @@ func (e Encrypter) Encrypt(plain []byte, digest string) ([]byte, error) {
 	encrypted[sopsKey] = manifest.Fields{
 		"age": stanzas, "lastmodified": modified, "mac": mac, "encrypted_regex": pattern, "version": formatVersion,
 	}
-	return manifest.Marshal(encrypted)
+	return manifest.MarshalBetween("", encrypted, manifest.RecordLine(record))
 }
 
 // toBranch converts a map to sops' ordered representation. The keys get the order that they will have in the file,

@@ -24,14 +24,14 @@ func TestADigestDependsOnTheKeyTheTenantAndTheRecipients(t *testing.T) {
 func TestEncryptRefusesWhatItCannotHide(t *testing.T) {
 	identity, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
-	encrypter := NewEncrypter([]string{identity.Recipient().String()}, []byte("key"), "")
+	encrypter := NewEncrypter([]string{identity.Recipient().String()}, []byte("key"), "", "")
 	for _, copied := range []string{"hunter2", "aHVudGVyMg=="} {
 		secret := "apiVersion: v1\nkind: Secret\nmetadata: {annotations: {name: was " + copied + "}}\ndata: {a: aHVudGVyMg==}"
-		_, err := encrypter.Encrypt([]byte(secret), "")
+		_, err := encrypter.Encrypt([]byte(secret), "", "")
 		require.ErrorContains(t, err, "annotation name repeats a value")
 	}
-	_, err = encrypter.Encrypt([]byte("apiVersion: a/v1\nkind: Token\nmetadata: {}\nname: hunter2"), "")
+	_, err = encrypter.Encrypt([]byte("apiVersion: a/v1\nkind: Token\nmetadata: {}\nname: hunter2"), "", "")
 	require.ErrorContains(t, err, "top-level field named name")
-	_, err = Encrypter{}.Encrypt([]byte(plain), "")
+	_, err = Encrypter{}.Encrypt([]byte(plain), "", "")
 	require.ErrorContains(t, err, "no key")
 }

@@ -213,17 +213,17 @@ func (l FolderLoader) readObject(contents folder.Manifests, document folder.Mani
 		return FolderObject{}, err
 	}
 	object := FolderObject{Identity: document.Identity, Sensitive: diff.IsSensitive(document, l.Sensitive), WrittenByTideway: document.Marked}
-	record, err := contents.Record(document)
-	if err != nil {
-		return FolderObject{}, err
-	}
+	var record string
 	if document.Encrypted {
-		decrypted, err := contents.Decrypt(document, l.Opener)
-		if err != nil {
-			object.DecryptErr = err
-		} else {
+		var decrypted manifest.Fields
+		decrypted, record, object.DecryptErr = contents.Decrypt(document, l.Opener)
+		if object.DecryptErr == nil {
 			fields = decrypted
-			record = manifest.TakeRecord(fields)
+		}
+	} else {
+		record, err = contents.Record(document)
+		if err != nil {
+			return FolderObject{}, err
 		}
 	}
 	object.Record, err = manifest.ParseRecord(record)

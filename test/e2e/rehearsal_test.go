@@ -1,0 +1,231 @@
+package e2e
+
+import (
+	"encoding/xml"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"tideway.dev/tideway/test/fleet"
+)
+
+// exportOf exports the test's namespace on the spoke, and returns the folder.
+func exportOf(t *testing.T, f *fleet.Fleet, flags ...string) string {
+	t.Helper()
+	dir := t.TempDir()
+	runWithStatus(t, f, 0, append([]string{"export", dir, "--kubeconfig", f.Spoke.KubeconfigPath, "-n", f.Name}, flags...)...)
+	return dir
+}
+
+func folderWith(t *testing.T, documents string) string {
+	t.Helper()
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "objects.yaml"), []byte(documents), 0o600))
+	return dir
+}
+
+func TestARehearsalTouchesNoDiskAndNoCloudResource(t *testing.T) {
+	f := fleet.For(t)
+	other := f.OtherSpoke()
+	f.Spoke.Create(widgetCRD(f, "v1"))
+	other.Create(widgetCRD(f, "v1"))
+	applyWidget(t, f, "v1", "database", "spec: {forProvider: {size: 1}}")
+	f.Spoke.Apply(fmt.Sprintf(`
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {namespace: %[1]s, name: data, annotations: {pv.kubernetes.io/bound-by-controller: "yes", volume.kubernetes.io/storage-provisioner: csi}}
+spec: {storageClassName: fast, volumeName: pvc-1, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---
+apiVersion: v1
+kind: Service
+metadata: {namespace: %[1]s, name: chosen}
+spec: {clusterIP: 10.0.0.11, ports: [{port: 80}]}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %[1]s, name: leaving, finalizers: [example.com/hold]}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {namespace: %[1]s, name: view}
+roleRef: {kind: ClusterRole, name: view}
+subjects: [{kind: ServiceAccount, namespace: %[1]s, name: viewer}]`, f.Name))
+	f.Spoke.MustKubectl("-n", f.Name, "delete", "configmap/leaving", "--wait=false")
+	dir, copied := exportOf(t, f), f.Name+"-copy"
+	f.Spoke.MustKubectl("-n", f.Name, "delete", "service/chosen")
+	restore := func(flags ...string) string {
+		return runWithStatus(t, f, 0, slices.Concat([]string{
+			"restore", dir, "--kubeconfig", other.KubeconfigPath, "--yes", "--map-namespace", f.Name + "=" + copied, "--map-storage-class", "fast=slow",
+		}, flags)...)
+	}
+	get := func(object, path string) string {
+		return other.MustKubectl("-n", copied, "get", object, "-o", "jsonpath="+path)
+	}
+	widget := "widgets." + widgetGroup(f) + "/database"
+	fleet.Eventually(t, func() error {
+		_, err := other.Kubectl(t.Context(), "", "get", "widgets."+widgetGroup(f))
+		return err
+	})
+
+	out := restore()
+	require.Regexp(t, `To do: PersistentVolumeClaim \S+/data: it lacks the data of the volume pvc-1`, out)
+	require.Regexp(t, `To do: Service \S+/chosen: its clusterIP 10.0.0.11 is outside`, out)
+	require.Regexp(t, `To do: Widget\S* \S+/database: it is paused`, out)
+	require.Contains(t, out, "The status is not restored for: Widget.")
+	require.Equal(t, "slow", get("pvc/data", "{.spec.storageClassName}{.spec.volumeName}"))
+	require.Equal(t, copied, get("rolebinding/view", "{.subjects[0].namespace}"))
+	require.NotContains(t, other.MustKubectl("-n", copied, "get", "configmaps"), "leaving")
+	require.Equal(t, "true", get(widget, `{.metadata.annotations.crossplane\.io/paused}`))
+
+	require.Contains(t, restore("--only", "widgets", "--existing=update"), "it is paused", "only --take-over ends the pause")
+	require.Contains(t, restore("--only", "widgets", "--take-over"), "1 updated")
+	require.Empty(t, get(widget, `{.metadata.annotations.crossplane\.io/paused}`))
+}
+
+func TestARestoreNoticesWhatTheClusterHasNotKept(t *testing.T) {
+	f := fleet.For(t)
+	dir := folderWith(t, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: prices}, data: {tea: '1'}}", f.Name))
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, clientcmd.WriteToFile(*f.Link.Kubeconfig(), kubeconfig))
+	f.Link.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+		backend.ServeHTTP(w, r)
+		if r.Method == http.MethodPost {
+			_, _ = f.Spoke.Kubectl(t.Context(), "", "-n", f.Name, "patch", "configmap/prices", "-p", `{"data": {"tea": null}}`)
+		}
+	})
+	out := runWithStatus(t, f, 1, "restore", dir, "--kubeconfig", kubeconfig, "--yes")
+	require.Regexp(t, `Missing: ConfigMap \S+/prices: .*/data`, out)
+}
+
+func TestAnInterruptedRestoreIsFinishedByTheNext(t *testing.T) {
+	f := fleet.For(t)
+	other := f.OtherSpoke()
+	owner := f.ConfigMap("owner", "one")
+	f.Spoke.Create(owner)
+	f.Spoke.Apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, data: {a: b},
+		metadata: {namespace: %s, name: child, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: %s}]}}`, f.Name, owner.UID))
+	dir := exportOf(t, f)
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	f.Link.Redirect(other.Cluster)
+	require.NoError(t, clientcmd.WriteToFile(*f.Link.Kubeconfig(), kubeconfig))
+	f.Link.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+		if r.Method == http.MethodPatch {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		backend.ServeHTTP(w, r)
+	})
+	require.Contains(t, runWithStatus(t, f, 1, "restore", dir, "--kubeconfig", kubeconfig, "--yes"), "it exists, but is not finished")
+
+	require.Contains(t, runWithStatus(t, f, 0, "restore", dir, "--kubeconfig", other.KubeconfigPath, "--yes"), "1 updated")
+	other.Get(owner)
+	require.Equal(t, string(owner.UID), other.MustKubectl("-n", f.Name, "get", "configmap/child", "-o", "jsonpath={.metadata.ownerReferences[*].uid}"))
+	require.NotContains(t, other.MustKubectl("-n", f.Name, "get", "configmap/child", "-o", "yaml", "--show-managed-fields"), "tideway")
+}
+
+func TestEveryCommandReadsAFolderAsTheHubDoes(t *testing.T) {
+	f := fleet.For(t)
+	f.Repo.Commit(".gitignore", "configmaps/\n*.bak.yaml\n")
+	f.Spoke.Create(f.ConfigMap("prices", "one"))
+	f.Mirror("configmaps")
+	dir := filepath.Join(f.Repo.Clone(), "east")
+	inUTF16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(
+		fmt.Sprintf("apiVersion: v1\r\nkind: ConfigMap\r\nmetadata: {namespace: %s, name: saved}\r\ndata: {value: café}\r\n", f.Name))
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "saved.yaml"), []byte(inUTF16), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "saved.bak.yaml"), []byte(inUTF16), 0o600))
+
+	require.Contains(t, runWithStatus(t, f, 0, "check", dir), "2 objects, 0 problems")
+	other := f.OtherSpoke()
+	require.Contains(t, runWithStatus(t, f, 0, "restore", dir, "--kubeconfig", other.KubeconfigPath, "--yes"), "Done: 3 created")
+	runWithStatus(t, f, 0, "diff", dir, "--kubeconfig", other.KubeconfigPath)
+	require.Equal(t, "café", other.MustKubectl("-n", f.Name, "get", "configmap/saved", "-o", "jsonpath={.data.value}"))
+	require.Contains(t, runWithStatus(t, f, 1, "check", folderWith(t, "{apiVersion: v1, kind: ConfigMap., metadata: {name: a}}")), "ConfigMap.")
+}
+
+func TestADrillProvesAFolderAndTouchesNothing(t *testing.T) {
+	f := fleet.For(t)
+	var calls atomic.Int32
+	webhook := httptest.NewUnstartedServer(http.NotFoundHandler())
+	webhook.Config.ConnState = func(net.Conn, http.ConnState) { calls.Add(1) }
+	webhook.StartTLS()
+	defer webhook.Close()
+	server, err := fleet.Program(t.Context(), "kube-apiserver")
+	require.NoError(t, err)
+	drill := func(assets string, args ...string) (out, status string) {
+		out = f.Hub.MustShell(`tideway drill `+strings.Join(args, " ")+` 2>&1 && echo 0 || echo $?`, "KUBEBUILDER_ASSETS="+assets, "PATH=/nonexistent")
+		return out[:len(out)-2], out[len(out)-2 : len(out)-1]
+	}
+
+	identity := newIdentity(t)
+	password, _ := secret(f, "database", "correct-horse")
+	f.Spoke.Create(password)
+	dir := exportOf(t, f, "--age-recipient", identity.Recipient().String())
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "more.yaml"), fmt.Appendf(nil, `
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: all}
+webhooks:
+- name: all.example.com
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig: {url: %[1]q}
+  rules: [{operations: ["*"], apiGroups: ["*"], apiVersions: ["*"], resources: ["*"]}]
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: gears.example.com}
+spec:
+  group: example.com
+  scope: Cluster
+  names: {plural: gears, kind: Gear}
+  conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: %[1]q}}}
+  versions:
+  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}
+  - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, properties: {teeth: {type: integer}}}}}
+---
+{apiVersion: example.com/v2, kind: Gear, metadata: {name: large}, teeth: 40}
+---
+{apiVersion: v1, kind: Service, metadata: {namespace: default, name: metrics}, spec: {type: ExternalName, externalName: localhost}}
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: v1.metrics.example.com}
+spec: {group: metrics.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, service: {namespace: default, name: metrics, port: %[2]d}}
+`, webhook.URL, webhook.Listener.Addr().(*net.TCPAddr).Port), 0o600))
+
+	out, status := drill(filepath.Dir(server), dir, keyFlag(t, identity.String()))
+	require.Equal(t, "0", status, out)
+	require.Contains(t, out, "The folder restores: 7 restored")
+
+	out, status = drill(filepath.Dir(server), dir)
+	require.Equal(t, "2", status, out)
+	require.Regexp(t, `Not proved: Secret \S+/database: it is encrypted`, out)
+
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "bad.yaml"), []byte(`{apiVersion: v1, kind: ConfigMap, metadata: {name: bad}, data: {"<a b>": c}}`), 0o600))
+	out, status = drill(filepath.Dir(server), dir, "-o", "junit")
+	require.Equal(t, "1", status, out)
+	var report struct {
+		Suite struct {
+			Tests    int `xml:"tests,attr"`
+			Failures int `xml:"failures,attr"`
+			Skipped  int `xml:"skipped,attr"`
+		} `xml:"testsuite"`
+	}
+	require.NoError(t, xml.Unmarshal([]byte(out), &report))
+	require.Equal(t, []int{8, 1, 1}, []int{report.Suite.Tests, report.Suite.Failures, report.Suite.Skipped})
+	require.Zero(t, calls.Load(), "the throwaway server has dialled a webhook or an aggregated API server")
+
+	out, status = drill(t.TempDir(), dir)
+	require.Equal(t, "2", status, out)
+	require.Contains(t, out, "setup-envtest")
+}
