@@ -123,8 +123,8 @@ type Placement struct {
 // +kubebuilder:validation:MaxLength=512
 type PathTemplate string
 
-// KindSelector names one kind, or several with "*".
-type KindSelector struct {
+// KeptStatus names parts of the status of one kind.
+type KeptStatus struct {
 	// Group of the kind, or "*" for any. Omitted: the core group.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^(\*|[a-z0-9.-]*)$`
@@ -135,16 +135,6 @@ type KindSelector struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^(\*|[A-Za-z][A-Za-z0-9-]*)$`
 	Kind string `json:"kind"`
-}
-
-// Matches reports whether the selector names a kind.
-func (s KindSelector) Matches(kind schema.GroupKind) bool {
-	return (s.Group == kind.Group || s.Group == Wildcard) && (s.Kind == kind.Kind || s.Kind == Wildcard)
-}
-
-// KeptStatus names parts of the status of one kind.
-type KeptStatus struct {
-	KindSelector `json:",inline"`
 
 	// Paths are JSON pointers that start with /status, such as /status/id. A pointer into a list keeps the whole list.
 	// +kubebuilder:validation:MinItems=1
@@ -157,7 +147,16 @@ type KeptStatus struct {
 
 // IgnoredFields names fields of one kind.
 type IgnoredFields struct {
-	KindSelector `json:",inline"`
+	// Group of the kind, or "*" for any. Omitted: the core group.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^(\*|[a-z0-9.-]*)$`
+	// +optional
+	Group string `json:"group,omitempty"`
+
+	// Kind, such as Deployment, or "*" for any.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^(\*|[A-Za-z][A-Za-z0-9-]*)$`
+	Kind string `json:"kind"`
 
 	// Paths are JSON pointers, such as /spec/replicas. Within a key, "/" is written "~1" and "~" is written "~0".
 	// +kubebuilder:validation:MinItems=1
@@ -167,6 +166,16 @@ type IgnoredFields struct {
 	// +kubebuilder:validation:items:XValidation:rule="!(self in ['/apiVersion', '/kind', '/metadata', '/metadata/name', '/metadata/namespace'])",message="what identifies an object cannot be ignored"
 	// +listType=atomic
 	Paths []string `json:"paths"`
+}
+
+// Matches reports whether the entry is for a kind.
+func (k KeptStatus) Matches(kind schema.GroupKind) bool { return matchesKind(k.Group, k.Kind, kind) }
+
+// Matches reports whether the entry is for a kind.
+func (f IgnoredFields) Matches(kind schema.GroupKind) bool { return matchesKind(f.Group, f.Kind, kind) }
+
+func matchesKind(group, name string, kind schema.GroupKind) bool {
+	return (group == kind.Group || group == Wildcard) && (name == kind.Kind || name == Wildcard)
 }
 
 // Encryption says how sensitive objects are encrypted.

@@ -78,7 +78,7 @@ func parseKeepStatus(values []string) (kept []v1alpha1.KeptStatus, _ error) {
 		if kind.Kind == "" || !strings.HasPrefix(pointer+"/", "/status/") {
 			return nil, fmt.Errorf("--keep-status: %q is not of the form Kind.group=/status/field", value)
 		}
-		kept = append(kept, v1alpha1.KeptStatus{KindSelector: v1alpha1.KindSelector{Group: kind.Group, Kind: kind.Kind}, Paths: []string{pointer}})
+		kept = append(kept, v1alpha1.KeptStatus{Group: kind.Group, Kind: kind.Kind, Paths: []string{pointer}})
 	}
 	return kept, nil
 }

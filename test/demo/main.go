@@ -1,5 +1,5 @@
 // Command demo runs a hub, two spokes, a Git server and Tideway on loopback. It mirrors a small shop application from the spokes
-// into Git, and then delivers a release to both spokes.
+// into Git, delivers a release to both spokes, and then loses one spoke and brings it back.
 package main
 
 import (
@@ -51,7 +51,7 @@ func run(ctx context.Context, once bool) (err error) {
 		err = errors.Join(err, os.RemoveAll(d.dir))
 	}()
 
-	for _, act := range []func(context.Context) error{d.start, d.register, d.edit, d.deliver, d.show} {
+	for _, act := range []func(context.Context) error{d.start, d.register, d.edit, d.deliver, d.recover, d.show} {
 		if err := act(ctx); ctx.Err() != nil {
 			return errors.New("interrupted")
 		} else if err != nil {

@@ -48,7 +48,7 @@ spec:
   targetRef:
     name: $CLUSTER
   rules:
-  - resources: [configmaps, deployments, services]
+  - resources: [configmaps, deployments, services, serviceaccounts, rolebindings]
 ---
 apiVersion: tideway.dev/v1alpha1
 kind: GitTarget

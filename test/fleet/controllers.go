@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -42,8 +43,11 @@ func (c *Cluster) StartSourceController(ctx context.Context) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.StartFluxController(ctx, "source-controller",
-		"--storage-path", filepath.Join(c.dir, "artifacts"), "--storage-addr", address, "--storage-adv-addr", address)
+	storage, err := os.MkdirTemp(c.dir, "artifacts-")
+	if err != nil {
+		return nil, err
+	}
+	return c.StartFluxController(ctx, "source-controller", "--storage-path", storage, "--storage-addr", address, "--storage-adv-addr", address)
 }
 
 // StartFluxController installs the CRDs of a Flux controller, starts the controller, and returns once its workers run. On a busy
