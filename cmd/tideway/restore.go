@@ -49,6 +49,7 @@ func restoreCommand() *cobra.Command {
 	flags.StringVar(&f.existing, "existing", "keep", "what to do with objects that already exist: keep or update")
 	flags.StringVar(&f.volumes, "volumes", "empty", "what a claim with a provisioned volume gets: empty for a new disk, or reattach for its old disk")
 	flags.BoolVar(&f.options.IncludeJobs, "include-jobs", false, "create Jobs, bare Pods and other one-off runs too, which runs them")
+	flags.BoolVar(&f.options.IncludeDeleting, "include-deleting", false, "restore the objects that were being deleted too, as when undoing a deletion")
 	flags.BoolVar(&f.options.TakeOver, "take-over", false, "the old cluster is gone: do not pause the objects that control outside resources")
 	flags.BoolVar(&f.options.SkipDelivered, "skip-delivered", false, "leave to Flux and Argo CD the objects that they will apply again")
 	flags.StringSliceVar(&f.namespaceMap, "map-namespace", nil, "restore a namespace under another name, as OLD=NEW")

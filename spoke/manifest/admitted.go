@@ -3,6 +3,10 @@ package manifest
 import (
 	"slices"
 	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // dropAdmitted removes what mutating admission has added to a live object. Admission adds those fields again when the
@@ -10,9 +14,9 @@ import (
 //
 // The API server works out managedFields before it calls admission, so such a field has no field manager although the map
 // or list that holds it has one. Where managedFields cannot show that, the field stays.
-func (all managedFields) dropAdmitted(object Fields, schema *Schema) {
-	isTracked := slices.ContainsFunc(all, func(o managerEntry) bool { return o.subresource == "" })
-	if !isTracked || !all.describes(object) {
+// createdAt is the object's creationTimestamp.
+func (all managedFields) dropAdmitted(object Fields, s *Schema, createdAt string) {
+	if !all.describes(object) || !all.coversCreation(object, createdAt) {
 		return
 	}
 	owned := all.trees()
@@ -35,10 +39,25 @@ func (all managedFields) dropAdmitted(object Fields, schema *Schema) {
 	}
 	// A default has no field manager either. It stays, because the server may have computed it from fields that have changed
 	// since, and would now choose another value.
-	pointers = slices.DeleteFunc(pointers, func(pointer string) bool { return hasDefault(object, schema, PointerTokens(pointer)) })
+	pointers = slices.DeleteFunc(pointers, func(pointer string) bool {
+		// A restore gives a volume its claim without a field manager.
+		return hasDefault(object, s, PointerTokens(pointer)) || strings.HasPrefix(pointer, "/spec/claimRef")
+	})
 	if len(pointers) > 0 {
 		Remove(object, pointers)
 	}
+}
+
+// coversCreation reports whether the entry of whoever wrote the whole object is evidently still there. The server drops an
+// entry when its version is removed from a CustomResourceDefinition, and a person's fields then have no manager either.
+func (all managedFields) coversCreation(object Fields, createdAt string) bool {
+	kind := schema.FromAPIVersionAndKind(Get[string](object, "apiVersion"), Get[string](object, "kind"))
+	isBuiltIn := scheme.Scheme.Recognizes(kind)
+	return slices.ContainsFunc(all, func(o managerEntry) bool {
+		// The key "." marks the map that an update has created.
+		wroteAll := o.isApplyTool() && o.operation == "Apply" || o.time != "" && o.time == createdAt || o.owns("f:spec", ".")
+		return o.subresource == "" && (isBuiltIn || wroteAll)
+	})
 }
 
 // findAdmitted returns pointers to the fields and items inside value that have no field manager. pointer locates value,
@@ -96,7 +115,7 @@ func isRepeated(list List, i int, key string) bool {
 }
 
 // hasDefault reports whether the API server has a default for the field at the tokens of a pointer.
-func hasDefault(object Fields, schema *Schema, tokens []string) bool {
+func hasDefault(object Fields, s *Schema, tokens []string) bool {
 	isField := func(d fieldDefault) bool {
 		return d.key == tokens[len(tokens)-1] && slices.EqualFunc(d.parent, tokens[:len(tokens)-1], func(step, token string) bool {
 			return step == "*" || step == token
@@ -104,5 +123,5 @@ func hasDefault(object Fields, schema *Schema, tokens []string) bool {
 	}
 	kind := typeKey(object)
 	return slices.ContainsFunc(builtinDefaults[kind], isField) || slices.ContainsFunc(impliedDefaults[kind], isField) ||
-		schema.hasDefault(tokens)
+		s.hasDefault(tokens)
 }

@@ -60,3 +60,15 @@ spec:
 	require.Equal(t, Fields{"size": int64(3)}, object["spec"], "the count is the least that applies, whatever the autoscaler has chosen")
 	require.Equal(t, []string{"/spec/size"}, facts.Automated)
 }
+
+func TestFieldsWhoseManagerTheServerHasDroppedStay(t *testing.T) {
+	for entry, want := range map[string]string{
+		`manager: kubectl-client-side-apply, operation: Update, fieldsV1: {"f:spec": {"f:size": {}}}`:          "{size: 2, region: north}",
+		`manager: kubectl-client-side-apply, operation: Update, fieldsV1: {"f:spec": {".": {}, "f:size": {}}}`: "{size: 2}",
+		`manager: helm, operation: Apply, fieldsV1: {"f:spec": {"f:size": {}}}`:                                "{size: 2}",
+	} {
+		object := parse(t, "{apiVersion: a.io/v1, kind: A, spec: {size: 2, region: north}, metadata: {managedFields: [{apiVersion: a.io/v1, "+entry+"}]}}")
+		Sanitize(object, nil, nil)
+		require.Equal(t, parse(t, want), object["spec"], entry)
+	}
+}

@@ -48,6 +48,9 @@ func OriginOf(object Fields) Origin {
 	case kind == "v1/PersistentVolumeClaim":
 		// The claim of an ephemeral volume ends with its Pod.
 		return Origin{Generated: generated, Irreplaceable: generated && controllerKind(object) != "Pod"}
+	case kind == "apiextensions.k8s.io/v1/CustomResourceDefinition":
+		// Crossplane makes its definitions again, but only long after the restore has needed them.
+		return Origin{Generated: generated, Irreplaceable: generated}
 	default:
 		standsForOutsideResource := annotations[ExternalNameAnnotation] != nil || IsClusterAPI(object) || IsComposite(object)
 		return Origin{Generated: generated, Irreplaceable: generated && standsForOutsideResource}

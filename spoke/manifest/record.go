@@ -63,7 +63,7 @@ func (all managedFields) recordOf(object Fields, statusPaths []string) Record {
 	record := Record{
 		Status:   keptStatus(object, statusPaths),
 		Claim:    claimOf(object),
-		Deleting: metadata["deletionTimestamp"] != nil,
+		Deleting: metadata["deletionTimestamp"] != nil || isBeingReclaimed(object),
 	}
 	eachMap(metadata, []string{"ownerReferences", "*"}, func(ref Fields) {
 		record.Owners = append(record.Owners, Owner{
@@ -73,6 +73,13 @@ func (all managedFields) recordOf(object Fields, statusPaths []string) Record {
 		})
 	})
 	return record
+}
+
+// isBeingReclaimed reports whether an object is a volume that has lost its claim, and is to be deleted or wiped.
+func isBeingReclaimed(object Fields) bool {
+	phase := Get[string](object, "status", "phase")
+	return typeKey(object) == "v1/PersistentVolume" && (phase == "Released" || phase == "Failed") &&
+		Get[string](object, "spec", "persistentVolumeReclaimPolicy") != "Retain"
 }
 
 func claimOf(object Fields) *Claim {

@@ -29,9 +29,10 @@ func Sanitize(object Fields, schema *Schema, statusPaths []string) (LiveFacts, R
 	record := managed.recordOf(object, statusPaths)
 	boundByBinder := typeKey(object) == "v1/PersistentVolume" && annotations[BoundByControllerAnnotation] != nil
 
+	createdAt := Get[string](metadata, "creationTimestamp")
 	dropClaimUID(object)
 	DropServerFields(object)
-	managed.dropAdmitted(object, schema)
+	managed.dropAdmitted(object, schema, createdAt)
 	if drop, ok := dropAssignedByKind[typeKey(object)]; ok {
 		drop(object, managed)
 	}

@@ -25,12 +25,13 @@ func TestAnUpgradeLosesNothingAndInstallsNothingAgain(t *testing.T) {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			u := load(t, dir)
 			u.requireObjectsAreReadable()
+			u.requireHistoryIsReadable()
 
 			u.start()
+			u.requireOneMigrationForEachFolder()
 			u.reconcileEverything()
 			u.requireNothingHasChanged()
 			u.requireLeaseAndAuditTokenWork()
-			u.requireHistoryIsReadable()
 			u.requireSecretDecrypts()
 
 			// Only the checks from here on change the clusters. The mirror's goes first, since it counts the commits.

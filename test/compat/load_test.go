@@ -25,6 +25,8 @@ type upgrade struct {
 	recorded, loaded map[string]objects
 	// recordedTip is the mirror's last commit in the recording.
 	recordedTip string
+	// migratedTip is the mirror's last commit once today's hub has added what the recording's folders lack.
+	migratedTip string
 	spokeWrites writeLog
 }
 

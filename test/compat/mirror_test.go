@@ -18,14 +18,31 @@ func (s *servers) history() string {
 	return s.MustTideway("history", "--from", s.Repo.Clone(), "-o", "json")
 }
 
-// newCommits returns the changed files of each commit since the recording, as git log --name-status prints them.
+// newCommits returns the changed files of each commit since the migration, as git log --name-status prints them.
 func (u *upgrade) newCommits() []string {
 	u.Repo.Git("merge-base", "--is-ancestor", u.recordedTip, u.Repo.Branch)
 	var changes []string
-	for _, commit := range u.Repo.Log("%H", "^"+u.recordedTip) {
+	for _, commit := range u.Repo.Log("%H", "^"+u.migratedTip) {
 		changes = append(changes, strings.Join(strings.Fields(u.Repo.Git("show", "--format=", "--name-status", commit)), " "))
 	}
 	return changes
+}
+
+// requireOneMigrationForEachFolder waits until the folders have their recovery records. Each folder may get one commit for that,
+// which adds only comments to the plain documents, and neither adds nor removes a file.
+func (u *upgrade) requireOneMigrationForEachFolder() {
+	const hasRecords = "recoveryRecords: true"
+	migrations := 0
+	for _, marker := range []string{"east/.tideway", "edge/.tideway"} {
+		if !strings.Contains(u.Repo.Git("show", u.recordedTip+":"+marker), hasRecords) {
+			migrations++
+		}
+		u.Repo.WaitForText(marker, hasRecords)
+	}
+	u.migratedTip = u.Repo.Tip()
+	require.Len(u.t, u.Repo.Log("%H", "^"+u.recordedTip), migrations)
+	require.Empty(u.t, u.Repo.Git("diff", "--name-status", "--diff-filter=m", u.recordedTip, u.migratedTip))
+	require.Empty(u.t, u.Repo.Git("diff", "-I^# Recovery record: ", "-I^"+hasRecords, u.recordedTip, u.migratedTip, "--", ":!*.sops.yaml"))
 }
 
 // requireHistoryIsReadable compares today's tideway history with what the released one has printed for the same commits.
@@ -36,12 +53,12 @@ func (u *upgrade) requireHistoryIsReadable() {
 	require.Empty(u.t, losses("history", recorded, today))
 }
 
-// requireSecretDecrypts restores a Secret from the recorded mirror with the recorded age key.
+// requireSecretDecrypts restores a Secret from the last recorded commit with the recorded age key.
 // It restores to the hub cluster, which lacks that Secret and whose Secrets nothing mirrors.
 func (u *upgrade) requireSecretDecrypts() {
 	keyFile := filepath.Join(u.t.TempDir(), "mirror.agekey")
 	writeFile(u.t, keyFile, secretData(u.Hub, namespace, "age")["identity.agekey"])
-	u.MustTideway("restore", filepath.Join(u.Repo.Clone(), "east"), "--only", "secrets/till", "--age-key-file", keyFile, "--yes")
+	u.MustTideway("restore", filepath.Join(u.Repo.Clone(), "east"), "--at", u.recordedTip, "--only", "secrets/till", "--age-key-file", keyFile, "--yes")
 	require.Equal(u.t, "open-sesame", string(secretData(u.Hub, namespace, "till")["password"]))
 }
 

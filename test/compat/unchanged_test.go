@@ -91,9 +91,11 @@ func lastHandledRequest(object *unstructured.Unstructured) string {
 	return token
 }
 
-// volatileStatus are the fields of a status that an upgrade may change: wording, and facts about the test's own servers.
-// Conditions are compared by their types instead.
-var volatileStatus = []string{"conditions", "lastHandledReconcileAt", "message", "fix", "credentialExpiresAt", "kubernetesVersion"}
+// volatileStatus are the fields of a status that an upgrade may change: wording, facts about the test's own servers, and
+// those about the commit that migrates a folder. Conditions are compared by their types instead.
+var volatileStatus = []string{
+	"conditions", "lastHandledReconcileAt", "message", "fix", "credentialExpiresAt", "kubernetesVersion", "lastCommit", "lastPushTime", "lastDelay",
+}
 
 func (u *upgrade) statusDifferences(key string, recorded *unstructured.Unstructured, token string) []string {
 	live := u.current(recorded)

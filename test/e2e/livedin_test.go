@@ -75,6 +75,8 @@ func TestALivedInClusterComesBackAndItsToolsCarryOn(t *testing.T) {
 	require.Len(t, regexp.MustCompile(`persistentvolumes/pvc-\S+\.recovery`).FindAllString(files, -1), 3)
 	require.NotContains(t, f.Repo.Read("clusters/east/shop/apps/deployments/injected.yaml"), "proxy")
 	require.NotContains(t, f.Repo.History(), "last-applied-configuration")
+	disks := filepath.Join(f.Repo.Clone(), "clusters/east/_cluster/persistentvolumes")
+	require.NotContains(t, old.MustKubectl("apply", "--recursive", "--dry-run=client", "--filename", disks), "pvc-", "kubectl applies no provisioned volume")
 	export := t.TempDir()
 	f.MustTideway("export", export, "--kubeconfig", old.KubeconfigPath, "--age-recipient", identity.Recipient().String(), "--keep-status=Database.db.example.com=/status/id")
 	for _, file := range []string{"shop/db.example.com/databases/ledger.yaml", "shop/persistentvolumeclaims/data-queue-0.yaml", "shop/configmaps/by-client.yaml"} {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"encoding/xml"
 	"fmt"
 	"net"
@@ -228,4 +229,40 @@ spec: {group: metrics.example.com, version: v1, groupPriorityMinimum: 1, version
 	out, status = drill(t.TempDir(), dir)
 	require.Equal(t, "2", status, out)
 	require.Contains(t, out, "setup-envtest")
+}
+
+func TestARestoreSaysWhenANewKindIsNotServedInTime(t *testing.T) {
+	f := fleet.For(t)
+	other := f.OtherSpoke()
+	crd := widgetCRD(f, "v1")
+	crd.APIVersion, crd.Kind = "apiextensions.k8s.io/v1", "CustomResourceDefinition"
+	crd.Spec.Versions[0].Served = false
+	definition, err := json.Marshal(crd)
+	require.NoError(t, err)
+	dir := folderWith(t, fmt.Sprintf("%s\n---\n{apiVersion: %s/v1, kind: Widget, metadata: {namespace: default, name: a}}", definition, widgetGroup(f)))
+	out := runWithStatus(t, f, 1, "restore", dir, "--kubeconfig", other.KubeconfigPath, "--yes", "--timeout=1s")
+	require.Contains(t, out, "its CustomResourceDefinition exists, but the cluster has not served")
+}
+
+func TestAnObjectThatNothingWouldPruneIsNamed(t *testing.T) {
+	f := fleet.For(t)
+	f.Spoke.Apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: prices,
+		annotations: {argocd.argoproj.io/tracking-id: "shop:/ConfigMap:shop/prices"}}}`, f.Name), "--server-side", "--field-manager=argocd-controller")
+	other := f.OtherSpoke()
+	out := runWithStatus(t, f, 0, "restore", exportOf(t, f), "--kubeconfig", other.KubeconfigPath, "--yes", "--skip-delivered")
+	require.Regexp(t, `To do: ConfigMap \S+/prices: Application shop does not exist, so nothing prunes it`, out)
+	require.Equal(t, "shop:/ConfigMap:shop/prices argocd-controller Apply", other.MustKubectl("-n", f.Name, "get", "configmap/prices", "-o",
+		`jsonpath={.metadata.annotations.argocd\.argoproj\.io/tracking-id} {.metadata.managedFields[*]['manager','operation']}`))
+}
+
+func TestAHelmReleaseWithoutAKeyIsNotComplete(t *testing.T) {
+	f := fleet.For(t)
+	f.Spoke.MustShell("helm install store test/livedin/chart --namespace "+f.Name+" --set settings.tag=one", "HELM_DRIVER=configmap")
+	m := f.Mirror("configmaps")
+	f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsSkipped")
+	f.Repo.WaitForFiles(f.File("by-helm"))
+
+	f.Hub.Update(m.Target, func() { encryptFor(m, newIdentity(t)) })
+	f.Hub.WaitFor(m.Target, "Complete", "True")
+	f.Repo.WaitForText("east/"+f.Name+"/configmaps/sh.helm.release.v1.store.v1.sops.yaml", "release: ENC[")
 }

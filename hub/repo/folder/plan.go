@@ -80,7 +80,7 @@ type EditPlan struct {
 	// Retained are the objects whose documents are kept, although the objects are gone or are no longer selected.
 	Retained []manifest.Identity
 	// Skipped are the objects that differ from the folder and are not written: their rules do not mirror the operation,
-	// they need a key that the target lacks, or only a restore needs them and the folder is adopted.
+	// they need a key that the target lacks, or the folder is adopted and only a restore needs them or their kept status.
 	Skipped []manifest.Identity
 }
 
@@ -177,6 +177,9 @@ func (p *planBuilder) prepareWrite(change Change) (*pendingEdit, error) {
 	c, err := p.compare(change.LiveObject)
 	if err != nil {
 		return nil, err
+	}
+	if p.losesStatus(change.LiveObject, c.doc) {
+		p.Skipped = append(p.Skipped, change.Identity())
 	}
 	// A conflict with a variable refuses only that field. The edit of the other fields goes ahead.
 	if err := p.recordRefusal(change, c.variableConflict()); err != nil {

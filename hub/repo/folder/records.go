@@ -56,6 +56,17 @@ func (f Folder) leavesOut(live *LiveObject) bool {
 	return live.ForRecovery && (!f.KeepsRecords || f.Index.soleRoot(live.Object.Namespace) != nil)
 }
 
+// losesStatus reports whether an object has a kept status, and its document, which may be nil, cannot hold that status.
+// The inventory of a Kustomization does not count, because a restore names the objects that an empty inventory leaves behind.
+func (f Folder) losesStatus(live *LiveObject, doc *indexedDocument) bool {
+	holdsRecord := f.KeepsRecords && (doc == nil || doc.marked && doc.build == nil)
+	if holdsRecord || live.Type.Group == "kustomize.toolkit.fluxcd.io" {
+		return false
+	}
+	record, _ := manifest.ParseRecord(live.Object.Record)
+	return record.Status != nil
+}
+
 // isMisplacedVolume reports whether Tideway's document of a provisioned volume is in a file that kubectl and Flux would apply.
 func (f Folder) isMisplacedVolume(doc *indexedDocument, live *LiveObject) bool {
 	return f.KeepsRecords && live.Object.ProvisionedVolume && doc.marked && doc.build == nil && !isVolumeFile(doc.File)

@@ -63,6 +63,9 @@ func TestAnAdoptedFolderGetsNothingThatOnlyARestoreNeeds(t *testing.T) {
 	live, _ := appliedBy("apps", "a")
 	require.NotContains(t, f.mirror(spoke.Create, live), manifest.RecordPrefix)
 
+	withID := "{apiVersion: ec2.services.k8s.aws/v1, kind: VPC, metadata: {name: a, namespace: shop}, status: {vpcID: a}}"
+	require.Len(t, f.plan(spoke.Create, withID).Skipped, 1, "the object is written, but its id is not")
+
 	outcome := f.plan(spoke.Create, provisionedVolume, operatorsSecret)
 	require.Empty(t, outcome.Files)
 	require.Len(t, outcome.Skipped, 2, "the target has to say that it is not complete")

@@ -148,6 +148,9 @@ func (r *resyncBuilder) compareObject(live *LiveObject) error {
 	if err != nil {
 		return err
 	}
+	if r.losesStatus(live, c.doc) {
+		r.Skipped = append(r.Skipped, live.Identity())
+	}
 	change := Change{LiveObject: live, Operation: spoke.Update}
 	if c.state == needsCreate {
 		change.Operation = spoke.Create

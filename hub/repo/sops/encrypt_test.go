@@ -24,7 +24,7 @@ func TestADigestDependsOnTheKeyTheTenantAndTheRecipients(t *testing.T) {
 func TestEncryptRefusesWhatItCannotHide(t *testing.T) {
 	identity, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
-	encrypter := NewEncrypter([]string{identity.Recipient().String()}, []byte("key"), "", "")
+	encrypter := NewEncrypter([]string{identity.Recipient().String()}, []byte("key"), "")
 	for _, copied := range []string{"hunter2", "aHVudGVyMg=="} {
 		secret := "apiVersion: v1\nkind: Secret\nmetadata: {annotations: {name: was " + copied + "}}\ndata: {a: aHVudGVyMg==}"
 		_, err := encrypter.Encrypt([]byte(secret), "", "")

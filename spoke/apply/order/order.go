@@ -51,6 +51,7 @@ var stageByKind = map[string]KindStage{
 	"PriorityClass.scheduling.k8s.io":             Foundations,
 	"Role.rbac.authorization.k8s.io":              Foundations,
 	"RuntimeClass.node.k8s.io":                    Foundations,
+	"ServiceCIDR.networking.k8s.io":               Foundations,
 	"ServiceAccount":                              Foundations,
 	"StorageClass.storage.k8s.io":                 Foundations,
 	"VolumeSnapshotClass.snapshot.storage.k8s.io": Foundations,

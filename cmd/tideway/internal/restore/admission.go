@@ -74,6 +74,16 @@ func holdWebhooks(configuration manifest.Fields, createsPods, mayHoldAdmitted bo
 	return held
 }
 
+// everyWebhookHold returns overrides that change nothing, for each field that holdWebhooks may have changed in an earlier run.
+func everyWebhookHold(configuration manifest.Fields) overrides {
+	held := overrides{}
+	for i := range manifest.MapsAt(configuration, "webhooks") {
+		held["/webhooks/"+strconv.Itoa(i)+"/rules"] = nil
+		held["/webhooks/"+strconv.Itoa(i)+"/failurePolicy"] = nil
+	}
+	return held.undoneBy(configuration)
+}
+
 // podRules returns the rules of a webhook that match Pods, narrowed to Pods.
 func podRules(rules []manifest.Fields) manifest.List {
 	narrowed := manifest.List{}

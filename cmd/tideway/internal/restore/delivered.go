@@ -34,8 +34,11 @@ func delivererOf(record manifest.Record) manifest.Identity {
 
 // deliveries knows which objects of a folder Flux and Argo CD will apply again. The zero value knows of none.
 type deliveries struct {
-	folder objectSet
-	live   export.ListedObjects
+	folder   objectSet
+	live     export.ListedObjects
+	selected sets.Set[manifest.Identity]
+	// needed are the Secrets that sources and Kustomizations refer to, and the deliverers of objects that control outside resources.
+	needed sets.Set[manifest.Identity]
 	// applications finds an Application by its name alone.
 	applications map[string]manifest.Identity
 	// helmReleases has the HelmRelease behind each Helm release, under the release's namespace and under the HelmRelease's own,
@@ -43,9 +46,21 @@ type deliveries struct {
 	helmReleases map[types.NamespacedName]manifest.Identity
 }
 
-func newDeliveries(folder objectSet, live export.ListedObjects) deliveries {
-	d := deliveries{folder: folder, live: live, applications: map[string]manifest.Identity{}, helmReleases: map[types.NamespacedName]manifest.Identity{}}
+func newDeliveries(folder objectSet, selected []export.FolderObject, live export.ListedObjects) deliveries {
+	d := deliveries{
+		folder: folder, live: live, selected: sets.New[manifest.Identity](), needed: sets.New[manifest.Identity](),
+		applications: map[string]manifest.Identity{}, helmReleases: map[types.NamespacedName]manifest.Identity{},
+	}
+	for _, o := range selected {
+		d.selected.Insert(o.Identity)
+	}
 	for id, o := range folder {
+		if strings.HasSuffix(id.Group, ".toolkit.fluxcd.io") {
+			for _, pointer := range []string{"/spec/secretRef/name", "/spec/certSecretRef/name", "/spec/decryption/secretRef/name"} {
+				name, _ := manifest.LookUp(o.Fields(), pointer).(string)
+				d.needed.Insert(manifest.Identity{GroupKind: secretKind, Namespace: id.Namespace, Name: name})
+			}
+		}
 		if id.GroupKind == applicationKind {
 			d.applications[id.Name] = id
 		}
@@ -55,16 +70,22 @@ func newDeliveries(folder objectSet, live export.ListedObjects) deliveries {
 			d.helmReleases[types.NamespacedName{Namespace: deliverer.Namespace, Name: release.Name}] = deliverer
 		}
 	}
+	for _, o := range folder {
+		if controlsOutsideResource(o) {
+			d.needed.Insert(d.delivererOf(o))
+		}
+	}
 	return d
 }
 
 // reason says in words for the plan that an object will be applied again, or returns "" if the restore has to bring it back.
 func (d deliveries) reason(o export.FolderObject) string {
-	if d.folder == nil || isNeededAnyway(o) {
+	if d.folder == nil || d.needed.Has(o.Identity) || isNeededAnyway(o) {
 		return ""
 	}
 	deliverer := d.delivererOf(o)
-	if !d.applies(deliverer) || d.deliversItself(o) {
+	// A deliverer of outside resources may come back paused.
+	if !d.applies(deliverer) || d.needed.Has(deliverer) || d.deliversItself(o) {
 		return ""
 	}
 	return phrase.Line(deliverer.String()) + " applies it again"
@@ -91,7 +112,7 @@ func (d deliveries) applies(id manifest.Identity) bool {
 			return false
 		}
 		fields, _ = manifest.Parse(existing.YAML)
-	} else if o, inFolder := d.folder[id]; inFolder && !o.Record.Deleting {
+	} else if o, inFolder := d.folder[id]; inFolder && d.selected.Has(id) && !o.Record.Deleting {
 		fields = o.Fields()
 	}
 	spec := manifest.Get[manifest.Fields](fields, "spec")
@@ -123,8 +144,9 @@ func isNeededAnyway(o export.FolderObject) bool {
 	}
 	isBootstrap := slices.Contains([]string{"flux", "argocd"}, o.Labels["app.kubernetes.io/part-of"]) ||
 		o.Labels["argocd.argoproj.io/secret-type"] != "" || o.Group == "source.toolkit.fluxcd.io" || o.GroupKind.String() == "AppProject.argoproj.io"
-	mayBeGenerated := o.GroupKind == secretKind && delivererOf(o.Record).GroupKind == helmReleaseKind
+	// An operator may have copied its parent's marks to a generated object.
+	mayBeGenerated := o.Record.Generated || o.GroupKind == secretKind && delivererOf(o.Record).GroupKind == helmReleaseKind
 	hasOwnStatus := o.Record.Status != nil && o.GroupKind != kustomizationKind
 	return isBootstrap || mayBeGenerated || hasOwnStatus || o.GroupKind == claimKind || o.GroupKind == volumeKind ||
-		len(pauseOf(o.GroupKind, o.Fields())) > 0
+		controlsOutsideResource(o)
 }

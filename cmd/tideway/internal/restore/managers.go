@@ -28,7 +28,7 @@ const (
 //
 // A document without a record does not say which tool has applied it. Helm's annotations give Helm away. Any other object is
 // restored as kubectl would apply it, because both Flux and a server-side apply take over from kubectl without a conflict.
-func (p *Plan) recordOf(o export.FolderObject) manifest.Record {
+func recordOf(o export.FolderObject) manifest.Record {
 	record := o.Record
 	if len(record.Managers) > 0 {
 		return record
@@ -36,7 +36,8 @@ func (p *Plan) recordOf(o export.FolderObject) manifest.Record {
 	fields := o.Fields()
 	lastApplied := &manifest.LastApplied{}
 	switch {
-	case p.hasRecords && o.WrittenByTideway:
+	case isBare(fields):
+		// The object has nothing that a field manager could own.
 		record.Managers = []manifest.Manager{{Name: manifest.RestoreManager, Operation: updateOperation}}
 	case installedBy(fields).Name != "":
 		record.Managers = []manifest.Manager{{Name: "helm", Operation: applyOperation}}
@@ -47,6 +48,13 @@ func (p *Plan) recordOf(o export.FolderObject) manifest.Record {
 		record.LastApplied = lastApplied
 	}
 	return record
+}
+
+// isBare reports whether a manifest has only the fields that identify its object.
+func isBare(fields manifest.Fields) bool {
+	rest := manifest.Copy(fields)
+	manifest.Remove(rest, []string{"/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"})
+	return manifest.Equal(rest, manifest.Fields{"metadata": manifest.Fields{}})
 }
 
 // entryKey identifies an entry of managedFields. The server keeps one entry for a manager's applies, and one for its updates

@@ -38,11 +38,11 @@ tideway-restore-pause Update: {"f:spec": {"f:paused": {}}}`), owned)
 func TestTheManagerOfADocumentWithoutARecord(t *testing.T) {
 	for want, text := range map[string]string{
 		"helm":                      "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {meta.helm.sh/release-name: a}}}",
-		"kubectl":                   document("Secret", "shop/a", ""),
-		"kubectl-client-side-apply": document("ConfigMap", "shop/a", ""),
+		"kubectl":                   document("Secret", "shop/a", "data: {a: b}"),
+		"kubectl-client-side-apply": document("ConfigMap", "shop/a", "data: {a: b}"),
 	} {
 		for _, o := range folderOf(t, text) {
-			record := (&Plan{}).recordOf(o)
+			record := recordOf(o)
 			require.Equal(t, want, record.Managers[0].Name)
 			require.Equal(t, want == "kubectl-client-side-apply", record.LastApplied != nil)
 		}

@@ -67,7 +67,11 @@ func (m Mapping) apply(o export.FolderObject) (export.FolderObject, error) {
 	if claim := o.Record.Claim; claim != nil {
 		mapped.Record.Claim = &manifest.Claim{Volume: claim.Volume, StorageClass: m.class(claim.StorageClass), Provisioned: claim.Provisioned}
 	}
-	if mapped.Namespace != o.Namespace {
+	if mapped.Identity != o.Identity && o.GroupKind == kustomizationKind {
+		// The inventory names the objects of the old namespace, which the copy must not prune.
+		mapped.Record.Status = nil
+	}
+	if mapped.Identity != o.Identity {
 		// Flux and Argo CD still deliver to the old namespace, and would prune a copy that carried their marks.
 		mapped.Record.Labels, mapped.Record.Annotations = nil, nil
 	}

@@ -15,6 +15,8 @@ type Options struct {
 	UpdateExisting bool
 	// IncludeJobs also restores Jobs, Pods and other one-off runs, which makes them run again.
 	IncludeJobs bool
+	// IncludeDeleting also restores the objects that the old cluster was deleting.
+	IncludeDeleting bool
 	// ReattachVolumes binds claims to the provisioned volumes that they had. Without it, those claims get new volumes.
 	ReattachVolumes bool
 	// TakeOver says that the old cluster is gone, so that the restored objects may control their outside resources.

@@ -36,6 +36,8 @@ type Plan struct {
 
 	options Options
 	cluster *spoke.DirectClient
+	// folder holds all the folder's objects, selected or not.
+	folder objectSet
 	// hasRecords is true if Tideway's documents in the folder have their recovery records.
 	hasRecords bool
 	// definitions maps the custom kinds that the folder defines to their CustomResourceDefinitions.
@@ -63,10 +65,11 @@ func NewPlan(ctx context.Context, f export.ManifestFolder, cluster *spoke.Direct
 	if err != nil {
 		return nil, err
 	}
+	p.folder = all
 	p.addSteps(all, selected, live)
 	p.planVolumes(all, live)
 	p.planOrder()
-	p.planOverrides()
+	p.planOverrides(all)
 	p.listStatusesLeftOut()
 	return p, nil
 }
@@ -111,7 +114,7 @@ func (p *Plan) schemaOf(o export.FolderObject, cache map[schema.GroupVersionKind
 
 // addSteps adds a step for each selected object, and for each missing object that the written ones need.
 func (p *Plan) addSteps(all objectSet, selected []export.FolderObject, live export.ListedObjects) {
-	omissions := newOmissions(all, live, p.options)
+	omissions := newOmissions(all, selected, live, p.options)
 	var written []export.FolderObject
 	stepOf := map[manifest.Identity]int{}
 	for _, o := range selected {
@@ -119,7 +122,8 @@ func (p *Plan) addSteps(all objectSet, selected []export.FolderObject, live expo
 		facts.omittedBecause = omissions.reason(o)
 		action, note := decide(facts, p.options)
 		step := newStep(o, action, note)
-		step.resumes = facts.resumable(p.options)
+		step.resumes, step.wasPaused = facts.resumable(p.options), facts.paused
+		step.promised = step.promised && !facts.existenceUnknown
 		stepOf[o.Identity] = len(p.Steps)
 		p.Steps = append(p.Steps, step)
 		if step.writes() {
@@ -165,22 +169,25 @@ func (p *Plan) observe(o export.FolderObject, live export.ListedObjects) objectF
 }
 
 // planOverrides sets the fields that each written object has in place of its document's, for a while or for good.
-func (p *Plan) planOverrides() {
+func (p *Plan) planOverrides(folder objectSet) {
+	unsafeDeliverers := p.unsafeDeliverers(folder)
 	createsPods := slices.ContainsFunc(p.Steps, func(s Step) bool { return s.writes() && s.object.GroupKind == podKind })
 	mayHoldAdmitted := p.mayHoldAdmitted()
 	for i := range p.Steps {
 		s := &p.Steps[i]
-		if s.Action != Create && !s.resumes {
+		if s.Action != Create && !s.resumes && !s.wasPaused {
 			continue
 		}
 		fields := s.object.Fields()
-		switch pause := pauseOf(s.object.GroupKind, fields); {
+		switch pause := pauseOfStep(s, unsafeDeliverers); {
 		case len(pause) > 0 && p.options.TakeOver:
 			// Even then, a controller must not act before the object's owners and children are in place.
 			s.held = pause
 		case len(pause) > 0:
 			s.paused = pause
-			s.addNote("it comes back paused, since it controls an outside resource: --take-over lets it act")
+			s.addNote("it is paused, since it controls an outside resource: --take-over lets it act")
+		case s.object.GroupKind == mutatingWebhookKind && s.resumes:
+			s.held = everyWebhookHold(fields)
 		case s.object.GroupKind == mutatingWebhookKind:
 			s.held = holdWebhooks(fields, createsPods, mayHoldAdmitted)
 		case s.object.GroupKind == quotaKind:
@@ -192,10 +199,13 @@ func (p *Plan) planOverrides() {
 	}
 }
 
-// mayHoldAdmitted reports whether a document to be written may have fields that a webhook added on the old cluster.
-// A folder without recovery records was written by a release that kept those fields.
+// mayHoldAdmitted reports whether a document to be written may have a spec to which a webhook has added on the old cluster.
+// Only field managers show such additions, so the mirror has kept them in a document whose record has no managers.
 func (p *Plan) mayHoldAdmitted() bool {
-	return !p.hasRecords && slices.ContainsFunc(p.Steps, func(s Step) bool { return s.writes() && s.object.WrittenByTideway })
+	return slices.ContainsFunc(p.Steps, func(s Step) bool {
+		isUntracked := s.writes() && s.object.WrittenByTideway && len(s.object.Record.Managers) == 0
+		return isUntracked && len(manifest.Get[manifest.Fields](s.object.Fields(), "spec")) > 0
+	})
 }
 
 // listStatusesLeftOut fills in StatusesLeftOut. The controllers of the built-in kinds work out every status again.

@@ -3,6 +3,7 @@ package restore
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -52,14 +53,14 @@ func identity(kind, name string) manifest.Identity {
 // planOf returns a plan that creates a folder's objects on an empty cluster that serves every kind.
 func planOf(folder objectSet, options Options) *Plan {
 	p := &Plan{options: options, hasRecords: true}
-	omitted := newOmissions(folder, export.ListedObjects{}, options)
+	omitted := newOmissions(folder, slices.Collect(maps.Values(folder)), export.ListedObjects{}, options)
 	for _, o := range folder {
 		action, note := decide(objectFacts{omittedBecause: omitted.reason(o)}, options)
 		p.Steps = append(p.Steps, newStep(o, action, note))
 	}
 	p.planVolumes(folder, export.ListedObjects{})
 	p.planOrder()
-	p.planOverrides()
+	p.planOverrides(folder)
 	return p
 }
 
@@ -178,6 +179,7 @@ func TestWhichObjectsAreLeftOut(t *testing.T) {
 		"a Job, if asked for":            {document("Job.batch", "shop/a", ""), Options{IncludeJobs: true}, Create},
 		"a Workflow":                     {text: document("Workflow.argoproj.io", "shop/a", ""), want: Skip},
 		"an object being deleted":        {text: document("ConfigMap", "shop/a", "") + ` # {"deleting":true}`, want: Skip},
+		"the same, if asked for":         {document("ConfigMap", "shop/a", "") + ` # {"deleting":true}`, Options{IncludeDeleting: true}, Create},
 		"one in a terminating namespace": {text: document("ConfigMap", "old/a", ""), want: Skip},
 		"one whose owner is leaving": {
 			text: document("Secret", "shop/a", "") + ` # {"owners":[{"apiVersion":"a.io/v1","kind":"Widget","name":"old"}]}`, want: Skip,
@@ -208,11 +210,13 @@ func TestWhatIsLeftToFluxAndArgoCD(t *testing.T) {
 	}
 	created := []string{
 		document(kustomization, "flux/root", "spec: {}") + byFlux("root"),
-		document("GitRepository.source.toolkit.fluxcd.io", "flux/root", "") + byFlux("root"),
+		document("GitRepository.source.toolkit.fluxcd.io", "flux/root", "spec: {secretRef: {name: git}}") + byFlux("root"),
 		document(kustomization, "flux/suspended", "spec: {suspend: true}"),
 		document(application, "argocd/automated", "spec: {syncPolicy: {automated: {}}}"),
 		document(application, "argocd/manual", "spec: {}"),
 		document("ConfigMap", "shop/by-hand", ""),
+		document("Secret", "shop/password", "") + strings.Replace(byFlux("apps"), "{", `{"generated":true,`, 1),
+		document("Secret", "flux/git", "") + byFlux("root"),
 		document("ConfigMap", "shop/suspended", "") + byFlux("suspended"),
 		document("ConfigMap", "shop/orphan", "") + byFlux("gone"),
 		document("ConfigMap", "shop/manual", "") + byArgo("manual"),
@@ -228,17 +232,28 @@ func TestWhatIsLeftToFluxAndArgoCD(t *testing.T) {
 func TestWhatControlsAnOutsideResourceIsPaused(t *testing.T) {
 	folder := folderOf(t,
 		document("Instance.rds.a.io", "db", "spec: {forProvider: {}}"), document("Cluster.cluster.x-k8s.io", "shop/a", "spec: {}"),
-		document("Widget.a.io", "shop/a", "spec: {}"))
+		document("Widget.a.io", "shop/a", "spec: {}"),
+		document(applicationKind.String(), "argocd/remote", "spec: {destination: {name: west}}"),
+		document(applicationKind.String(), "argocd/local", "spec: {destination: {name: in-cluster}}"))
 	rehearsal, takeOver := planOf(folder, Options{}), planOf(folder, Options{TakeOver: true})
 	for id, want := range map[[2]string]overrides{
-		{"Instance.rds.a.io", "db"}:            {"/metadata/annotations/crossplane.io~1paused": "true"},
-		{"Cluster.cluster.x-k8s.io", "shop/a"}: {"/metadata/annotations/cluster.x-k8s.io~1paused": "true", "/spec/paused": true},
-		{"Widget.a.io", "shop/a"}:              nil,
+		{"Instance.rds.a.io", "db"}:                 {"/metadata/annotations/crossplane.io~1paused": "true"},
+		{"Cluster.cluster.x-k8s.io", "shop/a"}:      {"/metadata/annotations/cluster.x-k8s.io~1paused": "true", "/spec/paused": true},
+		{applicationKind.String(), "argocd/remote"}: {"/metadata/annotations/argocd.argoproj.io~1skip-reconcile": "true"},
+		{applicationKind.String(), "argocd/local"}:  nil,
+		{"Widget.a.io", "shop/a"}:                   nil,
 	} {
 		require.Equal(t, want, rehearsal.step(id[0], id[1]).paused)
 		require.Empty(t, takeOver.step(id[0], id[1]).paused)
 		require.Equal(t, want, takeOver.step(id[0], id[1]).held, "the pause lasts until the object is finished")
 	}
+}
+
+func TestFluxDoesNotBringBackWhatARehearsalLeavesOut(t *testing.T) {
+	folder := folderOf(t, document(kustomizationKind.String(), "flux/cloud", "spec: {}"), document("SQLInstance.sql.cnrm.cloud.google.com", "shop/a", "")+
+		fmt.Sprintf(` # {"labels":{%q:"cloud",%q:"flux"}}`, manifest.FluxNameLabel, manifest.FluxNamespaceLabel))
+	require.Equal(t, overrides{"/spec/suspend": true}, planOf(folder, Options{}).step(kustomizationKind.String(), "flux/cloud").paused)
+	require.Empty(t, planOf(folder, Options{TakeOver: true}).step(kustomizationKind.String(), "flux/cloud").paused)
 }
 
 func TestHoldWebhooks(t *testing.T) {

@@ -39,6 +39,10 @@ type Step struct {
 	volume Volume
 	// resumes is true if the object exists, and an earlier restore has left it unfinished or paused.
 	resumes bool
+	// wasPaused is true if the object exists, and an earlier restore has paused it.
+	wasPaused bool
+	// promised is true if the plan has said that the object will match the folder.
+	promised bool
 
 	// assigned are values that the old cluster had assigned, such as a claim's volume. They stay, and no field manager gets them.
 	assigned overrides
@@ -49,7 +53,7 @@ type Step struct {
 }
 
 func newStep(o export.FolderObject, action StepAction, note string) Step {
-	return Step{ObjectRef: diff.RefOf(o.Identity), Action: action, Note: note, object: o}
+	return Step{ObjectRef: diff.RefOf(o.Identity), Action: action, Note: note, object: o, promised: action == Create || action == Update || action == Unchanged}
 }
 
 // writes reports whether the step changes the cluster.

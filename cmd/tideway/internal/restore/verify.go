@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"tideway.dev/tideway/cmd/tideway/internal/export"
 	"tideway.dev/tideway/hub/repo/diff"
 	"tideway.dev/tideway/internal/phrase"
@@ -48,8 +50,17 @@ func (p *Plan) CountFindings(t FindingType) int {
 	return len(slices.DeleteFunc(slices.Clone(p.Findings), func(f Finding) bool { return f.Type != t }))
 }
 
-// Succeeded reports whether the cluster has everything that the plan has promised, and the whole folder could be read.
-func (p *Plan) Succeeded() bool { return p.Count(Fail)+len(p.Problems)+p.CountFindings(Missing) == 0 }
+// Succeeded reports whether the cluster is known to have everything that the plan has promised, and the whole folder could be read.
+func (p *Plan) Succeeded() bool {
+	unverified := sets.New[diff.ObjectRef]()
+	for _, finding := range p.Findings {
+		if finding.Type == Unverified {
+			unverified.Insert(finding.ObjectRef)
+		}
+	}
+	isUnknown := func(s Step) bool { return s.writes() && unverified.Has(s.ObjectRef) }
+	return p.Count(Fail)+len(p.Problems)+p.CountFindings(Missing) == 0 && !slices.ContainsFunc(p.Steps, isUnknown)
+}
 
 // Verify compares the cluster with the folder after Apply, or after a plan that had nothing to write, and fills in Findings.
 // It fails only if ctx ends.
@@ -91,29 +102,33 @@ func (p *Plan) Verify(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// lack returns the type of finding for something that an object lacks. covered says that a promise for the object includes it.
+func (s *Step) lack(covered bool) FindingType {
+	if s.promised && covered {
+		return Missing
+	}
+	return Differs
+}
+
 // verifyObject compares one object that exists with its document and its record.
 func (p *Plan) verifyObject(ctx context.Context, s *Step, live *spoke.Object) {
 	id := s.object.Identity
-	// The plan has promised nothing about an object that it keeps.
-	lack := Missing
-	if s.Action == Keep {
-		lack = Differs
-	}
 	ignored := s.assigned.pointers()
 	if live.PausedByRestore {
-		ignored = append(ignored, pauseOf(s.object.GroupKind, s.object.Fields()).pointers()...)
+		ignored = append(ignored, s.paused.pointers()...)
 		p.addFinding(ToDo, id, "it is paused: once the old cluster is gone, restore again with --take-over")
 	}
 	document := s.object.Fields()
 	adapted, _ := s.object.AdaptToLive(live, ignored)
 	if lost := lostFields("", "", document, adapted); len(lost) > 0 {
-		p.addFinding(lack, id, "the cluster lacks, or has another value for, "+phrase.List(lost, ", "))
+		p.addFinding(s.lack(true), id, "the cluster lacks, or has another value for, "+phrase.List(lost, ", "))
 	} else if added := lostFields("", "", adapted, document); len(added) > 0 {
 		p.addFinding(Differs, id, "the cluster also has "+phrase.List(added, ", "))
 	}
 
 	// The record is Tideway's own output, so it parses.
 	record, _ := manifest.ParseRecord(live.Record)
+	p.verifyOwners(ctx, s, record)
 	switch {
 	case id.GroupKind == claimKind:
 		p.verifyClaim(ctx, s, cmp.Or(record.Claim, &manifest.Claim{}).Volume, string(live.UID))
@@ -134,10 +149,8 @@ func (p *Plan) isReserved(ctx context.Context, volume manifest.Identity) bool {
 // verifyClaim checks that a claim has its own volume or none, and that the volume is kept for no other claim.
 func (p *Plan) verifyClaim(ctx context.Context, s *Step, volumeName, uid string) {
 	id := s.object.Identity
-	lack := Differs
-	if s.volume.Attached && s.Action != Keep {
-		lack = Missing
-	}
+	lack := s.lack(s.volume.Attached)
+	_, inFolder := p.folder[volumeID(s.volume.Name)]
 	switch {
 	case s.volume.Name == "":
 		return
@@ -154,10 +167,12 @@ func (p *Plan) verifyClaim(ctx context.Context, s *Step, volumeName, uid string)
 	switch claim := claimOfVolume(volume); {
 	case err != nil:
 		p.addFinding(Unverified, id, "its volume cannot be read: "+phrase.Cause(err))
+	case volume == nil && !inFolder:
+		p.addFinding(ToDo, id, fmt.Sprintf("it waits for the volume %s, which is not in the folder: create that volume", volumeName))
 	case volume == nil && !s.volume.Attached:
 		p.addFinding(ToDo, id, fmt.Sprintf("it waits for the volume %s: restore again with --volumes=reattach", volumeName))
 	case volume == nil:
-		p.addFinding(lack, id, fmt.Sprintf("its volume %s does not exist: create that volume", volumeName))
+		p.addFinding(lack, id, fmt.Sprintf("its volume %s does not exist: restore again", volumeName))
 	case claim.Name != "" && claim != id:
 		p.addFinding(lack, id, fmt.Sprintf("its volume %s is kept for %s: correct the volume's spec.claimRef", volumeName, claim))
 	case boundUID != "" && boundUID != uid:
@@ -171,10 +186,8 @@ func (p *Plan) verifyStatus(ctx context.Context, s *Step) {
 		p.addFinding(Unverified, s.object.Identity, "its status cannot be read: "+explain(err, s.object.Sensitive))
 		return
 	}
-	lack := Differs
-	if s.Action == Create {
-		lack = Missing
-	}
+	// An object that existed keeps its own status.
+	lack := s.lack(s.Action == Create || s.Action == Keep)
 	if lost := lostFields("/status", "", s.object.Record.Status, live["status"]); len(lost) > 0 {
 		p.addFinding(lack, s.object.Identity, "the cluster lacks, or has another value for, "+phrase.List(lost, ", "))
 	}

@@ -77,7 +77,7 @@ func pairVolumes(folder objectSet) map[manifest.Identity]string {
 		// A claimRef with a UID is that of a released volume, which a newer claim of the same name never had.
 		if claim := claimOfVolume(fields); claim.Name == "" {
 			unclaimed = append(unclaimed, volume)
-		} else if manifest.LookUp(fields, claimRefPointer+"/uid") == nil || !volume.WrittenByTideway {
+		} else if !volume.Record.Deleting && (manifest.LookUp(fields, claimRefPointer+"/uid") == nil || !volume.WrittenByTideway) {
 			pairs[claim] = volume.Name
 		}
 	}
@@ -153,7 +153,7 @@ func (p *Plan) planVolumes(folder objectSet, live export.ListedObjects) {
 		}
 		if s.Action == Create || s.resumes {
 			// Without a record, nothing says that a volume was free. It may have had a claim that the folder lacks.
-			wasFree := p.hasRecords && s.object.WrittenByTideway
+			wasFree := len(s.object.Record.Managers) > 0
 			mayBeTaken := slices.Contains(emptyClasses, classOf(s.object)) || slices.Contains(emptyClasses, "")
 			planVolume(s, claimByVolume[s.Name], !wasFree || mayBeTaken)
 		}

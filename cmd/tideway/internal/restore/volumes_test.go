@@ -52,10 +52,10 @@ func TestNoVolumeGoesToAClaimThatDidNotHaveIt(t *testing.T) {
 			[]string{labelled, claim("shop/data", "selector: {matchLabels: {a: b}}"), claim("bank/data", "selector: {matchLabels: {a: b}}")}, reservedClaim, nil,
 		},
 		"it was free, and an empty claim would take it": {
-			[]string{volume("disk", "storageClassName: a") + " # {}", claim("shop/data", "storageClassName: a")}, reservedClaim, nil,
+			[]string{volume("disk", "storageClassName: a") + ` # {"managers":[{"name":"helm"}]}`, claim("shop/data", "storageClassName: a")}, reservedClaim, nil,
 		},
 		"it was free, and no claim fits it": {
-			[]string{volume("disk", "storageClassName: a") + " # {}", claim("shop/data", "storageClassName: b")}, nil, nil,
+			[]string{volume("disk", "storageClassName: a") + ` # {"managers":[{"name":"helm"}]}`, claim("shop/data", "storageClassName: b")}, nil, nil,
 		},
 	} {
 		p := planOf(folderOf(t, c.texts...), Options{})

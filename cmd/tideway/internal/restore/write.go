@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/retry"
 
+	"tideway.dev/tideway/cmd/tideway/internal/export"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
@@ -46,7 +46,7 @@ func (r *planRunner) write(ctx context.Context, s *Step) (writeState, error) {
 		return notWritten, errDeletedMeanwhile
 	case !live.DeletionRequestedAt.IsZero():
 		return notWritten, errBeingDeleted
-	case s.resumes || live.RestoreUnfinished:
+	case (s.resumes || live.RestoreUnfinished) && !r.plan.options.UpdateExisting:
 		return unfinished, nil
 	default:
 		return r.update(ctx, s, t, live)
@@ -55,7 +55,7 @@ func (r *planRunner) write(ctx context.Context, s *Step) (writeState, error) {
 
 // create creates an object in the name of its main field manager.
 func (r *planRunner) create(ctx context.Context, s *Step, t spoke.Type) (writeState, error) {
-	record := r.plan.recordOf(s.object)
+	record := recordOf(s.object)
 	fields := withRecord(s.object.Fields(), record)
 	for _, o := range []overrides{s.assigned, s.paused, s.held} {
 		o.applyTo(fields)
@@ -124,22 +124,32 @@ func (r *planRunner) update(ctx context.Context, s *Step, t spoke.Type, live *sp
 	current, differs := s.object.AdaptToLive(live, nil)
 	// The cluster fills a new namespace with objects such as the ServiceAccount "default" before the restore gets to them.
 	// Nobody can have changed those yet, so they are always overwritten, and still count as created.
-	if generatedJustNow := live.Generated && r.isNewNamespace(s.Namespace); !generatedJustNow {
+	if generatedJustNow := live.Generated && r.isNewNamespace(s.Namespace); !generatedJustNow && !s.resumes {
 		s.Action, s.Note = actionForExisting(differs, r.plan.options.UpdateExisting && (s.Action == Update || !isOneOff(s.object.GroupKind)))
 		if s.Action != Update {
 			return finished, nil
 		}
 	}
-	// An object that exists keeps its status and its volume, and is neither paused nor held.
-	s.object.Record.Status = nil
-	s.assigned, s.paused, s.held = nil, nil, nil
+	if !live.RestoreUnfinished {
+		// An object that exists keeps its status and its volume. It is neither paused nor held, unless it is paused already.
+		s.object.Record.Status, s.assigned = nil, nil
+		if !live.PausedByRestore {
+			s.paused, s.held = nil, nil
+		}
+	}
 	if len(s.object.Record.Managers) == 0 {
 		liveRecord, _ := manifest.ParseRecord(live.Record)
 		s.object.Record.Managers = liveRecord.Managers[:min(1, len(liveRecord.Managers))]
 	}
 	desired := withRecord(s.object.Fields(), s.object.Record)
 	manifest.Annotate(desired, manifest.UnfinishedAnnotation, "true")
+	s.paused.applyTo(desired)
+	s.held.applyTo(desired)
 	manifest.DropServerFields(current)
+	if s.object.GroupKind == volumeKind {
+		// Another claim would release the volume, and another policy could then delete its disk. Verify reports the difference.
+		overrides{claimRefPointer: nil, export.ReclaimPolicyPointer: nil}.undoneBy(current).applyTo(desired)
+	}
 	if _, err := r.plan.cluster.Patch(ctx, t, s.Namespace, s.Name, updatePatch(current, desired, live.ResourceVersion)); err != nil {
 		return notWritten, err
 	}
@@ -189,7 +199,7 @@ func (r *planRunner) finishFrom(ctx context.Context, s *Step, t spoke.Type, live
 	}
 	desired := manifest.Copy(live)
 	s.held.undoneBy(s.object.Fields()).applyTo(desired)
-	owners, err := r.linkOwners(ctx, s, desired)
+	owners, awaitsOwner, err := r.linkOwners(ctx, s, desired)
 	if err != nil {
 		return err
 	}
@@ -199,8 +209,10 @@ func (r *planRunner) finishFrom(ctx context.Context, s *Step, t spoke.Type, live
 		return err
 	}
 	desired = manifest.Copy(live)
-	manifest.Remove(desired, []string{annotationPointer(manifest.UnfinishedAnnotation)})
-	if err := assignManagers(desired, s, r.plan.recordOf(s.object), owners); err != nil {
+	if !awaitsOwner {
+		manifest.Remove(desired, []string{annotationPointer(manifest.UnfinishedAnnotation)})
+	}
+	if err := assignManagers(desired, s, recordOf(s.object), owners); err != nil {
 		return err
 	}
 	_, err = r.patchTo(ctx, s, t, live, desired)
@@ -231,43 +243,4 @@ func (r *planRunner) writeStatus(ctx context.Context, s *Step, t spoke.Type, liv
 		return r.plan.cluster.Patch(ctx, t, s.Namespace, s.Name, patch)
 	}
 	return written, err
-}
-
-// linkOwners adds a reference to each recorded owner that exists to an object. It returns the field manager that each reference
-// is to get, by the owner's UID. It fails if the restore has failed to create an owner, so that a later run adds the reference.
-func (r *planRunner) linkOwners(ctx context.Context, s *Step, object manifest.Fields) (map[string]string, error) {
-	managers := map[string]string{}
-	refs := manifest.Get[manifest.List](object, "metadata", "ownerReferences")
-	for _, owner := range s.object.Record.Owners {
-		id := ownerID(s.object, owner)
-		live, err := r.plan.get(ctx, id)
-		if err != nil {
-			return nil, fmt.Errorf("read its owner: %w", err)
-		}
-		if live == nil {
-			if r.hasFailed(id) || r.hasFailed(manifest.Identity{GroupKind: id.GroupKind, Name: id.Name}) {
-				return nil, fmt.Errorf("its owner %s has not been restored", phrase.Line(id.String()))
-			}
-			r.leaveToDo(s.object.Identity, phrase.Line(fmt.Sprintf("its owner, the %s %s, does not exist, so it is not deleted with that owner", owner.Kind, owner.Name)))
-			continue
-		}
-		uid := manifest.Get[string](live, "metadata", "uid")
-		if slices.ContainsFunc(manifest.MapsAt(object, "metadata", "ownerReferences"), func(ref manifest.Fields) bool { return ref["uid"] == uid }) {
-			managers[uid] = owner.SetBy
-			continue
-		}
-		ref := manifest.Fields{"apiVersion": owner.APIVersion, "kind": owner.Kind, "name": owner.Name, "uid": uid}
-		if owner.Controller {
-			ref["controller"] = true
-		}
-		if owner.BlockOwnerDeletion {
-			ref["blockOwnerDeletion"] = true
-		}
-		refs = append(refs, ref)
-		managers[uid] = owner.SetBy
-	}
-	if len(refs) > 0 {
-		manifest.Put(object, "/metadata/ownerReferences", refs)
-	}
-	return managers, nil
 }
