@@ -3,6 +3,8 @@ package blueprint
 import (
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"time"
@@ -47,7 +49,8 @@ func isTransient(err error) bool {
 		return code == http.StatusConflict || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
 	}
 	_, unanswered := errors.AsType[*url.Error](err)
-	return unanswered || reasonOf(err) == ""
+	_, connectionBroke := errors.AsType[*net.OpError](err)
+	return unanswered || connectionBroke || errors.Is(err, io.ErrUnexpectedEOF) || reasonOf(err) == ""
 }
 
 // enforceDeadline passes on a step's result and error, but turns a wait into a failure once it has lasted longer than allowed.

@@ -3,6 +3,7 @@ package blueprint
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"testing"
 	"testing/synctest"
@@ -34,6 +35,7 @@ func TestIsTransient(t *testing.T) {
 		"a conflict":                   {withReason(apierrors.NewConflict(schema.GroupResource{}, "a", nil)), true},
 		"throttling":                   {withReason(apierrors.NewTooManyRequests("slow down", 1)), true},
 		"no answer":                    {withReason(&url.Error{Err: errors.New("refused")}), true},
+		"an answer that breaks off":    {withReason(io.ErrUnexpectedEOF), true},
 		"an error without a reason":    {errors.New("unknown"), true},
 		"not a refusal by the server":  {apierrors.NewForbidden(schema.GroupResource{}, "a", nil), false},
 		"not a problem with a reason":  {errLayerFailed, false},
