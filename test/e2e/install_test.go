@@ -57,6 +57,8 @@ func TestHelmInstallsUpgradesUninstallsAndInstallsAgain(t *testing.T) {
 	f.Start(bind)
 	file := "clusters/default/" + f.Name + "/configmaps/on-the-hub.yaml"
 	f.Repo.WaitForText(file, "first")
+	// The first commit can come before the FleetTarget has created its last rule.
+	f.Hub.MustKubectl("wait", "-n", fleet.HubNamespace, "fleettarget/quickstart", "--for=condition=Ready", "--timeout=90s")
 	kept := func() string {
 		return f.Hub.MustKubectl("get", "crd,tideway", "-A", "-o", "jsonpath={.items[*].metadata.uid}") +
 			f.Hub.MustKubectl("get", "-n", fleet.HubNamespace, "secret/tideway-keys", "-o", "jsonpath={.data}")
