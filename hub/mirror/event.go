@@ -64,3 +64,9 @@ func decideEvent(event folder.Change, previous *folder.LiveObject, route *policy
 
 // isSelected reports whether any rule selects an item.
 func isSelected(item *folder.LiveObject) bool { return item.Operations != 0 }
+
+// beginsDeletion reports whether an event is the update by which a watch shows a delete that a finalizer holds back.
+func beginsDeletion(event folder.Change, previous *folder.LiveObject) bool {
+	return event.Operation == spoke.Update && previous != nil &&
+		previous.Object.DeletionRequestedAt.IsZero() && !event.Object.DeletionRequestedAt.IsZero()
+}

@@ -74,7 +74,11 @@ func (s *targetState) acceptEvent(event folder.Change, previous *folder.LiveObje
 		s.enqueue(c, now)
 		return
 	}
-	query := s.config.Audit.Ask(event.Type.GroupResource(), event.Operation, event.Object, s.config.AuthorKeys)
+	request := event.Operation
+	if beginsDeletion(event, previous) {
+		request = spoke.Delete
+	}
+	query := s.config.Audit.Ask(event.Type.GroupResource(), request, event.Object, s.config.AuthorKeys)
 	s.unattributed.addEvent(c, query, previous, s.resync.outstanding())
 	if s.unattributed.full() {
 		s.releaseAttributed(attributeAll, now)

@@ -45,7 +45,7 @@ type queuedChange struct {
 // newQueuedChange returns the change for an event. previous is the object's earlier state, or nil if none was known.
 func newQueuedChange(event folder.Change, previous *folder.LiveObject, now time.Time) queuedChange {
 	c := queuedChange{Change: event, firstSeen: now, lastSeen: now}
-	if event.Operation == spoke.Delete {
+	if event.Operation == spoke.Delete || beginsDeletion(event, previous) {
 		// managedFields does not say who has deleted an object.
 		return c
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -179,12 +180,16 @@ func TestThreePeopleMakeThreeHundredInterleavedChanges(t *testing.T) {
 	}
 	writers.Wait()
 	require.Equal(t, 300, total)
-	var got map[string][]string
+	got := map[string][]string{}
 	fleet.Eventually(t, func() error {
 		if f.Repo.Tip() != "" {
 			got = authorsByFile(f)
 		}
 		for name := range want {
+			if strings.HasPrefix(name, "held-") {
+				// The request for a held delete is recorded too, in the delete's commit or in one before it.
+				got[name] = slices.Compact(got[name])
+			}
 			if len(got[name]) != len(want[name]) {
 				return fmt.Errorf("%s has commits by %q, want %q", name, got[name], want[name])
 			}
@@ -383,11 +388,11 @@ func TestSecretsHaveAuthorsThoughTheirBodiesAreNeverLogged(t *testing.T) {
 			return nil
 		})
 	}
-	commits(2)
+	commits(3)
 	bob.Update(held, func() { held.Finalizers = nil })
 	require.NoError(t, bob.Client.DeleteAllOf(t.Context(), &corev1.Secret{}, client.InNamespace(f.Name), client.MatchingLabels(generated.Labels)))
-	commits(4)
-	require.Equal(t, map[string][]string{generated.Name: {"alice", "bob"}, "held": {"bob", "alice"}}, authorsByFile(f))
+	commits(5)
+	require.Equal(t, map[string][]string{generated.Name: {"alice", "bob"}, "held": {"bob", "alice", "alice"}}, authorsByFile(f))
 
 	alice.MustKubectl("create", "serviceaccount", "robot", "-n", f.Name)
 	token := strings.TrimSpace(alice.MustKubectl("create", "token", "robot", "-n", f.Name))

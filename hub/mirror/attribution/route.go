@@ -105,8 +105,9 @@ func (r *AuditRoute) Ask(resource schema.GroupResource, operation spoke.WatchOpe
 	defer r.mu.Unlock()
 	address := objectAddress{GroupResource: resource, namespace: object.Namespace, name: object.Name}
 	for _, c := range r.changes.latest(address) {
-		if c.object.UID == object.UID && c.object.ResourceVersion == object.ResourceVersion && c.operation == operation {
-			// Another target has asked about the same change.
+		// Another target may have asked about the same change. A held delete is asked about when it begins and when it ends.
+		isSameChange := c.object.ResourceVersion == object.ResourceVersion || operation == spoke.Delete && (!c.decided || c.write != nil)
+		if c.object.UID == object.UID && c.operation == operation && isSameChange {
 			return AuthorQuery{route: r, change: c, keys: keys}
 		}
 	}

@@ -135,6 +135,18 @@ func TestAWriteThatFitsTwoChangesNamesNobody(t *testing.T) {
 	})
 }
 
+func TestTheBeginningAndTheEndOfAHeldDeleteHaveOneAuthor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		route := newRoute()
+		writes, err := Decode(request{user: "alice", verb: "delete"}.batch(time.Now()), nil)
+		require.NoError(t, err)
+		route.Record(writes)
+		begins := route.Ask(things, spoke.Delete, &spoke.Object{Name: "a", ResourceVersion: "7", DeletionRequestedAt: time.Now()}, ExtraKeys{})
+		ends := route.Ask(things, spoke.Delete, &spoke.Object{Name: "a", ResourceVersion: "8", DeletionRequestedAt: time.Now()}, ExtraKeys{})
+		require.Equal(t, []string{"alice", "alice"}, []string{await(begins).Username, await(ends).Username})
+	})
+}
+
 func TestChangesDoNotWaitForASilentRouteUntilABatchArrives(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		route := newRoute()
