@@ -265,8 +265,8 @@ type GitTargetStatus struct {
 	// +optional
 	LastDelay *metav1.Duration `json:"lastDelay,omitempty"`
 
-	// Skipped is the number of selected objects whose state is not in Git: sensitive objects that have no encryption key, and
-	// objects whose last change is not among the rules' operations.
+	// Skipped is the number of selected objects whose state is not in Git: sensitive objects that have no encryption key,
+	// objects whose last change is not among the rules' operations, and in an adopted folder the objects that only a restore needs.
 	// +kubebuilder:default=0
 	// +optional
 	Skipped int32 `json:"skipped"`

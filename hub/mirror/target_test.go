@@ -88,6 +88,18 @@ func TestADeleteIsInferredOnlyWhereTheWatchIsLive(t *testing.T) {
 	})
 }
 
+func TestAnEmptiedClusterWithAnUnconfirmedIDDoesNotEmptyASmallFolder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newTestMirror(t)
+		m.reconfigure(func(c *Config) { c.IDConfirmed = false })
+		m.handler.Listed(shop, nil, "2")
+		m.wait(resyncDelay)
+		require.Zero(t, m.push())
+		require.NotEmpty(t, m.fileOfA())
+		require.Equal(t, 1, m.status().PendingPrune.Documents)
+	})
+}
+
 func TestAQueuedChangeIsCommittedBeforeALaterList(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newTestMirror(t)

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -54,6 +55,54 @@ func TestEachItemHasItsOwnOperations(t *testing.T) {
 	assert.Equal(t, []spoke.WatchOperation{spoke.Update}, namesOfOperations(route.OperationsIfDeselected(&spoke.Object{Namespace: "shop"})),
 		"an object that has stopped matching gets only what every item allows")
 	assert.Empty(t, namesOfOperations(route.OperationsIfDeselected(&spoke.Object{Namespace: "bank"})))
+}
+
+func TestAnExclusionNeedsAllOfItsListsToMatch(t *testing.T) {
+	deployments := typeOf("apps", "v1", "deployments")
+	for why, c := range map[string]struct {
+		items    string
+		t        spoke.Type
+		selected bool
+	}{
+		"a whole type":           {"{resources: ['*'], exclude: [{resources: [configmaps]}]}", configMapType, false},
+		"another type":           {"{resources: ['*'], exclude: [{resources: [configmaps]}]}", deployments, true},
+		"a whole group":          {"{resources: ['*'], exclude: [{apiGroups: [apps]}]}", deployments, false},
+		"a glob":                 {"{resources: ['*'], exclude: [{names: ['cache-[0-9]']}]}", configMapType, false},
+		"a glob of another type": {"{resources: ['*'], exclude: [{apiGroups: [''], names: ['cache-*']}]}", deployments, true},
+		"a glob for a prefix":    {"{resources: ['*'], exclude: [{names: [cache]}]}", configMapType, true},
+		"another item selects it": {
+			"{resources: ['*'], exclude: [{names: ['cache-*']}]}, {resources: [configmaps]}", configMapType, true,
+		},
+	} {
+		var view View
+		for _, item := range parse[v1alpha1.WatchRule](t, "rules: ["+c.items+"]").Spec.Rules {
+			view.Selections = append(view.Selections, Selection{Rule: item.ResourceRule, Namespaces: spoke.Only("shop")})
+		}
+		assert.Equal(t, c.selected, view.Route(c.t).Selects(&spoke.Object{Namespace: "shop", Name: "cache-1"}) != 0, why)
+	}
+}
+
+func TestANamespaceCountsAsDeletedOnlyIfTheListOfNamespacesLacksIt(t *testing.T) {
+	const byLabel = "allowedSourceNamespaces: {selector: {matchLabels: {team: a}}}"
+	access, err := Admit(parse[v1alpha1.ClusterProvider](t, "allowedNamespaces: {names: [a]}, allowSourceNamespaceOverride: true"), tenant)
+	require.NoError(t, err)
+	for why, c := range map[string]struct {
+		target, name string
+		namespaces   spoke.Namespaces
+		deleted      bool
+	}{
+		"it is not listed":             {byLabel, "a-test", labelled, true},
+		"it has only lost its label":   {byLabel, "b-prod", labelled, false},
+		"no list has arrived":          {byLabel, "a-test", spoke.Namespaces{}, false},
+		"the list is out of date":      {byLabel, "a-test", spoke.Namespaces{Labels: labelled.Labels, Err: errors.New("forbidden")}, false},
+		"no label could have admitted": {"allowedSourceNamespaces: {names: [a-prod]}", "a-test", labelled, false},
+	} {
+		decision := access.WatchRule(parse[v1alpha1.WatchRule](t, "rules: [{resources: ['*'], sourceNamespace: '*'}]"),
+			RuleContext{Target: parse[v1alpha1.GitTarget](t, c.target), Namespaces: c.namespaces})
+		view, deleted := View{Selections: decision.Selections}.OfDeletedNamespace(c.name)
+		assert.Equal(t, c.deleted, deleted, why)
+		assert.Equal(t, c.deleted, view.Route(configMapType).Has(c.name), why)
+	}
 }
 
 func TestAResourceThatMatchesNothingIsExplained(t *testing.T) {

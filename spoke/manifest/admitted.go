@@ -39,7 +39,12 @@ func (all managedFields) dropAdmitted(object Fields, s *Schema, createdAt string
 	}
 	// A default has no field manager either. It stays, because the server may have computed it from fields that have changed
 	// since, and would now choose another value.
+	unmanaged := slices.Clone(pointers)
 	pointers = slices.DeleteFunc(pointers, func(pointer string) bool {
+		// In a pod spec, serviceAccount defaults to serviceAccountName, and the reverse. So neither stays without the other.
+		if strings.HasSuffix(pointer, "/serviceAccount") && slices.Contains(unmanaged, pointer+"Name") {
+			return false
+		}
 		// A restore gives a volume its claim without a field manager.
 		return hasDefault(object, s, PointerTokens(pointer)) || strings.HasPrefix(pointer, "/spec/claimRef")
 	})
@@ -72,7 +77,7 @@ func findAdmitted(pointer string, value Value, owned []Fields) (pointers []strin
 		case Fields, List:
 			pointers = append(pointers, findAdmitted(ChildPointer(pointer, token), child, childOwned)...)
 		}
-		if len(childOwned) == 0 {
+		if len(childOwned) == 0 && !isZero(child) {
 			pointers = append(pointers, ChildPointer(pointer, token))
 		}
 	}
@@ -87,6 +92,12 @@ func findAdmitted(pointer string, value Value, owned []Fields) (pointers []strin
 		}
 	}
 	return pointers
+}
+
+// isZero reports whether a built-in object may have a value without anyone having set it, as a NetworkPolicy has its empty
+// podSelector. The server sees no change in such a value, and so credits it to nobody even if an author has written it.
+func isZero(value Value) bool {
+	return Equal(value, Fields{}) || Equal(value, "") || Equal(value, int64(0))
 }
 
 // ownedItems returns, for each item of a list, the subtrees of the field managers that own the item. It returns nil if

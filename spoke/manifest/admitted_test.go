@@ -17,6 +17,11 @@ func TestWhatAdmissionHasAddedIsLeftOut(t *testing.T) {
 			owned: `"f:containers": {` + web + `}`,
 			live:  "containers: [{name: web, image: 'a:1', env: [{name: a}]}], volumes: [{name: b}]", want: "containers: [{name: web, image: 'a:1'}]",
 		},
+		"a ServiceAccount, under both of its field names": {
+			owned: `"f:containers": {` + web + `}`,
+			live:  "containers: [{name: web}], serviceAccount: a, serviceAccountName: a", want: "containers: [{name: web}]",
+		},
+		"an empty value stays": {owned: `"f:containers": {` + web + `}`, live: "containers: [{name: web}], affinity: {}"},
 		"a default that has gone stale stays": {
 			owned: `"f:containers": {` + web + `}`,
 			live:  "containers: [{name: web, image: 'a:1', imagePullPolicy: Always}]",

@@ -18,13 +18,13 @@ type LastApplied struct {
 	Without []string `json:"without,omitempty"`
 }
 
-// lastAppliedOf compares a sanitized object with the text of its LastAppliedAnnotation. It returns nil if the text is no object.
+// lastAppliedOf compares a sanitized object with the text of its LastAppliedAnnotation. It returns nil if the text has no fields.
 func lastAppliedOf(manifest Fields, annotation string) *LastApplied {
 	if annotation == "" {
 		return nil
 	}
 	applied, _ := Decode([]byte(annotation))
-	if applied == nil {
+	if len(applied) == 0 {
 		return nil
 	}
 	without := slices.DeleteFunc(notApplied("", "", manifest, applied), func(pointer string) bool { return pointer == "/metadata/namespace" })

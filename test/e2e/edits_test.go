@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -170,7 +171,7 @@ func TestARewindOfAnAdoptedFolderIsNoEdit(t *testing.T) {
 	f.Repo.WaitForText("east/mine.yaml", "second")
 }
 
-func TestArgoCDsTrackingStaysOutOfGit(t *testing.T) {
+func TestArgoCDsTrackingStaysOutOfTheManifest(t *testing.T) {
 	f := fleet.For(t)
 	objects, files := configMaps(f, 3)
 	f.Mirror("configmaps")
@@ -178,10 +179,17 @@ func TestArgoCDsTrackingStaysOutOfGit(t *testing.T) {
 		files[1]: "labels: {app.kubernetes.io/instance: shop}",
 		files[2]: "annotations: {argocd.argoproj.io/tracking-id: 'shop:/ConfigMap:x/y'}",
 	} {
-		f.Spoke.Apply(strings.Replace(f.Repo.Read(file), "metadata:\n", "metadata:\n  "+tracking+"\n", 1), "--field-manager=argocd-controller")
+		sync := func() {
+			f.Spoke.Apply(strings.Replace(f.Repo.Read(file), "metadata:\n", "metadata:\n  "+tracking+"\n", 1), "--field-manager=argocd-controller")
+		}
+		before, _, _ := strings.Cut(f.Repo.Read(file), "# Recovery record")
+		sync()
+		f.Repo.WaitForText(file, "argocd-controller")
+		require.Regexp(t, "^"+regexp.QuoteMeta(before)+`# Recovery record: .*"shop.*\n$`, f.Repo.Read(file))
+		sync()
 	}
 	editAndWaitForCommit(f, objects[0])
-	require.Equal(t, []string{"snapshot", "event"}, f.Repo.Trailers("Tideway-Origin"))
+	require.Len(t, f.Repo.Log("%s"), 4, "only Argo CD's first sync of an object changes its record")
 }
 
 func TestWithFluxOnTheSameFolderBothEditsArriveAndNothingLoops(t *testing.T) {

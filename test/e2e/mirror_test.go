@@ -32,6 +32,7 @@ metadata:
   namespace: %s
 data:
   value: one
+# Recovery record: {"managers":[{"name":"e2e.test","operation":"Update","apiVersion":"v1"}]}
 `, f.Name), f.Repo.Read(f.File("prices")), "Ready means that the first snapshot is on the remote")
 
 	setValue(f.Spoke, prices, "two")

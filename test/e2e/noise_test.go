@@ -81,7 +81,8 @@ metadata: {name: leader}
 	m := f.NewMirror("*")
 	f.Hub.Create(m.ClusterRule("*"))
 	m.Start()
-	f.Hub.WaitFor(m.Target, "Complete", "True")
+	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Objects == 3 && m.Target.Status.Skipped == 2 })
+	require.Regexp(t, `/sh.helm.release.v1.web.v1 .*/token$`, strings.Join(m.Target.Status.SkippedObjects, " "), "a restore needs both Secrets")
 	deployment := "east/" + f.Name + "/apps/deployments/web.yaml"
 	require.ElementsMatch(t, []string{"east/_cluster/namespaces/" + f.Name + ".yaml", deployment, "east/" + f.Name + "/services/web.yaml"}, f.Repo.Files())
 	snapshot := len(f.Repo.Log("%s"))
@@ -91,7 +92,7 @@ metadata: {name: leader}
 	f.Repo.WaitForText(deployment, "shop/web:1.1")
 	time.Sleep(time.Minute)
 	require.Len(t, f.Repo.Log("%s"), snapshot+1, "a rollout is one commit, and a quiet minute none")
-	require.Equal(t, "1\t1\t"+deployment+"\n", f.Repo.Git("diff", "--numstat", "main~", "main"))
+	require.Equal(t, "2\t2\t"+deployment+"\n", f.Repo.Git("diff", "--numstat", "main~", "main"), "the image changes, and its manager in the record")
 
 	// The autoscaler raises the replicas to its minimum, which needs no metrics. From then on the file must omit spec.replicas.
 	f.Spoke.MustKubectl("autoscale", "deployment/web", "--min=3", "--max=9", "-n", f.Name)

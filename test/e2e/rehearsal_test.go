@@ -244,6 +244,31 @@ func TestARestoreSaysWhenANewKindIsNotServedInTime(t *testing.T) {
 	require.Contains(t, out, "its CustomResourceDefinition exists, but the cluster has not served")
 }
 
+func TestAnObjectThatIsOlderThanItsSchemaOrItsPodSecurityLevelComesBack(t *testing.T) {
+	f := fleet.For(t)
+	crd := widgetCRD(f, "v1")
+	f.Spoke.Create(crd)
+	applyWidget(t, f, "v1", "huge", "size: 11")
+	f.Spoke.MustKubectl("patch", "crd", crd.Name, "--type=json", "-p", `[{"op": "add", "path": "/spec/versions/0/schema/openAPIV3Schema/properties",
+		"value": {"size": {"type": "integer", "maximum": 10, "x-kubernetes-validations": [{"rule": "self % 2 == 0"}]}}}]`)
+	f.Spoke.MustKubectl("-n", f.Name, "run", "debug", "--image=busybox", "--privileged")
+	f.Spoke.MustKubectl("label", "namespace", f.Name, "pod-security.kubernetes.io/enforce=restricted")
+	dir := exportOf(t, f)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "crd.yaml"), []byte(f.Spoke.MustKubectl("get", "crd", crd.Name, "-o", "yaml")), 0o600))
+
+	other := f.OtherSpoke()
+	out := runWithStatus(t, f, 0, "restore", dir, "--kubeconfig", other.KubeconfigPath, "--yes", "--include-jobs")
+	require.Regexp(t, `To do: Widget\S* \S+/huge: it breaks a rule`, out)
+	for _, get := range [][]string{
+		{"crd/" + crd.Name, "-o", `jsonpath={.spec}{.metadata.annotations.tideway\.dev/restore-unfinished}`},
+		{"namespace/" + f.Name, "-o", "jsonpath={.metadata.labels}"},
+		{"pod/debug", crd.Name + "/huge", "-o", "name"},
+	} {
+		args := append([]string{"-n", f.Name, "get"}, get...)
+		require.Equal(t, f.Spoke.MustKubectl(args...), other.MustKubectl(args...))
+	}
+}
+
 func TestAnObjectThatNothingWouldPruneIsNamed(t *testing.T) {
 	f := fleet.For(t)
 	f.Spoke.Apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: prices,

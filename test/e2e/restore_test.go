@@ -121,6 +121,11 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	folder := filepath.Join(f.Repo.Clone(), "east")
 	mirrored := decryptFolder(t, folder, identity)
 	delete(mirrored, "Namespace /"+f.Name)
+	// Beside what was applied, the mirror has the StatefulSet's claim, and the claim that the binder has given a volume.
+	const claim = "PersistentVolumeClaim shop/data-db-0"
+	authored[claim] = mirrored[claim]
+	require.NoError(t, unstructured.SetNestedStringMap(authored["PersistentVolume /any"].Object,
+		map[string]string{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "namespace": "shop", "name": "bound"}, "spec", "claimRef"))
 	requireSame(t, authored, mirrored)
 	paths := sets.New[string]()
 	for _, path := range f.Repo.Files() {
@@ -139,7 +144,9 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	adopterClusterRule := m.ClusterRule("*")
 	adopterClusterRule.Name, adopterClusterRule.Spec.TargetRef.Name = "adopter", "adopter"
 	f.Hub.Create(adopterClusterRule, adopterRule, adopter)
-	f.Hub.WaitFor(adopter, "Complete", "True")
+	f.Hub.WaitForReady(adopterClusterRule, adopterRule)
+	f.Hub.WaitFor(adopter, "Complete", "False/ObjectsSkipped")
+	require.EqualValues(t, 1, adopter.Status.Skipped, "only a restore needs the StatefulSet's claim")
 	require.ElementsMatch(t, []string{"definitions.yaml", "objects.yaml", "shop/configmaps/large.yaml", "_cluster/namespaces/" + f.Name + ".yaml"}, adopted.Files())
 	require.Empty(t, f.Repo.Git("diff", adopted.Log("%H")[0], adopted.Branch, "--", "definitions.yaml", "objects.yaml"))
 	f.Hub.Delete(adopter)
@@ -158,8 +165,8 @@ func TestAMirrorRestoresToAnotherClusterAndMirrorsAlike(t *testing.T) {
 	restored := decryptFolder(t, filepath.Join(f.Repo.Clone(), "west"), identity)
 	delete(restored, "Namespace /"+f.Name)
 	requireSame(t, authored, restored)
-	differing := f.Repo.Git("diff", "--name-only", "main:east", "main:west")
-	require.Regexp(t, `^\.tideway\n(.*\.sops\.yaml\n){3}$`, differing, "all else is the same to the byte")
+	differing := f.Repo.Git("diff", "--numstat", "--ignore-matching-lines=^# Recovery record: ", "main:east", "main:west")
+	require.Regexp(t, `^.*\.tideway\n(.*\.sops\.yaml\n){3}$`, differing, "kubectl restores no record, and all else is the same to the byte")
 }
 
 func TestAChosenAddressIsKeptAndAnAllocatedOneIsNot(t *testing.T) {

@@ -634,8 +634,8 @@ spec:
               skipped:
                 default: 0
                 description: |-
-                  Skipped is the number of selected objects whose state is not in Git: sensitive objects that have no encryption key, and
-                  objects whose last change is not among the rules' operations.
+                  Skipped is the number of selected objects whose state is not in Git: sensitive objects that have no encryption key,
+                  objects whose last change is not among the rules' operations, and in an adopted folder the objects that only a restore needs.
                 format: int32
                 type: integer
               skippedObjects:

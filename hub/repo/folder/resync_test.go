@@ -6,11 +6,13 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 func TestAResyncInfersDeletesOnlyFromCompleteLists(t *testing.T) {
@@ -53,6 +55,51 @@ func TestAResyncInfersDeletesOnlyFromCompleteLists(t *testing.T) {
 		require.Empty(t, resync.Changes)
 		require.True(t, resync.Incomplete)
 	}
+}
+
+func TestATypeThatTheCatalogLacksIsPrunedOnlyOnceTheClusterConfirmsIt(t *testing.T) {
+	const mouse = "apiVersion: zoo.example.com/v1\nkind: Mouse\nmetadata: {name: a, namespace: shop}\n"
+	f := newTestFolder(t, ".", fileContents{"shop/zoo.example.com/mice/a.yaml": mark + mouse})
+	kind := schema.GroupKind{Group: "zoo.example.com", Kind: "Mouse"}
+	for why, c := range map[string]struct {
+		catalog      spoke.Catalog
+		resource     string
+		gone         sets.Set[schema.GroupKind]
+		asks, prunes bool
+	}{
+		"the catalog alone":      {resource: "*", asks: true},
+		"confirmed":              {resource: "mice", gone: sets.New(kind), prunes: true},
+		"its discovery fails":    {resource: "*", gone: sets.New(kind), catalog: spoke.Catalog{FailedGroups: []string{kind.Group}}},
+		"no rule selects it now": {resource: "configmaps", gone: sets.New(kind)},
+	} {
+		selection := policy.Selection{Rule: v1alpha1.ResourceRule{Resources: []string{c.resource}}, Namespaces: spoke.Only("shop")}
+		resync, err := PlanResync(f.Folder, ClusterSnapshot{View: policy.View{Selections: []policy.Selection{selection}}, Catalog: &c.catalog, GoneKinds: c.gone})
+		require.NoError(t, err)
+		require.Equal(t, c.asks, resync.UnservedTypes.Len() == 1 && resync.Incomplete, why)
+		require.Equal(t, c.prunes, len(resync.InferredDeletes) == 1, why)
+	}
+}
+
+func TestTheControlPlanesAccountsLeaveAFolderWithoutApproval(t *testing.T) {
+	account := func(name string) string {
+		return "apiVersion: v1\nkind: ServiceAccount\nmetadata: {namespace: kube-system, name: " + name + "}\n"
+	}
+	f := newTestFolder(t, ".", fileContents{
+		"kube-system/serviceaccounts/job-controller.yaml": mark + account("job-controller"),
+		"kube-system/serviceaccounts/coredns.yaml":        mark + account("coredns"),
+		"by-hand.yaml": account("node-controller"),
+	})
+	snapshot := ClusterSnapshot{Unselected: sets.New[manifest.Identity]()}
+	for _, name := range []string{"job-controller", "coredns", "node-controller"} {
+		snapshot.Unselected.Insert(liveObjectOf(t, account(name)).Identity())
+	}
+	view := policy.View{Selections: []policy.Selection{{Namespaces: spoke.Only("kube-system")}}}
+	snapshot.Coverage = []Coverage{{Route: view.Route(*liveObjectOf(t, account("a")).Type), Complete: spoke.Only("kube-system")}}
+	resync, err := PlanResync(f.Folder, snapshot)
+	require.NoError(t, err)
+	require.Len(t, resync.Obsolete, 1)
+	require.Equal(t, "job-controller", resync.Obsolete[0].Object.Name)
+	require.Empty(t, resync.InferredDeletes)
 }
 
 func TestDeletesThatLookLikeDataLossNeedApproval(t *testing.T) {

@@ -256,3 +256,14 @@ func TestAnEditKeepsTheByteOrderMarkAndInvalidUTF8InOtherDocuments(t *testing.T)
 	require.NoError(t, err)
 	require.Equal(t, bom+"a: 2\n"+latin1, string(got))
 }
+
+func TestAnEditKeepsUTF16(t *testing.T) {
+	for before, after := range map[string]string{
+		"\xff\xfea\x00:\x00 \x001\x00\n\x00": "\xff\xfea\x00:\x00 \x002\x00\n\x00",
+		"\xfe\xff\x00a\x00:\x00 \x001\x00\n": "\xfe\xff\x00a\x00:\x00 \x002\x00\n",
+	} {
+		got, err := parse(t, "a.yaml", before).Revise(DocumentChanges{Set: map[int]manifest.Value{0: manifest.Fields{"a": int64(2)}}})
+		require.NoError(t, err)
+		require.Equal(t, after, string(got))
+	}
+}

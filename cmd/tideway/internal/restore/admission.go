@@ -111,3 +111,13 @@ func holdQuota(quota manifest.Fields) overrides {
 	}
 	return held
 }
+
+// holdPodSecurity returns the overrides for a namespace while the restore creates bare Pods in it, which may be older than the
+// namespace's Pod Security level.
+func holdPodSecurity(namespace manifest.Fields) overrides {
+	level := manifest.ChildPointer("/metadata/labels", "pod-security.kubernetes.io/enforce")
+	if manifest.LookUp(namespace, level) == nil {
+		return nil
+	}
+	return overrides{level: nil}
+}

@@ -68,6 +68,7 @@ func (p *Plan) Apply(ctx context.Context) {
 	// The steps are sorted by phase. Each group has all its retries before the next can get in its way.
 	objects, deliverers, rules := inPhases(writes, basePhase, mainPhase), inPhases(writes, deliveryPhase, deliveryPhase), inPhases(writes, refusingPhase, refusingPhase)
 	r.withRetries(ctx, objects, notWritten, r.write)
+	r.createOlderThanSchema(ctx, objects)
 	r.withRetries(ctx, deliverers, notWritten, r.write)
 	// Owners are finished last, so that a controller that has been held finds its children linked.
 	r.withRetries(ctx, where(objects, hasOwners), unfinished, r.finish)

@@ -171,7 +171,12 @@ func (p *Plan) observe(o export.FolderObject, live export.ListedObjects) objectF
 // planOverrides sets the fields that each written object has in place of its document's, for a while or for good.
 func (p *Plan) planOverrides(folder objectSet) {
 	unsafeDeliverers := p.unsafeDeliverers(folder)
-	createsPods := slices.ContainsFunc(p.Steps, func(s Step) bool { return s.writes() && s.object.GroupKind == podKind })
+	podNamespaces := sets.New[string]()
+	for _, s := range p.Steps {
+		if s.writes() && s.object.GroupKind == podKind {
+			podNamespaces.Insert(s.Namespace)
+		}
+	}
 	mayHoldAdmitted := p.mayHoldAdmitted()
 	for i := range p.Steps {
 		s := &p.Steps[i]
@@ -189,9 +194,14 @@ func (p *Plan) planOverrides(folder objectSet) {
 		case s.object.GroupKind == mutatingWebhookKind && s.resumes:
 			s.held = everyWebhookHold(fields)
 		case s.object.GroupKind == mutatingWebhookKind:
-			s.held = holdWebhooks(fields, createsPods, mayHoldAdmitted)
+			s.held = holdWebhooks(fields, podNamespaces.Len() > 0, mayHoldAdmitted)
 		case s.object.GroupKind == quotaKind:
 			s.held = holdQuota(fields)
+		case s.object.GroupKind == namespaceKind && (podNamespaces.Has(s.Name) || s.resumes):
+			s.held = holdPodSecurity(fields)
+		case s.object.GroupKind == export.CRDKind && s.resumes:
+			// An interrupted run may have left the definition without its valueRules.
+			s.held = overrides{versionsPointer: manifest.LookUp(fields, versionsPointer)}
 		case s.object.GroupKind == kustomizationKind:
 			// Flux would replace the inventory before the restore has written it.
 			s.held = overrides{"/spec/suspend": true}
