@@ -97,7 +97,7 @@ linters:
           deny:
           - {pkg: tideway.dev/tideway/test, desc: the product has no test hooks}
         programs:
-          files: ["!$test", "!${base-path}/test/**", "!${base-path}/hub/delivery/cue/process.go"]
+          files: ["!$test", "!${base-path}/test/**", "!${base-path}/hub/delivery/cue/process.go", "!${base-path}/cmd/tideway/internal/drill/server.go"]
           deny:
           - {pkg: os/exec, desc: the hub runs no program but itself}
     forbidigo:

@@ -124,8 +124,8 @@ func (f *restoreFlags) parse() (restore.Options, error) {
 	options.ReattachVolumes = f.volumes == "reattach"
 	var selectionErr, namespaceErr, classErr error
 	options.ObjectSelector, selectionErr = f.selection()
-	options.Mapping.Namespaces, namespaceErr = parseRenames("--map-namespace", f.namespaceMap, validation.IsDNS1123Label)
-	options.Mapping.StorageClasses, classErr = parseRenames("--map-storage-class", f.storageClassMap, validation.IsDNS1123Subdomain)
+	options.Namespaces, namespaceErr = parseRenames("--map-namespace", f.namespaceMap, validation.IsDNS1123Label)
+	options.StorageClasses, classErr = parseRenames("--map-storage-class", f.storageClassMap, validation.IsDNS1123Subdomain)
 	return options, errors.Join(selectionErr, namespaceErr, classErr)
 }
 

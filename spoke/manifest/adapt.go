@@ -69,7 +69,7 @@ func normalize(document, live Fields, schema *Schema) Fields {
 		drop(object, managedFields{{manager: controlPlaneManagers[0], ownsAll: true}})
 	}
 	DropRequests(object)
-	dropBookkeeping(metadata, nil)
+	dropBookkeeping(object, nil)
 	dropAllDefaults(object, schema)
 	dropEmptyMetadata(metadata)
 	return object

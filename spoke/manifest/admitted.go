@@ -4,9 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // dropAdmitted removes what mutating admission has added to a live object. Admission adds those fields again when the
@@ -14,10 +11,10 @@ import (
 //
 // The API server works out managedFields before it calls admission, so such a field has no field manager although the map
 // or list that holds it has one. Where managedFields cannot show that, the field stays.
-// createdAt is the object's creationTimestamp.
-func (all managedFields) dropAdmitted(object Fields, s *Schema, createdAt string) {
-	if !all.describes(object) || !all.coversCreation(object, createdAt) {
-		return
+// createdAt is the object's creationTimestamp. The result is the value of Record.Admitted.
+func (all managedFields) dropAdmitted(object Fields, s *Schema, createdAt string) (admitted []string) {
+	if !all.describes(object) || !all.coversCreation(createdAt) {
+		return nil
 	}
 	owned := all.trees()
 	var pointers []string
@@ -51,17 +48,31 @@ func (all managedFields) dropAdmitted(object Fields, s *Schema, createdAt string
 	if len(pointers) > 0 {
 		Remove(object, pointers)
 	}
+	// In these kinds, the values that the cluster assigns have no field manager either.
+	if _, hasAssignedValues := dropAssignedByKind[typeKey(object)]; hasAssignedValues {
+		return nil
+	}
+	for _, pointer := range slices.Sorted(slices.Values(pointers)) {
+		if !strings.HasPrefix(pointer, "/metadata/") {
+			admitted = append(admitted, pointer)
+		}
+	}
+	return admitted
 }
 
-// coversCreation reports whether the entry of whoever wrote the whole object is evidently still there. The server drops an
-// entry when its version is removed from a CustomResourceDefinition, and a person's fields then have no manager either.
-func (all managedFields) coversCreation(object Fields, createdAt string) bool {
-	kind := schema.FromAPIVersionAndKind(Get[string](object, "apiVersion"), Get[string](object, "kind"))
-	isBuiltIn := scheme.Scheme.Recognizes(kind)
+// creatorFields are fields that the request which creates an object owns, and that a later edit rarely takes over.
+// The key "." marks a map as a whole, and the others are defaults of workloads and Services.
+var creatorFields = [][]string{
+	{"f:spec", "."}, {"f:data", "."}, {"f:spec", "f:dnsPolicy"}, {"f:spec", "f:sessionAffinity"},
+	{"f:spec", "f:template", "f:spec", "f:dnsPolicy"}, {"f:spec", "f:jobTemplate", "f:spec", "f:template", "f:spec", "f:dnsPolicy"},
+}
+
+// coversCreation reports whether the entry of whoever wrote the whole object is evidently still there. People remove entries to
+// end a conflict, and the server drops those of a version that is no longer served. An author's fields then have no manager either.
+func (all managedFields) coversCreation(createdAt string) bool {
 	return slices.ContainsFunc(all, func(o managerEntry) bool {
-		// The key "." marks the map that an update has created.
-		wroteAll := o.isApplyTool() && o.operation == "Apply" || o.time != "" && o.time == createdAt || o.owns("f:spec", ".")
-		return o.subresource == "" && (isBuiltIn || wroteAll)
+		created := o.time != "" && o.time == createdAt || slices.ContainsFunc(creatorFields, func(path []string) bool { return o.owns(path...) })
+		return o.subresource == "" && (created || o.isApplyTool() && o.operation == "Apply")
 	})
 }
 

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -33,14 +34,17 @@ func TestWhatAdmissionHasAddedIsLeftOut(t *testing.T) {
 		},
 		"an atomic list stays whole": {owned: `"f:tolerations": {}`, live: "tolerations: [{key: a}, {key: b}]"},
 		"an entry in another version shows nothing": {
-			entry: "apiVersion: v2", owned: `"f:containers": {` + web + `}`, live: "containers: [{name: web, image: 'a:1'}, {name: proxy}]",
+			entry: "apiVersion: v2, operation: Apply", owned: `"f:containers": {` + web + `}`, live: "containers: [{name: web, image: 'a:1'}, {name: proxy}]",
+		},
+		"an edit shows nothing once the creator's entry has been removed": {
+			entry: "apiVersion: v1, operation: Update", owned: `"f:containers": {` + web + `}`, live: "containers: [{name: web, image: 'a:1', env: [{name: a}]}]",
 		},
 		"the entry of a subresource shows nothing": {
 			entry: "apiVersion: v1, subresource: scale", owned: `"f:priority": {}`, live: "containers: [{name: web}]",
 		},
 	} {
 		if c.entry == "" {
-			c.entry = "apiVersion: v1"
+			c.entry = "apiVersion: v1, operation: Apply"
 		}
 		if c.want == "" {
 			c.want = c.live
@@ -73,7 +77,8 @@ func TestFieldsWhoseManagerTheServerHasDroppedStay(t *testing.T) {
 		`manager: helm, operation: Apply, fieldsV1: {"f:spec": {"f:size": {}}}`:                                "{size: 2}",
 	} {
 		object := parse(t, "{apiVersion: a.io/v1, kind: A, spec: {size: 2, region: north}, metadata: {managedFields: [{apiVersion: a.io/v1, "+entry+"}]}}")
-		Sanitize(object, nil, nil)
+		_, record := Sanitize(object, nil, nil)
 		require.Equal(t, parse(t, want), object["spec"], entry)
+		require.Equal(t, want == "{size: 2}", slices.Equal(record.Admitted, []string{"/spec/region"}), entry)
 	}
 }

@@ -40,6 +40,9 @@ func OriginOf(object Fields) Origin {
 		return Origin{Generated: generated, Irreplaceable: generated && len(Get[List](object, "metadata", "ownerReferences")) > 0}
 	case kind == "v1/ConfigMap":
 		return Origin{Generated: generated || labels[v1alpha1.InventoryLabel] != nil || slices.Contains(rootCAConfigMaps, name)}
+	case kind == "v1/Endpoints":
+		// Patroni and older leader elections keep their locks in Endpoints.
+		return Origin{Generated: generated || annotations["renewTime"] != nil || annotations["control-plane.alpha.kubernetes.io/leader"] != nil}
 	case kind == "v1/ServiceAccount":
 		isBuiltIn := name == "default" || IsControlPlaneAccount(Get[string](object, "metadata", "namespace"), name)
 		return Origin{Generated: generated || isBuiltIn && !customised(object)}

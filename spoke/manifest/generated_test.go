@@ -35,6 +35,7 @@ func TestOriginOf(t *testing.T) {
 		"written by a script, and then adopted": {"a.io/v1 Thing", owned + alsoBy("script", twoFields), authored},
 		"an EndpointSlice of the control plane": {"discovery.k8s.io/v1 EndpointSlice", byTheServer, generated},
 		"an EndpointSlice made by hand":         {"discovery.k8s.io/v1 EndpointSlice", "managedFields: [{manager: kubectl, fieldsV1: {" + oneField + "}}]", authored},
+		"Endpoints that are a lock":             {"v1 Endpoints", "annotations: {leader: a, renewTime: b}", generated},
 		"an operator's password":                {"v1 Secret", owned + byOperator, irreplaceable},
 		"the Secret of an ExternalSecret":       {"v1 Secret", ownedBy("external-secrets.io/v1", "ExternalSecret") + byOperator, generated},
 		"the Secret of a SealedSecret":          {"v1 Secret", ownedBy("bitnami.com/v1alpha1", "SealedSecret") + byOperator, generated},

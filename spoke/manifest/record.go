@@ -28,6 +28,8 @@ type Record struct {
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
 	Owners      []Owner           `json:"owners,omitempty"`
+	// Admitted holds pointers to what mutating admission has added outside the metadata, so that a restore can check for it.
+	Admitted []string `json:"admitted,omitempty"`
 	// Status holds the parts of the status that no controller can work out again.
 	Status Fields `json:"status,omitempty"`
 	// Claim is set for a PersistentVolumeClaim that has a volume or a storage class.

@@ -112,3 +112,10 @@ func TestLastAppliedIsRebuiltWithoutWhatOthersAdded(t *testing.T) {
 	require.JSONEq(t, `{"metadata":{"name":"a","annotations":{}},"spec":{"env":[{"name":"applied","value":"new"}],"args":["a","b"]}}`,
 		lastApplied.Annotation(live))
 }
+
+func TestAStatefulSetsClaimKeepsTheAnnotationsOfItsTemplate(t *testing.T) {
+	claim := parse(t, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {annotations: {backup: daily, volume.kubernetes.io/a: b},
+		managedFields: [{manager: kube-controller-manager, fieldsV1: {"f:metadata": {"f:annotations": {"f:backup": {}, "f:volume.kubernetes.io/a": {}}}}}]}}`)
+	Sanitize(claim, nil, nil)
+	require.Equal(t, Fields{"backup": "daily"}, Get[Fields](claim, "metadata", "annotations"))
+}

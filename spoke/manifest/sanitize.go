@@ -32,7 +32,7 @@ func Sanitize(object Fields, schema *Schema, statusPaths []string) (LiveFacts, R
 	createdAt := Get[string](metadata, "creationTimestamp")
 	dropClaimUID(object)
 	DropServerFields(object)
-	managed.dropAdmitted(object, schema, createdAt)
+	record.Admitted = managed.dropAdmitted(object, schema, createdAt)
 	if drop, ok := dropAssignedByKind[typeKey(object)]; ok {
 		drop(object, managed)
 	}
@@ -41,7 +41,7 @@ func Sanitize(object Fields, schema *Schema, statusPaths []string) (LiveFacts, R
 	facts.PausedByRestore = managed.dropPause(object)
 	managed.dropPin(object)
 	DropRequests(object)
-	dropBookkeeping(metadata, managed)
+	dropBookkeeping(object, managed)
 
 	// Keep a replica count that a person has set through the scale subresource, even if the count is the default.
 	spec := Get[Fields](object, "spec")
@@ -112,12 +112,12 @@ var bookkeepingAnnotations = []string{
 }
 
 // dropBookkeeping removes the labels, annotations and finalizers that tools and controllers have added for their own use.
-func dropBookkeeping(metadata Fields, managed managedFields) {
+func dropBookkeeping(object Fields, managed managedFields) {
+	metadata := Get[Fields](object, "metadata")
 	dropTrackingLabels(metadata)
 	maps.DeleteFunc(Get[Fields](metadata, "annotations"), func(key string, _ Value) bool {
-		// The annotation that names a volume's provisioner stays, even if the control plane is that provisioner.
 		return slices.Contains(bookkeepingAnnotations, key) ||
-			key != ProvisionedByAnnotation && managed.setOnlyByControlPlane("f:metadata", "f:annotations", "f:"+key)
+			!describesStorage(object, key) && managed.setOnlyByControlPlane("f:metadata", "f:annotations", "f:"+key)
 	})
 	filterList(metadata, "finalizers", func(finalizer string) bool {
 		// The API server adds these two finalizers during a deletion.
@@ -133,6 +133,13 @@ func dropBookkeeping(metadata Fields, managed managedFields) {
 			return strings.HasSuffix("."+domain, "."+known)
 		})
 	})
+}
+
+// describesStorage reports whether an annotation is a part of a volume or a claim although the control plane has set it.
+// The control plane may be a volume's provisioner, and it copies the annotations of a StatefulSet's template to each claim.
+func describesStorage(object Fields, key string) bool {
+	isFromTemplate := !strings.Contains(key, "kubernetes.io/") || key == "volume.beta.kubernetes.io/storage-class"
+	return key == ProvisionedByAnnotation || typeKey(object) == "v1/PersistentVolumeClaim" && isFromTemplate
 }
 
 // dropEmptyMetadata removes the labels map and the annotations map if they are empty.

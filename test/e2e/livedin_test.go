@@ -74,6 +74,7 @@ func TestALivedInClusterComesBackAndItsToolsCarryOn(t *testing.T) {
 	require.NotContains(t, files, "ledger-generated")
 	require.Len(t, regexp.MustCompile(`persistentvolumes/pvc-\S+\.recovery`).FindAllString(files, -1), 3)
 	require.NotContains(t, f.Repo.Read("clusters/east/shop/apps/deployments/injected.yaml"), "proxy")
+	require.Contains(t, f.Repo.Read("clusters/east/shop/apps/deployments/injected.yaml"), `"admitted":["/spec/template/spec/containers/1"]`)
 	require.NotContains(t, f.Repo.History(), "last-applied-configuration")
 	disks := filepath.Join(f.Repo.Clone(), "clusters/east/_cluster/persistentvolumes")
 	require.NotContains(t, old.MustKubectl("apply", "--recursive", "--dry-run=client", "--filename", disks), "pvc-", "kubectl applies no provisioned volume")
@@ -92,10 +93,11 @@ func TestALivedInClusterComesBackAndItsToolsCarryOn(t *testing.T) {
 	require.NoError(t, os.Symlink(rebuilt.KubeconfigPath, filepath.Join(dir, "rebuilt.yaml")))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "east.agekey"), []byte(identity.String()), 0o600))
 	procedure, _, _ := strings.Cut(fleet.ReadFile(t, "../../docs/recovery.md"), "## A lost hub")
-	var out string
+	var outputs []string
 	for _, step := range guideStep.FindAllStringSubmatch(procedure, -1) {
-		out += f.Hub.MustShell("cd "+dir+"\n"+step[2], "MIRROR="+f.Repo.Dir)
+		outputs = append(outputs, f.Hub.MustShell("cd "+dir+"\n"+step[2], "MIRROR="+f.Repo.Dir))
 	}
+	out := strings.Join(outputs, "")
 	require.Regexp(t, `shop/data-queue-0 +pvc-\S+ +fast +disks.example.com vol-\S+ +yes`, out)
 	require.Regexp(t, `Compared \d+ objects with the folder: 0 missing, 0 not checked, \d+ different, 0 to do\.`, out)
 	rebuilt.MustKubectl("-n", "shop", "wait", "--for=create", "configmap/ledger-generated", "--timeout=90s")

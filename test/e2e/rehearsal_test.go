@@ -107,6 +107,19 @@ func TestARestoreNoticesWhatTheClusterHasNotKept(t *testing.T) {
 	require.Regexp(t, `Missing: ConfigMap \S+/prices: .*/data`, out)
 }
 
+func TestARestoreNamesAWorkloadThatNoWebhookHasGivenItsSidecar(t *testing.T) {
+	f := fleet.For(t)
+	dir := folderWith(t, fmt.Sprintf(`# Mirrored by Tideway.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {namespace: %s, name: web}
+spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: web, image: web}]}}}
+# Recovery record: {"admitted":["/spec/template/spec/containers/1"]}
+`, f.Name))
+	out := runWithStatus(t, f, 0, "restore", dir, "--kubeconfig", f.Spoke.KubeconfigPath, "--yes")
+	require.Regexp(t, `To do: Deployment\S* \S+/web: it lacks /spec/template/spec/containers/1`, out)
+}
+
 func TestAnInterruptedRestoreIsFinishedByTheNext(t *testing.T) {
 	f := fleet.For(t)
 	other := f.OtherSpoke()
@@ -198,6 +211,8 @@ spec:
 ---
 {apiVersion: v1, kind: Service, metadata: {namespace: default, name: metrics}, spec: {type: ExternalName, externalName: localhost}}
 ---
+{apiVersion: v1, kind: Service, metadata: {namespace: default, name: both}, spec: {ipFamilyPolicy: RequireDualStack, ports: [{port: 80}]}}
+---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata: {name: v1.metrics.example.com}
@@ -206,7 +221,7 @@ spec: {group: metrics.example.com, version: v1, groupPriorityMinimum: 1, version
 
 	out, status := drill(filepath.Dir(server), dir, keyFlag(t, identity.String()))
 	require.Equal(t, "0", status, out)
-	require.Contains(t, out, "The folder restores: 7 restored")
+	require.Contains(t, out, "The folder restores: 8 restored")
 
 	out, status = drill(filepath.Dir(server), dir)
 	require.Equal(t, "2", status, out)
@@ -223,7 +238,7 @@ spec: {group: metrics.example.com, version: v1, groupPriorityMinimum: 1, version
 		} `xml:"testsuite"`
 	}
 	require.NoError(t, xml.Unmarshal([]byte(out), &report))
-	require.Equal(t, []int{8, 1, 1}, []int{report.Suite.Tests, report.Suite.Failures, report.Suite.Skipped})
+	require.Equal(t, []int{9, 1, 1}, []int{report.Suite.Tests, report.Suite.Failures, report.Suite.Skipped})
 	require.Zero(t, calls.Load(), "the throwaway server has dialled a webhook or an aggregated API server")
 
 	out, status = drill(t.TempDir(), dir)

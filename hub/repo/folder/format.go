@@ -79,13 +79,14 @@ func (f *DocumentFormat) plaintext(live *LiveObject, writtenAs manifest.Identity
 type versionKey struct {
 	format       *DocumentFormat
 	keepsRecords bool
+	prune        v1alpha1.PruneMode
 }
 
 // version returns a string that identifies the content of an object's document, and caches it in the object.
 // It is the blob ID of the file that Tideway would write. For a sensitive object it is a keyed digest instead,
 // because a plain hash would let anyone test guesses at the secret.
 func (f Folder) version(live *LiveObject) (string, error) {
-	key := versionKey{format: f.Format, keepsRecords: f.KeepsRecords}
+	key := versionKey{format: f.Format, keepsRecords: f.KeepsRecords, prune: f.Prune}
 	if live.versionKey == key {
 		return live.version, nil
 	}

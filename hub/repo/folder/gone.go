@@ -49,6 +49,7 @@ func (r *resyncBuilder) coverageOf(id manifest.Identity, doc *indexedDocument) (
 		return watched, nil
 	case !isNamespaceGone && !r.snapshot.GoneKinds.Has(id.GroupKind):
 		r.UnservedTypes.Insert(t)
+		r.UnservedDocuments++
 		r.Incomplete = true
 		return nil, nil
 	default:

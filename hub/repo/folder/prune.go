@@ -33,6 +33,8 @@ type PendingPrune struct {
 func CheckPrune(resync ResyncPlan, marker Marker, owner MarkerOwner, idConfirmed, wasPending bool) PendingPrune {
 	deletes := resync.InferredDeletes
 	pending := PendingPrune{Documents: len(deletes)}
+	// The documents of unserved types may be pruned by the next resync, so two halves must not pass one after the other.
+	mostIsGone := 2*(len(deletes)+resync.UnservedDocuments) > resync.DocumentCount
 	switch {
 	case len(deletes) == 0:
 		return PendingPrune{}
@@ -42,9 +44,9 @@ func CheckPrune(resync ResyncPlan, marker Marker, owner MarkerOwner, idConfirmed
 		pending.Cause = "the folder was written from the cluster " + phrase.Line(marker.ClusterID)
 	case marker.Exists() && marker.Target != owner.Target:
 		pending.Cause = "the folder was written by the GitTarget " + phrase.Line(marker.Target)
-	case resync.DocumentCount > smallFolder && 2*len(deletes) > resync.DocumentCount:
+	case resync.DocumentCount > smallFolder && mostIsGone:
 		pending.Cause = "that is more than half of the folder"
-	case !idConfirmed && 2*len(deletes) > resync.DocumentCount:
+	case !idConfirmed && mostIsGone:
 		pending.Cause = "that is more than half of the folder, and the cluster's id cannot be read"
 	case wasPending:
 		pending.Cause = "the deletes were held before, and have not been approved"

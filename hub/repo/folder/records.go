@@ -5,7 +5,9 @@ import (
 	"path"
 	"strings"
 
+	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -33,11 +35,17 @@ func (f Folder) record(live *LiveObject) string {
 		return ""
 	}
 	ignored := f.Format.ignoredPaths(live)
-	if len(ignored) == 0 {
+	// A document that outlives its object is there to be restored, so it must not say that the object was on its way out.
+	outlivesObject := f.Prune == v1alpha1.PruneNever || !live.Operations.Has(spoke.Delete)
+	if len(ignored) == 0 && (!outlivesObject || live.Object.DeletionRequestedAt.IsZero()) {
 		return live.Object.Record
 	}
 	// Both texts are Tideway's own output. If the manifest does not parse, plaintext refuses the object.
 	record, _ := manifest.ParseRecord(live.Object.Record)
+	record.Deleting = record.Deleting && !outlivesObject
+	if len(ignored) == 0 {
+		return record.String()
+	}
 	object, _ := manifest.Parse(live.Object.YAML)
 	manifest.Remove(object, ignored)
 	return record.LimitTo(object).String()

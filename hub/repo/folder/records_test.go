@@ -3,6 +3,7 @@ package folder
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -13,7 +14,8 @@ import (
 
 const (
 	provisionedVolume = "apiVersion: v1\nkind: PersistentVolume\nmetadata:\n  name: disk\n  annotations:\n    pv.kubernetes.io/provisioned-by: csi\n"
-	operatorsSecret   = `{apiVersion: v1, kind: Secret, data: {password: d29tYmF0},
+	//nolint:gosec // An example.
+	operatorsSecret = `{apiVersion: v1, kind: Secret, data: {password: d29tYmF0},
 		metadata: {name: db, namespace: shop, ownerReferences: [{apiVersion: a.io/v1, kind: Database, name: ledger, controller: true}]}}`
 )
 
@@ -78,6 +80,13 @@ func TestAProvisionedVolumeIsInAFileThatNoToolApplies(t *testing.T) {
 	require.Equal(t, []string{"_cluster/persistentvolumes/disk.recovery"}, f.paths())
 	f.remove(provisionedVolume)
 	require.Empty(t, f.paths())
+}
+
+func TestADocumentThatOutlivesItsObjectDoesNotSayThatItIsBeingDeleted(t *testing.T) {
+	leaving := liveObjectOf(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, deletionTimestamp: '2026-01-01T00:00:00Z'}}")
+	leaving.Object.DeletionRequestedAt = time.Now()
+	require.JSONEq(t, `{"deleting":true}`, Folder{KeepsRecords: true, Format: &DocumentFormat{}}.record(leaving))
+	require.Empty(t, Folder{KeepsRecords: true, Format: &DocumentFormat{}, Prune: v1alpha1.PruneNever}.record(leaving))
 }
 
 func TestTheRecordOfASecretIsEncrypted(t *testing.T) {

@@ -70,6 +70,8 @@ type ResyncPlan struct {
 	// UnservedTypes are the selected types that the folder has documents of, and that the catalog lacks. A catalog can be
 	// incomplete for a moment, so the caller has to ask the cluster about each type before its documents are pruned.
 	UnservedTypes sets.Set[spoke.Type]
+	// UnservedDocuments is the number of the documents of those types.
+	UnservedDocuments int
 	// DocumentCount is the number of objects that the folder describes.
 	DocumentCount int
 	// Incomplete is true if the snapshot cannot tell for some document whether its object exists.

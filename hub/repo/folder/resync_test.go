@@ -75,7 +75,7 @@ func TestATypeThatTheCatalogLacksIsPrunedOnlyOnceTheClusterConfirmsIt(t *testing
 		selection := policy.Selection{Rule: v1alpha1.ResourceRule{Resources: []string{c.resource}}, Namespaces: spoke.Only("shop")}
 		resync, err := PlanResync(f.Folder, ClusterSnapshot{View: policy.View{Selections: []policy.Selection{selection}}, Catalog: &c.catalog, GoneKinds: c.gone})
 		require.NoError(t, err)
-		require.Equal(t, c.asks, resync.UnservedTypes.Len() == 1 && resync.Incomplete, why)
+		require.Equal(t, c.asks, resync.UnservedTypes.Len() == 1 && resync.UnservedDocuments == 1 && resync.Incomplete, why)
 		require.Equal(t, c.prunes, len(resync.InferredDeletes) == 1, why)
 	}
 }
@@ -132,4 +132,7 @@ func TestDeletesThatLookLikeDataLossNeedApproval(t *testing.T) {
 		pending := CheckPrune(ResyncPlan{InferredDeletes: deletes, DocumentCount: c.documents}, c.marker, owner, !strings.Contains(c.why, "unconfirmed"), c.wasPending)
 		require.Equal(t, c.needsApproval, pending.Token != "", c.why)
 	}
+
+	firstHalf := ResyncPlan{InferredDeletes: []Change{{LiveObject: liveObjectOf(t, configMap("shop", "a"))}}, UnservedDocuments: 20, DocumentCount: 40}
+	require.NotEmpty(t, CheckPrune(firstHalf, written(owner), owner, true, false).Token, "the documents of a type that may be gone count too")
 }

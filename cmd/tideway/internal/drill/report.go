@@ -89,10 +89,8 @@ func newReport(f export.ManifestFolder, plan *restore.Plan) Report {
 // resultOf returns the outcome of a step that has been applied and verified.
 func resultOf(step restore.Step, findings []restore.Finding) ObjectResult {
 	o := ObjectResult{ObjectRef: step.ObjectRef, Result: Restored}
-	if step.Action == restore.Fail {
-		o.Result, o.Message = Failed, step.Note
-	} else if step.Action == restore.Skip {
-		o.Result, o.Message = LeftOut, step.Note
+	if result, isUnwritten := map[restore.StepAction]Result{restore.Fail: Failed, restore.Skip: LeftOut}[step.Action]; isUnwritten {
+		o.Result, o.Message = result, step.Note
 	}
 	var messages []string
 	for _, finding := range findings {

@@ -99,7 +99,7 @@ func startServer() (_ *server, err error) {
 		Set("disable-admission-plugins", "MutatingAdmissionWebhook,ValidatingAdmissionWebhook,ServiceAccount").
 		Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none").
-		Set("service-cluster-ip-range", "10.96.0.0/12").
+		Set("service-cluster-ip-range", "10.96.0.0/12,fd00:10:96::/112").
 		Set("service-node-port-range", "1-65535").
 		Set("shutdown-watch-termination-grace-period", "1s")
 	if err := s.plane.Start(); err != nil {

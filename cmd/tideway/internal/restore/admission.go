@@ -6,45 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
-	"tideway.dev/tideway/cmd/tideway/internal/export"
 	"tideway.dev/tideway/spoke/manifest"
 )
-
-// webhookServers returns the Services that the steps create for the mutating and conversion webhooks among the steps.
-// A Service without a selector is not included, because its server does not run on the cluster.
-func webhookServers(steps []Step) []manifest.Identity {
-	called := sets.New[manifest.Identity]()
-	for _, s := range steps {
-		for _, config := range clientConfigs(s.object) {
-			service := manifest.Get[manifest.Fields](config, "service")
-			called.Insert(manifest.Identity{
-				GroupKind: serviceKind, Namespace: manifest.Get[string](service, "namespace"), Name: manifest.Get[string](service, "name"),
-			})
-		}
-	}
-	var servers []manifest.Identity
-	for _, s := range steps {
-		if s.writes() && called.Has(s.object.Identity) && manifest.Get[manifest.Fields](s.object.Fields(), "spec", "selector") != nil {
-			servers = append(servers, s.object.Identity)
-		}
-	}
-	return servers
-}
-
-// clientConfigs returns the clientConfig of each mutating or conversion webhook that an object declares.
-func clientConfigs(o export.FolderObject) (configs []manifest.Fields) {
-	switch o.GroupKind {
-	case export.CRDKind:
-		configs = append(configs, manifest.Get[manifest.Fields](o.Fields(), "spec", "conversion", "webhook", "clientConfig"))
-	case mutatingWebhookKind:
-		for _, webhook := range manifest.MapsAt(o.Fields(), "webhooks") {
-			configs = append(configs, manifest.Get[manifest.Fields](webhook, "clientConfig"))
-		}
-	}
-	return configs
-}
 
 // holdWebhooks returns the overrides for a MutatingWebhookConfiguration while the other objects are created.
 //

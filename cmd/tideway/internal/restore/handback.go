@@ -53,6 +53,19 @@ func (p *Plan) verifyHandBack(ctx context.Context) {
 	}
 }
 
+// isHandedBack reports whether the deliverer of an object has been at work on the cluster. Its repository may have changed since the
+// snapshot, so it may have changed or pruned the object before the restore could compare the object.
+func (p *Plan) isHandedBack(ctx context.Context, s *Step) bool {
+	id := delivererOf(s.object.Record)
+	if id.Name == "" {
+		return false
+	}
+	// A deliverer that cannot be read is not known to be at work. A restore writes no part of a status but the inventory.
+	deliverer, _ := p.findDeliverer(ctx, id)
+	status := manifest.Get[manifest.Fields](deliverer, "status")
+	return status["conditions"] != nil || status["sync"] != nil
+}
+
 func (p *Plan) addUnprunedFinding(s *Step, cause string) {
 	p.addFinding(ToDo, s.object.Identity, cause+", so nothing prunes it: delete it if it has left its source")
 }

@@ -20,7 +20,8 @@ import (
 const (
 	applyOperation  = string(metav1.ManagedFieldsOperationApply)
 	updateOperation = string(metav1.ManagedFieldsOperationUpdate)
-	// maxLastApplied leaves room for other annotations below the server's limit of 256 KiB.
+	// maxAnnotations is just below the server's limit of 256 KiB, and maxLastApplied leaves room for other annotations.
+	maxAnnotations = 255 << 10
 	maxLastApplied = 200 << 10
 )
 

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -47,4 +48,11 @@ func TestTheManagerOfADocumentWithoutARecord(t *testing.T) {
 			require.Equal(t, want == "kubectl-client-side-apply", record.LastApplied != nil)
 		}
 	}
+}
+
+func TestAnObjectThatHasGrownSinceItWasAppliedStillFits(t *testing.T) {
+	grown := manifest.Fields{"metadata": manifest.Fields{}, "data": manifest.Fields{"a": strings.Repeat("x", 300_000)}}
+	restored := withRecord(grown, manifest.Record{LastApplied: &manifest.LastApplied{}})
+	require.JSONEq(t, `{"metadata": {"annotations": {}}, "data": {"a": ""}}`, manifest.Get[string](restored, "metadata", "annotations", manifest.LastAppliedAnnotation))
+	require.Len(t, manifest.Get[string](restored, "data", "a"), 300_000)
 }

@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"tideway.dev/tideway/cmd/tideway/internal/export"
 	"tideway.dev/tideway/spoke/apply/order"
 	"tideway.dev/tideway/spoke/manifest"
@@ -44,7 +41,9 @@ type slot int
 
 const (
 	usualSlot slot = iota
-	// limitsSlot follows the claims and ConfigMaps, which a limit must not refuse, and precedes everything that makes Pods.
+	// podsSlot has the bare Pods.
+	podsSlot
+	// limitsSlot follows the claims, ConfigMaps and bare Pods, which a limit must not refuse, and precedes everything that makes Pods.
 	limitsSlot
 	// irreplaceableSlot has the custom resources that must be complete before their operator or their owner sees them.
 	irreplaceableSlot
@@ -57,14 +56,10 @@ func (a position) compare(b position) int {
 // planOrder gives each step its position, and sorts the steps.
 func (p *Plan) planOrder() {
 	p.webhookServers = webhookServers(p.Steps)
-	serverNamespaces := sets.New[string]()
-	for _, service := range p.webhookServers {
-		// No Pod starts without the network plugin and the DNS server, which usually run in kube-system.
-		serverNamespaces.Insert(service.Namespace, metav1.NamespaceSystem)
-	}
+	servers := newServerSet(p.webhookServers, p.folder)
 	mayHoldAdmitted := p.mayHoldAdmitted()
 	for i := range p.Steps {
-		p.Steps[i].position = positionOf(p.Steps[i].object, serverNamespaces, mayHoldAdmitted)
+		p.Steps[i].position = positionOf(p.Steps[i].object, servers.needs(p.Steps[i].object), mayHoldAdmitted)
 	}
 	// The steps of one position run concurrently, so the rest of the order is for the reader.
 	slices.SortStableFunc(p.Steps, func(a, b Step) int {
@@ -72,10 +67,10 @@ func (p *Plan) planOrder() {
 	})
 }
 
-// positionOf returns an object's place in the order. mayHoldAdmitted is the result of Plan.mayHoldAdmitted.
-func positionOf(o export.FolderObject, serverNamespaces sets.Set[string], mayHoldAdmitted bool) position {
-	at := position{phase: mainPhase, stage: order.StageOf(o.GroupKind)}
-	if serverNamespaces.Has(o.Namespace) {
+// positionOf returns an object's place in the order. The other arguments are the results of serverSet.needs and Plan.mayHoldAdmitted.
+func positionOf(o export.FolderObject, neededByServers, mayHoldAdmitted bool) position {
+	at := position{phase: mainPhase, stage: order.StageOf(o.GroupKind), slot: usualSlot}
+	if neededByServers {
 		at.phase = serversPhase
 	}
 	isMutatingPolicy := at.stage == order.Admission && strings.HasPrefix(o.Kind, "MutatingAdmissionPolicy")
@@ -88,6 +83,8 @@ func positionOf(o export.FolderObject, serverNamespaces sets.Set[string], mayHol
 		at.phase = deliveryPhase
 	case o.Namespace == "" && at.stage <= order.PodInputs, o.GroupKind == serviceKind && choosesAddress(o.Fields()):
 		at.phase = basePhase
+	case o.GroupKind == podKind:
+		at.stage, at.slot = order.PodInputs, podsSlot
 	case o.GroupKind == quotaKind, o.GroupKind == limitRangeKind:
 		at.stage, at.slot = order.PodInputs, limitsSlot
 	case at.stage == order.CustomResources && (o.Record.Generated || o.Record.Status != nil):

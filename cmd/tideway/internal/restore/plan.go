@@ -76,7 +76,7 @@ func NewPlan(ctx context.Context, f export.ManifestFolder, cluster *spoke.Direct
 
 // prepare returns all the objects of a folder, and the selected ones, as the cluster should have them.
 func (p *Plan) prepare(f export.ManifestFolder) (all objectSet, selected []export.FolderObject, _ error) {
-	if err := p.options.Mapping.check(f.Objects); err != nil {
+	if err := p.options.check(f.Objects); err != nil {
 		return nil, nil, err
 	}
 	all = objectSet{}
@@ -195,6 +195,9 @@ func (p *Plan) planOverrides(folder objectSet) {
 			s.held = everyWebhookHold(fields)
 		case s.object.GroupKind == mutatingWebhookKind:
 			s.held = holdWebhooks(fields, podNamespaces.Len() > 0, mayHoldAdmitted)
+			if mayHoldAdmitted && len(s.held) > 0 {
+				s.addNote("it does not see the restored objects, since their documents may hold what it has added")
+			}
 		case s.object.GroupKind == quotaKind:
 			s.held = holdQuota(fields)
 		case s.object.GroupKind == namespaceKind && (podNamespaces.Has(s.Name) || s.resumes):
@@ -210,11 +213,10 @@ func (p *Plan) planOverrides(folder objectSet) {
 }
 
 // mayHoldAdmitted reports whether a document to be written may have a spec to which a webhook has added on the old cluster.
-// Only field managers show such additions, so the mirror has kept them in a document whose record has no managers.
+// The releases that wrote no recovery records kept such additions.
 func (p *Plan) mayHoldAdmitted() bool {
-	return slices.ContainsFunc(p.Steps, func(s Step) bool {
-		isUntracked := s.writes() && s.object.WrittenByTideway && len(s.object.Record.Managers) == 0
-		return isUntracked && len(manifest.Get[manifest.Fields](s.object.Fields(), "spec")) > 0
+	return !p.hasRecords && slices.ContainsFunc(p.Steps, func(s Step) bool {
+		return s.writes() && s.object.WrittenByTideway && len(manifest.Get[manifest.Fields](s.object.Fields(), "spec")) > 0
 	})
 }
 

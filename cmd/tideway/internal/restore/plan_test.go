@@ -52,7 +52,7 @@ func identity(kind, name string) manifest.Identity {
 
 // planOf returns a plan that creates a folder's objects on an empty cluster that serves every kind.
 func planOf(folder objectSet, options Options) *Plan {
-	p := &Plan{options: options, hasRecords: true}
+	p := &Plan{options: options, hasRecords: true, folder: folder}
 	omitted := newOmissions(folder, slices.Collect(maps.Values(folder)), export.ListedObjects{}, options)
 	for _, o := range folder {
 		action, note := decide(objectFacts{omittedBecause: omitted.reason(o)}, options)
@@ -152,6 +152,7 @@ func TestTheOrder(t *testing.T) {
 		document("ServiceAccount", "shop/a", ""),
 		document("ConfigMap", "shop/a", ""),
 		document("Service", "shop/assigned-port", ""),
+		document("Pod", "shop/a", ""),
 		document("LimitRange", "shop/a", ""),
 		document("ResourceQuota", "shop/a", ""),
 		document("Widget.a.io", "shop/with-id", "") + ` # {"status":{"id":"a"}}`,
@@ -164,6 +165,21 @@ func TestTheOrder(t *testing.T) {
 	for i, step := range planOf(folderOf(t, want...), Options{}).Steps {
 		id, _ := manifest.IdentityOf(parse(t, want[i]))
 		require.Equal(t, id, step.Identity())
+	}
+}
+
+func TestAWorkloadBesideAnInjectorWaitsForIt(t *testing.T) {
+	deployment := func(name string) string {
+		return document("Deployment.apps", "shop/"+name, "spec: {template: {metadata: {labels: {app: "+name+"}}}}")
+	}
+	plan := planOf(folderOf(t,
+		document("Service", "shop/injector", "spec: {selector: {app: injector}}"),
+		document(mutatingWebhookKind.String(), "a", `webhooks: [{clientConfig: {service: {namespace: shop, name: injector}},
+			rules: [{apiGroups: [""], resources: [pods]}], objectSelector: {matchExpressions: [{key: app, operator: In, values: [injector, meshed]}]}}]`),
+		deployment("injector"), deployment("helper"), deployment("meshed"), deployment("changed")+` # {"admitted":["/spec/paused"]}`,
+	), Options{})
+	for name, want := range map[string]phase{"injector": serversPhase, "helper": serversPhase, "meshed": mainPhase, "changed": mainPhase} {
+		require.Equal(t, want, plan.step("Deployment.apps", "shop/"+name).position.phase, name)
 	}
 }
 

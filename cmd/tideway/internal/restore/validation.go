@@ -20,7 +20,7 @@ const (
 // valueRules are the keywords of a schema that the API server does not enforce on a value which is older than the keyword.
 // Types and required fields are not among them, because a controller may depend on those.
 var valueRules = []string{
-	"x-kubernetes-validations", "enum", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
+	"x-kubernetes-validations", "enum", "format", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
 	"minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties",
 }
 
@@ -35,7 +35,7 @@ func (r *planRunner) createOlderThanSchema(ctx context.Context, writes []*stepWr
 	for kind, o := range r.plan.definitions {
 		ofKind := where(refused, func(w *stepWrite) bool { return w.object.GroupKind == kind })
 		definition, isWritten := r.writes[o.Identity]
-		if len(ofKind) == 0 || !isWritten || definition.Action != Create || definition.state == notWritten {
+		if len(ofKind) == 0 || !isWritten || definition.Action != Create && !definition.resumes || definition.state == notWritten {
 			continue
 		}
 		// Even a request that fails may have changed the definition, so the definition has to be finished in any case.
@@ -51,7 +51,13 @@ func (r *planRunner) createOlderThanSchema(ctx context.Context, writes []*stepWr
 		return state != notWritten
 	})
 	for _, w := range where(retried, func(w *stepWrite) bool { return w.state != notWritten }) {
-		r.leaveToDo(w.object.Identity, "it breaks a rule of its CustomResourceDefinition, which is newer than the object: correct the object")
+		// A damaged document looks just like an old object, so a drill proves nothing about it.
+		finding := ToDo
+		if r.plan.options.NothingRuns {
+			finding = Unverified
+		}
+		r.plan.addFinding(finding, w.object.Identity, "it breaks a rule of its CustomResourceDefinition, so it is older than the rule "+
+			"or its document has been edited: correct the object")
 	}
 }
 

@@ -85,6 +85,8 @@ func (p *Plan) Verify(ctx context.Context) error {
 		switch object, known := live.Find(s.object.Identity); {
 		case !known:
 			p.addFinding(Unverified, s.object.Identity, "its type cannot be listed, so it was not compared with the folder")
+		case (object == nil || !object.DeletionRequestedAt.IsZero()) && p.isHandedBack(ctx, s):
+			p.addFinding(Differs, s.object.Identity, fmt.Sprintf("it was deleted after %s had it back", delivererOf(s.object.Record)))
 		case object == nil:
 			p.addFinding(Missing, s.object.Identity, "it is not on the cluster: find out what has deleted it, and restore again")
 		case !object.DeletionRequestedAt.IsZero():
@@ -121,7 +123,7 @@ func (p *Plan) verifyObject(ctx context.Context, s *Step, live *spoke.Object) {
 	document := s.object.Fields()
 	adapted, _ := s.object.AdaptToLive(live, ignored)
 	if lost := lostFields("", "", document, adapted); len(lost) > 0 {
-		p.addFinding(s.lack(true), id, "the cluster lacks, or has another value for, "+phrase.List(lost, ", "))
+		p.addFinding(s.lack(!p.isHandedBack(ctx, s)), id, "the cluster lacks, or has another value for, "+phrase.List(lost, ", "))
 	} else if added := lostFields("", "", adapted, document); len(added) > 0 {
 		p.addFinding(Differs, id, "the cluster also has "+phrase.List(added, ", "))
 	}
@@ -129,6 +131,7 @@ func (p *Plan) verifyObject(ctx context.Context, s *Step, live *spoke.Object) {
 	// The record is Tideway's own output, so it parses.
 	record, _ := manifest.ParseRecord(live.Record)
 	p.verifyOwners(ctx, s, record)
+	p.verifyAdmitted(s, record)
 	switch {
 	case id.GroupKind == claimKind:
 		p.verifyClaim(ctx, s, cmp.Or(record.Claim, &manifest.Claim{}).Volume, string(live.UID))
@@ -137,6 +140,15 @@ func (p *Plan) verifyObject(ctx context.Context, s *Step, live *spoke.Object) {
 	case s.object.Record.Status != nil && id.GroupKind != kustomizationKind:
 		// Flux replaces its inventory as soon as it runs. verifyHandBack checks what follows from that.
 		p.verifyStatus(ctx, s)
+	}
+}
+
+// verifyAdmitted checks that admission has added to a new object what it had added on the old cluster.
+func (p *Plan) verifyAdmitted(s *Step, live manifest.Record) {
+	lacking := sets.List(sets.New(s.object.Record.Admitted...).Delete(live.Admitted...))
+	if len(lacking) > 0 && s.Action == Create && !p.options.NothingRuns {
+		p.addFinding(ToDo, s.object.Identity, "it lacks "+phrase.List(lacking, ", ")+", which admission had added on the old cluster: "+
+			"once that webhook or policy works, delete the object and restore it again")
 	}
 }
 

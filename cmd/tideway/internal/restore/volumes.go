@@ -8,7 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"tideway.dev/tideway/cmd/tideway/internal/export"
 	"tideway.dev/tideway/internal/phrase"
@@ -107,15 +106,10 @@ func soleSelected(claim export.FolderObject, claims, volumes []export.FolderObje
 // selectorOf returns a claim's selector. It matches nothing if the claim has none.
 func selectorOf(claim export.FolderObject) labels.Selector {
 	fields := manifest.Get[manifest.Fields](claim.Fields(), "spec", "selector")
-	var parsed metav1.LabelSelector
-	if len(fields) == 0 || runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &parsed) != nil {
+	if len(fields) == 0 {
 		return labels.Nothing()
 	}
-	selector, err := metav1.LabelSelectorAsSelector(&parsed)
-	if err != nil {
-		return labels.Nothing()
-	}
-	return selector
+	return selectorFrom(fields)
 }
 
 // planVolumes ties each new claim to its own volume or to none, and each new volume to its own claim or to none.

@@ -15,7 +15,7 @@ func claim(name, spec string) string {
 	return document("PersistentVolumeClaim", name, "spec: {"+spec+"}")
 }
 
-func volume(name, spec string) string { return document("PersistentVolume", name, "spec: {"+spec+"}") }
+func volume(spec string) string { return document("PersistentVolume", "disk", "spec: {"+spec+"}") }
 
 func TestAProvisionedVolumeIsAttachedOnlyIfAsked(t *testing.T) {
 	folder := folderOf(t, provisionedVolume, claim("shop/data", "")+` # {"claim":{"volume":"disk","storageClass":"fast"}}`)
@@ -41,21 +41,21 @@ func TestNoVolumeGoesToAClaimThatDidNotHaveIt(t *testing.T) {
 		// claimRef and volumeName are what the restore adds to the volume "disk" and to the claim shop/data.
 		claimRef, volumeName manifest.Value
 	}{
-		"the volume names its claim": {[]string{volume("disk", "claimRef: {namespace: shop, name: data}") + " # {}", claim("shop/data", "")}, nil, "disk"},
-		"the claim names its volume": {[]string{volume("disk", ""), claim("shop/data", "volumeName: disk")}, own, nil},
+		"the volume names its claim": {[]string{volume("claimRef: {namespace: shop, name: data}") + " # {}", claim("shop/data", "")}, nil, "disk"},
+		"the claim names its volume": {[]string{volume(""), claim("shop/data", "volumeName: disk")}, own, nil},
 		"only one selector picks it": {[]string{labelled, claim("shop/data", "selector: {matchLabels: {a: b}}")}, own, "disk"},
-		"nothing says whose it was":  {[]string{volume("disk", ""), claim("shop/data", "")}, reservedClaim, nil},
+		"nothing says whose it was":  {[]string{volume(""), claim("shop/data", "")}, reservedClaim, nil},
 		"it was released by an older claim of that name": {
-			[]string{volume("disk", "claimRef: {namespace: shop, name: data, uid: old}") + " # {}", claim("shop/data", "")}, nil, nil,
+			[]string{volume("claimRef: {namespace: shop, name: data, uid: old}") + " # {}", claim("shop/data", "")}, nil, nil,
 		},
 		"two selectors pick it": {
 			[]string{labelled, claim("shop/data", "selector: {matchLabels: {a: b}}"), claim("bank/data", "selector: {matchLabels: {a: b}}")}, reservedClaim, nil,
 		},
 		"it was free, and an empty claim would take it": {
-			[]string{volume("disk", "storageClassName: a") + ` # {"managers":[{"name":"helm"}]}`, claim("shop/data", "storageClassName: a")}, reservedClaim, nil,
+			[]string{volume("storageClassName: a") + ` # {"managers":[{"name":"helm"}]}`, claim("shop/data", "storageClassName: a")}, reservedClaim, nil,
 		},
 		"it was free, and no claim fits it": {
-			[]string{volume("disk", "storageClassName: a") + ` # {"managers":[{"name":"helm"}]}`, claim("shop/data", "storageClassName: b")}, nil, nil,
+			[]string{volume("storageClassName: a") + ` # {"managers":[{"name":"helm"}]}`, claim("shop/data", "storageClassName: b")}, nil, nil,
 		},
 	} {
 		p := planOf(folderOf(t, c.texts...), Options{})

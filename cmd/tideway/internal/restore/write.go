@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/retry"
 
 	"tideway.dev/tideway/cmd/tideway/internal/export"
@@ -113,8 +114,28 @@ func isOutOfRange(err error) bool {
 // withRecord returns a manifest with the marks and the annotation that the tools in its record had added.
 func withRecord(fields manifest.Fields, record manifest.Record) manifest.Fields {
 	record.AddTracking(fields)
-	if record.LastApplied != nil {
-		manifest.Annotate(fields, manifest.LastAppliedAnnotation, record.LastApplied.Annotation(fields))
+	if record.LastApplied == nil {
+		return fields
+	}
+	annotation := record.LastApplied.Annotation(fields)
+	if len(annotation) > maxLastApplied {
+		// The object has grown since it was applied. The next apply needs only the names of the fields, and not their values.
+		annotation = record.LastApplied.Annotation(withoutLongStrings(manifest.Copy(fields)))
+	}
+	if len(annotation) <= maxAnnotations {
+		manifest.Annotate(fields, manifest.LastAppliedAnnotation, annotation)
+	}
+	return fields
+}
+
+// withoutLongStrings empties the strings in nested maps that are too long to be a name, and returns the outer map.
+func withoutLongStrings(fields manifest.Fields) manifest.Fields {
+	for key, value := range fields {
+		if text, _ := value.(string); len(text) > validation.DNS1123SubdomainMaxLength {
+			fields[key] = ""
+		} else if inner, isMap := value.(manifest.Fields); isMap {
+			withoutLongStrings(inner)
+		}
 	}
 	return fields
 }
