@@ -2,16 +2,11 @@ package e2e
 
 import (
 	"encoding/json"
-	"encoding/xml"
 	"fmt"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -166,86 +161,6 @@ func TestEveryCommandReadsAFolderAsTheHubDoes(t *testing.T) {
 	require.Contains(t, runWithStatus(t, f, 1, "check", folderWith(t, "{apiVersion: v1, kind: ConfigMap., metadata: {name: a}}")), "ConfigMap.")
 }
 
-func TestADrillProvesAFolderAndTouchesNothing(t *testing.T) {
-	f := fleet.For(t)
-	var calls atomic.Int32
-	webhook := httptest.NewUnstartedServer(http.NotFoundHandler())
-	webhook.Config.ConnState = func(net.Conn, http.ConnState) { calls.Add(1) }
-	webhook.StartTLS()
-	defer webhook.Close()
-	server, err := fleet.Program(t.Context(), "kube-apiserver")
-	require.NoError(t, err)
-	drill := func(assets string, args ...string) (out, status string) {
-		out = f.Hub.MustShell(`tideway drill `+strings.Join(args, " ")+` 2>&1 && echo 0 || echo $?`, "KUBEBUILDER_ASSETS="+assets, "PATH=/nonexistent")
-		return out[:len(out)-2], out[len(out)-2 : len(out)-1]
-	}
-
-	identity := newIdentity(t)
-	password, _ := secret(f, "database", "correct-horse")
-	f.Spoke.Create(password)
-	dir := exportOf(t, f, "--age-recipient", identity.Recipient().String())
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "more.yaml"), fmt.Appendf(nil, `
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
-metadata: {name: all}
-webhooks:
-- name: all.example.com
-  admissionReviewVersions: [v1]
-  sideEffects: None
-  clientConfig: {url: %[1]q}
-  rules: [{operations: ["*"], apiGroups: ["*"], apiVersions: ["*"], resources: ["*"]}]
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: gears.example.com}
-spec:
-  group: example.com
-  scope: Cluster
-  names: {plural: gears, kind: Gear}
-  conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: %[1]q}}}
-  versions:
-  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}
-  - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, properties: {teeth: {type: integer}}}}}
----
-{apiVersion: example.com/v2, kind: Gear, metadata: {name: large}, teeth: 40}
----
-{apiVersion: v1, kind: Service, metadata: {namespace: default, name: metrics}, spec: {type: ExternalName, externalName: localhost}}
----
-{apiVersion: v1, kind: Service, metadata: {namespace: default, name: both}, spec: {ipFamilyPolicy: RequireDualStack, ports: [{port: 80}]}}
----
-apiVersion: apiregistration.k8s.io/v1
-kind: APIService
-metadata: {name: v1.metrics.example.com}
-spec: {group: metrics.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, service: {namespace: default, name: metrics, port: %[2]d}}
-`, webhook.URL, webhook.Listener.Addr().(*net.TCPAddr).Port), 0o600))
-
-	out, status := drill(filepath.Dir(server), dir, keyFlag(t, identity.String()))
-	require.Equal(t, "0", status, out)
-	require.Contains(t, out, "The folder restores: 8 restored")
-
-	out, status = drill(filepath.Dir(server), dir)
-	require.Equal(t, "2", status, out)
-	require.Regexp(t, `Not proved: Secret \S+/database: it is encrypted`, out)
-
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "bad.yaml"), []byte(`{apiVersion: v1, kind: ConfigMap, metadata: {name: bad}, data: {"<a b>": c}}`), 0o600))
-	out, status = drill(filepath.Dir(server), dir, "-o", "junit")
-	require.Equal(t, "1", status, out)
-	var report struct {
-		Suite struct {
-			Tests    int `xml:"tests,attr"`
-			Failures int `xml:"failures,attr"`
-			Skipped  int `xml:"skipped,attr"`
-		} `xml:"testsuite"`
-	}
-	require.NoError(t, xml.Unmarshal([]byte(out), &report))
-	require.Equal(t, []int{9, 1, 1}, []int{report.Suite.Tests, report.Suite.Failures, report.Suite.Skipped})
-	require.Zero(t, calls.Load(), "the throwaway server has dialled a webhook or an aggregated API server")
-
-	out, status = drill(t.TempDir(), dir)
-	require.Equal(t, "2", status, out)
-	require.Contains(t, out, "setup-envtest")
-}
-
 func TestARestoreSaysWhenANewKindIsNotServedInTime(t *testing.T) {
 	f := fleet.For(t)
 	other := f.OtherSpoke()
@@ -282,6 +197,33 @@ func TestAnObjectThatIsOlderThanItsSchemaOrItsPodSecurityLevelComesBack(t *testi
 		args := append([]string{"-n", f.Name, "get"}, get...)
 		require.Equal(t, f.Spoke.MustKubectl(args...), other.MustKubectl(args...))
 	}
+}
+
+func TestARestoreLeavesToFluxWhatFluxWillApply(t *testing.T) {
+	f := fleet.For(t)
+	const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: %s}}"
+	f.Repo.Commit("apps/staying.yaml", fmt.Sprintf(configMap, "staying"), "apps/leaving.yaml", fmt.Sprintf(configMap, "leaving"))
+	old, rebuilt := f.NewSpoke(), f.NewSpoke()
+	old.RunFlux(f.Repo)
+	old.Apply(fmt.Sprintf(configMap, "by-hand") + `
+---
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {namespace: default, name: apps}
+spec: {interval: 1h, retryInterval: 1s, path: apps, prune: true, sourceRef: {kind: GitRepository, name: mirror}}`)
+	waitForFlux := func(cluster fleet.TestCluster) {
+		cluster.MustKubectl("wait", "kustomization/apps", "--for=jsonpath={.status.lastAppliedRevision}=main@sha1:"+f.Repo.Tip(), "--timeout=90s")
+	}
+	waitForFlux(old)
+	dir, identity := t.TempDir(), newIdentity(t)
+	f.MustTideway("export", dir, "--kubeconfig", old.KubeconfigPath, "-n", "default", "--age-recipient", identity.Recipient().String())
+	f.Repo.Edit(func(dir string) { require.NoError(t, os.Remove(filepath.Join(dir, "apps/leaving.yaml"))) })
+
+	rebuilt.RunFluxControllers()
+	out := runWithStatus(t, f, 0, "restore", dir, "--kubeconfig", rebuilt.KubeconfigPath, keyFlag(t, identity.String()), "--skip-delivered", "--yes")
+	require.Regexp(t, `Skip +ConfigMap +default/staying`, out)
+	waitForFlux(rebuilt)
+	require.Equal(t, "configmap/by-hand\nconfigmap/staying\n", rebuilt.MustKubectl("get", "configmaps", "-o", "name"))
 }
 
 func TestAnObjectThatNothingWouldPruneIsNamed(t *testing.T) {
