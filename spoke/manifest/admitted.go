@@ -63,8 +63,12 @@ func (all managedFields) dropAdmitted(object Fields, s *Schema, createdAt string
 // creatorFields are fields that the request which creates an object owns, and that a later edit rarely takes over.
 // The key "." marks a map as a whole, and the others are defaults of workloads and Services.
 var creatorFields = [][]string{
-	{"f:spec", "."}, {"f:data", "."}, {"f:spec", "f:dnsPolicy"}, {"f:spec", "f:sessionAffinity"},
-	{"f:spec", "f:template", "f:spec", "f:dnsPolicy"}, {"f:spec", "f:jobTemplate", "f:spec", "f:template", "f:spec", "f:dnsPolicy"},
+	{"f:spec", "."},
+	{"f:data", "."},
+	{"f:spec", "f:dnsPolicy"},
+	{"f:spec", "f:sessionAffinity"},
+	{"f:spec", "f:template", "f:spec", "f:dnsPolicy"},
+	{"f:spec", "f:jobTemplate", "f:spec", "f:template", "f:spec", "f:dnsPolicy"},
 }
 
 // coversCreation reports whether the entry of whoever wrote the whole object is evidently still there. People remove entries to

@@ -27,8 +27,8 @@ func (m Mapping) namespace(name string) string { return cmp.Or(m.Namespaces[name
 
 func (m Mapping) class(name string) string { return cmp.Or(m.StorageClasses[name], name) }
 
-// check fails if the mapping names a namespace that the folder does not have, because the name is then probably misspelt.
-func (m Mapping) check(objects []export.FolderObject) error {
+// checkRenames fails if the mapping names a namespace that the folder does not have, because the name is then probably misspelt.
+func (m Mapping) checkRenames(objects []export.FolderObject) error {
 	for _, name := range slices.Sorted(maps.Keys(m.Namespaces)) {
 		if !slices.ContainsFunc(objects, func(o export.FolderObject) bool {
 			return o.Namespace == name || o.GroupKind == namespaceKind && o.Name == name
@@ -51,8 +51,8 @@ func checkUnique(objects []export.FolderObject) error {
 	return nil
 }
 
-// apply returns an object with the new names.
-func (m Mapping) apply(o export.FolderObject) (export.FolderObject, error) {
+// rename returns an object with the new names.
+func (m Mapping) rename(o export.FolderObject) (export.FolderObject, error) {
 	if len(m.Namespaces)+len(m.StorageClasses) == 0 {
 		return o, nil
 	}

@@ -76,7 +76,7 @@ func NewPlan(ctx context.Context, f export.ManifestFolder, cluster *spoke.Direct
 
 // prepare returns all the objects of a folder, and the selected ones, as the cluster should have them.
 func (p *Plan) prepare(f export.ManifestFolder) (all objectSet, selected []export.FolderObject, _ error) {
-	if err := p.options.check(f.Objects); err != nil {
+	if err := p.options.checkRenames(f.Objects); err != nil {
 		return nil, nil, err
 	}
 	all = objectSet{}
@@ -91,7 +91,7 @@ func (p *Plan) prepare(f export.ManifestFolder) (all objectSet, selected []expor
 			p.schemaOf(o, schemas).FillRequiredReplicas(fields)
 			o = o.WithFields(fields)
 		}
-		o, err := p.options.Mapping.apply(o)
+		o, err := p.options.rename(o)
 		if err != nil {
 			return nil, nil, fmt.Errorf("cannot map %s: %w", phrase.Line(original.String()), err)
 		}
