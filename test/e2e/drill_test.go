@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/xml"
 	"fmt"
 	"net"
@@ -26,9 +27,12 @@ func TestADrillProvesAFolderAndTouchesNothing(t *testing.T) {
 	defer webhook.Close()
 	server, err := fleet.Program(t.Context(), "kube-apiserver")
 	require.NoError(t, err)
+	// drill returns the report, or the error if there is no report. Progress goes to stderr too, and must not get into the report.
 	drill := func(assets string, args ...string) (out, status string) {
-		out = f.Hub.MustShell(`tideway drill `+strings.Join(args, " ")+` 2>&1 && echo 0 || echo $?`, "KUBEBUILDER_ASSETS="+assets, "PATH=/nonexistent")
-		return out[:len(out)-2], out[len(out)-2 : len(out)-1]
+		stderr := filepath.Join(t.TempDir(), "stderr")
+		out = f.Hub.MustShell(`tideway drill `+strings.Join(args, " ")+` 2>"$STDERR" && echo 0 || echo $?`,
+			"KUBEBUILDER_ASSETS="+assets, "PATH=/nonexistent", "STDERR="+stderr)
+		return cmp.Or(out[:len(out)-2], fleet.ReadFile(t, stderr)), out[len(out)-2 : len(out)-1]
 	}
 
 	identity := newIdentity(t)
