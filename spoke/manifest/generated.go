@@ -25,26 +25,26 @@ const ExternalNameAnnotation = "crossplane.io/external-name"
 
 // OriginOf returns the Origin of a live object. A Secret can be judged from its metadata alone, so its data need not be fetched.
 func OriginOf(object Fields) Origin {
-	name := Get[string](object, "metadata", "name")
+	id, _ := IdentityOf(object)
 	labels := Get[Fields](object, "metadata", "labels")
 	annotations := Get[Fields](object, "metadata", "annotations")
 	managed := managedFieldsOf(object)
 	generated := managed.madeByController(object) || managed.madeByControlPlane()
 
 	switch kind := typeKey(object); {
-	case IsHelmRecord(object):
+	case IsHelmRecord(id, Get[string](labels, "owner")):
 		return Origin{Generated: true, Irreplaceable: true, Confidential: true}
 	case kind == "v1/Secret" && isRemadeSecret(object):
 		return Origin{Generated: generated || isToken(annotations) && !managed.appliedByTool()}
 	case kind == "v1/Secret":
 		return Origin{Generated: generated, Irreplaceable: generated && len(Get[List](object, "metadata", "ownerReferences")) > 0}
 	case kind == "v1/ConfigMap":
-		return Origin{Generated: generated || labels[v1alpha1.InventoryLabel] != nil || slices.Contains(rootCAConfigMaps, name)}
+		return Origin{Generated: generated || labels[v1alpha1.InventoryLabel] != nil || slices.Contains(rootCAConfigMaps, id.Name)}
 	case kind == "v1/Endpoints":
 		// Patroni and older leader elections keep their locks in Endpoints.
 		return Origin{Generated: generated || annotations["renewTime"] != nil || annotations["control-plane.alpha.kubernetes.io/leader"] != nil}
 	case kind == "v1/ServiceAccount":
-		isBuiltIn := name == "default" || IsControlPlaneAccount(Get[string](object, "metadata", "namespace"), name)
+		isBuiltIn := id.Name == "default" || IsControlPlaneAccount(id.Namespace, id.Name)
 		return Origin{Generated: generated || isBuiltIn && !customised(object)}
 	case kind == "v1/PersistentVolume" && annotations[ProvisionedByAnnotation] != nil:
 		return Origin{Generated: true, Irreplaceable: true, ProvisionedVolume: true}
@@ -64,10 +64,9 @@ func OriginOf(object Fields) Origin {
 var rootCAConfigMaps = []string{"kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"}
 
 // IsHelmRecord reports whether an object is the Secret or ConfigMap in which Helm keeps one revision of a release.
-func IsHelmRecord(object Fields) bool {
-	kind := typeKey(object)
-	return (kind == "v1/Secret" || kind == "v1/ConfigMap") && Get[string](object, "metadata", "labels", "owner") == "helm" &&
-		strings.HasPrefix(Get[string](object, "metadata", "name"), "sh.helm.release.")
+// owner is the value of the object's label "owner".
+func IsHelmRecord(id Identity, owner string) bool {
+	return id.Group == "" && (id.Kind == "Secret" || id.Kind == "ConfigMap") && owner == "helm" && strings.HasPrefix(id.Name, "sh.helm.release.")
 }
 
 // IsClusterAPI reports whether an object belongs to Cluster API or to one of its providers.

@@ -98,7 +98,7 @@ func (d Differ) addOnlyOnCluster(report *DiffReport, f ManifestFolder, live List
 	for _, o := range f.Objects {
 		inFolder.Insert(o.Identity)
 		// A Helm record in a ConfigMap says nothing about the other ConfigMaps.
-		if o.Sensitive && !manifest.IsHelmRecord(o.Fields()) {
+		if o.Sensitive && !manifest.IsHelmRecord(o.Identity, o.Labels["owner"]) {
 			sensitiveKinds.Insert(o.GroupKind)
 		}
 	}

@@ -29,11 +29,7 @@ type helmReleases = sets.Set[types.NamespacedName]
 // helmReleaseOf returns the release of which an object is a revision's record. It returns false for any other object.
 // Labels stay readable in an encrypted document, so the object need not be decrypted.
 func helmReleaseOf(o export.FolderObject) (types.NamespacedName, bool) {
-	return types.NamespacedName{Namespace: o.Namespace, Name: o.Labels["name"]}, isHelmRecord(o.Identity, o.Labels)
-}
-
-func isHelmRecord(id manifest.Identity, labels map[string]string) bool {
-	return id.Group == "" && labels["owner"] == "helm" && strings.HasPrefix(id.Name, "sh.helm.release.")
+	return types.NamespacedName{Namespace: o.Namespace, Name: o.Labels["name"]}, manifest.IsHelmRecord(o.Identity, o.Labels["owner"])
 }
 
 // installedBy returns the Helm release that has installed an object. Its name is "" if there is none.
@@ -54,7 +50,7 @@ func isPendingRevision(record export.FolderObject) bool {
 func reinstalledReleases(folder objectSet, live export.ListedObjects) helmReleases {
 	releases := helmReleases{}
 	for id, object := range live.All() {
-		if !isHelmRecord(id, object.Labels) {
+		if !manifest.IsHelmRecord(id, object.Labels["owner"]) {
 			continue
 		}
 		o, inFolder := folder[id]
