@@ -103,7 +103,10 @@ func (s *Site) MoveIn(ctx context.Context, c *fleet.Cluster) error {
 		return err
 	}
 	_, err := c.Shell(ctx, "", `
-		kubectl -n shop wait --for=create pvc/data-queue-0 pvc/data-queue-1 secret/ledger-password bucket/ledger-backups --timeout=90s
+		# kubectl fails at once if several of the objects that it waits for are missing, so it waits for one at a time.
+		for object in pvc/data-queue-0 pvc/data-queue-1 secret/ledger-password bucket/ledger-backups; do
+			kubectl -n shop wait --for=create "$object" --timeout=90s
+		done
 		kubectl wait pvc --all --all-namespaces --for=jsonpath={.status.phase}=Bound --timeout=90s
 		kubectl -n shop wait configmap/ledger-tuning --for=jsonpath={.metadata.ownerReferences} --timeout=90s
 		echo "$RULES" | kubectl apply -f -`, "RULES="+rules)
@@ -138,8 +141,8 @@ func (s *Site) fluxObjects() string {
 `, s.git.URL)
 }
 
-// Deploy gives four ConfigMaps in the namespace shop the same data, each with its own tool: by-helm, by-client, by-server, and
-// those that Flux is to apply, whose names are given. It returns once Flux has applied them.
+// Deploy gives the same data to the ConfigMaps by-helm, by-client and by-server in the namespace shop, each with its own tool.
+// It has Flux apply that data to the ConfigMaps named in byFlux, and returns once Flux has done so.
 func (s *Site) Deploy(ctx context.Context, c *fleet.Cluster, settings map[string]string, byFlux ...string) error {
 	data, err := json.Marshal(settings)
 	if err != nil {
