@@ -13,7 +13,7 @@ import (
 //
 // An API server that is starting lists only some of its types, so the catalog alone prunes nothing. The branch's worker must
 // not wait for a cluster either. So a resync reports such types, target.confirmGoneTypes asks the cluster about each, and
-// a further resync prunes the documents of those that are gone.
+// a further resync prunes the documents of the types that are gone.
 type goneTypes struct {
 	// confirmed is valid for one catalog. It is replaced and never changed, so that a plan can share it.
 	confirmed sets.Set[schema.GroupKind]

@@ -28,8 +28,8 @@ func isRuntimeState(resource schema.GroupResource) bool {
 	return slices.Contains(runtimeStateTypes[resource.Group], resource.Resource)
 }
 
-// isEndpoints reports whether a type lists the addresses behind a Service. Controllers write nearly all objects of those
-// types, but people write those of a Service without a selector, so a rule's "*" covers the types.
+// isEndpoints reports whether a type lists the addresses behind a Service. Controllers write nearly all Endpoints and
+// EndpointSlices, but people write the addresses of a Service without a selector, so a rule's "*" covers both types.
 func isEndpoints(resource schema.GroupResource) bool {
 	return resource == schema.GroupResource{Resource: "endpoints"} ||
 		resource == schema.GroupResource{Group: "discovery.k8s.io", Resource: "endpointslices"}

@@ -72,7 +72,8 @@ var creatorFields = [][]string{
 }
 
 // coversCreation reports whether the entry of whoever wrote the whole object is evidently still there. People remove entries to
-// end a conflict, and the server drops those of a version that is no longer served. An author's fields then have no manager either.
+// end a conflict, and the server drops the entries of a version that is no longer served.
+// An author's fields then have no manager either.
 func (all managedFields) coversCreation(createdAt string) bool {
 	return slices.ContainsFunc(all, func(o managerEntry) bool {
 		created := o.time != "" && o.time == createdAt || slices.ContainsFunc(creatorFields, func(path []string) bool { return o.owns(path...) })

@@ -109,7 +109,7 @@ func (o managerEntry) owns(path ...string) bool {
 
 func (o managerEntry) isControlPlane() bool { return slices.Contains(controlPlaneManagers, o.manager) }
 
-// isApplyTool reports whether the entry is that of a tool which has applied a whole manifest.
+// isApplyTool reports whether the entry belongs to a tool which has applied a whole manifest.
 func (o managerEntry) isApplyTool() bool {
 	return o.subresource == "" && hasToolPrefix(o.manager) && !slices.Contains(editingManagers, o.manager)
 }

@@ -19,7 +19,7 @@ const UnfinishedAnnotation = "tideway.dev/restore-unfinished"
 // The Record holds what a restore needs of the rest, apart from Record.Generated, which the caller sets.
 //
 // schema holds the defaults of a custom type. It is nil for a built-in type, and if the defaults are not known.
-// statusPaths are pointers to parts of the status that the Record keeps, beside those of the built-in table.
+// statusPaths are pointers to parts of the status that the Record keeps, beside the parts in the built-in table.
 func Sanitize(object Fields, schema *Schema, statusPaths []string) (LiveFacts, Record) {
 	managed := managedFieldsOf(object)
 	metadata := Get[Fields](object, "metadata")

@@ -25,7 +25,7 @@ type Exporter struct {
 	ObjectSelector
 	// Recipients are the age public keys for which the sensitive objects are encrypted. Without any, those objects are not even read.
 	Recipients []string
-	// KeepStatus names the parts of statuses that are recorded, beside those of the built-in table.
+	// KeepStatus names the parts of statuses that are recorded, beside the parts in the built-in table.
 	KeepStatus []v1alpha1.KeptStatus
 	// Prune removes the files of vanished objects even where a GitTarget would wait for approval, such as for more than half of the folder.
 	Prune    bool

@@ -73,7 +73,7 @@ func pairVolumes(folder objectSet) map[manifest.Identity]string {
 	var unclaimed []export.FolderObject
 	for _, volume := range folder.ofKind(volumeKind) {
 		fields := volume.Fields()
-		// A claimRef with a UID is that of a released volume, which a newer claim of the same name never had.
+		// Only a released volume has a UID in its claimRef. A newer claim of the same name never had that volume.
 		if claim := claimOfVolume(fields); claim.Name == "" {
 			unclaimed = append(unclaimed, volume)
 		} else if !volume.Record.Deleting && (manifest.LookUp(fields, claimRefPointer+"/uid") == nil || !volume.WrittenByTideway) {
