@@ -60,10 +60,11 @@ func TestHelmInstallsUpgradesUninstallsAndInstallsAgain(t *testing.T) {
 	// The first commit can come before the FleetTarget has created its last rule.
 	f.Hub.MustKubectl("wait", "-n", fleet.HubNamespace, "fleettarget/quickstart", "--for=condition=Ready", "--timeout=90s")
 	kept := func() string {
-		return f.Hub.MustKubectl("get", "crd,tideway", "-A", "-o", "jsonpath={.items[*].metadata.uid}") +
+		return f.Hub.MustKubectl("get", "crd,tideway", "-A", "-o", "custom-columns=:.kind,:.metadata.name,:.metadata.uid") +
 			f.Hub.MustKubectl("get", "-n", fleet.HubNamespace, "secret/tideway-keys", "-o", "jsonpath={.data}")
 	}
 	before := kept()
+	require.Regexp(t, `GitTarget +quickstart-default`, before)
 
 	// A Helm upgrade must update the CRDs. Remove a CRD's printer columns, to see them come back.
 	f.Hub.MustKubectl("patch", "crd/fleettargets.tideway.dev", "--field-manager=helm", "--type=json", "-p", `[{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns"}]`)

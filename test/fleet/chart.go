@@ -28,26 +28,48 @@ func (c *Cluster) Shell(ctx context.Context, binary, script string, env ...strin
 	return output(cmd)
 }
 
-// InstallHub installs or upgrades the hub's chart, with values in YAML.
+// InstallHub installs or upgrades the hub's chart, with values in YAML, and waits until the API server serves Tideway's kinds.
 func (c *Cluster) InstallHub(ctx context.Context, values string, flags ...string) (string, error) {
 	// Disable the admission webhook unless the values mention it: without a cluster network, the API server cannot reach the
 	// webhook's Service.
 	if !strings.Contains(values, "webhook:") {
 		values += "\nwebhook: {enabled: false}"
 	}
-	return c.Shell(ctx, "", `printf %s "$VALUES" | helm upgrade --install tideway charts/tideway-hub --namespace `+HubNamespace+
+	notes, err := c.Shell(ctx, "", `printf %s "$VALUES" | helm upgrade --install tideway charts/tideway-hub --namespace `+HubNamespace+
 		` --create-namespace --reset-values --values - `+strings.Join(flags, " "), "VALUES="+values)
+	if err != nil {
+		return notes, err
+	}
+	return notes, c.waitForHubKinds(ctx)
+}
+
+// waitForHubKinds waits until the API server serves every kind of Tideway, and kubectl knows them all.
+//
+// kubectl caches discovery, and reads it again only for a name that the cache lacks. With a cache from the middle of an
+// install, "kubectl get tideway" would leave out some kinds without an error.
+func (c *Cluster) waitForHubKinds(ctx context.Context) error {
+	files, err := filepath.Glob(filepath.Join(Root(), "api", "crds", "*.yaml"))
+	if err != nil {
+		return err
+	}
+	var resources []string
+	for _, file := range files {
+		group, resource, _ := strings.Cut(strings.TrimSuffix(filepath.Base(file), ".yaml"), "_")
+		resources = append(resources, resource+"."+group)
+	}
+	return Poll(ctx, func() error {
+		_, err := c.Kubectl(ctx, "", "get", strings.Join(resources, ","))
+		return err
+	})
 }
 
 // ReportHubReady waits until the API server serves Tideway's kinds, which a hub needs in order to start, and then marks the hub's
 // Deployment as rolled out.
 func (c *Cluster) ReportHubReady(ctx context.Context) error {
-	return Poll(ctx, func() error {
-		if _, err := c.Kubectl(ctx, "", "get", "clusterproviders,clusterpolicies,gitproviders,fleettargets"); err != nil {
-			return err
-		}
-		return c.ReportRolledOut(ctx, HubNamespace, "tideway-hub")
-	})
+	if err := c.waitForHubKinds(ctx); err != nil {
+		return err
+	}
+	return Poll(ctx, func() error { return c.ReportRolledOut(ctx, HubNamespace, "tideway-hub") })
 }
 
 // ReportRolledOut writes a Deployment's status to say that all replicas are up to date and available. It stands in for the

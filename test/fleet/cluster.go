@@ -137,13 +137,6 @@ func StartHubCluster(ctx context.Context, dir string) (*Cluster, error) {
 		return nil, err
 	}
 	_, err = c.InstallHub(ctx, "")
-	if err == nil {
-		err = Poll(ctx, func() error {
-			_, err := c.Kubectl(ctx, "", "get", "clusterproviders,clusterpolicies,gitproviders,gittargets,fleettargets,watchrules,clusterwatchrules,commitrequests,"+
-				"modulereleases,releases,bundlereleases,blueprints,wavefronts,rolloutapprovals")
-			return err
-		})
-	}
 	if err != nil {
 		return nil, errors.Join(err, c.Stop())
 	}

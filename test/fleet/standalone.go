@@ -22,7 +22,6 @@ func Standalone(t *testing.T, name, values string) *Fleet {
 	f.Link = NewLink(t, f.Hub.Cluster)
 	_, err = f.Hub.InstallHub(t.Context(), values)
 	require.NoError(t, err)
-	f.Hub.MustKubectl("wait", "crd", "--all", "--for=condition=Established")
 	t.Cleanup(func() {
 		if t.Failed() && f.Operator != nil {
 			t.Log(f.Operator.Log())
