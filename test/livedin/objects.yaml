@@ -47,6 +47,15 @@ kind: PersistentVolumeClaim
 metadata: {namespace: shop, name: uploads}
 spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Gi}}}
 ---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {namespace: default, name: database-operator}
+spec:
+  selector: {matchLabels: {app: database-operator}}
+  template:
+    metadata: {labels: {app: database-operator}}
+    spec: {containers: [{name: operator, image: "database-operator:1"}]}
+---
 apiVersion: db.example.com/v1
 kind: Database
 metadata: {namespace: shop, name: ledger}

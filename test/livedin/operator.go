@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,7 +24,10 @@ func runOperator(ctx context.Context, c client.Client) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		databases := &unstructured.UnstructuredList{}
 		databases.SetGroupVersionKind(databaseKind)
-		_ = c.List(ctx, databases)
+		// Like a real operator, this one runs only on a cluster that has its Deployment.
+		if c.Get(ctx, client.ObjectKey{Namespace: "default", Name: "database-operator"}, &appsv1.Deployment{}) == nil {
+			_ = c.List(ctx, databases)
+		}
 		for i := range databases.Items {
 			_ = reconcileDatabase(ctx, client.WithFieldOwner(c, "database-operator"), &databases.Items[i])
 		}
@@ -42,10 +46,6 @@ func reconcileDatabase(ctx context.Context, c client.Client, database *unstructu
 	owners := []metav1.OwnerReference{*metav1.NewControllerRef(database, databaseKind)}
 	child := func(suffix string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: database.GetNamespace(), Name: database.GetName() + "-" + suffix, OwnerReferences: owners}
-	}
-	// The operator's Pod would start only after its Database has been restored.
-	if time.Since(database.GetCreationTimestamp().Time) < 3*time.Second {
-		return nil
 	}
 	if id, _, _ := unstructured.NestedString(database.Object, "status", "id"); id == "" {
 		return c.Status().Patch(ctx, database, client.RawPatch(client.Merge.Type(), []byte(`{"status": {"id": "`+rand.Text()+`", "phase": "Up"}}`)))
