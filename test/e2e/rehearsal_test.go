@@ -1,14 +1,20 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 	"k8s.io/client-go/tools/clientcmd"
@@ -29,6 +35,16 @@ func folderWith(t *testing.T, documents string) string {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "objects.yaml"), []byte(documents), 0o600))
 	return dir
+}
+
+// kubeconfigThrough returns the file of a kubeconfig whose requests reach a cluster through an interceptor.
+func kubeconfigThrough(t *testing.T, f *fleet.Fleet, cluster fleet.TestCluster, interceptor fleet.Interceptor) string {
+	t.Helper()
+	f.Link.Redirect(cluster.Cluster)
+	f.Link.Intercept(interceptor)
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, clientcmd.WriteToFile(*f.Link.Kubeconfig(), kubeconfig))
+	return kubeconfig
 }
 
 func TestARehearsalTouchesNoDiskAndNoCloudResource(t *testing.T) {
@@ -63,8 +79,8 @@ subjects: [{kind: ServiceAccount, namespace: %[1]s, name: viewer}]`, f.Name))
 			"restore", dir, "--kubeconfig", other.KubeconfigPath, "--yes", "--map-namespace", f.Name + "=" + copied, "--map-storage-class", "fast=slow",
 		}, flags)...)
 	}
-	get := func(object, path string) string {
-		return other.MustKubectl("-n", copied, "get", object, "-o", "jsonpath="+path)
+	get := func(object, field string) string {
+		return other.MustKubectl("-n", copied, "get", object, "-o", "jsonpath="+field)
 	}
 	widget := "widgets." + widgetGroup(f) + "/database"
 	fleet.Eventually(t, func() error {
@@ -90,9 +106,7 @@ subjects: [{kind: ServiceAccount, namespace: %[1]s, name: viewer}]`, f.Name))
 func TestARestoreNoticesWhatTheClusterHasNotKept(t *testing.T) {
 	f := fleet.For(t)
 	dir := folderWith(t, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: prices}, data: {tea: '1'}}", f.Name))
-	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, clientcmd.WriteToFile(*f.Link.Kubeconfig(), kubeconfig))
-	f.Link.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+	kubeconfig := kubeconfigThrough(t, f, f.Spoke, func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 		backend.ServeHTTP(w, r)
 		if r.Method == http.MethodPost {
 			_, _ = f.Spoke.Kubectl(t.Context(), "", "-n", f.Name, "patch", "configmap/prices", "-p", `{"data": {"tea": null}}`)
@@ -123,10 +137,7 @@ func TestAnInterruptedRestoreIsFinishedByTheNext(t *testing.T) {
 	f.Spoke.Apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, data: {a: b},
 		metadata: {namespace: %s, name: child, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: %s}]}}`, f.Name, owner.UID))
 	dir := exportOf(t, f)
-	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	f.Link.Redirect(other.Cluster)
-	require.NoError(t, clientcmd.WriteToFile(*f.Link.Kubeconfig(), kubeconfig))
-	f.Link.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+	kubeconfig := kubeconfigThrough(t, f, other, func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 		if r.Method == http.MethodPatch {
 			w.WriteHeader(http.StatusBadRequest)
 			return
@@ -199,10 +210,11 @@ func TestAnObjectThatIsOlderThanItsSchemaOrItsPodSecurityLevelComesBack(t *testi
 	}
 }
 
-func TestARestoreLeavesToFluxWhatFluxWillApply(t *testing.T) {
+func TestARestoreLeavesToFluxWhatFluxWillApplyAndBlamesItForNothingElse(t *testing.T) {
 	f := fleet.For(t)
-	const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: %s}}"
-	f.Repo.Commit("apps/staying.yaml", fmt.Sprintf(configMap, "staying"), "apps/leaving.yaml", fmt.Sprintf(configMap, "leaving"))
+	const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: %s}, data: {key: old}}"
+	f.Repo.Commit("apps/staying.yaml", fmt.Sprintf(configMap, "staying"), "apps/leaving.yaml", fmt.Sprintf(configMap, "leaving"),
+		"apps/changing.yaml", fmt.Sprintf(configMap, "changing"))
 	old, rebuilt := f.NewSpoke(), f.NewSpoke()
 	old.RunFlux(f.Repo)
 	old.Apply(fmt.Sprintf(configMap, "by-hand") + `
@@ -218,12 +230,41 @@ spec: {interval: 1h, retryInterval: 1s, path: apps, prune: true, sourceRef: {kin
 	dir, identity := t.TempDir(), newIdentity(t)
 	f.MustTideway("export", dir, "--kubeconfig", old.KubeconfigPath, "-n", "default", "--age-recipient", identity.Recipient().String())
 	f.Repo.Edit(func(dir string) { require.NoError(t, os.Remove(filepath.Join(dir, "apps/leaving.yaml"))) })
+	f.Repo.Commit("apps/changing.yaml", strings.Replace(fmt.Sprintf(configMap, "changing"), "old", "new", 1))
 
 	rebuilt.RunFluxControllers()
 	out := runWithStatus(t, f, 0, "restore", dir, "--kubeconfig", rebuilt.KubeconfigPath, keyFlag(t, identity.String()), "--skip-delivered", "--yes")
 	require.Regexp(t, `Skip +ConfigMap +default/staying`, out)
 	waitForFlux(rebuilt)
-	require.Equal(t, "configmap/by-hand\nconfigmap/staying\n", rebuilt.MustKubectl("get", "configmaps", "-o", "name"))
+	require.Equal(t, "configmap/by-hand\nconfigmap/changing\nconfigmap/staying\n", rebuilt.MustKubectl("get", "configmaps", "-o", "name"))
+
+	// Before the comparison of a whole restore, Flux prunes one ConfigMap and changes another. Two more losses are not its doing.
+	rebuilt.MustKubectl("delete", "kustomization/apps")
+	rebuilt.MustKubectl("wait", "--for=delete", "configmap/staying", "configmap/changing")
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "stripped.yaml"), []byte(`{apiVersion: v1, kind: ConfigMap, data: {key: stripped},
+  metadata: {namespace: default, name: other}}
+# Recovery record: {"labels":{"kustomize.toolkit.fluxcd.io/name":"apps","kustomize.toolkit.fluxcd.io/namespace":"default"}}
+`), 0o600))
+	var kustomizationWritten atomic.Bool
+	kubeconfig := kubeconfigThrough(t, f, rebuilt, func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+		switch isList := r.Method == http.MethodGet && path.Base(r.URL.Path) == "configmaps"; {
+		case r.Method == http.MethodPost:
+			kustomizationWritten.CompareAndSwap(false, path.Base(r.URL.Path) == "kustomizations")
+			body, err := io.ReadAll(r.Body)
+			assert.NoError(t, err)
+			r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte("stripped"), []byte("replaced"))))
+		case isList && kustomizationWritten.Load():
+			_, err := rebuilt.Shell(t.Context(), "", `kubectl wait kustomization/apps --for=jsonpath={.status.lastAppliedRevision} --timeout=90s
+				kubectl delete configmap/staying`)
+			assert.NoError(t, err)
+		}
+		backend.ServeHTTP(w, r)
+	})
+	out = runWithStatus(t, f, 1, "restore", dir, "--kubeconfig", kubeconfig, keyFlag(t, identity.String()), "--yes", "--timeout=1s")
+	require.Regexp(t, `Differs: ConfigMap default/leaving: it is gone, and Kustomization\S* default/apps no longer applies it`, out)
+	require.Regexp(t, `Differs: ConfigMap default/changing: .*/data/key`, out)
+	require.Contains(t, out, "Missing: ConfigMap default/staying")
+	require.Regexp(t, `Missing: ConfigMap default/other: .*/data/key`, out)
 }
 
 func TestAnObjectThatNothingWouldPruneIsNamed(t *testing.T) {

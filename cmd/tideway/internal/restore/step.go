@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"tideway.dev/tideway/cmd/tideway/internal/export"
 	"tideway.dev/tideway/hub/repo/diff"
 	"tideway.dev/tideway/spoke/manifest"
@@ -43,6 +45,9 @@ type Step struct {
 	wasPaused bool
 	// promised is true if the plan has said that the object will match the folder.
 	promised bool
+	// notStored holds pointers to the parts of the document that the server's answer to the write lacked, or had another
+	// value for. No later writer is the cause of those differences.
+	notStored sets.Set[string]
 
 	// assigned are values that the old cluster had assigned, such as a claim's volume. They stay, and no field manager gets them.
 	assigned overrides
@@ -58,6 +63,11 @@ func newStep(o export.FolderObject, action StepAction, note string) Step {
 
 // writes reports whether the step changes the cluster.
 func (s *Step) writes() bool { return s.Action == Create || s.Action == Update }
+
+// noteStored compares the document with the server's answer to the write.
+func (s *Step) noteStored(stored manifest.Fields) {
+	s.notStored = sets.New(lostFields("", "", s.object.Fields(), stored)...)
+}
 
 // addNote appends to the step's note.
 func (s *Step) addNote(note string) {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -81,16 +82,15 @@ func (p *Plan) Verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	pruneDeadline := time.Now().Add(min(pruneTimeout, p.options.Timeout))
 	for _, s := range steps {
 		switch object, known := live.Find(s.object.Identity); {
 		case !known:
 			p.addFinding(Unverified, s.object.Identity, "its type cannot be listed, so it was not compared with the folder")
-		case (object == nil || !object.DeletionRequestedAt.IsZero()) && p.isHandedBack(ctx, s):
-			p.addFinding(Differs, s.object.Identity, fmt.Sprintf("it was deleted after %s had it back", delivererOf(s.object.Record)))
 		case object == nil:
-			p.addFinding(Missing, s.object.Identity, "it is not on the cluster: find out what has deleted it, and restore again")
+			p.verifyAbsent(ctx, s, "it is not on the cluster: find out what has deleted it, and restore again", pruneDeadline)
 		case !object.DeletionRequestedAt.IsZero():
-			p.addFinding(Missing, s.object.Identity, errBeingDeleted.Error())
+			p.verifyAbsent(ctx, s, errBeingDeleted.Error(), pruneDeadline)
 		default:
 			p.verifyObject(ctx, s, object)
 		}
@@ -123,7 +123,8 @@ func (p *Plan) verifyObject(ctx context.Context, s *Step, live *spoke.Object) {
 	document := s.object.Fields()
 	adapted, _ := s.object.AdaptToLive(live, ignored)
 	if lost := lostFields("", "", document, adapted); len(lost) > 0 {
-		p.addFinding(s.lack(!p.isHandedBack(ctx, s)), id, "the cluster lacks, or has another value for, "+phrase.List(lost, ", "))
+		neverStored := s.notStored.HasAny(lost...)
+		p.addFinding(s.lack(neverStored || !p.isHandedBack(ctx, s)), id, "the cluster lacks, or has another value for, "+phrase.List(lost, ", "))
 	} else if added := lostFields("", "", adapted, document); len(added) > 0 {
 		p.addFinding(Differs, id, "the cluster also has "+phrase.List(added, ", "))
 	}

@@ -78,9 +78,11 @@ func (r *planRunner) create(ctx context.Context, s *Step, t spoke.Type) (writeSt
 			"its clusterIP %s is outside this cluster's range, so it has another: change its manifest, and whatever uses the old address", address)))
 		return r.create(ctx, s, t)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return notWritten, err
+	}
+	s.noteStored(live)
+	switch {
 	case !needsFinish:
 		return finished, nil
 	case mustWait:
@@ -171,9 +173,11 @@ func (r *planRunner) update(ctx context.Context, s *Step, t spoke.Type, live *sp
 		// Another claim would release the volume, and another policy could then delete its disk. Verify reports the difference.
 		overrides{claimRefPointer: nil, export.ReclaimPolicyPointer: nil}.undoneBy(current).applyTo(desired)
 	}
-	if _, err := r.plan.cluster.Patch(ctx, t, s.Namespace, s.Name, updatePatch(current, desired, live.ResourceVersion)); err != nil {
+	stored, err := r.plan.cluster.Patch(ctx, t, s.Namespace, s.Name, updatePatch(current, desired, live.ResourceVersion))
+	if err != nil {
 		return notWritten, err
 	}
+	s.noteStored(stored)
 	return unfinished, nil
 }
 
