@@ -74,9 +74,19 @@ metadata: {name: v1.metrics.example.com}
 spec: {group: metrics.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, service: {namespace: default, name: metrics, port: %[2]d}}
 `, webhook.URL, webhook.Listener.Addr().(*net.TCPAddr).Port), 0o600))
 
-	out, status := drill(filepath.Dir(server), dir, keyFlag(t, identity.String()))
+	// This etcd keeps its write-ahead log where the drill does not remove it.
+	assets, log := t.TempDir(), filepath.Join(t.TempDir(), "wal")
+	etcd, err := fleet.Program(t.Context(), "etcd")
+	require.NoError(t, err)
+	require.NoError(t, os.Symlink(server, filepath.Join(assets, "kube-apiserver")))
+	f.Hub.MustShell(`printf '#!/bin/sh\nexec "%s" "$@" --wal-dir="%s"\n' "$ETCD" "$LOG" > "$ASSETS/etcd"; chmod +x "$ASSETS/etcd"`,
+		"ETCD="+etcd, "LOG="+log, "ASSETS="+assets)
+	out, status := drill(assets, dir, keyFlag(t, identity.String()))
 	require.Equal(t, "0", status, out)
 	require.Contains(t, out, "The folder restores: 8 restored")
+	require.Equal(t, "/secrets/"+f.Name+"/database\n",
+		f.Hub.MustShell(`grep -aoh -e "/secrets/$NAME/database" -e correct-horse "$LOG"/*.wal | sort -u`, "LOG="+log, "NAME="+f.Name),
+		"etcd stores the Secret's name, and not its value")
 
 	out, status = drill(filepath.Dir(server), dir)
 	require.Equal(t, "2", status, out)
