@@ -162,12 +162,14 @@ func RecordLine(record string) string {
 
 // CutRecord returns a document's text without the line of its record, and the text of that record.
 func CutRecord(document []byte) (rest []byte, record string) {
-	before, after, found := bytes.Cut(document, []byte("\n"+RecordPrefix))
-	if !found {
-		return document, ""
+	// YAML also takes a lone carriage return for a line break.
+	for _, lineBreak := range []string{"\n", "\r"} {
+		if before, after, found := bytes.Cut(document, []byte(lineBreak+RecordPrefix)); found {
+			line, after, _ := bytes.Cut(after, []byte(lineBreak))
+			return slices.Concat(before, []byte(lineBreak), after), strings.TrimSpace(string(line))
+		}
 	}
-	line, after, _ := bytes.Cut(after, []byte("\n"))
-	return slices.Concat(before, []byte("\n"), after), strings.TrimSpace(string(line))
+	return document, ""
 }
 
 // AddTracking puts the record's labels and annotations back on an object.

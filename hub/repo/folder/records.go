@@ -80,6 +80,12 @@ func (f Folder) isMisplacedVolume(doc *indexedDocument, live *LiveObject) bool {
 	return f.KeepsRecords && live.Object.ProvisionedVolume && doc.marked && doc.build == nil && !isVolumeFile(doc.File)
 }
 
+// LosesRecord reports whether a document of Tideway's has come under a kustomization that was added to the folder later.
+// Tideway no longer updates the record of such a document, so the record must not be used.
+func (m Manifests) LosesRecord(entry ManifestEntry) bool {
+	return m.HasRecords() && entry.Marked && entry.indexed.build != nil
+}
+
 // Record returns the text of the recovery record at the end of a plain document, or "". For an encrypted document, use Decrypt.
 func (m Manifests) Record(entry ManifestEntry) (string, error) {
 	_, text, err := m.folder.readDocument(entry.indexed)

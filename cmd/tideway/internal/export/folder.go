@@ -94,6 +94,8 @@ type FolderObject struct {
 	WrittenByTideway bool
 	// Record is the object's recovery record. It is empty if the document has none, or has not been decrypted.
 	Record manifest.Record
+	// RecordLost is true if the document had a recovery record before a kustomization began to render it.
+	RecordLost bool
 	// DecryptErr says why the object could not be decrypted. It is nil if the object has been decrypted, or never was encrypted.
 	DecryptErr error
 
@@ -212,7 +214,10 @@ func (l FolderLoader) readObject(contents folder.Manifests, document folder.Mani
 	if err != nil {
 		return FolderObject{}, err
 	}
-	object := FolderObject{Identity: document.Identity, Sensitive: diff.IsSensitive(document, l.Sensitive), WrittenByTideway: document.Marked}
+	object := FolderObject{
+		Identity: document.Identity, Sensitive: diff.IsSensitive(document, l.Sensitive),
+		WrittenByTideway: document.Marked, RecordLost: contents.LosesRecord(document),
+	}
 	var record string
 	if document.Encrypted {
 		var decrypted manifest.Fields

@@ -85,6 +85,8 @@ func decideExisting(facts objectFacts, options Options) (_ StepAction, note stri
 func caveat(o export.FolderObject, folderHasRecords bool) string {
 	fields := o.Fields()
 	switch {
+	case o.RecordLost:
+		return "kustomize renders it, so it has no recovery record, and comes back without its field managers, owners, volume and status"
 	case o.Kind == "StatefulSet" && len(manifest.MapsAt(fields, "spec", "volumeClaimTemplates")) > 0 && !folderHasRecords:
 		return "the claims that it creates come up EMPTY: a mirror has no volume data"
 	case !o.WrittenByTideway && manifest.ValueHasVariable(fields):

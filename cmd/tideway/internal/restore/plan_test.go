@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"tideway.dev/tideway/cmd/tideway/internal/export"
+	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -293,6 +294,28 @@ func TestWhichObjectsGetACaveat(t *testing.T) {
 		for _, o := range folderOf(t, c.text) {
 			require.Equal(t, c.want, caveat(o, c.hasRecords) != "", why)
 		}
+	}
+}
+
+func TestAKustomizationThatHidesARecordGetsACaveat(t *testing.T) {
+	dir := t.TempDir()
+	marker := folder.Marker{MarkerOwner: folder.MarkerOwner{Target: "team/east"}, HasRecords: true}.Edit(".")
+	mirrored := func(name string) string {
+		return manifest.Mark + document("ConfigMap", "shop/"+name, "") + "\n" + manifest.RecordLine(`{"generated":true}`)
+	}
+	for name, text := range map[string]string{
+		marker.Path: string(marker.Content), "kustomization.yaml": "resources: [a.yaml]", "a.yaml": mirrored("a"),
+		"b.yaml": mirrored("b"), "c.yaml": strings.ReplaceAll(mirrored("c"), "\n", "\r"),
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	f, err := export.FolderLoader{Progress: func(string, int, int) {}}.Load(dir, "")
+	require.NoError(t, err)
+	require.Len(t, f.Objects, 3)
+	for _, o := range f.Objects {
+		isRendered := o.Name == "a"
+		require.Equal(t, isRendered, caveat(o, true) != "", o.Name)
+		require.Equal(t, !isRendered, o.Record.Generated, o.Name)
 	}
 }
 
