@@ -71,8 +71,8 @@ func (l LastApplied) Annotation(manifest Fields) string {
 	applied := Copy(manifest)
 	Remove(applied, l.Without)
 	// kubectl always writes an annotations map.
-	if metadata := Get[Fields](applied, "metadata"); metadata["annotations"] == nil {
-		metadata["annotations"] = Fields{}
+	if LookUp(applied, "/metadata/annotations") == nil {
+		Put(applied, "/metadata/annotations", Fields{})
 	}
 	return compactJSON(applied) + "\n"
 }

@@ -84,6 +84,12 @@ data: {a: new, b: added}`,
 	}
 }
 
+func TestALastAppliedAnnotationWithoutMetadataIsRebuilt(t *testing.T) {
+	object := parse(t, configMapHeader+"metadata: {name: a}\ndata: {a: b}")
+	lastApplied := lastAppliedOf(object, `{"data": {"a": "old"}}`)
+	require.JSONEq(t, `{"metadata": {"annotations": {}}, "data": {"a": "b"}}`, lastApplied.Annotation(object))
+}
+
 func TestARecordCannotBreakOutOfItsComment(t *testing.T) {
 	record := Record{Status: Fields{"id": "a\nkind: Secret\u0085b: \u2028c\x7f\ufffe"}}
 	document := configMapHeader + "data:\n  text: |+\n    a\n\n" + RecordLine(record.String())
