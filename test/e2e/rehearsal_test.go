@@ -116,6 +116,23 @@ func TestARestoreNoticesWhatTheClusterHasNotKept(t *testing.T) {
 	require.Regexp(t, `Missing: ConfigMap \S+/prices: .*/data`, out)
 }
 
+func TestARestoreNoticesThatAPauseHasEnded(t *testing.T) {
+	f := fleet.For(t)
+	f.Spoke.Create(widgetCRD(f, "v1"))
+	applyWidget(t, f, "v1", "served", "")
+	dir := folderWith(t, fmt.Sprintf("{apiVersion: %s/v1, kind: Widget, metadata: {namespace: %s, name: database}, spec: {forProvider: {}}}", widgetGroup(f), f.Name))
+	var created atomic.Bool
+	kubeconfig := kubeconfigThrough(t, f, f.Spoke, func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+		if path.Base(r.URL.Path) == "widgets" && created.Swap(r.Method == http.MethodPost) {
+			_, err := f.Spoke.Kubectl(t.Context(), "", "-n", f.Name, "annotate", "widgets."+widgetGroup(f)+"/database", "crossplane.io/paused-")
+			assert.NoError(t, err)
+		}
+		backend.ServeHTTP(w, r)
+	})
+	out := runWithStatus(t, f, 1, "restore", dir, "--kubeconfig", kubeconfig, "--yes")
+	require.Regexp(t, `Missing: Widget\S* \S+/database: it is NOT paused`, out)
+}
+
 func TestARestoreNamesAWorkloadThatNoWebhookHasGivenItsSidecar(t *testing.T) {
 	f := fleet.For(t)
 	dir := folderWith(t, fmt.Sprintf(`# Mirrored by Tideway.

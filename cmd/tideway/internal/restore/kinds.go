@@ -23,6 +23,8 @@ var (
 	kustomizationKind = schema.GroupKind{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"}
 	helmReleaseKind   = schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}
 	applicationKind   = schema.GroupKind{Group: "argoproj.io", Kind: "Application"}
+
+	applicationSetKind = schema.GroupKind{Group: "argoproj.io", Kind: "ApplicationSet"}
 )
 
 // oneOffKinds are the kinds, as "Kind.group", whose objects ask for one action. Creating such an object again repeats the action.
@@ -43,7 +45,7 @@ func isOneOff(kind schema.GroupKind) bool { return slices.Contains(oneOffKinds, 
 
 // delivererKinds are the kinds, as "Kind.group", whose controllers apply other objects.
 var delivererKinds = []string{
-	kustomizationKind.String(), helmReleaseKind.String(), applicationKind.String(), "ApplicationSet.argoproj.io",
+	kustomizationKind.String(), helmReleaseKind.String(), applicationKind.String(), applicationSetKind.String(),
 	"FluxInstance.fluxcd.controlplane.io", "ResourceSet.fluxcd.controlplane.io", "HelmChart.helm.cattle.io",
 }
 

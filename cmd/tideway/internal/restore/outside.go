@@ -2,6 +2,7 @@ package restore
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -69,7 +70,7 @@ func cannotBePaused(o export.FolderObject) bool {
 	switch o.GroupKind.String() {
 	case "Terraform.infra.contrib.fluxcd.io", "Stack.pulumi.com":
 		return true
-	case "ApplicationSet.argoproj.io":
+	case applicationSetKind.String():
 		return isRemoteDestination(manifest.Get[manifest.Fields](o.Fields(), "spec", "template", "spec", "destination"))
 	default:
 		return strings.HasSuffix(o.Group, ".cnrm.cloud.google.com") && !strings.HasSuffix(o.Group, "core.cnrm.cloud.google.com")
@@ -80,29 +81,70 @@ func controlsOutsideResource(o export.FolderObject) bool {
 	return !order.IsBuiltIn(o.GroupKind) && (cannotBePaused(o) || len(pauseOf(o.GroupKind, o.Fields())) > 0)
 }
 
-// unsafeDeliverers returns the deliverers that would apply an object which controls an outside resource, and which the
-// restore does not create paused. A deliverer's namespace is "" if the object's marks do not give it.
-func (p *Plan) unsafeDeliverers(folder objectSet) sets.Set[manifest.Identity] {
+// delivererSet holds deliverers. The namespace of an Application is "" if the marks on its objects do not give it.
+type delivererSet sets.Set[manifest.Identity]
+
+func (d delivererSet) has(id manifest.Identity) bool {
+	return sets.Set[manifest.Identity](d).HasAny(id, manifest.Identity{GroupKind: id.GroupKind, Name: id.Name})
+}
+
+// unsafeDeliverers returns the deliverers that would put an outside resource under the new cluster's control. Such a deliverer
+// applies an object that needs a pause, and either creates that object or sets the fields of its pause. An unsafe deliverer
+// needs a pause itself, so its own deliverer may be unsafe in turn.
+func (p *Plan) unsafeDeliverers(folder objectSet) delivererSet {
 	restored := sets.New[manifest.Identity]()
 	for _, s := range p.Steps {
 		if s.Action != Skip && s.Action != Fail {
 			restored.Insert(s.object.Identity)
 		}
 	}
-	unsafe := sets.New[manifest.Identity]()
-	for id, o := range folder {
-		if deliverer := delivererOf(o.Record); deliverer.Name != "" && !restored.Has(id) && controlsOutsideResource(o) {
-			unsafe.Insert(deliverer)
+	unsafe := delivererSet{}
+	for known := -1; known < len(unsafe); {
+		known = len(unsafe)
+		// An ApplicationSet's Applications are generated, so the folder does not say which set has made an Application.
+		if unsafe.hasGeneratedApplication(folder) {
+			for _, set := range folder.ofKind(applicationSetKind) {
+				unsafe[set.Identity] = sets.Empty{}
+				restored.Delete(set.Identity)
+			}
+		}
+		for id, o := range folder {
+			deliverer := delivererOf(o.Record)
+			if deliverer.Name == "" || !unsafe.has(id) && !controlsOutsideResource(o) {
+				continue
+			}
+			if !restored.Has(id) || setsItsPause(o, unsafe) {
+				unsafe[deliverer] = sets.Empty{}
+			}
 		}
 	}
 	return unsafe
 }
 
+// hasGeneratedApplication reports whether the set has an Application that a folder lacks.
+func (d delivererSet) hasGeneratedApplication(folder objectSet) bool {
+	applications := folder.ofKind(applicationKind)
+	for id := range d {
+		isIt := func(o export.FolderObject) bool { return delivererSet{id: {}}.has(o.Identity) }
+		if id.GroupKind == applicationKind && !slices.ContainsFunc(applications, isIt) {
+			return true
+		}
+	}
+	return false
+}
+
+// setsItsPause reports whether a document has its own value for a field of its pause, such as "suspend: false".
+// Applying that document ends the pause.
+func setsItsPause(o export.FolderObject, unsafe delivererSet) bool {
+	fields := o.Fields()
+	isSet := func(pointer string) bool { return manifest.LookUp(fields, pointer) != nil }
+	return slices.ContainsFunc(pauseOfStep(&Step{object: o}, unsafe).pointers(), isSet)
+}
+
 // pauseOfStep is pauseOf for a step's object. It also pauses the unsafe deliverers, and finds the pause that a deliverer has already.
-func pauseOfStep(s *Step, unsafeDeliverers sets.Set[manifest.Identity]) overrides {
+func pauseOfStep(s *Step, unsafe delivererSet) overrides {
 	id, fields := s.object.Identity, s.object.Fields()
-	isUnsafe := unsafeDeliverers.HasAny(id, manifest.Identity{GroupKind: id.GroupKind, Name: id.Name})
-	if isDeliverer(id.GroupKind) && (isUnsafe || s.wasPaused) && manifest.LookUp(fields, "/spec/suspend") != true {
+	if isDeliverer(id.GroupKind) && id.GroupKind != applicationSetKind && (unsafe.has(id) || s.wasPaused) && manifest.LookUp(fields, "/spec/suspend") != true {
 		return pauseOfDeliverer(id.GroupKind)
 	}
 	return pauseOf(id.GroupKind, fields)

@@ -185,6 +185,8 @@ func (p *Plan) planOverrides(folder objectSet) {
 		}
 		fields := s.object.Fields()
 		switch pause := pauseOfStep(s, unsafeDeliverers); {
+		case s.object.GroupKind == applicationSetKind && unsafeDeliverers.has(s.object.Identity) && !p.options.TakeOver:
+			s.Action, s.Note = Skip, "one of its Applications may apply what controls an outside resource: --take-over restores it"
 		case len(pause) > 0 && p.options.TakeOver:
 			// Even then, a controller must not act before the object's owners and children are in place.
 			s.held = pause

@@ -273,6 +273,41 @@ func TestFluxDoesNotBringBackWhatARehearsalLeavesOut(t *testing.T) {
 	require.Empty(t, planOf(folder, Options{TakeOver: true}).step(kustomizationKind.String(), "flux/cloud").paused)
 }
 
+func TestNoChainOfDeliverersEndsAPause(t *testing.T) {
+	kustomization, set := kustomizationKind.String(), applicationSetKind.String()
+	byFlux := func(name string) string {
+		return fmt.Sprintf(` # {"labels":{%q:%q,%q:"flux"}}`, manifest.FluxNameLabel, name, manifest.FluxNamespaceLabel)
+	}
+	unpausable := document("SQLInstance.sql.cnrm.cloud.google.com", "shop/a", "")
+	byArgo := fmt.Sprintf(` # {"annotations":{%q:"cloud:a:b"}}`, manifest.ArgoTrackingAnnotation)
+	for why, c := range map[string]struct {
+		texts []string
+		want  bool
+	}{
+		"the root applies a paused object": {[]string{document("Cluster.cluster.x-k8s.io", "shop/a", "spec: {}") + byFlux("root")}, false},
+		"the root would unpause an object": {[]string{document("Cluster.cluster.x-k8s.io", "shop/a", "spec: {paused: false}") + byFlux("root")}, true},
+		"the root applies a suspended child": {
+			[]string{document(kustomization, "flux/child", "spec: {}") + byFlux("root"), unpausable + byFlux("child")}, false,
+		},
+		"the root would resume that child": {
+			[]string{document(kustomization, "flux/child", "spec: {suspend: false}") + byFlux("root"), unpausable + byFlux("child")}, true,
+		},
+		"the root would create a child that is left out": {
+			[]string{document(kustomization, "flux/child", "spec: {}") + strings.Replace(byFlux("root"), "{", `{"deleting":true,`, 1), unpausable + byFlux("child")}, true,
+		},
+		"the root would create the set of a generated Application": {[]string{document(set, "argocd/a", "") + byFlux("root"), unpausable + byArgo}, true},
+		"the Application is not generated": {
+			[]string{document(set, "argocd/a", "") + byFlux("root"), document(applicationKind.String(), "argocd/cloud", ""), unpausable + byArgo}, false,
+		},
+	} {
+		plan := planOf(folderOf(t, append(c.texts, document(kustomization, "flux/root", "spec: {}"))...), Options{})
+		require.Equal(t, c.want, len(plan.step(kustomization, "flux/root").paused) > 0, why)
+	}
+	generated := folderOf(t, document(set, "argocd/a", ""), unpausable+byArgo)
+	require.Equal(t, Skip, planOf(generated, Options{}).step(set, "argocd/a").Action)
+	require.Equal(t, Create, planOf(generated, Options{TakeOver: true}).step(set, "argocd/a").Action)
+}
+
 func TestHoldWebhooks(t *testing.T) {
 	configuration := parse(t, "webhooks: [{rules: [{apiGroups: [''], resources: [pods]}]}, {rules: [{apiGroups: ['*'], resources: ['*']}]}]")
 	require.Equal(t, overrides{"/webhooks/1/failurePolicy": "Ignore"}, holdWebhooks(configuration, false, false))

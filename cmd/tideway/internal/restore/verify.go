@@ -119,6 +119,8 @@ func (p *Plan) verifyObject(ctx context.Context, s *Step, live *spoke.Object) {
 	if live.PausedByRestore {
 		ignored = append(ignored, s.paused.pointers()...)
 		p.addFinding(ToDo, id, "it is paused: once the old cluster is gone, restore again with --take-over")
+	} else if len(s.paused) > 0 {
+		p.addFinding(s.lack(true), id, "it is NOT paused, so this cluster may be changing its outside resource: set "+phrase.List(s.paused.pointers(), ", "))
 	}
 	document := s.object.Fields()
 	adapted, _ := s.object.AdaptToLive(live, ignored)
