@@ -51,6 +51,36 @@ func checkUnique(objects []export.FolderObject) error {
 	return nil
 }
 
+// mappedObject is an object of a folder before and after the mapping.
+type mappedObject struct {
+	from, to   export.FolderObject
+	isSelected bool
+}
+
+// withoutDisplaced returns the mapped objects by their new identities. A selected object displaces any other object of the same
+// new identity. A displaced claim takes its volume with it, because that volume would otherwise go to the selected claim.
+func withoutDisplaced(objects []mappedObject) objectSet {
+	selectedFrom := map[manifest.Identity]manifest.Identity{}
+	for _, o := range objects {
+		if o.isSelected {
+			selectedFrom[o.to.Identity] = o.from.Identity
+		}
+	}
+	isDisplaced := func(from, to manifest.Identity) bool {
+		selected, isTaken := selectedFrom[to]
+		return isTaken && selected != from
+	}
+	all := objectSet{}
+	for _, o := range objects {
+		displaced := isDisplaced(o.from.Identity, o.to.Identity) ||
+			o.to.GroupKind == volumeKind && isDisplaced(claimOfVolume(o.from.Fields()), claimOfVolume(o.to.Fields()))
+		if o.isSelected || !displaced {
+			all[o.to.Identity] = o.to
+		}
+	}
+	return all
+}
+
 // rename returns an object with the new names.
 func (m Mapping) rename(o export.FolderObject) (export.FolderObject, error) {
 	if len(m.Namespaces)+len(m.StorageClasses) == 0 {

@@ -79,7 +79,7 @@ func (p *Plan) prepare(f export.ManifestFolder) (all objectSet, selected []expor
 	if err := p.options.checkRenames(f.Objects); err != nil {
 		return nil, nil, err
 	}
-	all = objectSet{}
+	var mapped []mappedObject
 	schemas := map[schema.GroupVersionKind]*manifest.Schema{}
 	for _, original := range f.Objects {
 		o := original
@@ -95,12 +95,13 @@ func (p *Plan) prepare(f export.ManifestFolder) (all objectSet, selected []expor
 		if err != nil {
 			return nil, nil, fmt.Errorf("cannot map %s: %w", phrase.Line(original.String()), err)
 		}
-		if p.options.Selects(original.Identity, original.Labels) {
+		isSelected := p.options.Selects(original.Identity, original.Labels)
+		if isSelected {
 			selected = append(selected, o)
 		}
-		all[o.Identity] = o
+		mapped = append(mapped, mappedObject{from: original, to: o, isSelected: isSelected})
 	}
-	return all, selected, checkUnique(selected)
+	return withoutDisplaced(mapped), selected, checkUnique(selected)
 }
 
 // schemaOf returns the schema that the folder has for an object's type, or nil. cache holds the results so far.

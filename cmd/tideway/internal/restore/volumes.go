@@ -127,6 +127,10 @@ func (p *Plan) planVolumes(folder objectSet, live export.ListedObjects) {
 			continue
 		}
 		s.volume = p.volumeOf(s.object, pairs[s.object.Identity], folder)
+		if s.Action == Skip || s.Action == Fail {
+			// An operator or a deliverer may create this claim again.
+			emptyClasses = append(emptyClasses, classOf(s.object))
+		}
 		if s.Action != Create && !s.resumes {
 			continue
 		}

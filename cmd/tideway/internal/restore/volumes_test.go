@@ -1,10 +1,14 @@
 package restore
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"tideway.dev/tideway/cmd/tideway/internal/export"
+	"tideway.dev/tideway/hub/repo/diff"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -54,6 +58,13 @@ func TestNoVolumeGoesToAClaimThatDidNotHaveIt(t *testing.T) {
 		"it was free, and an empty claim would take it": {
 			[]string{volume("storageClassName: a") + ` # {"managers":[{"name":"helm"}]}`, claim("shop/data", "storageClassName: a")}, reservedClaim, nil,
 		},
+		"it was free, and an operator's new claim would take it": {
+			[]string{
+				volume("storageClassName: a") + ` # {"managers":[{"name":"helm"}]}`,
+				claim("shop/data", "storageClassName: a") + ` # {"generated":true,"claim":{"volume":"pvc-1","provisioned":true},` +
+					`"owners":[{"apiVersion":"a.io/v1","kind":"Database","name":"a","controller":true}]}`,
+			}, reservedClaim, nil,
+		},
 		"it was free, and no claim fits it": {
 			[]string{volume("storageClassName: a") + ` # {"managers":[{"name":"helm"}]}`, claim("shop/data", "storageClassName: b")}, nil, nil,
 		},
@@ -61,5 +72,22 @@ func TestNoVolumeGoesToAClaimThatDidNotHaveIt(t *testing.T) {
 		p := planOf(folderOf(t, c.texts...), Options{})
 		require.Equal(t, c.claimRef, p.step("PersistentVolume", "disk").assigned[claimRefPointer], why)
 		require.Equal(t, c.volumeName, p.step("PersistentVolumeClaim", "shop/data").assigned[volumeNamePointer], why)
+	}
+}
+
+func TestAMappedClaimGetsNoVolumeOfTheNamespaceThatItIsMappedTo(t *testing.T) {
+	for why, c := range map[string]struct{ record, want string }{
+		"the claim had a volume": {`{"claim":{"volume":"of-prod"}}`, "of-prod"},
+		"the claim had none":     {"{}", ""},
+	} {
+		folder := folderOf(t, claim("prod/data", "")+" # "+c.record, claim("staging/data", "")+` # {"claim":{"volume":"of-staging"}}`,
+			document("PersistentVolume", "of-staging", "spec: {claimRef: {namespace: staging, name: data}}")+" # {}")
+		p := &Plan{options: Options{
+			ObjectSelector: export.ObjectSelector{Filter: diff.Filter{Namespaces: []string{"prod"}}, Labels: labels.Everything()},
+			Mapping:        Mapping{Namespaces: map[string]string{"prod": "staging"}},
+		}}
+		all, _, err := p.prepare(export.ManifestFolder{Objects: slices.Concat(folder.ofKind(volumeKind), folder.ofKind(claimKind))})
+		require.NoError(t, err)
+		require.Equal(t, c.want, pairVolumes(all)[identity("PersistentVolumeClaim", "staging/data")], why)
 	}
 }
