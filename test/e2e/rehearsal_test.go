@@ -133,6 +133,23 @@ func TestARestoreNoticesThatAPauseHasEnded(t *testing.T) {
 	require.Regexp(t, `Missing: Widget\S* \S+/database: it is NOT paused`, out)
 }
 
+func TestARestoreOverwritesTheClustersOwnDefaultsButNoNewPassword(t *testing.T) {
+	f := fleet.For(t)
+	f.Spoke.MustKubectl("-n", f.Name, "create", "serviceaccount", "default")
+	f.Spoke.MustKubectl("-n", f.Name, "create", "secret", "generic", "database", "--from-literal=password=new")
+	dir := folderWith(t, fmt.Sprintf(`
+{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: %[1]s, name: default}, imagePullSecrets: [{name: registry}]}
+---
+{apiVersion: v1, kind: Secret, metadata: {namespace: %[1]s, name: database}, data: {password: b2xk}}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: %[1]s, name: data},
+ spec: {volumeName: disk, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, f.Name))
+	restore := []string{"restore", dir, "--kubeconfig", f.Spoke.KubeconfigPath, "--yes"}
+	require.Regexp(t, `Differs: Secret \S+/database`, runWithStatus(t, f, 0, restore...))
+	require.Equal(t, "registry", f.Spoke.MustKubectl("-n", f.Name, "get", "serviceaccount/default", "-o", "jsonpath={.imagePullSecrets[*].name}"))
+	require.Regexp(t, `Missing: Secret \S+/database: it has other values`, runWithStatus(t, f, 1, append(restore, "--volumes=reattach")...))
+}
+
 func TestARestoreNamesAWorkloadThatNoWebhookHasGivenItsSidecar(t *testing.T) {
 	f := fleet.For(t)
 	dir := folderWith(t, fmt.Sprintf(`# Mirrored by Tideway.

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"tideway.dev/tideway/cmd/tideway/internal/export"
+	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -21,6 +22,8 @@ type objectFacts struct {
 
 	// exists is true if the cluster has the object. The other fields of this group are set only then.
 	exists, beingDeleted, differs bool
+	// untouched is the result of isUntouched.
+	untouched bool
 	// unfinished and paused say what an earlier restore has left on the object.
 	unfinished, paused bool
 
@@ -35,6 +38,12 @@ type objectFacts struct {
 // resumable reports whether the object exists, and the restore carries on where an earlier one has stopped.
 func (f objectFacts) resumable(options Options) bool {
 	return f.decryptErr == nil && !f.beingDeleted && (f.unfinished || f.paused && options.TakeOver)
+}
+
+// isUntouched reports whether an object that people had changed exists as every new cluster has it, like the ServiceAccount
+// "default". Updating such an object overwrites nobody's work.
+func isUntouched(o export.FolderObject, live *spoke.Object) bool {
+	return live.Generated && !o.Record.Generated && (o.GroupKind == namespaceKind || o.GroupKind == accountKind && o.Name == "default")
 }
 
 // decide returns what a restore does with an object, and a note for the user.
@@ -71,6 +80,8 @@ func decideExisting(facts objectFacts, options Options) (_ StepAction, note stri
 		return Update, "an earlier restore has paused it, and it now takes control of its outside resource"
 	case !facts.differs:
 		return Unchanged, ""
+	case facts.untouched && facts.omittedBecause == "":
+		return Update, "the cluster has created it, and nobody has changed it"
 	case !options.UpdateExisting:
 		return Keep, keptNote
 	case facts.omittedBecause != "":

@@ -10,6 +10,7 @@ import (
 var (
 	namespaceKind    = schema.GroupKind{Kind: "Namespace"}
 	secretKind       = schema.GroupKind{Kind: "Secret"}
+	accountKind      = schema.GroupKind{Kind: "ServiceAccount"}
 	serviceKind      = schema.GroupKind{Kind: "Service"}
 	podKind          = schema.GroupKind{Kind: "Pod"}
 	claimKind        = schema.GroupKind{Kind: "PersistentVolumeClaim"}

@@ -154,6 +154,7 @@ func (p *Plan) observe(o export.FolderObject, live export.ListedObjects) objectF
 	if existing != nil {
 		facts.beingDeleted = !existing.DeletionRequestedAt.IsZero()
 		facts.unfinished = existing.RestoreUnfinished
+		facts.untouched = isUntouched(o, existing)
 		facts.paused = existing.PausedByRestore
 		if o.DecryptErr == nil {
 			_, facts.differs = o.AdaptToLive(existing, nil)

@@ -92,6 +92,7 @@ func TestDecide(t *testing.T) {
 		"an equal object is unchanged":            {facts: objectFacts{exists: true}, options: update, want: Unchanged},
 		"a different object is kept by default":   {facts: objectFacts{exists: true, differs: true}, want: Keep, hasNote: true},
 		"a different object is updated if asked":  {facts: objectFacts{exists: true, differs: true}, options: update, want: Update},
+		"so is one that nobody has touched":       {facts: objectFacts{exists: true, differs: true, untouched: true}, want: Update, hasNote: true},
 		"an object that is being deleted fails":   {facts: objectFacts{exists: true, beingDeleted: true}, want: Fail, hasNote: true},
 		"an encrypted Secret cannot be created":   {facts: objectFacts{decryptErr: failure}, want: Fail, hasNote: true},
 		"an encrypted Secret that exists is kept": {facts: objectFacts{decryptErr: failure, exists: true}, want: Keep, hasNote: true},

@@ -124,10 +124,15 @@ func (p *Plan) verifyObject(ctx context.Context, s *Step, live *spoke.Object) {
 	}
 	document := s.object.Fields()
 	adapted, _ := s.object.AdaptToLive(live, ignored)
-	if lost := lostFields("", "", document, adapted); len(lost) > 0 {
+	lost, added := lostFields("", "", document, adapted), lostFields("", "", adapted, document)
+	switch {
+	case len(lost) > 0 && s.Action == Keep && id.GroupKind == secretKind && p.reattachesIn(id.Namespace):
+		p.addFinding(Missing, id, "it has other values than the folder, and the old disks in its namespace may need the old values: "+
+			"restore it with --only and --existing=update")
+	case len(lost) > 0:
 		neverStored := s.notStored.HasAny(lost...)
 		p.addFinding(s.lack(neverStored || !p.isHandedBack(ctx, s)), id, "the cluster lacks, or has another value for, "+phrase.List(lost, ", "))
-	} else if added := lostFields("", "", adapted, document); len(added) > 0 {
+	case len(added) > 0:
 		p.addFinding(Differs, id, "the cluster also has "+phrase.List(added, ", "))
 	}
 

@@ -162,6 +162,11 @@ func (p *Plan) planVolumes(folder objectSet, live export.ListedObjects) {
 	slices.SortFunc(p.Volumes, func(a, b Volume) int { return cmp.Or(cmp.Compare(a.Claim, b.Claim), cmp.Compare(a.Name, b.Name)) })
 }
 
+// reattachesIn reports whether the user has asked for the old disks, and a claim in a namespace is to have its old disk.
+func (p *Plan) reattachesIn(namespace string) bool {
+	return p.options.ReattachVolumes && slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Namespace == namespace && s.volume.Attached })
+}
+
 // volumeOf describes the volume of the given name, which a claim had. It returns the zero Volume if the name is "".
 func (p *Plan) volumeOf(claim export.FolderObject, name string, folder objectSet) Volume {
 	if name == "" {

@@ -148,7 +148,8 @@ func (r *planRunner) update(ctx context.Context, s *Step, t spoke.Type, live *sp
 	// The cluster fills a new namespace with objects such as the ServiceAccount "default" before the restore gets to them.
 	// Nobody can have changed those yet, so they are always overwritten, and still count as created.
 	if generatedJustNow := live.Generated && r.isNewNamespace(s.Namespace); !generatedJustNow && !s.resumes {
-		s.Action, s.Note = actionForExisting(differs, r.plan.options.UpdateExisting && (s.Action == Update || !isOneOff(s.object.GroupKind)))
+		mayUpdate := r.plan.options.UpdateExisting && (s.Action == Update || !isOneOff(s.object.GroupKind)) || isUntouched(s.object, live)
+		s.Action, s.Note = actionForExisting(differs, mayUpdate)
 		if s.Action != Update {
 			return finished, nil
 		}
