@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path"
 	"path/filepath"
@@ -148,6 +149,35 @@ func TestARestoreOverwritesTheClustersOwnDefaultsButNoNewPassword(t *testing.T) 
 	require.Regexp(t, `Differs: Secret \S+/database`, runWithStatus(t, f, 0, restore...))
 	require.Equal(t, "registry", f.Spoke.MustKubectl("-n", f.Name, "get", "serviceaccount/default", "-o", "jsonpath={.imagePullSecrets[*].name}"))
 	require.Regexp(t, `Missing: Secret \S+/database: it has other values`, runWithStatus(t, f, 1, append(restore, "--volumes=reattach")...))
+}
+
+func TestAWebhookThatIsDownKeepsNoObjectFromBeingFinished(t *testing.T) {
+	f := fleet.For(t)
+	other := f.OtherSpoke()
+	down := httptest.NewTLSServer(http.NotFoundHandler())
+	defer down.Close()
+	dir := folderWith(t, fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: %[1]s}
+webhooks:
+- name: down.example.com
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig: {url: %[2]q}
+  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+  rules: [{operations: ["*"], apiGroups: [""], apiVersions: [v1], resources: [resourcequotas]}]
+---
+{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: %[1]s, name: held}, spec: {hard: {count/deployments.apps: "1"}}}`, f.Name, down.URL))
+	var lastPatched atomic.Value
+	kubeconfig := kubeconfigThrough(t, f, other, func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+		if r.Method == http.MethodPatch {
+			lastPatched.Store(path.Base(path.Dir(r.URL.Path)))
+		}
+		backend.ServeHTTP(w, r)
+	})
+	runWithStatus(t, f, 0, "restore", dir, "--kubeconfig", kubeconfig, "--yes")
+	require.Equal(t, "mutatingwebhookconfigurations", lastPatched.Load())
 }
 
 func TestARestoreNamesAWorkloadThatNoWebhookHasGivenItsSidecar(t *testing.T) {

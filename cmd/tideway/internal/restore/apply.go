@@ -70,9 +70,9 @@ func (p *Plan) Apply(ctx context.Context) {
 	r.withRetries(ctx, objects, notWritten, r.write)
 	r.createOlderThanSchema(ctx, objects)
 	r.withRetries(ctx, deliverers, notWritten, r.write)
-	// Owners are finished last, so that a controller that has been held finds its children linked.
-	r.withRetries(ctx, where(objects, hasOwners), unfinished, r.finish)
-	r.withRetries(ctx, slices.Concat(where(objects, func(w *stepWrite) bool { return !hasOwners(w) }), deliverers), unfinished, r.finish)
+	for _, group := range finishingOrder(objects, deliverers) {
+		r.withRetries(ctx, group, unfinished, r.finish)
+	}
 	r.withRetries(ctx, rules, notWritten, r.write)
 	r.withRetries(ctx, rules, unfinished, r.finish)
 
@@ -88,7 +88,23 @@ func (p *Plan) Apply(ctx context.Context) {
 	}
 }
 
-func hasOwners(w *stepWrite) bool { return len(w.object.Record.Owners) > 0 }
+// finishingOrder returns the writes in the groups in which they are finished. Children come before their owners, so that a
+// controller that has been held finds its children linked. Mutating webhooks come last, because a finished webhook that is
+// down refuses the writes that finish other objects.
+func finishingOrder(objects, deliverers []*stepWrite) [][]*stepWrite {
+	var children, others, webhooks []*stepWrite
+	for _, w := range objects {
+		switch {
+		case w.object.GroupKind == mutatingWebhookKind:
+			webhooks = append(webhooks, w)
+		case len(w.object.Record.Owners) > 0:
+			children = append(children, w)
+		default:
+			others = append(others, w)
+		}
+	}
+	return [][]*stepWrite{children, append(others, deliverers...), webhooks}
+}
 
 func where(writes []*stepWrite, match func(*stepWrite) bool) []*stepWrite {
 	return slices.DeleteFunc(slices.Clone(writes), func(w *stepWrite) bool { return !match(w) })

@@ -33,6 +33,7 @@ var (
 var oneOffKinds = []string{
 	"Pod", "Job.batch", "CertificateSigningRequest.certificates.k8s.io", "StorageVersionMigration.storagemigration.k8s.io",
 	"VolumeSnapshot.snapshot.storage.k8s.io", "VolumeGroupSnapshot.groupsnapshot.storage.k8s.io",
+	"VolumeSnapshotContent.snapshot.storage.k8s.io", "VolumeGroupSnapshotContent.groupsnapshot.storage.k8s.io",
 	"Workflow.argoproj.io", "AnalysisRun.argoproj.io", "Experiment.argoproj.io",
 	"PipelineRun.tekton.dev", "TaskRun.tekton.dev", "CustomRun.tekton.dev",
 	"Backup.velero.io", "Restore.velero.io", "DeleteBackupRequest.velero.io", "Backup.postgresql.cnpg.io",
