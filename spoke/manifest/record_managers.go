@@ -6,6 +6,10 @@ import (
 	"strings"
 )
 
+// StringDataField is the key of a Secret's stringData in a fieldsV1 tree. A server-side apply of stringData owns that field,
+// which the server never stores, and does not own the keys that end up in data.
+const StringDataField = "f:stringData"
+
 // Manager is one entry of an object's managedFields, as a Record keeps it.
 type Manager struct {
 	Name string `json:"name"`
@@ -14,7 +18,8 @@ type Manager struct {
 	// APIVersion is the version in which the manager has written the object.
 	APIVersion  string `json:"apiVersion"`
 	Subresource string `json:"subresource,omitempty"`
-	// Fields is a fieldsV1 tree. For the first manager of a Record, it has only the fields that another manager owns too.
+	// Fields is a fieldsV1 tree. For the first manager of a Record, it has only the fields that another manager owns too,
+	// and the keys of a Secret that any manager has applied as stringData.
 	Fields Fields `json:"fields,omitempty"`
 }
 
@@ -22,8 +27,9 @@ type Manager struct {
 // has only added a finalizer or a status is left out, so that its work causes no commit.
 func (all managedFields) managersOf(manifest Fields) []Manager {
 	writers := slices.DeleteFunc(slices.Clone(all), func(o managerEntry) bool { return o.subresource == "status" })
+	hasStringData := typeKey(manifest) == "v1/Secret" && slices.ContainsFunc(writers, func(o managerEntry) bool { return o.owns(StringDataField) })
 	// Most objects have one writer, and then no fields have to be compared.
-	if len(writers) == 1 && writers[0].subresource == "" && (writers[0].isApplyTool() || len(writers[0].fields) > 1) {
+	if len(writers) == 1 && !hasStringData && writers[0].subresource == "" && (writers[0].isApplyTool() || len(writers[0].fields) > 1) {
 		return []Manager{writers[0].asManager(nil)}
 	}
 	for i := range writers {
@@ -43,6 +49,10 @@ func (all managedFields) managersOf(manifest Fields) []Manager {
 			managers = append(managers, o.asManager(o.fields))
 			managers[0].Fields = addCommonFields(managers[0].Fields, writers[main].fields, o.fields)
 		}
+	}
+	if hasStringData {
+		managers[0].Fields = addCommonFields(managers[0].Fields, writers[main].fields,
+			Fields{"f:data": writers[main].fields["f:data"], StringDataField: writers[main].fields[StringDataField]})
 	}
 	return managers
 }
@@ -113,6 +123,9 @@ func FieldsIn(value Value, tree Fields) (found Fields) {
 func childAt(value Value, key string) Value {
 	if name, isField := strings.CutPrefix(key, "f:"); isField {
 		fields, _ := value.(Fields)
+		if key == StringDataField && typeKey(fields) == "v1/Secret" {
+			return fields["data"]
+		}
 		return fields[name]
 	}
 	list, _ := value.(List)

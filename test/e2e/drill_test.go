@@ -38,7 +38,7 @@ func TestADrillProvesAFolderAndTouchesNothing(t *testing.T) {
 	identity := newIdentity(t)
 	password, _ := secret(f, "database", "correct-horse")
 	f.Spoke.Create(password)
-	dir := exportOf(t, f, "--age-recipient", identity.Recipient().String())
+	dir := exportOf(t, f, "secrets", "--age-recipient", identity.Recipient().String())
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "more.yaml"), fmt.Appendf(nil, `
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration

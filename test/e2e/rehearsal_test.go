@@ -23,11 +23,12 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// exportOf exports the test's namespace on the spoke, and returns the folder.
-func exportOf(t *testing.T, f *fleet.Fleet, flags ...string) string {
+// exportOf exports some types in the test's namespace on the spoke, and returns the folder. An export of all types could fail,
+// because other tests add and remove CRDs on the shared spoke.
+func exportOf(t *testing.T, f *fleet.Fleet, types string, flags ...string) string {
 	t.Helper()
 	dir := t.TempDir()
-	runWithStatus(t, f, 0, append([]string{"export", dir, "--kubeconfig", f.Spoke.KubeconfigPath, "-n", f.Name}, flags...)...)
+	runWithStatus(t, f, 0, append([]string{"export", dir, "--kubeconfig", f.Spoke.KubeconfigPath, "-n", f.Name, "--only", types}, flags...)...)
 	return dir
 }
 
@@ -73,7 +74,7 @@ metadata: {namespace: %[1]s, name: view}
 roleRef: {kind: ClusterRole, name: view}
 subjects: [{kind: ServiceAccount, namespace: %[1]s, name: viewer}]`, f.Name))
 	f.Spoke.MustKubectl("-n", f.Name, "delete", "configmap/leaving", "--wait=false")
-	dir, copied := exportOf(t, f), f.Name+"-copy"
+	dir, copied := exportOf(t, f, "configmaps,services,pvc,rolebindings,widgets."+widgetGroup(f)), f.Name+"-copy"
 	f.Spoke.MustKubectl("-n", f.Name, "delete", "service/chosen")
 	restore := func(flags ...string) string {
 		return runWithStatus(t, f, 0, slices.Concat([]string{
@@ -180,6 +181,25 @@ webhooks:
 	require.Equal(t, "mutatingwebhookconfigurations", lastPatched.Load())
 }
 
+func TestTheNextApplyOfStringDataDoesWhatItWouldHaveDone(t *testing.T) {
+	f := fleet.For(t)
+	other := f.OtherSpoke()
+	apply := func(cluster fleet.TestCluster, manager, content string) {
+		cluster.Apply(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: shared}, %s}", f.Name, content),
+			"--server-side", "--field-manager="+manager)
+	}
+	apply(f.Spoke, "first", "stringData: {a: one, kept: one}, data: {removed: b25l}")
+	apply(f.Spoke, "second", "stringData: {b: one}")
+	identity := newIdentity(t)
+	dir := exportOf(t, f, "secrets", "--age-recipient", identity.Recipient().String())
+	runWithStatus(t, f, 0, "restore", dir, "--kubeconfig", other.KubeconfigPath, keyFlag(t, identity.String()), "--yes")
+
+	for _, cluster := range []fleet.TestCluster{f.Spoke, other} {
+		apply(cluster, "first", "stringData: {a: two}")
+		require.JSONEq(t, `{"a": "dHdv", "b": "b25l", "kept": "b25l"}`, cluster.MustKubectl("-n", f.Name, "get", "secret/shared", "-o", "jsonpath={.data}"))
+	}
+}
+
 func TestARestoreNamesAWorkloadThatNoWebhookHasGivenItsSidecar(t *testing.T) {
 	f := fleet.For(t)
 	dir := folderWith(t, fmt.Sprintf(`# Mirrored by Tideway.
@@ -200,7 +220,7 @@ func TestAnInterruptedRestoreIsFinishedByTheNext(t *testing.T) {
 	f.Spoke.Create(owner)
 	f.Spoke.Apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, data: {a: b},
 		metadata: {namespace: %s, name: child, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: %s}]}}`, f.Name, owner.UID))
-	dir := exportOf(t, f)
+	dir := exportOf(t, f, "configmaps")
 	kubeconfig := kubeconfigThrough(t, f, other, func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 		if r.Method == http.MethodPatch {
 			w.WriteHeader(http.StatusBadRequest)
@@ -258,7 +278,7 @@ func TestAnObjectThatIsOlderThanItsSchemaOrItsPodSecurityLevelComesBack(t *testi
 		"value": {"size": {"type": "integer", "maximum": 10, "x-kubernetes-validations": [{"rule": "self % 2 == 0"}]}}}]`)
 	f.Spoke.MustKubectl("-n", f.Name, "run", "debug", "--image=busybox", "--privileged")
 	f.Spoke.MustKubectl("label", "namespace", f.Name, "pod-security.kubernetes.io/enforce=restricted")
-	dir := exportOf(t, f)
+	dir := exportOf(t, f, "pods,"+crd.Name)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "crd.yaml"), []byte(f.Spoke.MustKubectl("get", "crd", crd.Name, "-o", "yaml")), 0o600))
 
 	other := f.OtherSpoke()
@@ -336,7 +356,7 @@ func TestAnObjectThatNothingWouldPruneIsNamed(t *testing.T) {
 	f.Spoke.Apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: prices,
 		annotations: {argocd.argoproj.io/tracking-id: "shop:/ConfigMap:shop/prices"}}}`, f.Name), "--server-side", "--field-manager=argocd-controller")
 	other := f.OtherSpoke()
-	out := runWithStatus(t, f, 0, "restore", exportOf(t, f), "--kubeconfig", other.KubeconfigPath, "--yes", "--skip-delivered")
+	out := runWithStatus(t, f, 0, "restore", exportOf(t, f, "configmaps"), "--kubeconfig", other.KubeconfigPath, "--yes", "--skip-delivered")
 	require.Regexp(t, `To do: ConfigMap \S+/prices: Application shop does not exist, so nothing prunes it`, out)
 	require.Equal(t, "shop:/ConfigMap:shop/prices argocd-controller Apply", other.MustKubectl("-n", f.Name, "get", "configmap/prices", "-o",
 		`jsonpath={.metadata.annotations.argocd\.argoproj\.io/tracking-id} {.metadata.managedFields[*]['manager','operation']}`))

@@ -91,6 +91,10 @@ func assignManagers(object manifest.Fields, s *Step, record manifest.Record, own
 	// Take from the main manager all that others had, and all that no manager had.
 	unowned := slices.Concat(s.assigned.pointers(), s.paused.pointers(),
 		[]string{"/status", "/metadata/ownerReferences", annotationPointer(manifest.UnfinishedAnnotation)})
+	if slices.ContainsFunc(record.Managers, func(m manifest.Manager) bool { return m.Fields[manifest.StringDataField] != nil }) {
+		// The record then lists the keys that each manager had, the main manager included.
+		unowned = append(unowned, "/data")
+	}
 	written = written.RecursiveDifference(setOfPointers(unowned))
 	for _, other := range record.Managers[1:] {
 		fields, err := setOf(other.Fields)
