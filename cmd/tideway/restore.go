@@ -54,7 +54,7 @@ func restoreCommand() *cobra.Command {
 	flags.BoolVar(&f.options.SkipDelivered, "skip-delivered", false, "leave to Flux and Argo CD the objects that they will apply again")
 	flags.StringSliceVar(&f.namespaceMap, "map-namespace", nil, "restore a namespace under another name, as OLD=NEW")
 	flags.StringSliceVar(&f.storageClassMap, "map-storage-class", nil, "use another storage class in place of one, as OLD=NEW")
-	flags.DurationVar(&f.options.Timeout, "timeout", 2*time.Minute, "how long to wait for the next new kind or webhook server to become ready")
+	flags.DurationVar(&f.options.Timeout, "timeout", 2*time.Minute, "how long to wait for the next new kind, webhook server or quota to become ready")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show the plan, and change nothing")
 	completeFlag(cmd, "existing", func() []string { return []string{"keep", "update"} })
 	completeFlag(cmd, "volumes", func() []string { return []string{"empty", "reattach"} })

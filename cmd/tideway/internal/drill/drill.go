@@ -28,6 +28,10 @@ const definitionTimeout = time.Minute
 func Run(ctx context.Context, f export.ManifestFolder, base []export.ManifestFolder, progress export.ProgressFunc) (_ Report, err error) {
 	s, err := startServer()
 	if err != nil {
+		// Another program can take a port between the moment when the port is chosen and the start of the server.
+		s, err = startServer()
+	}
+	if err != nil {
 		return Report{}, err
 	}
 	defer func() { err = errors.Join(err, s.stop()) }()

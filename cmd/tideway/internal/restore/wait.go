@@ -21,8 +21,6 @@ import (
 
 const (
 	pollInterval = 200 * time.Millisecond
-	// quotaTimeout limits the wait for the quota controller, which answers within a moment if it runs at all.
-	quotaTimeout = 15 * time.Second
 	// admissionDelay is the time that API servers get to notice a new admission rule. No status says when they have.
 	admissionDelay = time.Second
 )
@@ -70,6 +68,10 @@ func waitForAll[T any](ctx context.Context, r *planRunner, what string, timeout 
 			r.plan.options.Progress("Waiting for "+what, total-len(items), total)
 			return len(items) < before, nil
 		})
+		if len(items) == before && ctx.Err() == nil {
+			// The last check may have begun long before the timeout.
+			items = slices.DeleteFunc(items, isDone)
+		}
 	}
 	return items
 }
@@ -181,7 +183,7 @@ func (r *planRunner) waitForQuotas(ctx context.Context, written, later []*stepWr
 		namespaces.Insert(w.Namespace)
 	}
 	quotas := where(written, func(w *stepWrite) bool { return w.object.GroupKind == quotaKind && namespaces.Has(w.Namespace) })
-	late := waitForAll(ctx, r, "quotas", min(quotaTimeout, r.plan.options.Timeout), quotas, func(w *stepWrite) bool {
+	late := waitForAll(ctx, r, "quotas", r.plan.options.Timeout, quotas, func(w *stepWrite) bool {
 		live, _ := r.plan.get(ctx, w.object.Identity)
 		return live != nil && len(manifest.Get[manifest.Fields](live, "status", "hard")) == len(manifest.Get[manifest.Fields](live, "spec", "hard"))
 	})
