@@ -70,7 +70,10 @@ func (b *bench) large(ctx context.Context, spoke *fleet.Cluster) error {
 
 // mix is the part "mix": a snapshot and a restart with 5,000 objects of five kinds.
 func (b *bench) mix(ctx context.Context, spoke *fleet.Cluster) error {
-	if _, err := spoke.Shell(ctx, "", `echo "$CRD" | kubectl create -f -; sleep 1; kubectl wait crd --all --for=condition=Established`, "CRD="+routeDefinition); err != nil {
+	if _, err := spoke.Shell(ctx, "", `echo "$CRD" | kubectl create -f -`, "CRD="+routeDefinition); err != nil {
+		return err
+	}
+	if err := spoke.WaitForDefinitions(ctx); err != nil {
 		return err
 	} else if err := populate(ctx, spoke, 0, 5000, perNamespace, mixed); err != nil {
 		return err

@@ -50,7 +50,7 @@ func TestABlueprintWaitsForFluxAndItsNodesAndThenComesUpInOrder(t *testing.T) {
 
 	// Make the HelmRelease fail before Flux first checks its health.
 	p.Spoke.Apply(testCRD("helm.toolkit.fluxcd.io", "HelmRelease"))
-	p.Spoke.MustKubectl("wait", "crd", "--all", "--for=condition=Established")
+	require.NoError(t, p.Spoke.WaitForDefinitions(t.Context()))
 	p.Spoke.Apply(`{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: cni}}`, "-n", p.Name)
 	helm := func(conditions string) {
 		p.Spoke.MustKubectl("-n", p.Name, "patch", "helmrelease/cni", "--subresource=status", "--type=merge", "-p", `{"status": {"conditions": [`+conditions+`]}}`)

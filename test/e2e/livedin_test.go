@@ -86,6 +86,7 @@ func TestALivedInClusterComesBackAndItsToolsCarryOn(t *testing.T) {
 	key := keyFlag(t, identity.String())
 	runWithStatus(t, f, 0, "diff", export, filepath.Join(f.Repo.Clone(), "clusters/east"), key)
 	f.MustTideway("suspend", "east")
+	f.Hub.WaitFor(everything, "Complete", "False")
 	stopOld()
 
 	rebuilt, _ := clusterWithControllers(t, f)
@@ -112,6 +113,9 @@ func TestALivedInClusterComesBackAndItsToolsCarryOn(t *testing.T) {
 	requireIrreplaceable()
 	policies := strings.Fields(rebuilt.MustKubectl("get", "pv", "-o", "jsonpath={.items[*].spec.persistentVolumeReclaimPolicy}"))
 	require.Equal(t, []string{"Retain"}, slices.Compact(policies))
+
+	// The hub has to be watching the new cluster, or it would infer Flux's delete from a list, and hold that delete.
+	f.Hub.WaitFor(everything, "Complete", "True")
 
 	// Each tool changes a value and removes one, and Flux prunes an object.
 	require.NoError(t, site.Deploy(t.Context(), rebuilt.Cluster, map[string]string{"tag": "2"}, "by-flux"))

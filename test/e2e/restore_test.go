@@ -78,6 +78,7 @@ func applyUntilDone(t *testing.T, cluster fleet.TestCluster, path string) {
 		return err
 	})
 	cluster.MustKubectl("wait", "-n", "shop", "pvc/bound", "pvc/chosen", "--for=jsonpath={.status.phase}=Bound", "--timeout=90s")
+	cluster.MustKubectl("wait", "-n", "shop", "pvc/data-db-0", "--for=create", "--timeout=90s")
 }
 
 // Objects of at least 40 kinds are mirrored, and the mirror is applied to a second cluster, which is mirrored in turn. Both

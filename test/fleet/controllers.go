@@ -88,6 +88,14 @@ func (c *Cluster) installFluxKinds(ctx context.Context, name string) error {
 	if _, err := c.Kubectl(ctx, "", "apply", "--server-side", "-f", filepath.Join(strings.TrimSpace(module), "config", "crd", "bases")); err != nil {
 		return err
 	}
-	_, err = c.Kubectl(ctx, "", "wait", "crd", "--all", "--for=condition=Established")
-	return err
+	return c.WaitForDefinitions(ctx)
+}
+
+// WaitForDefinitions waits until every CustomResourceDefinition is established.
+func (c *Cluster) WaitForDefinitions(ctx context.Context) error {
+	// kubectl fails at once for a definition that has no conditions yet.
+	return Poll(ctx, func() error {
+		_, err := c.Kubectl(ctx, "", "wait", "crd", "--all", "--for=condition=Established")
+		return err
+	})
 }

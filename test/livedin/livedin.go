@@ -89,14 +89,18 @@ func RunControllers(ctx context.Context, c *fleet.Cluster) (stop func(), _ error
 func (s *Site) MoveIn(ctx context.Context, c *fleet.Cluster) error {
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.webhook.Certificate().Raw})
 	filled := strings.NewReplacer("$WEBHOOK_URL", s.webhook.URL, "$WEBHOOK_CA", base64.StdEncoding.EncodeToString(authority)).Replace(definitions)
+	if _, err := c.Kubectl(ctx, filled, "apply", "-f", "-"); err != nil {
+		return err
+	}
+	if err := c.WaitForDefinitions(ctx); err != nil {
+		return err
+	}
 	if _, err := c.Shell(ctx, "", `
-		echo "$DEFINITIONS" | kubectl apply -f -
-		kubectl wait crd --all --for=condition=Established
 		kubectl -n limited wait quota/two-pods --for=jsonpath={.status.hard.pods}=2 --timeout=90s
 		until kubectl -n shop run probe --image=a --labels=sidecar=inject --dry-run=server -o yaml | grep -q proxy; do sleep 0.2; done
 		echo "$OBJECTS" | kubectl apply -f -
 		kubectl -n shop create secret generic git --from-literal=username=flux --from-literal=password="$PASSWORD"`,
-		"DEFINITIONS="+filled, "OBJECTS="+objects+handMadeVolumes()+s.fluxObjects(), "PASSWORD="+s.git.ReadOnlyPassword); err != nil {
+		"OBJECTS="+objects+handMadeVolumes()+s.fluxObjects(), "PASSWORD="+s.git.ReadOnlyPassword); err != nil {
 		return err
 	}
 	if err := s.Deploy(ctx, c, map[string]string{"tag": "1", "debug": "on"}, "by-flux", "leaving"); err != nil {
@@ -109,6 +113,8 @@ func (s *Site) MoveIn(ctx context.Context, c *fleet.Cluster) error {
 		done
 		kubectl wait pvc --all --all-namespaces --for=jsonpath={.status.phase}=Bound --timeout=90s
 		kubectl -n shop wait configmap/ledger-tuning --for=jsonpath={.metadata.ownerReferences} --timeout=90s
+		kubectl -n shop wait deployment/meshed --for=jsonpath={.status.replicas}=1 --timeout=90s
+		kubectl -n limited wait deployment/workers --for=jsonpath={.status.replicas}=2 --timeout=90s
 		echo "$RULES" | kubectl apply -f -`, "RULES="+rules)
 	return err
 }
