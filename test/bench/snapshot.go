@@ -75,7 +75,8 @@ func (b *bench) mix(ctx context.Context, spoke *fleet.Cluster) error {
 	}
 	if err := spoke.WaitForDefinitions(ctx); err != nil {
 		return err
-	} else if err := populate(ctx, spoke, 0, 5000, perNamespace, mixed); err != nil {
+	}
+	if err := populate(ctx, spoke, 0, 5000, perNamespace, mixed); err != nil {
 		return err
 	}
 	s, err := b.snapshots(ctx, spoke, "5,000 of five kinds", mixedTypes, 5000, true)

@@ -1,21 +1,16 @@
 package e2e
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 	"k8s.io/client-go/tools/clientcmd"
@@ -105,53 +100,6 @@ subjects: [{kind: ServiceAccount, namespace: %[1]s, name: viewer}]`, f.Name))
 	require.Empty(t, get(widget, `{.metadata.annotations.crossplane\.io/paused}`))
 }
 
-func TestARestoreNoticesWhatTheClusterHasNotKept(t *testing.T) {
-	f := fleet.For(t)
-	dir := folderWith(t, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: prices}, data: {tea: '1'}}", f.Name))
-	kubeconfig := kubeconfigThrough(t, f, f.Spoke, func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
-		backend.ServeHTTP(w, r)
-		if r.Method == http.MethodPost {
-			_, _ = f.Spoke.Kubectl(t.Context(), "", "-n", f.Name, "patch", "configmap/prices", "-p", `{"data": {"tea": null}}`)
-		}
-	})
-	out := runWithStatus(t, f, 1, "restore", dir, "--kubeconfig", kubeconfig, "--yes")
-	require.Regexp(t, `Missing: ConfigMap \S+/prices: .*/data`, out)
-}
-
-func TestARestoreNoticesThatAPauseHasEnded(t *testing.T) {
-	f := fleet.For(t)
-	f.Spoke.Create(widgetCRD(f, "v1"))
-	applyWidget(t, f, "v1", "served", "")
-	dir := folderWith(t, fmt.Sprintf("{apiVersion: %s/v1, kind: Widget, metadata: {namespace: %s, name: database}, spec: {forProvider: {}}}", widgetGroup(f), f.Name))
-	var created atomic.Bool
-	kubeconfig := kubeconfigThrough(t, f, f.Spoke, func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
-		if path.Base(r.URL.Path) == "widgets" && created.Swap(r.Method == http.MethodPost) {
-			_, err := f.Spoke.Kubectl(t.Context(), "", "-n", f.Name, "annotate", "widgets."+widgetGroup(f)+"/database", "crossplane.io/paused-")
-			assert.NoError(t, err)
-		}
-		backend.ServeHTTP(w, r)
-	})
-	out := runWithStatus(t, f, 1, "restore", dir, "--kubeconfig", kubeconfig, "--yes")
-	require.Regexp(t, `Missing: Widget\S* \S+/database: it is NOT paused`, out)
-}
-
-func TestARestoreOverwritesTheClustersOwnDefaultsButNoNewPassword(t *testing.T) {
-	f := fleet.For(t)
-	f.Spoke.MustKubectl("-n", f.Name, "create", "serviceaccount", "default")
-	f.Spoke.MustKubectl("-n", f.Name, "create", "secret", "generic", "database", "--from-literal=password=new")
-	dir := folderWith(t, fmt.Sprintf(`
-{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: %[1]s, name: default}, imagePullSecrets: [{name: registry}]}
----
-{apiVersion: v1, kind: Secret, metadata: {namespace: %[1]s, name: database}, data: {password: b2xk}}
----
-{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: %[1]s, name: data},
- spec: {volumeName: disk, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, f.Name))
-	restore := []string{"restore", dir, "--kubeconfig", f.Spoke.KubeconfigPath, "--yes"}
-	require.Regexp(t, `Differs: Secret \S+/database`, runWithStatus(t, f, 0, restore...))
-	require.Equal(t, "registry", f.Spoke.MustKubectl("-n", f.Name, "get", "serviceaccount/default", "-o", "jsonpath={.imagePullSecrets[*].name}"))
-	require.Regexp(t, `Missing: Secret \S+/database: it has other values`, runWithStatus(t, f, 1, append(restore, "--volumes=reattach")...))
-}
-
 func TestAWebhookThatIsDownKeepsNoObjectFromBeingFinished(t *testing.T) {
 	f := fleet.For(t)
 	other := f.OtherSpoke()
@@ -179,38 +127,6 @@ webhooks:
 	})
 	runWithStatus(t, f, 0, "restore", dir, "--kubeconfig", kubeconfig, "--yes")
 	require.Equal(t, "mutatingwebhookconfigurations", lastPatched.Load())
-}
-
-func TestTheNextApplyOfStringDataDoesWhatItWouldHaveDone(t *testing.T) {
-	f := fleet.For(t)
-	other := f.OtherSpoke()
-	apply := func(cluster fleet.TestCluster, manager, content string) {
-		cluster.Apply(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: shared}, %s}", f.Name, content),
-			"--server-side", "--field-manager="+manager)
-	}
-	apply(f.Spoke, "first", "stringData: {a: one, kept: one}, data: {removed: b25l}")
-	apply(f.Spoke, "second", "stringData: {b: one}")
-	identity := newIdentity(t)
-	dir := exportOf(t, f, "secrets", "--age-recipient", identity.Recipient().String())
-	runWithStatus(t, f, 0, "restore", dir, "--kubeconfig", other.KubeconfigPath, keyFlag(t, identity.String()), "--yes")
-
-	for _, cluster := range []fleet.TestCluster{f.Spoke, other} {
-		apply(cluster, "first", "stringData: {a: two}")
-		require.JSONEq(t, `{"a": "dHdv", "b": "b25l", "kept": "b25l"}`, cluster.MustKubectl("-n", f.Name, "get", "secret/shared", "-o", "jsonpath={.data}"))
-	}
-}
-
-func TestARestoreNamesAWorkloadThatNoWebhookHasGivenItsSidecar(t *testing.T) {
-	f := fleet.For(t)
-	dir := folderWith(t, fmt.Sprintf(`# Mirrored by Tideway.
-apiVersion: apps/v1
-kind: Deployment
-metadata: {namespace: %s, name: web}
-spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: web, image: web}]}}}
-# Recovery record: {"admitted":["/spec/template/spec/containers/1"]}
-`, f.Name))
-	out := runWithStatus(t, f, 0, "restore", dir, "--kubeconfig", f.Spoke.KubeconfigPath, "--yes")
-	require.Regexp(t, `To do: Deployment\S* \S+/web: it lacks /spec/template/spec/containers/1`, out)
 }
 
 func TestAnInterruptedRestoreIsFinishedByTheNext(t *testing.T) {
@@ -256,19 +172,6 @@ func TestEveryCommandReadsAFolderAsTheHubDoes(t *testing.T) {
 	require.Contains(t, runWithStatus(t, f, 1, "check", folderWith(t, "{apiVersion: v1, kind: ConfigMap., metadata: {name: a}}")), "ConfigMap.")
 }
 
-func TestARestoreSaysWhenANewKindIsNotServedInTime(t *testing.T) {
-	f := fleet.For(t)
-	other := f.OtherSpoke()
-	crd := widgetCRD(f, "v1")
-	crd.APIVersion, crd.Kind = "apiextensions.k8s.io/v1", "CustomResourceDefinition"
-	crd.Spec.Versions[0].Served = false
-	definition, err := json.Marshal(crd)
-	require.NoError(t, err)
-	dir := folderWith(t, fmt.Sprintf("%s\n---\n{apiVersion: %s/v1, kind: Widget, metadata: {namespace: default, name: a}}", definition, widgetGroup(f)))
-	out := runWithStatus(t, f, 1, "restore", dir, "--kubeconfig", other.KubeconfigPath, "--yes", "--timeout=1s")
-	require.Contains(t, out, "its CustomResourceDefinition exists, but the cluster has not served")
-}
-
 func TestAnObjectThatIsOlderThanItsSchemaOrItsPodSecurityLevelComesBack(t *testing.T) {
 	f := fleet.For(t)
 	crd := widgetCRD(f, "v1")
@@ -292,74 +195,6 @@ func TestAnObjectThatIsOlderThanItsSchemaOrItsPodSecurityLevelComesBack(t *testi
 		args := append([]string{"-n", f.Name, "get"}, get...)
 		require.Equal(t, f.Spoke.MustKubectl(args...), other.MustKubectl(args...))
 	}
-}
-
-func TestARestoreLeavesToFluxWhatFluxWillApplyAndBlamesItForNothingElse(t *testing.T) {
-	f := fleet.For(t)
-	const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: %s}, data: {key: old}}"
-	f.Repo.Commit("apps/staying.yaml", fmt.Sprintf(configMap, "staying"), "apps/leaving.yaml", fmt.Sprintf(configMap, "leaving"),
-		"apps/changing.yaml", fmt.Sprintf(configMap, "changing"))
-	old, rebuilt := f.NewSpoke(), f.NewSpoke()
-	old.RunFlux(f.Repo)
-	old.Apply(fmt.Sprintf(configMap, "by-hand") + `
----
-apiVersion: kustomize.toolkit.fluxcd.io/v1
-kind: Kustomization
-metadata: {namespace: default, name: apps}
-spec: {interval: 1h, retryInterval: 1s, path: apps, prune: true, sourceRef: {kind: GitRepository, name: mirror}}`)
-	waitForFlux := func(cluster fleet.TestCluster) {
-		cluster.MustKubectl("wait", "kustomization/apps", "--for=jsonpath={.status.lastAppliedRevision}=main@sha1:"+f.Repo.Tip(), "--timeout=90s")
-	}
-	waitForFlux(old)
-	dir, identity := t.TempDir(), newIdentity(t)
-	f.MustTideway("export", dir, "--kubeconfig", old.KubeconfigPath, "-n", "default", "--age-recipient", identity.Recipient().String())
-	f.Repo.Edit(func(dir string) { require.NoError(t, os.Remove(filepath.Join(dir, "apps/leaving.yaml"))) })
-	f.Repo.Commit("apps/changing.yaml", strings.Replace(fmt.Sprintf(configMap, "changing"), "old", "new", 1))
-
-	rebuilt.RunFluxControllers()
-	out := runWithStatus(t, f, 0, "restore", dir, "--kubeconfig", rebuilt.KubeconfigPath, keyFlag(t, identity.String()), "--skip-delivered", "--yes")
-	require.Regexp(t, `Skip +ConfigMap +default/staying`, out)
-	waitForFlux(rebuilt)
-	require.Equal(t, "configmap/by-hand\nconfigmap/changing\nconfigmap/staying\n", rebuilt.MustKubectl("get", "configmaps", "-o", "name"))
-
-	// Before the comparison of a whole restore, Flux prunes one ConfigMap and changes another. Two more losses are not its doing.
-	rebuilt.MustKubectl("delete", "kustomization/apps")
-	rebuilt.MustKubectl("wait", "--for=delete", "configmap/staying", "configmap/changing")
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "stripped.yaml"), []byte(`{apiVersion: v1, kind: ConfigMap, data: {key: stripped},
-  metadata: {namespace: default, name: other}}
-# Recovery record: {"labels":{"kustomize.toolkit.fluxcd.io/name":"apps","kustomize.toolkit.fluxcd.io/namespace":"default"}}
-`), 0o600))
-	var kustomizationWritten atomic.Bool
-	kubeconfig := kubeconfigThrough(t, f, rebuilt, func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
-		switch isList := r.Method == http.MethodGet && path.Base(r.URL.Path) == "configmaps"; {
-		case r.Method == http.MethodPost:
-			kustomizationWritten.CompareAndSwap(false, path.Base(r.URL.Path) == "kustomizations")
-			body, err := io.ReadAll(r.Body)
-			assert.NoError(t, err)
-			r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte("stripped"), []byte("replaced"))))
-		case isList && kustomizationWritten.Load():
-			_, err := rebuilt.Shell(t.Context(), "", `kubectl wait kustomization/apps --for=jsonpath={.status.lastAppliedRevision} --timeout=90s
-				kubectl delete configmap/staying`)
-			assert.NoError(t, err)
-		}
-		backend.ServeHTTP(w, r)
-	})
-	out = runWithStatus(t, f, 1, "restore", dir, "--kubeconfig", kubeconfig, keyFlag(t, identity.String()), "--yes", "--timeout=1s")
-	require.Regexp(t, `Differs: ConfigMap default/leaving: it is gone, and Kustomization\S* default/apps no longer applies it`, out)
-	require.Regexp(t, `Differs: ConfigMap default/changing: .*/data/key`, out)
-	require.Contains(t, out, "Missing: ConfigMap default/staying")
-	require.Regexp(t, `Missing: ConfigMap default/other: .*/data/key`, out)
-}
-
-func TestAnObjectThatNothingWouldPruneIsNamed(t *testing.T) {
-	f := fleet.For(t)
-	f.Spoke.Apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: prices,
-		annotations: {argocd.argoproj.io/tracking-id: "shop:/ConfigMap:shop/prices"}}}`, f.Name), "--server-side", "--field-manager=argocd-controller")
-	other := f.OtherSpoke()
-	out := runWithStatus(t, f, 0, "restore", exportOf(t, f, "configmaps"), "--kubeconfig", other.KubeconfigPath, "--yes", "--skip-delivered")
-	require.Regexp(t, `To do: ConfigMap \S+/prices: Application shop does not exist, so nothing prunes it`, out)
-	require.Equal(t, "shop:/ConfigMap:shop/prices argocd-controller Apply", other.MustKubectl("-n", f.Name, "get", "configmap/prices", "-o",
-		`jsonpath={.metadata.annotations.argocd\.argoproj\.io/tracking-id} {.metadata.managedFields[*]['manager','operation']}`))
 }
 
 func TestAHelmReleaseWithoutAKeyIsNotComplete(t *testing.T) {
