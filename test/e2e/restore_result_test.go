@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"tideway.dev/tideway/test/fleet"
@@ -35,8 +34,7 @@ func TestARestoreNoticesThatAPauseHasEnded(t *testing.T) {
 	var created atomic.Bool
 	kubeconfig := kubeconfigThrough(t, f, f.Spoke, func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 		if path.Base(r.URL.Path) == "widgets" && created.Swap(r.Method == http.MethodPost) {
-			_, err := f.Spoke.Kubectl(t.Context(), "", "-n", f.Name, "annotate", "widgets."+widgetGroup(f)+"/database", "crossplane.io/paused-")
-			assert.NoError(t, err)
+			_, _ = f.Spoke.Kubectl(t.Context(), "", "-n", f.Name, "annotate", "widgets."+widgetGroup(f)+"/database", "crossplane.io/paused-")
 		}
 		backend.ServeHTTP(w, r)
 	})

@@ -356,6 +356,23 @@ func TestAKustomizationThatHidesARecordGetsACaveat(t *testing.T) {
 	}
 }
 
+func TestWhichDifferencesMayLoseAPassword(t *testing.T) {
+	for why, c := range map[string]struct {
+		text, lost string
+		want       bool
+	}{
+		"a Secret's value":    {document("Secret", "shop/a", ""), "/data/password", true},
+		"a Secret's label":    {document("Secret", "shop/a", ""), "/metadata/labels", false},
+		"a ConfigMap's value": {document("ConfigMap", "shop/a", ""), "/data/password", false},
+		"a certificate":       {document("Secret", "shop/a", "type: kubernetes.io/tls"), "/data/tls.key", false},
+		"a record of Helm's":  {"{apiVersion: v1, kind: Secret, metadata: {name: sh.helm.release.v1.a.v1, labels: {owner: helm, name: a}}}", "/data/release", false},
+	} {
+		for _, o := range folderOf(t, c.text) {
+			require.Equal(t, c.want, mayLosePassword(o, []string{c.lost}), why)
+		}
+	}
+}
+
 func TestLostFields(t *testing.T) {
 	want := parse(t, "{a: 1, b: {c: 1, d: 1}, containers: [{name: web, image: a}, {name: gone}]}")
 	got := parse(t, "{a: 1, b: {c: 2, e: 1}, containers: [{name: proxy, image: x}, {name: web, image: a}]}")

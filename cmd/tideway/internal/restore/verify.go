@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/cmd/tideway/internal/export"
@@ -115,18 +116,15 @@ func (s *Step) lack(covered bool) FindingType {
 // verifyObject compares one object that exists with its document and its record.
 func (p *Plan) verifyObject(ctx context.Context, s *Step, live *spoke.Object) {
 	id := s.object.Identity
-	ignored := s.assigned.pointers()
-	if live.PausedByRestore {
-		ignored = append(ignored, s.paused.pointers()...)
-		p.addFinding(ToDo, id, "it is paused: once the old cluster is gone, restore again with --take-over")
-	} else if len(s.paused) > 0 {
-		p.addFinding(s.lack(true), id, "it is NOT paused, so this cluster may be changing its outside resource: set "+phrase.List(s.paused.pointers(), ", "))
+	if len(s.paused) > 0 {
+		p.verifyPause(ctx, s)
 	}
+	ignored := slices.Concat(s.assigned.pointers(), s.paused.pointers())
 	document := s.object.Fields()
 	adapted, _ := s.object.AdaptToLive(live, ignored)
 	lost, added := lostFields("", "", document, adapted), lostFields("", "", adapted, document)
 	switch {
-	case len(lost) > 0 && s.Action == Keep && id.GroupKind == secretKind && p.reattachesIn(id.Namespace):
+	case s.Action == Keep && mayLosePassword(s.object, lost) && p.reattachesIn(id.Namespace) && !p.isHandedBack(ctx, s):
 		p.addFinding(Missing, id, "it has other values than the folder, and the old disks in its namespace may need the old values: "+
 			"restore it with --only and --existing=update")
 	case len(lost) > 0:
@@ -148,6 +146,29 @@ func (p *Plan) verifyObject(ctx context.Context, s *Step, live *spoke.Object) {
 	case s.object.Record.Status != nil && id.GroupKind != kustomizationKind:
 		// Flux replaces its inventory as soon as it runs. verifyHandBack checks what follows from that.
 		p.verifyStatus(ctx, s)
+	}
+}
+
+// mayLosePassword reports whether an object is a Secret whose lost fields may hold a password. Helm's records and TLS
+// certificates change in the normal course of things.
+func mayLosePassword(o export.FolderObject, lost []string) bool {
+	_, isHelmRecord := helmReleaseOf(o)
+	isData := func(pointer string) bool { return manifest.PointerTokens(pointer)[0] == "data" }
+	return o.GroupKind == secretKind && !isHelmRecord && o.Fields()["type"] != string(corev1.SecretTypeTLS) && slices.ContainsFunc(lost, isData)
+}
+
+// verifyPause checks that an object has the values that keep its controller away from its outside resource.
+func (p *Plan) verifyPause(ctx context.Context, s *Step) {
+	live, err := p.get(ctx, s.object.Identity)
+	ended := slices.DeleteFunc(s.paused.pointers(), func(pointer string) bool { return manifest.LookUp(live, pointer) == s.paused[pointer] })
+	switch {
+	case err != nil:
+		p.addFinding(Unverified, s.object.Identity, "its pause cannot be read: "+explain(err, s.object.Sensitive))
+	case len(ended) > 0:
+		p.addFinding(s.lack(true), s.object.Identity,
+			"it is NOT paused, so this cluster may be changing its outside resource: set "+phrase.List(ended, ", "))
+	default:
+		p.addFinding(ToDo, s.object.Identity, "it is paused: once the old cluster is gone, restore again with --take-over")
 	}
 }
 
