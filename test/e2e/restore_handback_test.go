@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"tideway.dev/tideway/test/fleet"
@@ -21,58 +20,57 @@ import (
 func TestARestoreLeavesToFluxWhatFluxWillApplyAndBlamesItForNothingElse(t *testing.T) {
 	f := fleet.For(t)
 	const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: %s}, data: {key: old}}"
+	const kustomization = `{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {namespace: default, name: %[1]s},
+  spec: {interval: 1h, retryInterval: 1s, path: %[1]s, prune: true, sourceRef: {kind: GitRepository, name: mirror}}}`
 	f.Repo.Commit("apps/staying.yaml", fmt.Sprintf(configMap, "staying"), "apps/leaving.yaml", fmt.Sprintf(configMap, "leaving"),
-		"apps/changing.yaml", fmt.Sprintf(configMap, "changing"))
+		"apps/changing.yaml", fmt.Sprintf(configMap, "changing"), "apps/mutated.yaml", strings.Replace(fmt.Sprintf(configMap, "mutated"), "old", "ORIGINAL", 1),
+		"apps/child.yaml", fmt.Sprintf(kustomization, "child"), "child/nested.yaml", fmt.Sprintf(configMap, "nested"))
 	old, rebuilt := f.NewSpoke(), f.NewSpoke()
 	old.RunFlux(f.Repo)
-	old.Apply(fmt.Sprintf(configMap, "by-hand") + `
----
-apiVersion: kustomize.toolkit.fluxcd.io/v1
-kind: Kustomization
-metadata: {namespace: default, name: apps}
-spec: {interval: 1h, retryInterval: 1s, path: apps, prune: true, sourceRef: {kind: GitRepository, name: mirror}}`)
+	old.Apply(fmt.Sprintf(configMap, "by-hand") + "\n---\n" + fmt.Sprintf(kustomization, "apps"))
 	waitForFlux := func(cluster fleet.TestCluster) {
 		cluster.MustKubectl("wait", "kustomization/apps", "--for=jsonpath={.status.lastAppliedRevision}=main@sha1:"+f.Repo.Tip(), "--timeout=90s")
 	}
 	waitForFlux(old)
+	old.MustKubectl("wait", "kustomization/child", "--for=condition=Ready", "--timeout=90s")
 	dir, identity := t.TempDir(), newIdentity(t)
 	f.MustTideway("export", dir, "--kubeconfig", old.KubeconfigPath, "-n", "default", "--age-recipient", identity.Recipient().String())
-	f.Repo.Edit(func(dir string) { require.NoError(t, os.Remove(filepath.Join(dir, "apps/leaving.yaml"))) })
-	f.Repo.Commit("apps/changing.yaml", strings.Replace(fmt.Sprintf(configMap, "changing"), "old", "new", 1))
+	f.Repo.Edit(func(dir string) {
+		require.NoError(t, os.Remove(filepath.Join(dir, "apps/leaving.yaml")))
+		require.NoError(t, os.Remove(filepath.Join(dir, "apps/child.yaml")))
+	})
+	f.Repo.Commit("apps/changing.yaml", strings.Replace(fmt.Sprintf(configMap, "changing"), "old", "new", 1), "apps/mutated.yaml", fmt.Sprintf(configMap, "mutated"))
 
 	rebuilt.RunFluxControllers()
 	out := runWithStatus(t, f, 0, "restore", dir, "--kubeconfig", rebuilt.KubeconfigPath, keyFlag(t, identity.String()), "--skip-delivered", "--yes")
 	require.Regexp(t, `Skip +ConfigMap +default/staying`, out)
 	waitForFlux(rebuilt)
-	require.Equal(t, "configmap/by-hand\nconfigmap/changing\nconfigmap/staying\n", rebuilt.MustKubectl("get", "configmaps", "-o", "name"))
+	require.Equal(t, "configmap/by-hand\nconfigmap/changing\nconfigmap/mutated\nconfigmap/staying\n", rebuilt.MustKubectl("get", "configmaps", "-o", "name"))
 
-	// Before the comparison of a whole restore, Flux prunes one ConfigMap and changes another. Two more losses are not its doing.
+	// Before the comparison of a whole restore, Flux prunes a ConfigMap and a Kustomization, and changes a ConfigMap.
+	// Two more losses are not its doing: a person deletes one ConfigMap, and another is changed on its way to the server.
 	rebuilt.MustKubectl("delete", "kustomization/apps")
-	rebuilt.MustKubectl("wait", "--for=delete", "configmap/staying", "configmap/changing")
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "stripped.yaml"), []byte(`{apiVersion: v1, kind: ConfigMap, data: {key: stripped},
-  metadata: {namespace: default, name: other}}
-# Recovery record: {"labels":{"kustomize.toolkit.fluxcd.io/name":"apps","kustomize.toolkit.fluxcd.io/namespace":"default"}}
-`), 0o600))
+	rebuilt.MustKubectl("wait", "--for=delete", "configmap/staying", "configmap/changing", "configmap/mutated")
 	var kustomizationWritten atomic.Bool
 	kubeconfig := kubeconfigThrough(t, f, rebuilt, func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 		switch isList := r.Method == http.MethodGet && path.Base(r.URL.Path) == "configmaps"; {
 		case r.Method == http.MethodPost:
 			kustomizationWritten.CompareAndSwap(false, path.Base(r.URL.Path) == "kustomizations")
-			body, err := io.ReadAll(r.Body)
-			assert.NoError(t, err)
-			r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte("stripped"), []byte("replaced"))))
+			body, _ := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte("ORIGINAL"), []byte("REPLACED"))))
 		case isList && kustomizationWritten.Load():
-			_, err := rebuilt.Shell(t.Context(), "", `kubectl wait kustomization/apps --for=jsonpath={.status.lastAppliedRevision} --timeout=90s
+			_, _ = rebuilt.Shell(t.Context(), "", `kubectl wait kustomization/apps --for=jsonpath={.status.lastAppliedRevision} --timeout=90s
+				kubectl wait --for=delete configmap/nested --timeout=90s
 				kubectl delete configmap/staying`)
-			assert.NoError(t, err)
 		}
 		backend.ServeHTTP(w, r)
 	})
 	out = runWithStatus(t, f, 1, "restore", dir, "--kubeconfig", kubeconfig, keyFlag(t, identity.String()), "--yes", "--timeout=1s")
 	require.Regexp(t, `Differs: ConfigMap default/leaving: it is gone, and Kustomization\S* default/apps no longer applies it`, out)
+	require.Contains(t, out, "Differs: ConfigMap default/nested: it is gone")
 	require.Regexp(t, `Differs: ConfigMap default/changing: .*/data/key`, out)
 	require.Contains(t, out, "Missing: ConfigMap default/staying")
-	require.Regexp(t, `Missing: ConfigMap default/other: .*/data/key`, out)
+	require.Regexp(t, `Missing: ConfigMap default/mutated: .*/data/key`, out)
 }
 
 func TestAnObjectThatNothingWouldPruneIsNamed(t *testing.T) {

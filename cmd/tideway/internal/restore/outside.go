@@ -123,10 +123,8 @@ func (p *Plan) unsafeDeliverers(folder objectSet) delivererSet {
 
 // hasGeneratedApplication reports whether the set has an Application that a folder lacks.
 func (d delivererSet) hasGeneratedApplication(folder objectSet) bool {
-	applications := folder.ofKind(applicationKind)
 	for id := range d {
-		isIt := func(o export.FolderObject) bool { return delivererSet{id: {}}.has(o.Identity) }
-		if id.GroupKind == applicationKind && !slices.ContainsFunc(applications, isIt) {
+		if id.GroupKind == applicationKind && folder.deliverer(id).Name == "" {
 			return true
 		}
 	}

@@ -259,7 +259,8 @@ func (r *planRunner) patchTo(ctx context.Context, s *Step, t spoke.Type, live, d
 func (r *planRunner) writeStatus(ctx context.Context, s *Step, t spoke.Type, live manifest.Fields) (manifest.Fields, error) {
 	status := s.object.Record.Status
 	isNew := manifest.LookUp(live, annotationPointer(manifest.UnfinishedAnnotation)) != nil
-	if status == nil || !isNew || len(lostFields("", "", status, live["status"])) == 0 {
+	hasNewerInventory := s.object.GroupKind == kustomizationKind && hasBegunToApply(live)
+	if status == nil || !isNew || hasNewerInventory || len(lostFields("", "", status, live["status"])) == 0 {
 		return live, nil
 	}
 	patch := manifest.Fields{"status": status}

@@ -1,9 +1,13 @@
 package restore
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 func TestWhatADelivererWantsOfAnObject(t *testing.T) {
@@ -26,5 +30,19 @@ func TestWhatADelivererWantsOfAnObject(t *testing.T) {
 		"Argo CD has another kind of that name": {"operationState: {}, resources: [{kind: Service, namespace: shop, name: web}]", unwanted},
 	} {
 		require.Equal(t, c.want, intentOf(parse(t, "status: {"+c.status+"}"), identity("Deployment.apps", "shop/web")), why)
+	}
+}
+
+func TestWhichObjectsADelivererHadApplied(t *testing.T) {
+	marks := fmt.Sprintf(`"labels":{%q:"apps",%q:"flux"}`, manifest.FluxNameLabel, manifest.FluxNamespaceLabel)
+	folder := folderOf(t,
+		document(kustomizationKind.String(), "flux/apps", "")+` # {"status":{"inventory":{"entries":[{"id":"shop_listed__Secret"}]}}}`,
+		document("Secret", "shop/listed", "")+" # {"+marks+"}",
+		document("Secret", "shop/unlisted", "")+" # {"+marks+"}",
+		document("Secret", "shop/generated", "")+` # {"generated":true,`+strings.Replace(marks, "apps", "other", 1)+"}",
+		document("Secret", "shop/without-inventory", "")+" # {"+strings.Replace(marks, "apps", "other", 1)+"}",
+		document("Secret", "shop/unmarked", ""))
+	for name, want := range map[string]bool{"listed": true, "unlisted": false, "generated": false, "without-inventory": true, "unmarked": false} {
+		require.Equal(t, want, folder.wasDelivered(folder[identity("Secret", "shop/"+name)]), name)
 	}
 }
