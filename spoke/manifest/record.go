@@ -102,7 +102,7 @@ func claimOf(object Fields) *Claim {
 // LimitTo returns the record without what it says about fields that a manifest lacks. A field that a target ignores
 // would otherwise still cause commits, through the record.
 func (r Record) LimitTo(manifest Fields) Record {
-	if len(r.Managers) > 1 {
+	if len(r.Managers) > 0 {
 		managers := []Manager{r.Managers[0]}
 		managers[0].Fields = FieldsIn(manifest, managers[0].Fields)
 		for _, other := range r.Managers[1:] {

@@ -84,6 +84,12 @@ data: {a: new, b: added}`,
 	}
 }
 
+func TestAnIgnoredKeyOfStringDataLeavesNoTraceInARecord(t *testing.T) {
+	record := Record{Managers: []Manager{{Name: "helm", Fields: parse(t, `{"f:stringData": {"f:kept": {}, "f:ignored": {}}}`)}}}
+	limited := record.LimitTo(parse(t, "{apiVersion: v1, kind: Secret, data: {kept: YQ==}}"))
+	require.Equal(t, parse(t, `{"f:stringData": {"f:kept": {}}}`), limited.Managers[0].Fields)
+}
+
 func TestALastAppliedAnnotationWithoutMetadataIsRebuilt(t *testing.T) {
 	object := parse(t, configMapHeader+"metadata: {name: a}\ndata: {a: b}")
 	lastApplied := lastAppliedOf(object, `{"data": {"a": "old"}}`)

@@ -70,9 +70,16 @@ func (p *Plan) Apply(ctx context.Context) {
 	r.withRetries(ctx, objects, notWritten, r.write)
 	r.createOlderThanSchema(ctx, objects)
 	r.withRetries(ctx, deliverers, notWritten, r.write)
-	for _, group := range finishingOrder(objects, deliverers) {
-		r.withRetries(ctx, group, unfinished, r.finish)
-	}
+	// Owners are finished after their children, so that a controller that has been held finds its children linked.
+	webhooks, objects := split(objects, func(w *stepWrite) bool { return w.object.GroupKind == mutatingWebhookKind })
+	children, objects := split(objects, func(w *stepWrite) bool { return len(w.object.Record.Owners) > 0 })
+	r.withRetries(ctx, children, unfinished, r.finish)
+	r.withRetries(ctx, slices.Concat(objects, deliverers), unfinished, r.finish)
+	// A finished webhook that is down refuses writes, so it comes after every object that a webhook can see.
+	apiServices, rules := split(rules, func(w *stepWrite) bool { return w.position.stage == order.APIServices })
+	r.withRetries(ctx, apiServices, notWritten, r.write)
+	r.withRetries(ctx, apiServices, unfinished, r.finish)
+	r.withRetries(ctx, webhooks, unfinished, r.finish)
 	r.withRetries(ctx, rules, notWritten, r.write)
 	r.withRetries(ctx, rules, unfinished, r.finish)
 
@@ -88,22 +95,9 @@ func (p *Plan) Apply(ctx context.Context) {
 	}
 }
 
-// finishingOrder returns the writes in the groups in which they are finished. Children come before their owners, so that a
-// controller that has been held finds its children linked. Mutating webhooks come last, because a finished webhook that is
-// down refuses the writes that finish other objects.
-func finishingOrder(objects, deliverers []*stepWrite) [][]*stepWrite {
-	var children, others, webhooks []*stepWrite
-	for _, w := range objects {
-		switch {
-		case w.object.GroupKind == mutatingWebhookKind:
-			webhooks = append(webhooks, w)
-		case len(w.object.Record.Owners) > 0:
-			children = append(children, w)
-		default:
-			others = append(others, w)
-		}
-	}
-	return [][]*stepWrite{children, append(others, deliverers...), webhooks}
+// split returns the writes that match, and the other writes.
+func split(writes []*stepWrite, match func(*stepWrite) bool) (matching, others []*stepWrite) {
+	return where(writes, match), slices.DeleteFunc(slices.Clone(writes), match)
 }
 
 func where(writes []*stepWrite, match func(*stepWrite) bool) []*stepWrite {

@@ -124,6 +124,7 @@ func (p *Plan) addSteps(all objectSet, selected []export.FolderObject, live expo
 		action, note := decide(facts, p.options)
 		step := newStep(o, action, note)
 		step.resumes, step.wasPaused = facts.resumable(p.options), facts.paused
+		step.untouched = facts.untouched && action == Update
 		step.promised = step.promised && !facts.existenceUnknown
 		stepOf[o.Identity] = len(p.Steps)
 		p.Steps = append(p.Steps, step)
@@ -182,7 +183,7 @@ func (p *Plan) planOverrides(folder objectSet) {
 	mayHoldAdmitted := p.mayHoldAdmitted()
 	for i := range p.Steps {
 		s := &p.Steps[i]
-		if s.Action != Create && !s.resumes && !s.wasPaused {
+		if s.Action != Create && !s.resumes && !s.wasPaused && !s.untouched {
 			continue
 		}
 		fields := s.object.Fields()

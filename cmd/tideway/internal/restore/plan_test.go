@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"tideway.dev/tideway/cmd/tideway/internal/export"
+	"tideway.dev/tideway/hub/repo/diff"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -308,6 +309,19 @@ func TestNoChainOfDeliverersEndsAPause(t *testing.T) {
 	generated := folderOf(t, document(set, "argocd/a", ""), unpausable+byArgo)
 	require.Equal(t, Skip, planOf(generated, Options{}).step(set, "argocd/a").Action)
 	require.Equal(t, Create, planOf(generated, Options{TakeOver: true}).step(set, "argocd/a").Action)
+}
+
+func TestAnUntouchedNamespaceEnforcesItsPodSecurityLevelLast(t *testing.T) {
+	folder := folderOf(t, "{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {pod-security.kubernetes.io/enforce: restricted}}}",
+		document("Pod", "default/debug", ""))
+	plan := &Plan{Steps: []Step{
+		{Action: Update, untouched: true, object: folder[identity("Namespace", "default")]}, {Action: Create, object: folder[identity("Pod", "default/debug")]},
+	}}
+	for i := range plan.Steps {
+		plan.Steps[i].ObjectRef = diff.RefOf(plan.Steps[i].object.Identity)
+	}
+	plan.planOverrides(folder)
+	require.Equal(t, overrides{"/metadata/labels/pod-security.kubernetes.io~1enforce": nil}, plan.Steps[0].held)
 }
 
 func TestHoldWebhooks(t *testing.T) {

@@ -43,6 +43,8 @@ type Step struct {
 	resumes bool
 	// wasPaused is true if the object exists, and an earlier restore has paused it.
 	wasPaused bool
+	// untouched is true if the step updates an object of which isUntouched is true.
+	untouched bool
 	// promised is true if the plan has said that the object will match the folder.
 	promised bool
 	// notStored holds pointers to the parts of the document that the server's answer to the write lacked, or had another

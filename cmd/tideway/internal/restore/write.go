@@ -155,9 +155,10 @@ func (r *planRunner) update(ctx context.Context, s *Step, t spoke.Type, live *sp
 		}
 	}
 	if !live.RestoreUnfinished {
-		// An object that exists keeps its status and its volume. It is neither paused nor held, unless it is paused already.
+		// An object that exists keeps its status and its volume. It is neither paused nor held, unless it is paused already
+		// or is as good as new.
 		s.object.Record.Status, s.assigned = nil, nil
-		if !live.PausedByRestore {
+		if !live.PausedByRestore && !s.untouched {
 			s.paused, s.held = nil, nil
 		}
 	}
