@@ -74,7 +74,10 @@ func (p *Plan) Apply(ctx context.Context) {
 	webhooks, objects := split(objects, func(w *stepWrite) bool { return w.object.GroupKind == mutatingWebhookKind })
 	children, objects := split(objects, func(w *stepWrite) bool { return len(w.object.Record.Owners) > 0 })
 	r.withRetries(ctx, children, unfinished, r.finish)
-	r.withRetries(ctx, slices.Concat(objects, deliverers), unfinished, r.finish)
+	r.withRetries(ctx, objects, unfinished, r.finish)
+	for _, level := range p.folder.deepestFirst(deliverers) {
+		r.withRetries(ctx, level, unfinished, r.finish)
+	}
 	// A finished webhook that is down refuses writes, so it comes after every object that a webhook can see.
 	apiServices, rules := split(rules, func(w *stepWrite) bool { return w.position.stage == order.APIServices })
 	r.withRetries(ctx, apiServices, notWritten, r.write)
@@ -93,6 +96,24 @@ func (p *Plan) Apply(ctx context.Context) {
 			w.Note = "it exists, but is not finished: " + w.Note
 		}
 	}
+}
+
+// deepestFirst groups the writes of deliverers by how many deliverers are above each, and puts the deepest group first. A
+// Kustomization that is resumed before its child could prune the child while that is still suspended, and Flux would then
+// leave the child's objects behind.
+func (s objectSet) deepestFirst(deliverers []*stepWrite) (levels [][]*stepWrite) {
+	for _, w := range deliverers {
+		chain := sets.New[manifest.Identity]()
+		for o := w.object; o.Name != "" && !chain.Has(o.Identity); o = s[delivererOf(o.Record)] {
+			chain.Insert(o.Identity)
+		}
+		for len(levels) < len(chain) {
+			levels = append(levels, nil)
+		}
+		levels[len(chain)-1] = append(levels[len(chain)-1], w)
+	}
+	slices.Reverse(levels)
+	return levels
 }
 
 // split returns the writes that match, and the other writes.

@@ -3,6 +3,7 @@ package restore
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -83,4 +84,17 @@ func TestTheClustersMessageIsShownOnlyIfItCannotQuoteASecret(t *testing.T) {
 	} {
 		require.Equal(t, c.shown, strings.Contains(explain(c.err, c.sensitive), "wombat"), why)
 	}
+}
+
+func TestAKustomizationIsResumedAfterThoseThatItApplies(t *testing.T) {
+	appliedBy := func(name, parent string) string {
+		return document(kustomizationKind.String(), "flux/"+name, "") +
+			fmt.Sprintf(` # {"labels":{%q:%q,%q:"flux"}}`, manifest.FluxNameLabel, parent, manifest.FluxNamespaceLabel)
+	}
+	folder := folderOf(t, appliedBy("a-root", "a-root"), appliedBy("b-child", "a-root"), appliedBy("c-grandchild", "b-child"), appliedBy("d-orphan", "gone"))
+	var writes []*stepWrite
+	for _, o := range folder.ofKind(kustomizationKind) {
+		writes = append(writes, &stepWrite{Step: &Step{object: o}})
+	}
+	require.Equal(t, [][]*stepWrite{{writes[2]}, {writes[1]}, {writes[0], writes[3]}}, folder.deepestFirst(writes))
 }
