@@ -99,8 +99,8 @@ func (p *Plan) Apply(ctx context.Context) {
 }
 
 // deepestFirst groups the writes of deliverers by how many deliverers are above each, and puts the deepest group first. A
-// Kustomization that is resumed before its child could prune the child while that is still suspended, and Flux would then
-// leave the child's objects behind.
+// Kustomization that is resumed before its child could prune the child while the child is still suspended, and Flux would
+// then leave the child's objects behind.
 func (s objectSet) deepestFirst(deliverers []*stepWrite) (levels [][]*stepWrite) {
 	for _, w := range deliverers {
 		chain := sets.New[manifest.Identity]()

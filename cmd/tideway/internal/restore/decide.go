@@ -40,8 +40,8 @@ func (f objectFacts) resumable(options Options) bool {
 	return f.decryptErr == nil && !f.beingDeleted && (f.unfinished || f.paused && options.TakeOver)
 }
 
-// isUntouched reports whether an object that people had changed exists as every new cluster has it, like the ServiceAccount
-// "default". Updating such an object overwrites nobody's work.
+// isUntouched reports whether a Namespace or a ServiceAccount "default" is still as the cluster has created it, while the folder
+// has a person's version. Updating such an object overwrites nobody's work.
 func isUntouched(o export.FolderObject, live *spoke.Object) bool {
 	return live.Generated && !o.Record.Generated && (o.GroupKind == namespaceKind || o.GroupKind == accountKind && o.Name == "default")
 }

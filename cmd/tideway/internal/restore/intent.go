@@ -46,7 +46,7 @@ func (p *Plan) verifyAbsent(ctx context.Context, s *Step, whyMissing string, dea
 type deliveryIntent int
 
 const (
-	// notApplying means that the deliverer is not known to have begun an apply on this cluster.
+	// notApplying means that the deliverer is not known to have begun an apply on this cluster, or never applied the object.
 	notApplying deliveryIntent = iota
 	wanted
 	unwanted

@@ -43,7 +43,7 @@ type Step struct {
 	resumes bool
 	// wasPaused is true if the object exists, and an earlier restore has paused it.
 	wasPaused bool
-	// untouched is true if the step updates an object of which isUntouched is true.
+	// untouched is true if the step updates an object that is still as the cluster created it.
 	untouched bool
 	// promised is true if the plan has said that the object will match the folder.
 	promised bool
