@@ -37,6 +37,8 @@ type resyncInput struct {
 	number        uint64
 	listedObjects int
 	lists         map[schema.GroupResource]listInfo
+	// moreToCome is true if further lists are expected soon, which a migration has to wait for.
+	moreToCome bool
 }
 
 // listInfo is what a snapshot commit says about the list of one type.
@@ -70,6 +72,8 @@ type pushPlan struct {
 	pendingPrune folder.PendingPrune
 	// needsResync is true if the plan has left out a change, which only a resync can write or count.
 	needsResync bool
+	// migrationWaits is true if the plan has left out a resync that was due, because that resync would migrate only a part of the folder.
+	migrationWaits bool
 
 	// postponed has the objects that were left for a later push, while the worker searches for a change that the host
 	// refuses. The value is the number of the first event of the object that stays in the queue.

@@ -51,6 +51,10 @@ func (p *commitPlanner) plan() (*pushPlan, error) {
 			return nil, err
 		}
 	}
+	if p.resync != nil && p.resync.moreToCome && p.needsMigration() {
+		p.resync = nil
+		p.result.migrationWaits = true
+	}
 	if p.resync != nil {
 		if err := p.planResync(); err != nil {
 			return nil, err
@@ -164,7 +168,7 @@ func (p *commitPlanner) planResync() error {
 	if err != nil {
 		return err
 	}
-	if p.keepsRecords && p.marker.Exists() && !p.marker.HasRecords {
+	if p.needsMigration() {
 		return p.planMigration(changes)
 	}
 	byType := map[spoke.Type][]folder.Change{}
@@ -188,6 +192,11 @@ func (p *commitPlanner) planResync() error {
 		}
 	}
 	return nil
+}
+
+// needsMigration reports whether an earlier release has written the folder, and the folder is to get recovery records.
+func (p *commitPlanner) needsMigration() bool {
+	return p.keepsRecords && p.marker.Exists() && !p.marker.HasRecords
 }
 
 // planMigration adds the one commit that adds recovery records to a folder that an earlier release has written.

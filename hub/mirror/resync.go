@@ -5,6 +5,10 @@ import "time"
 // resyncDelay is how long a resync waits for lists that are still under way, so that one push carries all of them.
 const resyncDelay = 2 * time.Second
 
+// migrationDelay is how long after connecting to its cluster a target waits for lists before it adds recovery records to an
+// older folder. The migration is meant to be one commit, but a list that hangs must not hold up the other types for good.
+const migrationDelay = 5 * time.Minute
+
 // resyncTracker says whether a target's folder has to be compared with the cluster.
 //
 // Requests for a resync are numbered, and one resync answers every request that was made before its plan.

@@ -35,6 +35,7 @@ func (s *targetState) copyInventory() *resyncInput {
 	input := &resyncInput{number: s.resync.requested, listedObjects: s.resync.listedObjects}
 	input.ClusterSnapshot, input.lists = s.watches.inventory()
 	input.PolicyPending = s.config.Undecided
+	input.moreToCome = (s.config.Undecided || s.watches.pending()) && time.Since(s.watches.connectedAt) < migrationDelay
 	input.View, input.Catalog, input.GoneKinds = s.config.View, s.config.Catalog, s.goneTypes.confirmed
 
 	input.Queued = s.unattributed.objects()
@@ -80,6 +81,8 @@ func (s *targetState) recordPush(result *pushPlan, now time.Time) {
 		s.wakeWorker()
 	case result.resync != nil:
 		s.recordResync(result)
+	case result.migrationWaits:
+		s.timers.retry.start(resyncDelay)
 	case result.needsResync:
 		s.requestResync()
 	case s.remote.pendingPrune.Token != "" && len(result.windows) > 0:

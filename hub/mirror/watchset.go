@@ -19,6 +19,8 @@ type watchSet struct {
 	byRequest map[spoke.TypeRequest]*typeWatch
 	// disconnectedAt is when the target lost its cluster. It is zero while the target has a cluster, and before it first has one.
 	disconnectedAt time.Time
+	// connectedAt is when the target got its present connection to the cluster.
+	connectedAt time.Time
 }
 
 // reconfigure gives each of config.Routes a watch, and returns those watches in the same order. It also returns the
@@ -51,6 +53,9 @@ func (ws *watchSet) reconfigure(config Config, oldCluster *spoke.Cluster, now ti
 	}
 	ws.byRequest = next
 
+	if config.Cluster != oldCluster {
+		ws.connectedAt = now
+	}
 	if config.Cluster != nil {
 		ws.disconnectedAt = time.Time{}
 	} else if oldCluster != nil {
@@ -126,6 +131,11 @@ func (ws *watchSet) inventory() (folder.ClusterSnapshot, map[schema.GroupResourc
 		}
 	}
 	return inventory, lists
+}
+
+// pending reports whether any watch still waits for the answer to a list or a watch request.
+func (ws *watchSet) pending() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(ws.byRequest)), func(w *typeWatch) bool { return w.state.Pending })
 }
 
 // listing reports whether any watch is about to deliver more, so that a resync is worth delaying.

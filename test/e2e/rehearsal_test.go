@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
@@ -207,4 +208,24 @@ func TestAHelmReleaseWithoutAKeyIsNotComplete(t *testing.T) {
 	f.Hub.Update(m.Target, func() { encryptFor(m, newIdentity(t)) })
 	f.Hub.WaitFor(m.Target, "Complete", "True")
 	f.Repo.WaitForText("east/"+f.Name+"/configmaps/sh.helm.release.v1.store.v1.sops.yaml", "release: ENC[")
+}
+
+func TestAnOldFolderGetsItsRecordsInOneCommitEvenIfAListIsSlow(t *testing.T) {
+	f := fleet.For(t)
+	f.Spoke.Create(f.ConfigMap("prices", "one"))
+	f.Spoke.MustKubectl("-n", f.Name, "create", "service", "externalname", "till", "--external-name=till.example.com")
+	marker := fmt.Sprintf("formatVersion: 1\ntarget: %s/main\n", f.Name)
+	f.Repo.Commit("east/.tideway", marker)
+	old := f.Repo.Tip()
+	f.Link.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+		if path.Base(r.URL.Path) == "services" && !r.URL.Query().Has("watch") {
+			// This is longer than a usual snapshot waits for a list.
+			time.Sleep(4 * time.Second)
+		}
+		backend.ServeHTTP(w, r)
+	})
+	f.Mirror("configmaps", "services")
+	f.Repo.WaitForText("east/"+f.Name+"/services/till.yaml", "# Recovery record: ")
+	require.Contains(t, f.Repo.Read("east/.tideway"), "recoveryRecords: true")
+	require.Len(t, f.Repo.Log("%H", "^"+old), 1)
 }
