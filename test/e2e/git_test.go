@@ -142,8 +142,13 @@ func TestALongOutageCollapsesHistoryToTheLatestState(t *testing.T) {
 
 	f.Repo.Down()
 	f.Spoke.Delete(objects[1])
-	for i := range 20 {
-		setValue(f.Spoke, objects[0], fmt.Sprintf("v%d-%s", i, strings.Repeat("x", 1_000_000)))
+	// A hub with the race detector needs long for 20 MB on a busy machine, so each wait covers only four changes.
+	// The 17th change passes the queue's limit, and leaves one pending change for each object.
+	for step, pending := range []int32{5, 9, 13, 17, 5} {
+		for i := range 4 {
+			setValue(f.Spoke, objects[0], fmt.Sprintf("v%d-%s", 4*step+i, strings.Repeat("x", 1_000_000)))
+		}
+		f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == pending })
 	}
 	f.Spoke.Create(f.ConfigMap("last", "one"))
 	f.Hub.WaitUntil(m.Target, func() bool {
