@@ -176,6 +176,11 @@ type ClusterProviderStatus struct {
 	// +optional
 	ClusterID string `json:"clusterID,omitempty"`
 
+	// ClusterIDAcceptedAt is when the annotation tideway.dev/accept-cluster-id came to name this cluster. The cluster takes
+	// over the mirrored folders that another cluster had at that time.
+	// +optional
+	ClusterIDAcceptedAt *metav1.Time `json:"clusterIDAcceptedAt,omitempty"`
+
 	// KubernetesVersion is the version of the cluster's API server.
 	// +optional
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`

@@ -76,7 +76,8 @@ type GitTargetTemplate struct {
 	// +optional
 	Placement Placement `json:"placement,omitzero"`
 
-	// Encryption lets sensitive objects be mirrored. Without it they are skipped.
+	// Encryption lets sensitive objects and credentials be mirrored. Without it, sensitive objects are skipped, and the
+	// credentials in other objects are withheld.
 	// +optional
 	Encryption *Encryption `json:"encryption,omitempty"`
 
@@ -96,6 +97,17 @@ type GitTargetTemplate struct {
 	// +listType=atomic
 	// +optional
 	KeepStatus []KeptStatus `json:"keepStatus,omitempty"`
+
+	// Plaintext names the values that look like credentials and are none. It never applies to a Secret.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	Plaintext []PlaintextValues `json:"plaintext,omitempty"`
+
+	// Applied says whether Flux or Argo CD applies the folder to a cluster. In such a folder, a change that brings a new
+	// credential is refused. Omitted: the hub looks for a Kustomization or an Application of the folder on the mirrored cluster.
+	// +optional
+	Applied *bool `json:"applied,omitempty"`
 }
 
 // FleetTargetStatus summarizes the targets of all clusters.

@@ -81,7 +81,8 @@ type GitTargetSpec struct {
 	// +optional
 	Placement Placement `json:"placement,omitzero"`
 
-	// Encryption lets sensitive objects be mirrored. Without it they are skipped.
+	// Encryption lets sensitive objects and credentials be mirrored. Without it, sensitive objects are skipped, and the
+	// credentials in other objects are withheld.
 	// +optional
 	Encryption *Encryption `json:"encryption,omitempty"`
 
@@ -100,6 +101,17 @@ type GitTargetSpec struct {
 	// +listType=atomic
 	// +optional
 	KeepStatus []KeptStatus `json:"keepStatus,omitempty"`
+
+	// Plaintext names the values that look like credentials and are none. It never applies to a Secret.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	Plaintext []PlaintextValues `json:"plaintext,omitempty"`
+
+	// Applied says whether Flux or Argo CD applies the folder to a cluster. In such a folder, a change that brings a new
+	// credential is refused. Omitted: the hub looks for a Kustomization or an Application of the folder on the mirrored cluster.
+	// +optional
+	Applied *bool `json:"applied,omitempty"`
 
 	// Suspend stops watching and writing. The target keeps its folder, and catches up when it resumes.
 	// +optional
@@ -168,6 +180,42 @@ type IgnoredFields struct {
 	Paths []string `json:"paths"`
 }
 
+// PlaintextValues names values of one kind that are written to Git in the clear, although they look like credentials.
+type PlaintextValues struct {
+	// Group of the kind, or "*" for any. Omitted: the core group.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^(\*|[a-z0-9.-]*)$`
+	// +optional
+	Group string `json:"group,omitempty"`
+
+	// Kind, such as Deployment, or "*" for any.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^(\*|[A-Za-z][A-Za-z0-9-]*)$`
+	Kind string `json:"kind"`
+
+	// Names are the names of the objects, as globs. Omitted: every object of the kind.
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=253
+	// +listType=atomic
+	// +optional
+	Names []string `json:"names,omitempty"`
+
+	// Paths are JSON pointers, such as /data/sample-token. A pointer covers all values below it, and "*" stands for any
+	// one key or index. Omitted: every value of the objects.
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=512
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^(/([^~/]|~[01])*)+$')",message="a path is a JSON pointer such as /data/sample-token, with ~1 for a slash in a key"
+	// +listType=atomic
+	// +optional
+	Paths []string `json:"paths,omitempty"`
+}
+
+// Matches reports whether the entry is for a kind.
+func (p PlaintextValues) Matches(kind schema.GroupKind) bool {
+	return matchesKind(p.Group, p.Kind, kind)
+}
+
 // Matches reports whether the entry is for a kind.
 func (k KeptStatus) Matches(kind schema.GroupKind) bool { return matchesKind(k.Group, k.Kind, kind) }
 
@@ -233,123 +281,6 @@ type PruneSpec struct {
 	// +kubebuilder:default=OnEvent
 	// +optional
 	Mode PruneMode `json:"mode,omitempty"`
-}
-
-// GitTargetStatus says how far Git is from the cluster.
-type GitTargetStatus struct {
-	CommonStatus `json:",inline"`
-
-	// LastPushTime is when the host last accepted a commit of this target.
-	// +optional
-	LastPushTime *metav1.Time `json:"lastPushTime,omitempty"`
-
-	// LastCommit is the id of that commit.
-	// +optional
-	LastCommit string `json:"lastCommit,omitempty"`
-
-	// Objects is the number of objects that are mirrored.
-	// +kubebuilder:default=0
-	// +optional
-	Objects int32 `json:"objects"`
-
-	// Pending is the number of changes that are not on the remote yet.
-	// +kubebuilder:default=0
-	// +optional
-	Pending int32 `json:"pending"`
-
-	// PendingSince is when the hub saw the oldest of those changes.
-	// +optional
-	PendingSince *metav1.Time `json:"pendingSince,omitempty"`
-
-	// LastDelay is how long the oldest change of the last push took from being seen to being accepted.
-	// +optional
-	LastDelay *metav1.Duration `json:"lastDelay,omitempty"`
-
-	// Skipped is the number of selected objects whose state is not in Git: sensitive objects that have no encryption key,
-	// objects whose last change is not among the rules' operations, and in an adopted folder the objects that only a restore needs.
-	// +kubebuilder:default=0
-	// +optional
-	Skipped int32 `json:"skipped"`
-
-	// SkippedObjects names the first 20 skipped objects.
-	// +kubebuilder:validation:MaxItems=20
-	// +listType=atomic
-	// +optional
-	SkippedObjects []string `json:"skippedObjects,omitempty"`
-
-	// Diverged is the number of objects whose document differs from the cluster because someone has edited it in Git, and
-	// gitEdits is Keep.
-	// +kubebuilder:default=0
-	// +optional
-	Diverged int32 `json:"diverged"`
-
-	// DivergedObjects names the first 20 diverged objects.
-	// +kubebuilder:validation:MaxItems=20
-	// +listType=atomic
-	// +optional
-	DivergedObjects []string `json:"divergedObjects,omitempty"`
-
-	// Refused lists the first 20 objects that could not be written.
-	// +kubebuilder:validation:MaxItems=20
-	// +listType=atomic
-	// +optional
-	Refused []RefusedObject `json:"refused,omitempty"`
-
-	// RefusedCount is the number of objects that could not be written.
-	// +optional
-	RefusedCount int32 `json:"refusedCount,omitempty"`
-
-	// Streams counts the watched types.
-	// +optional
-	Streams *StreamsStatus `json:"streams,omitempty"`
-
-	// HeldDeletes is present while inferred deletes wait for approval.
-	// +optional
-	HeldDeletes *HeldDeletes `json:"heldDeletes,omitempty"`
-
-	// Retention counts the documents that outlive their objects.
-	// +optional
-	Retention *RetentionStatus `json:"retention,omitempty"`
-}
-
-// HeldDeletes describes the inferred deletes that wait for approval. A delete is inferred if the hub did not see it
-// happen, and only found the object missing from a list.
-type HeldDeletes struct {
-	// Documents is the number of documents that would be deleted.
-	Documents int32 `json:"documents"`
-	// Objects names the first 20 of their objects.
-	// +kubebuilder:validation:MaxItems=20
-	// +listType=atomic
-	Objects []string `json:"objects"`
-	// Cause says why the deletes are held.
-	Cause string `json:"cause"`
-	// Approval is the value of the annotation tideway.dev/approve-prune that approves exactly these deletes.
-	Approval string `json:"approval"`
-}
-
-// RefusedObject is an object that could not be written.
-type RefusedObject struct {
-	// +optional
-	Group    string `json:"group,omitempty"`
-	Resource string `json:"resource"`
-	// +optional
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-	// Reason classifies the cause, with the same names as the reasons of conditions.
-	// +optional
-	Reason string `json:"reason,omitempty"`
-	// Message gives the cause.
-	Message string `json:"message"`
-}
-
-// RetentionStatus counts the documents that outlive their objects.
-type RetentionStatus struct {
-	// Mode is the prune mode in force.
-	Mode PruneMode `json:"mode"`
-	// RetainedDocuments is the number of documents that stay in Git although their object is gone or no longer selected.
-	RetainedDocuments int32 `json:"retainedDocuments"`
-	// ObservedTime is when the mode or the count last changed.
-	ObservedTime metav1.Time `json:"observedTime"`
 }
 
 // GitTarget mirrors what its rules select on one cluster into one folder.

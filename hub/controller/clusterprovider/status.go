@@ -170,6 +170,12 @@ func recordCluster(provider *v1alpha1.ClusterProvider, state spoke.ClusterState)
 		// The condition keeps a recorded UID from being replaced by a fingerprint, which identifies a cluster less surely.
 		provider.Status.ClusterID = state.ID
 	}
+	switch {
+	case provider.Annotations[v1alpha1.AcceptClusterIDAnnotation] != provider.Status.ClusterID:
+		provider.Status.ClusterIDAcceptedAt = nil
+	case provider.Status.ClusterIDAcceptedAt == nil || recorded != provider.Status.ClusterID:
+		provider.Status.ClusterIDAcceptedAt = new(metav1.Now().Rfc3339Copy())
+	}
 	provider.Status.KubernetesVersion = state.Version
 	provider.Status.Nodes = nil
 	if state.Nodes.Known {

@@ -21,6 +21,8 @@ const (
 	OriginSnapshot Origin = "snapshot"
 	// OriginCoalesced marks the changes of several commit windows, merged into one commit to stay within the memory budget.
 	OriginCoalesced Origin = "coalesced"
+	// OriginSampled marks the latest states of objects that a controller keeps rewriting. The states in between were left out.
+	OriginSampled Origin = "sampled"
 )
 
 // Trailers holds the values of the Git trailers at the end of a commit of Tideway's.
@@ -32,11 +34,17 @@ type Trailers struct {
 	// UnobservedSince is when the hub stopped seeing changes before a snapshot commit, or zero if that is not known.
 	// The snapshot's changes happened at some time since then.
 	UnobservedSince time.Time
+	// Actor is the kind of writer that has made the changes. A commit of an earlier release has none.
+	Actor Actor
 	// User is the author's user name on the cluster. Impersonator is the user who has impersonated that user, if any.
 	User, Impersonator string
 	FieldManagers      []string
 	// Request is the UID of the CommitRequest that the commit answers, and RequestedBy is the user who made that request.
 	Request, RequestedBy string
+	// Gaps are the times at which the cluster was not seen, and which no earlier commit of the target names.
+	Gaps []Gap
+	// Changes has the time of each change that was not made at the commit's author date.
+	Changes []ChangeTime
 }
 
 // forgedLine matches the start of a line that the text of a message must not have: a trailer of Tideway's,
@@ -52,18 +60,19 @@ func (t Trailers) Compose(text string) string {
 		}
 		return r
 	}, text)
-	text = forgedLine.ReplaceAllString(strings.TrimSpace(text), "> $1")
-	message := fmt.Sprintf("%s\n\nTideway-Cluster: %s\nTideway-Cluster-ID: %s\nTideway-Target: %s\nTideway-Origin: %s\n",
-		text, t.Cluster, t.ClusterID, t.Target, t.Origin)
-	if !t.UnobservedSince.IsZero() {
-		message += "Tideway-Unobserved-Since: " + t.UnobservedSince.UTC().Format(time.RFC3339) + "\n"
-	}
+	var message strings.Builder
+	fmt.Fprintf(&message, "%s\n\nTideway-Cluster: %s\nTideway-Cluster-ID: %s\nTideway-Target: %s\nTideway-Origin: %s\n",
+		forgedLine.ReplaceAllString(strings.TrimSpace(text), "> $1"), t.Cluster, t.ClusterID, t.Target, t.Origin)
 	add := func(key, value string) {
 		value = phrase.Line(value)
 		if value != "" {
-			message += key + ": " + value + "\n"
+			fmt.Fprintf(&message, "%s: %s\n", key, value)
 		}
 	}
+	if !t.UnobservedSince.IsZero() {
+		add("Tideway-Unobserved-Since", formatTime(t.UnobservedSince))
+	}
+	add("Tideway-Actor", string(t.Actor))
 	add("Tideway-User", t.User)
 	add("Tideway-Impersonator", t.Impersonator)
 	for _, manager := range t.FieldManagers {
@@ -71,7 +80,14 @@ func (t Trailers) Compose(text string) string {
 	}
 	add(requestTrailer, t.Request)
 	add("Tideway-Requested-By", t.RequestedBy)
-	return message
+	for _, gap := range t.Gaps {
+		add("Tideway-Gap", gap.String())
+	}
+	for _, change := range t.Changes {
+		// The text is escaped already, and must not be shortened.
+		fmt.Fprintf(&message, "Tideway-Change: %s\n", change)
+	}
+	return message.String()
 }
 
 const requestTrailer = "Tideway-Commit-Request"
@@ -102,6 +118,7 @@ func Split(message string) (text string, t Trailers) {
 		"Tideway-Cluster-ID":   &t.ClusterID,
 		"Tideway-Target":       &t.Target,
 		"Tideway-Origin":       (*string)(&t.Origin),
+		"Tideway-Actor":        (*string)(&t.Actor),
 		"Tideway-User":         &t.User,
 		"Tideway-Impersonator": &t.Impersonator,
 		requestTrailer:         &t.Request,
@@ -116,6 +133,14 @@ func Split(message string) (text string, t Trailers) {
 			t.FieldManagers = append(t.FieldManagers, value)
 		case key == "Tideway-Unobserved-Since":
 			t.UnobservedSince, _ = time.Parse(time.RFC3339, value)
+		case key == "Tideway-Gap":
+			if gap, ok := parseGap(value); ok {
+				t.Gaps = append(t.Gaps, gap)
+			}
+		case key == "Tideway-Change":
+			if change, ok := parseChangeTime(value); ok {
+				t.Changes = append(t.Changes, change)
+			}
 		}
 	}
 	return message[:end], t
