@@ -64,6 +64,7 @@ func (c *components) setupMirrorControllers(hubClusterID string) error {
 		Remotes:  c.remotes,
 		Keys:     c.keyring,
 		Mirrors:  c.mirrors,
+		Recorder: c.mgr.GetEventRecorder("tideway"),
 		Audit:    c.auditRoutes,
 		Clusters: &c.clusterChanges,
 		Checks:   &c.gitProviderChanges,

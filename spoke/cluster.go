@@ -39,6 +39,7 @@ type Cluster struct {
 	changed func()
 	// eventCounts counts the watch events for the metrics, in the order of operations.
 	eventCounts [len(operations)]atomic.Uint64
+	lastAnswer  atomic.Pointer[time.Time]
 
 	mu    sync.Mutex
 	conn  *connection

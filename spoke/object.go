@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"tideway.dev/tideway/spoke/credscan"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -47,6 +48,10 @@ type Object struct {
 	// MarkedYAML is manifest.Mark, YAML and the line of the record, which is the content of the object's file in Git. It shares
 	// its memory with YAML, so that a commit of a whole cluster needs no second copy of every object.
 	MarkedYAML []byte
+	// Credentials holds pointers to the credentials in the manifest, and in the status that the record keeps.
+	// It is empty for a Secret, which is protected as a whole.
+	Credentials []string
+
 	manifest.LiveFacts
 }
 
@@ -93,6 +98,9 @@ func newObject(key typeCacheKey, schema *manifest.Schema, fields manifest.Fields
 	object.Irreplaceable = object.Irreplaceable || object.Generated && record.Status != nil
 	record.Generated = object.Generated
 	object.Record = record.String()
+	if key.GroupKind().String() != "Secret" && !object.Confidential {
+		object.Credentials = credscan.Pointers(fields, record.Status)
+	}
 
 	var err error
 	footer := manifest.RecordLine(object.Record)

@@ -41,6 +41,7 @@ func (c *Cluster) probe(conn *connection) {
 	var last lastProbe
 	failures := 0
 	for {
+		started := time.Now()
 		err := c.CatchPanic("probing", func() (err error) {
 			last, err = c.probeOnce(conn, last)
 			return err
@@ -48,6 +49,7 @@ func (c *Cluster) probe(conn *connection) {
 		var pause time.Duration
 		if err == nil {
 			failures = 0
+			c.lastAnswer.Store(&started)
 			// Start the next probe on a whole second. The probes of many clusters then wake the process together,
 			// and waking it costs more CPU than a request does.
 			next := time.Now().Add(wait.Jitter(probeInterval, 0.1)).Truncate(time.Second)
@@ -69,6 +71,14 @@ func (c *Cluster) probe(conn *connection) {
 			return
 		}
 	}
+}
+
+// LastAnswer returns when the latest successful probe began, or zero. The connection worked at least until then.
+func (c *Cluster) LastAnswer() time.Time {
+	if at := c.lastAnswer.Load(); at != nil {
+		return *at
+	}
+	return time.Time{}
 }
 
 // lastProbe is what a successful probe remembers, so that the next probe can skip work. The zero value skips nothing.

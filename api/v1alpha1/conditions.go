@@ -126,6 +126,9 @@ const (
 	RulesRefusedReason             = "RulesRefused"
 	ObjectsSkippedReason           = "ObjectsSkipped"
 	ObjectsRefusedReason           = "ObjectsRefused"
+	CredentialRefusedReason        = "CredentialRefused"
+	CredentialsWithheldReason      = "CredentialsWithheld"
+	FolderOfAnotherClusterReason   = "FolderOfAnotherCluster"
 	PruneHeldReason                = "PruneHeld"
 )
 
@@ -233,3 +236,6 @@ const (
 
 // KeyGeneratedReason is the reason of the warning Event that announces a generated age identity.
 const KeyGeneratedReason = "KeyGenerated"
+
+// CredentialsExposedReason is the reason of the warning Event that names the objects whose credentials have to be rotated.
+const CredentialsExposedReason = "CredentialsExposed"

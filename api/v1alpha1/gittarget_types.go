@@ -195,8 +195,8 @@ type PlaintextValues struct {
 
 	// Names are the names of the objects, as globs. Omitted: every object of the kind.
 	// +kubebuilder:validation:MaxItems=32
-	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=253
+	// +kubebuilder:validation:items:Pattern=`^([^\[\]\\/]|\[\^?([^\[\]\\/^-](-[^\[\]\\/-])?)+\])+$`
 	// +listType=atomic
 	// +optional
 	Names []string `json:"names,omitempty"`

@@ -25,7 +25,7 @@ func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff DIR [OTHER]",
 		Short: "Compare a folder with a cluster, or with another folder",
-		Long: "Diff compares the types and the namespaces that the folder has. It never shows the values of a Secret.\n" +
+		Long: "Diff compares the types and the namespaces that the folder has. It never shows a credential.\n" +
 			"The exit status is 0 if nothing differs, 1 if something does, and 2 if something could not be compared.",
 		Example: "  tideway diff clusters/east                         # with the cluster\n" +
 			"  tideway diff clusters/east --at 2h -n shop         # what has changed there in two hours\n" +
@@ -52,6 +52,9 @@ func diffCommand() *cobra.Command {
 		warn(cmd, c.Problems)
 		if c.Unverified > 0 {
 			warn(cmd, []string{"the values of " + phrase.Count(c.Unverified, "encrypted object") + " were not compared: pass --age-key-file"})
+		}
+		if c.Withheld > 0 {
+			warn(cmd, []string{"the credentials of " + phrase.Count(c.Withheld, "object") + " were not compared, because the folder does not have them"})
 		}
 		stderr(cmd).Line(terminal.Faint, "%s, %d the same.", phrase.Count(len(c.Differences), "difference"), c.Same)
 		if len(c.Problems) > 0 {

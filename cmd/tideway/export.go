@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,9 +16,9 @@ import (
 
 func exportCommand() *cobra.Command {
 	var (
-		f          selectionFlags
-		exporter   export.Exporter
-		keepStatus []string
+		f                     selectionFlags
+		exporter              export.Exporter
+		keepStatus, plaintext []string
 	)
 	cmd := &cobra.Command{
 		Use:   "export DIR",
@@ -32,16 +33,21 @@ func exportCommand() *cobra.Command {
 	f.addTo(cmd, "all namespaces, as is the default")
 	output := addOutputFlag(cmd)
 	cmd.Flags().StringSliceVar(&exporter.Recipients, "age-recipient", nil,
-		"public keys to encrypt Secrets for (default: Secrets are left out)")
+		"public keys to encrypt Secrets and credentials for (default: both are left out)")
 	cmd.Flags().BoolVar(&exporter.Prune, "prune", false,
 		"remove the files of objects that are gone, even if that is more than half of the folder")
 	cmd.Flags().StringArrayVar(&keepStatus, "keep-status", nil, "a part of a status to record for a restore, as Kind.group=/status/id")
+	cmd.Flags().StringArrayVar(&plaintext, "plaintext", nil, "a value that only looks like a credential, as Kind.group/name=/data/key")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		exporter.ObjectSelector, err = f.selection()
 		if err != nil {
 			return err
 		}
 		exporter.KeepStatus, err = parseKeepStatus(keepStatus)
+		if err != nil {
+			return err
+		}
+		exporter.Plaintext, err = parsePlaintext(plaintext)
 		if err != nil {
 			return err
 		}
@@ -81,4 +87,22 @@ func parseKeepStatus(values []string) (kept []v1alpha1.KeptStatus, _ error) {
 		kept = append(kept, v1alpha1.KeptStatus{Group: kind.Group, Kind: kind.Kind, Paths: []string{pointer}})
 	}
 	return kept, nil
+}
+
+// parsePlaintext reads the values of --plaintext. The name may be a glob, or may be left out with its slash.
+func parsePlaintext(values []string) (entries []v1alpha1.PlaintextValues, _ error) {
+	for _, value := range values {
+		object, pointer, _ := strings.Cut(value, "=")
+		kindName, name, hasName := strings.Cut(object, "/")
+		kind := schema.ParseGroupKind(kindName)
+		if _, err := path.Match(name, ""); err != nil || kind.Kind == "" || !strings.HasPrefix(pointer, "/") {
+			return nil, fmt.Errorf("--plaintext: %q is not of the form Kind.group/name=/data/key", value)
+		}
+		entry := v1alpha1.PlaintextValues{Group: kind.Group, Kind: kind.Kind, Paths: []string{pointer}}
+		if hasName {
+			entry.Names = []string{name}
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
 }

@@ -24,6 +24,8 @@ type Config struct {
 	// RequestedAt is the GitTarget's reconcile annotation. A new value closes the commit windows, starts a resync,
 	// and retries whatever has failed.
 	RequestedAt string
+	// Gaps is the target's log of gaps, which the mirror adds to. It is the same in every Config of a target.
+	Gaps *GapLog
 }
 
 // SourceConfig says what a target mirrors.
@@ -32,6 +34,8 @@ type SourceConfig struct {
 	// IDConfirmed is true if the cluster has answered with ClusterID as the UID of its kube-system namespace.
 	// A fingerprint confirms nothing, because a rebuilt cluster may have the same address and CA.
 	IDConfirmed bool
+	// AcceptedAt is when a person accepted ClusterID in place of another cluster's id, or zero.
+	AcceptedAt time.Time
 	// View is what policy lets the target see. Queued changes outside the view are dropped.
 	View policy.View
 	// Undecided is true while policy waits for the labels of the cluster's namespaces, and so may yet widen the view.
@@ -96,7 +100,7 @@ func compareConfigs(old, next Config) configEffects {
 		resync:           requested || old.Cluster != next.Cluster || old.ApprovedPrune != next.ApprovedPrune || old.Undecided != next.Undecided,
 		flushAttribution: old.Audit != next.Audit,
 		closeWindows:     requested || old.CommitWindow != next.CommitWindow || old.MaxDelay != next.MaxDelay,
-		retryPush:        requested || next.HostReady && !old.HostReady,
+		retryPush:        requested || next.HostReady && !old.HostReady || !next.AcceptedAt.Equal(old.AcceptedAt),
 	}
 }
 

@@ -62,8 +62,8 @@ func (cs *conversionSet) add(requests []folder.ConversionRequest, events []queue
 		}
 		// Only an object's latest state can be converted, so that state also carries the earlier changes that were
 		// left out. If someone else made one of those, the commit has no single author.
-		if origin, ok := cs.origins[event.Identity()]; ok && origin != event.changeOrigin {
-			event.changeOrigin = unresolvedOrigin
+		if origin, ok := cs.origins[event.Identity()]; ok {
+			event.changeOrigin = event.joinedWith(origin)
 		}
 		cs.origins[event.Identity()] = event.changeOrigin
 		c.event = &event

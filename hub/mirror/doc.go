@@ -1,15 +1,16 @@
 // Package mirror turns the changes on a cluster into commits, for each GitTarget.
 //
-// A change stays queued until the remote has accepted it, a later change has replaced it, or policy no longer admits it.
+// A change stays queued until the remote has accepted it, a later change has taken it in, or policy no longer admits it.
 // Watch events do not cover a restart, a gap in a watch or someone else's commit. After those, a resync compares the
-// whole folder with the cluster and commits the differences.
+// whole folder with the cluster and commits the differences. The GapLog says when the cluster was not seen.
 //
 // # The way of a change
 //
 //  1. A typeWatch receives the event, and decideEvent says whether the event is mirrored.
 //  2. With attribution, the change waits in the attributionQueue until the audit log names its author.
-//  3. The change joins its author's commitWindow in the commitQueue. The window closes after a quiet period, at the
-//     longest delay, or when a CommitRequest in the requestList asks for it.
+//  3. The sampler holds the change back if it is one more rewrite of a noisy object. Any other change joins the commitWindow
+//     of its changeOrigin in the commitQueue. The window closes after a quiet period, at the longest delay, before a change
+//     that would erase one of its changes, or when a CommitRequest in the requestList asks for it.
 //  4. The branch's worker calls the branchWriter, which copies what is due into a planInput. A commitPlanner makes one
 //     commit for each closed window, and one for each type in which a resync finds differences.
 //  5. Once the remote has accepted the commits, their pushPlan is recorded and the changes leave the queue.

@@ -70,6 +70,7 @@ func newTestMirror(t *testing.T) *testMirror {
 	require.NoError(t, err)
 	m := &testMirror{t: t, branch: git.NewPendingPush(), config: Config{
 		Name:         types.NamespacedName{Namespace: "team", Name: "main"},
+		Gaps:         NewGapLog(nil),
 		SourceConfig: SourceConfig{ClusterName: "east", ClusterID: "id", IDConfirmed: true, Cluster: &spoke.Cluster{}, View: viewOf()},
 		DestinationConfig: DestinationConfig{
 			Path: "east", CommitWindow: 5 * time.Second, MaxDelay: time.Minute, Format: &folder.DocumentFormat{}, Messages: messages,

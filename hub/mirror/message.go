@@ -1,10 +1,13 @@
 package mirror
 
 import (
+	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"tideway.dev/tideway/hub/mirror/attribution"
 	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
@@ -19,24 +22,32 @@ type commitDescription struct {
 	trailers commitmsg.Trailers
 	// author is zero if the committer is also the author.
 	author git.CommitIdentity
+	// date is the author date, which is the time of every change that the trailers do not list.
+	date time.Time
 }
 
 // describeWindow describes the commit that makes a window's edits. The text is the CommitRequest's message if there is
 // one, and otherwise comes from one of the GitProvider's templates.
 func describeWindow(config *Config, window closedWindow, edits []folder.Edit) commitDescription {
 	d := commitDescription{
-		author:   git.CommitIdentity{Name: window.author.Name, Email: window.author.Email},
-		trailers: commitmsg.Trailers{User: window.author.Username, Impersonator: window.author.Impersonator},
+		author:   authorOf(config, window.changeOrigin),
+		trailers: commitmsg.Trailers{Actor: window.actor, User: window.author.Username, Impersonator: window.author.Impersonator},
 	}
 	written := sets.New[*folder.LiveObject]()
 	for _, edit := range edits {
 		written.Insert(edit.LiveObject)
 	}
+	var times []commitmsg.ChangeTime
 	for _, change := range window.changes {
 		if written.Has(change.LiveObject) {
 			d.trailers.FieldManagers = joinFieldManagers(d.trailers.FieldManagers, change.fieldManagers)
+			d.date = later(d.date, change.lastMade)
+			times = append(times, commitmsg.ChangeTime{Object: change.Identity(), First: change.firstMade, Last: change.lastMade})
 		}
 	}
+	d.trailers.Changes = slices.DeleteFunc(times, func(t commitmsg.ChangeTime) bool {
+		return t.First.Unix() == d.date.Unix() && t.Last.Unix() == d.date.Unix()
+	})
 	if window.request != nil {
 		d.text = window.request.Message
 		d.trailers.Request = string(window.request.UID)
@@ -55,18 +66,59 @@ func describeWindow(config *Config, window closedWindow, edits []folder.Edit) co
 	return d
 }
 
-// describeSnapshot describes the commit in which a resync makes count edits to the documents of one type.
-func describeSnapshot(config *Config, t spoke.Type, list listInfo, count int) commitDescription {
+// authorOf returns the Git author for the changes of an origin. Without attribution the name says what is known, so that
+// nobody takes the committer for the author. The address stays the committer's, because a host may accept no other.
+func authorOf(config *Config, origin changeOrigin) git.CommitIdentity {
+	switch {
+	case origin.listed:
+		return git.CommitIdentity{}
+	case origin.author != attribution.Author{}:
+		return git.CommitIdentity{Name: origin.author.Name, Email: origin.author.Email}
+	case origin.tool != "":
+		return git.CommitIdentity{Name: phrase.Line(origin.tool) + " (user unknown)", Email: config.Committer.Email}
+	default:
+		return git.CommitIdentity{Name: "unknown", Email: config.Committer.Email}
+	}
+}
+
+// describeSnapshot describes the commit in which a resync edits the documents of one type.
+func describeSnapshot(config *Config, t spoke.Type, list listInfo, edits []folder.Edit, now time.Time) commitDescription {
 	text := config.Messages.Reconcile.Render(commitmsg.ReconcileData{
-		Source: sourceData(config), Count: count, Revision: phrase.Line(list.revision),
+		Source: sourceData(config), Count: len(edits), Revision: phrase.Line(list.revision),
 		Group: t.Group, Version: t.Version, Resource: t.Resource, APIVersion: t.APIVersion(),
 	})
-	return commitDescription{text: text, trailers: commitmsg.Trailers{UnobservedSince: list.unobservedSince}}
+	d := commitDescription{text: text, trailers: commitmsg.Trailers{UnobservedSince: list.unobservedSince}, date: now}
+	if list.unobservedSince.IsZero() {
+		return d
+	}
+	// An object's managedFields say when it was written during the gap. A delete has left no such trace.
+	for _, edit := range edits {
+		written := edit.Object.ChangedAt
+		if edit.Operation != spoke.Delete && !written.Before(list.unobservedSince.Truncate(time.Second)) && written.Before(now) {
+			d.trailers.Changes = append(d.trailers.Changes, commitmsg.ChangeTime{Object: edit.Identity(), First: written, Last: written})
+		}
+	}
+	return d
 }
 
 // describeMigration describes the commit that adds recovery records to a folder that an earlier release has written.
-func describeMigration(config *Config) commitDescription {
-	return commitDescription{text: config.ClusterName + ": snapshot that adds recovery records"}
+func describeMigration(config *Config, now time.Time) commitDescription {
+	return commitDescription{text: config.ClusterName + ": snapshot that adds recovery records", date: now}
+}
+
+// rotationNotice returns the paragraph that names the objects whose credentials a commit takes out of the clear, or "".
+func rotationNotice(outcome folder.EditPlan) string {
+	exposed := sets.New(outcome.Exposed...)
+	var names []string
+	for _, edit := range outcome.Edits {
+		if exposed.Has(edit.Identity()) {
+			names = append(names, phrase.Line(edit.Identity().String()))
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "\n\nEarlier commits have credentials of these objects in the clear. Rotate those credentials.\n" + strings.Join(names, "\n")
 }
 
 // eventData returns the values for the template of a commit with a single event.

@@ -106,7 +106,7 @@ func (m *Mirrors) Flush(cluster string) (empty bool) {
 		s := t.lock()
 		if s.config.ClusterName == cluster && !s.config.Paused {
 			s.closeAllWindows()
-			empty = empty && s.queue.len()+s.unattributed.count == 0
+			empty = empty && s.pendingChanges() == 0
 		}
 		t.unlock()
 	}

@@ -28,6 +28,9 @@ type planInput struct {
 	resync *resyncInput
 	// wasHeld and allFilesAccounted start as in remoteState. A resync in this plan sets allFilesAccounted anew.
 	wasHeld, allFilesAccounted bool
+	appliers                   folder.Appliers
+	// gaps are the gaps that the plan's first commit names.
+	gaps []commitmsg.Gap
 }
 
 // resyncInput is the copy of the cluster that a resync compares the folder with.

@@ -29,7 +29,9 @@ type commitPlanner struct {
 	marker folder.Marker
 	// keepsRecords is the result of folder.KeepsRecords at the start of the plan.
 	keepsRecords bool
-	refusals     map[git.ChangeKey]hostRefusal
+	// handover is what the marker has to say about the folder's last change of hands.
+	handover folder.Handover
+	refusals map[git.ChangeKey]hostRefusal
 	// usedApproval is the token of the held deletes that this plan makes, until a commit has recorded the token in the marker.
 	usedApproval string
 	// migrating is true once the plan has reached the commit that adds recovery records to the folder.
@@ -88,6 +90,7 @@ func (p *commitPlanner) currentFolder() (folder.Folder, error) {
 	return folder.Folder{
 		Repo: repo, Index: p.index, Live: p.live,
 		Format: p.config.Format, Placement: p.config.Placement, Prune: p.config.Prune, KeepsRecords: p.keepsRecords,
+		Appliers: p.appliers,
 	}, nil
 }
 
@@ -144,16 +147,18 @@ func (p *commitPlanner) planWindow(window closedWindow) error {
 	}
 
 	planned := plannedCommit{origin: commitmsg.OriginEvent}
-	if window.coalesced {
+	switch {
+	case window.coalesced:
 		planned.origin = commitmsg.OriginCoalesced
-	} else if window.listed {
+	case window.listed:
 		planned.origin = commitmsg.OriginSnapshot
+	case window.sampled:
+		planned.origin = commitmsg.OriginSampled
 	}
 	for _, c := range window.changes {
 		planned.changesSeen = append(planned.changesSeen, c.firstSeen)
 	}
-	authorDate := window.changes[len(window.changes)-1].lastSeen
-	if err := p.commit(planned, outcome, describeWindow(&p.config, window, outcome.Edits), authorDate); err != nil {
+	if err := p.commit(planned, outcome, describeWindow(&p.config, window, outcome.Edits)); err != nil {
 		return err
 	}
 	if window.request != nil {
@@ -186,8 +191,8 @@ func (p *commitPlanner) planResync() error {
 		if len(outcome.Files) == 0 {
 			continue
 		}
-		description := describeSnapshot(&p.config, t, p.resync.lists[t.GroupResource()], len(outcome.Edits))
-		if err := p.commit(plannedCommit{origin: commitmsg.OriginSnapshot}, outcome, description, time.Now()); err != nil {
+		description := describeSnapshot(&p.config, t, p.resync.lists[t.GroupResource()], outcome.Edits, time.Now())
+		if err := p.commit(plannedCommit{origin: commitmsg.OriginSnapshot}, outcome, description); err != nil {
 			return err
 		}
 	}
@@ -208,7 +213,7 @@ func (p *commitPlanner) planMigration(changes []folder.Change) error {
 	}
 	p.result.resyncOutcomes = append(p.result.resyncOutcomes, outcome)
 	p.migrating = true
-	return p.commit(plannedCommit{origin: commitmsg.OriginSnapshot}, outcome, describeMigration(&p.config), time.Now())
+	return p.commit(plannedCommit{origin: commitmsg.OriginSnapshot}, outcome, describeMigration(&p.config, time.Now()))
 }
 
 // resyncChanges compares the folder with the cluster, and returns the changes that bring the folder in line.
@@ -226,7 +231,7 @@ func (p *commitPlanner) resyncChanges() ([]folder.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	changes := slices.Clone(findings.Obsolete)
+	changes := slices.Clone(findings.Corrections)
 	for _, d := range findings.Changes {
 		if !kept.Has(d.Identity()) {
 			changes = append(changes, d.Change)
@@ -308,19 +313,23 @@ func (p *commitPlanner) planAllowed(changes []folder.Change, firstEvent uint64) 
 
 // commit adds a commit with the outcome's files to the pending push. The commit also writes the folder's SOPS configuration
 // and its marker, where those are needed.
-func (p *commitPlanner) commit(planned plannedCommit, outcome folder.EditPlan, description commitDescription, authorDate time.Time) error {
+func (p *commitPlanner) commit(planned plannedCommit, outcome folder.EditPlan, description commitDescription) error {
 	trailers := description.trailers
 	trailers.Cluster = p.config.ClusterName
 	trailers.ClusterID = p.config.ClusterID
 	trailers.Target = p.config.Name.String()
 	trailers.Origin = planned.origin
+	trailers.Actor = cmp.Or(trailers.Actor, commitmsg.ActorUnknown)
+	if len(p.result.commits) == 0 {
+		trailers.Gaps = p.gaps
+	}
 	commit := git.Commit{
 		Dir:       p.config.Path,
 		Edits:     outcome.Files,
-		Message:   trailers.Compose(description.text),
+		Message:   trailers.Compose(description.text + rotationNotice(outcome)),
 		Author:    cmp.Or(description.author, p.config.Committer),
 		Committer: p.config.Committer,
-		Seen:      authorDate,
+		Seen:      description.date,
 	}
 	if slices.ContainsFunc(outcome.Edits, folder.Edit.Encrypted) {
 		root, err := p.push.Dir(".")
@@ -366,8 +375,11 @@ func (p *commitPlanner) nextMarker() (_ folder.Marker, changed bool) {
 		owner = p.owner()
 	}
 	hasRecords := p.marker.HasRecords || p.migrating || p.keepsRecords && !p.marker.Exists()
-	marker := folder.Marker{MarkerOwner: owner, HasRecords: hasRecords, ApprovedPrune: cmp.Or(p.usedApproval, p.marker.ApprovedPrune)}
-	return marker, !p.marker.Exists() || p.usedApproval != "" || owner != p.marker.MarkerOwner || hasRecords != p.marker.HasRecords
+	marker := folder.Marker{
+		MarkerOwner: owner, HasRecords: hasRecords, ApprovedPrune: cmp.Or(p.usedApproval, p.marker.ApprovedPrune), Handover: p.handover,
+	}
+	changed = owner != p.marker.MarkerOwner || hasRecords != p.marker.HasRecords || p.handover != p.marker.Handover
+	return marker, changed || !p.marker.Exists() || p.usedApproval != ""
 }
 
 // owner returns how the folder's marker names this target and its cluster.

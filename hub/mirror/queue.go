@@ -40,7 +40,6 @@ type closedWindow struct {
 }
 
 // add puts a change into the open window of its origin, which is opened if needed, and returns that window.
-// If the change cancels the window's only other change, the window that is returned is empty and no longer open.
 func (q *commitQueue) add(c queuedChange, now time.Time) *commitWindow {
 	i := slices.IndexFunc(q.open, func(w *commitWindow) bool { return w.changeOrigin == c.changeOrigin })
 	if i < 0 {
@@ -52,23 +51,33 @@ func (q *commitQueue) add(c queuedChange, now time.Time) *commitWindow {
 	c.lastEvent = q.sequence
 
 	w := q.open[i]
-	w.changedAt = now
-	w.merge(c, q.planned)
-	if len(w.changes) == 0 {
-		q.open = slices.Delete(q.open, i, i+1)
+	if w.isProlongedBy(c) {
+		w.changedAt = now
 	}
+	w.merge(c, q.planned)
 	return w
 }
 
-// close makes a window due for a commit, and reports whether the window was open.
-func (q *commitQueue) close(w *commitWindow) bool {
-	i := slices.Index(q.open, w)
-	if i < 0 {
-		return false
+// absorb moves the changes of the other open windows that match into the open window w.
+func (q *commitQueue) absorb(w *commitWindow, match func(*commitWindow) bool) {
+	for _, other := range slices.Clone(q.open) {
+		if other == w || !match(other) {
+			continue
+		}
+		maps.Copy(w.changes, other.changes)
+		w.changeOrigin = w.joinedWith(other.changeOrigin)
+		w.firstSeen = earlier(w.firstSeen, other.firstSeen)
+		q.open = slices.DeleteFunc(q.open, func(open *commitWindow) bool { return open == other })
 	}
+}
+
+// close makes an open window due for a commit.
+func (q *commitQueue) close(w *commitWindow) {
+	i := slices.Index(q.open, w)
 	for _, c := range w.inOrder() {
 		q.sequence++
 		c.lastEvent = q.sequence
+		c.base = nil
 		w.changes[c.Identity()] = c
 	}
 	q.open = slices.Delete(q.open, i, i+1)
@@ -77,7 +86,6 @@ func (q *commitQueue) close(w *commitWindow) bool {
 	if len(q.closed) > maxQueuedWindows || len(q.closed) > 1 && q.closedBytes > maxQueuedBytes {
 		q.coalesce()
 	}
-	return true
 }
 
 // coalesce merges all closed windows into one window, which keeps an author only if all of the windows had that author.
@@ -87,9 +95,7 @@ func (q *commitQueue) coalesce() {
 		for _, c := range w.changes {
 			merged.merge(c, q.planned)
 		}
-		if w.changeOrigin != merged.changeOrigin {
-			merged.changeOrigin = unresolvedOrigin
-		}
+		merged.changeOrigin = merged.joinedWith(w.changeOrigin)
 	}
 	merged.coalesced = true
 	merged.request = nil

@@ -34,6 +34,10 @@ type remoteState struct {
 	retained sets.Set[manifest.Identity]
 	// skipped has the objects whose latest state stays out of Git. folder.EditPlan.Skipped gives the causes.
 	skipped sets.Set[manifest.Identity]
+	// withheld has the objects whose documents have placeholders for their credentials.
+	withheld sets.Set[manifest.Identity]
+	// exposed has the objects whose credentials were found in the clear in the folder. It only grows, as history does.
+	exposed sets.Set[manifest.Identity]
 	// diverged has the objects whose documents someone has edited in Git, and which the mirror leaves as edited.
 	diverged sets.Set[manifest.Identity]
 	// problems are the files and documents in the folder that cannot be used.
@@ -64,6 +68,8 @@ func newRemoteState(wasHeld bool) remoteState {
 		retained: sets.New[manifest.Identity](),
 		skipped:  sets.New[manifest.Identity](),
 		diverged: sets.New[manifest.Identity](),
+		withheld: sets.New[manifest.Identity](),
+		exposed:  sets.New[manifest.Identity](),
 		wasHeld:  wasHeld,
 	}
 }
@@ -107,11 +113,14 @@ func (r *remoteState) recordResync(result *pushPlan, deleteStillWanted func(*fol
 	for _, retried := range result.resync.Deleted {
 		delete(r.refused, retried.Identity())
 	}
-	maps.DeleteFunc(r.refused, func(_ manifest.Identity, refused refusedChange) bool {
-		return refused.deleted == nil || !deleteStillWanted(refused.deleted)
+	// The resync has not looked at the queued objects, so what is known of them still holds.
+	queued := result.resync.Queued
+	maps.DeleteFunc(r.refused, func(id manifest.Identity, refused refusedChange) bool {
+		return !queued.Has(id) && (refused.deleted == nil || !deleteStillWanted(refused.deleted))
 	})
 	clear(r.retained)
-	clear(r.skipped)
+	r.skipped = r.skipped.Intersection(queued)
+	r.withheld = r.withheld.Intersection(queued)
 	r.diverged = sets.New(result.diverged...)
 	for _, outcome := range result.allResyncOutcomes() {
 		r.recordOutcome(outcome)
@@ -127,6 +136,8 @@ func (r *remoteState) recordResync(result *pushPlan, deleteStillWanted func(*fol
 func (r *remoteState) recordOutcome(outcome folder.EditPlan) {
 	r.retained.Insert(outcome.Retained...)
 	r.skipped.Insert(outcome.Skipped...)
+	r.withheld.Insert(outcome.Withheld...)
+	r.exposed.Insert(outcome.Exposed...)
 	for _, refusal := range outcome.Refused {
 		refused := refusedChange{RefusedObject: v1alpha1.RefusedObject{
 			Group:     refusal.Type.Group,
@@ -152,6 +163,7 @@ func (r *remoteState) markInSync(id manifest.Identity) {
 	delete(r.refused, id)
 	r.retained.Delete(id)
 	r.skipped.Delete(id)
+	r.withheld.Delete(id)
 	r.diverged.Delete(id)
 }
 

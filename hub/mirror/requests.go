@@ -8,6 +8,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/mirror/attribution"
+	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/internal/problem"
 )
 
@@ -90,12 +91,16 @@ func (r *trackedRequest) needsWindow() bool {
 }
 
 // owns reports whether the request may close a window. With attribution, the window's author has to be the requester.
-// Without attribution, a target has one window for everyone, and any request may close it.
+// Without attribution, any request may close the windows that are not known to be a controller's or a delivery's.
 func (r *trackedRequest) owns(w *commitWindow) bool {
-	if w.listed {
+	switch {
+	case w.listed, w.sampled:
 		return false
+	case w.author == attribution.Author{}:
+		return w.actor != commitmsg.ActorController && w.actor != commitmsg.ActorDelivered
+	default:
+		return r.Username != "" && w.author.Username == r.Username
 	}
-	return w.author == attribution.Author{} || r.Username != "" && w.author.Username == r.Username
 }
 
 // finish gives the request its final outcome, unless the request has finished already.

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/git"
 )
 
@@ -22,11 +23,13 @@ type targetState struct {
 
 	watches      watchSet
 	unattributed attributionQueue
+	sampler      sampler
 	queue        commitQueue
 	requests     requestList
 	resync       resyncTracker
 	conversions  conversionSet
 	goneTypes    goneTypes
+	appliers     applierLookup
 	remote       remoteState
 
 	timers  targetTimers
@@ -39,6 +42,7 @@ type targetState struct {
 func newTargetState(config Config, m *metrics, notify func(), mu sync.Locker) *targetState {
 	s := &targetState{
 		config:      config,
+		watches:     watchSet{disconnectedAt: config.Gaps.openSince()},
 		requests:    requestList{mirrorStarted: time.Now()},
 		conversions: newConversionSet(),
 		remote:      newRemoteState(config.PruneHeld),
@@ -51,6 +55,7 @@ func newTargetState(config Config, m *metrics, notify func(), mu sync.Locker) *t
 		resync:      newLockedTimer(mu, s.releaseResync),
 		retry:       newLockedTimer(mu, s.requestResync),
 		status:      newLockedTimer(mu, notify),
+		samples:     newLockedTimer(mu, func() { s.queueDueSamples(time.Now()) }),
 	}
 	return s
 }
@@ -70,7 +75,20 @@ func (s *targetState) reconfigure(config Config, register func() *git.Registrati
 	effects := compareConfigs(old, config)
 	wanted, ended, selectionChanged := s.watches.reconfigure(config, old.Cluster, now)
 
+	s.trackGap(now)
+	if old.RequestedAt != config.RequestedAt {
+		s.appliers.answeredAt = time.Time{}
+	}
+	if s.appliers.answeredAt.IsZero() && s.watches.hasCredentials() {
+		s.noteCredential(now)
+	}
+
 	denied := deniedBy(config.View)
+	for c := range s.sampler.held() {
+		if denied(c) {
+			s.sampler.forget(c.Identity())
+		}
+	}
 	droppedUnattributed := s.unattributed.drop(denied)
 	droppedQueued := s.queue.drop(denied)
 	if effects.replan || selectionChanged || droppedUnattributed || droppedQueued {
@@ -102,6 +120,25 @@ func (s *targetState) reconfigure(config Config, register func() *git.Registrati
 		s.registration.Retry()
 	}
 	return wanted, ended
+}
+
+// trackGap opens a gap if a part of the cluster that was being watched is not, and closes the gap once all of it is again.
+func (s *targetState) trackGap(now time.Time) {
+	since := s.watches.unwatchedSince()
+	isOpen := !s.config.Gaps.openSince().IsZero()
+	switch {
+	case since.IsZero():
+		closed := s.config.Gaps.close(now)
+		if closed {
+			s.notify()
+		}
+	case isOpen:
+	case s.config.Cluster == nil:
+		s.config.Gaps.Open(since, v1alpha1.GapNotMirroring)
+	default:
+		// A connection that hangs is noticed late, so the gap starts when the cluster last answered.
+		s.config.Gaps.Open(earlier(since, s.config.Cluster.LastAnswer()), v1alpha1.GapWatchInterrupted)
+	}
 }
 
 // requestResync asks for the whole folder to be compared with the cluster.

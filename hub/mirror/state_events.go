@@ -24,7 +24,15 @@ func (s *targetState) handleList(w *typeWatch, scope spoke.Scope, objects []*spo
 			s.closeWindow(window)
 		}
 	}
+	for c := range s.sampler.held() {
+		if latest := s.watches.latest(c.LiveObject); covered(c) && (latest == nil || !latest.Object.SameDocument(c.Object)) {
+			s.queueSample(c.Identity(), now)
+		}
+	}
 	s.unattributed.markOutdated(covered)
+	if w.hadCredential && changed > 0 {
+		s.noteCredential(now)
+	}
 
 	w.awaitedResync = s.resync.request()
 	s.scheduleResync()
@@ -41,10 +49,10 @@ func (s *targetState) handleEvent(w *typeWatch, operation spoke.WatchOperation, 
 	case ignoreEvent:
 		return
 	case commitEvent:
-		s.acceptEvent(event, previous, now)
+		s.acceptEvent(w, event, previous, now)
 	case resyncEvent:
 		id := item.Identity()
-		s.closeWindowOf(id)
+		s.closeWindowOf(id, now)
 		s.unattributed.markObjectOutdated(id)
 		// This resync only updates the counts in the status, so it is in no hurry.
 		s.resync.request()
@@ -59,6 +67,7 @@ func (s *targetState) handleEvent(w *typeWatch, operation spoke.WatchOperation, 
 func (s *targetState) handleStreamState(w *typeWatch, state spoke.StreamState, now time.Time) {
 	// Deletes can be inferred only where the stream is live, so a stream that has become live needs a new resync.
 	gained := w.setState(state, now)
+	s.trackGap(now)
 	if gained {
 		s.requestResync()
 	} else {
@@ -68,10 +77,18 @@ func (s *targetState) handleStreamState(w *typeWatch, state spoke.StreamState, n
 }
 
 // acceptEvent queues an event that has to be committed. previous is the object's earlier state, or nil if none was known.
-func (s *targetState) acceptEvent(event folder.Change, previous *folder.LiveObject, now time.Time) {
+func (s *targetState) acceptEvent(w *typeWatch, event folder.Change, previous *folder.LiveObject, now time.Time) {
 	c := newQueuedChange(event, previous, now)
+	c.backdate(previous, w.deliveredUntil, w.replayedSince(now))
+	w.deliveredUntil = c.firstMade
+	if len(event.Object.Credentials) > 0 {
+		s.noteCredential(now)
+	}
 	if s.config.Audit == nil {
-		s.enqueue(c, now)
+		if listed, ok := listedStateBefore(c, previous); ok && w.awaitedResync > s.resync.done {
+			s.sampleOrEnqueue(listed, now)
+		}
+		s.sampleOrEnqueue(c, now)
 		return
 	}
 	request := event.Operation
@@ -89,9 +106,9 @@ func (s *targetState) acceptEvent(event folder.Change, previous *folder.LiveObje
 // releaseAttributed moves the changes that no longer wait for their authors into the commit windows.
 func (s *targetState) releaseAttributed(mode attributionMode, now time.Time) {
 	for _, pending := range s.unattributed.release(mode) {
-		s.enqueue(pending.queuedChange, now)
+		s.sampleOrEnqueue(pending.queuedChange, now)
 		if pending.outdated {
-			s.closeWindowOf(pending.Identity())
+			s.closeWindowOf(pending.Identity(), now)
 			s.requestResync()
 		}
 	}
@@ -101,11 +118,48 @@ func (s *targetState) releaseAttributed(mode attributionMode, now time.Time) {
 	s.closeDueWindows(now)
 }
 
-// enqueue puts a change into the commit window of its author.
+// sampleOrEnqueue takes a change whose origin is known. It leaves a rewrite of a noisy object with the sampler.
+func (s *targetState) sampleOrEnqueue(c queuedChange, now time.Time) {
+	id := c.Identity()
+	held := s.sampler.hold(c, now)
+	if !held {
+		// The rewrites so far are committed by themselves, so that this change's author is not credited with them.
+		s.queueSample(id, now)
+		s.enqueue(c, now)
+	}
+	if c.Operation == spoke.Delete {
+		s.sampler.forget(id)
+	}
+	if due := s.sampler.nextDue(id); !due.IsZero() {
+		s.timers.samples.fireBy(due)
+	}
+}
+
+// queueSample makes the state that the sampler holds of an object due for a commit, if there is such a state.
+func (s *targetState) queueSample(id manifest.Identity, now time.Time) {
+	if c, ok := s.sampler.take(id, now); ok {
+		s.enqueue(c, now)
+	}
+}
+
+// queueDueSamples makes the samples that are due into commits, and sets the timer for the rest.
+func (s *targetState) queueDueSamples(now time.Time) {
+	ids, next := s.sampler.due(now)
+	for _, id := range ids {
+		s.queueSample(id, now)
+	}
+	if !next.IsZero() {
+		s.timers.samples.fireBy(next)
+	}
+	s.timers.status.start(statusInterval)
+}
+
+// enqueue puts a change into the commit window of its origin.
 func (s *targetState) enqueue(c queuedChange, now time.Time) {
-	// The changes of one object have to reach Git in order, so another author's window with that object closes first.
-	if other := s.queue.windowOf(c.Identity()); other != nil && other.changeOrigin != c.changeOrigin {
-		s.closeWindow(other)
+	// The changes of one object have to reach Git in order, so another origin's window with that object closes first.
+	// So does the change's own window, if the change would erase what that window has of the object.
+	if w := s.queue.windowOf(c.Identity()); w != nil && (w.changeOrigin != c.changeOrigin || erases(w.changes[c.Identity()], c)) {
+		s.closeWindow(w)
 	}
 	window := s.queue.add(c, now)
 	if s.requests.waitingFor(window) != nil {
@@ -139,26 +193,34 @@ func (s *targetState) closeWindowIfDue(window *commitWindow, now time.Time) {
 // closeWindow makes a window due for a commit. If a CommitRequest waits for the window, the commit gets that request's
 // message, even if the request's delay has not passed.
 func (s *targetState) closeWindow(window *commitWindow) {
+	if !slices.Contains(s.queue.open, window) {
+		// A request has taken the window's changes together with those of another window.
+		return
+	}
 	assigned := s.requests.assign(window)
 	if assigned {
+		s.queue.absorb(window, window.request.owns)
 		// The next request in the list may be due already.
 		s.timers.windows.reset(0)
 		s.notify()
 	}
-	wasOpen := s.queue.close(window)
-	if wasOpen {
-		s.wakeWorker()
-	}
+	s.queue.close(window)
+	s.wakeWorker()
 }
 
+// closeAllWindows makes every change due for a commit, the samples too.
 func (s *targetState) closeAllWindows() {
+	for c := range s.sampler.held() {
+		s.queueSample(c.Identity(), time.Now())
+	}
 	for len(s.queue.open) > 0 {
 		s.closeWindow(s.queue.open[0])
 	}
 }
 
-// closeWindowOf closes the open window that holds an object, if there is one.
-func (s *targetState) closeWindowOf(id manifest.Identity) {
+// closeWindowOf makes every change of an object due for a commit.
+func (s *targetState) closeWindowOf(id manifest.Identity, now time.Time) {
+	s.queueSample(id, now)
 	if window := s.queue.windowOf(id); window != nil {
 		s.closeWindow(window)
 	}

@@ -13,14 +13,15 @@ import (
 // copyDue returns a copy of all that is due for a commit, for the worker to plan without the mutex.
 func (s *targetState) copyDue() planInput {
 	input := planInput{
-		config:            s.config,
+		config:            s.currentConfig(),
 		wasHeld:           s.remote.wasHeld,
 		allFilesAccounted: s.remote.allFilesAccounted && !s.resync.outstanding(),
 	}
-	input.config.HasPushed = s.config.HasPushed || !s.remote.lastCommit.IsZero()
-	if s.config.Paused {
+	if s.config.Paused || s.appliers.wanted {
 		return input
 	}
+	input.appliers = s.knownAppliers()
+	input.gaps = s.config.Gaps.uncommitted(time.Now())
 	input.plannedBefore = s.queue.planned
 	input.windows, input.lastEvent = s.queue.takeDue()
 	input.uncheckedRequests = s.requests.unchecked()
@@ -28,6 +29,13 @@ func (s *targetState) copyDue() planInput {
 		input.resync = s.copyInventory()
 	}
 	return input
+}
+
+// currentConfig returns the Config, with a HasPushed that also knows of the pushes that the GitTarget's status does not show yet.
+func (s *targetState) currentConfig() Config {
+	config := s.config
+	config.HasPushed = config.HasPushed || !s.remote.lastCommit.IsZero()
+	return config
 }
 
 // copyInventory returns what a resync compares the folder with.
@@ -39,6 +47,9 @@ func (s *targetState) copyInventory() *resyncInput {
 	input.View, input.Catalog, input.GoneKinds = s.config.View, s.config.Catalog, s.goneTypes.confirmed
 
 	input.Queued = s.unattributed.objects()
+	for c := range s.sampler.held() {
+		input.Queued.Insert(c.Identity())
+	}
 	for _, window := range s.queue.open {
 		for id := range window.changes {
 			input.Queued.Insert(id)
@@ -68,6 +79,9 @@ func (s *targetState) recordPush(result *pushPlan, now time.Time) {
 
 	s.remote.recordPush(result, s.resync.listedSince, now)
 	s.metrics.recordCommits(s.config.Name, result.commits, now)
+	if len(result.commits) > 0 {
+		s.config.Gaps.markCommitted(result.gaps, result.commits[0].id.String())
+	}
 	s.queue.dropClosed(result.includes)
 	s.conversions.recordWindows(result)
 

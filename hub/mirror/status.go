@@ -18,7 +18,7 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// maxExamples limits how many skipped objects, and how many diverged objects, a Status names.
+// maxExamples limits how many objects each list of a Status names.
 const maxExamples = 20
 
 // Status is a copy of a mirror's state, for the reconcilers to report.
@@ -48,8 +48,11 @@ type Status struct {
 	Skipped int
 	// Diverged counts the objects for which Git keeps someone's edit.
 	Diverged int
-	// SkippedObjects and DivergedObjects name up to maxExamples objects each.
-	SkippedObjects, DivergedObjects []string
+	// Withheld counts the objects that are in Git without their credentials.
+	Withheld int
+	// These lists name up to maxExamples objects each. Exposed objects have credentials in the clear in earlier commits,
+	// and noisy objects are sampled.
+	SkippedObjects, DivergedObjects, WithheldObjects, ExposedObjects, NoisyObjects []string
 	// Problems are the files and documents in the folder that cannot be used, sorted.
 	Problems []document.FileProblem
 	// Refused has the objects whose latest change could not be written, sorted.
@@ -83,11 +86,15 @@ func (s *targetState) status() Status {
 		Resynced:        s.resync.done > 0,
 		Synced:          remote.synced || s.caughtUp(),
 		Pending:         s.pendingChanges() + s.conversions.len(),
-		PendingSince:    earlier(s.queue.oldest(), s.unattributed.oldest()),
+		PendingSince:    s.oldestPending(),
 		Retained:        len(remote.retained),
 		Skipped:         len(remote.skipped),
 		Diverged:        len(remote.diverged),
 		DivergedObjects: printIdentities(firstIdentities(maps.Keys(remote.diverged))),
+		Withheld:        len(remote.withheld),
+		WithheldObjects: printIdentities(firstIdentities(maps.Keys(remote.withheld))),
+		ExposedObjects:  printIdentities(firstIdentities(maps.Keys(remote.exposed))),
+		NoisyObjects:    printIdentities(firstIdentities(s.sampler.noisy())),
 		Problems:        remote.problems,
 		PendingPrune:    remote.pendingPrune,
 		WasHeld:         remote.wasHeld,
@@ -132,6 +139,11 @@ func (s *targetState) status() Status {
 			cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Name, b.Name))
 	})
 	return status
+}
+
+// oldestPending returns when the oldest event was seen that waits for its author or for a push, or zero if none waits.
+func (s *targetState) oldestPending() time.Time {
+	return earlier(s.queue.oldest(), s.unattributed.oldest())
 }
 
 // pendingChanges counts the changes that wait for their authors, for their window's push or for a resync.

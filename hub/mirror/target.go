@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/spoke"
@@ -28,6 +29,10 @@ type target struct {
 func newTarget(config Config, pool *git.WorkerPool, m *metrics, notify func()) *target {
 	t := &target{pool: pool}
 	t.guarded = newTargetState(config, m, notify, &t.mu)
+	t.guarded.timers.appliers = newLockedTimer(&t.mu, func() {
+		t.guarded.noteCredential(time.Now())
+		t.startApplierLookup(t.guarded)
+	})
 	return t
 }
 
@@ -43,7 +48,7 @@ func (t *target) unlock() { t.mu.Unlock() }
 func (t *target) config() Config {
 	s := t.lock()
 	defer t.unlock()
-	return s.config
+	return s.currentConfig()
 }
 
 // matches reports whether config is for this mirror. A GitTarget or a GitProvider that was recreated needs a new mirror.
@@ -75,17 +80,24 @@ func (t *target) reconfigure(config Config) (wanted, ended []*typeWatch) {
 	register := func() *git.Registration {
 		return t.pool.Register(config.Remote, config.Branch, newBranchWriter(t, config.Path))
 	}
+	defer t.startApplierLookup(s)
 	return s.reconfigure(config, register, time.Now())
 }
 
 // stop ends the mirror's subscriptions, its registration and its timers, and drops its queued changes.
+// The time of those changes becomes part of the gap that begins now.
 func (t *target) stop() {
 	config := t.config()
+	s := t.lock()
+	if oldest := s.oldestPending(); !oldest.IsZero() {
+		config.Gaps.Open(oldest, v1alpha1.GapNotMirroring)
+	}
+	t.unlock()
 	config.SourceConfig = SourceConfig{}
 	config.Paused = true
 	t.apply(config)
 
-	s := t.lock()
+	s = t.lock()
 	defer t.unlock()
 	s.requests.clear()
 	s.timers.stopAll()
@@ -159,6 +171,7 @@ func (h watchHandler) Listed(scope spoke.Scope, objects []*spoke.Object, revisio
 	s := h.target.lock()
 	defer h.target.unlock()
 	s.handleList(h.watch, scope, objects, revision, time.Now())
+	h.target.startApplierLookup(s)
 }
 
 // Changed implements spoke.StreamHandler.
@@ -166,6 +179,7 @@ func (h watchHandler) Changed(operation spoke.WatchOperation, object *spoke.Obje
 	s := h.target.lock()
 	defer h.target.unlock()
 	s.handleEvent(h.watch, operation, object, time.Now())
+	h.target.startApplierLookup(s)
 }
 
 // StateChanged implements spoke.StreamHandler.

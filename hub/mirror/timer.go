@@ -17,6 +17,10 @@ type targetTimers struct {
 	retry lockedTimer
 	// status publishes the counts that events have changed.
 	status lockedTimer
+	// samples fires when the sample of a noisy object is due.
+	samples lockedTimer
+	// appliers repeats a lookup of the folder's appliers that has failed.
+	appliers lockedTimer
 }
 
 func (t *targetTimers) stopAll() {
@@ -25,6 +29,8 @@ func (t *targetTimers) stopAll() {
 	t.resync.stop()
 	t.retry.stop()
 	t.status.stop()
+	t.samples.stop()
+	t.appliers.stop()
 }
 
 // lockedTimer calls a function with a mutex held. The timer's methods have to be called with the same mutex held.

@@ -9,7 +9,6 @@ import (
 
 	"tideway.dev/tideway/hub/mirror/attribution"
 	"tideway.dev/tideway/hub/repo/folder"
-	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -53,18 +52,10 @@ type pendingAttribution struct {
 }
 
 // addEvent queues the change for an event. previous is the object's earlier state, or nil if none was known.
-//
-// A list may have found previous without a resync having written it yet. The event's author would then be credited
-// with the listed difference too, so previous is queued first, as a change without an author.
+// If a list has found previous, and no resync may have written it yet, previous is queued first, as a change without an author.
 func (q *attributionQueue) addEvent(c queuedChange, query attribution.AuthorQuery, previous *folder.LiveObject, resyncOutstanding bool) {
-	followsList := c.Operation == spoke.Update && previous != nil && previous.Listed && isSelected(previous)
-	if followsList && (resyncOutstanding || q.hasOutdated(c.Identity())) {
-		q.add(&pendingAttribution{queuedChange: queuedChange{
-			Change:       folder.Change{LiveObject: previous, Operation: spoke.Update},
-			changeOrigin: changeOrigin{listed: true},
-			firstSeen:    c.firstSeen,
-			lastSeen:     c.lastSeen,
-		}})
+	if listed, ok := listedStateBefore(c, previous); ok && (resyncOutstanding || q.hasOutdated(c.Identity())) {
+		q.add(&pendingAttribution{queuedChange: listed})
 	}
 	q.add(&pendingAttribution{queuedChange: c, query: query})
 }
@@ -94,7 +85,7 @@ func (q *attributionQueue) release(mode attributionMode) (released []*pendingAtt
 				if !answered {
 					break
 				}
-				p.author = author
+				p.setAuthor(author)
 			}
 			q.uncount(p)
 			ready++

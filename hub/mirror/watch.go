@@ -36,6 +36,14 @@ type typeWatch struct {
 	// Both are kept until a resync has covered those namespaces. A snapshot commit names gapSince in a trailer.
 	gapScope spoke.Scope
 	gapSince time.Time
+	// interruptedAt is when the watch's latest gap began, and resumedAt is when the watch last became live again.
+	interruptedAt, resumedAt time.Time
+	// wasInterrupted is true once the watch has stopped being live in any namespace.
+	wasInterrupted bool
+	// deliveredUntil is the time of the watch's latest list or change. No later event can be older.
+	deliveredUntil time.Time
+	// hadCredential is true once the watch has delivered an object with a credential.
+	hadCredential bool
 }
 
 // itemsByNamespace holds items by namespace, and then by name.
@@ -48,7 +56,7 @@ func newTypeWatch(request spoke.TypeRequest, scope spoke.Scope, gapSince time.Ti
 		state:    spoke.StreamState{Pending: true},
 		items:    itemsByNamespace{},
 		gapScope: scope,
-		gapSince: gapSince,
+		gapSince: gapSince, interruptedAt: gapSince,
 	}
 }
 
@@ -70,6 +78,7 @@ func (w *typeWatch) replace(scope spoke.Scope, objects []*spoke.Object, revision
 		w.put(item)
 	}
 	w.revision = revision
+	w.deliveredUntil = now
 	return changed
 }
 
@@ -90,21 +99,53 @@ func (w *typeWatch) update(operation spoke.WatchOperation, object *spoke.Object,
 // setState records which part of the watch is live, and reports whether the watch has become live in any namespace.
 func (w *typeWatch) setState(state spoke.StreamState, now time.Time) (gained bool) {
 	if lost := w.state.Live.Intersection(w.route.Scope).Without(state.Live); !lost.Empty() {
-		w.gapScope = w.gapScope.Union(lost)
-		if w.gapSince.IsZero() {
-			w.gapSince = now
+		if !w.inGap() {
+			w.interruptedAt = now
 		}
+		w.wasInterrupted = true
+		w.gapScope = w.gapScope.Union(lost)
+		w.gapSince = earlier(w.gapSince, now)
 	}
 	gained = !state.Live.Without(w.state.Live).Empty()
+	if gained {
+		w.resumedAt = now
+	}
 	w.state = state
 	return gained
 }
 
-// closeGap is called after a resync. It forgets the gap, unless a namespace of the gap is still not being watched.
-func (w *typeWatch) closeGap() {
+// missesGapScope reports whether a namespace of the gap is still not being watched.
+func (w *typeWatch) missesGapScope() bool {
 	gapIsLive := w.gapScope.Intersection(w.route.Scope).Without(w.state.Live).Empty()
 	healthy := !w.state.Pending && len(w.state.Errors) == 0
-	if gapIsLive || healthy {
+	return !gapIsLive && !healthy
+}
+
+// inGap reports whether the watch is missing events that it used to get. What the hub may not read after a restart
+// is taken never to have been watched: the status reports it as blocked, and it would keep the gap open for good.
+func (w *typeWatch) inGap() bool {
+	if w.gapSince.IsZero() || !w.missesGapScope() {
+		return false
+	}
+	for _, err := range w.state.Errors {
+		if !apierrors.IsForbidden(err) {
+			return true
+		}
+	}
+	return w.state.Pending || w.wasInterrupted
+}
+
+// replayedSince returns when the watch was interrupted, if an event that arrives now may have been missed then, or else zero.
+func (w *typeWatch) replayedSince(now time.Time) time.Time {
+	if w.wasInterrupted && (w.inGap() || now.Sub(w.resumedAt) < time.Second) {
+		return w.interruptedAt
+	}
+	return time.Time{}
+}
+
+// closeGap is called after a resync. It forgets the gap, unless a namespace of the gap is still not being watched.
+func (w *typeWatch) closeGap() {
+	if !w.missesGapScope() {
 		w.gapScope = spoke.Scope{}
 		w.gapSince = time.Time{}
 	}
@@ -164,6 +205,7 @@ func (w *typeWatch) examples() []manifest.Identity {
 // If the manifest is unchanged, the new item keeps the record of how and when the object got into that state.
 func (w *typeWatch) newItem(previous *folder.LiveObject, object *spoke.Object, now time.Time) *folder.LiveObject {
 	item := folder.NewLiveObject(&w.request.Type, object, &w.route)
+	w.hadCredential = w.hadCredential || len(object.Credentials) > 0 && isSelected(item)
 	if previous == nil {
 		return item
 	}

@@ -17,7 +17,8 @@ import (
 // watchSet is a target's copy of its cluster: one typeWatch for each type that the rules select.
 type watchSet struct {
 	byRequest map[spoke.TypeRequest]*typeWatch
-	// disconnectedAt is when the target lost its cluster. It is zero while the target has a cluster, and before it first has one.
+	// disconnectedAt is when the target lost its cluster. It is zero while the target has its cluster and
+	// knows what to watch there, and for a new target.
 	disconnectedAt time.Time
 	// connectedAt is when the target got its present connection to the cluster.
 	connectedAt time.Time
@@ -26,6 +27,9 @@ type watchSet struct {
 // reconfigure gives each of config.Routes a watch, and returns those watches in the same order. It also returns the
 // watches that are no longer needed, and whether the selected objects have changed.
 func (ws *watchSet) reconfigure(config Config, oldCluster *spoke.Cluster, now time.Time) (wanted, ended []*typeWatch, changed bool) {
+	if oldCluster != nil && config.Cluster != oldCluster {
+		ws.disconnectedAt = earlier(ws.unwatchedSince(), now)
+	}
 	next := make(map[spoke.TypeRequest]*typeWatch, len(config.Routes))
 	for _, route := range config.Routes {
 		// The content of a sensitive type stays on the cluster unless the target can encrypt it.
@@ -56,12 +60,31 @@ func (ws *watchSet) reconfigure(config Config, oldCluster *spoke.Cluster, now ti
 	if config.Cluster != oldCluster {
 		ws.connectedAt = now
 	}
-	if config.Cluster != nil {
+	if config.Cluster != nil && !config.Undecided {
 		ws.disconnectedAt = time.Time{}
-	} else if oldCluster != nil {
-		ws.disconnectedAt = now
 	}
 	return wanted, ended, changed
+}
+
+// unwatchedSince returns since when some part of the cluster has not been watched that was before, or zero if there is none.
+func (ws *watchSet) unwatchedSince() time.Time {
+	since := ws.disconnectedAt
+	for _, w := range ws.byRequest {
+		if w.inGap() {
+			since = earlier(since, w.interruptedAt)
+		}
+	}
+	return since
+}
+
+// hasCredentials reports whether any watch has delivered an object with a credential.
+func (ws *watchSet) hasCredentials() bool {
+	for _, w := range ws.byRequest {
+		if w.hadCredential {
+			return true
+		}
+	}
+	return false
 }
 
 // ofKind returns the watch of a kind, or nil.
@@ -135,7 +158,12 @@ func (ws *watchSet) inventory() (folder.ClusterSnapshot, map[schema.GroupResourc
 
 // pending reports whether any watch still waits for the answer to a list or a watch request.
 func (ws *watchSet) pending() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(ws.byRequest)), func(w *typeWatch) bool { return w.state.Pending })
+	for _, w := range ws.byRequest {
+		if w.state.Pending {
+			return true
+		}
+	}
+	return false
 }
 
 // listing reports whether any watch is about to deliver more, so that a resync is worth delaying.

@@ -6,64 +6,18 @@ import (
 	"slices"
 	"time"
 
-	"tideway.dev/tideway/hub/mirror/attribution"
-	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-const (
-	// maxFieldManagers limits how many field managers one commit names in its trailers.
-	maxFieldManagers = 8
-	// changeOverhead estimates the bytes of memory that a queued change takes beside its manifest.
-	changeOverhead = 512
-)
-
-// changeOrigin says who or what a change comes from. Changes share a commit window only if their origins are equal.
-type changeOrigin struct {
-	// author is zero if attribution is off.
-	author attribution.Author
-	// listed is true for a state that a list has found. No event was seen for such a state, so it has no author.
-	listed bool
-}
-
-// unresolvedOrigin is the origin of a change that combines the work of several authors.
-var unresolvedOrigin = changeOrigin{author: attribution.Unresolved}
-
-// queuedChange is a change that is not on the remote yet. It stands for one or more events of the same object,
-// and has the object's latest state.
-type queuedChange struct {
-	folder.Change
-	changeOrigin
-	fieldManagers []string
-	// firstEvent and lastEvent are the sequence numbers of the first and the last of those events.
-	// When the change's window closes, lastEvent gets a new number, so that the numbers follow the order of the commits.
-	firstEvent, lastEvent uint64
-	firstSeen, lastSeen   time.Time
-}
-
-// newQueuedChange returns the change for an event. previous is the object's earlier state, or nil if none was known.
-func newQueuedChange(event folder.Change, previous *folder.LiveObject, now time.Time) queuedChange {
-	c := queuedChange{Change: event, firstSeen: now, lastSeen: now}
-	if event.Operation == spoke.Delete || beginsDeletion(event, previous) {
-		// managedFields does not say who has deleted an object.
-		return c
-	}
-	var before manifest.LiveFacts
-	if previous != nil {
-		before = previous.Object.LiveFacts
-	}
-	if manager := event.Object.ManagerSince(before, now); manager != "" {
-		c.fieldManagers = []string{manager}
-	}
-	return c
-}
+// changeOverhead estimates the bytes of memory that a queued change takes beside its manifest.
+const changeOverhead = 512
 
 // commitWindow collects the changes of one commit.
 type commitWindow struct {
 	changeOrigin
 	changes map[manifest.Identity]queuedChange
-	// openedAt and changedAt are when the first and the latest change joined the window.
+	// openedAt is when the first change joined the window, and changedAt is when the quiet period began.
 	openedAt, changedAt time.Time
 	// firstSeen is when the oldest change was seen. That is before openedAt if the change has waited for its author.
 	firstSeen time.Time
@@ -74,10 +28,10 @@ type commitWindow struct {
 }
 
 // deadline returns when the window closes by itself: after a quiet period without a change, or maxDelay after it opened.
-// A window of listed states is due at once, because no author is going to add to it.
+// A window of listed or sampled states is due at once, because no author is going to add to it.
 // The deadline does not apply while a CommitRequest is waiting to close the window.
 func (w *commitWindow) deadline(quietPeriod, maxDelay time.Duration) time.Time {
-	if w.listed {
+	if w.listed || w.sampled {
 		return w.openedAt
 	}
 	afterQuiet := w.changedAt.Add(quietPeriod)
@@ -88,26 +42,26 @@ func (w *commitWindow) deadline(quietPeriod, maxDelay time.Duration) time.Time {
 	return atLatest
 }
 
+// isProlongedBy reports whether a change starts the quiet period again. Without a user, one window may have several
+// writers, and one of them who keeps writing must not hold back the changes of the others.
+func (w *commitWindow) isProlongedBy(c queuedChange) bool {
+	_, isRewrite := w.changes[c.Identity()]
+	isOnlyObject := len(w.changes) == 0 || isRewrite && len(w.changes) == 1
+	return w.author.Username != "" || isOnlyObject || !isRewrite && !w.isAnonymous()
+}
+
 // merge adds a change to the window, and combines it with the window's earlier change of the same object.
 // planned is the number of the latest event that may have reached the remote.
 func (w *commitWindow) merge(next queuedChange, planned uint64) {
 	id := next.Identity()
 	w.firstSeen = earlier(w.firstSeen, next.firstSeen)
 	if before, ok := w.changes[id]; ok {
-		wasCreate := before.Operation == spoke.Create
-		switch {
-		case wasCreate && next.Operation == spoke.Delete && before.firstEvent > planned:
-			// The create cannot have reached the remote, so the create and the delete cancel out.
+		if before.Operation == spoke.Create && next.Operation == spoke.Delete && before.firstEvent > planned {
+			// The create cannot have reached the remote, so the two cancel out. Only coalescing combines such changes.
 			delete(w.changes, id)
 			return
-		case wasCreate && next.Operation == spoke.Update:
-			next.Operation = spoke.Create
-		case !wasCreate && next.Operation == spoke.Create:
-			next.Operation = spoke.Update
 		}
-		next.firstEvent = before.firstEvent
-		next.firstSeen = before.firstSeen
-		next.fieldManagers = joinFieldManagers(before.fieldManagers, next.fieldManagers)
+		next = before.followedBy(next)
 	}
 	w.changes[id] = next
 }
@@ -124,18 +78,4 @@ func (w *commitWindow) size() int {
 		size += changeOverhead + len(c.Object.YAML)
 	}
 	return size
-}
-
-// joinFieldManagers returns the sorted union of two lists, cut to maxFieldManagers.
-func joinFieldManagers(a, b []string) []string {
-	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-	return all[:min(len(all), maxFieldManagers)]
-}
-
-// earlier returns the earlier of two times. A zero time means "none", so the other time is returned.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

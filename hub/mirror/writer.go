@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/internal/problem"
@@ -64,6 +65,14 @@ func (w *branchWriter) plan(push *git.PendingPush) error {
 	if err != nil {
 		return err
 	}
+	config := w.target.config()
+	handover, err := claimFolder(marker, &config)
+	if err != nil {
+		return err
+	}
+	if err := w.findGapBeforeTarget(push, marker, &config); err != nil {
+		return err
+	}
 	repo, err := push.Dir(".")
 	if err != nil {
 		return err
@@ -82,6 +91,7 @@ func (w *branchWriter) plan(push *git.PendingPush) error {
 		live:         w.target.liveItems,
 		edits:        &w.edits,
 		marker:       marker,
+		handover:     handover,
 		keepsRecords: folder.KeepsRecords(marker, w.index),
 	}
 	if err := p.recordGitEdits(editedDocuments); err != nil {
@@ -92,6 +102,32 @@ func (w *branchWriter) plan(push *git.PendingPush) error {
 	p.refusals = w.refusals.byChange
 	w.unconfirmed, err = p.plan()
 	return err
+}
+
+// maxSearchedCommits limits the search for a folder's last commit.
+const maxSearchedCommits = 1000
+
+// findGapBeforeTarget records a gap if a new GitTarget continues a folder, as it does on a hub that replaces a lost hub.
+// No status says since when the cluster has not been seen, so the gap starts at the folder's last commit.
+func (w *branchWriter) findGapBeforeTarget(push *git.PendingPush, marker folder.Marker, config *Config) error {
+	if !w.pushedTree.IsZero() || !marker.Exists() || config.HasPushed || len(config.Gaps.Gaps()) > 0 {
+		return nil
+	}
+	searched := 0
+	for commit, err := range push.History() {
+		if err != nil {
+			return err
+		}
+		searched++
+		if _, trailers := commitmsg.Split(commit.Message); trailers.Target == marker.Target || searched == maxSearchedCommits {
+			s := w.target.lock()
+			defer w.target.unlock()
+			config.Gaps.Open(commit.Time, v1alpha1.GapNotMirroring)
+			s.trackGap(time.Now())
+			return nil
+		}
+	}
+	return nil
 }
 
 // copyDue returns the input for a plan. If someone else has changed the folder, it requests a resync first.
@@ -192,6 +228,8 @@ func pushProblem(err error) *problem.Problem {
 		return &problem.Problem{Reason: v1alpha1.BranchProtectedReason, Message: err.Error()}
 	case folder.IsUnusable(err):
 		return problem.New(v1alpha1.UnsupportedContentReason, "%v, or choose another path", err)
+	case problem.From(err, "").Reason == v1alpha1.FolderOfAnotherClusterReason:
+		return problem.From(err, "")
 	default:
 		return &problem.Problem{Reason: v1alpha1.PushFailedReason, Message: err.Error()}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,8 +32,12 @@ import (
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/sops"
+	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke"
 )
+
+// maxNamesInEvent keeps an Event that names objects within the API server's limit of 1024 bytes.
+const maxNamesInEvent = 800
 
 // Reconciler reconciles GitTargets.
 type Reconciler struct {
@@ -48,7 +53,10 @@ type Reconciler struct {
 	// Checks receives the name of a GitProvider whose check of the Git host has a new result.
 	Checks *wake.Signal[client.ObjectKey]
 	// Targets receives the name of a GitTarget whose mirror's status or encryption keys have changed.
-	Targets *wake.Signal[client.ObjectKey]
+	Targets  *wake.Signal[client.ObjectKey]
+	Recorder events.EventRecorder
+
+	gaps gapLogs
 }
 
 // SetupWithManager adds the controller to mgr.
@@ -123,8 +131,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 	}
 	if !ours {
 		r.Forget(name)
+		r.gaps.set(target, nil)
 		return reconcile.KeepStatus, nil
 	}
+	gaps, err := r.gapLogOf(ctx, target)
+	if err != nil {
+		setNotObserved(target, err)
+		return reconcile.StoreStatus, err
+	}
+	defer func() { target.Status.Gaps = gaps.Gaps() }()
 
 	seen, err := r.observe(ctx, target)
 	if err != nil {
@@ -145,12 +160,17 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 		seen.Cluster.Refresh()
 	}
 	if seen.invalid == nil && seen.remote != nil && seen.Provider.Spec.Approved() {
-		r.Mirrors.Apply(r.mirrorConfig(target, seen))
+		r.Mirrors.Apply(r.mirrorConfig(target, seen, gaps))
 	} else {
 		r.Mirrors.Remove(name)
 	}
 
 	seen.mirrored, seen.mirrorRunning = r.Mirrors.Status(name)
+	if exposed := addExposed(target, seen.mirrored.ExposedObjects); len(exposed) > 0 {
+		r.Recorder.Eventf(target, nil, corev1.EventTypeWarning, v1alpha1.CredentialsExposedReason, "Reconcile",
+			"earlier commits have credentials of %s in the clear: rotate those credentials, since history is never rewritten",
+			phrase.Cut(phrase.List(exposed, ", "), maxNamesInEvent))
+	}
 	setStatus(target, seen, time.Now())
 	return reconcile.StoreStatus, nil
 }
@@ -159,16 +179,18 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 func (r *Reconciler) Forget(name client.ObjectKey) {
 	r.Mirrors.Remove(name)
 	r.Keys.Forget(name)
+	r.gaps.forget(name)
 	r.Sources.Fleet.UnwatchNamespaces(name.String())
 }
 
 // mirrorConfig returns the configuration for the mirror of a valid target.
-func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation) mirror.Config {
+func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation, gaps *mirror.GapLog) mirror.Config {
 	provider := seen.gitProvider
 	config := mirror.Config{
 		Name:        client.ObjectKeyFromObject(target),
 		UID:         target.UID,
 		RequestedAt: target.Annotations[meta.ReconcileRequestAnnotation],
+		Gaps:        gaps,
 		SourceConfig: mirror.SourceConfig{
 			ClusterName: seen.Provider.Name,
 			ClusterID:   seen.Provider.Status.ClusterID,
@@ -176,16 +198,19 @@ func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation) 
 			Undecided:   seen.undecided,
 		},
 		DestinationConfig: mirror.DestinationConfig{
-			Remote:        seen.remote,
-			Branch:        target.Spec.Branch,
-			Path:          policy.Folder(target),
-			Paused:        seen.paused(target),
-			HostReady:     conditions.IsReady(provider),
-			CommitWindow:  provider.Spec.Push.CommitWindow.Duration,
-			MaxDelay:      provider.Spec.Push.MaxDelay.Duration,
-			Committer:     git.CommitIdentity(provider.Spec.Commit.Committer),
-			Messages:      seen.messages,
-			Format:        &folder.DocumentFormat{Ignore: target.Spec.IgnoreFields, KeepStatus: target.Spec.KeepStatus, Encrypter: seen.encrypter},
+			Remote:       seen.remote,
+			Branch:       target.Spec.Branch,
+			Path:         policy.Folder(target),
+			Paused:       seen.paused(target),
+			HostReady:    conditions.IsReady(provider),
+			CommitWindow: provider.Spec.Push.CommitWindow.Duration,
+			MaxDelay:     provider.Spec.Push.MaxDelay.Duration,
+			Committer:    git.CommitIdentity(provider.Spec.Commit.Committer),
+			Messages:     seen.messages,
+			Format: &folder.DocumentFormat{
+				Ignore: target.Spec.IgnoreFields, KeepStatus: target.Spec.KeepStatus, Plaintext: target.Spec.Plaintext,
+				Applied: target.Spec.Applied, Encrypter: seen.encrypter,
+			},
 			Placement:     target.Spec.Placement,
 			GitEdits:      target.Spec.GitEdits,
 			HasPushed:     target.Status.LastCommit != "",
@@ -193,6 +218,9 @@ func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation) 
 			ApprovedPrune: target.Annotations[v1alpha1.ApprovePruneAnnotation],
 			PruneHeld:     conditions.IsTrue(target, v1alpha1.PruneHeldCondition),
 		},
+	}
+	if accepted := seen.Provider.Status.ClusterIDAcceptedAt; accepted != nil {
+		config.AcceptedAt = accepted.Time
 	}
 	if wanted := seen.Provider.Spec.Attribution; wanted.Enabled {
 		config.Audit = r.Audit.Get(seen.Provider.AuditRoute())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,8 +23,8 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
-// maxRefusedListed limits the objects in status.refused.
-const maxRefusedListed = 20
+// maxListed limits the objects in each list of the status.
+const maxListed = 20
 
 // setStatus derives a target's whole status. Ready and Complete come last, because they sum up the other conditions.
 func setStatus(target *v1alpha1.GitTarget, seen observation, now time.Time) {
@@ -100,7 +101,7 @@ func setEncryption(target *v1alpha1.GitTarget, seen observation) {
 		status.True(target, v1alpha1.EncryptionConfiguredCondition, "encrypting for "+phrase.List(recipients, ", ")+warning)
 	default:
 		status.Set(target, v1alpha1.EncryptionConfiguredCondition, metav1.ConditionTrue, v1alpha1.NotRequiredReason,
-			"spec.encryption is not in use, so sensitive objects are skipped"+warning)
+			"spec.encryption is not in use, so sensitive objects are skipped and credentials are withheld"+warning)
 	}
 }
 
@@ -110,10 +111,13 @@ func setCounts(target *v1alpha1.GitTarget, mirrored mirror.Status, now time.Time
 	s.Objects = clamp.Int32(mirrored.Objects)
 	s.Skipped = clamp.Int32(mirrored.Skipped)
 	s.SkippedObjects = mirrored.SkippedObjects
+	s.Withheld = clamp.Int32(mirrored.Withheld)
+	s.WithheldObjects = mirrored.WithheldObjects
+	s.NoisyObjects = mirrored.NoisyObjects
 	s.Diverged = clamp.Int32(mirrored.Diverged)
 	s.DivergedObjects = mirrored.DivergedObjects
 	s.RefusedCount = clamp.Int32(len(mirrored.Refused))
-	s.Refused = mirrored.Refused[:min(len(mirrored.Refused), maxRefusedListed)]
+	s.Refused = mirrored.Refused[:min(len(mirrored.Refused), maxListed)]
 
 	s.Pending = clamp.Int32(mirrored.Pending)
 	s.PendingSince = nil
@@ -137,6 +141,18 @@ func setCounts(target *v1alpha1.GitTarget, mirrored mirror.Status, now time.Time
 	}
 }
 
+// addExposed adds objects to status.exposedObjects while there is room, and returns those that it has added.
+// The list only grows, because a mirror finds each credential just once: when it takes the credential out of the clear.
+func addExposed(target *v1alpha1.GitTarget, names []string) (added []string) {
+	for _, name := range names {
+		if listed := target.Status.ExposedObjects; len(listed) < maxListed && !slices.Contains(listed, name) {
+			target.Status.ExposedObjects = append(listed, name)
+			added = append(added, name)
+		}
+	}
+	return added
+}
+
 // setPushed reports how the mirror's last exchange with the Git host went.
 func setPushed(target *v1alpha1.GitTarget, mirrored mirror.Status) {
 	switch {
@@ -146,7 +162,7 @@ func setPushed(target *v1alpha1.GitTarget, mirrored mirror.Status) {
 		status.True(target, v1alpha1.PushedCondition, "the host has accepted every commit")
 		setFolderConditions(target, mirrored)
 	default:
-		if mirrored.Failure.Reason == v1alpha1.UnsupportedContentReason {
+		if reason := mirrored.Failure.Reason; reason == v1alpha1.UnsupportedContentReason || reason == v1alpha1.FolderOfAnotherClusterReason {
 			status.False(target, v1alpha1.GitPathAcceptedCondition, mirrored.Failure)
 		}
 		status.False(target, v1alpha1.PushedCondition, mirrored.Failure)
@@ -297,6 +313,10 @@ func whyIncomplete(target *v1alpha1.GitTarget, seen observation) *problem.Proble
 			"skipping %s: set spec.encryption for sensitive objects, mirror into a folder that is not adopted for the generated "+
 				"objects that a restore needs, and for the others add their last change to a rule's operations",
 			phrase.Count(mirrored.Skipped, "object"))
+	case mirrored.Withheld > 0:
+		return problem.New(v1alpha1.CredentialsWithheldReason,
+			"Git lacks the credentials of %s: set spec.encryption, or list the values that are no credentials in spec.plaintext",
+			phrase.Count(mirrored.Withheld, "object"))
 	case target.Status.Streams.Total == 0:
 		return problem.New(v1alpha1.NothingSelectedReason, "no rule selects anything: create a WatchRule for this target")
 	default:

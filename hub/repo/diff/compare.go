@@ -32,6 +32,8 @@ type mirroredObject struct {
 	unknown bool
 	// hidden is true if the object's values must not be shown.
 	hidden bool
+	// hasCredentials is true if some of the object's values are credentials. Only render finds those that are in the clear.
+	hasCredentials bool
 }
 
 // find looks an object up in the mirror's folders, in their order.
@@ -39,7 +41,10 @@ func (m Mirror) find(id manifest.Identity) mirroredObject {
 	unknown := false
 	for _, contents := range m.Folders {
 		if document, ok := contents.Find(id); ok {
-			return mirroredObject{contents: contents, document: document, exists: true, hidden: IsSensitive(document, m.Sensitive)}
+			return mirroredObject{
+				contents: contents, document: document, exists: true,
+				hidden: IsSensitive(document, m.Sensitive), hasCredentials: document.Withheld || document.PartlyEncrypted,
+			}
 		}
 		unknown = unknown || contents.MayDescribe(id)
 	}
@@ -58,8 +63,9 @@ func (o *mirroredObject) render() (string, error) {
 	}
 	o.unknown = err != nil
 	if o.hidden {
-		fields = HideValues(fields, nil)
+		return YAML(HideValues(fields, nil)), nil
 	}
+	fields, _, o.hasCredentials = HideCredentials(fields, nil)
 	return YAML(fields), nil
 }
 
@@ -82,7 +88,7 @@ func (m Mirror) Diff(other Mirror, id manifest.Identity) (string, error) {
 // ComparisonCounts counts the objects of a comparison by their results.
 type ComparisonCounts struct {
 	Same int `json:"same"`
-	// Hidden counts the sensitive objects that have the same keys on both sides. Whether their values are the same is
+	// Hidden counts the objects that are the same on both sides, apart from their secret values. Whether those are the same is
 	// not revealed, so they are not counted under Same.
 	Hidden    int `json:"hidden"`
 	Differs   int `json:"differs"`
@@ -112,7 +118,7 @@ func Compare(ctx context.Context, a, b Mirror, filter Filter) (differences []Dif
 			continue
 		}
 		switch {
-		case same && left.hidden:
+		case same && (left.hidden || left.hasCredentials):
 			counts.Hidden++
 		case same:
 			counts.Same++

@@ -2,7 +2,7 @@
 // compares two clusters with Compare, compares one object across a fleet with a FleetComparison, and writes unified diffs.
 //
 // A comparison shows the identity, the labels and the keys of a sensitive object, and the type of a Secret,
-// but never any other value.
+// but never any other value. In every other object, it hides the credentials.
 package diff
 
 import (

@@ -32,7 +32,7 @@ func IsSensitive(d folder.ManifestEntry, types policy.SensitiveTypes) bool {
 	if d.Marked {
 		names = append(names, path.Base(path.Dir(d.File)))
 	}
-	return d.Encrypted || d.Kind == "Secret" ||
+	return d.Encrypted && !d.PartlyEncrypted || d.Kind == "Secret" ||
 		slices.ContainsFunc(names, func(name string) bool { return types.Has(schema.GroupResource{Group: d.Group, Resource: name}) })
 }
 

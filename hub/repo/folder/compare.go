@@ -2,6 +2,7 @@ package folder
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,6 +30,8 @@ const (
 	needsRewrite
 	// needsConversion means that the document has another API version, and the object has to be fetched in that version first.
 	needsConversion
+	// needsKey means that the document is encrypted, and the target has no key to write it with.
+	needsKey
 )
 
 // documentComparison is the result of comparing a live object with its document.
@@ -103,6 +106,11 @@ func (f Folder) compare(live *LiveObject) (c documentComparison, err error) {
 	if c.doc == nil && f.Index.hasGeneratorFor(live.Identity()) {
 		return c, nil
 	}
+	live.protection = f.protectionOf(live, c.doc)
+	if live.protection.encrypts() && !f.Format.Encrypter.Usable() {
+		c.state = needsKey
+		return c, nil
+	}
 	version, err := f.version(live)
 	if err != nil {
 		return c, refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
@@ -110,7 +118,7 @@ func (f Folder) compare(live *LiveObject) (c documentComparison, err error) {
 	doc := c.doc
 	if doc == nil {
 		c.state = needsCreate
-		return c, nil
+		return c, f.checkCredentials(live, c)
 	}
 
 	switch {
@@ -124,7 +132,7 @@ func (f Folder) compare(live *LiveObject) (c documentComparison, err error) {
 		// The file has exactly the bytes that Tideway would write.
 		c.state = upToDate
 		doc.canonical = true
-	case doc.canonical:
+	case doc.canonical, doc.withheld && doc.build == nil, live.protection == withholdCredentials, live.protection == encryptCredentials:
 		c.state = needsRewrite
 	default:
 		err = f.compareFields(live, &c)
@@ -133,7 +141,7 @@ func (f Folder) compare(live *LiveObject) (c documentComparison, err error) {
 		return c, err
 	}
 	if c.state != upToDate {
-		return c, f.checkUnambiguous(doc, live.Identity())
+		return c, cmp.Or(f.checkUnambiguous(doc, live.Identity()), f.checkCredentials(live, c))
 	}
 	if c.adapted.BlockingVariable == "" {
 		live.matchedDigest = doc.digest
@@ -146,9 +154,9 @@ func (f Folder) compare(live *LiveObject) (c documentComparison, err error) {
 // is seen to be updated by something other than a GitOps controller.
 func (f Folder) compareEncrypted(live *LiveObject, doc *indexedDocument, version string) (documentState, error) {
 	switch {
-	case live.Sensitive && doc.plaintextDigest == version:
+	case live.protection.encrypts() && doc.plaintextDigest == version:
 		return upToDate, nil
-	case live.Sensitive && doc.plaintextDigest != "", f.createdByTideway(doc, live.Type):
+	case live.protection.encrypts() && doc.plaintextDigest != "", f.createdByTideway(doc, live.Type):
 		return needsRewrite, nil
 	case live.Seen != spoke.Update || live.Object.FromGit():
 		return upToDate, nil

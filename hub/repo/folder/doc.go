@@ -9,6 +9,7 @@
 //   - Under a kustomization, an edit is planned only if rendering it gives the live object. Any other object may change
 //     only into the state that it has in the cluster.
 //   - A document is removed only if its object was seen to be deleted, or is missing from a complete list.
+//   - No edit adds a credential to the folder in the clear. The credential is encrypted or withheld, or the change is refused.
 //   - A document that does not parse is never changed, and neither is any file outside the folder.
 //
 // A "plain" document is a document that no kustomization of the folder includes. A "marked" document starts with

@@ -13,6 +13,7 @@ import (
 	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/kustomize"
+	"tideway.dev/tideway/spoke/credscan"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -32,6 +33,10 @@ type indexedDocument struct {
 	encrypted bool
 	// plaintextDigest is the keyed digest that Tideway stores in a document when it encrypts it. It is "" in other people's files.
 	plaintextDigest string
+	// withheld is true for a document that has placeholders for its credentials.
+	withheld bool
+	// scannedWith is the format under which protectStaleDocument has found no credential in the document, or nil.
+	scannedWith *DocumentFormat
 
 	// build is the build that renders the object, and rendered is the result. Both are nil for a plain document.
 	build    *kustomize.Build
@@ -40,6 +45,11 @@ type indexedDocument struct {
 
 // isGenerated reports whether the object comes from a kustomize generator.
 func (d *indexedDocument) isGenerated() bool { return d.rendered != nil && d.rendered.Generated }
+
+// isPartlyEncrypted reports whether Tideway has encrypted only the document's credentials.
+func (d *indexedDocument) isPartlyEncrypted() bool {
+	return strings.HasPrefix(d.plaintextDigest, partialDigestPrefix)
+}
 
 // hasHashedName reports whether the object is generated, and its name ends in a hash of its content.
 func (d *indexedDocument) hasHashedName() bool {
@@ -54,8 +64,9 @@ func (d *indexedDocument) identityBeforeHash() (manifest.Identity, bool) {
 	return manifest.Identity{GroupKind: d.GroupKind, Namespace: d.Namespace, Name: d.rendered.NameBeforeHash}, true
 }
 
-// detectEncryption records whether the document's fields are encrypted with SOPS, and whether Tideway encrypted them.
-func (d *indexedDocument) detectEncryption(fields manifest.Fields) {
+// detectProtection records whether the document's fields are withheld or encrypted with SOPS, and whether Tideway encrypted them.
+func (d *indexedDocument) detectProtection(fields manifest.Fields) {
+	d.withheld = credscan.IsWithheld(fields)
 	d.encrypted = manifest.Get[manifest.Fields](fields, "sops") != nil
 	if d.encrypted {
 		d.plaintextDigest = manifest.Get[string](fields, "metadata", "annotations", manifest.DigestAnnotation)
@@ -84,7 +95,7 @@ func indexParsedFile(file git.File, parsed *document.ManifestFile) (docs []*inde
 			marked:      document.HasMark(o.Text),
 			aloneInFile: parsed.ValueCount == 1 && o.Text != nil,
 		}
-		doc.detectEncryption(o.Fields)
+		doc.detectProtection(o.Fields)
 		if !doc.aloneInFile {
 			// The file's ID would also change with the other documents of the file.
 			text, _ := json.Marshal(o.Fields)
@@ -113,8 +124,8 @@ func indexBuild(b *kustomize.Build) (docs []*indexedDocument) {
 			rendered:    o,
 		}
 		// Decoding every object would be slow, so look at the bytes first.
-		if bytes.Contains(o.JSON, []byte(`"sops":{`)) {
-			doc.detectEncryption(o.Fields())
+		if bytes.Contains(o.JSON, []byte(`"sops":{`)) || bytes.Contains(o.JSON, []byte(credscan.WithheldLabel)) {
+			doc.detectProtection(o.Fields())
 		}
 		docs = append(docs, doc)
 	}
@@ -127,11 +138,12 @@ var canonicalHeader = regexp.MustCompile(
 	`^apiVersion: ([\w./-]+)\nkind: (\w+)\nmetadata:\n  name: ([a-z][a-z0-9.-]*)\n(?:  namespace: ([a-z][a-z0-9-]*)\n)?`)
 
 // indexByHeader indexes a file from its first lines, which is much faster than parsing it. That works for a file with one
-// unencrypted document that starts the way Tideway writes documents. For any other file, indexByHeader returns nil.
+// unprotected document that starts the way Tideway writes documents. For any other file, indexByHeader returns nil.
 // If the rest of the file does not parse, that is found out later, when the document is compared with its object.
 func indexByHeader(file git.File, text []byte) *indexedDocument {
 	rest, marked := bytes.CutPrefix(text, []byte(manifest.Mark))
-	if !marked || bytes.Contains(rest, []byte("\n---")) || bytes.Contains(rest, []byte("\nsops:")) {
+	isProtected := bytes.Contains(rest, []byte("\nsops:")) || bytes.Contains(rest, []byte(credscan.WithheldLabel))
+	if !marked || bytes.Contains(rest, []byte("\n---")) || isProtected {
 		return nil
 	}
 	match := canonicalHeader.FindSubmatch(rest[:min(len(rest), 1024)])

@@ -30,7 +30,7 @@ func (e *pendingEdit) patchPath() string { return pathInputOf(e.LiveObject).patc
 // allowsPatch reports whether a patch in the root kustomization may be used for the edit, when editing existing files is not enough.
 // A patch is plaintext, so it may delete a sensitive object, but must not hold its values.
 func (e *pendingEdit) allowsPatch() bool {
-	return e.Operation == spoke.Delete || !e.Sensitive && (e.undoesDeletePatch || e.state == needsEdit)
+	return e.Operation == spoke.Delete || !e.protection.encrypts() && (e.undoesDeletePatch || e.state == needsEdit)
 }
 
 // renderedIn returns the edit's object as a build renders it, or nil if the build does not render the object.
@@ -194,7 +194,7 @@ func addDocument(files *document.EditSet, to candidateFile, text []byte) error {
 // rememberCanonical tells the index that an edit has written a plain document from scratch.
 // When the object changes next, the file can then be rewritten without parsing it.
 func (p *planBuilder) rememberCanonical(edit *pendingEdit) {
-	if edit.text != nil && !edit.Sensitive && edit.build == nil {
+	if edit.text != nil && !edit.protection.encrypts() && edit.build == nil {
 		p.Index.justWritten.Insert(git.BlobID(edit.text))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"path"
 	"reflect"
 	"slices"
+	"strings"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/policy"
@@ -13,6 +14,7 @@ import (
 	"tideway.dev/tideway/hub/repo/kustomize"
 	"tideway.dev/tideway/hub/repo/sops"
 	"tideway.dev/tideway/hub/repo/yamledit"
+	"tideway.dev/tideway/spoke/credscan"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -29,7 +31,10 @@ const (
 type DocumentFormat struct {
 	Ignore     []v1alpha1.IgnoredFields
 	KeepStatus []v1alpha1.KeptStatus
-	Encrypter  sops.Encrypter
+	Plaintext  []v1alpha1.PlaintextValues
+	// Applied says whether Flux or Argo CD applies the folder. It is nil if the cluster has to show that.
+	Applied   *bool
+	Encrypter sops.Encrypter
 }
 
 // Equal reports whether two formats give the same documents.
@@ -47,11 +52,12 @@ func (f *DocumentFormat) ignoredPaths(live *LiveObject) (pointers []string) {
 
 // plaintext returns an object's unencrypted YAML, without the ignored fields, and with the name and the namespace of writtenAs.
 // b is the build that will render the document, or nil. References to that build's generated objects lose their hashes.
+// If the object's credentials are withheld, the YAML has placeholders for them.
 func (f *DocumentFormat) plaintext(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
 	ignored := f.ignoredPaths(live)
 	text := live.Object.YAML
 	// In the usual case there is nothing to change, and the object's YAML is used without parsing it.
-	if len(ignored) > 0 || writtenAs != live.Identity() || b != nil {
+	if len(ignored) > 0 || writtenAs != live.Identity() || b != nil || live.protection == withholdCredentials {
 		object, err := manifest.Parse(text)
 		if err != nil {
 			return nil, errUnparsableManifest
@@ -62,7 +68,15 @@ func (f *DocumentFormat) plaintext(live *LiveObject, writtenAs manifest.Identity
 		if writtenAs.Namespace == "" {
 			delete(metadata, "namespace")
 		}
+		if live.protection == withholdCredentials {
+			for _, found := range f.credentialsIn(live.Identity(), object) {
+				found.Mask(object, credscan.Withheld)
+			}
+		}
 		manifest.Remove(object, ignored)
+		if live.protection == withholdCredentials {
+			credscan.MarkWithheld(object)
+		}
 		b.StripHashes(object, live.Object.Namespace)
 		text, err = manifest.Marshal(object)
 		if err != nil {
@@ -80,13 +94,14 @@ type versionKey struct {
 	format       *DocumentFormat
 	keepsRecords bool
 	prune        v1alpha1.PruneMode
+	protection   protection
 }
 
 // version returns a string that identifies the content of an object's document, and caches it in the object.
-// It is the blob ID of the file that Tideway would write. For a sensitive object it is a keyed digest instead,
+// It is the blob ID of the file that Tideway would write. For an encrypted object it is a keyed digest instead,
 // because a plain hash would let anyone test guesses at the secret.
 func (f Folder) version(live *LiveObject) (string, error) {
-	key := versionKey{format: f.Format, keepsRecords: f.KeepsRecords, prune: f.Prune}
+	key := versionKey{format: f.Format, keepsRecords: f.KeepsRecords, prune: f.Prune, protection: live.protection}
 	if live.versionKey == key {
 		return live.version, nil
 	}
@@ -96,19 +111,24 @@ func (f Folder) version(live *LiveObject) (string, error) {
 	}
 	live.versionKey = key
 	live.matchedDigest = git.ID{}
-	if live.Sensitive {
+	switch live.protection {
+	case encryptAll:
 		live.version = f.Format.Encrypter.Digest(slices.Concat(text, []byte(manifest.RecordLine(f.record(live)))))
-	} else {
+	case encryptCredentials:
+		// The pointers are included, so that a change of the plaintext setting encrypts the file again.
+		pointers := strings.Join(f.credentialPointers(live), "\n")
+		live.version = partialDigestPrefix + f.Format.Encrypter.Digest(slices.Concat(text, []byte(manifest.RecordLine(f.record(live))+pointers)))
+	default:
 		live.version = git.BlobID(markedText(live, text, f.record(live))).String()
 	}
 	return live.version, nil
 }
 
 // documentText returns the text of a new document for an object. The arguments are as for plaintext.
-// A sensitive object is always encrypted here. The only other way for an object's values to reach a file
-// is an edit in place or a patch, and compare never chooses those for a sensitive object.
+// The text has the object's protection. The only other way for an object's values to reach a file is an edit in place
+// or a patch, and compare chooses those only if they add no secret value.
 func (f Folder) documentText(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
-	if !live.Sensitive {
+	if !live.protection.encrypts() {
 		text, err := f.Format.plaintext(live, writtenAs, b)
 		if err != nil {
 			return nil, err
@@ -128,7 +148,12 @@ func (f Folder) documentText(live *LiveObject, writtenAs manifest.Identity, b *k
 	if err != nil {
 		return nil, err
 	}
-	return f.Format.Encrypter.Encrypt(text, f.record(live), version)
+	if live.protection == encryptAll {
+		return f.Format.Encrypter.Encrypt(text, f.record(live), version)
+	}
+	// The record is encrypted as a whole, and with it any credential in the status.
+	pointers := slices.DeleteFunc(f.credentialPointers(live), isInStatus)
+	return f.Format.Encrypter.EncryptCredentials(text, f.record(live), version, pointers)
 }
 
 // markedText returns text between manifest.Mark and the line of a record. If text and record are the object's own,

@@ -34,6 +34,8 @@ type LiveObject struct {
 	// Converted is the answer to a ConversionRequest for the object. It is nil until the cluster has answered.
 	Converted atomic.Pointer[ConversionResult]
 
+	// protection is what the latest comparison with the object's document has chosen.
+	protection protection
 	// version caches the result of Folder.version for versionKey.
 	versionKey versionKey
 	version    string

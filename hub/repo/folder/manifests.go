@@ -28,6 +28,8 @@ type ManifestEntry struct {
 	// It has no such meaning in a work tree, where file IDs do not depend on the content.
 	Digest    git.ID
 	Encrypted bool
+	// PartlyEncrypted is true if Tideway has encrypted only the document's credentials, and Withheld if it has left them out.
+	PartlyEncrypted, Withheld bool
 	// Marked is true if the document has Tideway's mark.
 	Marked bool
 
@@ -97,7 +99,10 @@ func (m Manifests) Find(id manifest.Identity) (ManifestEntry, bool) {
 		return ManifestEntry{}, false
 	}
 	doc, duplicate := m.folder.Index.uniqueDocument(id)
-	entry := ManifestEntry{Identity: id, File: doc.File, Digest: doc.digest, Encrypted: doc.encrypted, Marked: doc.marked, indexed: doc}
+	entry := ManifestEntry{
+		Identity: id, File: doc.File, Digest: doc.digest, Marked: doc.marked, indexed: doc,
+		Encrypted: doc.encrypted, PartlyEncrypted: doc.isPartlyEncrypted(), Withheld: doc.withheld,
+	}
 	return entry, duplicate == nil
 }
 

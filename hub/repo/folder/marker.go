@@ -38,6 +38,15 @@ type MarkerOwner struct {
 	ClusterID string `json:"clusterID"`
 }
 
+// Handover records that a folder has passed from one cluster to another. The MarkerOwner follows only once the old
+// cluster's files are accounted for, but the old cluster has to stop writing at once.
+type Handover struct {
+	// To is the id of the cluster that has got the folder. It is empty if the folder has never changed hands.
+	To string `json:"handedTo,omitempty"`
+	// At is when a person accepted that cluster, in RFC 3339. Only a later acceptance hands the folder over again.
+	At string `json:"handedAt,omitempty"`
+}
+
 // Marker is the content of a folder's .tideway file, which records who writes the folder.
 type Marker struct {
 	FormatVersion int `json:"formatVersion"`
@@ -47,6 +56,7 @@ type Marker struct {
 	// ApprovedPrune is the last PendingPrune.Token that was approved and carried out. It goes into the next token,
 	// so an approval annotation that someone leaves on the GitTarget cannot approve the same deletes a second time.
 	ApprovedPrune string `json:"approvedPrune,omitempty"`
+	Handover      `json:",inline"`
 
 	// id is the blob ID of the file. It is zero if the folder has no marker.
 	id git.ID
@@ -109,6 +119,9 @@ func (m Marker) Edit(dir string) git.FileEdit {
 	}
 	if m.ApprovedPrune != "" {
 		content += fmt.Sprintf("approvedPrune: %q\n", m.ApprovedPrune)
+	}
+	if m.To != "" {
+		content += fmt.Sprintf("handedTo: %q\nhandedAt: %q\n", m.To, m.At)
 	}
 	return git.FileEdit{Path: path.Join(dir, MarkerFile), Content: []byte(content)}
 }

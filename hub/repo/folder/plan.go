@@ -28,6 +28,7 @@ type Folder struct {
 	Prune     v1alpha1.PruneMode
 	// KeepsRecords is the result of the function of that name.
 	KeepsRecords bool
+	Appliers     Appliers
 }
 
 // canWrite reports whether an object can be written at all. Its manifest must be known, and a sensitive object needs encryption keys.
@@ -52,7 +53,7 @@ type Edit struct {
 }
 
 // Encrypted reports whether the edit writes a SOPS file.
-func (e Edit) Encrypted() bool { return e.Sensitive && e.Operation != spoke.Delete }
+func (e Edit) Encrypted() bool { return e.protection.encrypts() && e.Operation != spoke.Delete }
 
 // Refusal is a change that cannot be carried out, or not completely. It does not affect the other changes of its plan.
 type Refusal struct {
@@ -82,6 +83,10 @@ type EditPlan struct {
 	// Skipped are the objects that differ from the folder and are not written: their rules do not mirror the operation,
 	// they need a key that the target lacks, or the folder is adopted and only a restore needs them or their kept status.
 	Skipped []manifest.Identity
+	// Withheld are the objects whose documents have placeholders for their credentials.
+	Withheld []manifest.Identity
+	// Exposed are the objects whose credentials were found in the clear in one of Tideway's own documents.
+	Exposed []manifest.Identity
 }
 
 // skipUnwritable notes an object that canWrite has rejected. An object without a manifest is not noted, because the
@@ -178,6 +183,9 @@ func (p *planBuilder) prepareWrite(change Change) (*pendingEdit, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := p.noteCredentials(p.Folder, change.LiveObject, c.doc); err != nil {
+		return nil, err
+	}
 	if p.losesStatus(change.LiveObject, c.doc) {
 		p.Skipped = append(p.Skipped, change.Identity())
 	}
@@ -188,7 +196,7 @@ func (p *planBuilder) prepareWrite(change Change) (*pendingEdit, error) {
 	switch {
 	case c.state == upToDate:
 		return nil, nil
-	case c.state == needsCreate && p.leavesOut(change.LiveObject):
+	case c.state == needsKey, c.state == needsCreate && p.leavesOut(change.LiveObject):
 		p.Skipped = append(p.Skipped, change.Identity())
 		return nil, nil
 	case c.state == needsConversion:
@@ -197,6 +205,9 @@ func (p *planBuilder) prepareWrite(change Change) (*pendingEdit, error) {
 	case c.state == needsEdit && change.Operation == spoke.Create && p.isUnlistedLeftover(c.doc, change.LiveObject):
 		// The leftover is never applied, so the new object gets a document of its own.
 		c = documentComparison{state: needsCreate}
+		if err := p.checkCredentials(change.LiveObject, c); err != nil {
+			return nil, err
+		}
 	}
 	edit := &pendingEdit{Edit: Edit{Change: change, Version: change.version}, documentComparison: c}
 	if c.state == needsCreate {
@@ -219,7 +230,7 @@ func (p *planBuilder) prepareWrite(change Change) (*pendingEdit, error) {
 	}
 	// A rewrite replaces a whole file with YAML, so a document that shares its file or is in a JSON file moves to a new file.
 	// So does one of Tideway's own documents that gains or loses its encryption, because the file's name has to show that.
-	changesEncryption := doc.encrypted != change.Sensitive && p.createdByTideway(doc, change.Type)
+	changesEncryption := doc.encrypted != change.protection.encrypts() && p.createdByTideway(doc, change.Type)
 	if !doc.aloneInFile || isJSON(doc.File) || changesEncryption || p.isMisplacedVolume(doc, change.LiveObject) {
 		err = p.chooseFile(edit)
 	}

@@ -37,12 +37,16 @@ func (f Folder) record(live *LiveObject) string {
 	ignored := f.Format.ignoredPaths(live)
 	// A document that outlives its object is there to be restored, so it must not say that the object was on its way out.
 	outlivesObject := f.Prune == v1alpha1.PruneNever || !live.Operations.Has(spoke.Delete)
-	if len(ignored) == 0 && (!outlivesObject || live.Object.DeletionRequestedAt.IsZero()) {
+	withholds := live.protection == withholdCredentials
+	if len(ignored) == 0 && !withholds && (!outlivesObject || live.Object.DeletionRequestedAt.IsZero()) {
 		return live.Object.Record
 	}
 	// Both texts are Tideway's own output. If the manifest does not parse, plaintext refuses the object.
 	record, _ := manifest.ParseRecord(live.Object.Record)
 	record.Deleting = record.Deleting && !outlivesObject
+	if withholds && f.keepsCredentialInStatus(live) {
+		record.Status = nil
+	}
 	if len(ignored) == 0 {
 		return record.String()
 	}

@@ -64,9 +64,9 @@ type ResyncPlan struct {
 	// InferredDeletes are the deletes of documents whose objects are missing from the cluster, sorted by file and line.
 	// CheckPrune decides whether they need approval.
 	InferredDeletes []Change
-	// Obsolete are the deletes of Tideway's documents for the control plane's own ServiceAccounts, which a folder without
-	// recovery records may have. Every cluster has those accounts, so the deletes lose nothing and need no approval.
-	Obsolete []Change
+	// Corrections mend Tideway's own documents, and need no approval. They protect the credentials in documents that no longer
+	// follow an object. They also delete the documents of the control plane's own ServiceAccounts, which every cluster has.
+	Corrections []Change
 	// UnservedTypes are the selected types that the folder has documents of, and that the catalog lacks. A catalog can be
 	// incomplete for a moment, so the caller has to ask the cluster about each type before its documents are pruned.
 	UnservedTypes sets.Set[spoke.Type]
@@ -150,6 +150,9 @@ func (r *resyncBuilder) compareObject(live *LiveObject) error {
 	if err != nil {
 		return err
 	}
+	if err := r.noteCredentials(r.Folder, live, c.doc); err != nil {
+		return err
+	}
 	if r.losesStatus(live, c.doc) {
 		r.Skipped = append(r.Skipped, live.Identity())
 	}
@@ -162,8 +165,11 @@ func (r *resyncBuilder) compareObject(live *LiveObject) error {
 		return c.variableConflict()
 	case c.state == needsConversion:
 		r.ConversionRequests = append(r.ConversionRequests, ConversionRequest{Change: change, APIVersion: manifest.Get[string](c.written, "apiVersion")})
-	case !live.Operations.Has(change.Operation) && !r.isCosmetic(c, live), c.state == needsCreate && r.leavesOut(live):
+	case c.state == needsKey, c.state == needsCreate && r.leavesOut(live):
 		r.Skipped = append(r.Skipped, live.Identity())
+	case !live.Operations.Has(change.Operation) && !r.isCosmetic(c, live):
+		r.Skipped = append(r.Skipped, live.Identity())
+		return r.protectStaleDocument(c.doc)
 	default:
 		r.Changes = append(r.Changes, ResyncChange{Change: change, HandWritten: c.doc != nil && !c.doc.marked, Cosmetic: r.isCosmetic(c, live)})
 	}
@@ -224,11 +230,14 @@ func (r *resyncBuilder) classifyOrphan(id manifest.Identity) error {
 	isControlPlaneAccount := id.GroupKind == schema.GroupKind{Kind: "ServiceAccount"} && manifest.IsControlPlaneAccount(id.Namespace, id.Name)
 	switch {
 	case isControlPlaneAccount && own && modeAllows && duplicate == nil && r.snapshot.Unselected.Has(id):
-		r.Obsolete = append(r.Obsolete, Change{LiveObject: &LiveObject{Type: &coverage.Type, Object: object}, Operation: spoke.Delete})
+		r.Corrections = append(r.Corrections, Change{LiveObject: &LiveObject{Type: &coverage.Type, Object: object}, Operation: spoke.Delete})
 	case operations.Has(spoke.Delete) && modeAllows && duplicate == nil && !doc.isGenerated():
 		r.InferredDeletes = append(r.InferredDeletes, Change{LiveObject: &LiveObject{Type: &coverage.Type, Object: object}, Operation: spoke.Delete})
 	case operations != 0 || doc.marked:
 		r.Retained = append(r.Retained, id)
+		if duplicate == nil {
+			return r.protectStaleDocument(doc)
+		}
 	}
 	return nil
 }

@@ -97,8 +97,8 @@ func TestTheControlPlanesAccountsLeaveAFolderWithoutApproval(t *testing.T) {
 	snapshot.Coverage = []Coverage{{Route: view.Route(*liveObjectOf(t, account("a")).Type), Complete: spoke.Only("kube-system")}}
 	resync, err := PlanResync(f.Folder, snapshot)
 	require.NoError(t, err)
-	require.Len(t, resync.Obsolete, 1)
-	require.Equal(t, "job-controller", resync.Obsolete[0].Object.Name)
+	require.Len(t, resync.Corrections, 1)
+	require.Equal(t, "job-controller", resync.Corrections[0].Object.Name)
 	require.Empty(t, resync.InferredDeletes)
 }
 

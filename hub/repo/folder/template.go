@@ -24,7 +24,7 @@ type pathInput struct {
 func pathInputOf(live *LiveObject) pathInput {
 	return pathInput{
 		Type: live.Type, namespace: live.Object.Namespace, name: live.Object.Name,
-		sensitive: live.Sensitive, provisionedVolume: live.Object.ProvisionedVolume,
+		sensitive: live.Sensitive || live.protection.encrypts(), provisionedVolume: live.Object.ProvisionedVolume,
 	}
 }
 

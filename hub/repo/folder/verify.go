@@ -95,7 +95,7 @@ func (p *planBuilder) editMismatch(edit *pendingEdit, b *kustomize.Build) string
 		return "still render it"
 	case edit.Operation == spoke.Delete:
 		return ""
-	case o == nil || edit.text == nil || !edit.Sensitive:
+	case o == nil || edit.text == nil || !edit.protection.encrypts():
 		return p.liveMismatch(b, o, edit.LiveObject)
 	}
 	// An encrypted document cannot be compared with the cluster, so check that the build passes it through unchanged.

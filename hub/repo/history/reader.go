@@ -26,7 +26,7 @@ type ObjectChange struct {
 	Operation spoke.WatchOperation `json:"operation"`
 	// Diff is empty unless the query asks for diffs.
 	Diff string `json:"diff,omitempty"`
-	// Hidden is true if the object is sensitive, so that Diff shows its keys but not their values.
+	// Hidden is true if the object is sensitive or has credentials, so that Diff does not show all of its values.
 	Hidden bool `json:"hidden,omitempty"`
 }
 
@@ -173,6 +173,8 @@ func (r *ChangeReader) setDiff(change *ObjectChange, before, after folder.Manife
 	}
 	if change.Hidden {
 		fields = [2]manifest.Fields{diff.HideValues(fields[0], nil), diff.HideValues(fields[1], nil)}
+	} else {
+		fields[0], fields[1], change.Hidden = diff.HideCredentials(fields[0], fields[1])
 	}
 	change.Diff = diff.Truncate(diff.Unified(diff.YAML(fields[0]), diff.YAML(fields[1])))
 	return nil

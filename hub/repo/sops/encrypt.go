@@ -83,6 +83,16 @@ func hmacSHA256(key, data []byte) []byte {
 // is encrypted with the same key into a comment, which sops leaves alone. No error quotes a value of the manifest, which is why
 // the errors of the parser and of sops are not passed on.
 func (e Encrypter) Encrypt(plain []byte, record, digest string) ([]byte, error) {
+	return e.encrypt(plain, record, digest, encryptedRegex)
+}
+
+// EncryptCredentials is Encrypt for an object of which only the values at some JSON pointers are secret.
+// It encrypts the fewest keys that cover those values.
+func (e Encrypter) EncryptCredentials(plain []byte, record, digest string, pointers []string) ([]byte, error) {
+	return e.encrypt(plain, record, digest, func(object manifest.Fields) (string, error) { return credentialsRegex(object, pointers) })
+}
+
+func (e Encrypter) encrypt(plain []byte, record, digest string, regexOf func(manifest.Fields) (string, error)) ([]byte, error) {
 	if !e.Usable() {
 		return nil, errors.New("there is no key to encrypt for")
 	}
@@ -90,7 +100,7 @@ func (e Encrypter) Encrypt(plain []byte, record, digest string) ([]byte, error) 
 	if err != nil {
 		return nil, errors.New("the object cannot be read back")
 	}
-	pattern, err := encryptedRegex(object)
+	pattern, err := regexOf(object)
 	if err != nil {
 		return nil, err
 	}

@@ -46,11 +46,35 @@ func encryptedRegex(object manifest.Fields) (string, error) {
 			return "", fmt.Errorf("the annotation %s repeats a value, and SOPS cannot encrypt an annotation with that name: rename it", key)
 		}
 	}
+	return regexOfKeys(keys), nil
+}
+
+// credentialsRegex returns the encrypted_regex that covers the values at some JSON pointers. For each value it takes the
+// innermost key that sops may encrypt. An item of a list has no key, so the whole list is encrypted.
+func credentialsRegex(object manifest.Fields, pointers []string) (string, error) {
+	if object[sopsKey] != nil {
+		return "", fmt.Errorf("SOPS cannot encrypt an object with a top-level field named %s: leave it out with spec.ignoreFields", sopsKey)
+	}
+	var keys []string
+	for _, pointer := range pointers {
+		usable := slices.DeleteFunc(manifest.PointerTokens(pointer), func(token string) bool {
+			isIndex := strings.Trim(token, "0123456789") == ""
+			return isIndex || slices.Contains(readableKeys, token)
+		})
+		if len(usable) == 0 {
+			return "", fmt.Errorf("SOPS cannot encrypt the credential at %s, because a key of that name has to stay readable: rename it", pointer)
+		}
+		keys = append(keys, usable[len(usable)-1])
+	}
+	return regexOfKeys(keys), nil
+}
+
+func regexOfKeys(keys []string) string {
 	for i, key := range keys {
 		keys[i] = regexp.QuoteMeta(key)
 	}
 	slices.Sort(keys)
-	return "^(" + strings.Join(slices.Compact(keys), "|") + ")$", nil
+	return "^(" + strings.Join(slices.Compact(keys), "|") + ")$"
 }
 
 // repeatsContent reports whether text contains any string from the content of an object.

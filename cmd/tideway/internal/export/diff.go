@@ -27,6 +27,8 @@ type DiffReport struct {
 	Same int `json:"same"`
 	// Unverified counts the objects that are counted in Same although their encrypted values were not compared, because no key could decrypt them.
 	Unverified int `json:"unverified"`
+	// Withheld counts the objects that are counted in Same although their credentials were not compared, because a folder lacks them.
+	Withheld int `json:"withheld"`
 	// Problems say what could not be compared at all.
 	Problems []string `json:"problems"`
 }
@@ -83,7 +85,7 @@ func (d Differ) sidesOf(o FolderObject, live *spoke.Object) (left, right compare
 		manifest.Get[manifest.Fields](terminating, "metadata")["deletionTimestamp"] = live.DeletionRequestedAt.Format(time.RFC3339)
 		return comparedSide{fields: o.Fields(), sensitive: o.Sensitive}, comparedSide{fields: terminating}
 	case o.DecryptErr != nil:
-		left = comparedSide{fields: d.withoutIgnored(o.Fields()), sensitive: true, decryptErr: o.DecryptErr}
+		left = comparedSide{fields: d.withoutIgnored(o.Fields()), sensitive: o.Sensitive, decryptErr: o.DecryptErr}
 		return left, comparedSide{fields: d.withoutIgnored(parseLive(live))}
 	default:
 		adapted, _ := o.AdaptToLive(live, d.Ignored)
@@ -184,29 +186,44 @@ type comparedSide struct {
 func (c *DiffReport) add(id manifest.Identity, left, right comparedSide) {
 	before, after := left.fields, right.fields
 	decryptErr := errors.Join(left.decryptErr, right.decryptErr)
+	isWithheld := errors.Is(decryptErr, ErrWithheld)
 	switch {
-	case manifest.Equal(before, after):
+	case manifest.Equal(before, after) && !isWithheld:
 		c.Same++
 		return
-	case decryptErr != nil && before != nil && after != nil && !errors.Is(decryptErr, sops.ErrNoKey):
+	case decryptErr != nil && before != nil && after != nil && !errors.Is(decryptErr, sops.ErrNoKey) && !isWithheld:
 		// It is normal to have no key. Any other failure to decrypt may mean a damaged file.
 		c.Problems = append(c.Problems, fmt.Sprintf("cannot compare %s: %s", phrase.Line(id.String()), phrase.Line(decryptErr.Error())))
 		return
 	case decryptErr != nil:
 		// Encrypted values cannot be compared, but everything around them can.
-		before = diff.HideValues(before, nil)
-		after = diff.HideValues(after, nil)
+		if left.sensitive || right.sensitive {
+			before, after = diff.HideValues(before, nil), diff.HideValues(after, nil)
+		} else {
+			before, after, _ = diff.HideCredentials(before, after)
+		}
 		if manifest.Equal(before, after) {
-			c.Same++
-			c.Unverified++
+			c.countUnverified(isWithheld)
 			return
 		}
 	case left.sensitive || right.sensitive:
 		// The values are hidden, but the right side still marks which of them have changed.
 		before = diff.HideValues(left.fields, nil)
 		after = diff.HideValues(right.fields, left.fields)
+	default:
+		before, after, _ = diff.HideCredentials(before, after)
 	}
 	c.Differences = append(c.Differences, diff.DifferenceOf(id, diff.YAML(before), diff.YAML(after)))
+}
+
+// countUnverified counts an object that is the same as far as its values can be read.
+func (c *DiffReport) countUnverified(isWithheld bool) {
+	c.Same++
+	if isWithheld {
+		c.Withheld++
+	} else {
+		c.Unverified++
+	}
 }
 
 // sort puts the differences and the problems in order, and drops repeated problems.

@@ -27,6 +27,8 @@ type Exporter struct {
 	Recipients []string
 	// KeepStatus names the parts of statuses that are recorded, beside the parts in the built-in table.
 	KeepStatus []v1alpha1.KeptStatus
+	// Plaintext names the values that look like credentials and are none.
+	Plaintext []v1alpha1.PlaintextValues
 	// Prune removes the files of vanished objects even where a GitTarget would wait for approval, such as for more than half of the folder.
 	Prune    bool
 	Progress ProgressFunc
@@ -76,8 +78,10 @@ func (e Exporter) Export(ctx context.Context, cluster *spoke.DirectClient, dir s
 
 // folderStyle returns the default way to write files, with encryption if there are recipients.
 func (e Exporter) folderStyle() (*folder.DocumentFormat, error) {
+	// Nothing applies an export as it is written.
+	format := &folder.DocumentFormat{Plaintext: e.Plaintext, Applied: new(false)}
 	if len(e.Recipients) == 0 {
-		return &folder.DocumentFormat{}, nil
+		return format, nil
 	}
 	recipients, err := sops.ParseRecipients(e.Recipients)
 	if err != nil {
@@ -86,7 +90,8 @@ func (e Exporter) folderStyle() (*folder.DocumentFormat, error) {
 	}
 	// The hub recognises an unchanged Secret by a keyed digest. An export has nowhere to keep that key, so it uses a random one,
 	// and encrypts every sensitive object again each time.
-	return &folder.DocumentFormat{Encrypter: sops.NewEncrypter(recipients, []byte(rand.Text()), folder.ExportTarget)}, nil
+	format.Encrypter = sops.NewEncrypter(recipients, []byte(rand.Text()), folder.ExportTarget)
+	return format, nil
 }
 
 // readCluster lists the view's types, and returns the objects together with the record of which lists were complete.
@@ -196,7 +201,7 @@ func (e Exporter) planEdits(
 			"not removing %s without an object on the cluster, because %s: pass --prune to remove them",
 			phrase.Count(hold.Documents, "file"), hold.Cause))
 	}
-	changes = append(changes, findings.Obsolete...)
+	changes = append(changes, findings.Corrections...)
 	for _, difference := range findings.Changes {
 		changes = append(changes, difference.Change)
 	}
@@ -208,6 +213,14 @@ func (e Exporter) planEdits(
 	for _, id := range findings.Skipped {
 		summary.Problems = append(summary.Problems, phrase.Line(fmt.Sprintf(
 			"cannot write %s, which a restore needs: pass --age-recipient, and export into a folder without hand-written documents", id)))
+	}
+	for _, id := range findings.Withheld {
+		summary.Problems = append(summary.Problems, phrase.Line(fmt.Sprintf(
+			"the credentials of %s are withheld: pass --age-recipient, or --plaintext for a value that is no credential", id)))
+	}
+	for _, id := range findings.Exposed {
+		summary.Problems = append(summary.Problems, phrase.Line(fmt.Sprintf(
+			"an earlier export has written credentials of %s in the clear: rotate them if that export was shared", id)))
 	}
 	for _, refused := range slices.Concat(findings.Refused, outcome.Refused) {
 		summary.Problems = append(summary.Problems, phrase.Line(fmt.Sprintf("cannot write %s: %s", refused.Identity(), refused.Cause.Message)))

@@ -17,11 +17,16 @@ import (
 	"tideway.dev/tideway/hub/repo/sops"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/credscan"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
 // CRDKind is the kind CustomResourceDefinition.
 var CRDKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+
+// ErrWithheld is the DecryptErr of an object whose document has placeholders for its credentials.
+var ErrWithheld = errors.New("its credentials were withheld, because the mirror had no key: put them into the document, and remove the label " +
+	credscan.WithheldLabel)
 
 // ManifestFolder holds the objects that a local folder of manifests describes.
 type ManifestFolder struct {
@@ -96,7 +101,8 @@ type FolderObject struct {
 	Record manifest.Record
 	// RecordLost is true if the document had a recovery record before a kustomization began to render it.
 	RecordLost bool
-	// DecryptErr says why the object could not be decrypted. It is nil if the object has been decrypted, or never was encrypted.
+	// DecryptErr says why the object's secret values cannot be read: decrypting has failed, or it is ErrWithheld.
+	// It is nil if the object has been decrypted, or never was encrypted.
 	DecryptErr error
 
 	// json holds the object's fields. As JSON they take a tenth of the memory that they would take as maps.
@@ -129,6 +135,11 @@ func (o FolderObject) WithFields(fields manifest.Fields) FolderObject {
 	// Fields hold only JSON values, so they always encode.
 	o.json, _ = json.Marshal(fields)
 	return o
+}
+
+// HasSecretValues reports whether the object is sensitive or has a credential, so that no message may quote its values.
+func (o FolderObject) HasSecretValues() bool {
+	return o.Sensitive || len(credscan.Find(o.Fields())) > 0
 }
 
 // GroupVersionKind returns the object's type, in the version in which it is written.
@@ -230,6 +241,9 @@ func (l FolderLoader) readObject(contents folder.Manifests, document folder.Mani
 		if err != nil {
 			return FolderObject{}, err
 		}
+	}
+	if document.Withheld {
+		object.DecryptErr = ErrWithheld
 	}
 	object.Record, err = manifest.ParseRecord(record)
 	if err != nil {

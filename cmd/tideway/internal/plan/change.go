@@ -41,7 +41,8 @@ func describeChange(change apply.PlannedChange, hide func(string) string) Report
 		described.Fields = append(described.Fields, hide(field))
 	}
 	if !change.MayHoldSecretValues {
-		described.Diff = diff.Unified(diff.YAML(change.Before), diff.YAML(change.After))
+		before, after, _ := diff.HideCredentials(change.Before, change.After)
+		described.Diff = diff.Unified(diff.YAML(before), diff.YAML(after))
 	}
 	return described
 }

@@ -91,7 +91,7 @@ func (p *Plan) Apply(ctx context.Context) {
 			continue
 		}
 		w.Action = Fail
-		w.Note = explain(w.err, w.object.Sensitive)
+		w.Note = explain(w.err, w.object.HasSecretValues())
 		if w.state == unfinished {
 			w.Note = "it exists, but is not finished: " + w.Note
 		}

@@ -163,7 +163,7 @@ func (p *Plan) verifyPause(ctx context.Context, s *Step) {
 	ended := slices.DeleteFunc(s.paused.pointers(), func(pointer string) bool { return manifest.LookUp(live, pointer) == s.paused[pointer] })
 	switch {
 	case err != nil:
-		p.addFinding(Unverified, s.object.Identity, "its pause cannot be read: "+explain(err, s.object.Sensitive))
+		p.addFinding(Unverified, s.object.Identity, "its pause cannot be read: "+explain(err, s.object.HasSecretValues()))
 	case len(ended) > 0:
 		p.addFinding(s.lack(true), s.object.Identity,
 			"it is NOT paused, so this cluster may be changing its outside resource: set "+phrase.List(ended, ", "))
@@ -224,7 +224,7 @@ func (p *Plan) verifyClaim(ctx context.Context, s *Step, volumeName, uid string)
 func (p *Plan) verifyStatus(ctx context.Context, s *Step) {
 	live, err := p.get(ctx, s.object.Identity)
 	if err != nil {
-		p.addFinding(Unverified, s.object.Identity, "its status cannot be read: "+explain(err, s.object.Sensitive))
+		p.addFinding(Unverified, s.object.Identity, "its status cannot be read: "+explain(err, s.object.HasSecretValues()))
 		return
 	}
 	// An object that existed keeps its own status.

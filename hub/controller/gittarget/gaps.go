@@ -1,0 +1,99 @@
+package gittarget
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/mirror"
+)
+
+// handoverMargin covers the time in which one shard has stopped a cluster's mirrors, and the next has not heard of it yet.
+const handoverMargin = 10 * time.Second
+
+// gapLogs holds the log of gaps of each target that this process has reconciled. The status has a copy, which may lag behind.
+type gapLogs struct {
+	mu       sync.Mutex
+	byTarget map[client.ObjectKey]targetGaps
+}
+
+type targetGaps struct {
+	uid types.UID
+	// log is nil while another shard runs the target.
+	log *mirror.GapLog
+}
+
+func (g *gapLogs) get(target *v1alpha1.GitTarget) (_ *mirror.GapLog, known bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	entry := g.byTarget[client.ObjectKeyFromObject(target)]
+	if entry.uid != target.UID {
+		return nil, false
+	}
+	return entry.log, true
+}
+
+func (g *gapLogs) set(target *v1alpha1.GitTarget, log *mirror.GapLog) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.byTarget == nil {
+		g.byTarget = map[client.ObjectKey]targetGaps{}
+	}
+	g.byTarget[client.ObjectKeyFromObject(target)] = targetGaps{uid: target.UID, log: log}
+}
+
+func (g *gapLogs) forget(name client.ObjectKey) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.byTarget, name)
+}
+
+// gapLogOf returns a target's log of gaps. If this process has not run the target before, the log goes on from the status,
+// with a gap for the time in which no process has.
+func (r *Reconciler) gapLogOf(ctx context.Context, target *v1alpha1.GitTarget) (*mirror.GapLog, error) {
+	log, wasOtherShards := r.gaps.get(target)
+	if log != nil {
+		return log, nil
+	}
+	lastRun := time.Now().Add(-handoverMargin)
+	if !wasOtherShards {
+		var err error
+		lastRun, err = r.LastRun(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("find out when the hub last ran: %w", err)
+		}
+	}
+	log = mirror.NewGapLog(target.Status.Gaps)
+	if from := unseenSince(target, lastRun); !from.IsZero() {
+		log.Open(from, v1alpha1.GapHubStopped)
+	}
+	r.gaps.set(target, log)
+	return log, nil
+}
+
+// unseenSince returns the time from which the record may lack changes, after a hub that ran until lastRun has stopped.
+// lastRun is zero if it is not known. The result is zero for a target that has never compared its folder with the cluster.
+func unseenSince(target *v1alpha1.GitTarget, lastRun time.Time) time.Time {
+	stored := target.Status
+	if stored.LastPushTime == nil && stored.Retention == nil {
+		return time.Time{}
+	}
+	from := lastRun
+	switch {
+	case !from.IsZero():
+	case stored.LastPushTime != nil:
+		from = stored.LastPushTime.Time
+	default:
+		from = stored.Retention.ObservedTime.Time
+	}
+	// The changes that the hub had seen and not pushed are lost with it.
+	if stored.PendingSince != nil && stored.PendingSince.Time.Before(from) {
+		from = stored.PendingSince.Time
+	}
+	return from
+}

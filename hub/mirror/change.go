@@ -1,0 +1,131 @@
+package mirror
+
+import (
+	"slices"
+	"time"
+
+	"tideway.dev/tideway/hub/mirror/attribution"
+	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+const (
+	// maxFieldManagers limits how many field managers one commit names in its trailers.
+	maxFieldManagers = 8
+	// lateAfter is how long after its write an event has to arrive in order to count as late.
+	lateAfter = 3 * time.Second
+)
+
+// queuedChange is a change that is not on the remote yet. It stands for one or more events of the same object,
+// and has the object's latest state.
+type queuedChange struct {
+	folder.Change
+	changeOrigin
+	fieldManagers []string
+	// base is the object's manifest before the first of those events. It is nil for a create, and in a closed window.
+	base []byte
+	// firstEvent and lastEvent are the sequence numbers of the first and the last of those events.
+	// When the change's window closes, lastEvent gets a new number, so that the numbers follow the order of the commits.
+	firstEvent, lastEvent uint64
+	// firstSeen and lastSeen are when those events arrived, and firstMade and lastMade when their writes happened.
+	firstSeen, lastSeen time.Time
+	firstMade, lastMade time.Time
+}
+
+// newQueuedChange returns the change for an event. previous is the object's earlier state, or nil if none was known.
+func newQueuedChange(event folder.Change, previous *folder.LiveObject, now time.Time) queuedChange {
+	c := queuedChange{Change: event, firstSeen: now, lastSeen: now, firstMade: now, lastMade: now}
+	var before manifest.LiveFacts
+	if previous != nil {
+		before = previous.Object.LiveFacts
+		c.base = previous.Object.YAML
+	}
+	// managedFields does not say who has deleted an object. Nor does it say who has removed a field, so a removal must
+	// not be taken for a further write of whoever has written in the same second.
+	isRemoval := previous != nil && event.Object.ChangedAt.Equal(before.ChangedAt) &&
+		len(event.Object.YAML) < len(c.base) && onlyRemovesLines(c.base, event.Object.YAML) && event.Object.LastScale == nil
+	if event.Operation != spoke.Delete && !beginsDeletion(event, previous) && !isRemoval {
+		if manager := event.Object.ManagerSince(before, now); manager != "" {
+			c.fieldManagers = []string{manager}
+		}
+	}
+	c.setAuthor(attribution.Author{})
+	return c
+}
+
+// setAuthor gives the change of a single event its origin.
+func (c *queuedChange) setAuthor(author attribution.Author) {
+	manager := ""
+	if len(c.fieldManagers) > 0 {
+		manager = c.fieldManagers[0]
+	}
+	c.changeOrigin = originOf(author, manager)
+}
+
+// backdate corrects the time of an event that has arrived late, as the events do that a resumed watch replays.
+// notBefore is the time of the watch's previous event or list. replayedSince is when the watch was interrupted, if it has
+// just resumed, and otherwise zero.
+func (c *queuedChange) backdate(previous *folder.LiveObject, notBefore, replayedSince time.Time) {
+	written := c.Object.ChangedAt
+	hasOwnTime := c.Operation != spoke.Delete && (previous == nil || written.After(previous.Object.ChangedAt))
+	// A time before the previous event shows that the cluster's clock is behind, and not that the event is late.
+	switch {
+	case hasOwnTime && c.lastSeen.Sub(written) > lateAfter && !written.Before(notBefore.Truncate(time.Second)):
+		c.firstMade, c.lastMade = written, written
+	case !hasOwnTime && !replayedSince.IsZero():
+		c.firstMade = later(replayedSince, notBefore)
+	}
+}
+
+// followedBy returns the change that stands for c and for the next change of the same object.
+func (c queuedChange) followedBy(next queuedChange) queuedChange {
+	wasCreate := c.Operation == spoke.Create
+	switch {
+	case wasCreate && next.Operation == spoke.Update:
+		next.Operation = spoke.Create
+	case !wasCreate && next.Operation == spoke.Create:
+		next.Operation = spoke.Update
+	}
+	next.base = c.base
+	next.firstEvent = c.firstEvent
+	next.firstSeen = c.firstSeen
+	next.firstMade = c.firstMade
+	next.fieldManagers = joinFieldManagers(c.fieldManagers, next.fieldManagers)
+	return next
+}
+
+// listedStateBefore returns the change for the state that an event has replaced, if a list had found that state.
+// Unless a resync has written the listed state, it has to be committed first: the event's author would otherwise be
+// credited with the listed difference, and a delete would erase it.
+func listedStateBefore(c queuedChange, previous *folder.LiveObject) (queuedChange, bool) {
+	if previous == nil || !previous.Listed || !previous.HasManifest() || !previous.Operations.Has(spoke.Update) {
+		return queuedChange{}, false
+	}
+	return queuedChange{
+		Change:       folder.Change{LiveObject: previous, Operation: spoke.Update},
+		changeOrigin: changeOrigin{listed: true},
+		firstSeen:    c.firstSeen, lastSeen: c.lastSeen, firstMade: c.firstMade, lastMade: c.firstMade,
+	}, c.Operation == spoke.Update || c.Operation == spoke.Delete && previous.Operations.Has(spoke.Create)
+}
+
+// joinFieldManagers returns the sorted union of two lists, cut to maxFieldManagers.
+func joinFieldManagers(a, b []string) []string {
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+	return all[:min(len(all), maxFieldManagers)]
+}
+
+// earlier returns the earlier of two times. A zero time means "none", so the other time is returned.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

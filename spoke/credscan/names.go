@@ -1,0 +1,100 @@
+package credscan
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// nameClass is what a name says about the value that stands under it.
+type nameClass int
+
+const (
+	// ordinaryName says nothing.
+	ordinaryName nameClass = iota
+	// keyName is a name such as "key" or "auth". Only a long random value under it is a credential.
+	keyName
+	// secretName is a name such as "tlsSecret". Its value is a credential unless it reads like the name of an object.
+	secretName
+	// tokenName is a name such as "apiToken". Any value but a reference, a switch or a short number is a credential.
+	tokenName
+	// passwordName is like tokenName, except that a number such as 1234 counts too.
+	passwordName
+)
+
+// nameHints are the parts of which a name needs one in order to be anything but ordinary.
+var nameHints = []string{"pass", "pwd", "secret", "token", "key", "credential", "auth", "sig", ".p12", ".pfx", ".jks"}
+
+func words(text string) sets.Set[string] { return sets.New(strings.Fields(text)...) }
+
+var (
+	// A name that ends in "key" is a tokenName after one of keyQualifiers, and likewise for "secret".
+	keyQualifiers = words(`access account admin api app application auth client encryption hmac integration jwt license
+		master private secret session shared signing storage subscription`)
+	secretQualifiers = words(`api app application client consumer cookie csrf hmac jwt rpc session shared signing`)
+	// After these words, "SECRET" in the name of an environment variable stands for a Kubernetes Secret.
+	objectQualifiers = words(`ca cert certificate certs config credential credentials existing kubeconfig pull tls`)
+	// descriptors end a name that is about a credential, and is not one.
+	descriptors = words(`address alg algorithm annotation arn claim class count dir directory endpoint env field file filename
+		fingerprint format header host id issuer kind label length location method mode mount name names namespace path
+		pattern policy prefix property provider ref regex scope selector server source store suffix template thumbprint ttl
+		type uri url user username var version`)
+	// notCredentials rule a name out wherever they stand in it. Vault's injector takes the paths of secrets in annotations.
+	notCredentials = words(`checksum digest inject public pub sha sha256 fastcgi uwsgi scgi`)
+
+	// wordStart matches the start of a word in camel case, and nameWord a word once the words are apart.
+	wordStart    = regexp.MustCompile(`[A-Z][a-z]|[A-Z]{2,}$`)
+	nameWord     = regexp.MustCompile(`[a-z][a-z0-9]*`)
+	passwordWord = regexp.MustCompile(`(password|passwd|passphrase)$|^(pwd|pass|requirepass|masterauth)$`)
+	tokenWord    = regexp.MustCompile(`(token|apikey|accesskey|secretkey|privatekey|licensekey|clientsecret)$|^authorization$`)
+	// keyStoreFile matches the name of a file that holds private keys in a binary format.
+	keyStoreFile = regexp.MustCompile(`\.(p12|pfx|jks)$`)
+)
+
+// classOf returns what a key, a flag or the name of a variable says about its value.
+func classOf(name string) nameClass {
+	lower := strings.ToLower(name)
+	if !slices.ContainsFunc(nameHints, func(hint string) bool { return strings.Contains(lower, hint) }) {
+		return ordinaryName
+	}
+	if keyStoreFile.MatchString(lower) && !strings.Contains(lower, "trust") && !strings.Contains(lower, "cacerts") {
+		return tokenName
+	}
+	parts := nameWord.FindAllString(strings.ToLower(wordStart.ReplaceAllString(strings.TrimSuffix(name, ".txt"), " $0")), -1)
+	if len(parts) == 0 || notCredentials.HasAny(parts...) || descriptors.Has(parts[len(parts)-1]) {
+		return ordinaryName
+	}
+	isVariable := name == strings.ToUpper(name)
+	class := classOfEnding(parts, isVariable)
+	// A name such as DB_PASSWORD_PROD or SECRET_KEY_BASE goes on after the word that matters.
+	for end := len(parts) - 1; end > 0; end-- {
+		if classOfEnding(parts[:end], isVariable) >= tokenName {
+			class = max(class, secretName)
+		}
+	}
+	return class
+}
+
+// classOfEnding judges a name by its last two words. isVariable is true for a name in capitals.
+func classOfEnding(parts []string, isVariable bool) nameClass {
+	last, qualifier := strings.TrimRight(parts[len(parts)-1], "0123456789"), ""
+	if len(parts) > 1 {
+		qualifier = parts[len(parts)-2]
+	}
+	switch {
+	case passwordWord.MatchString(last):
+		return passwordName
+	case tokenWord.MatchString(last),
+		last == "key" && keyQualifiers.Has(qualifier),
+		last == "secret" && (secretQualifiers.Has(qualifier) || isVariable && !objectQualifiers.Has(qualifier)):
+		return tokenName
+	case strings.HasSuffix(last, "secret"), last == "credential", last == "credentials":
+		return secretName
+	case last == "key", last == "auth", last == "sig":
+		return keyName
+	default:
+		return ordinaryName
+	}
+}

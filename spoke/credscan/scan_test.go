@@ -1,0 +1,181 @@
+package credscan
+
+import (
+	"encoding/base64"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+// The samples are put together here, so that no scanner takes this file for a leak.
+var (
+	githubToken = "ghp" + "_R4nd0mT0k3nV4lu3F0rT3st1ngPurp0s3sX9"
+	privateKey  = "-----BEGIN RSA PRIVATE" + " KEY-----\nMIIEowIBAAKCAQEAx7Lq\nb9Zk3Q==\n-----END RSA PRIVATE" + " KEY-----\n"
+)
+
+func parse(t *testing.T, text string) manifest.Fields {
+	t.Helper()
+	object, err := manifest.Parse([]byte(text))
+	require.NoError(t, err)
+	return object
+}
+
+func secretsIn(object manifest.Fields) (secrets []string) {
+	for _, finding := range Find(object) {
+		secrets = append(secrets, finding.Secrets()...)
+	}
+	return secrets
+}
+
+func TestFindsACredentialInAField(t *testing.T) {
+	for text, pointer := range map[string]string{
+		`env: [{name: MODE, value: fast}, {name: DB_PASSWORD, value: hunter2}]`:                   "/env/1/value",
+		`env: [{name: PGPASSWORD, value: "123456"}]`:                                              "/env/0/value",
+		`env: [{name: DB_PASSWORD_PROD, value: "Xk29!abcd"}]`:                                     "/env/0/value",
+		`env: [{name: WEBHOOK_SECRET, value: swordfish}]`:                                         "/env/0/value",
+		`env: [{name: AWS_SECRET_ACCESS_KEY, value: /Jal4XUtnF3MI7K7MDENGb9xRfiCYzq81k}]`:         "/env/0/value",
+		`parameters: [{name: auth.apiToken, value: my-secret-token}]`:                             "/parameters/0/value",
+		`headers: [{name: Authorization, value: Bearer abc}]`:                                     "/headers/0/value",
+		`values: {grafana: {adminPassword: prom-operator}}`:                                       "/values/grafana/adminPassword",
+		`values: {oidc: {clientSecret: shop-login}}`:                                              "/values/oidc/clientSecret",
+		`values: {datadogAPIKey: abcdef}`:                                                         "/values/datadogAPIKey",
+		`values: {password: {value: 12345678}}`:                                                   "/values/password/value",
+		`values: {apiKeys: [first]}`:                                                              "/values/apiKeys/0",
+		`values: {secret: 9f8e7d6c5b4a}`:                                                          "/values/secret",
+		`values: {key: a1b2c3d4e5f6a7b8c9d0}`:                                                     "/values/key",
+		`values: {anything: ` + githubToken + `}`:                                                 "/values/anything",
+		`args: [--verbose, --db-password, hunter2]`:                                               "/args/2",
+		`binaryData: {server.p12: MIIKcQ==}`:                                                      "/binaryData/server.p12",
+		`manifests: [{kind: Secret, data: {a: Yg==}}]`:                                            "/manifests/0/data/a",
+		`{apiVersion: oauth.openshift.io/v1, kind: OAuthClient, secret: plain-words}`:             "/secret",
+		`{apiVersion: oauth.openshift.io/v1, kind: OAuthClient, additionalSecrets: [b]}`:          "/additionalSecrets/0",
+		`{apiVersion: route.openshift.io/v1, kind: Route, spec: {tls: {key: k, certificate: c}}}`: "/spec/tls/key",
+	} {
+		findings := Find(parse(t, text))
+		if assert.Len(t, findings, 1, text) {
+			assert.Equal(t, pointer, findings[0].Pointer, text)
+		}
+	}
+}
+
+func TestLeavesReferencesAndHarmlessValuesAlone(t *testing.T) {
+	for _, text := range []string{
+		`env: [{name: DB_PASSWORD, valueFrom: {secretKeyRef: {name: db, key: password}}}]`,
+		`env: [{name: TOKEN_TTL, value: "3600"}, {name: MAX_TOKEN, value: "4096"}, {name: PASSWORD_MIN_LENGTH, value: "12"}]`,
+		`env: [{name: PASSWORD, value: "${DB_PASSWORD}"}, {name: TOKEN, value: $(OTHER)}, {name: API_KEY, value: $KEY}]`,
+		`env: [{name: PASSWORD_FILE, value: /run/pw}, {name: TOKEN, value: /var/run/token}, {name: TLS_SECRET, value: web}]`,
+		`env: [{name: URL, value: "postgres://app:$(PASSWORD)@db/app"}, {name: TOKEN_URL, value: "https://example.com/token"}]`,
+		`values: {existingSecret: db-auth, tlsSecret: web-tls-5c8f7d9b6k, password: "", token: false, httpTokens: required}`,
+		`values: {password: "{{ .Values.pw }}", token: "vault:secret/data/a#b", apiKey: "<path:kv/a#b>", clientSecret: $oidc.secret}`,
+		`values: {secretKeys: {adminPasswordKey: postgres-password}, publicKey: a1b2c3d4e5f6a7b8c9d0}`,
+		`data: [{secretKey: password, remoteRef: {key: prod/db}}]`,
+		`metadata: {labels: {token: abc}, annotations: {checksum/secret: 9f8e7d6c5b4a9f8e7d6c5b4a, a.io/auth-secret: basic-auth}}`,
+		`args: [--token-file=/etc/token, --secret=shop/web-tls, --password, --verbose]`,
+		`tolerations: [{key: node-role.kubernetes.io/control-plane, value: "true"}]`,
+		`image: "docker://nginx:1.27@sha256:0123456789abcdef"`,
+		`url: "http://proxy:8080/users?mail=a@example.com"`,
+		`url: "ssh://git@example.com/org/repo"`,
+		`{apiVersion: bitnami.com/v1alpha1, kind: SealedSecret, spec: {encryptedData: {password: AgBy3i4OJSWK}}}`,
+		`password: "ENC[AES256_GCM,data:abc,type:str]"`,
+		`password: (withheld)`,
+	} {
+		assert.Empty(t, Find(parse(t, text)), text)
+	}
+}
+
+func TestFindsACredentialWithinAText(t *testing.T) {
+	for _, text := range []string{
+		"postgres://app:hunter2@db:5432/app",
+		"redis://:hunter2@cache",
+		"a=https://x.example.com:8443/,b=amqp://app:hunter2@mq",
+		"app:hunter2@tcp(db:3306)/app",
+		"jdbc:mysql://db/app?user=a&password=hunter2&ssl=true",
+		"Server=db;User Id=sa;Password=hunter2;Encrypt=true",
+		"--db-password=hunter2",
+		"run --token hunter2 --verbose",
+		"db:\n  host: db\n  password: hunter2 # rotate\n",
+		"db:\r\n  password: 'hunter2'\r\n",
+		`{"db": {"password": "hunter2", "port": 1}}`,
+		`{"config": "{\"token\":\"hunter2\"}"}`,
+		"spring.datasource.password=hunter2\nport=1\n",
+		"export API_TOKEN=hunter2\n",
+		"port 6379\nrequirepass hunter2\n",
+		"<server><password>hunter2</password></server>",
+		"env:\n- name: DB_PASSWORD\n  value: hunter2\n",
+		"größe: İ\npassword = \"hunter2\"\n",
+	} {
+		assert.Equal(t, []string{"hunter2"}, secretsIn(manifest.Fields{"config": text}), text)
+	}
+	assert.Equal(t, []string{"p@ss/w0rd"}, secretsIn(manifest.Fields{"config": "mysql://root:p@ss/w0rd@db/app"}))
+	assert.Len(t, Find(manifest.Fields{"config": "key-data: " + base64.StdEncoding.EncodeToString([]byte(privateKey))}), 1)
+	assert.Len(t, Find(manifest.Fields{"config": `{"auths": {"r": {"auth": "dXNlcjpwYXNz"}}}`}), 1)
+}
+
+func TestLeavesScriptsAndProseAlone(t *testing.T) {
+	for _, text := range []string{
+		"TOKEN=$(cat /var/run/token)\ncurl -H \"Authorization: Bearer $TOKEN\" http://api\n",
+		"password = os.environ['PW']\ntoken = args.token\nif password == '':\n",
+		"echo \"Password: \"\n: \"${DB_PASSWORD:?missing}\"\n",
+		"cannot read the token: file not found",
+		"location / {\n  proxy_pass http://backend;\n  fastcgi_pass php;\n}\n",
+		"bearer_token_file: /var/run/token\npassword:\n  secretName: db\n",
+		"grep -e '-----BEGIN PRIVATE" + " KEY-----' key.pem",
+		"-----BEGIN CERTIFICATE-----\nMIIEowIBAAKCAQEAx7Lq\n-----END CERTIFICATE-----\n",
+	} {
+		assert.Empty(t, secretsIn(manifest.Fields{"script": text}), text)
+	}
+}
+
+func TestMaskKeepsTheOtherLinesOfAText(t *testing.T) {
+	for text, want := range map[string]string{
+		"postgres://app:hunter2@db/app":                       "(withheld)",
+		"host: db\npassword: hunter2 and more\nport: 1\n":     "host: db\npassword: (withheld)\nport: 1\n",
+		"a: 1\nurl: x://u:one@h?token=two\nb: " + githubToken: "a: 1\nurl: (withheld)\nb: (withheld)",
+		"db:\n  password: |\n    one\n    two\n  port: 1\n":   "db:\n  password: |\n(withheld)\n  port: 1\n",
+		"before\n" + privateKey + "after\n":                   "before\n(withheld)\nafter\n",
+	} {
+		object := manifest.Fields{"config": text}
+		for _, finding := range Find(object) {
+			finding.Mask(object, Withheld)
+		}
+		assert.Equal(t, want, object["config"])
+		assert.Empty(t, Find(object), "a masked text has no credential left")
+	}
+}
+
+func TestEveryVendorRuleCompiles(t *testing.T) {
+	rules := vendorRules()
+	require.Greater(t, len(rules), 200)
+	for _, rule := range rules {
+		_, err := regexp.Compile(rule.Regex)
+		require.NoError(t, err, rule.ID)
+		require.NotEmpty(t, rule.Keywords, rule.ID)
+		found, _ := rule.find("nothing", span{0, 7})
+		require.Empty(t, found, rule.ID)
+	}
+}
+
+func FuzzMaskRemovesWhatWasFound(f *testing.F) {
+	f.Add("a: 1\npassword: |\n  one\ntoken='two' x://u:p@h\n" + privateKey)
+	f.Fuzz(func(t *testing.T, text string) {
+		object := manifest.Fields{"config": text}
+		for _, finding := range Find(object) {
+			require.NotEmpty(t, finding.Secrets())
+			finding.Mask(object, Withheld)
+			require.Contains(t, object["config"], Withheld)
+		}
+	})
+}
+
+func BenchmarkFindInAConfigurationFile(b *testing.B) {
+	text := strings.Repeat("- job_name: kubernetes-pods\n  bearer_token_file: /var/run/token\n  url: https://api.example.com/keys\n", 1000)
+	b.SetBytes(int64(len(text)))
+	for b.Loop() {
+		Find(manifest.Fields{"config": text})
+	}
+}

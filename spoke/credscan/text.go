@@ -1,0 +1,160 @@
+package credscan
+
+import (
+	"encoding/base64"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	ahocorasick "github.com/BobuSumisu/aho-corasick"
+)
+
+// minText is the length of the shortest text that can hold a credential together with what shows that it is one.
+const minText = 8
+
+// detector looks for credentials around one occurrence of a keyword in a text. It also returns the position up to which
+// further occurrences need no look.
+type detector func(text string, keyword span) (found []span, checkedUntil int)
+
+// keywordIndex finds the keywords of all detectors in one pass, so that a text without any keyword costs next to nothing.
+type keywordIndex struct {
+	trie      *ahocorasick.Trie
+	detectors []detector
+	// byPattern has, for each pattern of the trie, indexes into detectors.
+	byPattern [][]int
+}
+
+var keywords = sync.OnceValue(func() keywordIndex {
+	var index keywordIndex
+	byKeyword := map[string][]int{}
+	add := func(d detector, keywords ...string) {
+		for _, keyword := range keywords {
+			byKeyword[keyword] = append(byKeyword[keyword], len(index.detectors))
+		}
+		index.detectors = append(index.detectors, d)
+	}
+	add(findAssignment, nameHints...)
+	add(findURLPassword, "://")
+	add(findDSNPassword, "@tcp(")
+	add(findPrivateKey, "private key")
+	add(findEncodedPrivateKey, "ls0tls1crudjti")
+	for _, rule := range vendorRules() {
+		add(rule.find, rule.Keywords...)
+	}
+	patterns := slices.Sorted(maps.Keys(byKeyword))
+	for _, pattern := range patterns {
+		index.byPattern = append(index.byPattern, byKeyword[pattern])
+	}
+	index.trie = ahocorasick.NewTrieBuilder().AddStrings(patterns).Build()
+	return index
+})
+
+// findInText returns the credentials within a text, such as a URL, a command line or a whole configuration file.
+func findInText(text string) (spans []span) {
+	if len(text) < minText {
+		return nil
+	}
+	// Only ASCII is folded, because folding other letters could change the positions.
+	lower := []byte(text)
+	for i, c := range lower {
+		if c >= 'A' && c <= 'Z' {
+			lower[i] = c + 'a' - 'A'
+		}
+	}
+	index := keywords()
+	checkedUntil := map[int]int{}
+	index.trie.Walk(lower, func(last, length, pattern int64) bool {
+		keyword := span{int(last - length + 1), int(last + 1)}
+		for _, d := range index.byPattern[pattern] {
+			if keyword.start >= checkedUntil[d] {
+				var found []span
+				found, checkedUntil[d] = index.detectors[d](text, keyword)
+				spans = append(spans, found...)
+			}
+		}
+		return true
+	})
+	return spans
+}
+
+// maxURL limits how far a URL or a data source name is followed.
+const maxURL = 1024
+
+var (
+	// urlUserInfo matches what follows "://" in a URL with a user. People leave slashes and "@" in passwords unescaped.
+	urlUserInfo = regexp.MustCompile(`^([^\s:/?#"']*)(?::([^\s"']+))?@`)
+	// portAndPath matches what only looks like a password: a port, followed by a path or by the next URL of a list.
+	portAndPath = regexp.MustCompile(`^\d+[/?,;]`)
+	dsnUserInfo = regexp.MustCompile(`[\w.-]+:([^\s"']+)$`)
+)
+
+func findURLPassword(text string, keyword span) ([]span, int) {
+	rest := text[keyword.end:min(len(text), keyword.end+maxURL)]
+	if !strings.Contains(rest, "@") {
+		return nil, keyword.end
+	}
+	match := urlUserInfo.FindStringSubmatchIndex(rest)
+	if match == nil {
+		return nil, keyword.end
+	}
+	user := span{keyword.end + match[2], keyword.end + match[3]}
+	// Some hosts take a token in place of the user. The public key in a Sentry address has 32 characters.
+	if name := text[user.start:user.end]; len(name) > 32 && looksRandom(name) {
+		return []span{user}, user.end
+	}
+	if match[4] < 0 {
+		return nil, keyword.end
+	}
+	password := rest[match[4]:match[5]]
+	isImageTag := strings.HasPrefix(rest[match[5]:], "@sha256:")
+	if isImageTag || portAndPath.MatchString(password) || isHarmless(password) {
+		return nil, keyword.end
+	}
+	return []span{{keyword.end + match[4], keyword.end + match[5]}}, keyword.end + match[5]
+}
+
+// findDSNPassword finds the password in a data source name of Go's MySQL driver, which is user:password@tcp(host)/database.
+func findDSNPassword(text string, keyword span) ([]span, int) {
+	start := max(0, keyword.start-maxURL)
+	match := dsnUserInfo.FindStringSubmatchIndex(text[start:keyword.start])
+	if match == nil || isHarmless(text[start+match[2]:keyword.start]) {
+		return nil, keyword.end
+	}
+	return []span{{start + match[2], keyword.start}}, keyword.end
+}
+
+var (
+	// keyBegin matches what stands before "PRIVATE KEY" in the first line of a PEM block, and keyBody what follows.
+	keyBegin = regexp.MustCompile(`-BEGIN[ A-Z0-9]*$`)
+	keyBody  = regexp.MustCompile(`^(?: BLOCK)?-+(?:\s|\\[rn])*[A-Za-z0-9+/][\w+/=:-]{6}`)
+)
+
+// findPrivateKey finds a PEM block with a private key. A block that lacks its last line reaches to the end of the text.
+func findPrivateKey(text string, keyword span) ([]span, int) {
+	start := max(0, keyword.start-32)
+	begin := keyBegin.FindStringIndex(text[start:keyword.start])
+	if begin == nil || !keyBody.MatchString(text[keyword.end:]) {
+		return nil, keyword.end
+	}
+	end := len(text)
+	if i := strings.Index(text[keyword.end:], "-END"); i >= 0 {
+		end = keyword.end + i + len("-END")
+	}
+	return []span{{start + begin[0], end}}, end
+}
+
+var base64Lines = regexp.MustCompile(`^[A-Za-z0-9+/=]+(?:\s*\n\s*[A-Za-z0-9+/=]+(?m:\r?$))*`)
+
+// findEncodedPrivateKey finds PEM blocks in base64, as a kubeconfig has them, if one of the blocks is a private key.
+func findEncodedPrivateKey(text string, keyword span) ([]span, int) {
+	encoded := base64Lines.FindString(text[keyword.start:])
+	end := keyword.start + len(encoded)
+	// After an error, decoded has all that came before it.
+	decoded, _ := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(encoded), ""))
+	if !strings.Contains(string(decoded), "PRIVATE KEY") {
+		return nil, end
+	}
+	return []span{{keyword.start, end}}, end
+}
