@@ -25,7 +25,7 @@ var dropAssignedByKind = map[string]func(object Fields, managed managedFields){
 	"v1/Pod":                   dropAssignedFromPod,
 	"v1/PersistentVolumeClaim": dropAssignedFromClaim,
 	"v1/PersistentVolume":      dropAssignedFromVolume,
-	"v1/ServiceAccount":        dropTokenSecretRefs,
+	"v1/ServiceAccount":        dropAssignedFromAccount,
 	"v1/Secret":                dropIssuedToken,
 	"v1/Namespace":             dropAssignedFromNamespace,
 	"v1/Node":                  dropAssignedFromNode,
@@ -143,8 +143,9 @@ func dropClaimUID(object Fields) {
 // generatedSecret matches the names of the Secrets that Kubernetes and OpenShift generate for a ServiceAccount.
 var generatedSecret = regexp.MustCompile(`-(token|dockercfg)-[a-z0-9]{5}$`)
 
-// dropTokenSecretRefs removes the generated Secrets from a ServiceAccount's list of secrets.
-func dropTokenSecretRefs(object Fields, managed managedFields) {
+// dropAssignedFromAccount removes the generated Secrets from a ServiceAccount's lists.
+func dropAssignedFromAccount(object Fields, managed managedFields) {
+	dropGeneratedPullSecrets(object)
 	filterList(object, "secrets", func(secret Fields) bool {
 		if len(managed) > 0 {
 			return managed.setByAuthor("f:secrets", itemKey(secret, "name"))
@@ -166,8 +167,9 @@ func dropIssuedToken(object Fields, _ managedFields) {
 	delete(Get[Fields](object, "metadata", "labels"), "kubernetes.io/legacy-token-last-used")
 }
 
-// dropAssignedFromNamespace removes the label and the finalizer that the API server gives every Namespace.
-func dropAssignedFromNamespace(object Fields, _ managedFields) {
+// dropAssignedFromNamespace removes the label and the finalizer that the API server gives every Namespace, and what OpenShift adds.
+func dropAssignedFromNamespace(object Fields, managed managedFields) {
+	dropOpenShiftAllocations(object, managed)
 	delete(Get[Fields](object, "metadata", "labels"), "kubernetes.io/metadata.name")
 	filterList(Get[Fields](object, "spec"), "finalizers", func(finalizer string) bool { return finalizer != "kubernetes" })
 }

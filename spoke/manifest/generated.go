@@ -11,6 +11,8 @@ import (
 type Origin struct {
 	// Generated is true if the cluster or a controller has created the object, and not a person.
 	Generated bool
+	// Runtime is true for a generated object that is known to be of no use outside its running cluster, such as a heartbeat.
+	Runtime bool
 	// Irreplaceable is true for a generated object that no controller can make again, such as a password or a disk.
 	Irreplaceable bool
 	// ProvisionedVolume is true for a PersistentVolume that a provisioner has made. Applying such a volume would attach
@@ -30,9 +32,12 @@ func OriginOf(object Fields) Origin {
 	annotations := Get[Fields](object, "metadata", "annotations")
 	managed := managedFieldsOf(object)
 	generated := managed.madeByController(object) || managed.madeByControlPlane()
+	isHelmRecord := IsHelmRecord(id, Get[string](labels, "owner"))
 
 	switch kind := typeKey(object); {
-	case IsHelmRecord(id, Get[string](labels, "owner")):
+	case isRuntimeObject(object, managed):
+		return Origin{Generated: true, Runtime: true, Confidential: isHelmRecord}
+	case isHelmRecord:
 		return Origin{Generated: true, Irreplaceable: true, Confidential: true}
 	case kind == "v1/Secret" && isRemadeSecret(object):
 		return Origin{Generated: generated || isToken(annotations) && !managed.appliedByTool()}
@@ -42,10 +47,10 @@ func OriginOf(object Fields) Origin {
 		return Origin{Generated: generated || labels[v1alpha1.InventoryLabel] != nil || slices.Contains(rootCAConfigMaps, id.Name)}
 	case kind == "v1/Endpoints":
 		// Patroni and older leader elections keep their locks in Endpoints.
-		return Origin{Generated: generated || annotations["renewTime"] != nil || annotations["control-plane.alpha.kubernetes.io/leader"] != nil}
+		return Origin{Generated: generated || annotations["renewTime"] != nil || annotations[leaderAnnotation] != nil}
 	case kind == "v1/ServiceAccount":
-		isBuiltIn := id.Name == "default" || IsControlPlaneAccount(id.Namespace, id.Name)
-		return Origin{Generated: generated || isBuiltIn && !customised(object)}
+		isUntouched := (id.Name == "default" || IsControlPlaneAccount(id.Namespace, id.Name)) && !customised(object)
+		return Origin{Generated: generated || isUntouched, Runtime: isUntouched && len(generatedPullSecrets(object)) > 0}
 	case kind == "v1/PersistentVolume" && annotations[ProvisionedByAnnotation] != nil:
 		return Origin{Generated: true, Irreplaceable: true, ProvisionedVolume: true}
 	case kind == "v1/PersistentVolumeClaim":
@@ -102,8 +107,7 @@ func isRemadeSecret(secret Fields) (remade bool) {
 
 // isToken reports whether a Secret's annotations show that Kubernetes or OpenShift fills it with a ServiceAccount's token.
 func isToken(annotations Fields) bool {
-	return annotations["kubernetes.io/service-account.name"] != nil ||
-		annotations["openshift.io/internal-registry-auth-token.service-account"] != nil
+	return annotations["kubernetes.io/service-account.name"] != nil || annotations[pullSecretAnnotation] != nil
 }
 
 // controllerRef returns the reference to an object's controlling owner, or nil.
@@ -159,8 +163,10 @@ func (all managedFields) madeByControlPlane() bool {
 	return slices.ContainsFunc(all, func(o managerEntry) bool { return o.subresource == "" && !o.owns("f:secrets") })
 }
 
-// customised reports whether a ServiceAccount has anything that Kubernetes does not put in the accounts that it creates.
+// customised reports whether a ServiceAccount has anything that Kubernetes and OpenShift do not put in the accounts that they create.
 func customised(account Fields) bool {
+	account = Copy(account)
+	dropGeneratedPullSecrets(account)
 	return account["imagePullSecrets"] != nil || account["automountServiceAccountToken"] != nil ||
 		len(Get[Fields](account, "metadata", "annotations"))+len(Get[Fields](account, "metadata", "labels")) > 0
 }

@@ -18,6 +18,8 @@ var controlPlaneManagers = []string{
 // autoscalerManagers are the field managers outside the control plane that change replica counts automatically.
 var autoscalerManagers = []string{
 	"keda", "keda-operator", "horizontal-pod-autoscaler", "cluster-autoscaler", "cluster-proportional-autoscaler",
+	// GKE runs its HorizontalPodAutoscalers under this name.
+	"vpa-recommender",
 }
 
 const (

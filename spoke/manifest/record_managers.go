@@ -198,3 +198,10 @@ func (all managedFields) ownerSetBy(ref Fields) string {
 	}
 	return ""
 }
+
+// AppliedByTool reports whether a tool such as kubectl, Helm or Flux has applied the record's object.
+func (r Record) AppliedByTool() bool {
+	return slices.ContainsFunc(r.Managers, func(m Manager) bool {
+		return managerEntry{manager: m.Name, subresource: m.Subresource}.isApplyTool()
+	})
+}

@@ -103,18 +103,23 @@ var bookkeepingAnnotations = []string{
 	"deployment.kubernetes.io/desired-replicas", "deployment.kubernetes.io/max-replicas",
 	"deprecated.daemonset.template.generation", "batch.kubernetes.io/job-tracking",
 	"autoscaling.alpha.kubernetes.io/conditions", "autoscaling.alpha.kubernetes.io/current-metrics",
-	"control-plane.alpha.kubernetes.io/leader", "endpoints.kubernetes.io/last-change-trigger-time",
+	leaderAnnotation, "endpoints.kubernetes.io/last-change-trigger-time",
 	"kubernetes.io/service-account.uid",
 	"pv.kubernetes.io/bind-completed", BoundByControllerAnnotation, "pv.kubernetes.io/migrated-to",
 	"volume.kubernetes.io/selected-node", storageProvisioner, betaStorageProvisioner, "volume.kubernetes.io/storage-resizer",
 	"cni.projectcalico.org/containerID", "cni.projectcalico.org/podIP", "cni.projectcalico.org/podIPs",
-	"k8s.v1.cni.cncf.io/network-status", "cloud.google.com/neg-status",
+	"k8s.v1.cni.cncf.io/network-status", "cloud.google.com/neg-status", "ingress.kubernetes.io/backends",
+	"karpenter.sh/nodepool-hash", "karpenter.sh/nodepool-hash-version",
+	"karpenter.k8s.aws/ec2nodeclass-hash", "karpenter.k8s.aws/ec2nodeclass-hash-version",
+	"karpenter.azure.com/aksnodeclass-hash", "karpenter.azure.com/aksnodeclass-hash-version",
+	"notified.notifications.argoproj.io",
 }
 
 // dropBookkeeping removes the labels, annotations and finalizers that tools and controllers have added for their own use.
 func dropBookkeeping(object Fields, managed managedFields) {
 	metadata := Get[Fields](object, "metadata")
 	dropTrackingLabels(metadata)
+	dropPatroniLeader(object)
 	maps.DeleteFunc(Get[Fields](metadata, "annotations"), func(key string, _ Value) bool {
 		return slices.Contains(bookkeepingAnnotations, key) ||
 			!describesStorage(object, key) && managed.setOnlyByControlPlane("f:metadata", "f:annotations", "f:"+key)

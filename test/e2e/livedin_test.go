@@ -43,6 +43,22 @@ const irreplaceable = `
 	kubectl get mutatingwebhookconfiguration/sidecar -o jsonpath={.webhooks[*].failurePolicy}
 	helm list --namespace shop --short`
 
+// requireHeartbeatsMakeNoCommit lets an idle lived-in cluster beat ten times. The commit for a new ConfigMap then shows that the hub
+// has seen every beat.
+func requireHeartbeatsMakeNoCommit(t *testing.T, f *fleet.Fleet) {
+	t.Helper()
+	idleSince := f.Repo.Tip()
+	status := fleet.ConfigMap("kube-system", "cluster-autoscaler-status", "")
+	for range 10 {
+		before := status.ResourceVersion
+		f.Spoke.WaitUntil(status, func() bool { return status.ResourceVersion != before })
+	}
+	f.Spoke.Create(fleet.ConfigMap("shop", status.Name, "by hand"))
+	f.Repo.WaitForText("clusters/east/shop/configmaps/cluster-autoscaler-status.yaml", "by hand")
+	require.Len(t, f.Repo.Log("%s", "^"+idleSince), 1)
+	require.NotRegexp(t, "kube-system/configmaps/cluster-autoscaler-status|postgres-leader", f.Repo.History())
+}
+
 // The cluster is mirrored with the rules of the guide to getting started, and recovered with the commands of the guide to recovery.
 func TestALivedInClusterComesBackAndItsToolsCarryOn(t *testing.T) {
 	f := fleet.Alone(t)
@@ -68,6 +84,8 @@ func TestALivedInClusterComesBackAndItsToolsCarryOn(t *testing.T) {
 	).Replace(guide), f.Repo.Password, func() {})
 	everything := &v1alpha1.FleetTarget{ObjectMeta: metav1.ObjectMeta{Namespace: f.Name, Name: "everything"}}
 	f.Hub.WaitFor(everything, "Complete", "True")
+
+	requireHeartbeatsMakeNoCommit(t, f)
 
 	files := strings.Join(f.Repo.Files(), "\n")
 	require.NotContains(t, files, "kube-system/serviceaccounts", "the control plane makes its own accounts again")

@@ -1,7 +1,7 @@
 // Package livedin builds a cluster that looks as if people had worked on it, for tests and benchmarks.
 //
-// The cluster runs kube-controller-manager, Flux, a small operator and a volume provisioner. It has a Helm release, objects
-// from Flux and from both kinds of kubectl apply, bound volumes, a StatefulSet, and a webhook that injects a sidecar.
+// The cluster runs kube-controller-manager, Flux, a small operator, a volume provisioner and two heartbeats. It has a Helm release,
+// objects from Flux and from both kinds of kubectl apply, bound volumes, a StatefulSet, and a webhook that injects a sidecar.
 package livedin
 
 import (

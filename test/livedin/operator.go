@@ -19,9 +19,11 @@ const provisioner = "disks.example.com"
 
 var databaseKind = schema.GroupVersionKind{Group: "db.example.com", Version: "v1", Kind: "Database"}
 
-// runOperator plays a database operator and a volume provisioner until ctx ends. Whatever fails is tried again in the next round.
+// runOperator plays a database operator, a volume provisioner and two heartbeats until ctx ends.
+// Whatever fails is tried again in the next round.
 func runOperator(ctx context.Context, c client.Client) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		_ = beat(ctx, c)
 		databases := &unstructured.UnstructuredList{}
 		databases.SetGroupVersionKind(databaseKind)
 		// Like a real operator, this one runs only on a cluster that has its Deployment.
