@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"tideway.dev/tideway/internal/agentapi"
@@ -39,21 +38,26 @@ type resourceClient struct {
 	cluster   *Cluster
 	key       typeCacheKey
 	namespace string
-	// fieldSelector narrows lists, but not watches. It is usually empty.
-	fieldSelector string
+	// name narrows lists, but not watches, to one object. It is usually empty.
+	name string
+	// known holds the Objects of the previous poll. It is usually nil.
+	known objectsByItem
 }
 
 // completeList is the result of listing every page. It holds all the objects of the namespaces in scope.
 type completeList struct {
-	scope           Scope
-	objects         []*Object
+	scope   Scope
+	objects []*Object
+	// resourceVersion is empty if the server keeps none, and no watch can then continue from the list.
 	resourceVersion string
+	byItem          objectsByItem
 	// schema holds the defaults that were left out of the objects.
 	schema *manifest.Schema
 }
 
 // listPage is the API server's answer to one list request.
 type listPage struct {
+	Kind     string            `json:"kind"`
 	Metadata metav1.ListMeta   `json:"metadata"`
 	Items    []manifest.Fields `json:"items"`
 }
@@ -83,26 +87,29 @@ func (r resourceClient) list(ctx context.Context, scope Scope) (*completeList, e
 	if err != nil {
 		return nil, err
 	}
-	list := &completeList{scope: scope}
-	list.schema, err = r.readSchema(ctx, conn)
+	definition, err := r.readDefinition(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
+	list := &completeList{scope: scope, schema: definition.schema, byItem: objectsByItem{}}
+	items := &itemReader{client: r, conn: conn, definition: definition}
 	continueToken := ""
 	for {
 		page, err := r.readPage(ctx, conn, pageSize, continueToken)
 		if err != nil {
 			return nil, err
 		}
-		for _, fields := range page.Items {
-			if !r.keeps(fields, scope) {
+		for _, item := range page.Items {
+			if !r.keeps(item, scope) {
 				continue
 			}
-			object, err := newObject(r.key, list.schema, fields)
+			object, err := items.readUnlessKnown(ctx, item, r.known, list.byItem)
 			if err != nil {
 				return nil, err
 			}
-			list.objects = append(list.objects, object)
+			if object != nil {
+				list.objects = append(list.objects, object)
+			}
 		}
 		continueToken = page.Metadata.Continue
 		if continueToken == "" {
@@ -121,10 +128,15 @@ func (r resourceClient) readPage(ctx context.Context, conn *connection, limit in
 	if continueToken != "" {
 		request.Param("continue", continueToken)
 	}
-	if r.fieldSelector != "" {
-		request.Param("fieldSelector", r.fieldSelector)
+	if r.name != "" {
+		request.Param("fieldSelector", metav1.ObjectNameField+"="+fields.EscapeValue(r.name))
 	}
 	result := request.Do(ctx)
+	if r.name != "" && apierrors.IsBadRequest(result.Error()) {
+		// An aggregated API server need not know field selectors.
+		r.name = ""
+		return r.readPage(ctx, conn, limit, continueToken)
+	}
 	if err := result.Error(); err != nil {
 		return nil, err
 	}
@@ -132,40 +144,25 @@ func (r resourceClient) readPage(ctx context.Context, conn *connection, limit in
 	var page listPage
 	err := utiljson.Unmarshal(body, &page)
 	// Any JSON object decodes as a page without items. Taking it for an empty list would delete every object from Git.
-	if err != nil || page.Metadata.ResourceVersion == "" {
-		return nil, errors.New("the server's answer is not a list with a resourceVersion")
+	isList := page.Metadata.ResourceVersion != "" || page.Kind == r.key.Kind+"List" || page.Kind == "PartialObjectMetadataList"
+	if err != nil || !isList {
+		return nil, errors.New("the server's answer is not a list of that type")
 	}
 	return &page, nil
 }
 
 // keeps reports whether an object is passed on. Objects outside scope are discarded. So is the Secret in which Tideway's
 // agent keeps its private key, because that key would let its holder pose as the cluster.
-func (r resourceClient) keeps(fields manifest.Fields, scope Scope) bool {
-	if !scope.Has(manifest.Get[string](fields, "metadata", "namespace")) {
+func (r resourceClient) keeps(item manifest.Fields, scope Scope) bool {
+	if !scope.Has(manifest.Get[string](item, "metadata", "namespace")) {
 		return false
 	}
-	isAgentKey := r.key.Kind == "Secret" && manifest.Get[string](fields, "metadata", "labels", agentapi.OwnLabel) == "true"
+	// An aggregated API server may ignore a field selector.
+	if r.name != "" && manifest.Get[string](item, "metadata", "name") != r.name {
+		return false
+	}
+	isAgentKey := r.key.Kind == "Secret" && manifest.Get[string](item, "metadata", "labels", agentapi.OwnLabel) == "true"
 	return !isAgentKey
-}
-
-// readSchema returns the defaults in the type's CustomResourceDefinition. It returns nil for a type that has no such
-// definition, and if the credentials may not read the definition. The objects then keep their defaulted fields.
-func (r resourceClient) readSchema(ctx context.Context, conn *connection) (*manifest.Schema, error) {
-	builtIn := !strings.Contains(r.key.Group, ".") || scheme.Scheme.IsGroupRegistered(r.key.Group)
-	if r.key.metadataOnly || builtIn {
-		return nil, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	body, err := conn.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", r.key.String()).DoRaw(ctx)
-	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	definition, err := manifest.Decode(body)
-	return manifest.SchemaOf(definition, r.key.Version), err
 }
 
 // watch opens a watch. The reader calls wanted at each event to learn which namespaces to keep, so that the scope can
@@ -177,7 +174,7 @@ func (r resourceClient) watch(ctx context.Context, options metav1.ListOptions, w
 	}
 	// The server ends the watches of a type when its CustomResourceDefinition changes. Reading the schema before each
 	// watch is therefore enough to notice new defaults.
-	schema, err := r.readSchema(ctx, conn)
+	definition, err := r.readDefinition(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
@@ -200,7 +197,11 @@ func (r resourceClient) watch(ctx context.Context, options metav1.ListOptions, w
 		release()
 		_ = body.Close()
 	}
-	return &eventReader{client: r, schema: schema, wanted: wanted, decoder: json.NewDecoder(body), close: closeWatch}, nil
+	items := &itemReader{client: r, conn: conn, definition: definition, readsEvents: true}
+	return &eventReader{
+		client: r, schema: definition.schema, wanted: wanted, decoder: json.NewDecoder(body), close: closeWatch,
+		read: func(item manifest.Fields) (*Object, error) { return items.read(ctx, item) },
+	}, nil
 }
 
 // currentVersion returns the resourceVersion that a list would have now. It fetches the metadata of at most one object.
@@ -220,14 +221,18 @@ func (r resourceClient) currentVersion(ctx context.Context) (string, error) {
 	return page.Metadata.ResourceVersion, nil
 }
 
-// checkAccess returns nil if the credentials may list and watch the collection. It makes the smallest request of each sort.
+// checkAccess returns nil if the credentials may list the collection, and may watch it unless it is polled.
+// It makes the smallest request of each sort.
 func (r resourceClient) checkAccess(ctx context.Context) error {
 	resourceVersion, err := r.currentVersion(ctx)
-	if err != nil {
+	if err != nil || r.key.Unwatchable || resourceVersion == "" {
 		return err
 	}
 	options := metav1.ListOptions{ResourceVersion: resourceVersion, TimeoutSeconds: new(int64(1))}
 	events, err := r.watch(ctx, options, func() Scope { return Scope{} })
+	if apierrors.IsMethodNotSupported(err) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}

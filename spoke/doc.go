@@ -12,6 +12,7 @@
 //   - A [Subscription] delivers the objects of one [Type], in the namespaces of a [Scope], to a [StreamHandler].
 //   - A typeCache holds the objects of one type for all subscriptions to that type, so that they share its watches.
 //   - A stream is one list-and-watch loop that fills a typeCache, for one namespace or for the whole cluster.
+//     It polls a type that cannot be watched, and gets each object of a type whose lists are abridged.
 //   - A [DirectClient] lets the command line read a cluster once, in the same way but without a probe or a watch.
 //
 // # What multicluster-runtime is used for

@@ -20,6 +20,8 @@ type eventReader struct {
 	wanted  func() Scope
 	decoder *json.Decoder
 	close   func()
+	// read converts the object of an event other than a deletion.
+	read func(manifest.Fields) (*Object, error)
 }
 
 // Close ends the watch.
@@ -57,8 +59,12 @@ func (r *eventReader) decodeObject(eventType watch.EventType, data []byte) (runt
 	}
 	item := &reflectorItem{}
 	item.ResourceVersion = manifest.Get[string](fields, "metadata", "resourceVersion")
-	if eventType != watch.Bookmark && r.client.keeps(fields, r.wanted()) {
+	switch {
+	case eventType == watch.Bookmark || !r.client.keeps(fields, r.wanted()):
+	case eventType == watch.Deleted:
 		item.object, err = newObject(r.client.key, r.schema, fields)
+	default:
+		item.object, err = r.read(fields)
 	}
 	return item, err
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/fields"
 )
 
 // ErrNotServed is the error of Read for a type, or a version of a type, that the cluster does not have.
@@ -22,10 +21,10 @@ func (c *Cluster) Read(ctx context.Context, request TypeRequest, namespace, name
 	ctx, release := mergeContexts(ctx, c.ctx)
 	defer release()
 	client := resourceClient{
-		cluster:       c,
-		key:           typeCacheKey{Type: request.Type, clusterID: request.ClusterID, keptStatus: request.KeptStatus},
-		namespace:     namespace,
-		fieldSelector: fields.OneTermEqualSelector("metadata.name", name).String(),
+		cluster:   c,
+		key:       typeCacheKey{Type: request.Type, clusterID: request.ClusterID, keptStatus: request.KeptStatus},
+		namespace: namespace,
+		name:      name,
 	}
 	var list *completeList
 	err := c.CatchPanic("reading "+request.Type.String(), func() (err error) {

@@ -50,7 +50,13 @@ func (s *stream) Replace(items []any, _ string) error {
 	list := items[0].(*reflectorItem).list
 	s.schema = list.schema
 	s.relistTimer.recordList(time.Now())
-	s.cache.ifRunning(s, func() { s.cache.applyListLocked(s, list) })
+	s.polls = s.polls || list.resourceVersion == ""
+	if s.polls {
+		s.client.known = list.byItem
+		s.cache.ifRunning(s, func() { s.cache.applyPollLocked(s, list) })
+	} else {
+		s.cache.ifRunning(s, func() { s.cache.applyListLocked(s, list) })
+	}
 	return nil
 }
 

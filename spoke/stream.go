@@ -24,6 +24,7 @@ const watchStableAfter = time.Second
 
 // stream lists and watches one type, in one namespace or in the whole cluster, and passes the objects to its typeCache.
 // It runs a client-go Reflector, for which it is both the ListerWatcher (this file) and the store (store.go).
+// If the type cannot be watched, the stream polls it instead (poll.go).
 type stream struct {
 	cache     *typeCache
 	namespace string
@@ -35,6 +36,10 @@ type stream struct {
 	// schema holds the defaults that were left out of the objects of the latest list.
 	schema      *manifest.Schema
 	relistTimer relistTimer
+	// polls is true once discovery, a list or a watch has shown that the type cannot be watched.
+	polls bool
+	// retry is the cluster's retrySignal from before the latest list.
+	retry <-chan struct{}
 	// stopReflector makes the running reflector return, and relist tells run why the stream has called it.
 	stopReflector context.CancelFunc
 	relist        relistReason
@@ -43,7 +48,7 @@ type stream struct {
 
 	// listed is true once the first list has reached the cache.
 	listed bool
-	// watching is true while a watch is open and no failure is on record.
+	// watching is true while a watch is open or the stream polls, and no failure is on record.
 	watching bool
 	// err is the failure that blocks the stream, and failures counts the interruptions since the last stable watch.
 	err      error
@@ -56,7 +61,7 @@ type relistReason int
 const (
 	// noRelist means that the stream has not asked for a list.
 	noRelist relistReason = iota
-	// relistScheduled means that the relistTimer is due. Nothing is known to be wrong, so the stream lists at once, and
+	// relistScheduled means that the relistTimer or a poll is due. Nothing is known to be wrong, so the stream lists at once, and
 	// stays live meanwhile.
 	relistScheduled
 	// relistRequired means that no watch can continue from the latest list. The stream is not live until it has
@@ -66,7 +71,7 @@ const (
 
 func startStream(cache *typeCache, namespace string) *stream {
 	ctx, stop := context.WithCancel(cache.cluster.ctx)
-	s := &stream{cache: cache, namespace: namespace, client: cache.clientFor(namespace), stop: stop}
+	s := &stream{cache: cache, namespace: namespace, client: cache.clientFor(namespace), stop: stop, polls: cache.key.Unwatchable}
 	go s.run(ctx)
 	return s
 }
@@ -81,7 +86,7 @@ func (s *stream) run(ctx context.Context) {
 	ctx = logr.NewContext(ctx, quiet)
 
 	for {
-		retry := s.cache.cluster.retrySignal()
+		s.retry = s.cache.cluster.retrySignal()
 		relist, err := s.runReflector(ctx, reflector)
 		if ctx.Err() != nil {
 			return
@@ -90,7 +95,7 @@ func (s *stream) run(ctx context.Context) {
 			continue
 		}
 		pause := s.recordInterruption(err)
-		if !backoff.Sleep(ctx, pause, retry) {
+		if !backoff.Sleep(ctx, pause, s.retry) {
 			return
 		}
 	}
@@ -200,6 +205,9 @@ func (s *stream) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object
 // watch is the reflector's watch function. During an outage it retries by itself instead of returning the error,
 // because the reflector would list again after an error, where resuming the watch is enough.
 func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	if s.polls {
+		return s.waitForNextPoll(ctx)
+	}
 	interrupted := s.relistTimer.wasInterrupted(time.Now())
 	if !interrupted && s.relistTimer.isDue(time.Now()) {
 		return s.stopForRelist(relistScheduled)
@@ -220,6 +228,9 @@ func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 		switch recoveryFrom(err) {
 		case recoverByRelist:
 			return s.stopForRelist(relistRequired)
+		case recoverByPolling:
+			s.polls = true
+			return s.waitForNextPoll(ctx)
 		case recoverByRestart:
 			return nil, err
 		case recoverOnNewConnection:
@@ -271,6 +282,8 @@ const (
 	recoverByRelist
 	// recoverByRestart reports the stream as blocked, and starts again with a list after a pause.
 	recoverByRestart
+	// recoverByPolling gives up watching, and reports no failure.
+	recoverByPolling
 )
 
 // recoveryFrom decides how a running stream recovers from a failure to open a watch.
@@ -280,6 +293,8 @@ func recoveryFrom(err error) watchRecovery {
 		return recoverByRelist
 	case apierrors.IsForbidden(err), apierrors.IsNotFound(err):
 		return recoverByRestart
+	case apierrors.IsMethodNotSupported(err):
+		return recoverByPolling
 	case errors.Is(err, context.Canceled):
 		// The stream is still running, so it is the connection that was replaced or interrupted during the request.
 		return recoverOnNewConnection

@@ -117,6 +117,7 @@ func TestRecoveryFrom(t *testing.T) {
 		{"a removed type may come back with other objects", apierrors.NewNotFound(resource, ""), recoverByRestart},
 		{"a rotated credential is no failure", fmt.Errorf("get: %w", context.Canceled), recoverOnNewConnection},
 		{"an overloaded server keeps its history", apierrors.NewTooManyRequests("busy", 1), recoverByRetry},
+		{"a server without watches is polled", apierrors.NewMethodNotSupported(resource, "watch"), recoverByPolling},
 		{"a timeout is an outage", context.DeadlineExceeded, recoverByRetry},
 	} {
 		t.Run(c.name, func(t *testing.T) { require.Equal(t, c.want, recoveryFrom(c.err)) })

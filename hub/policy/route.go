@@ -122,6 +122,12 @@ func (r Route) Selects(object *spoke.Object) (set Operations) {
 	return set
 }
 
+// Obsoletes reports whether only its being a runtime object keeps the route from selecting an object and its deletion.
+func (r Route) Obsoletes(object *spoke.Object) bool {
+	return object.Runtime && r.Selects(object) == 0 &&
+		slices.ContainsFunc(r.filters, func(f itemFilter) bool { return r.matches(f, object) && f.operations.Has(spoke.Delete) })
+}
+
 // SelectsOnlyForRecovery reports whether an object is generated, and no item of a rule asks for generated objects like it.
 func (r Route) SelectsOnlyForRecovery(object *spoke.Object) bool {
 	return object.Irreplaceable && !slices.ContainsFunc(r.filters, func(f itemFilter) bool { return f.generated && r.matches(f, object) })

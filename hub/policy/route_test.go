@@ -69,15 +69,13 @@ func TestAnExclusionNeedsAllOfItsListsToMatch(t *testing.T) {
 		"a whole group":          {"{resources: ['*'], exclude: [{apiGroups: [apps]}]}", deployments, false},
 		"a glob":                 {"{resources: ['*'], exclude: [{names: ['cache-[0-9]']}]}", configMapType, false},
 		"a glob of another type": {"{resources: ['*'], exclude: [{apiGroups: [''], names: ['cache-*']}]}", deployments, true},
+		"a negated range":        {"{resources: ['*'], exclude: [{names: ['cache-[!a-z]']}]}", configMapType, false},
 		"a glob for a prefix":    {"{resources: ['*'], exclude: [{names: [cache]}]}", configMapType, true},
 		"another item selects it": {
 			"{resources: ['*'], exclude: [{names: ['cache-*']}]}, {resources: [configmaps]}", configMapType, true,
 		},
 	} {
-		var view View
-		for _, item := range parse[v1alpha1.WatchRule](t, "rules: ["+c.items+"]").Spec.Rules {
-			view.Selections = append(view.Selections, Selection{Rule: item.ResourceRule, Namespaces: spoke.Only("shop")})
-		}
+		view := viewOfItems(t, c.items)
 		assert.Equal(t, c.selected, view.Route(c.t).Selects(&spoke.Object{Namespace: "shop", Name: "cache-1"}) != 0, why)
 	}
 }

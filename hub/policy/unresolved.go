@@ -32,7 +32,11 @@ func (v View) Undiscovered(catalog *spoke.Catalog) []string {
 		return !slices.ContainsFunc(v.Selections, func(s Selection) bool {
 			_, isExcluded := excludedNames(s.Rule, schema.GroupResource{Group: group, Resource: v1alpha1.Wildcard})
 			return !isExcluded && listCovers(s.Rule.APIGroups, group) && slices.ContainsFunc(s.Rule.Resources, func(resource string) bool {
-				return resource == v1alpha1.Wildcard || s.unresolved(resource, catalog) != ""
+				if resource == v1alpha1.Wildcard {
+					return catalog.MayHideWritableTypes(group)
+				}
+				mayBeMeant := catalog.MayHideWritableTypes(group) || slices.Contains(s.Rule.APIGroups, group)
+				return mayBeMeant && s.unresolved(resource, catalog) != ""
 			})
 		})
 	})
@@ -43,7 +47,7 @@ func (v View) Undiscovered(catalog *spoke.Catalog) []string {
 func (s Selection) unresolved(resource string, catalog *spoke.Catalog) string {
 	types := where(catalog.Types, func(t spoke.Type) bool { return resource == t.Resource || resource == v1alpha1.Wildcard })
 	if len(types) == 0 {
-		return fmt.Sprintf("the cluster serves no type %s that can be watched: %s", resource, suggestion(resource, catalog))
+		return fmt.Sprintf("the cluster serves no type %s that can be listed: %s", resource, suggestion(resource, catalog))
 	}
 	inGroup := where(types, func(t spoke.Type) bool { return listCovers(s.Rule.APIGroups, t.Group) })
 	switch {
@@ -51,6 +55,13 @@ func (s Selection) unresolved(resource string, catalog *spoke.Catalog) string {
 		return fmt.Sprintf("the cluster serves nothing in apiGroups %q: check their spelling, or install their CRDs", s.Rule.APIGroups)
 	case len(inGroup) == 0:
 		return fmt.Sprintf("%s is not in apiGroups %q: its group is %q", resource, s.Rule.APIGroups, types[0].Group)
+	}
+	if resource != v1alpha1.Wildcard {
+		meant := where(inGroup, func(t spoke.Type) bool { return isNamedEnough(s.Rule, t) })
+		if len(meant) == 0 {
+			return fmt.Sprintf("%s is read-only: add its group %q to apiGroups to mirror it all the same", resource, inGroup[0].Group)
+		}
+		inGroup = meant
 	}
 	inScope := where(inGroup, func(t spoke.Type) bool { return t.Namespaced != s.ClusterScoped })
 	switch {

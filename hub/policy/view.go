@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -36,23 +37,37 @@ type labelDecision struct {
 	existing map[string]labels.Set
 }
 
-// excludedNames returns the globs for the names that a rule's exclusions leave out of a type.
+// excludedNames returns the globs, in the syntax of path.Match, for the names that a rule's exclusions leave out of a type.
 // It returns all as true if they leave out the whole type.
 func excludedNames(rule v1alpha1.ResourceRule, resource schema.GroupResource) (globs []string, all bool) {
 	for _, exclusion := range rule.Exclude {
-		if listCovers(exclusion.APIGroups, resource.Group) && listCovers(exclusion.Resources, resource.Resource) {
-			globs = append(globs, exclusion.Names...)
-			all = all || listCovers(exclusion.Names, v1alpha1.Wildcard)
+		if !excludes(exclusion, resource) {
+			continue
 		}
+		for _, glob := range exclusion.Names {
+			// A shell negates a range with "!", which path.Match would take for one of the range's characters.
+			globs = append(globs, strings.ReplaceAll(glob, "[!", "[^"))
+		}
+		all = all || listCovers(exclusion.Names, v1alpha1.Wildcard)
 	}
 	return globs, all
 }
 
-func (s Selection) matches(t spoke.Type) bool {
-	_, isExcluded := excludedNames(s.Rule, t.GroupResource())
-	return !isExcluded && s.ClusterScoped != t.Namespaced && matches(s.Rule, t.GroupResource()) &&
-		(!isRuntimeState(t.GroupResource()) || slices.Contains(s.Rule.Resources, t.Resource))
+// excludes reports whether an exclusion applies to a type. An excluded Namespace must not come back as an OpenShift Project.
+func excludes(exclusion v1alpha1.Exclusion, resource schema.GroupResource) bool {
+	if original, isAlias := originalOf(resource); isAlias && original == spoke.NamespaceType.GroupResource() && excludes(exclusion, original) {
+		return true
+	}
+	return listCovers(exclusion.APIGroups, resource.Group) && listCovers(exclusion.Resources, resource.Resource)
 }
+
+// covers reports whether a type is in the selection's lists, whether or not the selection means that type.
+func (s Selection) covers(t spoke.Type) bool {
+	_, isExcluded := excludedNames(s.Rule, t.GroupResource())
+	return !isExcluded && s.ClusterScoped != t.Namespaced && matches(s.Rule, t.GroupResource())
+}
+
+func (s Selection) matches(t spoke.Type) bool { return s.covers(t) && isNamedEnough(s.Rule, t) }
 
 // View is all that one target may see. The zero View sees nothing.
 type View struct {
@@ -102,6 +117,24 @@ func (v View) Route(t spoke.Type) Route {
 		route.Scope.Names.Delete(route.excludedNamespace)
 	}
 	return route
+}
+
+// Obsoletes reports whether only its type keeps the view's "*" from selecting an object, and a document of that type is of no
+// use or does harm. A restore cannot write a read-only type, and a restored NodeClaim would launch a machine.
+func (v View) Obsoletes(t spoke.Type, object *spoke.Object) bool {
+	if !t.ReadOnly && !isOperatorState(t.GroupResource()) {
+		return false
+	}
+	route := Route{Type: t, Sensitive: v.Sensitive.Has(t.GroupResource())}
+	for _, selection := range v.Selections {
+		if selection.matches(t) {
+			return false
+		}
+		if selection.covers(t) {
+			route.add(selection)
+		}
+	}
+	return route.Selects(object).Has(spoke.Delete)
 }
 
 // Routes returns the served types that the view sees. An object has only one file, so each type comes once: in the

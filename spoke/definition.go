@@ -1,0 +1,55 @@
+package spoke
+
+import (
+	"context"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+// typeServer says what serves a type.
+type typeServer int
+
+const (
+	// kubernetesServer serves the built-in types and the custom resources.
+	kubernetesServer typeServer = iota
+	// aggregatedServer serves a type that is not built in, and has no CustomResourceDefinition.
+	aggregatedServer
+	// unknownServer stands for either, if the credentials may not read the type's CustomResourceDefinition.
+	unknownServer
+)
+
+// typeDefinition is what can be learnt from a type's CustomResourceDefinition, or from its absence.
+type typeDefinition struct {
+	server typeServer
+	// schema holds the type's defaults. It is nil unless the definition was read, and the objects then keep their defaulted fields.
+	schema *manifest.Schema
+}
+
+// readDefinition makes no request for a built-in type, nor if only metadata is wanted.
+func (r resourceClient) readDefinition(ctx context.Context, conn *connection) (typeDefinition, error) {
+	if r.key.metadataOnly || isBuiltIn(r.key.Group) {
+		return typeDefinition{}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	body, err := conn.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", r.key.String()).DoRaw(ctx)
+	switch {
+	case apierrors.IsNotFound(err):
+		return typeDefinition{server: aggregatedServer}, nil
+	case apierrors.IsForbidden(err):
+		return typeDefinition{server: unknownServer}, nil
+	case err != nil:
+		return typeDefinition{}, err
+	}
+	definition, err := manifest.Decode(body)
+	return typeDefinition{schema: manifest.SchemaOf(definition, r.key.Version)}, err
+}
+
+func isBuiltIn(group string) bool {
+	return !strings.Contains(group, ".") || scheme.Scheme.IsGroupRegistered(group) ||
+		group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
+}
