@@ -115,7 +115,7 @@ func (ws *watchSet) selectedItems(kind schema.GroupKind, name string) (items []*
 
 // inventory returns a copy of every watch's objects for a resync, and what a snapshot commit says about each type.
 func (ws *watchSet) inventory() (folder.ClusterSnapshot, map[schema.GroupResource]listInfo) {
-	inventory := folder.ClusterSnapshot{Unselected: sets.New[manifest.Identity]()}
+	inventory := folder.ClusterSnapshot{Unselected: sets.New[manifest.Identity](), Runtime: sets.New[manifest.Identity]()}
 	lists := map[schema.GroupResource]listInfo{}
 	for _, w := range ws.byRequest {
 		inventory.Coverage = append(inventory.Coverage, folder.Coverage{Route: w.route, Complete: w.state.Live})
@@ -125,7 +125,7 @@ func (ws *watchSet) inventory() (folder.ClusterSnapshot, map[schema.GroupResourc
 				if isSelected(item) {
 					inventory.Selected = append(inventory.Selected, item)
 				} else {
-					inventory.Unselected.Insert(item.Identity())
+					inventory.AddUnselected(item, &w.route)
 				}
 			}
 		}

@@ -23,8 +23,10 @@ type ClusterSnapshot struct {
 	// Deleted are the objects that were seen to be deleted, but whose documents could not be removed at the time.
 	// The caller plans those deletes itself, so the resync does not infer them.
 	Deleted []*LiveObject
-	// Unselected are the objects that exist, but that no rule selects. Their documents are never pruned.
+	// Unselected are the objects that exist, but that no rule selects. Their documents are not pruned, unless they are obsolete.
 	Unselected sets.Set[manifest.Identity]
+	// Runtime are those of Unselected that the rules leave out only because they are runtime objects, such as heartbeats.
+	Runtime sets.Set[manifest.Identity]
 	// Queued are the objects with a change that a later commit will write. The resync leaves their documents as they are.
 	Queued sets.Set[manifest.Identity]
 	// Coverage has an entry for each selected type.
@@ -64,8 +66,8 @@ type ResyncPlan struct {
 	// InferredDeletes are the deletes of documents whose objects are missing from the cluster, sorted by file and line.
 	// CheckPrune decides whether they need approval.
 	InferredDeletes []Change
-	// Obsolete are the deletes of Tideway's documents for the control plane's own ServiceAccounts, which a folder without
-	// recovery records may have. Every cluster has those accounts, so the deletes lose nothing and need no approval.
+	// Obsolete are the deletes of Tideway's documents for runtime objects and for the control plane's own ServiceAccounts.
+	// Every cluster makes its own, so the deletes lose nothing and need no approval.
 	Obsolete []Change
 	// UnservedTypes are the selected types that the folder has documents of, and that the catalog lacks. A catalog can be
 	// incomplete for a moment, so the caller has to ask the cluster about each type before its documents are pruned.
@@ -205,6 +207,14 @@ func (r *resyncBuilder) classifyOrphan(id manifest.Identity) error {
 	}
 
 	object := &spoke.Object{Namespace: id.Namespace, Name: id.Name}
+	obsoleteType, err := r.obsoleteType(id, doc)
+	if err != nil {
+		return err
+	}
+	if obsoleteType != nil && duplicate == nil {
+		r.Obsolete = append(r.Obsolete, Change{LiveObject: &LiveObject{Type: obsoleteType, Object: object}, Operation: spoke.Delete})
+		return nil
+	}
 	own := watched && r.createdByTideway(doc, &coverage.Type)
 	var operations policy.Operations
 	if watched && !r.snapshot.Unselected.Has(id) {
@@ -221,10 +231,7 @@ func (r *resyncBuilder) classifyOrphan(id manifest.Identity) error {
 		}
 	}
 	modeAllows := r.Prune == v1alpha1.PruneAlways || r.Prune != v1alpha1.PruneNever && own
-	isControlPlaneAccount := id.GroupKind == schema.GroupKind{Kind: "ServiceAccount"} && manifest.IsControlPlaneAccount(id.Namespace, id.Name)
 	switch {
-	case isControlPlaneAccount && own && modeAllows && duplicate == nil && r.snapshot.Unselected.Has(id):
-		r.Obsolete = append(r.Obsolete, Change{LiveObject: &LiveObject{Type: &coverage.Type, Object: object}, Operation: spoke.Delete})
 	case operations.Has(spoke.Delete) && modeAllows && duplicate == nil && !doc.isGenerated():
 		r.InferredDeletes = append(r.InferredDeletes, Change{LiveObject: &LiveObject{Type: &coverage.Type, Object: object}, Operation: spoke.Delete})
 	case operations != 0 || doc.marked:

@@ -59,6 +59,7 @@ func (d Differ) CompareWithCluster(ctx context.Context, f ManifestFolder, cluste
 		if err := d.readEverything(ctx, cluster, live, hasSensitive); err != nil {
 			return report, err
 		}
+		report.Problems = append(report.Problems, d.discoveryProblems(cluster.Catalog())...)
 	}
 	report.Problems = slices.AppendSeq(report.Problems, maps.Values(live.failed))
 	for _, o := range selected {

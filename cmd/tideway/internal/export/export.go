@@ -92,7 +92,9 @@ func (e Exporter) folderStyle() (*folder.DocumentFormat, error) {
 // readCluster lists the view's types, and returns the objects together with the record of which lists were complete.
 // It notes in summary what was left out or could not be read. It fails if no list at all succeeds.
 func (e Exporter) readCluster(ctx context.Context, cluster *spoke.DirectClient, view policy.View, summary *WriteSummary) (folder.ClusterSnapshot, error) {
-	inventory := folder.ClusterSnapshot{Unselected: sets.New[manifest.Identity](), Catalog: cluster.Catalog(), View: view}
+	inventory := folder.ClusterSnapshot{
+		Unselected: sets.New[manifest.Identity](), Runtime: sets.New[manifest.Identity](), Catalog: cluster.Catalog(), View: view,
+	}
 	routes := view.Routes(cluster.Catalog())
 	var calls []listCall
 	for _, route := range routes {
@@ -112,12 +114,7 @@ func (e Exporter) readCluster(ctx context.Context, cluster *spoke.DirectClient, 
 	if len(calls) > 0 && !slices.ContainsFunc(calls, func(call listCall) bool { return call.err == nil }) {
 		return inventory, fmt.Errorf("%s, nor anything else; if your rights are for some namespaces, name those with -n", calls[0].failure())
 	}
-	// If the user has named the types, each name has matched a known type, so groups that could not be discovered are not reported.
-	if len(e.Patterns) == 0 {
-		for _, group := range cluster.Catalog().FailedGroups {
-			summary.Problems = append(summary.Problems, "cannot discover the types of the API group "+phrase.Line(group))
-		}
-	}
+	summary.Problems = append(summary.Problems, e.discoveryProblems(cluster.Catalog())...)
 	for _, call := range calls {
 		e.addToInventory(&inventory, call, summary)
 	}
@@ -146,7 +143,7 @@ func (e Exporter) addToInventory(inventory *folder.ClusterSnapshot, call listCal
 		if item.Operations != 0 && wanted {
 			inventory.Selected = append(inventory.Selected, item)
 		} else {
-			inventory.Unselected.Insert(item.Identity())
+			inventory.AddUnselected(item, &coverage.Route)
 		}
 	}
 }
@@ -188,7 +185,8 @@ func (e Exporter) planEdits(
 		return nil, err
 	}
 	// A file outside the selection stays, even if its object is gone.
-	findings.InferredDeletes = slices.DeleteFunc(findings.InferredDeletes, func(c folder.Change) bool { return !e.Selects(c.Identity(), c.Object.Labels) })
+	isOutside := func(c folder.Change) bool { return !e.Selects(c.Identity(), c.Object.Labels) }
+	findings.InferredDeletes = slices.DeleteFunc(findings.InferredDeletes, isOutside)
 	changes := findings.InferredDeletes
 	if hold := folder.CheckPrune(findings, out.marker, owner, !spoke.IsFingerprint(owner.ClusterID), false); hold.Token != "" && !e.Prune {
 		changes = nil
@@ -196,7 +194,7 @@ func (e Exporter) planEdits(
 			"not removing %s without an object on the cluster, because %s: pass --prune to remove them",
 			phrase.Count(hold.Documents, "file"), hold.Cause))
 	}
-	changes = append(changes, findings.Obsolete...)
+	changes = append(changes, slices.DeleteFunc(findings.Obsolete, isOutside)...)
 	for _, difference := range findings.Changes {
 		changes = append(changes, difference.Change)
 	}

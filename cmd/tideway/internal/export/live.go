@@ -7,17 +7,24 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-const maxConcurrentLists = 4
+const (
+	maxConcurrentLists = 4
+	// discoveryLag is how long discovery may still list a type whose CustomResourceDefinition has been deleted.
+	discoveryLag = 5 * time.Second
+)
 
 // ReclaimPolicyPointer points to the reclaim policy of a PersistentVolume. A manifest leaves out the default, which is Retain.
 const ReclaimPolicyPointer = "/spec/persistentVolumeReclaimPolicy"
@@ -64,6 +71,9 @@ func runLists(ctx context.Context, cluster *spoke.DirectClient, calls []listCall
 		call := &calls[i]
 		group.Go(func() error {
 			call.objects, call.err = cluster.List(ctx, call.Type, call.namespace, call.keptStatus)
+			if apierrors.IsNotFound(call.err) && wasRemoved(ctx, cluster, call.Type) {
+				call.err = nil
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			done++
@@ -72,6 +82,12 @@ func runLists(ctx context.Context, cluster *spoke.DirectClient, calls []listCall
 		})
 	}
 	return group.Wait()
+}
+
+// wasRemoved reports whether the cluster confirms that a type of its catalog has gone since, and its objects with it.
+func wasRemoved(ctx context.Context, cluster *spoke.DirectClient, t spoke.Type) bool {
+	isGone := func(ctx context.Context) (bool, error) { return cluster.IsTypeGone(ctx, t) }
+	return wait.PollUntilContextTimeout(ctx, discoveryLag/20, discoveryLag, true, isGone) == nil
 }
 
 // ListedObjects holds the objects that have been listed on a cluster, and remembers which lists have failed.
@@ -92,6 +108,8 @@ func ListCounterparts(ctx context.Context, cluster *spoke.DirectClient, objects 
 		if _, known := live.types[o.GroupKind]; !known {
 			if t, served := cluster.Catalog().Find(o.GroupVersionKind()); served {
 				live.types[o.GroupKind] = t
+			} else if slices.Contains(cluster.Catalog().FailedGroups, o.Group) {
+				live.failed[manifest.Identity{GroupKind: o.GroupKind, Namespace: o.Namespace}] = discoveryProblem(o.Group)
 			}
 		}
 		if o.GroupKind == spoke.NamespaceType.GroupKind() {

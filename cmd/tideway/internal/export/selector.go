@@ -3,12 +3,14 @@ package export
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/diff"
+	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -70,21 +72,60 @@ func (s ObjectSelector) view(catalog *spoke.Catalog) (policy.View, error) {
 
 // resourceRules returns a rule for each of the cluster's types that a pattern names, or one wildcard rule if there is no pattern.
 func (s ObjectSelector) resourceRules(catalog *spoke.Catalog) ([]v1alpha1.ResourceRule, error) {
+	wildcard := v1alpha1.ResourceRule{Resources: []string{v1alpha1.Wildcard}}
 	if len(s.Patterns) == 0 {
-		return []v1alpha1.ResourceRule{{Resources: []string{v1alpha1.Wildcard}}}, nil
+		return []v1alpha1.ResourceRule{wildcard}, nil
 	}
 	var rules []v1alpha1.ResourceRule
 	for _, pattern := range s.Patterns {
+		if pattern.Kind == "" {
+			rules = append(rules, wildcard)
+		}
 		found := false
 		for _, t := range catalog.Types {
-			if pattern.MatchesKind(t.GroupKind()) {
+			// Of the types that cannot be watched, a pattern without a type gets only those that the wildcard means.
+			if pattern.MatchesKind(t.GroupKind()) && (pattern.Kind != "" || !t.Unwatchable) {
 				found = true
 				rules = append(rules, v1alpha1.ResourceRule{Resources: []string{t.Resource}, APIGroups: []string{t.Group}})
 			}
+		}
+		if groups := undiscovered(catalog, pattern); !found && len(groups) > 0 {
+			return nil, fmt.Errorf("cannot tell whether the cluster has the type %q: %s", pattern.Kind, discoveryProblem(groups[0]))
 		}
 		if !found {
 			return nil, fmt.Errorf("the cluster has no type %q: see kubectl api-resources", pattern.Kind)
 		}
 	}
 	return rules, nil
+}
+
+// discoveryProblems returns a message for each API group that may have selected objects, and whose discovery has failed.
+func (s ObjectSelector) discoveryProblems(catalog *spoke.Catalog) (problems []string) {
+	patterns := s.Patterns
+	if len(patterns) == 0 {
+		patterns = []diff.Pattern{{}}
+	}
+	for _, pattern := range patterns {
+		for _, group := range undiscovered(catalog, pattern) {
+			problems = append(problems, discoveryProblem(group))
+		}
+	}
+	slices.Sort(problems)
+	return slices.Compact(problems)
+}
+
+// undiscovered returns the groups whose discovery has failed, and in which a pattern may match a type. A pattern without a
+// group matches its kind in every group, so a match elsewhere does not settle that.
+func undiscovered(catalog *spoke.Catalog, pattern diff.Pattern) []string {
+	_, named, hasGroup := strings.Cut(strings.ToLower(pattern.Kind), ".")
+	return slices.DeleteFunc(slices.Clone(catalog.FailedGroups), func(group string) bool {
+		if hasGroup {
+			return group != named
+		}
+		return !catalog.MayHideWritableTypes(group)
+	})
+}
+
+func discoveryProblem(group string) string {
+	return "cannot discover the types of the API group " + phrase.Line(group)
 }

@@ -252,6 +252,9 @@ func definesStatus(definition manifest.Fields) bool {
 // typeOf returns the cluster's type for an object. It fails if the cluster does not serve the object's kind in the object's version.
 func (p *Plan) typeOf(o export.FolderObject) (spoke.Type, error) {
 	t, found := p.cluster.Catalog().Find(o.GroupVersionKind())
+	if !found && slices.Contains(p.cluster.Catalog().FailedGroups, o.Group) {
+		return t, fmt.Errorf("the cluster's API group %s does not answer: check its APIService, and restore again", phrase.Line(o.Group))
+	}
 	if !found {
 		return t, fmt.Errorf("the cluster has no kind %s: install what defines it, and restore again", phrase.Line(o.GroupKind.String()))
 	}
