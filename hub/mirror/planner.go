@@ -231,7 +231,7 @@ func (p *commitPlanner) resyncChanges() ([]folder.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	changes := slices.Clone(findings.Corrections)
+	changes := slices.Concat(findings.Obsolete, findings.Reprotected)
 	for _, d := range findings.Changes {
 		if !kept.Has(d.Identity()) {
 			changes = append(changes, d.Change)

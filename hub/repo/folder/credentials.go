@@ -237,7 +237,7 @@ func (r *resyncBuilder) protectStaleDocument(doc *indexedDocument) error {
 	// The fields were parsed from YAML, so they can be written.
 	object.YAML, _ = manifest.Marshal(fields)
 	if stale := (&LiveObject{Type: &t, Object: object}); r.whyApplied(stale, doc) == "" {
-		r.Corrections = append(r.Corrections, Change{LiveObject: stale, Operation: spoke.Update})
+		r.Reprotected = append(r.Reprotected, Change{LiveObject: stale, Operation: spoke.Update})
 	}
 	return nil
 }
