@@ -39,6 +39,7 @@ func (c *components) setupClusterControllers(provider SpokeProvider) error {
 		Recorder:  c.mgr.GetEventRecorder("tideway"),
 		Namespace: c.options.Namespace,
 		Clusters:  provider,
+		IsLeader:  c.options.isLeader,
 	}
 	return errors.Join(clusterProviders.SetupWithManager(c.mgr), tokens.SetupWithManager(c.mgr))
 }
@@ -65,6 +66,7 @@ func (c *components) setupMirrorControllers(hubClusterID string) error {
 		Keys:     c.keyring,
 		Mirrors:  c.mirrors,
 		Audit:    c.auditRoutes,
+		LastRun:  c.options.Heartbeat.LastRun,
 		Clusters: &c.clusterChanges,
 		Checks:   &c.gitProviderChanges,
 		Targets:  &c.targetChanges,
@@ -105,8 +107,8 @@ func (c *components) setupDeliveryControllers(ctx context.Context) error {
 	deployer := &release.Deployer{Builder: c.modules, DigestKey: c.keyring.DigestKey, IsLeader: c.options.isLeader}
 	return errors.Join(
 		releasecontroller.Setup(ctx, c.mgr, access, deployer),
-		blueprint.Setup(ctx, c.mgr, access, deployer),
-		wavefront.Setup(ctx, c.mgr, access, deployer.Fence, c.authOptions, c.options.Namespace),
+		blueprint.Setup(ctx, c.mgr, access, deployer, c.waitingReader),
+		wavefront.Setup(ctx, c.mgr, access, deployer, c.authOptions, c.options.Namespace),
 	)
 }
 

@@ -62,10 +62,15 @@ func Run(ctx context.Context, mgr ctrl.Manager, provider SpokeProvider, tunnels 
 		return fmt.Errorf("create the multicluster manager: %w", err)
 	}
 
+	waitingReader, err := newWaitingReader(mgr)
+	if err != nil {
+		return fmt.Errorf("connect to the hub cluster: %w", err)
+	}
+
 	// The Git workers outlive ctx, so that they can push what is pending during the shutdown.
 	gitLifetime, stopGit := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopGit()
-	c := newComponents(ctx, gitLifetime, mgr, options)
+	c := newComponents(ctx, gitLifetime, mgr, waitingReader, options)
 
 	err = errors.Join(
 		multiclusterManager.Add(c.fleet),
@@ -79,6 +84,7 @@ func Run(ctx context.Context, mgr ctrl.Manager, provider SpokeProvider, tunnels 
 		c.setupDeliveryControllers(ctx),
 		c.setupFleetWideControllers(ctx),
 		c.registerMetrics(),
+		setupLease(ctx, mgr, options),
 		setupProbes(mgr),
 	)
 	if err != nil {
@@ -100,6 +106,8 @@ type components struct {
 	fleet *spoke.Fleet
 	// secrets reads Secrets from the API server, since the cache holds only the hub's own.
 	secrets secrets.Store
+	// waitingReader reads the inputs of releases and Blueprints from the API server, and waits while that server is down.
+	waitingReader client.Reader
 	// keyring holds the keys for encrypting Secrets in Git, and for hashing secret values.
 	keyring *sops.Keyring
 	// authOptions say where to find the credentials and host keys for Git hosts.
@@ -118,8 +126,8 @@ type components struct {
 
 // newComponents builds the components, and starts none of them. Their background work ends with ctx, except for the work
 // of the Git workers, which ends with gitLifetime.
-func newComponents(ctx, gitLifetime context.Context, mgr ctrl.Manager, options Options) *components {
-	c := &components{mgr: mgr, options: options}
+func newComponents(ctx, gitLifetime context.Context, mgr ctrl.Manager, waitingReader client.Reader, options Options) *components {
+	c := &components{mgr: mgr, options: options, waitingReader: waitingReader}
 	c.fleet = spoke.NewFleet(c.clusterChanges.Notify)
 	c.secrets = secrets.Store{Reader: mgr.GetAPIReader(), Writer: mgr.GetClient()}
 	c.keyring = sops.NewKeyring(c.secrets, options.Namespace, mgr.GetEventRecorder("tideway"), c.targetChanges.Notify)
@@ -132,7 +140,7 @@ func newComponents(ctx, gitLifetime context.Context, mgr ctrl.Manager, options O
 	c.gitWorkers = git.NewWorkerPool(gitLifetime, options.DataDir, options.isLeader)
 	c.mirrors = mirror.New(c.gitWorkers, c.targetChanges.Notify)
 	c.auditRoutes = attribution.NewAuditRoutes(options.AttributionGrace, options.Ingress.Enabled(), c.auditRouteChanges.Notify)
-	c.modules = release.NewBuilder(mgr.GetAPIReader(), options.Registries, options.RenderLimits)
+	c.modules = release.NewBuilder(waitingReader, options.Registries, options.RenderLimits)
 	return c
 }
 

@@ -17,9 +17,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/internal/outage"
 	"tideway.dev/tideway/hub/internal/reconcile"
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/shard"
@@ -39,9 +41,14 @@ func ControllerOptions() controller.Options { return reconcile.Options() }
 // NewManager returns the controller-runtime manager for the hub cluster. Of all Secrets, it caches only the Secrets in the
 // hub's own namespace.
 func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
+	waitingClient, err := outage.NewHTTPClient(config)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the hub cluster: %w", err)
+	}
 	managerOptions := ctrl.Options{
 		Scheme: NewScheme(),
 		Cache: cache.Options{
+			HTTPClient:       waitingClient,
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.Secret{}: {Namespaces: map[string]cache.Config{options.Namespace: {}}},
@@ -55,17 +62,17 @@ func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
 		GracefulShutdownTimeout: new(mirror.DrainTimeout + 5*time.Second),
 	}
 	if options.Lease != nil {
-		// A replica that has lost its lease must not write statuses over the statuses of its successor.
+		// A replica that has lost its lease must not write over the statuses and the objects of its successor.
 		config = rest.CopyConfig(config)
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-			return shard.Fence(next, options.Lease.Held, shard.StatusPatches)
+			return shard.Fence(next, options.Lease.Held, shard.OwnKinds)
 		})
 		managerOptions.LeaderElection = true
 		managerOptions.LeaderElectionResourceLockInterface = options.Lease
 		managerOptions.LeaderElectionID = string(options.Shard)
 		managerOptions.LeaderElectionReleaseOnCancel = true
-		managerOptions.LeaseDuration = new(shard.LeaseDuration)
-		managerOptions.RenewDeadline = new(shard.RenewDeadline)
+		managerOptions.LeaseDuration = new(shard.ElectorLeaseDuration)
+		managerOptions.RenewDeadline = new(shard.ElectorRenewDeadline)
 		managerOptions.RetryPeriod = new(shard.RetryPeriod)
 	}
 	mgr, err := ctrl.NewManager(config, managerOptions)
@@ -75,7 +82,33 @@ func NewManager(config *rest.Config, options Options) (ctrl.Manager, error) {
 	return mgr, nil
 }
 
-// setupProbes adds the liveness and readiness checks. Neither depends on a spoke or a Git host.
+// newWaitingReader returns an uncached reader of the hub cluster that waits out an outage of the API server. It is for
+// background jobs, which would otherwise report the outage as a failure of their release.
+func newWaitingReader(mgr ctrl.Manager) (client.Reader, error) {
+	waitingClient, err := outage.NewHTTPClient(mgr.GetConfig())
+	if err != nil {
+		return nil, err
+	}
+	return client.New(mgr.GetConfig(), client.Options{HTTPClient: waitingClient, Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+}
+
+// setupLease adds the leader's work on the shard's lease. The heartbeat ends with ctx, as the watches do, and so before the
+// pending commits are pushed.
+func setupLease(ctx context.Context, mgr ctrl.Manager, options Options) error {
+	return mgr.Add(manager.RunnableFunc(func(leading context.Context) error {
+		watching, stop := context.WithCancel(ctx)
+		defer stop()
+		context.AfterFunc(leading, stop)
+		if options.Lease == nil {
+			options.Heartbeat.Run(watching)
+			return nil
+		}
+		return options.Lease.Lead(watching, func(ctx context.Context) { outage.CatchUp(ctx, mgr.GetAPIReader(), mgr.GetClient()) })
+	}))
+}
+
+// setupProbes adds the liveness and readiness checks. Neither depends on a spoke or a Git host. An outage of the hub's own API
+// server fails neither: a restart would lose the changes that the hub holds, and the gateway has to stay in its Service.
 func setupProbes(mgr ctrl.Manager) error {
 	cacheSynced := func(request *http.Request) error {
 		ctx, cancel := context.WithTimeout(request.Context(), 200*time.Millisecond)

@@ -29,6 +29,8 @@ type Options struct {
 
 	// Shard is the shard that this replica runs.
 	Shard shard.Name
+	// Heartbeat records until when a hub has watched the shard's clusters.
+	Heartbeat *shard.Heartbeat
 	// Lease elects the leader among the replicas of the shard. It is nil without leader election.
 	Lease *shard.Lease
 	// Ingress configures the server that agents connect to, and that receives the spokes' audit events.

@@ -162,11 +162,12 @@ func (f *hubFlags) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.Heartbeat, err = shard.NewHeartbeat(config, f.Namespace, f.Shard)
+	if err != nil {
+		return err
+	}
 	if f.leaderElect {
-		f.Lease, err = shard.NewLease(config, f.Namespace, f.Shard, f.replicaAddress())
-		if err != nil {
-			return err
-		}
+		f.Lease = shard.NewLease(f.Heartbeat, f.replicaAddress())
 	}
 
 	mgr, err := hub.NewManager(config, f.Options)

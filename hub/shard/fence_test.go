@@ -16,18 +16,20 @@ func (c *countingTransport) RoundTrip(*http.Request) (*http.Response, error) {
 }
 
 func TestFence(t *testing.T) {
+	const target = "/apis/tideway.dev/v1alpha1/namespaces/shop/gittargets/east"
 	for name, tc := range map[string]struct {
 		guarded      func(*http.Request) bool
 		leads        bool
 		method, path string
 		want         error
 	}{
-		"a leader writes to a spoke":           {Writes, true, http.MethodDelete, "/pods/web", nil},
-		"a deposed leader may still read":      {Writes, false, http.MethodGet, "/pods/web", nil},
-		"a deposed leader may not write":       {Writes, false, http.MethodDelete, "/pods/web", ErrNotLeading},
-		"a leader patches a status":            {StatusPatches, true, http.MethodPatch, "/gittargets/east/status", nil},
-		"a deposed leader may not patch one":   {StatusPatches, false, http.MethodPatch, "/gittargets/east/status", ErrNotLeading},
-		"a standby reviews a dashboard's user": {StatusPatches, false, http.MethodPost, "/tokenreviews", nil},
+		"a leader writes to a spoke":              {Writes, true, http.MethodDelete, "/pods/web", nil},
+		"a deposed leader may still read":         {Writes, false, http.MethodGet, "/pods/web", nil},
+		"a deposed leader may not write":          {Writes, false, http.MethodDelete, "/pods/web", ErrNotLeading},
+		"a leader patches a status":               {OwnKinds, true, http.MethodPatch, target + "/status", nil},
+		"a deposed leader may not patch one":      {OwnKinds, false, http.MethodPatch, target + "/status", ErrNotLeading},
+		"a deposed leader may not delete a child": {OwnKinds, false, http.MethodDelete, target, ErrNotLeading},
+		"a standby reviews a dashboard's user":    {OwnKinds, false, http.MethodPost, "/tokenreviews", nil},
 	} {
 		next := &countingTransport{}
 		request := httptest.NewRequestWithContext(t.Context(), tc.method, tc.path, nil)

@@ -1,5 +1,5 @@
 // Package shard says which replica runs what. A cluster belongs to one shard at a time, and a shard to the one replica
-// that holds its lease.
+// that holds its lease. The lease also records until when a hub has watched the shard's clusters.
 package shard
 
 import (

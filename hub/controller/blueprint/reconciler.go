@@ -60,9 +60,9 @@ type reconciler struct {
 	reports wake.Signal[client.ObjectKey]
 }
 
-// Setup adds the controller to mgr. Its jobs end with ctx.
-func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess, deployer *release.Deployer) error {
-	r := &reconciler{client: mgr.GetClient(), access: access, deployer: deployer, secrets: mgr.GetAPIReader(), lifetime: ctx}
+// Setup adds the controller to mgr. Its jobs end with ctx, and read the hub's Secrets through secrets, which is no cache.
+func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess, deployer *release.Deployer, secrets client.Reader) error {
+	r := &reconciler{client: mgr.GetClient(), access: access, deployer: deployer, secrets: secrets, lifetime: ctx}
 	r.jobs = job.NewPool[blueprintInputs, blueprint.PlatformState](r.reports.Notify)
 	fleetBlueprints := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
 		// A fleet Blueprint names no cluster, so the index lists it under the empty name.

@@ -42,6 +42,8 @@ type Reconciler struct {
 	Keys    *sops.Keyring
 	Mirrors *mirror.Mirrors
 	Audit   *attribution.AuditRoutes
+	// LastRun returns a time at which the previous hub of this shard was still watching its clusters, or zero if that is not known.
+	LastRun func(context.Context) (time.Time, error)
 
 	// Clusters receives the name of a ClusterProvider whose cluster's state has changed.
 	Clusters *wake.Signal[string]

@@ -7,7 +7,6 @@ package wavefront
 import (
 	"context"
 	"errors"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +23,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery"
+	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/delivery/wavefront"
 	"tideway.dev/tideway/hub/delivery/wavefront/fluxwatch"
 	"tideway.dev/tideway/hub/internal/index"
@@ -50,6 +50,8 @@ type reconciler struct {
 	recorder events.EventRecorder
 	watches  *fluxwatch.Watches
 	metrics  *metrics
+	// isLeader reports whether this replica may write to the spokes now.
+	isLeader func() bool
 
 	// lifetime ends the pollers, which outlive the reconciles that start them.
 	lifetime    context.Context
@@ -69,23 +71,24 @@ type reconciler struct {
 	states map[string]*pollingState
 }
 
-// Setup adds the controller to mgr. Its watches and pollers end with ctx. fence guards the writes to
+// Setup adds the controller to mgr. Its watches and pollers end with ctx. The deployer guards the writes to
 // the spokes, and secretNamespace holds the Secrets that spec.poll.credentials name.
 func Setup(
 	ctx context.Context, mgr ctrl.Manager,
-	access *delivery.ClusterAccess, fence func(http.RoundTripper) http.RoundTripper, authOptions auth.Options, secretNamespace string,
+	access *delivery.ClusterAccess, deployer *release.Deployer, authOptions auth.Options, secretNamespace string,
 ) error {
 	r := &reconciler{
 		client:          mgr.GetClient(),
 		access:          access,
 		recorder:        mgr.GetEventRecorder("tideway"),
 		metrics:         newMetrics(),
+		isLeader:        deployer.IsLeader,
 		lifetime:        ctx,
 		authOptions:     authOptions,
 		secretNamespace: secretNamespace,
 		states:          map[string]*pollingState{},
 	}
-	r.watches = fluxwatch.New(ctx, fence, r.wakeAllSoon)
+	r.watches = fluxwatch.New(ctx, deployer.Fence, r.wakeAllSoon)
 
 	wakeAll := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request {
 		r.wakeAllSoon()
@@ -195,7 +198,10 @@ func (r *reconciler) decide(ctx context.Context, w *v1alpha1.Wavefront) (reconci
 		return delivery.RemoveFinalizer(ctx, r.client, w)
 	}
 
-	r.submitWrites(w.DeepCopy(), decision.Writes)
+	// Without the lease the writes would fail, and their sources would count as stuck. The next reconcile submits them instead.
+	if r.isLeader() {
+		r.submitWrites(w.DeepCopy(), decision.Writes)
+	}
 	next := nextReconcile(decision, seen.input.Now)
 	r.alarms.Set(&r.wakeups, name, next)
 	if !next.IsZero() && time.Until(next) <= 0 {

@@ -68,14 +68,16 @@ func (o PlatformJob) reconcileLoop(activity string, reconcile reconcileFunc) job
 		for ctx.Err() == nil {
 			status := pacer.last.Status.DeepCopy()
 			var result stepResult
-			err := o.Destination.Cluster.CatchPanic(activity, func() error {
+			attempt := func() error {
+				status = pacer.last.Status.DeepCopy()
 				seen, err := o.observe(ctx)
 				if err != nil {
 					return err
 				}
 				result, err = reconcile(ctx, seen, status)
 				return err
-			})
+			}
+			err := o.Deployer.WhileLeading(ctx, func() error { return o.Destination.Cluster.CatchPanic(activity, attempt) })
 			pause, reportable := pacer.record(*status, result, err)
 			if reportable {
 				report(pacer.last)

@@ -8,6 +8,7 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/job"
 	"tideway.dev/tideway/hub/shard"
+	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/apply"
@@ -46,7 +47,13 @@ func (d *Deployer) Deliver(spec Spec, to Destination, stored v1alpha1.DeliverySt
 		}
 		j := &deliveryJob{deployer: d, spec: spec, to: to, state: state, report: report}
 		Repeat(ctx, DurationOrDefault(spec.Settings.Interval), func() error {
-			err := to.Cluster.CatchPanic("delivering", func() error { return j.attempt(ctx) })
+			history := j.state.Status.History
+			err := d.WhileLeading(ctx, func() error {
+				// An attempt that the lease has cut short does not belong in the history.
+				j.state.Status = j.state.Status.DeepCopy()
+				j.state.Status.History = history
+				return to.Cluster.CatchPanic("delivering", func() error { return j.attempt(ctx) })
+			})
 			j.state.Problem = problem.From(err, v1alpha1.ApplyFailedReason)
 			j.state.Progress = ""
 			report(j.state)
@@ -58,14 +65,15 @@ func (d *Deployer) Deliver(spec Spec, to Destination, stored v1alpha1.DeliverySt
 // Uninstall returns the job that deletes a release's objects. A reported state without a Problem means that they are gone.
 func (d *Deployer) Uninstall(spec Spec, to Destination) job.Work[DeliveryState] {
 	return func(ctx context.Context, _ DeliveryState, report func(DeliveryState)) {
+		uninstall := func() error {
+			applier, err := d.Open(ctx, spec.Owner, to)
+			if err != nil {
+				return err
+			}
+			return applier.Uninstall(ctx, d.Builder.applySettings(spec))
+		}
 		Repeat(ctx, defaultDuration, func() error {
-			err := to.Cluster.CatchPanic("uninstalling", func() error {
-				applier, err := d.Open(ctx, spec.Owner, to)
-				if err != nil {
-					return err
-				}
-				return applier.Uninstall(ctx, d.Builder.applySettings(spec))
-			})
+			err := d.WhileLeading(ctx, func() error { return to.Cluster.CatchPanic("uninstalling", uninstall) })
 			report(DeliveryState{Problem: d.hideSecretNames(ctx, spec, problem.From(err, v1alpha1.PruneFailedReason))})
 			return err
 		})
@@ -92,16 +100,34 @@ func (d *Deployer) hideSecretNames(ctx context.Context, spec Spec, failure *prob
 // The job reports the zero state whether or not it succeeds, so a cluster that is down cannot hold up a deletion.
 func Orphan[S any](d *Deployer, owner apply.Owner, to Destination) job.Work[S] {
 	return func(ctx context.Context, _ S, report func(S)) {
-		ctx, cancel := context.WithTimeout(ctx, orphanTimeout)
-		defer cancel()
-		applier, err := d.Open(ctx, owner, to)
-		if err == nil {
-			// If this fails, a later release that wants the objects gets an OwnershipConflict, whose message says what to do.
-			_ = applier.Orphan(ctx)
-		}
+		// If this fails, a later release that wants the objects gets an OwnershipConflict, whose message says what to do.
+		_ = d.WhileLeading(ctx, func() error {
+			ctx, cancel := context.WithTimeout(ctx, orphanTimeout)
+			defer cancel()
+			applier, err := d.Open(ctx, owner, to)
+			if err != nil {
+				return err
+			}
+			return applier.Orphan(ctx)
+		})
 		var done S
 		report(done)
 	}
+}
+
+// WhileLeading runs one attempt of a job as soon as this replica holds its lease. If the attempt fails while the lease is not
+// held, WhileLeading waits and runs the attempt again. So an outage of the hub's API server fails no release, and halts no rollout.
+func (d *Deployer) WhileLeading(ctx context.Context, attempt func() error) error {
+	for ctx.Err() == nil {
+		if !d.IsLeader() {
+			backoff.Sleep(ctx, shard.RetryPeriod, nil)
+			continue
+		}
+		if err := attempt(); err == nil || d.IsLeader() {
+			return err
+		}
+	}
+	return ctx.Err()
 }
 
 // Open returns an Applier for an owner's objects at a destination. Open a new Applier for each attempt.

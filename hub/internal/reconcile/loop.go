@@ -2,12 +2,13 @@
 // and patch the status once.
 //
 // The status is stored also when the reconciler fails, so that an object is not Ready while its reconciler keeps failing.
-// Only the result KeepStatus prevents that.
+// Only the result KeepStatus prevents that, and a write that has to wait for the lease.
 // Each stored change of Ready gets one Event.
 package reconcile
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -20,8 +21,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/backoff"
 )
+
+// leaseRetryDelay is the pause after a reconcile whose write was refused because the lease is not held.
+const leaseRetryDelay = 5 * time.Second
 
 // Reconciler is the part of a controller that differs between kinds. Neither method waits for a spoke or a Git host.
 type Reconciler[T status.Conditioned] interface {
@@ -84,6 +89,11 @@ func (l *Loop[K, T]) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if ctx.Err() != nil {
 		// The hub is shutting down, so an error says nothing about the object.
 		return ctrl.Result{}, nil
+	}
+	if errors.Is(err, shard.ErrNotLeading) {
+		// The reconciler has a write to make, and the write has to wait for the lease. That says nothing about the object.
+		l.outbox.withdraw(name)
+		return ctrl.Result{RequeueAfter: leaseRetryDelay}, nil
 	}
 	failed := l.cacheLag.isFailure(name, err, time.Now())
 	if result == KeepStatus {

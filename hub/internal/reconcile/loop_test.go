@@ -25,6 +25,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/shard"
 )
 
 var (
@@ -194,6 +195,37 @@ func TestARefusedPatchIsRetriedAndGetsItsEventOnlyOnceStored(t *testing.T) {
 		time.Sleep(2 * time.Minute)
 		assert.False(t, conditions.IsReady(l.stored()))
 		assert.Len(t, l.events(), 1)
+	})
+}
+
+func TestAWriteThatWaitsForTheLeaseIsNoFailureOfTheObject(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newTestLoop(t, interceptor.Funcs{})
+		l.reconcile = func(*v1alpha1.FleetTarget) (Result, error) {
+			return StoreStatus, fmt.Errorf("create a child: %w", shard.ErrNotLeading)
+		}
+		result, err := l.loop.Reconcile(t.Context(), ctrl.Request{NamespacedName: key})
+		require.NoError(t, err)
+		assert.Positive(t, result.RequeueAfter)
+		assert.True(t, conditions.IsReady(l.stored()))
+		assert.Empty(t, l.events())
+	})
+}
+
+func TestAStatusIsStoredAsSoonAsTheLeaseIsHeldAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		recovery := time.Now().Add(2 * time.Minute)
+		l := newTestLoop(t, interceptor.Funcs{SubResourcePatch: func(
+			ctx context.Context, c client.Client, _ string, object client.Object, patch client.Patch, options ...client.SubResourcePatchOption,
+		) error {
+			if time.Now().Before(recovery) {
+				return shard.ErrNotLeading
+			}
+			return c.Status().Patch(ctx, object, patch, options...)
+		}})
+		require.NoError(t, l.run(StoreStatus, nil))
+		time.Sleep(time.Until(recovery) + shard.RetryPeriod)
+		assert.EqualValues(t, 3, l.stored().Status.Clusters)
 	})
 }
 

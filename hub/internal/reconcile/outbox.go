@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/hub/internal/status"
+	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/backoff"
 )
 
@@ -95,6 +97,10 @@ func (o *outbox) send(ctx context.Context, name client.ObjectKey) {
 	switch {
 	case err == nil:
 		recordEvents(o.recorder, patch)
+	case errors.Is(err, shard.ErrNotLeading):
+		// The request was not sent, so there is no server to spare by backing off.
+		o.queue.AddAfter(name, shard.RetryPeriod)
+		return
 	case ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
 		patch.log.Error(err, "Cannot patch the status")
 		o.queue.AddRateLimited(name)

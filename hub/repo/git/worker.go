@@ -16,6 +16,9 @@ import (
 // pollInterval is how often an idle branch is checked for other people's commits.
 const pollInterval = 30 * time.Second
 
+// leaseCheckInterval is how often a worker that has something to do checks whether its replica may push again.
+const leaseCheckInterval = 500 * time.Millisecond
+
 // worker runs the push attempts of one branch, one at a time, and takes the credential groups round-robin.
 type worker struct {
 	budget   *pushBudget
@@ -99,10 +102,13 @@ func (w *worker) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		group, pause, draining := w.nextGroup()
 		switch {
-		case group != nil:
+		case group != nil && w.isLeader():
 			w.attemptPush(ctx, group)
 		case draining:
 			return
+		case group != nil:
+			// Waiting for the lease is no failure of the host, so the writers keep their changes and are told nothing.
+			backoff.Sleep(ctx, leaseCheckInterval, nil)
 		default:
 			backoff.Sleep(ctx, pause, w.nudge)
 		}

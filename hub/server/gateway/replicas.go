@@ -35,7 +35,7 @@ func noLeaderError(owner shard.Name) error {
 
 // runsShard reports whether this replica leads a shard. Without leader election, there is no other replica to forward to.
 func (s *Server) runsShard(name shard.Name) bool {
-	return s.hub.Lease == nil || name == s.hub.Shard && s.hub.Lease.Held()
+	return s.hub.Lease == nil || name == s.hub.Shard && s.hub.Lease.Leads()
 }
 
 // fromReplica reports whether a request comes from another replica of the hub.

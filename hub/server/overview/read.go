@@ -74,7 +74,7 @@ func (s *ShardLeases) Abandoned(ctx context.Context, fleet FleetObjects) (abando
 	known = true
 	for name := range shards {
 		lease := s.lease(ctx, name)
-		if lease == nil {
+		if lease == nil || lease.Spec.RenewTime == nil {
 			known = false
 		} else if shard.Abandoned(lease) {
 			abandoned.Insert(name)

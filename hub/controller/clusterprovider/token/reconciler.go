@@ -47,6 +47,8 @@ type Reconciler struct {
 	Namespace string
 	// Clusters holds only the clusters that this shard is connected to, so each token is renewed by one shard.
 	Clusters multicluster.Provider
+	// IsLeader reports whether this replica may write now.
+	IsLeader func() bool
 }
 
 // SetupWithManager adds the controller to mgr. It need not watch Secrets: a new token changes status.credentialExpiresAt
@@ -73,6 +75,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	renewable := secret.Annotations[credential.ServiceAccountAnnotation] != ""
 	if !renewable || !conditions.IsTrue(provider, v1alpha1.ReachableCondition) {
 		return ctrl.Result{}, nil
+	}
+	if !r.IsLeader() {
+		return ctrl.Result{RequeueAfter: retryInterval}, nil
 	}
 	spoke, err := r.Clusters.Get(ctx, multicluster.ClusterName(provider.Name))
 	if err != nil {
