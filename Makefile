@@ -88,7 +88,7 @@ soak: ## Have clusters join and leave for 20 minutes, and check that the hub doe
 chaos: ## Run SEEDS random workloads under faults, from SEED on and ARENAS at a time.
 	go test ./test/chaos -v -count=1 -timeout 0 -run UnderFaults -seeds $(SEEDS) -seed $(SEED) -arenas $(ARENAS)
 
-chaos-broken: ## Break the product in six ways, and check that the chaos test notices each.
+chaos-broken: ## Break the product in several ways, and check that the chaos test notices each.
 	go test ./test/chaos -v -count=1 -timeout 0 -run BrokenProduct -broken
 
 bench-dashboard: ## Time the fleet view with 1,000 clusters. SCREENSHOTS=DIR also writes a picture of every view.

@@ -34,6 +34,11 @@ var mistakes = []struct {
 	{"drops edits", "spoke/typecache.go", []string{" && previous.SameContent(object)", ""}, "slow", check.Converges},
 	{"ignores namespaces", "spoke/scope.go", []string{"return s.All || s.Names.Has(namespace)", "return true"}, "slow", check.KeepsPolicy},
 	{"pushes over others", "hub/repo/git/push.go", []string{"tip.IsZero() || tip != c.tip {", "!c.tip.IsZero() {\nc.tip = tip\n} else {"}, "slow", check.KeepsOthers},
+	{
+		"merges queued commits without saying so", "hub/mirror/queue.go",
+		[]string{"maxQueuedWindows = 1000", "maxQueuedWindows = 1", "merged.coalesced = true", ""}, "down", check.KeepsChanges,
+	},
+	{"forgets when it last ran", "hub/shard/heartbeat.go", []string{"h.lastRun = &lastRun", "lastRun = time.Now()\nh.lastRun = &lastRun"}, "killed", check.KeepsChanges},
 	{"pads modes", "hub/repo/git/tree.go", []string{"strconv.AppendUint(data,", "strconv.AppendUint(append(data, '0'),"}, "slow", check.KeepsGitValid},
 }
 

@@ -43,6 +43,7 @@ var faults = []fault{
 	{theHub, "data corrupted", func(r *chaosRun, _ *spokeState) func() { return r.corruptData(bytes.ToUpper) }},
 	{theHub, "disk full", (*chaosRun).fillDisk},
 	{theHub, "frozen", (*chaosRun).freeze},
+	{theHub, "cut off from its API server", (*chaosRun).cutOffHub},
 
 	{theSpoke, "restarted", func(r *chaosRun, s *spokeState) func() { r.must(s.Restart(r.ctx)); return nothing }},
 	{theSpoke, "restored from an older etcd", (*chaosRun).restoreOlder},
@@ -172,6 +173,21 @@ func (r *chaosRun) freeze(s *spokeState) func() {
 	}
 }
 
+// cutOffHub keeps the hub from reaching its own API server, in half of the runs for longer than a lease lasts. The workload still
+// reaches that server, so rules and policies may change meanwhile.
+func (r *chaosRun) cutOffHub(s *spokeState) func() {
+	release, over, reset := r.hubProxy.stall(), time.After(pick(r, 0, 14*time.Second)), pick(r, true, false)
+	return func() {
+		<-over
+		r.createAndDelete(s)
+		r.editRole(s)
+		if reset {
+			r.hubProxy.drop()
+		}
+		release()
+	}
+}
+
 // restoreOlder backs up the spoke's etcd. The returned function restores the backup, and records the objects that the restore has
 // removed as deleted.
 func (r *chaosRun) restoreOlder(s *spokeState) func() {
@@ -181,13 +197,13 @@ func (r *chaosRun) restoreOlder(s *spokeState) func() {
 	unseen := pick(r, 0, 0, 40)
 	return func() {
 		lost, at := map[string]bool{}, time.Now()
-		r.forEachObject(s, kinds, func(_ workloadKind, object metav1.Object) { lost[object.GetLabels()[check.Life]] = true })
+		r.forEachObject(s, allKinds, func(_ workloadKind, object metav1.Object) { lost[object.GetLabels()[check.Life]] = true })
 		if _, cut := r.active["the network to "+s.name]; !cut {
 			defer s.proxy.stall()()
 		}
 		r.must(s.RestoreBackup(r.ctx))
 		r.logEvent("%s is restored", s.name)
-		r.forEachObject(s, kinds, func(_ workloadKind, object metav1.Object) { delete(lost, object.GetLabels()[check.Life]) })
+		r.forEachObject(s, allKinds, func(_ workloadKind, object metav1.Object) { delete(lost, object.GetLabels()[check.Life]) })
 		for life := range lost {
 			r.recordDeletion(life, at)
 		}

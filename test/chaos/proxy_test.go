@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// tcpProxy forwards TCP connections from the hub to a spoke. A fault can drop or stall the connections.
+// tcpProxy forwards TCP connections from the hub to an API server. A fault can drop or stall the connections.
 type tcpProxy struct {
 	net.Listener
 	to string
@@ -67,7 +67,7 @@ func (w *tcpProxy) state() (context.Context, chan struct{}) {
 	return w.current, w.passing
 }
 
-// forward copies bytes in both directions between the hub's connection and the spoke, until either side ends or is dropped.
+// forward copies bytes in both directions between the hub's connection and the server, until either side ends or is dropped.
 func (w *tcpProxy) forward(near net.Conn) {
 	defer near.Close()
 	ctx, _ := w.state()

@@ -20,6 +20,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
@@ -38,8 +39,11 @@ type chaosRun struct {
 	random *rand.Rand
 	faults []fault
 
-	binary   string
-	cluster  *fleet.Cluster
+	binary  string
+	cluster *fleet.Cluster
+	// hubProxy carries the connections from the hub processes to the hub cluster, and hubEnv makes a process use it.
+	hubProxy *tcpProxy
+	hubEnv   string
 	spokes   []*spokeState
 	repo     *fleet.Repo
 	identity *age.X25519Identity
@@ -73,7 +77,13 @@ func (a *serverSet) newRun(t *testing.T, binary string, seed uint64, faults []fa
 	r.identity, err = age.GenerateX25519Identity()
 	r.must(err)
 	r.repo = fleet.NewLenientRepo(t)
+	r.hubProxy = newTCPProxy(t, strings.TrimPrefix(a.hub.Config.Host, "https://"))
+	route := a.hub.Kubeconfig()
+	route.Clusters["default"].Server = "https://" + r.hubProxy.Addr().String()
+	r.hubEnv, err = a.hub.HubKubeconfigEnv(r.ctx, route, t.TempDir())
+	r.must(err)
 	t.Cleanup(r.end)
+	r.must(r.cluster.Client.DeleteAllOf(r.ctx, &coordinationv1.Lease{}, client.InNamespace(fleet.HubNamespace)))
 
 	own := metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: "git"}
 	r.replace(r.cluster, &corev1.Secret{ObjectMeta: own, StringData: map[string]string{"password": r.repo.Password}})
@@ -112,17 +122,19 @@ func (r *chaosRun) replace(on *fleet.Cluster, object client.Object) {
 func (r *chaosRun) hub() *fleet.Operator { return r.hubs[len(r.hubs)-1] }
 
 func (r *chaosRun) startHub() {
-	hub, err := fleet.StartOperator(r.ctx, r.binary, r.cluster, r.t.TempDir(), nil)
+	hub, err := fleet.StartOperator(r.ctx, r.binary, r.cluster, r.t.TempDir(), []string{r.hubEnv})
 	r.must(err)
 	r.hubs = append(r.hubs, hub)
 }
 
-// ensureHubRuns starts a hub if none is running, as a kubelet would, unless a fault of the hub is active. It deletes the Leases
+// ensureHubRuns starts a hub if none is running, as a kubelet would, unless a fault of the hub is active. It releases the Lease
 // first, so that the run does not have to wait for a dead hub's Lease to expire.
 func (r *chaosRun) ensureHubRuns() {
 	if _, faulted := r.active[theHub]; !faulted && (len(r.hubs) == 0 || r.hub().Ended()) {
 		r.logEvent("the hub starts")
-		r.must(r.cluster.Client.DeleteAllOf(r.ctx, &coordinationv1.Lease{}, client.InNamespace(fleet.HubNamespace)))
+		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: fleet.HubNamespace, Name: "tideway-default"}}
+		release := client.RawPatch(types.MergePatchType, []byte(`{"spec": {"holderIdentity": ""}}`))
+		r.must(client.IgnoreNotFound(r.cluster.Client.Patch(r.ctx, lease, release)))
 		r.startHub()
 	}
 }
@@ -201,6 +213,7 @@ func (r *chaosRun) checkPromises(patience time.Duration) error {
 	}
 	r.t.Logf("Caught up in %.0f s", time.Since(began).Seconds())
 	errs := []error{r.ready()}
+	r.ledger.Gaps = r.reportedGaps()
 	if !r.hub().Ended() {
 		// Ignore the error: a hub that has just lost its Lease exits with one.
 		_ = r.hub().Stop()
@@ -217,6 +230,7 @@ func (r *chaosRun) checkPromises(patience time.Duration) error {
 		text, err := r.cluster.GetRaw(r.ctx, "/apis/"+kind)
 		errs = append(errs, err, check.NoSecret(kind, text))
 	}
+	checker.List = r.historyLister()
 	return errors.Join(append(errs, tips(), checker.History(r.ctx, r.ledger))...)
 }
 
@@ -227,7 +241,7 @@ func (r *chaosRun) end() {
 	}
 	if r.t.Failed() {
 		status, _ := r.cluster.Kubectl(r.ctx, "", "get", "tideway", "-A", "-o", "wide")
-		commits, _ := fleet.Git(r.ctx, r.repo.Dir, "log", "--reverse", "--name-status", "--date=format:%T", "--format=%h %cd %s")
+		commits, _ := fleet.Git(r.ctx, r.repo.Dir, "log", "--reverse", "--name-status", "--date=format:%T", "--format=%h %cd %s %(trailers:key=Tideway-Gap,separator=%x20)")
 		r.t.Logf("Repeat this run with: make chaos SEED=%d SEEDS=1\n\n%s\n%s\n%s", r.seed, &r.eventLog, status, commits)
 		for _, hub := range r.hubs {
 			r.t.Log(hub.Log())

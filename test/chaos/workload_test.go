@@ -3,9 +3,9 @@
 package chaos
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"os/exec"
 	"slices"
 	"strings"
@@ -28,7 +28,12 @@ type workloadStep func(*chaosRun, *spokeState)
 var workload = slices.Concat(
 	slices.Repeat([]workloadStep{(*chaosRun).put}, 22), slices.Repeat([]workloadStep{(*chaosRun).delete}, 6), slices.Repeat([]workloadStep{(*chaosRun).recreate}, 5),
 	[]workloadStep{(*chaosRun).relabel, (*chaosRun).relabel, (*chaosRun).toggleWidgetCRD, (*chaosRun).changeRule, (*chaosRun).tighten, (*chaosRun).commitByHand, (*chaosRun).commitByHand},
+	slices.Repeat([]workloadStep{(*chaosRun).putDeployment, (*chaosRun).createAndDelete, (*chaosRun).editAndRevert, (*chaosRun).editRole}, 3),
+	[]workloadStep{(*chaosRun).mergeByHand, (*chaosRun).mergeByHand},
 )
+
+// person is the field manager of the workload's writes. The hub samples no changes of a person's tool.
+const person = "kubectl-edit"
 
 // objectRef identifies an object on a spoke. The object need not exist.
 type objectRef struct {
@@ -60,18 +65,20 @@ func (r *chaosRun) recreate(s *spokeState) {
 	r.write(p, "")
 }
 
-// write creates or updates an object with a unique value that ends in suffix. It does nothing if the object's CRD is not
-// installed.
-func (r *chaosRun) write(p objectRef, suffix string) {
+// write creates or updates an object with a unique value that ends in suffix, and returns that value. It does nothing if the
+// object's CRD is not installed.
+func (r *chaosRun) write(p objectRef, suffix string) string {
 	r.serial++
 	value := fmt.Sprint("value-", r.serial, suffix)
 	if p.namespace == denied || p.namespace == closing && r.hubSawClosing(p.spokeState) {
 		value = check.Denied + value
 	}
-	stored := value
-	if p.kind == secrets {
-		stored = base64.StdEncoding.EncodeToString([]byte(check.Secret + value))
-	}
+	r.writeValue(p, value)
+	return value
+}
+
+func (r *chaosRun) writeValue(p objectRef, value string) {
+	content, credential := r.contentOf(p.kind, value)
 	object, err := p.client().Get(r.ctx, p.name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		object = &unstructured.Unstructured{}
@@ -82,16 +89,16 @@ func (r *chaosRun) write(p objectRef, suffix string) {
 		r.must(err)
 	}
 	// Put the value in a label too. Labels are not encrypted, so the label shows which version of a Secret a file holds.
-	object.SetLabels(map[string]string{check.Life: object.GetLabels()[check.Life], "value": value})
-	r.must(unstructured.SetNestedField(object.Object, stored, "data", "value"))
+	object.SetLabels(map[string]string{check.Life: object.GetLabels()[check.Life], check.Value: value})
+	maps.Copy(object.Object, content)
 	if object.GetUID() == "" {
-		_, err = p.client().Create(r.ctx, object, metav1.CreateOptions{})
+		_, err = p.client().Create(r.ctx, object, metav1.CreateOptions{FieldManager: person})
 	} else {
-		_, err = p.client().Update(r.ctx, object, metav1.UpdateOptions{})
+		_, err = p.client().Update(r.ctx, object, metav1.UpdateOptions{FieldManager: person})
 	}
 	r.must(client.IgnoreNotFound(err))
 	if err == nil {
-		r.logEvent("write %s: %s, %s", p, object.GetLabels()[check.Life], value)
+		r.logEvent("write %s: %s, %s %s", p, object.GetLabels()[check.Life], value, credential)
 	}
 }
 
@@ -155,9 +162,7 @@ func (r *chaosRun) tighten(s *spokeState) {
 
 // hubSawClosing reports whether the GitTarget's status shows that a hub has observed the exclusion of the namespace "closing".
 func (r *chaosRun) hubSawClosing(s *spokeState) bool {
-	target := s.target()
-	r.must(r.cluster.Client.Get(r.ctx, client.ObjectKeyFromObject(target), target))
-	return s.closedAt > 0 && target.Status.ObservedGeneration >= s.closedAt
+	return s.closedAt > 0 && r.currentTarget(s).Status.ObservedGeneration >= s.closedAt
 }
 
 func widgetCRD() *apiextensionsv1.CustomResourceDefinition {

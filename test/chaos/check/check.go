@@ -19,12 +19,15 @@ func (p Promise) Error() string { return "broken: " + string(p) }
 
 // The promises.
 const (
-	Converges     Promise = "Git equals the clusters"
-	KeepsPolicy   Promise = "nothing that policy denied is in any commit"
-	KeepsSecrets  Promise = "no Secret is readable"
-	KeepsObjects  Promise = "nothing was deleted that still exists"
-	KeepsOthers   Promise = "other people's commits survive"
-	KeepsGitValid Promise = "git fsck --strict passes"
+	Converges        Promise = "Git equals the clusters"
+	KeepsPolicy      Promise = "nothing that policy denied is in any commit"
+	KeepsSecrets     Promise = "no Secret is readable"
+	KeepsCredentials Promise = "no credential outside a Secret is readable"
+	KeepsChanges     Promise = "every change that a later one would erase is in the history, or in a gap"
+	IgnoresMerges    Promise = "merges change nothing in what history lists"
+	KeepsObjects     Promise = "nothing was deleted that still exists"
+	KeepsOthers      Promise = "other people's commits survive"
+	KeepsGitValid    Promise = "git fsck --strict passes"
 )
 
 // The workload starts a value with Denied if policy must keep it out of Git, and with Secret if it is a Secret's value. The
@@ -33,6 +36,13 @@ const (
 	Denied = "DENIED-VALUE"
 	Secret = "SECRET-VALUE"
 )
+
+// Credential is part of each password, token and private key that the workload puts into an object other than a Secret. It
+// looks random, so that no detector takes it for a placeholder, and it is valid base64.
+const Credential = "Zq7Kx2Vw9Rt4"
+
+// Value is the key of a label whose value differs for each state that the workload writes.
+const Value = "value"
 
 // Life is the key of a label that identifies one lifetime of an object. An object that is deleted and created again under the
 // same name gets a new value.
@@ -43,9 +53,16 @@ type Checker struct {
 	Dir string
 	// Sops is the path of the sops program, and AgeKey is the private key that it decrypts with.
 	Sops, AgeKey string
+	// List returns what tideway history -o json prints in a clone that has a commit checked out, or "" if the command fails.
+	List func(commit string) string
 
-	// texts caches the content of blobs by their ID, decrypted if they were encrypted.
-	texts map[string]string
+	// texts caches the content of blobs.
+	texts map[textKey]string
+}
+
+type textKey struct {
+	blob      string
+	decrypted bool
 }
 
 func broken(p Promise, format string, args ...any) error {

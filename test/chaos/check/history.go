@@ -5,7 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 )
@@ -16,6 +16,10 @@ type WorkloadRecord struct {
 	Ended map[string]time.Time
 	// Foreign maps the ID of each commit by another writer to the file that the commit added.
 	Foreign map[string]string
+	Merges  []Merge
+	States  []State
+	// Gaps are those in the statuses of the GitTargets.
+	Gaps []Gap
 }
 
 // History checks every Git object that the repository has ever received, whether or not the branch still reaches it.
@@ -24,7 +28,11 @@ func (c *Checker) History(ctx context.Context, record WorkloadRecord) error {
 	if err != nil {
 		return err
 	}
-	errs := []error{NoSecret("Git", everything), c.deletes(ctx, everything, record)}
+	commits, err := c.readCommits(ctx, everything)
+	if err != nil {
+		return err
+	}
+	errs := []error{NoSecret("Git", everything), deletes(commits, record), changes(commits, record), c.merges(ctx, commits, record)}
 	if value := regexp.MustCompile(Denied + `\S*`).FindString(everything); value != "" {
 		errs = append(errs, broken(KeepsPolicy, "Git has %s", value))
 	}
@@ -40,33 +48,30 @@ func (c *Checker) History(ctx context.Context, record WorkloadRecord) error {
 	return errors.Join(errs...)
 }
 
-// NoSecret returns an error if text contains a Secret's value, in the clear or in base64. The argument where names the text in
-// the error.
-func NoSecret(where, text string) error {
-	if strings.Contains(text, Secret) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(Secret))) {
-		return broken(KeepsSecrets, "%s has a value", where)
+// NoSecret returns an error if text contains a Secret's value or another credential, in the clear or in base64. The argument
+// where names the text in the error.
+func NoSecret(where, text string) (err error) {
+	for marker, promise := range map[string]Promise{Secret: KeepsSecrets, Credential: KeepsCredentials} {
+		if strings.Contains(text, marker) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(marker))) {
+			err = errors.Join(err, broken(promise, "%s has a value", where))
+		}
 	}
-	return nil
+	return err
 }
 
-var (
-	commitHeader = regexp.MustCompile(`(?m)^([0-9a-f]{40}) commit \d+$`)
-	removedLife  = regexp.MustCompile(`(?m)^- +` + Life + `: "?([^"\n]+)`)
-)
-
-// deletes fails for a commit that removes the file of an object before that object was deleted.
-func (c *Checker) deletes(ctx context.Context, everything string, record WorkloadRecord) (err error) {
-	var commits strings.Builder
-	for _, header := range commitHeader.FindAllStringSubmatch(everything, -1) {
-		commits.WriteString(header[1] + "\n")
-	}
-	log, err := c.git(ctx, commits.String(), "log", "--no-walk", "--stdin", "--no-renames", "--diff-filter=D", "--patch", "--format=%x00%H %ct")
-	for _, entry := range strings.Split(log, "\x00")[1:] {
-		header := strings.Fields(entry)
-		committed, _ := strconv.ParseInt(header[1], 10, 64)
-		for _, life := range removedLife.FindAllStringSubmatch(entry, -1) {
-			if ended, ok := record.Ended[life[1]]; !ok || committed < ended.Unix() {
-				err = errors.Join(err, broken(KeepsObjects, "%s removes %s", header[0], life[1]))
+// deletes fails for a commit that removes the file of an object before that object was deleted. A commit may move an object
+// between its plain and its encrypted file.
+func deletes(commits map[string]commit, record WorkloadRecord) (err error) {
+	for _, c := range commits {
+		for _, file := range c.files {
+			kept := slices.ContainsFunc(c.files, func(other fileChange) bool { return other.object() == file.object() && other.after != "" })
+			if kept {
+				continue
+			}
+			for _, life := range label(file.before, Life) {
+				if ended, ok := record.Ended[life]; !ok || c.committed.Unix() < ended.Unix() {
+					err = errors.Join(err, broken(KeepsObjects, "%s removes %s", c.id, life))
+				}
 			}
 		}
 	}
