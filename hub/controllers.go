@@ -39,6 +39,7 @@ func (c *components) setupClusterControllers(provider SpokeProvider) error {
 		Recorder:  c.mgr.GetEventRecorder("tideway"),
 		Namespace: c.options.Namespace,
 		Clusters:  provider,
+		IsLeader:  c.options.isLeader,
 	}
 	return errors.Join(clusterProviders.SetupWithManager(c.mgr), tokens.SetupWithManager(c.mgr))
 }
@@ -66,6 +67,7 @@ func (c *components) setupMirrorControllers(hubClusterID string) error {
 		Mirrors:  c.mirrors,
 		Recorder: c.mgr.GetEventRecorder("tideway"),
 		Audit:    c.auditRoutes,
+		LastRun:  c.options.Heartbeat.LastRun,
 		Clusters: &c.clusterChanges,
 		Checks:   &c.gitProviderChanges,
 		Targets:  &c.targetChanges,
@@ -106,8 +108,8 @@ func (c *components) setupDeliveryControllers(ctx context.Context) error {
 	deployer := &release.Deployer{Builder: c.modules, DigestKey: c.keyring.DigestKey, IsLeader: c.options.isLeader}
 	return errors.Join(
 		releasecontroller.Setup(ctx, c.mgr, access, deployer),
-		blueprint.Setup(ctx, c.mgr, access, deployer),
-		wavefront.Setup(ctx, c.mgr, access, deployer.Fence, c.authOptions, c.options.Namespace),
+		blueprint.Setup(ctx, c.mgr, access, deployer, c.waitingReader),
+		wavefront.Setup(ctx, c.mgr, access, deployer, c.authOptions, c.options.Namespace),
 	)
 }
 
