@@ -534,6 +534,12 @@ spec:
                   ClusterID is the UID of the namespace kube-system or, without the right to read it,
                   a fingerprint of the server's address and CA.
                 type: string
+              clusterIDAcceptedAt:
+                description: |-
+                  ClusterIDAcceptedAt is when the annotation tideway.dev/accept-cluster-id came to name this cluster. The cluster takes
+                  over the mirrored folders that another cluster had at that time.
+                format: date-time
+                type: string
               conditions:
                 description: Conditions say whether the object works, and if not,
                   why.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"tideway.dev/tideway/hub/mirror/attribution"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/spoke"
 )
@@ -16,7 +17,7 @@ func TestTheAuthorOfAChangeThatWasConvertedAfterAnother(t *testing.T) {
 		want          changeOrigin
 	}{
 		"both changes are by one author":        {second: alice, want: alice},
-		"it carries another author's change":    {second: bob, want: unresolvedOrigin},
+		"it carries another author's change":    {second: bob, want: changeOrigin{author: attribution.Unresolved}},
 		"the earlier change got its own commit": {second: bob, firstRequeued: true, want: bob},
 	} {
 		conversions := newConversionSet()

@@ -514,6 +514,11 @@ spec:
                         type: object
                         x-kubernetes-map-type: atomic
                     type: object
+                  applied:
+                    description: |-
+                      Applied says whether Flux or Argo CD applies the folder to a cluster. In such a folder, a change that brings a new
+                      credential is refused. Omitted: the hub looks for a Kustomization or an Application of the folder on the mirrored cluster.
+                    type: boolean
                   branch:
                     description: Branch is the branch to write. If it does not exist,
                       it is created from the default branch.
@@ -526,8 +531,9 @@ spec:
                     - message: branch is immutable
                       rule: self == oldSelf
                   encryption:
-                    description: Encryption lets sensitive objects be mirrored. Without
-                      it they are skipped.
+                    description: |-
+                      Encryption lets sensitive objects and credentials be mirrored. Without it, sensitive objects are skipped, and the
+                      credentials in other objects are withheld.
                     properties:
                       age:
                         default: {}
@@ -730,6 +736,54 @@ spec:
                         maxLength: 512
                         type: string
                     type: object
+                  plaintext:
+                    description: Plaintext names the values that look like credentials
+                      and are none. It never applies to a Secret.
+                    items:
+                      description: PlaintextValues names values of one kind that are
+                        written to Git in the clear, although they look like credentials.
+                      properties:
+                        group:
+                          description: 'Group of the kind, or "*" for any. Omitted:
+                            the core group.'
+                          maxLength: 253
+                          pattern: ^(\*|[a-z0-9.-]*)$
+                          type: string
+                        kind:
+                          description: Kind, such as Deployment, or "*" for any.
+                          maxLength: 63
+                          pattern: ^(\*|[A-Za-z][A-Za-z0-9-]*)$
+                          type: string
+                        names:
+                          description: 'Names are the names of the objects, as globs.
+                            Omitted: every object of the kind.'
+                          items:
+                            maxLength: 253
+                            pattern: ^([^\[\]\\/]|\[\^?([^\[\]\\/^-](-[^\[\]\\/-])?)+\])+$
+                            type: string
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        paths:
+                          description: |-
+                            Paths are JSON pointers, such as /data/sample-token. A pointer covers all values below it, and "*" stands for any
+                            one key or index. Omitted: every value of the objects.
+                          items:
+                            maxLength: 512
+                            type: string
+                            x-kubernetes-validations:
+                            - message: a path is a JSON pointer such as /data/sample-token,
+                                with ~1 for a slash in a key
+                              rule: self.matches('^(/([^~/]|~[01])*)+$')
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - kind
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
                   providerRef:
                     description: ProviderRef names the repository, through a GitProvider
                       in this namespace.

@@ -143,6 +143,11 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                 type: object
+              applied:
+                description: |-
+                  Applied says whether Flux or Argo CD applies the folder to a cluster. In such a folder, a change that brings a new
+                  credential is refused. Omitted: the hub looks for a Kustomization or an Application of the folder on the mirrored cluster.
+                type: boolean
               branch:
                 description: Branch is the branch to write. If it does not exist,
                   it is created from the default branch.
@@ -179,8 +184,9 @@ spec:
                 - message: clusterProviderRef is immutable
                   rule: self.name == oldSelf.name
               encryption:
-                description: Encryption lets sensitive objects be mirrored. Without
-                  it they are skipped.
+                description: |-
+                  Encryption lets sensitive objects and credentials be mirrored. Without it, sensitive objects are skipped, and the
+                  credentials in other objects are withheld.
                 properties:
                   age:
                     default: {}
@@ -378,6 +384,54 @@ spec:
                     maxLength: 512
                     type: string
                 type: object
+              plaintext:
+                description: Plaintext names the values that look like credentials
+                  and are none. It never applies to a Secret.
+                items:
+                  description: PlaintextValues names values of one kind that are written
+                    to Git in the clear, although they look like credentials.
+                  properties:
+                    group:
+                      description: 'Group of the kind, or "*" for any. Omitted: the
+                        core group.'
+                      maxLength: 253
+                      pattern: ^(\*|[a-z0-9.-]*)$
+                      type: string
+                    kind:
+                      description: Kind, such as Deployment, or "*" for any.
+                      maxLength: 63
+                      pattern: ^(\*|[A-Za-z][A-Za-z0-9-]*)$
+                      type: string
+                    names:
+                      description: 'Names are the names of the objects, as globs.
+                        Omitted: every object of the kind.'
+                      items:
+                        maxLength: 253
+                        pattern: ^([^\[\]\\/]|\[\^?([^\[\]\\/^-](-[^\[\]\\/-])?)+\])+$
+                        type: string
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    paths:
+                      description: |-
+                        Paths are JSON pointers, such as /data/sample-token. A pointer covers all values below it, and "*" stands for any
+                        one key or index. Omitted: every value of the objects.
+                      items:
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: a path is a JSON pointer such as /data/sample-token,
+                            with ~1 for a slash in a key
+                          rule: self.matches('^(/([^~/]|~[01])*)+$')
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - kind
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               providerRef:
                 description: ProviderRef names the repository, through a GitProvider
                   in this namespace.
@@ -505,6 +559,46 @@ spec:
                 maxItems: 20
                 type: array
                 x-kubernetes-list-type: atomic
+              exposedObjects:
+                description: |-
+                  ExposedObjects names the first 20 objects whose credentials the hub has found in the clear in its own earlier
+                  commits. History is never rewritten, so those credentials have to be rotated.
+                items:
+                  type: string
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              gaps:
+                description: Gaps are the latest 20 times at which the hub did not
+                  see the cluster, oldest first.
+                items:
+                  description: |-
+                    Gap is a time at which the hub did not see the cluster, or some of its types. What had changed by the end of a gap is
+                    committed afterwards, but a change that was made and undone during the gap may be missing.
+                  properties:
+                    commit:
+                      description: Commit is the commit whose Tideway-Gap trailer
+                        names the gap. It is absent until the target's next commit.
+                      type: string
+                    from:
+                      description: From is when the gap began.
+                      format: date-time
+                      type: string
+                    reason:
+                      description: Reason is HubStopped, NotMirroring or WatchInterrupted.
+                      type: string
+                    to:
+                      description: To is when the gap ended. It is absent while the
+                        gap lasts.
+                      format: date-time
+                      type: string
+                  required:
+                  - from
+                  - reason
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
               heldDeletes:
                 description: HeldDeletes is present while inferred deletes wait for
                   approval.
@@ -552,6 +646,14 @@ spec:
                   of this target.
                 format: date-time
                 type: string
+              noisyObjects:
+                description: NoisyObjects names the first 20 objects that a controller
+                  rewrites so often that they are sampled.
+                items:
+                  type: string
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
               objects:
                 default: 0
                 description: Objects is the number of objects that are mirrored.
@@ -677,6 +779,19 @@ spec:
                 - summary
                 - total
                 type: object
+              withheld:
+                default: 0
+                description: Withheld is the number of objects that are in Git without
+                  their credentials, because the target has no encryption key.
+                format: int32
+                type: integer
+              withheldObjects:
+                description: WithheldObjects names the first 20 of those objects.
+                items:
+                  type: string
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec
