@@ -5,7 +5,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"tideway.dev/tideway/hub/mirror/attribution"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/spoke"
 )
@@ -17,7 +16,7 @@ func TestTheAuthorOfAChangeThatWasConvertedAfterAnother(t *testing.T) {
 		want          changeOrigin
 	}{
 		"both changes are by one author":        {second: alice, want: alice},
-		"it carries another author's change":    {second: bob, want: changeOrigin{author: attribution.Unresolved}},
+		"it carries another author's change":    {second: bob, want: unresolved},
 		"the earlier change got its own commit": {second: bob, firstRequeued: true, want: bob},
 	} {
 		conversions := newConversionSet()

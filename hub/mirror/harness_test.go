@@ -23,10 +23,11 @@ var (
 	configMaps = spoke.Type{
 		GroupVersionResource: schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}, Kind: "ConfigMap", Namespaced: true,
 	}
-	shop  = spoke.Only("shop")
-	epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	alice = changeOrigin{author: attribution.Author{Name: "Alice", Username: "alice"}}
-	bob   = changeOrigin{author: attribution.Author{Name: "Bob", Username: "bob"}}
+	shop       = spoke.Only("shop")
+	epoch      = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	alice      = changeOrigin{author: attribution.Author{Name: "Alice", Username: "alice"}}
+	bob        = changeOrigin{author: attribution.Author{Name: "Bob", Username: "bob"}}
+	unresolved = changeOrigin{author: attribution.Unresolved}
 )
 
 // at returns the time that is some seconds after epoch.

@@ -51,7 +51,7 @@ func TestTwoEventsOfOneObjectBecomeOneChange(t *testing.T) {
 func TestCoalescingKeepsAnAuthorOnlyIfThereIsOne(t *testing.T) {
 	for why, c := range map[string]struct{ last, want changeOrigin }{
 		"one author":  {last: alice, want: alice},
-		"two authors": {last: bob, want: changeOrigin{author: attribution.Unresolved}},
+		"two authors": {last: bob, want: unresolved},
 	} {
 		var q commitQueue
 		for i := range maxQueuedWindows + 1 {

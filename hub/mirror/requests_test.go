@@ -35,7 +35,7 @@ func TestDecideRequest(t *testing.T) {
 		alices    = &commitWindow{changeOrigin: alice}
 		bobs      = &commitWindow{changeOrigin: bob}
 		shared    = &commitWindow{}
-		unknowns  = &commitWindow{changeOrigin: changeOrigin{author: attribution.Unresolved}}
+		unknowns  = &commitWindow{changeOrigin: unresolved}
 		listed    = &commitWindow{changeOrigin: changeOrigin{listed: true}}
 		mismatch  = v1alpha1.WindowMismatchReason
 		noWindow  = v1alpha1.NoWindowInGraceReason

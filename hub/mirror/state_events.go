@@ -85,7 +85,7 @@ func (s *targetState) acceptEvent(w *typeWatch, event folder.Change, previous *f
 		s.noteCredential(now)
 	}
 	if s.config.Audit == nil {
-		if listed, ok := listedStateBefore(c, previous); ok && w.awaitedResync > s.resync.done {
+		if listed, ok := listedStateBefore(c, previous); ok {
 			s.sampleOrEnqueue(listed, now)
 		}
 		s.sampleOrEnqueue(c, now)
@@ -96,7 +96,7 @@ func (s *targetState) acceptEvent(w *typeWatch, event folder.Change, previous *f
 		request = spoke.Delete
 	}
 	query := s.config.Audit.Ask(event.Type.GroupResource(), request, event.Object, s.config.AuthorKeys)
-	s.unattributed.addEvent(c, query, previous, s.resync.outstanding())
+	s.unattributed.addEvent(c, query, previous)
 	if s.unattributed.full() {
 		s.releaseAttributed(attributeAll, now)
 	}

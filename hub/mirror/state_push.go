@@ -119,7 +119,7 @@ func (s *targetState) recordResync(result *pushPlan) {
 	// A snapshot without any object does not count as the first snapshot.
 	s.remote.synced = len(result.resync.Selected) > 0 && (s.remote.synced || s.caughtUp())
 	if !s.resync.outstanding() {
-		s.watches.closeGaps()
+		s.watches.markResynced(result.resync.Queued)
 	}
 }
 

@@ -85,22 +85,26 @@ func (t *target) reconfigure(config Config) (wanted, ended []*typeWatch) {
 }
 
 // stop ends the mirror's subscriptions, its registration and its timers, and drops its queued changes.
-// The time of those changes becomes part of the gap that begins now.
 func (t *target) stop() {
 	config := t.config()
-	s := t.lock()
-	if oldest := s.oldestPending(); !oldest.IsZero() {
-		config.Gaps.Open(oldest, v1alpha1.GapNotMirroring)
-	}
-	t.unlock()
+	t.noteDroppedChanges()
 	config.SourceConfig = SourceConfig{}
 	config.Paused = true
 	t.apply(config)
 
-	s = t.lock()
+	s := t.lock()
 	defer t.unlock()
 	s.requests.clear()
 	s.timers.stopAll()
+}
+
+// noteDroppedChanges makes the gap of a mirror that is stopping begin at the oldest change that the mirror will not push.
+func (t *target) noteDroppedChanges() {
+	s := t.lock()
+	defer t.unlock()
+	if oldest := s.oldestPending(); !oldest.IsZero() {
+		s.config.Gaps.Open(oldest, v1alpha1.GapNotMirroring)
+	}
 }
 
 // flush makes every change due now, without waiting for authors, for quiet periods or for lists.

@@ -52,9 +52,9 @@ type pendingAttribution struct {
 }
 
 // addEvent queues the change for an event. previous is the object's earlier state, or nil if none was known.
-// If a list has found previous, and no resync may have written it yet, previous is queued first, as a change without an author.
-func (q *attributionQueue) addEvent(c queuedChange, query attribution.AuthorQuery, previous *folder.LiveObject, resyncOutstanding bool) {
-	if listed, ok := listedStateBefore(c, previous); ok && (resyncOutstanding || q.hasOutdated(c.Identity())) {
+// If a list has found previous, and no resync has written it yet, previous is queued first, as a change without an author.
+func (q *attributionQueue) addEvent(c queuedChange, query attribution.AuthorQuery, previous *folder.LiveObject) {
+	if listed, ok := listedStateBefore(c, previous); ok {
 		q.add(&pendingAttribution{queuedChange: listed})
 	}
 	q.add(&pendingAttribution{queuedChange: c, query: query})
@@ -142,10 +142,6 @@ func (q *attributionQueue) markObjectOutdated(id manifest.Identity) {
 	for _, p := range q.byObject[id] {
 		p.outdated = true
 	}
-}
-
-func (q *attributionQueue) hasOutdated(id manifest.Identity) bool {
-	return slices.ContainsFunc(q.byObject[id], func(p *pendingAttribution) bool { return p.outdated })
 }
 
 // objects returns a new set of the objects that have a waiting change.

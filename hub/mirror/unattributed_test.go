@@ -56,7 +56,7 @@ func TestAnAuthorIsNotCreditedWithWhatAListHasFound(t *testing.T) {
 			operation: spoke.Update, listed: true, outdated: true, want: []string{"older", "previous", "event"},
 		},
 		"the previous state came from an event":  {operation: spoke.Update, resyncOutstanding: true, want: []string{"event"}},
-		"a delete leaves nothing to be credited": {operation: spoke.Delete, listed: true, resyncOutstanding: true, want: []string{"event"}},
+		"a delete does not erase the listed state": {operation: spoke.Delete, listed: true, resyncOutstanding: true, want: []string{"previous", "event"}},
 	} {
 		var q attributionQueue
 		if c.outdated {

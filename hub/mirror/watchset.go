@@ -189,9 +189,15 @@ func (ws *watchSet) replaying(resyncDone uint64) bool {
 	return false
 }
 
-// closeGaps is called after a resync. It forgets the gaps that the resync has covered.
-func (ws *watchSet) closeGaps() {
+// markResynced is called after a resync, which has compared all objects but the queued ones with the folder.
+// It forgets the gaps that the resync has covered, and that lists have found those objects.
+func (ws *watchSet) markResynced(queued sets.Set[manifest.Identity]) {
 	for _, w := range ws.byRequest {
 		w.closeGap()
+		for _, byName := range w.items {
+			for _, item := range byName {
+				item.Listed = item.Listed && queued.Has(item.Identity())
+			}
+		}
 	}
 }

@@ -44,8 +44,8 @@ var (
 	// notCredentials rule a name out wherever they stand in it. Vault's injector takes the paths of secrets in annotations.
 	notCredentials = words(`checksum digest inject public pub sha sha256 fastcgi uwsgi scgi`)
 
-	// wordStart matches the start of a word in camel case, and nameWord a word once the words are apart.
-	wordStart    = regexp.MustCompile(`[A-Z][a-z]|[A-Z]{2,}$`)
+	// wordStart matches the place between two words in camel case, and nameWord a word once the words are apart.
+	wordStart    = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
 	nameWord     = regexp.MustCompile(`[a-z][a-z0-9]*`)
 	passwordWord = regexp.MustCompile(`(password|passwd|passphrase)$|^(pwd|pass|requirepass|masterauth)$`)
 	tokenWord    = regexp.MustCompile(`(token|apikey|accesskey|secretkey|privatekey|licensekey|clientsecret)$|^authorization$`)
@@ -62,7 +62,7 @@ func classOf(name string) nameClass {
 	if keyStoreFile.MatchString(lower) && !strings.Contains(lower, "trust") && !strings.Contains(lower, "cacerts") {
 		return tokenName
 	}
-	parts := nameWord.FindAllString(strings.ToLower(wordStart.ReplaceAllString(strings.TrimSuffix(name, ".txt"), " $0")), -1)
+	parts := nameWord.FindAllString(strings.ToLower(wordStart.ReplaceAllString(strings.TrimSuffix(name, ".txt"), "$1$3 $2$4")), -1)
 	if len(parts) == 0 || notCredentials.HasAny(parts...) || descriptors.Has(parts[len(parts)-1]) {
 		return ordinaryName
 	}

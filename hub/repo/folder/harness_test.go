@@ -16,6 +16,7 @@ import (
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/sops"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/credscan"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -76,6 +77,7 @@ func liveObjectOf(t *testing.T, text string) *LiveObject {
 	object := &spoke.Object{Namespace: id.Namespace, Name: id.Name, Origin: manifest.OriginOf(fields)}
 	facts, record := manifest.Sanitize(fields, nil, nil)
 	object.LiveFacts, object.Record = facts, record.String()
+	object.Credentials = credscan.Pointers(fields, record.Status)
 	object.YAML, err = manifest.Marshal(fields)
 	require.NoError(t, err)
 	version := schema.FromAPIVersionAndKind(manifest.Get[string](fields, "apiVersion"), id.Kind).GroupVersion()

@@ -28,7 +28,8 @@ type LiveObject struct {
 	// Both are zero if the object already had this state when it was first listed.
 	Seen   spoke.WatchOperation
 	SeenAt time.Time
-	// Listed is true if the target learned of this state from a list or through a change of its rules, and not from a watch event.
+	// Listed is true if the target learned of this state from a list or through a change of its rules, and not from a watch event,
+	// and no resync has written the state since. Planning does not read it.
 	Listed bool
 
 	// Converted is the answer to a ConversionRequest for the object. It is nil until the cluster has answered.
