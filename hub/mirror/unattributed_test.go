@@ -30,7 +30,7 @@ func TestAWaitingChangeHoldsBackOnlyItsOwnObject(t *testing.T) {
 		waits       bool
 	}{{"a", "a1", false}, {"a", "a2", true}, {"b", "b1", false}, {"a", "a3", false}} {
 		c := changeOf(spoke.Update, event.name, event.value)
-		q.addEvent(c, queryFor(c, event.waits), nil, false)
+		q.addEvent(c, queryFor(c, event.waits), nil)
 	}
 	require.Equal(t, []string{"a1", "b1"}, valuesOf(q.release(attributeKnown)))
 
@@ -44,30 +44,19 @@ func TestAWaitingChangeHoldsBackOnlyItsOwnObject(t *testing.T) {
 
 func TestAnAuthorIsNotCreditedWithWhatAListHasFound(t *testing.T) {
 	for why, c := range map[string]struct {
-		operation                           spoke.WatchOperation
-		listed, resyncOutstanding, outdated bool
-		want                                []string
+		operation spoke.WatchOperation
+		listed    bool
+		want      []string
 	}{
-		"the listed state is not in Git yet": {
-			operation: spoke.Update, listed: true, resyncOutstanding: true, want: []string{"previous", "event"},
-		},
-		"a resync has written the listed state": {operation: spoke.Update, listed: true, want: []string{"event"}},
-		"an older change will overwrite it": {
-			operation: spoke.Update, listed: true, outdated: true, want: []string{"older", "previous", "event"},
-		},
-		"the previous state came from an event":  {operation: spoke.Update, resyncOutstanding: true, want: []string{"event"}},
-		"a delete does not erase the listed state": {operation: spoke.Delete, listed: true, resyncOutstanding: true, want: []string{"previous", "event"}},
+		"the listed state is not in Git yet":       {operation: spoke.Update, listed: true, want: []string{"previous", "event"}},
+		"the previous state is in Git or queued":   {operation: spoke.Update, want: []string{"event"}},
+		"a delete does not erase the listed state": {operation: spoke.Delete, listed: true, want: []string{"previous", "event"}},
 	} {
 		var q attributionQueue
-		if c.outdated {
-			older := changeOf(spoke.Update, "a", "older")
-			q.addEvent(older, queryFor(older, false), nil, false)
-			q.markObjectOutdated(older.Identity())
-		}
 		previous := itemOf("a", "previous")
 		previous.Listed = c.listed
 		event := changeOf(c.operation, "a", "event")
-		q.addEvent(event, queryFor(event, false), previous, c.resyncOutstanding)
+		q.addEvent(event, queryFor(event, false), previous)
 		require.Equal(t, c.want, valuesOf(q.release(attributeKnown)), why)
 	}
 }

@@ -11,7 +11,7 @@ type fieldRule struct {
 }
 
 // credentialFields has, by "Kind.group", the fields that hold credentials under names that do not show it.
-// docs/secrets.md has the same table.
+// docs/credentials.md has the same table.
 var credentialFields = map[string][]string{
 	"OAuthClient.oauth.openshift.io":                     {"/secret", "/additionalSecrets"},
 	"Route.route.openshift.io":                           {"/spec/tls/key"},

@@ -1,5 +1,5 @@
 // Package credscan finds the credentials in Kubernetes objects other than Secrets, so that none reaches Git or a screen
-// in the clear. docs/secrets.md describes the same rules for users.
+// in the clear. docs/credentials.md describes the same rules for users.
 //
 // A value is a credential if a table of kinds and fields says so (kinds.go), if it stands under a name such as "password"
 // (names.go, values.go), or if it has the shape of one: a URL with a password, a private key (text.go), or a token that
