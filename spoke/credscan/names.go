@@ -35,14 +35,16 @@ var (
 		master private secret session shared signing storage subscription`)
 	secretQualifiers = words(`api app application client consumer cookie csrf hmac jwt rpc session shared signing`)
 	// After these words, "SECRET" in the name of an environment variable stands for a Kubernetes Secret.
-	objectQualifiers = words(`ca cert certificate certs config credential credentials existing kubeconfig pull tls`)
+	objectQualifiers = words(`ca cert certificate certs config credential credentials kubeconfig pull tls`)
 	// descriptors end a name that is about a credential, and is not one.
 	descriptors = words(`address alg algorithm annotation arn claim class count dir directory endpoint env field file filename
 		fingerprint format header host id issuer kind label length location method mode mount name names namespace path
 		pattern policy prefix property provider ref regex scope selector server source store suffix template thumbprint ttl
 		type uri url user username var version`)
 	// notCredentials rule a name out wherever they stand in it. Vault's injector takes the paths of secrets in annotations.
-	notCredentials = words(`checksum digest inject public pub sha sha256 fastcgi uwsgi scgi`)
+	notCredentials = words(`checksum digest existing inject public pub sha sha256`)
+	// upstreams are the words before "pass" in those directives of nginx that name a server.
+	upstreams = words(`proxy fastcgi grpc memcached scgi uwsgi`)
 
 	// wordStart matches the place between two words in camel case, and nameWord a word once the words are apart.
 	wordStart    = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
@@ -84,6 +86,8 @@ func classOfEnding(parts []string, isVariable bool) nameClass {
 		qualifier = parts[len(parts)-2]
 	}
 	switch {
+	case last == "pass" && upstreams.Has(qualifier) && !isVariable:
+		return ordinaryName
 	case passwordWord.MatchString(last):
 		return passwordName
 	case tokenWord.MatchString(last),
