@@ -91,8 +91,8 @@ func (f *diffFlags) compare(cmd *cobra.Command, dirs []string) (c export.DiffRep
 	if err != nil {
 		return c, err
 	}
-	left, leftErr := loader.Load(dirs[0], f.at)
-	right, rightErr := loader.Load(dirs[1], f.otherAt)
+	left, leftErr := loadFolder(cmd, loader, differ.ObjectSelector, dirs[0], f.at)
+	right, rightErr := loadFolder(cmd, loader, differ.ObjectSelector, dirs[1], f.otherAt)
 	if err := cmp.Or(leftErr, rightErr); err != nil {
 		return c, err
 	}

@@ -47,7 +47,7 @@ func (f *drillFlags) run(cmd *cobra.Command, dir string) error {
 	if err != nil {
 		return err
 	}
-	folder, err := loader.Load(dir, f.at)
+	folder, err := loadFolder(cmd, loader, selection, dir, f.at)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,11 +17,11 @@ import (
 
 	"tideway.dev/tideway/cmd/tideway/internal/terminal"
 	"tideway.dev/tideway/hub/repo/diff"
+	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/history"
 	"tideway.dev/tideway/hub/server/dashboard"
 	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/internal/phrase"
-	"tideway.dev/tideway/spoke"
 )
 
 // maxChangesListed is how many changes of one commit the default table lists. The other formats, and --patch, show all changes.
@@ -30,8 +31,10 @@ type historyFlags struct {
 	history.Query
 	hub                                   kubeconfigFlags
 	cluster, selector, since, until, from string
-	dashboard, caFile                     string
+	actor, dashboard, caFile              string
 	sensitive                             []string
+	// remark says that the question reaches beyond what the clone knows.
+	remark string
 }
 
 func historyCommand() *cobra.Command {
@@ -39,7 +42,8 @@ func historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history [TYPE[/NAME]]",
 		Short: "Show who has changed what, and when",
-		Long: "History reads the Git clone that you are in.\n" +
+		Long: "History reads the Git clone that you are in, and lists each change at the time at which it was made.\n" +
+			"It warns of gaps in the record, and of unpushed changes if your kubeconfig reaches the hub.\n" +
 			"With --dashboard it asks the hub instead, and signs in with $TIDEWAY_TOKEN or your kubeconfig's token.\n" +
 			"The exit status is 0 if the whole history could be read, 1 if a part could not, and 2 if nothing could.",
 		Example: "  tideway history --since 1h\n  tideway history deploy/web -n shop --cluster east --patch\n" +
@@ -56,6 +60,7 @@ func historyCommand() *cobra.Command {
 	flags.StringSliceVarP(&f.Namespaces, "namespace", "n", nil, "only these namespaces of the clusters")
 	flags.BoolP("all-namespaces", "A", false, "all namespaces, as is the default")
 	flags.StringVar(&f.Author, "author", "", "only the authors whose name or email address contains this text")
+	flags.StringVar(&f.actor, "actor", "", "only the changes of one kind of writer: manual, delivered, controller or unknown")
 	flags.StringVar(&f.since, "since", "", "only from this time on, such as 1h, 2d or 2026-03-01T14:30:00Z")
 	flags.StringVar(&f.until, "until", "", "only up to this time")
 	flags.IntVar(&f.Limit, "limit", 100, "the most commits to show; 0 shows all")
@@ -66,6 +71,7 @@ func historyCommand() *cobra.Command {
 	flags.StringVar(&f.caFile, "dashboard-ca-file", "", "CA of the dashboard (default: the system's)")
 	addSensitiveFlag(cmd, &f.sensitive)
 	completeFlag(cmd, "cluster", f.hub.clusters)
+	completeFlag(cmd, "actor", func() []string { return []string{"manual", "delivered", "controller", "unknown"} })
 	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
 	cmd.MarkFlagsMutuallyExclusive("from", "dashboard")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -90,8 +96,9 @@ func historyCommand() *cobra.Command {
 		} else if more {
 			cmd.PrintErrf("These are the last %d commits: --limit shows more.\n", len(page.Items))
 		}
-		warn(cmd, page.Warnings)
-		if len(page.Warnings) > 0 {
+		warn(cmd, slices.Concat(page.Warnings, page.Notes))
+		remark(cmd, f.remark)
+		if len(page.ReadFailures()) > 0 {
 			return errFindings
 		}
 		return nil
@@ -106,6 +113,10 @@ func (f *historyFlags) search(ctx context.Context) (page history.Page, err error
 		return page, errors.New("--limit must not be negative")
 	}
 	f.Limit = cmp.Or(f.Limit, math.MaxInt)
+	f.Actor, err = history.ParseActor(f.actor)
+	if err != nil {
+		return page, fmt.Errorf("--actor: %w", err)
+	}
 	f.Since, err = parseTime("--since", f.since)
 	if err != nil {
 		return page, err
@@ -113,6 +124,9 @@ func (f *historyFlags) search(ctx context.Context) (page history.Page, err error
 	f.Until, err = parseTime("--until", f.until)
 	if err != nil {
 		return page, err
+	}
+	if !f.Until.IsZero() && f.Until.Before(f.Since) {
+		return page, errors.New("--until is earlier than --since: swap them")
 	}
 	if f.dashboard == "" || f.from != "" {
 		return f.searchClone(ctx)
@@ -158,46 +172,24 @@ func (f *historyFlags) searchClone(ctx context.Context) (page history.Page, _ er
 	if len(branch.Folders) == 0 {
 		return page, fmt.Errorf("no folder here mirrors cluster %q", f.cluster)
 	}
+	location, err := git.Locate(branch.Name)
+	if err != nil {
+		return page, err
+	}
+	freshness := history.FreshnessOf(location, branch.Log)
+	var hubErr error
+	branch.Statuses, hubErr = targetStatuses(ctx, f.hub, branch.Folders, freshness.Upstream.Branch)
+
 	page, err = history.Search(ctx, []history.Branch{branch}, f.Query)
 	if len(page.Shallow) > 0 {
 		page.Warnings = append(page.Warnings, "the clone lacks the earlier commits: run git fetch --unshallow")
 	}
+	page.Notes = append(page.Notes, freshness.Warnings(branch)...)
+	if hubErr != nil && f.hub.given() {
+		page.Notes = append(page.Notes, "the hub cannot be asked for what is not in Git yet: "+phrase.Cause(hubErr))
+	}
+	if len(branch.Statuses) == 0 {
+		f.remark = freshness.Remark(f.Since, cmp.Or(f.Until, time.Now()))
+	}
 	return page, err
-}
-
-// printHistory prints a table with a row for each changed object or, if diffs is set, each change with its diff.
-func printHistory(out terminal.Output, entries []history.Entry, diffs, wide bool) {
-	rows := [][]terminal.Cell{terminal.Cells("TIME", "CLUSTER", "AUTHOR", "CHANGE", "OBJECT", "COMMIT")}
-	if wide {
-		rows[0] = append(rows[0], terminal.Cells("TARGET", "ORIGIN", "MANAGER", "MESSAGE")...)
-	}
-	for _, e := range entries {
-		when := e.Time.Local().Format(time.RFC3339)
-		commit := fmt.Sprintf("%.7s", e.Commit)
-		subject, _, _ := strings.Cut(e.Message, "\n")
-		for _, change := range e.Changes {
-			if diffs {
-				out.Line(terminal.Bold, "%s %s on %s, by %s at %s (%s)", change.Operation, change.ObjectRef, e.Cluster, e.Author, when, commit)
-				out.Diff(change.Diff)
-				fmt.Fprintln(out)
-			}
-			row := terminal.Cells(when, e.Cluster, e.Author, string(change.Operation), change.String(), commit)
-			row[3].Colour = operationColours[change.Operation]
-			if wide {
-				managers := cmp.Or(strings.Join(e.FieldManagers, ","), emptyCell)
-				row = append(row, terminal.Cells(cmp.Or(e.Target, emptyCell), cmp.Or(string(e.Origin), emptyCell), managers, subject)...)
-			}
-			rows = append(rows, row)
-		}
-		if rest := e.ChangeCount - len(e.Changes); rest > 0 {
-			rows = append(rows, terminal.Cells(when, e.Cluster, e.Author, emptyCell, "("+phrase.Count(rest, "more object")+")", commit))
-		}
-	}
-	if !diffs && len(entries) > 0 {
-		out.Table(rows)
-	}
-}
-
-var operationColours = map[spoke.WatchOperation]terminal.Colour{
-	spoke.Create: terminal.Green, spoke.Update: terminal.Yellow, spoke.Delete: terminal.Red,
 }

@@ -14,9 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"tideway.dev/tideway/cmd/tideway/internal/export"
+	"tideway.dev/tideway/cmd/tideway/internal/terminal"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/diff"
 	"tideway.dev/tideway/hub/repo/sops"
+	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke"
 )
 
@@ -99,6 +101,24 @@ func (f *selectionFlags) loader(cmd *cobra.Command, s export.ObjectSelector) (ex
 	return export.FolderLoader{Opener: opener, Sensitive: s.Sensitive, Progress: stderr(cmd).Progress()}, err
 }
 
+// loadFolder reads a folder as of the value of --at, and says what is not known about the selected objects at that time.
+func loadFolder(cmd *cobra.Command, loader export.FolderLoader, s export.ObjectSelector, dir, at string) (export.ManifestFolder, error) {
+	folder, err := loader.Load(dir, at)
+	warn(cmd, folder.Revision.Warnings(s.Matches))
+	if folder.Revision.Unconfirmed {
+		remark(cmd, "The clone has no commit to "+phrase.Line(dir)+" since that time, so it cannot tell whether the hub had recorded everything by then: "+
+			"git pull and tideway status can.")
+	}
+	return folder, err
+}
+
+// remark prints a text on standard error, unless the text is empty.
+func remark(cmd *cobra.Command, text string) {
+	if text != "" {
+		stderr(cmd).Line(terminal.Faint, "%s", text)
+	}
+}
+
 // loadFolderAndCluster reads a folder, connects to the cluster, and works out the namespace that each object would have there.
 // A namespaced object without a namespace gets the value of --namespace if there is exactly one, or else the context's namespace.
 func (f *selectionFlags) loadFolderAndCluster(cmd *cobra.Command, s export.ObjectSelector, dir string) (export.ManifestFolder, *spoke.DirectClient, error) {
@@ -106,7 +126,7 @@ func (f *selectionFlags) loadFolderAndCluster(cmd *cobra.Command, s export.Objec
 	if err != nil {
 		return export.ManifestFolder{}, nil, err
 	}
-	folder, err := loader.Load(dir, f.at)
+	folder, err := loadFolder(cmd, loader, s, dir, f.at)
 	if err != nil {
 		return folder, nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/cmd/tideway/internal/terminal"
 	"tideway.dev/tideway/hub/server/overview"
 	"tideway.dev/tideway/internal/phrase"
@@ -151,13 +153,23 @@ func printFindings(out terminal.Output, findings []overview.Finding) {
 	}
 }
 
-// printObjects lists, for each GitTarget, the objects that are refused, skipped or diverged, and the held deletes.
+// printObjects lists, for each GitTarget, the objects that Git does not have as the cluster has them, the credentials to
+// rotate, and the gaps.
 func printObjects(out terminal.Output, targets []overview.TargetSummary) {
 	for _, t := range targets {
 		lists := []struct {
 			title   string
 			objects overview.ObjectSample
-		}{{"Refused", t.Refused}, {"Skipped", t.Skipped}, {"Diverged", t.Diverged}, {"Held", t.Held}}
+		}{
+			{"Refused", t.Refused},
+			{"Skipped", t.Skipped},
+			{"Withheld", t.Withheld},
+			{"Credentials to rotate", t.Exposed},
+			{"Sampled", t.Noisy},
+			{"Diverged", t.Diverged},
+			{"Held", t.Held},
+			{"Gaps", gapSample(t.Gaps)},
+		}
 		for _, list := range lists {
 			if list.objects.Count > 0 {
 				fmt.Fprintln(out)
@@ -169,3 +181,18 @@ func printObjects(out terminal.Output, targets []overview.TargetSummary) {
 		}
 	}
 }
+
+// gapSample describes gaps in the form of a list of objects, with the latest gap first.
+func gapSample(gaps []v1alpha1.Gap) overview.ObjectSample {
+	sample := overview.ObjectSample{Count: len(gaps)}
+	for _, gap := range slices.Backward(gaps) {
+		end := "now"
+		if gap.To != nil {
+			end = localTime(gap.To.Time)
+		}
+		sample.First = append(sample.First, overview.SampledObject{Name: localTime(gap.From.Time) + " to " + end, Cause: string(gap.Reason)})
+	}
+	return sample
+}
+
+func localTime(t time.Time) string { return t.Local().Format(time.RFC3339) }

@@ -149,7 +149,7 @@ func (p *commitPlanner) recordGitEdits(documents []manifest.Identity) error {
 // dropOverriddenChanges returns a window's changes, except for those whose documents someone has edited in Git afterwards.
 func (p *commitPlanner) dropOverriddenChanges(changes []queuedChange) ([]folder.Change, error) {
 	verdicts := p.edits.verdicts
-	changedAt := map[manifest.Identity]time.Time{}
+	changedAt := map[manifest.Identity]editCutoff{}
 	for _, c := range changes {
 		at := c.lastSeen
 		if c.Object.FromGit() && c.Operation != spoke.Delete {
@@ -157,7 +157,7 @@ func (p *commitPlanner) dropOverriddenChanges(changes []queuedChange) ([]folder.
 			at = at.Add(-applyLag)
 		}
 		if verdicts[c.Identity()].noticedAt.After(at) {
-			changedAt[c.Identity()] = at
+			changedAt[c.Identity()] = editCutoff{after: at}
 		}
 	}
 	edited, err := p.editedAfter(changedAt)
@@ -195,21 +195,22 @@ func (p *commitPlanner) keptEdits(findings folder.ResyncPlan) (sets.Set[manifest
 	}
 
 	// searched has the objects that need the history, each with the time after which a commit counts as an edit.
-	searched := map[manifest.Identity]time.Time{}
+	searched := map[manifest.Identity]editCutoff{}
 	facts := folderFacts{hasMarker: p.marker.Exists(), hasPushed: p.config.HasPushed}
 	for _, d := range findings.Changes {
 		facts.unobservedSince = p.resync.lists[d.Type.GroupResource()].unobservedSince
 		if decision := g.decide(d, facts); decision == keepDocument {
 			kept.Insert(d.Identity())
 		} else if decision == searchHistory {
-			searched[d.Identity()] = d.Object.ChangedAt
+			// A wrong date must not keep a change of the cluster out of the record.
+			searched[d.Identity()] = editCutoff{after: d.Object.ChangedAt, needsProof: true}
 		}
 	}
 	for _, c := range findings.InferredDeletes {
 		if verdict := g.verdicts[c.Identity()]; verdict.keep && verdict.object == nil {
 			kept.Insert(c.Identity())
 		} else if facts.hasMarker && !g.adopting {
-			searched[c.Identity()] = time.Now().Add(-newDocumentGrace)
+			searched[c.Identity()] = editCutoff{after: time.Now().Add(-newDocumentGrace)}
 		}
 	}
 	edited, err := p.editedAfter(searched)

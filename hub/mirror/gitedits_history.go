@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/spoke/manifest"
@@ -19,40 +17,42 @@ import (
 // commits. It returns false if the branch was rewound. It also returns false if a new commit is for this same target:
 // another replica can push such a commit just before it hands the target over.
 func (p *commitPlanner) onlyOthersCommitted() (bool, error) {
-	if grown, err := p.push.DescendsFrom(p.edits.lastCommit); err != nil || !grown {
-		return false, err
+	commits, grown, err := p.push.CommitsSince(p.edits.lastCommit)
+	isOwn := func(commit git.LogCommit) bool { return commit.IsFor(p.config.Name.String()) }
+	return grown && !slices.ContainsFunc(commits, isOwn), err
+}
+
+// editCutoff says from when on someone's commit to a document counts as an edit that is kept.
+type editCutoff struct {
+	after time.Time
+	// needsProof decides for a commit with a wrong date, which may have arrived on either side of the cutoff.
+	// Such a commit counts unless needsProof is true.
+	needsProof bool
+}
+
+func (c editCutoff) admits(commit git.DatedCommit) bool {
+	if c.needsProof && commit.Earliest.Before(commit.Latest) {
+		return !commit.Earliest.Before(c.after)
 	}
-	ownTrailer := "\nTideway-Target: " + p.config.Name.String() + "\n"
-	for commit, err := range p.push.History() {
-		if err != nil {
-			return false, err
-		}
-		if commit.ID == p.edits.lastCommit || commit.Time.Before(p.edits.started.Add(-applyLag)) {
-			break
-		}
-		if commitmsg.IsOurs(commit.Message) && strings.Contains(commit.Message, ownTrailer) {
-			return false, nil
-		}
-	}
-	return true, nil
+	return commit.Latest.After(c.after)
 }
 
 // editedAfter searches the branch's history. It returns the objects for which the latest commit to the object's document
-// is not Tideway's, and is later than the object's time in after.
+// is not Tideway's, and is later than the object's cutoff. A merge counts only for what it changes on the branch.
 //
 // The search moves the index back one commit at a time, and in the end moves it to the pending push's latest commit again.
-func (p *commitPlanner) editedAfter(after map[manifest.Identity]time.Time) (sets.Set[manifest.Identity], error) {
+func (p *commitPlanner) editedAfter(cutoffs map[manifest.Identity]editCutoff) (sets.Set[manifest.Identity], error) {
 	edited := sets.New[manifest.Identity]()
-	if len(after) == 0 {
+	if len(cutoffs) == 0 {
 		return edited, nil
 	}
-	earliest := slices.MinFunc(slices.Collect(maps.Values(after)), time.Time.Compare)
-	commits, err := commitsBackToOldestEdit(p.push, earliest)
+	earliest := slices.MinFunc(slices.Collect(maps.Values(cutoffs)), func(a, b editCutoff) int { return a.after.Compare(b.after) })
+	commits, err := p.commitsBackToOldestEdit(earliest.after)
 	if err != nil || len(commits) == 0 {
 		return edited, err
 	}
 
-	undecided := maps.Clone(after)
+	undecided := maps.Clone(cutoffs)
 	repo := p.push.BaseDir()
 	_, err = p.index.Update(repo)
 	for _, commit := range commits {
@@ -67,7 +67,7 @@ func (p *commitPlanner) editedAfter(after map[manifest.Identity]time.Time) (sets
 		var touched []manifest.Identity
 		touched, err = p.index.Update(repo)
 		for _, id := range objectsDescribedBy(touched, undecided) {
-			if !commitmsg.IsOurs(commit.Message) && commit.Time.After(undecided[id]) {
+			if !commit.ByTideway && undecided[id].admits(commit.DatedCommit) {
 				edited.Insert(id)
 			}
 			delete(undecided, id)
@@ -83,18 +83,18 @@ func (p *commitPlanner) editedAfter(after map[manifest.Identity]time.Time) (sets
 
 // commitsBackToOldestEdit returns the branch's commits after a time, newest first.
 // The list ends with the oldest of those commits that Tideway has not made, and is empty if Tideway has made them all.
-func commitsBackToOldestEdit(push *git.PendingPush, after time.Time) ([]git.PastCommit, error) {
+func (p *commitPlanner) commitsBackToOldestEdit(after time.Time) ([]git.PastCommit, error) {
 	var commits []git.PastCommit
 	end := 0
-	for commit, err := range push.History() {
+	for commit, err := range p.push.History(p.config.Name.String()) {
 		if err != nil {
 			return nil, err
 		}
-		if !commit.Time.After(after) {
+		if !commit.Latest.After(after) {
 			break
 		}
 		commits = append(commits, commit)
-		if !commitmsg.IsOurs(commit.Message) {
+		if !commit.ByTideway {
 			end = len(commits)
 		}
 	}
@@ -102,7 +102,7 @@ func commitsBackToOldestEdit(push *git.PendingPush, after time.Time) ([]git.Past
 }
 
 // objectsDescribedBy returns the keys of objects that any of the documents may describe.
-func objectsDescribedBy(documents []manifest.Identity, objects map[manifest.Identity]time.Time) []manifest.Identity {
+func objectsDescribedBy(documents []manifest.Identity, objects map[manifest.Identity]editCutoff) []manifest.Identity {
 	found := sets.New[manifest.Identity]()
 	for _, document := range documents {
 		// The document of a cluster-scoped object may have been given a namespace, which the API server ignores.

@@ -105,12 +105,13 @@ func (p *commitPlanner) findRequestCommits() error {
 		return nil
 	}
 	oldest := slices.MinFunc(requests, func(a, b *trackedRequest) int { return a.Created.Compare(b.Created) })
-	for commit, err := range p.push.History() {
+	target := p.config.Name.String()
+	for commit, err := range p.push.History(target) {
 		if err != nil {
 			return err
 		}
-		// Only the dates of Tideway's own commits can be trusted to end the search.
-		if commitmsg.IsOurs(commit.Message) && commit.Time.Before(oldest.Created.Add(-clockMargin)) {
+		// Only the dates of the target's own commits can be trusted to end the search.
+		if commit.IsFor(target) && commit.Committed.Before(oldest.Created.Add(-clockMargin)) {
 			return nil
 		}
 		for _, r := range requests {

@@ -40,6 +40,9 @@ spec:
 	configMap = "# Mirrored by Tideway.\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: %s\n  namespace: shop\ndata:\n  currency: EUR\n  revision: \"%d\"\n"
 )
 
+// actors gives the kind of writer for each of the authors in the history.
+var actors = map[string]string{"deployer": "delivered", "pricing-job": "controller", "on-call": "manual"}
+
 // writeHistory writes a snapshot commit for every cluster, and edits during the last hour for the first twelve clusters. It
 // returns each cluster's last commit, by cluster name.
 func (f fleetFixture) writeHistory(ctx context.Context) (map[string]lastPush, error) {
@@ -47,6 +50,9 @@ func (f fleetFixture) writeHistory(ctx context.Context) (map[string]lastPush, er
 	commit := func(i int, author, origin string, ago time.Duration, files ...string) {
 		name, at := clusterName(i), time.Now().Add(-ago).Unix()
 		message := fmt.Sprintf("%s: %s\n\nTideway-Cluster: %[1]s\nTideway-Target: platform/%[1]s\nTideway-Origin: %[2]s\n", name, origin)
+		if origin == "event" {
+			message += fmt.Sprintf("Tideway-Actor: %s\nTideway-User: %s\n", actors[author], author)
+		}
 		fmt.Fprintf(&stream, "commit refs/heads/main\nauthor %s <%[1]s@example.com> %d +0000\ncommitter Tideway <tideway@example.com> %d +0000\ndata %d\n%s\n",
 			author, at-1-f.random.Int64N(5), at, len(message), message)
 		for ; len(files) > 0; files = files[2:] {

@@ -85,6 +85,20 @@ func TestClustersAreGroupedByTheirVariantOfAnObject(t *testing.T) {
 	require.Equal(t, []string{"south"}, comparison.Unknown())
 }
 
+func TestAnUnreadableFileIsNeverAMissingObject(t *testing.T) {
+	for why, c := range map[string]struct{ east, west string }{
+		"the file comes before the first readable one": {brokenYAML, objectYAML("ConfigMap", "a: b")},
+		"no cluster has a readable one":                {brokenYAML, ""},
+		"only the file's name tells of the object":     {"{[", objectYAML("ConfigMap", "a: b")},
+	} {
+		comparison := NewFleetComparison(ParsePattern("cm/web"), "shop", nil)
+		require.NoError(t, comparison.AddFolder("east", repoWith(t, c.east), "mirror"))
+		require.NoError(t, comparison.AddFolder("west", repoWith(t, c.west), "mirror"))
+		require.NotContains(t, comparison.Missing(), "east", why)
+		require.Equal(t, []string{"east"}, comparison.Unknown(), why)
+	}
+}
+
 func TestHidingKeepsKeysAndLabelsButNoValue(t *testing.T) {
 	parse := func(text string) manifest.Fields {
 		fields, err := manifest.Parse([]byte(text))

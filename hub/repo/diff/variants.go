@@ -2,12 +2,14 @@ package diff
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/spoke/manifest"
@@ -33,6 +35,8 @@ type FleetComparison struct {
 	clusters sets.Set[string]
 	// unknown holds the clusters with a folder that may have the object, but cannot be read well enough to tell.
 	unknown sets.Set[string]
+	// damaged holds each cluster's folders that have unreadable files. They are judged last, when the object is known.
+	damaged map[string][]folder.Manifests
 }
 
 // Variant is one content that an object has in the fleet.
@@ -50,6 +54,7 @@ func NewFleetComparison(pattern Pattern, namespace string, sensitive policy.Sens
 	return &FleetComparison{
 		pattern: pattern, namespace: namespace, sensitive: sensitive,
 		manifests: map[string]string{}, clusters: sets.New[string](), unknown: sets.New[string](),
+		damaged: map[string][]folder.Manifests{},
 	}
 }
 
@@ -60,7 +65,7 @@ func (c *FleetComparison) AddFolder(cluster string, repo git.Dir, dir string) er
 	if c.manifests[cluster] != "" {
 		return nil
 	}
-	object, err := c.findInFolder(repo, dir)
+	object, err := c.findInFolder(cluster, repo, dir)
 	if folder.IsUnusable(err) {
 		c.unknown.Insert(cluster)
 		return nil
@@ -80,7 +85,7 @@ func (c *FleetComparison) AddFolder(cluster string, repo git.Dir, dir string) er
 }
 
 // findInFolder looks the object up in one folder. It sets c.Object if this is the first folder with a matching object.
-func (c *FleetComparison) findInFolder(repo git.Dir, dir string) (mirroredObject, error) {
+func (c *FleetComparison) findInFolder(cluster string, repo git.Dir, dir string) (mirroredObject, error) {
 	find := func(contents folder.Manifests) mirroredObject {
 		return Mirror{Folders: []folder.Manifests{contents}, Sensitive: c.sensitive}.find(c.Object.Identity())
 	}
@@ -98,6 +103,9 @@ func (c *FleetComparison) findInFolder(repo git.Dir, dir string) (mirroredObject
 	contents, err := folder.Read(repo, dir)
 	if err != nil {
 		return mirroredObject{}, err
+	}
+	if len(contents.Problems()) > 0 {
+		c.damaged[cluster] = append(c.damaged[cluster], contents)
 	}
 	for _, id := range contents.Identities() {
 		if c.Object == nil && id.Namespace == c.namespace && c.pattern.Matches(id) {
@@ -133,10 +141,27 @@ func (c *FleetComparison) Variants() []Variant {
 
 // Missing returns the clusters that are known not to have the object in any folder, sorted.
 func (c *FleetComparison) Missing() []string {
-	return sets.List(c.clusters.Difference(sets.KeySet(c.manifests)).Difference(c.unknown))
+	return sets.List(c.clusters.Difference(sets.KeySet(c.manifests)).Delete(c.Unknown()...))
 }
 
 // Unknown returns the clusters that may or may not have the object, because a folder or a file cannot be read, sorted.
 func (c *FleetComparison) Unknown() []string {
-	return sets.List(c.unknown.Difference(sets.KeySet(c.manifests)))
+	unknown := c.unknown.Clone()
+	for cluster, folders := range c.damaged {
+		if slices.ContainsFunc(folders, c.mayHide) {
+			unknown.Insert(cluster)
+		}
+	}
+	return sets.List(unknown.Difference(sets.KeySet(c.manifests)))
+}
+
+// mayHide reports whether the object may be in one of a folder's unreadable files: a file mentions the object or is named
+// after it. If no cluster has the object in a readable file, its kind is not known exactly, and any unreadable file counts.
+func (c *FleetComparison) mayHide(contents folder.Manifests) bool {
+	if c.Object == nil || contents.MayDescribe(c.Object.Identity()) {
+		return true
+	}
+	return slices.ContainsFunc(contents.Problems(), func(p document.FileProblem) bool {
+		return strings.HasPrefix(path.Base(p.File), c.Object.Name+".")
+	})
 }

@@ -25,4 +25,11 @@
 //
 // Readers do not go through a worker. They get a Log, either from a host through a HistoryFetcher, or from a
 // checkout on this machine through Location.Log. A Dir gives the files of one commit.
+//
+// # Merges and clocks
+//
+// The mainline is the series of commits that have been the tip of the branch. It does not follow first parents, because
+// git pull puts the branch behind the second parent of its merge. A hub always builds on the tip, so at each merge the
+// mainline takes the side that has commits of Tideway's which the other side lacks. Only the dates of Tideway's commits
+// are trusted: they bound the dates of all commits in between.
 package git

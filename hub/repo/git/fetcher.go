@@ -8,7 +8,7 @@ import (
 )
 
 // maxHeldFactor bounds the growth of a HistoryFetcher. Incremental fetches only add commits, so the fetcher starts from
-// scratch once it holds this many times the commits that were asked for.
+// scratch once it holds this many times the commits that a fetch from scratch would bring.
 const maxHeldFactor = 4
 
 // HistoryFetcher fetches the recent history of a branch for readers, such as the dashboard. It shares nothing with the
@@ -25,7 +25,9 @@ type fetchedHistory struct {
 	store *objectStore
 	tip   ID
 	// depth is the number of commits that were asked for.
-	depth   int
+	depth int
+	// needed is how many commits that depth has brought. Merges make that more than depth.
+	needed  int
 	commits map[ID]LogCommit
 	// shallow holds the commits that have a parent that was not fetched.
 	shallow []ID
@@ -39,7 +41,7 @@ func NewHistoryFetcher(dir, branch string) *HistoryFetcher {
 // Fetch returns a Log with at least the latest depth commits of the branch, or with all commits if the branch has fewer.
 // The Log is empty if the branch is missing.
 func (f *HistoryFetcher) Fetch(ctx context.Context, access RepoAccess, depth int) (Log, error) {
-	if len(f.fetched.commits) > maxHeldFactor*max(depth, f.fetched.depth) {
+	if len(f.fetched.commits) > maxHeldFactor*max(depth, f.fetched.depth, f.fetched.needed) {
 		// Do not close the store, because earlier Logs may still read from it. The garbage collector closes its file.
 		f.fetched = fetchedHistory{}
 	}
@@ -93,6 +95,10 @@ func (f *HistoryFetcher) fetchOnce(ctx context.Context, access RepoAccess, depth
 	}
 	if err := after.indexCommits(before.commits); err != nil {
 		return true, err
+	}
+	after.needed = before.needed
+	if after.depth > before.depth {
+		after.needed = len(after.commits)
 	}
 	f.fetched = after
 	return true, nil

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -59,39 +60,44 @@ func readCommit(from objectReader, id ID) (*gitobject.Commit, error) {
 	return commit, nil
 }
 
+// log returns the history of the base commit. It ends with ErrNotFetched where no more may be fetched.
+func (h *lazyHistory) log() Log {
+	return Log{tip: h.tip.commit, objects: h.store, commit: func(id ID) (LogCommit, error) {
+		commit, err := h.find(id)
+		if commit == nil {
+			return LogCommit{}, cmp.Or(err, ErrNotFetched)
+		}
+		return newLogCommit(commit), nil
+	}}
+}
+
 // PastCommit is a commit that is already on the branch, as PendingPush.History yields it.
 type PastCommit struct {
-	ID      ID
-	Message string
-	// Time is the committer date. For a merged pull request, that is the time of the merge.
-	Time time.Time
+	DatedCommit
 
-	parent  ID
 	history *lazyHistory
 }
 
-// History yields the base commit and its ancestors, newest first, following first parents.
-// It ends after MaxHistory commits, or earlier if the history is too large to fetch.
-func (p *PendingPush) History() iter.Seq2[PastCommit, error] {
+// History yields the commits that have been the tip of the branch, newest first, from the base commit on. A merge stands
+// for the commits that it has brought in. target is the namespace/name of the GitTarget whose commits must not be missed.
+// History ends after MaxHistory commits, or earlier if the history is too large to fetch.
+func (p *PendingPush) History(target string) iter.Seq2[PastCommit, error] {
 	return func(yield func(PastCommit, error) bool) {
-		id := p.Base()
-		for n := 0; n < MaxHistory && !id.IsZero(); n++ {
-			commit, err := p.history.find(id)
+		count := 0
+		for commit, err := range p.history.log().Following(target).DatedCommits(time.Now()) {
 			if err != nil {
-				yield(PastCommit{}, err)
+				if !errors.Is(err, ErrNotFetched) {
+					yield(PastCommit{}, err)
+				}
 				return
 			}
-			if commit == nil {
+			if !commit.Mainline {
+				continue
+			}
+			count++
+			if !yield(PastCommit{DatedCommit: commit, history: p.history}, nil) || count == MaxHistory {
 				return
 			}
-			past := PastCommit{ID: commit.Hash, Message: commit.Message, Time: commit.Committer.When, history: p.history}
-			if len(commit.ParentHashes) > 0 {
-				past.parent = commit.ParentHashes[0]
-			}
-			if !yield(past, nil) {
-				return
-			}
-			id = past.parent
 		}
 	}
 }
@@ -99,46 +105,37 @@ func (p *PendingPush) History() iter.Seq2[PastCommit, error] {
 // BaseDir returns the root directory of the base commit, so without the edits of this push.
 func (p *PendingPush) BaseDir() Dir { return Dir{tree: p.history.tip.root, blobs: p.history.store} }
 
-// Before returns the root directory of the commit's first parent, and false if that parent is too old to be fetched.
+// Before returns the root directory that the branch had before the commit, and false if that is too old to be fetched.
 // after is the root directory of the commit itself, whose unchanged trees are reused.
 func (p PastCommit) Before(after Dir) (Dir, bool, error) {
-	dir := Dir{tree: emptyTree, blobs: p.history.store}
-	if p.parent.IsZero() {
-		return dir, true, nil
+	dir, err := p.history.log().Dir(p.Parent(), after)
+	if errors.Is(err, ErrNotFetched) {
+		return dir, false, nil
 	}
-	parent, err := p.history.find(p.parent)
-	if parent == nil {
-		return dir, false, err
-	}
-	dir.tree, err = loadTree(p.history.store, parent.TreeHash, after.tree)
 	return dir, err == nil, err
 }
 
-// DescendsFrom reports whether a commit is the base commit or one of its ancestors, which shows that the branch has not
-// been rewound past that commit. It looks at no more than MaxHistory commits, so false can also mean "unknown".
-func (p *PendingPush) DescendsFrom(ancestor ID) (bool, error) {
-	if p.Base().IsZero() {
-		return false, nil
+// CommitsSince returns the commits that lead from an earlier tip of the branch to the base commit, newest first.
+// found is false if the branch has been rewound past that tip, or if the tip lies more than MaxHistory commits back.
+// The result then has the latest commits of the branch.
+func (p *PendingPush) CommitsSince(earlier ID) (commits []LogCommit, found bool, _ error) {
+	if p.Base() == earlier {
+		return nil, true, nil
 	}
-	seen := map[ID]bool{}
-	queue := []ID{p.Base()}
-	for len(queue) > 0 && len(seen) < MaxHistory {
-		id := queue[0]
-		queue = queue[1:]
-		if id == ancestor {
-			return true, nil
+	log := p.history.log()
+	log.followed = func(c LogCommit) bool { return c.ID == earlier }
+	for commit, err := range log.Commits() {
+		switch {
+		case errors.Is(err, ErrNotFetched) || len(commits) == MaxHistory:
+			return commits, false, nil
+		case err != nil:
+			return nil, false, err
+		case commit.Mainline:
+			commits = append(commits, commit)
 		}
-		if seen[id] {
-			continue
-		}
-		seen[id] = true
-		commit, err := p.history.find(id)
-		if err != nil {
-			return false, err
-		}
-		if commit != nil {
-			queue = append(queue, commit.ParentHashes...)
+		if commit.Mainline && commit.parent == earlier {
+			return commits, true, nil
 		}
 	}
-	return false, nil
+	return commits, false, nil
 }

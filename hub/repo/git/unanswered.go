@@ -26,15 +26,13 @@ func (u unansweredPushes) landed(pending *PendingPush, since ID) (sets.Set[ID], 
 	if len(u) == 0 || pending.Base() == since {
 		return landed, nil
 	}
+	commitsSince, _, err := pending.CommitsSince(since)
+	if err != nil {
+		return nil, err
+	}
 	recent := sets.New[ID]()
-	for commit, err := range pending.History() {
-		if err != nil {
-			return nil, err
-		}
+	for _, commit := range commitsSince {
 		recent.Insert(commit.ID)
-		if commit.parent == since {
-			break
-		}
 	}
 	// The first commits of a long push can lie more than MaxHistory commits back. They have landed if a later commit of
 	// the same push has.

@@ -68,12 +68,11 @@ func (b Branch) findFolders(tip git.Dir, dir string) error {
 		return err
 	}
 
-	// Other people's commits have the empty target, and are skipped. So is the zero commit that comes with an error
-	// at the end of a shallow history.
+	// Other people's commits are skipped. So is the zero commit that comes with an error at the end of a shallow history.
 	seenTargets := sets.New("")
 	for commit := range b.Log.Commits() {
 		_, trailers := commitmsg.Split(commit.Message)
-		if seenTargets.Has(trailers.Target) {
+		if !commit.ByTideway || seenTargets.Has(trailers.Target) {
 			continue
 		}
 		seenTargets.Insert(trailers.Target)

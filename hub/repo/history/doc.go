@@ -1,5 +1,8 @@
 // Package history reads from Git who has changed which mirrored object, and when. Search merges the commits of several
-// branches into one feed, for the dashboard and the command line.
+// branches into one feed, for the dashboard and the command line. StateAt gives each object as it was at one time.
+//
+// A change counts at its own time, which the commit's trailers give, and not at the time of its commit. Merges and the
+// clocks of other committers move none of the changes that a hub has recorded. Where the record has a gap, the answer says so.
 //
 // The package stores nothing: every answer comes from Git, and the caches may be dropped at any time.
 // It shows only what a commit does inside the folders that the caller names. It reports changes to objects and never

@@ -11,17 +11,20 @@ import (
 	"strings"
 	"time"
 
+	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/diff"
-	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/internal/phrase"
 )
 
 // Query selects entries of the feed, and says which page of them to return.
 type Query struct {
 	diff.Filter
-	// Author must occur in the author's name or address, or in the name of the cluster user or the impersonator.
-	// Case is ignored.
+	// Author must occur in Entry.By, in the author's name or address, or in the name of the cluster user or the
+	// impersonator. Case is ignored.
 	Author string
-	// Since and Until bound the committer date. A zero time sets no bound.
+	// Actor, if it is set, selects the changes of one kind of writer.
+	Actor commitmsg.Actor
+	// Since and Until bound the times of the changes, to the second. A zero time sets no bound.
 	Since, Until time.Time
 
 	// Limit is the largest number of entries on a page.
@@ -36,15 +39,68 @@ type Query struct {
 	Deadline time.Time
 }
 
+// ParseActor checks a value for Query.Actor. The empty text selects all actors.
+func ParseActor(text string) (commitmsg.Actor, error) {
+	actor := commitmsg.Actor(text)
+	if text != "" && !slices.Contains(commitmsg.Actors, actor) {
+		return "", fmt.Errorf("%q is no actor: use manual, delivered, controller or unknown", phrase.Line(text))
+	}
+	return actor, nil
+}
+
+// Covers reports whether a change may have been made between Since and Until.
+func (q Query) Covers(change ObjectChange) bool {
+	return q.overlaps(cmp.Or(change.Earliest, change.Time), change.Time)
+}
+
+func (q Query) overlaps(from, to time.Time) bool {
+	return !to.Before(q.Since.Truncate(time.Second)) && (q.Until.IsZero() || !from.After(q.Until))
+}
+
 // Page is one page of the feed, with the newest entry first.
 type Page struct {
 	Items []Entry `json:"items"`
 	// Continue is the token for the next page. It is empty on the last page.
 	Continue string `json:"continue,omitempty"`
-	// Warnings say why entries may be missing, for example because a branch could not be read.
+	// Warnings say why entries may be missing: a branch could not be read, or the page has Gaps or Unpushed.
 	Warnings []string `json:"warnings"`
+	// Gaps, with the latest first, and Unpushed are what the record lacks in the time that the page covers.
+	Gaps     []Gap      `json:"gaps,omitempty"`
+	Unpushed []Unpushed `json:"unpushed,omitempty"`
+	// Notes say why the page may be out of date: the hub is not running, or a clone is behind.
+	Notes []string `json:"notes,omitempty"`
 	// Shallow names the branches on which the search has run out of fetched commits. A deeper fetch may give more entries.
 	Shallow []string `json:"-"`
+
+	// stopped names the clusters that no replica of the hub mirrors.
+	stopped []string
+}
+
+// ReadFailures returns the warnings that say that a part of the record could not be read.
+func (p *Page) ReadFailures() []string {
+	blindSpots := p.blindSpotWarnings()
+	return slices.DeleteFunc(append([]string{}, p.Warnings...), func(w string) bool { return slices.Contains(blindSpots, w) })
+}
+
+// Append makes the page also cover the page that follows it.
+func (p *Page) Append(next Page) {
+	failures := sortedSet(append(p.ReadFailures(), next.ReadFailures()...))
+	p.Items = append(p.Items, next.Items...)
+	p.Continue = next.Continue
+	p.Gaps = joinGaps(append(p.Gaps, next.Gaps...))
+	for _, unpushed := range next.Unpushed {
+		if !slices.ContainsFunc(p.Unpushed, func(u Unpushed) bool { return u.MirroredFolder == unpushed.MirroredFolder }) {
+			p.Unpushed = append(p.Unpushed, unpushed)
+		}
+	}
+	p.Notes = sortedSet(append(p.Notes, next.Notes...))
+	p.Warnings = append(failures, p.blindSpotWarnings()...)
+}
+
+// sortedSet sorts texts in place, and drops the repeated ones.
+func sortedSet(texts []string) []string {
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }
 
 // ErrBadContinue says that Query.Continue is not a token that Search has returned.
@@ -57,8 +113,10 @@ type feedPosition struct {
 	Time   time.Time `json:"t"`
 	Branch string    `json:"b"`
 	Commit string    `json:"c"`
-	// Path is the last folder of the commit that has been looked at, or empty if all of the commit's folders have been.
+	// Path is the folder of the last entry. It is empty if the page has ended before the commit's entries.
 	Path string `json:"p,omitempty"`
+	// Now is when the first page was made. A commit with a wrong date can have that time, and has to keep it on later pages.
+	Now time.Time `json:"n"`
 }
 
 // encode returns the continue token for a position.
@@ -90,82 +148,68 @@ func Search(ctx context.Context, branches []Branch, q Query) (Page, error) {
 	if err != nil {
 		return page, err
 	}
+	from.Now = cmp.Or(from.Now, time.Now())
 	var cursors []*branchCursor
 	for _, b := range branches {
 		cursor := newBranchCursor(b, q, from)
 		defer cursor.stop()
 		cursors = append(cursors, cursor)
 	}
+
+	// covered has the bounds of the time that this page covers.
+	covered := q
+	if from.Commit != "" && (q.Until.IsZero() || from.Time.Before(q.Until)) {
+		covered.Until = from.Time
+	}
+	if end, hasMore := page.addEntries(ctx, slices.Clone(cursors), q); hasMore {
+		end.Now = from.Now
+		page.Continue = end.encode()
+		covered.Since = end.Time
+	}
+	page.addWarnings(cursors, covered)
+	return page, ctx.Err()
+}
+
+// addEntries takes items from the cursors until the page is full, the deadline has passed or the feed ends.
+func (p *Page) addEntries(ctx context.Context, cursors []*branchCursor, q Query) (end feedPosition, hasMore bool) {
 	for {
-		cursors = page.dropEnded(cursors)
-		if err := ctx.Err(); err != nil || len(cursors) == 0 {
-			return page, err
+		cursors = slices.DeleteFunc(cursors, func(c *branchCursor) bool { return !c.fill(ctx) })
+		if ctx.Err() != nil || len(cursors) == 0 {
+			return end, false
 		}
 		cursor := slices.MinFunc(cursors, inFeedOrder)
-		here := feedPosition{Time: cursor.time, Branch: cursor.Name, Commit: cursor.commit.ID.String()}
-		if from.Branch == here.Branch && from.Commit == here.Commit {
-			here.Path = from.Path
-		}
-		here.Path, cursor.err = page.addEntries(cursor, q, here.Path)
-		if cursor.err != nil {
+		item, isNew := cursor.take()
+		if !isNew {
 			continue
 		}
-		isFull := here.Path != "" || len(page.Items) == q.Limit
-		isLate := !q.Deadline.IsZero() && time.Now().After(q.Deadline)
-		if isFull || isLate {
-			page.Continue = here.encode()
-			return page, nil
+		if item.entry != nil {
+			p.Items = append(p.Items, *item.entry)
 		}
-		cursor.advance()
+		if len(p.Items) == q.Limit || !q.Deadline.IsZero() && time.Now().After(q.Deadline) {
+			return feedPosition{Time: item.time, Branch: cursor.Name, Commit: item.commit.ID.String(), Path: item.path}, true
+		}
 	}
 }
 
-// inFeedOrder compares the current commits of two cursors: the newer comes first, and the branch's name breaks a tie.
+// inFeedOrder compares the next items of two cursors: the newer comes first, and the branch's name breaks a tie.
 func inFeedOrder(a, b *branchCursor) int {
-	return cmp.Or(b.time.Compare(a.time), strings.Compare(a.Name, b.Name))
+	return cmp.Or(b.queue[0].time.Compare(a.queue[0].time), strings.Compare(a.Name, b.Name))
 }
 
-// dropEnded returns the cursors that have more commits. If a cursor has ended early, dropEnded notes that on the page.
-func (p *Page) dropEnded(cursors []*branchCursor) []*branchCursor {
-	remaining := cursors[:0]
+// addWarnings notes on the page what it lacks between the times of covered.
+func (p *Page) addWarnings(cursors []*branchCursor, covered Query) {
 	for _, cursor := range cursors {
-		switch {
-		case errors.Is(cursor.err, git.ErrNotFetched):
-			p.Shallow = append(p.Shallow, cursor.Name)
-		case cursor.err != nil:
+		if cursor.err != nil {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("cannot read %s: %v", cursor.Name, cursor.err))
-		case !cursor.atEnd():
-			remaining = append(remaining, cursor)
+		} else if cursor.lacksCommits(covered.Since) {
+			p.Shallow = append(p.Shallow, cursor.Name)
 		}
+		p.addBlindSpots(cursor, covered)
 	}
-	return remaining
-}
-
-// addEntries adds the entries of a cursor's commit, for the folders whose paths sort after lastPath. If the page fills
-// up first, addEntries returns the path of the last folder that it has looked at. Otherwise it returns "".
-func (p *Page) addEntries(cursor *branchCursor, q Query, lastPath string) (string, error) {
-	if !matchesAuthor(cursor.commit, q.Author) {
-		return "", nil
+	p.Gaps = joinGaps(p.Gaps)
+	p.Warnings = append(p.Warnings, p.blindSpotWarnings()...)
+	if len(p.stopped) > 0 {
+		p.Notes = append(p.Notes, "no replica of the hub is running for "+phrase.List(sortedSet(p.stopped), ", ")+
+			", so the record has a gap that still lasts: run tideway status")
 	}
-	folders, err := cursor.changedFolders()
-	if err != nil {
-		return "", err
-	}
-	for _, f := range folders {
-		if f.Path <= lastPath {
-			continue
-		}
-		if len(p.Items) == q.Limit {
-			return lastPath, nil
-		}
-		entry, err := cursor.Entry(cursor.commit, f, q)
-		if err != nil {
-			return "", err
-		}
-		lastPath = f.Path
-		if entry.ChangeCount > 0 {
-			p.Items = append(p.Items, entry)
-		}
-	}
-	return "", nil
 }

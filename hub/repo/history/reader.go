@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -24,6 +25,10 @@ const maxCached = 200_000
 type ObjectChange struct {
 	diff.ObjectRef
 	Operation spoke.WatchOperation `json:"operation"`
+	// Time is when the object reached the state that the commit has.
+	Time time.Time `json:"time"`
+	// Earliest is set if the change combines several edits, or if its time is not known exactly. It lies between Earliest and Time.
+	Earliest time.Time `json:"earliest,omitzero"`
 	// Diff is empty unless the query asks for diffs.
 	Diff string `json:"diff,omitempty"`
 	// Hidden is true if the object is sensitive, so that Diff shows its keys but not their values.
@@ -66,31 +71,39 @@ func (r *ChangeReader) Tip(log git.Log) (git.Dir, error) {
 	return r.dir(log, log.Tip())
 }
 
-// Files returns the paths that a commit changes.
+// Files returns the paths that a commit changes on the branch. For a merge, that includes what the merge brings in.
 func (r *ChangeReader) Files(log git.Log, commit git.LogCommit) ([]string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if files, ok := r.files[commit.ID]; ok {
 		return files, nil
 	}
-	before, after, err := r.repoAround(log, commit)
+	before, after, err := r.repoBetween(log, commit.Parent(), commit.ID)
 	if err != nil {
 		return nil, err
 	}
 	files := changedPaths(before, after)
+	if commit.Partial {
+		// A deeper fetch may give the commit another Parent.
+		return files, nil
+	}
 	r.makeRoom(len(files))
 	r.files[commit.ID] = files
 	return files, nil
 }
 
 // Changes returns what a commit does to the objects in the folder at path, sorted by identity. A folder that Tideway
-// cannot use has no changes. The result is cached, so the caller must not modify it.
+// cannot use has no changes, and a merge has only the changes that none of the merged commits has made.
+// The changes have no times yet. The result is cached, so the caller must not modify it.
 func (r *ChangeReader) Changes(log git.Log, commit git.LogCommit, path string) ([]ObjectChange, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	key := folderAt{commit: commit.ID, path: path}
 	if changes, ok := r.changes[key]; ok {
 		return changes, nil
+	}
+	if commit.Partial {
+		return nil, git.ErrNotFetched
 	}
 	before, after, err := r.folderAround(log, commit, path)
 	if folder.IsUnusable(err) {
@@ -99,17 +112,13 @@ func (r *ChangeReader) Changes(log git.Log, commit git.LogCommit, path string) (
 	if err != nil {
 		return nil, err
 	}
-	ids := sets.New(before.Identities()...)
-	ids.Insert(after.Identities()...)
 	var changes []ObjectChange
-	for _, id := range slices.SortedFunc(maps.Keys(ids), manifest.Identity.Compare) {
-		was, existed := before.Find(id)
-		is, exists := after.Find(id)
+	for _, id := range differingDocuments(before, after) {
+		_, existed := before.Find(id)
+		_, exists := after.Find(id)
 		// An object that may be in an unreadable file is not known to be absent, so its change counts as an update.
 		change := ObjectChange{ObjectRef: diff.RefOf(id), Operation: spoke.Update}
 		switch {
-		case existed == exists && (!exists || was.Digest == is.Digest):
-			continue
 		case existed && exists && folder.OnlyRecordDiffers(before, after, id):
 			continue
 		case !existed && !before.MayDescribe(id):
@@ -119,9 +128,41 @@ func (r *ChangeReader) Changes(log git.Log, commit git.LogCommit, path string) (
 		}
 		changes = append(changes, change)
 	}
+	changes, err = r.withoutMerged(log, commit, path, folderEdit{before: before, after: after}, changes)
+	if err != nil {
+		return nil, err
+	}
 	r.makeRoom(len(changes))
 	r.changes[key] = changes
 	return changes, nil
+}
+
+// differingDocuments returns the objects whose documents differ between two versions of a folder, sorted.
+func differingDocuments(before, after folder.Manifests) []manifest.Identity {
+	ids := sets.New(before.Identities()...)
+	ids.Insert(after.Identities()...)
+	sorted := slices.SortedFunc(maps.Keys(ids), manifest.Identity.Compare)
+	return slices.DeleteFunc(sorted, func(id manifest.Identity) bool { return sameDocument(before, after, id) })
+}
+
+// changedDocuments returns the objects whose documents a commit changes on the branch, and a version of the folder that
+// has those documents as they were before. Unlike Changes, it counts recovery records, and what a merge brings in.
+func (r *ChangeReader) changedDocuments(log git.Log, commit git.LogCommit, path string) (folder.Manifests, []manifest.Identity, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	read := r.folderBetween
+	if !commit.ByTideway {
+		// A person may have changed a kustomize base outside the folder.
+		read = r.wholeFolderBetween
+	}
+	before, after, err := read(log, commit.Parent(), commit.ID, path)
+	if folder.IsUnusable(err) {
+		return before, nil, nil
+	}
+	if err != nil {
+		return before, nil, err
+	}
+	return before, differingDocuments(before, after), nil
 }
 
 // WithDiffs returns a copy of changes with Diff and Hidden filled in. changes is all or part of a result of Changes.
@@ -199,20 +240,25 @@ func (r *ChangeReader) dir(log git.Log, id git.ID) (git.Dir, error) {
 	return dir, err
 }
 
-// repoAround returns the root directories of a commit's first parent and of the commit itself.
-func (r *ChangeReader) repoAround(log git.Log, commit git.LogCommit) (before, after git.Dir, err error) {
-	after, err = r.dir(log, commit.ID)
+// repoBetween returns the root directories of two commits.
+func (r *ChangeReader) repoBetween(log git.Log, from, to git.ID) (before, after git.Dir, err error) {
+	after, err = r.dir(log, to)
 	if err == nil {
-		before, err = r.dir(log, commit.Parent())
+		before, err = r.dir(log, from)
 	}
 	return before, after, err
 }
 
-// folderAround returns the contents of a folder before and after a commit. If the commit changes only plain files that
+// folderAround returns the contents of a folder before and after a commit.
+func (r *ChangeReader) folderAround(log git.Log, commit git.LogCommit, path string) (before, after folder.Manifests, _ error) {
+	return r.folderBetween(log, commit.Parent(), commit.ID, path)
+}
+
+// folderBetween returns the contents of a folder at two commits. If the commits differ only in plain files that
 // Tideway has created, it reads just those files. Otherwise it reads the whole folder, because a change to one file,
 // such as a kustomization, can then affect the objects in other files.
-func (r *ChangeReader) folderAround(log git.Log, commit git.LogCommit, path string) (before, after folder.Manifests, _ error) {
-	repoBefore, repoAfter, err := r.repoAround(log, commit)
+func (r *ChangeReader) folderBetween(log git.Log, from, to git.ID, path string) (before, after folder.Manifests, _ error) {
+	repoBefore, repoAfter, err := r.repoBetween(log, from, to)
 	if err != nil {
 		return before, after, err
 	}
@@ -227,9 +273,17 @@ func (r *ChangeReader) folderAround(log git.Log, commit git.LogCommit, path stri
 	if err := errors.Join(errBefore, errAfter); err != nil || (ownBefore && ownAfter) {
 		return before, after, err
 	}
-	after, err = r.readWhole(repoAfter, folderAt{commit: commit.ID, path: path})
+	return r.wholeFolderBetween(log, from, to, path)
+}
+
+// wholeFolderBetween returns all contents of a folder at two commits.
+func (r *ChangeReader) wholeFolderBetween(log git.Log, from, to git.ID, path string) (before, after folder.Manifests, _ error) {
+	repoBefore, repoAfter, err := r.repoBetween(log, from, to)
 	if err == nil {
-		before, err = r.readWhole(repoBefore, folderAt{commit: commit.Parent(), path: path})
+		after, err = r.readWhole(repoAfter, folderAt{commit: to, path: path})
+	}
+	if err == nil {
+		before, err = r.readWhole(repoBefore, folderAt{commit: from, path: path})
 	}
 	return before, after, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/history"
 )
 
@@ -15,6 +16,8 @@ type activityChart struct {
 	Buckets       []activityBucket `json:"buckets"`
 	BucketSeconds float64          `json:"bucketSeconds"`
 	Warnings      []string         `json:"warnings"`
+	// Gaps are the times in the chart at which a cluster was not seen.
+	Gaps []history.Gap `json:"gaps,omitempty"`
 }
 
 type activityBucket struct {
@@ -41,7 +44,9 @@ func getActivity(ctx context.Context, v *userView, p *requestParams) (activityCh
 	if err != nil {
 		return activityChart{}, err
 	}
-	chart := activityChart{Buckets: fillBuckets(start, width, page.Items), BucketSeconds: width.Seconds(), Warnings: page.Warnings}
+	chart := activityChart{
+		Buckets: fillBuckets(start, width, page.Items), BucketSeconds: width.Seconds(), Warnings: page.ReadFailures(), Gaps: page.Gaps,
+	}
 	if page.Continue != "" {
 		chart.Warnings = append(chart.Warnings, "the earlier part of the chart has not been counted")
 	}
@@ -55,17 +60,20 @@ func bucketBounds(since, now time.Time) (start time.Time, width time.Duration) {
 	return now.UTC().Truncate(width).Add(-width * (activityBuckets - 1)), width
 }
 
-// fillBuckets counts each entry in the bucket of its time. An entry outside the chart counts in the nearest bucket.
+// fillBuckets counts each change in the bucket of its time. A change outside the chart counts in the nearest bucket.
 func fillBuckets(start time.Time, width time.Duration, entries []history.Entry) []activityBucket {
 	buckets := make([]activityBucket, activityBuckets)
 	for i := range buckets {
 		buckets[i].Start = start.Add(width * time.Duration(i))
 	}
+	bucketOf := func(t time.Time) *activityBucket { return &buckets[min(max(t.Sub(start)/width, 0), activityBuckets-1)] }
 	for _, entry := range entries {
-		bucket := &buckets[min(max(entry.Time.Sub(start)/width, 0), activityBuckets-1)]
-		bucket.Changes += entry.ChangeCount
-		// A commit without an origin was not made by the hub, so it has no delay.
-		if entry.Origin != "" {
+		for at, count := range entry.CountByTime {
+			bucketOf(at).Changes += count
+		}
+		// A commit without an origin was not made by the hub, and a sampled commit waits on purpose.
+		if entry.Origin != "" && entry.Origin != commitmsg.OriginSampled {
+			bucket := bucketOf(entry.Seen)
 			bucket.DelaySeconds = max(bucket.DelaySeconds, entry.Time.Sub(entry.Seen).Seconds())
 		}
 	}

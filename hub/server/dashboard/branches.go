@@ -121,6 +121,12 @@ func (v *userView) fetchBranches(ctx context.Context, filter targetFilter, depth
 		warnings = append(warnings, fmt.Sprintf("reading only the %d branches that were written last, which leaves out %s: choose clusters",
 			maxBranches, phrase.Count(omitted, "target")))
 	}
+	for _, b := range branches {
+		b.Statuses = map[string]history.TargetStatus{}
+		for _, target := range b.targets {
+			b.Statuses[policy.Folder(target)] = history.TargetStatus{GitTargetStatus: &target.Status, Stopped: v.IsAbandoned(target)}
+		}
+	}
 	set := &branchSet{server: v.server, branches: branches, warnings: warnings}
 	set.fetch(ctx, depth, func(*targetBranch) bool { return true })
 	return set, nil
@@ -190,6 +196,15 @@ func (s *Server) fetchBranch(ctx context.Context, b *targetBranch, depth int) fe
 	b.Reader = cached.reader
 	b.CommitURL = cached.remote.URL().CommitPage
 	return state
+}
+
+// all returns every branch. A branch that could not be fetched has no commits, but has the statuses of its targets.
+func (s *branchSet) all() []history.Branch {
+	branches := make([]history.Branch, len(s.branches))
+	for i, b := range s.branches {
+		branches[i] = b.Branch
+	}
+	return branches
 }
 
 // histories returns the branches that have commits to read.

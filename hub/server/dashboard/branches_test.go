@@ -125,12 +125,13 @@ func TestActivityBuckets(t *testing.T) {
 	require.Equal(t, start, laterStart, "the bars must not shift between refreshes")
 
 	buckets := fillBuckets(start, width, []history.Entry{
-		{Time: now, Seen: now.Add(-3 * time.Second), Origin: "snapshot", ChangeCount: 1},
-		{Time: now, Seen: now.Add(-time.Second), Origin: "snapshot", ChangeCount: 2},
-		// Someone else has made this commit, on a machine whose clock is ahead.
-		{Time: now.Add(time.Hour), ChangeCount: 4},
-		{Time: start.Add(-time.Hour), ChangeCount: 8},
+		{Time: now, Seen: now.Add(-3 * time.Second), Origin: "snapshot", CountByTime: map[time.Time]int{now: 1}},
+		// This commit has changes of an earlier bucket too.
+		{Time: now, Seen: now.Add(-time.Second), Origin: "event", CountByTime: map[time.Time]int{now: 2, now.Add(-20 * time.Minute): 16}},
+		{Time: now, Seen: now.Add(-9 * time.Minute), Origin: "sampled", CountByTime: map[time.Time]int{now.Add(time.Hour): 4}},
+		{Time: now, CountByTime: map[time.Time]int{start.Add(-time.Hour): 8}},
 	})
 	require.Equal(t, activityBucket{Start: start, Changes: 8}, buckets[0])
+	require.Equal(t, activityBucket{Start: now.Add(-40 * time.Minute), Changes: 16}, buckets[activityBuckets-2])
 	require.Equal(t, activityBucket{Start: now.Add(-10 * time.Minute), Changes: 7, DelaySeconds: 3}, buckets[activityBuckets-1])
 }

@@ -27,11 +27,11 @@ const (
 	maxDiffs = 200
 )
 
-// listChanges returns a page of the change feed, which has the commits to the selected targets' folders with the newest first.
+// listChanges returns a page of the change feed, which has the commits to the selected targets' folders with the latest change first.
 func listChanges(ctx context.Context, v *userView, p *requestParams) (history.Page, error) {
 	filter := p.targetFilter()
 	query := history.Query{
-		Filter: p.objectFilter(), Author: p.text("author"), Since: p.time("since"), Until: p.time("until"),
+		Filter: p.objectFilter(), Author: p.text("author"), Actor: p.actor(), Since: p.time("since"), Until: p.time("until"),
 		Limit: p.number("limit", 50, maxEntries), MaxChanges: changesPerEntry, Continue: p.text("continue"),
 	}
 	if err := p.validate(); err != nil {
@@ -49,7 +49,7 @@ func (v *userView) searchHistory(ctx context.Context, filter targetFilter, query
 	}
 	search := func() (err error) {
 		query.Deadline = time.Now().Add(searchTimeout)
-		page, err = history.Search(ctx, set.histories(), query)
+		page, err = history.Search(ctx, set.all(), query)
 		return err
 	}
 	tooShallow := func(b *targetBranch) bool { return b.state.upToDate() && slices.Contains(page.Shallow, b.Name) }
@@ -120,24 +120,25 @@ func getCommit(ctx context.Context, v *userView, p *requestParams) (result commi
 		}
 		changes := paginate(result.Changes, paging, func(c history.ObjectChange) string { return objectSortKey(c.ObjectRef) })
 		result.Continue = changes.Continue
-		result.Changes, err = branch.Reader.WithDiffs(branch.Log, commit, folder.Path, changes.Items)
+		result.Changes, err = branch.Reader.WithDiffs(branch.Log, commit.LogCommit, folder.Path, changes.Items)
 		return err
 	})
 	return result, err
 }
 
 // findCommit returns the newest commit whose ID starts with prefix, or the zero value if the branch has none.
-// It reads one commit past the match, because a commit's changes can be computed only if its parent has been fetched too.
-func findCommit(log git.Log, prefix string) (found git.LogCommit, _ error) {
-	for commit, err := range log.Commits() {
+// It fails with git.ErrNotFetched if the commit's changes cannot be worked out without earlier commits.
+func findCommit(log git.Log, prefix string) (git.DatedCommit, error) {
+	for commit, err := range log.DatedCommits(time.Now()) {
 		switch {
 		case err != nil:
-			return git.LogCommit{}, err
-		case !found.ID.IsZero():
-			return found, nil
-		case strings.HasPrefix(commit.ID.String(), prefix):
-			found = commit
+			return git.DatedCommit{}, err
+		case !strings.HasPrefix(commit.ID.String(), prefix):
+		case log.CanCompare(commit.LogCommit):
+			return commit, nil
+		default:
+			return git.DatedCommit{}, git.ErrNotFetched
 		}
 	}
-	return found, nil
+	return git.DatedCommit{}, nil
 }

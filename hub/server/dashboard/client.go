@@ -80,7 +80,7 @@ func get[T any](ctx context.Context, c *Client, query url.Values, path ...string
 // History requests pages of the change feed until it has q.Limit entries or the feed ends. q must have exactly one pattern.
 func (c *Client) History(ctx context.Context, cluster, selector string, q history.Query) (history.Page, error) {
 	filter := url.Values{"namespace": q.Namespaces, "kind": {q.Patterns[0].Kind}, "name": {q.Patterns[0].Name}}
-	query := url.Values{"cluster": {cluster}, "labelSelector": {selector}, "author": {q.Author}}
+	query := url.Values{"cluster": {cluster}, "labelSelector": {selector}, "author": {q.Author}, "actor": {string(q.Actor)}}
 	maps.Copy(query, filter)
 	for name, t := range map[string]time.Time{"since": q.Since, "until": q.Until} {
 		if !t.IsZero() {
@@ -94,23 +94,21 @@ func (c *Client) History(ctx context.Context, cluster, selector string, q histor
 		if err != nil {
 			return all, err
 		}
-		for _, entry := range page.Items {
+		for i := range page.Items {
+			entry := &page.Items[i]
 			// An entry of the feed has no diffs, and lists only the first few changes.
 			if q.Diffs || len(entry.Changes) < min(entry.ChangeCount, q.MaxChanges) {
-				entry.Changes, err = c.changes(ctx, entry, filter, q.Diffs)
+				changes, err := c.changes(ctx, *entry, filter, q.Diffs)
 				if err != nil {
 					return all, err
 				}
+				entry.Changes = slices.DeleteFunc(changes, func(change history.ObjectChange) bool { return !q.Covers(change) })
 			}
 			entry.Changes = entry.Changes[:min(len(entry.Changes), q.MaxChanges)]
-			all.Items = append(all.Items, entry)
 		}
-		all.Continue = page.Continue
-		all.Warnings = append(all.Warnings, page.Warnings...)
+		all.Append(page)
 		query.Set("continue", page.Continue)
 		if page.Continue == "" || len(all.Items) >= q.Limit {
-			slices.Sort(all.Warnings)
-			all.Warnings = slices.Compact(all.Warnings)
 			return all, nil
 		}
 	}

@@ -195,7 +195,7 @@ paths:
   /changes:
     get:
       operationId: listChanges
-      summary: Who has changed what, with the newest first.
+      summary: Who has changed what, with the latest change first.
       description: A search ends its page after five seconds, so a page that is short or empty may have `continue`.
       parameters:
       - $ref: "#/components/parameters/cluster"
@@ -205,8 +205,9 @@ paths:
       - $ref: "#/components/parameters/kind"
       - $ref: "#/components/parameters/name"
       - {name: author, in: query, schema: {type: string}, description: "A part of the name, the address or the user name, in any case."}
+      - {name: actor, in: query, schema: {$ref: "#/components/schemas/Actor"}}
       - $ref: "#/components/parameters/since"
-      - {name: until, in: query, schema: {type: string}, description: A time as for since.}
+      - {name: until, in: query, schema: {type: string}, description: A time as for since. Both select the changes that may lie between them.}
       - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
       - $ref: "#/components/parameters/continue"
       responses:
@@ -221,6 +222,15 @@ paths:
                   items: {type: array, items: {$ref: "#/components/schemas/Entry"}}
                   continue: {type: string}
                   warnings: {$ref: "#/components/schemas/Warnings"}
+                  gaps: {$ref: "#/components/schemas/FolderGaps"}
+                  unpushed:
+                    type: array
+                    description: The changes in the page's time that the hub has seen and not pushed. A warning sums them up, and so it does the gaps.
+                    items:
+                      allOf:
+                      - $ref: "#/components/schemas/Folder"
+                      - {type: object, required: [changes], properties: {changes: {type: integer}, since: {type: string, format: date-time}}}
+                  notes: {type: array, items: {type: string}, description: Why the page may be out of date.}
         default: {$ref: "#/components/responses/Refusal"}
   /activity:
     get:
@@ -250,6 +260,7 @@ paths:
                         changes: {type: integer}
                         delaySeconds: {type: number, description: The longest time from a commit's last change being seen to the commit.}
                   bucketSeconds: {type: number}
+                  gaps: {$ref: "#/components/schemas/FolderGaps"}
                   warnings: {$ref: "#/components/schemas/Warnings"}
         default: {$ref: "#/components/responses/Refusal"}
   /compare/clusters:
@@ -446,7 +457,7 @@ components:
       allOf:
       - $ref: "#/components/schemas/Progress"
       - type: object
-        required: [namespace, name, cluster, branch, path, health, findings, steps, refused, skipped, diverged, held]
+        required: [namespace, name, cluster, branch, path, health, findings, steps, refused, skipped, diverged, held, withheld, exposed, noisy, gaps]
         properties:
           namespace: {type: string}
           name: {type: string}
@@ -469,6 +480,16 @@ components:
           skipped: {$ref: "#/components/schemas/Objects"}
           diverged: {$ref: "#/components/schemas/Objects"}
           held: {$ref: "#/components/schemas/Objects"}
+          withheld: {$ref: "#/components/schemas/Objects"}
+          exposed: {$ref: "#/components/schemas/Objects"}
+          noisy: {$ref: "#/components/schemas/Objects"}
+          gaps:
+            type: array
+            description: The latest 20, with the oldest first.
+            items:
+              allOf:
+              - $ref: "#/components/schemas/Gap"
+              - {type: object, properties: {commit: {type: string, description: The commit that names the gap.}}}
     Release:
       type: object
       required: [kind, namespace, name, cluster, application, source, objects, health]
@@ -513,6 +534,29 @@ components:
       properties:
         count: {type: integer}
         first: {type: array, items: {type: object, required: [name], properties: {name: {type: string}, cause: {type: string}}}}
+    Actor: {type: string, enum: [manual, delivered, controller, unknown]}
+    Folder:
+      type: object
+      required: [cluster, target, path]
+      properties:
+        cluster: {type: string}
+        target: {type: string}
+        path: {type: string}
+    Gap:
+      type: object
+      description: A time at which the hub did not see a cluster, or some of its types.
+      required: [from, reason]
+      properties:
+        from: {type: string, format: date-time}
+        to: {type: string, format: date-time, description: Left out while the gap lasts.}
+        reason: {type: string, description: "HubStopped, NotMirroring or WatchInterrupted."}
+    FolderGaps:
+      type: array
+      description: The gaps in the time that the answer covers, with the latest first.
+      items:
+        allOf:
+        - $ref: "#/components/schemas/Folder"
+        - $ref: "#/components/schemas/Gap"
     Ref:
       type: object
       required: [kind, name]
@@ -524,21 +568,24 @@ components:
     Entry:
       type: object
       description: What one commit has done to one folder.
-      required: [commit, cluster, target, path, time, seen, author, email, message, changeCount, changes]
+      required: [commit, cluster, target, path, changedAt, time, seen, by, actor, author, email, message, changeCount, changes]
       properties:
         commit: {type: string}
         url: {type: string, description: The commit on its host.}
         cluster: {type: string}
         target: {type: string}
         path: {type: string}
-        time: {type: string, format: date-time, description: When it was committed.}
-        seen: {type: string, format: date-time, description: When its last change was seen.}
-        author: {type: string}
+        changedAt: {type: string, format: date-time, description: When the last of the selected changes was made. It orders the feed.}
+        time: {type: string, format: date-time, description: The committer date.}
+        seen: {type: string, format: date-time, description: The author date.}
+        by: {type: string, description: "Who has made the changes: a person, a tool such as kubectl (user unknown), or unknown."}
+        actor: {$ref: "#/components/schemas/Actor"}
+        author: {type: string, description: "The author in Git, which may be the hub's committer."}
         email: {type: string}
         user: {type: string, description: "The user of the cluster, where that is known."}
         impersonator: {type: string}
         fieldManagers: {type: array, items: {type: string}}
-        origin: {type: string, description: "event, snapshot or coalesced. Someone else's commit has none."}
+        origin: {type: string, description: "event, snapshot, coalesced or sampled. Someone else's commit has none."}
         message: {type: string}
         changeCount: {type: integer}
         changes:
@@ -547,8 +594,10 @@ components:
             allOf:
             - $ref: "#/components/schemas/Ref"
             - type: object
-              required: [operation]
+              required: [operation, time]
               properties:
+                time: {type: string, format: date-time, description: When the object reached the committed state.}
+                earliest: {type: string, format: date-time, description: "For combined edits, or a time that is not known exactly, the start of the interval."}
                 operation: {type: string, enum: [CREATE, UPDATE, DELETE]}
                 diff: {$ref: "#/components/schemas/Diff"}
                 hidden: {type: boolean, description: Whether the diff has keys and no values.}

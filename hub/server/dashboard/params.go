@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/diff"
 	"tideway.dev/tideway/hub/repo/history"
 	"tideway.dev/tideway/internal/moment"
@@ -95,6 +96,14 @@ func (p *requestParams) time(name string) time.Time {
 		p.fail("%s: %v", name, err)
 	}
 	return parsed
+}
+
+func (p *requestParams) actor() commitmsg.Actor {
+	actor, err := history.ParseActor(p.text("actor"))
+	if err != nil {
+		p.fail("actor: %v", err)
+	}
+	return actor
 }
 
 func (p *requestParams) selector() labels.Selector {

@@ -48,6 +48,12 @@ func (f FleetObjects) LabelsOf(cluster string) labels.Set {
 	return nil
 }
 
+// IsAbandoned reports whether no replica runs the shard of a target's cluster. It is false if the fleet lacks that cluster's provider.
+func (f FleetObjects) IsAbandoned(target *v1alpha1.GitTarget) bool {
+	provider, ok := f.Providers[string(target.Spec.ClusterProviderRef.Name)]
+	return ok && f.Abandoned.Has(shard.Of(provider))
+}
+
 // ShardLeases reads the shards' leader election Leases, to tell which shards no replica runs.
 type ShardLeases struct {
 	reader    client.Reader

@@ -55,6 +55,14 @@ type TargetSummary struct {
 	Skipped  ObjectSample `json:"skipped"`
 	Diverged ObjectSample `json:"diverged"`
 	Held     ObjectSample `json:"held"`
+	// Withheld has the objects that are in Git without their credentials.
+	Withheld ObjectSample `json:"withheld"`
+	// Exposed has the objects whose credentials have to be rotated, and Noisy has the objects that are sampled.
+	// The status only names the first 20 of each, so neither count is higher than that.
+	Exposed ObjectSample `json:"exposed"`
+	Noisy   ObjectSample `json:"noisy"`
+	// Gaps are the latest times at which the hub did not see the cluster, oldest first.
+	Gaps []v1alpha1.Gap `json:"gaps"`
 }
 
 // ObjectSample counts the objects that differ between a cluster and its folder for one reason, and names the first few.
@@ -90,6 +98,10 @@ func (f FleetObjects) summarizeTarget(target *v1alpha1.GitTarget) TargetSummary 
 		Skipped:        sampleOf(status.Skipped, status.SkippedObjects),
 		Diverged:       sampleOf(status.Diverged, status.DivergedObjects),
 		Held:           sampleOf(held.Documents, held.Objects),
+		Withheld:       sampleOf(status.Withheld, status.WithheldObjects),
+		Exposed:        sampleOf(0, status.ExposedObjects),
+		Noisy:          sampleOf(0, status.NoisyObjects),
+		Gaps:           append([]v1alpha1.Gap{}, status.Gaps...),
 	}
 	for _, refused := range status.Refused {
 		name := refused.Resource + " " + path.Join(refused.Namespace, refused.Name)
@@ -110,7 +122,7 @@ func (f FleetObjects) summarizeTarget(target *v1alpha1.GitTarget) TargetSummary 
 }
 
 func sampleOf(count int32, names []string) ObjectSample {
-	objects := ObjectSample{Count: int(count), First: []SampledObject{}}
+	objects := ObjectSample{Count: max(int(count), len(names)), First: []SampledObject{}}
 	for _, name := range names {
 		objects.First = append(objects.First, SampledObject{Name: name})
 	}

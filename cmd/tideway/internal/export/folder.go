@@ -26,8 +26,8 @@ var CRDKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResou
 // ManifestFolder holds the objects that a local folder of manifests describes.
 type ManifestFolder struct {
 	Dir string
-	// Commit is the commit that was read. It is zero if the files were read from the disk.
-	Commit git.LogCommit
+	// Revision says what was read from the history. It is zero if the files were read from the disk.
+	Revision Revision
 	// HasRecords is true if Tideway keeps recovery records in the folder.
 	HasRecords bool
 	// Objects are sorted by identity.
@@ -38,10 +38,10 @@ type ManifestFolder struct {
 
 // String names the folder, and its commit if it has one.
 func (f ManifestFolder) String() string {
-	if f.Commit.ID.IsZero() {
+	if f.Revision.Commit.ID.IsZero() {
 		return f.Dir
 	}
-	return fmt.Sprintf("%s at %.7s (%s)", f.Dir, f.Commit.ID, f.Commit.Committed.Format("2006-01-02 15:04:05 MST"))
+	return f.Dir + " at " + f.Revision.String()
 }
 
 // ResolveNamespaces gives each object, in place, the namespace that it would have on a cluster. A namespaced object that is written without a
@@ -158,7 +158,10 @@ func (l FolderLoader) Load(dir, at string) (ManifestFolder, error) {
 	if at == "" {
 		err = folder.InWorkTree(dir, read)
 	} else {
-		f.Commit, err = atRevision(dir, at, read)
+		f.Revision, err = findRevision(dir, at)
+		if err == nil {
+			err = read(f.Revision.repo, f.Revision.path)
+		}
 	}
 	if err != nil {
 		return f, err
@@ -188,14 +191,21 @@ func (l FolderLoader) read(f *ManifestFolder, repo git.Dir, path string) error {
 	for _, problem := range contents.Problems() {
 		f.Problems = append(f.Problems, problem.Error())
 	}
-	ids := contents.Identities()
+	ids := f.Revision.identities(contents)
 	for i, id := range ids {
 		l.Progress("Reading "+f.Dir, i+1, len(ids))
-		document, found := contents.Find(id)
+		source, isEarlier := f.Revision.Earlier[id]
+		if !isEarlier {
+			source = contents
+		}
+		document, found := source.Find(id)
 		if !found {
+			if isEarlier && source.MayDescribe(id) {
+				f.Problems = append(f.Problems, phrase.Line(id.String())+" cannot be read as it was at that time")
+			}
 			continue
 		}
-		object, err := l.readObject(contents, document)
+		object, err := l.readObject(source, document)
 		switch {
 		case errors.Is(err, git.ErrUnreadable):
 			return err

@@ -2,12 +2,31 @@
 import { buildUrl, clusterUrl, commitPath, queryParams, targetUrl } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { changeBody, changeTitle, feed, hostLink } from "./feed.js";
+import { changeBody, changeTime, changeTitle, feed, hostLink, originLabel } from "./feed.js";
 import { formatCount, formatTime } from "./format.js";
-import { clusterDatalist, factList, filterForm, heading, input, loadingPanel, section, withShowMore } from "./parts.js";
+import {
+  clusterDatalist,
+  factList,
+  field,
+  filterForm,
+  heading,
+  input,
+  loadingPanel,
+  section,
+  withShowMore,
+} from "./parts.js";
+
+const actors = ["manual", "delivered", "controller", "unknown"];
+
+function actorField(chosen) {
+  const options = actors.map((actor) => h("option", { value: actor }, actor));
+  const select = h("select", { name: "actor" }, h("option", { value: "" }, "All"), options);
+  select.value = chosen;
+  return field("Actor", select);
+}
 
 export function changesView(signal) {
-  const query = queryParams("cluster", "target", "namespace", "kind", "name", "author", "since", "until");
+  const query = queryParams("cluster", "target", "namespace", "kind", "name", "author", "actor", "since", "until");
   return [
     heading([], "Changes"),
     filterForm(
@@ -19,6 +38,7 @@ export function changesView(signal) {
       input("Kind", "kind", query),
       input("Name", "name", query),
       input("Author", "author", query),
+      actorField(query.actor),
       input("Since", "since", query, { placeholder: "1h, 2d or a date" }),
       input("Until", "until", query, { placeholder: "Now" }),
     ),
@@ -36,6 +56,8 @@ export function commitView(signal, namespace, name, commit) {
   const load = (token) => get(path, { ...filter, continue: token }, signal);
   return loadingPanel(signal, async () => {
     const entry = await load();
+    const changeSection = (change) =>
+      section(changeTitle(change), h("span.faint", changeTime(change)), changeBody(entry, change));
     return [
       heading(
         [
@@ -49,7 +71,9 @@ export function commitView(signal, namespace, name, commit) {
         "div.card",
         h("p.message", entry.message),
         factList([
-          ["Author", entry.author],
+          ["Author", entry.by],
+          ["Actor", entry.actor],
+          ["Origin", originLabel(entry)],
           ["User", entry.user],
           ["Acted for by", entry.impersonator],
           ["Through", entry.fieldManagers?.join(", ")],
@@ -65,11 +89,7 @@ export function commitView(signal, namespace, name, commit) {
           ],
         ]),
       ),
-      withShowMore(
-        entry,
-        ({ changes }) => changes.map((change) => section(changeTitle(change), null, changeBody(entry, change))),
-        load,
-      ),
+      withShowMore(entry, ({ changes }) => changes.map(changeSection), load),
     ];
   });
 }

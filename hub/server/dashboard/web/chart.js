@@ -1,8 +1,8 @@
-// The activity chart: how many changes were committed over time, and with what delay.
+// The activity chart: how many changes were made over time, and with what delay they were committed.
 import { queryParams } from "./address.js";
 import { get } from "./api.js";
 import { h, svg } from "./dom.js";
-import { formatCount, formatDuration, formatTime } from "./format.js";
+import { formatCount, formatDuration, formatGap, formatTime } from "./format.js";
 import { loadingPanel, refreshOnChange, section, tabs, warningNotices } from "./parts.js";
 
 const spans = { "1h": "1 hour", "24h": "24 hours", "7d": "7 days" };
@@ -46,7 +46,7 @@ export function activitySection(signal, targetFilter, isAffected) {
       signal,
       isAffected,
       loadingPanel(signal, async () => {
-        const { buckets, warnings } = await get(["activity"], { ...targetFilter, since }, signal);
+        const { buckets, warnings, gaps = [] } = await get(["activity"], { ...targetFilter, since }, signal);
         const changes = (n) => formatCount(n, "change");
         const total = buckets.reduce((sum, bucket) => sum + bucket.changes, 0);
         return [
@@ -54,6 +54,7 @@ export function activitySection(signal, targetFilter, isAffected) {
           barChart("changes", changes(total), buckets, (bucket) => bucket.changes, changes),
           barChart("delay", "Delay until committed", buckets, (bucket) => bucket.delaySeconds, formatDuration),
           h("div.axis.faint", h("span", `${spans[since]} ago`), h("span", "now")),
+          gaps.length > 0 && h("p.faint", `${formatCount(gaps.length, "gap")}, the latest from ${formatGap(gaps[0])}`),
         ];
       }),
     ),

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { activitySection } from "./chart.js";
 import { h } from "./dom.js";
 import { feed } from "./feed.js";
-import { formatNumber, formatTime, liveAge } from "./format.js";
+import { formatGap, formatNumber, formatTime, liveAge } from "./format.js";
 import {
   emptyState,
   factList,
@@ -38,11 +38,27 @@ function mirrorSteps(target, alreadyShown = []) {
 const objectLists = [
   ["refused", "Refused", "These cannot be written to the folder."],
   ["skipped", "Skipped", "These are selected, and not written."],
+  ["withheld", "Withheld", "These are in Git without their credentials, because the target has no encryption key."],
+  ["exposed", "Credentials to rotate", "Earlier commits hold the credentials of these objects in the clear."],
+  ["noisy", "Sampled", "A controller keeps rewriting these, so Git has only some of their states."],
   ["diverged", "Diverged", "These were edited in Git, and differ from the cluster."],
   ["held", "Held", "These are gone from the cluster. Their files stay until that is approved."],
 ];
 
-// unmirroredObjects lists the objects in which a target's folder differs from its cluster.
+// gapList lists the latest times at which the hub did not see a target's cluster, with the latest first.
+function gapList(gaps) {
+  return h(
+    "div.objects",
+    h("h3", `Gaps: ${formatNumber(gaps.length)}`),
+    h("p.faint", "The hub did not see the cluster. A change that was undone meanwhile is not in Git."),
+    h(
+      "ul",
+      gaps.toReversed().map((gap) => h("li", formatGap(gap))),
+    ),
+  );
+}
+
+// unmirroredObjects lists the objects in which a target's folder differs from its cluster, and the target's gaps.
 function unmirroredObjects(target) {
   const lists = objectLists
     .filter(([key]) => target[key].count)
@@ -59,6 +75,7 @@ function unmirroredObjects(target) {
         ),
       );
     });
+  if (target.gaps.length > 0) lists.push(gapList(target.gaps));
   return lists.length > 0 && h("div.columns", lists);
 }
 

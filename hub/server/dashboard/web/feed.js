@@ -7,8 +7,22 @@ import { formatCount, formatTime, liveAge, objectName } from "./format.js";
 import { emptyState, loadingPanel, refreshOnChange, warningNotices, withShowMore } from "./parts.js";
 
 const operations = { CREATE: "Created", UPDATE: "Updated", DELETE: "Deleted" };
-// The origins of a commit that get a label. A commit without an origin was not made by the hub.
-const origins = { snapshot: "snapshot", coalesced: "merged changes" };
+// The origins of a commit that get a label, with their meanings. A commit without an origin was not made by the hub.
+const originMeanings = {
+  snapshot: "Found by comparing the cluster with the folder. The steps in between are not known.",
+  coalesced: "Several commit windows were combined. The states in between were left out.",
+  sampled: "A controller keeps rewriting these objects. The states in between were left out.",
+};
+
+// originLabel marks a commit that does not show each step of a change on the cluster.
+export function originLabel({ origin }) {
+  if (!origin) return h("span.label", "edited in Git");
+  return Object.hasOwn(originMeanings, origin) && h("span.label", { title: originMeanings[origin] }, origin);
+}
+
+// changeTime says when a change was made, or between which times.
+export const changeTime = ({ earliest, time }) =>
+  earliest ? `between ${formatTime(earliest)} and ${formatTime(time)}` : formatTime(time);
 
 export const objectTitle = (ref) => h("span.object", h("span.faint", ref.kind), " ", h("strong", objectName(ref)));
 export const changeTitle = (change) => [
@@ -52,7 +66,9 @@ function changeItem(signal, entry, change) {
     const hasOnlySummary = details.children.length === 1;
     if (hasOnlySummary) details.append(loadingPanel(signal, loadBody));
   };
-  return h("details.change", { ontoggle }, h("summary", changeTitle(change)));
+  const hasOwnTime = change.earliest || change.time !== entry.changedAt;
+  const time = hasOwnTime && h("span.faint", " ", changeTime(change));
+  return h("details.change", { ontoggle }, h("summary", changeTitle(change), time));
 }
 
 // entryItem shows one commit of the feed.
@@ -60,20 +76,20 @@ function entryItem(signal, entry, query, brief) {
   const { namespace, kind, name } = query;
   const page = buildUrl(commitPath(entry.target, entry.commit), { namespace, kind, name });
   const listed = entry.changes.slice(0, brief ? 2 : 6);
+  const author = entry.user || entry.by;
   const rest = entry.changeCount - listed.length;
   return h(
     "article.entry",
-    h("div.when", liveAge(entry.time), !brief && h("span.faint", formatTime(entry.time))),
+    h("div.when", liveAge(entry.changedAt), !brief && h("span.faint", formatTime(entry.changedAt))),
     h(
       "div.who",
-      h(
-        "a",
-        { href: buildUrl(["changes"], { author: entry.user || entry.author }), title: entry.email },
-        entry.user || entry.author,
-      ),
+      h("a", { href: buildUrl(["changes"], { author }), title: entry.user && entry.email }, author),
       !brief && h("span", h("span.faint", "on "), h("a", { href: clusterUrl(entry.cluster) }, entry.cluster)),
-      (!entry.origin || origins[entry.origin]) &&
-        h("span.label", entry.origin ? origins[entry.origin] : "edited in Git"),
+      h(
+        "span.labels",
+        h("a.label.actor", { href: buildUrl(["changes"], { actor: entry.actor }), title: "Actor" }, entry.actor),
+        originLabel(entry),
+      ),
     ),
     h(
       "div.what",
@@ -101,9 +117,16 @@ export function feed(signal, query, isAffected, { brief = false } = {}) {
       if (!items.has(key)) items.set(key, entryItem(signal, entry, query, brief));
       return items.get(key);
     });
-  const loadEarlier = (token) => {
+  // A page covers its own span of time, so it has its own warnings about gaps.
+  const notices = (page) => warningNotices([...page.warnings, ...(page.notes ?? [])]);
+  const earlierNotices = h("div.stack", { hidden: true });
+  const loadEarlier = async (token) => {
     hasEarlierPages = true;
-    return load(token);
+    const page = await load(token);
+    const shown = earlierNotices.parentElement?.textContent ?? "";
+    earlierNotices.append(...notices(page).filter((notice) => !shown.includes(notice.textContent)));
+    earlierNotices.hidden = earlierNotices.children.length === 0;
+    return page;
   };
   const list = h("div.feed");
   return refreshOnChange(
@@ -114,13 +137,19 @@ export function feed(signal, query, isAffected, { brief = false } = {}) {
       const newest = render(page);
       if (hasEarlierPages && newest.some((item) => list.contains(item))) {
         // The newest page overlaps the list, so adding its new entries leaves no gap and keeps the earlier pages.
-        list.prepend(...newest.filter((item) => !list.contains(item)));
+        // A commit can come long after its changes, so a new entry need not belong at the top.
+        newest.forEach((item, i) => {
+          if (list.contains(item)) return;
+          if (i === 0) list.prepend(item);
+          else newest[i - 1].after(item);
+        });
       } else {
         items = new Map([...items].filter(([, item]) => newest.includes(item)));
         setChildren(list, brief ? newest : withShowMore(page, render, loadEarlier));
       }
       return [
-        warningNotices(page.warnings),
+        notices(page),
+        earlierNotices,
         list.children.length
           ? list
           : emptyState("No changes", "Nothing in Git matches. Changes appear here as soon as they are pushed."),

@@ -8,6 +8,7 @@ const timeFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", tim
 export const formatNumber = (n) => numberFormat.format(n);
 export const formatCount = (n, noun) => `${formatNumber(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const formatTime = (time) => timeFormat.format(new Date(time));
+export const formatGap = (gap) => `${formatTime(gap.from)} to ${gap.to ? formatTime(gap.to) : "now"} (${gap.reason})`;
 export const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const objectName = (ref) => (ref.namespace ? `${ref.namespace}/${ref.name}` : ref.name);
 
