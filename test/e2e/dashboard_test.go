@@ -97,6 +97,10 @@ func TestTheDashboardShowsAClusterGoDownAndWhatHasChanged(t *testing.T) {
 
 	w.click(".bar nav a", "Changes")
 	w.see(".entry", "only-west")
+	w.click(".entry .actor", "unknown")
+	w.see(".filters:has([name=actor] [value=unknown]:checked)")
+	w.click(".bar nav a", "Changes")
+	w.see(".filters:has([name=actor] [value='']:checked)")
 	setValue(f.Spoke, prices, markup)
 	w.click("summary", "Updated")
 	w.see(".removed", "value: one")

@@ -20,7 +20,7 @@ const actors = ["manual", "delivered", "controller", "unknown"];
 
 function actorField(chosen) {
   const options = actors.map((actor) => h("option", { value: actor }, actor));
-  const select = h("select", { name: "actor" }, h("option", { value: "" }, "All"), options);
+  const select = h("select", { name: "actor" }, new Option("All", ""), options);
   select.value = chosen;
   return field("Actor", select);
 }
