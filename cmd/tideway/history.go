@@ -61,6 +61,7 @@ func historyCommand() *cobra.Command {
 	flags.BoolP("all-namespaces", "A", false, "all namespaces, as is the default")
 	flags.StringVar(&f.Author, "author", "", "only the authors whose name or email address contains this text")
 	flags.StringVar(&f.actor, "actor", "", "only the changes of one kind of writer: manual, delivered, controller or unknown")
+	flags.BoolVar(&f.Exposed, "exposed", false, "only the changes that have written a credential in the clear; it needs a clone")
 	flags.StringVar(&f.since, "since", "", "only from this time on, such as 1h, 2d or 2026-03-01T14:30:00Z")
 	flags.StringVar(&f.until, "until", "", "only up to this time")
 	flags.IntVar(&f.Limit, "limit", 100, "the most commits to show; 0 shows all")
@@ -130,6 +131,9 @@ func (f *historyFlags) search(ctx context.Context) (page history.Page, err error
 	}
 	if f.dashboard == "" || f.from != "" {
 		return f.searchClone(ctx)
+	}
+	if f.Exposed {
+		return page, errors.New("--exposed reads every commit, which needs a clone: name one with --from")
 	}
 	credentials := &rest.Config{BearerToken: strings.TrimSpace(os.Getenv("TIDEWAY_TOKEN"))}
 	if credentials.BearerToken == "" {

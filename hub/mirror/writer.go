@@ -104,28 +104,29 @@ func (w *branchWriter) plan(push *git.PendingPush) error {
 	return err
 }
 
-// maxSearchedCommits limits the search for a folder's last commit.
-const maxSearchedCommits = 1000
-
 // findGapBeforeTarget records a gap if a new GitTarget continues a folder, as it does on a hub that replaces a lost hub.
 // No status says since when the cluster has not been seen, so the gap starts at the folder's last commit.
 func (w *branchWriter) findGapBeforeTarget(push *git.PendingPush, marker folder.Marker, config *Config) error {
 	if !w.pushedTree.IsZero() || !marker.Exists() || config.HasPushed || len(config.Gaps.Gaps()) > 0 {
 		return nil
 	}
-	searched := 0
-	for commit, err := range push.History() {
+	// If the history at hand does not reach that commit, the gap starts at the oldest commit that it does reach.
+	var from time.Time
+	for commit, err := range push.History(marker.Target) {
 		if err != nil {
 			return err
 		}
-		searched++
-		if _, trailers := commitmsg.Split(commit.Message); trailers.Target == marker.Target || searched == maxSearchedCommits {
-			s := w.target.lock()
-			defer w.target.unlock()
-			config.Gaps.Open(commit.Time, v1alpha1.GapNotMirroring)
-			s.trackGap(time.Now())
-			return nil
+		from = earlier(from, commit.Committed)
+		if _, trailers := commitmsg.Split(commit.Message); trailers.Target == marker.Target {
+			from = commit.Committed
+			break
 		}
+	}
+	if !from.IsZero() {
+		s := w.target.lock()
+		defer w.target.unlock()
+		config.Gaps.Open(from, v1alpha1.GapNotMirroring)
+		s.trackGap(time.Now())
 	}
 	return nil
 }

@@ -54,8 +54,9 @@ func valueAfter(text string, name span, class nameClass) (span, bool) {
 	startsLine := lineLead.MatchString(lead)
 
 	between := separator.FindString(text[name.end:])
+	isTag := strings.HasPrefix(between, ">")
 	// A name after a slash ends a path, as in the line of a mount "/etc/passwd:ro".
-	if between == ">" && !strings.HasSuffix(lead, "<") || strings.HasSuffix(lead, "/") && strings.HasPrefix(between, ":") {
+	if isTag && !strings.HasSuffix(lead, "<") || strings.HasSuffix(lead, "/") && strings.HasPrefix(between, ":") {
 		return span{}, false
 	}
 	// In "${PASSWORD:-default}" and "$TOKEN:", the name is a variable that is being read.
@@ -87,8 +88,10 @@ func valueAfter(text string, name span, class nameClass) (span, bool) {
 		return indentedBlock(text, start+len(word), len(lead)), true
 	case code.MatchString(word), isHarmless(word):
 		return span{}, false
-	case between == ">":
-		word, _, _ = strings.Cut(word, "<")
+	case isTag:
+		// Without a closing tag, this is a placeholder in a text that explains a command.
+		content, _, isElement := strings.Cut(word, "</")
+		return span{start, start + len(content)}, isElement
 	case strings.HasSuffix(strings.ToLower(text[name.start:name.end]), "authorization"):
 		word = word[:indexAnyOrEnd(word, `"'`)]
 	case startsLine && !strings.HasPrefix(text[name.start:], "--"):

@@ -86,6 +86,9 @@ func classOfEnding(parts []string, isVariable bool) nameClass {
 		qualifier = parts[len(parts)-2]
 	}
 	switch {
+	case last == "key" && qualifier == "secret" && slices.ContainsFunc(parts, passwordWord.MatchString):
+		// This is the key under which a Secret has the password.
+		return keyName
 	case last == "pass" && upstreams.Has(qualifier) && !isVariable:
 		return ordinaryName
 	case passwordWord.MatchString(last):

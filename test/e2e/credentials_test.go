@@ -77,7 +77,8 @@ func TestCredentialsInTheClearAreTakenOutOfTheTipAndNamed(t *testing.T) {
 	name := "ConfigMap " + f.Name + "/settings"
 	require.Equal(t, []string{name}, m.Target.Status.ExposedObjects)
 	require.Contains(t, f.Repo.Git("log", "-1", "--format=%B"), "Rotate those credentials.\n"+name)
-	history := runWithStatus(t, f, 0, "history", f.Repo.Clone(), "--patch")
+	history := runWithStatus(t, f, 0, "history", "--from", f.Repo.Clone(), "--patch", "--exposed")
+	require.NotContains(t, history, "(withheld)", "only the first commit has exposed the password")
 	require.Contains(t, history, "value: readable")
 	require.NotContains(t, history, samplePassword)
 }

@@ -76,6 +76,9 @@ func (b Branch) Entry(commit git.DatedCommit, f MirroredFolder, q Query) (Entry,
 
 func (b Branch) entry(commit *parsedCommit, f MirroredFolder, q Query) (Entry, error) {
 	changes, err := b.Reader.Changes(b.Log, commit.LogCommit, f.Path)
+	if err == nil && q.Exposed && len(changes) > 0 {
+		changes, err = b.Reader.exposing(b.Log, commit.LogCommit, f.Path, changes)
+	}
 	if err != nil {
 		return Entry{}, err
 	}

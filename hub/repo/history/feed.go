@@ -24,6 +24,8 @@ type Query struct {
 	Author string
 	// Actor, if it is set, selects the changes of one kind of writer.
 	Actor commitmsg.Actor
+	// Exposed selects only the changes that have written a credential in the clear.
+	Exposed bool
 	// Since and Until bound the times of the changes, to the second. A zero time sets no bound.
 	Since, Until time.Time
 
