@@ -74,7 +74,7 @@ func (r *chaosRun) mergeByHand(s *spokeState) {
 	behind, clock := 1+r.random.IntN(8), time.Now().Add(pick(r, 0, -24*time.Hour, 24*time.Hour))
 	file := fmt.Sprint(pick(r, "", s.name+"/"), "note-", time.Now().UnixNano(), ".txt")
 	cmd := exec.CommandContext(r.ctx, "sh", "-ec", `git clone --quiet --branch main "$ORIGIN" .
-		git reset --quiet --hard "HEAD~$BEHIND"
+		git reset --quiet --hard "$(git rev-list --topo-order --max-count "$BEHIND" HEAD^ | tail -n 1)"
 		mkdir -p "$(dirname "$FILE")" && echo note > "$FILE"
 		git add "$FILE" && git commit --quiet --message "By hand"
 		git pull --quiet --no-rebase --no-edit
