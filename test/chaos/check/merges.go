@@ -14,8 +14,8 @@ type Merge struct{ Before, After string }
 
 // listedCommit is the part of an entry of tideway history that no merge may change.
 type listedCommit struct {
-	Commit, Cluster, Author, Time string
-	Changes                       json.RawMessage
+	Commit, Cluster, Author, By, Time, ChangedAt string
+	Changes                                      json.RawMessage
 }
 
 // listAt returns the entries that tideway history lists at a commit, or nil if the command fails.
