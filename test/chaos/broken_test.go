@@ -30,6 +30,7 @@ var mistakes = []struct {
 	breaks     check.Promise
 }{
 	{"leaves data in the clear", "hub/repo/sops/keys.go", []string{`{"data", "stringData"}`, `{"stringData"}`}, "slow", check.KeepsSecrets},
+	{"looks for no credential in a text", "spoke/credscan/text.go", []string{"const minText = 8", "const minText = 1 << 30"}, "slow", check.KeepsCredentials},
 	{"takes a page for the whole list", "spoke/client.go", []string{"pageSize = 500", "pageSize = 1", `if continueToken == "" {`, `if true {`}, "killed", check.KeepsObjects},
 	{"drops edits", "spoke/typecache.go", []string{" && previous.SameContent(object)", ""}, "slow", check.Converges},
 	{"ignores namespaces", "spoke/scope.go", []string{"return s.All || s.Names.Has(namespace)", "return true"}, "slow", check.KeepsPolicy},

@@ -37,7 +37,8 @@ func TestBriefChangesAreCommittedUnderTheirActors(t *testing.T) {
 }
 
 func TestARestartLeavesAGapAndNoCommit(t *testing.T) {
-	f := fleet.For(t)
+	f := fleet.Alone(t)
+	f.Start()
 	prices := f.ConfigMap("prices", "first")
 	f.Spoke.Create(prices)
 	m := f.Mirror("configmaps")

@@ -95,5 +95,9 @@ func unseenSince(target *v1alpha1.GitTarget, lastRun time.Time) time.Time {
 	if stored.PendingSince != nil && stored.PendingSince.Time.Before(from) {
 		from = stored.PendingSince.Time
 	}
+	// A target that was restored together with its status is younger than its last push.
+	if created := target.CreationTimestamp; from.Before(created.Time) && !stored.LastPushTime.Before(&created) {
+		return created.Time
+	}
 	return from
 }
