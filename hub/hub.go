@@ -131,7 +131,8 @@ func newComponents(ctx, gitLifetime context.Context, mgr ctrl.Manager, options O
 	c.remotes = auth.NewRegistry(ctx, c.authOptions, c.gitProviderChanges.Notify)
 	c.gitWorkers = git.NewWorkerPool(gitLifetime, options.DataDir, options.isLeader)
 	c.mirrors = mirror.New(c.gitWorkers, c.targetChanges.Notify)
-	c.auditRoutes = attribution.NewAuditRoutes(options.AttributionGrace, options.Ingress.Enabled(), c.auditRouteChanges.Notify)
+	c.auditRoutes = attribution.NewAuditRoutes(options.AttributionGrace, options.Ingress.Enabled(), c.auditRouteChanges.Notify,
+		options.SensitiveTypes...)
 	c.modules = release.NewBuilder(mgr.GetAPIReader(), options.Registries, options.RenderLimits)
 	return c
 }

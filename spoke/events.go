@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"tideway.dev/tideway/internal/admissionapi"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -58,7 +59,15 @@ func (r *eventReader) decodeObject(eventType watch.EventType, data []byte) (runt
 	item := &reflectorItem{}
 	item.ResourceVersion = manifest.Get[string](fields, "metadata", "resourceVersion")
 	if eventType != watch.Bookmark && r.client.keeps(fields, r.wanted()) {
+		// The digest is of the object as it is stored, so it has to be taken before newObject sanitizes the fields.
+		transition := &Transition{}
+		if eventType == watch.Modified && admissionapi.Receives(r.client.key.GroupResource()) {
+			transition.Digest = admissionapi.DigestOf(fields)
+		}
 		item.object, err = newObject(r.client.key, r.schema, fields)
+		if err == nil {
+			item.object.Transition = transition
+		}
 	}
 	return item, err
 }

@@ -48,6 +48,8 @@ type Object struct {
 	// its memory with YAML, so that a commit of a whole cluster needs no second copy of every object.
 	MarkedYAML []byte
 	manifest.LiveFacts
+	// Transition is nil if this version comes from a list.
+	Transition *Transition
 }
 
 // SameContent reports whether the mirror would treat two versions of an object alike: they have the same manifest and

@@ -239,6 +239,7 @@ func (c *typeCache) applyEventLocked(operation WatchOperation, object *Object) {
 	if previous != nil && isOlderVersion(object.ResourceVersion, previous.ResourceVersion) {
 		return
 	}
+	object.follow(previous, operation)
 	switch {
 	case operation == Delete:
 		delete(c.objects[object.Namespace], object.Name)
@@ -246,7 +247,8 @@ func (c *typeCache) applyEventLocked(operation WatchOperation, object *Object) {
 			delete(c.objects, object.Namespace)
 		}
 	case previous != nil && previous.UID == object.UID && previous.SameContent(object):
-		// Only something that is not mirrored has changed, such as the status.
+		// Only something that is not mirrored has changed, such as the status. The next event starts from this version.
+		c.storeLocked(object.sharingContentWith(previous))
 		return
 	default:
 		c.storeLocked(object)

@@ -91,13 +91,31 @@ func (in *ClusterProviderSpec) Approved() bool {
 // IsHub reports whether the provider stands for the hub cluster itself.
 func (in *ClusterProviderSpec) IsHub() bool { return in.KubeConfig == nil && in.Agent == nil }
 
-// Attribution says where a cluster's audit events arrive, and how its users are named.
+// AttributionSource is how a cluster tells the hub who has made a change.
+// +kubebuilder:validation:Enum=Audit;Admission
+type AttributionSource string
+
+// The sources of attribution.
+const (
+	// AttributionAudit takes authors from the API server's audit events.
+	AttributionAudit AttributionSource = "Audit"
+	// AttributionAdmission takes authors from a validating webhook, which needs no flags on the API server.
+	AttributionAdmission AttributionSource = "Admission"
+)
+
+// Attribution says how the hub learns who has made a change, and how the cluster's users are named.
 type Attribution struct {
-	// Enabled makes each change wait briefly for the audit event that names its author.
+	// Enabled makes each change wait briefly for the audit event or the admission review that names its author.
 	// +optional
 	Enabled bool `json:"enabled,omitempty"`
 
-	// AuditRoute is the last part of the URL that the API server posts to. Omitted: the provider's name.
+	// Source is Audit for the API server's audit events, or Admission for the webhook that tideway join --authors and
+	// tideway invite --authors install.
+	// +kubebuilder:default=Audit
+	// +optional
+	Source AttributionSource `json:"source,omitempty"`
+
+	// AuditRoute is the last part of the URL that the API server posts its audit events to. Omitted: the provider's name.
 	// +kubebuilder:validation:MaxLength=247
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +optional
@@ -113,6 +131,9 @@ type Attribution struct {
 	// +optional
 	EmailKey string `json:"emailKey,omitempty"`
 }
+
+// ByAdmission reports whether attribution is on, and takes authors from admission reviews.
+func (in Attribution) ByAdmission() bool { return in.Enabled && in.Source == AttributionAdmission }
 
 // AuditRoute returns the route on which the cluster's audit events arrive while attribution is enabled.
 func (in *ClusterProvider) AuditRoute() string {

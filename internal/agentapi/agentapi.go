@@ -20,6 +20,8 @@ const (
 	EnrollPath = "/agent/v1/enroll/"
 	RenewPath  = "/agent/v1/renew"
 	TunnelPath = "/agent/v1/tunnel"
+	// ReviewsPath takes an admissionapi.Batch as JSON.
+	ReviewsPath = "/agent/v1/reviews"
 )
 
 // MaxMessage limits the size of a certificate request and of its response, in bytes.

@@ -32,7 +32,7 @@ func Accepts(secret map[string][]byte, token string) bool {
 	return is(TokenKey) || is(PreviousKey) && time.Now().Before(until)
 }
 
-// The keys that audit-config reads from agentapi.IngressConfigMap.
+// The keys that audit-config and --authors read from agentapi.IngressConfigMap.
 const (
 	// CAKey holds the hub's CA. It is empty if a public CA has signed the gateway's certificate.
 	CAKey = "ca.crt"

@@ -161,7 +161,8 @@ func (r *Reconciler) connect(ctx context.Context, provider *v1alpha1.ClusterProv
 		seen.cluster = cluster.State()
 	}
 	if provider.Spec.Attribution.Enabled {
-		seen.auditRoute = r.Audit.Get(provider.AuditRoute()).State()
+		route := r.Audit.Of(provider)
+		seen.auditRoute, seen.unreviewed = route.State(), route.Unreviewed()
 	}
 	return seen, nil
 }

@@ -12,6 +12,7 @@ import (
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/internal/clamp"
 	"tideway.dev/tideway/internal/credential"
+	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
 )
@@ -26,6 +27,8 @@ type observation struct {
 	credential credential.Validity
 	// auditRoute is the state of the cluster's audit route. It is set only if attribution is enabled.
 	auditRoute attribution.RouteState
+	// unreviewed are the types that keep changing without admission reviews.
+	unreviewed []string
 	now        time.Time
 }
 
@@ -33,7 +36,15 @@ type observation struct {
 // It returns when the credential's expiry is to be warned of, which is the only change that time alone brings.
 func setStatus(provider *v1alpha1.ClusterProvider, seen observation) (warnAt time.Time) {
 	setReadiness(provider, seen.invalid, seen.cluster)
-	setAttributing(provider, seen.auditRoute)
+	if provider.Annotations[v1alpha1.AcceptClusterIDAnnotation] == "" {
+		// An acceptance also ends while the cluster is suspended or does not answer.
+		provider.Status.ClusterIDAcceptedAt = nil
+	}
+	if provider.Spec.Attribution.ByAdmission() {
+		setAttributingByAdmission(provider, seen.auditRoute, seen.unreviewed)
+	} else {
+		setAttributing(provider, seen.auditRoute)
+	}
 	warnOfPanic(provider, seen.cluster)
 	return warnOfExpiry(provider, seen.credential, seen.now)
 }
@@ -206,5 +217,30 @@ func setAttributing(provider *v1alpha1.ClusterProvider, routeState attribution.R
 	case attribution.NoIngress:
 		status.False(provider, condition, problem.New(v1alpha1.IngressDisabledReason,
 			"the hub's ingress is off, so no audit event can arrive: set the chart's ingress.enabled"))
+	}
+}
+
+// setAttributingByAdmission reports whether the reviews of the cluster's webhook arrive.
+func setAttributingByAdmission(provider *v1alpha1.ClusterProvider, routeState attribution.RouteState, unreviewed []string) {
+	const condition = v1alpha1.AttributingCondition
+	receiver, install := "the hub's ingress", "tideway join "+provider.Name+" --authors --spoke-kubeconfig FILE"
+	if provider.Spec.Agent != nil {
+		receiver, install = "the agent", "tideway invite "+provider.Name+" --authors"
+	}
+	switch {
+	case routeState == attribution.NoIngress:
+		status.False(provider, condition, problem.New(v1alpha1.IngressDisabledReason,
+			"the hub's ingress is off, so no admission review can arrive: set the chart's ingress.enabled"))
+	case routeState == attribution.Awaiting:
+		status.Set(provider, condition, metav1.ConditionUnknown, v1alpha1.AwaitingReviewsReason, "no admission review has arrived yet")
+	case routeState == attribution.Silent:
+		status.False(provider, condition, problem.New(v1alpha1.WebhookSilentReason,
+			"changes come without admission reviews, so their authors are unknown: "+
+				"check that the API server can reach %s, and run %s", receiver, install))
+	case len(unreviewed) > 0:
+		status.Set(provider, condition, metav1.ConditionTrue, v1alpha1.TypesNotReviewedReason,
+			"admission reviews arrive, but not for "+phrase.List(unreviewed, ", ")+": run "+install)
+	default:
+		status.True(provider, condition, "admission reviews arrive")
 	}
 }

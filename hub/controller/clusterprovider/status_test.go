@@ -32,6 +32,10 @@ func wasReady(provider *v1alpha1.ClusterProvider) {
 	setStatus(provider, observation{cluster: answering("uid-1")})
 }
 
+func byAdmission(provider *v1alpha1.ClusterProvider) {
+	provider.Spec.Attribution = v1alpha1.Attribution{Enabled: true, Source: v1alpha1.AttributionAdmission}
+}
+
 // requireConditions checks conditions in the form "True/Reason". An empty string stands for a missing condition.
 func requireConditions(t *testing.T, provider *v1alpha1.ClusterProvider, want map[string]string) {
 	t.Helper()
@@ -123,6 +127,16 @@ func TestSetStatusDerivesTheConditions(t *testing.T) {
 			before: func(p *v1alpha1.ClusterProvider) { p.Spec.Attribution.Enabled = true },
 			seen:   observation{cluster: answering("uid-1"), auditRoute: attribution.Silent},
 			want:   map[string]string{"Ready": "True/Succeeded", "Attributing": "False/AuditRouteSilent"},
+		},
+		{
+			name: "a silent webhook does not affect Ready", before: byAdmission,
+			seen: observation{cluster: answering("uid-1"), auditRoute: attribution.Silent},
+			want: map[string]string{"Ready": "True/Succeeded", "Attributing": "False/WebhookSilent"},
+		},
+		{
+			name: "a webhook that misses some types says so", before: byAdmission,
+			seen: observation{cluster: answering("uid-1"), auditRoute: attribution.Receiving, unreviewed: []string{"widgets.example.com"}},
+			want: map[string]string{"Attributing": "True/TypesNotReviewed"},
 		},
 		{
 			name: "a panic is only a warning", seen: observation{cluster: panicked},

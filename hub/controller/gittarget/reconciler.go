@@ -195,7 +195,7 @@ func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation) 
 		},
 	}
 	if wanted := seen.Provider.Spec.Attribution; wanted.Enabled {
-		config.Audit = r.Audit.Get(seen.Provider.AuditRoute())
+		config.Audit = r.Audit.Of(seen.Provider)
 		config.AuthorKeys = attribution.ExtraKeys{Name: wanted.NameKey, Email: wanted.EmailKey}
 	}
 	if seen.Catalog != nil && !target.Spec.Suspend {

@@ -48,6 +48,9 @@ func Setup(ctx context.Context, indexer client.FieldIndexer) error {
 			if !p.Spec.Attribution.Enabled {
 				return nil
 			}
+			if p.Spec.Attribution.ByAdmission() {
+				return []string{p.Name}
+			}
 			return []string{p.AuditRoute()}
 		}),
 		add(ctx, indexer, &v1alpha1.CommitRequest{}, gitTarget, func(r *v1alpha1.CommitRequest) []string {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"tideway.dev/tideway/internal/admissionapi"
 	"tideway.dev/tideway/spoke"
 )
 
@@ -30,10 +31,29 @@ type observedChange struct {
 	write *storedWrite
 }
 
-// storedWrite is an AuditedWrite that an audit route has received.
+// transition says how the change has come about. It is zero if that is not known.
+func (c *observedChange) transition() spoke.Transition {
+	if c.object.Transition == nil {
+		return spoke.Transition{}
+	}
+	return *c.object.Transition
+}
+
+// writeSeen returns when the hub first saw the effect of the change's request. For a held delete, that is its beginning.
+func (c *observedChange) writeSeen() time.Time {
+	if began := c.transition().DeletionSeen; c.operation == spoke.Delete && !began.IsZero() {
+		return began
+	}
+	return c.seen
+}
+
+// storedWrite is a write that a route has received, in an audit event or in an admission review.
 type storedWrite struct {
 	AuditedWrite
 	arrived time.Time
+	// from and result are set only for a review. They are the version that the write starts from, and the state that it leads to.
+	from   string
+	result admissionapi.Digest
 	// matched is true once the write has been found to be the cause of a change.
 	matched bool
 }
@@ -74,6 +94,15 @@ func matchByVersion(c *observedChange, writes []*storedWrite, final bool) (write
 		return nil, false
 	}
 	return first, true
+}
+
+// onlyFound reports whether there is a sign that an update or a patch has only found the object in its new state.
+// The audit event of such a request looks like that of the real write, whose own event may be lost.
+// clockLead is how far the API server's clock is ahead of the hub's.
+func (w *storedWrite) onlyFound(c *observedChange, clockLead time.Duration) bool {
+	managers := c.transition().Managers
+	byAnotherManager := len(managers) > 0 && w.manager != "" && !slices.Contains(managers, w.manager)
+	return byAnotherManager || w.began.After(c.seen.Add(clockLead))
 }
 
 // namesResultOf reports whether the write's response names the state that a change has led to.

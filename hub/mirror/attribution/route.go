@@ -27,7 +27,7 @@ const silentAfter = 3
 // unauditedResources are the resources that a cluster's audit policy may leave out.
 var unauditedResources = []string{"pods", "events", "endpoints", "endpointslices", "leases"}
 
-// RouteState says whether audit events arrive on a route.
+// RouteState says whether audit events arrive on a route. For admission, read reviews in place of audit events.
 type RouteState int
 
 const (
@@ -41,10 +41,10 @@ const (
 	NoIngress
 )
 
-// AuditRoute is one endpoint to which API servers send their audit events. It holds the recent writes that the events
-// have reported, and the recent changes on the clusters that use the route.
+// AuditRoute is one endpoint to which API servers send either their audit events or their admission reviews. It holds the
+// recent writes that they have reported, and the recent changes on the clusters that use the route.
 type AuditRoute struct {
-	name   string
+	routeKey
 	routes *AuditRoutes
 
 	mu                  sync.Mutex
@@ -55,6 +55,24 @@ type AuditRoute struct {
 	// lastBatch is when audit events last arrived, and missed counts the changes since then that should have had an event.
 	lastBatch time.Time
 	missed    int
+	// lastLoss is when an audit event or a review was last known to be lost.
+	lastLoss time.Time
+	// clockLead is how far the API server's clock is known to be ahead of the hub's.
+	clockLead time.Duration
+	// unreviewed counts, for each type, the changes in a row that have had no admission review.
+	unreviewed map[schema.GroupResource]int
+}
+
+// RecordLoss notes that the hub has had to refuse audit events or reviews that came with the right credential.
+func (r *AuditRoute) RecordLoss() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.lastLoss = time.Now()
+}
+
+// lostNear reports whether the request behind a change that was seen at this time may be among those known to be lost.
+func (r *AuditRoute) lostNear(seen time.Time) bool {
+	return seen.Sub(r.lastLoss) <= reviewLead && r.lastLoss.Sub(seen) <= r.routes.grace+tolerance
 }
 
 // Record takes the writes in one batch of audit events. A write that is delivered twice counts once.
@@ -140,11 +158,31 @@ func (q AuthorQuery) Answer(force bool) (Author, bool) {
 	}
 }
 
-// decide ends the search for a change's write, unless it is worth waiting for more audit events.
+// decide ends the search for a change's write, unless it is worth waiting for more audit events or reviews.
 func (r *AuditRoute) decide(c *observedChange, force bool) {
+	search := r.searchAuditEvents
+	if r.admission {
+		search = r.searchReviews
+	}
+	write, decided := search(c, force)
+	if !decided {
+		return
+	}
+	c.decided = true
+	c.write = write
+	result := "unresolved"
+	if write != nil {
+		write.matched = true
+		result = "resolved"
+	}
+	r.routes.attributions.WithLabelValues(r.name, result).Inc()
+}
+
+// searchAuditEvents looks for a change's write among the audit events. decided is false while it is worth waiting for more.
+func (r *AuditRoute) searchAuditEvents(c *observedChange, force bool) (write *storedWrite, decided bool) {
 	named := r.writesAt(c.objectAddress)
 	graceOver := time.Since(c.seen) >= r.routes.grace
-	write, decided := matchByVersion(c, named, graceOver)
+	write, decided = matchByVersion(c, named, graceOver)
 	if !decided {
 		switch {
 		case graceOver:
@@ -156,18 +194,30 @@ func (r *AuditRoute) decide(c *observedChange, force bool) {
 		case force || r.state == Silent || r.state == NoIngress:
 			write, _ = matchByVersion(c, named, true)
 		default:
-			return
+			return nil, false
 		}
 	}
-
-	c.decided = true
-	c.write = write
-	result := "unresolved"
-	if write != nil {
-		write.matched = true
-		result = "resolved"
+	switch {
+	case write == nil || write.mayBeDryRun:
+		return nil, true
+	case write.effective:
+		r.compareClocks(c, write)
+	case write.operation == spoke.Update && (r.lostNear(c.seen) || write.onlyFound(c, r.clockLead)):
+		return nil, true
 	}
-	r.routes.attributions.WithLabelValues(r.name, result).Inc()
+	return write, true
+}
+
+// compareClocks learns from a write that has certainly made a change. If the write seems to have begun after the hub saw
+// its result, the API server's clock is ahead. If it has ended before, the clock is no longer as far ahead as it was.
+func (r *AuditRoute) compareClocks(c *observedChange, write *storedWrite) {
+	switch lead := write.ended.Sub(c.seen); {
+	case write.began.After(c.seen):
+		r.clockLead = min(max(r.clockLead, lead), tolerance)
+	case lead < r.clockLead:
+		// The watch may only have lagged, so one such write does not undo what is known.
+		r.clockLead -= (r.clockLead - max(lead, 0)) / 8
+	}
 }
 
 func (r *AuditRoute) writesAt(address objectAddress) []*storedWrite {

@@ -62,6 +62,22 @@ func TestOnlyTheOneWhoHasMadeAChangeIsNamed(t *testing.T) {
 		"the write is lost, and an update repeats its version": {
 			requests: []request{{"bob", "update", 50, 100, version7 + `, "requestObject": {"metadata": {"resourceVersion": "7"}}`}},
 		},
+		"the write is lost, and a patch repeats it at once":     {requests: []request{{"bob", "patch", 5, 100, version7}}},
+		"the write is lost, and a patch without a body follows": {requests: []request{{"bob", "patch", 5, 100, ""}}},
+		"the write is lost, and another tool's patch overlaps": {
+			requests: []request{{"bob", "patch", -5, 100, version7 + `, "requestURI": "/a?fieldManager=kubectl-label"`}},
+		},
+		"the patch is by the tool that has written": {
+			requests: []request{{"alice", "patch", -5, 100, version7 + `, "userAgent": "helm/4.0.0"`}}, want: "alice",
+		},
+		"a delete whose options are not logged": {deleted: true, requests: []request{{"bob", "delete", -5, 100, `"level": "Metadata"`}}},
+		"a Secret's delete follows a dry run": {
+			deleted: true, want: "alice",
+			requests: []request{
+				{"bob", "delete", -50, 100, `"level": "Request", "requestObject": {"dryRun": ["All"]}`},
+				{"alice", "delete", -5, 100, `"level": "Request"`},
+			},
+		},
 		"two patches overlap": {requests: []request{{"alice", "patch", -5, 100, version7}, {"bob", "patch", -4, 100, version7}}},
 		"another version":     {requests: []request{{"bob", "patch", -5, 100, strings.Replace(version7, "7", "6", 1)}}},
 		"another object":      {requests: []request{{"bob", "patch", -5, 100, strings.Replace(version7, `"u"`, `"v"`, 1)}}},
@@ -99,7 +115,7 @@ func TestOnlyTheOneWhoHasMadeAChangeIsNamed(t *testing.T) {
 					defer time.AfterFunc(time.Until(seen)+time.Duration(r.arrives)*time.Millisecond, func() { route.Record(writes) }).Stop()
 				}
 				time.Sleep(time.Until(seen))
-				object := &spoke.Object{Name: "a", UID: "u", ResourceVersion: "7"}
+				object := &spoke.Object{Name: "a", UID: "u", ResourceVersion: "7", Transition: &spoke.Transition{Managers: []string{"helm"}}}
 				operation := spoke.Update
 				if c.deleted {
 					operation = spoke.Delete
@@ -121,6 +137,26 @@ func await(query AuthorQuery) Author {
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
+}
+
+func TestAPatchCountsOnceTheAPIServersClockIsKnownToBeAhead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const lead = 300
+		route := newRoute()
+		change := func(verb, version, more string) string {
+			time.Sleep(time.Second)
+			body := strings.Replace(version7, "7", version, 1) + more
+			writes, err := Decode(request{user: "alice", verb: verb, began: lead, more: body}.batch(time.Now()), nil)
+			require.NoError(t, err)
+			route.Record(writes)
+			return await(route.Ask(things, spoke.Update, &spoke.Object{Name: "a", UID: "u", ResourceVersion: version}, ExtraKeys{})).Username
+		}
+		require.Empty(t, change("patch", "1", ""))
+		require.Equal(t, "alice", change("update", "2", `, "requestObject": {"metadata": {"resourceVersion": "1"}}`))
+		require.Equal(t, "alice", change("patch", "3", ""))
+		route.RecordLoss()
+		require.Empty(t, change("patch", "4", ""))
+	})
 }
 
 func TestAWriteThatFitsTwoChangesNamesNobody(t *testing.T) {

@@ -9,7 +9,11 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/policy"
 )
 
 // AuditRoutes holds the audit routes of one replica of the hub.
@@ -18,20 +22,29 @@ type AuditRoutes struct {
 	grace        time.Duration
 	initialState RouteState
 	notify       func(route string)
+	sensitive    policy.SensitiveTypes
 
 	attributions, refused *prometheus.CounterVec
 
 	mu     sync.Mutex
-	routes map[string]*AuditRoute
+	routes map[routeKey]*AuditRoute
+}
+
+// routeKey identifies a route. A route for admission reviews has the name of its ClusterProvider.
+type routeKey struct {
+	name      string
+	admission bool
 }
 
 // NewAuditRoutes returns audit routes on which a change waits for its audit event for up to grace. ingressOpen says whether
 // the hub accepts audit events at all. The routes call notify, which must not block, when the state of a route has changed.
-func NewAuditRoutes(grace time.Duration, ingressOpen bool, notify func(route string)) *AuditRoutes {
+// sensitive are the hub's sensitive types other than Secrets, for which no admission review is expected or kept.
+func NewAuditRoutes(grace time.Duration, ingressOpen bool, notify func(route string), sensitive ...schema.GroupResource) *AuditRoutes {
 	r := &AuditRoutes{
-		grace:  grace,
-		notify: notify,
-		routes: map[string]*AuditRoute{},
+		grace:     grace,
+		notify:    notify,
+		sensitive: sensitive,
+		routes:    map[routeKey]*AuditRoute{},
 		attributions: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "tideway_attributions_total",
 			Help: "Changes whose author was looked for on an audit route, by whether one was found.",
@@ -49,18 +62,29 @@ func NewAuditRoutes(grace time.Duration, ingressOpen bool, notify func(route str
 
 // Get returns the audit route with a name, and creates the route at its first use.
 // A route is never removed, so the name has to come from a ClusterProvider and not from a request.
-func (r *AuditRoutes) Get(name string) *AuditRoute {
+func (r *AuditRoutes) Get(name string) *AuditRoute { return r.get(routeKey{name: name}) }
+
+// Of returns the route on which a cluster's audit events or admission reviews arrive.
+func (r *AuditRoutes) Of(provider *v1alpha1.ClusterProvider) *AuditRoute {
+	if provider.Spec.Attribution.ByAdmission() {
+		return r.get(routeKey{name: provider.Name, admission: true})
+	}
+	return r.Get(provider.AuditRoute())
+}
+
+func (r *AuditRoutes) get(key routeKey) *AuditRoute {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	route, ok := r.routes[name]
+	route, ok := r.routes[key]
 	if !ok {
 		route = &AuditRoute{
-			name: name, routes: r, state: r.initialState,
+			routeKey: key, routes: r, state: r.initialState,
+			unreviewed:  map[schema.GroupResource]int{},
 			writes:      expiringMap[objectAddress, *storedWrite]{maxAge: r.grace + writeAge, maxLen: maxWrites},
 			heldDeletes: expiringMap[objectAddress, *storedWrite]{maxAge: heldDeleteAge, maxLen: maxHeldDeletes},
 			changes:     expiringMap[objectAddress, *observedChange]{maxAge: 2*r.grace + 2*tolerance, maxLen: maxWrites},
 		}
-		r.routes[name] = route
+		r.routes[key] = route
 	}
 	return route
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -18,6 +19,9 @@ import (
 
 // maxText limits the length of each string in an AuditedWrite. A write with a longer string is ignored.
 const maxText = 512
+
+// truncatedAnnotation is on an audit event whose bodies the API server has left out because of their size.
+const truncatedAnnotation = "audit.k8s.io/truncated"
 
 // objectAddress says which object a request or a change is about.
 // The name is empty for a request that names no object: a create with generateName, or a deletecollection.
@@ -40,6 +44,11 @@ type AuditedWrite struct {
 	resourceVersion string
 	// effective is true if the request has certainly changed the object. Any other request may have changed nothing.
 	effective bool
+	// mayBeDryRun is true for a delete whose audit event lacks the DeleteOptions, which can ask for a dry run.
+	// Such a write is never named as the cause of a change, but may be the cause.
+	mayBeDryRun bool
+	// manager is the request's field manager.
+	manager string
 	// held is true for a delete that a finalizer or a grace period may hold back for a long time.
 	held bool
 	// labelSelector and hasFieldSelector describe a deletecollection whose event has no body.
@@ -54,6 +63,7 @@ type AuditedWrite struct {
 func (w *AuditedWrite) tooLong() bool {
 	texts := []string{
 		w.Group, w.Resource, w.namespace, w.name, string(w.uid), w.resourceVersion, w.labelSelector, w.user.name, w.user.impersonator,
+		w.manager,
 	}
 	return slices.ContainsFunc(texts, func(text string) bool { return len(text) > maxText })
 }
@@ -96,8 +106,11 @@ func (e *auditEvent) writes(keys []ExtraKeys) []AuditedWrite {
 		write.namespace = ""
 	}
 	if operation == spoke.Delete {
+		write.mayBeDryRun = e.Level == auditv1.LevelMetadata || e.Annotations[truncatedAnnotation] != ""
 		return e.deletes(write, uri.Query())
 	}
+	program, _, _ := strings.Cut(e.UserAgent, "/")
+	write.manager = phrase.Cut(cmp.Or(uri.Query().Get("fieldManager"), program), maxText)
 
 	// A server-side apply is a patch, also when it creates the object.
 	if e.ResponseStatus.Code == http.StatusCreated {

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -39,8 +38,14 @@ type routeLimiter struct {
 
 // routeLimiters holds the limiter of each audit route that has sent a batch.
 type routeLimiters struct {
+	perSecond, maxInFlight int
+
 	mu      sync.Mutex
 	byRoute map[string]*routeLimiter
+}
+
+func newRouteLimiters(perSecond, maxInFlight int) *routeLimiters {
+	return &routeLimiters{perSecond: perSecond, maxInFlight: maxInFlight, byRoute: map[string]*routeLimiter{}}
 }
 
 func (l *routeLimiters) forRoute(route string) *routeLimiter {
@@ -48,9 +53,9 @@ func (l *routeLimiters) forRoute(route string) *routeLimiter {
 	defer l.mu.Unlock()
 	if l.byRoute[route] == nil {
 		l.byRoute[route] = &routeLimiter{
-			batches:  rate.NewLimiter(batchesPerSecond, 2*batchesPerSecond),
+			batches:  rate.NewLimiter(rate.Limit(l.perSecond), 2*l.perSecond),
 			bytes:    rate.NewLimiter(batchBytesPerSecond, 2*batchBytesPerSecond),
-			inFlight: make(chan struct{}, maxBatchesInFlight),
+			inFlight: make(chan struct{}, l.maxInFlight),
 		}
 	}
 	return l.byRoute[route]
@@ -98,6 +103,9 @@ func (s *Server) serveAudit(w http.ResponseWriter, r *http.Request) error {
 	err = s.receiveBatch(w, r, route)
 	if refused, ok := errors.AsType[*peerError](err); ok {
 		s.hub.Audit.CountRefused(route, refused.status)
+		if refused.status != http.StatusNotFound {
+			s.hub.Audit.Get(route).RecordLoss()
+		}
 	}
 	return err
 }
@@ -137,7 +145,7 @@ func (s *Server) receiveBatch(w http.ResponseWriter, r *http.Request, route stri
 		case s.runsShard(owner):
 			s.hub.Audit.Get(route).Record(facts)
 		case !forwarded:
-			failed = errors.Join(failed, s.forwardBatch(r, owner, batch))
+			failed = errors.Join(failed, s.postToLeader(r.Context(), owner, r.URL.EscapedPath(), r.Header.Get("Authorization"), batch))
 		}
 	}
 	if failed == nil {
@@ -155,7 +163,7 @@ func (s *Server) routeConsumers(ctx context.Context, route string) (keys []attri
 	}
 	shards := sets.New[shard.Name]()
 	for _, provider := range providers.Items {
-		if provider.Spec.Approved() {
+		if provider.Spec.Approved() && !provider.Spec.Attribution.ByAdmission() {
 			shards.Insert(shard.Of(&provider))
 			keys = append(keys, attribution.ExtraKeys{Name: provider.Spec.Attribution.NameKey, Email: provider.Spec.Attribution.EmailKey})
 		}
@@ -180,28 +188,4 @@ func readBatch(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 		return batch, newPeerError(http.StatusBadRequest, "the batch has not arrived whole")
 	}
 	return batch, nil
-}
-
-// forwardBatch sends a batch to a shard's leader. Every failure leads to status 503, so that the API server sends the batch again.
-func (s *Server) forwardBatch(r *http.Request, owner shard.Name, batch []byte) error {
-	address, err := s.leaderAddress(r.Context(), owner)
-	if err != nil {
-		return err
-	}
-	leaderURL := "https://" + address + r.URL.EscapedPath()
-	//nolint:gosec // The address comes from the shard's Lease, not from the peer.
-	request, err := http.NewRequestWithContext(r.Context(), http.MethodPost, leaderURL, bytes.NewReader(batch))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", r.Header.Get("Authorization"))
-	response, err := s.replicas.RoundTrip(request)
-	if err != nil {
-		return noLeaderError(owner)
-	}
-	_ = response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return newPeerError(http.StatusServiceUnavailable, "the leader of shard %s answers with status %d", owner, response.StatusCode)
-	}
-	return nil
 }

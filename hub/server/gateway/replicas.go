@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"net"
@@ -62,4 +63,27 @@ func (s *Server) leaderAddress(ctx context.Context, owner shard.Name) (string, e
 	}
 	s.leaders.Set(owner, address, shard.RetryPeriod)
 	return address, nil
+}
+
+// postToLeader sends a body to a shard's leader. A failure leads to status 503, so that an API server sends its batch again.
+func (s *Server) postToLeader(ctx context.Context, owner shard.Name, path, authorization string, body []byte) error {
+	address, err := s.leaderAddress(ctx, owner)
+	if err != nil {
+		return err
+	}
+	//nolint:gosec // The address comes from the shard's Lease, not from the peer.
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+address+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", authorization)
+	response, err := s.replicas.RoundTrip(request)
+	if err != nil {
+		return noLeaderError(owner)
+	}
+	_ = response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return newPeerError(http.StatusServiceUnavailable, "the leader of shard %s answers with status %d", owner, response.StatusCode)
+	}
+	return nil
 }

@@ -1,9 +1,9 @@
 // Package gateway is the HTTPS server through which spokes reach the hub. Agents enroll, renew their certificates and open
-// their tunnels here, and the spokes' API servers send their audit events here. The flags, the chart's values and the
-// ConfigMap call it the "ingress".
+// their tunnels here, and the spokes send their audit events and admission reviews here. The flags, the chart's values and
+// the ConfigMap call it the "ingress".
 //
 // Every replica serves the gateway, and forwards a request about a cluster to the leader of that cluster's shard.
-// A peer is anonymous until it presents an invite's token, a certificate from the hub's CA or an audit route's token.
+// A peer is anonymous until it presents an invite's token, a certificate from the hub's CA, or the token of an audit route or a webhook.
 // The connections, requests and bytes of anonymous peers are limited.
 package gateway
 
@@ -29,6 +29,7 @@ import (
 	"tideway.dev/tideway/hub/mirror/attribution"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/shard"
+	"tideway.dev/tideway/internal/admissionapi"
 	"tideway.dev/tideway/internal/agentapi"
 	"tideway.dev/tideway/internal/auditapi"
 	"tideway.dev/tideway/internal/pki"
@@ -101,9 +102,9 @@ type Server struct {
 	// fromFiles is the serving certificate in CertificateDir, or nil if that option is not set.
 	fromFiles *fileCertificate
 	// enrollLimiter limits enrollment requests, which anyone can send without a certificate.
-	enrollLimiter *rate.Limiter
-	auditLimiters routeLimiters
-	listener      *limitedListener
+	enrollLimiter                 *rate.Limiter
+	auditLimiters, reviewLimiters *routeLimiters
+	listener                      *limitedListener
 	// replicas carries the requests that are forwarded to other replicas.
 	replicas *http.Transport
 	// leaders caches the address of each shard's leader.
@@ -119,14 +120,15 @@ func New(ctx context.Context, options Options, hub HubServices) (*Server, error)
 	address, _ := url.Parse(options.URL)
 	selfIssued := &authority.Certificate{Authority: ca, Hosts: []string{address.Hostname(), replicaHost}}
 	s := &Server{
-		Options:       options,
-		hub:           hub,
-		authority:     ca,
-		selfIssued:    selfIssued,
-		replicas:      replicaTransport(selfIssued),
-		leaders:       cache.NewExpiring(),
-		enrollLimiter: rate.NewLimiter(enrollmentsPerSecond, 2*enrollmentsPerSecond),
-		auditLimiters: routeLimiters{byRoute: map[string]*routeLimiter{}},
+		Options:        options,
+		hub:            hub,
+		authority:      ca,
+		selfIssued:     selfIssued,
+		replicas:       replicaTransport(selfIssued),
+		leaders:        cache.NewExpiring(),
+		enrollLimiter:  rate.NewLimiter(enrollmentsPerSecond, 2*enrollmentsPerSecond),
+		auditLimiters:  newRouteLimiters(batchesPerSecond, maxBatchesInFlight),
+		reviewLimiters: newRouteLimiters(reviewsPerSecond, maxReviewsInFlight),
 	}
 	if options.CertificateDir != "" {
 		s.fromFiles, err = watchCertificate(options.CertificateDir)
@@ -188,6 +190,9 @@ func (s *Server) routes() http.Handler {
 	routes.Handle("POST "+agentapi.RenewPath, limitBody(s.forAgent(s.renew)))
 	routes.Handle("GET "+agentapi.TunnelPath, limitBody(s.forAgent(s.tunnel)))
 	routes.Handle("POST "+auditapi.Path+"{route}", peerHandler(s.serveAudit))
+	routes.Handle("POST "+admissionapi.Path+"{cluster}/{token}", peerHandler(s.serveReview))
+	routes.Handle("POST "+agentapi.ReviewsPath, s.forAgent(s.serveAgentReviews))
+	routes.Handle("POST "+forwardedReviewsPath+"{cluster}", peerHandler(s.serveForwardedReviews))
 	return routes
 }
 
