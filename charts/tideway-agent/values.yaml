@@ -20,6 +20,16 @@ access:
   # API groups that the hub may read, in addition to the groups that the cluster serves when Helm runs.
   extraGroups: []
 
+# The webhook that tells the hub who makes each change. It allows every write.
+authors:
+  enabled: false
+  # The hub's sensitive types other than Secrets, as group/resource. The webhook does not receive them.
+  sensitive: []
+  # The agent's port. On GKE, the control plane may reach only the ports 443 and 10250 without a firewall rule.
+  port: 10250
+  # The URL at which the API server reaches that port, as https://host:port. If empty, it calls the agent's Service.
+  url: ""
+
 # An HTTP proxy through which the agent connects to the hub.
 httpsProxy: ""
 

@@ -6,7 +6,7 @@ shards: []
 crds:
   install: true
 
-# The hub's endpoint for agents and audit events. Expose it without terminating its TLS.
+# The hub's endpoint for agents, admission reviews and audit events. Expose it without terminating its TLS.
 ingress:
   enabled: false
   # The URL at which the spokes reach the endpoint, as https://host or https://host:port.

@@ -24,8 +24,9 @@ func agentCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "agent",
 		Short: "Run the agent, which connects a spoke to the hub",
-		Long:  "The agent reads the token of tideway invite from $TIDEWAY_TOKEN, and its proxy settings from $HTTPS_PROXY and $NO_PROXY.",
-		Args:  cobra.NoArgs,
+		Long: "The agent reads the token of tideway invite from $TIDEWAY_TOKEN, and its proxy settings from $HTTPS_PROXY and $NO_PROXY.\n" +
+			"The webhook for authors needs $TIDEWAY_WEBHOOK_TOKEN, $TIDEWAY_WEBHOOK_CERTIFICATE and $TIDEWAY_WEBHOOK_KEY.",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			logger, err := setUpLog(logLevel)
 			if err != nil {
@@ -36,6 +37,9 @@ func agentCommand() *cobra.Command {
 				return err
 			}
 			options.Token = strings.TrimSpace(os.Getenv("TIDEWAY_TOKEN"))
+			options.Webhook.Token = os.Getenv("TIDEWAY_WEBHOOK_TOKEN")
+			options.Webhook.Certificate = os.Getenv("TIDEWAY_WEBHOOK_CERTIFICATE")
+			options.Webhook.Key = os.Getenv("TIDEWAY_WEBHOOK_KEY")
 			a, err := agent.New(config, options)
 			if err != nil {
 				return err
@@ -55,6 +59,7 @@ func agentCommand() *cobra.Command {
 	flags.StringVar(&options.Secret, "identity-secret", "tideway-agent-identity", "Secret in which the agent keeps its key and certificate")
 	flags.StringVar(&cluster.path, "kubeconfig", "", "kubeconfig of the spoke (default: as for kubectl, or the Pod's ServiceAccount)")
 	flags.StringVar(&health, "health-probe-bind-address", ":8081", "address of /healthz and /readyz; 0 turns them off")
+	flags.StringVar(&options.Webhook.BindAddress, "webhook-bind-address", "0", "address of the webhook for authors; 0 turns it off")
 	flags.StringVar(&logLevel, "log-level", "info", "debug, info or error")
 	return cmd
 }

@@ -28,7 +28,7 @@ func inviteCommand() *cobra.Command {
 		invite.Name = args[0]
 		command, err := hub.Invite(cmd.Context(), invite)
 		if err == nil {
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n\n%s\n", command, invite.NextStep())
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), command)
 		}
 		return err
 	})

@@ -28,7 +28,8 @@ func joinCommand() *cobra.Command {
 	flags.StringVar(&j.AccountNamespace, "spoke-namespace", defaultNamespace, "namespace of the ServiceAccount")
 	flags.DurationVar(&j.TokenLifetime, "token-lifetime", 30*24*time.Hour,
 		"lifetime of each token; the hub renews a token after a third of that")
-	flags.BoolVar(&j.Replace, "replace", false, "let a rebuilt cluster take over this name, and suspend the cluster")
+	flags.BoolVar(&j.Replace, "replace", false,
+		"let this cluster take over the name and the mirrored folders of another, and suspend the cluster")
 	flags.DurationVar(&j.Timeout, "timeout", time.Minute, "how long to wait for Ready; 0 does not wait")
 	dryRun := flags.Bool("dry-run", false, "print the manifests, and change nothing")
 	return runOnHub(cmd, func(hub *register.HubClient, args []string) error {

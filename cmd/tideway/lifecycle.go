@@ -56,7 +56,7 @@ func rotateCommand() *cobra.Command {
 func leaveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "leave NAME [--spoke-kubeconfig FILE]",
-		Short: "Remove a cluster from the hub, and the hub's account from the cluster; its files stay in Git",
+		Short: "Remove a cluster from the hub, and the hub's account and webhook from the cluster; its files stay in Git",
 		Args:  cobra.ExactArgs(1),
 	}
 	var spokeAdmin spokeAdminFlags

@@ -67,12 +67,16 @@ func addRegistrationFlags(cmd *cobra.Command, settings *register.ProviderSetting
 	secrets := flags.Bool("secrets", false, "let the hub read Secrets")
 	write := flags.Bool("write", false, "let the hub write everything that it may read")
 	wavefront := flags.Bool("wavefront", false, "let Wavefronts pin Flux's GitRepositories on the spoke")
+	authors := flags.Bool("authors", false, "name the author of each change, through a webhook on the spoke that allows every write")
 	// A boolean flag that was not given stays nil, so that registering a cluster again keeps the earlier value.
 	cmd.PreRun = func(*cobra.Command, []string) {
 		settings.DeliveryNamespaces = access.Deliver
 		if flags.Changed("wavefront") {
 			access.Wavefront = wavefront
 			settings.AllowWavefront = wavefront
+		}
+		if flags.Changed("authors") {
+			settings.Authors = authors
 		}
 		if flags.Changed("secrets") {
 			access.Secrets = secrets

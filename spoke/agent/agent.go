@@ -1,5 +1,6 @@
 // Package agent is the process that runs on a spoke which the hub cannot dial. The agent dials the hub, and relays the
-// hub's requests to the spoke's API server under the agent's own ServiceAccount.
+// hub's requests to the spoke's API server under the agent's own ServiceAccount. It can also serve the webhook that
+// tells the hub who makes each change.
 //
 // No credential of the spoke is sent to the hub, and the hub can reach nothing through the agent but that API server.
 package agent
@@ -48,6 +49,7 @@ type Options struct {
 	Token string
 	// Namespace and Secret name the Secret in which the agent keeps its key and its certificate.
 	Namespace, Secret string
+	Webhook           WebhookOptions
 }
 
 var pinFormat = regexp.MustCompile(`^(sha256:[0-9a-f]{64})?$`)
@@ -71,6 +73,11 @@ type Relay struct {
 	secrets corev1client.SecretInterface
 	// identity is nil until the agent has enrolled.
 	identity atomic.Pointer[agentIdentity]
+	// webhook is nil if the webhook for authors is turned off.
+	webhook *http.Server
+	reviews *reviewQueue
+	// connected is true while a tunnel is open.
+	connected atomic.Bool
 }
 
 // New returns an agent that relays to the API server in config.
@@ -89,7 +96,12 @@ func New(config *rest.Config, options Options) (*Relay, error) {
 	if err := errors.Join(clientErr, transportErr, urlErr); err != nil {
 		return nil, fmt.Errorf("connect to the cluster: %w", err)
 	}
-	return &Relay{Options: options, secrets: core.Secrets(options.Namespace), relay: newRelay(server, transport)}, nil
+	a := &Relay{Options: options, secrets: core.Secrets(options.Namespace), relay: newRelay(server, transport), reviews: newReviewQueue()}
+	var err error
+	if options.Webhook.BindAddress != "0" {
+		a.webhook, err = newWebhookServer(options.Webhook, a.reviews)
+	}
+	return a, err
 }
 
 // newRelay returns a handler that sends every request to the API server, with the credentials that transport adds.
@@ -136,6 +148,10 @@ func (a *Relay) Run(ctx context.Context) error {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
+	if a.webhook != nil {
+		group.Go(func() error { return a.serveWebhook(ctx) })
+		group.Go(func() error { return a.sendReviews(ctx) })
+	}
 	group.Go(func() error {
 		return repeat(ctx, "No tunnel to the hub", func() (nextRun, error) {
 			err := a.serveTunnel(ctx)
@@ -171,6 +187,8 @@ func (a *Relay) serveTunnel(ctx context.Context) error {
 		return err
 	}
 	log.FromContext(ctx).Info("Connected to the hub")
+	a.connected.Store(true)
+	defer a.connected.Store(false)
 	opened := time.Now()
 	server := &http.Server{Handler: http.HandlerFunc(a.serve), ReadHeaderTimeout: time.Minute, ErrorLog: stdlog.New(io.Discard, "", 0)}
 	_ = server.Serve(session)

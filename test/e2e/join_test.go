@@ -126,7 +126,6 @@ func TestAJoinThatFailsSaysWhyAndLeavesNothing(t *testing.T) {
 		`namespaces "nowhere" not found`:       {"--only-namespaces", "nowhere"},
 		"give the hub another address":         {"--server", f.Link.Kubeconfig().Clusters["default"].Server},
 		"--namespace must be the hub's":        {"--namespace", f.Name},
-		"there is no cluster":                  {"--replace"},
 		"--token-lifetime must be at least 10": {"--token-lifetime=1m"},
 	} {
 		_, err := f.Tideway(joinArgs(t, f, flags...)...)
@@ -221,6 +220,27 @@ func TestARebuiltClusterOverwritesNothingUntilItIsResumed(t *testing.T) {
 	f.MustTideway("approve-prune", "--cluster", f.Name, "--yes")
 	f.Repo.WaitForFiles(files[0])
 	require.NotContains(t, f.Repo.History(), "half-built")
+}
+
+func TestEveryJoinWithReplaceAcceptsTheClusterAnew(t *testing.T) {
+	f := fleet.For(t)
+	provider := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: f.Name}}
+	accepted := func() bool { return provider.Status.ClusterIDAcceptedAt != nil }
+	f.MustTideway(joinArgs(t, f, "--replace")...)
+	f.MustTideway("resume", f.Name)
+	f.Hub.WaitUntil(provider, accepted)
+
+	f.MustTideway("suspend", f.Name)
+	f.MustTideway(joinArgs(t, f, "--replace")...)
+	f.Hub.Get(provider)
+	require.False(t, accepted())
+	f.MustTideway("resume", f.Name)
+	f.Hub.WaitUntil(provider, accepted)
+
+	f.Hub.Update(provider, func() { provider.Annotations = nil })
+	f.MustTideway(joinArgs(t, f)...)
+	f.Hub.Get(provider)
+	require.NotContains(t, provider.Annotations, v1alpha1.AcceptClusterIDAnnotation)
 }
 
 func TestAProviderCountsNodesAndWarnsOfATwin(t *testing.T) {

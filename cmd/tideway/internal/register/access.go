@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -175,9 +176,11 @@ func (a SpokeAccess) rbacObjects(account client.ObjectKey, groups []string) []cl
 	return objects
 }
 
-// copyRulesAndSubjects copies a role's rules or a binding's subjects from want to stored. Other kinds are left unchanged.
-func copyRulesAndSubjects(stored, want client.Object) {
+// copyContent copies a role's rules, a binding's subjects or the webhooks from want to stored. Other kinds are left unchanged.
+func copyContent(stored, want client.Object) {
 	switch want := want.(type) {
+	case *admissionv1.ValidatingWebhookConfiguration:
+		stored.(*admissionv1.ValidatingWebhookConfiguration).Webhooks = want.Webhooks
 	case *rbacv1.Role:
 		stored.(*rbacv1.Role).Rules = want.Rules
 	case *rbacv1.ClusterRole:

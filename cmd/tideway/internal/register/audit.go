@@ -44,12 +44,12 @@ func (h *HubClient) ConfigureAudit(ctx context.Context, audit AuditOptions) (err
 	if err != nil {
 		return err
 	}
-	sensitiveOnHub := strings.FieldsFunc(ingress[auditapi.SensitiveKey], func(r rune) bool { return r == ',' })
-	policy, err := auditPolicy(sensitiveOnHub, audit.Sensitive)
+	policy, err := auditPolicy(sensitiveTypesIn(ingress), audit.Sensitive)
 	if err != nil {
 		return err
 	}
 
+	hadWebhook := provider.Spec.Attribution.ByAdmission()
 	route := provider.AuditRoute()
 	secret, err := h.findSecret(ctx, auditapi.SecretName(route))
 	if err != nil {
@@ -69,6 +69,7 @@ func (h *HubClient) ConfigureAudit(ctx context.Context, audit AuditOptions) (err
 	if err == nil && exists(provider) {
 		err = changes.createOrUpdate(ctx, h.client, provider, func() error {
 			provider.Spec.Attribution.Enabled = true
+			provider.Spec.Attribution.Source = v1alpha1.AttributionAudit
 			return nil
 		})
 	}
@@ -91,6 +92,9 @@ func (h *HubClient) ConfigureAudit(ctx context.Context, audit AuditOptions) (err
 		return fmt.Errorf("write to --out: %w", err)
 	}
 	h.printLine("%s", audit.instructions(exists(provider)))
+	if hadWebhook {
+		h.printLine("The hub no longer uses the cluster's webhook. To remove it, run tideway join or tideway invite with --authors=false.")
+	}
 	return nil
 }
 

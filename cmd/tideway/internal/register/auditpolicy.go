@@ -57,7 +57,7 @@ func auditPolicy(ofHub, named []string) ([]byte, error) {
 				"add --sensitive GROUP/%[1]s", resource)
 		}
 	}
-	writes := []string{"create", "update", "patch", "delete", "deletecollection"}
+	edits, deletes := []string{"create", "update", "patch"}, []string{"delete", "deletecollection"}
 	return yaml.Marshal(auditv1.Policy{
 		TypeMeta:          metav1.TypeMeta{APIVersion: auditv1.SchemeGroupVersion.String(), Kind: "Policy"},
 		OmitStages:        []auditv1.Stage{auditv1.StageRequestReceived, auditv1.StageResponseStarted},
@@ -66,9 +66,11 @@ func auditPolicy(ofHub, named []string) ([]byte, error) {
 			{Level: auditv1.LevelNone, NonResourceURLs: []string{"*"}},
 			{Level: auditv1.LevelNone, UserGroups: []string{"system:nodes"}},
 			{Level: auditv1.LevelNone, Resources: unlogged},
-			{Level: auditv1.LevelMetadata, Verbs: writes, Resources: sensitive},
+			{Level: auditv1.LevelMetadata, Verbs: edits, Resources: sensitive},
+			// The body of a delete is its DeleteOptions, which say whether it is a dry run. Only the response would hold the object.
+			{Level: auditv1.LevelRequest, Verbs: deletes, Resources: sensitive},
 			// Only RequestResponse logs the resourceVersion after the write, by which the hub matches an event to a change.
-			{Level: auditv1.LevelRequestResponse, Verbs: writes},
+			{Level: auditv1.LevelRequestResponse, Verbs: slices.Concat(edits, deletes)},
 		},
 	})
 }

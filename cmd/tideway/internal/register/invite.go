@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"strings"
 	"time"
@@ -35,11 +36,19 @@ type InviteOptions struct {
 }
 
 // Invite registers a cluster whose agent will dial the hub, and returns the Helm command that installs the agent.
-// That command holds a one-time token, of which the hub stores only the hash.
+// That command holds a one-time token, of which the hub stores only the hash. The user's next step follows the command.
 func (h *HubClient) Invite(ctx context.Context, invite InviteOptions) (_ string, err error) {
 	ingress, previous, err := h.checkInvite(ctx, invite)
 	if err != nil {
 		return "", err
+	}
+	if previous.Data[agentapi.AgentKeyKey] != nil && invite.setsOnlyAuthors() {
+		switch provider, err := h.findProvider(ctx, invite.Name); {
+		case err != nil:
+			return "", err
+		case exists(provider):
+			return h.switchAuthors(ctx, invite, ingress)
+		}
 	}
 	invite.SpokeAccess = invite.withDefaults(previous)
 
@@ -78,11 +87,33 @@ func (h *HubClient) Invite(ctx context.Context, invite InviteOptions) (_ string,
 	}
 
 	h.printLine("Run this against cluster %s before %s. The token works once.\n", invite.Name, expiry)
-	return invite.helmCommand(ingress, token), nil
+	return invite.helmCommand(ingress, token, provider.Spec.Attribution.ByAdmission()) + "\n\n" + invite.nextStep(), nil
 }
 
-// NextStep tells the user what is left to do once the invited cluster's agent runs.
-func (i InviteOptions) NextStep() string {
+// setsOnlyAuthors reports whether --authors is the only flag that says something about the cluster.
+// Only such an invite may name a cluster whose agent has enrolled, so that a name that is taken by mistake changes no policy.
+func (i InviteOptions) setsOnlyAuthors() bool {
+	onlyAuthors := InviteOptions{Name: i.Name, TTL: i.TTL, Chart: i.Chart, ProviderSettings: ProviderSettings{Authors: i.Authors}}
+	return i.Authors != nil && reflect.DeepEqual(i, onlyAuthors)
+}
+
+// switchAuthors turns attribution by admission on or off for a cluster whose agent has enrolled.
+// It returns the Helm command that adds, updates or removes the webhook. The agent keeps its key.
+func (h *HubClient) switchAuthors(ctx context.Context, invite InviteOptions, ingress map[string]string) (string, error) {
+	provider := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: invite.Name}}
+	err := new(undoLog).createOrUpdate(ctx, h.client, provider, func() error {
+		invite.applyTo(provider, invite.SpokeAccess)
+		return nil
+	})
+	if err != nil {
+		return "", h.describeError(err)
+	}
+	h.printLine("Cluster %s has an agent already. Run this against that cluster.\n", invite.Name)
+	return invite.helmCommand(ingress, "", *invite.Authors), nil
+}
+
+// nextStep tells the user what is left to do once the invited cluster's agent runs.
+func (i InviteOptions) nextStep() string {
 	switch {
 	case i.Replace:
 		return "Once the cluster's objects are restored, run: tideway resume " + i.Name
@@ -119,7 +150,7 @@ func (h *HubClient) checkInvite(ctx context.Context, invite InviteOptions) (map[
 	case exists(secret) && secret.Data[agentapi.TokenHashKey] == nil:
 		return nil, nil, fmt.Errorf("the Secret %s/%s exists, and tideway invite has not made it: choose another name for the cluster",
 			h.namespace, secret.Name)
-	case exists(provider) && secret.Data[agentapi.AgentKeyKey] != nil && !invite.Replace:
+	case exists(provider) && secret.Data[agentapi.AgentKeyKey] != nil && !invite.Replace && !invite.setsOnlyAuthors():
 		return nil, nil, fmt.Errorf("the name %s is taken by a cluster whose agent has enrolled: "+
 			"choose another, or add --replace to shut that agent out", invite.Name)
 	}
@@ -141,27 +172,32 @@ func (h *HubClient) readIngress(ctx context.Context, neededBy string) (map[strin
 	return ingress.Data, nil
 }
 
-// helmCommand returns the shell command that installs or upgrades the agent's chart.
-func (i InviteOptions) helmCommand(ingress map[string]string, token string) string {
-	lines := []string{
-		"helm upgrade --install tideway-agent " + shellQuote(i.Chart) +
-			" --namespace tideway-system --create-namespace --reset-then-reuse-values",
-	}
+// helmCommand returns the shell command that installs or upgrades the agent's chart, with or without the webhook for authors.
+// Without a token, the command upgrades an installed agent, and keeps its identity and its access.
+func (i InviteOptions) helmCommand(ingress map[string]string, token string, authors bool) string {
+	lines := []string{"helm upgrade tideway-agent " + shellQuote(i.Chart) + " --namespace tideway-system --reset-then-reuse-values"}
 	set := func(flag, value string) { lines = append(lines, flag+" "+shellQuote(value)) }
-	set("--set-string", "clusterName="+i.Name)
-	set("--set-string", "hub.url="+ingress[agentapi.URLKey])
-	set("--set-string", "hub.caPin="+ingress[agentapi.PinKey])
-	set("--set-string", "token="+token)
+	if token != "" {
+		lines[0] = "helm upgrade --install tideway-agent " + shellQuote(i.Chart) +
+			" --namespace tideway-system --create-namespace --reset-then-reuse-values"
+		set("--set-string", "clusterName="+i.Name)
+		set("--set-string", "hub.url="+ingress[agentapi.URLKey])
+		set("--set-string", "hub.caPin="+ingress[agentapi.PinKey])
+		set("--set-string", "token="+token)
+		// The chart gets empty lists rather than null, which would tell Helm to delete the value.
+		access := i.SpokeAccess
+		access.Namespaces = append([]string{}, access.Namespaces...)
+		access.Deliver = append([]string{}, access.Deliver...)
+		accessJSON, _ := json.Marshal(access)
+		set("--set-json", "access="+string(accessJSON))
+	}
 	if image := ingress[agentapi.ImageKey]; strings.Contains(image, ":") {
 		colon := strings.LastIndex(image, ":")
 		set("--set-string", "image.repository="+image[:colon]+",image.tag="+image[colon+1:])
 	}
-	// The chart gets empty lists rather than null, which would tell Helm to delete the value.
-	access := i.SpokeAccess
-	access.Namespaces = append([]string{}, access.Namespaces...)
-	access.Deliver = append([]string{}, access.Deliver...)
-	accessJSON, _ := json.Marshal(access)
-	set("--set-json", "access="+string(accessJSON))
+	// The value is set even if it is false, because the command reuses the values of the last install.
+	sensitive, _ := json.Marshal(append([]string{}, sensitiveTypesIn(ingress)...))
+	set("--set-json", fmt.Sprintf("authors.enabled=%t,authors.sensitive=%s", authors, sensitive))
 	return strings.Join(lines, " \\\n  ")
 }
 

@@ -1,6 +1,7 @@
 package register
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/internal/credential"
 )
 
@@ -42,7 +44,7 @@ type JoinOptions struct {
 	// Server is the address at which the hub reaches the spoke. It is empty if the address in the admin's kubeconfig will do.
 	Server        string
 	TokenLifetime time.Duration
-	// Replace lets a rebuilt cluster take over the name of a registered cluster. The cluster is left suspended.
+	// Replace lets the cluster take over the name and the mirrored folders of another cluster. The cluster is left suspended.
 	Replace bool
 	// Timeout is how long to wait until the hub has reached the cluster. With 0, Join does not wait.
 	Timeout time.Duration
@@ -63,7 +65,8 @@ func (j JoinOptions) account() client.ObjectKey {
 func secretNameOf(cluster string) string { return "kubeconfig-" + cluster }
 
 // spokeObjects returns the Namespaces, the ServiceAccount and the RBAC objects that the spoke needs, in the order of their creation.
-func (j JoinOptions) spokeObjects(spoke *SpokeClient) ([]client.Object, error) {
+// webhook is nil for a cluster without the webhook for authors.
+func (j JoinOptions) spokeObjects(spoke *SpokeClient, webhook *authorsWebhook) ([]client.Object, error) {
 	namespaces := sets.New(j.Deliver...).Insert(j.AccountNamespace)
 	if len(j.Deliver) > 0 {
 		namespaces.Insert(v1alpha1.InventoryNamespace)
@@ -77,6 +80,9 @@ func (j JoinOptions) spokeObjects(spoke *SpokeClient) ([]client.Object, error) {
 		return nil, err
 	}
 	objects = append(objects, serviceAccount(j.account()))
+	if webhook != nil {
+		objects = append(objects, removalRights(j.account())...)
+	}
 	return append(objects, j.rbacObjects(j.account(), groups)...), nil
 }
 
@@ -92,17 +98,25 @@ func (j JoinOptions) configureProvider(provider *v1alpha1.ClusterProvider, spoke
 	}
 }
 
-// PrintJoin writes the manifests that Join would apply, except for the Secret, and changes nothing.
+// PrintJoin writes the manifests that Join would apply, except for the Secrets and the webhook's token, and changes nothing.
 func (h *HubClient) PrintJoin(ctx context.Context, spoke *SpokeClient, j JoinOptions, out io.Writer) error {
 	previous, err := h.checkJoin(ctx, spoke, j)
 	if err != nil {
 		return err
 	}
 	j.SpokeAccess = j.withDefaults(previous)
-	objects, err := j.spokeObjects(spoke)
+	webhook, err := h.planWebhook(ctx, spoke, j)
 	if err != nil {
 		return err
 	}
+	objects, err := j.spokeObjects(spoke, webhook)
+	if err != nil {
+		return err
+	}
+	if webhook != nil {
+		objects = append(objects, webhook.configuration(""))
+	}
+	j.Authors = new(webhook != nil)
 	provider := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: j.Name}}
 	j.configureProvider(provider, spoke)
 	for _, object := range append(objects, provider) {
@@ -140,8 +154,6 @@ func (h *HubClient) checkJoin(ctx context.Context, spoke *SpokeClient, j JoinOpt
 	}
 	joined := secret.Annotations[clusterAnnotation]
 	switch {
-	case j.Replace && !exists(provider):
-		return nil, fmt.Errorf("there is no cluster %s to replace: leave out --replace", j.Name)
 	case exists(secret) && joined == "":
 		return nil, fmt.Errorf("the Secret %s/%s exists, and tideway join has not made it: choose another name for the cluster",
 			h.namespace, secret.Name)
@@ -180,13 +192,22 @@ func (h *HubClient) Join(ctx context.Context, spoke *SpokeClient, j JoinOptions)
 	if j.Server == "" && sameCluster && loadErr == nil && stored.Clusters[j.Name] != nil {
 		server.Server = stored.Clusters[j.Name].Server
 	}
-	objects, err := j.spokeObjects(spoke)
+	webhook, err := h.planWebhook(ctx, spoke, j)
+	if err != nil {
+		return err
+	}
+	objects, err := j.spokeObjects(spoke, webhook)
 	if err != nil {
 		return err
 	}
 
 	var changes undoLog
 	defer changes.rollBackOnError(ctx, &err)
+	if j.Replace {
+		if err := h.withdrawAcceptance(ctx, &changes, j, spoke.id); err != nil {
+			return err
+		}
+	}
 	if err := spoke.applyObjects(ctx, &changes, objects); err != nil {
 		return err
 	}
@@ -217,13 +238,52 @@ func (h *HubClient) Join(ctx context.Context, spoke *SpokeClient, j JoinOptions)
 	if err != nil {
 		return err
 	}
+	// The webhook comes last, so that it never calls a hub that does not know the cluster.
+	if webhook != nil {
+		if err := h.installWebhook(ctx, &changes, spoke, j.Name, webhook); err != nil {
+			return err
+		}
+	}
 	changes.keep()
+	if webhook == nil {
+		err := cmp.Or(spoke.removeWebhook(ctx, j.account().Name, j.Authors != nil), h.deleteWebhookToken(ctx, j.Name))
+		if err != nil {
+			return fmt.Errorf("cluster %s has joined, but the webhook of an earlier join may remain: %w", j.Name, err)
+		}
+	}
 	if err := spoke.pruneAccount(ctx, j.account(), objects); err != nil {
 		return fmt.Errorf("cluster %s has joined, but rights from an earlier join may remain: %w", j.Name, err)
 	}
 	h.printLine("%s", j.SpokeAccess)
+	if webhook != nil {
+		h.printLine("The webhook %s tells the hub who makes each change.", webhook.name)
+	}
 	h.printState(provider, ready)
 	return nil
+}
+
+// withdrawAcceptance removes an earlier acceptance of a cluster's id, and waits until the hub has noticed.
+// The hub then gives the next acceptance a new time, which hands over the folders that other clusters have taken since.
+func (h *HubClient) withdrawAcceptance(ctx context.Context, changes *undoLog, j JoinOptions, id string) error {
+	provider, err := h.findProvider(ctx, j.Name)
+	if err != nil || provider.Annotations[v1alpha1.AcceptClusterIDAnnotation] != id {
+		return err
+	}
+	provider = &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: j.Name}}
+	err = h.describeError(changes.createOrUpdate(ctx, h.client, provider, func() error {
+		delete(provider.Annotations, v1alpha1.AcceptClusterIDAnnotation)
+		return nil
+	}))
+	timeout := cmp.Or(j.Timeout, time.Minute)
+	waiting, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for err == nil && provider.Status.ClusterIDAcceptedAt != nil {
+		if !backoff.Sleep(waiting, readyPollInterval, nil) {
+			return cmp.Or(ctx.Err(), fmt.Errorf("the hub has not answered in %s: check that it runs in namespace %s", timeout, h.namespace))
+		}
+		provider, err = h.getProvider(ctx, j.Name)
+	}
+	return err
 }
 
 // storeKubeconfig writes the Secret with which the hub reaches a joined cluster.

@@ -1,6 +1,7 @@
 package register
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -56,7 +57,7 @@ func (h *HubClient) joinedAccount(
 	return secret, client.ObjectKey{Namespace: namespace, Name: name}, nil
 }
 
-// Rotate invalidates every token of the hub's ServiceAccount on a spoke, and gives the hub a new token.
+// Rotate invalidates every token of the hub's ServiceAccount on a spoke, and gives the hub and its webhook new tokens.
 // It deletes and recreates the ServiceAccount, because whoever has stolen one token may have used it to request more.
 func (h *HubClient) Rotate(ctx context.Context, spoke *SpokeClient, name string, timeout time.Duration) error {
 	provider, err := h.getProvider(ctx, name)
@@ -100,6 +101,9 @@ func (h *HubClient) Rotate(ctx context.Context, spoke *SpokeClient, name string,
 	if err != nil {
 		return fmt.Errorf("the old tokens have ended, and the hub has no new one: %w; run tideway rotate again", err)
 	}
+	if err := h.rotateWebhookToken(ctx, spoke, provider, account.Name); err != nil {
+		return fmt.Errorf("the hub has a new token, but the webhook for authors has none: %w; run tideway rotate again", err)
+	}
 	ready, err := h.waitForReady(ctx, provider, credential.OfToken(token), timeout)
 	if err == nil {
 		h.printLine("The old tokens have ended.")
@@ -110,6 +114,7 @@ func (h *HubClient) Rotate(ctx context.Context, spoke *SpokeClient, name string,
 
 // Leave removes a cluster from the hub. The cluster's files stay in Git.
 // spoke is nil if the user has not named the spoke. Otherwise Leave also deletes the hub's ServiceAccount and roles there.
+// It deletes a joined cluster's webhook for authors in either case, if it can reach the cluster.
 func (h *HubClient) Leave(ctx context.Context, spoke *SpokeClient, name string, confirm func(question string) error) error {
 	provider, err := h.getProvider(ctx, name)
 	if err != nil {
@@ -127,7 +132,9 @@ func (h *HubClient) Leave(ctx context.Context, spoke *SpokeClient, name string, 
 	case secret == nil && !lacksSecret && namesJoinSecret(provider):
 		// The hub has not reported the Secret as missing, so this command is probably looking in the wrong namespace.
 		return fmt.Errorf("namespace %s has no Secret %s from tideway join: --namespace must be the hub's", h.namespace, secretNameOf(name))
-	case secret == nil && spoke != nil:
+	case provider.Spec.Agent != nil && spoke != nil && spoke.id != provider.Status.ClusterID:
+		return fmt.Errorf("the cluster at %s is not the one whose agent has connected as %s: check the spoke's context", spoke.config.Host, name)
+	case provider.Spec.Agent == nil && secret == nil && spoke != nil:
 		return fmt.Errorf("the hub knows of no account that tideway join has made for cluster %s: leave out the spoke", name)
 	}
 	if err := confirm(fmt.Sprintf("Remove cluster %s, with its labels and policy?", name)); err != nil {
@@ -136,20 +143,38 @@ func (h *HubClient) Leave(ctx context.Context, spoke *SpokeClient, name string, 
 	if err := h.client.Delete(ctx, provider, client.DryRunAll); err != nil {
 		return h.describeError(err)
 	}
+	hasWebhook := provider.Spec.Attribution.ByAdmission()
+	if spoke != nil {
+		if err := spoke.removeWebhook(ctx, cmp.Or(account.Name, agentWebhook), hasWebhook); err != nil {
+			return err
+		}
+	}
 	manualStep := ""
 	switch {
 	case provider.Spec.Agent != nil:
 		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.namespace, Name: agentapi.SecretName(name)}}
-		manualStep = " To remove its agent, run there: helm uninstall tideway-agent --namespace tideway-system"
+		remains := "its agent"
+		if hasWebhook && spoke == nil {
+			remains = "its agent and the webhook for authors"
+		}
+		manualStep = " To remove " + remains + ", run there: helm uninstall tideway-agent --namespace tideway-system"
 	case secret != nil && spoke == nil:
-		manualStep = fmt.Sprintf(" Its account is still there; to remove that, run against it: "+
-			"kubectl delete serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings -A -l %s=%s", accountLabel, account.Name)
+		remains := "Its account is still there; to remove that"
+		kinds := "serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings"
+		if hasWebhook && !removeWebhookAsHub(ctx, secret, name, account.Name) {
+			remains = "Its account and the webhook for authors are still there; to remove them"
+			kinds += ",validatingwebhookconfigurations"
+		}
+		manualStep = fmt.Sprintf(" %s, run against it: kubectl delete %s -A -l %s=%s", remains, kinds, accountLabel, account.Name)
 	case secret != nil:
 		if err := spoke.pruneAccount(ctx, account, nil); err != nil {
 			return err
 		}
 	}
 	// The ClusterProvider is deleted last, so that the command can be run again after a failure.
+	if err := h.deleteWebhookToken(ctx, name); err != nil {
+		return err
+	}
 	err = h.deleteAuditToken(ctx, provider)
 	if err == nil && secret != nil {
 		err = client.IgnoreNotFound(h.client.Delete(ctx, secret))

@@ -150,6 +150,10 @@ func TestTheAuditPolicyLogsNoSensitiveBodies(t *testing.T) {
 			first := slices.IndexFunc(policy.Rules, func(rule auditv1.PolicyRule) bool { return rule.Level != auditv1.LevelNone })
 			require.Equal(t, auditv1.LevelMetadata, policy.Rules[first].Level)
 			require.Equal(t, test.metadataOnly, policy.Rules[first].Resources)
+			// A delete's request has only its options, and its response may have the object.
+			require.Equal(t, auditv1.PolicyRule{
+				Level: auditv1.LevelRequest, Verbs: []string{"delete", "deletecollection"}, Resources: test.metadataOnly,
+			}, policy.Rules[first+1])
 		})
 	}
 }

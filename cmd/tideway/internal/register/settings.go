@@ -23,6 +23,16 @@ type ProviderSettings struct {
 	DeliveryNamespaces []string
 	// AllowWavefront becomes spec.delivery.allowWavefront, unless it is nil.
 	AllowWavefront *bool
+	// Authors turns attribution by admission on or off, unless it is nil.
+	Authors *bool
+}
+
+// wantsWebhook reports whether a cluster is to have the webhook for authors. provider is the stored ClusterProvider.
+func (p ProviderSettings) wantsWebhook(provider *v1alpha1.ClusterProvider) bool {
+	if p.Authors != nil {
+		return *p.Authors
+	}
+	return provider.Spec.Attribution.ByAdmission()
 }
 
 // matcherOf returns a matcher for the named namespaces. The names are sorted and unique, so that equal sets compare equal.
@@ -50,6 +60,11 @@ func (p ProviderSettings) applyTo(provider *v1alpha1.ClusterProvider, access Spo
 	}
 	if p.AllowWavefront != nil {
 		provider.Spec.Delivery.AllowWavefront = *p.AllowWavefront
+	}
+	if attribution := &provider.Spec.Attribution; p.wantsWebhook(provider) {
+		attribution.Enabled, attribution.Source = true, v1alpha1.AttributionAdmission
+	} else if attribution.ByAdmission() {
+		attribution.Enabled, attribution.Source = false, v1alpha1.AttributionAudit
 	}
 	if len(p.Granted) == 0 {
 		return

@@ -122,7 +122,7 @@ func (s *SpokeClient) applyAccountObject(ctx context.Context, changes *undoLog, 
 		if object.GetLabels()[accountLabel] != want.GetLabels()[accountLabel] {
 			return errForeignObject
 		}
-		copyRulesAndSubjects(object, want.DeepCopyObject().(client.Object))
+		copyContent(object, want.DeepCopyObject().(client.Object))
 		return nil
 	})
 	if errors.Is(err, errForeignObject) {
