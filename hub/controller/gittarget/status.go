@@ -33,7 +33,7 @@ func setStatus(target *v1alpha1.GitTarget, seen observation, now time.Time) {
 
 	notMirroring := problem.New(v1alpha1.NotMirroringReason, "the target is not mirroring: its Ready condition says why")
 	if seen.mirrorRunning && seen.Catalog != nil && !target.Spec.Suspend {
-		target.Status.Streams = source.SetStreams(target, seen.view, seen.Catalog, seen.mirrored)
+		target.Status.Streams = source.SetStreams(target, seen.Provider, seen.view, seen.Catalog, seen.mirrored)
 	} else {
 		target.Status.Streams = nil
 		status.False(target, v1alpha1.StreamsRunningCondition, notMirroring)

@@ -111,7 +111,7 @@ func (r *Reconciler) reconcile(ctx context.Context, rule anyRule) (reconcile.Res
 	if err != nil {
 		return reconcile.StoreStatus, err
 	}
-	seen := observation{target: target, decision: decide(rule, cluster), catalog: cluster.Catalog}
+	seen := observation{target: target, provider: cluster.Provider, decision: decide(rule, cluster), catalog: cluster.Catalog}
 	seen.view = cluster.View(seen.decision.Selections)
 	seen.mirrored, _ = r.Mirrors.Status(targetName)
 	setStatus(rule, seen)

@@ -32,6 +32,8 @@ func (r anyRule) namespaced() bool { return r.GetNamespace() != "" }
 // observation is everything that the status of a rule with an existing GitTarget is derived from.
 type observation struct {
 	target *v1alpha1.GitTarget
+	// provider is nil if the target may not use its cluster.
+	provider *v1alpha1.ClusterProvider
 	// decision is what policy lets the rule select, and view is what the target sees through this rule alone.
 	decision policy.Decision
 	view     policy.View
@@ -108,7 +110,7 @@ func setStreams(rule anyRule, seen observation) {
 	if conditions.GetReason(seen.target, v1alpha1.StreamsRunningCondition) == v1alpha1.NotMirroringReason {
 		setNoStreams(rule)
 	} else {
-		rule.status.Streams = source.SetStreams(rule, seen.view, seen.catalog, seen.mirrored)
+		rule.status.Streams = source.SetStreams(rule, seen.provider, seen.view, seen.catalog, seen.mirrored)
 	}
 }
 

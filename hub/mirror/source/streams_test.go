@@ -49,7 +49,7 @@ func TestSetStreams(t *testing.T) {
 		"an optional type fails for another cause": {live, blockedIn(""), "1/2", v1alpha1.StreamsBlockedReason},
 	} {
 		target := &v1alpha1.GitTarget{}
-		counts := SetStreams(target, view, catalog, mirror.Status{Streams: map[schema.GroupResource]mirror.StreamStatus{
+		counts := SetStreams(target, &v1alpha1.ClusterProvider{}, view, catalog, mirror.Status{Streams: map[schema.GroupResource]mirror.StreamStatus{
 			configMaps.GroupResource():          c.configMaps,
 			spoke.NamespaceType.GroupResource(): c.namespaces,
 		}})
