@@ -38,24 +38,24 @@ type routeLimiter struct {
 
 // routeLimiters holds the limiter of each audit route that has sent a batch.
 type routeLimiters struct {
-	perSecond, maxInFlight int
-
 	mu      sync.Mutex
 	byRoute map[string]*routeLimiter
 }
 
-func newRouteLimiters(perSecond, maxInFlight int) *routeLimiters {
-	return &routeLimiters{perSecond: perSecond, maxInFlight: maxInFlight, byRoute: map[string]*routeLimiter{}}
+// forRoute returns the limiter of an audit route.
+func (l *routeLimiters) forRoute(route string) *routeLimiter {
+	return l.get(route, batchesPerSecond, maxBatchesInFlight)
 }
 
-func (l *routeLimiters) forRoute(route string) *routeLimiter {
+// get returns a route's limiter, and creates it with these limits at its first use.
+func (l *routeLimiters) get(route string, perSecond, maxInFlight int) *routeLimiter {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.byRoute[route] == nil {
 		l.byRoute[route] = &routeLimiter{
-			batches:  rate.NewLimiter(rate.Limit(l.perSecond), 2*l.perSecond),
+			batches:  rate.NewLimiter(rate.Limit(perSecond), 2*perSecond),
 			bytes:    rate.NewLimiter(batchBytesPerSecond, 2*batchBytesPerSecond),
-			inFlight: make(chan struct{}, l.maxInFlight),
+			inFlight: make(chan struct{}, maxInFlight),
 		}
 	}
 	return l.byRoute[route]

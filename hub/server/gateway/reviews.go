@@ -105,7 +105,7 @@ func (s *Server) receiveReviews(r *http.Request, provider *v1alpha1.ClusterProvi
 
 // withinReviewLimits calls read with a request's body, unless the cluster has sent too much. It records each refusal.
 func (s *Server) withinReviewLimits(provider *v1alpha1.ClusterProvider, body io.Reader, read func(io.Reader) error) error {
-	limiter := s.reviewLimiters.forRoute(provider.Name)
+	limiter := s.reviewLimiters.get(provider.Name, reviewsPerSecond, maxReviewsInFlight)
 	err := newPeerError(http.StatusTooManyRequests, "this cluster sends too many reviews at once")
 	if admitted := limiter.admit(); admitted {
 		defer limiter.release()

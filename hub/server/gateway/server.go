@@ -103,7 +103,7 @@ type Server struct {
 	fromFiles *fileCertificate
 	// enrollLimiter limits enrollment requests, which anyone can send without a certificate.
 	enrollLimiter                 *rate.Limiter
-	auditLimiters, reviewLimiters *routeLimiters
+	auditLimiters, reviewLimiters routeLimiters
 	listener                      *limitedListener
 	// replicas carries the requests that are forwarded to other replicas.
 	replicas *http.Transport
@@ -127,8 +127,8 @@ func New(ctx context.Context, options Options, hub HubServices) (*Server, error)
 		replicas:       replicaTransport(selfIssued),
 		leaders:        cache.NewExpiring(),
 		enrollLimiter:  rate.NewLimiter(enrollmentsPerSecond, 2*enrollmentsPerSecond),
-		auditLimiters:  newRouteLimiters(batchesPerSecond, maxBatchesInFlight),
-		reviewLimiters: newRouteLimiters(reviewsPerSecond, maxReviewsInFlight),
+		auditLimiters:  routeLimiters{byRoute: map[string]*routeLimiter{}},
+		reviewLimiters: routeLimiters{byRoute: map[string]*routeLimiter{}},
 	}
 	if options.CertificateDir != "" {
 		s.fromFiles, err = watchCertificate(options.CertificateDir)
