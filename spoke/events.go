@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"tideway.dev/tideway/internal/admissionapi"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -59,12 +60,21 @@ func (r *eventReader) decodeObject(eventType watch.EventType, data []byte) (runt
 	}
 	item := &reflectorItem{}
 	item.ResourceVersion = manifest.Get[string](fields, "metadata", "resourceVersion")
-	switch {
-	case eventType == watch.Bookmark || !r.client.keeps(fields, r.wanted()):
-	case eventType == watch.Deleted:
+	if eventType == watch.Bookmark || !r.client.keeps(fields, r.wanted()) {
+		return item, nil
+	}
+	// The digest is of the object as it is stored, so it has to be taken before the fields are sanitized.
+	transition := &Transition{}
+	if eventType == watch.Modified && admissionapi.Receives(r.client.key.GroupResource()) {
+		transition.Digest = admissionapi.DigestOf(fields)
+	}
+	if eventType == watch.Deleted {
 		item.object, err = newObject(r.client.key, r.schema, fields)
-	default:
+	} else {
 		item.object, err = r.read(fields)
+	}
+	if item.object != nil {
+		item.object.Transition = transition
 	}
 	return item, err
 }

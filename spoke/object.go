@@ -53,6 +53,8 @@ type Object struct {
 	Credentials []string
 
 	manifest.LiveFacts
+	// Transition is nil if this version comes from a list.
+	Transition *Transition
 }
 
 // SameContent reports whether the mirror would treat two versions of an object alike: they have the same manifest and

@@ -150,7 +150,8 @@ spec:
                 properties:
                   auditRoute:
                     description: 'AuditRoute is the last part of the URL that the
-                      API server posts to. Omitted: the provider''s name.'
+                      API server posts its audit events to. Omitted: the provider''s
+                      name.'
                     maxLength: 247
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
@@ -161,12 +162,21 @@ spec:
                     type: string
                   enabled:
                     description: Enabled makes each change wait briefly for the audit
-                      event that names its author.
+                      event or the admission review that names its author.
                     type: boolean
                   nameKey:
                     description: 'NameKey is the key of user.extra that holds a person''s
                       display name. Omitted: the username is shown.'
                     maxLength: 253
+                    type: string
+                  source:
+                    default: Audit
+                    description: |-
+                      Source is Audit for the API server's audit events, or Admission for the webhook that tideway join --authors and
+                      tideway invite --authors install.
+                    enum:
+                    - Audit
+                    - Admission
                     type: string
                 type: object
               burst:
