@@ -60,17 +60,17 @@ func (c *components) setupMirrorControllers(hubClusterID string) error {
 		Checks:  &c.gitProviderChanges,
 	}
 	gitTargets := &gittarget.Reconciler{
-		Reader:   c.mgr.GetClient(),
-		Sources:  sources,
-		Remotes:  c.remotes,
-		Keys:     c.keyring,
-		Mirrors:  c.mirrors,
-		Recorder: c.mgr.GetEventRecorder("tideway"),
-		Audit:    c.auditRoutes,
-		LastRun:  c.options.Heartbeat.LastRun,
-		Clusters: &c.clusterChanges,
-		Checks:   &c.gitProviderChanges,
-		Targets:  &c.targetChanges,
+		Reader:    c.mgr.GetClient(),
+		Sources:   sources,
+		Remotes:   c.remotes,
+		Keys:      c.keyring,
+		Mirrors:   c.mirrors,
+		Recorder:  c.mgr.GetEventRecorder("tideway"),
+		Audit:     c.auditRoutes,
+		Heartbeat: c.options.Heartbeat,
+		Clusters:  &c.clusterChanges,
+		Checks:    &c.gitProviderChanges,
+		Targets:   &c.targetChanges,
 	}
 	watchRules := &watchrule.Reconciler{
 		Reader:   c.mgr.GetClient(),

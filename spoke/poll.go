@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -49,34 +50,42 @@ func (s *stream) waitForNextPoll(ctx context.Context) (watch.Interface, error) {
 	return s.stopForRelist(relistScheduled)
 }
 
-// applyPollLocked is applyListLocked, but tells the subscribers nothing if they already have what the list says.
+// applyPollLocked applies a poll's list. Once the stream is live, the subscribers get only the differences, as events, so
+// that they treat the changes of a polled type like any others.
 func (c *typeCache) applyPollLocked(s *stream, list *completeList) {
-	if !s.watching || !c.holdsLocked(list) {
-		c.applyListLocked(s, list)
-	}
-}
-
-// holdsLocked reports whether the cache has exactly the objects of a list, in the wanted namespaces that the list covers.
-func (c *typeCache) holdsLocked(list *completeList) bool {
 	scope := list.scope.Intersection(c.wanted)
-	if !scope.Without(c.listed).Empty() {
-		return false
+	if !s.watching || !scope.Without(c.listed).Empty() {
+		c.applyListLocked(s, list)
+		return
 	}
-	unmatched := 0
+	polled := map[types.NamespacedName]*Object{}
+	for _, object := range list.objects {
+		polled[types.NamespacedName{Namespace: object.Namespace, Name: object.Name}] = object
+	}
 	for namespace, objects := range c.objects {
-		if scope.Has(namespace) {
-			unmatched += len(objects)
+		for name, cached := range objects {
+			object := polled[types.NamespacedName{Namespace: namespace, Name: name}]
+			if scope.Has(namespace) && (object == nil || object.UID != cached.UID) {
+				c.applyPolledLocked(Delete, cached)
+			}
 		}
 	}
 	for _, object := range list.objects {
-		if !scope.Has(object.Namespace) {
-			continue
+		switch cached := c.objects[object.Namespace][object.Name]; {
+		case !scope.Has(object.Namespace):
+		case cached == nil:
+			c.applyPolledLocked(Create, object)
+		case !cached.SameContent(object):
+			c.applyPolledLocked(Update, object)
 		}
-		cached := c.objects[object.Namespace][object.Name]
-		if cached == nil || cached.UID != object.UID || !cached.SameContent(object) {
-			return false
-		}
-		unmatched--
 	}
-	return unmatched == 0
+}
+
+// applyPolledLocked applies one difference that a poll has found. A poll may span several writes, so the event gets no
+// resourceVersion, by which it could be matched with a single write or be taken for outdated.
+func (c *typeCache) applyPolledLocked(operation WatchOperation, polled *Object) {
+	object := *polled
+	object.ResourceVersion = ""
+	object.Transition = &Transition{}
+	c.applyEventLocked(operation, &object)
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -112,13 +113,16 @@ func (h *gearHandler) Listed(_ Scope, objects []*Object, _ string) {
 	h.objects = objects
 }
 
-func (h *gearHandler) Changed(_ WatchOperation, object *Object) {
+func (h *gearHandler) Changed(operation WatchOperation, object *Object) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.objects = append(h.objects, object)
+	h.objects = slices.DeleteFunc(h.objects, func(known *Object) bool { return known.Name == object.Name })
+	if operation != Delete {
+		h.objects = append(h.objects, object)
+	}
 }
 
-// seen returns the number of lists so far, and the YAML of the latest list and of the events since.
+// seen returns the number of lists so far, and the YAML of the objects as the lists and the events have left them.
 func (h *gearHandler) seen() (lists int, text string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -169,7 +173,7 @@ func TestATypeThatCannotBeWatchedIsPolled(t *testing.T) {
 
 				time.Sleep(2 * pollInterval)
 				lists, text = handler.seen()
-				require.Equal(t, 2, lists)
+				require.Equal(t, 1, lists, "the differences arrive as events")
 				require.Contains(t, text, "teeth: 41")
 				require.NotContains(t, text, "small")
 				require.Equal(t, []string{"live"}, handler.history())

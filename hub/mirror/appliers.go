@@ -26,16 +26,21 @@ const (
 // a credential is seen, and the target plans nothing until the cluster has answered.
 type applierLookup struct {
 	answer folder.Appliers
-	// answeredAt is zero until the cluster has answered.
-	answeredAt time.Time
-	// wanted is true from when a lookup is needed until it has ended, and running is true once it has started.
-	wanted, running bool
+	// answered is true once the cluster has answered, and failed is true if the latest lookup has failed.
+	answered, failed bool
+	running          bool
+	// nextAt is the earliest time for another lookup.
+	nextAt time.Time
 }
 
-// noteCredential is called for an object with a credential, and asks for a lookup unless the latest answer will do.
+// blocksPlans reports whether plans have to wait for a lookup. They do not wait for a cluster that has failed to answer before.
+func (l *applierLookup) blocksPlans() bool { return l.running && !l.failed }
+
+// noteCredential is called for an object with a credential, and starts a lookup unless the latest one will do.
 func (s *targetState) noteCredential(now time.Time) {
-	if s.mayHaveAppliers() && now.Sub(s.appliers.answeredAt) > appliersFreshFor {
-		s.appliers.wanted = true
+	if s.mayHaveAppliers() && !s.appliers.running && !now.Before(s.appliers.nextAt) {
+		s.appliers.running = true
+		go s.lookUpAppliers(s.config)
 	}
 }
 
@@ -45,18 +50,10 @@ func (s *targetState) mayHaveAppliers() bool {
 
 // knownAppliers returns what a plan may assume about the folder's appliers.
 func (s *targetState) knownAppliers() folder.Appliers {
-	if s.appliers.answeredAt.IsZero() {
+	if !s.appliers.answered {
 		return folder.Appliers{Unknown: s.mayHaveAppliers()}
 	}
 	return s.appliers.answer
-}
-
-// startApplierLookup starts the lookup if one is wanted. The caller holds the mutex.
-func (t *target) startApplierLookup(s *targetState) {
-	if s.appliers.wanted && !s.appliers.running {
-		s.appliers.running = true
-		go t.lookUpAppliers(s.config)
-	}
 }
 
 // lookUpAppliers asks the cluster for its appliers. It holds no mutex meanwhile.
@@ -68,17 +65,19 @@ func (t *target) lookUpAppliers(config Config) {
 	s := t.lock()
 	defer t.unlock()
 	defer s.wakeWorker()
-	s.appliers.wanted, s.appliers.running = false, false
+	s.appliers.running = false
+	s.appliers.failed = err != nil
 	if err != nil {
 		// An earlier answer stays in use. Without one, the credentials are refused until a retry has succeeded.
-		if s.appliers.answeredAt.IsZero() && s.config.Cluster != nil {
+		s.appliers.nextAt = time.Now().Add(retrySchedule.First)
+		if !s.appliers.answered && s.config.Cluster != nil {
 			s.timers.appliers.start(retrySchedule.First)
 		}
 		return
 	}
 	answer := appliersOf(appliers, config.Remote.URL(), config.Branch, config.Path)
 	before := s.knownAppliers()
-	s.appliers.answer, s.appliers.answeredAt = answer, time.Now()
+	s.appliers = applierLookup{answer: answer, answered: true, nextAt: time.Now().Add(appliersFreshFor)}
 	if before.Unknown || before.ApplyFolder != answer.ApplyFolder || !before.Names.Equal(answer.Names) {
 		s.requestResync()
 	}

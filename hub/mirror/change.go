@@ -33,22 +33,40 @@ type queuedChange struct {
 	firstMade, lastMade time.Time
 }
 
+// arrival says when an event has reached the hub, and what that means for the time of its write.
+type arrival struct {
+	at time.Time
+	// notBefore is the time of the watch's previous event or list.
+	notBefore time.Time
+	// replayedSince is when the watch was interrupted, if it has just resumed and replays what it has missed. Otherwise it is zero.
+	replayedSince time.Time
+}
+
 // newQueuedChange returns the change for an event. previous is the object's earlier state, or nil if none was known.
-func newQueuedChange(event folder.Change, previous *folder.LiveObject, now time.Time) queuedChange {
+func newQueuedChange(event folder.Change, previous *folder.LiveObject, arrived arrival) queuedChange {
+	now := arrived.at
 	c := queuedChange{Change: event, firstSeen: now, lastSeen: now, firstMade: now, lastMade: now}
 	var before manifest.LiveFacts
 	if previous != nil {
 		before = previous.Object.LiveFacts
 		c.base = previous.Object.YAML
 	}
-	// managedFields does not say who has deleted an object. Nor does it say who has removed a field, so a removal must
-	// not be taken for a further write of whoever has written in the same second.
-	isRemoval := previous != nil && event.Object.ChangedAt.Equal(before.ChangedAt) &&
-		len(event.Object.YAML) < len(c.base) && onlyRemovesLines(c.base, event.Object.YAML) && event.Object.LastScale == nil
-	if event.Operation != spoke.Delete && !beginsDeletion(event, previous) && !isRemoval {
-		if manager := event.Object.ManagerSince(before, now); manager != "" {
-			c.fieldManagers = []string{manager}
-		}
+	written := event.Object.ChangedAt
+	isNewEntry, isLate := written.After(before.ChangedAt), now.Sub(written) > lateAfter
+	// managedFields says neither who has deleted an object nor who has removed a field. Its latest entry is then another
+	// write's, unless the entry is both new and fresh, as it is after an apply.
+	isRemoval := len(event.Object.YAML) < len(c.base) && onlyRemovesLines(c.base, event.Object.YAML) && event.Object.LastScale == nil
+	hasEntry := event.Operation != spoke.Delete && !beginsDeletion(event, previous) && (!isRemoval || isNewEntry && !isLate)
+
+	switch hasOwnTime := hasEntry && isNewEntry; {
+	case hasOwnTime && isLate && !written.Before(arrived.notBefore.Truncate(time.Second)):
+		// A time before the previous event would show that the cluster's clock is behind, and not that this event is late.
+		c.firstMade, c.lastMade = written, written
+	case !hasOwnTime && !arrived.replayedSince.IsZero():
+		c.firstMade = later(arrived.replayedSince, arrived.notBefore)
+	}
+	if manager := event.Object.ManagerSince(before, c.lastMade); hasEntry && manager != "" {
+		c.fieldManagers = []string{manager}
 	}
 	c.setAuthor(attribution.Author{})
 	return c
@@ -61,21 +79,6 @@ func (c *queuedChange) setAuthor(author attribution.Author) {
 		manager = c.fieldManagers[0]
 	}
 	c.changeOrigin = originOf(author, manager)
-}
-
-// backdate corrects the time of an event that has arrived late, as the events do that a resumed watch replays.
-// notBefore is the time of the watch's previous event or list. replayedSince is when the watch was interrupted, if it has
-// just resumed, and otherwise zero.
-func (c *queuedChange) backdate(previous *folder.LiveObject, notBefore, replayedSince time.Time) {
-	written := c.Object.ChangedAt
-	hasOwnTime := c.Operation != spoke.Delete && (previous == nil || written.After(previous.Object.ChangedAt))
-	// A time before the previous event shows that the cluster's clock is behind, and not that the event is late.
-	switch {
-	case hasOwnTime && c.lastSeen.Sub(written) > lateAfter && !written.Before(notBefore.Truncate(time.Second)):
-		c.firstMade, c.lastMade = written, written
-	case !hasOwnTime && !replayedSince.IsZero():
-		c.firstMade = later(replayedSince, notBefore)
-	}
 }
 
 // followedBy returns the change that stands for c and for the next change of the same object.

@@ -34,7 +34,8 @@ type SourceConfig struct {
 	// IDConfirmed is true if the cluster has answered with ClusterID as the UID of its kube-system namespace.
 	// A fingerprint confirms nothing, because a rebuilt cluster may have the same address and CA.
 	IDConfirmed bool
-	// AcceptedAt is when a person accepted ClusterID in place of another cluster's id, or zero.
+	// AcceptedAt is when a person accepted ClusterID in place of another cluster's id. It is zero if nobody has, or if
+	// that was not meant for this target.
 	AcceptedAt time.Time
 	// View is what policy lets the target see. Queued changes outside the view are dropped.
 	View policy.View

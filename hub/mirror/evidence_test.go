@@ -135,6 +135,22 @@ func TestAPersonsEditIsNeitherSampledNorDelayed(t *testing.T) {
 	})
 }
 
+func TestAnUnknownToolsEditOfANoisyObjectIsNotSampled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newTestMirror(t)
+		for i := range 10 {
+			m.handler.Changed(spoke.Update, writtenBy("acme-operator", "a", "beat-"+strconv.Itoa(i)))
+			m.wait(time.Second)
+		}
+		m.handler.Changed(spoke.Update, writtenBy("python-requests", "a", "by-hand"))
+		m.wait(time.Second)
+		m.handler.Changed(spoke.Update, writtenBy("acme-operator", "a", "overwritten"))
+		m.wait(5 * time.Second)
+		m.push()
+		require.Contains(t, m.fileOfA(), "by-hand")
+	})
+}
+
 func TestARemovalIsNotCreditedToTheWriterOfTheSameSecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newTestMirror(t)
@@ -148,21 +164,22 @@ func TestARemovalIsNotCreditedToTheWriterOfTheSameSecond(t *testing.T) {
 	})
 }
 
-func TestBackdate(t *testing.T) {
+func TestTheTimeOfAChange(t *testing.T) {
 	for name, tc := range map[string]struct {
 		operation                         spoke.WatchOperation
 		written, notBefore, replayedSince time.Time
 		first, last                       time.Time
 	}{
 		"an event on time":       {operation: spoke.Create, written: at(99), notBefore: at(0), first: at(100), last: at(100)},
-		"a late event":           {operation: spoke.Create, written: at(50), notBefore: at(0), first: at(50), last: at(50)},
+		"a late event":           {operation: spoke.Create, written: at(10), notBefore: at(0), first: at(10), last: at(10)},
 		"a clock that is behind": {operation: spoke.Create, written: at(50), notBefore: at(90), first: at(100), last: at(100)},
 		"a replayed delete":      {operation: spoke.Delete, written: at(1), notBefore: at(0), replayedSince: at(40), first: at(40), last: at(100)},
 	} {
 		event := changeOf(tc.operation, "a", "v")
 		event.Object.ChangedAt = tc.written
-		c := newQueuedChange(event.Change, nil, at(100))
-		c.backdate(nil, tc.notBefore, tc.replayedSince)
+		event.Object.Manager = "helm"
+		c := newQueuedChange(event.Change, nil, arrival{at: at(100), notBefore: tc.notBefore, replayedSince: tc.replayedSince})
+		assert.Equal(t, tc.operation != spoke.Delete, c.tool == "helm", name)
 		assert.Equal(t, []time.Time{tc.first, tc.last}, []time.Time{c.firstMade, c.lastMade}, name)
 	}
 }

@@ -16,11 +16,8 @@ import (
 func claimFolder(marker folder.Marker, config *Config) (folder.Handover, error) {
 	holder := cmp.Or(marker.To, marker.ClusterID)
 	// A fingerprint cannot be compared with a UID. A target that has written the folder has only gained or lost a permission.
-	mayBeSame := config.HasPushed && !spoke.DifferentClusters(holder, config.ClusterID)
+	mayBeSame := config.HasPushed && marker.To == "" && !spoke.DifferentClusters(holder, config.ClusterID)
 	if holder == "" || config.ClusterID == "" || holder == config.ClusterID || mayBeSame {
-		if marker.To != "" && config.ClusterID != "" {
-			marker.To = config.ClusterID
-		}
 		return marker.Handover, nil
 	}
 	// A marker without a valid time has never been handed over.
@@ -28,11 +25,8 @@ func claimFolder(marker folder.Marker, config *Config) (folder.Handover, error) 
 	if config.AcceptedAt.After(handedAt) {
 		return folder.Handover{To: config.ClusterID, At: config.AcceptedAt.UTC().Format(time.RFC3339)}, nil
 	}
-	accept := "run kubectl annotate --overwrite clusterprovider " + config.ClusterName + " " + v1alpha1.AcceptClusterIDAnnotation + "=" + config.ClusterID
-	if !config.AcceptedAt.IsZero() {
-		accept = "remove the annotation " + v1alpha1.AcceptClusterIDAnnotation + " from the ClusterProvider and set it again"
-	}
 	return folder.Handover{}, problem.New(v1alpha1.FolderOfAnotherClusterReason,
-		"path %s holds the mirror of another cluster, %s, and is not written: choose another path or, if this cluster replaces that one, %s",
-		config.Path, phrase.Line(holder), accept)
+		"path %s holds the mirror of another cluster, %s, and is not written: choose another path or, if this cluster replaces that one, "+
+			"run kubectl annotate clusterprovider %s %s=%s, after removing any such annotation that it has",
+		config.Path, phrase.Line(holder), config.ClusterName, v1alpha1.AcceptClusterIDAnnotation, config.ClusterID)
 }

@@ -26,6 +26,7 @@ func TestClaimFolder(t *testing.T) {
 		"the replaced cluster":            {owner: "old", handover: toNew, cluster: "old", hasPushed: true, refused: true},
 		"an acceptance from before":       {owner: "old", handover: toNew, cluster: "old", acceptedAt: at(5), refused: true},
 		"a fingerprint that became a UID": {owner: "fingerprint-1", cluster: "new", hasPushed: true},
+		"handed to a fingerprint":         {owner: "old", handover: folder.Handover{To: "fingerprint-1"}, cluster: "old", hasPushed: true, refused: true},
 		"another hub's fingerprint":       {owner: "fingerprint-1", cluster: "new", refused: true},
 	} {
 		var config Config

@@ -320,6 +320,7 @@ func (p *commitPlanner) commit(planned plannedCommit, outcome folder.EditPlan, d
 	trailers.ClusterID = p.config.ClusterID
 	trailers.Target = p.config.Name.String()
 	trailers.Origin = planned.origin
+	trailers.Committed = time.Now()
 	trailers.Actor = cmp.Or(trailers.Actor, commitmsg.ActorUnknown)
 	if len(p.result.commits) == 0 {
 		trailers.Gaps = p.gaps
@@ -331,6 +332,7 @@ func (p *commitPlanner) commit(planned plannedCommit, outcome folder.EditPlan, d
 		Author:    cmp.Or(description.author, p.config.Committer),
 		Committer: p.config.Committer,
 		Seen:      description.date,
+		Committed: trailers.Committed,
 	}
 	if slices.ContainsFunc(outcome.Edits, folder.Edit.Encrypted) {
 		root, err := p.push.Dir(".")

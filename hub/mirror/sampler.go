@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"iter"
+	"maps"
 	"time"
 
 	"tideway.dev/tideway/hub/repo/commitmsg"
@@ -16,18 +17,24 @@ const (
 	// A writer counts as having stopped after quietFactor times its usual pause, and not before minQuiet.
 	quietFactor = 4
 	minQuiet    = 10 * time.Second
+	// maxWriters bounds the writers that are counted for one object, since a client may invent a new name for each write.
+	maxWriters = 16
 )
 
-// noiseThreshold says how many rewrites within a sampleInterval make an object noisy, and over how long they have to go on.
+// noiseThreshold says when a writer's rewrites of an object are sampled: once there have been so many within a period,
+// and they have gone on for some time.
 type noiseThreshold struct {
-	rewrites int
-	lasting  time.Duration
+	rewrites        int
+	within, lasting time.Duration
+	// earlySamples is how often a sample is taken early because the writer seems to have stopped. The limit keeps a
+	// writer that writes in bursts from getting a commit for each burst.
+	earlySamples int
 }
 
 // noiseThresholds has the actors whose rewrites may be sampled. An unknown program may be a person's, so it gets more room.
 var noiseThresholds = map[commitmsg.Actor]noiseThreshold{
-	commitmsg.ActorController: {rewrites: 4, lasting: 3 * time.Second},
-	commitmsg.ActorUnknown:    {rewrites: 10, lasting: 30 * time.Second},
+	commitmsg.ActorController: {rewrites: 4, within: sampleInterval, lasting: 3 * time.Second, earlySamples: 1},
+	commitmsg.ActorUnknown:    {rewrites: 10, within: time.Hour, lasting: 30 * time.Second, earlySamples: 3},
 }
 
 // sampler finds the objects that a controller keeps rewriting, and holds their latest states back until a sample is due.
@@ -37,16 +44,24 @@ type sampler struct {
 
 // rewrites is what the sampler knows about the recent rewrites of one object.
 type rewrites struct {
-	// count is the number of rewrites from firstAt to lastAt.
-	count           int
-	firstAt, lastAt time.Time
+	// byWriter counts each writer by itself, so that one edit of a noisy object by someone else is not taken for noise.
+	byWriter map[changeOrigin]writerRun
+	// lastAt is the time of the latest rewrite, and usualPause is the mean time between the rewrites of the latest sampled writer.
+	lastAt     time.Time
+	usualPause time.Duration
 	// sampledAt is when the object became noisy, or had its latest sample. It is zero for an object that is not noisy.
 	sampledAt time.Time
 	// held stands for the rewrites since sampledAt. It is nil if there has been none.
 	held *queuedChange
-	// hasPaused is true once a sample was taken early because the controller seemed to have stopped. That happens only
-	// once, so that a controller that writes in bursts does not get a commit for each burst.
-	hasPaused bool
+	// earlySamples counts the samples that were taken before their time.
+	earlySamples int
+}
+
+// writerRun counts the rewrites of one object by one writer.
+type writerRun struct {
+	count     int
+	since     time.Time
+	isSampled bool
 }
 
 // hold looks at a change, and reports whether the sampler keeps it. Otherwise the caller has to queue the change,
@@ -57,19 +72,30 @@ func (s *sampler) hold(c queuedChange, now time.Time) bool {
 		return false
 	}
 	r := s.byObject[c.Identity()]
-	if r == nil || !r.isNoisy() && now.Sub(r.firstAt) > sampleInterval {
-		r = &rewrites{firstAt: now}
+	if r == nil {
+		r = &rewrites{byWriter: map[changeOrigin]writerRun{}}
 		if s.byObject == nil {
 			s.byObject = map[manifest.Identity]*rewrites{}
 		}
 		s.byObject[c.Identity()] = r
 	}
-	r.count++
+	run, known := r.byWriter[c.changeOrigin]
+	if !known && len(r.byWriter) == maxWriters {
+		maps.DeleteFunc(r.byWriter, func(_ changeOrigin, other writerRun) bool { return !other.isSampled })
+	}
+	if !known || !run.isSampled && now.Sub(run.since) > threshold.within {
+		run = writerRun{since: now}
+	}
+	run.count++
+	run.isSampled = run.isSampled || run.count >= threshold.rewrites && now.Sub(run.since) >= threshold.lasting
+	r.byWriter[c.changeOrigin] = run
 	r.lastAt = now
+	if !run.isSampled {
+		return false
+	}
+
+	r.usualPause = now.Sub(run.since) / time.Duration(run.count-1)
 	if !r.isNoisy() {
-		if r.count < threshold.rewrites || now.Sub(r.firstAt) < threshold.lasting {
-			return false
-		}
 		r.sampledAt = now
 	}
 	c.sampled = true
@@ -90,11 +116,10 @@ func (r *rewrites) dueAt() time.Time {
 		return r.lastAt.Add(sampleInterval)
 	}
 	nextSample := r.sampledAt.Add(sampleInterval)
-	if r.hasPaused && r.held.actor == commitmsg.ActorController {
+	if r.earlySamples >= noiseThresholds[r.held.actor].earlySamples {
 		return nextSample
 	}
-	usualPause := r.lastAt.Sub(r.firstAt) / time.Duration(r.count-1)
-	return earlier(nextSample, r.lastAt.Add(max(minQuiet, quietFactor*usualPause)))
+	return earlier(nextSample, r.lastAt.Add(max(minQuiet, quietFactor*r.usualPause)))
 }
 
 // take removes and returns the held state of an object, if there is one.
@@ -121,7 +146,9 @@ func (s *sampler) due(now time.Time) (ids []manifest.Identity, next time.Time) {
 		case r.held == nil:
 			delete(s.byObject, id)
 		default:
-			r.hasPaused = r.hasPaused || now.Before(r.sampledAt.Add(sampleInterval))
+			if now.Before(r.sampledAt.Add(sampleInterval)) {
+				r.earlySamples++
+			}
 			ids = append(ids, id)
 			next = earlier(next, r.lastAt.Add(sampleInterval))
 		}

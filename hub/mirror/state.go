@@ -36,18 +36,21 @@ type targetState struct {
 	metrics *metrics
 	// notify wakes the reconcilers that report on this target. It does not block.
 	notify func()
+	// lookUpAppliers asks the cluster, and then takes the mutex. It has to run in a goroutine of its own.
+	lookUpAppliers func(Config)
 }
 
 // newTargetState returns the state of a mirror that has not seen anything yet. The timers take mu when they fire.
-func newTargetState(config Config, m *metrics, notify func(), mu sync.Locker) *targetState {
+func newTargetState(config Config, m *metrics, notify func(), lookUpAppliers func(Config), mu sync.Locker) *targetState {
 	s := &targetState{
-		config:      config,
-		watches:     watchSet{disconnectedAt: config.Gaps.openSince()},
-		requests:    requestList{mirrorStarted: time.Now()},
-		conversions: newConversionSet(),
-		remote:      newRemoteState(config.PruneHeld),
-		metrics:     m,
-		notify:      notify,
+		config:         config,
+		watches:        watchSet{disconnectedAt: config.Gaps.openSince()},
+		requests:       requestList{mirrorStarted: time.Now()},
+		conversions:    newConversionSet(),
+		remote:         newRemoteState(config.PruneHeld),
+		metrics:        m,
+		notify:         notify,
+		lookUpAppliers: lookUpAppliers,
 	}
 	s.timers = targetTimers{
 		attribution: newLockedTimer(mu, func() { s.releaseAttributed(attributeKnown, time.Now()) }),
@@ -55,6 +58,7 @@ func newTargetState(config Config, m *metrics, notify func(), mu sync.Locker) *t
 		resync:      newLockedTimer(mu, s.releaseResync),
 		retry:       newLockedTimer(mu, s.requestResync),
 		status:      newLockedTimer(mu, notify),
+		appliers:    newLockedTimer(mu, func() { s.noteCredential(time.Now()) }),
 		samples:     newLockedTimer(mu, func() { s.queueDueSamples(time.Now()) }),
 	}
 	return s
@@ -76,10 +80,11 @@ func (s *targetState) reconfigure(config Config, register func() *git.Registrati
 	wanted, ended, selectionChanged := s.watches.reconfigure(config, old.Cluster, now)
 
 	s.trackGap(now)
-	if old.RequestedAt != config.RequestedAt {
-		s.appliers.answeredAt = time.Time{}
+	isRequested := old.RequestedAt != config.RequestedAt
+	if isRequested {
+		s.appliers.nextAt = time.Time{}
 	}
-	if s.appliers.answeredAt.IsZero() && s.watches.hasCredentials() {
+	if (isRequested || !s.appliers.answered) && s.watches.hasCredentials() {
 		s.noteCredential(now)
 	}
 

@@ -78,12 +78,8 @@ func (s *targetState) handleStreamState(w *typeWatch, state spoke.StreamState, n
 
 // acceptEvent queues an event that has to be committed. previous is the object's earlier state, or nil if none was known.
 func (s *targetState) acceptEvent(w *typeWatch, event folder.Change, previous *folder.LiveObject, now time.Time) {
-	c := newQueuedChange(event, previous, now)
-	c.backdate(previous, w.deliveredUntil, w.replayedSince(now))
+	c := newQueuedChange(event, previous, arrival{at: now, notBefore: w.deliveredUntil, replayedSince: w.replayedSince(now)})
 	w.deliveredUntil = c.firstMade
-	if len(event.Object.Credentials) > 0 {
-		s.noteCredential(now)
-	}
 	if s.config.Audit == nil {
 		if listed, ok := listedStateBefore(c, previous); ok {
 			s.sampleOrEnqueue(listed, now)
@@ -156,6 +152,9 @@ func (s *targetState) queueDueSamples(now time.Time) {
 
 // enqueue puts a change into the commit window of its origin.
 func (s *targetState) enqueue(c queuedChange, now time.Time) {
+	if len(c.Object.Credentials) > 0 {
+		s.noteCredential(now)
+	}
 	// The changes of one object have to reach Git in order, so another origin's window with that object closes first.
 	// So does the change's own window, if the change would erase what that window has of the object.
 	if w := s.queue.windowOf(c.Identity()); w != nil && (w.changeOrigin != c.changeOrigin || erases(w.changes[c.Identity()], c)) {

@@ -28,11 +28,7 @@ type target struct {
 
 func newTarget(config Config, pool *git.WorkerPool, m *metrics, notify func()) *target {
 	t := &target{pool: pool}
-	t.guarded = newTargetState(config, m, notify, &t.mu)
-	t.guarded.timers.appliers = newLockedTimer(&t.mu, func() {
-		t.guarded.noteCredential(time.Now())
-		t.startApplierLookup(t.guarded)
-	})
+	t.guarded = newTargetState(config, m, notify, t.lookUpAppliers, &t.mu)
 	return t
 }
 
@@ -80,7 +76,6 @@ func (t *target) reconfigure(config Config) (wanted, ended []*typeWatch) {
 	register := func() *git.Registration {
 		return t.pool.Register(config.Remote, config.Branch, newBranchWriter(t, config.Path))
 	}
-	defer t.startApplierLookup(s)
 	return s.reconfigure(config, register, time.Now())
 }
 
@@ -175,7 +170,6 @@ func (h watchHandler) Listed(scope spoke.Scope, objects []*spoke.Object, revisio
 	s := h.target.lock()
 	defer h.target.unlock()
 	s.handleList(h.watch, scope, objects, revision, time.Now())
-	h.target.startApplierLookup(s)
 }
 
 // Changed implements spoke.StreamHandler.
@@ -183,7 +177,6 @@ func (h watchHandler) Changed(operation spoke.WatchOperation, object *spoke.Obje
 	s := h.target.lock()
 	defer h.target.unlock()
 	s.handleEvent(h.watch, operation, object, time.Now())
-	h.target.startApplierLookup(s)
 }
 
 // StateChanged implements spoke.StreamHandler.

@@ -98,10 +98,8 @@ func (w *typeWatch) update(operation spoke.WatchOperation, object *spoke.Object,
 
 // setState records which part of the watch is live, and reports whether the watch has become live in any namespace.
 func (w *typeWatch) setState(state spoke.StreamState, now time.Time) (gained bool) {
+	wasInGap := w.inGap()
 	if lost := w.state.Live.Intersection(w.route.Scope).Without(state.Live); !lost.Empty() {
-		if !w.inGap() {
-			w.interruptedAt = now
-		}
 		w.wasInterrupted = true
 		w.gapScope = w.gapScope.Union(lost)
 		w.gapSince = earlier(w.gapSince, now)
@@ -111,6 +109,9 @@ func (w *typeWatch) setState(state spoke.StreamState, now time.Time) (gained boo
 		w.resumedAt = now
 	}
 	w.state = state
+	if !wasInGap && w.inGap() {
+		w.interruptedAt = now
+	}
 	return gained
 }
 

@@ -77,6 +77,9 @@ func isNamedEnough(rule v1alpha1.ResourceRule, t spoke.Type) bool {
 	switch {
 	case t.ReadOnly && (t.Unwatchable || t.Group == "metrics.k8s.io"):
 		return namesResource && slices.Contains(rule.APIGroups, t.Group)
+	case t.Group == "authorization.openshift.io" && slices.Contains(rule.APIGroups, t.Group):
+		// People write roles and bindings through this group too, and a rule may have no other way to them.
+		return true
 	case t.ReadOnly || isRuntimeState(t.GroupResource()):
 		return namesResource
 	default:

@@ -75,6 +75,20 @@ func (h *Heartbeat) LastRun(ctx context.Context) (time.Time, error) {
 	return h.remember(lease), nil
 }
 
+// LastRunOf returns the latest time at which the hub of another shard is known to have been watching, or zero.
+func (h *Heartbeat) LastRunOf(ctx context.Context, other Name) (time.Time, error) {
+	lease, err := h.leases.Get(ctx, other.LeaseName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return time.Time{}, nil
+	}
+	if err != nil {
+		return time.Time{}, fmt.Errorf("read the lease %s: %w", other.LeaseName(), err)
+	}
+	// An annotation that is missing or malformed gives the zero time.
+	lastRun, _ := time.Parse(time.RFC3339Nano, lease.Annotations[WatchingAnnotation])
+	return lastRun, nil
+}
+
 // Run writes the heartbeat of a hub without leader election, until ctx ends together with the hub's watches. It leaves the
 // lease's spec alone, so the shard does not count as Abandoned afterwards. A failure is logged, and does not stop the hub.
 func (h *Heartbeat) Run(ctx context.Context) {

@@ -14,12 +14,14 @@ const (
 var (
 	// separator matches what stands between a name and its value in YAML, JSON, TOML, properties, a shell, XML or a query.
 	// The first form is that of a list of environment variables, in which the name is itself the value of "name".
-	separator = regexp.MustCompile(`^(?:\\?["']?(?:,|\s)\s*\\?["']?value\\?["']?\s*[:=]|\\?["']?\]?[ \t]*(?::=|=>|[:=])|>)[ \t]*`)
+	separator = regexp.MustCompile(`^(?:\\?["']?(?:,|\s)\s*\\?["']?value\\?["']?\s*[:=]|\\?["']?\]?[ \t]*(?::=|=>|[:=])|</name>\s*<value>|>)[ \t]*`)
+	// nextArgument matches what stands between the two arguments of a call such as define('PASSWORD', 'value').
+	nextArgument = regexp.MustCompile(`^["'],[ \t]*`)
 	// lineLead matches what may stand before the name in a line that holds one setting.
 	lineLead   = regexp.MustCompile(`^[\s#-]*(?:export )?["']?$`)
 	blockStart = regexp.MustCompile(`^[|>][+\d-]*$`)
 	// code matches a value that is an expression of a program: a call, an index, a comparison, or another variable's field.
-	code = regexp.MustCompile("(?i)^[a-z_][\\w.:]*[(\\[]|^[=`:]|^[{\\[(]$|^(\\w+\\.)+\\w*(password|token|secret|key)[,;]?$")
+	code = regexp.MustCompile("(?i)^[a-z_][\\w.:]*(\\(.*\\)|\\[.*\\]|\\($)([;,. ]|$)|^[=`:]|^[{\\[(]$|^(args|self|this|settings|config|cfg|conf|opts|options|env|os|process|ngx|var|local|sys|data|request)\\.[\\w.]+[,;]?$")
 )
 
 // findAssignment finds the value that a text gives to a name such as "password", of which keyword is a part.
@@ -31,7 +33,7 @@ func findAssignment(text string, keyword span) ([]span, int) {
 	for name.end < len(text) && name.end-keyword.end < maxName && isNameByte(text[name.end]) {
 		name.end++
 	}
-	if name.end == len(text) || !strings.ContainsRune(":=>\"'\\] \t\r\n,", rune(text[name.end])) {
+	if name.end == len(text) || !strings.ContainsRune(":=<>\"'\\] \t\r\n,", rune(text[name.end])) {
 		return nil, name.end
 	}
 	class := classOf(text[name.start:name.end])
@@ -54,9 +56,12 @@ func valueAfter(text string, name span, class nameClass) (span, bool) {
 	startsLine := lineLead.MatchString(lead)
 
 	between := separator.FindString(text[name.end:])
-	isTag := strings.HasPrefix(between, ">")
+	if between == "" && (strings.HasSuffix(lead, `('`) || strings.HasSuffix(lead, `("`)) {
+		between = nextArgument.FindString(text[name.end:])
+	}
+	isTag := strings.HasSuffix(strings.TrimSpace(between), ">") && !strings.Contains(between, "=")
 	// A name after a slash ends a path, as in the line of a mount "/etc/passwd:ro".
-	if isTag && !strings.HasSuffix(lead, "<") || strings.HasSuffix(lead, "/") && strings.HasPrefix(between, ":") {
+	if strings.HasPrefix(between, ">") && !strings.HasSuffix(lead, "<") || strings.HasSuffix(lead, "/") && strings.HasPrefix(between, ":") {
 		return span{}, false
 	}
 	// In "${PASSWORD:-default}" and "$TOKEN:", the name is a variable that is being read.
@@ -67,17 +72,21 @@ func valueAfter(text string, name span, class nameClass) (span, bool) {
 	line, _, _ := strings.Cut(rest[:min(len(rest), maxValue)], "\n")
 	word := strings.TrimSpace(line)
 	start := name.end + len(between) + strings.Index(line, word)
+	isQuoted := strings.HasPrefix(word, `"`) || strings.HasPrefix(word, `'`)
 	if between == "" {
-		// Only a flag, or a directive such as "requirepass" with one argument, takes its value after a space.
+		// A value follows a space after a flag, in a directive such as "requirepass", and in quotes, as in SQL.
 		isFlag := strings.HasPrefix(text[name.start:], "--") && !strings.HasPrefix(word, "-")
-		isDirective := strings.TrimSpace(lead) == "" && class == passwordName && !strings.ContainsAny(word, " \t") && strings.Contains(text, "\n")
-		if line == "" || line[0] != ' ' && line[0] != '\t' || !isFlag && !isDirective {
+		isDirective := strings.TrimSpace(lead) == "" && !strings.ContainsAny(word, " \t") && strings.Contains(text, "\n")
+		followsSpace := line != "" && (line[0] == ' ' || line[0] == '\t')
+		if !followsSpace || !isFlag && (class < tokenName || !isDirective && (!isQuoted || strings.Count(lead, word[:1])%2 == 1)) {
 			return span{}, false
 		}
+	} else if nextArgument.FindString(between) == between && !isQuoted {
+		return span{}, false
 	}
 
-	for _, quote := range []string{`"`, `'`, `\"`} {
-		if quoted, isQuoted := strings.CutPrefix(word, quote); isQuoted {
+	for _, quote := range []string{`"""`, `"`, `'`, `\"`} {
+		if quoted, ok := strings.CutPrefix(word, quote); ok {
 			value, _, isClosed := strings.Cut(quoted, quote)
 			// A quote without a partner on its line ends a prompt, as in echo "Password: ".
 			return span{start + len(quote), start + len(quote) + len(value)}, isClosed
@@ -86,7 +95,7 @@ func valueAfter(text string, name span, class nameClass) (span, bool) {
 	switch {
 	case blockStart.MatchString(word):
 		return indentedBlock(text, start+len(word), len(lead)), true
-	case code.MatchString(word), isHarmless(word):
+	case code.MatchString(word), word == "", strings.ContainsAny(word[:1], "{<%!(") && isHarmless(word), strings.HasPrefix(word, "$("):
 		return span{}, false
 	case isTag:
 		// Without a closing tag, this is a placeholder in a text that explains a command.
@@ -94,7 +103,8 @@ func valueAfter(text string, name span, class nameClass) (span, bool) {
 		return span{start, start + len(content)}, isElement
 	case strings.HasSuffix(strings.ToLower(text[name.start:name.end]), "authorization"):
 		word = word[:indexAnyOrEnd(word, `"'`)]
-	case startsLine && !strings.HasPrefix(text[name.start:], "--"):
+	case startsLine && text[name.start] != '-' && (between != "=" || !strings.ContainsAny(word, " ;")):
+		// The rest of the line is the value, unless the line is a shell command or a connection string.
 		word, _, _ = strings.Cut(word, " #")
 		word = strings.TrimRight(word, " ;,")
 	case strings.HasPrefix(between, ": ") && strings.Contains(word, " ") && !strings.ContainsAny(lead, "{\"'"):

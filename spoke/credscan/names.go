@@ -25,7 +25,7 @@ const (
 )
 
 // nameHints are the parts of which a name needs one in order to be anything but ordinary.
-var nameHints = []string{"pass", "pwd", "secret", "token", "key", "credential", "auth", "sig", ".p12", ".pfx", ".jks"}
+var nameHints = []string{"pass", "pw", "secret", "token", "key", "cred", "auth", "sig", "cookie", "salt", "psk", ".p12", ".pfx", ".jks"}
 
 func words(text string) sets.Set[string] { return sets.New(strings.Fields(text)...) }
 
@@ -41,15 +41,17 @@ var (
 		fingerprint format header host id issuer kind label length location method mode mount name names namespace path
 		pattern policy prefix property provider ref regex scope selector server source store suffix template thumbprint ttl
 		type uri url user username var version`)
+	// variants end a name without changing what it stands for.
+	variants = words(`b64 base64 dev development live new old previous primary prod production qa ro rw secondary stage staging test`)
 	// notCredentials rule a name out wherever they stand in it. Vault's injector takes the paths of secrets in annotations.
-	notCredentials = words(`checksum digest existing inject public pub sha sha256`)
+	notCredentials = words(`checksum digest existing inject sha256`)
 	// upstreams are the words before "pass" in those directives of nginx that name a server.
 	upstreams = words(`proxy fastcgi grpc memcached scgi uwsgi`)
 
 	// wordStart matches the place between two words in camel case, and nameWord a word once the words are apart.
 	wordStart    = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
 	nameWord     = regexp.MustCompile(`[a-z][a-z0-9]*`)
-	passwordWord = regexp.MustCompile(`(password|passwd|passphrase)$|^(pwd|pass|requirepass|masterauth)$`)
+	passwordWord = regexp.MustCompile(`(password|passwd|passphrase)$|^((db|admin|root|user|bind|store|key|smtp|require)?(pass|pwd?)|masterauth|psk)$`)
 	tokenWord    = regexp.MustCompile(`(token|apikey|accesskey|secretkey|privatekey|licensekey|clientsecret)$|^authorization$`)
 	// keyStoreFile matches the name of a file that holds private keys in a binary format.
 	keyStoreFile = regexp.MustCompile(`\.(p12|pfx|jks)$`)
@@ -65,12 +67,15 @@ func classOf(name string) nameClass {
 		return tokenName
 	}
 	parts := nameWord.FindAllString(strings.ToLower(wordStart.ReplaceAllString(strings.TrimSuffix(name, ".txt"), "$1$3 $2$4")), -1)
+	for len(parts) > 1 && variants.Has(parts[len(parts)-1]) {
+		parts = parts[:len(parts)-1]
+	}
 	if len(parts) == 0 || notCredentials.HasAny(parts...) || descriptors.Has(parts[len(parts)-1]) {
 		return ordinaryName
 	}
 	isVariable := name == strings.ToUpper(name)
 	class := classOfEnding(parts, isVariable)
-	// A name such as DB_PASSWORD_PROD or SECRET_KEY_BASE goes on after the word that matters.
+	// A name such as API_KEY_STRIPE or SECRET_KEY_BASE goes on after the word that matters.
 	for end := len(parts) - 1; end > 0; end-- {
 		if classOfEnding(parts[:end], isVariable) >= tokenName {
 			class = max(class, secretName)
@@ -85,7 +90,13 @@ func classOfEnding(parts []string, isVariable bool) nameClass {
 	if len(parts) > 1 {
 		qualifier = parts[len(parts)-2]
 	}
+	// The plural of "secret" nearly always names Kubernetes Secrets, and that of "token" is often a count.
+	if last == "keys" && qualifier != "secret" || last == "passwords" || last == "tokens" && keyQualifiers.Has(qualifier) {
+		last = strings.TrimSuffix(last, "s")
+	}
 	switch {
+	case last == "key" && (slices.Contains(parts, "public") || slices.Contains(parts, "pub")):
+		return ordinaryName
 	case last == "key" && qualifier == "secret" && slices.ContainsFunc(parts, passwordWord.MatchString):
 		// This is the key under which a Secret has the password.
 		return keyName
@@ -95,9 +106,11 @@ func classOfEnding(parts []string, isVariable bool) nameClass {
 		return passwordName
 	case tokenWord.MatchString(last),
 		last == "key" && keyQualifiers.Has(qualifier),
+		last == "cookie" && qualifier == "erlang",
 		last == "secret" && (secretQualifiers.Has(qualifier) || isVariable && !objectQualifiers.Has(qualifier)):
 		return tokenName
-	case strings.HasSuffix(last, "secret"), last == "credential", last == "credentials":
+	case strings.HasSuffix(last, "secret"), last == "credential", last == "credentials", last == "creds", last == "salt",
+		isVariable && (last == "key" || last == "auth"):
 		return secretName
 	case last == "key", last == "auth", last == "sig":
 		return keyName

@@ -139,9 +139,14 @@ func fieldName(mapName, key string, fields manifest.Fields) string {
 		return mapName
 	case "secretKey":
 		// Beside a Secret's name, this is the name of one of that Secret's keys.
-		if fields["secretName"] != nil || fields["remoteRef"] != nil || fields["existingSecret"] != nil {
+		isSet := func(key string) bool { return fields[key] != nil && fields[key] != "" }
+		if isSet("secretName") || isSet("remoteRef") || isSet("existingSecret") || isSet("name") && len(fields) == 2 {
 			return ""
 		}
+	}
+	// A map of passwords has the users for its keys.
+	if mapName == "passwords" {
+		return mapName
 	}
 	return key
 }
@@ -162,7 +167,7 @@ func treatmentUnder(key string, fields manifest.Fields, how treatment) treatment
 	case (key == "data" || key == "stringData") && fields["kind"] == "Secret", key == "secureJsonData":
 		// Many kinds carry whole Secrets for other clusters. Grafana keeps a data source's credentials in secureJsonData.
 		return always
-	case key == "labels", key == "matchLabels", key == "selector", key == "nodeSelector", key == "valueFrom",
+	case key == "labels", key == "matchLabels", key == "selector", key == "nodeSelector", key == "valueFrom", key == "tolerations",
 		strings.HasSuffix(key, "Ref"):
 		return byShape
 	default:

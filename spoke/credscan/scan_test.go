@@ -37,6 +37,12 @@ func TestFindsACredentialInAField(t *testing.T) {
 		`env: [{name: MODE, value: fast}, {name: DB_PASSWORD, value: hunter2}]`:                   "/env/1/value",
 		`env: [{name: PGPASSWORD, value: "123456"}]`:                                              "/env/0/value",
 		`env: [{name: DB_PASSWORD_PROD, value: "Xk29!abcd"}]`:                                     "/env/0/value",
+		`env: [{name: DB_PW, value: "pa$(w0rd"}]`:                                                 "/env/0/value",
+		`env: [{name: RABBITMQ_ERLANG_COOKIE, value: swordfish}]`:                                 "/env/0/value",
+		`env: [{name: DB_PASSWORD_PROD, value: Summer}]`:                                          "/env/0/value",
+		`password: "${DB_PASSWORD:swordfish}"`:                                                    "/password",
+		`values: {existingSecret: "", secretKey: swordfish}`:                                      "/values/secretKey",
+		`values: {passwords: {admin: swordfish}}`:                                                 "/values/passwords/admin",
 		`env: [{name: WEBHOOK_SECRET, value: swordfish}]`:                                         "/env/0/value",
 		`env: [{name: AWS_SECRET_ACCESS_KEY, value: /Jal4XUtnF3MI7K7MDENGb9xRfiCYzq81k}]`:         "/env/0/value",
 		`parameters: [{name: auth.apiToken, value: my-secret-token}]`:                             "/parameters/0/value",
@@ -83,6 +89,7 @@ func TestLeavesReferencesAndHarmlessValuesAlone(t *testing.T) {
 		`{apiVersion: bitnami.com/v1alpha1, kind: SealedSecret, spec: {encryptedData: {password: AgBy3i4OJSWK}}}`,
 		`password: "ENC[AES256_GCM,data:abc,type:str]"`,
 		`password: (withheld)`,
+		`{a: {name: db, secretKey: password}, privateKey: tls.key, password: "?*", token: "${env:TOKEN}"}`,
 	} {
 		assert.Empty(t, Find(parse(t, text)), text)
 	}
@@ -107,6 +114,20 @@ func TestFindsACredentialWithinAText(t *testing.T) {
 		"port 6379\nrequirepass hunter2\n",
 		"<server><password>hunter2</password></server>",
 		"env:\n- name: DB_PASSWORD\n  value: hunter2\n",
+		"PGPASSWORD=hunter2 pg_dump db > /backup/$(date +%F).sql",
+		"mysqldump --password=hunter2 -h ${HOST} db",
+		"-Ddb.password=hunter2 -Dpod=$(POD_NAME)",
+		"Password=hunter2;Server=$(HOST)",
+		"password: hunter2 # from ${SOURCE}\n",
+		"[OUTPUT]\n    Splunk_Token hunter2\n",
+		"CREATE USER app WITH PASSWORD 'hunter2';",
+		"CREATE USER app IDENTIFIED BY 'hunter2';",
+		"define('DB_PASSWORD', 'hunter2');",
+		"<name>db.password</name>\n<value>hunter2</value>",
+		"mysql -u root -phunter2 shop",
+		"redis-cli -h cache -a hunter2 ping",
+		"jdbc:oracle:thin:scott/hunter2@db:1521/shop",
+		"datasources:\n- name: a\n  secureJsonData:\n    httpHeaderValue1: hunter2\n    other: $FROM_ENV\n  url: x\n",
 		"größe: İ\npassword = \"hunter2\"\n",
 	} {
 		assert.Equal(t, []string{"hunter2"}, secretsIn(manifest.Fields{"config": text}), text)

@@ -38,6 +38,10 @@ var keywords = sync.OnceValue(func() keywordIndex {
 	add(findAssignment, nameHints...)
 	add(findURLPassword, "://")
 	add(findDSNPassword, "@tcp(")
+	add(findSecretBlock, "stringdata:", "securejsondata:")
+	for keyword, pattern := range phrases {
+		add(phraseDetector(pattern), keyword)
+	}
 	add(findPrivateKey, "private key")
 	add(findEncodedPrivateKey, "ls0tls1crudjti")
 	for _, rule := range vendorRules() {
@@ -123,6 +127,49 @@ func findDSNPassword(text string, keyword span) ([]span, int) {
 		return nil, keyword.end
 	}
 	return []span{{start + match[2], keyword.start}}, keyword.end
+}
+
+// phrases has, by keyword, the commands and addresses whose passwords stand under no name. A pattern has to match right after
+// its keyword, and its group is the password.
+var phrases = map[string]*regexp.Regexp{
+	"identified by":             regexp.MustCompile(`^\s+['"]([^'"]+)['"]`),
+	"discord.com/api/webhooks/": regexp.MustCompile(`^\d+/([\w-]{60,})`),
+	"api.telegram.org/bot":      regexp.MustCompile(`^(\d+:[\w-]{30,})`),
+	"jdbc:oracle:":              regexp.MustCompile(`^\w+:[\w$#]+/([^@\s]+)@`),
+	"mysql":                     regexp.MustCompile(`^(?:dump|admin)?(?: -[^\s|;&]+(?: [\w$.{}"]+)?)* -p['"]?([^\s'"]+)`),
+	"redis-cli":                 regexp.MustCompile(`^(?: [^\s|;&]+)*? -a ['"]?([^\s'"]+)`),
+}
+
+func phraseDetector(pattern *regexp.Regexp) detector {
+	return func(text string, keyword span) ([]span, int) {
+		rest := text[keyword.end:min(len(text), keyword.end+maxURL)]
+		match := pattern.FindStringSubmatchIndex(rest)
+		if match == nil || !passwordName.matches(rest[match[2]:match[3]]) {
+			return nil, keyword.end
+		}
+		return []span{{keyword.end + match[2], keyword.end + match[3]}}, keyword.end + match[3]
+	}
+}
+
+// findSecretBlock finds the values under a key of YAML that has only secret values, such as a Secret's stringData.
+func findSecretBlock(text string, keyword span) (found []span, _ int) {
+	lead := text[max(0, keyword.start-maxName):keyword.start]
+	lead = lead[strings.LastIndexByte(lead, '\n')+1:]
+	if strings.Trim(lead, " -") != "" {
+		return nil, keyword.end
+	}
+	block := indentedBlock(text, keyword.end, len(lead))
+	position := block.start
+	for line := range strings.Lines(text[block.start:block.end]) {
+		start := len(settingName.FindString(line))
+		value := strings.TrimSpace(line[start:])
+		isStructure := strings.HasPrefix(value, "#") || strings.HasSuffix(value, ":") || blockStart.MatchString(value)
+		if !isStructure && !isHarmless(strings.Trim(value, `"'`)) {
+			found = append(found, span{position + start, position + start + len(value)})
+		}
+		position += len(line)
+	}
+	return found, block.end
 }
 
 var (

@@ -10,7 +10,13 @@ import (
 
 // matches reports whether a value is a credential, given that it stands under a name of this class.
 func (c nameClass) matches(value string) bool {
-	if c == ordinaryName || isHarmless(value) {
+	if c == ordinaryName {
+		return false
+	}
+	if match := withDefault.FindStringSubmatch(value); match != nil {
+		value = match[1]
+	}
+	if isHarmless(value) {
 		return false
 	}
 	value = strings.TrimSpace(value)
@@ -23,7 +29,8 @@ func (c nameClass) matches(value string) bool {
 	case strings.ContainsFunc(value, unicode.IsSpace), objectName.MatchString(value):
 		return false
 	case c == secretName:
-		return len(value) >= 8 && (isMixed(value, 6, 2) || strings.ContainsAny(value, "!#$%&*+?^~")) || isUUID.MatchString(value)
+		return len(value) >= 8 && (isMixed(value, 6, 2) || strings.ContainsAny(value, "!#$%&*+?^~")) ||
+			isUUID.MatchString(value) || userAndPassword.MatchString(value) && strings.Count(value, ":") == 1 && !strings.Contains(value, "/")
 	default:
 		return looksRandom(value) || isBasicAuth(value)
 	}
@@ -34,13 +41,15 @@ var (
 	switchWords = words(`true false null nil none yes no on off enable enabled disable disabled required optional auto default
 		redacted bearer basic`)
 	// variable matches a variable or an expression of a shell, of Kubernetes, Flux or Grafana, or of a template.
-	variable = regexp.MustCompile(`\$(__\w+)?\{.+\}|\$\(.+|\{\{.+|%\(.+\)s|^(\w+ )?\$[A-Za-z_][A-Za-z_.:/-]*\d?$|^\$[A-Z][A-Z0-9_]*$|^\$\d$`)
+	variable = regexp.MustCompile(`\$(__\w+)?\{.+\}|\$\(.+\)|\$\(\w+ |^\$[({]|\{\{.+\}\}|^\{\{|%\(.+\)s|^(\w+ )?\$[A-Za-z_][A-Za-z_.:/-]*\d?$|^\$[A-Z][A-Z0-9_]*$|^\$\d$`)
+	// withDefault matches a variable of Spring or of a shell that falls back on a literal value.
+	withDefault = regexp.MustCompile(`^\$\{(?:[A-Z][A-Z0-9_]*|\w+\.[\w.-]+):[-=]?([^?${}][^${}]*)\}$`)
 	// placeholder matches a value that stands where a credential is going to be, or has been.
-	placeholder = regexp.MustCompile(`^(\w+ )?(<.+>|%\w+%?|@\w+@|__\w+__|\{\w*\}|\((withheld|hidden).*\)|[*xX.-]+|\{\}|\[\]|~)$`)
+	placeholder = regexp.MustCompile(`^(\w+ )?(<.+>|%\w+%?|@\w+@|__\w+__|\{\w*\}|\((withheld|hidden).*\)|[*?xX.-]+|\{\}|\[\]|~)$`)
 	// reference matches the ways in which tools point to a secret store, and the ciphertext of SOPS, Spring and Ansible.
 	reference = regexp.MustCompile(`^(vault:|ref\+|arn:|env:|file:|os\.environ/|projects/[^/]+/secrets/|!\w+ |ENC[\[(]|\{cipher\}|\$ANSIBLE_VAULT)`)
-	// location matches a URL, a path, or a host with a port. The credentials within a URL are found by findInText.
-	location = regexp.MustCompile(`^[a-z][a-z0-9+.-]*://\S*$|^(\.{0,2}|~)/[\w./@-]*$|^[a-z0-9.-]+:\d{2,5}$`)
+	// location matches a URL, a path, the name of a key file, or a host with a port. The credentials within a URL are found by findInText.
+	location = regexp.MustCompile(`^[a-z][a-z0-9+.-]*://\S*$|^(\.{0,2}|~)/[\w./@-]*$|^[\w-]+\.(key|pem|json|txt|ya?ml)$|^[a-z0-9.-]+:\d{2,5}$`)
 	duration = regexp.MustCompile(`^(\d+(ms|[smhd]))+$`)
 	// objectName matches names such as "web-tls" and "shop/db-5c8f7d9b6k", whose last part may be a generated suffix.
 	objectName = regexp.MustCompile(`^([a-z][a-z0-9]{0,3}[a-z]*\d{0,3}[-./_])+[a-z0-9]{1,10}$`)

@@ -24,7 +24,7 @@ var systemHeartbeats = []string{
 // no controlling owner that would give them away. docs/what-is-written.md has the same table.
 var runtimeMarks = map[string][]func(object Fields) bool{
 	"v1/ConfigMap": {hasAnnotation(autoscalerAnnotation), isLeaderLock, isPatroniLock, isDatadogCursor},
-	"v1/Secret":    {hasAnnotation(pullSecretAnnotation), hasAnnotation(servingCertificateAnnotation), isAKSAddOnRecord},
+	"v1/Secret":    {isMadeFor(pullSecretAnnotation), isMadeFor(servingCertificateAnnotation), isAKSAddOnRecord},
 
 	"operators.coreos.com/v1alpha1/ClusterServiceVersion": {isCopiedOperator},
 }
@@ -49,6 +49,14 @@ func isInKubeSystem(object Fields) bool {
 
 func hasAnnotation(key string) func(Fields) bool {
 	return func(object Fields) bool { return Get[Value](object, "metadata", "annotations", key) != nil }
+}
+
+// isMadeFor recognizes an object that is owned by the object which one of its annotations names. A person's copy keeps the annotation only.
+func isMadeFor(annotation string) func(Fields) bool {
+	return func(object Fields) bool {
+		name := Get[Value](object, "metadata", "annotations", annotation)
+		return name != nil && slices.ContainsFunc(MapsAt(object, "metadata", "ownerReferences"), func(owner Fields) bool { return owner["name"] == name })
+	}
 }
 
 func hasData(configMap Fields) bool {

@@ -95,7 +95,7 @@ func TestCommitRequestsAreServedInOrderAndSayWhatCameOfThem(t *testing.T) {
 	f.Hub.WaitFor(first, "Pushed", "True")
 	f.Hub.WaitFor(first, "AuthorAttributed", "False/AuthorCaptureDisabled")
 	require.Equal(t, "main "+f.Repo.Tip(), first.Status.Branch+" "+first.Status.SHA)
-	require.Equal(t, "Tideway: First", f.Repo.Log("%an: %s", "-1")[0])
+	require.Equal(t, "e2e.test (user unknown): First", f.Repo.Log("%an: %s", "-1")[0])
 	f.Hub.WaitFor(second, "Ready", "True/NoWindowInGrace")
 
 	setValue(f.Spoke, objects[0], "for a moment")

@@ -80,11 +80,12 @@ func TestAnUnknownHeartbeatIsSampled(t *testing.T) {
 		return len(m.Target.Status.NoisyObjects) > 0
 	})
 	require.Equal(t, []string{"ConfigMap " + f.Name + "/heartbeat"}, m.Target.Status.NoisyObjects)
+	f.Repo.WaitForText(f.File("heartbeat"), "beat-"+strconv.Itoa(beats)+"\n")
+	require.Contains(t, f.Repo.Trailers("Tideway-Origin"), "sampled")
+
+	beat()
 	f.Spoke.MustKubectl("-n", f.Name, "label", "configmap/heartbeat", "edited=by-hand")
 	f.Repo.WaitForText(f.File("heartbeat"), "by-hand")
-	require.Contains(t, f.Repo.Trailers("Tideway-Origin"), "sampled")
-	beat()
-	f.Repo.WaitForText(f.File("heartbeat"), "beat-"+strconv.Itoa(beats)+"\n")
 }
 
 func TestAFolderOfAnotherClusterIsNotWrittenUntilItIsHandedOver(t *testing.T) {

@@ -116,7 +116,7 @@ func TestHistoryWarnsOfUnpushedChanges(t *testing.T) {
 	setValue(f.Spoke, objects[0], "unpushed")
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending > 0 })
 
-	require.Len(t, decode[history.Page](t, runWithStatus(t, f, 0, "history", clone, "-o", "json")).Unpushed, 1)
+	require.Len(t, decode[history.Page](t, runWithStatus(t, f, 0, "history", clone, "--kubeconfig", f.Hub.KubeconfigPath, "-o", "json")).Unpushed, 1)
 	require.Empty(t, decode[history.Page](t, runWithStatus(t, f, 0, "history", clone, "--until=1h", "-o", "json")).Warnings)
 	tenant.waitFor("changes?actor=manual", "unpushed changes")
 	require.Contains(t, runWithStatus(t, f, 2, "history", clone, "--actor=robot"), "--actor")

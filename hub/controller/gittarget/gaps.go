@@ -11,6 +11,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/mirror"
+	"tideway.dev/tideway/hub/shard"
 )
 
 // handoverMargin covers the time in which one shard has stopped a cluster's mirrors, and the next has not heard of it yet.
@@ -24,27 +25,29 @@ type gapLogs struct {
 
 type targetGaps struct {
 	uid types.UID
-	// log is nil while another shard runs the target.
-	log *mirror.GapLog
+	// While another shard runs the target, log is nil and otherShard names that shard.
+	log        *mirror.GapLog
+	otherShard shard.Name
 }
 
-func (g *gapLogs) get(target *v1alpha1.GitTarget) (_ *mirror.GapLog, known bool) {
+func (g *gapLogs) get(target *v1alpha1.GitTarget) targetGaps {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	entry := g.byTarget[client.ObjectKeyFromObject(target)]
 	if entry.uid != target.UID {
-		return nil, false
+		return targetGaps{}
 	}
-	return entry.log, true
+	return entry
 }
 
-func (g *gapLogs) set(target *v1alpha1.GitTarget, log *mirror.GapLog) {
+func (g *gapLogs) set(target *v1alpha1.GitTarget, entry targetGaps) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.byTarget == nil {
 		g.byTarget = map[client.ObjectKey]targetGaps{}
 	}
-	g.byTarget[client.ObjectKeyFromObject(target)] = targetGaps{uid: target.UID, log: log}
+	entry.uid = target.UID
+	g.byTarget[client.ObjectKeyFromObject(target)] = entry
 }
 
 func (g *gapLogs) forget(name client.ObjectKey) {
@@ -56,23 +59,26 @@ func (g *gapLogs) forget(name client.ObjectKey) {
 // gapLogOf returns a target's log of gaps. If this process has not run the target before, the log goes on from the status,
 // with a gap for the time in which no process has.
 func (r *Reconciler) gapLogOf(ctx context.Context, target *v1alpha1.GitTarget) (*mirror.GapLog, error) {
-	log, wasOtherShards := r.gaps.get(target)
-	if log != nil {
-		return log, nil
+	known := r.gaps.get(target)
+	if known.log != nil {
+		return known.log, nil
 	}
-	lastRun := time.Now().Add(-handoverMargin)
-	if !wasOtherShards {
-		var err error
-		lastRun, err = r.LastRun(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("find out when the hub last ran: %w", err)
+	lastRun, err := r.Heartbeat.LastRun(ctx)
+	if err == nil && known.otherShard != "" {
+		// The other shard has either just handed the cluster over, or has stopped some time ago.
+		lastRun, err = r.Heartbeat.LastRunOf(ctx, known.otherShard)
+		if handedOver := time.Now().Add(-handoverMargin); lastRun.After(handedOver) {
+			lastRun = handedOver
 		}
 	}
-	log = mirror.NewGapLog(target.Status.Gaps)
+	if err != nil {
+		return nil, fmt.Errorf("find out when the hub last ran: %w", err)
+	}
+	log := mirror.NewGapLog(target.Status.Gaps)
 	if from := unseenSince(target, lastRun); !from.IsZero() {
 		log.Open(from, v1alpha1.GapHubStopped)
 	}
-	r.gaps.set(target, log)
+	r.gaps.set(target, targetGaps{log: log})
 	return log, nil
 }
 

@@ -32,12 +32,17 @@ import (
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/sops"
+	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke"
 )
 
 // maxNamesInEvent keeps an Event that names objects within the API server's limit of 1024 bytes.
 const maxNamesInEvent = 800
+
+// acceptanceLifetime is how long after the acceptance of a cluster's id a target may be created and still take a folder over.
+// A target that is created later, perhaps with a mistyped path, was not on anyone's mind at the time.
+const acceptanceLifetime = 24 * time.Hour
 
 // Reconciler reconciles GitTargets.
 type Reconciler struct {
@@ -47,8 +52,8 @@ type Reconciler struct {
 	Keys    *sops.Keyring
 	Mirrors *mirror.Mirrors
 	Audit   *attribution.AuditRoutes
-	// LastRun returns a time at which the previous hub of this shard was still watching its clusters, or zero if that is not known.
-	LastRun func(context.Context) (time.Time, error)
+	// Heartbeat tells when a hub last ran the targets that this hub takes up.
+	Heartbeat *shard.Heartbeat
 
 	// Clusters receives the name of a ClusterProvider whose cluster's state has changed.
 	Clusters *wake.Signal[string]
@@ -126,14 +131,14 @@ func (r *Reconciler) overlapping(ctx context.Context, target client.Object) []ct
 // Reconcile implements reconcile.Reconciler. After an error, the target's mirror runs on with its last configuration.
 func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) (reconcile.Result, error) {
 	name := client.ObjectKeyFromObject(target)
-	ours, err := r.Sources.RunsTarget(ctx, target)
+	runBy, err := r.Sources.ShardOf(ctx, target)
 	if err != nil {
 		// It is not known which shard may write the target's status.
 		return reconcile.KeepStatus, err
 	}
-	if !ours {
+	if runBy != r.Sources.Shard {
 		r.Forget(name)
-		r.gaps.set(target, nil)
+		r.gaps.set(target, targetGaps{otherShard: runBy})
 		return reconcile.KeepStatus, nil
 	}
 	gaps, err := r.gapLogOf(ctx, target)
@@ -221,7 +226,7 @@ func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation, 
 			PruneHeld:     conditions.IsTrue(target, v1alpha1.PruneHeldCondition),
 		},
 	}
-	if accepted := seen.Provider.Status.ClusterIDAcceptedAt; accepted != nil {
+	if accepted := seen.Provider.Status.ClusterIDAcceptedAt; accepted != nil && target.CreationTimestamp.Sub(accepted.Time) < acceptanceLifetime {
 		config.AcceptedAt = accepted.Time
 	}
 	if wanted := seen.Provider.Spec.Attribution; wanted.Enabled {

@@ -121,6 +121,10 @@ type AuthorQuery struct {
 func (r *AuditRoute) Ask(resource schema.GroupResource, operation spoke.WatchOperation, object *spoke.Object, keys ExtraKeys) AuthorQuery {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if object.ResourceVersion == "" {
+		// A poll has found the change, which may be the sum of several people's writes.
+		return AuthorQuery{route: r, change: &observedChange{decided: true}}
+	}
 	address := objectAddress{GroupResource: resource, namespace: object.Namespace, name: object.Name}
 	for _, c := range r.changes.latest(address) {
 		// Another target may have asked about the same change. A held delete is asked about when it begins and when it ends.

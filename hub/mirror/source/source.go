@@ -51,13 +51,19 @@ type TargetCluster struct {
 // RunsTarget reports whether this replica's shard runs a target. A target belongs to the shard of its ClusterProvider,
 // and to the default shard if the provider does not exist.
 func (o *Observer) RunsTarget(ctx context.Context, target *v1alpha1.GitTarget) (bool, error) {
+	name, err := o.ShardOf(ctx, target)
+	return name == o.Shard, err
+}
+
+// ShardOf returns the shard that runs a target.
+func (o *Observer) ShardOf(ctx context.Context, target *v1alpha1.GitTarget) (shard.Name, error) {
 	name := string(target.Spec.ClusterProviderRef.Name)
 	provider := &v1alpha1.ClusterProvider{}
 	err := o.Reader.Get(ctx, client.ObjectKey{Name: name}, provider, client.UnsafeDisableDeepCopy)
 	if client.IgnoreNotFound(err) != nil {
-		return false, fmt.Errorf("get ClusterProvider %s: %w", name, err)
+		return "", fmt.Errorf("get ClusterProvider %s: %w", name, err)
 	}
-	return shard.Of(provider) == o.Shard, nil
+	return shard.Of(provider), nil
 }
 
 // LookupTarget returns the GitTarget that a rule or a CommitRequest refers to, or nil if the target does not exist.

@@ -25,3 +25,11 @@ func TestTimesAndGapsAreReadBackAsTheyWereWritten(t *testing.T) {
 	_, read := Split(written.Compose("text"))
 	require.Equal(t, written, read)
 }
+
+func TestACopyOfACommitIsNotTheOriginal(t *testing.T) {
+	committed := time.Date(2030, 1, 1, 5, 15, 38, 0, time.UTC)
+	message := Trailers{Cluster: "east", Committed: committed}.Compose("text")
+	require.True(t, IsOriginal(message, committed.In(time.FixedZone("", 3600))))
+	require.False(t, IsOriginal(message, committed.Add(time.Hour)))
+	require.True(t, IsOriginal(Trailers{Cluster: "east"}.Compose("of an earlier release"), committed))
+}

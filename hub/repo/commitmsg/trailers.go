@@ -34,6 +34,8 @@ type Trailers struct {
 	// UnobservedSince is when the hub stopped seeing changes before a snapshot commit, or zero if that is not known.
 	// The snapshot's changes happened at some time since then.
 	UnobservedSince time.Time
+	// Committed repeats the committer date. A copy of the commit, such as a cherry-pick, keeps the trailers and gets another date.
+	Committed time.Time
 	// Actor is the kind of writer that has made the changes. A commit of an earlier release has none.
 	Actor Actor
 	// User is the author's user name on the cluster. Impersonator is the user who has impersonated that user, if any.
@@ -72,6 +74,9 @@ func (t Trailers) Compose(text string) string {
 	if !t.UnobservedSince.IsZero() {
 		add("Tideway-Unobserved-Since", formatTime(t.UnobservedSince))
 	}
+	if !t.Committed.IsZero() {
+		add(committedTrailer, formatTime(t.Committed))
+	}
 	add("Tideway-Actor", string(t.Actor))
 	add("Tideway-User", t.User)
 	add("Tideway-Impersonator", t.Impersonator)
@@ -90,7 +95,17 @@ func (t Trailers) Compose(text string) string {
 	return message.String()
 }
 
-const requestTrailer = "Tideway-Commit-Request"
+const (
+	requestTrailer   = "Tideway-Commit-Request"
+	committedTrailer = "Tideway-Committed"
+)
+
+// IsOriginal reports whether a commit with this message and this committer date is one that a hub has made, and no copy of one.
+// A commit of an earlier release does not name its date, and so cannot be told from a copy.
+func IsOriginal(message string, committed time.Time) bool {
+	_, named, namesDate := strings.Cut(message, "\n"+committedTrailer+": ")
+	return IsOurs(message) && (!namesDate || strings.HasPrefix(named, formatTime(committed)))
+}
 
 // Answers reports whether a message belongs to the commit that Tideway has made for the CommitRequest with this UID.
 func Answers(message, uid string) bool {
@@ -133,6 +148,8 @@ func Split(message string) (text string, t Trailers) {
 			t.FieldManagers = append(t.FieldManagers, value)
 		case key == "Tideway-Unobserved-Since":
 			t.UnobservedSince, _ = time.Parse(time.RFC3339, value)
+		case key == committedTrailer:
+			t.Committed, _ = time.Parse(time.RFC3339, value)
 		case key == "Tideway-Gap":
 			if gap, ok := parseGap(value); ok {
 				t.Gaps = append(t.Gaps, gap)

@@ -178,7 +178,7 @@ func (f Folder) checkCredentials(live *LiveObject, c documentComparison) error {
 // exposedCredentials returns the pointers to the credentials that one of Tideway's own documents has in the clear.
 // An earlier release wrote those, or a plaintext setting that has since been removed.
 func (f Folder) exposedCredentials(id manifest.Identity, doc *indexedDocument) (pointers []string, _ error) {
-	if doc == nil || !doc.marked || doc.encrypted || doc.withheld {
+	if doc == nil || !doc.marked || doc.encrypted && !doc.isPartlyEncrypted() || doc.scannedWith == f.Format {
 		return nil, nil
 	}
 	fields, text, err := f.readDocument(doc)
@@ -189,7 +189,11 @@ func (f Folder) exposedCredentials(id manifest.Identity, doc *indexedDocument) (
 	// A damaged record has no status that could be read.
 	record, _ := manifest.ParseRecord(recordText)
 	isPlaintext := func(pointer string) bool { return f.Format.isPlaintext(id, pointer) }
-	return slices.DeleteFunc(credscan.Pointers(fields, record.Status), isPlaintext), nil
+	pointers = slices.DeleteFunc(credscan.Pointers(fields, record.Status), isPlaintext)
+	if len(pointers) == 0 {
+		doc.scannedWith = f.Format
+	}
+	return pointers, nil
 }
 
 // noteCredentials records what a comparison has shown about an object's credentials.
@@ -210,19 +214,16 @@ func (r *EditPlan) noteCredentials(f Folder, live *LiveObject, doc *indexedDocum
 // protectStaleDocument handles one of Tideway's documents that no longer follows an object, and so would keep its
 // credentials in the clear for good. It adds a change that writes the same state again, this time protected.
 func (r *resyncBuilder) protectStaleDocument(doc *indexedDocument) error {
-	if doc == nil || doc.scannedWith == r.Format {
-		return nil
-	}
 	exposed, err := r.exposedCredentials(doc.Identity, doc)
-	if err != nil {
+	if err != nil || len(exposed) == 0 {
 		// The comparison or the index reports a document that does not parse.
 		return ignoreRefusal(err)
 	}
-	if len(exposed) == 0 {
-		doc.scannedWith = r.Format
+	r.Exposed = append(r.Exposed, doc.Identity)
+	if doc.encrypted {
+		// The hub cannot decrypt the document's other credentials, and so cannot write it again.
 		return nil
 	}
-	r.Exposed = append(r.Exposed, doc.Identity)
 	t, err := r.guessType(doc.Identity, doc)
 	if err != nil {
 		return err

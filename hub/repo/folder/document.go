@@ -35,7 +35,7 @@ type indexedDocument struct {
 	plaintextDigest string
 	// withheld is true for a document that has placeholders for its credentials.
 	withheld bool
-	// scannedWith is the format under which protectStaleDocument has found no credential in the document, or nil.
+	// scannedWith is the format under which exposedCredentials has found nothing in the document, or nil.
 	scannedWith *DocumentFormat
 
 	// build is the build that renders the object, and rendered is the result. Both are nil for a plain document.

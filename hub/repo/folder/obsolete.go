@@ -42,7 +42,7 @@ func (r *resyncBuilder) obsoleteType(id manifest.Identity, doc *indexedDocument)
 // obsoleteUnwatchedType is obsoleteType for a type that the target does not watch. Only the document can then show that a
 // person has written the object, or that Flux applies it and would delete the object along with the document.
 func (r *resyncBuilder) obsoleteUnwatchedType(id manifest.Identity, doc *indexedDocument) (*spoke.Type, error) {
-	if r.snapshot.Catalog == nil || !r.KeepsRecords || doc.build != nil {
+	if r.snapshot.Catalog == nil || !r.KeepsRecords || doc.build != nil || doc.encrypted {
 		return nil, nil
 	}
 	t, isServed := r.snapshot.Catalog.Find(id.WithVersion(""))

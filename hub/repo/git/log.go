@@ -76,7 +76,7 @@ func newLogCommit(c *gitobject.Commit) LogCommit {
 		Committer: CommitIdentity{Name: c.Committer.Name, Email: c.Committer.Email},
 		Authored:  c.Author.When.UTC(), Committed: c.Committer.When.UTC(),
 		// A hub never merges, but a host may copy a commit's message into the message of a merge.
-		ByTideway: len(c.ParentHashes) < 2 && commitmsg.IsOurs(c.Message),
+		ByTideway: len(c.ParentHashes) < 2 && commitmsg.IsOriginal(c.Message, c.Committer.When),
 		tree:      c.TreeHash, parents: c.ParentHashes, parent: cmp.Or(c.ParentHashes...),
 	}
 }

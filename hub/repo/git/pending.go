@@ -35,6 +35,8 @@ type Commit struct {
 	Author, Committer CommitIdentity
 	// Seen is when the change was seen in the cluster. It becomes the author date.
 	Seen time.Time
+	// Committed is the committer date. The zero time stands for now.
+	Committed time.Time
 }
 
 // ChangeKey identifies one version of one YAML document. Unlike a commit ID, it stays the same when the writer plans
@@ -167,7 +169,7 @@ func (p *PendingPush) Commit(c Commit) (ID, error) {
 	commit := gitobject.Commit{
 		TreeHash:  treeID,
 		Author:    c.Author.at(c.Seen),
-		Committer: c.Committer.at(time.Now()),
+		Committer: c.Committer.at(cmp.Or(c.Committed, time.Now())),
 		Message:   c.Message,
 	}
 	if !p.head.commit.IsZero() {

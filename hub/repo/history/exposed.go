@@ -18,7 +18,7 @@ func (r *ChangeReader) exposing(log git.Log, commit git.LogCommit, path string, 
 	}
 	for _, change := range changes {
 		document, exists := after.Find(change.Identity())
-		if !exists || document.Encrypted {
+		if !exists || document.Encrypted && !document.PartlyEncrypted {
 			continue
 		}
 		fields, fieldsErr := after.Fields(document)
