@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/spoke"
 )
 
@@ -52,4 +53,11 @@ func TestAGapLastsUntilAResyncWithTheWatchLive(t *testing.T) {
 	require.Equal(t, at(1), w.gapSince)
 	w.closeGap()
 	require.Zero(t, w.gapSince)
+}
+
+func TestAMirrorThatStartsWithAConnectedClusterWaitsForItsLists(t *testing.T) {
+	config := Config{Gaps: NewGapLog(nil), SourceConfig: SourceConfig{Cluster: &spoke.Cluster{}, Undecided: true}}
+	config.Format = &folder.DocumentFormat{}
+	s := newTarget(config, nil, newMetrics(), func() {}).guarded
+	require.True(t, s.copyInventory().moreToCome)
 }

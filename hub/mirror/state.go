@@ -44,7 +44,7 @@ type targetState struct {
 func newTargetState(config Config, m *metrics, notify func(), lookUpAppliers func(Config), mu sync.Locker) *targetState {
 	s := &targetState{
 		config:         config,
-		watches:        watchSet{disconnectedAt: config.Gaps.openSince()},
+		watches:        watchSet{disconnectedAt: config.Gaps.openSince(), connectedAt: time.Now()},
 		requests:       requestList{mirrorStarted: time.Now()},
 		conversions:    newConversionSet(),
 		remote:         newRemoteState(config.PruneHeld),

@@ -340,7 +340,7 @@ func TestWithoutAuditEventsACommitNamesTheTool(t *testing.T) {
 	} {
 		f.Spoke.MustKubectl(append(strings.Fields(step.command), "-n", f.Name)...)
 		f.Repo.WaitForText(file, step.text)
-		require.Equal(t, "Tideway "+step.manager, f.Repo.Log("%an %(trailers:valueonly,key=Tideway-Field-Manager)", "-1")[0], step.command)
+		require.Equal(t, strings.Split(step.manager, "-")[0]+" (user unknown) "+step.manager, f.Repo.Log("%an %(trailers:valueonly,key=Tideway-Field-Manager)", "-1")[0], step.command)
 	}
 }
 

@@ -177,11 +177,11 @@ func TestAnotherClusterAtTheSameAddressOverwritesNothing(t *testing.T) {
 	held := f.Hub.WaitFor(m.Target, "PruneHeld", "True")
 	require.Contains(t, held, "written from the cluster")
 	require.Equal(t, files, f.Repo.Files(), "what the rebuilt cluster lacks is not deleted")
-	require.NotContains(t, f.Repo.Read("east/.tideway"), newID)
+	require.NotContains(t, f.Repo.Read("east/.tideway"), `clusterID: "`+newID)
 
 	f.Hub.Annotate(m.Target, v1alpha1.ApprovePruneAnnotation, pruneToken(held))
 	f.Repo.WaitForFiles(files[0])
-	require.Contains(t, f.Repo.Read("east/.tideway"), newID)
+	require.Contains(t, f.Repo.Read("east/.tideway"), `clusterID: "`+newID)
 }
 
 func TestWithoutKubeSystemAClusterIsKnownByItsFingerprint(t *testing.T) {

@@ -227,5 +227,5 @@ func TestAnOldFolderGetsItsRecordsInOneCommitEvenIfAListIsSlow(t *testing.T) {
 	f.Mirror("configmaps", "services")
 	f.Repo.WaitForText("east/"+f.Name+"/services/till.yaml", "# Recovery record: ")
 	require.Contains(t, f.Repo.Read("east/.tideway"), "recoveryRecords: true")
-	require.Len(t, f.Repo.Log("%H", "^"+old), 1)
+	require.Len(t, f.Repo.Log("%s", "^"+old), 1)
 }
