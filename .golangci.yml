@@ -116,6 +116,10 @@ linters:
     - path: ^(api|providers/clusterapi)/
       linters: [gosec]
       text: G101
+    # These tests are about made-up credentials.
+    - path: ^(spoke/credscan/.*_test\.go|test/chaos/check/)
+      linters: [gosec]
+      text: G101
     # People's kustomizations still have the deprecated fields.
     - path: ^hub/repo/kustomize/
       linters: [staticcheck]

@@ -52,7 +52,7 @@ func isNameByte(c byte) bool { return isLetter(c) || isDigit(c) || c == '_' || c
 // valueAfter returns the value that follows a name in a text, and false if the text gives the name no literal value.
 func valueAfter(text string, name span, class nameClass) (span, bool) {
 	lead := text[max(0, name.start-maxName):name.start]
-	lead = lead[strings.LastIndexByte(lead, '\n')+1:]
+	lead = lead[strings.LastIndexAny(lead, "\r\n")+1:]
 	startsLine := lineLead.MatchString(lead)
 
 	between := separator.FindString(text[name.end:])
@@ -69,7 +69,8 @@ func valueAfter(text string, name span, class nameClass) (span, bool) {
 		return span{}, false
 	}
 	rest := text[name.end+len(between):]
-	line, _, _ := strings.Cut(rest[:min(len(rest), maxValue)], "\n")
+	line := rest[:min(len(rest), maxValue)]
+	line = line[:indexAnyOrEnd(line, "\r\n")]
 	word := strings.TrimSpace(line)
 	start := name.end + len(between) + strings.Index(line, word)
 	isQuoted := strings.HasPrefix(word, `"`) || strings.HasPrefix(word, `'`)

@@ -128,6 +128,7 @@ func TestFindsACredentialWithinAText(t *testing.T) {
 		"redis-cli -h cache -a hunter2 ping",
 		"jdbc:oracle:thin:scott/hunter2@db:1521/shop",
 		"datasources:\n- name: a\n  secureJsonData:\n    httpHeaderValue1: hunter2\n    other: $FROM_ENV\n  url: x\n",
+		"\ufeffhost: db\rpassword: hunter2\rport: 1\r",
 		"größe: İ\npassword = \"hunter2\"\n",
 	} {
 		assert.Equal(t, []string{"hunter2"}, secretsIn(manifest.Fields{"config": text}), text)

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/clientcmd"
@@ -78,12 +77,15 @@ func TestAnExportOutlastsADefinitionThatIsDeletedMeanwhile(t *testing.T) {
 
 	f.Link.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if path.Base(r.URL.Path) == crd.Spec.Names.Plural {
-			assert.NoError(t, fleet.Poll(r.Context(), func() error {
+			err := fleet.Poll(r.Context(), func() error {
 				if apierrors.IsNotFound(f.Spoke.Client.Delete(r.Context(), crd.DeepCopy())) {
 					return nil
 				}
 				return os.ErrExist
-			}))
+			})
+			if err != nil {
+				t.Errorf("delete the CRD: %v", err)
+			}
 			// The server may go on answering for a moment, so the link gives the answer that follows.
 			http.NotFound(w, r)
 			return

@@ -145,8 +145,8 @@ func setCounts(target *v1alpha1.GitTarget, mirrored mirror.Status, now time.Time
 // The list only grows, because a mirror finds each credential just once: when it takes the credential out of the clear.
 func addExposed(target *v1alpha1.GitTarget, names []string) (added []string) {
 	for _, name := range names {
-		if listed := target.Status.ExposedObjects; len(listed) < maxListed && !slices.Contains(listed, name) {
-			target.Status.ExposedObjects = append(listed, name)
+		if s := &target.Status; len(s.ExposedObjects) < maxListed && !slices.Contains(s.ExposedObjects, name) {
+			s.ExposedObjects = append(s.ExposedObjects, name)
 			added = append(added, name)
 		}
 	}

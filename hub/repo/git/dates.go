@@ -80,12 +80,13 @@ func dateRun(run []DatedCommit, floor, ceiling time.Time) {
 	// Each commit with a wrong date lies between the trusted dates next to it.
 	trusted := longestInOrder(plausible)
 	for _, commit := range mainline {
-		if len(trusted) > 0 && trusted[0] == commit {
-			floor, trusted = commit.Latest, trusted[1:]
-		} else if len(trusted) > 0 {
-			commit.Latest = trusted[0].Latest
-		} else {
+		switch {
+		case len(trusted) == 0:
 			commit.Latest = ceiling
+		case trusted[0] == commit:
+			floor, trusted = commit.Latest, trusted[1:]
+		default:
+			commit.Latest = trusted[0].Latest
 		}
 		commit.Earliest = floor
 		if floor.IsZero() {

@@ -96,7 +96,7 @@ func (p *Page) Append(next Page) {
 		}
 	}
 	p.Notes = sortedSet(append(p.Notes, next.Notes...))
-	p.Warnings = append(failures, p.blindSpotWarnings()...)
+	p.Warnings = slices.Concat(failures, p.blindSpotWarnings())
 }
 
 // sortedSet sorts texts in place, and drops the repeated ones.
