@@ -90,7 +90,9 @@ func valueAfter(text string, name span, class nameClass) (span, bool) {
 		if quoted, ok := strings.CutPrefix(word, quote); ok {
 			value, _, isClosed := strings.Cut(quoted, quote)
 			// A quote without a partner on its line ends a prompt, as in echo "Password: ".
-			return span{start + len(quote), start + len(quote) + len(value)}, isClosed
+			// In a shell, a command's own quotes may stand within the quotes of the value.
+			runsCommand := strings.Contains(value, "$(") && strings.Contains(quoted, ")")
+			return span{start + len(quote), start + len(quote) + len(value)}, isClosed && !runsCommand
 		}
 	}
 	switch {

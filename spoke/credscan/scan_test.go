@@ -144,6 +144,7 @@ func TestLeavesScriptsAndProseAlone(t *testing.T) {
 		"password = os.environ['PW']\ntoken = args.token\nif password == '':\n",
 		"echo \"Password: \"\n: \"${DB_PASSWORD:?missing}\"\n",
 		"#  ><password>  Add this password to the list.\n#  <<password>  Remove it.\n",
+		`password=":$(encode "$1")"`,
 		"cannot read the token: file not found",
 		"location / {\n  proxy_pass $backend:80$request_uri;\n  fastcgi_pass php;\n}\n",
 		"bearer_token_file: /var/run/token\npassword:\n  secretName: db\n",
