@@ -72,6 +72,7 @@ type Batch struct {
 
 // Read decodes the AdmissionReview in a request's body, and returns the review's id for Allow. The batch has no review if the
 // request cannot change an object: a dry run, an update that changes nothing, or a delete of an object that is being deleted.
+// The same holds for an object without a UID, which only stands for a request to an aggregated API server, and is not stored.
 func Read(body io.Reader) (id types.UID, _ Batch, _ error) {
 	data, err := io.ReadAll(io.LimitReader(body, MaxReview+1))
 	if len(data) > MaxReview {
@@ -88,7 +89,7 @@ func Read(body io.Reader) (id types.UID, _ Batch, _ error) {
 		return "", Batch{}, errMalformed
 	}
 	switch review, changes := reduce(request, object, old); {
-	case !changes:
+	case !changes || review.UID == "":
 		return request.UID, Batch{}, nil
 	case !review.Valid():
 		return request.UID, Batch{Lost: true}, nil

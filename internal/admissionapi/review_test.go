@@ -34,6 +34,7 @@ func TestReadKeepsOnlyRequestsThatCanChangeAnObject(t *testing.T) {
 		"an update that changes nothing": {update + before, false},
 		"a scale that changes nothing":   {update + before + `, "subResource": "scale"`, false},
 		"a write to the status":          {update + after + `, "subResource": "status"`, false},
+		"a create that stores nothing":   {`"operation": "CREATE", "object": {"metadata": {"name": "a"}}`, false},
 		"a second delete":                {`"operation": "DELETE", "oldObject": ` + deleting, false},
 	} {
 		t.Run(why, func(t *testing.T) {
@@ -41,6 +42,7 @@ func TestReadKeepsOnlyRequestsThatCanChangeAnObject(t *testing.T) {
 			require.NoError(t, err)
 			require.EqualValues(t, "r", id)
 			require.Equal(t, c.kept, len(batch.Reviews) == 1 && batch.Reviews[0].Name == "a")
+			require.False(t, batch.Lost)
 			require.NotContains(t, fmt.Sprint(batch), "hunter")
 		})
 	}
