@@ -26,6 +26,7 @@ authors:
   # The hub's sensitive types other than Secrets, as group/resource. The webhook does not receive them.
   sensitive: []
   # The agent's port. On GKE, the control plane may reach only the ports 443 and 10250 without a firewall rule.
+  # On EKS Fargate, the kubelet has port 10250 at the Pod's address, so choose another.
   port: 10250
   # The URL at which the API server reaches that port, as https://host:port. If empty, it calls the agent's Service.
   url: ""

@@ -22,6 +22,7 @@ cmd/tideway/internal/register/webhook.go describes the same webhook for a joined
 {{- $core := list "configmaps" "limitranges" "namespaces" "persistentvolumeclaims" "persistentvolumes" "podtemplates" "replicationcontrollers" "replicationcontrollers/scale" "resourcequotas" "serviceaccounts" "services" }}
 {{- /* GKE Autopilot refuses a webhook for PersistentVolumes. */}}
 {{- if has "auto.gke.io" $served }}{{ $core = without $core "persistentvolumes" }}{{ end }}
+{{- /* The scope also keeps out a Namespace, whose request.namespace is its own name. */}}
 {{- $scope := ternary "*" "Namespaced" (empty $namespaces) }}
 {{- $path := printf "/tideway-authors/%s/%s" $root.Values.clusterName (b64dec $data.token) }}
 ---
@@ -68,13 +69,13 @@ webhooks:
   rules:
   - {operations: [CREATE, UPDATE, DELETE], apiGroups: [""], apiVersions: ["*"], resources: {{ toJson $core }}, scope: {{ quote $scope }}}
   - {operations: [CREATE, UPDATE, DELETE], apiGroups: {{ toJson $groups }}, apiVersions: ["*"], resources: ["*", "*/scale"], scope: {{ quote $scope }}}
-  {{- with $namespaces }}
-  namespaceSelector:
-    matchExpressions:
-    - {key: kubernetes.io/metadata.name, operator: In, values: {{ uniq . | toJson }}}
-  {{- end }}
   matchConditions:
   - {name: no-dry-run, expression: "!request.dryRun"}
+  {{- with $namespaces }}
+  # With a namespaceSelector in place of this condition, a failed lookup of the namespace would fail the write.
+  - name: only-namespaces
+    expression: {{ printf "request.namespace in %s" (uniq . | toJson) | quote }}
+  {{- end }}
   - name: no-skipped-type
     expression: {{ printf "![request.resource.group, '*'].exists(g, g + '/' + request.resource.resource in %s)" (toJson $skipped) | quote }}
 {{- end }}

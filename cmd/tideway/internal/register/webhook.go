@@ -17,7 +17,7 @@ import (
 	"tideway.dev/tideway/internal/admissionapi"
 )
 
-// autopilotGroup is an API group that only GKE Autopilot serves. Autopilot refuses a webhook for PersistentVolumes.
+// autopilotGroup is the API group of GKE Autopilot's allowlists. Autopilot refuses a webhook for PersistentVolumes.
 const autopilotGroup = "auto.gke.io"
 
 // authorsWebhook describes the webhook through which a joined cluster tells the hub who makes each change.
@@ -38,15 +38,6 @@ type authorsWebhook struct {
 
 // configuration returns the ValidatingWebhookConfiguration. Without a token, the hub refuses its reviews.
 func (w authorsWebhook) configuration(token string) *admissionv1.ValidatingWebhookConfiguration {
-	selector := &metav1.LabelSelector{}
-	if len(w.namespaces) > 0 {
-		selector.MatchExpressions = []metav1.LabelSelectorRequirement{
-			{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: sets.List(sets.New(w.namespaces...))},
-		}
-	}
-	// The rules leave out the types that exist today. This condition also leaves out those that a group gains later.
-	skipped, _ := json.Marshal(slices.Concat(admissionapi.SkippedTypes, w.sensitive))
-	wanted := fmt.Sprintf("![request.resource.group, '*'].exists(g, g + '/' + request.resource.resource in %s)", skipped)
 	return &admissionv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: w.name, Labels: map[string]string{accountLabel: w.name}},
 		Webhooks: []admissionv1.ValidatingWebhook{{
@@ -57,22 +48,36 @@ func (w authorsWebhook) configuration(token string) *admissionv1.ValidatingWebho
 			TimeoutSeconds:          new(int32(1)),
 			SideEffects:             new(admissionv1.SideEffectClassNoneOnDryRun),
 			// The API server must not convert an object for this webhook, because a failed conversion fails the write.
-			MatchPolicy:       new(admissionv1.Exact),
-			Rules:             w.rules(),
-			NamespaceSelector: selector,
+			MatchPolicy: new(admissionv1.Exact),
+			Rules:       w.rules(),
+			// For any other selector, the API server looks the namespace up. A failed lookup fails the write, despite the FailurePolicy.
+			NamespaceSelector: &metav1.LabelSelector{},
 			ObjectSelector:    &metav1.LabelSelector{},
-			MatchConditions: []admissionv1.MatchCondition{
-				{Name: "no-dry-run", Expression: "!request.dryRun"},
-				{Name: "no-skipped-type", Expression: wanted},
-			},
+			MatchConditions:   w.conditions(),
 		}},
 	}
+}
+
+// conditions narrows what the rules match. If a condition cannot be evaluated, the API server allows the write and sends no review.
+func (w authorsWebhook) conditions() []admissionv1.MatchCondition {
+	// The rules leave out the types that exist today. This condition also leaves out those that a group gains later.
+	skipped, _ := json.Marshal(slices.Concat(admissionapi.SkippedTypes, w.sensitive))
+	wanted := fmt.Sprintf("![request.resource.group, '*'].exists(g, g + '/' + request.resource.resource in %s)", skipped)
+	conditions := []admissionv1.MatchCondition{
+		{Name: "no-dry-run", Expression: "!request.dryRun"},
+		{Name: "no-skipped-type", Expression: wanted},
+	}
+	if len(w.namespaces) == 0 {
+		return conditions
+	}
+	allowed, _ := json.Marshal(sets.List(sets.New(w.namespaces...)))
+	return append(conditions, admissionv1.MatchCondition{Name: "only-namespaces", Expression: "request.namespace in " + string(allowed)})
 }
 
 // rules names every group, because some clouds refuse a wildcard there. In a group with a type that the webhook must not
 // receive, it also names the resources. No rule matches a subresource other than scale.
 func (w authorsWebhook) rules() (rules []admissionv1.RuleWithOperations) {
-	// A selector for namespaces does not hold back the objects that are in no namespace.
+	// The scope keeps out the objects that are in no namespace. Those include a Namespace, whose request.namespace is its own name.
 	scope := admissionv1.AllScopes
 	if len(w.namespaces) > 0 {
 		scope = admissionv1.NamespacedScope

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -34,4 +35,12 @@ func TestTheWebhooksRulesNameOnlyWhatTheHubMayReceive(t *testing.T) {
 		"example.com":       "widgets widgets/scale",
 		"auto.gke.io batch": "* */scale",
 	}, rules)
+}
+
+func TestAWebhookForSomeNamespacesNeedsNoLookupOfANamespace(t *testing.T) {
+	served := map[string][]metav1.APIResource{"": {{Name: "namespaces", Verbs: []string{"list"}}}}
+	webhook := authorsWebhook{namespaces: []string{"shop", "bank", "shop"}, served: served}.configuration("").Webhooks[0]
+	require.Zero(t, *webhook.NamespaceSelector)
+	require.Contains(t, webhook.MatchConditions, admissionv1.MatchCondition{Name: "only-namespaces", Expression: `request.namespace in ["bank","shop"]`})
+	require.Equal(t, admissionv1.NamespacedScope, *webhook.Rules[0].Scope)
 }
