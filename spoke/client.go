@@ -165,9 +165,9 @@ func (r resourceClient) keeps(item manifest.Fields, scope Scope) bool {
 	return !isAgentKey
 }
 
-// watch opens a watch. The reader calls wanted at each event to learn which namespaces to keep, so that the scope can
+// watch opens a watch. The reader calls wanted at each event to learn what to keep, so that the demand can
 // change while the watch is open.
-func (r resourceClient) watch(ctx context.Context, options metav1.ListOptions, wanted func() Scope) (*eventReader, error) {
+func (r resourceClient) watch(ctx context.Context, options metav1.ListOptions, wanted func() demand) (*eventReader, error) {
 	conn, err := r.cluster.verifiedConnection(ctx, r.key.clusterID)
 	if err != nil {
 		return nil, err
@@ -229,7 +229,7 @@ func (r resourceClient) checkAccess(ctx context.Context) error {
 		return err
 	}
 	options := metav1.ListOptions{ResourceVersion: resourceVersion, TimeoutSeconds: new(int64(1))}
-	events, err := r.watch(ctx, options, func() Scope { return Scope{} })
+	events, err := r.watch(ctx, options, func() demand { return demand{} })
 	if apierrors.IsMethodNotSupported(err) {
 		return nil
 	}

@@ -13,12 +13,19 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
+// demand is what the subscribers of a type want of its events.
+type demand struct {
+	scope Scope
+	// digests is true if some subscriber uses Transition.Digest.
+	digests bool
+}
+
 // eventReader is the watch.Decoder that turns the body of a watch response into reflectorItems.
 type eventReader struct {
 	client resourceClient
 	// schema holds the type's defaults as they were when the watch was opened.
 	schema  *manifest.Schema
-	wanted  func() Scope
+	wanted  func() demand
 	decoder *json.Decoder
 	close   func()
 	// read converts the object of an event other than a deletion.
@@ -60,12 +67,13 @@ func (r *eventReader) decodeObject(eventType watch.EventType, data []byte) (runt
 	}
 	item := &reflectorItem{}
 	item.ResourceVersion = manifest.Get[string](fields, "metadata", "resourceVersion")
-	if eventType == watch.Bookmark || !r.client.keeps(fields, r.wanted()) {
+	wanted := r.wanted()
+	if eventType == watch.Bookmark || !r.client.keeps(fields, wanted.scope) {
 		return item, nil
 	}
 	// The digest is of the object as it is stored, so it has to be taken before the fields are sanitized.
 	transition := &Transition{}
-	if eventType == watch.Modified && admissionapi.Receives(r.client.key.GroupResource()) {
+	if eventType == watch.Modified && wanted.digests && admissionapi.Receives(r.client.key.GroupResource()) {
 		transition.Digest = admissionapi.DigestOf(fields)
 	}
 	if eventType == watch.Deleted {

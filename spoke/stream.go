@@ -258,7 +258,7 @@ func (s *stream) openWatch(ctx context.Context, options metav1.ListOptions, inte
 	}
 	timeout := s.relistTimer.startWatch(time.Now(), interrupted, time.Duration(*options.TimeoutSeconds)*time.Second)
 	options.TimeoutSeconds = new(int64(timeout / time.Second))
-	events, err := s.client.watch(ctx, options, s.cache.wantedScope)
+	events, err := s.client.watch(ctx, options, s.cache.currentDemand)
 	if err != nil {
 		return nil, noRelist, err
 	}

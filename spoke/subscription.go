@@ -56,7 +56,8 @@ type Subscription struct {
 	close   func()
 
 	// cache.mu guards the following fields.
-	scope Scope
+	scope   Scope
+	digests bool
 	// state is what the handler was last told.
 	state StreamState
 }
@@ -88,6 +89,14 @@ func (c *Cluster) Subscribe(request TypeRequest, handler StreamHandler) *Subscri
 // SetScope changes the namespaces that the subscriber sees. The objects of each added namespace are delivered through
 // StreamHandler.Listed: before SetScope returns if they are cached already, and otherwise once they have been listed.
 func (s *Subscription) SetScope(scope Scope) { s.cache.setScope(s, scope) }
+
+// SetDigests says whether the subscriber uses Transition.Digest, which takes a pass over the whole object at each update.
+// It applies from the next event on, and interrupts no watch.
+func (s *Subscription) SetDigests(wanted bool) {
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
+	s.digests = wanted
+}
 
 // Close ends the subscription, and stops the streams that no other subscription needs. The handler is not called after
 // Close has returned.

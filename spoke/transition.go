@@ -14,7 +14,7 @@ type Transition struct {
 	// From is the resourceVersion just before the event, also if no subscriber was told of that version.
 	// It is empty for a new object.
 	From string
-	// Digest is set for an update of a type that the webhook for authors receives.
+	// Digest is set for an update of a type that the webhook for authors receives, if a subscriber has called SetDigests.
 	Digest admissionapi.Digest
 	// SameManifest is true if the event has left the manifest as it was, as a write to the status does.
 	SameManifest bool

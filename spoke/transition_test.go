@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -32,4 +33,26 @@ func TestNewManagers(t *testing.T) {
 	require.Equal(t, []string{"kubectl"}, newManagers(before, facts(10, "helm", "kubectl")), "another manager in the same second")
 	require.Empty(t, newManagers(before, before), "a write that only removes fields")
 	require.Empty(t, newManagers(before, facts(9, "kubectl")), "a write that removes the newest entry")
+}
+
+func TestAnUpdateHasADigestOnlyWhileASubscriberUsesIt(t *testing.T) {
+	cluster := newCluster(t.Context(), func() {})
+	request := TypeRequest{ClusterID: fakeClusterID, Type: configMaps}
+	first, second := cluster.Subscribe(request, &recordingHandler{}), cluster.Subscribe(request, &recordingHandler{})
+	reader := &eventReader{
+		client: first.cache.clientFor("a"),
+		wanted: func() demand { return demand{scope: Only("a"), digests: first.cache.currentDemand().digests} },
+		read:   func(manifest.Fields) (*Object, error) { return &Object{}, nil },
+	}
+	digest := func() string {
+		item, err := reader.decodeObject(watch.Modified, []byte(`{"metadata": {"namespace": "a", "name": "b"}}`))
+		require.NoError(t, err)
+		return item.(*reflectorItem).object.Transition.Digest.Content
+	}
+	require.Empty(t, digest())
+	second.SetDigests(true)
+	first.SetDigests(false)
+	require.NotEmpty(t, digest())
+	second.Close()
+	require.Empty(t, digest())
 }

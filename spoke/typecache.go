@@ -160,6 +160,17 @@ func (c *typeCache) wantedScope() Scope {
 	return c.wanted
 }
 
+// currentDemand returns what the subscribers want of the next watch event.
+func (c *typeCache) currentDemand() demand {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	wanted := demand{scope: c.wanted}
+	for s := range c.subscribers {
+		wanted.digests = wanted.digests || s.digests
+	}
+	return wanted
+}
+
 // ifRunning calls do with mu held, unless s has been stopped. The goroutines of a stream outlive its stop by a moment,
 // and must not change the cache during that moment.
 func (c *typeCache) ifRunning(s *stream, do func()) {

@@ -61,6 +61,7 @@ func (t *target) apply(config Config) {
 		if w.subscription == nil {
 			w.subscription = config.Cluster.Subscribe(w.request, watchHandler{target: t, watch: w})
 		}
+		w.subscription.SetDigests(config.Audit != nil && config.Audit.TakesReviews())
 		w.subscription.SetScope(config.Routes[i].Scope)
 	}
 	for _, w := range ended {

@@ -35,6 +35,9 @@ var operationOfReview = map[admissionv1.Operation]spoke.WatchOperation{
 	admissionv1.Create: spoke.Create, admissionv1.Update: spoke.Update, admissionv1.Delete: spoke.Delete,
 }
 
+// TakesReviews reports whether the route finds authors in admission reviews, and so needs the digest of each update.
+func (r *AuditRoute) TakesReviews() bool { return r.admission }
+
 // RecordReviews takes a batch of admission reviews. It keeps only the entries of user.extra that the keys name.
 func (r *AuditRoute) RecordReviews(batch admissionapi.Batch, keys ExtraKeys) {
 	r.mu.Lock()
