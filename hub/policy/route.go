@@ -114,6 +114,9 @@ func (r Route) Has(namespace string) bool {
 // Selects returns the operations that are mirrored for an object. A generated object is selected if an item asks for
 // generated objects, or if no controller could make the object again after a restore.
 func (r Route) Selects(object *spoke.Object) (set Operations) {
+	if object.NeverMirrored {
+		return 0
+	}
 	for _, f := range r.filters {
 		if r.matches(f, object) && (f.generated || !object.Generated || object.Irreplaceable) {
 			set |= f.operations

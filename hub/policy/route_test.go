@@ -126,3 +126,13 @@ func TestAResourceThatMatchesNothingIsExplained(t *testing.T) {
 		assert.Contains(t, explanations[0], tc.names, name)
 	}
 }
+
+func TestIncludeGeneratedDoesNotSelectWhatIsNeverMirrored(t *testing.T) {
+	rule := v1alpha1.ResourceRule{Resources: []string{"configmaps"}, IncludeGenerated: true}
+	route := View{Selections: []Selection{{Rule: rule, Namespaces: spoke.Only("shop")}}}.Route(configMapType)
+	object := &spoke.Object{Namespace: "shop", Origin: manifest.Origin{Generated: true, Runtime: true}}
+	require.Equal(t, AllOperations, route.Selects(object))
+	object.NeverMirrored = true
+	require.Zero(t, route.Selects(object))
+	require.True(t, route.Obsoletes(object))
+}

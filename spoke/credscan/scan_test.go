@@ -99,6 +99,8 @@ func TestFindsACredentialWithinAText(t *testing.T) {
 	for _, text := range []string{
 		"postgres://app:hunter2@db:5432/app",
 		"redis://:hunter2@cache",
+		"https://hub.example.com/tideway-authors/east.eu/hunter2",
+		`{"service": {"path": "/tideway-authors/east/hunter2"}}`,
 		"a=https://x.example.com:8443/,b=amqp://app:hunter2@mq",
 		"app:hunter2@tcp(db:3306)/app",
 		"jdbc:mysql://db/app?user=a&password=hunter2&ssl=true",

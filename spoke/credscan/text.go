@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	ahocorasick "github.com/BobuSumisu/aho-corasick"
+
+	"tideway.dev/tideway/internal/admissionapi"
 )
 
 // minText is the length of the shortest text that can hold a credential together with what shows that it is one.
@@ -135,6 +137,7 @@ var phrases = map[string]*regexp.Regexp{
 	"identified by":             regexp.MustCompile(`^\s+['"]([^'"]+)['"]`),
 	"discord.com/api/webhooks/": regexp.MustCompile(`^\d+/([\w-]{60,})`),
 	"api.telegram.org/bot":      regexp.MustCompile(`^(\d+:[\w-]{30,})`),
+	admissionapi.Path:           regexp.MustCompile(`^[a-z0-9.-]+/([a-z0-9]+)`),
 	"jdbc:oracle:":              regexp.MustCompile(`^\w+:[\w$#]+/([^@\s]+)@`),
 	"mysql":                     regexp.MustCompile(`^(?:dump|admin)?(?: -[^\s|;&]+(?: [\w$.{}"]+)?)* -p['"]?([^\s'"]+)`),
 	"redis-cli":                 regexp.MustCompile(`^(?: [^\s|;&]+)*? -a ['"]?([^\s'"]+)`),

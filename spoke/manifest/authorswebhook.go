@@ -1,31 +1,36 @@
 package manifest
 
-import "tideway.dev/tideway/internal/admissionapi"
+import (
+	"slices"
+	"strings"
 
-const validatingWebhookType = "admissionregistration.k8s.io/v1/ValidatingWebhookConfiguration"
+	"tideway.dev/tideway/internal/admissionapi"
+)
 
-// IsAuthorsWebhook reports whether an object is the configuration of the webhook that tideway join or the agent's chart has
-// installed to learn the authors of changes.
-func IsAuthorsWebhook(object Fields) bool {
+// isAuthorsWebhook reports whether an object is the configuration of the webhook that tideway join or the agent's chart has
+// installed to learn the authors of changes. Anyone can use the names, so a webhook that can refuse a write or receive a Secret
+// does not count, and stays in the record.
+func isAuthorsWebhook(object Fields) bool {
+	if typeKey(object) != "admissionregistration.k8s.io/v1/ValidatingWebhookConfiguration" {
+		return false
+	}
 	webhooks := MapsAt(object, "webhooks")
-	return typeKey(object) == validatingWebhookType && len(webhooks) == 1 && webhooks[0]["name"] == admissionapi.WebhookName
+	if len(webhooks) != 1 || !strings.HasPrefix(Get[string](object, "metadata", "name"), "tideway-") {
+		return false
+	}
+	webhook := webhooks[0]
+	address := Get[string](webhook, "clientConfig", "url") + Get[string](webhook, "clientConfig", "service", "path")
+	return webhook["name"] == admissionapi.WebhookName && strings.Contains(address, admissionapi.Path) &&
+		webhook["failurePolicy"] == "Ignore" && !slices.ContainsFunc(MapsAt(webhook, "rules"), matchesSecrets)
 }
 
-// dropWebhookTokens removes the token of the webhook for authors from a ValidatingWebhookConfiguration of any name,
-// and from the copies of the object that tools keep in its annotations.
-func dropWebhookTokens(object Fields) {
-	if typeKey(object) != validatingWebhookType {
-		return
+// matchesSecrets reports whether a rule of a webhook covers Secrets.
+func matchesSecrets(rule Fields) bool {
+	hasAny := func(key string, wanted ...string) bool {
+		return slices.ContainsFunc(Get[List](rule, key), func(item Value) bool {
+			text, _ := item.(string)
+			return slices.Contains(wanted, text)
+		})
 	}
-	holders := []Fields{Get[Fields](object, "metadata", "annotations")}
-	for _, webhook := range MapsAt(object, "webhooks") {
-		holders = append(holders, Get[Fields](webhook, "clientConfig"), Get[Fields](webhook, "clientConfig", "service"))
-	}
-	for _, holder := range holders {
-		for key, value := range holder {
-			if text, isText := value.(string); isText {
-				holder[key] = admissionapi.WithoutTokens(text)
-			}
-		}
-	}
+	return hasAny("apiGroups", "", "*") && hasAny("resources", "secrets", "secrets/*", "*", "*/*")
 }

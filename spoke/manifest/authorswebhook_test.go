@@ -1,26 +1,35 @@
 package manifest
 
 import (
-	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-func TestTheTokenOfTheWebhookForAuthorsIsNeverWritten(t *testing.T) {
-	for _, clientConfig := range []string{
-		`{"url": "https://hub.example.com/tideway-authors/east.eu/hunter2"}`,
-		`{"service": {"name": "tideway-agent", "path": "/tideway-authors/east.eu/hunter2"}}`,
+func TestOnlyTidewaysOwnWebhookIsKeptOutOfTheMirror(t *testing.T) {
+	const installed = `metadata: {name: tideway-east, ` + applied + `}
+webhooks:
+- name: authors.tideway.dev
+  failurePolicy: Ignore
+  clientConfig: {url: "https://hub.example.com/tideway-authors/east/token"}
+  rules: [{apiGroups: [""], resources: [configmaps]}, {apiGroups: [apps], resources: ["*"]}]
+`
+	own := Origin{Generated: true, Runtime: true, NeverMirrored: true}
+	for why, c := range map[string]struct {
+		from, to string
+		want     Origin
+	}{
+		"a joined cluster's":      {"", "", own},
+		"an agent's":              {`url: "https://hub.example.com/tideway-authors/east/token"`, "service: {path: /tideway-authors/east/token}", own},
+		"a copy":                  {"tideway-east", "copy", Origin{}},
+		"another path":            {"tideway-authors", "collect", Origin{}},
+		"it can refuse a write":   {"Ignore", "Fail", Origin{}},
+		"it receives Secrets":     {"configmaps", "secrets", Origin{}},
+		"it receives every group": {"apps", `"*"`, Origin{}},
+		"it has a second webhook": {"webhooks:", "webhooks:\n- name: other.example.com", Origin{}},
 	} {
-		const text = `{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": "copy"},
-			"webhooks": [{"name": "authors.tideway.dev", "clientConfig": %s}]}`
-		object, err := Decode(fmt.Appendf(nil, text, clientConfig))
-		require.NoError(t, err)
-		Annotate(object, LastAppliedAnnotation, fmt.Sprintf(text, clientConfig))
-		Annotate(object, "example.com/backup", clientConfig)
-		_, record := Sanitize(object, nil, nil)
-		require.NotContains(t, fmt.Sprint(object, record.String()), "hunter2")
-		require.Contains(t, fmt.Sprint(object), "/tideway-authors/east.eu")
-		require.True(t, IsAuthorsWebhook(object))
+		object := objectOf(t, "admissionregistration.k8s.io/v1 ValidatingWebhookConfiguration", strings.Replace(installed, c.from, c.to, 1))
+		require.Equal(t, c.want, OriginOf(object), why)
 	}
 }

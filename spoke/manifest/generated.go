@@ -13,6 +13,8 @@ type Origin struct {
 	Generated bool
 	// Runtime is true for a generated object that is known to be of no use outside its running cluster, such as a heartbeat.
 	Runtime bool
+	// NeverMirrored is true for a runtime object that no rule can select, because applying a copy of it would do harm.
+	NeverMirrored bool
 	// Irreplaceable is true for a generated object that no controller can make again, such as a password or a disk.
 	Irreplaceable bool
 	// ProvisionedVolume is true for a PersistentVolume that a provisioner has made. Applying such a volume would attach
@@ -35,6 +37,8 @@ func OriginOf(object Fields) Origin {
 	isHelmRecord := IsHelmRecord(id, Get[string](labels, "owner"))
 
 	switch kind := typeKey(object); {
+	case isAuthorsWebhook(object):
+		return Origin{Generated: true, Runtime: true, NeverMirrored: true}
 	case isRuntimeObject(object, managed):
 		return Origin{Generated: true, Runtime: true, Confidential: isHelmRecord}
 	case isHelmRecord:

@@ -53,8 +53,6 @@ func (m omissions) reason(o export.FolderObject) string {
 		return "its operator makes a new claim, and would take an empty one for its data: --volumes=reattach restores it"
 	case m.isLeftOutVolume(o):
 		return "its disk is not attached: --volumes=reattach restores it"
-	case o.Kind == "ValidatingWebhookConfiguration" && manifest.IsAuthorsWebhook(o.Fields()):
-		return "its token is not in Git: tideway join --authors or tideway invite --authors installs it"
 	case o.GroupKind == storageClassKind && isMappedClass:
 		return "--map-storage-class replaces it"
 	case isHelmRecord && isPendingRevision(o):

@@ -194,12 +194,9 @@ func TestWhichObjectsAreLeftOut(t *testing.T) {
 		options Options
 		want    StepAction
 	}{
-		"a Job":               {text: document("Job.batch", "shop/a", ""), want: Skip},
-		"a Job, if asked for": {document("Job.batch", "shop/a", ""), Options{IncludeJobs: true}, Create},
-		"a Workflow":          {text: document("Workflow.argoproj.io", "shop/a", ""), want: Skip},
-		"the webhook for authors": {
-			text: document("ValidatingWebhookConfiguration.admissionregistration.k8s.io", "a", "webhooks: [{name: authors.tideway.dev}]"), want: Skip,
-		},
+		"a Job":                          {text: document("Job.batch", "shop/a", ""), want: Skip},
+		"a Job, if asked for":            {document("Job.batch", "shop/a", ""), Options{IncludeJobs: true}, Create},
+		"a Workflow":                     {text: document("Workflow.argoproj.io", "shop/a", ""), want: Skip},
 		"the content of a snapshot":      {text: document("VolumeSnapshotContent.snapshot.storage.k8s.io", "a", ""), want: Skip},
 		"an object being deleted":        {text: document("ConfigMap", "shop/a", "") + ` # {"deleting":true}`, want: Skip},
 		"the same, if asked for":         {document("ConfigMap", "shop/a", "") + ` # {"deleting":true}`, Options{IncludeDeleting: true}, Create},
