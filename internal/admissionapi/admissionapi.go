@@ -8,6 +8,7 @@ package admissionapi
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -22,6 +23,9 @@ const WebhookName = "authors.tideway.dev"
 // SecretName returns the Secret in the hub's namespace that holds the hash of a joined cluster's webhook token.
 func SecretName(cluster string) string { return "authors-" + cluster }
 
+// ClusterIDKey is the key of that Secret with the id of the cluster that has been given the token.
+const ClusterIDKey = "clusterID"
+
 var pathWithToken = regexp.MustCompile(`(` + Path + `[a-z0-9.-]+)/([a-z0-9]+)`)
 
 // TokenIn returns the token in a webhook's URL, or "" if the URL has none.
@@ -32,8 +36,10 @@ func TokenIn(url string) string {
 	return ""
 }
 
-// WithoutTokens removes the token from every URL or path of the webhook in a text.
-func WithoutTokens(text string) string { return pathWithToken.ReplaceAllString(text, "$1") }
+// WithToken returns a webhook's URL with another token.
+func WithToken(url, token string) string {
+	return strings.TrimSuffix(url, "/"+TokenIn(url)) + "/" + token
+}
 
 // CoreResources are the resources of the core group that the webhook receives.
 var CoreResources = []string{

@@ -106,9 +106,11 @@ type Server struct {
 	auditLimiters, reviewLimiters routeLimiters
 	listener                      *limitedListener
 	// replicas carries the requests that are forwarded to other replicas.
-	replicas *http.Transport
+	replicas http.RoundTripper
 	// leaders caches the address of each shard's leader.
 	leaders *cache.Expiring
+	// unreportedLosses has the clusters of which this replica has lost a review, and has yet to tell the leader.
+	unreportedLosses *cache.Expiring
 }
 
 // New opens the gateway's port, and creates the hub's CA if there is none yet. The options must have passed Validate.
@@ -120,15 +122,16 @@ func New(ctx context.Context, options Options, hub HubServices) (*Server, error)
 	address, _ := url.Parse(options.URL)
 	selfIssued := &authority.Certificate{Authority: ca, Hosts: []string{address.Hostname(), replicaHost}}
 	s := &Server{
-		Options:        options,
-		hub:            hub,
-		authority:      ca,
-		selfIssued:     selfIssued,
-		replicas:       replicaTransport(selfIssued),
-		leaders:        cache.NewExpiring(),
-		enrollLimiter:  rate.NewLimiter(enrollmentsPerSecond, 2*enrollmentsPerSecond),
-		auditLimiters:  routeLimiters{byRoute: map[string]*routeLimiter{}},
-		reviewLimiters: routeLimiters{byRoute: map[string]*routeLimiter{}},
+		Options:          options,
+		hub:              hub,
+		authority:        ca,
+		selfIssued:       selfIssued,
+		replicas:         replicaTransport(selfIssued),
+		leaders:          cache.NewExpiring(),
+		unreportedLosses: cache.NewExpiring(),
+		enrollLimiter:    rate.NewLimiter(enrollmentsPerSecond, 2*enrollmentsPerSecond),
+		auditLimiters:    routeLimiters{byRoute: map[string]*routeLimiter{}},
+		reviewLimiters:   routeLimiters{byRoute: map[string]*routeLimiter{}},
 	}
 	if options.CertificateDir != "" {
 		s.fromFiles, err = watchCertificate(options.CertificateDir)

@@ -90,7 +90,15 @@ func removalRights(account client.ObjectKey) []client.Object {
 	}
 }
 
-// installWebhook creates or updates a joined cluster's webhook. It keeps the webhook's token if the hub accepts that token.
+// mayHaveWebhook reports whether a cluster has been given the webhook for authors. The webhook stays on the cluster when
+// attribution is turned off or switched to audit events, and so does the Secret with the hash of its token on the hub.
+func (h *HubClient) mayHaveWebhook(ctx context.Context, provider *v1alpha1.ClusterProvider) (bool, error) {
+	secret, err := h.findSecret(ctx, admissionapi.SecretName(provider.Name))
+	return secret.Data[agentapi.TokenHashKey] != nil || provider.Spec.Attribution.Source == v1alpha1.AttributionAdmission, err
+}
+
+// installWebhook creates or updates a joined cluster's webhook. It keeps the webhook's token if the hub accepts that token
+// from this cluster. A cluster that was restored from a backup has the token of the cluster that it replaces, and gets a new one.
 func (h *HubClient) installWebhook(ctx context.Context, changes *undoLog, spoke *SpokeClient, cluster string, webhook *authorsWebhook) error {
 	secret, err := h.findSecret(ctx, admissionapi.SecretName(cluster))
 	if err != nil {
@@ -101,7 +109,8 @@ func (h *HubClient) installWebhook(ctx context.Context, changes *undoLog, spoke 
 		return spoke.describeError(err)
 	}
 	token := admissionapi.TokenIn(webhookURL(stored))
-	if !bytes.Equal(secret.Data[agentapi.TokenHashKey], agentapi.HashToken(token)) {
+	isSameCluster := string(secret.Data[admissionapi.ClusterIDKey]) == spoke.id
+	if !isSameCluster || !bytes.Equal(secret.Data[agentapi.TokenHashKey], agentapi.HashToken(token)) {
 		token = newWebhookToken()
 	}
 	want := webhook.configuration(token)
@@ -115,7 +124,7 @@ func (h *HubClient) installWebhook(ctx context.Context, changes *undoLog, spoke 
 	if len(trial.Webhooks) == 0 || len(trial.Webhooks[0].MatchConditions) == 0 {
 		return errors.New("the spoke does not support the matchConditions of webhooks: upgrade it to Kubernetes 1.28, or leave out --authors")
 	}
-	if err := h.storeWebhookToken(ctx, changes, cluster, token); err != nil {
+	if err := h.storeWebhookToken(ctx, changes, cluster, spoke.id, token); err != nil {
 		return err
 	}
 	return spoke.applyAccountObject(ctx, changes, want)
@@ -124,8 +133,8 @@ func (h *HubClient) installWebhook(ctx context.Context, changes *undoLog, spoke 
 // newWebhookToken returns a token in lower case, which is what the path of a webhook allows.
 func newWebhookToken() string { return strings.ToLower(rand.Text()) }
 
-// storeWebhookToken stores the hash of a webhook's token on the hub.
-func (h *HubClient) storeWebhookToken(ctx context.Context, changes *undoLog, cluster, token string) error {
+// storeWebhookToken stores the hash of a webhook's token on the hub, with the id of the cluster that has the token.
+func (h *HubClient) storeWebhookToken(ctx context.Context, changes *undoLog, cluster, clusterID, token string) error {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.namespace, Name: admissionapi.SecretName(cluster)}}
 	errForeignSecret := fmt.Errorf("the Secret %s/%s exists, and tideway join has not made it: choose another name for the cluster",
 		secret.Namespace, secret.Name)
@@ -133,7 +142,7 @@ func (h *HubClient) storeWebhookToken(ctx context.Context, changes *undoLog, clu
 		if exists(secret) && secret.Data[agentapi.TokenHashKey] == nil {
 			return errForeignSecret
 		}
-		secret.Data = map[string][]byte{agentapi.TokenHashKey: agentapi.HashToken(token)}
+		secret.Data = map[string][]byte{agentapi.TokenHashKey: agentapi.HashToken(token), admissionapi.ClusterIDKey: []byte(clusterID)}
 		return nil
 	})
 	if errors.Is(err, errForeignSecret) {
@@ -144,20 +153,32 @@ func (h *HubClient) storeWebhookToken(ctx context.Context, changes *undoLog, clu
 
 // rotateWebhookToken gives a joined cluster's webhook a new token, if the cluster has a webhook.
 func (h *HubClient) rotateWebhookToken(ctx context.Context, spoke *SpokeClient, provider *v1alpha1.ClusterProvider, name string) error {
-	if !provider.Spec.Attribution.ByAdmission() {
-		return nil
+	if hasWebhook, err := h.mayHaveWebhook(ctx, provider); err != nil || !hasWebhook {
+		return err
 	}
 	// The old token ends even if the webhook cannot be changed.
 	token := newWebhookToken()
-	if err := h.storeWebhookToken(ctx, &undoLog{}, provider.Name, token); err != nil {
+	if err := h.storeWebhookToken(ctx, &undoLog{}, provider.Name, spoke.id, token); err != nil {
 		return err
 	}
 	stored, err := spoke.findWebhook(ctx, name)
 	if err != nil || webhookURL(stored) == "" {
 		return spoke.describeError(err)
 	}
-	stored.Webhooks[0].ClientConfig.URL = new(admissionapi.WithoutTokens(webhookURL(stored)) + "/" + token)
+	stored.Webhooks[0].ClientConfig.URL = new(admissionapi.WithToken(webhookURL(stored), token))
 	return spoke.describeError(spoke.client.Update(ctx, stored))
+}
+
+// uninstallWebhook removes the webhook of an earlier join, and then the hash of its token, which shows that there is a webhook.
+func (h *HubClient) uninstallWebhook(ctx context.Context, spoke *SpokeClient, provider *v1alpha1.ClusterProvider, j JoinOptions) error {
+	hasWebhook, err := h.mayHaveWebhook(ctx, provider)
+	if err != nil {
+		return err
+	}
+	if err := spoke.removeWebhook(ctx, j.account().Name, hasWebhook || j.Authors != nil); err != nil {
+		return err
+	}
+	return h.deleteWebhookToken(ctx, j.Name)
 }
 
 // deleteWebhookToken makes the hub refuse the reviews of a joined cluster.

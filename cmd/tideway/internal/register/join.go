@@ -246,8 +246,7 @@ func (h *HubClient) Join(ctx context.Context, spoke *SpokeClient, j JoinOptions)
 	}
 	changes.keep()
 	if webhook == nil {
-		err := cmp.Or(spoke.removeWebhook(ctx, j.account().Name, j.Authors != nil), h.deleteWebhookToken(ctx, j.Name))
-		if err != nil {
+		if err := h.uninstallWebhook(ctx, spoke, provider, j); err != nil {
 			return fmt.Errorf("cluster %s has joined, but the webhook of an earlier join may remain: %w", j.Name, err)
 		}
 	}

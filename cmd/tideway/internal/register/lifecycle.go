@@ -143,7 +143,10 @@ func (h *HubClient) Leave(ctx context.Context, spoke *SpokeClient, name string, 
 	if err := h.client.Delete(ctx, provider, client.DryRunAll); err != nil {
 		return h.describeError(err)
 	}
-	hasWebhook := provider.Spec.Attribution.ByAdmission()
+	hasWebhook, err := h.mayHaveWebhook(ctx, provider)
+	if err != nil {
+		return err
+	}
 	if spoke != nil {
 		if err := spoke.removeWebhook(ctx, cmp.Or(account.Name, agentWebhook), hasWebhook); err != nil {
 			return err
@@ -170,6 +173,9 @@ func (h *HubClient) Leave(ctx context.Context, spoke *SpokeClient, name string, 
 		if err := spoke.pruneAccount(ctx, account, nil); err != nil {
 			return err
 		}
+	case hasWebhook:
+		manualStep = " The webhook for authors may still be there; to remove it, run against it: " +
+			"kubectl delete validatingwebhookconfigurations -l " + accountLabel + "=" + JoinOptions{Name: name}.account().Name
 	}
 	// The ClusterProvider is deleted last, so that the command can be run again after a failure.
 	if err := h.deleteWebhookToken(ctx, name); err != nil {

@@ -63,7 +63,7 @@ func (p ProviderSettings) applyTo(provider *v1alpha1.ClusterProvider, access Spo
 	}
 	if attribution := &provider.Spec.Attribution; p.wantsWebhook(provider) {
 		attribution.Enabled, attribution.Source = true, v1alpha1.AttributionAdmission
-	} else if attribution.ByAdmission() {
+	} else if attribution.Source == v1alpha1.AttributionAdmission {
 		attribution.Enabled, attribution.Source = false, v1alpha1.AttributionAudit
 	}
 	if len(p.Granted) == 0 {
