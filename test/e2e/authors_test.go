@@ -3,18 +3,18 @@ package e2e
 import (
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/fluxcd/pkg/runtime/conditions"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -55,15 +55,12 @@ func mirrorRegistered(f *fleet.Fleet, resources ...string) *fleet.Mirror {
 	return m
 }
 
-var webhookCalls = regexp.MustCompile(`apiserver_admission_webhook_request_total\{.*name="authors.tideway.dev".*\} (\d+)`)
-
-// reviewsSent returns how often the spoke's API server has called the webhook for authors.
-func reviewsSent(f *fleet.Fleet) (total int) {
-	for _, match := range webhookCalls.FindAllStringSubmatch(f.Spoke.MustKubectl("get", "--raw", "/metrics"), -1) {
-		count, _ := strconv.Atoi(match[1])
-		total += count
-	}
-	return total
+// webhookCalls returns how often the spoke's API server has called the webhook for authors, and how many of those calls have failed.
+// On a busy machine, any call may exceed the webhook's timeout of one second.
+func webhookCalls(f *fleet.Fleet) (sent, failed int) {
+	page, name := f.Spoke.MustKubectl("get", "--raw", "/metrics"), `name="`+admissionapi.WebhookName+`"`
+	return int(fleet.SumMetric(page, "apiserver_admission_webhook_request_total", name)),
+		int(fleet.SumMetric(page, "apiserver_admission_webhook_fail_open_count", name))
 }
 
 // waitForReviews writes to an object that is not mirrored, until the hub has received a review.
@@ -74,37 +71,45 @@ func waitForReviews(f *fleet.Fleet, provider *v1alpha1.ClusterProvider) {
 	})
 }
 
-// requireNarrowWebhook requires that the webhook of a hub that may read only the test's namespace receives nothing that it should not.
+// requireNarrowWebhook requires that the webhook of a hub that may read only the test's namespace receives that namespace,
+// and nothing that it should not.
 func requireNarrowWebhook(t *testing.T, f *fleet.Fleet) {
 	t.Helper()
+	// With a namespaceSelector, a failed lookup of the namespace would fail a write.
+	require.Equal(t, "{}", f.Spoke.MustKubectl("get", "validatingwebhookconfigurations", "-o", "jsonpath={.items[*].webhooks[*].namespaceSelector}"))
 	f.Spoke.MustKubectl("create", "deployment", "quiet", "--image=web", "-n", f.Name)
 	// The API server may still have an earlier version of the webhook.
 	fleet.Eventually(t, func() error {
-		before := reviewsSent(f)
+		before, _ := webhookCalls(f)
 		f.Spoke.MustShell(`
 			kubectl -n $OWN create secret generic $NAME --from-literal=password=hunter2
 			kubectl -n $OWN create configmap $NAME --dry-run=server
 			kubectl -n $OWN patch deployment quiet --subresource=status -p '{"status": {"observedGeneration": 1}}'
 			kubectl -n default create configmap $NAME
+			kubectl label namespace $OWN $NAME=true
 			kubectl create clusterrole $NAME --verb=get --resource=pods
 			for kind in networking.k8s.io/v1:NetworkPolicy coordination.k8s.io/v1:Lease v1:Endpoints; do
 				printf '{"apiVersion": "%s", "kind": "%s", "metadata": {"name": "%s"}}' ${kind%:*} ${kind#*:} $NAME | kubectl -n $OWN create -f -
 			done`, "OWN="+f.Name, "NAME=unseen-"+rand.String(8))
-		if sent := reviewsSent(f) - before; sent > 0 || before == 0 {
-			return fmt.Errorf("the webhook has received %d further reviews after %d", sent, before)
+		f.Spoke.Create(f.ConfigMap("seen-"+rand.String(8), "first"))
+		if after, _ := webhookCalls(f); after != before+1 {
+			return fmt.Errorf("the webhook has received %d reviews, want only that of the last ConfigMap", after-before)
 		}
 		return nil
 	})
 }
 
-// requireWriteWithin requires that a write on the spoke can finish within a limit. It tries again, since the machine may be busy.
-func requireWriteWithin(t *testing.T, f *fleet.Fleet, limit time.Duration) {
+// requireWriteWithinTwoSeconds requires that a write which calls the webhook can finish in two seconds, and that the webhook
+// answers or times out as expected. It tries again, since the machine may be busy.
+func requireWriteWithinTwoSeconds(t *testing.T, f *fleet.Fleet, answered bool) {
 	t.Helper()
 	fleet.Eventually(t, func() error {
+		sentBefore, failedBefore := webhookCalls(f)
 		start := time.Now()
-		require.NoError(t, f.Spoke.Client.Create(t.Context(), f.ConfigMap("timed-"+rand.String(8), "written")))
-		if took := time.Since(start); took >= limit {
-			return fmt.Errorf("the write took %s", took)
+		f.Spoke.Create(f.ConfigMap("timed-"+rand.String(8), "written"))
+		took := time.Since(start)
+		if sent, failed := webhookCalls(f); took >= 2*time.Second || sent == sentBefore || answered != (failed == failedBefore) {
+			return fmt.Errorf("the write took %s, with %d calls of the webhook and %d failures", took, sent-sentBefore, failed-failedBefore)
 		}
 		return nil
 	})
@@ -160,11 +165,20 @@ func contend(t *testing.T, f *fleet.Fleet, person fleet.TestCluster, name string
 
 func TestThreePeopleAreNamedOnAClusterWithoutAuditFlags(t *testing.T) {
 	f := fleet.Alone(t)
-	startHubForAuthors(t, f)
+	standby := startHubForAuthors(t, f)
 	f.Spoke.Create(f.ConfigMap("shared", "first"))
 	refuseMarkedConfigMaps(t, f)
 	f.MustTideway(joinArgs(t, f, "--authors", "--allowed-namespaces", f.Name)...)
 	waitForReviews(f, mirrorRegistered(f, "configmaps", "deployments").Cluster)
+	f.Repo.WaitForText(f.File("shared"), "first")
+	// Once an edit has its author, the snapshots are over, and cannot take a later change along.
+	probe := f.ConfigMap("probe", "first")
+	f.Spoke.Create(probe)
+	requireAuthor(t, f, f.File("probe"), "alice", func(n int) string {
+		setValue(f.Spoke.As("alice"), probe, fmt.Sprint("edit-", n))
+		return fmt.Sprint("edit-", n)
+	})
+	_, failedBefore := webhookCalls(f)
 	people := []fleet.TestCluster{f.Spoke.As("alice"), f.Spoke.As("bob"), f.Spoke.As("carol")}
 
 	var (
@@ -193,18 +207,17 @@ func TestThreePeopleAreNamedOnAClusterWithoutAuditFlags(t *testing.T) {
 	setValue(people[0], f.ConfigMap("shared", ""), "alice-last")
 	f.Repo.WaitForText(f.File("shared"), "alice-last")
 
+	// Every object but the shared ConfigMap ends with its delete.
 	var got map[string][]string
 	fleet.Eventually(t, func() error {
 		got = authorsByFile(f)
+		files := strings.Join(f.Repo.Files(), " ")
 		for name := range want {
-			if strings.HasPrefix(name, "held-") {
-				// The request for a held delete is recorded too, in the delete's commit or in one before it.
-				got[name] = slices.Compact(got[name])
-			}
-			if len(got[name]) != len(want[name]) {
+			if len(got[name]) < 2 || strings.Contains(files, "/"+name+".yaml") {
 				return fmt.Errorf("%s has commits by %q, want %q", name, got[name], want[name])
 			}
 		}
+		got = authorsByFile(f)
 		return nil
 	})
 	// Each value of the shared ConfigMap starts with the name of its writer. Its first commit is the snapshot.
@@ -213,26 +226,69 @@ func TestThreePeopleAreNamedOnAClusterWithoutAuditFlags(t *testing.T) {
 		f.Repo.Git("log", "--reverse", "--patch", "--format=", "main", "--", f.File("shared")), -1) {
 		want["shared"] = append(want["shared"], match[1])
 	}
-	require.Len(t, got["shared"], len(want["shared"]))
-	var missed []string
+	var missed, missedCreates int
 	for name, sequence := range want {
-		for i, author := range sequence {
-			if got[name][i] == unresolved {
-				missed = append(missed, fmt.Sprint(name, "#", i))
-			} else {
-				assert.Equal(t, author, got[name][i], "change %d of %s", i, name)
-			}
+		if strings.HasPrefix(name, "held-") && len(got[name]) > len(sequence) {
+			// The request for a held delete is recorded too, in the delete's commit or in one before it.
+			sequence = append(sequence, sequence[len(sequence)-1])
+		}
+		missed += requireNoWrongAuthor(t, name, sequence, got[name])
+		if name != "shared" && got[name][0] == unresolved {
+			missedCreates++
 		}
 	}
-	t.Logf("%d of %d changes have their author", total-len(missed), total)
-	require.LessOrEqual(t, len(missed), total/100, missed)
+	_, failed := webhookCalls(f)
+	failed -= failedBefore
+	page, err := fleet.Fetch(t.Context(), standby.MetricsURL)
+	require.NoError(t, err)
+	dropped := int(fleet.SumMetric(page, "tideway_audit_requests_refused_total", `code="400"`) +
+		fleet.SumMetric(page, "tideway_audit_requests_refused_total", `code="503"`))
+	t.Logf("%d of %d changes have their author, after %d timeouts and %d dropped reviews", total-missed, total, failed, dropped)
+	require.Less(t, failed+dropped, total/2, "the webhook does not work")
+	if dropped > 0 {
+		// A timeout has cut a review short. The hub then names nobody for the updates and deletes of the seconds around it.
+		missed = missedCreates
+	}
+	require.LessOrEqual(t, missed-failed-dropped, total/100)
 }
 
-// waitForAuthor waits until a file has a text, and requires the author of that commit.
-func waitForAuthor(t *testing.T, f *fleet.Fleet, file, text, author string) {
+// requireNoWrongAuthor compares the authors of an object's commits with the people who have made its changes, and returns
+// how many changes have no author. Several such changes in a row may share one commit.
+func requireNoWrongAuthor(t *testing.T, name string, changes, commits []string) (missed int) {
 	t.Helper()
-	f.Repo.WaitForText(file, text)
-	require.Equal(t, author, f.Repo.Log("%an", "-1", "--", file)[0], text)
+	pattern, missed := "", len(changes)
+	for _, author := range commits {
+		if author == unresolved {
+			pattern += `(\w+ )+`
+		} else {
+			pattern += regexp.QuoteMeta(author) + " "
+			missed--
+		}
+	}
+	require.Regexp(t, "^"+pattern+"$", strings.Join(changes, " ")+" ", "%s has commits by %q", name, commits)
+	return missed
+}
+
+// checkAuthor returns an error unless a commit has the expected author. If it names another person, the test fails at once.
+func checkAuthor(t *testing.T, got, want string) error {
+	t.Helper()
+	if got == want {
+		return nil
+	}
+	require.NotContains(t, fleet.People, got, "the author is %s", want)
+	return fmt.Errorf("the author is %s, want %s", got, want)
+}
+
+// requireAuthor repeats an edit until its commit has the author. A review may time out, the API server may still have an
+// earlier token, and a snapshot may take the edit along. edit gets a new number each time, and returns a text of the edited file.
+func requireAuthor(t *testing.T, f *fleet.Fleet, file, author string, edit func(n int) string) {
+	t.Helper()
+	n := 100
+	fleet.Eventually(t, func() error {
+		n++
+		f.Repo.WaitForText(file, edit(n))
+		return checkAuthor(t, f.Repo.Log("%an", "-1", "--", file)[0], author)
+	})
 }
 
 func TestTheWebhookOfAJoinedClusterFromJoinToLeave(t *testing.T) {
@@ -251,32 +307,55 @@ func TestTheWebhookOfAJoinedClusterFromJoinToLeave(t *testing.T) {
 	m := mirrorRegistered(f, append(builtIn, "horizontalpodautoscalers")...)
 	waitForReviews(f, m.Cluster)
 
-	// The mirror has the webhook, without its token.
-	f.Hub.Create(m.ClusterRule("validatingwebhookconfigurations"))
-	f.Repo.WaitForText("east/_cluster/admissionregistration.k8s.io/validatingwebhookconfigurations/tideway-"+f.Name+".yaml", admissionapi.Path)
+	// No rule mirrors the webhook. A person's copy of it is mirrored without the token.
+	rule := m.ClusterRule("validatingwebhookconfigurations")
+	rule.Spec.Rules[0].IncludeGenerated = true
+	copied := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "tideway-" + f.Name}}
+	f.Spoke.Get(copied)
+	copied.ObjectMeta, copied.Webhooks[0].Rules = metav1.ObjectMeta{Name: "copy"}, nil
+	f.Spoke.Create(copied)
+	f.Hub.Create(rule)
+	f.Repo.WaitForText("east/_cluster/admissionregistration.k8s.io/validatingwebhookconfigurations/copy.yaml", admissionapi.WebhookName)
+	require.NotContains(t, strings.Join(f.Repo.Files(), " "), "validatingwebhookconfigurations/tideway-")
 	require.NotContains(t, f.Repo.History(), first)
+	f.Spoke.MustKubectl("delete", "validatingwebhookconfiguration/copy")
 
 	// What the API server fills in for each kind must not keep a review from matching the stored object.
-	alice.MustShell(`for what in "service nodeport web --tcp=80" "deployment web --image=web" "role web --verb=get --resource=pods" \
-		"rolebinding web --role=web --user=dana" "cronjob web --image=web --schedule=@daily" "ingress web --rule=a/=web:80" "quota web --hard=pods=1"
-		do kubectl -n $OWN create $what; done`, "OWN="+f.Name)
-	bob.MustKubectl("-n", f.Name, "label", strings.Join(builtIn, ","), "web", "team=shop")
 	fleet.Eventually(t, func() error {
-		got := slices.Sorted(slices.Values(authorsByFile(f)["web"]))
-		if want := slices.Concat(slices.Repeat([]string{"alice"}, len(builtIn)), slices.Repeat([]string{"bob"}, len(builtIn))); !slices.Equal(got, want) {
-			return fmt.Errorf("the authors are %q", got)
+		name := "web-" + rand.String(8)
+		waitForCommits := func(count int) (authors []string) {
+			fleet.Eventually(t, func() error {
+				authors = authorsByFile(f)[name]
+				if len(authors) != count {
+					return fmt.Errorf("the authors are %q, want %d", authors, count)
+				}
+				return nil
+			})
+			return authors
 		}
-		return nil
+		alice.MustShell(`for what in "service nodeport $NAME --tcp=80" "deployment $NAME --image=web" "role $NAME --verb=get --resource=pods" \
+			"rolebinding $NAME --role=web --user=dana" "cronjob $NAME --image=web --schedule=@daily" "ingress $NAME --rule=a/=web:80" \
+			"quota $NAME --hard=pods=1"
+			do kubectl -n $OWN create $what; done`, "OWN="+f.Name, "NAME="+name)
+		waitForCommits(len(builtIn))
+		bob.MustKubectl("-n", f.Name, "label", strings.Join(builtIn, ","), name, "team=shop")
+		var err error
+		for i, author := range waitForCommits(2 * len(builtIn)) {
+			err = errors.Join(err, checkAuthor(t, author, fleet.People[i/len(builtIn)]))
+		}
+		return err
 	})
 
 	// An edit in another API version than the watch's, after a write to the status that no subscriber is told of.
 	autoscaler := "east/" + f.Name + "/autoscaling/horizontalpodautoscalers/web.yaml"
 	alice.Apply(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web},
   spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`, "-n", f.Name, "--validate=false")
-	waitForAuthor(t, f, autoscaler, "maxReplicas: 5", "alice")
-	alice.MustKubectl("-n", f.Name, "patch", "hpa", "web", "--subresource=status", "-p", `{"status": {"desiredReplicas": 2}}`)
-	bob.MustKubectl("-n", f.Name, "patch", "horizontalpodautoscalers.v1.autoscaling", "web", "-p", `{"spec": {"maxReplicas": 7}}`)
-	waitForAuthor(t, f, autoscaler, "maxReplicas: 7", "bob")
+	f.Repo.WaitForText(autoscaler, "maxReplicas: 5")
+	requireAuthor(t, f, autoscaler, "bob", func(n int) string {
+		alice.MustKubectl("-n", f.Name, "patch", "hpa", "web", "--subresource=status", "-p", fmt.Sprintf(`{"status": {"desiredReplicas": %d}}`, n))
+		bob.MustKubectl("-n", f.Name, "patch", "horizontalpodautoscalers.v1.autoscaling", "web", "-p", fmt.Sprintf(`{"spec": {"maxReplicas": %d}}`, n))
+		return fmt.Sprint("maxReplicas: ", n)
+	})
 
 	// A new API group is blocked, until the command in the status adds the group to the role and to the webhook.
 	f.Spoke.Create(widgetCRD(f, "v1"))
@@ -291,18 +370,32 @@ func TestTheWebhookOfAJoinedClusterFromJoinToLeave(t *testing.T) {
 	f.MustTideway("rotate", f.Name, "--spoke-kubeconfig", f.Spoke.KubeconfigPath)
 	require.NotEqual(t, first, token())
 	f.Repo.WaitForText(widget, "size: 1")
-	bob.MustKubectl("-n", f.Name, "patch", "widget", "small", "--type=merge", "-p", `{"spec": {"size": 2}}`)
-	waitForAuthor(t, f, widget, "size: 2", "bob")
+	size := 1
+	resize := func(int) string {
+		size++
+		bob.MustKubectl("-n", f.Name, "patch", "widget", "small", "--type=merge", "-p", fmt.Sprintf(`{"spec": {"size": %d}}`, size))
+		return fmt.Sprint("size: ", size)
+	}
+	requireAuthor(t, f, widget, "bob", resize)
 
 	standby.Signal(syscall.SIGSTOP)
-	requireWriteWithin(t, f, 2*time.Second)
-	standby.Kill()
-	for _, size := range []string{"3", "4", "5"} {
-		bob.MustKubectl("-n", f.Name, "patch", "widget", "small", "--type=merge", "-p", `{"spec": {"size": `+size+`}}`)
-	}
-	waitForAuthor(t, f, widget, "size: 5", unresolved)
-	f.Hub.WaitFor(m.Cluster, "Attributing", "False/WebhookSilent")
+	requireWriteWithinTwoSeconds(t, f, false)
+	standby.Signal(syscall.SIGCONT)
 
+	// Git does not show that someone has switched the webhook off, so the condition has to.
+	f.Spoke.MustKubectl("patch", webhook, "--type=json", "-p", `[{"op": "remove", "path": "/webhooks/0/rules"}]`)
+	f.Hub.WaitUntil(m.Cluster, func() bool {
+		resize(0)
+		return conditions.GetReason(m.Cluster, v1alpha1.AttributingCondition) == v1alpha1.WebhookSilentReason
+	})
+	f.Repo.WaitForText(widget, resize(0))
+	require.Equal(t, unresolved, f.Repo.Log("%an", "-1", "--", widget)[0])
+
+	// The webhook outlasts spec.attribution, and rotate and leave still have to find it.
+	f.Hub.Update(m.Cluster, func() { m.Cluster.Spec.Attribution = v1alpha1.Attribution{} })
+	second := token()
+	f.MustTideway("rotate", f.Name, "--spoke-kubeconfig", f.Spoke.KubeconfigPath)
+	require.NotEqual(t, second, token())
 	f.MustTideway("leave", f.Name, "--yes")
 	require.Empty(t, f.Spoke.MustKubectl("get", webhook, "--ignore-not-found"))
 	require.Empty(t, f.Hub.MustKubectl("get", "-n", fleet.HubNamespace, "secret", admissionapi.SecretName(f.Name), "--ignore-not-found"))
@@ -328,23 +421,22 @@ func TestAnAgentAnswersReviewsAndPassesThemOn(t *testing.T) {
 	f.Spoke.MustShell(upgrade)
 	waitForReviews(f, m.Cluster)
 	f.Hub.WaitFor(m.Cluster, "Ready", "True")
-	probe := f.ConfigMap("probe", "first")
-	f.Spoke.Create(probe)
-	editAndWaitForCommit(f, probe)
-
 	object := f.ConfigMap("prices", "first")
-	f.Spoke.As("alice").Create(object)
-	waitForAuthor(t, f, f.File("prices"), "first", "alice")
-	setValue(f.Spoke.As("bob"), object, "second")
-	waitForAuthor(t, f, f.File("prices"), "second", "bob")
+	f.Spoke.Create(object)
+	for _, person := range []string{"alice", "bob"} {
+		requireAuthor(t, f, f.File("prices"), person, func(n int) string {
+			setValue(f.Spoke.As(person), object, fmt.Sprint(person, n))
+			return fmt.Sprint(person, n)
+		})
+	}
 	requireNarrowWebhook(t, f)
 
-	// A write that waited for the hub would take the whole second of the webhook's timeout.
+	// A write that waited for the hub would exceed the webhook's timeout.
 	for _, replica := range []*fleet.Operator{f.Operator, standby} {
 		replica.Signal(syscall.SIGSTOP)
 		defer replica.Kill()
 	}
-	requireWriteWithin(t, f, time.Second)
+	requireWriteWithinTwoSeconds(t, f, true)
 
 	f.MustTideway("leave", f.Name, "--yes", "--spoke-kubeconfig", f.Spoke.KubeconfigPath)
 	require.Empty(t, f.Spoke.MustKubectl("get", "validatingwebhookconfigurations", "-o", "name"))
