@@ -17,6 +17,7 @@ var (
 	separator = regexp.MustCompile(`^(?:\\?["']?(?:,|\s)\s*\\?["']?value\\?["']?\s*[:=]|\\?["']?\]?[ \t]*(?::=|=>|[:=])|</name>\s*<value>|>)[ \t]*`)
 	// nextArgument matches what stands between the two arguments of a call such as define('PASSWORD', 'value').
 	nextArgument = regexp.MustCompile(`^["'],[ \t]*`)
+	spaces       = regexp.MustCompile(`^[ \t]+`)
 	// lineLead matches what may stand before the name in a line that holds one setting.
 	lineLead   = regexp.MustCompile(`^[\s#-]*(?:export )?["']?$`)
 	blockStart = regexp.MustCompile(`^[|>][+\d-]*$`)
@@ -40,8 +41,12 @@ func findAssignment(text string, keyword span) ([]span, int) {
 	if class == ordinaryName {
 		return nil, name.end
 	}
-	value, ok := valueAfter(text, name, class)
-	if !ok || !class.matches(text[value.start:value.end]) {
+	m := mentionAt(text, name)
+	if !m.assigns(class) {
+		return nil, name.end
+	}
+	value, isLiteral := m.value()
+	if !isLiteral || !class.matches(text[value.start:value.end]) {
 		return nil, name.end
 	}
 	return []span{value}, value.end
@@ -49,74 +54,98 @@ func findAssignment(text string, keyword span) ([]span, int) {
 
 func isNameByte(c byte) bool { return isLetter(c) || isDigit(c) || c == '_' || c == '-' || c == '.' }
 
-// valueAfter returns the value that follows a name in a text, and false if the text gives the name no literal value.
-func valueAfter(text string, name span, class nameClass) (span, bool) {
-	lead := text[max(0, name.start-maxName):name.start]
-	lead = lead[strings.LastIndexAny(lead, "\r\n")+1:]
-	startsLine := lineLead.MatchString(lead)
+// mention is a name in a text, with the rest of its line taken apart.
+type mention struct {
+	text string
+	// lead stands before the name, between is the separator, which may be empty, and tail is all that follows the separator.
+	lead, name, between, tail string
+	// tailStart is the position of tail in text.
+	tailStart int
+}
 
-	between := separator.FindString(text[name.end:])
-	if between == "" && (strings.HasSuffix(lead, `('`) || strings.HasSuffix(lead, `("`)) {
-		between = nextArgument.FindString(text[name.end:])
+func mentionAt(text string, name span) mention {
+	m := mention{text: text, lead: leadOf(text, name.start), name: text[name.start:name.end], between: separator.FindString(text[name.end:])}
+	if m.between == "" && (strings.HasSuffix(m.lead, `('`) || strings.HasSuffix(m.lead, `("`)) {
+		m.between = nextArgument.FindString(text[name.end:])
 	}
-	isTag := strings.HasSuffix(strings.TrimSpace(between), ">") && !strings.Contains(between, "=")
-	// A name after a slash ends a path, as in the line of a mount "/etc/passwd:ro".
-	if strings.HasPrefix(between, ">") && !strings.HasSuffix(lead, "<") || strings.HasSuffix(lead, "/") && strings.HasPrefix(between, ":") {
-		return span{}, false
+	if m.between == "" {
+		m.between = spaces.FindString(text[name.end:])
 	}
-	// In "${PASSWORD:-default}" and "$TOKEN:", the name is a variable that is being read.
-	if strings.HasSuffix(lead, "${") || strings.HasSuffix(lead, "$") && between == ":" {
-		return span{}, false
-	}
-	rest := text[name.end+len(between):]
-	line := rest[:min(len(rest), maxValue)]
-	line = line[:indexAnyOrEnd(line, "\r\n")]
-	word := strings.TrimSpace(line)
-	start := name.end + len(between) + strings.Index(line, word)
-	isQuoted := strings.HasPrefix(word, `"`) || strings.HasPrefix(word, `'`)
-	if between == "" {
-		// A value follows a space after a flag, in a directive such as "requirepass", and in quotes, as in SQL.
-		isFlag := strings.HasPrefix(text[name.start:], "--") && !strings.HasPrefix(word, "-")
-		isDirective := strings.TrimSpace(lead) == "" && !strings.ContainsAny(word, " \t") && strings.Contains(text, "\n")
-		followsSpace := line != "" && (line[0] == ' ' || line[0] == '\t')
-		if !followsSpace || !isFlag && (class < tokenName || !isDirective && (!isQuoted || strings.Count(lead, word[:1])%2 == 1)) {
-			return span{}, false
-		}
-	} else if nextArgument.FindString(between) == between && !isQuoted {
-		return span{}, false
-	}
+	m.tailStart = name.end + len(m.between)
+	tail := text[m.tailStart:min(len(text), m.tailStart+maxValue)]
+	m.tail = strings.TrimRight(tail[:indexAnyOrEnd(tail, "\r\n")], " \t")
+	return m
+}
 
-	for _, quote := range []string{`"""`, `"`, `'`, `\"`} {
-		if quoted, ok := strings.CutPrefix(word, quote); ok {
-			value, _, isClosed := strings.Cut(quoted, quote)
-			// A quote without a partner on its line ends a prompt, as in echo "Password: ".
-			// In a shell, a command's own quotes may stand within the quotes of the value.
-			runsCommand := strings.Contains(value, "$(") && strings.Contains(quoted, ")")
-			return span{start + len(quote), start + len(quote) + len(value)}, isClosed && !runsCommand
-		}
-	}
+// leadOf returns what stands before a position in its line, up to maxName bytes.
+func leadOf(text string, position int) string {
+	lead := text[max(0, position-maxName):position]
+	return lead[strings.LastIndexAny(lead, "\r\n")+1:]
+}
+
+// assigns reports whether the text gives the name a value, and does not only speak of it.
+func (m mention) assigns(class nameClass) bool {
+	isQuoted := strings.HasPrefix(m.tail, `"`) || strings.HasPrefix(m.tail, `'`)
 	switch {
-	case blockStart.MatchString(word):
-		return indentedBlock(text, start+len(word), len(lead)), true
-	case code.MatchString(word), word == "", strings.ContainsAny(word[:1], "{<%!(") && isHarmless(word), strings.HasPrefix(word, "$("):
+	case m.between == "", m.tail == "":
+		return false
+	case strings.HasSuffix(m.lead, "${"), strings.HasSuffix(m.lead, "$") && m.between == ":":
+		// The name is a variable that is being read, as in "${PASSWORD:?missing}".
+		return false
+	case strings.HasSuffix(m.lead, "/") && m.between[0] == ':':
+		// The name ends a path, as in the mount "/etc/passwd:ro".
+		return false
+	case m.between[0] == '>':
+		return strings.HasSuffix(m.lead, "<")
+	case nextArgument.FindString(m.between) == m.between:
+		return isQuoted
+	case strings.TrimSpace(m.between) != "":
+		return true
+	case strings.HasPrefix(m.name, "--"):
+		return m.tail[0] != '-'
+	case isQuoted:
+		// This is SQL or a like language, unless the quote closes a text that the name is in.
+		return class >= tokenName && strings.Count(m.lead, m.tail[:1])%2 == 0
+	default:
+		// This is a directive with one argument, such as "requirepass", if it has a line of a file to itself.
+		return class >= tokenName && strings.TrimSpace(m.lead) == "" && !strings.ContainsAny(m.tail, " \t") && strings.Contains(m.text, "\n")
+	}
+}
+
+// value returns the value that is assigned, and false if that is no literal.
+func (m mention) value() (_ span, isLiteral bool) {
+	for _, quote := range []string{`"""`, `"`, `'`, `\"`} {
+		if quoted, ok := strings.CutPrefix(m.tail, quote); ok {
+			// A quote without a partner ends a prompt, as in echo "Password: ". A command within quotes may have quotes of its own.
+			value, _, isClosed := strings.Cut(quoted, quote)
+			runsCommand := strings.Contains(value, "$(") && strings.Contains(quoted, ")")
+			start := m.tailStart + len(quote)
+			return span{start, start + len(value)}, isClosed && !runsCommand
+		}
+	}
+	upTo := func(end int) span { return span{m.tailStart, m.tailStart + end} }
+	isCommandLine := m.name[0] == '-' || m.between == "=" && strings.ContainsAny(m.tail, " ;")
+	switch {
+	case blockStart.MatchString(m.tail):
+		return indentedBlock(m.text, m.tailStart, len(m.lead)), true
+	case code.MatchString(m.tail), strings.HasPrefix(m.tail, "$("), strings.ContainsAny(m.tail[:1], "{<%!(") && isHarmless(m.tail):
 		return span{}, false
-	case isTag:
+	case strings.HasSuffix(strings.TrimSpace(m.between), ">") && !strings.Contains(m.between, "="):
 		// Without a closing tag, this is a placeholder in a text that explains a command.
-		content, _, isElement := strings.Cut(word, "</")
-		return span{start, start + len(content)}, isElement
-	case strings.HasSuffix(strings.ToLower(text[name.start:name.end]), "authorization"):
-		word = word[:indexAnyOrEnd(word, `"'`)]
-	case startsLine && text[name.start] != '-' && (between != "=" || !strings.ContainsAny(word, " ;")):
-		// The rest of the line is the value, unless the line is a shell command or a connection string.
-		word, _, _ = strings.Cut(word, " #")
-		word = strings.TrimRight(word, " ;,")
-	case strings.HasPrefix(between, ": ") && strings.Contains(word, " ") && !strings.ContainsAny(lead, "{\"'"):
+		content, _, isElement := strings.Cut(m.tail, "</")
+		return upTo(len(content)), isElement
+	case strings.HasSuffix(strings.ToLower(m.name), "authorization"):
+		return upTo(indexAnyOrEnd(m.tail, `"'`)), true
+	case lineLead.MatchString(m.lead) && !isCommandLine:
+		// The line holds one setting, so its value may have spaces.
+		setting, _, _ := strings.Cut(m.tail, " #")
+		return upTo(len(strings.TrimRight(setting, " ;,"))), true
+	case strings.HasPrefix(m.between, ": ") && strings.Contains(m.tail, " ") && !strings.ContainsAny(m.lead, `{"'`):
 		// This is prose, such as "cannot read the token: file not found".
 		return span{}, false
 	default:
-		word = word[:indexAnyOrEnd(word, " \t;&,\"'")]
+		return upTo(indexAnyOrEnd(m.tail, " \t;&,\"'")), true
 	}
-	return span{start, start + len(word)}, true
 }
 
 func indexAnyOrEnd(text, chars string) int {

@@ -156,8 +156,7 @@ func phraseDetector(pattern *regexp.Regexp) detector {
 
 // findSecretBlock finds the values under a key of YAML that has only secret values, such as a Secret's stringData.
 func findSecretBlock(text string, keyword span) (found []span, _ int) {
-	lead := text[max(0, keyword.start-maxName):keyword.start]
-	lead = lead[strings.LastIndexByte(lead, '\n')+1:]
+	lead := leadOf(text, keyword.start)
 	if strings.Trim(lead, " -") != "" {
 		return nil, keyword.end
 	}
