@@ -84,7 +84,7 @@ func Run(ctx context.Context, mgr ctrl.Manager, provider SpokeProvider, tunnels 
 		c.setupDeliveryControllers(ctx),
 		c.setupFleetWideControllers(ctx),
 		c.registerMetrics(),
-		setupLease(ctx, mgr, options),
+		setupLease(ctx, mgr, options, c.mirrors),
 		setupProbes(mgr),
 	)
 	if err != nil {

@@ -94,7 +94,7 @@ func newWaitingReader(mgr ctrl.Manager) (client.Reader, error) {
 
 // setupLease adds the leader's work on the shard's lease. The heartbeat ends with ctx, as the watches do, and so before the
 // pending commits are pushed.
-func setupLease(ctx context.Context, mgr ctrl.Manager, options Options) error {
+func setupLease(ctx context.Context, mgr ctrl.Manager, options Options, mirrors *mirror.Mirrors) error {
 	return mgr.Add(manager.RunnableFunc(func(leading context.Context) error {
 		watching, stop := context.WithCancel(ctx)
 		defer stop()
@@ -103,7 +103,10 @@ func setupLease(ctx context.Context, mgr ctrl.Manager, options Options) error {
 			options.Heartbeat.Run(watching)
 			return nil
 		}
-		return options.Lease.Lead(watching, func(ctx context.Context) { outage.CatchUp(ctx, mgr.GetAPIReader(), mgr.GetClient()) })
+		return options.Lease.Lead(watching, func(ctx context.Context) {
+			outage.CatchUp(ctx, mgr.GetAPIReader(), mgr.GetClient())
+			mirrors.ExpireConfigs()
+		})
 	}))
 }
 

@@ -26,6 +26,8 @@ type Config struct {
 	RequestedAt string
 	// Gaps is the target's log of gaps, which the mirror adds to. It is the same in every Config of a target.
 	Gaps *GapLog
+	// Epoch is what Mirrors.Epoch returned before any of the objects that the Config is derived from was read.
+	Epoch Epoch
 }
 
 // SourceConfig says what a target mirrors.

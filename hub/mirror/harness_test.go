@@ -62,6 +62,9 @@ type testMirror struct {
 	writer  *branchWriter
 	// branch collects the commits of all pushes.
 	branch *git.PendingPush
+	// mirrors holds target, and adds to woken each target that it asks to have reconciled.
+	mirrors *Mirrors
+	woken   []types.NamespacedName
 }
 
 // newTestMirror returns a mirror that has pushed a first snapshot with the ConfigMap "a".
@@ -78,7 +81,9 @@ func newTestMirror(t *testing.T) *testMirror {
 			Committer: git.CommitIdentity{Name: "Tideway", Email: "tideway@example.com"}, Prune: v1alpha1.PruneOnEvent,
 		},
 	}}
-	m.target = newTarget(m.config, nil, newMetrics(), func() {})
+	m.mirrors = New(nil, func(name types.NamespacedName) { m.woken = append(m.woken, name) })
+	m.target = newTarget(m.config, nil, newMetrics(), m.mirrors.Epoch, func() {})
+	m.mirrors.targets[m.config.Name] = m.target
 	m.writer = newBranchWriter(m.target, "east")
 	m.reconfigure(func(*Config) {})
 	m.handler.Listed(shop, []*spoke.Object{configMap("a", "first")}, "1")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -19,6 +20,8 @@ type Mirrors struct {
 	pool    *git.WorkerPool
 	notify  func(types.NamespacedName)
 	metrics *metrics
+	// epoch holds the current Epoch.
+	epoch atomic.Uint64
 
 	mu      sync.Mutex
 	targets map[types.NamespacedName]*target
@@ -39,12 +42,16 @@ func (m *Mirrors) Apply(config Config) {
 		running = false
 	}
 	if !running {
-		t = newTarget(config, m.pool, m.metrics, func() { m.notify(config.Name) })
+		t = newTarget(config, m.pool, m.metrics, m.Epoch, func() { m.notify(config.Name) })
 		m.mu.Lock()
 		m.targets[config.Name] = t
 		m.mu.Unlock()
 	}
 	t.apply(config)
+	if config.Epoch != m.Epoch() {
+		// ExpireConfigs may have run before this mirror existed.
+		m.notify(config.Name)
+	}
 }
 
 // Remove stops a target's mirror and drops its queued changes. The files in Git stay.

@@ -34,6 +34,8 @@ type targetState struct {
 
 	timers  targetTimers
 	metrics *metrics
+	// epoch returns the current Epoch.
+	epoch func() Epoch
 	// notify wakes the reconcilers that report on this target. It does not block.
 	notify func()
 	// lookUpAppliers asks the cluster, and then takes the mutex. It has to run in a goroutine of its own.
@@ -41,7 +43,7 @@ type targetState struct {
 }
 
 // newTargetState returns the state of a mirror that has not seen anything yet. The timers take mu when they fire.
-func newTargetState(config Config, m *metrics, notify func(), lookUpAppliers func(Config), mu sync.Locker) *targetState {
+func newTargetState(config Config, m *metrics, epoch func() Epoch, notify func(), lookUpAppliers func(Config), mu sync.Locker) *targetState {
 	s := &targetState{
 		config:         config,
 		watches:        watchSet{disconnectedAt: config.Gaps.openSince()},
@@ -49,6 +51,7 @@ func newTargetState(config Config, m *metrics, notify func(), lookUpAppliers fun
 		conversions:    newConversionSet(),
 		remote:         newRemoteState(config.PruneHeld),
 		metrics:        m,
+		epoch:          epoch,
 		notify:         notify,
 		lookUpAppliers: lookUpAppliers,
 	}
@@ -108,6 +111,9 @@ func (s *targetState) reconfigure(config Config, register func() *git.Registrati
 	}
 	if effects.closeWindows {
 		s.closeAllWindows()
+	}
+	if old.Epoch != config.Epoch {
+		s.wakeWorker()
 	}
 
 	registered := s.registration != nil

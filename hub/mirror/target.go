@@ -26,9 +26,9 @@ type target struct {
 	guarded *targetState
 }
 
-func newTarget(config Config, pool *git.WorkerPool, m *metrics, notify func()) *target {
+func newTarget(config Config, pool *git.WorkerPool, m *metrics, epoch func() Epoch, notify func()) *target {
 	t := &target{pool: pool}
-	t.guarded = newTargetState(config, m, notify, t.lookUpAppliers, &t.mu)
+	t.guarded = newTargetState(config, m, epoch, notify, t.lookUpAppliers, &t.mu)
 	return t
 }
 

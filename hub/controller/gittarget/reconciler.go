@@ -96,7 +96,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		WatchesRawSource(r.Checks.Source(ofProvider)).
 		WatchesRawSource(r.Targets.Source(index.Named)).
 		WithOptions(reconcile.Options()).
-		Complete(reconcile.NewLoop(mgr, r))
+		Complete(r.withEpoch(reconcile.NewLoop(mgr, r)))
 }
 
 // claimChanged passes the updates of a target that can change which target owns a folder.
@@ -167,7 +167,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 		seen.Cluster.Refresh()
 	}
 	if seen.invalid == nil && seen.remote != nil && seen.Provider.Spec.Approved() {
-		r.Mirrors.Apply(r.mirrorConfig(target, seen, gaps))
+		config := r.mirrorConfig(target, seen, gaps)
+		config.Epoch = epochOf(ctx)
+		r.Mirrors.Apply(config)
 	} else {
 		r.Mirrors.Remove(name)
 	}

@@ -22,7 +22,8 @@ const (
 	listTimeout = 30 * time.Second
 	// cacheLag is how long a cache whose watch is running may need to show a change.
 	cacheLag = 500 * time.Millisecond
-	// reconcileTime is how long the reconcilers get to act on what the cache has learned.
+	// reconcileTime is how long the reconcilers of releases get to stop the jobs that the cache has made obsolete.
+	// Pushes do not rely on it: each mirror waits for a reconcile of its own target.
 	reconcileTime = time.Second
 )
 
@@ -31,8 +32,8 @@ func decidingKinds() []client.ObjectList {
 	return []client.ObjectList{
 		&corev1.NamespaceList{}, &v1alpha1.ClusterProviderList{}, &v1alpha1.ClusterPolicyList{},
 		&v1alpha1.GitProviderList{}, &v1alpha1.GitTargetList{}, &v1alpha1.WatchRuleList{}, &v1alpha1.ClusterWatchRuleList{},
-		&v1alpha1.ModuleReleaseList{}, &v1alpha1.ReleaseList{}, &v1alpha1.BlueprintList{},
-		&v1alpha1.WavefrontList{}, &v1alpha1.RolloutApprovalList{},
+		&v1alpha1.FleetTargetList{}, &v1alpha1.ModuleReleaseList{}, &v1alpha1.ReleaseList{}, &v1alpha1.BundleReleaseList{},
+		&v1alpha1.BlueprintList{}, &v1alpha1.WavefrontList{}, &v1alpha1.RolloutApprovalList{},
 	}
 }
 
