@@ -38,7 +38,7 @@ type fault struct {
 func nothing() {}
 
 var faults = []fault{
-	{theHub, "killed", func(r *chaosRun, _ *spokeState) func() { r.hub().Kill(); return nothing }},
+	{theHub, "killed", func(r *chaosRun, _ *spokeState) func() { r.doomHub().Kill(); return nothing }},
 	{theHub, "data lost", func(r *chaosRun, _ *spokeState) func() { return r.corruptData(func([]byte) []byte { return nil }) }},
 	{theHub, "data corrupted", func(r *chaosRun, _ *spokeState) func() { return r.corruptData(bytes.ToUpper) }},
 	{theHub, "disk full", (*chaosRun).fillDisk},
@@ -100,7 +100,7 @@ var faults = []fault{
 		})
 	}},
 	{theHost, "takes a push as the hub is killed", func(r *chaosRun, _ *spokeState) func() {
-		hub := r.hub()
+		hub := r.doomHub()
 		return r.onPushes(func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
 			hub.Kill()
 			backend.ServeHTTP(w, request)
@@ -155,7 +155,7 @@ func (r *chaosRun) fillDisk(*spokeState) func() {
 // freeze suspends the leading hub with SIGSTOP, and starts another replica. The returned function resumes the old leader once the
 // new replica has taken over and has had time to push.
 func (r *chaosRun) freeze(s *spokeState) func() {
-	frozen := r.hub()
+	frozen := r.doomHub()
 	frozen.Signal(syscall.SIGSTOP)
 	r.startHub()
 	return func() {
@@ -170,21 +170,6 @@ func (r *chaosRun) freeze(s *spokeState) func() {
 			time.Sleep(300 * time.Millisecond)
 		}
 		frozen.Signal(syscall.SIGCONT)
-	}
-}
-
-// cutOffHub keeps the hub from reaching its own API server, in half of the runs for longer than a lease lasts. The workload still
-// reaches that server, so rules and policies may change meanwhile.
-func (r *chaosRun) cutOffHub(s *spokeState) func() {
-	release, over, reset := r.hubProxy.stall(), time.After(pick(r, 0, 14*time.Second)), pick(r, true, false)
-	return func() {
-		<-over
-		r.createAndDelete(s)
-		r.editRole(s)
-		if reset {
-			r.hubProxy.drop()
-		}
-		release()
 	}
 }
 

@@ -48,7 +48,7 @@ func (r *chaosRun) writeForTheRecord(p objectRef) {
 	value := r.write(p, "")
 	if s.wasReady {
 		object := path.Join(s.name, p.namespace, p.kind.Group, p.kind.Resource, p.name)
-		r.ledger.States = append(r.ledger.States, check.State{Object: object, Value: value, At: time.Now()})
+		r.ledger.States = append(r.ledger.States, check.State{Object: object, Value: value, At: time.Now(), Watched: r.watched})
 	}
 }
 

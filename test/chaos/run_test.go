@@ -49,6 +49,13 @@ type chaosRun struct {
 	identity *age.X25519Identity
 	// hubs holds every hub process started so far. The last is the current hub.
 	hubs []*fleet.Operator
+	// cutOff holds the leaders that were cut off from their API server, and doomed the hubs that a fault may end.
+	cutOff, doomed []*fleet.Operator
+	// watched is true while the hub has to record every short-lived state, whatever gaps it reports.
+	watched bool
+	// patience is how long the hub gets to catch up once no fault is active.
+	patience time.Duration
+	checker  *check.Checker
 	// active holds the faults that have not ended yet, by subject.
 	active map[string]activeFault
 	// serial counts the writes, to make every value unique.
@@ -77,6 +84,7 @@ func (a *serverSet) newRun(t *testing.T, binary string, seed uint64, faults []fa
 	r.identity, err = age.GenerateX25519Identity()
 	r.must(err)
 	r.repo = fleet.NewLenientRepo(t)
+	r.checker = &check.Checker{Dir: r.repo.Dir, Sops: fleet.Require(t, "sops"), AgeKey: r.identity.String()}
 	r.hubProxy = newTCPProxy(t, strings.TrimPrefix(a.hub.Config.Host, "https://"))
 	route := a.hub.Kubeconfig()
 	route.Clusters["default"].Server = "https://" + r.hubProxy.Addr().String()
@@ -142,6 +150,7 @@ func (r *chaosRun) ensureHubRuns() {
 // play runs the workload with its faults, and returns an error for the promises that were broken. The hub gets the duration
 // patience to catch up after the last fault.
 func (r *chaosRun) play(patience time.Duration) error {
+	r.patience = patience
 	for range 20 {
 		r.put(pick(r, r.spokes...))
 	}
@@ -155,18 +164,28 @@ func (r *chaosRun) play(patience time.Duration) error {
 		if slices.Contains(starts, step) {
 			r.inject(step)
 		}
-		pick(r, workload...)(r, pick(r, r.spokes...))
-		time.Sleep(pick(r, 0, 0, 20*time.Millisecond, 100*time.Millisecond, 200*time.Millisecond))
-		for _, subject := range slices.Sorted(maps.Keys(r.active)) {
-			if f, ok := r.active[subject]; ok && f.until <= step {
-				f.heal()
-				r.logEvent("END of %s: %s", subject, f.name)
-				delete(r.active, subject)
-			}
-		}
-		r.ensureHubRuns()
+		r.takeStep()
+		r.endFaults(step)
 	}
-	return r.checkPromises(patience)
+	return r.checkPromises()
+}
+
+// takeStep runs a random step of the workload, and may pause after it.
+func (r *chaosRun) takeStep() {
+	pick(r, workload...)(r, pick(r, r.spokes...))
+	time.Sleep(pick(r, 0, 0, 20*time.Millisecond, 100*time.Millisecond, 200*time.Millisecond))
+}
+
+// endFaults ends the faults that last until step at the most, and starts a hub if they have left none.
+func (r *chaosRun) endFaults(step int) {
+	for _, subject := range slices.Sorted(maps.Keys(r.active)) {
+		if f, ok := r.active[subject]; ok && f.until <= step {
+			f.heal()
+			r.logEvent("END of %s: %s", subject, f.name)
+			delete(r.active, subject)
+		}
+	}
+	r.ensureHubRuns()
 }
 
 // inject starts a random fault on a subject that has none. It gives up after ten tries.
@@ -195,24 +214,45 @@ func (r *chaosRun) ready() error {
 	return nil
 }
 
-// checkPromises waits for the hub to catch up unaided, and stops the hub. It then checks the branch, the history, the hub's logs,
-// the statuses and the Events.
-func (r *chaosRun) checkPromises(patience time.Duration) error {
-	checker := &check.Checker{Dir: r.repo.Dir, Sops: fleet.Require(r.t, "sops"), AgeKey: r.identity.String()}
-	tips := func() (err error) {
-		for _, s := range r.spokes {
-			err = errors.Join(err, checker.Tip(r.ctx, r.expected(s)))
-		}
+// caughtUp returns an error unless every GitTarget is Ready and has no open gap, and its folder equals its cluster.
+func (r *chaosRun) caughtUp() error {
+	if err := r.ready(); err != nil {
 		return err
 	}
-	r.logEvent("the faults are over")
+	for _, s := range r.spokes {
+		if slices.ContainsFunc(r.currentTarget(s).Status.Gaps, func(gap v1alpha1.Gap) bool { return gap.To == nil }) {
+			return fmt.Errorf("the target %s has an open gap", s.name)
+		}
+	}
+	return r.checkTips()
+}
+
+func (r *chaosRun) checkTips() (err error) {
+	for _, s := range r.spokes {
+		err = errors.Join(err, r.checker.Tip(r.ctx, r.expected(s)))
+	}
+	return err
+}
+
+// waitForHub waits for the hub to catch up unaided. It returns an error if that takes longer than r.patience.
+func (r *chaosRun) waitForHub() error {
 	began := time.Now()
-	for pause := 300 * time.Millisecond; time.Since(began) < patience && (r.ready() != nil || tips() != nil); pause = min(2*pause, 2*time.Second) {
+	for pause := 300 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		if err := r.caughtUp(); err == nil || time.Since(began) >= r.patience {
+			return err
+		}
 		time.Sleep(pause)
 		r.ensureHubRuns()
 	}
+}
+
+// checkPromises waits for the hub to catch up unaided, and stops the hub. It then checks the branch, the history, the hub's logs,
+// the statuses and the Events.
+func (r *chaosRun) checkPromises() error {
+	r.logEvent("the faults are over")
+	began := time.Now()
+	errs := []error{r.waitForHub(), r.checkCutOffHubs()}
 	r.t.Logf("Caught up in %.0f s", time.Since(began).Seconds())
-	errs := []error{r.ready()}
 	r.ledger.Gaps = r.reportedGaps()
 	if !r.hub().Ended() {
 		// Ignore the error: a hub that has just lost its Lease exits with one.
@@ -230,8 +270,8 @@ func (r *chaosRun) checkPromises(patience time.Duration) error {
 		text, err := r.cluster.GetRaw(r.ctx, "/apis/"+kind)
 		errs = append(errs, err, check.NoSecret(kind, text))
 	}
-	checker.List = r.historyLister()
-	return errors.Join(append(errs, tips(), checker.History(r.ctx, r.ledger))...)
+	r.checker.List = r.historyLister()
+	return errors.Join(append(errs, r.checkTips(), r.checker.History(r.ctx, r.ledger))...)
 }
 
 // end kills the hubs. If the run has failed, it logs how to repeat the run and what happened.

@@ -18,6 +18,8 @@ type State struct {
 	Value string
 	// At is when the state was written.
 	At time.Time
+	// Watched is true if no fault can have kept the hub from seeing the state and pushing it later. No gap excuses its loss.
+	Watched bool
 }
 
 func (s State) cluster() string {
@@ -32,30 +34,33 @@ type Gap struct {
 }
 
 func (g Gap) covers(s State) bool {
-	return g.Cluster == s.cluster() && !s.At.Before(g.From.Add(-slack)) && (g.To.IsZero() || !s.At.After(g.To.Add(slack)))
+	return g.Cluster == s.cluster() && !s.At.Before(g.From.Add(-slack)) && !s.At.After(g.To.Add(slack))
 }
 
-// changes fails for each state that no commit has, unless the hub has said that it may lack that state.
+// changes fails for each state that no commit has, unless the hub has said that it may lack that state. It also fails for a
+// gap that has not ended, and for a sampled commit, since the workload writes as a person.
 func changes(commits map[string]commit, record WorkloadRecord) (err error) {
 	gaps := slices.Clone(record.Gaps)
+	for _, g := range gaps {
+		if g.To.IsZero() {
+			err = errors.Join(err, broken(ClosesGaps, "the gap of %s from %s is still open", g.Cluster, g.From.Format(time.TimeOnly)))
+		}
+	}
 	recorded := map[State]bool{}
-	// sampledUntil has the time of each object's last sampled commit.
-	sampledUntil := map[string]time.Time{}
 	for _, c := range commits {
+		if c.origin() == "sampled" {
+			err = errors.Join(err, broken(NeverSamples, "%s is a sampled commit", c.id))
+		}
 		gaps = append(gaps, gapsOf(c, commits)...)
 		for _, file := range c.files {
 			for _, value := range label(file.after, Value) {
 				recorded[State{Object: file.object(), Value: value}] = true
 			}
-			if c.origin() == "sampled" && c.committed.After(sampledUntil[file.object()]) {
-				sampledUntil[file.object()] = c.committed
-			}
 		}
 	}
 	for _, s := range record.States {
-		inGap := slices.ContainsFunc(gaps, func(g Gap) bool { return g.covers(s) })
-		sampled := s.At.Before(sampledUntil[s.Object].Add(slack))
-		if !recorded[State{Object: s.Object, Value: s.Value}] && !inGap && !sampled {
+		excused := !s.Watched && slices.ContainsFunc(gaps, func(g Gap) bool { return g.covers(s) })
+		if !recorded[State{Object: s.Object, Value: s.Value}] && !excused {
 			err = errors.Join(err, broken(KeepsChanges, "no commit has %s of %s, from %s", s.Value, s.Object, s.At.Format("15:04:05.000")))
 		}
 	}

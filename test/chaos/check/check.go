@@ -24,6 +24,8 @@ const (
 	KeepsSecrets     Promise = "no Secret is readable"
 	KeepsCredentials Promise = "no credential outside a Secret is readable"
 	KeepsChanges     Promise = "every change that a later one would erase is in the history, or in a gap"
+	ClosesGaps       Promise = "every gap ends once the faults have"
+	NeverSamples     Promise = "a person's edit is never sampled"
 	IgnoresMerges    Promise = "merges change nothing in what history lists"
 	KeepsObjects     Promise = "nothing was deleted that still exists"
 	KeepsOthers      Promise = "other people's commits survive"

@@ -90,7 +90,7 @@ func requireBroken(t *testing.T, want Promise, err error) {
 		return
 	}
 	require.ErrorIs(t, err, want)
-	for _, other := range []Promise{Converges, KeepsSecrets, KeepsCredentials, KeepsChanges, IgnoresMerges, KeepsObjects} {
+	for _, other := range []Promise{Converges, KeepsSecrets, KeepsCredentials, KeepsChanges, ClosesGaps, NeverSamples, IgnoresMerges, KeepsObjects} {
 		assert.Equal(t, other == want, errors.Is(err, other), "%v", err)
 	}
 }
@@ -103,6 +103,7 @@ func TestAStateIsInTheHistoryOrExcused(t *testing.T) {
 		// The third commit, at minute 20, has this message, and writes value into file.
 		message, file, value string
 		writtenAt            int
+		watched              bool
 		gaps                 []Gap
 		want                 Promise
 	}{
@@ -116,23 +117,32 @@ func TestAStateIsInTheHistoryOrExcused(t *testing.T) {
 		"the gap is another cluster's":     {message: byHub("west", "snapshot", gap), want: KeepsChanges},
 		"a snapshot is no excuse":          {message: byHub("east", "snapshot"), want: KeepsChanges},
 		"the status has its gap":           {message: event, gaps: []Gap{{"east", minute(15).Add(time.Second), minute(16)}}},
-		"its gap still lasts":              {message: event, gaps: []Gap{{Cluster: "east", From: minute(14)}}},
+		"a gap still lasts":                {message: event, value: "brief", gaps: []Gap{{Cluster: "east", From: minute(14)}}, want: ClosesGaps},
 		"the gap begins too late":          {message: event, gaps: []Gap{{"east", minute(15).Add(3 * time.Second), minute(16)}}, want: KeepsChanges},
 		"it is coalesced":                  {message: byHub("east", "coalesced")},
 		"it is older than the coalesced":   {message: byHub("east", "coalesced"), writtenAt: 5, want: KeepsChanges},
-		"it is sampled":                    {message: byHub("east", "sampled")},
-		"it is newer than the sample":      {message: byHub("east", "sampled"), writtenAt: 25, want: KeepsChanges},
-		"only another object is sampled":   {message: byHub("east", "sampled"), file: object + "-2", want: KeepsChanges},
+		"it is sampled":                    {message: byHub("east", "sampled"), value: "brief", want: NeverSamples},
+		"it was watched, and is committed": {message: byHub("east", "event", gap), value: "brief", watched: true},
+		"it was watched, and is in a gap":  {message: byHub("east", "snapshot", gap), watched: true, want: KeepsChanges},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newTestRepo(t)
 			r.commit(event, object+".yaml", labelled("first"))
 			r.commit(event, object+".yaml", labelled("second"))
 			r.commit(tc.message, cmp.Or(tc.file, object)+".yaml", labelled(cmp.Or(tc.value, "last")))
-			state := State{Object: object, Value: "brief", At: minute(cmp.Or(tc.writtenAt, 15))}
+			state := State{Object: object, Value: "brief", At: minute(cmp.Or(tc.writtenAt, 15)), Watched: tc.watched}
 			requireBroken(t, tc.want, r.History(t.Context(), WorkloadRecord{States: []State{state}, Gaps: tc.gaps}))
 		})
 	}
+}
+
+func TestNeitherAnOpenGapNorASampleExcusesAState(t *testing.T) {
+	const object = "east/open/roles/admin"
+	r := newTestRepo(t)
+	r.commit(byHub("east", "event"), object+".yaml", labelled("first"))
+	r.commit(byHub("east", "sampled"), object+".yaml", labelled("last"))
+	record := WorkloadRecord{States: []State{{Object: object, Value: "brief", At: minute(5)}}, Gaps: []Gap{{Cluster: "east", From: minute(4)}}}
+	require.ErrorIs(t, r.History(t.Context(), record), KeepsChanges)
 }
 
 func TestWhatACommitMayHoldAndRemove(t *testing.T) {
