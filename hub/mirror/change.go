@@ -25,6 +25,8 @@ type queuedChange struct {
 	fieldManagers []string
 	// base is the object's manifest before the first of those events. It is nil for a create, and in a closed window.
 	base []byte
+	// between has the latest manifests between base and the present one, oldest first. It is nil in a closed window.
+	between [][]byte
 	// firstEvent and lastEvent are the sequence numbers of the first and the last of those events.
 	// When the change's window closes, lastEvent gets a new number, so that the numbers follow the order of the commits.
 	firstEvent, lastEvent uint64

@@ -16,6 +16,9 @@ import (
 // target's mutex, so each state of a larger object is committed instead.
 const maxComparedSize = 128 << 10
 
+// maxStatesBetween is how many of the states that a window has combined are kept, to recognize a return to one of them.
+const maxStatesBetween = 8
+
 // accessGroups are the API groups whose objects decide who may do what. Even a brief state of such an object is evidence.
 var accessGroups = []string{"rbac.authorization.k8s.io", "admissionregistration.k8s.io", "authorization.openshift.io"}
 
@@ -39,11 +42,30 @@ func erases(pending, next queuedChange) bool {
 	case needsEveryState(next.Type), max(len(pending.base), len(state), len(next.Object.YAML)) > maxComparedSize:
 		return true
 	}
-	// All three texts are Tideway's own output. The base is empty for a create.
-	base, _ := manifest.Parse(pending.base)
-	between, _ := manifest.Parse(state)
+	// All these texts are Tideway's own output. The base is empty for a create.
+	present, _ := manifest.Parse(state)
 	last, _ := manifest.Parse(next.Object.YAML)
-	return reverts(base, between, last)
+	return slices.ContainsFunc(append([][]byte{pending.base}, pending.between...), func(text []byte) bool {
+		before, _ := manifest.Parse(text)
+		return reverts(before, present, last)
+	})
+}
+
+// statesAfterBase returns the latest manifests that a pending change has gone through, its present one included.
+// It drops the oldest until they fit maxStatesBetween and maxComparedSize, which bounds the work of erases.
+func statesAfterBase(pending queuedChange) [][]byte {
+	if bytes.Equal(pending.base, pending.Object.YAML) {
+		return nil
+	}
+	states := append(slices.Clone(pending.between), pending.Object.YAML)
+	size := 0
+	for i, state := range slices.Backward(states) {
+		size += len(state)
+		if len(states)-i > maxStatesBetween || size > maxComparedSize {
+			return slices.Clone(states[i+1:])
+		}
+	}
+	return states
 }
 
 // reverts reports whether some part of a value has changed from base to between, and has changed back in last.

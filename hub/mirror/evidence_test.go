@@ -78,6 +78,43 @@ func TestAnEditThatIsRevertedWithinTheWindowIsCommitted(t *testing.T) {
 	})
 }
 
+func TestAReturnToAStateWithinTheWindowErasesNothing(t *testing.T) {
+	for name, tc := range map[string]struct {
+		object  string
+		values  []string
+		commits int
+	}{
+		"an edit after an edit":      {"a", []string{"second", "brief", "second"}, 2},
+		"an edit after a create":     {"b", []string{"new", "brief", "new"}, 2},
+		"a state further back":       {"a", []string{"second", "third", "fourth", "brief", "second"}, 2},
+		"values that are always new": {"a", []string{"second", "third", "fourth"}, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				m := newTestMirror(t)
+				for i, value := range tc.values {
+					operation := spoke.Update
+					if i == 0 && tc.object != "a" {
+						operation = spoke.Create
+					}
+					m.handler.Changed(operation, writtenBy("kubectl-edit", tc.object, value))
+					m.wait(time.Second)
+				}
+				m.wait(5 * time.Second)
+				require.Equal(t, tc.commits, m.push())
+			})
+		})
+	}
+}
+
+func TestAWindowKeepsFewStatesOfAnObject(t *testing.T) {
+	pending := changeOf(spoke.Update, "a", "latest")
+	pending.between = make([][]byte, maxStatesBetween)
+	require.Equal(t, append(make([][]byte, maxStatesBetween-1), pending.Object.YAML), statesAfterBase(pending))
+	pending.between = [][]byte{make([]byte, maxComparedSize)}
+	require.Equal(t, [][]byte{pending.Object.YAML}, statesAfterBase(pending))
+}
+
 func TestANoisyObjectIsSampledAndConverges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newTestMirror(t)

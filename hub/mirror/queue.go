@@ -54,6 +54,9 @@ func (q *commitQueue) add(c queuedChange, now time.Time) *commitWindow {
 	if w.isProlongedBy(c) {
 		w.changedAt = now
 	}
+	if pending, ok := w.changes[c.Identity()]; ok {
+		c.between = statesAfterBase(pending)
+	}
 	w.merge(c, q.planned)
 	return w
 }
@@ -77,7 +80,7 @@ func (q *commitQueue) close(w *commitWindow) {
 	for _, c := range w.inOrder() {
 		q.sequence++
 		c.lastEvent = q.sequence
-		c.base = nil
+		c.base, c.between = nil, nil
 		w.changes[c.Identity()] = c
 	}
 	q.open = slices.Delete(q.open, i, i+1)
