@@ -48,7 +48,7 @@ func (m *Mirrors) Apply(config Config) {
 		m.mu.Unlock()
 	}
 	t.apply(config)
-	if config.Epoch != m.Epoch() {
+	if !running && config.Epoch != m.Epoch() {
 		// ExpireConfigs may have run before this mirror existed.
 		m.notify(config.Name)
 	}

@@ -158,6 +158,28 @@ func TestALeaderThatWasCutOffObeysWhatHappenedMeanwhile(t *testing.T) {
 	require.Equal(t, tip, f.Repo.Tip())
 }
 
+func TestAFleetTargetThatWasNarrowedDuringAnOutageIsObeyed(t *testing.T) {
+	f := fleet.Alone(t)
+	link := startBehindLink(t, f)
+	objects, files := configMaps(f, 1)
+	m, all := f.NewMirror(), fleetTarget(f)
+	all.Spec.Template.Path = "east/{cluster}"
+	all.Spec.Rules[0].Resources = []string{"configmaps", "serviceaccounts"}
+	file := strings.Replace(files[0], "east/", "east/"+f.Name+"/", 1)
+	f.Hub.Create(m.Kubeconfig, m.Credentials, m.Cluster, m.Git, all)
+	f.Hub.WaitFor(all, "Complete", "True")
+
+	link.Cut()
+	waitForLeading(t, f.Operator, false)
+	f.Spoke.Create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: f.Name, Name: "excluded"}})
+	setValue(f.Spoke, objects[0], "held")
+	waitForHeldChanges(t, f, 2)
+	f.Hub.Update(all, func() { all.Spec.Rules[0].Resources = []string{"configmaps"} })
+	link.Restore()
+	f.Repo.WaitForText(file, "held")
+	require.NotContains(t, f.Repo.History(), "excluded")
+}
+
 func TestAHubWithoutLeaderElectionPushesThroughAnOutageAndRecordsItsRun(t *testing.T) {
 	f := fleet.Alone(t)
 	link := startBehindLink(t, f, "--leader-elect=false")

@@ -165,10 +165,11 @@ func (r *Reconciler) ensure(ctx context.Context, fleet client.ObjectKey, m *clus
 		case apierrors.IsInvalid(err) || apierrors.IsForbidden(err):
 			m.denied = problem.New(v1alpha1.TargetInvalidReason, "%s", phrase.Cause(err))
 			return nil
-		case apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err):
+		case apierrors.IsAlreadyExists(err):
 			// The cache is behind, and wakes the FleetTarget when it has caught up.
 			return nil
 		case err != nil:
+			// This includes a conflict, so that the status does not claim a generation that an object does not follow yet.
 			return fmt.Errorf("write the target and rules of cluster %s: %w", m.cluster, err)
 		}
 		m.objects[i] = stored

@@ -92,6 +92,9 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, n client.Object) []ctrl.Request {
 			return r.targets(ctx, client.InNamespace(n.GetName()))
 		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Watches(&v1alpha1.FleetTarget{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, fleet client.Object) []ctrl.Request {
+			return r.targets(ctx, index.WithFleetTarget(client.ObjectKeyFromObject(fleet)))
+		}), builder.WithPredicates(specPassedOn)).
 		WatchesRawSource(r.Clusters.Source(ofCluster)).
 		WatchesRawSource(r.Checks.Source(ofProvider)).
 		WatchesRawSource(r.Targets.Source(index.Named)).
@@ -168,7 +171,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 	}
 	if seen.invalid == nil && seen.remote != nil && seen.Provider.Spec.Approved() {
 		config := r.mirrorConfig(target, seen, gaps)
-		config.Epoch = epochOf(ctx)
+		config.Epoch, err = r.configEpoch(ctx, target, seen.Provider)
+		if err != nil {
+			setNotObserved(target, err)
+			return reconcile.StoreStatus, err
+		}
 		r.Mirrors.Apply(config)
 	} else {
 		r.Mirrors.Remove(name)
