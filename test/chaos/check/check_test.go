@@ -237,6 +237,7 @@ func TestTheFormOfAnObjectWithACredential(t *testing.T) {
 		"withheld and out of date":     {withoutKey, url, []string{plain, configMap(mark, "old", placeholder)}, Converges},
 		"withheld but not counted":     {Mirror{Complete: withoutKey.Complete}, url, []string{plain, configMap(mark, "one", placeholder)}, Converges},
 		"withheld but Complete":        {Mirror{Withheld: 1, Complete: "True/Succeeded"}, url, []string{plain, configMap(mark, "one", placeholder)}, Converges},
+		"withheld, and a CRD is gone":  {Mirror{Withheld: 1, Complete: "False/UnresolvedResources"}, url, []string{plain, configMap(mark, "one", placeholder)}, ""},
 		"the label outlives its cause": {Mirror{}, "none", []string{plain, configMap(mark, "one", "none")}, Converges},
 	} {
 		t.Run(name, func(t *testing.T) {

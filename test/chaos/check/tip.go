@@ -75,7 +75,9 @@ func (c *Checker) Tip(ctx context.Context, m Mirror) error {
 		errs = append(errs, broken(Converges, "the hub's count of the objects in %s is off by %d", m.Folder, m.Followed))
 	}
 	// The status may count more than was found here, because files of earlier rules stay in the folder.
-	if m.Withheld < withheld || m.Encrypts && m.Withheld > 0 || withheld > 0 && m.Complete != "False/CredentialsWithheld" {
+	// Complete gives only one reason, and a rule that names a removed CRD comes first.
+	saysIncomplete := m.Complete == "False/CredentialsWithheld" || m.Complete == "False/UnresolvedResources"
+	if m.Withheld < withheld || m.Encrypts && m.Withheld > 0 || withheld > 0 && !saysIncomplete {
 		errs = append(errs, broken(Converges,
 			"%s has %d objects with withheld credentials, its status counts %d, and Complete is %s", m.Folder, withheld, m.Withheld, m.Complete))
 	}
