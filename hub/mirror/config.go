@@ -43,6 +43,8 @@ type SourceConfig struct {
 	View policy.View
 	// Undecided is true while policy waits for the labels of the cluster's namespaces, and so may yet widen the view.
 	Undecided bool
+	// LacksLabels is true while a rule selects nothing because those labels cannot be read.
+	LacksLabels bool
 	// Cluster is the connection on which the types in Routes are watched, and Catalog has all its types.
 	// All three are empty while the cluster is not connected.
 	Cluster *spoke.Cluster

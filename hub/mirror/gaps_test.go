@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/spoke"
 )
@@ -31,6 +33,49 @@ func TestAGapIsNamedByTheNextCommitAndMakesNone(t *testing.T) {
 		require.Equal(t, 1, m.push())
 		require.Equal(t, m.status().LastCommit, m.config.Gaps.Gaps()[0].Commit)
 		require.Empty(t, m.config.Gaps.uncommitted(time.Now()))
+	})
+}
+
+func TestAGapLastsWhileARuleLacksTheLabelsOfNamespaces(t *testing.T) {
+	for name, lose := range map[string]func(*testMirror){
+		"after a new connection":   func(m *testMirror) { m.reconfigure(func(c *Config) { c.Cluster, c.View = nil, policy.View{} }) },
+		"after a change of a rule": func(*testMirror) {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				m := newTestMirror(t)
+				from, cluster := time.Now(), m.config.Cluster
+				lose(m)
+				m.reconfigure(func(c *Config) { c.Cluster, c.View, c.LacksLabels = cluster, policy.View{}, true })
+				m.wait(time.Minute)
+				require.Equal(t, from, m.config.Gaps.openSince())
+
+				m.reconfigure(func(c *Config) { c.View, c.LacksLabels = viewOf(), false })
+				m.wait(time.Minute)
+				m.handler.StateChanged(spoke.StreamState{Live: shop})
+				require.Equal(t, from.Add(2*time.Minute), m.config.Gaps.Gaps()[0].To.Time)
+			})
+		})
+	}
+}
+
+func TestATypeThatIsForbiddenAtFirstGetsItsGapOnceItIsAllowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newTestMirror(t)
+		from := time.Now()
+		m.reconfigure(func(c *Config) { c.Cluster = nil })
+		m.reconfigure(func(c *Config) { c.Cluster = &spoke.Cluster{} })
+		forbidden := apierrors.NewForbidden(configMaps.GroupResource(), "", errors.New("no role"))
+		m.handler.StateChanged(spoke.StreamState{Errors: map[string]error{"shop": forbidden}})
+		m.wait(time.Minute)
+		m.push()
+		require.Zero(t, m.config.Gaps.openSince(), "the type may never be allowed")
+
+		m.handler.StateChanged(spoke.StreamState{Live: shop})
+		gaps := m.config.Gaps.Gaps()
+		last := gaps[len(gaps)-1]
+		require.Equal(t, from, last.From.Time)
+		require.Equal(t, from.Add(time.Minute), last.To.Time)
 	})
 }
 

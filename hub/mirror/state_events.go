@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
@@ -65,6 +66,9 @@ func (s *targetState) handleEvent(w *typeWatch, operation spoke.WatchOperation, 
 
 // handleStreamState records that a watch has started or stopped following a part of the cluster.
 func (s *targetState) handleStreamState(w *typeWatch, state spoke.StreamState, now time.Time) {
+	if since := w.deniedSince(state); !since.IsZero() {
+		s.config.Gaps.Open(since, v1alpha1.GapWatchInterrupted)
+	}
 	// Deletes can be inferred only where the stream is live, so a stream that has become live needs a new resync.
 	gained := w.setState(state, now)
 	s.trackGap(now)

@@ -123,7 +123,7 @@ func (w *typeWatch) missesGapScope() bool {
 }
 
 // inGap reports whether the watch is missing events that it used to get. What the hub may not read after a restart
-// is taken never to have been watched: the status reports it as blocked, and it would keep the gap open for good.
+// does not count: the status reports it as blocked, and it may never be allowed. deniedSince gives its gap once it is.
 func (w *typeWatch) inGap() bool {
 	if w.gapSince.IsZero() || !w.missesGapScope() {
 		return false
@@ -134,6 +134,20 @@ func (w *typeWatch) inGap() bool {
 		}
 	}
 	return w.state.Pending || w.wasInterrupted
+}
+
+// deniedSince returns since when the watch has missed events, if a new state ends a denial that inGap has not counted as a gap.
+// Otherwise it returns zero.
+func (w *typeWatch) deniedSince(next spoke.StreamState) time.Time {
+	if w.wasInterrupted || next.Live.Without(w.state.Live).Empty() {
+		return time.Time{}
+	}
+	for namespace, err := range w.state.Errors {
+		if apierrors.IsForbidden(err) && next.Errors[namespace] == nil && (namespace == "" || w.gapScope.Has(namespace)) {
+			return w.gapSince
+		}
+	}
+	return time.Time{}
 }
 
 // replayedSince returns when the watch was interrupted, if an event that arrives now may have been missed then, or else zero.

@@ -60,7 +60,11 @@ func (ws *watchSet) reconfigure(config Config, oldCluster *spoke.Cluster, now ti
 	if config.Cluster != oldCluster {
 		ws.connectedAt = now
 	}
-	if config.Cluster != nil && !config.Undecided {
+	switch {
+	case config.LacksLabels && changed:
+		// The rule that lacks the labels may just have lost its watches.
+		ws.disconnectedAt = earlier(ws.disconnectedAt, now)
+	case config.Cluster != nil && !config.Undecided && !config.LacksLabels:
 		ws.disconnectedAt = time.Time{}
 	}
 	return wanted, ended, changed

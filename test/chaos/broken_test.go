@@ -39,7 +39,7 @@ var mistakes = []struct {
 		"merges queued commits without saying so", "hub/mirror/queue.go",
 		[]string{"maxQueuedWindows = 1000", "maxQueuedWindows = 1", "merged.coalesced = true", ""}, "down", check.KeepsChanges,
 	},
-	{"forgets when it last ran", "hub/shard/heartbeat.go", []string{"h.lastRun = &lastRun", "lastRun = time.Now()\nh.lastRun = &lastRun"}, "killed", check.KeepsChanges},
+	{"forgets when it last ran", "hub/shard/heartbeat.go", []string{"h.lastRun = &lastRun", "lastRun = time.Now()\nh.lastRun = &lastRun"}, "frozen", check.KeepsChanges},
 	{"follows only first parents", "hub/repo/git/log.go", []string{"if len(commit.parents) < 2 {", "if true {"}, "slow", check.IgnoresMerges},
 	{"pads modes", "hub/repo/git/tree.go", []string{"strconv.AppendUint(data,", "strconv.AppendUint(append(data, '0'),"}, "slow", check.KeepsGitValid},
 }

@@ -41,6 +41,8 @@ type observation struct {
 	view policy.View
 	// undecided is true while some rule waits for the labels of the cluster's namespaces.
 	undecided bool
+	// lacksLabels is true while some rule selects nothing because those labels cannot be read.
+	lacksLabels bool
 	// readsNamespaces is true if some rule has to be decided again when the cluster's namespaces change.
 	readsNamespaces bool
 	// refusedRules has the kind and name of each rule that policy refuses, or that has an invalid selector.
@@ -157,6 +159,9 @@ func (r *Reconciler) observeRules(ctx context.Context, target *v1alpha1.GitTarge
 		selections = append(selections, decision.Selections...)
 		seen.readsNamespaces = seen.readsNamespaces || decision.ReadsNamespaces
 		seen.undecided = seen.undecided || decision.Reason == v1alpha1.CheckingSourceNamespacePolicyReason
+		if decision.Status == metav1.ConditionFalse && decision.Reason == v1alpha1.SourceNamespacePolicyUnavailableReason {
+			seen.lacksLabels = true
+		}
 		if decision.Status == metav1.ConditionFalse || decision.Invalid != nil {
 			seen.refusedRules = append(seen.refusedRules, kind+" "+rule.GetName())
 		}

@@ -212,6 +212,7 @@ func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation, 
 			ClusterID:   seen.Provider.Status.ClusterID,
 			View:        seen.view,
 			Undecided:   seen.undecided,
+			LacksLabels: seen.lacksLabels,
 		},
 		DestinationConfig: mirror.DestinationConfig{
 			Remote:       seen.remote,
