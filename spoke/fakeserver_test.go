@@ -36,6 +36,8 @@ type fakeAPI struct {
 	forbidden []string
 	// expireNextWatch makes the next watch fail with 410 Gone.
 	expireNextWatch bool
+	// watchDelay is how long each watch request takes to arrive. It must not change once the fake is in use.
+	watchDelay time.Duration
 	// lists records the namespace of each full list.
 	lists   []string
 	watches []*io.PipeWriter
@@ -65,6 +67,13 @@ func (f *fakeAPI) cutWatches(do func()) {
 }
 
 func (f *fakeAPI) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Query().Has("watch") {
+		select {
+		case <-time.After(f.watchDelay):
+		case <-request.Context().Done():
+			return nil, request.Context().Err()
+		}
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.down {

@@ -32,6 +32,8 @@ type relistTimer struct {
 	// nextWatchAt is when the next watch starts if nothing goes wrong: at the end of the latest list, or at the timeout
 	// of the latest watch.
 	nextWatchAt time.Time
+	// openingTime is how long the latest watch took to open. The server's timeout may end that much after nextWatchAt.
+	openingTime time.Duration
 	// dueAt is when the stream has to list. It is zero if no list is scheduled.
 	dueAt time.Time
 	// lastDueAt is the latest dueAt. Unlike dueAt, it is kept after the list.
@@ -42,14 +44,14 @@ type relistTimer struct {
 
 // recordList cancels the scheduled list, because the stream has just listed.
 func (t *relistTimer) recordList(now time.Time) {
-	t.nextWatchAt = now
+	t.nextWatchAt, t.openingTime = now, 0
 	t.dueAt = time.Time{}
 }
 
 // wasInterrupted reports whether a watch that starts now follows an interruption: the previous watch has ended before its
 // timeout, or more than maxWatchGap has passed since the previous list or watch should have ended.
 func (t *relistTimer) wasInterrupted(now time.Time) bool {
-	return now.Before(t.nextWatchAt) || now.After(t.nextWatchAt.Add(maxWatchGap))
+	return now.Before(t.nextWatchAt) || now.After(t.nextWatchAt.Add(t.openingTime+maxWatchGap))
 }
 
 // isDue reports whether a list is scheduled and its time has come.

@@ -214,9 +214,17 @@ func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 	}
 	for {
 		retry := s.cache.cluster.retrySignal()
+		requested := time.Now()
 		events, relist, err := s.openWatch(ctx, options, interrupted)
 		if relist != noRelist {
 			return s.stopForRelist(relist)
+		}
+		s.relistTimer.openingTime = time.Since(requested)
+		if err == nil && !interrupted && s.relistTimer.openingTime > maxWatchGap {
+			// The request has waited out an outage, in the network or in client-go's retries, so the cluster may have been restored.
+			events.Close()
+			interrupted = true
+			continue
 		}
 		if err == nil {
 			s.recordWatchOpen()

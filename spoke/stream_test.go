@@ -59,6 +59,18 @@ func TestAStreamRecoversFromACutWatch(t *testing.T) {
 	}
 }
 
+func TestAWatchThatTakesLongToOpenIsFollowedByAList(t *testing.T) {
+	for delay, lists := range map[time.Duration]int{time.Second: 1, maxWatchGap + time.Second: 2} {
+		synctest.Test(t, func(t *testing.T) {
+			api := &fakeAPI{uid: fakeClusterID, version: 100, watchDelay: delay}
+			_, handler := subscribeToFake(t, api, Only("a"))
+			time.Sleep(90 * time.Second)
+			require.Len(t, api.listed(), lists, delay)
+			require.Equal(t, Only("a"), handler.lastState().Live)
+		})
+	}
+}
+
 func TestAWatchResumesAfterAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		api := &fakeAPI{uid: fakeClusterID, version: 100}
