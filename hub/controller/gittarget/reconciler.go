@@ -92,11 +92,14 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, n client.Object) []ctrl.Request {
 			return r.targets(ctx, client.InNamespace(n.GetName()))
 		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Watches(&v1alpha1.FleetTarget{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, fleet client.Object) []ctrl.Request {
+			return r.targets(ctx, index.WithFleetTarget(client.ObjectKeyFromObject(fleet)))
+		}), builder.WithPredicates(specPassedOn)).
 		WatchesRawSource(r.Clusters.Source(ofCluster)).
 		WatchesRawSource(r.Checks.Source(ofProvider)).
 		WatchesRawSource(r.Targets.Source(index.Named)).
 		WithOptions(reconcile.Options()).
-		Complete(reconcile.NewLoop(mgr, r))
+		Complete(r.withEpoch(reconcile.NewLoop(mgr, r)))
 }
 
 // claimChanged passes the updates of a target that can change which target owns a folder.
@@ -167,7 +170,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 		seen.Cluster.Refresh()
 	}
 	if seen.invalid == nil && seen.remote != nil && seen.Provider.Spec.Approved() {
-		r.Mirrors.Apply(r.mirrorConfig(target, seen, gaps))
+		config := r.mirrorConfig(target, seen, gaps)
+		config.Epoch, err = r.configEpoch(ctx, target, seen.Provider)
+		if err != nil {
+			setNotObserved(target, err)
+			return reconcile.StoreStatus, err
+		}
+		r.Mirrors.Apply(config)
 	} else {
 		r.Mirrors.Remove(name)
 	}
@@ -203,6 +212,7 @@ func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation, 
 			ClusterID:   seen.Provider.Status.ClusterID,
 			View:        seen.view,
 			Undecided:   seen.undecided,
+			LacksLabels: seen.lacksLabels,
 		},
 		DestinationConfig: mirror.DestinationConfig{
 			Remote:       seen.remote,
