@@ -15,7 +15,7 @@ const statusInterval = time.Second
 // the results from one part to the next, set the timers, and wake the branch's worker and the reconcilers.
 //
 // This file has the methods for configuration, gaps and resyncs. state_events.go takes lists and watch events,
-// state_windows.go takes their changes to a closed commit window, and state_push.go has the exchange with the branch's worker.
+// state_queue.go takes their changes to a closed commit window, and state_push.go has the exchange with the branch's worker.
 type targetState struct {
 	config Config
 	// registration is the target's place among the writers of its branch. It is nil while the mirror is paused.
