@@ -186,7 +186,10 @@ func (r *chaosRun) restoreOlder(s *spokeState) func() {
 		if _, cut := r.active["the network to "+s.name]; !cut {
 			defer s.proxy.stall()()
 		}
+		// The hub assumes that no cluster is restored within five seconds, but these small clusters can be.
+		over := time.After(7 * time.Second)
 		r.must(s.RestoreBackup(r.ctx))
+		<-over
 		r.logEvent("%s is restored", s.name)
 		r.forEachObject(s, allKinds, func(_ workloadKind, object metav1.Object) { delete(lost, object.GetLabels()[check.Life]) })
 		for life := range lost {
