@@ -35,6 +35,9 @@ type gitEditTracker struct {
 	// adopting is true if Tideway had never written to the folder when the writer first read it.
 	// The documents that were there are then other people's work.
 	adopting bool
+	// indexWasAhead is true if the index's checkpoint has the edits of a plan that never reached the branch, because an
+	// earlier plan has landed in its place. Those edits are missing from the branch although nobody has undone them.
+	indexWasAhead bool
 }
 
 // editVerdict says whether a document is kept although it differs from one state of its object.
@@ -128,6 +131,9 @@ func (p *commitPlanner) recordGitEdits(documents []manifest.Identity) error {
 	if !areEdits && p.config.HasPushed {
 		g.adopting = false
 	}
+	// Without a verdict, a resync searches the history, and so still finds a real edit.
+	areEdits = areEdits && !g.indexWasAhead
+	g.indexWasAhead = false
 
 	for _, document := range documents {
 		// A document may describe no live object, or several: it may lack a namespace, or have a pattern for a name.

@@ -151,6 +151,7 @@ func (w *branchWriter) confirmEarlierPlan(push *git.PendingPush, tree git.ID) {
 	if landed := findLandedPlan(plans, push.Landed, tree, w.pushedTree); landed != nil {
 		w.unconfirmed = landed
 		w.Pushed()
+		w.edits.indexWasAhead = landed != latest
 	} else if latest != nil && len(latest.commits) > 0 && len(latest.windows) > 0 {
 		latest.dropResync()
 		// The worker remembers git.MaxUnanswered pushes. Two of those places go to latest and to the plan that follows.

@@ -16,18 +16,8 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// The Git host applies a push long after the hub has seen it fail. The hub must recognize its own commits, and not commit those
-// changes again.
-func TestAPushThatLandsLateAndUnansweredIsNotReplayed(t *testing.T) {
-	f := fleet.For(t)
-	objects, files := configMaps(f, 2)
-	m := f.Mirror("configmaps")
-	f.Repo.Down()
-	f.Spoke.Delete(objects[0])
-	f.Spoke.Create(f.ConfigMap(objects[0].Name, "made again"))
-	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 2 })
-
-	// The Git host saves each push without applying it, and drops the connection.
+// keepPushes makes the Git host save each push without applying it, and drop the connection. Each function from the channel applies one push.
+func keepPushes(f *fleet.Fleet) <-chan func() {
 	kept := make(chan func(), 100)
 	f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 		if !fleet.IsPush(r) {
@@ -40,6 +30,21 @@ func TestAPushThatLandsLateAndUnansweredIsNotReplayed(t *testing.T) {
 		kept <- func() { backend.ServeHTTP(httptest.NewRecorder(), later) }
 		panic(http.ErrAbortHandler)
 	})
+	return kept
+}
+
+// The Git host applies a push long after the hub has seen it fail. The hub must recognize its own commits, and not commit those
+// changes again.
+func TestAPushThatLandsLateAndUnansweredIsNotReplayed(t *testing.T) {
+	f := fleet.For(t)
+	objects, files := configMaps(f, 2)
+	m := f.Mirror("configmaps")
+	f.Repo.Down()
+	f.Spoke.Delete(objects[0])
+	f.Spoke.Create(f.ConfigMap(objects[0].Name, "made again"))
+	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 2 })
+
+	kept := keepPushes(f)
 	first := <-kept
 	setValue(f.Spoke, objects[1], "second")
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 3 })
@@ -51,6 +56,30 @@ func TestAPushThatLandsLateAndUnansweredIsNotReplayed(t *testing.T) {
 
 	f.Repo.WaitForText(files[1], "second")
 	require.Equal(t, []string{"snapshot", "event", "event", "", "event"}, f.Repo.Trailers("Tideway-Origin"))
+}
+
+// A later plan has a file that the push which lands in the end lacks. Nobody has deleted that file.
+func TestWhatOnlyALaterPlanHadIsNoEditInGit(t *testing.T) {
+	f := fleet.For(t)
+	objects, _ := configMaps(f, 1)
+	f.Spoke.MustKubectl("-n", f.Name, "create", "serviceaccount", "till")
+	m := f.Mirror("configmaps")
+	kept := keepPushes(f)
+	setValue(f.Spoke, objects[0], "second")
+	first := <-kept
+	f.Hub.Update(m.Rule, func() { m.Rule.Spec.Rules[0].Resources = []string{"configmaps", "serviceaccounts"} })
+	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == 2 })
+	for len(kept) > 0 {
+		<-kept
+	}
+	f.RequestReconcile(m.Target)
+	<-kept
+	f.Repo.Down()
+	first()
+	f.Repo.Up()
+
+	f.Repo.WaitForText("east/"+f.Name+"/serviceaccounts/till.yaml", "till")
+	f.Hub.WaitFor(m.Target, "Complete", "True")
 }
 
 func TestALongPushWhoseReplyIsLostIsNotReplayed(t *testing.T) {
