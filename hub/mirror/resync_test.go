@@ -58,6 +58,6 @@ func TestAGapLastsUntilAResyncWithTheWatchLive(t *testing.T) {
 func TestAMirrorThatStartsWithAConnectedClusterWaitsForItsLists(t *testing.T) {
 	config := Config{Gaps: NewGapLog(nil), SourceConfig: SourceConfig{Cluster: &spoke.Cluster{}, Undecided: true}}
 	config.Format = &folder.DocumentFormat{}
-	s := newTarget(config, nil, newMetrics(), func() {}).guarded
+	s := newTarget(config, nil, newMetrics(), func() Epoch { return 0 }, func() {}).guarded
 	require.True(t, s.copyInventory().moreToCome)
 }

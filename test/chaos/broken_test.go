@@ -37,7 +37,8 @@ var mistakes = []struct {
 	{"pushes over others", "hub/repo/git/push.go", []string{"tip.IsZero() || tip != c.tip {", "!c.tip.IsZero() {\nc.tip = tip\n} else {"}, "slow", check.KeepsOthers},
 	{
 		"merges queued commits without saying so", "hub/mirror/queue.go",
-		[]string{"maxQueuedWindows = 1000", "maxQueuedWindows = 1", "merged.coalesced = true", ""}, "down", check.KeepsChanges,
+		[]string{"maxQueuedWindows = 1000", "maxQueuedWindows = 1", "merged.coalesced = true", ""},
+		"down", check.KeepsChanges,
 	},
 	{"forgets when it last ran", "hub/shard/heartbeat.go", []string{"h.lastRun = &lastRun", "lastRun = time.Now()\nh.lastRun = &lastRun"}, "frozen", check.KeepsChanges},
 	{"follows only first parents", "hub/repo/git/log.go", []string{"if len(commit.parents) < 2 {", "if true {"}, "slow", check.IgnoresMerges},

@@ -157,9 +157,9 @@ func contend(t *testing.T, f *fleet.Fleet, person fleet.TestCluster, name string
 		return person.Client.Patch(t.Context(), f.ConfigMap("shared", ""), client.RawPatch(types.MergePatchType, text), options...)
 	}
 	for i := range 20 {
-		assert.ErrorContains(t, patch("refused"), "denied")
-		assert.NoError(t, patch("dry", client.DryRunAll))
-		assert.NoError(t, patch(fmt.Sprint(name, "-", i)))
+		refusal := patch("refused")
+		assert.Contains(t, fmt.Sprint(refusal), "denied")
+		assert.NoError(t, errors.Join(patch("dry", client.DryRunAll), patch(fmt.Sprint(name, "-", i))))
 	}
 }
 

@@ -20,13 +20,13 @@ import (
 
 var outageLength = flag.Duration("outage", 18*time.Second, "how long the hub's API server is down; the default outlasts a lease")
 
-// waitForLeading waits until a hub process reports that it may write, or that it may not.
-func waitForLeading(t *testing.T, hub *fleet.Operator, want bool) {
+// waitForLapse waits until a hub process reports that it may not write.
+func waitForLapse(t *testing.T, hub *fleet.Operator) {
 	t.Helper()
 	fleet.Eventually(t, func() error {
 		page, err := fleet.Fetch(t.Context(), hub.MetricsURL)
-		if leading := fleet.SumMetric(page, "tideway_leading") == 1; err == nil && leading != want {
-			return fmt.Errorf("the hub leads: %t", leading)
+		if err == nil && fleet.SumMetric(page, "tideway_leading") == 1 {
+			return errors.New("the hub still leads")
 		}
 		return err
 	})
@@ -85,7 +85,7 @@ func TestTheHubHoldsItsChangesWhileItsAPIServerIsDown(t *testing.T) {
 	var logged int
 	f.Hub.WhileAPIServerIsDown(func() {
 		over := time.After(*outageLength)
-		waitForLeading(t, f.Operator, false)
+		waitForLapse(t, f.Operator)
 		logged = len(f.Operator.Log())
 		tip := f.Repo.Tip()
 		setValue(f.Spoke.As("alice"), objects[0], "by-alice")
@@ -130,7 +130,7 @@ func TestALeaderThatWasCutOffObeysWhatHappenedMeanwhile(t *testing.T) {
 
 	// The rule stops selecting an object whose change the leader holds.
 	link.Cut()
-	waitForLeading(t, f.Operator, false)
+	waitForLapse(t, f.Operator)
 	f.Spoke.Create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: f.Name, Name: "excluded"}})
 	setValue(f.Spoke, objects[0], "held")
 	waitForHeldChanges(t, f, 2)
@@ -142,7 +142,7 @@ func TestALeaderThatWasCutOffObeysWhatHappenedMeanwhile(t *testing.T) {
 	// A standby that does reach the API server takes over, and commits a newer value.
 	f.StartReplica()
 	link.Cut()
-	waitForLeading(t, f.Operator, false)
+	waitForLapse(t, f.Operator)
 	setValue(f.Spoke, objects[0], "stale")
 	waitForHeldChanges(t, f, 1)
 	editAndWaitForCommit(f, objects[0])
@@ -170,7 +170,7 @@ func TestAFleetTargetThatWasNarrowedDuringAnOutageIsObeyed(t *testing.T) {
 	f.Hub.WaitFor(all, "Complete", "True")
 
 	link.Cut()
-	waitForLeading(t, f.Operator, false)
+	waitForLapse(t, f.Operator)
 	f.Spoke.Create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: f.Name, Name: "excluded"}})
 	setValue(f.Spoke, objects[0], "held")
 	waitForHeldChanges(t, f, 2)

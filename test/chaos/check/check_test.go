@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -57,11 +58,11 @@ func (r *testRepo) commit(message string, pairs ...string) string {
 	if len(r.commits) > 0 {
 		fmt.Fprintln(&stream, "from", r.commits[len(r.commits)-1])
 	}
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] == "" {
-			fmt.Fprintln(&stream, "D", pairs[i])
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] == "" {
+			fmt.Fprintln(&stream, "D", pair[0])
 		} else {
-			fmt.Fprintf(&stream, "M 644 inline %s\ndata %d\n%s\n", pairs[i], len(pairs[i+1]), pairs[i+1])
+			fmt.Fprintf(&stream, "M 644 inline %s\ndata %d\n%s\n", pair[0], len(pair[1]), pair[1])
 		}
 	}
 	id, err := r.git(r.t.Context(), stream.String()+"\nget-mark :1\n", "fast-import", "--quiet")
