@@ -45,6 +45,8 @@ type editVerdict struct {
 	// object is the state that the verdict is for. It is nil if the object does not exist.
 	object *spoke.Object
 	keep   bool
+	// unsure is true if the document may have been edited, and only the branch's history can tell.
+	unsure bool
 	// noticedAt is when the mirror saw the edit arrive. It is zero for a verdict that was reached in another way.
 	noticedAt time.Time
 }
@@ -69,6 +71,8 @@ type folderFacts struct {
 // decide says what a resync does about a difference, as far as that can be said without the branch's history.
 func (g *gitEditTracker) decide(d folder.ResyncChange, facts folderFacts) editDecision {
 	switch verdict := g.verdicts[d.Identity()]; {
+	case verdict.unsure:
+		return searchHistory
 	case verdict.object != nil:
 		// An edit is kept only for as long as the object stays as it was.
 		return keepIf(verdict.keep && bytes.Equal(verdict.object.YAML, d.Object.YAML))
@@ -131,8 +135,7 @@ func (p *commitPlanner) recordGitEdits(documents []manifest.Identity) error {
 	if !areEdits && p.config.HasPushed {
 		g.adopting = false
 	}
-	// Without a verdict, a resync searches the history, and so still finds a real edit.
-	areEdits = areEdits && !g.indexWasAhead
+	unsure := g.indexWasAhead
 	g.indexWasAhead = false
 
 	for _, document := range documents {
@@ -142,10 +145,13 @@ func (p *commitPlanner) recordGitEdits(documents []manifest.Identity) error {
 			objects[item.Identity()] = item.Object
 		}
 		for id, object := range objects {
-			if areEdits && p.keepsEdits() {
-				g.verdicts[id] = editVerdict{object: object, keep: true, noticedAt: now}
-			} else {
+			switch {
+			case !areEdits || !p.keepsEdits():
 				delete(g.verdicts, id)
+			case unsure:
+				g.verdicts[id] = editVerdict{unsure: true, noticedAt: now}
+			default:
+				g.verdicts[id] = editVerdict{object: object, keep: true, noticedAt: now}
 			}
 		}
 	}
@@ -182,7 +188,7 @@ func (p *commitPlanner) dropOverriddenChanges(changes []queuedChange) ([]folder.
 		}
 		// The edit is now kept against the object's new state, and a resync counts the object as diverged.
 		verdict := verdicts[id]
-		verdict.object = c.Object
+		verdict.object, verdict.keep, verdict.unsure = c.Object, true, false
 		if c.Operation == spoke.Delete {
 			verdict.object = nil
 		}

@@ -114,7 +114,12 @@ func (m mention) assigns(class nameClass) bool {
 
 // value returns the value that is assigned, and false if that is no literal.
 func (m mention) value() (_ span, isLiteral bool) {
-	for _, quote := range []string{`"""`, `"`, `'`, `\"`} {
+	if strings.HasPrefix(m.tail, `"""`) {
+		start := m.tailStart + len(`"""`)
+		value, _, isClosed := strings.Cut(m.text[start:min(len(m.text), start+maxValue)], `"""`)
+		return span{start, start + len(value)}, isClosed
+	}
+	for _, quote := range []string{`"`, `'`, `\"`} {
 		if quoted, ok := strings.CutPrefix(m.tail, quote); ok {
 			// A quote without a partner ends a prompt, as in echo "Password: ". A command within quotes may have quotes of its own.
 			value, _, isClosed := strings.Cut(quoted, quote)
@@ -127,7 +132,9 @@ func (m mention) value() (_ span, isLiteral bool) {
 	isCommandLine := m.name[0] == '-' || m.between == "=" && strings.ContainsAny(m.tail, " ;")
 	switch {
 	case blockStart.MatchString(m.tail):
-		return indentedBlock(m.text, m.tailStart, len(m.lead)), true
+		// In a list of environment variables, the block's key is "value", on a later line than the name.
+		line := leadOf(m.text, m.tailStart)
+		return indentedBlock(m.text, m.tailStart, len(line)-len(strings.TrimLeft(line, " -"))), true
 	case code.MatchString(m.tail), strings.HasPrefix(m.tail, "$("), strings.ContainsAny(m.tail[:1], "{<%!(") && isHarmless(m.tail):
 		return span{}, false
 	case strings.HasSuffix(strings.TrimSpace(m.between), ">") && !strings.Contains(m.between, "="):

@@ -159,11 +159,13 @@ func TestLeavesScriptsAndProseAlone(t *testing.T) {
 
 func TestMaskKeepsTheOtherLinesOfAText(t *testing.T) {
 	for text, want := range map[string]string{
-		"postgres://app:hunter2@db/app":                       "(withheld)",
-		"host: db\npassword: hunter2 and more\nport: 1\n":     "host: db\npassword: (withheld)\nport: 1\n",
-		"a: 1\nurl: x://u:one@h?token=two\nb: " + githubToken: "a: 1\nurl: (withheld)\nb: (withheld)",
-		"db:\n  password: |\n    one\n    two\n  port: 1\n":   "db:\n  password: |\n(withheld)\n  port: 1\n",
-		"before\n" + privateKey + "after\n":                   "before\n(withheld)\nafter\n",
+		"postgres://app:hunter2@db/app":                             "(withheld)",
+		"host: db\npassword: hunter2 and more\nport: 1\n":           "host: db\npassword: (withheld)\nport: 1\n",
+		"a: 1\nurl: x://u:one@h?token=two\nb: " + githubToken:       "a: 1\nurl: (withheld)\nb: (withheld)",
+		"db:\n  password: |\n    one\n    two\n  port: 1\n":         "db:\n  password: |\n(withheld)\n  port: 1\n",
+		"- name: DB_PASSWORD\n  value: >-\n    one\n- name: MODE\n": "- name: DB_PASSWORD\n  value: >-\n(withheld)\n- name: MODE\n",
+		"password = \"\"\"\none\n\"\"\"\nport = 1\n":                "password = (withheld)\n\"\"\"\nport = 1\n",
+		"before\n" + privateKey + "after\n":                         "before\n(withheld)\nafter\n",
 	} {
 		object := manifest.Fields{"config": text}
 		for _, finding := range Find(object) {

@@ -149,6 +149,7 @@ func TestContentIsARightOfItsOwnAndHasNoSecretValue(t *testing.T) {
 
 func TestTheFeedIsFilteredAndPaged(t *testing.T) {
 	f := fleet.For(t)
+	f.Spoke = f.Spoke.ByHand()
 	objects, _ := configMaps(f, 3)
 	m := f.Mirror("configmaps")
 	for _, object := range objects {

@@ -121,7 +121,7 @@ func TestAfterARestartTheHistoryTellsAnEditFromAMissedChange(t *testing.T) {
 	// Bury the edit under 20 of Tideway's own commits to the same file, so that the hub's first fetch of history does not reach
 	// the edit.
 	for i := range 20 {
-		setValue(f.Spoke, objects[1], fmt.Sprint("v", i))
+		setValue(f.Spoke.ByHand(), objects[1], fmt.Sprint("v", i))
 	}
 	f.Repo.WaitForText("east/two.yaml", "v19")
 

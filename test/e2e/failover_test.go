@@ -21,7 +21,7 @@ func TestKillingTheLeaderAmidEditsEndsWithGitEqualToTheCluster(t *testing.T) {
 	f.StartReplica()
 
 	for i := range 100 {
-		setValue(f.Spoke, objects[i%5], fmt.Sprint("edit-", i))
+		setValue(f.Spoke.ByHand(), objects[i%5], fmt.Sprint("edit-", i))
 		if i == 50 {
 			f.Operator.Kill()
 			f.Spoke.Delete(objects[5])

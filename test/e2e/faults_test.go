@@ -94,7 +94,7 @@ func TestALongPushWhoseReplyIsLostIsNotReplayed(t *testing.T) {
 	f.Repo.Down()
 	const edits = git.MaxHistory + 10
 	for i := range edits {
-		setValue(f.Spoke, objects[0], fmt.Sprint("edit-", i))
+		setValue(f.Spoke.ByHand(), objects[0], fmt.Sprint("edit-", i))
 	}
 	for _, target := range []*v1alpha1.GitTarget{m.Target, sibling} {
 		f.Hub.WaitUntil(target, func() bool { return target.Status.Pending == edits })
@@ -136,7 +136,7 @@ func TestASpokeThatIsRestoredFromABackupIsFollowed(t *testing.T) {
 			require.NoError(t, f.Spoke.BackUp(t.Context()))
 			f.Spoke.Delete(objects[0])
 			for i := range 50 {
-				setValue(f.Spoke, objects[1], fmt.Sprint(i))
+				setValue(f.Spoke.ByHand(), objects[1], fmt.Sprint(i))
 			}
 			editAndWaitForCommit(f, objects[1])
 

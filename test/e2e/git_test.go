@@ -120,7 +120,7 @@ func TestChangesWaitForAHostThatIsDown(t *testing.T) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	})
 	for i := range 40 {
-		setValue(f.Spoke, objects[0], "v"+strconv.Itoa(i))
+		setValue(f.Spoke.ByHand(), objects[0], "v"+strconv.Itoa(i))
 	}
 	require.Contains(t, f.Hub.WaitFor(m.Target, "Pushed", "False/PushFailed"), "HTTP 503")
 	f.Hub.WaitFor(m.Git, "Ready", "False/ConnectionFailed")
@@ -146,7 +146,7 @@ func TestALongOutageCollapsesHistoryToTheLatestState(t *testing.T) {
 	// The 17th change passes the queue's limit, and leaves one pending change for each object.
 	for step, pending := range []int32{5, 9, 13, 17, 5} {
 		for i := range 4 {
-			setValue(f.Spoke, objects[0], fmt.Sprintf("v%d-%s", 4*step+i, strings.Repeat("x", 1_000_000)))
+			setValue(f.Spoke.ByHand(), objects[0], fmt.Sprintf("v%d-%s", 4*step+i, strings.Repeat("x", 1_000_000)))
 		}
 		f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Pending == pending })
 	}

@@ -142,6 +142,7 @@ func TestAWindowMakesOneCommitOfManyEdits(t *testing.T) {
 
 func TestThePushBudgetBatchesAStorm(t *testing.T) {
 	f := fleet.For(t)
+	f.Spoke = f.Spoke.ByHand()
 	counter := f.ConfigMap("counter", "0")
 	f.Spoke.Create(counter)
 	m := f.NewMirror("configmaps")

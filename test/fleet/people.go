@@ -63,3 +63,11 @@ func (f *Fleet) UseAuditedSpoke() (log string) {
 	f.UsePrivateSpoke(append(flags, "audit-log-path="+log)...)
 	return log
 }
+
+// ByHand returns a handle on the same cluster that writes under a field manager of kubectl. The hub never samples such
+// writes, so a test that rewrites one object many times gets the same commits however long that takes.
+func (tc TestCluster) ByHand() TestCluster {
+	cluster := *tc.Cluster
+	cluster.Client = client.WithFieldOwner(cluster.Client, "kubectl-edit")
+	return TestCluster{Cluster: &cluster, t: tc.t}
+}
