@@ -96,7 +96,8 @@ func (p *Page) Append(next Page) {
 		}
 	}
 	p.Notes = sortedSet(append(p.Notes, next.Notes...))
-	p.Warnings = slices.Concat(failures, p.blindSpotWarnings())
+	p.Warnings = failures
+	p.Warnings = append(p.Warnings, p.blindSpotWarnings()...)
 }
 
 // sortedSet sorts texts in place, and drops the repeated ones.
