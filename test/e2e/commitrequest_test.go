@@ -84,6 +84,7 @@ func TestCommitRequestsAreServedInOrderAndSayWhatCameOfThem(t *testing.T) {
 	objects, files := configMaps(f, 2)
 	m := f.NewMirror("configmaps")
 	m.SetCommitWindow(time.Hour)
+	m.Target.Spec.IgnoreFields = []v1alpha1.IgnoredFields{{Kind: "ConfigMap", Paths: []string{"/data/ignored"}}}
 	m.Start()
 
 	setValue(f.Spoke, objects[0], "second")
@@ -98,8 +99,8 @@ func TestCommitRequestsAreServedInOrderAndSayWhatCameOfThem(t *testing.T) {
 	require.Equal(t, "e2e.test (user unknown): First", f.Repo.Log("%an: %s", "-1")[0])
 	f.Hub.WaitFor(second, "Ready", "True/NoWindowInGrace")
 
-	setValue(f.Spoke, objects[0], "for a moment")
-	setValue(f.Spoke, objects[0], "second")
+	waitForPending(f, m, 0)
+	f.Spoke.Update(objects[0], func() { objects[0].Data["ignored"] = "alters no file" })
 	waitForPending(f, m, 1)
 	_, err := f.Tideway("commit", "main", "-n", f.Name, "-m", "Nothing")
 	require.ErrorContains(t, err, "AlreadyPresent")
