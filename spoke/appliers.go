@@ -48,6 +48,7 @@ func ApplierOf(object *Object) string {
 func kustomizationName(namespace, name string) string {
 	return "Kustomization " + namespace + "/" + name
 }
+
 func applicationName(name string) string { return "Application " + name }
 
 // MayHaveAppliers reports whether the cluster serves the kinds of Flux or Argo CD.

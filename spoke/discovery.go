@@ -43,7 +43,7 @@ type Catalog struct {
 	// Types keeps the types of those groups as they were last seen, so that an outage does not look like their removal.
 	FailedGroups []string
 
-	// failedReadOnly holds those of FailedGroups whose failed versions are known to have no type that can be written.
+	// failedReadOnly holds the FailedGroups whose failed versions are known to have no type that can be written.
 	failedReadOnly sets.Set[string]
 	// readOnly holds the versions that had no type that can be written when they were last seen.
 	readOnly sets.Set[schema.GroupVersion]

@@ -59,7 +59,7 @@ func targetStatuses(
 	}
 }
 
-// readTargets lists the GitTargets in those of the namespaces that the user may read, and finds out which shards have stopped.
+// readTargets lists the GitTargets in each namespace that the user may read, and finds out which shards have stopped.
 func readTargets(ctx context.Context, cluster kubeconfigFlags, namespaces sets.Set[string]) (fleet overview.FleetObjects, _ error) {
 	config, err := cluster.load("")
 	if err != nil {

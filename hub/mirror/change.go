@@ -6,6 +6,7 @@ import (
 
 	"tideway.dev/tideway/hub/mirror/attribution"
 	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -65,7 +66,7 @@ func newQueuedChange(event folder.Change, previous *folder.LiveObject, arrived a
 		// A time before the previous event would show that the cluster's clock is behind, and not that this event is late.
 		c.firstMade, c.lastMade = written, written
 	case !hasOwnTime && !arrived.replayedSince.IsZero():
-		c.firstMade = later(arrived.replayedSince, arrived.notBefore)
+		c.firstMade = moment.Later(arrived.replayedSince, arrived.notBefore)
 	}
 	if manager := event.Object.ManagerSince(before, c.lastMade); hasEntry && manager != "" {
 		c.fieldManagers = []string{manager}
@@ -118,19 +119,4 @@ func listedStateBefore(c queuedChange, previous *folder.LiveObject) (queuedChang
 func joinFieldManagers(a, b []string) []string {
 	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 	return all[:min(len(all), maxFieldManagers)]
-}
-
-// earlier returns the earlier of two times. A zero time means "none", so the other time is returned.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

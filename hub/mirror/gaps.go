@@ -9,6 +9,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/commitmsg"
+	"tideway.dev/tideway/internal/moment"
 )
 
 // maxGaps is how many gaps a GapLog keeps.
@@ -71,7 +72,7 @@ func (l *GapLog) close(now time.Time) bool {
 		return false
 	}
 	last := &l.gaps[len(l.gaps)-1]
-	last.To = new(metav1.NewTime(later(roundUp(now), last.From.Time)))
+	last.To = new(metav1.NewTime(moment.Later(roundUp(now), last.From.Time)))
 	return true
 }
 
@@ -91,7 +92,7 @@ func (l *GapLog) uncommitted(now time.Time) (gaps []commitmsg.Gap) {
 		if gap.Commit != "" {
 			continue
 		}
-		to := later(now.Truncate(time.Second), gap.From.Time)
+		to := moment.Later(now.Truncate(time.Second), gap.From.Time)
 		if gap.To != nil {
 			to = gap.To.Time
 		}

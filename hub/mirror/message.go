@@ -11,6 +11,7 @@ import (
 	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke"
 )
@@ -41,7 +42,7 @@ func describeWindow(config *Config, window closedWindow, edits []folder.Edit) co
 	for _, change := range window.changes {
 		if written.Has(change.LiveObject) {
 			d.trailers.FieldManagers = joinFieldManagers(d.trailers.FieldManagers, change.fieldManagers)
-			d.date = later(d.date, change.lastMade)
+			d.date = moment.Later(d.date, change.lastMade)
 			times = append(times, commitmsg.ChangeTime{Object: change.Identity(), First: change.firstMade, Last: change.lastMade})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -69,7 +70,7 @@ func (q *commitQueue) absorb(w *commitWindow, match func(*commitWindow) bool) {
 		}
 		maps.Copy(w.changes, other.changes)
 		w.changeOrigin = w.joinedWith(other.changeOrigin)
-		w.firstSeen = earlier(w.firstSeen, other.firstSeen)
+		w.firstSeen = moment.Earlier(w.firstSeen, other.firstSeen)
 		q.open = slices.DeleteFunc(q.open, func(open *commitWindow) bool { return open == other })
 	}
 }
@@ -162,7 +163,7 @@ func (q *commitQueue) len() (n int) {
 // oldest returns when the oldest change was seen, or zero if the queue is empty.
 func (q *commitQueue) oldest() (seen time.Time) {
 	for _, w := range slices.Concat(q.closed, q.open) {
-		seen = earlier(seen, w.firstSeen)
+		seen = moment.Earlier(seen, w.firstSeen)
 	}
 	return seen
 }

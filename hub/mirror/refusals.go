@@ -6,6 +6,7 @@ import (
 
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/internal/backoff"
+	"tideway.dev/tideway/internal/moment"
 )
 
 // retrySchedule paces the retries of a change that the Git host has refused.
@@ -82,7 +83,7 @@ func (h *hostRefusals) forgetSettled(result *pushPlan) {
 // nextRetry returns when the first refused change is due for another attempt, or zero if no change is refused.
 func (h *hostRefusals) nextRetry() (retryAt time.Time) {
 	for _, r := range h.byChange {
-		retryAt = earlier(retryAt, r.retryAt)
+		retryAt = moment.Earlier(retryAt, r.retryAt)
 	}
 	return retryAt
 }

@@ -11,6 +11,7 @@ import (
 	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
@@ -95,7 +96,7 @@ func (r *remoteState) recordPush(result *pushPlan, listedSince, now time.Time) {
 		for _, c := range window.changes {
 			if result.includes(c) {
 				r.markInSync(c.Identity())
-				oldest = earlier(oldest, c.firstSeen)
+				oldest = moment.Earlier(oldest, c.firstSeen)
 			}
 		}
 		r.recordOutcome(result.windowOutcomes[i])

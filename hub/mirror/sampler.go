@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tideway.dev/tideway/hub/repo/commitmsg"
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -119,7 +120,7 @@ func (r *rewrites) dueAt() time.Time {
 	if r.earlySamples >= noiseThresholds[r.held.actor].earlySamples {
 		return nextSample
 	}
-	return earlier(nextSample, r.lastAt.Add(max(minQuiet, quietFactor*r.usualPause)))
+	return moment.Earlier(nextSample, r.lastAt.Add(max(minQuiet, quietFactor*r.usualPause)))
 }
 
 // take removes and returns the held state of an object, if there is one.
@@ -142,7 +143,7 @@ func (s *sampler) due(now time.Time) (ids []manifest.Identity, next time.Time) {
 	for id, r := range s.byObject {
 		switch dueAt := r.dueAt(); {
 		case now.Before(dueAt):
-			next = earlier(next, dueAt)
+			next = moment.Earlier(next, dueAt)
 		case r.held == nil:
 			delete(s.byObject, id)
 		default:
@@ -150,7 +151,7 @@ func (s *sampler) due(now time.Time) (ids []manifest.Identity, next time.Time) {
 				r.earlySamples++
 			}
 			ids = append(ids, id)
-			next = earlier(next, r.lastAt.Add(sampleInterval))
+			next = moment.Earlier(next, r.lastAt.Add(sampleInterval))
 		}
 	}
 	return ids, next

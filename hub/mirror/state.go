@@ -6,6 +6,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/internal/moment"
 )
 
 // statusInterval limits how often the counts that change with every event are published.
@@ -148,7 +149,7 @@ func (s *targetState) trackGap(now time.Time) {
 		s.config.Gaps.Open(since, v1alpha1.GapNotMirroring)
 	default:
 		// A connection that hangs is noticed late, so the gap starts when the cluster last answered.
-		s.config.Gaps.Open(earlier(since, s.config.Cluster.LastAnswer()), v1alpha1.GapWatchInterrupted)
+		s.config.Gaps.Open(moment.Earlier(since, s.config.Cluster.LastAnswer()), v1alpha1.GapWatchInterrupted)
 	}
 }
 

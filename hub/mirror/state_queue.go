@@ -89,7 +89,7 @@ func (s *targetState) closeWindowIfDue(window *commitWindow, now time.Time) {
 // message, even if the request's delay has not passed.
 func (s *targetState) closeWindow(window *commitWindow) {
 	if !slices.Contains(s.queue.open, window) {
-		// A request has taken the window's changes together with those of another window.
+		// A CommitRequest has moved this window's changes into another window.
 		return
 	}
 	assigned := s.requests.assign(window)

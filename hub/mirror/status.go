@@ -12,6 +12,7 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
@@ -101,7 +102,7 @@ func (s *targetState) status() Status {
 		Streams:         make(map[schema.GroupResource]StreamStatus, len(s.watches.byRequest)),
 	}
 	if s.resync.listedObjects > 0 {
-		status.PendingSince = earlier(status.PendingSince, s.resync.listedSince)
+		status.PendingSince = moment.Earlier(status.PendingSince, s.resync.listedSince)
 	}
 	if !remote.lastCommit.IsZero() {
 		status.LastCommit = remote.lastCommit.String()
@@ -143,7 +144,7 @@ func (s *targetState) status() Status {
 
 // oldestPending returns when the oldest event was seen that waits for its author or for a push, or zero if none waits.
 func (s *targetState) oldestPending() time.Time {
-	return earlier(s.queue.oldest(), s.unattributed.oldest())
+	return moment.Earlier(s.queue.oldest(), s.unattributed.oldest())
 }
 
 // pendingChanges counts the changes that wait for their authors, for their window's push or for a resync.

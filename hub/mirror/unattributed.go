@@ -9,6 +9,7 @@ import (
 
 	"tideway.dev/tideway/hub/mirror/attribution"
 	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -150,7 +151,7 @@ func (q *attributionQueue) objects() sets.Set[manifest.Identity] { return sets.K
 // oldest returns when the oldest waiting change was seen, or zero if the queue is empty.
 func (q *attributionQueue) oldest() (seen time.Time) {
 	for _, changes := range q.byObject {
-		seen = earlier(seen, changes[0].firstSeen)
+		seen = moment.Earlier(seen, changes[0].firstSeen)
 	}
 	return seen
 }

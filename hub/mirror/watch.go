@@ -8,6 +8,7 @@ import (
 
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -102,7 +103,7 @@ func (w *typeWatch) setState(state spoke.StreamState, now time.Time) (gained boo
 	if lost := w.state.Live.Intersection(w.route.Scope).Without(state.Live); !lost.Empty() {
 		w.wasInterrupted = true
 		w.gapScope = w.gapScope.Union(lost)
-		w.gapSince = earlier(w.gapSince, now)
+		w.gapSince = moment.Earlier(w.gapSince, now)
 	}
 	gained = !state.Live.Without(w.state.Live).Empty()
 	if gained {

@@ -10,6 +10,7 @@ import (
 
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/folder"
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -28,7 +29,7 @@ type watchSet struct {
 // watches that are no longer needed, and whether the selected objects have changed.
 func (ws *watchSet) reconfigure(config Config, oldCluster *spoke.Cluster, now time.Time) (wanted, ended []*typeWatch, changed bool) {
 	if oldCluster != nil && config.Cluster != oldCluster {
-		ws.disconnectedAt = earlier(ws.unwatchedSince(), now)
+		ws.disconnectedAt = moment.Earlier(ws.unwatchedSince(), now)
 	}
 	next := make(map[spoke.TypeRequest]*typeWatch, len(config.Routes))
 	for _, route := range config.Routes {
@@ -63,7 +64,7 @@ func (ws *watchSet) reconfigure(config Config, oldCluster *spoke.Cluster, now ti
 	switch {
 	case config.LacksLabels && changed:
 		// The rule that lacks the labels may just have lost its watches.
-		ws.disconnectedAt = earlier(ws.disconnectedAt, now)
+		ws.disconnectedAt = moment.Earlier(ws.disconnectedAt, now)
 	case config.Cluster != nil && !config.Undecided && !config.LacksLabels:
 		ws.disconnectedAt = time.Time{}
 	}
@@ -75,7 +76,7 @@ func (ws *watchSet) unwatchedSince() time.Time {
 	since := ws.disconnectedAt
 	for _, w := range ws.byRequest {
 		if w.inGap() {
-			since = earlier(since, w.interruptedAt)
+			since = moment.Earlier(since, w.interruptedAt)
 		}
 	}
 	return since

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -54,7 +55,7 @@ func (w *commitWindow) isProlongedBy(c queuedChange) bool {
 // planned is the number of the latest event that may have reached the remote.
 func (w *commitWindow) merge(next queuedChange, planned uint64) {
 	id := next.Identity()
-	w.firstSeen = earlier(w.firstSeen, next.firstSeen)
+	w.firstSeen = moment.Earlier(w.firstSeen, next.firstSeen)
 	if before, ok := w.changes[id]; ok {
 		if before.Operation == spoke.Create && next.Operation == spoke.Delete && before.firstEvent > planned {
 			// The create cannot have reached the remote, so the two cancel out. Only coalescing combines such changes.

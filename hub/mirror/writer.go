@@ -9,6 +9,7 @@ import (
 	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
 )
@@ -116,7 +117,7 @@ func (w *branchWriter) findGapBeforeTarget(push *git.PendingPush, marker folder.
 		if err != nil {
 			return err
 		}
-		from = earlier(from, commit.Committed)
+		from = moment.Earlier(from, commit.Committed)
 		if _, trailers := commitmsg.Split(commit.Message); trailers.Target == marker.Target {
 			from = commit.Committed
 			break

@@ -1,4 +1,4 @@
-// Package moment reads the times that people type.
+// Package moment reads the times that people type, and writes and compares times.
 package moment
 
 import (
@@ -35,4 +35,23 @@ func Parse(text string, now time.Time) (time.Time, error) {
 		}
 	}
 	return time.Time{}, fmt.Errorf("%q is neither like 90m or 2d, nor like 2026-03-01 or 2026-03-01T14:30:00Z", phrase.Line(text))
+}
+
+// Format returns a time as commits and messages spell it: in RFC 3339, in UTC and to the second.
+func Format(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// Earlier returns the earlier of two times. A zero time means "none", so the other time is returned.
+func Earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }

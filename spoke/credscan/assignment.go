@@ -13,13 +13,15 @@ const (
 
 var (
 	// separator matches what stands between a name and its value in YAML, JSON, TOML, properties, a shell, XML or a query.
-	// The first form is that of a list of environment variables, in which the name is itself the value of "name".
+	// The first form is for a list of environment variables, in which the name is itself the value of "name".
 	separator = regexp.MustCompile(`^(?:\\?["']?(?:,|\s)\s*\\?["']?value\\?["']?\s*[:=]|\\?["']?\]?[ \t]*(?::=|=>|[:=])|</name>\s*<value>|>)[ \t]*`)
 	// nextArgument matches what stands between the two arguments of a call such as define('PASSWORD', 'value').
 	nextArgument = regexp.MustCompile(`^["'],[ \t]*`)
 	spaces       = regexp.MustCompile(`^[ \t]+`)
 	// lineLead matches what may stand before the name in a line that holds one setting.
-	lineLead   = regexp.MustCompile(`^[\s#-]*(?:export )?["']?$`)
+	lineLead = regexp.MustCompile(`^[\s#-]*(?:export )?["']?$`)
+	// loneValue matches a line of YAML that has one word for a value, and no key. Its groups are the indentation, the dash of an item, and the word.
+	loneValue  = regexp.MustCompile(`^( *)(- +)?["']?([^\s"'#{\[-][^\s"']*)["']?\s*$`)
 	blockStart = regexp.MustCompile(`^[|>][+\d-]*$`)
 	// code matches a value that is an expression of a program: a call, an index, a comparison, or another variable's field.
 	code = regexp.MustCompile("(?i)^[a-z_][\\w.:]*(\\(.*\\)|\\[.*\\]|\\($)([;,. ]|$)|^[=`:]|^[{\\[(]$|^(args|self|this|settings|config|cfg|conf|opts|options|env|os|process|ngx|var|local|sys|data|request)\\.[\\w.]+[,;]?$")
@@ -42,6 +44,9 @@ func findAssignment(text string, keyword span) ([]span, int) {
 		return nil, name.end
 	}
 	m := mentionAt(text, name)
+	if m.tail == "" && strings.TrimSpace(m.between) == ":" && lineLead.MatchString(m.lead) {
+		return m.valuesBelow(class), name.end
+	}
 	if !m.assigns(class) {
 		return nil, name.end
 	}
@@ -108,7 +113,9 @@ func (m mention) assigns(class nameClass) bool {
 		return class >= tokenName && strings.Count(m.lead, m.tail[:1])%2 == 0
 	default:
 		// This is a directive with one argument, such as "requirepass", if it has a line of a file to itself.
-		return class >= tokenName && strings.TrimSpace(m.lead) == "" && !strings.ContainsAny(m.tail, " \t") && strings.Contains(m.text, "\n")
+		// In a text of one line, such as "password missing", the argument also has to differ from a word.
+		isDirective := class >= tokenName && strings.TrimSpace(m.lead) == "" && !strings.ContainsAny(m.tail, " \t")
+		return isDirective && (strings.Contains(m.text, "\n") || secretName.matches(m.tail))
 	}
 }
 
@@ -153,6 +160,28 @@ func (m mention) value() (_ span, isLiteral bool) {
 	default:
 		return upTo(indexAnyOrEnd(m.tail, " \t;&,\"'")), true
 	}
+}
+
+// valuesBelow returns the credentials of a YAML key that has its value on the next line, or has a list of values.
+func (m mention) valuesBelow(class nameClass) (found []span) {
+	_, rest, _ := strings.Cut(m.text[m.tailStart:], "\n")
+	position := len(m.text) - len(rest)
+	for line := range strings.Lines(rest) {
+		match := loneValue.FindStringSubmatchIndex(line)
+		if match == nil {
+			break
+		}
+		indent, isItem, value := match[3], match[4] >= 0, line[match[6]:match[7]]
+		// The items of a list need not be indented by more than their key.
+		if indent < len(m.lead) || indent == len(m.lead) && !isItem || strings.HasSuffix(value, ":") {
+			break
+		}
+		if class.matches(value) && !code.MatchString(value) {
+			found = append(found, span{position + match[6], position + match[7]})
+		}
+		position += len(line)
+	}
+	return found
 }
 
 func indexAnyOrEnd(text, chars string) int {

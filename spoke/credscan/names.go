@@ -1,7 +1,6 @@
 package credscan
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -48,14 +47,41 @@ var (
 	// upstreams are the words before "pass" in those directives of nginx that name a server.
 	upstreams = words(`proxy fastcgi grpc memcached scgi uwsgi`)
 
-	// wordStart matches the place between two words in camel case, and nameWord a word once the words are apart.
-	wordStart    = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
-	nameWord     = regexp.MustCompile(`[a-z][a-z0-9]*`)
-	passwordWord = regexp.MustCompile(`(password|passwd|passphrase)$|^((db|admin|root|user|bind|store|key|smtp|require)?(pass|pwd?)|masterauth|psk)$`)
-	tokenWord    = regexp.MustCompile(`(token|apikey|accesskey|secretkey|privatekey|licensekey|clientsecret)$|^authorization$`)
-	// keyStoreFile matches the name of a file that holds private keys in a binary format.
-	keyStoreFile = regexp.MustCompile(`\.(p12|pfx|jks)$`)
+	// passwordAbbreviations stand for a password only as whole words, since "bypass" and "compass" end in the same way.
+	passwordAbbreviations = words(`pass pw pwd dbpass dbpw dbpwd adminpass adminpw adminpwd rootpass rootpw rootpwd userpass userpw userpwd
+		bindpass bindpw bindpwd storepass keypass smtppass smtppw smtppwd requirepass pgpass masterauth psk`)
 )
+
+func isPasswordWord(word string) bool {
+	return passwordAbbreviations.Has(word) || hasAnySuffix(word, "password", "passwd", "passphrase")
+}
+
+func isTokenWord(word string) bool {
+	return word == "authorization" || hasAnySuffix(word, "token", "apikey", "accesskey", "secretkey", "privatekey", "licensekey", "clientsecret")
+}
+
+func hasAnySuffix(text string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(text, suffix) })
+}
+
+// wordsOf splits a name at its punctuation and its camel case. Each word starts with a letter, and is in lower case.
+func wordsOf(name string) (found []string) {
+	isUpper := func(i int) bool { return i < len(name) && name[i] >= 'A' && name[i] <= 'Z' }
+	isLower := func(i int) bool { return i < len(name) && name[i] >= 'a' && name[i] <= 'z' }
+	// The last capital of a run starts the next word, as in "APIKey".
+	startsWord := func(i int) bool { return isUpper(i) && (!isUpper(i-1) || isLower(i+1)) }
+	for start := 0; start < len(name); {
+		end := start + 1
+		if isLetter(name[start]) {
+			for end < len(name) && (isLetter(name[end]) || isDigit(name[end])) && !startsWord(end) {
+				end++
+			}
+			found = append(found, strings.ToLower(name[start:end]))
+		}
+		start = end
+	}
+	return found
+}
 
 // classOf returns what a key, a flag or the name of a variable says about its value.
 func classOf(name string) nameClass {
@@ -63,10 +89,14 @@ func classOf(name string) nameClass {
 	if !slices.ContainsFunc(nameHints, func(hint string) bool { return strings.Contains(lower, hint) }) {
 		return ordinaryName
 	}
-	if keyStoreFile.MatchString(lower) && !strings.Contains(lower, "trust") && !strings.Contains(lower, "cacerts") {
+	// The user and the password in this variable read like a namespace and a name.
+	if lower == "neo4j_auth" {
+		return passwordName
+	}
+	if hasAnySuffix(lower, ".p12", ".pfx", ".jks") && !strings.Contains(lower, "trust") && !strings.Contains(lower, "cacerts") {
 		return tokenName
 	}
-	parts := nameWord.FindAllString(strings.ToLower(wordStart.ReplaceAllString(strings.TrimSuffix(name, ".txt"), "$1$3 $2$4")), -1)
+	parts := wordsOf(strings.TrimSuffix(name, ".txt"))
 	for len(parts) > 1 && variants.Has(parts[len(parts)-1]) {
 		parts = parts[:len(parts)-1]
 	}
@@ -84,27 +114,33 @@ func classOf(name string) nameClass {
 	return class
 }
 
+// isDescription reports whether a name ends in a word such as "name" or "path", and so says something about a credential.
+func isDescription(name string) bool {
+	parts := wordsOf(name)
+	return len(parts) > 0 && descriptors.Has(parts[len(parts)-1])
+}
+
 // classOfEnding judges a name by its last two words. isVariable is true for a name in capitals.
 func classOfEnding(parts []string, isVariable bool) nameClass {
 	last, qualifier := strings.TrimRight(parts[len(parts)-1], "0123456789"), ""
 	if len(parts) > 1 {
 		qualifier = parts[len(parts)-2]
 	}
-	// The plural of "secret" nearly always names Kubernetes Secrets, and that of "token" is often a count.
+	// The word "secrets" nearly always names Kubernetes Secrets, and "tokens" is often a count.
 	if last == "keys" && qualifier != "secret" || last == "passwords" || last == "tokens" && keyQualifiers.Has(qualifier) {
 		last = strings.TrimSuffix(last, "s")
 	}
 	switch {
 	case last == "key" && (slices.Contains(parts, "public") || slices.Contains(parts, "pub")):
 		return ordinaryName
-	case last == "key" && qualifier == "secret" && slices.ContainsFunc(parts, passwordWord.MatchString):
+	case last == "key" && qualifier == "secret" && slices.ContainsFunc(parts, isPasswordWord):
 		// This is the key under which a Secret has the password.
 		return keyName
 	case last == "pass" && upstreams.Has(qualifier) && !isVariable:
 		return ordinaryName
-	case passwordWord.MatchString(last):
+	case isPasswordWord(last):
 		return passwordName
-	case tokenWord.MatchString(last),
+	case isTokenWord(last),
 		last == "key" && keyQualifiers.Has(qualifier),
 		last == "cookie" && qualifier == "erlang",
 		last == "secret" && (secretQualifiers.Has(qualifier) || isVariable && !objectQualifiers.Has(qualifier)):

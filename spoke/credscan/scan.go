@@ -2,7 +2,7 @@
 // in the clear. docs/credentials.md describes the same rules for users.
 //
 // A value is a credential if a table of kinds and fields says so (kinds.go), if it stands under a name such as "password"
-// (names.go, values.go), or if it has the shape of one: a URL with a password, a private key (text.go), or a token that
+// (fields.go, names.go, values.go), or if it has the shape of one: a URL with a password, a private key (text.go), or a token that
 // the Gitleaks rule set knows (vendors.go). The result depends on the object alone.
 package credscan
 
@@ -105,7 +105,7 @@ func (s *scanner) visit(token, name string, value manifest.Value, how treatment)
 
 func (s *scanner) visitMap(fields manifest.Fields, name string, how treatment) {
 	for key, value := range fields {
-		s.visit(key, fieldName(name, key, fields), value, treatmentUnder(key, fields, how))
+		s.visit(key, fieldName(name, key, fields), value, treatmentUnder(name, key, fields, how))
 	}
 }
 
@@ -126,46 +126,12 @@ func (s *scanner) visitText(name, text string, how treatment) {
 	s.findings = append(s.findings, Finding{Pointer: pointer, text: text, spans: spans})
 }
 
-// fieldName returns what the value under a key of a map is called. In a pair such as an environment variable or a Helm
-// parameter, another field gives the name. mapName is what the map itself is called.
-func fieldName(mapName, key string, fields manifest.Fields) string {
-	switch key {
-	case "value", "default":
-		for _, label := range []string{"name", "key", "path"} {
-			if name, ok := fields[label].(string); ok {
-				return name
-			}
-		}
-		return mapName
-	case "secretKey":
-		// Beside a Secret's name, this is the name of one of that Secret's keys.
-		isSet := func(key string) bool { return fields[key] != nil && fields[key] != "" }
-		if isSet("secretName") || isSet("remoteRef") || isSet("existingSecret") || isSet("name") && len(fields) == 2 {
-			return ""
-		}
-	}
-	// A map of passwords has the users for its keys.
-	if mapName == "passwords" {
-		return mapName
-	}
-	return key
-}
-
-// itemName returns what an item of a list is called. An argument that follows a flag is called by the flag.
-func itemName(listName string, previous, item manifest.Value) string {
-	flag, _ := previous.(string)
-	argument, _ := item.(string)
-	if strings.HasPrefix(flag, "-") && !strings.ContainsAny(flag, "= ") && !strings.HasPrefix(argument, "-") {
-		return flag
-	}
-	return strings.TrimSuffix(listName, "s")
-}
-
-// treatmentUnder returns the treatment of the value under a key, in a map that has the treatment how.
-func treatmentUnder(key string, fields manifest.Fields, how treatment) treatment {
+// treatmentUnder returns the treatment of the value under a key, in a map that is called mapName and has the treatment how.
+func treatmentUnder(mapName, key string, fields manifest.Fields, how treatment) treatment {
 	switch {
-	case (key == "data" || key == "stringData") && fields["kind"] == "Secret", key == "secureJsonData":
-		// Many kinds carry whole Secrets for other clusters. Grafana keeps a data source's credentials in secureJsonData.
+	case key == "stringData", key == "secureJsonData",
+		key == "data" && (fields["kind"] == "Secret" || mapName == "secret" && manifest.Get[manifest.Fields](fields, key) != nil):
+		// Many kinds and charts carry whole Secrets. Grafana keeps a data source's credentials in secureJsonData.
 		return always
 	case key == "labels", key == "matchLabels", key == "selector", key == "nodeSelector", key == "valueFrom", key == "tolerations",
 		strings.HasSuffix(key, "Ref"):

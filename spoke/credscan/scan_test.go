@@ -2,12 +2,15 @@ package credscan
 
 import (
 	"encoding/base64"
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/rand"
 
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -56,6 +59,15 @@ func TestFindsACredentialInAField(t *testing.T) {
 		`values: {key: a1b2c3d4e5f6a7b8c9d0}`:                                                     "/values/key",
 		`values: {anything: ` + githubToken + `}`:                                                 "/values/anything",
 		`args: [--verbose, --db-password, hunter2]`:                                               "/args/2",
+		`env: [{name: NEO4J_AUTH, value: neo4j/swordfish}]`:                                       "/env/0/value",
+		`exec: {command: [mysqladmin, ping, -uroot, -phunter2]}`:                                  "/exec/command/3",
+		`{command: [/usr/bin/redis-cli], args: [-h, cache, -a, hunter2, ping]}`:                   "/args/3",
+		`args: [curl, -u, "admin:Xk9fT2mQ7v", "http://api"]`:                                      "/args/2",
+		`data: {.pgpass: "db:6432:*:app:hunter2"}`:                                                "/data/.pgpass",
+		`values: {secrets: {db: Xk9fT2mQ7v, name: web-Xk9fT2mQ7v, tls: web-tls}}`:                 "/values/secrets/db",
+		`values: {secret: {create: true, data: {db: swordfish}}}`:                                 "/values/secret/data/db",
+		`values: {secrets: {app: {stringData: {db: swordfish, other: "${OTHER}"}}}}`:              "/values/secrets/app/stringData/db",
+		`values: {secretName: minio, secretKey: Xk9fT2mQ7v}`:                                      "/values/secretKey",
 		`binaryData: {server.p12: MIIKcQ==}`:                                                      "/binaryData/server.p12",
 		`manifests: [{kind: Secret, data: {a: Yg==}}]`:                                            "/manifests/0/data/a",
 		`{apiVersion: oauth.openshift.io/v1, kind: OAuthClient, secret: plain-words}`:             "/secret",
@@ -89,6 +101,10 @@ func TestLeavesReferencesAndHarmlessValuesAlone(t *testing.T) {
 		`{apiVersion: bitnami.com/v1alpha1, kind: SealedSecret, spec: {encryptedData: {password: AgBy3i4OJSWK}}}`,
 		`password: "ENC[AES256_GCM,data:abc,type:str]"`,
 		`password: (withheld)`,
+		`{command: [mysql, -p$(PASSWORD), --port, "3306"], args: [-p, shop]}`,
+		`command: [redis-cli, -a, $(PASSWORD), -p, "6379", ping]`,
+		`command: [mkdir, -pv, /data]`,
+		`secret: {data: [{key: db, property: user}]}`,
 		`{a: {name: db, secretKey: password}, privateKey: tls.key, password: "?*", token: "${env:TOKEN}"}`,
 	} {
 		assert.Empty(t, Find(parse(t, text)), text)
@@ -128,13 +144,22 @@ func TestFindsACredentialWithinAText(t *testing.T) {
 		"<name>db.password</name>\n<value>hunter2</value>",
 		"mysql -u root -phunter2 shop",
 		"redis-cli -h cache -a hunter2 ping",
+		"mariadb-admin ping -uroot -phunter2",
+		"machine git.example.com\n  login ci\n  password hunter2\n",
+		"echo 'machine git.example.com login ci password hunter2' > ~/.netrc",
+		"echo 'db:5432:*:app:hunter2' > ~/.pgpass",
+		"listen stats\n  stats auth admin:hunter2\n",
+		"userlist team\n  user ada insecure-password hunter2\n",
+		"db:\n  password:\n    hunter2\n  host:\n    db\n",
+		"api_keys:\r\n- 'hunter2'\r\n- ${OTHER}\r\nhosts:\r\n- db\r\n",
 		"jdbc:oracle:thin:scott/hunter2@db:1521/shop",
 		"datasources:\n- name: a\n  secureJsonData:\n    httpHeaderValue1: hunter2\n    other: $FROM_ENV\n  url: x\n",
 		"\ufeffhost: db\rpassword: hunter2\rport: 1\r",
 		"größe: İ\npassword = \"hunter2\"\n",
 	} {
-		assert.Equal(t, []string{"hunter2"}, secretsIn(manifest.Fields{"config": text}), text)
+		assert.Equal(t, []string{"hunter2"}, slices.Compact(secretsIn(manifest.Fields{"config": text})), text)
 	}
+	assert.Equal(t, []string{"Xk9fT2mQ7v"}, secretsIn(manifest.Fields{"config": "requirepass Xk9fT2mQ7v"}))
 	assert.Equal(t, []string{"p@ss/w0rd"}, secretsIn(manifest.Fields{"config": "mysql://root:p@ss/w0rd@db/app"}))
 	assert.Len(t, Find(manifest.Fields{"config": "key-data: " + base64.StdEncoding.EncodeToString([]byte(privateKey))}), 1)
 	assert.Len(t, Find(manifest.Fields{"config": `{"auths": {"r": {"auth": "dXNlcjpwYXNz"}}}`}), 1)
@@ -148,6 +173,14 @@ func TestLeavesScriptsAndProseAlone(t *testing.T) {
 		"#  ><password>  Add this password to the list.\n#  <<password>  Remove it.\n",
 		`password=":$(encode "$1")"`,
 		"cannot read the token: file not found",
+		"password missing",
+		"<match>\n  password \"#{ENV['ES_PASSWORD']}\"\n</match>",
+		`curl -d '{"token": "'$KUBE_TOKEN'"}' http://api`,
+		"out=$(createuser --password $USER_PASSWORD) || exit",
+		"wget --header \"Authorization: Basic `echo -n $USER | base64`\" http://api",
+		"if not password:\n    return\nif token:\n    break\n",
+		"password:\n  valueFrom:\n    env: PW\ntoken:\nnext\n",
+		"The machine needs a login and password to start.",
 		"location / {\n  proxy_pass $backend:80$request_uri;\n  fastcgi_pass php;\n}\n",
 		"bearer_token_file: /var/run/token\npassword:\n  secretName: db\n",
 		"grep -e '-----BEGIN PRIVATE" + " KEY-----' key.pem",
@@ -173,6 +206,14 @@ func TestMaskKeepsTheOtherLinesOfAText(t *testing.T) {
 		}
 		assert.Equal(t, want, object["config"])
 		assert.Empty(t, Find(object), "a masked text has no credential left")
+	}
+}
+
+func TestWordsOf(t *testing.T) {
+	for name, want := range map[string]string{
+		"datadogAPIKey": "datadog api key", "DB_PASSWORD2": "db password2", "--s3.accessKey": "s3 access key", "2faToken": "fa token", "ключ": "",
+	} {
+		assert.Equal(t, want, strings.Join(wordsOf(name), " "))
 	}
 }
 
@@ -205,5 +246,28 @@ func BenchmarkFindInAConfigurationFile(b *testing.B) {
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
 		Find(manifest.Fields{"config": text})
+	}
+}
+
+func BenchmarkFindInObjectsWithoutCredentials(b *testing.B) {
+	var settings strings.Builder
+	for line := range 32 {
+		fmt.Fprintf(&settings, "setting-%02d = %s\n", line, rand.String(18))
+	}
+	deployment, err := manifest.Parse([]byte(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop, labels: {app: web}},
+  spec: {replicas: 3, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {
+    containers: [{name: server, image: "example.com/web:1.2.3", args: ["--listen=:8080", --config=/etc/server/settings],
+      env: [{name: DB_PASSWORD, valueFrom: {secretKeyRef: {name: db, key: password}}}, {name: TOKEN_TTL, value: "3600"}],
+      ports: [{name: http, containerPort: 8080}], resources: {requests: {cpu: 100m, memory: 128Mi}},
+      volumeMounts: [{name: tls, mountPath: /etc/server}]}],
+    volumes: [{name: tls, secret: {secretName: web-tls}}]}}}}`))
+	require.NoError(b, err)
+	configMap := manifest.Fields{"apiVersion": "v1", "kind": "ConfigMap", "data": manifest.Fields{"settings": settings.String()}}
+	for name, object := range map[string]manifest.Fields{"Deployment": deployment, "ConfigMap": configMap} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				Find(object)
+			}
+		})
 	}
 }

@@ -131,15 +131,24 @@ func findDSNPassword(text string, keyword span) ([]span, int) {
 	return []span{{start + match[2], keyword.start}}, keyword.end
 }
 
-// phrases has, by keyword, the commands and addresses whose passwords stand under no name. A pattern has to match right after
-// its keyword, and its group is the password.
+// mysqlArguments matches the rest of a command of MySQL or MariaDB, up to its password.
+var mysqlArguments = regexp.MustCompile(`^(?:-?dump|-?admin(?: ping| status)?)?(?: -[^\s|;&]+(?: [\w$.{}"]+)?)* -p['"]?([^\s'"]+)`)
+
+// phrases has, by keyword, the commands, addresses and lines of files whose passwords findAssignment does not find. A pattern has to
+// match right after its keyword, and its group is the password.
 var phrases = map[string]*regexp.Regexp{
 	"identified by":             regexp.MustCompile(`^\s+['"]([^'"]+)['"]`),
 	"discord.com/api/webhooks/": regexp.MustCompile(`^\d+/([\w-]{60,})`),
 	"api.telegram.org/bot":      regexp.MustCompile(`^(\d+:[\w-]{30,})`),
 	admissionapi.Path:           regexp.MustCompile(`^[a-z0-9.-]+/([a-z0-9]+)`),
 	"jdbc:oracle:":              regexp.MustCompile(`^\w+:[\w$#]+/([^@\s]+)@`),
-	"mysql":                     regexp.MustCompile(`^(?:dump|admin)?(?: -[^\s|;&]+(?: [\w$.{}"]+)?)* -p['"]?([^\s'"]+)`),
+	"mysql":                     mysqlArguments,
+	"mariadb":                   mysqlArguments,
+	"machine ":                  regexp.MustCompile(`^\S+\s+login\s+\S+\s+password\s+([^\s"']+)`),
+	":5432:":                    regexp.MustCompile(`^[\w*-]+:[\w*.-]+:([^\s"']+)`),
+	"stats auth ":               regexp.MustCompile(`^[^\s:]+:(\S+)`),
+	"insecure-password ":        regexp.MustCompile(`^(\S+)`),
+	"x-honeycomb-team":          regexp.MustCompile(`^["']?[=:] ?["']?(\w{20,})`),
 	"redis-cli":                 regexp.MustCompile(`^(?: [^\s|;&]+)*? -a ['"]?([^\s'"]+)`),
 }
 

@@ -8,7 +8,7 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 )
 
-// DigestAnnotation is the annotation that Tideway adds to the encrypted files that it writes. Applying such a file brings
+// DigestAnnotation is the annotation that Tideway adds to the files that it encrypts or withholds values from. Applying one brings
 // the annotation to the cluster, where it has no meaning, so Sanitize removes it again.
 const DigestAnnotation = "tideway.dev/digest"
 

@@ -93,7 +93,7 @@ func requireNarrowWebhook(t *testing.T, f *fleet.Fleet) {
 			done`, "OWN="+f.Name, "NAME=unseen-"+rand.String(8))
 		f.Spoke.Create(f.ConfigMap("seen-"+rand.String(8), "first"))
 		if after, _ := webhookCalls(f); after != before+1 {
-			return fmt.Errorf("the webhook has received %d reviews, want only that of the last ConfigMap", after-before)
+			return fmt.Errorf("the webhook has received %d reviews, want only the review of the last ConfigMap", after-before)
 		}
 		return nil
 	})

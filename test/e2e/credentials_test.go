@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -40,6 +41,16 @@ func TestACredentialIsWithheldUntilThereIsAKey(t *testing.T) {
 	require.Contains(t, runWithStatus(t, f, 1, "restore", dir, spoke, "--yes", "--map-namespace", f.Name+"="+f.Name+"-copy"), "withheld")
 	require.Empty(t, f.Spoke.MustKubectl("get", "configmaps", "-n", f.Name+"-copy", "--field-selector=metadata.name=settings", "-o", "name"))
 	require.Contains(t, f.Spoke.MustKubectl("get", "configmap/settings", "-n", f.Name, "-o", "yaml"), samplePassword)
+
+	withheld := f.Repo.Read(f.File("settings"))
+	f.Spoke.Update(settings, func() { settings.Data["database"] += "-replica" })
+	fleet.Eventually(t, func() error {
+		if f.Repo.Read(f.File("settings")) == withheld {
+			return errors.New("the change to the withheld value has made no commit")
+		}
+		return nil
+	})
+	require.Contains(t, runWithStatus(t, f, 0, "history", "--from", f.Repo.Clone(), "--limit=1"), "UPDATE")
 
 	identity := newIdentity(t)
 	f.Hub.Update(m.Target, func() { encryptFor(m, identity) })

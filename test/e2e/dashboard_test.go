@@ -132,6 +132,11 @@ func TestTheDashboardShowsAClusterGoDownAndWhatHasChanged(t *testing.T) {
 	w.see(".rules", "WatchRule west")
 	w.see(".chart", "2 changes")
 	require.Empty(t, w.value("location.hash"))
+
+	other.Create(databaseSettings(f))
+	w.see(".objects", "Withheld", "settings")
+	require.NoError(t, w.Open(tenant.url+"/targets/"+f.Name+"/"+m.Target.Name))
+	w.see(".objects", "Gaps")
 }
 
 func TestASingleSignOnAndTheFeedOutliveTheHub(t *testing.T) {

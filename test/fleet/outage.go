@@ -22,7 +22,7 @@ func (tc TestCluster) WhileAPIServerIsDown(do func()) {
 }
 
 // HubKubeconfigEnv returns the environment variable with which a hub process reaches this hub cluster by the route in a
-// kubeconfig, such as that of a Link. The process signs in as the hub's ServiceAccount. The file is written into dir.
+// kubeconfig, such as a Link's kubeconfig. The process signs in as the hub's ServiceAccount. The file is written into dir.
 func (c *Cluster) HubKubeconfigEnv(ctx context.Context, route *clientcmdapi.Config, dir string) (string, error) {
 	token, err := c.Token(ctx, HubNamespace, "tideway-hub")
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/index"
@@ -83,6 +84,12 @@ func (r *Reconciler) observe(ctx context.Context, target *v1alpha1.GitTarget) (o
 	encrypter, err := r.Keys.Encrypter(ctx, target)
 	seen.encrypter = encrypter
 	seen.keysProblem = problem.From(err, v1alpha1.MissingSecretReason)
+	if !encrypter.Usable() {
+		seen.encrypter, err = r.Keys.Digester(ctx, target)
+		if err != nil {
+			log.FromContext(ctx).Error(err, "Cannot get the hub's key for digests, so a change to a withheld credential makes no commit")
+		}
+	}
 	if seen.Denied == nil {
 		if err := r.observeRules(ctx, target, &seen); err != nil {
 			return observation{}, err

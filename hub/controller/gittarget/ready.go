@@ -38,6 +38,8 @@ func setReady(target *v1alpha1.GitTarget, seen observation) {
 	case streams.Blocked > 0 && streams.Blocked == streams.Total && mirrored.Objects == 0:
 		// Nothing at all can be read. With only some types blocked, the target is Ready but not Complete.
 		status.SetReadyFrom(target, v1alpha1.StreamsRunningCondition, false)
+	case streams.Total == 0 && len(seen.refusedRules) > 0:
+		status.Ready(target, "nothing is selected, because "+phrase.List(seen.refusedRules, ", ")+" cannot be applied")
 	case streams.Total == 0:
 		status.Ready(target, "no rule selects anything yet")
 	default:

@@ -88,7 +88,7 @@ type versions map[types.UID]string
 
 func versionsOf(list client.ObjectList) versions {
 	found := versions{}
-	// The only errors are for a value that is no list, and those of the callback.
+	// EachListItem fails only for a value that is no list, or if the callback fails.
 	_ = meta.EachListItem(list, func(item runtime.Object) error {
 		object := item.(metav1.Object)
 		found[object.GetUID()] = object.GetResourceVersion()

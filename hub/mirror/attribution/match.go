@@ -97,7 +97,7 @@ func matchByVersion(c *observedChange, writes []*storedWrite, final bool) (write
 }
 
 // onlyFound reports whether there is a sign that an update or a patch has only found the object in its new state.
-// The audit event of such a request looks like that of the real write, whose own event may be lost.
+// The audit event of such a request looks like the event of the real write, which may be lost.
 // clockLead is how far the API server's clock is ahead of the hub's.
 func (w *storedWrite) onlyFound(c *observedChange, clockLead time.Duration) bool {
 	managers := c.transition().Managers

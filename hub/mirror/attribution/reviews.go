@@ -1,7 +1,6 @@
 package attribution
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -14,7 +13,7 @@ import (
 )
 
 // reviewLead is how long before its change a review may arrive, if the review's content cannot prove that it fits.
-// An older review is more likely that of a request that has failed.
+// An older review more likely belongs to a request that has failed.
 const reviewLead = 5 * time.Second
 
 // evidence is how surely a review describes a change. A review comes before the write, so its request may have failed.
@@ -179,8 +178,8 @@ func (r *AuditRoute) setUnreviewed(resource schema.GroupResource, changes int) {
 func (r *AuditRoute) Unreviewed() (names []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for resource := range maps.Keys(r.unreviewed) {
-		if r.unreviewed[resource] >= silentAfter {
+	for resource, changes := range r.unreviewed {
+		if changes >= silentAfter {
 			names = append(names, resource.String())
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -19,7 +20,9 @@ type Gap struct {
 }
 
 // String returns the value of the gap's trailer, such as "2026-03-01T05:15:38Z/2026-03-01T05:17:02Z HubStopped".
-func (g Gap) String() string { return formatTime(g.From) + "/" + formatTime(g.To) + " " + g.Reason }
+func (g Gap) String() string {
+	return moment.Format(g.From) + "/" + moment.Format(g.To) + " " + g.Reason
+}
 
 func parseGap(value string) (Gap, bool) {
 	interval, reason, _ := strings.Cut(value, " ")
@@ -37,8 +40,8 @@ type ChangeTime struct {
 
 // String returns the value of the change's trailer, such as "2026-03-01T05:15:38Z Deployment.apps shop/web".
 func (c ChangeTime) String() string {
-	when := formatTime(c.Last)
-	if first := formatTime(c.First); first != when {
+	when := moment.Format(c.Last)
+	if first := moment.Format(c.First); first != when {
 		when = first + "/" + when
 	}
 	name := url.PathEscape(c.Object.Name)
@@ -65,8 +68,6 @@ func parseChangeTime(value string) (ChangeTime, bool) {
 	object := manifest.Identity{GroupKind: schema.ParseGroupKind(kind), Namespace: namespace, Name: name}
 	return ChangeTime{Object: object, First: first, Last: last}, ok
 }
-
-func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // parseInterval reads one time, or two times with a slash between them.
 func parseInterval(text string) (from, to time.Time, ok bool) {

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode"
 
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/internal/phrase"
 )
 
@@ -72,10 +73,10 @@ func (t Trailers) Compose(text string) string {
 		}
 	}
 	if !t.UnobservedSince.IsZero() {
-		add("Tideway-Unobserved-Since", formatTime(t.UnobservedSince))
+		add("Tideway-Unobserved-Since", moment.Format(t.UnobservedSince))
 	}
 	if !t.Committed.IsZero() {
-		add(committedTrailer, formatTime(t.Committed))
+		add(committedTrailer, moment.Format(t.Committed))
 	}
 	add("Tideway-Actor", string(t.Actor))
 	add("Tideway-User", t.User)
@@ -104,7 +105,7 @@ const (
 // A commit of an earlier release does not name its date, and so cannot be told from a copy.
 func IsOriginal(message string, committed time.Time) bool {
 	_, named, namesDate := strings.Cut(message, "\n"+committedTrailer+": ")
-	return IsOurs(message) && (!namesDate || strings.HasPrefix(named, formatTime(committed)))
+	return IsOurs(message) && (!namesDate || strings.HasPrefix(named, moment.Format(committed)))
 }
 
 // Answers reports whether a message belongs to the commit that Tideway has made for the CommitRequest with this UID.

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -97,8 +98,7 @@ func (f Folder) credentialPointers(live *LiveObject) []string {
 		if isInStatus(pointer) {
 			return !f.KeepsRecords || f.Format.isPlaintext(live.Identity(), pointer)
 		}
-		isIgnored := slices.ContainsFunc(f.Format.ignoredPaths(live), func(ignored string) bool { return isAtOrBelow(pointer, ignored) })
-		return isIgnored || f.Format.isPlaintext(live.Identity(), pointer)
+		return isIgnored(pointer, f.Format.ignoredPaths(live)) || f.Format.isPlaintext(live.Identity(), pointer)
 	})
 }
 
@@ -108,6 +108,10 @@ func (f Folder) keepsCredentialInStatus(live *LiveObject) bool {
 }
 
 func isInStatus(pointer string) bool { return isAtOrBelow(pointer, "/status") }
+
+func isIgnored(pointer string, ignored []string) bool {
+	return slices.ContainsFunc(ignored, func(parent string) bool { return isAtOrBelow(pointer, parent) })
+}
 
 func isAtOrBelow(pointer, parent string) bool { return strings.HasPrefix(pointer+"/", parent+"/") }
 
@@ -132,6 +136,24 @@ func (f *DocumentFormat) isPlaintext(id manifest.Identity, pointer string) bool 
 // credentialsIn returns the credentials in a manifest of an object, except for those that the target declares to be none.
 func (f *DocumentFormat) credentialsIn(id manifest.Identity, fields manifest.Fields) []credscan.Finding {
 	return slices.DeleteFunc(credscan.Find(fields), func(found credscan.Finding) bool { return f.isPlaintext(id, found.Pointer) })
+}
+
+// withhold replaces the credentials of a manifest with placeholders, removes its ignored fields, and marks it as withheld.
+// It adds a keyed digest of the withheld values, so that a change to one of them still makes a commit.
+func (f *DocumentFormat) withhold(id manifest.Identity, object manifest.Fields, ignored []string) {
+	// The credentials are found first, because an ignored field may be the name that gives a credential away.
+	withheld := fmt.Appendf(nil, "%q", id)
+	for _, found := range f.credentialsIn(id, object) {
+		if !isIgnored(found.Pointer, ignored) {
+			withheld = fmt.Appendf(withheld, " %q %q", found.Pointer, fmt.Sprint(manifest.LookUp(object, found.Pointer)))
+		}
+		found.Mask(object, credscan.Withheld)
+	}
+	manifest.Remove(object, ignored)
+	credscan.MarkWithheld(object)
+	if f.Encrypter.CanDigest() {
+		manifest.Annotate(object, manifest.DigestAnnotation, f.Encrypter.Digest(withheld))
+	}
 }
 
 // checkCredentials returns a refusal if carrying out a comparison would add a credential to the folder.

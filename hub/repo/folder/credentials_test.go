@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
+	"tideway.dev/tideway/hub/repo/sops"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -67,6 +68,33 @@ func TestWithoutAKeyCredentialsAreWithheld(t *testing.T) {
 
 	f.write(deployment)
 	require.NotContains(t, f.read(webFile), "withheld")
+}
+
+func TestAChangeToAWithheldValueChangesTheDocument(t *testing.T) {
+	write := func(hubKey, password string) string {
+		f := newMirroredFolder(t, false)
+		f.Format = &DocumentFormat{Encrypter: sops.NewEncrypter(nil, []byte(hubKey), "shop/east")}
+		f.write(withPassword(password))
+		require.Empty(t, f.write(withPassword(password)), "the same value is no change")
+		require.NotContains(t, f.read(webFile), password)
+		return f.read(webFile)
+	}
+	require.Equal(t, write("one", "hunter2"), write("one", "hunter2"))
+	require.NotEqual(t, write("one", "hunter2"), write("one", "hunter3"))
+	require.NotEqual(t, write("one", "hunter2"), write("two", "hunter2"), "nobody can test a guess without the hub's key")
+
+	f := newMirroredFolder(t, false)
+	require.NotContains(t, f.write(withPassword("hunter2")), manifest.DigestAnnotation, "there is no digest without a key for it")
+}
+
+func TestAnIgnoredCredentialMakesNoCommit(t *testing.T) {
+	f := newMirroredFolder(t, false)
+	f.Format = &DocumentFormat{
+		Encrypter: sops.NewEncrypter(nil, []byte("key"), "shop/east"),
+		Ignore:    []v1alpha1.IgnoredFields{{Kind: "ConfigMap", Paths: []string{"/data/token"}}},
+	}
+	require.Contains(t, f.write(configMap("shop", "db")+"data: {password: hunter2, token: first}\n"), manifest.DigestAnnotation)
+	require.Empty(t, f.write(configMap("shop", "db")+"data: {password: hunter2, token: second}\n"))
 }
 
 func TestPlaintextOverridesAFalseAlarm(t *testing.T) {

@@ -14,7 +14,6 @@ import (
 	"tideway.dev/tideway/hub/repo/kustomize"
 	"tideway.dev/tideway/hub/repo/sops"
 	"tideway.dev/tideway/hub/repo/yamledit"
-	"tideway.dev/tideway/spoke/credscan"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -69,13 +68,9 @@ func (f *DocumentFormat) plaintext(live *LiveObject, writtenAs manifest.Identity
 			delete(metadata, "namespace")
 		}
 		if live.protection == withholdCredentials {
-			for _, found := range f.credentialsIn(live.Identity(), object) {
-				found.Mask(object, credscan.Withheld)
-			}
-		}
-		manifest.Remove(object, ignored)
-		if live.protection == withholdCredentials {
-			credscan.MarkWithheld(object)
+			f.withhold(live.Identity(), object, ignored)
+		} else {
+			manifest.Remove(object, ignored)
 		}
 		b.StripHashes(object, live.Object.Namespace)
 		text, err = manifest.Marshal(object)

@@ -25,7 +25,7 @@ type ClusterSnapshot struct {
 	Deleted []*LiveObject
 	// Unselected are the objects that exist, but that no rule selects. Their documents are not pruned, unless they are obsolete.
 	Unselected sets.Set[manifest.Identity]
-	// Runtime are those of Unselected that the rules leave out only because they are runtime objects, such as heartbeats.
+	// Runtime are the Unselected objects that the rules leave out only because they are runtime objects, such as heartbeats.
 	Runtime sets.Set[manifest.Identity]
 	// Queued are the objects with a change that a later commit will write. The resync leaves their documents as they are.
 	Queued sets.Set[manifest.Identity]
@@ -69,7 +69,7 @@ type ResyncPlan struct {
 	// Obsolete are the deletes of Tideway's documents for runtime objects and for the control plane's own ServiceAccounts.
 	// Every cluster makes its own, so the deletes lose nothing and need no approval.
 	Obsolete []Change
-	// Reprotected rewrite those of Tideway's documents that no longer follow an object, and have credentials in the clear.
+	// Reprotected are the rewrites of Tideway's documents that no longer follow an object, and have credentials in the clear.
 	Reprotected []Change
 	// UnservedTypes are the selected types that the folder has documents of, and that the catalog lacks. A catalog can be
 	// incomplete for a moment, so the caller has to ask the cluster about each type before its documents are pruned.

@@ -10,6 +10,7 @@ import (
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/internal/phrase"
 )
 
@@ -102,7 +103,7 @@ func (b Branch) entry(commit *parsedCommit, f MirroredFolder, q Query) (Entry, e
 		if !q.Covers(change) {
 			continue
 		}
-		e.ChangedAt = later(e.ChangedAt, change.Time)
+		e.ChangedAt = moment.Later(e.ChangedAt, change.Time)
 		e.ChangeCount++
 		e.CountByTime[change.Time]++
 		if len(e.Changes) < q.MaxChanges {

@@ -7,6 +7,7 @@ import (
 
 	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -82,23 +83,9 @@ func (c *parsedCommit) bounds() timeBounds {
 	b := timeBounds{firstBegun: span.first, firstDone: span.last, lastDone: span.last}
 	for _, change := range c.trailers.Changes {
 		span := newTimeSpan(change.First, change.Last)
-		b = timeBounds{earlier(b.firstBegun, span.first), earlier(b.firstDone, span.last), later(b.lastDone, span.last)}
+		b = timeBounds{moment.Earlier(b.firstBegun, span.first), moment.Earlier(b.firstDone, span.last), moment.Later(b.lastDone, span.last)}
 	}
 	return b
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }
 
 // actor returns the kind of writer behind the commit's changes. An edit in Git counts as manual.

@@ -8,6 +8,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/internal/phrase"
 )
 
@@ -74,10 +75,10 @@ func (f Freshness) Remark(from, to time.Time) string {
 	case f.behind || f.lastWrite.IsZero():
 		return ""
 	case !fetched.IsZero() && (from.After(fetched) || to.Sub(fetched) > freshFor):
-		return fmt.Sprintf("The clone was last fetched at %s, and knows nothing later: git pull brings it up to date.", formatTime(fetched))
+		return fmt.Sprintf("The clone was last fetched at %s, and knows nothing later: git pull brings it up to date.", moment.Format(fetched))
 	case from.After(f.lastWrite):
 		return fmt.Sprintf("The hub's last commit is of %s. Only the hub knows whether it has seen the clusters since then: tideway status asks it.",
-			formatTime(f.lastWrite))
+			moment.Format(f.lastWrite))
 	default:
 		return ""
 	}

@@ -12,6 +12,7 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/commitmsg"
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/internal/phrase"
 )
 
@@ -27,9 +28,9 @@ type Gap struct {
 // String returns a text such as "east from 2026-03-01T05:15:38Z to 2026-03-01T05:17:02Z (HubStopped)".
 func (g Gap) String() string {
 	if g.To.IsZero() {
-		return phrase.Line(fmt.Sprintf("%s since %s (%s)", g.Cluster, formatTime(g.From), g.Reason))
+		return phrase.Line(fmt.Sprintf("%s since %s (%s)", g.Cluster, moment.Format(g.From), g.Reason))
 	}
-	return phrase.Line(fmt.Sprintf("%s from %s to %s (%s)", g.Cluster, formatTime(g.From), formatTime(g.To), g.Reason))
+	return phrase.Line(fmt.Sprintf("%s from %s to %s (%s)", g.Cluster, moment.Format(g.From), moment.Format(g.To), g.Reason))
 }
 
 // Unpushed counts the changes for a folder that the hub has seen, and that are not in Git yet.
@@ -46,7 +47,7 @@ func (u Unpushed) String() string {
 	if u.Since.IsZero() {
 		return text
 	}
-	return text + " since " + formatTime(u.Since)
+	return text + " since " + moment.Format(u.Since)
 }
 
 // TargetStatus is what the hub says about the target of a folder.
@@ -55,8 +56,6 @@ type TargetStatus struct {
 	// Stopped is true if no replica of the hub runs the target, so that the status is out of date.
 	Stopped bool
 }
-
-func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // gapsOf returns the gaps that a commit names for the branch's folders.
 func (b Branch) gapsOf(commit *parsedCommit) []Gap {
@@ -100,7 +99,7 @@ func joinGaps(gaps []Gap) []Gap {
 		case gap.To.IsZero() && gap.From.After(joined[last].From):
 			joined[last].To = time.Time{}
 		default:
-			joined[last].To = later(joined[last].To, gap.To)
+			joined[last].To = moment.Later(joined[last].To, gap.To)
 		}
 	}
 	slices.SortStableFunc(joined, func(a, b Gap) int { return b.From.Compare(a.From) })

@@ -3,6 +3,8 @@ package history
 import (
 	"slices"
 	"time"
+
+	"tideway.dev/tideway/internal/moment"
 )
 
 // horizonCommits is how many commits in a row have to be older than a time before a reader takes all earlier commits to
@@ -20,7 +22,7 @@ type horizon struct {
 }
 
 func (h *horizon) add(c *parsedCommit) {
-	at := later(c.Latest, c.bounds().lastDone)
+	at := moment.Later(c.Latest, c.bounds().lastDone)
 	h.recent = append(h.recent, at)
 	h.recent = h.recent[max(len(h.recent)-horizonCommits, 0):]
 	if c.Mainline && (c.ByTideway || !h.hasTideway) {

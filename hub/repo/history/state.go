@@ -11,6 +11,7 @@ import (
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -139,7 +140,7 @@ func (b Branch) commitsAround(at, now time.Time) (commits []*parsedCommit, since
 		}
 	}
 	if !hasStart {
-		return nil, since, fmt.Errorf("the first commit is of %s, which is later than %s", formatTime(oldest), formatTime(at))
+		return nil, since, fmt.Errorf("the first commit is of %s, which is later than %s", moment.Format(oldest), moment.Format(at))
 	}
 	return commits, since, nil
 }
@@ -161,7 +162,7 @@ func (c *parsedCommit) lastChangeBy(at time.Time) (last time.Time) {
 	}
 	for _, change := range c.trailers.Changes {
 		if !change.Last.After(at) {
-			last = later(last, change.Last.UTC())
+			last = moment.Later(last, change.Last.UTC())
 		}
 	}
 	return last

@@ -68,6 +68,9 @@ func (e Encrypter) Usable() bool { return e.recipients != "" }
 // Recipients returns the public keys, joined by commas.
 func (e Encrypter) Recipients() string { return e.recipients }
 
+// CanDigest reports whether the Encrypter has a key for digests. It may have one without having recipients.
+func (e Encrypter) CanDigest() bool { return e.digestKey != [sha256.Size]byte{} }
+
 // Digest returns the keyed digest of a plaintext manifest. If a file carries that digest, the file is up to date.
 func (e Encrypter) Digest(plain []byte) string {
 	return "v1-" + hex.EncodeToString(hmacSHA256(e.digestKey[:], plain))

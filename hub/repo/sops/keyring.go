@@ -141,6 +141,17 @@ func (k *Keyring) readKeys(ctx context.Context, target *v1alpha1.GitTarget) (Enc
 		return Encrypter{}, problem.New(v1alpha1.InvalidConfigReason,
 			"nobody could decrypt: set publicKeys, extractFromSecret or generateWhenMissing in spec.encryption.age.recipients")
 	}
+	return k.encrypterFor(ctx, target, recipients)
+}
+
+// Digester returns an Encrypter without recipients, which can only make digests. It is for a target that has no usable age key.
+func (k *Keyring) Digester(ctx context.Context, target *v1alpha1.GitTarget) (Encrypter, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return k.encrypterFor(ctx, target, nil)
+}
+
+func (k *Keyring) encrypterFor(ctx context.Context, target *v1alpha1.GitTarget, recipients []string) (Encrypter, error) {
 	hubKey, err := k.DigestKey(ctx)
 	if err != nil {
 		return Encrypter{}, err

@@ -225,7 +225,7 @@ paths:
                   gaps: {$ref: "#/components/schemas/FolderGaps"}
                   unpushed:
                     type: array
-                    description: The changes in the page's time that the hub has seen and not pushed. A warning sums them up, and so it does the gaps.
+                    description: The changes in the page's time that the hub has seen and not pushed. The warnings sum up these changes and the gaps.
                     items:
                       allOf:
                       - $ref: "#/components/schemas/Folder"
