@@ -9,6 +9,8 @@ const (
 	// maxName limits how far a name is followed on each side of its keyword, and maxValue how far a value is.
 	maxName  = 64
 	maxValue = 4096
+	// maxExpression limits the work on a long line with many names.
+	maxExpression = 400
 )
 
 var (
@@ -20,11 +22,15 @@ var (
 	spaces       = regexp.MustCompile(`^[ \t]+`)
 	// lineLead matches what may stand before the name in a line that holds one setting.
 	lineLead = regexp.MustCompile(`^[\s#-]*(?:export )?["']?$`)
-	// loneValue matches a line of YAML that has one word for a value, and no key. Its groups are the indentation, the dash of an item, and the word.
-	loneValue  = regexp.MustCompile(`^( *)(- +)?["']?([^\s"'#{\[-][^\s"']*)["']?\s*$`)
-	blockStart = regexp.MustCompile(`^[|>][+\d-]*$`)
+	// nextItem matches what stands between a flag and its value in a list of arguments.
+	nextItem = regexp.MustCompile(`^(?:["'],\s*|["']?\r?\n[ \t]*- +)`)
+	// nextSetting matches what ends a value, if the line goes on with another setting or argument.
+	nextSetting = regexp.MustCompile(`[ ;]|[,&]\w+=`)
+	// callLikeWord matches a value such as "Summer(2024)", which is more likely a password than a call.
+	callLikeWord = regexp.MustCompile(`^\w*(\d\w*\(\w+|\(\w*\d\w*)\)$`)
 	// code matches a value that is an expression of a program: a call, an index, a comparison, or another variable's field.
-	code = regexp.MustCompile("(?i)^[a-z_][\\w.:]*(\\(.*\\)|\\[.*\\]|\\($)([;,. ]|$)|^[=`:]|^[{\\[(]$|^(args|self|this|settings|config|cfg|conf|opts|options|env|os|process|ngx|var|local|sys|data|request)\\.[\\w.]+[,;]?$")
+	code = regexp.MustCompile(`(?i)^(?:[a-z_][\w.:]*(\(.*\)|\[.*\]|\($)([;,. ]|$)|[=\x60:]|[{\[(]$|` +
+		`(args|self|this|settings|config|cfg|conf|opts|options|env|os|process|ngx|var|local|sys|data|request)\.[\w.]+[,;]?$)`)
 )
 
 // findAssignment finds the value that a text gives to a name such as "password", of which keyword is a part.
@@ -44,8 +50,11 @@ func findAssignment(text string, keyword span) ([]span, int) {
 		return nil, name.end
 	}
 	m := mentionAt(text, name)
-	if m.tail == "" && strings.TrimSpace(m.between) == ":" && lineLead.MatchString(m.lead) {
-		return m.valuesBelow(class), name.end
+	if m.isYAMLKey() && (m.tail == "" || m.tail[0] == '#') {
+		// Outside YAML, a value may start with "#".
+		if found := m.valuesBelow(class); len(found) > 0 || strings.HasPrefix(m.tail+" ", "# ") {
+			return found, name.end
+		}
 	}
 	if !m.assigns(class) {
 		return nil, name.end
@@ -72,6 +81,9 @@ func mentionAt(text string, name span) mention {
 	m := mention{text: text, lead: leadOf(text, name.start), name: text[name.start:name.end], between: separator.FindString(text[name.end:])}
 	if m.between == "" && (strings.HasSuffix(m.lead, `('`) || strings.HasSuffix(m.lead, `("`)) {
 		m.between = nextArgument.FindString(text[name.end:])
+	}
+	if m.between == "" && strings.HasPrefix(m.name, "--") {
+		m.between = nextItem.FindString(text[name.end:])
 	}
 	if m.between == "" {
 		m.between = spaces.FindString(text[name.end:])
@@ -102,6 +114,8 @@ func (m mention) assigns(class nameClass) bool {
 		return false
 	case m.between[0] == '>':
 		return strings.HasSuffix(m.lead, "<")
+	case strings.HasPrefix(m.name, "--") && nextItem.MatchString(m.between):
+		return !strings.HasPrefix(strings.TrimLeft(m.tail, `"'`), "-")
 	case nextArgument.FindString(m.between) == m.between:
 		return isQuoted
 	case strings.TrimSpace(m.between) != "":
@@ -129,20 +143,24 @@ func (m mention) value() (_ span, isLiteral bool) {
 	for _, quote := range []string{`"`, `'`, `\"`} {
 		if quoted, ok := strings.CutPrefix(m.tail, quote); ok {
 			// A quote without a partner ends a prompt, as in echo "Password: ". A command within quotes may have quotes of its own.
+			start := m.tailStart + len(quote)
+			if !strings.Contains(quoted, quote) && m.isYAMLKey() {
+				// YAML folds a long value over several lines.
+				quoted = m.text[start:min(len(m.text), start+maxValue)]
+			}
 			value, _, isClosed := strings.Cut(quoted, quote)
 			runsCommand := strings.Contains(value, "$(") && strings.Contains(quoted, ")")
-			start := m.tailStart + len(quote)
 			return span{start, start + len(value)}, isClosed && !runsCommand
 		}
 	}
 	upTo := func(end int) span { return span{m.tailStart, m.tailStart + end} }
-	isCommandLine := m.name[0] == '-' || m.between == "=" && strings.ContainsAny(m.tail, " ;")
+	isCommandLine := m.name[0] == '-' || m.between == "=" && nextSetting.MatchString(m.tail)
 	switch {
 	case blockStart.MatchString(m.tail):
-		// In a list of environment variables, the block's key is "value", on a later line than the name.
-		line := leadOf(m.text, m.tailStart)
-		return indentedBlock(m.text, m.tailStart, len(line)-len(strings.TrimLeft(line, " -"))), true
-	case code.MatchString(m.tail), strings.HasPrefix(m.tail, "$("), strings.ContainsAny(m.tail[:1], "{<%!(") && isHarmless(m.tail):
+		return indentedBlock(m.text, m.tailStart, m.keyIndent()), true
+	case m.isYAMLKey() && callLikeWord.MatchString(m.tail):
+		return upTo(len(m.tail)), true
+	case isExpression(m.tail):
 		return span{}, false
 	case strings.HasSuffix(strings.TrimSpace(m.between), ">") && !strings.Contains(m.between, "="):
 		// Without a closing tag, this is a placeholder in a text that explains a command.
@@ -162,26 +180,10 @@ func (m mention) value() (_ span, isLiteral bool) {
 	}
 }
 
-// valuesBelow returns the credentials of a YAML key that has its value on the next line, or has a list of values.
-func (m mention) valuesBelow(class nameClass) (found []span) {
-	_, rest, _ := strings.Cut(m.text[m.tailStart:], "\n")
-	position := len(m.text) - len(rest)
-	for line := range strings.Lines(rest) {
-		match := loneValue.FindStringSubmatchIndex(line)
-		if match == nil {
-			break
-		}
-		indent, isItem, value := match[3], match[4] >= 0, line[match[6]:match[7]]
-		// The items of a list need not be indented by more than their key.
-		if indent < len(m.lead) || indent == len(m.lead) && !isItem || strings.HasSuffix(value, ":") {
-			break
-		}
-		if class.matches(value) && !code.MatchString(value) {
-			found = append(found, span{position + match[6], position + match[7]})
-		}
-		position += len(line)
-	}
-	return found
+// isExpression reports whether the rest of a line starts with code, a command or a placeholder, and so with no literal.
+func isExpression(tail string) bool {
+	tail = tail[:min(len(tail), maxExpression)]
+	return code.MatchString(tail) || strings.HasPrefix(tail, "$(") || strings.ContainsAny(tail[:1], "{<%!(") && isHarmless(tail)
 }
 
 func indexAnyOrEnd(text, chars string) int {
@@ -189,17 +191,4 @@ func indexAnyOrEnd(text, chars string) int {
 		return i
 	}
 	return len(text)
-}
-
-// indentedBlock returns the lines after a position's own line that are blank, or are indented by more than indent.
-func indentedBlock(text string, position, indent int) span {
-	_, rest, _ := strings.Cut(text[position:], "\n")
-	block := span{len(text) - len(rest), len(text) - len(rest)}
-	for line := range strings.Lines(rest) {
-		if strings.TrimSpace(line) != "" && len(line)-len(strings.TrimLeft(line, " ")) <= indent {
-			break
-		}
-		block.end += len(line)
-	}
-	return block
 }

@@ -41,12 +41,14 @@ func (f Finding) Mask(object manifest.Fields, placeholder string) {
 	var masked strings.Builder
 	done := 0
 	for _, s := range slices.SortedFunc(slices.Values(f.spans), func(a, b span) int { return a.start - b.start }) {
-		if s.start >= done {
+		// done is the end of a masked line, and a span that starts there belongs to that line.
+		if s.start > done || masked.Len() == 0 {
 			lineStart := strings.LastIndexByte(f.text[:s.start], '\n') + 1
 			masked.WriteString(f.text[done:lineStart] + settingName.FindString(f.text[lineStart:s.start]) + placeholder)
 		}
-		lastByte := s.end - 1
-		done = max(done, lastByte+indexAnyOrEnd(f.text[lastByte:], "\n"))
+		if lastByte := s.end - 1; lastByte >= done {
+			done = lastByte + indexAnyOrEnd(f.text[lastByte:], "\n")
+		}
 	}
 	manifest.Put(object, f.Pointer, masked.String()+f.text[done:])
 }

@@ -130,7 +130,7 @@ func (s *scanner) visitText(name, text string, how treatment) {
 func treatmentUnder(mapName, key string, fields manifest.Fields, how treatment) treatment {
 	switch {
 	case key == "stringData", key == "secureJsonData",
-		key == "data" && (fields["kind"] == "Secret" || mapName == "secret" && manifest.Get[manifest.Fields](fields, key) != nil):
+		key == "data" && (fields["kind"] == "Secret" || mapName == "secret" && hasOnlyTexts(fields[key])):
 		// Many kinds and charts carry whole Secrets. Grafana keeps a data source's credentials in secureJsonData.
 		return always
 	case key == "labels", key == "matchLabels", key == "selector", key == "nodeSelector", key == "valueFrom", key == "tolerations",
@@ -139,4 +139,15 @@ func treatmentUnder(mapName, key string, fields manifest.Fields, how treatment) 
 	default:
 		return how
 	}
+}
+
+// hasOnlyTexts reports whether a value is a map of strings, as a Secret's data is. Anything else describes where to get the data.
+func hasOnlyTexts(value manifest.Value) bool {
+	fields, isMap := value.(manifest.Fields)
+	for _, field := range fields {
+		if _, isText := field.(string); !isText {
+			return false
+		}
+	}
+	return isMap
 }

@@ -104,6 +104,7 @@ func TestLeavesReferencesAndHarmlessValuesAlone(t *testing.T) {
 		`{command: [mysql, -p$(PASSWORD), --port, "3306"], args: [-p, shop]}`,
 		`command: [redis-cli, -a, $(PASSWORD), -p, "6379", ping]`,
 		`command: [mkdir, -pv, /data]`,
+		`secret: {data: {db: {key: prod/db, property: user}}}`,
 		`secret: {data: [{key: db, property: user}]}`,
 		`{a: {name: db, secretKey: password}, privateKey: tls.key, password: "?*", token: "${env:TOKEN}"}`,
 	} {
@@ -148,6 +149,17 @@ func TestFindsACredentialWithinAText(t *testing.T) {
 		"machine git.example.com\n  login ci\n  password hunter2\n",
 		"echo 'machine git.example.com login ci password hunter2' > ~/.netrc",
 		"echo 'db:5432:*:app:hunter2' > ~/.pgpass",
+		"echo '*:*:*:app:hunter2' > ~/.pgpass",
+		"password: # for production\n  hunter2\n",
+		"passwords:\n- $OTHER # one\n- hunter2 # two\n",
+		"passwords:\r  admin: hunter2\rhost: db\r",
+		"- name: DB_PASSWORD\n  value:\n    hunter2\n- name: MODE\n",
+		"args:\n- --password\n- hunter2\n- --token\n- --verbose\n",
+		`args: ["--password", "hunter2", "--token", "--verbose"]`,
+		"postgres://app:hunter2@$(HOST):5432/db?user=me@corp",
+		"a=b\npassword=hunter2,host=${HOST}\n",
+		"mysql -h my-db -u root -phunter2",
+		"mysqldump shop \\\n  -u root \\\n  -phunter2",
 		"listen stats\n  stats auth admin:hunter2\n",
 		"userlist team\n  user ada insecure-password hunter2\n",
 		"db:\n  password:\n    hunter2\n  host:\n    db\n",
@@ -174,6 +186,13 @@ func TestLeavesScriptsAndProseAlone(t *testing.T) {
 		`password=":$(encode "$1")"`,
 		"cannot read the token: file not found",
 		"password missing",
+		"password: # set through the Secret\nhost: db\n",
+		"authorization:\n  - Node\n  - RBAC\ntoken:\n  - read\n",
+		"stats auth admin:\"$STATS_PASSWORD\"\nuser ada insecure-password \"$PW\"\n",
+		"TOKEN=$token_v1_x\nPASS=$@\n",
+		"2001:5432:10:20:30::/96 arn:aws:iam::*:role/shop 2001:db8:5432:10:20:30::1",
+		"prompts = [\n  \"Password: \",\n  \"User: \",\n]\n",
+		"chown mysql /data && mkdir -pv /data/shop",
 		"<match>\n  password \"#{ENV['ES_PASSWORD']}\"\n</match>",
 		`curl -d '{"token": "'$KUBE_TOKEN'"}' http://api`,
 		"out=$(createuser --password $USER_PASSWORD) || exit",
@@ -192,13 +211,17 @@ func TestLeavesScriptsAndProseAlone(t *testing.T) {
 
 func TestMaskKeepsTheOtherLinesOfAText(t *testing.T) {
 	for text, want := range map[string]string{
-		"postgres://app:hunter2@db/app":                             "(withheld)",
-		"host: db\npassword: hunter2 and more\nport: 1\n":           "host: db\npassword: (withheld)\nport: 1\n",
-		"a: 1\nurl: x://u:one@h?token=two\nb: " + githubToken:       "a: 1\nurl: (withheld)\nb: (withheld)",
-		"db:\n  password: |\n    one\n    two\n  port: 1\n":         "db:\n  password: |\n(withheld)\n  port: 1\n",
-		"- name: DB_PASSWORD\n  value: >-\n    one\n- name: MODE\n": "- name: DB_PASSWORD\n  value: >-\n(withheld)\n- name: MODE\n",
-		"password = \"\"\"\none\n\"\"\"\nport = 1\n":                "password = (withheld)\n\"\"\"\nport = 1\n",
-		"before\n" + privateKey + "after\n":                         "before\n(withheld)\nafter\n",
+		"postgres://app:hunter2@db/app":                                             "(withheld)",
+		"host: db\npassword: hunter2 and more\nport: 1\n":                           "host: db\npassword: (withheld)\nport: 1\n",
+		"a: 1\nurl: x://u:one@h?token=two\nb: " + githubToken:                       "a: 1\nurl: (withheld)\nb: (withheld)",
+		"db:\n  password: |\n    one\n    two\n  port: 1\n":                         "db:\n  password: |\n(withheld)\n  port: 1\n",
+		"- name: DB_PASSWORD\n  value: >-\n    one\n- name: MODE\n":                 "- name: DB_PASSWORD\n  value: >-\n(withheld)\n- name: MODE\n",
+		"password = \"\"\"\none\n\"\"\"\nport = 1\n":                                "password = (withheld)\n\"\"\"\nport = 1\n",
+		"password: | # prod\n  one\nport: 1\n":                                      "password: | # prod\n(withheld)\nport: 1\n",
+		"password: \"one\n  two\"\nport: 1\n":                                       "password: (withheld)\nport: 1\n",
+		"password: Summer(2024)\nport: 1\n":                                         "password: (withheld)\nport: 1\n",
+		"db = { api_key = \"one\", private_key = \"\"\"\ntwo\n\"\"\" }\nport = 1\n": "db = (withheld)\n\"\"\" }\nport = 1\n",
+		"before\n" + privateKey + "after\n":                                         "before\n(withheld)\nafter\n",
 	} {
 		object := manifest.Fields{"config": text}
 		for _, finding := range Find(object) {
@@ -207,6 +230,11 @@ func TestMaskKeepsTheOtherLinesOfAText(t *testing.T) {
 		assert.Equal(t, want, object["config"])
 		assert.Empty(t, Find(object), "a masked text has no credential left")
 	}
+}
+
+func TestEachLineBelowIsReportedOnce(t *testing.T) {
+	text := strings.Repeat("password:\r", 100) + "\n" + strings.Repeat(" hunter2\n", 100)
+	assert.Len(t, secretsIn(manifest.Fields{"config": text}), 100)
 }
 
 func TestWordsOf(t *testing.T) {

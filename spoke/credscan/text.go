@@ -3,6 +3,7 @@ package credscan
 import (
 	"encoding/base64"
 	"maps"
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -40,10 +41,13 @@ var keywords = sync.OnceValue(func() keywordIndex {
 	add(findAssignment, nameHints...)
 	add(findURLPassword, "://")
 	add(findDSNPassword, "@tcp(")
+	add(findPostgresLogin, ":5432:", ":5433:", ":6432:", ":*:")
 	add(findSecretBlock, "stringdata:", "securejsondata:")
 	for keyword, pattern := range phrases {
 		add(phraseDetector(pattern), keyword)
 	}
+	add(commandDetector("-p"), "mysql", "mariadb")
+	add(commandDetector("-a "), "redis-cli")
 	add(findPrivateKey, "private key")
 	add(findEncodedPrivateKey, "ls0tls1crudjti")
 	for _, rule := range vendorRules() {
@@ -97,7 +101,7 @@ var (
 )
 
 func findURLPassword(text string, keyword span) ([]span, int) {
-	rest := text[keyword.end:min(len(text), keyword.end+maxURL)]
+	rest, _, _ := strings.Cut(text[keyword.end:min(len(text), keyword.end+maxURL)], "://")
 	if !strings.Contains(rest, "@") {
 		return nil, keyword.end
 	}
@@ -114,6 +118,11 @@ func findURLPassword(text string, keyword span) ([]span, int) {
 		return nil, keyword.end
 	}
 	password := rest[match[4]:match[5]]
+	if isHarmless(password) {
+		// The match may have run on to a later "@", and past a variable in the host.
+		password, _, _ = strings.Cut(password, "@")
+		match[5] = match[4] + len(password)
+	}
 	isImageTag := strings.HasPrefix(rest[match[5]:], "@sha256:")
 	if isImageTag || portAndPath.MatchString(password) || isHarmless(password) {
 		return nil, keyword.end
@@ -131,10 +140,39 @@ func findDSNPassword(text string, keyword span) ([]span, int) {
 	return []span{{start + match[2], keyword.start}}, keyword.end
 }
 
-// mysqlArguments matches the rest of a command of MySQL or MariaDB, up to its password.
-var mysqlArguments = regexp.MustCompile(`^(?:-?dump|-?admin(?: ping| status)?)?(?: -[^\s|;&]+(?: [\w$.{}"]+)?)* -p['"]?([^\s'"]+)`)
+// postgresLogin matches a line of a .pgpass file, which is host:port:database:user:password.
+var postgresLogin = regexp.MustCompile(`^[\w.*/-]+:(?:\d{4,5}|\*):[\w*-]+:[\w*.@-]+:(.+)$`)
 
-// phrases has, by keyword, the commands, addresses and lines of files whose passwords findAssignment does not find. A pattern has to
+// findPostgresLogin finds the password in a line of a .pgpass file, also where a command writes that line.
+func findPostgresLogin(text string, keyword span) ([]span, int) {
+	const boundaries = " \t\r\n\"'"
+	lead := leadOf(text, keyword.start)
+	start := keyword.start - len(lead) + strings.LastIndexAny(lead, boundaries) + 1
+	end := keyword.end + indexAnyOrEnd(text[keyword.end:], boundaries)
+	match := postgresLogin.FindStringSubmatch(text[start:end])
+	address, _, _ := strings.Cut(text[start:end], "/")
+	if match == nil || net.ParseIP(address) != nil || !passwordName.matches(match[1]) {
+		return nil, end
+	}
+	return []span{{end - len(match[1]), end}}, end
+}
+
+// commandDetector finds the password after a flag, anywhere in the command that starts with the keyword.
+func commandDetector(flag string) detector {
+	const space = `(?:[ \t]|\\\r?\n)+`
+	find := phraseDetector(regexp.MustCompile(`^(?:-?dump|-?admin)?(?:` + space + `[^\s|;&]+)*?` + space + flag + `['"]?([^\s'"]+)`))
+	return func(text string, keyword span) ([]span, int) {
+		found, checkedUntil := find(text, keyword)
+		// The arguments that have just been searched may repeat the keyword.
+		rest := text[keyword.end:min(len(text), keyword.end+maxURL/2)]
+		if len(found) == 0 && strings.HasPrefix(rest, " ") && !strings.Contains(rest, " "+flag) {
+			checkedUntil += indexAnyOrEnd(rest, "\r\n|;&")
+		}
+		return found, checkedUntil
+	}
+}
+
+// phrases has, by keyword, the statements, addresses and lines of files whose passwords findAssignment does not find. A pattern has to
 // match right after its keyword, and its group is the password.
 var phrases = map[string]*regexp.Regexp{
 	"identified by":             regexp.MustCompile(`^\s+['"]([^'"]+)['"]`),
@@ -142,14 +180,10 @@ var phrases = map[string]*regexp.Regexp{
 	"api.telegram.org/bot":      regexp.MustCompile(`^(\d+:[\w-]{30,})`),
 	admissionapi.Path:           regexp.MustCompile(`^[a-z0-9.-]+/([a-z0-9]+)`),
 	"jdbc:oracle:":              regexp.MustCompile(`^\w+:[\w$#]+/([^@\s]+)@`),
-	"mysql":                     mysqlArguments,
-	"mariadb":                   mysqlArguments,
 	"machine ":                  regexp.MustCompile(`^\S+\s+login\s+\S+\s+password\s+([^\s"']+)`),
-	":5432:":                    regexp.MustCompile(`^[\w*-]+:[\w*.-]+:([^\s"']+)`),
-	"stats auth ":               regexp.MustCompile(`^[^\s:]+:(\S+)`),
-	"insecure-password ":        regexp.MustCompile(`^(\S+)`),
+	"stats auth ":               regexp.MustCompile(`^[^\s:]+:["']?([^\s"']+)`),
+	"insecure-password ":        regexp.MustCompile(`^["']?([^\s"']+)`),
 	"x-honeycomb-team":          regexp.MustCompile(`^["']?[=:] ?["']?(\w{20,})`),
-	"redis-cli":                 regexp.MustCompile(`^(?: [^\s|;&]+)*? -a ['"]?([^\s'"]+)`),
 }
 
 func phraseDetector(pattern *regexp.Regexp) detector {
@@ -161,26 +195,6 @@ func phraseDetector(pattern *regexp.Regexp) detector {
 		}
 		return []span{{keyword.end + match[2], keyword.end + match[3]}}, keyword.end + match[3]
 	}
-}
-
-// findSecretBlock finds the values under a key of YAML that has only secret values, such as a Secret's stringData.
-func findSecretBlock(text string, keyword span) (found []span, _ int) {
-	lead := leadOf(text, keyword.start)
-	if strings.Trim(lead, " -") != "" {
-		return nil, keyword.end
-	}
-	block := indentedBlock(text, keyword.end, len(lead))
-	position := block.start
-	for line := range strings.Lines(text[block.start:block.end]) {
-		start := len(settingName.FindString(line))
-		value := strings.TrimSpace(line[start:])
-		isStructure := strings.HasPrefix(value, "#") || strings.HasSuffix(value, ":") || blockStart.MatchString(value)
-		if !isStructure && !isHarmless(strings.Trim(value, `"'`)) {
-			found = append(found, span{position + start, position + start + len(value)})
-		}
-		position += len(line)
-	}
-	return found, block.end
 }
 
 var (

@@ -42,7 +42,7 @@ var (
 		redacted bearer basic`)
 	// variable matches a variable or an expression of a shell, of Kubernetes, Flux, Grafana or Fluentd, or of a template.
 	variable = regexp.MustCompile(`\$(__\w+)?\{.+\}|\$\(.+\)|^\$[({]|\{\{.+\}\}|^\{\{|%\(.+\)s|#\{ENV\b|` +
-		`^(\w+ )?(\$[A-Za-z_][A-Za-z_.:/-]*\d?$|\x60[a-z]+ )|^'?\$[A-Z][A-Z0-9_]*[')]?$|^\$\d$`)
+		`^(\w+ )?(\$[A-Za-z_][A-Za-z_.:/-]*\d?$|\x60[a-z]+ )|^'?\$[A-Z][A-Z0-9_]*[')]?$|^\$[a-z]+(_[a-z0-9]+)+$|^\$[\d@*]$`)
 	// withDefault matches a variable of Spring or of a shell that falls back on a literal value.
 	withDefault = regexp.MustCompile(`^\$\{(?:[A-Z][A-Z0-9_]*|\w+\.[\w.-]+):[-=]?([^?${}][^${}]*)\}$`)
 	// placeholder matches a value that stands where a credential is going to be, or has been.
