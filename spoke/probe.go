@@ -25,6 +25,8 @@ import (
 const (
 	// probeInterval is the pause between two probes of a healthy cluster.
 	probeInterval = 15 * time.Second
+	// MaxProbePause is the longest time between two answers of a healthy cluster, unless the hub itself has been paused.
+	MaxProbePause = 2 * probeInterval
 	// maxProbeRetryInterval caps the backoff after failed probes, so that the end of an outage is noticed soon.
 	maxProbeRetryInterval = 10 * time.Second
 	// minProbeInterval separates two probes however often a probe is asked for.
@@ -39,6 +41,7 @@ const (
 // for /apis, which checks the credentials and notices new types at the same time.
 func (c *Cluster) probe(conn *connection) {
 	var last lastProbe
+	var answers answerLog
 	failures := 0
 	for {
 		started := time.Now()
@@ -48,8 +51,11 @@ func (c *Cluster) probe(conn *connection) {
 		})
 		var pause time.Duration
 		if err == nil {
+			vouches := answers.record(started, failures)
+			if vouches {
+				c.lastAnswer.Store(&started)
+			}
 			failures = 0
-			c.lastAnswer.Store(&started)
 			// Start the next probe on a whole second. The probes of many clusters then wake the process together,
 			// and waking it costs more CPU than a request does.
 			next := time.Now().Add(wait.Jitter(probeInterval, 0.1)).Truncate(time.Second)
@@ -73,7 +79,22 @@ func (c *Cluster) probe(conn *connection) {
 	}
 }
 
-// LastAnswer returns when the latest successful probe began, or zero. The connection worked at least until then.
+// answerLog notices from the times of successful probes that the hub has been paused.
+type answerLog struct{ latest, resumedAt time.Time }
+
+// record takes a successful probe and the number of failures before it, and reports whether the probe vouches for the watches.
+// Right after a pause it does not, because the watches have yet to deliver their backlog, or to find that they have expired.
+func (l *answerLog) record(started time.Time, failures int) bool {
+	// A monotonic clock may stand still during a pause.
+	started = started.Round(0)
+	if failures == 0 && !l.latest.IsZero() && started.Sub(l.latest) > MaxProbePause {
+		l.resumedAt = started
+	}
+	l.latest = started
+	return started.Sub(l.resumedAt).Abs() >= probeInterval/2
+}
+
+// LastAnswer returns a recent time until which the connection and its watches are known to have worked, or zero.
 func (c *Cluster) LastAnswer() time.Time {
 	if at := c.lastAnswer.Load(); at != nil {
 		return *at

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,5 +28,16 @@ func TestTheReasonOfAFailedProbe(t *testing.T) {
 		{"a timeout is an outage", direct, context.DeadlineExceeded, v1alpha1.ClusterUnreachableReason},
 	} {
 		t.Run(c.name, func(t *testing.T) { require.Equal(t, c.want, probeProblem(c.host, c.err).Reason) })
+	}
+}
+
+func TestAProbeRightAfterAPauseOfTheHubDoesNotVouchForTheWatches(t *testing.T) {
+	var answers answerLog
+	start := time.Now()
+	for _, probe := range []struct {
+		second, failures int
+		vouches          bool
+	}{{0, 0, true}, {16, 0, true}, {600, 0, false}, {601, 0, false}, {616, 0, true}, {900, 20, true}} {
+		require.Equal(t, probe.vouches, answers.record(start.Add(time.Duration(probe.second)*time.Second), probe.failures), "at %d s", probe.second)
 	}
 }

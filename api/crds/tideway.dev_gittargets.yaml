@@ -585,7 +585,8 @@ spec:
                       format: date-time
                       type: string
                     reason:
-                      description: Reason is HubStopped, NotMirroring or WatchInterrupted.
+                      description: Reason is HubStopped, NotMirroring, WatchInterrupted
+                        or Coalesced.
                       type: string
                     to:
                       description: To is when the gap ended. It is absent while the

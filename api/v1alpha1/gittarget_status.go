@@ -116,10 +116,12 @@ type GapReason string
 const (
 	// GapHubStopped means that no replica of the hub was running the target.
 	GapHubStopped GapReason = "HubStopped"
-	// GapNotMirroring means that the target was suspended, was not valid, or had no connection to its cluster.
+	// GapNotMirroring means that the target or one of its rules was suspended or not valid, or that the cluster or an API group was missing.
 	GapNotMirroring GapReason = "NotMirroring"
 	// GapWatchInterrupted means that at least one type could not be watched.
 	GapWatchInterrupted GapReason = "WatchInterrupted"
+	// GapCoalesced means that so many changes were waiting for a push that only the latest state of each object was kept.
+	GapCoalesced GapReason = "Coalesced"
 )
 
 // Gap is a time at which the hub did not see the cluster, or some of its types. What had changed by the end of a gap is
@@ -132,7 +134,7 @@ type Gap struct {
 	// +optional
 	To *metav1.Time `json:"to,omitempty"`
 
-	// Reason is HubStopped, NotMirroring or WatchInterrupted.
+	// Reason is HubStopped, NotMirroring, WatchInterrupted or Coalesced.
 	Reason GapReason `json:"reason"`
 
 	// Commit is the commit whose Tideway-Gap trailer names the gap. It is absent until the target's next commit.

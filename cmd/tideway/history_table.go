@@ -74,6 +74,9 @@ func printPatches(out terminal.Output, rows []historyRow) {
 		details := strings.TrimSuffix(fmt.Sprintf("%.7s, %s, %s", e.Commit, e.Actor, r.note()), ", ")
 		out.Line(terminal.Bold, "%s %s on %s, by %s at %s (%s)", r.Operation, r.ObjectRef, e.Cluster, e.By, localTime(r.Time), details)
 		out.Diff(r.Diff)
+		if r.Diff == "" && r.Hidden {
+			out.Line(terminal.Faint, "Only values that are never shown have changed.")
+		}
 		fmt.Fprintln(out)
 	}
 }

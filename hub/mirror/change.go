@@ -34,15 +34,8 @@ type queuedChange struct {
 	// firstSeen and lastSeen are when those events arrived, and firstMade and lastMade when their writes happened.
 	firstSeen, lastSeen time.Time
 	firstMade, lastMade time.Time
-}
-
-// arrival says when an event has reached the hub, and what that means for the time of its write.
-type arrival struct {
-	at time.Time
-	// notBefore is the time of the watch's previous event or list.
-	notBefore time.Time
-	// replayedSince is when the watch was interrupted, if it has just resumed and replays what it has missed. Otherwise it is zero.
-	replayedSince time.Time
+	// hasOwnTime is true if the object's managedFields date the latest event's write, as they do not for a delete.
+	hasOwnTime bool
 }
 
 // newQueuedChange returns the change for an event. previous is the object's earlier state, or nil if none was known.
@@ -60,12 +53,13 @@ func newQueuedChange(event folder.Change, previous *folder.LiveObject, arrived a
 	// write's, unless the entry is both new and fresh, as it is after an apply.
 	isRemoval := len(event.Object.YAML) < len(c.base) && onlyRemovesLines(c.base, event.Object.YAML) && event.Object.LastScale == nil
 	hasEntry := event.Operation != spoke.Delete && !beginsDeletion(event, previous) && (!isRemoval || isNewEntry && !isLate)
+	c.hasOwnTime = hasEntry && isNewEntry
 
-	switch hasOwnTime := hasEntry && isNewEntry; {
-	case hasOwnTime && isLate && !written.Before(arrived.notBefore.Truncate(time.Second)):
+	switch {
+	case c.hasOwnTime && isLate && !written.Before(arrived.notBefore.Truncate(time.Second)):
 		// A time before the previous event would show that the cluster's clock is behind, and not that this event is late.
 		c.firstMade, c.lastMade = written, written
-	case !hasOwnTime && !arrived.replayedSince.IsZero():
+	case (!c.hasOwnTime || isLate) && !arrived.replayedSince.IsZero():
 		c.firstMade = moment.Later(arrived.replayedSince, arrived.notBefore)
 	}
 	if manager := event.Object.ManagerSince(before, c.lastMade); hasEntry && manager != "" {
@@ -99,20 +93,6 @@ func (c queuedChange) followedBy(next queuedChange) queuedChange {
 	next.firstMade = c.firstMade
 	next.fieldManagers = joinFieldManagers(c.fieldManagers, next.fieldManagers)
 	return next
-}
-
-// listedStateBefore returns the change for the state that an event has replaced, if a list had found that state.
-// Unless a resync has written the listed state, it has to be committed first: the event's author would otherwise be
-// credited with the listed difference, and a delete would erase it.
-func listedStateBefore(c queuedChange, previous *folder.LiveObject) (queuedChange, bool) {
-	if previous == nil || !previous.Listed || !previous.HasManifest() || !previous.Operations.Has(spoke.Update) {
-		return queuedChange{}, false
-	}
-	return queuedChange{
-		Change:       folder.Change{LiveObject: previous, Operation: spoke.Update},
-		changeOrigin: changeOrigin{listed: true},
-		firstSeen:    c.firstSeen, lastSeen: c.lastSeen, firstMade: c.firstMade, lastMade: c.firstMade,
-	}, c.Operation == spoke.Update || c.Operation == spoke.Delete && previous.Operations.Has(spoke.Create)
 }
 
 // joinFieldManagers returns the sorted union of two lists, cut to maxFieldManagers.

@@ -45,6 +45,9 @@ type SourceConfig struct {
 	Undecided bool
 	// LacksLabels is true while a rule selects nothing because those labels cannot be read.
 	LacksLabels bool
+	// Omitted names the rules that are suspended or refused, and the selected API groups whose types cannot be discovered.
+	// Each has the time at which that began, or zero if that is not known.
+	Omitted map[string]time.Time
 	// Cluster is the connection on which the types in Routes are watched, and Catalog has all its types.
 	// All three are empty while the cluster is not connected.
 	Cluster *spoke.Cluster

@@ -105,3 +105,66 @@ func TestAGapLogLosesNoGapThatACommitHasYetToName(t *testing.T) {
 	require.Len(t, log.Gaps(), maxGaps-1, "a gap takes in the gaps that it covers")
 	require.Equal(t, at(575), log.openSince())
 }
+
+func TestASuspendedRuleGetsItsGapWhenItResumes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newTestMirror(t)
+		m.wait(time.Minute)
+		dropped := time.Now()
+		m.handler.Changed(spoke.Create, configMap("b", "new"))
+		m.wait(time.Second)
+		m.reconfigure(func(c *Config) { c.View, c.Omitted = policy.View{}, map[string]time.Time{"WatchRule main": {}} })
+		m.wait(time.Hour)
+		require.Empty(t, m.config.Gaps.Gaps(), "the rule may never resume")
+
+		m.reconfigure(func(c *Config) { c.View, c.Omitted = viewOf(), nil })
+		m.wait(time.Second)
+		m.handler.StateChanged(spoke.StreamState{Live: shop})
+		require.Equal(t, []commitmsg.Gap{{From: dropped, To: time.Now(), Reason: "NotMirroring"}}, m.config.Gaps.uncommitted(time.Now()))
+	})
+}
+
+func TestARuleThatHasNeverBeenAllowedLeavesNoGap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newTestMirror(t)
+		m.reconfigure(func(c *Config) { c.Omitted = map[string]time.Time{"WatchRule new": time.Now()} })
+		m.wait(time.Hour)
+		m.reconfigure(func(c *Config) { c.Omitted = nil })
+		require.Empty(t, m.config.Gaps.Gaps())
+	})
+}
+
+func TestAnAPIGroupThatIsDownAtFirstGetsItsGapOnceItAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newTestMirror(t)
+		from := time.Now()
+		m.reconfigure(func(c *Config) { c.Cluster = nil })
+		m.wait(time.Minute)
+		m.reconfigure(func(c *Config) {
+			c.Cluster, c.Omitted = &spoke.Cluster{}, map[string]time.Time{"API group example.com": {}}
+		})
+		m.handler.StateChanged(spoke.StreamState{Live: shop})
+		m.wait(time.Hour)
+		require.Zero(t, m.config.Gaps.openSince())
+
+		m.reconfigure(func(c *Config) { c.Omitted = nil })
+		want := []commitmsg.Gap{
+			{From: from, To: from.Add(time.Minute), Reason: "NotMirroring"}, {From: from.Add(time.Minute), To: time.Now(), Reason: "NotMirroring"},
+		}
+		require.Equal(t, want, m.config.Gaps.uncommitted(time.Now()))
+	})
+}
+
+func TestChangesThatCollapseLieInAGap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newTestMirror(t)
+		from := time.Now()
+		for range maxQueuedWindows/2 + 1 {
+			m.handler.Changed(spoke.Create, configMap("brief", "x"))
+			m.handler.Changed(spoke.Delete, configMap("brief", "x"))
+			m.wait(time.Second)
+		}
+		want := []commitmsg.Gap{{From: from, To: time.Now().Add(-time.Second), Reason: "Coalesced"}}
+		require.Equal(t, want, m.config.Gaps.uncommitted(time.Now()))
+	})
+}

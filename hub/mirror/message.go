@@ -89,13 +89,10 @@ func describeSnapshot(config *Config, t spoke.Type, list listInfo, edits []folde
 		Group: t.Group, Version: t.Version, Resource: t.Resource, APIVersion: t.APIVersion(),
 	})
 	d := commitDescription{text: text, trailers: commitmsg.Trailers{UnobservedSince: list.unobservedSince}, date: now}
-	if list.unobservedSince.IsZero() {
-		return d
-	}
 	// An object's managedFields say when it was written during the gap. A delete has left no such trace.
 	for _, edit := range edits {
 		written := edit.Object.ChangedAt
-		if edit.Operation != spoke.Delete && !written.Before(list.unobservedSince.Truncate(time.Second)) && written.Before(now) {
+		if edit.Operation != spoke.Delete && wasWrittenBetween(written, list.unobservedSince, now) {
 			d.trailers.Changes = append(d.trailers.Changes, commitmsg.ChangeTime{Object: edit.Identity(), First: written, Last: written})
 		}
 	}

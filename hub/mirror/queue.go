@@ -75,8 +75,8 @@ func (q *commitQueue) absorb(w *commitWindow, match func(*commitWindow) bool) {
 	}
 }
 
-// close makes an open window due for a commit.
-func (q *commitQueue) close(w *commitWindow) {
+// close makes an open window due for a commit. If the queue is full, close coalesces it, and reports that.
+func (q *commitQueue) close(w *commitWindow) (coalesced bool) {
 	i := slices.Index(q.open, w)
 	for _, c := range w.inOrder() {
 		q.sequence++
@@ -87,9 +87,11 @@ func (q *commitQueue) close(w *commitWindow) {
 	q.open = slices.Delete(q.open, i, i+1)
 	q.closed = append(q.closed, w)
 	q.closedBytes += w.size()
-	if len(q.closed) > maxQueuedWindows || len(q.closed) > 1 && q.closedBytes > maxQueuedBytes {
+	isFull := len(q.closed) > maxQueuedWindows || len(q.closed) > 1 && q.closedBytes > maxQueuedBytes
+	if isFull {
 		q.coalesce()
 	}
+	return isFull
 }
 
 // coalesce merges all closed windows into one window, which keeps an author only if all of the windows had that author.

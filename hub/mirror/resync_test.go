@@ -47,9 +47,9 @@ func TestWhichWatchesDelayAResync(t *testing.T) {
 
 func TestAGapLastsUntilAResyncWithTheWatchLive(t *testing.T) {
 	w := &typeWatch{route: viewOf().Route(configMaps), state: spoke.StreamState{Live: shop}}
-	require.False(t, w.setState(spoke.StreamState{Pending: true}, at(1)))
+	require.False(t, w.setState(spoke.StreamState{Pending: true}, at(1), at(1)))
 	w.closeGap()
-	require.True(t, w.setState(spoke.StreamState{Live: shop}, at(2)))
+	require.True(t, w.setState(spoke.StreamState{Live: shop}, at(2), at(2)))
 	require.Equal(t, at(1), w.gapSince)
 	w.closeGap()
 	require.Zero(t, w.gapSince)

@@ -4,9 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/git"
-	"tideway.dev/tideway/internal/moment"
 )
 
 // statusInterval limits how often the counts that change with every event are published.
@@ -15,7 +13,7 @@ const statusInterval = time.Second
 // targetState is everything that a target's mutex guards. The parts make the decisions. The methods of targetState pass
 // the results from one part to the next, set the timers, and wake the branch's worker and the reconcilers.
 //
-// This file has the methods for configuration, gaps and resyncs. state_events.go takes lists and watch events,
+// This file has the methods for configuration and resyncs, and state_gaps.go for gaps. state_events.go takes lists and events,
 // state_queue.go takes their changes to a closed commit window, and state_push.go has the exchange with the branch's worker.
 type targetState struct {
 	config Config
@@ -23,6 +21,7 @@ type targetState struct {
 	registration *git.Registration
 
 	watches      watchSet
+	omissions    omissions
 	unattributed attributionQueue
 	sampler      sampler
 	queue        commitQueue
@@ -48,6 +47,7 @@ func newTargetState(config Config, m *metrics, epoch func() Epoch, notify func()
 	s := &targetState{
 		config:         config,
 		watches:        watchSet{disconnectedAt: config.Gaps.openSince(), connectedAt: time.Now()},
+		omissions:      omissions{},
 		requests:       requestList{mirrorStarted: time.Now()},
 		conversions:    newConversionSet(),
 		remote:         newRemoteState(config.PruneHeld),
@@ -81,6 +81,7 @@ func (s *targetState) reconfigure(config Config, register func() *git.Registrati
 		s.goneTypes.confirmed = nil
 	}
 	effects := compareConfigs(old, config)
+	s.trackOmissions(old, now)
 	wanted, ended, selectionChanged := s.watches.reconfigure(config, old.Cluster, now)
 
 	s.trackGap(now)
@@ -132,25 +133,6 @@ func (s *targetState) reconfigure(config Config, register func() *git.Registrati
 		s.registration.Retry()
 	}
 	return wanted, ended
-}
-
-// trackGap opens a gap if a part of the cluster that was being watched is not, and closes the gap once all of it is again.
-func (s *targetState) trackGap(now time.Time) {
-	since := s.watches.unwatchedSince()
-	isOpen := !s.config.Gaps.openSince().IsZero()
-	switch {
-	case since.IsZero():
-		closed := s.config.Gaps.close(now)
-		if closed {
-			s.notify()
-		}
-	case isOpen:
-	case s.config.Cluster == nil:
-		s.config.Gaps.Open(since, v1alpha1.GapNotMirroring)
-	default:
-		// A connection that hangs is noticed late, so the gap starts when the cluster last answered.
-		s.config.Gaps.Open(moment.Earlier(since, s.config.Cluster.LastAnswer()), v1alpha1.GapWatchInterrupted)
-	}
 }
 
 // requestResync asks for the whole folder to be compared with the cluster.

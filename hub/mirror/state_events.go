@@ -67,7 +67,7 @@ func (s *targetState) handleStreamState(w *typeWatch, state spoke.StreamState, n
 		s.config.Gaps.Open(since, v1alpha1.GapWatchInterrupted)
 	}
 	// Deletes can be inferred only where the stream is live, so a stream that has become live needs a new resync.
-	gained := w.setState(state, now)
+	gained := w.setState(state, s.lastAnswer(now), now)
 	s.trackGap(now)
 	if gained {
 		s.requestResync()
@@ -79,10 +79,11 @@ func (s *targetState) handleStreamState(w *typeWatch, state spoke.StreamState, n
 
 // acceptEvent queues an event that has to be committed. previous is the object's earlier state, or nil if none was known.
 func (s *targetState) acceptEvent(w *typeWatch, event folder.Change, previous *folder.LiveObject, now time.Time) {
-	c := newQueuedChange(event, previous, arrival{at: now, notBefore: w.deliveredUntil, replayedSince: w.replayedSince(now)})
-	w.deliveredUntil = c.firstMade
+	c := newQueuedChange(event, previous, w.arrivalAt(now, s.lastAnswer(now)))
+	w.noteDelivered(c)
+	listed, followsList := w.listedStateBefore(c, previous)
 	if s.config.Audit == nil {
-		if listed, ok := listedStateBefore(c, previous); ok {
+		if followsList {
 			s.sampleOrEnqueue(listed, now)
 		}
 		s.sampleOrEnqueue(c, now)
@@ -93,7 +94,10 @@ func (s *targetState) acceptEvent(w *typeWatch, event folder.Change, previous *f
 		request = spoke.Delete
 	}
 	query := s.config.Audit.Ask(event.Type.GroupResource(), request, event.Object, s.config.AuthorKeys)
-	s.unattributed.addEvent(c, query, previous)
+	if followsList {
+		s.unattributed.add(&pendingAttribution{queuedChange: listed})
+	}
+	s.unattributed.add(&pendingAttribution{queuedChange: c, query: query})
 	if s.unattributed.full() {
 		s.releaseAttributed(attributeAll, now)
 	}

@@ -99,7 +99,10 @@ func (s *targetState) closeWindow(window *commitWindow) {
 		s.timers.windows.reset(0)
 		s.notify()
 	}
-	s.queue.close(window)
+	coalesced := s.queue.close(window)
+	if coalesced {
+		s.noteCoalesced(s.queue.closed[0], time.Now())
+	}
 	s.wakeWorker()
 }
 

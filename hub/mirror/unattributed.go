@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/hub/mirror/attribution"
-	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -50,15 +49,6 @@ type pendingAttribution struct {
 	// outdated is true if a list, or an event that is not mirrored, has shown a later state of the object.
 	// A resync has to follow the commit of an outdated change.
 	outdated bool
-}
-
-// addEvent queues the change for an event. previous is the object's earlier state, or nil if none was known.
-// If a list has found previous, and no resync has written it yet, previous is queued first, as a change without an author.
-func (q *attributionQueue) addEvent(c queuedChange, query attribution.AuthorQuery, previous *folder.LiveObject) {
-	if listed, ok := listedStateBefore(c, previous); ok {
-		q.add(&pendingAttribution{queuedChange: listed})
-	}
-	q.add(&pendingAttribution{queuedChange: c, query: query})
 }
 
 func (q *attributionQueue) add(p *pendingAttribution) {

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -30,7 +31,7 @@ func TestAWaitingChangeHoldsBackOnlyItsOwnObject(t *testing.T) {
 		waits       bool
 	}{{"a", "a1", false}, {"a", "a2", true}, {"b", "b1", false}, {"a", "a3", false}} {
 		c := changeOf(spoke.Update, event.name, event.value)
-		q.addEvent(c, queryFor(c, event.waits), nil)
+		q.add(&pendingAttribution{queuedChange: c, query: queryFor(c, event.waits)})
 	}
 	require.Equal(t, []string{"a1", "b1"}, valuesOf(q.release(attributeKnown)))
 
@@ -45,18 +46,23 @@ func TestAWaitingChangeHoldsBackOnlyItsOwnObject(t *testing.T) {
 func TestAnAuthorIsNotCreditedWithWhatAListHasFound(t *testing.T) {
 	for why, c := range map[string]struct {
 		operation spoke.WatchOperation
-		listed    bool
-		want      []string
+		resynced  bool
+		commits   int
 	}{
-		"the listed state is not in Git yet":       {operation: spoke.Update, listed: true, want: []string{"previous", "event"}},
-		"the previous state is in Git or queued":   {operation: spoke.Update, want: []string{"event"}},
-		"a delete does not erase the listed state": {operation: spoke.Delete, listed: true, want: []string{"previous", "event"}},
+		"the listed state is not in Git yet":       {operation: spoke.Update, commits: 2},
+		"the listed state is in Git":               {operation: spoke.Update, resynced: true, commits: 1},
+		"a delete does not erase the listed state": {operation: spoke.Delete, commits: 2},
 	} {
-		var q attributionQueue
-		previous := itemOf("a", "previous")
-		previous.Listed = c.listed
-		event := changeOf(c.operation, "a", "event")
-		q.addEvent(event, queryFor(event, false), previous)
-		require.Equal(t, c.want, valuesOf(q.release(attributeKnown)), why)
+		synctest.Test(t, func(t *testing.T) {
+			m := newTestMirror(t)
+			m.reconfigure(func(c *Config) { c.Audit = attribution.NewAuditRoutes(time.Second, true, func(string) {}).Get("east") })
+			m.handler.Listed(shop, []*spoke.Object{configMap("a", "listed")}, "2")
+			if c.resynced {
+				require.Equal(t, 1, m.push(), why)
+			}
+			m.handler.Changed(c.operation, configMap("a", "event"))
+			m.wait(time.Minute)
+			require.Equal(t, c.commits, m.push(), why)
+		})
 	}
 }

@@ -41,8 +41,12 @@ type typeWatch struct {
 	interruptedAt, resumedAt time.Time
 	// wasInterrupted is true once the watch has stopped being live in any namespace.
 	wasInterrupted bool
-	// deliveredUntil is the time of the watch's latest list or change. No later event can be older.
+	// listedAt is the time of the watch's latest list.
+	listedAt time.Time
+	// deliveredUntil is the time of the latest list, or of the latest change that had a time of its own. No later event can be older.
 	deliveredUntil time.Time
+	// lateAt is when an event last arrived long after its write.
+	lateAt time.Time
 	// hadCredential is true once the watch has delivered an object with a credential.
 	hadCredential bool
 }
@@ -79,7 +83,7 @@ func (w *typeWatch) replace(scope spoke.Scope, objects []*spoke.Object, revision
 		w.put(item)
 	}
 	w.revision = revision
-	w.deliveredUntil = now
+	w.listedAt, w.deliveredUntil = now, now
 	return changed
 }
 
@@ -98,12 +102,13 @@ func (w *typeWatch) update(operation spoke.WatchOperation, object *spoke.Object,
 }
 
 // setState records which part of the watch is live, and reports whether the watch has become live in any namespace.
-func (w *typeWatch) setState(state spoke.StreamState, now time.Time) (gained bool) {
+// A watch that is no longer live may have missed the events since lastAnswer.
+func (w *typeWatch) setState(state spoke.StreamState, lastAnswer, now time.Time) (gained bool) {
 	wasInGap := w.inGap()
 	if lost := w.state.Live.Intersection(w.route.Scope).Without(state.Live); !lost.Empty() {
 		w.wasInterrupted = true
 		w.gapScope = w.gapScope.Union(lost)
-		w.gapSince = moment.Earlier(w.gapSince, now)
+		w.gapSince = moment.Earlier(w.gapSince, lastAnswer)
 	}
 	gained = !state.Live.Without(w.state.Live).Empty()
 	if gained {
@@ -111,7 +116,7 @@ func (w *typeWatch) setState(state spoke.StreamState, now time.Time) (gained boo
 	}
 	w.state = state
 	if !wasInGap && w.inGap() {
-		w.interruptedAt = now
+		w.interruptedAt = lastAnswer
 	}
 	return gained
 }
@@ -147,14 +152,6 @@ func (w *typeWatch) deniedSince(next spoke.StreamState) time.Time {
 		if apierrors.IsForbidden(err) && next.Errors[namespace] == nil && (namespace == "" || w.gapScope.Has(namespace)) {
 			return w.gapSince
 		}
-	}
-	return time.Time{}
-}
-
-// replayedSince returns when the watch was interrupted, if an event that arrives now may have been missed then, or else zero.
-func (w *typeWatch) replayedSince(now time.Time) time.Time {
-	if w.wasInterrupted && (w.inGap() || now.Sub(w.resumedAt) < time.Second) {
-		return w.interruptedAt
 	}
 	return time.Time{}
 }

@@ -50,7 +50,7 @@ func TestACredentialIsWithheldUntilThereIsAKey(t *testing.T) {
 		}
 		return nil
 	})
-	require.Contains(t, runWithStatus(t, f, 0, "history", "--from", f.Repo.Clone(), "--limit=1"), "UPDATE")
+	require.Contains(t, runWithStatus(t, f, 0, "history", "--from", f.Repo.Clone(), "--limit=1", "--patch"), "Only values that are never shown")
 
 	identity := newIdentity(t)
 	f.Hub.Update(m.Target, func() { encryptFor(m, identity) })

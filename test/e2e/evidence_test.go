@@ -64,6 +64,25 @@ func TestARestartLeavesAGapAndNoCommit(t *testing.T) {
 	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Gaps[0].Commit != "" })
 }
 
+func TestTheTimeInWhichARuleWasSuspendedIsAGap(t *testing.T) {
+	f := fleet.For(t)
+	f.Spoke.Create(f.ConfigMap("prices", "first"))
+	m := f.Mirror("configmaps")
+	f.Hub.WaitFor(m.Target, "Complete", "True")
+	f.Hub.Update(m.Rule, func() { m.Rule.Spec.Suspend = true })
+	f.Hub.WaitFor(m.Target, "Complete", "False/NothingSelected")
+	grant := f.ConfigMap("grant", "brief")
+	f.Spoke.Create(grant)
+	unseen := time.Now()
+	f.Spoke.Delete(grant)
+
+	f.Hub.Update(m.Rule, func() { m.Rule.Spec.Suspend = false })
+	f.Hub.WaitUntil(m.Target, func() bool { return len(m.Target.Status.Gaps) > 0 && m.Target.Status.Gaps[0].To != nil })
+	gap := m.Target.Status.Gaps[0]
+	require.Equal(t, v1alpha1.GapNotMirroring, gap.Reason)
+	require.WithinRange(t, unseen, gap.From.Time, gap.To.Time)
+}
+
 func TestAnUnknownHeartbeatIsSampled(t *testing.T) {
 	f := fleet.For(t)
 	heartbeat := f.ConfigMap("heartbeat", "0")

@@ -5,16 +5,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/index"
+	"tideway.dev/tideway/hub/internal/status"
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/mirror/source"
 	"tideway.dev/tideway/hub/policy"
@@ -44,6 +46,8 @@ type observation struct {
 	undecided bool
 	// lacksLabels is true while some rule selects nothing because those labels cannot be read.
 	lacksLabels bool
+	// omitted is as in mirror.Config.
+	omitted map[string]time.Time
 	// readsNamespaces is true if some rule has to be decided again when the cluster's namespaces change.
 	readsNamespaces bool
 	// refusedRules has the kind and name of each rule that policy refuses, or that has an invalid selector.
@@ -86,8 +90,9 @@ func (r *Reconciler) observe(ctx context.Context, target *v1alpha1.GitTarget) (o
 	seen.keysProblem = problem.From(err, v1alpha1.MissingSecretReason)
 	if !encrypter.Usable() {
 		seen.encrypter, err = r.Keys.Digester(ctx, target)
+		// A mirror that started without the key would rewrite every withheld document now, and again once it has the key.
 		if err != nil {
-			log.FromContext(ctx).Error(err, "Cannot get the hub's key for digests, so a change to a withheld credential makes no commit")
+			return observation{}, fmt.Errorf("get the hub's key for digests: %w", err)
 		}
 	}
 	if seen.Denied == nil {
@@ -161,7 +166,13 @@ func (r *Reconciler) observeRules(ctx context.Context, target *v1alpha1.GitTarge
 			return fmt.Errorf("list the target's rules: %w", err)
 		}
 	}
-	add := func(kind string, rule client.Object) {
+	seen.omitted = map[string]time.Time{}
+	add := func(kind string, rule status.Conditioned, isSuspended bool) {
+		name := kind + " " + rule.GetName()
+		if isSuspended {
+			seen.omitted[name] = notReadySince(rule)
+			return
+		}
 		decision := seen.Decide(rule)
 		selections = append(selections, decision.Selections...)
 		seen.readsNamespaces = seen.readsNamespaces || decision.ReadsNamespaces
@@ -170,21 +181,31 @@ func (r *Reconciler) observeRules(ctx context.Context, target *v1alpha1.GitTarge
 			seen.lacksLabels = true
 		}
 		if decision.Status == metav1.ConditionFalse || decision.Invalid != nil {
-			seen.refusedRules = append(seen.refusedRules, kind+" "+rule.GetName())
+			seen.refusedRules = append(seen.refusedRules, name)
+			seen.omitted[name] = notReadySince(rule)
 		}
 	}
 	for i, rule := range rules.Items {
-		if !rule.Spec.Suspend {
-			add("WatchRule", &rules.Items[i])
-		}
+		add("WatchRule", &rules.Items[i], rule.Spec.Suspend)
 	}
 	for i, rule := range clusterRules.Items {
-		if !rule.Spec.Suspend {
-			add("ClusterWatchRule", &clusterRules.Items[i])
-		}
+		add("ClusterWatchRule", &clusterRules.Items[i], rule.Spec.Suspend)
 	}
 	slices.Sort(seen.refusedRules)
 	seen.view = seen.View(selections)
 	seen.view.IncludeNamespaces = target.Spec.IncludeNamespaces
+	if seen.Catalog != nil {
+		for _, group := range seen.view.Undiscovered(seen.Catalog) {
+			seen.omitted["API group "+group] = time.Time{}
+		}
+	}
 	return nil
+}
+
+// notReadySince returns when a rule stopped being Ready, or zero if its status does not say so yet.
+func notReadySince(rule status.Conditioned) time.Time {
+	if ready := conditions.Get(rule, meta.ReadyCondition); ready != nil && ready.Status != metav1.ConditionTrue {
+		return ready.LastTransitionTime.Time
+	}
+	return time.Time{}
 }

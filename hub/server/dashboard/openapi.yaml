@@ -549,7 +549,7 @@ components:
       properties:
         from: {type: string, format: date-time}
         to: {type: string, format: date-time, description: Left out while the gap lasts.}
-        reason: {type: string, description: "HubStopped, NotMirroring or WatchInterrupted."}
+        reason: {type: string, description: "HubStopped, NotMirroring, WatchInterrupted or Coalesced."}
     FolderGaps:
       type: array
       description: The gaps in the time that the answer covers, with the latest first.
