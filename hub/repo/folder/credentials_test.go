@@ -79,9 +79,10 @@ func TestAChangeToAWithheldValueChangesTheDocument(t *testing.T) {
 		require.NotContains(t, f.read(webFile), password)
 		return f.read(webFile)
 	}
-	require.Equal(t, write("one", "hunter2"), write("one", "hunter2"))
-	require.NotEqual(t, write("one", "hunter2"), write("one", "hunter3"))
-	require.NotEqual(t, write("one", "hunter2"), write("two", "hunter2"), "nobody can test a guess without the hub's key")
+	first := write("one", "hunter2")
+	require.Equal(t, first, write("one", "hunter2"), "a restart makes no commit")
+	require.NotEqual(t, first, write("one", "hunter3"))
+	require.NotEqual(t, first, write("two", "hunter2"), "nobody can test a guess without the hub's key")
 
 	f := newMirroredFolder(t, false)
 	require.NotContains(t, f.write(withPassword("hunter2")), manifest.DigestAnnotation, "there is no digest without a key for it")
