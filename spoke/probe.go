@@ -51,7 +51,7 @@ func (c *Cluster) probe(conn *connection) {
 		})
 		var pause time.Duration
 		if err == nil {
-			vouches := answers.record(started, failures)
+			vouches := answers.record(time.Now(), time.Since(started), failures)
 			if vouches {
 				c.lastAnswer.Store(&started)
 			}
@@ -84,14 +84,15 @@ type answerLog struct{ latest, resumedAt time.Time }
 
 // record takes a successful probe and the number of failures before it, and reports whether the probe vouches for the watches.
 // Right after a pause it does not, because the watches have yet to deliver their backlog, or to find that they have expired.
-func (l *answerLog) record(started time.Time, failures int) bool {
-	// A monotonic clock may stand still during a pause.
-	started = started.Round(0)
-	if failures == 0 && !l.latest.IsZero() && started.Sub(l.latest) > MaxProbePause {
-		l.resumedAt = started
+func (l *answerLog) record(ended time.Time, took time.Duration, failures int) bool {
+	// A monotonic clock may stand still during a pause. A probe that seems to have outlasted its timeouts was paused itself.
+	ended = ended.Round(0)
+	pause := ended.Sub(l.latest) - min(took, probeTimeout+discoveryTimeout)
+	if failures == 0 && !l.latest.IsZero() && pause > MaxProbePause {
+		l.resumedAt = ended
 	}
-	l.latest = started
-	return started.Sub(l.resumedAt).Abs() >= probeInterval/2
+	l.latest = ended
+	return ended.Sub(l.resumedAt).Abs() >= probeInterval/2
 }
 
 // LastAnswer returns a recent time until which the connection and its watches are known to have worked, or zero.

@@ -35,9 +35,10 @@ func TestAProbeRightAfterAPauseOfTheHubDoesNotVouchForTheWatches(t *testing.T) {
 	var answers answerLog
 	start := time.Now()
 	for _, probe := range []struct {
-		second, failures int
-		vouches          bool
-	}{{0, 0, true}, {16, 0, true}, {600, 0, false}, {601, 0, false}, {616, 0, true}, {900, 20, true}} {
-		require.Equal(t, probe.vouches, answers.record(start.Add(time.Duration(probe.second)*time.Second), probe.failures), "at %d s", probe.second)
+		second, took, failures int
+		vouches                bool
+	}{{0, 0, 0, true}, {40, 25, 0, true}, {600, 0, 0, false}, {601, 0, 0, false}, {616, 0, 0, true}, {900, 0, 20, true}, {1500, 585, 0, false}} {
+		ended, took := start.Add(time.Duration(probe.second)*time.Second), time.Duration(probe.took)*time.Second
+		require.Equal(t, probe.vouches, answers.record(ended, took, probe.failures), "at %d s", probe.second)
 	}
 }

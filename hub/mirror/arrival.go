@@ -6,27 +6,33 @@ import (
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/spoke"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
-// burstPause is the longest pause between two events that a watch delivers from the same backlog.
-const burstPause = time.Second
+const (
+	// burstPause is the longest pause between two events that a watch delivers from the same backlog.
+	burstPause = time.Second
+	// maxUndated bounds a watch's undated changes.
+	maxUndated = 256
+)
 
 // arrival says when an event has reached the hub, and what that means for the time of its write.
 type arrival struct {
 	at time.Time
-	// notBefore is the watch's deliveredUntil.
+	// notBefore is a time before which the write cannot have happened.
 	notBefore time.Time
 	// replayedSince is when the watch fell behind, if the event may have been held up since then. Otherwise it is zero.
 	replayedSince time.Time
 }
 
-// arrivalAt describes an event that the watch delivers now. lastAnswer is when the cluster is last known to have been heard.
-func (w *typeWatch) arrivalAt(now, lastAnswer time.Time) arrival {
-	a := arrival{at: now, notBefore: w.deliveredUntil}
+// arrivalOf describes an object's event that the watch delivers now. lastAnswer is when the cluster was last known to answer.
+func (w *typeWatch) arrivalOf(id manifest.Identity, now, lastAnswer time.Time) arrival {
+	a := arrival{at: now, notBefore: moment.Later(w.deliveredUntil, w.undated[id])}
 	switch {
 	case w.wasInterrupted && (w.inGap() || now.Sub(w.resumedAt) < burstPause):
 		a.replayedSince = w.interruptedAt
-	case now.Sub(lastAnswer) > spoke.MaxProbePause:
+	case now.Round(0).Sub(lastAnswer) > spoke.MaxProbePause:
+		// The hub has been paused, which a monotonic clock may not show.
 		a.replayedSince = lastAnswer
 	case now.Sub(w.lateAt) < burstPause:
 		a.replayedSince = w.deliveredUntil
@@ -37,8 +43,13 @@ func (w *typeWatch) arrivalAt(now, lastAnswer time.Time) arrival {
 // noteDelivered learns from a change how far the watch has come. A change without a time of its own does not show that.
 func (w *typeWatch) noteDelivered(c queuedChange) {
 	if !c.hasOwnTime {
+		if w.undated == nil || len(w.undated) == maxUndated {
+			w.undated = map[manifest.Identity]time.Time{}
+		}
+		w.undated[c.Identity()] = c.firstMade
 		return
 	}
+	delete(w.undated, c.Identity())
 	w.deliveredUntil = c.firstMade
 	if c.lastMade.Before(c.lastSeen) {
 		w.lateAt = c.lastSeen

@@ -10,20 +10,26 @@ import (
 )
 
 // deliver returns the first and the last time that a watch gives to an event. The event arrives at second 100.
-func deliver(w *typeWatch, operation spoke.WatchOperation, written, lastAnswer time.Time) []time.Time {
-	event := changeOf(operation, "a", "v")
+func deliver(w *typeWatch, operation spoke.WatchOperation, name string, written, lastAnswer time.Time) []time.Time {
+	event := changeOf(operation, name, "v")
 	event.Object.ChangedAt = written
-	c := newQueuedChange(event.Change, nil, w.arrivalAt(at(100), lastAnswer))
+	c := newQueuedChange(event.Change, nil, w.arrivalOf(event.Identity(), at(100), lastAnswer))
 	w.noteDelivered(c)
 	return []time.Time{c.firstMade, c.lastMade}
 }
 
 func TestADeleteInABacklogLeavesTheLaterEventsTheirTimes(t *testing.T) {
 	w := &typeWatch{deliveredUntil: at(0)}
-	assert.Equal(t, []time.Time{at(100), at(100)}, deliver(w, spoke.Delete, at(0), at(99)), "nothing shows the backlog yet")
-	assert.Equal(t, []time.Time{at(20), at(20)}, deliver(w, spoke.Create, at(20), at(99)))
-	assert.Equal(t, []time.Time{at(20), at(100)}, deliver(w, spoke.Delete, at(0), at(99)))
-	assert.Equal(t, []time.Time{at(30), at(30)}, deliver(w, spoke.Create, at(30), at(99)))
+	assert.Equal(t, []time.Time{at(100), at(100)}, deliver(w, spoke.Delete, "a", at(0), at(99)), "nothing shows the backlog yet")
+	assert.Equal(t, []time.Time{at(20), at(20)}, deliver(w, spoke.Create, "b", at(20), at(99)))
+	assert.Equal(t, []time.Time{at(20), at(100)}, deliver(w, spoke.Delete, "c", at(0), at(99)))
+	assert.Equal(t, []time.Time{at(30), at(30)}, deliver(w, spoke.Create, "d", at(30), at(99)))
+}
+
+func TestAnObjectIsNotCreatedAgainBeforeItsDelete(t *testing.T) {
+	w := &typeWatch{deliveredUntil: at(0)}
+	deliver(w, spoke.Delete, "a", at(0), at(99))
+	assert.Equal(t, []time.Time{at(100), at(100)}, deliver(w, spoke.Create, "a", at(90), at(99)), "the cluster's clock is behind")
 }
 
 func TestAReplayReachesBackToTheLastAnswer(t *testing.T) {
@@ -31,11 +37,11 @@ func TestAReplayReachesBackToTheLastAnswer(t *testing.T) {
 	w.route.Scope = shop
 	w.setState(spoke.StreamState{Pending: true}, at(10), at(50))
 	w.setState(spoke.StreamState{Live: shop}, at(99), at(100))
-	assert.Equal(t, []time.Time{at(10), at(100)}, deliver(w, spoke.Delete, at(0), at(99)))
-	assert.Equal(t, []time.Time{at(20), at(20)}, deliver(w, spoke.Create, at(20), at(99)))
+	assert.Equal(t, []time.Time{at(10), at(100)}, deliver(w, spoke.Delete, "a", at(0), at(99)))
+	assert.Equal(t, []time.Time{at(20), at(20)}, deliver(w, spoke.Create, "b", at(20), at(99)))
 
 	paused := &typeWatch{deliveredUntil: at(0)}
-	assert.Equal(t, []time.Time{at(10), at(100)}, deliver(paused, spoke.Delete, at(0), at(10)))
+	assert.Equal(t, []time.Time{at(10), at(100)}, deliver(paused, spoke.Delete, "c", at(0), at(10)))
 }
 
 func TestAListedStateKeepsItsOwnTime(t *testing.T) {

@@ -45,6 +45,8 @@ type SourceConfig struct {
 	Undecided bool
 	// LacksLabels is true while a rule selects nothing because those labels cannot be read.
 	LacksLabels bool
+	// Rules names the rules that are in effect.
+	Rules []string
 	// Omitted names the rules that are suspended or refused, and the selected API groups whose types cannot be discovered.
 	// Each has the time at which that began, or zero if that is not known.
 	Omitted map[string]time.Time

@@ -109,11 +109,14 @@ func TestAGapLogLosesNoGapThatACommitHasYetToName(t *testing.T) {
 func TestASuspendedRuleGetsItsGapWhenItResumes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newTestMirror(t)
+		m.reconfigure(func(c *Config) { c.Rules = []string{"WatchRule main"} })
 		m.wait(time.Minute)
 		dropped := time.Now()
 		m.handler.Changed(spoke.Create, configMap("b", "new"))
 		m.wait(time.Second)
-		m.reconfigure(func(c *Config) { c.View, c.Omitted = policy.View{}, map[string]time.Time{"WatchRule main": {}} })
+		m.reconfigure(func(c *Config) {
+			c.View, c.Rules, c.Omitted = policy.View{}, nil, map[string]time.Time{"WatchRule main": {}}
+		})
 		m.wait(time.Hour)
 		require.Empty(t, m.config.Gaps.Gaps(), "the rule may never resume")
 

@@ -79,7 +79,7 @@ func (s *targetState) handleStreamState(w *typeWatch, state spoke.StreamState, n
 
 // acceptEvent queues an event that has to be committed. previous is the object's earlier state, or nil if none was known.
 func (s *targetState) acceptEvent(w *typeWatch, event folder.Change, previous *folder.LiveObject, now time.Time) {
-	c := newQueuedChange(event, previous, w.arrivalAt(now, s.lastAnswer(now)))
+	c := newQueuedChange(event, previous, w.arrivalOf(event.Identity(), now, s.lastAnswer(now)))
 	w.noteDelivered(c)
 	listed, followsList := w.listedStateBefore(c, previous)
 	if s.config.Audit == nil {

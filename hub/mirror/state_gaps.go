@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"slices"
 	"time"
 
 	"tideway.dev/tideway/api/v1alpha1"
@@ -48,9 +49,10 @@ func (s *targetState) trackOmissions(old Config, now time.Time) {
 		switch {
 		case isKnown:
 		case !disconnectedAt.IsZero():
+			// A hub that has just started cannot tell whether a rule has ever been in effect, and assumes that it has.
 			s.omissions[name] = moment.Earlier(since, disconnectedAt)
-		case len(s.config.View.Selections) < len(old.View.Selections):
-			// The rule was at work until now, and its changes that have not been pushed are about to be dropped.
+		case slices.Contains(old.Rules, name):
+			// The rule's changes that have not been pushed are about to be dropped.
 			s.omissions[name] = moment.Earlier(now, s.oldestPending())
 		}
 	}

@@ -45,6 +45,8 @@ type typeWatch struct {
 	listedAt time.Time
 	// deliveredUntil is the time of the latest list, or of the latest change that had a time of its own. No later event can be older.
 	deliveredUntil time.Time
+	// undated has the times given to recent changes without a time of their own. An object's next change cannot be older.
+	undated map[manifest.Identity]time.Time
 	// lateAt is when an event last arrived long after its write.
 	lateAt time.Time
 	// hadCredential is true once the watch has delivered an object with a credential.

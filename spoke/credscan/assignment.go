@@ -115,7 +115,8 @@ func (m mention) assigns(class nameClass) bool {
 	case m.between[0] == '>':
 		return strings.HasSuffix(m.lead, "<")
 	case strings.HasPrefix(m.name, "--") && nextItem.MatchString(m.between):
-		return !strings.HasPrefix(strings.TrimLeft(m.tail, `"'`), "-")
+		// After a comma, a value without quotes is a variable of a program.
+		return (isQuoted || !strings.Contains(m.between, ",")) && !strings.HasPrefix(strings.TrimLeft(m.tail, `"'`), "-")
 	case nextArgument.FindString(m.between) == m.between:
 		return isQuoted
 	case strings.TrimSpace(m.between) != "":

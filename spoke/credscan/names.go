@@ -100,7 +100,8 @@ func classOf(name string) nameClass {
 	for len(parts) > 1 && variants.Has(parts[len(parts)-1]) {
 		parts = parts[:len(parts)-1]
 	}
-	if len(parts) == 0 || notCredentials.HasAny(parts...) || descriptors.Has(parts[len(parts)-1]) {
+	// A flag such as --no-password takes no value.
+	if len(parts) == 0 || strings.HasPrefix(name, "--no-") || notCredentials.HasAny(parts...) || descriptors.Has(parts[len(parts)-1]) {
 		return ordinaryName
 	}
 	isVariable := name == strings.ToUpper(name)

@@ -141,7 +141,7 @@ func findDSNPassword(text string, keyword span) ([]span, int) {
 }
 
 // postgresLogin matches a line of a .pgpass file, which is host:port:database:user:password.
-var postgresLogin = regexp.MustCompile(`^[\w.*/-]+:(?:\d{4,5}|\*):[\w*-]+:[\w*.@-]+:(.+)$`)
+var postgresLogin = regexp.MustCompile(`^[^:]+:(?:\d{4,5}|\*):[\w*-]+:[\w*.@-]+:(.+)$`)
 
 // findPostgresLogin finds the password in a line of a .pgpass file, also where a command writes that line.
 func findPostgresLogin(text string, keyword span) ([]span, int) {
@@ -157,12 +157,18 @@ func findPostgresLogin(text string, keyword span) ([]span, int) {
 	return []span{{end - len(match[1]), end}}, end
 }
 
+// longFlags start like MySQL's -p, and belong to commands such as "find /var/lib/mysql -print".
+var longFlags = words(`-path -perm -port -print -print0 -printf -prune`)
+
 // commandDetector finds the password after a flag, anywhere in the command that starts with the keyword.
 func commandDetector(flag string) detector {
 	const space = `(?:[ \t]|\\\r?\n)+`
 	find := phraseDetector(regexp.MustCompile(`^(?:-?dump|-?admin)?(?:` + space + `[^\s|;&]+)*?` + space + flag + `['"]?([^\s'"]+)`))
 	return func(text string, keyword span) ([]span, int) {
 		found, checkedUntil := find(text, keyword)
+		if len(found) > 0 && longFlags.Has(flag+text[found[0].start:found[0].end]) {
+			return nil, checkedUntil
+		}
 		// The arguments that have just been searched may repeat the keyword.
 		rest := text[keyword.end:min(len(text), keyword.end+maxURL/2)]
 		if len(found) == 0 && strings.HasPrefix(rest, " ") && !strings.Contains(rest, " "+flag) {

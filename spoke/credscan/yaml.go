@@ -30,7 +30,7 @@ func (m mention) keyIndent() int {
 
 // valuesBelow returns the credentials of a key that has its value on the next line, has a list of values, or is "passwords".
 func (m mention) valuesBelow(class nameClass) (found []span) {
-	keyIndent := m.keyIndent()
+	keyIndent, name := m.keyIndent(), strings.ToLower(m.name)
 	for start, line := range linesAfter(m.text, m.tailStart) {
 		match := loneValue.FindStringSubmatchIndex(line)
 		if match == nil {
@@ -39,13 +39,13 @@ func (m mention) valuesBelow(class nameClass) (found []span) {
 		isItem, hasKey, written := match[2] >= 0, match[4] >= 0, line[match[6]:match[7]]
 		// The items of a list need not be indented by more than their key.
 		isBelow := indentOf(line) > keyIndent || indentOf(line) == keyIndent && isItem
-		if !isBelow || hasKey && (isItem || m.name != "passwords") || strings.HasSuffix(written, ":") {
+		if !isBelow || hasKey && (isItem || name != "passwords") || strings.HasSuffix(written, ":") {
 			break
 		}
 		valueClass := class
-		if isItem && !strings.HasSuffix(m.name, "s") {
+		if isItem && class == tokenName && !strings.HasSuffix(name, "s") {
 			// A list under a name such as "authorization" or "token" is more often a list of modes or of scopes.
-			valueClass = min(class, secretName)
+			valueClass = secretName
 		}
 		if value := strings.Trim(written, `"'`); valueClass.matches(value) && !code.MatchString(written) {
 			position := start + match[6] + strings.Index(written, value)

@@ -46,7 +46,8 @@ type observation struct {
 	undecided bool
 	// lacksLabels is true while some rule selects nothing because those labels cannot be read.
 	lacksLabels bool
-	// omitted is as in mirror.Config.
+	// rules and omitted are as in mirror.Config.
+	rules   []string
 	omitted map[string]time.Time
 	// readsNamespaces is true if some rule has to be decided again when the cluster's namespaces change.
 	readsNamespaces bool
@@ -183,6 +184,8 @@ func (r *Reconciler) observeRules(ctx context.Context, target *v1alpha1.GitTarge
 		if decision.Status == metav1.ConditionFalse || decision.Invalid != nil {
 			seen.refusedRules = append(seen.refusedRules, name)
 			seen.omitted[name] = notReadySince(rule)
+		} else {
+			seen.rules = append(seen.rules, name)
 		}
 	}
 	for i, rule := range rules.Items {

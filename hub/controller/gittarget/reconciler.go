@@ -213,6 +213,7 @@ func (r *Reconciler) mirrorConfig(target *v1alpha1.GitTarget, seen observation, 
 			View:        seen.view,
 			Undecided:   seen.undecided,
 			LacksLabels: seen.lacksLabels,
+			Rules:       seen.rules,
 			Omitted:     seen.omitted,
 		},
 		DestinationConfig: mirror.DestinationConfig{
