@@ -22,15 +22,21 @@ type poolFixture struct {
 	lostLease    atomic.Bool
 }
 
-// newPoolFixture has to be called under synctest, where time.Sleep only moves a fake clock.
-func newPoolFixture(t *testing.T) *poolFixture {
+// newFakeHost returns a host whose branch has one commit.
+func newFakeHost(t *testing.T) *fakeHost {
 	t.Helper()
 	url, err := ParseURL("https://git.invalid/fleet.git")
 	require.NoError(t, err)
 	host := &fakeHost{url: url, perMinute: 600, store: &objectStore{objects: map[ID]storedObject{}}}
 	host.refuse = func([]string) string { return "" }
 	host.commit("base")
+	return host
+}
 
+// newPoolFixture has to be called under synctest, where time.Sleep only moves a fake clock.
+func newPoolFixture(t *testing.T) *poolFixture {
+	t.Helper()
+	host := newFakeHost(t)
 	f := &poolFixture{host: host, writer: &fakeWriter{}}
 	f.pool = NewWorkerPool(log.IntoContext(t.Context(), logr.Discard()), t.TempDir(), func() bool { return !f.lostLease.Load() })
 	f.registration = f.pool.Register(host, "main", f.writer)

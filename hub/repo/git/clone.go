@@ -46,6 +46,10 @@ func (c *clone) reset() {
 // fetch moves the clone to the tip of the branch or, while the branch is missing, to the tip of the default branch.
 func (c *clone) fetch(ctx context.Context, access RepoAccess) error {
 	incremental := !c.base.commit.IsZero()
+	if !incremental && c.store.bytes > 0 {
+		// The objects of a deleted branch or a failed fetch may be damaged, and a download would not replace them.
+		c.reset()
+	}
 	listed, err := c.fetchOnce(ctx, access)
 	// Some hosts cannot work out which objects a shallow clone lacks, so retry a failed incremental fetch from scratch.
 	if err != nil && listed && incremental && ctx.Err() == nil {

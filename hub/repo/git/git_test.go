@@ -109,6 +109,22 @@ func TestTheStoreNoticesDamageAndDropsGarbage(t *testing.T) {
 	require.ErrorIs(t, err, errCloneDamaged)
 }
 
+func TestDamageDoesNotOutlastABranchThatIsDeletedAndComesBack(t *testing.T) {
+	host := newFakeHost(t)
+	access, err := host.Access(t.Context(), false)
+	require.NoError(t, err)
+	c := newClone(t.TempDir(), "main")
+	defer func() { c.store.close() }()
+	require.NoError(t, c.fetch(t.Context(), access))
+	require.NoError(t, c.store.file.Truncate(0))
+
+	for _, tip := range []ID{{}, c.tip} {
+		host.locked(func() { host.tip = tip })
+		require.NoError(t, c.fetch(t.Context(), access))
+		require.Equal(t, tip, c.tip)
+	}
+}
+
 func TestTheBudgetStartsFullAndTheLowestPusherWins(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newPushBudget()
