@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/fluxcd/pkg/runtime/conditions"
@@ -49,6 +50,18 @@ func (r *chaosRun) writeForTheRecord(p objectRef) {
 	if s.wasReady {
 		object := path.Join(s.name, p.namespace, p.kind.Group, p.kind.Resource, p.name)
 		r.ledger.States = append(r.ledger.States, check.State{Object: object, Value: value, At: time.Now(), Watched: r.watched})
+	}
+}
+
+// settledGaps returns the reported gaps once none is open, or at the deadline. A gap can open after the hub has caught up,
+// because the API server ends the watches of a deleted CRD only a second later.
+func (r *chaosRun) settledGaps(deadline time.Time) []check.Gap {
+	for {
+		gaps := r.reportedGaps()
+		if !slices.ContainsFunc(gaps, func(gap check.Gap) bool { return gap.To.IsZero() }) || time.Now().After(deadline) {
+			return gaps
+		}
+		time.Sleep(2 * time.Second)
 	}
 }
 

@@ -253,7 +253,7 @@ func (r *chaosRun) checkPromises() error {
 	began := time.Now()
 	errs := []error{r.waitForHub(), r.checkCutOffHubs()}
 	r.t.Logf("Caught up in %.0f s", time.Since(began).Seconds())
-	r.ledger.Gaps = r.reportedGaps()
+	r.ledger.Gaps = r.settledGaps(began.Add(r.patience))
 	if !r.hub().Ended() {
 		// Ignore the error: a hub that has just lost its Lease exits with one.
 		_ = r.hub().Stop()
