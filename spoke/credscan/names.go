@@ -49,7 +49,8 @@ var (
 
 	// passwordAbbreviations stand for a password only as whole words, since "bypass" and "compass" end in the same way.
 	passwordAbbreviations = words(`pass pw pwd dbpass dbpw dbpwd adminpass adminpw adminpwd rootpass rootpw rootpwd userpass userpw userpwd
-		bindpass bindpw bindpwd storepass keypass smtppass smtppw smtppwd requirepass pgpass masterauth psk`)
+		bindpass bindpw bindpwd storepass storepw storepwd keypass keypw keypwd smtppass smtppw smtppwd requirepass requirepw requirepwd
+		pgpass masterauth psk`)
 )
 
 func isPasswordWord(word string) bool {

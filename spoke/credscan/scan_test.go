@@ -243,6 +243,14 @@ func TestEachLineBelowIsReportedOnce(t *testing.T) {
 	assert.Len(t, secretsIn(manifest.Fields{"config": text}), 100)
 }
 
+func TestEveryAbbreviationNamesAPassword(t *testing.T) {
+	for _, prefix := range []string{"", "db", "admin", "root", "user", "bind", "store", "key", "smtp", "require"} {
+		for _, abbreviation := range []string{"pass", "pw", "pwd"} {
+			assert.Equal(t, passwordName, classOf(prefix+abbreviation), prefix+abbreviation)
+		}
+	}
+}
+
 func TestWordsOf(t *testing.T) {
 	for name, want := range map[string]string{
 		"datadogAPIKey": "datadog api key", "DB_PASSWORD2": "db password2", "--s3.accessKey": "s3 access key", "2faToken": "fa token", "ключ": "",
