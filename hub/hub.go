@@ -128,7 +128,7 @@ type components struct {
 // of the Git workers, which ends with gitLifetime.
 func newComponents(ctx, gitLifetime context.Context, mgr ctrl.Manager, waitingReader client.Reader, options Options) *components {
 	c := &components{mgr: mgr, options: options, waitingReader: waitingReader}
-	c.fleet = spoke.NewFleet(c.clusterChanges.Notify)
+	c.fleet = spoke.NewFleet(options.MaxClusterSize, c.clusterChanges.Notify)
 	c.secrets = secrets.Store{Reader: mgr.GetAPIReader(), Writer: mgr.GetClient()}
 	c.keyring = sops.NewKeyring(c.secrets, options.Namespace, mgr.GetEventRecorder("tideway"), c.targetChanges.Notify)
 	c.authOptions = auth.Options{

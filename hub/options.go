@@ -22,6 +22,8 @@ type Options struct {
 	DataDir string
 	// These are addresses to listen on. The address "0" turns a listener off.
 	HealthProbeAddress, MetricsAddress, PprofAddress string
+	// MaxClusterSize limits the bytes of the objects that the hub keeps of one cluster.
+	MaxClusterSize int64
 	// SensitiveTypes are the types whose objects are handled like Secrets.
 	SensitiveTypes policy.SensitiveTypes
 	// DefaultKnownHosts names a ConfigMap in Namespace with the SSH host keys to fall back on. It may be empty.

@@ -74,7 +74,7 @@ func (c *Cluster) Appliers(ctx context.Context, clusterID string, catalog *Catal
 				return err
 			}
 			for _, object := range list.objects {
-				fields, _ := manifest.Parse(object.YAML)
+				fields, _ := manifest.Parse(object.YAML.Bytes())
 				lists[kind] = append(lists[kind], fields)
 			}
 			return nil

@@ -57,35 +57,39 @@ func (c *typeCache) runCatchUpList(ctx context.Context, namespace string, catchU
 	client := c.clientFor(namespace)
 	for failures := 1; ; failures++ {
 		retry := c.cluster.retrySignal()
-		_ = c.cluster.CatchPanic("listing "+c.key.String(), func() error {
+		err := c.cluster.CatchPanic("listing "+c.key.String(), func() error {
 			list, err := client.list(ctx, Only(namespace))
-			c.applyCatchUpList(namespace, catchUp, list, err)
-			return nil
+			return c.applyCatchUpList(namespace, catchUp, list, err)
 		})
-		if !backoff.Sleep(ctx, backoff.After(failures), retry) {
+		if !backoff.Sleep(ctx, retryPause(err, failures), retry) {
 			return
 		}
 	}
 }
 
 // applyCatchUpList records the outcome of one attempt to list, unless the catch-up list has been stopped meanwhile.
-func (c *typeCache) applyCatchUpList(namespace string, catchUp *catchUpList, list *completeList, err error) {
+// It returns why the attempt has failed.
+func (c *typeCache) applyCatchUpList(namespace string, catchUp *catchUpList, list *completeList, err error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.catchUpLists[namespace] != catchUp {
-		return
+		return nil
 	}
 	defer c.publishStatesLocked()
+	if err == nil {
+		err = c.checkRoomLocked(list)
+	}
 	if err != nil {
 		catchUp.err = newBlockedError(err)
-		return
+		return err
 	}
 	for _, object := range list.objects {
 		if !catchUp.seenByWatch.Has(object.Name) {
-			c.storeLocked(object)
+			c.objects.put(object)
 		}
 	}
 	catchUp.stop()
 	delete(c.catchUpLists, namespace)
 	c.markListedLocked(Only(namespace), list.resourceVersion)
+	return nil
 }

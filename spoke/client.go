@@ -1,18 +1,18 @@
 package spoke
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
 
 	"tideway.dev/tideway/internal/agentapi"
@@ -21,7 +21,7 @@ import (
 
 const (
 	pageSize = 500
-	// requestTimeout limits one page of a list, the request for a CustomResourceDefinition, and one write.
+	// requestTimeout limits the wait for the next wanted item of a list, the request for a CustomResourceDefinition, and one write.
 	requestTimeout = 90 * time.Second
 	// watchTimeoutGrace is how long past its timeout the server may keep a watch open. After that, the client assumes
 	// that the connection is dead and closes the watch itself.
@@ -32,8 +32,8 @@ const (
 	maxRetries = 2
 )
 
-// resourceClient lists and watches one type in one namespace, or in all namespaces. It converts each page and each event
-// to Objects on arrival, so that a large list is never in memory in decoded form.
+// resourceClient lists and watches one type in one namespace, or in all namespaces. It converts each item and each event
+// to an Object on arrival, so that a large list is never in memory in any other form.
 type resourceClient struct {
 	cluster   *Cluster
 	key       typeCacheKey
@@ -42,24 +42,21 @@ type resourceClient struct {
 	name string
 	// known holds the Objects of the previous poll. It is usually nil.
 	known objectsByItem
+	// forStream is true if the client fills a typeCache. Such clients are many, and share their checks of the cluster's ID.
+	forStream bool
 }
 
 // completeList is the result of listing every page. It holds all the objects of the namespaces in scope.
 type completeList struct {
 	scope   Scope
 	objects []*Object
+	// size is what the objects count toward the size of their cluster.
+	size int64
 	// resourceVersion is empty if the server keeps none, and no watch can then continue from the list.
 	resourceVersion string
 	byItem          objectsByItem
 	// schema holds the defaults that were left out of the objects.
 	schema *manifest.Schema
-}
-
-// listPage is the API server's answer to one list request.
-type listPage struct {
-	Kind     string            `json:"kind"`
-	Metadata metav1.ListMeta   `json:"metadata"`
-	Items    []manifest.Fields `json:"items"`
 }
 
 // forResource sets the path of a request to the collection of a type, in one namespace or cluster-wide.
@@ -71,59 +68,82 @@ func forResource(request *rest.Request, t Type, namespace string) *rest.Request 
 	return request.AbsPath(prefix, t.Group, t.Version).NamespaceIfScoped(namespace, namespace != clusterWide).Resource(t.Resource)
 }
 
-// newRequest builds a GET request for the collection. If only metadata is wanted, the request asks the server to answer
-// with metadataKind, and accepts whole objects from a server that cannot do that.
+// acceptMetadata returns the Accept header that asks for only the metadata, as a kind in a content type. It also accepts whole
+// objects, from a server that cannot do that.
+func acceptMetadata(contentType, kind string) string {
+	return fmt.Sprintf("%s;as=%s;g=meta.k8s.io;v=v1,%s", contentType, kind, runtime.ContentTypeJSON)
+}
+
+// newRequest builds a GET request for the collection. metadataKind is what the server answers with if only metadata is wanted.
 func (r resourceClient) newRequest(conn *connection, metadataKind string) *rest.Request {
 	accept := runtime.ContentTypeJSON
 	if r.key.metadataOnly {
-		accept = fmt.Sprintf("%s;as=%s;g=meta.k8s.io;v=v1,%[1]s", accept, metadataKind)
+		accept = acceptMetadata(runtime.ContentTypeJSON, metadataKind)
 	}
 	return forResource(conn.rest.Get(), r.key.Type, r.namespace).SetHeader("Accept", accept).MaxRetries(maxRetries)
 }
 
+// verifiedConnection returns the current connection, after checking that the client's cluster answers on it.
+func (r resourceClient) verifiedConnection(ctx context.Context) (*connection, error) {
+	if r.forStream && r.cluster.hasManyStreams() {
+		return r.cluster.verifiedConnectionInBatch(ctx, r.key.clusterID)
+	}
+	return r.cluster.verifiedConnection(ctx, r.key.clusterID)
+}
+
 // list reads every page of the collection, and keeps the objects in scope. If any page fails, the whole list fails.
 func (r resourceClient) list(ctx context.Context, scope Scope) (*completeList, error) {
-	conn, err := r.cluster.verifiedConnection(ctx, r.key.clusterID)
-	if err != nil {
-		return nil, err
+	definition, isKnown := r.knownDefinition(ctx)
+	conn, err := r.verifiedConnection(ctx)
+	if err == nil && !isKnown {
+		definition, err = r.readDefinition(ctx, conn)
 	}
-	definition, err := r.readDefinition(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
 	list := &completeList{scope: scope, schema: definition.schema, byItem: objectsByItem{}}
+	listed := &r.cluster.memory.listed
+	defer func() { listed.used.Add(-list.size) }()
+
 	items := &itemReader{client: r, conn: conn, definition: definition}
+	add := func(item jsontext.Value) (kept bool, _ error) {
+		object, err := items.readUnlessKnown(ctx, item, scope, list.byItem)
+		if object == nil || err != nil {
+			return false, err
+		}
+		size := object.size()
+		if err := listed.check(size); err != nil {
+			return false, err
+		}
+		listed.used.Add(size)
+		list.size += size
+		list.objects = append(list.objects, object)
+		return true, nil
+	}
 	continueToken := ""
-	for {
-		page, err := r.readPage(ctx, conn, pageSize, continueToken)
+	for range maxListPages {
+		page, err := r.readPage(ctx, conn, pageSize, continueToken, add)
 		if err != nil {
 			return nil, err
 		}
-		for _, item := range page.Items {
-			if !r.keeps(item, scope) {
-				continue
-			}
-			object, err := items.readUnlessKnown(ctx, item, r.known, list.byItem)
-			if err != nil {
-				return nil, err
-			}
-			if object != nil {
-				list.objects = append(list.objects, object)
-			}
-		}
-		continueToken = page.Metadata.Continue
+		continueToken = page.Continue
 		if continueToken == "" {
-			list.resourceVersion = page.Metadata.ResourceVersion
+			list.resourceVersion = page.ResourceVersion
 			return list, nil
 		}
 	}
+	return nil, errListTooLong
 }
 
-func (r resourceClient) readPage(ctx context.Context, conn *connection, limit int, continueToken string) (*listPage, error) {
+// readPage calls add for each item of one page, and returns the page's metadata. An item that add keeps restarts the timeout,
+// because add may have to make a request of its own.
+func (r resourceClient) readPage(
+	ctx context.Context, conn *connection, limit int, continueToken string, add func(jsontext.Value) (kept bool, _ error),
+) (metav1.ListMeta, error) {
 	ctx, release := mergeContexts(ctx, conn.ctx)
 	defer release()
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
+	timeout := time.AfterFunc(requestTimeout, release)
+	defer timeout.Stop()
 	request := r.newRequest(conn, "PartialObjectMetadataList").Param("limit", strconv.Itoa(limit))
 	if continueToken != "" {
 		request.Param("continue", continueToken)
@@ -131,32 +151,41 @@ func (r resourceClient) readPage(ctx context.Context, conn *connection, limit in
 	if r.name != "" {
 		request.Param("fieldSelector", metav1.ObjectNameField+"="+fields.EscapeValue(r.name))
 	}
-	result := request.Do(ctx)
-	if r.name != "" && apierrors.IsBadRequest(result.Error()) {
+	meter := &responseMeter{}
+	body, err := request.Stream(withMeter(ctx, meter))
+	if r.name != "" && apierrors.IsBadRequest(err) {
 		// An aggregated API server need not know field selectors.
 		r.name = ""
-		return r.readPage(ctx, conn, limit, continueToken)
+		return r.readPage(ctx, conn, limit, continueToken, add)
 	}
-	if err := result.Error(); err != nil {
-		return nil, err
-	}
-	body, _ := result.Raw()
 	var page listPage
-	err := utiljson.Unmarshal(body, &page)
-	// Any JSON object decodes as a page without items. Taking it for an empty list would delete every object from Git.
-	isList := page.Metadata.ResourceVersion != "" || page.Kind == r.key.Kind+"List" || page.Kind == "PartialObjectMetadataList"
-	if err != nil || !isList {
-		return nil, errors.New("the server's answer is not a list of that type")
+	if err == nil {
+		defer body.Close()
+		page, err = decodePage(body, func(item jsontext.Value) error {
+			defer meter.release()
+			kept, err := add(item)
+			if kept {
+				timeout.Reset(requestTimeout)
+			}
+			return err
+		})
+		err = cmp.Or(meter.failure, withoutJSONDetails(err))
 	}
-	return &page, nil
+	// Any JSON object decodes as a page without items. Taking it for an empty list would delete every object from Git.
+	isList := page.metadata.ResourceVersion != "" || page.kind == r.key.Kind+"List" || page.kind == "PartialObjectMetadataList"
+	switch {
+	case errors.Is(err, context.Canceled) && !timeout.Stop():
+		return page.metadata, context.DeadlineExceeded
+	case err == nil && !isList:
+		return page.metadata, errNotAList
+	default:
+		return page.metadata, err
+	}
 }
 
-// keeps reports whether an object is passed on. Objects outside scope are discarded. So is the Secret in which Tideway's
-// agent keeps its private key, because that key would let its holder pose as the cluster.
-func (r resourceClient) keeps(item manifest.Fields, scope Scope) bool {
-	if !scope.Has(manifest.Get[string](item, "metadata", "namespace")) {
-		return false
-	}
+// keeps reports whether an object is passed on. The Secret in which Tideway's agent keeps its private key is discarded, because
+// that key would let its holder pose as the cluster.
+func (r resourceClient) keeps(item manifest.Fields) bool {
 	// An aggregated API server may ignore a field selector.
 	if r.name != "" && manifest.Get[string](item, "metadata", "name") != r.name {
 		return false
@@ -165,77 +194,69 @@ func (r resourceClient) keeps(item manifest.Fields, scope Scope) bool {
 	return !isAgentKey
 }
 
-// watch opens a watch. The reader calls wanted at each event to learn what to keep, so that the demand can
-// change while the watch is open.
-func (r resourceClient) watch(ctx context.Context, options metav1.ListOptions, wanted func() demand) (*eventReader, error) {
-	conn, err := r.cluster.verifiedConnection(ctx, r.key.clusterID)
-	if err != nil {
-		return nil, err
-	}
-	// The server ends the watches of a type when its CustomResourceDefinition changes. Reading the schema before each
-	// watch is therefore enough to notice new defaults.
-	definition, err := r.readDefinition(ctx, conn)
-	if err != nil {
-		return nil, err
-	}
+// watchOptions say how to open a watch.
+type watchOptions struct {
+	resourceVersion string
+	timeout         time.Duration
+	definition      typeDefinition
+	// metadataOnly asks for only the metadata of a type that judgesByMetadata.
+	metadataOnly bool
+}
+
+// watch opens a watch on a connection that has just been verified. The caller must close the reader.
+func (r resourceClient) watch(ctx context.Context, conn *connection, options watchOptions) (*eventReader, error) {
 	ctx, release := mergeContexts(ctx, conn.watchContext())
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second+watchTimeoutGrace)
-	body, err := r.newRequest(conn, "PartialObjectMetadata").
+	deadline := time.AfterFunc(options.timeout+watchTimeoutGrace, release)
+	stop := func() {
+		deadline.Stop()
+		release()
+	}
+	request := r.newRequest(conn, "PartialObjectMetadata").
 		Throttle(nil).
 		Param("watch", "true").
 		Param("allowWatchBookmarks", "true").
-		Param("resourceVersion", options.ResourceVersion).
-		Param("timeoutSeconds", strconv.FormatInt(*options.TimeoutSeconds, 10)).
-		Stream(ctx)
+		Param("resourceVersion", options.resourceVersion).
+		Param("timeoutSeconds", strconv.Itoa(int(options.timeout/time.Second)))
+	if options.metadataOnly {
+		request.SetHeader("Accept", acceptMetadata(runtime.ContentTypeProtobuf, "PartialObjectMetadata"))
+	}
+	meter := &responseMeter{}
+	body, err := request.Stream(withMeter(ctx, meter))
 	if err != nil {
-		cancel()
-		release()
+		stop()
 		return nil, err
 	}
-	closeWatch := func() {
-		cancel()
-		release()
-		_ = body.Close()
-	}
-	items := &itemReader{client: r, conn: conn, definition: definition, readsEvents: true}
-	return &eventReader{
-		client: r, schema: definition.schema, wanted: wanted, decoder: json.NewDecoder(body), close: closeWatch,
-		read: func(item manifest.Fields) (*Object, error) { return items.read(ctx, item) },
-	}, nil
+	items := itemReader{client: r, conn: conn, definition: options.definition, readsEvents: true}
+	return newEventReader(body, meter, items, stop), nil
 }
 
 // currentVersion returns the resourceVersion that a list would have now. It fetches the metadata of at most one object.
-func (r resourceClient) currentVersion(ctx context.Context) (string, error) {
-	conn, err := r.cluster.verifiedConnection(ctx, r.key.clusterID)
-	if err != nil {
-		return "", err
-	}
+func (r resourceClient) currentVersion(ctx context.Context, conn *connection) (string, error) {
 	ctx, release := mergeContexts(ctx, conn.watchContext())
 	defer release()
-	metadataClient := r
-	metadataClient.key.metadataOnly = true
-	page, err := metadataClient.readPage(ctx, conn, 1, "")
-	if err != nil {
-		return "", err
-	}
-	return page.Metadata.ResourceVersion, nil
+	r.key.metadataOnly = true
+	page, err := r.readPage(ctx, conn, 1, "", func(jsontext.Value) (bool, error) { return false, nil })
+	return page.ResourceVersion, err
 }
 
 // checkAccess returns nil if the credentials may list the collection, and may watch it unless it is polled.
 // It makes the smallest request of each sort.
 func (r resourceClient) checkAccess(ctx context.Context) error {
-	resourceVersion, err := r.currentVersion(ctx)
+	conn, err := r.verifiedConnection(ctx)
+	if err != nil {
+		return err
+	}
+	resourceVersion, err := r.currentVersion(ctx, conn)
 	if err != nil || r.key.Unwatchable || resourceVersion == "" {
 		return err
 	}
-	options := metav1.ListOptions{ResourceVersion: resourceVersion, TimeoutSeconds: new(int64(1))}
-	events, err := r.watch(ctx, options, func() demand { return demand{} })
+	events, err := r.watch(ctx, conn, watchOptions{resourceVersion: resourceVersion, timeout: time.Second})
 	if apierrors.IsMethodNotSupported(err) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	events.Close()
+	events.close()
 	return nil
 }

@@ -40,6 +40,18 @@ type Cluster struct {
 	// eventCounts counts the watch events for the metrics, in the order of operations.
 	eventCounts [len(operations)]atomic.Uint64
 	lastAnswer  atomic.Pointer[time.Time]
+	// restoreSuspectedAt is when a stream has last seen signs of a restore from a backup.
+	restoreSuspectedAt atomic.Pointer[time.Time]
+
+	memory      *memoryBudget
+	streamCount atomic.Int64
+	definitions definitionWatches
+
+	// starting holds the streams that wait in startQueue, and checkingID those that wait for a check of the cluster's ID.
+	startQueue  *startQueue
+	starting    batcher[struct{}]
+	checkingID  batcher[identifiedConnection]
+	idCheckedAt atomic.Pointer[time.Time]
 
 	mu    sync.Mutex
 	conn  *connection
@@ -53,8 +65,11 @@ type Cluster struct {
 	caches   map[typeCacheKey]*typeCache
 }
 
-func newCluster(ctx context.Context, changed func()) *Cluster {
-	c := &Cluster{changed: changed, retry: make(chan struct{}), caches: map[typeCacheKey]*typeCache{}}
+func newCluster(ctx context.Context, maxSize int64, starts *startQueue, changed func()) *Cluster {
+	c := &Cluster{
+		changed: changed, memory: newMemoryBudget(maxSize), startQueue: starts,
+		retry: make(chan struct{}), caches: map[typeCacheKey]*typeCache{},
+	}
 	c.ctx, c.stop = context.WithCancel(ctx)
 	return c
 }
@@ -128,21 +143,39 @@ var errOtherCluster = errors.New("another cluster answers at this address")
 // verifiedConnection returns the current connection, after checking that the cluster with this ID answers on it.
 // While the probe is failing, verifiedConnection returns the probe's error and sends no request.
 func (c *Cluster) verifiedConnection(ctx context.Context, id string) (*connection, error) {
+	answer, err := c.identifyConnection(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return answer.verify(id)
+}
+
+// identifiedConnection is a connection with the ID of the cluster that has just answered on it.
+type identifiedConnection struct {
+	conn *connection
+	id   string
+}
+
+func (i identifiedConnection) verify(id string) (*connection, error) {
+	if DifferentClusters(id, i.id) {
+		return nil, errOtherCluster
+	}
+	return i.conn, nil
+}
+
+func (c *Cluster) identifyConnection(ctx context.Context) (identifiedConnection, error) {
 	c.mu.Lock()
 	conn := c.conn
 	probeErr := c.state.Err
 	c.mu.Unlock()
 	if probeErr != nil {
-		return nil, probeErr
+		return identifiedConnection{}, probeErr
 	}
-	answeredID, err := conn.clusterID(ctx)
+	id, err := conn.clusterID(ctx)
 	if err != nil {
 		conn.probeNow.Send()
-		return nil, err
+		return identifiedConnection{}, err
 	}
-	c.updateState(conn, func(s *ClusterState) { s.ID = answeredID })
-	if DifferentClusters(id, answeredID) {
-		return nil, errOtherCluster
-	}
-	return conn, nil
+	c.updateState(conn, func(s *ClusterState) { s.ID = id })
+	return identifiedConnection{conn: conn, id: id}, nil
 }

@@ -1,7 +1,9 @@
 package spoke
 
 import (
+	"cmp"
 	"context"
+	"net/http"
 	"sync"
 
 	"golang.org/x/sync/singleflight"
@@ -18,7 +20,9 @@ type connection struct {
 	// ctx ends when the provider replaces the connection or disengages the cluster.
 	ctx     context.Context
 	cluster cluster.Cluster
-	rest    *rest.RESTClient
+	// http is the cluster's HTTP client with limits on the size of the answers, and rest uses it.
+	http *http.Client
+	rest *rest.RESTClient
 	// probeNow cuts the probe's pause short.
 	probeNow backoff.Nudge
 	// idRequests merges the requests for the cluster's ID that are made at the same time.
@@ -36,12 +40,14 @@ type connection struct {
 	uidForbidden bool
 }
 
-func newConnection(ctx context.Context, engaged cluster.Cluster, catchPanic func(string, func() error) error) (*connection, error) {
-	client, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(engaged.GetConfig()), engaged.GetHTTPClient())
+func (c *Cluster) newConnection(ctx context.Context, engaged cluster.Cluster) (*connection, error) {
+	metered := *engaged.GetHTTPClient()
+	metered.Transport = meteredTransport{next: cmp.Or(metered.Transport, http.DefaultTransport), unread: c.memory.unread}
+	client, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(engaged.GetConfig()), &metered)
 	if err != nil {
 		return nil, err
 	}
-	conn := &connection{ctx: ctx, cluster: engaged, rest: client, probeNow: backoff.NewNudge(), catchPanic: catchPanic}
+	conn := &connection{ctx: ctx, cluster: engaged, http: &metered, rest: client, probeNow: backoff.NewNudge(), catchPanic: c.CatchPanic}
 	conn.watchCtx, conn.cancelWatches = context.WithCancel(ctx)
 	return conn, nil
 }

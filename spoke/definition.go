@@ -29,9 +29,20 @@ type typeDefinition struct {
 	schema *manifest.Schema
 }
 
-// readDefinition makes no request for a built-in type, nor if only metadata is wanted.
+// needsDefinition reports whether a type may have a CustomResourceDefinition, and whether its defaults would matter.
+func (k typeCacheKey) needsDefinition() bool { return !k.metadataOnly && !isBuiltIn(k.Group) }
+
+// knownDefinition returns the definition if that takes no request of its own. It may wait for the cluster's list of definitions.
+func (r resourceClient) knownDefinition(ctx context.Context) (typeDefinition, bool) {
+	if !r.key.needsDefinition() {
+		return typeDefinition{}, true
+	}
+	return r.cluster.definitions.lookUp(ctx, r.key)
+}
+
+// readDefinition gets the type's CustomResourceDefinition, if the type needs one.
 func (r resourceClient) readDefinition(ctx context.Context, conn *connection) (typeDefinition, error) {
-	if r.key.metadataOnly || isBuiltIn(r.key.Group) {
+	if !r.key.needsDefinition() {
 		return typeDefinition{}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -45,7 +56,11 @@ func (r resourceClient) readDefinition(ctx context.Context, conn *connection) (t
 	case err != nil:
 		return typeDefinition{}, err
 	}
-	definition, err := manifest.Decode(body)
+	if len(body) >= largeObjectSize {
+		r.cluster.memory.convertingLarge.Lock()
+		defer r.cluster.memory.convertingLarge.Unlock()
+	}
+	definition, err := decodeObject(body)
 	return typeDefinition{schema: manifest.SchemaOf(definition, r.key.Version)}, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,8 +36,8 @@ func Dial(ctx context.Context, config *rest.Config) (*DirectClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := newCluster(ctx, func() {})
-	c.conn, err = newConnection(ctx, engaged, c.CatchPanic)
+	c := newCluster(ctx, math.MaxInt64, newStartQueue(), func() {})
+	c.conn, err = c.newConnection(ctx, engaged)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +119,7 @@ func receiveJSON(ctx context.Context, request *rest.Request) (manifest.Fields, e
 		return nil, err
 	}
 	body, _ := result.Raw()
-	return manifest.Decode(body)
+	return decodeObject(body)
 }
 
 // Collection returns the objects of a type that match the selectors in options, as the server has them.

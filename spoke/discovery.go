@@ -71,12 +71,15 @@ func (c *Catalog) Find(kind schema.GroupVersionKind) (found Type, ok bool) {
 // discover reads the cluster's types. If nothing has changed, it returns previous and not an equal copy, so that callers
 // can detect a change by comparing pointers.
 func (c *connection) discover(ctx context.Context, previous *Catalog) (*Catalog, error) {
-	served, failed, err := apidiscovery.New(c.cluster.GetConfig(), c.cluster.GetHTTPClient().Transport, discoveryTimeout).Aggregated(ctx)
+	served, failed, err := apidiscovery.New(c.cluster.GetConfig(), c.http.Transport, discoveryTimeout).Aggregated(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("discover the cluster's types: %w", err)
 	}
 
 	catalog := newCatalog(served, sets.KeySet(failed), cmp.Or(previous, &Catalog{}))
+	if len(catalog.Types) > maxTypes {
+		return nil, errTooManyTypes
+	}
 	if reflect.DeepEqual(catalog, previous) {
 		return previous, nil
 	}

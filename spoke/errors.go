@@ -16,21 +16,24 @@ func stableError(err error) error { return errors.New(phrase.Cause(err)) }
 // server has refused the request, blockedError wraps the server's status, so that apierrors.IsForbidden and the like work.
 type blockedError struct {
 	message string
-	// status is nil if the failure was not an answer of the API server.
-	status error
+	// cause is the API server's status or a limitError. It is nil for any other failure.
+	cause error
 }
 
 func newBlockedError(err error) error {
 	blocked := &blockedError{message: phrase.Cause(err)}
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		blocked.status = status
+		blocked.cause = status
+	}
+	if limit, ok := errors.AsType[limitError](err); ok {
+		blocked.cause = limit
 	}
 	return blocked
 }
 
 func (e *blockedError) Error() string { return e.message }
 
-func (e *blockedError) Unwrap() error { return e.status }
+func (e *blockedError) Unwrap() error { return e.cause }
 
 // sameMessage reports whether two errors are both nil, or have the same text.
 func sameMessage(a, b error) bool {

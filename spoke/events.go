@@ -1,17 +1,27 @@
 package spoke
 
 import (
-	"encoding/json"
+	"bytes"
+	"context"
+	"errors"
 	"io"
+	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metainternalscheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/runtime/serializer/streaming"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"tideway.dev/tideway/internal/admissionapi"
 	"tideway.dev/tideway/spoke/manifest"
 )
+
+// maxIdleBuffer is the size of the largest event whose buffer a watch keeps while it waits for the next event.
+const maxIdleBuffer = 16 << 10
 
 // demand is what the subscribers of a type want of its events.
 type demand struct {
@@ -20,69 +30,142 @@ type demand struct {
 	digests bool
 }
 
-// eventReader is the watch.Decoder that turns the body of a watch response into reflectorItems.
+// watchEnd says why a watch that has not failed brings no more events.
+type watchEnd int
+
+const (
+	notEnded watchEnd = iota
+	// endedByServer means that the server has closed the watch properly, as it does at the timeout.
+	endedByServer
+	// brokenOff means that the connection has broken, or that the hub has cancelled the watch.
+	brokenOff
+	// needsContent means that a watch of metadata has come to an object whose content is wanted. That event is not consumed.
+	needsContent
+	// needsNoContent means that a watch of whole objects has long brought only objects whose metadata would have been enough.
+	needsNoContent
+)
+
+// watchEvent is one event of a watch, or its end.
+type watchEvent struct {
+	end             watchEnd
+	operation       WatchOperation
+	resourceVersion string
+	// object is nil for a bookmark, and for an object that is discarded.
+	object *Object
+}
+
+var operationOfEvent = map[watch.EventType]WatchOperation{watch.Added: Create, watch.Modified: Update, watch.Deleted: Delete}
+
+var errNotAnEvent = errors.New("the server sent something that is not a watch event")
+
+// eventReader turns the body of a watch response into watchEvents.
 type eventReader struct {
-	client resourceClient
-	// schema holds the type's defaults as they were when the watch was opened.
-	schema  *manifest.Schema
-	wanted  func() demand
-	decoder *json.Decoder
-	close   func()
-	// read converts the object of an event other than a deletion.
-	read func(manifest.Fields) (*Object, error)
+	body  io.ReadCloser
+	meter *responseMeter
+	items itemReader
+	stop  func()
+
+	// A watch of whole objects is in JSON, and is read from rest by jsonEvents. A watch of metadata is read by metadataEvents.
+	rest           io.Reader
+	jsonEvents     *jsontext.Decoder
+	metadataEvents streaming.Decoder
 }
 
-// Close ends the watch.
-func (r *eventReader) Close() { r.close() }
+// metadataDecoder decodes the metadata of an object, or a Status, from protobuf.
+var metadataDecoder = metainternalscheme.Codecs.UniversalDeserializer()
 
-// Decode waits for the next event. An object that cannot be converted becomes an error event.
-func (r *eventReader) Decode() (watch.EventType, runtime.Object, error) {
-	var event struct {
-		Type   watch.EventType `json:"type"`
-		Object json.RawMessage `json:"object"`
-	}
-	if err := r.decoder.Decode(&event); err != nil {
-		// Report a broken connection as a normal end. The reflector then resumes the watch after the last whole event,
-		// instead of listing again.
-		return "", nil, io.EOF
-	}
-	object, err := r.decodeObject(event.Type, event.Object)
-	if err != nil {
-		return watch.Error, &apierrors.NewInternalError(err).ErrStatus, nil
-	}
-	return event.Type, object, nil
-}
-
-// decodeObject returns a Status for an error event, and a reflectorItem for any other. A bookmark and a discarded object
-// give an item without an Object, which still advances the reflector's resourceVersion.
-func (r *eventReader) decodeObject(eventType watch.EventType, data []byte) (runtime.Object, error) {
-	if eventType == watch.Error {
-		status := &metav1.Status{}
-		err := json.Unmarshal(data, status)
-		return status, err
-	}
-	fields, err := manifest.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	item := &reflectorItem{}
-	item.ResourceVersion = manifest.Get[string](fields, "metadata", "resourceVersion")
-	wanted := r.wanted()
-	if eventType == watch.Bookmark || !r.client.keeps(fields, wanted.scope) {
-		return item, nil
-	}
-	// The digest is of the object as it is stored, so it has to be taken before the fields are sanitized.
-	transition := &Transition{}
-	if eventType == watch.Modified && wanted.digests && admissionapi.Receives(r.client.key.GroupResource()) {
-		transition.Digest = admissionapi.DigestOf(fields)
-	}
-	if eventType == watch.Deleted {
-		item.object, err = newObject(r.client.key, r.schema, fields)
+func newEventReader(body io.ReadCloser, meter *responseMeter, items itemReader, stop func()) *eventReader {
+	r := &eventReader{body: body, meter: meter, items: items, stop: stop, rest: body}
+	if items.client.key.judgesByMetadata() && strings.HasPrefix(meter.contentType, runtime.ContentTypeProtobuf) {
+		frames := protobuf.LengthDelimitedFramer.NewFrameReader(body)
+		r.metadataEvents = streaming.NewDecoder(frames, protobuf.NewRawSerializer(metainternalscheme.Scheme, metainternalscheme.Scheme))
 	} else {
-		item.object, err = r.read(fields)
+		r.jsonEvents = manifest.NewJSONDecoder(body)
 	}
-	if item.object != nil {
-		item.object.Transition = transition
+	return r
+}
+
+func (r *eventReader) close() {
+	r.stop()
+	_ = r.body.Close()
+}
+
+// next waits for the next event, and then calls wanted to learn what to keep of it. It returns an error for an error event,
+// and for an object that cannot be converted.
+func (r *eventReader) next(ctx context.Context, wanted func() demand) (watchEvent, error) {
+	defer r.meter.release()
+	if r.metadataEvents != nil {
+		return r.nextMetadata(wanted)
 	}
-	return item, err
+	text, err := r.jsonEvents.ReadValue()
+	if err != nil {
+		return endOf(err)
+	}
+	if len(text) > maxIdleBuffer {
+		r.rest = io.MultiReader(bytes.NewReader(bytes.Clone(r.jsonEvents.UnreadBuffer())), r.rest)
+		r.jsonEvents = manifest.NewJSONDecoder(r.rest)
+	}
+	return r.decodeEvent(ctx, text, wanted())
+}
+
+// endOf tells from an error of reading how a watch has ended. After a broken connection, the stream resumes the watch at the
+// last whole event.
+func endOf(err error) (watchEvent, error) {
+	if limit, ok := errors.AsType[limitError](err); ok {
+		return watchEvent{}, limit
+	}
+	if errors.Is(err, io.EOF) {
+		return watchEvent{end: endedByServer}, nil
+	}
+	return watchEvent{end: brokenOff}, nil
+}
+
+func (r *eventReader) decodeEvent(ctx context.Context, text jsontext.Value, wanted demand) (watchEvent, error) {
+	var sent struct {
+		Type   watch.EventType `json:"type"`
+		Object jsontext.Value  `json:"object"`
+	}
+	if err := json.Unmarshal(text, &sent, manifest.JSONOptions); err != nil {
+		return watchEvent{}, errNotAnEvent
+	}
+	if sent.Type == watch.Error {
+		var status metav1.Status
+		if err := json.Unmarshal(sent.Object, &status, manifest.JSONOptions); err != nil {
+			return watchEvent{}, errNotAnEvent
+		}
+		return watchEvent{}, &apierrors.StatusError{ErrStatus: status}
+	}
+	metadata, err := decodeMetadata(sent.Object)
+	if err != nil {
+		return watchEvent{}, err
+	}
+	event := watchEvent{operation: operationOfEvent[sent.Type], resourceVersion: metadata.ResourceVersion}
+	if event.operation != "" {
+		event.object, err = r.items.readWithMetadata(ctx, sent.Object, metadata, wanted, event.operation)
+	}
+	return event, err
+}
+
+func (r *eventReader) nextMetadata(wanted func() demand) (watchEvent, error) {
+	var sent metav1.WatchEvent
+	if _, _, err := r.metadataEvents.Decode(nil, &sent); err != nil {
+		return endOf(err)
+	}
+	decoded, err := runtime.Decode(metadataDecoder, sent.Object.Raw)
+	partial, isMetadata := decoded.(*metav1.PartialObjectMetadata)
+	switch {
+	case err == nil && sent.Type == string(watch.Error):
+		return watchEvent{}, apierrors.FromObject(decoded)
+	case !isMetadata:
+		return watchEvent{end: needsContent}, nil
+	}
+	event := watchEvent{operation: operationOfEvent[watch.EventType(sent.Type)], resourceVersion: partial.ResourceVersion}
+	if event.operation == "" || !wanted().scope.Has(partial.Namespace) {
+		return event, nil
+	}
+	event.object = r.items.disposable(&partial.ObjectMeta)
+	if event.object == nil {
+		return watchEvent{end: needsContent}, nil
+	}
+	return event, nil
 }

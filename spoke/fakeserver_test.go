@@ -128,7 +128,7 @@ func refuse(code int32, reason metav1.StatusReason) *http.Response {
 // fakeEngaged has the two methods of a cluster.Cluster that this package uses.
 type fakeEngaged struct {
 	cluster.Cluster
-	api *fakeAPI
+	api http.RoundTripper
 }
 
 func (fakeEngaged) GetConfig() *rest.Config {
@@ -187,13 +187,20 @@ func (h *recordingHandler) history() []string {
 	return slices.Compact(names)
 }
 
-// subscribeToFake subscribes to the ConfigMaps of a cluster that runs no probe, and lets ten seconds pass.
+// connectTo returns a cluster that runs no probe.
+func connectTo(t *testing.T, api http.RoundTripper) *Cluster {
+	t.Helper()
+	c := newCluster(t.Context(), DefaultMaxClusterSize, newStartQueue(), func() {})
+	var err error
+	c.conn, err = c.newConnection(t.Context(), fakeEngaged{api: api})
+	require.NoError(t, err)
+	return c
+}
+
+// subscribeToFake subscribes to the ConfigMaps of a cluster, and lets ten seconds pass.
 func subscribeToFake(t *testing.T, api *fakeAPI, scope Scope) (*Subscription, *recordingHandler) {
 	t.Helper()
-	c := newCluster(t.Context(), func() {})
-	var err error
-	c.conn, err = newConnection(t.Context(), fakeEngaged{api: api}, c.CatchPanic)
-	require.NoError(t, err)
+	c := connectTo(t, api)
 	handler := &recordingHandler{}
 	subscription := c.Subscribe(TypeRequest{ClusterID: fakeClusterID, Type: configMaps}, handler)
 	subscription.SetScope(scope)

@@ -13,7 +13,9 @@ import (
 // Fleet holds the clusters that the provider has engaged, which are those that this replica is connected to.
 // Fleet is a multicluster.Aware whose Engage never waits for a cluster.
 type Fleet struct {
-	changed func(cluster string)
+	changed        func(cluster string)
+	maxClusterSize int64
+	starts         *startQueue
 
 	mu       sync.Mutex
 	clusters map[string]*Cluster
@@ -25,13 +27,16 @@ type Fleet struct {
 }
 
 // NewFleet returns an empty Fleet. The Fleet calls changed when a cluster's state or namespaces change, which includes
-// its first probe, and when a cluster is disengaged. changed must not block.
-func NewFleet(changed func(cluster string)) *Fleet {
+// its first probe, and when a cluster is disengaged. changed must not block. maxClusterSize limits the bytes of the objects that
+// are kept of each cluster.
+func NewFleet(maxClusterSize int64, changed func(cluster string)) *Fleet {
 	return &Fleet{
-		changed:    changed,
-		clusters:   map[string]*Cluster{},
-		namespaces: map[string]*namespaceCache{},
-		readers:    map[string]*namespaceCache{},
+		maxClusterSize: maxClusterSize,
+		starts:         newStartQueue(),
+		changed:        changed,
+		clusters:       map[string]*Cluster{},
+		namespaces:     map[string]*namespaceCache{},
+		readers:        map[string]*namespaceCache{},
 	}
 }
 
@@ -56,9 +61,9 @@ func (f *Fleet) Engage(ctx context.Context, clusterName multicluster.ClusterName
 	}
 	if !known {
 		// The Cluster outlives this connection if another connection replaces it, so only disengage may stop it.
-		c = newCluster(context.WithoutCancel(ctx), func() { f.changed(name) })
+		c = newCluster(context.WithoutCancel(ctx), f.maxClusterSize, f.starts, func() { f.changed(name) })
 	}
-	conn, err := newConnection(ctx, engaged, c.CatchPanic)
+	conn, err := c.newConnection(ctx, engaged)
 	if err != nil {
 		return fmt.Errorf("connect to cluster %s: %w", name, err)
 	}

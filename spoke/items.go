@@ -1,6 +1,7 @@
 package spoke
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -8,8 +9,12 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"tideway.dev/tideway/internal/admissionapi"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -32,17 +37,118 @@ type itemReader struct {
 	confirmed int
 }
 
-// read returns the Object for an item, which the caller must not use again. It returns nil if the item may be abridged, and
-// its object has been deleted since.
-func (r *itemReader) read(ctx context.Context, item manifest.Fields) (*Object, error) {
-	if r.definition.server != kubernetesServer {
-		var err error
-		item, err = r.complete(ctx, item)
-		if item == nil {
+// read returns the Object for an item of a list. It returns nil if the item is discarded, and if the item may be abridged and its
+// object has been deleted since.
+func (r *itemReader) read(ctx context.Context, item jsontext.Value, scope Scope) (*Object, error) {
+	if scope.All && !r.client.key.judgesByMetadata() {
+		return r.readContent(ctx, item, demand{scope: scope}, Create)
+	}
+	metadata, err := decodeMetadata(item)
+	if err != nil {
+		return nil, err
+	}
+	return r.readWithMetadata(ctx, item, metadata, demand{scope: scope}, Create)
+}
+
+// readWithMetadata is read for an item or an event whose metadata is decoded. It decodes the content only if that is wanted.
+func (r *itemReader) readWithMetadata(
+	ctx context.Context, item jsontext.Value, metadata *metav1.ObjectMeta, wanted demand, operation WatchOperation,
+) (*Object, error) {
+	if !wanted.scope.Has(metadata.Namespace) {
+		return nil, nil
+	}
+	if object := r.disposable(metadata); object != nil {
+		return object, nil
+	}
+	return r.readContent(ctx, item, wanted, operation)
+}
+
+// disposable returns a NameOnly Object if the metadata shows that the object's content is not needed, and otherwise nil.
+func (r *itemReader) disposable(metadata *metav1.ObjectMeta) *Object {
+	key := r.client.key
+	if !key.judgesByMetadata() || !manifest.IsDisposable(key.GroupVersion().WithKind(key.Kind), metadata) {
+		return nil
+	}
+	object := &Object{
+		Namespace: metadata.Namespace, Name: metadata.Name, UID: metadata.UID, ResourceVersion: metadata.ResourceVersion,
+		Origin: manifest.Origin{Generated: true}, NameOnly: true,
+	}
+	if !key.fits(object) {
+		return nil
+	}
+	if r.readsEvents {
+		object.Transition = &Transition{}
+	}
+	return object
+}
+
+func (r *itemReader) readContent(ctx context.Context, item jsontext.Value, wanted demand, operation WatchOperation) (*Object, error) {
+	key := r.client.key
+	if len(item) >= largeObjectSize {
+		r.client.cluster.memory.convertingLarge.Lock()
+		defer r.client.cluster.memory.convertingLarge.Unlock()
+	}
+	fields, err := decodeObject(item)
+	if err != nil || !r.client.keeps(fields) {
+		return nil, err
+	}
+	transition := &Transition{}
+	// The digest is of the object as it is stored, so it has to be taken before the fields are sanitized.
+	if operation == Update && wanted.digests && admissionapi.Receives(key.GroupResource()) {
+		transition.Digest = admissionapi.DigestOf(fields)
+	}
+	if r.definition.server != kubernetesServer && operation != Delete {
+		fields, err = r.complete(ctx, fields)
+		if fields == nil {
 			return nil, err
 		}
 	}
-	return newObject(r.client.key, r.definition.schema, item)
+	object, err := newObject(key, r.definition.schema, fields)
+	if err == nil && r.readsEvents {
+		object.Transition = transition
+	}
+	return object, err
+}
+
+var (
+	errNotAnObject   = errors.New("the server sent something that is not an object")
+	errTooManyValues = limitError(fmt.Sprintf("the server sends an object with more than %d values", maxObjectValues))
+)
+
+// decodeObject decodes an object that a cluster has sent.
+func decodeObject(data []byte) (manifest.Fields, error) {
+	fields, err := manifest.DecodeAtMost(data, maxObjectValues)
+	switch {
+	case errors.Is(err, manifest.ErrTooManyValues):
+		return nil, errTooManyValues
+	case err != nil || fields == nil:
+		return nil, errNotAnObject
+	default:
+		return fields, nil
+	}
+}
+
+// decodeMetadata decodes the metadata of an object, and does not look at what follows it.
+func decodeMetadata(object jsontext.Value) (*metav1.ObjectMeta, error) {
+	decoder := manifest.NewJSONDecoder(bytes.NewBuffer(object))
+	err := expectToken(decoder, '{')
+	for err == nil && decoder.PeekKind() == '"' {
+		if key, _ := decoder.ReadToken(); key.String() != "metadata" {
+			err = decoder.SkipValue()
+			continue
+		}
+		var metadata metav1.ObjectMeta
+		text, err := decoder.ReadValue()
+		if err == nil && len(text) > largeObjectSize {
+			// Typed metadata can take hundreds of times the size of its JSON, so its values are counted first.
+			_, err = decodeObject(text)
+		}
+		if err == nil && json.Unmarshal(text, &metadata, manifest.JSONOptions) == nil {
+			return &metadata, nil
+		}
+		break
+	}
+	return nil, errNotAnObject
 }
 
 // complete returns the whole object for an item, or nil if that can no longer be had.

@@ -1,7 +1,6 @@
 package spoke
 
 import (
-	"bytes"
 	"errors"
 	"maps"
 	"slices"
@@ -41,12 +40,15 @@ type Object struct {
 	// DeletionRequestedAt is when the object's deletion was requested, to the second. It is zero unless a finalizer or a grace
 	// period has delayed the deletion.
 	DeletionRequestedAt time.Time
-	// YAML is the sanitized manifest. It is nil if the subscription is for metadata only.
-	YAML []byte
-	// Record is the text of the object's manifest.Record. It is empty if there is nothing to record, and if YAML is nil.
+	// NameOnly is true for a disposable object of a subscription with SkipGenerated. Such an Object has no YAML, and in a list it has
+	// nothing but its namespace, its name, its resourceVersion and its Origin.
+	NameOnly bool
+	// YAML is the sanitized manifest. It is empty if the subscription is for metadata only.
+	YAML Text
+	// Record is the text of the object's manifest.Record. It is empty if there is nothing to record, and if YAML is empty.
 	Record string
 	// MarkedYAML is manifest.Mark, YAML and the line of the record, which is the content of the object's file in Git. It shares
-	// its memory with YAML, so that a commit of a whole cluster needs no second copy of every object.
+	// its memory with YAML, so that a commit of a whole cluster needs no second copy of every object. It is nil if YAML is compressed.
 	MarkedYAML []byte
 	// Credentials holds pointers to the credentials in the manifest, and in the status that the record keeps.
 	// It is empty for a Secret, which is protected as a whole.
@@ -55,6 +57,30 @@ type Object struct {
 	manifest.LiveFacts
 	// Transition is nil if this version comes from a list.
 	Transition *Transition
+
+	// schemas is set for a CustomResourceDefinition, and holds the defaults of the type that it defines.
+	schemas versionSchemas
+}
+
+// These are estimates of what the hub keeps beside an object's text, in a typeCache and in one GitTarget.
+const (
+	objectOverhead   = 768
+	nameOnlyOverhead = 128
+)
+
+// size returns what the object counts toward the size of its cluster. A compressed text counts in full, because a commit needs it so.
+func (o *Object) size() int64 {
+	size := len(o.Namespace) + len(o.Name) + len(o.ResourceVersion)
+	if o.NameOnly {
+		return int64(size + nameOnlyOverhead)
+	}
+	for key, value := range o.Labels {
+		size += len(key) + len(value)
+	}
+	for _, pointer := range slices.Concat(o.Credentials, o.Unowned, o.Automated, o.OtherManagers) {
+		size += len(pointer)
+	}
+	return int64(size + len(o.UID) + len(o.Manager) + o.YAML.Len() + len(o.Record) + objectOverhead)
 }
 
 // SameContent reports whether the mirror would treat two versions of an object alike: they have the same manifest and
@@ -65,7 +91,7 @@ func (o *Object) SameContent(other *Object) bool {
 
 // SameDocument reports whether two versions of an object have the same manifest and the same record.
 func (o *Object) SameDocument(other *Object) bool {
-	return bytes.Equal(o.YAML, other.YAML) && o.Record == other.Record
+	return o.YAML.Equal(other.YAML) && o.Record == other.Record
 }
 
 // newObject converts a decoded object to an Object. It sanitizes fields in place, so the caller must not use them again.
@@ -88,25 +114,42 @@ func newObject(key typeCacheKey, schema *manifest.Schema, fields manifest.Fields
 		gracePeriod := time.Duration(manifest.Get[int64](metadata, "deletionGracePeriodSeconds")) * time.Second
 		object.DeletionRequestedAt = graceEnd.Add(-gracePeriod)
 	}
-	if object.Name == "" || key.Namespaced != (object.Namespace != "") {
-		return nil, errors.New("the server sent an object without a proper name and namespace")
+	if !key.fits(object) {
+		return nil, errImproperName
 	}
 	if key.metadataOnly {
+		object.NameOnly = key.skipGenerated && object.Disposable()
 		return object, nil
+	}
+	if key.GroupResource() == definitionType.GroupResource() {
+		object.schemas = schemasOf(fields)
 	}
 	var record manifest.Record
 	object.LiveFacts, record = manifest.Sanitize(fields, schema, key.keptStatus.pointers())
 	// An id in the status is lost with its object, whoever has created that object.
 	object.Irreplaceable = object.Irreplaceable || object.Generated && record.Status != nil
+	if key.skipGenerated && object.Disposable() {
+		object.NameOnly = true
+		return object, nil
+	}
 	record.Generated = object.Generated
 	object.Record = record.String()
 	if key.GroupKind().String() != "Secret" && !object.Confidential {
 		object.Credentials = credscan.Pointers(fields, record.Status)
 	}
 
-	var err error
 	footer := manifest.RecordLine(object.Record)
-	object.MarkedYAML, err = manifest.MarshalBetween(manifest.Mark, fields, footer)
-	object.YAML = slices.Clip(object.MarkedYAML[len(manifest.Mark) : len(object.MarkedYAML)-len(footer)])
+	marked, err := manifest.MarshalBetween(manifest.Mark, fields, footer)
+	object.YAML = NewText(slices.Clip(marked[len(manifest.Mark) : len(marked)-len(footer)]))
+	if !object.YAML.isCompressed() {
+		object.MarkedYAML = marked
+	}
 	return object, err
+}
+
+var errImproperName = errors.New("the server sent an object without a proper name and namespace")
+
+// fits reports whether an object has a name, and has a namespace exactly if the type is namespaced.
+func (t Type) fits(object *Object) bool {
+	return object.Name != "" && t.Namespaced == (object.Namespace != "")
 }

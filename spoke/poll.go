@@ -3,15 +3,13 @@ package spoke
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
 
 	"tideway.dev/tideway/internal/backoff"
-	"tideway.dev/tideway/spoke/manifest"
 )
 
 // pollInterval is the pause between two lists of a type that cannot be watched.
@@ -24,30 +22,31 @@ type itemDigest [sha256.Size]byte
 // and so needs no get for those.
 type objectsByItem map[itemDigest]*Object
 
-// readUnlessKnown is read for an item of a list. It takes the Object from known if it can, and adds the Object to seen.
-func (r *itemReader) readUnlessKnown(ctx context.Context, item manifest.Fields, known, seen objectsByItem) (*Object, error) {
+// readUnlessKnown is read for an item of a list. It takes the Object from the previous poll if it can, and adds the Object to seen.
+func (r *itemReader) readUnlessKnown(ctx context.Context, item jsontext.Value, scope Scope, seen objectsByItem) (*Object, error) {
+	if r.definition.server == kubernetesServer {
+		return r.read(ctx, item, scope)
+	}
+	digest := itemDigest(sha256.Sum256(item))
+	object := r.client.known[digest]
+	if object == nil || !scope.Has(object.Namespace) {
+		var err error
+		object, err = r.read(ctx, item, scope)
+		if err != nil {
+			return nil, err
+		}
+	}
 	// Without a resourceVersion, an abridged item does not show that its object has changed.
-	if r.definition.server == kubernetesServer || manifest.Get[string](item, "metadata", "resourceVersion") == "" {
-		return r.read(ctx, item)
+	if object != nil && object.ResourceVersion != "" {
+		seen[digest] = object
 	}
-	text, err := json.Marshal(item)
-	if err != nil {
-		return nil, err
-	}
-	digest := itemDigest(sha256.Sum256(text))
-	object := known[digest]
-	if object == nil {
-		object, err = r.read(ctx, item)
-	}
-	seen[digest] = object
-	return object, err
+	return object, nil
 }
 
 // waitForNextPoll takes the place of a watch. The stream is live from its first list until a list fails.
-func (s *stream) waitForNextPoll(ctx context.Context) (watch.Interface, error) {
+func (s *stream) waitForNextPoll(ctx context.Context) {
 	s.recordWatchStable()
 	backoff.Sleep(ctx, wait.Jitter(pollInterval, 0.1), s.retry)
-	return s.stopForRelist(relistScheduled)
 }
 
 // applyPollLocked applies a poll's list. Once the stream is live, the subscribers get only the differences, as events, so
@@ -62,17 +61,15 @@ func (c *typeCache) applyPollLocked(s *stream, list *completeList) {
 	for _, object := range list.objects {
 		polled[types.NamespacedName{Namespace: object.Namespace, Name: object.Name}] = object
 	}
-	for namespace, objects := range c.objects {
-		for name, cached := range objects {
-			object := polled[types.NamespacedName{Namespace: namespace, Name: name}]
-			if scope.Has(namespace) && (object == nil || object.UID != cached.UID) {
-				c.applyPolledLocked(Delete, cached)
-			}
+	for cached := range c.objects.in(scope) {
+		object := polled[types.NamespacedName{Namespace: cached.Namespace, Name: cached.Name}]
+		if object == nil || !object.mayFollow(cached) {
+			c.applyPolledLocked(Delete, cached)
 		}
 	}
 	for _, object := range list.objects {
-		switch cached := c.objects[object.Namespace][object.Name]; {
-		case !scope.Has(object.Namespace):
+		switch cached := c.objects.get(object.Namespace, object.Name); {
+		case !scope.Has(object.Namespace), cached != nil && cached.NameOnly && object.NameOnly:
 		case cached == nil:
 			c.applyPolledLocked(Create, object)
 		case !cached.SameContent(object):

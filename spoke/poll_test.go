@@ -93,13 +93,6 @@ func (g *gearServer) watch(ctx context.Context) *http.Response {
 	return &http.Response{StatusCode: http.StatusOK, Body: reader}
 }
 
-type gearCluster struct {
-	fakeEngaged
-	server *gearServer
-}
-
-func (c gearCluster) GetHTTPClient() *http.Client { return &http.Client{Transport: c.server} }
-
 // gearHandler is a recordingHandler that also keeps the latest objects.
 type gearHandler struct {
 	recordingHandler
@@ -127,21 +120,19 @@ func (h *gearHandler) seen() (lists int, text string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, object := range h.objects {
-		text += string(object.YAML)
+		text += string(object.YAML.Bytes())
 	}
 	return h.lists, text
 }
 
 func subscribeToGears(t *testing.T, server *gearServer, unwatchable bool) (*Cluster, *gearHandler) {
 	t.Helper()
-	c := newCluster(t.Context(), func() {})
-	var err error
-	c.conn, err = newConnection(t.Context(), gearCluster{server: server}, c.CatchPanic)
-	require.NoError(t, err)
+	c := connectTo(t, server)
 	request := TypeRequest{ClusterID: fakeClusterID, Type: gears}
 	request.Type.Unwatchable = unwatchable
 	handler := &gearHandler{}
 	c.Subscribe(request, handler).SetScope(Scope{All: true})
+	time.Sleep(gatheringTime)
 	synctest.Wait()
 	return c, handler
 }

@@ -190,7 +190,7 @@ func (c *connection) discoveryETag(known string) (string, error) {
 	if known != "" {
 		request.Header.Set("If-None-Match", known)
 	}
-	response, err := c.cluster.GetHTTPClient().Do(request)
+	response, err := c.http.Do(request)
 	if err != nil {
 		return "", err
 	}

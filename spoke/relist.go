@@ -36,6 +36,8 @@ type relistTimer struct {
 	openingTime time.Duration
 	// dueAt is when the stream has to list. It is zero if no list is scheduled.
 	dueAt time.Time
+	// isPostponed is true if postpone has set dueAt.
+	isPostponed bool
 	// lastDueAt is the latest dueAt. Unlike dueAt, it is kept after the list.
 	lastDueAt time.Time
 	// relistsInARow counts the lists that were scheduled since the stream last went relistDelays.Max without one.
@@ -45,7 +47,23 @@ type relistTimer struct {
 // recordList cancels the scheduled list, because the stream has just listed.
 func (t *relistTimer) recordList(now time.Time) {
 	t.nextWatchAt, t.openingTime = now, 0
-	t.dueAt = time.Time{}
+	t.dueAt, t.isPostponed = time.Time{}, false
+}
+
+// recordHandover notes that the stream has ended its watch in order to open another at once, which is no interruption.
+func (t *relistTimer) recordHandover(now time.Time) {
+	t.nextWatchAt, t.openingTime = now, 0
+}
+
+// postpone schedules a list for a late time, unless a list is scheduled already. If wanted is false, it withdraws such a list, so
+// that startWatch schedules an early one.
+func (t *relistTimer) postpone(wanted bool, until time.Time) {
+	switch {
+	case wanted && t.dueAt.IsZero():
+		t.dueAt, t.isPostponed = until, true
+	case !wanted && t.isPostponed:
+		t.dueAt, t.isPostponed = time.Time{}, false
+	}
 }
 
 // wasInterrupted reports whether a watch that starts now follows an interruption: the previous watch has ended before its

@@ -1,67 +1,145 @@
 package spoke
 
 import (
-	"time"
+	"iter"
+	"maps"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"tideway.dev/tideway/spoke/manifest"
 )
 
-// reflectorItem wraps the Object of a watch event, or a whole list, as the runtime.Object that the reflector expects.
-// The reflector reads only the item's resourceVersion, and then hands the item to the store methods in this file.
-type reflectorItem struct {
-	metav1.TypeMeta
-	metav1.ObjectMeta
-	// object is set for a watch event. It is nil for a bookmark, and for an object that the resourceClient has discarded.
-	object *Object
-	// list is set for the single item that stands for a list.
-	list *completeList
+// objectStore holds the objects of a typeCache, and counts them toward the size of their cluster.
+type objectStore struct {
+	namespaces map[string]*namespaceObjects
+	counted    *byteCount
 }
 
-// DeepCopyObject implements runtime.Object. The copy shares the object and the list, which never change.
-func (i *reflectorItem) DeepCopyObject() runtime.Object {
-	clone := *i
-	return &clone
+// namespaceObjects holds the objects of one namespace by name. No name is in both maps.
+type namespaceObjects struct {
+	whole map[string]*Object
+	// versions holds the resourceVersion of each NameOnly object, of which nothing else is kept.
+	versions map[string]string
+	size     int64
 }
 
-// Add implements cache.ReflectorStore.
-func (s *stream) Add(item any) error {
-	s.applyEvent(Create, item.(*reflectorItem))
-	return nil
+func newObjectStore(counted *byteCount) objectStore {
+	return objectStore{namespaces: map[string]*namespaceObjects{}, counted: counted}
 }
 
-// Update implements cache.ReflectorStore.
-func (s *stream) Update(item any) error {
-	s.applyEvent(Update, item.(*reflectorItem))
-	return nil
-}
-
-// Delete implements cache.ReflectorStore.
-func (s *stream) Delete(item any) error {
-	s.applyEvent(Delete, item.(*reflectorItem))
-	return nil
-}
-
-// Resync implements cache.ReflectorStore. The reflector has no resync period, so it never calls Resync.
-func (s *stream) Resync() error { return nil }
-
-// Replace implements cache.ReflectorStore. items holds the one item that stream.list has returned.
-func (s *stream) Replace(items []any, _ string) error {
-	list := items[0].(*reflectorItem).list
-	s.schema = list.schema
-	s.relistTimer.recordList(time.Now())
-	s.polls = s.polls || list.resourceVersion == ""
-	if s.polls {
-		s.client.known = list.byItem
-		s.cache.ifRunning(s, func() { s.cache.applyPollLocked(s, list) })
-	} else {
-		s.cache.ifRunning(s, func() { s.cache.applyListLocked(s, list) })
+// get returns an object, or nil.
+func (s objectStore) get(namespace, name string) *Object {
+	objects := s.namespaces[namespace]
+	if objects == nil {
+		return nil
 	}
-	return nil
+	if version, ok := objects.versions[name]; ok {
+		return &Object{Namespace: namespace, Name: name, ResourceVersion: version, Origin: manifest.Origin{Generated: true}, NameOnly: true}
+	}
+	return objects.whole[name]
 }
 
-func (s *stream) applyEvent(operation WatchOperation, event *reflectorItem) {
-	if event.object != nil {
-		s.cache.ifRunning(s, func() { s.cache.applyEventLocked(operation, event.object) })
+// put stores an object in place of any other with the same name.
+func (s objectStore) put(object *Object) {
+	objects := s.namespaces[object.Namespace]
+	if objects == nil {
+		objects = &namespaceObjects{whole: map[string]*Object{}, versions: map[string]string{}}
+		s.namespaces[object.Namespace] = objects
+	}
+	s.count(objects, s.growthBy(object))
+	if object.NameOnly {
+		delete(objects.whole, object.Name)
+		objects.versions[object.Name] = object.ResourceVersion
+	} else {
+		delete(objects.versions, object.Name)
+		objects.whole[object.Name] = object
+	}
+}
+
+// growthBy returns by how much the store would grow if the object were put there.
+func (s objectStore) growthBy(object *Object) int64 {
+	if previous := s.get(object.Namespace, object.Name); previous != nil {
+		return object.size() - previous.size()
+	}
+	return object.size()
+}
+
+func (s objectStore) count(objects *namespaceObjects, growth int64) {
+	objects.size += growth
+	s.counted.used.Add(growth)
+}
+
+func (s objectStore) remove(namespace, name string) {
+	previous := s.get(namespace, name)
+	if previous == nil {
+		return
+	}
+	objects := s.namespaces[namespace]
+	s.count(objects, -previous.size())
+	delete(objects.whole, name)
+	delete(objects.versions, name)
+	if len(objects.whole)+len(objects.versions) == 0 {
+		delete(s.namespaces, namespace)
+	}
+}
+
+// removeNamespace drops all objects of a namespace.
+func (s objectStore) removeNamespace(namespace string) {
+	if objects := s.namespaces[namespace]; objects != nil {
+		s.count(objects, -objects.size)
+		delete(s.namespaces, namespace)
+	}
+}
+
+// removeScope drops all objects in a scope.
+func (s objectStore) removeScope(scope Scope) {
+	for namespace := range s.namespacesIn(scope) {
+		s.removeNamespace(namespace)
+	}
+}
+
+// keepScope drops all objects outside a scope.
+func (s objectStore) keepScope(scope Scope) {
+	for namespace := range s.namespaces {
+		if !scope.Has(namespace) {
+			s.removeNamespace(namespace)
+		}
+	}
+}
+
+// sizeOf returns the size of the objects in a scope.
+func (s objectStore) sizeOf(scope Scope) (size int64) {
+	for _, objects := range s.namespacesIn(scope) {
+		size += objects.size
+	}
+	return size
+}
+
+// in yields the objects in a scope.
+func (s objectStore) in(scope Scope) iter.Seq[*Object] {
+	return func(yield func(*Object) bool) {
+		for namespace, objects := range s.namespacesIn(scope) {
+			for _, object := range objects.whole {
+				if !yield(object) {
+					return
+				}
+			}
+			for name := range objects.versions {
+				if !yield(s.get(namespace, name)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s objectStore) namespacesIn(scope Scope) iter.Seq2[string, *namespaceObjects] {
+	if scope.All {
+		return maps.All(s.namespaces)
+	}
+	return func(yield func(string, *namespaceObjects) bool) {
+		for namespace := range scope.Names {
+			if objects := s.namespaces[namespace]; objects != nil && !yield(namespace, objects) {
+				return
+			}
+		}
 	}
 }

@@ -46,6 +46,9 @@ type TypeRequest struct {
 	MetadataOnly bool
 	// KeptStatus names the parts of the status that go into each object's record, beside the built-in ones.
 	KeptStatus StatusPaths
+	// SkipGenerated says that the subscriber needs only the names of the objects that controllers would create again, such as
+	// most Pods. Those objects are NameOnly, and their updates are not delivered.
+	SkipGenerated bool
 }
 
 // Subscription is one subscriber's use of a type on a cluster. All subscriptions with the same TypeRequest share their
@@ -65,25 +68,46 @@ type Subscription struct {
 // Subscribe returns a subscription that delivers the objects of a type to handler. The subscription starts with an
 // empty scope, so nothing is watched or delivered until SetScope is called.
 func (c *Cluster) Subscribe(request TypeRequest, handler StreamHandler) *Subscription {
-	key := typeCacheKey{clusterID: request.ClusterID, Type: request.Type, metadataOnly: request.MetadataOnly, keptStatus: request.KeptStatus}
+	key := typeCacheKey{
+		clusterID: request.ClusterID, Type: request.Type, metadataOnly: request.MetadataOnly, keptStatus: request.KeptStatus,
+		// No definition is disposable, so every subscriber can share the cache of the definitionWatch.
+		skipGenerated: request.SkipGenerated && request.Type != definitionType,
+	}
+	s := &Subscription{handler: handler, state: StreamState{Pending: true}}
+	s.close = sync.OnceFunc(func() {
+		if wasLast := c.removeSubscriber(s); wasLast {
+			c.definitions.count(c, key, -1)
+		}
+	})
+	if isFirst := c.addSubscriber(key, s); isFirst {
+		c.definitions.count(c, key, 1)
+	}
+	return s
+}
+
+// addSubscriber gives a subscription its typeCache, and reports whether that cache is new.
+func (c *Cluster) addSubscriber(key typeCacheKey, s *Subscription) bool {
 	c.cachesMu.Lock()
 	defer c.cachesMu.Unlock()
-	cache, ok := c.caches[key]
-	if !ok {
+	cache, existed := c.caches[key]
+	if !existed {
 		cache = newTypeCache(c, key)
 		c.caches[key] = cache
 	}
-	s := &Subscription{cache: cache, handler: handler, state: StreamState{Pending: true}}
-	s.close = sync.OnceFunc(func() {
-		c.cachesMu.Lock()
-		defer c.cachesMu.Unlock()
-		remaining := cache.removeSubscriber(s)
-		if remaining == 0 {
-			delete(c.caches, key)
-		}
-	})
+	s.cache = cache
 	cache.addSubscriber(s)
-	return s
+	return !existed
+}
+
+// removeSubscriber reports whether it has also removed the subscription's typeCache, which nobody else was using.
+func (c *Cluster) removeSubscriber(s *Subscription) bool {
+	c.cachesMu.Lock()
+	defer c.cachesMu.Unlock()
+	remaining := s.cache.removeSubscriber(s)
+	if remaining == 0 {
+		delete(c.caches, s.cache.key)
+	}
+	return remaining == 0
 }
 
 // SetScope changes the namespaces that the subscriber sees. The objects of each added namespace are delivered through

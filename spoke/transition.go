@@ -1,7 +1,6 @@
 package spoke
 
 import (
-	"bytes"
 	"slices"
 	"time"
 
@@ -29,12 +28,12 @@ type Transition struct {
 
 // follow completes the Transition of an object that a watch event has just brought. previous is the cached version, or nil.
 func (o *Object) follow(previous *Object, operation WatchOperation) {
-	if o.Transition == nil || previous == nil || previous.UID != o.UID {
+	if o.Transition == nil || previous == nil || !o.mayFollow(previous) {
 		return
 	}
 	t := o.Transition
 	t.From = previous.ResourceVersion
-	t.SameManifest = operation == Update && bytes.Equal(previous.YAML, o.YAML)
+	t.SameManifest = operation == Update && previous.YAML.Equal(o.YAML)
 	t.Managers = newManagers(previous.LiveFacts, o.LiveFacts)
 	switch {
 	case previous.DeletionRequestedAt.IsZero() && (operation == Delete || !o.DeletionRequestedAt.IsZero()):
@@ -45,6 +44,9 @@ func (o *Object) follow(previous *Object, operation WatchOperation) {
 		t.DeletionSeen = previous.Transition.DeletionSeen
 	}
 }
+
+// mayFollow reports whether o may be a later version of a cached object, and not another object with the same name.
+func (o *Object) mayFollow(cached *Object) bool { return cached.NameOnly || cached.UID == o.UID }
 
 func newManagers(before, after manifest.LiveFacts) []string {
 	if after.Manager == "" || after.ChangedAt.Before(before.ChangedAt) {
@@ -59,5 +61,6 @@ func newManagers(before, after manifest.LiveFacts) []string {
 func (o *Object) sharingContentWith(earlier *Object) *Object {
 	latest := *o
 	latest.YAML, latest.MarkedYAML, latest.Record, latest.Labels = earlier.YAML, earlier.MarkedYAML, earlier.Record, earlier.Labels
+	latest.schemas = earlier.schemas
 	return &latest
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/watch"
 
 	"tideway.dev/tideway/spoke/manifest"
 )
@@ -36,18 +35,15 @@ func TestNewManagers(t *testing.T) {
 }
 
 func TestAnUpdateHasADigestOnlyWhileASubscriberUsesIt(t *testing.T) {
-	cluster := newCluster(t.Context(), func() {})
+	cluster := connectTo(t, &fakeAPI{})
 	request := TypeRequest{ClusterID: fakeClusterID, Type: configMaps}
 	first, second := cluster.Subscribe(request, &recordingHandler{}), cluster.Subscribe(request, &recordingHandler{})
-	reader := &eventReader{
-		client: first.cache.clientFor("a"),
-		wanted: func() demand { return demand{scope: Only("a"), digests: first.cache.currentDemand().digests} },
-		read:   func(manifest.Fields) (*Object, error) { return &Object{}, nil },
-	}
+	reader := &eventReader{items: itemReader{client: first.cache.clientFor("a"), readsEvents: true}}
 	digest := func() string {
-		item, err := reader.decodeObject(watch.Modified, []byte(`{"metadata": {"namespace": "a", "name": "b"}}`))
+		wanted := demand{scope: Only("a"), digests: first.cache.currentDemand().digests}
+		event, err := reader.decodeEvent(t.Context(), []byte(`{"type": "MODIFIED", "object": {"metadata": {"namespace": "a", "name": "b"}}}`), wanted)
 		require.NoError(t, err)
-		return item.(*reflectorItem).object.Transition.Digest.Content
+		return event.object.Transition.Digest.Content
 	}
 	require.Empty(t, digest())
 	second.SetDigests(true)

@@ -1,6 +1,7 @@
 package spoke
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -14,7 +15,9 @@ func (c *Cluster) VerifiedTransport(ctx context.Context, id string) (*rest.Confi
 	if err != nil {
 		return nil, nil, stableError(err)
 	}
-	return conn.cluster.GetConfig(), conn.cluster.GetHTTPClient().Transport, nil
+	// The caller's watches count as one long answer each, so they must not use up the limit of the streams.
+	transport := meteredTransport{next: cmp.Or(conn.cluster.GetHTTPClient().Transport, http.DefaultTransport), unread: newUnreadCount()}
+	return conn.cluster.GetConfig(), transport, nil
 }
 
 // IsCurrentConfig reports whether a config from VerifiedTransport still belongs to the cluster's current connection.

@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"tideway.dev/tideway/spoke/manifest"
 )
 
 // maxNamespaceStreams is the largest number of namespaces that get one watch each without a cluster-wide watch being
@@ -23,6 +25,13 @@ type typeCacheKey struct {
 	clusterID    string
 	metadataOnly bool
 	keptStatus   StatusPaths
+	// skipGenerated is TypeRequest.SkipGenerated.
+	skipGenerated bool
+}
+
+// judgesByMetadata reports whether the metadata of an object shows that its content is not needed, as it does for most Pods.
+func (k typeCacheKey) judgesByMetadata() bool {
+	return k.skipGenerated && !k.metadataOnly && k.keptStatus == "" && manifest.IsMostlyGenerated(k.GroupKind())
 }
 
 // typeCache holds the objects of one type on one cluster, and delivers them to all the subscribers of that type.
@@ -43,8 +52,8 @@ type typeCache struct {
 	// fallback is set while the subscribers need a cluster-wide stream that the credentials do not allow.
 	fallback *namespaceFallback
 
-	// objects holds the wanted objects by namespace and name.
-	objects map[string]map[string]*Object
+	// objects holds the wanted objects.
+	objects objectStore
 	// listed holds the namespaces for which objects is complete.
 	listed Scope
 	// listVersion is the resourceVersion of the latest list.
@@ -58,13 +67,13 @@ func newTypeCache(cluster *Cluster, key typeCacheKey) *typeCache {
 		subscribers:  sets.New[*Subscription](),
 		streams:      map[string]*stream{},
 		catchUpLists: map[string]*catchUpList{},
-		objects:      map[string]map[string]*Object{},
+		objects:      newObjectStore(&cluster.memory.cached),
 	}
 }
 
 // clientFor returns a client for the cache's type in one namespace, or in all for clusterWide.
 func (c *typeCache) clientFor(namespace string) resourceClient {
-	return resourceClient{cluster: c.cluster, key: c.key, namespace: namespace}
+	return resourceClient{cluster: c.cluster, key: c.key, namespace: namespace, forStream: true}
 }
 
 func (c *typeCache) addSubscriber(s *Subscription) {
@@ -130,12 +139,13 @@ func (c *typeCache) syncStreamsLocked() {
 		}
 	}
 	for namespace := range needed {
-		if c.streams[namespace] == nil {
+		if c.streams[namespace] == nil && c.cluster.streamCount.Load() < maxStreams {
+			c.cluster.streamCount.Add(1)
 			c.streams[namespace] = startStream(c, namespace)
 		}
 	}
 	c.listed = c.listed.Intersection(c.wanted)
-	maps.DeleteFunc(c.objects, func(namespace string, _ map[string]*Object) bool { return !c.wanted.Has(namespace) })
+	c.objects.keepScope(c.wanted)
 	c.syncCatchUpListsLocked()
 	c.publishStatesLocked()
 }
@@ -144,13 +154,17 @@ func (c *typeCache) syncStreamsLocked() {
 func (c *typeCache) stopStreamLocked(namespace string) {
 	c.streams[namespace].stop()
 	delete(c.streams, namespace)
+	c.cluster.streamCount.Add(-1)
+	c.listed = c.listed.Without(scopeOfStream(namespace))
+	c.objects.removeScope(scopeOfStream(namespace))
+}
+
+// scopeOfStream returns the namespaces that the stream for a namespace, or for clusterWide, can cover.
+func scopeOfStream(namespace string) Scope {
 	if namespace == clusterWide {
-		c.listed = Scope{}
-		clear(c.objects)
-		return
+		return Scope{All: true}
 	}
-	c.listed = c.listed.Without(Only(namespace))
-	delete(c.objects, namespace)
+	return Only(namespace)
 }
 
 // wantedScope returns the namespaces whose objects some subscriber wants.
@@ -181,6 +195,11 @@ func (c *typeCache) ifRunning(s *stream, do func()) {
 	}
 }
 
+// checkRoomLocked returns an error if the cluster would be too large with a list in place of the objects in its scope.
+func (c *typeCache) checkRoomLocked(list *completeList) error {
+	return c.objects.counted.check(list.size - c.objects.sizeOf(list.scope))
+}
+
 // applyListLocked replaces the objects of a stream with the result of the stream's list.
 func (c *typeCache) applyListLocked(s *stream, list *completeList) {
 	scope := list.scope.Intersection(c.wanted)
@@ -189,13 +208,11 @@ func (c *typeCache) applyListLocked(s *stream, list *completeList) {
 		// and the changes in between would reach the cache from neither side.
 		c.cancelCatchUpListsLocked()
 		c.listed = Scope{}
-		clear(c.objects)
-	} else {
-		delete(c.objects, s.namespace)
 	}
+	c.objects.removeScope(scopeOfStream(s.namespace))
 	for _, object := range list.objects {
 		if scope.Has(object.Namespace) {
-			c.storeLocked(object)
+			c.objects.put(object)
 		}
 	}
 	s.listed = true
@@ -218,22 +235,7 @@ func (c *typeCache) deliverListLocked(s *Subscription, scope Scope) {
 	if scope.Empty() {
 		return
 	}
-	namespaces := maps.Keys(scope.Names)
-	if scope.All {
-		namespaces = maps.Keys(c.objects)
-	}
-	var objects []*Object
-	for namespace := range namespaces {
-		objects = slices.AppendSeq(objects, maps.Values(c.objects[namespace]))
-	}
-	s.handler.Listed(scope, objects, c.listVersion)
-}
-
-func (c *typeCache) storeLocked(object *Object) {
-	if c.objects[object.Namespace] == nil {
-		c.objects[object.Namespace] = map[string]*Object{}
-	}
-	c.objects[object.Namespace][object.Name] = object
+	s.handler.Listed(scope, slices.Collect(c.objects.in(scope)), c.listVersion)
 }
 
 // applyEventLocked applies one watch event to the cache, and passes the event on to the subscribers of its namespace.
@@ -245,7 +247,7 @@ func (c *typeCache) applyEventLocked(operation WatchOperation, object *Object) {
 	if catchUp, ok := c.catchUpLists[object.Namespace]; ok {
 		catchUp.seenByWatch.Insert(object.Name)
 	}
-	previous := c.objects[object.Namespace][object.Name]
+	previous := c.objects.get(object.Namespace, object.Name)
 	// A catch-up list can be ahead of the watch. The watch then brings versions that are older than the cached one.
 	if previous != nil && isOlderVersion(object.ResourceVersion, previous.ResourceVersion) {
 		return
@@ -253,16 +255,16 @@ func (c *typeCache) applyEventLocked(operation WatchOperation, object *Object) {
 	object.follow(previous, operation)
 	switch {
 	case operation == Delete:
-		delete(c.objects[object.Namespace], object.Name)
-		if len(c.objects[object.Namespace]) == 0 {
-			delete(c.objects, object.Namespace)
-		}
+		c.objects.remove(object.Namespace, object.Name)
+	case previous != nil && previous.NameOnly && object.NameOnly:
+		c.objects.put(object)
+		return
 	case previous != nil && previous.UID == object.UID && previous.SameContent(object):
 		// Only something that is not mirrored has changed, such as the status. The next event starts from this version.
-		c.storeLocked(object.sharingContentWith(previous))
+		c.objects.put(object.sharingContentWith(previous))
 		return
 	default:
-		c.storeLocked(object)
+		c.objects.put(object)
 	}
 	for s := range c.subscribers {
 		if s.scope.Has(object.Namespace) {
@@ -299,6 +301,10 @@ func (c *typeCache) stateOfLocked(scope Scope) StreamState {
 		state.block(clusterWide, wide.err)
 		return state
 	}
+	if wide == nil && c.fallback == nil && scope.All {
+		state.block(clusterWide, errTooManyStreams)
+		return state
+	}
 	if wide != nil && scope.All {
 		state.Live.All = wide.watching
 		state.Pending = !wide.watching
@@ -316,6 +322,8 @@ func (c *typeCache) stateOfLocked(scope Scope) StreamState {
 		}
 		catchUp := c.catchUpLists[namespace]
 		switch {
+		case s == nil:
+			state.block(namespace, errTooManyStreams)
 		case s.err != nil:
 			state.block(namespace, s.err)
 		case catchUp != nil && catchUp.err != nil:

@@ -83,7 +83,7 @@ func TestStateOfAScope(t *testing.T) {
 
 func TestWhichEventsReachASubscriber(t *testing.T) {
 	object := func(namespace string, uid types.UID, version, yaml string) *Object {
-		return &Object{Namespace: namespace, Name: "prices", UID: uid, ResourceVersion: version, YAML: []byte(yaml)}
+		return &Object{Namespace: namespace, Name: "prices", UID: uid, ResourceVersion: version, YAML: NewText([]byte(yaml))}
 	}
 	for _, c := range []struct {
 		name      string
@@ -101,10 +101,10 @@ func TestWhichEventsReachASubscriber(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			handler := &recordingHandler{}
-			cache := newTypeCache(&Cluster{}, typeCacheKey{Type: configMaps})
+			cache := newTypeCache(connectTo(t, &fakeAPI{}), typeCacheKey{Type: configMaps})
 			cache.wanted = Only("a", "b")
 			cache.addSubscriber(&Subscription{handler: handler, scope: Only("a")})
-			cache.storeLocked(object("a", "1", "10", "old"))
+			cache.objects.put(object("a", "1", "10", "old"))
 			cache.applyEventLocked(c.operation, c.object)
 			require.Equal(t, c.delivered, slices.Equal(handler.changes, []WatchOperation{c.operation}))
 		})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 	ctrl "sigs.k8s.io/controller-runtime"
 
@@ -26,6 +27,7 @@ import (
 	"tideway.dev/tideway/providers/clusterprofile"
 	"tideway.dev/tideway/providers/discovery"
 	"tideway.dev/tideway/providers/kubeconfig"
+	"tideway.dev/tideway/spoke"
 )
 
 // hubFlags are the flags of tideway hub. Most flags write straight into Options, and parse fills in the rest of Options.
@@ -38,6 +40,7 @@ type hubFlags struct {
 	sensitive                  []string
 	clusterAPI, clusterProfile string
 	modules                    moduleFlags
+	maxClusterSize             resource.QuantityValue
 }
 
 func hubCommand() *cobra.Command {
@@ -86,6 +89,8 @@ func (f *hubFlags) addTo(cmd *cobra.Command) {
 		"register the clusters of ClusterProfiles, with a configuration as for --cluster-api")
 	addAccountFlag(cmd, &f.DefaultServiceAccount)
 	f.modules.addTo(cmd)
+	f.maxClusterSize.Quantity = *resource.NewQuantity(spoke.DefaultMaxClusterSize, resource.BinarySI)
+	flags.Var(&f.maxClusterSize, "max-cluster-size", "how many bytes of watched objects the hub keeps of one cluster")
 	addSensitiveFlag(cmd, &f.sensitive)
 	flags.StringVar(&f.DefaultKnownHosts, "default-known-hosts-configmap", "",
 		"ConfigMap in the hub's namespace with SSH host keys, for GitProviders that give none")
@@ -121,6 +126,10 @@ func (f *hubFlags) parse() (err error) {
 	f.SensitiveTypes, err = parseSensitive(f.sensitive)
 	if err != nil {
 		return err
+	}
+	f.MaxClusterSize = f.maxClusterSize.Value()
+	if f.MaxClusterSize < 1<<20 {
+		return errors.New("--max-cluster-size must be at least 1Mi")
 	}
 	f.Registries, f.RenderLimits, err = f.modules.parse()
 	if err != nil {

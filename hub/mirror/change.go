@@ -45,13 +45,13 @@ func newQueuedChange(event folder.Change, previous *folder.LiveObject, arrived a
 	var before manifest.LiveFacts
 	if previous != nil {
 		before = previous.Object.LiveFacts
-		c.base = previous.Object.YAML
+		c.base = previous.Object.YAML.Bytes()
 	}
 	written := event.Object.ChangedAt
 	isNewEntry, isLate := written.After(before.ChangedAt), now.Sub(written) > lateAfter
 	// managedFields says neither who has deleted an object nor who has removed a field. Its latest entry is then another
 	// write's, unless the entry is both new and fresh, as it is after an apply.
-	isRemoval := len(event.Object.YAML) < len(c.base) && onlyRemovesLines(c.base, event.Object.YAML) && event.Object.LastScale == nil
+	isRemoval := event.Object.YAML.Len() < len(c.base) && onlyRemovesLines(c.base, event.Object.YAML.Bytes()) && event.Object.LastScale == nil
 	hasEntry := event.Operation != spoke.Delete && !beginsDeletion(event, previous) && (!isRemoval || isNewEntry && !isLate)
 	c.hasOwnTime = hasEntry && isNewEntry
 

@@ -28,7 +28,7 @@ func needsEveryState(t *spoke.Type) bool { return slices.Contains(accessGroups, 
 // erases reports whether combining an object's next change with its pending change would leave no trace of the pending
 // change, or of a part of it. A field that only gets another new value still shows as changed.
 func erases(pending, next queuedChange) bool {
-	state := pending.Object.YAML
+	state := pending.Object.YAML.Bytes()
 	switch {
 	case pending.Operation == spoke.Delete:
 		return true
@@ -37,14 +37,14 @@ func erases(pending, next queuedChange) bool {
 		return false
 	case next.Operation == spoke.Delete:
 		return true
-	case bytes.Equal(state, next.Object.YAML):
+	case pending.Object.YAML.Equal(next.Object.YAML):
 		return false
-	case needsEveryState(next.Type), max(len(pending.base), len(state), len(next.Object.YAML)) > maxComparedSize:
+	case needsEveryState(next.Type), max(len(pending.base), len(state), next.Object.YAML.Len()) > maxComparedSize:
 		return true
 	}
 	// All these texts are Tideway's own output. The base is empty for a create.
 	present, _ := manifest.Parse(state)
-	last, _ := manifest.Parse(next.Object.YAML)
+	last, _ := manifest.Parse(next.Object.YAML.Bytes())
 	return slices.ContainsFunc(append([][]byte{pending.base}, pending.between...), func(text []byte) bool {
 		before, _ := manifest.Parse(text)
 		return reverts(before, present, last)
@@ -54,10 +54,11 @@ func erases(pending, next queuedChange) bool {
 // statesAfterBase returns the latest manifests that a pending change has gone through, its present one included.
 // It drops the oldest until they fit maxStatesBetween and maxComparedSize, which bounds the work of erases.
 func statesAfterBase(pending queuedChange) [][]byte {
-	if bytes.Equal(pending.base, pending.Object.YAML) {
+	present := pending.Object.YAML.Bytes()
+	if bytes.Equal(pending.base, present) {
 		return nil
 	}
-	states := append(slices.Clone(pending.between), pending.Object.YAML)
+	states := append(slices.Clone(pending.between), present)
 	size := 0
 	for i, state := range slices.Backward(states) {
 		size += len(state)

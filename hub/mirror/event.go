@@ -1,8 +1,6 @@
 package mirror
 
 import (
-	"bytes"
-
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/folder"
 	"tideway.dev/tideway/spoke"
@@ -36,7 +34,7 @@ func decideEvent(event folder.Change, previous *folder.LiveObject, route *policy
 	if !selected && !wasSelected {
 		return ignoreEvent
 	}
-	if isUpdate && wasSelected && event.Operations == previous.Operations && bytes.Equal(event.Object.YAML, previous.Object.YAML) {
+	if isUpdate && wasSelected && event.Operations == previous.Operations && event.Object.YAML.Equal(previous.Object.YAML) {
 		// The manifest is the same. A new recovery record is written only into a document that is up to date otherwise.
 		if event.Object.Record == previous.Object.Record || remote.skipped.Has(event.Identity()) || remote.diverged.Has(event.Identity()) {
 			return ignoreEvent

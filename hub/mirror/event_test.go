@@ -20,7 +20,7 @@ func TestDecideEvent(t *testing.T) {
 		return item
 	}
 	nameOnly := state("", all)
-	nameOnly.Object.YAML = nil
+	nameOnly.Object.YAML = spoke.Text{}
 
 	for why, c := range map[string]struct {
 		operation         spoke.WatchOperation

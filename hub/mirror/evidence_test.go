@@ -53,7 +53,7 @@ func TestErases(t *testing.T) {
 	} {
 		change := func(text string) queuedChange {
 			c := changeOf(spoke.Update, "a", "")
-			c.Object.YAML = []byte(text)
+			c.Object.YAML = spoke.NewText([]byte(text))
 			if text == gone {
 				c.Operation = spoke.Delete
 			}
@@ -110,9 +110,9 @@ func TestAReturnToAStateWithinTheWindowErasesNothing(t *testing.T) {
 func TestAWindowKeepsFewStatesOfAnObject(t *testing.T) {
 	pending := changeOf(spoke.Update, "a", "latest")
 	pending.between = make([][]byte, maxStatesBetween)
-	require.Equal(t, append(make([][]byte, maxStatesBetween-1), pending.Object.YAML), statesAfterBase(pending))
+	require.Equal(t, append(make([][]byte, maxStatesBetween-1), pending.Object.YAML.Bytes()), statesAfterBase(pending))
 	pending.between = [][]byte{make([]byte, maxComparedSize)}
-	require.Equal(t, [][]byte{pending.Object.YAML}, statesAfterBase(pending))
+	require.Equal(t, [][]byte{pending.Object.YAML.Bytes()}, statesAfterBase(pending))
 }
 
 func TestANoisyObjectIsSampledAndConverges(t *testing.T) {
@@ -193,7 +193,7 @@ func TestARemovalIsNotCreditedToTheWriterOfTheSameSecond(t *testing.T) {
 		m := newTestMirror(t)
 		before := writtenBy("acme-operator", "a", "beat")
 		after := *before
-		before.YAML = append(before.YAML[:len(before.YAML):len(before.YAML)], "  more: x\n"...)
+		before.YAML = spoke.NewText([]byte(string(before.YAML.Bytes()) + "  more: x\n"))
 		m.handler.Changed(spoke.Update, before)
 		m.handler.Changed(spoke.Update, &after)
 		m.wait(5 * time.Second)

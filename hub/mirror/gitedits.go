@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"bytes"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -75,7 +74,7 @@ func (g *gitEditTracker) decide(d folder.ResyncChange, facts folderFacts) editDe
 		return searchHistory
 	case verdict.object != nil:
 		// An edit is kept only for as long as the object stays as it was.
-		return keepIf(verdict.keep && bytes.Equal(verdict.object.YAML, d.Object.YAML))
+		return keepIf(verdict.keep && verdict.object.YAML.Equal(d.Object.YAML))
 	case d.SeenAt.After(g.started):
 		// The mirror has seen the object change, and has seen no edit since.
 		return overwriteDocument
@@ -179,7 +178,7 @@ func (p *commitPlanner) dropOverriddenChanges(changes []queuedChange) ([]folder.
 		id := c.Identity()
 		// A change of the recovery record alone is no change of the object, and so does not end an edit.
 		kept := verdicts[id]
-		isStillKept := kept.keep && kept.object != nil && c.Operation == spoke.Update && bytes.Equal(kept.object.YAML, c.Object.YAML) &&
+		isStillKept := kept.keep && kept.object != nil && c.Operation == spoke.Update && kept.object.YAML.Equal(c.Object.YAML) &&
 			c.SeenAt.Before(c.firstSeen)
 		if !edited.Has(id) && !isStillKept {
 			delete(verdicts, id)

@@ -41,7 +41,7 @@ func viewOf(operations ...v1alpha1.Operation) policy.View {
 
 func configMap(name, value string) *spoke.Object {
 	text := fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: %s\n  namespace: shop\ndata:\n  key: %s\n", name, value)
-	return &spoke.Object{Namespace: "shop", Name: name, UID: types.UID(name), ResourceVersion: value, YAML: []byte(text)}
+	return &spoke.Object{Namespace: "shop", Name: name, UID: types.UID(name), ResourceVersion: value, YAML: spoke.NewText([]byte(text))}
 }
 
 func itemOf(name, value string) *folder.LiveObject {

@@ -70,7 +70,7 @@ func (s *targetState) copyInventory() *resyncInput {
 func (s *targetState) deleteStillWanted(deleted *folder.LiveObject) bool {
 	route := s.config.View.Route(*deleted.Type)
 	operations := route.Selects(deleted.Object) | route.OperationsIfDeselected(deleted.Object)
-	return operations.Has(spoke.Delete) && s.watches.latest(deleted) == nil
+	return operations.Has(spoke.Delete) && !s.watches.exists(deleted)
 }
 
 // recordPush records that a plan is on the remote, and removes the plan's changes from the queue.

@@ -60,7 +60,7 @@ func (q *attributionQueue) add(p *pendingAttribution) {
 	id := p.Identity()
 	q.byObject[id] = append(q.byObject[id], p)
 	q.count++
-	q.bytes += len(p.Object.YAML)
+	q.bytes += p.Object.YAML.Len()
 }
 
 // full reports whether the queue is past one of its limits.
@@ -107,7 +107,7 @@ func (q *attributionQueue) drop(match func(queuedChange) bool) bool {
 
 func (q *attributionQueue) uncount(p *pendingAttribution) {
 	q.count--
-	q.bytes -= len(p.Object.YAML)
+	q.bytes -= p.Object.YAML.Len()
 }
 
 // store replaces the changes of an object. An object without changes has no entry.

@@ -1,10 +1,11 @@
 package mirror
 
 import (
-	"bytes"
+	"maps"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/folder"
@@ -21,8 +22,10 @@ type typeWatch struct {
 
 	route policy.Route
 	state spoke.StreamState
-	// items has the latest state of every object in the route's scope, selected or not.
+	// items has the latest state of the objects in the route's scope, selected or not.
 	items itemsByNamespace
+	// generated has, by namespace, the names of the objects that the subscription delivers as NameOnly. They have no items.
+	generated map[string]sets.Set[string]
 	// selected counts the items that a rule selects.
 	selected int
 	// cachedExamples is the result of examples. It is nil after the selected items have changed.
@@ -59,11 +62,12 @@ type itemsByNamespace map[string]map[string]*folder.LiveObject
 // newTypeWatch returns a watch that waits for its first list. gapSince is when the target lost its cluster, or zero.
 func newTypeWatch(request spoke.TypeRequest, scope spoke.Scope, gapSince time.Time) *typeWatch {
 	return &typeWatch{
-		request:  request,
-		state:    spoke.StreamState{Pending: true},
-		items:    itemsByNamespace{},
-		gapScope: scope,
-		gapSince: gapSince, interruptedAt: gapSince,
+		request:   request,
+		state:     spoke.StreamState{Pending: true},
+		items:     itemsByNamespace{},
+		generated: map[string]sets.Set[string]{},
+		gapScope:  scope,
+		gapSince:  gapSince, interruptedAt: gapSince,
 	}
 }
 
@@ -72,6 +76,10 @@ func (w *typeWatch) replace(scope spoke.Scope, objects []*spoke.Object, revision
 	before := w.removeNamespaces(scope.Has)
 	for _, object := range objects {
 		if !w.route.Has(object.Namespace) {
+			continue
+		}
+		if object.NameOnly {
+			w.putName(object)
 			continue
 		}
 		item := before[object.Namespace][object.Name]
@@ -92,12 +100,19 @@ func (w *typeWatch) replace(scope spoke.Scope, objects []*spoke.Object, revision
 // update applies a watch event to the items. It returns the object's earlier item, or nil, and the item for the event.
 func (w *typeWatch) update(operation spoke.WatchOperation, object *spoke.Object, now time.Time) (previous, item *folder.LiveObject) {
 	previous = w.take(object)
+	wasGenerated := w.takeName(object)
 	item = w.newItem(previous, object, now)
-	if previous == nil {
-		item.Seen = spoke.Create
-		item.SeenAt = now
+	switch {
+	case wasGenerated:
+		item.Seen, item.SeenAt = spoke.Update, now
+	case previous == nil:
+		item.Seen, item.SeenAt = spoke.Create, now
 	}
-	if operation != spoke.Delete {
+	switch {
+	case operation == spoke.Delete:
+	case object.NameOnly:
+		w.putName(object)
+	default:
 		w.put(item)
 	}
 	return previous, item
@@ -224,7 +239,7 @@ func (w *typeWatch) newItem(previous *folder.LiveObject, object *spoke.Object, n
 	if previous == nil {
 		return item
 	}
-	if bytes.Equal(previous.Object.YAML, object.YAML) {
+	if previous.Object.YAML.Equal(object.YAML) {
 		item.Seen = previous.Seen
 		item.SeenAt = previous.SeenAt
 		item.Listed = previous.Listed
@@ -261,8 +276,27 @@ func (w *typeWatch) take(object *spoke.Object) *folder.LiveObject {
 	return item
 }
 
-// removeNamespaces removes and returns the items of the namespaces that match.
+func (w *typeWatch) putName(object *spoke.Object) {
+	if w.generated[object.Namespace] == nil {
+		w.generated[object.Namespace] = sets.New[string]()
+	}
+	w.generated[object.Namespace].Insert(object.Name)
+}
+
+// takeName removes an object's name from the generated ones, and reports whether it was there.
+func (w *typeWatch) takeName(object *spoke.Object) bool {
+	names := w.generated[object.Namespace]
+	wasThere := names.Has(object.Name)
+	names.Delete(object.Name)
+	if len(names) == 0 {
+		delete(w.generated, object.Namespace)
+	}
+	return wasThere
+}
+
+// removeNamespaces removes the objects of the namespaces that match, and returns their items.
 func (w *typeWatch) removeNamespaces(match func(namespace string) bool) itemsByNamespace {
+	maps.DeleteFunc(w.generated, func(namespace string, _ sets.Set[string]) bool { return match(namespace) })
 	removed := itemsByNamespace{}
 	for namespace, byName := range w.items {
 		if !match(namespace) {

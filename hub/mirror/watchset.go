@@ -37,7 +37,7 @@ func (ws *watchSet) reconfigure(config Config, oldCluster *spoke.Cluster, now ti
 		metadataOnly := route.Sensitive && !config.Format.Encrypter.Usable()
 		request := spoke.TypeRequest{
 			ClusterID: config.ClusterID, Type: route.Type, MetadataOnly: metadataOnly,
-			KeptStatus: spoke.StatusPathsOf(config.Format.KeepStatus, route.Type.GroupKind()),
+			KeptStatus: spoke.StatusPathsOf(config.Format.KeepStatus, route.Type.GroupKind()), SkipGenerated: !route.SelectsGenerated(),
 		}
 		w, ok := ws.byRequest[request]
 		if !ok || oldCluster != config.Cluster {
@@ -102,13 +102,19 @@ func (ws *watchSet) ofKind(kind schema.GroupKind) *typeWatch {
 	return nil
 }
 
-// latest returns the latest state of an item's object, or nil if the object is gone or is not watched.
+// latest returns the latest state of an item's object, or nil if the object is gone, is not watched, or is known only by name.
 func (ws *watchSet) latest(item *folder.LiveObject) *folder.LiveObject {
 	w := ws.ofKind(item.Type.GroupKind())
 	if w == nil {
 		return nil
 	}
 	return w.items[item.Object.Namespace][item.Object.Name]
+}
+
+// exists reports whether the cluster has an object with the name of an item's object.
+func (ws *watchSet) exists(item *folder.LiveObject) bool {
+	w := ws.ofKind(item.Type.GroupKind())
+	return ws.latest(item) != nil || w != nil && w.generated[item.Object.Namespace].Has(item.Object.Name)
 }
 
 // holding returns the watch that has this very item as the latest state of its object, or nil.
@@ -148,6 +154,11 @@ func (ws *watchSet) inventory() (folder.ClusterSnapshot, map[schema.GroupResourc
 	for _, w := range ws.byRequest {
 		inventory.Coverage = append(inventory.Coverage, folder.Coverage{Route: w.route, Complete: w.state.Live})
 		lists[w.route.Type.GroupResource()] = listInfo{revision: w.revision, unobservedSince: w.gapSince}
+		for namespace, names := range w.generated {
+			for name := range names {
+				inventory.Unselected.Insert(manifest.Identity{GroupKind: w.route.Type.GroupKind(), Namespace: namespace, Name: name})
+			}
+		}
 		for _, byName := range w.items {
 			for _, item := range byName {
 				if isSelected(item) {

@@ -76,7 +76,7 @@ func (w *commitWindow) inOrder() []queuedChange {
 func (w *commitWindow) size() int {
 	size := 0
 	for _, c := range w.changes {
-		size += changeOverhead + len(c.Object.YAML)
+		size += changeOverhead + c.Object.YAML.Len()
 	}
 	return size
 }

@@ -125,6 +125,11 @@ func (r Route) Selects(object *spoke.Object) (set Operations) {
 	return set
 }
 
+// SelectsGenerated reports whether the route may select generated objects that a controller would create again.
+func (r Route) SelectsGenerated() bool {
+	return slices.ContainsFunc(r.filters, func(f itemFilter) bool { return f.generated })
+}
+
 // Obsoletes reports whether only its being a runtime object keeps the route from selecting an object and its deletion.
 func (r Route) Obsoletes(object *spoke.Object) bool {
 	return object.Runtime && r.Selects(object) == 0 &&

@@ -273,9 +273,9 @@ func restoreDefaults(object Fields, schema *Schema) {
 		})
 	}
 	schema.walk(object, func(s *Schema, fields Fields) {
-		for name, property := range s.properties {
-			if isRemoved(fields[name]) && isScalar(property.defaultValue) {
-				fields[name] = property.defaultValue
+		for _, property := range s.properties {
+			if isRemoved(fields[property.name]) && isScalar(property.defaultValue) {
+				fields[property.name] = property.defaultValue
 			}
 		}
 	})

@@ -2,10 +2,10 @@ package manifest
 
 import (
 	"fmt"
+	"math"
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 )
 
@@ -17,15 +17,6 @@ type Fields = map[string]Value
 
 // List is a JSON array.
 type List = []Value
-
-// Decode reads an object from JSON. Whole numbers become int64, so that large integers stay exact.
-func Decode(data []byte) (Fields, error) {
-	var object Fields
-	if err := json.Unmarshal(data, &object); err != nil {
-		return nil, fmt.Errorf("decode an object: %w", err)
-	}
-	return object, nil
-}
 
 // Parse reads an object from one YAML document. It returns nil for a document that holds only comments.
 func Parse(text []byte) (Fields, error) {
@@ -42,9 +33,7 @@ func ParseValue(text []byte) (Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	var value Value
-	err = json.Unmarshal(data, &value)
-	return value, err
+	return decodeValue(data, math.MaxInt)
 }
 
 // Copy returns a deep copy of a value.

@@ -27,6 +27,9 @@ type Origin struct {
 // ExternalNameAnnotation holds the id of the outside resource that a Crossplane object stands for.
 const ExternalNameAnnotation = "crossplane.io/external-name"
 
+// compositeLabel names the composite resource of Crossplane that an object belongs to.
+const compositeLabel = "crossplane.io/composite"
+
 // OriginOf returns the Origin of a live object. A Secret can be judged from its metadata alone, so its data need not be fetched.
 func OriginOf(object Fields) Origin {
 	id, _ := IdentityOf(object)
@@ -86,7 +89,7 @@ func IsClusterAPI(object Fields) bool {
 // IsComposite reports whether an object is a composite resource of Crossplane, or a claim for one.
 func IsComposite(object Fields) bool {
 	spec := Get[Fields](object, "spec")
-	return Get[string](object, "metadata", "labels", "crossplane.io/composite") != "" ||
+	return Get[string](object, "metadata", "labels", compositeLabel) != "" ||
 		spec["crossplane"] != nil || spec["compositionRef"] != nil || spec["compositeDeletePolicy"] != nil
 }
 

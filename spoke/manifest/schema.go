@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -17,8 +18,10 @@ type Schema struct {
 	defaultValue Value
 	// required fields stay in the manifest even if they hold their default, because some tools validate a manifest without
 	// applying defaults.
-	required   bool
-	properties map[string]*Schema
+	required bool
+	// name is the name of the field in its parent, and properties are sorted by it. A map would take several times the memory.
+	name       string
+	properties []*Schema
 	// elements describes the items of a list, or the values of a map.
 	elements *Schema
 	// replicasPointer is set in the root of a type that requires its replica count. minReplicas is the least positive count
@@ -27,19 +30,32 @@ type Schema struct {
 	minReplicas     int64
 }
 
-// SchemaOf returns the defaults of one version of a CustomResourceDefinition, except for those of the status. It removes
-// the schema of the status from definition.
+// SchemaOf returns the defaults of one version of a CustomResourceDefinition, except for those of the status.
 func SchemaOf(definition Fields, version string) (schema *Schema) {
 	eachMap(definition, []string{"spec", "versions", "*"}, func(v Fields) {
 		if v["name"] == version {
-			root := Get[Fields](v, "schema", "openAPIV3Schema")
-			delete(Get[Fields](root, "properties"), "status")
-			schema = newSchema(root)
-			replicasPath := Get[string](v, "subresources", "scale", "specReplicasPath")
-			schema = schema.withRequiredReplicas(root, strings.Split(replicasPath, ".")[1:])
+			schema = SchemaOfVersion(v)
 		}
 	})
 	return schema
+}
+
+// SchemaOfVersion is SchemaOf for one item of a definition's spec.versions.
+func SchemaOfVersion(version Fields) *Schema {
+	root := withoutStatus(Get[Fields](version, "schema", "openAPIV3Schema"))
+	replicasPath := Get[string](version, "subresources", "scale", "specReplicasPath")
+	return newSchema(root).withRequiredReplicas(root, strings.Split(replicasPath, ".")[1:])
+}
+
+// withoutStatus returns a shallow copy of the root of an OpenAPI schema that does not describe the status.
+func withoutStatus(root Fields) Fields {
+	if root == nil {
+		return nil
+	}
+	root, properties := maps.Clone(root), maps.Clone(Get[Fields](root, "properties"))
+	delete(properties, "status")
+	root["properties"] = properties
+	return root
 }
 
 // withRequiredReplicas returns the schema with the replica count at a path noted, if the OpenAPI schema root requires that count.
@@ -78,7 +94,16 @@ func (s *Schema) hasDefault(tokens []string) bool {
 	if len(tokens) == 0 {
 		return s.defaultValue != nil
 	}
-	return cmp.Or(s.properties[tokens[0]], s.elements).hasDefault(tokens[1:])
+	return cmp.Or(s.property(tokens[0]), s.elements).hasDefault(tokens[1:])
+}
+
+// property returns the schema of a named field, or nil.
+func (s *Schema) property(name string) *Schema {
+	i, found := slices.BinarySearchFunc(s.properties, name, func(property *Schema, name string) int { return strings.Compare(property.name, name) })
+	if !found {
+		return nil
+	}
+	return s.properties[i]
 }
 
 // Equal reports whether two schemas have the same defaults.
@@ -89,17 +114,19 @@ func newSchema(node Fields) *Schema {
 	if node == nil {
 		return nil
 	}
-	s := &Schema{elements: newSchema(Get[Fields](node, "items")), properties: map[string]*Schema{}}
+	s := &Schema{elements: newSchema(Get[Fields](node, "items"))}
 	if s.elements == nil {
 		s.elements = newSchema(Get[Fields](node, "additionalProperties"))
 	}
 	for name := range Get[Fields](node, "properties") {
 		if property := newSchema(Get[Fields](node, "properties", name)); property != nil {
 			property.required = slices.Contains(Get[List](node, "required"), Value(name))
-			s.properties[name] = property
+			property.name = name
+			s.properties = append(s.properties, property)
 		}
 	}
-	s.defaultValue = node["default"]
+	slices.SortFunc(s.properties, func(a, b *Schema) int { return strings.Compare(a.name, b.name) })
+	s.defaultValue = runtime.DeepCopyJSONValue(node["default"])
 	if s.defaultValue == nil && s.elements == nil && len(s.properties) == 0 {
 		return nil
 	}
@@ -121,7 +148,7 @@ func (s *Schema) walk(value Value, visit func(*Schema, Fields)) {
 	case Fields:
 		visit(s, value)
 		for key, field := range value {
-			s.properties[key].walk(field, visit)
+			s.property(key).walk(field, visit)
 			s.elements.walk(field, visit)
 		}
 	}
@@ -130,9 +157,9 @@ func (s *Schema) walk(value Value, visit func(*Schema, Fields)) {
 // fillDefaults adds the missing fields that have a default to value, as the API server does.
 func (s *Schema) fillDefaults(value Value) {
 	s.walk(value, func(s *Schema, fields Fields) {
-		for name, property := range s.properties {
-			if _, ok := fields[name]; !ok && property.defaultValue != nil {
-				fields[name] = runtime.DeepCopyJSONValue(property.defaultValue)
+		for _, property := range s.properties {
+			if _, ok := fields[property.name]; !ok && property.defaultValue != nil {
+				fields[property.name] = runtime.DeepCopyJSONValue(property.defaultValue)
 			}
 		}
 	})
@@ -142,9 +169,9 @@ func (s *Schema) fillDefaults(value Value) {
 // applies the defaults inside a map only if the map exists.
 func (s *Schema) dropDefaults(object Fields) {
 	s.walk(object, func(s *Schema, fields Fields) {
-		for name, property := range s.properties {
-			if property.defaultValue != nil && !property.required && reflect.DeepEqual(fields[name], property.defaultValue) {
-				delete(fields, name)
+		for _, property := range s.properties {
+			if property.defaultValue != nil && !property.required && reflect.DeepEqual(fields[property.name], property.defaultValue) {
+				delete(fields, property.name)
 			}
 		}
 	})

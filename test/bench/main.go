@@ -29,8 +29,8 @@ type bench struct {
 	tenThousand cost
 	oneEdit     time.Duration
 
-	runs, clusters int
-	soakFor        time.Duration
+	runs, clusters, realisticClusters int
+	soakFor                           time.Duration
 	// profiles is the directory for CPU and heap profiles. If it is empty, no profiles are taken.
 	profiles string
 }
@@ -42,6 +42,7 @@ func main() {
 	parts := flag.String("parts", "small,mix,restore,large,fleet,release,wavefront", "small (1,000 and 10,000 objects), large (100,000), mix, restore, fleet, release, wavefront and soak")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each snapshot but the largest; the one with the median time is reported")
 	flag.IntVar(&b.clusters, "clusters", 1000, "size of the fleet")
+	flag.IntVar(&b.realisticClusters, "realistic-clusters", 50, "largest number of realistic clusters")
 	flag.DurationVar(&b.soakFor, "soak", 20*time.Minute, "length of the soak")
 	flag.StringVar(&b.profiles, "profiles", "", "directory for CPU and heap profiles, which cost some of the speed")
 	flag.Parse()
@@ -56,7 +57,7 @@ func main() {
 
 func (b *bench) run(ctx context.Context, chosen []string) (err error) {
 	parts := map[string]func(context.Context, *fleet.Cluster) error{
-		"small": b.small, "large": b.large, "mix": b.mix, "restore": b.restore,
+		"realistic": b.realistic, "small": b.small, "large": b.large, "mix": b.mix, "restore": b.restore,
 		"fleet": b.fleet, "release": b.release, "wavefront": b.wavefront, "soak": b.soak,
 	}
 	if i := slices.IndexFunc(chosen, func(name string) bool { return parts[name] == nil }); i >= 0 || b.runs < 1 || b.clusters < 2 {

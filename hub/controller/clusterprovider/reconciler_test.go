@@ -79,7 +79,7 @@ func TestHandoverBetweenShards(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				connector := &fakeConnector{connected: c.stored == c.self}
 				r := &Reconciler{
-					Reader: emptyReader{}, Connector: connector, Fleet: spoke.NewFleet(func(string) {}), Shard: c.self,
+					Reader: emptyReader{}, Connector: connector, Fleet: spoke.NewFleet(spoke.DefaultMaxClusterSize, func(string) {}), Shard: c.self,
 					Flush: func(string) bool { return !c.unpushed },
 				}
 				provider := newProvider()
@@ -115,7 +115,7 @@ func TestAFailedReconcileLosesNothingThatWasRecorded(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			r := &Reconciler{
 				Reader: emptyReader{err: c.listErr}, Connector: &fakeConnector{err: c.connectErr},
-				Fleet: spoke.NewFleet(func(string) {}), Shard: shard.Default,
+				Fleet: spoke.NewFleet(spoke.DefaultMaxClusterSize, func(string) {}), Shard: shard.Default,
 			}
 			provider := newProvider()
 			wasReady(provider)

@@ -246,7 +246,7 @@ func (f Folder) adapt(written manifest.Fields, live *LiveObject, b *kustomize.Bu
 			object = conversion.Object
 		}
 	}
-	fields, err := manifest.Parse(object.YAML)
+	fields, err := manifest.Parse(object.YAML.Bytes())
 	if err != nil {
 		return manifest.Adaptation{}, false, unsupported(errUnparsableManifest)
 	}

@@ -176,7 +176,7 @@ func (f Folder) checkCredentials(live *LiveObject, c documentComparison) error {
 	next := c.adapted.Document
 	if c.state != needsEdit {
 		var err error
-		next, err = manifest.Parse(live.Object.YAML)
+		next, err = manifest.Parse(live.Object.YAML.Bytes())
 		if err != nil {
 			return unsupported(errUnparsableManifest)
 		}

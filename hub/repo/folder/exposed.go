@@ -69,7 +69,8 @@ func (r *resyncBuilder) protectStaleDocument(doc *indexedDocument) error {
 	object.ProvisionedVolume = isVolumeFile(doc.File)
 	_, object.Record = manifest.CutRecord(text)
 	// The fields were parsed from YAML, so they can be written.
-	object.YAML, _ = manifest.Marshal(fields)
+	marshalled, _ := manifest.Marshal(fields)
+	object.YAML = spoke.NewText(marshalled)
 	if stale := (&LiveObject{Type: &t, Object: object}); r.whyApplied(stale, doc) == "" {
 		r.Reprotected = append(r.Reprotected, Change{LiveObject: stale, Operation: spoke.Update})
 	}

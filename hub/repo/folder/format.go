@@ -54,7 +54,7 @@ func (f *DocumentFormat) ignoredPaths(live *LiveObject) (pointers []string) {
 // If the object's credentials are withheld, the YAML has placeholders for them.
 func (f *DocumentFormat) plaintext(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
 	ignored := f.ignoredPaths(live)
-	text := live.Object.YAML
+	text := live.Object.YAML.Bytes()
 	// In the usual case there is nothing to change, and the object's YAML is used without parsing it.
 	if len(ignored) > 0 || writtenAs != live.Identity() || b != nil || live.protection == withholdCredentials {
 		object, err := manifest.Parse(text)
@@ -154,7 +154,7 @@ func (f Folder) documentText(live *LiveObject, writtenAs manifest.Identity, b *k
 // markedText returns text between manifest.Mark and the line of a record. If text and record are the object's own,
 // it returns the marked bytes that the object already has, which saves a copy.
 func markedText(live *LiveObject, text []byte, record string) []byte {
-	if object := live.Object; object.MarkedYAML != nil && record == object.Record && bytes.Equal(text, object.YAML) {
+	if object := live.Object; object.MarkedYAML != nil && record == object.Record && bytes.Equal(text, object.YAML.Bytes()) {
 		return object.MarkedYAML
 	}
 	return slices.Concat([]byte(manifest.Mark), text, []byte(manifest.RecordLine(record)))

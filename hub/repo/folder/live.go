@@ -65,7 +65,7 @@ func (l *LiveObject) Identity() manifest.Identity {
 }
 
 // HasManifest reports whether the object's manifest is known. If only its name is known, the object cannot be written.
-func (l *LiveObject) HasManifest() bool { return l.Object.YAML != nil }
+func (l *LiveObject) HasManifest() bool { return l.Object.YAML.Len() > 0 }
 
 // LiveLookup returns the objects of a kind that the target selects and that have the given name, in any namespace.
 // An empty name matches every object of the kind. The caller may modify the returned slice.

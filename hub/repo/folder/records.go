@@ -50,7 +50,7 @@ func (f Folder) record(live *LiveObject) string {
 	if len(ignored) == 0 {
 		return record.String()
 	}
-	object, _ := manifest.Parse(live.Object.YAML)
+	object, _ := manifest.Parse(live.Object.YAML.Bytes())
 	manifest.Remove(object, ignored)
 	return record.LimitTo(object).String()
 }

@@ -160,7 +160,7 @@ func (l ListedObjects) All() iter.Seq2[manifest.Identity, *spoke.Object] { retur
 
 // parseLive returns the fields of an object from the cluster. The YAML is Tideway's own output, so it always parses.
 func parseLive(object *spoke.Object) manifest.Fields {
-	fields, _ := manifest.Parse(object.YAML)
+	fields, _ := manifest.Parse(object.YAML.Bytes())
 	return fields
 }
 

@@ -111,7 +111,7 @@ func (d deliveries) applies(id manifest.Identity) bool {
 		if id.GroupKind == helmReleaseKind {
 			return false
 		}
-		fields, _ = manifest.Parse(existing.YAML)
+		fields, _ = manifest.Parse(existing.YAML.Bytes())
 	} else if o, inFolder := d.folder[id]; inFolder && d.selected.Has(id) && !o.Record.Deleting {
 		fields = o.Fields()
 	}

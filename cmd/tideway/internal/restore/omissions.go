@@ -94,7 +94,7 @@ func (m omissions) wouldChangeOutsideResource(o export.FolderObject) bool {
 		return false
 	}
 	pointer := annotationPointer(manifest.ExternalNameAnnotation)
-	live, _ := manifest.Parse(existing.YAML)
+	live, _ := manifest.Parse(existing.YAML.Bytes())
 	recorded := manifest.LookUp(o.Fields(), pointer)
 	return recorded != nil && recorded != manifest.LookUp(live, pointer)
 }

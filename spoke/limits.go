@@ -1,0 +1,90 @@
+package spoke
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"tideway.dev/tideway/internal/backoff"
+)
+
+// These limits keep one cluster from exhausting the hub. docs/operations.md states them.
+const (
+	// DefaultMaxClusterSize is how many bytes of objects the hub keeps of one cluster, unless it is told otherwise.
+	DefaultMaxClusterSize = 256 << 20
+	// maxResponseSize limits one object of a list or a watch, and any other answer as a whole. etcd stores objects of 1.5 MiB.
+	maxResponseSize = 32 << 20
+	// maxObjectValues limits the values in one object, each of which takes far more memory decoded than as JSON.
+	maxObjectValues = 1 << 20
+	// maxUnreadBytes limits the parts of answers that have arrived from one cluster, and are not converted yet.
+	maxUnreadBytes = 128 << 20
+	// maxListPages limits a list whose items the hub discards, and which would therefore reach no other limit.
+	maxListPages = 2000
+	// maxTypes and maxStreams limit the types that a cluster serves, and the watches that the hub opens there.
+	maxTypes   = 10_000
+	maxStreams = 10_000
+	// largeObjectSize is the size from which a cluster's objects are converted one at a time.
+	largeObjectSize = 256 << 10
+)
+
+// limitRetries are the pauses of a stream that has exceeded a limit. They are long, because each attempt reads up to the limit.
+var limitRetries = backoff.Schedule{First: 15 * time.Second, Max: 5 * time.Minute, Jitter: 0.2}
+
+// limitError says that a cluster has exceeded a limit.
+type limitError string
+
+func (e limitError) Error() string { return string(e) }
+
+func isOverLimit(err error) bool {
+	_, ok := errors.AsType[limitError](err)
+	return ok
+}
+
+var (
+	errResponseTooLarge = limitError(fmt.Sprintf("the server sends an object or an answer of more than %d MiB", maxResponseSize>>20))
+	errTooMuchAtOnce    = limitError(fmt.Sprintf("the server sends more than %d MiB of objects at once", maxUnreadBytes>>20))
+	errListTooLong      = limitError(fmt.Sprintf("the list goes on for more than %d pages", maxListPages))
+	errTooManyTypes     = limitError(fmt.Sprintf("the cluster serves more than %d types", maxTypes))
+	errTooManyStreams   = limitError(fmt.Sprintf("the rules need more than %d watches on this cluster: let the hub list all namespaces at once", maxStreams))
+)
+
+// memoryBudget is the memory that the hub spends on one cluster.
+type memoryBudget struct {
+	// cached counts the objects in the typeCaches, and listed those in the lists that are under way. They are separate because a
+	// list replaces cached objects.
+	cached, listed byteCount
+	// unread counts the bytes that a responseMeter holds.
+	unread *byteCount
+	// convertingLarge is held while a large object is decoded and converted.
+	convertingLarge sync.Mutex
+}
+
+func newMemoryBudget(maxClusterSize int64) *memoryBudget {
+	full := limitError(fmt.Sprintf("the watched objects of this cluster exceed %d MiB: narrow the rules, or raise the hub's --max-cluster-size", maxClusterSize>>20))
+	return &memoryBudget{
+		cached: byteCount{limit: maxClusterSize, exceeded: full},
+		listed: byteCount{limit: maxClusterSize, exceeded: full},
+		unread: newUnreadCount(),
+	}
+}
+
+func newUnreadCount() *byteCount {
+	return &byteCount{limit: maxUnreadBytes, exceeded: errTooMuchAtOnce}
+}
+
+// byteCount is a number of bytes that has a limit.
+type byteCount struct {
+	used     atomic.Int64
+	limit    int64
+	exceeded limitError
+}
+
+// check returns an error if the count cannot grow by this many bytes. It may always shrink.
+func (c *byteCount) check(growth int64) error {
+	if growth > 0 && growth > c.limit-c.used.Load() {
+		return c.exceeded
+	}
+	return nil
+}
