@@ -44,6 +44,8 @@ type resourceClient struct {
 	known objectsByItem
 	// forStream is true if the client fills a typeCache. Such clients are many, and share their checks of the cluster's ID.
 	forStream bool
+	// getsDefinition is true if the client does not rely on the cluster's definitionWatch, which it has found to be behind.
+	getsDefinition bool
 }
 
 // completeList is the result of listing every page. It holds all the objects of the namespaces in scope.
@@ -161,8 +163,10 @@ func (r resourceClient) readPage(
 	var page listPage
 	if err == nil {
 		defer body.Close()
+		r.cluster.listProgress.Add(1)
 		page, err = decodePage(body, func(item jsontext.Value) error {
 			defer meter.release()
+			r.cluster.listProgress.Add(1)
 			kept, err := add(item)
 			if kept {
 				timeout.Reset(requestTimeout)

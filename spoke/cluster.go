@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // ClusterState is what the probe has found out about a cluster. A failed probe sets Err, and leaves the ID, the version, the
@@ -45,11 +47,13 @@ type Cluster struct {
 
 	memory      *memoryBudget
 	streamCount atomic.Int64
-	definitions definitionWatches
+	// listProgress grows with each item and each page that a list receives.
+	listProgress atomic.Uint64
+	definitions  definitionWatches
 
 	// starting holds the streams that wait in startQueue, and checkingID those that wait for a check of the cluster's ID.
-	startQueue  *startQueue
-	starting    batcher[struct{}]
+	startQueue  *semaphore.Weighted
+	starting    batcher[*startingLists]
 	checkingID  batcher[identifiedConnection]
 	idCheckedAt atomic.Pointer[time.Time]
 
@@ -65,7 +69,7 @@ type Cluster struct {
 	caches   map[typeCacheKey]*typeCache
 }
 
-func newCluster(ctx context.Context, maxSize int64, starts *startQueue, changed func()) *Cluster {
+func newCluster(ctx context.Context, maxSize int64, starts *semaphore.Weighted, changed func()) *Cluster {
 	c := &Cluster{
 		changed: changed, memory: newMemoryBudget(maxSize), startQueue: starts,
 		retry: make(chan struct{}), caches: map[typeCacheKey]*typeCache{},

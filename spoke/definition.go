@@ -37,6 +37,9 @@ func (r resourceClient) knownDefinition(ctx context.Context) (typeDefinition, bo
 	if !r.key.needsDefinition() {
 		return typeDefinition{}, true
 	}
+	if r.getsDefinition {
+		return typeDefinition{}, false
+	}
 	return r.cluster.definitions.lookUp(ctx, r.key)
 }
 

@@ -207,3 +207,7 @@ func subscribeToFake(t *testing.T, api *fakeAPI, scope Scope) (*Subscription, *r
 	time.Sleep(10 * time.Second)
 	return subscription, handler
 }
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return r(request) }

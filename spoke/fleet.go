@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
@@ -15,7 +16,7 @@ import (
 type Fleet struct {
 	changed        func(cluster string)
 	maxClusterSize int64
-	starts         *startQueue
+	starts         *semaphore.Weighted
 
 	mu       sync.Mutex
 	clusters map[string]*Cluster

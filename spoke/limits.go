@@ -18,6 +18,8 @@ const (
 	maxResponseSize = 32 << 20
 	// maxObjectValues limits the values in one object, each of which takes far more memory decoded than as JSON.
 	maxObjectValues = 1 << 20
+	// maxIndentation limits the spaces in the YAML of one object. A megabyte of JSON can need gigabytes of them.
+	maxIndentation = 32 << 20
 	// maxUnreadBytes limits the parts of answers that have arrived from one cluster, and are not converted yet.
 	maxUnreadBytes = 128 << 20
 	// maxListPages limits a list whose items the hub discards, and which would therefore reach no other limit.

@@ -43,6 +43,8 @@ type Object struct {
 	// NameOnly is true for a disposable object of a subscription with SkipGenerated. Such an Object has no YAML, and in a list it has
 	// nothing but its namespace, its name, its resourceVersion and its Origin.
 	NameOnly bool
+	// TooDeep is true if the object is nested so deeply that its YAML would be huge. YAML then has nothing but the object's name.
+	TooDeep bool
 	// YAML is the sanitized manifest. It is empty if the subscription is for metadata only.
 	YAML Text
 	// Record is the text of the object's manifest.Record. It is empty if there is nothing to record, and if YAML is empty.
@@ -91,7 +93,7 @@ func (o *Object) SameContent(other *Object) bool {
 
 // SameDocument reports whether two versions of an object have the same manifest and the same record.
 func (o *Object) SameDocument(other *Object) bool {
-	return o.YAML.Equal(other.YAML) && o.Record == other.Record
+	return o.YAML.Equal(other.YAML) && o.TooDeep == other.TooDeep && o.Record == other.Record
 }
 
 // newObject converts a decoded object to an Object. It sanitizes fields in place, so the caller must not use them again.
@@ -120,6 +122,10 @@ func newObject(key typeCacheKey, schema *manifest.Schema, fields manifest.Fields
 	if key.metadataOnly {
 		object.NameOnly = key.skipGenerated && object.Disposable()
 		return object, nil
+	}
+	if manifest.Indentation(fields) > maxIndentation {
+		object.TooDeep = true
+		fields = manifest.Fields{"apiVersion": key.APIVersion(), "kind": key.Kind, "metadata": manifest.Fields{"name": object.Name}}
 	}
 	if key.GroupResource() == definitionType.GroupResource() {
 		object.schemas = schemasOf(fields)

@@ -2,7 +2,8 @@ package spoke
 
 import "k8s.io/apimachinery/pkg/util/sets"
 
-// Scope is a set of namespaces. Scopes share their Names, so a Scope must not be changed once it has been passed on.
+// Scope is a set of namespaces. Scopes share their Names, also with the results of their methods, so the Names of a Scope must
+// not be changed once it has been used.
 type Scope struct {
 	// All covers every namespace, present or future, and cluster-scoped objects.
 	All bool
@@ -30,7 +31,20 @@ func (s Scope) Equal(other Scope) bool {
 
 // Union returns the namespaces that are in either scope.
 func (s Scope) Union(other Scope) Scope {
-	return Scope{All: s.All || other.All, Names: s.Names.Union(other.Names), NamesComplete: s.NamesComplete || other.NamesComplete}
+	return Scope{All: s.All || other.All, Names: union(s.Names, other.Names), NamesComplete: s.NamesComplete || other.NamesComplete}
+}
+
+// union and the other operations return one of their arguments if they can. Every type of a cluster has several scopes, which
+// usually name the same namespaces, and so need no copies.
+func union(a, b sets.Set[string]) sets.Set[string] {
+	switch {
+	case b != nil && b.IsSuperset(a):
+		return b
+	case a != nil && a.IsSuperset(b):
+		return a
+	default:
+		return a.Union(b)
+	}
 }
 
 // Intersection returns the namespaces that are in both scopes.
@@ -40,6 +54,8 @@ func (s Scope) Intersection(other Scope) Scope {
 		return other
 	case other.All:
 		return s
+	case other.Names.IsSuperset(s.Names):
+		return Scope{Names: s.Names}
 	default:
 		return Scope{Names: s.Names.Intersection(other.Names)}
 	}
@@ -53,6 +69,8 @@ func (s Scope) Without(other Scope) Scope {
 		return Scope{}
 	case s.All:
 		return s
+	case other.Empty():
+		return Scope{Names: s.Names}
 	default:
 		return Scope{Names: s.Names.Difference(other.Names)}
 	}

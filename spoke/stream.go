@@ -2,6 +2,8 @@ package spoke
 
 import (
 	"context"
+	"errors"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -71,15 +73,17 @@ func startStream(cache *typeCache, namespace string) *stream {
 
 // run lists and watches until ctx ends.
 func (s *stream) run(ctx context.Context) {
-	s.cache.cluster.waitForFirstList(ctx)
+	firstListEnded := sync.OnceFunc(s.cache.cluster.waitForFirstList(ctx))
+	defer firstListEnded()
 	for ctx.Err() == nil {
 		s.retry = s.cache.cluster.retrySignal()
 		relist := relistRequired
 		err := s.catchPanic(func() (err error) {
-			if err := s.list(ctx); err != nil {
-				return err
+			err = s.list(ctx)
+			firstListEnded()
+			if err == nil {
+				relist, err = s.watchFromList(ctx)
 			}
-			relist, err = s.watchFromList(ctx)
 			return err
 		})
 		if ctx.Err() == nil && (err != nil || relist != relistScheduled) {
@@ -142,6 +146,8 @@ func retryPause(err error, failures int) time.Duration {
 // attempt. err blocks the stream. It is nil if there is no new failure, and the stream only has to list again.
 func (s *stream) recordInterruption(err error) (pause time.Duration) {
 	cache := s.cache
+	// The ClusterProvider reports a failed probe, which blocks every stream.
+	isProbeFailure := errors.Is(err, cache.cluster.State().Err)
 	cache.ifRunning(s, func() {
 		s.watching = false
 		s.failures++
@@ -151,15 +157,22 @@ func (s *stream) recordInterruption(err error) (pause time.Duration) {
 			return
 		}
 		if err != nil {
-			if blocked := newBlockedError(err); !sameMessage(s.err, blocked) {
-				s.err = blocked
-				log.FromContext(cache.cluster.ctx).Info("Stream is blocked",
-					"type", cache.key.String(), "namespace", s.namespace, "cause", blocked.Error())
-			}
+			s.blockLocked(newBlockedError(err), !isProbeFailure)
 		}
 		cache.publishStatesLocked()
 	})
 	return pause
+}
+
+// blockLocked records a failure. If shouldLog is true, it logs a failure that is new.
+func (s *stream) blockLocked(failure error, shouldLog bool) {
+	if sameMessage(s.err, failure) {
+		return
+	}
+	s.err = failure
+	if shouldLog {
+		log.FromContext(s.cache.cluster.ctx).Info("Stream is blocked", "type", s.cache.key.String(), "namespace", s.namespace, "cause", failure.Error())
+	}
 }
 
 // recordWatchOpen makes the stream live, unless the stream is blocked. A blocked stream waits for recordWatchStable.

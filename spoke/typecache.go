@@ -1,7 +1,6 @@
 package spoke
 
 import (
-	"maps"
 	"slices"
 	"sync"
 
@@ -116,8 +115,7 @@ func (c *typeCache) syncStreamsLocked() {
 	wantedAllBefore := c.wanted.All
 	c.wanted = Only()
 	for s := range c.subscribers {
-		c.wanted.All = c.wanted.All || s.scope.All
-		maps.Copy(c.wanted.Names, s.scope.Names)
+		c.wanted = Scope{All: c.wanted.All || s.scope.All, Names: union(c.wanted.Names, s.scope.Names)}
 	}
 
 	wide := wantsClusterWide(c.wanted, c.streams[clusterWide] != nil)
@@ -333,6 +331,10 @@ func (c *typeCache) stateOfLocked(scope Scope) StreamState {
 		default:
 			state.Pending = true
 		}
+	}
+	if len(scope.Names) > 0 && len(state.Live.Names) == len(scope.Names) {
+		// The state is kept, so it should share the names of the scope.
+		state.Live.Names = scope.Names
 	}
 	return state
 }

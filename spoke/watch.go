@@ -109,6 +109,7 @@ func (s *stream) openWatch(ctx context.Context, start watchStart) (_ *eventReade
 	}
 	if !definition.schema.Equal(s.schema) {
 		// The type's defaults have changed, so a field that the cached YAML leaves out may now have to be written.
+		s.client.getsDefinition = s.client.getsDefinition || start.closedEarly
 		return nil, relistRequired, nil
 	}
 	if start.interrupted && !postponesList {

@@ -19,6 +19,9 @@ import (
 	"tideway.dev/tideway/spoke"
 )
 
+// The channels of the compressor must not belong to the synctest bubble that happens to use it first.
+var _ = spoke.NewText(make([]byte, 1<<20)).Bytes()
+
 var (
 	configMaps = spoke.Type{
 		GroupVersionResource: schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}, Kind: "ConfigMap", Namespaced: true,

@@ -74,6 +74,11 @@ func (s *targetState) handleStreamState(w *typeWatch, state spoke.StreamState, n
 	} else {
 		s.scheduleResync()
 	}
+	if gained && s.watches.pending() {
+		// Hundreds of streams become live within a second, and each would cost a status of its own.
+		s.timers.status.start(statusInterval)
+		return
+	}
 	s.notify()
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/spoke"
@@ -114,7 +115,7 @@ func (v View) Route(t spoke.Type) Route {
 	}
 	if t.GroupResource() == secrets {
 		route.excludedNamespace = v.HubNamespace
-		route.Scope.Names.Delete(route.excludedNamespace)
+		route.Scope.Names = route.Scope.Names.Difference(sets.New(route.excludedNamespace))
 	}
 	return route
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 )
@@ -25,10 +26,36 @@ const Mark = "# Mirrored by Tideway.\n"
 
 // MarshalBetween returns header, the output of Marshal and footer, in one slice without spare capacity.
 func MarshalBetween(header string, object Fields, footer string) ([]byte, error) {
-	e := yamlEncoder{Layout: CompactLayout, out: append(make([]byte, 0, 2048), header...)}
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	e := yamlEncoder{Layout: CompactLayout, out: append((*buffer)[:0], header...)}
 	e.mapping(object, RootKeyOrder.Keys(object), 0, false)
+	*buffer = e.out
 	return slices.Clip(slices.Concat(e.out, []byte(footer))), e.err
 }
+
+// Indentation estimates how many bytes of an object's YAML would be indentation.
+func Indentation(object Fields) int { return indentationOf(object, 0) }
+
+func indentationOf(value Value, column int) int {
+	total := column
+	switch value := value.(type) {
+	case Fields:
+		for key, field := range value {
+			total += indentationOf(field, column+CompactLayout.Step)
+		}
+	case List:
+		for _, item := range value {
+			total += indentationOf(item, column+len("- "))
+		}
+	case string:
+		total += column * strings.Count(value, "\n")
+	}
+	return total
+}
+
+// buffers holds the buffers of MarshalBetween, which would otherwise spend much of its time on growing them.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // maxSimpleKey is the length above which a key is written in YAML's explicit form, "? key". Parsers accept at most 1024
 // characters for a key in the usual form.
@@ -97,12 +124,14 @@ func (first KeyOrder) Keys(m Fields) []string {
 		}
 		return len(first)
 	}
-	return slices.SortedFunc(maps.Keys(m), func(a, b string) int {
+	keys := slices.AppendSeq(make([]string, 0, len(m)), maps.Keys(m))
+	slices.SortFunc(keys, func(a, b string) int {
 		if byRank := rank(a) - rank(b); byRank != 0 {
 			return byRank
 		}
 		return strings.Compare(a, b)
 	})
+	return keys
 }
 
 // mapping writes the keys of a map in the given order. inline says that a list's dash has started the first line already.

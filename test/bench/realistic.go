@@ -9,6 +9,8 @@ import (
 	"filippo.io/age"
 	"github.com/fluxcd/pkg/runtime/conditions"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/test/fleet"
@@ -125,11 +127,11 @@ func (f *realisticFleet) grow(ctx context.Context, clusters int) error {
 	if _, err := f.hub.Kubectl(ctx, manifests, "apply", "--server-side", "-f", "-"); err != nil {
 		return err
 	}
-	return f.waitUntilComplete(ctx, time.Time{})
+	return f.waitUntilComplete(ctx)
 }
 
-// waitUntilComplete waits until every cluster has a target that has become Complete after a time.
-func (f *realisticFleet) waitUntilComplete(ctx context.Context, since time.Time) error {
+// waitUntilComplete waits until every cluster has a target that is Complete.
+func (f *realisticFleet) waitUntilComplete(ctx context.Context) error {
 	complete := 0
 	for deadline := time.Now().Add(waitTimeout); time.Now().Before(deadline); time.Sleep(time.Second) {
 		var targets v1alpha1.GitTargetList
@@ -138,7 +140,7 @@ func (f *realisticFleet) waitUntilComplete(ctx context.Context, since time.Time)
 		}
 		complete = 0
 		for _, target := range targets.Items {
-			if c := conditions.Get(&target, v1alpha1.CompleteCondition); conditions.IsTrue(&target, v1alpha1.CompleteCondition) && c.LastTransitionTime.After(since) {
+			if conditions.IsTrue(&target, v1alpha1.CompleteCondition) {
 				complete++
 			}
 		}
@@ -147,6 +149,20 @@ func (f *realisticFleet) waitUntilComplete(ctx context.Context, since time.Time)
 		}
 	}
 	return fmt.Errorf("only %d of %d targets are Complete", complete, f.clusters)
+}
+
+// startAgain starts the stopped hub. It first clears the targets' conditions, so that only the new hub can make them Complete.
+func (f *realisticFleet) startAgain(ctx context.Context) error {
+	var targets v1alpha1.GitTargetList
+	if err := f.hub.Client.List(ctx, &targets); err != nil {
+		return err
+	}
+	for _, target := range targets.Items {
+		if err := f.hub.Client.Status().Patch(ctx, &target, client.RawPatch(types.MergePatchType, []byte(`{"status": {"conditions": null}}`))); err != nil {
+			return err
+		}
+	}
+	return f.start(ctx)
 }
 
 // measureGrowth registers clusters up to each size in turn, and measures what each cluster costs.
@@ -193,12 +209,12 @@ func (f *realisticFleet) measureIdleAndRestart(ctx context.Context) error {
 	f.table.setTarget("15", idle <= 15)
 
 	first, err := f.stop(time.Now())
-	if err := errors.Join(err, f.start(ctx)); err != nil {
+	if err := errors.Join(err, f.startAgain(ctx)); err != nil {
 		return err
 	}
 	f.table.addRow("Their hub's peak memory so far", "%d MiB", first.peak/mebibyte)
 	defer f.profile(ctx, "realistic-restart", f.clusters)()
-	if err := f.waitUntilComplete(ctx, f.operator.Started.Add(-time.Second)); err != nil {
+	if err := f.waitUntilComplete(ctx); err != nil {
 		return err
 	}
 	took := time.Since(f.operator.Started)
@@ -227,10 +243,10 @@ func (f *realisticFleet) measureOneCluster(ctx context.Context) error {
 		return err
 	}
 	before := f.proxy.requests.Load()
-	if err := f.start(ctx); err != nil {
+	if err := f.startAgain(ctx); err != nil {
 		return err
 	}
-	if err := f.waitUntilComplete(ctx, f.operator.Started.Add(-time.Second)); err != nil {
+	if err := f.waitUntilComplete(ctx); err != nil {
 		return err
 	}
 	start := f.proxy.requests.Load() - before
@@ -251,7 +267,7 @@ func (f *realisticFleet) measureOneCluster(ctx context.Context) error {
 	stall := f.proxy.requests.Load() - before
 	f.table.addRow("Requests for a stall of 30 s", "%d, with those of the next 70 s", stall)
 	f.table.setTarget("a start", stall <= start)
-	return f.waitUntilComplete(ctx, time.Time{})
+	return f.waitUntilComplete(ctx)
 }
 
 func (f *realisticFleet) measurePods(ctx context.Context) error {

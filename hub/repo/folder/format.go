@@ -2,6 +2,7 @@ package folder
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"path"
 	"reflect"
@@ -53,6 +54,9 @@ func (f *DocumentFormat) ignoredPaths(live *LiveObject) (pointers []string) {
 // b is the build that will render the document, or nil. References to that build's generated objects lose their hashes.
 // If the object's credentials are withheld, the YAML has placeholders for them.
 func (f *DocumentFormat) plaintext(live *LiveObject, writtenAs manifest.Identity, b *kustomize.Build) ([]byte, error) {
+	if live.Object.TooDeep {
+		return nil, errors.New("it is nested too deeply to be written as YAML: leave it out with the rule's exclude")
+	}
 	ignored := f.ignoredPaths(live)
 	text := live.Object.YAML.Bytes()
 	// In the usual case there is nothing to change, and the object's YAML is used without parsing it.

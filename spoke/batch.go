@@ -2,7 +2,6 @@ package spoke
 
 import (
 	"context"
-	"runtime"
 	"sync"
 	"time"
 
@@ -14,53 +13,9 @@ const (
 	manyStreams = 50
 	// idCheckPause is the least time between two checks of the ID for those streams.
 	idCheckPause = time.Second
-
-	// gatheringTime lets all the streams that a GitTarget starts ask for the same place in the startQueue.
+	// gatheringTime lets all the streams that start or wake together join the same batch.
 	gatheringTime = 20 * time.Millisecond
-	// listsPerSecondAndCore is the pace of the startQueue, which counts at most maxPacedCores. At that pace the lists of ordinary
-	// clusters take about half of those cores.
-	listsPerSecondAndCore = 150
-	maxPacedCores         = 4
-	// maxStartPause limits how long the lists of one cluster hold up the next cluster.
-	maxStartPause = 2 * time.Second
 )
-
-// startQueue spreads out the first lists of all clusters, which would otherwise run at the same time after a restart of the hub.
-// Each cluster delays the next by a time that depends only on the number of its lists, so a cluster that hangs delays no other.
-type startQueue struct {
-	// head is full while the next cluster has to wait.
-	head chan struct{}
-}
-
-func newStartQueue() *startQueue { return &startQueue{head: make(chan struct{}, 1)} }
-
-// enter waits until the clusters that have come earlier have started. It returns false if ctx ends first.
-func (q *startQueue) enter(ctx context.Context) bool {
-	select {
-	case q.head <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// leave lets the next cluster enter after the time that this many lists are given.
-func (q *startQueue) leave(lists int) {
-	pause := time.Duration(lists) * time.Second / time.Duration(listsPerSecondAndCore*min(runtime.GOMAXPROCS(0), maxPacedCores))
-	time.AfterFunc(min(pause, maxStartPause), func() { <-q.head })
-}
-
-// waitForFirstList waits until a new stream may list, or until ctx ends.
-func (c *Cluster) waitForFirstList(ctx context.Context) {
-	_, _ = c.starting.join(ctx, func(closeBatch func() int) (struct{}, error) {
-		entered := backoff.Sleep(c.ctx, gatheringTime, nil) && c.startQueue.enter(c.ctx)
-		lists := closeBatch()
-		if entered {
-			c.startQueue.leave(lists)
-		}
-		return struct{}{}, nil
-	})
-}
 
 func (c *Cluster) hasManyStreams() bool { return c.streamCount.Load() > manyStreams }
 
