@@ -97,11 +97,21 @@ func (r resourceClient) verifiedConnection(ctx context.Context) (*connection, er
 func (r resourceClient) list(ctx context.Context, scope Scope) (*completeList, error) {
 	definition, isKnown := r.knownDefinition(ctx)
 	conn, err := r.verifiedConnection(ctx)
-	if err == nil && !isKnown {
-		definition, err = r.readDefinition(ctx, conn)
-	}
 	if err != nil {
 		return nil, err
+	}
+	if r.forStream {
+		release, err := r.cluster.listSlots.take(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+	}
+	if !isKnown {
+		definition, err = r.readDefinition(ctx, conn)
+		if err != nil {
+			return nil, err
+		}
 	}
 	list := &completeList{scope: scope, schema: definition.schema, byItem: objectsByItem{}}
 	listed := &r.cluster.memory.listed

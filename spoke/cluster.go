@@ -56,6 +56,8 @@ type Cluster struct {
 	starting    batcher[*startingLists]
 	checkingID  batcher[identifiedConnection]
 	idCheckedAt atomic.Pointer[time.Time]
+	// The streams take listSlots to list, and watchSlots to open a watch.
+	listSlots, watchSlots requestSlots
 
 	mu    sync.Mutex
 	conn  *connection
@@ -72,6 +74,7 @@ type Cluster struct {
 func newCluster(ctx context.Context, maxSize int64, starts *semaphore.Weighted, changed func()) *Cluster {
 	c := &Cluster{
 		changed: changed, memory: newMemoryBudget(maxSize), startQueue: starts,
+		listSlots: newRequestSlots(), watchSlots: newRequestSlots(),
 		retry: make(chan struct{}), caches: map[typeCacheKey]*typeCache{},
 	}
 	c.ctx, c.stop = context.WithCancel(ctx)

@@ -49,9 +49,6 @@ type Object struct {
 	YAML Text
 	// Record is the text of the object's manifest.Record. It is empty if there is nothing to record, and if YAML is empty.
 	Record string
-	// MarkedYAML is manifest.Mark, YAML and the line of the record, which is the content of the object's file in Git. It shares
-	// its memory with YAML, so that a commit of a whole cluster needs no second copy of every object. It is nil if YAML is compressed.
-	MarkedYAML []byte
 	// Credentials holds pointers to the credentials in the manifest, and in the status that the record keeps.
 	// It is empty for a Secret, which is protected as a whole.
 	Credentials []string
@@ -144,13 +141,7 @@ func newObject(key typeCacheKey, schema *manifest.Schema, fields manifest.Fields
 		object.Credentials = credscan.Pointers(fields, record.Status)
 	}
 
-	footer := manifest.RecordLine(object.Record)
-	marked, err := manifest.MarshalBetween(manifest.Mark, fields, footer)
-	object.YAML = NewText(slices.Clip(marked[len(manifest.Mark) : len(marked)-len(footer)]))
-	if !object.YAML.isCompressed() {
-		object.MarkedYAML = marked
-	}
-	return object, err
+	return object, object.setDocument(fields)
 }
 
 var errImproperName = errors.New("the server sent an object without a proper name and namespace")

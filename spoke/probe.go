@@ -29,6 +29,9 @@ const (
 	MaxProbePause = 2 * probeInterval
 	// maxProbeRetryInterval caps the backoff after failed probes, so that the end of an outage is noticed soon.
 	maxProbeRetryInterval = 10 * time.Second
+	// A server that answers 429 is probed every busyProbeInterval. It counts as unreachable maxBusyTime after its last proper answer.
+	busyProbeInterval = 3 * time.Second
+	maxBusyTime       = time.Minute
 	// minProbeInterval separates two probes however often a probe is asked for.
 	minProbeInterval = 250 * time.Millisecond
 	probeTimeout     = 10 * time.Second
@@ -50,7 +53,8 @@ func (c *Cluster) probe(conn *connection) {
 			return err
 		})
 		var pause time.Duration
-		if err == nil {
+		switch {
+		case err == nil:
 			vouches := answers.record(time.Now(), time.Since(started), failures)
 			if vouches {
 				c.lastAnswer.Store(&started)
@@ -60,7 +64,10 @@ func (c *Cluster) probe(conn *connection) {
 			// and waking it costs more CPU than a request does.
 			next := time.Now().Add(wait.Jitter(probeInterval, 0.1)).Truncate(time.Second)
 			pause = time.Until(next) - minProbeInterval
-		} else {
+		case failures == 0 && apierrors.IsTooManyRequests(err) && time.Since(c.LastAnswer()) < maxBusyTime:
+			// The server is there, and so are its watches. Opening them all again would add to its load.
+			pause = wait.Jitter(busyProbeInterval, 0.5)
+		default:
 			last = lastProbe{}
 			failures++
 			pause = min(backoff.After(failures), wait.Jitter(maxProbeRetryInterval, 0.1))
@@ -206,6 +213,8 @@ func (c *connection) discoveryETag(known string) (string, error) {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		// Every authenticated user may read /apis, so a 403 also means that the credentials were not accepted.
 		return "", apierrors.NewUnauthorized(http.StatusText(response.StatusCode))
+	case http.StatusTooManyRequests:
+		return "", apierrors.NewTooManyRequestsError("it answers HTTP 429 for /apis")
 	default:
 		return "", fmt.Errorf("it answers HTTP %d for /apis", response.StatusCode)
 	}

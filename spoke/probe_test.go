@@ -3,11 +3,15 @@ package spoke
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/internal/agentapi"
@@ -41,4 +45,25 @@ func TestAProbeRightAfterAPauseOfTheHubDoesNotVouchForTheWatches(t *testing.T) {
 		ended, took := start.Add(time.Duration(probe.second)*time.Second), time.Duration(probe.took)*time.Second
 		require.Equal(t, probe.vouches, answers.record(ended, took, probe.failures), "at %d s", probe.second)
 	}
+}
+
+func TestABusyServerKeepsItsWatchesForAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var busy atomic.Bool
+		c := connectTo(t, roundTripper(func(*http.Request) (*http.Response, error) {
+			if busy.Load() {
+				return refuse(http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests), nil
+			}
+			return respond(http.StatusOK, `{"metadata": {"uid": "u"}}`), nil
+		}))
+		go c.probe(c.conn)
+		time.Sleep(time.Second)
+		watches := c.conn.watchContext()
+		busy.Store(true)
+		time.Sleep(maxBusyTime - 5*time.Second)
+		require.NoError(t, c.State().Err)
+		require.NoError(t, watches.Err())
+		time.Sleep(10 * time.Second)
+		require.ErrorContains(t, c.State().Err, "429")
+	})
 }

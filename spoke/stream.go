@@ -21,7 +21,7 @@ type stream struct {
 	client    resourceClient
 	stop      context.CancelFunc
 
-	// Only the stream's goroutine uses the following fields.
+	// Only the stream's goroutine uses the following fields, and the work that it waits for.
 
 	// position is the resourceVersion from which the next watch continues, and listedAt is when the latest list began.
 	position string
@@ -77,15 +77,15 @@ func (s *stream) run(ctx context.Context) {
 	defer firstListEnded()
 	for ctx.Err() == nil {
 		s.retry = s.cache.cluster.retrySignal()
+		err := s.aside(func() error { return s.list(ctx) })
+		firstListEnded()
 		relist := relistRequired
-		err := s.catchPanic(func() (err error) {
-			err = s.list(ctx)
-			firstListEnded()
-			if err == nil {
+		if err == nil {
+			err = s.catchPanic(func() (err error) {
 				relist, err = s.watchFromList(ctx)
-			}
-			return err
-		})
+				return err
+			})
+		}
 		if ctx.Err() == nil && (err != nil || relist != relistScheduled) {
 			backoff.Sleep(ctx, s.recordInterruption(err), s.retry)
 		}
@@ -94,6 +94,14 @@ func (s *stream) run(ctx context.Context) {
 
 func (s *stream) catchPanic(do func() error) error {
 	return s.cache.cluster.CatchPanic("watching "+s.cache.key.String(), do)
+}
+
+// aside is catchPanic on another goroutine, for which it waits. A request doubles the stack of its goroutine, and the stream's own
+// goroutine, which spends its life waiting for events, would keep that stack.
+func (s *stream) aside(do func() error) error {
+	result := make(chan error)
+	go func() { result <- s.catchPanic(do) }()
+	return <-result
 }
 
 // list replaces the stream's objects in the cache. It names no resourceVersion, which would allow the server to answer from a stale

@@ -60,7 +60,7 @@ func newManagers(before, after manifest.LiveFacts) []string {
 // sharingContentWith returns a copy of o that uses the memory of an earlier version with the same content.
 func (o *Object) sharingContentWith(earlier *Object) *Object {
 	latest := *o
-	latest.YAML, latest.MarkedYAML, latest.Record, latest.Labels = earlier.YAML, earlier.MarkedYAML, earlier.Record, earlier.Labels
+	latest.YAML, latest.Record, latest.Labels = earlier.YAML, earlier.Record, earlier.Labels
 	latest.schemas = earlier.schemas
 	return &latest
 }

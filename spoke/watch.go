@@ -44,7 +44,12 @@ func (s *stream) watchFromList(ctx context.Context) (relistReason, error) {
 			return relistScheduled, nil
 		}
 		retry := s.cache.cluster.retrySignal()
-		events, relist, err := s.openWatch(ctx, start)
+		var events *eventReader
+		var relist relistReason
+		err := s.aside(func() (err error) {
+			events, relist, err = s.openWatch(ctx, start)
+			return err
+		})
 		switch {
 		case relist != noRelist:
 			return relist, nil
@@ -91,7 +96,7 @@ func (s *stream) recoverFrom(ctx context.Context, err error, retry <-chan struct
 
 // openWatch makes one attempt to open a watch. It returns the watch's events, or the reason why a list has to come
 // first, or a failure.
-func (s *stream) openWatch(ctx context.Context, start watchStart) (_ *eventReader, _ relistReason, err error) {
+func (s *stream) openWatch(ctx context.Context, start watchStart) (*eventReader, relistReason, error) {
 	requested := time.Now()
 	cluster := s.cache.cluster
 	ctx, postponesList := s.beginWatch(ctx, start.interrupted)
@@ -100,12 +105,20 @@ func (s *stream) openWatch(ctx context.Context, start watchStart) (_ *eventReade
 	}
 	definition, isKnown := s.client.knownDefinition(ctx)
 	conn, err := s.client.verifiedConnection(ctx)
-	// The cluster's watch of the definitions may not have brought the change yet for which the server has closed the last watch.
-	if err == nil && (!isKnown || start.closedEarly) {
-		definition, err = s.client.readDefinition(ctx, conn)
-	}
 	if err != nil {
 		return nil, noRelist, err
+	}
+	release, err := cluster.watchSlots.take(ctx)
+	if err != nil {
+		return nil, noRelist, err
+	}
+	defer release()
+	// The cluster's watch of the definitions may not have brought the change yet for which the server has closed the last watch.
+	if !isKnown || start.closedEarly {
+		definition, err = s.client.readDefinition(ctx, conn)
+		if err != nil {
+			return nil, noRelist, err
+		}
 	}
 	if !definition.schema.Equal(s.schema) {
 		// The type's defaults have changed, so a field that the cached YAML leaves out may now have to be written.
@@ -162,7 +175,13 @@ func (s *stream) endWatchLocked() {
 func (s *stream) follow(ctx context.Context, events *eventReader) (watchStart, relistReason, error) {
 	defer events.close()
 	opened, from := time.Now(), s.position
-	s.recordWatchOpen()
+	err := s.aside(func() error {
+		s.recordWatchOpen()
+		return nil
+	})
+	if err != nil {
+		return watchStart{}, relistRequired, err
+	}
 	defer s.watchForStability()()
 
 	end, err := s.applyEvents(ctx, events)

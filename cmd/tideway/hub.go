@@ -21,6 +21,7 @@ import (
 	"tideway.dev/tideway/hub"
 	"tideway.dev/tideway/hub/server/dashboard"
 	"tideway.dev/tideway/hub/shard"
+	"tideway.dev/tideway/internal/memory"
 	"tideway.dev/tideway/providers"
 	"tideway.dev/tideway/providers/agent"
 	"tideway.dev/tideway/providers/clusterapi"
@@ -163,6 +164,7 @@ func (f *hubFlags) run(ctx context.Context) error {
 	if err := f.parse(); err != nil {
 		return err
 	}
+	go memory.TrimAfterBursts(ctx)
 	logger, err := setUpLog(f.logLevel)
 	if err != nil {
 		return err

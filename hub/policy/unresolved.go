@@ -76,13 +76,11 @@ func (s Selection) unresolved(resource string, catalog *spoke.Catalog) string {
 }
 
 func where(types []spoke.Type, keep func(spoke.Type) bool) []spoke.Type {
-	var kept []spoke.Type
-	for _, t := range types {
-		if keep(t) {
-			kept = append(kept, t)
-		}
+	drop := func(t spoke.Type) bool { return !keep(t) }
+	if !slices.ContainsFunc(types, drop) {
+		return types
 	}
-	return kept
+	return slices.DeleteFunc(slices.Clone(types), drop)
 }
 
 // suggestion advises on a resource that the cluster does not serve, with the nearest spelling if there is one.

@@ -142,7 +142,7 @@ func (v View) Obsoletes(t spoke.Type, object *spoke.Object) bool {
 // allowed version that the server prefers, and under its original group rather than an alias.
 func (v View) Routes(catalog *spoke.Catalog) []Route {
 	var routes []Route
-	scopes := map[schema.GroupResource]spoke.Scope{}
+	scopes := make(map[schema.GroupResource]spoke.Scope, len(catalog.Types))
 	for _, t := range catalog.Types {
 		if _, taken := scopes[t.GroupResource()]; taken || !v.readsVersion(t) {
 			continue

@@ -41,7 +41,7 @@ func indentationOf(value Value, column int) int {
 	total := column
 	switch value := value.(type) {
 	case Fields:
-		for key, field := range value {
+		for _, field := range value {
 			total += indentationOf(field, column+CompactLayout.Step)
 		}
 	case List:

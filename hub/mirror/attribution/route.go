@@ -135,7 +135,6 @@ func (r *AuditRoute) Ask(resource schema.GroupResource, operation spoke.WatchOpe
 	}
 	c := &observedChange{objectAddress: address, operation: operation, object: *object, seen: time.Now()}
 	c.object.YAML = spoke.Text{}
-	c.object.MarkedYAML = nil
 	c.object.Record = ""
 	r.changes.add(address, c)
 	if operation == spoke.Create && object.NameGenerated {

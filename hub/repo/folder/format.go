@@ -158,8 +158,8 @@ func (f Folder) documentText(live *LiveObject, writtenAs manifest.Identity, b *k
 // markedText returns text between manifest.Mark and the line of a record. If text and record are the object's own,
 // it returns the marked bytes that the object already has, which saves a copy.
 func markedText(live *LiveObject, text []byte, record string) []byte {
-	if object := live.Object; object.MarkedYAML != nil && record == object.Record && bytes.Equal(text, object.YAML.Bytes()) {
-		return object.MarkedYAML
+	if object := live.Object; object.MarkedYAML() != nil && record == object.Record && bytes.Equal(text, object.YAML.Bytes()) {
+		return object.MarkedYAML()
 	}
 	return slices.Concat([]byte(manifest.Mark), text, []byte(manifest.RecordLine(record)))
 }
