@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,7 +22,7 @@ import (
 
 const (
 	pageSize = 500
-	// requestTimeout limits the wait for the next wanted item of a list, the request for a CustomResourceDefinition, and one write.
+	// requestTimeout limits the wait for the next wanted item of a list, for a watch to open, and for any other request.
 	requestTimeout = 90 * time.Second
 	// watchTimeoutGrace is how long past its timeout the server may keep a watch open. After that, the client assumes
 	// that the connection is dead and closes the watch itself.
@@ -163,7 +164,7 @@ func (r resourceClient) readPage(
 	if r.name != "" {
 		request.Param("fieldSelector", metav1.ObjectNameField+"="+fields.EscapeValue(r.name))
 	}
-	meter := &responseMeter{}
+	meter := newObjectMeter()
 	body, err := request.Stream(withMeter(ctx, meter))
 	if r.name != "" && apierrors.IsBadRequest(err) {
 		// An aggregated API server need not know field selectors.
@@ -175,7 +176,7 @@ func (r resourceClient) readPage(
 		defer body.Close()
 		r.cluster.listProgress.Add(1)
 		page, err = decodePage(body, func(item jsontext.Value) error {
-			defer meter.release()
+			meter.endObject()
 			r.cluster.listProgress.Add(1)
 			kept, err := add(item)
 			if kept {
@@ -220,11 +221,7 @@ type watchOptions struct {
 // watch opens a watch on a connection that has just been verified. The caller must close the reader.
 func (r resourceClient) watch(ctx context.Context, conn *connection, options watchOptions) (*eventReader, error) {
 	ctx, release := mergeContexts(ctx, conn.watchContext())
-	deadline := time.AfterFunc(options.timeout+watchTimeoutGrace, release)
-	stop := func() {
-		deadline.Stop()
-		release()
-	}
+	deadline := time.AfterFunc(requestTimeout, release)
 	request := r.newRequest(conn, "PartialObjectMetadata").
 		Throttle(nil).
 		Param("watch", "true").
@@ -234,14 +231,22 @@ func (r resourceClient) watch(ctx context.Context, conn *connection, options wat
 	if options.metadataOnly {
 		request.SetHeader("Accept", acceptMetadata(runtime.ContentTypeProtobuf, "PartialObjectMetadata"))
 	}
-	meter := &responseMeter{}
+	meter := newObjectMeter()
 	body, err := request.Stream(withMeter(ctx, meter))
 	if err != nil {
-		stop()
+		if timedOut := !deadline.Stop(); timedOut {
+			err = context.DeadlineExceeded
+		}
+		release()
 		return nil, err
 	}
+	deadline.Reset(options.timeout + watchTimeoutGrace)
 	items := itemReader{client: r, conn: conn, definition: options.definition, readsEvents: true}
-	return newEventReader(body, meter, items, stop), nil
+	isMetadata := options.metadataOnly && strings.HasPrefix(meter.contentType, runtime.ContentTypeProtobuf)
+	return newEventReader(body, isMetadata, meter, items, func() {
+		deadline.Stop()
+		release()
+	}), nil
 }
 
 // currentVersion returns the resourceVersion that a list would have now. It fetches the metadata of at most one object.

@@ -56,6 +56,8 @@ type Cluster struct {
 	starting    batcher[*startingLists]
 	checkingID  batcher[identifiedConnection]
 	idCheckedAt atomic.Pointer[time.Time]
+	// inStartQueue is full while a batch of streams waits in startQueue, or holds room there.
+	inStartQueue chan struct{}
 	// The streams take listSlots to list, and watchSlots to open a watch.
 	listSlots, watchSlots requestSlots
 
@@ -73,7 +75,7 @@ type Cluster struct {
 
 func newCluster(ctx context.Context, maxSize int64, starts *semaphore.Weighted, changed func()) *Cluster {
 	c := &Cluster{
-		changed: changed, memory: newMemoryBudget(maxSize), startQueue: starts,
+		changed: changed, memory: newMemoryBudget(maxSize), startQueue: starts, inStartQueue: make(chan struct{}, 1),
 		listSlots: newRequestSlots(), watchSlots: newRequestSlots(),
 		retry: make(chan struct{}), caches: map[typeCacheKey]*typeCache{},
 	}

@@ -42,7 +42,7 @@ type connection struct {
 
 func (c *Cluster) newConnection(ctx context.Context, engaged cluster.Cluster) (*connection, error) {
 	metered := *engaged.GetHTTPClient()
-	metered.Transport = meteredTransport{next: cmp.Or(metered.Transport, http.DefaultTransport), unread: c.memory.unread}
+	metered.Transport = meteredTransport{next: cmp.Or(metered.Transport, http.DefaultTransport), unread: c.memory.unread, limit: maxAnswerSize}
 	client, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(engaged.GetConfig()), &metered)
 	if err != nil {
 		return nil, err

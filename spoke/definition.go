@@ -50,7 +50,7 @@ func (r resourceClient) readDefinition(ctx context.Context, conn *connection) (t
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	body, err := conn.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", r.key.String()).DoRaw(ctx)
+	body, err := conn.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", r.key.String()).DoRaw(withMeter(ctx, newObjectMeter()))
 	switch {
 	case apierrors.IsNotFound(err):
 		return typeDefinition{server: aggregatedServer}, nil
@@ -59,10 +59,7 @@ func (r resourceClient) readDefinition(ctx context.Context, conn *connection) (t
 	case err != nil:
 		return typeDefinition{}, err
 	}
-	if len(body) >= largeObjectSize {
-		r.cluster.memory.convertingLarge.Lock()
-		defer r.cluster.memory.convertingLarge.Unlock()
-	}
+	defer r.cluster.memory.beginConverting(len(body), kubernetesServer)()
 	definition, err := decodeObject(body)
 	return typeDefinition{schema: manifest.SchemaOf(definition, r.key.Version)}, err
 }

@@ -114,7 +114,7 @@ func sendJSON(ctx context.Context, request *rest.Request, fields manifest.Fields
 func receiveJSON(ctx context.Context, request *rest.Request) (manifest.Fields, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	result := request.SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+	result := request.SetHeader("Accept", runtime.ContentTypeJSON).Do(withMeter(ctx, newObjectMeter()))
 	if err := result.Error(); err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,7 +20,7 @@ import (
 )
 
 // maxIdleBuffer is the size of the largest event whose buffer a watch keeps while it waits for the next event.
-const maxIdleBuffer = 16 << 10
+const maxIdleBuffer = 8 << 10
 
 // demand is what the subscribers of a type want of its events.
 type demand struct {
@@ -74,9 +73,9 @@ type eventReader struct {
 // metadataDecoder decodes the metadata of an object, or a Status, from protobuf.
 var metadataDecoder = metainternalscheme.Codecs.UniversalDeserializer()
 
-func newEventReader(body io.ReadCloser, meter *responseMeter, items itemReader, stop func()) *eventReader {
+func newEventReader(body io.ReadCloser, isMetadata bool, meter *responseMeter, items itemReader, stop func()) *eventReader {
 	r := &eventReader{body: body, meter: meter, items: items, stop: stop, rest: body}
-	if items.client.key.judgesByMetadata() && strings.HasPrefix(meter.contentType, runtime.ContentTypeProtobuf) {
+	if isMetadata {
 		frames := protobuf.LengthDelimitedFramer.NewFrameReader(body)
 		r.metadataEvents = streaming.NewDecoder(frames, protobuf.NewRawSerializer(metainternalscheme.Scheme, metainternalscheme.Scheme))
 	} else {
@@ -93,7 +92,6 @@ func (r *eventReader) close() {
 // next waits for the next event, and then calls wanted to learn what to keep of it. It returns an error for an error event,
 // and for an object that cannot be converted.
 func (r *eventReader) next(ctx context.Context, wanted func() demand) (watchEvent, error) {
-	defer r.meter.release()
 	if r.metadataEvents != nil {
 		return r.nextMetadata(wanted)
 	}
@@ -101,9 +99,11 @@ func (r *eventReader) next(ctx context.Context, wanted func() demand) (watchEven
 	if err != nil {
 		return endOf(err)
 	}
-	if len(text) > maxIdleBuffer {
-		r.rest = io.MultiReader(bytes.NewReader(bytes.Clone(r.jsonEvents.UnreadBuffer())), r.rest)
+	if buffer := r.meter.endObject(); buffer > maxIdleBuffer {
+		unread := bytes.Clone(r.jsonEvents.UnreadBuffer())
+		r.rest = io.MultiReader(bytes.NewReader(unread), r.rest)
 		r.jsonEvents = manifest.NewJSONDecoder(r.rest)
+		defer r.meter.release(int64(len(unread)))
 	}
 	return r.decodeEvent(ctx, text, wanted())
 }
@@ -130,7 +130,7 @@ func (r *eventReader) decodeEvent(ctx context.Context, text jsontext.Value, want
 	}
 	if sent.Type == watch.Error {
 		var status metav1.Status
-		if err := json.Unmarshal(sent.Object, &status, manifest.JSONOptions); err != nil {
+		if len(sent.Object) > maxTypedSize || json.Unmarshal(sent.Object, &status, manifest.JSONOptions) != nil {
 			return watchEvent{}, errNotAnEvent
 		}
 		return watchEvent{}, &apierrors.StatusError{ErrStatus: status}
@@ -150,6 +150,9 @@ func (r *eventReader) nextMetadata(wanted func() demand) (watchEvent, error) {
 	var sent metav1.WatchEvent
 	if _, _, err := r.metadataEvents.Decode(nil, &sent); err != nil {
 		return endOf(err)
+	}
+	if buffer := r.meter.endObject(); buffer > maxTypedSize {
+		return watchEvent{end: needsContent}, nil
 	}
 	decoded, err := runtime.Decode(metadataDecoder, sent.Object.Raw)
 	partial, isMetadata := decoded.(*metav1.PartialObjectMetadata)

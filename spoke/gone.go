@@ -39,7 +39,7 @@ func (c *Cluster) IsTypeGone(ctx context.Context, clusterID string, t Type) (boo
 	if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == t.Kind }) {
 		return false, nil
 	}
-	_, err = conn.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", t.String()).DoRaw(ctx)
+	_, err = conn.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", t.String()).DoRaw(withMeter(ctx, newObjectMeter()))
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return apierrors.IsNotFound(err), nil
 	}

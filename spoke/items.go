@@ -1,7 +1,6 @@
 package spoke
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -84,10 +82,7 @@ func (r *itemReader) disposable(metadata *metav1.ObjectMeta) *Object {
 
 func (r *itemReader) readContent(ctx context.Context, item jsontext.Value, wanted demand, operation WatchOperation) (*Object, error) {
 	key := r.client.key
-	if len(item) >= largeObjectSize {
-		r.client.cluster.memory.convertingLarge.Lock()
-		defer r.client.cluster.memory.convertingLarge.Unlock()
-	}
+	defer r.client.cluster.memory.beginConverting(len(item), r.definition.server)()
 	fields, err := decodeObject(item)
 	if err != nil || !r.client.keeps(fields) {
 		return nil, err
@@ -108,47 +103,6 @@ func (r *itemReader) readContent(ctx context.Context, item jsontext.Value, wante
 		object.Transition = transition
 	}
 	return object, err
-}
-
-var (
-	errNotAnObject   = errors.New("the server sent something that is not an object")
-	errTooManyValues = limitError(fmt.Sprintf("the server sends an object with more than %d values", maxObjectValues))
-)
-
-// decodeObject decodes an object that a cluster has sent.
-func decodeObject(data []byte) (manifest.Fields, error) {
-	fields, err := manifest.DecodeAtMost(data, maxObjectValues)
-	switch {
-	case errors.Is(err, manifest.ErrTooManyValues):
-		return nil, errTooManyValues
-	case err != nil || fields == nil:
-		return nil, errNotAnObject
-	default:
-		return fields, nil
-	}
-}
-
-// decodeMetadata decodes the metadata of an object, and does not look at what follows it.
-func decodeMetadata(object jsontext.Value) (*metav1.ObjectMeta, error) {
-	decoder := manifest.NewJSONDecoder(bytes.NewBuffer(object))
-	err := expectToken(decoder, '{')
-	for err == nil && decoder.PeekKind() == '"' {
-		if key, _ := decoder.ReadToken(); key.String() != "metadata" {
-			err = decoder.SkipValue()
-			continue
-		}
-		var metadata metav1.ObjectMeta
-		text, err := decoder.ReadValue()
-		if err == nil && len(text) > largeObjectSize {
-			// Typed metadata can take hundreds of times the size of its JSON, so its values are counted first.
-			_, err = decodeObject(text)
-		}
-		if err == nil && json.Unmarshal(text, &metadata, manifest.JSONOptions) == nil {
-			return &metadata, nil
-		}
-		break
-	}
-	return nil, errNotAnObject
 }
 
 // complete returns the whole object for an item, or nil if that can no longer be had.

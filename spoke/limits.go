@@ -14,8 +14,13 @@ import (
 const (
 	// DefaultMaxClusterSize is how many bytes of objects the hub keeps of one cluster, unless it is told otherwise.
 	DefaultMaxClusterSize = 256 << 20
-	// maxResponseSize limits one object of a list or a watch, and any other answer as a whole. etcd stores objects of 1.5 MiB.
-	maxResponseSize = 32 << 20
+	// maxObjectSize limits the JSON of one object. etcd stores objects of 1.5 MiB.
+	maxObjectSize = 32 << 20
+	// Other answers are decoded into structs, which can take fifty times the size of their JSON. maxAnswerSize is enough for the
+	// discovery of maxTypes, and maxTypedSize limits what is decoded so in a list or a watch.
+	maxAnswerSize = 8 << 20
+	maxErrorSize  = 1 << 20
+	maxTypedSize  = 64 << 10
 	// maxObjectValues limits the values in one object, each of which takes far more memory decoded than as JSON.
 	maxObjectValues = 1 << 20
 	// maxIndentation limits the spaces in the YAML of one object. A megabyte of JSON can need gigabytes of them.
@@ -45,11 +50,10 @@ func isOverLimit(err error) bool {
 }
 
 var (
-	errResponseTooLarge = limitError(fmt.Sprintf("the server sends an object or an answer of more than %d MiB", maxResponseSize>>20))
-	errTooMuchAtOnce    = limitError(fmt.Sprintf("the server sends more than %d MiB of objects at once", maxUnreadBytes>>20))
-	errListTooLong      = limitError(fmt.Sprintf("the list goes on for more than %d pages", maxListPages))
-	errTooManyTypes     = limitError(fmt.Sprintf("the cluster serves more than %d types", maxTypes))
-	errTooManyStreams   = limitError(fmt.Sprintf("the rules need more than %d watches on this cluster: let the hub list all namespaces at once", maxStreams))
+	errTooMuchAtOnce  = limitError(fmt.Sprintf("the server sends more than %d MiB of objects at once", maxUnreadBytes>>20))
+	errListTooLong    = limitError(fmt.Sprintf("the list goes on for more than %d pages", maxListPages))
+	errTooManyTypes   = limitError(fmt.Sprintf("the cluster serves more than %d types", maxTypes))
+	errTooManyStreams = limitError(fmt.Sprintf("the rules need more than %d watches on this cluster: let the hub list all namespaces at once", maxStreams))
 )
 
 // memoryBudget is the memory that the hub spends on one cluster.
@@ -59,8 +63,9 @@ type memoryBudget struct {
 	cached, listed byteCount
 	// unread counts the bytes that a responseMeter holds.
 	unread *byteCount
-	// convertingLarge is held while a large object is decoded and converted.
-	convertingLarge sync.Mutex
+	// convertingLarge is held while a large object is decoded and converted. That may take a request for an aggregated server, so
+	// each typeServer has its own.
+	convertingLarge [unknownServer + 1]sync.Mutex
 }
 
 func newMemoryBudget(maxClusterSize int64) *memoryBudget {
@@ -74,6 +79,15 @@ func newMemoryBudget(maxClusterSize int64) *memoryBudget {
 
 func newUnreadCount() *byteCount {
 	return &byteCount{limit: maxUnreadBytes, exceeded: errTooMuchAtOnce}
+}
+
+// beginConverting waits until an object with this much JSON may be converted. The caller calls end afterwards.
+func (b *memoryBudget) beginConverting(size int, server typeServer) (end func()) {
+	if size < largeObjectSize {
+		return func() {}
+	}
+	b.convertingLarge[server].Lock()
+	return b.convertingLarge[server].Unlock
 }
 
 // byteCount is a number of bytes that has a limit.

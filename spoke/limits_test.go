@@ -80,7 +80,7 @@ func TestAClusterThatServesWithoutEndIsBlockedAndRecovers(t *testing.T) {
 			list: func() *http.Response {
 				return endless(listHead+`{"data": "`, func(int) string { return strings.Repeat("x", 1<<20) })
 			},
-			want: errResponseTooLarge.Error(),
+			want: "more than 32 MiB",
 		},
 		"an error never ends": {
 			list: func() *http.Response {
@@ -88,7 +88,7 @@ func TestAClusterThatServesWithoutEndIsBlockedAndRecovers(t *testing.T) {
 				response.StatusCode = http.StatusInternalServerError
 				return response
 			},
-			want: errResponseTooLarge.Error(),
+			want: "more than 1 MiB",
 		},
 		"a watch creates objects without end": {
 			watch: func() *http.Response {
@@ -175,4 +175,20 @@ func TestOnlyAWholeListCounts(t *testing.T) {
 		_, err := resourceClient{cluster: cluster, key: typeCacheKey{Type: configMaps}}.list(t.Context(), Scope{All: true})
 		require.Equal(t, errNotAList, err, why)
 	}
+}
+
+func TestAnIdleWatchKeepsNoLargeBuffer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api := &fakeAPI{uid: fakeClusterID, version: 100}
+		subscription, handler := subscribeToFake(t, api, Only("a"))
+		events := strings.Repeat(" ", 1<<20)
+		for i, size := range []int{10, 1 << 20, 10, 10} {
+			events += `{"type": "ADDED", "object": ` + configMapJSON("a", 101+i, size) + "}\n"
+		}
+		_, err := io.WriteString(api.watches[0], events)
+		require.NoError(t, err)
+		synctest.Wait()
+		require.Len(t, handler.changes, 4)
+		require.Less(t, subscription.cache.cluster.memory.unread.used.Load(), int64(maxIdleBuffer))
+	})
 }

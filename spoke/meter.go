@@ -3,6 +3,7 @@ package spoke
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"sync"
@@ -12,11 +13,14 @@ import (
 type meteredTransport struct {
 	next   http.RoundTripper
 	unread *byteCount
+	// limit applies to an answer as a whole, unless the request's context has a responseMeter of its own.
+	limit int64
 }
 
-// responseMeter counts the bytes of one answer that are in memory. An answer counts as a whole, unless its reader has passed
-// a responseMeter of its own to withMeter, and releases each object that it has converted.
+// responseMeter counts the memory that one answer takes. The reader of a list or a watch marks the end of each object, so that
+// the limit applies to each, and only the largest counts toward the cluster's unread bytes.
 type responseMeter struct {
+	limit int64
 	// contentType is set when the answer arrives. client-go does not pass it on with a stream.
 	contentType string
 	// failure is why reading the answer has failed, without what a decoder would add to the error.
@@ -24,8 +28,12 @@ type responseMeter struct {
 
 	mu     sync.Mutex
 	unread *byteCount
-	bytes  int64
+	// current is the size of the object that is being read, and buffer the largest size since the last release.
+	current, buffer int64
 }
+
+// newObjectMeter returns a meter for an answer that consists of one object, or of one after another.
+func newObjectMeter() *responseMeter { return &responseMeter{limit: maxObjectSize} }
 
 type meterKey struct{}
 
@@ -40,8 +48,11 @@ func (t meteredTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		return nil, err
 	}
 	meter, ok := request.Context().Value(meterKey{}).(*responseMeter)
-	if !ok {
-		meter = &responseMeter{}
+	switch {
+	case response.StatusCode >= http.StatusMultipleChoices:
+		meter = &responseMeter{limit: maxErrorSize}
+	case !ok:
+		meter = &responseMeter{limit: t.limit}
 	}
 	meter.unread, meter.contentType = t.unread, response.Header.Get("Content-Type")
 	response.Body = meteredBody{ReadCloser: response.Body, meter: meter}
@@ -54,23 +65,33 @@ func (t meteredTransport) WrappedRoundTripper() http.RoundTripper { return t.nex
 func (m *responseMeter) add(bytes int64) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.bytes+bytes > maxResponseSize {
-		return errResponseTooLarge
+	m.current += bytes
+	if m.current > m.limit {
+		return limitError(fmt.Sprintf("the server sends an object or an answer of more than %d MiB", m.limit>>20))
 	}
-	if err := m.unread.check(bytes); err != nil {
+	growth := max(m.current-m.buffer, 0)
+	if err := m.unread.check(growth); err != nil {
 		return err
 	}
-	m.bytes += bytes
-	m.unread.used.Add(bytes)
+	m.buffer += growth
+	m.unread.used.Add(growth)
 	return nil
 }
 
-// release records that the bytes read so far are no longer in memory.
-func (m *responseMeter) release() {
+// endObject records that the following bytes belong to the next object. It returns the size of the buffer that the reader needs.
+func (m *responseMeter) endObject() (buffer int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.unread.used.Add(-m.bytes)
-	m.bytes = 0
+	m.current = 0
+	return m.buffer
+}
+
+// release records that the reader has dropped its buffer, apart from some bytes of the next object.
+func (m *responseMeter) release(kept int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.unread.used.Add(kept - m.buffer)
+	m.current, m.buffer = kept, kept
 }
 
 type meteredBody struct {
@@ -90,6 +111,6 @@ func (b meteredBody) Read(buffer []byte) (int, error) {
 }
 
 func (b meteredBody) Close() error {
-	b.meter.release()
+	b.meter.release(0)
 	return b.ReadCloser.Close()
 }

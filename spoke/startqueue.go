@@ -51,14 +51,18 @@ func (c *Cluster) waitForFirstList(ctx context.Context) (ended func()) {
 // leaveStartQueue is the work of a batch of new streams.
 func (c *Cluster) leaveStartQueue(closeBatch func() int) (*startingLists, error) {
 	backoff.Sleep(c.ctx, gatheringTime, nil)
+	// A cluster has one batch at a time in the queue. Its other streams gather for the next batch meanwhile.
+	c.inStartQueue <- struct{}{}
 	streams := int64(closeBatch())
 	room := min(max(streams, minClusterRoom), maxClusterRoom)
 	if err := c.startQueue.Acquire(c.ctx, room); err != nil {
+		<-c.inStartQueue
 		return nil, err
 	}
 	lists := &startingLists{allEnded: backoff.NewNudge()}
 	lists.remaining.Store(streams)
 	go func() {
+		defer func() { <-c.inStartQueue }()
 		defer c.startQueue.Release(room)
 		c.waitWhileListing(lists)
 	}()

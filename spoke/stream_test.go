@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -69,6 +70,26 @@ func TestAWatchThatTakesLongToOpenIsFollowedByAList(t *testing.T) {
 			require.Equal(t, Only("a"), handler.lastState().Live)
 		})
 	}
+}
+
+func TestAWatchThatNeverOpensBlocksItsStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, handler := subscribeToFake(t, &fakeAPI{uid: fakeClusterID, version: 100, watchDelay: 24 * time.Hour}, Only("a"))
+		time.Sleep(requestTimeout)
+		require.Equal(t, []string{"blocked"}, handler.history())
+	})
+}
+
+func TestAWatchThatABusyServerEndsIsResumed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api := &fakeAPI{uid: fakeClusterID, version: 100}
+		_, handler := subscribeToFake(t, api, Only("a"))
+		_, err := io.WriteString(api.watches[0], `{"type": "ERROR", "object": {"code": 429, "reason": "TooManyRequests", "message": "busy"}}`)
+		require.NoError(t, err)
+		time.Sleep(10 * time.Second)
+		require.Equal(t, []string{"live", "blocked", "live"}, handler.history())
+		require.Len(t, api.listed(), 1)
+	})
 }
 
 func TestAWatchResumesAfterAnOutage(t *testing.T) {

@@ -16,7 +16,7 @@ func (c *Cluster) VerifiedTransport(ctx context.Context, id string) (*rest.Confi
 		return nil, nil, stableError(err)
 	}
 	// The caller's watches count as one long answer each, so they must not use up the limit of the streams.
-	transport := meteredTransport{next: cmp.Or(conn.cluster.GetHTTPClient().Transport, http.DefaultTransport), unread: newUnreadCount()}
+	transport := meteredTransport{next: cmp.Or(conn.cluster.GetHTTPClient().Transport, http.DefaultTransport), unread: newUnreadCount(), limit: maxObjectSize}
 	return conn.cluster.GetConfig(), transport, nil
 }
 

@@ -1,6 +1,7 @@
 package spoke
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -113,10 +114,7 @@ func wantsClusterWide(wanted Scope, running bool) bool {
 // wants any more.
 func (c *typeCache) syncStreamsLocked() {
 	wantedAllBefore := c.wanted.All
-	c.wanted = Only()
-	for s := range c.subscribers {
-		c.wanted = Scope{All: c.wanted.All || s.scope.All, Names: union(c.wanted.Names, s.scope.Names)}
-	}
+	c.wanted = c.unionOfScopesLocked()
 
 	wide := wantsClusterWide(c.wanted, c.streams[clusterWide] != nil)
 	if c.fallback != nil && !wide {
@@ -146,6 +144,20 @@ func (c *typeCache) syncStreamsLocked() {
 	c.objects.keepScope(c.wanted)
 	c.syncCatchUpListsLocked()
 	c.publishStatesLocked()
+}
+
+// unionOfScopesLocked returns the namespaces that any subscriber wants. With a single subscriber, it shares that one's names.
+func (c *typeCache) unionOfScopesLocked() Scope {
+	all := Only()
+	for s := range c.subscribers {
+		all.All = all.All || s.scope.All
+		if len(c.subscribers) == 1 {
+			all.Names = s.scope.Names
+		} else {
+			maps.Copy(all.Names, s.scope.Names)
+		}
+	}
+	return all
 }
 
 // stopStreamLocked stops a stream, and drops the objects that the stream kept current.

@@ -68,6 +68,9 @@ func (s *stream) watchFromList(ctx context.Context) (relistReason, error) {
 			if relist != noRelist {
 				return relist, err
 			}
+			if err != nil {
+				backoff.Sleep(ctx, s.recordInterruption(err), retry)
+			}
 		}
 	}
 	if ctx.Err() == nil {
@@ -171,7 +174,8 @@ func (s *stream) endWatchLocked() {
 	}
 }
 
-// follow applies the events of a watch until it ends. It returns how the next watch starts, or what watchFromList has to return.
+// follow applies the events of a watch until it ends. It returns how the next watch starts, or why the stream has to list,
+// and any failure.
 func (s *stream) follow(ctx context.Context, events *eventReader) (watchStart, relistReason, error) {
 	defer events.close()
 	opened, from := time.Now(), s.position
@@ -189,6 +193,8 @@ func (s *stream) follow(ctx context.Context, events *eventReader) (watchStart, r
 	switch {
 	case isExpired(err):
 		return watchStart{}, relistRequired, nil
+	case apierrors.IsTooManyRequests(err):
+		return watchStart{interrupted: true}, noRelist, err
 	case err != nil:
 		return watchStart{}, relistRequired, err
 	case end == needsContent, end == needsNoContent:

@@ -5,6 +5,7 @@ package latewatch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,12 @@ import (
 const Interval = 5 * time.Second
 
 const discoveryTimeout = 30 * time.Second
+
+// MaxObjects limits one list, so that a cluster whose pages never end cannot exhaust the memory.
+const MaxObjects = 20_000
+
+// ErrTooManyObjects is passed to an informer's onList when a list exceeds MaxObjects.
+var ErrTooManyObjects = fmt.Errorf("the cluster has more than %d objects of the kind", MaxObjects)
 
 // ErrNotServed is passed to an informer's onList when the cluster says that it has no such resource.
 // A discovery request that fails is reported with its own error instead.
@@ -60,11 +67,16 @@ type lateResource struct {
 	onList     func(error)
 	// version is the API version of the last list. The watch that follows the list uses the same version.
 	version atomic.Pointer[string]
+	// listed counts the objects in the pages of the current list.
+	listed atomic.Int64
 }
 
 // list blocks until the cluster serves the resource, and then lists it. Waiting here, instead of returning an error,
 // keeps the informer from logging a failure and from backing off beyond Interval.
 func (r *lateResource) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	if options.Continue == "" {
+		r.listed.Store(0)
+	}
 	for {
 		versions, err := r.discoverer.Versions(ctx, r.resource.Group)
 		for _, version := range versions {
@@ -72,6 +84,9 @@ func (r *lateResource) list(ctx context.Context, options metav1.ListOptions) (ru
 			if apierrors.IsNotFound(err) {
 				// The group has this version, but only for its other resources.
 				continue
+			}
+			if err == nil && r.listed.Add(int64(len(list.Items))) > MaxObjects {
+				err = ErrTooManyObjects
 			}
 			r.version.Store(&version)
 			r.onList(err)

@@ -23,6 +23,8 @@ type fluxInformer[T any] struct {
 	informer cache.SharedIndexInformer
 	// listErr points to the error of the last attempt to list the kind, which is nil if that succeeded.
 	listErr atomic.Pointer[error]
+	// overflowed is true once the informer has been stopped, because its watch has brought more than latewatch.MaxObjects.
+	overflowed atomic.Bool
 }
 
 // informerEntry is what the cache holds in place of an object. The informer needs the metadata for its key.
@@ -49,9 +51,21 @@ func startInformer[T any](
 	}
 	f.informer = informer
 
+	overflow := make(chan struct{})
+	// The informer calls its handlers one at a time.
+	objects := 0
 	_, err = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(any) { changed() },
-		DeleteFunc: func(any) { changed() },
+		AddFunc: func(any) {
+			objects++
+			if objects > latewatch.MaxObjects && f.overflowed.CompareAndSwap(false, true) {
+				close(overflow)
+			}
+			changed()
+		},
+		DeleteFunc: func(any) {
+			objects--
+			changed()
+		},
 		UpdateFunc: func(before, after any) {
 			// Many updates change nothing in a Node. A GitSource has the resourceVersion, so each of its updates counts.
 			if !reflect.DeepEqual(before.(*informerEntry[T]).value, after.(*informerEntry[T]).value) {
@@ -75,11 +89,17 @@ func startInformer[T any](
 		return nil, err
 	}
 
+	ctx, stop := context.WithCancel(ctx)
 	go informer.RunWithContext(ctx)
 	go func() {
 		// An empty first list causes no event.
 		cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
 		changed()
+		select {
+		case <-overflow:
+		case <-ctx.Done():
+		}
+		stop()
 	}()
 	return f, nil
 }
@@ -88,6 +108,8 @@ func startInformer[T any](
 // A kind that the cluster does not have counts as listed, and has no values.
 func (f *fluxInformer[T]) list() (values []*T, listed bool, _ error) {
 	switch err := *f.listErr.Load(); {
+	case f.overflowed.Load():
+		return nil, false, fmt.Errorf("%w: delete some, and restart the hub", latewatch.ErrTooManyObjects)
 	case errors.Is(err, latewatch.ErrNotServed):
 		return nil, true, nil
 	case apierrors.IsForbidden(err):
