@@ -24,8 +24,6 @@ var (
 	lineLead = regexp.MustCompile(`^[\s#-]*(?:export )?["']?$`)
 	// nextItem matches what stands between a flag and its value in a list of arguments.
 	nextItem = regexp.MustCompile(`^(?:["'],\s*|["']?\r?\n[ \t]*- +)`)
-	// nextSetting matches what ends a value, if the line goes on with another setting or argument.
-	nextSetting = regexp.MustCompile(`[ ;]|[,&]\w+=`)
 	// callLikeWord matches a value such as "Summer(2024)", which is more likely a password than a call.
 	callLikeWord = regexp.MustCompile(`^\w*(\d\w*\(\w+|\(\w*\d\w*)\)$`)
 	// code matches a value that is an expression of a program: a call, an index, a comparison, or another variable's field.
@@ -34,7 +32,8 @@ var (
 )
 
 // findAssignment finds the value that a text gives to a name such as "password", of which keyword is a part.
-func findAssignment(text string, keyword span) ([]span, int) {
+func findAssignment(lines *textLines, keyword span) ([]span, int) {
+	text := lines.text
 	name := keyword
 	for name.start > 0 && keyword.start-name.start < maxName && isNameByte(text[name.start-1]) {
 		name.start--
@@ -49,15 +48,22 @@ func findAssignment(text string, keyword span) ([]span, int) {
 	if class == ordinaryName {
 		return nil, name.end
 	}
-	m := mentionAt(text, name)
+	m := mentionAt(lines, name)
 	if m.isYAMLKey() && (m.tail == "" || m.tail[0] == '#') {
 		// Outside YAML, a value may start with "#".
-		if found := m.valuesBelow(class); len(found) > 0 || strings.HasPrefix(m.tail+" ", "# ") {
+		if found, hasValues := m.valuesBelow(class); hasValues || strings.HasPrefix(m.tail+" ", "# ") {
 			return found, name.end
 		}
 	}
 	if !m.assigns(class) {
 		return nil, name.end
+	}
+	if blockHeader.MatchString(m.tail) {
+		block, isCredential := lines.judgeBlock(m.tailStart, m.keyIndent(), class)
+		if !isCredential {
+			return nil, name.end
+		}
+		return []span{block}, block.end
 	}
 	value, isLiteral := m.value()
 	if !isLiteral || !class.matches(text[value.start:value.end]) {
@@ -70,15 +76,16 @@ func isNameByte(c byte) bool { return isLetter(c) || isDigit(c) || c == '_' || c
 
 // mention is a name in a text, with the rest of its line taken apart.
 type mention struct {
-	text string
+	*textLines
 	// lead stands before the name, between is the separator, which may be empty, and tail is all that follows the separator.
 	lead, name, between, tail string
 	// tailStart is the position of tail in text.
 	tailStart int
 }
 
-func mentionAt(text string, name span) mention {
-	m := mention{text: text, lead: leadOf(text, name.start), name: text[name.start:name.end], between: separator.FindString(text[name.end:])}
+func mentionAt(lines *textLines, name span) mention {
+	text := lines.text
+	m := mention{textLines: lines, lead: leadOf(text, name.start), name: text[name.start:name.end], between: separator.FindString(text[name.end:])}
 	if m.between == "" && (strings.HasSuffix(m.lead, `('`) || strings.HasSuffix(m.lead, `("`)) {
 		m.between = nextArgument.FindString(text[name.end:])
 	}
@@ -129,8 +136,8 @@ func (m mention) assigns(class nameClass) bool {
 	default:
 		// This is a directive with one argument, such as "requirepass", if it has a line of a file to itself.
 		// In a text of one line, such as "password missing", the argument also has to differ from a word.
-		isDirective := class >= tokenName && strings.TrimSpace(m.lead) == "" && !strings.ContainsAny(m.tail, " \t")
-		return isDirective && (strings.Contains(m.text, "\n") || secretName.matches(m.tail))
+		isDirective := class >= tokenName && strings.TrimSpace(m.lead) == "" && !containsAny(m.tail, " \t")
+		return isDirective && (m.hasLineFeed || secretName.matches(m.tail))
 	}
 }
 
@@ -155,10 +162,8 @@ func (m mention) value() (_ span, isLiteral bool) {
 		}
 	}
 	upTo := func(end int) span { return span{m.tailStart, m.tailStart + end} }
-	isCommandLine := m.name[0] == '-' || m.between == "=" && nextSetting.MatchString(m.tail)
+	isCommandLine := m.name[0] == '-' || m.between == "=" && hasNextSetting(m.tail)
 	switch {
-	case blockStart.MatchString(m.tail):
-		return indentedBlock(m.text, m.tailStart, m.keyIndent()), true
 	case m.isYAMLKey() && callLikeWord.MatchString(m.tail):
 		return upTo(len(m.tail)), true
 	case isExpression(m.tail):
@@ -187,9 +192,16 @@ func isExpression(tail string) bool {
 	return code.MatchString(tail) || strings.HasPrefix(tail, "$(") || strings.ContainsAny(tail[:1], "{<%!(") && isHarmless(tail)
 }
 
-func indexAnyOrEnd(text, chars string) int {
-	if i := strings.IndexAny(text, chars); i >= 0 {
-		return i
+// hasNextSetting reports whether the rest of a line goes on after its value, with another setting or argument.
+func hasNextSetting(tail string) bool {
+	if containsAny(tail, " ;") {
+		return true
 	}
-	return len(text)
+	for containsAny(tail, ",&") {
+		tail = tail[indexAnyOrEnd(tail, ",&")+1:]
+		if word := wordLength(tail); word > 0 && strings.HasPrefix(tail[word:], "=") {
+			return true
+		}
+	}
+	return false
 }

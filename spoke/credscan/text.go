@@ -21,10 +21,13 @@ const minText = 8
 // further occurrences need no look.
 type detector func(text string, keyword span) (found []span, checkedUntil int)
 
+// lineDetector is a detector that may read ahead in the lines of the text.
+type lineDetector func(lines *textLines, keyword span) (found []span, checkedUntil int)
+
 // keywordIndex finds the keywords of all detectors in one pass, so that a text without any keyword costs next to nothing.
 type keywordIndex struct {
 	trie      *ahocorasick.Trie
-	detectors []detector
+	detectors []lineDetector
 	// byPattern has, for each pattern of the trie, indexes into detectors.
 	byPattern [][]int
 }
@@ -32,13 +35,16 @@ type keywordIndex struct {
 var keywords = sync.OnceValue(func() keywordIndex {
 	var index keywordIndex
 	byKeyword := map[string][]int{}
-	add := func(d detector, keywords ...string) {
+	addForLines := func(d lineDetector, keywords ...string) {
 		for _, keyword := range keywords {
 			byKeyword[keyword] = append(byKeyword[keyword], len(index.detectors))
 		}
 		index.detectors = append(index.detectors, d)
 	}
-	add(findAssignment, nameHints...)
+	add := func(d detector, keywords ...string) {
+		addForLines(func(lines *textLines, keyword span) ([]span, int) { return d(lines.text, keyword) }, keywords...)
+	}
+	addForLines(findAssignment, nameHints...)
 	add(findURLPassword, "://")
 	add(findDSNPassword, "@tcp(")
 	add(findPostgresLogin, ":5432:", ":5433:", ":6432:", ":*:")
@@ -74,13 +80,14 @@ func findInText(text string) (spans []span) {
 		}
 	}
 	index := keywords()
+	lines := &textLines{text: text, hasLineFeed: strings.Contains(text, "\n")}
 	checkedUntil := map[int]int{}
 	index.trie.Walk(lower, func(last, length, pattern int64) bool {
 		keyword := span{int(last - length + 1), int(last + 1)}
 		for _, d := range index.byPattern[pattern] {
 			if keyword.start >= checkedUntil[d] {
 				var found []span
-				found, checkedUntil[d] = index.detectors[d](text, keyword)
+				found, checkedUntil[d] = index.detectors[d](lines, keyword)
 				spans = append(spans, found...)
 			}
 		}
@@ -88,6 +95,9 @@ func findInText(text string) (spans []span) {
 	})
 	return spans
 }
+
+// blanks are the characters that end a word.
+const blanks = " \t\r\n\f"
 
 // maxURL limits how far a URL or a data source name is followed.
 const maxURL = 1024
@@ -97,7 +107,6 @@ var (
 	urlUserInfo = regexp.MustCompile(`^([^\s:/?#"']*)(?::([^\s"']+))?@`)
 	// portAndPath matches what only looks like a password: a port, followed by a path or by the next URL of a list.
 	portAndPath = regexp.MustCompile(`^\d+[/?,;]`)
-	dsnUserInfo = regexp.MustCompile(`[\w.-]+:([^\s"']+)$`)
 )
 
 func findURLPassword(text string, keyword span) ([]span, int) {
@@ -132,12 +141,21 @@ func findURLPassword(text string, keyword span) ([]span, int) {
 
 // findDSNPassword finds the password in a data source name of Go's MySQL driver, which is user:password@tcp(host)/database.
 func findDSNPassword(text string, keyword span) ([]span, int) {
-	start := max(0, keyword.start-maxURL)
-	match := dsnUserInfo.FindStringSubmatchIndex(text[start:keyword.start])
-	if match == nil || isHarmless(text[start+match[2]:keyword.start]) {
-		return nil, keyword.end
+	login := text[max(0, keyword.start-maxURL):keyword.start]
+	login = login[strings.LastIndexAny(login, blanks+`"'`)+1:]
+	for {
+		user, password, _ := strings.Cut(login, ":")
+		switch {
+		case password == "":
+			return nil, keyword.end
+		case user == "" || !isNameByte(user[len(user)-1]):
+			login = password
+		case isHarmless(password):
+			return nil, keyword.end
+		default:
+			return []span{{keyword.start - len(password), keyword.start}}, keyword.end
+		}
 	}
-	return []span{{start + match[2], keyword.start}}, keyword.end
 }
 
 // postgresLogin matches a line of a .pgpass file, which is host:port:database:user:password.
@@ -162,19 +180,72 @@ var longFlags = words(`-path -perm -port -print -print0 -printf -prune`)
 
 // commandDetector finds the password after a flag, anywhere in the command that starts with the keyword.
 func commandDetector(flag string) detector {
-	const space = `(?:[ \t]|\\\r?\n)+`
-	find := phraseDetector(regexp.MustCompile(`^(?:-?dump|-?admin)?(?:` + space + `[^\s|;&]+)*?` + space + flag + `['"]?([^\s'"]+)`))
 	return func(text string, keyword span) ([]span, int) {
-		found, checkedUntil := find(text, keyword)
-		if len(found) > 0 && longFlags.Has(flag+text[found[0].start:found[0].end]) {
-			return nil, checkedUntil
+		command := text[keyword.end:min(len(text), keyword.end+maxURL)]
+		if value, ok := valueOfFlag(command, flag); ok && passwordName.matches(command[value.start:value.end]) {
+			if longFlags.Has(flag + command[value.start:value.end]) {
+				return nil, keyword.end + value.end
+			}
+			return []span{{keyword.end + value.start, keyword.end + value.end}}, keyword.end + value.end
 		}
 		// The arguments that have just been searched may repeat the keyword.
-		rest := text[keyword.end:min(len(text), keyword.end+maxURL/2)]
-		if len(found) == 0 && strings.HasPrefix(rest, " ") && !strings.Contains(rest, " "+flag) {
-			checkedUntil += indexAnyOrEnd(rest, "\r\n|;&")
+		rest := command[:min(len(command), maxURL/2)]
+		if strings.HasPrefix(rest, " ") && !strings.Contains(rest, " "+flag) {
+			return nil, keyword.end + indexAnyOrEnd(rest, "\r\n|;&")
 		}
-		return found, checkedUntil
+		return nil, keyword.end
+	}
+}
+
+// programSuffixes turn the name of a database's client into that of one of its tools.
+var programSuffixes = []string{"-dump", "dump", "-admin", "admin"}
+
+// valueOfFlag returns the first value that directly follows a flag, in the rest of a command after the program's name.
+func valueOfFlag(command, flag string) (_ span, found bool) {
+	if !strings.Contains(command, flag) {
+		return span{}, false
+	}
+	i := 0
+	for _, suffix := range programSuffixes {
+		if strings.HasPrefix(command, suffix) {
+			i = len(suffix)
+		}
+	}
+	for spaceLength(command[i:]) > 0 {
+		for spaceLength(command[i:]) > 0 {
+			i += spaceLength(command[i:])
+		}
+		if value, isFlag := strings.CutPrefix(command[i:], flag); isFlag {
+			if strings.HasPrefix(value, `"`) || strings.HasPrefix(value, `'`) {
+				value = value[1:]
+			}
+			if length := indexAnyOrEnd(value, blanks+`"'`); length > 0 {
+				start := len(command) - len(value)
+				return span{start, start + length}, true
+			}
+		}
+		for i < len(command) && !endsCommand(command[i]) && spaceLength(command[i:]) == 0 {
+			i++
+		}
+	}
+	return span{}, false
+}
+
+func endsCommand(c byte) bool {
+	return c == '\n' || c == '\r' || c == '\f' || c == '|' || c == ';' || c == '&'
+}
+
+// spaceLength returns the length of the space, the tab or the escaped line break that a text starts with, or 0.
+func spaceLength(text string) int {
+	switch {
+	case strings.HasPrefix(text, " "), strings.HasPrefix(text, "\t"):
+		return 1
+	case strings.HasPrefix(text, "\\\n"):
+		return 2
+	case strings.HasPrefix(text, "\\\r\n"):
+		return 3
+	default:
+		return 0
 	}
 }
 

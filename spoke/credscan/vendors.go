@@ -66,7 +66,7 @@ func (r *vendorRule) find(text string, keyword span) (found []span, checkedUntil
 		}
 		token := near[match[0]:match[1]]
 		isExample := slices.ContainsFunc(r.allowed, func(allowed *regexp.Regexp) bool { return allowed.MatchString(token) })
-		if !isExample && entropy(token) > r.Entropy && !variable.MatchString(strings.Trim(token, `"'`)) {
+		if !isExample && entropy(token) > r.Entropy && !hasVariable(strings.Trim(token, `"'`)) {
 			found = append(found, span{start + match[0], start + match[1]})
 		}
 	}
