@@ -89,6 +89,35 @@ func (a *ClusterAccess) Connect(
 	return connection, nil, nil
 }
 
+// AdmitDetection returns a Blocker unless policy lets the hub fetch and evaluate the source of a Release whose path may hold
+// declarations. That needs no connection. If the Release's ClusterProvider exists, the namespace has to be allowed to deliver to
+// that cluster. If provider is nil, any cluster will do, because the declarations can name their own.
+func (a *ClusterAccess) AdmitDetection(ctx context.Context, object SingleClusterObject, provider *v1alpha1.ClusterProvider) (*Blocker, error) {
+	tenant, policies, err := policy.LookupTenant(ctx, a.Reader, object.GetNamespace())
+	if err != nil {
+		return nil, err
+	}
+	if provider != nil {
+		_, err := policy.AdmitDelivery(provider, tenant, policies...)
+		return AsBlocker(err)
+	}
+	var providers v1alpha1.ClusterProviderList
+	if err := a.Reader.List(ctx, &providers, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list the ClusterProviders: %w", err)
+	}
+	for i := range providers.Items {
+		if _, err := policy.AdmitDelivery(&providers.Items[i], tenant, policies...); err == nil {
+			return nil, nil
+		}
+	}
+	if name := object.GetClusterName(); name != "" {
+		return BlockedBy(missingProvider(name)), nil
+	}
+	return BlockedBy(problem.New(v1alpha1.NamespaceNotAuthorizedReason,
+		"namespace %s may not deliver to any cluster: add it to spec.delivery.allowedNamespaces of a ClusterProvider or of a ClusterPolicy",
+		tenant.Name)), nil
+}
+
 func missingProvider(name string) *problem.Problem {
 	if name == "" {
 		// Only a Release can name no cluster, because a Release that holds declarations needs none.

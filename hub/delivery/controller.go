@@ -15,6 +15,9 @@ import (
 	"tideway.dev/tideway/hub/internal/reconcile"
 )
 
+// SpecOrLabelsChanged passes the updates of an object that can change what policy allows.
+var SpecOrLabelsChanged = predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{})
+
 // NewController starts to build the controller of a kind. The controller watches everything that can change the result
 // of Connect: ClusterProviders, ClusterPolicies, the labels of Namespaces, and the connections to the clusters.
 // list is an empty list of the same kind.
@@ -34,7 +37,7 @@ func (a *ClusterAccess) NewController(mgr ctrl.Manager, kind SingleClusterObject
 	all := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
 		return find(ctx, index.Everything)
 	})
-	specOrLabelsChanged := builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))
+	specOrLabelsChanged := builder.WithPredicates(SpecOrLabelsChanged)
 
 	return ctrl.NewControllerManagedBy(mgr).
 		For(kind).

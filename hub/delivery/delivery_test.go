@@ -98,6 +98,40 @@ func TestWhatKeepsAnObjectFromItsCluster(t *testing.T) {
 	}
 }
 
+func TestASourceIsFetchedOnlyForANamespaceThatMayDeliver(t *testing.T) {
+	closed := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: "closed"}}
+	open := &v1alpha1.ClusterProvider{ObjectMeta: metav1.ObjectMeta{Name: "open"}}
+	open.Spec.Delivery.AllowedNamespaces = &v1alpha1.NamespaceMatcher{Names: []v1alpha1.NamespaceName{"team"}}
+	for why, c := range map[string]struct {
+		cluster    v1alpha1.ObjectName
+		oneIsOpen  bool
+		wantReason string
+	}{
+		"its cluster admits it":                  {"open", true, ""},
+		"its cluster does not, though one does":  {"closed", true, v1alpha1.NamespaceNotAuthorizedReason},
+		"it names no cluster, and one admits it": {"", true, ""},
+		"it names no cluster, and none does":     {"", false, v1alpha1.NamespaceNotAuthorizedReason},
+		"its cluster is gone, and one admits it": {"missing", true, ""},
+		"its cluster is gone, and none does":     {"missing", false, v1alpha1.ClusterProviderNotFoundReason},
+	} {
+		t.Run(why, func(t *testing.T) {
+			access := accessWith(t, closed.DeepCopy())
+			if c.oneIsOpen {
+				access = accessWith(t, closed.DeepCopy(), open.DeepCopy())
+			}
+			lookup, err := access.FindProvider(t.Context(), releaseOn(c.cluster))
+			require.NoError(t, err)
+			blocker, err := access.AdmitDetection(t.Context(), releaseOn(c.cluster), lookup.Provider)
+			require.NoError(t, err)
+			if c.wantReason == "" {
+				require.Nil(t, blocker)
+			} else {
+				require.Equal(t, c.wantReason, blocker.Problem.Reason)
+			}
+		})
+	}
+}
+
 func TestOnlyARealFailureToPatchAFinalizerIsAnError(t *testing.T) {
 	for why, c := range map[string]struct {
 		answer    error

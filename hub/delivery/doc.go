@@ -3,6 +3,7 @@
 //
 // ClusterAccess.Connect returns a destination only if policy admits the object's namespace and the cluster is known to
 // be the one that the ClusterProvider has recorded. Nothing in this package sends a request to a spoke.
+// No reconciler fetches or evaluates anything for a namespace that may not deliver.
 //
 // The packages beneath this one do the work itself.
 package delivery

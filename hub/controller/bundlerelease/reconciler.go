@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/delivery"
@@ -59,7 +58,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, resolver VersionResolver) erro
 		})
 	}
 	allBundles := bundlesIn(func(client.Object) string { return corev1.NamespaceAll })
-	specOrLabelsChanged := builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))
+	specOrLabelsChanged := builder.WithPredicates(delivery.SpecOrLabelsChanged)
 
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.BundleRelease{}).
@@ -115,6 +114,12 @@ func (r *reconciler) rollOut(ctx context.Context, b *v1alpha1.BundleRelease, see
 		status.Stalled(b, problem.From(err, v1alpha1.InvalidSelectorReason))
 		return reconcile.StoreStatus, patchErr
 	}
+	if len(seen.selected) == 0 {
+		// No registry is asked on behalf of a bundle that may deliver nowhere.
+		r.jobs.Pause(client.ObjectKeyFromObject(b))
+		setStatus(b, resolvedVersions{}, nil)
+		return reconcile.StoreStatus, r.orphanDeselected(ctx, b, seen)
+	}
 	versions, reported := r.resolveVersions(b)
 	switch {
 	case !reported && patchErr != nil:
@@ -133,12 +138,15 @@ func (r *reconciler) rollOut(ctx context.Context, b *v1alpha1.BundleRelease, see
 	}
 	err = patchErr
 	if err == nil {
-		updateErr := r.updateNextClusters(ctx, b, clusters)
-		deselected := rollout.RecordOrphans(&b.Status.RolloutStatus, sets.KeySet(seen.releases), seen.selected)
-		err = errors.Join(updateErr, r.orphanReleases(ctx, seen, deselected))
+		err = errors.Join(r.updateNextClusters(ctx, b, clusters), r.orphanDeselected(ctx, b, seen))
 	}
 	setStatus(b, versions, clusters)
 	return reconcile.StoreStatus, err
+}
+
+// orphanDeselected records the clusters that have dropped out of the bundle, and orphans their releases.
+func (r *reconciler) orphanDeselected(ctx context.Context, b *v1alpha1.BundleRelease, seen observation) error {
+	return r.orphanReleases(ctx, seen, rollout.RecordOrphans(&b.Status.RolloutStatus, sets.KeySet(seen.releases), seen.selected))
 }
 
 // observation is what one reconcile has read about a bundle. The objects are shared with the cache, and must not be changed.

@@ -3,8 +3,10 @@ package bundlerelease
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
@@ -114,6 +116,32 @@ func TestABundleCountsItsClustersAndLeavesReadyWhateverTheHubAnswers(t *testing.
 			})
 		})
 	}
+}
+
+// countingResolver counts the requests to a registry.
+type countingResolver struct{ requests atomic.Int32 }
+
+func (c *countingResolver) Resolve(context.Context, string, v1alpha1.ModuleReference) (module.Module, error) {
+	c.requests.Add(1)
+	return module.Module{}, nil
+}
+
+func TestABundleThatMayDeliverNowhereAsksNoRegistry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var registry countingResolver
+		r := newReconciler(t.Context(), nil, &registry)
+		b := bundleOf("web")
+		_, err := r.rollOut(t.Context(), b, observation{selected: []*v1alpha1.ClusterProvider{readyProvider("a")}})
+		require.NoError(t, err)
+		synctest.Wait()
+		require.EqualValues(t, 1, registry.requests.Load())
+
+		_, err = r.rollOut(t.Context(), b, observation{})
+		require.NoError(t, err)
+		time.Sleep(time.Hour)
+		require.EqualValues(t, 1, registry.requests.Load())
+		require.True(t, conditions.IsReady(b))
+	})
 }
 
 func TestTheProgressOfOneCluster(t *testing.T) {

@@ -3,7 +3,7 @@
 // once, even in the middle of an apply.
 //
 // The path of a Release holds either a module or declarations of other releases. Until the path is known to hold a
-// module, the Release's job only detects which of the two it holds, and needs no cluster.
+// module, the Release's job only detects which of the two it holds, and needs no connection. Policy is checked before that job too.
 package release
 
 import (
@@ -85,9 +85,26 @@ func Setup(ctx context.Context, mgr ctrl.Manager, access *delivery.ClusterAccess
 		releases.newController(mgr, &v1alpha1.Release{}, &v1alpha1.ReleaseList{}).
 			Watches(&v1alpha1.ModuleRelease{}, rollout.EnqueueParent(v1alpha1.DeclaredByLabel)).
 			Watches(&v1alpha1.BundleRelease{}, rollout.EnqueueParent(v1alpha1.DeclaredByLabel)).
+			Watches(&v1alpha1.ClusterProvider{}, withoutModule(mgr.GetClient()), builder.WithPredicates(delivery.SpecOrLabelsChanged)).
 			WatchesRawSource(sources.Changes.Source(usingSource)).
 			Complete(reconcile.NewLoop(mgr, releases)),
 	)
+}
+
+// withoutModule reconciles the Releases that are not known to hold a module. Their permission may come from any ClusterProvider.
+func withoutModule(reader client.Reader) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) (requests []ctrl.Request) {
+		var releases v1alpha1.ReleaseList
+		if err := reader.List(ctx, &releases, client.UnsafeDisableDeepCopy); err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot find the Releases to wake")
+		}
+		for i := range releases.Items {
+			if r := &releases.Items[i]; r.Status.Contents != v1alpha1.ContentsModule {
+				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(r)})
+			}
+		}
+		return requests
+	})
 }
 
 func newReconciler[T release.Deliverable](
@@ -203,7 +220,11 @@ func (r *reconciler[T]) collectInputs(
 	inputs := inputsOf(object)
 	sourced, hasSource := object.(*v1alpha1.Release)
 	inputs.detectOnly = hasSource && sourced.Status.Contents != v1alpha1.ContentsModule
-	if !inputs.detectOnly {
+	if inputs.detectOnly {
+		if blocker, err := r.access.AdmitDetection(ctx, object, provider); blocker != nil || err != nil {
+			return releaseInputs{}, blocker, err
+		}
+	} else {
 		connection, blocker, err := r.access.Connect(ctx, object, object.GetSettings().ServiceAccountName, provider)
 		if blocker != nil || err != nil {
 			return releaseInputs{}, blocker, err
