@@ -20,6 +20,7 @@ import (
 	"tideway.dev/tideway/hub/delivery/release"
 	"tideway.dev/tideway/hub/delivery/values"
 	"tideway.dev/tideway/hub/repo/diff"
+	"tideway.dev/tideway/internal/memory"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -46,7 +47,7 @@ func (f *moduleFlags) parse() (module.Registries, cue.Limits, error) {
 		err = fmt.Errorf("--cue-registry: %w", err)
 	case limits.Time < time.Second:
 		err = errors.New("--render-timeout must be at least 1s")
-	case limits.Memory < 64<<20:
+	case limits.Memory < memory.MinEvaluation:
 		err = errors.New("--render-memory must be at least 64Mi")
 	}
 	return registries, limits, err

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -31,6 +32,37 @@ type Limits struct {
 	Time time.Duration
 	// Memory is in bytes.
 	Memory int64
+	// MemoryIsAtMaximum is true if the hub's container has no room for a higher Memory.
+	MemoryIsAtMaximum bool
+}
+
+// ErrOutOfMemory matches, with errors.Is, the error of an evaluation that has reached its limit on memory.
+var ErrOutOfMemory = errors.New("out of memory")
+
+// memoryError is the problem of an evaluation that has reached its limit on memory.
+type memoryError struct{ *problem.Problem }
+
+func (e memoryError) Unwrap() []error { return []error{e.Problem, ErrOutOfMemory} }
+
+func (l Limits) outOfMemory() error {
+	setting := "--render-memory"
+	if l.MemoryIsAtMaximum {
+		setting += " and the hub's memory limit"
+	}
+	return memoryError{problem.New(v1alpha1.LimitExceededReason,
+		"the module takes more than %d MiB of memory to evaluate: correct it, or have %s raised", l.Memory>>20, setting)}
+}
+
+// refusedMemory matches what the Go runtime prints when it ends a process because the kernel has refused it memory.
+var refusedMemory = regexp.MustCompile(`(?m)^(fatal error|runtime).*(out of memory|cannot allocate memory|pthread_create failed)`)
+
+// crashReport keeps the start of a child's standard error. The text is never shown, because a crash may print secret values.
+type crashReport struct{ start []byte }
+
+func (r *crashReport) Write(text []byte) (int, error) {
+	const kept = 4096
+	r.start = append(r.start, text[:min(len(text), kept-len(r.start))]...)
+	return len(text), nil
 }
 
 // DefaultLimits are far above what an ordinary module needs.
@@ -52,12 +84,14 @@ func (l Limits) Run(ctx context.Context, request EvalRequest) (*EvalResult, erro
 	}
 	limited, cancel := context.WithTimeout(ctx, l.Time)
 	defer cancel()
-	// The child's standard error is discarded, because a crash may print secret values. The child gets none of the hub's
-	// environment.
+	var crash crashReport
 	child := exec.CommandContext(limited, self, Command) //nolint:gosec // The program starts only itself.
 	child.Stdin = &input
 	child.Stdout = &output
-	child.Env = []string{"GOMAXPROCS=1"}
+	child.Stderr = &crash
+	// The child gets none of the hub's environment. In a build with cgo, the C library would by default reserve a large part of
+	// the child's limited address space for each thread.
+	child.Env = []string{"GOMAXPROCS=1", "MALLOC_ARENA_MAX=1"}
 	err = child.Run()
 
 	exit, exited := errors.AsType[*exec.ExitError](err)
@@ -71,9 +105,8 @@ func (l Limits) Run(ctx context.Context, request EvalRequest) (*EvalResult, erro
 	case limited.Err() != nil || (exited && exit.ExitCode() == exitOutOfTime):
 		return nil, problem.New(v1alpha1.LimitExceededReason,
 			"the module takes more than %s to evaluate: correct it, or have --render-timeout raised", l.Time)
-	case exited && exit.ExitCode() == exitOutOfMemory:
-		return nil, problem.New(v1alpha1.LimitExceededReason,
-			"the module takes more than %d MiB to evaluate: correct it, or have --render-memory raised", l.Memory>>20)
+	case exited && (exit.ExitCode() == exitOutOfMemory || refusedMemory.Match(crash.start)):
+		return nil, l.outOfMemory()
 	case exited:
 		return nil, problem.New(v1alpha1.LimitExceededReason,
 			"the evaluation of the module has crashed (%s): check it for endless recursion", exit.ProcessState)
@@ -90,15 +123,20 @@ func Serve(in io.Reader, out io.Writer) error {
 		request EvalRequest
 	)
 	decoder := gob.NewDecoder(in)
-	err := errors.Join(decoder.Decode(&limits), decoder.Decode(&request))
-	if err != nil {
-		return fmt.Errorf("read the request: %w", err)
+	if err := decoder.Decode(&limits); err != nil {
+		return fmt.Errorf("read the limits: %w", err)
 	}
+	// Where the kernel cannot hold the process to its limit, enforce still does, though only between two allocations.
+	_ = limitAddressSpace(limits.Memory)
 	// If the container runs out of memory before the limit is reached, Linux should kill this process and not the hub.
+	// That has no effect where the kubelet has a container's processes killed together, as it does on cgroup v2.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	// The garbage collector works harder from 80% of the limit on, so that garbage alone does not end the evaluation.
 	debug.SetMemoryLimit(limits.Memory / 10 * 8)
 	go limits.enforce()
+	if err := decoder.Decode(&request); err != nil {
+		return fmt.Errorf("read the request: %w", err)
+	}
 	return gob.NewEncoder(out).Encode(evaluate(request))
 }
 

@@ -73,6 +73,8 @@ type EvalResult struct {
 	IsModule bool
 	// Problem says what is wrong with the module or the values. Its message shows no secret value.
 	Problem *problem.Problem
+	// NeededFullMemory is for a caller that first tries with a part of the memory, to note that the part was not enough.
+	NeededFullMemory bool
 
 	// Steps are the rendered objects, in the order in which they are to be applied.
 	Steps []ApplyStep

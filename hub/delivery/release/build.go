@@ -108,7 +108,7 @@ func (b *BuildResult) evaluate(ctx context.Context, purpose string, input cue.Ev
 	b.builder.evaluations.WithLabelValues(b.spec.Owner.Namespace, purpose).Inc()
 	b.request.EvalInput = input
 	for {
-		result, err := b.builder.runLimited(ctx, b.spec.Owner.Namespace, *b.request)
+		result, err := b.builder.evaluator.evaluate(ctx, b.spec.Owner.Namespace, *b.request, b.NeededFullMemory)
 		if err != nil || len(result.MissingDependencies) == 0 {
 			return result, err
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -17,13 +16,6 @@ import (
 	"tideway.dev/tideway/spoke/apply"
 )
 
-// These limit how many CUE evaluations run at once. One namespace cannot take all the places, so a tenant's runaway
-// modules delay only that tenant's releases.
-const (
-	maxEvaluations             = 4
-	maxEvaluationsPerNamespace = 2
-)
-
 // DefaultKubeVersion is the kubeVersion that a CUE package is given if there is no cluster to ask.
 const DefaultKubeVersion = "1.36.0"
 
@@ -31,11 +23,7 @@ const DefaultKubeVersion = "1.36.0"
 type Builder struct {
 	reader     client.Reader
 	registries module.Registries
-	limits     cue.Limits
-
-	// An evaluation needs a place in its namespace's semaphore, and then one in allSlots.
-	allSlots       semaphore
-	namespaceSlots weakCache[semaphore]
+	evaluator  *evaluator
 
 	archives    weakCache[lazyValue[cue.ModuleArchive]]
 	renders     weakCache[lazyValue[cue.EvalResult]]
@@ -48,8 +36,7 @@ func NewBuilder(reader client.Reader, registries module.Registries, limits cue.L
 	return &Builder{
 		reader:     reader,
 		registries: registries,
-		limits:     limits,
-		allSlots:   make(semaphore, maxEvaluations),
+		evaluator:  newEvaluator(limits, cue.Limits.Run),
 		evaluations: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "tideway_module_evaluations_total",
 			Help: "Evaluations of CUE, to render a module or to run its health checks.",
@@ -168,22 +155,4 @@ func plainKubeVersion(reported string) string {
 		return DefaultKubeVersion
 	}
 	return fmt.Sprintf("%d.%d.%d", parsed.Major(), parsed.Minor(), parsed.Patch())
-}
-
-// runLimited runs one evaluation in a child process, as soon as the limits on concurrent evaluations allow.
-func (b *Builder) runLimited(ctx context.Context, namespace string, request cue.EvalRequest) (*cue.EvalResult, error) {
-	namespaceSlots := b.namespaceSlots.get(keyOf(cacheKey{}, namespace), func() *semaphore {
-		return new(make(semaphore, maxEvaluationsPerNamespace))
-	})
-	// If the pointer were collected during the evaluation, the namespace would get a second semaphore.
-	defer runtime.KeepAlive(namespaceSlots)
-	if err := namespaceSlots.acquire(ctx); err != nil {
-		return nil, err
-	}
-	defer namespaceSlots.release()
-	if err := b.allSlots.acquire(ctx); err != nil {
-		return nil, err
-	}
-	defer b.allSlots.release()
-	return b.limits.Run(ctx, request)
 }
