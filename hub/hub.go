@@ -32,6 +32,7 @@ import (
 	"tideway.dev/tideway/hub/repo/sops"
 	"tideway.dev/tideway/hub/server/gateway"
 	"tideway.dev/tideway/hub/server/overview"
+	"tideway.dev/tideway/internal/memory"
 	"tideway.dev/tideway/spoke"
 )
 
@@ -74,6 +75,8 @@ func Run(ctx context.Context, mgr ctrl.Manager, provider SpokeProvider, tunnels 
 
 	err = errors.Join(
 		multiclusterManager.Add(c.fleet),
+		mgr.Add(c.connectionGate),
+		mgr.Add(c.mirrorGate),
 		mgr.Add(c.mirrors),
 		mgr.Add(c.auditRoutes),
 		c.setupWebhook(ctx),
@@ -104,6 +107,8 @@ type components struct {
 
 	// fleet holds the connection to each spoke.
 	fleet *spoke.Fleet
+	// connectionGate and mirrorGate let a connection and a target's watches start only while there is memory for them.
+	connectionGate, mirrorGate *memory.Gate
 	// secrets reads Secrets from the API server, since the cache holds only the hub's own.
 	secrets secrets.Store
 	// waitingReader reads the inputs of releases and Blueprints from the API server, and waits while that server is down.
@@ -129,6 +134,8 @@ type components struct {
 func newComponents(ctx, gitLifetime context.Context, mgr ctrl.Manager, waitingReader client.Reader, options Options) *components {
 	c := &components{mgr: mgr, options: options, waitingReader: waitingReader}
 	c.fleet = spoke.NewFleet(c.clusterChanges.Notify)
+	c.connectionGate = memory.NewGate(memory.ForConnections(options.MemoryLimit), memory.GoHeap{}, c.clusterChanges.Notify)
+	c.mirrorGate = memory.NewGate(memory.ForMirrors(options.MemoryLimit), memory.GoHeap{}, c.clusterChanges.Notify)
 	c.secrets = secrets.Store{Reader: mgr.GetAPIReader(), Writer: mgr.GetClient()}
 	c.keyring = sops.NewKeyring(c.secrets, options.Namespace, mgr.GetEventRecorder("tideway"), c.targetChanges.Notify)
 	c.authOptions = auth.Options{

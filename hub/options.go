@@ -20,6 +20,8 @@ type Options struct {
 	Namespace string
 	// DataDir holds caches only, so it may be empty at any start.
 	DataDir string
+	// MemoryLimit is the limit of the hub's own process, in bytes, near which it starts no more clusters. 0 means no limit.
+	MemoryLimit int64
 	// These are addresses to listen on. The address "0" turns a listener off.
 	HealthProbeAddress, MetricsAddress, PprofAddress string
 	// SensitiveTypes are the types whose objects are handled like Secrets.

@@ -19,6 +19,8 @@ const (
 	CredentialExpiringCondition = "CredentialExpiring"
 	// DuplicateClusterCondition is present, and true, while another ClusterProvider reaches the same cluster.
 	DuplicateClusterCondition = "DuplicateCluster"
+	// DeclinedCondition is present, and true, while the hub lacks the memory to connect to a cluster or to start one of its targets.
+	DeclinedCondition = "Declined"
 	// AttributingCondition is present while attribution is enabled, and says that audit events arrive.
 	AttributingCondition = "Attributing"
 
@@ -92,6 +94,7 @@ const (
 	TypesNotReviewedReason                  = "TypesNotReviewed"
 	AuditRouteSilentReason                  = "AuditRouteSilent"
 	IngressDisabledReason                   = "IngressDisabled"
+	InsufficientMemoryReason                = "InsufficientMemory"
 	InvalidSelectorReason                   = "InvalidSelector"
 )
 

@@ -120,10 +120,13 @@ networkPolicy:
 podDisruptionBudget:
   enabled: false
 
+# GOMEMLIMIT follows limits.memory. Near that limit the hub starts no more clusters, so raise it for a large fleet.
 resources:
   requests:
     cpu: 100m
     memory: 256Mi
+  limits:
+    memory: 2Gi
 
 image:
   repository: tideway

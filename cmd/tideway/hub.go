@@ -20,6 +20,7 @@ import (
 	"tideway.dev/tideway/hub"
 	"tideway.dev/tideway/hub/server/dashboard"
 	"tideway.dev/tideway/hub/shard"
+	"tideway.dev/tideway/internal/memory"
 	"tideway.dev/tideway/providers"
 	"tideway.dev/tideway/providers/agent"
 	"tideway.dev/tideway/providers/clusterapi"
@@ -158,6 +159,7 @@ func (f *hubFlags) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.divideMemory()
 	config, err := f.cluster.load("")
 	if err != nil {
 		return err
@@ -179,12 +181,26 @@ func (f *hubFlags) run(ctx context.Context) error {
 	if err := errors.Join(clusterAPIErr, clusterProfileErr); err != nil {
 		return err
 	}
-	logger.Info("Starting the hub", "version", currentVersion(), "namespace", f.Namespace, "shard", f.Shard)
+	logger.Info("Starting the hub", "version", currentVersion(), "namespace", f.Namespace, "shard", f.Shard,
+		"memoryLimitMiB", f.MemoryLimit>>20, "renderMemoryMiB", f.RenderLimits.Memory>>20)
 	tunnels := &agent.Tunnels{}
 	provider := providers.New(providers.Options{
 		Hub: config, Secrets: mgr.GetClient(), Namespace: f.Namespace, Gate: f.gate, Tunnels: tunnels,
 	})
 	return hub.Run(ctx, mgr, provider, tunnels, f.Options)
+}
+
+// divideMemory makes the limits of the hub's own process and of its evaluations fit into the container.
+func (f *hubFlags) divideMemory() {
+	shares := memory.Divide(memory.Limits{
+		Container: memory.ContainerLimit(os.DirFS("/")), Go: memory.GoLimit(), Evaluation: f.RenderLimits.Memory,
+	})
+	f.MemoryLimit = shares.Hub
+	f.RenderLimits.Memory = shares.Evaluation
+	f.RenderLimits.MemoryIsAtMaximum = shares.EvaluationIsAtMaximum
+	if shares.Hub > 0 {
+		debug.SetMemoryLimit(shares.Hub)
+	}
 }
 
 // replicaAddress returns the host and port at which the other replicas reach this replica's ingress.

@@ -18,6 +18,13 @@ groups:
     annotations:
       summary: Tideway cannot reach cluster {{ $labels.cluster }}.
       description: Its folders stay as they were. See the cause with tideway status {{ $labels.cluster }}.
+  - alert: TidewayClustersDeclined
+    expr: sum(max by (cluster) (tideway_cluster_declined)) > 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: Tideway's hub lacks the memory for {{ $value }} of its clusters.
+      description: Their changes are not being recorded. Raise the hub's memory limit, or add a shard. tideway status names them.
   - alert: TidewayMirrorBehind
     expr: |
       max by (namespace, target, cluster) (tideway_target_behind_seconds) > 300
@@ -54,7 +61,7 @@ groups:
     expr: |
       max by (namespace, target, cluster) (tideway_target_ready) == 0
       unless on (namespace, target) (tideway_target_push_failing == 1 or tideway_target_held_deletes > 0)
-      unless on (cluster) tideway_cluster_reachable == 0
+      unless on (cluster) (tideway_cluster_reachable == 0 or tideway_cluster_declined == 1)
     for: 15m
     labels: {severity: warning}
     annotations:

@@ -76,6 +76,9 @@ spec:
         env:
         - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
         - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+        {{- with include "tideway.goMemoryLimit" . }}
+        - {name: GOMEMLIMIT, value: {{ quote . }}}
+        {{- end }}
         {{- with .Values.dashboard.oidc.secretName }}
         - {name: OIDC_CLIENT_SECRET, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: clientSecret}}}
         {{- end }}

@@ -66,7 +66,7 @@ func (r *Reconciler) handOver(provider *v1alpha1.ClusterProvider) reconcile.Resu
 	name := provider.Name
 	// A cluster that is still in the Fleet may deliver more changes, so do not trust an empty queue yet.
 	_, connected := r.Fleet.Get(name)
-	r.Connector.Disconnect(name)
+	r.disconnect(name)
 	flushed := r.Flush(name)
 	if connected || !flushed {
 		started := r.handovers.start(name)

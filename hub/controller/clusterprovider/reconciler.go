@@ -27,6 +27,7 @@ import (
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/credential"
+	"tideway.dev/tideway/internal/memory"
 	"tideway.dev/tideway/internal/problem"
 	"tideway.dev/tideway/spoke"
 )
@@ -48,6 +49,8 @@ type Reconciler struct {
 	Connector Connector
 	Fleet     *spoke.Fleet
 	Shard     shard.Name
+	// ConnectionGate admits the connections, by the names of their clusters. MirrorGate is only asked what it has declined.
+	ConnectionGate, MirrorGate *memory.Gate
 	// Flush makes the mirrors of a cluster push their pending changes now, and reports whether none are left.
 	Flush func(cluster string) bool
 	Audit *attribution.AuditRoutes
@@ -148,12 +151,17 @@ func (r *Reconciler) Reconcile(ctx context.Context, provider *v1alpha1.ClusterPr
 // connect makes the connection match the ClusterProvider, and returns what is known of the cluster. An invalid
 // ClusterProvider is part of the observation, so the error is only for a failure on the hub's side.
 func (r *Reconciler) connect(ctx context.Context, provider *v1alpha1.ClusterProvider) (observation, error) {
+	if verdict := r.admit(provider); verdict != memory.Admitted {
+		return observation{connectionDeclined: verdict == memory.Declined, now: time.Now()}, nil
+	}
 	err := r.Connector.Connect(ctx, provider)
+	r.ConnectionGate.Started(provider.Name, r.awaitsFirstProbe(provider.Name))
 	invalid, isProblem := errors.AsType[*problem.Problem](err)
 	if err != nil && !isProblem {
 		return observation{}, err
 	}
 	seen := observation{invalid: invalid, credential: r.Connector.Validity(provider.Name), now: time.Now()}
+	seen.mirrorDeclined = r.MirrorGate.Declines(provider.Name)
 	if cluster, ok := r.Fleet.Get(provider.Name); ok {
 		if status.Requested(provider) {
 			cluster.Refresh()
@@ -165,6 +173,29 @@ func (r *Reconciler) connect(ctx context.Context, provider *v1alpha1.ClusterProv
 		seen.auditRoute, seen.unreviewed = route.State(), route.Unreviewed()
 	}
 	return seen, nil
+}
+
+// admit asks whether there is memory for the connection to a cluster. A cluster that is not to be dialled needs none.
+func (r *Reconciler) admit(provider *v1alpha1.ClusterProvider) memory.Verdict {
+	if provider.Spec.Suspend || !provider.Spec.Approved() {
+		r.ConnectionGate.Release(provider.Name)
+		return memory.Admitted
+	}
+	return r.ConnectionGate.Admit(memory.Request{Name: provider.Name, Cluster: provider.Name, Created: provider.CreationTimestamp.Time})
+}
+
+// awaitsFirstProbe returns a check that a cluster is connected, and that its types have yet to be discovered.
+func (r *Reconciler) awaitsFirstProbe(name string) func() bool {
+	return func() bool {
+		cluster, ok := r.Fleet.Get(name)
+		return ok && !cluster.State().Probed
+	}
+}
+
+// disconnect closes the connection to a cluster that this shard no longer runs.
+func (r *Reconciler) disconnect(name string) {
+	r.Connector.Disconnect(name)
+	r.ConnectionGate.Release(name)
 }
 
 // reportRelatedObjects sets the parts of the status that come from other objects on the hub: the ClusterPolicies that
@@ -186,7 +217,7 @@ func (r *Reconciler) reportRelatedObjects(ctx context.Context, provider *v1alpha
 
 // Forget implements reconcile.Reconciler.
 func (r *Reconciler) Forget(name client.ObjectKey) {
-	r.Connector.Disconnect(name.Name)
+	r.disconnect(name.Name)
 	r.alarms.Set(&r.due, name.Name, time.Time{})
 	r.handovers.reset(name.Name)
 }

@@ -15,6 +15,7 @@ import (
 	"tideway.dev/tideway/hub/mirror"
 	"tideway.dev/tideway/hub/shard"
 	"tideway.dev/tideway/internal/credential"
+	"tideway.dev/tideway/internal/memory"
 	"tideway.dev/tideway/spoke"
 )
 
@@ -40,6 +41,55 @@ type emptyReader struct {
 
 func (r emptyReader) List(context.Context, client.ObjectList, ...client.ListOption) error {
 	return r.err
+}
+
+// fixedHeap always uses this many bytes.
+type fixedHeap int64
+
+func (h fixedHeap) Used() int64 { return int64(h) }
+
+func (fixedHeap) Collect() {}
+
+// gateAt returns the gate of a hub with a limit of 1 GiB that uses this many bytes.
+func gateAt(used fixedHeap) *memory.Gate {
+	return memory.NewGate(memory.ForConnections(1<<30), used, func(string) {})
+}
+
+func TestAFullHubSaysWhatItDeclines(t *testing.T) {
+	const full = 1 << 30
+	for why, c := range map[string]struct {
+		forConnections, forMirrors fixedHeap
+		suspend, wantConnect       bool
+		ready, declined            string
+	}{
+		"there is room":                     {wantConnect: true, ready: "True/Succeeded"},
+		"a target leaves the cluster Ready": {forMirrors: full, wantConnect: true, ready: "True/Succeeded", declined: "True/InsufficientMemory"},
+		"the connection is declined":        {forConnections: full, ready: "False/InsufficientMemory", declined: "True/InsufficientMemory"},
+		"a suspended cluster needs no room": {forConnections: full, suspend: true, wantConnect: true, ready: "False/Suspended"},
+	} {
+		t.Run(why, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				connector := &fakeConnector{}
+				r := &Reconciler{
+					Reader: emptyReader{}, Connector: connector, Fleet: spoke.NewFleet(func(string) {}), Shard: shard.Default,
+					ConnectionGate: gateAt(c.forConnections), MirrorGate: gateAt(c.forMirrors),
+				}
+				go func() { _ = r.ConnectionGate.Start(t.Context()) }()
+				go func() { _ = r.MirrorGate.Start(t.Context()) }()
+				provider := newProvider()
+				wasReady(provider)
+				provider.Spec.Suspend = c.suspend
+				r.MirrorGate.Admit(memory.Request{Name: "shop/main", Cluster: provider.Name})
+				for range 2 {
+					_, err := r.Reconcile(t.Context(), provider)
+					require.NoError(t, err)
+					time.Sleep(time.Second)
+				}
+				require.Equal(t, c.wantConnect, connector.connected)
+				requireConditions(t, provider, map[string]string{"Ready": c.ready, "Declined": c.declined})
+			})
+		})
+	}
 }
 
 func TestHandoverBetweenShards(t *testing.T) {
@@ -80,6 +130,7 @@ func TestHandoverBetweenShards(t *testing.T) {
 				connector := &fakeConnector{connected: c.stored == c.self}
 				r := &Reconciler{
 					Reader: emptyReader{}, Connector: connector, Fleet: spoke.NewFleet(func(string) {}), Shard: c.self,
+					ConnectionGate: gateAt(0), MirrorGate: gateAt(0),
 					Flush: func(string) bool { return !c.unpushed },
 				}
 				provider := newProvider()
@@ -115,7 +166,7 @@ func TestAFailedReconcileLosesNothingThatWasRecorded(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			r := &Reconciler{
 				Reader: emptyReader{err: c.listErr}, Connector: &fakeConnector{err: c.connectErr},
-				Fleet: spoke.NewFleet(func(string) {}), Shard: shard.Default,
+				Fleet: spoke.NewFleet(func(string) {}), Shard: shard.Default, ConnectionGate: gateAt(0), MirrorGate: gateAt(0),
 			}
 			provider := newProvider()
 			wasReady(provider)

@@ -21,6 +21,8 @@ import (
 type observation struct {
 	// invalid is why the Connector has refused the ClusterProvider, such as an unsafe kubeconfig. It is usually nil.
 	invalid *problem.Problem
+	// connectionDeclined is true if the hub lacks the memory to connect, and mirrorDeclined if it lacks the memory for a target.
+	connectionDeclined, mirrorDeclined bool
 	// cluster is zero if the cluster is not connected.
 	cluster spoke.ClusterState
 	// credential is the lifetime of the credential in use, or zero if that is not known.
@@ -35,7 +37,13 @@ type observation struct {
 // setStatus derives the status from an observation, except for the parts that setPolicies and warnOfDuplicate set.
 // It returns when the credential's expiry is to be warned of, which is the only change that time alone brings.
 func setStatus(provider *v1alpha1.ClusterProvider, seen observation) (warnAt time.Time) {
-	setReadiness(provider, seen.invalid, seen.cluster)
+	warnOfDecline(provider, seen)
+	if seen.connectionDeclined {
+		setNotConnected(provider, "the hub has no memory for the connection")
+		status.SetReadyFrom(provider, v1alpha1.DeclinedCondition, false)
+	} else {
+		setReadiness(provider, seen.invalid, seen.cluster)
+	}
 	if provider.Annotations[v1alpha1.AcceptClusterIDAnnotation] == "" {
 		// An acceptance also ends while the cluster is suspended or does not answer.
 		provider.Status.ClusterIDAcceptedAt = nil
@@ -52,10 +60,14 @@ func setStatus(provider *v1alpha1.ClusterProvider, seen observation) (warnAt tim
 // setConnectFailed sets the status after Connect has failed on the hub's side, and so has left the cluster disconnected.
 // Everything that was recorded about the cluster is kept. The reconcile loop reports the error itself in Ready.
 func setConnectFailed(provider *v1alpha1.ClusterProvider) {
+	setNotConnected(provider, "the hub has failed to set up the connection, and tries again")
+}
+
+// setNotConnected sets the conditions, apart from Ready, of a cluster that the hub should have dialled but has not.
+func setNotConnected(provider *v1alpha1.ClusterProvider, why string) {
 	setApproved(provider)
 	setPolicyValid(provider)
-	status.Set(provider, v1alpha1.ReachableCondition, metav1.ConditionUnknown, v1alpha1.NotConnectedReason,
-		"the hub has failed to set up the connection, and tries again")
+	status.Set(provider, v1alpha1.ReachableCondition, metav1.ConditionUnknown, v1alpha1.NotConnectedReason, why)
 	setRegistered(provider)
 }
 

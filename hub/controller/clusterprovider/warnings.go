@@ -41,6 +41,19 @@ func warnOfPanic(provider *v1alpha1.ClusterProvider, state spoke.ClusterState) {
 	status.Warn(provider, v1alpha1.DegradedCondition, warning)
 }
 
+// warnOfDecline sets Declined while the hub lacks the memory for the cluster's connection, or for one of its targets.
+// A declined target leaves the ClusterProvider Ready, because the cluster's other targets and its releases go on.
+func warnOfDecline(provider *v1alpha1.ClusterProvider, seen observation) {
+	var warning *problem.Problem
+	switch {
+	case seen.connectionDeclined:
+		warning = status.InsufficientMemory("connect to this cluster")
+	case seen.mirrorDeclined:
+		warning = status.InsufficientMemory("start a GitTarget of this cluster")
+	}
+	status.Warn(provider, v1alpha1.DeclinedCondition, warning)
+}
+
 // warnOfDuplicate sets DuplicateCluster if another ClusterProvider has the same cluster ID. sameCluster holds all the
 // ClusterProviders with that ID, and may include provider itself.
 func warnOfDuplicate(provider *v1alpha1.ClusterProvider, sameCluster []v1alpha1.ClusterProvider) {

@@ -54,6 +54,9 @@ type observation struct {
 	// refusedRules has the kind and name of each rule that policy refuses, or that has an invalid selector.
 	refusedRules []string
 
+	// declined is set while the hub lacks the memory to start the target.
+	declined *problem.Problem
+
 	// mirrored is the state of the target's mirror after it was configured. It is zero unless mirrorRunning is true.
 	mirrored      mirror.Status
 	mirrorRunning bool
@@ -71,6 +74,11 @@ type eligibility struct {
 // writable reports whether the GitProvider has shown that its credentials may push.
 func (e eligibility) writable() bool {
 	return conditions.IsTrue(e.gitProvider, v1alpha1.WritableCondition)
+}
+
+// hasMirror reports whether the target is to have a mirror, which may be paused or without its cluster.
+func (o observation) hasMirror() bool {
+	return o.invalid == nil && o.remote != nil && o.Provider.Spec.Approved()
 }
 
 // paused reports whether the mirror of a valid target has to keep its changes queued, without contacting the Git host.

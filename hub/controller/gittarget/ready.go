@@ -28,6 +28,8 @@ func setReady(target *v1alpha1.GitTarget, seen observation) {
 		status.SetReadyFrom(target, v1alpha1.ClusterProviderReadyCondition, conditions.IsStalled(seen.Provider))
 	case providerFails(seen.gitProvider, v1alpha1.BranchNotAllowedReason):
 		status.SetReadyFrom(target, v1alpha1.GitProviderReadyCondition, conditions.IsStalled(seen.gitProvider))
+	case seen.declined != nil:
+		status.Retrying(target, seen.declined)
 	case seen.awaitsOlderTarget:
 		status.Progressing(target, "waiting to learn whether an older target on an overlapping path may push")
 	case mirrored.Failure != nil && !seen.paused(target):

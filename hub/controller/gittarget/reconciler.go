@@ -33,6 +33,7 @@ import (
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/sops"
 	"tideway.dev/tideway/hub/shard"
+	"tideway.dev/tideway/internal/memory"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke"
 )
@@ -52,6 +53,8 @@ type Reconciler struct {
 	Keys    *sops.Keyring
 	Mirrors *mirror.Mirrors
 	Audit   *attribution.AuditRoutes
+	// Gate admits the watches of each target, by the namespace and name of the target.
+	Gate *memory.Gate
 	// Heartbeat tells when a hub last ran the targets that this hub takes up.
 	Heartbeat *shard.Heartbeat
 
@@ -169,7 +172,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 	if seen.Cluster != nil && status.Requested(target) {
 		seen.Cluster.Refresh()
 	}
-	if seen.invalid == nil && seen.remote != nil && seen.Provider.Spec.Approved() {
+	r.admit(target, &seen)
+	if seen.hasMirror() {
 		config := r.mirrorConfig(target, seen, gaps)
 		config.Epoch, err = r.configEpoch(ctx, target, seen.Provider)
 		if err != nil {
@@ -177,6 +181,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 			return reconcile.StoreStatus, err
 		}
 		r.Mirrors.Apply(config)
+		if config.Cluster != nil {
+			r.Gate.Started(name.String(), config.Cluster.IsListing)
+		}
 	} else {
 		r.Mirrors.Remove(name)
 	}
@@ -194,6 +201,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 // Forget implements reconcile.Reconciler.
 func (r *Reconciler) Forget(name client.ObjectKey) {
 	r.Mirrors.Remove(name)
+	r.Gate.Release(name.String())
 	r.Keys.Forget(name)
 	r.gaps.forget(name)
 	r.Sources.Fleet.UnwatchNamespaces(name.String())

@@ -155,7 +155,7 @@ func providerFindings(provider *v1alpha1.ClusterProvider, abandoned bool) []Find
 		findings = append(findings, *notReady)
 	}
 	for _, c := range provider.Status.Conditions {
-		if isProviderWarning(c) {
+		if isProviderWarning(c) && !hasReason(findings, c.Reason) {
 			findings = append(findings, conditionFinding(object, Warning, &c))
 		}
 	}
@@ -170,7 +170,7 @@ func providerFindings(provider *v1alpha1.ClusterProvider, abandoned bool) []Find
 // a second provider for the same cluster is not, because registering a cluster twice may be intended.
 func isProviderWarning(c metav1.Condition) bool {
 	switch c.Type {
-	case v1alpha1.CredentialExpiringCondition, v1alpha1.DegradedCondition:
+	case v1alpha1.CredentialExpiringCondition, v1alpha1.DegradedCondition, v1alpha1.DeclinedCondition:
 		// A provider has these conditions only while they are True.
 		return true
 	case v1alpha1.AttributingCondition:

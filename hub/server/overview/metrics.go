@@ -20,6 +20,8 @@ var (
 		"When the credential for a cluster ends, where that is known.", []string{"cluster"}, nil)
 	expiringMetric = prometheus.NewDesc("tideway_cluster_credential_expiring",
 		"Whether the credential for a cluster is near its end or past it.", []string{"cluster"}, nil)
+	declinedMetric = prometheus.NewDesc("tideway_cluster_declined",
+		"Whether the hub lacks the memory to connect to a cluster, or to start one of its targets.", []string{"cluster"}, nil)
 
 	targetLabels   = []string{"namespace", "target", "cluster"}
 	readyMetric    = prometheus.NewDesc("tideway_target_ready", "Whether a GitTarget is Ready.", targetLabels, nil)
@@ -47,7 +49,7 @@ type Metrics struct {
 func (m Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		leadingMetric, expiryMetric, expiringMetric, readyMetric, completeMetric, objectsMetric, behindMetric, failingMetric, heldMetric,
-		releaseReadyMetric, releaseDriftedMetric, releaseInfoMetric, bundleMetric,
+		declinedMetric, releaseReadyMetric, releaseDriftedMetric, releaseInfoMetric, bundleMetric,
 	} {
 		out <- desc
 	}
@@ -69,16 +71,20 @@ func (m Metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	m.collectReleases(ctx, fleet, gauge)
 	m.collectBundles(ctx, gauge)
-	m.collectCredentials(fleet, gauge)
+	m.collectClusters(fleet, gauge)
 	m.collectTargets(fleet, gauge)
 }
 
 // gaugeFunc emits one sample of a gauge.
 type gaugeFunc func(desc *prometheus.Desc, value float64, labels ...string)
 
-func (m Metrics) collectCredentials(fleet FleetObjects, gauge gaugeFunc) {
+func (m Metrics) collectClusters(fleet FleetObjects, gauge gaugeFunc) {
 	for name, provider := range fleet.Providers {
-		if expiry := provider.Status.CredentialExpiresAt; expiry != nil && shard.Of(provider) == m.Shard && !provider.Spec.Suspend {
+		if shard.Of(provider) != m.Shard || provider.Spec.Suspend {
+			continue
+		}
+		gauge(declinedMetric, oneIf(conditions.IsTrue(provider, v1alpha1.DeclinedCondition)), name)
+		if expiry := provider.Status.CredentialExpiresAt; expiry != nil {
 			gauge(expiryMetric, float64(expiry.Unix()), name)
 			gauge(expiringMetric, oneIf(conditions.IsTrue(provider, v1alpha1.CredentialExpiringCondition)), name)
 		}

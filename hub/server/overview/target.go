@@ -132,6 +132,7 @@ func sampleOf(count int32, names []string) ObjectSample {
 // stepOfReason overrides the step in targetConditions, for the reasons that belong to a different step than their condition.
 var stepOfReason = map[string]StepName{
 	v1alpha1.ClusterProviderNotFoundReason: ClusterStep,
+	v1alpha1.InsufficientMemoryReason:      ClusterStep,
 	v1alpha1.NamespaceNotAuthorizedReason:  PolicyStep,
 	v1alpha1.ProviderNotFoundReason:        GitStep,
 	v1alpha1.TargetConflictReason:          GitStep,

@@ -15,6 +15,9 @@ tests:
   - {series: 'tideway_target_held_deletes{cluster="fine",namespace="n",target="fine"}', values: 0+0x70}
   - {series: 'tideway_cluster_reachable{cluster="down"}', values: 0+0x70}
   - {series: 'tideway_target_ready{cluster="down",namespace="n",target="down"}', values: 0+0x70}
+  - {series: 'tideway_cluster_declined{cluster="fine"}', values: 0+0x70}
+  - {series: 'tideway_cluster_declined{cluster="declined"}', values: 1+0x70}
+  - {series: 'tideway_target_ready{cluster="declined",namespace="n",target="declined"}', values: 0+0x70}
   - {series: 'tideway_target_behind_seconds{cluster="slow",namespace="n",target="slow"}', values: 0+60x70}
   - {series: 'tideway_target_push_failing{cluster="refused",namespace="n",target="refused"}', values: 1+0x70}
   - {series: 'tideway_target_behind_seconds{cluster="refused",namespace="n",target="refused"}', values: 0+60x70}
@@ -36,6 +39,7 @@ tests:
     exp_samples:
     - {labels: '{alertname="TidewayHubDown",shard="gone"}', value: 1}
     - {labels: '{alertname="TidewayClusterUnreachable",cluster="down"}', value: 1}
+    - {labels: '{alertname="TidewayClustersDeclined"}', value: 1}
     - {labels: '{alertname="TidewayMirrorBehind",cluster="slow"}', value: 1}
     - {labels: '{alertname="TidewayPushesFailing",cluster="refused"}', value: 1}
     - {labels: '{alertname="TidewayCredentialExpiring",cluster="old"}', value: 1}
