@@ -42,7 +42,8 @@ type load struct {
 	slow, stuck int
 }
 
-// decide returns the verdict on one more piece of work.
+// decide returns the verdict on one more piece of work. Work waits, and is not declined, while the room may only be promised
+// to other work that turns out not to need it.
 func (p Policy) decide(l load) Verdict {
 	room := p.Threshold - l.used
 	awaited := l.starting - l.stuck

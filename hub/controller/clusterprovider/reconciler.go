@@ -152,7 +152,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, provider *v1alpha1.ClusterPr
 // ClusterProvider is part of the observation, so the error is only for a failure on the hub's side.
 func (r *Reconciler) connect(ctx context.Context, provider *v1alpha1.ClusterProvider) (observation, error) {
 	if verdict := r.admit(provider); verdict != memory.Admitted {
-		return observation{connectionDeclined: verdict == memory.Declined, now: time.Now()}, nil
+		seen := observation{connectionDeclined: verdict == memory.Declined, now: time.Now()}
+		if recorded := provider.Status.CredentialExpiresAt; recorded != nil {
+			// The credential is not read without a connection, and expires all the same.
+			seen.credential.Until = recorded.Time
+		}
+		return seen, nil
 	}
 	err := r.Connector.Connect(ctx, provider)
 	r.ConnectionGate.Started(provider.Name, r.awaitsFirstProbe(provider.Name))
