@@ -114,7 +114,7 @@ func (m *testMirror) push() int {
 	m.t.Helper()
 	require.NoError(m.t, m.writer.Plan(m.branch))
 	commits := len(m.writer.unconfirmed.commits)
-	m.writer.Pushed()
+	m.writer.Pushed(nil)
 	return commits
 }
 

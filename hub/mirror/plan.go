@@ -94,6 +94,17 @@ type plannedCommit struct {
 	changesSeen []time.Time
 }
 
+// useSentIDs replaces the provisional IDs of the plan's commits with the IDs that they have on the remote.
+func (r *pushPlan) useSentIDs(ids git.CommitIDs) {
+	r.head = ids.Sent(r.head)
+	for i := range r.commits {
+		r.commits[i].id = ids.Sent(r.commits[i].id)
+	}
+	for request, commit := range r.requestCommits {
+		r.requestCommits[request] = ids.Sent(commit)
+	}
+}
+
 // includes reports whether the plan has dealt with a change, so that the change can leave the queue.
 func (r *pushPlan) includes(c queuedChange) bool {
 	firstPostponed, isPostponed := r.postponed[c.Identity()]
@@ -105,16 +116,13 @@ func (r *pushPlan) allResyncOutcomes() []folder.EditPlan {
 	return append(slices.Clone(r.resyncOutcomes), r.findings.EditPlan)
 }
 
-// dropResync frees the resync and the contents of the files, which may be as large as the folder.
+// dropResync frees the resync, which may be as large as the folder.
 // If the plan turns out to have been pushed, a new resync takes the place of the dropped one.
 func (r *pushPlan) dropResync() {
 	r.resync = nil
 	r.findings = folder.ResyncPlan{}
 	r.resyncOutcomes = nil
 	r.needsResync = true
-	for i := range r.windowOutcomes {
-		r.windowOutcomes[i].Files = nil
-	}
 }
 
 // settleRequests moves on the CommitRequests that the pushed plan has answered, and reports whether there were any.

@@ -142,7 +142,10 @@ func (p *commitPlanner) planWindow(window closedWindow) error {
 	if err != nil {
 		return err
 	}
-	p.result.windowOutcomes = append(p.result.windowOutcomes, outcome)
+	// Many windows may each rewrite one large file, and the pending push keeps only the differences between those.
+	recorded := outcome
+	recorded.Files = nil
+	p.result.windowOutcomes = append(p.result.windowOutcomes, recorded)
 	if len(outcome.Files) == 0 {
 		return nil
 	}

@@ -151,7 +151,7 @@ func (w *branchWriter) confirmEarlierPlan(push *git.PendingPush, tree git.ID) {
 
 	if landed := findLandedPlan(plans, push.Landed, tree, w.pushedTree); landed != nil {
 		w.unconfirmed = landed
-		w.Pushed()
+		w.Pushed(push.Unanswered())
 		w.edits.indexWasAhead = landed != latest
 	} else if latest != nil && len(latest.commits) > 0 && len(latest.windows) > 0 {
 		latest.dropResync()
@@ -182,8 +182,9 @@ func findLandedPlan(plans []*pushPlan, onBranch func(commit git.ID) bool, tree, 
 }
 
 // Pushed implements git.Writer.
-func (w *branchWriter) Pushed() {
+func (w *branchWriter) Pushed(ids git.CommitIDs) {
 	result := w.unconfirmed
+	result.useSentIDs(ids)
 	w.pushedTree = result.folderTree
 	w.edits.lastCommit = result.head
 	w.index.Checkpoint()

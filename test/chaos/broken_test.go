@@ -34,7 +34,7 @@ var mistakes = []struct {
 	{"takes a page for the whole list", "spoke/client.go", []string{"pageSize = 500", "pageSize = 1", `if continueToken == "" {`, `if true {`}, "killed", check.KeepsObjects},
 	{"drops edits", "spoke/typecache.go", []string{" && previous.SameContent(object)", ""}, "slow", check.Converges},
 	{"ignores namespaces", "spoke/scope.go", []string{"return s.All || s.Names.Has(namespace)", "return true"}, "slow", check.KeepsPolicy},
-	{"pushes over others", "hub/repo/git/push.go", []string{"tip.IsZero() || tip != c.tip {", "!c.tip.IsZero() {\nc.tip = tip\n} else {"}, "slow", check.KeepsOthers},
+	{"pushes over others", "hub/repo/git/clone.go", []string{"return !listed.IsZero() && listed == r.tip", "if r.tip.IsZero() { return false }; r.tip = listed; return true"}, "slow", check.KeepsOthers},
 	{
 		"merges queued commits without saying so", "hub/mirror/queue.go",
 		[]string{"maxQueuedWindows = 1000", "maxQueuedWindows = 1", "merged.coalesced = true", ""},
@@ -42,7 +42,7 @@ var mistakes = []struct {
 	},
 	{"forgets when it last ran", "hub/shard/heartbeat.go", []string{"h.lastRun = &lastRun", "lastRun = time.Now()\nh.lastRun = &lastRun"}, "frozen", check.KeepsChanges},
 	{"follows only first parents", "hub/repo/git/log.go", []string{"if len(commit.parents) < 2 {", "if true {"}, "slow", check.IgnoresMerges},
-	{"pads modes", "hub/repo/git/tree.go", []string{"strconv.AppendUint(data,", "strconv.AppendUint(append(data, '0'),"}, "slow", check.KeepsGitValid},
+	{"pads modes", "hub/repo/git/tree.go", []string{"strconv.AppendUint(t.data,", "strconv.AppendUint(append(t.data, '0'),"}, "slow", check.KeepsGitValid},
 }
 
 func TestTheCheckerCatchesABrokenProduct(t *testing.T) {

@@ -1,44 +1,61 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
+	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"tideway.dev/tideway/internal/backoff"
 )
 
+// gatherTime is how long a try waits for the writers' plans. A plan that takes longer goes into a later push.
+const gatherTime = 500 * time.Millisecond
+
 // pushAttempt brings the branch up to date with the changes of one credential group. It consists of up to maxTries
-// tries, each of which fetches the tip, has the writers plan on it, and pushes. An attempt in which no writer has
-// anything to commit is a poll for other people's commits.
+// tries, each of which fetches the tip, has the writers plan on it, and pushes the plans that are ready. An attempt in
+// which no writer has anything to commit is a poll for other people's commits.
 type pushAttempt struct {
 	worker *worker
 	group  *credentialGroup
-	cancel context.CancelFunc
-	// writers holds the registrations that take part in the attempt. They are no longer in the group's woken set.
-	writers sets.Set[*Registration]
+	// groupCtx ends with the group. Plans use it, because they can outlast the attempt.
+	groupCtx context.Context
+	cancel   context.CancelFunc
+	access   RepoAccess
+	// tries counts the tries, including the present one.
+	tries int
 	// budgeted is true once the budget has allowed the attempt to push. Further tries are then not charged.
 	budgeted bool
+	// allowance is the allowance of the next turn.
+	allowance time.Duration
+	// plans holds the plans that the present try has taken from the group's queue, and has not settled yet.
+	plans []*writerPlan
 }
 
-// attemptPush runs one push attempt for a group, and schedules the group's next one.
-func (w *worker) attemptPush(ctx context.Context, group *credentialGroup) {
+// attemptPush runs one push attempt, and schedules the group's next one.
+func (g *credentialGroup) attemptPush(ctx context.Context) {
 	attemptCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	attempt := &pushAttempt{worker: w, group: group, cancel: cancel, writers: sets.New[*Registration]()}
+	attempt := &pushAttempt{worker: g.worker, group: g, groupCtx: ctx, cancel: cancel}
 
 	result := attempt.run(attemptCtx)
 	switch result.nextStep() {
 	case finishAttempt:
 		attempt.finish()
-	case requeueWriters:
-		attempt.requeue()
-	default:
+	case backOff:
 		attempt.fail(ctx, result.failure())
+	default:
+		// The writers are still woken or have their plans, so the group stays due.
+	}
+
+	g.worker.mu.Lock()
+	defer g.worker.mu.Unlock()
+	// If the group's last writer unregistered during the attempt, the push may have put the group back into the budget.
+	if len(g.registered) == 0 {
+		g.worker.budget.forget(g)
 	}
 }
 
@@ -46,19 +63,18 @@ func (w *worker) attemptPush(ctx context.Context, group *credentialGroup) {
 func (a *pushAttempt) run(ctx context.Context) tryResult {
 	// Read the Secrets again before a likely push. A mere poll uses the cached credentials.
 	a.worker.mu.Lock()
-	fresh := len(a.group.woken) > 0
+	fresh := a.group.hasWork()
 	a.worker.mu.Unlock()
-	access, err := a.group.remote.Access(ctx, fresh)
+	var err error
+	a.access, err = a.group.remote.Access(ctx, fresh)
 	if err != nil {
 		return tryResult{outcome: pushFailed, err: err, cancelled: ctx.Err() != nil}
 	}
 
-	for tries := 1; ; tries++ {
-		outcome, err := a.try(ctx, access)
-		if errors.Is(err, errCloneDamaged) {
-			a.worker.clone.reset()
-		}
-		result := tryResult{outcome: outcome, err: err, tries: tries, cancelled: ctx.Err() != nil}
+	for a.tries = 1; ; a.tries++ {
+		outcome, err := a.try(ctx)
+		a.returnPlans(outcome == awaitingBudget)
+		result := tryResult{outcome: outcome, err: err, tries: a.tries, cancelled: ctx.Err() != nil}
 		if result.nextStep() != tryAgain {
 			return result
 		}
@@ -66,150 +82,157 @@ func (a *pushAttempt) run(ctx context.Context) tryResult {
 }
 
 // try has the writers plan on the current tip of the branch, and pushes their commits.
-func (a *pushAttempt) try(ctx context.Context, access RepoAccess) (pushOutcome, error) {
-	clone := a.worker.clone
-	session, err := clone.openSession(ctx, access)
+func (a *pushAttempt) try(ctx context.Context) (pushOutcome, error) {
+	session, err := a.openSession(ctx)
 	if err != nil {
 		return pushFailed, err
 	}
 	defer session.close()
 
-	pending := newPendingPush(clone.store, clone.base)
-	pending.signer = access.Signer
-	pending.trial = a.group.bisection.trialKeys()
-	pending.history.deepen = func(depth int) error { return clone.deepen(ctx, access, depth) }
-	planned, err := a.plan(pending)
-	if errors.Is(err, errBranchMoved) {
+	a.gatherPlans(ctx, session.revision)
+	err = a.dropFailedPlans()
+	switch {
+	case errors.Is(err, errBranchMoved):
 		return lostRace, nil
-	}
-	if err != nil {
+	case err != nil:
 		return pushFailed, err
+	case slices.ContainsFunc(a.plans, func(plan *writerPlan) bool { return plan.pending.needsPush(session.revision.tip) }):
+		return a.push(ctx, session)
+	default:
+		a.confirmPlans(nil)
+		return upToDate, nil
 	}
-
-	if pending.needsPush(clone.tip) {
-		outcome, err := a.push(ctx, session, pending)
-		if hostErr := AsHostError(err); hostErr.Rejected {
-			return a.bisect(ctx, access, pending, hostErr)
-		}
-		if outcome != upToDate {
-			return outcome, err
-		}
-	}
-	a.group.bisection.accepted(pending.changes)
-	a.group.syncedCommit = pending.Head()
-	a.group.unanswered = nil
-	for _, registration := range planned {
-		registration.writer.Pushed()
-	}
-	return upToDate, nil
 }
 
-// plan has the writers add their commits to a push, and returns the writers whose Plan has succeeded.
-func (a *pushAttempt) plan(pending *PendingPush) (planned []*Registration, err error) {
-	pending.landed, err = a.group.unanswered.landed(pending, a.group.syncedCommit)
-	if err != nil {
+// openSession opens a session for a push. If it has to fetch, it first waits for a turn: another group may be fetching
+// the same commit, or may be about to learn that the commit is its own.
+func (a *pushAttempt) openSession(ctx context.Context) (*pushSession, error) {
+	session, err := a.worker.clone.openSession(ctx, a.access)
+	if err != nil || session.revision.isAt(session.listedTip) {
+		return session, err
+	}
+	turn := a.worker.turns.take(ctx, a.group.patience, 0)
+	defer turn.end()
+	if err := session.catchUp(ctx, turn.noteProgress); err != nil {
+		session.close()
 		return nil, err
 	}
-	// If the branch has moved or is missing, even a writer without changes has to check that its files are there.
-	branchChanged := pending.Base() != a.group.syncedCommit || a.worker.clone.tip.IsZero()
-	a.collectWriters(branchChanged)
-	for registration := range a.writers {
-		err := pending.plan(registration)
-		switch {
-		case err == nil:
-			planned = append(planned, registration)
-		case pending.abortsTry(err):
-			return nil, err
-		default:
-			registration.writer.Failed(err)
-		}
-	}
-	return planned, nil
+	return session, nil
 }
 
-// push sends the planned commits, if this replica is the leader and the budget allows a push.
-func (a *pushAttempt) push(ctx context.Context, session *pushSession, pending *PendingPush) (pushOutcome, error) {
-	if !a.worker.isLeader() {
-		return notLeader, nil
-	}
-	if !a.budgeted {
-		a.budgeted = a.reservePush()
-	}
-	if !a.budgeted {
-		return awaitingBudget, nil
-	}
+// gatherPlans has the woken writers plan on a revision, and takes the plans that are ready in time.
+func (a *pushAttempt) gatherPlans(ctx context.Context, r *revision) {
+	g := a.group
+	base := newPlanBase(a.groupCtx, a.worker.clone, a.access, r, g.bisection.trialKeys())
+	// If the branch has moved, even a writer without changes has to check that its files are there.
+	branchChanged := r.position != g.shown
+	g.shown = r.position
 
-	outcome, err := session.push(ctx, pending)
-	if session.unanswered {
-		a.group.unanswered = a.group.unanswered.with(pending)
-	}
-	switch outcome {
-	case upToDate:
-		a.count("success")
-		a.worker.clone.advance(pending)
-		a.worker.budget.recordPush(a.group, a.group.remote.PushesPerMinute())
-		log.FromContext(ctx).V(1).Info("Pushed", "commit", pending.Head().String())
-	case lostRace:
-		a.count("conflict")
-	}
-	return outcome, err
-}
-
-// bisect passes a refused push to the group's bisection. If that finds the refused change, the change's writer is told.
-// If the branch seems to refuse every push, the try fails.
-func (a *pushAttempt) bisect(ctx context.Context, access RepoAccess, pending *PendingPush, refusal HostError) (pushOutcome, error) {
-	refusesEmptyPush := func() bool { return a.worker.clone.refusesEmptyPush(ctx, access) }
-	result := a.group.bisection.refused(pending.changes, refusal.output, refusesEmptyPush)
-	if result.protected {
-		refusal.Protected = true
-		refusal.Message += "; it takes no push to this branch: let these credentials push there, or mirror to another branch"
-		return pushFailed, &refusal
-	}
-	a.count("failure")
-	if change := result.culprit; change != nil {
-		log.FromContext(ctx).Info("The host refuses a file, which is set aside", "path", change.key.Path)
-		change.registration.writer.Refused(change.key, refusal.Message, result.named)
-	}
-	return bisecting, nil
-}
-
-// collectWriters moves the group's woken writers into the attempt, and adds the idle ones too if includeIdle is true.
-// It drops the writers that have unregistered since an earlier try.
-func (a *pushAttempt) collectWriters(includeIdle bool) {
 	a.worker.mu.Lock()
 	defer a.worker.mu.Unlock()
-	maps.Copy(a.writers, a.group.woken)
-	clear(a.group.woken)
-	if includeIdle {
-		maps.Copy(a.writers, a.group.registered)
+	g.plans.admit(base, branchChanged)
+	for deadline := time.Now().Add(gatherTime); g.plans.isPlanningOn(base) && ctx.Err() == nil; {
+		wait := time.Until(deadline)
+		if len(base.trial) > 0 {
+			// A bisection would take a missing plan to mean that the trial's changes are no longer offered.
+			wait = gatherTime
+		}
+		if wait <= 0 {
+			break
+		}
+		a.worker.mu.Unlock()
+		backoff.Sleep(ctx, wait, g.nudge)
+		a.worker.mu.Lock()
 	}
-	for registration := range a.writers {
-		if a.group.registered.Has(registration) {
-			registration.cancelAttempt = a.cancel
+	for _, plan := range g.plans.take() {
+		if plan.holdsFor(r, base.trial) {
+			plan.registration.cancelAttempt = a.cancel
+			a.plans = append(a.plans, plan)
 		} else {
-			a.writers.Delete(registration)
+			g.plans.discard(plan)
 		}
 	}
 }
 
-// reservePush reports whether the budget allows a push now. If it does not, the group keeps a reservation for a later
-// time, and its next attempt pushes all the changes that have gathered by then.
-func (a *pushAttempt) reservePush() bool {
+// dropFailedPlans removes the plans that have ended in an error. A writer is told of an error of its own, and the first
+// error that concerns all writers is returned.
+func (a *pushAttempt) dropFailedPlans() (err error) {
+	plans := a.plans
+	a.plans = nil
+	for _, plan := range plans {
+		switch {
+		case plan.err == nil:
+			a.plans = append(a.plans, plan)
+		case plan.pending.abortsTry(plan.err):
+			if errors.Is(plan.err, errCloneDamaged) {
+				a.worker.clone.discard(plan.base.store, plan.err)
+			}
+			err = cmp.Or(err, plan.err)
+			a.settle(plan, true)
+		default:
+			plan.registration.writer.Failed(plan.err)
+			a.settle(plan, false)
+		}
+	}
+	return err
+}
+
+// confirmPlans tells the writers that their plans are on the branch. sent has the IDs of each plan's commits.
+func (a *pushAttempt) confirmPlans(sent map[*writerPlan]CommitIDs) {
+	// A try that has only waited for a slow plan says nothing about the changes that the host accepts.
+	if len(a.plans) > 0 || len(a.group.bisection.trial) > 0 {
+		a.group.bisection.accepted(a.changes())
+	}
+	for _, plan := range a.plans {
+		plan.registration.writer.Pushed(sent[plan])
+		a.worker.mu.Lock()
+		plan.registration.unanswered = nil
+		a.worker.mu.Unlock()
+		a.settle(plan, false)
+	}
+	a.plans = nil
+}
+
+// discardPlans has the writers of the try plan again.
+func (a *pushAttempt) discardPlans() {
+	for _, plan := range a.plans {
+		a.settle(plan, true)
+	}
+	a.plans = nil
+}
+
+// settle ends a plan, and wakes its writer if again is true. The caller removes the plan from a.plans.
+func (a *pushAttempt) settle(plan *writerPlan, again bool) {
 	a.worker.mu.Lock()
 	defer a.worker.mu.Unlock()
-	group := a.group
-	if group.hasReservation || a.worker.draining {
-		group.hasReservation = false
-		return true
+	plan.registration.plan = nil
+	plan.registration.cancelAttempt = nil
+	if again {
+		a.group.wakeLocked(plan.registration)
 	}
-	group.notBefore = a.worker.budget.reserve(group, group.remote.PushesPerMinute())
-	if time.Until(group.notBefore) <= 0 {
-		return true
+}
+
+// returnPlans puts the plans that the try has not settled back into the queue, for a later push. If refresh is true,
+// it also wakes their writers, so that the quick ones plan again just before that push.
+func (a *pushAttempt) returnPlans(refresh bool) {
+	a.worker.mu.Lock()
+	defer a.worker.mu.Unlock()
+	for _, plan := range a.plans {
+		plan.registration.cancelAttempt = nil
+		a.group.plans.putBack(plan)
+		if refresh && plan.registration.planTime <= quickPlan {
+			a.group.wakeLocked(plan.registration)
+		}
 	}
-	group.hasReservation = true
-	// notBefore no longer marks the end of a backoff, so Registration.Retry must not clear it.
-	group.failures = 0
-	return false
+	a.plans = nil
+}
+
+// changes returns what the writers have included in the plans of the try.
+func (a *pushAttempt) changes() (changes []offeredChange) {
+	for _, plan := range a.plans {
+		changes = append(changes, plan.pending.changes...)
+	}
+	return changes
 }
 
 // finish ends a successful attempt.
@@ -218,17 +241,8 @@ func (a *pushAttempt) finish() {
 
 	a.worker.mu.Lock()
 	defer a.worker.mu.Unlock()
-	a.releaseWritersLocked()
 	a.group.failures = 0
 	a.group.nextPoll = nextPoll()
-}
-
-// requeue ends an attempt whose writers have to plan again although nothing has failed.
-func (a *pushAttempt) requeue() {
-	a.worker.mu.Lock()
-	defer a.worker.mu.Unlock()
-	a.releaseWritersLocked()
-	a.wakeWritersLocked()
 }
 
 // fail ends a failed attempt, and pauses the group for its backoff or for as long as the host asks, whichever is longer.
@@ -236,42 +250,30 @@ func (a *pushAttempt) fail(ctx context.Context, err error) {
 	group := a.group
 	a.count("failure")
 	group.remote.Report(err)
-	// The failure also concerns the writers that have nothing to push.
-	a.collectWriters(true)
-	for registration := range a.writers {
+
+	// The failure also concerns the writers that have nothing to push. A writer that is planning cannot be told now.
+	a.worker.mu.Lock()
+	group.plans.clear()
+	var idle []*Registration
+	for registration := range group.registered {
+		group.wakeLocked(registration)
+		if registration.plan == nil {
+			idle = append(idle, registration)
+		}
+	}
+	a.worker.mu.Unlock()
+	for _, registration := range idle {
 		registration.writer.Failed(err)
 	}
 
 	a.worker.mu.Lock()
 	defer a.worker.mu.Unlock()
-	a.releaseWritersLocked()
-	a.wakeWritersLocked()
 	group.failures++
 	if group.failures == 1 {
 		log.FromContext(ctx).Error(err, "Cannot update the branch", "provider", group.remote.Name().String())
 	}
 	group.notBefore = time.Now().Add(max(backoff.After(group.failures), AsHostError(err).RetryAfter))
 	group.failedInDrain = a.worker.draining
-}
-
-// releaseWritersLocked detaches the writers from the attempt. The caller holds the worker's mutex.
-func (a *pushAttempt) releaseWritersLocked() {
-	for registration := range a.writers {
-		registration.cancelAttempt = nil
-	}
-	// If the group's last writer unregistered during the attempt, the push may have put the group back into the budget.
-	if len(a.group.registered) == 0 {
-		a.worker.budget.forget(a.group)
-	}
-}
-
-// wakeWritersLocked queues the attempt's writers for the group's next attempt. The caller holds the worker's mutex.
-func (a *pushAttempt) wakeWritersLocked() {
-	for registration := range a.writers {
-		if a.group.registered.Has(registration) {
-			a.group.woken.Insert(registration)
-		}
-	}
 }
 
 // count adds to the metric tideway_pushes_total.

@@ -27,7 +27,7 @@ func newFakeHost(t *testing.T) *fakeHost {
 	t.Helper()
 	url, err := ParseURL("https://git.invalid/fleet.git")
 	require.NoError(t, err)
-	host := &fakeHost{url: url, perMinute: 600, store: &objectStore{objects: map[ID]storedObject{}}}
+	host := &fakeHost{url: url, perMinute: 600, store: newObjectStore("")}
 	host.refuse = func([]string) string { return "" }
 	host.commit("base")
 	return host
@@ -70,11 +70,15 @@ func (f *poolFixture) pushes() (pushes int) {
 }
 
 // told returns a copy of what the worker has told the writer.
-func (f *poolFixture) told() *fakeWriter {
-	f.writer.mu.Lock()
-	defer f.writer.mu.Unlock()
-	w := f.writer
-	return &fakeWriter{landed: slices.Clone(w.landed), refused: slices.Clone(w.refused), failures: slices.Clone(w.failures)}
+func (f *poolFixture) told() *fakeWriter { return f.writer.told() }
+
+func (w *fakeWriter) told() *fakeWriter {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return &fakeWriter{
+		landed: slices.Clone(w.landed), refused: slices.Clone(w.refused), failures: slices.Clone(w.failures),
+		pushed: slices.Clone(w.pushed), plans: w.plans,
+	}
 }
 
 func TestALostRaceIsPlannedAgainOnTheOtherCommit(t *testing.T) {
@@ -241,7 +245,7 @@ func TestTheLastWriterToUnregisterStopsTheWorker(t *testing.T) {
 		f.write("a")
 		f.registration.Unregister()
 		f.registration.Unregister()
-		<-f.registration.worker.done
+		<-f.registration.group.done
 		require.Empty(t, f.pool.repositories)
 		require.Empty(t, f.pool.registrations)
 		require.Zero(t, f.pushes())

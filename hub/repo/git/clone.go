@@ -1,31 +1,51 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
-	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
-	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
-	"github.com/go-git/go-git/v5/plumbing/transport"
 )
 
-// garbageAllowance is how many bytes a store may grow beyond twice its live size before it is compacted.
-// It keeps a small branch from being compacted after every few pushes.
-const garbageAllowance = 1 << 20
+const (
+	// garbageAllowance is how many bytes a store may grow beyond twice its live size before it is compacted.
+	// It keeps a small branch from being compacted after every few pushes.
+	garbageAllowance = 1 << 20
+	// maxFetchedTips is how many fetched tips a clone remembers.
+	maxFetchedTips = 64
+)
 
-// errBranchMoved says that the history of a clone cannot be fetched, because the branch has a newer tip by now.
-var errBranchMoved = errors.New("the branch moved while its history was being fetched")
-
-// clone is a worker's shallow clone of a branch. It has one commit, and earlier ones only after deepen.
+// clone is a worker's shallow clone of a branch, which the worker's credential groups share. It is only a cache: a group
+// uses a revision of the clone only after the host has listed that revision's tip to the group.
+// A clone is safe for concurrent use, and holds no lock while it waits for the host.
 type clone struct {
-	// dir is where the store keeps its scratch file.
+	// dir is where the stores keep their scratch files.
 	dir    string
 	branch plumbing.ReferenceName
-	store  *objectStore
-	// base is the commit that the next push builds on: the tip of the branch or, while the branch is missing, the tip
-	// of the default branch.
+
+	mu sync.Mutex
+	// current is the latest revision. The clone retains its store until close.
+	current *revision
+	closed  bool
+	// lineages is the number of the latest lineage.
+	lineages int
+	// fetchedTips has the latest commits that a fetch has found at the tip of the branch.
+	fetchedTips []ID
+	// needsLargeBlobs is true once a writer has read from a large file. Hosts are then not asked to leave those out.
+	needsLargeBlobs bool
+}
+
+// revision is the state of a branch at one time. It is immutable. A function that returns a revision has retained the
+// revision's store, and the caller has to release the revision.
+type revision struct {
+	position
+	store *objectStore
+	// base is the commit that a push builds on: the tip of the branch or, while the branch is missing, the tip of the
+	// default branch.
 	base loadedCommit
 	// tip is the commit of base, or zero while the branch is missing.
 	tip ID
@@ -33,160 +53,159 @@ type clone struct {
 	liveSize int64
 }
 
+// position says how revisions are related. Each fetched revision starts a lineage, and each of the worker's own pushes
+// continues one. So between two revisions of one lineage, nobody but the worker has changed the branch.
+type position struct {
+	lineage int
+	// pushed counts the commits that the worker has pushed since the start of the lineage.
+	pushed int
+}
+
+func (r *revision) release() { r.store.close() }
+
+// isAt reports whether the branch exists, and has the tip that a host has listed.
+func (r *revision) isAt(listed ID) bool { return !listed.IsZero() && listed == r.tip }
+
 func newClone(dir, branch string) *clone {
-	return &clone{dir: dir, branch: plumbing.NewBranchReferenceName(branch), store: newObjectStore(dir), base: loadedCommit{root: emptyTree}}
+	c := &clone{dir: dir, branch: plumbing.NewBranchReferenceName(branch)}
+	c.current = c.emptyRevision()
+	return c
 }
 
-// reset discards the clone's objects, so that the next fetch downloads the whole tip.
-func (c *clone) reset() {
-	c.store.close()
-	*c = *newClone(c.dir, c.branch.Short())
+// emptyRevision returns a revision without a commit, with a new store and a new lineage.
+func (c *clone) emptyRevision() *revision {
+	return &revision{position: c.newLineage(), store: newObjectStore(c.dir), base: loadedCommit{root: emptyTree}}
 }
 
-// fetch moves the clone to the tip of the branch or, while the branch is missing, to the tip of the default branch.
-func (c *clone) fetch(ctx context.Context, access RepoAccess) error {
-	incremental := !c.base.commit.IsZero()
-	if !incremental && c.store.bytes > 0 {
-		// The objects of a deleted branch or a failed fetch may be damaged, and a download would not replace them.
-		c.reset()
-	}
-	listed, err := c.fetchOnce(ctx, access)
-	// Some hosts cannot work out which objects a shallow clone lacks, so retry a failed incremental fetch from scratch.
-	if err != nil && listed && incremental && ctx.Err() == nil {
-		c.reset()
-		_, err = c.fetchOnce(ctx, access)
-	}
-	return err
+func (c *clone) newLineage() position {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lineages++
+	return position{lineage: c.lineages}
 }
 
-// fetchOnce is fetch without the retry. listed is true if the host has listed its refs, so that an error comes from the download.
-func (c *clone) fetchOnce(ctx context.Context, access RepoAccess) (listed bool, err error) {
-	session, refs, err := access.openFetch(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer session.Close()
-
-	want := c.commitToFetch(refs)
-	base := loadedCommit{root: emptyTree}
-	if want == c.base.commit {
-		base = c.base
-	} else if !want.IsZero() {
-		err = c.download(ctx, session, refs.Capabilities, want, 1)
-		if err == nil {
-			base, err = c.load(want)
-		}
-		if err != nil {
-			return true, access.describeError("fetch from", err)
-		}
-	}
-	if c.base.commit.IsZero() {
-		c.liveSize = c.store.bytes
-	}
-	c.base = base
-	c.tip = refs.References[c.branch.String()]
-	c.compact()
-	return true, nil
+// latest returns the current revision.
+func (c *clone) latest() *revision {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.current.store.retain()
+	return c.current
 }
 
-// commitToFetch returns the tip of the branch, or else the tip of the default branch. It is zero if both are missing.
-func (c *clone) commitToFetch(refs *packp.AdvRefs) ID {
-	if tip := refs.References[c.branch.String()]; !tip.IsZero() || refs.Head == nil {
-		return tip
-	}
-	return *refs.Head
+// close frees the clone's store once all revisions are released.
+func (c *clone) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	c.current.release()
 }
 
-// deepen fetches the ancestors of the clone's commit, so that the clone has depth commits.
-func (c *clone) deepen(ctx context.Context, access RepoAccess, depth int) error {
-	session, refs, err := access.openFetch(ctx)
-	if err != nil {
-		return err
+// replace makes next the current revision, unless another group has replaced previous first. It takes over the caller's
+// hold on next, and returns next or an equal revision.
+func (c *clone) replace(previous, next *revision) *revision {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.closed:
+	case c.current == previous:
+		next.store.retain()
+		c.current = next
+		previous.release()
+	case c.current.tip == next.tip && c.current.base.commit == next.base.commit:
+		next.release()
+		next = c.current
+		next.store.retain()
 	}
-	defer session.Close()
-	// Hosts serve only commits that a ref points to, so the clone's commit cannot be asked for once the branch has moved.
-	want := c.commitToFetch(refs)
-	if want != c.base.commit {
-		return errBranchMoved
-	}
-	return c.download(ctx, session, refs.Capabilities, want, depth)
+	return next
 }
 
-// download fetches a commit into the store, with depth commits of history, and without the objects that the clone has.
-func (c *clone) download(ctx context.Context, session transport.UploadPackSession, offered *capability.List, want ID, depth int) error {
-	request := fetchRequest{want: want, depth: depth, have: c.base.commit, shallow: []ID{c.base.commit}}
-	return request.download(ctx, c.store, session, offered)
+// discard drops a store that a writer has failed to read from, so that the next fetch downloads the whole tip.
+func (c *clone) discard(store *objectStore, cause error) {
+	c.mu.Lock()
+	c.needsLargeBlobs = c.needsLargeBlobs || errors.Is(cause, errBlobOmitted)
+	c.mu.Unlock()
+	current := c.latest()
+	defer current.release()
+	if current.store == store {
+		c.replace(current, c.emptyRevision()).release()
+	}
 }
 
-// load reads the trees of a commit from the store. It reuses the trees that the commit shares with the clone's base.
-func (c *clone) load(id ID) (loadedCommit, error) {
-	commit, err := readCommit(c.store, id)
-	if err != nil {
-		return loadedCommit{}, err
-	}
-	root, err := loadTree(c.store, commit.TreeHash, c.base.root)
-	return loadedCommit{commit: id, root: root}, err
+// wasTip reports whether a recent fetch has found a commit at the tip of the branch.
+func (c *clone) wasTip(commit ID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Contains(c.fetchedTips, commit)
 }
 
 // advance moves the clone to the head of a push that the remote has accepted, which saves fetching that commit.
-func (c *clone) advance(pushed *PendingPush) {
-	for _, object := range pushed.objects {
-		c.store.put(object)
+// It returns the position of that head.
+func (c *clone) advance(pushed *outgoingPush) position {
+	next := *pushed.onto
+	pushed.storeIn(next.store)
+	if next.base.commit.IsZero() {
+		next.liveSize = next.store.totalSize()
 	}
-	if c.base.commit.IsZero() {
-		c.liveSize = c.store.bytes
+	next.base = pushed.head
+	next.tip = pushed.head.commit
+	next.pushed += len(pushed.commits)
+	next.store.retain()
+	if err := c.compact(&next); err != nil {
+		c.discard(next.store, err)
+		next.release()
+	} else {
+		c.replace(pushed.onto, &next).release()
 	}
-	c.base = pushed.head
-	c.tip = pushed.Head()
-	c.compact()
+	return next.position
 }
 
-// compact replaces a store that has grown too large with one that holds only the objects of the base commit.
-func (c *clone) compact() {
-	if c.store.bytes <= 2*c.liveSize+garbageAllowance {
-		return
-	}
-	fresh := newObjectStore(c.dir)
-	err := errors.Join(c.copyObject(fresh, c.base.commit), c.copyTree(fresh, c.base.root))
-	c.store.close()
-	c.store = fresh
-	c.liveSize = fresh.bytes
-	if err != nil {
-		// Some objects were not copied. Reading one of them returns errCloneDamaged, and the worker then fetches again.
-		c.liveSize = 0
-	}
-}
-
-// copyTree copies a tree and everything below it to another store.
-func (c *clone) copyTree(to *objectStore, t *tree) error {
-	if to.has(t.id) {
+// compact gives a revision that is not shared yet a store with only the objects of its base commit, if the revision's
+// store has grown too large.
+func (c *clone) compact(r *revision) error {
+	if r.store.totalSize() <= 2*r.liveSize+garbageAllowance {
 		return nil
 	}
-	if err := c.copyObject(to, t.id); err != nil {
+	fresh := newObjectStore(c.dir)
+	if err := cmp.Or(r.store.copyTo(fresh, r.base.commit), copyTree(r.store, fresh, r.base.root)); err != nil {
+		fresh.close()
 		return err
 	}
-	for _, e := range t.entries {
-		var err error
-		switch {
-		case e.sub != nil:
-			err = c.copyTree(to, e.sub)
-		case e.mode != filemode.Submodule:
-			err = c.copyObject(to, e.id)
-		}
-		if err != nil {
-			return err
-		}
-	}
+	r.release()
+	r.store = fresh
+	r.liveSize = fresh.totalSize()
 	return nil
 }
 
-func (c *clone) copyObject(to *objectStore, id ID) error {
-	if id.IsZero() {
+// copyTree copies a tree and everything below it to another store.
+func copyTree(from, to *objectStore, t *tree) error {
+	if t.id.IsZero() || to.has(t.id) {
 		return nil
 	}
-	o, err := c.store.get(id)
-	if err == nil {
-		to.put(o)
+	err := from.copyTo(to, t.id)
+	for i := 0; i < t.len() && err == nil; i++ {
+		switch mode, _, id := t.fields(i); mode {
+		case filemode.Dir:
+			err = copyTree(from, to, t.sub(i))
+		case filemode.Submodule:
+		default:
+			err = from.copyTo(to, id)
+		}
 	}
 	return err
+}
+
+// fetch returns the revision that the host has now, and moves the clone there. from is the revision to start from.
+// progress is called while the download is getting on.
+func (c *clone) fetch(ctx context.Context, access RepoAccess, from *revision, progress func()) (*revision, error) {
+	c.mu.Lock()
+	f := &tipFetch{clone: c, access: access, progress: progress, mayOmitLarge: !c.needsLargeBlobs}
+	c.mu.Unlock()
+	fetched, err := f.run(ctx, from)
+	if err != nil || fetched == from {
+		return fetched, err
+	}
+	c.mu.Lock()
+	c.fetchedTips = append(c.fetchedTips[max(len(c.fetchedTips)+1-maxFetchedTips, 0):], fetched.tip)
+	c.mu.Unlock()
+	return c.replace(from, fetched), nil
 }

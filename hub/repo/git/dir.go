@@ -82,7 +82,7 @@ func (d Dir) Files() iter.Seq[File] {
 
 // walk yields the regular files below a tree, and returns false once yield does.
 func (t *tree) walk(prefix string, yield func(File) bool) bool {
-	for _, e := range t.entries {
+	for e := range t.entries() {
 		more := true
 		if e.sub != nil {
 			more = e.sub.walk(prefix+e.name+"/", yield)
@@ -113,7 +113,7 @@ func (d Dir) ReadAtMost(file File, limit int64) ([]byte, error) {
 
 // With returns the directory as it would be after the edits, whose paths are relative to d. It changes nothing.
 func (d Dir) With(edits []FileEdit) (Dir, error) {
-	scratch := &PendingPush{baseBlobs: d.blobs, head: loadedCommit{root: d.tree}, index: map[ID]int{}}
+	scratch := &PendingPush{baseBlobs: d.blobs, head: loadedCommit{root: d.tree}}
 	root, err := scratch.apply(".", edits)
 	return Dir{tree: root, blobs: scratch}, err
 }
@@ -136,23 +136,16 @@ func (t *tree) diff(before *tree, prefix string, yield func(File) bool) bool {
 	if t.id == before.id {
 		return true
 	}
-	// Both lists are sorted, so each step takes the lowest name from one list or from both.
-	// A side that lacks the name keeps the zero entry.
-	now, was := t.entries, before.entries
-	for len(now) > 0 || len(was) > 0 {
-		inNow := len(was) == 0 || (len(now) > 0 && now[0].name <= was[0].name)
-		inWas := len(now) == 0 || (len(was) > 0 && was[0].name <= now[0].name)
+	for d := range differences(before, t) {
+		// A side that lacks the name keeps the zero entry. A name that has changed from a file to a directory, or back,
+		// makes two differences.
 		var current, old treeEntry
-		if inNow {
-			current, now = now[0], now[1:]
+		if d.inAfter {
+			current = t.entry(d.afterIndex)
 		}
-		if inWas {
-			old, was = was[0], was[1:]
+		if d.inBefore {
+			old = before.entry(d.beforeIndex)
 		}
-		if current.id == old.id && current.mode == old.mode {
-			continue
-		}
-		// A name can change from a file to a directory or back, so compare it as both.
 		name := prefix + cmp.Or(current.name, old.name)
 		if current.fileID() != old.fileID() && !yield(File{Path: name, ID: current.fileID()}) {
 			return false

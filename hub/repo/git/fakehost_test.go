@@ -2,19 +2,23 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"k8s.io/apimachinery/pkg/types"
+
+	"tideway.dev/tideway/hub/repo/commitmsg"
 )
 
 // fakeHost is a Git host with one branch, main, and also the Remote that reaches that host. It answers the smart HTTP
@@ -28,6 +32,8 @@ type fakeHost struct {
 	tip   ID
 	// pushes counts the pushes that the host has received, whether it has accepted them or not.
 	pushes int
+	// fetches counts the packs that the host has sent.
+	fetches int
 	// refuse returns the reason for refusing a push that would leave these files on the branch, or "" to accept it.
 	refuse func(files []string) string
 	// races is the number of pushes that someone else's commit will get ahead of.
@@ -99,14 +105,19 @@ func (h *fakeHost) listRefs(answer io.Writer) error {
 
 // uploadPack sends every object, as a host without shallow fetches may.
 func (h *fakeHost) uploadPack(answer io.Writer) error {
-	var pack packStream
-	for id, stored := range h.store.objects {
-		pack.objects = append(pack.objects, rawObject{id: id, kind: stored.kind, data: stored.inMemory})
+	var all objectSet
+	for id := range h.store.objects {
+		object, err := h.store.get(id)
+		if err != nil {
+			return err
+		}
+		all.add(object)
 	}
+	h.fetches++
 	if err := pktline.NewEncoder(answer).EncodeString("NAK\n"); err != nil {
 		return err
 	}
-	_, err := pack.WriteTo(answer)
+	_, err := newPackStream(&all).WriteTo(answer)
 	return err
 }
 
@@ -115,11 +126,7 @@ func (h *fakeHost) receivePack(body io.Reader, answer io.Writer) error {
 	if err := request.Decode(body); err != nil {
 		return err
 	}
-	parser, err := packfile.NewParserWithStorage(packfile.NewScanner(request.Packfile), packSink{store: h.store})
-	if err != nil {
-		return err
-	}
-	if _, err := parser.Parse(); err != nil {
+	if err := unpack(context.Background(), request.Packfile, h.store); err != nil {
 		return err
 	}
 	h.pushes++
@@ -148,27 +155,53 @@ func (h *fakeHost) receivePack(body io.Reader, answer io.Writer) error {
 
 // commit adds someone else's commit to the branch. Like load and filesAt, it needs the mutex.
 func (h *fakeHost) commit(file string) {
-	pending := newPendingPush(h.store, h.load(h.tip))
-	id, err := pending.Commit(Commit{Dir: ".", Edits: []FileEdit{{Path: file, Content: []byte(h.tip.String())}}})
+	onto := &revision{store: h.store, base: h.load(h.tip)}
+	outgoing, err := commitOnto(onto, FileEdit{Path: file, Content: []byte(h.tip.String())})
 	if err != nil {
 		panic(err)
 	}
-	for _, object := range pending.objects {
-		h.store.put(object)
+	outgoing.storeIn(h.store)
+	h.tip = outgoing.head.commit
+}
+
+// commitOnto returns a push with one commit.
+func commitOnto(r *revision, edits ...FileEdit) (*outgoingPush, error) {
+	pending := newPendingPush(r.store, r.base)
+	if _, err := pending.Commit(Commit{Dir: ".", Edits: edits}); err != nil {
+		return nil, err
 	}
-	h.tip = id
+	outgoing := newOutgoingPush(r, nil)
+	_, err := outgoing.add(pending)
+	return outgoing, err
+}
+
+// history returns the commits of the branch, oldest first.
+func (h *fakeHost) history() (commits []LogCommit) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for id := h.tip; !id.IsZero(); id = commits[0].parent {
+		commit, err := readLogCommit(h.store, id)
+		if err != nil {
+			panic(err)
+		}
+		commits = slices.Insert(commits, 0, commit)
+	}
+	return commits
 }
 
 func (h *fakeHost) load(id ID) loadedCommit {
-	empty := loadedCommit{root: emptyTree}
 	if id.IsZero() {
-		return empty
+		return loadedCommit{root: emptyTree}
 	}
-	loaded, err := (&clone{store: h.store, base: empty}).load(id)
+	commit, err := readLogCommit(h.store, id)
 	if err != nil {
 		panic(err)
 	}
-	return loaded
+	root, err := loadTree(h.store, commit.tree, emptyTree)
+	if err != nil {
+		panic(err)
+	}
+	return loadedCommit{commit: id, root: root}
 }
 
 func (h *fakeHost) filesAt(id ID) (paths []string) {
@@ -180,6 +213,10 @@ func (h *fakeHost) filesAt(id ID) (paths []string) {
 
 // fakeWriter commits each of its waiting files in a commit of its own.
 type fakeWriter struct {
+	// dir is the writer's folder. Without one, it writes to the root.
+	dir string
+	// planTime is how long each call of Plan takes.
+	planTime time.Duration
 	// planErr makes Plan fail after it has added its commits.
 	planErr error
 	// wake is called if files are still waiting after a push.
@@ -192,9 +229,13 @@ type fakeWriter struct {
 	// landed holds the files whose commit turned out to be on the branch after an unanswered push.
 	landed, refused []string
 	failures        []error
+	plans           int
+	// pushed has the commits that the worker has confirmed.
+	pushed []ID
 }
 
 func (w *fakeWriter) Plan(pending *PendingPush) error {
+	defer time.Sleep(w.planTime)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for file, commit := range w.planned {
@@ -203,13 +244,16 @@ func (w *fakeWriter) Plan(pending *PendingPush) error {
 			w.drop(file)
 		}
 	}
+	w.plans++
 	w.planned = map[string]ID{}
 	for _, file := range w.waiting {
 		included := pending.Include(ChangeKey{Path: file}, false)
 		if !included {
 			continue
 		}
-		id, err := pending.Commit(Commit{Dir: ".", Edits: []FileEdit{{Path: file, Content: []byte(file)}}})
+		edit := FileEdit{Path: path.Join(w.dir, file), Content: []byte(file)}
+		message := commitmsg.Trailers{Committed: time.Now()}.Compose(edit.Path)
+		id, err := pending.Commit(Commit{Dir: cmp.Or(w.dir, "."), Edits: []FileEdit{edit}, Message: message})
 		if err != nil {
 			return err
 		}
@@ -218,10 +262,11 @@ func (w *fakeWriter) Plan(pending *PendingPush) error {
 	return w.planErr
 }
 
-func (w *fakeWriter) Pushed() {
+func (w *fakeWriter) Pushed(ids CommitIDs) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for file := range w.planned {
+	for file, commit := range w.planned {
+		w.pushed = append(w.pushed, ids.Sent(commit))
 		w.drop(file)
 	}
 	w.planned = nil

@@ -2,20 +2,16 @@ package git
 
 import (
 	"context"
-	"errors"
 	"io"
 
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 )
 
-// maxFetchBytes bounds the download of one fetch, so that a huge repository cannot exhaust the hub.
-const maxFetchBytes = 1 << 30
-
-var errTooLarge = errors.New("the tip of the branch is larger than 1 GiB: use a branch or a repository with less on it")
+// progressStep is how many bytes of a download count as progress.
+const progressStep = 256 << 10
 
 // fetchRequest asks a host for the commit want, with depth commits of history.
 type fetchRequest struct {
@@ -25,6 +21,10 @@ type fetchRequest struct {
 	have ID
 	// shallow holds the commits at which the stored history of have ends.
 	shallow []ID
+	// omitLarge has the host leave out the blobs that are larger than maxBlobSize. The host must offer filters.
+	omitLarge bool
+	// progress, if it is set, is called after every progressStep bytes.
+	progress func()
 }
 
 // download sends the request, and puts the objects of the answer into a store. offered holds the host's capabilities.
@@ -42,6 +42,16 @@ func (f fetchRequest) download(ctx context.Context, to *objectStore, session tra
 			request.Haves = []ID{f.have}
 		}
 	}
+	if f.omitLarge {
+		if err := request.Capabilities.Set(capability.Filter); err != nil {
+			return err
+		}
+		request.Filter = packp.FilterBlobLimit(maxBlobSize+1, packp.BlobLimitPrefixNone)
+	}
+	if to.hasLargeBlobs() {
+		// A thin pack may have a delta against any blob of have, but the store lacks the content of the large ones.
+		request.Capabilities.Delete(capability.ThinPack)
+	}
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	response, err := session.UploadPack(ctx, request)
@@ -50,20 +60,32 @@ func (f fetchRequest) download(ctx context.Context, to *objectStore, session tra
 	}
 	defer response.Close()
 
-	limited := &io.LimitedReader{R: response, N: maxFetchBytes}
-	var pack io.Reader = limited
+	var pack io.Reader = response
 	switch {
 	case request.Capabilities.Supports(capability.Sideband64k):
 		pack = sideband.NewDemuxer(sideband.Sideband64k, pack)
 	case request.Capabilities.Supports(capability.Sideband):
 		pack = sideband.NewDemuxer(sideband.Sideband, pack)
 	}
-	parser, err := packfile.NewParserWithStorage(packfile.NewScanner(pack), packSink{store: to})
-	if err == nil {
-		_, err = parser.Parse()
+	if f.progress != nil {
+		pack = &progressReader{Reader: pack, progress: f.progress}
 	}
-	if limited.N <= 0 {
-		return errTooLarge
+	return unpack(ctx, pack, to)
+}
+
+// progressReader calls progress after every progressStep bytes.
+type progressReader struct {
+	io.Reader
+	progress   func()
+	unreported int
+}
+
+func (r *progressReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.unreported += n
+	if r.unreported >= progressStep {
+		r.unreported = 0
+		r.progress()
 	}
-	return err
+	return n, err
 }

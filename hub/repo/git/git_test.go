@@ -33,7 +33,7 @@ func TestCommitsHaveTheTreesThatGitBuilds(t *testing.T) {
 	dirs := []string{"", "a/", "a-b/", "a/a/", "a0/"}
 	names := []string{"a.yaml", "a-", "a_", "b"}
 	work := t.TempDir()
-	pending := NewPendingPush()
+	at := newClone("", "main").latest()
 	runGit(t, work, nil, "init")
 
 	for range 30 {
@@ -52,11 +52,17 @@ func TestCommitsHaveTheTreesThatGitBuilds(t *testing.T) {
 				require.NoError(t, os.WriteFile(path, content, 0o600))
 			}
 		}
-		id, err := pending.Commit(commit)
+		pending := newPendingPush(at.store, at.base)
+		_, err := pending.Commit(commit)
 		require.NoError(t, err)
+		outgoing := newOutgoingPush(at, nil)
+		_, err = outgoing.add(pending)
+		require.NoError(t, err)
+		at = &revision{store: at.store, base: outgoing.head}
+		id := outgoing.head.commit
 
 		var encoded bytes.Buffer
-		_, packErr := packStream{pending.objects}.WriteTo(&encoded)
+		_, packErr := newPackStream(outgoing.objects...).WriteTo(&encoded)
 		require.NoError(t, packErr)
 		runGit(t, work, encoded.Bytes(), "unpack-objects", "--strict")
 		runGit(t, work, nil, "add", "--all")
@@ -90,23 +96,35 @@ func TestSpellingsOfOneRepository(t *testing.T) {
 
 func TestTheStoreNoticesDamageAndDropsGarbage(t *testing.T) {
 	c := newClone(t.TempDir(), "main")
-	defer func() { c.store.close() }()
+	defer c.close()
+	first := c.current.store
 	for i := range 100 {
-		pending := newPendingPush(c.store, c.base)
-		_, err := pending.Commit(Commit{Dir: ".", Edits: []FileEdit{{Path: "big", Content: fmt.Appendf(make([]byte, 1<<20), "%d", i)}}})
+		outgoing, err := commitOnto(c.current, FileEdit{Path: "big", Content: fmt.Appendf(make([]byte, 1<<20), "%d", i)})
 		require.NoError(t, err)
-		c.advance(pending)
-		require.Less(t, c.store.bytes, int64(garbageAllowance+4<<20))
+		c.advance(outgoing)
+		require.Less(t, c.current.store.totalSize(), int64(garbageAllowance+4<<20))
 	}
-	big, _ := c.base.root.find("big")
-	o, err := c.store.get(big.id)
+	_, err := first.file.Stat()
+	require.ErrorIs(t, err, os.ErrClosed)
+	store := c.current.store
+	big, _ := c.current.base.root.find("big")
+	o, err := store.get(big.id)
 	require.NoError(t, err)
 	require.Equal(t, plumbing.BlobObject, o.kind)
 
-	_, err = c.store.file.WriteAt([]byte("damage"), c.store.objects[big.id].offset)
+	_, err = store.file.WriteAt([]byte("damage"), store.objects[big.id].offset)
 	require.NoError(t, err)
-	_, err = c.store.get(big.id)
+	_, err = store.get(big.id)
 	require.ErrorIs(t, err, errCloneDamaged)
+}
+
+// fetchLatest moves a clone to the host's tip.
+func fetchLatest(t *testing.T, c *clone, access RepoAccess) Dir {
+	t.Helper()
+	fetched, err := c.fetch(t.Context(), access, c.current, nil)
+	require.NoError(t, err)
+	fetched.release()
+	return Dir{tree: fetched.base.root, blobs: fetched.store}
 }
 
 func TestDamageDoesNotOutlastABranchThatIsDeletedAndComesBack(t *testing.T) {
@@ -114,14 +132,14 @@ func TestDamageDoesNotOutlastABranchThatIsDeletedAndComesBack(t *testing.T) {
 	access, err := host.Access(t.Context(), false)
 	require.NoError(t, err)
 	c := newClone(t.TempDir(), "main")
-	defer func() { c.store.close() }()
-	require.NoError(t, c.fetch(t.Context(), access))
-	require.NoError(t, c.store.file.Truncate(0))
+	defer c.close()
+	fetchLatest(t, c, access)
+	require.NoError(t, c.current.store.file.Truncate(0))
 
-	for _, tip := range []ID{{}, c.tip} {
+	for _, tip := range []ID{{}, c.current.tip} {
 		host.locked(func() { host.tip = tip })
-		require.NoError(t, c.fetch(t.Context(), access))
-		require.Equal(t, tip, c.tip)
+		fetchLatest(t, c, access)
+		require.Equal(t, tip, c.current.tip)
 	}
 }
 

@@ -31,7 +31,7 @@ const (
 	finishAttempt attemptStep = iota
 	// tryAgain plans and pushes again at once, within the same attempt.
 	tryAgain
-	// requeueWriters ends the attempt and wakes its writers again. It does not count as a failure.
+	// requeueWriters ends the attempt, and leaves the writers' changes to the next one. It does not count as a failure.
 	requeueWriters
 	// backOff reports a failure to all writers of the group, and pauses the group.
 	backOff
@@ -75,12 +75,9 @@ func (r tryResult) failure() error {
 }
 
 // needsPush reports whether anything has to be sent to a branch that is at tip, which is zero if the branch is missing.
-// A missing branch is created only if the writers have added a commit, or if one of them requires the branch.
+// A missing branch is created only if the writer has added a commit, or if it requires the branch.
 func (p *PendingPush) needsPush(tip ID) bool {
-	if p.Head() == tip {
-		return false
-	}
-	return p.Head() != p.Base() || p.branchRequired
+	return p.Head() != p.Base() || p.branchRequired && tip.IsZero() && !p.Base().IsZero()
 }
 
 // abortsTry reports whether an error from a writer's Plan concerns the branch, and therefore all writers.

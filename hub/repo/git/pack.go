@@ -9,7 +9,11 @@ import (
 	"errors"
 	"hash"
 	"io"
+	"slices"
 	"sync"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // compressors holds zlib writers for reuse, because each one allocates large tables.
@@ -18,9 +22,24 @@ var compressors = sync.Pool{New: func() any {
 	return compressor
 }}
 
-// packStream writes objects in Git's pack format, without deltas. go-git's encoder is not used because its compression
+// packStream writes objects in Git's pack format. go-git's encoder is not used because its compression
 // level cannot be set, and that level makes pushing a large snapshot several times slower.
-type packStream struct{ objects []rawObject }
+type packStream struct{ objects []*packObject }
+
+// newPackStream returns a pack with each object of the sets once, because a host may refuse a pack with duplicates.
+// The newest objects come first, which puts the bases before their deltas.
+func newPackStream(from ...*objectSet) (p packStream) {
+	seen := sets.New[ID]()
+	for _, set := range from {
+		for i := range slices.Backward(set.objects) {
+			if o := &set.objects[i]; !seen.Has(o.id) {
+				seen.Insert(o.id)
+				p.objects = append(p.objects, o)
+			}
+		}
+	}
+	return p
+}
 
 // Read exists only because go-git wants an io.Reader. go-git sends the pack with io.Copy, which calls WriteTo instead.
 func (packStream) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
@@ -49,11 +68,18 @@ func (p packStream) WriteTo(w io.Writer) (int64, error) {
 	for _, o := range p.objects {
 		// An object's header has its type and the low four bits of its size in one byte, then the rest of the size as a varint.
 		size := uint64(len(o.data))
-		header := []byte{byte(o.kind)<<4 | byte(size&0x0f)} //nolint:gosec // Types are 1 to 4.
+		kind := o.kind
+		if o.base != nil {
+			kind = plumbing.REFDeltaObject
+		}
+		header := []byte{byte(kind)<<4 | byte(size&0x0f)} //nolint:gosec // Types are 1 to 7.
 		size >>= 4
 		if size > 0 {
 			header[0] |= 0x80
 			header = binary.AppendUvarint(header, size)
+		}
+		if o.base != nil {
+			header = append(header, o.base.id[:]...)
 		}
 		_, _ = out.Write(header)
 		compressor.Reset(out)

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"path"
@@ -11,8 +10,6 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	gitobject "github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/hiddeco/sshsig"
-	"golang.org/x/crypto/ssh"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
@@ -27,7 +24,8 @@ type CommitIdentity struct{ Name, Email string }
 
 // Commit describes a commit to make.
 type Commit struct {
-	// Dir is the directory that the edits must stay in, or "." for the whole repository.
+	// Dir is the directory that the edits must stay in, or "." for the whole repository. All commits of one call
+	// of a Writer's Plan must have the same Dir.
 	Dir string
 	// Edits have paths that are relative to the repository's root, not to Dir.
 	Edits             []FileEdit
@@ -35,7 +33,7 @@ type Commit struct {
 	Author, Committer CommitIdentity
 	// Seen is when the change was seen in the cluster. It becomes the author date.
 	Seen time.Time
-	// Committed is the committer date. The zero time stands for now.
+	// Committed is the committer date. The zero time stands for now. A worker replaces it with the time of the push.
 	Committed time.Time
 }
 
@@ -56,24 +54,26 @@ type loadedCommit struct {
 	root   *tree
 }
 
-// PendingPush collects the commits that one push will add to a branch. They exist only in memory until the host accepts them.
+// PendingPush collects the commits that one writer wants to add to a branch. They exist only in memory until the host
+// accepts them. The worker may put them on top of other writers' commits, so their IDs are provisional.
 type PendingPush struct {
 	// baseBlobs has the contents of the files that are not among objects.
 	baseBlobs blobReader
-	// history starts at the base, which is the commit that the push builds on.
+	// history starts at the base, which is the commit that the writer plans on.
 	history *lazyHistory
 	head    loadedCommit
-	// objects holds the new blobs, trees and commits, and index gives the position of each in objects.
-	objects []rawObject
-	index   map[ID]int
+	commits []draftCommit
+	// folder is the Dir of the commits, and objects holds the new blobs and trees at and below it.
+	folder  string
+	objects objectSet
 	// branchRequired is set by RequireBranch.
 	branchRequired bool
-	// signer is nil if commits are not signed.
-	signer ssh.Signer
-	// landed holds the commits of earlier, unanswered pushes that have turned out to be on the branch.
-	landed sets.Set[ID]
+	// landed holds the commits of earlier, unanswered pushes that have turned out to be on the branch, and earlier the
+	// IDs with which all commits of those pushes were sent.
+	landed  sets.Set[ID]
+	earlier CommitIDs
 
-	// planner is the registration whose writer is adding commits.
+	// planner is the registration whose writer is adding commits. It is nil if the commits are never sent.
 	planner *Registration
 	// changes holds what Include has let into the push.
 	changes []offeredChange
@@ -81,8 +81,15 @@ type PendingPush struct {
 	trial sets.Set[ChangeKey]
 }
 
+// draftCommit is a planned commit, without its edits.
+type draftCommit struct {
+	Commit
+	// id is the provisional ID, and folder is the ID of the folder's tree after the commit.
+	id, folder ID
+}
+
 func newPendingPush(store *objectStore, base loadedCommit) *PendingPush {
-	return &PendingPush{baseBlobs: store, head: base, history: &lazyHistory{store: store, tip: base}, index: map[ID]int{}}
+	return &PendingPush{baseBlobs: store, head: base, history: &lazyHistory{store: store, tip: base}}
 }
 
 // NewPendingPush returns a PendingPush that starts from an empty repository and is never sent, for planning without a remote.
@@ -108,21 +115,22 @@ func (p *PendingPush) Dir(dir string) (Dir, error) { return Dir{tree: p.head.roo
 
 // size implements blobReader.
 func (p *PendingPush) size(id ID) int64 {
-	if i, ok := p.index[id]; ok {
-		return int64(len(p.objects[i].data))
+	if o := p.objects.find(id); o != nil {
+		return int64(o.size())
 	}
 	return p.baseBlobs.size(id)
 }
 
 // read implements blobReader.
 func (p *PendingPush) read(id ID, limit int64) ([]byte, error) {
-	if i, ok := p.index[id]; ok {
-		return p.objects[i].data[:min(p.size(id), limit)], nil
+	if o := p.objects.find(id); o != nil {
+		content, err := p.objects.content(o)
+		return content[:min(int64(len(content)), limit)], err
 	}
 	return p.baseBlobs.read(id, limit)
 }
 
-// Base returns the commit that the push builds on. It is zero if there is no commit to build on.
+// Base returns the commit that the writer plans on. It is zero if there is no commit to build on.
 func (p *PendingPush) Base() ID { return p.history.tip.commit }
 
 // Head returns the commit that was added last, or Base if none has been added.
@@ -144,105 +152,57 @@ func (p *PendingPush) apply(dir string, edits []FileEdit) (*tree, error) {
 		}
 		leaves[i].path = edit.Path
 		if edit.Content != nil {
-			blob := newObject(plumbing.BlobObject, edit.Content)
-			p.add(blob)
-			leaves[i].id = blob.id
+			leaves[i].id = BlobID(edit.Content)
 		}
 	}
-	return p.head.root.withEdits(leaves, p.add)
+	folderDepth := 0
+	if dir != "." {
+		folderDepth = strings.Count(dir, "/") + 1
+	}
+	var replaced [][2]*tree
+	root, err := p.head.root.withEdits(leaves, 0, func(before, after *tree, depth int) {
+		if depth >= folderDepth {
+			replaced = append(replaced, [2]*tree{before, after})
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, edit := range edits {
+		if edit.Content != nil {
+			before, _ := Dir{tree: p.head.root}.File(edit.Path)
+			p.objects.replaceBlob(before.ID, rawObject{id: leaves[i].id, kind: plumbing.BlobObject, data: edit.Content})
+		}
+	}
+	for _, trees := range replaced {
+		p.objects.replaceTree(trees[0], trees[1])
+	}
+	return root, nil
 }
 
-// Commit adds a commit on top of the head, and returns the commit's ID.
+// Commit adds a commit on top of the head, and returns the commit's provisional ID.
 func (p *PendingPush) Commit(c Commit) (ID, error) {
+	if p.planner != nil && len(p.commits) > 0 && c.Dir != p.folder {
+		return ID{}, fmt.Errorf("commit to %q: the same plan has a commit to %q", c.Dir, p.folder)
+	}
 	root, err := p.apply(c.Dir, c.Edits)
 	if err != nil {
 		return ID{}, err
 	}
-	treeID := root.id
-	if root == emptyTree {
-		// emptyTree has the zero ID, but a commit needs a real tree object.
-		empty := encodeTree(nil)
-		p.add(empty)
-		treeID = empty.id
-	}
-
-	commit := gitobject.Commit{
-		TreeHash:  treeID,
-		Author:    c.Author.at(c.Seen),
-		Committer: c.Committer.at(cmp.Or(c.Committed, time.Now())),
-		Message:   c.Message,
-	}
-	if !p.head.commit.IsZero() {
-		commit.ParentHashes = []ID{p.head.commit}
-	}
-	data, err := p.signAndEncode(&commit)
+	folder, err := Dir{tree: root}.Sub(c.Dir)
 	if err != nil {
-		return ID{}, fmt.Errorf("encode a commit: %w", err)
+		return ID{}, err
 	}
-	object := newObject(plumbing.CommitObject, data)
-	p.add(object)
-	p.head = loadedCommit{commit: object.id, root: root}
-	return object.id, nil
-}
-
-// signAndEncode returns the content of a commit object, with an SSH signature if the push has a signer.
-func (p *PendingPush) signAndEncode(commit *gitobject.Commit) ([]byte, error) {
-	unsigned, err := encodeCommit(commit)
-	if err != nil || p.signer == nil {
-		return unsigned, err
-	}
-	signature, err := sshsig.Sign(bytes.NewReader(unsigned), p.signer, sshsig.HashSHA512, "git")
+	c.Edits = nil
+	c.Committed = cmp.Or(c.Committed, time.Now())
+	commit, err := c.encode(root, p.head.commit, nil)
 	if err != nil {
-		return nil, err
+		return ID{}, err
 	}
-	// Git keeps SSH signatures in the same header as PGP signatures.
-	commit.PGPSignature = string(sshsig.Armor(signature))
-	return encodeCommit(commit)
-}
-
-func encodeCommit(commit *gitobject.Commit) ([]byte, error) {
-	encoded := &plumbing.MemoryObject{}
-	if err := commit.Encode(encoded); err != nil {
-		return nil, err
-	}
-	return contentOf(encoded)
-}
-
-// add puts an object into the push, unless the push already has it.
-func (p *PendingPush) add(object rawObject) {
-	if _, ok := p.index[object.id]; !ok {
-		p.index[object.id] = len(p.objects)
-		p.objects = append(p.objects, object)
-	}
-}
-
-// commits returns the IDs of the added commits, oldest first.
-func (p *PendingPush) commits() (ids []ID) {
-	for _, object := range p.objects {
-		if object.kind == plumbing.CommitObject {
-			ids = append(ids, object.id)
-		}
-	}
-	return ids
-}
-
-// plan has one writer add its commits. If the writer fails, plan removes everything that the writer has added.
-func (p *PendingPush) plan(registration *Registration) error {
-	head := p.head
-	objectCount := len(p.objects)
-	changeCount := len(p.changes)
-
-	p.planner = registration
-	err := registration.writer.Plan(p)
-	if err != nil {
-		for _, object := range p.objects[objectCount:] {
-			delete(p.index, object.id)
-		}
-		p.head = head
-		p.objects = p.objects[:objectCount]
-		p.changes = p.changes[:changeCount]
-	}
-	return err
+	p.folder = c.Dir
+	p.commits = append(p.commits, draftCommit{Commit: c, id: commit.id, folder: folder.ID()})
+	p.head = loadedCommit{commit: commit.id, root: root}
+	return commit.id, nil
 }
 
 // at returns the author or committer line for a time. Git needs a name, so an empty name becomes "Tideway".

@@ -22,12 +22,14 @@ type Remote interface {
 	Report(err error)
 }
 
-// Writer has changes for a branch. A worker calls a Writer's methods one at a time.
+// Writer has changes for one folder of a branch. A worker calls a Writer's methods one at a time, but different writers
+// may plan at the same time.
 type Writer interface {
-	// Plan adds the writer's commits to a push. Until they are pushed, the worker calls Plan again with a new PendingPush.
+	// Plan adds the writer's commits to a PendingPush. It may take long. Until the commits are pushed, the worker may
+	// call Plan again with a new PendingPush.
 	Plan(pending *PendingPush) error
-	// Pushed says that the commits of the last call to Plan, if there were any, are on the remote.
-	Pushed()
+	// Pushed says that the commits of the last call to Plan, if there were any, are on the remote, and with which IDs.
+	Pushed(ids CommitIDs)
 	// Refused says that the host does not accept one of the writer's changes, so Plan has to leave that change out.
 	// named is true if the host's message names the file. Otherwise the change was found by bisecting, and the real cause
 	// may be another, temporary one.
@@ -127,7 +129,7 @@ func (p *WorkerPool) Drain(ctx context.Context) {
 	var done []<-chan struct{}
 	for _, repo := range p.repositories {
 		for _, w := range repo.workers {
-			done = append(done, w.drain())
+			done = append(done, w.drain()...)
 		}
 	}
 	p.mu.Unlock()

@@ -23,32 +23,71 @@ type pushSession struct {
 	clone        *clone
 	session      transport.ReceivePackSession
 	capabilities *capability.List
+	// listedTip is the tip of the branch that the host has listed, or zero if the branch is missing.
+	listedTip ID
+	// revision is what a push builds on. Unless it is at listedTip, it must not be used before catchUp.
+	revision *revision
 	// unanswered is true once a push has ended without a status report from the host.
 	unanswered bool
 }
 
-// openSession opens a session for a push, and first fetches the tip of the branch unless the clone already has it.
+// openSession opens a session for a push, with the clone's latest revision.
 func (c *clone) openSession(ctx context.Context, access RepoAccess) (*pushSession, error) {
 	session, refs, err := access.openPush(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// While the branch is missing, always fetch: the clone then follows the default branch, which may have moved.
-	if tip := refs.References[c.branch.String()]; tip.IsZero() || tip != c.tip {
-		if err := c.fetch(ctx, access); err != nil {
-			_ = session.Close()
-			return nil, err
-		}
-	}
-	return &pushSession{access: access, clone: c, session: session, capabilities: refs.Capabilities}, nil
+	return &pushSession{
+		access: access, clone: c, session: session, capabilities: refs.Capabilities,
+		listedTip: refs.References[c.branch.String()], revision: c.latest(),
+	}, nil
 }
 
-func (s *pushSession) close() { _ = s.session.Close() }
+func (s *pushSession) close() {
+	_ = s.session.Close()
+	s.revision.release()
+}
 
-// push sends the pending commits. The outcome is upToDate only if the branch is at their head afterwards,
+// catchUp fetches the tip of the branch, unless the clone has it by now. While the branch is missing, it always fetches:
+// the clone then follows the default branch, which may have moved.
+func (s *pushSession) catchUp(ctx context.Context, progress func()) error {
+	s.setRevision(s.clone.latest())
+	if s.revision.isAt(s.listedTip) {
+		return nil
+	}
+	fetched, err := s.clone.fetch(ctx, s.access, s.revision, progress)
+	if err == nil {
+		s.setRevision(fetched)
+	}
+	return err
+}
+
+func (s *pushSession) setRevision(r *revision) {
+	s.revision.release()
+	s.revision = r
+}
+
+// refresh starts the session anew if the clone has moved on from the tip that the host has listed. The host may refuse
+// a push onto another tip than the listed one, and it has not shown the clone's new commits to these credentials.
+func (s *pushSession) refresh(ctx context.Context, progress func()) error {
+	latest := s.clone.latest()
+	latest.release()
+	if latest.tip == s.listedTip && latest.tip == s.revision.tip {
+		return nil
+	}
+	fresh, err := s.clone.openSession(ctx, s.access)
+	if err != nil {
+		return err
+	}
+	s.close()
+	*s = *fresh
+	return s.catchUp(ctx, progress)
+}
+
+// push sends commits. The outcome is upToDate only if the branch is at their head afterwards,
 // lostRace if someone else has moved the branch, and otherwise pushFailed.
-func (s *pushSession) push(ctx context.Context, pending *PendingPush) (pushOutcome, error) {
-	failure := s.send(ctx, pending)
+func (s *pushSession) push(ctx context.Context, outgoing *outgoingPush) (pushOutcome, error) {
+	failure := s.send(ctx, outgoing)
 	if failure == nil {
 		return upToDate, nil
 	}
@@ -64,9 +103,9 @@ func (s *pushSession) push(ctx context.Context, pending *PendingPush) (pushOutco
 	}
 	_ = session.Close()
 	switch refs.References[s.clone.branch.String()] {
-	case pending.Head():
+	case outgoing.head.commit:
 		return upToDate, nil
-	case s.clone.tip:
+	case outgoing.onto.tip:
 		return pushFailed, failure
 	default:
 		return lostRace, nil
@@ -75,30 +114,25 @@ func (s *pushSession) push(ctx context.Context, pending *PendingPush) (pushOutco
 
 // refusesEmptyPush reports whether the host refuses even a push that adds no commit. If it does, no file can be the
 // cause of a refusal. The answer is false whenever the question cannot be settled.
-func (c *clone) refusesEmptyPush(ctx context.Context, access RepoAccess) bool {
-	if c.base.commit.IsZero() {
+func (s *pushSession) refusesEmptyPush(ctx context.Context) bool {
+	if s.revision.base.commit.IsZero() {
 		return false
 	}
-	session, refs, err := access.openPush(ctx)
+	probe, err := s.clone.openSession(ctx, s.access)
 	if err != nil {
 		return false
 	}
-	probe := &pushSession{access: access, clone: c, session: session, capabilities: refs.Capabilities}
 	defer probe.close()
-	if refs.References[c.branch.String()] != c.tip {
-		return false
-	}
-	err = probe.send(ctx, newPendingPush(c.store, c.base))
-	return AsHostError(err).Rejected
+	return probe.listedTip == s.revision.tip && AsHostError(probe.send(ctx, newOutgoingPush(s.revision, nil))).Rejected
 }
 
 // send sends the ref update and the pack. It returns nil only if the host reports "ok" for the branch.
-func (s *pushSession) send(ctx context.Context, pending *PendingPush) error {
+func (s *pushSession) send(ctx context.Context, outgoing *outgoingPush) error {
 	request := packp.NewReferenceUpdateRequestFromCapabilities(s.capabilities)
 	// Old must be the tip that the commits were built on, never the tip that the host has just listed. The host then
 	// refuses the push if someone else's commit came in between, instead of dropping that commit.
-	request.Commands = []*packp.Command{{Name: s.clone.branch, Old: s.clone.tip, New: pending.Head()}}
-	request.Packfile = io.NopCloser(packStream{pending.objects})
+	request.Commands = []*packp.Command{{Name: s.clone.branch, Old: outgoing.onto.tip, New: outgoing.head.commit}}
+	request.Packfile = io.NopCloser(newPackStream(outgoing.objects...))
 	var output hostOutput
 	if s.capabilities.Supports(capability.Sideband64k) {
 		if err := request.Capabilities.Set(capability.Sideband64k); err != nil {

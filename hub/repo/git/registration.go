@@ -12,19 +12,25 @@ type Registration struct {
 	writer Writer
 	// remove takes the registration out of the pool. Only its first call has an effect.
 	remove func()
-	// cancelAttempt cancels the push attempt that the writer is part of, and is nil between attempts.
-	// The worker's mutex guards it.
+
+	// The worker's mutex guards the following fields.
+
+	// plan is the writer's plan that is running, waits to be pushed or is being pushed. It is nil if there is none.
+	plan *writerPlan
+	// planTime is how long the writer's latest call of Plan took.
+	planTime time.Duration
+	// cancelAttempt cancels the push attempt that has taken the plan, and is nil if none has.
 	cancelAttempt context.CancelFunc
+	// unanswered holds the pushes since the writer's last confirmed plan that the host has not answered.
+	unanswered unansweredPushes
 }
 
 // Wake asks the worker to call the writer's Plan.
 func (r *Registration) Wake() {
 	r.worker.mu.Lock()
 	defer r.worker.mu.Unlock()
-	if r.group.registered.Has(r) {
-		r.group.woken.Insert(r)
-		r.worker.nudge.Send()
-	}
+	r.group.wakeLocked(r)
+	r.group.nudge.Send()
 }
 
 // Retry is like Wake, and also ends the backoff after a failed push attempt. It does not shorten a wait for the push budget.
@@ -37,11 +43,14 @@ func (r *Registration) Retry() {
 	r.Wake()
 }
 
-// CancelPush cancels the running push attempt if the writer is part of it. The attempt's writers then plan again.
+// CancelPush keeps the writer's present plan from being pushed, and has the writer plan again instead.
 // A push that the host has already received may still land.
 func (r *Registration) CancelPush() {
 	r.worker.mu.Lock()
 	defer r.worker.mu.Unlock()
+	if r.plan != nil {
+		r.plan.isVoid = true
+	}
 	if r.cancelAttempt != nil {
 		r.cancelAttempt()
 	}

@@ -1,17 +1,14 @@
 package git
 
 import (
+	"bytes"
 	"cmp"
-	"fmt"
-	"maps"
-	"regexp"
+	"iter"
 	"slices"
+	"sort"
 	"strconv"
-	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
-	gitobject "github.com/go-git/go-git/v5/plumbing/object"
 )
 
 // These limits protect the hub from a crafted repository: a few small trees that refer to each other can describe
@@ -22,10 +19,15 @@ const (
 )
 
 // tree is a directory in memory. A tree is immutable: an edit creates new trees along the edited path, and shares all others.
+// It keeps its entries as Git encodes them, which takes little memory, and makes an edit little more than a copy.
 type tree struct {
 	id ID
-	// entries are sorted by name.
-	entries []treeEntry
+	// data has the entries in Git's order, each as "<octal mode> <name>\x00<ID>".
+	data []byte
+	// starts has the offset of each entry in data.
+	starts []uint32
+	// subs has the tree of each entry that is a directory, at the entry's index. It ends at the last directory.
+	subs []*tree
 	// size counts the entries of the tree and of all trees below it.
 	size int
 }
@@ -44,159 +46,180 @@ var emptyTree = &tree{}
 
 func (e treeEntry) isFile() bool { return e.mode == filemode.Regular || e.mode == filemode.Executable }
 
-func (t *tree) find(name string) (treeEntry, bool) {
-	i, ok := slices.BinarySearchFunc(t.entries, name, func(e treeEntry, name string) int { return strings.Compare(e.name, name) })
-	if !ok {
-		return treeEntry{}, false
-	}
-	return t.entries[i], true
+func (e treeEntry) key() entryKey {
+	return entryKey{name: []byte(e.name), isDir: e.mode == filemode.Dir}
 }
 
-// newTree returns a tree that keeps entries, which it sorts in place.
+// entryKey is what Git sorts the entries of a tree by.
+type entryKey struct {
+	name  []byte
+	isDir bool
+}
+
+// compare orders keys as Git does, which sorts a directory as if its name ended in a slash.
+func (k entryKey) compare(other entryKey) int {
+	common := min(len(k.name), len(other.name))
+	return cmp.Or(bytes.Compare(k.name[:common], other.name[:common]), cmp.Compare(k.byteAt(common), other.byteAt(common)))
+}
+
+func (k entryKey) byteAt(i int) byte {
+	switch {
+	case i < len(k.name):
+		return k.name[i]
+	case k.isDir:
+		return '/'
+	default:
+		return 0
+	}
+}
+
+// newTree returns a tree with the given entries, which it sorts in place.
 func newTree(id ID, entries []treeEntry) *tree {
-	slices.SortFunc(entries, func(a, b treeEntry) int { return strings.Compare(a.name, b.name) })
-	t := &tree{id: id, entries: entries, size: len(entries)}
+	slices.SortFunc(entries, func(a, b treeEntry) int { return a.key().compare(b.key()) })
+	t := &tree{id: id}
 	for _, e := range entries {
-		if e.sub != nil {
-			t.size += e.sub.size
-		}
+		t.add(e)
 	}
 	return t
 }
 
-// loadTree reads a root tree and all trees below it, and checks that the store has every file in them.
-// It reuses each subtree of previous that is unchanged.
-func loadTree(store objectReader, id ID, previous *tree) (*tree, error) {
-	return treeLoader{store: store, loaded: map[ID]*tree{}}.load(id, previous, 0)
+// add appends an entry to a tree that is being built.
+func (t *tree) add(e treeEntry) {
+	t.starts = append(t.starts, uint32(len(t.data))) //nolint:gosec // No tree in memory is that large.
+	t.data = strconv.AppendUint(t.data, uint64(e.mode), 8)
+	t.data = append(t.data, ' ')
+	t.data = append(t.data, e.name...)
+	t.data = append(t.data, 0)
+	t.data = append(t.data, e.id[:]...)
+	t.size++
+	t.setSub(t.len()-1, e.sub)
 }
 
-// treeLoader is the state of one call to loadTree. loaded makes sure that a tree that occurs at many paths is read once.
-type treeLoader struct {
-	store  objectReader
-	loaded map[ID]*tree
+// addRange appends the entries of another tree from start up to end to a tree that is being built.
+func (t *tree) addRange(from *tree, start, end int) {
+	shift := len(t.data) - from.offset(start)
+	for i := start; i < end; i++ {
+		t.starts = append(t.starts, uint32(from.offset(i)+shift)) //nolint:gosec // No tree in memory is that large.
+		t.setSub(t.len()-1, from.sub(i))
+	}
+	t.data = append(t.data, from.span(start, end)...)
+	t.size += end - start
 }
 
-// load reads the tree of a directory that lies depth levels below the root. previous is an earlier tree of the same path.
-func (l treeLoader) load(id ID, previous *tree, depth int) (*tree, error) {
-	if previous.id == id {
-		return previous, nil
+// setSub gives an entry of a tree that is being built its subtree, unless sub is nil. The entries must get theirs in order.
+func (t *tree) setSub(i int, sub *tree) {
+	if sub != nil {
+		t.subs = append(t.subs, make([]*tree, i+1-len(t.subs))...)
+		t.subs[i] = sub
+		t.size += sub.size
 	}
-	if t, ok := l.loaded[id]; ok {
-		return t, nil
+}
+
+func (t *tree) len() int { return len(t.starts) }
+
+// offset returns where the entry at an index starts in data. The index after the last entry stands for the end of data.
+func (t *tree) offset(i int) int {
+	if i == t.len() {
+		return len(t.data)
 	}
-	o, err := l.store.get(id)
-	if err != nil {
-		return nil, err
+	return int(t.starts[i])
+}
+
+// span returns the encoded entries from start up to end.
+func (t *tree) span(start, end int) []byte { return t.data[t.offset(start):t.offset(end)] }
+
+func (t *tree) sub(i int) *tree {
+	if i < len(t.subs) {
+		return t.subs[i]
 	}
-	var decoded gitobject.Tree
-	if err := decoded.Decode(o.encoded()); err != nil {
-		return nil, fmt.Errorf("decode tree %s: %w", id, err)
+	return nil
+}
+
+// fields returns the parts of the entry at an index, without copying the name.
+func (t *tree) fields(i int) (mode filemode.FileMode, name []byte, id ID) {
+	encoded := t.span(i, i+1)
+	for ; encoded[0] != ' '; encoded = encoded[1:] {
+		mode = mode<<3 | filemode.FileMode(encoded[0]-'0')
 	}
-	entries := make([]treeEntry, len(decoded.Entries))
-	for i, e := range decoded.Entries {
-		entries[i] = treeEntry{name: e.Name, mode: e.Mode, id: e.Hash}
-		switch {
-		case e.Mode == filemode.Dir && depth == maxDepth:
-			return nil, fmt.Errorf("the branch nests directories more than %d deep", maxDepth)
-		case e.Mode == filemode.Dir:
-			before, _ := previous.find(e.Name)
-			entries[i].sub, err = l.load(e.Hash, cmp.Or(before.sub, emptyTree), depth+1)
-			if err != nil {
-				return nil, err
+	idStart := len(encoded) - len(id)
+	return mode, encoded[1 : idStart-1], ID(encoded[idStart:])
+}
+
+func (t *tree) key(i int) entryKey {
+	mode, name, _ := t.fields(i)
+	return entryKey{name: name, isDir: mode == filemode.Dir}
+}
+
+func (t *tree) entry(i int) treeEntry {
+	mode, name, id := t.fields(i)
+	return treeEntry{name: string(name), mode: mode, id: id, sub: t.sub(i)}
+}
+
+// entries yields the entries in Git's order.
+func (t *tree) entries() iter.Seq[treeEntry] {
+	return func(yield func(treeEntry) bool) {
+		for i := range t.len() {
+			if !yield(t.entry(i)) {
+				return
 			}
-		case e.Mode != filemode.Submodule && !l.store.has(e.Hash):
-			return nil, errCloneDamaged
 		}
 	}
-	t := newTree(id, entries)
-	if t.size > maxEntries {
-		return nil, fmt.Errorf("the branch has more than %d files", maxEntries)
-	}
-	l.loaded[id] = t
-	return t, nil
 }
 
-// leafEdit puts the blob id at a path, or removes the file at that path if id is zero.
-type leafEdit struct {
-	path string
-	id   ID
+// search returns the index at which the entry with a key is, or would be inserted.
+func (t *tree) search(key entryKey) (index int, found bool) {
+	return sort.Find(t.len(), func(i int) int { return key.compare(t.key(i)) })
 }
 
-// withEdits returns the tree that results from the edits, and passes each new tree object to emit.
-// As in Git, a directory that loses its last entry disappears.
-func (t *tree) withEdits(edits []leafEdit, emit func(rawObject)) (*tree, error) {
-	changed := map[string]treeEntry{}
-	below := map[string][]leafEdit{}
-	for _, edit := range edits {
-		name, rest, nested := strings.Cut(edit.path, "/")
-		existing, exists := t.find(name)
-		fits := (nested && existing.sub != nil) || (!nested && existing.isFile())
-		switch {
-		case !exists && !safeName(name):
-			return nil, fmt.Errorf("%q is not a name that Git accepts", name)
-		case exists && !fits:
-			return nil, &ObstructedError{Path: name}
-		case nested:
-			below[name] = append(below[name], leafEdit{path: rest, id: edit.id})
-		default:
-			changed[name] = treeEntry{name: name, mode: cmp.Or(existing.mode, filemode.Regular), id: edit.id}
+func (t *tree) find(name string) (treeEntry, bool) {
+	for _, isDir := range []bool{false, true} {
+		if i, found := t.search(entryKey{name: []byte(name), isDir: isDir}); found {
+			mode, _, id := t.fields(i)
+			return treeEntry{name: name, mode: mode, id: id, sub: t.sub(i)}, true
 		}
 	}
-	for name, edits := range below {
-		existing, _ := t.find(name)
-		sub, err := cmp.Or(existing.sub, emptyTree).withEdits(edits, emit)
-		if err != nil {
-			return nil, err
-		}
-		changed[name] = treeEntry{name: name, mode: filemode.Dir, id: sub.id, sub: sub}
-	}
-
-	entries := make([]treeEntry, 0, len(t.entries)+len(changed))
-	for _, e := range t.entries {
-		if replacement, ok := changed[e.name]; ok {
-			e = replacement
-			delete(changed, e.name)
-		}
-		entries = append(entries, e)
-	}
-	// The entries that are left in changed are new. A zero ID marks a removed file or an emptied directory.
-	entries = slices.AppendSeq(entries, maps.Values(changed))
-	entries = slices.DeleteFunc(entries, func(e treeEntry) bool { return e.id.IsZero() })
-	if len(entries) == 0 {
-		return emptyTree, nil
-	}
-	o := encodeTree(entries)
-	emit(o)
-	return newTree(o.id, entries), nil
+	return treeEntry{}, false
 }
 
-// encodeTree returns the tree object for entries, which it sorts in place into Git's order.
-func encodeTree(entries []treeEntry) rawObject {
-	// Git sorts a directory as if its name ended in a slash.
-	key := func(e treeEntry) string {
-		if e.sub != nil {
-			return e.name + "/"
-		}
-		return e.name
-	}
-	slices.SortFunc(entries, func(a, b treeEntry) int { return strings.Compare(key(a), key(b)) })
-	var data []byte
-	for _, e := range entries {
-		data = strconv.AppendUint(data, uint64(e.mode), 8)
-		data = append(data, ' ')
-		data = append(data, e.name...)
-		data = append(data, 0)
-		data = append(data, e.id[:]...)
-	}
-	return newObject(plumbing.TreeObject, data)
+// difference is a key under which two trees do not have the same entry. In a tree that lacks the key, the index is the
+// one at which the entry would be inserted.
+type difference struct {
+	beforeIndex, afterIndex int
+	inBefore, inAfter       bool
 }
 
-// unsafeName matches the names for which git fsck, and so a host, may refuse a whole push: .git, .gitmodules and
-// .gitattributes in the spellings that some file system treats as those names, and any name with a backslash, a colon
-// or an invisible character.
-var unsafeName = regexp.MustCompile(`(?i)^(\.git(modules|attributes)?|git~1)[. ]*$|[\p{C}\\:]`)
+// differences yields the differences between the entries of two trees, in Git's order.
+func differences(before, after *tree) iter.Seq[difference] {
+	return func(yield func(difference) bool) {
+		for i, j := 0, 0; ; {
+			equal := equalEntries(before, i, after, j)
+			i, j = i+equal, j+equal
+			d := difference{beforeIndex: i, afterIndex: j, inBefore: i < before.len(), inAfter: j < after.len()}
+			if d.inBefore && d.inAfter {
+				order := before.key(i).compare(after.key(j))
+				d.inBefore, d.inAfter = order <= 0, order >= 0
+			}
+			if !d.inBefore && !d.inAfter || !yield(d) {
+				return
+			}
+			if d.inBefore {
+				i++
+			}
+			if d.inAfter {
+				j++
+			}
+		}
+	}
+}
 
-// safeName reports whether a file or a directory may be created under a name.
-func safeName(name string) bool {
-	return name != "" && name != "." && name != ".." && !unsafeName.MatchString(name)
+// equalEntries counts the entries that are the same in two trees, from the index i of a and the index j of b on.
+func equalEntries(a *tree, i int, b *tree, j int) (count int) {
+	limit := min(a.len()-i, b.len()-j)
+	// Comparing many entries at once is much faster than comparing them one by one.
+	for _, step := range []int{256, 1} {
+		for count+step <= limit && bytes.Equal(a.span(i+count, i+count+step), b.span(j+count, j+count+step)) {
+			count += step
+		}
+	}
+	return count
 }

@@ -1,0 +1,63 @@
+package git
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// planBase is what writers plan on: a revision that the host has just shown to their credentials.
+type planBase struct {
+	*revision
+	clone *clone
+	// trial holds the only changes that a bisection allows. It is empty if no bisection is under way.
+	trial sets.Set[ChangeKey]
+	// deepen fetches history into the revision's store.
+	deepen func(depth int) error
+}
+
+// newPlanBase returns a planBase whose writers share each fetch of history. Such a fetch ends with ctx.
+func newPlanBase(ctx context.Context, c *clone, access RepoAccess, r *revision, trial sets.Set[ChangeKey]) *planBase {
+	fetches := map[int]func() error{}
+	for _, depth := range historyDepths {
+		fetches[depth] = sync.OnceValue(func() error { return c.deepen(ctx, access, r, depth) })
+	}
+	return &planBase{revision: r, clone: c, trial: trial, deepen: func(depth int) error { return fetches[depth]() }}
+}
+
+// writerPlan is one call of a writer's Plan, and its result. The worker's mutex guards the fields that change.
+type writerPlan struct {
+	registration *Registration
+	base         *planBase
+	startedAt    time.Time
+
+	isRunning bool
+	// wokenAgain is true if the writer has asked for another plan while this one was running.
+	wokenAgain bool
+	// isVoid is true if the plan must not be pushed any more.
+	isVoid bool
+
+	// These fields are set when Plan has returned.
+	pending *PendingPush
+	err     error
+}
+
+// run calls the writer's Plan, and returns the results.
+func (p *writerPlan) run(unanswered unansweredPushes) (*PendingPush, error) {
+	pending := newPendingPush(p.base.store, p.base.base)
+	pending.planner = p.registration
+	pending.trial = p.base.trial
+	pending.history.deepen = p.base.deepen
+	if err := unanswered.resolve(pending, p.base.clone.wasTip); err != nil {
+		return pending, err
+	}
+	return pending, p.registration.writer.Plan(pending)
+}
+
+// holdsFor reports whether the plan can go into a push onto a revision, with the given trial. It can if nothing but the
+// worker's own pushes has changed the branch since. After anyone else's commit, the writer has to plan again.
+func (p *writerPlan) holdsFor(r *revision, trial sets.Set[ChangeKey]) bool {
+	return !p.isVoid && p.base.lineage == r.lineage && p.base.pushed <= r.pushed && p.base.trial.Equal(trial)
+}

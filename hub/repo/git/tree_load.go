@@ -1,0 +1,107 @@
+package git
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	gitobject "github.com/go-git/go-git/v5/plumbing/object"
+)
+
+// loadTree reads a root tree and all trees below it, and checks that the store has every file in them.
+// It reuses each subtree of previous that is unchanged.
+func loadTree(store objectReader, id ID, previous *tree) (*tree, error) {
+	return treeLoader{store: store, loaded: map[ID]*tree{}}.load(id, previous, 0)
+}
+
+// treeLoader is the state of one call to loadTree. loaded makes sure that a tree that occurs at many paths is read once.
+type treeLoader struct {
+	store  objectReader
+	loaded map[ID]*tree
+}
+
+// load reads the tree of a directory that lies depth levels below the root. previous is an earlier tree of the same path.
+func (l treeLoader) load(id ID, previous *tree, depth int) (*tree, error) {
+	if previous.id == id {
+		return previous, nil
+	}
+	if t, ok := l.loaded[id]; ok {
+		return t, nil
+	}
+	o, err := l.store.get(id)
+	if err != nil {
+		return nil, err
+	}
+	t, err := decodeTree(o)
+	if err != nil {
+		return nil, fmt.Errorf("decode tree %s: %w", id, err)
+	}
+	for i := range t.len() {
+		switch mode, name, entryID := t.fields(i); {
+		case mode == filemode.Dir && depth == maxDepth:
+			return nil, fmt.Errorf("the branch nests directories more than %d deep", maxDepth)
+		case mode == filemode.Dir:
+			// If previous lacks the name, this is the tree of another directory, which is only less likely to match.
+			j, _ := previous.search(entryKey{name: name, isDir: true})
+			sub, err := l.load(entryID, cmp.Or(previous.sub(j), emptyTree), depth+1)
+			if err != nil {
+				return nil, err
+			}
+			t.setSub(i, sub)
+		case mode != filemode.Submodule && !l.store.has(entryID):
+			return nil, errCloneDamaged
+		}
+	}
+	if t.size > maxEntries {
+		return nil, fmt.Errorf("the branch has more than %d files", maxEntries)
+	}
+	l.loaded[id] = t
+	return t, nil
+}
+
+// decodeTree returns the tree of an object, without its subtrees.
+func decodeTree(o rawObject) (*tree, error) {
+	if t, ok := indexCanonicalTree(o); ok {
+		return t, nil
+	}
+	// Some old tools have written padded modes, or entries out of order.
+	var decoded gitobject.Tree
+	if err := decoded.Decode(o.encoded()); err != nil {
+		return nil, err
+	}
+	entries := make([]treeEntry, len(decoded.Entries))
+	for i, e := range decoded.Entries {
+		entries[i] = treeEntry{name: e.Name, mode: e.Mode, id: e.Hash}
+	}
+	return newTree(o.id, entries), nil
+}
+
+// canonicalModes are the modes that Git writes.
+var canonicalModes = []string{"100644", "40000", "100755", "120000", "160000"}
+
+// indexCanonicalTree returns a tree that shares the object's data. It returns false unless Git could have written the object.
+func indexCanonicalTree(o rawObject) (*tree, bool) {
+	if o.kind != plumbing.TreeObject {
+		return nil, false
+	}
+	t := &tree{id: o.id, data: o.data}
+	for rest := o.data; len(rest) > 0; {
+		header, tail, _ := bytes.Cut(rest, []byte{0})
+		mode, name, _ := bytes.Cut(header, []byte{' '})
+		if len(tail) < len(ID{}) || len(name) == 0 || !slices.Contains(canonicalModes, string(mode)) {
+			return nil, false
+		}
+		t.starts = append(t.starts, uint32(len(o.data)-len(rest))) //nolint:gosec // No tree in memory is that large.
+		rest = tail[len(ID{}):]
+	}
+	for i := 1; i < t.len(); i++ {
+		if t.key(i-1).compare(t.key(i)) >= 0 {
+			return nil, false
+		}
+	}
+	t.size = t.len()
+	return t, true
+}

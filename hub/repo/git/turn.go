@@ -1,0 +1,114 @@
+package git
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"tideway.dev/tideway/internal/backoff"
+)
+
+const (
+	// minPatience and maxPatience bound how long a credential group waits for a turn of another group that makes no progress.
+	minPatience = time.Second
+	maxPatience = 30 * time.Second
+)
+
+// turnQueue lets the credential groups of a branch fetch and push one after the other, so that they do not race.
+//
+// Taking turns only saves work. What keeps the history linear is that the host accepts a push only onto the tip on which
+// the push was built. So if a turn lasts too long, all waiting groups go ahead without one: any of them may hang too.
+type turnQueue struct {
+	mu sync.Mutex
+	// turns has the running turn, and then the waiting ones.
+	turns []*turn
+}
+
+// turn is the place of one group in a turnQueue.
+type turn struct {
+	queue *turnQueue
+	// allowance is how much longer than usual the other groups wait for this turn.
+	allowance time.Duration
+	changed   backoff.Nudge
+	// progressAt is when the turn started, or last made progress. The queue's mutex guards it.
+	progressAt time.Time
+}
+
+// take waits until the earlier turns have ended, until one of them has made no progress for as long as patience, or
+// until ctx ends. The caller ends the returned turn.
+func (q *turnQueue) take(ctx context.Context, patience, allowance time.Duration) *turn {
+	t := &turn{queue: q, allowance: allowance, changed: backoff.NewNudge(), progressAt: time.Now()}
+	q.mu.Lock()
+	q.turns = append(q.turns, t)
+	q.mu.Unlock()
+	for wait := t.remainingWait(patience); wait > 0 && ctx.Err() == nil; wait = t.remainingWait(patience) {
+		backoff.Sleep(ctx, wait, t.changed)
+	}
+	return t
+}
+
+// remainingWait returns how much longer to wait for the running turn. If that turn is overdue, it empties the queue.
+func (t *turn) remainingWait(patience time.Duration) time.Duration {
+	q := t.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if slices.Index(q.turns, t) <= 0 {
+		return 0
+	}
+	running := q.turns[0]
+	wait := time.Until(running.progressAt.Add(running.allowance + patience))
+	if wait <= 0 {
+		q.notifyLocked()
+		q.turns = nil
+	}
+	return wait
+}
+
+// noteProgress makes the waiting groups start their wait anew.
+func (t *turn) noteProgress() {
+	t.queue.mu.Lock()
+	defer t.queue.mu.Unlock()
+	t.progressAt = time.Now()
+}
+
+// end lets the next group go. Only its first call has an effect.
+func (t *turn) end() {
+	q := t.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	i := slices.Index(q.turns, t)
+	if i < 0 {
+		return
+	}
+	q.turns = slices.Delete(q.turns, i, i+1)
+	if i == 0 && len(q.turns) > 0 {
+		q.turns[0].progressAt = time.Now()
+		q.notifyLocked()
+	}
+}
+
+func (q *turnQueue) notifyLocked() {
+	for _, t := range q.turns {
+		t.changed.Send()
+	}
+}
+
+// nextPatience returns a group's patience after the host has taken some time to answer one of the group's own pushes.
+// The patience is twice that time, so that groups do not overtake each other on a host that is slow for all of them.
+// It grows only step by step, because a single large push says little about the host.
+func nextPatience(patience, took time.Duration) time.Duration {
+	return max(minPatience, min(2*took, patience*3/2, maxPatience))
+}
+
+// allowanceAfter returns the allowance for the next turn of a group whose push has lost a race, after the host has
+// worked on it for the time took. A large push would otherwise lose against small ones for ever. The time has to be
+// plausible for the size of the push, so that a provider that hangs before it answers gets no allowance.
+func allowanceAfter(took time.Duration, tries int, size pushSize) time.Duration {
+	const packedPerSecond, wholePerSecond = 1 << 20, 32 << 20
+	plausible := time.Duration(int64(tries)+size.packed/packedPerSecond+size.whole/wholePerSecond) * time.Second
+	if took > plausible {
+		return 0
+	}
+	return 2 * took
+}
