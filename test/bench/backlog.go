@@ -28,13 +28,25 @@ func (b *bench) backlog(ctx context.Context, spoke *fleet.Cluster) error {
 		if _, err := t.mirror(ctx, configMaps, objects, 0); err != nil {
 			return err
 		}
-		return t.recoverBacklog(ctx, objects, 900)
+		if err := t.recoverBacklog(ctx, "10,000", objects); err != nil {
+			return err
+		}
+		// Other people's files make the directory ten times as large. The edit waits until the hub has read them.
+		err := t.importFiles(ctx, 9*objects, func(i int) string { return fmt.Sprintf("bench/%s/configmaps/item-%d.txt", namespaceName(0), i) })
+		if err == nil {
+			_, err = t.timeEdit(ctx, 0, objects)
+		}
+		if err != nil {
+			return err
+		}
+		return t.recoverBacklog(ctx, "100,000", objects)
 	})
 }
 
 // recoverBacklog makes edits while Git is down, and measures by how much the hub's resident memory rises from before the
 // outage until the edits are in Git.
-func (t *trial) recoverBacklog(ctx context.Context, objects, edits int) error {
+func (t *trial) recoverBacklog(ctx context.Context, entries string, objects int) error {
+	const edits = 900
 	tip, tipErr := fleet.Git(ctx, t.git.Dir, "rev-parse", "main")
 	before, usageErr := t.usage(ctx, false)
 	// This makes Linux forget the peak of the first snapshot.
@@ -61,7 +73,7 @@ func (t *trial) recoverBacklog(ctx context.Context, objects, edits int) error {
 	after, usageErr := t.usage(ctx, false)
 	count, countErr := fleet.Git(ctx, t.git.Dir, "rev-list", "--count", strings.TrimSpace(tip)+"..main")
 	count = strings.TrimSpace(count)
-	t.table.addRow("900 edits in a directory of 10,000 while Git is down", "%.0f MiB more at the peak, %.1f s CPU, %s commits",
+	t.table.addRow("900 edits in a directory of "+entries+" while Git is down", "%.0f MiB more at the peak, %.1f s CPU, %s commits",
 		peak-before.resident, (after.cpu - before.cpu).Seconds(), count)
 	t.table.setTarget("16 MiB; every commit", peak-before.resident <= 16 && count == strconv.Itoa(edits))
 	return errors.Join(peakErr, usageErr, countErr)

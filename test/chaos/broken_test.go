@@ -42,7 +42,7 @@ var mistakes = []struct {
 	},
 	{"forgets when it last ran", "hub/shard/heartbeat.go", []string{"h.lastRun = &lastRun", "lastRun = time.Now()\nh.lastRun = &lastRun"}, "frozen", check.KeepsChanges},
 	{"follows only first parents", "hub/repo/git/log.go", []string{"if len(commit.parents) < 2 {", "if true {"}, "slow", check.IgnoresMerges},
-	{"pads modes", "hub/repo/git/tree.go", []string{"strconv.AppendUint(t.data,", "strconv.AppendUint(append(t.data, '0'),"}, "slow", check.KeepsGitValid},
+	{"pads modes", "hub/repo/git/tree_page.go", []string{"strconv.AppendUint(p.data,", "strconv.AppendUint(append(p.data, '0'),"}, "slow", check.KeepsGitValid},
 }
 
 func TestTheCheckerCatchesABrokenProduct(t *testing.T) {

@@ -15,7 +15,11 @@ func (a *pushAttempt) push(ctx context.Context, session *pushSession) (pushOutco
 	if !a.budgeted {
 		return awaitingBudget, nil
 	}
-	turn := a.worker.turns.take(ctx, a.group.patience, a.allowance)
+	var size pushSize
+	for _, plan := range a.plans {
+		size = size.plus(&plan.pending.objects)
+	}
+	turn := a.worker.turns.take(ctx, patienceFor(a.group.patience, size), a.allowance)
 	defer turn.end()
 	started := time.Now()
 
@@ -54,7 +58,7 @@ func (a *pushAttempt) push(ctx context.Context, session *pushSession) (pushOutco
 	case session.unanswered:
 		a.recordUnanswered(outgoing, sent)
 	case outcome == lostRace:
-		a.allowance = allowanceAfter(took, a.tries, outgoing.size())
+		a.allowance = allowanceAfter(took, a.tries, size)
 	}
 	if outcome == lostRace {
 		a.count("conflict")
@@ -103,7 +107,8 @@ func (a *pushAttempt) recordUnanswered(outgoing *outgoingPush, sent map[*writerP
 	defer a.worker.mu.Unlock()
 	for plan, own := range sent {
 		plan.isVoid = true
-		if r := plan.registration; len(own) > 0 {
+		r := plan.registration
+		if len(own) > 0 {
 			r.unanswered = r.unanswered.with(unansweredPush{onto: outgoing.onto.base.commit, commits: outgoing.commits, own: own})
 		}
 	}

@@ -181,17 +181,22 @@ func copyTree(from, to *objectStore, t *tree) error {
 	if t.id.IsZero() || to.has(t.id) {
 		return nil
 	}
-	err := from.copyTo(to, t.id)
-	for i := 0; i < t.len() && err == nil; i++ {
-		switch mode, _, id := t.fields(i); mode {
-		case filemode.Dir:
-			err = copyTree(from, to, t.sub(i))
-		case filemode.Submodule:
-		default:
-			err = from.copyTo(to, id)
+	if err := from.copyTo(to, t.id); err != nil {
+		return err
+	}
+	for e := range t.entries() {
+		var err error
+		switch {
+		case e.sub != nil:
+			err = copyTree(from, to, e.sub)
+		case e.mode != filemode.Submodule:
+			err = from.copyTo(to, e.id)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // fetch returns the revision that the host has now, and moves the clone there. from is the revision to start from.

@@ -96,8 +96,8 @@ func (d deltaReader) readRange(instruction byte) (offset, length int64, _ error)
 
 // treeDelta returns the delta that makes the tree result from the tree base.
 func treeDelta(base, result *tree) []byte {
-	delta := binary.AppendUvarint(nil, uint64(len(base.data)))
-	delta = binary.AppendUvarint(delta, uint64(len(result.data)))
+	delta := binary.AppendUvarint(nil, uint64(base.length))    //nolint:gosec // A length is not negative.
+	delta = binary.AppendUvarint(delta, uint64(result.length)) //nolint:gosec // A length is not negative.
 	// next is the first entry of base that the delta has neither copied nor skipped.
 	next := 0
 	for d := range differences(base, result) {
@@ -107,10 +107,11 @@ func treeDelta(base, result *tree) []byte {
 			next++
 		}
 		if d.inAfter {
-			delta = appendInsert(delta, result.span(d.afterIndex, d.afterIndex+1))
+			p, i := result.locate(d.afterIndex)
+			delta = appendInsert(delta, p.span(i, i+1))
 		}
 	}
-	return appendCopy(delta, base.offset(next), len(base.data))
+	return appendCopy(delta, base.offset(next), base.length)
 }
 
 // appendCopy appends the instructions that copy the bytes of the base from start up to end.

@@ -1,25 +1,30 @@
-// Package git serializes the writes to one branch.
+// Package git puts the writes to one branch into one line of commits.
 // A change counts as recorded only once the remote has accepted it, and history is only added to.
 //
 // # Writing
 //
-// A WorkerPool runs one worker for each branch. A Writer, such as the mirror of one GitTarget, registers with that
+// A WorkerPool has one worker for each branch. A Writer, such as the mirror of one GitTarget, registers with that
 // worker and wakes it when there is something to commit. The writers that share a GitProvider form a credential group.
-// The worker makes one push attempt at a time, each for one group:
+// Each group has a goroutine, which makes one push attempt at a time:
 //
 //  1. It asks the host for the tip of the branch, and fetches that commit if the branch has moved.
-//  2. The group's writers add their commits to a PendingPush.
-//  3. It pushes the commits, once the repository's push budget allows that.
+//  2. Each woken writer adds its commits to a PendingPush of its own. A plan that is slow goes on in the background,
+//     and joins a later attempt.
+//  3. Once the repository's push budget allows it, the group puts the finished plans on top of each other and pushes them.
 //
-// If someone else has pushed first, the writers plan again on the new tip. If the host refuses the push, the worker
-// bisects the changes to find the refused one, and pushes the others.
+// A writer changes only its own folder, so its plan stays good across the worker's pushes for other writers. If anyone
+// else has pushed, the writers plan again on the new tip. If the host refuses the push, the group bisects the changes
+// to find the refused one, and pushes the others.
+//
+// The groups of a branch take turns to fetch and to push, but do not wait long for a turn that makes no progress. They
+// then race, and the host decides: it accepts a push only onto the tip on which that push was built.
 //
 // A worker has no work tree and keeps no history. It holds the trees of the tip in memory, builds commits on them,
 // and sends a pack of only the new objects. The cost of a push therefore depends on the size of the change, not of
-// the repository.
+// the repository. Files stay on disk, and of a file that is too large to parse only the start is kept.
 //
-// All groups of a branch share the worker's copy of the tip. Step 1 uses the group's own credentials, so a writer
-// only ever plans on a commit that the host has shown to those credentials.
+// All groups of a branch share the worker's clone. Step 1 uses the group's own credentials, so a writer only ever
+// plans on a commit that the host has shown to those credentials.
 //
 // # Reading
 //

@@ -2,6 +2,7 @@ package git
 
 import (
 	"slices"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
@@ -31,6 +32,8 @@ type packObject struct {
 	// The data of rawObject is a delta if base is set.
 	rawObject
 	base *deltaBase
+	// tree takes the place of data for a whole tree, whose content is put together only when it is needed.
+	tree *tree
 	// uses counts the paths that have this object at the latest commit.
 	uses int32
 	// depth is the length of the longest chain of deltas that ends at this object.
@@ -43,21 +46,23 @@ type deltaBase struct {
 	resultSize int
 }
 
-// add puts an object into the set. If the set has the object as a delta, the object becomes whole again.
-func (s *objectSet) add(o rawObject) {
-	i, ok := s.index[o.id]
-	if !ok {
-		if s.index == nil {
-			s.index = map[ID]int{}
-		}
-		i = len(s.objects)
-		s.index[o.id] = i
-		s.objects = append(s.objects, packObject{})
-		s.wholeSize += int64(len(o.data))
+// add puts an object into the set.
+func (s *objectSet) add(o rawObject) { s.addWhole(packObject{rawObject: o}) }
+
+// addWhole puts an object that is no delta into the set. If the set has the object as a delta, it becomes whole again.
+func (s *objectSet) addWhole(o packObject) {
+	if known := s.find(o.id); known != nil {
+		o.uses, o.depth = known.uses+1, known.depth
+		*known = o
+		return
 	}
-	entry := &s.objects[i]
-	entry.rawObject, entry.base = o, nil
-	entry.uses++
+	if s.index == nil {
+		s.index = map[ID]int{}
+	}
+	o.uses = 1
+	s.index[o.id] = len(s.objects)
+	s.objects = append(s.objects, o)
+	s.wholeSize += int64(o.size())
 }
 
 func (s *objectSet) find(id ID) *packObject {
@@ -70,7 +75,7 @@ func (s *objectSet) find(id ID) *packObject {
 // replaceTree adds a tree that takes the place of another.
 func (s *objectSet) replaceTree(before, after *tree) {
 	if after != emptyTree {
-		s.add(rawObject{id: after.id, kind: plumbing.TreeObject, data: after.data})
+		s.addWhole(packObject{rawObject: rawObject{id: after.id, kind: plumbing.TreeObject}, tree: after})
 	}
 	s.supersede(before.id, after.id, func(_, _ []byte) []byte { return treeDelta(after, before) })
 }
@@ -89,22 +94,38 @@ func (s *objectSet) supersede(before, after ID, makeDelta func(base, result []by
 		return
 	}
 	older.uses--
-	if older.uses > 0 || older.base != nil || newer == nil || newer == older || len(older.data) < minDeltaSize || older.depth >= maxDeltaDepth {
+	if older.uses > 0 || older.base != nil || newer == nil || newer == older || older.size() < minDeltaSize || older.depth >= maxDeltaDepth {
 		return
 	}
 	delta := makeDelta(newer.data, older.data)
-	if len(delta) > len(older.data)/2 {
+	if len(delta) > older.size()/2 {
 		return
 	}
-	older.base = &deltaBase{id: after, resultSize: len(older.data)}
-	older.data = slices.Clone(delta)
+	older.base = &deltaBase{id: after, resultSize: older.size()}
+	older.data, older.tree = slices.Clone(delta), nil
 	newer.depth = max(newer.depth, older.depth+1)
 	s.hasDeltas = true
 }
 
+// size returns the size of the whole object.
 func (o *packObject) size() int {
 	if o.base != nil {
 		return o.base.resultSize
+	}
+	return o.packedSize()
+}
+
+// packed returns what a pack has of the object before compression: its content or its delta.
+func (o *packObject) packed() []byte {
+	if o.tree != nil {
+		return o.tree.encode()
+	}
+	return o.data
+}
+
+func (o *packObject) packedSize() int {
+	if o.tree != nil {
+		return o.tree.length
 	}
 	return len(o.data)
 }
@@ -112,11 +133,28 @@ func (o *packObject) size() int {
 // content returns the whole content of one of the set's objects.
 func (s *objectSet) content(o *packObject) ([]byte, error) {
 	if o.base == nil {
-		return o.data, nil
+		return o.packed(), nil
 	}
 	base, err := s.content(s.find(o.base.id))
 	if err != nil {
 		return nil, err
 	}
 	return packfile.PatchDelta(base, o.data)
+}
+
+// pushSize is the size in bytes of the objects of a push, as they are packed and with each delta counted as a whole object.
+type pushSize struct{ packed, whole int64 }
+
+func (s pushSize) plus(set *objectSet) pushSize {
+	s.whole += set.wholeSize
+	for _, object := range set.objects {
+		s.packed += int64(object.packedSize())
+	}
+	return s
+}
+
+// longestPush returns how long a slow host may take for the objects.
+func (s pushSize) longestPush() time.Duration {
+	const packedPerSecond, wholePerSecond = 1 << 20, 32 << 20
+	return time.Duration(s.packed/packedPerSecond+s.whole/wholePerSecond) * time.Second
 }

@@ -47,8 +47,9 @@ func TestManyCommitsToALargeDirectoryCostLittleMoreThanOne(t *testing.T) {
 	outgoing := newOutgoingPush(onto, nil)
 	_, err = outgoing.add(pending)
 	require.NoError(t, err)
-	require.Greater(t, outgoing.size().whole, int64(15<<20))
-	require.Less(t, outgoing.size().packed, int64(400<<10))
+	size := pushSize{}.plus(&pending.objects)
+	require.Greater(t, size.whole, int64(15<<20))
+	require.Less(t, size.packed, int64(400<<10))
 
 	var pack bytes.Buffer
 	_, err = newPackStream(outgoing.objects...).WriteTo(&pack)

@@ -37,9 +37,6 @@ type outgoingPush struct {
 	objects []*objectSet
 }
 
-// pushSize is the size in bytes of the objects of a push, as they are packed and with each delta counted as a whole object.
-type pushSize struct{ packed, whole int64 }
-
 func newOutgoingPush(onto *revision, signer ssh.Signer) *outgoingPush {
 	return &outgoingPush{onto: onto, head: onto.base, signer: signer, objects: []*objectSet{{}}}
 }
@@ -95,16 +92,6 @@ func (o *outgoingPush) withFolder(path string, folder *tree) (*tree, error) {
 	return o.head.root.withEdits([]leafEdit{edit}, 0, func(before, after *tree, _ int) { o.objects[0].replaceTree(before, after) })
 }
 
-func (o *outgoingPush) size() (size pushSize) {
-	for _, set := range o.objects {
-		size.whole += set.wholeSize
-		for _, object := range set.objects {
-			size.packed += int64(len(object.data))
-		}
-	}
-	return size
-}
-
 // storeIn adds all that the head needs to a store. A store has the files of each of its commits and takes no deltas,
 // so the earlier commits are added only if the push has no delta.
 func (o *outgoingPush) storeIn(store *objectStore) {
@@ -113,7 +100,7 @@ func (o *outgoingPush) storeIn(store *objectStore) {
 		hasDeltas = hasDeltas || set.hasDeltas
 		for _, object := range set.objects {
 			if object.base == nil && object.kind != plumbing.CommitObject {
-				store.put(object.rawObject)
+				store.put(rawObject{id: object.id, kind: object.kind, data: object.packed()})
 			}
 		}
 	}

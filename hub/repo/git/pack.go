@@ -51,7 +51,7 @@ func (p packStream) WriteTo(w io.Writer) (int64, error) {
 	if buffer, ok := w.(*bytes.Buffer); ok {
 		size := 0
 		for _, o := range p.objects {
-			size += len(o.data)
+			size += o.packedSize()
 		}
 		buffer.Grow(size * 3 / 4)
 	}
@@ -67,7 +67,8 @@ func (p packStream) WriteTo(w io.Writer) (int64, error) {
 	defer compressors.Put(compressor)
 	for _, o := range p.objects {
 		// An object's header has its type and the low four bits of its size in one byte, then the rest of the size as a varint.
-		size := uint64(len(o.data))
+		data := o.packed()
+		size := uint64(len(data))
 		kind := o.kind
 		if o.base != nil {
 			kind = plumbing.REFDeltaObject
@@ -83,7 +84,7 @@ func (p packStream) WriteTo(w io.Writer) (int64, error) {
 		}
 		_, _ = out.Write(header)
 		compressor.Reset(out)
-		_, _ = compressor.Write(o.data)
+		_, _ = compressor.Write(data)
 		_ = compressor.Close()
 	}
 	compressor.Reset(nil)

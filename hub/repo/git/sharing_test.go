@@ -269,3 +269,24 @@ func TestHowLongOthersWaitForAPushThatHasLostARace(t *testing.T) {
 	require.Equal(t, 1500*time.Millisecond, nextPatience(minPatience, time.Minute), "one large push makes no group patient")
 	require.Equal(t, minPatience, nextPatience(maxPatience, time.Millisecond))
 }
+
+func TestOnlyImpatientGroupsOvertakeALongTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var queue turnQueue
+		started := time.Now()
+		queue.take(t.Context(), minPatience, 0)
+		large := patienceFor(minPatience, pushSize{packed: 20 << 20})
+		waited := make(chan time.Duration)
+		for _, patience := range []time.Duration{large, large, minPatience, minPatience} {
+			go func() {
+				turn := queue.take(t.Context(), patience, 0)
+				waited <- time.Since(started)
+				time.Sleep(3 * time.Second)
+				turn.end()
+			}()
+			synctest.Wait()
+		}
+		require.Equal(t, []time.Duration{time.Second, time.Second, time.Second, 4 * time.Second}, []time.Duration{<-waited, <-waited, <-waited, <-waited})
+		time.Sleep(time.Minute)
+	})
+}

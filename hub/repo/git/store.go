@@ -4,6 +4,7 @@ import (
 	"crypto/sha1" //nolint:gosec // Git names its objects by SHA-1.
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"os"
 	"slices"
@@ -30,11 +31,17 @@ func BlobID(content []byte) ID { return hashObject(plumbing.BlobObject, content)
 // hashObject returns the ID of an object. Unlike the hash of a downloaded object, it does not look for crafted
 // collisions, which makes it several times faster.
 func hashObject(kind plumbing.ObjectType, data []byte) (id ID) {
-	hash := sha1.New() //nolint:gosec // Git names its objects by SHA-1.
-	fmt.Fprintf(hash, "%s %d\x00", kind, len(data))
-	hash.Write(data)
-	hash.Sum(id[:0])
+	h := newObjectHash(kind, len(data))
+	h.Write(data)
+	h.Sum(id[:0])
 	return id
+}
+
+// newObjectHash returns the hash of hashObject, to which the caller writes the object's content.
+func newObjectHash(kind plumbing.ObjectType, size int) hash.Hash {
+	h := sha1.New() //nolint:gosec // Git names its objects by SHA-1.
+	fmt.Fprintf(h, "%s %d\x00", kind, size)
+	return h
 }
 
 var (

@@ -6,7 +6,6 @@ import (
 	"iter"
 	"slices"
 	"sort"
-	"strconv"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
@@ -18,18 +17,24 @@ const (
 	maxDepth   = 200
 )
 
-// tree is a directory in memory. A tree is immutable: an edit creates new trees along the edited path, and shares all others.
-// It keeps its entries as Git encodes them, which takes little memory, and makes an edit little more than a copy.
+// pageSize is the most entries that a page of a tree has.
+const pageSize = 128
+
+// tree is a directory in memory. A tree is immutable: an edit creates new trees along the edited path, and shares all
+// others. The new trees also share the pages that the edit does not touch, so an edit of a large directory copies little.
 type tree struct {
-	id ID
-	// data has the entries in Git's order, each as "<octal mode> <name>\x00<ID>".
-	data []byte
-	// starts has the offset of each entry in data.
-	starts []uint32
-	// subs has the tree of each entry that is a directory, at the entry's index. It ends at the last directory.
-	subs []*tree
+	id    ID
+	pages []placedPage
+	// count is the number of entries, and length is the size of the tree object in bytes.
+	count, length int
 	// size counts the entries of the tree and of all trees below it.
 	size int
+}
+
+// placedPage is a page with the index of its first entry in a tree, and the offset of that entry in the tree object.
+type placedPage struct {
+	*page
+	first, start int32
 }
 
 // treeEntry is a file, a directory, a symlink or a submodule in a tree.
@@ -73,86 +78,80 @@ func (k entryKey) byteAt(i int) byte {
 	}
 }
 
+func sortEntries(entries []treeEntry) {
+	slices.SortFunc(entries, func(a, b treeEntry) int { return a.key().compare(b.key()) })
+}
+
 // newTree returns a tree with the given entries, which it sorts in place.
 func newTree(id ID, entries []treeEntry) *tree {
-	slices.SortFunc(entries, func(a, b treeEntry) int { return a.key().compare(b.key()) })
 	t := &tree{id: id}
-	for _, e := range entries {
-		t.add(e)
-	}
+	t.addPage(newPage(entries))
 	return t
 }
 
-// add appends an entry to a tree that is being built.
-func (t *tree) add(e treeEntry) {
-	t.starts = append(t.starts, uint32(len(t.data))) //nolint:gosec // No tree in memory is that large.
-	t.data = strconv.AppendUint(t.data, uint64(e.mode), 8)
-	t.data = append(t.data, ' ')
-	t.data = append(t.data, e.name...)
-	t.data = append(t.data, 0)
-	t.data = append(t.data, e.id[:]...)
-	t.size++
-	t.setSub(t.len()-1, e.sub)
-}
-
-// addRange appends the entries of another tree from start up to end to a tree that is being built.
-func (t *tree) addRange(from *tree, start, end int) {
-	shift := len(t.data) - from.offset(start)
-	for i := start; i < end; i++ {
-		t.starts = append(t.starts, uint32(from.offset(i)+shift)) //nolint:gosec // No tree in memory is that large.
-		t.setSub(t.len()-1, from.sub(i))
-	}
-	t.data = append(t.data, from.span(start, end)...)
-	t.size += end - start
-}
-
-// setSub gives an entry of a tree that is being built its subtree, unless sub is nil. The entries must get theirs in order.
-func (t *tree) setSub(i int, sub *tree) {
-	if sub != nil {
-		t.subs = append(t.subs, make([]*tree, i+1-len(t.subs))...)
-		t.subs[i] = sub
-		t.size += sub.size
+// addPage appends entries to a tree that is being built. It splits a page that has too many into equal parts.
+func (t *tree) addPage(p *page) {
+	parts := (p.len() + pageSize - 1) / pageSize
+	for i := range parts {
+		part := p
+		if parts > 1 {
+			part = &page{}
+			part.addRange(p, i*p.len()/parts, (i+1)*p.len()/parts)
+		}
+		t.pages = append(t.pages, placedPage{page: part, first: int32(t.count), start: int32(t.length)}) //nolint:gosec // No tree in memory is that large.
+		t.count += part.len()
+		t.length += len(part.data)
+		t.size += part.len() + part.size
 	}
 }
 
-func (t *tree) len() int { return len(t.starts) }
+func (t *tree) len() int { return t.count }
 
-// offset returns where the entry at an index starts in data. The index after the last entry stands for the end of data.
+// locate returns the page that has the entry at an index, and the entry's index in that page. The tree must not be empty.
+func (t *tree) locate(i int) (placedPage, int) {
+	p := t.pages[sort.Search(len(t.pages), func(n int) bool { return int(t.pages[n].first) > i })-1]
+	return p, i - int(p.first)
+}
+
+// offset returns where the entry at an index starts in the tree object. The index after the last entry stands for its end.
 func (t *tree) offset(i int) int {
-	if i == t.len() {
-		return len(t.data)
+	if i == t.count {
+		return t.length
 	}
-	return int(t.starts[i])
+	p, j := t.locate(i)
+	return int(p.start) + p.offset(j)
 }
 
-// span returns the encoded entries from start up to end.
-func (t *tree) span(start, end int) []byte { return t.data[t.offset(start):t.offset(end)] }
+// encode returns the content of the tree object. The caller must not change it.
+func (t *tree) encode() []byte {
+	if len(t.pages) == 1 {
+		return t.pages[0].data
+	}
+	data := make([]byte, 0, t.length)
+	for _, p := range t.pages {
+		data = append(data, p.data...)
+	}
+	return data
+}
 
+// sub returns the tree of the entry at an index, or nil if there is no directory at that index.
 func (t *tree) sub(i int) *tree {
-	if i < len(t.subs) {
-		return t.subs[i]
+	if i == t.count {
+		return nil
 	}
-	return nil
-}
-
-// fields returns the parts of the entry at an index, without copying the name.
-func (t *tree) fields(i int) (mode filemode.FileMode, name []byte, id ID) {
-	encoded := t.span(i, i+1)
-	for ; encoded[0] != ' '; encoded = encoded[1:] {
-		mode = mode<<3 | filemode.FileMode(encoded[0]-'0')
-	}
-	idStart := len(encoded) - len(id)
-	return mode, encoded[1 : idStart-1], ID(encoded[idStart:])
+	p, j := t.locate(i)
+	return p.sub(j)
 }
 
 func (t *tree) key(i int) entryKey {
-	mode, name, _ := t.fields(i)
-	return entryKey{name: name, isDir: mode == filemode.Dir}
+	p, j := t.locate(i)
+	return p.key(j)
 }
 
 func (t *tree) entry(i int) treeEntry {
-	mode, name, id := t.fields(i)
-	return treeEntry{name: string(name), mode: mode, id: id, sub: t.sub(i)}
+	p, j := t.locate(i)
+	mode, name, id := p.fields(j)
+	return treeEntry{name: string(name), mode: mode, id: id, sub: p.sub(j)}
 }
 
 // entries yields the entries in Git's order.
@@ -174,8 +173,9 @@ func (t *tree) search(key entryKey) (index int, found bool) {
 func (t *tree) find(name string) (treeEntry, bool) {
 	for _, isDir := range []bool{false, true} {
 		if i, found := t.search(entryKey{name: []byte(name), isDir: isDir}); found {
-			mode, _, id := t.fields(i)
-			return treeEntry{name: name, mode: mode, id: id, sub: t.sub(i)}, true
+			p, j := t.locate(i)
+			mode, _, id := p.fields(j)
+			return treeEntry{name: name, mode: mode, id: id, sub: p.sub(j)}, true
 		}
 	}
 	return treeEntry{}, false
@@ -214,11 +214,18 @@ func differences(before, after *tree) iter.Seq[difference] {
 
 // equalEntries counts the entries that are the same in two trees, from the index i of a and the index j of b on.
 func equalEntries(a *tree, i int, b *tree, j int) (count int) {
-	limit := min(a.len()-i, b.len()-j)
-	// Comparing many entries at once is much faster than comparing them one by one.
-	for _, step := range []int{256, 1} {
-		for count+step <= limit && bytes.Equal(a.span(i+count, i+count+step), b.span(j+count, j+count+step)) {
-			count += step
+	for i+count < a.len() && j+count < b.len() {
+		pageA, indexA := a.locate(i + count)
+		pageB, indexB := b.locate(j + count)
+		if pageA.page == pageB.page && indexA == indexB {
+			count += pageA.len() - indexA
+			continue
+		}
+		for n := range min(pageA.len()-indexA, pageB.len()-indexB) {
+			if !bytes.Equal(pageA.span(indexA+n, indexA+n+1), pageB.span(indexB+n, indexB+n+1)) {
+				return count
+			}
+			count++
 		}
 	}
 	return count

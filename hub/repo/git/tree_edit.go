@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -65,17 +66,45 @@ func (t *tree) withEdits(edits []leafEdit, depth int, replaced treeObserver) (*t
 // withEntries returns the tree with entries added or replaced. An entry with the zero ID is removed instead.
 // It sorts entries in place.
 func (t *tree) withEntries(entries []treeEntry) *tree {
-	slices.SortFunc(entries, func(a, b treeEntry) int { return a.key().compare(b.key()) })
-	capacity := len(t.data)
+	sortEntries(entries)
+	edited := &tree{pages: make([]placedPage, 0, len(t.pages)+1)}
+	for i, p := range t.pages {
+		// A page takes the entries that sort before the next page.
+		count := len(entries)
+		if i+1 < len(t.pages) {
+			count = sort.Search(count, func(n int) bool { return entries[n].key().compare(t.pages[i+1].key(0)) >= 0 })
+		}
+		edited.addPage(p.withEntries(entries[:count]))
+		entries = entries[count:]
+	}
+	edited.addPage((&page{}).withEntries(entries))
+	if edited.len() == 0 {
+		return emptyTree
+	}
+	hash := newObjectHash(plumbing.TreeObject, edited.length)
+	for _, p := range edited.pages {
+		hash.Write(p.data)
+	}
+	hash.Sum(edited.id[:0])
+	return edited
+}
+
+// withEntries is tree.withEntries for a page, and for entries that are sorted.
+func (p *page) withEntries(entries []treeEntry) *page {
+	if len(entries) == 0 {
+		return p
+	}
+	capacity := len(p.data)
 	for _, e := range entries {
 		capacity += len("100644 \x00") + len(e.name) + len(e.id)
 	}
-	edited := &tree{data: make([]byte, 0, capacity), starts: make([]uint32, 0, t.len()+len(entries))}
-	// next is the first entry of t that has been neither copied nor replaced.
+	edited := &page{data: make([]byte, 0, capacity), starts: make([]uint32, 0, p.len()+len(entries))}
+	// next is the first entry of p that has been neither copied nor replaced.
 	next := 0
 	for _, e := range entries {
-		i, found := t.search(e.key())
-		edited.addRange(t, next, i)
+		key := e.key()
+		i, found := sort.Find(p.len(), func(i int) int { return key.compare(p.key(i)) })
+		edited.addRange(p, next, i)
 		next = i
 		if found {
 			next++
@@ -84,11 +113,7 @@ func (t *tree) withEntries(entries []treeEntry) *tree {
 			edited.add(e)
 		}
 	}
-	edited.addRange(t, next, t.len())
-	if edited.len() == 0 {
-		return emptyTree
-	}
-	edited.id = hashObject(plumbing.TreeObject, edited.data)
+	edited.addRange(p, next, p.len())
 	return edited
 }
 

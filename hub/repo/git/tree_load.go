@@ -35,12 +35,12 @@ func (l treeLoader) load(id ID, previous *tree, depth int) (*tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := decodeTree(o)
+	entries, err := decodeTree(o)
 	if err != nil {
 		return nil, fmt.Errorf("decode tree %s: %w", id, err)
 	}
-	for i := range t.len() {
-		switch mode, name, entryID := t.fields(i); {
+	for i := range entries.len() {
+		switch mode, name, entryID := entries.fields(i); {
 		case mode == filemode.Dir && depth == maxDepth:
 			return nil, fmt.Errorf("the branch nests directories more than %d deep", maxDepth)
 		case mode == filemode.Dir:
@@ -50,11 +50,13 @@ func (l treeLoader) load(id ID, previous *tree, depth int) (*tree, error) {
 			if err != nil {
 				return nil, err
 			}
-			t.setSub(i, sub)
+			entries.setSub(i, sub)
 		case mode != filemode.Submodule && !l.store.has(entryID):
 			return nil, errCloneDamaged
 		}
 	}
+	t := &tree{id: id}
+	t.addPage(entries)
 	if t.size > maxEntries {
 		return nil, fmt.Errorf("the branch has more than %d files", maxEntries)
 	}
@@ -62,10 +64,10 @@ func (l treeLoader) load(id ID, previous *tree, depth int) (*tree, error) {
 	return t, nil
 }
 
-// decodeTree returns the tree of an object, without its subtrees.
-func decodeTree(o rawObject) (*tree, error) {
-	if t, ok := indexCanonicalTree(o); ok {
-		return t, nil
+// decodeTree returns the entries of a tree object as one page, without their subtrees.
+func decodeTree(o rawObject) (*page, error) {
+	if p, ok := indexCanonicalTree(o); ok {
+		return p, nil
 	}
 	// Some old tools have written padded modes, or entries out of order.
 	var decoded gitobject.Tree
@@ -76,32 +78,31 @@ func decodeTree(o rawObject) (*tree, error) {
 	for i, e := range decoded.Entries {
 		entries[i] = treeEntry{name: e.Name, mode: e.Mode, id: e.Hash}
 	}
-	return newTree(o.id, entries), nil
+	return newPage(entries), nil
 }
 
 // canonicalModes are the modes that Git writes.
 var canonicalModes = []string{"100644", "40000", "100755", "120000", "160000"}
 
-// indexCanonicalTree returns a tree that shares the object's data. It returns false unless Git could have written the object.
-func indexCanonicalTree(o rawObject) (*tree, bool) {
+// indexCanonicalTree returns a page that shares the object's data. It returns false unless Git could have written the object.
+func indexCanonicalTree(o rawObject) (*page, bool) {
 	if o.kind != plumbing.TreeObject {
 		return nil, false
 	}
-	t := &tree{id: o.id, data: o.data}
+	p := &page{data: o.data}
 	for rest := o.data; len(rest) > 0; {
 		header, tail, _ := bytes.Cut(rest, []byte{0})
 		mode, name, _ := bytes.Cut(header, []byte{' '})
 		if len(tail) < len(ID{}) || len(name) == 0 || !slices.Contains(canonicalModes, string(mode)) {
 			return nil, false
 		}
-		t.starts = append(t.starts, uint32(len(o.data)-len(rest))) //nolint:gosec // No tree in memory is that large.
+		p.starts = append(p.starts, uint32(len(o.data)-len(rest))) //nolint:gosec // No tree in memory is that large.
 		rest = tail[len(ID{}):]
 	}
-	for i := 1; i < t.len(); i++ {
-		if t.key(i-1).compare(t.key(i)) >= 0 {
+	for i := 1; i < p.len(); i++ {
+		if p.key(i-1).compare(p.key(i)) >= 0 {
 			return nil, false
 		}
 	}
-	t.size = t.len()
-	return t, true
+	return p, true
 }

@@ -18,7 +18,7 @@ const (
 // turnQueue lets the credential groups of a branch fetch and push one after the other, so that they do not race.
 //
 // Taking turns only saves work. What keeps the history linear is that the host accepts a push only onto the tip on which
-// the push was built. So if a turn lasts too long, all waiting groups go ahead without one: any of them may hang too.
+// the push was built. So if a turn lasts too long, the waiting groups go ahead without one: any of them may hang too.
 type turnQueue struct {
 	mu sync.Mutex
 	// turns has the running turn, and then the waiting ones.
@@ -28,9 +28,9 @@ type turnQueue struct {
 // turn is the place of one group in a turnQueue.
 type turn struct {
 	queue *turnQueue
-	// allowance is how much longer than usual the other groups wait for this turn.
-	allowance time.Duration
-	changed   backoff.Nudge
+	// patience is how long the group waits for another turn, and allowance how much longer than usual others wait for this one.
+	patience, allowance time.Duration
+	changed             backoff.Nudge
 	// progressAt is when the turn started, or last made progress. The queue's mutex guards it.
 	progressAt time.Time
 }
@@ -38,18 +38,19 @@ type turn struct {
 // take waits until the earlier turns have ended, until one of them has made no progress for as long as patience, or
 // until ctx ends. The caller ends the returned turn.
 func (q *turnQueue) take(ctx context.Context, patience, allowance time.Duration) *turn {
-	t := &turn{queue: q, allowance: allowance, changed: backoff.NewNudge(), progressAt: time.Now()}
+	t := &turn{queue: q, patience: patience, allowance: allowance, changed: backoff.NewNudge(), progressAt: time.Now()}
 	q.mu.Lock()
 	q.turns = append(q.turns, t)
 	q.mu.Unlock()
-	for wait := t.remainingWait(patience); wait > 0 && ctx.Err() == nil; wait = t.remainingWait(patience) {
+	for wait := t.remainingWait(); wait > 0 && ctx.Err() == nil; wait = t.remainingWait() {
 		backoff.Sleep(ctx, wait, t.changed)
 	}
 	return t
 }
 
-// remainingWait returns how much longer to wait for the running turn. If that turn is overdue, it empties the queue.
-func (t *turn) remainingWait(patience time.Duration) time.Duration {
+// remainingWait returns how much longer to wait for the running turn. If that turn is overdue, it is taken out of
+// the queue, and so are all waiting turns that are no more patient than t.
+func (t *turn) remainingWait() time.Duration {
 	q := t.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -57,10 +58,11 @@ func (t *turn) remainingWait(patience time.Duration) time.Duration {
 		return 0
 	}
 	running := q.turns[0]
-	wait := time.Until(running.progressAt.Add(running.allowance + patience))
+	wait := time.Until(running.progressAt.Add(running.allowance + t.patience))
 	if wait <= 0 {
 		q.notifyLocked()
-		q.turns = nil
+		q.turns = slices.DeleteFunc(q.turns[1:], func(other *turn) bool { return other.patience <= t.patience })
+		q.startNextLocked()
 	}
 	return wait
 }
@@ -82,7 +84,13 @@ func (t *turn) end() {
 		return
 	}
 	q.turns = slices.Delete(q.turns, i, i+1)
-	if i == 0 && len(q.turns) > 0 {
+	if i == 0 {
+		q.startNextLocked()
+	}
+}
+
+func (q *turnQueue) startNextLocked() {
+	if len(q.turns) > 0 {
 		q.turns[0].progressAt = time.Now()
 		q.notifyLocked()
 	}
@@ -105,10 +113,13 @@ func nextPatience(patience, took time.Duration) time.Duration {
 // worked on it for the time took. A large push would otherwise lose against small ones for ever. The time has to be
 // plausible for the size of the push, so that a provider that hangs before it answers gets no allowance.
 func allowanceAfter(took time.Duration, tries int, size pushSize) time.Duration {
-	const packedPerSecond, wholePerSecond = 1 << 20, 32 << 20
-	plausible := time.Duration(int64(tries)+size.packed/packedPerSecond+size.whole/wholePerSecond) * time.Second
-	if took > plausible {
+	if took > time.Duration(tries)*time.Second+size.longestPush() {
 		return 0
 	}
 	return 2 * took
+}
+
+// patienceFor returns a group's patience for one push. A large push waits longer, so that large pushes do not race each other.
+func patienceFor(patience time.Duration, size pushSize) time.Duration {
+	return min(patience+(size.longestPush()/4).Truncate(time.Second), maxPatience)
 }
