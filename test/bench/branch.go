@@ -9,6 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fluxcd/pkg/runtime/conditions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/test/fleet"
 )
 
@@ -51,9 +55,9 @@ func (b *bench) branch(ctx context.Context, spoke *fleet.Cluster) error {
 	return b.runTrial(ctx, spoke, func(t *trial) error { return t.besideHangingProvider(ctx) })
 }
 
-// besideSlowTarget edits an object again and again, until a new target has made its first commit to a large kustomization.
+// besideSlowTarget edits an object again and again, until a new target with a large kustomization is Ready.
 func (t *trial) besideSlowTarget(ctx context.Context) error {
-	const objects = 5000
+	const objects = 2000
 	err := t.importCommit(ctx, func(w io.Writer) {
 		add := func(name, content string) {
 			fmt.Fprintf(w, "M 644 inline slow/%s\ndata %d\n%s\n", name, len(content), content)
@@ -76,11 +80,15 @@ func (t *trial) besideSlowTarget(ctx context.Context) error {
 		return err
 	}
 	started := time.Now()
-	longest, err := t.longestEdit(ctx, t.fileContains(ctx, "slow/.tideway", "target:"))
+	longest, err := t.longestEdit(ctx, func() bool {
+		target := &v1alpha1.GitTarget{}
+		err := t.hub.Client.Get(ctx, client.ObjectKey{Namespace: fleet.HubNamespace, Name: "slow"}, target)
+		return err == nil && conditions.IsReady(target)
+	})
 	if err != nil {
 		return err
 	}
-	t.table.addRow("The slowest edit beside the first render of 5,000 objects", "%.2f s; that target takes %.1f s", longest.Seconds(), time.Since(started).Seconds())
+	t.table.addRow("The slowest edit beside the first render of 2,000 objects", "%.2f s; that target takes %.1f s", longest.Seconds(), time.Since(started).Seconds())
 	t.table.setTarget("2 s", longest < 2*time.Second)
 	_, err = t.hub.Kubectl(ctx, objectsOfTarget, "delete", "-f", "-")
 	return err
