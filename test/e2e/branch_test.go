@@ -59,6 +59,6 @@ func TestALargeFileInTheFolderIsNoticedOnAHostWithFilters(t *testing.T) {
 
 	f.Repo.Commit("east/dump.yaml", dump+"# another line\n")
 	editAndWaitForCommit(f, objects[0])
-	require.Contains(t, f.Hub.WaitFor(m.Target, "Complete", "False/UnsupportedContent"), "dump.yaml")
+	require.Contains(t, f.Hub.WaitFor(m.Target, "GitPathAccepted", "False/UnsupportedContent"), "dump.yaml")
 	f.Repo.WaitForFiles("dump.sql", "east/dump.yaml", files[0])
 }
