@@ -49,6 +49,8 @@ func (b *bench) branch(ctx context.Context, spoke *fleet.Cluster) error {
 	if err := populate(ctx, spoke, 0, 1, 1, configMap); err != nil {
 		return err
 	}
+	// The hub would sample the many edits of one object, unless they come from a person's tool.
+	spoke.Client = client.WithFieldOwner(spoke.Client, "kubectl-edit")
 	if err := b.runTrial(ctx, spoke, func(t *trial) error { return t.besideSlowTarget(ctx) }); err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func (b *bench) dump(ctx context.Context, spoke *fleet.Cluster) error {
 		if err != nil {
 			return err
 		}
-		b.table.addRow("One ConfigMap, beside "+c.name, "%.0f MiB more at the peak", peak-alone)
+		b.table.addRow("One ConfigMap, beside "+c.name, "%.0f MiB more at the peak", max(peak-alone, 0))
 		b.table.setTarget("64 MiB", peak-alone < 64)
 	}
 	return nil
