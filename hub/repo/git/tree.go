@@ -1,17 +1,13 @@
 package git
 
 import (
+	"bytes"
 	"cmp"
-	"fmt"
-	"maps"
-	"regexp"
+	"iter"
 	"slices"
-	"strconv"
-	"strings"
+	"sort"
 
-	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
-	gitobject "github.com/go-git/go-git/v5/plumbing/object"
 )
 
 // These limits protect the hub from a crafted repository: a few small trees that refer to each other can describe
@@ -21,13 +17,24 @@ const (
 	maxDepth   = 200
 )
 
-// tree is a directory in memory. A tree is immutable: an edit creates new trees along the edited path, and shares all others.
+// pageSize is the most entries that a page of a tree has.
+const pageSize = 128
+
+// tree is a directory in memory. A tree is immutable: an edit creates new trees along the edited path, and shares all
+// others. The new trees also share the pages that the edit does not touch, so an edit of a large directory copies little.
 type tree struct {
-	id ID
-	// entries are sorted by name.
-	entries []treeEntry
+	id    ID
+	pages []placedPage
+	// count is the number of entries, and length is the size of the tree object in bytes.
+	count, length int
 	// size counts the entries of the tree and of all trees below it.
 	size int
+}
+
+// placedPage is a page with the index of its first entry in a tree, and the offset of that entry in the tree object.
+type placedPage struct {
+	*page
+	first, start int32
 }
 
 // treeEntry is a file, a directory, a symlink or a submodule in a tree.
@@ -44,159 +51,182 @@ var emptyTree = &tree{}
 
 func (e treeEntry) isFile() bool { return e.mode == filemode.Regular || e.mode == filemode.Executable }
 
-func (t *tree) find(name string) (treeEntry, bool) {
-	i, ok := slices.BinarySearchFunc(t.entries, name, func(e treeEntry, name string) int { return strings.Compare(e.name, name) })
-	if !ok {
-		return treeEntry{}, false
-	}
-	return t.entries[i], true
+func (e treeEntry) key() entryKey {
+	return entryKey{name: []byte(e.name), isDir: e.mode == filemode.Dir}
 }
 
-// newTree returns a tree that keeps entries, which it sorts in place.
-func newTree(id ID, entries []treeEntry) *tree {
-	slices.SortFunc(entries, func(a, b treeEntry) int { return strings.Compare(a.name, b.name) })
-	t := &tree{id: id, entries: entries, size: len(entries)}
-	for _, e := range entries {
-		if e.sub != nil {
-			t.size += e.sub.size
-		}
+// entryKey is what Git sorts the entries of a tree by.
+type entryKey struct {
+	name  []byte
+	isDir bool
+}
+
+// compare orders keys as Git does, which sorts a directory as if its name ended in a slash.
+func (k entryKey) compare(other entryKey) int {
+	common := min(len(k.name), len(other.name))
+	return cmp.Or(bytes.Compare(k.name[:common], other.name[:common]), cmp.Compare(k.byteAt(common), other.byteAt(common)))
+}
+
+func (k entryKey) byteAt(i int) byte {
+	switch {
+	case i < len(k.name):
+		return k.name[i]
+	case k.isDir:
+		return '/'
+	default:
+		return 0
 	}
+}
+
+func sortEntries(entries []treeEntry) {
+	slices.SortFunc(entries, func(a, b treeEntry) int { return a.key().compare(b.key()) })
+}
+
+// newTree returns a tree with the given entries, which it sorts in place.
+func newTree(id ID, entries []treeEntry) *tree {
+	t := &tree{id: id}
+	t.addPage(newPage(entries))
 	return t
 }
 
-// loadTree reads a root tree and all trees below it, and checks that the store has every file in them.
-// It reuses each subtree of previous that is unchanged.
-func loadTree(store objectReader, id ID, previous *tree) (*tree, error) {
-	return treeLoader{store: store, loaded: map[ID]*tree{}}.load(id, previous, 0)
+// addPage appends entries to a tree that is being built. It splits a page that has too many into equal parts.
+func (t *tree) addPage(p *page) {
+	parts := (p.len() + pageSize - 1) / pageSize
+	for i := range parts {
+		part := p
+		if parts > 1 {
+			part = &page{}
+			part.addRange(p, i*p.len()/parts, (i+1)*p.len()/parts)
+		}
+		t.pages = append(t.pages, placedPage{page: part, first: int32(t.count), start: int32(t.length)}) //nolint:gosec // No tree in memory is that large.
+		t.count += part.len()
+		t.length += len(part.data)
+		t.size += part.len() + part.size
+	}
 }
 
-// treeLoader is the state of one call to loadTree. loaded makes sure that a tree that occurs at many paths is read once.
-type treeLoader struct {
-	store  objectReader
-	loaded map[ID]*tree
+func (t *tree) len() int { return t.count }
+
+// locate returns the page that has the entry at an index, and the entry's index in that page. The tree must not be empty.
+func (t *tree) locate(i int) (placedPage, int) {
+	p := t.pages[sort.Search(len(t.pages), func(n int) bool { return int(t.pages[n].first) > i })-1]
+	return p, i - int(p.first)
 }
 
-// load reads the tree of a directory that lies depth levels below the root. previous is an earlier tree of the same path.
-func (l treeLoader) load(id ID, previous *tree, depth int) (*tree, error) {
-	if previous.id == id {
-		return previous, nil
+// offset returns where the entry at an index starts in the tree object. The index after the last entry stands for its end.
+func (t *tree) offset(i int) int {
+	if i == t.count {
+		return t.length
 	}
-	if t, ok := l.loaded[id]; ok {
-		return t, nil
+	p, j := t.locate(i)
+	return int(p.start) + p.offset(j)
+}
+
+// encode returns the content of the tree object. The caller must not change it.
+func (t *tree) encode() []byte {
+	if len(t.pages) == 1 {
+		return t.pages[0].data
 	}
-	o, err := l.store.get(id)
-	if err != nil {
-		return nil, err
+	data := make([]byte, 0, t.length)
+	for _, p := range t.pages {
+		data = append(data, p.data...)
 	}
-	var decoded gitobject.Tree
-	if err := decoded.Decode(o.encoded()); err != nil {
-		return nil, fmt.Errorf("decode tree %s: %w", id, err)
+	return data
+}
+
+// sub returns the tree of the entry at an index, or nil if there is no directory at that index.
+func (t *tree) sub(i int) *tree {
+	if i == t.count {
+		return nil
 	}
-	entries := make([]treeEntry, len(decoded.Entries))
-	for i, e := range decoded.Entries {
-		entries[i] = treeEntry{name: e.Name, mode: e.Mode, id: e.Hash}
-		switch {
-		case e.Mode == filemode.Dir && depth == maxDepth:
-			return nil, fmt.Errorf("the branch nests directories more than %d deep", maxDepth)
-		case e.Mode == filemode.Dir:
-			before, _ := previous.find(e.Name)
-			entries[i].sub, err = l.load(e.Hash, cmp.Or(before.sub, emptyTree), depth+1)
-			if err != nil {
-				return nil, err
+	p, j := t.locate(i)
+	return p.sub(j)
+}
+
+func (t *tree) key(i int) entryKey {
+	p, j := t.locate(i)
+	return p.key(j)
+}
+
+func (t *tree) entry(i int) treeEntry {
+	p, j := t.locate(i)
+	mode, name, id := p.fields(j)
+	return treeEntry{name: string(name), mode: mode, id: id, sub: p.sub(j)}
+}
+
+// entries yields the entries in Git's order.
+func (t *tree) entries() iter.Seq[treeEntry] {
+	return func(yield func(treeEntry) bool) {
+		for i := range t.len() {
+			if !yield(t.entry(i)) {
+				return
 			}
-		case e.Mode != filemode.Submodule && !l.store.has(e.Hash):
-			return nil, errCloneDamaged
 		}
 	}
-	t := newTree(id, entries)
-	if t.size > maxEntries {
-		return nil, fmt.Errorf("the branch has more than %d files", maxEntries)
-	}
-	l.loaded[id] = t
-	return t, nil
 }
 
-// leafEdit puts the blob id at a path, or removes the file at that path if id is zero.
-type leafEdit struct {
-	path string
-	id   ID
+// search returns the index at which the entry with a key is, or would be inserted.
+func (t *tree) search(key entryKey) (index int, found bool) {
+	return sort.Find(t.len(), func(i int) int { return key.compare(t.key(i)) })
 }
 
-// withEdits returns the tree that results from the edits, and passes each new tree object to emit.
-// As in Git, a directory that loses its last entry disappears.
-func (t *tree) withEdits(edits []leafEdit, emit func(rawObject)) (*tree, error) {
-	changed := map[string]treeEntry{}
-	below := map[string][]leafEdit{}
-	for _, edit := range edits {
-		name, rest, nested := strings.Cut(edit.path, "/")
-		existing, exists := t.find(name)
-		fits := (nested && existing.sub != nil) || (!nested && existing.isFile())
-		switch {
-		case !exists && !safeName(name):
-			return nil, fmt.Errorf("%q is not a name that Git accepts", name)
-		case exists && !fits:
-			return nil, &ObstructedError{Path: name}
-		case nested:
-			below[name] = append(below[name], leafEdit{path: rest, id: edit.id})
-		default:
-			changed[name] = treeEntry{name: name, mode: cmp.Or(existing.mode, filemode.Regular), id: edit.id}
+func (t *tree) find(name string) (treeEntry, bool) {
+	for _, isDir := range []bool{false, true} {
+		if i, found := t.search(entryKey{name: []byte(name), isDir: isDir}); found {
+			p, j := t.locate(i)
+			mode, _, id := p.fields(j)
+			return treeEntry{name: name, mode: mode, id: id, sub: p.sub(j)}, true
 		}
 	}
-	for name, edits := range below {
-		existing, _ := t.find(name)
-		sub, err := cmp.Or(existing.sub, emptyTree).withEdits(edits, emit)
-		if err != nil {
-			return nil, err
-		}
-		changed[name] = treeEntry{name: name, mode: filemode.Dir, id: sub.id, sub: sub}
-	}
-
-	entries := make([]treeEntry, 0, len(t.entries)+len(changed))
-	for _, e := range t.entries {
-		if replacement, ok := changed[e.name]; ok {
-			e = replacement
-			delete(changed, e.name)
-		}
-		entries = append(entries, e)
-	}
-	// The entries that are left in changed are new. A zero ID marks a removed file or an emptied directory.
-	entries = slices.AppendSeq(entries, maps.Values(changed))
-	entries = slices.DeleteFunc(entries, func(e treeEntry) bool { return e.id.IsZero() })
-	if len(entries) == 0 {
-		return emptyTree, nil
-	}
-	o := encodeTree(entries)
-	emit(o)
-	return newTree(o.id, entries), nil
+	return treeEntry{}, false
 }
 
-// encodeTree returns the tree object for entries, which it sorts in place into Git's order.
-func encodeTree(entries []treeEntry) rawObject {
-	// Git sorts a directory as if its name ended in a slash.
-	key := func(e treeEntry) string {
-		if e.sub != nil {
-			return e.name + "/"
-		}
-		return e.name
-	}
-	slices.SortFunc(entries, func(a, b treeEntry) int { return strings.Compare(key(a), key(b)) })
-	var data []byte
-	for _, e := range entries {
-		data = strconv.AppendUint(data, uint64(e.mode), 8)
-		data = append(data, ' ')
-		data = append(data, e.name...)
-		data = append(data, 0)
-		data = append(data, e.id[:]...)
-	}
-	return newObject(plumbing.TreeObject, data)
+// difference is a key under which two trees do not have the same entry. In a tree that lacks the key, the index is the
+// one at which the entry would be inserted.
+type difference struct {
+	beforeIndex, afterIndex int
+	inBefore, inAfter       bool
 }
 
-// unsafeName matches the names for which git fsck, and so a host, may refuse a whole push: .git, .gitmodules and
-// .gitattributes in the spellings that some file system treats as those names, and any name with a backslash, a colon
-// or an invisible character.
-var unsafeName = regexp.MustCompile(`(?i)^(\.git(modules|attributes)?|git~1)[. ]*$|[\p{C}\\:]`)
+// differences yields the differences between the entries of two trees, in Git's order.
+func differences(before, after *tree) iter.Seq[difference] {
+	return func(yield func(difference) bool) {
+		for i, j := 0, 0; ; {
+			equal := equalEntries(before, i, after, j)
+			i, j = i+equal, j+equal
+			d := difference{beforeIndex: i, afterIndex: j, inBefore: i < before.len(), inAfter: j < after.len()}
+			if d.inBefore && d.inAfter {
+				order := before.key(i).compare(after.key(j))
+				d.inBefore, d.inAfter = order <= 0, order >= 0
+			}
+			if !d.inBefore && !d.inAfter || !yield(d) {
+				return
+			}
+			if d.inBefore {
+				i++
+			}
+			if d.inAfter {
+				j++
+			}
+		}
+	}
+}
 
-// safeName reports whether a file or a directory may be created under a name.
-func safeName(name string) bool {
-	return name != "" && name != "." && name != ".." && !unsafeName.MatchString(name)
+// equalEntries counts the entries that are the same in two trees, from the index i of a and the index j of b on.
+func equalEntries(a *tree, i int, b *tree, j int) (count int) {
+	for i+count < a.len() && j+count < b.len() {
+		pageA, indexA := a.locate(i + count)
+		pageB, indexB := b.locate(j + count)
+		if pageA.page == pageB.page && indexA == indexB {
+			count += pageA.len() - indexA
+			continue
+		}
+		for n := range min(pageA.len()-indexA, pageB.len()-indexB) {
+			if !bytes.Equal(pageA.span(indexA+n, indexA+n+1), pageB.span(indexB+n, indexB+n+1)) {
+				return count
+			}
+			count++
+		}
+	}
+	return count
 }
