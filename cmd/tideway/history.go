@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"os"
 	"slices"
@@ -166,23 +165,25 @@ func (f *historyFlags) searchClone(ctx context.Context) (page history.Page, _ er
 	if err != nil {
 		return page, err
 	}
-	branch, err := history.OpenClone(cmp.Or(f.from, "."), sensitive)
+	clone, err := history.OpenClone(cmp.Or(f.from, "."), f.cluster, sensitive)
 	if err != nil {
 		return page, fmt.Errorf("%w; or ask the hub with --dashboard", err)
 	}
-	maps.DeleteFunc(branch.Folders, func(_ string, folder history.MirroredFolder) bool {
-		return f.cluster != "" && folder.Cluster != f.cluster
-	})
-	if len(branch.Folders) == 0 {
+	defer clone.Close()
+	if len(clone.Folders) == 0 {
 		return page, fmt.Errorf("no folder here mirrors cluster %q", f.cluster)
 	}
-	location, err := git.Locate(branch.Name)
+	location, err := git.Locate(clone.Name)
 	if err != nil {
 		return page, err
 	}
-	freshness := history.FreshnessOf(location, branch.Log)
-	var hubErr error
-	branch.Statuses, hubErr = targetStatuses(ctx, f.hub, branch.Folders, freshness.Upstream.Branch)
+	freshness := history.FreshnessOf(location, clone.Log)
+	fleet, hubErr := askHub(ctx, f.hub, clone.Targets())
+	branch := clone.Branch
+	branch.Statuses, err = statusesOf(fleet, clone, freshness.Upstream.Branch)
+	if err != nil {
+		return page, err
+	}
 
 	page, err = history.Search(ctx, []history.Branch{branch}, f.Query)
 	if len(page.Shallow) > 0 {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,19 +21,16 @@ import (
 // unaskedHubTimeout is how long history waits for a hub that the user has not named. The clone can be read without one.
 const unaskedHubTimeout = 3 * time.Second
 
-// targetStatuses returns what the hub says about the targets that write a clone's folders, keyed by the folders' paths.
-// branch is the name of the clone's branch on the remote, or "" if that is not known.
-func targetStatuses(
-	ctx context.Context, cluster kubeconfigFlags, folders map[string]history.MirroredFolder, branch string,
-) (map[string]history.TargetStatus, error) {
+// askHub returns the GitTargets in the namespaces of some targets, each of which is given as namespace/name.
+func askHub(ctx context.Context, cluster kubeconfigFlags, targets []string) (overview.FleetObjects, error) {
 	namespaces := sets.New[string]()
-	for _, folder := range folders {
-		if namespace, _, isTarget := strings.Cut(folder.Target, "/"); isTarget {
+	for _, target := range targets {
+		if namespace, _, isTarget := strings.Cut(target, "/"); isTarget {
 			namespaces.Insert(namespace)
 		}
 	}
 	if len(namespaces) == 0 {
-		return nil, nil
+		return overview.FleetObjects{}, nil
 	}
 	timeout := unaskedHubTimeout
 	if cluster.given() {
@@ -53,9 +51,9 @@ func targetStatuses(
 	}()
 	select {
 	case a := <-answered:
-		return statusesOf(a.fleet, folders, branch), a.err
+		return a.fleet, a.err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return overview.FleetObjects{}, ctx.Err()
 	}
 }
 
@@ -92,19 +90,28 @@ func readTargets(ctx context.Context, cluster kubeconfigFlags, namespaces sets.S
 	return fleet, denied
 }
 
-// statusesOf matches targets with folders. A name alone does not do, since the kubeconfig may lead to another hub.
-func statusesOf(fleet overview.FleetObjects, folders map[string]history.MirroredFolder, branch string) map[string]history.TargetStatus {
+// statusesOf returns what the hub says about the targets that write a clone's folders, keyed by the folders' paths.
+// A name alone does not match a target with a folder, since the kubeconfig may lead to another hub.
+// branch is the name of the clone's branch on the remote, or "" if that is not known.
+func statusesOf(fleet overview.FleetObjects, clone *history.Clone, branch string) (map[string]history.TargetStatus, error) {
 	targets := map[string]*v1alpha1.GitTarget{}
 	for _, target := range fleet.Targets {
-		targets[client.ObjectKeyFromObject(target).String()] = target
+		if branch != "" && branch != target.Spec.Branch {
+			continue
+		}
+		name := client.ObjectKeyFromObject(target).String()
+		targets[name] = target
+		if err := clone.FindTarget(name, plumbing.NewHash(target.Status.LastCommit)); err != nil {
+			return nil, err
+		}
 	}
 	statuses := map[string]history.TargetStatus{}
-	for path, folder := range folders {
+	for path, folder := range clone.Folders {
 		target := targets[folder.Target]
 		if target != nil && string(target.Spec.ClusterProviderRef.Name) == folder.Cluster &&
-			slices.Contains(policy.Ancestors(path), policy.Folder(target)) && (branch == "" || branch == target.Spec.Branch) {
+			slices.Contains(policy.Ancestors(path), policy.Folder(target)) {
 			statuses[path] = history.TargetStatus{GitTargetStatus: &target.Status, Stopped: fleet.IsAbandoned(target)}
 		}
 	}
-	return statuses
+	return statuses, nil
 }

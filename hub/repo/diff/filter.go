@@ -54,6 +54,11 @@ func ParsePattern(text string) Pattern {
 
 func (p Pattern) String() string { return path.Join(p.Kind, p.Name) }
 
+// SelectsAll reports whether the filter selects every object.
+func (f Filter) SelectsAll() bool {
+	return len(f.Namespaces) == 0 && (len(f.Patterns) == 0 || slices.Contains(f.Patterns, Pattern{}))
+}
+
 // Matches reports whether the filter selects an object.
 func (f Filter) Matches(id manifest.Identity) bool {
 	namespace := id.Namespace

@@ -3,7 +3,6 @@ package git
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -12,9 +11,15 @@ import (
 
 	gogit "github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/storer"
+	"github.com/go-git/go-git/v5/storage/filesystem"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"tideway.dev/tideway/hub/repo/git/objectdir"
+	"tideway.dev/tideway/internal/gencache"
 )
+
+// commitCacheSize, in bytes, lets a reader of a checkout come back to the last few thousand commits without decoding them again.
+const commitCacheSize = 4 << 20
 
 // Location is a directory on this machine, and the Git checkout that contains the directory.
 type Location struct {
@@ -91,7 +96,6 @@ func (l Location) open() (*gogit.Repository, error) {
 }
 
 // Log returns the history of the checkout as of a revision, such as HEAD~2, a tag or a commit.
-// The returned Log is not safe for concurrent use.
 func (l Location) Log(revision string) (Log, error) {
 	if !l.IsCheckout {
 		return Log{}, fmt.Errorf("%s is not in a Git checkout, so it has no history: clone the repository", l.Top)
@@ -100,56 +104,87 @@ func (l Location) Log(revision string) (Log, error) {
 	if err != nil {
 		return Log{}, fmt.Errorf("open the checkout %s: %w; a plain git clone can be read", l.Top, err)
 	}
-	tip, err := repository.ResolveRevision(plumbing.Revision(revision))
+	tip, err := resolve(repository, revision)
 	if err != nil {
 		return Log{}, fmt.Errorf("the checkout %s has no commit %q: see git log, or fetch it", l.Top, revision)
 	}
-	local := checkoutObjects{repository.Storer}
-	return Log{tip: *tip, objects: local, commit: func(id ID) (LogCommit, error) {
-		if local.HasEncodedObject(id) != nil {
-			return LogCommit{}, ErrNotFetched
+	// The file system knows where a linked work tree keeps its objects.
+	dir, err := repository.Storer.(*filesystem.Storage).Filesystem().Chroot("objects")
+	if err != nil {
+		return Log{}, err
+	}
+	objects, err := objectdir.Open(dir.Root())
+	if err != nil {
+		return Log{}, fmt.Errorf("open the checkout %s: %w", l.Top, err)
+	}
+	const fieldsSize = 500
+	sizeOf := func(c *LogCommit) int { return len(c.Message) + fieldsSize }
+	local := checkoutObjects{dir: objects, commits: gencache.New[ID](commitCacheSize, sizeOf)}
+	return Log{tip: tip, objects: local, commit: local.commit}, nil
+}
+
+// resolve returns the commit that a revision names.
+func resolve(repository *gogit.Repository, revision string) (ID, error) {
+	// ResolveRevision loads every pack index into memory, which the usual revision does not need.
+	if revision == plumbing.HEAD.String() {
+		head, err := repository.Head()
+		if err != nil {
+			return ID{}, err
 		}
-		return readLogCommit(local, id)
-	}}, nil
+		return head.Hash(), nil
+	}
+	id, err := repository.ResolveRevision(plumbing.Revision(revision))
+	if err != nil {
+		return ID{}, err
+	}
+	return *id, nil
 }
 
 // checkoutObjects is an objectReader for the .git directory of a checkout.
-type checkoutObjects struct{ storer.EncodedObjectStorer }
+type checkoutObjects struct {
+	dir     *objectdir.Reader
+	commits *gencache.Cache[ID, *LogCommit]
+}
 
 // has always returns true, which saves a lookup on disk for every file of a tree. A missing object is reported when it is read.
 func (checkoutObjects) has(ID) bool { return true }
 
-func (d checkoutObjects) open(id ID) (plumbing.EncodedObject, error) {
-	encoded, err := d.EncodedObject(plumbing.AnyObject, id)
-	if errors.Is(err, plumbing.ErrObjectNotFound) {
-		err = fmt.Errorf("the checkout lacks the object %s: clone the repository without --filter", id)
+func (d checkoutObjects) commit(id ID) (LogCommit, error) {
+	if commit, found := d.commits.Get(id); found {
+		return *commit, nil
 	}
-	return encoded, err
+	o, err := d.dir.Read(id)
+	if errors.Is(err, plumbing.ErrObjectNotFound) {
+		err = ErrNotFetched
+	}
+	if err != nil {
+		return LogCommit{}, err
+	}
+	commit, err := parseLogCommit(rawObject{id: id, kind: o.Type, data: o.Data})
+	if err == nil {
+		d.commits.Put(id, &commit)
+	}
+	return commit, err
 }
 
 func (d checkoutObjects) get(id ID) (rawObject, error) {
-	encoded, err := d.open(id)
-	if err != nil {
-		return rawObject{}, err
-	}
-	data, err := contentOf(encoded)
-	return rawObject{id: id, kind: encoded.Type(), data: data}, err
+	o, err := d.dir.Read(id)
+	return rawObject{id: id, kind: o.Type, data: o.Data}, explainMissing(id, err)
 }
 
 func (d checkoutObjects) size(id ID) int64 {
-	size, _ := d.EncodedObjectSize(id)
+	size, _ := d.dir.Size(id)
 	return size
 }
 
 func (d checkoutObjects) read(id ID, limit int64) ([]byte, error) {
-	encoded, err := d.open(id)
-	if err != nil {
-		return nil, err
+	o, err := d.dir.ReadAtMost(id, limit)
+	return o.Data, explainMissing(id, err)
+}
+
+func explainMissing(id ID, err error) error {
+	if errors.Is(err, plumbing.ErrObjectNotFound) {
+		return fmt.Errorf("the checkout lacks the object %s: clone the repository without --filter", id)
 	}
-	reader, err := encoded.Reader()
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	return io.ReadAll(io.LimitReader(reader, limit))
+	return err
 }

@@ -23,6 +23,11 @@ type DatedCommit struct {
 // commits before and after it, and agrees with most other dates in between. A commit that a merge has brought in has the
 // time of that merge.
 func (l Log) DatedCommits(now time.Time) iter.Seq2[DatedCommit, error] {
+	return WithDates(l.Commits(), now)
+}
+
+// WithDates is Log.DatedCommits for commits that were read from a Log earlier. It keeps their order.
+func WithDates(commits iter.Seq2[LogCommit, error], now time.Time) iter.Seq2[DatedCommit, error] {
 	return func(yield func(DatedCommit, error) bool) {
 		// run holds the commits that wait for an older commit of Tideway's on the mainline, and ceiling is the date of the newer.
 		var run []DatedCommit
@@ -37,7 +42,7 @@ func (l Log) DatedCommits(now time.Time) iter.Seq2[DatedCommit, error] {
 			run, ceiling = run[:0], floor
 			return true
 		}
-		for commit, err := range l.Commits() {
+		for commit, err := range commits {
 			if err != nil {
 				if flush(time.Time{}) {
 					yield(DatedCommit{}, err)

@@ -3,135 +3,243 @@ package git
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync/atomic"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"golang.org/x/sync/semaphore"
 )
 
-// maxHeldFactor bounds the growth of a HistoryFetcher. Incremental fetches only add commits, so the fetcher starts from
-// scratch once it holds this many times the commits that a fetch from scratch would bring.
-const maxHeldFactor = 4
+// maxDepthFromTip is how far a HistoryFetcher goes back on a host that serves only the tips of branches. Such a host
+// has to send every commit on the way at once.
+const maxDepthFromTip = 1 << 17
 
-// HistoryFetcher fetches the recent history of a branch for readers, such as the dashboard. It shares nothing with the
-// workers, so a reader delays no push. Calls to Fetch must not overlap, but the Logs may be read at any time.
+// errNotOffered says that a host does not send a commit that is not the tip of a branch.
+var errNotOffered = errors.New("the host does not send earlier commits by their IDs: set uploadpack.allowReachableSHA1InWant in its repository")
+
+// HistoryFetcher fetches parts of the history of a branch for readers, such as the dashboard. It keeps only the files of
+// one commit from part to part, so it can go through a history of any length. It shares nothing with the workers, so a
+// reader delays no push. It is safe for concurrent use, and so are its Windows.
 type HistoryFetcher struct {
-	dir     string
-	branch  plumbing.ReferenceName
-	fetched fetchedHistory
+	dir    string
+	branch plumbing.ReferenceName
+
+	// busy is held during a whole fetch, and guards the fields below.
+	busy  *semaphore.Weighted
+	store *checkedStore
+	// base is a commit of which the store has all files, or zero.
+	base ID
+	// liveSize is the size of the store in bytes when it last held little more than what base needs.
+	liveSize int64
 }
 
-// fetchedHistory is the result of one fetch. A Log may go on reading it during later fetches, because those only add
-// objects to the store, and change none of the other fields.
-type fetchedHistory struct {
-	store *objectStore
-	tip   ID
-	// depth is the number of commits that were asked for.
-	depth int
-	// needed is how many commits that depth has brought. Merges make that more than depth.
-	needed  int
-	commits map[ID]LogCommit
-	// shallow holds the commits that have a parent that was not fetched.
-	shallow []ID
+// Window is a part of the history of a branch. The zero Window has no commits.
+type Window struct {
+	Log
+	// Bytes is how much the fetch has added to the scratch file.
+	Bytes int64
+
+	store *checkedStore
+}
+
+// IsDamaged reports whether something could not be read back from the Window's scratch file. Whatever was read from the
+// Window may then be wrong. The next fetch starts from scratch.
+func (w Window) IsDamaged() bool { return w.store != nil && w.store.damaged.Load() }
+
+// ErrDamaged says that a scratch file is damaged, so that fetching again will help.
+var ErrDamaged = errCloneDamaged
+
+// checkedStore is an objectStore that remembers whether a read has found it damaged. It is never closed, because
+// earlier Windows may still read from it. The garbage collector closes its file.
+type checkedStore struct {
+	*objectStore
+	damaged atomic.Bool
+}
+
+func (s *checkedStore) get(id ID) (rawObject, error) {
+	o, err := s.objectStore.get(id)
+	return o, s.check(err)
+}
+
+func (s *checkedStore) read(id ID, limit int64) ([]byte, error) {
+	content, err := s.objectStore.read(id, limit)
+	return content, s.check(err)
+}
+
+func (s *checkedStore) check(err error) error {
+	if errors.Is(err, ErrDamaged) {
+		s.damaged.Store(true)
+	}
+	return err
 }
 
 // NewHistoryFetcher returns a HistoryFetcher that keeps its scratch file in dir.
 func NewHistoryFetcher(dir, branch string) *HistoryFetcher {
-	return &HistoryFetcher{dir: dir, branch: plumbing.NewBranchReferenceName(branch)}
+	return &HistoryFetcher{dir: dir, branch: plumbing.NewBranchReferenceName(branch), busy: semaphore.NewWeighted(1)}
 }
 
-// Fetch returns a Log with at least the latest depth commits of the branch, or with all commits if the branch has fewer.
-// The Log is empty if the branch is missing.
-func (f *HistoryFetcher) Fetch(ctx context.Context, access RepoAccess, depth int) (Log, error) {
-	if len(f.fetched.commits) > maxHeldFactor*max(depth, f.fetched.depth, f.fetched.needed) {
-		// Do not close the store, because earlier Logs may still read from it. The garbage collector closes its file.
-		f.fetched = fetchedHistory{}
+// Fork returns a second HistoryFetcher that starts with a copy of this one's files, and so need not download them.
+func (f *HistoryFetcher) Fork(ctx context.Context) (*HistoryFetcher, error) {
+	if err := f.busy.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
-	incremental := f.fetched.store != nil
-	listed, err := f.fetchOnce(ctx, access, depth)
-	// Some hosts cannot work out which objects a shallow clone lacks. A failed download has discarded the fetched
-	// history, so the second call fetches from scratch.
-	if err != nil && listed && incremental && ctx.Err() == nil && !errors.Is(err, errTooLarge) {
-		_, err = f.fetchOnce(ctx, access, depth)
+	defer f.busy.Release(1)
+	fork := NewHistoryFetcher(f.dir, f.branch.Short())
+	fork.store, fork.base = f.store, f.base
+	fork.compact()
+	return fork, nil
+}
+
+// Fetch returns a Window that starts at a commit of the branch, and is depth commits deep unless the history ends
+// sooner. It does not contact the host if it has those commits already.
+func (f *HistoryFetcher) Fetch(ctx context.Context, access RepoAccess, from ID, depth int) (Window, error) {
+	if err := f.busy.Acquire(ctx, 1); err != nil {
+		return Window{}, err
 	}
-	if errors.Is(err, errTooLarge) {
-		return Log{}, errors.New("its recent history is larger than 1 GiB: read it in a clone")
+	defer f.busy.Release(1)
+	if f.store == nil || f.store.damaged.Load() {
+		f.reset()
+	}
+	if window, isWhole := f.window(from, depth); isWhole {
+		return window, nil
+	}
+	if f.store.damaged.Load() || f.store.bytes > 2*f.liveSize+garbageAllowance {
+		f.compact()
+	}
+
+	sizeBefore := f.store.bytes
+	incremental := !f.base.IsZero()
+	listed, err := f.download(ctx, access, from, depth)
+	mayRetry := func() bool { return err != nil && listed && ctx.Err() == nil }
+	// Some hosts cannot work out which objects a shallow clone lacks. A failed download has emptied the store.
+	if mayRetry() && incremental && !errors.Is(err, errNotOffered) {
+		listed, err = f.download(ctx, access, from, depth)
+	}
+	if mayRetry() {
+		err = f.downloadFromTip(ctx, access, from, depth, err)
 	}
 	if err != nil {
-		return Log{}, access.describeError("fetch from", err)
+		return Window{}, access.describeError("fetch from", err)
 	}
-	fetched := f.fetched
-	return Log{tip: fetched.tip, objects: fetched.store, commit: func(id ID) (LogCommit, error) {
-		if commit, ok := fetched.commits[id]; ok {
-			return commit, nil
-		}
-		return LogCommit{}, ErrNotFetched
-	}}, nil
+	window, _ := f.window(from, depth)
+	if !window.Has(from) {
+		f.reset()
+		return Window{}, access.describeError("fetch from", fmt.Errorf("the host has not sent the commit %s", from))
+	}
+	f.base = from
+	window.Bytes = max(f.store.bytes-sizeBefore, 0)
+	return window, nil
 }
 
-// fetchOnce brings f.fetched up to date. listed is true if the host has listed its refs, so that an error comes from the download.
-func (f *HistoryFetcher) fetchOnce(ctx context.Context, access RepoAccess, depth int) (listed bool, err error) {
+// download fetches depth commits from want on, or from the tip on if want is zero. listed is true if the host has listed
+// its refs, so that an error concerns the download.
+func (f *HistoryFetcher) download(ctx context.Context, access RepoAccess, want ID, depth int) (listed bool, err error) {
 	session, refs, err := access.listForFetch(ctx)
 	if err != nil {
 		return false, err
 	}
 	defer session.Close()
-	before := f.fetched
 	tip := refs.References[f.branch.String()]
-	deepEnough := depth <= before.depth || len(before.shallow) == 0
-	if tip == before.tip && deepEnough {
-		return true, nil
+	if want.IsZero() {
+		want = tip
 	}
-	// Keep the store only if the download succeeds. After a failure, it may have commits without their files.
-	f.fetched = fetchedHistory{}
-	if tip.IsZero() {
-		return true, nil
+	// Over HTTP, Git sends any commit that a ref leads to, since the refs may have moved between two requests.
+	sendsAny := !access.URL.IsSSH() || refs.Capabilities.Supports(capability.AllowReachableSHA1InWant)
+	switch {
+	case tip.IsZero():
+		return false, errors.New("the branch has been deleted")
+	case want != tip && !sendsAny:
+		return true, errNotOffered
 	}
-	after := fetchedHistory{store: before.store, tip: tip, depth: max(depth, before.depth), commits: map[ID]LogCommit{}}
-	if after.store == nil {
-		after.store = newObjectStore(f.dir)
-	}
-	request := fetchRequest{want: tip, depth: after.depth, have: before.tip, shallow: before.shallow}
-	if err := request.download(ctx, after.store, session, refs.Capabilities); err != nil {
+	request := fetchRequest{want: want, depth: depth, have: f.base, shallow: []ID{f.base}}
+	if err := request.download(ctx, f.store.objectStore, session, refs.Capabilities); err != nil {
+		// The store may now have commits without their files.
+		f.reset()
 		return true, err
 	}
-	if err := after.indexCommits(before.commits); err != nil {
-		return true, err
+	if f.base.IsZero() {
+		f.liveSize = f.store.bytes
 	}
-	after.needed = before.needed
-	if after.depth > before.depth {
-		after.needed = len(after.commits)
-	}
-	f.fetched = after
+	f.base = want
 	return true, nil
 }
 
-// indexCommits fills commits and shallow by following all parents from the tip. known holds commits that are already decoded.
-func (h *fetchedHistory) indexCommits(known map[ID]LogCommit) (err error) {
-	queue := []ID{h.tip}
-	for len(queue) > 0 {
-		id := queue[0]
-		queue = queue[1:]
-		if _, seen := h.commits[id]; seen {
-			continue
+// downloadFromTip fetches more and more of the branch until it has a Window that the host has refused to send alone.
+func (f *HistoryFetcher) downloadFromTip(ctx context.Context, access RepoAccess, from ID, depth int, refusal error) error {
+	for total := 2 * depth; total < 2*maxDepthFromTip; total *= 2 {
+		total = min(total, maxDepthFromTip)
+		if _, err := f.download(ctx, access, ID{}, total); err != nil {
+			return err
 		}
-		commit, ok := known[id]
-		if !ok {
-			commit, err = readLogCommit(h.store, id)
-			if err != nil {
-				return err
-			}
+		if _, isWhole := f.window(from, depth); isWhole {
+			return nil
 		}
-		h.commits[id] = commit
-		isShallow := false
-		for _, parent := range commit.parents {
-			if h.store.has(parent) {
-				queue = append(queue, parent)
-			} else {
-				isShallow = true
-			}
-		}
-		if isShallow {
-			h.shallow = append(h.shallow, id)
+		if all, _ := f.window(f.base, total); !all.isShallow() {
+			return fmt.Errorf("the commit %s is no longer on the branch", from)
 		}
 	}
-	return nil
+	return refusal
+}
+
+// window returns the commits in the store that lie less than depth parents away from a commit, and whether none is missing.
+func (f *HistoryFetcher) window(from ID, depth int) (_ Window, isWhole bool) {
+	commits := map[ID]LogCommit{}
+	isWhole = true
+	for level := []ID{from}; len(level) > 0 && depth > 0; depth-- {
+		var parents []ID
+		for _, id := range level {
+			if _, seen := commits[id]; seen {
+				continue
+			}
+			commit, err := readLogCommit(f.store, id)
+			if err != nil {
+				isWhole = false
+				continue
+			}
+			commits[id] = commit
+			parents = append(parents, commit.parents...)
+		}
+		level = parents
+	}
+	return Window{store: f.store, Log: Log{tip: from, objects: f.store, commit: func(id ID) (LogCommit, error) {
+		if commit, ok := commits[id]; ok {
+			return commit, nil
+		}
+		return LogCommit{}, ErrNotFetched
+	}}}, isWhole
+}
+
+// isShallow reports whether the Window ends before the root commit.
+func (w Window) isShallow() bool {
+	for commit, err := range w.Commits() {
+		if err != nil || !w.CanCompare(commit) {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *HistoryFetcher) reset() {
+	f.store = &checkedStore{objectStore: newObjectStore(f.dir)}
+	f.base, f.liveSize = ID{}, 0
+}
+
+// compact replaces the store with one that has only the base commit and its files, or nothing if those cannot be read.
+func (f *HistoryFetcher) compact() {
+	old, base := f.store, f.base
+	f.reset()
+	if base.IsZero() {
+		return
+	}
+	source := &clone{store: old.objectStore, base: loadedCommit{root: emptyTree}}
+	loaded, err := source.load(base)
+	if err == nil {
+		err = errors.Join(source.copyObject(f.store.objectStore, base), source.copyTree(f.store.objectStore, loaded.root))
+	}
+	if old.check(err) != nil {
+		f.reset()
+		return
+	}
+	f.base, f.liveSize = base, f.store.bytes
 }

@@ -30,11 +30,11 @@ type lazyHistory struct {
 }
 
 // find returns a commit, and fetches more history if the store lacks that commit.
-// It returns nil and no error if the commit is older than the history that may be fetched.
-func (h *lazyHistory) find(id ID) (*gitobject.Commit, error) {
+// It returns ErrNotFetched if the commit is older than the history that may be fetched.
+func (h *lazyHistory) find(id ID) (LogCommit, error) {
 	for !h.store.has(id) {
 		if h.failure != nil || h.deepen == nil || h.fetches == len(historyDepths) {
-			return nil, h.failure
+			return LogCommit{}, cmp.Or(h.failure, ErrNotFetched)
 		}
 		err := h.deepen(historyDepths[h.fetches])
 		h.fetches++
@@ -45,7 +45,7 @@ func (h *lazyHistory) find(id ID) (*gitobject.Commit, error) {
 			h.failure = err
 		}
 	}
-	return readCommit(h.store, id)
+	return readLogCommit(h.store, id)
 }
 
 func readCommit(from objectReader, id ID) (*gitobject.Commit, error) {
@@ -62,13 +62,7 @@ func readCommit(from objectReader, id ID) (*gitobject.Commit, error) {
 
 // log returns the history of the base commit. It ends with ErrNotFetched where no more may be fetched.
 func (h *lazyHistory) log() Log {
-	return Log{tip: h.tip.commit, objects: h.store, commit: func(id ID) (LogCommit, error) {
-		commit, err := h.find(id)
-		if commit == nil {
-			return LogCommit{}, cmp.Or(err, ErrNotFetched)
-		}
-		return newLogCommit(commit), nil
-	}}
+	return Log{tip: h.tip.commit, objects: h.store, commit: h.find}
 }
 
 // PastCommit is a commit that is already on the branch, as PendingPush.History yields it.

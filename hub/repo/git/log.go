@@ -7,10 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	gitobject "github.com/go-git/go-git/v5/plumbing/object"
-
-	"tideway.dev/tideway/hub/repo/commitmsg"
 )
 
 // ErrNotFetched says that a commit is older than the fetched part of the history.
@@ -52,33 +48,12 @@ type MergedBranch struct {
 // not be the first parent: git pull puts the branch behind the second parent.
 func (c LogCommit) Parent() ID { return c.parent }
 
+// Parents returns all parents of the commit. The caller must not change them.
+func (c LogCommit) Parents() []ID { return c.parents }
+
 // IsFor reports whether a hub has made the commit for a GitTarget, which is given as namespace/name.
 func (c LogCommit) IsFor(target string) bool {
 	return c.ByTideway && strings.Contains(c.Message, "\nTideway-Target: "+target+"\n")
-}
-
-// readLogCommit reads a commit, and returns ErrNotFetched if the commit is missing.
-func readLogCommit(from objectReader, id ID) (LogCommit, error) {
-	if !from.has(id) {
-		return LogCommit{}, ErrNotFetched
-	}
-	c, err := readCommit(from, id)
-	if err != nil {
-		return LogCommit{}, err
-	}
-	return newLogCommit(c), nil
-}
-
-func newLogCommit(c *gitobject.Commit) LogCommit {
-	return LogCommit{
-		ID: c.Hash, Message: c.Message,
-		Author:    CommitIdentity{Name: c.Author.Name, Email: c.Author.Email},
-		Committer: CommitIdentity{Name: c.Committer.Name, Email: c.Committer.Email},
-		Authored:  c.Author.When.UTC(), Committed: c.Committer.When.UTC(),
-		// A hub never merges, but a host may copy a commit's message into the message of a merge.
-		ByTideway: len(c.ParentHashes) < 2 && commitmsg.IsOriginal(c.Message, c.Committer.When),
-		tree:      c.TreeHash, parents: c.ParentHashes, parent: cmp.Or(c.ParentHashes...),
-	}
 }
 
 // Log is the history of a branch as of one commit. The zero Log has no commits.

@@ -1,13 +1,8 @@
 package history
 
 import (
-	"maps"
-	"path"
-	"slices"
-	"strings"
 	"time"
 
-	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/internal/moment"
@@ -21,8 +16,7 @@ const maxMessage = 4 << 10
 type Branch struct {
 	// Name must be unique among the branches of one Search.
 	Name   string
-	Log    git.Log
-	Reader *ChangeReader
+	Source Source
 	// Folders is keyed by the path of the folder.
 	Folders map[string]MirroredFolder
 	// Statuses has the same keys, for the folders whose targets could be read from the hub.
@@ -70,19 +64,13 @@ type Entry struct {
 	CountByTime map[time.Time]int `json:"-"`
 }
 
-// Entry returns the changes that a commit makes in one folder, limited to those that the query selects, and without diffs.
-func (b Branch) Entry(commit git.DatedCommit, f MirroredFolder, q Query) (Entry, error) {
-	return b.entry(parseCommit(commit), f, q)
+// Entry describes a commit's changes in one of the branch's folders, limited to those that the query selects.
+func (b Branch) Entry(commit Commit, changes FolderChanges, q Query) Entry {
+	return b.entry(parseCommit(commit), changes, q)
 }
 
-func (b Branch) entry(commit *parsedCommit, f MirroredFolder, q Query) (Entry, error) {
-	changes, err := b.Reader.Changes(b.Log, commit.LogCommit, f.Path)
-	if err == nil && q.Exposed && len(changes) > 0 {
-		changes, err = b.Reader.exposing(b.Log, commit.LogCommit, f.Path, changes)
-	}
-	if err != nil {
-		return Entry{}, err
-	}
+func (b Branch) entry(commit *parsedCommit, changes FolderChanges, q Query) Entry {
+	f := b.Folders[changes.Path]
 	trailers := commit.trailers
 	e := Entry{
 		Commit: commit.ID.String(), URL: b.CommitURL(commit.ID), MirroredFolder: f, Time: commit.Committed, Seen: commit.Authored,
@@ -91,7 +79,7 @@ func (b Branch) entry(commit *parsedCommit, f MirroredFolder, q Query) (Entry, e
 		User: trailers.User, Impersonator: trailers.Impersonator, FieldManagers: trailers.FieldManagers, Origin: trailers.Origin,
 		Changes: []ObjectChange{}, CountByTime: map[time.Time]int{},
 	}
-	for _, change := range changes {
+	for _, change := range changes.Changes {
 		if !q.Matches(change.Identity()) {
 			continue
 		}
@@ -110,27 +98,5 @@ func (b Branch) entry(commit *parsedCommit, f MirroredFolder, q Query) (Entry, e
 			e.Changes = append(e.Changes, change)
 		}
 	}
-	return e, nil
-}
-
-// changedFolders returns the mirrored folders in which a commit changes a file, sorted by path.
-func (b Branch) changedFolders(commit git.LogCommit) ([]MirroredFolder, error) {
-	files, err := b.Reader.Files(b.Log, commit)
-	if err != nil {
-		return nil, err
-	}
-	dirs := map[string]bool{}
-	for _, file := range files {
-		dirs[path.Dir(file)] = true
-	}
-	folders := map[string]MirroredFolder{}
-	for dir := range dirs {
-		for _, above := range policy.Ancestors(dir) {
-			if f, ok := b.Folders[above]; ok {
-				folders[above] = f
-				break
-			}
-		}
-	}
-	return slices.SortedFunc(maps.Values(folders), func(a, b MirroredFolder) int { return strings.Compare(a.Path, b.Path) }), nil
+	return e
 }

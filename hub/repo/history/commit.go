@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"tideway.dev/tideway/hub/repo/commitmsg"
-	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/internal/moment"
 	"tideway.dev/tideway/internal/phrase"
 	"tideway.dev/tideway/spoke/manifest"
@@ -17,14 +16,14 @@ const defaultCommitter = "Tideway"
 
 // parsedCommit is a commit with its message taken apart. It tells when each of its changes was made, and by whom.
 type parsedCommit struct {
-	git.DatedCommit
+	Commit
 	text string
 	// trailers is zero for anyone else's commit.
 	trailers commitmsg.Trailers
 }
 
-func parseCommit(commit git.DatedCommit) *parsedCommit {
-	c := &parsedCommit{DatedCommit: commit, text: strings.TrimSpace(commit.Message)}
+func parseCommit(commit Commit) *parsedCommit {
+	c := &parsedCommit{Commit: commit, text: strings.TrimSpace(commit.Message)}
 	if commit.ByTideway {
 		c.text, c.trailers = commitmsg.Split(commit.Message)
 		slices.SortFunc(c.trailers.Changes, func(a, b commitmsg.ChangeTime) int { return a.Object.Compare(b.Object) })

@@ -11,7 +11,12 @@ import (
 	"time"
 
 	"tideway.dev/tideway/hub/repo/git"
+	"tideway.dev/tideway/internal/moment"
 )
+
+// maxUnqueued is after how many commits a cursor queues one even if another writer has made it. A page can end only at
+// a queued item, and has to be able to end at its deadline.
+const maxUnqueued = 4096
 
 // feedItem is an entry of the feed, or a commit whose entries have not been worked out yet. Such a commit has the time
 // of its latest change, so it comes before all of its entries.
@@ -38,7 +43,7 @@ type branchCursor struct {
 	from       feedPosition
 	fromNumber int
 
-	next func() (git.DatedCommit, error, bool)
+	next func() (Commit, error, bool)
 	stop func()
 	// read counts the commits that have been read, and ended is true once no further commit is needed or available.
 	read    int
@@ -57,7 +62,14 @@ type branchCursor struct {
 
 func newBranchCursor(b Branch, q Query, from feedPosition) *branchCursor {
 	c := &branchCursor{Branch: b, query: q, from: from, fromNumber: math.MaxInt, newest: map[string]git.ID{}}
-	c.next, c.stop = iter.Pull2(b.Log.DatedCommits(from.Now))
+	scope := Scope{Now: from.Now, Folders: b.Folders, Filter: q.Filter, Until: moment.Earlier(q.Until, from.Time)}
+	for _, status := range b.Statuses {
+		// Only a target's newest commit tells whether its pending changes have been pushed meanwhile.
+		if status.Pending > 0 && (status.PendingSince == nil || !status.PendingSince.After(scope.Until)) {
+			scope.Until = time.Time{}
+		}
+	}
+	c.next, c.stop = iter.Pull2(b.Source.Commits(scope))
 	return c
 }
 
@@ -93,7 +105,10 @@ func (c *branchCursor) add(commit *parsedCommit) {
 
 	bounds := commit.bounds()
 	isOnEarlierPages := c.from.Commit != "" && bounds.firstDone.After(c.from.Time)
-	if !isOnEarlierPages && c.query.overlaps(bounds.firstBegun, bounds.lastDone) && commit.matchesWriter(c.query) {
+	if commit.Changes == nil || isOnEarlierPages || !c.query.overlaps(bounds.firstBegun, bounds.lastDone) {
+		return
+	}
+	if c.read%maxUnqueued == 0 || commit.matchesWriter(c.query) {
 		c.enqueue(feedItem{commit: commit, number: c.read, time: bounds.lastDone})
 	}
 }
@@ -103,8 +118,8 @@ func (c *branchCursor) enqueue(item feedItem) {
 	c.queue = slices.Insert(c.queue, i, item)
 }
 
-// take removes the first item from the queue. A commit is replaced by its entries, and an entry gets its diffs if the
-// query asks for them. isNew is false if the previous page has come past the item, or if the item cannot be read.
+// take removes the first item from the queue. A commit is replaced by its entries.
+// isNew is false if the previous page has come past the item, or if the item cannot be read.
 func (c *branchCursor) take() (item feedItem, isNew bool) {
 	item = c.queue[0]
 	c.queue[0] = feedItem{}
@@ -117,8 +132,6 @@ func (c *branchCursor) take() (item feedItem, isNew bool) {
 	var err error
 	if item.entry == nil {
 		err = c.enqueueEntries(item)
-	} else if isNew && c.query.Diffs && len(item.entry.Changes) > 0 {
-		item.entry.Changes, err = c.Reader.WithDiffs(c.Log, item.commit.LogCommit, item.path, item.entry.Changes)
 	}
 	if errors.Is(err, git.ErrNotFetched) {
 		c.skipped = true
@@ -130,15 +143,18 @@ func (c *branchCursor) take() (item feedItem, isNew bool) {
 
 // enqueueEntries queues an entry for each folder in which a commit has changes that the query selects.
 func (c *branchCursor) enqueueEntries(item feedItem) error {
-	folders, err := c.changedFolders(item.commit.LogCommit)
+	if !item.commit.matchesWriter(c.query) {
+		return nil
+	}
+	folders, err := item.commit.Changes(c.query)
 	if err != nil {
 		return err
 	}
 	for _, f := range folders {
-		entry, err := c.entry(item.commit, f, c.query)
-		if err != nil {
-			return err
+		if !slices.ContainsFunc(f.Changes, func(change ObjectChange) bool { return c.query.Matches(change.Identity()) }) {
+			continue
 		}
+		entry := c.entry(item.commit, f, c.query)
 		if entry.ChangeCount > 0 {
 			c.enqueue(feedItem{commit: item.commit, number: item.number, time: entry.ChangedAt, entry: &entry, path: f.Path})
 		}
@@ -148,5 +164,5 @@ func (c *branchCursor) enqueueEntries(item feedItem) error {
 
 // lacksCommits reports whether commits that have not been fetched may have changes at or after a time.
 func (c *branchCursor) lacksCommits(since time.Time) bool {
-	return c.skipped || c.endsShallow && !since.After(c.horizon.oldest)
+	return c.skipped || c.endsShallow && (c.read == 0 || !since.After(c.horizon.oldest))
 }

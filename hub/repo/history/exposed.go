@@ -12,10 +12,11 @@ import (
 func (r *ChangeReader) exposing(log git.Log, commit git.LogCommit, path string, changes []ObjectChange) (exposing []ObjectChange, _ error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	_, after, err := r.folderAround(log, commit, path)
+	edit, err := r.folderBetween(log, commit.Parent(), commit.ID, path)
 	if err != nil {
 		return nil, err
 	}
+	after := edit.after
 	for _, change := range changes {
 		document, exists := after.Find(change.Identity())
 		if !exists || document.Encrypted && !document.PartlyEncrypted {

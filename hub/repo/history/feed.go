@@ -71,6 +71,8 @@ type Page struct {
 	Unpushed []Unpushed `json:"unpushed,omitempty"`
 	// Notes say why the page may be out of date: the hub is not running, or a clone is behind.
 	Notes []string `json:"notes,omitempty"`
+	// Indexing is true if the hub is still reading commits that may belong on the page. A warning then says so too.
+	Indexing bool `json:"indexing,omitempty"`
 	// Shallow names the branches on which the search has run out of fetched commits. A deeper fetch may give more entries.
 	Shallow []string `json:"-"`
 
@@ -89,6 +91,7 @@ func (p *Page) Append(next Page) {
 	failures := sortedSet(append(p.ReadFailures(), next.ReadFailures()...))
 	p.Items = append(p.Items, next.Items...)
 	p.Continue = next.Continue
+	p.Indexing = p.Indexing || next.Indexing
 	p.Gaps = joinGaps(append(p.Gaps, next.Gaps...))
 	for _, unpushed := range next.Unpushed {
 		if !slices.ContainsFunc(p.Unpushed, func(u Unpushed) bool { return u.MirroredFolder == unpushed.MirroredFolder }) {
@@ -175,23 +178,27 @@ func Search(ctx context.Context, branches []Branch, q Query) (Page, error) {
 
 // addEntries takes items from the cursors until the page is full, the deadline has passed or the feed ends.
 func (p *Page) addEntries(ctx context.Context, cursors []*branchCursor, q Query) (end feedPosition, hasMore bool) {
-	for {
-		cursors = slices.DeleteFunc(cursors, func(c *branchCursor) bool { return !c.fill(ctx) })
-		if ctx.Err() != nil || len(cursors) == 0 {
-			return end, false
-		}
-		cursor := slices.MinFunc(cursors, inFeedOrder)
+	cursors = slices.DeleteFunc(cursors, func(c *branchCursor) bool { return !c.fill(ctx) })
+	slices.SortFunc(cursors, inFeedOrder)
+	for ctx.Err() == nil && len(cursors) > 0 {
+		cursor := cursors[0]
 		item, isNew := cursor.take()
-		if !isNew {
-			continue
-		}
-		if item.entry != nil {
+		if isNew && item.entry != nil {
 			p.Items = append(p.Items, *item.entry)
 		}
-		if len(p.Items) == q.Limit || !q.Deadline.IsZero() && time.Now().After(q.Deadline) {
+		if isNew && (len(p.Items) == q.Limit || !q.Deadline.IsZero() && time.Now().After(q.Deadline)) {
 			return feedPosition{Time: item.time, Branch: cursor.Name, Commit: item.commit.ID.String(), Path: item.path}, true
 		}
+		if hasItem := cursor.fill(ctx); !hasItem {
+			cursors = cursors[1:]
+			continue
+		}
+		// Move the cursor to the place of its next item.
+		i, _ := slices.BinarySearchFunc(cursors[1:], cursor, inFeedOrder)
+		copy(cursors, cursors[1:i+1])
+		cursors[i] = cursor
 	}
+	return end, false
 }
 
 // inFeedOrder compares the next items of two cursors: the newer comes first, and the branch's name breaks a tie.

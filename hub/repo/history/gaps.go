@@ -69,9 +69,12 @@ func (b Branch) gapsOf(commit *parsedCommit) []Gap {
 		return nil
 	}
 	folders := slices.DeleteFunc(slices.Collect(maps.Values(b.Folders)), func(f MirroredFolder) bool { return f.Target != t.Target })
-	if len(folders) == 0 {
+	if len(folders) == 0 && commit.Changes != nil {
 		// The folder may have had another target then. A commit that cannot be read is reported where its changes are wanted.
-		folders, _ = b.changedFolders(commit.LogCommit)
+		changed, _ := commit.Changes(Query{})
+		for _, changes := range changed {
+			folders = append(folders, b.Folders[changes.Path])
+		}
 	}
 	var gaps []Gap
 	for _, f := range folders {
@@ -125,7 +128,7 @@ func (p *Page) addBlindSpots(c *branchCursor, q Query) {
 		// The status follows a push after a moment, and until then counts the pushed changes as pending.
 		lastCommit := plumbing.NewHash(status.LastCommit)
 		newest, hasCommit := c.newest[f.Target]
-		isOutdated := hasCommit && newest != lastCommit && c.Log.Has(lastCommit)
+		isOutdated := unpushed.Changes > 0 && hasCommit && newest != lastCommit && c.Source.Has(lastCommit)
 		if unpushed.Changes > 0 && !isOutdated && q.overlaps(unpushed.Since, time.Now()) {
 			p.Unpushed = append(p.Unpushed, unpushed)
 		}

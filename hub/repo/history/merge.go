@@ -11,7 +11,11 @@ import (
 )
 
 // folderEdit is a folder before and after some commits.
-type folderEdit struct{ before, after folder.Manifests }
+type folderEdit struct {
+	before, after folder.Manifests
+	// differing holds the objects whose documents differ, sorted.
+	differing []manifest.Identity
+}
 
 // withoutMerged drops those changes of a merge that the merged commits have made, since the feed shows them with those
 // commits. What remains is the merge's own work, such as the resolution of a conflict. The caller holds the mutex.
@@ -28,14 +32,13 @@ func (r *ChangeReader) withoutMerged(
 			if len(changes) == 0 {
 				return nil, nil
 			}
-			before, after, err := r.folderBetween(log, base, merged.Tip, path)
+			theirs, err := r.readEdit(log, base, merged.Tip, path, r.readWhole)
 			if folder.IsUnusable(err) {
 				continue
 			}
 			if err != nil {
 				return nil, err
 			}
-			theirs := folderEdit{before: before, after: after}
 			changes = slices.DeleteFunc(changes, func(c ObjectChange) bool { return own.repeats(theirs, c.Identity()) })
 		}
 	}

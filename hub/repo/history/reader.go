@@ -1,13 +1,11 @@
 package history
 
 import (
+	"cmp"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/diff"
@@ -18,8 +16,8 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// maxCached bounds the number of paths and changes that a ChangeReader caches.
-const maxCached = 200_000
+// maxKeptObjects bounds the objects in the folders that a ChangeReader keeps, apart from the folder that it read last.
+const maxKeptObjects = 20_000
 
 // ObjectChange is what a commit has done to one object.
 type ObjectChange struct {
@@ -35,85 +33,61 @@ type ObjectChange struct {
 	Hidden bool `json:"hidden,omitempty"`
 }
 
-// ChangeReader works out which files and objects the commits of one branch change, and caches the results.
-// It is safe for concurrent use, provided that the Logs that are passed to it are.
+// ChangeReader works out which files and objects the commits of one branch change. It is fastest for commits that follow
+// each other. It is safe for concurrent use, provided that the Logs that are passed to it are.
 type ChangeReader struct {
 	sensitive policy.SensitiveTypes
 
 	mu sync.Mutex
 	// lastLoaded is the root directory that was loaded last. The next commit is likely to share most of its trees.
 	lastLoaded git.Dir
-	// files and changes are the caches, and cached counts the items in both.
-	files   map[git.ID][]string
-	changes map[folderAt][]ObjectChange
-	cached  int
-	// whole is the folder that was last read in full, and wholeAt says which folder that is. Keeping it halves the reads,
-	// because a folder before one commit is the same folder after the next older commit.
-	whole   folder.Manifests
-	wholeAt folderAt
-}
-
-// folderAt identifies a mirrored folder at one commit.
-type folderAt struct {
-	commit git.ID
-	path   string
+	// lastDifference is the difference between the commits in lastCompared, which is needed once for each of its folders.
+	lastDifference git.Difference
+	lastCompared   [2]git.ID
+	// kept holds the folders that had to be read in full, by path, and keptObjects counts their objects.
+	// For another commit, only the files that differ are read again.
+	kept        map[string]folderEdit
+	keptObjects int
 }
 
 // NewChangeReader returns a ChangeReader that hides the values of Secrets and of the given types.
 func NewChangeReader(sensitive policy.SensitiveTypes) *ChangeReader {
-	return &ChangeReader{sensitive: sensitive, files: map[git.ID][]string{}, changes: map[folderAt][]ObjectChange{}}
+	return &ChangeReader{sensitive: sensitive, kept: map[string]folderEdit{}}
 }
 
-// Tip returns the root directory of the newest commit.
-func (r *ChangeReader) Tip(log git.Log) (git.Dir, error) {
+// Dir returns the root directory of a commit.
+func (r *ChangeReader) Dir(log git.Log, id git.ID) (git.Dir, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.dir(log, log.Tip())
+	return r.dir(log, id)
 }
 
-// Files returns the paths that a commit changes on the branch. For a merge, that includes what the merge brings in.
-func (r *ChangeReader) Files(log git.Log, commit git.LogCommit) ([]string, error) {
+// Difference returns what a commit changes on the branch. For a merge, that includes what the merge brings in.
+func (r *ChangeReader) Difference(log git.Log, commit git.LogCommit) (git.Difference, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if files, ok := r.files[commit.ID]; ok {
-		return files, nil
-	}
-	before, after, err := r.repoBetween(log, commit.Parent(), commit.ID)
-	if err != nil {
-		return nil, err
-	}
-	files := changedPaths(before, after)
-	if commit.Partial {
-		// A deeper fetch may give the commit another Parent.
-		return files, nil
-	}
-	r.makeRoom(len(files))
-	r.files[commit.ID] = files
-	return files, nil
+	return r.compare(log, commit.Parent(), commit.ID)
 }
 
 // Changes returns what a commit does to the objects in the folder at path, sorted by identity. A folder that Tideway
 // cannot use has no changes, and a merge has only the changes that none of the merged commits has made.
-// The changes have no times yet. The result is cached, so the caller must not modify it.
+// The changes have no times yet.
 func (r *ChangeReader) Changes(log git.Log, commit git.LogCommit, path string) ([]ObjectChange, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	key := folderAt{commit: commit.ID, path: path}
-	if changes, ok := r.changes[key]; ok {
-		return changes, nil
-	}
 	if commit.Partial {
 		return nil, git.ErrNotFetched
 	}
-	before, after, err := r.folderAround(log, commit, path)
+	edit, err := r.folderBetween(log, commit.Parent(), commit.ID, path)
 	if folder.IsUnusable(err) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
+	before, after := edit.before, edit.after
 	var changes []ObjectChange
-	for _, id := range differingDocuments(before, after) {
+	for _, id := range edit.differing {
 		_, existed := before.Find(id)
 		_, exists := after.Find(id)
 		// An object that may be in an unreadable file is not known to be absent, so its change counts as an update.
@@ -128,21 +102,14 @@ func (r *ChangeReader) Changes(log git.Log, commit git.LogCommit, path string) (
 		}
 		changes = append(changes, change)
 	}
-	changes, err = r.withoutMerged(log, commit, path, folderEdit{before: before, after: after}, changes)
-	if err != nil {
-		return nil, err
-	}
-	r.makeRoom(len(changes))
-	r.changes[key] = changes
-	return changes, nil
+	return r.withoutMerged(log, commit, path, edit, changes)
 }
 
-// differingDocuments returns the objects whose documents differ between two versions of a folder, sorted.
-func differingDocuments(before, after folder.Manifests) []manifest.Identity {
-	ids := sets.New(before.Identities()...)
-	ids.Insert(after.Identities()...)
-	sorted := slices.SortedFunc(maps.Keys(ids), manifest.Identity.Compare)
-	return slices.DeleteFunc(sorted, func(id manifest.Identity) bool { return sameDocument(before, after, id) })
+// newFolderEdit returns the edit between two versions of a folder, which differ in no other objects than the candidates.
+func newFolderEdit(before, after folder.Manifests, candidates ...[]manifest.Identity) folderEdit {
+	ids := slices.DeleteFunc(slices.Concat(candidates...), func(id manifest.Identity) bool { return sameDocument(before, after, id) })
+	slices.SortFunc(ids, manifest.Identity.Compare)
+	return folderEdit{before: before, after: after, differing: slices.Clone(slices.Compact(ids))}
 }
 
 // changedDocuments returns the objects whose documents a commit changes on the branch, and a version of the folder that
@@ -150,32 +117,32 @@ func differingDocuments(before, after folder.Manifests) []manifest.Identity {
 func (r *ChangeReader) changedDocuments(log git.Log, commit git.LogCommit, path string) (folder.Manifests, []manifest.Identity, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	read := r.folderBetween
-	if !commit.ByTideway {
+	var edit folderEdit
+	var err error
+	if commit.ByTideway {
+		edit, err = r.readEdit(log, commit.Parent(), commit.ID, path, r.readWhole)
+	} else {
 		// A person may have changed a kustomize base outside the folder.
-		read = r.wholeFolderBetween
+		edit, err = r.readWhole(log, commit.Parent(), commit.ID, path)
 	}
-	before, after, err := read(log, commit.Parent(), commit.ID, path)
 	if folder.IsUnusable(err) {
-		return before, nil, nil
+		return edit.before, nil, nil
 	}
-	if err != nil {
-		return before, nil, err
-	}
-	return before, differingDocuments(before, after), nil
+	return edit.before, edit.differing, err
 }
 
-// WithDiffs returns a copy of changes with Diff and Hidden filled in. changes is all or part of a result of Changes.
-func (r *ChangeReader) WithDiffs(log git.Log, commit git.LogCommit, path string, changes []ObjectChange) ([]ObjectChange, error) {
+// WithDiffs returns a copy of changes with Diff and Hidden filled in. changes is all or part of a result of Changes
+// for the commit to, whose Parent is from.
+func (r *ChangeReader) WithDiffs(log git.Log, from, to git.ID, path string, changes []ObjectChange) ([]ObjectChange, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before, after, err := r.folderAround(log, commit, path)
+	edit, err := r.folderBetween(log, from, to, path)
 	if err != nil {
 		return nil, err
 	}
 	changes = slices.Clone(changes)
 	for i := range changes {
-		if err := r.setDiff(&changes[i], before, after); err != nil {
+		if err := r.setDiff(&changes[i], edit.before, edit.after); err != nil {
 			return nil, err
 		}
 	}
@@ -223,14 +190,16 @@ func (r *ChangeReader) setDiff(change *ObjectChange, before, after folder.Manife
 
 // The methods below are called with the mutex held.
 
-// makeRoom accounts for a new cache entry of n items, and empties both caches if they would be too large.
-func (r *ChangeReader) makeRoom(n int) {
-	r.cached += n + 1
-	if r.cached > maxCached {
-		clear(r.files)
-		clear(r.changes)
-		r.cached = 0
+// compare returns the difference between two commits.
+func (r *ChangeReader) compare(log git.Log, from, to git.ID) (git.Difference, error) {
+	if r.lastCompared != [2]git.ID{from, to} {
+		difference, err := log.Compare(from, to, folder.KustomizationStem)
+		if err != nil {
+			return difference, err
+		}
+		r.lastDifference, r.lastCompared = difference, [2]git.ID{from, to}
 	}
+	return r.lastDifference, nil
 }
 
 // dir returns the root directory of a commit.
@@ -251,61 +220,78 @@ func (r *ChangeReader) repoBetween(log git.Log, from, to git.ID) (before, after 
 	return before, after, err
 }
 
-// folderAround returns the contents of a folder before and after a commit.
-func (r *ChangeReader) folderAround(log git.Log, commit git.LogCommit, path string) (before, after folder.Manifests, _ error) {
-	return r.folderBetween(log, commit.Parent(), commit.ID, path)
+// folderBetween returns the contents of a folder at two commits. The result is valid until the next call.
+func (r *ChangeReader) folderBetween(log git.Log, from, to git.ID, path string) (folderEdit, error) {
+	return r.readEdit(log, from, to, path, r.rereadWhole)
 }
 
-// folderBetween returns the contents of a folder at two commits. If the commits differ only in plain files that
-// Tideway has created, it reads just those files. Otherwise it reads the whole folder, because a change to one file,
-// such as a kustomization, can then affect the objects in other files.
-func (r *ChangeReader) folderBetween(log git.Log, from, to git.ID, path string) (before, after folder.Manifests, _ error) {
+// readEdit returns the contents of a folder at two commits. If the commits differ only in plain files that Tideway has
+// created, it reads just those files. Otherwise it calls readWhole, because a change to one file, such as a
+// kustomization, can then affect the objects in other files.
+func (r *ChangeReader) readEdit(
+	log git.Log, from, to git.ID, path string, readWhole func(log git.Log, from, to git.ID, path string) (folderEdit, error),
+) (folderEdit, error) {
+	change, err := r.compare(log, from, to)
+	if err != nil {
+		return folderEdit{}, err
+	}
+	dirBefore, errBefore := change.Before.Sub(path)
+	dirAfter, errAfter := change.After.Sub(path)
+	if err := errors.Join(errBefore, errAfter); err != nil {
+		return folderEdit{}, err
+	}
+	files := git.Difference{Before: dirBefore, After: dirAfter}.Paths()
+	before, ownBefore, errBefore := folder.ReadOwnFiles(change.Before, path, files)
+	after, ownAfter, errAfter := folder.ReadOwnFiles(change.After, path, files)
+	if err := errors.Join(errBefore, errAfter); err != nil {
+		return folderEdit{}, err
+	}
+	if !ownBefore || !ownAfter {
+		return readWhole(log, from, to, path)
+	}
+	return newFolderEdit(before, after, before.Identities(), after.Identities()), nil
+}
+
+// readWhole returns all contents of a folder at two commits.
+func (r *ChangeReader) readWhole(log git.Log, from, to git.ID, path string) (folderEdit, error) {
 	repoBefore, repoAfter, err := r.repoBetween(log, from, to)
 	if err != nil {
-		return before, after, err
+		return folderEdit{}, err
 	}
-	dirBefore, errBefore := repoBefore.Sub(path)
-	dirAfter, errAfter := repoAfter.Sub(path)
-	if err := errors.Join(errBefore, errAfter); err != nil {
-		return before, after, err
+	before, errBefore := folder.Read(repoBefore, path)
+	after, errAfter := folder.Read(repoAfter, path)
+	if err := cmp.Or(errAfter, errBefore); err != nil {
+		return folderEdit{}, err
 	}
-	files := changedPaths(dirBefore, dirAfter)
-	before, ownBefore, errBefore := folder.ReadOwnFiles(repoBefore, path, files)
-	after, ownAfter, errAfter := folder.ReadOwnFiles(repoAfter, path, files)
-	if err := errors.Join(errBefore, errAfter); err != nil || (ownBefore && ownAfter) {
-		return before, after, err
-	}
-	return r.wholeFolderBetween(log, from, to, path)
+	return newFolderEdit(before, after, before.Identities(), after.Identities()), nil
 }
 
-// wholeFolderBetween returns all contents of a folder at two commits.
-func (r *ChangeReader) wholeFolderBetween(log git.Log, from, to git.ID, path string) (before, after folder.Manifests, _ error) {
-	repoBefore, repoAfter, err := r.repoBetween(log, from, to)
-	if err == nil {
-		after, err = r.readWhole(repoAfter, folderAt{commit: to, path: path})
-	}
-	if err == nil {
-		before, err = r.readWhole(repoBefore, folderAt{commit: from, path: path})
-	}
-	return before, after, err
-}
-
-// readWhole reads all files of a folder, unless that folder is the one that was read last.
-func (r *ChangeReader) readWhole(repo git.Dir, at folderAt) (folder.Manifests, error) {
-	if r.wholeAt != at {
-		contents, err := folder.Read(repo, at.path)
-		if err != nil {
-			return contents, err
+// rereadWhole is readWhole in a time that depends on the size of the change, because it updates its previous result.
+func (r *ChangeReader) rereadWhole(log git.Log, from, to git.ID, path string) (folderEdit, error) {
+	previous, isKept := r.kept[path]
+	if !isKept {
+		if r.keptObjects > maxKeptObjects {
+			clear(r.kept)
+			r.keptObjects = 0
 		}
-		r.whole, r.wholeAt = contents, at
+		edit, err := r.readWhole(log, from, to, path)
+		if err == nil {
+			r.kept[path] = edit
+			r.keptObjects += len(edit.after.Identities()) + 1
+		}
+		return edit, err
 	}
-	return r.whole, nil
-}
-
-// changedPaths returns the paths of the files that differ between two directories.
-func changedPaths(before, after git.Dir) (paths []string) {
-	for file := range after.ChangedSince(before.Listing()) {
-		paths = append(paths, file.Path)
+	delete(r.kept, path)
+	repoBefore, repoAfter, err := r.repoBetween(log, from, to)
+	if err != nil {
+		return folderEdit{}, err
 	}
-	return paths
+	// The folder after this commit is usually the folder before the previous one, so the two sides change places.
+	after, changedAfter, errAfter := previous.before.Reread(repoAfter)
+	before, changedBefore, errBefore := previous.after.Reread(repoBefore)
+	if err := cmp.Or(errAfter, errBefore); err != nil {
+		return folderEdit{}, err
+	}
+	r.kept[path] = newFolderEdit(before, after, previous.differing, changedAfter, changedBefore)
+	return r.kept[path], nil
 }

@@ -39,13 +39,13 @@ var errShallowClone = errors.New("the checkout does not reach back that far: run
 // StateAt works out the state of the folder at path, at a time. path may also be a part of a mirrored folder.
 func StateAt(log git.Log, path string, at, now time.Time) (State, error) {
 	reader := NewChangeReader(nil)
-	tip, err := reader.Tip(log)
+	tip, err := reader.Dir(log, log.Tip())
 	if err != nil {
 		return State{}, err
 	}
 	f := MirroredFolder{Cluster: "the cluster", Target: targetOf(tip, path), Path: path}
-	b := Branch{Log: log.Following(f.Target), Reader: reader, Folders: map[string]MirroredFolder{path: f}}
-	commits, since, err := b.commitsAround(at, now)
+	log = log.Following(f.Target)
+	commits, since, err := commitsAround(log, reader, f, at, now)
 	if err != nil {
 		return State{}, err
 	}
@@ -59,7 +59,7 @@ func StateAt(log git.Log, path string, at, now time.Time) (State, error) {
 	// settled holds the objects whose last change by that time has been found.
 	settled, uncertain := sets.New[manifest.Identity](), sets.New[manifest.Identity]()
 	for i, commit := range commits[:1+lastIndexAfter(commits, at)] {
-		before, changed, err := reader.changedDocuments(b.Log, commit.LogCommit, path)
+		before, changed, err := reader.changedDocuments(log, commit.LogCommit, path)
 		if errors.Is(err, git.ErrNotFetched) {
 			err = errShallowClone
 		}
@@ -107,12 +107,13 @@ type hindsight struct {
 
 // commitsAround returns the commits of the mainline that decide the state at a time, newest first.
 // At least one of the commits has a change that was done by that time.
-func (b Branch) commitsAround(at, now time.Time) (commits []*parsedCommit, since hindsight, _ error) {
+func commitsAround(log git.Log, reader *ChangeReader, f MirroredFolder, at, now time.Time) (commits []*parsedCommit, since hindsight, _ error) {
+	b := Branch{Folders: map[string]MirroredFolder{f.Path: f}}
 	since.targets = sets.New[string]()
 	var h horizon
 	var oldest time.Time
 	hasStart := false
-	for dated, err := range b.Log.DatedCommits(now) {
+	for dated, err := range log.DatedCommits(now) {
 		if errors.Is(err, git.ErrNotFetched) && hasStart && !h.oldest.After(at) {
 			break
 		}
@@ -122,7 +123,14 @@ func (b Branch) commitsAround(at, now time.Time) (commits []*parsedCommit, since
 		if err != nil {
 			return nil, since, err
 		}
-		commit := parseCommit(dated)
+		commit := parseCommit(Commit{DatedCommit: dated, Changes: func(Query) ([]FolderChanges, error) {
+			// Only gapsOf calls this function, and it needs nothing but the path.
+			change, err := reader.Difference(log, dated.LogCommit)
+			if err != nil || !slices.ContainsFunc(change.Paths(), func(file string) bool { return isBelow(file, f.Path) }) {
+				return nil, err
+			}
+			return []FolderChanges{{Path: f.Path}}, nil
+		}})
 		h.add(commit)
 		since.gaps = append(since.gaps, b.gapsOf(commit)...)
 		if !commit.Committed.Before(at) {

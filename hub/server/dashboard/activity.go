@@ -8,14 +8,22 @@ import (
 	"tideway.dev/tideway/hub/repo/history"
 )
 
-// activityBuckets is the number of bars in the activity chart.
-const activityBuckets = 48
+const (
+	// activityBuckets is the number of bars in the activity chart.
+	activityBuckets = 48
+	// activityPage is how many entries of the feed are in memory at once while they are counted.
+	activityPage = 5000
+	// activityTimeout is how long after its start a request still begins to count another page.
+	activityTimeout = 15 * time.Second
+)
 
 // activityChart counts the changes in each of a series of equal time spans.
 type activityChart struct {
 	Buckets       []activityBucket `json:"buckets"`
 	BucketSeconds float64          `json:"bucketSeconds"`
 	Warnings      []string         `json:"warnings"`
+	// Indexing is as in history.Page.
+	Indexing bool `json:"indexing,omitempty"`
 	// Gaps are the times in the chart at which a cluster was not seen.
 	Gaps []history.Gap `json:"gaps,omitempty"`
 }
@@ -40,14 +48,25 @@ func getActivity(ctx context.Context, v *userView, p *requestParams) (activityCh
 		return activityChart{}, err
 	}
 	start, width := bucketBounds(since, v.Now)
-	page, err := v.searchHistory(ctx, filter, history.Query{Since: start, Limit: maxCommits})
+	set, err := v.fetchBranches(ctx, filter)
 	if err != nil {
 		return activityChart{}, err
 	}
-	chart := activityChart{
-		Buckets: fillBuckets(start, width, page.Items), BucketSeconds: width.Seconds(), Warnings: page.ReadFailures(), Gaps: page.Gaps,
+	buckets := newBuckets(start, width)
+	var all history.Page
+	for isFirst := true; isFirst || all.Continue != "" && time.Since(v.Now) < activityTimeout; isFirst = false {
+		page, err := set.search(ctx, history.Query{Since: start, Limit: activityPage, Continue: all.Continue})
+		if err != nil {
+			return activityChart{}, err
+		}
+		countChanges(buckets, width, page.Items)
+		page.Items = nil
+		all.Append(page)
 	}
-	if page.Continue != "" {
+	chart := activityChart{
+		Buckets: buckets, BucketSeconds: width.Seconds(), Warnings: all.ReadFailures(), Indexing: all.Indexing, Gaps: all.Gaps,
+	}
+	if all.Continue != "" {
 		chart.Warnings = append(chart.Warnings, "the earlier part of the chart has not been counted")
 	}
 	return chart, nil
@@ -60,12 +79,17 @@ func bucketBounds(since, now time.Time) (start time.Time, width time.Duration) {
 	return now.UTC().Truncate(width).Add(-width * (activityBuckets - 1)), width
 }
 
-// fillBuckets counts each change in the bucket of its time. A change outside the chart counts in the nearest bucket.
-func fillBuckets(start time.Time, width time.Duration, entries []history.Entry) []activityBucket {
+func newBuckets(start time.Time, width time.Duration) []activityBucket {
 	buckets := make([]activityBucket, activityBuckets)
 	for i := range buckets {
 		buckets[i].Start = start.Add(width * time.Duration(i))
 	}
+	return buckets
+}
+
+// countChanges counts each change in the bucket of its time. A change outside the chart counts in the nearest bucket.
+func countChanges(buckets []activityBucket, width time.Duration, entries []history.Entry) {
+	start := buckets[0].Start
 	bucketOf := func(t time.Time) *activityBucket { return &buckets[min(max(t.Sub(start)/width, 0), activityBuckets-1)] }
 	for _, entry := range entries {
 		for at, count := range entry.CountByTime {
@@ -77,5 +101,4 @@ func fillBuckets(start time.Time, width time.Duration, entries []history.Entry) 
 			bucket.DelaySeconds = max(bucket.DelaySeconds, entry.Time.Sub(entry.Seen).Seconds())
 		}
 	}
-	return buckets
 }

@@ -2,208 +2,189 @@ package dashboard
 
 import (
 	"context"
-	"errors"
 	"maps"
-	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/auth"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/history"
+	"tideway.dev/tideway/hub/repo/historyindex"
 	"tideway.dev/tideway/internal/backoff"
-	"tideway.dev/tideway/internal/problem"
 )
 
 const (
-	// freshFor is how long a fetched branch is reused, unless one of its targets pushes sooner.
-	freshFor = 30 * time.Second
-	// failureFreshFor is how long a failed fetch is reported before the branch is fetched again.
-	failureFreshFor = 5 * time.Second
-	// fetchWait is how long a request waits for a fetch. After that, the fetch continues in the background.
-	fetchWait = 10 * time.Second
-	// evictAfter is how long a branch stays in the cache after its last use.
+	// evictAfter is how long a branch stays in memory after its last use. Its index stays on disk.
 	evictAfter = 10 * time.Minute
+
+	// These limits bound the memory and the CPU that reading takes. One GitProvider gets only a share of each, so that
+	// a slow Git host leaves room for the others. A deep fetch has hundreds of commits or more.
+	maxFetches, maxFetchesPerProvider         = 12, 4
+	maxDeepFetches, maxDeepFetchesPerProvider = 2, 1
 )
 
-// branchCache holds the history of the branches that users have looked at recently.
-// A branch is fetched only when a request needs it.
+// branchCache holds the branches that users have looked at recently. A branch is fetched only when a request needs it.
 type branchCache struct {
 	// ctx lasts as long as the server, so that a fetch can outlive the request that started it.
-	ctx       context.Context
-	remotes   auth.Options
-	sensitive policy.SensitiveTypes
+	ctx                  context.Context
+	hub                  HubResources
+	indexes              *historyindex.Store
+	fetches, deepFetches *semaphore.Weighted
 
-	mu      sync.Mutex
-	entries map[branchCacheKey]*cachedBranch
+	// mu guards providers, and the branches of each.
+	mu        sync.Mutex
+	providers map[providerKey]*cachedProvider
 }
 
-// branchCacheKey includes the GitProvider, so that no user sees what another provider's credentials have fetched.
-// It includes the provider's generation, so that a changed URL or credential starts a new entry.
-type branchCacheKey struct {
-	provider   types.UID
+// providerKey keeps the GitProviders apart, so that no user sees what another provider's credentials have fetched.
+// It includes the generation, so that a changed URL or credential starts a new entry.
+type providerKey struct {
+	uid        types.UID
 	generation int64
-	branch     string
 }
 
-// cachedBranch holds the fetched history of one branch. It runs at most one fetch at a time.
-type cachedBranch struct {
-	ctx     context.Context
-	remote  *auth.ProviderRemote
-	fetcher *git.HistoryFetcher
-	reader  *history.ChangeReader
-	// lastUsed is guarded by the branchCache's mutex.
-	lastUsed time.Time
-
-	mu sync.Mutex
-	// fetchDone is closed when the running fetch ends. It is nil while no fetch runs.
-	fetchDone chan struct{}
-	last      fetchResult
+func keyOf(provider *v1alpha1.GitProvider) providerKey {
+	return providerKey{uid: provider.UID, generation: provider.Generation}
 }
 
-// fetchResult is the outcome of one fetch.
-type fetchResult struct {
-	// log is the fetched history. After a failure that may be temporary, it is the history from the last successful fetch.
-	log git.Log
-	err error
-	// depth is the number of commits that were requested for log.
-	depth        int
+// cachedProvider is what the branches of one GitProvider share.
+type cachedProvider struct {
+	// ctx ends when the provider leaves the cache.
+	ctx                  context.Context
+	stop                 context.CancelFunc
+	remote               *auth.ProviderRemote
+	fetches, deepFetches fetchLimit
+	branches             map[string]*cachedBranch
+
+	// listing is held while the refs are listed, and guards listed.
+	listing *semaphore.Weighted
+	listed  refList
+}
+
+// refList is the outcome of listing a repository's refs.
+type refList struct {
 	began, ended time.Time
-	// lastCommits holds each target's status.lastCommit as it was known before the fetch began.
-	lastCommits map[types.UID]string
+	refs         map[string]string
+	err          error
 }
 
-// fetchState says whether a history is up to date, and if not, why.
-type fetchState struct {
-	// pending is true if the request has stopped waiting for a fetch that is still running.
-	pending bool
-	// err is why the branch could not be fetched.
-	err error
-}
+// fetchLimit admits a fetch once both its GitProvider and the replica have room.
+type fetchLimit struct{ provider, replica *semaphore.Weighted }
 
-func (s fetchState) upToDate() bool { return !s.pending && s.err == nil }
-
-// cause tells the user why a history is not up to date. It must not be called for a history that is.
-func (s fetchState) cause() string {
-	if s.pending {
-		return "it is still being fetched"
+func (l fetchLimit) acquire(ctx context.Context) error {
+	if err := l.provider.Acquire(ctx, 1); err != nil {
+		return err
 	}
-	return s.err.Error()
+	err := l.replica.Acquire(ctx, 1)
+	if err != nil {
+		l.provider.Release(1)
+	}
+	return err
 }
 
-func newBranchCache(ctx context.Context, remotes auth.Options, sensitive policy.SensitiveTypes) *branchCache {
-	return &branchCache{ctx: ctx, remotes: remotes, sensitive: sensitive, entries: map[branchCacheKey]*cachedBranch{}}
+func (l fetchLimit) release() {
+	l.replica.Release(1)
+	l.provider.Release(1)
+}
+
+func newBranchCache(ctx context.Context, hub HubResources, indexes *historyindex.Store) *branchCache {
+	return &branchCache{
+		ctx: ctx, hub: hub, indexes: indexes, providers: map[providerKey]*cachedProvider{},
+		fetches: semaphore.NewWeighted(maxFetches), deepFetches: semaphore.NewWeighted(maxDeepFetches),
+	}
 }
 
 // entry returns the cache entry for a provider's branch, and creates an empty one if there is none.
 func (c *branchCache) entry(provider *v1alpha1.GitProvider, branch string) (*cachedBranch, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := branchCacheKey{provider: provider.UID, generation: provider.Generation, branch: branch}
-	if c.entries[key] == nil {
-		remote, err := c.remotes.ReadOnlyRemote(provider)
+	p := c.providers[keyOf(provider)]
+	if p == nil {
+		remote, err := c.hub.Remotes.ReadOnlyRemote(provider)
 		if err != nil {
 			return nil, err
 		}
-		c.entries[key] = &cachedBranch{
-			ctx: c.ctx, remote: remote, fetcher: git.NewHistoryFetcher(c.remotes.ScratchDir, branch), reader: history.NewChangeReader(c.sensitive),
+		p = &cachedProvider{
+			remote: remote, branches: map[string]*cachedBranch{}, listing: semaphore.NewWeighted(1),
+			fetches:     fetchLimit{provider: semaphore.NewWeighted(maxFetchesPerProvider), replica: c.fetches},
+			deepFetches: fetchLimit{provider: semaphore.NewWeighted(maxDeepFetchesPerProvider), replica: c.deepFetches},
+		}
+		p.ctx, p.stop = context.WithCancel(c.ctx)
+		c.providers[keyOf(provider)] = p
+	}
+	if p.branches[branch] == nil {
+		// The index outlives a generation. It is read only from a tip that the present credentials have fetched.
+		index, err := c.indexes.Open(strings.Join([]string{string(provider.UID), provider.Spec.URL, branch}, "\n"))
+		if err != nil {
+			return nil, err
+		}
+		fetcher := git.NewHistoryFetcher(c.hub.Remotes.ScratchDir, branch)
+		p.branches[branch] = &cachedBranch{
+			provider: p, name: branch, fetcher: fetcher, reader: history.NewChangeReader(c.hub.Sensitive), indexer: newIndexer(p, index, fetcher),
 		}
 	}
-	c.entries[key].lastUsed = time.Now()
-	return c.entries[key], nil
+	p.branches[branch].lastUsed = time.Now()
+	return p.branches[branch], nil
 }
 
-// evictIdle drops the idle branches once a minute, until the server stops.
+// evictIdle runs until the server stops. Once a minute it drops the idle branches, and ends the work for the
+// GitProviders that have been changed or deleted.
 func (c *branchCache) evictIdle() {
 	for backoff.Sleep(c.ctx, time.Minute, nil) {
+		c.indexes.RemoveUnused()
 		c.mu.Lock()
-		maps.DeleteFunc(c.entries, func(_ branchCacheKey, b *cachedBranch) bool { return time.Since(b.lastUsed) > evictAfter })
+		maps.DeleteFunc(c.providers, func(key providerKey, p *cachedProvider) bool {
+			maps.DeleteFunc(p.branches, func(_ string, b *cachedBranch) bool {
+				return time.Since(b.lastUsed) > evictAfter && !b.indexer.isRunning()
+			})
+			var provider v1alpha1.GitProvider
+			err := c.hub.Cache.Get(c.ctx, p.remote.Name(), &provider, client.UnsafeDisableDeepCopy)
+			if err == nil && keyOf(&provider) == key && len(p.branches) > 0 {
+				return false
+			}
+			p.stop()
+			return true
+		})
 		c.mu.Unlock()
 	}
 }
 
-// read returns the branch's history to at least the given depth, including each target's last commit. It fetches if necessary.
-// If the returned state is not up to date, the history is from an earlier fetch, or is empty.
-func (b *cachedBranch) read(ctx context.Context, targets []*v1alpha1.GitTarget, depth int) (git.Log, fetchState) {
-	ctx, cancel := context.WithTimeout(ctx, fetchWait)
-	defer cancel()
-	requestedAt := time.Now()
-	for {
-		b.mu.Lock()
-		last := b.last
-		fresh := last.isFresh(targets, depth, requestedAt)
-		if !fresh && b.fetchDone == nil {
-			b.fetchDone = make(chan struct{})
-			go b.fetch(last, targets, depth)
-		}
-		fetchDone := b.fetchDone
-		b.mu.Unlock()
-		// A Git host that was slow to fail is tried again in the background, but the request does not wait for it.
-		if fresh || last.failedSlowly() {
-			return last.log, fetchState{err: last.err}
-		}
-		select {
-		case <-fetchDone:
-		case <-ctx.Done():
-			return last.log, fetchState{pending: true}
-		}
+// listRefs returns a list of the repository's refs that was begun after a time. All branches that wait for a list share one.
+func (p *cachedProvider) listRefs(after time.Time) refList {
+	if err := p.listing.Acquire(p.ctx, 1); err != nil {
+		return refList{err: err}
 	}
-}
-
-// isFresh reports whether the result can answer a request without another fetch.
-func (f fetchResult) isFresh(targets []*v1alpha1.GitTarget, depth int, requestedAt time.Time) bool {
-	if f.err != nil {
-		return time.Since(f.ended) < failureFreshFor
+	defer p.listing.Release(1)
+	// A host that has failed while this caller waited would only make it wait as long again.
+	if p.listed.began.After(after) || p.listed.err != nil && p.listed.ended.After(after) {
+		return p.listed
 	}
-	if f.depth < depth {
-		return false
-	}
-	if f.began.After(requestedAt) {
-		// The fetch has seen every commit that was pushed before the request.
-		return true
-	}
-	pushedSince := slices.ContainsFunc(targets, func(t *v1alpha1.GitTarget) bool { return f.lastCommits[t.UID] != t.Status.LastCommit })
-	return !pushedSince && time.Since(f.ended) < freshFor
-}
-
-// failedSlowly reports whether the fetch took longer to fail than a request waits, for a reason other than rejected credentials.
-func (f fetchResult) failedSlowly() bool {
-	return f.err != nil && !git.AsHostError(f.err).Denied && f.ended.Sub(f.began) > fetchWait
-}
-
-// fetch fetches the branch at least as deep as before, stores the result, and wakes the waiting requests.
-func (b *cachedBranch) fetch(last fetchResult, targets []*v1alpha1.GitTarget, depth int) {
-	result := fetchResult{depth: max(depth, last.depth), began: time.Now(), lastCommits: map[types.UID]string{}}
-	maps.Copy(result.lastCommits, last.lastCommits)
-	for _, target := range targets {
-		result.lastCommits[target.UID] = target.Status.LastCommit
-	}
-	repo, err := b.remote.Access(b.ctx, true)
+	list := refList{began: time.Now()}
+	access, err := p.remote.Access(p.ctx, true)
 	if err == nil {
-		result.log, err = b.fetcher.Fetch(b.ctx, repo, result.depth)
-		b.remote.Report(err)
+		list.refs, err = access.Refs(p.ctx)
+		p.remote.Report(err)
 	}
-	// After a failure, the earlier history is still shown, but only for as long as the provider may read the repository.
-	if err != nil && !lostAccess(err) {
-		result.log = last.log
-		result.depth = last.depth
-	}
-	result.err = err
-	result.ended = time.Now()
-
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	close(b.fetchDone)
-	b.fetchDone = nil
-	b.last = result
+	list.err, list.ended = err, time.Now()
+	p.listed = list
+	return list
 }
 
-// lostAccess reports whether a fetch has failed because the provider's credentials are missing or invalid, or the Git host rejects them.
-func lostAccess(err error) bool {
-	_, badCredentials := errors.AsType[*problem.Problem](err)
-	return badCredentials || git.AsHostError(err).Denied
+// fetch fetches a part of a branch's history. The caller has acquired one of the provider's limits.
+func (p *cachedProvider) fetch(fetcher *git.HistoryFetcher, from git.ID, depth int) (git.Window, error) {
+	access, err := p.remote.Access(p.ctx, false)
+	if err != nil {
+		return git.Window{}, err
+	}
+	window, err := fetcher.Fetch(p.ctx, access, from, depth)
+	if err != nil {
+		p.remote.Report(err)
+	}
+	return window, err
 }

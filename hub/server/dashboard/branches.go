@@ -12,26 +12,21 @@ import (
 	"time"
 
 	"github.com/fluxcd/pkg/runtime/conditions"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/internal/index"
 	"tideway.dev/tideway/hub/policy"
+	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/history"
 	"tideway.dev/tideway/hub/server/dashboard/access"
 	"tideway.dev/tideway/hub/server/overview"
 	"tideway.dev/tideway/internal/phrase"
 )
 
-const (
-	// Most requests need only the recent past, so history is fetched in two steps: recentCommits first, and maxCommits if needed.
-	recentCommits = 200
-	maxCommits    = 5000
-	// maxBranches limits the branches that one request reads.
-	maxBranches = 50
-)
+// maxBranchWarnings is for how many branches a response says why they are missing or out of date.
+const maxBranchWarnings = 10
 
 // targetFilter selects GitTargets. A field that is not set matches every target.
 type targetFilter struct {
@@ -90,11 +85,16 @@ func ownsFolder(target *v1alpha1.GitTarget) bool {
 type targetBranch struct {
 	history.Branch
 	targets []*v1alpha1.GitTarget
-	state   fetchState
+	// cached is nil if the branch's GitProvider does not allow reading the branch.
+	cached *cachedBranch
+	tip    git.Window
+	state  fetchState
+	// index is set by readIndexes, for a branch that has commits.
+	index indexState
 }
 
 // hasCommits reports whether there is any history to read, even an outdated one.
-func (b *targetBranch) hasCommits() bool { return !b.Log.Tip().IsZero() }
+func (b *targetBranch) hasCommits() bool { return !b.tip.Tip().IsZero() }
 
 // unreadableError is the response to a request that cannot be answered without a branch whose fetch has failed or is pending.
 func (b *targetBranch) unreadableError() error {
@@ -107,45 +107,44 @@ type branchSet struct {
 	branches []*targetBranch
 	// warnings say which targets or files the response leaves out.
 	warnings []string
+	// waitUntil is when the request stops waiting for fetches and indexes.
+	waitUntil time.Time
 }
 
-// fetchBranches fetches the branches of the selected targets that the user may read.
+// fetchBranches fetches the tips of the branches of the selected targets that the user may read.
 // A branch that cannot be fetched becomes a warning, and delays the request by at most fetchWait.
-func (v *userView) fetchBranches(ctx context.Context, filter targetFilter, depth int) (*branchSet, error) {
+func (v *userView) fetchBranches(ctx context.Context, filter targetFilter) (*branchSet, error) {
 	targets, warnings, err := v.readableTargets(ctx, filter)
 	if err != nil {
 		return nil, err
 	}
-	branches, omitted := groupByBranch(targets)
-	if omitted > 0 {
-		warnings = append(warnings, fmt.Sprintf("reading only the %d branches that were written last, which leaves out %s: choose clusters",
-			maxBranches, phrase.Count(omitted, "target")))
-	}
-	for _, b := range branches {
+	set := &branchSet{server: v.server, branches: groupByBranch(targets), warnings: warnings, waitUntil: time.Now().Add(fetchWait)}
+	var all sync.WaitGroup
+	for _, b := range set.branches {
 		b.Statuses = map[string]history.TargetStatus{}
 		for _, target := range b.targets {
 			b.Statuses[policy.Folder(target)] = history.TargetStatus{GitTargetStatus: &target.Status, Stopped: v.IsAbandoned(target)}
 		}
+		all.Go(func() { b.state = v.server.fetchBranch(ctx, b) })
 	}
-	set := &branchSet{server: v.server, branches: branches, warnings: warnings}
-	set.fetch(ctx, depth, func(*targetBranch) bool { return true })
+	all.Wait()
 	return set, nil
 }
 
-// groupByBranch returns the targets' branches, sorted by name. It keeps only the maxBranches branches that were pushed to
-// most recently, and counts the targets on the other branches as omitted. It reorders targets.
-func groupByBranch(targets []*v1alpha1.GitTarget) (branches []*targetBranch, omitted int) {
+// branchName names the branch of a target for users. No two branches have the same name.
+func branchName(target *v1alpha1.GitTarget) string {
+	return fmt.Sprintf("branch %s of GitProvider %s", target.Spec.Branch, index.ProviderOf(target))
+}
+
+// groupByBranch returns the targets' branches, sorted by name. It reorders targets.
+func groupByBranch(targets []*v1alpha1.GitTarget) []*targetBranch {
 	slices.SortFunc(targets, func(a, b *v1alpha1.GitTarget) int {
-		return cmp.Or(pushTime(b).Compare(pushTime(a)), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	byName := map[string]*targetBranch{}
 	for _, target := range targets {
-		name := fmt.Sprintf("branch %s of GitProvider %s", target.Spec.Branch, index.ProviderOf(target))
+		name := branchName(target)
 		if byName[name] == nil {
-			if len(byName) == maxBranches {
-				omitted++
-				continue
-			}
 			byName[name] = &targetBranch{Branch: history.Branch{Name: name, Folders: map[string]history.MirroredFolder{}}}
 		}
 		branch := byName[name]
@@ -155,27 +154,11 @@ func groupByBranch(targets []*v1alpha1.GitTarget) (branches []*targetBranch, omi
 			Cluster: string(target.Spec.ClusterProviderRef.Name), Target: client.ObjectKeyFromObject(target).String(), Path: path,
 		}
 	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b *targetBranch) int { return cmp.Compare(a.Name, b.Name) }), omitted
+	return slices.SortedFunc(maps.Values(byName), func(a, b *targetBranch) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-// pushTime returns when a target last pushed, or the zero time if it never has.
-func pushTime(target *v1alpha1.GitTarget) time.Time {
-	return cmp.Or(target.Status.LastPushTime, &metav1.Time{}).Time
-}
-
-// fetch brings the wanted branches up to date in parallel, and records the outcome in each branch's state.
-func (s *branchSet) fetch(ctx context.Context, depth int, wanted func(*targetBranch) bool) {
-	var all sync.WaitGroup
-	for _, b := range s.branches {
-		if wanted(b) {
-			all.Go(func() { b.state = s.server.fetchBranch(ctx, b, depth) })
-		}
-	}
-	all.Wait()
-}
-
-// fetchBranch fills in a branch's history from the cache, if the branch's GitProvider still allows reading it.
-func (s *Server) fetchBranch(ctx context.Context, b *targetBranch, depth int) fetchState {
+// fetchBranch fills in a branch's tip from the cache, if the branch's GitProvider still allows reading it.
+func (s *Server) fetchBranch(ctx context.Context, b *targetBranch) fetchState {
 	target := b.targets[0]
 	var provider v1alpha1.GitProvider
 	if err := s.hub.Cache.Get(ctx, index.ProviderOf(target), &provider); err != nil {
@@ -191,45 +174,36 @@ func (s *Server) fetchBranch(ctx context.Context, b *targetBranch, depth int) fe
 	if err != nil {
 		return fetchState{err: err}
 	}
-	log, state := cached.read(ctx, b.targets, depth)
-	b.Log = log
-	b.Reader = cached.reader
-	b.CommitURL = cached.remote.URL().CommitPage
+	tip, state := cached.read(ctx, b.targets)
+	b.cached, b.tip = cached, tip
+	b.CommitURL = cached.provider.remote.URL().CommitPage
 	return state
 }
 
-// all returns every branch. A branch that could not be fetched has no commits, but has the statuses of its targets.
-func (s *branchSet) all() []history.Branch {
-	branches := make([]history.Branch, len(s.branches))
-	for i, b := range s.branches {
-		branches[i] = b.Branch
-	}
-	return branches
-}
-
-// histories returns the branches that have commits to read.
-func (s *branchSet) histories() []history.Branch {
-	var histories []history.Branch
-	for _, b := range s.branches {
-		if b.hasCommits() {
-			histories = append(histories, b.Branch)
-		}
-	}
-	return histories
+// withCommits returns the branches that have commits to read.
+func (s *branchSet) withCommits() []*targetBranch {
+	return slices.DeleteFunc(slices.Clone(s.branches), func(b *targetBranch) bool { return !b.hasCommits() })
 }
 
 // allWarnings returns the set's warnings, and one more for each branch that is missing or out of date.
 func (s *branchSet) allWarnings() []string {
-	warnings := append([]string{}, s.warnings...)
+	var warnings []string
 	for _, b := range s.branches {
-		if b.state.upToDate() {
-			continue
-		}
-		if b.hasCommits() {
+		switch {
+		case b.state.upToDate():
+		case b.hasCommits():
 			warnings = append(warnings, fmt.Sprintf("showing %s as it was fetched earlier: %s", b.Name, b.state.cause()))
-		} else {
+		default:
 			warnings = append(warnings, b.unreadableError().Error())
 		}
+	}
+	return append(append([]string{}, s.warnings...), limitWarnings(warnings)...)
+}
+
+// limitWarnings replaces all but the first few warnings about branches with their number.
+func limitWarnings(warnings []string) []string {
+	if rest := len(warnings) - maxBranchWarnings; rest > 1 {
+		return append(warnings[:maxBranchWarnings], fmt.Sprintf("%d more branches cannot be read in full: choose clusters to see why", rest))
 	}
 	return warnings
 }

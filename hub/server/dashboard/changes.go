@@ -1,24 +1,17 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math"
 	"net/http"
-	"slices"
-	"strings"
-	"time"
 
-	"tideway.dev/tideway/hub/policy"
-	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/history"
+	"tideway.dev/tideway/hub/repo/historyindex"
 	"tideway.dev/tideway/internal/phrase"
 )
 
 const (
-	// searchTimeout is how long a search of the history runs. After that, it returns a short page with a token to continue.
-	searchTimeout = 5 * time.Second
 	// changesPerEntry is how many of a commit's changes an entry of the feed lists.
 	changesPerEntry = 20
 	// maxEntries is the largest page of the feed.
@@ -37,36 +30,11 @@ func listChanges(ctx context.Context, v *userView, p *requestParams) (history.Pa
 	if err := p.validate(); err != nil {
 		return history.Page{}, err
 	}
-	return v.searchHistory(ctx, filter, query)
-}
-
-// searchHistory searches the recent commits of the selected targets.
-// If the search reaches the end of a branch's fetched commits, it fetches more of that branch and searches once more.
-func (v *userView) searchHistory(ctx context.Context, filter targetFilter, query history.Query) (page history.Page, _ error) {
-	set, err := v.fetchBranches(ctx, filter, recentCommits)
+	set, err := v.fetchBranches(ctx, filter)
 	if err != nil {
-		return page, err
+		return history.Page{}, err
 	}
-	search := func() (err error) {
-		query.Deadline = time.Now().Add(searchTimeout)
-		page, err = history.Search(ctx, set.all(), query)
-		return err
-	}
-	tooShallow := func(b *targetBranch) bool { return b.state.upToDate() && slices.Contains(page.Shallow, b.Name) }
-
-	err = set.withReadSlot(ctx, search)
-	if err == nil && len(page.Shallow) > 0 {
-		set.fetch(ctx, maxCommits, tooShallow)
-		err = set.withReadSlot(ctx, search)
-	}
-	page.Warnings = append(page.Warnings, set.allWarnings()...)
-	for _, b := range set.branches {
-		if tooShallow(b) {
-			page.Warnings = append(page.Warnings,
-				fmt.Sprintf("%s is read for %d commits: run tideway history in a clone for earlier ones", b.Name, maxCommits))
-		}
-	}
-	return page, err
+	return set.search(ctx, query)
 }
 
 // commitDetail is a commit with one page of its changes, each with its diff.
@@ -87,58 +55,68 @@ func getCommit(ctx context.Context, v *userView, p *requestParams) (result commi
 	if err := p.validate(); err != nil {
 		return result, err
 	}
-	set, err := v.fetchBranches(ctx, targetFilter{target: p.path("namespace") + "/" + p.path("name")}, recentCommits)
+	set, err := v.fetchBranches(ctx, targetFilter{target: p.path("namespace") + "/" + p.path("name")})
 	if err != nil {
 		return result, err
 	}
 	missing := newAPIError(http.StatusNotFound,
-		"none of the last %d commits that change an object in the target's folder is %q", maxCommits, phrase.Line(id))
+		"no commit of the last %d days that changes an object in the target's folder is %q", historyindex.Days, phrase.Line(id))
 	if len(set.branches) == 0 {
 		return result, missing
 	}
 	branch := set.branches[0]
-	commit, err := findCommit(branch.Log, id)
-	if errors.Is(err, git.ErrNotFetched) && branch.state.upToDate() {
-		set.fetch(ctx, maxCommits, func(*targetBranch) bool { return true })
-		commit, _ = findCommit(branch.Log, id)
+	commit, found, err := set.findCommit(ctx, id)
+	if err != nil || !found {
+		return result, cmp.Or(err, missing)
 	}
-	if commit.ID.IsZero() {
-		if !branch.state.upToDate() {
-			return result, branch.unreadableError()
-		}
+	query := history.Query{Filter: filter, MaxChanges: math.MaxInt}
+	folders, err := commit.Changes(query)
+	if err != nil {
+		return result, newAPIError(http.StatusBadGateway, "the commit is too large for the dashboard: run tideway history in a clone")
+	}
+	if len(folders) > 0 {
+		result.Entry = branch.Entry(commit.Commit, folders[0], query)
+	}
+	if result.ChangeCount == 0 {
 		return result, missing
 	}
+	changes := paginate(result.Changes, paging, func(c history.ObjectChange) string { return objectSortKey(c.ObjectRef) })
+	result.Continue = changes.Continue
 
+	// The index has no content, so the diffs come from Git.
+	window := branch.tip
+	if !window.Has(commit.ID) || !window.Has(commit.Parent) || window.IsDamaged() {
+		window, err = branch.cached.fetchCommit(ctx, commit.ID)
+	}
+	if err != nil {
+		return result, cmp.Or(ctx.Err(), newAPIError(http.StatusBadGateway, "cannot read %s: %v", branch.Name, err))
+	}
 	err = set.withReadSlot(ctx, func() (err error) {
-		folder := branch.Folders[policy.Folder(branch.targets[0])]
-		result.Entry, err = branch.Entry(commit, folder, history.Query{Filter: filter, MaxChanges: math.MaxInt})
-		if err != nil {
-			return err
-		}
-		if result.ChangeCount == 0 {
-			return missing
-		}
-		changes := paginate(result.Changes, paging, func(c history.ObjectChange) string { return objectSortKey(c.ObjectRef) })
-		result.Continue = changes.Continue
-		result.Changes, err = branch.Reader.WithDiffs(branch.Log, commit.LogCommit, folder.Path, changes.Items)
+		reader := history.NewChangeReader(v.server.hub.Sensitive)
+		result.Changes, err = reader.WithDiffs(window.Log, commit.Parent, commit.ID, result.Path, changes.Items)
 		return err
 	})
 	return result, err
 }
 
-// findCommit returns the newest commit whose ID starts with prefix, or the zero value if the branch has none.
-// It fails with git.ErrNotFetched if the commit's changes cannot be worked out without earlier commits.
-func findCommit(log git.Log, prefix string) (git.DatedCommit, error) {
-	for commit, err := range log.DatedCommits(time.Now()) {
-		switch {
-		case err != nil:
-			return git.DatedCommit{}, err
-		case !strings.HasPrefix(commit.ID.String(), prefix):
-		case log.CanCompare(commit.LogCommit):
-			return commit, nil
-		default:
-			return git.DatedCommit{}, git.ErrNotFetched
+// findCommit returns the newest commit whose ID starts with prefix, for a set of one branch.
+// It fails if it cannot tell whether there is such a commit.
+func (s *branchSet) findCommit(ctx context.Context, prefix string) (commit historyindex.Commit, found bool, _ error) {
+	b := s.branches[0]
+	err := s.readIndexes(ctx, func() (isEnough bool, _ error) {
+		if b.hasCommits() {
+			commit, found = b.index.view.Find(prefix, b.Folders)
 		}
+		return found || !b.index.isGrowing(), nil
+	})
+	switch {
+	case err != nil || found:
+	case !b.state.upToDate():
+		err = b.unreadableError()
+	case b.index.isGrowing():
+		err = newAPIError(http.StatusServiceUnavailable, "the hub is still indexing %s, and has not come to that commit: try again later", b.Name)
+	case b.index.err != nil:
+		err = newAPIError(http.StatusBadGateway, "%s is not fully indexed: %v", b.Name, b.index.err)
 	}
-	return git.DatedCommit{}, nil
+	return commit, found, err
 }

@@ -67,7 +67,7 @@ func compareClusters(ctx context.Context, v *userView, p *requestParams) (result
 // fetchWholeCluster fetches the tips of a cluster's branches. It fails if any branch is unreadable,
 // because a comparison would show that branch's objects as missing from the cluster.
 func (v *userView) fetchWholeCluster(ctx context.Context, cluster string) (*branchSet, error) {
-	set, err := v.fetchBranches(ctx, targetFilter{cluster: cluster}, 1)
+	set, err := v.fetchBranches(ctx, targetFilter{cluster: cluster})
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func (v *userView) fetchWholeCluster(ctx context.Context, cluster string) (*bran
 			return nil, b.unreadableError()
 		}
 	}
-	if len(set.histories()) == 0 {
+	if len(set.withCommits()) == 0 {
 		return nil, newAPIError(http.StatusNotFound, "nothing of cluster %q is in Git yet", cluster)
 	}
 	return set, nil
@@ -104,8 +104,8 @@ func (s *branchSet) readMirror(ctx context.Context) (diff.Mirror, error) {
 
 // eachFolder calls read for each target's folder, at the tip of the folder's branch. The order is by branch and then by path.
 func (s *branchSet) eachFolder(ctx context.Context, read func(repo git.Dir, f history.MirroredFolder) error) error {
-	for _, b := range s.histories() {
-		repo, err := b.Reader.Tip(b.Log)
+	for _, b := range s.withCommits() {
+		repo, err := b.cached.reader.Dir(b.tip.Log, b.tip.Tip())
 		if err != nil {
 			return err
 		}
@@ -141,7 +141,7 @@ func compareObject(ctx context.Context, v *userView, p *requestParams) (result o
 	if err := p.validate(); err != nil {
 		return result, err
 	}
-	set, err := v.fetchBranches(ctx, filter, 1)
+	set, err := v.fetchBranches(ctx, filter)
 	if err != nil {
 		return result, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/history"
 	"tideway.dev/tideway/hub/server/dashboard/access"
 )
@@ -87,6 +88,10 @@ func jsonRoute[T any](s *Server, route func(ctx context.Context, v *userView, p 
 			return err
 		}
 		body, err := route(ctx, v, newParams(r))
+		if errors.Is(err, git.ErrDamaged) {
+			// The damage has been noted, so the second attempt fetches from scratch.
+			body, err = route(ctx, v, newParams(r))
+		}
 		if err != nil {
 			return err
 		}

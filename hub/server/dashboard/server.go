@@ -27,6 +27,7 @@ import (
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/auth"
+	"tideway.dev/tideway/hub/repo/historyindex"
 	"tideway.dev/tideway/hub/server/dashboard/access"
 	"tideway.dev/tideway/hub/server/overview"
 	"tideway.dev/tideway/hub/shard"
@@ -81,7 +82,6 @@ type Server struct {
 func New(ctx context.Context, options Options, hub HubResources) (_ *Server, err error) {
 	s := &Server{
 		hub:       hub,
-		branches:  newBranchCache(ctx, hub.Remotes, hub.Sensitive),
 		shards:    overview.NewShardLeases(hub.Remotes.Secrets.Reader, hub.Namespace),
 		readSlots: semaphore.NewWeighted(maxConcurrentReads),
 		streams:   eventStreamCounts{byUser: map[string]int{}},
@@ -90,6 +90,11 @@ func New(ctx context.Context, options Options, hub HubResources) (_ *Server, err
 	if err != nil {
 		return nil, err
 	}
+	indexKey, err := s.authenticator.DeriveKey("history index")
+	if err != nil {
+		return nil, err
+	}
+	s.branches = newBranchCache(ctx, hub, historyindex.NewStore(filepath.Join(hub.Remotes.ScratchDir, "history"), indexKey))
 	if dir := options.CertificateDir; dir != "" {
 		s.certificate, err = certwatcher.New(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key"))
 		if err != nil {

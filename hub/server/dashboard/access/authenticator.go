@@ -2,6 +2,8 @@ package access
 
 import (
 	"context"
+	"crypto/hkdf"
+	"crypto/sha256"
 	"errors"
 	"net/http"
 	"strings"
@@ -68,6 +70,11 @@ func NewAuthenticator(ctx context.Context, options Options, store secrets.Store,
 			name: "tideway-login", key: key, lifetime: loginLifetime, sameSite: http.SameSiteLaxMode, secure: secure,
 		},
 	}, nil
+}
+
+// DeriveKey returns a key for another purpose than cookies, which is the same on every replica and after a restart.
+func (a *Authenticator) DeriveKey(purpose string) ([]byte, error) {
+	return hkdf.Key(sha256.New, a.sessions.key, nil, purpose, keySize)
 }
 
 // HasOIDC reports whether an identity provider is configured.
