@@ -39,7 +39,7 @@ func main() {
 	var b bench
 	// The default order runs "large" after the parts that measure the baseline script. Linux counts this process's peak memory
 	// toward that of the script, and "large" raises the peak.
-	parts := flag.String("parts", "small,mix,restore,large,fleet,release,wavefront,dump,backlog,branch", "small (1,000 and 10,000 objects), large (100,000), mix, restore, fleet, release, wavefront, dump, backlog, branch and soak")
+	parts := flag.String("parts", "small,mix,restore,history,large,fleet,release,wavefront,dump,backlog,branch", "small (1,000 and 10,000 objects), large (100,000), mix, restore, history, fleet, release, wavefront, dump, backlog, branch and soak")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each snapshot but the largest; the one with the median time is reported")
 	flag.IntVar(&b.clusters, "clusters", 1000, "size of the fleet")
 	flag.DurationVar(&b.soakFor, "soak", 20*time.Minute, "length of the soak")
@@ -56,7 +56,7 @@ func main() {
 
 func (b *bench) run(ctx context.Context, chosen []string) (err error) {
 	parts := map[string]func(context.Context, *fleet.Cluster) error{
-		"small": b.small, "large": b.large, "mix": b.mix, "restore": b.restore,
+		"small": b.small, "large": b.large, "mix": b.mix, "restore": b.restore, "history": b.history,
 		"fleet": b.fleet, "release": b.release, "wavefront": b.wavefront, "soak": b.soak,
 		"dump": b.dump, "backlog": b.backlog, "branch": b.branch,
 	}

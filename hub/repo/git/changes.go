@@ -204,14 +204,5 @@ func compareInGitOrder(a, b treeEntry) int {
 	if a.name == "" || b.name == "" {
 		return cmp.Compare(len(b.name), len(a.name))
 	}
-	if a.name == b.name && a.mode == b.mode {
-		return 0
-	}
-	key := func(e treeEntry) string {
-		if e.mode == filemode.Dir {
-			return e.name + "/"
-		}
-		return e.name
-	}
-	return strings.Compare(key(a), key(b))
+	return a.key().compare(b.key())
 }

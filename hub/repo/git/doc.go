@@ -23,8 +23,9 @@
 //
 // # Reading
 //
-// Readers do not go through a worker. They get a Log, either from a host through a HistoryFetcher, or from a
-// checkout on this machine through Location.Log. A Dir gives the files of one commit.
+// Readers do not go through a worker. They get a Log, either a part at a time from a host through a HistoryFetcher, or
+// from a checkout on this machine through Location.Log. A Dir gives the files of one commit, and a Difference those that
+// differ between two.
 //
 // # Merges and clocks
 //

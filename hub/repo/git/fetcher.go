@@ -104,20 +104,25 @@ func (f *HistoryFetcher) Fetch(ctx context.Context, access RepoAccess, from ID, 
 	if window, isWhole := f.window(from, depth); isWhole {
 		return window, nil
 	}
-	if f.store.damaged.Load() || f.store.bytes > 2*f.liveSize+garbageAllowance {
+	if f.store.damaged.Load() || f.store.totalSize() > 2*f.liveSize+garbageAllowance {
 		f.compact()
 	}
 
-	sizeBefore := f.store.bytes
+	sizeBefore := f.store.totalSize()
 	incremental := !f.base.IsZero()
 	listed, err := f.download(ctx, access, from, depth)
-	mayRetry := func() bool { return err != nil && listed && ctx.Err() == nil }
+	mayRetry := func() bool {
+		return err != nil && listed && ctx.Err() == nil && !errors.Is(err, errTooLarge) && AsHostError(err).RetryAfter == 0
+	}
 	// Some hosts cannot work out which objects a shallow clone lacks. A failed download has emptied the store.
 	if mayRetry() && incremental && !errors.Is(err, errNotOffered) {
 		listed, err = f.download(ctx, access, from, depth)
 	}
 	if mayRetry() {
 		err = f.downloadFromTip(ctx, access, from, depth, err)
+	}
+	if errors.Is(err, errTooLarge) {
+		return Window{}, fmt.Errorf("%d of its commits are larger than 1 GiB together: read them in a clone", depth)
 	}
 	if err != nil {
 		return Window{}, access.describeError("fetch from", err)
@@ -128,7 +133,7 @@ func (f *HistoryFetcher) Fetch(ctx context.Context, access RepoAccess, from ID, 
 		return Window{}, access.describeError("fetch from", fmt.Errorf("the host has not sent the commit %s", from))
 	}
 	f.base = from
-	window.Bytes = max(f.store.bytes-sizeBefore, 0)
+	window.Bytes = max(f.store.totalSize()-sizeBefore, 0)
 	return window, nil
 }
 
@@ -153,13 +158,18 @@ func (f *HistoryFetcher) download(ctx context.Context, access RepoAccess, want I
 		return true, errNotOffered
 	}
 	request := fetchRequest{want: want, depth: depth, have: f.base, shallow: []ID{f.base}}
+	if commit, err := readLogCommit(f.store, f.base); err == nil && f.store.hasLargeBlobs() {
+		// With large files in the store, the pack is not a thin one. Git then leaves out the files of a commit only if a
+		// child of that commit is sent, but those of a tree always.
+		request.have = commit.tree
+	}
 	if err := request.download(ctx, f.store.objectStore, session, refs.Capabilities); err != nil {
 		// The store may now have commits without their files.
 		f.reset()
 		return true, err
 	}
 	if f.base.IsZero() {
-		f.liveSize = f.store.bytes
+		f.liveSize = f.store.totalSize()
 	}
 	f.base = want
 	return true, nil
@@ -232,14 +242,17 @@ func (f *HistoryFetcher) compact() {
 	if base.IsZero() {
 		return
 	}
-	source := &clone{store: old.objectStore, base: loadedCommit{root: emptyTree}}
-	loaded, err := source.load(base)
+	commit, err := readLogCommit(old, base)
+	var root *tree
 	if err == nil {
-		err = errors.Join(source.copyObject(f.store.objectStore, base), source.copyTree(f.store.objectStore, loaded.root))
+		root, err = loadTree(old, commit.tree, emptyTree)
+	}
+	if err == nil {
+		err = errors.Join(old.copyTo(f.store.objectStore, base), copyTree(old.objectStore, f.store.objectStore, root))
 	}
 	if old.check(err) != nil {
 		f.reset()
 		return
 	}
-	f.base, f.liveSize = base, f.store.bytes
+	f.base, f.liveSize = base, f.store.totalSize()
 }

@@ -39,11 +39,10 @@ func parseLogCommit(o rawObject) (LogCommit, error) {
 		return value, found
 	}
 	tree, _ := take("tree ")
-	c.tree = parseID(tree)
-	valid := o.kind == plumbing.CommitObject && !c.tree.IsZero()
+	valid := o.kind == plumbing.CommitObject && decodeID(&c.tree, tree)
 	for parent, found := take("parent "); found; parent, found = take("parent ") {
-		id := parseID(parent)
-		valid = valid && !id.IsZero()
+		var id ID
+		valid = valid && decodeID(&id, parent)
 		c.parents = append(c.parents, id)
 	}
 	if !valid {
@@ -59,15 +58,13 @@ func parseLogCommit(o rawObject) (LogCommit, error) {
 	return c, nil
 }
 
-// parseID returns the zero ID for a text that is no ID.
-func parseID(text string) (id ID) {
+// decodeID sets id from its text, and reports whether the text is an ID.
+func decodeID(id *ID, text string) bool {
 	if len(text) != hex.EncodedLen(len(id)) {
-		return ID{}
+		return false
 	}
-	if _, err := hex.Decode(id[:], []byte(text)); err != nil {
-		return ID{}
-	}
-	return id
+	_, err := hex.Decode(id[:], []byte(text))
+	return err == nil
 }
 
 // parseSignature reads "NAME <ADDRESS> SECONDS ZONE". A part that is malformed stays zero.

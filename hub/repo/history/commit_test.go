@@ -29,10 +29,10 @@ func TestWhoHasMadeACommitsChanges(t *testing.T) {
 			"Mirror", trailers{FieldManagers: []string{"kustomize-controller", "helm"}}, "helm, kustomize-controller (user unknown)", commitmsg.ActorUnknown,
 		},
 	} {
-		commit := parseCommit(git.DatedCommit{LogCommit: git.LogCommit{
+		commit := parseCommit(Commit{DatedCommit: git.DatedCommit{LogCommit: git.LogCommit{
 			ByTideway: true, Message: c.trailers.Compose("mirror"),
 			Author: git.CommitIdentity{Name: c.author}, Committer: git.CommitIdentity{Name: "Mirror"},
-		}})
+		}}})
 		require.Equal(t, c.by, commit.madeBy(), why)
 		for _, actor := range commitmsg.Actors {
 			require.Equal(t, actor == c.actor, commit.matchesWriter(Query{Actor: actor, Author: c.by}), why)

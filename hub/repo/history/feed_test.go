@@ -12,10 +12,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/stretchr/testify/require"
 
-	"tideway.dev/tideway/hub/repo/commitmsg"
 	"tideway.dev/tideway/hub/repo/diff"
-	"tideway.dev/tideway/hub/repo/folder"
-	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/spoke"
 )
 
@@ -54,16 +51,16 @@ func (c checkout) commit(message, author string, second int64, files map[string]
 
 // branch returns the checkout as a Branch with the given mirrored folders.
 func (c checkout) branch(name string, folders ...string) Branch {
-	location, err := git.Locate(c.dir)
+	clone, err := OpenClone(c.dir, "", nil)
 	require.NoError(c.t, err)
-	log, err := location.Log("HEAD")
-	require.NoError(c.t, err)
-	b := Branch{Name: name, Log: log, Reader: NewChangeReader(nil), Folders: map[string]MirroredFolder{}}
-	b.CommitURL = func(git.ID) string { return "" }
+	c.t.Cleanup(clone.Close)
+	clone.Name = name
+	clear(clone.finder.all)
+	clear(clone.Folders)
 	for _, path := range folders {
-		b.Folders[path] = MirroredFolder{Cluster: path, Path: path}
+		clone.finder.set(MirroredFolder{Cluster: path, Path: path})
 	}
-	return b
+	return clone.Branch
 }
 
 func objectYAML(kind, value string) string {
@@ -161,20 +158,4 @@ func TestWhatACommitDoesToAnObject(t *testing.T) {
 			require.NotContains(t, change.Diff, "hunter2")
 		})
 	}
-}
-
-func TestACloneHasTheFoldersThatAreOrWereMirrored(t *testing.T) {
-	repo := newCheckout(t)
-	for i, name := range []string{"east", "west"} {
-		message := commitmsg.Trailers{Cluster: "prod-" + name, Target: "shop/" + name}.Compose("mirror")
-		repo.commit(message, "Tideway", int64(100+i), map[string]string{name + "/" + folder.MarkerFile: "target: shop/" + name})
-	}
-	repo.commit("remove west", "Ada", 200, map[string]string{"west/" + folder.MarkerFile: ""})
-
-	branch, err := OpenClone(repo.dir, nil)
-	require.NoError(t, err)
-	require.Equal(t, map[string]MirroredFolder{
-		"east": {Cluster: "prod-east", Target: "shop/east", Path: "east"},
-		"west": {Cluster: "prod-west", Target: "shop/west", Path: "west"},
-	}, branch.Folders)
 }

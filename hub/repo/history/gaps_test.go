@@ -21,9 +21,9 @@ func TestAPageNamesTheGapsAndUnpushedChangesOfItsTime(t *testing.T) {
 	r.hubWith(commitmsg.Trailers{Target: "other/west", Gaps: []commitmsg.Gap{{From: second(0), To: second(900), Reason: "HubStopped"}}}, 900, 900)
 	r.hubWith(commitmsg.Trailers{Gaps: stopped}, 1000, 1000, "a=1")
 	r.hubWith(commitmsg.Trailers{Gaps: stopped}, 1100, 1100, "a=2")
-	branch := r.open()
+	branch := r.open().Branch
 	status := &v1alpha1.GitTargetStatus{
-		LastCommit: branch.Log.Tip().String(), Pending: 2, PendingSince: new(metav1.NewTime(second(1500))),
+		LastCommit: r.git("Ada", 0, "rev-parse", "HEAD"), Pending: 2, PendingSince: new(metav1.NewTime(second(1500))),
 		Gaps: []v1alpha1.Gap{
 			{From: metav1.NewTime(second(100)), Reason: v1alpha1.GapHubStopped},
 			{From: metav1.NewTime(second(2000)), Reason: v1alpha1.GapWatchInterrupted},
@@ -57,7 +57,7 @@ func TestAPageNamesTheGapsAndUnpushedChangesOfItsTime(t *testing.T) {
 	status.LastCommit = r.git("Ada", 0, "rev-parse", "HEAD^")
 	require.Empty(t, search(t, branch, Query{}).Unpushed, "the status is older than the last push")
 
-	unfetched := Branch{Folders: branch.Folders, Statuses: map[string]TargetStatus{"east": {GitTargetStatus: status, Stopped: true}}}
+	unfetched := Branch{Source: NoCommits{}, Folders: branch.Folders, Statuses: map[string]TargetStatus{"east": {GitTargetStatus: status, Stopped: true}}}
 	page := search(t, unfetched, Query{})
 	require.Len(t, page.Unpushed, 1, "the status is known while the Git host is down")
 	require.Len(t, page.Notes, 1)
@@ -69,8 +69,8 @@ func TestACloneTellsWhatItMayLack(t *testing.T) {
 	inspect := func() (Freshness, Branch) {
 		location, err := git.Locate(clone.dir)
 		require.NoError(t, err)
-		branch := clone.open()
-		return FreshnessOf(location, branch.Log), branch
+		opened := clone.open()
+		return FreshnessOf(location, opened.Log), opened.Branch
 	}
 	origin.hub(100, "a=1")
 	clone.person("Ada", 50, "README")

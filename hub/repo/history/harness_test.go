@@ -137,11 +137,12 @@ func (r mirrorRepo) clone(args ...string) mirrorRepo {
 	return mirrorRepo{t: r.t, dir: dir}
 }
 
-func (r mirrorRepo) open() Branch {
+func (r mirrorRepo) open() *Clone {
 	r.t.Helper()
-	branch, err := OpenClone(r.dir, nil)
+	clone, err := OpenClone(r.dir, "", nil)
 	require.NoError(r.t, err)
-	return branch
+	r.t.Cleanup(clone.Close)
+	return clone
 }
 
 func search(t *testing.T, branch Branch, q Query) Page {
@@ -178,7 +179,7 @@ func describe(entries []Entry) string {
 // feed describes the whole feed, and requires that pages of one entry give the same.
 func (r mirrorRepo) feed(q Query) string {
 	r.t.Helper()
-	branch := r.open()
+	branch := r.open().Branch
 	whole := search(r.t, branch, q)
 	require.Empty(r.t, whole.ReadFailures())
 	require.Empty(r.t, whole.Shallow)

@@ -184,10 +184,10 @@ func TestAShallowHistoryGivesNoWrongAnswerAboutAMerge(t *testing.T) {
 	r.hub(3000, "c=3")
 
 	shallow := r.clone("--depth=10").open()
-	page := search(t, shallow, Query{})
+	page := search(t, shallow.Branch, Query{})
 	require.Equal(t, "c@3000 | b@2000", describe(page.Items))
 	require.NotEmpty(t, page.Shallow)
-	require.Empty(t, search(t, shallow, Query{Since: second(1600)}).Shallow)
+	require.Empty(t, search(t, shallow.Branch, Query{Since: second(1600)}).Shallow)
 	_, err := StateAt(shallow.Log, "east", second(1200), second(10_000))
 	require.ErrorIs(t, err, errShallowClone)
 	r.clone("--depth=1").requireStates(map[int]string{3000: "a=1 b=2 c=3"})

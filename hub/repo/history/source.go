@@ -18,6 +18,15 @@ type Source interface {
 	Has(id git.ID) bool
 }
 
+// NoCommits is the Source of a branch that is missing or cannot be read. The statuses of its targets still count.
+type NoCommits struct{}
+
+// Commits implements Source.
+func (NoCommits) Commits(Scope) iter.Seq2[Commit, error] { return func(func(Commit, error) bool) {} }
+
+// Has implements Source.
+func (NoCommits) Has(git.ID) bool { return false }
+
 // Scope says which commits a search needs.
 type Scope struct {
 	// Now is the latest time that a commit with a wrong date can get.

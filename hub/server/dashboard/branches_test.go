@@ -25,24 +25,22 @@ func TestWhenAFetchCanBeReused(t *testing.T) {
 	failure := errors.New("no route")
 	for name, c := range map[string]struct {
 		age    time.Duration
-		depth  int
 		commit string
 		err    error
 		want   bool
 	}{
-		"it is recent and has the target's commit":                 {time.Second, 10, "new", nil, true},
-		"others may have pushed since":                             {freshFor, 10, "new", nil, false},
-		"the target has pushed since":                              {time.Second, 10, "old", nil, false},
-		"it is too shallow":                                        {time.Second, 9, "new", nil, false},
-		"it began after the request, so another would add nothing": {-time.Second, 10, "old", nil, true},
-		"a recent failure spares the host":                         {time.Second, 0, "old", failure, true},
-		"an older failure is tried again":                          {failureFreshFor, 10, "new", failure, false},
+		"it is recent and has the target's commit":                 {time.Second, "new", nil, true},
+		"others may have pushed since":                             {freshFor, "new", nil, false},
+		"the target has pushed since":                              {time.Second, "old", nil, false},
+		"it began after the request, so another would add nothing": {-time.Second, "old", nil, true},
+		"a recent failure spares the host":                         {time.Second, "old", failure, true},
+		"an older failure is tried again":                          {failureFreshFor, "new", failure, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				at := time.Now().Add(-c.age)
-				result := fetchResult{err: c.err, depth: c.depth, began: at, ended: at, lastCommits: map[types.UID]string{"target": c.commit}}
-				require.Equal(t, c.want, result.isFresh([]*v1alpha1.GitTarget{target}, 10, time.Now()))
+				result := fetchResult{err: c.err, began: at, ended: at, lastCommits: map[types.UID]string{"target": c.commit}}
+				require.Equal(t, c.want, result.isFresh([]*v1alpha1.GitTarget{target}, time.Now()))
 			})
 		})
 	}
@@ -67,7 +65,7 @@ func TestHowLongARequestWaitsForARunningFetch(t *testing.T) {
 				start := time.Now()
 				ended := start.Add(-time.Hour)
 				branch := &cachedBranch{fetchDone: make(chan struct{}), last: fetchResult{err: c.lastErr, began: ended.Add(-c.lastTook), ended: ended}}
-				_, state := branch.read(t.Context(), nil, 1)
+				_, state := branch.read(t.Context(), nil)
 				require.Equal(t, c.want, state)
 				require.Equal(t, c.wait, time.Since(start))
 			})
@@ -101,20 +99,21 @@ func TestATargetShowsOnlyAFolderThatItOwns(t *testing.T) {
 	}
 }
 
-func TestOnlyTheBranchesPushedToLastAreRead(t *testing.T) {
-	pushedAt := func(branch, path string, second int64) *v1alpha1.GitTarget {
-		target := &v1alpha1.GitTarget{Spec: v1alpha1.GitTargetSpec{Branch: branch, Path: path}}
-		target.Status.LastPushTime = new(metav1.Unix(second, 0))
-		return target
+func TestEveryBranchIsReadAndTheWarningsStayFew(t *testing.T) {
+	var targets []*v1alpha1.GitTarget
+	for i := range 400 {
+		targets = append(targets, &v1alpha1.GitTarget{Spec: v1alpha1.GitTargetSpec{Branch: strconv.Itoa(i / 2), Path: strconv.Itoa(i % 2)}})
 	}
-	targets := []*v1alpha1.GitTarget{pushedAt("old", "a", 2), pushedAt("old", "b", 2), pushedAt("0", "idle", 1)}
-	for i := range maxBranches {
-		targets = append(targets, pushedAt(strconv.Itoa(i), "busy", 100))
+	set := &branchSet{branches: groupByBranch(targets)}
+	require.Len(t, set.branches, 200)
+	require.ElementsMatch(t, []string{"0", "1"}, slices.Collect(maps.Keys(set.branches[0].Folders)))
+
+	for _, b := range set.branches {
+		b.state.pending = true
 	}
-	branches, omitted := groupByBranch(targets)
-	require.Len(t, branches, maxBranches)
-	require.Equal(t, 2, omitted)
-	require.ElementsMatch(t, []string{"busy", "idle"}, slices.Collect(maps.Keys(branches[0].Folders)), "an idle target on a busy branch is read")
+	warnings := set.allWarnings()
+	require.Len(t, warnings, maxBranchWarnings+1)
+	require.Contains(t, warnings[maxBranchWarnings], "190")
 }
 
 func TestActivityBuckets(t *testing.T) {
@@ -124,7 +123,8 @@ func TestActivityBuckets(t *testing.T) {
 	laterStart, _ := bucketBounds(now.Add(time.Minute-24*time.Hour), now.Add(time.Minute))
 	require.Equal(t, start, laterStart, "the bars must not shift between refreshes")
 
-	buckets := fillBuckets(start, width, []history.Entry{
+	buckets := newBuckets(start, width)
+	countChanges(buckets, width, []history.Entry{
 		{Time: now, Seen: now.Add(-3 * time.Second), Origin: "snapshot", CountByTime: map[time.Time]int{now: 1}},
 		// This commit has changes of an earlier bucket too.
 		{Time: now, Seen: now.Add(-time.Second), Origin: "event", CountByTime: map[time.Time]int{now: 2, now.Add(-20 * time.Minute): 16}},

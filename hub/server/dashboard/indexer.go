@@ -37,9 +37,9 @@ type indexer struct {
 type indexWorker struct {
 	// woken is true if there may be work that the goroutine has not looked for yet.
 	running, woken bool
-	// err is why the last run has ended at failedAt, or nil.
-	err      error
-	failedAt time.Time
+	// err is why the last run has ended, or nil. After an error, the worker does not start again before retryAt.
+	err     error
+	retryAt time.Time
 }
 
 // indexState says how far the index of a branch is.
@@ -98,7 +98,7 @@ func (x *indexer) state(folders sets.Set[string]) indexState {
 // wakeLocked makes a worker look for work, unless it has only just failed.
 func (x *indexer) wakeLocked(w *indexWorker) {
 	w.woken = true
-	if !w.running && (w.err == nil || time.Since(w.failedAt) >= failureFreshFor) {
+	if !w.running && (w.err == nil || time.Now().After(w.retryAt)) {
 		w.running = true
 		go x.run(w)
 	}
@@ -115,7 +115,8 @@ func (x *indexer) run(w *indexWorker) {
 		result, err := job.step()
 
 		x.mu.Lock()
-		w.err, w.failedAt = err, time.Now()
+		// A fetch that fails late has cost the host a lot, and is not repeated soon.
+		w.err, w.retryAt = err, time.Now().Add(max(failureFreshFor, 2*job.lastTook))
 		switch {
 		case result == indexComplete && err == nil:
 			x.shallow.err, x.deep.err = nil, nil
@@ -148,6 +149,8 @@ type indexJob struct {
 	isDeep bool
 	// fork is the deep worker's own fetcher, once it has needed one. Its scratch file goes when the run ends.
 	fork *git.HistoryFetcher
+	// lastTook is how long the last fetch has taken.
+	lastTook time.Duration
 }
 
 // step indexes the next range, if that is one for this worker.
@@ -199,7 +202,9 @@ func (j *indexJob) add(missing historyindex.Range) (err error) {
 	if err != nil {
 		return err
 	}
+	began := time.Now()
 	window, err := j.provider.fetch(fetcher, missing.From, missing.Depth)
+	j.lastTook = time.Since(began)
 	if err != nil {
 		return err
 	}

@@ -231,6 +231,7 @@ paths:
                       - $ref: "#/components/schemas/Folder"
                       - {type: object, required: [changes], properties: {changes: {type: integer}, since: {type: string, format: date-time}}}
                   notes: {type: array, items: {type: string}, description: Why the page may be out of date.}
+                  indexing: {$ref: "#/components/schemas/Indexing"}
         default: {$ref: "#/components/responses/Refusal"}
   /activity:
     get:
@@ -260,6 +261,7 @@ paths:
                         changes: {type: integer}
                         delaySeconds: {type: number, description: The longest time from a commit's last change being seen to the commit.}
                   bucketSeconds: {type: number}
+                  indexing: {$ref: "#/components/schemas/Indexing"}
                   gaps: {$ref: "#/components/schemas/FolderGaps"}
                   warnings: {$ref: "#/components/schemas/Warnings"}
         default: {$ref: "#/components/responses/Refusal"}
@@ -382,6 +384,7 @@ components:
         status: {type: integer}
         message: {type: string}
     Warnings: {type: array, items: {type: string}, description: What the answer lacks.}
+    Indexing: {type: boolean, description: "True if the hub is still reading commits that may belong in the answer. A warning says so too, and a later answer has more."}
     Diff: {type: string, description: "The hunks of a unified diff, cut at 64 KiB."}
     Health: {type: string, enum: [Failing, Warning, Progressing, Unmirrored, Suspended, Healthy]}
     StepName: {type: string, enum: [Cluster, Streams, Policy, Git]}

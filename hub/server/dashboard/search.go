@@ -3,7 +3,6 @@ package dashboard
 import (
 	"context"
 	"fmt"
-	"iter"
 	"slices"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/policy"
-	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/history"
 	"tideway.dev/tideway/hub/repo/historyindex"
 	"tideway.dev/tideway/internal/backoff"
@@ -75,7 +73,7 @@ func (s *branchSet) readIndexes(ctx context.Context, read func() (isEnough bool,
 	for pause := 5 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
 		isBehind := false
 		for _, b := range s.branches {
-			b.Source = noCommits{}
+			b.Source = history.NoCommits{}
 			if b.hasCommits() {
 				b.index = b.cached.indexer.state(folders[b.Name])
 				b.Source = b.index.view
@@ -118,12 +116,3 @@ func (s *branchSet) mirroredFolders(ctx context.Context) (map[string]sets.Set[st
 	}
 	return folders, nil
 }
-
-// noCommits is the history.Source of a branch that is missing or cannot be read. The statuses of its targets still count.
-type noCommits struct{}
-
-func (noCommits) Commits(history.Scope) iter.Seq2[history.Commit, error] {
-	return func(func(history.Commit, error) bool) {}
-}
-
-func (noCommits) Has(git.ID) bool { return false }

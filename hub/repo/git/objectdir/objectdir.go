@@ -26,7 +26,7 @@ import (
 )
 
 // cacheSize, in bytes, has to allow for a chain of deltas for each directory that changes often.
-const cacheSize = 48 << 20
+const cacheSize = 32 << 20
 
 // Object is a commit, a tree, a blob or a tag. The caller must not change Data.
 type Object struct {

@@ -3,7 +3,7 @@ import { queryParams } from "./address.js";
 import { get } from "./api.js";
 import { h, svg } from "./dom.js";
 import { formatCount, formatDuration, formatGap, formatTime } from "./format.js";
-import { loadingPanel, refreshOnChange, section, tabs, warningNotices } from "./parts.js";
+import { indexedPanel, refreshOnChange, section, tabs, warningNotices } from "./parts.js";
 
 const spans = { "1h": "1 hour", "24h": "24 hours", "7d": "7 days" };
 
@@ -45,8 +45,9 @@ export function activitySection(signal, targetFilter, isAffected) {
     refreshOnChange(
       signal,
       isAffected,
-      loadingPanel(signal, async () => {
-        const { buckets, warnings, gaps = [] } = await get(["activity"], { ...targetFilter, since }, signal);
+      indexedPanel(signal, async (watchIndexing) => {
+        const chart = await get(["activity"], { ...targetFilter, since }, signal);
+        const { buckets, warnings, gaps = [] } = watchIndexing(chart);
         const changes = (n) => formatCount(n, "change");
         const total = buckets.reduce((sum, bucket) => sum + bucket.changes, 0);
         return [

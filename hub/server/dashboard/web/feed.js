@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { unifiedDiff } from "./diff.js";
 import { h, setChildren } from "./dom.js";
 import { formatCount, formatTime, liveAge, objectName } from "./format.js";
-import { emptyState, loadingPanel, refreshOnChange, warningNotices, withShowMore } from "./parts.js";
+import { emptyState, indexedPanel, loadingPanel, refreshOnChange, warningNotices, withShowMore } from "./parts.js";
 
 const operations = { CREATE: "Created", UPDATE: "Updated", DELETE: "Deleted" };
 // The origins of a commit that get a label, with their meanings. A commit without an origin was not made by the hub.
@@ -104,6 +104,11 @@ function entryItem(signal, entry, query, brief) {
   );
 }
 
+const emptyFeed = (page) =>
+  page.indexing
+    ? emptyState("Not indexed yet", "The hub is still reading the history. Changes appear here as it finds them.")
+    : emptyState("No changes", "Nothing in Git matches. Changes appear here as soon as they are pushed.");
+
 // feed shows the commits that match a query, and keeps the list up to date. A brief feed has fewer details and only
 // one page.
 export function feed(signal, query, isAffected, { brief = false } = {}) {
@@ -132,8 +137,8 @@ export function feed(signal, query, isAffected, { brief = false } = {}) {
   return refreshOnChange(
     signal,
     isAffected,
-    loadingPanel(signal, async () => {
-      const page = await load();
+    indexedPanel(signal, async (watchIndexing) => {
+      const page = watchIndexing(await load());
       const newest = render(page);
       if (hasEarlierPages && newest.some((item) => list.contains(item))) {
         // The newest page overlaps the list, so adding its new entries leaves no gap and keeps the earlier pages.
@@ -147,13 +152,7 @@ export function feed(signal, query, isAffected, { brief = false } = {}) {
         items = new Map([...items].filter(([, item]) => newest.includes(item)));
         setChildren(list, brief ? newest : withShowMore(page, render, loadEarlier));
       }
-      return [
-        notices(page),
-        earlierNotices,
-        list.children.length
-          ? list
-          : emptyState("No changes", "Nothing in Git matches. Changes appear here as soon as they are pushed."),
-      ];
+      return [notices(page), earlierNotices, list.children.length ? list : emptyFeed(page)];
     }),
   );
 }

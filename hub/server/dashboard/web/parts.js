@@ -132,6 +132,17 @@ export function refreshOnChange(signal, isAffected, element) {
   return element;
 }
 
+// indexedPanel is a loadingPanel for content from the index of the history. load gets a function to pass each answer
+// through. While the answers say that the hub is still indexing, the panel refreshes by itself.
+export function indexedPanel(signal, load) {
+  const watchIndexing = (answer) => {
+    if (answer.indexing) setTimeout(() => signal.aborted || element.refresh(), 1000);
+    return answer;
+  };
+  const element = loadingPanel(signal, () => load(watchIndexing));
+  return element;
+}
+
 // pollingPanel is a loadingPanel that refreshes every five seconds.
 // It is for releases and rollouts, which the event stream does not cover.
 export function pollingPanel(signal, load) {
