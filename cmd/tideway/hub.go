@@ -59,7 +59,7 @@ func (f *hubFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.Namespace, "namespace", podNamespace(),
 		"the hub's own namespace, which holds the spokes' kubeconfigs; $POD_NAMESPACE sets the default")
 	flags.StringVar(&f.DataDir, "data-dir", filepath.Join(os.TempDir(), "tideway"),
-		"scratch space for Git objects; it may vanish at any time")
+		"scratch space for Git objects, and the dashboard's index of the history; it may vanish at any time")
 	flags.StringVar(&f.HealthProbeAddress, "health-probe-bind-address", ":8081", "address of /healthz and /readyz; 0 turns them off")
 	flags.StringVar(&f.MetricsAddress, "metrics-bind-address", ":8080", "address of /metrics; 0 turns it off")
 	flags.BoolVar(&f.leaderElect, "leader-elect", false, "run as one of several replicas, of which one leads")

@@ -152,16 +152,16 @@ func TestAHandWrittenFolderIsReadAsIfAfreshAtEachCommit(t *testing.T) {
 	r := newMirrorRepo(t)
 	for i, edit := range []func(){
 		func() { r.write("east/x.yaml", configMapYAML("x", "1")) },
-		func() { r.write("east/y.yaml", configMapYAML("y", "1")+"---\n"+configMapYAML("z", "1")) },
+		func() { r.write("east/both.yaml", configMapYAML("w", "1")+"---\n"+configMapYAML("z", "1")) },
 		func() { r.stage([]string{"a=1"}) },
-		func() { r.write("east/y.yaml", configMapYAML("y", "1")+"---\n"+configMapYAML("z", "2")) },
+		func() { r.write("east/both.yaml", configMapYAML("w", "1")+"---\n"+configMapYAML("z", "2")) },
 		func() { r.write("east/.gittargetignore", "x.yaml\n") },
 		func() { r.write("east/.gittargetignore", "\x00") },
 		func() { r.write("east/.gittargetignore", "b.yaml\n") },
-		func() { r.write("east/y.yaml", configMapYAML("z", "2")) },
+		func() { r.write("east/both.yaml", configMapYAML("z", "2")) },
 	} {
 		edit()
 		r.hub(i + 1)
 	}
-	require.Equal(t, "y@8 | x@5 | z@4 | a@3 | y@2 z@2 | x@1", r.feed(Query{Since: second(1)}))
+	require.Equal(t, "w@8 z@8 | x@5 | z@4 | a@3 | w@2 z@2 | x@1", r.feed(Query{Since: second(1)}))
 }

@@ -40,6 +40,8 @@ type indexWorker struct {
 	// err is why the last run has ended, or nil. After an error, the worker does not start again before retryAt.
 	err     error
 	retryAt time.Time
+	// finishedTip is the last tip for which the worker has found nothing more to do.
+	finishedTip git.ID
 }
 
 // indexState says how far the index of a branch is.
@@ -88,7 +90,8 @@ func (x *indexer) state(folders sets.Set[string]) indexState {
 	if s.isGrowing() {
 		x.wakeLocked(&x.shallow)
 		s.err = x.shallow.err
-		if s.err == nil && s.isCurrent {
+		// The shallow worker may yet index a new tip, whatever has happened to the deep one.
+		if s.err == nil && x.shallow.finishedTip == x.tip {
 			s.err = x.deep.err
 		}
 	}
@@ -117,6 +120,9 @@ func (x *indexer) run(w *indexWorker) {
 		x.mu.Lock()
 		// A fetch that fails late has cost the host a lot, and is not repeated soon.
 		w.err, w.retryAt = err, time.Now().Add(max(failureFreshFor, 2*job.lastTook))
+		if result != rangeAdded {
+			w.finishedTip = job.lastTip
+		}
 		switch {
 		case result == indexComplete && err == nil:
 			x.shallow.err, x.deep.err = nil, nil
@@ -149,7 +155,8 @@ type indexJob struct {
 	isDeep bool
 	// fork is the deep worker's own fetcher, once it has needed one. Its scratch file goes when the run ends.
 	fork *git.HistoryFetcher
-	// lastTook is how long the last fetch has taken.
+	// lastTip is the tip at the last step, and lastTook is how long the last fetch has taken.
+	lastTip  git.ID
 	lastTook time.Duration
 }
 
@@ -174,6 +181,7 @@ func (j *indexJob) step() (_ stepResult, err error) {
 	j.mu.Lock()
 	tip, folders := j.tip, j.folders
 	j.mu.Unlock()
+	j.lastTip = tip
 	if tip.IsZero() {
 		return indexComplete, nil
 	}
