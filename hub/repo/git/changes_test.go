@@ -30,7 +30,7 @@ func putRandomTree(store *objectStore, r *rand.Rand, depth int) ID {
 			entries = append(entries, treeEntry{name: name, mode: filemode.Regular, id: blob.id})
 		}
 	}
-	o := newObject(plumbing.TreeObject, newTree(ID{}, entries).data)
+	o := newObject(plumbing.TreeObject, newTree(ID{}, entries).encode())
 	store.put(o)
 	return o.id
 }

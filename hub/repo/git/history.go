@@ -3,11 +3,8 @@ package git
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"iter"
 	"time"
-
-	gitobject "github.com/go-git/go-git/v5/plumbing/object"
 )
 
 // MaxHistory is how many commits of a branch a writer can look back on.
@@ -46,18 +43,6 @@ func (h *lazyHistory) find(id ID) (LogCommit, error) {
 		}
 	}
 	return readLogCommit(h.store, id)
-}
-
-func readCommit(from objectReader, id ID) (*gitobject.Commit, error) {
-	o, err := from.get(id)
-	if err != nil {
-		return nil, err
-	}
-	commit := &gitobject.Commit{}
-	if err := commit.Decode(o.encoded()); err != nil {
-		return nil, fmt.Errorf("decode commit %s: %w", id, err)
-	}
-	return commit, nil
 }
 
 // log returns the history of the base commit. It ends with ErrNotFetched where no more may be fetched.

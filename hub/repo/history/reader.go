@@ -112,23 +112,41 @@ func newFolderEdit(before, after folder.Manifests, candidates ...[]manifest.Iden
 	return folderEdit{before: before, after: after, differing: slices.Clone(slices.Compact(ids))}
 }
 
-// changedDocuments returns the objects whose documents a commit changes on the branch, and a version of the folder that
-// has those documents as they were before. Unlike Changes, it counts recovery records, and what a merge brings in.
-func (r *ChangeReader) changedDocuments(log git.Log, commit git.LogCommit, path string) (folder.Manifests, []manifest.Identity, error) {
+// changedDocuments returns the objects whose documents a commit changes on the branch. Unlike Changes, it counts recovery
+// records, and what a merge brings in.
+func (r *ChangeReader) changedDocuments(log git.Log, commit git.LogCommit, path string) ([]manifest.Identity, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var edit folderEdit
-	var err error
-	if commit.ByTideway {
-		edit, err = r.readEdit(log, commit.Parent(), commit.ID, path, r.readWhole)
-	} else {
+	read := r.folderBetween
+	if !commit.ByTideway {
 		// A person may have changed a kustomize base outside the folder.
-		edit, err = r.readWhole(log, commit.Parent(), commit.ID, path)
+		read = r.rereadWhole
 	}
+	edit, err := read(log, commit.Parent(), commit.ID, path)
 	if folder.IsUnusable(err) {
-		return edit.before, nil, nil
+		return nil, nil
 	}
-	return edit.before, edit.differing, err
+	return edit.differing, err
+}
+
+// folderBefore returns a version of a folder that has the changedDocuments of a commit as they were before that commit.
+// The result stays valid.
+func (r *ChangeReader) folderBefore(log git.Log, commit git.LogCommit, path string) (folder.Manifests, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	readBefore := func(log git.Log, from, _ git.ID, path string) (edit folderEdit, _ error) {
+		repo, err := r.dir(log, from)
+		if err == nil {
+			edit.before, err = folder.Read(repo, path)
+		}
+		return edit, err
+	}
+	if !commit.ByTideway {
+		edit, err := readBefore(log, commit.Parent(), commit.ID, path)
+		return edit.before, err
+	}
+	edit, err := r.readEdit(log, commit.Parent(), commit.ID, path, readBefore)
+	return edit.before, err
 }
 
 // WithDiffs returns a copy of changes with Diff and Hidden filled in. changes is all or part of a result of Changes

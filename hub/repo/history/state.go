@@ -59,13 +59,14 @@ func StateAt(log git.Log, path string, at, now time.Time) (State, error) {
 	// settled holds the objects whose last change by that time has been found.
 	settled, uncertain := sets.New[manifest.Identity](), sets.New[manifest.Identity]()
 	for i, commit := range commits[:1+lastIndexAfter(commits, at)] {
-		before, changed, err := reader.changedDocuments(log, commit.LogCommit, path)
+		changed, err := reader.changedDocuments(log, commit.LogCommit, path)
 		if errors.Is(err, git.ErrNotFetched) {
 			err = errShallowClone
 		}
 		if err != nil {
 			return State{}, err
 		}
+		var earlier []manifest.Identity
 		for _, id := range changed {
 			span := commit.timeOf(id)
 			if !span.last.After(at) {
@@ -75,8 +76,18 @@ func StateAt(log git.Log, path string, at, now time.Time) (State, error) {
 				uncertain.Insert(id)
 			}
 			if !settled.Has(id) && i >= start {
-				state.Earlier[id] = before
+				earlier = append(earlier, id)
 			}
+		}
+		if len(earlier) == 0 {
+			continue
+		}
+		before, err := reader.folderBefore(log, commit.LogCommit, path)
+		if err != nil {
+			return State{}, err
+		}
+		for _, id := range earlier {
+			state.Earlier[id] = before
 		}
 	}
 	state.Uncertain = uncertain.UnsortedList()
