@@ -9,15 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/kustomize/api/konfig"
 
-	"tideway.dev/tideway/hub/policy"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/yamledit"
 	"tideway.dev/tideway/internal/gencache"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// KustomizationStem is a part of every name that a kustomization's file may have. A git.Difference has to keep the
-// files with such names, if it is to be passed to ReadOwnFiles or to a Prefilter.
+// KustomizationStem is a part of every name that a kustomization's file may have. A git.Difference for ReadOwnFiles has
+// to keep the files with such names, and a git.ChangeList for a Prefilter has to seek them.
 const KustomizationStem = "ustomization"
 
 // maxRemembered bounds the number of files whose Relevance a Prefilter remembers.
@@ -50,18 +49,15 @@ func NewPrefilter(wanted func(manifest.Identity) bool, words []string) *Prefilte
 	return &Prefilter{wanted: wanted, words: words, judged: gencache.New[git.ID](maxRemembered, func(Relevance) int { return 1 })}
 }
 
-// Judge returns the Relevance of a changed file. name is the file's path in the repository.
-func (p *Prefilter) Judge(change git.Difference, name string) Relevance {
+// Judge returns the Relevance of one file of a list.
+func (p *Prefilter) Judge(list git.ChangeList, changed git.ChangedPath) Relevance {
+	name := changed.Path
 	base := path.Base(name)
-	if base == ignoreFile || base == chartFile || base == MarkerFile {
+	if list.HasMatch || base == ignoreFile || base == chartFile || base == MarkerFile {
 		return Relevant
 	}
 	var relevance Relevance
-	for _, side := range []git.Dir{change.After, change.Before} {
-		file, err := side.File(name)
-		if err != nil || change.HasKept && hasKustomizationAbove(side, name) {
-			return Relevant
-		}
+	for _, file := range [...]git.File{{Path: name, ID: changed.After}, {Path: name, ID: changed.Before}} {
 		if file.ID.IsZero() {
 			continue
 		}
@@ -71,16 +67,12 @@ func (p *Prefilter) Judge(change git.Difference, name string) Relevance {
 		}
 		ofFile, known := p.judged.Get(file.ID)
 		if !known {
-			ofFile = p.judgeContent(side, file)
+			ofFile = p.judgeContent(list.Contents, file)
 			p.judged.Put(file.ID, ofFile)
 		}
 		relevance = max(relevance, ofFile)
 	}
 	return relevance
-}
-
-func hasKustomizationAbove(repo git.Dir, name string) bool {
-	return slices.ContainsFunc(policy.Ancestors(path.Dir(name)), func(dir string) bool { return hasKustomization(repo, dir) })
 }
 
 var kustomizationFiles = konfig.RecognizedKustomizationFileNames()

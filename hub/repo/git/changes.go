@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
@@ -18,8 +17,6 @@ type Difference struct {
 	// Before and After are the root directories of the two commits, with nothing in them but the entries that differ, and
 	// the entries that the caller has asked to keep next to those.
 	Before, After Dir
-	// HasKept is false if no name on either side contains the text that the caller has asked to keep.
-	HasKept bool
 }
 
 // Paths returns the paths of the files that differ.
@@ -33,51 +30,47 @@ func (d Difference) Paths() (paths []string) {
 // Compare returns the Difference between two commits. The zero ID stands for the empty repository. In each directory
 // that differs, the result also has the files whose names contain keep.
 func (l Log) Compare(from, to ID, keep string) (Difference, error) {
-	var roots [2]ID
-	for i, id := range []ID{from, to} {
+	roots, err := l.rootsOf(from, to)
+	if err != nil {
+		return Difference{}, err
+	}
+	c := treeComparison{objects: l.objects, keep: keep}
+	trees, err := c.compare(roots, 0)
+	return Difference{Before: Dir{tree: trees[0], blobs: l.objects}, After: Dir{tree: trees[1], blobs: l.objects}}, err
+}
+
+// rootsOf returns the root trees of two commits. That of the zero ID is zero.
+func (l Log) rootsOf(from, to ID) (roots [2]ID, _ error) {
+	for i, id := range [...]ID{from, to} {
 		if id.IsZero() {
 			continue
 		}
 		commit, err := l.commit(id)
 		if err != nil {
-			return Difference{}, err
+			return roots, err
 		}
 		roots[i] = commit.tree
 	}
-	c := treeComparison{objects: l.objects, keep: keep}
-	trees, err := c.compare(roots, 0)
-	return Difference{Before: Dir{tree: trees[0], blobs: l.objects}, After: Dir{tree: trees[1], blobs: l.objects}, HasKept: c.hasKept}, err
+	return roots, nil
 }
 
 // treeComparison is the state of one call to Log.Compare. Its arrays have the side before, and then the side after.
 type treeComparison struct {
 	objects objectReader
 	keep    string
-	// entries counts the differing entries.
+	// entries counts the calls to nextPair, of which there are two for each differing entry at most.
 	entries int
-	hasKept bool
 }
 
 // compare returns two versions of a directory that lies depth levels below the root, without their common entries.
 func (c *treeComparison) compare(ids [2]ID, depth int) (trees [2]*tree, _ error) {
-	if depth > maxDepth {
-		return trees, fmt.Errorf("the branch nests directories more than %d deep", maxDepth)
-	}
-	var data [2][]byte
-	for side, id := range ids {
-		if id.IsZero() {
-			continue
-		}
-		o, err := c.objects.get(id)
-		if err != nil {
-			return trees, err
-		}
-		data[side] = o.data
+	data, err := c.read(ids, depth)
+	if err != nil {
+		return trees, err
 	}
 	var entries [2][]treeEntry
 	for rest := data; ; {
 		var pair [2]treeEntry
-		var err error
 		pair, rest, err = c.nextPair(rest)
 		if err != nil {
 			return trees, err
@@ -91,19 +84,32 @@ func (c *treeComparison) compare(ids [2]ID, depth int) (trees [2]*tree, _ error)
 		for side, e := range pair {
 			if e.name != "" {
 				entries[side] = append(entries[side], e)
-				c.hasKept = c.hasKept || strings.Contains(e.name, c.keep)
 			}
 		}
 	}
 	return [2]*tree{newTree(ids[0], entries[0]), newTree(ids[1], entries[1])}, nil
 }
 
+// read returns the data of two trees that lie depth levels below the root.
+func (c *treeComparison) read(ids [2]ID, depth int) (data [2][]byte, _ error) {
+	if depth > maxDepth {
+		return data, fmt.Errorf("the branch nests directories more than %d deep", maxDepth)
+	}
+	for side, id := range ids {
+		if id.IsZero() {
+			continue
+		}
+		o, err := c.objects.get(id)
+		if err != nil {
+			return data, err
+		}
+		data[side] = o.data
+	}
+	return data, nil
+}
+
 // descend fills in the subtrees of two versions of an entry, if the entry is a directory.
 func (c *treeComparison) descend(pair *[2]treeEntry, depth int) error {
-	c.entries++
-	if c.entries > 2*maxEntries {
-		return fmt.Errorf("the branch has more than %d files", maxEntries)
-	}
 	if pair[0].mode != filemode.Dir && pair[1].mode != filemode.Dir {
 		return nil
 	}
@@ -116,6 +122,10 @@ func (c *treeComparison) descend(pair *[2]treeEntry, depth int) error {
 // A side that lacks the entry has the zero treeEntry, and so do both sides at the end. Since Git sorts a file and a
 // directory of one name apart, a pair never has one of each.
 func (c *treeComparison) nextPair(data [2][]byte) (pair [2]treeEntry, rest [2][]byte, _ error) {
+	c.entries++
+	if c.entries > 4*maxEntries {
+		return pair, rest, fmt.Errorf("the branch has more than %d files", maxEntries)
+	}
 	for {
 		skip := c.skippable(data[0], data[1])
 		data = [2][]byte{data[0][skip:], data[1][skip:]}

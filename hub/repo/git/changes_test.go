@@ -57,7 +57,15 @@ func TestCompareFindsWhatAComparisonOfWholeTreesFinds(t *testing.T) {
 		want, _ := whole.After.File("keep")
 		kept, _ := got.After.File("keep")
 		require.Equal(t, want, kept)
-		require.True(t, got.HasKept || kept.ID.IsZero())
+
+		list, err := log.ListChanges(from, to, "kee")
+		require.NoError(t, err)
+		var listed []string
+		for _, file := range list.Files {
+			listed = append(listed, file.Path)
+		}
+		require.ElementsMatch(t, whole.Paths(), listed)
+		require.True(t, list.HasMatch || kept.ID.IsZero())
 		for file := range got.After.Files() {
 			require.True(t, slices.Contains(got.Paths(), file.Path) || path.Base(file.Path) == "keep", file.Path)
 		}

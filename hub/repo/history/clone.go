@@ -105,17 +105,17 @@ func (c *Clone) changes(commit *screenedCommit, q Query) (all []FolderChanges, _
 	}
 	canRuleOut := !q.SelectsAll() && !commit.Partial
 	relevance := map[string]folder.Relevance{}
-	for _, file := range s.files {
-		path, found, err := c.finder.folderOf(file.path)
+	for i, file := range s.Files {
+		path, found, err := c.finder.folderOf(file.Path)
 		if err != nil {
 			return nil, err
 		}
 		if found {
-			relevance[path] = max(relevance[path], file.relevance)
+			relevance[path] = max(relevance[path], s.relevance[i])
 		}
 	}
 	for path, r := range relevance {
-		if canRuleOut && c.rulesOut(commit.LogCommit, s.difference, path, r) {
+		if canRuleOut && c.rulesOut(commit.LogCommit, s.ChangeList, path, r) {
 			continue
 		}
 		changes, err := c.changesIn(commit.LogCommit, path, q)
@@ -129,13 +129,12 @@ func (c *Clone) changes(commit *screenedCommit, q Query) (all []FolderChanges, _
 }
 
 // rulesOut reports whether the files that a commit changes in a folder cannot concern a wanted object.
-func (c *Clone) rulesOut(commit git.LogCommit, difference git.Difference, path string, relevance folder.Relevance) bool {
-	before, errBefore := difference.Before.Sub(path)
-	after, errAfter := difference.After.Sub(path)
-	if errBefore != nil || errAfter != nil {
+func (c *Clone) rulesOut(commit git.LogCommit, list git.ChangeList, path string, relevance folder.Relevance) bool {
+	i := slices.IndexFunc(list.Dirs, func(dir git.ChangedPath) bool { return dir.Path == path })
+	if i < 0 {
 		return false
 	}
-	isPlain := c.plain[path] == after.ID()
+	isPlain := c.plain[path] == list.Dirs[i].After
 	if !isPlain && relevance == folder.RelevantIfKustomized && !c.kustomized[path] {
 		whole, err := c.reader.Dir(c.Log, commit.ID)
 		if err == nil {
@@ -144,9 +143,9 @@ func (c *Clone) rulesOut(commit git.LogCommit, difference git.Difference, path s
 		isPlain = err == nil && !folder.IsKustomized(whole)
 		c.kustomized[path] = !isPlain
 	}
-	// A commit that removes a kustomization has that file in its difference.
-	if isPlain && (!difference.HasKept || !folder.IsKustomized(before)) {
-		c.plain[path] = before.ID()
+	// Unless the commit removes a kustomization, the folder has had none before.
+	if isPlain && !list.HasMatch {
+		c.plain[path] = list.Dirs[i].Before
 	}
 	return relevance == folder.Irrelevant || relevance == folder.RelevantIfKustomized && isPlain
 }

@@ -20,14 +20,10 @@ const (
 
 // screening is the list of the files that a commit changes, each with its relevance to a search.
 type screening struct {
-	difference git.Difference
-	files      []screenedFile
-	err        error
-}
-
-type screenedFile struct {
-	path      string
-	relevance folder.Relevance
+	git.ChangeList
+	// relevance has an item for each of the Files.
+	relevance []folder.Relevance
+	err       error
 }
 
 // screenedCommit is a commit whose screening may have been worked out ahead.
@@ -62,16 +58,13 @@ func (c *screenedCommit) screening() *screening {
 	}
 	s := &screening{}
 	c.screened = s
-	s.difference, s.err = c.screener.log.Compare(c.Parent(), c.ID, folder.KustomizationStem)
-	if s.err != nil {
-		return s
-	}
-	for _, path := range s.difference.Paths() {
-		file := screenedFile{path: path, relevance: folder.Relevant}
+	s.ChangeList, s.err = c.screener.log.ListChanges(c.Parent(), c.ID, folder.KustomizationStem)
+	s.relevance = make([]folder.Relevance, len(s.Files))
+	for i, file := range s.Files {
+		s.relevance[i] = folder.Relevant
 		if !c.screener.filter.SelectsAll() {
-			file.relevance = c.screener.prefilter.Judge(s.difference, path)
+			s.relevance[i] = c.screener.prefilter.Judge(s.ChangeList, file)
 		}
-		s.files = append(s.files, file)
 	}
 	return s
 }
@@ -126,7 +119,7 @@ func screenBatch(commits []*screenedCommit, scope Scope, done chan<- []*screened
 	files := 0
 	for _, commit := range commits {
 		if files < batchFiles && (scope.Until.IsZero() || !commit.Authored.After(scope.Until)) {
-			files += len(commit.screening().files)
+			files += len(commit.screening().Files)
 		}
 	}
 	done <- commits
