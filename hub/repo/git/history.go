@@ -3,11 +3,8 @@ package git
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"iter"
 	"time"
-
-	gitobject "github.com/go-git/go-git/v5/plumbing/object"
 )
 
 // MaxHistory is how many commits of a branch a writer can look back on.
@@ -30,11 +27,11 @@ type lazyHistory struct {
 }
 
 // find returns a commit, and fetches more history if the store lacks that commit.
-// It returns nil and no error if the commit is older than the history that may be fetched.
-func (h *lazyHistory) find(id ID) (*gitobject.Commit, error) {
+// It returns ErrNotFetched if the commit is older than the history that may be fetched.
+func (h *lazyHistory) find(id ID) (LogCommit, error) {
 	for !h.store.has(id) {
 		if h.failure != nil || h.deepen == nil || h.fetches == len(historyDepths) {
-			return nil, h.failure
+			return LogCommit{}, cmp.Or(h.failure, ErrNotFetched)
 		}
 		err := h.deepen(historyDepths[h.fetches])
 		h.fetches++
@@ -45,30 +42,12 @@ func (h *lazyHistory) find(id ID) (*gitobject.Commit, error) {
 			h.failure = err
 		}
 	}
-	return readCommit(h.store, id)
-}
-
-func readCommit(from objectReader, id ID) (*gitobject.Commit, error) {
-	o, err := from.get(id)
-	if err != nil {
-		return nil, err
-	}
-	commit := &gitobject.Commit{}
-	if err := commit.Decode(o.encoded()); err != nil {
-		return nil, fmt.Errorf("decode commit %s: %w", id, err)
-	}
-	return commit, nil
+	return readLogCommit(h.store, id)
 }
 
 // log returns the history of the base commit. It ends with ErrNotFetched where no more may be fetched.
 func (h *lazyHistory) log() Log {
-	return Log{tip: h.tip.commit, objects: h.store, commit: func(id ID) (LogCommit, error) {
-		commit, err := h.find(id)
-		if commit == nil {
-			return LogCommit{}, cmp.Or(err, ErrNotFetched)
-		}
-		return newLogCommit(commit), nil
-	}}
+	return Log{tip: h.tip.commit, objects: h.store, commit: h.find}
 }
 
 // PastCommit is a commit that is already on the branch, as PendingPush.History yields it.
