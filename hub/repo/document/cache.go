@@ -10,6 +10,8 @@ const (
 	maxCachedBytes = 4 << 20
 	// minCachedFiles is how many files a full ParseCache may hold before one more small file empties it.
 	minCachedFiles = 100
+	// maxMemoBytes is the total size of the memos in a ParseCache.
+	maxMemoBytes = 16 << 20
 )
 
 // ParseCache parses the files of a repository, and keeps the latest results so that a file is not parsed repeatedly.
@@ -17,6 +19,27 @@ const (
 type ParseCache struct {
 	files map[git.File]*ManifestFile
 	size  int64
+	// memos holds the memo of each file with many documents, by path. It makes parsing the file after a small change cheap.
+	memos map[string]yamledit.Memo
+}
+
+// Shrink drops the parsed files, and keeps only the memos, which are far smaller.
+func (c *ParseCache) Shrink() { *c = ParseCache{memos: c.memos} }
+
+// keepMemo replaces the memo of a file. If the memos would grow too large, it drops those of the other files.
+func (c *ParseCache) keepMemo(path string, memo yamledit.Memo) {
+	delete(c.memos, path)
+	total := memo.Size()
+	if total == 0 || total > maxMemoBytes {
+		return
+	}
+	for _, other := range c.memos {
+		total += other.Size()
+	}
+	if c.memos == nil || total > maxMemoBytes {
+		c.memos = map[string]yamledit.Memo{}
+	}
+	c.memos[path] = memo
 }
 
 // Read returns a file of the repository, parsed. It fails only if the repository cannot be read.
@@ -37,9 +60,10 @@ func (c *ParseCache) Read(repo git.Dir, file git.File) (*ManifestFile, error) {
 	// only for another large file, or after many small ones.
 	full := c.size+size > maxCachedBytes
 	if c.files == nil || full && (size > maxCachedBytes || len(c.files) > minCachedFiles) {
-		*c = ParseCache{files: map[git.File]*ManifestFile{}}
+		*c = ParseCache{files: map[git.File]*ManifestFile{}, memos: c.memos}
 	}
-	parsed := Parse(file.Path, text)
+	parsed, memo := parseAgain(file.Path, text, c.memos[file.Path])
+	c.keepMemo(file.Path, memo)
 	c.files[file] = parsed
 	c.size += size
 	return parsed, nil

@@ -70,6 +70,19 @@ func Parse(path string, text []byte) *ManifestFile {
 	if err != nil {
 		return unparsableFile(path, text, err)
 	}
+	return findObjects(path, parsed)
+}
+
+// parseAgain is Parse with the memo of an earlier version of the file. It also returns the memo of this version.
+func parseAgain(path string, text []byte, previous yamledit.Memo) (*ManifestFile, yamledit.Memo) {
+	parsed, memo, err := yamledit.ParseAgain(path, text, previous)
+	if err != nil {
+		return unparsableFile(path, text, err), memo
+	}
+	return findObjects(path, parsed), memo
+}
+
+func findObjects(path string, parsed *yamledit.ParsedFile) *ManifestFile {
 	f := &ManifestFile{ParsedFile: parsed, byIdentity: map[manifest.Identity]int{}}
 	for i, doc := range parsed.Documents {
 		fields, _ := doc.Value.(manifest.Fields)

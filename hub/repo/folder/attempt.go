@@ -3,14 +3,11 @@ package folder
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/kustomize"
 	"tideway.dev/tideway/internal/problem"
-	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -44,11 +41,7 @@ func (p *planBuilder) acceptOrRefuse(edits []*pendingEdit) error {
 	attempt, err := p.try(edits, kustomize.EditAll)
 	if isRefusal(err) {
 		// The refusal does not say which edit is to blame, so bisect.
-		half := len(edits) / 2
-		if err := p.acceptOrRefuse(edits[:half]); err != nil {
-			return err
-		}
-		return p.acceptOrRefuse(edits[half:])
+		return bisect(edits, p.acceptOrRefuse)
 	}
 	if err != nil {
 		return err
@@ -58,25 +51,41 @@ func (p *planBuilder) acceptOrRefuse(edits []*pendingEdit) error {
 		return nil
 	}
 
-	// Try the edits that rendered correctly again without the others. Then give each other edit its own chance with a patch.
-	matching := slices.DeleteFunc(slices.Clone(edits), func(edit *pendingEdit) bool { return attempt.mismatches[edit] != nil })
+	// Try the edits that rendered correctly again without the others. Then give the others a chance with patches.
+	matching, failing := attempt.partition(edits)
 	if err := p.acceptOrRefuse(matching); err != nil {
 		return err
 	}
-	for _, edit := range edits {
-		mismatch := attempt.mismatches[edit]
-		if mismatch == nil {
-			continue
-		}
-		cause := mismatch
+	var patchable []*pendingEdit
+	for _, edit := range failing {
 		if edit.allowsPatch() {
-			cause = p.acceptSingle(edit)
-		}
-		if err := p.recordRefusal(edit.Change, cause); err != nil {
+			patchable = append(patchable, edit)
+		} else if err := p.recordRefusal(edit.Change, attempt.mismatches[edit]); err != nil {
 			return err
 		}
 	}
-	return nil
+	return p.acceptWithPatches(patchable)
+}
+
+// bisect calls accept for each half of the edits.
+func bisect(edits []*pendingEdit, accept func([]*pendingEdit) error) error {
+	half := len(edits) / 2
+	if err := accept(edits[:half]); err != nil {
+		return err
+	}
+	return accept(edits[half:])
+}
+
+// partition returns the edits whose objects render as the cluster has them, and the other edits.
+func (a editAttempt) partition(edits []*pendingEdit) (matching, failing []*pendingEdit) {
+	for _, edit := range edits {
+		if a.mismatches[edit] == nil {
+			matching = append(matching, edit)
+		} else {
+			failing = append(failing, edit)
+		}
+	}
+	return matching, failing
 }
 
 // acceptSingle adds one edit to the plan. Under a kustomization, it goes from the widest scope to the narrowest, and each time
@@ -90,7 +99,7 @@ func (p *planBuilder) acceptSingle(edit *pendingEdit) error {
 		attempt, err := p.try(edits, scope)
 		if err == nil && attempt.mismatches[edit] != nil && edit.allowsPatch() && !triedPatchOn[attempt.repo.ID()] {
 			triedPatchOn[attempt.repo.ID()] = true
-			attempt, err = p.tryWithPatch(attempt, edit)
+			attempt, err = p.tryWithPatches(attempt, edits)
 		}
 		err = cmp.Or(err, attempt.mismatches[edit])
 		if err == nil {
@@ -122,10 +131,11 @@ func (p *planBuilder) try(edits []*pendingEdit, scope kustomize.EditScope) (edit
 		p.Repo = repo
 		p.unapplied = nil
 	}
-	files := document.NewEditSet(p.Repo, &p.Index.cache)
+	editors := p.newEditors(p.Repo)
+	files := editors.files
 	for _, edit := range edits {
 		touchedBefore := len(files.Touched)
-		if err := p.applyEdit(files, edit, scope); err != nil {
+		if err := p.applyEdit(editors, edit, scope); err != nil {
 			return editAttempt{}, asRefusal(err)
 		}
 		edit.Path = ""
@@ -133,7 +143,7 @@ func (p *planBuilder) try(edits []*pendingEdit, scope kustomize.EditScope) (edit
 			edit.Path = files.Touched[touchedBefore]
 		}
 	}
-	return p.verify(files, nil, edits)
+	return p.verify(editors, nil, edits)
 }
 
 // asRefusal turns an error into a refusal of the object, unless the error is nil or means that the repository cannot be read.
@@ -144,86 +154,12 @@ func asRefusal(err error) error {
 	return unsupported(err)
 }
 
-// tryWithPatch extends an attempt with Tideway's own patch for the edit's object, which makes up the remaining difference.
-// The patch replaces any patch that Tideway wrote before, so that patches do not pile up and an unneeded patch is removed.
-// If the build does not render the object, there is nothing to patch, and tryWithPatch returns base as it is.
-func (p *planBuilder) tryWithPatch(base editAttempt, edit *pendingEdit) (editAttempt, error) {
-	editor, err := p.newEditor(document.NewEditSet(base.repo, &p.Index.cache), edit)
-	if err != nil {
-		return base, err
-	}
-	if err := p.Index.checkWritable(edit.build.Root.File, edit.build); err != nil {
-		return base, err
-	}
-	rendered := edit.renderedIn(editor.Build)
-	if rendered == nil {
-		return base, nil
-	}
-	// For a delete, want stays nil.
-	var want manifest.Fields
-	if edit.Operation != spoke.Delete {
-		adapted, _, err := p.adapt(rendered.Fields(), edit.LiveObject, editor.Build)
-		if err != nil {
-			return base, err
-		}
-		want = adapted.Document
-	}
-	unpatchedBuild, err := p.renderWithoutPatch(editor, edit)
-	if err != nil {
-		return base, err
-	}
-	unpatched := edit.renderedIn(unpatchedBuild)
-	if unpatched == nil {
-		return base, nil
-	}
-	patches := unpatchedBuild.CandidatePatches(unpatched, want)
-	if len(patches) == 0 {
-		// The object is right without any patch. A nil patch removes the old patch.
-		patches = []manifest.Value{nil}
-	}
-
-	var patched editAttempt
-	for _, patch := range patches {
-		editor.Files = document.NewEditSet(base.repo, &p.Index.cache)
-		err = asRefusal(editor.SetPatch(edit.patchPath(), edit.Identity(), patch))
-		if err != nil {
-			continue
-		}
-		patched, err = p.verify(editor.Files, base.files, []*pendingEdit{edit})
-		if err == nil && patched.mismatches[edit] == nil {
-			edit.Path = cmp.Or(edit.Path, edit.patchPath())
-			break
-		}
-	}
-	return patched, err
-}
-
-// renderWithoutPatch returns the editor's build as it would be without Tideway's own patch for the edit's object.
-// It uses up editor.Files.
-func (p *planBuilder) renderWithoutPatch(editor kustomize.Editor, edit *pendingEdit) (*kustomize.Build, error) {
-	if !editor.UsesFile(edit.patchPath()) {
-		return editor.Build, nil
-	}
-	if err := editor.SetPatch(edit.patchPath(), edit.Identity(), nil); err != nil {
-		return nil, asRefusal(err)
-	}
-	files, err := editor.Files.Edits()
-	if err != nil {
-		return nil, asRefusal(err)
-	}
-	repo, err := editor.Files.Repo.With(files)
-	if err != nil {
-		return nil, asRefusal(err)
-	}
-	return p.render(repo, edit.build.Root.File)
-}
-
 // render is Index.render, except that it can also reuse the build of the edits that the plan has accepted.
-func (p *planBuilder) render(repo git.Dir, root string) (*kustomize.Build, error) {
+func (p *planBuilder) render(repo git.Dir, root string, veto kustomize.Veto) (*kustomize.Build, error) {
 	if b := p.acceptedBuild(root); b.UpToDate(repo) {
 		return b, nil
 	}
-	return p.Index.render(repo, root)
+	return p.Index.render(repo, root, veto)
 }
 
 // acceptedBuild returns what a root renders with the edits that the plan has accepted so far.

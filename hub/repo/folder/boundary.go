@@ -58,7 +58,7 @@ func (p *planBuilder) checkOutsideOverlays(edit *pendingEdit) error {
 		return refusal(v1alpha1.WriteBoundaryRefusedReason, "%s needs %s, and is outside the target's path", overlays[0].File, doc.File)
 	}
 	overlay := overlays[0]
-	outer, err := ix.render(p.Repo, overlay.File)
+	outer, err := p.renderOutsideOverlay(overlay)
 	if err != nil {
 		return err
 	}
@@ -66,16 +66,40 @@ func (p *planBuilder) checkOutsideOverlays(edit *pendingEdit) error {
 	if err != nil {
 		return err
 	}
-	for _, o := range outer.Objects {
-		if o.File != doc.File || o.Source != source {
-			continue
-		}
+	for _, o := range outer[writtenDocument{doc.File, source}] {
 		if o.Name != doc.Name || manifest.Adapt(written, o.Fields(), manifest.LiveFacts{}, nil).Changed {
 			return refusal(v1alpha1.WriteBoundaryRefusedReason,
 				"%s alters what %s describes: point the target at %s", overlay.File, doc.File, overlay.Dir())
 		}
 	}
 	return nil
+}
+
+// writtenDocument is a document in a file, with the identity that it has there.
+type writtenDocument struct {
+	file string
+	id   manifest.Identity
+}
+
+// renderedByDocument holds the objects of a build by their source documents.
+type renderedByDocument map[writtenDocument][]*kustomize.RenderedObject
+
+// renderOutsideOverlay returns what an overlay outside the folder renders before the plan's edits.
+func (p *planBuilder) renderOutsideOverlay(overlay *kustomize.Kustomization) (renderedByDocument, error) {
+	if objects, ok := p.outsideOverlays[overlay.File]; ok {
+		return objects, nil
+	}
+	b, err := p.Index.render(p.Repo, overlay.File, kustomize.NoVeto)
+	if err != nil {
+		return nil, err
+	}
+	objects := renderedByDocument{}
+	for _, o := range b.Objects {
+		source := writtenDocument{o.File, o.Source}
+		objects[source] = append(objects[source], o)
+	}
+	p.outsideOverlays[overlay.File] = objects
+	return objects, nil
 }
 
 // excludes reports whether a path is inside the folder, but is excluded by the folder's filter.

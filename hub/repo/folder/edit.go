@@ -38,26 +38,19 @@ func (e *pendingEdit) renderedIn(b *kustomize.Build) *kustomize.RenderedObject {
 	if e.doc != nil && e.doc.build != nil && e.newFile.path == "" {
 		return b.Objects[e.doc.Identity]
 	}
-	if o, ok := b.Objects[e.Identity()]; ok {
-		return o
-	}
-	for id, o := range b.Objects {
-		if id.MayDescribe(e.Identity()) {
-			return o
-		}
-	}
-	return nil
+	return b.Describing(e.Identity())
 }
 
-// applyEdit adds an edit's changes to files. Under a kustomization, it changes only what scope allows, and adds no
+// applyEdit adds an edit's changes to an attempt. Under a kustomization, it changes only what scope allows, and adds no
 // patch of Tideway's own, so the result may not match the live object yet.
-func (p *planBuilder) applyEdit(files *document.EditSet, edit *pendingEdit, scope kustomize.EditScope) error {
-	// For a plain document, editor and rendered stay empty.
-	var editor kustomize.Editor
+func (p *planBuilder) applyEdit(editors *editors, edit *pendingEdit, scope kustomize.EditScope) error {
+	files := editors.files
+	// For a plain document, editor and rendered stay nil.
+	var editor *kustomize.Editor
 	var rendered *kustomize.RenderedObject
 	if edit.build != nil {
 		var err error
-		editor, err = p.newEditor(files, edit)
+		editor, err = editors.of(edit)
 		if err != nil {
 			return err
 		}
@@ -86,16 +79,6 @@ func (p *planBuilder) applyEdit(files *document.EditSet, edit *pendingEdit, scop
 		return err
 	}
 	return editor.Change(rendered, adapted.Document, scope, edit.patchPath())
-}
-
-// newEditor returns an editor for an edit's build, as that renders in files.Repo.
-func (p *planBuilder) newEditor(files *document.EditSet, edit *pendingEdit) (kustomize.Editor, error) {
-	b, err := p.render(files.Repo, edit.build.Root.File)
-	if err != nil {
-		return kustomize.Editor{}, err
-	}
-	checkWritable := func(name string) error { return p.Index.checkWritable(name, b) }
-	return kustomize.Editor{Build: b, Files: files, CheckWritable: checkWritable}, nil
 }
 
 // editPlainDocument edits a plain document in place, and brings its recovery record up to date if it has one.
@@ -149,14 +132,16 @@ func (p *planBuilder) rewriteFile(files *document.EditSet, edit *pendingEdit, re
 
 // writeNewFile writes the edit's object to edit.newFile, and lists that file in its kustomization.
 // If the object had a document before, writeNewFile removes the old document.
-func (p *planBuilder) writeNewFile(files *document.EditSet, edit *pendingEdit, editor kustomize.Editor) (err error) {
+func (p *planBuilder) writeNewFile(files *document.EditSet, edit *pendingEdit, editor *kustomize.Editor) (err error) {
 	writtenAs := edit.Identity()
+	var b *kustomize.Build
 	if edit.build != nil {
+		b = editor.Build
 		writtenAs = kustomize.SourceIdentity(writtenAs, p.Index.layersAbove(edit.build, edit.newFile.path)...)
 	} else if edit.doc != nil && edit.doc.build == nil {
 		writtenAs = edit.doc.Identity
 	}
-	edit.text, err = p.documentText(edit.LiveObject, writtenAs, editor.Build)
+	edit.text, err = p.documentText(edit.LiveObject, writtenAs, b)
 	if err != nil {
 		return refusal(v1alpha1.ObjectsRefusedReason, "%v", err)
 	}

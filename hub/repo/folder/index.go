@@ -128,7 +128,7 @@ func (ix *Index) Checkpoint() {
 }
 
 // DropCache frees the memory of the parsed files. Call it when the index will be idle for a while.
-func (ix *Index) DropCache() { ix.cache = document.ParseCache{} }
+func (ix *Index) DropCache() { ix.cache.Shrink() }
 
 // Describes reports whether some document has exactly this identity.
 func (ix *Index) Describes(id manifest.Identity) bool { return len(ix.byIdentity[id]) > 0 }

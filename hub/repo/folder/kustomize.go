@@ -28,6 +28,8 @@ type kustomizeIndex struct {
 	// lastRendered holds the most recent build of each root, including builds of edits that a plan has only tried.
 	// Once those edits are committed, the next Update finds its build here and need not run kustomize again.
 	lastRendered map[string]*kustomize.Build
+	// renderers holds the renderer of each root in lastRendered.
+	renderers map[string]*kustomize.Renderer
 	// rebuilt is true if the kustomizations or their builds may have changed since Index.Checkpoint.
 	rebuilt bool
 }
@@ -39,7 +41,9 @@ type indexedBuild struct {
 }
 
 func newKustomizeIndex() kustomizeIndex {
-	return kustomizeIndex{builds: map[string]indexedBuild{}, lastRendered: map[string]*kustomize.Build{}}
+	return kustomizeIndex{
+		builds: map[string]indexedBuild{}, lastRendered: map[string]*kustomize.Build{}, renderers: map[string]*kustomize.Renderer{},
+	}
 }
 
 // updateBuilds renders the roots that are new or whose inputs have changed, and drops the roots that are gone. stale holds the
@@ -68,7 +72,7 @@ func (ix *Index) updateBuilds(repo git.Dir, stale sets.Set[string], wasConsisten
 		if built && wasConsistent && !slices.ContainsFunc(changedPaths, old.DependsOn) {
 			continue
 		}
-		b, err := ix.render(repo, root)
+		b, err := ix.render(repo, root, kustomize.NoVeto)
 		if err != nil {
 			return err
 		}
@@ -98,20 +102,26 @@ func (ix *Index) updateRoots() (roots []string) {
 			ix.replaceDocuments(old.documents, nil)
 			delete(ix.builds, root)
 			delete(ix.lastRendered, root)
+			delete(ix.renderers, root)
 		}
 	}
 	return roots
 }
 
 // render returns the build of a root in repo. It runs kustomize only if no build that the index has is up to date.
-func (ix *Index) render(repo git.Dir, root string) (*kustomize.Build, error) {
+func (ix *Index) render(repo git.Dir, root string, veto kustomize.Veto) (*kustomize.Build, error) {
 	for _, b := range []*kustomize.Build{ix.lastRendered[root], ix.builds[root].Build} {
 		if b != nil && b.UpToDate(repo) {
 			return b, nil
 		}
 	}
-	b, err := kustomize.Render(repo, &ix.cache, root)
-	ix.lastRendered[root] = b
+	if ix.renderers[root] == nil {
+		ix.renderers[root] = kustomize.NewRenderer(root)
+	}
+	b, err := ix.renderers[root].Render(repo, &ix.cache, veto)
+	if err == nil {
+		ix.lastRendered[root] = b
+	}
 	return b, err
 }
 
@@ -172,8 +182,9 @@ func (ix *Index) kustomizationAbove(name string) *kustomize.Kustomization {
 // the kustomization nearest to the file, every layer that includes that kustomization, and the root.
 func (ix *Index) layersAbove(b *kustomize.Build, name string) []*kustomize.Kustomization {
 	nearest := cmp.Or(ix.kustomizationAbove(name), b.Root)
+	including := ix.graph.Including(nearest.Dir())
 	return slices.DeleteFunc(slices.Clone(b.Layers), func(k *kustomize.Kustomization) bool {
-		return k != b.Root && k.File != nearest.File && !ix.graph.Reachable(k).Has(nearest.Dir())
+		return k != b.Root && k.File != nearest.File && !including.Has(k.File)
 	})
 }
 

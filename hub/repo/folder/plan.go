@@ -119,12 +119,14 @@ type planBuilder struct {
 	builds map[string]*kustomize.Build
 	// claimed holds the paths that this plan has given to new documents. The value says whether more documents may share the file.
 	claimed map[string]bool
+	// outsideOverlays holds the results of renderOutsideOverlay, by the overlays' files.
+	outsideOverlays map[string]renderedByDocument
 }
 
 // Plan returns the file edits that make the folder describe the changes. Each change must be of a different object.
 // A change that cannot be made is listed in the result as refused. Plan returns an error only if the repository cannot be read.
 func Plan(f Folder, changes []Change) (EditPlan, error) {
-	p := planBuilder{Folder: f, accepted: map[string][]byte{}, claimed: map[string]bool{}}
+	p := planBuilder{Folder: f, accepted: map[string][]byte{}, claimed: map[string]bool{}, outsideOverlays: map[string]renderedByDocument{}}
 	// Edits of plain documents are kept apart, because they need no rendering to be verified.
 	var plain, rendered []*pendingEdit
 	for _, change := range changes {

@@ -155,6 +155,9 @@ func (t *documentTable) hasGeneratorFor(object manifest.Identity) bool {
 	if object.Name == "" {
 		return false
 	}
+	if t.generated[object] != nil || t.generated[manifest.Identity{GroupKind: object.GroupKind, Name: object.Name}] != nil {
+		return true
+	}
 	for id := range t.generated {
 		if id.MayDescribe(object) {
 			return true

@@ -5,30 +5,33 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"tideway.dev/tideway/api/v1alpha1"
-	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/kustomize"
 	"tideway.dev/tideway/spoke"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// verify turns the changes in files into an attempt, and renders each root that those changes affect. It returns a refusal if
+// verify turns the changes of the editors into an attempt, and renders each root that those changes affect. It returns a refusal if
 // the changes break a build or wrongly change another object. An edit whose own object renders wrongly is listed in
-// the attempt's mismatches instead. earlier are the file edits of the same attempt that files.Repo already includes.
-func (p *planBuilder) verify(files *document.EditSet, earlier []git.FileEdit, edits []*pendingEdit) (editAttempt, error) {
-	changed, err := files.Edits()
+// the attempt's mismatches instead. earlier are the file edits of the same attempt that the editors' repository already includes.
+func (p *planBuilder) verify(editors *editors, earlier []git.FileEdit, edits []*pendingEdit) (editAttempt, error) {
+	changed, err := editors.finish()
 	if err != nil {
-		return editAttempt{}, asRefusal(err)
+		return editAttempt{}, err
 	}
 	attempt := editAttempt{files: slices.Concat(earlier, changed)}
 	if edits[0].build == nil {
 		return attempt, nil
 	}
-	attempt.repo, err = files.Repo.With(changed)
+	attempt.repo, err = editors.files.Repo.With(changed)
 	if err != nil {
 		return editAttempt{}, asRefusal(err)
 	}
+	edited := newEditedObjects(edits)
 	attempt.builds = map[string]*kustomize.Build{}
 	for _, root := range slices.Sorted(maps.Keys(p.Index.builds)) {
 		before := p.acceptedBuild(root)
@@ -36,12 +39,12 @@ func (p *planBuilder) verify(files *document.EditSet, earlier []git.FileEdit, ed
 			attempt.builds[root] = before
 			continue
 		}
-		after, err := p.render(attempt.repo, root)
+		after, err := p.render(attempt.repo, root, p.vetoSideEffects(before, edited))
 		if err != nil {
 			return editAttempt{}, err
 		}
 		attempt.builds[root] = after
-		alsoSynced, err := p.checkSideEffects(before, after, edits)
+		alsoSynced, err := p.checkSideEffects(before, after, edited)
 		if err != nil {
 			return editAttempt{}, err
 		}
@@ -59,31 +62,88 @@ func (p *planBuilder) verify(files *document.EditSet, earlier []git.FileEdit, ed
 
 // checkSideEffects compares a build before and after some edits. It returns a refusal if the edits break the build, or change
 // another object into anything but that object's state in the cluster. It returns the other objects that do change into that state.
-func (p *planBuilder) checkSideEffects(before, after *kustomize.Build, edits []*pendingEdit) (alsoSynced []manifest.Identity, _ error) {
+func (p *planBuilder) checkSideEffects(before, after *kustomize.Build, edited editedObjects) (alsoSynced []manifest.Identity, _ error) {
 	if after.Failed || len(after.Problems) > len(before.Problems) {
 		return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason, "the edit would break the build: %v", after.Problems[len(after.Problems)-1])
 	}
-	affected := slices.AppendSeq(slices.Collect(maps.Keys(before.Objects)), maps.Keys(after.Objects))
-	affected = slices.DeleteFunc(affected, func(id manifest.Identity) bool {
-		was, is := before.Objects[id], after.Objects[id]
-		if was != nil && is != nil && bytes.Equal(was.JSON, is.JSON) {
-			return true
+	var affected []manifest.Identity
+	for id, was := range before.Objects {
+		if is := after.Objects[id]; (is == nil || !bytes.Equal(was.JSON, is.JSON)) && !edited.has(id) {
+			affected = append(affected, id)
 		}
-		return slices.ContainsFunc(edits, func(edit *pendingEdit) bool {
-			// If an edit's new document renders under an unexpected name, that is the edit's own mismatch and no side effect.
-			isNewDocument := was == nil && is.File == edit.newFile.path && is.GroupKind == edit.Type.GroupKind()
-			return isNewDocument || id.MayDescribe(edit.Identity())
-		})
-	})
+	}
+	for id, is := range after.Objects {
+		// If an edit's new document renders under an unexpected name, that is the edit's own mismatch and no side effect.
+		if before.Objects[id] == nil && !edited.has(id) && !edited.newDocuments.Has(newDocument{is.File, is.GroupKind}) {
+			affected = append(affected, id)
+		}
+	}
 	slices.SortFunc(affected, manifest.Identity.Compare)
-	for _, id := range slices.Compact(affected) {
-		live := p.Live.CoveredBy(id)
-		if len(live) != 1 || !live[0].HasManifest() || before.Objects[id] == nil || p.liveMismatch(after, after.Objects[id], live[0]) != "" {
-			return nil, refusal(v1alpha1.RenderDoesNotMatchLiveReason, "in %s, the edit would change %s too", after.Root.File, id)
+	for _, id := range affected {
+		live := p.liveObjectRenderedAs(after, id, after.Objects[id])
+		if live == nil || before.Objects[id] == nil {
+			return nil, sideEffectRefusal(after, id)
 		}
-		alsoSynced = append(alsoSynced, live[0].Identity())
+		alsoSynced = append(alsoSynced, live.Identity())
 	}
 	return alsoSynced, nil
+}
+
+// vetoSideEffects returns a veto for the first object that checkSideEffects would refuse as wrongly changed.
+// An edit of something that thousands of objects share is then refused without rendering them all.
+func (p *planBuilder) vetoSideEffects(before *kustomize.Build, edited editedObjects) kustomize.Veto {
+	return func(is *kustomize.RenderedObject) error {
+		was := before.Objects[is.Identity]
+		if was == nil || bytes.Equal(was.JSON, is.JSON) || edited.has(is.Identity) || p.liveObjectRenderedAs(before, is.Identity, is) != nil {
+			return nil
+		}
+		return sideEffectRefusal(before, is.Identity)
+	}
+}
+
+// liveObjectRenderedAs returns the one live object that an identity describes, if that object matches o. Otherwise it returns nil.
+func (p *planBuilder) liveObjectRenderedAs(b *kustomize.Build, id manifest.Identity, o *kustomize.RenderedObject) *LiveObject {
+	live := p.Live.CoveredBy(id)
+	if len(live) != 1 || !live[0].HasManifest() || p.liveMismatch(b, o, live[0]) != "" {
+		return nil
+	}
+	return live[0]
+}
+
+func sideEffectRefusal(b *kustomize.Build, id manifest.Identity) error {
+	return refusal(v1alpha1.RenderDoesNotMatchLiveReason, "in %s, the edit would change %s too", b.Root.File, id)
+}
+
+// editedObjects finds the objects that the edits of an attempt are about.
+type editedObjects struct {
+	all          []manifest.Identity
+	byName       map[string][]manifest.Identity
+	newDocuments sets.Set[newDocument]
+}
+
+// newDocument is a file that an edit writes a document of a kind to.
+type newDocument struct {
+	file string
+	kind schema.GroupKind
+}
+
+func newEditedObjects(edits []*pendingEdit) editedObjects {
+	edited := editedObjects{byName: map[string][]manifest.Identity{}, newDocuments: sets.New[newDocument]()}
+	for _, edit := range edits {
+		id := edit.Identity()
+		edited.all = append(edited.all, id)
+		edited.byName[id.Name] = append(edited.byName[id.Name], id)
+		edited.newDocuments.Insert(newDocument{edit.newFile.path, id.GroupKind})
+	}
+	return edited
+}
+
+// has reports whether the identity of a rendered object may describe one of the objects.
+func (e editedObjects) has(rendered manifest.Identity) bool {
+	if manifest.HasVariable(rendered.Name) {
+		return slices.ContainsFunc(e.all, rendered.MayDescribe)
+	}
+	return slices.ContainsFunc(e.byName[rendered.Name], rendered.MayDescribe)
 }
 
 // editMismatch says what a build does wrong with an edit's object, as words that follow "the kustomization would".

@@ -1,20 +1,11 @@
 package kustomize
 
 import (
-	"errors"
 	"iter"
 	"maps"
-	"path"
-	"regexp"
 	"slices"
-	"strings"
-	"sync"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/resource"
-	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/hub/repo/git"
@@ -45,6 +36,10 @@ type Build struct {
 	inputs map[string]git.ID
 	// hashed holds the generated objects whose names end in a hash, by their NameBeforeHash.
 	hashed map[string][]*RenderedObject
+	// byName holds the objects by their identities without the namespace. A name with variables is left out of the identity too.
+	byName map[manifest.Identity][]*RenderedObject
+	// patchDocuments holds the merge patches in each patch, by its file or its inline text. It is empty if the build was rendered whole.
+	patchDocuments map[string][]*documentSummary
 }
 
 // RenderedObject is one object of a Build, with the place that it comes from.
@@ -69,12 +64,30 @@ type RenderedObject struct {
 	Duplicate *document.FileProblem
 	// JSON is the rendered object. Its keys are sorted, so equal objects have equal bytes.
 	JSON []byte
+
+	// layers are the kustomizations that can change the object, starting with the root. If it is nil, any layer may.
+	layers []*Kustomization
 }
 
 // Fields returns a copy of the object that the caller may modify.
 func (o *RenderedObject) Fields() manifest.Fields {
 	fields, _ := manifest.Decode(o.JSON)
 	return fields
+}
+
+// Describing returns a rendered object that may describe the object with an identity, or nil if there is none.
+func (b *Build) Describing(id manifest.Identity) *RenderedObject {
+	if o, ok := b.Objects[id]; ok {
+		return o
+	}
+	for _, name := range []string{id.Name, ""} {
+		for _, o := range b.byName[manifest.Identity{GroupKind: id.GroupKind, Name: name}] {
+			if o.MayDescribe(id) {
+				return o
+			}
+		}
+	}
+	return nil
 }
 
 // DependsOn reports whether changing, creating or removing the file at a path could change the build.
@@ -104,99 +117,15 @@ func (b *Build) RenamesObjects() bool {
 	return slices.ContainsFunc(b.Layers, func(k *Kustomization) bool { return k.NamePrefix+k.NameSuffix != "" })
 }
 
-// Render builds the kustomization in a file. It returns an error only if the repository cannot be read:
-// whatever is wrong with the kustomization is in the build's Problems.
-func Render(repo git.Dir, cache *document.ParseCache, file string) (*Build, error) {
-	b, err := render(repo, cache, file, withinLayer)
-	// Kustomize has no typed error for two objects with the same identity, so this matches its message.
-	if err != nil || !b.Failed || !strings.Contains(b.Incomplete.Cause, "already registered id") {
-		return b, err
+// add adds an object to a build that is being rendered.
+func (b *Build) add(o *RenderedObject) {
+	b.Objects[o.Identity] = o
+	key := manifest.Identity{GroupKind: o.GroupKind}
+	if !manifest.HasVariable(o.Name) {
+		key.Name = o.Name
 	}
-	// Equal documents in different layers are normally fine, because the layers can rename them. This failure shows
-	// that some of them do collide, so try again with such duplicates left out.
-	second, err := render(repo, cache, file, acrossLayers)
-	if err != nil || !second.Failed {
-		return second, err
+	b.byName[key] = append(b.byName[key], o)
+	if o.NameBeforeHash != "" {
+		b.hashed[o.NameBeforeHash] = append(b.hashed[o.NameBeforeHash], o)
 	}
-	return b, nil
-}
-
-// duplicateScope says where two documents with the same identity have to be listed to count as duplicates.
-type duplicateScope int
-
-const (
-	withinLayer duplicateScope = iota
-	acrossLayers
-)
-
-// render runs kustomize once, and traces each object to its source.
-func render(repo git.Dir, cache *document.ParseCache, file string, duplicates duplicateScope) (*Build, error) {
-	b := &Build{
-		Root:    &Kustomization{File: file},
-		Objects: map[manifest.Identity]*RenderedObject{},
-		inputs:  map[string]git.ID{},
-		hashed:  map[string][]*RenderedObject{},
-	}
-	fsys := newBuildFS(repo, cache, b, duplicates)
-	resources, err := fsys.runKustomize()
-	for i := 0; err == nil && i < len(resources); i++ {
-		err = fsys.addObject(resources[i])
-	}
-	if fsys.readErr != nil {
-		return nil, fsys.readErr
-	}
-	// A failure that the file system has recorded says more than the error that kustomize makes of it.
-	failure := fsys.failure
-	if failure == nil && err != nil {
-		failure = new(document.NewProblem(document.FileLine{File: file, Line: 1}, "kustomize fails: "+safeMessage(err)))
-	}
-	if failure != nil {
-		b.Objects = nil
-		b.Failed = true
-		b.Incomplete = failure
-		b.Problems = append(b.Problems, *failure)
-	}
-	return b, nil
-}
-
-// kustomizeMu allows one build at a time, because kustomize keeps its OpenAPI schemas in global variables.
-var kustomizeMu sync.Mutex
-
-// runKustomize builds the root on this file system. It turns a panic of kustomize into an error.
-func (f *buildFS) runKustomize() (resources []*resource.Resource, err error) {
-	kustomizeMu.Lock()
-	defer kustomizeMu.Unlock()
-	defer func() {
-		if recover() != nil {
-			err = errors.New("it crashes on this input: a known cause is an entry of images whose name is not a valid regular expression")
-		}
-		// A kustomization's own schema would otherwise stay in effect for later builds.
-		if slices.ContainsFunc(f.build.Layers, func(k *Kustomization) bool { return len(k.OpenAPI) > 0 }) {
-			openapi.ResetOpenAPI()
-		}
-	}()
-	options := krusty.MakeDefaultOptions()
-	// As in Flux, a kustomization may refer to files above its own directory.
-	options.LoadRestrictions = types.LoadRestrictionsNone
-	built, err := krusty.MakeKustomizer(options).Run(f, path.Join(mountPoint, f.build.Root.Dir()))
-	if err != nil {
-		return nil, err
-	}
-	return built.Resources(), nil
-}
-
-var (
-	// errorWrapping matches the phrases that kustomize adds to an error for each layer that the error passes through.
-	errorWrapping = regexp.MustCompile(`accumulating (resources|components): |` +
-		`accumulation err='accumulating resources from '[^']*': [^']*does not exist': |recursed \w+ (of|from) path '[^']*': `)
-	// quotedInput matches the rest of a message from the point at which kustomize starts to quote its input.
-	quotedInput = regexp.MustCompile(
-		"(?s)(\n|`| in object| with config|\\[patch:|literal source|\\{|map\\[|\\[\\d|illegal|invalid (utf|key)).*")
-)
-
-// safeMessage shortens an error of kustomize for users, and cuts off any quoted input, which may hold secrets.
-func safeMessage(err error) string {
-	text := errorWrapping.ReplaceAllString(err.Error(), "")
-	text = strings.ReplaceAll(text, mountPoint+"/", "")
-	return strings.TrimRight(quotedInput.ReplaceAllString(text, ""), ": ")
 }

@@ -25,26 +25,65 @@ const (
 	EditNothing
 )
 
-// Editor changes the files of one build so that the build renders different objects. It collects the changes in Files.
+// Editor changes the files of one build so that the build renders different objects. It collects the changes in Files,
+// which has all of them once Finish has been called. A change takes time in proportion to what concerns its object.
 type Editor struct {
 	*Build
 	Files *document.EditSet
 	// CheckWritable returns an error if the file at a path must not be changed, for example because other overlays share it.
 	CheckWritable func(path string) error
+
+	// layers holds the kustomizations that have been opened, by their files.
+	layers map[string]*editedLayer
+	// The other maps are filled when they are first needed. listedIn holds the layers that have each file in "resources".
+	// workloads counts the scalable objects of each source name. patchesByName holds the indexes of each patch file's documents.
+	listedIn      map[string][]*Kustomization
+	workloads     map[string]int
+	patchesByName map[string]map[string][]int
+}
+
+// NewEditor returns an Editor for a build, which must be that of files.Repo.
+func NewEditor(b *Build, files *document.EditSet, checkWritable func(path string) error) *Editor {
+	return &Editor{
+		Build: b, Files: files, CheckWritable: checkWritable,
+		layers: map[string]*editedLayer{}, patchesByName: map[string]map[string][]int{},
+	}
+}
+
+// Finish puts the changes of the kustomizations into Files.
+func (e *Editor) Finish() {
+	for _, l := range e.layers {
+		l.store()
+	}
+	clear(e.layers)
+}
+
+// layersOf returns the kustomizations that can change an object, starting with the root.
+func (b *Build) layersOf(o *RenderedObject) []*Kustomization {
+	if o.layers == nil {
+		return b.Layers
+	}
+	return o.layers
 }
 
 // Change edits the build's files so that o renders as want. Each changed field goes into the entry, patch or document
 // that sets the field. Read-only files are skipped, so the result may be incomplete.
 // Change leaves the file ownPatch alone: that is Tideway's patch for the object, which SetPatch maintains.
-func (e Editor) Change(o *RenderedObject, want manifest.Fields, scope EditScope, ownPatch string) error {
+func (e *Editor) Change(o *RenderedObject, want manifest.Fields, scope EditScope, ownPatch string) error {
 	if scope == EditNothing {
 		return nil
 	}
 	from, to := e.unhashedCopies(o, want)
-	err := e.editLayers(func(_ *Kustomization, fields manifest.Fields) error {
-		setImages(fields, from, to)
-		setReplicas(fields, o, from, to)
-		return nil
+	images := changedImageNames(from, to)
+	err := e.editLayers(e.layersOf(o), func(l *editedLayer) error {
+		err := l.editEntries("images", images, func(entries manifest.List) error {
+			setImages(entries, from, to)
+			return nil
+		})
+		return cmp.Or(err, l.editEntries("replicas", o.namesInLayers(), func(entries manifest.List) error {
+			setReplicas(entries, o, from, to)
+			return nil
+		}))
 	})
 	if err != nil || scope == EditEntries {
 		return err
@@ -91,13 +130,12 @@ func (b *Build) unhashedCopies(o *RenderedObject, want manifest.Fields) (from, t
 // Remove edits the build's files so that o is no longer rendered. It removes the object's "replicas" entries, and with
 // EditAll also its source document and the patches that name the object. If the object is generated or its
 // document is read-only, the document and the patches stay, and the caller has to delete the object with a patch.
-func (e Editor) Remove(o *RenderedObject, scope EditScope) error {
-	err := e.editLayers(func(_ *Kustomization, fields manifest.Fields) error {
+func (e *Editor) Remove(o *RenderedObject, scope EditScope) error {
+	err := e.editLayers(e.layersOf(o), func(l *editedLayer) error {
 		// Kustomize fails on a "replicas" entry that matches no object.
-		if !e.hasScalableNamesake(o) {
-			deleteEntries(fields, "replicas", func(entry manifest.Value) bool { return isReplicasEntryFor(entry, o) })
-		}
-		return nil
+		return l.removeEntries("replicas", o.namesInLayers(), func(entry manifest.Value) bool {
+			return isReplicasEntryFor(entry, o) && !e.hasScalableNamesake(o)
+		})
 	})
 	if err != nil || scope != EditAll || o.Generated || e.CheckWritable(o.File) != nil {
 		return err
@@ -114,19 +152,22 @@ func (e Editor) Remove(o *RenderedObject, scope EditScope) error {
 	return e.RemoveSource(o)
 }
 
-// hasScalableNamesake reports whether another workload of the build has the same source name as o.
+// hasScalableNamesake reports whether another workload of the build has the same source name as the workload o.
 // The two objects then share any "replicas" entry, because such an entry selects by name alone.
-func (e Editor) hasScalableNamesake(o *RenderedObject) bool {
-	for _, other := range e.Objects {
-		if other != o && other.Source.Name == o.Source.Name && slices.Contains(scalableKinds, other.Kind) {
-			return true
+func (e *Editor) hasScalableNamesake(o *RenderedObject) bool {
+	if e.workloads == nil {
+		e.workloads = map[string]int{}
+		for _, other := range e.Objects {
+			if slices.Contains(scalableKinds, other.Kind) {
+				e.workloads[other.Source.Name]++
+			}
 		}
 	}
-	return false
+	return e.workloads[o.Source.Name] > 1
 }
 
 // RemoveSource removes an object's source document. If that empties the file, it also removes the file from "resources".
-func (e Editor) RemoveSource(o *RenderedObject) error {
+func (e *Editor) RemoveSource(o *RenderedObject) error {
 	file, err := e.Files.Open(o.File)
 	if err != nil {
 		return err
@@ -137,38 +178,38 @@ func (e Editor) RemoveSource(o *RenderedObject) error {
 	if !file.Empty() {
 		return nil
 	}
-	return e.editLayers(func(k *Kustomization, fields manifest.Fields) error {
-		deleteEntries(fields, "resources", func(entry manifest.Value) bool { return k.refersTo(entry, o.File) })
-		return nil
+	return e.editLayers(e.layersListing(o.File), func(l *editedLayer) error {
+		return l.removeEntries("resources", []string{pathName(o.File)}, func(entry manifest.Value) bool { return l.refersTo(entry, o.File) })
 	})
+}
+
+// layersListing returns the layers that have a file in their "resources".
+func (e *Editor) layersListing(file string) []*Kustomization {
+	if e.listedIn == nil {
+		e.listedIn = map[string][]*Kustomization{}
+		for _, k := range e.Layers {
+			for _, reference := range k.Resources {
+				name := path.Join(k.Dir(), reference)
+				e.listedIn[name] = append(e.listedIn[name], k)
+			}
+		}
+	}
+	return e.listedIn[file]
 }
 
 // AddResource adds a file to a kustomization's "resources", unless it is listed already.
 // A sorted list stays sorted, and the new entry starts with "./" if the last entry does.
-func (e Editor) AddResource(k *Kustomization, file string) error {
-	return e.editKustomization(k, func(fields manifest.Fields) error {
-		resources := manifest.Get[manifest.List](fields, "resources")
-		if slices.ContainsFunc(resources, func(entry manifest.Value) bool { return k.refersTo(entry, file) }) {
-			return nil
-		}
-		reference := k.referenceTo(file)
-		last, _ := manifest.At(resources, len(resources)-1).(string)
-		if strings.HasPrefix(last, "./") && !strings.HasPrefix(reference, ".") {
-			reference = "./" + reference
-		}
-		at := len(resources)
-		if len(resources) > 1 && slices.IsSortedFunc(resources, compareStrings) {
-			at, _ = slices.BinarySearchFunc(resources, manifest.Value(reference), compareStrings)
-		}
-		fields["resources"] = slices.Insert(resources, at, manifest.Value(reference))
-		return nil
-	})
-}
-
-func compareStrings(a, b manifest.Value) int {
-	x, _ := a.(string)
-	y, _ := b.(string)
-	return strings.Compare(x, y)
+func (e *Editor) AddResource(k *Kustomization, file string) error {
+	l, err := e.open(k)
+	if err != nil {
+		return err
+	}
+	reference := k.referenceTo(file)
+	if n := len(k.Resources); n > 0 && strings.HasPrefix(k.Resources[n-1], "./") && !strings.HasPrefix(reference, ".") {
+		reference = "./" + reference
+	}
+	l.addEntry("resources", file, reference)
+	return nil
 }
 
 // referenceTo returns the path of a file relative to the kustomization. A path that kustomize would take for a URL gets "./" in front.
@@ -185,51 +226,4 @@ func (k *Kustomization) referenceTo(file string) string {
 func (k *Kustomization) refersTo(entry manifest.Value, file string) bool {
 	reference, ok := entry.(string)
 	return ok && path.Join(k.Dir(), reference) == file
-}
-
-// deleteEntries removes the matching entries from the list under key, and removes the key if no entry is left.
-// An empty "resources" stays, because kustomize rejects a kustomization that has no fields.
-func deleteEntries(fields manifest.Fields, key string, match func(manifest.Value) bool) {
-	entries := manifest.Get[manifest.List](fields, key)
-	if !slices.ContainsFunc(entries, match) {
-		return
-	}
-	entries = slices.DeleteFunc(entries, match)
-	fields[key] = entries
-	if len(entries) == 0 && key != "resources" {
-		delete(fields, key)
-	}
-}
-
-// editLayers calls change with the fields of each writable kustomization of the build, starting with the root.
-func (e Editor) editLayers(change func(*Kustomization, manifest.Fields) error) error {
-	for _, k := range e.Layers {
-		if e.CheckWritable(k.File) != nil {
-			continue
-		}
-		err := e.editKustomization(k, func(fields manifest.Fields) error { return change(k, fields) })
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// editKustomization calls change with the fields of a kustomization file, and records whatever change does to them.
-func (e Editor) editKustomization(k *Kustomization, change func(manifest.Fields) error) error {
-	file, err := e.Files.Open(k.File)
-	err = cmp.Or(e.CheckWritable(k.File), err)
-	if err != nil {
-		return err
-	}
-	_, index := file.FirstValue()
-	if index < 0 {
-		return k.problemAt("", "the kustomization is empty: give it \"resources: []\"")
-	}
-	fields, _ := file.Document(index).(manifest.Fields)
-	if err := change(fields); err != nil {
-		return err
-	}
-	file.SetDocument(index, fields)
-	return nil
 }

@@ -168,6 +168,7 @@ func TestAddResource(t *testing.T) {
 			e := newTestEditor(t,
 				fileContents{rootFile: "resources: " + c.resources, "app/a.yaml": configMap("a"), "app/c.yaml": configMap("c")})
 			require.NoError(t, e.AddResource(e.Root, "app/"+c.file))
+			e.Finish()
 			file, err := e.Files.Open(rootFile)
 			require.NoError(t, err)
 			require.Equal(t, parseValue(t, "resources: "+c.want), file.Document(0))

@@ -16,39 +16,40 @@ type patchEdit func(patch manifest.Value, file string, exclusive bool) manifest.
 
 // editPatches calls change for each writable patch that may apply to an object.
 // It starts with the patch that kustomize applies last, because that patch overrides the others.
-func (e Editor) editPatches(o *RenderedObject, change patchEdit) error {
-	return e.editLayers(func(k *Kustomization, fields manifest.Fields) error {
+func (e *Editor) editPatches(o *RenderedObject, change patchEdit) error {
+	names := o.namesInLayers()
+	return e.editLayers(e.layersOf(o), func(l *editedLayer) error {
 		for _, key := range []string{"patchesJson6902", "patches", "patchesStrategicMerge"} {
-			entries := manifest.Get[manifest.List](fields, key)
-			for i, entry := range slices.Backward(entries) {
-				var err error
-				entries[i], err = e.editPatchEntry(k, entry, o, change)
-				if err != nil {
-					return err
+			err := l.editEntries(key, names, func(entries manifest.List) (err error) {
+				for i := len(entries) - 1; i >= 0 && err == nil; i-- {
+					entries[i], err = e.editPatchEntry(l.Kustomization, entries[i], o, change)
 				}
+				return err
+			})
+			if err != nil {
+				return err
 			}
-			deleteEntries(fields, key, func(entry manifest.Value) bool { return entry == nil })
 		}
 		return nil
 	})
 }
 
-// editPatchEntry calls change for the patches behind one entry of a kustomization's list of patches.
-// It returns the new entry, or nil if no patch is left and the entry has to be removed.
-func (e Editor) editPatchEntry(k *Kustomization, entry manifest.Value, o *RenderedObject, change patchEdit) (manifest.Value, error) {
-	fields, _ := entry.(manifest.Fields)
-	target := manifest.Get[manifest.Fields](fields, "target")
-	reference := manifest.Get[string](fields, "path")
-	inline := manifest.Get[string](fields, "patch")
+// patchOf returns the path or the inline text of an entry in a list of patches.
+func patchOf(entry manifest.Value) (reference, inline string) {
 	// An entry of patchesStrategicMerge is a plain string: either the patch itself or its path.
 	if text, ok := entry.(string); ok {
-		if isInline(text) {
-			inline = text
-		} else {
-			reference = text
-		}
+		return cutInline(text)
 	}
+	fields, _ := entry.(manifest.Fields)
+	return manifest.Get[string](fields, "path"), manifest.Get[string](fields, "patch")
+}
 
+// editPatchEntry calls change for the patches behind one entry of a kustomization's list of patches.
+// It returns the new entry, or nil if no patch is left and the entry has to be removed.
+func (e *Editor) editPatchEntry(k *Kustomization, entry manifest.Value, o *RenderedObject, change patchEdit) (manifest.Value, error) {
+	fields, _ := entry.(manifest.Fields)
+	target := manifest.Get[manifest.Fields](fields, "target")
+	reference, inline := patchOf(entry)
 	if inline == "" {
 		name, _ := k.resolve(reference)
 		emptied, err := e.editPatchFile(name, target, o, change)
@@ -82,7 +83,7 @@ func (e Editor) editPatchEntry(k *Kustomization, entry manifest.Value, o *Render
 
 // editPatchFile calls change for the patches in a file that may apply to an object. It reports whether that has removed
 // all of the file's patches. A read-only file is skipped, because another kustomization may be able to take the change.
-func (e Editor) editPatchFile(name string, target manifest.Fields, o *RenderedObject, change patchEdit) (emptied bool, _ error) {
+func (e *Editor) editPatchFile(name string, target manifest.Fields, o *RenderedObject, change patchEdit) (emptied bool, _ error) {
 	if e.CheckWritable(name) != nil {
 		return false, nil
 	}
@@ -90,8 +91,8 @@ func (e Editor) editPatchFile(name string, target manifest.Fields, o *RenderedOb
 	if err != nil {
 		return false, err
 	}
-	for i, doc := range documentsOf(file.ManifestFile) {
-		applies, exclusive := patchApplies(target, doc.Value, o)
+	for _, i := range e.patchesFor(name, file, target, o) {
+		applies, exclusive := patchApplies(target, file.Documents[i].Value, o)
 		if !applies {
 			continue
 		}
@@ -101,6 +102,32 @@ func (e Editor) editPatchFile(name string, target manifest.Fields, o *RenderedOb
 		}
 	}
 	return file.Empty() && file.ValueCount > 0, nil
+}
+
+// patchesFor returns the indexes of the documents in a patch file that patchApplies has to be asked about.
+func (e *Editor) patchesFor(name string, file *document.EditedFile, target manifest.Fields, o *RenderedObject) (indexes []int) {
+	docs := documentsOf(file.ManifestFile)
+	if target != nil {
+		for i := range docs {
+			indexes = append(indexes, i)
+		}
+		return indexes
+	}
+	byName, ok := e.patchesByName[name]
+	if !ok {
+		byName = map[string][]int{}
+		for i, doc := range docs {
+			fields, _ := doc.Value.(manifest.Fields)
+			patched := manifest.Get[string](fields, "metadata", "name")
+			byName[patched] = append(byName[patched], i)
+		}
+		e.patchesByName[name] = byName
+	}
+	for _, patched := range o.namesInLayers() {
+		indexes = append(indexes, byName[patched]...)
+	}
+	slices.Sort(indexes)
+	return slices.Compact(indexes)
 }
 
 // documentsOf returns the documents of a file, and none if the file as a whole does not parse.
@@ -132,6 +159,22 @@ func patchApplies(target manifest.Fields, patch manifest.Value, o *RenderedObjec
 		return false, false
 	}
 	return name == "" || pattern.MatchString(o.Name) || pattern.MatchString(o.Source.Name), false
+}
+
+// namesInLayers returns the object's source name, its rendered name, and the names in between. It may repeat names.
+func (o *RenderedObject) namesInLayers() []string {
+	names := []string{o.Name, o.Source.Name}
+	if o.Source.Name == "" {
+		return names
+	}
+	// A prefix or a suffix can itself contain the source name.
+	first, last := strings.Index(o.Name, o.Source.Name), strings.LastIndex(o.Name, o.Source.Name)
+	for start := range last + 1 {
+		for end := max(start, first) + len(o.Source.Name); end <= len(o.Name); end++ {
+			names = append(names, o.Name[start:end])
+		}
+	}
+	return names
 }
 
 // hasNameInSomeLayer reports whether name is the object's source name, its rendered name,

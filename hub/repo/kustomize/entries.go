@@ -24,10 +24,24 @@ func parseImage(reference string) (image imageReference) {
 	return image
 }
 
+// producedImageName returns the name that an entry of "images" gives its image.
+func producedImageName(entry manifest.Fields) string {
+	return cmp.Or(manifest.Get[string](entry, "newName"), parseImage(manifest.Get[string](entry, "name")).name)
+}
+
+// changedImageNames returns the old and the new name of each image that differs between from and to.
+func changedImageNames(from, to manifest.Fields) (names []string) {
+	eachMapPair("", from, to, func(from, to manifest.Fields) {
+		if oldText, newText := manifest.Get[string](from, "image"), manifest.Get[string](to, "image"); oldText != newText {
+			names = append(names, parseImage(oldText).name, parseImage(newText).name)
+		}
+	})
+	return names
+}
+
 // setImages writes each image that differs between from and to into the "images" entry that produces the old image.
 // If there is such an entry, the image is also updated in from, so that no patch or document takes the change again.
-func setImages(kustomization, from, to manifest.Fields) {
-	entries := manifest.Get[manifest.List](kustomization, "images")
+func setImages(entries manifest.List, from, to manifest.Fields) {
 	eachMapPair("", from, to, func(from, to manifest.Fields) {
 		oldText, newText := manifest.Get[string](from, "image"), manifest.Get[string](to, "image")
 		if oldText == newText || oldText == "" || newText == "" {
@@ -36,7 +50,7 @@ func setImages(kustomization, from, to manifest.Fields) {
 		oldImage, newImage := parseImage(oldText), parseImage(newText)
 		for _, item := range slices.Backward(entries) {
 			entry, _ := item.(manifest.Fields)
-			produced := cmp.Or(manifest.Get[string](entry, "newName"), parseImage(manifest.Get[string](entry, "name")).name)
+			produced := producedImageName(entry)
 			// The entry already produces the new name if it has just been updated for another container.
 			if produced == oldImage.name || produced == newImage.name {
 				setImage(entry, oldImage, newImage)
@@ -75,10 +89,10 @@ func isReplicasEntryFor(entry manifest.Value, o *RenderedObject) bool {
 
 // setReplicas writes a changed replica count into the object's last "replicas" entry, if it has one.
 // The count is then also updated in from, so that no other entry, patch or document takes the change again.
-func setReplicas(kustomization manifest.Fields, o *RenderedObject, from, to manifest.Fields) {
+func setReplicas(entries manifest.List, o *RenderedObject, from, to manifest.Fields) {
 	spec := manifest.Get[manifest.Fields](from, "spec")
 	count := manifest.Get[manifest.Value](to, "spec", "replicas")
-	for _, entry := range slices.Backward(manifest.Get[manifest.List](kustomization, "replicas")) {
+	for _, entry := range slices.Backward(entries) {
 		if isReplicasEntryFor(entry, o) && count != nil && !manifest.Equal(count, spec["replicas"]) {
 			entry.(manifest.Fields)["count"] = count
 			spec["replicas"] = count
@@ -88,37 +102,39 @@ func setReplicas(kustomization manifest.Fields, o *RenderedObject, from, to mani
 
 // changeGenerator writes the changed keys of a generated ConfigMap into its generators' literals, files and env files.
 // Each key goes to the first generator that can take it, starting with the root's generators.
-func (e Editor) changeGenerator(o *RenderedObject, from, to manifest.Fields) error {
+func (e *Editor) changeGenerator(o *RenderedObject, from, to manifest.Fields) error {
 	oldData, newData := manifest.Get[manifest.Fields](from, "data"), manifest.Get[manifest.Fields](to, "data")
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(oldData)), maps.Keys(newData))
 	keys = slices.DeleteFunc(keys, func(key string) bool { return manifest.Equal(oldData[key], newData[key]) })
 	slices.Sort(keys)
 	keys = slices.Compact(keys)
-	return e.editLayers(func(k *Kustomization, fields manifest.Fields) error {
-		for _, item := range manifest.Get[manifest.List](fields, "configMapGenerator") {
-			generator, _ := item.(manifest.Fields)
-			if o.Kind != "ConfigMap" || !o.hasNameInSomeLayer(manifest.Get[string](generator, "name")) {
-				continue
-			}
-			var remaining []string
-			for _, key := range keys {
-				taken, err := e.setGeneratorKey(k, generator, key, oldData[key], newData[key])
-				if err != nil {
-					return err
+	return e.editLayers(e.layersOf(o), func(l *editedLayer) error {
+		return l.editEntries("configMapGenerator", o.namesInLayers(), func(entries manifest.List) error {
+			for _, entry := range entries {
+				generator, _ := entry.(manifest.Fields)
+				if o.Kind != "ConfigMap" || !o.hasNameInSomeLayer(manifest.Get[string](generator, "name")) {
+					continue
 				}
-				if !taken {
-					remaining = append(remaining, key)
+				var remaining []string
+				for _, key := range keys {
+					taken, err := e.setGeneratorKey(l.Kustomization, generator, key, oldData[key], newData[key])
+					if err != nil {
+						return err
+					}
+					if !taken {
+						remaining = append(remaining, key)
+					}
 				}
+				keys = remaining
 			}
-			keys = remaining
-		}
-		return nil
+			return nil
+		})
 	})
 }
 
 // setGeneratorKey changes one key in a configMapGenerator, and reports whether the generator could take the change.
 // oldValue is nil for a new key, which becomes a literal. newValue is nil for a removed key.
-func (e Editor) setGeneratorKey(k *Kustomization, generator manifest.Fields, key string, oldValue, newValue manifest.Value) (bool, error) {
+func (e *Editor) setGeneratorKey(k *Kustomization, generator manifest.Fields, key string, oldValue, newValue manifest.Value) (bool, error) {
 	value, _ := newValue.(string)
 	literals := manifest.Get[manifest.List](generator, "literals")
 	setsKey := func(entry manifest.Value) bool {
@@ -131,7 +147,11 @@ func (e Editor) setGeneratorKey(k *Kustomization, generator manifest.Fields, key
 		generator["literals"] = append(literals, key+"="+value)
 		return true, nil
 	case i >= 0 && newValue == nil:
-		deleteEntries(generator, "literals", setsKey)
+		literals = slices.DeleteFunc(literals, setsKey)
+		generator["literals"] = literals
+		if len(literals) == 0 {
+			delete(generator, "literals")
+		}
 		return true, nil
 	case i >= 0:
 		literals[i] = key + "=" + value
@@ -152,7 +172,7 @@ func (e Editor) setGeneratorKey(k *Kustomization, generator manifest.Fields, key
 
 // setEnvFileKey changes a key's line in the first writable env file of a generator that has the key, or removes the
 // line if newValue is nil. It reports whether there is such a file.
-func (e Editor) setEnvFileKey(k *Kustomization, generator manifest.Fields, key string, newValue manifest.Value) (bool, error) {
+func (e *Editor) setEnvFileKey(k *Kustomization, generator manifest.Fields, key string, newValue manifest.Value) (bool, error) {
 	// The first group is everything up to the value, including a byte order mark. The second group is the line ending.
 	line := regexp.MustCompile(`(?m)^(\x{feff}?[ \t]*` + regexp.QuoteMeta(key) + `=)[^\r\n]*(\r?\n?)`)
 	for _, item := range manifest.Get[manifest.List](generator, "envs") {

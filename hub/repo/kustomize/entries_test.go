@@ -33,7 +33,7 @@ func TestSetImages(t *testing.T) {
 			}
 			kustomization := parseFields(t, "images: "+c.entries)
 			from := pod(c.from)
-			setImages(kustomization, from, pod(c.to))
+			setImages(manifest.Get[manifest.List](kustomization, "images"), from, pod(c.to))
 			if c.want == "" {
 				require.Equal(t, parseValue(t, c.entries), kustomization["images"])
 				require.Equal(t, pod(c.from), from, "the change is left to the patches and the document")

@@ -20,11 +20,21 @@ import (
 
 // These limits bound the time and the memory of one build. A base that is included twice counts twice.
 const (
-	maxDepth   = 32
-	maxObjects = 2000
-	// Kustomizations have a limit of their own, because each costs far more to process than its size suggests.
-	maxLayers = 1000
-	maxBytes  = 64 << 20
+	maxDepth = 32
+	maxBytes = 64 << 20
+)
+
+// limits are numbers of objects and of kustomizations, each of which costs far more to process than its size suggests.
+type limits struct {
+	objects, layers int
+	// subject says in a message what has exceeded the limits.
+	subject string
+}
+
+var (
+	buildLimits = limits{objects: 100_000, layers: 25_000, subject: "the build"}
+	// runLimits are for a build that is rendered whole, for which kustomize's time grows with the square of the objects.
+	runLimits = limits{objects: 10_000, layers: 1000, subject: "the build cannot be rendered in parts, and"}
 )
 
 // mountPoint is the directory in which kustomize sees the repository. Nothing exists outside it,
@@ -36,9 +46,10 @@ const mountPoint = "/repository"
 type buildFS struct {
 	// FileSystem is an empty file system. It only supplies the interface's methods that a build does not call.
 	filesys.FileSystem
-	repo  git.Dir
-	cache *document.ParseCache
-	build *Build
+	renderer *Renderer
+	repo     git.Dir
+	cache    *document.ParseCache
+	build    *Build
 
 	// overrides holds the content that kustomize gets instead of a file's real content, by path.
 	overrides map[string][]byte
@@ -53,18 +64,30 @@ type buildFS struct {
 	dataFiles, encryptedFiles sets.Set[string]
 	// keepOriginAnnotations is true if the root itself asks for origin annotations, so that they belong in the rendered objects.
 	keepOriginAnnotations bool
+	// ownSchema is true if kustomize may replace its OpenAPI schema. Without that, a run that comes to a kustomization
+	// with "openapi" ends, and sets wantsOwnSchema.
+	ownSchema, wantsOwnSchema bool
 	// These count what kustomize has read so far, for the limits.
 	layerCount, byteCount, objectCount int
 
 	// Kustomize wraps or swallows the errors of its file system, so they are recorded here too.
-	// failure is the first problem that fails the build, and readErr is a failure to read the repository.
+	// failure is the first problem that fails the build, and abort is a failure to read the repository, or a veto.
 	failure *document.FileProblem
-	readErr error
+	abort   error
 }
 
-func newBuildFS(repo git.Dir, cache *document.ParseCache, b *Build, duplicates duplicateScope) *buildFS {
+func newBuildFS(r *Renderer, repo git.Dir, cache *document.ParseCache, duplicates duplicateScope) *buildFS {
+	b := &Build{
+		Root:           &Kustomization{File: r.file},
+		Objects:        map[manifest.Identity]*RenderedObject{},
+		inputs:         map[string]git.ID{},
+		hashed:         map[string][]*RenderedObject{},
+		byName:         map[manifest.Identity][]*RenderedObject{},
+		patchDocuments: map[string][]*documentSummary{},
+	}
 	return &buildFS{
 		FileSystem:     filesys.MakeEmptyDirInMemory(),
+		renderer:       r,
 		repo:           repo,
 		cache:          cache,
 		build:          b,
@@ -131,50 +154,77 @@ func (f *buildFS) ReadFile(name string) ([]byte, error) {
 	if IsKustomizationFile(repoPath) {
 		f.layerCount++
 	}
-	if f.layerCount > maxLayers || f.byteCount > maxBytes || f.objectCount > maxObjects {
-		cause := fmt.Sprintf("the build has more than %d objects, %d kustomizations or %d MiB", maxObjects, maxLayers, maxBytes>>20)
-		f.fail(f.build.Root.problemAt("", cause))
+	if err := f.record(f.checkLimits(runLimits)); err != nil {
+		return nil, err
 	}
 	if f.failure != nil {
 		return nil, f.failure
 	}
-	content, err := f.safeContent(file)
-	if problem, ok := errors.AsType[document.FileProblem](err); ok {
-		f.fail(problem)
-	} else if err != nil {
-		f.readErr = err
-	}
+	content, err := f.content(file)
 	f.byteCount += len(content)
-	return content, err
+	return content, f.record(err)
 }
 
-// fail records why the build fails, unless an earlier cause is recorded.
-func (f *buildFS) fail(p document.FileProblem) {
-	if f.failure == nil {
-		f.failure = &p
+// checkLimits returns a problem if what has been read so far exceeds the limits.
+func (f *buildFS) checkLimits(l limits) error {
+	if f.layerCount <= l.layers && f.objectCount <= l.objects && f.byteCount <= maxBytes {
+		return nil
 	}
+	cause := fmt.Sprintf("%s has more than %d objects, %d kustomizations or %d MiB", l.subject, l.objects, l.layers, maxBytes>>20)
+	return f.build.Root.problemAt("", cause)
 }
 
-// safeContent returns the content that kustomize gets for a file. The error is a document.FileProblem if kustomize must not read the file.
-func (f *buildFS) safeContent(file git.File) ([]byte, error) {
+// record notes the first problem that fails the build, or a failure to read the repository. It returns err.
+func (f *buildFS) record(err error) error {
+	problem, isProblem := errors.AsType[document.FileProblem](err)
+	switch {
+	case isProblem && f.failure == nil:
+		f.failure = &problem
+	case errors.Is(err, git.ErrUnreadable):
+		f.abort = err
+	}
+	return err
+}
+
+// kustomization is loadKustomization with the renderer's cache.
+func (f *buildFS) kustomization(file git.File) (*Kustomization, error) {
+	return f.renderer.kustomizations.load(file, func() (*Kustomization, error) { return loadKustomization(f.repo, f.cache, file) })
+}
+
+// serveLayer adds a kustomization to a build that is rendered whole, and returns the text that kustomize gets for it.
+func (f *buildFS) serveLayer(k *Kustomization) ([]byte, error) {
+	if len(k.OpenAPI) > 0 && !f.ownSchema {
+		f.wantsOwnSchema = true
+		return nil, k.problemAt("openapi", "the schema is in use by other builds")
+	}
+	safe, err := f.addLayer(k)
+	if err != nil {
+		return nil, err
+	}
+	f.overrides[k.File] = []byte(asJSON(safe))
+	return f.overrides[k.File], nil
+}
+
+// content returns the content that kustomize gets for a file. The error is a document.FileProblem if kustomize must not read the file.
+func (f *buildFS) content(file git.File) ([]byte, error) {
 	if content, ok := f.overrides[file.Path]; ok {
 		return content, nil
 	}
 	if IsKustomizationFile(file.Path) {
-		k, err := loadKustomization(f.repo, f.cache, file)
+		k, err := f.kustomization(file)
 		if err != nil {
 			return nil, err
 		}
 		if k != nil {
-			return f.addLayer(k)
+			return f.serveLayer(k)
 		}
 	}
 	// Parse the file first, because kustomize would expand its YAML aliases without any limit.
-	parsed, err := f.cache.Read(f.repo, file)
+	summary, err := f.summarizeFile(file)
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range parsed.Problems {
+	for _, p := range summary.problems {
 		if p.OverLimit || !f.dataFiles.Has(file.Path) {
 			return nil, p
 		}

@@ -130,6 +130,21 @@ func (g *Graph) RootsUsing(name string) (roots []*Kustomization) {
 	return roots
 }
 
+// Including returns the files of the kustomizations that refer to a path, directly or through other kustomizations.
+func (g *Graph) Including(name string) sets.Set[string] {
+	files := sets.New[string]()
+	queue := []string{name}
+	for i := 0; i < len(queue); i++ {
+		for _, referrer := range g.referrers[queue[i]] {
+			if !files.Has(referrer.File) {
+				files.Insert(referrer.File)
+				queue = append(queue, referrer.Dir())
+			}
+		}
+	}
+	return files
+}
+
 // outermostUsers returns the sorted directories of the outermost kustomizations that include the path start.
 // It follows no reference through the directories in skip, and leaves out components that nothing includes.
 func (g *Graph) outermostUsers(start string, skip ...string) []string {

@@ -73,7 +73,7 @@ func changeRepo(t *testing.T, repo git.Dir, files fileContents) git.Dir {
 
 func renderRoot(t *testing.T, repo git.Dir) *Build {
 	t.Helper()
-	b, err := Render(repo, &document.ParseCache{}, rootFile)
+	b, err := NewRenderer(rootFile).Render(repo, &document.ParseCache{}, NoVeto)
 	require.NoError(t, err)
 	return b
 }
@@ -91,22 +91,23 @@ func objectNamed(t *testing.T, b *Build, name string) *RenderedObject {
 }
 
 // newTestEditor returns an editor for rootFile. The files under "base/" are read-only.
-func newTestEditor(t *testing.T, files fileContents) Editor {
+func newTestEditor(t *testing.T, files fileContents) *Editor {
 	t.Helper()
 	repo := repoWith(t, files)
 	b := renderRoot(t, repo)
 	require.Empty(t, b.Problems)
-	return Editor{Build: b, Files: document.NewEditSet(repo, &document.ParseCache{}), CheckWritable: func(name string) error {
+	return NewEditor(b, document.NewEditSet(repo, &document.ParseCache{}), func(name string) error {
 		if strings.HasPrefix(name, "base/") {
 			return fmt.Errorf("%s is read-only", name)
 		}
 		return nil
-	}}
+	})
 }
 
 // editedFiles returns the new content of each file that an editor has changed, or nil if it has changed none.
-func editedFiles(t *testing.T, e Editor) fileContents {
+func editedFiles(t *testing.T, e *Editor) fileContents {
 	t.Helper()
+	e.Finish()
 	edits, err := e.Files.Edits()
 	require.NoError(t, err)
 	if len(edits) == 0 {

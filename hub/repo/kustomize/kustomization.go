@@ -31,6 +31,8 @@ type Kustomization struct {
 
 	// text is the file's content. It is kept to find the lines of problems.
 	text []byte
+	// nameLines holds the first line on which each value of a "name" key is, if the kustomization has generators.
+	nameLines map[string]int
 }
 
 // Dir returns the directory of the kustomization file.
@@ -64,8 +66,28 @@ func loadKustomization(repo git.Dir, cache *document.ParseCache, file git.File) 
 		k.Problem = new(document.NewProblem(document.FileLine{File: k.File, Line: doc.Line}, err.Error()))
 	}
 	k.FixKustomization()
+	if len(k.ConfigMapGenerator)+len(k.SecretGenerator) > 0 {
+		k.nameLines = findNameLines(k.text)
+	}
 	return k, nil
 }
+
+var nameKey = regexp.MustCompile(`name: ["']?([^\s,}"']+)`)
+
+func findNameLines(text []byte) map[string]int {
+	lines := map[string]int{}
+	number := 0
+	for line := range bytes.Lines(text) {
+		number++
+		for _, match := range nameKey.FindAllSubmatch(line, -1) {
+			lines[string(match[1])] = cmp.Or(lines[string(match[1])], number)
+		}
+	}
+	return lines
+}
+
+// lineOfName returns the line of the generator with a name, or 1 if that line cannot be found.
+func (k *Kustomization) lineOfName(name string) int { return cmp.Or(k.nameLines[name], 1) }
 
 // lineOf returns the first line of the kustomization that contains text, or 1 if no line does.
 func (k *Kustomization) lineOf(text string) int {
@@ -81,7 +103,11 @@ func (k *Kustomization) problemAt(text, cause string) document.FileProblem {
 var remoteReference = regexp.MustCompile(`^(git::|https?:|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@|github\.com[/:])`)
 
 // isRemote reports whether kustomize would fetch a reference with HTTP or Git.
-func isRemote(reference string) bool { return remoteReference.MatchString(strings.ToLower(reference)) }
+func isRemote(reference string) bool {
+	// Most references are plain paths, and a build can have many thousands of them.
+	mayMatch := strings.ContainsAny(reference, ":@") || len(reference) >= len("github.com") && strings.EqualFold(reference[:len("github.com")], "github.com")
+	return mayMatch && remoteReference.MatchString(strings.ToLower(reference))
+}
 
 // resolve converts a reference, which is a path as the kustomization writes it, into a path from the repository's root.
 // It returns false if the reference is remote or absolute, or leads out of the repository.
@@ -151,13 +177,17 @@ func (k *Kustomization) referencedPaths() (paths []string) {
 	return paths
 }
 
+// takesAffixes reports whether kustomize adds prefixes and suffixes to the names of a kind.
+func takesAffixes(kind string) bool {
+	return kind != "Namespace" && kind != "CustomResourceDefinition" && kind != "APIService"
+}
+
 // SourceIdentity returns the identity that a document must have for the layers to render it as id. That is id without
 // the layers' name prefixes and suffixes, and without its namespace if a layer sets that. The outermost layer comes first.
 func SourceIdentity(id manifest.Identity, layers ...*Kustomization) manifest.Identity {
 	namespace := id.Namespace
 	for _, k := range layers {
-		// Kustomize adds no prefix or suffix to these kinds.
-		if id.Kind != "Namespace" && id.Kind != "CustomResourceDefinition" && id.Kind != "APIService" {
+		if takesAffixes(id.Kind) {
 			id.Name = cmp.Or(strings.TrimSuffix(strings.TrimPrefix(id.Name, k.NamePrefix), k.NameSuffix), id.Name)
 		}
 		if k.Namespace != "" && manifest.CanExpandTo(k.Namespace, namespace) {

@@ -1,7 +1,6 @@
 package kustomize
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -27,7 +26,7 @@ type sourceDocument struct {
 
 // addLayer adds a kustomization to the build's layers, and returns the version of it that kustomize gets to read.
 // That version lacks whatever kustomize would download or execute, and the resources that would fail the whole build.
-func (f *buildFS) addLayer(k *Kustomization) ([]byte, error) {
+func (f *buildFS) addLayer(k *Kustomization) (*types.Kustomization, error) {
 	if len(f.build.Layers) == 0 {
 		f.build.Root = k
 		f.keepOriginAnnotations = slices.Contains(k.BuildMetadata, types.OriginAnnotations)
@@ -42,7 +41,7 @@ func (f *buildFS) addLayer(k *Kustomization) ([]byte, error) {
 	if err := f.checkReferences(k); err != nil {
 		return nil, err
 	}
-	if err := checkInlineEntries(k); err != nil {
+	if err := f.checkInlineEntries(k); err != nil {
 		return nil, err
 	}
 	safe := k.Kustomization
@@ -72,8 +71,7 @@ func (f *buildFS) addLayer(k *Kustomization) ([]byte, error) {
 		safe.Labels = append(slices.Clip(safe.Labels), types.Label{Pairs: safe.CommonLabels, IncludeSelectors: true})
 		safe.CommonLabels = nil
 	}
-	f.overrides[k.File], err = json.Marshal(safe)
-	return f.overrides[k.File], err
+	return &safe, nil
 }
 
 // markIncomplete records that the build leaves out something that could render any object.
@@ -132,7 +130,7 @@ func (f *buildFS) checkReferences(k *Kustomization) error {
 
 // checkInlineEntries fails the build if an inline patch or plugin exceeds the YAML limits, or is a URL.
 // Kustomize treats an inline entry that does not parse as a path, and so would download such a URL.
-func checkInlineEntries(k *Kustomization) error {
+func (f *buildFS) checkInlineEntries(k *Kustomization) error {
 	inline := slices.DeleteFunc(k.plugins(), func(entry string) bool { return !isInline(entry) })
 	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) {
 		inline = append(inline, patch.Patch)
@@ -141,7 +139,8 @@ func checkInlineEntries(k *Kustomization) error {
 		inline = append(inline, string(patch))
 	}
 	for _, text := range inline {
-		if isRemote(text) || exceedsLimits(k.File, text) {
+		overLimit, _ := f.renderer.overLimit.load(text, func() (bool, error) { return exceedsLimits(k.File, text), nil })
+		if isRemote(text) || overLimit {
 			return k.problemAt("patch", "an inline patch or plugin is a URL, or is past a limit")
 		}
 	}
@@ -207,32 +206,33 @@ func (f *buildFS) usableResources(k *Kustomization) (usable []string, _ error) {
 // addResourceFile records the documents of a file in "resources", and adds them to listed. One invalid or duplicate
 // document would fail the whole build, so kustomize gets a copy of such a file that has only the good documents.
 func (f *buildFS) addResourceFile(file git.File, listed map[manifest.Identity]*sourceDocument) error {
-	parsed, err := f.cache.Read(f.repo, file)
+	summary, err := f.summarizeFile(file)
 	if err != nil {
 		return err
 	}
-	hasBadDocuments := len(parsed.Problems) > 0
+	hasBadDocuments := len(summary.problems) > 0
 	var sources []*sourceDocument
-	for _, o := range parsed.Objects {
+	for _, o := range summary.objects {
 		if first, ok := listed[o.Identity]; ok && first.FileLine != o.FileLine {
 			first.duplicate = new(document.DuplicateProblem(o.Identity, first.FileLine, o.FileLine))
 			f.build.Problems = append(f.build.Problems, *first.duplicate)
 			hasBadDocuments = true
 			continue
 		}
-		source := &sourceDocument{
-			Identity: o.Identity, FileLine: o.FileLine, marked: document.HasMark(o.Text), aloneInFile: parsed.ValueCount == 1,
-		}
-		listed[o.Identity] = source
-		sources = append(sources, source)
+		listed[o.Identity] = &o
+		sources = append(sources, &o)
 	}
 	if _, addedBefore := f.sources[file.Path]; addedBefore {
 		return nil
 	}
 	f.sources[file.Path] = sources
-	f.build.Problems = append(f.build.Problems, parsed.Problems...)
+	f.build.Problems = append(f.build.Problems, summary.problems...)
 	if !hasBadDocuments || IsKustomizationFile(file.Path) {
 		return nil
+	}
+	parsed, err := f.cache.Read(f.repo, file)
+	if err != nil {
+		return err
 	}
 	var good []byte
 	for _, o := range parsed.Objects {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/kustomize/api/types"
 
 	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/spoke/manifest"
@@ -24,36 +25,38 @@ func (f *buildFS) addObject(r *resource.Resource) error {
 			return err
 		}
 	}
-	text, err := r.MarshalJSON()
-	if err != nil {
-		return err
-	}
-	fields, err := manifest.Decode(text)
-	if err != nil {
-		return err
-	}
 	o := &RenderedObject{FileLine: document.FileLine{File: f.build.Root.File, Line: 1}}
-	o.Identity, _ = manifest.IdentityOf(fields)
-	o.JSON, err = json.Marshal(fields)
+	o.Identity, o.JSON, err = encodeObject(r)
 	if err != nil {
 		return err
 	}
-	f.build.Objects[o.Identity] = o
-
 	switch {
 	case origin != nil && origin.ConfiguredIn != "":
 		o.File = path.Join(f.build.Root.Dir(), filepath.ToSlash(origin.ConfiguredIn))
 		o.Generated = true
 		o.NameBeforeHash = NameBeforeHash(o.Name)
 		f.findGenerator(o)
-		if o.NameBeforeHash != "" {
-			f.build.hashed[o.NameBeforeHash] = append(f.build.hashed[o.NameBeforeHash], o)
-		}
 	case origin != nil:
 		o.File = path.Join(f.build.Root.Dir(), filepath.ToSlash(origin.Path))
 		f.findSourceDocument(o)
 	}
+	f.build.add(o)
 	return nil
+}
+
+// encodeObject returns the identity of an object that kustomize has rendered, and the object as JSON with sorted keys.
+func encodeObject(r *resource.Resource) (id manifest.Identity, text []byte, err error) {
+	text, err = r.MarshalJSON()
+	if err != nil {
+		return id, nil, err
+	}
+	fields, err := manifest.Decode(text)
+	if err != nil {
+		return id, nil, err
+	}
+	id, _ = manifest.IdentityOf(fields)
+	text, err = json.Marshal(fields)
+	return id, text, err
 }
 
 // findSourceDocument records which document of o.File the object was rendered from. The origin annotation names only
@@ -73,12 +76,24 @@ func (f *buildFS) findSourceDocument(o *RenderedObject) {
 			continue
 		}
 		best = score
-		o.FileLine = source.FileLine
-		o.Source = source.Identity
-		o.Marked = source.marked
-		o.AloneInFile = source.aloneInFile
-		o.Duplicate = source.duplicate
+		o.setSource(source)
 	}
+}
+
+func (o *RenderedObject) setSource(source *sourceDocument) {
+	o.FileLine = source.FileLine
+	o.Source = source.Identity
+	o.Marked = source.marked
+	o.AloneInFile = source.aloneInFile
+	o.Duplicate = source.duplicate
+}
+
+// readsEncryptedFile reports whether a generator of a kustomization has read a SOPS file.
+func (f *buildFS) readsEncryptedFile(k *Kustomization, g types.GeneratorArgs) bool {
+	return slices.ContainsFunc(dataReferences(g), func(reference string) bool {
+		resolved, _ := k.resolve(reference)
+		return f.encryptedFiles.Has(resolved)
+	})
 }
 
 // findGenerator records which generator an object comes from: the generator whose name is the longest part of the object's name.
@@ -88,15 +103,12 @@ func (f *buildFS) findGenerator(o *RenderedObject) {
 			if !strings.Contains(o.Name, g.Name) || len(g.Name) < len(o.Source.Name) {
 				continue
 			}
-			encrypted := slices.ContainsFunc(dataReferences(g), func(reference string) bool {
-				resolved, _ := k.resolve(reference)
-				return f.encryptedFiles.Has(resolved)
-			})
+			encrypted := f.readsEncryptedFile(k, g)
 			// Generators of the same name in several layers merge into one object, so an encrypted file in any of them counts.
 			o.FromEncryptedFiles = encrypted || o.FromEncryptedFiles && g.Name == o.Source.Name
 			o.Source = manifest.Identity{GroupKind: o.GroupKind, Name: g.Name}
 			if k.File == o.File {
-				o.Line = k.lineOf("name: " + g.Name)
+				o.Line = k.lineOfName(g.Name)
 			}
 		}
 	}

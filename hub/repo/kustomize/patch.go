@@ -166,7 +166,7 @@ func keepsIndexes(from, to manifest.List) bool {
 
 // SetPatch writes Tideway's own patch for an object to the named file, and lists that file in the root's "patches".
 // A nil patch removes both the file and the entry. SetPatch fails if the file exists and is not such a patch.
-func (e Editor) SetPatch(name string, id manifest.Identity, patch manifest.Value) error {
+func (e *Editor) SetPatch(name string, id manifest.Identity, patch manifest.Value) error {
 	file, err := e.Files.Open(name)
 	err = cmp.Or(e.CheckWritable(name), err)
 	if err != nil {
@@ -187,24 +187,23 @@ func (e Editor) SetPatch(name string, id manifest.Identity, patch manifest.Value
 	if err != nil {
 		return err
 	}
-	isEntry := func(entry manifest.Value) bool {
-		fields, _ := entry.(manifest.Fields)
-		return e.Root.refersTo(fields["path"], name)
+	root, err := e.open(e.Root)
+	if err != nil {
+		return err
 	}
-	return e.editKustomization(e.Root, func(fields manifest.Fields) error {
-		entries := manifest.Get[manifest.List](fields, "patches")
-		if patch == nil {
-			deleteEntries(fields, "patches", isEntry)
-		} else if !slices.ContainsFunc(entries, isEntry) {
-			fields["patches"] = append(entries, manifest.Fields{"path": e.Root.referenceTo(name), "target": e.patchTarget(id)})
-		}
+	if patch != nil {
+		root.addEntry("patches", name, manifest.Fields{"path": e.Root.referenceTo(name), "target": e.patchTarget(id)})
 		return nil
+	}
+	return root.removeEntries("patches", []string{pathName(name)}, func(entry manifest.Value) bool {
+		reference, _ := patchOf(entry)
+		return e.Root.refersTo(reference, name)
 	})
 }
 
 // patchTarget returns the "target" that selects an object in the root's "patches". Kustomize applies those patches
 // before the root's own namespace, prefix and suffix, so the target leaves these out.
-func (e Editor) patchTarget(id manifest.Identity) manifest.Fields {
+func (e *Editor) patchTarget(id manifest.Identity) manifest.Fields {
 	source := SourceIdentity(id, e.Root)
 	target := manifest.Fields{"kind": id.Kind, "name": source.Name}
 	if source.Namespace != "" && e.Root.Namespace == "" {

@@ -21,7 +21,7 @@ const (
 	// MaxFileSize is the largest file, in bytes.
 	MaxFileSize = 16 << 20
 	// MaxDocuments is the largest number of documents in a file.
-	MaxDocuments = 10_000
+	MaxDocuments = 100_000
 	// MaxNesting is how deeply the maps and lists of a document may be nested.
 	MaxNesting = 200
 	// MaxValues is the largest number of keys and values in a document, with its aliases expanded.
@@ -90,8 +90,14 @@ var (
 // the others usable. Parse itself fails only if the file's encoding is wrong or the file exceeds a limit.
 // The file counts as JSON if its name ends in ".json" and its content starts with "{".
 func Parse(name string, content []byte) (*ParsedFile, *ParseError) {
+	f, _, err := ParseAgain(name, content, Memo{})
+	return f, err
+}
+
+// ParseAgain is Parse with the Memo of an earlier version of the file, which may be empty. It also returns the Memo of this version.
+func ParseAgain(name string, content []byte, previous Memo) (*ParsedFile, Memo, *ParseError) {
 	if len(content) > MaxFileSize {
-		return nil, ErrTooLarge
+		return nil, Memo{}, ErrTooLarge
 	}
 	f := &ParsedFile{newline: "\n", encoding: cmp.Or(utf16ByMark[string(content[:min(len(content), 2)])], encoding.Nop)}
 	// The decoders replace what they cannot read, so there is no error to report.
@@ -101,41 +107,76 @@ func Parse(name string, content []byte) (*ParsedFile, *ParseError) {
 		content = rest
 	}
 	if i := bytes.IndexByte(content, 0); i >= 0 {
-		return nil, &ParseError{Line: lineAt(content, i), Cause: "the file is binary, or UTF-16 without a byte order mark: save it as UTF-8"}
+		return nil, Memo{}, &ParseError{Line: lineAt(content, i), Cause: "the file is binary, or UTF-16 without a byte order mark: save it as UTF-8"}
 	}
-	if at := ambiguousSeparator.FindIndex(content); at != nil {
-		return nil, &ParseError{Line: lineAt(content, at[0]), Cause: "a line ends in neither LF nor CRLF: save the file with one of those"}
+	if at := findAmbiguousSeparator(content); at >= 0 {
+		return nil, Memo{}, &ParseError{Line: lineAt(content, at), Cause: "a line ends in neither LF nor CRLF: save the file with one of those"}
 	}
 	if 2*bytes.Count(content, []byte("\r\n")) > bytes.Count(content, []byte("\n")) {
 		f.newline = "\r\n"
 	}
 	f.json = strings.EqualFold(path.Ext(name), ".json") && bytes.HasPrefix(bytes.TrimSpace(content), []byte("{"))
 
-	separators := separator.FindAllIndex(content, MaxDocuments+1)
+	separators := findSeparators(content)
 	if len(separators) > MaxDocuments {
-		return nil, &ParseError{
-			Line:      lineAt(content, separators[MaxDocuments][0]),
+		return nil, Memo{}, &ParseError{
+			Line:      lineAt(content, separators[MaxDocuments]),
 			OverLimit: true,
 			Cause:     fmt.Sprintf("the file has more than %d documents", MaxDocuments),
 		}
 	}
+	var memo Memo
 	start, line := 0, 1
 	// Each document ends at the next separator, and the last document at the end of the file.
-	for _, next := range append(separators, []int{len(content)}) {
-		end := next[0]
+	for _, end := range append(separators, len(content)) {
 		text := content[start:end:end]
 		if len(text) == 0 {
 			continue
 		}
-		doc := f.parseDocument(text, line)
+		var doc Document
+		if len(separators) < minMemoDocuments {
+			doc = f.parseDocument(text, line)
+		} else {
+			doc = f.parseWithMemo(text, line, previous, &memo)
+		}
 		if doc.Err != nil && doc.Err.OverLimit {
-			return nil, doc.Err
+			return nil, Memo{}, doc.Err
 		}
 		f.Documents = append(f.Documents, doc)
 		start = end
 		line += bytes.Count(text, []byte("\n"))
 	}
-	return f, nil
+	return f, memo, nil
+}
+
+// findSeparators returns the offsets of the separators in a file, and stops after the first that exceeds MaxDocuments.
+// Searching a large file with the regular expression alone would take longer than parsing it with a Memo.
+func findSeparators(content []byte) (offsets []int) {
+	at := 0
+	for line := range bytes.Lines(content) {
+		if bytes.HasPrefix(line, []byte("---")) && separator.Match(line) {
+			offsets = append(offsets, at)
+		}
+		if len(offsets) > MaxDocuments {
+			break
+		}
+		at += len(line)
+	}
+	return offsets
+}
+
+// findAmbiguousSeparator returns the offset of the first match of ambiguousSeparator, or -1.
+func findAmbiguousSeparator(content []byte) int {
+	at := 0
+	for line := range bytes.Lines(content) {
+		if bytes.Contains(line, []byte("---")) || bytes.Contains(line, []byte("...")) {
+			if match := ambiguousSeparator.FindIndex(line); match != nil {
+				return at + match[0]
+			}
+		}
+		at += len(line)
+	}
+	return -1
 }
 
 func lineAt(content []byte, offset int) int { return 1 + bytes.Count(content[:offset], []byte("\n")) }

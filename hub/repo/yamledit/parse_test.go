@@ -46,7 +46,7 @@ func TestAFilePastALimitIsRefusedAsAWhole(t *testing.T) {
 	}
 	for want, text := range map[string]string{
 		"larger than 16 MiB":                                strings.Repeat("#", MaxFileSize+1),
-		"more than 10000 documents":                         strings.Repeat("---\n", MaxDocuments+1),
+		"more than 100000 documents":                        strings.Repeat("---\n", MaxDocuments+1),
 		"more than 200 deep":                                strings.Repeat("[", MaxNesting+1) + strings.Repeat("]", MaxNesting+1),
 		"nested too deep":                                   strings.Repeat("[", 100_000),
 		"line 8: the document has more than 1000000 values": "good: 1\n---\n" + string(laughs),

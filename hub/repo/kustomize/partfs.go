@@ -1,0 +1,236 @@
+package kustomize
+
+import (
+	"cmp"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"tideway.dev/tideway/spoke/manifest"
+)
+
+// mountPrefix and a number make the name of a directory of a partFS.
+const mountPrefix = "tideway-mount-"
+
+// partFS is the file system that kustomize reads to render one part. It has a directory for each mount, in which paths are
+// those of the repository. So two uses of one base can have different entries, and a file can be served one document at a time.
+type partFS struct {
+	// FileSystem is an empty file system. It only supplies the interface's methods that a build does not call.
+	filesys.FileSystem
+	tracer  *tracer
+	mounts  []mount
+	mountOf map[*layer]int
+	// readUndeclared is true if kustomize has asked for a file that the part's digest does not cover.
+	readUndeclared bool
+}
+
+// mount is a directory of a partFS, in which one path has the given content.
+type mount struct {
+	path, content string
+	// layer is set if the path is a kustomization. The mount then has the repository's other files too.
+	layer *layer
+	// item and origin are set if the content is a document. origin is its path as origin annotations give it.
+	item   *item
+	origin string
+}
+
+// partObject is an object that a part has rendered. It refers to no item, so that later renders can use it.
+type partObject struct {
+	manifest.Identity
+	json []byte
+	// group is an index into the part's owned groups, and member is the index of the object's source in that group.
+	group, member int
+	// configuredIn is the file of the object's generator, and encrypted is true if some generator of the object reads a SOPS file.
+	configuredIn string
+	encrypted    bool
+}
+
+// render runs kustomize on the part, and returns the objects that the part owns. entries are the part's entries in their order.
+func (p *part) render(t *tracer, entries []*entry) ([]partObject, error) {
+	fsys := newPartFS(t, entries)
+	resources, err := runKustomize(fsys, path.Join(mountPrefix+"0", t.build.Root.Dir()), t.ownSchema)
+	if fsys.readUndeclared {
+		return nil, errIndivisible
+	}
+	if err != nil {
+		return nil, err
+	}
+	var objects []partObject
+	for _, r := range resources {
+		object, isOwned, err := p.readObject(fsys, r)
+		if err != nil {
+			return nil, err
+		}
+		if isOwned {
+			objects = append(objects, object)
+		}
+	}
+	return objects, nil
+}
+
+func newPartFS(t *tracer, entries []*entry) *partFS {
+	fsys := &partFS{FileSystem: filesys.MakeEmptyDirInMemory(), tracer: t, mountOf: map[*layer]int{}}
+	kustomizations := map[*layer]*types.Kustomization{}
+	for _, e := range entries {
+		if l := e.includes; l != nil {
+			kustomizations[l] = l.shared()
+			fsys.mountOf[l] = len(fsys.mounts)
+			fsys.mounts = append(fsys.mounts, mount{path: l.File, layer: l})
+		}
+		if e.layer != nil {
+			e.addTo(kustomizations[e.layer], fsys)
+		}
+	}
+	for l, k := range kustomizations {
+		// Kustomize rejects a kustomization that has nothing left, and takes this field only from the root.
+		if l.parent != nil {
+			k.BuildMetadata = []string{types.OriginAnnotations}
+		}
+		fsys.mounts[fsys.mountOf[l]].content = asJSON(k)
+	}
+	return fsys
+}
+
+// serve adds a mount, and returns the reference with which a layer reaches the mount's file.
+func (f *partFS) serve(from *layer, m mount) string {
+	f.mounts = append(f.mounts, m)
+	return f.referenceTo(from, len(f.mounts)-1, m.path)
+}
+
+// referenceTo returns the reference with which a layer reaches a path in a mount.
+func (*partFS) referenceTo(from *layer, mount int, name string) string {
+	return strings.Repeat("../", strings.Count(from.File, "/")+1) + path.Join(mountPrefix+strconv.Itoa(mount), name)
+}
+
+// locate converts a path below mountPoint into a mount and a path in the repository. The mount is nil if there is none.
+func (f *partFS) locate(name string) (_ *mount, repoPath string) {
+	name, _ = repositoryPath(name)
+	dir, repoPath, _ := strings.Cut(name, "/")
+	number, ok := strings.CutPrefix(dir, mountPrefix)
+	i, err := strconv.Atoi(number)
+	if !ok || err != nil || i < 0 || i >= len(f.mounts) {
+		return nil, ""
+	}
+	return &f.mounts[i], cmp.Or(repoPath, ".")
+}
+
+// CleanedAbs implements filesys.FileSystem. Kustomize calls it only for the directories of layers.
+func (f *partFS) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
+	if m, repoPath := f.locate(name); m != nil && m.layer != nil && repoPath == m.layer.Dir() {
+		return filesys.ConfirmedDir(filepath.Clean(name)), "", nil
+	}
+	return filesys.ConfirmedDir(filepath.Dir(name)), filepath.Base(name), nil
+}
+
+// ReadFile implements filesys.FileSystem.
+func (f *partFS) ReadFile(name string) ([]byte, error) {
+	m, repoPath := f.locate(name)
+	switch {
+	case m == nil:
+		return nil, notExist(name)
+	case repoPath == m.path:
+		return []byte(m.content), nil
+	case f.tracer.declared.Has(repoPath):
+		content, err := f.tracer.content(f.tracer.trackFile(repoPath))
+		return content, f.tracer.record(err)
+	}
+	if file, _ := f.tracer.repo.File(repoPath); !file.ID.IsZero() {
+		f.readUndeclared = true
+	}
+	return nil, notExist(name)
+}
+
+// readObject converts an object that kustomize has rendered, and reports whether the part owns that object.
+// It returns errIndivisible if the tracer has not foreseen the object's identity, because other parts may then be wrong too.
+func (p *part) readObject(fsys *partFS, r *resource.Resource) (object partObject, isOwned bool, _ error) {
+	source, configuredIn, err := fsys.restoreOrigin(r)
+	if err != nil {
+		return object, false, err
+	}
+	object.Identity, object.json, err = encodeObject(r)
+	if err != nil {
+		return object, false, err
+	}
+	mayBeObject := func(it *item) bool { return it.mayRenderAs(object.Identity) }
+	var first *item
+	if source != nil && slices.ContainsFunc(source.first().group, mayBeObject) {
+		first = source.first()
+	} else if source == nil {
+		first = p.onlyGroupWith(mayBeObject)
+	}
+	if first == nil {
+		return object, false, errIndivisible
+	}
+	object.group = slices.Index(p.owned, first)
+	object.member = max(slices.Index(first.group, source), 0)
+	if source == nil {
+		object.traceGenerators(fsys.tracer, first.group, configuredIn)
+	}
+	return object, object.group >= 0, nil
+}
+
+func (it *item) mayRenderAs(id manifest.Identity) bool {
+	hasName := it.name.mayBe(id.Name) || it.mayBeRenamed() && it.name.mayBe(strings.TrimSuffix(NameBeforeHash(id.Name), "-"))
+	return it.kind == id.Kind && hasName && it.namespace.mayBe(effectiveNamespace(id.Namespace))
+}
+
+// onlyGroupWith returns the first item of the part's group that has a matching item, or nil unless there is exactly one such group.
+func (p *part) onlyGroupWith(match func(*item) bool) (first *item) {
+	for it := range p.items {
+		if !match(it) {
+			continue
+		}
+		if first != nil && first != it.first() {
+			return nil
+		}
+		first = it.first()
+	}
+	return first
+}
+
+// traceGenerators finds the generator of an object in its group. A group has none if a patch has only removed the origin of a document.
+func (o *partObject) traceGenerators(t *tracer, group []*item, configuredIn string) {
+	for i, it := range group {
+		if it.doc != nil {
+			continue
+		}
+		if it.generator == nil || it.entry.layer.File == configuredIn {
+			o.member = i
+			o.configuredIn = configuredIn
+		}
+		if it.generator != nil {
+			o.encrypted = o.encrypted || t.readsEncryptedFile(it.entry.layer.Kustomization, *it.generator)
+		}
+	}
+}
+
+// restoreOrigin gives an object the origin annotation that it has in the whole build, if any. It returns the item of the object's
+// document, or else the file in which the object's generator is configured.
+func (f *partFS) restoreOrigin(r *resource.Resource) (source *item, configuredIn string, _ error) {
+	origin, err := r.GetOrigin()
+	if err != nil || origin == nil {
+		return nil, "", err
+	}
+	rootDir := path.Join(mountPoint, mountPrefix+"0", f.tracer.build.Root.Dir())
+	m, repoPath := f.locate(path.Join(rootDir, filepath.ToSlash(cmp.Or(origin.ConfiguredIn, origin.Path))))
+	switch {
+	case m != nil && m.item != nil:
+		source = m.item
+		origin.Path = filepath.FromSlash(m.origin)
+	case m != nil && m.layer != nil && origin.ConfiguredIn != "":
+		configuredIn = repoPath
+		origin.ConfiguredIn = filepath.Join(m.layer.originDir, m.layer.referenceTo(repoPath))
+	default:
+		return nil, "", errIndivisible
+	}
+	if !f.tracer.keepOriginAnnotations {
+		origin = nil
+	}
+	return source, configuredIn, r.SetOrigin(origin)
+}

@@ -1,0 +1,183 @@
+package kustomize
+
+import (
+	"encoding/json"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"tideway.dev/tideway/hub/repo/git"
+)
+
+// errIndivisible says that a build has to be rendered whole: it is small, or it does something whose effects cannot be traced.
+var errIndivisible = errors.New("the build cannot be split into parts")
+
+// layer is one use of a kustomization in a build. A base that is included twice has two layers.
+type layer struct {
+	*Kustomization
+	// safe is the kustomization as kustomize may read it.
+	safe   *types.Kustomization
+	parent *layer
+	// originDir is the layer's directory as origin annotations give it.
+	originDir   string
+	isComponent bool
+	resources   []layerResource
+	components  []*layer
+
+	// The tracer fills in the other fields.
+
+	// start is the index of the first item that the layer transforms. A component also transforms the items of its parent.
+	start int
+	// entry is what includes the layer in its parent, and always are the entries that every part with the layer has to have.
+	entry  *entry
+	always []*entry
+	// affecting are the kustomizations that can change the layer's objects, starting with the root.
+	affecting []*Kustomization
+}
+
+// layerResource is an entry of "resources": either a base, or a file with its documents.
+type layerResource struct {
+	base      *layer
+	reference string
+	documents []*documentSummary
+}
+
+// treeLoader reads all layers of a build, in the order in which kustomize would.
+type treeLoader struct {
+	*buildFS
+	layers []*layer
+	// safe holds the result of addLayer for each kustomization, by its file.
+	safe map[string]*types.Kustomization
+}
+
+// load reads the layer that a reference of its parent leads to, with the layers below it. The root's parent is nil.
+func (t *treeLoader) load(parent *layer, dir, reference string, isComponent bool) (*layer, error) {
+	l := &layer{parent: parent, isComponent: isComponent}
+	depth := 0
+	for above := parent; above != nil; above = above.parent {
+		depth++
+		// Kustomize takes this for a cycle.
+		if dir == "." || strings.HasPrefix(above.Dir()+"/", dir+"/") || depth >= maxDepth {
+			return nil, errIndivisible
+		}
+	}
+	if parent != nil {
+		l.originDir = path.Join(parent.originDir, reference)
+	}
+	if err := t.readKustomization(l, dir); err != nil {
+		return nil, err
+	}
+	t.layers = append(t.layers, l)
+
+	for _, reference := range l.safe.Resources {
+		resource, err := t.loadResource(l, reference)
+		if err != nil {
+			return nil, err
+		}
+		l.resources = append(l.resources, resource)
+	}
+	for _, reference := range l.safe.Components {
+		dir, _ := l.resolve(reference)
+		component, err := t.load(l, dir, reference, true)
+		if err != nil {
+			return nil, err
+		}
+		l.components = append(l.components, component)
+	}
+	return l, nil
+}
+
+// readKustomization gives a layer the one kustomization of a directory.
+func (t *treeLoader) readKustomization(l *layer, dir string) (err error) {
+	var files []git.File
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if file := t.trackFile(path.Join(dir, name)); !file.ID.IsZero() {
+			files = append(files, file)
+		}
+	}
+	if len(files) != 1 {
+		return errIndivisible
+	}
+	l.Kustomization, err = t.kustomization(files[0])
+	if err != nil {
+		return err
+	}
+	if l.Kustomization == nil {
+		return errIndivisible
+	}
+	if t.safe[l.File] == nil {
+		t.safe[l.File], err = t.addLayer(l.Kustomization)
+		if err != nil {
+			return err
+		}
+	}
+	l.safe = t.safe[l.File]
+	t.layerCount++
+	t.objectCount += len(l.ConfigMapGenerator) + len(l.SecretGenerator)
+	t.byteCount += len(l.text)
+	return t.checkLimits(buildLimits)
+}
+
+func (t *treeLoader) loadResource(l *layer, reference string) (resource layerResource, err error) {
+	resource.reference = reference
+	name, _ := l.resolve(reference)
+	file := t.trackFile(name)
+	if file.ID.IsZero() {
+		resource.base, err = t.load(l, name, reference, false)
+		return resource, err
+	}
+	if IsKustomizationFile(name) {
+		return resource, errIndivisible
+	}
+	resource.documents, err = t.resourceDocuments(file)
+	if err != nil {
+		return resource, err
+	}
+	t.objectCount += len(resource.documents)
+	for _, doc := range resource.documents {
+		t.byteCount += len(doc.text)
+	}
+	return resource, t.checkLimits(buildLimits)
+}
+
+// shared returns what every part with the layer gets of its kustomization: everything but the lists that are shared out.
+func (l *layer) shared() *types.Kustomization {
+	k := *l.safe
+	k.Resources, k.Components = nil, nil
+	k.ConfigMapGenerator, k.SecretGenerator = nil, nil
+	k.Patches, k.PatchesStrategicMerge, k.PatchesJson6902 = nil, nil, nil
+	k.Replicas, k.Replacements = nil, nil
+	// Even an entry of "images" that matches nothing turns "volumes: null" into an empty list, and fails on a malformed image.
+	if len(k.Images) > 0 {
+		k.Images = []types.Image{{Name: "unchanged"}}
+	}
+	return &k
+}
+
+// transformsAll reports whether a layer, or a component of it, can change an object that none of its entries selects.
+func (l *layer) transformsAll() bool {
+	k := l.safe
+	return k.Namespace+k.NamePrefix+k.NameSuffix != "" ||
+		len(k.Labels)+len(k.CommonAnnotations)+len(k.Images)+len(k.Transformers) > 0 ||
+		slices.ContainsFunc(l.components, (*layer).transformsAll)
+}
+
+// kustomizationsWithComponents returns the kustomization of a layer and those of its components, in the reverse of
+// the order in which kustomize applies them.
+func (l *layer) kustomizationsWithComponents() []*Kustomization {
+	all := []*Kustomization{l.Kustomization}
+	for _, component := range slices.Backward(l.components) {
+		all = append(all, component.kustomizationsWithComponents()...)
+	}
+	return all
+}
+
+// asJSON returns a part of a kustomization as text. That cannot fail, because the value has been decoded from JSON.
+func asJSON[T any](value T) string {
+	text, _ := json.Marshal(value)
+	return string(text)
+}
