@@ -39,7 +39,7 @@ func main() {
 	var b bench
 	// The default order runs "large" after the parts that measure the baseline script. Linux counts this process's peak memory
 	// toward that of the script, and "large" raises the peak.
-	parts := flag.String("parts", "small,mix,restore,large,fleet,release,wavefront", "small (1,000 and 10,000 objects), large (100,000), mix, restore, fleet, release, wavefront and soak")
+	parts := flag.String("parts", "small,mix,restore,kustomize,large,fleet,release,wavefront", "small (1,000 and 10,000 objects), large (100,000), mix, restore, kustomize, fleet, release, wavefront and soak")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each snapshot but the largest; the one with the median time is reported")
 	flag.IntVar(&b.clusters, "clusters", 1000, "size of the fleet")
 	flag.DurationVar(&b.soakFor, "soak", 20*time.Minute, "length of the soak")
@@ -58,6 +58,7 @@ func (b *bench) run(ctx context.Context, chosen []string) (err error) {
 	parts := map[string]func(context.Context, *fleet.Cluster) error{
 		"small": b.small, "large": b.large, "mix": b.mix, "restore": b.restore,
 		"fleet": b.fleet, "release": b.release, "wavefront": b.wavefront, "soak": b.soak,
+		"kustomize": b.kustomize,
 	}
 	if i := slices.IndexFunc(chosen, func(name string) bool { return parts[name] == nil }); i >= 0 || b.runs < 1 || b.clusters < 2 {
 		return errors.New("see -help for the values of the flags")

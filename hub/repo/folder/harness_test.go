@@ -69,17 +69,17 @@ func replaced(text string, pairs ...string) string {
 }
 
 // liveObjectOf returns the object that a cluster would hold for a manifest. Only a Secret is sensitive.
-func liveObjectOf(t *testing.T, text string) *LiveObject {
-	t.Helper()
+func liveObjectOf(tb testing.TB, text string) *LiveObject {
+	tb.Helper()
 	fields, err := manifest.Parse([]byte(text))
-	require.NoError(t, err)
+	require.NoError(tb, err)
 	id, _ := manifest.IdentityOf(fields)
 	object := &spoke.Object{Namespace: id.Namespace, Name: id.Name, Origin: manifest.OriginOf(fields)}
 	facts, record := manifest.Sanitize(fields, nil, nil)
 	object.LiveFacts, object.Record = facts, record.String()
 	object.Credentials = credscan.Pointers(fields, record.Status)
 	object.YAML, err = manifest.Marshal(fields)
-	require.NoError(t, err)
+	require.NoError(tb, err)
 	version := schema.FromAPIVersionAndKind(manifest.Get[string](fields, "apiVersion"), id.Kind).GroupVersion()
 	resource := version.WithResource(strings.ToLower(id.Kind) + "s")
 	return &LiveObject{
@@ -94,16 +94,16 @@ type fileContents map[string]string
 // testFolder is a folder in an in-memory repository, with a fake cluster that holds the last planned state of each object.
 type testFolder struct {
 	Folder
-	t     *testing.T
+	t     testing.TB
 	draft *git.PendingPush
 	live  map[manifest.Identity]*LiveObject
 }
 
-func newTestFolder(t *testing.T, dir string, content fileContents) *testFolder {
-	t.Helper()
+func newTestFolder(tb testing.TB, dir string, content fileContents) *testFolder {
+	tb.Helper()
 	key, err := age.GenerateX25519Identity()
-	require.NoError(t, err)
-	f := &testFolder{t: t, draft: git.NewPendingPush(), live: map[manifest.Identity]*LiveObject{}}
+	require.NoError(tb, err)
+	f := &testFolder{t: tb, draft: git.NewPendingPush(), live: map[manifest.Identity]*LiveObject{}}
 	f.Folder = Folder{Index: NewIndex(dir), Format: &DocumentFormat{Encrypter: sops.NewEncrypter([]string{key.Recipient().String()}, nil, "")}}
 	f.Live = func(kind schema.GroupKind, name string) []*LiveObject {
 		return slices.DeleteFunc(slices.Collect(maps.Values(f.live)), func(i *LiveObject) bool {
@@ -146,12 +146,18 @@ func (f *testFolder) apply(dir string, edits []git.FileEdit) string {
 			}
 		}
 	}
+	f.commitEdits(dir, edits)
+	return patch.String()
+}
+
+// commitEdits is apply without the diff.
+func (f *testFolder) commitEdits(dir string, edits []git.FileEdit) {
+	f.t.Helper()
 	_, err := f.draft.Commit(git.Commit{Dir: dir, Edits: edits})
 	require.NoError(f.t, err)
 	f.Repo, _ = f.draft.Dir(".")
 	_, err = f.Index.Update(f.Repo)
 	require.NoError(f.t, err)
-	return patch.String()
 }
 
 func (f *testFolder) read(name string) string {

@@ -62,7 +62,7 @@ type item struct {
 	entry   *entry
 	entries []*entry
 	index   int
-	// doc and file are set for a document. generator is set for a generator that is not a plugin.
+	// file has the document or the generator. doc is set for a document, and generator is set for a generator that is not a plugin.
 	doc       *documentSummary
 	file      string
 	generator *types.GeneratorArgs

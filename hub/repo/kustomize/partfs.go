@@ -26,6 +26,8 @@ type partFS struct {
 	tracer  *tracer
 	mounts  []mount
 	mountOf map[*layer]int
+	// withOrigins is true if kustomize adds origin annotations.
+	withOrigins bool
 	// readUndeclared is true if kustomize has asked for a file that the part's digest does not cover.
 	readUndeclared bool
 }
@@ -46,14 +48,13 @@ type partObject struct {
 	json []byte
 	// group is an index into the part's owned groups, and member is the index of the object's source in that group.
 	group, member int
-	// configuredIn is the file of the object's generator, and encrypted is true if some generator of the object reads a SOPS file.
-	configuredIn string
-	encrypted    bool
+	// encrypted is true if some generator of the object reads a SOPS file.
+	encrypted bool
 }
 
 // render runs kustomize on the part, and returns the objects that the part owns. entries are the part's entries in their order.
 func (p *part) render(t *tracer, entries []*entry) ([]partObject, error) {
-	fsys := newPartFS(t, entries)
+	fsys := newPartFS(t, entries, t.keepOriginAnnotations || slices.ContainsFunc(p.owned, (*item).hasAmbiguousSource))
 	resources, err := runKustomize(fsys, path.Join(mountPrefix+"0", t.build.Root.Dir()), t.ownSchema)
 	if fsys.readUndeclared {
 		return nil, errIndivisible
@@ -74,8 +75,15 @@ func (p *part) render(t *tracer, entries []*entry) ([]partObject, error) {
 	return objects, nil
 }
 
-func newPartFS(t *tracer, entries []*entry) *partFS {
-	fsys := &partFS{FileSystem: filesys.MakeEmptyDirInMemory(), tracer: t, mountOf: map[*layer]int{}}
+// hasAmbiguousSource reports whether the group of a first item has several documents, so that only their origins tell them apart.
+func (it *item) hasAmbiguousSource() bool {
+	return slices.ContainsFunc(it.group[1:], func(other *item) bool { return other.doc != nil })
+}
+
+// newPartFS returns the file system for the entries of a part. With origins, kustomize also lists in each object every
+// transformer that has run, which takes far longer than the transformers themselves.
+func newPartFS(t *tracer, entries []*entry, withOrigins bool) *partFS {
+	fsys := &partFS{FileSystem: filesys.MakeEmptyDirInMemory(), tracer: t, withOrigins: withOrigins, mountOf: map[*layer]int{}}
 	kustomizations := map[*layer]*types.Kustomization{}
 	for _, e := range entries {
 		if l := e.includes; l != nil {
@@ -88,9 +96,10 @@ func newPartFS(t *tracer, entries []*entry) *partFS {
 		}
 	}
 	for l, k := range kustomizations {
-		// Kustomize rejects a kustomization that has nothing left, and takes this field only from the root.
-		if l.parent != nil {
-			k.BuildMetadata = []string{types.OriginAnnotations}
+		// Kustomize rejects a kustomization that has nothing left.
+		k.MetaData = &types.ObjectMeta{Name: "part"}
+		if !withOrigins {
+			k.BuildMetadata = slices.DeleteFunc(slices.Clone(k.BuildMetadata), func(option string) bool { return option == types.OriginAnnotations })
 		}
 		fsys.mounts[fsys.mountOf[l]].content = asJSON(k)
 	}
@@ -149,7 +158,7 @@ func (f *partFS) ReadFile(name string) ([]byte, error) {
 // readObject converts an object that kustomize has rendered, and reports whether the part owns that object.
 // It returns errIndivisible if the tracer has not foreseen the object's identity, because other parts may then be wrong too.
 func (p *part) readObject(fsys *partFS, r *resource.Resource) (object partObject, isOwned bool, _ error) {
-	source, configuredIn, err := fsys.restoreOrigin(r)
+	source, err := fsys.restoreOrigin(r)
 	if err != nil {
 		return object, false, err
 	}
@@ -168,11 +177,23 @@ func (p *part) readObject(fsys *partFS, r *resource.Resource) (object partObject
 		return object, false, errIndivisible
 	}
 	object.group = slices.Index(p.owned, first)
-	object.member = max(slices.Index(first.group, source), 0)
-	if source == nil {
-		object.traceGenerators(fsys.tracer, first.group, configuredIn)
-	}
+	object.member = slices.Index(first.group, cmp.Or(source, likelySource(first.group, mayBeObject)))
+	object.encrypted = slices.ContainsFunc(first.group, func(it *item) bool {
+		return it.generator != nil && fsys.tracer.readsEncryptedFile(it.entry.layer.Kustomization, *it.generator)
+	})
 	return object, object.group >= 0, nil
+}
+
+// likelySource returns the item of a group that an object without an origin comes from: the last generator that replaces
+// an earlier object, or else the first matching item.
+func likelySource(group []*item, match func(*item) bool) *item {
+	source := group[slices.IndexFunc(group, match)]
+	for _, it := range group {
+		if it.generator != nil && types.NewGenerationBehavior(it.generator.Behavior) == types.BehaviorReplace {
+			source = it
+		}
+	}
+	return source
 }
 
 func (it *item) mayRenderAs(id manifest.Identity) bool {
@@ -194,28 +215,15 @@ func (p *part) onlyGroupWith(match func(*item) bool) (first *item) {
 	return first
 }
 
-// traceGenerators finds the generator of an object in its group. A group has none if a patch has only removed the origin of a document.
-func (o *partObject) traceGenerators(t *tracer, group []*item, configuredIn string) {
-	for i, it := range group {
-		if it.doc != nil {
-			continue
-		}
-		if it.generator == nil || it.entry.layer.File == configuredIn {
-			o.member = i
-			o.configuredIn = configuredIn
-		}
-		if it.generator != nil {
-			o.encrypted = o.encrypted || t.readsEncryptedFile(it.entry.layer.Kustomization, *it.generator)
-		}
-	}
-}
-
 // restoreOrigin gives an object the origin annotation that it has in the whole build, if any. It returns the item of the object's
-// document, or else the file in which the object's generator is configured.
-func (f *partFS) restoreOrigin(r *resource.Resource) (source *item, configuredIn string, _ error) {
+// document, or nil if the origin names none.
+func (f *partFS) restoreOrigin(r *resource.Resource) (source *item, _ error) {
+	if !f.withOrigins {
+		return nil, nil
+	}
 	origin, err := r.GetOrigin()
 	if err != nil || origin == nil {
-		return nil, "", err
+		return nil, err
 	}
 	rootDir := path.Join(mountPoint, mountPrefix+"0", f.tracer.build.Root.Dir())
 	m, repoPath := f.locate(path.Join(rootDir, filepath.ToSlash(cmp.Or(origin.ConfiguredIn, origin.Path))))
@@ -224,13 +232,12 @@ func (f *partFS) restoreOrigin(r *resource.Resource) (source *item, configuredIn
 		source = m.item
 		origin.Path = filepath.FromSlash(m.origin)
 	case m != nil && m.layer != nil && origin.ConfiguredIn != "":
-		configuredIn = repoPath
 		origin.ConfiguredIn = filepath.Join(m.layer.originDir, m.layer.referenceTo(repoPath))
 	default:
-		return nil, "", errIndivisible
+		return nil, errIndivisible
 	}
 	if !f.tracer.keepOriginAnnotations {
 		origin = nil
 	}
-	return source, configuredIn, r.SetOrigin(origin)
+	return source, r.SetOrigin(origin)
 }

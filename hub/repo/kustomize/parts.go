@@ -1,7 +1,6 @@
 package kustomize
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"hash/crc32"
@@ -21,7 +20,13 @@ type part struct {
 	owned   []*item
 	items   map[*item]depth
 	entries map[*entry]depth
+	// transformers counts the entries that are neither layers nor objects, each of which kustomize tries on every object.
+	transformers int
 }
+
+// maxApplications is the number of pairs of an object and a transformer at which a part ends early.
+// They take kustomize about as long as starting a run.
+const maxApplications = 100
 
 // renderInParts renders the build. It returns errIndivisible if the build has to be rendered whole instead.
 func (f *buildFS) renderInParts(veto Veto) error {
@@ -29,7 +34,7 @@ func (f *buildFS) renderInParts(veto Veto) error {
 	if _, err := loader.load(nil, f.build.Root.Dir(), "", false); err != nil {
 		return f.record(err)
 	}
-	if f.objectCount <= 2*f.renderer.partSize {
+	if f.objectCount+loader.transformerCount <= 2*f.renderer.partSize {
 		return errIndivisible
 	}
 	t, err := trace(f, loader.layers)
@@ -86,7 +91,7 @@ func (t *tracer) split() (parts []*part, _ error) {
 		}
 		addTo(current)
 		count++
-		if count >= 3*size || int(crc32.ChecksumIEEE([]byte(key))>>1)%size == 0 {
+		if count >= 2*size || count*current.transformers >= maxApplications || int(crc32.ChecksumIEEE([]byte(key))>>1)%size == 0 {
 			end()
 		}
 	}
@@ -156,6 +161,9 @@ func (p *part) addEntry(e *entry, d depth) {
 	if p.entries[e] >= d {
 		return
 	}
+	if p.entries[e] == 0 && e.includes == nil && e.produces == nil {
+		p.transformers++
+	}
 	p.entries[e] = d
 	if e.layer != nil {
 		p.addEntry(e.layer.entry, byContent)
@@ -221,14 +229,13 @@ func (p *part) renderedObject(object partObject, sources map[sourceKey]*sourceDo
 	group := p.owned[object.group].group
 	it := group[object.member]
 	o := &RenderedObject{Identity: object.Identity, JSON: object.json, layers: group[0].entry.layer.affecting}
+	o.FileLine = document.FileLine{File: it.file, Line: 1}
 	if it.doc != nil {
-		o.FileLine = document.FileLine{File: it.file, Line: 1}
 		if source := sources[sourceKey{it.file, it.doc.identity()}]; source != nil {
 			o.setSource(source)
 		}
 		return o
 	}
-	o.FileLine = document.FileLine{File: cmp.Or(object.configuredIn, it.entry.layer.File), Line: 1}
 	o.Generated = true
 	o.NameBeforeHash = NameBeforeHash(o.Name)
 	o.FromEncryptedFiles = object.encrypted

@@ -85,7 +85,7 @@ func TestPartsRenderWhatKustomizeRenders(t *testing.T) {
 				whole++
 				break
 			}
-			require.Equal(t, kustomizeOutput(t, random.files), jsonByIdentity(b), "seed %d, step %d: %v", seed, step, b.Problems)
+			assert.Equal(t, kustomizeOutput(t, random.files), jsonByIdentity(b), "seed %d, step %d: %v", seed, step, b.Problems)
 			if b.Failed {
 				failed++
 				break

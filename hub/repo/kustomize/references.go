@@ -92,26 +92,37 @@ func (r *referenceIndex) referents(it *item) (found []*item) {
 	qualified := slices.Contains(qualifiedReferrers, it.kind) || r.config.isCustomReferrer(it.kind)
 	anyValue := it.anyValue || r.config.anyValue.has(it.kind)
 	visible := r.visibleNamespaces(it, values, anyValue)
+	// An object with an unknown name can turn a reference into anything.
+	anyValue = anyValue || slices.ContainsFunc(r.unnamed, func(other *item) bool { return r.config.mayRefer(it.kind, other.kind) })
 	add := func(candidates []*item) {
 		for _, other := range candidates {
-			if r.config.mayRefer(it.kind, other.kind) {
-				found = append(found, other)
+			if !r.config.mayRefer(it.kind, other.kind) {
+				continue
+			}
+			found = append(found, other)
+			// Kustomize looks at a field once for each kind that it can refer to, and so can update an updated reference again.
+			for _, name := range other.name.now {
+				if !anyValue && r.renamed[name] && !slices.Contains(values, name) {
+					values = append(slices.Clip(values), name)
+				}
 			}
 		}
 	}
 
 	add(r.unnamed)
-	for _, namespace := range visible {
-		if anyValue {
+	if anyValue {
+		for _, namespace := range visible {
 			add(slices.DeleteFunc(slices.Clone(r.inNamespace[namespace]), func(other *item) bool {
 				return !qualified && len(r.unnamed) == 0 && !slices.ContainsFunc(other.name.ever, func(name string) bool { return r.renamed[name] })
 			}))
+		}
+	}
+	for i := 0; i < len(values) && !anyValue; i++ {
+		if !qualified && !r.renamed[values[i]] {
 			continue
 		}
-		for _, value := range values {
-			if qualified || r.renamed[value] || len(r.unnamed) > 0 {
-				add(r.byNamespacedName[[2]string{value, namespace}])
-			}
+		for _, namespace := range visible {
+			add(r.byNamespacedName[[2]string{values[i], namespace}])
 		}
 	}
 	if qualified && len(found) > 0 {

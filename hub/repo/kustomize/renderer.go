@@ -13,7 +13,7 @@ import (
 // so that kustomize runs only on the objects that a change can affect. It is not safe for concurrent use.
 type Renderer struct {
 	file string
-	// partSize is the usual number of objects in a part. A build with at most twice as many objects is rendered whole.
+	// partSize is the usual number of objects in a part. A build with at most twice as many objects and entries is rendered whole.
 	partSize int
 
 	kustomizations recent[git.File, *Kustomization]

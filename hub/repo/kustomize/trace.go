@@ -257,7 +257,7 @@ func (t *tracer) forgetName(it *item) {
 
 func (t *tracer) addGenerators(l *layer) {
 	add := func(kind string, args *types.GeneratorArgs, text string, addTo func(*types.Kustomization, *partFS)) {
-		it := &item{generator: args, entry: t.newEntry(l, digestOf(kind, text, t.declare(l, dataReferences(*args)...)), addTo)}
+		it := &item{generator: args, file: l.File, entry: t.newEntry(l, digestOf(kind, text, t.declare(l, dataReferences(*args)...)), addTo)}
 		it.hashed = !disablesHash(args.Options) && !disablesHash(l.safe.GeneratorOptions)
 		t.addGenerated(it, kind, args.Name, args.Namespace)
 	}

@@ -2,6 +2,7 @@ package kustomize
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -27,20 +28,27 @@ type pluginConfig struct {
 	FieldSpecs   []types.FieldSpec        `json:"fieldSpecs"`
 	// Options hides the two fields of that name in GeneratorArgs and in Patch.
 	Options *types.PatchArgs `json:"options"`
+
+	// file is where the configuration is written.
+	file string
 }
 
 // readPlugins returns the configurations in a list of plugins, in the order in which kustomize runs them: inline entries first.
-func (t *tracer) readPlugins(l *layer, list []string) (configs []pluginConfig) {
-	var inline, inFiles []*documentSummary
+func (t *tracer) readPlugins(l *layer, list []string) []pluginConfig {
+	var inline, inFiles []pluginConfig
 	for _, listed := range list {
 		if isInline(listed) {
-			inline = append(inline, summarizeDocuments([]byte(listed), nil)...)
+			inline = append(inline, t.decodePlugins(l.File, []byte(listed))...)
 		} else {
-			inFiles = append(inFiles, summarizeDocuments(t.readAuxiliary(l, listed), nil)...)
+			inFiles = append(inFiles, t.decodePlugins(path.Join(l.Dir(), listed), t.readAuxiliary(l, listed))...)
 		}
 	}
-	for _, doc := range slices.Concat(inline, inFiles) {
-		var config pluginConfig
+	return append(inline, inFiles...)
+}
+
+func (t *tracer) decodePlugins(file string, content []byte) (configs []pluginConfig) {
+	for _, doc := range summarizeDocuments(content, nil) {
+		config := pluginConfig{file: file}
 		if doc.invalid || yaml.Unmarshal([]byte(doc.text), &config) != nil {
 			t.stop(errIndivisible)
 		}
@@ -64,7 +72,7 @@ func (t *tracer) addGeneratorPlugins(l *layer) {
 		if kind != "ConfigMap" && kind != "Secret" {
 			t.stop(errIndivisible)
 		}
-		it := &item{entry: t.newPluginEntry(l, dataReferences(config.GeneratorArgs)...), hashed: true}
+		it := &item{entry: t.newPluginEntry(l, dataReferences(config.GeneratorArgs)...), file: config.file, hashed: true}
 		it.entry.needs = []need{{item: it, depth: byContent}}
 		t.addGenerated(it, kind, cmp.Or(config.Name, config.Metadata.Name), cmp.Or(config.Namespace, config.Metadata.Namespace))
 	}

@@ -52,6 +52,8 @@ type treeLoader struct {
 	layers []*layer
 	// safe holds the result of addLayer for each kustomization, by its file.
 	safe map[string]*types.Kustomization
+	// transformerCount counts the entries of all layers that kustomize applies one by one.
+	transformerCount int
 }
 
 // load reads the layer that a reference of its parent leads to, with the layers below it. The root's parent is nil.
@@ -118,6 +120,7 @@ func (t *treeLoader) readKustomization(l *layer, dir string) (err error) {
 	l.safe = t.safe[l.File]
 	t.layerCount++
 	t.objectCount += len(l.ConfigMapGenerator) + len(l.SecretGenerator)
+	t.transformerCount += len(l.Images) + len(l.Replicas) + len(l.Patches) + len(l.PatchesJson6902)
 	t.byteCount += len(l.text)
 	return t.checkLimits(buildLimits)
 }
