@@ -88,9 +88,6 @@ func (l *editedLayer) list(key string) *editedList {
 
 func (l *editedLayer) indexEntry(key string, i int) {
 	list := l.lists[key]
-	if list.entries[i] == nil {
-		return
-	}
 	for _, name := range l.namesOf(key, list.entries[i]) {
 		if indexes := list.byName[name]; len(indexes) == 0 || indexes[len(indexes)-1] != i {
 			list.byName[name] = append(indexes, i)
@@ -160,10 +157,11 @@ func (l *editedLayer) editEntries(key string, names []string, change func(entrie
 		if !manifest.Equal(entries[at], list.entries[i]) {
 			list.entries[i] = entries[at]
 			list.changed.Insert(i)
-			l.indexEntry(key, i)
 			l.touch()
-		} else if key == "images" && list.changed.Has(i) {
-			// Objects that share an entry share its change, although only the first of them makes it.
+		}
+		// A changed entry of "images" can have a new name. The objects that share it share the change that the first has made.
+		if key == "images" && list.changed.Has(i) {
+			l.indexEntry(key, i)
 			l.touch()
 		}
 	}

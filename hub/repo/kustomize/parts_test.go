@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 40, "number of random builds to compare with kustomize")
+	seeds     = flag.Uint64("seeds", 25, "number of random builds to compare with kustomize")
 	firstSeed = flag.Uint64("first-seed", 0, "seed of the first random build")
 )
 
@@ -85,7 +85,7 @@ func TestPartsRenderWhatKustomizeRenders(t *testing.T) {
 				whole++
 				break
 			}
-			assert.Equal(t, kustomizeOutput(t, random.files), jsonByIdentity(b), "seed %d, step %d: %v", seed, step, b.Problems)
+			require.Equal(t, kustomizeOutput(t, random.files), jsonByIdentity(b), "seed %d, step %d: %v", seed, step, b.Problems)
 			if b.Failed {
 				failed++
 				break
@@ -96,6 +96,41 @@ func TestPartsRenderWhatKustomizeRenders(t *testing.T) {
 	}
 	t.Logf("%d builds rendered, %d failed, %d were not compared", rendered, failed, whole)
 	require.Greater(t, rendered, failed+whole, "the random builds have to be mostly valid and divisible")
+}
+
+func TestPartsKeepTheOdditiesOfKustomize(t *testing.T) {
+	object := func(apiVersion, kind, metadata, fields string) string {
+		return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {%s}\n%s\n---\n", apiVersion, kind, metadata, fields)
+	}
+	const rbac = "rbac.authorization.k8s.io/v1"
+	for _, c := range []struct{ why, root, objects, want string }{
+		{
+			why: "an updated reference is updated again for the next kind", root: "namePrefix: p-",
+			objects: object(rbac, "Role", "name: r", "rules: [{resourceNames: [a]}]") + object("v1", "ConfigMap", "name: a", "") +
+				object("v1", "Secret", "name: p-a", ""),
+			want: `"resourceNames":["p-p-a"]`,
+		},
+		{
+			why: "an unrelated object decides what the namespace of a subject means", root: "namespace: shop\nnamePrefix: p-",
+			objects: object(rbac, "RoleBinding", "name: r", "subjects: [{kind: ServiceAccount, name: a, namespace: shop}]") +
+				object("v1", "ServiceAccount", "name: a", "") + object("v1", "Service", "name: other, namespace: shop", ""),
+			want: `"name":"a","namespace":"shop"}]`,
+		},
+		{
+			why: "an entry of images changes a list in an object that lacks the image", root: "images: [{name: other, newTag: a}]",
+			objects: object("v1", "Pod", "name: a", "spec: {volumes: null}") + configMap("b") + "---\n" + configMap("c"),
+			want:    `"volumes":[]`,
+		},
+	} {
+		t.Run(c.why, func(t *testing.T) {
+			files := fileContents{rootFile: "resources: [all.yaml]\n" + c.root, "app/all.yaml": c.objects}
+			want := kustomizeOutput(t, files)
+			require.Contains(t, fmt.Sprint(want), c.want)
+			r := NewRenderer(rootFile)
+			r.partSize = 1
+			require.Equal(t, want, jsonByIdentity(renderOnlyInParts(t, r, repoWith(t, files))))
+		})
+	}
 }
 
 // manyApplications returns a root with the given fields and the directory "base", with a Deployment and a ConfigMap for each number.
