@@ -202,7 +202,7 @@ func (p *part) digest(entries []*entry) digest {
 		text = append(text, byte(d))
 		text = append(text, content[:]...)
 		if d == owned {
-			text = binary.AppendUvarint(text, uint64(slices.Index(p.owned, e.produces.first())+1))
+			text = binary.AppendVarint(text, int64(slices.Index(p.owned, e.produces.first())))
 		}
 	}
 	return sha256.Sum256(text)

@@ -207,6 +207,20 @@ func TestAPartFailsWithTheMessageOfTheWholeBuild(t *testing.T) {
 	}
 }
 
+func TestABuildIsRenderedWholeIfAnObjectGetsAnUnforeseenName(t *testing.T) {
+	// With this configuration, kustomize adds the prefix to a ConfigMap twice.
+	files := manyApplications(3, "namePrefix: eu-\nconfigurations: [config.yaml]")
+	files["app/config.yaml"] = "namePrefix: [{kind: ConfigMap, path: metadata/name}]"
+	repo := repoWith(t, files)
+	r := NewRenderer(rootFile)
+	r.partSize = 1
+	require.Nil(t, renderOnlyInParts(t, r, repo))
+	b, err := r.Render(repo, &document.ParseCache{}, NoVeto)
+	require.NoError(t, err)
+	objectNamed(t, b, "eu-eu-shared")
+	require.Equal(t, kustomizeOutput(t, files), jsonByIdentity(b))
+}
+
 func TestAVetoEndsTheRender(t *testing.T) {
 	r := NewRenderer(rootFile)
 	r.partSize = 1

@@ -15,6 +15,8 @@ type Renderer struct {
 	file string
 	// partSize is the usual number of objects in a part. A build with at most twice as many objects and entries is rendered whole.
 	partSize int
+	// wasIndivisible is true if the build has been rendered whole, and has not been rendered in parts since.
+	wasIndivisible bool
 
 	kustomizations recent[git.File, *Kustomization]
 	files          recent[string, *fileSummary]
@@ -73,8 +75,14 @@ const (
 // render builds the kustomization in parts if that is possible, and otherwise whole.
 func (r *Renderer) render(repo git.Dir, cache *document.ParseCache, duplicates duplicateScope, veto Veto) (*Build, error) {
 	f := newBuildFS(r, repo, cache, duplicates)
+	// The first parts of a build can be wrong if a later part shows that the build is indivisible.
+	if r.wasIndivisible {
+		veto = NoVeto
+	}
 	err := f.renderInParts(veto)
-	if !errors.Is(err, errIndivisible) {
+	indivisible := errors.Is(err, errIndivisible)
+	r.wasIndivisible = indivisible || r.wasIndivisible && err != nil
+	if !indivisible {
 		return f.result(err)
 	}
 	f = newBuildFS(r, repo, cache, duplicates)

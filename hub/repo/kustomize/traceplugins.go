@@ -15,7 +15,9 @@ type pluginConfig struct {
 	Kind     string           `json:"kind"`
 	Metadata types.ObjectMeta `json:"metadata"`
 	types.GeneratorArgs
-	types.Patch
+	Path         string                   `json:"path"`
+	Patch        string                   `json:"patch"`
+	Target       *types.Selector          `json:"target"`
 	JSONOp       string                   `json:"jsonOp"`
 	Paths        []string                 `json:"paths"`
 	Patches      string                   `json:"patches"`
@@ -26,7 +28,7 @@ type pluginConfig struct {
 	Replica      types.Replica            `json:"replica"`
 	Replacements []types.ReplacementField `json:"replacements"`
 	FieldSpecs   []types.FieldSpec        `json:"fieldSpecs"`
-	// Options hides the two fields of that name in GeneratorArgs and in Patch.
+	// Options are those of a patch, and hide those of a generator.
 	Options *types.PatchArgs `json:"options"`
 
 	// file is where the configuration is written.
@@ -152,7 +154,7 @@ func (t *tracer) tracePatchPlugin(l *layer, config pluginConfig) {
 			patches = append(patches, patch)
 		}
 	}
-	for _, inline := range []string{strings.TrimSpace(config.Patch.Patch), config.JSONOp, config.Patches} {
+	for _, inline := range []string{strings.TrimSpace(config.Patch), config.JSONOp, config.Patches} {
 		if inline != "" {
 			patch, _ := t.readPatch(l, "", inline)
 			patches = append(patches, patch)
