@@ -16,7 +16,7 @@ import (
 	"tideway.dev/tideway/test/fleet"
 )
 
-// neighbour is a second GitTarget on the branch. Its arguments are its name and its GitProvider.
+// neighbour is another GitTarget for the spoke's ConfigMaps. Its arguments are its name and folder, its GitProvider and its branch.
 const neighbour = `---
 apiVersion: tideway.dev/v1alpha1
 kind: GitTarget
@@ -24,7 +24,7 @@ metadata: {namespace: tideway-system, name: %[1]s}
 spec:
   providerRef: {name: %[2]s}
   clusterProviderRef: {name: bench}
-  branch: main
+  branch: %[3]s
   path: %[1]s
   allowedSourceNamespaces: {selector: {matchLabels: {bench: "true"}}}
 ---
@@ -77,7 +77,7 @@ func (t *trial) besideSlowTarget(ctx context.Context) error {
 	if _, err := t.mirror(ctx, configMaps, 1, 0); err != nil {
 		return err
 	}
-	objectsOfTarget := fmt.Sprintf(neighbour, "slow", "bench")
+	objectsOfTarget := fmt.Sprintf(neighbour, "slow", "bench", "main")
 	if _, err := t.hub.Kubectl(ctx, objectsOfTarget, "create", "-f", "-"); err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (t *trial) besideHangingProvider(ctx context.Context) error {
 			t.pushed.Store(new(time.Now()))
 		}
 	})
-	objects := fmt.Sprintf(hangingProvider, t.git.Password, t.git.URL) + fmt.Sprintf(neighbour, "hanging", "hanging")
+	objects := fmt.Sprintf(hangingProvider, t.git.Password, t.git.URL) + fmt.Sprintf(neighbour, "hanging", "hanging", "main")
 	if _, err := t.hub.Kubectl(ctx, objects, "create", "-f", "-"); err != nil {
 		return err
 	}

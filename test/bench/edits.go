@@ -17,7 +17,7 @@ import (
 func (b *bench) edits(ctx context.Context, spoke *fleet.Cluster) error {
 	if err := b.runTrial(ctx, spoke, func(t *trial) (err error) {
 		b.oneEdit, err = t.timeEdits(ctx, "1,000 objects", 1000)
-		b.table.setTarget("0.15 s", err == nil && b.oneEdit <= 150*time.Millisecond)
+		b.table.setTarget("0.15 s", err == nil && b.oneEdit.total <= 150*time.Millisecond)
 		return err
 	}); err != nil {
 		return err
@@ -27,7 +27,7 @@ func (b *bench) edits(ctx context.Context, spoke *fleet.Cluster) error {
 			return err
 		}
 		took, err := t.timeEdits(ctx, "behind 100,000 commits", 1000)
-		b.table.setTarget("2 × that", err == nil && took <= 2*b.oneEdit)
+		b.table.setTarget("2 × that", err == nil && took.total <= 2*b.oneEdit.total)
 		return err
 	})
 }
@@ -43,32 +43,39 @@ func (t *trial) writeHistory(ctx context.Context, commits int) error {
 	return cmd.Run()
 }
 
-// timeEdits mirrors the objects, and edits some of them one at a time. It returns the median time from the start of the update
-// request to the spoke until the end of the push that records the update.
-func (t *trial) timeEdits(ctx context.Context, name string, objects int) (time.Duration, error) {
+// editTime is the time from the start of an update request to the spoke until the end of the push that records the update.
+// The field own leaves out the time that the Git server takes.
+type editTime struct{ total, own time.Duration }
+
+// timeEdits mirrors the objects, edits some of them one at a time, and returns the median times.
+func (t *trial) timeEdits(ctx context.Context, name string, objects int) (editTime, error) {
 	const edits = 21
 	if _, err := t.mirror(ctx, configMaps, objects, 0); err != nil {
-		return 0, err
+		return editTime{}, err
 	}
 	defer t.profile(ctx, fmt.Sprint("edits-", objects), 5)()
 	before, err := t.usage(ctx, false)
-	var took, served []time.Duration
+	var total, own []time.Duration
 	for i := 0; i < edits && err == nil; i++ {
 		time.Sleep(200 * time.Millisecond)
 		started := time.Now()
 		t.serving.Store(0)
 		file, text, editErr := edit(ctx, t.spoke, i*(objects/edits), perNamespace)
 		pushed, waitErr := t.waitFor(ctx, started, t.fileContains(ctx, "bench/"+file, text))
-		took, served, err = append(took, pushed.Sub(started)), append(served, time.Duration(t.serving.Load())), errors.Join(editErr, waitErr)
+		total = append(total, pushed.Sub(started))
+		own = append(own, pushed.Sub(started)-time.Duration(t.serving.Load()))
+		err = errors.Join(editErr, waitErr)
 	}
 	after, usageErr := t.usage(ctx, false)
 	if err := errors.Join(err, usageErr); err != nil {
-		return 0, err
+		return editTime{}, err
 	}
-	slices.Sort(took)
-	slices.Sort(served)
-	t.table.addRow("One edit, "+name, "%.3f s, %.3f s of it in the Git server, %.3f s CPU", took[edits/2].Seconds(), served[edits/2].Seconds(), (after.cpu-before.cpu).Seconds()/edits)
-	return took[edits/2], nil
+	slices.Sort(total)
+	slices.Sort(own)
+	took := editTime{total: total[edits/2], own: own[edits/2]}
+	t.table.addRow("One edit, "+name, "%.3f s, %.3f s of it outside the Git server, %.3f s CPU",
+		took.total.Seconds(), took.own.Seconds(), (after.cpu-before.cpu).Seconds()/edits)
+	return took, nil
 }
 
 // underLoad mirrors the objects, counts the watches that the hub opens for them, and then runs the burst and the outage.

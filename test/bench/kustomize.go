@@ -40,24 +40,6 @@ spec:
         ports: [{name: http, containerPort: 8080}]
         envFrom: [{configMapRef: {name: settings}}]
 `
-
-	// neighbour is a target that mirrors the spoke's ConfigMaps into a folder of its own name.
-	neighbour = `---
-apiVersion: tideway.dev/v1alpha1
-kind: GitTarget
-metadata: {namespace: tideway-system, name: %[1]s}
-spec:
-  providerRef: {name: bench}
-  clusterProviderRef: {name: bench}
-  branch: %[2]s
-  path: %[1]s
-  allowedSourceNamespaces: {selector: {matchLabels: {bench: "true"}}}
----
-apiVersion: tideway.dev/v1alpha1
-kind: WatchRule
-metadata: {namespace: tideway-system, name: %[1]s}
-spec: {targetRef: {name: %[1]s}, rules: [{resources: [configmaps], sourceNamespace: "*"}]}
-`
 )
 
 // kustomizeShape is one way to lay out the Deployments of the kustomization in the folder "bench".
@@ -145,7 +127,7 @@ func (t *trial) adoptKustomization(ctx context.Context, shape kustomizeShape) er
 	); err != nil {
 		return err
 	}
-	neighbours := fmt.Sprintf(neighbour, "plain", "main") + fmt.Sprintf(neighbour, "small", "elsewhere")
+	neighbours := fmt.Sprintf(neighbour, "plain", "bench", "main") + fmt.Sprintf(neighbour, "small", "bench", "elsewhere")
 	if _, err := t.hub.Kubectl(ctx, neighbours, "replace", "--force", "-f", "-"); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ type bench struct {
 	// tenThousand is the cost of the first snapshot of 10,000 objects, and oneEdit is the time for one edit among 1,000 objects.
 	// The part "small" measures both, and the targets of the part "large" are relative to them.
 	tenThousand cost
-	oneEdit     time.Duration
+	oneEdit     editTime
 
 	runs, clusters, realisticClusters int
 	soakFor                           time.Duration
@@ -35,11 +35,13 @@ type bench struct {
 	profiles string
 }
 
+// defaultParts leaves out only "soak". It has "large" and "dump" after the parts that measure short-lived processes: Linux counts
+// this process's peak memory toward that of its children, and those two parts raise the peak.
+const defaultParts = "small,mix,restore,history,kustomize,realistic,large,limits,dump,backlog,branch,fleet,full,release,renders,wavefront"
+
 func main() {
 	var b bench
-	// The default order runs "large" after the parts that measure the baseline script. Linux counts this process's peak memory
-	// toward that of the script, and "large" raises the peak.
-	parts := flag.String("parts", "small,mix,restore,large,fleet,release,wavefront,renders,full", "small (1,000 and 10,000 objects), large (100,000), mix, restore, fleet, release, wavefront, renders, full and soak")
+	parts := flag.String("parts", defaultParts, "the parts to run: any of the default ones, and soak")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each snapshot but the largest; the one with the median time is reported")
 	flag.IntVar(&b.clusters, "clusters", 1000, "size of the fleet")
 	flag.IntVar(&b.realisticClusters, "realistic-clusters", 50, "largest number of realistic clusters")
@@ -57,9 +59,9 @@ func main() {
 
 func (b *bench) run(ctx context.Context, chosen []string) (err error) {
 	parts := map[string]func(context.Context, *fleet.Cluster) error{
-		"realistic": b.realistic, "small": b.small, "large": b.large, "mix": b.mix, "restore": b.restore,
-		"fleet": b.fleet, "release": b.release, "wavefront": b.wavefront, "soak": b.soak,
-		"renders": b.renders, "full": b.full,
+		"small": b.small, "mix": b.mix, "restore": b.restore, "history": b.history, "kustomize": b.kustomize,
+		"realistic": b.realistic, "large": b.large, "limits": b.limits, "dump": b.dump, "backlog": b.backlog, "branch": b.branch,
+		"fleet": b.fleet, "full": b.full, "release": b.release, "renders": b.renders, "wavefront": b.wavefront, "soak": b.soak,
 	}
 	if i := slices.IndexFunc(chosen, func(name string) bool { return parts[name] == nil }); i >= 0 || b.runs < 1 || b.clusters < 2 {
 		return errors.New("see -help for the values of the flags")

@@ -54,7 +54,7 @@ func (b *bench) large(ctx context.Context, spoke *fleet.Cluster) error {
 		return err
 	}
 	// These targets are relative to the results of the part "small", so they are checked only if that part has run.
-	relative := b.oneEdit > 0
+	relative := b.oneEdit.total > 0
 	if relative {
 		b.table.setTarget("12 × the time for 10,000; 700 MiB", s.first.wall <= 12*b.tenThousand.wall && s.first.peak <= 700*mebibyte)
 	}
@@ -62,7 +62,7 @@ func (b *bench) large(ctx context.Context, spoke *fleet.Cluster) error {
 	return b.runTrial(ctx, spoke, func(t *trial) error {
 		took, err := t.timeEdits(ctx, "100,000 objects", objects)
 		if relative && err == nil {
-			b.table.setTarget("2 × that at 1,000", took <= 2*b.oneEdit)
+			b.table.setTarget("outside the Git server, 2 × that at 1,000", took.own <= 2*b.oneEdit.own)
 		}
 		return err
 	})

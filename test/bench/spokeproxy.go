@@ -67,6 +67,9 @@ func (p *spokeProxy) RoundTrip(request *http.Request) (*http.Response, error) {
 	p.stall.RLock()
 	name, path, _ := strings.Cut(strings.TrimPrefix(request.URL.Path, "/"), "/")
 	p.stall.RUnlock()
+	if name == endlessCluster && path == "api/v1/configmaps" {
+		return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: endlessList()}, nil
+	}
 	request.URL.Path = "/" + path
 	request.Header.Set("Accept-Encoding", "identity")
 	response, err := p.next.RoundTrip(request)

@@ -67,7 +67,9 @@ func TestEveryVersionOfAPersonsPodIsMirroredThoughOnlyMetadataIsWatched(t *testi
 
 	// The document of a Pod that still exists is not pruned, but its deletion is seen.
 	f.Hub.Update(m.Rule, func() { m.Rule.Spec.Rules[0].IncludeGenerated = false })
-	f.Hub.WaitUntil(m.Target, func() bool { return m.Target.Status.Retention != nil && m.Target.Status.Retention.RetainedDocuments == 1 })
+	f.Hub.WaitUntil(m.Target, func() bool {
+		return m.Target.Status.Retention != nil && m.Target.Status.Retention.RetainedDocuments == 1
+	})
 	require.Contains(t, f.Repo.Files(), file("listed"))
 	f.Spoke.Delete(listed)
 	f.Repo.WaitForFiles(file("lasting"), file("watched"))
