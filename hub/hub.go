@@ -133,7 +133,7 @@ type components struct {
 // of the Git workers, which ends with gitLifetime.
 func newComponents(ctx, gitLifetime context.Context, mgr ctrl.Manager, waitingReader client.Reader, options Options) *components {
 	c := &components{mgr: mgr, options: options, waitingReader: waitingReader}
-	c.fleet = spoke.NewFleet(options.MaxClusterSize, c.clusterChanges.Notify)
+	c.fleet = spoke.NewFleet(spoke.Limits{ClusterSize: options.MaxClusterSize, HubMemory: options.MemoryLimit}, c.clusterChanges.Notify)
 	c.connectionGate = memory.NewGate(memory.ForConnections(options.MemoryLimit), memory.GoHeap{}, c.clusterChanges.Notify)
 	c.mirrorGate = memory.NewGate(memory.ForMirrors(options.MemoryLimit), memory.GoHeap{}, c.clusterChanges.Notify)
 	c.secrets = secrets.Store{Reader: mgr.GetAPIReader(), Writer: mgr.GetClient()}

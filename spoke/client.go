@@ -60,6 +60,8 @@ type completeList struct {
 	byItem          objectsByItem
 	// schema holds the defaults that were left out of the objects.
 	schema *manifest.Schema
+	// schemaSize is what the schema counts toward the size of the cluster. It is 0 if the definitionWatch has counted the schema.
+	schemaSize int64
 }
 
 // forResource sets the path of a request to the collection of a type, in one namespace or cluster-wide.
@@ -115,6 +117,9 @@ func (r resourceClient) list(ctx context.Context, scope Scope) (*completeList, e
 		}
 	}
 	list := &completeList{scope: scope, schema: definition.schema, byItem: objectsByItem{}}
+	if !isKnown {
+		list.schemaSize = definition.schema.Size()
+	}
 	listed := &r.cluster.memory.listed
 	defer func() { listed.used.Add(-list.size) }()
 

@@ -58,6 +58,8 @@ type Cluster struct {
 	idCheckedAt atomic.Pointer[time.Time]
 	// inStartQueue is full while a batch of streams waits in startQueue, or holds room there.
 	inStartQueue chan struct{}
+	// waitsForOthers is true while the lists of other clusters leave no room in startQueue.
+	waitsForOthers atomic.Bool
 	// The streams take listSlots to list, and watchSlots to open a watch.
 	listSlots, watchSlots requestSlots
 
@@ -73,9 +75,9 @@ type Cluster struct {
 	caches   map[typeCacheKey]*typeCache
 }
 
-func newCluster(ctx context.Context, maxSize int64, starts *semaphore.Weighted, changed func()) *Cluster {
+func newCluster(ctx context.Context, limits Limits, starts *semaphore.Weighted, changed func()) *Cluster {
 	c := &Cluster{
-		changed: changed, memory: newMemoryBudget(maxSize), startQueue: starts, inStartQueue: make(chan struct{}, 1),
+		changed: changed, memory: newMemoryBudget(limits), startQueue: starts, inStartQueue: make(chan struct{}, 1),
 		listSlots: newRequestSlots(), watchSlots: newRequestSlots(),
 		retry: make(chan struct{}), caches: map[typeCacheKey]*typeCache{},
 	}

@@ -19,6 +19,8 @@ const (
 	maxDefinitionGets = 8
 	// definitionsTimeout is how long a stream waits for the first list of that watch, before it gets its definition itself.
 	definitionsTimeout = 15 * time.Second
+	// definitionsRetry is how long the streams get their own definitions after the watch has been refused or has exceeded a limit.
+	definitionsRetry = 30 * time.Minute
 )
 
 var definitionType = Type{
@@ -29,17 +31,11 @@ var definitionType = Type{
 // versionSchemas holds the defaults of a custom type by version. A version without defaults has no entry.
 type versionSchemas map[string]*manifest.Schema
 
-func schemasOf(definition manifest.Fields) (schemas versionSchemas) {
-	for _, version := range manifest.MapsAt(definition, "spec", "versions") {
-		name := manifest.Get[string](version, "name")
-		if defaults := manifest.SchemaOfVersion(version); defaults != nil {
-			if schemas == nil {
-				schemas = versionSchemas{}
-			}
-			schemas[name] = defaults
-		}
+func (v versionSchemas) size() (size int64) {
+	for _, schema := range v {
+		size += schema.Size()
 	}
-	return schemas
+	return size
 }
 
 // definitionWatches runs a definitionWatch while a cluster has many custom types in use.
@@ -76,6 +72,10 @@ func (d *definitionWatches) count(c *Cluster, key typeCacheKey, delta int) {
 func (d *definitionWatches) lookUp(ctx context.Context, key typeCacheKey) (typeDefinition, bool) {
 	d.mu.Lock()
 	watch := d.watches[key.clusterID]
+	if watch != nil && watch.isDueForRetry() {
+		watch = startDefinitionWatch(watch.cluster, key.clusterID)
+		d.watches[key.clusterID] = watch
+	}
 	d.mu.Unlock()
 	if watch == nil {
 		return typeDefinition{}, false
@@ -101,6 +101,8 @@ type definitionWatch struct {
 	mu sync.Mutex
 	// schemas is keyed by the name of the definition. It is nil while the definitions are not known.
 	schemas map[string]versionSchemas
+	// endedAt is zero unless the watch has given up.
+	endedAt time.Time
 }
 
 func startDefinitionWatch(c *Cluster, clusterID string) *definitionWatch {
@@ -110,6 +112,12 @@ func startDefinitionWatch(c *Cluster, clusterID string) *definitionWatch {
 	w.subscription = c.Subscribe(TypeRequest{ClusterID: clusterID, Type: definitionType}, w)
 	w.subscription.SetScope(Scope{All: true})
 	return w
+}
+
+func (w *definitionWatch) isDueForRetry() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return !w.endedAt.IsZero() && time.Since(w.endedAt) > definitionsRetry
 }
 
 // Listed implements StreamHandler.
@@ -158,7 +166,7 @@ func (w *definitionWatch) StateChanged(state StreamState) {
 	if apierrors.IsForbidden(err) || isOverLimit(err) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.schemas = nil
+		w.schemas, w.endedAt = nil, time.Now()
 		go w.subscription.Close()
 	}
 }

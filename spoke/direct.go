@@ -36,7 +36,7 @@ func Dial(ctx context.Context, config *rest.Config) (*DirectClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := newCluster(ctx, math.MaxInt64, newStartQueue(), func() {})
+	c := newCluster(ctx, Limits{ClusterSize: math.MaxInt64}, newStartQueue(), func() {})
 	c.conn, err = c.newConnection(ctx, engaged)
 	if err != nil {
 		return nil, err

@@ -190,7 +190,7 @@ func (h *recordingHandler) history() []string {
 // connectTo returns a cluster that runs no probe.
 func connectTo(t *testing.T, api http.RoundTripper) *Cluster {
 	t.Helper()
-	c := newCluster(t.Context(), DefaultMaxClusterSize, newStartQueue(), func() {})
+	c := newCluster(t.Context(), Limits{ClusterSize: DefaultMaxClusterSize}, newStartQueue(), func() {})
 	var err error
 	c.conn, err = c.newConnection(t.Context(), fakeEngaged{api: api})
 	require.NoError(t, err)

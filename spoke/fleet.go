@@ -14,9 +14,9 @@ import (
 // Fleet holds the clusters that the provider has engaged, which are those that this replica is connected to.
 // Fleet is a multicluster.Aware whose Engage never waits for a cluster.
 type Fleet struct {
-	changed        func(cluster string)
-	maxClusterSize int64
-	starts         *semaphore.Weighted
+	changed func(cluster string)
+	limits  Limits
+	starts  *semaphore.Weighted
 
 	mu       sync.Mutex
 	clusters map[string]*Cluster
@@ -28,16 +28,15 @@ type Fleet struct {
 }
 
 // NewFleet returns an empty Fleet. The Fleet calls changed when a cluster's state or namespaces change, which includes
-// its first probe, and when a cluster is disengaged. changed must not block. maxClusterSize limits the bytes of the objects that
-// are kept of each cluster.
-func NewFleet(maxClusterSize int64, changed func(cluster string)) *Fleet {
+// its first probe, and when a cluster is disengaged. changed must not block.
+func NewFleet(limits Limits, changed func(cluster string)) *Fleet {
 	return &Fleet{
-		maxClusterSize: maxClusterSize,
-		starts:         newStartQueue(),
-		changed:        changed,
-		clusters:       map[string]*Cluster{},
-		namespaces:     map[string]*namespaceCache{},
-		readers:        map[string]*namespaceCache{},
+		limits:     limits,
+		starts:     newStartQueue(),
+		changed:    changed,
+		clusters:   map[string]*Cluster{},
+		namespaces: map[string]*namespaceCache{},
+		readers:    map[string]*namespaceCache{},
 	}
 }
 
@@ -62,7 +61,7 @@ func (f *Fleet) Engage(ctx context.Context, clusterName multicluster.ClusterName
 	}
 	if !known {
 		// The Cluster outlives this connection if another connection replaces it, so only disengage may stop it.
-		c = newCluster(context.WithoutCancel(ctx), f.maxClusterSize, f.starts, func() { f.changed(name) })
+		c = newCluster(context.WithoutCancel(ctx), f.limits, f.starts, func() { f.changed(name) })
 	}
 	conn, err := c.newConnection(ctx, engaged)
 	if err != nil {

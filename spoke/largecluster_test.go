@@ -148,6 +148,20 @@ func TestWhatALargeClusterIsAsked(t *testing.T) {
 	})
 }
 
+func TestTheWatchOfTheDefinitionsIsTriedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api, _ := subscribeToAll(t, true)
+		api.change(func() { api.forbidsDefinitions = false })
+		time.Sleep(time.Hour)
+		_, definitionGets := api.takeRequests()
+		require.GreaterOrEqual(t, definitionGets, largeAPITypes)
+
+		time.Sleep(5 * time.Hour)
+		_, definitionGets = api.takeRequests()
+		require.Zero(t, definitionGets)
+	})
+}
+
 func TestARestoreIsNoticedInTypesWithoutObjects(t *testing.T) {
 	for why, restore := range map[string]func(*largeAPI){
 		"the resourceVersions are lower":     func(a *largeAPI) { a.version = 95 },

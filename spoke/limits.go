@@ -8,12 +8,23 @@ import (
 	"time"
 
 	"tideway.dev/tideway/internal/backoff"
+	"tideway.dev/tideway/internal/memory"
 )
+
+// Limits are the limits that the hub's operator chooses, in bytes.
+type Limits struct {
+	// ClusterSize limits the objects that are kept of each cluster.
+	ClusterSize int64
+	// HubMemory is the memory of the hub's process, or 0 for no limit. While that is nearly full, no large cluster grows.
+	HubMemory int64
+}
 
 // These limits keep one cluster from exhausting the hub. docs/operations.md states them.
 const (
 	// DefaultMaxClusterSize is how many bytes of objects the hub keeps of one cluster, unless it is told otherwise.
 	DefaultMaxClusterSize = 256 << 20
+	// largeClusterSize is the size up to which a cluster may grow even while the hub's memory is nearly full.
+	largeClusterSize = 32 << 20
 	// maxObjectSize limits the JSON of one object. etcd stores objects of 1.5 MiB.
 	maxObjectSize = 32 << 20
 	// Other answers are decoded into structs, which can take fifty times the size of their JSON. maxAnswerSize is enough for the
@@ -51,6 +62,7 @@ func isOverLimit(err error) bool {
 
 var (
 	errTooMuchAtOnce  = limitError(fmt.Sprintf("the server sends more than %d MiB of objects at once", maxUnreadBytes>>20))
+	errHubIsFull      = limitError("the hub's memory is nearly full, and this cluster is large: narrow the rules, or raise the hub's memory limit")
 	errListTooLong    = limitError(fmt.Sprintf("the list goes on for more than %d pages", maxListPages))
 	errTooManyTypes   = limitError(fmt.Sprintf("the cluster serves more than %d types", maxTypes))
 	errTooManyStreams = limitError(fmt.Sprintf("the rules need more than %d watches on this cluster: let the hub list all namespaces at once", maxStreams))
@@ -68,11 +80,11 @@ type memoryBudget struct {
 	convertingLarge [unknownServer + 1]sync.Mutex
 }
 
-func newMemoryBudget(maxClusterSize int64) *memoryBudget {
-	full := limitError(fmt.Sprintf("the watched objects of this cluster exceed %d MiB: narrow the rules, or raise the hub's --max-cluster-size", maxClusterSize>>20))
+func newMemoryBudget(limits Limits) *memoryBudget {
+	full := limitError(fmt.Sprintf("the watched objects of this cluster exceed %d MiB: narrow the rules, or raise the hub's --max-cluster-size", limits.ClusterSize>>20))
 	return &memoryBudget{
-		cached: byteCount{limit: maxClusterSize, exceeded: full},
-		listed: byteCount{limit: maxClusterSize, exceeded: full},
+		cached: byteCount{limit: limits.ClusterSize, exceeded: full, hubMemory: limits.HubMemory},
+		listed: byteCount{limit: limits.ClusterSize, exceeded: full, hubMemory: limits.HubMemory},
 		unread: newUnreadCount(),
 	}
 }
@@ -95,12 +107,21 @@ type byteCount struct {
 	used     atomic.Int64
 	limit    int64
 	exceeded limitError
+	// hubMemory is Limits.HubMemory. Several clusters can fill the hub although each keeps its own limit.
+	hubMemory int64
 }
 
 // check returns an error if the count cannot grow by this many bytes. It may always shrink.
 func (c *byteCount) check(growth int64) error {
-	if growth > 0 && growth > c.limit-c.used.Load() {
+	used := c.used.Load()
+	// The hub's memory is looked at only once in each MiB.
+	entersNextMiB := (used+growth)>>20 > used>>20
+	switch {
+	case growth > 0 && growth > c.limit-used:
 		return c.exceeded
+	case entersNextMiB && used+growth > largeClusterSize && memory.IsNearlyFull(c.hubMemory):
+		return errHubIsFull
+	default:
+		return nil
 	}
-	return nil
 }

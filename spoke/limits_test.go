@@ -144,6 +144,16 @@ func TestAListMayReplaceObjectsThatFillTheLimit(t *testing.T) {
 	require.Error(t, cache.checkRoomLocked(&completeList{scope: Only("b"), size: 1}))
 }
 
+func TestOnlySmallClustersGrowWhileTheHubIsFull(t *testing.T) {
+	for hubMemory, want := range map[int64]error{0: nil, 1 << 40: nil, 1 << 10: errHubIsFull} {
+		listed := &newMemoryBudget(Limits{ClusterSize: DefaultMaxClusterSize, HubMemory: hubMemory}).listed
+		require.NoError(t, listed.check(largeClusterSize))
+		listed.used.Store(largeClusterSize)
+		require.Equal(t, want, listed.check(1<<20), hubMemory)
+		require.NoError(t, listed.check(-1))
+	}
+}
+
 func TestNamespacesBeyondTheLimitOfStreamsAreBlocked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		subscription, handler := subscribeToFake(t, &fakeAPI{uid: fakeClusterID, version: 100}, Only("a"))
@@ -151,6 +161,10 @@ func TestNamespacesBeyondTheLimitOfStreamsAreBlocked(t *testing.T) {
 		subscription.SetScope(Only("a", "b"))
 		require.Equal(t, Only("a"), handler.lastState().Live)
 		require.ErrorIs(t, handler.lastState().Errors["b"], errTooManyStreams)
+
+		subscription.cache.cluster.streamCount.Store(1)
+		time.Sleep(time.Minute)
+		require.Equal(t, Only("a", "b"), handler.lastState().Live)
 	})
 }
 

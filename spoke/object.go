@@ -79,7 +79,7 @@ func (o *Object) size() int64 {
 	for _, pointer := range slices.Concat(o.Credentials, o.Unowned, o.Automated, o.OtherManagers) {
 		size += len(pointer)
 	}
-	return int64(size + len(o.UID) + len(o.Manager) + o.YAML.Len() + len(o.Record) + objectOverhead)
+	return int64(size+len(o.UID)+len(o.Manager)+o.YAML.Len()+len(o.Record)+objectOverhead) + o.schemas.size()
 }
 
 // SameContent reports whether the mirror would treat two versions of an object alike: they have the same manifest and
@@ -125,7 +125,7 @@ func newObject(key typeCacheKey, schema *manifest.Schema, fields manifest.Fields
 		fields = manifest.Fields{"apiVersion": key.APIVersion(), "kind": key.Kind, "metadata": manifest.Fields{"name": object.Name}}
 	}
 	if key.GroupResource() == definitionType.GroupResource() {
-		object.schemas = schemasOf(fields)
+		object.schemas = manifest.SchemasOf(fields)
 	}
 	var record manifest.Record
 	object.LiveFacts, record = manifest.Sanitize(fields, schema, key.keptStatus.pointers())

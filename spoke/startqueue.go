@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"tideway.dev/tideway/internal/backoff"
+	"tideway.dev/tideway/internal/memory"
 )
 
 const (
@@ -55,7 +56,10 @@ func (c *Cluster) leaveStartQueue(closeBatch func() int) (*startingLists, error)
 	c.inStartQueue <- struct{}{}
 	streams := int64(closeBatch())
 	room := min(max(streams, minClusterRoom), maxClusterRoom)
-	if err := c.startQueue.Acquire(c.ctx, room); err != nil {
+	c.waitsForOthers.Store(true)
+	err := c.startQueue.Acquire(c.ctx, room)
+	c.waitsForOthers.Store(false)
+	if err != nil {
 		<-c.inStartQueue
 		return nil, err
 	}
@@ -76,5 +80,17 @@ func (c *Cluster) waitWhileListing(lists *startingLists) {
 		if !backoff.Sleep(c.ctx, maxSilence, lists.allEnded) || lists.remaining.Load() == 0 || c.listProgress.Load() == before {
 			return
 		}
+	}
+}
+
+// Progress says whether any of the cluster's streams still waits for its list or its watch. A blocked stream does not count.
+func (c *Cluster) Progress() memory.Progress {
+	switch {
+	case c.waitsForOthers.Load():
+		return memory.Queued
+	case c.countStreams()["replaying"] > 0:
+		return memory.Loading
+	default:
+		return memory.Loaded
 	}
 }

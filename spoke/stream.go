@@ -1,6 +1,7 @@
 package spoke
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -48,6 +49,8 @@ type stream struct {
 	endWatch context.CancelFunc
 	// postponesList is true if the stream has resumed its watch after an interruption, and lists only when that watch times out.
 	postponesList bool
+	// schemaSize is what the stream's schema counts toward the size of the cluster.
+	schemaSize int64
 }
 
 // relistReason says why a stream lists again instead of opening its next watch.
@@ -119,7 +122,7 @@ func (s *stream) list(ctx context.Context) error {
 	s.polls = s.polls || list.resourceVersion == ""
 	showsRestore := false
 	s.cache.ifRunning(s, func() {
-		err = s.cache.checkRoomLocked(list)
+		err = cmp.Or(s.cache.checkRoomLocked(list), s.countSchemaLocked(list.schemaSize))
 		switch {
 		case err != nil:
 		case s.polls:
@@ -139,6 +142,17 @@ func (s *stream) list(ctx context.Context) error {
 	if showsRestore {
 		s.cache.cluster.suspectRestore()
 	}
+	return nil
+}
+
+// countSchemaLocked counts a schema of this size in place of the stream's last one, unless the cluster has no room for it.
+func (s *stream) countSchemaLocked(size int64) error {
+	counted := s.cache.objects.counted
+	if err := counted.check(size - s.schemaSize); err != nil {
+		return err
+	}
+	counted.used.Add(size - s.schemaSize)
+	s.schemaSize = size
 	return nil
 }
 

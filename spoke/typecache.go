@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"tideway.dev/tideway/internal/backoff"
 	"tideway.dev/tideway/spoke/manifest"
 )
 
@@ -51,6 +52,8 @@ type typeCache struct {
 	catchUpLists map[string]*catchUpList
 	// fallback is set while the subscribers need a cluster-wide stream that the credentials do not allow.
 	fallback *namespaceFallback
+	// willSyncAgain is true while the cache waits to try once more for streams beyond maxStreams.
+	willSyncAgain bool
 
 	// objects holds the wanted objects.
 	objects objectStore
@@ -135,7 +138,11 @@ func (c *typeCache) syncStreamsLocked() {
 		}
 	}
 	for namespace := range needed {
-		if c.streams[namespace] == nil && c.cluster.streamCount.Load() < maxStreams {
+		switch {
+		case c.streams[namespace] != nil:
+		case c.cluster.streamCount.Load() >= maxStreams:
+			c.syncAgainLaterLocked()
+		default:
 			c.cluster.streamCount.Add(1)
 			c.streams[namespace] = startStream(c, namespace)
 		}
@@ -144,6 +151,22 @@ func (c *typeCache) syncStreamsLocked() {
 	c.objects.keepScope(c.wanted)
 	c.syncCatchUpListsLocked()
 	c.publishStatesLocked()
+}
+
+// syncAgainLaterLocked arranges another attempt to start the streams that the cluster has had no room for.
+func (c *typeCache) syncAgainLaterLocked() {
+	if c.willSyncAgain {
+		return
+	}
+	c.willSyncAgain = true
+	go func() {
+		if backoff.Sleep(c.cluster.ctx, limitRetries.First, c.cluster.retrySignal()) {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.willSyncAgain = false
+			c.syncStreamsLocked()
+		}
+	}()
 }
 
 // unionOfScopesLocked returns the namespaces that any subscriber wants. With a single subscriber, it shares that one's names.
@@ -163,6 +186,7 @@ func (c *typeCache) unionOfScopesLocked() Scope {
 // stopStreamLocked stops a stream, and drops the objects that the stream kept current.
 func (c *typeCache) stopStreamLocked(namespace string) {
 	c.streams[namespace].stop()
+	c.objects.counted.used.Add(-c.streams[namespace].schemaSize)
 	delete(c.streams, namespace)
 	c.cluster.streamCount.Add(-1)
 	c.listed = c.listed.Without(scopeOfStream(namespace))

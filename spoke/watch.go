@@ -128,6 +128,8 @@ func (s *stream) openWatch(ctx context.Context, start watchStart) (*eventReader,
 		s.client.getsDefinition = s.client.getsDefinition || start.closedEarly
 		return nil, relistRequired, nil
 	}
+	// The watch shares the stream's schema, instead of keeping an equal one.
+	definition.schema = s.schema
 	if start.interrupted && !postponesList {
 		current, err := s.client.currentVersion(ctx, conn)
 		if err != nil {

@@ -30,7 +30,7 @@ func accessWith(t *testing.T, objects ...client.Object) *ClusterAccess {
 	require.NoError(t, errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)))
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team"}}
 	reader := fake.NewClientBuilder().WithScheme(scheme).WithObjects(namespace).WithObjects(objects...).Build()
-	return &ClusterAccess{Reader: reader, Fleet: spoke.NewFleet(spoke.DefaultMaxClusterSize, func(string) {}), Shard: shard.Default}
+	return &ClusterAccess{Reader: reader, Fleet: spoke.NewFleet(spoke.Limits{ClusterSize: spoke.DefaultMaxClusterSize}, func(string) {}), Shard: shard.Default}
 }
 
 func releaseOn(cluster v1alpha1.ObjectName) *v1alpha1.ModuleRelease {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -28,11 +29,16 @@ const Interval = 5 * time.Second
 
 const discoveryTimeout = 30 * time.Second
 
-// MaxObjects limits one list, so that a cluster whose pages never end cannot exhaust the memory.
-const MaxObjects = 20_000
+// pageSize keeps each answer small.
+const pageSize = 500
 
-// ErrTooManyObjects is passed to an informer's onList when a list exceeds MaxObjects.
-var ErrTooManyObjects = fmt.Errorf("the cluster has more than %d objects of the kind", MaxObjects)
+// Unlimited is the limit for an informer of the hub's own cluster.
+const Unlimited = math.MaxInt64
+
+// ErrTooManyObjects is passed to an informer's onList, wrapped, when a list exceeds the informer's limit.
+var ErrTooManyObjects = errors.New("the cluster has too many objects of the kind")
+
+var errPagesExpired = errors.New("the list has expired before its last page")
 
 // ErrNotServed is passed to an informer's onList when the cluster says that it has no such resource.
 // A discovery request that fails is reported with its own error instead.
@@ -40,7 +46,8 @@ var ErrNotServed = errors.New("the resource is not served")
 
 // NewInformer returns an informer for a resource, in whichever version the cluster prefers. The informer does not sync
 // until the cluster serves the resource. It calls onList after each attempt to list, with nil if the attempt succeeded.
-func NewInformer(config *rest.Config, resource schema.GroupResource, onList func(error)) (cache.SharedIndexInformer, error) {
+// maxObjects limits one list, so that a cluster whose pages never end cannot exhaust the memory.
+func NewInformer(config *rest.Config, resource schema.GroupResource, maxObjects int64, onList func(error)) (cache.SharedIndexInformer, error) {
 	objects, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -53,6 +60,7 @@ func NewInformer(config *rest.Config, resource schema.GroupResource, onList func
 		resource:   resource,
 		objects:    objects,
 		discoverer: apidiscovery.New(config, transport, discoveryTimeout),
+		maxObjects: maxObjects,
 		onList:     onList,
 	}
 	listWatch := unstreamedListWatch{&cache.ListWatch{ListWithContextFunc: source.list, WatchFuncWithContext: source.watch}}
@@ -64,6 +72,7 @@ type lateResource struct {
 	resource   schema.GroupResource
 	objects    dynamic.Interface
 	discoverer *apidiscovery.Discoverer
+	maxObjects int64
 	onList     func(error)
 	// version is the API version of the last list. The watch that follows the list uses the same version.
 	version atomic.Pointer[string]
@@ -77,6 +86,8 @@ func (r *lateResource) list(ctx context.Context, options metav1.ListOptions) (ru
 	if options.Continue == "" {
 		r.listed.Store(0)
 	}
+	// A server may answer a list that names a resourceVersion from its cache, in one page of any size.
+	options.ResourceVersion, options.ResourceVersionMatch, options.Limit = "", "", pageSize
 	for {
 		versions, err := r.discoverer.Versions(ctx, r.resource.Group)
 		for _, version := range versions {
@@ -85,8 +96,12 @@ func (r *lateResource) list(ctx context.Context, options metav1.ListOptions) (ru
 				// The group has this version, but only for its other resources.
 				continue
 			}
-			if err == nil && r.listed.Add(int64(len(list.Items))) > MaxObjects {
-				err = ErrTooManyObjects
+			if apierrors.IsResourceExpired(err) {
+				// The informer would answer that error with one more request, and take its single page for the whole list.
+				err = errPagesExpired
+			}
+			if err == nil && r.listed.Add(int64(len(list.Items))) > r.maxObjects {
+				err = fmt.Errorf("%w, more than %d", ErrTooManyObjects, r.maxObjects)
 			}
 			r.version.Store(&version)
 			r.onList(err)

@@ -47,7 +47,7 @@ func TestTheInformerTellsMissingFromUnknownAndSyncsOnceTheResourceIsServed(t *te
 		cluster.groupStatus.Store(http.StatusNotFound)
 		results := make(chan error, 10)
 		config := &rest.Config{Host: "http://cluster.invalid", Transport: cluster}
-		informer, err := NewInformer(config, schema.GroupResource{Group: "example.com", Resource: "widgets"}, func(err error) { results <- err })
+		informer, err := NewInformer(config, schema.GroupResource{Group: "example.com", Resource: "widgets"}, Unlimited, func(err error) { results <- err })
 		require.NoError(t, err)
 		start := time.Now()
 		go informer.RunWithContext(t.Context())

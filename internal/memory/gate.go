@@ -32,6 +32,18 @@ const (
 	Declined
 )
 
+// Progress says how far admitted work has come.
+type Progress int
+
+const (
+	// Queued means that the work waits for other work. It does not count as slow for that.
+	Queued Progress = iota
+	// Loading means that the work's memory is arriving.
+	Loading
+	// Loaded means that the work has the memory that it needs.
+	Loaded
+)
+
 // Request asks to start some work for a cluster.
 type Request struct {
 	// Name identifies the work within its Gate.
@@ -62,10 +74,11 @@ type Gate struct {
 
 type work struct {
 	Request
-	verdict    Verdict
-	admittedAt time.Time
-	// isLoading is nil until Started is called.
-	isLoading func() bool
+	verdict Verdict
+	// loadingSince is when the work was admitted, or was last seen to be Queued.
+	loadingSince time.Time
+	// progress is nil until Started is called.
+	progress func() Progress
 }
 
 // NewGate returns a Gate that calls changed with the cluster of each request whose verdict has changed. changed must
@@ -105,12 +118,12 @@ func (g *Gate) Admit(request Request) Verdict {
 	return w.verdict
 }
 
-// Started tells the Gate that admitted work has begun. The work has loaded once isLoading returns false.
-func (g *Gate) Started(name string, isLoading func() bool) {
+// Started tells the Gate that admitted work has begun. The Gate calls progress until that returns Loaded.
+func (g *Gate) Started(name string, progress func() Progress) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if w, ok := g.work[name]; ok && w.verdict == Admitted && w.isLoading == nil {
-		w.isLoading = isLoading
+	if w, ok := g.work[name]; ok && w.verdict == Admitted && w.progress == nil {
+		w.progress = progress
 	}
 }
 
@@ -154,23 +167,28 @@ func (g *Gate) Start(ctx context.Context) error {
 // noteLoaded stops setting memory aside for the work that has loaded. It asks the work without holding the mutex.
 func (g *Gate) noteLoaded() {
 	g.mu.Lock()
-	checks := map[*work]func() bool{}
+	checks := map[*work]func() Progress{}
 	for _, w := range g.starting {
-		if w.isLoading != nil {
-			checks[w] = w.isLoading
+		if w.progress != nil {
+			checks[w] = w.progress
 		}
 	}
 	g.mu.Unlock()
 
-	loaded := map[*work]bool{}
-	for w, isLoading := range checks {
-		loaded[w] = !isLoading()
+	reported := map[*work]Progress{}
+	for w, progress := range checks {
+		reported[w] = progress()
 	}
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	for w, progress := range reported {
+		if progress == Queued {
+			w.loadingSince = time.Now()
+		}
+	}
 	before := len(g.starting)
-	g.starting = slices.DeleteFunc(g.starting, func(w *work) bool { return loaded[w] })
+	g.starting = slices.DeleteFunc(g.starting, func(w *work) bool { return reported[w] == Loaded })
 	if len(g.starting) < before {
 		g.collectPause = 0
 	}
@@ -222,7 +240,7 @@ func (g *Gate) admitQueued() Verdict {
 		}
 		w := g.queue[0]
 		g.queue = g.queue[1:]
-		w.admittedAt = time.Now()
+		w.loadingSince = time.Now()
 		g.starting = append(g.starting, w)
 		g.setVerdict(w, Admitted)
 		l.starting++
@@ -230,18 +248,26 @@ func (g *Gate) admitQueued() Verdict {
 	return Admitted
 }
 
-// loadAt counts the admitted work. The caller holds g.mu.
+// loadAt counts the admitted work. The slow work of one cluster counts once: it waits for the same lists, and one cluster with many
+// targets would otherwise keep all the memory set aside. The caller holds g.mu.
 func (g *Gate) loadAt(used int64) load {
-	now := time.Now()
-	// g.starting is in the order of admission.
-	olderThan := func(age time.Duration) int {
-		count, _ := slices.BinarySearchFunc(g.starting, now.Add(-age), func(w *work, t time.Time) int { return w.admittedAt.Compare(t) })
-		return count
+	l := load{used: used, loaded: len(g.work) - len(g.queue) - len(g.starting)}
+	slowClusters := map[string]time.Duration{}
+	for _, w := range g.starting {
+		if age := time.Since(w.loadingSince); age > slowAfter {
+			slowClusters[w.Cluster] = max(slowClusters[w.Cluster], age)
+		} else {
+			l.starting++
+		}
 	}
-	return load{
-		used: used, loaded: len(g.work) - len(g.queue) - len(g.starting), starting: len(g.starting),
-		slow: olderThan(slowAfter), stuck: olderThan(stuckAfter),
+	for _, age := range slowClusters {
+		l.starting++
+		l.slow++
+		if age > stuckAfter {
+			l.stuck++
+		}
 	}
+	return l
 }
 
 // remove forgets work. The caller holds g.mu.

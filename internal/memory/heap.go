@@ -44,3 +44,11 @@ func GoLimit() int64 {
 	}
 	return 0
 }
+
+// IsNearlyFull reports whether the stacks, and the objects that the last collection has kept, take nine tenths of a limit.
+// A limit of 0 is never reached.
+func IsNearlyFull(limit int64) bool {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples)
+	return limit > 0 && samples[0].Value.Uint64()+samples[1].Value.Uint64() > uint64(limit)/10*9
+}

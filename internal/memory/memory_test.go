@@ -74,6 +74,8 @@ type fakeHub struct {
 	live, garbage, peak int64
 	collections         int
 	clusters            map[string]*fakeCluster
+	// startQueue has room for the clusters that may load at the same time.
+	startQueue chan struct{}
 }
 
 type fakeCluster struct {
@@ -81,12 +83,12 @@ type fakeCluster struct {
 	cost     int64
 	loadTime time.Duration
 	verdict  Verdict
-	loaded   bool
+	progress Progress
 }
 
 func startFakeHub(t *testing.T, limit int64) *fakeHub {
 	t.Helper()
-	h := &fakeHub{live: 20 * mib, clusters: map[string]*fakeCluster{}}
+	h := &fakeHub{live: 20 * mib, clusters: map[string]*fakeCluster{}, startQueue: make(chan struct{}, 10_000)}
 	h.gate = NewGate(ForMirrors(limit), h, func(name string) { go h.reconcile(name) })
 	go func() { _ = h.gate.Start(t.Context()) }()
 	return h
@@ -111,11 +113,14 @@ func (h *fakeHub) locked(do func()) {
 	do()
 }
 
-// add registers count clusters at once, named prefix0, prefix1 and so on.
+// add registers count targets at once, named prefix0, prefix1 and so on. Each has a cluster of its own, unless prefix is "shared".
 func (h *fakeHub) add(prefix string, count int, cost int64, loadTime time.Duration) {
 	for i := range count {
 		name := fmt.Sprint(prefix, i)
 		c := &fakeCluster{request: Request{Name: name, Cluster: name, Created: time.Now()}, cost: cost, loadTime: loadTime}
+		if prefix == "shared" {
+			c.request.Cluster = prefix
+		}
 		h.locked(func() { h.clusters[name] = c })
 		h.reconcile(name)
 		synctest.Wait()
@@ -134,16 +139,23 @@ func (h *fakeHub) reconcile(name string) {
 	if verdict != Admitted || before == Admitted {
 		return
 	}
+	go h.load(c)
+	h.gate.Started(name, func() (progress Progress) {
+		h.locked(func() { progress = c.progress })
+		return progress
+	})
+}
+
+func (h *fakeHub) load(c *fakeCluster) {
+	h.startQueue <- struct{}{}
+	h.locked(func() { c.progress = Loading })
 	time.AfterFunc(c.loadTime, func() {
 		h.locked(func() {
-			c.loaded = true
+			c.progress = Loaded
 			h.live += c.cost
 			h.peak = max(h.peak, h.live)
 		})
-	})
-	h.gate.Started(name, func() (loading bool) {
-		h.locked(func() { loading = !c.loaded })
-		return loading
+		<-h.startQueue
 	})
 }
 
@@ -182,6 +194,26 @@ func TestTinyClustersAllStartSoonEvenBehindClustersThatHang(t *testing.T) {
 		h.add("tiny", 1000, mib/2, 200*time.Millisecond)
 		require.Equal(t, map[Verdict]int{Admitted: 1004}, h.after(30*time.Second))
 		require.Zero(t, h.collections)
+	})
+}
+
+func TestClustersThatWaitForEachOtherDoNotCountAsSlow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := startFakeHub(t, 1152*mib)
+		h.startQueue = make(chan struct{}, 3)
+		h.add("tiny", 200, mib/2, 100*time.Millisecond)
+		h.add("large", 100, 40*mib, 3*time.Second)
+		require.LessOrEqual(t, h.after(10 * time.Minute)[Admitted], 200+20+16+3)
+	})
+}
+
+func TestManyTargetsOfOneSlowClusterDeclineNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := startFakeHub(t, 1152*mib)
+		h.add("shared", 200, 0, time.Hour)
+		h.add("other", 1, mib, time.Second)
+		h.after(5 * time.Minute)
+		require.Equal(t, Admitted, h.gate.Admit(Request{Name: "other0", Cluster: "other0"}))
 	})
 }
 

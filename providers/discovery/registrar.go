@@ -93,7 +93,7 @@ func Setup(mgr ctrl.Manager, options controller.Options, namespace string, from 
 	if err != nil {
 		return err
 	}
-	r.informer, err = latewatch.NewInformer(mgr.GetConfig(), from.Resource, func(error) {})
+	r.informer, err = latewatch.NewInformer(mgr.GetConfig(), from.Resource, latewatch.Unlimited, func(error) {})
 	if err != nil {
 		return err
 	}

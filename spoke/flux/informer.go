@@ -18,12 +18,15 @@ import (
 	"tideway.dev/tideway/internal/phrase"
 )
 
+// maxObjects limits the objects of one kind on one cluster.
+const maxObjects = 20_000
+
 // fluxInformer caches one of Flux's kinds. To save memory it keeps only a T of each object, which is a Node or a GitSource.
 type fluxInformer[T any] struct {
 	informer cache.SharedIndexInformer
 	// listErr points to the error of the last attempt to list the kind, which is nil if that succeeded.
 	listErr atomic.Pointer[error]
-	// overflowed is true once the informer has been stopped, because its watch has brought more than latewatch.MaxObjects.
+	// overflowed is true once the informer has been stopped, because its watch has brought more than maxObjects.
 	overflowed atomic.Bool
 }
 
@@ -39,7 +42,7 @@ func startInformer[T any](
 ) (*fluxInformer[T], error) {
 	f := &fluxInformer[T]{}
 	f.listErr.Store(new(error))
-	informer, err := latewatch.NewInformer(config, resource, func(err error) {
+	informer, err := latewatch.NewInformer(config, resource, maxObjects, func(err error) {
 		before := f.listErr.Swap(&err)
 		// Each attempt makes a new error value, so only the text shows whether the outcome has changed.
 		if fmt.Sprint(*before) != fmt.Sprint(err) {
@@ -57,7 +60,7 @@ func startInformer[T any](
 	_, err = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: func(any) {
 			objects++
-			if objects > latewatch.MaxObjects && f.overflowed.CompareAndSwap(false, true) {
+			if objects > maxObjects && f.overflowed.CompareAndSwap(false, true) {
 				close(overflow)
 			}
 			changed()
@@ -109,7 +112,7 @@ func startInformer[T any](
 func (f *fluxInformer[T]) list() (values []*T, listed bool, _ error) {
 	switch err := *f.listErr.Load(); {
 	case f.overflowed.Load():
-		return nil, false, fmt.Errorf("%w: delete some, and restart the hub", latewatch.ErrTooManyObjects)
+		return nil, false, fmt.Errorf("%w, more than %d: delete some, and restart the hub", latewatch.ErrTooManyObjects, maxObjects)
 	case errors.Is(err, latewatch.ErrNotServed):
 		return nil, true, nil
 	case apierrors.IsForbidden(err):

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
 
 	"tideway.dev/tideway/internal/latewatch"
@@ -29,7 +30,7 @@ func (c endlessCluster) RoundTrip(request *http.Request) (*http.Response, error)
 	case path.Base(request.URL.Path) != kustomizationResource.Resource:
 		recorder.Body.WriteString(`{"preferredVersion": {"version": "v1"}, "versions": [{"version": "v1"}]}`)
 	case request.URL.Query().Has("watch"):
-		for i := range latewatch.MaxObjects + 1 {
+		for i := range maxObjects + 1 {
 			fmt.Fprintf(recorder.Body, `{"type": "ADDED", "object": `+object+"}\n", i)
 		}
 		response := recorder.Result()
@@ -48,6 +49,10 @@ func (c endlessCluster) RoundTrip(request *http.Request) (*http.Response, error)
 }
 
 func TestAClusterWithEndlessKustomizationsIsUnknown(t *testing.T) {
+	// One of client-go's error handlers would sleep from the fake clock's time until the real one's.
+	handlers := utilruntime.ErrorHandlers
+	utilruntime.ErrorHandlers = nil
+	t.Cleanup(func() { utilruntime.ErrorHandlers = handlers })
 	for _, inList := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
 			config := &rest.Config{Host: "http://cluster.invalid", Transport: endlessCluster{inList: inList}, QPS: -1}

@@ -56,7 +56,7 @@ func Adapt(document, live Fields, facts LiveFacts, ignored []string) Adaptation 
 // makes no difference: server fields, assigned values, bookkeeping and all known defaults.
 func normalize(document, live Fields, schema *Schema) Fields {
 	object := asStored(resolveVariables("", document, live).(Fields))
-	schema.fillDefaults(object)
+	schema.fillDefaults(object, maxFilledSize)
 	metadata := Get[Fields](object, "metadata")
 	dropClaimUID(object)
 	DropServerFields(object)

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"cmp"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -28,50 +27,16 @@ type Schema struct {
 	// that the type allows.
 	replicasPointer string
 	minReplicas     int64
+	// size estimates the memory of this schema and of those below it, and defaultSize that of defaultValue alone.
+	size, defaultSize int
 }
 
-// SchemaOf returns the defaults of one version of a CustomResourceDefinition, except for those of the status.
-func SchemaOf(definition Fields, version string) (schema *Schema) {
-	eachMap(definition, []string{"spec", "versions", "*"}, func(v Fields) {
-		if v["name"] == version {
-			schema = SchemaOfVersion(v)
-		}
-	})
-	return schema
-}
-
-// SchemaOfVersion is SchemaOf for one item of a definition's spec.versions.
-func SchemaOfVersion(version Fields) *Schema {
-	root := withoutStatus(Get[Fields](version, "schema", "openAPIV3Schema"))
-	replicasPath := Get[string](version, "subresources", "scale", "specReplicasPath")
-	return newSchema(root).withRequiredReplicas(root, strings.Split(replicasPath, ".")[1:])
-}
-
-// withoutStatus returns a shallow copy of the root of an OpenAPI schema that does not describe the status.
-func withoutStatus(root Fields) Fields {
-	if root == nil {
-		return nil
+// Size estimates the bytes of memory that the schema takes.
+func (s *Schema) Size() int64 {
+	if s == nil {
+		return 0
 	}
-	root, properties := maps.Clone(root), maps.Clone(Get[Fields](root, "properties"))
-	delete(properties, "status")
-	root["properties"] = properties
-	return root
-}
-
-// withRequiredReplicas returns the schema with the replica count at a path noted, if the OpenAPI schema root requires that count.
-func (s *Schema) withRequiredReplicas(root Fields, path []string) *Schema {
-	var parent Fields
-	node, pointer := root, ""
-	for _, key := range path {
-		parent, node, pointer = node, Get[Fields](node, "properties", key), ChildPointer(pointer, key)
-	}
-	if len(path) == 0 || !slices.Contains(Get[List](parent, "required"), Value(path[len(path)-1])) {
-		return s
-	}
-	s = cmp.Or(s, &Schema{})
-	s.replicasPointer = pointer
-	s.minReplicas = max(1, Get[int64](node, "minimum"))
-	return s
+	return int64(s.size)
 }
 
 // FillRequiredReplicas gives a manifest the least replica count that its type allows, if the type requires a count and an
@@ -109,31 +74,6 @@ func (s *Schema) property(name string) *Schema {
 // Equal reports whether two schemas have the same defaults.
 func (s *Schema) Equal(other *Schema) bool { return reflect.DeepEqual(s, other) }
 
-// newSchema converts a node of an OpenAPI schema. It returns nil if there is no default in or below the node.
-func newSchema(node Fields) *Schema {
-	if node == nil {
-		return nil
-	}
-	s := &Schema{elements: newSchema(Get[Fields](node, "items"))}
-	if s.elements == nil {
-		s.elements = newSchema(Get[Fields](node, "additionalProperties"))
-	}
-	for name := range Get[Fields](node, "properties") {
-		if property := newSchema(Get[Fields](node, "properties", name)); property != nil {
-			property.required = slices.Contains(Get[List](node, "required"), Value(name))
-			property.name = name
-			s.properties = append(s.properties, property)
-		}
-	}
-	slices.SortFunc(s.properties, func(a, b *Schema) int { return strings.Compare(a.name, b.name) })
-	s.defaultValue = runtime.DeepCopyJSONValue(node["default"])
-	if s.defaultValue == nil && s.elements == nil && len(s.properties) == 0 {
-		return nil
-	}
-	s.fillDefaults(s.defaultValue)
-	return s
-}
-
 // walk calls visit for each map in value that the schema describes, with the schema of that map. It visits a map before
 // the maps inside it.
 func (s *Schema) walk(value Value, visit func(*Schema, Fields)) {
@@ -154,15 +94,18 @@ func (s *Schema) walk(value Value, visit func(*Schema, Fields)) {
 	}
 }
 
-// fillDefaults adds the missing fields that have a default to value, as the API server does.
-func (s *Schema) fillDefaults(value Value) {
+// fillDefaults adds the missing fields that have a default to value, as the API server does. It returns the size of what it has
+// added, and stops once that exceeds limit.
+func (s *Schema) fillDefaults(value Value, limit int) (added int) {
 	s.walk(value, func(s *Schema, fields Fields) {
 		for _, property := range s.properties {
-			if _, ok := fields[property.name]; !ok && property.defaultValue != nil {
+			if _, ok := fields[property.name]; !ok && property.defaultValue != nil && added <= limit {
 				fields[property.name] = runtime.DeepCopyJSONValue(property.defaultValue)
+				added += valueOverhead + property.defaultSize
 			}
 		}
 	})
+	return added
 }
 
 // dropDefaults removes the optional fields that hold their default. A map that becomes empty is kept, because the server

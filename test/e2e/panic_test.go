@@ -65,7 +65,7 @@ func TestAPanicDegradesOneClusterAndIsRetried(t *testing.T) {
 		}
 	}, funcr.Options{}))
 	f.Spoke.Create(f.ConfigMap("listed", "one"))
-	clusters := spoke.NewFleet(spoke.DefaultMaxClusterSize, func(string) {})
+	clusters := spoke.NewFleet(spoke.Limits{ClusterSize: spoke.DefaultMaxClusterSize}, func(string) {})
 	subscribers := map[string]*panickingSubscriber{"faulty": {names: make(chan string, 100)}, "sound": {names: make(chan string, 100)}}
 	subscribers["faulty"].onList.Store(true)
 	for name, subscriber := range subscribers {

@@ -118,6 +118,9 @@ func (r *reconciler) rollOut(ctx context.Context, b *v1alpha1.BundleRelease, see
 		// No registry is asked on behalf of a bundle that may deliver nowhere.
 		r.jobs.Pause(client.ObjectKeyFromObject(b))
 		setStatus(b, resolvedVersions{}, nil)
+		if patchErr != nil {
+			return reconcile.StoreStatus, patchErr
+		}
 		return reconcile.StoreStatus, r.orphanDeselected(ctx, b, seen)
 	}
 	versions, reported := r.resolveVersions(b)

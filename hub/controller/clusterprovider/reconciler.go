@@ -160,7 +160,7 @@ func (r *Reconciler) connect(ctx context.Context, provider *v1alpha1.ClusterProv
 		return seen, nil
 	}
 	err := r.Connector.Connect(ctx, provider)
-	r.ConnectionGate.Started(provider.Name, r.awaitsFirstProbe(provider.Name))
+	r.ConnectionGate.Started(provider.Name, r.firstProbe(provider.Name))
 	invalid, isProblem := errors.AsType[*problem.Problem](err)
 	if err != nil && !isProblem {
 		return observation{}, err
@@ -189,11 +189,13 @@ func (r *Reconciler) admit(provider *v1alpha1.ClusterProvider) memory.Verdict {
 	return r.ConnectionGate.Admit(memory.Request{Name: provider.Name, Cluster: provider.Name, Created: provider.CreationTimestamp.Time})
 }
 
-// awaitsFirstProbe returns a check that a cluster is connected, and that its types have yet to be discovered.
-func (r *Reconciler) awaitsFirstProbe(name string) func() bool {
-	return func() bool {
-		cluster, ok := r.Fleet.Get(name)
-		return ok && !cluster.State().Probed
+// firstProbe returns a check whether the types of a connected cluster have yet to be discovered.
+func (r *Reconciler) firstProbe(name string) func() memory.Progress {
+	return func() memory.Progress {
+		if cluster, ok := r.Fleet.Get(name); ok && !cluster.State().Probed {
+			return memory.Loading
+		}
+		return memory.Loaded
 	}
 }
 

@@ -71,7 +71,7 @@ func TestAFullHubSaysWhatItDeclines(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				connector := &fakeConnector{}
 				r := &Reconciler{
-					Reader: emptyReader{}, Connector: connector, Fleet: spoke.NewFleet(spoke.DefaultMaxClusterSize, func(string) {}), Shard: shard.Default,
+					Reader: emptyReader{}, Connector: connector, Fleet: spoke.NewFleet(spoke.Limits{ClusterSize: spoke.DefaultMaxClusterSize}, func(string) {}), Shard: shard.Default,
 					ConnectionGate: gateAt(c.forConnections), MirrorGate: gateAt(c.forMirrors),
 				}
 				go func() { _ = r.ConnectionGate.Start(t.Context()) }()
@@ -129,7 +129,7 @@ func TestHandoverBetweenShards(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				connector := &fakeConnector{connected: c.stored == c.self}
 				r := &Reconciler{
-					Reader: emptyReader{}, Connector: connector, Fleet: spoke.NewFleet(spoke.DefaultMaxClusterSize, func(string) {}), Shard: c.self,
+					Reader: emptyReader{}, Connector: connector, Fleet: spoke.NewFleet(spoke.Limits{ClusterSize: spoke.DefaultMaxClusterSize}, func(string) {}), Shard: c.self,
 					ConnectionGate: gateAt(0), MirrorGate: gateAt(0),
 					Flush: func(string) bool { return !c.unpushed },
 				}
@@ -166,7 +166,7 @@ func TestAFailedReconcileLosesNothingThatWasRecorded(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			r := &Reconciler{
 				Reader: emptyReader{err: c.listErr}, Connector: &fakeConnector{err: c.connectErr},
-				Fleet: spoke.NewFleet(spoke.DefaultMaxClusterSize, func(string) {}), Shard: shard.Default, ConnectionGate: gateAt(0), MirrorGate: gateAt(0),
+				Fleet: spoke.NewFleet(spoke.Limits{ClusterSize: spoke.DefaultMaxClusterSize}, func(string) {}), Shard: shard.Default, ConnectionGate: gateAt(0), MirrorGate: gateAt(0),
 			}
 			provider := newProvider()
 			wasReady(provider)

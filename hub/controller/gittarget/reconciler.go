@@ -182,7 +182,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, target *v1alpha1.GitTarget) 
 		}
 		r.Mirrors.Apply(config)
 		if config.Cluster != nil {
-			r.Gate.Started(name.String(), config.Cluster.IsListing)
+			r.Gate.Started(name.String(), config.Cluster.Progress)
 		}
 	} else {
 		r.Mirrors.Remove(name)

@@ -99,7 +99,7 @@ func (w *Watcher) informerFor(kind string) (*sourceInformer, error) {
 
 	sources := &sourceInformer{}
 	sources.listErr.Store(new(error))
-	informer, err := latewatch.NewInformer(w.config, module.SourceResource(kind).GroupResource(), func(err error) {
+	informer, err := latewatch.NewInformer(w.config, module.SourceResource(kind).GroupResource(), latewatch.Unlimited, func(err error) {
 		before := sources.listErr.Swap(&err)
 		// Each attempt makes a new error value, so only the text shows whether the outcome has changed.
 		if fmt.Sprint(*before) != fmt.Sprint(err) {
