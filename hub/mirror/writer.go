@@ -102,6 +102,7 @@ func (w *branchWriter) plan(push *git.PendingPush) error {
 	w.refusals.resetOnRequest(p.config.RequestedAt)
 	p.refusals = w.refusals.byChange
 	w.unconfirmed, err = p.plan()
+	push.NameInputs(w.path, w.index.OutsideInputs())
 	return err
 }
 
@@ -166,8 +167,14 @@ func (w *branchWriter) confirmEarlierPlan(push *git.PendingPush, tree git.ID) {
 // tree is the folder's tree at the branch's tip, and pushedTree is that tree after the last confirmed push.
 func findLandedPlan(plans []*pushPlan, onBranch func(commit git.ID) bool, tree, pushedTree git.ID) *pushPlan {
 	for _, plan := range plans {
-		// A push that lies behind very many commits of others is not found on the branch, but still shows in the folder.
-		if onBranch(plan.head) || plan.folderTree == tree && tree != pushedTree {
+		if onBranch(plan.head) {
+			return plan
+		}
+	}
+	// A push that lies behind very many commits of others is not found on the branch, but still shows in the folder.
+	// Several plans can end in the same tree, and the oldest of them counts the fewest changes as pushed.
+	for _, plan := range slices.Backward(plans) {
+		if plan.folderTree == tree && tree != pushedTree {
 			return plan
 		}
 	}

@@ -36,6 +36,13 @@ func TestFindLandedPlan(t *testing.T) {
 		onBranch := func(id git.ID) bool { return slices.Contains(c.onBranch, id) }
 		require.Same(t, c.want, findLandedPlan([]*pushPlan{newer, older}, onBranch, c.tree, c.pushed), why)
 	}
+
+	twin := &pushPlan{commits: newer.commits, head: newerHead, folderTree: olderTree}
+	for _, landed := range []*pushPlan{older, twin} {
+		onBranch := func(id git.ID) bool { return id == landed.head }
+		found := findLandedPlan([]*pushPlan{twin, older}, onBranch, olderTree, pushedTree)
+		require.Same(t, landed, found, "of two plans with the same tree, the one on the branch has landed")
+	}
 }
 
 func TestTheReasonForAFailedPush(t *testing.T) {

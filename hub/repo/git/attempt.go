@@ -45,6 +45,8 @@ func (g *credentialGroup) attemptPush(ctx context.Context) {
 	switch result.nextStep() {
 	case finishAttempt:
 		attempt.finish()
+	case finishPoll:
+		attempt.scheduleNextPoll()
 	case backOff:
 		attempt.fail(ctx, result.failure())
 	default:
@@ -99,9 +101,20 @@ func (a *pushAttempt) try(ctx context.Context) (pushOutcome, error) {
 	case slices.ContainsFunc(a.plans, func(plan *writerPlan) bool { return plan.pending.needsPush(session.revision.tip) }):
 		return a.push(ctx, session)
 	default:
-		a.confirmPlans(nil)
-		return upToDate, nil
+		return a.confirmWithoutPush(), nil
 	}
+}
+
+// confirmWithoutPush ends a try that has nothing to send. Such a try is a success only if no writer has a plan to come,
+// because the host may go on refusing that writer's pushes.
+func (a *pushAttempt) confirmWithoutPush() pushOutcome {
+	a.confirmPlans(nil)
+	a.worker.mu.Lock()
+	defer a.worker.mu.Unlock()
+	if a.group.plans.isBusy() || a.group.hasWork() {
+		return awaitingPlans
+	}
+	return upToDate
 }
 
 // openSession opens a session for a push. If it has to fetch, it first waits for a turn: another group may be fetching
@@ -111,9 +124,17 @@ func (a *pushAttempt) openSession(ctx context.Context) (*pushSession, error) {
 	if err != nil || session.revision.isAt(session.listedTip) {
 		return session, err
 	}
-	turn := a.worker.turns.take(ctx, a.group.patience, 0)
-	defer turn.end()
-	if err := session.catchUp(ctx, turn.noteProgress); err != nil {
+	var fetchTurn *turn
+	if session.revision.base.commit.IsZero() {
+		fetchTurn = a.worker.turns.takeInLine(ctx, a.group.patience)
+	} else {
+		fetchTurn = a.worker.turns.take(ctx, a.group.patience, 0)
+	}
+	err = session.catchUp(ctx, fetchTurn.noteProgress)
+	fetchTurn.end()
+	// A fetch that has failed leaves garbage too.
+	a.worker.clone.compact()
+	if err != nil {
 		session.close()
 		return nil, err
 	}
@@ -130,11 +151,12 @@ func (a *pushAttempt) gatherPlans(ctx context.Context, r *revision) {
 
 	a.worker.mu.Lock()
 	defer a.worker.mu.Unlock()
-	g.plans.admit(base, branchChanged)
+	g.plans.admit(base, branchChanged, g.bisection.trialWriters())
 	for deadline := time.Now().Add(gatherTime); g.plans.isPlanningOn(base) && ctx.Err() == nil; {
 		wait := time.Until(deadline)
 		if len(base.trial) > 0 {
-			// A bisection would take a missing plan to mean that the trial's changes are no longer offered.
+			// Only the trial's writers are planning. A bisection would take a missing plan to mean that the trial's
+			// changes are no longer offered.
 			wait = gatherTime
 		}
 		if wait <= 0 {
@@ -187,6 +209,7 @@ func (a *pushAttempt) confirmPlans(sent map[*writerPlan]CommitIDs) {
 		plan.registration.writer.Pushed(sent[plan])
 		a.worker.mu.Lock()
 		plan.registration.unanswered = nil
+		plan.registration.outdatedPlans = 0
 		a.worker.mu.Unlock()
 		a.settle(plan, false)
 	}
@@ -238,10 +261,16 @@ func (a *pushAttempt) changes() (changes []offeredChange) {
 // finish ends a successful attempt.
 func (a *pushAttempt) finish() {
 	a.group.remote.Report(nil)
+	a.scheduleNextPoll()
 
 	a.worker.mu.Lock()
 	defer a.worker.mu.Unlock()
 	a.group.failures = 0
+}
+
+func (a *pushAttempt) scheduleNextPoll() {
+	a.worker.mu.Lock()
+	defer a.worker.mu.Unlock()
 	a.group.nextPoll = nextPoll()
 }
 

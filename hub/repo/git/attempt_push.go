@@ -39,8 +39,7 @@ func (a *pushAttempt) push(ctx context.Context, session *pushSession) (pushOutco
 		return pushFailed, ctx.Err()
 	case outgoing.head.commit == session.revision.tip:
 		// Another group has created the branch, or no plan with a commit fits.
-		a.confirmPlans(nil)
-		return upToDate, nil
+		return a.confirmWithoutPush(), nil
 	case !a.worker.isLeader():
 		return notLeader, nil
 	}
@@ -55,6 +54,7 @@ func (a *pushAttempt) push(ctx context.Context, session *pushSession) (pushOutco
 		a.recordPush(ctx, outgoing)
 		turn.end()
 		a.confirmPlans(sent)
+		a.worker.clone.compact()
 	case session.unanswered:
 		a.recordUnanswered(outgoing, sent)
 	case outcome == lostRace:
@@ -78,6 +78,9 @@ func (a *pushAttempt) assemble(onto *revision) (_ *outgoingPush, sent map[*write
 	a.plans = nil
 	for _, plan := range plans {
 		if !outgoing.fits(plan.pending) {
+			a.worker.mu.Lock()
+			plan.countAsOutdated()
+			a.worker.mu.Unlock()
 			a.settle(plan, true)
 			continue
 		}

@@ -69,6 +69,15 @@ func (b *bisection) trialKeys() sets.Set[ChangeKey] {
 	return keys
 }
 
+// trialWriters returns the writers that have a change in the trial. It is empty if no bisection is under way.
+func (b *bisection) trialWriters() sets.Set[*Registration] {
+	writers := sets.New[*Registration]()
+	for _, c := range b.trial {
+		writers.Insert(c.registration)
+	}
+	return writers
+}
+
 // refused records that the host has refused a push and printed output. refusesEmptyPush costs a request to the host,
 // so it is called only at the start of a bisection, and only if the output does not explain the refusal.
 func (b *bisection) refused(pushed []offeredChange, output string, refusesEmptyPush func() bool) bisectResult {

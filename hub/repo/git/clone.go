@@ -1,23 +1,16 @@
 package git
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
-const (
-	// garbageAllowance is how many bytes a store may grow beyond twice its live size before it is compacted.
-	// It keeps a small branch from being compacted after every few pushes.
-	garbageAllowance = 1 << 20
-	// maxFetchedTips is how many fetched tips a clone remembers.
-	maxFetchedTips = 64
-)
+// maxFetchedTips is how many fetched tips a clone remembers.
+const maxFetchedTips = 64
 
 // clone is a worker's shallow clone of a branch, which the worker's credential groups share. It is only a cache: a group
 // uses a revision of the clone only after the host has listed that revision's tip to the group.
@@ -37,6 +30,8 @@ type clone struct {
 	fetchedTips []ID
 	// needsLargeBlobs is true once a writer has read from a large file. Hosts are then not asked to leave those out.
 	needsLargeBlobs bool
+	// isCompacting is true while a group copies the store.
+	isCompacting bool
 }
 
 // revision is the state of a branch at one time. It is immutable. A function that returns a revision has retained the
@@ -62,6 +57,11 @@ type position struct {
 }
 
 func (r *revision) release() { r.store.close() }
+
+// equals reports whether two revisions are the same state of the branch. A compaction may have given them different stores.
+func (r *revision) equals(other *revision) bool {
+	return r.position == other.position && r.tip == other.tip
+}
 
 // isAt reports whether the branch exists, and has the tip that a host has listed.
 func (r *revision) isAt(listed ID) bool { return !listed.IsZero() && listed == r.tip }
@@ -107,10 +107,10 @@ func (c *clone) replace(previous, next *revision) *revision {
 	defer c.mu.Unlock()
 	switch {
 	case c.closed:
-	case c.current == previous:
+	case c.current.equals(previous):
 		next.store.retain()
+		c.current.release()
 		c.current = next
-		previous.release()
 	case c.current.tip == next.tip && c.current.base.commit == next.base.commit:
 		next.release()
 		next = c.current
@@ -131,6 +131,13 @@ func (c *clone) discard(store *objectStore, cause error) {
 	}
 }
 
+// mayOmitLarge reports whether a host may be asked to leave out the large blobs.
+func (c *clone) mayOmitLarge() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.needsLargeBlobs
+}
+
 // wasTip reports whether a recent fetch has found a commit at the tip of the branch.
 func (c *clone) wasTip(commit ID) bool {
 	c.mu.Lock()
@@ -142,6 +149,12 @@ func (c *clone) wasTip(commit ID) bool {
 // It returns the position of that head.
 func (c *clone) advance(pushed *outgoingPush) position {
 	next := *pushed.onto
+	latest := c.latest()
+	defer latest.release()
+	if latest.equals(pushed.onto) {
+		// The store may have been compacted during the push.
+		next = *latest
+	}
 	pushed.storeIn(next.store)
 	if next.base.commit.IsZero() {
 		next.liveSize = next.store.totalSize()
@@ -150,61 +163,14 @@ func (c *clone) advance(pushed *outgoingPush) position {
 	next.tip = pushed.head.commit
 	next.pushed += len(pushed.commits)
 	next.store.retain()
-	if err := c.compact(&next); err != nil {
-		c.discard(next.store, err)
-		next.release()
-	} else {
-		c.replace(pushed.onto, &next).release()
-	}
+	c.replace(pushed.onto, &next).release()
 	return next.position
-}
-
-// compact gives a revision that is not shared yet a store with only the objects of its base commit, if the revision's
-// store has grown too large.
-func (c *clone) compact(r *revision) error {
-	if r.store.totalSize() <= 2*r.liveSize+garbageAllowance {
-		return nil
-	}
-	fresh := newObjectStore(c.dir)
-	if err := cmp.Or(r.store.copyTo(fresh, r.base.commit), copyTree(r.store, fresh, r.base.root)); err != nil {
-		fresh.close()
-		return err
-	}
-	r.release()
-	r.store = fresh
-	r.liveSize = fresh.totalSize()
-	return nil
-}
-
-// copyTree copies a tree and everything below it to another store.
-func copyTree(from, to *objectStore, t *tree) error {
-	if t.id.IsZero() || to.has(t.id) {
-		return nil
-	}
-	if err := from.copyTo(to, t.id); err != nil {
-		return err
-	}
-	for e := range t.entries() {
-		var err error
-		switch {
-		case e.sub != nil:
-			err = copyTree(from, to, e.sub)
-		case e.mode != filemode.Submodule:
-			err = from.copyTo(to, e.id)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // fetch returns the revision that the host has now, and moves the clone there. from is the revision to start from.
 // progress is called while the download is getting on.
 func (c *clone) fetch(ctx context.Context, access RepoAccess, from *revision, progress func()) (*revision, error) {
-	c.mu.Lock()
-	f := &tipFetch{clone: c, access: access, progress: progress, mayOmitLarge: !c.needsLargeBlobs}
-	c.mu.Unlock()
+	f := &tipFetch{clone: c, access: access, progress: progress, mayOmitLarge: c.mayOmitLarge()}
 	fetched, err := f.run(ctx, from)
 	if err != nil || fetched == from {
 		return fetched, err

@@ -8,16 +8,6 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 )
 
-const (
-	// maxCommitsAhead is how far the worker's own pushes may have moved the branch past a revision whose history is fetched.
-	maxCommitsAhead = 4 * MaxHistory
-	// commitsUnderWay allows for a push that has landed, and that the clone does not know of yet.
-	commitsUnderWay = 16
-)
-
-// errBranchMoved says that the history of a revision cannot be fetched, because the branch has another tip by now.
-var errBranchMoved = errors.New("the branch moved while its history was being fetched")
-
 // tipFetch fetches the tip of a branch or, while the branch is missing, the tip of the default branch.
 type tipFetch struct {
 	clone    *clone
@@ -25,22 +15,28 @@ type tipFetch struct {
 	progress func()
 	// mayOmitLarge lets the fetch ask a host that offers filters to leave out the large blobs.
 	mayOmitLarge bool
-	// wasIncremental and wasFiltered describe the latest download.
+	// wasIncremental and wasFiltered describe the latest download, and failure is its error before that was described.
 	wasIncremental, wasFiltered bool
+	failure                     error
 }
 
 // run returns the fetched revision, which is from itself if the branch has not changed.
 //
 // Some hosts cannot work out which objects a shallow clone lacks, and some offer filters but not the one by size.
-// So after a failed download, run goes on without the one and then without the other.
+// So after a failed download, run goes on without the one and then without the other, unless the failure is final.
 func (f *tipFetch) run(ctx context.Context, from *revision) (*revision, error) {
 	mayBeIncremental := true
 	for {
-		f.wasIncremental, f.wasFiltered = false, false
+		f.wasIncremental, f.wasFiltered, f.failure = false, false, nil
 		fetched, err := f.once(ctx, from, mayBeIncremental)
 		switch {
 		case err == nil || ctx.Err() != nil:
 			return fetched, err
+		case f.wasIncremental && errors.Is(f.failure, errStoreFull):
+			// The branch may fit into a new store, which has no garbage.
+			mayBeIncremental = false
+		case isFinal(f.failure) || AsHostError(err).RetryAfter > 0:
+			return nil, err
 		case f.wasIncremental:
 			mayBeIncremental = false
 		case f.wasFiltered:
@@ -86,6 +82,7 @@ func (f *tipFetch) once(ctx context.Context, from *revision, mayBeIncremental bo
 	}
 	if err != nil {
 		fetched.release()
+		f.failure = err
 		return nil, f.access.describeError("fetch from", err)
 	}
 	return fetched, nil
@@ -109,10 +106,11 @@ func (f *tipFetch) load(r *revision, id ID) error {
 	if !f.wasIncremental {
 		r.liveSize = r.store.totalSize()
 	}
-	return f.clone.compact(r)
+	return nil
 }
 
-// filteredStore is a store after a download without large blobs. It records each missing blob as a large one.
+// filteredStore is a store after a download without large blobs. It records each missing blob as a large one, so its
+// method has must be asked only about blobs.
 type filteredStore struct{ *objectStore }
 
 func (s filteredStore) has(id ID) bool {
@@ -128,38 +126,4 @@ func (c *clone) commitToFetch(refs *packp.AdvRefs) ID {
 		return tip
 	}
 	return *refs.Head
-}
-
-// deepen fetches the ancestors of a revision's base, so that the revision's store has depth commits from that base on.
-//
-// Hosts serve only commits that a ref points to. If the worker has pushed since, deepen therefore asks for the present
-// tip, with as many more commits as the worker has pushed.
-func (c *clone) deepen(ctx context.Context, access RepoAccess, r *revision, depth int) error {
-	session, refs, err := access.openFetch(ctx)
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	want, base := c.commitToFetch(refs), r.base.commit
-	ahead := 0
-	if want != base {
-		latest := c.latest()
-		latest.release()
-		ahead = latest.pushed - r.pushed + commitsUnderWay
-		if want.IsZero() || latest.lineage != r.lineage || ahead > maxCommitsAhead {
-			return errBranchMoved
-		}
-	}
-	request := fetchRequest{want: want, depth: depth + ahead, have: base, shallow: []ID{base}}
-	if err := request.download(ctx, r.store, session, refs.Capabilities); err != nil {
-		return err
-	}
-	for id := want; id != base; ahead-- {
-		commit, err := readLogCommit(r.store, id)
-		if err != nil || ahead == 0 {
-			return errBranchMoved
-		}
-		id = commit.parent
-	}
-	return nil
 }

@@ -12,9 +12,11 @@
 //     and joins a later attempt.
 //  3. Once the repository's push budget allows it, the group puts the finished plans on top of each other and pushes them.
 //
-// A writer changes only its own folder, so its plan stays good across the worker's pushes for other writers. If anyone
-// else has pushed, the writers plan again on the new tip. If the host refuses the push, the group bisects the changes
-// to find the refused one, and pushes the others.
+// A writer changes only its own folder, and names the files outside that it has read, such as kustomize bases. Its plan
+// stays good across the worker's pushes for other writers, unless those change the folder or one of these files. If anyone
+// else has pushed, the writers plan again on the new tip. Only a slow plan with unchanged inputs is kept then, because
+// it might otherwise never be pushed. If the host refuses the push, the group bisects the changes to find the refused
+// one, and pushes the others.
 //
 // The groups of a branch take turns to fetch and to push, but do not wait long for a turn that makes no progress. They
 // then race, and the host decides: it accepts a push only onto the tip on which that push was built.

@@ -34,6 +34,8 @@ type fakeHost struct {
 	pushes int
 	// fetches counts the packs that the host has sent.
 	fetches int
+	// reportedSuccesses counts the calls of Report without an error.
+	reportedSuccesses int
 	// refuse returns the reason for refusing a push that would leave these files on the branch, or "" to accept it.
 	refuse func(files []string) string
 	// races is the number of pushes that someone else's commit will get ahead of.
@@ -48,7 +50,12 @@ type fakeHost struct {
 func (h *fakeHost) Name() types.NamespacedName { return types.NamespacedName{Name: "fake"} }
 func (h *fakeHost) URL() URL                   { return h.url }
 func (h *fakeHost) PushesPerMinute() int       { return h.perMinute }
-func (h *fakeHost) Report(error)               {}
+
+func (h *fakeHost) Report(err error) {
+	if err == nil {
+		h.locked(func() { h.reportedSuccesses++ })
+	}
+}
 
 func (h *fakeHost) Access(context.Context, bool) (RepoAccess, error) {
 	return RepoAccess{URL: h.url, Credentials: Credentials{HTTP: &http.Client{Transport: h}}}, nil
@@ -126,7 +133,7 @@ func (h *fakeHost) receivePack(body io.Reader, answer io.Writer) error {
 	if err := request.Decode(body); err != nil {
 		return err
 	}
-	if err := unpack(context.Background(), request.Packfile, h.store); err != nil {
+	if err := unpack(context.Background(), request.Packfile, h.store, defaultLimits); err != nil {
 		return err
 	}
 	h.pushes++
@@ -217,6 +224,8 @@ type fakeWriter struct {
 	dir string
 	// planTime is how long each call of Plan takes.
 	planTime time.Duration
+	// outsideFiles, unless it is nil, is what Plan names as its inputs beside dir.
+	outsideFiles []string
 	// planErr makes Plan fail after it has added its commits.
 	planErr error
 	// wake is called if files are still waiting after a push.
@@ -243,6 +252,9 @@ func (w *fakeWriter) Plan(pending *PendingPush) error {
 			w.landed = append(w.landed, file)
 			w.drop(file)
 		}
+	}
+	if w.outsideFiles != nil {
+		pending.NameInputs(w.dir, w.outsideFiles)
 	}
 	w.plans++
 	w.planned = map[string]ID{}

@@ -102,6 +102,7 @@ func TestTheStoreNoticesDamageAndDropsGarbage(t *testing.T) {
 		outgoing, err := commitOnto(c.current, FileEdit{Path: "big", Content: fmt.Appendf(make([]byte, 1<<20), "%d", i)})
 		require.NoError(t, err)
 		c.advance(outgoing)
+		c.compact()
 		require.Less(t, c.current.store.totalSize(), int64(garbageAllowance+4<<20))
 	}
 	_, err := first.file.Stat()
@@ -116,6 +117,27 @@ func TestTheStoreNoticesDamageAndDropsGarbage(t *testing.T) {
 	require.NoError(t, err)
 	_, err = store.get(big.id)
 	require.ErrorIs(t, err, errCloneDamaged)
+}
+
+func TestAPushThatWasUnderWayDuringACompactionMovesTheClone(t *testing.T) {
+	c := newClone(t.TempDir(), "main")
+	defer c.close()
+	for _, content := range [][]byte{{1}, make([]byte, 2*garbageAllowance), {2}} {
+		outgoing, err := commitOnto(c.current, FileEdit{Path: "file", Content: content})
+		require.NoError(t, err)
+		c.advance(outgoing)
+	}
+	before := c.latest()
+	defer before.release()
+	outgoing, err := commitOnto(before, FileEdit{Path: "other", Content: []byte{3}})
+	require.NoError(t, err)
+
+	c.compact()
+	c.advance(outgoing)
+	require.Equal(t, outgoing.head.commit, c.current.tip)
+	require.Less(t, c.current.store.totalSize(), int64(garbageAllowance))
+	_, err = loadTree(c.current.store, outgoing.head.root.id, emptyTree)
+	require.NoError(t, err)
 }
 
 // fetchLatest moves a clone to the host's tip.

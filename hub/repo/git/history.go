@@ -35,7 +35,7 @@ func (h *lazyHistory) find(id ID) (LogCommit, error) {
 		}
 		err := h.deepen(historyDepths[h.fetches])
 		h.fetches++
-		if errors.Is(err, errTooLarge) {
+		if errors.Is(err, errTooLarge) || errors.Is(err, errBaseNotSpooled) || errors.Is(err, errDownloadTooLong) {
 			// A history that is too large must not stop the push. The writer sees a shorter history instead.
 			h.deepen = nil
 		} else {
@@ -47,7 +47,7 @@ func (h *lazyHistory) find(id ID) (LogCommit, error) {
 
 // log returns the history of the base commit. It ends with ErrNotFetched where no more may be fetched.
 func (h *lazyHistory) log() Log {
-	return Log{tip: h.tip.commit, objects: h.store, commit: h.find}
+	return Log{tip: h.tip.commit, objects: filteredStore{h.store}, commit: h.find}
 }
 
 // PastCommit is a commit that is already on the branch, as PendingPush.History yields it.
@@ -84,11 +84,11 @@ func (p *PendingPush) History(target string) iter.Seq2[PastCommit, error] {
 // BaseDir returns the root directory of the base commit, so without the edits of this push.
 func (p *PendingPush) BaseDir() Dir { return Dir{tree: p.history.tip.root, blobs: p.history.store} }
 
-// Before returns the root directory that the branch had before the commit, and false if that is too old to be fetched.
+// Before returns the root directory that the branch had before the commit, and false if that is too old or too large.
 // after is the root directory of the commit itself, whose unchanged trees are reused.
 func (p PastCommit) Before(after Dir) (Dir, bool, error) {
 	dir, err := p.history.log().Dir(p.Parent(), after)
-	if errors.Is(err, ErrNotFetched) {
+	if errors.Is(err, ErrNotFetched) || errors.Is(err, errTooLarge) {
 		return dir, false, nil
 	}
 	return dir, err == nil, err

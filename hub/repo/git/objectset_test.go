@@ -60,7 +60,7 @@ func TestManyCommitsToALargeDirectoryCostLittleMoreThanOne(t *testing.T) {
 	head := outgoing.head.commit.String()
 	require.Equal(t, fmt.Sprint(3*rounds+2), runGit(t, repo, nil, "rev-list", "--count", head))
 	require.Len(t, strings.Fields(runGit(t, repo, nil, "ls-tree", "-r", "--name-only", head)), 3001)
-	require.NoError(t, unpack(t.Context(), &pack, newObjectStore("")), "bases may come after their deltas")
+	require.NoError(t, unpack(t.Context(), &pack, newObjectStore(""), defaultLimits), "bases may come after their deltas")
 
 	outgoing.storeIn(onto.store)
 	_, err = loadTree(onto.store, outgoing.head.root.id, emptyTree)

@@ -15,6 +15,8 @@ const (
 	upToDate
 	// lostRace means that someone else has moved the branch since the writers began to plan.
 	lostRace
+	// awaitingPlans means that nothing was sent, and that a writer has yet to finish a plan.
+	awaitingPlans
 	// awaitingBudget means that nothing was sent, because the repository's push budget is used up.
 	awaitingBudget
 	// bisecting means that the host has refused the push, and that the next push will have fewer changes.
@@ -29,6 +31,8 @@ type attemptStep int
 const (
 	// finishAttempt ends the attempt as a success.
 	finishAttempt attemptStep = iota
+	// finishPoll ends the attempt as neither a success nor a failure. The attempt has read the branch, so no poll is due.
+	finishPoll
 	// tryAgain plans and pushes again at once, within the same attempt.
 	tryAgain
 	// requeueWriters ends the attempt, and leaves the writers' changes to the next one. It does not count as a failure.
@@ -53,6 +57,8 @@ func (r tryResult) nextStep() attemptStep {
 	switch {
 	case r.outcome == upToDate:
 		return finishAttempt
+	case r.outcome == awaitingPlans:
+		return finishPoll
 	case curedByFetching && r.tries < maxTries:
 		return tryAgain
 	case r.outcome == awaitingBudget, r.outcome == bisecting, r.cancelled:

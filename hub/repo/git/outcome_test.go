@@ -24,6 +24,7 @@ func TestWhatAnAttemptDoesAfterATry(t *testing.T) {
 		{"too many lost races back off", tryResult{outcome: lostRace, tries: maxTries}, backOff},
 		{"a damaged clone is fetched again", tryResult{err: damaged, tries: 1}, tryAgain},
 		{"a clone that stays damaged backs off", tryResult{err: damaged, tries: maxTries}, backOff},
+		{"waiting for a plan is no success", tryResult{outcome: awaitingPlans, tries: 1}, finishPoll},
 		{"waiting for the budget is no failure", tryResult{outcome: awaitingBudget, tries: 1}, requeueWriters},
 		{"a step of a bisection is no failure", tryResult{outcome: bisecting, tries: 1}, requeueWriters},
 		{"the error of a cancelled attempt is no failure", tryResult{err: down, tries: 1, cancelled: true}, requeueWriters},

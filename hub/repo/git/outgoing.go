@@ -41,14 +41,9 @@ func newOutgoingPush(onto *revision, signer ssh.Signer) *outgoingPush {
 	return &outgoingPush{onto: onto, head: onto.base, signer: signer, objects: []*objectSet{{}}}
 }
 
-// fits reports whether a writer's folder is still as it was when the writer planned.
+// fits reports whether a writer's commits can go on top of the head, because their inputs are as they were when the writer planned.
 func (o *outgoingPush) fits(planned *PendingPush) bool {
-	if len(planned.commits) == 0 {
-		return true
-	}
-	then, _ := planned.BaseDir().Sub(planned.folder)
-	now, err := Dir{tree: o.head.root}.Sub(planned.folder)
-	return err == nil && now.ID() == then.ID()
+	return len(planned.commits) == 0 || planned.inputsAreUnchangedIn(o.head.root)
 }
 
 // add appends the commits of a writer whose plan fits. They are dated now, so that the dates on the branch do not go back.

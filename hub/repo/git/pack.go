@@ -27,7 +27,8 @@ var compressors = sync.Pool{New: func() any {
 type packStream struct{ objects []*packObject }
 
 // newPackStream returns a pack with each object of the sets once, because a host may refuse a pack with duplicates.
-// The newest objects come first, which puts the bases before their deltas.
+// The newest objects come first, which puts most bases before their deltas. After a file has gone back to an earlier
+// content, a base comes after its delta. The format allows that, because the delta names its base by ID.
 func newPackStream(from ...*objectSet) (p packStream) {
 	seen := sets.New[ID]()
 	for _, set := range from {

@@ -66,6 +66,9 @@ type PendingPush struct {
 	// folder is the Dir of the commits, and objects holds the new blobs and trees at and below it.
 	folder  string
 	objects objectSet
+	// hasNamedInputs and outsideFiles are set by NameInputs.
+	hasNamedInputs bool
+	outsideFiles   []string
 	// branchRequired is set by RequireBranch.
 	branchRequired bool
 	// landed holds the commits of earlier, unanswered pushes that have turned out to be on the branch, and earlier the
@@ -139,6 +142,27 @@ func (p *PendingPush) Head() ID { return p.head.commit }
 // RequireBranch makes the worker create a missing branch even if no commit is added. A missing branch starts from the
 // default branch, which may already have all of the writer's files.
 func (p *PendingPush) RequireBranch() { p.branchRequired = true }
+
+// NameInputs says that the plan rests only on the writer's folder, and on some files outside it, which need not exist.
+// The worker does not push the commits once any of those has changed. It keeps a slow plan across all other commits.
+func (p *PendingPush) NameInputs(folder string, outsideFiles []string) {
+	p.folder, p.outsideFiles, p.hasNamedInputs = folder, outsideFiles, true
+}
+
+// inputsAreUnchangedIn reports whether a root tree has the writer's folder and the named files as the base has them.
+func (p *PendingPush) inputsAreUnchangedIn(root *tree) bool {
+	then, now := p.BaseDir(), Dir{tree: root}
+	for _, name := range p.outsideFiles {
+		before, beforeErr := then.File(name)
+		after, afterErr := now.File(name)
+		if before != after || (beforeErr == nil) != (afterErr == nil) {
+			return false
+		}
+	}
+	before, beforeErr := then.Sub(p.folder)
+	after, afterErr := now.Sub(p.folder)
+	return beforeErr == nil && afterErr == nil && before.ID() == after.ID()
+}
 
 // apply adds the blobs and trees that result from applying edits to the head, and returns the new root tree.
 // It fails if an edit lies outside dir.

@@ -2,11 +2,16 @@ package git
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 )
+
+// errPlansOutdated is what a writer is told after maxTries of its slow plans in a row were outdated.
+var errPlansOutdated = errors.New("other commits keep changing the folder, or files that it refers to, faster than its own commits " +
+	"can be prepared: commit to those files less often, or split the folder")
 
 // planBase is what writers plan on: a revision that the host has just shown to their credentials.
 type planBase struct {
@@ -56,8 +61,32 @@ func (p *writerPlan) run(unanswered unansweredPushes) (*PendingPush, error) {
 	return pending, p.registration.writer.Plan(pending)
 }
 
-// holdsFor reports whether the plan can go into a push onto a revision, with the given trial. It can if nothing but the
-// worker's own pushes has changed the branch since. After anyone else's commit, the writer has to plan again.
+// holdsFor reports whether a finished plan can go into a push onto a revision, with the given trial. It can if nothing but
+// the worker's own pushes has changed the branch since. After anyone else's commit, only a plan that outlasts it can.
 func (p *writerPlan) holdsFor(r *revision, trial sets.Set[ChangeKey]) bool {
-	return !p.isVoid && p.base.lineage == r.lineage && p.base.pushed <= r.pushed && p.base.trial.Equal(trial)
+	switch {
+	case p.isVoid || !p.base.trial.Equal(trial):
+		return false
+	case p.base.lineage == r.lineage:
+		return p.base.pushed <= r.pushed
+	default:
+		return p.mayOutlastOthersCommits() && !r.tip.IsZero() && p.pending.inputsAreUnchangedIn(r.base.root)
+	}
+}
+
+// mayOutlastOthersCommits reports whether the plan stays good for as long as its inputs do. A quick plan is simply made
+// again. So is a plan that has searched the history for an unanswered push, because that push may have landed since.
+func (p *writerPlan) mayOutlastOthersCommits() bool {
+	return p.isSlow() && p.err == nil && p.pending.hasNamedInputs && len(p.registration.unanswered) == 0 && !p.base.tip.IsZero()
+}
+
+// isSlow reports whether a finished plan has taken long.
+func (p *writerPlan) isSlow() bool { return p.registration.planTime > quickPlan }
+
+// countAsOutdated notes that a finished plan is dropped. Only a slow plan counts: a quick one is made again within the same
+// push attempt, which has its own limit. Nor does a plan count that was cancelled, or that a bisection has made.
+func (p *writerPlan) countAsOutdated() {
+	if p.isSlow() && !p.isVoid && len(p.base.trial) == 0 {
+		p.registration.outdatedPlans++
+	}
 }

@@ -39,7 +39,9 @@ func (q *planQueue) isPlanningOn(base *planBase) bool {
 //
 // A woken writer that has a finished plan is admitted only if that plan was quick. A slow plan is pushed first,
 // because a writer that is woken all the time would otherwise never push.
-func (q *planQueue) admit(base *planBase, includeIdle bool) {
+//
+// If trialWriters is not empty, only those writers plan. The others stay woken, because the trial has no room for their changes.
+func (q *planQueue) admit(base *planBase, includeIdle bool, trialWriters sets.Set[*Registration]) {
 	g := q.group
 	for _, plan := range slices.Clone(q.finished) {
 		if !plan.holdsFor(base.revision, base.trial) {
@@ -66,10 +68,23 @@ func (q *planQueue) admit(base *planBase, includeIdle bool) {
 			}
 		}
 	}
+	if len(trialWriters) > 0 {
+		q.deferWaiting(func(r *Registration) bool { return !trialWriters.Has(r) })
+	}
 	base.store.retain()
 	q.releaseBase()
 	q.base = base
 	q.dispatch()
+}
+
+// deferWaiting takes the waiting writers that match out of the queue, and leaves them to the next call of admit.
+func (q *planQueue) deferWaiting(matches func(*Registration) bool) {
+	for _, r := range q.waiting {
+		if matches(r) {
+			q.group.woken.Insert(r)
+		}
+	}
+	q.waiting = slices.DeleteFunc(q.waiting, matches)
 }
 
 // dispatch starts the next plan if it is time for that.
@@ -105,8 +120,11 @@ func (q *planQueue) start(r *Registration) {
 	r.plan = plan
 	q.running = append(q.running, plan)
 	plan.base.store.retain()
-	unanswered := r.unanswered
+	unanswered, isStarving := r.unanswered, r.outdatedPlans >= maxTries
 	go func() {
+		if isStarving {
+			r.writer.Failed(errPlansOutdated)
+		}
 		pending, err := plan.run(unanswered)
 		plan.base.release()
 
@@ -129,12 +147,7 @@ func (q *planQueue) start(r *Registration) {
 func (q *planQueue) take() []*writerPlan {
 	taken := q.finished
 	q.finished = nil
-	q.waiting = slices.DeleteFunc(q.waiting, func(r *Registration) bool {
-		if r.plan != nil {
-			q.group.woken.Insert(r)
-		}
-		return r.plan != nil
-	})
+	q.deferWaiting(func(r *Registration) bool { return r.plan != nil })
 	q.dispatch()
 	return taken
 }
@@ -146,8 +159,9 @@ func (q *planQueue) putBack(plan *writerPlan) {
 	}
 }
 
-// discard drops a plan that is not running, and wakes its writer.
+// discard drops a finished plan that no longer holds, and wakes its writer.
 func (q *planQueue) discard(plan *writerPlan) {
+	plan.countAsOutdated()
 	q.removeFinished(plan.registration)
 	q.group.wakeLocked(plan.registration)
 }

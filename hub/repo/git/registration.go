@@ -19,6 +19,8 @@ type Registration struct {
 	plan *writerPlan
 	// planTime is how long the writer's latest call of Plan took.
 	planTime time.Duration
+	// outdatedPlans counts the slow plans since the writer's last confirmed plan that the branch has outdated.
+	outdatedPlans int
 	// cancelAttempt cancels the push attempt that has taken the plan, and is nil if none has.
 	cancelAttempt context.CancelFunc
 	// unanswered holds the pushes since the writer's last confirmed plan that the host has not answered.

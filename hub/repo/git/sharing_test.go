@@ -103,6 +103,8 @@ func TestProvidersThatHangHoldUpNoOther(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				f := newPoolFixture(t)
 				healthy := f.addWriter(f.host, "healthy", 0)
+				// The first fetch of a branch follows other rules.
+				f.write()
 				var providers []*fakeProvider
 				var hanging []folderWriter
 				for i := range count {
@@ -161,6 +163,48 @@ func TestProvidersDoNotRace(t *testing.T) {
 		f.requireEachCommitOnce(t, providers)
 		require.Equal(t, providers, f.pushes())
 		f.host.locked(func() { require.Equal(t, 1, f.host.fetches) })
+	})
+}
+
+func TestProvidersDoNotAllFetchTheWholeBranchFromASlowHost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newPoolFixture(t)
+		const providers = 30
+		for i := range providers {
+			f.addWriter(&fakeProvider{fakeHost: f.host, latency: 1200 * time.Millisecond}, fmt.Sprint(i), 0).registration.Wake()
+		}
+		f.after(20 * time.Second)
+		f.host.locked(func() { require.LessOrEqual(t, f.host.fetches, 3) })
+		f.pool.Drain(t.Context())
+	})
+}
+
+func TestAtAStartEachProviderThatHangsInItsFetchCostsASecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newPoolFixture(t)
+		for i := range 3 {
+			f.addWriter(&fakeProvider{fakeHost: f.host, hangsAt: "fetch"}, fmt.Sprint(i), 0).write("a")
+		}
+		synctest.Wait()
+		f.write("a")
+		f.after(3 * time.Second)
+		require.Contains(t, f.files(), "a")
+	})
+}
+
+func TestAStalledFetchIsNotFollowedByALargerOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		provider := &fakeProvider{fakeHost: newFakeHost(t)}
+		access, err := provider.Access(t.Context(), false)
+		require.NoError(t, err)
+		c := newClone("", "main")
+		fetchLatest(t, c, access)
+		provider.commit("theirs")
+		provider.hangsAt = "fetch"
+		started := time.Now()
+		_, err = c.fetch(t.Context(), access, c.current, nil)
+		require.ErrorContains(t, err, "no answer in time")
+		require.Equal(t, stallTimeout, time.Since(started))
 	})
 }
 

@@ -84,6 +84,8 @@ type objectStore struct {
 	inMemory [][]byte
 	// bytes is the size of all contents, in the file and in memory.
 	bytes int64
+	// inMemoryBytes is the size of the contents in inMemory.
+	inMemoryBytes int64
 	// retained counts the calls to retain that no call to close has matched yet.
 	retained int
 }
@@ -181,6 +183,7 @@ func (s *objectStore) write(kind plumbing.ObjectType, data []byte) storedObject 
 		s.end += int64(len(data))
 		return entry
 	}
+	s.inMemoryBytes += int64(len(data))
 	entry.isInMemory = true
 	entry.offset = int64(len(s.inMemory))
 	s.inMemory = append(s.inMemory, append([]byte{}, data...))
@@ -210,6 +213,13 @@ func (s *objectStore) totalSize() int64 {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.bytes
+}
+
+// memoryUse returns how many objects the store has, and how many bytes of their contents are in memory.
+func (s *objectStore) memoryUse() (objects, inMemory int64) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return int64(len(s.objects)), s.inMemoryBytes
 }
 
 // hasLargeBlobs reports whether there is a blob whose whole content the store does not have.

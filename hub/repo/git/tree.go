@@ -10,13 +10,6 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
-// These limits protect the hub from a crafted repository: a few small trees that refer to each other can describe
-// billions of files.
-const (
-	maxEntries = 5_000_000
-	maxDepth   = 200
-)
-
 // pageSize is the most entries that a page of a tree has.
 const pageSize = 128
 
@@ -28,7 +21,23 @@ type tree struct {
 	// count is the number of entries, and length is the size of the tree object in bytes.
 	count, length int
 	// size counts the entries of the tree and of all trees below it.
-	size int
+	size treeSize
+}
+
+// treeOverhead is about how many bytes of memory a tree takes beside its entries.
+const treeOverhead = 256
+
+// treeSize measures trees. A tree that occurs at several paths counts once for each.
+type treeSize struct {
+	entries int64
+	// memory is in bytes, and so is paths, which is about the length of the paths of all entries.
+	memory, paths int64
+}
+
+func (s *treeSize) add(other treeSize) {
+	s.entries += other.entries
+	s.memory += other.memory
+	s.paths += other.paths
 }
 
 // placedPage is a page with the index of its first entry in a tree, and the offset of that entry in the tree object.
@@ -101,7 +110,8 @@ func (t *tree) addPage(p *page) {
 		t.pages = append(t.pages, placedPage{page: part, first: int32(t.count), start: int32(t.length)}) //nolint:gosec // No tree in memory is that large.
 		t.count += part.len()
 		t.length += len(part.data)
-		t.size += part.len() + part.size
+		t.size.add(part.ownSize())
+		t.size.add(part.size)
 	}
 }
 

@@ -16,8 +16,8 @@ type page struct {
 	starts []uint32
 	// subs has the tree of each entry that is a directory, at the entry's index. It ends at the last directory.
 	subs []*tree
-	// size counts the entries of the trees in subs, and of all trees below them.
-	size int
+	// size measures the trees in subs, and all trees below them.
+	size treeSize
 }
 
 // newPage returns a page with the given entries, which it sorts in place.
@@ -47,9 +47,11 @@ func (p *page) addRange(from *page, start, end int) {
 	shift := len(p.data) - from.offset(start)
 	for i := start; i < end; i++ {
 		p.starts = append(p.starts, uint32(from.offset(i)+shift)) //nolint:gosec // No tree in memory is that large.
-		p.setSub(p.len()-1, from.sub(i))
 	}
 	p.data = append(p.data, from.span(start, end)...)
+	for i := start; i < min(end, len(from.subs)); i++ {
+		p.setSub(p.len()-(end-i), from.sub(i))
+	}
 }
 
 // setSub gives an entry of a page that is being built its subtree, unless sub is nil. The entries must get theirs in order.
@@ -57,8 +59,16 @@ func (p *page) setSub(i int, sub *tree) {
 	if sub != nil {
 		p.subs = append(p.subs, make([]*tree, i+1-len(p.subs))...)
 		p.subs[i] = sub
-		p.size += sub.size
+		_, name, _ := p.fields(i)
+		p.size.add(sub.size)
+		p.size.add(treeSize{memory: treeOverhead, paths: sub.size.entries * int64(len(name)+len("/"))})
 	}
+}
+
+// ownSize measures the page's entries, without the trees below them.
+func (p *page) ownSize() treeSize {
+	const besideName = len("40000 \x00") + len(ID{})
+	return treeSize{entries: int64(p.len()), memory: int64(len(p.data)), paths: int64(len(p.data) - p.len()*besideName)}
 }
 
 func (p *page) len() int { return len(p.starts) }

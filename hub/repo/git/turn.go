@@ -19,6 +19,7 @@ const (
 //
 // Taking turns only saves work. What keeps the history linear is that the host accepts a push only onto the tip on which
 // the push was built. So if a turn lasts too long, the waiting groups go ahead without one: any of them may hang too.
+// Only the groups that would fetch the whole branch stay in line, because each of those takes memory and disk space.
 type turnQueue struct {
 	mu sync.Mutex
 	// turns has the running turn, and then the waiting ones.
@@ -30,7 +31,9 @@ type turn struct {
 	queue *turnQueue
 	// patience is how long the group waits for another turn, and allowance how much longer than usual others wait for this one.
 	patience, allowance time.Duration
-	changed             backoff.Nudge
+	// staysInLine is true if the group does not go ahead before its turn is the running one.
+	staysInLine bool
+	changed     backoff.Nudge
 	// progressAt is when the turn started, or last made progress. The queue's mutex guards it.
 	progressAt time.Time
 }
@@ -38,7 +41,16 @@ type turn struct {
 // take waits until the earlier turns have ended, until one of them has made no progress for as long as patience, or
 // until ctx ends. The caller ends the returned turn.
 func (q *turnQueue) take(ctx context.Context, patience, allowance time.Duration) *turn {
-	t := &turn{queue: q, patience: patience, allowance: allowance, changed: backoff.NewNudge(), progressAt: time.Now()}
+	return q.await(ctx, &turn{patience: patience, allowance: allowance})
+}
+
+// takeInLine is like take, but each turn that makes no progress lets only the next group in line go ahead.
+func (q *turnQueue) takeInLine(ctx context.Context, patience time.Duration) *turn {
+	return q.await(ctx, &turn{patience: patience, staysInLine: true})
+}
+
+func (q *turnQueue) await(ctx context.Context, t *turn) *turn {
+	t.queue, t.changed, t.progressAt = q, backoff.NewNudge(), time.Now()
 	q.mu.Lock()
 	q.turns = append(q.turns, t)
 	q.mu.Unlock()
@@ -49,22 +61,21 @@ func (q *turnQueue) take(ctx context.Context, patience, allowance time.Duration)
 }
 
 // remainingWait returns how much longer to wait for the running turn. If that turn is overdue, it is taken out of
-// the queue, and so are all waiting turns that are no more patient than t.
+// the queue, and so are all waiting turns that are no more patient than t and need not stay in line.
 func (t *turn) remainingWait() time.Duration {
 	q := t.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if slices.Index(q.turns, t) <= 0 {
-		return 0
-	}
-	running := q.turns[0]
-	wait := time.Until(running.progressAt.Add(running.allowance + t.patience))
-	if wait <= 0 {
+	for slices.Index(q.turns, t) > 0 {
+		running := q.turns[0]
+		if wait := time.Until(running.progressAt.Add(running.allowance + t.patience)); wait > 0 {
+			return wait
+		}
 		q.notifyLocked()
-		q.turns = slices.DeleteFunc(q.turns[1:], func(other *turn) bool { return other.patience <= t.patience })
+		q.turns = slices.DeleteFunc(q.turns[1:], func(other *turn) bool { return other.patience <= t.patience && !other.staysInLine })
 		q.startNextLocked()
 	}
-	return wait
+	return 0
 }
 
 // noteProgress makes the waiting groups start their wait anew.

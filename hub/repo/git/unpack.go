@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 
@@ -15,25 +14,20 @@ import (
 )
 
 const (
-	// maxFetchBytes bounds what one fetch downloads apart from large blobs, so that a huge repository cannot exhaust the hub.
-	maxFetchBytes = 1 << 30
-	// maxTreeSize bounds a tree or a commit, which has to fit into memory. It is enough for maxEntries files in one directory.
-	maxTreeSize = 256 << 20
 	// maxPostponedBytes bounds the deltas that wait in memory for a base that comes later in the pack.
 	maxPostponedBytes = 32 << 20
+	// postponedOverhead is about how much memory a waiting delta takes beside its data.
+	postponedOverhead = 256
 )
 
-var (
-	errTooLarge = fmt.Errorf("the files of up to %d MiB at the tip of the branch add up to more than 1 GiB: "+
-		"use a branch or a repository with less on it", maxBlobSize>>20)
-	errMissingBase = errors.New("the host has sent a delta without its base")
-)
+var errMissingBase = errors.New("the host has sent a delta without its base")
 
 // unpacker reads a pack into a store, one object at a time. It has at most one object and that object's base in memory,
 // and only a small part of a blob that is larger than maxBlobSize.
 type unpacker struct {
-	store *objectStore
-	spool spool
+	store  *objectStore
+	spool  spool
+	budget packBudget
 	// received has the objects of the pack so far, in the order of their offsets.
 	received []receivedObject
 	// large has the blobs of the pack that are larger than maxBlobSize.
@@ -70,9 +64,9 @@ type postponedDelta struct {
 }
 
 // unpack adds the objects of a pack to a store. The bases of the pack's deltas may be objects that the store has already.
-func unpack(ctx context.Context, pack io.Reader, to *objectStore) error {
+func unpack(ctx context.Context, pack io.Reader, to *objectStore, limits packLimits) error {
 	u := &unpacker{
-		store: to, spool: spool{dir: to.dir}, deltas: bufio.NewReader(nil),
+		store: to, spool: spool{dir: to.dir}, budget: packBudget{limits: limits}, deltas: bufio.NewReader(nil),
 		large: map[ID]*largeBlob{}, commits: map[ID]storedObject{}, postponed: map[baseReference][]postponedDelta{},
 	}
 	defer u.spool.close()
@@ -80,6 +74,9 @@ func unpack(ctx context.Context, pack io.Reader, to *objectStore) error {
 	_, count, err := scanner.Header()
 	if err != nil {
 		return err
+	}
+	if int64(count) > limits.objects {
+		return tooLarge("%d objects", limits.objects)
 	}
 	u.received = make([]receivedObject, 0, min(count, 1<<20))
 	var keptBytes int64
@@ -92,7 +89,7 @@ func unpack(ctx context.Context, pack io.Reader, to *objectStore) error {
 			keptBytes += header.Offset - u.received[last].offset
 		}
 		if keptBytes > maxFetchBytes {
-			return errTooLarge
+			return tooLarge("%d GiB of compressed files", maxFetchBytes>>30)
 		}
 		if err := u.next(ctx, scanner, header); err != nil {
 			return err
@@ -126,7 +123,7 @@ func (u *unpacker) next(ctx context.Context, scanner *packfile.Scanner, header *
 	for err == nil && len(u.ready) > 0 {
 		delta := u.ready[len(u.ready)-1]
 		u.ready = u.ready[:len(u.ready)-1]
-		u.postponedBytes -= int64(len(delta.data))
+		u.postponedBytes -= int64(len(delta.data)) + postponedOverhead
 		err = u.resolve(ctx, delta.index, delta.base, bytes.NewReader(delta.data))
 	}
 	return cmp.Or(err, ctx.Err())
@@ -154,7 +151,7 @@ func (u *unpacker) readDelta(ctx context.Context, index int, scanner *packfile.S
 		return errMissingBase
 	}
 	data, err := io.ReadAll(delta)
-	u.postponedBytes += int64(len(data))
+	u.postponedBytes += int64(len(data)) + postponedOverhead
 	reference := baseReference{offset: header.OffsetReference, id: header.Reference}
 	u.postponed[reference] = append(u.postponed[reference], postponedDelta{index: index, data: data})
 	return err
@@ -214,15 +211,16 @@ func (u *unpacker) makeCurrent(id ID) (err error) {
 
 // add stores the object at an index of the pack. fill writes the object's content, which must have the given size.
 func (u *unpacker) add(ctx context.Context, index int, kind plumbing.ObjectType, size int64, fill func(io.Writer) error) (err error) {
+	if !kind.Valid() || size < 0 {
+		return packfile.ErrMalformedPackFile
+	}
+	if err := cmp.Or(ctx.Err(), u.budget.limits.checkStore(u.store), u.budget.charge(kind, size)); err != nil {
+		return err
+	}
 	var id ID
-	switch {
-	case !kind.Valid():
-		err = packfile.ErrMalformedPackFile
-	case kind == plumbing.BlobObject && size > maxBlobSize:
+	if kind == plumbing.BlobObject && size > maxBlobSize {
 		id, err = u.addLarge(ctx, size, fill)
-	case size > maxTreeSize:
-		err = fmt.Errorf("the branch has a %s of more than %d MiB", kind, maxTreeSize>>20)
-	default:
+	} else {
 		id, err = u.addWhole(kind, int(size), fill)
 	}
 	if err != nil {

@@ -150,6 +150,34 @@ func TestTheHistoryOfARevisionIsFetchedAfterTheWorkerHasPushed(t *testing.T) {
 	require.ErrorIs(t, c.deepen(t.Context(), repo.access, earlier, 16), errBranchMoved)
 }
 
+func TestAWritersHistoryIsFetchedWithoutLargeFiles(t *testing.T) {
+	repo := newServedRepo(t)
+	repo.git("config", "uploadpack.allowFilter", "true")
+	dump := make([]byte, maxBlobSize+1)
+	repo.commit(map[string][]byte{"dump": dump, "note": []byte("old")})
+	repo.commit(map[string][]byte{"dump": {}, "note": []byte("new")})
+
+	for why, filters := range map[string]bool{"the host filters": true, "the host refuses the filter by size": false} {
+		repo.git("config", "uploadpackfilter.blob:limit.allow", fmt.Sprint(filters))
+		c := newClone(t.TempDir(), "main")
+		fetchLatest(t, c, repo.access)
+		pending := newPendingPush(c.current.store, c.current.base)
+		pending.history.deepen = newPlanBase(t.Context(), c, repo.access, c.current, nil).deepen
+		commits, _, err := pending.CommitsSince(ID{1})
+		require.NoError(t, err, why)
+		require.Len(t, commits, 2, why)
+
+		old, err := pending.history.log().Dir(commits[1].ID, pending.BaseDir())
+		require.NoError(t, err, why)
+		note, err := old.Read(File{ID: BlobID([]byte("old"))})
+		require.NoError(t, err, why)
+		require.Equal(t, "old", string(note), why)
+		require.Greater(t, old.Size(File{ID: BlobID(dump)}), int64(maxBlobSize), why)
+		require.Equal(t, filters, c.current.store.totalSize() < largeBlobHead, why)
+		c.close()
+	}
+}
+
 func TestAMalformedDeltaIsRefused(t *testing.T) {
 	for name, delta := range map[string]string{
 		"a copy beyond the base":    "\x04\x04\x91\x01\x04",
