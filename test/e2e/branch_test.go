@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"errors"
 	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -21,10 +24,13 @@ func TestAProviderWhosePushHangsHoldsUpNoOther(t *testing.T) {
 	target, rule := m.Sibling("other", "west")
 	target.Spec.ProviderRef.Name = "other"
 
-	hanging, released := make(chan struct{}, 100), make(chan struct{})
+	var isHanging atomic.Bool
+	released := make(chan struct{})
+	release := sync.OnceFunc(func() { close(released) })
+	defer release()
 	f.Repo.Intercept(func(w http.ResponseWriter, r *http.Request, backend http.Handler) {
 		if user, _, _ := r.BasicAuth(); user == "hanging" && fleet.IsPush(r) {
-			hanging <- struct{}{}
+			isHanging.Store(true)
 			select {
 			case <-released:
 			case <-r.Context().Done():
@@ -34,9 +40,14 @@ func TestAProviderWhosePushHangsHoldsUpNoOther(t *testing.T) {
 		backend.ServeHTTP(w, r)
 	})
 	f.Hub.Create(other.Credentials, other.Git, rule, target)
-	<-hanging
+	fleet.Eventually(t, func() error {
+		if !isHanging.Load() {
+			return errors.New("the other provider has not pushed")
+		}
+		return nil
+	})
 	editAndWaitForCommit(f, objects[0])
-	close(released)
+	release()
 
 	f.Repo.WaitForText(strings.Replace(files[0], "east", "west", 1), objects[0].Data["value"])
 	f.Hub.WaitUntil(target, func() bool { return target.Status.Pending == 0 && target.Status.LastCommit == f.Repo.Tip() })
