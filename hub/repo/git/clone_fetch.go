@@ -76,6 +76,10 @@ func (f *tipFetch) once(ctx context.Context, from *revision, mayBeIncremental bo
 	f.wasFiltered = f.mayOmitLarge && refs.Capabilities.Supports(capability.Filter)
 	have := fetched.base.commit
 	request := fetchRequest{want: want, depth: 1, have: have, shallow: []ID{have}, omitLarge: f.wasFiltered, progress: f.progress}
+	if have.IsZero() {
+		// A host may take long to pack a whole branch, and meanwhile sends only short messages.
+		request.progressBytes = 1
+	}
 	err = request.download(ctx, fetched.store, session, refs.Capabilities)
 	if err == nil {
 		err = f.load(fetched, want)

@@ -14,7 +14,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 )
 
-// progressStep is how many bytes of an incremental download count as progress.
+// progressStep is how many bytes of a download usually count as progress.
 const progressStep = 256 << 10
 
 var (
@@ -42,8 +42,9 @@ type fetchRequest struct {
 	omitLarge bool
 	// limits stands for defaultLimits if it is zero.
 	limits packLimits
-	// progress, if it is set, is called while the download is getting on.
-	progress func()
+	// progress, if it is set, is called after every progressBytes bytes of the answer. Zero stands for progressStep.
+	progress      func()
+	progressBytes int
 }
 
 // download sends the request, and puts the objects of the answer into a store. offered holds the host's capabilities.
@@ -55,11 +56,7 @@ func (f fetchRequest) download(ctx context.Context, to *objectStore, session tra
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, transferTimeout, errDownloadTooLong)
 	defer cancel()
-	answer := &progressReader{progress: f.progress, step: progressStep, lastRead: time.Now()}
-	if f.have.IsZero() {
-		// A host may take long to pack a whole branch, and meanwhile sends only short messages.
-		answer.step = 1
-	}
+	answer := &progressReader{progress: f.progress, step: cmp.Or(f.progressBytes, progressStep), lastRead: time.Now()}
 	response, err := session.UploadPack(ctx, request)
 	if err == nil {
 		defer response.Close()
