@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/go-git/go-git/v5/plumbing"
+
+	"tideway.dev/tideway/internal/memory"
 )
 
 // These limits protect the hub from a crafted repository. A delta of a few bytes can describe megabytes, and a few small
@@ -23,6 +25,11 @@ const (
 	// maxTreeMemory bounds the memory for all trees of one commit, and maxPathBytes the lengths of all its paths.
 	maxTreeMemory = 256 << 20
 	maxPathBytes  = 512 << 20
+
+	// largeBranchMemory is the memory up to which a branch may grow even while the hub's memory is nearly full.
+	largeBranchMemory = 32 << 20
+	// storedObjectMemory is about what the store keeps in memory for each object.
+	storedObjectMemory = 128
 )
 
 var (
@@ -32,6 +39,18 @@ var (
 	errStoreFull  = fmt.Errorf("%w for the hub", errTooLarge)
 	errMemoryFull = fmt.Errorf("%w, whose data directory is full or cannot be written: give that directory more space", errStoreFull)
 )
+
+// errHubIsFull does not wrap errTooLarge, because the same fetch may succeed later.
+var errHubIsFull = errors.New("the hub's memory is nearly full, and this branch is large: raise the hub's memory limit")
+
+// checkRoom returns errHubIsFull if a branch that takes this much memory may not grow. Several branches can fill the hub although
+// each keeps its own limits.
+func checkRoom(branchMemory int64) error {
+	if branchMemory > largeBranchMemory && memory.IsNearlyFull(memory.GoLimit()) {
+		return errHubIsFull
+	}
+	return nil
+}
 
 // tooLarge returns the error for a branch that has more than a limit allows. The format completes "it has more than".
 func tooLarge(format string, limit int64) error {
@@ -94,7 +113,7 @@ func (b *packBudget) charge(kind plumbing.ObjectType, size int64) error {
 	}
 }
 
-// checkStore returns an error that wraps errStoreFull if a store holds more than the limits allow.
+// checkStore returns an error that wraps errStoreFull if a store holds more than the limits allow, or else checks for room.
 func (l packLimits) checkStore(store *objectStore) error {
 	switch objects, inMemory := store.memoryUse(); {
 	case inMemory > l.inMemory:
@@ -102,6 +121,6 @@ func (l packLimits) checkStore(store *objectStore) error {
 	case objects > l.objects:
 		return fmt.Errorf("%w, as it has more than %d objects: use a branch or a repository with less on it", errStoreFull, l.objects)
 	default:
-		return nil
+		return checkRoom(inMemory + objects*storedObjectMemory)
 	}
 }

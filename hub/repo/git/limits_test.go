@@ -3,6 +3,7 @@ package git
 import (
 	"bytes"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -70,6 +71,13 @@ func TestASmallPackOfDeltasStopsAtTheLimits(t *testing.T) {
 		}
 		store.close()
 	}
+}
+
+func TestOnlySmallBranchesGrowWhileTheHubIsFull(t *testing.T) {
+	require.NoError(t, checkRoom(largeBranchMemory+1))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(1 << 10))
+	require.NoError(t, checkRoom(largeBranchMemory))
+	require.ErrorIs(t, checkRoom(largeBranchMemory+1), errHubIsFull)
 }
 
 // countingStore counts the objects that are read from it.

@@ -67,7 +67,7 @@ func (l *treeLoader) load(id ID, previous *tree, depth int) (*tree, error) {
 	}
 	own := entries.ownSize()
 	own.memory += treeOverhead
-	if err := l.charge(own); err != nil {
+	if err := cmp.Or(l.charge(own), checkRoom(l.total.memory)); err != nil {
 		return nil, err
 	}
 	for i := range entries.len() {
