@@ -49,11 +49,12 @@ func NewPrefilter(wanted func(manifest.Identity) bool, words []string) *Prefilte
 	return &Prefilter{wanted: wanted, words: words, judged: gencache.New[git.ID](maxRemembered, func(Relevance) int { return 1 })}
 }
 
-// Judge returns the Relevance of one file of a list.
+// Judge returns the Relevance of one file of a list. The result does not hold for a folder in which the list has a match
+// for KustomizationStem, because a kustomization can rename the objects in the files below it.
 func (p *Prefilter) Judge(list git.ChangeList, changed git.ChangedPath) Relevance {
 	name := changed.Path
 	base := path.Base(name)
-	if list.HasMatch || base == ignoreFile || base == chartFile || base == MarkerFile {
+	if base == ignoreFile || base == chartFile || base == MarkerFile {
 		return Relevant
 	}
 	var relevance Relevance

@@ -2,6 +2,7 @@ package git
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -11,10 +12,19 @@ import (
 type ChangeList struct {
 	// Files has the regular files that differ, and Dirs the directories, starting with ".".
 	Files, Dirs []ChangedPath
-	// HasMatch is false if no entry of those directories has the sought text in its name, other than an unchanged directory.
-	HasMatch bool
 	// Contents has no files of its own, but reads those of both commits by their IDs.
 	Contents Dir
+
+	// matching has those of Dirs that hold a file, changed or not, with the sought text in its name.
+	matching []string
+}
+
+// HasMatchIn reports whether a directory that differs, at or below dir, holds a file with the sought text in its name.
+func (l ChangeList) HasMatchIn(dir string) bool {
+	return slices.ContainsFunc(l.matching, func(path string) bool {
+		rest, isBelow := strings.CutPrefix(path, dir)
+		return dir == "." || isBelow && (rest == "" || rest[0] == '/')
+	})
 }
 
 // ChangedPath is a file or a directory with its IDs in two commits. An ID is zero where there is no such thing.
@@ -46,11 +56,14 @@ func (c *treeComparison) list(list *ChangeList, dir ChangedPath, depth int) erro
 		if err != nil || path == "" {
 			break
 		}
-		list.HasMatch = list.HasMatch || strings.Contains(path, c.keep)
+		isDir := pair[0].mode == filemode.Dir || pair[1].mode == filemode.Dir
+		if !isDir && strings.Contains(path, c.keep) {
+			list.matching = append(list.matching, dir.Path)
+		}
 		if depth > 0 {
 			path = dir.Path + "/" + path
 		}
-		if pair[0].mode == filemode.Dir || pair[1].mode == filemode.Dir {
+		if isDir {
 			err = c.list(list, ChangedPath{Path: path, Before: pair[0].id, After: pair[1].id}, depth+1)
 		} else if before, after := pair[0].fileID(), pair[1].fileID(); before != after {
 			list.Files = append(list.Files, ChangedPath{Path: path, Before: before, After: after})

@@ -65,7 +65,7 @@ func TestCompareFindsWhatAComparisonOfWholeTreesFinds(t *testing.T) {
 			listed = append(listed, file.Path)
 		}
 		require.ElementsMatch(t, whole.Paths(), listed)
-		require.True(t, list.HasMatch || kept.ID.IsZero())
+		require.True(t, list.HasMatchIn(".") || kept.ID.IsZero())
 		for file := range got.After.Files() {
 			require.True(t, slices.Contains(got.Paths(), file.Path) || path.Base(file.Path) == "keep", file.Path)
 		}

@@ -131,7 +131,7 @@ func (c *Clone) changes(commit *screenedCommit, q Query) (all []FolderChanges, _
 // rulesOut reports whether the files that a commit changes in a folder cannot concern a wanted object.
 func (c *Clone) rulesOut(commit git.LogCommit, list git.ChangeList, path string, relevance folder.Relevance) bool {
 	i := slices.IndexFunc(list.Dirs, func(dir git.ChangedPath) bool { return dir.Path == path })
-	if i < 0 {
+	if i < 0 || list.HasMatchIn(path) {
 		return false
 	}
 	isPlain := c.plain[path] == list.Dirs[i].After
@@ -143,8 +143,8 @@ func (c *Clone) rulesOut(commit git.LogCommit, list git.ChangeList, path string,
 		isPlain = err == nil && !folder.IsKustomized(whole)
 		c.kustomized[path] = !isPlain
 	}
-	// Unless the commit removes a kustomization, the folder has had none before.
-	if isPlain && !list.HasMatch {
+	// The commit removes no kustomization, so a plain folder has been plain before.
+	if isPlain {
 		c.plain[path] = list.Dirs[i].Before
 	}
 	return relevance == folder.Irrelevant || relevance == folder.RelevantIfKustomized && isPlain

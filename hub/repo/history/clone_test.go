@@ -165,3 +165,23 @@ func TestAHandWrittenFolderIsReadAsIfAfreshAtEachCommit(t *testing.T) {
 	}
 	require.Equal(t, "w@8 z@8 | x@5 | z@4 | a@3 | w@2 z@2 | x@1", r.feed(Query{Since: second(1)}))
 }
+
+func TestAKustomizationAboveTheFolderCostsNoParsing(t *testing.T) {
+	for file, isRuledOut := range map[string]bool{"kustomization.yaml": true, "eastern/kustomization.yaml": true, "east/kustomization.yaml": false} {
+		r := newMirrorRepo(t)
+		r.write(file, "resources: []\n")
+		r.hub(100)
+		r.write("eastern/notes.txt", "changed too")
+		r.hub(200, "a=1")
+
+		clone := r.open()
+		filter := diff.Filter{Patterns: []diff.Pattern{{Kind: "cm", Name: "web"}}}
+		for commit, err := range clone.Commits(Scope{Now: second(300), Filter: filter}) {
+			require.NoError(t, err)
+			parsed, err := commit.Changes(Query{Filter: filter})
+			require.NoError(t, err)
+			require.Equal(t, isRuledOut, len(parsed) == 0, file)
+			break
+		}
+	}
+}
