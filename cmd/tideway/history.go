@@ -186,7 +186,7 @@ func (f *historyFlags) searchClone(ctx context.Context) (page history.Page, _ er
 	}
 
 	page, err = history.Search(ctx, []history.Branch{branch}, f.Query)
-	if len(page.Shallow) > 0 {
+	if len(page.Shallow) > 0 || len(page.Skipped) > 0 {
 		page.Warnings = append(page.Warnings, "the clone lacks the earlier commits: run git fetch --unshallow")
 	}
 	page.Notes = append(page.Notes, freshness.Warnings(branch)...)

@@ -4,91 +4,88 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"golang.org/x/sync/semaphore"
 )
 
-// maxDepthFromTip is how far a HistoryFetcher goes back on a host that serves only the tips of branches. Such a host
-// has to send every commit on the way at once.
-const maxDepthFromTip = 1 << 17
-
-// errNotOffered says that a host does not send a commit that is not the tip of a branch.
-var errNotOffered = errors.New("the host does not send earlier commits by their IDs: set uploadpack.allowReachableSHA1InWant in its repository")
+var (
+	// ErrWindowTooLarge says that a Window does not fit into the scratch space. A shallower one may fit.
+	ErrWindowTooLarge = errors.New("it has commits that are too large for the dashboard: run tideway history in a clone")
+	// ErrNotOffered says that a host sends only the tips of branches, and that a commit is too far from the tip.
+	ErrNotOffered = errors.New("the host does not send earlier commits by their IDs: set uploadpack.allowReachableSHA1InWant in its repository")
+)
 
 // HistoryFetcher fetches parts of the history of a branch for readers, such as the dashboard. It keeps only the files of
 // one commit from part to part, so it can go through a history of any length. It shares nothing with the workers, so a
 // reader delays no push. It is safe for concurrent use, and so are its Windows.
 type HistoryFetcher struct {
-	dir    string
-	branch plumbing.ReferenceName
+	dir      string
+	branch   plumbing.ReferenceName
+	maxBytes int64
+	// isFork is true if no Window is read after the next download, so that a replaced store can be closed at once.
+	isFork bool
 
 	// busy is held during a whole fetch, and guards the fields below.
-	busy  *semaphore.Weighted
+	busy *semaphore.Weighted
+	// store is nil until it is needed.
 	store *checkedStore
 	// base is a commit of which the store has all files, or zero.
 	base ID
 	// liveSize is the size of the store in bytes when it last held little more than what base needs.
 	liveSize int64
+	// hasHistory is true if there has been a download since the store was made.
+	hasHistory bool
+	// bytesPerCommit is what the latest download has added to the store, divided by its depth.
+	bytesPerCommit int64
 }
 
-// Window is a part of the history of a branch. The zero Window has no commits.
-type Window struct {
-	Log
-	// Bytes is how much the fetch has added to the scratch file.
-	Bytes int64
-
-	store *checkedStore
+// NewHistoryFetcher returns a HistoryFetcher that keeps its scratch file in dir. A download that leaves more than
+// maxBytes in that file is dropped.
+func NewHistoryFetcher(dir, branch string, maxBytes int64) *HistoryFetcher {
+	return &HistoryFetcher{dir: dir, branch: plumbing.NewBranchReferenceName(branch), maxBytes: maxBytes, busy: semaphore.NewWeighted(1)}
 }
 
-// IsDamaged reports whether something could not be read back from the Window's scratch file. Whatever was read from the
-// Window may then be wrong. The next fetch starts from scratch.
-func (w Window) IsDamaged() bool { return w.store != nil && w.store.damaged.Load() }
+// HistoryFork is a HistoryFetcher for one goroutine that frees its scratch space as soon as it can. Its Windows are valid
+// only until the next call to Fetch, Trim or Close.
+type HistoryFork struct{ *HistoryFetcher }
 
-// ErrDamaged says that a scratch file is damaged, so that fetching again will help.
-var ErrDamaged = errCloneDamaged
-
-// checkedStore is an objectStore that remembers whether a read has found it damaged. It is never closed, because
-// earlier Windows may still read from it. The garbage collector closes its file.
-type checkedStore struct {
-	*objectStore
-	damaged atomic.Bool
-}
-
-func (s *checkedStore) get(id ID) (rawObject, error) {
-	o, err := s.objectStore.get(id)
-	return o, s.check(err)
-}
-
-func (s *checkedStore) read(id ID, limit int64) ([]byte, error) {
-	content, err := s.objectStore.read(id, limit)
-	return content, s.check(err)
-}
-
-func (s *checkedStore) check(err error) error {
-	if errors.Is(err, ErrDamaged) {
-		s.damaged.Store(true)
-	}
-	return err
-}
-
-// NewHistoryFetcher returns a HistoryFetcher that keeps its scratch file in dir.
-func NewHistoryFetcher(dir, branch string) *HistoryFetcher {
-	return &HistoryFetcher{dir: dir, branch: plumbing.NewBranchReferenceName(branch), busy: semaphore.NewWeighted(1)}
-}
-
-// Fork returns a second HistoryFetcher that starts with a copy of this one's files, and so need not download them.
-func (f *HistoryFetcher) Fork(ctx context.Context) (*HistoryFetcher, error) {
+// Fork returns a HistoryFork that starts with a copy of this fetcher's files, and so need not download them.
+// The caller has to call Close.
+func (f *HistoryFetcher) Fork(ctx context.Context) (*HistoryFork, error) {
 	if err := f.busy.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer f.busy.Release(1)
-	fork := NewHistoryFetcher(f.dir, f.branch.Short())
-	fork.store, fork.base = f.store, f.base
+	store, base := f.store, f.base
+	if store != nil {
+		store.isShared.Store(true)
+	}
+	f.busy.Release(1)
+
+	fork := NewHistoryFetcher(f.dir, f.branch.Short(), f.maxBytes)
+	fork.isFork = true
+	fork.store, fork.base = store, base
 	fork.compact()
-	return fork, nil
+	return &HistoryFork{fork}, nil
+}
+
+// Trim frees the scratch space of the fetched history. It keeps the files of one commit, which shorten the next download.
+func (f *HistoryFork) Trim() {
+	if f.hasHistory {
+		f.compact()
+	}
+}
+
+// Close frees all scratch space.
+func (f *HistoryFork) Close() { f.store.close() }
+
+// Stored returns the Window that Fetch would return, if that needs no download.
+func (f *HistoryFetcher) Stored(ctx context.Context, from ID, depth int) (_ Window, found bool) {
+	if err := f.busy.Acquire(ctx, 1); err != nil {
+		return Window{}, false
+	}
+	defer f.busy.Release(1)
+	return f.stored(from, depth)
 }
 
 // Fetch returns a Window that starts at a commit of the branch, and is depth commits deep unless the history ends
@@ -98,98 +95,67 @@ func (f *HistoryFetcher) Fetch(ctx context.Context, access RepoAccess, from ID, 
 		return Window{}, err
 	}
 	defer f.busy.Release(1)
+	window, err := f.fetch(ctx, access, from, depth)
+	if errors.Is(err, ErrDamaged) {
+		return f.fetch(ctx, access, from, depth)
+	}
+	return window, err
+}
+
+// The methods below are called with busy held.
+
+// fetch fails with ErrDamaged if it notices only after the download that the store is damaged.
+func (f *HistoryFetcher) fetch(ctx context.Context, access RepoAccess, from ID, depth int) (Window, error) {
+	if window, found := f.stored(from, depth); found {
+		return window, nil
+	}
 	if f.store == nil || f.store.damaged.Load() {
 		f.reset()
 	}
-	if window, isWhole := f.window(from, depth); isWhole {
-		return window, nil
-	}
-	if f.store.damaged.Load() || f.store.totalSize() > 2*f.liveSize+garbageAllowance {
+	if f.store.totalSize() > f.liveSize+min(f.liveSize+garbageAllowance, f.maxBytes/4) {
 		f.compact()
 	}
 
-	sizeBefore := f.store.totalSize()
-	incremental := !f.base.IsZero()
-	listed, err := f.download(ctx, access, from, depth)
-	mayRetry := func() bool {
-		return err != nil && listed && ctx.Err() == nil && !errors.Is(err, errTooLarge) && AsHostError(err).RetryAfter == 0
+	err := f.download(ctx, access, from, depth)
+	if errors.Is(err, ErrNotOffered) {
+		err = f.downloadFromTip(ctx, access, from, depth)
 	}
-	// Some hosts cannot work out which objects a shallow clone lacks. A failed download has emptied the store.
-	if mayRetry() && incremental && !errors.Is(err, errNotOffered) {
-		listed, err = f.download(ctx, access, from, depth)
-	}
-	if mayRetry() {
-		err = f.downloadFromTip(ctx, access, from, depth, err)
-	}
-	if errors.Is(err, errTooLarge) {
-		return Window{}, fmt.Errorf("%d of its commits are larger than 1 GiB together: read them in a clone", depth)
-	}
-	if err != nil {
+	switch {
+	case errors.Is(err, errTooLarge):
+		return Window{}, ErrWindowTooLarge
+	case errors.Is(err, ErrNotOffered):
+		return Window{}, err
+	case err != nil:
 		return Window{}, access.describeError("fetch from", err)
 	}
 	window, _ := f.window(from, depth)
+	if window.IsDamaged() {
+		return Window{}, ErrDamaged
+	}
 	if !window.Has(from) {
 		f.reset()
 		return Window{}, access.describeError("fetch from", fmt.Errorf("the host has not sent the commit %s", from))
 	}
 	f.base = from
-	window.Bytes = max(f.store.totalSize()-sizeBefore, 0)
-	return window, nil
+	return f.lend(window), nil
 }
 
-// download fetches depth commits from want on, or from the tip on if want is zero. listed is true if the host has listed
-// its refs, so that an error concerns the download.
-func (f *HistoryFetcher) download(ctx context.Context, access RepoAccess, want ID, depth int) (listed bool, err error) {
-	session, refs, err := access.listForFetch(ctx)
-	if err != nil {
-		return false, err
+func (f *HistoryFetcher) stored(from ID, depth int) (_ Window, found bool) {
+	if f.store == nil || f.store.damaged.Load() {
+		return Window{}, false
 	}
-	defer session.Close()
-	tip := refs.References[f.branch.String()]
-	if want.IsZero() {
-		want = tip
+	window, isWhole := f.window(from, depth)
+	if !isWhole {
+		return Window{}, false
 	}
-	// Over HTTP, Git sends any commit that a ref leads to, since the refs may have moved between two requests.
-	sendsAny := !access.URL.IsSSH() || refs.Capabilities.Supports(capability.AllowReachableSHA1InWant)
-	switch {
-	case tip.IsZero():
-		return false, errors.New("the branch has been deleted")
-	case want != tip && !sendsAny:
-		return true, errNotOffered
-	}
-	request := fetchRequest{want: want, depth: depth, have: f.base, shallow: []ID{f.base}}
-	if commit, err := readLogCommit(f.store, f.base); err == nil && f.store.hasLargeBlobs() {
-		// With large files in the store, the pack is not a thin one. Git then leaves out the files of a commit only if a
-		// child of that commit is sent, but those of a tree always.
-		request.have = commit.tree
-	}
-	if err := request.download(ctx, f.store.objectStore, session, refs.Capabilities); err != nil {
-		// The store may now have commits without their files.
-		f.reset()
-		return true, err
-	}
-	if f.base.IsZero() {
-		f.liveSize = f.store.totalSize()
-	}
-	f.base = want
-	return true, nil
+	return f.lend(window), true
 }
 
-// downloadFromTip fetches more and more of the branch until it has a Window that the host has refused to send alone.
-func (f *HistoryFetcher) downloadFromTip(ctx context.Context, access RepoAccess, from ID, depth int, refusal error) error {
-	for total := 2 * depth; total < 2*maxDepthFromTip; total *= 2 {
-		total = min(total, maxDepthFromTip)
-		if _, err := f.download(ctx, access, ID{}, total); err != nil {
-			return err
-		}
-		if _, isWhole := f.window(from, depth); isWhole {
-			return nil
-		}
-		if all, _ := f.window(f.base, total); !all.isShallow() {
-			return fmt.Errorf("the commit %s is no longer on the branch", from)
-		}
-	}
-	return refusal
+// lend prepares a Window for a caller.
+func (f *HistoryFetcher) lend(window Window) Window {
+	f.store.isShared.Store(!f.isFork)
+	window.BytesPerCommit = f.bytesPerCommit
+	return window
 }
 
 // window returns the commits in the store that lie less than depth parents away from a commit, and whether none is missing.
@@ -220,24 +186,18 @@ func (f *HistoryFetcher) window(from ID, depth int) (_ Window, isWhole bool) {
 	}}}, isWhole
 }
 
-// isShallow reports whether the Window ends before the root commit.
-func (w Window) isShallow() bool {
-	for commit, err := range w.Commits() {
-		if err != nil || !w.CanCompare(commit) {
-			return true
-		}
-	}
-	return false
-}
-
+// reset replaces the store with an empty one.
 func (f *HistoryFetcher) reset() {
+	f.store.closeUnlessShared()
 	f.store = &checkedStore{objectStore: newObjectStore(f.dir)}
-	f.base, f.liveSize = ID{}, 0
+	f.base, f.liveSize, f.hasHistory = ID{}, 0, false
 }
 
 // compact replaces the store with one that has only the base commit and its files, or nothing if those cannot be read.
 func (f *HistoryFetcher) compact() {
 	old, base := f.store, f.base
+	defer old.closeUnlessShared()
+	f.store = nil
 	f.reset()
 	if base.IsZero() {
 		return

@@ -54,7 +54,7 @@ type branchCursor struct {
 	// gaps holds the gaps that the commits name, and newest has the latest commit of each target.
 	gaps   []Gap
 	newest map[string]git.ID
-	// endsShallow is true if the earlier commits have not been fetched, and skipped if a commit was left out for lack of them.
+	// endsShallow is true if the earlier commits have not been fetched, and skipped if the changes of a commit are not known.
 	endsShallow, skipped bool
 	// err says why the branch could not be read.
 	err error
@@ -147,9 +147,6 @@ func (c *branchCursor) enqueueEntries(item feedItem) error {
 		return nil
 	}
 	folders, err := item.commit.Changes(c.query)
-	if err != nil {
-		return err
-	}
 	for _, f := range folders {
 		if !slices.ContainsFunc(f.Changes, func(change ObjectChange) bool { return c.query.Matches(change.Identity()) }) {
 			continue
@@ -159,10 +156,10 @@ func (c *branchCursor) enqueueEntries(item feedItem) error {
 			c.enqueue(feedItem{commit: item.commit, number: item.number, time: entry.ChangedAt, entry: &entry, path: f.Path})
 		}
 	}
-	return nil
+	return err
 }
 
 // lacksCommits reports whether commits that have not been fetched may have changes at or after a time.
 func (c *branchCursor) lacksCommits(since time.Time) bool {
-	return c.skipped || c.endsShallow && (c.read == 0 || !since.After(c.horizon.oldest))
+	return c.endsShallow && (c.read == 0 || !since.After(c.horizon.oldest))
 }

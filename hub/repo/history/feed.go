@@ -75,6 +75,8 @@ type Page struct {
 	Indexing bool `json:"indexing,omitempty"`
 	// Shallow names the branches on which the search has run out of fetched commits. A deeper fetch may give more entries.
 	Shallow []string `json:"-"`
+	// Skipped names the branches with a commit in the page's time whose changes could not all be worked out.
+	Skipped []string `json:"-"`
 
 	// stopped names the clusters that no replica of the hub mirrors.
 	stopped []string
@@ -213,6 +215,9 @@ func (p *Page) addWarnings(cursors []*branchCursor, covered Query) {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("cannot read %s: %v", cursor.Name, cursor.err))
 		} else if cursor.lacksCommits(covered.Since) {
 			p.Shallow = append(p.Shallow, cursor.Name)
+		}
+		if cursor.skipped {
+			p.Skipped = append(p.Skipped, cursor.Name)
 		}
 		p.addBlindSpots(cursor, covered)
 	}

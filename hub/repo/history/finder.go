@@ -165,7 +165,7 @@ func (f *folderFinder) folderOf(file string) (_ string, found bool, _ error) {
 		return "", false, nil
 	}
 	err := f.searchUntil(func() bool {
-		dir, found := FolderOf(f.all, file)
+		dir, found := innermostFolder(f.all, file)
 		if !found {
 			// The file may lie in a folder that has lost its marker.
 			return !folder.MayHoldObjects(file)
@@ -173,6 +173,6 @@ func (f *folderFinder) folderOf(file string) (_ string, found bool, _ error) {
 		target := f.all[dir].Target
 		return target == folder.ExportTarget || f.seen.Has(target)
 	})
-	dir, found := FolderOf(f.selected, file)
+	dir, found := innermostFolder(f.selected, file)
 	return dir, found, err
 }

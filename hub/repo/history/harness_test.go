@@ -183,6 +183,7 @@ func (r mirrorRepo) feed(q Query) string {
 	whole := search(r.t, branch, q)
 	require.Empty(r.t, whole.ReadFailures())
 	require.Empty(r.t, whole.Shallow)
+	require.Empty(r.t, whole.Skipped)
 	var paged Page
 	for q.Limit = 1; ; q.Continue = paged.Continue {
 		paged.Append(search(r.t, branch, q))

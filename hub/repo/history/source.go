@@ -43,8 +43,8 @@ type Scope struct {
 type Commit struct {
 	git.DatedCommit
 	// Changes returns what the commit does in the folders in which it changes a file, sorted by path. It may leave out the
-	// objects and the folders that the query's Filter does not select. It fails with git.ErrNotFetched if the changes
-	// cannot be worked out without earlier commits. Changes is nil for a commit outside the scope.
+	// objects and the folders that the query's Filter does not select. If the changes in a folder cannot be worked
+	// out, it returns the other folders together with git.ErrNotFetched. Changes is nil for a commit outside the scope.
 	Changes func(Query) ([]FolderChanges, error)
 }
 
@@ -65,8 +65,8 @@ func EarliestMention(commit git.LogCommit) time.Time {
 	return earliest
 }
 
-// FolderOf returns the path of the innermost of the folders that a file lies in.
-func FolderOf[T any](folders map[string]T, file string) (_ string, found bool) {
+// innermostFolder returns the path of the innermost of the folders that a file lies in.
+func innermostFolder[T any](folders map[string]T, file string) (_ string, found bool) {
 	for dir := path.Dir(file); ; dir = path.Dir(dir) {
 		if _, found := folders[dir]; found || dir == "." || dir == "/" {
 			return dir, found

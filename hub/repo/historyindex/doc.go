@@ -8,8 +8,8 @@
 // # Use
 //
 // A Store opens the Index of a branch. The Index does not fetch. Next names a Range of commits that it lacks, the caller
-// fetches that Range and passes it to Add, and so on until Next finds nothing. View returns at any time what has been
-// indexed so far, as a history.Source.
+// fetches that Range and passes it to Add, and so on until Next finds nothing. A Range that is too large to fetch goes to
+// Shrink instead. View returns at any time what has been indexed so far, as a history.Source.
 //
 // # Segments
 //

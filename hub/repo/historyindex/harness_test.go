@@ -59,7 +59,8 @@ func newBranch(t *testing.T, daysAgo int) *branch {
 		body, _ := io.ReadAll(r.Body)
 		r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
 		if b.onlyTips.Load() && len(body) > 0 && !bytes.Contains(body, []byte("want "+b.tip().String())) {
-			http.Error(w, "not our ref", http.StatusInternalServerError)
+			w.Header().Set("Content-Type", "application/x-git-upload-pack-result")
+			_, _ = io.WriteString(w, "0020ERR upload-pack: not our ref")
 			return
 		}
 		answer := httptest.NewRecorder()
@@ -82,7 +83,7 @@ func newBranch(t *testing.T, daysAgo int) *branch {
 func (b *branch) restart(key string) {
 	index, err := NewStore(b.data, []byte(key)).Open("main")
 	require.NoError(b.t, err)
-	b.index, b.fetcher = index, git.NewHistoryFetcher(b.t.TempDir(), "main")
+	b.index, b.fetcher = index, git.NewHistoryFetcher(b.t.TempDir(), "main", 1<<30)
 }
 
 func (b *branch) git(input string, args ...string) string {
@@ -179,6 +180,7 @@ func (b *branch) search(source history.Branch, q history.Query) (all history.Pag
 		require.NoError(b.t, err)
 		all.Append(page)
 		all.Shallow = append(all.Shallow, page.Shallow...)
+		all.Skipped = append(all.Skipped, page.Skipped...)
 		q.Continue = page.Continue
 		if q.Continue == "" {
 			return all

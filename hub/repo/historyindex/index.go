@@ -24,15 +24,6 @@ const (
 	// oldInARow is how many commits in a row have to be too old before an Index ends. Single dates may be wrong.
 	oldInARow = 1000
 
-	// FirstDepth is the depth of a Range that starts at a new tip. Each further Range is up to growth times as deep.
-	FirstDepth = 16
-	growth     = 8
-	// A Range is at most maxDepth deep, and less if its commits would take more than rangeBytes of scratch space.
-	maxDepth   = 4096
-	rangeBytes = 128 << 20
-	// maxMergeDepth is how deep a Range can get in search of the commit at which the sides of a merge have parted.
-	maxMergeDepth = 1 << 16
-
 	// maxJoined is the most commits that two segments may have together to be joined.
 	maxJoined = 2048
 	// removalDelay is how long the file of a segment outlives its use. A View must not be read for longer.
@@ -51,16 +42,8 @@ type Index struct {
 	folders sets.Set[string]
 	// segments is keyed by the top commit. It is nil until the directory has been read.
 	segments map[git.ID]*segment
-	// depths has the depth of the next Range for each commit at which the chain has a hole.
-	depths map[git.ID]int
-}
-
-// Range is a part of the history that an Index lacks.
-type Range struct {
-	From  git.ID
-	Depth int
-
-	folders sets.Set[string]
+	// plans has the plan of the next Range for each commit at which the chain has a hole.
+	plans map[git.ID]rangePlan
 }
 
 // View returns what has been indexed so far. Until the first commits of a new tip are indexed, that is an earlier tip's history.
@@ -84,29 +67,44 @@ func (ix *Index) Next(tip git.ID, folders sets.Set[string]) (Range, bool) {
 			}
 		}
 	}
+	ix.joinSmall(ix.publish().chain)
 	view := ix.publish()
-	if !view.hole.IsZero() {
-		return Range{From: view.hole, Depth: cmp.Or(ix.depths[view.hole], FirstDepth), folders: folders}, true
+	if view.hole.IsZero() {
+		ix.dropOthers(view.chain)
+		return Range{}, false
 	}
-	ix.tidy(view.chain)
-	ix.publish()
-	return Range{}, false
+	r := Range{From: view.hole, rangePlan: cmp.Or(ix.plans[view.hole], rangePlan{Depth: FirstDepth}), folders: folders}
+	for _, s := range view.chain {
+		r.Newer += s.Commits
+	}
+	return r, true
+}
+
+// Shrink takes note that a Range is too large to fetch, so that Next returns a shallower one. It returns false if
+// there is no shallower Range.
+func (ix *Index) Shrink(r Range) bool {
+	plan, found := r.shallower()
+	if found {
+		ix.setPlan(r.From, plan)
+	}
+	return found
 }
 
 // Add indexes a Range, or as much of it as the window allows. Nothing is added from a damaged window.
 func (ix *Index) Add(ctx context.Context, r Range, window git.Window) error {
-	isFinal := r.Depth >= maxMergeDepth
-	commits, next, err := cutSegment(window.Log, ix.isTop, isFinal)
-	if err != nil {
+	commits, next, err := cutSegment(window.Log, ix.isTop, false)
+	if err == nil && len(commits) == 0 && r.isDeepest {
+		commits, next, err = cutSegment(window.Log, ix.isTop, true)
+	}
+	switch {
+	case window.IsDamaged():
+		return git.ErrDamaged
+	case err != nil:
 		return err
-	}
-	if len(commits) == 0 && isFinal {
+	case len(commits) == 0 && r.isDeepest:
 		return errors.New("the host sends fewer commits than it is asked for")
-	}
-	if len(commits) == 0 {
-		ix.mu.Lock()
-		defer ix.mu.Unlock()
-		ix.depths[r.From] = min(r.Depth*growth/2, maxMergeDepth)
+	case len(commits) == 0:
+		ix.setPlan(r.From, r.deeper())
 		return nil
 	}
 
@@ -127,15 +125,20 @@ func (ix *Index) Add(ctx context.Context, r Range, window git.Window) error {
 
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
-	delete(ix.depths, r.From)
-	affordable := int(int64(r.Depth) * rangeBytes / max(window.Bytes, 1))
-	ix.depths[next] = max(min(r.Depth*growth, affordable, maxDepth), FirstDepth)
+	delete(ix.plans, r.From)
+	ix.plans[next] = r.following(window.BytesPerCommit)
 	ix.insert(s)
 	if !r.folders.IsSuperset(ix.folders) && !s.covers(ix.folders) {
 		ix.discard(s)
 	}
 	ix.publish()
 	return nil
+}
+
+func (ix *Index) setPlan(from git.ID, plan rangePlan) {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	ix.plans[from] = plan
 }
 
 func (ix *Index) isTop(id git.ID) bool {
@@ -212,16 +215,20 @@ func (ix *Index) publish() *View {
 	return view
 }
 
-// tidy drops the segments that are not in a whole chain, and joins small neighbours. A segment joins the next older one
-// only if it is more than half as long, so that a commit is rewritten no more than a few times.
-func (ix *Index) tidy(chain []*segment) {
-	clear(ix.depths)
+// dropOthers forgets whatever is not a part of a whole chain.
+func (ix *Index) dropOthers(chain []*segment) {
+	clear(ix.plans)
 	inChain := sets.New(chain...)
 	for _, s := range ix.segments {
 		if !inChain.Has(s) {
 			ix.discard(s)
 		}
 	}
+}
+
+// joinSmall joins small neighbours in a chain. A segment joins the next older one only if it is more than half as long,
+// so that a commit is rewritten no more than a few times.
+func (ix *Index) joinSmall(chain []*segment) {
 	for len(chain) > 0 {
 		count, commits := 1, chain[0].Commits
 		for count < len(chain) && 2*commits > chain[count].Commits && commits+chain[count].Commits <= maxJoined {

@@ -1,7 +1,7 @@
 package historyindex
 
 import (
-	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -24,11 +24,16 @@ type record struct {
 	Commit git.LogCommit
 	Parent git.ID
 	// Folders has the folders in which the commit changes a file, sorted.
-	Folders []history.FolderChanges
-	// Unknown is true if the changes in those folders could not be worked out.
-	Unknown bool
+	Folders []folderRecord
 	// Elsewhere has the starts of the paths of all other changed files.
 	Elsewhere []string
+}
+
+// folderRecord is what a commit does in one folder.
+type folderRecord struct {
+	history.FolderChanges
+	// Unknown is true if the changes could not be worked out.
+	Unknown bool
 }
 
 // newRecord works out what a commit does in the folders. A commit that cannot be read must not keep the earlier ones
@@ -40,40 +45,44 @@ func newRecord(log git.Log, reader *history.ChangeReader, commit git.LogCommit, 
 		message := strings.TrimSpace(commit.Message)
 		r.Commit.Message = message[:min(len(message), maxForeignMessage)]
 	}
+	difference, err := reader.Difference(log, commit)
+	if err != nil {
+		r.Elsewhere = []string{"."}
+		for _, folder := range sets.List(folders) {
+			r.Folders = append(r.Folders, folderRecord{FolderChanges: history.FolderChanges{Path: folder}, Unknown: true})
+		}
+		return r
+	}
 	changed, elsewhere := sets.New[string](), sets.New[string]()
-	if difference, err := reader.Difference(log, commit); err != nil {
-		r.Unknown, changed = true, folders
-		elsewhere.Insert(".")
-	} else {
-		for _, file := range difference.Paths() {
-			if path, found := history.FolderOf(folders, file); found {
-				changed.Insert(path)
-			} else {
-				elements := strings.Split(file, "/")
-				elsewhere.Insert(strings.Join(elements[:min(len(elements), elsewhereDepth)], "/"))
-			}
+	for _, file := range difference.Paths() {
+		// Folders can be nested, because an invalid target keeps the folder that it has written. A reader may see only one of them.
+		enclosing := slices.DeleteFunc(policy.Ancestors(path.Dir(file)), func(dir string) bool { return !folders.Has(dir) })
+		changed.Insert(enclosing...)
+		if len(enclosing) == 0 {
+			elements := strings.Split(file, "/")
+			elsewhere.Insert(strings.Join(elements[:min(len(elements), elsewhereDepth)], "/"))
 		}
 	}
 	r.Elsewhere = elsewhere.UnsortedList()
-	for _, path := range slices.Sorted(maps.Keys(changed)) {
-		changes, err := reader.Changes(log, commit, path)
-		r.Unknown = r.Unknown || err != nil
-		r.Folders = append(r.Folders, history.FolderChanges{Path: path, Changes: changes})
+	for _, folder := range sets.List(changed) {
+		changes, err := reader.Changes(log, commit, folder)
+		r.Folders = append(r.Folders, folderRecord{FolderChanges: history.FolderChanges{Path: folder, Changes: changes}, Unknown: err != nil})
 	}
 	return r
 }
 
 // changesIn implements history.Commit.Changes for a reader who may see some folders.
-func (r *record) changesIn(folders map[string]history.MirroredFolder) (visible []history.FolderChanges, _ error) {
+func (r *record) changesIn(folders map[string]history.MirroredFolder) (known []history.FolderChanges, err error) {
 	for _, f := range r.Folders {
-		if _, isVisible := folders[f.Path]; isVisible {
-			visible = append(visible, f)
+		switch _, isVisible := folders[f.Path]; {
+		case !isVisible:
+		case f.Unknown:
+			err = git.ErrNotFetched
+		default:
+			known = append(known, f.FolderChanges)
 		}
 	}
-	if r.Unknown && len(visible) > 0 {
-		return nil, git.ErrNotFetched
-	}
-	return visible, nil
+	return known, err
 }
 
 // overlapping returns the folders that are one of the paths, or lie above or below one.

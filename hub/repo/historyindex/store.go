@@ -17,7 +17,7 @@ import (
 const (
 	// format is a part of every key, so that a hub rebuilds the files of another format. Raise it whenever a record's
 	// fields or their meaning change.
-	format = "1"
+	format = "2"
 	// unusedFor is how long the files of an Index are kept after it was last opened or changed.
 	unusedFor = 30 * 24 * time.Hour
 	// maxInMemory bounds the segments of a Store that could not be written to the disk.
@@ -37,7 +37,7 @@ type Store struct {
 func NewStore(dir string, key []byte) *Store { return &Store{dir: dir, key: key} }
 
 // Open returns the Index of a branch, without reading anything yet. name must differ for every two branches, and for
-// every two sets of credentials that must not see what the other has fetched.
+// every two tenants. The Index checks no rights, so the caller passes it only tips that the present credentials have fetched.
 func (s *Store) Open(name string) (*Index, error) {
 	key, err := hkdf.Key(sha256.New, s.key, nil, format+"\n"+name, 32)
 	if err != nil {
@@ -53,7 +53,7 @@ func (s *Store) Open(name string) (*Index, error) {
 	}
 	hash := sha256.Sum256([]byte(name))
 	files := &segmentFiles{dir: filepath.Join(s.dir, hex.EncodeToString(hash[:16])), aead: aead, inMemory: &s.inMemory}
-	return &Index{files: files, depths: map[git.ID]int{}}, nil
+	return &Index{files: files, plans: map[git.ID]rangePlan{}}, nil
 }
 
 // RemoveUnused removes the indexes that nobody has used for a month, such as those of deleted branches.

@@ -23,19 +23,17 @@ const (
 	// evictAfter is how long a branch stays in memory after its last use. Its index stays on disk.
 	evictAfter = 10 * time.Minute
 
-	// These limits bound the memory and the CPU that reading takes. One GitProvider gets only a share of each, so that
-	// a slow Git host leaves room for the others. A deep fetch has hundreds of commits or more.
-	maxFetches, maxFetchesPerProvider         = 12, 4
-	maxDeepFetches, maxDeepFetchesPerProvider = 2, 1
+	// maxScratchBytes bounds the scratch file of one fetcher: the files of one commit, and the history that was fetched last.
+	maxScratchBytes = 2 << 30
 )
 
 // branchCache holds the branches that users have looked at recently. A branch is fetched only when a request needs it.
 type branchCache struct {
 	// ctx lasts as long as the server, so that a fetch can outlive the request that started it.
-	ctx                  context.Context
-	hub                  HubResources
-	indexes              *historyindex.Store
-	fetches, deepFetches *semaphore.Weighted
+	ctx     context.Context
+	hub     HubResources
+	indexes *historyindex.Store
+	limits  limits
 
 	// mu guards providers, and the branches of each.
 	mu        sync.Mutex
@@ -56,11 +54,11 @@ func keyOf(provider *v1alpha1.GitProvider) providerKey {
 // cachedProvider is what the branches of one GitProvider share.
 type cachedProvider struct {
 	// ctx ends when the provider leaves the cache.
-	ctx                  context.Context
-	stop                 context.CancelFunc
-	remote               *auth.ProviderRemote
-	fetches, deepFetches fetchLimit
-	branches             map[string]*cachedBranch
+	ctx      context.Context
+	stop     context.CancelFunc
+	remote   *auth.ProviderRemote
+	limits   limits
+	branches map[string]*cachedBranch
 
 	// listing is held while the refs are listed, and guards listed.
 	listing *semaphore.Weighted
@@ -74,30 +72,8 @@ type refList struct {
 	err          error
 }
 
-// fetchLimit admits a fetch once both its GitProvider and the replica have room.
-type fetchLimit struct{ provider, replica *semaphore.Weighted }
-
-func (l fetchLimit) acquire(ctx context.Context) error {
-	if err := l.provider.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	err := l.replica.Acquire(ctx, 1)
-	if err != nil {
-		l.provider.Release(1)
-	}
-	return err
-}
-
-func (l fetchLimit) release() {
-	l.replica.Release(1)
-	l.provider.Release(1)
-}
-
 func newBranchCache(ctx context.Context, hub HubResources, indexes *historyindex.Store) *branchCache {
-	return &branchCache{
-		ctx: ctx, hub: hub, indexes: indexes, providers: map[providerKey]*cachedProvider{},
-		fetches: semaphore.NewWeighted(maxFetches), deepFetches: semaphore.NewWeighted(maxDeepFetches),
-	}
+	return &branchCache{ctx: ctx, hub: hub, indexes: indexes, limits: newLimits(), providers: map[providerKey]*cachedProvider{}}
 }
 
 // entry returns the cache entry for a provider's branch, and creates an empty one if there is none.
@@ -110,11 +86,7 @@ func (c *branchCache) entry(provider *v1alpha1.GitProvider, branch string) (*cac
 		if err != nil {
 			return nil, err
 		}
-		p = &cachedProvider{
-			remote: remote, branches: map[string]*cachedBranch{}, listing: semaphore.NewWeighted(1),
-			fetches:     fetchLimit{provider: semaphore.NewWeighted(maxFetchesPerProvider), replica: c.fetches},
-			deepFetches: fetchLimit{provider: semaphore.NewWeighted(maxDeepFetchesPerProvider), replica: c.deepFetches},
-		}
+		p = &cachedProvider{remote: remote, limits: c.limits.forProvider(), branches: map[string]*cachedBranch{}, listing: semaphore.NewWeighted(1)}
 		p.ctx, p.stop = context.WithCancel(c.ctx)
 		c.providers[keyOf(provider)] = p
 	}
@@ -124,7 +96,7 @@ func (c *branchCache) entry(provider *v1alpha1.GitProvider, branch string) (*cac
 		if err != nil {
 			return nil, err
 		}
-		fetcher := git.NewHistoryFetcher(c.hub.Remotes.ScratchDir, branch)
+		fetcher := git.NewHistoryFetcher(c.hub.Remotes.ScratchDir, branch, maxScratchBytes)
 		p.branches[branch] = &cachedBranch{
 			provider: p, name: branch, fetcher: fetcher, reader: history.NewChangeReader(c.hub.Sensitive), indexer: newIndexer(p, index, fetcher),
 		}
@@ -177,12 +149,12 @@ func (p *cachedProvider) listRefs(after time.Time) refList {
 }
 
 // fetch fetches a part of a branch's history. The caller has acquired one of the provider's limits.
-func (p *cachedProvider) fetch(fetcher *git.HistoryFetcher, from git.ID, depth int) (git.Window, error) {
-	access, err := p.remote.Access(p.ctx, false)
+func (p *cachedProvider) fetch(ctx context.Context, fetcher *git.HistoryFetcher, from git.ID, depth int) (git.Window, error) {
+	access, err := p.remote.Access(ctx, false)
 	if err != nil {
 		return git.Window{}, err
 	}
-	window, err := fetcher.Fetch(p.ctx, access, from, depth)
+	window, err := fetcher.Fetch(ctx, access, from, depth)
 	if err != nil {
 		p.remote.Report(err)
 	}

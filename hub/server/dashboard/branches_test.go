@@ -99,7 +99,7 @@ func TestATargetShowsOnlyAFolderThatItOwns(t *testing.T) {
 	}
 }
 
-func TestEveryBranchIsReadAndTheWarningsStayFew(t *testing.T) {
+func TestTheWarningsAboutManyBranchesStayFew(t *testing.T) {
 	var targets []*v1alpha1.GitTarget
 	for i := range 400 {
 		targets = append(targets, &v1alpha1.GitTarget{Spec: v1alpha1.GitTargetSpec{Branch: strconv.Itoa(i / 2), Path: strconv.Itoa(i % 2)}})

@@ -1,9 +1,11 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -154,12 +156,17 @@ func (b *cachedBranch) fetchTip(last git.Window, after time.Time) (git.Window, e
 	if tip == last.Tip() && !last.IsDamaged() {
 		return last, nil
 	}
-	if err := b.provider.fetches.acquire(b.provider.ctx); err != nil {
-		return git.Window{}, err
-	}
-	defer b.provider.fetches.release()
-	// At this depth, the index usually needs no fetch of its own.
-	return b.provider.fetch(b.fetcher, tip, historyindex.FirstDepth)
+	var window git.Window
+	ctx := b.provider.ctx
+	err := b.provider.limits.fetches.run(ctx, func() (err error) {
+		// At this depth, the index usually needs no fetch of its own.
+		window, err = b.provider.fetch(ctx, b.fetcher, tip, historyindex.FirstDepth)
+		if errors.Is(err, git.ErrWindowTooLarge) {
+			window, err = b.provider.fetch(ctx, b.fetcher, tip, 1)
+		}
+		return err
+	})
+	return window, err
 }
 
 // lostAccess reports whether a fetch has failed because the provider's credentials are missing or invalid, or the Git host rejects them.
@@ -168,22 +175,19 @@ func lostAccess(err error) bool {
 	return badCredentials || git.AsHostError(err).Denied
 }
 
-// fetchCommit returns a commit of the branch together with its parents.
-func (b *cachedBranch) fetchCommit(ctx context.Context, id git.ID) (git.Window, error) {
-	if err := b.provider.fetches.acquire(ctx); err != nil {
-		return git.Window{}, err
-	}
-	// The fetch goes on if the request ends, because an interrupted fetch would cost all files that the fetcher has.
-	done := make(chan fetchResult, 1)
-	go func() {
-		defer b.provider.fetches.release()
-		window, err := b.provider.fetch(b.fetcher, id, 2)
-		done <- fetchResult{tip: window, err: err}
-	}()
-	select {
-	case result := <-done:
-		return result.tip, result.err
-	case <-ctx.Done():
-		return git.Window{}, ctx.Err()
-	}
+// withCommit fetches a commit of the branch together with its parents, and calls read. It uses a fork of the tip's
+// fetcher, so that it neither delays the fetch of a new tip nor leaves anything in the scratch space.
+func (b *cachedBranch) withCommit(ctx context.Context, id git.ID, read func(git.Window) error) error {
+	return b.provider.limits.diffs.run(ctx, func() error {
+		fork, err := b.fetcher.Fork(ctx)
+		if err != nil {
+			return err
+		}
+		defer fork.Close()
+		window, err := b.provider.fetch(ctx, fork.HistoryFetcher, id, 2)
+		if err != nil {
+			return cmp.Or(ctx.Err(), newAPIError(http.StatusBadGateway, "cannot read the commit from branch %s: %v", b.name, err))
+		}
+		return read(window)
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/http"
 
+	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/history"
 	"tideway.dev/tideway/hub/repo/historyindex"
 	"tideway.dev/tideway/internal/phrase"
@@ -84,18 +85,21 @@ func getCommit(ctx context.Context, v *userView, p *requestParams) (result commi
 	result.Continue = changes.Continue
 
 	// The index has no content, so the diffs come from Git.
-	window := branch.tip
-	if !window.Has(commit.ID) || !window.Has(commit.Parent) || window.IsDamaged() {
-		window, err = branch.cached.fetchCommit(ctx, commit.ID)
+	readDiffs := func(window git.Window) error {
+		return set.withReadSlot(ctx, func() (err error) {
+			reader := history.NewChangeReader(v.server.hub.Sensitive)
+			result.Changes, err = reader.WithDiffs(window.Log, commit.Parent, commit.ID, result.Path, changes.Items)
+			if window.IsDamaged() {
+				return git.ErrDamaged
+			}
+			return err
+		})
 	}
-	if err != nil {
-		return result, cmp.Or(ctx.Err(), newAPIError(http.StatusBadGateway, "cannot read %s: %v", branch.Name, err))
+	if tip := branch.tip; tip.Has(commit.ID) && tip.Has(commit.Parent) && !tip.IsDamaged() {
+		err = readDiffs(tip)
+	} else {
+		err = branch.cached.withCommit(ctx, commit.ID, readDiffs)
 	}
-	err = set.withReadSlot(ctx, func() (err error) {
-		reader := history.NewChangeReader(v.server.hub.Sensitive)
-		result.Changes, err = reader.WithDiffs(window.Log, commit.Parent, commit.ID, result.Path, changes.Items)
-		return err
-	})
 	return result, err
 }
 
@@ -113,7 +117,7 @@ func (s *branchSet) findCommit(ctx context.Context, prefix string) (commit histo
 	case err != nil || found:
 	case !b.state.upToDate():
 		err = b.unreadableError()
-	case b.index.isGrowing():
+	case b.index.isGrowing() || b.index.isRetrying:
 		err = newAPIError(http.StatusServiceUnavailable, "the hub is still indexing %s, and has not come to that commit: try again later", b.Name)
 	case b.index.err != nil:
 		err = newAPIError(http.StatusBadGateway, "%s is not fully indexed: %v", b.Name, b.index.err)

@@ -113,7 +113,11 @@ func (s *branchSet) eachFolder(ctx context.Context, read func(repo git.Dir, f hi
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			if err := read(repo, b.Folders[path]); err != nil {
+			err := read(repo, b.Folders[path])
+			if b.tip.IsDamaged() {
+				return git.ErrDamaged
+			}
+			if err != nil {
 				return err
 			}
 		}

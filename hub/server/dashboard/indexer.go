@@ -1,24 +1,17 @@
 package dashboard
 
 import (
-	"errors"
-	"fmt"
-	"runtime/debug"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"tideway.dev/tideway/hub/repo/git"
 	"tideway.dev/tideway/hub/repo/historyindex"
 )
 
-// deepFrom is the depth from which a fetch counts as deep.
-const deepFrom = 256
-
-// indexer fills the index of one branch in the background. One worker makes the shallow fetches and another the deep
-// ones, so that new commits never wait for months of history, be it of this branch or of another.
+// indexer fills the index of one branch in the background. A shallow worker indexes the latest commits and a deep
+// worker the others, so that new commits never wait for months of history, be it of this branch or of another.
 type indexer struct {
 	provider *cachedProvider
 	index    *historyindex.Index
@@ -31,6 +24,7 @@ type indexer struct {
 	// folders is replaced, and never modified.
 	folders       sets.Set[string]
 	shallow, deep indexWorker
+	unfetchable   unfetchableRange
 }
 
 // indexWorker is the state of one of an indexer's goroutines.
@@ -40,8 +34,20 @@ type indexWorker struct {
 	// err is why the last run has ended, or nil. After an error, the worker does not start again before retryAt.
 	err     error
 	retryAt time.Time
+	// took is how long the last fetch has taken.
+	took time.Duration
 	// finishedTip is the last tip for which the worker has found nothing more to do.
 	finishedTip git.ID
+}
+
+// failure returns the error that a request has to report instead of waiting for the worker, and whether the worker is
+// trying again. A request waits for the next attempt after a quick failure, but not after a slow one.
+func (w *indexWorker) failure() (isRetrying bool, _ error) {
+	isRetrying = w.err != nil && (w.running || time.Now().After(w.retryAt))
+	if isRetrying && w.took < fetchWait {
+		return false, nil
+	}
+	return isRetrying, w.err
 }
 
 // indexState says how far the index of a branch is.
@@ -49,8 +55,9 @@ type indexState struct {
 	view *historyindex.View
 	// isCurrent is true if the view starts at the tip, and covers all folders.
 	isCurrent bool
-	// err is why the index is not getting any further.
-	err error
+	// err is why the index is not getting any further, and isRetrying is true if another attempt is under way even so.
+	err        error
+	isRetrying bool
 }
 
 // isGrowing reports whether waiting will bring more commits.
@@ -89,11 +96,12 @@ func (x *indexer) state(folders sets.Set[string]) indexState {
 	s.isCurrent = s.view.Tip() == x.tip
 	if s.isGrowing() {
 		x.wakeLocked(&x.shallow)
-		s.err = x.shallow.err
+		w := &x.shallow
 		// The shallow worker may yet index a new tip, whatever has happened to the deep one.
-		if s.err == nil && x.shallow.finishedTip == x.tip {
-			s.err = x.deep.err
+		if w.err == nil && w.finishedTip == x.tip {
+			w = &x.deep
 		}
+		s.isRetrying, s.err = w.failure()
 	}
 	return s
 }
@@ -110,6 +118,7 @@ func (x *indexer) wakeLocked(w *indexWorker) {
 // run indexes until the next range is the other worker's, there is none, or something fails.
 func (x *indexer) run(w *indexWorker) {
 	job := indexJob{indexer: x, isDeep: w == &x.deep}
+	defer job.close()
 	for {
 		x.mu.Lock()
 		w.woken = false
@@ -119,8 +128,9 @@ func (x *indexer) run(w *indexWorker) {
 
 		x.mu.Lock()
 		// A fetch that fails late has cost the host a lot, and is not repeated soon.
-		w.err, w.retryAt = err, time.Now().Add(max(failureFreshFor, 2*job.lastTook))
-		if result != rangeAdded {
+		w.err, w.took = err, job.lastTook
+		w.retryAt = time.Now().Add(max(failureFreshFor, 2*w.took))
+		if result != ownRange {
 			w.finishedTip = job.lastTip
 		}
 		switch {
@@ -131,90 +141,11 @@ func (x *indexer) run(w *indexWorker) {
 		case result == otherWorkersRange:
 			x.wakeLocked(&x.deep)
 		}
-		w.running = err == nil && (result == rangeAdded || w.woken)
+		w.running = err == nil && (result == ownRange || w.woken)
 		goesOn := w.running
 		x.mu.Unlock()
 		if !goesOn {
 			return
 		}
 	}
-}
-
-// stepResult says what a worker has found to do.
-type stepResult int
-
-const (
-	indexComplete stepResult = iota
-	otherWorkersRange
-	rangeAdded
-)
-
-// indexJob is one run of a worker.
-type indexJob struct {
-	*indexer
-	isDeep bool
-	// fork is the deep worker's own fetcher, once it has needed one. Its scratch file goes when the run ends.
-	fork *git.HistoryFetcher
-	// lastTip is the tip at the last step, and lastTook is how long the last fetch has taken.
-	lastTip  git.ID
-	lastTook time.Duration
-}
-
-// step indexes the next range, if that is one for this worker.
-func (j *indexJob) step() (_ stepResult, err error) {
-	ctx, limit := j.provider.ctx, j.provider.fetches
-	if j.isDeep {
-		limit = j.provider.deepFetches
-	}
-	if err := limit.acquire(ctx); err != nil {
-		return indexComplete, err
-	}
-	defer limit.release()
-	// The files in a repository are a tenant's input, and must not be able to stop the hub.
-	defer func() {
-		if cause := recover(); cause != nil {
-			log.FromContext(ctx).Error(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()), "Cannot index a branch")
-			err = errors.New("the hub has failed to read a commit: see its log")
-		}
-	}()
-
-	j.mu.Lock()
-	tip, folders := j.tip, j.folders
-	j.mu.Unlock()
-	j.lastTip = tip
-	if tip.IsZero() {
-		return indexComplete, nil
-	}
-	missing, found := j.index.Next(tip, folders)
-	switch {
-	case !found:
-		return indexComplete, nil
-	case j.isDeep != (missing.Depth >= deepFrom):
-		return otherWorkersRange, nil
-	}
-	err = j.add(missing)
-	if errors.Is(err, git.ErrDamaged) {
-		err = j.add(missing)
-	}
-	return rangeAdded, err
-}
-
-func (j *indexJob) add(missing historyindex.Range) (err error) {
-	fetcher := j.fetcher
-	if j.isDeep {
-		if j.fork == nil {
-			j.fork, err = j.fetcher.Fork(j.provider.ctx)
-		}
-		fetcher = j.fork
-	}
-	if err != nil {
-		return err
-	}
-	began := time.Now()
-	window, err := j.provider.fetch(fetcher, missing.From, missing.Depth)
-	j.lastTook = time.Since(began)
-	if err != nil {
-		return err
-	}
-	return j.index.Add(j.provider.ctx, missing, window)
 }

@@ -35,32 +35,32 @@ func (s *branchSet) search(ctx context.Context, query history.Query) (page histo
 		return !slices.ContainsFunc(shallow, func(b *targetBranch) bool { return b.index.isGrowing() }), err
 	})
 
+	s.addWarnings(&page, shallow)
+	return page, err
+}
+
+// addWarnings notes on a page what the set's branches lack. shallow has those whose indexes lack commits that the page needs.
+func (s *branchSet) addWarnings(page *history.Page, shallow []*targetBranch) {
 	var growing, warnings []string
+	for _, name := range page.Skipped {
+		warnings = append(warnings, name+" has a merge or a commit that is too large for the dashboard: run tideway history in a clone to see its changes")
+	}
 	for _, b := range shallow {
-		if b.index.isGrowing() {
+		switch {
+		case b.index.isGrowing():
 			growing = append(growing, b.Name)
-		} else {
-			warnings = append(warnings, b.whyShallow())
+		case b.index.err != nil:
+			warnings = append(warnings, fmt.Sprintf("changes may be missing, because %s is not fully indexed: %v", b.Name, b.index.err))
+		default:
+			warnings = append(warnings, fmt.Sprintf("%s is indexed for %d days: run tideway history in a clone for earlier changes", b.Name, historyindex.Days))
 		}
 	}
 	if len(growing) > 0 {
 		page.Warnings = append(page.Warnings, "changes may be missing, because the hub is still indexing "+phrase.List(growing, ", "))
 	}
 	page.Warnings = append(page.Warnings, slices.Concat(s.allWarnings(), limitWarnings(warnings))...)
-	page.Indexing = len(growing) > 0 || slices.ContainsFunc(s.branches, func(b *targetBranch) bool { return b.state.pending })
-	return page, err
-}
-
-// whyShallow tells the user why a branch whose index has stopped growing lacks commits.
-func (b *targetBranch) whyShallow() string {
-	switch {
-	case b.index.err != nil:
-		return fmt.Sprintf("changes may be missing, because %s is not fully indexed: %v", b.Name, b.index.err)
-	case b.index.view.IsTruncated():
-		return fmt.Sprintf("%s is read in full for %d days: run tideway history in a clone for earlier changes", b.Name, historyindex.Days)
-	default:
-		return b.Name + " has a merge or a commit that is too large for the dashboard: run tideway history in a clone to see its changes"
-	}
+	page.Indexing = len(growing) > 0 || slices.ContainsFunc(shallow, func(b *targetBranch) bool { return b.index.isRetrying }) ||
+		slices.ContainsFunc(s.branches, func(b *targetBranch) bool { return b.state.pending })
 }
 
 // readIndexes gives each branch its Source, and calls read in a read slot. While the indexes grow, it calls read again
