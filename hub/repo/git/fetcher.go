@@ -40,8 +40,8 @@ type HistoryFetcher struct {
 	bytesPerCommit int64
 }
 
-// NewHistoryFetcher returns a HistoryFetcher that keeps its scratch file in dir. A download that leaves more than
-// maxBytes in that file is dropped.
+// NewHistoryFetcher returns a HistoryFetcher that keeps its scratch file in dir. A download is dropped if it has more
+// than maxBytes, or leaves more than that in the file.
 func NewHistoryFetcher(dir, branch string, maxBytes int64) *HistoryFetcher {
 	return &HistoryFetcher{dir: dir, branch: plumbing.NewBranchReferenceName(branch), maxBytes: maxBytes, busy: semaphore.NewWeighted(1)}
 }
@@ -121,6 +121,8 @@ func (f *HistoryFetcher) fetch(ctx context.Context, access RepoAccess, from ID, 
 		err = f.downloadFromTip(ctx, access, from, depth)
 	}
 	switch {
+	case errors.Is(err, errMemoryFull) || errors.Is(err, errBaseNotSpooled):
+		return Window{}, fmt.Errorf("%w, or give the hub's data directory more space", ErrWindowTooLarge)
 	case errors.Is(err, errTooLarge):
 		return Window{}, ErrWindowTooLarge
 	case errors.Is(err, ErrNotOffered):

@@ -18,6 +18,8 @@ const (
 	// progressTimeout is how long a download of history may take for each progressStep. It ends the downloads from a host
 	// that sends just enough to keep the connection from stalling.
 	progressTimeout = 2 * time.Minute
+	// maxHistoryInMemory bounds what a HistoryFetcher keeps in memory when the disk is full.
+	maxHistoryInMemory = 64 << 20
 )
 
 var (
@@ -31,11 +33,10 @@ var (
 func (f *HistoryFetcher) download(ctx context.Context, access RepoAccess, want ID, depth int) error {
 	hadBase := !f.base.IsZero()
 	err := f.downloadOnce(ctx, access, want, depth)
-	// Some hosts cannot work out which objects a shallow clone lacks, and the store may have been damaged.
+	// Some hosts cannot work out which objects a shallow clone lacks, and the store may be damaged or full.
 	// A download that fails for such a reason has emptied the store.
 	isEmptied := hadBase && f.base.IsZero()
-	isHopeless := ctx.Err() != nil || errors.Is(err, errTooLarge) || errors.Is(err, errTooSlow) ||
-		errors.Is(err, context.DeadlineExceeded) || AsHostError(err).RetryAfter > 0
+	isHopeless := ctx.Err() != nil || isFinal(err) && !errors.Is(err, errStoreFull) || errors.Is(err, errTooSlow) || AsHostError(err).RetryAfter > 0
 	if isEmptied && !isHopeless {
 		return f.downloadOnce(ctx, access, want, depth)
 	}
@@ -63,7 +64,11 @@ func (f *HistoryFetcher) downloadOnce(ctx context.Context, access RepoAccess, wa
 	defer cancel(nil)
 	watchdog := time.AfterFunc(progressTimeout, func() { cancel(errTooSlow) })
 	defer watchdog.Stop()
-	request := fetchRequest{want: want, depth: depth, have: f.base, shallow: []ID{f.base}, progress: func() { watchdog.Reset(progressTimeout) }}
+	request := fetchRequest{
+		want: want, depth: depth, have: f.base, shallow: []ID{f.base}, limits: defaultLimits,
+		progress: func() { watchdog.Reset(progressTimeout) },
+	}
+	request.limits.stored, request.limits.inMemory = f.maxBytes, maxHistoryInMemory
 	if commit, err := readLogCommit(f.store, f.base); err == nil && f.store.hasLargeBlobs() {
 		// With large files in the store, the pack is not a thin one. Git then leaves out the files of a commit only if a
 		// child of that commit is sent, but those of a tree always.
@@ -100,7 +105,7 @@ func (f *HistoryFetcher) downloadFromTip(ctx context.Context, access RepoAccess,
 	for total := 2 * depth; total < 2*maxDepthFromTip; total *= 2 {
 		total = min(total, maxDepthFromTip)
 		err := f.download(ctx, access, ID{}, total)
-		if errors.Is(err, errTooLarge) {
+		if errors.Is(err, errTooLarge) && !errors.Is(err, errMemoryFull) {
 			// A shallower Window would need the same commits above it.
 			return ErrNotOffered
 		}
