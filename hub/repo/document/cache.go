@@ -26,6 +26,15 @@ type ParseCache struct {
 // Shrink drops the parsed files, and keeps only the memos, which are far smaller.
 func (c *ParseCache) Shrink() { *c = ParseCache{memos: c.memos} }
 
+// ForgetRemovedFiles drops the memos of the files that a repository does not have.
+func (c *ParseCache) ForgetRemovedFiles(repo git.Dir) {
+	for path := range c.memos {
+		if file, _ := repo.File(path); file.ID.IsZero() {
+			delete(c.memos, path)
+		}
+	}
+}
+
 // keepMemo replaces the memo of a file. If the memos would grow too large, it drops those of the other files.
 func (c *ParseCache) keepMemo(path string, memo yamledit.Memo) {
 	delete(c.memos, path)

@@ -97,6 +97,8 @@ func (ix *Index) Update(repo git.Dir) ([]manifest.Identity, error) {
 		}
 	}
 
+	ix.cache.ForgetRemovedFiles(repo)
+	ix.forgetRemovedRoots(repo)
 	ix.listing = dir.Listing()
 	ix.consistent = true
 	ix.justWritten = sets.New[git.ID]()
@@ -128,6 +130,7 @@ func (ix *Index) Checkpoint() {
 }
 
 // DropCache frees the memory of the parsed files. Call it when the index will be idle for a while.
+// It keeps what makes the next edit of a large file or a large kustomization fast.
 func (ix *Index) DropCache() { ix.cache.Shrink() }
 
 // Describes reports whether some document has exactly this identity.

@@ -125,6 +125,16 @@ func (ix *Index) render(repo git.Dir, root string, veto kustomize.Veto) (*kustom
 	return b, err
 }
 
+// forgetRemovedRoots drops what has been rendered for roots whose files are gone. That includes overlays outside the folder.
+func (ki *kustomizeIndex) forgetRemovedRoots(repo git.Dir) {
+	for root := range ki.renderers {
+		if file, _ := repo.File(root); file.ID.IsZero() {
+			delete(ki.renderers, root)
+			delete(ki.lastRendered, root)
+		}
+	}
+}
+
 // updateInputs recomputes inputs and unparsableDirs.
 func (ki *kustomizeIndex) updateInputs() {
 	ki.inputs = ki.graph.Reachable(ki.kustomizations...)

@@ -35,10 +35,27 @@ func TestALargeKustomizationGetsTheSameSmallEdits(t *testing.T) {
 			require.NotEmpty(t, f.mirror(spoke.Create, k.object(100), k.object(101)))
 			require.NotEmpty(t, f.remove(k.object(8), k.object(9), k.object(100)))
 			require.Empty(t, f.Index.Problems())
+			require.Empty(t, f.Index.builds["app/kustomization.yaml"].WhyWhole)
 			require.True(t, f.Index.Describes(liveObjectOf(t, k.object(101)).Identity()))
 			require.False(t, f.Index.Describes(liveObjectOf(t, k.object(8)).Identity()))
 		})
 	}
+}
+
+func TestAnIndexForgetsAnOutsideOverlayThatIsRemoved(t *testing.T) {
+	const overlay = "overlay/kustomization.yaml"
+	k := largeKustomization{dir: "app"}
+	files := k.files(1)
+	without := newTestFolder(t, "app", files)
+	files[overlay] = "resources: [../app]\n"
+	f := newTestFolder(t, "app", files)
+	require.NotEmpty(t, f.write(k.object(0, "replicas: 2", "replicas: 5")))
+	require.Contains(t, f.Index.renderers, overlay)
+
+	_, err := f.Index.Update(without.Repo)
+	require.NoError(t, err)
+	require.NotContains(t, f.Index.renderers, overlay)
+	require.NotContains(t, f.Index.lastRendered, overlay)
 }
 
 func TestEditsThatNeedPatchesAreMadeTogetherAndRefusedOneByOne(t *testing.T) {

@@ -31,6 +31,8 @@ type Build struct {
 	Incomplete *document.FileProblem
 	// Layers are the kustomizations that the build has read, starting with Root. Each comes after a layer that includes it.
 	Layers []*Kustomization
+	// WhyWhole says why the build was rendered whole, as a clause that follows "because". It is "" for a build in parts.
+	WhyWhole string
 
 	// inputs holds every path that the build looked up, with the blob ID of the file, or a zero ID if there was no file.
 	inputs map[string]git.ID

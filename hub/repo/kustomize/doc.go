@@ -10,6 +10,9 @@
 // the same as that of the whole build: the tracer errs only toward too much, and if it cannot follow a kustomization, or an
 // object comes out under a name that it has not foreseen, the build is rendered whole.
 //
+// Runs of kustomize in one process go on at the same time. Long runs share a budget of memory, and a run with "openapi" has to be
+// the only run. A short run waits for no long run, and a run with "openapi" has to be short.
+//
 // An Editor's edits are best guesses. The caller has to render them, and check that they give the wanted object.
 //
 // A "root" is a kustomization that is applied as it is, such as an overlay. The "layers" of a build are its root

@@ -75,6 +75,10 @@ type fieldConfig struct {
 	references map[string]kindSet
 	// anyValue and anyImage are the kinds in which a transformer may write a reference or an image that is not known.
 	anyValue, anyImage kindSet
+	// anyLabel are the kinds in which a transformer may write a label that is not known.
+	anyLabel kindSet
+	// customAffixes is true if a configuration says where prefixes or suffixes go.
+	customAffixes bool
 	// scalable adds to scalableKinds.
 	scalable kindSet
 	// annotations are the values of the annotations that transformers add, some of which are references in an Ingress.
@@ -100,7 +104,7 @@ type transformerConfig struct {
 
 func (t *tracer) readFieldConfig(layers []*layer) {
 	c := &t.config
-	*c = fieldConfig{references: map[string]kindSet{}, anyValue: kindSet{}, anyImage: kindSet{}, scalable: kindSet{}}
+	*c = fieldConfig{references: map[string]kindSet{}, anyValue: kindSet{}, anyImage: kindSet{}, anyLabel: kindSet{}, scalable: kindSet{}}
 	for _, l := range layers {
 		c.addAnnotations(l.safe.CommonAnnotations)
 		for _, label := range l.safe.Labels {
@@ -109,11 +113,12 @@ func (t *tracer) readFieldConfig(layers []*layer) {
 		// The schemas in "crds" can make any field a reference to any kind.
 		if len(l.safe.Crds) > 0 {
 			c.references[""] = kindSet{"": true}
+			c.anyLabel[""] = true
 		}
 		for _, reference := range l.safe.Configurations {
 			var file transformerConfig
 			if yaml.Unmarshal(t.readAuxiliary(l, reference), &file) != nil {
-				t.stop(errIndivisible)
+				t.needsWhole("a file in configurations is invalid")
 			}
 			c.add(file)
 		}
@@ -139,12 +144,15 @@ func (c *fieldConfig) add(file transformerConfig) {
 	for _, spec := range file.Replicas {
 		c.scalable[spec.Kind] = true
 	}
+	c.addLabelWrites(file.Replicas)
+	c.customAffixes = c.customAffixes || len(file.NamePrefix)+len(file.NameSuffix) > 0
 	c.addWrites(slices.Concat(file.Images, file.NamePrefix, file.NameSuffix, file.Namespace))
 	c.addWrites(slices.Concat(file.CommonLabels, file.Labels, file.TemplateLabels, file.CommonAnnotations))
 }
 
 // addWrites records fields that a transformer writes. A write to an object's identity shows when the object is rendered.
 func (c *fieldConfig) addWrites(specs []types.FieldSpec) {
+	c.addLabelWrites(specs)
 	for _, spec := range specs {
 		if spec.Path == "metadata/name" || spec.Path == "metadata/namespace" {
 			continue
@@ -154,6 +162,14 @@ func (c *fieldConfig) addWrites(specs []types.FieldSpec) {
 		}
 		if mayHoldImage(fieldOf(spec)) {
 			c.anyImage[spec.Kind] = true
+		}
+	}
+}
+
+func (c *fieldConfig) addLabelWrites(specs []types.FieldSpec) {
+	for _, spec := range specs {
+		if mayHoldLabel(fieldOf(spec)) {
+			c.anyLabel[spec.Kind] = true
 		}
 	}
 }

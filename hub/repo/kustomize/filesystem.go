@@ -18,25 +18,6 @@ import (
 	"tideway.dev/tideway/spoke/manifest"
 )
 
-// These limits bound the time and the memory of one build. A base that is included twice counts twice.
-const (
-	maxDepth = 32
-	maxBytes = 64 << 20
-)
-
-// limits are numbers of objects and of kustomizations, each of which costs far more to process than its size suggests.
-type limits struct {
-	objects, layers int
-	// subject says in a message what has exceeded the limits.
-	subject string
-}
-
-var (
-	buildLimits = limits{objects: 100_000, layers: 25_000, subject: "the build"}
-	// runLimits are for a build that is rendered whole, for which kustomize's time grows with the square of the objects.
-	runLimits = limits{objects: 10_000, layers: 1000, subject: "the build cannot be rendered in parts, and"}
-)
-
 // mountPoint is the directory in which kustomize sees the repository. Nothing exists outside it,
 // so a path with too many ".." finds no file.
 const mountPoint = "/repository"
@@ -64,11 +45,15 @@ type buildFS struct {
 	dataFiles, encryptedFiles sets.Set[string]
 	// keepOriginAnnotations is true if the root itself asks for origin annotations, so that they belong in the rendered objects.
 	keepOriginAnnotations bool
-	// ownSchema is true if kustomize may replace its OpenAPI schema. Without that, a run that comes to a kustomization
-	// with "openapi" ends, and sets wantsOwnSchema.
-	ownSchema, wantsOwnSchema bool
-	// These count what kustomize has read so far, for the limits.
-	layerCount, byteCount, objectCount int
+	// pluginCounts holds the number of transformer plugins of each kustomization, by its file.
+	pluginCounts map[string]int
+	// ownSchema is true if a layer sets "openapi", so that kustomize replaces its schema.
+	ownSchema bool
+	// read counts what has been read so far, and renderedBytes counts the JSON of the objects so far.
+	read          workload
+	renderedBytes int
+	// addedBytes is the most that patches, labels and annotations can add to the objects. Only the tracer counts it.
+	addedBytes int
 
 	// Kustomize wraps or swallows the errors of its file system, so they are recorded here too.
 	// failure is the first problem that fails the build, and abort is a failure to read the repository, or a veto.
@@ -96,6 +81,7 @@ func newBuildFS(r *Renderer, repo git.Dir, cache *document.ParseCache, duplicate
 		depths:         map[string]int{},
 		duplicates:     duplicates,
 		listed:         map[manifest.Identity]*sourceDocument{},
+		pluginCounts:   map[string]int{},
 		dataFiles:      sets.New[string](),
 		encryptedFiles: sets.New[string](),
 	}
@@ -150,28 +136,19 @@ func (f *buildFS) ReadFile(name string) ([]byte, error) {
 	if file.ID.IsZero() {
 		return nil, notExist(name)
 	}
-	f.objectCount += len(f.sources[repoPath])
+	f.read.objects += len(f.sources[repoPath])
 	if IsKustomizationFile(repoPath) {
-		f.layerCount++
+		f.read.layers++
 	}
-	if err := f.record(f.checkLimits(runLimits)); err != nil {
+	if err := f.record(f.checkWholeLimits(f.read)); err != nil {
 		return nil, err
 	}
 	if f.failure != nil {
 		return nil, f.failure
 	}
 	content, err := f.content(file)
-	f.byteCount += len(content)
+	f.read.bytes += len(content)
 	return content, f.record(err)
-}
-
-// checkLimits returns a problem if what has been read so far exceeds the limits.
-func (f *buildFS) checkLimits(l limits) error {
-	if f.layerCount <= l.layers && f.objectCount <= l.objects && f.byteCount <= maxBytes {
-		return nil
-	}
-	cause := fmt.Sprintf("%s has more than %d objects, %d kustomizations or %d MiB", l.subject, l.objects, l.layers, maxBytes>>20)
-	return f.build.Root.problemAt("", cause)
 }
 
 // record notes the first problem that fails the build, or a failure to read the repository. It returns err.
@@ -194,8 +171,7 @@ func (f *buildFS) kustomization(file git.File) (*Kustomization, error) {
 // serveLayer adds a kustomization to a build that is rendered whole, and returns the text that kustomize gets for it.
 func (f *buildFS) serveLayer(k *Kustomization) ([]byte, error) {
 	if len(k.OpenAPI) > 0 && !f.ownSchema {
-		f.wantsOwnSchema = true
-		return nil, k.problemAt("openapi", "the schema is in use by other builds")
+		return nil, k.problemAt("openapi", "openapi is set in a file that is not a kustomization of the build")
 	}
 	safe, err := f.addLayer(k)
 	if err != nil {

@@ -26,6 +26,8 @@ type entry struct {
 	produces *item
 	// used is true once some item has the entry.
 	used bool
+	// isPlugin is true for a plugin, which every part with the layer has.
+	isPlugin bool
 }
 
 // need says that a part has to have an item, and how much of that item matters.
@@ -48,13 +50,6 @@ const (
 	owned
 )
 
-func needsOf(items []*item, d depth) (needs []need) {
-	for _, it := range items {
-		needs = append(needs, need{item: it, depth: d})
-	}
-	return needs
-}
-
 // item is one document or one generator in one layer, with everything that may happen to its object during the build.
 // Wherever the tracer cannot be sure that a patch applies, the item has the outcomes of both cases.
 type item struct {
@@ -68,11 +63,17 @@ type item struct {
 	generator *types.GeneratorArgs
 	// hashed is true if the object's name may get a hash.
 	hashed bool
+	// bytes is the size of the object's source, and of the patches, labels and annotations that may be added to it.
+	bytes int
 
 	kind            string
 	name, namespace history
 	clusterScoped   bool
 	nameDigest      digest
+	affixes         affixes
+	labels          possibleLabels
+	// spareCopy is true if two earlier items differ from this item only in their affixes, as far as references go.
+	spareCopy bool
 	// unsure is true if the object may be deleted, or may have been renamed or moved by something that selects objects.
 	unsure bool
 	// jsonPatched is true if a JSON patch may apply, which makes kustomize note the object's name at that time.
@@ -184,8 +185,11 @@ func (m matcher) matchesEver(h history) bool {
 	return h.unknown || slices.ContainsFunc(h.ever, m.matches)
 }
 
-// selector selects the items that an entry may apply to. It ignores groups, versions, labels and annotations.
-type selector struct{ kind, name, namespace matcher }
+// selector selects the items that an entry may apply to. It ignores groups, versions and annotations.
+type selector struct {
+	kind, name, namespace matcher
+	labels                []requiredLabel
+}
 
 // selectExactly returns a selector for literal values, of which an empty one selects everything.
 func selectExactly(kind, name, namespace string) selector {
@@ -193,11 +197,14 @@ func selectExactly(kind, name, namespace string) selector {
 }
 
 func selectTarget(target *types.Selector) selector {
-	return selector{kind: matchPattern(target.Kind), name: matchPattern(target.Name), namespace: matchPattern(target.Namespace)}
+	return selector{
+		kind: matchPattern(target.Kind), name: matchPattern(target.Name), namespace: matchPattern(target.Namespace),
+		labels: requiredLabels(target.LabelSelector),
+	}
 }
 
 func (s selector) selects(it *item) bool {
 	// A replacement sees an object without a namespace as such, and a patch sees it in the default namespace.
 	inNamespace := s.namespace.matchesEver(it.namespace) || s.namespace.pattern != nil && s.namespace.matches("")
-	return s.kind.matches(it.kind) && s.name.matchesEver(it.name) && inNamespace
+	return s.kind.matches(it.kind) && s.name.matchesEver(it.name) && inNamespace && it.labels.mayHaveAll(s.labels)
 }

@@ -40,8 +40,7 @@ func (f *buildFS) addObject(r *resource.Resource) error {
 		o.File = path.Join(f.build.Root.Dir(), filepath.ToSlash(origin.Path))
 		f.findSourceDocument(o)
 	}
-	f.build.add(o)
-	return nil
+	return f.addRendered(o)
 }
 
 // encodeObject returns the identity of an object that kustomize has rendered, and the object as JSON with sorted keys.

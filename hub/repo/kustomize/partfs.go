@@ -55,24 +55,19 @@ type partObject struct {
 // render runs kustomize on the part, and returns the objects that the part owns. entries are the part's entries in their order.
 func (p *part) render(t *tracer, entries []*entry) ([]partObject, error) {
 	fsys := newPartFS(t, entries, t.keepOriginAnnotations || slices.ContainsFunc(p.owned, (*item).hasAmbiguousSource))
-	resources, err := runKustomize(fsys, path.Join(mountPrefix+"0", t.build.Root.Dir()), t.ownSchema)
-	if fsys.readUndeclared {
-		return nil, errIndivisible
-	}
-	if err != nil {
-		return nil, err
-	}
 	var objects []partObject
-	for _, r := range resources {
+	partRun := run{fsys: fsys, dir: path.Join(mountPrefix+"0", t.build.Root.Dir()), size: p.workload(), ownSchema: t.ownSchema}
+	err := partRun.each(func(r *resource.Resource) error {
 		object, isOwned, err := p.readObject(fsys, r)
-		if err != nil {
-			return nil, err
-		}
 		if isOwned {
 			objects = append(objects, object)
 		}
+		return err
+	})
+	if fsys.readUndeclared {
+		return nil, indivisibleError("a plugin reads a file that cannot be traced")
 	}
-	return objects, nil
+	return objects, err
 }
 
 // hasAmbiguousSource reports whether the group of a first item has several documents, so that only their origins tell them apart.
@@ -155,8 +150,10 @@ func (f *partFS) ReadFile(name string) ([]byte, error) {
 	return nil, notExist(name)
 }
 
+const errUnforeseen = indivisibleError("an object gets a name or a namespace that cannot be traced")
+
 // readObject converts an object that kustomize has rendered, and reports whether the part owns that object.
-// It returns errIndivisible if the tracer has not foreseen the object's identity, because other parts may then be wrong too.
+// It returns errUnforeseen if the tracer has not foreseen the object's identity, because other parts may then be wrong too.
 func (p *part) readObject(fsys *partFS, r *resource.Resource) (object partObject, isOwned bool, _ error) {
 	source, err := fsys.restoreOrigin(r)
 	if err != nil {
@@ -174,7 +171,7 @@ func (p *part) readObject(fsys *partFS, r *resource.Resource) (object partObject
 		first = p.onlyGroupWith(mayBeObject)
 	}
 	if first == nil {
-		return object, false, errIndivisible
+		return object, false, errUnforeseen
 	}
 	object.group = slices.Index(p.owned, first)
 	object.member = slices.Index(first.group, cmp.Or(source, likelySource(first.group, mayBeObject)))
@@ -234,7 +231,7 @@ func (f *partFS) restoreOrigin(r *resource.Resource) (source *item, _ error) {
 	case m != nil && m.layer != nil && origin.ConfiguredIn != "":
 		origin.ConfiguredIn = filepath.Join(m.layer.originDir, m.layer.referenceTo(repoPath))
 	default:
-		return nil, errIndivisible
+		return nil, indivisibleError("the origin of an object cannot be traced")
 	}
 	if !f.tracer.keepOriginAnnotations {
 		origin = nil

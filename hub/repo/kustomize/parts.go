@@ -3,11 +3,8 @@ package kustomize
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"hash/crc32"
 	"maps"
 	"slices"
-
-	"sigs.k8s.io/kustomize/api/types"
 
 	"tideway.dev/tideway/hub/repo/document"
 	"tideway.dev/tideway/spoke/manifest"
@@ -20,115 +17,59 @@ type part struct {
 	owned   []*item
 	items   map[*item]depth
 	entries map[*entry]depth
-	// transformers counts the entries that are neither layers nor objects, each of which kustomize tries on every object.
-	transformers int
+	// transformers counts the entries that kustomize tries on every object and that other parts may lack. plugins counts those
+	// that every part with the same layers has, and links counts the pairs of an item and an entry that may apply to it.
+	transformers, plugins, links int
+	layers                       int
+	// bytes is the size of all items, and ownedBytes is the size of the owned items.
+	bytes, ownedBytes int
 }
 
-// maxApplications is the number of pairs of an object and a transformer at which a part ends early.
-// They take kustomize about as long as starting a run.
-const maxApplications = 100
+func (p *part) workload() workload {
+	return workload{objects: len(p.items), layers: p.layers, bytes: p.bytes, applications: len(p.items) * (p.transformers + p.plugins)}
+}
 
-// renderInParts renders the build. It returns errIndivisible if the build has to be rendered whole instead.
-func (f *buildFS) renderInParts(veto Veto) error {
-	loader := treeLoader{buildFS: f, safe: map[string]*types.Kustomization{}}
-	if _, err := loader.load(nil, f.build.Root.Dir(), "", false); err != nil {
-		return f.record(err)
+// renderInParts loads and renders the build. It returns an indivisibleError if the build has to be rendered whole instead.
+func (t *treeLoader) renderInParts(veto Veto) error {
+	if _, err := t.load(nil, t.build.Root.Dir(), "", false); err != nil {
+		return t.record(err)
 	}
-	if f.objectCount+loader.transformerCount <= 2*f.renderer.partSize {
-		return errIndivisible
+	if t.whyWhole != nil {
+		return t.whyWhole
 	}
-	t, err := trace(f, loader.layers)
+	if t.read.objects+t.transformerCount <= 2*t.renderer.partSize && t.wholeWorkload().within(t.limitsOfRun()) {
+		return indivisibleError("it has few objects")
+	}
+	traced, err := trace(t.buildFS, t.layers)
 	if err != nil {
-		return f.record(err)
+		return t.record(err)
 	}
-	parts, err := t.split()
+	parts, err := traced.split()
 	if err != nil {
 		return err
 	}
-	sources := f.sourcesByIdentity()
+	sources := t.sourcesByIdentity()
 	for _, p := range parts {
 		entries := slices.SortedFunc(maps.Keys(p.entries), func(a, b *entry) int { return a.order - b.order })
-		objects, err := f.renderer.parts.load(p.digest(entries), func() ([]partObject, error) { return p.render(t, entries) })
+		objects, err := t.renderer.parts.load(p.digest(entries), func() ([]partObject, error) { return p.render(traced, entries) })
 		if err != nil {
 			return err
 		}
 		for _, object := range objects {
 			o := p.renderedObject(object, sources)
-			if f.build.Objects[o.Identity] != nil {
-				return errIndivisible
+			if t.build.Objects[o.Identity] != nil {
+				return indivisibleError("two objects have the same identity")
 			}
-			f.build.add(o)
-			f.abort = veto(o)
-			if f.abort != nil {
-				return f.abort
+			if err := t.addRendered(o); err != nil {
+				return err
+			}
+			t.abort = veto(o)
+			if t.abort != nil {
+				return t.abort
 			}
 		}
 	}
 	return nil
-}
-
-// split shares out the groups and the unused entries among parts. A part ends after an object whose name has a certain
-// checksum, so that adding or removing an object leaves the other parts as they are.
-func (t *tracer) split() (parts []*part, _ error) {
-	references := newReferenceIndex(t)
-	size := t.renderer.partSize
-	var current *part
-	count := 0
-	// cost counts the pairs of objects that kustomize compares in all parts.
-	cost := 0
-	end := func() {
-		cost += len(current.items) * len(current.items)
-		parts = append(parts, current)
-		current = nil
-	}
-	add := func(key string, addTo func(*part)) {
-		if current == nil {
-			current = &part{references: references, items: map[*item]depth{}, entries: map[*entry]depth{}}
-			count = 0
-			for _, e := range t.pinned {
-				current.addEntry(e, byContent)
-			}
-		}
-		addTo(current)
-		count++
-		if count >= 2*size || count*current.transformers >= maxApplications || int(crc32.ChecksumIEEE([]byte(key))>>1)%size == 0 {
-			end()
-		}
-	}
-	// Parts that share most of their objects are slower than the whole build. Small builds are cheap either way.
-	maxCost := max(2*len(t.items)*len(t.items), 10_000)
-	for _, it := range t.items {
-		if it.merged == nil {
-			add(it.kind+" "+it.namespace.now[0]+" "+it.name.now[0], func(p *part) {
-				p.owned = append(p.owned, it)
-				p.addGroup(it, owned)
-			})
-		}
-		if cost > maxCost || current != nil && len(current.items) > runLimits.objects {
-			return nil, errIndivisible
-		}
-	}
-	// An entry that applies to no object can still fail the build, and so can a layer without objects.
-	for _, e := range t.entries {
-		if e.used || e.includes != nil && e.includes.hasResources() {
-			continue
-		}
-		add(string(e.digest[:]), func(p *part) { p.addEntry(e, byContent) })
-		if cost > maxCost {
-			return nil, errIndivisible
-		}
-	}
-	if current != nil {
-		end()
-	}
-	if slices.ContainsFunc(parts, func(p *part) bool { return len(p.items) > runLimits.objects }) {
-		return nil, errIndivisible
-	}
-	return parts, nil
-}
-
-func (l *layer) hasResources() bool {
-	return slices.ContainsFunc(l.resources, func(r layerResource) bool { return len(r.documents) > 0 || r.base != nil })
 }
 
 // addGroup adds the group of an item to the part, with whatever the group needs to be right to the given depth.
@@ -141,6 +82,13 @@ func (p *part) addGroup(member *item, d depth) {
 	}
 	group := member.first().group
 	for _, it := range group {
+		if p.items[it] == 0 {
+			p.bytes += it.bytes
+			p.links += len(it.entries)
+		}
+		if d == owned {
+			p.ownedBytes += it.bytes
+		}
 		p.items[it] = d
 	}
 	for _, it := range group {
@@ -161,8 +109,8 @@ func (p *part) addEntry(e *entry, d depth) {
 	if p.entries[e] >= d {
 		return
 	}
-	if p.entries[e] == 0 && e.includes == nil && e.produces == nil {
-		p.transformers++
+	if p.entries[e] == 0 {
+		p.count(e)
 	}
 	p.entries[e] = d
 	if e.layer != nil {
@@ -178,6 +126,21 @@ func (p *part) addEntry(e *entry, d depth) {
 			n.depth = byName
 		}
 		p.addGroup(n.item, n.depth)
+	}
+}
+
+// count counts an entry that is new to the part.
+func (p *part) count(e *entry) {
+	switch {
+	case e.includes != nil:
+		p.layers++
+		p.plugins += p.references.pluginCounts[e.includes.File]
+		// The transformers of a base reach only its own objects, and those of a component reach its parent's objects too.
+		if e.includes.isComponent {
+			p.plugins += e.includes.sharedTransformerCount()
+		}
+	case e.produces == nil && !e.isPlugin:
+		p.transformers++
 	}
 }
 
@@ -215,7 +178,7 @@ type sourceKey struct {
 }
 
 func (f *buildFS) sourcesByIdentity() map[sourceKey]*sourceDocument {
-	sources := make(map[sourceKey]*sourceDocument, f.objectCount)
+	sources := make(map[sourceKey]*sourceDocument, f.read.objects)
 	for file, docs := range f.sources {
 		for _, source := range docs {
 			sources[sourceKey{file, source.Identity}] = source

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"tideway.dev/tideway/hub/repo/document"
@@ -33,15 +34,14 @@ func kustomizeOutput(t *testing.T, files fileContents) map[manifest.Identity]str
 		require.NoError(t, fsys.WriteFile(path.Join(mountPoint, name), []byte(content)))
 		ownSchema = ownSchema || strings.Contains(content, "openapi:")
 	}
-	resources, err := runKustomize(fsys, path.Dir(rootFile), ownSchema)
+	objects := map[manifest.Identity]string{}
+	err := run{fsys: fsys, dir: path.Dir(rootFile), ownSchema: ownSchema}.each(func(r *resource.Resource) error {
+		id, text, err := encodeObject(r)
+		objects[id] = string(text)
+		return err
+	})
 	if err != nil {
 		return nil
-	}
-	objects := map[manifest.Identity]string{}
-	for _, r := range resources {
-		id, text, err := encodeObject(r)
-		require.NoError(t, err)
-		objects[id] = string(text)
 	}
 	return objects
 }
@@ -50,8 +50,8 @@ func kustomizeOutput(t *testing.T, files fileContents) map[manifest.Identity]str
 func renderOnlyInParts(t *testing.T, r *Renderer, repo git.Dir) *Build {
 	t.Helper()
 	f := newBuildFS(r, repo, &document.ParseCache{}, withinLayer)
-	err := f.renderInParts(NoVeto)
-	if errors.Is(err, errIndivisible) {
+	err := newTreeLoader(f).renderInParts(NoVeto)
+	if _, indivisible := errors.AsType[indivisibleError](err); indivisible {
 		return nil
 	}
 	b, err := f.result(err)
@@ -241,11 +241,6 @@ func TestARendererForgetsWhatItsLatestRendersHaveNotUsed(t *testing.T) {
 	require.Len(t, r.parts.beforeLast, 3)
 	require.Empty(t, r.parts.current)
 	require.Empty(t, r.parts.incomplete)
-}
-
-func TestABuildDoesNotWaitForAnother(t *testing.T) {
-	repo := repoWith(t, manyApplications(1, ""))
-	withBuiltInSchema(func() { require.Len(t, renderRoot(t, repo).Objects, 3) })
 }
 
 func TestAKustomizationsOwnSchemaDoesNotReachOtherBuilds(t *testing.T) {

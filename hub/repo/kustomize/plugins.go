@@ -15,11 +15,11 @@ const pluginNotRun = "only kustomize's built-in plugins are run, from a file or 
 // usableGenerators returns the entries of "generators" that are safe to run. Any other entry makes the build incomplete.
 func (f *buildFS) usableGenerators(k *Kustomization) (usable []string, _ error) {
 	for _, entry := range k.Generators {
-		safe, err := f.isSafePlugin(k, entry)
+		count, err := f.countSafePlugins(k, entry)
 		if err != nil {
 			return nil, err
 		}
-		if safe {
+		if count > 0 {
 			usable = append(usable, entry)
 		} else {
 			f.markIncomplete(k.problemAt(entry, pluginNotRun))
@@ -32,19 +32,21 @@ func (f *buildFS) usableGenerators(k *Kustomization) (usable []string, _ error) 
 // A transformer cannot be left out like a generator, because the other objects would then be rendered wrongly.
 func (f *buildFS) checkTransformers(k *Kustomization) error {
 	for _, entry := range k.Transformers {
-		safe, err := f.isSafePlugin(k, entry)
+		count, err := f.countSafePlugins(k, entry)
 		if err != nil {
 			return err
 		}
-		if !safe {
+		if count == 0 {
 			return k.problemAt(entry, pluginNotRun)
 		}
+		f.pluginCounts[k.File] += count
 	}
 	return nil
 }
 
-// isSafePlugin reports whether a plugin entry, which is a file or inline YAML, holds only safe configurations of built-in plugins.
-func (f *buildFS) isSafePlugin(k *Kustomization, entry string) (bool, error) {
+// countSafePlugins returns the number of configurations in a plugin entry, which is a file or inline YAML.
+// It returns 0 unless the entry holds only safe configurations of built-in plugins.
+func (f *buildFS) countSafePlugins(k *Kustomization, entry string) (int, error) {
 	parsed := document.Parse(k.File, []byte(entry))
 	if !isInline(entry) {
 		name, _ := k.resolve(entry)
@@ -53,12 +55,14 @@ func (f *buildFS) isSafePlugin(k *Kustomization, entry string) (bool, error) {
 			var err error
 			parsed, err = f.cache.Read(f.repo, file)
 			if err != nil {
-				return false, err
+				return 0, err
 			}
 		}
 	}
-	onlyObjects := len(parsed.Objects) > 0 && len(parsed.Objects) == parsed.ValueCount
-	return onlyObjects && !slices.ContainsFunc(parsed.Objects, isUnsafeConfig), nil
+	if len(parsed.Objects) != parsed.ValueCount || slices.ContainsFunc(parsed.Objects, isUnsafeConfig) {
+		return 0, nil
+	}
+	return len(parsed.Objects), nil
 }
 
 // isUnsafeConfig reports whether a plugin's configuration could make kustomize run a program, use the network or exhaust the memory.

@@ -77,6 +77,13 @@ var randomPatches = []struct{ key, entry string }{
 	{"configMapGenerator", `{name: $CONFIG, behavior: merge, literals: [more=$NAME]}`},
 	{"vars", `{name: VAR$SERIAL, objref: {apiVersion: v1, kind: ConfigMap, name: $CONFIG}, fieldref: {fieldPath: data.key}}`},
 	{"labels", `{pairs: {team: x}, includeSelectors: true}`},
+	{"labels", `{pairs: {app: $NAME}}`},
+	{"patches", `{target: {labelSelector: app=$NAME}, patch: '{kind: Any, metadata: {name: x, labels: {team: x, app: $NAME}}}'}`},
+	{"patches", `{target: {labelSelector: "app in ($NAME, $NAME), team"}, patch: '{kind: Any, metadata: {name: x}, note: $NAME}'}`},
+	{"patches", `{target: {labelSelector: app!=$NAME}, patch: '{kind: Any, metadata: {name: x}, note: $NAME}'}`},
+	{"patches", `{target: $TARGET, patch: '[{"op": "add", "path": "/metadata/labels", "value": {"app": "$NAME"}}]'}`},
+	{"replacements", `{source: $TARGET, targets: [{select: {labelSelector: app=$NAME}, fieldPaths: [metadata.labels.team], options: {create: true}}]}`},
+	{"transformers", `'{apiVersion: builtin, kind: NamespaceTransformer, metadata: {name: t$SERIAL, namespace: $NAMESPACE}}'`},
 	{"transformers", `'{apiVersion: builtin, kind: PrefixTransformer, metadata: {name: t$SERIAL}, prefix: t-, fieldSpecs: [{kind: Secret, path: metadata/name}]}'`},
 	{"transformers", `'{apiVersion: builtin, kind: NamespaceTransformer, metadata: {name: t$SERIAL, namespace: $NAMESPACE}, unsetOnly: true}'`},
 	{"transformers", `'{apiVersion: builtin, kind: PatchTransformer, metadata: {name: t$SERIAL}, patch: "{$OBJECT, note: x}"}'`},
@@ -90,8 +97,47 @@ func newRandomBuild(seed uint64) *randomBuild {
 		"schema.json": `{"definitions": {"r": {"x-kubernetes-group-version-kind": [{"group": "example.com", "version": "v1", "kind": "Route"}],
 "properties": {"spec": {"properties": {"steps": {"type": "array", "items": {}, "x-kubernetes-patch-merge-key": "name", "x-kubernetes-patch-strategy": "merge"}}}}}}}`,
 	}}
-	r.writeLayer("app", 0, false, nil)
+	if seed%4 == 3 {
+		r.writeOverlays()
+	} else {
+		r.writeLayer("app", 0, false, nil)
+	}
 	return r
+}
+
+// writeOverlays writes a root that includes one base through several overlays, most of which differ only in their affixes.
+func (r *randomBuild) writeOverlays() {
+	objects := r.writeLayer("shared", 2, false, nil)
+	var overlays []string
+	for range 4 + r.IntN(3) {
+		dir := r.unique("overlay")
+		lists := map[string][]string{"resources": {"../shared"}}
+		// The objects of this file refer to those of the base, which they have not been renamed with.
+		if r.oneIn(3) {
+			r.files[dir+"/own.yaml"], _ = r.documents(objects)
+			lists["resources"] = append(lists["resources"], "own.yaml")
+		}
+		if r.oneIn(3) {
+			r.addPatch(lists, objects)
+		}
+		settings := pick(r, "namePrefix: #-", "namePrefix: #-", "namePrefix: #-", "namePrefix: #-\nnameSuffix: -s", "namePrefix: p-\nnameSuffix: -#",
+			"namePrefix: #-\nnamespace: east")
+		r.writeKustomization(dir, strings.ReplaceAll(settings, "#", dir)+"\n", lists)
+		if r.oneIn(4) {
+			outer := r.unique("outer")
+			r.writeKustomization(outer, pick(r, "namePrefix: p-\n", "nameSuffix: -s\n"), map[string][]string{"resources": {"../" + dir}})
+			dir = outer
+		}
+		overlays = append(overlays, "../"+dir)
+	}
+	r.writeKustomization("app", pick(r, "", "namespace: west\n", "namePrefix: p-\n"), map[string][]string{"resources": overlays})
+}
+
+func (r *randomBuild) writeKustomization(dir, text string, lists map[string][]string) {
+	for _, key := range slices.Sorted(maps.Keys(lists)) {
+		text += key + ":\n- " + strings.Join(lists[key], "\n- ") + "\n"
+	}
+	r.files[dir+"/kustomization.yaml"] = text
 }
 
 func pick[T any](r *randomBuild, values ...T) T { return values[r.IntN(len(values))] }
@@ -190,10 +236,7 @@ func (r *randomBuild) writeLayer(dir string, depth int, isComponent bool, object
 	if isComponent {
 		text += "kind: Component\n"
 	}
-	for _, key := range slices.Sorted(maps.Keys(lists)) {
-		text += key + ":\n- " + strings.Join(lists[key], "\n- ") + "\n"
-	}
-	r.files[dir+"/kustomization.yaml"] = text
+	r.writeKustomization(dir, text, lists)
 	return objects
 }
 
@@ -203,7 +246,11 @@ func (r *randomBuild) documents(others []randomObject) (string, []randomObject) 
 	for range 1 + r.IntN(5) {
 		o, fields := r.newObject(others, 0, 0, 2, 5, r.IntN(len(randomKinds)), r.IntN(len(randomKinds)), r.IntN(len(randomKinds)))
 		others = append(others, o)
-		docs = append(docs, strings.Replace(o.header(), ", ", "\n", 2)+"\n"+fields+"\n")
+		header := o.header()
+		if r.oneIn(2) {
+			header = strings.TrimSuffix(header, "}") + r.expand(", labels: {app: $NAME}}")
+		}
+		docs = append(docs, strings.Replace(header, ", ", "\n", 2)+"\n"+fields+"\n")
 	}
 	if !r.oneIn(6) {
 		return strings.Join(docs, "---\n"), others

@@ -1,7 +1,7 @@
 package kustomize
 
 // recent is a cache of the values that the latest renders have used. It holds those of the render in progress, of the last two
-// complete renders and of the last incomplete render, and so is bounded by the limits of a build. The zero value is empty.
+// complete renders and of the last incomplete render since then, and so is bounded by the limits of a build. The zero value is empty.
 type recent[K comparable, V any] struct {
 	current, last, beforeLast, incomplete map[K]V
 }
@@ -42,6 +42,7 @@ func (c *recent[K, V]) endRender(complete bool) {
 	if complete {
 		c.beforeLast = c.last
 		c.last = c.current
+		c.incomplete = nil
 	} else {
 		c.incomplete = c.current
 	}

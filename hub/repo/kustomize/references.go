@@ -94,9 +94,10 @@ func (r *referenceIndex) referents(it *item) (found []*item) {
 	visible := r.visibleNamespaces(it, values, anyValue)
 	// An object with an unknown name can turn a reference into anything.
 	anyValue = anyValue || slices.ContainsFunc(r.unnamed, func(other *item) bool { return r.config.mayRefer(it.kind, other.kind) })
-	add := func(candidates []*item) {
+	// reference is the name by which the candidates were found, or "".
+	add := func(candidates []*item, reference string) {
 		for _, other := range candidates {
-			if !r.config.mayRefer(it.kind, other.kind) {
+			if reference != "" && other.isIgnoredBy(it, reference) || !r.config.mayRefer(it.kind, other.kind) {
 				continue
 			}
 			found = append(found, other)
@@ -109,12 +110,12 @@ func (r *referenceIndex) referents(it *item) (found []*item) {
 		}
 	}
 
-	add(r.unnamed)
+	add(r.unnamed, "")
 	if anyValue {
 		for _, namespace := range visible {
 			add(slices.DeleteFunc(slices.Clone(r.inNamespace[namespace]), func(other *item) bool {
 				return !qualified && len(r.unnamed) == 0 && !slices.ContainsFunc(other.name.ever, func(name string) bool { return r.renamed[name] })
-			}))
+			}), "")
 		}
 	}
 	for i := 0; i < len(values) && !anyValue; i++ {
@@ -122,7 +123,7 @@ func (r *referenceIndex) referents(it *item) (found []*item) {
 			continue
 		}
 		for _, namespace := range visible {
-			add(r.byNamespacedName[[2]string{values[i], namespace}])
+			add(r.byNamespacedName[[2]string{values[i], namespace}], values[i])
 		}
 	}
 	if qualified && len(found) > 0 {

@@ -79,29 +79,27 @@ func (r *Renderer) render(repo git.Dir, cache *document.ParseCache, duplicates d
 	if r.wasIndivisible {
 		veto = NoVeto
 	}
-	err := f.renderInParts(veto)
-	indivisible := errors.Is(err, errIndivisible)
+	loader := newTreeLoader(f)
+	err := loader.renderInParts(veto)
+	reason, indivisible := errors.AsType[indivisibleError](err)
 	r.wasIndivisible = indivisible || r.wasIndivisible && err != nil
 	if !indivisible {
 		return f.result(err)
 	}
-	f = newBuildFS(r, repo, cache, duplicates)
-	err = f.renderWhole()
-	if f.wantsOwnSchema {
-		f = newBuildFS(r, repo, cache, duplicates)
-		f.ownSchema = true
-		err = f.renderWhole()
+	// Only the tracer needs the documents, and parsing them again costs little beside a whole render.
+	for _, summary := range r.files.current {
+		summary.documents = nil
+		summary.documentsOf = git.ID{}
 	}
-	return f.result(err)
-}
-
-// renderWhole runs kustomize once, and traces each object to its source.
-func (f *buildFS) renderWhole() error {
-	resources, err := runKustomize(f, f.build.Root.Dir(), f.ownSchema)
-	for i := 0; err == nil && i < len(resources); i++ {
-		err = f.addObject(resources[i])
+	f.build.WhyWhole = string(reason)
+	size := loader.wholeWorkload()
+	if err := f.checkWholeLimits(size); err != nil {
+		return f.result(f.record(err))
 	}
-	return err
+	whole := newBuildFS(r, repo, cache, duplicates)
+	whole.ownSchema = f.ownSchema
+	whole.build.WhyWhole = f.build.WhyWhole
+	return whole.result(run{fsys: whole, dir: whole.build.Root.Dir(), size: size, ownSchema: whole.ownSchema}.each(whole.addObject))
 }
 
 // result returns the build of a render that has ended with err.

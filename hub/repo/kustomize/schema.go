@@ -1,14 +1,9 @@
 package kustomize
 
 import (
-	"errors"
-	"path"
 	"sync"
+	"time"
 
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/resource"
-	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
@@ -20,9 +15,15 @@ var globalSchema struct {
 	sync.RWMutex
 	// load loads the built-in schema, unless that has happened since the last reset.
 	load sync.Once
+	// longRuns is held for reading by each long run. A goroutine that waits in Lock holds up all new readers, so a run
+	// with its own schema first gets longRuns with TryLock. It then has only short runs to wait for.
+	longRuns sync.RWMutex
+	// ownSchemaQueue lets the runs with their own schemas take turns.
+	ownSchemaQueue sync.Mutex
 }
 
 // withBuiltInSchema calls use while kyaml has its built-in schema. Such calls do not wait for each other.
+// If use can take long, the caller has to hold globalSchema.longRuns for reading.
 func withBuiltInSchema(use func()) {
 	globalSchema.RLock()
 	defer globalSchema.RUnlock()
@@ -31,7 +32,12 @@ func withBuiltInSchema(use func()) {
 }
 
 // withOwnSchema calls use while nothing else uses kyaml, which starts without a schema as it does in a new process.
+// It waits until no long run is in progress, and holds up no run with the built-in schema meanwhile.
 func withOwnSchema(use func()) {
+	globalSchema.ownSchemaQueue.Lock()
+	defer globalSchema.ownSchemaQueue.Unlock()
+	retryUntil(globalSchema.longRuns.TryLock)
+	defer globalSchema.longRuns.Unlock()
 	globalSchema.Lock()
 	defer globalSchema.Unlock()
 	globalSchema.load = sync.Once{}
@@ -40,33 +46,15 @@ func withOwnSchema(use func()) {
 	use()
 }
 
+// retryUntil waits for a lock without joining its queue, in which the caller would hold up those behind it.
+func retryUntil(acquire func() bool) {
+	for !acquire() {
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
 // builtInScope reports whether the built-in schema knows a type, and whether the type is namespaced there.
 func builtInScope(t yaml.TypeMeta) (namespaced, known bool) {
 	withBuiltInSchema(func() { namespaced, known = openapi.IsNamespaceScoped(t) })
 	return namespaced, known
-}
-
-// runKustomize builds the kustomization in a directory below mountPoint. It turns a panic of kustomize into an error.
-// ownSchema has to be true if any kustomization of the run sets "openapi".
-func runKustomize(fsys filesys.FileSystem, dir string, ownSchema bool) (resources []*resource.Resource, err error) {
-	withSchema := withBuiltInSchema
-	if ownSchema {
-		withSchema = withOwnSchema
-	}
-	defer func() {
-		if recover() != nil {
-			err = errors.New("it crashes on this input: a known cause is an entry of images whose name is not a valid regular expression")
-		}
-	}()
-	withSchema(func() {
-		options := krusty.MakeDefaultOptions()
-		// As in Flux, a kustomization may refer to files above its own directory.
-		options.LoadRestrictions = types.LoadRestrictionsNone
-		built, runErr := krusty.MakeKustomizer(options).Run(fsys, path.Join(mountPoint, dir))
-		err = runErr
-		if err == nil {
-			resources = built.Resources()
-		}
-	})
-	return resources, err
 }

@@ -95,6 +95,7 @@ type documentSummary struct {
 	name, namespace string
 	// values are the scalars that are short enough to be names, and images are the scalars that an entry of "images" can match.
 	values, images []string
+	labels         possibleLabels
 	// hasDirective is true for a patch that can remove an object, or the annotations in which kustomize keeps its earlier names.
 	hasDirective bool
 	// hasBuildAnnotation is true if the document itself has one of the annotations that kustomize uses during a build.
@@ -109,7 +110,13 @@ const (
 
 // summarizeDocuments splits a file, which must be within the YAML limits, into its documents.
 // It reuses those of previous that are unchanged.
-func summarizeDocuments(content []byte, previous []*documentSummary) []*documentSummary {
+func summarizeDocuments(content []byte, previous []*documentSummary) (docs []*documentSummary) {
+	defer func() {
+		// Kyaml panics on some documents, such as one whose annotations are a list.
+		if recover() != nil {
+			docs = invalidFile(content)
+		}
+	}()
 	known := make(map[string]*documentSummary, len(previous))
 	for _, doc := range previous {
 		known[doc.text] = doc
@@ -118,7 +125,6 @@ func summarizeDocuments(content []byte, previous []*documentSummary) []*document
 	if !ok {
 		return summarizeNodes(content)
 	}
-	var docs []*documentSummary
 	for _, text := range texts {
 		if doc, ok := known[string(text)]; ok && !doc.invalid {
 			docs = append(docs, doc)
@@ -164,26 +170,30 @@ func cutAtSeparators(content []byte) (texts [][]byte, ok bool) {
 // summarizeNodes is summarizeDocuments for a file that cannot be cut as text, such as a List. Each object is written anew.
 // If that fails, the result is the whole file as one invalid document.
 func summarizeNodes(content []byte) (docs []*documentSummary) {
-	invalid := []*documentSummary{{text: string(content), digest: digestOf(string(content)), invalid: true}}
 	nodes, err := resource.NewFactory(nil).RNodesFromBytes(content)
 	if err != nil {
-		return invalid
+		return invalidFile(content)
 	}
 	for _, node := range nodes {
 		text, err := node.String()
 		if err != nil {
-			return invalid
+			return invalidFile(content)
 		}
 		docs = append(docs, summarizeNode(text, node))
 	}
 	return docs
 }
 
+// invalidFile returns a whole file as one invalid document.
+func invalidFile(content []byte) []*documentSummary {
+	return []*documentSummary{{text: string(content), digest: digestOf(string(content)), invalid: true}}
+}
+
 func summarizeNode(text string, node *yaml.RNode) *documentSummary {
 	doc := &documentSummary{
 		text: text, digest: digestOf(text),
 		TypeMeta: yaml.TypeMeta{APIVersion: node.GetApiVersion(), Kind: node.GetKind()},
-		name:     node.GetName(), namespace: node.GetNamespace(),
+		name:     node.GetName(), namespace: node.GetNamespace(), labels: labelsOf(node),
 	}
 	eachScalar("", node.YNode(), func(key, value string) {
 		if len(value) <= maxNameLength {

@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"cmp"
 	"path"
 	"slices"
 
@@ -13,9 +14,10 @@ import (
 
 // These limits bound the work of tracing. A build that exceeds one of them is rendered whole.
 const (
-	// maxLinks counts each entry that may apply to an item, and each value that such an entry may write.
+	// maxLinks counts each entry that may apply to an item, and each value that such an entry may write,
+	// and whatever else the tracer keeps for each item.
 	maxLinks = 5_000_000
-	// maxNames is the number of names that one item may have at the same time.
+	// maxNames is the number of names, or of namespaces, that one item may have at the same time.
 	maxNames = 16
 )
 
@@ -35,7 +37,11 @@ type tracer struct {
 	// declared are the files that kustomize may read from the repository, because their IDs are in the digest of an entry.
 	declared sets.Set[string]
 	links    int
-	// err is the first reason to stop. It is errIndivisible, or what reading a file has returned.
+	// hasSchema is true once the tracer has come to a layer with "openapi".
+	hasSchema bool
+	// whyWhole is the first reason to render the build whole. Tracing goes on, to find out how large the objects can get.
+	whyWhole error
+	// err is the first reason to stop. It is an indivisibleError, or what reading a file has returned.
 	err error
 }
 
@@ -53,15 +59,28 @@ func trace(f *buildFS, layers []*layer) (*tracer, error) {
 	t := &tracer{buildFS: f, byName: map[string][]*item{}, scopes: map[yaml.TypeMeta]scope{}, declared: sets.New[string]()}
 	// These annotations list every transformer of the build, whether or not it applies to the object.
 	if slices.Contains(f.build.Root.BuildMetadata, types.TransformerAnnotations) {
-		return nil, errIndivisible
+		t.needsWhole("buildMetadata has transformerAnnotations")
 	}
 	t.readFieldConfig(layers)
 	t.traceLayer(layers[0])
-	if t.err == nil {
-		t.pinLayers(layers)
-		t.formGroups()
+	// The reference index holds each item under each pair of a name and a namespace.
+	for _, it := range t.items {
+		t.countLinks((len(it.name.ever) + len(it.namespace.ever)) * (1 + len(it.namespace.now)))
 	}
-	return t, t.err
+	if err := cmp.Or(t.err, t.whyWhole); err != nil {
+		return nil, err
+	}
+	t.pinLayers(layers)
+	t.formGroups()
+	t.markSpareCopies()
+	return t, nil
+}
+
+// needsWhole records that the build has to be rendered whole.
+func (t *tracer) needsWhole(reason indivisibleError) {
+	if t.whyWhole == nil {
+		t.whyWhole = reason
+	}
 }
 
 func (t *tracer) stop(err error) {
@@ -85,10 +104,29 @@ func (t *tracer) link(e *entry, items ...*item) {
 	}
 }
 
+// need records that an entry fails, or does something else, without some items.
+func (t *tracer) need(e *entry, items []*item, d depth) {
+	t.countLinks(len(items))
+	for _, it := range items {
+		e.needs = append(e.needs, need{item: it, depth: d})
+	}
+}
+
+// grow records that each of some items may get larger by a number of bytes.
+func (t *tracer) grow(items []*item, bytes int) {
+	if bytes == 0 {
+		return
+	}
+	t.addedBytes += len(items) * bytes
+	for _, it := range items {
+		it.bytes += bytes
+	}
+}
+
 func (t *tracer) countLinks(count int) {
 	t.links += count
 	if t.links > maxLinks {
-		t.stop(errIndivisible)
+		t.stop(indivisibleError("its patches and other entries apply to too many objects"))
 	}
 }
 
@@ -97,11 +135,11 @@ func (t *tracer) auxiliaryFile(l *layer, reference string) git.File {
 	name, _ := l.resolve(reference)
 	file := t.trackFile(name)
 	if file.ID.IsZero() || IsKustomizationFile(name) {
-		t.stop(errIndivisible)
+		t.stop(indivisibleError("a kustomization refers to a directory or a kustomization where a file belongs"))
 		return git.File{}
 	}
-	t.byteCount += int(t.repo.Size(file))
-	t.stop(t.checkLimits(buildLimits))
+	t.read.bytes += int(t.repo.Size(file))
+	t.stop(t.checkBuildLimits())
 	return file
 }
 
@@ -138,6 +176,9 @@ func (t *tracer) find(l *layer, s selector) (found []*item) {
 }
 
 func (t *tracer) traceLayer(l *layer) {
+	if t.err != nil {
+		return
+	}
 	l.start = len(t.items)
 	switch {
 	case l.isComponent:
@@ -148,16 +189,19 @@ func (t *tracer) traceLayer(l *layer) {
 	default:
 		l.affecting = l.kustomizationsWithComponents()
 	}
+	if !l.isComponent {
+		t.countLinks(len(l.affecting))
+	}
 	k := l.safe
 	files := t.declare(l, slices.Concat(k.Configurations, k.Crds, k.Generators, k.Transformers, []string{k.OpenAPI["path"]})...)
 	l.entry = t.newEntry(l.parent, digestOf("layer", l.File, l.originDir, asJSON(l.isComponent), asJSON(l.shared()), files), l.addToParent)
 	l.entry.includes = l
 	// What a schema means to kustomize depends on the objects that it has seen before the schema.
-	if len(k.OpenAPI) > 0 && !t.ownSchema {
-		t.ownSchema = true
+	if len(k.OpenAPI) > 0 && !t.hasSchema {
+		t.hasSchema = true
 		t.pinned = append(t.pinned, l.entry)
 		if len(t.items) > 0 {
-			t.stop(errIndivisible)
+			t.needsWhole("openapi is set in a base or a component that comes after other resources")
 		}
 	}
 
@@ -192,12 +236,13 @@ func (l *layer) addToParent(parent *types.Kustomization, fsys *partFS) {
 
 func (t *tracer) addDocument(l *layer, reference string, doc *documentSummary) {
 	file, origin := path.Join(l.Dir(), reference), path.Join(l.originDir, reference)
-	it := &item{doc: doc, file: file}
+	it := &item{doc: doc, file: file, bytes: len(doc.text)}
+	it.labels.add(doc.labels)
 	it.entry = t.newEntry(l, digestOf("document", file, origin, string(doc.digest[:])), func(k *types.Kustomization, fsys *partFS) {
 		k.Resources = append(k.Resources, fsys.serve(l, mount{path: file, content: doc.text, origin: origin, item: it}))
 	})
 	if doc.hasBuildAnnotation {
-		t.stop(errIndivisible)
+		t.needsWhole("a document has one of kustomize's internal annotations")
 	}
 	it.unsure = doc.invalid
 	t.addItem(it, doc.TypeMeta, doc.name, doc.namespace)
@@ -208,6 +253,7 @@ func (t *tracer) addItem(it *item, typeMeta yaml.TypeMeta, name, namespace strin
 	it.entry.used = true
 	it.index = len(t.items)
 	it.kind = typeMeta.Kind
+	it.labels.unknown = it.labels.unknown || t.config.anyLabel.has(it.kind)
 	it.nameDigest = digestOf(typeMeta.APIVersion, typeMeta.Kind, name, namespace)
 	it.namespace = newHistory(effectiveNamespace(namespace))
 	s := t.scopeOf(typeMeta)
@@ -225,7 +271,7 @@ func (t *tracer) scopeOf(typeMeta yaml.TypeMeta) scope {
 	switch isNamespaced, known := builtInScope(typeMeta); {
 	case known && !isNamespaced:
 		s = clusterScoped
-	case !known && t.ownSchema:
+	case !known && t.hasSchema:
 		s = unknownScope
 	}
 	t.scopes[typeMeta] = s
@@ -235,15 +281,26 @@ func (t *tracer) scopeOf(typeMeta yaml.TypeMeta) scope {
 // setNames replaces the names that an item may have now.
 func (t *tracer) setNames(it *item, names ...string) {
 	if len(names) > maxNames {
-		t.stop(errIndivisible)
+		t.needsWhole("an object may get too many different names")
 		return
 	}
+	if slices.ContainsFunc(names, func(name string) bool { return len(name) > maxNameLength }) {
+		t.needsWhole("a name is longer than 253 characters")
+		return
+	}
+	t.countLinks(len(names))
 	for _, name := range it.name.set(names...) {
-		if len(name) > maxNameLength {
-			t.stop(errIndivisible)
-		}
 		t.byName[name] = append(t.byName[name], it)
 	}
+}
+
+// setNamespaces replaces the namespaces that an item may have now.
+func (t *tracer) setNamespaces(it *item, namespaces ...string) {
+	if len(namespaces) > maxNames {
+		t.needsWhole("an object may get too many different namespaces")
+		return
+	}
+	t.countLinks(len(it.namespace.set(namespaces...)) * len(it.namespace.ever))
 }
 
 // forgetName records that an item may get any name.
@@ -257,7 +314,9 @@ func (t *tracer) forgetName(it *item) {
 
 func (t *tracer) addGenerators(l *layer) {
 	add := func(kind string, args *types.GeneratorArgs, text string, addTo func(*types.Kustomization, *partFS)) {
+		bytesBefore := t.read.bytes
 		it := &item{generator: args, file: l.File, entry: t.newEntry(l, digestOf(kind, text, t.declare(l, dataReferences(*args)...)), addTo)}
+		it.bytes = len(text) + t.read.bytes - bytesBefore
 		it.hashed = !disablesHash(args.Options) && !disablesHash(l.safe.GeneratorOptions)
 		t.addGenerated(it, kind, args.Name, args.Namespace)
 	}
@@ -281,11 +340,13 @@ func disablesHash(options *types.GeneratorOptions) bool {
 // addGenerated adds the item of a generator, in one group with the earlier items that it may merge with or replace.
 func (t *tracer) addGenerated(it *item, kind, name, namespace string) {
 	earlier := t.find(it.entry.layer, selectExactly(kind, name, effectiveNamespace(namespace)))
+	it.labels.unknown = true
 	t.addItem(it, yaml.TypeMeta{APIVersion: "v1", Kind: kind}, name, namespace)
 	for _, other := range earlier {
 		merge(it, other)
 		it.unsure = true
 		other.unsure = true
+		other.labels.unknown = true
 	}
 }
 

@@ -78,8 +78,15 @@ func (t *tracer) traceImages(l *layer) {
 		if it.anyImage || t.config.anyImage.has(it.kind) {
 			queue = slices.Clone(all)
 		}
+		enqueue := func(image string) {
+			if t.err == nil {
+				matching := index.matching(image)
+				t.countLinks(len(matching))
+				queue = append(queue, matching...)
+			}
+		}
 		for _, image := range it.allImages() {
-			queue = append(queue, index.matching(image)...)
+			enqueue(image)
 		}
 		// An entry can give an image a name that another entry matches.
 		for next := 0; next < len(queue) && t.err == nil; next++ {
@@ -91,7 +98,7 @@ func (t *tracer) traceImages(l *layer) {
 			t.link(entries[i], it)
 			if newName := images[i].NewName; newName != "" {
 				it.images = append(it.images, newName)
-				queue = append(queue, index.matching(newName)...)
+				enqueue(newName)
 			}
 		}
 	}

@@ -104,7 +104,7 @@ func (t *tracer) traceMergePatches(l *layer) {
 		patch, file := t.readPatch(l, reference, inline)
 		// An empty patch fails the build only if all others are empty too.
 		if len(patch.documents) == 0 {
-			t.stop(errIndivisible)
+			t.needsWhole("an entry of patchesStrategicMerge is empty or invalid")
 		}
 		for _, doc := range patch.documents {
 			e := t.newEntry(l, digestOf("merge patch", string(doc.digest[:])), func(k *types.Kustomization, fsys *partFS) {
@@ -147,7 +147,7 @@ func (t *tracer) tracePatches(l *layer, list patchList) {
 			inline = strings.TrimSpace(inline)
 		}
 		if (inline == "") == (listed.Path == "") {
-			t.stop(errIndivisible)
+			t.needsWhole("a patch has both a path and inline text, or neither")
 			return
 		}
 		patch, file := t.readPatch(l, listed.Path, inline)
@@ -171,9 +171,13 @@ func (t *tracer) tracePatches(l *layer, list patchList) {
 // traceUntargeted traces a merge patch that names its object. It fails unless it finds exactly one, so it needs all that may fit.
 func (t *tracer) traceUntargeted(e *entry, doc *documentSummary, options *types.PatchArgs) {
 	found := t.find(e.layer, selectExactly(doc.Kind, doc.name, effectiveNamespace(doc.namespace)))
-	e.needs = append(e.needs, needsOf(found, byName)...)
+	t.need(e, found, byName)
 	t.link(e, found...)
+	t.grow(found, len(doc.text))
 	for _, it := range found {
+		if t.err != nil {
+			return
+		}
 		t.traceMerge(it, doc, options)
 	}
 }
@@ -185,6 +189,7 @@ func (t *tracer) traceTargeted(e *entry, patch *patchSummary, target *types.Sele
 	}
 	found := t.find(e.layer, selectTarget(target))
 	t.link(e, found...)
+	t.grow(found, len(patch.text))
 	for _, it := range found {
 		if t.err != nil {
 			return
@@ -201,14 +206,15 @@ func (t *tracer) traceTargeted(e *entry, patch *patchSummary, target *types.Sele
 func (t *tracer) traceMerge(it *item, doc *documentSummary, options *types.PatchArgs) {
 	it.values = append(it.values, doc.values...)
 	it.images = append(it.images, doc.images...)
+	it.labels.add(doc.labels)
 	it.unsure = it.unsure || doc.hasDirective
 	if doc.hasBuildAnnotation || options != nil && options.AllowKindChange && doc.Kind != it.kind {
-		t.stop(errIndivisible)
+		t.needsWhole("a patch may change an object's kind or kustomize's internal annotations")
 	}
 	if options != nil && (options.AllowNameChange || options.AllowKindChange) {
 		t.traceWrite(it, []string{"metadata", "name"}, []string{doc.name}, true)
 	}
-	t.countLinks(len(doc.values))
+	t.countLinks(len(doc.values) + len(doc.images) + len(doc.labels.known))
 }
 
 func (t *tracer) traceOperation(it *item, op patchOperation) {

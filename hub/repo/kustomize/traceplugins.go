@@ -23,6 +23,7 @@ type pluginConfig struct {
 	Patches      string                   `json:"patches"`
 	Prefix       string                   `json:"prefix"`
 	Suffix       string                   `json:"suffix"`
+	UnsetOnly    bool                     `json:"unsetOnly"`
 	Annotations  map[string]string        `json:"annotations"`
 	ImageTag     types.Image              `json:"imageTag"`
 	Replica      types.Replica            `json:"replica"`
@@ -33,6 +34,8 @@ type pluginConfig struct {
 
 	// file is where the configuration is written.
 	file string
+	// bytes is the size of the configuration.
+	bytes int
 }
 
 // readPlugins returns the configurations in a list of plugins, in the order in which kustomize runs them: inline entries first.
@@ -50,9 +53,9 @@ func (t *tracer) readPlugins(l *layer, list []string) []pluginConfig {
 
 func (t *tracer) decodePlugins(file string, content []byte) (configs []pluginConfig) {
 	for _, doc := range summarizeDocuments(content, nil) {
-		config := pluginConfig{file: file}
+		config := pluginConfig{file: file, bytes: len(doc.text)}
 		if doc.invalid || yaml.Unmarshal([]byte(doc.text), &config) != nil {
-			t.stop(errIndivisible)
+			t.needsWhole("a plugin's configuration is invalid")
 		}
 		configs = append(configs, config)
 	}
@@ -64,6 +67,7 @@ func (t *tracer) decodePlugins(file string, content []byte) (configs []pluginCon
 func (t *tracer) newPluginEntry(l *layer, references ...string) *entry {
 	e := t.newEntry(l, digestOf("plugin", t.declare(l, references...)), func(*types.Kustomization, *partFS) {})
 	e.used = true
+	e.isPlugin = true
 	l.always = append(l.always, e)
 	return e
 }
@@ -72,9 +76,11 @@ func (t *tracer) addGeneratorPlugins(l *layer) {
 	for _, config := range t.readPlugins(l, l.safe.Generators) {
 		kind := strings.TrimSuffix(config.Kind, "Generator")
 		if kind != "ConfigMap" && kind != "Secret" {
-			t.stop(errIndivisible)
+			t.needsWhole("a generator plugin makes neither a ConfigMap nor a Secret")
 		}
+		bytesBefore := t.read.bytes
 		it := &item{entry: t.newPluginEntry(l, dataReferences(config.GeneratorArgs)...), file: config.file, hashed: true}
+		it.bytes = config.bytes + t.read.bytes - bytesBefore
 		it.entry.needs = []need{{item: it, depth: byContent}}
 		t.addGenerated(it, kind, cmp.Or(config.Name, config.Metadata.Name), cmp.Or(config.Namespace, config.Metadata.Namespace))
 	}
@@ -82,14 +88,21 @@ func (t *tracer) addGeneratorPlugins(l *layer) {
 
 func (t *tracer) traceTransformerPlugins(l *layer) {
 	for _, config := range t.readPlugins(l, l.safe.Transformers) {
+		if t.err != nil {
+			return
+		}
+		items := t.items[l.start:]
 		switch config.Kind {
 		case "LabelTransformer":
+			t.grow(items, config.bytes)
 			t.traceFieldSpecs(l, config.FieldSpecs, nil)
 		case "AnnotationsTransformer":
+			t.grow(items, config.bytes)
 			t.config.addAnnotations(config.Annotations)
 			t.traceFieldSpecs(l, config.FieldSpecs, nil)
 		case "ImageTagTransformer":
-			for _, it := range t.items[l.start:] {
+			t.countLinks(len(items))
+			for _, it := range items {
 				it.images = append(it.images, config.ImageTag.NewName)
 			}
 			t.traceFieldSpecs(l, config.FieldSpecs, nil)
@@ -99,14 +112,17 @@ func (t *tracer) traceTransformerPlugins(l *layer) {
 				t.setNames(it, it.name.orNow(withAffixes(it.name.now, "", config.Suffix)...)...)
 			})
 		case "NamespaceTransformer":
-			for _, it := range t.items[l.start:] {
-				it.unsure = true
-				it.namespace.set(it.namespace.orNow(effectiveNamespace(config.Metadata.Namespace))...)
-			}
+			t.traceNamespacePlugin(items, config)
 			t.traceFieldSpecs(l, config.FieldSpecs, func(it *item) { t.setNames(it, it.name.orNow(config.Metadata.Namespace)...) })
 		case "ReplicaCountTransformer":
 			e := t.newPluginEntry(l)
-			e.needs = needsOf(t.find(l, selectExactly("", config.Replica.Name, "")), byName)
+			found := t.find(l, selectExactly("", config.Replica.Name, ""))
+			t.need(e, found, byName)
+			if slices.ContainsFunc(config.FieldSpecs, func(spec types.FieldSpec) bool { return mayHoldLabel(fieldOf(spec)) }) {
+				for _, it := range found {
+					it.labels.unknown = true
+				}
+			}
 		case "ReplacementTransformer":
 			var references []string
 			for _, field := range config.Replacements {
@@ -119,7 +135,23 @@ func (t *tracer) traceTransformerPlugins(l *layer) {
 		case "PatchTransformer", "PatchJson6902Transformer", "PatchStrategicMergeTransformer":
 			t.tracePatchPlugin(l, config)
 		default:
-			t.stop(errIndivisible)
+			t.needsWhole("a transformer plugin, such as a ValueAddTransformer, cannot be traced")
+		}
+	}
+}
+
+func (t *tracer) traceNamespacePlugin(items []*item, config pluginConfig) {
+	namespace := config.Metadata.Namespace
+	if namespace == "" {
+		return
+	}
+	for _, it := range items {
+		if config.UnsetOnly {
+			// The tracer does not tell a missing namespace from the namespace "default".
+			it.unsure = true
+			t.setNamespaces(it, it.namespace.orNow(namespace)...)
+		} else {
+			t.setNamespaces(it, namespace)
 		}
 	}
 }

@@ -11,9 +11,13 @@ import (
 )
 
 // traceTransformers traces what a layer does to its objects, in the order of kustomize's transformers.
-// Labels and annotations need no tracing, because every part with the layer has them and they relate no objects.
+// Labels and annotations need no entries, because every part with the layer has them and they relate no objects.
 func (t *tracer) traceTransformers(l *layer) {
 	k := l.safe
+	if len(k.Labels)+len(k.CommonAnnotations) > 0 {
+		t.grow(t.items[l.start:], len(asJSON(k.Labels))+len(asJSON(k.CommonAnnotations)))
+	}
+	t.traceLabels(l)
 	t.traceMergePatches(l)
 	t.tracePatches(l, generalPatches)
 	if k.Namespace+k.NamePrefix+k.NameSuffix != "" {
@@ -36,7 +40,7 @@ func (t *tracer) traceTransformers(l *layer) {
 	t.traceTransformerPlugins(l)
 	for _, v := range k.Vars {
 		sources := t.find(l, selectExactly(v.ObjRef.Kind, v.ObjRef.Name, v.ObjRef.Namespace))
-		l.entry.needs = append(l.entry.needs, needsOf(sources, depthOfField(v.FieldRef.FieldPath, byResult))...)
+		t.need(l.entry, sources, depthOfField(v.FieldRef.FieldPath, byResult))
 	}
 }
 
@@ -51,7 +55,7 @@ func depthOfField(fieldPath string, other depth) depth {
 // traceRenaming gives an item the namespace, the prefix and the suffix of a kustomization.
 func (t *tracer) traceRenaming(it *item, k *types.Kustomization) {
 	if k.Namespace != "" {
-		it.namespace.set(k.Namespace)
+		t.setNamespaces(it, k.Namespace)
 		if it.kind == "Namespace" {
 			t.setNames(it, it.name.orNow(k.Namespace)...)
 		}
@@ -59,6 +63,7 @@ func (t *tracer) traceRenaming(it *item, k *types.Kustomization) {
 	if !takesAffixes(it.kind) {
 		return
 	}
+	it.affixes.add(k)
 	// Kustomize notes the name between the prefix and the suffix too.
 	if k.NamePrefix != "" {
 		t.setNames(it, withAffixes(it.name.now, k.NamePrefix, "")...)
@@ -84,7 +89,7 @@ func (t *tracer) traceReplicas(e *entry, name string) {
 	if i := slices.IndexFunc(found, func(it *item) bool { return !it.unsure && slices.Contains(scalableKinds, it.kind) }); i >= 0 {
 		found = found[i : i+1]
 	}
-	e.needs = append(e.needs, needsOf(found, byName)...)
+	t.need(e, found, byName)
 }
 
 // readReplacements returns the replacements of a list, with those in files read.
@@ -99,11 +104,11 @@ func (t *tracer) readReplacements(l *layer, fields []types.ReplacementField) (al
 		if yaml.Unmarshal(content, &list) != nil {
 			list = make([]types.Replacement, 1)
 			if yaml.Unmarshal(content, &list[0]) != nil {
-				t.stop(errIndivisible)
+				t.needsWhole("a file of replacements is invalid")
 			}
 		}
 		if list == nil || field.Source != nil || len(field.Targets) > 0 {
-			t.stop(errIndivisible)
+			t.needsWhole("a file of replacements is invalid")
 		}
 		all = append(all, list...)
 	}
@@ -130,7 +135,7 @@ func (t *tracer) traceReplacement(e *entry, r types.Replacement) {
 	}
 	if source := r.Source; source != nil {
 		sources := t.find(e.layer, selectExactly(source.Kind, source.Name, source.Namespace))
-		e.needs = append(e.needs, needsOf(sources, depthOfField(source.FieldPath, byContent))...)
+		t.need(e, sources, depthOfField(source.FieldPath, byContent))
 		known = cmp.Or(source.FieldPath, "metadata.name") == "metadata.name" && !hasDelimiter(source.Options)
 		for _, it := range sources {
 			values = append(values, it.name.now...)
@@ -149,6 +154,9 @@ func (t *tracer) traceReplacement(e *entry, r types.Replacement) {
 		}
 		for _, fieldPath := range fieldPaths {
 			field := kyamlutils.SmarterPathSplitter(fieldPath, ".")
+			if r.SourceValue != nil {
+				t.grow(targets, len(*r.SourceValue))
+			}
 			t.countLinks(len(targets) * (1 + len(values)))
 			if t.err != nil {
 				return
@@ -164,9 +172,13 @@ func hasDelimiter(options *types.FieldOptions) bool { return options != nil && o
 
 // traceWrite records that a field of an item may be written. If the new value is known, it is one of values.
 func (t *tracer) traceWrite(it *item, field, values []string, known bool) {
-	switch name := strings.Join(field, "/"); {
+	name := strings.Join(field, "/")
+	it.labels.unknown = it.labels.unknown || mayHoldLabel(field)
+	// Kustomize keeps the affixes in annotations.
+	it.affixes.unknown = it.affixes.unknown || name == "metadata/annotations"
+	switch {
 	case name == "" || name == "kind" || strings.Contains(name, buildAnnotationPrefix) || strings.HasPrefix(name, "*"):
-		t.stop(errIndivisible)
+		t.needsWhole("a patch or a replacement may change an object's kind or kustomize's internal annotations")
 	case name == "metadata/name" && known:
 		it.unsure = true
 		t.setNames(it, it.name.orNow(values...)...)
@@ -175,7 +187,7 @@ func (t *tracer) traceWrite(it *item, field, values []string, known bool) {
 	case name == "metadata/namespace" && known:
 		it.unsure = true
 		for _, value := range values {
-			it.namespace.set(it.namespace.orNow(effectiveNamespace(value))...)
+			t.setNamespaces(it, it.namespace.orNow(effectiveNamespace(value))...)
 		}
 	case name == "metadata/namespace" || name == "apiVersion":
 		it.unsure = true

@@ -2,7 +2,6 @@ package kustomize
 
 import (
 	"encoding/json"
-	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -13,8 +12,14 @@ import (
 	"tideway.dev/tideway/hub/repo/git"
 )
 
-// errIndivisible says that a build has to be rendered whole: it is small, or it does something whose effects cannot be traced.
-var errIndivisible = errors.New("the build cannot be split into parts")
+// indivisibleError says that a build has to be rendered whole: it is small, or it does something whose effects cannot be traced.
+// Its text is the build's WhyWhole.
+type indivisibleError string
+
+func (e indivisibleError) Error() string { return string(e) }
+
+// errInvalidLayer is for a layer on which kustomize fails. The whole render gives kustomize's own message.
+const errInvalidLayer = indivisibleError("a base includes itself, is nested too deep, or does not have exactly one kustomization")
 
 // layer is one use of a kustomization in a build. A base that is included twice has two layers.
 type layer struct {
@@ -27,6 +32,8 @@ type layer struct {
 	isComponent bool
 	resources   []layerResource
 	components  []*layer
+	// objectsBefore is the number of the build's objects that come before the first object that the layer transforms.
+	objectsBefore int
 
 	// The tracer fills in the other fields.
 
@@ -54,17 +61,40 @@ type treeLoader struct {
 	safe map[string]*types.Kustomization
 	// transformerCount counts the entries of all layers that kustomize applies one by one.
 	transformerCount int
+	// bytesWithAuxiliary counts all files of all layers, including those that the loader does not read, such as patches.
+	bytesWithAuxiliary int
+	// whyWhole is set if the layers show that the build cannot be split.
+	whyWhole error
+}
+
+func newTreeLoader(f *buildFS) *treeLoader {
+	return &treeLoader{buildFS: f, safe: map[string]*types.Kustomization{}}
+}
+
+// wholeWorkload returns the work of rendering the loaded build whole.
+func (t *treeLoader) wholeWorkload() workload {
+	w := t.read
+	w.bytes = max(w.bytes, t.bytesWithAuxiliary) + t.addedBytes
+	return w
+}
+
+func (t *treeLoader) countBytes(count int) {
+	t.read.bytes += count
+	t.bytesWithAuxiliary += count
 }
 
 // load reads the layer that a reference of its parent leads to, with the layers below it. The root's parent is nil.
 func (t *treeLoader) load(parent *layer, dir, reference string, isComponent bool) (*layer, error) {
-	l := &layer{parent: parent, isComponent: isComponent}
+	l := &layer{parent: parent, isComponent: isComponent, objectsBefore: t.read.objects}
+	if isComponent {
+		l.objectsBefore = parent.objectsBefore
+	}
 	depth := 0
 	for above := parent; above != nil; above = above.parent {
 		depth++
 		// Kustomize takes this for a cycle.
 		if dir == "." || strings.HasPrefix(above.Dir()+"/", dir+"/") || depth >= maxDepth {
-			return nil, errIndivisible
+			return nil, errInvalidLayer
 		}
 	}
 	if parent != nil {
@@ -90,6 +120,10 @@ func (t *treeLoader) load(parent *layer, dir, reference string, isComponent bool
 		}
 		l.components = append(l.components, component)
 	}
+	transformers := len(l.Images) + len(l.Replicas) + len(l.Patches) + len(l.PatchesJson6902) + len(l.PatchesStrategicMerge) +
+		len(l.Replacements) + t.pluginCounts[l.File]
+	t.transformerCount += transformers
+	t.read.applications += (transformers + l.sharedTransformerCount()) * (t.read.objects - l.objectsBefore)
 	return l, nil
 }
 
@@ -102,14 +136,14 @@ func (t *treeLoader) readKustomization(l *layer, dir string) (err error) {
 		}
 	}
 	if len(files) != 1 {
-		return errIndivisible
+		return errInvalidLayer
 	}
 	l.Kustomization, err = t.kustomization(files[0])
 	if err != nil {
 		return err
 	}
 	if l.Kustomization == nil {
-		return errIndivisible
+		return errInvalidLayer
 	}
 	if t.safe[l.File] == nil {
 		t.safe[l.File], err = t.addLayer(l.Kustomization)
@@ -118,11 +152,17 @@ func (t *treeLoader) readKustomization(l *layer, dir string) (err error) {
 		}
 	}
 	l.safe = t.safe[l.File]
-	t.layerCount++
-	t.objectCount += len(l.ConfigMapGenerator) + len(l.SecretGenerator)
-	t.transformerCount += len(l.Images) + len(l.Replicas) + len(l.Patches) + len(l.PatchesJson6902)
-	t.byteCount += len(l.text)
-	return t.checkLimits(buildLimits)
+	t.ownSchema = t.ownSchema || len(l.OpenAPI) > 0
+	t.read.layers++
+	t.read.objects += len(l.ConfigMapGenerator) + len(l.SecretGenerator)
+	t.countBytes(len(l.text))
+	for _, reference := range l.auxiliaryReferences() {
+		name, _ := l.resolve(reference)
+		if file := t.trackFile(name); !file.ID.IsZero() {
+			t.bytesWithAuxiliary += int(t.repo.Size(file))
+		}
+	}
+	return t.checkBuildLimits()
 }
 
 func (t *treeLoader) loadResource(l *layer, reference string) (resource layerResource, err error) {
@@ -134,17 +174,20 @@ func (t *treeLoader) loadResource(l *layer, reference string) (resource layerRes
 		return resource, err
 	}
 	if IsKustomizationFile(name) {
-		return resource, errIndivisible
+		t.whyWhole = indivisibleError("a file in resources has the name of a kustomization")
+		t.read.objects += len(t.sources[name])
+		t.countBytes(int(t.repo.Size(file)))
+		return resource, t.checkBuildLimits()
 	}
 	resource.documents, err = t.resourceDocuments(file)
 	if err != nil {
 		return resource, err
 	}
-	t.objectCount += len(resource.documents)
+	t.read.objects += len(resource.documents)
 	for _, doc := range resource.documents {
-		t.byteCount += len(doc.text)
+		t.countBytes(len(doc.text))
 	}
-	return resource, t.checkLimits(buildLimits)
+	return resource, t.checkBuildLimits()
 }
 
 // shared returns what every part with the layer gets of its kustomization: everything but the lists that are shared out.
@@ -159,6 +202,17 @@ func (l *layer) shared() *types.Kustomization {
 		k.Images = []types.Image{{Name: "unchanged"}}
 	}
 	return &k
+}
+
+// sharedTransformerCount returns the number of transformers for a layer's namespace, affixes, labels and annotations.
+func (l *layer) sharedTransformerCount() int {
+	count := len(l.safe.Labels) + min(len(l.CommonAnnotations), 1)
+	for _, setting := range []string{l.Namespace, l.NamePrefix, l.NameSuffix} {
+		if setting != "" {
+			count++
+		}
+	}
+	return count
 }
 
 // transformsAll reports whether a layer, or a component of it, can change an object that none of its entries selects.

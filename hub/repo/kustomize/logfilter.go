@@ -1,0 +1,26 @@
+package kustomize
+
+import (
+	"bytes"
+	"io"
+	"log"
+)
+
+func init() {
+	// Kustomize writes to the standard logger, and has no option for another.
+	log.SetOutput(logFilter{log.Writer()})
+}
+
+// logFilter drops what kustomize logs about "vars", and passes on every other message.
+type logFilter struct{ next io.Writer }
+
+func (f logFilter) Write(message []byte) (int, error) {
+	// Each part would log the variables that only other parts use.
+	isUnused := bytes.Contains(message, []byte("well-defined vars that were never replaced"))
+	// This message quotes the variable's value, which can be the data of a Secret.
+	isNotScalar := bytes.Contains(message, []byte("MakePrimitiveReplacer: bad replacement"))
+	if isUnused || isNotScalar {
+		return len(message), nil
+	}
+	return f.next.Write(message)
+}
