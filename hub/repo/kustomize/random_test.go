@@ -277,9 +277,9 @@ func (r *randomBuild) addPatch(lists map[string][]string, objects []randomObject
 	lists[patch.key] = append(lists[patch.key], r.expand(entry))
 }
 
-// mutate replaces one name in one of the files.
+// mutate replaces one name in one of the files. A few builds have no name that it can replace.
 func (r *randomBuild) mutate() {
-	for {
+	for range 10_000 {
 		file := pick(r, slices.Sorted(maps.Keys(r.files))...)
 		separator := pick(r, ": ", "=", "/")
 		pieces := strings.SplitAfter(r.files[file], separator)
