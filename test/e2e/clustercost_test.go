@@ -120,6 +120,8 @@ func TestAnObjectWhoseYAMLWouldTakeGigabytesIsRefusedAlone(t *testing.T) {
 		})
 	}
 	m := f.NewMirror("nests").Create()
-	require.Contains(t, f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsRefused"), "nested too deeply")
+	f.Hub.WaitFor(m.Target, "Complete", "False/ObjectsRefused")
+	require.Len(t, m.Target.Status.Refused, 1)
+	require.Contains(t, m.Target.Status.Refused[0].Message, "nested too deeply")
 	f.Repo.WaitForFiles("east/" + f.Name + "/" + group + "/nests/flat.yaml")
 }
