@@ -95,8 +95,7 @@ func (o *Object) MarkedYAML() []byte {
 // setDocument renders the sanitized fields of an object whose Record is set.
 func (o *Object) setDocument(fields manifest.Fields) error {
 	footer := manifest.RecordLine(o.Record)
-	file, err := manifest.MarshalBetween(manifest.Mark, fields, footer)
-	o.YAML = textOfFile(file, footer)
+	err := manifest.LendMarshalled(manifest.Mark, fields, footer, func(file []byte) { o.YAML = textOfFile(file, footer) })
 	if o.YAML.isInFile && o.Record != "" {
 		// The record shares the memory of the file, which ends with the record and a line break.
 		stored := o.YAML.stored.Value()

@@ -141,7 +141,7 @@ func (v View) Obsoletes(t spoke.Type, object *spoke.Object) bool {
 // Routes returns the served types that the view sees. An object has only one file, so each type comes once: in the
 // allowed version that the server prefers, and under its original group rather than an alias.
 func (v View) Routes(catalog *spoke.Catalog) []Route {
-	var routes []Route
+	routes := make([]Route, 0, len(catalog.Types))
 	scopes := make(map[schema.GroupResource]spoke.Scope, len(catalog.Types))
 	for _, t := range catalog.Types {
 		if _, taken := scopes[t.GroupResource()]; taken || !v.readsVersion(t) {

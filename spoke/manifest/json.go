@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"math"
 	"strconv"
+	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -38,7 +41,14 @@ func DecodeAtMost(data []byte, maxValues int) (Fields, error) {
 }
 
 func decodeValue(data []byte, maxValues int) (Value, error) {
-	reader := valueReader{decoder: NewJSONDecoder(bytes.NewBuffer(data)), remaining: maxValues}
+	reader := valueReaders.Get().(*valueReader)
+	reader.decoder.Reset(bytes.NewBuffer(data), JSONOptions)
+	reader.remaining = maxValues
+	defer func() {
+		// The pool must not keep the data alive.
+		reader.decoder.Reset(&bytes.Buffer{})
+		valueReaders.Put(reader)
+	}()
 	value, err := reader.value()
 	if err != nil {
 		return nil, err
@@ -53,12 +63,51 @@ func decodeValue(data []byte, maxValues int) (Value, error) {
 type valueReader struct {
 	decoder   *jsontext.Decoder
 	remaining int
+	strings   recentStrings
+}
+
+var valueReaders = sync.Pool{New: func() any { return &valueReader{decoder: &jsontext.Decoder{}} }}
+
+// maxRecentString is the length up to which a string is likely to come again, as keys and labels do.
+const maxRecentString = 32
+
+var stringSeed = maphash.MakeSeed()
+
+// recentStrings lets equal short strings share their memory. A new string takes the place of an older one with the same hash.
+type recentStrings [1024]Value
+
+// unquote returns the string for a JSON string literal.
+func (r *recentStrings) unquote(literal jsontext.Value) Value {
+	text := []byte(literal[1 : len(literal)-1])
+	if bytes.IndexByte(text, '\\') >= 0 || !utf8.Valid(text) {
+		// The only possible error is for invalid UTF-8, which is replaced.
+		text, _ = jsontext.AppendUnquote(nil, literal)
+	}
+	if len(text) > maxRecentString {
+		return string(text)
+	}
+	slot := &r[maphash.Bytes(stringSeed, text)%uint64(len(r))]
+	if recent, ok := (*slot).(string); !ok || recent != string(text) {
+		*slot = string(text)
+	}
+	return *slot
+}
+
+func (r *valueReader) string() (Value, error) {
+	literal, err := r.decoder.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	return r.strings.unquote(literal), nil
 }
 
 func (r *valueReader) value() (Value, error) {
 	r.remaining--
 	if r.remaining < 0 {
 		return nil, ErrTooManyValues
+	}
+	if r.decoder.PeekKind() == '"' {
+		return r.string()
 	}
 	token, err := r.decoder.ReadToken()
 	if err != nil {
@@ -69,8 +118,6 @@ func (r *valueReader) value() (Value, error) {
 		return r.fields()
 	case '[':
 		return r.list()
-	case '"':
-		return token.String(), nil
 	case '0':
 		text := token.String()
 		if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
@@ -86,17 +133,19 @@ func (r *valueReader) value() (Value, error) {
 
 func (r *valueReader) fields() (Fields, error) {
 	fields := Fields{}
-	for {
-		token, err := r.decoder.ReadToken()
-		if err != nil || token.Kind() == '}' {
-			return fields, err
+	for r.decoder.PeekKind() == '"' {
+		key, err := r.string()
+		if err != nil {
+			return nil, err
 		}
-		key := token.String()
-		fields[key], err = r.value()
+		fields[key.(string)], err = r.value()
 		if err != nil {
 			return nil, err
 		}
 	}
+	// This is the closing brace, or an error.
+	_, err := r.decoder.ReadToken()
+	return fields, err
 }
 
 func (r *valueReader) list() (List, error) {

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,12 +27,21 @@ const Mark = "# Mirrored by Tideway.\n"
 
 // MarshalBetween returns header, the output of Marshal and footer, in one slice without spare capacity.
 func MarshalBetween(header string, object Fields, footer string) ([]byte, error) {
+	var text []byte
+	err := LendMarshalled(header, object, footer, func(lent []byte) { text = slices.Clip(bytes.Clone(lent)) })
+	return text, err
+}
+
+// LendMarshalled calls use with what MarshalBetween would return, and saves a copy. The bytes are valid only during the call.
+func LendMarshalled(header string, object Fields, footer string, use func([]byte)) error {
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
 	e := yamlEncoder{Layout: CompactLayout, out: append((*buffer)[:0], header...)}
 	e.mapping(object, RootKeyOrder.Keys(object), 0, false)
+	e.out = append(e.out, footer...)
 	*buffer = e.out
-	return slices.Clip(slices.Concat(e.out, []byte(footer))), e.err
+	use(e.out)
+	return e.err
 }
 
 // Indentation estimates how many bytes of an object's YAML would be indentation.

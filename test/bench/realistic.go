@@ -182,11 +182,12 @@ func (f *realisticFleet) measureGrowth(ctx context.Context, label string, sizes 
 		if err := errors.Join(nowErr, err); err != nil {
 			return err
 		}
+		f.profile(ctx, fmt.Sprint(label, "-", size, "-idle"), 1)()
 		n, work := float64(size), fmt.Sprintf("Each of %d %s", size, label)
 		resident, goroutines := (now.resident-f.empty.resident)/n, (now.goroutines-f.empty.goroutines)/n
 		cpu := (now.cpu - f.empty.cpu).Seconds() / n
-		f.table.addRow(work, "%.1f MiB resident, %.1f MiB of heap, %.0f goroutines, %.2f s CPU up to the first push",
-			resident, (live.heap-f.empty.heap)/n, goroutines, cpu)
+		f.table.addRow(work, "%.1f MiB resident, %.1f of heap, %.1f of stacks, %.0f goroutines, %.2f s CPU up to the first push",
+			resident, (live.heap-f.empty.heap)/n, (now.stacks-f.empty.stacks)/n, goroutines, cpu)
 		// The first clusters also pay for the parts of the binary and the buffers that all clusters share.
 		if size >= 50 {
 			f.table.setTarget("7 MiB, 450, 1 s", resident <= 7 && goroutines <= 450 && cpu <= 1)

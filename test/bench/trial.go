@@ -172,16 +172,17 @@ func (t *trial) register(ctx context.Context, types []string, window time.Durati
 	return err
 }
 
-// hubUsage is the hub's resource usage, read from its metrics. The fields resident and heap are in MiB.
+// hubUsage is the hub's resource usage, read from its metrics. The fields resident, heap and stacks are in MiB.
 type hubUsage struct {
-	cpu                               time.Duration
-	resident, heap, goroutines, files float64
+	cpu                                       time.Duration
+	resident, heap, stacks, goroutines, files float64
 }
 
 // usage reads the hub's resource usage. If collected is set, it first makes the hub run a garbage collection, so that the figure
 // for the live heap is current.
 func (t *trial) usage(ctx context.Context, collected bool) (hubUsage, error) {
-	if collected {
+	// A sync.Pool lets go of its buffers only at the second collection.
+	for i := 0; collected && i < 2; i++ {
 		if _, err := fleet.Fetch(ctx, t.operator.ProfileURL+"/heap?gc=1"); err != nil {
 			return hubUsage{}, err
 		}
@@ -190,6 +191,7 @@ func (t *trial) usage(ctx context.Context, collected bool) (hubUsage, error) {
 	return hubUsage{
 		cpu:      time.Duration(fleet.SumMetric(page, "process_cpu_seconds_total") * float64(time.Second)),
 		resident: fleet.SumMetric(page, "process_resident_memory_bytes") / mebibyte, heap: fleet.SumMetric(page, "go_gc_heap_live_bytes") / mebibyte,
+		stacks:     fleet.SumMetric(page, "go_memstats_stack_inuse_bytes") / mebibyte,
 		goroutines: fleet.SumMetric(page, "go_goroutines"), files: fleet.SumMetric(page, "process_open_fds"),
 	}, err
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -15,6 +16,7 @@ import (
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,6 +34,9 @@ import (
 	"tideway.dev/tideway/internal/problem"
 )
 
+// gatheringTime lets the changes of many targets and rules share one reconcile, which has to look at every cluster.
+const gatheringTime = 250 * time.Millisecond
+
 // Reconciler reconciles FleetTargets.
 type Reconciler struct{ Client client.Client }
 
@@ -43,12 +48,23 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		})
 	}
 	all := in(func(client.Object) string { return "" })
-	parent := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
+	enqueueParent := func(object client.Object, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
 		if name, managed := index.FleetTargetOf(object); managed {
-			return index.Named(ctx, name)
+			queue.AddAfter(ctrl.Request{NamespacedName: name}, gatheringTime)
 		}
-		return nil
-	})
+	}
+	parent := handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+			enqueueParent(e.Object, queue)
+		},
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+			enqueueParent(e.ObjectOld, queue)
+			enqueueParent(e.ObjectNew, queue)
+		},
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+			enqueueParent(e.Object, queue)
+		},
+	}
 	// The deletion of any target or rule may free a name that a FleetTarget needs.
 	gone := builder.WithPredicates(predicate.Funcs{
 		CreateFunc: func(event.CreateEvent) bool { return false }, UpdateFunc: func(event.UpdateEvent) bool { return false },
@@ -137,11 +153,11 @@ func (r *Reconciler) prune(ctx context.Context, fleet client.ObjectKey, mirrors 
 }
 
 // ensure creates or updates the target and the rules of one cluster, and puts the stored objects into m.
-// It never takes over an object that the FleetTarget does not manage.
+// The caller must not change those, which may be the cache's own. ensure never takes over an object that the FleetTarget does not manage.
 func (r *Reconciler) ensure(ctx context.Context, fleet client.ObjectKey, m *clusterMirror) error {
 	for i, want := range m.objects {
 		stored := reflect.New(reflect.TypeOf(want).Elem()).Interface().(client.Object)
-		err := r.Client.Get(ctx, client.ObjectKeyFromObject(want), stored)
+		err := r.Client.Get(ctx, client.ObjectKeyFromObject(want), stored, client.UnsafeDisableDeepCopy)
 		switch parent, _ := index.FleetTargetOf(stored); {
 		case apierrors.IsNotFound(err):
 			stored = want
@@ -154,12 +170,10 @@ func (r *Reconciler) ensure(ctx context.Context, fleet client.ObjectKey, m *clus
 			// Leave out the remaining rules, which would otherwise act on someone else's target.
 			m.objects = m.objects[:i]
 			return nil
-		default:
-			before := stored.DeepCopyObject()
+		case !hasSpec(stored, want):
+			stored = stored.DeepCopyObject().(client.Object)
 			copySpec(stored, want)
-			if !equality.Semantic.DeepEqual(before, stored) {
-				err = r.Client.Update(ctx, stored)
-			}
+			err = r.Client.Update(ctx, stored)
 		}
 		switch {
 		case apierrors.IsInvalid(err) || apierrors.IsForbidden(err):
@@ -175,6 +189,25 @@ func (r *Reconciler) ensure(ctx context.Context, fleet client.ObjectKey, m *clus
 		m.objects[i] = stored
 	}
 	return nil
+}
+
+// hasSpec reports whether copySpec would leave a stored object as it is. It runs for every cluster whenever one target's status changes.
+func hasSpec(stored, want client.Object) bool {
+	for key, value := range want.GetAnnotations() {
+		if has, ok := stored.GetAnnotations()[key]; !ok || has != value {
+			return false
+		}
+	}
+	switch want := want.(type) {
+	case *v1alpha1.GitTarget:
+		return equality.Semantic.DeepEqual(&stored.(*v1alpha1.GitTarget).Spec, &want.Spec)
+	case *v1alpha1.WatchRule:
+		return equality.Semantic.DeepEqual(&stored.(*v1alpha1.WatchRule).Spec, &want.Spec)
+	case *v1alpha1.ClusterWatchRule:
+		return equality.Semantic.DeepEqual(&stored.(*v1alpha1.ClusterWatchRule).Spec, &want.Spec)
+	default:
+		return false
+	}
 }
 
 // copySpec gives a stored object the spec and the annotations of want. Other annotations, such as an approval to prune, stay.

@@ -118,7 +118,7 @@ func (f Folder) version(live *LiveObject) (string, error) {
 		pointers := strings.Join(f.credentialPointers(live), "\n")
 		live.version = partialDigestPrefix + f.Format.Encrypter.Digest(slices.Concat(text, []byte(manifest.RecordLine(f.record(live))+pointers)))
 	default:
-		live.version = git.BlobID(markedText(live, text, f.record(live))).String()
+		live.version = git.BlobID([]byte(manifest.Mark), text, []byte(manifest.RecordLine(f.record(live)))).String()
 	}
 	return live.version, nil
 }

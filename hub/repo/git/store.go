@@ -25,8 +25,19 @@ const (
 // ID is the hash that names a Git object.
 type ID = plumbing.Hash
 
-// BlobID returns the ID that Git gives to a file with this content.
-func BlobID(content []byte) ID { return hashObject(plumbing.BlobObject, content) }
+// BlobID returns the ID that Git gives to a file whose content consists of these parts.
+func BlobID(parts ...[]byte) (id ID) {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	h := newObjectHash(plumbing.BlobObject, size)
+	for _, part := range parts {
+		h.Write(part)
+	}
+	h.Sum(id[:0])
+	return id
+}
 
 // hashObject returns the ID of an object. Unlike the hash of a downloaded object, it does not look for crafted
 // collisions, which makes it several times faster.
