@@ -1,6 +1,7 @@
 package spoke
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -56,15 +57,11 @@ func silentWatch(request *http.Request) *http.Response {
 }
 
 func TestAClusterThatServesWithoutEndIsBlockedAndRecovers(t *testing.T) {
-	page := func(items string) func() *http.Response {
-		return func() *http.Response {
-			return respond(http.StatusOK, `{"metadata": {"resourceVersion": "1", "continue": "more"}, "items": [`+items+"]}")
-		}
-	}
 	const tooLarge = "--max-cluster-size"
 	for why, c := range map[string]struct {
 		list, watch func() *http.Response
-		want        string
+		// page has the items of every page, if list and watch are nil.
+		page, want string
 	}{
 		"one page never ends": {
 			list: func() *http.Response {
@@ -72,10 +69,10 @@ func TestAClusterThatServesWithoutEndIsBlockedAndRecovers(t *testing.T) {
 			},
 			want: tooLarge,
 		},
-		"the pages never end":              {list: page(configMapJSON("a", 1, 10_000)), want: tooLarge},
-		"the pages are empty":              {list: page(""), want: errListTooLong.Error()},
-		"the pages have nothing in scope":  {list: page(configMapJSON("z", 1, 10)), want: errListTooLong.Error()},
-		"an object has millions of values": {list: page(`{"metadata": {"namespace": "a"}, "a": [` + strings.Repeat("0,", maxObjectValues) + "0]}"), want: errTooManyValues.Error()},
+		"the pages never end":              {page: configMapJSON("a", 1, 10_000), want: tooLarge},
+		"the pages are empty":              {want: errListTooLong.Error()},
+		"the pages have nothing in scope":  {page: configMapJSON("z", 1, 10), want: errListTooLong.Error()},
+		"an object has millions of values": {page: `{"metadata": {"namespace": "a"}, "a": [` + strings.Repeat("0,", maxObjectValues) + "0]}", want: errTooManyValues.Error()},
 		"an object never ends": {
 			list: func() *http.Response {
 				return endless(listHead+`{"data": "`, func(int) string { return strings.Repeat("x", 1<<20) })
@@ -111,6 +108,8 @@ func TestAClusterThatServesWithoutEndIsBlockedAndRecovers(t *testing.T) {
 						return silentWatch(request), nil
 					case c.list != nil && !healed.Load():
 						return c.list(), nil
+					case c.watch == nil && !healed.Load():
+						return respond(http.StatusOK, `{"metadata": {"resourceVersion": "1", "continue": "more"}, "items": [`+c.page+"]}"), nil
 					default:
 						return respond(http.StatusOK, listHead+configMapJSON("a", 1, 10)+"]}"), nil
 					}
@@ -195,11 +194,11 @@ func TestAnIdleWatchKeepsNoLargeBuffer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		api := &fakeAPI{uid: fakeClusterID, version: 100}
 		subscription, handler := subscribeToFake(t, api, Only("a"))
-		events := strings.Repeat(" ", 1<<20)
+		events := bytes.NewBufferString(strings.Repeat(" ", 1<<20))
 		for i, size := range []int{10, 1 << 20, 10, 10} {
-			events += `{"type": "ADDED", "object": ` + configMapJSON("a", 101+i, size) + "}\n"
+			fmt.Fprintf(events, `{"type": "ADDED", "object": %s}`+"\n", configMapJSON("a", 101+i, size))
 		}
-		_, err := io.WriteString(api.watches[0], events)
+		_, err := events.WriteTo(api.watches[0])
 		require.NoError(t, err)
 		synctest.Wait()
 		require.Len(t, handler.changes, 4)

@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheMetadataOfAMostlyGeneratedKindGivesItsOrigin(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
+	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // Seeded, so that a failure repeats.
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	outcomes := map[bool]int{}
 	for range 2000 {

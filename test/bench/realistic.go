@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"filippo.io/age"
@@ -112,7 +113,7 @@ func (f *realisticFleet) removeAll(ctx context.Context) error {
 
 // grow registers clusters until there are this many, and waits until all their targets are Complete.
 func (f *realisticFleet) grow(ctx context.Context, clusters int) error {
-	manifests := ""
+	var manifests strings.Builder
 	for ; f.clusters < clusters; f.clusters++ {
 		name, kubeconfig := fmt.Sprintf("cluster-%04d", f.clusters), f.kubeconfig
 		if f.proxy != nil {
@@ -122,9 +123,9 @@ func (f *realisticFleet) grow(ctx context.Context, clusters int) error {
 				return err
 			}
 		}
-		manifests += fmt.Sprintf(grantedCluster, name, kubeconfig)
+		fmt.Fprintf(&manifests, grantedCluster, name, kubeconfig)
 	}
-	if _, err := f.hub.Kubectl(ctx, manifests, "apply", "--server-side", "-f", "-"); err != nil {
+	if _, err := f.hub.Kubectl(ctx, manifests.String(), "apply", "--server-side", "-f", "-"); err != nil {
 		return err
 	}
 	return f.waitUntilComplete(ctx)

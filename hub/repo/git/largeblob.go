@@ -121,7 +121,7 @@ func (w *largeBlobWriter) Write(data []byte) (int, error) {
 
 // extend appends data to the blob. If the blob is spooled, the spool has that data at offset.
 func (w *largeBlobWriter) extend(data []byte, offset int64) error {
-	w.hash.Write(data)
+	_, _ = w.hash.Write(data)
 	w.head = append(w.head, data[:min(len(data), largeBlobHead-len(w.head))]...)
 	length := int64(len(data))
 	switch last := len(w.extents) - 1; {

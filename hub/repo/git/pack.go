@@ -74,7 +74,7 @@ func (p packStream) WriteTo(w io.Writer) (int64, error) {
 		if o.base != nil {
 			kind = plumbing.REFDeltaObject
 		}
-		header := []byte{byte(kind)<<4 | byte(size&0x0f)} //nolint:gosec // Types are 1 to 7.
+		header := []byte{byte(kind)<<4 | byte(size&0x0f)}
 		size >>= 4
 		if size > 0 {
 			header[0] |= 0x80

@@ -57,7 +57,7 @@ func (q *planQueue) admit(base *planBase, includeIdle bool, trialWriters sets.Se
 	}
 	slices.SortFunc(front, func(a, b *Registration) int { return cmp.Compare(a.planTime, b.planTime) })
 	inFront := sets.New(front...)
-	q.waiting = append(front, slices.DeleteFunc(q.waiting, inFront.Has)...)
+	q.waiting = slices.Concat(front, slices.DeleteFunc(q.waiting, inFront.Has))
 
 	if includeIdle {
 		for r := range g.registered.Difference(sets.New(q.waiting...)) {

@@ -72,7 +72,7 @@ func (s *pushSession) setRevision(r *revision) {
 func (s *pushSession) refresh(ctx context.Context, progress func()) error {
 	latest := s.clone.latest()
 	latest.release()
-	if latest.tip == s.listedTip && latest.tip == s.revision.tip {
+	if latest.tip == s.listedTip && s.listedTip == s.revision.tip {
 		return nil
 	}
 	fresh, err := s.clone.openSession(ctx, s.access)

@@ -86,12 +86,11 @@ func (b *branch) restart(key string) {
 	b.index, b.fetcher = index, git.NewHistoryFetcher(b.t.TempDir(), "main", 1<<30)
 }
 
-func (b *branch) git(input string, args ...string) string {
+func (b *branch) git(input string, args ...string) {
 	cmd := exec.CommandContext(b.t.Context(), "git", args...) //nolint:gosec // The test's own arguments.
 	cmd.Dir, cmd.Stdin, cmd.Env = b.repo, strings.NewReader(input), append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
 	out, err := cmd.CombinedOutput()
 	require.NoError(b.t, err, "%s", out)
-	return strings.TrimSpace(string(out))
 }
 
 func trailers(cluster string) commitmsg.Trailers {

@@ -145,7 +145,7 @@ func TestADamagedIndexIsRebuilt(t *testing.T) {
 					data, err := os.ReadFile(file) //nolint:gosec // The test's own file.
 					require.NoError(t, errors.Join(err, os.Remove(file)))
 					if damaged := damage(data); damaged != nil {
-						require.NoError(t, os.WriteFile(file, damaged, 0o600)) //nolint:gosec // The test's own file.
+						require.NoError(t, os.WriteFile(file, damaged, 0o600))
 					}
 				}
 				if restarts {

@@ -11,7 +11,7 @@ func init() {
 	log.SetOutput(logFilter{log.Writer()})
 }
 
-// logFilter drops what kustomize logs about "vars", and passes on every other message.
+// logFilter drops what kustomize logs about "vars" and "sortOptions", and passes on every other message.
 type logFilter struct{ next io.Writer }
 
 func (f logFilter) Write(message []byte) (int, error) {
@@ -19,7 +19,9 @@ func (f logFilter) Write(message []byte) (int, error) {
 	isUnused := bytes.Contains(message, []byte("well-defined vars that were never replaced"))
 	// This message quotes the variable's value, which can be the data of a Secret.
 	isNotScalar := bytes.Contains(message, []byte("MakePrimitiveReplacer: bad replacement"))
-	if isUnused || isNotScalar {
+	// This message is about a flag of kustomize's own command.
+	isAboutOrder := bytes.Contains(message, []byte("Sorting order is set both in"))
+	if isUnused || isNotScalar || isAboutOrder {
 		return len(message), nil
 	}
 	return f.next.Write(message)

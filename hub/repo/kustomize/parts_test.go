@@ -77,7 +77,7 @@ func TestPartsRenderWhatKustomizeRenders(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		random := newRandomBuild(seed)
 		r := NewRenderer(rootFile)
-		r.partSize = 1 + int(seed%2*(seed%3))
+		r.partSize = []int{1, 2, 1, 1, 1, 3}[seed%6]
 		for step := range 4 {
 			b := renderOnlyInParts(t, r, repoWith(t, random.files))
 			// Tideway leaves out duplicate documents, on which kustomize fails.
@@ -136,14 +136,14 @@ func TestPartsKeepTheOdditiesOfKustomize(t *testing.T) {
 // manyApplications returns a root with the given fields and the directory "base", with a Deployment and a ConfigMap for each number.
 func manyApplications(count int, root string) fileContents {
 	files := fileContents{rootFile: "resources: [../base]\n" + root, "base/shared.yaml": configMap("shared") + "data: {k: v}\n"}
-	listed := "resources:\n- shared.yaml\n"
+	var listed strings.Builder
 	for i := range count {
 		name := fmt.Sprint("web-", i)
-		listed += "- " + name + ".yaml\n"
+		fmt.Fprintf(&listed, "- %s.yaml\n", name)
 		files["base/"+name+".yaml"] = configMap(name) + "---\n" + strings.Replace(web, "name: web", "name: "+name, 1) +
 			fmt.Sprintf("        envFrom: [{configMapRef: {name: shared}}, {configMapRef: {name: %s}}]\n", name)
 	}
-	files["base/kustomization.yaml"] = listed
+	files["base/kustomization.yaml"] = "resources:\n- shared.yaml\n" + listed.String()
 	return files
 }
 

@@ -225,14 +225,16 @@ func (r *randomBuild) writeLayer(dir string, depth int, isComponent bool, object
 	for range r.IntN(5) {
 		r.addPatch(lists, objects)
 	}
+	var settings strings.Builder
 	for _, setting := range []struct {
 		oneIn int
 		text  string
 	}{{3, "namespace: $NAMESPACE"}, {3, "namePrefix: p-"}, {5, "nameSuffix: -s"}, {25, "openapi: {path: ../schema.json}"}, {8, "buildMetadata: [originAnnotations]"}} {
 		if r.oneIn(setting.oneIn) {
-			text += r.expand(setting.text) + "\n"
+			fmt.Fprintln(&settings, r.expand(setting.text))
 		}
 	}
+	text += settings.String()
 	if isComponent {
 		text += "kind: Component\n"
 	}
@@ -255,11 +257,11 @@ func (r *randomBuild) documents(others []randomObject) (string, []randomObject) 
 	if !r.oneIn(6) {
 		return strings.Join(docs, "---\n"), others
 	}
-	list := "apiVersion: v1\nkind: List\nitems:\n"
+	var items strings.Builder
 	for _, doc := range docs {
-		list += "- " + strings.ReplaceAll(strings.TrimSpace(doc), "\n", "\n  ") + "\n"
+		fmt.Fprintln(&items, "-", strings.ReplaceAll(strings.TrimSpace(doc), "\n", "\n  "))
 	}
-	return list, others
+	return "apiVersion: v1\nkind: List\nitems:\n" + items.String(), others
 }
 
 func (r *randomBuild) addPatch(lists map[string][]string, objects []randomObject) {
@@ -284,7 +286,7 @@ func (r *randomBuild) mutate() {
 		separator := pick(r, ": ", "=", "/")
 		pieces := strings.SplitAfter(r.files[file], separator)
 		i := r.IntN(len(pieces))
-		if piece := pieces[i]; i > 0 && len(piece) > 1 && strings.Contains("abcde", piece[:1]) && strings.Contains(",}\n:", piece[1:2]) {
+		if piece := pieces[i]; i > 0 && len(piece) > 1 && strings.ContainsAny(piece[:1], "abcde") && strings.ContainsAny(piece[1:2], ",}\n:") {
 			pieces[i] = r.name() + piece[1:]
 			r.files[file] = strings.Join(pieces, "")
 			return

@@ -129,7 +129,7 @@ func (at place) entry() (packEntry, error) {
 	if n, _ := at.pack.data.ReadAt(header[:], at.offset); n == 0 {
 		return packEntry{}, io.ErrUnexpectedEOF
 	}
-	e := packEntry{place: at, kind: plumbing.ObjectType(header[0] >> 4 & 7), size: int64(header[0] & 0x0f)} //nolint:gosec // Three bits.
+	e := packEntry{place: at, kind: plumbing.ObjectType(header[0] >> 4 & 7), size: int64(header[0] & 0x0f)}
 	n := 1
 	for ; header[n-1]&0x80 != 0 && n < 9; n++ {
 		e.size |= int64(header[n]&0x7f) << (7*n - 3)
