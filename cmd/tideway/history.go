@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -165,6 +166,8 @@ func (f *historyFlags) searchClone(ctx context.Context) (page history.Page, _ er
 	if err != nil {
 		return page, err
 	}
+	// A search makes much garbage and keeps little, so collecting less often saves time for a few dozen MiB.
+	defer debug.SetGCPercent(debug.SetGCPercent(250))
 	clone, err := history.OpenClone(cmp.Or(f.from, "."), f.cluster, sensitive)
 	if err != nil {
 		return page, fmt.Errorf("%w; or ask the hub with --dashboard", err)

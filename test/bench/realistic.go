@@ -92,6 +92,7 @@ func (b *bench) withRealisticFleet(ctx context.Context, spoke *fleet.Cluster, pr
 			return err
 		}
 		_, createErr := t.hub.Kubectl(ctx, fmt.Sprintf(everything, identity.Recipient()), "create", "-f", "-")
+		time.Sleep(settleTime)
 		f.empty, err = t.usage(ctx, true)
 		if err := errors.Join(createErr, err); err != nil {
 			return err

@@ -15,7 +15,7 @@ const (
 	batchCommits = 256
 	batchFiles   = 20_000
 	// maxBatches is the most batches that are screened at once.
-	maxBatches = 4
+	maxBatches = 8
 )
 
 // screening is the list of the files that a commit changes, each with its relevance to a search.
@@ -74,7 +74,7 @@ func (c *screenedCommit) screening() *screening {
 func screenAhead(log git.Log, scope Scope) iter.Seq2[*screenedCommit, error] {
 	return func(yield func(*screenedCommit, error) bool) {
 		s := newScreener(log, scope.Filter)
-		batchSize, ahead := batchCommits, min(runtime.GOMAXPROCS(0), maxBatches)
+		batchSize, ahead := batchCommits, min(2*runtime.GOMAXPROCS(0), maxBatches)
 		if scope.Filter.SelectsAll() {
 			batchSize, ahead = 1, 0
 		}

@@ -28,6 +28,9 @@ import (
 // cacheSize, in bytes, has to allow for a chain of deltas for each directory that changes often.
 const cacheSize = 32 << 20
 
+// maxRecentSize bounds each of the recent trees.
+const maxRecentSize = 16 << 10
+
 // Object is a commit, a tree, a blob or a tag. The caller must not change Data.
 type Object struct {
 	Type plumbing.ObjectType
@@ -41,10 +44,18 @@ type Reader struct {
 	dirs []string
 	// cache holds the packed objects that were read last, since those are the bases of the deltas that are read next.
 	cache *gencache.Cache[int64, Object]
+	// recent holds the trees that were read last, by the first byte of their IDs. A history needs each tree for two commits, and
+	// the second search of the pack's index would take as long as reading the tree.
+	recent [256]atomic.Pointer[recentTree]
 
 	// packs is replaced, and never modified. opening is held while it is replaced.
 	packs   atomic.Pointer[[]*pack]
 	opening sync.Mutex
+}
+
+type recentTree struct {
+	id   plumbing.Hash
+	data []byte
 }
 
 // Open returns a Reader for an objects directory.
@@ -110,7 +121,17 @@ func (r *Reader) openNewPacks() error {
 }
 
 // Read returns an object.
-func (r *Reader) Read(id plumbing.Hash) (Object, error) { return r.ReadAtMost(id, math.MaxInt64) }
+func (r *Reader) Read(id plumbing.Hash) (Object, error) {
+	slot := &r.recent[id[0]]
+	if tree := slot.Load(); tree != nil && tree.id == id {
+		return Object{Type: plumbing.TreeObject, Data: tree.data}, nil
+	}
+	o, err := r.ReadAtMost(id, math.MaxInt64)
+	if err == nil && o.Type == plumbing.TreeObject && len(o.Data) <= maxRecentSize {
+		slot.Store(&recentTree{id: id, data: o.Data})
+	}
+	return o, err
+}
 
 // ReadAtMost returns an object with no more than the first limit bytes of its data.
 func (r *Reader) ReadAtMost(id plumbing.Hash, limit int64) (Object, error) {

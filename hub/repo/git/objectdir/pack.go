@@ -191,7 +191,10 @@ func (r *Reader) readPacked(at place, limit int64) (Object, error) {
 		if err != nil || e.size > limit {
 			return o, err
 		}
-		r.cache.Put(at.key(), o)
+		// A history reads each commit and each file once, so only those that turn out to be bases are worth keeping.
+		if len(deltas) > 0 || o.Type == plumbing.TreeObject {
+			r.cache.Put(at.key(), o)
+		}
 		found = true
 	}
 	for _, e := range slices.Backward(deltas) {
