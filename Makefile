@@ -79,7 +79,7 @@ test-unit: ## Run the tests that need no server. Go skips the packages that have
 test-dist: dist ## Mirror a cluster with the binary in dist/, and with one installed from a clone.
 	test/dist.sh
 
-bench: ## Measure speed and memory against their targets, in about 18 minutes. PARTS=small takes four.
+bench: ## Measure speed and memory against their targets, in about half an hour. PARTS=realistic takes ten minutes.
 	go run ./test/bench $(if $(PARTS),-parts $(PARTS))
 
 soak: ## Have clusters join and leave for 20 minutes, and check that the hub does not grow.

@@ -25,11 +25,11 @@ const (
 
 // history is the part "history": 50,000 commits in 89 days, read in a clone and through the dashboard.
 func (b *bench) history(ctx context.Context, spoke *fleet.Cluster) error {
+	long := fleet.LongHistory{
+		Branch: "main", Folder: "main", Cluster: "bench", Target: "tideway-system/main",
+		Objects: 1000, Commits: historyCommits, Age: 89 * 24 * time.Hour,
+	}
 	return b.runTrial(ctx, spoke, func(t *trial) error {
-		long := fleet.LongHistory{
-			Branch: "main", Folder: "main", Cluster: "bench", Target: "tideway-system/main",
-			Objects: 1000, Commits: historyCommits, Age: 89 * 24 * time.Hour,
-		}
 		histories := []fleet.LongHistory{long}
 		for i := range quietBranches {
 			name := fmt.Sprint("quiet-", i)
@@ -52,6 +52,30 @@ func (t *trial) historyInClone(ctx context.Context, long fleet.LongHistory) erro
 	if _, err := fleet.Git(ctx, t.dir, "clone", "--quiet", t.git.Dir, clone); err != nil {
 		return err
 	}
+	gitLog, oneObject, lastHour, err := t.timeHistory(ctx, clone, long)
+	if err != nil {
+		return err
+	}
+	t.table.addRow("One object's history in 50,000 commits", "%s; git log: %s", oneObject, gitLog)
+	t.table.setTarget("twice the time of git log", oneObject.wall <= 2*gitLog.wall)
+	t.table.addRow("The last hour of 50,000 commits", "%s", lastHour)
+	t.table.setTarget("0.5 s", lastHour.wall < 500*time.Millisecond)
+
+	// A tenth of the commits, in a tenth of the time, has as many in its last hour.
+	long.Branch, long.Commits, long.Age = "short", long.Commits/10, long.Age/10
+	writeErr := fleet.WriteHistories(ctx, clone, long)
+	_, err = fleet.Git(ctx, clone, "checkout", "--quiet", long.Branch)
+	if err := errors.Join(writeErr, err); err != nil {
+		return err
+	}
+	_, tenth, _, err := t.timeHistory(ctx, clone, long)
+	t.table.addRow("One object's history in 5,000 commits", "%s", tenth)
+	t.table.setTarget("a twelfth of that in 50,000, or more", oneObject.cpu <= 12*tenth.cpu && oneObject.peak <= 12*tenth.peak)
+	return err
+}
+
+// timeHistory returns the median costs of git log and tideway history for one object, and of tideway history for the last hour.
+func (t *trial) timeHistory(ctx context.Context, clone string, long fleet.LongHistory) (gitLog, oneObject, lastHour cost, _ error) {
 	commands := [][]string{
 		{"git", "log", "--", long.File(307)},
 		{t.binary, "history", "cm/item-307", "-n", "ns-3"},
@@ -64,17 +88,12 @@ func (t *trial) historyInClone(ctx context.Context, long fleet.LongHistory) erro
 			cmd.Dir, cmd.Env = clone, append(fleet.GitEnv(), "KUBECONFIG="+os.DevNull)
 			started := time.Now()
 			if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "item-") {
-				return errors.Join(err, fmt.Errorf("%v lists no change: %s", command, out))
+				return cost{}, cost{}, cost{}, errors.Join(err, fmt.Errorf("%v lists no change: %s", command, out))
 			}
 			costs[i] = append(costs[i], costOf(time.Since(started), cmd.ProcessState))
 		}
 	}
-	gitLog, oneObject, lastHour := median(costs[0]), median(costs[1]), median(costs[2])
-	t.table.addRow("One object's history in 50,000 commits", "%s; git log: %s", oneObject, gitLog)
-	t.table.setTarget("twice the time of git log", oneObject.wall <= 2*gitLog.wall)
-	t.table.addRow("The last hour of 50,000 commits", "%s", lastHour)
-	t.table.setTarget("0.5 s", lastHour.wall < 500*time.Millisecond)
-	return nil
+	return median(costs[0]), median(costs[1]), median(costs[2]), nil
 }
 
 // historyTarget has no rule, so the hub writes nothing to its folder.

@@ -222,14 +222,15 @@ func (f *realisticFleet) measureIdleAndRestart(ctx context.Context) error {
 	}
 	took := time.Since(f.operator.Started)
 	used, usageErr := f.usage(ctx, false)
+	peak, peakErr := f.peakResident()
 	restarted, err := hubRequestCounts(ctx, f.spoke)
-	if err := errors.Join(usageErr, err); err != nil {
+	if err := errors.Join(usageErr, peakErr, err); err != nil {
 		return err
 	}
 	// The clusters that have started first are idle while the others wait.
 	requests, cpu := (restarted[0]-after[0])/n-idle*took.Minutes(), used.cpu.Seconds()/n
-	f.table.addRow("A restart of their hub", "%.0f s, %.0f MiB resident; each cluster %.0f requests beside its probes, %.2f s CPU",
-		took.Seconds(), used.resident, requests, cpu)
+	f.table.addRow("A restart of their hub", "%.0f s, %.0f MiB at the peak; each cluster %.0f requests beside its probes, %.2f s CPU",
+		took.Seconds(), peak, requests, cpu)
 	f.table.setTarget("420, 1 s", requests <= 420 && cpu <= 1)
 	return nil
 }

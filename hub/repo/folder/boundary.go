@@ -1,6 +1,8 @@
 package folder
 
 import (
+	"slices"
+
 	"tideway.dev/tideway/api/v1alpha1"
 	"tideway.dev/tideway/hub/repo/kustomize"
 	"tideway.dev/tideway/spoke"
@@ -93,6 +95,7 @@ func (p *planBuilder) renderOutsideOverlay(overlay *kustomize.Kustomization) (re
 	if err != nil {
 		return nil, err
 	}
+	p.Index.overlayInputs = append(p.Index.overlayInputs, slices.Collect(b.Inputs())...)
 	objects := renderedByDocument{}
 	for _, o := range b.Objects {
 		source := writtenDocument{o.File, o.Source}

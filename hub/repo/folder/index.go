@@ -126,6 +126,7 @@ func (ix *Index) ChangedSinceCheckpoint() (_ []manifest.Identity, rebuilt bool) 
 // Checkpoint makes the index's current state the state that ChangedSinceCheckpoint compares with.
 func (ix *Index) Checkpoint() {
 	ix.atCheckpoint = previousDigests{}
+	ix.overlayInputs = nil
 	ix.rebuilt = false
 }
 

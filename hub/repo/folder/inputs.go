@@ -3,13 +3,16 @@ package folder
 import (
 	"path"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"tideway.dev/tideway/hub/policy"
 )
 
 // OutsideInputs returns the paths outside the folder on which a plan for the folder depends: what its kustomizations use,
-// and the places of a SOPS configuration above it. There need not be a file at such a path.
+// what the overlays that include the folder use, and the places of a SOPS configuration above it.
+// There need not be a file at such a path.
 func (ix *Index) OutsideInputs() (paths []string) {
-	for name := range ix.inputs {
+	for name := range ix.inputs.Union(sets.New(ix.overlayInputs...)) {
 		if !isUnder(name, ix.path) {
 			paths = append(paths, name)
 		}

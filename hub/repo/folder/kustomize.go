@@ -23,6 +23,8 @@ type kustomizeIndex struct {
 	builds map[string]indexedBuild
 	// inputs are the kustomizations and the paths that they use. The files among them are not indexed as plain documents.
 	inputs sets.Set[string]
+	// overlayInputs holds the paths of the overlays outside the folder that plans have rendered since the last Checkpoint.
+	overlayInputs []string
 	// unparsableDirs are the directories whose kustomization does not parse. Every file in them might be an input.
 	unparsableDirs []string
 	// lastRendered holds the most recent build of each root, including builds of edits that a plan has only tried.

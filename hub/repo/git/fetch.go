@@ -25,7 +25,7 @@ var (
 
 // isFinal reports whether asking the host for more than a failed download has asked for can only fail in the same way.
 func isFinal(err error) bool {
-	isOutOfSpace := errors.Is(err, errTooLarge) || errors.Is(err, errBaseNotSpooled) || errors.Is(err, errHubIsFull)
+	isOutOfSpace := errors.Is(err, errTooLarge) || errors.Is(err, errBaseNotSpooled) || errors.Is(err, ErrHubIsFull)
 	isOutOfTime := errors.Is(err, errDownloadTooLong) || errors.Is(err, errDownloadStalled)
 	return isOutOfSpace || isOutOfTime
 }

@@ -40,14 +40,14 @@ var (
 	errMemoryFull = fmt.Errorf("%w, whose data directory is full or cannot be written: give that directory more space", errStoreFull)
 )
 
-// errHubIsFull does not wrap errTooLarge, because the same fetch may succeed later.
-var errHubIsFull = errors.New("the hub's memory is nearly full, and this branch is large: raise the hub's memory limit")
+// ErrHubIsFull does not wrap errTooLarge, because the same fetch may succeed later.
+var ErrHubIsFull = errors.New("the hub's memory is nearly full, and this branch is large: raise the hub's memory limit")
 
-// checkRoom returns errHubIsFull if a branch that takes this much memory may not grow. Several branches can fill the hub although
+// checkRoom returns ErrHubIsFull if a branch that takes this much memory may not grow. Several branches can fill the hub although
 // each keeps its own limits.
 func checkRoom(branchMemory int64) error {
 	if branchMemory > largeBranchMemory && memory.IsNearlyFull(memory.GoLimit()) {
-		return errHubIsFull
+		return ErrHubIsFull
 	}
 	return nil
 }

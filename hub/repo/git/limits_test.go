@@ -77,7 +77,7 @@ func TestOnlySmallBranchesGrowWhileTheHubIsFull(t *testing.T) {
 	require.NoError(t, checkRoom(largeBranchMemory+1))
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(1 << 10))
 	require.NoError(t, checkRoom(largeBranchMemory))
-	require.ErrorIs(t, checkRoom(largeBranchMemory+1), errHubIsFull)
+	require.ErrorIs(t, checkRoom(largeBranchMemory+1), ErrHubIsFull)
 }
 
 // countingStore counts the objects that are read from it.

@@ -3,6 +3,8 @@ package git
 import (
 	"context"
 	"errors"
+	"path"
+	"strings"
 	"sync"
 	"time"
 
@@ -70,8 +72,17 @@ func (p *writerPlan) holdsFor(r *revision, trial sets.Set[ChangeKey]) bool {
 	case p.base.lineage == r.lineage:
 		return p.base.pushed <= r.pushed
 	default:
-		return p.mayOutlastOthersCommits() && !r.tip.IsZero() && p.pending.inputsAreUnchangedIn(r.base.root)
+		return p.mayOutlastOthersCommits() && !r.tip.IsZero() && p.pending.inputsAreUnchangedIn(r.base.root) &&
+			!differInKustomization(p.base.base.root, r.base.root)
 	}
+}
+
+// differInKustomization reports whether two roots differ in a kustomization. Any kustomization can start to include a writer's
+// files, and so forbid an edit of them.
+func differInKustomization(before, after *tree) bool {
+	return !after.diff(before, "", func(file File) bool {
+		return !strings.HasPrefix(strings.ToLower(path.Base(file.Path)), "kustomization")
+	})
 }
 
 // mayOutlastOthersCommits reports whether the plan stays good for as long as its inputs do. A quick plan is simply made

@@ -10,7 +10,7 @@ import (
 )
 
 func TestASlowPlanOutlastsCommitsThatLeaveItsInputsAlone(t *testing.T) {
-	for file, isPushed := range map[string]bool{"unrelated": true, "slow/theirs": false, "bases/web": false} {
+	for file, isPushed := range map[string]bool{"unrelated": true, "slow/theirs": false, "bases/web": false, "prod/kustomization.yaml": false} {
 		t.Run(file, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				f := newPoolFixture(t)

@@ -111,7 +111,11 @@ func (ix *Index) Add(ctx context.Context, r Range, window git.Window) error {
 	builder := newSegmentBuilder()
 	reader := history.NewChangeReader(nil)
 	for _, commit := range commits {
-		if err := cmp.Or(ctx.Err(), builder.add(newRecord(window.Log, reader, commit, r.folders))); err != nil {
+		indexed, err := newRecord(window.Log, reader, commit, r.folders)
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(ctx.Err(), builder.add(indexed)); err != nil {
 			return err
 		}
 		if window.IsDamaged() {

@@ -1,6 +1,7 @@
 package historyindex
 
 import (
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -37,8 +38,8 @@ type folderRecord struct {
 }
 
 // newRecord works out what a commit does in the folders. A commit that cannot be read must not keep the earlier ones
-// out of the index, so it gets a record too.
-func newRecord(log git.Log, reader *history.ChangeReader, commit git.LogCommit, folders sets.Set[string]) record {
+// out of the index, so it gets a record too. newRecord fails only for a lack of memory, which may pass.
+func newRecord(log git.Log, reader *history.ChangeReader, commit git.LogCommit, folders sets.Set[string]) (record, error) {
 	r := record{Commit: commit, Parent: commit.Parent()}
 	r.Commit.Merged = nil
 	if !commit.ByTideway {
@@ -51,7 +52,7 @@ func newRecord(log git.Log, reader *history.ChangeReader, commit git.LogCommit, 
 		for _, folder := range sets.List(folders) {
 			r.Folders = append(r.Folders, folderRecord{FolderChanges: history.FolderChanges{Path: folder}, Unknown: true})
 		}
-		return r
+		return r, nil
 	}
 	changed, elsewhere := sets.New[string](), sets.New[string]()
 	for _, file := range difference.Paths() {
@@ -66,9 +67,12 @@ func newRecord(log git.Log, reader *history.ChangeReader, commit git.LogCommit, 
 	r.Elsewhere = elsewhere.UnsortedList()
 	for _, folder := range sets.List(changed) {
 		changes, err := reader.Changes(log, commit, folder)
+		if errors.Is(err, git.ErrHubIsFull) {
+			return record{}, err
+		}
 		r.Folders = append(r.Folders, folderRecord{FolderChanges: history.FolderChanges{Path: folder, Changes: changes}, Unknown: err != nil})
 	}
-	return r
+	return r, nil
 }
 
 // changesIn implements history.Commit.Changes for a reader who may see some folders.

@@ -26,8 +26,8 @@ var (
 	runLimits = workload{objects: 10_000, layers: 25_000, bytes: maxBytes, applications: 1_000_000}
 	// shortRun is the most that kustomize renders in about a second.
 	shortRun = workload{objects: 500, layers: 500, bytes: 2 << 20, applications: 10_000}
-	// ownSchemaLimits are for a run with "openapi", for which all other runs wait. The schema itself can have many megabytes.
-	ownSchemaLimits = workload{objects: shortRun.objects, layers: shortRun.layers, bytes: 16 << 20, applications: shortRun.applications}
+	// ownSchemaLimits are for a run with "openapi", for which all other runs wait.
+	ownSchemaLimits = workload{objects: 2000, layers: 1000, bytes: maxBytes, applications: 200_000}
 )
 
 func (w workload) within(limits workload) bool { return w.excess(limits) == "" }

@@ -97,7 +97,7 @@ func TestABuildThatIsTooLargeToRenderWholeSaysWhyItIsNotSplit(t *testing.T) {
 	for _, c := range []struct{ why, root, want string }{
 		{"a large patch counts for each object", whole + "patches:\n" + patchAll, "more than 64 MiB"},
 		{"entries count for each object", whole + "images:\n" + numbered(2000, "- {name: i#}\n"), "more than 1000000 pairs"},
-		{"all other runs wait for a run with its own schema", whole + ownSchema, "sets openapi and has more than 500 objects"},
+		{"all other runs wait for a run with its own schema", whole + ownSchema + "images:\n" + numbered(500, "- {name: i#}\n"), "sets openapi and has more than 200000 pairs"},
 	} {
 		t.Run(c.why, func(t *testing.T) {
 			files := manyConfigMaps(501, c.root)
