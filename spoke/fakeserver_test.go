@@ -56,6 +56,13 @@ func (f *fakeAPI) listed() []string {
 	return slices.Clone(f.lists)
 }
 
+// firstWatch returns the body of the first watch, for the test to write events to.
+func (f *fakeAPI) firstWatch() io.Writer {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.watches[0]
+}
+
 // cutWatches changes the fake, and ends the open watches before their timeouts.
 func (f *fakeAPI) cutWatches(do func()) {
 	f.change(func() {

@@ -198,7 +198,7 @@ func TestAnIdleWatchKeepsNoLargeBuffer(t *testing.T) {
 		for i, size := range []int{10, 1 << 20, 10, 10} {
 			fmt.Fprintf(events, `{"type": "ADDED", "object": %s}`+"\n", configMapJSON("a", 101+i, size))
 		}
-		_, err := events.WriteTo(api.watches[0])
+		_, err := events.WriteTo(api.firstWatch())
 		require.NoError(t, err)
 		synctest.Wait()
 		require.Len(t, handler.changes, 4)

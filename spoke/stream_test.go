@@ -84,7 +84,7 @@ func TestAWatchThatABusyServerEndsIsResumed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		api := &fakeAPI{uid: fakeClusterID, version: 100}
 		_, handler := subscribeToFake(t, api, Only("a"))
-		_, err := io.WriteString(api.watches[0], `{"type": "ERROR", "object": {"code": 429, "reason": "TooManyRequests", "message": "busy"}}`)
+		_, err := io.WriteString(api.firstWatch(), `{"type": "ERROR", "object": {"code": 429, "reason": "TooManyRequests", "message": "busy"}}`)
 		require.NoError(t, err)
 		time.Sleep(10 * time.Second)
 		require.Equal(t, []string{"live", "blocked", "live"}, handler.history())
